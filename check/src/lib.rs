@@ -1,0 +1,3 @@
+//! The code object reader and the rules that machine code must obey.
+//!
+//! Internal to rgcn: this crate has no stable interface.

@@ -1,0 +1,3 @@
+//! Waits, hazards, layout and the code object.
+//!
+//! Internal to rgcn: this crate has no stable interface.

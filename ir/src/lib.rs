@@ -1,0 +1,3 @@
+//! The SSA IR, its builder, verifier, text form and interpreter.
+//!
+//! Internal to rgcn: this crate has no stable interface.

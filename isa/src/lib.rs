@@ -1,0 +1,3 @@
+//! The instruction table, encodings and machine IR.
+//!
+//! Internal to rgcn: this crate has no stable interface.

@@ -1,0 +1,3 @@
+//! Instruction selection.
+//!
+//! Internal to rgcn: this crate has no stable interface.

@@ -1,0 +1,3 @@
+//! The LLVM IR reader.
+//!
+//! Internal to rgcn: this crate has no stable interface.

@@ -1,0 +1,3 @@
+//! The passes from IR to IR.
+//!
+//! Internal to rgcn: this crate has no stable interface.

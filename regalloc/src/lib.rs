@@ -1,0 +1,3 @@
+//! Scheduling and register allocation.
+//!
+//! Internal to rgcn: this crate has no stable interface.

@@ -1,0 +1,3 @@
+//! The strict simulator.
+//!
+//! Internal to rgcn: this crate has no stable interface.

@@ -1,0 +1,1 @@
+//! A pure-Rust AMDGPU back end.
