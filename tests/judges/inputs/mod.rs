@@ -1,0 +1,1 @@
+//! The suites that read the folder of outside inputs.

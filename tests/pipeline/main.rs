@@ -1,0 +1,1 @@
+//! Tests of the whole pipeline that need only Rust.

@@ -1,0 +1,9 @@
+//! What the whole-pipeline tests and the benchmarks share. `docs/testing.md` lists the environment
+//! variables that steer them.
+
+pub mod cache;
+pub mod llvm;
+pub mod paths;
+pub mod random;
+pub mod suite;
+pub mod tools;

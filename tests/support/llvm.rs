@@ -1,0 +1,68 @@
+//! Compiling with LLVM 22, through the cache.
+
+use crate::cache::cached;
+use crate::tools::{LLC, LLD, LLVM_MC, OPT, Tool};
+use rgcn_gpus::{Feature, Setting, Target};
+
+pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+/// A tool's standard output for these arguments and this standard input. The arguments must name no file
+/// that can change.
+pub fn cached_run(tool: Tool, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+    cached(tool.program, &[arguments.join("\0").as_bytes(), input], || tool.run(arguments, input))
+}
+
+/// The target's settings that differ from the processor's defaults, as a value for `-mattr`.
+pub fn attributes(target: Target) -> String {
+    let mut list = Vec::new();
+    if target.has(Feature::Wave32) {
+        list.extend(target.is_wave64().then_some("+wavefrontsize64"));
+        list.extend(target.cu_mode().then_some("+cumode"));
+    }
+    for (setting, on, off) in
+        [(target.xnack(), "+xnack", "-xnack"), (target.sramecc(), "+sramecc", "-sramecc")]
+    {
+        list.extend((setting == Setting::On).then_some(on));
+        list.extend((setting == Setting::Off).then_some(off));
+    }
+    list.join(",")
+}
+
+/// The output of `llc` for the target. It is assembly unless `extra` says otherwise.
+pub fn llc(ir: &[u8], target: Target, extra: &[&str]) -> Result<Vec<u8>, String> {
+    let (cpu, attributes) = (format!("-mcpu={}", target.name()), format!("-mattr={}", attributes(target)));
+    let arguments = [&["-mtriple", TRIPLE, &cpu, &attributes, "-relocation-model=pic", "-o", "-"], extra];
+    cached_run(LLC, &arguments.concat(), ir)
+}
+
+/// LLVM's assembly listing for a module.
+pub fn assembly(ir: &[u8], target: Target) -> Result<String, String> {
+    llc(ir, target, &[]).map(|text| String::from_utf8_lossy(&text).into_owned())
+}
+
+/// LLVM's linked code object for a module.
+pub fn code_object(ir: &[u8], target: Target) -> Result<Vec<u8>, String> {
+    link(&llc(ir, target, &["-filetype=obj"])?)
+}
+
+/// Assembles a listing to a relocatable object.
+pub fn assemble(listing: &str, target: Target) -> Result<Vec<u8>, String> {
+    let (cpu, attributes) = (format!("-mcpu={}", target.name()), format!("-mattr={}", attributes(target)));
+    cached_run(
+        LLVM_MC,
+        &["-triple", TRIPLE, &cpu, &attributes, "-filetype=obj", "-o", "-"],
+        listing.as_bytes(),
+    )
+}
+
+/// Links a relocatable object to a code object.
+pub fn link(object: &[u8]) -> Result<Vec<u8>, String> {
+    cached(LLD.program, &[object], || {
+        LLD.run_on_file(&["-shared", "--no-undefined", "--threads=1", "-o", "-"], object)
+    })
+}
+
+/// `opt -O2` with no triple, which is how tinygrad prepares its IR for the code generator.
+pub fn optimize(ir: &[u8]) -> Result<Vec<u8>, String> {
+    cached_run(OPT, &["-O2", "-S", "-disable-verify", "-o", "-"], ir)
+}
