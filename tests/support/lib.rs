@@ -2,8 +2,10 @@
 //! variables that steer them.
 
 pub mod cache;
+pub mod element;
 pub mod llvm;
 pub mod paths;
+pub mod piglit;
 pub mod random;
 pub mod suite;
 pub mod tools;

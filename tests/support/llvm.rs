@@ -66,3 +66,8 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>, String> {
 pub fn optimize(ir: &[u8]) -> Result<Vec<u8>, String> {
     cached_run(OPT, &["-O2", "-S", "-disable-verify", "-o", "-"], ir)
 }
+
+/// Makes clang's exported second copy of each OpenCL kernel internal, so that LLVM drops the unused ones.
+pub fn without_kernel_twins(ir: &str) -> String {
+    ir.replace("define protected void @__clang_ocl_kern_imp_", "define internal void @__clang_ocl_kern_imp_")
+}

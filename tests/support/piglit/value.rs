@@ -1,0 +1,159 @@
+//! A kernel argument or an expected result, such as `0 buffer float4[2] repeat 1.5 tolerance 2 ulp`.
+
+use crate::element::Element;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Tolerance {
+    /// Neighbouring integers or floats are one step apart.
+    Steps(u64),
+    Absolute(f64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub index: usize,
+    pub is_buffer: bool,
+    element: Element,
+    lanes: usize,
+    length: usize,
+    /// The bits of the listed values, which repeat to fill the buffer. There are none for `NULL`.
+    values: Vec<u64>,
+    tolerance: Tolerance,
+}
+
+impl Argument {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Self::parse_words(text).ok_or_else(|| format!("bad argument `{text}`"))
+    }
+
+    fn parse_words(text: &str) -> Option<Self> {
+        let (text, tolerance) = text.split_once("tolerance").unwrap_or((text, "0 ulp"));
+        let mut words = text.split_whitespace().peekable();
+        let index = words.next()?.parse().ok()?;
+        let is_buffer = words.next_if_eq(&"buffer").is_some();
+        let type_name = words.next()?;
+        let (type_name, length) = type_name.split_once('[').unwrap_or((type_name, "1]"));
+        let scalar_name = type_name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let element = element_named(scalar_name)?;
+        let lanes = type_name[scalar_name.len()..].parse().unwrap_or(1);
+        let length = length.strip_suffix(']')?.parse().ok()?;
+        words.next_if(|word| matches!(*word, "repeat" | "NULL"));
+        let values = words.map(|word| number(word, element)).collect::<Option<_>>()?;
+        let tolerance = match tolerance.trim().strip_suffix("ulp") {
+            Some(steps) => Tolerance::Steps(steps.trim().parse().ok()?),
+            None if element.is_float() => Tolerance::Absolute(tolerance.trim().parse().ok()?),
+            None => Tolerance::Steps(tolerance.trim().parse().ok()?),
+        };
+        Some(Self { index, is_buffer, element, lanes, length, values, tolerance })
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// A vector of three takes the room of four.
+    fn slots(&self) -> usize {
+        self.lanes.next_power_of_two()
+    }
+
+    pub fn size(&self) -> usize {
+        self.length * self.slots() * self.element.size()
+    }
+
+    /// The value of each slot, and `None` for padding.
+    fn slot_values(&self) -> impl Iterator<Item = Option<u64>> {
+        let mut values = self.values.iter().copied().cycle();
+        (0..self.length * self.slots())
+            .map(move |slot| (slot % self.slots() < self.lanes).then(|| values.next())?)
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.element.pack(self.slot_values().map(Option::unwrap_or_default))
+    }
+
+    /// Compares a buffer with the expected values.
+    pub fn check(&self, buffer: &[u8]) -> Result<(), String> {
+        assert!(buffer.len() >= self.size());
+        for (slot, (expected, found)) in self.slot_values().zip(self.element.unpack(buffer)).enumerate() {
+            if let Some(expected) = expected.filter(|&expected| !self.accepts(expected, found)) {
+                let (found, expected) = (self.element.show(found), self.element.show(expected));
+                return Err(format!("argument {}[{slot}] is {found}, not {expected}", self.index));
+            }
+        }
+        Ok(())
+    }
+
+    fn accepts(&self, expected: u64, found: u64) -> bool {
+        let floats = self.element.float(expected).zip(self.element.float(found));
+        match (floats, self.tolerance) {
+            (Some((a, b)), _) if a.is_nan() || b.is_nan() => a.is_nan() && b.is_nan(),
+            (Some((a, b)), Tolerance::Absolute(most)) => a == b || (a - b).abs() <= most,
+            (_, Tolerance::Steps(most)) => {
+                self.element.ordinal(expected).abs_diff(self.element.ordinal(found)) <= most.into()
+            }
+            (None, Tolerance::Absolute(_)) => false,
+        }
+    }
+}
+
+fn element_named(name: &str) -> Option<Element> {
+    let integer = if name.starts_with('u') { Element::Unsigned } else { Element::Signed };
+    Some(match name.trim_start_matches('u') {
+        "char" => integer(1),
+        "short" => integer(2),
+        "int" => integer(4),
+        "long" => integer(8),
+        "half" => Element::F16,
+        "float" => Element::F32,
+        "double" => Element::F64,
+        _ => return None,
+    })
+}
+
+/// The bits of a number written as in C.
+fn number(word: &str, element: Element) -> Option<u64> {
+    let (negative, digits) =
+        (word.starts_with('-'), word.trim_start_matches(['-', '+']).to_ascii_lowercase());
+    let hexadecimal = digits.strip_prefix("0x");
+    if element.is_float() {
+        let magnitude = hexadecimal.map_or_else(|| digits.parse().ok(), hexadecimal_float)?;
+        return Some(element.encode(if negative { -magnitude } else { magnitude }));
+    }
+    let magnitude = match hexadecimal {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => u64::from_str_radix(&digits, if digits.starts_with('0') { 8 } else { 10 }),
+    };
+    let bits = magnitude.ok().map(|magnitude| if negative { magnitude.wrapping_neg() } else { magnitude })?;
+    Some(bits & u64::MAX >> (64 - 8 * element.size()))
+}
+
+fn hexadecimal_float(text: &str) -> Option<f64> {
+    let (digits, exponent) = text.split_once('p').unwrap_or((text, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let significand = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+    let exponent = exponent.parse::<i32>().ok()? - 4 * fraction.len() as i32;
+    // In two steps, because the whole power may be below the range where the result is not.
+    Some(significand as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vectors_of_three_are_padded_and_the_padding_is_not_compared() {
+        let argument = Argument::parse("1 buffer char3[2] repeat 1 -1").unwrap();
+        assert_eq!(argument.bytes(), [1, 255, 1, 0, 255, 1, 255, 0]);
+        assert!(argument.check(&[1, 255, 1, 9, 255, 1, 255, 9]).is_ok());
+        assert!(argument.check(&[1, 255, 1, 0, 255, 1, 254, 0]).is_err());
+    }
+
+    #[test]
+    fn tolerance_counts_units_in_the_last_place() {
+        let argument = Argument::parse("0 buffer float[1] 0x1.8p1 tolerance 2 ulp").unwrap();
+        let moved = |steps: u32| (3f32.to_bits() + steps).to_le_bytes();
+        assert!(argument.check(&moved(2)).is_ok());
+        assert!(argument.check(&moved(3)).is_err());
+        assert!(argument.check(&f32::NAN.to_le_bytes()).is_err());
+    }
+}
