@@ -1,3 +1,23 @@
-//! The strict simulator.
+//! The strict simulator: runs an HSA code object on the CPU, and stops where a GPU might go wrong silently.
 //!
 //! Internal to rgcn: this crate has no stable interface.
+//!
+//! ```text
+//! let mut device = Device::load(&code_object)?;
+//! let out = device.alloc(&[0; 256]);
+//! let statistics = device.launch(&Launch::new("kernel", [64, 1, 1], [64, 1, 1]).arg(out).arg(7u32))?;
+//! let bytes = device.read(out);
+//! ```
+
+mod device;
+mod launch;
+mod memory;
+mod report;
+mod statistics;
+
+pub use device::Device;
+pub use launch::{Arg, Groups, Launch};
+pub use memory::Buffer;
+pub use report::{Error, Fault, Report, Space, Use};
+pub use rgcn_check::object::{self, CodeObject, LoadError};
+pub use statistics::{Coverage, Executed, Statistics};

@@ -1,0 +1,125 @@
+//! Why a launch stopped.
+
+use std::fmt;
+
+use crate::LoadError;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    /// A runtime would have refused the launch.
+    #[error("cannot launch: {0}")]
+    Launch(String),
+    /// The kernel broke a rule.
+    #[error("{0}")]
+    Report(Box<Report>),
+}
+
+impl Error {
+    /// The rule that the kernel broke, if it ran.
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Error::Report(report) = self { Some(&report.fault) } else { None }
+    }
+}
+
+/// A fault with its place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub fault: Fault,
+    /// The function that holds the instruction.
+    pub function: String,
+    /// The instruction's address in the code object, as a disassembler shows it for a linked one.
+    pub address: u64,
+    /// Its distance from the start of `function`.
+    pub offset: u64,
+    pub instruction: String,
+    pub group: [u32; 3],
+    /// The wave's number in its work-group.
+    pub wave: u32,
+    /// The first lane at fault, unless the whole wave is.
+    pub lane: Option<u32>,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report { fault, function, address, offset, instruction, group: [x, y, z], wave, lane } = self;
+        write!(f, "{fault}\n  at {function}+{offset:#x} ({address:#x}): {instruction}")?;
+        write!(f, "\n  in work-group ({x}, {y}, {z}), wave {wave}")?;
+        lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))
+    }
+}
+
+/// A rule that a kernel broke. Addresses of instructions are like [`Report::address`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("{register} is used before a wait on {counter} for the instruction at {producer:#x}")]
+    MissingWait { register: String, counter: &'static str, producer: u64 },
+    #[error("hazard: {0}")]
+    Hazard(String),
+    #[error("an undefined value {0}")]
+    Undefined(Use),
+    #[error("the scalar cache may not see the earlier store to {address:#x}")]
+    StaleScalarLoad { address: u64 },
+    #[error("the store to {address:#x} may overtake the scalar load at {load:#x}")]
+    StoreOvertakesScalarLoad { address: u64, load: u64 },
+    #[error("{register} is beyond the {limit} registers that the descriptor allows")]
+    RegisterLimit { register: String, limit: u32 },
+    #[error("{bytes} bytes at {address:#x} are outside {space} memory{detail}")]
+    OutOfBounds { space: Space, address: u64, bytes: u32, detail: String },
+    #[error("store to read-only memory at {address:#x}")]
+    ReadOnly { address: u64 },
+    #[error("{space} address {address:#x} is not a multiple of {alignment}")]
+    Misaligned { space: Space, address: u64, alignment: u32 },
+    /// The instruction cannot be decoded, or it would not do what it says on this target in this state.
+    #[error("{0}")]
+    Illegal(String),
+    #[error("the simulator does not model {0}")]
+    Unsupported(String),
+    #[error("the kernel trapped with code {0}")]
+    Trap(u16),
+    #[error("deadlock: the waves repeat themselves and no memory changes")]
+    Deadlock,
+    #[error("the limit of {0} instructions is reached")]
+    StepLimit(u64),
+}
+
+/// What an undefined value must not do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    Address,
+    /// A branch, or which lanes are active.
+    Branch,
+    /// A store to global memory.
+    Store,
+    /// The MODE register, or the number of a register.
+    Control,
+}
+
+impl fmt::Display for Use {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Use::Address => "decides an address",
+            Use::Branch => "decides a branch or the EXEC mask",
+            Use::Store => "is stored to global memory",
+            Use::Control => "sets a mode or selects a register",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    Local,
+    Private,
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Space::Global => "global",
+            Space::Local => "local",
+            Space::Private => "private",
+        })
+    }
+}
