@@ -1,0 +1,218 @@
+//! One hardware instruction, with physical registers.
+//!
+//! Operands have the same order in every encoding and generation. `-` marks one that may be absent.
+//!
+//! | Format | `defs` | `srcs` | In `mods` |
+//! |---|---|---|---|
+//! | SOP1, SOP2, SOPC | result | as printed | |
+//! | SOPK | result | `s_movk`: constant; `s_addk`, `s_cmpk`: register, constant | `s_getreg`, `s_call`: `simm16` |
+//! | SOPP | | | `simm16` |
+//! | SMEM | data | base or descriptor, offset register- | `offset` in bytes, `cache` |
+//! | VALU | result, carry-out | as printed; a carry-in or `v_cndmask`'s mask is the third | the rest |
+//! | VALU compare | mask (none for `v_cmpx` from gfx10) | a, b | |
+//! | DS | data | address, data0, data1 | `offset`, or `ds_offsets` |
+//! | flat, global, scratch | data- | vector address-, scalar address-, data | `offset`, `cache` |
+//! | MUBUF | data- | vector address-, descriptor, scalar offset, data | `offset`, `cache`, `addressing` |
+//!
+//! - VCC is an explicit operand wherever a 32-bit encoding implies it. Only `v_div_fmas` and `s_cbranch_vcc*`
+//!   read it implicitly.
+//! - An instruction that also reads its destination has that register as one more source, which
+//!   [`Opcode::tied_source`] names: the accumulator of `v_fmac`, the old value under `v_writelane`, `s_cmov` or a
+//!   d16 load.
+//! - A flat, global or buffer atomic returns the old value if it has a definition. A buffer atomic returns it in
+//!   the first registers of its data.
+//! - `v_fmaak` is `a, b, constant` and `v_fmamk` is `a, constant, b`, so both compute `0 * 1 + 2`.
+//! - `ds_cmpstore` is `address, new, compare`, as on gfx11. Older targets' `ds_cmpst` swaps them when encoded.
+//! - The halves of a 16-bit operand (`v1.h`) are chosen by [`Modifiers::op_sel`] in every encoding.
+
+use std::fmt;
+
+use crate::{Modifiers, Opcode, Reg};
+
+/// The bits of a constant operand, unaligned so that an [`Operand`] takes nine bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Constant([u8; 8]);
+
+impl Constant {
+    pub const fn new(bits: u64) -> Constant {
+        Constant(bits.to_le_bytes())
+    }
+
+    pub const fn bits(self) -> u64 {
+        u64::from_le_bytes(self.0)
+    }
+}
+
+impl fmt::Debug for Constant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.bits())
+    }
+}
+
+/// A source operand.
+///
+/// A constant is the value that the instruction reads, zero-extended from the width of the source: 1.0 is
+/// `0x3c00` for an f16 source and `0x3ff0_0000_0000_0000` for an f64 one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Operand {
+    #[default]
+    None,
+    Reg(Reg),
+    /// Encoded inline where it can be, and otherwise as a literal.
+    Const(Constant),
+    /// Takes a literal dword even if it could be inline, so that it can be patched later.
+    Literal(Constant),
+}
+
+impl Operand {
+    /// A constant for a source of up to 32 bits.
+    pub const fn imm(bits: u32) -> Operand {
+        Operand::imm64(bits as u64)
+    }
+
+    pub const fn imm64(bits: u64) -> Operand {
+        Operand::Const(Constant::new(bits))
+    }
+
+    pub const fn literal(bits: u32) -> Operand {
+        Operand::Literal(Constant::new(bits as u64))
+    }
+
+    pub const fn reg(self) -> Option<Reg> {
+        match self {
+            Operand::Reg(reg) => Some(reg),
+            _ => None,
+        }
+    }
+
+    pub const fn constant(self) -> Option<u64> {
+        match self {
+            Operand::Const(constant) | Operand::Literal(constant) => Some(constant.bits()),
+            _ => None,
+        }
+    }
+
+    pub const fn is_none(self) -> bool {
+        matches!(self, Operand::None)
+    }
+}
+
+impl From<Reg> for Operand {
+    fn from(reg: Reg) -> Operand {
+        Operand::Reg(reg)
+    }
+}
+
+impl From<Option<Reg>> for Operand {
+    fn from(reg: Option<Reg>) -> Operand {
+        reg.map_or(Operand::None, Operand::Reg)
+    }
+}
+
+/// Which of its encodings a VALU instruction takes. SDWA and DPP are [`Modifiers`] on top of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    /// VOP3 or VOP3P where the opcode has it, and otherwise the only encoding that there is.
+    #[default]
+    Full,
+    /// VOP1, VOP2 or VOPC.
+    E32,
+    /// VOPD, with the opcode of the second half. See [`Inst::dual`].
+    Dual(Opcode),
+}
+
+/// An instruction. The module's documentation gives the order of the operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inst {
+    pub opcode: Opcode,
+    pub encoding: Encoding,
+    pub defs: [Option<Reg>; Inst::MAX_DEFS],
+    pub srcs: [Operand; Inst::MAX_SRCS],
+    pub mods: Modifiers,
+}
+
+impl Inst {
+    pub const MAX_DEFS: usize = 2;
+    pub const MAX_SRCS: usize = 6;
+
+    /// An instruction in its full encoding, with no modifiers.
+    ///
+    /// # Panics
+    /// If there are more than [`Inst::MAX_DEFS`] definitions or [`Inst::MAX_SRCS`] sources.
+    #[inline]
+    pub fn new(opcode: Opcode, defs: &[Reg], srcs: &[Operand]) -> Inst {
+        let mut inst = Inst::bare(opcode);
+        for (position, &def) in defs.iter().enumerate() {
+            inst.defs[position] = Some(def);
+        }
+        inst.srcs[..srcs.len()].copy_from_slice(srcs);
+        inst
+    }
+
+    /// An instruction with no operands.
+    pub const fn bare(opcode: Opcode) -> Inst {
+        Inst {
+            opcode,
+            encoding: Encoding::Full,
+            defs: [None; Inst::MAX_DEFS],
+            srcs: [Operand::None; Inst::MAX_SRCS],
+            mods: Modifiers::NONE,
+        }
+    }
+
+    /// A wait, a branch or another instruction with only a 16-bit immediate.
+    pub const fn sopp(opcode: Opcode, simm16: u16) -> Inst {
+        Inst::bare(opcode).with_mods(Modifiers::NONE.with_simm16(simm16))
+    }
+
+    pub fn unary(opcode: Opcode, def: Reg, src: impl Into<Operand>) -> Inst {
+        Inst::new(opcode, &[def], &[src.into()])
+    }
+
+    pub fn binary(opcode: Opcode, def: Reg, a: impl Into<Operand>, b: impl Into<Operand>) -> Inst {
+        Inst::new(opcode, &[def], &[a.into(), b.into()])
+    }
+
+    /// The VOPD instruction that issues `x` and `y` together: `defs[0]` and `srcs[..3]` are those of `x`,
+    /// `defs[1]` and `srcs[3..]` those of `y`. Both read their sources before either writes.
+    pub fn dual(x: &Inst, y: &Inst) -> Inst {
+        Inst {
+            opcode: x.opcode,
+            encoding: Encoding::Dual(y.opcode),
+            defs: [x.defs[0], y.defs[0]],
+            srcs: [x.srcs[0], x.srcs[1], x.srcs[2], y.srcs[0], y.srcs[1], y.srcs[2]],
+            mods: Modifiers::NONE,
+        }
+    }
+
+    /// The two halves of a VOPD instruction, each as an ordinary one.
+    pub fn halves(&self) -> Option<[Inst; 2]> {
+        let Encoding::Dual(second) = self.encoding else { return None };
+        let half = |opcode, position: usize| Inst {
+            encoding: Encoding::E32,
+            defs: [self.defs[position], None],
+            ..Inst::new(opcode, &[], &self.srcs[3 * position..][..3])
+        };
+        Some([half(self.opcode, 0), half(second, 1)])
+    }
+
+    pub const fn with_mods(self, mods: Modifiers) -> Inst {
+        Inst { mods, ..self }
+    }
+
+    pub const fn with_encoding(self, encoding: Encoding) -> Inst {
+        Inst { encoding, ..self }
+    }
+
+    /// The registers written, without the implicit ones.
+    pub fn def_regs(&self) -> impl Iterator<Item = Reg> + '_ {
+        self.defs.iter().flatten().copied()
+    }
+
+    /// The registers read, without the implicit ones.
+    pub fn src_regs(&self) -> impl Iterator<Item = Reg> + '_ {
+        self.srcs.iter().filter_map(|src| src.reg())
+    }
+}
+
+const _: () = assert!(size_of::<Inst>() <= 80);
