@@ -27,7 +27,9 @@
 
 use std::fmt;
 
-use crate::{Modifiers, Opcode, Reg};
+use rgcn_gpus::Target;
+
+use crate::{BufferAddressing, Format, MatrixInput, Modifiers, Opcode, OperandType, Reg};
 
 /// The bits of a constant operand, unaligned so that an [`Operand`] takes nine bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -202,6 +204,38 @@ impl Inst {
 
     pub const fn with_encoding(self, encoding: Encoding) -> Inst {
         Inst { encoding, ..self }
+    }
+
+    /// How many registers a source takes, given the addressing mode and the modifiers.
+    #[inline]
+    pub fn src_dwords(&self, position: usize, target: Target) -> u8 {
+        let row = self.opcode.row();
+        match (row.format, position) {
+            (Format::Global, 0) if row.srcs[0].dwords > 0 && !self.srcs[1].is_none() => 1,
+            (Format::Mubuf, 0) => match self.mods.addressing() {
+                BufferAddressing::Off => 0,
+                BufferAddressing::Offen | BufferAddressing::Idxen => 1,
+                BufferAddressing::Bothen | BufferAddressing::Addr64 => 2,
+            },
+            (Format::Vop3p, 0 | 1) if row.matrix.is_some_and(|m| m.input == MatrixInput::Selectable) => {
+                match [self.mods.mfma().cbsz, self.mods.mfma().blgp][position] {
+                    2 | 3 => 6,
+                    4 => 4,
+                    _ => 8,
+                }
+            }
+            _ => self.opcode.src_dwords(position, target),
+        }
+    }
+
+    /// How a source is read, given the modifiers.
+    #[inline]
+    pub fn src_type(&self, position: usize) -> OperandType {
+        if self.opcode.is_mix() && position < 3 && self.mods.op_sel_hi >> position & 1 != 0 {
+            OperandType::F16
+        } else {
+            self.opcode.src(position).ty
+        }
     }
 
     /// The registers written, without the implicit ones.

@@ -1,0 +1,174 @@
+//! The rows of the instruction table, which the build script generates from `table/`.
+
+use rgcn_gpus::{Feature, Generation, Target};
+
+use crate::{Format, Matrix, MatrixInput, MatrixUnit, Opcode, OperandClass, OperandSpec, OperandType};
+
+/// Processors that number their instructions alike: the columns of the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Family {
+    Gfx7,
+    Gfx8,
+    Gfx900,
+    Gfx906,
+    Gfx908,
+    Gfx90a,
+    Gfx942,
+    Gfx950,
+    Gfx10,
+    Gfx11,
+    Gfx115,
+    Gfx12,
+}
+
+impl Family {
+    const COUNT: usize = Family::Gfx12 as usize + 1;
+
+    #[inline]
+    pub(crate) fn of(target: Target) -> Family {
+        match target.generation() {
+            Generation::Gfx7 => Family::Gfx7,
+            Generation::Gfx8 => Family::Gfx8,
+            Generation::Gfx9 if !target.has(Feature::Dot) => Family::Gfx900,
+            Generation::Gfx9 if target.has(Feature::Gfx950Insts) => Family::Gfx950,
+            Generation::Gfx9 if target.has(Feature::Gfx940Insts) => Family::Gfx942,
+            Generation::Gfx9 if target.has(Feature::Gfx90aInsts) => Family::Gfx90a,
+            Generation::Gfx9 if target.has(Feature::Mfma) => Family::Gfx908,
+            Generation::Gfx9 => Family::Gfx906,
+            Generation::Gfx10 => Family::Gfx10,
+            Generation::Gfx11 if target.has(Feature::SaluFloat) => Family::Gfx115,
+            Generation::Gfx11 => Family::Gfx11,
+            Generation::Gfx12 => Family::Gfx12,
+        }
+    }
+
+    pub(crate) fn is_cdna3(self) -> bool {
+        matches!(self, Family::Gfx942 | Family::Gfx950)
+    }
+}
+
+/// The properties that hold on every target. `table/README.md` explains them.
+pub(crate) mod flag {
+    pub const RSCC: u32 = 1;
+    pub const WSCC: u32 = 1 << 1;
+    pub const REXEC: u32 = 1 << 2;
+    pub const WEXEC: u32 = 1 << 3;
+    pub const RVCC: u32 = 1 << 4;
+    pub const RM0: u32 = 1 << 5;
+    pub const WM0: u32 = 1 << 6;
+    pub const LOAD: u32 = 1 << 7;
+    pub const STORE: u32 = 1 << 8;
+    pub const ATOMIC: u32 = 1 << 9;
+    pub const CACHE: u32 = 1 << 10;
+    pub const LDS: u32 = 1 << 11;
+    pub const TWO: u32 = 1 << 12;
+    pub const IMM: u32 = 1 << 13;
+    pub const UNSIGNED: u32 = 1 << 14;
+    pub const BRANCH: u32 = 1 << 15;
+    pub const TRANS: u32 = 1 << 16;
+    pub const DOT: u32 = 1 << 17;
+    pub const MIX: u32 = 1 << 18;
+    pub const EARLY: u32 = 1 << 19;
+    pub const COMMUTES: u32 = 1 << 20;
+    pub const SDWA: u32 = 1 << 21;
+    pub const DPP: u32 = 1 << 22;
+    pub const COMPARE: u32 = 1 << 23;
+}
+
+/// The properties that differ between families.
+#[derive(Clone, Copy)]
+pub(crate) enum Varying {
+    Short,
+    Clamp,
+    Omod,
+    OpSel,
+    NoReturn,
+    Swapped,
+}
+
+/// Added to the number of a load for its `lds` bit, and to that of an MFMA for its scale prefix.
+pub(crate) const VARIANT: u32 = 0x80;
+
+pub(crate) struct Row {
+    pub name: &'static str,
+    pub format: Format,
+    pub flags: u32,
+    pub defs: [OperandSpec; 2],
+    pub srcs: [OperandSpec; 5],
+    pub def_count: u8,
+    pub src_count: u8,
+    pub tied: Option<u8>,
+    numbers: [u16; Family::COUNT],
+    /// For each of [`Varying`], a set of families.
+    varying: [u16; 6],
+    pub commuted: Option<Opcode>,
+    needs: Option<Feature>,
+    pub matrix: Option<Matrix>,
+    aliases: &'static [(u16, &'static str)],
+}
+
+/// The 32-bit encodings of VALU instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ShortForm {
+    Vopc,
+    Vop2,
+    Vop1,
+}
+
+impl ShortForm {
+    /// The VOP3 number of this encoding's opcode zero.
+    pub(crate) fn base(self, family: Family) -> u32 {
+        match self {
+            ShortForm::Vopc => 0,
+            ShortForm::Vop2 => 0x100,
+            ShortForm::Vop1 if (Family::Gfx8..=Family::Gfx950).contains(&family) => 0x140,
+            ShortForm::Vop1 => 0x180,
+        }
+    }
+
+    /// The short form of a VOP3 number, and its number there.
+    #[inline]
+    pub(crate) fn of(number: u32, family: Family) -> Option<(ShortForm, u32)> {
+        let vop1 = ShortForm::Vop1.base(family);
+        match number {
+            0..0x100 => Some((ShortForm::Vopc, number)),
+            0x100..0x140 => Some((ShortForm::Vop2, number - 0x100)),
+            _ => (vop1..vop1 + 0x80).contains(&number).then(|| (ShortForm::Vop1, number - vop1)),
+        }
+    }
+}
+
+impl Row {
+    #[inline]
+    pub(crate) fn has(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    #[inline]
+    pub(crate) fn has_on(&self, property: Varying, family: Family) -> bool {
+        self.varying[property as usize] >> family as u16 & 1 != 0
+    }
+
+    /// The opcode number, if the target, which is of that family, has the instruction.
+    #[inline]
+    pub(crate) fn number(&self, target: Target, family: Family) -> Option<u32> {
+        let number = self.numbers[family as usize];
+        (number != u16::MAX && self.needs.is_none_or(|feature| target.has(feature))).then_some(number.into())
+    }
+
+    pub(crate) fn mnemonic(&self, family: Family) -> &'static str {
+        self.aliases.iter().find(|alias| alias.0 >> family as u16 & 1 != 0).map_or(self.name, |alias| alias.1)
+    }
+}
+
+/// The opcode that has a number in a format.
+pub(crate) fn find(target: Target, format: Format, number: u32) -> Option<Opcode> {
+    let family = Family::of(target);
+    let key = |opcode: &Opcode| (opcode.format(), u32::from(opcode.row().numbers[family as usize]));
+    let opcodes = BY_NUMBER[family as usize];
+    let first = opcodes.partition_point(|opcode| key(opcode) < (format, number));
+    let candidates = opcodes[first..].iter().take_while(|opcode| key(opcode) == (format, number));
+    candidates.copied().find(|opcode| opcode.is_available(target))
+}
+
+include!(concat!(env!("OUT_DIR"), "/rows.rs"));
