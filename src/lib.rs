@@ -1,1 +1,38 @@
-//! A pure-Rust AMDGPU back end.
+//! A pure-Rust AMDGPU back end: LLVM IR or rgcn's own IR in, a loadable HSA code object out.
+//!
+//! ```no_run
+//! use rgcn::{Compiler, Options, Source};
+//!
+//! let text = r#"
+//!     define amdgpu_kernel void @fill(ptr addrspace(1) %out) {
+//!       %id = call i32 @llvm.amdgcn.workitem.id.x()
+//!       %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id
+//!       store i32 %id, ptr addrspace(1) %slot
+//!       ret void
+//!     }"#;
+//! let options = Options::new("gfx1100".parse()?);
+//! let code_object = Compiler::new().compile(Source::new(text), &options)?;
+//! assert!(code_object.bytes().starts_with(b"\x7fELF"));
+//! assert_eq!(code_object.kernels()[0].name, "fill");
+//! # Ok::<(), rgcn::Error>(())
+//! ```
+//!
+//! # Cargo features
+//!
+//! - `llvm` (on by default): reads LLVM IR, as text or as bitcode.
+
+#![warn(missing_docs)]
+
+mod code_object;
+mod compiler;
+mod error;
+mod options;
+mod source;
+mod target;
+
+pub use code_object::{CodeObject, Kernel};
+pub use compiler::Compiler;
+pub use error::Error;
+pub use options::{AddressSpaces, CodeObjectVersion, OptLevel, Options};
+pub use source::Source;
+pub use target::Target;

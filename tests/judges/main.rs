@@ -4,3 +4,4 @@
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
 mod inputs;
+mod piglit;

@@ -1,7 +1,9 @@
 //! What the whole-pipeline tests and the benchmarks share. `docs/testing.md` lists the environment
 //! variables that steer them.
 
+pub mod builds;
 pub mod cache;
+pub mod corpus;
 pub mod element;
 pub mod llvm;
 pub mod paths;
@@ -9,3 +11,4 @@ pub mod piglit;
 pub mod random;
 pub mod suite;
 pub mod tools;
+pub mod trial;

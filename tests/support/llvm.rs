@@ -71,3 +71,24 @@ pub fn optimize(ir: &[u8]) -> Result<Vec<u8>, String> {
 pub fn without_kernel_twins(ir: &str) -> String {
     ir.replace("define protected void @__clang_ocl_kern_imp_", "define internal void @__clang_ocl_kern_imp_")
 }
+
+/// Respells the triple and the float literals of LLVM 24, as Triton writes them, for LLVM 22.
+pub fn in_older_syntax(ir: &str) -> String {
+    let mut pieces = ir.split(" f0x");
+    let mut older = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (digits, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_hexdigit).count());
+        let bits = match u32::from_str_radix(digits, 16) {
+            Ok(bits) if digits.len() == 8 => format!("{:016X}", f64::from(f32::from_bits(bits)).to_bits()),
+            _ => digits.to_owned(),
+        };
+        older.extend([" 0x", &bits, rest]);
+    }
+    let respell = |line: &str| match line.strip_prefix("target triple") {
+        Some(_) => format!("target triple = \"{TRIPLE}\"\n"),
+        None => {
+            line.replace(" -inf", " 0xFFF0000000000000").replace("bfloat +nan(0x3F)", "bfloat 0xR7FFF") + "\n"
+        }
+    };
+    older.lines().map(respell).collect()
+}

@@ -19,7 +19,8 @@ pub fn complete() -> bool {
     full() && list("RGCN_FILTER").is_none()
 }
 
-fn list(variable: &str) -> Option<Vec<String>> {
+/// The comma-separated words of an environment variable.
+pub fn list(variable: &str) -> Option<Vec<String>> {
     let value = env::var(variable).ok().filter(|value| !value.is_empty())?;
     Some(value.split(',').map(str::to_owned).collect())
 }

@@ -1,1 +1,4 @@
 //! The suites that read the folder of outside inputs.
+
+mod cases;
+mod corpus;

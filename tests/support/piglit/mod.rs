@@ -2,6 +2,7 @@
 
 mod frontend;
 mod header;
+mod launch;
 mod value;
 
 pub use frontend::libclc;

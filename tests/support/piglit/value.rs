@@ -71,9 +71,13 @@ impl Argument {
         self.element.pack(self.slot_values().map(Option::unwrap_or_default))
     }
 
-    /// Compares a buffer with the expected values.
-    pub fn check(&self, buffer: &[u8]) -> Result<(), String> {
+    /// Compares a buffer with the expected values. Only padding may hold undefined bits.
+    pub fn check(&self, buffer: &[u8], undefined_bits: Option<&[u8]>) -> Result<(), String> {
         assert!(buffer.len() >= self.size());
+        let mut undefined = self.slot_values().zip(self.element.unpack(undefined_bits.unwrap_or_default()));
+        if let Some(slot) = undefined.position(|(expected, bits)| expected.is_some() && bits != 0) {
+            return Err(format!("argument {}[{slot}] is undefined", self.index));
+        }
         for (slot, (expected, found)) in self.slot_values().zip(self.element.unpack(buffer)).enumerate() {
             if let Some(expected) = expected.filter(|&expected| !self.accepts(expected, found)) {
                 let (found, expected) = (self.element.show(found), self.element.show(expected));
@@ -144,16 +148,16 @@ mod tests {
     fn vectors_of_three_are_padded_and_the_padding_is_not_compared() {
         let argument = Argument::parse("1 buffer char3[2] repeat 1 -1").unwrap();
         assert_eq!(argument.bytes(), [1, 255, 1, 0, 255, 1, 255, 0]);
-        assert!(argument.check(&[1, 255, 1, 9, 255, 1, 255, 9]).is_ok());
-        assert!(argument.check(&[1, 255, 1, 0, 255, 1, 254, 0]).is_err());
+        assert!(argument.check(&[1, 255, 1, 9, 255, 1, 255, 9], None).is_ok());
+        assert!(argument.check(&[1, 255, 1, 0, 255, 1, 254, 0], None).is_err());
     }
 
     #[test]
     fn tolerance_counts_units_in_the_last_place() {
         let argument = Argument::parse("0 buffer float[1] 0x1.8p1 tolerance 2 ulp").unwrap();
         let moved = |steps: u32| (3f32.to_bits() + steps).to_le_bytes();
-        assert!(argument.check(&moved(2)).is_ok());
-        assert!(argument.check(&moved(3)).is_err());
-        assert!(argument.check(&f32::NAN.to_le_bytes()).is_err());
+        assert!(argument.check(&moved(2), None).is_ok());
+        assert!(argument.check(&moved(3), None).is_err());
+        assert!(argument.check(&f32::NAN.to_le_bytes(), None).is_err());
     }
 }

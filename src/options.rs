@@ -1,0 +1,86 @@
+//! What steers a compilation.
+
+use crate::Target;
+
+/// How to compile. Start from [`Options::new`] and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The processor and its settings. They take the place of any that the input names.
+    pub target: Target,
+    /// How much to optimise.
+    pub opt_level: OptLevel,
+    /// What the address space numbers in LLVM IR mean.
+    pub address_spaces: AddressSpaces,
+    /// Treats every `void` function that LLVM IR defines as a kernel, as old versions of LLVM did.
+    pub all_kernels: bool,
+    /// The version of the code object format. `None` takes the version that the input asks for, or else 5.
+    /// A generic processor exists only in version 6.
+    pub code_object_version: Option<CodeObjectVersion>,
+    #[cfg(feature = "unstable")]
+    #[doc(hidden)]
+    pub testing: Testing,
+}
+
+impl Options {
+    /// The defaults for a target.
+    pub fn new(target: Target) -> Options {
+        Options {
+            target,
+            opt_level: OptLevel::default(),
+            address_spaces: AddressSpaces::default(),
+            all_kernels: false,
+            code_object_version: None,
+            #[cfg(feature = "unstable")]
+            testing: Testing::default(),
+        }
+    }
+
+    pub(crate) fn testing(&self) -> Testing {
+        #[cfg(feature = "unstable")]
+        return self.testing;
+        #[cfg(not(feature = "unstable"))]
+        Testing::default()
+    }
+}
+
+/// How much to optimise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OptLevel {
+    /// Only the passes that code generation needs.
+    O0,
+    /// All passes.
+    #[default]
+    O2,
+}
+
+/// What the address space numbers in LLVM IR mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AddressSpaces {
+    /// 0 flat, 1 global, 3 local, 4 constant, 5 private, 7 and 8 buffers.
+    #[default]
+    Amdgpu,
+    /// 0 private, 1 global, 2 constant, 3 local, 4 generic, as in SPIR and old versions of LLVM.
+    Spir,
+}
+
+/// A version of the HSA code object format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CodeObjectVersion {
+    /// Version 5.
+    V5,
+    /// Version 6, which adds the generic processors.
+    V6,
+}
+
+/// Switches for rgcn's own tests. Any release may change them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Testing {
+    /// Runs the IR verifier between stages, and the checker after register allocation.
+    pub verify: bool,
+    /// Allocates as few registers as will do.
+    pub force_spills: bool,
+}

@@ -1,0 +1,107 @@
+//! rgcn's code for the corpus writes the same buffers as LLVM's, on the simulator.
+
+use rgcn_tests::builds::Build;
+use rgcn_tests::corpus::{File, FrontEnd, has_real_assembly};
+use rgcn_tests::trial::{self, Buffers, Trial};
+use rgcn_tests::{paths, suite};
+
+/// How much of LLVM's code for a kernel the launches written for it must run.
+const LEAST_COVERAGE: f64 = 0.9;
+
+#[test]
+#[ignore = "needs LLVM 22 and the outside inputs"]
+fn tinygrad() {
+    let own = FrontEnd::Tinygrad.files();
+    // Without matrix instructions, the kernels made for one processor suit any.
+    let portable = own.iter().filter(|file| file.target.name() == "gfx1100" && !file.ir.contains(".wmma."));
+    let others: Vec<_> =
+        suite::targets(&["gfx900"]).into_iter().filter(|target| suite::label(*target) != "gfx1100").collect();
+    let moved = portable.flat_map(|file| others.iter().map(|&target| File { target, ..file.clone() }));
+    check_files(moved.chain(own.iter().cloned()).collect(), 60);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and the outside inputs"]
+fn hip() {
+    check_files(FrontEnd::Hip.files(), 16);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and the outside inputs"]
+fn halide() {
+    check_files(FrontEnd::Halide.files(), 8);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and the outside inputs"]
+fn triton() {
+    check_files(FrontEnd::Triton.files(), 10);
+}
+
+fn name(file: &File) -> String {
+    format!("{} on {}", file.name(), suite::label(file.target))
+}
+
+fn check_files(mut files: Vec<File>, sample: usize) {
+    files.retain(|file| suite::wants(file.target));
+    let files = suite::sample(files, sample, name);
+    suite::check_all(&files, name, check_file);
+    println!("{} modules agree with LLVM", files.len());
+}
+
+fn check_file(file: &File) -> Result<(), String> {
+    let trials = file.trials();
+    let theirs = file.llvm_code_object()?;
+    let expected = run_llvm(file, &theirs, &trials).map_err(|why| {
+        let kept = paths::keep(&format!("{}.{}.llvm.hsaco", file.name(), suite::label(file.target)), &theirs);
+        format!("LLVM's code: {why} (kept as {})", kept.display())
+    })?;
+    for build in Build::selected().into_iter().filter(|_| !has_real_assembly(&file.ir)) {
+        run_rgcn(file, build, &trials, &expected).map_err(|why| {
+            format!("{build}: {why} ({})", build.keep(&file.name(), file.ir.as_bytes(), file.target))
+        })?;
+    }
+    Ok(())
+}
+
+/// Runs LLVM's code, and checks that the launches are worth comparing.
+fn run_llvm(file: &File, code_object: &[u8], trials: &[Trial]) -> Result<Vec<Buffers>, String> {
+    let mut device = trial::load(code_object)?;
+    let mut results = Vec::new();
+    for trial in trials {
+        let buffers = trial.run(&mut device)?;
+        if !trial.changed(&buffers) {
+            return Err(format!("{} leaves its output unchanged", trial.launch.kernel));
+        }
+        file.product(trial).map_or(Ok(()), |product| product.check(trial, &buffers))?;
+        results.push(buffers);
+    }
+    // Halide adds an empty kernel to each module.
+    for kernel in device
+        .object()
+        .kernels
+        .iter()
+        .map(|kernel| &kernel.name)
+        .filter(|name| *name != "_at_least_one_kernel")
+    {
+        let covered = device.coverage(kernel).map_err(|error| error.to_string())?.fraction();
+        // tinygrad's launches are its own, cut to the ends of the grid.
+        let least = if file.front_end == FrontEnd::Tinygrad { f64::MIN_POSITIVE } else { LEAST_COVERAGE };
+        if covered < least {
+            return Err(format!("the launches run only {:.0}% of {kernel}", covered * 100.0));
+        }
+    }
+    Ok(results)
+}
+
+fn run_rgcn(file: &File, build: Build, trials: &[Trial], expected: &[Buffers]) -> Result<(), String> {
+    let mut device = trial::load(&build.compile(file.ir.as_bytes(), file.target)?)?;
+    for (index, (trial, expected)) in trials.iter().zip(expected).enumerate() {
+        let checked = trial.run(&mut device).and_then(|found| {
+            trial.compare(expected, &found)?;
+            file.product(trial).map_or(Ok(()), |product| product.check(trial, &found))
+        });
+        checked.map_err(|why| format!("launch {index} ({}): {why}", trial.launch.kernel))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! A launch with its data, which can run on any build of a kernel.
+
+use crate::element::Element;
+use crate::random::Random;
+use rgcn_sim::{Arg, Device, Launch};
+
+#[derive(Clone, Debug)]
+pub enum Argument {
+    Buffer(Element, Vec<u8>),
+    Plain(Arg),
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// The launch, without its arguments.
+    pub launch: Launch,
+    pub arguments: Vec<Argument>,
+    /// Multiplies the tolerance for floats, where the result is much less exact than each operation.
+    pub slack: f64,
+    random: Random,
+}
+
+/// The final contents of a trial's buffers, in order.
+pub type Buffers = Vec<Vec<u8>>;
+
+impl Trial {
+    pub fn new(kernel: &str, groups: [u32; 3], group_size: [u32; 3]) -> Self {
+        Self::of(Launch::of_groups(kernel, groups, group_size))
+    }
+
+    pub fn of(launch: Launch) -> Self {
+        Self { random: Random::named(&launch.kernel), launch, arguments: Vec::new(), slack: 1.0 }
+    }
+
+    pub fn value(mut self, value: impl Into<Arg>) -> Self {
+        self.arguments.push(Argument::Plain(value.into()));
+        self
+    }
+
+    pub fn values<T: Into<Arg>>(self, values: impl IntoIterator<Item = T>) -> Self {
+        values.into_iter().fold(self, Self::value)
+    }
+
+    pub fn bytes(mut self, element: Element, contents: Vec<u8>) -> Self {
+        self.arguments.push(Argument::Buffer(element, contents));
+        self
+    }
+
+    /// Adds a buffer of these numbers.
+    pub fn numbers(self, element: Element, numbers: impl IntoIterator<Item = f64>) -> Self {
+        self.bytes(element, element.pack(numbers.into_iter().map(|number| element.encode(number))))
+    }
+
+    pub fn zeros(self, element: Element, count: usize) -> Self {
+        self.bytes(element, vec![0; count * element.size()])
+    }
+
+    /// Adds a buffer whose elements have the bits that `draw` gives.
+    pub fn drawn(mut self, element: Element, count: usize, mut draw: impl FnMut(&mut Random) -> u64) -> Self {
+        let contents = element.pack((0..count).map(|_| draw(&mut self.random)));
+        self.bytes(element, contents)
+    }
+
+    /// Adds a buffer of random numbers between two bounds.
+    pub fn random(self, element: Element, count: usize, low: f64, high: f64) -> Self {
+        self.drawn(element, count, |random| element.encode(random.between(low, high)))
+    }
+
+    /// Adds a buffer of random bits.
+    pub fn noise(self, element: Element, count: usize) -> Self {
+        self.drawn(element, count, Random::next_u64)
+    }
+
+    pub fn dynamic_lds(mut self, bytes: u32) -> Self {
+        self.launch.dynamic_lds = bytes;
+        self
+    }
+
+    pub fn slack(self, slack: f64) -> Self {
+        Self { slack, ..self }
+    }
+
+    /// Each buffer's type and first contents.
+    pub fn buffers(&self) -> impl Iterator<Item = (Element, &[u8])> {
+        self.arguments.iter().filter_map(|argument| match argument {
+            Argument::Buffer(element, contents) => Some((*element, contents.as_slice())),
+            Argument::Plain(_) => None,
+        })
+    }
+
+    /// Runs on a device that has been reset.
+    pub fn run(&self, device: &mut Device) -> Result<Buffers, String> {
+        device.reset();
+        let (mut launch, mut buffers) = (self.launch.clone(), Vec::new());
+        for argument in &self.arguments {
+            launch.args.push(match argument {
+                Argument::Plain(plain) => plain.clone(),
+                Argument::Buffer(_, contents) => {
+                    let buffer = device.alloc(contents);
+                    buffers.push(buffer);
+                    buffer.into()
+                }
+            });
+        }
+        device.launch(&launch).map_err(|error| error.to_string())?;
+        Ok(buffers.into_iter().map(|buffer| device.read(buffer).to_vec()).collect())
+    }
+
+    /// Whether a run changed any buffer.
+    pub fn changed(&self, results: &Buffers) -> bool {
+        self.buffers().zip(results).any(|((_, before), after)| before != after)
+    }
+
+    /// Compares two runs. Integers must be equal. Floats may differ by their type's relative tolerance,
+    /// times the sum of the expected magnitude and the largest input's.
+    pub fn compare(&self, expected: &Buffers, found: &Buffers) -> Result<(), String> {
+        for (index, (element, _)) in
+            self.buffers().enumerate().filter(|(index, _)| expected[*index] != found[*index])
+        {
+            let scale = self.largest_input();
+            let pairs = element.unpack(&expected[index]).zip(element.unpack(&found[index]));
+            let close = |a: f64, b: f64| element.is_close(a, b, scale, self.slack);
+            let agree =
+                |a, b| a == b || element.float(a).zip(element.float(b)).is_some_and(|(a, b)| close(a, b));
+            let mut wrong = pairs.enumerate().filter(|&(_, (a, b))| !agree(a, b));
+            if let Some((place, (a, b))) = wrong.next() {
+                let (a, b, more) = (element.show(a), element.show(b), wrong.count());
+                return Err(format!("buffer {index}[{place}] is {b}, not {a}; {more} more differ"));
+            }
+        }
+        Ok(())
+    }
+
+    fn largest_input(&self) -> f64 {
+        let floats = self
+            .buffers()
+            .flat_map(|(element, bytes)| element.unpack(bytes).map_while(move |bits| element.float(bits)));
+        floats.filter(|number| number.is_finite()).fold(0.0, |largest, number| number.abs().max(largest))
+    }
+}
+
+pub fn load(code_object: &[u8]) -> Result<Device, String> {
+    Device::load(code_object).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_have_a_tolerance_and_integers_have_none() {
+        let trial = Trial::new("k", [1; 3], [1; 3]).numbers(Element::F32, [1.0]).zeros(Element::I32, 1);
+        let run =
+            |float: f32, integer: i32| vec![float.to_le_bytes().to_vec(), integer.to_le_bytes().to_vec()];
+        assert!(trial.compare(&run(100.0, 7), &run(100.0005, 7)).is_ok());
+        assert!(trial.compare(&run(100.0, 7), &run(100.002, 7)).is_err());
+        assert!(trial.compare(&run(100.0, 7), &run(f32::NAN, 7)).is_err());
+        assert!(trial.compare(&run(f32::INFINITY, 7), &run(100.0, 7)).is_err());
+        assert!(trial.compare(&run(100.0, 7), &run(100.0, 8)).is_err());
+        assert!(!trial.changed(&run(1.0, 0)));
+    }
+}
