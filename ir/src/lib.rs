@@ -1,3 +1,28 @@
-//! The SSA IR, its builder, verifier, text form and interpreter.
+//! The SSA IR, its analyses, text form and reference interpreter.
 //!
 //! Internal to rgcn: this crate has no stable interface.
+//!
+//! A [`Module`] holds functions and variables. A [`Function`] is blocks with parameters, and every
+//! instruction defines at most one [`Value`], which is also its id. [`Op`] lists the operations.
+
+mod builder;
+mod cfg;
+mod error;
+mod facts;
+mod function;
+mod inst;
+mod module;
+mod op;
+mod types;
+
+pub use builder::Builder;
+pub use cfg::{Cfg, EdgeId, Loop, LoopId};
+pub use error::{Error, Position};
+pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
+pub use function::{Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
+pub use inst::{Inst, Value};
+pub use module::{
+    Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Parameter, ParameterKind,
+};
+pub use op::{Class, Immediate, Op, Operands, Typing};
+pub use types::{Element, Space, Type};

@@ -1,0 +1,175 @@
+//! A module: its kernels, their callees and its variables.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::{Function, Position, Space, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "function");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GlobalId(u32);
+entity_impl!(GlobalId, "global");
+
+/// Every function and variable in a module is defined: front ends resolve names before they finish.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: PrimaryMap<FunctionId, Function>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    /// The version of code object that the source asks for.
+    pub code_object_version: Option<u8>,
+    /// Emptied functions, kept for their memory.
+    spare: Vec<Function>,
+}
+
+impl Module {
+    /// Empties the module and keeps its memory.
+    pub fn clear(&mut self) {
+        for function in self.functions.values_mut() {
+            function.clear();
+            self.spare.push(std::mem::take(function));
+        }
+        self.functions.clear();
+        self.globals.clear();
+        self.code_object_version = None;
+    }
+
+    /// Adds an empty function.
+    pub fn add_function(&mut self, name: &str) -> FunctionId {
+        let mut function = self.spare.pop().unwrap_or_default();
+        function.name.push_str(name);
+        self.functions.push(function)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
+        self.functions.iter().filter(|(_, function)| function.kernel.is_some())
+    }
+}
+
+/// A variable in global, constant or local memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    pub name: String,
+    pub position: Position,
+    pub space: Space,
+    pub size: u64,
+    /// A power of two.
+    pub align: u32,
+    /// The first bytes of the initial value; the rest are zero. Local memory has no initial value.
+    pub bytes: Vec<u8>,
+    /// 64-bit addresses within the initial value, which replace whatever `bytes` has there.
+    pub pointers: Vec<GlobalPointer>,
+    /// Whether it keeps its initial value: neither a kernel nor the host writes it.
+    pub is_immutable: bool,
+    /// Whether the host can look it up by name.
+    pub is_exported: bool,
+    /// Local memory that is sized at launch. All such variables start at the same address, after the others.
+    pub is_dynamic: bool,
+}
+
+impl Global {
+    /// A variable that starts as zeros.
+    pub fn new(name: impl Into<String>, space: Space, size: u64, align: u32) -> Global {
+        Global {
+            name: name.into(),
+            position: Position::UNKNOWN,
+            space,
+            size,
+            align,
+            bytes: Vec::new(),
+            pointers: Vec::new(),
+            is_immutable: false,
+            is_exported: false,
+            is_dynamic: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GlobalPointer {
+    /// Where the address lies in the variable that holds it.
+    pub offset: u64,
+    pub to: GlobalId,
+    pub addend: i64,
+}
+
+/// What a kernel has beyond a function. Its callees run in its denormal modes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Kernel {
+    /// One for each parameter of the entry block. None is `i1` or a buffer pointer.
+    pub parameters: Vec<Parameter>,
+    /// The most work-items in a work-group, where that is fewer than the hardware allows.
+    pub max_work_group_size: Option<u32>,
+    pub required_work_group_size: Option<[u32; 3]>,
+    /// Whether the grid is a multiple of the work-group size.
+    pub has_uniform_work_groups: bool,
+    /// The fewest waves that should fit on one SIMD.
+    pub min_waves: Option<u32>,
+    pub f32_denormals: Denormals,
+    pub f16_f64_denormals: Denormals,
+}
+
+impl Kernel {
+    /// Where each parameter lies among the arguments.
+    pub fn parameter_offsets(&self) -> impl Iterator<Item = u32> + '_ {
+        self.parameters.iter().scan(0u32, |end, parameter| {
+            let offset = end.checked_next_multiple_of(parameter.align).unwrap_or(u32::MAX);
+            *end = offset.saturating_add(parameter.size);
+            Some(offset)
+        })
+    }
+
+    /// One more than the highest work-item id along an axis.
+    pub fn work_item_limit(&self, axis: u32) -> u32 {
+        let required = self.required_work_group_size.map(|size| size[axis as usize % 3]);
+        let largest = rgcn_gpus::Target::MAX_WORK_GROUP_SIZE;
+        required.or(self.max_work_group_size).unwrap_or(largest).clamp(1, largest)
+    }
+}
+
+/// A kernel's parameter.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Parameter {
+    /// Empty if it has none.
+    pub name: String,
+    pub kind: ParameterKind,
+    /// The bytes that it takes among the arguments.
+    pub size: u32,
+    /// Its own alignment there, a power of two.
+    pub align: u32,
+    /// The alignment of what a pointer points to, or 0 if unknown.
+    pub pointee_align: u32,
+    /// Memory that is reached through this pointer and written is reached through no other.
+    pub no_alias: bool,
+    /// The kernel does not write through this pointer.
+    pub read_only: bool,
+    /// The kernel does not read through this pointer.
+    pub write_only: bool,
+}
+
+impl Parameter {
+    /// A parameter with the natural layout of its type.
+    pub fn of_type(ty: Type) -> Parameter {
+        let size = ty.bytes().next_power_of_two();
+        Parameter { size, align: size, ..Parameter::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ParameterKind {
+    /// The value is the argument's first bytes.
+    #[default]
+    Value,
+    /// The value is the `ptr<constant>` address of the argument. This serves whatever has no IR type.
+    ByReference,
+}
+
+/// What float operations do with denormal inputs and results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Denormals {
+    #[default]
+    Keep,
+    /// They become zeros of the same sign.
+    Flush,
+}
