@@ -7,6 +7,7 @@ mod matrix;
 mod modifiers;
 mod opcode;
 mod operand;
+pub mod program;
 mod reg;
 mod table;
 
