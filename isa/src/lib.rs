@@ -4,6 +4,7 @@
 
 mod inst;
 mod matrix;
+pub mod mir;
 mod modifiers;
 mod opcode;
 mod operand;

@@ -1,0 +1,201 @@
+//! Building a function, one block at a time.
+//!
+//! For each block: [`Function::start_block`], the prologue, [`Function::lanes_begin`], the body, a lane exit,
+//! the epilogue, a terminator. Without `lanes_begin` there is no prologue, and without a lane exit the body
+//! runs to the terminator and its lanes stop.
+
+use super::{Bank, Binding, Block, BlockId, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order};
+use super::{Span, Terminator, Tie, VReg};
+use crate::program::{Condition, GlobalId, KernelInfo, Pending};
+use crate::{Modifiers, Opcode};
+
+/// Registers and instructions.
+impl Function {
+    pub fn clear(&mut self) {
+        self.info = KernelInfo::default();
+        self.limits = Limits::default();
+        self.inputs.clear();
+        self.layout.clear();
+        self.blocks.clear();
+        self.insts.clear();
+        self.operands.clear();
+        self.bindings.clear();
+        self.owners.clear();
+        self.current = None;
+    }
+
+    /// A new register. Its dwords may be defined together or apart, and are kept next to each other.
+    #[inline]
+    pub fn vreg(&mut self, bank: Bank, dwords: u8) -> VReg {
+        debug_assert!((1..=VReg::MAX_DWORDS).contains(&dwords));
+        let vreg = VReg { first: self.owners.len() as u32, dwords, bank };
+        self.owners.extend(std::iter::repeat_n(vreg, dwords.into()));
+        vreg
+    }
+
+    /// Adds a hardware instruction that is [`Order::Free`], with no modifiers and no tie of its own.
+    #[inline]
+    pub fn push(&mut self, opcode: Opcode, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
+        self.push_op(Op::Machine(opcode), defs, srcs)
+    }
+
+    /// Adds a hardware instruction with one result, in a new register.
+    #[inline]
+    pub fn compute(&mut self, opcode: Opcode, bank: Bank, dwords: u8, srcs: &[Operand]) -> VReg {
+        let def = self.vreg(bank, dwords);
+        self.push(opcode, &[def.into()], srcs);
+        def
+    }
+
+    /// The instruction that was added last, to set its modifiers, order or tie.
+    ///
+    /// # Panics
+    /// If there is none.
+    #[inline]
+    pub fn last_inst(&mut self) -> &mut Inst {
+        self.insts.last_mut().expect("an instruction was added")
+    }
+
+    /// Defines `def` as `src`: a register of the same width, a constant (zero-extended to that width) or
+    /// [`Operand::Undef`]. Any bank may be copied to a vector bank, and only scalars to SGPRs. A register that
+    /// is defined as a constant is made again where it is needed, and never stored.
+    #[inline]
+    pub fn copy(&mut self, def: VReg, src: impl Into<Operand>) {
+        let src = src.into();
+        // An aperture has no halves that could be copied one by one.
+        let is_whole = matches!(src, Operand::Physical(reg) if reg.is_read_only() && reg.count == 2);
+        if is_whole {
+            let pair = if def.bank == Bank::Sgpr { def } else { self.vreg(Bank::Sgpr, 2) };
+            self.push(Opcode::SMovB64, &[pair.into()], &[src]);
+            if pair != def {
+                self.push_op(Op::Copy, &[def.into()], &[pair.into()]);
+            }
+        } else {
+            self.push_op(Op::Copy, &[def.into()], &[src]);
+        }
+    }
+
+    /// Defines `def` as the concatenation of what [`Function::copy`] takes. A constant or
+    /// [`Operand::Undef`] is one dword, but the last source fills whatever is left.
+    #[inline]
+    pub fn tuple(&mut self, def: VReg, parts: &[Operand]) {
+        self.push_op(Op::Copy, &[def.into()], parts);
+    }
+
+    /// A new register with any value in it.
+    pub fn undef(&mut self, bank: Bank, dwords: u8) -> VReg {
+        let def = self.vreg(bank, dwords);
+        self.copy(def, Operand::Undef);
+        def
+    }
+
+    pub fn wait(&mut self, pending: Pending) {
+        self.push_op(Op::Wait(pending), &[], &[]).set_order(Order::Ordered);
+    }
+
+    /// A new SGPR pair that holds the global's address plus `offset`. Overwrites SCC.
+    pub fn global_address(&mut self, global: GlobalId, offset: i32) -> VReg {
+        let def = self.vreg(Bank::Sgpr, 2);
+        self.push_op(Op::GlobalAddress(global), &[def.into()], &[])
+            .set_mods(Modifiers::NONE.with_offset(offset));
+        def
+    }
+
+    #[inline]
+    fn push_op(&mut self, op: Op, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
+        debug_assert!(self.current.is_some(), "no block is open");
+        let first_operand = self.operands.len() as u32;
+        self.operands.extend_from_slice(defs);
+        self.operands.extend_from_slice(srcs);
+        self.insts.push(Inst {
+            op,
+            mods: Modifiers::NONE,
+            order: Order::Free,
+            tie: Tie::None,
+            first_operand,
+            def_count: defs.len() as u8,
+            src_count: srcs.len() as u8,
+        });
+        self.last_inst()
+    }
+}
+
+/// Blocks and edges.
+impl Function {
+    /// A block that edges can name before it is started.
+    pub fn new_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default());
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Appends a block to the layout and opens it.
+    pub fn start_block(&mut self, id: BlockId) {
+        debug_assert!(self.current.is_none(), "the previous block has no terminator");
+        let here = Span { start: self.insts.len() as u32, end: self.insts.len() as u32 };
+        self.blocks[id.index()] = Block { insts: here, body: here, ..Block::default() };
+        self.layout.push(id);
+        self.current = Some(id);
+    }
+
+    /// Ends the scalar prologue.
+    pub fn lanes_begin(&mut self) {
+        self.open_block().body.start = self.insts.len() as u32;
+    }
+
+    /// An edge for [`Function::fork`].
+    pub fn edge(&mut self, to: BlockId, bindings: &[Binding]) -> Edge {
+        let start = self.bindings.len() as u32;
+        self.bindings.extend_from_slice(bindings);
+        Edge { to, bindings: Span { start, end: self.bindings.len() as u32 } }
+    }
+
+    /// Ends the body: all active lanes go to `to`.
+    pub fn leave(&mut self, to: BlockId, bindings: &[Binding]) {
+        let edge = self.edge(to, bindings);
+        self.end_body(LaneExit::Leave(edge));
+    }
+
+    /// Ends the body: all active lanes go to the one of these that the wave picks.
+    pub fn lane_branch(&mut self, first: BlockId, second: BlockId) {
+        self.end_body(LaneExit::Branch([first, second]));
+    }
+
+    /// Ends the body: the active lanes that are set in `condition` (clear, with `invert`) stay active, and the
+    /// others are parked. `saved` becomes the EXEC from before. SCC is undefined afterwards.
+    pub fn fork(&mut self, condition: impl Into<Operand>, invert: bool, saved: VReg, stay: Edge, park: Edge) {
+        self.push_op(Op::Fork { invert }, &[saved.into()], &[condition.into()]).set_order(Order::Fixed);
+        self.end_body(LaneExit::Fork { stay, park });
+    }
+
+    pub fn jump(&mut self, to: BlockId, bindings: &[Binding]) {
+        let edge = self.edge(to, bindings);
+        self.terminate(Terminator::Jump(edge));
+    }
+
+    pub fn branch(&mut self, condition: Condition, taken: BlockId, not_taken: BlockId) {
+        self.terminate(Terminator::Branch { condition, taken, not_taken });
+    }
+
+    /// Closes the open block.
+    pub fn terminate(&mut self, terminator: Terminator) {
+        let end = self.insts.len() as u32;
+        let block = self.open_block();
+        if block.lane_exit == LaneExit::Stop {
+            block.body.end = end;
+        }
+        block.insts.end = end;
+        block.terminator = terminator;
+        self.current = None;
+    }
+
+    fn end_body(&mut self, exit: LaneExit) {
+        let end = self.insts.len() as u32;
+        let block = self.open_block();
+        block.body.end = end;
+        block.lane_exit = exit;
+    }
+
+    fn open_block(&mut self) -> &mut Block {
+        &mut self.blocks[self.current.expect("a block is open").index()]
+    }
+}
