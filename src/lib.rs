@@ -29,6 +29,7 @@ mod error;
 mod options;
 mod source;
 mod target;
+mod timing;
 
 pub use code_object::{CodeObject, Kernel};
 pub use compiler::Compiler;
@@ -36,3 +37,6 @@ pub use error::Error;
 pub use options::{AddressSpaces, CodeObjectVersion, OptLevel, Options};
 pub use source::Source;
 pub use target::Target;
+#[cfg(feature = "unstable")]
+#[doc(hidden)]
+pub use timing::Stage;

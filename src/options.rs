@@ -83,4 +83,6 @@ pub struct Testing {
     pub verify: bool,
     /// Allocates as few registers as will do.
     pub force_spills: bool,
+    /// Measures each stage, for `Compiler::time_in`.
+    pub time_stages: bool,
 }

@@ -1,17 +1,36 @@
 //! The `rgcn` command.
 
-use clap::Parser;
+mod compile;
+mod failure;
+mod files;
+mod run;
+mod settings;
+mod targets;
 
-/// A pure-Rust AMDGPU back end.
+use clap::Parser;
+use std::process::ExitCode;
+
+/// An AMDGPU back end: compiles LLVM IR to HSA code objects, and runs them with no GPU.
 #[derive(Parser)]
-#[command(name = "rgcn", version)]
+#[command(
+    name = "rgcn",
+    version,
+    after_help = "Exit status: 0 for success, 1 for a bad input, 2 for wrong usage."
+)]
 enum Command {
-    /// List the processors that rgcn compiles for.
+    /// Compile modules to code objects
+    Compile(compile::Command),
+    /// Launch a kernel on the simulator and print its buffers
+    Run(run::Command),
+    /// List the processors that --mcpu takes
     Targets,
 }
 
-fn main() {
-    match Command::parse() {
-        Command::Targets => rgcn_gpus::Target::all().for_each(|target| println!("{target}")),
-    }
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Compile(command) => command.run(),
+        Command::Run(command) => command.run(),
+        Command::Targets => targets::run(),
+    };
+    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -1,0 +1,170 @@
+//! Times rgcn and LLVM 22 side by side in one process, from text in memory to an object in memory.
+//!
+//! Each round compiles every file once with each compiler, so that neither sees one input twice in a row. A
+//! file's time is its median over the rounds, in CPU time of this thread.
+
+mod llvm;
+
+use clap::Parser;
+use llvm::Llvm;
+use rgcn::{Compiler, Options, Source, Stage};
+use rgcn_gpus::Target;
+use rgcn_tests::paths;
+use rustix::time::{ClockId, clock_gettime};
+use std::hint::black_box;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Times rgcn against LLVM 22 on a folder of LLVM IR.
+#[derive(Parser)]
+struct Command {
+    /// Files of LLVM IR text, or folders of them
+    #[arg(required = true)]
+    inputs: Vec<PathBuf>,
+    /// The processor or target id
+    #[arg(long, value_name = "GFX")]
+    mcpu: Target,
+    /// Whether LLVM runs default<O2> first [default: only on modules with no triple, as tinygrad's are]
+    #[arg(long, value_name = "BOOL")]
+    llvm_optimizes: Option<bool>,
+    /// How many times each file is timed
+    #[arg(long, value_name = "N", default_value = "5")]
+    rounds: NonZeroUsize,
+    /// Leave LLVM out, and show the time of each of rgcn's stages
+    #[arg(long)]
+    stages: bool,
+}
+
+struct Input {
+    name: String,
+    text: String,
+    /// The same module in LLVM 22's syntax, without unused copies of its kernels.
+    llvm_text: String,
+    llvm_optimizes: bool,
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    let result = if command.stages { command.show_stages() } else { command.compare() };
+    result.map_or_else(
+        |why| {
+            eprintln!("error: {why}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+impl Command {
+    fn read(&self, path: &Path) -> Input {
+        let text = paths::read_text(path);
+        let is_newer = text.contains("target triple = \"amdgpu");
+        let older = if is_newer { rgcn_tests::llvm::in_older_syntax(&text) } else { text.clone() };
+        Input {
+            name: paths::stem(path),
+            llvm_text: rgcn_tests::llvm::without_kernel_twins(&older),
+            llvm_optimizes: self.llvm_optimizes.unwrap_or(!text.contains("target triple")),
+            text,
+        }
+    }
+
+    /// The inputs that `compile` accepts. Trying them is also the warm-up.
+    fn inputs(&self, mut compile: impl FnMut(&Input) -> Result<(), String>) -> Result<Vec<Input>, String> {
+        if let Some(missing) = self.inputs.iter().find(|path| !path.exists()) {
+            return Err(format!("{} does not exist", missing.display()));
+        }
+        let files = self
+            .inputs
+            .iter()
+            .flat_map(|path| if path.is_dir() { paths::files(path, "ll") } else { vec![path.clone()] });
+        let mut inputs: Vec<Input> = files.map(|path| self.read(&path)).collect();
+        inputs.retain(|input| {
+            compile(input).map_err(|why| println!("{} is left out: {why}", input.name)).is_ok()
+        });
+        if inputs.is_empty() { Err("there is nothing to time".to_owned()) } else { Ok(inputs) }
+    }
+
+    fn compare(&self) -> Result<(), String> {
+        let (mut compiler, options) = (Compiler::new(), Options::new(self.mcpu.into()));
+        let mut llvm = Llvm::load(self.mcpu)?;
+        let mut ours = |input: &Input| compiler.compile(Source::new(&input.text), &options);
+        let mut theirs = |input: &Input| llvm.compile(input.llvm_text.as_bytes(), input.llvm_optimizes);
+        let inputs = self.inputs(|input| {
+            ours(input).map_err(|error| format!("rgcn: {error}"))?;
+            theirs(input).map(drop).map_err(|why| format!("LLVM: {why}"))
+        })?;
+
+        let mut times = vec![[Vec::new(), Vec::new()]; inputs.len()];
+        for _ in 0..self.rounds.get() {
+            inputs
+                .iter()
+                .zip(&mut times)
+                .for_each(|(input, times)| times[0].push(microseconds(|| ours(input))));
+            inputs
+                .iter()
+                .zip(&mut times)
+                .for_each(|(input, times)| times[1].push(microseconds(|| theirs(input))));
+        }
+        let times: Vec<[f64; 2]> = times.into_iter().map(|pair| pair.map(median)).collect();
+
+        let row = |name: &str, [ours, theirs]: [f64; 2]| {
+            println!("{name:<28}{ours:>12.1}{theirs:>12.0}{:>9.1}", theirs / ours)
+        };
+        println!("{:<28}{:>12}{:>12}{:>9}", "file", "rgcn µs", "LLVM µs", "ratio");
+        inputs.iter().zip(&times).for_each(|(input, &times)| row(&input.name, times));
+        let column = |side: usize| times.iter().map(|pair| pair[side]).collect::<Vec<_>>();
+        println!();
+        row("median", [0, 1].map(|side| median(column(side))));
+        row(&format!("geometric mean of {}", inputs.len()), [0, 1].map(|side| geometric_mean(&column(side))));
+        println!(
+            "least ratio{:>50.1}",
+            times.iter().map(|[ours, theirs]| theirs / ours).fold(f64::INFINITY, f64::min)
+        );
+        Ok(())
+    }
+
+    /// Stages are timed by the wall clock, so each takes its least time over the rounds.
+    fn show_stages(&self) -> Result<(), String> {
+        let (mut compiler, mut options) = (Compiler::new(), Options::new(self.mcpu.into()));
+        options.testing.time_stages = true;
+        let mut run = |input: &Input| {
+            compiler.compile(Source::new(&input.text), &options).map_err(|error| error.to_string())?;
+            Ok(Stage::ALL.map(|stage| compiler.time_in(stage).as_secs_f64() * 1e6))
+        };
+        let inputs = self.inputs(|input| run(input).map(drop))?;
+        let mut times = vec![Stage::ALL.map(|_| f64::INFINITY); inputs.len()];
+        for _ in 0..self.rounds.get() {
+            for (input, least) in inputs.iter().zip(&mut times) {
+                least.iter_mut().zip(run(input)?).for_each(|(least, time)| *least = least.min(time));
+            }
+        }
+
+        let row = |name: &str, cells: Vec<String>| {
+            println!("{name:<28}{}", cells.iter().map(|cell| format!("{cell:>10}")).collect::<String>())
+        };
+        let numbers = |times: &[f64]| times.iter().map(|time| format!("{time:.1}")).collect();
+        row("µs", Stage::ALL.map(|stage| stage.name().to_owned()).into());
+        inputs.iter().zip(&times).for_each(|(input, times)| row(&input.name, numbers(times)));
+        let column = |stage: Stage| times.iter().map(|times| times[stage as usize]).collect::<Vec<_>>();
+        row("geometric mean", numbers(&Stage::ALL.map(|stage| geometric_mean(&column(stage)))));
+        Ok(())
+    }
+}
+
+/// The CPU time that `work` takes, freeing its result included.
+fn microseconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let start = clock_gettime(ClockId::ThreadCPUTime);
+    drop(black_box(work()));
+    let end = clock_gettime(ClockId::ThreadCPUTime);
+    (end.tv_sec - start.tv_sec) as f64 * 1e6 + (end.tv_nsec - start.tv_nsec) as f64 / 1e3
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
+}

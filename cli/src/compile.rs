@@ -1,0 +1,162 @@
+//! `rgcn compile`.
+
+use crate::failure::Failure;
+use crate::files;
+use crate::settings::Settings;
+use clap::{Args, ValueEnum};
+use rgcn::{CodeObject, Compiler, Options, Source, Target};
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fs, thread};
+
+#[derive(Args)]
+pub struct Command {
+    /// LLVM IR as text or bitcode, or rgcn's IR; each is a module of its own, and `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The processor or target id, such as gfx1100 or gfx90a:xnack-
+    #[arg(long, value_name = "GFX")]
+    mcpu: Target,
+    /// Where to write the one input's result; `-` is standard output
+    #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+    /// Write each result into this folder, named after its input
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_name = "KIND", default_value = "hsaco")]
+    emit: Emit,
+    /// How many inputs to compile at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Emit {
+    /// A code object, ready to load
+    Hsaco,
+    /// A relocatable object, for a linker
+    Obj,
+    /// A listing that LLVM's assembler takes
+    Asm,
+    /// rgcn's IR, after optimisation
+    Ir,
+}
+
+impl Emit {
+    fn extension(self) -> &'static str {
+        match self {
+            Emit::Hsaco => ".hsaco",
+            Emit::Obj => ".o",
+            Emit::Asm => ".s",
+            Emit::Ir => ".rir",
+        }
+    }
+}
+
+impl Command {
+    pub fn run(&self) -> Result<(), Failure> {
+        let outputs = self.outputs()?;
+        let options = self.settings.options(self.mcpu)?;
+        if let Some(folder) = &self.out_dir {
+            fs::create_dir_all(folder)
+                .map_err(|error| Failure::at(folder, format_args!("cannot create: {error}")))?;
+        }
+
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut compiler = Compiler::new();
+            let mut failures = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(input) = self.inputs.get(index) else { return failures };
+                let result = self
+                    .compile(&mut compiler, input, &options)
+                    .and_then(|bytes| files::write(&outputs[index], &bytes));
+                failures.extend(result.err().map(|failure| (index, failure)));
+            }
+        };
+        let mut failures = thread::scope(|scope| {
+            // If the system refuses a thread, the others do its share.
+            let helpers: Vec<_> = (1..self.threads())
+                .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+                .collect();
+            let mut failures = work();
+            for helper in helpers {
+                failures.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            failures
+        });
+        failures.sort_by_key(|(index, _)| *index);
+        failures.into_iter().map(|(_, failure)| failure).reduce(Failure::and).map_or(Ok(()), Err)
+    }
+
+    fn threads(&self) -> usize {
+        if self.inputs.len() == 1 {
+            return 1;
+        }
+        self.jobs
+            .or_else(|| thread::available_parallelism().ok())
+            .map_or(1, usize::from)
+            .min(self.inputs.len())
+    }
+
+    fn compile(&self, compiler: &mut Compiler, input: &Path, options: &Options) -> Result<Vec<u8>, Failure> {
+        let contents = files::read(input)?;
+        let source = Source::new(&contents);
+        let result = match self.emit {
+            Emit::Hsaco => compiler.compile(source, options).map(CodeObject::into_bytes),
+            Emit::Obj => compiler.relocatable(source, options),
+            Emit::Asm => compiler.assembly(source, options).map(String::into_bytes),
+            Emit::Ir => compiler.ir(source, options).map(String::into_bytes),
+        };
+        result.map_err(|error| Failure::compiling(input, &contents, &error))
+    }
+
+    /// Where each input's result goes.
+    fn outputs(&self) -> Result<Vec<PathBuf>, Failure> {
+        if self.output.is_some() && self.inputs.len() > 1 {
+            return Err(Failure::usage("-o takes one input; use --out-dir for several"));
+        }
+        let outputs =
+            self.inputs.iter().map(|input| self.output_for(input)).collect::<Result<Vec<_>, _>>()?;
+        let mut writers = HashMap::new();
+        for (input, output) in self.inputs.iter().zip(&outputs) {
+            if let Some(other) = writers.insert(output, input) {
+                let (other, input, output) = (other.display(), input.display(), output.display());
+                return Err(Failure::usage(format_args!(
+                    "{other} and {input} would both be written to {output}"
+                )));
+            }
+            let is_input = |output: PathBuf| {
+                output.is_file() && fs::canonicalize(input).is_ok_and(|input| input == output)
+            };
+            if fs::canonicalize(output).is_ok_and(is_input) {
+                return Err(Failure::usage(format_args!(
+                    "the result would replace the input {}",
+                    input.display()
+                )));
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn output_for(&self, input: &Path) -> Result<PathBuf, Failure> {
+        if let Some(output) = &self.output {
+            return Ok(output.clone());
+        }
+        if matches!(self.emit, Emit::Asm | Emit::Ir) && self.out_dir.is_none() && self.inputs.len() == 1 {
+            return Ok("-".into());
+        }
+        if files::is_standard_stream(input) {
+            return Err(Failure::usage("standard input has no name to give its result; use -o"));
+        }
+        let mut name = input.file_stem().unwrap_or_default().to_owned();
+        name.push(self.emit.extension());
+        Ok(self.out_dir.clone().unwrap_or_default().join(name))
+    }
+}

@@ -1,0 +1,147 @@
+//! `rgcn run`.
+
+mod argument;
+mod number;
+
+use crate::failure::Failure;
+use crate::files;
+use crate::settings::Settings;
+use argument::Argument;
+use clap::Args;
+use rgcn::{Compiler, Source, Target};
+use rgcn_sim::{Arg, CodeObject, Device, Error, Launch};
+use std::path::PathBuf;
+
+const ARGUMENT_HELP: &str = "\
+Each kernel argument is one of:
+  TYPE=VALUES    a value; several make a vector or a structure (i32=7, f32=1,2,3)
+  TYPExN         a buffer of N zeros (f32x64)
+  TYPExN=VALUES  a buffer of these values, repeated to fill it (i8x16=1,-1)
+  TYPExN=iota    a buffer of 0, 1, 2, ...
+  TYPExN=@FILE   a buffer with a file's bytes
+  local=BYTES    a pointer to this much LDS
+  null           a null pointer
+TYPE is i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 or f64.";
+
+#[derive(Args)]
+#[command(after_help = ARGUMENT_HELP)]
+pub struct Command {
+    /// A code object, or a module to compile first
+    file: PathBuf,
+    /// The kernel's arguments, in order
+    #[arg(value_name = "ARGUMENT", value_parser = Argument::parse)]
+    arguments: Vec<Argument>,
+    /// The kernel to launch [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// How many work-groups to launch
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = sizes)]
+    groups: [u32; 3],
+    /// The work-items in a work-group [default: the size that the kernel requires, or else one wave]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    group_size: Option<[u32; 3]>,
+    /// LDS to add to the kernel's own
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    dynamic_lds: u32,
+    /// Let the kernel store undefined values, such as padding
+    #[arg(long)]
+    allow_undefined_stores: bool,
+    /// Move the results of approximate instructions within their documented error
+    #[arg(long)]
+    perturb: bool,
+    /// Chooses those errors, and the junk in undefined registers
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Stop after this many wave instructions
+    #[arg(long, value_name = "N", default_value_t = 1_000_000_000)]
+    step_limit: u64,
+    /// Also print how many instructions ran
+    #[arg(long)]
+    stats: bool,
+    /// The processor to compile a module for
+    #[arg(long, value_name = "GFX", default_value = "gfx1100")]
+    mcpu: Target,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Command {
+    pub fn run(&self) -> Result<(), Failure> {
+        let mut device =
+            Device::load(&self.code_object()?).map_err(|error| Failure::at(&self.file, error))?;
+        let mut launch = self.launch(device.object())?;
+        let mut buffers = Vec::new();
+        for (index, argument) in self.arguments.iter().enumerate() {
+            launch.args.push(match argument {
+                Argument::Value(bytes) => Arg::Bytes(bytes.clone()),
+                Argument::Local(bytes) => Arg::Local(*bytes),
+                Argument::Buffer(number, contents) => {
+                    let buffer = device.alloc(contents);
+                    buffers.push((index, number, buffer));
+                    buffer.into()
+                }
+            });
+        }
+        let statistics = device.launch(&launch).map_err(|error| match error {
+            Error::Launch(_) => Failure::usage(error),
+            _ => Failure::at(&self.file, error),
+        })?;
+
+        for (index, number, buffer) in buffers {
+            files::print(format!(
+                "{index}: {}\n",
+                number.show(device.read(buffer), device.undefined_bits(buffer))
+            ))?;
+        }
+        if self.stats {
+            let rgcn_sim::Statistics { instructions, waves, cycles, .. } = statistics;
+            files::print(format!(
+                "waves: {waves}\ninstructions: {instructions}\nestimated cycles: {cycles}\n"
+            ))?;
+        }
+        Ok(())
+    }
+
+    fn code_object(&self) -> Result<Vec<u8>, Failure> {
+        let contents = files::read(&self.file)?;
+        if contents.starts_with(b"\x7fELF") {
+            return Ok(contents);
+        }
+        let compiled = Compiler::new().compile(Source::new(&contents), &self.settings.options(self.mcpu)?);
+        compiled
+            .map(rgcn::CodeObject::into_bytes)
+            .map_err(|error| Failure::compiling(&self.file, &contents, &error))
+    }
+
+    fn launch(&self, object: &CodeObject) -> Result<Launch, Failure> {
+        let kernel = match (&self.kernel, object.kernels.as_slice()) {
+            (_, []) => return Err(Failure::at(&self.file, "there is no kernel to run")),
+            (None, [only]) => Some(only),
+            (name, _) => name.as_ref().and_then(|name| object.kernel(name)),
+        };
+        let kernel = kernel.ok_or_else(|| {
+            let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+            Failure::usage(format_args!("--kernel must name one of: {}", names.join(", ")))
+        })?;
+        let metadata = kernel.metadata.as_ref();
+        let one_wave =
+            kernel.target.wave_size().min(metadata.map_or(u32::MAX, |metadata| metadata.max_group_size));
+        let group_size = self.group_size.or(metadata.and_then(|metadata| metadata.required_group_size));
+        let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size.unwrap_or([one_wave, 1, 1]));
+        launch.dynamic_lds = self.dynamic_lds;
+        launch.allow_undefined_stores = self.allow_undefined_stores;
+        launch.perturb = self.perturb;
+        launch.seed = self.seed;
+        launch.step_limit = self.step_limit;
+        Ok(launch)
+    }
+}
+
+fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
+    let mut sizes = [1; 3];
+    for (axis, word) in text.split(',').enumerate() {
+        let size = word.parse().ok().filter(|&size| size > 0).ok_or("expected positive numbers")?;
+        *sizes.get_mut(axis).ok_or("expected at most three numbers")? = size;
+    }
+    Ok(sizes)
+}
