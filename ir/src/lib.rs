@@ -11,6 +11,7 @@ mod error;
 mod facts;
 mod function;
 mod inst;
+mod matrix;
 mod module;
 mod op;
 mod types;
@@ -21,6 +22,7 @@ pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
 pub use function::{Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
 pub use inst::{Inst, Value};
+pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
     Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Parameter, ParameterKind,
 };
