@@ -76,7 +76,7 @@ fn run_program(program: &Program, target: Target) -> Outcome {
         let result = theirs
             .as_mut()
             .map_err(|why| why.clone())
-            .and_then(|(_, device)| suite::guarded(|| subtest.run(device, subtest.launch())));
+            .and_then(|(_, device)| suite::guarded(|| subtest.run(device, false)));
         match result {
             Ok(()) => calibrated.push(subtest),
             Err(why) => {
@@ -112,11 +112,9 @@ fn run_rgcn(code_object: &[u8], build: Build, subtests: &[&Subtest]) -> Result<(
     let mut device = trial::load(code_object)?;
     for subtest in subtests {
         for perturb in [false, true].into_iter().take(if build == Build::Spilling { 1 } else { 2 }) {
-            let mut launch = subtest.launch();
-            launch.perturb = perturb;
             let mode = if perturb { ", perturbed" } else { "" };
             subtest
-                .run(&mut device, launch)
+                .run(&mut device, perturb)
                 .map_err(|why| format!("{} ({}{mode}): {why}", subtest.kernel, subtest.name))?;
         }
     }

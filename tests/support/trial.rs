@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::random::Random;
-use rgcn_sim::{Arg, Device, Launch};
+use rgcn_sim::{Arg, Buffer, Device, Launch};
 
 #[derive(Clone, Debug)]
 pub enum Argument {
@@ -88,8 +88,13 @@ impl Trial {
         })
     }
 
-    /// Runs on a device that has been reset.
+    /// Resets the device, runs on it, and reads the buffers back.
     pub fn run(&self, device: &mut Device) -> Result<Buffers, String> {
+        Ok(self.run_in_place(device)?.into_iter().map(|buffer| device.read(buffer).to_vec()).collect())
+    }
+
+    /// Resets the device, runs on it, and leaves the buffers there.
+    pub fn run_in_place(&self, device: &mut Device) -> Result<Vec<Buffer>, String> {
         device.reset();
         let (mut launch, mut buffers) = (self.launch.clone(), Vec::new());
         for argument in &self.arguments {
@@ -103,7 +108,7 @@ impl Trial {
             });
         }
         device.launch(&launch).map_err(|error| error.to_string())?;
-        Ok(buffers.into_iter().map(|buffer| device.read(buffer).to_vec()).collect())
+        Ok(buffers)
     }
 
     /// Whether a run changed any buffer.

@@ -1,7 +1,9 @@
 //! Running a subtest on the simulator.
 
 use super::{Argument, Subtest};
-use rgcn_sim::{Arg, Device, Launch};
+use crate::element::Element;
+use crate::trial::{self, Trial};
+use rgcn_sim::{Arg, CodeObject, Device, Launch};
 
 /// The most work-items that clang lets an OpenCL work-group have.
 const LARGEST_GROUP: u32 = 256;
@@ -9,13 +11,17 @@ const LARGEST_GROUP: u32 = 256;
 /// These functions' `_local` kernels race on one variable unless each work-item has a group of its own.
 const RACY: [&str; 6] = ["sincos", "fract", "frexp", "modf", "remquo", "lgamma_r"];
 
+/// Fills a buffer that has no initial contents, so that a missing store of zero shows.
+const UNWRITTEN: u8 = 0xcd;
+
 impl Subtest {
-    /// The launch, without its arguments.
-    pub fn launch(&self) -> Launch {
+    fn launch(&self) -> Launch {
         let mut launch = Launch::new(&self.kernel, self.global_size, self.group_size());
         launch.dimensions = self.dimensions as u16;
         launch.global_offset = self.global_offset.map(u64::from);
         launch.step_limit = 50_000_000;
+        // A vector of three is stored with its padding. Undefined bits anywhere else fail the comparison.
+        launch.allow_undefined_stores = true;
         launch
     }
 
@@ -33,44 +39,48 @@ impl Subtest {
         })
     }
 
-    /// Runs `launch` with this subtest's arguments, and checks the results.
-    pub fn run(&self, device: &mut Device, mut launch: Launch) -> Result<(), String> {
-        device.reset();
-        // A vector of three is stored with its padding, which is not compared.
-        launch.allow_undefined_stores = true;
+    /// The launch with its arguments. The code object's metadata tells which pointers are to LDS.
+    pub fn trial(&self, object: &CodeObject) -> Trial {
+        let metadata = object.kernel(&self.kernel).and_then(|kernel| kernel.metadata.as_ref());
+        let is_local = |index| {
+            metadata
+                .and_then(|metadata| metadata.arguments.get::<usize>(index))
+                .is_some_and(|argument| argument.is_local())
+        };
         let count = self.inputs.iter().chain(&self.outputs).map(|argument| argument.index + 1).max();
-        let mut results = Vec::new();
-        for index in 0..count.unwrap_or(0) {
+        (0..count.unwrap_or(0)).fold(Trial::of(self.launch()), |trial, index| {
             let [input, output] = [&self.inputs, &self.outputs]
                 .map(|list| list.iter().find(|argument| argument.index == index));
-            let size =
-                input.into_iter().chain(output).map(Argument::size).max().ok_or("a missing argument")?;
-            launch.args.push(match input {
-                Some(value) if !value.is_buffer => Arg::Bytes(value.bytes()),
-                Some(_) if self.is_local(device, index) => Arg::Local(size as u32),
-                Some(buffer) if buffer.is_null() && output.is_none() => 0u64.into(),
+            let size = input.into_iter().chain(output).map(Argument::size).max().unwrap_or(0);
+            match input {
+                Some(value) if !value.is_buffer => trial.value(Arg::Bytes(value.bytes())),
+                Some(_) if is_local(index) => trial.value(Arg::Local(size as u32)),
+                Some(buffer) if buffer.is_null() && output.is_none() => trial.value(0u64),
                 _ => {
                     let mut contents = input.map_or_else(Vec::new, Argument::bytes);
                     contents.resize(size, UNWRITTEN);
-                    let buffer = device.alloc(&contents);
-                    results.extend(output.map(|expected| (expected, buffer)));
-                    buffer.into()
+                    trial.bytes(Element::U8, contents)
                 }
-            });
-        }
-        device.launch(&launch).map_err(|error| error.to_string())?;
-        results.into_iter().try_for_each(|(expected, buffer)| {
-            expected.check(device.read(buffer), device.undefined_bits(buffer))
+            }
         })
     }
 
-    fn is_local(&self, device: &Device, index: usize) -> bool {
-        let metadata = device.object().kernel(&self.kernel).and_then(|kernel| kernel.metadata.as_ref());
-        metadata
-            .and_then(|metadata| metadata.arguments.get(index))
-            .is_some_and(|argument| argument.is_local())
+    /// Each expected result, with its place among the trial's buffers.
+    pub fn expectations<'a>(&'a self, trial: &'a Trial) -> impl Iterator<Item = (usize, &'a Argument)> {
+        let indices = (0..trial.arguments.len())
+            .filter(|&index| matches!(trial.arguments[index], trial::Argument::Buffer(..)));
+        indices.enumerate().filter_map(|(place, index)| {
+            Some((place, self.outputs.iter().find(|output| output.index == index)?))
+        })
+    }
+
+    /// Runs on the simulator and checks the results.
+    pub fn run(&self, device: &mut Device, perturb: bool) -> Result<(), String> {
+        let mut trial = self.trial(device.object());
+        trial.launch.perturb = perturb;
+        let buffers = trial.run_in_place(device)?;
+        self.expectations(&trial).try_for_each(|(place, expected)| {
+            expected.check(device.read(buffers[place]), device.undefined_bits(buffers[place]))
+        })
     }
 }
-
-/// Fills a buffer that has no initial contents, so that a missing store of zero shows.
-const UNWRITTEN: u8 = 0xcd;
