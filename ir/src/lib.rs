@@ -5,6 +5,7 @@
 //! A [`Module`] holds functions and variables. A [`Function`] is blocks with parameters, and every
 //! instruction defines at most one [`Value`], which is also its id. [`Op`] lists the operations.
 
+mod atomic;
 mod builder;
 mod cfg;
 mod error;
@@ -16,6 +17,7 @@ mod module;
 mod op;
 mod types;
 
+pub use atomic::AtomicUse;
 pub use builder::Builder;
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use error::{Error, Position};
