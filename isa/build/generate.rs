@@ -49,13 +49,14 @@ fn row(row: &Row) -> String {
     if row.name.starts_with("v_cmp") {
         flags.push("compare".into());
     }
-    let flags: String = flags.iter().map(|name| format!(" | flag::{}", name.to_uppercase())).collect();
+    let flags: Vec<String> = flags.iter().map(|name| format!("flag::{}", name.to_uppercase())).collect();
+    let flags = if flags.is_empty() { "0".into() } else { flags.join(" | ") };
     let operands = |specs: &[String], is_def: bool, length: usize| {
         join(0..length, |position| operand(row, specs.get(position).map_or("-", |spec| spec), is_def))
     };
     let commuted = (row.families_with("commutes") != 0).then(|| camel_case(&mirrored(&row.name)));
     format!(
-        "Row {{ name: {:?}, format: Format::{}, flags: 0{flags}, defs: [{}], srcs: [{}], def_count: {}, \
+        "Row {{ name: {:?}, format: Format::{}, flags: {flags}, defs: [{}], srcs: [{}], def_count: {}, \
          src_count: {}, tied: {:?}, numbers: {:?}, varying: {:?}, commuted: {}, needs: {}, matrix: {}, \
          aliases: &{:?} }}",
         row.name,

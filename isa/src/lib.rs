@@ -2,16 +2,25 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 
+mod decode;
+mod encode;
+mod immediates;
 mod inst;
+mod layout;
 mod matrix;
 pub mod mir;
 mod modifiers;
 mod opcode;
 mod operand;
+mod print;
 pub mod program;
 mod reg;
+mod shrink;
 mod table;
 
+pub use decode::{DecodeError, decode};
+pub use encode::{EncodeError, Encoded, Problem, encode};
+pub use immediates::{Depctr, Waitcnt, hwreg, hwreg_fields};
 pub use inst::{Constant, Encoding, Inst, Operand};
 pub use matrix::{Matrix, MatrixInput, MatrixUnit};
 pub use modifiers::{
@@ -20,3 +29,4 @@ pub use modifiers::{
 pub use opcode::{Format, MemoryKind, Opcode};
 pub use operand::{OperandClass, OperandSpec, OperandType};
 pub use reg::{Reg, RegFile};
+pub use shrink::{commute, shrink};

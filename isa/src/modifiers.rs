@@ -1,6 +1,7 @@
 //! Everything in an instruction that is not an operand.
 
 use bitflags::bitflags;
+use rgcn_gpus::{Feature, Target};
 
 /// The modifiers of an instruction. In the per-source masks, bit `i` belongs to `srcs[i]`.
 ///
@@ -49,6 +50,13 @@ pub enum OutputModifier {
     Mul2,
     Mul4,
     Div2,
+}
+
+impl OutputModifier {
+    pub(crate) const fn from_bits(bits: u32) -> OutputModifier {
+        use OutputModifier::*;
+        [None, Mul2, Mul4, Div2][bits as usize & 3]
+    }
 }
 
 /// What the vector address of a buffer instruction holds.
@@ -152,6 +160,20 @@ pub struct Dpp {
     /// A lane with no valid source reads zero; without this it is not written.
     pub bound_ctrl: bool,
     pub fetch_inactive: bool,
+}
+
+impl Dpp {
+    /// Whether the target has this control, and `fetch_inactive` if that is set.
+    pub fn is_available(self, target: Target) -> bool {
+        let has_control = match self.control {
+            0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 => true,
+            0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => target.has(Feature::DppBroadcasts),
+            0x150..0x160 => target.has(Feature::Dpp8) || target.has(Feature::Gfx90aInsts),
+            0x160..0x170 => target.has(Feature::Dpp8),
+            _ => false,
+        };
+        has_control && (!self.fetch_inactive || target.has(Feature::Dpp8))
+    }
 }
 
 /// Reads the first source from any lane of the same group of eight (gfx10 and later).
@@ -311,6 +333,19 @@ impl Modifiers {
     pub const fn with_dpp8(self, dpp: Dpp8) -> Modifiers {
         let immediate = dpp.lanes & 0xff_ffff | (dpp.fetch_inactive as u32) << 24;
         Modifiers { immediate, kind: Kind::Dpp8, ..self }
+    }
+
+    /// Whether there is no offset, immediate, addressing mode, SDWA, DPP or matrix control.
+    pub(crate) const fn has_no_immediate(self) -> bool {
+        self.immediate == 0 && matches!(self.kind, Kind::Plain)
+    }
+
+    /// Whether any modifier of vector arithmetic is set.
+    pub(crate) const fn modifies_arithmetic(self) -> bool {
+        self.neg | self.abs | self.op_sel | self.omod as u8 != 0
+            || self.clamp
+            || self.has_dpp()
+            || self.has_sdwa()
     }
 
     /// Whether there is DPP of either kind.

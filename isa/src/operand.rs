@@ -128,6 +128,7 @@ impl OperandType {
     fn inline_floats(self, target: Target) -> &'static [u64] {
         use OperandType::*;
         let floats = match self {
+            F16 if !target.has(Feature::Insts16Bit) => return &[],
             F16 | PkF16 => &INLINE_F16,
             Bf16 | PkBf16 => &INLINE_BF16,
             _ if self.constant_bits(target) == 64 => &INLINE_F64,

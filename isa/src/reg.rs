@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rgcn_gpus::{Feature, Generation, Target};
+
 /// A register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RegFile {
@@ -149,6 +151,45 @@ impl Reg {
             (253, _) => "src_scc",
             _ => return None,
         })
+    }
+
+    /// The number that stands for a scalar register in an operand field.
+    #[inline]
+    pub(crate) fn scalar_code(self, target: Target) -> Option<u32> {
+        use Generation::*;
+        let (index, generation) = (u32::from(self.index), target.generation());
+        if self.file == RegFile::Sgpr {
+            return (self.end() <= target.addressable_sgprs() as usize).then_some(index);
+        }
+        if self.file != RegFile::Special || self.special_name().is_none() && !(108..124).contains(&index) {
+            return None;
+        }
+        match (index, generation) {
+            (106 | 107 | 126 | 127 | 253, _) => Some(index),
+            (108..124, Gfx7 | Gfx8) => (self.end() <= 120).then_some(index + 4),
+            (108..124, _) => (self.end() <= 124).then_some(index),
+            (124 | 125, Gfx11 | Gfx12) => Some(index),
+            (124, Gfx10) => Some(125),
+            (125, _) => Some(124),
+            (128 | 129, Gfx7) => Some(index - 24),
+            (128 | 129, Gfx8 | Gfx9) => Some(index - 26),
+            (130 | 131, Gfx8 | Gfx9) => target.has(Feature::Xnack).then_some(index - 26),
+            (235..=238, _) => target.has(Feature::ApertureRegisters).then_some(index),
+            (251 | 252, Gfx7 | Gfx8 | Gfx9 | Gfx10) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// The inverse of [`Reg::scalar_code`].
+    pub(crate) fn from_scalar_code(code: u32, count: u8, target: Target) -> Option<Reg> {
+        let code = u8::try_from(code).ok()?;
+        let special = |index: u8| match index {
+            124 | 251..=253 => Reg::special(index, 1),
+            _ => Reg::special(index, count),
+        };
+        let renumbered = [code, code.wrapping_sub(4), code ^ 1, code.wrapping_add(24), code.wrapping_add(26)];
+        let mut candidates = [Reg::sgpr(code, count)].into_iter().chain(renumbered.map(special));
+        candidates.find(|reg| reg.scalar_code(target) == Some(code.into()))
     }
 }
 

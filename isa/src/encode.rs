@@ -1,0 +1,136 @@
+//! Instructions to bytes.
+//!
+//! Requires nothing of an [`Inst`]. Guarantees that whatever it encodes exists on the target, has operands of the
+//! right files, widths and alignment, keeps within the constant bus, and loses none of its modifiers.
+
+mod memory;
+mod operands;
+mod scalar;
+mod vector;
+
+use rgcn_gpus::Target;
+
+use crate::table::{Family, Row};
+use crate::{Encoding, Format, Inst, Opcode};
+
+/// Why an instruction cannot be encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot encode {}: {problem}", .opcode.name())]
+pub struct EncodeError {
+    pub opcode: Opcode,
+    pub problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("the target lacks it")]
+    Unavailable,
+    #[error("it has no such encoding")]
+    NoSuchEncoding,
+    #[error("definition {0} is missing, or is of the wrong file, width or alignment")]
+    Definition(u8),
+    #[error("source {0} is missing, or is of the wrong kind, width or alignment")]
+    Source(u8),
+    #[error("the constant in source {0} does not fit")]
+    Constant(u8),
+    #[error("it has two different literals")]
+    TwoLiterals,
+    #[error("the encoding has no room for a literal")]
+    Literal,
+    #[error("it reads too many scalar values")]
+    ConstantBus,
+    #[error("it does not take one of its modifiers")]
+    Modifier,
+    #[error("the offset does not fit")]
+    Offset,
+    #[error("the two halves use conflicting registers")]
+    DualRegisters,
+}
+
+/// The dwords of one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoded {
+    words: [u32; 4],
+    len: u8,
+}
+
+impl Encoded {
+    pub fn of(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
+        let encoded = match inst.halves() {
+            Some(halves) => vector::dual(&halves, target),
+            None => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),
+        };
+        encoded.map_err(|problem| EncodeError { opcode: inst.opcode, problem })
+    }
+
+    #[inline]
+    pub fn words(&self) -> &[u32] {
+        &self.words[..self.len.into()]
+    }
+
+    #[inline]
+    fn one(word: u32) -> Encoded {
+        Encoded { words: [word, 0, 0, 0], len: 1 }
+    }
+
+    #[inline]
+    fn two(first: u32, second: u32) -> Encoded {
+        Encoded { words: [first, second, 0, 0], len: 2 }
+    }
+
+    #[inline]
+    fn followed_by(mut self, word: Option<u32>) -> Encoded {
+        if let Some(word) = word {
+            self.words[usize::from(self.len) & 3] = word;
+            self.len += 1;
+        }
+        self
+    }
+}
+
+/// Appends an instruction's bytes, or nothing if it fails.
+#[inline]
+pub fn encode(inst: &Inst, target: Target, bytes: &mut Vec<u8>) -> Result<(), EncodeError> {
+    for word in Encoded::of(inst, target)?.words() {
+        bytes.extend_from_slice(&word.to_le_bytes());
+    }
+    Ok(())
+}
+
+/// An instruction with the codes of its operands, which is zero for those that it does not encode.
+struct Encoder<'a> {
+    inst: &'a Inst,
+    row: &'static Row,
+    target: Target,
+    family: Family,
+    number: u32,
+    defs: [u32; 2],
+    srcs: [u32; 5],
+    literal: Option<u32>,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline]
+    fn new(inst: &'a Inst, target: Target) -> Result<Self, Problem> {
+        let (row, family) = (inst.opcode.row(), Family::of(target));
+        let number = row.number(target, family).ok_or(Problem::Unavailable)?;
+        Ok(Encoder { inst, row, target, family, number, defs: [0; 2], srcs: [0; 5], literal: None })
+    }
+
+    fn encode(&mut self) -> Result<Encoded, Problem> {
+        self.read_operands()?;
+        let mods = self.inst.mods;
+        if self.inst.opcode.is_valu() {
+            require(mods.cache.is_empty(), Problem::Modifier)?;
+            return self.vector();
+        }
+        require(self.inst.encoding == Encoding::Full, Problem::NoSuchEncoding)?;
+        require(!mods.modifies_arithmetic(), Problem::Modifier)?;
+        if self.row.format <= Format::Sopp { self.scalar() } else { self.memory() }
+    }
+}
+
+#[inline]
+fn require(holds: bool, problem: Problem) -> Result<(), Problem> {
+    if holds { Ok(()) } else { Err(problem) }
+}

@@ -1,0 +1,127 @@
+//! Checks operands against the table and finds their codes.
+
+use rgcn_gpus::Feature;
+
+use super::{Encoder, Problem, require};
+use crate::layout::code;
+use crate::table::Family;
+use crate::{Format, Opcode, Operand, OperandClass, Reg, RegFile};
+
+impl Encoder<'_> {
+    #[inline]
+    pub(super) fn read_operands(&mut self) -> Result<(), Problem> {
+        for position in 0..2 {
+            self.defs[position] = self.definition(position).ok_or(Problem::Definition(position as u8))?;
+        }
+        let count = usize::from(self.row.src_count);
+        for position in 0..count {
+            self.srcs[position] = self.source(position)?;
+        }
+        match self.inst.srcs[count..].iter().position(|src| !src.is_none()) {
+            Some(extra) => Err(Problem::Source((count + extra) as u8)),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn definition(&self, position: usize) -> Option<u32> {
+        let (spec, dwords) = (self.row.defs[position], self.inst.opcode.def_dwords(position, self.target));
+        match self.inst.defs[position] {
+            None => (spec.optional || dwords == 0).then_some(0),
+            Some(reg) if reg.is_read_only() || dwords == 0 => None,
+            Some(reg) if spec.class == OperandClass::VgprOrAgpr && self.family == Family::Gfx908 => {
+                self.register(reg, OperandClass::Agpr, dwords)
+            }
+            Some(reg) => self.register(reg, spec.class, dwords),
+        }
+    }
+
+    #[inline]
+    fn source(&mut self, position: usize) -> Result<u32, Problem> {
+        let (spec, wrong) = (self.row.srcs[position], Problem::Source(position as u8));
+        match self.inst.srcs[position] {
+            Operand::None => spec.optional.then_some(0).ok_or(wrong),
+            Operand::Reg(reg) if spec.class == OperandClass::Tied => {
+                let def = self.inst.defs[usize::from(self.row.tied != Some(position as u8))];
+                (def == Some(reg)).then_some(0).ok_or(wrong)
+            }
+            Operand::Reg(reg) => {
+                self.register(reg, spec.class, self.inst.src_dwords(position, self.target)).ok_or(wrong)
+            }
+            Operand::Const(constant) => self.constant(position, constant.bits(), true),
+            Operand::Literal(constant) => self.constant(position, constant.bits(), false),
+        }
+    }
+
+    #[inline]
+    fn register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
+        use OperandClass::*;
+        if reg.is_scalar() {
+            let code = reg.scalar_code(self.target)?;
+            let is_run = !reg.is_null() && !reg.is_read_only();
+            let fits =
+                !is_run || reg.count == dwords && code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
+            return (fits && matches!(class, ScalarReg | Scalar | Any)).then_some(code);
+        }
+        let allowed = match class {
+            VgprOrAgpr => true,
+            Accumulator => self.inst.defs[0].is_some_and(|def| def.file == reg.file),
+            Agpr => reg.file == RegFile::Agpr,
+            // The encoder of memory instructions narrows this to their data.
+            Vgpr if self.row.format >= Format::Ds => true,
+            Vgpr | Any => reg.file == RegFile::Vgpr,
+            _ => false,
+        };
+        let aligned =
+            dwords == 1 || reg.index.is_multiple_of(2) || !self.target.has(Feature::AlignedVgprTuples);
+        (allowed && aligned && reg.count == dwords && reg.end() <= 256)
+            .then_some(code::FIRST_VGPR + u32::from(reg.index))
+    }
+
+    #[inline]
+    fn constant(&mut self, position: usize, bits: u64, may_inline: bool) -> Result<u32, Problem> {
+        use OperandClass::*;
+        let (class, ty) = (self.row.srcs[position].class, self.inst.src_type(position));
+        require(matches!(class, Scalar | Any | Accumulator | Constant), Problem::Source(position as u8))?;
+        if let Some(code) = ty.inline_code(bits, self.target).filter(|_| may_inline && class != Constant) {
+            return Ok(code);
+        }
+        let dword =
+            ty.literal(bits).filter(|_| class != Accumulator).ok_or(Problem::Constant(position as u8))?;
+        require(*self.literal.get_or_insert(dword) == dword, Problem::TwoLiterals)?;
+        Ok(if class == Constant { 0 } else { code::LITERAL })
+    }
+
+    /// Checks the number of distinct scalar registers and literals that a VALU instruction reads.
+    #[inline]
+    pub(super) fn check_constant_bus(&self) -> Result<(), Problem> {
+        let opcode = self.inst.opcode;
+        let mut reads = u32::from(self.literal.is_some())
+            + u32::from(opcode.reads_vcc())
+            + u32::from(opcode.reads_m0(self.target));
+        for (position, src) in self.inst.srcs[..3].iter().enumerate() {
+            let Operand::Reg(reg) = *src else { continue };
+            let is_free = reg.is_vector()
+                || reg.is_null()
+                || self.inst.srcs[..position].contains(src)
+                || opcode == Opcode::VWritelaneB32 && reg == Reg::M0
+                || opcode.reads_vcc() && reg == Reg::vcc(self.target.lane_mask_dwords() as u8);
+            reads += u32::from(!is_free);
+        }
+        let is_wide_shift = matches!(opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64);
+        let limit = if is_wide_shift { 1 } else { self.target.constant_bus_limit() };
+        require(reads <= limit, Problem::ConstantBus)
+    }
+
+    /// The sources that may be negated, or have their absolute value taken, outside VOP3P.
+    pub(super) fn float_sources(&self) -> u8 {
+        if matches!(self.inst.opcode, Opcode::VCndmaskB32 | Opcode::VCndmaskB16) {
+            return 0b11;
+        }
+        let is_float = |position: &usize| {
+            let spec = self.row.srcs[*position];
+            spec.ty.is_float() && matches!(spec.class, OperandClass::Any | OperandClass::Scalar)
+        };
+        (0..3).filter(is_float).map(|position| 1 << position).sum()
+    }
+}
