@@ -1,3 +1,125 @@
 //! Waits, hazards, layout and the code object.
 //!
 //! Internal to rgcn: this crate has no stable interface.
+//!
+//! An [`Emitter`] takes a module's kernels one at a time, with their registers assigned. `code` turns each into
+//! machine words, `descriptor` and `metadata` describe it, and `elf` or `listing` writes the result.
+
+mod code;
+mod descriptor;
+mod elf;
+mod error;
+mod image;
+mod listing;
+mod metadata;
+mod resources;
+#[cfg(test)]
+mod tests;
+
+pub use error::Error;
+
+use descriptor::Descriptor;
+use image::Image;
+use resources::Resources;
+use rgcn_gpus::Target;
+use rgcn_isa::program::{Global, Kernel};
+
+/// What to write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    pub format: Format,
+    pub version: Version,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    /// A linked shared object, ready for a runtime to load.
+    #[default]
+    CodeObject,
+    /// An object for a linker.
+    Relocatable,
+    /// Assembly text for LLVM's assembler.
+    Listing,
+}
+
+/// The version of the code object format. A generic processor exists only in version 6, and always gets that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Version {
+    #[default]
+    V5 = 5,
+    V6 = 6,
+}
+
+/// What a kernel came to, as its metadata reports it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelSummary {
+    /// VCC and the other special registers included.
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub agprs: u32,
+    pub code_bytes: u32,
+    pub instructions: u32,
+}
+
+/// Writes modules, and keeps its buffers from one to the next.
+///
+/// A module is one call of [`begin`](Self::begin), one of [`add_kernel`](Self::add_kernel) for each kernel,
+/// and one of [`finish`](Self::finish). After an error, the next call must be `begin`.
+#[derive(Default)]
+pub struct Emitter {
+    module: Option<(Target, Options)>,
+    passes: code::Passes,
+    image: Image,
+    elf: elf::Writer,
+    listing: listing::Listing,
+}
+
+impl Emitter {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn begin(&mut self, target: Target, mut options: Options) {
+        if target.processor().is_generic() {
+            options.version = Version::V6;
+        }
+        self.module = Some((target, options));
+        self.image.clear();
+        self.listing.clear();
+    }
+
+    pub fn add_kernel(&mut self, kernel: &Kernel) -> Result<KernelSummary, Error> {
+        let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
+        let info = &kernel.info;
+        let start = self.image.align_entry();
+        let usage = self.passes.run(kernel, target, &mut self.image)?;
+        let code = start..self.image.text.len();
+        let resources = Resources::new(info, &usage, code.len() as u32, target)?;
+        let descriptor = Descriptor { info, resources: &resources, target };
+        if options.format == Format::Listing {
+            self.listing.add_kernel(&descriptor, &self.image, code)?;
+        } else {
+            self.image.add_kernel(&descriptor, code);
+        }
+        Ok(KernelSummary {
+            sgprs: resources.total_sgprs,
+            vgprs: resources.vgprs,
+            agprs: resources.agprs,
+            code_bytes: resources.code_bytes,
+            instructions: usage.instructions,
+        })
+    }
+
+    /// The finished file. `globals` is the list that the kernels' `GlobalId`s index.
+    pub fn finish(&mut self, globals: &[Global]) -> Result<Vec<u8>, Error> {
+        let (target, options) = self.module.take().ok_or(Error::Malformed("no module was begun"))?;
+        self.image.check_globals(globals)?;
+        match options.format {
+            Format::Listing => Ok(self.listing.finish(globals, target, options.version).into_bytes()),
+            Format::CodeObject | Format::Relocatable => {
+                self.image.pad_code_end(target);
+                self.elf.write(&self.image, globals, target, options)
+            }
+        }
+    }
+}

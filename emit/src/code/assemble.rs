@@ -1,0 +1,155 @@
+//! Encodes the steps and their padding, and resolves the branches.
+//!
+//! Requires steps that the other passes have finished with. Guarantees machine code in which only the distances to
+//! globals remain to be filled in, and a record of those.
+
+use super::Code;
+use super::islands::{Branch, Islands, SITE_SPACING};
+use super::step::{Filler, Step, Traits};
+use crate::Error;
+use crate::image::{GlobalReference, Image};
+use rgcn_gpus::Target;
+use rgcn_isa::{Encoded, Inst, Opcode, Reg};
+
+/// Not every target has a longer `s_nop`.
+const MAX_NOP_STATES: u8 = 8;
+
+#[derive(Default)]
+pub(super) struct Assembler {
+    words: Vec<u32>,
+    /// Where each node starts, and where each step's own instruction does.
+    node_positions: Vec<usize>,
+    step_positions: Vec<usize>,
+    branches: Vec<Branch>,
+    /// Where islands may go.
+    sites: Vec<usize>,
+}
+
+/// Appends instructions, and keeps the first that cannot be encoded.
+struct Output<'a> {
+    words: &'a mut Vec<u32>,
+    target: Target,
+    instructions: u32,
+    failure: Option<(Inst, rgcn_isa::EncodeError)>,
+}
+
+impl Output<'_> {
+    #[inline]
+    fn push(&mut self, inst: &Inst) {
+        self.instructions += 1;
+        match Encoded::of(inst, self.target) {
+            Ok(encoded) => encoded.words().iter().for_each(|&word| self.words.push(word)),
+            Err(error) => _ = self.failure.get_or_insert((*inst, error)),
+        }
+    }
+
+    fn pad(&mut self, step: &Step) {
+        let padding = step.before;
+        padding.counts.instructions(self.target, |wait| self.push(&wait));
+        if padding.refreshes_vccz {
+            self.push(&Inst::unary(Opcode::SMovB64, Reg::VCC, Reg::VCC));
+        }
+        for done in (0..padding.wait_states).step_by(MAX_NOP_STATES.into()) {
+            let states = (padding.wait_states - done).min(MAX_NOP_STATES);
+            self.push(&Inst::sopp(Opcode::SNop, u16::from(states) - 1));
+        }
+        if !padding.alu_wait.is_empty() {
+            self.push(&padding.alu_wait.instruction());
+        }
+        let mut filler = match (padding.filler, step.inst.srcs[0].reg()) {
+            (Filler::None, _) => return,
+            (Filler::Move, Some(reg)) => Inst::unary(Opcode::VMovB32, reg, reg),
+            (Filler::Move | Filler::Nop, _) => Inst::bare(Opcode::VNop),
+        };
+        rgcn_isa::shrink(&mut filler, self.target);
+        self.push(&filler);
+    }
+}
+
+impl Assembler {
+    /// Appends the code to the image, and returns the number of instructions.
+    pub fn assemble(
+        &mut self,
+        code: &Code,
+        name: &str,
+        target: Target,
+        image: &mut Image,
+    ) -> Result<u32, Error> {
+        let unencodable = |(inst, error): (Inst, rgcn_isa::EncodeError)| Error::Unencodable {
+            kernel: name.to_owned(),
+            instruction: inst.display(target).to_string(),
+            reason: error.to_string(),
+        };
+        let mut instructions = self.encode(code, target).map_err(unencodable)?;
+        self.branches.iter_mut().for_each(|branch| branch.to = self.node_positions[branch.to]);
+
+        if self.branches.iter().any(|branch| branch.distance().is_none()) {
+            let jump = Inst::bare(Opcode::SBranch);
+            let jump = Encoded::of(&jump, target).map_err(|error| unencodable((jump, error)))?.words()[0];
+            let islands = Islands::plan(&self.sites, &self.branches);
+            let words_before = self.words.len();
+            islands.insert(&mut self.words, &mut self.branches, jump);
+            self.step_positions.iter_mut().for_each(|position| *position = islands.moved(*position));
+            instructions += (self.words.len() - words_before) as u32;
+        }
+        for branch in &self.branches {
+            let distance = branch.distance().ok_or_else(|| Error::TooManyFarBranches(name.to_owned()))?;
+            self.words[branch.at] |= u32::from(distance as u16);
+        }
+
+        // `s_getpc_b64` takes one word, and so does an addition ahead of its literal.
+        let start = image.text.len();
+        let after_first_word = |step: usize| start + 4 * (self.step_positions[step] + 1);
+        for address in &code.addresses {
+            image.references.extend([false, true].map(|is_high_half| GlobalReference {
+                literal: after_first_word(address.low + usize::from(is_high_half)),
+                base: after_first_word(address.base),
+                is_high_half,
+                global: address.global,
+                offset: address.offset,
+            }));
+        }
+        image.text.extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
+        Ok(instructions)
+    }
+
+    /// Leaves the branches with a distance of zero, and their records with a node's number as the destination.
+    fn encode(&mut self, code: &Code, target: Target) -> Result<u32, (Inst, rgcn_isa::EncodeError)> {
+        self.words.clear();
+        self.node_positions.clear();
+        self.step_positions.clear();
+        self.branches.clear();
+        self.sites.clear();
+        let mut out = Output { words: &mut self.words, target, instructions: 0, failure: None };
+        let mut next_site = SITE_SPACING;
+        for (index, node) in code.nodes.iter().enumerate() {
+            self.node_positions.push(out.words.len());
+            let mut position = 0;
+            for step in &code.steps[node.steps.clone()] {
+                if out.words.len() >= next_site {
+                    self.sites.push(out.words.len());
+                    next_site = out.words.len() + SITE_SPACING;
+                }
+                if !step.before.is_empty() {
+                    out.pad(step);
+                }
+                position = out.words.len();
+                self.step_positions.push(position);
+                if !step.traits.contains(Traits::MARKER) {
+                    out.push(&step.inst);
+                }
+                if !step.after.is_empty() {
+                    out.push(&step.after.instruction());
+                }
+            }
+            if let Some(taken) = node.taken {
+                self.branches.push(Branch { at: position, to: taken as usize });
+            }
+            if let Some(next) = node.next.filter(|&next| next as usize != index + 1) {
+                self.branches.push(Branch { at: out.words.len(), to: next as usize });
+                out.push(&Inst::bare(Opcode::SBranch));
+            }
+        }
+        out.failure.map_or(Ok(out.instructions), Err)
+    }
+}

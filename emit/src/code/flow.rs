@@ -1,0 +1,172 @@
+//! Simplifies a kernel's control flow.
+//!
+//! Requires at least one block, and terminators that name blocks of the kernel. Guarantees the same behaviour
+//! with no unreachable block, no skip over short harmless code, and almost no jump to an empty block. The blocks
+//! keep their order.
+
+use super::step::Traits;
+use crate::Error;
+use rgcn_gpus::Target;
+use rgcn_isa::program::{BlockIndex, Condition, Item, Kernel, Terminator};
+
+/// Running this many plain instructions with no lanes costs about what a taken branch does.
+const MAX_UNSKIPPED_COST: u32 = 12;
+const MEMORY_COST: u32 = 3;
+/// How many blocks the search for the end of a skip may visit.
+const MAX_UNSKIPPED_BLOCKS: usize = 8;
+const UNREACHABLE: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(super) struct Flow {
+    terminators: Vec<Terminator>,
+    /// For each block, the block that a jump to it may go to instead.
+    destinations: Vec<BlockIndex>,
+    /// Each block's position among those that remain.
+    positions: Vec<u32>,
+    stack: Vec<BlockIndex>,
+}
+
+/// How a remaining block ends, in positions among those that remain.
+pub(super) enum Exit {
+    Jump(u32),
+    Branch { condition: Condition, taken: u32, next: u32 },
+    End,
+}
+
+fn successors(terminator: Terminator) -> impl Iterator<Item = BlockIndex> {
+    let (blocks, count) = match terminator {
+        Terminator::Jump(to) => ([to, to], 1),
+        Terminator::Branch { taken, not_taken, .. } => ([taken, not_taken], 2),
+        Terminator::SkipIfNoLanes { skip_to, body } => ([skip_to, body], 2),
+        Terminator::End => ([0, 0], 0),
+    };
+    blocks.into_iter().take(count)
+}
+
+impl Flow {
+    pub fn simplify(&mut self, kernel: &Kernel, target: Target) -> Result<(), Error> {
+        let count = kernel.blocks.len() as u32;
+        self.terminators.clear();
+        self.terminators.extend(kernel.blocks.iter().map(|block| block.terminator));
+        if count == 0 || self.terminators.iter().flat_map(|&end| successors(end)).any(|to| to >= count) {
+            return Err(Error::Malformed("a kernel lacks a block that it names"));
+        }
+        self.destinations.clear();
+        self.destinations.extend(0..count);
+
+        // Going backwards, everything that a forward edge leads to is already simplified.
+        for index in (0..kernel.blocks.len()).rev() {
+            self.terminators[index] = self.simplified(kernel, target, self.terminators[index]);
+            if let Terminator::Jump(to) = self.terminators[index]
+                && kernel.blocks[index].items.is_empty()
+            {
+                self.destinations[index] = to;
+            }
+        }
+        for index in 0..kernel.blocks.len() {
+            self.destinations[index] = self.destination(self.destinations[index]);
+        }
+        self.number_reachable_blocks();
+        Ok(())
+    }
+
+    fn destination(&self, block: BlockIndex) -> BlockIndex {
+        self.destinations[block as usize]
+    }
+
+    fn simplified(&self, kernel: &Kernel, target: Target, terminator: Terminator) -> Terminator {
+        let (condition, taken, not_taken) = match terminator {
+            Terminator::End => return terminator,
+            Terminator::Jump(to) => return Terminator::Jump(self.destination(to)),
+            Terminator::Branch { condition, taken, not_taken } => (condition, taken, not_taken),
+            Terminator::SkipIfNoLanes { skip_to, body } => (Condition::ExecZero, skip_to, body),
+        };
+        let (taken, not_taken) = (self.destination(taken), self.destination(not_taken));
+        let is_skip = matches!(terminator, Terminator::SkipIfNoLanes { .. });
+        if taken == not_taken || is_skip && self.is_short_and_harmless(kernel, target, not_taken, taken) {
+            Terminator::Jump(not_taken)
+        } else {
+            Terminator::Branch { condition, taken, not_taken }
+        }
+    }
+
+    /// Whether a straight run of cheap instructions, which do nothing without lanes, leads from `block` to `end`.
+    fn is_short_and_harmless(
+        &self,
+        kernel: &Kernel,
+        target: Target,
+        mut block: BlockIndex,
+        end: BlockIndex,
+    ) -> bool {
+        let mut cost = 0;
+        for _ in 0..MAX_UNSKIPPED_BLOCKS {
+            if block == end {
+                return true;
+            }
+            for item in kernel.items_of(&kernel.blocks[block as usize]) {
+                let Item::Inst(inst) = item else { return false };
+                let traits = Traits::of(inst, target);
+                cost += if traits.intersects(Traits::LANE_MEMORY) { MEMORY_COST } else { 1 };
+                if cost > MAX_UNSKIPPED_COST || !traits.is_harmless_without_lanes(inst) {
+                    return false;
+                }
+            }
+            let Terminator::Jump(next) = self.terminators[block as usize] else { return false };
+            block = next;
+        }
+        false
+    }
+
+    fn number_reachable_blocks(&mut self) {
+        self.positions.clear();
+        self.positions.resize(self.terminators.len(), UNREACHABLE);
+        self.positions[0] = 0;
+        self.stack.push(0);
+        while let Some(block) = self.stack.pop() {
+            for successor in successors(self.terminators[block as usize]) {
+                let successor = self.destination(successor);
+                if std::mem::replace(&mut self.positions[successor as usize], 0) == UNREACHABLE {
+                    self.stack.push(successor);
+                }
+            }
+        }
+        let reachable = self.positions.iter_mut().filter(|position| **position != UNREACHABLE);
+        reachable.zip(0..).for_each(|(position, number)| *position = number);
+    }
+
+    /// The remaining blocks in order, each with its index in the kernel.
+    pub fn blocks<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = (usize, Exit)> + 'a {
+        let remaining = self.positions.iter().enumerate().filter(|&(_, &position)| position != UNREACHABLE);
+        remaining.map(|(index, &position)| (index, self.exit(kernel, self.terminators[index], position)))
+    }
+
+    fn exit(&self, kernel: &Kernel, terminator: Terminator, position: u32) -> Exit {
+        let position_of = |block| self.positions[self.destination(block) as usize];
+        let branch = |condition: Condition, taken: u32, next: u32| {
+            // Fall through where possible, and otherwise let a loop's back edge be the one that takes no jump.
+            if taken == position + 1 || next <= position && taken > position {
+                Exit::Branch { condition: condition.inverse(), taken: next, next: taken }
+            } else {
+                Exit::Branch { condition, taken, next }
+            }
+        };
+        match terminator {
+            Terminator::End => Exit::End,
+            Terminator::Jump(to) => {
+                let block = &kernel.blocks[self.destination(to) as usize];
+                let only_ends = block.items.is_empty() && block.terminator == Terminator::End;
+                if only_ends && position_of(to) != position + 1 {
+                    Exit::End
+                } else {
+                    Exit::Jump(position_of(to))
+                }
+            }
+            Terminator::Branch { condition, taken, not_taken } => {
+                branch(condition, position_of(taken), position_of(not_taken))
+            }
+            Terminator::SkipIfNoLanes { skip_to, body } => {
+                branch(Condition::ExecZero, position_of(skip_to), position_of(body))
+            }
+        }
+    }
+}

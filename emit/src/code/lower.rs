@@ -1,0 +1,135 @@
+//! Lays a kernel's remaining blocks out as steps.
+//!
+//! Requires the simplified flow. Guarantees that every item has become real instructions in their shortest
+//! encodings, with the conditional branches among them, and counts the registers that they name.
+
+use super::flow::{Exit, Flow};
+use super::step::{Step, Traits};
+use super::{Address, Code, Node, Usage};
+use rgcn_gpus::{Feature, Target};
+use rgcn_isa::program::{Condition, GlobalId, Item, Kernel};
+use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile};
+
+pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Code) -> Usage {
+    code.steps.clear();
+    code.nodes.clear();
+    code.addresses.clear();
+    code.traits = Traits::empty();
+    let mut lowering = Lowering { code, target, ends: [0; 4], uses_vcc: false };
+    let has_shift_bug = target.has(Feature::Shift64HighRegBug);
+    for (index, exit) in flow.blocks(kernel) {
+        let start = lowering.code.steps.len();
+        for item in kernel.items_of(&kernel.blocks[index]) {
+            match item {
+                Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {
+                    lowering.shift_by_low_register(*inst)
+                }
+                Item::Inst(inst) => lowering.push(*inst),
+                Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending, target)),
+                &Item::GlobalAddress { sgpr, global, offset } => {
+                    lowering.global_address(sgpr, global, offset)
+                }
+            }
+        }
+        let (taken, next) = match exit {
+            Exit::Jump(next) => (None, Some(next)),
+            Exit::Branch { condition, taken, next } => {
+                lowering.push(Inst::bare(branch_opcode(condition)));
+                (Some(taken), Some(next))
+            }
+            Exit::End => {
+                lowering.push(Inst::bare(Opcode::SEndpgm));
+                (None, None)
+            }
+        };
+        lowering.code.nodes.push(Node { steps: start..lowering.code.steps.len(), taken, next });
+    }
+    let end = |file: RegFile| lowering.ends[file as usize] as u32;
+    let vcc_users = Traits::WRITES_VCC | Traits::READS_VCC_IMPLICITLY;
+    Usage {
+        sgprs: end(RegFile::Sgpr),
+        vgprs: end(RegFile::Vgpr),
+        agprs: end(RegFile::Agpr),
+        uses_vcc: lowering.uses_vcc || lowering.code.traits.intersects(vcc_users),
+        instructions: 0,
+    }
+}
+
+fn branch_opcode(condition: Condition) -> Opcode {
+    match condition {
+        Condition::SccZero => Opcode::SCbranchScc0,
+        Condition::SccNonZero => Opcode::SCbranchScc1,
+        Condition::VccZero => Opcode::SCbranchVccz,
+        Condition::VccNonZero => Opcode::SCbranchVccnz,
+        Condition::ExecZero => Opcode::SCbranchExecz,
+        Condition::ExecNonZero => Opcode::SCbranchExecnz,
+    }
+}
+
+/// Whether a 64-bit shift takes its amount from the last VGPR of a group of eight, with none allocated after it.
+fn misreads_shift_amount(inst: &Inst, kernel: &Kernel) -> bool {
+    matches!(inst.opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64)
+        && inst.srcs[0].reg().is_some_and(|amount| {
+            amount.file == RegFile::Vgpr
+                && amount.end() % 8 == 0
+                && amount.end() >= kernel.info.registers.vgprs as usize
+        })
+}
+
+struct Lowering<'a> {
+    code: &'a mut Code,
+    target: Target,
+    /// One past the highest register named so far, for each file.
+    ends: [usize; 4],
+    uses_vcc: bool,
+}
+
+impl Lowering<'_> {
+    #[inline]
+    fn push(&mut self, mut inst: Inst) {
+        rgcn_isa::shrink(&mut inst, self.target);
+        for reg in inst.def_regs().chain(inst.src_regs()) {
+            self.ends[reg.file as usize] = self.ends[reg.file as usize].max(reg.end());
+            self.uses_vcc |= reg.overlaps(Reg::VCC);
+        }
+        let step = Step::new(inst, self.target);
+        self.code.traits |= step.traits;
+        self.code.steps.push(step);
+    }
+
+    fn global_address(&mut self, sgpr: u8, global: GlobalId, offset: i32) {
+        let pair = Reg::sgpr(sgpr, 2);
+        let (low, high) = (pair.part(0, 1), pair.part(1, 1));
+        let base = self.code.steps.len();
+        self.push(Inst::new(Opcode::SGetpcB64, &[pair], &[]));
+        if self.target.has(Feature::GetPcZeroExtends) {
+            self.push(Inst::unary(Opcode::SSextI32I16, high, high));
+        }
+        self.code.addresses.push(Address { base, low: self.code.steps.len(), global, offset });
+        // These must keep their literals, so they are not shrunk.
+        for (opcode, half) in [(Opcode::SAddU32, low), (Opcode::SAddcU32, high)] {
+            self.code
+                .steps
+                .push(Step::new(Inst::binary(opcode, half, half, Operand::literal(0)), self.target));
+        }
+    }
+
+    /// Runs a shift with the amount's aligned pair exchanged for one of the first three, which is always safe.
+    fn shift_by_low_register(&mut self, mut shift: Inst) {
+        let Some(amount) = shift.srcs[0].reg() else { return };
+        let pair = Reg::vgpr(amount.index - 1, 2);
+        let is_free = |spare: &Reg| !shift.def_regs().chain(shift.src_regs()).any(|reg| reg.overlaps(*spare));
+        // The value and the result take at most two of the three.
+        let spare = [Reg::vgpr(0, 2), Reg::vgpr(2, 2)].into_iter().find(is_free).unwrap_or(Reg::vgpr(4, 2));
+        let renamed =
+            |reg: Reg| if reg.overlaps(pair) { spare.part(reg.index - pair.index, reg.count) } else { reg };
+        shift.defs = shift.defs.map(|def| def.map(renamed));
+        shift.srcs = shift.srcs.map(|src| src.reg().map_or(src, |reg| renamed(reg).into()));
+
+        let swaps = [0, 1].map(|half| {
+            let (a, b) = (pair.part(half, 1), spare.part(half, 1));
+            Inst::new(Opcode::VSwapB32, &[a, b], &[b.into(), a.into()])
+        });
+        swaps.into_iter().chain([shift]).chain(swaps).for_each(|inst| self.push(inst));
+    }
+}

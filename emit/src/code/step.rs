@@ -1,0 +1,295 @@
+//! An instruction in its final place: what kind it is, and the padding that the passes put around it.
+
+use super::matrix::Mfma;
+use super::waits::Counts;
+use bitflags::bitflags;
+use rgcn_gpus::Target;
+use rgcn_isa::program::Pending;
+use rgcn_isa::{
+    Format, Inst, MatrixUnit, MemoryKind, Modifiers, Opcode, Operand, OperandType, Reg, RegFile, SdwaSelect,
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub inst: Inst,
+    pub traits: Traits,
+    /// The operations that must be complete here for the memory model's sake.
+    pub ordering: Pending,
+    pub mfma: Mfma,
+    pub before: Padding,
+    pub after: AluWait,
+}
+
+/// What goes ahead of an instruction, in this order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Padding {
+    pub counts: Counts,
+    /// `s_mov_b64 vcc, vcc`, which recomputes VCCZ.
+    pub refreshes_vccz: bool,
+    pub wait_states: u8,
+    pub alu_wait: AluWait,
+    pub filler: Filler,
+}
+
+impl Padding {
+    pub const NONE: Self = Self {
+        counts: Counts::NONE,
+        refreshes_vccz: false,
+        wait_states: 0,
+        alu_wait: AluWait::empty(),
+        filler: Filler::None,
+    };
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        *self == Self::NONE
+    }
+}
+
+/// A VALU instruction that does nothing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Filler {
+    None,
+    Nop,
+    /// A move of the instruction's first source to itself.
+    Move,
+}
+
+bitflags! {
+    /// The fields of `s_waitcnt_depctr` that are zero.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub(super) struct AluWait: u16 {
+        /// `va_vdst`
+        const VECTOR_RESULTS = 0xf000;
+        /// `va_sdst`
+        const VALU_SGPRS = 0x0e00;
+        /// `va_vcc`
+        const VALU_VCC = 0x0002;
+        /// `sa_sdst`
+        const SALU_SGPRS = 0x0001;
+    }
+}
+
+impl AluWait {
+    pub fn instruction(self) -> Inst {
+        const NO_WAIT: u16 = 0xff9f;
+        Inst::sopp(Opcode::SWaitcntDepctr, NO_WAIT & !self.bits())
+    }
+}
+
+bitflags! {
+    /// What the passes ask about an instruction, worked out once.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub(super) struct Traits: u64 {
+        /// Not an instruction, only a place for a wait.
+        const MARKER = 1 << 0;
+        const SALU = 1 << 1;
+        /// Matrix instructions included.
+        const VALU = 1 << 2;
+        /// A VALU instruction other than an MFMA.
+        const PLAIN_VALU = 1 << 3;
+        const SCALAR_MEMORY = 1 << 4;
+        const MESSAGE = 1 << 5;
+        const LDS = 1 << 6;
+        const VECTOR_MEMORY = 1 << 7;
+        const FLAT = 1 << 8;
+        /// A vector store or atomic.
+        const VECTOR_STORE = 1 << 9;
+        /// One with more than 64 bits of data.
+        const WIDE_STORE = 1 << 10;
+        const CACHE_CONTROL = 1 << 11;
+        const BARRIER = 1 << 12;
+
+        const WRITES_VECTOR = 1 << 13;
+        const WRITES_VCC = 1 << 14;
+        const WRITES_EXEC = 1 << 15;
+        const WRITES_M0 = 1 << 16;
+        const VALU_WRITES_VECTOR = 1 << 17;
+        /// An SGPR, VCC or EXEC.
+        const VALU_WRITES_SCALAR = 1 << 18;
+        const VALU_WRITES_EXEC = 1 << 19;
+        /// Writes a part of a VGPR that is not its low end, or selects one with SDWA.
+        const PARTIAL_WRITE = 1 << 20;
+        /// Takes M0 by a path that has no interlock.
+        const READS_M0_LATE = 1 << 21;
+
+        const BRANCH_ON_VCC = 1 << 22;
+        const DIV_FMAS = 1 << 23;
+        /// `v_readlane`, `v_readfirstlane` or `v_writelane`.
+        const LANE_ACCESS = 1 << 24;
+        const PERMLANE = 1 << 25;
+        const DPP = 1 << 26;
+        const TRANS = 1 << 27;
+        const DOT = 1 << 28;
+        const MFMA = 1 << 29;
+        const WMMA = 1 << 30;
+        const AGPR_READ = 1 << 31;
+        const AGPR_WRITE = 1 << 32;
+        const FMA_F64 = 1 << 33;
+        const SETREG = 1 << 34;
+        const GETREG = 1 << 35;
+        const NOP = 1 << 36;
+
+        const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
+        /// Whatever raises a wait counter.
+        const COUNTED = Self::LANE_MEMORY.bits() | Self::SCALAR_MEMORY.bits() | Self::MESSAGE.bits();
+        const READS_VCC_IMPLICITLY = Self::BRANCH_ON_VCC.bits() | Self::DIV_FMAS.bits();
+    }
+}
+
+impl Traits {
+    #[inline]
+    pub fn of(inst: &Inst, target: Target) -> Self {
+        let opcode = inst.opcode;
+        let mut traits = Self::of_results(inst);
+        traits |= match opcode.format() {
+            Format::Valu | Format::Vop3p => Self::of_valu(inst, traits),
+            Format::Smem => Self::SCALAR_MEMORY,
+            Format::Ds => Self::LDS,
+            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Self::of_vector_memory(inst),
+            Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => Self::of_salu(opcode),
+        };
+        // An LDS access reads M0 as its limit, which is interlocked.
+        let is_limit = traits.contains(Self::LDS) && target.has(rgcn_gpus::Feature::LdsNeedsM0);
+        if !traits.contains(Self::VALU) && !is_limit && opcode.reads_m0(target) {
+            traits |= Self::READS_M0_LATE;
+        }
+        traits
+    }
+
+    fn of_results(inst: &Inst) -> Self {
+        let mut traits = Self::empty();
+        traits.set(Self::WRITES_EXEC, inst.opcode.writes_exec());
+        for reg in inst.def_regs() {
+            match reg.file {
+                RegFile::Vgpr | RegFile::Agpr => traits |= Self::WRITES_VECTOR,
+                RegFile::Special if reg.overlaps(Reg::VCC) => traits |= Self::WRITES_VCC,
+                RegFile::Special if reg.overlaps(Reg::EXEC) => traits |= Self::WRITES_EXEC,
+                RegFile::Special if reg == Reg::M0 => traits |= Self::WRITES_M0,
+                RegFile::Special | RegFile::Sgpr => {}
+            }
+        }
+        traits
+    }
+
+    fn of_salu(opcode: Opcode) -> Self {
+        use Opcode::*;
+        Self::SALU
+            | match opcode {
+                SCbranchVccz | SCbranchVccnz => Self::BRANCH_ON_VCC,
+                SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => Self::BARRIER,
+                SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 => Self::MESSAGE,
+                SSetregB32 | SSetregImm32B32 => Self::SETREG,
+                SGetregB32 => Self::GETREG,
+                _ => Self::empty(),
+            }
+    }
+
+    fn of_valu(inst: &Inst, results: Self) -> Self {
+        use Opcode::*;
+        let (opcode, mods) = (inst.opcode, inst.mods);
+        let mut traits = Self::VALU
+            | match opcode {
+                VDivFmasF32 | VDivFmasF64 => Self::DIV_FMAS,
+                VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32 => Self::LANE_ACCESS,
+                VPermlane16B32 | VPermlanex16B32 | VPermlane64B32 | VPermlane16VarB32
+                | VPermlanex16VarB32 | VPermlane16SwapB32 | VPermlane32SwapB32 => Self::PERMLANE,
+                VAccvgprReadB32 => Self::AGPR_READ,
+                VAccvgprWriteB32 => Self::AGPR_WRITE,
+                VFmaF64 | VFmacF64 => Self::FMA_F64,
+                VFmaMixhiF16 | VMadMixhiF16 => Self::PARTIAL_WRITE,
+                VCvtSrFp8F32 | VCvtSrBf8F32 if mods.op_sel != 0 => Self::PARTIAL_WRITE,
+                VNop => Self::NOP,
+                _ => Self::empty(),
+            };
+        traits |= match opcode.matrix().map(|matrix| matrix.unit) {
+            Some(MatrixUnit::Mfma) => Self::MFMA,
+            Some(MatrixUnit::Wmma) => Self::WMMA | Self::PLAIN_VALU,
+            None => Self::PLAIN_VALU,
+        };
+        let writes_exec = results.contains(Self::WRITES_EXEC);
+        traits.set(Self::VALU_WRITES_VECTOR, results.contains(Self::WRITES_VECTOR));
+        traits.set(Self::VALU_WRITES_SCALAR, writes_exec || inst.def_regs().any(Reg::is_scalar));
+        traits.set(Self::VALU_WRITES_EXEC, writes_exec);
+        traits.set(Self::DPP, mods.has_dpp());
+        traits.set(Self::TRANS, opcode.is_trans());
+        traits.set(Self::DOT, opcode.is_dot());
+        if mods.op_sel & Modifiers::DST_HIGH != 0
+            || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword)
+        {
+            traits |= Self::PARTIAL_WRITE;
+        }
+        traits
+    }
+
+    fn of_vector_memory(inst: &Inst) -> Self {
+        let mut traits = Self::VECTOR_MEMORY;
+        traits.set(Self::FLAT, inst.opcode.format() == Format::Flat);
+        match inst.opcode.memory() {
+            Some(MemoryKind::Store | MemoryKind::Atomic) => {
+                traits |= Self::VECTOR_STORE;
+                traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
+            }
+            Some(MemoryKind::CacheControl) => traits |= Self::CACHE_CONTROL,
+            Some(MemoryKind::Load) | None => {}
+        }
+        traits
+    }
+
+    /// Whether running the instruction with EXEC at zero can neither fault nor be seen, and takes little time.
+    pub fn is_harmless_without_lanes(self, inst: &Inst) -> bool {
+        const HARMFUL: Traits = Traits::SCALAR_MEMORY
+            .union(Traits::MESSAGE)
+            .union(Traits::BARRIER)
+            .union(Traits::CACHE_CONTROL)
+            .union(Traits::LANE_ACCESS)
+            .union(Traits::MFMA)
+            .union(Traits::WMMA)
+            .union(Traits::SETREG);
+        let may_enable_every_lane = self.contains(Self::SALU | Self::WRITES_EXEC)
+            && inst.srcs.iter().any(|src| src.constant().is_some());
+        !self.intersects(HARMFUL) && inst.opcode.format() != Format::Sopp && !may_enable_every_lane
+    }
+}
+
+fn store_data(inst: &Inst) -> Operand {
+    inst.srcs[if inst.opcode.format() == Format::Mubuf { 3 } else { 2 }]
+}
+
+impl Step {
+    #[inline]
+    pub fn new(inst: Inst, target: Target) -> Self {
+        let traits = Traits::of(&inst, target);
+        let mfma = if traits.contains(Traits::MFMA) { Mfma::of(&inst, target) } else { Mfma::default() };
+        Self { inst, traits, ordering: Pending::NONE, mfma, before: Padding::NONE, after: AluWait::empty() }
+    }
+
+    pub fn marker(ordering: Pending, target: Target) -> Self {
+        Self { traits: Traits::MARKER, ordering, ..Self::new(Inst::bare(Opcode::SNop), target) }
+    }
+
+    /// Whether it writes any part of `reg`, by name or implicitly.
+    pub fn writes(&self, reg: Reg) -> bool {
+        self.inst.def_regs().any(|def| def.overlaps(reg))
+            || self.traits.contains(Traits::WRITES_EXEC) && reg.overlaps(Reg::EXEC)
+    }
+
+    /// The scalar registers that it reads as data, an implicit VCC included.
+    pub fn scalar_reads(&self) -> impl Iterator<Item = Reg> + '_ {
+        let vcc = self.traits.intersects(Traits::READS_VCC_IMPLICITLY).then_some(Reg::VCC);
+        self.inst.src_regs().filter(|reg| reg.is_scalar()).chain(vcc)
+    }
+
+    /// The condition or carry that a VALU instruction takes one bit of for each lane.
+    pub fn lane_mask_source(&self) -> Option<Reg> {
+        if self.traits.contains(Traits::DIV_FMAS) {
+            return Some(Reg::VCC);
+        }
+        let is_mask = self.traits.contains(Traits::VALU) && self.inst.opcode.src(2).ty == OperandType::Mask;
+        self.inst.srcs[2].reg().filter(|_| is_mask)
+    }
+
+    pub fn store_data(&self) -> Operand {
+        store_data(&self.inst)
+    }
+}

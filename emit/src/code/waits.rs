@@ -1,0 +1,297 @@
+//! Decides where the wave waits for memory, and for what count.
+//!
+//! Guarantees, on every path of the wave, that no instruction reads or overwrites a register that a load has yet
+//! to write, that the kinds named by an `Item::Wait` are complete there, that no scalar load is in flight at a
+//! vector store, and that VCCZ is fresh at a branch on it.
+//!
+//! A counter's operations finish in order, so the result of one with `n` younger ones behind it has arrived when
+//! the count is `n` or less. Where paths join, the smallest `n` holds. Registers are tracked whole, and whatever
+//! EXEC was.
+
+mod counters;
+
+pub(super) use counters::Counts;
+
+use super::dataflow::{Analysis, Solver};
+use super::step::{Step, Traits};
+use super::{Code, Node};
+use counters::{COUNTERS, Counters, Kinds, NO_WAIT, VECTOR};
+use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_isa::program::Pending;
+use rgcn_isa::{Reg, RegFile};
+use std::ops::Range;
+
+/// The scalar registers, the VGPRs and the AGPRs, 256 of each.
+const SLOTS: usize = 3 * 256;
+
+pub(super) fn slots(reg: Reg) -> Range<usize> {
+    let first = match reg.file {
+        RegFile::Sgpr | RegFile::Special => 0,
+        RegFile::Vgpr => 256,
+        RegFile::Agpr => 512,
+    };
+    first + usize::from(reg.index)..first + reg.end().min(256)
+}
+
+/// A register that a load has yet to write, and the counts at which it has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Outstanding {
+    slot: u16,
+    counts: Counts,
+}
+
+/// What holds for the wave as a whole.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Summary {
+    /// The kinds of operation that may be in flight on each counter.
+    in_flight: [Kinds; COUNTERS],
+    is_vccz_stale: bool,
+}
+
+#[derive(Clone, Default)]
+struct Entry {
+    summary: Summary,
+    /// A part of [`Waits::pool`], by ascending slot.
+    registers: Range<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Waits {
+    entries: Vec<Entry>,
+    pool: Vec<Outstanding>,
+    /// For each slot and counter, the number of the operation that writes it. Valid only while the slot is marked.
+    writers: Vec<[u32; COUNTERS]>,
+}
+
+impl Waits {
+    pub fn insert(&mut self, code: &mut Code, target: Target, solver: &mut Solver) {
+        self.entries.clear();
+        self.entries.resize(code.nodes.len(), Entry::default());
+        self.pool.clear();
+        self.writers.resize(SLOTS, [0; COUNTERS]);
+        let mut tracker = Tracker {
+            buffers: self,
+            nodes: &code.nodes,
+            steps: &mut code.steps,
+            target,
+            counters: Counters::of(target),
+            summary: Summary::default(),
+            marked: [0; SLOTS / 64],
+            issued: [0; COUNTERS],
+            finished: [0; COUNTERS],
+        };
+        solver.solve(&code.nodes, &mut tracker);
+    }
+}
+
+/// The state within one node.
+struct Tracker<'a> {
+    buffers: &'a mut Waits,
+    nodes: &'a [Node],
+    steps: &'a mut [Step],
+    target: Target,
+    counters: Counters,
+    summary: Summary,
+    /// A bit for each slot that may be outstanding.
+    marked: [u64; SLOTS / 64],
+    /// The number of each counter's latest operation, and of the latest that is known to have finished.
+    issued: [u32; COUNTERS],
+    finished: [u32; COUNTERS],
+}
+
+impl Analysis for Tracker<'_> {
+    fn visit(&mut self, node: usize) {
+        // Numbering starts high enough that every operation from before the node has a positive number.
+        const LATEST: u32 = NO_WAIT as u32;
+        let entry = &self.buffers.entries[node];
+        self.summary = entry.summary;
+        (self.marked, self.issued, self.finished) = ([0; SLOTS / 64], [LATEST; COUNTERS], [0; COUNTERS]);
+        for outstanding in &self.buffers.pool[entry.registers.clone()] {
+            let slot = usize::from(outstanding.slot);
+            self.marked[slot / 64] |= 1 << (slot % 64);
+            self.buffers.writers[slot] = outstanding.counts.0.map(|count| LATEST - u32::from(count));
+        }
+        let steps = std::mem::take(&mut self.steps);
+        steps[self.nodes[node].steps.clone()].iter_mut().for_each(|step| self.advance(step));
+        self.steps = steps;
+    }
+
+    fn flow_into(&mut self, node: usize, widen: bool) -> bool {
+        let old = self.buffers.entries[node].clone();
+        let summary = Summary {
+            in_flight: std::array::from_fn(|at| old.summary.in_flight[at] | self.summary.in_flight[at]),
+            is_vccz_stale: old.summary.is_vccz_stale || self.summary.is_vccz_stale,
+        };
+        let start = self.buffers.pool.len();
+        let grew = self.append_union(old.registers, widen);
+        let entry = &mut self.buffers.entries[node];
+        entry.summary = summary;
+        if grew {
+            entry.registers = start..self.buffers.pool.len();
+        } else {
+            self.buffers.pool.truncate(start);
+        }
+        grew || summary != old.summary
+    }
+}
+
+impl Tracker<'_> {
+    /// Appends to the pool the union of a list and the current state, and says whether it differs from the list.
+    fn append_union(&mut self, mut old: Range<usize>, widen: bool) -> bool {
+        let mut grew = false;
+        for word in 0..self.marked.len() {
+            let mut bits = self.marked[word];
+            while bits != 0 {
+                let slot = word * 64 + bits.trailing_zeros() as usize;
+                bits &= bits - 1;
+                let mut counts = self.counts_for(slot);
+                if counts == Counts::NONE {
+                    continue;
+                }
+                let pool = &mut self.buffers.pool;
+                let mut before = Counts::NONE;
+                while let Some(&earlier) = pool[old.clone()].first().filter(|it| usize::from(it.slot) <= slot)
+                {
+                    old.start += 1;
+                    if usize::from(earlier.slot) == slot {
+                        before = earlier.counts;
+                    } else {
+                        pool.push(earlier);
+                    }
+                }
+                counts = counts.min(before);
+                grew |= counts != before;
+                if widen && counts != before {
+                    counts.0 = counts.0.map(|count| if count == NO_WAIT { count } else { 0 });
+                }
+                pool.push(Outstanding { slot: slot as u16, counts });
+            }
+        }
+        self.buffers.pool.extend_from_within(old);
+        grew
+    }
+
+    /// The counts at which a marked slot is written, if the counters run in order.
+    fn counts_for(&self, slot: usize) -> Counts {
+        let writers = &self.buffers.writers[slot];
+        Counts(std::array::from_fn(|at| {
+            if writers[at] > self.finished[at] {
+                (self.issued[at] - writers[at]).min(self.counters.largest_wait[at].into()) as u8
+            } else {
+                NO_WAIT
+            }
+        }))
+    }
+
+    #[inline]
+    fn require(&mut self, reg: Reg, needed: &mut Counts) {
+        for slot in slots(reg) {
+            if self.marked[slot / 64] >> (slot % 64) & 1 != 0 {
+                let counts = self.counts_for(slot);
+                if counts == Counts::NONE {
+                    self.marked[slot / 64] &= !(1 << (slot % 64));
+                }
+                *needed = needed.min(counts);
+            }
+        }
+    }
+
+    /// The wait after which no operation of these kinds is in flight.
+    fn drain(&self, kinds: Kinds) -> Counts {
+        Counts(self.summary.in_flight.map(|in_flight| if in_flight.intersects(kinds) { 0 } else { NO_WAIT }))
+    }
+
+    fn advance(&mut self, step: &mut Step) {
+        step.before.counts = Counts::NONE;
+        step.before.refreshes_vccz =
+            self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
+        if self.summary.in_flight != [Kinds::empty(); COUNTERS] {
+            step.before.counts = self.needed_by(step);
+            if step.before.counts != Counts::NONE {
+                self.wait(&mut step.before.counts);
+            }
+        }
+        if step.traits.intersects(Traits::COUNTED) {
+            self.issue(step);
+        }
+        if step.traits.intersects(Traits::WRITES_VCC | Traits::SCALAR_MEMORY | Traits::BRANCH_ON_VCC) {
+            self.track_vccz(step);
+        }
+    }
+
+    fn needed_by(&mut self, step: &Step) -> Counts {
+        let (traits, target) = (step.traits, self.target);
+        let mut needed = Counts::NONE;
+        step.inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
+        if traits.contains(Traits::VECTOR_MEMORY)
+            && !traits.contains(Traits::FLAT)
+            && target.generation() < Generation::Gfx12
+            && !self.summary.in_flight[VECTOR].contains(Kinds::FLAT)
+        {
+            // Two vector loads write their registers in order.
+            needed.0[VECTOR] = NO_WAIT;
+        }
+        step.inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
+        if traits.contains(Traits::READS_VCC_IMPLICITLY) {
+            self.require(Reg::VCC, &mut needed);
+        }
+
+        let mut kinds = Kinds::from(step.ordering);
+        if traits.contains(Traits::BARRIER) && !target.has(Feature::BackOffBarrier) {
+            kinds = Kinds::from(Pending::ALL);
+        }
+        if traits.intersects(Traits::LDS | Traits::FLAT) {
+            kinds |= Kinds::LOADS_TO_LDS;
+        }
+        // The store may alias what the scalar load reads.
+        if traits.contains(Traits::VECTOR_STORE)
+            || step.before.refreshes_vccz && target.has(Feature::ScalarLoadVcczBug)
+        {
+            kinds |= Kinds::SCALAR;
+        }
+        if kinds.is_empty() { needed } else { needed.min(self.drain(kinds)) }
+    }
+
+    /// Lowers the counts to what proves something, and notes what has finished by then.
+    fn wait(&mut self, counts: &mut Counts) {
+        for (at, count) in counts.0.iter_mut().enumerate().filter(|(_, count)| **count != NO_WAIT) {
+            if self.summary.in_flight[at].intersects(self.counters.unordered) {
+                *count = 0;
+            }
+            if *count == 0 {
+                self.summary.in_flight[at] = Kinds::empty();
+            }
+            self.finished[at] = self.finished[at].max(self.issued[at] - u32::from(*count));
+        }
+    }
+
+    fn issue(&mut self, step: &Step) {
+        // Cache operations may finish out of turn. Not numbering them makes other waits stricter, never looser.
+        let is_numbered = !step.traits.contains(Traits::CACHE_CONTROL);
+        for (at, kinds) in self.counters.raised_by(step).into_iter().flatten() {
+            self.summary.in_flight[at] |= kinds;
+            self.issued[at] += u32::from(is_numbered);
+            for slot in step.inst.def_regs().flat_map(slots) {
+                if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
+                    self.marked[slot / 64] |= 1 << (slot % 64);
+                    self.buffers.writers[slot] = [0; COUNTERS];
+                }
+                self.buffers.writers[slot][at] = self.issued[at];
+            }
+        }
+    }
+
+    fn track_vccz(&mut self, step: &Step) {
+        if !self.target.has(Feature::PartialVccWriteBug) {
+            return;
+        }
+        if step.before.refreshes_vccz {
+            self.summary.is_vccz_stale = false;
+        } else if step.traits.contains(Traits::WRITES_VCC) {
+            self.summary.is_vccz_stale = !step.inst.def_regs().any(|reg| reg == Reg::VCC);
+        }
+        if self.target.has(Feature::ScalarLoadVcczBug) && self.drain(Kinds::SCALAR) != Counts::NONE {
+            self.summary.is_vccz_stale = true;
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A module's code and kernel records, before they have addresses.
+
+use crate::Error;
+use crate::descriptor::{self, Descriptor};
+use crate::metadata::{self, MessagePack};
+use rgcn_gpus::Generation::*;
+use rgcn_gpus::{Feature, Target};
+use rgcn_isa::program::{Global, GlobalId};
+use std::ops::Range;
+
+pub(crate) const ENTRY_ALIGN: usize = 256;
+/// `s_nop 0`, which is the same word on every target.
+const NOP: u32 = 0xbf80_0000;
+const CODE_END: u32 = 0xbf9f_0000;
+/// The most bytes that one variable may take in a file, and in memory.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_MEMORY_BYTES: u64 = 1 << 40;
+/// A larger constant of zeros takes no room in the file, and so is not write-protected.
+const MAX_STORED_ZERO_BYTES: u64 = 1 << 16;
+
+#[derive(Default)]
+pub(crate) struct Image {
+    pub text: Vec<u8>,
+    /// By ascending position.
+    pub references: Vec<GlobalReference>,
+    pub kernels: Vec<KernelRecord>,
+    /// The kernels' names, one after another.
+    pub names: String,
+    /// The kernels' entries in the metadata, one after another.
+    pub metadata: Vec<u8>,
+}
+
+pub(crate) struct KernelRecord {
+    pub name: Range<usize>,
+    pub code: Range<usize>,
+    pub descriptor: [u8; descriptor::SIZE],
+}
+
+/// A literal in the code that holds half of the distance from `base` to a global.
+#[derive(Clone, Copy)]
+pub(crate) struct GlobalReference {
+    pub literal: usize,
+    /// The position that `s_getpc_b64` gave.
+    pub base: usize,
+    pub is_high_half: bool,
+    pub global: GlobalId,
+    pub offset: i32,
+}
+
+impl GlobalReference {
+    /// The addend of a relocation, which measures from the literal itself.
+    pub fn addend(&self) -> i64 {
+        i64::from(self.offset) + (self.literal - self.base) as i64
+    }
+}
+
+/// The section that a global lives in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    ReadOnly,
+    Writable,
+    Zeroed,
+}
+
+impl Placement {
+    pub fn of(global: &Global) -> Self {
+        if !global.pointers.is_empty() {
+            // The loader writes the addresses.
+            Self::Writable
+        } else if global.is_constant && global.size <= MAX_STORED_ZERO_BYTES {
+            Self::ReadOnly
+        } else if global.bytes.iter().all(|&byte| byte == 0) {
+            Self::Zeroed
+        } else if global.is_constant {
+            Self::ReadOnly
+        } else {
+            Self::Writable
+        }
+    }
+}
+
+/// What follows the last instruction, so that prefetching stays within mapped memory.
+pub(crate) struct CodeEnd {
+    pub align: usize,
+    pub bytes: usize,
+    pub word: u32,
+}
+
+impl CodeEnd {
+    pub fn of(target: Target) -> Option<Self> {
+        match target.generation() {
+            Gfx9 if target.has(Feature::Gfx90aInsts) => Some(Self { align: 64, bytes: 1024, word: NOP }),
+            Gfx7 | Gfx8 | Gfx9 => None,
+            Gfx10 => Some(Self { align: 64, bytes: 192, word: CODE_END }),
+            Gfx11 | Gfx12 => Some(Self { align: 128, bytes: 384, word: CODE_END }),
+        }
+    }
+}
+
+impl Image {
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.references.clear();
+        self.kernels.clear();
+        self.names.clear();
+        self.metadata.clear();
+    }
+
+    /// Pads the code to where a kernel may start, and returns that position.
+    pub fn align_entry(&mut self) -> usize {
+        self.fill_to(self.text.len().next_multiple_of(ENTRY_ALIGN), NOP);
+        self.text.len()
+    }
+
+    pub fn pad_code_end(&mut self, target: Target) {
+        if let Some(end) = CodeEnd::of(target) {
+            self.fill_to(self.text.len().next_multiple_of(end.align) + end.bytes, end.word);
+        }
+    }
+
+    fn fill_to(&mut self, end: usize, word: u32) {
+        let start = self.text.len();
+        self.text.resize(end, 0);
+        self.text[start..].chunks_exact_mut(4).for_each(|chunk| chunk.copy_from_slice(&word.to_le_bytes()));
+    }
+
+    pub fn add_kernel(&mut self, descriptor: &Descriptor, code: Range<usize>) {
+        let start = self.names.len();
+        self.names.push_str(&descriptor.info.name);
+        self.kernels.push(KernelRecord {
+            name: start..self.names.len(),
+            code,
+            descriptor: descriptor.bytes(),
+        });
+        metadata::write_kernel(&mut MessagePack(&mut self.metadata), descriptor);
+    }
+
+    pub fn name_of(&self, kernel: &KernelRecord) -> &str {
+        &self.names[kernel.name.clone()]
+    }
+
+    /// Checks what the writers rely on: sizes within bounds, and references to globals that exist.
+    pub fn check_globals(&self, globals: &[Global]) -> Result<(), Error> {
+        let exists = |id: GlobalId| (id.0 as usize) < globals.len();
+        if !self.references.iter().all(|reference| exists(reference.global)) {
+            return Err(Error::Malformed("the code refers to a variable that does not exist"));
+        }
+        let (mut stored, mut zeroed) = (0u64, 0u64);
+        for global in globals {
+            let total = if Placement::of(global) == Placement::Zeroed { &mut zeroed } else { &mut stored };
+            *total = total.saturating_add(global.size).saturating_add(global.align.into());
+            if stored > MAX_FILE_BYTES
+                || zeroed > MAX_MEMORY_BYTES
+                || u64::from(global.align) > MAX_FILE_BYTES
+            {
+                return Err(Error::VariableTooLarge(global.name.clone()));
+            }
+            let fits = global.bytes.len() as u64 <= global.size
+                && global
+                    .pointers
+                    .iter()
+                    .all(|to| exists(to.to) && to.offset.saturating_add(8) <= global.size);
+            if !fits || !global.align.max(1).is_power_of_two() {
+                return Err(Error::Malformed("a variable's initial value or alignment is invalid"));
+            }
+        }
+        Ok(())
+    }
+}
