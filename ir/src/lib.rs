@@ -9,6 +9,7 @@ mod atomic;
 mod builder;
 mod cfg;
 mod error;
+pub mod eval;
 mod facts;
 mod function;
 mod inst;
