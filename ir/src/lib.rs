@@ -16,7 +16,9 @@ mod inst;
 mod matrix;
 mod module;
 mod op;
+pub mod text;
 mod types;
+mod verify;
 
 pub use atomic::AtomicUse;
 pub use builder::Builder;
@@ -31,3 +33,4 @@ pub use module::{
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};
 pub use types::{Element, Space, Type};
+pub use verify::{Verifier, verify};

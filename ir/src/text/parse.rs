@@ -1,0 +1,234 @@
+//! Reads a module's header, variables and signatures. Names may be used ahead of their
+//! definitions, so operands are resolved once the whole text has been read.
+
+use hashbrown::HashMap;
+
+use super::body::Body;
+use super::lexer::{Lexer, Parsed, Token};
+use super::literal::{parse_constant, unquote};
+use super::{VERSION, resolve, spelling};
+use crate::{
+    Block, Denormals, Error, Function, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module,
+    Parameter, ParameterKind, Position, Space, Type,
+};
+
+#[derive(Clone, Copy)]
+pub(super) enum Symbol {
+    Function(FunctionId),
+    Global(GlobalId),
+}
+
+#[derive(Default)]
+pub(super) struct Symbols(HashMap<String, Symbol>);
+
+impl Symbols {
+    fn define(&mut self, name: Token<'_>, symbol: Symbol) -> Parsed<()> {
+        match self.0.insert(name.symbol()?, symbol) {
+            Some(_) => name.fail(format!("`{}` is defined twice", name.text)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn function(&self, name: Token<'_>) -> Parsed<FunctionId> {
+        match self.0.get(&name.symbol()?) {
+            Some(&Symbol::Function(id)) => Ok(id),
+            _ => name.fail(format!("there is no function `{}`", name.text)),
+        }
+    }
+
+    pub fn global(&self, name: Token<'_>) -> Parsed<GlobalId> {
+        match self.0.get(&name.symbol()?) {
+            Some(&Symbol::Global(id)) => Ok(id),
+            _ => name.fail(format!("there is no variable `{}`", name.text)),
+        }
+    }
+}
+
+/// Whether the first word after blank lines and comments is `rir`.
+pub fn is_rir(input: &[u8]) -> bool {
+    let mut lines = input.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with(b";"));
+    let rest = first.and_then(|line| line.strip_prefix(b"rir"));
+    rest.is_some_and(|rest| rest.first().is_none_or(u8::is_ascii_whitespace))
+}
+
+/// Adds the functions and variables of a `.rir` file to `module`, and verifies the whole. `base` is
+/// the offset of the file among the inputs, for positions.
+pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error> {
+    let text = std::str::from_utf8(input)
+        .map_err(|error| Error::new(Position::at(base + error.valid_up_to()), "the text is not UTF-8"))?;
+    let mut parser =
+        Parser { lexer: Lexer::new(text, base), module, symbols: Symbols::default(), pointers: Vec::new() };
+    parser.header()?;
+    let mut bodies = Vec::new();
+    while !parser.lexer.token.text.is_empty() {
+        let keyword = parser.lexer.take();
+        match keyword.text {
+            "code_object" => parser.module.code_object_version = Some(parser.lexer.number()?),
+            "variable" => parser.variable()?,
+            "kernel" | "function" => bodies.push(parser.function(keyword.text == "kernel")?),
+            _ => return keyword.expected("`kernel`, `function` or `variable`"),
+        }
+        parser.lexer.end_line()?;
+    }
+    let Parser { symbols, pointers, .. } = parser;
+    for (holder, index, name) in pointers {
+        module.globals[holder].pointers[index].to = symbols.global(name)?;
+    }
+    resolve::resolve(module, &symbols, &bodies)?;
+    crate::verify(module)
+}
+
+struct Parser<'a, 'm> {
+    lexer: Lexer<'a>,
+    module: &'m mut Module,
+    symbols: Symbols,
+    /// The variable, index and target of each pointer in an initial value.
+    pointers: Vec<(GlobalId, usize, Token<'a>)>,
+}
+
+impl<'a> Parser<'a, '_> {
+    fn header(&mut self) -> Parsed<()> {
+        self.lexer.skip_blank_lines();
+        if !self.lexer.eat("rir") {
+            return self.lexer.token.expected(&format!("`rir {VERSION}`"));
+        }
+        let token = self.lexer.token;
+        let version: u32 = self.lexer.number()?;
+        if !(1..=VERSION).contains(&version) {
+            return token.fail(format!("format version {version} is unknown: the newest here is {VERSION}"));
+        }
+        self.lexer.end_line()
+    }
+
+    fn variable(&mut self) -> Parsed<()> {
+        let name = self.lexer.take();
+        let id = self.module.globals.next_key();
+        self.symbols.define(name, Symbol::Global(id))?;
+        let mut global = Global::new(name.symbol()?, self.lexer.space()?, 0, 4);
+        global.position = name.position;
+        let mut size = None;
+        while self.lexer.token.is_word() {
+            let word = self.lexer.take();
+            match word.text {
+                "size" => size = Some(self.lexer.argument()?),
+                "align" => global.align = self.lexer.alignment()?,
+                "immutable" => global.is_immutable = true,
+                "exported" => global.is_exported = true,
+                "dynamic" => global.is_dynamic = true,
+                _ => return word.expected("an attribute of a variable"),
+            }
+        }
+        if self.lexer.eat("{") {
+            self.lexer.skip_blank_lines();
+            while !self.lexer.eat("}") {
+                self.data(id, &mut global)?;
+                self.lexer.end_line()?;
+            }
+        }
+        global.size = size.unwrap_or(global.bytes.len() as u64);
+        self.module.globals.push(global);
+        Ok(())
+    }
+
+    /// One line of an initial value.
+    fn data(&mut self, id: GlobalId, global: &mut Global) -> Parsed<()> {
+        if self.lexer.eat("pointer") {
+            self.pointers.push((id, global.pointers.len(), self.lexer.take()));
+            let mut offset = global.bytes.len() as u64;
+            if self.lexer.eat("at") {
+                offset = self.lexer.argument()?;
+            } else {
+                global.bytes.extend([0; 8]);
+            }
+            let addend = if self.lexer.eat("addend") { self.lexer.argument()? } else { 0 };
+            global.pointers.push(GlobalPointer { offset, to: id, addend });
+            return Ok(());
+        }
+        let ty = self.lexer.ty()?;
+        for token in self.lexer.sequence(|lexer| Ok(lexer.take()))? {
+            let Some(bits) = parse_constant(token.text, ty) else {
+                return token.expected(&format!("a scalar of the type `{ty}`"));
+            };
+            global.bytes.extend(&bits.to_le_bytes()[..ty.bytes() as usize]);
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, is_kernel: bool) -> Parsed<(FunctionId, Body<'a>)> {
+        let name = self.lexer.take();
+        let id = self.module.add_function(&name.symbol()?);
+        self.symbols.define(name, Symbol::Function(id))?;
+        let function = &mut self.module.functions[id];
+        function.position = name.position;
+        function.kernel = is_kernel.then(Kernel::default);
+        function.add_block();
+        let mut body = Body::default();
+        self.lexer.list(|lexer| {
+            let (name, ty) = lexer.definition()?;
+            if let Some(kernel) = &mut function.kernel {
+                kernel.parameters.push(parameter(lexer, name, ty)?);
+            }
+            body.define(name, function.add_param(Block::ENTRY, ty))
+        })?;
+        if self.lexer.eat("->") {
+            function.results = self.lexer.sequence(Lexer::ty)?;
+        }
+        kernel_attributes(&mut self.lexer, function)?;
+        self.lexer.expect("{")?;
+        self.lexer.end_line()?;
+        body.read(&mut self.lexer, function)?;
+        Ok((id, body))
+    }
+}
+
+fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Parameter> {
+    let mut parameter = Parameter::of_type(ty);
+    if spelling::is_parameter_name(&name.text[1..]) {
+        parameter.name = name.text[1..].to_owned();
+    }
+    while lexer.token.is_word() {
+        let word = lexer.take();
+        match word.text {
+            "name" => {
+                lexer.expect("(")?;
+                let token = lexer.take();
+                parameter.name = unquote(token.text).map_or_else(|| token.expected("a string"), Ok)?;
+                lexer.expect(")")?;
+            }
+            "by_reference" if ty == Type::ptr(Space::Constant) => parameter.kind = ParameterKind::ByReference,
+            "by_reference" => return word.fail("`by_reference` needs the type `ptr<constant>`"),
+            "size" => parameter.size = lexer.argument()?,
+            "align" => parameter.align = lexer.alignment()?,
+            "pointee_align" => parameter.pointee_align = lexer.alignment()?,
+            "no_alias" => parameter.no_alias = true,
+            "read_only" => parameter.read_only = true,
+            "write_only" => parameter.write_only = true,
+            _ => return word.expected("an attribute of a parameter"),
+        }
+    }
+    Ok(parameter)
+}
+
+fn kernel_attributes(lexer: &mut Lexer<'_>, function: &mut Function) -> Parsed<()> {
+    let Some(kernel) = &mut function.kernel else { return Ok(()) };
+    loop {
+        lexer.skip_blank_lines();
+        if !lexer.token.is_word() {
+            return Ok(());
+        }
+        let word = lexer.take();
+        match word.text {
+            "max_work_group_size" => kernel.max_work_group_size = Some(lexer.argument()?),
+            "work_group_size" => {
+                let sizes = lexer.list(Lexer::number::<u32>)?.try_into();
+                kernel.required_work_group_size = Some(sizes.or_else(|_| word.fail("expected three sizes"))?);
+            }
+            "min_waves" => kernel.min_waves = Some(lexer.argument()?),
+            "uniform_work_groups" => kernel.has_uniform_work_groups = true,
+            "flush_f32" => kernel.f32_denormals = Denormals::Flush,
+            "flush_f16_f64" => kernel.f16_f64_denormals = Denormals::Flush,
+            _ => return word.expected("`{` or an attribute of a kernel"),
+        }
+    }
+}
