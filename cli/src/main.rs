@@ -1,6 +1,7 @@
 //! The `rgcn` command.
 
 mod compile;
+mod disasm;
 mod failure;
 mod files;
 mod run;
@@ -22,6 +23,8 @@ enum Command {
     Compile(compile::Command),
     /// Launch a kernel on the simulator and print its buffers
     Run(run::Command),
+    /// Print the instructions of a code object
+    Disasm(disasm::Command),
     /// List the processors that --mcpu takes
     Targets,
 }
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Disasm(command) => command.run(),
         Command::Targets => targets::run(),
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

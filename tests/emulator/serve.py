@@ -61,10 +61,17 @@ def launch(request: dict[str, Any]) -> list[str]:
     for (offset, _), buffer in zip(request["buffers"], buffers, strict=True):
         struct.pack_into("<Q", packed, offset, buffer.address)
     kernargs = Memory(bytes(packed))
-    packet = Memory(struct.pack("<2xH3H2x3I40x", request["dimensions"], *request["group_size"], *request["grid"]))
+    packet = Memory(
+        struct.pack("<2xH3H2x3I40x", request["dimensions"], *request["group_size"], *request["grid"])
+    )
 
     user_sgprs: list[int] = []
-    pointers = {DISPATCH_POINTER: packet.address, QUEUE_POINTER: 0, KERNARG_POINTER: kernargs.address, DISPATCH_ID: 0}
+    pointers = {
+        DISPATCH_POINTER: packet.address,
+        QUEUE_POINTER: 0,
+        KERNARG_POINTER: kernargs.address,
+        DISPATCH_ID: 0,
+    }
     for bit, pointer in pointers.items():
         if properties >> bit & 1:
             user_sgprs += [pointer & 0xFFFFFFFF, pointer >> 32]
