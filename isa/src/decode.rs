@@ -9,7 +9,7 @@ mod vector;
 
 use rgcn_gpus::Target;
 
-use crate::layout::{MemoryLayout, code, prefix};
+use crate::layout::{self, MemoryLayout, code, prefix};
 use crate::table::{self, Family};
 use crate::{Format, Inst, Operand, OperandClass, Reg, RegFile};
 
@@ -109,6 +109,7 @@ impl Decoder {
             Absent => Operand::None,
             Tied => inst.defs[usize::from(inst.opcode.tied_source() != Some(position))].into(),
             Constant => Operand::imm(self.literal()?),
+            _ if layout::has_splat_float(inst.opcode, code, self.family) => return None,
             _ if takes_constants && code == code::LITERAL => {
                 let value = crate::Constant::new(ty.literal_value(self.literal()?));
                 if ty.is_inline(value.bits(), self.target) {

@@ -354,3 +354,8 @@ pub(crate) fn ignores_op_sel_hi(opcode: Opcode) -> bool {
 pub(crate) fn compares_to_exec_only(opcode: Opcode, target: Target) -> bool {
     opcode.is_compare() && opcode.writes_exec() && target.generation() >= Generation::Gfx10
 }
+
+/// Whether a source code is an inline float that fills both halves, which no [`Operand`](crate::Operand) of a packed type stands for.
+pub(crate) fn has_splat_float(opcode: Opcode, code: u32, family: Family) -> bool {
+    opcode == Opcode::VPkFmacF16 && family >= Family::Gfx11 && (240..=248).contains(&code)
+}

@@ -15,8 +15,11 @@ mod operand;
 mod print;
 pub mod program;
 mod reg;
+pub mod samples;
 mod shrink;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use decode::{DecodeError, decode};
 pub use encode::{EncodeError, Encoded, Problem, encode};

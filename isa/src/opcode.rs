@@ -195,6 +195,9 @@ impl Opcode {
         let Some(spec) = row.defs.get(position) else { return 0 };
         match row.matrix {
             Some(matrix) if position == 0 => matrix.dwords(spec.dwords, false, target),
+            _ if matches!(self, Opcode::GlobalLoadTrB64 | Opcode::GlobalLoadTrB128) => {
+                spec.dwords / target.lane_mask_dwords() as u8
+            }
             _ if spec.ty != OperandType::Mask => spec.dwords,
             _ if row.has(flag::WEXEC) && target.generation() >= Generation::Gfx10 => 0,
             _ => target.lane_mask_dwords() as u8,

@@ -1,7 +1,7 @@
 //! Instructions as text, in the syntax of LLVM's assembler.
 //!
 //! What can be encoded prints as text that assembles to the same bytes. On gfx12, `v_mov_b16`, `v_swap_b16` and
-//! the high halves of instructions that had no `op_sel` on gfx10 need the assembler's `+real-true16`.
+//! the high halves of most one- and two-source instructions need the assembler's `+real-true16`.
 
 mod memory;
 mod scalar;
@@ -10,6 +10,8 @@ mod vector;
 use std::fmt::{self, Display, Formatter};
 
 use rgcn_gpus::Target;
+
+pub(crate) use vector::selects_byte;
 
 use crate::operand::INLINE_FLOAT_NAMES;
 use crate::table::Family;

@@ -3,5 +3,6 @@
 //!
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
+mod encodings;
 mod inputs;
 mod piglit;

@@ -48,10 +48,23 @@ impl Encoder<'_> {
         if self.row.has(flag::ATOMIC) && self.row.format != Format::Ds {
             let returns = self.inst.defs[0].is_some();
             require(!returns || !self.row.has_on(Varying::NoReturn, self.family), Problem::Definition(0))?;
+            let is_meaningless = match self.family {
+                Family::Gfx90a => cache.contains(Cache::SC1),
+                Family::Gfx10 => cache.contains(Cache::DLC),
+                // The third bit of the hint defers the operation.
+                Family::Gfx12 => returns && cache.contains(Cache::DLC),
+                _ => false,
+            };
+            require(!is_meaningless, Problem::Modifier)?;
             cache.set(Cache::GLC, returns);
         }
         if cache.is_empty() {
             return Ok(());
+        }
+        if self.row.src_count == 0 {
+            let is_scoped =
+                self.family == Family::Gfx12 || self.family.is_cdna3() && !cache.contains(Cache::NT);
+            require(is_scoped && self.inst.opcode.is_vmem(), Problem::Modifier)?;
         }
         let bits = u32::from(cache.bits());
         let [first, second, third] = layout.policy;

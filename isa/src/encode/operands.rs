@@ -3,7 +3,7 @@
 use rgcn_gpus::Feature;
 
 use super::{Encoder, Problem, require};
-use crate::layout::code;
+use crate::layout::{self, code};
 use crate::table::Family;
 use crate::{Format, Opcode, Operand, OperandClass, Reg, RegFile};
 
@@ -19,7 +19,31 @@ impl Encoder<'_> {
         }
         match self.inst.srcs[count..].iter().position(|src| !src.is_none()) {
             Some(extra) => Err(Problem::Source((count + extra) as u8)),
-            None => Ok(()),
+            None => self.check_exceptions(),
+        }
+    }
+
+    /// The few sources that take less than their class allows.
+    #[inline]
+    fn check_exceptions(&self) -> Result<(), Problem> {
+        use Opcode::*;
+        let [first, second, ..] = self.srcs;
+        let is_scalar_reg = self.inst.srcs[0].reg().is_some_and(Reg::is_scalar);
+        match self.inst.opcode {
+            VReadlaneB32 | VWritelaneB32 => require(second != code::LITERAL, Problem::Source(1)),
+            VAccvgprWriteB32 => require(!is_scalar_reg || self.family != Family::Gfx908, Problem::Source(0)),
+            VPkFmacF16 => {
+                require(!layout::has_splat_float(self.inst.opcode, first, self.family), Problem::Source(0))
+            }
+            SBarrierSignal | SBarrierSignalIsfirst => require(
+                self.inst.srcs[0] == Reg::M0.into() || !is_scalar_reg && first != code::LITERAL,
+                Problem::Source(0),
+            ),
+            SWaitcntVscnt | SWaitcntVmcnt | SWaitcntExpcnt | SWaitcntLgkmcnt => require(
+                self.family == Family::Gfx10 || self.inst.src_regs().all(Reg::is_null),
+                Problem::Source(0),
+            ),
+            _ => Ok(()),
         }
     }
 
@@ -117,6 +141,10 @@ impl Encoder<'_> {
     pub(super) fn float_sources(&self) -> u8 {
         if matches!(self.inst.opcode, Opcode::VCndmaskB32 | Opcode::VCndmaskB16) {
             return 0b11;
+        }
+        // The conversions of 32 elements at once have no modifiers, even for their scale.
+        if self.row.srcs[0].dwords > 4 {
+            return 0;
         }
         let is_float = |position: &usize| {
             let spec = self.row.srcs[*position];

@@ -147,6 +147,9 @@ impl Encoder<'_> {
         for position in 0..if form == ShortForm::Vop1 { 1 } else { 2 } {
             let is_scalar = self.srcs[position] < code::FIRST_VGPR;
             require(!is_scalar || scalars, Problem::Source(position as u8))?;
+            let is_integer =
+                self.float_sources() >> position & 1 == 0 && !self.inst.opcode.name().ends_with('8');
+            require(is_integer || !sdwa.sign_extend[position], Problem::Modifier)?;
             let byte = sdwa.src[position] as u32
                 | u32::from(sdwa.sign_extend[position]) << 3
                 | u32::from(mods.neg >> position & 1) << 4

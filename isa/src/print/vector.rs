@@ -6,7 +6,7 @@ use rgcn_gpus::Feature;
 
 use super::Printer;
 use crate::Opcode::*;
-use crate::table::{Family, Varying};
+use crate::table::Family;
 use crate::{Dpp, Format, Matrix, MatrixInput, MatrixUnit, OperandSpec, Reg, Sdwa, layout};
 
 const SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
@@ -66,8 +66,10 @@ impl Printer<'_, '_> {
         let (opcode, row) = (self.inst.opcode, self.inst.opcode.row());
         let has_halves = opcode.format() == Format::Valu
             && row.defs.iter().chain(&row.srcs).any(|spec| spec.ty.is_16_bit());
-        let needs_them = matches!(opcode, VMovB16 | VSwapB16)
-            || self.inst.mods.op_sel != 0 && !row.has_on(Varying::OpSel, Family::Gfx10);
+        let lacks_op_sel = opcode.has_e32(self.target)
+            || opcode.name().ends_with("_b16")
+            || matches!(opcode, VMulLoU16 | VMinU16 | VMinI16 | VMaxU16 | VMaxI16 | VAshrrevI16);
+        let needs_them = matches!(opcode, VMovB16 | VSwapB16) || self.inst.mods.op_sel != 0 && lacks_op_sel;
         has_halves && self.target.has(Feature::True16) && (self.family != Family::Gfx12 || needs_them)
     }
 
@@ -224,6 +226,6 @@ impl Printer<'_, '_> {
 }
 
 /// Whether a conversion writes one byte, whose number is the top two bits of `op_sel`.
-fn selects_byte(name: &str) -> bool {
+pub(crate) fn selects_byte(name: &str) -> bool {
     name.starts_with("v_cvt_sr_") && name.ends_with("8_f32") || name.contains("pk_fp4")
 }
