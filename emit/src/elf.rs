@@ -130,7 +130,8 @@ impl Writer {
         let mut layout = Layout::new(is_linked);
         let note_bytes = size_of::<NoteHeader64<LE>>() + NOTE_NAME.len().next_multiple_of(4);
         layout.reserve(Section::Note, (note_bytes + self.metadata.len().next_multiple_of(4)) as u64, 4);
-        layout.reserve(Section::Text, image.text.len() as u64, ENTRY_ALIGN as u64);
+        let text_align = if image.text.is_empty() { 4 } else { ENTRY_ALIGN };
+        layout.reserve(Section::Text, image.text.len() as u64, text_align as u64);
         for _ in &image.kernels {
             layout.reserve(Section::Rodata, descriptor::SIZE as u64, descriptor::SIZE as u64);
         }

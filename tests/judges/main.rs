@@ -4,5 +4,8 @@
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
 mod encodings;
+mod code_objects;
 mod inputs;
+mod matrix;
+mod memory_model;
 mod piglit;
