@@ -140,6 +140,12 @@ impl Flow {
         remaining.map(|(index, &position)| (index, self.exit(kernel, self.terminators[index], position)))
     }
 
+    /// Whether a block leads forward to the header of a loop.
+    pub fn enters_loop(&self, kernel: &Kernel, index: usize) -> bool {
+        let mut destinations = successors(self.terminators[index]).map(|to| self.destination(to) as usize);
+        destinations.any(|to| to > index && kernel.blocks[to].is_loop_header)
+    }
+
     fn exit(&self, kernel: &Kernel, terminator: Terminator, position: u32) -> Exit {
         let position_of = |block| self.positions[self.destination(block) as usize];
         let branch = |condition: Condition, taken: u32, next: u32| {

@@ -5,9 +5,10 @@
 
 use super::flow::{Exit, Flow};
 use super::step::{Step, Traits};
+use super::waits::footprint;
 use super::{Address, Code, Node, Usage};
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::program::{Condition, GlobalId, Item, Kernel};
+use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
 use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile};
 
 pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Code) -> Usage {
@@ -30,6 +31,10 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
                     lowering.global_address(sgpr, global, offset)
                 }
             }
+        }
+        if flow.enters_loop(kernel, index) {
+            // Left in flight, a scalar load would cost a wait for all LDS accesses in every iteration.
+            lowering.code.steps.push(Step::marker(Pending::SCALAR, target));
         }
         let (taken, next) = match exit {
             Exit::Jump(next) => (None, Some(next)),
@@ -88,11 +93,14 @@ impl Lowering<'_> {
     #[inline]
     fn push(&mut self, mut inst: Inst) {
         rgcn_isa::shrink(&mut inst, self.target);
-        for reg in inst.def_regs().chain(inst.src_regs()) {
+        let mut step = Step::new(inst, self.target);
+        let mut name = |reg: Reg| {
             self.ends[reg.file as usize] = self.ends[reg.file as usize].max(reg.end());
-            self.uses_vcc |= reg.overlaps(Reg::VCC);
-        }
-        let step = Step::new(inst, self.target);
+            self.uses_vcc |= reg.file == RegFile::Special && reg.index & !1 == Reg::VCC.index;
+            step.footprint |= footprint(reg);
+        };
+        inst.def_regs().for_each(&mut name);
+        inst.src_regs().for_each(&mut name);
         self.code.traits |= step.traits;
         self.code.steps.push(step);
     }
@@ -106,11 +114,9 @@ impl Lowering<'_> {
             self.push(Inst::unary(Opcode::SSextI32I16, high, high));
         }
         self.code.addresses.push(Address { base, low: self.code.steps.len(), global, offset });
-        // These must keep their literals, so they are not shrunk.
+
         for (opcode, half) in [(Opcode::SAddU32, low), (Opcode::SAddcU32, high)] {
-            self.code
-                .steps
-                .push(Step::new(Inst::binary(opcode, half, half, Operand::literal(0)), self.target));
+            self.push(Inst::binary(opcode, half, half, Operand::literal(0)));
         }
     }
 

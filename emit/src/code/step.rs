@@ -13,6 +13,8 @@ use rgcn_isa::{
 pub(super) struct Step {
     pub inst: Inst,
     pub traits: Traits,
+    /// The [`footprint`](super::waits::footprint) of all its operands.
+    pub footprint: u64,
     /// The operations that must be complete here for the memory model's sake.
     pub ordering: Pending,
     pub mfma: Mfma,
@@ -261,7 +263,15 @@ impl Step {
     pub fn new(inst: Inst, target: Target) -> Self {
         let traits = Traits::of(&inst, target);
         let mfma = if traits.contains(Traits::MFMA) { Mfma::of(&inst, target) } else { Mfma::default() };
-        Self { inst, traits, ordering: Pending::NONE, mfma, before: Padding::NONE, after: AluWait::empty() }
+        Self {
+            inst,
+            traits,
+            footprint: 0,
+            ordering: Pending::NONE,
+            mfma,
+            before: Padding::NONE,
+            after: AluWait::empty(),
+        }
     }
 
     pub fn marker(ordering: Pending, target: Target) -> Self {

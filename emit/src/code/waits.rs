@@ -23,6 +23,7 @@ use std::ops::Range;
 
 /// The scalar registers, the VGPRs and the AGPRs, 256 of each.
 const SLOTS: usize = 3 * 256;
+const SCALAR_ROTATION: u32 = 32;
 
 pub(super) fn slots(reg: Reg) -> Range<usize> {
     let first = match reg.file {
@@ -31,6 +32,14 @@ pub(super) fn slots(reg: Reg) -> Range<usize> {
         RegFile::Agpr => 512,
     };
     first + usize::from(reg.index)..first + reg.end().min(256)
+}
+
+/// The registers folded into one word, so that most instructions are cleared by a single test. Scalar registers
+/// start at the middle, away from the low VGPRs.
+#[inline]
+pub(super) fn footprint(reg: Reg) -> u64 {
+    let first = u32::from(reg.index) + if reg.is_scalar() { SCALAR_ROTATION } else { 0 };
+    ((1u64 << (reg.count % 64)) - 1).rotate_left(first)
 }
 
 /// A register that a load has yet to write, and the counts at which it has.
@@ -77,6 +86,7 @@ impl Waits {
             counters: Counters::of(target),
             summary: Summary::default(),
             marked: [0; SLOTS / 64],
+            footprint: 0,
             issued: [0; COUNTERS],
             finished: [0; COUNTERS],
         };
@@ -94,6 +104,8 @@ struct Tracker<'a> {
     summary: Summary,
     /// A bit for each slot that may be outstanding.
     marked: [u64; SLOTS / 64],
+    /// The [`footprint`] of the marked slots.
+    footprint: u64,
     /// The number of each counter's latest operation, and of the latest that is known to have finished.
     issued: [u32; COUNTERS],
     finished: [u32; COUNTERS],
@@ -111,6 +123,7 @@ impl Analysis for Tracker<'_> {
             self.marked[slot / 64] |= 1 << (slot % 64);
             self.buffers.writers[slot] = outstanding.counts.0.map(|count| LATEST - u32::from(count));
         }
+        self.fold_marks();
         let steps = std::mem::take(&mut self.steps);
         steps[self.nodes[node].steps.clone()].iter_mut().for_each(|step| self.advance(step));
         self.steps = steps;
@@ -171,6 +184,12 @@ impl Tracker<'_> {
         grew
     }
 
+    fn fold_marks(&mut self) {
+        let (scalars, vectors) = self.marked.split_at(256 / 64);
+        let fold = |words: &[u64]| words.iter().fold(0, |all, word| all | word);
+        self.footprint = fold(scalars).rotate_left(SCALAR_ROTATION) | fold(vectors);
+    }
+
     /// The counts at which a marked slot is written, if the counters run in order.
     fn counts_for(&self, slot: usize) -> Counts {
         let writers = &self.buffers.writers[slot];
@@ -190,6 +209,7 @@ impl Tracker<'_> {
                 let counts = self.counts_for(slot);
                 if counts == Counts::NONE {
                     self.marked[slot / 64] &= !(1 << (slot % 64));
+                    self.fold_marks();
                 }
                 *needed = needed.min(counts);
             }
@@ -205,7 +225,9 @@ impl Tracker<'_> {
         step.before.counts = Counts::NONE;
         step.before.refreshes_vccz =
             self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
-        if self.summary.in_flight != [Kinds::empty(); COUNTERS] {
+        let waits_for_kinds =
+            Traits::MARKER | Traits::BARRIER | Traits::LANE_MEMORY | Traits::READS_VCC_IMPLICITLY;
+        if step.footprint & self.footprint != 0 || step.traits.intersects(waits_for_kinds) {
             step.before.counts = self.needed_by(step);
             if step.before.counts != Counts::NONE {
                 self.wait(&mut step.before.counts);
@@ -222,6 +244,10 @@ impl Tracker<'_> {
     fn needed_by(&mut self, step: &Step) -> Counts {
         let (traits, target) = (step.traits, self.target);
         let mut needed = Counts::NONE;
+        if self.summary.in_flight == [Kinds::empty(); COUNTERS] {
+            (self.marked, self.footprint) = ([0; SLOTS / 64], 0);
+            return needed;
+        }
         step.inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
         if traits.contains(Traits::VECTOR_MEMORY)
             && !traits.contains(Traits::FLAT)
@@ -271,6 +297,7 @@ impl Tracker<'_> {
         for (at, kinds) in self.counters.raised_by(step).into_iter().flatten() {
             self.summary.in_flight[at] |= kinds;
             self.issued[at] += u32::from(is_numbered);
+            self.footprint |= step.inst.defs[0].map_or(0, footprint);
             for slot in step.inst.def_regs().flat_map(slots) {
                 if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
                     self.marked[slot / 64] |= 1 << (slot % 64);

@@ -125,6 +125,18 @@ fn a_load_is_waited_for_around_a_back_edge() {
     assert_eq!(waits("gfx1100", kernel(&blocks)), ["s_waitcnt vmcnt(1)"]);
 }
 
+#[test]
+fn scalar_loads_finish_ahead_of_a_loop() {
+    let blocks: [(&[Inst], _); 3] = [
+        (&[scalar_load(4)], Terminator::Jump(1)),
+        (&[lds_load(2), lds_load(3), read(v(2)), read(v(3))], branch(1, 2)),
+        (&[read(s(4))], Terminator::End),
+    ];
+    let mut kernel = kernel(&blocks);
+    kernel.blocks[1].is_loop_header = true;
+    assert_eq!(waits("gfx900", kernel), [0, 1, 0].map(|count| format!("s_waitcnt lgkmcnt({count})")));
+}
+
 fn refreshes_vccz(label: &str, code: &[Inst]) -> bool {
     let end = Terminator::Branch { condition: Condition::VccZero, taken: 0, not_taken: 1 };
     lines(label, kernel(&[(code, end), (&[], Terminator::End)])).contains(&"s_mov_b64 vcc, vcc".to_owned())
