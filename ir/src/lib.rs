@@ -13,11 +13,13 @@ pub mod eval;
 mod facts;
 mod function;
 mod inst;
+pub mod interpret;
 mod matrix;
 mod module;
 mod op;
 pub mod text;
 mod types;
+mod variables;
 mod verify;
 
 pub use atomic::AtomicUse;
@@ -33,4 +35,5 @@ pub use module::{
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};
 pub use types::{Element, Space, Type};
+pub use variables::{Variable, Variables};
 pub use verify::{Verifier, verify};
