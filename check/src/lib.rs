@@ -3,3 +3,4 @@
 //! Internal to rgcn: this crate has no stable interface.
 
 pub mod object;
+pub mod waits;

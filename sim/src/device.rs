@@ -1,17 +1,31 @@
 //! A loaded code object with its memory.
 
+use crate::dispatch::Dispatch;
+use crate::junk::Junk;
+use crate::memory::{Cells, IMAGE_BASE, Memory, Region};
+use crate::program::Program;
+use crate::scheduler::Scheduler;
 use crate::{Buffer, CodeObject, Coverage, Error, Launch, Statistics};
 
 #[derive(Clone)]
 pub struct Device {
     object: CodeObject,
-    buffers: Vec<(u64, Vec<u8>)>,
+    /// One for each kernel.
+    programs: Vec<Program>,
+    memory: Memory,
+    buffers: usize,
 }
 
 impl Device {
     pub fn load(code_object: &[u8]) -> Result<Device, Error> {
-        let object = CodeObject::parse(code_object)?;
-        Ok(Device { buffers: vec![(1 << 32, object.relocated(1 << 32))], object })
+        Ok(Device::new(CodeObject::parse(code_object)?))
+    }
+
+    pub fn new(object: CodeObject) -> Device {
+        let programs = object.kernels.iter().map(Program::new).collect();
+        let mut device = Device { object, programs, memory: Memory::default(), buffers: 0 };
+        device.reset();
+        device
     }
 
     pub fn object(&self) -> &CodeObject {
@@ -20,57 +34,97 @@ impl Device {
 
     /// A new buffer that holds `contents`, aligned to 256 bytes.
     pub fn alloc(&mut self, contents: &[u8]) -> Buffer {
-        let address = (self.buffers.len() as u64 + 1) << 32;
-        self.buffers.push((address, contents.to_vec()));
-        Buffer { address, len: contents.len() }
+        self.map(self.memory.free_address(), contents)
     }
 
     /// A new buffer at a chosen address, which must be free.
     pub fn alloc_at(&mut self, address: u64, contents: &[u8]) -> Result<Buffer, Error> {
-        self.buffers.push((address, contents.to_vec()));
-        Ok(Buffer { address, len: contents.len() })
+        if !self.memory.is_free(address, contents.len()) {
+            return Err(Error::Launch(format!("the {} bytes at {address:#x} are not free", contents.len())));
+        }
+        Ok(self.map(address, contents))
     }
 
-    /// Frees every buffer, and gives the variables their initial values again.
+    fn map(&mut self, address: u64, contents: &[u8]) -> Buffer {
+        let name = format!("buffer {}", self.buffers);
+        self.memory.map(Region::new(&name, address, Cells::defined(contents.to_vec()), true));
+        self.buffers += 1;
+        Buffer { address, len: contents.len() }
+    }
+
+    /// Frees every buffer, and gives the variables their initial values again. Coverage stays.
     pub fn reset(&mut self) {
-        self.buffers = vec![(1 << 32, self.object.relocated(1 << 32))];
+        (self.memory, self.buffers) = (Memory::default(), 0);
+        let image = self.object.relocated(IMAGE_BASE);
+        for section in self.object.sections.iter().filter(|section| !section.range.is_empty()) {
+            let cells =
+                Cells::defined(image[section.range.start as usize..section.range.end as usize].to_vec());
+            self.memory.map(Region::new(
+                &section.name,
+                IMAGE_BASE + section.range.start,
+                cells,
+                section.writable,
+            ));
+        }
     }
 
     /// The memory of a variable of the code object.
     pub fn variable(&self, name: &str) -> Option<Buffer> {
         let symbol = self.object.symbol(name)?;
-        Some(Buffer { address: (1 << 32) + symbol.address, len: symbol.size as usize })
+        let buffer = Buffer { address: IMAGE_BASE + symbol.address, len: symbol.size as usize };
+        self.find(buffer).map(|_| buffer)
     }
 
-    fn find(&self, buffer: Buffer) -> (usize, usize) {
-        let holds =
-            |(start, bytes): &(u64, Vec<u8>)| buffer.address.wrapping_sub(*start) <= bytes.len() as u64;
-        let index = self.buffers.iter().position(holds).expect("the buffer belongs to this device");
-        (index, (buffer.address - self.buffers[index].0) as usize)
+    fn find(&self, buffer: Buffer) -> Option<(&Cells, std::ops::Range<usize>)> {
+        let (region, at) = self.memory.below(buffer.address)?;
+        let range = at as usize..(at as usize).checked_add(buffer.len)?;
+        (range.end <= region.cells.bytes.len()).then_some((&region.cells, range))
     }
 
+    /// # Panics
+    /// If the buffer is not in this device's memory.
     pub fn read(&self, buffer: Buffer) -> &[u8] {
-        let (index, offset) = self.find(buffer);
-        &self.buffers[index].1[offset..][..buffer.len]
+        let (cells, range) = self.find(buffer).expect("the buffer belongs to this device");
+        &cells.bytes[range]
     }
 
     /// Replaces the first bytes of a buffer.
+    ///
+    /// # Panics
+    /// If those bytes are not in this device's memory.
     pub fn write(&mut self, buffer: Buffer, contents: &[u8]) {
-        let (index, offset) = self.find(buffer);
-        self.buffers[index].1[offset..][..contents.len()].copy_from_slice(contents);
+        let (region, at) = self.memory.below_mut(buffer.address).expect("the buffer belongs to this device");
+        region.cells.define(at as usize, contents);
     }
 
     /// For each byte of a buffer, the bits that are undefined. `None` if there are none.
-    pub fn undefined_bits(&self, _buffer: Buffer) -> Option<&[u8]> {
-        None
+    pub fn undefined_bits(&self, buffer: Buffer) -> Option<&[u8]> {
+        let (cells, range) = self.find(buffer)?;
+        cells.undefined.get(range).filter(|bits| bits.iter().any(|&bits| bits != 0))
     }
 
-    pub fn launch(&mut self, _launch: &Launch) -> Result<Statistics, Error> {
-        Err(Error::Launch("the simulator cannot execute instructions yet".to_owned()))
+    fn kernel_index(&self, name: &str) -> Result<usize, Error> {
+        let position = self.object.kernels.iter().position(|kernel| kernel.name == name);
+        position.ok_or_else(|| Error::Launch(format!("there is no kernel `{name}`")))
+    }
+
+    /// Runs a kernel. After a report, memory is as the kernel left it at that point.
+    pub fn launch(&mut self, launch: &Launch) -> Result<Statistics, Error> {
+        let index = self.kernel_index(&launch.kernel)?;
+        let (object, memory, program) = (&self.object, &mut self.memory, &mut self.programs[index]);
+        let mut junk = Junk::new(launch.seed);
+        let dispatch =
+            Dispatch::new(&object.kernels[index], launch, memory, &mut junk).map_err(Error::Launch)?;
+        memory.invalidate_scalar_cache();
+        let outcome =
+            Scheduler { object, program, memory, dispatch, junk, statistics: Statistics::default() }.run();
+        let executed = program.take_executed();
+        outcome.map(|statistics| Statistics { executed, ..statistics })
     }
 
     /// What all launches of a kernel on this device have covered.
-    pub fn coverage(&self, _kernel: &str) -> Result<Coverage, Error> {
-        Err(Error::Launch("the simulator cannot decode instructions yet".to_owned()))
+    pub fn coverage(&self, kernel: &str) -> Result<Coverage, Error> {
+        let index = self.kernel_index(kernel)?;
+        Ok(self.programs[index].coverage(&self.object, &self.object.kernels[index]))
     }
 }

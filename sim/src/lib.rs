@@ -9,11 +9,29 @@
 //! let bytes = device.read(out);
 //! ```
 
+mod access;
+mod alu;
+mod control;
+mod cross_lane;
 mod device;
+mod dispatch;
+mod entry;
+mod float;
+mod indexing;
+mod junk;
 mod launch;
+mod matrix;
 mod memory;
+mod mode;
+mod program;
+mod registers;
 mod report;
+mod scheduler;
+mod shadow;
 mod statistics;
+mod step;
+mod timing;
+mod wave;
 
 pub use device::Device;
 pub use launch::{Arg, Groups, Launch};

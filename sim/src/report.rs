@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rgcn_check::waits::MissingWait;
+
 use crate::LoadError;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +55,7 @@ impl fmt::Display for Report {
 /// A rule that a kernel broke. Addresses of instructions are like [`Report::address`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    #[error("{register} is used before a wait on {counter} for the instruction at {producer:#x}")]
+    #[error("{register} needs a wait on {counter} for the instruction at {producer:#x}")]
     MissingWait { register: String, counter: &'static str, producer: u64 },
     #[error("hazard: {0}")]
     Hazard(String),
@@ -121,5 +123,31 @@ impl fmt::Display for Space {
             Space::Local => "local",
             Space::Private => "private",
         })
+    }
+}
+
+/// A fault on its way to becoming a [`Report`]. It is boxed so that success is cheap to return.
+#[derive(Debug)]
+pub(crate) struct Stop(pub Box<(Fault, Option<u32>)>);
+
+pub(crate) type Outcome<T = ()> = Result<T, Stop>;
+
+impl Stop {
+    #[cold]
+    pub fn in_lane(fault: Fault, lane: usize) -> Stop {
+        Stop(Box::new((fault, Some(lane as u32))))
+    }
+}
+
+impl From<Fault> for Stop {
+    #[cold]
+    fn from(fault: Fault) -> Stop {
+        Stop(Box::new((fault, None)))
+    }
+}
+
+impl From<Box<MissingWait>> for Fault {
+    fn from(missing: Box<MissingWait>) -> Fault {
+        Fault::MissingWait { register: missing.needed, counter: missing.counter, producer: missing.producer }
     }
 }

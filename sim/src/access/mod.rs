@@ -1,0 +1,105 @@
+//! Loads, stores and atomics.
+//!
+//! A vector access has two halves that vary independently: `address` finds where each lane goes, and `transfer`
+//! moves the data.
+
+mod address;
+mod atomic;
+mod buffer;
+mod scalar;
+mod scratch;
+mod transfer;
+
+use std::ops::Range;
+
+use rgcn_check::waits::Reach;
+use rgcn_gpus::Target;
+use rgcn_isa::{Format, Inst, MemoryKind};
+use smallvec::SmallVec;
+
+use crate::Fault;
+use crate::registers::{Layout, lanes_in};
+use crate::report::{Outcome, Stop};
+use crate::wave::{Surroundings, Wave};
+use address::{Addressing, Sites};
+pub(crate) use scalar::ScalarLoad;
+pub(crate) use scratch::Scratch;
+use transfer::Transfer;
+
+/// A DS, flat, global, scratch or buffer instruction.
+#[derive(Clone)]
+pub(crate) struct Access {
+    target: Target,
+    /// One access, or two for a `2addr` instruction.
+    parts: SmallVec<[(Addressing, Transfer); 1]>,
+    writes: bool,
+}
+
+impl Access {
+    pub fn new(inst: &Inst, layout: &Layout) -> Result<Access, Fault> {
+        let opcode = inst.opcode;
+        let mut parts = SmallVec::new();
+        for part in 0..1 + usize::from(opcode.has_two_offsets()) {
+            let transfer = Transfer::new(inst, part, layout)?;
+            let offset = if opcode.format() == Format::Ds && opcode.has_two_offsets() {
+                let stride = if opcode.name().contains("stride64") { 64 } else { 1 };
+                i32::from(inst.mods.ds_offsets()[part]) * stride * transfer.bytes as i32
+            } else {
+                inst.mods.offset()
+            };
+            parts.push((Addressing::new(inst, offset, layout), transfer));
+        }
+        Ok(Access { target: layout.target, parts, writes: opcode.memory() != Some(MemoryKind::Load) })
+    }
+
+    pub fn run(&self, wave: &mut Wave, around: &mut Surroundings) -> Outcome<Reach> {
+        let (addressing, transfer) = &self.parts[0];
+        let mut sites = Sites::new(transfer.bytes);
+        addressing.locate(wave, self.target, &mut sites)?;
+        let mut reach =
+            Reach { lds: sites.local != 0, beyond_lds: sites.global | sites.private != 0, bytes: 0..0 };
+        if let Some((addressing, second)) = self.parts.get(1) {
+            // The first result may overwrite the address.
+            let mut second_sites = Sites::new(second.bytes);
+            addressing.locate(wave, self.target, &mut second_sites)?;
+            self.transfer(transfer, &sites, wave, around)?;
+            self.transfer(second, &second_sites, wave, around)?;
+        } else {
+            reach.bytes = self.transfer(transfer, &sites, wave, around)?;
+        }
+        Ok(reach)
+    }
+
+    fn transfer(
+        &self,
+        transfer: &Transfer,
+        sites: &Sites,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+    ) -> Outcome<Range<u64>> {
+        let touches = |lanes, range: &Range<u64>| {
+            let overlaps =
+                |start: u64| start < range.end && range.start < start.saturating_add(sites.bytes.into());
+            lanes_in(lanes).find(|&lane| overlaps(sites.addresses[lane]))
+        };
+        if sites.local != 0 {
+            for (range, missing) in wave.waits.lds_in_flight() {
+                if let Some(lane) = touches(sites.local, &range) {
+                    return Err(Stop::in_lane(missing.into(), lane));
+                }
+            }
+        }
+        if self.writes {
+            for (range, load) in wave.waits.scalar_loads_in_flight() {
+                if let Some(lane) = touches(sites.global, &range) {
+                    return Err(Stop::in_lane(
+                        Fault::StoreOvertakesScalarLoad { address: sites.addresses[lane], load },
+                        lane,
+                    ));
+                }
+            }
+        }
+        transfer.check_alignment(sites, self.target)?;
+        transfer.run(sites, wave, around)
+    }
+}

@@ -1,0 +1,316 @@
+//! Moving data between registers and memory, once the addresses are known.
+
+use std::ops::Range;
+
+use rgcn_gpus::{Feature, Target};
+use rgcn_isa::{Format, Inst, MemoryKind};
+
+use super::Scratch;
+use super::address::Sites;
+use super::atomic::Atomic;
+use crate::alu::{Name, Type};
+use crate::memory::Cells;
+use crate::registers::{Layout, Place, Vector, lanes_in};
+use crate::report::{Outcome, Stop};
+use crate::shadow::{Word, low_bits, propagate};
+use crate::wave::{Surroundings, Wave};
+use crate::{Fault, Space, Use};
+
+#[derive(Clone)]
+pub(super) struct Transfer {
+    pub bytes: u32,
+    /// The type of a value of fewer than 32 bits, and otherwise `u32`.
+    element: Type,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// A d16 load fills the half at `half`. SRAM ECC may clear the other.
+    Load {
+        result: usize,
+        half: Option<u32>,
+        keeps_other_half: bool,
+    },
+    LoadToLds {
+        offset: i32,
+    },
+    Store {
+        data: usize,
+        shift: u32,
+    },
+    Atomic {
+        atomic: Atomic,
+        operands: [Place; 2],
+        result: Place,
+    },
+}
+
+impl Transfer {
+    /// `part` is 1 for the second access of a `2addr` instruction.
+    pub fn new(inst: &Inst, part: usize, layout: &Layout) -> Result<Transfer, Fault> {
+        let (opcode, target) = (inst.opcode, layout.target);
+        let unsupported = || Fault::Unsupported(opcode.mnemonic(target).to_owned());
+        let has = |word| opcode.name().split('_').any(|own| own == word);
+        let ty = opcode.name().split('_').find_map(|word| Type::parse(word, target)).filter(|_| !has("tr"));
+        let ty = ty.ok_or_else(unsupported)?;
+        let (mut bytes, shift) = (ty.bits() / 8, if has("hi") { 16 } else { 0 });
+        let data = match opcode.format() {
+            Format::Ds => 1 + part,
+            Format::Mubuf => 3,
+            _ => 2,
+        };
+        let kind = match opcode.memory().ok_or_else(unsupported)? {
+            MemoryKind::Load if opcode.loads_to_lds() => Kind::LoadToLds { offset: inst.mods.offset() },
+            MemoryKind::Load => Kind::Load {
+                result: layout.vector(inst.defs[0])? + part * bytes as usize / 4,
+                half: has("d16").then_some(shift),
+                keeps_other_half: target.d16_loads_keep_other_half(),
+            },
+            MemoryKind::Store => Kind::Store { data: layout.vector(inst.srcs[data])?, shift },
+            _ => {
+                let atomic = Atomic::new(&Name::parse(opcode.name(), target)).ok_or_else(unsupported)?;
+                bytes = atomic.bytes();
+                let value = |place, number: usize| match place {
+                    Place::Vector { index, .. } => Place::Vector {
+                        index: index + (number * bytes as usize / 4) as u16,
+                        wide: bytes == 8,
+                    },
+                    absent => absent,
+                };
+                let first = layout.place(inst.srcs[data]);
+                let second = match opcode.format() {
+                    Format::Ds if !opcode.has_two_offsets() => layout.place(inst.srcs[2]),
+                    _ if has("cmpswap") => value(first, 1),
+                    _ => Place::NONE,
+                };
+                Kind::Atomic {
+                    atomic,
+                    operands: [value(first, 0), second],
+                    result: value(layout.place(inst.defs[0]), part),
+                }
+            }
+        };
+        Ok(Transfer { bytes, element: if bytes < 4 { ty } else { Type::U32 }, kind })
+    }
+
+    pub fn check_alignment(&self, sites: &Sites, target: Target) -> Outcome {
+        let lanes = match self.kind {
+            Kind::Atomic { .. } => sites.lanes() & !sites.cut,
+            _ if target.has(Feature::UnalignedLdsAndScratch) => 0,
+            _ => sites.local | sites.private,
+        };
+        for lane in lanes_in(lanes) {
+            let (space, address) = (sites.space(lane), sites.addresses[lane]);
+            let alignment =
+                if space == Space::Private { self.bytes.min(4) } else { self.bytes.next_power_of_two() };
+            if address & u64::from(alignment - 1) != 0 {
+                return Err(Stop::in_lane(Fault::Misaligned { space, address, alignment }, lane));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the LDS that it has loaded into.
+    pub fn run(&self, sites: &Sites, wave: &mut Wave, around: &mut Surroundings) -> Outcome<Range<u64>> {
+        match self.kind {
+            Kind::Load { result, half: None, .. }
+                if self.load_rows(sites, &mut wave.registers.vectors[result..], around) => {}
+            Kind::LoadToLds { offset } => return self.load_to_lds(offset, sites, wave, around),
+            _ => {
+                for lane in lanes_in(sites.lanes()) {
+                    self.run_lane(lane, sites, wave, around).map_err(|fault| Stop::in_lane(fault, lane))?;
+                }
+            }
+        }
+        Ok(0..0)
+    }
+
+    /// The common case of a load: whole dwords, all defined and all in one buffer or in LDS. If this is not that
+    /// case it returns false, and may have overwritten the lanes that the load is about to fill.
+    fn load_rows(&self, sites: &Sites, results: &mut [Vector], around: &Surroundings) -> bool {
+        let lanes = sites.lanes();
+        let (cells, start) = match around.memory.below(sites.addresses[lanes.trailing_zeros() as usize % 64])
+        {
+            _ if self.bytes < 4 || sites.cut != 0 => return false,
+            _ if lanes == sites.local => (&*around.lds, 0),
+            Some((region, _)) if lanes == sites.global => (&region.cells, region.start),
+            _ => return false,
+        };
+        let dword =
+            |bytes: &[u8], at: u64| Some(u32::from_le_bytes(*bytes.get(at as usize..)?.first_chunk()?));
+        for (vector, offset) in results.iter_mut().zip((0..u64::from(self.bytes)).step_by(4)) {
+            let start = start.wrapping_sub(offset);
+            for lane in lanes_in(lanes) {
+                let Some(bits) = dword(&cells.bytes, sites.addresses[lane].wrapping_sub(start)) else {
+                    return false;
+                };
+                vector.lanes[lane] = bits;
+            }
+            let is_undefined =
+                |lane: usize| dword(&cells.undefined, sites.addresses[lane].wrapping_sub(start)) != Some(0);
+            if !cells.undefined.is_empty() && lanes_in(lanes).any(is_undefined) {
+                return false;
+            }
+            vector.tainted &= !lanes;
+        }
+        true
+    }
+
+    fn run_lane(
+        &self,
+        lane: usize,
+        sites: &Sites,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+    ) -> Result<(), Fault> {
+        let site = Site::of(sites, lane);
+        let (registers, dwords) = (&mut wave.registers, self.bytes.div_ceil(4) as usize);
+        match self.kind {
+            Kind::Load { result, half, keeps_other_half } => {
+                let words = site.load(&mut wave.scratch, around)?;
+                for (vector, word) in registers.vectors[result..][..dwords].iter_mut().zip(words) {
+                    let word = self.extend(word);
+                    let rest = if keeps_other_half { vector.get(lane) } else { Word::junk(0) };
+                    vector.set(
+                        lane,
+                        half.map_or(word, |shift| {
+                            rest.insert(word.map(|bits| bits << shift), 0xffff << shift)
+                        }),
+                    );
+                }
+            }
+            Kind::Store { data, shift } => {
+                let mut words = [Word::default(); 4];
+                for (word, vector) in words.iter_mut().zip(&registers.vectors[data..][..dwords]) {
+                    *word = vector.get(lane).map(|bits| bits >> shift & low_bits(self.element.bits()));
+                }
+                site.store(words, &mut wave.scratch, around)?;
+            }
+            Kind::Atomic { result, .. } if site.bytes < self.bytes => {
+                registers.write_lane(result, lane, Word::default())
+            }
+            Kind::Atomic { atomic, operands: [first, second], result } => {
+                if site.space == Space::Private && self.bytes == 8 {
+                    return Err(Fault::Illegal("64-bit atomics do not work on scratch".to_owned()));
+                }
+                let [low, high, ..] = site.load(&mut wave.scratch, around)?;
+                let sources = [low.join(high), registers.read(first, lane), registers.read(second, lane)];
+                let [new, _] = propagate(sources, &|sources| [atomic.apply(sources), 0]);
+                let [low, high] = [0, 32].map(|shift| new.map(|bits| bits >> shift & low_bits(32)));
+                site.store([low, high, Word::default(), Word::default()], &mut wave.scratch, around)?;
+                registers.write_lane(result, lane, sources[0]);
+            }
+            Kind::LoadToLds { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn extend(&self, word: Word) -> Word {
+        word.map(|bits| self.element.integer(bits) as u32 as u64)
+    }
+
+    /// The lanes fill consecutive slots from M0.
+    fn load_to_lds(
+        &self,
+        offset: i32,
+        sites: &Sites,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+    ) -> Outcome<Range<u64>> {
+        let base = (wave.registers.require(Place::M0, Use::Address)? & low_bits(18))
+            .saturating_add_signed(offset.into());
+        let bytes = self.bytes.max(4);
+        let slot = |lane: u32| base + u64::from(lane * bytes.next_power_of_two());
+        for lane in lanes_in(sites.lanes()) {
+            let destination = Site { space: Space::Local, lane, address: slot(lane as u32), bytes };
+            let words = Site::of(sites, lane).load(&mut wave.scratch, around);
+            words
+                .and_then(|words| {
+                    destination.store(words.map(|word| self.extend(word)), &mut wave.scratch, around)
+                })
+                .map_err(|fault| Stop::in_lane(fault, lane))?;
+        }
+        Ok(slot(sites.lanes().trailing_zeros())..slot(64 - sites.lanes().leading_zeros()))
+    }
+}
+
+/// The memory that one lane touches.
+struct Site {
+    space: Space,
+    lane: usize,
+    address: u64,
+    bytes: u32,
+}
+
+impl Site {
+    fn of(sites: &Sites, lane: usize) -> Site {
+        Site { space: sites.space(lane), lane, address: sites.addresses[lane], bytes: sites.bytes_of(lane) }
+    }
+
+    /// The offset and the size of each dword.
+    fn dwords(&self) -> impl Iterator<Item = (usize, usize)> {
+        let bytes = self.bytes as usize;
+        (0..bytes.div_ceil(4)).map(move |dword| (4 * dword, bytes.min(4)))
+    }
+
+    #[cold]
+    fn outside_lds(&self, lds: &Cells) -> Fault {
+        let detail = format!(" ({} bytes)", lds.bytes.len());
+        Fault::OutOfBounds { space: Space::Local, address: self.address, bytes: self.bytes, detail }
+    }
+
+    fn load(&self, scratch: &mut Scratch, around: &mut Surroundings) -> Result<[Word; 4], Fault> {
+        let mut words = [Word::default(); 4];
+        let (cells, at) = match self.space {
+            _ if self.bytes == 0 => return Ok(words),
+            Space::Global => {
+                around.memory.for_load(self.address, self.bytes).map(|(region, at)| (&region.cells, at))?
+            }
+            Space::Local if around.lds.can_load(self.address, self.bytes) => {
+                (&*around.lds, self.address as usize)
+            }
+            Space::Local => return Err(self.outside_lds(around.lds)),
+            Space::Private => {
+                scratch.reach(self.address, self.bytes, around.junk)?;
+                for (word, (offset, len)) in words.iter_mut().zip(self.dwords()) {
+                    *word = scratch.read(self.lane, self.address as usize + offset, len);
+                }
+                return Ok(words);
+            }
+        };
+        for (word, (offset, len)) in words.iter_mut().zip(self.dwords()) {
+            *word = cells.read(at + offset, len);
+        }
+        Ok(words)
+    }
+
+    fn store(&self, words: [Word; 4], scratch: &mut Scratch, around: &mut Surroundings) -> Result<(), Fault> {
+        let (dwords, at) = (words.into_iter().zip(self.dwords()), self.address as usize);
+        match self.space {
+            _ if self.bytes == 0 => {}
+            Space::Global => {
+                let (region, at) = around.memory.for_store(self.address, self.bytes)?;
+                for (word, (offset, len)) in dwords {
+                    if word.undefined != 0 && !around.launch.allow_undefined_stores {
+                        return Err(Fault::Undefined(Use::Store));
+                    }
+                    *around.changed |= region.store(at + offset, len, word);
+                }
+            }
+            Space::Local if around.lds.holds(self.address, self.bytes) => {
+                dwords.for_each(|(word, (offset, len))| {
+                    *around.changed |= around.lds.write(at + offset, len, word)
+                });
+            }
+            Space::Local => return Err(self.outside_lds(around.lds)),
+            Space::Private => {
+                scratch.reach(self.address, self.bytes, around.junk)?;
+                dwords.for_each(|(word, (offset, len))| {
+                    *around.changed |= scratch.write(self.lane, at + offset, len, word)
+                });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! The code of one kernel, decoded as it is first reached and kept for later launches.
+
+use std::collections::HashMap;
+
+use rgcn_check::object::Kernel;
+use rgcn_isa::{Inst, Opcode, Reg, RegFile};
+
+use crate::registers::Layout;
+use crate::step::Step;
+use crate::{CodeObject, Coverage, Executed, Fault};
+
+/// An index into [`Program::steps`].
+pub(crate) type StepId = u32;
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub layout: Layout,
+    pub steps: Vec<Step>,
+    pub visits: Vec<Visits>,
+    by_address: HashMap<u64, StepId>,
+    sgprs: SgprUse,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Visits {
+    /// The step that follows, and the one that it last jumped to.
+    pub successors: [Option<StepId>; 2],
+    /// In this launch.
+    pub count: u64,
+    /// In any launch.
+    pub covered: bool,
+}
+
+/// Before gfx10 VCC and its kin lie at the top of the wave's SGPRs, so the limit depends on which are used.
+#[derive(Clone, Copy)]
+struct SgprUse {
+    allocated: Option<u32>,
+    numbered: u32,
+    vcc: bool,
+    flat_scratch: bool,
+}
+
+impl Program {
+    pub fn new(kernel: &Kernel) -> Program {
+        let allocated = kernel.descriptor.allocated_sgprs(kernel.target);
+        Program {
+            layout: Layout::of(kernel),
+            steps: Vec::new(),
+            visits: Vec::new(),
+            by_address: HashMap::new(),
+            sgprs: SgprUse { allocated, numbered: 0, vcc: false, flat_scratch: false },
+        }
+    }
+
+    /// The instruction at an address, and the address after it.
+    pub fn decode(&self, object: &CodeObject, address: u64) -> Result<(Inst, u64), Fault> {
+        let code = object.code_at(address).filter(|_| address.is_multiple_of(4));
+        let code = code.ok_or_else(|| Fault::Illegal("the wave has left the code".to_owned()))?;
+        let (inst, size) =
+            rgcn_isa::decode(code, self.layout.target).map_err(|error| Fault::Illegal(error.to_string()))?;
+        Ok((inst, address + size as u64))
+    }
+
+    pub fn step_at(&mut self, object: &CodeObject, address: u64) -> Result<StepId, Fault> {
+        if let Some(&id) = self.by_address.get(&address) {
+            return Ok(id);
+        }
+        let (inst, next) = self.decode(object, address)?;
+        self.count_sgprs(&inst)?;
+        let id = self.steps.len() as StepId;
+        self.steps.push(Step::new(inst, address, next, &self.layout)?);
+        self.visits.push(Visits::default());
+        self.by_address.insert(address, id);
+        Ok(id)
+    }
+
+    fn count_sgprs(&mut self, inst: &Inst) -> Result<(), Fault> {
+        let Some(allocated) = self.sgprs.allocated else { return Ok(()) };
+        let mut sgprs = self.sgprs;
+        for reg in inst.def_regs().chain(inst.src_regs()) {
+            sgprs.numbered = sgprs.numbered.max(if reg.file == RegFile::Sgpr { reg.end() as u32 } else { 0 });
+            sgprs.vcc |= reg.overlaps(Reg::VCC);
+            sgprs.flat_scratch |= reg.overlaps(Reg::FLAT_SCRATCH);
+        }
+        let limit = allocated - self.layout.target.extra_sgprs(sgprs.vcc, sgprs.flat_scratch);
+        if sgprs.numbered > limit {
+            return Err(Fault::RegisterLimit { register: format!("s{}", sgprs.numbered - 1), limit });
+        }
+        self.sgprs = sgprs;
+        Ok(())
+    }
+
+    /// Takes the counts of this launch.
+    pub fn take_executed(&mut self) -> Vec<Executed> {
+        let counts = self.visits.iter_mut().map(|visits| std::mem::take(&mut visits.count));
+        let ran = self.steps.iter().zip(counts).filter(|&(_, count)| count > 0);
+        let mut executed = Vec::from_iter(ran.map(|(step, count)| Executed {
+            address: step.address,
+            mnemonic: step.inst.opcode.name(),
+            count,
+        }));
+        executed.sort_unstable_by_key(|executed| executed.address);
+        executed
+    }
+
+    pub fn coverage(&self, object: &CodeObject, kernel: &Kernel) -> Coverage {
+        let is_called = |function: &&crate::object::Symbol| {
+            function.address != kernel.code.start && self.by_address.contains_key(&function.address)
+        };
+        let mut ranges =
+            Vec::from_iter(object.functions().filter(is_called).map(|function| function.range()));
+        ranges.dedup();
+        ranges.push(kernel.code.clone());
+        let mut coverage = Coverage::default();
+        for range in ranges {
+            let mut address = range.start;
+            while let Some((inst, next)) = self.decode(object, address).ok().filter(|_| address < range.end) {
+                let covered =
+                    self.by_address.get(&address).is_some_and(|&id| self.visits[id as usize].covered);
+                // Padding is not meant to run.
+                if covered || !matches!(inst.opcode, Opcode::SNop | Opcode::SCodeEnd) {
+                    coverage.total += 1;
+                    coverage.missed.extend((!covered).then_some(address));
+                }
+                address = next;
+            }
+        }
+        coverage
+    }
+}

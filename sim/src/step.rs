@@ -1,0 +1,129 @@
+//! An instruction made ready to run.
+
+use rgcn_check::waits::{self, Reach};
+use rgcn_isa::{Format, Inst, OperandClass};
+
+use crate::access::{Access, ScalarLoad};
+use crate::alu::{ScalarAlu, VectorAlu};
+use crate::control::{Control, Flow};
+use crate::matrix::MatrixProduct;
+use crate::registers::Layout;
+use crate::report::Outcome;
+use crate::wave::{Surroundings, Wave};
+use crate::{Fault, cross_lane, indexing, timing};
+
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub inst: Inst,
+    /// Its address in the image, and that of the instruction after it.
+    pub address: u64,
+    pub next: u64,
+    /// Whether it does nothing unless a lane is active.
+    pub needs_lanes: bool,
+    action: Action,
+    waits: waits::Facts,
+    cycles: u32,
+    latency: u32,
+}
+
+#[derive(Clone)]
+enum Action {
+    Scalar(ScalarAlu),
+    Vector(VectorAlu),
+    Dual(Box<[VectorAlu; 2]>),
+    Matrix(MatrixProduct),
+    CrossLane,
+    IndexedMove,
+    ScalarLoad(ScalarLoad),
+    Access(Access),
+    Wait,
+    Control(Control),
+}
+
+impl Action {
+    fn new(inst: &Inst, next: u64, layout: &Layout) -> Result<Action, Fault> {
+        let opcode = inst.opcode;
+        if let Some(control) = Control::new(inst, next, layout) {
+            return Ok(Action::Control(control));
+        }
+        if let Some([x, y]) = inst.halves() {
+            if layout.target.is_wave64() {
+                return Err(Fault::Illegal("VOPD needs waves of 32".to_owned()));
+            }
+            return Ok(Action::Dual(Box::new([VectorAlu::new(&x, layout)?, VectorAlu::new(&y, layout)?])));
+        }
+        if let Some(shape) = opcode.matrix() {
+            return Ok(Action::Matrix(MatrixProduct::new(inst, shape, layout)?));
+        }
+        let is_scalar =
+            |def: &rgcn_isa::OperandSpec| def.class == OperandClass::ScalarReg && def.ty.is_float();
+        Ok(match opcode.format() {
+            _ if cross_lane::handles(opcode) => Action::CrossLane,
+            _ if indexing::handles(opcode) => Action::IndexedMove,
+            _ if opcode.is_salu() || opcode.defs().first().is_some_and(is_scalar) => {
+                Action::Scalar(ScalarAlu::new(inst, layout)?)
+            }
+            Format::Valu | Format::Vop3p => Action::Vector(VectorAlu::new(inst, layout)?),
+            Format::Smem => Action::ScalarLoad(ScalarLoad::new(inst, layout)),
+            _ => Action::Access(Access::new(inst, layout)?),
+        })
+    }
+}
+
+impl Step {
+    pub fn new(inst: Inst, address: u64, next: u64, layout: &Layout) -> Result<Step, Fault> {
+        let target = layout.target;
+        inst.def_regs().chain(inst.src_regs()).try_for_each(|reg| layout.check(reg))?;
+        let waits = waits::Facts::of(&inst, target);
+        Ok(Step {
+            action: if waits.is_wait() { Action::Wait } else { Action::new(&inst, next, layout)? },
+            needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
+            cycles: timing::issue_cycles(&inst, target),
+            latency: timing::latency(&inst),
+            inst,
+            address,
+            next,
+            waits,
+        })
+    }
+
+    #[inline]
+    pub fn run(&self, wave: &mut Wave, layout: &Layout, around: &mut Surroundings) -> Outcome<Flow> {
+        wave.waits.check(&self.waits).map_err(Fault::from)?;
+        wave.clock += u64::from(self.cycles);
+        let perturb = around.launch.perturb.then_some(around.launch.seed);
+        match &self.action {
+            Action::Vector(_) if wave.indexing => indexing::run(&self.inst, layout, wave)?,
+            Action::Vector(alu) => alu.run(wave, perturb)?,
+            Action::Scalar(alu) => alu.run(wave, perturb)?,
+            Action::Dual(halves) => VectorAlu::run_dual(halves, wave, perturb)?,
+            Action::Matrix(product) => product.run(&mut wave.registers)?,
+            Action::IndexedMove => indexing::run(&self.inst, layout, wave)?,
+            Action::Wait => wave.clock = wave.clock.max(wave.waits.wait(&self.waits)),
+            Action::ScalarLoad(load) => {
+                let reach = load.run(&mut wave.registers, around.memory)?;
+                self.issue(wave, reach);
+            }
+            Action::Access(access) => {
+                let reach = access.run(wave, around)?;
+                self.issue(wave, reach);
+            }
+            Action::CrossLane => {
+                cross_lane::run(&self.inst, layout, &mut wave.registers)?;
+                self.issue(wave, Reach::default());
+            }
+            Action::Control(control) => {
+                self.issue(wave, Reach::default());
+                return control.run(wave, self.next, layout.target, around.memory);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    #[inline]
+    fn issue(&self, wave: &mut Wave, reach: Reach) {
+        if self.waits.issues() {
+            wave.waits.issue(&self.waits, reach, self.address, wave.clock + u64::from(self.latency));
+        }
+    }
+}
