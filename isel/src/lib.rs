@@ -1,3 +1,77 @@
-//! Instruction selection.
+//! Instruction selection: IR to machine IR.
 //!
 //! Internal to rgcn: this crate has no stable interface.
+//!
+//! **Requires** an optimised kernel: no operation that is [expanded](rgcn_ir::Op::is_expanded), only the types that
+//! each operation's documentation names, and a reducible graph in which every loop has one entering edge and one
+//! latch, outside its inner loops.
+//!
+//! **Guarantees** machine IR in which every instruction is legal on the target once it has registers. Instructions
+//! that were folded into their users are left behind, for the allocator's liveness pass to drop.
+//!
+//! [`analysis`] finds what is uniform and what the kernel uses. [`control`] then walks the blocks in order and
+//! turns branches into EXEC masks, while [`ops`] and [`memory`] select each instruction and choose its register bank.
+
+mod abi;
+mod analysis;
+mod control;
+mod layout;
+mod legalize;
+mod lowering;
+mod memory;
+mod ops;
+mod values;
+
+use rgcn_gpus::Target;
+use rgcn_ir::{Cfg, Error, FunctionId, Module};
+use rgcn_isa::mir;
+
+pub use layout::module_data;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Sets scratch up even if the kernel has no private variables, so that the allocator can spill to it.
+    pub reserve_scratch: bool,
+}
+
+/// Selects kernels, one at a time, and keeps its buffers between them.
+#[derive(Default)]
+pub struct Selector {
+    analysis: analysis::Analysis,
+    layout: layout::Layout,
+    values: values::Values,
+    control: control::Control,
+}
+
+impl Selector {
+    /// Replaces `out` with the kernel's machine IR. The kernel gains a few instructions but no blocks, and may be
+    /// selected again.
+    pub fn select(
+        &mut self,
+        module: &mut Module,
+        kernel: FunctionId,
+        cfg: &Cfg,
+        target: Target,
+        options: Options,
+        out: &mut mir::Function,
+    ) -> Result<(), Error> {
+        let function = &mut module.functions[kernel];
+        self.analysis.run(function, cfg)?;
+        let function = &module.functions[kernel];
+        self.layout.compute(module, function, &self.analysis.usage, target)?;
+        out.clear();
+        self.values.reset(function.value_count());
+        let mut lowering = lowering::Lowering::new(
+            target,
+            function,
+            cfg,
+            &self.analysis,
+            &self.layout,
+            &mut self.values,
+            out,
+        );
+        lowering.describe_kernel(options);
+        self.control.run(&mut lowering);
+        lowering.finish()
+    }
+}

@@ -176,6 +176,16 @@ impl Function {
         self.terminate(Terminator::Branch { condition, taken, not_taken });
     }
 
+    /// Changes the jump that ends a closed block.
+    pub fn redirect_jump(&mut self, from: BlockId, to: BlockId, bindings: &[Binding]) {
+        self.blocks[from.index()].terminator = Terminator::Jump(self.edge(to, bindings));
+    }
+
+    /// The open block.
+    pub fn current_block(&self) -> BlockId {
+        self.current.expect("a block is open")
+    }
+
     /// Closes the open block.
     pub fn terminate(&mut self, terminator: Terminator) {
         let end = self.insts.len() as u32;

@@ -24,7 +24,7 @@ pub enum Op {
 }
 
 /// The memory that an access may touch. Two accesses can overlap only if their sets do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AliasSet(u16);
 
 impl AliasSet {

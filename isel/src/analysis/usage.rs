@@ -1,0 +1,200 @@
+//! How each value is used, and which inputs and memory the kernel needs.
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Cfg, Function, Inst, Op, Space, Terminator, Value};
+use rgcn_isa::mir::AliasSet;
+use rgcn_isa::program::{HiddenArguments, Inputs, hidden_offset};
+
+use super::Uniformity;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Uses {
+    /// Stops counting at 255.
+    pub count: u8,
+    /// Whether some use is not the address of an access.
+    pub as_data: bool,
+    pub in_other_block: bool,
+    pub sign_extended: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Usage {
+    values: Vec<Uses>,
+    /// The addresses of variables and stack slots that are used.
+    pub addresses: Vec<Value>,
+    pub inputs: Inputs,
+    pub hidden: HiddenArguments,
+    pub reaches_lds: bool,
+    pub needs_apertures: bool,
+    pub traps: bool,
+    /// What the kernel may write.
+    pub writes: AliasSet,
+    /// What each loop may write or see others write.
+    pub loop_clobbers: Vec<Clobber>,
+}
+
+/// How memory may change, as a later load sees it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Clobber {
+    pub written: AliasSet,
+    /// The writes of the dispatch's other waves become visible.
+    pub sees_kernel: bool,
+    /// Those of other kernels and the host do.
+    pub sees_all: bool,
+}
+
+impl Clobber {
+    pub fn of(inst: &Inst, operands: &[Value], uniformity: &Uniformity) -> Clobber {
+        let writes = matches!(inst.op, Op::Store | Op::Atomic | Op::CompareSwap);
+        let acquires = inst.op.immediate() == rgcn_ir::Immediate::Access && inst.access().order().acquires();
+        Clobber {
+            written: if writes { uniformity.objects(operands[0]) } else { AliasSet::NONE },
+            sees_kernel: acquires || matches!(inst.op, Op::Barrier | Op::WaveBarrier),
+            sees_all: acquires && inst.access().scope() > rgcn_ir::Scope::WorkGroup,
+        }
+    }
+
+    pub fn add(&mut self, other: Clobber) {
+        self.written = self.written | other.written;
+        self.sees_kernel |= other.sees_kernel;
+        self.sees_all |= other.sees_all;
+    }
+}
+
+impl Usage {
+    #[inline]
+    pub fn of(&self, value: Value) -> Uses {
+        self.values[value.index()]
+    }
+
+    pub(super) fn compute(&mut self, function: &Function, cfg: &Cfg, uniformity: &Uniformity) {
+        let (values, addresses, loop_clobbers) = (
+            std::mem::take(&mut self.values),
+            std::mem::take(&mut self.addresses),
+            std::mem::take(&mut self.loop_clobbers),
+        );
+        *self = Usage { values, addresses, loop_clobbers, ..Usage::default() };
+        self.values.clear();
+        self.values.resize(function.value_count(), Uses::default());
+        self.addresses.clear();
+        self.loop_clobbers.clear();
+        self.loop_clobbers.resize(cfg.loops.len(), Clobber::default());
+
+        // Backward, so that an instruction's uses are known when it comes up.
+        for (index, &block) in cfg.order().iter().enumerate().rev() {
+            let terminator = function.terminator(block);
+            let cond = if let Terminator::Branch { cond, .. } = terminator { Some(cond) } else { None };
+            for &value in terminator.edges().iter().flat_map(|edge| function.args(edge)).chain(cond) {
+                self.count(function, uniformity, value, index, true);
+            }
+            let mut clobber = Clobber::default();
+            for &value in function.insts(block).iter().rev() {
+                let inst = &function[value];
+                let operands = function.operands_of(inst);
+                if inst.has_effect() {
+                    clobber.add(Clobber::of(inst, operands, uniformity));
+                } else if self.of(value).count == 0 {
+                    continue;
+                }
+                let is_access = matches!(inst.op, Op::Load | Op::Store | Op::Atomic | Op::CompareSwap);
+                for (position, &operand) in operands.iter().enumerate() {
+                    self.count(function, uniformity, operand, index, !is_access || position > 0);
+                }
+                self.note_needs(function, value, inst, operands);
+            }
+            self.writes = self.writes | clobber.written;
+            if let Some(id) = cfg.loop_of(block) {
+                self.loop_clobbers[id.index()].add(clobber);
+            }
+        }
+        for (id, this) in cfg.loops.iter() {
+            if let Some(parent) = this.parent {
+                let inner = self.loop_clobbers[id.index()];
+                self.loop_clobbers[parent.index()].add(inner);
+            }
+        }
+    }
+
+    #[inline]
+    fn count(
+        &mut self,
+        function: &Function,
+        uniformity: &Uniformity,
+        value: Value,
+        index: usize,
+        as_data: bool,
+    ) {
+        let uses = &mut self.values[value.index()];
+        if uses.count == 0 && matches!(function[value].op, Op::GlobalAddr | Op::StackAddr) {
+            self.addresses.push(value);
+        }
+        uses.count = uses.count.saturating_add(1);
+        uses.as_data |= as_data;
+        uses.in_other_block |= uniformity.block_index(value) as usize != index;
+    }
+
+    fn note_needs(&mut self, function: &Function, value: Value, inst: &Inst, operands: &[Value]) {
+        let axis = inst.imm() as usize % 3;
+        let source_space = || function.ty(operands[0]).space();
+        match inst.op {
+            Op::SExt => self.values[operands[0].index()].sign_extended = true,
+            Op::WorkItemId => self.inputs.work_item_id[axis] = true,
+            Op::WorkGroupId => self.inputs.work_group_id[axis] = true,
+            Op::DispatchPtr => self.inputs.dispatch_ptr = true,
+            Op::QueuePtr => self.inputs.queue_ptr = true,
+            Op::DispatchId => self.inputs.dispatch_id = true,
+            Op::KernargPtr => self.inputs.kernarg_ptr = true,
+            Op::HiddenArgPtr => (self.inputs.kernarg_ptr, self.hidden.launch) = (true, true),
+            Op::Trap => self.traps = true,
+            Op::IsLocal | Op::IsPrivate => self.needs_apertures = true,
+            Op::SpaceCast => {
+                self.needs_apertures |= matches!(source_space(), Some(Space::Local | Space::Private));
+                self.inputs.flat_scratch |= source_space() == Some(Space::Private);
+            }
+            Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => {
+                self.reaches_lds |= matches!(source_space(), Some(Space::Local | Space::Flat));
+                self.inputs.scratch |= source_space() == Some(Space::Private);
+                if inst.op == Op::Load {
+                    return self.note_hidden_load(function, operands[0], inst.ty.bytes());
+                }
+            }
+            Op::PtrAdd if !self.of(value).as_data => return,
+            _ => {}
+        }
+        if operands.iter().any(|&operand| function[operand].op == Op::HiddenArgPtr) {
+            self.note_hidden_bytes(0..hidden_offset::END.into());
+        }
+    }
+
+    fn note_hidden_load(&mut self, function: &Function, address: Value, bytes: u32) {
+        let sum = &function[address];
+        if sum.op != Op::PtrAdd || function[sum.args[0]].op != Op::HiddenArgPtr {
+            return;
+        }
+        // The device libraries pick between a group's size and the remainder's with a select.
+        let offset = &function[sum.args[1]];
+        let choices = if offset.op == Op::Select { &offset.args[1..] } else { &sum.args[1..2] };
+        for &choice in choices {
+            let start = function.constant_bits(choice);
+            let range = start.map_or(0..u64::MAX, |start| start..start.saturating_add(bytes.into()));
+            self.note_hidden_bytes(range);
+        }
+    }
+
+    fn note_hidden_bytes(&mut self, bytes: std::ops::Range<u64>) {
+        let hidden = &mut self.hidden;
+        let fields = [
+            (hidden_offset::HOSTCALL_BUFFER, &mut hidden.hostcall_buffer),
+            (hidden_offset::MULTIGRID_SYNC, &mut hidden.multigrid_sync),
+            (hidden_offset::HEAP, &mut hidden.heap),
+            (hidden_offset::DEFAULT_QUEUE, &mut hidden.default_queue),
+            (hidden_offset::COMPLETION_ACTION, &mut hidden.completion_action),
+            (hidden_offset::DYNAMIC_LDS_SIZE, &mut hidden.dynamic_lds_size),
+            (hidden_offset::PRIVATE_BASE, &mut hidden.apertures),
+            (hidden_offset::QUEUE, &mut hidden.queue),
+        ];
+        for (offset, is_read) in fields {
+            *is_read |= bytes.start < u64::from(offset) + 8 && u64::from(offset) < bytes.end;
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Control flow: visits the blocks in order and keeps EXEC equal to the lanes that are in each.
+//!
+//! Along each edge of the wave goes the list of blocks that lanes are waiting for, with a mask for each. Wherever
+//! the active lanes go, the wave goes on to the earliest block that has any. So a uniform branch stays a branch
+//! unless lanes are waiting for a block that it would jump over. A block that may have no lanes is skipped, and any
+//! other code can count on EXEC not being zero.
+//!
+//! [`arrive`] merges the edges into a block, and [`depart`] makes those out of it.
+
+mod arrive;
+mod depart;
+mod params;
+mod waiting;
+
+use rgcn_ir::EdgeId;
+use rgcn_isa::mir::{Binding, BlockId, Operand, VReg};
+
+use crate::lowering::Lowering;
+use waiting::{WaitList, WaitLists};
+
+/// An edge of the wave whose target has not been reached yet.
+#[derive(Clone)]
+enum WaveEdge {
+    /// From the end of this machine block, whose jump gets its bindings on arrival.
+    Jump { from: BlockId, waiting: WaitList, bindings: std::ops::Range<usize>, may_be_empty: bool },
+    /// One side of a branch, straight to the target's body.
+    Direct { waiting: WaitList },
+    /// One side of a branch. Its block is made on arrival, since it must lie outside any loop that it leaves.
+    Side { block: BlockId, waiting: WaitList, lanes: Option<EdgeId> },
+}
+
+/// What is known of an IR block, by its place in the order.
+#[derive(Clone)]
+struct BlockState {
+    body: BlockId,
+    /// The latest edge into it, as a position in [`Control::edges`].
+    last_edge: Option<usize>,
+    saved_body_lanes: Option<VReg>,
+    saved_entry_lanes: Option<VReg>,
+    /// For a header, the scalar bindings of the entering edge.
+    entry_bindings: std::ops::Range<usize>,
+    /// For a header, the lanes waiting at its start.
+    waiting_at_start: WaitList,
+}
+
+#[derive(Default)]
+pub(crate) struct Control {
+    blocks: Vec<BlockState>,
+    /// Each with the position of the previous edge to the same block.
+    edges: Vec<(WaveEdge, Option<usize>)>,
+    lists: WaitLists,
+    /// The scalar bindings of edges that are not complete yet.
+    held_bindings: Vec<Binding>,
+    bindings: Vec<Binding>,
+    arrivals: Vec<arrive::Arrival>,
+    /// Blocks that skip to the end of the program.
+    ends: Vec<BlockId>,
+}
+
+impl Control {
+    pub fn run(&mut self, lowering: &mut Lowering) {
+        self.edges.clear();
+        self.lists.clear();
+        self.held_bindings.clear();
+        self.blocks.clear();
+        let order = lowering.cfg.order();
+        self.blocks.extend(order.iter().map(|_| BlockState {
+            body: lowering.mir.new_block(),
+            last_edge: None,
+            saved_body_lanes: None,
+            saved_entry_lanes: None,
+            entry_bindings: 0..0,
+            waiting_at_start: WaitList::EMPTY,
+        }));
+        for &block in &order[1..] {
+            lowering.define_params(block);
+        }
+
+        for (index, &block) in (0..).zip(order) {
+            lowering.block_index = index;
+            let waiting = if index == 0 {
+                start_block(lowering, self.blocks[0].body);
+                lowering.enter_kernel();
+                WaitList::EMPTY
+            } else {
+                self.arrive(lowering, block, index)
+            };
+            lowering.select_body(block);
+            self.depart(lowering, block, index, waiting);
+        }
+        for end in self.ends.drain(..) {
+            start_block(lowering, end);
+            lowering.mir.terminate(rgcn_isa::mir::Terminator::End);
+        }
+    }
+
+    fn add_edge(&mut self, to: u32, edge: WaveEdge) {
+        let previous = self.blocks[to as usize].last_edge.replace(self.edges.len());
+        self.edges.push((edge, previous));
+    }
+
+    /// A block that takes a wave with no active lanes to the first block that has some.
+    fn skip_target(&mut self, lowering: &mut Lowering, waiting: WaitList) -> BlockId {
+        let block = lowering.mir.new_block();
+        match self.lists.first(waiting) {
+            Some(next) => self.add_edge(next, WaveEdge::Side { block, waiting, lanes: None }),
+            None => self.ends.push(block),
+        }
+        block
+    }
+}
+
+fn start_block(lowering: &mut Lowering, block: BlockId) {
+    lowering.values.forget_derived();
+    lowering.mir.start_block(block);
+}
+
+/// Whether a block's waiting lanes are added to the active ones. Otherwise they replace them.
+fn collects_lanes(lowering: &Lowering, index: u32) -> bool {
+    let cfg = lowering.cfg;
+    let block = cfg.order()[index as usize];
+    let mut forward = cfg.predecessors(block).iter().filter(|edge| cfg.index(edge.from) < index);
+    let leaves_loop = |edge: &EdgeId| cfg.loop_of(edge.from).is_some_and(|id| !cfg.loop_contains(id, block));
+    forward.next().is_some_and(leaves_loop) || forward.next().is_some()
+}
+
+const NO_LANES: Operand = Operand::imm(0);

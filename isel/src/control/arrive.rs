@@ -1,0 +1,207 @@
+//! The way into a block: merging the wave's edges, restoring EXEC, and skipping the block if it has no lanes.
+
+use std::ops::Range;
+
+use rgcn_ir::{Block, LoopId};
+use rgcn_isa::Opcode;
+use rgcn_isa::mir::{Binding, BlockId, Operand, Terminator, VReg};
+
+use super::waiting::WaitList;
+use super::{Control, NO_LANES, WaveEdge, collects_lanes, start_block};
+use crate::analysis::Rejoin;
+use crate::lowering::Lowering;
+
+/// A jump into the block that is being entered.
+pub(super) struct Arrival {
+    from: BlockId,
+    /// The part of its list that has not been merged yet.
+    unmerged: WaitList,
+    waiting: WaitList,
+    bindings: Range<usize>,
+}
+
+impl Control {
+    /// Opens the block's body, and returns the lanes that wait for later blocks.
+    pub(super) fn arrive(&mut self, lowering: &mut Lowering, block: Block, index: u32) -> WaitList {
+        let body = self.blocks[index as usize].body;
+        self.complete_sides(lowering, index);
+        self.arrivals.clear();
+        let mut may_be_empty = false;
+        let mut position = self.blocks[index as usize].last_edge;
+        while let Some((edge, previous)) = position.map(|position| self.edges[position].clone()) {
+            match edge {
+                WaveEdge::Direct { waiting } => {
+                    start_block(lowering, body);
+                    return waiting;
+                }
+                WaveEdge::Jump { from, waiting, bindings, may_be_empty: this_one } => {
+                    may_be_empty |= this_one;
+                    self.arrivals.push(Arrival { from, unmerged: waiting, waiting, bindings });
+                }
+                WaveEdge::Side { .. } => {}
+            }
+            position = previous;
+        }
+
+        let mut waiting = self.merge_lists(lowering);
+        let merged = waiting;
+        let own_entry = self.lists.head(waiting).filter(|entry| entry.block_index == index);
+        waiting = own_entry.map_or(waiting, |entry| entry.rest);
+        let rejoin = lowering.analysis.rejoins.of(index);
+        let header_of = lowering.cfg.loop_headed_by(block);
+        let is_bare_end = waiting == WaitList::EMPTY
+            && lowering.function.insts(block).is_empty()
+            && lowering.function.terminator(block).edges().is_empty();
+        let skips = may_be_empty && rejoin.is_none() && !is_bare_end;
+
+        let landing = if skips || header_of.is_some() { lowering.mir.new_block() } else { body };
+        self.bind_arrivals(lowering, merged, landing);
+        start_block(lowering, landing);
+        if !is_bare_end {
+            self.restore_lanes(lowering, index, rejoin, own_entry.map(|entry| entry.lanes));
+        }
+        if skips {
+            let rest = if header_of.is_some() { lowering.mir.new_block() } else { body };
+            let skip_to = self.skip_target(lowering, waiting);
+            lowering.mir.terminate(Terminator::SkipIfNoLanes { skip_to, body: rest });
+            start_block(lowering, rest);
+        }
+        if let Some(id) = header_of {
+            waiting = self.enter_loop(lowering, id, index, waiting);
+            start_block(lowering, body);
+        }
+        lowering.mir.lanes_begin();
+        waiting
+    }
+
+    /// Makes the blocks for the sides of branches that lead here. Each ends in a jump.
+    fn complete_sides(&mut self, lowering: &mut Lowering, index: u32) {
+        let mut position = self.blocks[index as usize].last_edge;
+        while let Some((edge, previous)) = position.map(|position| self.edges[position].clone()) {
+            if let WaveEdge::Side { block, waiting, lanes } = edge {
+                start_block(lowering, block);
+                match lanes {
+                    Some(edge) => self.follow(lowering, edge, waiting),
+                    None => self.jump(lowering, index, waiting, 0..0, true),
+                }
+            }
+            position = previous;
+        }
+    }
+
+    /// The union of the arrivals' lists, with a new register wherever their masks differ.
+    fn merge_lists(&mut self, lowering: &mut Lowering) -> WaitList {
+        while self.arrivals.iter().any(|arrival| arrival.unmerged != self.arrivals[0].unmerged) {
+            let firsts = self.arrivals.iter().filter_map(|arrival| self.lists.first(arrival.unmerged));
+            let Some(block_index) = firsts.min() else { break };
+            let mut common = None;
+            let mut differs = false;
+            for arrival in &mut self.arrivals {
+                let entry =
+                    self.lists.head(arrival.unmerged).filter(|entry| entry.block_index == block_index);
+                arrival.unmerged = entry.map_or(arrival.unmerged, |entry| entry.rest);
+                let lanes = entry.map_or(NO_LANES, |entry| entry.lanes);
+                differs |= *common.get_or_insert(lanes) != lanes;
+            }
+            let lanes = match lowering.analysis.rejoins.of(block_index) {
+                Some(_) => Operand::None,
+                None if differs => lowering.new_mask().into(),
+                None => common.unwrap_or(NO_LANES),
+            };
+            self.lists.stage(block_index, lanes);
+        }
+        self.lists.complete(self.arrivals.first().map_or(WaitList::EMPTY, |arrival| arrival.unmerged))
+    }
+
+    fn bind_arrivals(&mut self, lowering: &mut Lowering, merged: WaitList, landing: BlockId) {
+        for position in 0..self.arrivals.len() {
+            let Arrival { from, waiting, ref bindings, .. } = self.arrivals[position];
+            self.bindings.clear();
+            self.bindings.extend_from_slice(&self.held_bindings[bindings.clone()]);
+            self.bind_masks(merged, waiting);
+            lowering.mir.redirect_jump(from, landing, &self.bindings);
+        }
+    }
+
+    /// Binds the registers in `params` to the masks that `waiting` has for the same blocks, where they differ.
+    fn bind_masks(&mut self, mut params: WaitList, mut waiting: WaitList) {
+        while let Some(entry) = self.lists.head(params).filter(|_| params != waiting) {
+            let own = self.lists.head(waiting).filter(|own| own.block_index == entry.block_index);
+            let lanes = own.map_or(NO_LANES, |own| own.lanes);
+            if let Some(param) = entry.lanes.vreg().filter(|_| entry.lanes != lanes) {
+                self.bindings.push(Binding::new(param, lanes));
+            }
+            params = entry.rest;
+            waiting = own.map_or(waiting, |own| own.rest);
+        }
+    }
+
+    fn restore_lanes(
+        &mut self,
+        lowering: &mut Lowering,
+        index: u32,
+        rejoin: Option<Rejoin>,
+        waiting: Option<Operand>,
+    ) {
+        let exec = lowering.exec();
+        let saved = match rejoin {
+            Some(Rejoin::Body(start)) => self.blocks[start as usize].saved_body_lanes,
+            Some(Rejoin::LoopEntry(start)) => self.blocks[start as usize].saved_entry_lanes,
+            None => None,
+        };
+        match (saved, waiting) {
+            (_, None) => {}
+            (None, Some(lanes)) if collects_lanes(lowering, index) => {
+                lowering.salu_into(lowering.for_masks(Opcode::SOrB32, Opcode::SOrB64), exec, &[exec, lanes]);
+            }
+            (None, Some(lanes)) => lowering.move_mask(exec, lanes),
+            (Some(saved), _) => lowering.move_mask(exec, saved.into()),
+        }
+    }
+
+    /// Jumps to the header. Lanes gather at a divergent loop's exits over all iterations, so the masks for those
+    /// are parameters.
+    fn enter_loop(
+        &mut self,
+        lowering: &mut Lowering,
+        id: LoopId,
+        index: u32,
+        entering: WaitList,
+    ) -> WaitList {
+        if lowering.analysis.rejoins.is_wanted(Rejoin::LoopEntry(index)) {
+            self.blocks[index as usize].saved_entry_lanes = Some(lowering.save_exec());
+        }
+        let mut rest = entering;
+        for exit in lowering.analysis.uniformity.divergent_exits(id) {
+            while let Some(entry) = self.lists.head(rest).filter(|entry| entry.block_index <= exit) {
+                if entry.block_index < exit {
+                    self.lists.stage(entry.block_index, entry.lanes);
+                }
+                rest = entry.rest;
+            }
+            let is_collected = lowering.analysis.rejoins.of(exit).is_none();
+            self.lists.stage(exit, is_collected.then(|| lowering.new_mask()).into());
+        }
+        let waiting = self.lists.complete(rest);
+        let state = &mut self.blocks[index as usize];
+        state.waiting_at_start = waiting;
+        let body = state.body;
+        self.bindings.clear();
+        self.bindings.extend_from_slice(&self.held_bindings[state.entry_bindings.clone()]);
+        self.bind_masks(waiting, entering);
+        lowering.mir.jump(body, &self.bindings);
+        waiting
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn move_mask(&mut self, to: Operand, from: Operand) {
+        self.salu_into(self.for_masks(Opcode::SMovB32, Opcode::SMovB64), to, &[from]);
+    }
+
+    pub(super) fn save_exec(&mut self) -> VReg {
+        let saved = self.new_mask();
+        self.move_mask(saved.into(), self.exec());
+        saved
+    }
+}

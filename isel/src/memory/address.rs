@@ -1,0 +1,260 @@
+//! Turns a pointer into the address operands of a vector memory instruction.
+
+use rgcn_gpus::{Feature, Generation, OffsetRange};
+use rgcn_ir::{Flags, Op, Space, Value};
+use rgcn_isa::mir::{Bank, Operand};
+use rgcn_isa::{BufferAddressing, Modifiers, Reg};
+use smallvec::{SmallVec, smallvec};
+
+use crate::lowering::Lowering;
+use crate::values::{Derived, is_vector};
+
+/// The last dword of a descriptor for `addr64`: a 32-bit data format, and translation through the host's page tables.
+const ADDR64_DESCRIPTOR_FORMAT: u32 = 0x0100_f000;
+
+const ZERO: Operand = Operand::imm(0);
+
+/// A family of instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    Ds,
+    Flat,
+    Global,
+    Scratch,
+    Buffer,
+}
+
+/// The leading sources of an instruction, which its data follows.
+pub(super) struct Address {
+    pub family: Family,
+    pub sources: SmallVec<[Operand; 5]>,
+    pub mods: Modifiers,
+}
+
+impl Address {
+    fn new(family: Family, sources: &[Operand], offset: i64) -> Address {
+        Address { family, sources: sources.into(), mods: Modifiers::NONE.with_offset(offset as i32) }
+    }
+
+    fn buffer(vector: Operand, addressing: BufferAddressing, scalars: [Operand; 2], offset: i64) -> Address {
+        let mods = Modifiers::NONE.with_offset(offset as i32).with_addressing(addressing);
+        Address { family: Family::Buffer, sources: smallvec![vector, scalars[0], scalars[1]], mods }
+    }
+}
+
+/// A pointer as another plus a constant.
+#[derive(Clone, Copy)]
+pub(super) struct Displaced {
+    pub base: Value,
+    pub offset: i64,
+    /// Whether the base itself is known to lie in the object, or at least not below it.
+    pub base_is_valid: bool,
+}
+
+/// Splits an offset into a part to add to the base and one for the instruction. Nearby offsets share the first.
+pub(super) fn split_offset(offset: i64, range: OffsetRange) -> (i64, i64) {
+    let immediate = if range.contains(offset) { offset } else { offset.rem_euclid(i64::from(range.max) + 1) };
+    (offset.wrapping_sub(immediate), immediate)
+}
+
+/// The same, where the hardware needs the base to be valid by itself.
+fn split_checked(pointer: Displaced, piece: u32, range: OffsetRange) -> (i64, i64) {
+    if pointer.base_is_valid && pointer.offset >= 0 {
+        return split_offset(pointer.offset.wrapping_add(piece.into()), range);
+    }
+    let (more, immediate) = split_offset(piece.into(), range);
+    (pointer.offset.wrapping_add(more), immediate)
+}
+
+impl Lowering<'_> {
+    pub(super) fn displaced(&self, pointer: Value) -> Displaced {
+        if let Some(sum) = self.defined_by(pointer, Op::PtrAdd)
+            && let Some(bits) = self.function.constant_bits(sum.args[1])
+        {
+            let base_is_valid = sum.flags.intersects(Flags::NSW | Flags::NUW);
+            return Displaced {
+                base: sum.args[0],
+                offset: self.ty(sum.args[1]).sign_extend(bits),
+                base_is_valid,
+            };
+        }
+        Displaced { base: pointer, offset: 0, base_is_valid: true }
+    }
+
+    pub(super) fn family(&self, space: Space) -> Family {
+        match space {
+            Space::Local => Family::Ds,
+            Space::Flat => Family::Flat,
+            Space::Private if self.target.has(Feature::ArchitectedScratch) => Family::Scratch,
+            Space::Private | Space::Buffer => Family::Buffer,
+            _ if self.target.has(Feature::GlobalInsts) => Family::Global,
+            _ if self.target.has(Feature::BufferAddr64) => Family::Buffer,
+            _ => Family::Flat,
+        }
+    }
+
+    pub(super) fn space_of(&self, pointer: Value) -> Space {
+        self.ty(pointer).space().unwrap_or(Space::Flat)
+    }
+
+    /// The address that is `piece` bytes after the pointer.
+    pub(super) fn address(&mut self, pointer: Value, piece: u32) -> Address {
+        let displaced = self.displaced(pointer);
+        match self.space_of(pointer) {
+            Space::Local => {
+                let (base, offset) = self.local_address(pointer, piece, self.target.lds_offsets());
+                Address::new(Family::Ds, &[base], offset)
+            }
+            Space::Private => self.private_address(displaced, piece),
+            Space::Buffer => self.buffer_address(pointer, piece),
+            // The hardware picks the aperture before it adds the offset.
+            Space::Flat => self.wide_address(
+                Family::Flat,
+                displaced.base,
+                split_checked(displaced, piece, self.target.flat_offsets()),
+            ),
+            space => {
+                let family = self.family(space);
+                let range = match family {
+                    Family::Global => self.target.global_offsets(),
+                    Family::Buffer => self.target.buffer_offsets(),
+                    _ => self.target.flat_offsets(),
+                };
+                self.wide_address(
+                    family,
+                    displaced.base,
+                    split_offset(displaced.offset.wrapping_add(piece.into()), range),
+                )
+            }
+        }
+    }
+
+    fn wide_address(&mut self, family: Family, base: Value, (excess, offset): (i64, i64)) -> Address {
+        if family == Family::Global
+            && let Some((scalar, index)) = self.scalar_base(base)
+        {
+            let sources = [self.vgpr(index), self.offset_pointer(scalar, excess)];
+            return Address::new(
+                family,
+                &[sources[0], self.in_bank(sources[1], Bank::Sgpr, 2).into()],
+                offset,
+            );
+        }
+        let base = self.operand(base);
+        let base = self.offset_pointer(base, excess);
+        let base = self.in_bank(base, Bank::Vgpr, 2).into();
+        if family != Family::Buffer {
+            return Address::new(family, &[base, Operand::None], offset);
+        }
+        let descriptor = self.derived(Derived::GlobalDescriptor, |this| {
+            this.tuple(Bank::Sgpr, &[ZERO, ZERO, ZERO, Operand::imm(ADDR64_DESCRIPTOR_FORMAT)]).into()
+        });
+        Address::buffer(base, BufferAddressing::Addr64, [descriptor, ZERO], offset)
+    }
+
+    /// A pointer as a scalar base and an unsigned 32-bit index.
+    fn scalar_base(&mut self, pointer: Value) -> Option<(Operand, Operand)> {
+        if !self.is_vector(pointer) {
+            return Some((self.operand(pointer), ZERO));
+        }
+        let sum = self.defined_by(pointer, Op::PtrAdd).filter(|sum| !self.is_vector(sum.args[0]))?;
+        let [low, high] = self.halves(sum.args[1]);
+        (high == ZERO).then(|| (self.operand(sum.args[0]), low))
+    }
+
+    /// A VGPR and an offset within `range`. The hardware's sum wraps, so the first need not be an address itself.
+    pub(super) fn local_address(&mut self, pointer: Value, piece: u32, range: OffsetRange) -> (Operand, i64) {
+        let displaced = self.displaced(pointer);
+        let mut offset = displaced.offset + i64::from(piece);
+        let mut base = self.operand(displaced.base);
+        if let Some(address) = base.constant() {
+            (base, offset) = (ZERO, offset + address as i64);
+        } else if let Some(sum) = self.defined_by(displaced.base, Op::PtrAdd)
+            && let Some(variable) = self.operand(sum.args[0]).constant()
+            && range.contains(offset + variable as i64)
+        {
+            (base, offset) = (self.operand(sum.args[1]), offset + variable as i64);
+        }
+        let (excess, offset) = split_offset(offset, range);
+        let base = self.offset_dword(base, excess);
+        (self.vgpr(base), offset)
+    }
+
+    fn offset_dword(&mut self, base: Operand, offset: i64) -> Operand {
+        if offset == 0 {
+            return base;
+        }
+        self.derived(Derived::Sum(base, offset), |this| this.add(base, Operand::imm(offset as u32)))
+    }
+
+    fn private_address(&mut self, pointer: Displaced, piece: u32) -> Address {
+        let family = self.family(Space::Private);
+        let range = if family == Family::Scratch {
+            self.target.scratch_offsets()
+        } else {
+            self.target.buffer_offsets()
+        };
+        let base = self.operand(pointer.base);
+        let (base, (excess, offset)) = match base.constant() {
+            Some(slot) => {
+                let address = (slot as i64 + pointer.offset + i64::from(piece)) as u32;
+                (ZERO, split_offset(address.into(), range))
+            }
+            None => {
+                let wraps = self.target.generation() == Generation::Gfx12;
+                (
+                    base,
+                    split_checked(
+                        Displaced { base_is_valid: pointer.base_is_valid || wraps, ..pointer },
+                        piece,
+                        range,
+                    ),
+                )
+            }
+        };
+        let base = self.offset_dword(base, excess);
+        let descriptor = [Reg::sgpr(0, 4).into(), ZERO];
+        match family {
+            Family::Scratch if base == ZERO => Address::new(family, &[Operand::None, Operand::None], offset),
+            Family::Scratch if is_vector(base) => Address::new(family, &[base, Operand::None], offset),
+            Family::Scratch => {
+                Address::new(family, &[Operand::None, self.in_bank(base, Bank::Sgpr, 1).into()], offset)
+            }
+            _ if base == ZERO => Address::buffer(Operand::None, BufferAddressing::Off, descriptor, offset),
+            _ => Address::buffer(self.vgpr(base), BufferAddressing::Offen, descriptor, offset),
+        }
+    }
+
+    /// The range check covers the vector and the immediate offset, so nothing moves from those to the scalar one.
+    fn buffer_address(&mut self, mut pointer: Value, piece: u32) -> Address {
+        let mut peel = |this: &mut Self, op| {
+            this.defined_by(pointer, op).map(|inst| {
+                pointer = inst.args[0];
+                inst.args[1]
+            })
+        };
+        let (index, scalar_offset) = (peel(self, Op::BufferIndex), peel(self, Op::BufferScalarOffset));
+        let displaced = self.displaced(pointer);
+        let parts = self.dwords(displaced.base);
+        if is_vector(parts[0]) || scalar_offset.is_some_and(|offset| self.is_divergent(offset)) {
+            self.fail("a buffer's descriptor and scalar offset must be the same in all lanes".into());
+        }
+        let descriptor = self.tuple(Bank::Sgpr, &parts[..4]).into();
+        let scalar_offset = match scalar_offset.map_or(ZERO, |offset| self.operand(offset)) {
+            ZERO => ZERO,
+            offset => self.in_bank(offset, Bank::Sgpr, 1).into(),
+        };
+        let (base, constant) = parts[4].constant().map_or((parts[4], 0), |bits| (ZERO, bits as i64));
+        let range = self.target.buffer_offsets();
+        let total = constant + displaced.offset + i64::from(piece);
+        let (excess, offset) = if total < 0 { (total, 0) } else { split_offset(total, range) };
+        let base = self.offset_dword(base, excess);
+        let (vector, addressing) = match (index.map(|index| self.operand(index)), base) {
+            (None, ZERO) => (Operand::None, BufferAddressing::Off),
+            (None, _) => (self.vgpr(base), BufferAddressing::Offen),
+            (Some(index), ZERO) => (self.vgpr(index), BufferAddressing::Idxen),
+            (Some(index), _) => (self.tuple(Bank::Vgpr, &[index, base]).into(), BufferAddressing::Bothen),
+        };
+        Address::buffer(vector, addressing, [descriptor, scalar_offset], offset)
+    }
+}

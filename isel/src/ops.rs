@@ -1,0 +1,15 @@
+//! Selection of everything but memory accesses, one file for each family of operations.
+
+mod bits;
+mod compare;
+mod convert;
+mod float;
+mod hardware;
+mod integer;
+mod lanes;
+mod matrix;
+mod packed;
+mod pointer;
+mod vector;
+mod wave;
+mod wide;

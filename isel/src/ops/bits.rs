@@ -1,0 +1,155 @@
+//! Logic, bit fields and bit counts.
+
+use rgcn_ir::{Flags, Inst, Op, Type, Value};
+use rgcn_isa::Opcode::*;
+use rgcn_isa::mir::Operand;
+
+use crate::lowering::Lowering;
+use crate::values::{Dwords, Upper, is_vector};
+
+const ONES: u64 = u32::MAX as u64;
+
+impl Lowering<'_> {
+    pub fn select_logic(&mut self, value: Value, inst: &Inst) {
+        let [a, b, _] = inst.args;
+        if let Some(result) = self.masked_shift(inst).or_else(|| self.fused(inst)) {
+            return self.define(value, result);
+        }
+        let zeros = [a, b].map(|operand| self.upper(operand) == Upper::Zero);
+        let is_zero_above = if inst.op == Op::And { zeros[0] || zeros[1] } else { zeros[0] && zeros[1] };
+        let (a, b) = (self.operand(a), self.operand(b));
+        let result = self.logic(inst.op, a, b);
+        self.define_narrow(value, result, if is_zero_above { Upper::Zero } else { Upper::Unspecified });
+    }
+
+    /// `(x >> offset) & low bits` as a bit field.
+    fn masked_shift(&mut self, inst: &Inst) -> Option<Operand> {
+        let mask = self
+            .function
+            .constant_bits(inst.args[1])
+            .filter(|_| inst.op == Op::And && inst.ty == Type::I32)?;
+        let shift = self.foldable(inst.args[0], Op::LShr)?;
+        let offset = self.function.constant_bits(shift.args[1])?;
+        let width = mask.count_ones();
+        (mask > 0 && (mask + 1).is_power_of_two() && offset + u64::from(width) < 32).then(|| {
+            let source = self.operand(shift.args[0]);
+            self.bit_field(source, offset as u32, width, false)
+        })
+    }
+
+    pub fn select_wide_logic(&mut self, value: Value, inst: &Inst) {
+        let [a, b] = [inst.args[0], inst.args[1]].map(|operand| self.dwords(operand));
+        if a.len() == 2 && a.iter().chain(&b).all(|&dword| dword.vreg().is_some() && !is_vector(dword)) {
+            let opcode = match inst.op {
+                Op::And => SAndB64,
+                Op::Or => SOrB64,
+                _ => SXorB64,
+            };
+            let sources = [self.operand(inst.args[0]), self.operand(inst.args[1])];
+            let result = self.salu(opcode, &sources);
+            return self.define(value, result);
+        }
+        let result: Dwords = a.iter().zip(&b).map(|(&a, &b)| self.logic(inst.op, a, b)).collect();
+        self.define_parts(value, &result);
+    }
+
+    /// `and`, `or` or `xor` of dwords.
+    pub fn logic(&mut self, op: Op, a: Operand, b: Operand) -> Operand {
+        let (a, b) = if a.constant().is_some() { (b, a) } else { (a, b) };
+        match (op, a.constant(), b.constant()) {
+            (Op::And, Some(a), Some(b)) => Operand::imm64(a & b),
+            (Op::Or, Some(a), Some(b)) => Operand::imm64(a | b),
+            (_, Some(a), Some(b)) => Operand::imm64(a ^ b),
+            (Op::And, _, Some(0)) | (Op::Or, _, Some(ONES)) => b,
+            (Op::And, _, Some(ONES)) | (_, _, Some(0)) => a,
+            (_, _, Some(ONES)) => self.alu(SNotB32, VNotB32, &[a]),
+            (Op::And, ..) => self.alu(SAndB32, VAndB32, &[a, b]),
+            (Op::Or, ..) => self.alu(SOrB32, VOrB32, &[a, b]),
+            _ => self.alu(SXorB32, VXorB32, &[a, b]),
+        }
+    }
+
+    /// Bits `offset..offset + width` of a dword, extended. The width is from 1 to 31.
+    pub fn bit_field(&mut self, source: Operand, offset: u32, width: u32, signed: bool) -> Operand {
+        let right = if signed { Op::AShr } else { Op::LShr };
+        if offset + width == 32 || source.constant().is_some() {
+            let top = self.shift_by(Op::Shl, source, 32 - offset - width);
+            return self.shift_by(right, top, 32 - width);
+        }
+        match (offset, width, signed, is_vector(source)) {
+            (0, _, false, _) => self.logic(Op::And, source, Operand::imm((1 << width) - 1)),
+            (0, 8, true, false) => self.salu(SSextI32I8, &[source]),
+            (0, 16, true, false) => self.salu(SSextI32I16, &[source]),
+            (.., false) => self
+                .salu(if signed { SBfeI32 } else { SBfeU32 }, &[source, Operand::imm(width << 16 | offset)]),
+            _ => self.valu(
+                if signed { VBfeI32 } else { VBfeU32 },
+                &[source, Operand::imm(offset), Operand::imm(width)],
+            ),
+        }
+    }
+
+    /// The low dword of `high:low >> amount`, for an amount below 32.
+    pub fn funnel_shift(&mut self, high: Operand, low: Operand, amount: Operand) -> Operand {
+        if [high, low, amount].into_iter().any(is_vector) {
+            let amount = amount.constant().map_or(amount, |bits| Operand::imm(bits as u32 % 32));
+            return self.valu(VAlignbitB32, &[high, low, amount]);
+        }
+        let amount = self.logic(Op::And, amount, Operand::imm(31));
+        let pair = self.pair([low, high]);
+        self.salu(SLshrB64, &[pair, amount]).dword(0)
+    }
+
+    /// The bits of `set` where `mask` has ones, and those of `clear` elsewhere.
+    pub fn blend(&mut self, mask: u32, set: Operand, clear: Operand) -> Operand {
+        if is_vector(set) || is_vector(clear) {
+            return self.valu(VBfiB32, &[Operand::imm(mask), set, clear]);
+        }
+        let set = self.logic(Op::And, set, Operand::imm(mask));
+        let clear = self.logic(Op::And, clear, Operand::imm(!mask));
+        self.logic(Op::Or, set, clear)
+    }
+
+    pub fn select_bit_operation(&mut self, value: Value, inst: &Inst) {
+        let sources: Dwords =
+            self.function.operands(value).iter().map(|&operand| self.operand(operand)).collect();
+        let x = sources[0];
+        let result = match inst.op {
+            Op::UMulHi => self.alu(SMulHiU32, VMulHiU32, &sources),
+            Op::SMulHi => self.alu(SMulHiI32, VMulHiI32, &sources),
+            Op::FunnelShr => self.funnel_shift(x, sources[1], sources[2]),
+            Op::BitReverse => self.alu(SBrevB32, VBfrevB32, &sources),
+            Op::LeadingSignBits => self.alu(SClsI32, VClsI32, &sources),
+            Op::Ctpop if is_vector(x) => self.valu(VBcntU32B32, &[x, Operand::imm(0)]),
+            Op::Ctpop => self.salu(SBcnt1I32B32, &sources),
+            Op::ByteSwap if self.has(VPermB32) => {
+                self.valu(VPermB32, &[Operand::imm(0), x, Operand::imm(0x0001_0203)])
+            }
+            Op::ByteSwap => {
+                let [by_8, by_24] = [8, 24].map(|amount| self.funnel_shift(x, x, Operand::imm(amount)));
+                self.blend(0x00ff_00ff, by_24, by_8)
+            }
+            Op::Ctlz | Op::Cttz => {
+                let (scalar, vector) =
+                    if inst.op == Op::Ctlz { (SClzI32U32, VClzI32U32) } else { (SCtzI32B32, VCtzI32B32) };
+                // The hardware answers -1 for zero.
+                let count = self.alu(scalar, vector, &sources);
+                if inst.flags.contains(Flags::NON_ZERO) {
+                    count
+                } else {
+                    self.alu(SMinU32, VMinU32, &[count, Operand::imm(32)])
+                }
+            }
+            _ => {
+                let signed = inst.op == Op::SBitField;
+                match (sources[1].constant(), sources[2].constant()) {
+                    (Some(offset @ 0..32), Some(width @ 1..32)) if offset + width <= 32 => {
+                        self.bit_field(x, offset as u32, width as u32, signed)
+                    }
+                    _ => self.valu(if signed { VBfeI32 } else { VBfeU32 }, &sources),
+                }
+            }
+        };
+        self.define(value, result);
+    }
+}

@@ -1,0 +1,103 @@
+//! Conversions between scalar types, and operations that leave the bits as they are.
+
+use rgcn_ir::{Inst, IntCond, Op, Type, Value};
+use rgcn_isa::Opcode::*;
+use rgcn_isa::mir::{Bank, Operand};
+
+use crate::lowering::Lowering;
+use crate::values::{Dwords, Upper};
+
+impl Lowering<'_> {
+    pub fn select_resize(&mut self, value: Value, inst: &Inst) {
+        let source = inst.args[0];
+        if inst.op == Op::Trunc {
+            let mut low = self.dword(source, 0);
+            if inst.ty == Type::I1 {
+                let bit = self.logic(Op::And, low, Operand::imm(1));
+                low = self.compare(IntCond::Ne, 32, [bit, Operand::imm(0)]);
+            } else if let Some(bits) = low.constant() {
+                low = Operand::imm64(bits & inst.ty.lane_mask());
+            }
+            return self.define(value, low);
+        }
+        let signed = inst.op == Op::SExt;
+        let is_flag = self.ty(source) == Type::I1;
+        let low = match (is_flag, signed) {
+            (true, false) if self.is_vector(source) => self.operand(source),
+            (true, _) => {
+                self.choose(source, &[Operand::imm(if signed { u32::MAX } else { 1 })], &[Operand::imm(0)])[0]
+            }
+            (false, _) => self.extended(source, signed),
+        };
+        if inst.ty != Type::I64 {
+            // A constant operand has only the bits of its type.
+            return match low.constant() {
+                Some(bits) => {
+                    self.define_narrow(value, Operand::imm64(bits & inst.ty.lane_mask()), Upper::Zero)
+                }
+                None => self.define_narrow(value, low, if signed { Upper::Sign } else { Upper::Zero }),
+            };
+        }
+        let high = match (signed, is_flag) {
+            (false, _) => Operand::imm(0),
+            (true, true) => low,
+            (true, false) => self.shift_by(Op::AShr, low, 31),
+        };
+        self.define_parts(value, &[low, high]);
+    }
+
+    pub fn select_conversion(&mut self, value: Value, inst: &Inst) {
+        let source = inst.args[0];
+        let opcode = match (inst.op, self.ty(source), inst.ty) {
+            (Op::FConvert, Type::BF16, Type::F32) => {
+                let bits = self.operand(source);
+                let result = self.shift_by(Op::Shl, bits, 16);
+                return self.define(value, result);
+            }
+            (Op::FConvert, Type::F16, Type::F32) => VCvtF32F16,
+            (Op::FConvert, Type::F32, Type::F16) => VCvtF16F32,
+            (Op::FConvert, Type::F32, Type::F64) => VCvtF64F32,
+            (Op::FConvert, Type::F64, Type::F32) => VCvtF32F64,
+            (Op::FToS, Type::F32, Type::I32) => VCvtI32F32,
+            (Op::FToU, Type::F32, Type::I32) => VCvtU32F32,
+            (Op::FToS, Type::F64, Type::I32) => VCvtI32F64,
+            (Op::FToU, Type::F64, Type::I32) => VCvtU32F64,
+            (Op::SToF, Type::I32, Type::F32) => VCvtF32I32,
+            (Op::UToF, Type::I32, Type::F32) => VCvtF32U32,
+            (Op::SToF, Type::I32, Type::F64) => VCvtF64I32,
+            (Op::UToF, Type::I32, Type::F64) => VCvtF64U32,
+            _ => return self.unsupported(inst),
+        };
+        let result = self.float_instruction(opcode, &[source]);
+        self.define(value, result);
+    }
+
+    pub fn select_identity(&mut self, value: Value, inst: &Inst) {
+        let source = inst.args[0];
+        match inst.op {
+            Op::Opaque if inst.ty == Type::I1 => {
+                let flag = self.flag(source);
+                let flag = self.vgpr(flag);
+                self.define(value, flag);
+            }
+            Op::Opaque => {
+                let mut dwords = self.dwords(source);
+                if !dwords.iter().all(|&dword| crate::values::is_vector(dword)) {
+                    let copy = Operand::from(self.register(source, Bank::Vgpr));
+                    dwords = (0..copy.dwords()).map(|index| copy.dword(index)).collect();
+                }
+                self.define_parts(value, &dwords);
+            }
+            Op::Freeze if inst.ty == Type::I1 => {
+                let mask = self.mask(source);
+                self.define(value, mask);
+            }
+            Op::Freeze => {
+                let defined = |dword| if dword == Operand::Undef { Operand::imm(0) } else { dword };
+                let dwords: Dwords = self.dwords(source).into_iter().map(defined).collect();
+                self.define_parts(value, &dwords);
+            }
+            _ => self.define_as(value, source),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Integer arithmetic of up to 32 bits.
+
+use rgcn_ir::{Flags, Inst, Op, Type, Value};
+use rgcn_isa::Opcode::{self, *};
+use rgcn_isa::mir::Operand;
+
+use crate::lowering::Lowering;
+use crate::values::{Upper, is_vector};
+
+impl Lowering<'_> {
+    pub fn select_integer(&mut self, value: Value, inst: &Inst) {
+        if inst.op == Op::Abs {
+            return self.select_abs(value, inst);
+        }
+        let [a, b, _] = inst.args;
+        if self.is_vector(a) || self.is_vector(b) {
+            let special = if inst.ty == Type::I16 { self.short_operation(inst) } else { self.fused(inst) };
+            if let Some(result) = special {
+                return self.define(value, result);
+            }
+        }
+        // The low bits of a sum, a product or a left shift depend on the operands' low bits alone.
+        let upper = match inst.op {
+            Op::LShr | Op::UMin | Op::UMax => Upper::Zero,
+            Op::AShr | Op::SMin | Op::SMax => Upper::Sign,
+            _ => Upper::Unspecified,
+        };
+        let is_shift = matches!(inst.op, Op::Shl | Op::LShr | Op::AShr);
+        let x = self.widened(a, upper);
+        let y = self.widened(b, if is_shift { Upper::Unspecified } else { upper });
+        let result = match inst.op {
+            Op::Add => self.add(x, y),
+            Op::Sub => self.subtract(x, y),
+            Op::Mul => self.alu(SMulI32, if inst.ty == Type::I32 { VMulLoU32 } else { VMulU32U24 }, &[x, y]),
+            Op::SMin => self.alu(SMinI32, VMinI32, &[x, y]),
+            Op::SMax => self.alu(SMaxI32, VMaxI32, &[x, y]),
+            Op::UMin => self.alu(SMinU32, VMinU32, &[x, y]),
+            Op::UMax => self.alu(SMaxU32, VMaxU32, &[x, y]),
+            shift => self.shift(shift, x, y),
+        };
+        self.define_narrow(value, result, upper);
+    }
+
+    fn widened(&mut self, value: Value, upper: Upper) -> Operand {
+        if upper == Upper::Unspecified {
+            self.operand(value)
+        } else {
+            self.extended(value, upper == Upper::Sign)
+        }
+    }
+
+    fn select_abs(&mut self, value: Value, inst: &Inst) {
+        let x = self.extended(inst.args[0], true);
+        let result = if is_vector(x) {
+            let negated = self.subtract(Operand::imm(0), x);
+            self.valu(VMaxI32, &[x, negated])
+        } else {
+            self.salu(SAbsI32, &[x])
+        };
+        self.define_narrow(value, result, Upper::Zero);
+    }
+
+    /// The 16-bit instruction for an operation whose 32-bit one would need extended operands.
+    fn short_operation(&mut self, inst: &Inst) -> Option<Operand> {
+        let [a, b, _] = inst.args;
+        let (opcode, sources) = match inst.op {
+            Op::LShr => (VLshrrevB16, [b, a]),
+            Op::AShr => (VAshrrevI16, [b, a]),
+            Op::SMin => (VMinI16, [a, b]),
+            Op::SMax => (VMaxI16, [a, b]),
+            Op::UMin => (VMinU16, [a, b]),
+            Op::UMax => (VMaxU16, [a, b]),
+            _ => return None,
+        };
+        self.has(opcode).then(|| self.valu_of(opcode, sources))
+    }
+
+    /// A vector instruction on whole values.
+    pub fn valu_of<const N: usize>(&mut self, opcode: Opcode, values: [Value; N]) -> Operand {
+        let sources = values.map(|value| self.operand(value));
+        self.valu(opcode, &sources)
+    }
+
+    /// One instruction for this operation and the one that computes an operand.
+    pub fn fused(&mut self, inst: &Inst) -> Option<Operand> {
+        let is_sum = inst.op == Op::Add || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
+        if inst.ty.bits() != 32 || inst.ty.is_vector() {
+            return None;
+        }
+        for (inner, other) in [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])] {
+            let inner_op = self.function[inner].op;
+            let opcode = match (inst.op, inner_op) {
+                (Op::Or, Op::Shl) => VLshlOrB32,
+                (Op::Or, Op::And) => VAndOrB32,
+                (Op::Or, Op::Or) => VOr3B32,
+                (Op::Xor, Op::Xor) => VXor3B32,
+                (Op::Shl, Op::Add) if inner == inst.args[0] => VAddLshlU32,
+                (Op::Add | Op::PtrAdd, Op::Shl) => VLshlAddU32,
+                (Op::PtrAdd, Op::Add) => VAdd3U32,
+                (_, Op::Add) if is_sum => VAdd3U32,
+                (_, Op::Xor) if is_sum => VXadU32,
+                (_, Op::UMul24) if is_sum => VMadU32U24,
+                (_, Op::SMul24) if is_sum => VMadI32I24,
+                (Op::SMin, Op::SMin) => VMin3I32,
+                (Op::SMax, Op::SMax) => VMax3I32,
+                (Op::UMin, Op::UMin) => VMin3U32,
+                (Op::UMax, Op::UMax) => VMax3U32,
+                (Op::SMin, Op::SMax) | (Op::SMax, Op::SMin) if self.is_clamp(inst, inner, other) => VMed3I32,
+                (Op::UMin, Op::UMax) | (Op::UMax, Op::UMin) if self.is_clamp(inst, inner, other) => VMed3U32,
+                _ => continue,
+            };
+            if let Some(inner) = self.foldable(inner, inner_op).filter(|_| self.has(opcode)) {
+                return Some(self.valu_of(opcode, [inner.args[0], inner.args[1], other]));
+            }
+        }
+        None
+    }
+
+    /// Whether a minimum and a maximum with constants leave a range between them.
+    fn is_clamp(&self, outer: &Inst, inner: Value, outer_bound: Value) -> bool {
+        let signed = matches!(outer.op, Op::SMin | Op::SMax);
+        let bound = |value| {
+            self.function
+                .constant_bits(value)
+                .map(|bits| if signed { Type::I32.sign_extend(bits) } else { bits as i64 })
+        };
+        let Some((first, second)) = bound(self.function[inner].args[1]).zip(bound(outer_bound)) else {
+            return false;
+        };
+        if matches!(outer.op, Op::SMin | Op::UMin) { first <= second } else { second <= first }
+    }
+
+    pub fn add(&mut self, a: Operand, b: Operand) -> Operand {
+        match (a.constant(), b.constant()) {
+            (Some(a), Some(b)) => Operand::imm((a + b) as u32),
+            (Some(0), _) => b,
+            (_, Some(0)) => a,
+            _ => self.alu(SAddI32, if self.has(VAddNcU32) { VAddNcU32 } else { VAddCoU32 }, &[a, b]),
+        }
+    }
+
+    pub fn subtract(&mut self, a: Operand, b: Operand) -> Operand {
+        self.alu(SSubI32, if self.has(VSubNcU32) { VSubNcU32 } else { VSubCoU32 }, &[a, b])
+    }
+
+    /// `shl`, `lshr` or `ashr` of a dword.
+    pub fn shift(&mut self, op: Op, source: Operand, amount: Operand) -> Operand {
+        let (scalar, vector) = match op {
+            Op::Shl => (SLshlB32, VLshlrevB32),
+            Op::LShr => (SLshrB32, VLshrrevB32),
+            _ => (SAshrI32, VAshrrevI32),
+        };
+        match (source.constant().map(|bits| bits as u32), amount.constant().map(|bits| bits as u32 % 32)) {
+            (_, Some(0)) => source,
+            (Some(bits), Some(amount)) => Operand::imm(match op {
+                Op::Shl => bits << amount,
+                Op::LShr => bits >> amount,
+                _ => (bits as i32 >> amount) as u32,
+            }),
+            _ if is_vector(source) || is_vector(amount) => self.valu(vector, &[amount, source]),
+            _ => self.salu(scalar, &[source, amount]),
+        }
+    }
+
+    pub fn shift_by(&mut self, op: Op, source: Operand, amount: u32) -> Operand {
+        self.shift(op, source, Operand::imm(amount))
+    }
+}

@@ -1,0 +1,367 @@
+//! Where each IR value is, and copies of it in the form that an instruction needs.
+//!
+//! - A value is in VGPRs if it is divergent or a vector instruction computed it, and otherwise in SGPRs or constant.
+//! - A value of several dwords may be kept as separate *parts*, and is put together only where that is needed.
+//! - The bits above a value's own are unspecified, unless [`Upper`] says more.
+//! - An `i1` is a lane mask with anything in its inactive lanes. Where it must outlive the lanes' time together, it
+//!   is 0 or 1 in a VGPR.
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Op, Space, Type, Value};
+use rgcn_isa::mir::{Bank, Operand, VReg};
+use rgcn_isa::{Opcode, program};
+use smallvec::SmallVec;
+
+use crate::lowering::Lowering;
+
+pub(crate) type Dwords = SmallVec<[Operand; 16]>;
+
+/// What fills the dword above a value of 8 or 16 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Upper {
+    Unspecified,
+    Zero,
+    Sign,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    /// Absent if there are only parts.
+    whole: Operand,
+    first_part: u32,
+    upper: Upper,
+    is_vector: bool,
+}
+
+const NO_PARTS: u32 = u32::MAX;
+const UNPLACED: Place =
+    Place { whole: Operand::None, first_part: NO_PARTS, upper: Upper::Unspecified, is_vector: false };
+
+/// Something that a block has computed on the side, and may use again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Derived {
+    Copy(Operand, Bank, u8),
+    Whole(Value, Bank),
+    Mask(Value),
+    Extended(Value, bool),
+    /// A register plus a constant.
+    Sum(Operand, i64),
+    /// The flag of a `div_scale` with these operands.
+    ScaleFlag(Value, Value, u32),
+    /// The descriptor through which gfx7 reaches global memory.
+    GlobalDescriptor,
+}
+
+impl Derived {
+    fn slot(self) -> usize {
+        let number = |operand: Operand| match operand {
+            Operand::Const(constant) => constant.bits(),
+            _ => operand.vreg().map_or(0, |vreg| vreg.first().into()),
+        };
+        let key = match self {
+            Derived::Copy(operand, bank, _) => number(operand) ^ (bank as u64) << 40,
+            Derived::Whole(value, _) | Derived::Mask(value) | Derived::Extended(value, _) => {
+                !(value.index() as u64)
+            }
+            Derived::Sum(operand, addend) => number(operand) << 24 ^ addend as u64,
+            Derived::ScaleFlag(value, _, which) => (value.index() as u64) << 32 | u64::from(which),
+            Derived::GlobalDescriptor => u64::MAX >> 1,
+        };
+        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_SLOTS.ilog2())) as usize
+    }
+}
+
+/// The size of the table of [`Derived`] values. One that is pushed out is computed again.
+const RECENT_SLOTS: usize = 128;
+
+#[derive(Default)]
+pub(crate) struct Values {
+    places: Vec<Place>,
+    parts: Vec<Operand>,
+    recent: Vec<(u64, Derived, Operand)>,
+    /// Counts blocks, so that the table never needs clearing.
+    epoch: u64,
+}
+
+impl Values {
+    pub fn reset(&mut self, value_count: usize) {
+        self.places.clear();
+        self.places.resize(value_count, UNPLACED);
+        self.parts.clear();
+        self.recent.resize(RECENT_SLOTS, (0, Derived::Mask(Value::new(0)), Operand::None));
+        self.forget_derived();
+    }
+
+    /// Copies hold only for the lanes of the block that made them.
+    pub fn forget_derived(&mut self) {
+        self.epoch += 1;
+    }
+
+    pub fn recall(&self, key: Derived) -> Option<Operand> {
+        let (epoch, known, operand) = self.recent[key.slot()];
+        (epoch == self.epoch && known == key).then_some(operand)
+    }
+
+    pub fn remember(&mut self, key: Derived, operand: Operand) {
+        self.recent[key.slot()] = (self.epoch, key, operand);
+    }
+}
+
+#[inline]
+pub(crate) fn is_vector(operand: Operand) -> bool {
+    operand.vreg().is_some_and(|vreg| vreg.bank().is_vector())
+}
+
+/// The dwords as one operand, if they are adjacent in one register or make a constant.
+fn adjacent(lowering: &Lowering, dwords: &[Operand]) -> Option<Operand> {
+    match *dwords {
+        [only] => Some(only),
+        [Operand::Const(low), Operand::Const(high)] => Some(Operand::imm64(low.bits() | high.bits() << 32)),
+        [Operand::Virtual(first), ..] => {
+            let owner = lowering.mir.owner(first.first());
+            let offset = (first.first() - owner.first()) as usize;
+            let fits = offset + dwords.len() <= owner.dwords().into();
+            let run = fits.then(|| owner.part(offset as u8, dwords.len() as u8))?;
+            (0..).zip(dwords).all(|(index, &dword)| dword == run.dword(index).into()).then_some(run.into())
+        }
+        _ => dwords.iter().all(|&dword| dword == Operand::Undef).then_some(Operand::Undef),
+    }
+}
+
+/// Defining values.
+impl Lowering<'_> {
+    #[inline]
+    pub fn define(&mut self, value: Value, whole: impl Into<Operand>) {
+        self.define_narrow(value, whole, Upper::Unspecified);
+    }
+
+    #[inline]
+    pub fn define_narrow(&mut self, value: Value, whole: impl Into<Operand>, upper: Upper) {
+        let whole = whole.into();
+        self.values.places[value.index()] =
+            Place { whole, first_part: NO_PARTS, upper, is_vector: is_vector(whole) };
+    }
+
+    pub fn define_parts(&mut self, value: Value, dwords: &[Operand]) {
+        if let Some(whole) = adjacent(self, dwords) {
+            return self.define(value, whole);
+        }
+        let is_vector = dwords.iter().any(|&dword| is_vector(dword));
+        let mut place = Place { first_part: self.values.parts.len() as u32, is_vector, ..UNPLACED };
+        self.values.parts.extend_from_slice(dwords);
+        // Its users may be in a loop, which is no place to put it together.
+        if self.analysis.usage.of(value).in_other_block && dwords.iter().any(|dword| dword.vreg().is_some()) {
+            place.whole = self.tuple(if is_vector { Bank::Vgpr } else { Bank::Sgpr }, dwords).into();
+        }
+        self.values.places[value.index()] = place;
+    }
+
+    /// Gives `value` the registers of `original`.
+    pub fn define_as(&mut self, value: Value, original: Value) {
+        self.values.places[value.index()] = self.place(original);
+    }
+
+    /// Registers for a value that is in none yet: a parameter, or the result of a memory access.
+    pub fn new_register(&mut self, bank: Bank, ty: Type) -> VReg {
+        self.mir.vreg(bank, ty.dwords() as u8)
+    }
+}
+
+/// Reading values.
+impl Lowering<'_> {
+    #[inline]
+    fn place(&mut self, value: Value) -> Place {
+        let place = self.values.places[value.index()];
+        if place.whole != Operand::None || place.first_part != NO_PARTS {
+            place
+        } else {
+            self.floating_place(value)
+        }
+    }
+
+    fn floating_place(&mut self, value: Value) -> Place {
+        let inst = &self.function[value];
+        let whole = match (inst.op, inst.constant_bits()) {
+            (_, Some(bits)) if inst.ty == Type::I1 => self.constant_mask(bits != 0),
+            (_, Some(bits)) => Operand::imm64(bits),
+            (Op::StackAddr, _) => Operand::imm(self.layout.slot(inst.slot())),
+            (Op::GlobalAddr, _) if inst.ty.space() == Some(Space::Local) => {
+                Operand::imm(self.layout.global(inst.global()))
+            }
+            // An undefined value, or one whose selection has failed.
+            _ => Operand::Undef,
+        };
+        Place { whole, upper: Upper::Zero, ..UNPLACED }
+    }
+
+    /// Computes the addresses of the variables that the kernel uses. This overwrites SCC, so it is done ahead.
+    pub fn define_variable_addresses(&mut self) {
+        for &address in &self.analysis.usage.addresses {
+            let inst = &self.function[address];
+            if inst.ty.bits() == 64 {
+                let pair = self.mir.global_address(program::GlobalId(self.layout.global(inst.global())), 0);
+                self.define(address, pair);
+            }
+        }
+    }
+
+    /// Whether any part of it is in a vector register.
+    #[inline]
+    pub fn is_vector(&self, value: Value) -> bool {
+        self.values.places[value.index()].is_vector
+    }
+
+    /// A value as one operand, in whichever bank it is.
+    #[inline]
+    pub fn operand(&mut self, value: Value) -> Operand {
+        let place = self.place(value);
+        if place.whole != Operand::None {
+            return place.whole;
+        }
+        self.register(value, if place.is_vector { Bank::Vgpr } else { Bank::Sgpr }).into()
+    }
+
+    #[inline]
+    pub fn dword(&mut self, value: Value, index: u32) -> Operand {
+        match self.place(value) {
+            Place { first_part: NO_PARTS, whole, .. } => whole.dword(index as u8),
+            place => self.values.parts[(place.first_part + index) as usize],
+        }
+    }
+
+    pub fn halves(&mut self, value: Value) -> [Operand; 2] {
+        [self.dword(value, 0), self.dword(value, 1)]
+    }
+
+    pub fn dwords(&mut self, value: Value) -> Dwords {
+        (0..self.ty(value).dwords()).map(|index| self.dword(value, index)).collect()
+    }
+
+    /// A value in registers of one bank. Only a uniform value may be asked for in SGPRs.
+    pub fn register(&mut self, value: Value, bank: Bank) -> VReg {
+        let place = self.place(value);
+        let count = self.ty(value).dwords();
+        if place.first_part == NO_PARTS || place.whole.vreg().is_some_and(|whole| whole.bank() == bank) {
+            return self.in_bank(place.whole, bank, count as u8);
+        }
+        self.derived_register(Derived::Whole(value, bank), |this| {
+            let dwords = this.dwords(value);
+            this.tuple(bank, &dwords)
+        })
+    }
+
+    /// A value of up to 32 bits, extended to 32.
+    pub fn extended(&mut self, value: Value, signed: bool) -> Operand {
+        let (ty, place) = (self.ty(value), self.place(value));
+        let bits = ty.bits();
+        let source = self.operand(value);
+        if let Some(constant) = source.constant() {
+            let constant = constant & ty.lane_mask();
+            return Operand::imm(if signed { ty.sign_extend(constant) as u32 } else { constant as u32 });
+        }
+        if bits == 32 || place.upper == if signed { Upper::Sign } else { Upper::Zero } {
+            return source;
+        }
+        self.derived(Derived::Extended(value, signed), |this| {
+            let lane = this.defined_by(value, Op::Extract).map(|inst| (inst.args[0], inst.imm() * bits));
+            let (source, offset) =
+                lane.map_or((source, 0), |(vector, start)| (this.dword(vector, start / 32), start % 32));
+            this.bit_field(source, offset, bits, signed)
+        })
+    }
+
+    pub fn upper(&mut self, value: Value) -> Upper {
+        self.place(value).upper
+    }
+
+    /// An `i1` as a lane mask.
+    pub fn mask(&mut self, value: Value) -> Operand {
+        match self.operand(value) {
+            Operand::Undef => self.constant_mask(false),
+            flag if is_vector(flag) => self
+                .derived(Derived::Mask(value), |this| this.valu(Opcode::VCmpNeU32, &[Operand::imm(0), flag])),
+            mask => mask,
+        }
+    }
+
+    /// An `i1` as 0 or 1 for each lane.
+    pub fn flag(&mut self, value: Value) -> Operand {
+        match self.operand(value) {
+            Operand::Const(mask) => Operand::imm((mask.bits() != 0).into()),
+            flag if is_vector(flag) || flag == Operand::Undef => flag,
+            mask => self.valu(Opcode::VCndmaskB32, &[Operand::imm(0), Operand::imm(1), mask]),
+        }
+    }
+}
+
+/// Copies.
+impl Lowering<'_> {
+    pub fn derived(&mut self, key: Derived, compute: impl FnOnce(&mut Self) -> Operand) -> Operand {
+        self.values.recall(key).unwrap_or_else(|| {
+            let operand = compute(self);
+            self.values.remember(key, operand);
+            operand
+        })
+    }
+
+    fn derived_register(&mut self, key: Derived, compute: impl FnOnce(&mut Self) -> VReg) -> VReg {
+        self.values.recall(key).and_then(Operand::vreg).unwrap_or_else(|| {
+            let register = compute(self);
+            self.values.remember(key, register.into());
+            register
+        })
+    }
+
+    /// The operand in registers of a bank. Going from a vector bank to SGPRs reads the first lane. It keeps SCC.
+    #[inline]
+    pub fn in_bank(&mut self, source: Operand, bank: Bank, dwords: u8) -> VReg {
+        match source {
+            Operand::Virtual(vreg) if vreg.bank() == bank => vreg,
+            _ => self.derived_register(Derived::Copy(source, bank, dwords), |this| {
+                this.copy(source, bank, dwords)
+            }),
+        }
+    }
+
+    fn copy(&mut self, source: Operand, bank: Bank, dwords: u8) -> VReg {
+        let copy = self.mir.vreg(bank, dwords);
+        if bank == Bank::Sgpr && is_vector(source) {
+            for index in 0..dwords {
+                let dword = self.in_bank(source.dword(index), Bank::Vgpr, 1);
+                self.mir.push(Opcode::VReadfirstlaneB32, &[copy.dword(index).into()], &[dword.into()]);
+            }
+        } else {
+            self.mir.copy(copy, source);
+        }
+        copy
+    }
+
+    #[inline]
+    pub fn vgpr(&mut self, source: Operand) -> Operand {
+        self.in_bank(source, Bank::Vgpr, source.dwords()).into()
+    }
+
+    /// A uniform operand as SGPRs or a constant.
+    #[inline]
+    pub fn scalar(&mut self, source: Operand) -> Operand {
+        if is_vector(source) { self.in_bank(source, Bank::Sgpr, source.dwords()).into() } else { source }
+    }
+
+    /// Single dwords as a run of registers.
+    pub fn tuple(&mut self, bank: Bank, dwords: &[Operand]) -> VReg {
+        if let Some(whole) = adjacent(self, dwords) {
+            return self.in_bank(whole, bank, dwords.len() as u8);
+        }
+        let parts: Dwords =
+            dwords.iter().map(|&dword| if bank == Bank::Sgpr { self.scalar(dword) } else { dword }).collect();
+        let whole = self.mir.vreg(bank, dwords.len() as u8);
+        self.mir.tuple(whole, &parts);
+        whole
+    }
+
+    /// Two dwords as one operand, in VGPRs if either is.
+    pub fn pair(&mut self, halves: [Operand; 2]) -> Operand {
+        let bank = if halves.into_iter().any(is_vector) { Bank::Vgpr } else { Bank::Sgpr };
+        adjacent(self, &halves).unwrap_or_else(|| self.tuple(bank, &halves).into())
+    }
+}
