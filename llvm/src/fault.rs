@@ -1,0 +1,40 @@
+//! The error that travels inside the reader, before it is given a line and column.
+
+/// What is wrong, and at which byte of the input. Boxed, so that results stay in registers.
+#[derive(Debug)]
+pub(crate) struct Fault(pub Box<(u32, String)>);
+
+pub(crate) type Result<T> = std::result::Result<T, Fault>;
+
+impl Fault {
+    #[cold]
+    #[inline(never)]
+    pub fn new(at: u32, message: std::fmt::Arguments<'_>) -> Self {
+        Self(Box::new((at, message.to_string())))
+    }
+}
+
+/// Builds a [`Fault`] at a byte offset from a format string.
+macro_rules! fault {
+    ($at:expr, $($message:tt)*) => { $crate::fault::Fault::new($at, format_args!($($message)*)) };
+}
+
+/// Returns a [`Fault`] from the enclosing function.
+macro_rules! bail {
+    ($($arguments:tt)*) => { return Err($crate::fault::fault!($($arguments)*)) };
+}
+
+pub(crate) use {bail, fault};
+
+/// Input bytes as a message shows them: lossily decoded, escaped, and cut short.
+pub(crate) fn shown(bytes: &[u8]) -> String {
+    const LONGEST: usize = 120;
+    let mut text = String::new();
+    for c in String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]).chars() {
+        if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
+    }
+    if bytes.len() > LONGEST {
+        text.push_str("...");
+    }
+    text
+}

@@ -1,0 +1,169 @@
+//! Uses of symbols: calls, inline assembly, and the addresses of variables.
+
+use rgcn_ir::{FunctionId, Op, Type};
+
+use super::intrinsics::Call;
+use super::parts::{TypeList, Values, part_types};
+use super::{Lowerer, Parts};
+use crate::fault::{Result, bail, shown};
+use crate::link::{Entity, SymbolId};
+use crate::syntax::{ConstantKind, Definition, Inst, Ref, Span, TypeId, TypeKind, only_comments};
+
+impl Lowerer<'_> {
+    pub(super) fn call(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+        let args = &operands[1..];
+        let symbol = match self.unit.through_casts(operands[0]) {
+            Some(ConstantKind::Symbol(symbol)) => symbol,
+            Some(ConstantKind::Asm { text, constraints }) => {
+                return self.assembly(text, constraints, inst.ty, args);
+            }
+            _ => bail!(self.at, "an indirect `call` is not supported"),
+        };
+        let name = self.unit.name(symbol);
+        match self.linker.resolve(symbol, self.at)? {
+            Entity::BuiltIn(handler) => handler(self, &Call { name, inst, args }),
+            Entity::Function(function, definition) => self.direct_call(function, definition, inst.ty, args),
+            Entity::Undefined if name.starts_with(b"llvm.") => {
+                bail!(self.at, "the intrinsic `@{}` is not supported", shown(name))
+            }
+            Entity::Undefined => bail!(self.at, "the function `@{}` is not defined", shown(name)),
+            Entity::Kernel => bail!(self.at, "`@{}` is a kernel, which cannot be called", shown(name)),
+            _ => bail!(self.at, "`@{}` is not a function", shown(name)),
+        }
+    }
+
+    fn direct_call(
+        &mut self,
+        function: FunctionId,
+        callee: SymbolId,
+        result: TypeId,
+        args: &[Ref],
+    ) -> Result<Parts> {
+        let mut values = Values::new();
+        for &arg in args {
+            let parts = self.operand(arg)?;
+            values.extend((0..parts.len).map(|index| self.part(parts, index)));
+            self.check_size()?;
+        }
+        let results = self.part_types(result)?;
+
+        // The callee may be in another unit, so the two types are compared as the IR sees them.
+        let (unit, symbol) = self.linker.units.symbol(callee);
+        let Definition::Function(definition) = symbol.definition else {
+            bail!(self.at, "the callee is not a function")
+        };
+        let (callee_result, callee_params) =
+            unit.types.signature(definition.ty).unwrap_or((TypeId::VOID, &[]));
+        let (mut wanted_results, mut wanted_args) = (TypeList::new(), TypeList::new());
+        part_types(&unit.types, callee_result, self.at, &mut wanted_results)?;
+        for &param in callee_params.iter().take(args.len() + 1) {
+            part_types(&unit.types, param, self.at, &mut wanted_args)?;
+        }
+        let args_match = callee_params.len() == args.len()
+            && values.iter().map(|&value| self.code.ty(value)).eq(wanted_args);
+        if !args_match || result != TypeId::VOID && results != wanted_results {
+            let (name, ty) = (shown(unit.name(callee.symbol)), unit.types.name(definition.ty));
+            match unit.types.kind(definition.ty) {
+                TypeKind::Function { variadic: true, .. } => {
+                    bail!(self.at, "the variadic `@{name}` is not supported")
+                }
+                _ => bail!(self.at, "this `call` does not match `@{name}`, which has type `{ty}`"),
+            }
+        }
+
+        let (call, mark) =
+            (self.code.builder.op_with_imm(Op::Call, Type::VOID, &values, function.as_u32()), self.mark());
+        for (ty, index) in results.into_iter().zip(0..) {
+            let value = self.code.builder.op_with_imm(Op::CallResult, ty, &[call], index);
+            self.push(value);
+        }
+        Ok(self.since(mark))
+    }
+
+    /// Assembly without instructions. It keeps its inputs alive, hides the outputs that are tied to them, and
+    /// stops accesses from moving if it clobbers memory.
+    fn assembly(&mut self, text: Span, constraints: Span, result: TypeId, args: &[Ref]) -> Result<Parts> {
+        if !only_comments(text.of(&self.unit.strings)) {
+            bail!(self.at, "inline `asm` with instructions is not supported");
+        }
+        let constraints = constraints.of(&self.unit.strings).split(|&byte| byte == b',');
+        if constraints.clone().any(|constraint| constraint == b"~{memory}" || constraint.contains(&b'*')) {
+            self.code.builder.op(Op::WaveBarrier, Type::VOID, &[]);
+        }
+        let is_output = |constraint: &&[u8]| constraint.starts_with(b"=") && !constraint.contains(&b'*');
+        let inputs =
+            constraints.clone().filter(|constraint| !is_output(constraint) && !constraint.starts_with(b"~"));
+        let mut hidden = Vec::new();
+        for (constraint, &arg) in inputs.zip(args) {
+            let parts = self.operand(arg)?;
+            hidden.push((
+                constraint,
+                self.type_of(arg),
+                self.each_lane(&[parts], |code, value| code.same(Op::Opaque, value)),
+            ));
+        }
+        let outputs = match self.types.kind(result) {
+            TypeKind::Struct { fields, .. } => self.types.members(fields),
+            TypeKind::Void => return Ok(Parts::default()),
+            _ => &[result],
+        };
+        self.part_count(result)?;
+        let (mark, mut registers) = (self.mark(), constraints.filter(is_output));
+        for (index, &ty) in outputs.iter().enumerate() {
+            // An input is tied to an output by its number, or by naming the same register.
+            let register =
+                registers.next().map(|constraint| &constraint[1..]).filter(|name| name.starts_with(b"{"));
+            let number = index.to_string();
+            match hidden.iter().find(|input| input.0 == number.as_bytes() || Some(input.0) == register) {
+                Some(&(_, input, parts)) if input == ty => self.push_copy(parts),
+                Some(_) => bail!(self.at, "an output of inline `asm` is tied to an input of another type"),
+                None => {
+                    for (leaf, _) in self.leaves(ty)? {
+                        let undefined = self.filler(leaf, true)?;
+                        let frozen = self.code.same(Op::Freeze, &[undefined]);
+                        for _ in 0..self.part_count(leaf)? {
+                            self.push(frozen);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(self.since(mark))
+    }
+
+    /// The address of a symbol, as a pointer of type `ty`.
+    pub(super) fn address(&mut self, symbol: u32, ty: TypeId) -> Result<Parts> {
+        let (entry, name) = (self.unit.symbols[symbol as usize], self.unit.name(symbol));
+        let value = match (entry.definition, self.types.kind(ty)) {
+            (Definition::Alias(target), _) if self.type_of(target) == ty => return self.operand(target),
+            (Definition::Variable(variable), TypeKind::Pointer(space)) if variable.space == space => {
+                match self.linker.variable(symbol, self.at)? {
+                    Some((global, space)) => self.code.builder.function.global_addr(global, space),
+                    None => self.filler(ty, false)?,
+                }
+            }
+            (Definition::Missing, _) => bail!(self.at, "`@{}` is not declared", shown(name)),
+            (Definition::Function(_), _) => {
+                bail!(self.at, "taking the address of a function (`@{}`) is not supported", shown(name))
+            }
+            _ => bail!(self.at, "`@{}` does not have type `{}`", shown(name), self.types.name(ty)),
+        };
+        let pointer = self.space_cast(value, self.part_type(ty)?)?;
+        Ok(self.push(pointer))
+    }
+
+    /// The value of a load from one of the device libraries' control constants.
+    #[inline]
+    pub(super) fn control_constant(&mut self, address: Ref, ty: TypeId) -> Option<Parts> {
+        let ConstantKind::Symbol(symbol) = self.unit.through_casts(address)? else { return None };
+        let (bits, size) = self.linker.control_constant(symbol)?;
+        let ty = self.native(ty).filter(|ty| ty.is_int() && !ty.is_vector() && ty.bytes() <= size)?;
+        let value = self.code.constant(ty, bits.into());
+        Some(self.push(value))
+    }
+
+    pub(super) fn is_matrix_call(&self, call: &Inst) -> bool {
+        let callee = self.unit.through_casts(self.body.operands[call.operands.start as usize]);
+        matches!(callee, Some(ConstantKind::Symbol(symbol)) if super::intrinsics::is_matrix(self.unit.name(symbol)))
+    }
+}

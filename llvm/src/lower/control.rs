@@ -1,0 +1,207 @@
+//! Terminators, and phis, which become the parameters of blocks.
+
+use std::cmp::Reverse;
+
+use rgcn_ir::{Block, IntCond, Op as IrOp, Type, Value};
+
+use super::integer::Int;
+use super::parts::Values;
+use super::{Binding, Lowerer};
+use crate::fault::{Result, bail};
+use crate::syntax::{CastOp, Inst, Local, Op, Ref};
+
+/// A `switch` with more ranges of cases than this is split in two by a comparison.
+const MAX_LINEAR_CASES: usize = 8;
+
+/// The cases from `low` to `low + extent`, which lead to one block.
+struct Case {
+    low: Int,
+    extent: u64,
+    block: usize,
+}
+
+impl<'a> Lowerer<'a> {
+    #[inline]
+    pub(super) fn phis(&self, block: usize) -> &'a [Inst] {
+        let insts = self.body.blocks[block].of(&self.body.insts);
+        &insts[..insts.iter().take_while(|inst| inst.op == Op::Phi).count()]
+    }
+
+    /// The type of the one parameter for a phi of vectors, unless each lane is better off with its own: lanes
+    /// that are computed one by one may differ in uniformity and lifetime.
+    fn vector_parameter(&self, phi: &Inst) -> Option<Type> {
+        let ty = self.native(phi.ty).filter(|ty| ty.is_vector())?;
+        let (mut by_lane, mut whole) = (false, ty.lane_bits() < 32);
+        for value in
+            phi.operands.of(&self.body.operands).iter().step_by(2).filter(|value| !value.is_constant())
+        {
+            let Local { inst, .. } = self.body.locals[value.index()];
+            match self.body.insts.get(inst as usize) {
+                Some(call) if call.op == Op::Call && self.is_matrix_call(call) => whole = true,
+                Some(Inst { op: Op::Phi | Op::Load(_) | Op::Cast(CastOp::BitCast), .. }) | None => {}
+                _ => by_lane = true,
+            }
+        }
+        (whole || !by_lane).then_some(ty)
+    }
+
+    /// The IR block for a source block, made with its parameters when the first edge to it is lowered.
+    fn target(&mut self, block: usize) -> Result<Block> {
+        let rank = self.buffers.flow.rank(block);
+        match self.buffers.blocks[rank as usize] {
+            Some(Block::ENTRY) => bail!(self.at, "a branch may not lead to the entry block"),
+            Some(target) => return Ok(target),
+            None => {}
+        }
+        let target = self.code.builder.function.add_block();
+        self.buffers.blocks[rank as usize] = Some(target);
+        self.buffers.waiting.push(Reverse(rank));
+        let branch_at = self.at;
+        for phi in self.phis(block) {
+            let mark = self.mark();
+            self.at = phi.at;
+            if let Some(ty) = self.vector_parameter(phi) {
+                let param = self.code.builder.function.add_param(target, ty);
+                self.push_lanes(param);
+            } else {
+                for ty in self.part_types(phi.ty)? {
+                    let param = self.code.builder.function.add_param(target, ty);
+                    self.push(param);
+                }
+            }
+            self.buffers.bindings[phi.result as usize] = Binding { parts: self.since(mark), rank };
+            self.check_size()?;
+        }
+        self.at = branch_at;
+        Ok(target)
+    }
+
+    /// The target and the arguments of the edge from the current source block to `block`.
+    fn edge(&mut self, block: usize) -> Result<(Block, Values)> {
+        let (target, mut args) = (self.target(block)?, Values::new());
+        let (from, branch_at) = (self.buffers.flow.order[self.rank as usize] as usize, self.at);
+        for phi in self.phis(block) {
+            self.at = phi.at;
+            let (entries, _) = phi.operands.of(&self.body.operands).as_chunks::<2>();
+            let Ok(index) = entries.binary_search_by_key(&from, |[_, block]| block.index()) else {
+                bail!(self.at, "this `phi` has no value for one of the blocks that branch to it");
+            };
+            let (parts, param) =
+                (self.operand(entries[index][0])?, self.buffers.bindings[phi.result as usize].parts);
+            if self.is_one_vector(param) {
+                args.push(self.gather(parts));
+            } else {
+                args.extend((0..parts.len).map(|index| self.part(parts, index)));
+            }
+            self.check_size()?;
+        }
+        self.at = branch_at;
+        Ok((target, args))
+    }
+
+    pub(super) fn ret(&mut self, operands: &[Ref]) -> Result<()> {
+        let parts = operands.first().map(|&value| self.operand(value)).transpose()?.unwrap_or_default();
+        let values = self.values(parts);
+        self.code.builder.ret(&values);
+        Ok(())
+    }
+
+    pub(super) fn jump(&mut self, block: usize) -> Result<()> {
+        let (target, args) = self.edge(block)?;
+        self.code.builder.jump(target, &args);
+        Ok(())
+    }
+
+    pub(super) fn conditional_branch(&mut self, operands: &[Ref]) -> Result<()> {
+        let cond = self.scalar(operands[0])?;
+        self.branch(cond, operands[1].index(), operands[2].index())
+    }
+
+    fn branch(&mut self, cond: Value, if_set: usize, if_clear: usize) -> Result<()> {
+        match self.code.known(cond) {
+            Some(0) => self.jump(if_clear),
+            None if if_set != if_clear => {
+                let (if_set, if_clear) = (self.edge(if_set)?, self.edge(if_clear)?);
+                self.code.builder.branch(cond, (if_set.0, &if_set.1), (if_clear.0, &if_clear.1));
+                Ok(())
+            }
+            _ => self.jump(if_set),
+        }
+    }
+
+    pub(super) fn switch(&mut self, operands: &[Ref]) -> Result<()> {
+        let (value, default) = (self.int_operand(operands[0])?, operands[1].index());
+        let mut cases = Vec::new();
+        for &[key, block] in operands[2..].as_chunks::<2>().0 {
+            let low = self.int_operand(key)?;
+            if low.limbs.iter().any(|&limb| self.code.known(limb).is_none()) {
+                bail!(self.at, "the cases of a `switch` must be plain integers");
+            }
+            cases.push(Case { low, extent: 0, block: block.index() });
+        }
+        let code = &self.code;
+        let order = |a: &Int, b: &Int| {
+            let words = |int: &Int| int.limbs.clone().into_iter().rev().map(|limb| code.known(limb));
+            words(a).cmp(words(b))
+        };
+        cases.sort_by(|a, b| order(&a.low, &b.low));
+        if cases.windows(2).any(|pair| pair[0].low.limbs == pair[1].low.limbs) {
+            bail!(self.at, "a `switch` has the same case twice");
+        }
+        if value.limbs.iter().all(|&limb| code.known(limb).is_some()) {
+            return self.jump(
+                cases.iter().find(|case| case.low.limbs == value.limbs).map_or(default, |case| case.block),
+            );
+        }
+        cases.retain(|case| case.block != default);
+        cases.dedup_by(|next, run| {
+            let end = code.known(run.low.low()).and_then(|low| low.checked_add(run.extent + 1));
+            let joins = value.bits <= 64 && next.block == run.block && code.known(next.low.low()) == end;
+            run.extent += u64::from(joins);
+            joins
+        });
+        self.search_cases(&value, &cases, default)
+    }
+
+    /// Recurses on halves, so only as deep as the logarithm of the number of cases.
+    fn search_cases(&mut self, value: &Int, cases: &[Case], default: usize) -> Result<()> {
+        if cases.len() > MAX_LINEAR_CASES {
+            let (low, high) = cases.split_at(cases.len() / 2);
+            let below = self.code.int_compare(IntCond::Ult, value, &high[0].low);
+            let blocks = [(); 2].map(|()| self.code.builder.function.add_block());
+            self.code.builder.branch(below, (blocks[0], &[]), (blocks[1], &[]));
+            for (block, half) in blocks.into_iter().zip([low, high]) {
+                self.code.builder.block = block;
+                self.search_cases(value, half, default)?;
+            }
+            return Ok(());
+        }
+        // One branch for each destination, so that lanes bound for the same block go there together.
+        let is_first =
+            |&(index, case): &(usize, &Case)| cases[..index].iter().all(|other| other.block != case.block);
+        let mut destinations =
+            cases.iter().enumerate().filter(is_first).map(|(_, case)| case.block).peekable();
+        while let Some(block) = destinations.next() {
+            let mut taken = self.code.constant(Type::I1, 0);
+            for case in cases.iter().filter(|case| case.block == block) {
+                let inside = self.is_in_case(value, case);
+                taken = self.code.binary(IrOp::Or, taken, inside);
+            }
+            if destinations.peek().is_none() {
+                return self.branch(taken, block, default);
+            }
+            let ((target, args), next) = (self.edge(block)?, self.code.builder.function.add_block());
+            self.code.builder.branch(taken, (target, &args), (next, &[]));
+            self.code.builder.block = next;
+        }
+        self.jump(default)
+    }
+
+    fn is_in_case(&mut self, value: &Int, case: &Case) -> Value {
+        if case.extent == 0 {
+            return self.code.int_compare(IntCond::Eq, value, &case.low);
+        }
+        let distance = self.code.binary(IrOp::Sub, value.low(), case.low.low());
+        self.code.icmp_const(IntCond::Ule, distance, case.extent)
+    }
+}

@@ -1,0 +1,490 @@
+//! LLVM's target-independent arithmetic intrinsics, and those that leave no code.
+
+use rgcn_gpus::Feature;
+use rgcn_ir::{Flags, FloatCond, IntCond, Op, Operands, Type};
+
+use super::{Call, Handler, Lowerer, Parts};
+use crate::fault::Result;
+use crate::syntax::{Ref, TypeId, TypeKind};
+
+pub(super) fn handler(name: &[u8]) -> Option<Handler> {
+    let reduction =
+        [&b"vector.reduce."[..], b"experimental.vector.reduce.v2.", b"experimental.vector.reduce."];
+    match reduction.iter().find_map(|prefix| name.strip_prefix(*prefix)) {
+        Some(operation) => reduction_handler(operation),
+        None => float_handler(name).or_else(|| int_handler(name)).or_else(|| other_handler(name)),
+    }
+}
+
+fn float_handler(name: &[u8]) -> Option<Handler> {
+    Some(match name {
+        b"fabs" => |l, c| l.on_floats(c, Op::FAbs),
+        b"copysign" => |l, c| l.on_floats(c, Op::CopySign),
+        b"fma" => |l, c| l.on_floats(c, Op::Fma),
+        b"fmuladd" => |l, c| l.multiply_add(c),
+        b"minnum" | b"minimumnum" => |l, c| l.on_floats(c, Op::FMin),
+        b"maxnum" | b"maximumnum" => |l, c| l.on_floats(c, Op::FMax),
+        b"minimum" => |l, c| l.on_floats(c, Op::FMinimum),
+        b"maximum" => |l, c| l.on_floats(c, Op::FMaximum),
+        b"canonicalize" => |l, c| l.on_floats(c, Op::Canonicalize),
+        b"floor" => |l, c| l.on_floats(c, Op::Floor),
+        b"ceil" => |l, c| l.on_floats(c, Op::Ceil),
+        b"trunc" => |l, c| l.on_floats(c, Op::FTrunc),
+        b"rint" | b"nearbyint" | b"roundeven" => |l, c| l.on_floats(c, Op::RoundEven),
+        b"round" => |l, c| l.on_floats(c, Op::Round),
+        b"sqrt" => |l, c| l.on_floats(c, Op::Sqrt),
+        b"exp" => |l, c| l.on_floats(c, Op::Exp),
+        b"exp2" => |l, c| l.on_floats(c, Op::Exp2),
+        b"exp10" => |l, c| l.on_floats(c, Op::Exp10),
+        b"log" => |l, c| l.on_floats(c, Op::Log),
+        b"log2" => |l, c| l.on_floats(c, Op::Log2),
+        b"log10" => |l, c| l.on_floats(c, Op::Log10),
+        b"sin" => |l, c| l.on_floats(c, Op::Sin),
+        b"cos" => |l, c| l.on_floats(c, Op::Cos),
+        b"pow" => |l, c| l.on_floats(c, Op::Pow),
+        b"powi" => |l, c| l.integer_power(c),
+        b"ldexp" => |l, c| l.scale(c),
+        b"frexp" => |l, c| l.split_exponent(c),
+        b"modf" => |l, c| l.split_fraction(c),
+        b"sincos" => |l, c| l.sine_and_cosine(c),
+        b"is.fpclass" => |l, c| l.classify(c),
+        b"lrint" | b"llrint" => |l, c| l.round_to_int(c, Op::RoundEven),
+        b"lround" | b"llround" => |l, c| l.round_to_int(c, Op::Round),
+        b"fptosi.sat" => |l, c| l.saturate_to_int(c, true),
+        b"fptoui.sat" => |l, c| l.saturate_to_int(c, false),
+        b"convert.to.fp16" => |l, c| l.convert_half_bits(c, true),
+        b"convert.from.fp16" => |l, c| l.convert_half_bits(c, false),
+        _ => return None,
+    })
+}
+
+fn int_handler(name: &[u8]) -> Option<Handler> {
+    Some(match name {
+        b"smin" => |l, c| l.on_ints(c, Op::SMin),
+        b"smax" => |l, c| l.on_ints(c, Op::SMax),
+        b"umin" => |l, c| l.on_ints(c, Op::UMin),
+        b"umax" => |l, c| l.on_ints(c, Op::UMax),
+        b"abs" => |l, c| l.on_ints(c, Op::Abs),
+        b"ctlz" => |l, c| l.on_ints(c, Op::Ctlz),
+        b"cttz" => |l, c| l.on_ints(c, Op::Cttz),
+        b"ctpop" => |l, c| l.on_ints(c, Op::Ctpop),
+        b"bitreverse" => |l, c| l.on_ints(c, Op::BitReverse),
+        b"bswap" => |l, c| l.on_ints(c, Op::ByteSwap),
+        b"fshl" => |l, c| l.on_ints(c, Op::FunnelShl),
+        b"fshr" => |l, c| l.on_ints(c, Op::FunnelShr),
+        b"uadd.sat" => |l, c| l.on_ints(c, Op::UAddSat),
+        b"sadd.sat" => |l, c| l.on_ints(c, Op::SAddSat),
+        b"usub.sat" => |l, c| l.on_ints(c, Op::USubSat),
+        b"ssub.sat" => |l, c| l.on_ints(c, Op::SSubSat),
+        b"ushl.sat" => |l, c| l.saturating_shift(c, false),
+        b"sshl.sat" => |l, c| l.saturating_shift(c, true),
+        b"uadd.with.overflow" => |l, c| l.with_overflow(c, Op::Add, false),
+        b"sadd.with.overflow" => |l, c| l.with_overflow(c, Op::Add, true),
+        b"usub.with.overflow" => |l, c| l.with_overflow(c, Op::Sub, false),
+        b"ssub.with.overflow" => |l, c| l.with_overflow(c, Op::Sub, true),
+        b"umul.with.overflow" => |l, c| l.with_overflow(c, Op::Mul, false),
+        b"smul.with.overflow" => |l, c| l.with_overflow(c, Op::Mul, true),
+        b"ucmp" => |l, c| l.three_way_compare(c, IntCond::Ult),
+        b"scmp" => |l, c| l.three_way_compare(c, IntCond::Slt),
+        _ => return None,
+    })
+}
+
+fn reduction_handler(operation: &[u8]) -> Option<Handler> {
+    Some(match operation {
+        b"add" => |l, c| l.reduce(c, Op::Add),
+        b"mul" => |l, c| l.reduce(c, Op::Mul),
+        b"and" => |l, c| l.reduce(c, Op::And),
+        b"or" => |l, c| l.reduce(c, Op::Or),
+        b"xor" => |l, c| l.reduce(c, Op::Xor),
+        b"smin" => |l, c| l.reduce(c, Op::SMin),
+        b"smax" => |l, c| l.reduce(c, Op::SMax),
+        b"umin" => |l, c| l.reduce(c, Op::UMin),
+        b"umax" => |l, c| l.reduce(c, Op::UMax),
+        b"fadd" => |l, c| l.reduce(c, Op::FAdd),
+        b"fmul" => |l, c| l.reduce(c, Op::FMul),
+        b"fmin" => |l, c| l.reduce(c, Op::FMin),
+        b"fmax" => |l, c| l.reduce(c, Op::FMax),
+        b"fminimum" => |l, c| l.reduce(c, Op::FMinimum),
+        b"fmaximum" => |l, c| l.reduce(c, Op::FMaximum),
+        _ => return None,
+    })
+}
+
+fn other_handler(name: &[u8]) -> Option<Handler> {
+    Some(match name {
+        b"lifetime.start"
+        | b"lifetime.end"
+        | b"invariant.end"
+        | b"assume"
+        | b"donothing"
+        | b"sideeffect"
+        | b"dbg.declare"
+        | b"dbg.value"
+        | b"dbg.assign"
+        | b"dbg.addr"
+        | b"dbg.label"
+        | b"var.annotation"
+        | b"experimental.noalias.scope.decl"
+        | b"prefetch"
+        | b"pseudoprobe"
+        | b"fake.use"
+        | b"stackrestore" => |l, c| l.nothing(c),
+        // Only the calls above use these results.
+        b"invariant.start" | b"stacksave" => |l, c| {
+            let value = l.filler(c.inst.ty, true)?;
+            l.finish(c, value)
+        },
+        b"expect"
+        | b"expect.with.probability"
+        | b"ssa.copy"
+        | b"annotation"
+        | b"ptr.annotation"
+        | b"launder.invariant.group"
+        | b"strip.invariant.group"
+        | b"invariant.group.barrier" => |l, c| {
+            let [value] = l.first_args(c)?;
+            l.require(c, l.type_of(value) == c.inst.ty)?;
+            l.operand(value)
+        },
+        b"arithmetic.fence" => |l, c| {
+            let [value] = l.uniform_args(c, true)?;
+            Ok(l.each_lane(&[value], |code, value| code.same(Op::Opaque, value)))
+        },
+        b"is.constant" => |l, c| {
+            let no = l.code.constant(Type::I1, 0);
+            l.finish(c, no)
+        },
+        // The size is unknown, which is 0 for a least size and all ones for a greatest.
+        b"objectsize" => |l, c| {
+            let [_, least] = l.first_args(c)?;
+            let size = i64::from(l.immediate(c, least)?) - 1;
+            l.require(c, matches!(l.types.kind(c.inst.ty), TypeKind::Int(_)))?;
+            let size = l.code.int_constant(l.lane_bits(c.inst.ty), size);
+            Ok(l.push_int(&size))
+        },
+        b"vector.extract" | b"experimental.vector.extract" => |l, c| {
+            let [vector, start] = l.args(c)?;
+            let (whole, start) = (l.operand(vector)?, l.first_part(c, l.type_of(vector), c.inst.ty, start)?);
+            Ok(whole.slice(start, l.part_count(c.inst.ty)?))
+        },
+        b"vector.insert" | b"experimental.vector.insert" => |l, c| {
+            let [vector, piece, start] = l.args(c)?;
+            l.require(c, l.type_of(vector) == c.inst.ty)?;
+            let start = l.first_part(c, c.inst.ty, l.type_of(piece), start)?;
+            let (whole, piece) = (l.operand(vector)?, l.operand(piece)?);
+            Ok(l.replace_parts(whole, start, piece))
+        },
+        b"trap" => |l, c| l.direct(c, Op::Trap),
+        b"ubsantrap" => |l, c| l.direct_with(c, Op::Trap, &[], None),
+        b"debugtrap" => |l, c| l.direct(c, Op::DebugTrap),
+        b"readcyclecounter" => |l, c| l.direct(c, Op::Clock),
+        b"readsteadycounter" => |l, c| l.direct(c, Op::RealTime),
+        _ => return None,
+    })
+}
+
+impl Lowerer<'_> {
+    /// Exactly `N` arguments of the result's type, which has float lanes or else integer ones.
+    fn uniform_args<const N: usize>(&mut self, call: &Call<'_>, floats: bool) -> Result<[Parts; N]> {
+        let args: [Ref; N] = self.args(call)?;
+        self.require_uniform(call, &args, floats)?;
+        let parts = self.operands(&args)?;
+        Ok(std::array::from_fn(|index| parts[index]))
+    }
+
+    fn require_uniform(&self, call: &Call<'_>, args: &[Ref], floats: bool) -> Result<()> {
+        let ty = call.inst.ty;
+        let suits = if floats { self.is_float(ty) } else { self.is_int(ty) };
+        self.require(call, suits && args.iter().all(|&arg| self.type_of(arg) == ty))
+    }
+
+    pub(super) fn on_floats(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+        self.require(call, op.operands() == Operands::Inline(call.args.len().min(255) as u8))?;
+        self.require_uniform(call, call.args, true)?;
+        self.elementwise(op, call.inst, call.args)
+    }
+
+    pub(super) fn on_ints(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+        // These three have a second argument, which says that an edge case is poison.
+        let (args, flags) = match (op, call.args) {
+            (Op::Ctlz | Op::Cttz, &[_, poison]) if self.immediate(call, poison)? != 0 => {
+                (&call.args[..1], Flags::NON_ZERO)
+            }
+            (Op::Ctlz | Op::Cttz | Op::Abs, [_, _]) => (&call.args[..1], Flags::empty()),
+            _ => (call.args, Flags::empty()),
+        };
+        self.require(call, op.operands() == Operands::Inline(args.len().min(255) as u8))?;
+        self.require_uniform(call, args, false)?;
+        self.require(call, op != Op::ByteSwap || self.lane_bits(call.inst.ty).is_multiple_of(16))?;
+        let operands = self.operands(args)?;
+        self.elementwise_parts(op, flags, call.inst.ty, &operands)
+    }
+
+    /// `fmuladd` is fused wherever that is no slower.
+    fn multiply_add(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let (ty, target) = (call.inst.ty, self.linker.options.target);
+        let [a, b, c] = self.uniform_args(call, true)?;
+        let flags = self.fast_math(call.inst);
+        let fuses = match self.part_type(ty)? {
+            Type::F32 => target.has(Feature::FastFmaF32),
+            Type::F16 => target.has(Feature::Insts16Bit),
+            ty => ty == Type::F64,
+        };
+        if fuses {
+            return self.elementwise_parts(Op::Fma, flags, ty, &[a, b, c]);
+        }
+        let product = self.elementwise_parts(Op::FMul, flags | Flags::CONTRACT, ty, &[a, b])?;
+        self.elementwise_parts(Op::FAdd, flags | Flags::CONTRACT, ty, &[product, c])
+    }
+
+    /// `powi`: by squaring for a constant exponent, and otherwise through `pow` of the magnitude.
+    fn integer_power(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [base, exponent] = self.args(call)?;
+        self.require_uniform(call, &[base], true)?;
+        let (base, exponent) = (self.operand(base)?, self.single(call, exponent)?);
+        let (ty, exponent_type, flags) =
+            (self.part_type(call.inst.ty)?, self.code.ty(exponent), self.fast_math(call.inst));
+        self.require(call, matches!(exponent_type, Type::I16 | Type::I32))?;
+        let one = self.code.float(ty, 1.0);
+        let Some(power) = self.code.known(exponent).map(|bits| exponent_type.sign_extend(bits)) else {
+            let power = self.code.builder.cast(Op::SToF, ty, exponent);
+            let odd = self.code.resize(exponent, Type::I1, false);
+            let is_zero = self.code.icmp_const(IntCond::Eq, exponent, 0);
+            return Ok(self.each_lane(&[base], |code, base| {
+                let magnitude = code.same(Op::FAbs, base);
+                let raised = code.op(Op::Pow, ty, flags, &[magnitude, power]);
+                let signed = code.same(Op::CopySign, &[raised, base[0]]);
+                let result = code.select(odd, signed, raised);
+                code.select(is_zero, one, result)
+            }));
+        };
+        Ok(self.each_lane(&[base], |code, base| {
+            let (mut product, mut square, mut rest) = (None, base[0], power.unsigned_abs());
+            while rest != 0 {
+                if rest & 1 != 0 {
+                    product = Some(
+                        product.map_or(square, |product| code.op(Op::FMul, ty, flags, &[product, square])),
+                    );
+                }
+                (square, rest) = (code.op(Op::FMul, ty, flags, &[square, square]), rest >> 1);
+            }
+            let product = product.unwrap_or(one);
+            if power < 0 { code.op(Op::FDiv, ty, flags, &[one, product]) } else { product }
+        }))
+    }
+
+    /// `ldexp`, with an exponent of any width up to 64 bits.
+    pub(super) fn scale(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [value, exponent] = self.args(call)?;
+        self.require_uniform(call, &[value], true)?;
+        let exponent_type = self.type_of(exponent);
+        let suits = self.is_int(exponent_type) && self.native_lane(exponent_type).is_some();
+        self.require(call, suits && self.same_lanes(exponent_type, call.inst.ty))?;
+        let operands = self.operands(call.args)?;
+        Ok(self.each_lane(&operands, |code, values| {
+            let mut exponent = values[1];
+            if code.ty(exponent) == Type::I64 {
+                exponent = code.binary_const(Op::SMin, exponent, i32::MAX as u64);
+                exponent = code.binary_const(Op::SMax, exponent, i64::from(i32::MIN) as u64);
+            }
+            let (exponent, ty) = (code.resize(exponent, Type::I32, true), code.ty(values[0]));
+            let value = code.convert_float(values[0], if ty == Type::BF16 { Type::F32 } else { ty });
+            let scaled = code.same(Op::Ldexp, &[value, exponent]);
+            code.convert_float(scaled, ty)
+        }))
+    }
+
+    /// The one argument of a function that gives two results, of which the first has the argument's type. Also
+    /// gives the second result's type.
+    fn paired_argument(&mut self, call: &Call<'_>, arg: Ref) -> Result<(Parts, TypeId)> {
+        let (ty, result) = (self.type_of(arg), call.inst.ty);
+        let second = self.types.member(result, 1).filter(|&second| {
+            self.types.member(result, 0) == Some(ty)
+                && self.types.member(result, 2).is_none()
+                && self.same_lanes(ty, second)
+        });
+        Ok((self.operand(arg)?, second.ok_or_else(|| self.mismatch(call))?))
+    }
+
+    fn split_exponent(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [arg] = self.args(call)?;
+        let (value, second) = self.paired_argument(call, arg)?;
+        let to = self.native_lane(second).filter(|to| to.is_int() && self.is_float(self.type_of(arg)));
+        let (to, ty, mark) =
+            (to.ok_or_else(|| self.mismatch(call))?, self.part_type(self.type_of(arg))?, self.mark());
+        let computed = if ty == Type::BF16 { Type::F32 } else { ty };
+        self.each_lane(&[value], |code, value| {
+            let value = code.convert_float(value[0], computed);
+            let significand = code.same(Op::FrexpMant, &[value]);
+            code.convert_float(significand, ty)
+        });
+        self.each_lane(&[value], |code, value| {
+            let value = code.convert_float(value[0], computed);
+            let exponent = code.builder.cast(Op::FrexpExp, Type::I32, value);
+            code.resize(exponent, to, true)
+        });
+        Ok(self.since(mark))
+    }
+
+    fn float_pair_argument(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [arg] = self.args(call)?;
+        let (value, second) = self.paired_argument(call, arg)?;
+        self.require(call, self.is_float(second) && second == self.type_of(arg)).map(|()| value)
+    }
+
+    fn split_fraction(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let value = self.float_pair_argument(call)?;
+        let whole = self.each_lane(&[value], |code, value| code.same(Op::FTrunc, value));
+        let mark = self.mark();
+        self.each_lane(&[value, whole], |code, values| {
+            // An infinity has no fraction, though its difference from itself is a NaN.
+            let is_whole = code.builder.fcmp(FloatCond::Oeq, values[0], values[1]);
+            let (zero, difference) = (code.constant(code.ty(values[0]), 0), code.same(Op::FSub, values));
+            let fraction = code.select(is_whole, zero, difference);
+            code.same(Op::CopySign, &[fraction, values[0]])
+        });
+        self.push_copy(whole);
+        Ok(self.since(mark))
+    }
+
+    fn sine_and_cosine(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let (value, mark, flags) = (self.float_pair_argument(call)?, self.mark(), self.fast_math(call.inst));
+        for op in [Op::Sin, Op::Cos] {
+            self.each_lane(&[value], |code, value| code.op(op, code.ty(value[0]), flags, value));
+        }
+        Ok(self.since(mark))
+    }
+
+    /// The argument of a function from floats to as many integers.
+    fn float_to_int_argument(&mut self, call: &Call<'_>, arg: Ref) -> Result<Parts> {
+        let ty = self.type_of(arg);
+        self.require(
+            call,
+            self.is_float(ty) && self.is_int(call.inst.ty) && self.same_lanes(ty, call.inst.ty),
+        )?;
+        self.part_count(call.inst.ty)?;
+        self.operand(arg)
+    }
+
+    pub(super) fn classify(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [value, mask] = self.args(call)?;
+        self.require(call, self.lane_bits(call.inst.ty) == 1)?;
+        let (value, mask) = (self.float_to_int_argument(call, value)?, self.typed(call, mask, Type::I32)?);
+        Ok(self.each_lane(&[value], |code, value| {
+            code.op(Op::FClass, Type::I1, Flags::empty(), &[value[0], mask])
+        }))
+    }
+
+    fn round_to_int(&mut self, call: &Call<'_>, rounding: Op) -> Result<Parts> {
+        let [arg] = self.args(call)?;
+        let (parts, mark) = (self.float_to_int_argument(call, arg)?, self.mark());
+        for value in self.values(parts) {
+            let rounded = self.code.same(rounding, &[value]);
+            let int = self.code.float_to_int(rounded, true, self.lane_bits(call.inst.ty));
+            self.push_int(&int);
+        }
+        Ok(self.since(mark))
+    }
+
+    fn saturate_to_int(&mut self, call: &Call<'_>, signed: bool) -> Result<Parts> {
+        let [arg] = self.args(call)?;
+        let (parts, mark) = (self.float_to_int_argument(call, arg)?, self.mark());
+        for value in self.values(parts) {
+            let int = self.code.float_to_int_saturating(value, signed, self.lane_bits(call.inst.ty));
+            self.push_int(&int);
+        }
+        Ok(self.since(mark))
+    }
+
+    /// Converts between a float and the bits of an `f16`.
+    fn convert_half_bits(&mut self, call: &Call<'_>, to_bits: bool) -> Result<Parts> {
+        let [arg] = self.args(call)?;
+        let (value, result) = (self.single(call, arg)?, self.single_type(call, call.inst.ty)?);
+        let (float, bits) =
+            if to_bits { (self.code.ty(value), result) } else { (result, self.code.ty(value)) };
+        self.require(call, matches!(float, Type::F32 | Type::F64) && bits == Type::I16)?;
+        let half = if to_bits {
+            self.code.convert_float(value, Type::F16)
+        } else {
+            self.code.bitcast(value, Type::F16)
+        };
+        let value =
+            if to_bits { self.code.bitcast(half, result) } else { self.code.convert_float(half, result) };
+        self.finish(call, value)
+    }
+
+    fn saturating_shift(&mut self, call: &Call<'_>, signed: bool) -> Result<Parts> {
+        let operands: [Parts; 2] = self.uniform_args(call, false)?;
+        self.each_int(call.inst.ty, &operands, |code, ints| {
+            code.saturate(Op::Shl, signed, &ints[0], &ints[1])
+        })
+    }
+
+    fn with_overflow(&mut self, call: &Call<'_>, op: Op, signed: bool) -> Result<Parts> {
+        let [a, b] = self.args(call)?;
+        let (ty, (a, second)) = (self.type_of(a), self.paired_argument(call, a)?);
+        self.require(
+            call,
+            self.is_int(ty) && self.type_of(b) == ty && self.types.lanes(second).0 == TypeId::I1,
+        )?;
+        let (b, mark, mut overflows) = (self.operand(b)?, self.mark(), super::Values::new());
+        self.each_int(ty, &[a, b], |code, ints| {
+            let (result, overflow) = code.overflowing(op, signed, &ints[0], &ints[1]);
+            overflows.push(overflow);
+            result
+        })?;
+        self.push_values(&overflows);
+        Ok(self.since(mark))
+    }
+
+    fn three_way_compare(&mut self, call: &Call<'_>, less: IntCond) -> Result<Parts> {
+        let [a, b] = self.args(call)?;
+        let (ty, result) = (self.type_of(a), call.inst.ty);
+        self.require(
+            call,
+            self.is_int(ty) && self.type_of(b) == ty && self.is_int(result) && self.same_lanes(ty, result),
+        )?;
+        self.part_count(result)?;
+        let (operands, bits) = (self.operands(call.args)?, self.lane_bits(result));
+        self.each_int(ty, &operands, |code, ints| {
+            let (below, above) =
+                (code.int_compare(less, &ints[0], &ints[1]), code.int_compare(less, &ints[1], &ints[0]));
+            let (above, minus_one) = (code.int(above), code.int_constant(bits, -1));
+            let above = code.int_resize(&above, bits, false);
+            code.int_select(below, &minus_one, &above)
+        })
+    }
+
+    /// Combines the lanes in order. `fadd` and `fmul` start from an argument of their own.
+    fn reduce(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+        let (start, vector) = match (op, call.args) {
+            (Op::FAdd | Op::FMul, &[start, vector]) => (Some(start), vector),
+            (Op::FAdd | Op::FMul, _) | (_, [] | [_, _, ..]) => return Err(self.mismatch(call)),
+            (_, &[vector]) => (None, vector),
+        };
+        let (ty, (element, lanes)) = (call.inst.ty, self.types.lanes(self.type_of(vector)));
+        let floats = op.typing() == rgcn_ir::Typing::Same(rgcn_ir::Class::Float);
+        self.require(call, element == ty)?;
+        self.require_uniform(call, start.as_slice(), floats)?;
+        let flags = if floats { self.fast_math(call.inst) } else { Flags::empty() };
+        let (mut total, vector) =
+            (start.map(|start| self.operand(start)).transpose()?, self.operand(vector)?);
+        let count = vector.len / lanes;
+        for lane in (0..lanes).map(|lane| vector.slice(lane * count, count)) {
+            total = Some(match total {
+                Some(total) => self.elementwise_parts(op, flags, ty, &[total, lane])?,
+                None => lane,
+            });
+        }
+        Ok(total.unwrap_or_default())
+    }
+
+    /// Where a vector of type `piece` starts among the parts of a `whole`, given its first lane.
+    fn first_part(&mut self, call: &Call<'_>, whole: TypeId, piece: TypeId, lane: Ref) -> Result<u32> {
+        let (lane, (element, lanes), (piece_element, piece_lanes)) =
+            (self.immediate(call, lane)?, self.types.lanes(whole), self.types.lanes(piece));
+        self.require(call, element == piece_element && lane.saturating_add(piece_lanes) <= lanes)?;
+        Ok(lane * (self.part_count(whole)? / lanes))
+    }
+}

@@ -1,0 +1,415 @@
+//! Addresses, stack slots, loads, stores, atomics and fences.
+
+use rgcn_ir::{Access, AtomicOp, Flags, IntCond, Op, Order, Scope, Space, StackSlot, Type, Value};
+
+use super::integer::Int;
+use super::{Lowerer, Parts};
+use crate::fault::{Result, bail};
+use crate::syntax::{self, Align, Inst, Ref, RmwOp, SyncScope, TypeId, TypeKind, flag};
+
+/// The largest stack slot. No processor has this much scratch for one lane.
+const MAX_SLOT_BYTES: u64 = 1 << 30;
+
+/// The IR's terms for an access to `space`, or with no space for a fence.
+#[inline]
+pub(super) fn terms(source: syntax::Access, flags: u32, natural_align: u64, space: Option<Space>) -> Access {
+    let mut access = Access::aligned(source.align.or(natural_align).min(Access::MAX_ALIGN.into()) as u32);
+    if flags == 0 && source.order == syntax::Order::NotAtomic {
+        return access;
+    }
+    let order = match source.order {
+        syntax::Order::NotAtomic => None,
+        syntax::Order::Unordered | syntax::Order::Monotonic => Some(Order::Relaxed),
+        syntax::Order::Acquire => Some(Order::Acquire),
+        syntax::Order::Release => Some(Order::Release),
+        syntax::Order::AcqRel => Some(Order::AcqRel),
+        syntax::Order::SeqCst => Some(Order::SeqCst),
+    };
+    let scope = match source.scope {
+        SyncScope::Thread => Scope::Lane,
+        SyncScope::Wave => Scope::Wave,
+        SyncScope::WorkGroup => Scope::WorkGroup,
+        SyncScope::Agent => Scope::Agent,
+        SyncScope::System => Scope::System,
+    };
+    if let Some(order) = order {
+        access = access.with_order(order, scope);
+    }
+    let fenced = flags & (flag::FENCE_LOCAL | flag::FENCE_GLOBAL);
+    let only = |own: Space| source.one_space && space == Some(own);
+    let facts = [
+        (flags & flag::VOLATILE != 0, Access::VOLATILE),
+        (flags & flag::NONTEMPORAL != 0, Access::NONTEMPORAL),
+        (flags & flag::INVARIANT != 0, Access::INVARIANT),
+        (flags & flag::NO_FINE_GRAINED != 0, Access::NO_FINE_GRAINED),
+        (flags & flag::NO_REMOTE != 0, Access::NO_REMOTE),
+        (flags & flag::IGNORE_DENORMALS != 0, Access::IGNORE_DENORMALS),
+        (flags & flag::NOT_PRIVATE != 0, Access::NOT_PRIVATE),
+        (only(Space::Global) || space.is_none() && fenced == flag::FENCE_GLOBAL, Access::SKIPS_LOCAL),
+        (only(Space::Local) || space.is_none() && fenced == flag::FENCE_LOCAL, Access::SKIPS_GLOBAL),
+    ];
+    facts.into_iter().filter(|fact| fact.0).fold(access, |access, fact| access.with(fact.1))
+}
+
+/// The offset and the type of each access that together cover `bytes`.
+fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Type)> {
+    let piece = move |offset: u32| {
+        let size = (bytes - offset).checked_ilog2()?.min(3) as usize;
+        Some((offset, [Type::I8, Type::I16, Type::I32, Type::I64][size]))
+    };
+    std::iter::successors(piece(0), move |&(offset, ty)| piece(offset + ty.bytes()))
+}
+
+impl Lowerer<'_> {
+    pub(super) fn element_pointer(&mut self, source: TypeId, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+        if !self.types.is_vector(inst.ty) {
+            let mut pointer = self.address_operand(operands[0])?;
+            let mut walk = Walk::new(source, inst);
+            for &index in &operands[1..] {
+                let parts = self.operand(index)?;
+                pointer = self.step(&mut walk, pointer, parts, self.type_of(index), 0)?;
+            }
+            let pointer = self.code.offset(pointer, walk.offset, walk.flags);
+            return Ok(self.push(pointer));
+        }
+        let (parts, mark) = (self.operands(operands)?, self.mark());
+        for lane in 0..self.part_count(inst.ty)? {
+            let mut pointer = self.part(parts[0], lane.min(parts[0].len - 1));
+            self.check_address(pointer)?;
+            let mut walk = Walk::new(source, inst);
+            for (&index, &parts) in operands.iter().zip(&parts).skip(1) {
+                let ty = self.type_of(index);
+                pointer = self.step(
+                    &mut walk,
+                    pointer,
+                    parts,
+                    ty,
+                    if self.types.is_vector(ty) { lane } else { 0 },
+                )?;
+            }
+            let pointer = self.code.offset(pointer, walk.offset, walk.flags);
+            self.push(pointer);
+            self.check_size()?;
+        }
+        Ok(self.since(mark))
+    }
+
+    /// Applies one index of a `getelementptr`: lane `lane` of `index`, which has the type `ty`.
+    #[inline]
+    fn step(
+        &mut self,
+        walk: &mut Walk,
+        pointer: Value,
+        index: Parts,
+        ty: TypeId,
+        lane: u32,
+    ) -> Result<Value> {
+        let offset_type = self.code.offset_type(pointer);
+        let index = if let TypeKind::Int(32 | 64) = self.types.kind(ty) {
+            self.part(index, 0)
+        } else {
+            let index = self.int_lane(index, self.lane_bits(ty), lane);
+            self.code.int_resize(&index, offset_type.bits(), true).low()
+        };
+        let known = self.code.known(index).map(|bits| self.code.ty(index).sign_extend(bits) as u64);
+        let stride = match self.types.kind(walk.ty) {
+            _ if std::mem::take(&mut walk.is_first) => self.shape(walk.ty)?.size,
+            TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
+                walk.ty = element;
+                self.shape(element)?.size
+            }
+            TypeKind::Struct { fields, .. } => {
+                let Some(field) = known.filter(|&field| field < fields.len.into()) else {
+                    bail!(
+                        self.at,
+                        "`getelementptr` needs a constant that names a field of `{}`",
+                        self.types.name(walk.ty)
+                    );
+                };
+                walk.offset = walk.offset.wrapping_add(self.types.offsets(fields)[field as usize]);
+                walk.ty = self.types.members(fields)[field as usize];
+                return Ok(pointer);
+            }
+            _ => bail!(self.at, "`getelementptr` cannot index into `{}`", self.types.name(walk.ty)),
+        };
+        if let Some(index) = known {
+            walk.offset = walk.offset.wrapping_add(index.wrapping_mul(stride));
+            return Ok(pointer);
+        }
+        // The steps keep their order, because `inbounds` speaks of each partial sum.
+        let pointer = self.code.offset(pointer, std::mem::take(&mut walk.offset), walk.flags);
+        let index = self.code.resize(index, offset_type, true);
+        let stride = stride & offset_type.lane_mask();
+        let (op, factor) =
+            if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
+        let factor = self.code.constant(offset_type, factor);
+        let bytes = self.code.binary_with(op, walk.flags, index, factor);
+        Ok(self.code.binary_with(Op::PtrAdd, walk.flags, pointer, bytes))
+    }
+
+    #[inline]
+    pub(super) fn check_address(&self, pointer: Value) -> Result<()> {
+        if !self.code.ty(pointer).is_ptr() {
+            bail!(
+                self.at,
+                "a buffer descriptor (`addrspace(8)`) is not an address; cast it to `addrspace(7)`"
+            );
+        }
+        Ok(())
+    }
+
+    /// An operand that is a scalar pointer.
+    #[inline]
+    pub(super) fn address_operand(&mut self, operand: Ref) -> Result<Value> {
+        let pointer = self.scalar(operand)?;
+        self.check_address(pointer).map(|()| pointer)
+    }
+
+    /// The pointer through which to write. Writing constant memory is undefined, but LLVM compiles it.
+    pub(super) fn writable(&mut self, pointer: Value) -> Value {
+        match self.code.ty(pointer).space() {
+            Some(Space::Constant) => self.code.space_cast(pointer, Space::Global),
+            _ => pointer,
+        }
+    }
+
+    /// The private address of a new stack slot.
+    pub(super) fn stack_slot(&mut self, size: u64, align: u64) -> Result<Value> {
+        if size.max(align) > MAX_SLOT_BYTES {
+            bail!(self.at, "an `alloca` or `byval` of {size} bytes, aligned to {align}, is too large");
+        }
+        let function = &mut *self.code.builder.function;
+        let slot = function.slots.push(StackSlot { size: size as u32, align: align as u32 });
+        Ok(function.stack_addr(slot))
+    }
+
+    pub(super) fn alloca(
+        &mut self,
+        ty: TypeId,
+        align: Align,
+        result: TypeId,
+        operands: &[Ref],
+    ) -> Result<Parts> {
+        let count = match operands.first() {
+            Some(&count) => self.int_operand(count).map(|count| self.code.known(count.low()))?,
+            None => Some(1),
+        };
+        let Some(count) = count.filter(|_| !self.buffers.flow.may_repeat(self.rank)) else {
+            bail!(self.at, "a dynamic `alloca` (of variable size, or in a loop) is not supported");
+        };
+        let (shape, to) = (self.shape(ty)?, self.part_type(result)?);
+        if !matches!(to.space(), Some(Space::Private | Space::Flat)) {
+            bail!(self.at, "an `alloca` must be in the private or the flat address space");
+        }
+        let slot = self.stack_slot(shape.size.saturating_mul(count), align.or(shape.align))?;
+        let pointer = self.space_cast(slot, to)?;
+        Ok(self.push(pointer))
+    }
+
+    /// The terms of an instruction that accesses a value of type `ty` through `pointer`.
+    #[inline]
+    fn access(&self, source: syntax::Access, inst: &Inst, ty: TypeId, pointer: Value) -> Result<Access> {
+        let mut natural = self.shape(ty)?.align;
+        if source.order != syntax::Order::NotAtomic {
+            natural = self.types.bits(ty) / 8;
+            if Type::int(self.types.bits(ty).min(128) as u32).is_none_or(|ty| ty == Type::I1) {
+                bail!(
+                    self.at,
+                    "an atomic `{}` of `{}` is not supported",
+                    inst.op.name(),
+                    self.types.name(ty)
+                );
+            } else if source.align.or(natural) < natural {
+                bail!(self.at, "an atomic `{}` must be aligned to its size", inst.op.name());
+            }
+        }
+        Ok(terms(source, inst.flags, natural, self.code.ty(pointer).space()))
+    }
+
+    pub(super) fn load_instruction(
+        &mut self,
+        source: syntax::Access,
+        inst: &Inst,
+        address: Ref,
+    ) -> Result<Parts> {
+        if let Some(parts) = self.control_constant(address, inst.ty) {
+            return Ok(parts);
+        }
+        let pointer = self.address_operand(address)?;
+        self.load(inst.ty, pointer, self.access(source, inst, inst.ty, pointer)?)
+    }
+
+    pub(super) fn store_instruction(
+        &mut self,
+        source: syntax::Access,
+        inst: &Inst,
+        operands: &[Ref],
+    ) -> Result<()> {
+        let (pointer, parts, ty) =
+            (self.address_operand(operands[0])?, self.operand(operands[1])?, self.type_of(operands[1]));
+        let pointer = self.writable(pointer);
+        self.store(ty, parts, pointer, self.access(source, inst, ty, pointer)?)
+    }
+
+    /// The pointer and terms for the piece of an access that starts `offset` bytes in.
+    fn piece(&mut self, pointer: Value, access: Access, offset: u64) -> (Value, Access) {
+        (self.code.offset(pointer, offset, Flags::empty()), access.at_offset(offset as u32))
+    }
+
+    pub(super) fn load(&mut self, ty: TypeId, pointer: Value, access: Access) -> Result<Parts> {
+        if let Some(native) = self.native(ty).filter(|ty| ty.bits() <= Type::MAX_ACCESS_BITS) {
+            let value = self.code.builder.load(native, pointer, access);
+            return Ok(self.push_lanes(value));
+        }
+        let mark = self.mark();
+        for (leaf, offset) in self.leaves(ty)? {
+            if let Some(lane) = self.dense_lane(leaf).or(self.native(leaf)) {
+                let (count, step) = (self.part_count(leaf)?, Type::MAX_ACCESS_BITS / lane.bits());
+                for start in (0..count).step_by(step as usize) {
+                    let (pointer, access) =
+                        self.piece(pointer, access, offset + u64::from(start * lane.bytes()));
+                    let value =
+                        self.code.builder.load(lane.with_lanes(step.min(count - start)), pointer, access);
+                    self.push_lanes(value);
+                }
+                continue;
+            }
+            let bytes = self.types.bits(leaf).div_ceil(8) as u32;
+            let mut int = self.code.int_constant(8 * bytes, 0);
+            for (start, ty) in pieces(bytes) {
+                let (pointer, access) = self.piece(pointer, access, offset + u64::from(start));
+                let value = self.code.builder.load(ty, pointer, access);
+                let piece = self.code.int(value);
+                self.code.deposit(&mut int, 8 * start, &piece);
+            }
+            if leaf == TypeId::I1 {
+                let bit = self.code.resize(int.low(), Type::I1, false);
+                self.push(bit);
+            } else {
+                self.push_from_bits(&int, leaf)?;
+            }
+        }
+        Ok(self.since(mark))
+    }
+
+    pub(super) fn store(&mut self, ty: TypeId, parts: Parts, pointer: Value, access: Access) -> Result<()> {
+        if self.native(ty).is_some_and(|ty| ty.bits() <= Type::MAX_ACCESS_BITS) {
+            let value = self.gather(parts);
+            self.code.builder.store(pointer, value, access);
+            return Ok(());
+        }
+        let mut first = 0;
+        for (leaf, offset) in self.leaves(ty)? {
+            let parts = parts.slice(first, self.part_count(leaf)?);
+            first += parts.len;
+            if let Some(lane) = self.dense_lane(leaf).or(self.native(leaf)) {
+                let step = Type::MAX_ACCESS_BITS / lane.bits();
+                for start in (0..parts.len).step_by(step as usize) {
+                    let value = self.gather(parts.slice(start, step.min(parts.len - start)));
+                    let (pointer, access) =
+                        self.piece(pointer, access, offset + u64::from(start * lane.bytes()));
+                    self.code.builder.store(pointer, value, access);
+                }
+                continue;
+            }
+            let int = if leaf == TypeId::I1 { self.bit_as_byte(parts) } else { self.bits_of(parts, leaf) };
+            let int = self.code.int_resize(&int, int.bits.next_multiple_of(8), false);
+            for (start, ty) in pieces(int.bits / 8) {
+                let value = self.code.field(&int, 8 * start, ty.bits()).low();
+                let (pointer, access) = self.piece(pointer, access, offset + u64::from(start));
+                self.code.builder.store(pointer, value, access);
+            }
+        }
+        Ok(())
+    }
+
+    fn bit_as_byte(&mut self, parts: Parts) -> Int {
+        let bit = self.part(parts, 0);
+        let byte = self.code.resize(bit, Type::I8, false);
+        self.code.int(byte)
+    }
+
+    /// An operand of an atomic operation as one IR value: a float as it is if `keep_float`, else an integer.
+    pub(super) fn atomic_operand(&mut self, operand: Ref, keep_float: bool) -> Result<Value> {
+        let (ty, parts) = (self.type_of(operand), self.operand(operand)?);
+        Ok(if keep_float { self.gather(parts) } else { self.bits_of(parts, ty).low() })
+    }
+
+    /// Emits an `atomic` or a `cmpswap`, and pushes the old value as a `ty`.
+    pub(super) fn atomic(
+        &mut self,
+        op: Op,
+        ty: TypeId,
+        operands: &[Value],
+        access: Access,
+    ) -> Result<(Value, Parts)> {
+        let old = self.code.builder.op_with_imm(op, self.code.ty(operands[1]), operands, access.0);
+        if self.native(ty) == Some(self.code.ty(old)) {
+            return Ok((old, self.push_lanes(old)));
+        }
+        let int = self.code.int(old);
+        Ok((old, self.push_from_bits(&int, ty)?))
+    }
+
+    pub(super) fn read_modify_write(
+        &mut self,
+        op: RmwOp,
+        source: syntax::Access,
+        inst: &Inst,
+        operands: &[Ref],
+    ) -> Result<Parts> {
+        use AtomicOp::*;
+        let ops = [
+            Swap, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, Inc, Dec,
+            USubCond, USubSat, FMaximum, FMinimum, FMax, FMin,
+        ];
+        let pointer = self.address_operand(operands[0])?;
+        let access = self.access(source, inst, inst.ty, pointer)?.with_atomic_op(ops[op as usize]);
+        if op.is_float() && self.types.lanes(inst.ty).1 > 2 {
+            bail!(self.at, "`atomicrmw {}` of `{}` is not supported", op.name(), self.types.name(inst.ty));
+        }
+        let (pointer, value) = (self.writable(pointer), self.atomic_operand(operands[1], op.is_float())?);
+        Ok(self.atomic(Op::Atomic, inst.ty, &[pointer, value], access)?.1)
+    }
+
+    pub(super) fn compare_exchange(
+        &mut self,
+        source: syntax::Access,
+        inst: &Inst,
+        operands: &[Ref],
+    ) -> Result<Parts> {
+        let (pointer, ty) = (self.address_operand(operands[0])?, self.type_of(operands[1]));
+        let access = self.access(source, inst, ty, pointer)?;
+        let (expected, new) =
+            (self.atomic_operand(operands[1], false)?, self.atomic_operand(operands[2], false)?);
+        let (pointer, mark) = (self.writable(pointer), self.mark());
+        let (old, _) = self.atomic(Op::CompareSwap, ty, &[pointer, expected, new], access)?;
+        let swapped = self.code.icmp(IntCond::Eq, old, expected);
+        self.push(swapped);
+        Ok(self.since(mark))
+    }
+
+    pub(super) fn fence(&mut self, source: syntax::Access, flags: u32) -> Parts {
+        self.code.builder.op_with_imm(Op::Fence, Type::VOID, &[], terms(source, flags, 1, None).0);
+        Parts::default()
+    }
+}
+
+/// The state of a `getelementptr` between two indices.
+struct Walk {
+    ty: TypeId,
+    is_first: bool,
+    /// Constant bytes that are still to be added.
+    offset: u64,
+    flags: Flags,
+}
+
+impl Walk {
+    #[inline]
+    fn new(source: TypeId, inst: &Inst) -> Self {
+        let mut flags = Flags::empty();
+        flags.set(Flags::NSW, inst.flags & flag::IN_BOUNDS != 0);
+        flags.set(Flags::NUW, inst.flags & flag::NUW != 0);
+        Self { ty: source, is_first: true, offset: 0, flags }
+    }
+}

@@ -1,0 +1,132 @@
+//! The parameters and results of functions and kernels.
+
+use rgcn_gpus::Target;
+use rgcn_ir::{Access, Block, Denormals, Kernel, Op, Parameter, ParameterKind, Space, Type, Value};
+
+use super::{Binding, Lowerer, Parts};
+use crate::fault::{Result, bail};
+use crate::syntax::{ParamFacts, TypeId, TypeKind};
+
+/// The most bytes, and the greatest alignment, of one kernel argument.
+const MAX_ARGUMENT_BYTES: u64 = 1 << 24;
+
+impl Lowerer<'_> {
+    pub(super) fn signature(&mut self, ty: TypeId, is_kernel: bool) -> Result<()> {
+        let (Some((result, params)), TypeKind::Function { variadic: false, .. }) =
+            (self.types.signature(ty), self.types.kind(ty))
+        else {
+            bail!(self.at, "variadic functions (`...`) are not supported");
+        };
+        if is_kernel && result != TypeId::VOID {
+            bail!(self.at, "a kernel must return `void`");
+        }
+        let results = self.part_types(result)?;
+        self.code.builder.function.results.extend(results);
+        self.code.builder.function.position = self.position();
+        let mut kernel = is_kernel.then(|| self.kernel(params.len())).transpose()?;
+        for (index, (&ty, facts)) in params.iter().zip(&self.body.params).enumerate() {
+            let mut parts = match &mut kernel {
+                Some(kernel) => self.kernel_parameter(ty, facts, kernel)?,
+                None => {
+                    let types = self.part_types(ty)?;
+                    let params: super::parts::Values =
+                        types.into_iter().map(|ty| self.parameter(ty)).collect();
+                    self.push_values(&params)
+                }
+            };
+            if let Some(pointee) = facts.by_value {
+                parts = self.private_copy(parts, ty, pointee, facts)?;
+            }
+            self.buffers.bindings[index] = Binding { parts, rank: 0 };
+            self.check_size()?;
+        }
+        self.code.builder.function.kernel = kernel;
+        Ok(())
+    }
+
+    fn parameter(&mut self, ty: Type) -> Value {
+        self.code.builder.function.add_param(Block::ENTRY, ty)
+    }
+
+    fn kernel(&self, parameters: usize) -> Result<Kernel> {
+        let facts = self.body.facts;
+        let sizes = 1..=u64::from(Target::MAX_WORK_GROUP_SIZE);
+        if let Some(size) = facts.required_work_group_size
+            && !sizes.contains(&size.iter().fold(1_u64, |product, &side| product.saturating_mul(side.into())))
+        {
+            bail!(self.at, "`reqd_work_group_size` must give from 1 to {} work-items", sizes.end());
+        }
+        let mode = |flush| if flush { Denormals::Flush } else { Denormals::Keep };
+        Ok(Kernel {
+            parameters: Vec::with_capacity(parameters),
+            // Like LLVM, ignore a bound that the hardware cannot meet.
+            max_work_group_size: facts.max_work_group_size.filter(|&size| sizes.contains(&size.into())),
+            required_work_group_size: facts.required_work_group_size,
+            has_uniform_work_groups: facts.uniform_work_group_size,
+            min_waves: facts.min_waves.filter(|&waves| waves > 0),
+            f32_denormals: mode(facts.flush_f32_denormals.unwrap_or(facts.flush_denormals)),
+            f16_f64_denormals: mode(facts.flush_denormals),
+        })
+    }
+
+    fn kernel_parameter(&mut self, ty: TypeId, facts: &ParamFacts, kernel: &mut Kernel) -> Result<Parts> {
+        let is_pointer = matches!(self.types.kind(ty), TypeKind::Pointer(_));
+        let pointee = facts.by_value.or(facts.by_reference).filter(|_| is_pointer);
+        let shape = self.shape(pointee.unwrap_or(ty))?;
+        let align = if pointee.is_some() { facts.align.or(shape.align) } else { shape.align };
+        if shape.size.max(align) > MAX_ARGUMENT_BYTES {
+            bail!(self.at, "a kernel argument of {} bytes, aligned to {align}, is too large", shape.size);
+        }
+        // A pointer that takes more room in memory than in a register lies in the first bytes.
+        let narrowed = || self.part_type(ty).ok().filter(|part| is_pointer && part.bits() == 32);
+        let direct = self
+            .native(ty)
+            .or_else(narrowed)
+            .filter(|ty| pointee.is_none() && ty.bits() <= Type::MAX_ACCESS_BITS);
+        let is_pointer = is_pointer && direct.is_some();
+        kernel.parameters.push(Parameter {
+            name: String::from_utf8_lossy(facts.name.of(&self.body.strings)).into_owned(),
+            kind: if direct.is_some() { ParameterKind::Value } else { ParameterKind::ByReference },
+            size: shape.size as u32,
+            align: align as u32,
+            pointee_align: if is_pointer { facts.align.or(0).min(1 << 31) as u32 } else { 0 },
+            no_alias: is_pointer && facts.no_alias,
+            read_only: is_pointer && facts.never_written,
+            write_only: is_pointer && facts.never_read,
+        });
+        let mut value = self.parameter(direct.unwrap_or(Type::ptr(Space::Constant)));
+        if direct.is_none() && pointee.is_none() {
+            return self.load(ty, value, Access::aligned(align as u32).with(Access::INVARIANT));
+        } else if direct.is_none() && facts.by_value.is_none() {
+            value = self.space_cast(value, self.part_type(ty)?)?;
+        }
+        Ok(self.push_lanes(value))
+    }
+
+    /// Copies what a `byval` pointer points to into a stack slot, and gives the slot's address.
+    fn private_copy(
+        &mut self,
+        parts: Parts,
+        ty: TypeId,
+        pointee: TypeId,
+        facts: &ParamFacts,
+    ) -> Result<Parts> {
+        let to = self
+            .part_type(ty)
+            .ok()
+            .filter(|to| parts.len == 1 && matches!(to.space(), Some(Space::Private | Space::Flat)));
+        let Some(to) = to else { bail!(self.at, "`byval` needs a private or flat pointer") };
+        let (from, shape) = (self.part(parts, 0), self.shape(pointee)?);
+        let align = facts.align.or(shape.align);
+        let (slot, size) =
+            (self.stack_slot(shape.size, align.max(shape.align))?, self.code.constant(Type::I32, shape.size));
+        self.code.builder.op_with_imm(
+            Op::MemCopy,
+            Type::VOID,
+            &[slot, from, size],
+            Access::aligned(align as u32).0,
+        );
+        let pointer = self.space_cast(slot, to)?;
+        Ok(self.push(pointer))
+    }
+}

@@ -1,0 +1,123 @@
+//! Lanes of vectors and members of aggregates. With constant indices these only rearrange parts.
+
+use rgcn_ir::{IntCond, Op, Type, Value};
+
+use super::{Lowerer, Parts};
+use crate::fault::{Result, bail};
+use crate::syntax::{Ref, TypeId, TypeKind};
+
+impl Lowerer<'_> {
+    /// A lane index of any width as an `i32`. One beyond the vector gives poison, so its high bits do not count.
+    fn lane_index(&mut self, index: Ref) -> Result<Value> {
+        let index = self.int_operand(index)?;
+        Ok(self.code.resize(index.low(), Type::I32, false))
+    }
+
+    pub(super) fn extract_element(&mut self, operands: &[Ref]) -> Result<Parts> {
+        let (vector, index) = (self.operand(operands[0])?, self.lane_index(operands[1])?);
+        let (mark, lanes) = (self.mark(), self.types.lanes(self.type_of(operands[0])).1);
+        let count = vector.len / lanes;
+        for limb in 0..count {
+            let value = match self.code.known(index) {
+                Some(lane) => self.part(vector, (lane as u32).min(lanes - 1) * count + limb),
+                None => self.choose_lane(vector, index, limb, count),
+            };
+            self.push(value);
+        }
+        Ok(self.since(mark))
+    }
+
+    /// A tree of selects with one level for each bit of `index`, over the parts `first`, `first + step` and so on.
+    fn choose_lane(&mut self, vector: Parts, index: Value, first: u32, step: u32) -> Value {
+        let mut candidates: super::parts::Values =
+            (first..vector.len).step_by(step as usize).map(|part| self.part(vector, part)).collect();
+        for bit in 0..candidates.len().next_power_of_two().ilog2() {
+            let masked = self.code.binary_const(Op::And, index, 1 << bit);
+            let odd = self.code.icmp_const(IntCond::Ne, masked, 0);
+            candidates = candidates
+                .chunks(2)
+                .map(|pair| self.code.select(odd, pair[pair.len() - 1], pair[0]))
+                .collect();
+        }
+        candidates[0]
+    }
+
+    /// A copy of `whole` with `member` in place of the parts from `start` on.
+    pub(super) fn replace_parts(&mut self, whole: Parts, start: u32, member: Parts) -> Parts {
+        let mark = self.mark();
+        self.push_copy(whole);
+        self.buffers.parts.copy_within(member.range(), mark + start as usize);
+        self.since(mark)
+    }
+
+    pub(super) fn insert_element(&mut self, operands: &[Ref]) -> Result<Parts> {
+        let (vector, element) = (self.operand(operands[0])?, self.operand(operands[1])?);
+        let (index, lanes) = (self.lane_index(operands[2])?, vector.len / element.len);
+        if let Some(lane) = self.code.known(index) {
+            return Ok(self.replace_parts(vector, (lane as u32).min(lanes - 1) * element.len, element));
+        }
+        let (mark, element) = (self.mark(), self.values(element));
+        for lane in 0..lanes {
+            let here = self.code.icmp_const(IntCond::Eq, index, lane.into());
+            for (&new, part) in element.iter().zip(lane * element.len() as u32..) {
+                let old = self.part(vector, part);
+                let value = self.code.select(here, new, old);
+                self.push(value);
+            }
+        }
+        Ok(self.since(mark))
+    }
+
+    pub(super) fn shuffle(&mut self, ty: TypeId, operands: &[Ref]) -> Result<Parts> {
+        let (a, b, mask) =
+            (self.operand(operands[0])?, self.operand(operands[1])?, self.operand(operands[2])?);
+        let (count, undefined) = (self.part_count(ty)? / mask.len, self.filler(ty, true)?);
+        let (mark, lanes) = (self.mark(), u64::from(a.len / count));
+        for index in 0..mask.len {
+            let lane = self.part(mask, index);
+            match self.code.known(lane) {
+                Some(lane) if lane < lanes => self.push_copy(a.slice(lane as u32 * count, count)),
+                Some(lane) if lane < 2 * lanes => {
+                    self.push_copy(b.slice((lane - lanes) as u32 * count, count))
+                }
+                None if self.code.builder.function[lane].op == Op::Undef => {
+                    self.buffers.parts.extend((0..count).map(|_| super::Part::from(undefined)));
+                }
+                _ => bail!(self.at, "the mask of `shufflevector` names a lane that does not exist"),
+            }
+        }
+        Ok(self.since(mark))
+    }
+
+    /// The first part and the number of parts of the member that `path` leads to.
+    fn locate(&self, mut ty: TypeId, path: &[Ref]) -> Result<(u32, u32)> {
+        let mut start = 0;
+        for index in path.iter().map(|index| index.index()) {
+            match self.types.kind(ty) {
+                TypeKind::Struct { fields, .. } => {
+                    let fields = self.types.members(fields);
+                    start +=
+                        fields[..index].iter().map(|&field| self.part_count(field)).sum::<Result<u32>>()?;
+                    ty = fields[index];
+                }
+                TypeKind::Array { element, .. } => {
+                    (start, ty) = (start + index as u32 * self.part_count(element)?, element)
+                }
+                _ => bail!(self.at, "a member index goes beyond the aggregate"),
+            }
+        }
+        Ok((start, self.part_count(ty)?))
+    }
+
+    pub(super) fn extract_value(&mut self, operands: &[Ref]) -> Result<Parts> {
+        let whole = self.operand(operands[0])?;
+        let (start, len) = self.locate(self.type_of(operands[0]), &operands[1..])?;
+        Ok(whole.slice(start, len))
+    }
+
+    pub(super) fn insert_value(&mut self, operands: &[Ref]) -> Result<Parts> {
+        let (whole, member) = (self.operand(operands[0])?, self.operand(operands[1])?);
+        let (start, _) = self.locate(self.type_of(operands[0]), &operands[2..])?;
+        Ok(self.replace_parts(whole, start, member))
+    }
+}

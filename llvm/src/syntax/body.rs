@@ -1,0 +1,406 @@
+//! One function's instructions, in flat arrays.
+
+use super::{FunctionFacts, MetadataKind, ParamFacts, Span, TypeId, Unit};
+
+/// An operand: a local value, a constant, or (where the operation says so) a block or member index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ref(u32);
+
+impl Ref {
+    const CONSTANT: u32 = 1 << 31;
+
+    pub fn local(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn constant(index: usize) -> Self {
+        Self(index as u32 | Self::CONSTANT)
+    }
+
+    /// A block or a member index.
+    pub fn number(number: u32) -> Self {
+        Self(number.min(!Self::CONSTANT))
+    }
+
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
+    pub fn index(self) -> usize {
+        (self.0 & !Self::CONSTANT) as usize
+    }
+}
+
+/// Declares a C-like enum with its spellings in LLVM's text, in the order of its bitcode numbers.
+macro_rules! spelled {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident $text:literal)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum $name { $($variant),* }
+
+        #[allow(dead_code, reason = "not every enum is needed in every direction")]
+        impl $name {
+            #[inline]
+            pub fn from_word(word: &[u8]) -> Option<Self> {
+                match word { $($text => Some(Self::$variant),)* _ => None }
+            }
+
+            pub fn from_code(code: u64) -> Option<Self> {
+                [$(Self::$variant),*].get(usize::try_from(code).ok()?).copied()
+            }
+
+            pub fn name(self) -> &'static str {
+                let text: &[u8] = match self { $(Self::$variant => $text),* };
+                std::str::from_utf8(text).unwrap_or_default()
+            }
+        }
+    };
+}
+
+spelled! {
+    /// Bitcode spells the floating-point operations with the codes of their integer twins.
+    BinaryOp {
+        Add b"add" Sub b"sub" Mul b"mul" UDiv b"udiv" SDiv b"sdiv" URem b"urem" SRem b"srem"
+        Shl b"shl" LShr b"lshr" AShr b"ashr" And b"and" Or b"or" Xor b"xor"
+        FAdd b"fadd" FSub b"fsub" FMul b"fmul" FDiv b"fdiv" FRem b"frem"
+    }
+}
+
+spelled! {
+    CastOp {
+        Trunc b"trunc" ZExt b"zext" SExt b"sext" FpToUi b"fptoui" FpToSi b"fptosi" UiToFp b"uitofp"
+        SiToFp b"sitofp" FpTrunc b"fptrunc" FpExt b"fpext" PtrToInt b"ptrtoint" IntToPtr b"inttoptr"
+        BitCast b"bitcast" AddrSpaceCast b"addrspacecast" PtrToAddr b"ptrtoaddr"
+    }
+}
+
+spelled! {
+    /// Bitcode numbers these from 32.
+    IntPredicate {
+        Eq b"eq" Ne b"ne" Ugt b"ugt" Uge b"uge" Ult b"ult" Ule b"ule" Sgt b"sgt" Sge b"sge" Slt b"slt" Sle b"sle"
+    }
+}
+
+spelled! {
+    FloatPredicate {
+        False b"false" Oeq b"oeq" Ogt b"ogt" Oge b"oge" Olt b"olt" Ole b"ole" One b"one" Ord b"ord"
+        Uno b"uno" Ueq b"ueq" Ugt b"ugt" Uge b"uge" Ult b"ult" Ule b"ule" Une b"une" True b"true"
+    }
+}
+
+spelled! {
+    RmwOp {
+        Xchg b"xchg" Add b"add" Sub b"sub" And b"and" Nand b"nand" Or b"or" Xor b"xor" Max b"max" Min b"min"
+        UMax b"umax" UMin b"umin" FAdd b"fadd" FSub b"fsub" FMax b"fmax" FMin b"fmin" UIncWrap b"uinc_wrap"
+        UDecWrap b"udec_wrap" USubCond b"usub_cond" USubSat b"usub_sat" FMaximum b"fmaximum"
+        FMinimum b"fminimum" FMaximumNum b"fmaximumnum" FMinimumNum b"fminimumnum"
+    }
+}
+
+spelled! {
+    Order {
+        NotAtomic b"" Unordered b"unordered" Monotonic b"monotonic" Acquire b"acquire" Release b"release"
+        AcqRel b"acq_rel" SeqCst b"seq_cst"
+    }
+}
+
+impl BinaryOp {
+    pub fn is_float(self) -> bool {
+        self as u8 >= Self::FAdd as u8
+    }
+}
+
+impl RmwOp {
+    pub fn is_float(self) -> bool {
+        self.name().starts_with('f')
+    }
+}
+
+/// A `syncscope`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SyncScope {
+    Thread,
+    Wave,
+    WorkGroup,
+    Agent,
+    System,
+}
+
+impl SyncScope {
+    /// The scope, and whether it orders only the address space of the access.
+    pub fn from_name(name: &[u8]) -> Option<(Self, bool)> {
+        let base =
+            name.strip_suffix(b"-one-as").or(name.strip_suffix(b"one-as").filter(|rest| rest.is_empty()));
+        let scope = match base.unwrap_or(name) {
+            b"singlethread" => Self::Thread,
+            b"wavefront" | b"subgroup" | b"sub_group" => Self::Wave,
+            b"workgroup" | b"work_group" => Self::WorkGroup,
+            b"agent" | b"cluster" | b"device" => Self::Agent,
+            b"" | b"all_svm_devices" => Self::System,
+            _ => return None,
+        };
+        Some((scope, base.is_some()))
+    }
+}
+
+/// How an instruction touches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Access {
+    pub align: Align,
+    pub order: Order,
+    pub scope: SyncScope,
+    pub one_space: bool,
+}
+
+impl Access {
+    pub const PLAIN: Self =
+        Self { align: Align::UNSTATED, order: Order::NotAtomic, scope: SyncScope::System, one_space: false };
+}
+
+/// An alignment as bitcode holds it: its logarithm plus one, or 0 where none is stated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Align(u8);
+
+impl Align {
+    pub const UNSTATED: Self = Self(0);
+
+    pub fn from_code(code: u64) -> Option<Self> {
+        (code <= 33).then_some(Self(code as u8))
+    }
+
+    /// `None` unless `bytes` is 0 or a power of two.
+    pub fn from_bytes(bytes: u64) -> Option<Self> {
+        match bytes {
+            0 => Some(Self::UNSTATED),
+            _ if bytes.is_power_of_two() => Self::from_code(u64::from(bytes.trailing_zeros()) + 1),
+            _ => None,
+        }
+    }
+
+    pub fn or(self, natural: u64) -> u64 {
+        if self.0 == 0 { natural } else { 1 << (self.0 - 1) }
+    }
+}
+
+/// The bits of [`Inst::flags`].
+pub(crate) mod flag {
+    pub const NO_NANS: u32 = 1 << 1;
+    pub const NO_INFS: u32 = 1 << 2;
+    pub const NO_SIGNED_ZEROS: u32 = 1 << 3;
+    pub const RECIPROCAL: u32 = 1 << 4;
+    pub const CONTRACT: u32 = 1 << 5;
+    pub const APPROXIMATE: u32 = 1 << 6;
+    pub const REASSOCIATE: u32 = 1 << 7;
+    /// All the fast-math flags. They have the same places as in bitcode.
+    pub const FAST: u32 = 0xfe;
+    pub const NUW: u32 = 1 << 8;
+    pub const NSW: u32 = 1 << 9;
+    pub const EXACT: u32 = 1 << 10;
+    pub const DISJOINT: u32 = 1 << 11;
+    pub const NON_NEGATIVE: u32 = 1 << 12;
+    pub const IN_BOUNDS: u32 = 1 << 13;
+    pub const VOLATILE: u32 = 1 << 14;
+    pub const NONTEMPORAL: u32 = 1 << 15;
+    pub const INVARIANT: u32 = 1 << 16;
+    pub const NO_FINE_GRAINED: u32 = 1 << 18;
+    pub const NO_REMOTE: u32 = 1 << 19;
+    pub const IGNORE_DENORMALS: u32 = 1 << 20;
+    pub const NOT_PRIVATE: u32 = 1 << 21;
+    /// A fence with one of these two orders only the spaces named.
+    pub const FENCE_LOCAL: u32 = 1 << 22;
+    pub const FENCE_GLOBAL: u32 = 1 << 23;
+    /// `!fpmath` allows 2.5 ulp.
+    pub const RELAXED: u32 = 1 << 17;
+}
+
+/// An operation. Each comment lists the operands where they are not just values in LLVM's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    Binary(BinaryOp),
+    FNeg,
+    Cast(CastOp),
+    ICmp(IntPredicate),
+    FCmp(FloatPredicate),
+    Select,
+    Freeze,
+    /// Pairs of a value and a block.
+    Phi,
+    GetElementPtr(TypeId),
+    ExtractElement,
+    InsertElement,
+    ShuffleVector,
+    /// The aggregate, then member indices.
+    ExtractValue,
+    /// The aggregate, the new member, then member indices.
+    InsertValue,
+    /// The element count, if there is one.
+    Alloca(TypeId, Align),
+    Load(Access),
+    /// The pointer, then the value.
+    Store(Access),
+    AtomicRmw(RmwOp, Access),
+    /// The order is that of success, strengthened by that of failure.
+    CmpXchg(Access),
+    Fence(Access),
+    /// The callee, then the arguments.
+    Call,
+    Ret,
+    /// A block.
+    Br,
+    /// The condition and two blocks.
+    CondBr,
+    /// The value, the default block, then pairs of a constant and a block.
+    Switch,
+    Unreachable,
+}
+
+impl Op {
+    pub fn is_terminator(self) -> bool {
+        matches!(self, Self::Ret | Self::Br | Self::CondBr | Self::Switch | Self::Unreachable)
+    }
+
+    /// `cmpxchg` with the two orders that it states.
+    pub fn cmpxchg(mut access: Access, failure: Order) -> Self {
+        access.order = match (access.order, failure) {
+            (_, Order::SeqCst) => Order::SeqCst,
+            (Order::Monotonic, Order::Acquire) => Order::Acquire,
+            (Order::Release, Order::Acquire) => Order::AcqRel,
+            (success, _) => success,
+        };
+        Self::CmpXchg(access)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Binary(op) => op.name(),
+            Self::Cast(op) => op.name(),
+            Self::FNeg => "fneg",
+            Self::ICmp(_) => "icmp",
+            Self::FCmp(_) => "fcmp",
+            Self::Select => "select",
+            Self::Freeze => "freeze",
+            Self::Phi => "phi",
+            Self::GetElementPtr(_) => "getelementptr",
+            Self::ExtractElement => "extractelement",
+            Self::InsertElement => "insertelement",
+            Self::ShuffleVector => "shufflevector",
+            Self::ExtractValue => "extractvalue",
+            Self::InsertValue => "insertvalue",
+            Self::Alloca(..) => "alloca",
+            Self::Load(_) => "load",
+            Self::Store(_) => "store",
+            Self::AtomicRmw(..) => "atomicrmw",
+            Self::CmpXchg(_) => "cmpxchg",
+            Self::Fence(_) => "fence",
+            Self::Call => "call",
+            Self::Ret => "ret",
+            Self::Br | Self::CondBr => "br",
+            Self::Switch => "switch",
+            Self::Unreachable => "unreachable",
+        }
+    }
+}
+
+/// An instruction whose operands have passed [`super::result_type`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Inst {
+    pub op: Op,
+    pub flags: u32,
+    /// The type of the result.
+    pub ty: TypeId,
+    /// In [`Body::operands`], or for a constant expression in [`Unit::operands`].
+    pub operands: Span,
+    /// The local that it defines, unless its type is `void`.
+    pub result: u32,
+    /// Its byte offset in the input.
+    pub at: u32,
+}
+
+/// A parameter or an instruction's result.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Local {
+    pub ty: TypeId,
+    /// The defining instruction, [`Local::PARAM`] or [`Local::UNDEFINED`].
+    pub inst: u32,
+}
+
+impl Local {
+    pub const UNDEFINED: u32 = u32::MAX;
+    pub const PARAM: u32 = u32::MAX - 1;
+}
+
+/// Metadata on an instruction or on the function, not read yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Attachment {
+    pub inst: Option<u32>,
+    pub kind: MetadataKind,
+    pub node: u32,
+}
+
+/// A parser guarantees that every local is defined and that every block ends in its only terminator. It
+/// does not check that definitions dominate uses.
+#[derive(Default)]
+pub(crate) struct Body {
+    pub facts: FunctionFacts,
+    /// Parameter `i` is local `i`.
+    pub params: Vec<ParamFacts>,
+    pub locals: Vec<Local>,
+    /// The instructions of each block. Block 0 is the entry; the order of the others means nothing.
+    pub blocks: Vec<Span>,
+    pub insts: Vec<Inst>,
+    pub operands: Vec<Ref>,
+    pub attachments: Vec<Attachment>,
+    /// The `align` attributes of calls' arguments, by their rising places in `operands`.
+    pub argument_aligns: Vec<(u32, Align)>,
+    /// The bytes of names and metadata strings.
+    pub strings: Vec<u8>,
+}
+
+impl Body {
+    pub fn clear(&mut self) {
+        self.facts = FunctionFacts::default();
+        self.params.clear();
+        self.locals.clear();
+        self.blocks.clear();
+        self.insts.clear();
+        self.operands.clear();
+        self.attachments.clear();
+        self.argument_aligns.clear();
+        self.strings.clear();
+    }
+
+    #[inline]
+    pub fn type_of(&self, unit: &Unit, value: Ref) -> TypeId {
+        if value.is_constant() { unit.constants[value.index()].ty } else { self.locals[value.index()].ty }
+    }
+
+    pub fn argument_align(&self, call: &Inst, argument: u32) -> Align {
+        let found =
+            self.argument_aligns.binary_search_by_key(&(call.operands.start + 1 + argument), |entry| entry.0);
+        found.map_or(Align::UNSTATED, |index| self.argument_aligns[index].1)
+    }
+
+    /// Sorts the entries of each phi by block, so that they can be searched.
+    pub fn sort_phis(&mut self) {
+        for block in &self.blocks {
+            for phi in block.of(&self.insts).iter().take_while(|inst| inst.op == Op::Phi) {
+                self.operands[phi.operands.range()]
+                    .as_chunks_mut::<2>()
+                    .0
+                    .sort_by_key(|[_, block]| block.index());
+            }
+        }
+    }
+
+    /// The blocks that `block` may branch to, with repeats.
+    pub fn successors(&self, block: usize) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
+        let last = &self.insts[self.blocks[block].range().end - 1];
+        let (skip, step) = match last.op {
+            Op::Br => (0, 1),
+            Op::CondBr => (1, 1),
+            Op::Switch => (1, 2),
+            _ => (last.operands.len as usize, 1),
+        };
+        last.operands.of(&self.operands)[skip..].iter().step_by(step).map(|block| block.index())
+    }
+}

@@ -1,0 +1,78 @@
+//! The source's data layout and its numbering of address spaces.
+
+use super::FloatKind;
+
+/// How many address spaces have a meaning.
+const SPACES: usize = 10;
+
+/// Sizes and alignments in bytes. As in `llc`, AMDGPU numbering always takes the target's layout; only
+/// SPIR numbering reads the module's own.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub spir: bool,
+    pointer_bits: [u32; SPACES],
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self { spir: false, pointer_bits: [64, 64, 32, 32, 64, 32, 32, 160, 128, 192] }
+    }
+}
+
+impl Layout {
+    /// `description` is the module's `target datalayout`, which may be empty.
+    pub fn new(spir: bool, triple: &[u8], description: &[u8]) -> Result<Self, &'static str> {
+        const KNOWN: [&[u8]; 5] = [b"amdgcn", b"amdgpu", b"r600", b"spir", b"unknown"];
+        let architecture = triple.split(|&b| b == b'-').next().unwrap_or_default();
+        if !architecture.is_empty() && !KNOWN.iter().any(|known| architecture.starts_with(known)) {
+            return Err("the `target triple` is neither AMDGPU nor SPIR");
+        }
+        let spir_triple = architecture.starts_with(b"spir");
+        if !spir && !spir_triple {
+            return Ok(Self::default());
+        }
+        let mut pointer_bits = [64; SPACES];
+        if description.is_empty() && !spir_triple {
+            // The layout of the LLVM releases that numbered AMDGPU's spaces this way.
+            (pointer_bits[0], pointer_bits[3]) = (32, 32);
+        }
+        for (space, bits) in description.split(|&b| b == b'-').filter_map(pointer_entry) {
+            match space {
+                0 => pointer_bits.fill(bits),
+                1..SPACES => pointer_bits[space] = bits,
+                _ => {}
+            }
+        }
+        if pointer_bits[1] != 64 || pointer_bits[..5].iter().any(|&bits| bits != 32 && bits != 64) {
+            return Err("the `target datalayout` must give global pointers 64 bits, and others 32 or 64");
+        }
+        Ok(Self { spir: true, pointer_bits })
+    }
+
+    /// The bits that a pointer takes in memory.
+    pub fn pointer_bits(&self, space: u32) -> u32 {
+        self.pointer_bits.get(space as usize).copied().unwrap_or(64)
+    }
+
+    pub fn pointer_align(&self, space: u32) -> u64 {
+        u64::from(self.pointer_bits(space) / 8).next_power_of_two()
+    }
+
+    pub fn int_align(bits: u32) -> u64 {
+        u64::from(bits.div_ceil(8)).next_power_of_two().min(8)
+    }
+
+    pub fn float_align(kind: FloatKind) -> u64 {
+        u64::from(kind.bits() / 8)
+    }
+}
+
+/// Reads `p[SPACE]:BITS...`.
+fn pointer_entry(entry: &[u8]) -> Option<(usize, u32)> {
+    let mut fields = std::str::from_utf8(entry.strip_prefix(b"p")?).ok()?.split(':');
+    let space = match fields.next()? {
+        "" => 0,
+        digits => digits.parse().ok()?,
+    };
+    Some((space, fields.next()?.parse().ok()?))
+}

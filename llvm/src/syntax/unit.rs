@@ -1,0 +1,250 @@
+//! The index of one input: its symbols and constants.
+
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::{Align, CastOp, Inst, MAX_NESTING, Op, Ref, Span, TypeId, Types};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Constant {
+    pub ty: TypeId,
+    pub kind: ConstantKind,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ConstantKind {
+    /// An integer of up to 64 bits, zero-extended, or a float. With a vector type, every lane.
+    Bits(u64),
+    /// A wider integer: its low limbs in [`Unit::words`], and the sign that fills the rest.
+    Wide {
+        limbs: Span,
+        negative: bool,
+    },
+    Zero,
+    /// `undef` or `poison`.
+    Undef,
+    /// The address of an entry of [`Unit::symbols`].
+    Symbol(u32),
+    /// Lanes, elements or fields, in [`Unit::operands`]. Their number and types are not checked yet.
+    Aggregate(Span),
+    /// The same for the bits of numbers, in [`Unit::words`].
+    Data(Span),
+    Splat(Ref),
+    /// An entry of [`Unit::expressions`].
+    Expression(u32),
+    /// Inline assembly. Both strings are in [`Unit::strings`].
+    Asm {
+        text: Span,
+        constraints: Span,
+    },
+    /// Something that may be mentioned but not computed with.
+    Unsupported(&'static str),
+}
+
+/// How a name binds between inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Linkage {
+    External,
+    /// `weak`, `weak_odr` or `common`: exported, but gives way to another definition.
+    Weak,
+    /// `linkonce`, `linkonce_odr` or `available_externally`: weak, and dropped if unused.
+    Discardable,
+    /// `extern_weak`: null if nothing defines it.
+    Optional,
+    Internal,
+    /// `appending`, which only LLVM's own lists use.
+    Appending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Convention {
+    Ordinary,
+    Kernel,
+    /// A graphics stage.
+    Shader,
+}
+
+impl Convention {
+    pub fn from_code(code: u64) -> Self {
+        match code {
+            76 | 91 => Self::Kernel,
+            87..=90 | 93 | 95 | 96 | 104 | 105 => Self::Shader,
+            _ => Self::Ordinary,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Function {
+    pub ty: TypeId,
+    pub convention: Convention,
+    /// The parser's own number for the body, if there is one.
+    pub body: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Variable {
+    pub ty: TypeId,
+    pub space: u32,
+    pub align: Align,
+    pub initializer: Option<Ref>,
+    pub constant: bool,
+    pub externally_initialized: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Definition {
+    /// Mentioned but never declared, as tinygrad leaves intrinsics.
+    Missing,
+    Function(Function),
+    Variable(Variable),
+    Alias(Ref),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Symbol {
+    /// In [`Unit::strings`]; empty for a numbered symbol.
+    pub name: Span,
+    pub linkage: Linkage,
+    pub hidden: bool,
+    pub definition: Definition,
+    pub at: u32,
+}
+
+impl Symbol {
+    /// Whether this unit holds the symbol's body or value.
+    pub fn is_defined(&self) -> bool {
+        match self.definition {
+            Definition::Missing => false,
+            Definition::Function(function) => function.body.is_some(),
+            Definition::Variable(variable) => variable.initializer.is_some(),
+            Definition::Alias(_) => true,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Unit {
+    pub types: Types,
+    pub code_object_version: Option<u8>,
+    pub symbols: Vec<Symbol>,
+    /// The declared symbols, in the order of their declarations.
+    pub declared: Vec<u32>,
+    pub constants: Vec<Constant>,
+    pub expressions: Vec<Inst>,
+    pub operands: Vec<Ref>,
+    pub words: Vec<u64>,
+    pub strings: Vec<u8>,
+    by_name: HashTable<(u64, u32)>,
+    hasher: DefaultHashBuilder,
+    /// The lengths of the four constant pools without any function's constants.
+    module_level: [usize; 4],
+}
+
+impl Unit {
+    pub fn reset(&mut self) {
+        self.types.reset();
+        self.code_object_version = None;
+        self.symbols.clear();
+        self.declared.clear();
+        self.strings.clear();
+        self.by_name.clear();
+        self.module_level = [0; 4];
+        self.drop_function_constants();
+    }
+
+    /// Marks the constants so far as the module's own.
+    pub fn keep_constants(&mut self) {
+        self.module_level =
+            [self.constants.len(), self.expressions.len(), self.operands.len(), self.words.len()];
+    }
+
+    pub fn drop_function_constants(&mut self) {
+        let [constants, expressions, operands, words] = self.module_level;
+        self.constants.truncate(constants);
+        self.expressions.truncate(expressions);
+        self.operands.truncate(operands);
+        self.words.truncate(words);
+    }
+
+    #[inline]
+    pub fn add_constant(&mut self, ty: TypeId, kind: ConstantKind) -> Ref {
+        self.constants.push(Constant { ty, kind });
+        Ref::constant(self.constants.len() - 1)
+    }
+
+    /// The constant for an integer of `bits` bits whose value fits an `i64`.
+    #[inline]
+    pub fn small_int(&mut self, bits: u32, value: i64) -> ConstantKind {
+        if bits <= 64 {
+            ConstantKind::Bits(value as u64 & (u64::MAX >> (64 - bits)))
+        } else {
+            ConstantKind::Wide { limbs: Span::append(&mut self.words, &[value as u64]), negative: value < 0 }
+        }
+    }
+
+    /// What a constant pointer is, under any casts.
+    #[inline]
+    pub fn through_casts(&self, mut value: Ref) -> Option<ConstantKind> {
+        for _ in 0..MAX_NESTING {
+            match value.is_constant().then(|| self.constants[value.index()].kind)? {
+                ConstantKind::Expression(index) => {
+                    let inst = &self.expressions[index as usize];
+                    matches!(inst.op, Op::Cast(CastOp::BitCast | CastOp::AddrSpaceCast)).then_some(())?;
+                    value = self.operands[inst.operands.start as usize];
+                }
+                kind => return Some(kind),
+            }
+        }
+        None
+    }
+
+    pub fn name(&self, symbol: u32) -> &[u8] {
+        self.symbols[symbol as usize].name.of(&self.strings)
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<u32> {
+        self.by_name.find(self.hasher.hash_one(name), |entry| self.name(entry.1) == name).map(|entry| entry.1)
+    }
+
+    /// A new, undeclared symbol. An empty name cannot be looked up.
+    pub fn add_symbol(&mut self, name: &[u8], at: u32) -> u32 {
+        let symbol = self.symbols.len() as u32;
+        let definition = Definition::Missing;
+        self.symbols.push(Symbol {
+            name: Span::default(),
+            linkage: Linkage::External,
+            hidden: false,
+            definition,
+            at,
+        });
+        self.set_name(symbol, name);
+        symbol
+    }
+
+    pub fn set_name(&mut self, symbol: u32, name: &[u8]) {
+        if !name.is_empty() {
+            self.symbols[symbol as usize].name = Span::append(&mut self.strings, name);
+            let hash = self.hasher.hash_one(name);
+            self.by_name.insert_unique(hash, (hash, symbol), |entry| entry.0);
+        }
+    }
+}
+
+/// Whether assembly text holds nothing but white space and comments.
+pub(crate) fn only_comments(mut text: &[u8]) -> bool {
+    loop {
+        let end: &[u8] = match text.trim_ascii_start() {
+            [] => return true,
+            [b';' | b'#', ..] | [b'/', b'/', ..] => b"\n",
+            [b'/', b'*', ..] => b"*/",
+            _ => return false,
+        };
+        let comment = &text.trim_ascii_start()[end.len()..];
+        match comment.windows(end.len()).position(|window| window == end) {
+            Some(offset) => text = &comment[offset + end.len()..],
+            None => return end == b"\n",
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Constants and constant expressions in text.
+
+use super::lexer::{Token, decimal, unescape};
+use super::{Parser, Result, bail, literals, shown};
+use crate::syntax::{
+    BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span, TypeId,
+    TypeKind, result_type,
+};
+
+/// Whether a constant starts with this word, which therefore is no attribute.
+pub(super) fn starts_constant(word: &[u8]) -> bool {
+    match word {
+        b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none" | b"splat"
+        | b"c" => true,
+        b"asm" | b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth" => true,
+        b"inf" | b"nan" | b"qnan" | b"snan" | [b'f' | b'u' | b's', b'0', b'x', ..] => true,
+        _ => expression_op(word).is_some(),
+    }
+}
+
+/// The operation of a constant expression. Predicates and source types are filled in later.
+fn expression_op(word: &[u8]) -> Option<Op> {
+    Some(match word {
+        b"getelementptr" => Op::GetElementPtr(TypeId::I8),
+        b"select" => Op::Select,
+        b"icmp" => Op::ICmp(IntPredicate::Eq),
+        b"fcmp" => Op::FCmp(FloatPredicate::Oeq),
+        b"fneg" => Op::FNeg,
+        b"extractelement" => Op::ExtractElement,
+        b"insertelement" => Op::InsertElement,
+        b"shufflevector" => Op::ShuffleVector,
+        b"extractvalue" => Op::ExtractValue,
+        b"insertvalue" => Op::InsertValue,
+        _ => return BinaryOp::from_word(word).map(Op::Binary).or(CastOp::from_word(word).map(Op::Cast)),
+    })
+}
+
+impl Parser<'_> {
+    pub(super) fn typed_constant(&mut self) -> Result<Ref> {
+        let ty = self.ty()?;
+        self.constant(ty)
+    }
+
+    pub(super) fn constant(&mut self, ty: TypeId) -> Result<Ref> {
+        let kind = match (self.lexer.token, self.unit.types.kind(ty)) {
+            (Token::Number, TypeKind::Int(bits)) => self.integer(bits)?,
+            (Token::Number, TypeKind::Float(kind)) => self.float(kind)?,
+            (_, TypeKind::Unsupported(name)) => bail!(self.lexer.at, "the type `{name}` is not supported"),
+            (Token::Global | Token::GlobalNumber, TypeKind::Pointer(_)) => {
+                ConstantKind::Symbol(self.symbol()?)
+            }
+            (Token::Word, _) => self.word_constant(ty)?,
+            (Token::Mark(b'<' | b'[' | b'{'), _) => self.nested(Self::aggregate)?,
+            _ => return Err(self.expected_value(ty)),
+        };
+        Ok(self.unit.add_constant(ty, kind))
+    }
+
+    #[cold]
+    fn expected_value(&self, ty: TypeId) -> super::Fault {
+        self.expected(&format!("a value of type `{}`", self.unit.types.name(ty)))
+    }
+
+    /// Consumes `@name` and returns its symbol, which need not be declared yet.
+    pub(super) fn symbol(&mut self) -> Result<u32> {
+        let at = self.lexer.at;
+        if self.lexer.token == Token::GlobalNumber {
+            let number = self.number(Token::GlobalNumber)?;
+            return Ok(*self
+                .index
+                .numbered_symbols
+                .entry(number)
+                .or_insert_with(|| self.unit.add_symbol(b"", at)));
+        }
+        let name = unescape(self.take(Token::Global, "a global name")?);
+        Ok(self.unit.find(&name).unwrap_or_else(|| self.unit.add_symbol(&name, at)))
+    }
+
+    #[inline]
+    fn integer(&mut self, bits: u32) -> Result<ConstantKind> {
+        let text = self.lexer.text;
+        let magnitude = text.strip_prefix(b"-");
+        let kind = match decimal(magnitude.unwrap_or(text)).and_then(|value| i64::try_from(value).ok()) {
+            Some(value) => self.unit.small_int(bits, if magnitude.is_some() { -value } else { value }),
+            None => match literals::integer(text, bits).as_deref() {
+                Some(&[bits]) => ConstantKind::Bits(bits),
+                Some(limbs) => {
+                    ConstantKind::Wide { limbs: Span::append(&mut self.unit.words, limbs), negative: false }
+                }
+                None => return Err(self.expected("an integer")),
+            },
+        };
+        self.lexer.advance();
+        Ok(kind)
+    }
+
+    fn float(&mut self, kind: FloatKind) -> Result<ConstantKind> {
+        let (text, at) = (self.lexer.text, self.lexer.at);
+        self.lexer.advance();
+        let mut payload = None;
+        if text.ends_with(b"nan") && self.eat_mark(b'(') {
+            payload = Some(self.take(Token::Number, "the payload of a NaN")?);
+            self.mark(b')')?;
+        }
+        match literals::float(text, payload, kind) {
+            Some(bits) => Ok(ConstantKind::Bits(bits)),
+            None => {
+                bail!(at, "`{}` is not a literal of a {}-bit floating-point type", shown(text), kind.bits())
+            }
+        }
+    }
+
+    fn word_constant(&mut self, ty: TypeId) -> Result<ConstantKind> {
+        let kind = match (self.lexer.text, self.unit.types.kind(ty)) {
+            (b"undef" | b"poison", _) => ConstantKind::Undef,
+            (b"zeroinitializer", _) | (b"null", TypeKind::Pointer(_)) => ConstantKind::Zero,
+            (b"true", TypeKind::Int(1)) => ConstantKind::Bits(1),
+            (b"false", TypeKind::Int(1)) => ConstantKind::Bits(0),
+            ([b'u' | b's', b'0', b'x', ..], TypeKind::Int(bits)) => return self.integer(bits),
+            ([b'f', b'0', b'x', ..] | b"inf" | b"nan" | b"qnan" | b"snan", TypeKind::Float(kind)) => {
+                return self.float(kind);
+            }
+            (b"c", TypeKind::Array { element: TypeId::I8, .. }) => {
+                self.lexer.advance();
+                let (bytes, start) = (unescape(self.take(Token::String, "a string")?), self.unit.words.len());
+                self.unit.words.extend(bytes.iter().map(|&byte| u64::from(byte)));
+                return Ok(ConstantKind::Data(Span::between(start, self.unit.words.len())));
+            }
+            (b"splat", TypeKind::Vector { .. }) => {
+                self.lexer.advance();
+                self.mark(b'(')?;
+                let lane = self.nested(Self::typed_constant)?;
+                self.mark(b')')?;
+                return Ok(ConstantKind::Splat(lane));
+            }
+            (b"asm", TypeKind::Pointer(_)) => return self.inline_assembly(),
+            (word @ (b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth"), _) => {
+                bail!(self.lexer.at, "`{}` is not supported", shown(word));
+            }
+            (word, _) => {
+                let op = expression_op(word).ok_or_else(|| self.expected_value(ty))?;
+                return self.nested(|parser| parser.expression(op, ty));
+            }
+        };
+        self.lexer.advance();
+        Ok(kind)
+    }
+
+    fn inline_assembly(&mut self) -> Result<ConstantKind> {
+        while matches!(self.word(), b"asm" | b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") {
+            self.lexer.advance();
+        }
+        let text = unescape(self.take(Token::String, "the text of `asm`")?);
+        self.mark(b',')?;
+        let constraints = unescape(self.take(Token::String, "the constraints of `asm`")?);
+        let strings = &mut self.unit.strings;
+        Ok(ConstantKind::Asm {
+            text: Span::append(strings, &text),
+            constraints: Span::append(strings, &constraints),
+        })
+    }
+
+    /// Moves the members that are pending from `first` on into the unit.
+    fn finish_members(&mut self, first: usize) -> Span {
+        let span = Span::append(&mut self.unit.operands, &self.index.pending[first..]);
+        self.index.pending.truncate(first);
+        span
+    }
+
+    fn aggregate(&mut self) -> Result<ConstantKind> {
+        let packed = self.at_packed_structure() && self.eat_mark(b'<');
+        let close = match self.lexer.token {
+            Token::Mark(b'<') => b'>',
+            Token::Mark(b'[') => b']',
+            _ => b'}',
+        };
+        self.lexer.advance();
+        let first = self.index.pending.len();
+        self.list(close, |parser| parser.typed_constant().map(|member| parser.index.pending.push(member)))?;
+        if packed {
+            self.mark(b'>')?;
+        }
+        Ok(ConstantKind::Aggregate(self.finish_members(first)))
+    }
+
+    fn expression(&mut self, op: Op, ty: TypeId) -> Result<ConstantKind> {
+        let at = self.lexer.at;
+        self.lexer.advance();
+        let flags = self.flags()?;
+        let mut op = self.with_predicate(op)?;
+        self.mark(b'(')?;
+        if let Op::GetElementPtr(source) = &mut op {
+            *source = self.ty()?;
+            self.mark(b',')?;
+        }
+        let (first, mut stated) = (self.index.pending.len(), ty);
+        self.list(b')', |parser| {
+            parser.eat_word(b"inrange");
+            let operand = match (op, parser.lexer.token) {
+                (Op::ExtractValue | Op::InsertValue, Token::Number) => {
+                    Ref::number(parser.number(Token::Number)?)
+                }
+                _ => parser.typed_constant()?,
+            };
+            parser.index.pending.push(operand);
+            if parser.eat_word(b"to") {
+                stated = parser.ty()?;
+            }
+            Ok(())
+        })?;
+        let found = result_type(self.unit, &[], op, stated, &self.index.pending[first..], at)?;
+        if found != ty {
+            let (found, ty) = (self.unit.types.name(found), self.unit.types.name(ty));
+            bail!(at, "this `{}` has type `{found}`, not `{ty}`", op.name());
+        }
+        let operands = self.finish_members(first);
+        self.unit.expressions.push(Inst { op, flags, ty, operands, result: 0, at });
+        Ok(ConstantKind::Expression(self.unit.expressions.len() as u32 - 1))
+    }
+
+    /// A constant expression with no type before it, as old aliases have.
+    pub(super) fn untyped_cast_operand(&mut self) -> Result<Option<Ref>> {
+        if CastOp::from_word(self.word()).is_none() {
+            return Ok(None);
+        }
+        self.lexer.advance();
+        self.mark(b'(')?;
+        let operand = self.typed_constant()?;
+        self.keyword(b"to")?;
+        self.ty()?;
+        self.mark(b')')?;
+        Ok(Some(operand))
+    }
+}

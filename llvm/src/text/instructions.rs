@@ -1,0 +1,335 @@
+//! The grammar of each instruction. Operands go to [`Body::operands`] in the order that [`Op`] documents.
+
+use super::lexer::Token;
+use super::{Parser, Result, bail, shown};
+use crate::syntax::{
+    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order, Ref, RmwOp,
+    SyncScope, TypeId, flag,
+};
+
+/// The operation, its flags, and the type that [`crate::syntax::result_type`] calls `stated`.
+type Parsed = (Op, u32, TypeId);
+
+impl Parser<'_> {
+    /// Parses from the opcode on. `result` is the function's result type.
+    #[inline]
+    pub(super) fn instruction(&mut self, body: &mut Body, result: TypeId) -> Result<Parsed> {
+        let (word, at) = (self.word(), self.lexer.at);
+        if word.is_empty() {
+            return Err(self.expected(if self.at_mark(b'}') {
+                "`ret`, `br` or another terminator"
+            } else {
+                "an instruction"
+            }));
+        }
+        self.lexer.advance();
+        let plain = |op| Ok((op, 0, TypeId::VOID));
+        match word {
+            b"getelementptr" => self.element_pointer(body),
+            b"load" => self.load(body),
+            b"store" => self.store(body),
+            b"call" => self.call(body),
+            b"tail" | b"musttail" | b"notail" => self.keyword(b"call").and_then(|()| self.call(body)),
+            b"br" => self.branch(body).and_then(plain),
+            b"phi" => self.phi(body),
+            b"icmp" => self.pair(body, Op::ICmp(IntPredicate::Eq)),
+            b"fcmp" => self.pair(body, Op::FCmp(FloatPredicate::Oeq)),
+            b"select" => self.operands(body, Op::Select, 3),
+            b"fneg" => self.operands(body, Op::FNeg, 1),
+            b"freeze" => self.operands(body, Op::Freeze, 1),
+            b"extractelement" => self.operands(body, Op::ExtractElement, 2),
+            b"insertelement" => self.operands(body, Op::InsertElement, 3),
+            b"shufflevector" => self.operands(body, Op::ShuffleVector, 3),
+            b"extractvalue" => self.member_access(body, Op::ExtractValue, 1),
+            b"insertvalue" => self.member_access(body, Op::InsertValue, 2),
+            b"alloca" => self.alloca(body),
+            b"atomicrmw" => self.read_modify_write(body),
+            b"cmpxchg" => self.compare_exchange(body),
+            b"fence" => plain(Op::Fence(self.ordering()?)),
+            b"switch" => self.switch(body).and_then(plain),
+            b"unreachable" => plain(Op::Unreachable),
+            b"ret" => match self.ty()? {
+                TypeId::VOID => Ok((Op::Ret, 0, result)),
+                ty => self.value(body, ty).map(|()| (Op::Ret, 0, result)),
+            },
+            b"invoke" | b"resume" | b"landingpad" | b"indirectbr" | b"callbr" | b"va_arg"
+            | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+                bail!(at, "the instruction `{}` is not supported", shown(word))
+            }
+            _ => {
+                if let Some(op) = BinaryOp::from_word(word) {
+                    return self.pair(body, Op::Binary(op));
+                }
+                let Some(op) = CastOp::from_word(word) else {
+                    bail!(at, "unknown instruction `{}`", shown(word))
+                };
+                let (op, flags, _) = self.operands(body, Op::Cast(op), 1)?;
+                self.keyword(b"to")?;
+                Ok((op, flags, self.ty()?))
+            }
+        }
+    }
+
+    pub(super) fn flags(&mut self) -> Result<u32> {
+        let mut flags = 0;
+        loop {
+            flags |= match self.word() {
+                b"nsw" => flag::NSW,
+                b"nuw" => flag::NUW,
+                b"inbounds" => flag::IN_BOUNDS,
+                b"exact" => flag::EXACT,
+                b"disjoint" => flag::DISJOINT,
+                b"nneg" => flag::NON_NEGATIVE,
+                b"samesign" | b"nusw" | b"weak" => 0,
+                b"volatile" => flag::VOLATILE,
+                b"fast" => flag::FAST,
+                b"nnan" => flag::NO_NANS,
+                b"ninf" => flag::NO_INFS,
+                b"nsz" => flag::NO_SIGNED_ZEROS,
+                b"arcp" => flag::RECIPROCAL,
+                b"contract" => flag::CONTRACT,
+                b"afn" => flag::APPROXIMATE,
+                b"reassoc" => flag::REASSOCIATE,
+                b"inrange" => {
+                    self.lexer.advance();
+                    self.skip_parentheses()?;
+                    continue;
+                }
+                _ => return Ok(flags),
+            };
+            self.lexer.advance();
+        }
+    }
+
+    /// Reads the predicate if `op` is a comparison.
+    #[inline]
+    pub(super) fn with_predicate(&mut self, op: Op) -> Result<Op> {
+        let op = match op {
+            Op::ICmp(_) => IntPredicate::from_word(self.word()).map(Op::ICmp),
+            Op::FCmp(_) => FloatPredicate::from_word(self.word()).map(Op::FCmp),
+            _ => return Ok(op),
+        };
+        let op = op.ok_or_else(|| self.expected("a comparison predicate"))?;
+        self.lexer.advance();
+        Ok(op)
+    }
+
+    fn typed_value(&mut self, body: &mut Body) -> Result<()> {
+        let ty = self.ty()?;
+        self.value(body, ty)
+    }
+
+    /// Flags, then `count` typed operands.
+    fn operands(&mut self, body: &mut Body, op: Op, count: u32) -> Result<Parsed> {
+        let flags = self.flags()?;
+        self.typed_value(body)?;
+        for _ in 1..count {
+            self.mark(b',')?;
+            self.typed_value(body)?;
+        }
+        Ok((op, flags, TypeId::VOID))
+    }
+
+    /// Flags, then two operands that share a type.
+    fn pair(&mut self, body: &mut Body, op: Op) -> Result<Parsed> {
+        let flags = self.flags()?;
+        let op = self.with_predicate(op)?;
+        let ty = self.ty()?;
+        self.value(body, ty)?;
+        self.mark(b',')?;
+        self.value(body, ty)?;
+        Ok((op, flags, ty))
+    }
+
+    /// Consumes a comma and tells whether an operand follows it, rather than metadata.
+    #[inline]
+    fn more_operands(&mut self) -> bool {
+        self.eat_mark(b',') && self.lexer.token != Token::Metadata
+    }
+
+    fn element_pointer(&mut self, body: &mut Body) -> Result<Parsed> {
+        let flags = self.flags()?;
+        let source = self.ty()?;
+        self.mark(b',')?;
+        self.typed_value(body)?;
+        while self.more_operands() {
+            self.typed_value(body)?;
+        }
+        Ok((Op::GetElementPtr(source), flags, source))
+    }
+
+    fn member_access(&mut self, body: &mut Body, op: Op, values: u32) -> Result<Parsed> {
+        let parsed = self.operands(body, op, values)?;
+        while self.more_operands() {
+            body.operands.push(Ref::number(self.number(Token::Number)?));
+        }
+        Ok(parsed)
+    }
+
+    fn phi(&mut self, body: &mut Body) -> Result<Parsed> {
+        let flags = self.flags()?;
+        let ty = self.ty()?;
+        let mut more = self.at_mark(b'[');
+        while more {
+            self.mark(b'[')?;
+            self.value(body, ty)?;
+            self.mark(b',')?;
+            self.label(body)?;
+            self.mark(b']')?;
+            more = self.more_operands();
+        }
+        Ok((Op::Phi, flags, ty))
+    }
+
+    fn target(&mut self, body: &mut Body) -> Result<()> {
+        self.mark(b',')?;
+        self.keyword(b"label")?;
+        self.label(body)
+    }
+
+    fn branch(&mut self, body: &mut Body) -> Result<Op> {
+        if self.eat_word(b"label") {
+            return self.label(body).map(|()| Op::Br);
+        }
+        self.typed_value(body)?;
+        self.target(body)?;
+        self.target(body)?;
+        Ok(Op::CondBr)
+    }
+
+    fn switch(&mut self, body: &mut Body) -> Result<Op> {
+        self.typed_value(body)?;
+        self.target(body)?;
+        self.mark(b'[')?;
+        while !self.eat_mark(b']') {
+            self.typed_value(body)?;
+            self.target(body)?;
+        }
+        Ok(Op::Switch)
+    }
+
+    fn call(&mut self, body: &mut Body) -> Result<Parsed> {
+        let flags = self.flags()?;
+        let space = self.prefix()?.space;
+        let stated = self.ty()?;
+        let result = self.unit.types.signature(stated).map_or(stated, |(result, _)| result);
+        let callee = self.unit.types.pointer(space);
+        self.value(body, callee)?;
+        self.mark(b'(')?;
+        self.list(b')', |parser| parser.argument(body))?;
+        self.skip_trailing_attributes()?;
+        // Operand bundles carry assumptions and convergence tokens, neither of which changes a result.
+        if self.at_mark(b'[') && !self.lexer.skip_group(b'[', b']') {
+            bail!(self.lexer.at, "this `[` is never closed");
+        }
+        Ok((Op::Call, flags, result))
+    }
+
+    fn argument(&mut self, body: &mut Body) -> Result<()> {
+        let ty = self.ty()?;
+        if ty == TypeId::METADATA {
+            if matches!(self.lexer.token, Token::Mark(b'!') | Token::Metadata | Token::MetadataNumber) {
+                self.skip_metadata()?;
+            } else {
+                self.typed_value(body)?;
+                body.operands.pop();
+            }
+            body.operands.push(self.unit.add_constant(ty, ConstantKind::Unsupported("metadata")));
+            return Ok(());
+        }
+        if matches!(self.lexer.token, Token::Word | Token::String) {
+            let align = self.parameter_attributes()?.align;
+            if align != Align::UNSTATED {
+                body.argument_aligns.push((body.operands.len() as u32, align));
+            }
+        }
+        self.value(body, ty)
+    }
+
+    fn alloca(&mut self, body: &mut Body) -> Result<Parsed> {
+        if matches!(self.word(), b"inalloca" | b"swifterror") {
+            bail!(self.lexer.at, "`alloca {}` is not supported", shown(self.word()));
+        }
+        let (ty, mut align, mut space) = (self.ty()?, Align::UNSTATED, 0);
+        let first = body.operands.len();
+        while self.more_operands() {
+            match self.word() {
+                b"align" => align = self.alignment()?,
+                b"addrspace" => space = self.address_space()?,
+                _ if body.operands.len() == first => self.typed_value(body)?,
+                _ => return Err(self.expected("`align` or `addrspace`")),
+            }
+        }
+        Ok((Op::Alloca(ty, align), 0, self.unit.types.pointer(space)))
+    }
+
+    /// `[syncscope("...")] ORDER`
+    fn ordering(&mut self) -> Result<Access> {
+        let mut access = Access::PLAIN;
+        if self.eat_word(b"singlethread") {
+            access.scope = SyncScope::Thread;
+        } else if self.eat_word(b"syncscope") {
+            self.mark(b'(')?;
+            let (at, name) = (self.lexer.at, self.take(Token::String, "the name of a scope")?);
+            let Some(scope) = SyncScope::from_name(name) else {
+                bail!(at, "`syncscope(\"{}\")` is not supported", shown(name));
+            };
+            (access.scope, access.one_space) = scope;
+            self.mark(b')')?;
+        }
+        access.order = self.order()?;
+        Ok(access)
+    }
+
+    fn order(&mut self) -> Result<Order> {
+        let order = Order::from_word(self.word()).filter(|&order| order != Order::NotAtomic);
+        let order = order.ok_or_else(|| self.expected("a memory order"))?;
+        self.lexer.advance();
+        Ok(order)
+    }
+
+    /// Reads the `, align N` that may end a memory access.
+    #[inline]
+    fn aligned(&mut self, mut access: Access) -> Result<Access> {
+        if self.more_operands() {
+            if self.word() != b"align" {
+                return Err(self.expected("`align` or metadata"));
+            }
+            access.align = self.alignment()?;
+        }
+        Ok(access)
+    }
+
+    fn load(&mut self, body: &mut Body) -> Result<Parsed> {
+        let atomic = self.eat_word(b"atomic");
+        let flags = if self.eat_word(b"volatile") { flag::VOLATILE } else { 0 };
+        let ty = self.ty()?;
+        self.mark(b',')?;
+        self.typed_value(body)?;
+        let access = if atomic { self.ordering()? } else { Access::PLAIN };
+        Ok((Op::Load(self.aligned(access)?), flags, ty))
+    }
+
+    fn store(&mut self, body: &mut Body) -> Result<Parsed> {
+        let (atomic, first) = (self.eat_word(b"atomic"), body.operands.len());
+        let (_, flags, _) = self.operands(body, Op::Store(Access::PLAIN), 2)?;
+        body.operands.swap(first, first + 1);
+        let access = if atomic { self.ordering()? } else { Access::PLAIN };
+        Ok((Op::Store(self.aligned(access)?), flags, TypeId::VOID))
+    }
+
+    fn read_modify_write(&mut self, body: &mut Body) -> Result<Parsed> {
+        let flags = self.flags()?;
+        let op = RmwOp::from_word(self.word()).ok_or_else(|| self.expected("an operation of `atomicrmw`"))?;
+        self.lexer.advance();
+        self.operands(body, Op::AtomicRmw(op, Access::PLAIN), 2)?;
+        let access = self.ordering()?;
+        Ok((Op::AtomicRmw(op, self.aligned(access)?), flags, TypeId::VOID))
+    }
+
+    fn compare_exchange(&mut self, body: &mut Body) -> Result<Parsed> {
+        let (_, flags, _) = self.operands(body, Op::CmpXchg(Access::PLAIN), 3)?;
+        let (access, failure) = (self.ordering()?, self.order()?);
+        Ok((Op::cmpxchg(self.aligned(access)?, failure), flags, TypeId::VOID))
+    }
+}

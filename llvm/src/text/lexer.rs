@@ -1,0 +1,288 @@
+//! Splits LLVM text into tokens, on borrowed bytes and without allocating. Lexing never fails: a byte that
+//! starts no token becomes [`Token::Invalid`], which no rule of the parser accepts.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Token {
+    /// A keyword or a type such as `i32`.
+    Word,
+    /// Anything that starts with a digit or a sign.
+    Number,
+    /// `"..."`; the text is what lies between the quotes.
+    String,
+    /// `%name` or `%"name"`; like all names, its text has no sigil or quotes.
+    Local,
+    /// `%7`.
+    LocalNumber,
+    Global,
+    GlobalNumber,
+    /// `name:` or `"name":`.
+    Label,
+    LabelNumber,
+    /// `$name`.
+    Comdat,
+    /// `!name`.
+    Metadata,
+    /// `!7`.
+    MetadataNumber,
+    /// `#7` or `#dbg_value`.
+    Hash,
+    /// One byte of punctuation.
+    Mark(u8),
+    Invalid,
+    End,
+}
+
+/// Whether each byte may be part of a name.
+static IN_NAME: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'_' | b'.' | b'$' | b'-');
+        byte += 1;
+    }
+    table
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Lexer<'a> {
+    pub source: &'a [u8],
+    pub token: Token,
+    pub text: &'a [u8],
+    /// Where the token starts.
+    pub at: u32,
+    /// Where the previous token ends.
+    previous_end: usize,
+    next: usize,
+}
+
+impl<'a> Lexer<'a> {
+    /// A lexer on the first token at or after `offset`.
+    pub fn new(source: &'a [u8], offset: usize) -> Self {
+        let mut lexer =
+            Self { source, token: Token::End, text: &[], at: 0, previous_end: offset, next: offset };
+        lexer.advance();
+        lexer
+    }
+
+    /// The token as it is written.
+    pub fn spelling(&self) -> &'a [u8] {
+        &self.source[self.at as usize..self.next]
+    }
+
+    /// Whether a line ends between the previous token and this one.
+    pub fn starts_line(&self) -> bool {
+        self.source[self.previous_end..self.at as usize].contains(&b'\n')
+    }
+
+    /// Gives all but the first `len` bytes of a word back to the input.
+    pub fn shorten(&mut self, len: usize) {
+        (self.text, self.next) = (&self.text[..len], self.at as usize + len);
+    }
+
+    /// The byte just after the token.
+    pub fn following(&self) -> u8 {
+        self.byte(self.next)
+    }
+
+    #[inline(always)]
+    fn byte(&self, index: usize) -> u8 {
+        self.source.get(index).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn name_end(&self, mut index: usize) -> usize {
+        while IN_NAME[usize::from(self.byte(index))] {
+            index += 1;
+        }
+        index
+    }
+
+    #[inline(always)]
+    fn digits_end(&self, mut index: usize) -> usize {
+        while self.byte(index).is_ascii_digit() {
+            index += 1;
+        }
+        index
+    }
+
+    #[inline(always)]
+    fn set(&mut self, token: Token, text: std::ops::Range<usize>, next: usize) {
+        self.token = token;
+        self.text = self.source.get(text).unwrap_or_default();
+        self.next = next;
+    }
+
+    pub fn advance(&mut self) {
+        let mut at = self.next;
+        self.previous_end = at;
+        loop {
+            // Most tokens follow one space, so it is skipped without a branch.
+            at += usize::from(self.byte(at) == b' ');
+            self.at = at as u32;
+            return match self.byte(at) {
+                b' ' | b'\n' | b'\t' | b'\r' => {
+                    at += 1;
+                    continue;
+                }
+                b';' => {
+                    at = find(self.source, at, |byte| byte == b'\n');
+                    continue;
+                }
+                b'/' if self.byte(at + 1) == b'*' => match self.block_comment_end(at) {
+                    Some(end) => {
+                        at = end;
+                        continue;
+                    }
+                    None => self.set(Token::Invalid, at..at + 2, at + 2),
+                },
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => self.word(at, Token::Word),
+                b'%' => self.name(at + 1, Token::Local, Token::LocalNumber),
+                mark @ (b',' | b'=' | b'*' | b'(' | b')' | b'[' | b']' | b'<' | b'>' | b'{' | b'}' | b'|'
+                | b':') => {
+                    self.set(Token::Mark(mark), at..at + 1, at + 1);
+                }
+                b'0'..=b'9' | b'-' | b'+' => self.number(at),
+                b'@' => self.name(at + 1, Token::Global, Token::GlobalNumber),
+                b'!' if IN_NAME[usize::from(self.byte(at + 1))] => {
+                    self.name(at + 1, Token::Metadata, Token::MetadataNumber);
+                }
+                mark @ (b'!' | b'^') => self.set(Token::Mark(mark), at..at + 1, at + 1),
+                b'#' => self.name(at + 1, Token::Hash, Token::Hash),
+                b'$' if self.byte(self.name_end(at)) == b':' => self.word(at, Token::Word),
+                b'$' => self.name(at + 1, Token::Comdat, Token::Comdat),
+                b'"' => {
+                    self.quoted(at, Token::String);
+                    if self.token == Token::String && self.following() == b':' {
+                        (self.token, self.next) = (Token::Label, self.next + 1);
+                    }
+                }
+                _ if at >= self.source.len() => self.set(Token::End, at..at, at),
+                _ => self.set(Token::Invalid, at..at + 1, at + 1),
+            };
+        }
+    }
+
+    #[cold]
+    fn block_comment_end(&self, at: usize) -> Option<usize> {
+        self.source[at + 2..].windows(2).position(|pair| pair == b"*/").map(|offset| at + offset + 4)
+    }
+
+    #[inline(always)]
+    fn word(&mut self, at: usize, token: Token) {
+        let end = self.name_end(at + 1);
+        if self.byte(end) == b':' {
+            self.set(Token::Label, at..end, end + 1)
+        } else {
+            self.set(token, at..end, end)
+        }
+    }
+
+    #[inline(always)]
+    fn name(&mut self, start: usize, named: Token, numbered: Token) {
+        match self.byte(start) {
+            b'0'..=b'9' => {
+                let end = self.digits_end(start + 1);
+                self.set(numbered, start..end, end);
+            }
+            b'"' => self.quoted(start, named),
+            _ => {
+                let end = self.name_end(start);
+                self.set(if end == start { Token::Invalid } else { named }, start..end, end);
+            }
+        }
+    }
+
+    fn quoted(&mut self, quote: usize, token: Token) {
+        match find(self.source, quote + 1, |byte| byte == b'"') {
+            end if end < self.source.len() => self.set(token, quote + 1..end, end + 1),
+            _ => self.set(Token::Invalid, quote..quote + 1, quote + 1),
+        }
+    }
+
+    fn number(&mut self, at: usize) {
+        let mut end = self.name_end(at + 1);
+        match self.byte(end) {
+            b':' => {
+                let token = if self.digits_end(at) == end { Token::LabelNumber } else { Token::Label };
+                return self.set(token, at..end, end + 1);
+            }
+            b'+' if matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') => end = self.digits_end(end + 1),
+            _ => {}
+        }
+        self.set(Token::Number, at..end, end);
+    }
+
+    /// Skips from the current token, `open`, past the `close` that matches it, looking only at brackets,
+    /// strings and comments. Returns `false` if there is none.
+    #[inline]
+    pub fn skip_group(&mut self, open: u8, close: u8) -> bool {
+        let (mut at, mut depth) = (self.next, 1_usize);
+        while depth > 0 {
+            at = find(self.source, at, |b| {
+                (b == open) | (b == close) | (b == b'"') | (b == b';') | (b == b'/')
+            });
+            match self.source.get(at) {
+                None => return false,
+                Some(b'"') => at = find(self.source, at + 1, |byte| byte == b'"'),
+                Some(b';') => at = find(self.source, at, |byte| byte == b'\n'),
+                Some(b'/') if self.byte(at + 1) == b'*' => match self.block_comment_end(at) {
+                    Some(end) => at = end - 1,
+                    None => return false,
+                },
+                Some(&byte) => depth = depth + usize::from(byte == open) - usize::from(byte == close),
+            }
+            at += 1;
+        }
+        self.next = at;
+        self.advance();
+        true
+    }
+}
+
+/// The first index from `start` whose byte is `wanted`, or else the length. Whole chunks are tested without
+/// an early exit, which lets the compiler use vector instructions.
+#[inline(always)]
+fn find(bytes: &[u8], mut start: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    const CHUNK: usize = 16;
+    while let Some(chunk) = bytes.get(start..).and_then(<[u8]>::first_chunk::<CHUNK>) {
+        if chunk.iter().fold(0, |any, &byte| any | u8::from(wanted(byte))) != 0 {
+            break;
+        }
+        start += CHUNK;
+    }
+    let rest = bytes.get(start..).unwrap_or_default();
+    rest.iter().position(|&byte| wanted(byte)).map_or(bytes.len(), |offset| start + offset)
+}
+
+/// The value of a run of decimal digits, if it fits.
+#[inline]
+pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
+    if digits.is_empty() {
+        return None;
+    }
+    digits.iter().try_fold(0_u64, |value, &digit| {
+        let digit = digit.wrapping_sub(b'0');
+        if digit > 9 { None } else { value.checked_mul(10)?.checked_add(u64::from(digit)) }
+    })
+}
+
+/// A string's bytes with `\\` and `\XX` resolved.
+pub(super) fn unescape(text: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    if !text.contains(&b'\\') {
+        return text.into();
+    }
+    let hex = |digit: u8| char::from(digit).to_digit(16).unwrap_or(0) as u8;
+    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text);
+    loop {
+        let (byte, tail) = match rest {
+            [b'\\', b'\\', tail @ ..] => (b'\\', tail),
+            [b'\\', high, low, tail @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                (hex(*high) << 4 | hex(*low), tail)
+            }
+            [byte, tail @ ..] => (*byte, tail),
+            [] => return bytes.into(),
+        };
+        bytes.push(byte);
+        rest = tail;
+    }
+}

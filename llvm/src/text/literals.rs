@@ -1,0 +1,174 @@
+//! The values of integer and floating-point literals.
+
+use smallvec::SmallVec;
+
+use crate::syntax::FloatKind;
+
+pub(super) type Limbs = SmallVec<[u64; 4]>;
+
+/// The low `bits` bits of an integer of any length, in decimal or as `u0x...` or `s0x...`. Like LLVM, this
+/// wraps a value that does not fit.
+pub(super) fn integer(text: &[u8], bits: u32) -> Option<Limbs> {
+    let (digits, radix, negative) = match text {
+        [b'u' | b's', b'0', b'x', digits @ ..] => (digits, 16, false),
+        [b'-', digits @ ..] => (digits, 10, true),
+        digits => (digits, 10, false),
+    };
+    let count = bits.div_ceil(64) as usize;
+    let mut limbs = Limbs::new();
+    for &digit in digits {
+        let mut carry = u128::from(char::from(digit).to_digit(radix)?);
+        for limb in &mut limbs {
+            carry += u128::from(*limb) * u128::from(radix);
+            (*limb, carry) = (carry as u64, carry >> 64);
+        }
+        if carry != 0 && limbs.len() < count {
+            limbs.push(carry as u64);
+        }
+    }
+    // The sign of `s0x...` is its highest set bit.
+    let signed = text.first() == Some(&b's');
+    if let Some(top) = limbs.last_mut().filter(|top| signed && **top != 0) {
+        *top |= u64::MAX << top.ilog2();
+        limbs.resize(count, u64::MAX);
+    }
+    limbs.resize(count, 0);
+    if negative {
+        let mut carry = true;
+        for limb in &mut limbs {
+            (*limb, carry) = (!*limb).overflowing_add(u64::from(carry));
+        }
+    }
+    *limbs.last_mut()? &= u64::MAX >> (bits.wrapping_neg() % 64);
+    (!digits.is_empty()).then_some(limbs)
+}
+
+fn mantissa_bits(kind: FloatKind) -> u32 {
+    match kind {
+        FloatKind::Half => 10,
+        FloatKind::BFloat => 7,
+        FloatKind::Float => 23,
+        FloatKind::Double => 52,
+    }
+}
+
+/// The bits of a literal. `payload` is the number in the parentheses of `+nan(...)`.
+pub(super) fn float(text: &[u8], payload: Option<&[u8]>, kind: FloatKind) -> Option<u64> {
+    let hex = |digits: &[u8]| u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok();
+    let own_bits = |digits| hex(digits).filter(|&bits| bits <= u64::MAX >> (64 - kind.bits()));
+    let sign = u64::from(text.first() == Some(&b'-')) << (kind.bits() - 1);
+    let quiet = 1 << (mantissa_bits(kind) - 1);
+    let infinity = narrow(f64::INFINITY, kind);
+    let payload =
+        payload.map_or(Some(0), |text| hex(text.strip_prefix(b"0x")?)).filter(|&bits| bits < quiet)?;
+    match text {
+        [b'0', b'x', b'H', digits @ ..] if kind == FloatKind::Half => own_bits(digits),
+        [b'0', b'x', b'R', digits @ ..] if kind == FloatKind::BFloat => own_bits(digits),
+        [b'f', b'0', b'x', digits @ ..] => own_bits(digits),
+        [b'0', b'x', digits @ ..] if !digits.contains(&b'p') => {
+            Some(narrow(f64::from_bits(hex(digits)?), kind))
+        }
+        _ => match text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text) {
+            b"inf" => Some(sign | infinity),
+            b"nan" | b"qnan" => Some(sign | infinity | quiet | payload),
+            b"snan" => Some(sign | infinity | if payload == 0 { quiet >> 1 } else { payload }),
+            [b'0', b'x', digits @ ..] => {
+                Some(sign | narrow(hexadecimal(std::str::from_utf8(digits).ok()?)?, kind))
+            }
+            digits @ [b'0'..=b'9', ..] => {
+                let digits = std::str::from_utf8(digits).ok()?;
+                Some(match kind {
+                    FloatKind::Float => sign | u64::from(digits.parse::<f32>().ok()?.to_bits()),
+                    _ => sign | narrow(digits.parse().ok()?, kind),
+                })
+            }
+            _ => None,
+        },
+    }
+}
+
+/// C's `1.8p3`, if a `double` holds it exactly.
+fn hexadecimal(text: &str) -> Option<f64> {
+    let (digits, exponent) = text.split_once(['p', 'P'])?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let significand = u64::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+    let exponent =
+        i32::from(exponent.parse::<i16>().ok()?) - 4 * i32::from(u8::try_from(fraction.len()).ok()?);
+    // Two steps, because a denormal's scale is not itself a normal number.
+    let scale = |power: i32| f64::from_bits(((power.clamp(-1022, 1023) + 1023) as u64) << 52);
+    let exact = significand as f64 as u64 == significand;
+    exact.then(|| significand as f64 * scale(exponent / 2) * scale(exponent - exponent / 2))
+}
+
+/// Rounds to nearest even. A NaN keeps the top of its payload and stays signalling if it was.
+fn narrow(value: f64, kind: FloatKind) -> u64 {
+    let (bits, mantissa) = (value.to_bits(), mantissa_bits(kind));
+    let exponent_bits = kind.bits() - 1 - mantissa;
+    let sign = bits >> 63 << (kind.bits() - 1);
+    let infinity = ((1 << exponent_bits) - 1) << mantissa;
+    let fraction = bits & ((1 << 52) - 1);
+    if kind == FloatKind::Double {
+        return bits;
+    } else if value.is_nan() {
+        return sign | infinity | (fraction >> (52 - mantissa)).max(1);
+    }
+    let exponent = (bits >> 52 & 0x7ff) as i64 - 1023 + (1 << (exponent_bits - 1)) - 1;
+    let dropped = (i64::from(52 - mantissa) + (1 - exponent).max(0)).min(54) as u32;
+    let significand = fraction | 1 << 52;
+    let rounded = (significand + (1 << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
+    // The leading one, and any carry out of the mantissa, add to the exponent.
+    sign | ((((exponent - 1).max(0) as u64) << mantissa) + rounded).min(infinity)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_wrap_to_their_width() {
+        assert_eq!(integer(b"2155872255", 32).unwrap()[..], [0x807f_ffff]);
+        assert_eq!(integer(b"-1", 65).unwrap()[..], [u64::MAX, 1]);
+        assert_eq!(integer(b"18446744073709551618", 128).unwrap()[..], [2, 1]);
+        assert_eq!(integer(b"18446744073709551618", 64).unwrap()[..], [2]);
+        assert_eq!(integer(b"u0x8000", 32).unwrap()[..], [0x8000]);
+        assert_eq!(integer(b"s0x8000", 32).unwrap()[..], [0xffff_8000]);
+        assert!(integer(b"-", 32).is_none() && integer(b"1.0", 32).is_none());
+    }
+
+    #[test]
+    fn every_float_spelling() {
+        use FloatKind::*;
+        for (text, payload, kind, bits) in [
+            ("1.000000e+00", None, Half, 0x3c00),
+            ("-0.0", None, Float, 0x8000_0000),
+            ("9.99999993922529e-09", None, Float, 0x322b_cc77),
+            ("0xFFF0000000000000", None, Half, 0xfc00),
+            ("0x7FF4000000000000", None, Float, 0x7fa0_0000),
+            ("0x36A0000000000000", None, Float, 1),
+            ("0xH7E00", None, Half, 0x7e00),
+            ("0xR3F80", None, BFloat, 0x3f80),
+            ("f0x3F3504F3", None, Float, 0x3f35_04f3),
+            ("-inf", None, Float, 0xff80_0000),
+            ("+nan", Some("0x3F"), BFloat, 0x7fff),
+            ("+0x1.8p1", None, Double, 0x4008_0000_0000_0000),
+            ("65520.0", None, Half, 0x7c00),
+        ] {
+            assert_eq!(float(text.as_bytes(), payload.map(str::as_bytes), kind), Some(bits), "{text}");
+        }
+        assert_eq!(float(b"0xH3C00", None, Float), None);
+    }
+
+    #[test]
+    fn narrowing_agrees_with_the_host() {
+        let mut bits = 0x9e37_79b9_7f4a_7c15_u64;
+        for _ in 0..100_000 {
+            bits = bits.wrapping_mul(6364136223846793005).wrapping_add(1);
+            // Exponents around the range of `f32`, and often a tie.
+            let value = f64::from_bits(
+                (bits & 0x800f_ffff_f000_0000 | (bits >> 8 & 1)) | (860 + (bits >> 9) % 320) << 52,
+            );
+            assert_eq!(narrow(value, FloatKind::Float), u64::from((value as f32).to_bits()), "{value:e}");
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! The top level of a text module.
+
+use smallvec::SmallVec;
+
+use super::attributes::Prefix;
+use super::lexer::{Token, unescape};
+use super::{Header, Param, Parser, Result, bail, fault, shown};
+use crate::syntax::{
+    Align, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, Span, TypeId, Variable,
+    only_comments,
+};
+
+impl Parser<'_> {
+    pub(super) fn module(&mut self, spir: bool) -> Result<()> {
+        let (mut triple, mut layout, mut target_at) = (&b""[..], &b""[..], 0);
+        let mut module_flags = SmallVec::<[u32; 2]>::new();
+        loop {
+            let at = self.lexer.at;
+            match (self.lexer.token, self.lexer.text) {
+                (Token::End, _) => break,
+                (Token::MetadataNumber, _) => {
+                    let number = self.number(Token::MetadataNumber)?;
+                    self.mark(b'=')?;
+                    self.eat_word(b"distinct");
+                    self.index.metadata_nodes.insert(number, self.lexer.at);
+                    self.skip_metadata()?;
+                }
+                (Token::Metadata, name) => {
+                    self.assigned()?;
+                    module_flags.extend((name == MODULE_FLAGS).then_some(self.lexer.at));
+                    self.skip_metadata()?;
+                }
+                (Token::Word, b"define") => self.function_header(true)?,
+                (Token::Word, b"declare") => self.function_header(false)?,
+                (Token::Word, b"attributes") => {
+                    self.lexer.advance();
+                    let number = self.number(Token::Hash)?;
+                    self.mark(b'=')?;
+                    self.index.attribute_groups.insert(number, self.lexer.at);
+                    self.skip_braces()?;
+                }
+                (Token::Global | Token::GlobalNumber, _) => self.variable()?,
+                (Token::Local | Token::LocalNumber, _) => self.type_definition()?,
+                (Token::Word, b"target") => {
+                    self.lexer.advance();
+                    let field = match self.word() {
+                        b"triple" => &mut triple,
+                        b"datalayout" => &mut layout,
+                        _ => return Err(self.expected("`triple` or `datalayout`")),
+                    };
+                    self.assigned()?;
+                    (*field, target_at) = (self.take(Token::String, "a string")?, at);
+                }
+                (Token::Word, b"source_filename") => {
+                    self.assigned()?;
+                    self.take(Token::String, "a string")?;
+                }
+                (Token::Word, b"module") => {
+                    self.lexer.advance();
+                    self.keyword(b"asm")?;
+                    if !only_comments(&unescape(self.take(Token::String, "a string")?)) {
+                        bail!(at, "`module asm` is not supported");
+                    }
+                }
+                (Token::Comdat, _) => {
+                    self.assigned()?;
+                    self.keyword(b"comdat")?;
+                    self.take(Token::Word, "a selection kind")?;
+                }
+                (Token::Word, b"uselistorder" | b"uselistorder_bb") => self.skip_use_list_order()?,
+                (Token::Mark(b'^'), _) => self.skip_summary()?,
+                _ => return Err(self.expected("a definition, a declaration, attributes or metadata")),
+            }
+        }
+        let layout = Layout::new(spir, triple, layout).map_err(|message| fault!(target_at, "{message}"))?;
+        self.unit.types.complete(layout);
+        self.unit.keep_constants();
+        module_flags.into_iter().try_for_each(|offset| self.module_flags(offset))
+    }
+
+    /// Consumes a name and the `=` after it.
+    fn assigned(&mut self) -> Result<()> {
+        self.lexer.advance();
+        self.mark(b'=')
+    }
+
+    fn module_flags(&mut self, offset: u32) -> Result<()> {
+        let mut strings = Vec::new();
+        for item in self.read_node(offset, &mut strings)? {
+            if let Item::Node(node) = item {
+                let items = self.read_node(node, &mut strings)?;
+                self.unit.apply_module_flag(&items, &strings);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn skip_use_list_order(&mut self) -> Result<()> {
+        loop {
+            while !matches!(self.lexer.token, Token::Mark(b',') | Token::End) {
+                self.lexer.advance();
+            }
+            self.mark(b',')?;
+            if self.at_mark(b'{') {
+                return self.skip_braces();
+            }
+        }
+    }
+
+    /// `^7 = kind: (...)`, an entry of a ThinLTO summary.
+    fn skip_summary(&mut self) -> Result<()> {
+        self.lexer.advance();
+        self.assigned()?;
+        self.take(Token::Label, "the kind of a summary entry")?;
+        if self.lexer.token == Token::Number {
+            self.lexer.advance();
+        }
+        self.skip_parentheses()
+    }
+
+    fn declare(&mut self, symbol: u32, prefix: &Prefix, definition: Definition, at: u32) -> Result<()> {
+        let entry = &mut self.unit.symbols[symbol as usize];
+        if !matches!(entry.definition, Definition::Missing) {
+            bail!(at, "`@{}` is declared twice", shown(self.unit.name(symbol)));
+        }
+        (entry.definition, entry.linkage, entry.hidden, entry.at) =
+            (definition, prefix.linkage, prefix.hidden, at);
+        self.unit.declared.push(symbol);
+        Ok(())
+    }
+
+    /// `@name = ... global TYPE VALUE, ...`, or an alias.
+    fn variable(&mut self) -> Result<()> {
+        let at = self.lexer.at;
+        let symbol = self.symbol()?;
+        self.mark(b'=')?;
+        let prefix = self.prefix()?;
+        let keyword = self.word();
+        if !matches!(keyword, b"global" | b"constant" | b"alias") {
+            return Err(self.expected("`global`, `constant` or `alias`"));
+        }
+        self.lexer.advance();
+        let ty = self.ty()?;
+        let value = if keyword == b"alias" {
+            self.mark(b',')?;
+            Some(self.untyped_cast_operand()?.map_or_else(|| self.typed_constant(), Ok)?)
+        } else {
+            (!prefix.imported).then(|| self.constant(ty)).transpose()?
+        };
+        let align = self.variable_options()?;
+        let definition = match value {
+            Some(target) if keyword == b"alias" => Definition::Alias(target),
+            initializer => Definition::Variable(Variable {
+                ty,
+                space: prefix.space,
+                align,
+                initializer,
+                constant: keyword == b"constant",
+                externally_initialized: prefix.externally_initialized,
+            }),
+        };
+        self.declare(symbol, &prefix, definition, at)
+    }
+
+    fn variable_options(&mut self) -> Result<Align> {
+        let mut align = Align::UNSTATED;
+        while self.eat_mark(b',') {
+            match self.lexer.token {
+                Token::Word if self.lexer.text == b"align" => align = self.alignment()?,
+                Token::Word => {
+                    self.lexer.advance();
+                    self.skip_parentheses()?;
+                    if self.lexer.token == Token::String {
+                        self.lexer.advance();
+                    }
+                }
+                _ => {
+                    self.take(Token::Metadata, "an option of the variable")?;
+                    self.skip_metadata()?;
+                }
+            }
+        }
+        self.skip_trailing_attributes()?;
+        Ok(align)
+    }
+
+    fn skip_attachments(&mut self) -> Result<()> {
+        while self.lexer.token == Token::Metadata {
+            self.lexer.advance();
+            self.skip_metadata()?;
+        }
+        Ok(())
+    }
+
+    /// Reads `define` or `declare` as far as the parameters, and steps over the rest.
+    fn function_header(&mut self, defined: bool) -> Result<()> {
+        let at = self.lexer.at;
+        self.lexer.advance();
+        self.skip_attachments()?;
+        let prefix = self.prefix()?;
+        let result = self.ty()?;
+        let symbol = self.symbol()?;
+        self.mark(b'(')?;
+        let first = self.index.params.len();
+        let (mut signature, mut variadic) = (SmallVec::<[TypeId; 32]>::from_slice(&[result]), false);
+        self.list(b')', |parser| {
+            variadic = parser.eat_word(b"...");
+            if !variadic {
+                let param = parser.parameter()?;
+                signature.push(param.ty);
+                parser.index.params.extend(defined.then_some(param));
+            }
+            Ok(())
+        })?;
+        let body = defined.then_some(self.index.headers.len() as u32);
+        if defined {
+            let params = Span::between(first, self.index.params.len());
+            self.index.headers.push(Header { result, params, rest: self.lexer.at });
+            self.function_attributes(&mut FunctionFacts::default(), false)?;
+            self.skip_attachments()?;
+            self.skip_braces()?;
+        } else {
+            self.skip_trailing_attributes()?;
+        }
+        let ty = self.unit.types.function(&signature, variadic);
+        self.declare(
+            symbol,
+            &prefix,
+            Definition::Function(Function { ty, convention: prefix.convention, body }),
+            at,
+        )
+    }
+
+    fn parameter(&mut self) -> Result<Param> {
+        let at = self.lexer.at;
+        self.pointee = None;
+        let (ty, facts) = (self.ty()?, self.parameter_attributes()?);
+        let named = matches!(self.lexer.token, Token::Local | Token::LocalNumber);
+        let name = named.then(|| (self.lexer.token, self.span()));
+        if named {
+            self.lexer.advance();
+        }
+        Ok(Param { ty, facts, name, at })
+    }
+}
