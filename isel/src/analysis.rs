@@ -4,6 +4,7 @@ mod escapes;
 mod rejoins;
 mod uniformity;
 mod usage;
+mod waterfall;
 
 use rgcn_ir::{Cfg, Error, Function};
 
@@ -20,13 +21,21 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub fn run(&mut self, function: &mut Function, cfg: &Cfg) -> Result<(), Error> {
+    pub fn run(&mut self, function: &mut Function, cfg: &mut Cfg) -> Result<(), Error> {
         check_shape(function, cfg)?;
+        self.analyze(function, cfg);
+        if self.usage.reaches_buffers && waterfall::add_loops(function, cfg, &self.uniformity) {
+            cfg.compute(function);
+            self.analyze(function, cfg);
+        }
+        Ok(())
+    }
+
+    fn analyze(&mut self, function: &mut Function, cfg: &Cfg) {
         self.uniformity.compute(function, cfg);
         self.escapes.wrap(function, cfg, &mut self.uniformity);
         self.rejoins.compute(function, cfg, &self.uniformity);
         self.usage.compute(function, cfg, &self.uniformity);
-        Ok(())
     }
 }
 

@@ -44,13 +44,13 @@ pub struct Selector {
 }
 
 impl Selector {
-    /// Replaces `out` with the kernel's machine IR. The kernel gains a few instructions but no blocks, and may be
-    /// selected again.
+    /// Replaces `out` with the kernel's machine IR. The kernel may gain instructions and blocks, which `cfg`
+    /// follows, and can be selected again.
     pub fn select(
         &mut self,
         module: &mut Module,
         kernel: FunctionId,
-        cfg: &Cfg,
+        cfg: &mut Cfg,
         target: Target,
         options: Options,
         out: &mut mir::Function,

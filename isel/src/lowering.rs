@@ -180,6 +180,7 @@ impl<'a> Lowering<'a> {
             SpaceCast | IsLocal | IsPrivate => self.select_space_operation(value, inst),
             // Accesses take these apart themselves.
             BufferScalarOffset | BufferIndex => {}
+            BufferDescriptor | BufferOffset => self.select_buffer_part(value, inst),
             BufferPtr => self.select_buffer_pointer(value, inst),
             Load => self.select_load(value, inst),
             Store => self.select_store(inst),

@@ -25,6 +25,7 @@ pub(crate) struct Usage {
     pub inputs: Inputs,
     pub hidden: HiddenArguments,
     pub reaches_lds: bool,
+    pub reaches_buffers: bool,
     pub needs_apertures: bool,
     pub traps: bool,
     /// What the kernel may write.
@@ -153,6 +154,7 @@ impl Usage {
             }
             Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => {
                 self.reaches_lds |= matches!(source_space(), Some(Space::Local | Space::Flat));
+                self.reaches_buffers |= source_space() == Some(Space::Buffer);
                 self.inputs.scratch |= source_space() == Some(Space::Private);
                 if inst.op == Op::Load {
                     return self.note_hidden_load(function, operands[0], inst.ty.bytes());

@@ -236,9 +236,6 @@ impl Lowering<'_> {
         let (index, scalar_offset) = (peel(self, Op::BufferIndex), peel(self, Op::BufferScalarOffset));
         let displaced = self.displaced(pointer);
         let parts = self.dwords(displaced.base);
-        if is_vector(parts[0]) || scalar_offset.is_some_and(|offset| self.is_divergent(offset)) {
-            self.fail("a buffer's descriptor and scalar offset must be the same in all lanes".into());
-        }
         let descriptor = self.tuple(Bank::Sgpr, &parts[..4]).into();
         let scalar_offset = match scalar_offset.map_or(ZERO, |offset| self.operand(offset)) {
             ZERO => ZERO,

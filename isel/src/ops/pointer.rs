@@ -46,6 +46,11 @@ impl Lowering<'_> {
         );
     }
 
+    pub fn select_buffer_part(&mut self, value: Value, inst: &Inst) {
+        let parts = self.dwords(inst.args[0]);
+        self.define_parts(value, if inst.op == Op::BufferOffset { &parts[4..] } else { &parts[..4] });
+    }
+
     /// A 64-bit address plus a constant.
     pub fn offset_pointer(&mut self, base: Operand, offset: i64) -> Operand {
         if offset == 0 {
