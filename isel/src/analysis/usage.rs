@@ -28,6 +28,8 @@ pub(crate) struct Usage {
     pub reaches_buffers: bool,
     pub needs_apertures: bool,
     pub traps: bool,
+    /// The most dwords that the chains of matrix products in any one block accumulate into.
+    pub accumulator_dwords: u32,
     /// What the kernel may write.
     pub writes: AliasSet,
     /// What each loop may write or see others write.
@@ -88,7 +90,7 @@ impl Usage {
             for &value in terminator.edges().iter().flat_map(|edge| function.args(edge)).chain(cond) {
                 self.count(function, uniformity, value, index, true);
             }
-            let mut clobber = Clobber::default();
+            let (mut clobber, mut accumulator_dwords) = (Clobber::default(), 0);
             for &value in function.insts(block).iter().rev() {
                 let inst = &function[value];
                 let operands = function.operands_of(inst);
@@ -102,7 +104,11 @@ impl Usage {
                     self.count(function, uniformity, operand, index, !is_access || position > 0);
                 }
                 self.note_needs(function, value, inst, operands);
+                if inst.op == Op::Matrix && operands.get(2).is_some_and(|&c| function[c].op != Op::Matrix) {
+                    accumulator_dwords += inst.ty.dwords();
+                }
             }
+            self.accumulator_dwords = self.accumulator_dwords.max(accumulator_dwords);
             self.writes = self.writes | clobber.written;
             if let Some(id) = cfg.loop_of(block) {
                 self.loop_clobbers[id.index()].add(clobber);

@@ -30,9 +30,7 @@ impl Lowering<'_> {
             .predecessors(block)
             .iter()
             .map(|edge| self.function.args(edge.of(self.function))[position]);
-        args.filter_map(|arg| self.defined_by(arg, Op::Matrix))
-            .map(|inst| self.matrix_result_bank(inst))
-            .next()
+        args.filter_map(|arg| self.defined_by(arg, Op::Matrix)).map(|_| self.matrix_result_bank()).next()
     }
 
     /// Appends the edge's bindings for the parameters in SGPRs, or for the others.
