@@ -121,7 +121,12 @@ fn matrix(name: &str) -> Option<String> {
     };
     let shape: Vec<&str> = words.iter().find(|word| word.matches('x').count() == 2)?.split('x').collect();
     let depth = shape[2].split(char::is_alphabetic).next()?;
-    let blocks = words.iter().find_map(|word| word.strip_suffix('b')?.parse::<u8>().ok()).unwrap_or(1);
+    let blocks = match words.iter().find_map(|word| word.strip_suffix('b')?.parse::<u8>().ok()) {
+        Some(blocks) => blocks,
+        // The oldest bf16 forms do not name theirs.
+        None if shape[2] == "2bf16" => 64 / shape[0].parse::<u8>().ok()?,
+        None => 1,
+    };
     let input = match *words.last()? {
         "f32" => "F32",
         "f64" => "F64",

@@ -1,5 +1,6 @@
 //! Every matrix intrinsic, on every target that has it, gives the bits that LLVM's code gives.
 
+use crate::code_objects::Forms;
 use rgcn_gpus::{Generation, Target};
 use rgcn_ir::{MatrixArgument, MatrixControl, MatrixKind};
 use rgcn_isa::Opcode;
@@ -105,7 +106,23 @@ fn module(kind: MatrixKind, opcode: Opcode, target: Target) -> String {
     )
 }
 
-fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<(), String> {
+/// For what the simulator cannot run: the listings have the same products, with the same operand widths.
+fn same_instructions(ir: &str, opcode: Opcode, target: Target) -> Result<(), String> {
+    let width = |operand: &str| {
+        let (first, last) = operand.trim_matches(|letter: char| !letter.is_ascii_digit()).split_once(':')?;
+        Some(last.parse::<u32>().ok()? - first.parse::<u32>().ok()?)
+    };
+    let products = |listing: String| -> Vec<Vec<Option<u32>>> {
+        let lines = listing.lines().filter(|line| line.trim().starts_with(opcode.mnemonic(target)));
+        lines.map(|line| line.split_whitespace().map(width).collect()).collect()
+    };
+    let ours = products(Forms::compile(ir, target)?.listing);
+    let theirs = products(llvm::assembly(ir.as_bytes(), target)?);
+    if ours == theirs && !ours.is_empty() { Ok(()) } else { Err(format!("{ours:?} for LLVM's {theirs:?}")) }
+}
+
+/// Says whether the product could be run.
+fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<bool, String> {
     let (ir, lanes) = (module(kind, opcode, target), target.wave_size() as usize);
     // Bytes like these make moderate numbers in every format. gfx11 wants A and B repeated every 16 lanes.
     let byte = |position: usize| {
@@ -132,9 +149,12 @@ fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<(), String>
         }
         Ok::<_, String>(buffers)
     };
-    let expected = llvm::code_object(ir.as_bytes(), target)
-        .and_then(|code| run(&code))
-        .map_err(|why| format!("LLVM: {why}"))?;
+    let expected = match run(&llvm::code_object(ir.as_bytes(), target)?) {
+        Err(why) if why.contains("does not model") => {
+            return same_instructions(&ir, opcode, target).map(|()| false);
+        }
+        outcome => outcome.map_err(|why| format!("LLVM: {why}"))?,
+    };
     if expected[1][..8] == [0; 8] {
         return Err("LLVM's product is zero".into());
     }
@@ -144,7 +164,8 @@ fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<(), String>
         found
             .and_then(|found| trial.compare(&expected, &found))
             .map_err(|why| format!("{build}: {why} ({})", kept()))
-    })
+    })?;
+    Ok(true)
 }
 
 #[test]
@@ -163,6 +184,7 @@ fn every_intrinsic_agrees_with_llvm() {
         format!("{} on {}", kind.name(), suite::label(*target))
     };
     let items = suite::sample(MatrixKind::ALL.iter().flat_map(on_targets).collect(), 60, name);
-    suite::check_all(&items, name, |&(kind, opcode, target)| check(kind, opcode, target));
-    println!("{} products agree with LLVM", items.len());
+    let ran = suite::check_all(&items, name, |&(kind, opcode, target)| check(kind, opcode, target));
+    let ran = ran.into_iter().filter(|&ran| ran).count();
+    println!("{ran} products agree with LLVM; {} more were compared only as text", items.len() - ran);
 }
