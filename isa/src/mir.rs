@@ -32,7 +32,7 @@ mod display;
 mod inst;
 mod operand;
 
-pub use block::{Binding, Block, BlockId, Edge, LaneExit, Terminator};
+pub use block::{Binding, Block, BlockId, Edge, Edges, LaneExit, Terminator};
 pub use inst::{AliasSet, Inst, Op, Order, Tie};
 pub use operand::{Bank, Operand, VReg};
 

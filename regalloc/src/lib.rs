@@ -1,3 +1,102 @@
-//! Scheduling and register allocation.
+//! Scheduling and register allocation: machine IR in, a kernel with physical registers out.
 //!
-//! Internal to rgcn: this crate has no stable interface.
+//! Internal to rgcn: this crate has no stable interface. `docs/register-allocation.md` gives the design.
+
+mod affinity;
+mod assign;
+mod budget;
+mod cfg;
+mod check;
+mod constraints;
+mod demand;
+mod liveness;
+mod location;
+mod sets;
+
+use rgcn_gpus::Target;
+use rgcn_isa::mir::{Bank, Function, VReg};
+use rgcn_isa::program::Kernel;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Move loads ahead of their uses.
+    pub schedule: bool,
+    /// Prove with the symbolic checker that the result does what the machine IR says.
+    pub check: bool,
+    pub stress: Stress,
+}
+
+/// Ways to make ordinary kernels take the allocator's rare paths, for tests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stress {
+    #[default]
+    None,
+    /// Allow only as many registers as the widest instruction needs.
+    Spill,
+    /// As `Spill`, with every slot in scratch memory and none in a VGPR's lanes or an AGPR.
+    SpillToMemory,
+    /// Allow only as many registers as are live at once, ignore affinities, and place values all over the file.
+    Scatter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// Select the kernel again with `inputs.scratch`.
+    #[error("the kernel spills to scratch memory, which it has not set up")]
+    NeedsScratch,
+    #[error(
+        "one instruction needs {needed} registers of bank {bank:?}, and a work-group of this size leaves {available}"
+    )]
+    TooFewRegisters { bank: Bank, needed: u32, available: u32 },
+    #[error("malformed machine IR: {0}")]
+    Malformed(&'static str),
+    #[error("malformed machine IR: {0} is used but never defined")]
+    Undefined(VReg),
+    #[error("internal error in register allocation: {0}")]
+    Internal(&'static str),
+    #[error("the register allocation is wrong: {0}")]
+    Check(String),
+}
+
+/// A function with what every pass knows about it.
+#[derive(Clone, Copy)]
+struct Code<'a> {
+    function: &'a Function,
+    target: Target,
+    cfg: &'a cfg::Cfg,
+    liveness: &'a liveness::Liveness,
+}
+
+/// Keeps its buffers from one kernel to the next.
+#[derive(Default)]
+pub struct Allocator {
+    cfg: cfg::Cfg,
+    liveness: liveness::Liveness,
+    demand: demand::Demand,
+    affinities: affinity::Affinities,
+    assigner: Box<assign::Assigner>,
+    trace: check::Trace,
+}
+
+impl Allocator {
+    /// Replaces the contents of `kernel` with the code of `function`.
+    pub fn allocate(
+        &mut self,
+        function: &Function,
+        target: Target,
+        options: &Options,
+        kernel: &mut Kernel,
+    ) -> Result<(), Error> {
+        self.cfg.compute(function)?;
+        self.liveness.compute(function, &self.cfg)?;
+        let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
+        self.demand.compute(code);
+        let wishes = if options.stress == Stress::Scatter { &[] } else { &self.demand.wishes[..] };
+        self.affinities.compute(function, wishes, &self.demand.lives, target);
+        self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
+        if options.check {
+            check::check(code, kernel, &self.trace).map_err(Error::Check)?;
+        }
+        Ok(())
+    }
+}

@@ -42,6 +42,20 @@ impl Edge {
     }
 }
 
+/// The edges out of a block in one graph.
+#[derive(Clone, Debug, Default)]
+pub struct Edges([Option<Edge>; 2]);
+
+impl Iterator for Edges {
+    type Item = Edge;
+
+    #[inline]
+    fn next(&mut self) -> Option<Edge> {
+        let second = self.0[1].take();
+        std::mem::replace(&mut self.0[0], second)
+    }
+}
+
 /// Where the lanes of a block go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LaneExit {
@@ -58,14 +72,14 @@ pub enum LaneExit {
 
 impl LaneExit {
     #[inline]
-    pub fn edges(self) -> impl Iterator<Item = Edge> {
+    pub fn edges(self) -> Edges {
         let edges = match self {
             LaneExit::Stop => [None, None],
             LaneExit::Leave(edge) => [Some(edge), None],
             LaneExit::Branch(targets) => targets.map(|to| Some(Edge::plain(to))),
             LaneExit::Fork { stay, park } => [Some(stay), Some(park)],
         };
-        edges.into_iter().flatten()
+        Edges(edges)
     }
 }
 
@@ -94,7 +108,7 @@ impl Terminator {
     }
 
     #[inline]
-    pub fn edges(self) -> impl Iterator<Item = Edge> {
+    pub fn edges(self) -> Edges {
         let edges = match self {
             Terminator::Jump(edge) => [Some(edge), None],
             Terminator::Branch { taken: first, not_taken: second, .. }
@@ -103,7 +117,7 @@ impl Terminator {
             }
             Terminator::End => [None, None],
         };
-        edges.into_iter().flatten()
+        Edges(edges)
     }
 }
 

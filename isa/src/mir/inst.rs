@@ -40,6 +40,11 @@ impl AliasSet {
     }
 
     #[inline]
+    pub const fn bits(self) -> u16 {
+        self.0
+    }
+
+    #[inline]
     pub const fn intersects(self, other: AliasSet) -> bool {
         self.0 & other.0 != 0
     }

@@ -1,0 +1,140 @@
+//! Gathers the registers that wish to share a place into *groups*.
+//!
+//! A group is as wide as its widest register, and each narrower one lies at a fixed offset within it: the
+//! elements of a tuple, the parameters that carry them round a loop, the accumulator that a matrix instruction
+//! overwrites. The assignment finds a window for a whole group when it meets the first member. Groups are only
+//! advice, so nothing here has to prove that two members are never live together.
+
+use rgcn_gpus::Target;
+use rgcn_isa::mir::{Function, VReg};
+
+use crate::constraints::alignment;
+use crate::demand::{Life, Wish};
+use crate::sets::{WorkSet, refill};
+
+const NONE: u32 = u32::MAX;
+
+pub(crate) struct Group {
+    /// Its widest register.
+    pub root: VReg,
+    pub first_cell: u32,
+}
+
+/// One dword of a group's window.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell {
+    pub group: u32,
+    /// The last position at which a member needs this register without inheriting it from another.
+    pub last_claim: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    owner: VReg,
+    parent: u32,
+    /// Where it lies within its parent.
+    offset: u8,
+    members: u32,
+    /// For a root, once the groups are made.
+    first_cell: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Affinities {
+    pub groups: Vec<Group>,
+    pub cells: Vec<Cell>,
+    /// For each virtual dword, its cell. Until the groups are made, the node of a register's first dword.
+    cell_of: Vec<u32>,
+    nodes: Vec<Node>,
+    /// The dwords that take over the register of another member.
+    heirs: WorkSet,
+}
+
+impl Affinities {
+    pub fn compute(&mut self, function: &Function, wishes: &[Wish], lives: &[Life], target: Target) {
+        refill(&mut self.cell_of, function.dword_count(), NONE);
+        self.heirs.reset(function.dword_count());
+        self.nodes.clear();
+        self.groups.clear();
+        self.cells.clear();
+        for &Wish(def, src) in wishes {
+            let (first, second) = (self.locate(function, def), self.locate(function, src));
+            if def != src && self.unite(first, second, target) {
+                self.heirs.insert(def);
+            }
+        }
+        self.make_groups(lives);
+    }
+
+    /// The group of a dword, and its offset there.
+    #[inline]
+    pub fn member(&self, dword: u32) -> Option<(usize, u8)> {
+        let cell = self.cell_of[dword as usize];
+        let group = self.cells.get(cell as usize)?.group as usize;
+        Some((group, (cell - self.groups[group].first_cell) as u8))
+    }
+
+    /// The root of a run's tree, and the run's offset within it.
+    fn locate(&mut self, function: &Function, run: VReg) -> (u32, u8) {
+        let owner = function.owner(run.first());
+        let node = &mut self.cell_of[owner.first() as usize];
+        if *node == NONE {
+            *node = self.nodes.len() as u32;
+            self.nodes.push(Node { owner, parent: *node, offset: 0, members: 1, first_cell: NONE });
+        }
+        let node = *node;
+        let (root, offset) = self.root_of(node);
+        (root, offset + (run.first() - owner.first()) as u8)
+    }
+
+    /// Trees stay shallow: a root goes under a wider one, or under one as wide with more members.
+    fn root_of(&self, mut node: u32) -> (u32, u8) {
+        let mut offset = 0;
+        while self.nodes[node as usize].parent != node {
+            offset += self.nodes[node as usize].offset;
+            node = self.nodes[node as usize].parent;
+        }
+        (node, offset)
+    }
+
+    /// Makes two places in two trees coincide, if one tree then lies within the other.
+    fn unite(&mut self, first: (u32, u8), second: (u32, u8), target: Target) -> bool {
+        if first.0 == second.0 {
+            return first.1 == second.1;
+        }
+        let rank = |node: u32| (self.nodes[node as usize].owner.dwords(), self.nodes[node as usize].members);
+        let (outer, inner) = if rank(first.0) >= rank(second.0) { (first, second) } else { (second, first) };
+        let Some(offset) = outer.1.checked_sub(inner.1) else { return false };
+        let Node { owner, members, .. } = self.nodes[inner.0 as usize];
+        let fits = offset + owner.dwords() <= self.nodes[outer.0 as usize].owner.dwords()
+            && offset % alignment(owner.bank(), owner.dwords(), target) == 0;
+        if fits {
+            let node = &mut self.nodes[inner.0 as usize];
+            (node.parent, node.offset) = (outer.0, offset);
+            self.nodes[outer.0 as usize].members += members;
+        }
+        fits
+    }
+
+    fn make_groups(&mut self, lives: &[Life]) {
+        for (index, node) in self.nodes.iter_mut().enumerate() {
+            if node.parent == index as u32 {
+                node.first_cell = self.cells.len() as u32;
+                let cell = Cell { group: self.groups.len() as u32, last_claim: 0 };
+                self.cells.extend(std::iter::repeat_n(cell, node.owner.dwords().into()));
+                self.groups.push(Group { root: node.owner, first_cell: node.first_cell });
+            }
+        }
+        for index in 0..self.nodes.len() {
+            let (root, offset) = self.root_of(index as u32);
+            let first_cell = self.nodes[root as usize].first_cell + u32::from(offset);
+            for (cell, dword) in (first_cell..).zip(self.nodes[index].owner.ids()) {
+                self.cell_of[dword as usize] = cell;
+                if !self.heirs.contains(dword) {
+                    let last_claim = &mut self.cells[cell as usize].last_claim;
+                    *last_claim = lives[dword as usize].def.max(*last_claim);
+                }
+            }
+        }
+    }
+}

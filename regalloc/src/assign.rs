@@ -1,0 +1,282 @@
+//! Gives every value a register, and writes the kernel.
+//!
+//! One walk in layout order keeps track of which dword is in which register. Values are tracked dword by dword,
+//! so a tuple is just an operand that has to be in a row when it is read. Whatever is in its way can move to any
+//! free register, which is why fragmentation costs moves and never makes the walk fail. When no register is
+//! free, the value whose next use is furthest away goes to a spill slot (Belady's rule, as in Braun and Hack,
+//! "Register Spilling and Live-Range Splitting for SSA-Form Programs", 2009).
+//!
+//! The first edge into a block decides where its values are, and the other edges move theirs to match. So nothing
+//! is rewritten afterwards, and there is no SSA to repair.
+
+mod copy;
+mod edges;
+mod fork;
+mod instruction;
+mod loops;
+mod lower;
+mod mask;
+mod moves;
+mod next_use;
+mod pick;
+mod registers;
+mod room;
+mod slots;
+mod sources;
+mod spares;
+
+use rgcn_gpus::{Feature, Target};
+use rgcn_isa::mir::{self, Bank, Function, Op};
+use rgcn_isa::program::{self, Item, Kernel, RegisterCounts};
+
+use crate::affinity::Affinities;
+use crate::budget::Budget;
+use crate::cfg::{Cfg, Graph};
+use crate::check::Trace;
+use crate::demand::{Counts, Demand};
+use crate::liveness::{LANE_EXIT, Liveness, WAVE_EXIT};
+use crate::location::{Place, VCC};
+use crate::{Code, Error, Options, Stress};
+use mask::Mask;
+use spares::Spares;
+
+/// `s[0:3]` hold the descriptor of scratch memory on the targets that need one.
+const DESCRIPTOR_SGPRS: u8 = 4;
+
+/// The buffers of the assignment.
+#[derive(Default)]
+pub(crate) struct Assigner {
+    registers: registers::Registers,
+    picker: pick::Picker,
+    operands: instruction::Operands,
+    shuffle: moves::Shuffle,
+    entries: edges::Entries,
+    slots: slots::Slots,
+    next_uses: next_use::NextUses,
+}
+
+/// One attempt at a kernel.
+struct Walk<'a> {
+    function: &'a Function,
+    target: Target,
+    cfg: &'a Cfg,
+    liveness: &'a Liveness,
+    demand: &'a Demand,
+    affinities: &'a Affinities,
+    stress: Stress,
+
+    registers: &'a mut registers::Registers,
+    picker: &'a mut pick::Picker,
+    operands: &'a mut instruction::Operands,
+    shuffle: &'a mut moves::Shuffle,
+    entries: &'a mut edges::Entries,
+    slots: &'a mut slots::Slots,
+    next_uses: &'a mut next_use::NextUses,
+    budget: Budget,
+    spares: Spares,
+
+    block: u32,
+    position: u32,
+    kernel: &'a mut Kernel,
+    trace: Option<&'a mut Trace>,
+}
+
+/// Why an attempt stopped.
+enum Stop {
+    /// It would have gone on with more spare registers set aside from the start.
+    Cramped,
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Failed(error)
+    }
+}
+
+/// The registers that are never for values, or only for them if nothing else needs them.
+pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
+    [if has_descriptor(function, target) { DESCRIPTOR_SGPRS.into() } else { 0 }, 0, 0]
+}
+
+fn has_descriptor(function: &Function, target: Target) -> bool {
+    let inputs = function.info.inputs;
+    (inputs.scratch || inputs.flat_scratch) && !target.has(Feature::ArchitectedScratch)
+}
+
+impl Assigner {
+    pub fn run(
+        &mut self,
+        code: Code,
+        (demand, affinities): (&Demand, &Affinities),
+        options: &Options,
+        kernel: &mut Kernel,
+        trace: &mut Trace,
+    ) -> Result<(), Error> {
+        let Code { function, target, cfg, liveness } = code;
+        let plain = Spares::default().budget(function, target, demand, options.stress);
+        let mut spares = Spares::estimate(function, target, demand, options.stress, plain.most());
+        loop {
+            let budget = if spares.are_planned() { spares.budget(function, target, demand, options.stress) } else { plain };
+            budget.check()?;
+            let mut walk = Walk {
+                function,
+                target,
+                cfg,
+                liveness,
+                demand,
+                affinities,
+                stress: options.stress,
+                registers: &mut self.registers,
+                picker: &mut self.picker,
+                operands: &mut self.operands,
+                shuffle: &mut self.shuffle,
+                entries: &mut self.entries,
+                slots: &mut self.slots,
+                next_uses: &mut self.next_uses,
+                budget,
+                spares,
+                block: 0,
+                position: 0,
+                kernel,
+                trace: options.check.then_some(&mut *trace),
+            };
+            match walk.run() {
+                Ok(()) => return Ok(()),
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::Cramped) => {
+                    spares = walk.spares.widened().ok_or(Error::Internal("no room for an instruction's operands"))?;
+                }
+            }
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn run(&mut self) -> Result<(), Stop> {
+        self.start()?;
+        for block in 0..self.function.layout.len() as u32 {
+            self.block(block)?;
+        }
+        if self.spares.ran_short() {
+            return Err(Stop::Cramped);
+        }
+        Ok(self.finish()?)
+    }
+
+    fn start(&mut self) -> Result<(), Error> {
+        let (dwords, blocks) = (self.function.dword_count(), self.function.layout.len());
+        self.kernel.clear_code();
+        self.kernel.items.reserve(self.liveness.steps.len());
+        self.registers.reset(dwords);
+        self.picker.reset(self.affinities);
+        self.operands.reset();
+        self.shuffle.reset();
+        self.entries.reset(dwords, blocks);
+        self.slots.reset(self.function.info.scratch_bytes);
+        self.next_uses.reset();
+        if let Some(trace) = &mut self.trace {
+            trace.reset();
+        }
+
+        for bank in Bank::ALL {
+            self.registers.file_mut(bank).allowed = Mask::below(self.budget.limits[bank as usize]);
+        }
+        if has_descriptor(self.function, self.target) {
+            let file = self.registers.file_mut(Bank::Sgpr);
+            file.allowed &= !Mask::window(0, DESCRIPTOR_SGPRS);
+            file.touched.insert_window(0, DESCRIPTOR_SGPRS);
+        }
+        for &(input, reg) in &self.function.inputs {
+            let place = Place::of(reg).filter(|place| (place.bank, reg.count) == (input.bank(), input.dwords()));
+            let place = place.ok_or(Error::Malformed("an input does not match its register"))?;
+            if self.registers.file(place.bank).used.count_in_window(place.index, reg.count) > 0 {
+                return Err(Error::Malformed("two inputs share a register"));
+            }
+            self.registers.file_mut(place.bank).touched.insert_window(place.index, reg.count);
+            (0..).zip(input.ids()).for_each(|(offset, value)| self.registers.occupy(place.offset(offset), value, false));
+            self.settle_group(input, place);
+        }
+        self.set_spares_aside();
+        Graph::BOTH.into_iter().for_each(|graph| self.enter_kernel(graph));
+        Ok(())
+    }
+
+    fn block(&mut self, block: u32) -> Result<(), Stop> {
+        let span = self.liveness.blocks[block as usize];
+        if span.is_empty() {
+            self.kernel.end_block(program::Terminator::End, false);
+            return Ok(());
+        }
+        (self.block, self.position) = (block, span.start);
+        self.enter_block();
+        for position in span.start..span.end {
+            self.position = position;
+            self.expire_reservations();
+            match self.liveness.steps[position as usize] {
+                LANE_EXIT => self.lane_exit(),
+                WAVE_EXIT => self.leave(Graph::Wave),
+                index => {
+                    let inst = &self.function.insts()[index as usize];
+                    if inst.op == Op::Copy { self.copy(inst)? } else { self.instruction(index, inst)? }
+                }
+            }
+        }
+
+        let at = |id| self.cfg.position(id);
+        let terminator = match self.mir_block().terminator {
+            mir::Terminator::Jump(edge) => program::Terminator::Jump(at(edge.to)),
+            mir::Terminator::Branch { condition, taken, not_taken } => {
+                program::Terminator::Branch { condition, taken: at(taken), not_taken: at(not_taken) }
+            }
+            mir::Terminator::SkipIfNoLanes { skip_to, body } => {
+                program::Terminator::SkipIfNoLanes { skip_to: at(skip_to), body: at(body) }
+            }
+            mir::Terminator::End => program::Terminator::End,
+        };
+        self.kernel.end_block(terminator, self.cfg.node(Graph::Wave, block).is_header());
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), Error> {
+        let count = |bank: Bank| {
+            let numbered = if bank == Bank::Sgpr { Mask::below(VCC.into()) } else { !Mask::EMPTY };
+            (self.registers.file(bank).touched & numbered).last().map_or(0, |last| u32::from(last) + 1)
+        };
+        let [spilled_sgprs, spilled_vgprs] = self.slots.spilled;
+        let registers = RegisterCounts {
+            sgprs: count(Bank::Sgpr),
+            vgprs: count(Bank::Vgpr),
+            agprs: count(Bank::Agpr),
+            spilled_sgprs,
+            spilled_vgprs,
+        };
+        let info = &mut self.kernel.info;
+        info.clone_from(&self.function.info);
+        info.registers = registers;
+        if let Some(bytes) = self.slots.scratch_bytes() {
+            if !self.target.has(Feature::ArchitectedScratch) && !has_descriptor(self.function, self.target) {
+                return Err(Error::NeedsScratch);
+            }
+            (info.scratch_bytes, info.inputs.scratch) = (bytes, true);
+        }
+        Ok(())
+    }
+
+    fn mir_block(&self) -> &mir::Block {
+        self.function.block(self.function.layout[self.block as usize])
+    }
+
+    #[inline]
+    fn emit(&mut self, item: impl Into<Item>) {
+        self.kernel.items.push(item.into());
+    }
+
+    /// Tells the checker that the next item stands for this instruction.
+    #[inline]
+    fn note_origin(&mut self, inst: u32) {
+        if let Some(trace) = &mut self.trace {
+            trace.origins.push((self.kernel.items.len() as u32, inst));
+        }
+    }
+}

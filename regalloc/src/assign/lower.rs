@@ -1,0 +1,180 @@
+//! The instructions that move dwords between two locations. None of them touches SCC or M0.
+
+use rgcn_gpus::Feature;
+use rgcn_isa::mir::Bank;
+use rgcn_isa::{Inst, Modifiers, Opcode, Operand, OperandType, Reg};
+
+use super::moves::Move;
+use super::spares::Temporary;
+use super::{DESCRIPTOR_SGPRS, Walk};
+use crate::location::{Location, Place};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Load,
+    Store,
+}
+
+impl Walk<'_> {
+    /// Emits the first move, together with any that follow it and fit in the same instruction. Returns how many.
+    pub(super) fn lower_leading_moves(&mut self, moves: &[Move]) -> usize {
+        if let [low, high, ..] = *moves
+            && let Some(inst) = self.paired(low, high)
+        {
+            self.emit(inst);
+            return 2;
+        }
+        self.lower_move(moves[0].to, moves[0].from);
+        1
+    }
+
+    fn paired(&self, low: Move, high: Move) -> Option<Inst> {
+        let pair = |low: Reg, high: Reg| {
+            (low.index % 2 == 0 && (high.file, high.index) == (low.file, low.index + 1)).then(|| low.with_count(2))
+        };
+        let (Location::Register(first), Location::Register(second)) = (low.to, high.to) else { return None };
+        let to = pair(first.reg(1), second.reg(1))?;
+        let opcode = match first.bank {
+            Bank::Sgpr => Opcode::SMovB64,
+            Bank::Vgpr if Opcode::VMovB64.is_available(self.target) => Opcode::VMovB64,
+            _ => return None,
+        };
+        let from = match (low.from, high.from) {
+            (Location::Register(low), Location::Register(high)) if low.bank != Bank::Agpr => {
+                pair(low.reg(1), high.reg(1))?.into()
+            }
+            (Location::Physical(Reg::EXEC_LO), Location::Physical(Reg::EXEC_HI)) => Reg::EXEC.into(),
+            (Location::Constant(low), Location::Constant(high)) => {
+                let bits = u64::from(high) << 32 | u64::from(low);
+                OperandType::I64.is_inline(bits, self.target).then_some(Operand::imm64(bits))?
+            }
+            _ => return None,
+        };
+        Some(Inst::unary(opcode, to, from))
+    }
+
+    pub(super) fn lower_move(&mut self, to: Location, from: Location) {
+        match (to, from) {
+            (Location::Register(to), _) => self.fill(to, from),
+            (Location::Lane { vgpr, lane }, _) => {
+                let (data, vgpr) = (self.in_sgpr(from), Reg::vgpr(vgpr, 1));
+                let srcs = [data.into(), Operand::imm(lane.into()), vgpr.into()];
+                self.emit(Inst::new(Opcode::VWritelaneB32, &[vgpr], &srcs));
+            }
+            (Location::Scratch(offset), Location::Register(data)) if self.reaches_memory(data.bank) => {
+                self.access_scratch(Access::Store, data, offset);
+            }
+            (Location::Scratch(offset), _) => {
+                let data = self.through_vgpr(from);
+                self.access_scratch(Access::Store, data, offset);
+            }
+            (Location::ScalarScratch(offset), _) => {
+                let scalar = self.in_sgpr(from);
+                self.in_lane_zero(|walk, vgpr| {
+                    walk.emit(Inst::unary(Opcode::VMovB32, vgpr.reg(1), scalar));
+                    walk.access_scratch(Access::Store, vgpr, offset);
+                });
+            }
+            (Location::Nowhere | Location::Constant(_) | Location::Physical(_), _) => {}
+        }
+    }
+
+    fn fill(&mut self, to: Place, from: Location) {
+        let (direct, from_bank) = match from {
+            Location::Register(place) => (place.reg(1).into(), Some(place.bank)),
+            Location::Constant(bits) => (Operand::imm(bits), None),
+            Location::Physical(reg) => (reg.into(), None),
+            _ => (Operand::None, None),
+        };
+        let is_cdna2 = self.target.has(Feature::Gfx90aInsts);
+        let (opcode, src) = match (to.bank, from) {
+            (_, Location::Nowhere) => return,
+            (Bank::Sgpr, Location::Lane { vgpr, lane }) => {
+                let lane = Operand::imm(lane.into());
+                return self.emit(Inst::binary(Opcode::VReadlaneB32, to.reg(1), Reg::vgpr(vgpr, 1), lane));
+            }
+            (Bank::Sgpr, Location::ScalarScratch(offset)) => {
+                return self.in_lane_zero(|walk, vgpr| {
+                    walk.access_scratch(Access::Load, vgpr, offset);
+                    walk.emit(Inst::unary(Opcode::VReadfirstlaneB32, to.reg(1), vgpr.reg(1)));
+                });
+            }
+            (bank, Location::Scratch(offset)) if self.reaches_memory(bank) => {
+                return self.access_scratch(Access::Load, to, offset);
+            }
+            (Bank::Sgpr, _) => (Opcode::SMovB32, direct),
+            (Bank::Vgpr, Location::Lane { .. } | Location::ScalarScratch(_)) => {
+                (Opcode::VMovB32, self.in_sgpr(from).into())
+            }
+            (Bank::Vgpr, _) if from_bank == Some(Bank::Agpr) => (Opcode::VAccvgprReadB32, direct),
+            (Bank::Vgpr, _) => (Opcode::VMovB32, direct),
+            (Bank::Agpr, _) if from_bank == Some(Bank::Agpr) && is_cdna2 => (Opcode::VAccvgprMovB32, direct),
+            (Bank::Agpr, _) if from_bank == Some(Bank::Vgpr) || from_bank == Some(Bank::Sgpr) && is_cdna2 => {
+                (Opcode::VAccvgprWriteB32, direct)
+            }
+            (Bank::Agpr, Location::Constant(bits)) if OperandType::B32.is_inline(bits.into(), self.target) => {
+                (Opcode::VAccvgprWriteB32, direct)
+            }
+            (Bank::Agpr, _) => (Opcode::VAccvgprWriteB32, self.through_vgpr(from).reg(1).into()),
+        };
+        self.emit(Inst::unary(opcode, to.reg(1), src));
+    }
+
+    fn reaches_memory(&self, bank: Bank) -> bool {
+        bank == Bank::Vgpr || bank == Bank::Agpr && self.target.has(Feature::Gfx90aInsts)
+    }
+
+    fn in_sgpr(&mut self, from: Location) -> Reg {
+        if let Location::Register(place) = from {
+            return place.reg(1);
+        }
+        let temporary = self.temporary(Temporary::Scalar);
+        self.fill(temporary, from);
+        temporary.reg(1)
+    }
+
+    fn through_vgpr(&mut self, from: Location) -> Place {
+        let temporary = self.temporary(Temporary::Vector);
+        self.fill(temporary, from);
+        temporary
+    }
+
+    /// Emits code with only lane 0 on, whichever lanes were, and gives it a VGPR to work with.
+    fn in_lane_zero(&mut self, body: impl FnOnce(&mut Self, Place)) {
+        let halves = [(Temporary::ExecLow, Reg::EXEC_LO, 1), (Temporary::ExecHigh, Reg::EXEC_HI, 0)];
+        let halves = &halves[..self.target.lane_mask_dwords() as usize];
+        for &(role, half, lanes) in halves {
+            let saved = self.temporary(role).reg(1);
+            self.emit(Inst::unary(Opcode::SMovB32, saved, half));
+            self.emit(Inst::unary(Opcode::SMovB32, half, Operand::imm(lanes)));
+        }
+        let vgpr = self.temporary(Temporary::Vector);
+        body(self, vgpr);
+        for &(role, half, _) in halves {
+            let saved = self.temporary(role).reg(1);
+            self.emit(Inst::unary(Opcode::SMovB32, half, saved));
+        }
+    }
+
+    fn access_scratch(&mut self, access: Access, data: Place, offset: u32) {
+        let is_architected = self.target.has(Feature::ArchitectedScratch);
+        let reach = if is_architected { self.target.scratch_offsets() } else { self.target.buffer_offsets() };
+        let immediate = offset % (reach.max as u32 + 1);
+        let base = (offset > immediate).then(|| {
+            // A buffer's scalar offset is not swizzled, so it counts the bytes of the whole wave.
+            let scale = if is_architected { 1 } else { self.target.wave_size() };
+            let base = self.temporary(Temporary::Offset).reg(1);
+            self.emit(Inst::unary(Opcode::SMovB32, base, Operand::imm((offset - immediate).wrapping_mul(scale))));
+            Operand::Reg(base)
+        });
+        let (data, descriptor) = (data.reg(1), Reg::sgpr(0, DESCRIPTOR_SGPRS).into());
+        let (off, saddr, soffset) = (Operand::None, base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
+        let inst = match (access, is_architected) {
+            (Access::Load, true) => Inst::new(Opcode::ScratchLoadB32, &[data], &[off, saddr]),
+            (Access::Store, true) => Inst::new(Opcode::ScratchStoreB32, &[], &[off, saddr, data.into()]),
+            (Access::Load, false) => Inst::new(Opcode::BufferLoadB32, &[data], &[off, descriptor, soffset]),
+            (Access::Store, false) => Inst::new(Opcode::BufferStoreB32, &[], &[off, descriptor, soffset, data.into()]),
+        };
+        self.emit(inst.with_mods(Modifiers::NONE.with_offset(immediate as i32)));
+    }
+}

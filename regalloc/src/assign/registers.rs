@@ -1,0 +1,158 @@
+//! Which value is in which register, at the point that the assignment has reached.
+
+use rgcn_isa::mir::{Bank, VReg};
+
+use super::mask::Mask;
+use crate::location::{Location, Place};
+use crate::sets::{ones, refill};
+
+/// The occupant of a register that holds a duplicate, for the length of one instruction.
+pub(super) const DUPLICATE: u32 = u32::MAX;
+
+/// The registers of one bank.
+pub(super) struct File {
+    pub occupants: [u32; 256],
+    pub used: Mask,
+    /// Those whose value is in its home as well.
+    pub clean: Mask,
+    /// Those that values may be given.
+    pub allowed: Mask,
+    /// Those that the code so far may name.
+    pub touched: Mask,
+}
+
+impl Default for File {
+    fn default() -> File {
+        let none = Mask::EMPTY;
+        File { occupants: [0; 256], used: none, clean: none, allowed: none, touched: none }
+    }
+}
+
+impl File {
+    #[inline]
+    pub fn free(&self) -> Mask {
+        self.allowed & !self.used
+    }
+}
+
+/// A live value is in a register, or else in its *home*: a spill slot, or a constant. With neither it is
+/// undefined. A value has one home for all its life, and at most one register at a time.
+#[derive(Default)]
+pub(super) struct Registers {
+    files: [File; 3],
+    places: Vec<Option<Place>>,
+    pub homes: Vec<Location>,
+}
+
+impl Registers {
+    pub fn reset(&mut self, dwords: usize) {
+        for file in &mut self.files {
+            (file.used, file.clean, file.allowed, file.touched) = Default::default();
+        }
+        refill(&mut self.places, dwords, None);
+        refill(&mut self.homes, dwords, Location::Nowhere);
+    }
+
+    #[inline]
+    pub fn file(&self, bank: Bank) -> &File {
+        &self.files[bank as usize]
+    }
+
+    #[inline]
+    pub fn file_mut(&mut self, bank: Bank) -> &mut File {
+        &mut self.files[bank as usize]
+    }
+
+    #[inline]
+    pub fn place(&self, value: u32) -> Option<Place> {
+        self.places[value as usize]
+    }
+
+    #[inline]
+    pub fn occupant(&self, place: Place) -> u32 {
+        self.file(place.bank).occupants[usize::from(place.index)]
+    }
+
+    #[inline]
+    pub fn is_clean(&self, place: Place) -> bool {
+        self.file(place.bank).clean.contains(place.index)
+    }
+
+    #[inline]
+    pub fn is_constant(&self, value: u32) -> bool {
+        matches!(self.homes[value as usize], Location::Constant(_))
+    }
+
+    /// The cheapest place to read a value from.
+    #[inline]
+    pub fn location(&self, value: u32) -> Location {
+        self.place(value).map_or_else(|| self.homes[value as usize], Location::Register)
+    }
+
+    /// The first register of `vreg`, if all of it is in a row that starts on a multiple of `alignment`.
+    #[inline]
+    pub fn run(&self, vreg: VReg, alignment: u8) -> Option<Place> {
+        let first = self.place(vreg.first())?;
+        if vreg.dwords() == 1 {
+            return Some(first);
+        }
+        let places = &self.places[vreg.first() as usize..][..vreg.dwords().into()];
+        let follows = |(index, place): (u32, &Option<Place>)| place.is_some_and(|place| index == place.index.into());
+        (first.index & (alignment - 1) == 0 && (u32::from(first.index)..).zip(places).all(follows)).then_some(first)
+    }
+
+    #[inline]
+    pub fn touch(&mut self, place: Place) {
+        self.file_mut(place.bank).touched.insert(place.index);
+    }
+
+    #[inline]
+    pub fn occupy(&mut self, place: Place, value: u32, is_clean: bool) {
+        let file = &mut self.files[place.bank as usize];
+        debug_assert!(!file.used.contains(place.index));
+        file.occupants[usize::from(place.index)] = value;
+        file.used.insert(place.index);
+        if is_clean {
+            file.clean.insert(place.index);
+        }
+        if value != DUPLICATE {
+            self.places[value as usize] = Some(place);
+        }
+    }
+
+    /// Frees a register that is in use.
+    #[inline]
+    pub fn vacate(&mut self, place: Place) {
+        let file = &mut self.files[place.bank as usize];
+        file.used.remove(place.index);
+        file.clean.remove(place.index);
+        let value = file.occupants[usize::from(place.index)];
+        if value != DUPLICATE {
+            self.places[value as usize] = None;
+        }
+    }
+
+    /// Frees the register of a value, if it has one.
+    #[inline]
+    pub fn release(&mut self, value: u32) -> Option<Place> {
+        let place = self.place(value)?;
+        self.vacate(place);
+        Some(place)
+    }
+
+    /// Frees the registers of the dwords whose bit is set in `which`.
+    #[inline]
+    pub fn release_some(&mut self, vreg: VReg, which: u32) {
+        for offset in ones(which.into()) {
+            self.release(vreg.first() + offset);
+        }
+    }
+
+    pub fn vacate_all(&mut self, bank: Bank) {
+        let file = &mut self.files[bank as usize];
+        for index in file.used {
+            self.places[file.occupants[usize::from(index)] as usize] = None;
+        }
+        (file.used, file.clean) = Default::default();
+    }
+}

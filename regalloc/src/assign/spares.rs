@@ -1,0 +1,162 @@
+//! Registers that hold no value of their own: temporaries for moves, and VGPRs whose lanes hold SGPRs.
+//!
+//! Most kernels need none, so they are claimed as the need arises, from the registers that no code has named yet.
+//! Those that can be foreseen are set aside at the start. If that is not enough the walk starts again with more.
+
+use rgcn_gpus::Target;
+use rgcn_isa::mir::{Bank, Function};
+
+use super::mask::Mask;
+use super::{Walk, overhead};
+use crate::Stress;
+use crate::budget::Budget;
+use crate::demand::{Counts, Demand, max_counts};
+use crate::location::Place;
+
+/// At most one VGPR in this many holds SGPRs. Any more SGPRs go to scratch.
+const VGPRS_PER_LANE_REGISTER: u32 = 4;
+/// A slot outlasts the peak that caused it, so more SGPRs have one than the demand alone says.
+const SPILL_MARGIN: u32 = 8;
+
+#[derive(Clone, Copy)]
+pub(super) enum Temporary {
+    /// Breaks a cycle of scalar moves, or carries a scalar from one slot to another.
+    Scalar,
+    /// Holds a scratch offset that does not fit in the instruction.
+    Offset,
+    ExecLow,
+    ExecHigh,
+    /// Breaks a cycle of vector moves.
+    VectorCycle,
+    /// Carries a vector value between two places that no one instruction connects.
+    Vector,
+}
+
+const SCALAR_TEMPORARIES: u32 = 4;
+const VECTOR_TEMPORARIES: u32 = 2;
+/// How often the walk starts again with just what it claimed, before it sets aside all that it could.
+const MAX_FRUGAL_ATTEMPTS: u32 = 3;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Spares {
+    /// How many registers to set aside at the start.
+    planned: Counts,
+    attempt: u32,
+    max_lane_registers: u32,
+    pool: [Mask; 3],
+    claimed: Counts,
+    ran_short: bool,
+    temporaries: [Option<Place>; 6],
+    lane_registers: u32,
+}
+
+impl Spares {
+    pub fn estimate(function: &Function, target: Target, demand: &Demand, stress: Stress, most: Counts) -> Spares {
+        let mut spares = Spares::default();
+        let launchable = target.register_budget(1, function.info.work_group_size_limit()).vgprs;
+        let room = launchable.saturating_sub(demand.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
+        spares.max_lane_registers = match stress {
+            Stress::SpillToMemory => 0,
+            _ => (launchable / VGPRS_PER_LANE_REGISTER).min(room),
+        };
+        let sgprs = demand.peak[Bank::Sgpr as usize] + overhead(function, target)[Bank::Sgpr as usize];
+        if let Some(excess @ 1..) = sgprs.checked_sub(most[Bank::Sgpr as usize]) {
+            let lane_registers = (excess + SPILL_MARGIN).div_ceil(target.wave_size());
+            spares.planned = [1, lane_registers.min(spares.max_lane_registers), 0];
+        }
+        if demand.peak[Bank::Vgpr as usize] + spares.planned[Bank::Vgpr as usize] > most[Bank::Vgpr as usize] {
+            spares.planned[Bank::Sgpr as usize] += 1;
+            spares.planned[Bank::Vgpr as usize] += 1;
+        }
+        spares
+    }
+
+    pub fn are_planned(&self) -> bool {
+        self.planned != [0; 3]
+    }
+
+    pub fn budget(&self, function: &Function, target: Target, demand: &Demand, stress: Stress) -> Budget {
+        let overhead = overhead(function, target);
+        let with_spares = |counts: Counts| [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank]);
+        Budget::new(function, target, with_spares(demand.peak), with_spares(demand.floor), stress)
+    }
+
+    /// The plan for the next attempt: what this one claimed, or failing that, all that any could.
+    pub fn widened(&self) -> Option<Spares> {
+        let fresh = Spares { max_lane_registers: self.max_lane_registers, ..Spares::default() };
+        let claimed = max_counts(self.planned, self.claimed);
+        if claimed != self.planned && self.attempt < MAX_FRUGAL_ATTEMPTS {
+            return Some(Spares { planned: claimed, attempt: self.attempt + 1, ..fresh });
+        }
+        let planned = [SCALAR_TEMPORARIES, VECTOR_TEMPORARIES + self.max_lane_registers, 0];
+        (self.attempt != u32::MAX).then_some(Spares { planned, attempt: u32::MAX, ..fresh })
+    }
+
+    pub fn ran_short(&self) -> bool {
+        self.ran_short
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn set_spares_aside(&mut self) {
+        for bank in Bank::ALL.into_iter().filter(|_| self.spares.planned != [0; 3]) {
+            let limit = self.budget.limits[bank as usize];
+            let pool = Mask::below(limit) & !Mask::below(limit - self.spares.planned[bank as usize]);
+            self.registers.file_mut(bank).allowed &= !pool;
+            self.spares.pool[bank as usize] = pool;
+        }
+    }
+
+    pub(super) fn temporary(&mut self, role: Temporary) -> Place {
+        if let Some(place) = self.spares.temporaries[role as usize] {
+            return place;
+        }
+        let place = self.claim(if (role as u32) < SCALAR_TEMPORARIES { Bank::Sgpr } else { Bank::Vgpr });
+        self.spares.temporaries[role as usize] = Some(place);
+        place
+    }
+
+    /// One more VGPR for spilled SGPRs.
+    pub(super) fn claim_lane_register(&mut self) -> Option<u8> {
+        (self.spares.lane_registers < self.spares.max_lane_registers).then(|| {
+            self.spares.lane_registers += 1;
+            self.claim(Bank::Vgpr).index
+        })
+    }
+
+    /// An AGPR for a spilled VGPR, if the values that belong in AGPRs can do without it.
+    pub(super) fn claim_agpr(&mut self) -> Option<Place> {
+        let agprs = Bank::Agpr as usize;
+        let needed = self.demand.peak[agprs] + self.demand.floor[agprs];
+        let file = self.registers.file(Bank::Agpr);
+        let last = file.allowed.last().filter(|&last| !file.touched.contains(last) && file.allowed.len() > needed)?;
+        // With no other use for them, count up, so that the kernel asks for no more than it spills.
+        let index = if needed == 0 { file.allowed.first()? } else { last };
+        Some(self.withdraw(Place::new(Bank::Agpr, index)))
+    }
+
+    /// Takes a register out of use for good. If there is none, the walk goes on with a wrong one, only to count
+    /// how many the next attempt needs.
+    fn claim(&mut self, bank: Bank) -> Place {
+        self.spares.claimed[bank as usize] += 1;
+        if let Some(index) = self.spares.pool[bank as usize].first() {
+            self.spares.pool[bank as usize].remove(index);
+            return self.withdraw(Place::new(bank, index));
+        }
+        let file = self.registers.file(bank);
+        let untouched = (file.allowed & !file.touched).last();
+        match untouched.filter(|_| file.allowed.len() > self.demand.floor[bank as usize]) {
+            Some(index) => self.withdraw(Place::new(bank, index)),
+            None => {
+                self.spares.ran_short = true;
+                Place::new(bank, 0)
+            }
+        }
+    }
+
+    fn withdraw(&mut self, place: Place) -> Place {
+        self.registers.file_mut(place.bank).allowed.remove(place.index);
+        self.registers.touch(place);
+        place
+    }
+}

@@ -1,0 +1,119 @@
+//! Chooses an occupancy, and how many registers of each bank it allows.
+//!
+//! The aim is the most waves at which the demand fits. The assignment may give up waves when it runs short, down
+//! to the fewest that the work-group and the source allow. Only then does it spill.
+
+use rgcn_gpus::{Feature, Target};
+use rgcn_isa::mir::{Bank, Function};
+
+use crate::demand::{Counts, max_counts};
+use crate::{Error, Stress};
+
+const SGPR: usize = Bank::Sgpr as usize;
+const VGPR: usize = Bank::Vgpr as usize;
+const AGPR: usize = Bank::Agpr as usize;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// Registers are numbered below these.
+    pub limits: Counts,
+    target: Target,
+    work_group_size: u32,
+    waves: u32,
+    fewest_waves: u32,
+    peak: Counts,
+    floor: Counts,
+    caps: Counts,
+}
+
+impl Budget {
+    /// `peak` and `floor` count the registers that are not for values as well.
+    pub fn new(function: &Function, target: Target, peak: Counts, floor: Counts, stress: Stress) -> Budget {
+        let (work_group_size, wishes) = (function.info.work_group_size_limit(), function.limits);
+        let most = target.max_waves_per_simd();
+        let launchable = target.min_waves_per_simd(work_group_size).min(most);
+        let fewest_waves = wishes.min_waves.unwrap_or(1).clamp(launchable, most);
+        let useful = target.waves_for_lds(function.info.lds_bytes, work_group_size);
+        let peak = max_counts(peak, floor);
+        let caps = match stress {
+            Stress::None => [wishes.max_sgprs, wishes.max_vgprs, wishes.max_vgprs].map(|cap| cap.unwrap_or(u32::MAX)),
+            Stress::Spill | Stress::SpillToMemory => floor,
+            Stress::Scatter => peak,
+        };
+        let mut budget = Budget {
+            limits: [0; 3],
+            target,
+            work_group_size,
+            waves: useful.min(wishes.max_waves.unwrap_or(most)).max(fewest_waves),
+            fewest_waves,
+            peak,
+            floor,
+            caps: max_counts(caps, floor),
+        };
+        // Operands that do not fit are a reason to go below the wish for waves, and values that do not are not.
+        while budget.fewest_waves > launchable && !covers(budget.limits_at(budget.fewest_waves), floor) {
+            budget.fewest_waves -= 1;
+        }
+        let most = budget.most();
+        let wanted = [SGPR, VGPR, AGPR].map(|bank| peak[bank].min(most[bank]));
+        budget.limits = budget.limits_at(budget.waves);
+        while budget.waves > budget.fewest_waves && !covers(budget.limits, wanted) {
+            budget.waves -= 1;
+            budget.limits = budget.limits_at(budget.waves);
+        }
+        budget
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        let Some(&bank) = Bank::ALL.iter().find(|&&bank| self.limits[bank as usize] < self.floor[bank as usize]) else {
+            return Ok(());
+        };
+        Err(Error::TooFewRegisters { bank, needed: self.floor[bank as usize], available: self.limits[bank as usize] })
+    }
+
+    /// The limits with the fewest waves.
+    pub fn most(&self) -> Counts {
+        self.limits_at(self.fewest_waves)
+    }
+
+    /// Gives up as few waves as will raise the limit of `bank`, if any will.
+    pub fn grow(&mut self, bank: Bank) -> bool {
+        let bank = bank as usize;
+        let gains = |&waves: &u32| {
+            let limits = self.limits_at(waves);
+            limits[bank] > self.limits[bank] && covers(limits, self.limits)
+        };
+        let Some(waves) = (self.fewest_waves..self.waves).rev().find(gains) else { return false };
+        (self.waves, self.limits) = (waves, self.limits_at(waves));
+        true
+    }
+
+    fn limits_at(&self, waves: u32) -> Counts {
+        let budget = self.target.register_budget(waves, self.work_group_size);
+        let mut limits = [budget.sgprs, budget.vgprs, budget.agprs];
+        if self.target.has(Feature::UnifiedVgprFile) {
+            limits[VGPR] = self.share_of_vgprs(budget.total_vgprs).min(budget.vgprs);
+            limits[AGPR] = (budget.total_vgprs - limits[VGPR]).min(budget.agprs);
+        }
+        // Where no value is in an AGPR, all of them are for spills.
+        let caps = [self.caps[SGPR], self.caps[VGPR], if self.peak[AGPR] > 0 { self.caps[AGPR] } else { u32::MAX }];
+        [SGPR, VGPR, AGPR].map(|bank| limits[bank].min(caps[bank]))
+    }
+
+    /// The part of a shared file that goes to VGPRs. The AGPRs start at a multiple of four.
+    fn share_of_vgprs(&self, total: u32) -> u32 {
+        let (vgprs, agprs) = (self.peak[VGPR].next_multiple_of(4), self.peak[AGPR]);
+        let share = match total.checked_sub(vgprs + agprs) {
+            _ if agprs == 0 => total,
+            Some(spare) => vgprs + spare / 2,
+            None => (total.saturating_sub(agprs).max(vgprs.min(total / 2)))
+                .min(total.saturating_sub(self.floor[AGPR]))
+                .max(self.floor[VGPR].next_multiple_of(4)),
+        };
+        share.min(total) / 4 * 4
+    }
+}
+
+fn covers(limits: Counts, wanted: Counts) -> bool {
+    limits.iter().zip(wanted).all(|(&limit, wanted)| limit >= wanted)
+}

@@ -1,0 +1,145 @@
+//! Sets of virtual dwords that cost time and space in proportion to the words that they touch.
+
+use rgcn_isa::mir::{Span, VReg};
+
+/// The 64 dwords from `64 * index` on.
+#[derive(Clone, Copy)]
+pub(crate) struct Word {
+    pub index: u32,
+    pub bits: u64,
+}
+
+/// A bit set that remembers which words it has written, so that it is cheap to list and to clear.
+#[derive(Default)]
+pub(crate) struct WorkSet {
+    words: Vec<u64>,
+    is_touched: Vec<bool>,
+    touched: Vec<u32>,
+}
+
+impl WorkSet {
+    pub fn reset(&mut self, dwords: usize) {
+        self.clear();
+        // One more, so that a run may always be read from two words.
+        self.words.resize(dwords / 64 + 2, 0);
+        self.is_touched.resize(dwords / 64 + 2, false);
+    }
+
+    pub fn clear(&mut self) {
+        for index in self.touched.drain(..) {
+            self.words[index as usize] = 0;
+            self.is_touched[index as usize] = false;
+        }
+    }
+
+    #[inline]
+    pub fn contains(&self, dword: u32) -> bool {
+        self.words[dword as usize / 64] >> (dword % 64) & 1 != 0
+    }
+
+    /// Bit `i` says whether dword `i` of `vreg` is in the set.
+    #[inline]
+    pub fn members_of(&self, vreg: VReg) -> u32 {
+        let (index, shift) = (vreg.first() as usize / 64, vreg.first() % 64);
+        let mut bits = self.words[index] >> shift;
+        if shift + u32::from(vreg.dwords()) > 64 {
+            bits |= self.words[index + 1] << (64 - shift);
+        }
+        bits as u32 & all_dwords(vreg)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, vreg: VReg) {
+        self.insert_some(vreg, all_dwords(vreg));
+    }
+
+    /// Adds the dwords of `vreg` whose bit is set in `which`.
+    #[inline]
+    pub fn insert_some(&mut self, vreg: VReg, which: u32) {
+        let (index, shift) = (vreg.first() / 64, vreg.first() % 64);
+        self.add_word(Word { index, bits: u64::from(which) << shift });
+        if shift + u32::from(vreg.dwords()) > 64 {
+            self.add_word(Word { index: index + 1, bits: u64::from(which) >> (64 - shift) });
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, vreg: VReg) {
+        let (index, shift) = (vreg.first() as usize / 64, vreg.first() % 64);
+        let all = u64::from(all_dwords(vreg));
+        self.words[index] &= !(all << shift);
+        if shift + u32::from(vreg.dwords()) > 64 {
+            self.words[index + 1] &= !(all >> (64 - shift));
+        }
+    }
+
+    #[inline]
+    fn add_word(&mut self, word: Word) {
+        if !std::mem::replace(&mut self.is_touched[word.index as usize], true) {
+            self.touched.push(word.index);
+        }
+        self.words[word.index as usize] |= word.bits;
+    }
+
+    pub fn add_words(&mut self, words: &[Word]) {
+        words.iter().for_each(|&word| self.add_word(word));
+    }
+
+    pub fn add_set(&mut self, other: &WorkSet) {
+        other.words().for_each(|word| self.add_word(word));
+    }
+
+    pub fn subtract(&mut self, other: &WorkSet) {
+        for &index in &self.touched {
+            self.words[index as usize] &= !other.words[index as usize];
+        }
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = Word> + '_ {
+        let words = self.touched.iter().map(|&index| Word { index, bits: self.words[index as usize] });
+        words.filter(|word| word.bits != 0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+        self.words().flat_map(|word| ones(word.bits).map(move |bit| 64 * word.index + bit))
+    }
+
+    pub fn len(&self) -> u32 {
+        self.words().map(|word| word.bits.count_ones()).sum()
+    }
+
+    pub fn count_common(&self, other: &WorkSet) -> u32 {
+        self.words().map(|word| (word.bits & other.words[word.index as usize]).count_ones()).sum()
+    }
+
+    /// Appends the set to a pool.
+    pub fn save(&self, pool: &mut Vec<Word>) -> Span {
+        let start = pool.len() as u32;
+        pool.extend(self.words());
+        Span { start, end: pool.len() as u32 }
+    }
+}
+
+/// A bit for each dword of `vreg`.
+#[inline]
+pub(crate) fn all_dwords(vreg: VReg) -> u32 {
+    u32::MAX >> (32 - vreg.dwords())
+}
+
+/// The positions of the set bits, from the lowest.
+#[inline]
+pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        (bits != 0).then(|| {
+            let position = bits.trailing_zeros();
+            bits &= bits - 1;
+            position
+        })
+    })
+}
+
+/// Makes `table` hold `len` copies of `value`.
+pub(crate) fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
+    table.clear();
+    table.resize(len, value);
+}
