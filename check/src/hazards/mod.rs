@@ -1,0 +1,153 @@
+//! The dependencies between instructions that the hardware does not interlock.
+//!
+//! A [`Tracker`] follows one path, an instruction at a time. The simulator steps one for each wave, and the static
+//! checker [joins](Tracker::join) those of all paths. Each submodule keeps the part of the state for its rules.
+
+mod clauses;
+mod matrix;
+mod scalar_writes;
+#[cfg(test)]
+mod tests;
+mod vccz;
+mod vector_writes;
+mod wait_states;
+
+use std::fmt;
+
+use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_isa::{Depctr, Inst, Opcode, Reg};
+use smallvec::{Array, SmallVec};
+
+use crate::{Rule, operands};
+
+/// A broken rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hazard {
+    pub rule: Rule,
+    pub register: Option<Reg>,
+    /// How many more wait states would cure it, if wait states do.
+    pub missing_wait_states: u8,
+    /// The earlier instruction, if its [`Facts`] had an address.
+    pub cause: Option<u32>,
+}
+
+impl Hazard {
+    pub(crate) fn new(rule: Rule, register: Option<Reg>) -> Hazard {
+        Hazard { rule, register, missing_wait_states: 0, cause: None }
+    }
+
+    /// The register and the cure, as far as they are known.
+    pub(crate) fn detail(&self) -> String {
+        let register = self.register.map(|register| register.to_string());
+        let missing = self.missing_wait_states;
+        let cure = (missing > 0).then(|| format!("{missing} more wait state{} needed", if missing == 1 { "" } else { "s" }));
+        register.into_iter().chain(cure).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl fmt::Display for Hazard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.detail() {
+            detail if detail.is_empty() => write!(f, "{}", self.rule),
+            detail => write!(f, "{}: {detail}", self.rule),
+        }
+    }
+}
+
+/// What the rules need to know about an instruction, worked out once.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    inst: Inst,
+    address: Option<u32>,
+    broken_limit: Option<Rule>,
+    wait_states: wait_states::Facts,
+    scalars: scalar_writes::Facts,
+}
+
+impl Facts {
+    pub fn of(inst: &Inst, target: Target) -> Facts {
+        Facts {
+            inst: *inst,
+            address: None,
+            broken_limit: operands::broken_limit(inst, target),
+            wait_states: wait_states::Facts::of(inst, target),
+            scalars: scalar_writes::Facts::of(inst, target),
+        }
+    }
+
+    /// The same, with the address by which a [`Hazard`] names its cause.
+    pub fn at(self, address: u64) -> Facts {
+        Facts { address: u32::try_from(address).ok(), ..self }
+    }
+
+    /// What the instruction waits for, if it is `s_waitcnt_depctr`.
+    fn depctr(&self) -> Option<Depctr> {
+        (self.inst.opcode == Opcode::SWaitcntDepctr).then(|| Depctr::unpack(self.inst.mods.simm16()))
+    }
+}
+
+/// What earlier instructions have left unsettled.
+#[derive(Clone, Debug)]
+pub struct Tracker {
+    target: Target,
+    wait_states: wait_states::State,
+    clause: clauses::State,
+    vccz: vccz::State,
+    vectors: vector_writes::State,
+    scalars: scalar_writes::State,
+}
+
+impl Tracker {
+    /// The state at the entry of a kernel.
+    pub fn new(target: Target) -> Tracker {
+        Tracker {
+            target,
+            wait_states: wait_states::State::default(),
+            clause: clauses::State::default(),
+            vccz: vccz::State::default(),
+            vectors: vector_writes::State::default(),
+            scalars: scalar_writes::State::default(),
+        }
+    }
+
+    /// Checks the next instruction. The tracker moves past it even if it breaks a rule.
+    #[inline]
+    pub fn step(&mut self, facts: &Facts) -> Result<(), Hazard> {
+        let target = self.target;
+        let hazard = if target.has(Feature::WaitStateHazards) {
+            let replay = if target.xnack_enabled() { self.clause.step(&facts.inst) } else { None };
+            self.wait_states.step(facts, target).or(self.vccz.step(facts, target)).or(replay)
+        } else if target.generation() >= Generation::Gfx11 {
+            self.vectors.step(facts, target).or(self.scalars.step(facts, target))
+        } else {
+            None
+        };
+        facts.broken_limit.map(|rule| Hazard::new(rule, None)).or(hazard).map_or(Ok(()), Err)
+    }
+
+    /// Adds what is unsettled on another path to the same place, and says whether that was anything new.
+    pub fn join(&mut self, other: &Tracker) -> bool {
+        self.wait_states.join(&other.wait_states)
+            | self.clause.join(&other.clause)
+            | self.vccz.join(other.vccz)
+            | self.vectors.join(&other.vectors)
+            | self.scalars.join(&other.scalars)
+    }
+}
+
+/// Adds the items that a list lacks, and says whether there were any.
+fn unite<A: Array<Item: Copy + PartialEq>>(list: &mut SmallVec<A>, more: &[A::Item]) -> bool {
+    let before = list.len();
+    for item in more {
+        if !list.contains(item) {
+            list.push(*item);
+        }
+    }
+    list.len() > before
+}
+
+/// Adds the bits that a set lacks, and says whether there were any.
+fn include<T: Copy + PartialEq + std::ops::BitOr<Output = T>>(set: &mut T, more: T) -> bool {
+    let united = *set | more;
+    std::mem::replace(set, united) != united
+}

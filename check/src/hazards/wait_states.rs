@@ -1,0 +1,282 @@
+//! The counted wait states of GCN and CDNA.
+//!
+//! An instruction leaves [`Threat`]s on registers, which age by one for each wait state. [`needed`] says how old a
+//! threat must be before an instruction may touch its register.
+
+use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_isa::Opcode::{self, *};
+use rgcn_isa::{Format, Inst, MatrixInput, Modifiers, Reg, SdwaSelect, hwreg_fields};
+use smallvec::SmallVec;
+
+use super::{Hazard, matrix, unite};
+use crate::Rule;
+
+/// What an earlier instruction did to a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// A VALU wrote a scalar register.
+    ScalarResult,
+    /// A VALU other than an MFMA wrote a VGPR or an AGPR.
+    VectorResult,
+    /// The same, with an f64 MFMA since.
+    VectorResultBeforeF64Mfma,
+    PartialResult,
+    LoadResult,
+    WideStoreData,
+    SaluM0,
+    /// The threat's register has the number of the hardware register.
+    SetReg,
+    MfmaResult,
+    MfmaAccumulator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Threat {
+    pub cause: Cause,
+    pub reg: Reg,
+    pub opcode: Opcode,
+    /// Of an MFMA.
+    pub passes: u8,
+    age: u8,
+    /// The age from which no rule applies.
+    lifetime: u8,
+    address: Option<u32>,
+}
+
+/// How an instruction touches a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Touch {
+    /// As that source.
+    Read(u8),
+    Write,
+    /// EXEC, VCC or M0, without naming it.
+    Implicit,
+    HardwareRegister,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    touches: SmallVec<[(Touch, Reg); 6]>,
+    threats: SmallVec<[Threat; 2]>,
+    wait_states: u8,
+}
+
+impl Facts {
+    pub fn of(inst: &Inst, target: Target) -> Facts {
+        if !target.has(Feature::WaitStateHazards) {
+            return Facts::default();
+        }
+        // Only gfx9 is documented to read the fourth bit.
+        let nop_mask = if target.generation() == Generation::Gfx9 { 15 } else { 7 };
+        let wait_states = if inst.opcode == SNop { (inst.mods.simm16() & nop_mask) as u8 + 1 } else { 1 };
+        Facts { touches: touches(inst, target), threats: threats(inst, target), wait_states }
+    }
+}
+
+fn hardware_register(inst: &Inst) -> Reg {
+    Reg::sgpr(hwreg_fields(inst.mods.simm16()).0 as u8, 1)
+}
+
+fn touches(inst: &Inst, target: Target) -> SmallVec<[(Touch, Reg); 6]> {
+    let opcode = inst.opcode;
+    let reads = (0..).zip(&inst.srcs).filter_map(|(position, src)| Some((Touch::Read(position), src.reg()?)));
+    let mut touches: SmallVec<_> = reads.chain(inst.def_regs().map(|def| (Touch::Write, def))).collect();
+    let implicit = [(opcode.is_valu(), Reg::EXEC), (opcode.reads_vcc(), Reg::VCC), (opcode.reads_m0(target), Reg::M0)];
+    touches.extend(implicit.into_iter().filter(|&(is_read, _)| is_read).map(|(_, reg)| (Touch::Implicit, reg)));
+    if matches!(opcode, SGetregB32 | SSetregB32 | SSetregImm32B32) {
+        touches.push((Touch::HardwareRegister, hardware_register(inst)));
+    }
+    touches
+}
+
+fn threats(inst: &Inst, target: Target) -> SmallVec<[Threat; 2]> {
+    let opcode = inst.opcode;
+    let passes = opcode.matrix().map_or(0, |matrix| matrix.passes(inst.mods.mfma(), target) as u8);
+    let mut threats = SmallVec::new();
+    let mut add = |cause, reg, lifetime| {
+        threats.push(Threat { cause, reg, opcode, passes, age: 0, lifetime, address: None });
+    };
+    for def in inst.def_regs().chain(opcode.writes_exec().then_some(Reg::EXEC)) {
+        match opcode.format() {
+            Format::Vop3p if passes > 0 => add(Cause::MfmaResult, def, matrix::LONGEST_WAIT),
+            Format::Valu | Format::Vop3p if def.is_scalar() => add(Cause::ScalarResult, def, 5),
+            Format::Valu | Format::Vop3p => {
+                add(Cause::VectorResult, def, if target.has(Feature::Mfma) { 3 } else { 2 });
+                if target.has(Feature::ForwardingHazards) && writes_part(inst) {
+                    add(Cause::PartialResult, def, 1);
+                }
+            }
+            _ if def.is_vector() => add(Cause::LoadResult, def, 2),
+            _ if def == Reg::M0 => add(Cause::SaluM0, def, 1),
+            _ => {}
+        }
+    }
+    if let Some(accumulator) = matrix::accumulator_position(opcode).and_then(|at| inst.srcs[usize::from(at)].reg()) {
+        add(Cause::MfmaAccumulator, accumulator, passes);
+    }
+    if let Some(data) = exposed_store_data(inst).filter(|data| data.count > 2) {
+        add(Cause::WideStoreData, data, 2);
+    }
+    if matches!(opcode, SSetregB32 | SSetregImm32B32) {
+        add(Cause::SetReg, hardware_register(inst), 2);
+    }
+    threats
+}
+
+/// Whether a VALU chooses which byte or half of its destination to write.
+fn writes_part(inst: &Inst) -> bool {
+    let selects_byte = inst.opcode.name().starts_with("v_cvt_") && inst.opcode.tied_source().is_some();
+    let selection = Modifiers::DST_HIGH | if selects_byte { 4 } else { 0 };
+    match inst.mods.sdwa() {
+        Some(sdwa) => sdwa.dst != SdwaSelect::Dword,
+        None => inst.opcode.format() == Format::Valu && inst.mods.op_sel & selection != 0,
+    }
+}
+
+/// The data of a store or an atomic, unless a scalar offset gives it time to be read.
+fn exposed_store_data(inst: &Inst) -> Option<Reg> {
+    match inst.opcode.format() {
+        Format::Flat | Format::Global | Format::Scratch => inst.srcs[2].reg(),
+        Format::Mubuf if inst.srcs[2].reg().is_none() => inst.srcs[3].reg(),
+        _ => None,
+    }
+}
+
+/// The rule that keeps an instruction from touching a threatened register, and its wait states.
+#[inline]
+fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) -> Option<(Rule, u8)> {
+    let opcode = inst.opcode;
+    let (is_valu, is_read) = (opcode.is_valu(), matches!(touch, Touch::Read(_)));
+    let forwards = target.has(Feature::ForwardingHazards);
+    match threat.cause {
+        Cause::ScalarResult => after_scalar_result(touch, reg, inst, target),
+        Cause::VectorResult => after_vector_result(threat.opcode, touch, inst, target),
+        Cause::VectorResultBeforeF64Mfma => (is_read && opcode.format() >= Format::Ds).then_some((Rule::MfmaF64, 2)),
+        Cause::PartialResult => is_valu.then_some((Rule::PartialWrite, 1)),
+        Cause::LoadResult => (is_read && inst.mods.has_dpp()).then_some((Rule::DppSource, 2)),
+        Cause::WideStoreData => {
+            (is_valu && touch == Touch::Write).then_some((Rule::WideStoreData, 1 + u8::from(forwards)))
+        }
+        Cause::SaluM0 => (touch == Touch::Implicit && reads_m0_early(opcode, target)).then_some((Rule::M0Use, 1)),
+        Cause::SetReg => {
+            let is_quick = opcode != SGetregB32 && target.generation() == Generation::Gfx7;
+            (touch == Touch::HardwareRegister).then_some((Rule::SetReg, if is_quick { 1 } else { 2 }))
+        }
+        Cause::MfmaResult => matrix::after_result(threat, touch, reg, opcode, target),
+        Cause::MfmaAccumulator => matrix::after_accumulator_read(threat, touch, opcode, target),
+    }
+}
+
+fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> Option<(Rule, u8)> {
+    let opcode = inst.opcode;
+    let forwards = target.has(Feature::ForwardingHazards);
+    match touch {
+        Touch::Read(_) if opcode.is_vmem() && target.generation() > Generation::Gfx7 => Some((Rule::VmemScalar, 5)),
+        Touch::Read(1) if matches!(opcode, VReadlaneB32 | VWritelaneB32) => Some((Rule::LaneIndex, 4)),
+        Touch::Read(_) if forwards && opcode.is_valu() => Some((Rule::ScalarForwarding, 2)),
+        Touch::Implicit if reg == Reg::VCC && opcode.is_valu() => Some((Rule::DivFmas, 4)),
+        Touch::Implicit if reg == Reg::EXEC => match opcode {
+            _ if inst.mods.has_dpp() => Some((Rule::DppExec, 5)),
+            VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32 if forwards => Some((Rule::LaneExec, 4)),
+            VPermlane16SwapB32 | VPermlane32SwapB32 => Some((Rule::PermlaneSwap, 4)),
+            _ => matrix::enters_matrix_unit(opcode, target).then_some((Rule::MfmaInput, 4)),
+        },
+        _ => None,
+    }
+}
+
+/// The longest wait comes first, where several rules apply.
+#[inline]
+fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Target) -> Option<(Rule, u8)> {
+    let opcode = inst.opcode;
+    if producer.is_dot() && target.has(Feature::Gfx90aInsts) {
+        let accumulates = opcode == producer && matches!(touch, Touch::Read(2) | Touch::Write);
+        return (!accumulates).then_some((Rule::DotResult, 3));
+    }
+    let Touch::Read(position) = touch else { return None };
+    if let Some(wait_states) = matrix::after_accvgpr_move(producer, position, opcode, target) {
+        return Some((Rule::AccvgprMove, wait_states));
+    }
+    let forwards = target.has(Feature::ForwardingHazards);
+    match opcode {
+        _ if inst.mods.has_dpp() => Some((Rule::DppSource, 2)),
+        _ if matrix::enters_matrix_unit(opcode, target) => Some((Rule::MfmaInput, 2)),
+        VPermlane16SwapB32 | VPermlane32SwapB32 => Some((Rule::PermlaneSwap, 2)),
+        VReadlaneB32 | VReadfirstlaneB32 if forwards => Some((Rule::LaneSource, 1)),
+        _ if forwards && producer.is_trans() && opcode.is_valu() && !opcode.is_trans() => Some((Rule::TransForwarding, 1)),
+        _ => None,
+    }
+}
+
+fn reads_m0_early(opcode: Opcode, target: Target) -> bool {
+    match opcode {
+        SSendmsg | SSendmsghalt | STtracedata => target.generation() >= Generation::Gfx8,
+        SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | DsLoadAddtidB32 | DsStoreAddtidB32 => {
+            target.generation() == Generation::Gfx9
+        }
+        _ => opcode.loads_to_lds() && target.generation() == Generation::Gfx9,
+    }
+}
+
+fn is_f64_mfma(opcode: Opcode) -> bool {
+    opcode.matrix().is_some_and(|matrix| matrix.input == MatrixInput::F64)
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct State {
+    threats: SmallVec<[Threat; 8]>,
+}
+
+impl State {
+    #[inline]
+    pub fn step(&mut self, facts: &super::Facts, target: Target) -> Option<Hazard> {
+        let (own, inst) = (&facts.wait_states, &facts.inst);
+        let hazard = self.worst_hazard(own, inst, target);
+        if is_f64_mfma(inst.opcode) && !target.has(Feature::Gfx940Insts) {
+            let recent = self.threats.iter().filter(|threat| threat.cause == Cause::VectorResult);
+            let exposed: SmallVec<[Threat; 4]> =
+                recent.map(|&threat| Threat { cause: Cause::VectorResultBeforeF64Mfma, ..threat }).collect();
+            self.threats.extend(exposed);
+        }
+        self.threats.retain(|threat| {
+            threat.age += own.wait_states;
+            threat.age < threat.lifetime
+        });
+        for threat in &own.threats {
+            self.threats.push(Threat { address: facts.address, ..*threat });
+        }
+        hazard
+    }
+
+    /// The hazard that lacks the most wait states.
+    #[inline]
+    fn worst_hazard(&self, facts: &Facts, inst: &Inst, target: Target) -> Option<Hazard> {
+        let mut worst: Option<Hazard> = None;
+        let is_f64_fma = matches!(inst.opcode, VFmaF64 | VFmacF64);
+        for threat in &self.threats {
+            let mut consider = |(rule, wait_states): (Rule, u8), register| {
+                let missing_wait_states = wait_states.saturating_sub(threat.age);
+                if missing_wait_states > worst.map_or(0, |worst| worst.missing_wait_states) {
+                    worst = Some(Hazard { rule, register, missing_wait_states, cause: threat.address });
+                }
+            };
+            for &(touch, reg) in &facts.touches {
+                let is_hardware = touch == Touch::HardwareRegister;
+                if reg.overlaps(threat.reg)
+                    && is_hardware == (threat.cause == Cause::SetReg)
+                    && let Some(need) = needed(threat, touch, reg, inst, target)
+                {
+                    consider(need, (!is_hardware).then_some(reg));
+                }
+            }
+            if is_f64_fma && is_f64_mfma(threat.opcode) {
+                consider((Rule::MfmaF64, 2), None);
+            }
+        }
+        worst
+    }
+
+    pub fn join(&mut self, other: &State) -> bool {
+        unite(&mut self.threats, &other.threats)
+    }
+}

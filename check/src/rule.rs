@@ -1,0 +1,88 @@
+//! The name and the statement of every rule.
+
+use std::fmt;
+
+macro_rules! rules {
+    ($($variant:ident $name:literal $statement:literal,)*) => {
+        /// Something that machine code or its descriptor must not do.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Rule {
+            $(#[doc = $statement] $variant,)*
+        }
+
+        impl Rule {
+            pub const ALL: &[Rule] = &[$(Rule::$variant,)*];
+
+            /// The name that reports and the manual use.
+            pub fn name(self) -> &'static str {
+                match self { $(Rule::$variant => $name,)* }
+            }
+
+            /// What the code does wrong.
+            pub fn statement(self) -> &'static str {
+                match self { $(Rule::$variant => $statement,)* }
+            }
+        }
+    };
+}
+
+rules! {
+    ReadBeforeWait "read-before-wait" "a register is read while a load into it may be in flight",
+    WriteBeforeWait "write-before-wait" "a register is written while a load into it may be in flight",
+    BarrierDrain "barrier-drain" "a memory operation may be in flight at a barrier",
+    DeallocScratch "dealloc-scratch" "the VGPRs are released while a scratch store may be in flight",
+    ClauseReplay "clause-replay" "a run of memory instructions cannot be replayed after a page fault",
+
+    VmemScalar "vmem-scalar" "a memory instruction reads an SGPR too soon after a VALU wrote it",
+    LaneIndex "lane-index" "a lane number is read too soon after a VALU wrote it",
+    DivFmas "div-fmas" "v_div_fmas reads VCC too soon after a VALU wrote it",
+    DppSource "dpp-source" "DPP reads a VGPR too soon after it was written",
+    DppExec "dpp-exec" "DPP comes too soon after a VALU wrote EXEC",
+    WideStoreData "wide-store-data" "a VALU overwrites the data of a wide store too soon",
+    SetReg "setreg" "a hardware register is used too soon after s_setreg",
+    M0Use "m0-use" "M0 is used too soon after a SALU wrote it",
+    ScalarForwarding "scalar-forwarding" "a VALU reads an SGPR too soon after a VALU wrote it",
+    LaneSource "lane-source" "a lane of a VGPR is read too soon after a VALU wrote it",
+    LaneExec "lane-exec" "a lane is read or written too soon after a VALU wrote EXEC",
+    TransForwarding "trans-forwarding" "a VALU reads a transcendental result too soon",
+    PartialWrite "partial-write" "a VALU uses a VGPR too soon after part of it was written",
+    DotResult "dot-result" "the result of a dot product is used too soon",
+    PermlaneSwap "permlane-swap" "v_permlane*_swap comes too soon after a VALU wrote its operand or EXEC",
+    StaleVccz "stale-vccz" "a branch tests VCCZ while it may be stale",
+
+    MfmaInput "mfma-input" "a matrix instruction comes too soon after a VALU wrote its input or EXEC",
+    MfmaResultRead "mfma-result-read" "the result of an MFMA is read too soon",
+    MfmaResultWrite "mfma-result-write" "the result of an MFMA is overwritten too soon",
+    MfmaAccumulatorWrite "mfma-accumulator-write" "the accumulator input of an MFMA is overwritten too soon",
+    MfmaChain "mfma-chain" "an MFMA accumulates onto the result of another too soon",
+    MfmaF64 "mfma-f64" "an f64 FMA or a memory instruction comes too soon after an f64 MFMA",
+    AccvgprMove "accvgpr-move" "the result of a move to or from an AGPR is used too soon",
+
+    TransUse "trans-use" "a VALU reads a recent transcendental result with no wait for va_vdst",
+    PartialForwarding "partial-forwarding" "a VALU reads VGPRs written on both sides of a change to EXEC",
+    MaskWrite "mask-write" "an SGPR that served as a lane mask was rewritten, and is read with no wait",
+    CmpxPermlane "cmpx-permlane" "v_permlane follows v_cmpx with no VALU between",
+    WmmaOverlap "wmma-overlap" "a WMMA multiplies the result of the one before it with no VALU between",
+    SgprRead "sgpr-read" "an SGPR that a VALU has read was rewritten, and is read with no s_wait_alu",
+
+    ConstantBus "constant-bus" "a VALU reads too many SGPRs and literals",
+    Literal "literal" "the encoding cannot hold a literal on this target",
+    Alignment "alignment" "a tuple of registers is misaligned",
+    SdwaScalar "sdwa-scalar" "SDWA reads something other than a VGPR",
+    DualIssue "dual-issue" "the halves of a VOPD instruction conflict, or the wave has 64 lanes",
+    ResultOverlap "result-overlap" "the result overlaps a source that is read after it is written",
+    MfmaConstant "mfma-constant" "the accumulator input of an MFMA is a constant",
+    Fp8Conversion "fp8-conversion" "fp8 or bf8 is converted without SDWA",
+    ShiftAmount "shift-amount" "the amount of a 64-bit shift is in the last VGPR of the allocation",
+
+    BadCode "bad-code" "control reaches something that is not an instruction",
+    RegisterCount "register-count" "the code names a register that the descriptor does not allocate",
+    Descriptor "descriptor" "the descriptor is not valid for the target",
+    Metadata "metadata" "the metadata is missing, or disagrees with the descriptor or the code",
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} [{}]", self.statement(), self.name())
+    }
+}
