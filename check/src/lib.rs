@@ -2,5 +2,12 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 
+mod analysis;
+pub mod hazards;
 pub mod object;
+mod operands;
+mod rule;
 pub mod waits;
+
+pub use analysis::{Finding, Report, check};
+pub use rule::Rule;

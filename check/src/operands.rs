@@ -57,7 +57,8 @@ fn has_illegal_literal(inst: &Inst, target: Target) -> bool {
 }
 
 fn overloads_constant_bus(inst: &Inst, target: Target) -> bool {
-    let mut scalars: SmallVec<[Reg; 8]> = inst.src_regs().filter(|reg| reg.is_scalar() && !reg.is_null()).collect();
+    let mut scalars: SmallVec<[Reg; 8]> =
+        inst.src_regs().filter(|reg| reg.is_scalar() && !reg.is_null()).collect();
     // The lane number of `v_writelane` takes another way if it is in M0.
     scalars.retain(|reg| !(inst.opcode == VWritelaneB32 && *reg == Reg::M0));
     scalars.extend(inst.opcode.reads_vcc().then(|| Reg::vcc(target.lane_mask_dwords() as u8)));
@@ -96,7 +97,10 @@ fn has_overlapping_result(inst: &Inst, target: Target) -> bool {
     let Some(result) = inst.defs[0].filter(|_| inst.opcode.is_early_clobber(target)) else { return false };
     inst.srcs.iter().enumerate().any(|(position, src)| {
         let accumulates = inst.opcode.matrix().is_some() && position >= 2 && src.reg() == Some(result);
-        !accumulates && src.reg().is_some_and(|reg| reg.overlaps(result))
+        // LLVM makes a 32-bit multiply-add of `v_mad_u64_u32`, with junk in the high half of the addend.
+        let is_addend = matches!(inst.opcode, VMadU64U32 | VMadI64I32) && position == 2;
+        !accumulates
+            && src.reg().is_some_and(|reg| if is_addend { reg.with_count(1) } else { reg }.overlaps(result))
     })
 }
 

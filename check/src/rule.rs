@@ -33,6 +33,8 @@ rules! {
     DeallocScratch "dealloc-scratch" "the VGPRs are released while a scratch store may be in flight",
     ClauseReplay "clause-replay" "a run of memory instructions cannot be replayed after a page fault",
 
+    LongClauseReplay "long-clause-replay" "a run of six or more memory instructions cannot be replayed",
+
     VmemScalar "vmem-scalar" "a memory instruction reads an SGPR too soon after a VALU wrote it",
     LaneIndex "lane-index" "a lane number is read too soon after a VALU wrote it",
     DivFmas "div-fmas" "v_div_fmas reads VCC too soon after a VALU wrote it",

@@ -1,5 +1,6 @@
 //! The `rgcn` command.
 
+mod check;
 mod compile;
 mod disasm;
 mod failure;
@@ -25,6 +26,8 @@ enum Command {
     Run(run::Command),
     /// Print the instructions of a code object
     Disasm(disasm::Command),
+    /// Look for missing waits, hazards and wrong descriptors in code objects
+    Check(check::Command),
     /// List the processors that --mcpu takes
     Targets,
 }
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Disasm(command) => command.run(),
+        Command::Check(command) => command.run(),
         Command::Targets => targets::run(),
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -3,8 +3,8 @@
 //!
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
-mod encodings;
 mod code_objects;
+mod encodings;
 mod inputs;
 mod matrix;
 mod memory_model;

@@ -44,14 +44,20 @@ impl Counters {
 
     /// Checks the next instruction, and moves past it.
     pub fn step(&mut self, inst: &Inst, address: u64) -> Option<Hazard> {
-        let broken = self.in_flight.iter().find_map(|operation| Some((self.broken_rule(inst, operation)?, *operation)));
+        let broken = self
+            .in_flight
+            .iter()
+            .find_map(|operation| Some((self.broken_rule(inst, operation)?, *operation)));
         if let Some((_, operation)) = broken {
             // As if the wait were there, so that its absence is reported once.
             self.wait(operation.counter, 0);
         }
         self.apply_waits(inst);
         self.issue(inst, address);
-        broken.map(|(rule, operation)| Hazard { cause: operation.address, ..Hazard::new(rule, operation.result) })
+        broken.map(|(rule, operation)| Hazard {
+            cause: operation.address,
+            ..Hazard::new(rule, operation.result)
+        })
     }
 
     pub fn join(&mut self, other: &Counters) -> bool {
@@ -71,16 +77,25 @@ impl Counters {
 
     fn broken_rule(&self, inst: &Inst, operation: &Operation) -> Option<Rule> {
         let opcode = inst.opcode;
-        if opcode == SBarrier && !self.target.has(Feature::BackOffBarrier) && operation.format != Format::Sopp {
+        if opcode == SBarrier && !self.target.has(Feature::BackOffBarrier) && operation.format != Format::Sopp
+        {
             return Some(Rule::BarrierDrain);
         }
-        if opcode == SSendmsg && inst.mods.simm16() == DEALLOC_VGPRS && self.target.generation() >= Generation::Gfx11 {
+        if opcode == SSendmsg
+            && inst.mods.simm16() == DEALLOC_VGPRS
+            && self.target.generation() >= Generation::Gfx11
+        {
             let is_scratch_store = operation.format == Format::Scratch && operation.counter == Counter::Store;
             return is_scratch_store.then_some(Rule::DeallocScratch);
         }
         let result = operation.result?;
-        let implicit = [opcode.reads_vcc().then_some(Reg::VCC), opcode.reads_m0(self.target).then_some(Reg::M0)];
-        if inst.src_regs().chain(implicit.into_iter().flatten()).any(|reg| reg.overlaps(result)) {
+        let implicit =
+            [opcode.reads_vcc().then_some(Reg::VCC), opcode.reads_m0(self.target).then_some(Reg::M0)];
+        // A load into half a register only merges with the other half as it returns.
+        let merged = opcode.tied_source().filter(|_| opcode.is_vmem());
+        let reads =
+            (0..).zip(&inst.srcs).filter(|&(position, _)| Some(position) != merged).map(|(_, src)| src.reg());
+        if reads.chain(implicit).flatten().any(|reg| reg.overlaps(result)) {
             return Some(Rule::ReadBeforeWait);
         }
         let stays_in_order = self.target.generation() < Generation::Gfx12
@@ -136,7 +151,9 @@ impl Counters {
         match inst.opcode {
             SWaitcnt => {
                 let (wait, max) = (Waitcnt::unpack(immediate, self.target), Waitcnt::max(self.target));
-                for (counter, count, max) in [(Counter::Load, wait.vm, max.vm), (Counter::Lds, wait.lgkm, max.lgkm)] {
+                for (counter, count, max) in
+                    [(Counter::Load, wait.vm, max.vm), (Counter::Lds, wait.lgkm, max.lgkm)]
+                {
                     if count < max {
                         self.wait(counter, count);
                     }
@@ -147,7 +164,10 @@ impl Counters {
             SWaitDscnt | SWaitcntLgkmcnt => self.wait(Counter::Lds, low),
             SWaitKmcnt => self.wait(Counter::Scalar, low),
             SWaitLoadcntDscnt | SWaitStorecntDscnt => {
-                self.wait(if inst.opcode == SWaitLoadcntDscnt { Counter::Load } else { Counter::Store }, high);
+                self.wait(
+                    if inst.opcode == SWaitLoadcntDscnt { Counter::Load } else { Counter::Store },
+                    high,
+                );
                 self.wait(Counter::Lds, low);
             }
             SWaitIdle => self.in_flight.clear(),

@@ -32,8 +32,10 @@ pub(super) struct Graph {
 impl Graph {
     pub fn explore(object: &CodeObject, linked: &[u8], entry: u64, target: Target) -> Graph {
         let is_kernel = |address| object.kernels.iter().any(|kernel| kernel.code.start == address);
-        let functions = object.functions().map(|function| function.address).filter(|&start| !is_kernel(start));
-        let mut explorer = Explorer { object, linked, target, functions: functions.collect(), graph: Graph::default() };
+        let functions =
+            object.functions().map(|function| function.address).filter(|&start| !is_kernel(start));
+        let mut explorer =
+            Explorer { object, linked, target, functions: functions.collect(), graph: Graph::default() };
 
         let mut procedures: BTreeMap<u64, Procedure> = BTreeMap::new();
         let mut pending = vec![entry];
@@ -128,8 +130,11 @@ impl Explorer<'_> {
         let mut visited = BTreeSet::new();
         let mut pending = vec![(entry, Addresses::default())];
         while let Some((address, mut known)) = pending.pop() {
-            let Some((inst, next)) = visited.insert(address).then(|| self.decode(address)).flatten() else { continue };
-            let pointer = known.get(inst.srcs[0]).map(u64::from).filter(|&to| self.object.code_at(to).is_some());
+            let Some((inst, next)) = visited.insert(address).then(|| self.decode(address)).flatten() else {
+                continue;
+            };
+            let pointer =
+                known.get(inst.srcs[0]).map(u64::from).filter(|&to| self.object.code_at(to).is_some());
             let relative = next.wrapping_add_signed(4 * i64::from(inst.mods.simm16() as i16));
             let result = known.step(&inst, next, self.linked).map(u64::from);
             computed.extend(result.filter(|result| self.functions.contains(result)));

@@ -46,7 +46,8 @@ pub struct Report {
 
 /// Checks every kernel with all that it calls, and then every function that no kernel reaches.
 pub fn check(object: &CodeObject) -> Report {
-    let mut checker = Checker { object, linked: object.relocated(0), reached: BTreeSet::new(), findings: Vec::new() };
+    let mut checker =
+        Checker { object, linked: object.relocated(0), reached: BTreeSet::new(), findings: Vec::new() };
     for kernel in &object.kernels {
         let graph = checker.code(&kernel.name, kernel.code.start, kernel.target);
         checker.findings.extend(resources::check(kernel, &graph));
@@ -91,6 +92,28 @@ impl Checker<'_> {
 }
 
 impl Finding {
+    /// A line with the place and the rule, and then the instructions concerned.
+    pub fn describe(&self, object: &CodeObject) -> String {
+        let place = |address: u64| {
+            let kernel = object.kernels.iter().find(|kernel| kernel.code.contains(&address));
+            let function = object.function_at(address).map(|function| (&function.name, function.address));
+            match function.or(kernel.map(|kernel| (&kernel.name, kernel.code.start))) {
+                Some((name, start)) => format!("{name}+{:#x}", address - start),
+                None if matches!(self.rule, Rule::Descriptor | Rule::Metadata) => format!("{}.kd", self.root),
+                None => format!("{address:#x}"),
+            }
+        };
+        let separator = if self.detail.is_empty() { "" } else { ": " };
+        let mut text = format!("{}: {}{separator}{}", place(self.address), self.rule, self.detail);
+        let own = self.instruction.as_ref().map(|instruction| (self.address, instruction));
+        for (address, instruction) in
+            self.cause.as_ref().map(|(address, text)| (*address, text)).into_iter().chain(own)
+        {
+            text += &format!("\n    {address:06x}  {instruction}");
+        }
+        text
+    }
+
     fn new(rule: Rule, root: &str, address: u64, detail: String) -> Finding {
         Finding { rule, root: root.to_owned(), address, instruction: None, detail, cause: None }
     }

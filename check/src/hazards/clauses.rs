@@ -6,11 +6,16 @@ use smallvec::SmallVec;
 use super::{Hazard, unite};
 use crate::Rule;
 
+/// LLVM looks only this many instructions back, so a clash with an older one has a rule of its own.
+const NEAR: u8 = 5;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Member {
     reg: Reg,
     is_vector_run: bool,
     access: Access,
+    /// The instructions since, up to [`NEAR`].
+    age: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +24,10 @@ enum Access {
     Write,
     /// Written by the instruction that reads it, which is safe only if that one stands alone.
     Overwrite,
+}
+
+fn reads(inst: &Inst, reg: Reg) -> bool {
+    inst.src_regs().any(|src| src.overlaps(reg))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,25 +44,37 @@ impl State {
             return None;
         }
         self.members.retain(|member| member.is_vector_run == is_vector_run);
-        let overwrites = |def: Reg| inst.src_regs().any(|src| src.overlaps(def));
-        let stores = matches!(inst.opcode.memory(), Some(MemoryKind::Store | MemoryKind::Atomic));
-        let has_loads = self.members.iter().any(|member| member.access != Access::Read);
-        let clash = self.members.iter().find(|member| match member.access {
-            Access::Read => has_loads && inst.def_regs().any(|def| def.overlaps(member.reg)),
-            Access::Write => stores || overwrites(member.reg) || inst.def_regs().any(overwrites),
-            Access::Overwrite => true,
+        let hazard = self.clash(inst, u8::MAX).map(|reg| {
+            let rule =
+                if self.clash(inst, NEAR).is_some() { Rule::ClauseReplay } else { Rule::LongClauseReplay };
+            Hazard { missing_wait_states: 1, ..Hazard::new(rule, Some(reg)) }
         });
-        let hazard = clash.map(|member| Hazard { missing_wait_states: 1, ..Hazard::new(Rule::ClauseReplay, Some(member.reg)) });
-
         if hazard.is_some() {
             self.members.clear();
         }
-        let reads = inst.src_regs().map(|reg| (reg, Access::Read));
-        let writes = inst.def_regs().map(|reg| (reg, if overwrites(reg) { Access::Overwrite } else { Access::Write }));
-        for (reg, access) in reads.chain(writes) {
-            unite(&mut self.members, &[Member { reg, is_vector_run, access }]);
+
+        self.members.iter_mut().for_each(|member| member.age = NEAR.min(member.age + 1));
+        let writes = inst
+            .def_regs()
+            .map(|reg| (reg, if reads(inst, reg) { Access::Overwrite } else { Access::Write }));
+        for (reg, access) in inst.src_regs().map(|reg| (reg, Access::Read)).chain(writes) {
+            self.members.retain(|member| (member.reg, member.access) != (reg, access));
+            self.members.push(Member { reg, is_vector_run, access, age: 0 });
         }
         hazard
+    }
+
+    /// The register that keeps an instruction from joining the members below an age.
+    fn clash(&self, inst: &Inst, age: u8) -> Option<Reg> {
+        let members = || self.members.iter().filter(|member| member.age < age);
+        members().find(|member| member.access != Access::Read)?;
+        let stores = matches!(inst.opcode.memory(), Some(MemoryKind::Store | MemoryKind::Atomic));
+        let clashes = |member: &&Member| match member.access {
+            Access::Read => inst.def_regs().any(|def| def.overlaps(member.reg)),
+            Access::Write => stores || reads(inst, member.reg) || inst.def_regs().any(|def| reads(inst, def)),
+            Access::Overwrite => true,
+        };
+        members().find(clashes).map(|member| member.reg)
     }
 
     pub fn join(&mut self, other: &State) -> bool {

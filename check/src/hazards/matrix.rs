@@ -20,7 +20,9 @@ enum Cdna {
 
 impl Cdna {
     fn of(target: Target) -> Cdna {
-        match [Feature::Gfx90aInsts, Feature::Gfx940Insts, Feature::Gfx950Insts].map(|feature| target.has(feature)) {
+        match [Feature::Gfx90aInsts, Feature::Gfx940Insts, Feature::Gfx950Insts]
+            .map(|feature| target.has(feature))
+        {
             [_, _, true] => Cdna::Four,
             [_, true, _] => Cdna::Three,
             [true, ..] => Cdna::Two,
@@ -42,7 +44,12 @@ pub(super) fn enters_matrix_unit(opcode: Opcode, target: Target) -> bool {
 
 /// The wait states on gfx908 between a move to or from an AGPR and a read of its result.
 #[inline]
-pub(super) fn after_accvgpr_move(producer: Opcode, position: u8, opcode: Opcode, target: Target) -> Option<u8> {
+pub(super) fn after_accvgpr_move(
+    producer: Opcode,
+    position: u8,
+    opcode: Opcode,
+    target: Target,
+) -> Option<u8> {
     let wait_states = match producer {
         VAccvgprWriteB32 if accumulator_position(opcode) == Some(position) => 1,
         VAccvgprWriteB32 => 3,
@@ -52,7 +59,13 @@ pub(super) fn after_accvgpr_move(producer: Opcode, position: u8, opcode: Opcode,
     (Cdna::of(target) == Cdna::One).then_some(wait_states)
 }
 
-pub(super) fn after_result(threat: &Threat, touch: Touch, reg: Reg, opcode: Opcode, target: Target) -> Option<(Rule, u8)> {
+pub(super) fn after_result(
+    threat: &Threat,
+    touch: Touch,
+    reg: Reg,
+    opcode: Opcode,
+    target: Target,
+) -> Option<(Rule, u8)> {
     let (producer, passes, cdna) = (threat.opcode.matrix()?, threat.passes, Cdna::of(target));
     let is_memory = opcode.format() >= Format::Ds;
     let is_f64 = producer.input == MatrixInput::F64;
@@ -61,7 +74,9 @@ pub(super) fn after_result(threat: &Threat, touch: Touch, reg: Reg, opcode: Opco
         Cdna::Four if is_f64 && touch != Touch::Write => f64_wait(6, 19),
         _ if is_f64 => f64_wait(6, 11),
         Cdna::Two => passes + 3,
-        Cdna::Three | Cdna::Four if producer.is_xdl(target) => passes + 3 + u8::from(cdna == Cdna::Four && passes > 2),
+        Cdna::Three | Cdna::Four if producer.is_xdl(target) => {
+            passes + 3 + u8::from(cdna == Cdna::Four && passes > 2)
+        }
         _ => passes + 2,
     };
     match (touch, opcode.matrix()) {
@@ -71,7 +86,9 @@ pub(super) fn after_result(threat: &Threat, touch: Touch, reg: Reg, opcode: Opco
         (Touch::Read(_), Some(_)) if cdna == Cdna::One => Some((Rule::MfmaResultRead, 4)),
         (Touch::Read(_), None) if is_f64 && is_memory => Some((Rule::MfmaResultRead, f64_wait(9, 18))),
         (Touch::Read(_), _) => Some((Rule::MfmaResultRead, settled)),
-        (Touch::Write, None) => Some((Rule::MfmaResultWrite, if cdna == Cdna::One { passes - 1 } else { settled })),
+        (Touch::Write, None) => {
+            Some((Rule::MfmaResultWrite, if cdna == Cdna::One { passes - 1 } else { settled }))
+        }
         _ => None,
     }
 }
@@ -97,8 +114,14 @@ fn chain(producer: Matrix, passes: u8, consumer: Matrix, is_exact: bool, target:
     }
 }
 
-pub(super) fn after_accumulator_read(threat: &Threat, touch: Touch, opcode: Opcode, target: Target) -> Option<(Rule, u8)> {
-    let is_exposed = touch == Touch::Write && opcode.matrix().is_none() && threat.opcode.matrix()?.is_xdl(target);
+pub(super) fn after_accumulator_read(
+    threat: &Threat,
+    touch: Touch,
+    opcode: Opcode,
+    target: Target,
+) -> Option<(Rule, u8)> {
+    let is_exposed =
+        touch == Touch::Write && opcode.matrix().is_none() && threat.opcode.matrix()?.is_xdl(target);
     let early = if Cdna::of(target) == Cdna::One { 3 } else { 1 };
     is_exposed.then_some((Rule::MfmaAccumulatorWrite, threat.passes.saturating_sub(early)))
 }

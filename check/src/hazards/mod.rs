@@ -40,7 +40,8 @@ impl Hazard {
     pub(crate) fn detail(&self) -> String {
         let register = self.register.map(|register| register.to_string());
         let missing = self.missing_wait_states;
-        let cure = (missing > 0).then(|| format!("{missing} more wait state{} needed", if missing == 1 { "" } else { "s" }));
+        let cure = (missing > 0)
+            .then(|| format!("{missing} more wait state{} needed", if missing == 1 { "" } else { "s" }));
         register.into_iter().chain(cure).collect::<Vec<_>>().join(", ")
     }
 }

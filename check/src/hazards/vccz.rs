@@ -21,7 +21,9 @@ impl State {
                 return Some(Hazard::new(Rule::StaleVccz, None));
             }
             Opcode::SWaitcnt => self.has_scalar_load &= Waitcnt::unpack(inst.mods.simm16(), target).lgkm != 0,
-            opcode if opcode.format() == Format::Smem => self.has_scalar_load = target.has(Feature::ScalarLoadVcczBug),
+            opcode if opcode.format() == Format::Smem => {
+                self.has_scalar_load = target.has(Feature::ScalarLoadVcczBug)
+            }
             _ => {}
         }
         if let Some(def) = inst.def_regs().find(|def| def.overlaps(Reg::VCC)) {
@@ -31,6 +33,7 @@ impl State {
     }
 
     pub fn join(&mut self, other: State) -> bool {
-        include(&mut self.is_stale, other.is_stale) | include(&mut self.has_scalar_load, other.has_scalar_load)
+        include(&mut self.is_stale, other.is_stale)
+            | include(&mut self.has_scalar_load, other.has_scalar_load)
     }
 }

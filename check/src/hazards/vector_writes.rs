@@ -17,11 +17,17 @@ const USE_WINDOW: u8 = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Cause {
     /// Whether another transcendental instruction has come since.
-    Trans { is_overtaken: bool },
+    Trans {
+        is_overtaken: bool,
+    },
     /// Any result in a wave of 64, and whether a SALU has written EXEC since.
-    Result { exec_changed: bool },
+    Result {
+        exec_changed: bool,
+    },
     /// A result, after that other one and a change to EXEC.
-    SecondResult { first: Reg },
+    SecondResult {
+        first: Reg,
+    },
     Cmpx,
     Wmma,
 }
@@ -49,7 +55,10 @@ impl Threat {
             Cause::Cmpx => inst.opcode.name().starts_with("v_permlane").then_some(Rule::CmpxPermlane),
             Cause::Wmma => {
                 let factors = &inst.srcs[..2 + usize::from(inst.opcode.matrix()?.sparse)];
-                factors.iter().any(|src| src.reg().is_some_and(|reg| reg.overlaps(self.reg))).then_some(Rule::WmmaOverlap)
+                factors
+                    .iter()
+                    .any(|src| src.reg().is_some_and(|reg| reg.overlaps(self.reg)))
+                    .then_some(Rule::WmmaOverlap)
             }
         }
     }
@@ -123,8 +132,11 @@ impl State {
             }
             if target.is_wave64() && target.has(Feature::PartialForwardingHazard) {
                 add(Cause::Result { exec_changed: false }, def);
-                let earlier = self.threats.iter().filter(|threat| threat.cause == Cause::Result { exec_changed: true });
-                earlier.filter(|first| !first.reg.overlaps(def)).for_each(|first| add(Cause::SecondResult { first: first.reg }, def));
+                let earlier =
+                    self.threats.iter().filter(|threat| threat.cause == Cause::Result { exec_changed: true });
+                earlier
+                    .filter(|first| !first.reg.overlaps(def))
+                    .for_each(|first| add(Cause::SecondResult { first: first.reg }, def));
             }
         }
         self.threats.retain(|threat| threat.survives(inst));

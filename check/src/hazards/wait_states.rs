@@ -81,8 +81,10 @@ fn touches(inst: &Inst, target: Target) -> SmallVec<[(Touch, Reg); 6]> {
     let opcode = inst.opcode;
     let reads = (0..).zip(&inst.srcs).filter_map(|(position, src)| Some((Touch::Read(position), src.reg()?)));
     let mut touches: SmallVec<_> = reads.chain(inst.def_regs().map(|def| (Touch::Write, def))).collect();
-    let implicit = [(opcode.is_valu(), Reg::EXEC), (opcode.reads_vcc(), Reg::VCC), (opcode.reads_m0(target), Reg::M0)];
-    touches.extend(implicit.into_iter().filter(|&(is_read, _)| is_read).map(|(_, reg)| (Touch::Implicit, reg)));
+    let implicit =
+        [(opcode.is_valu(), Reg::EXEC), (opcode.reads_vcc(), Reg::VCC), (opcode.reads_m0(target), Reg::M0)];
+    touches
+        .extend(implicit.into_iter().filter(|&(is_read, _)| is_read).map(|(_, reg)| (Touch::Implicit, reg)));
     if matches!(opcode, SGetregB32 | SSetregB32 | SSetregImm32B32) {
         touches.push((Touch::HardwareRegister, hardware_register(inst)));
     }
@@ -111,7 +113,9 @@ fn threats(inst: &Inst, target: Target) -> SmallVec<[Threat; 2]> {
             _ => {}
         }
     }
-    if let Some(accumulator) = matrix::accumulator_position(opcode).and_then(|at| inst.srcs[usize::from(at)].reg()) {
+    if let Some(accumulator) =
+        matrix::accumulator_position(opcode).and_then(|at| inst.srcs[usize::from(at)].reg())
+    {
         add(Cause::MfmaAccumulator, accumulator, passes);
     }
     if let Some(data) = exposed_store_data(inst).filter(|data| data.count > 2) {
@@ -151,13 +155,17 @@ fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) 
     match threat.cause {
         Cause::ScalarResult => after_scalar_result(touch, reg, inst, target),
         Cause::VectorResult => after_vector_result(threat.opcode, touch, inst, target),
-        Cause::VectorResultBeforeF64Mfma => (is_read && opcode.format() >= Format::Ds).then_some((Rule::MfmaF64, 2)),
+        Cause::VectorResultBeforeF64Mfma => {
+            (is_read && opcode.format() >= Format::Ds).then_some((Rule::MfmaF64, 2))
+        }
         Cause::PartialResult => is_valu.then_some((Rule::PartialWrite, 1)),
         Cause::LoadResult => (is_read && inst.mods.has_dpp()).then_some((Rule::DppSource, 2)),
         Cause::WideStoreData => {
             (is_valu && touch == Touch::Write).then_some((Rule::WideStoreData, 1 + u8::from(forwards)))
         }
-        Cause::SaluM0 => (touch == Touch::Implicit && reads_m0_early(opcode, target)).then_some((Rule::M0Use, 1)),
+        Cause::SaluM0 => {
+            (touch == Touch::Implicit && reads_m0_early(opcode, target)).then_some((Rule::M0Use, 1))
+        }
         Cause::SetReg => {
             let is_quick = opcode != SGetregB32 && target.generation() == Generation::Gfx7;
             (touch == Touch::HardwareRegister).then_some((Rule::SetReg, if is_quick { 1 } else { 2 }))
@@ -171,7 +179,9 @@ fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> O
     let opcode = inst.opcode;
     let forwards = target.has(Feature::ForwardingHazards);
     match touch {
-        Touch::Read(_) if opcode.is_vmem() && target.generation() > Generation::Gfx7 => Some((Rule::VmemScalar, 5)),
+        Touch::Read(_) if opcode.is_vmem() && target.generation() > Generation::Gfx7 => {
+            Some((Rule::VmemScalar, 5))
+        }
         Touch::Read(1) if matches!(opcode, VReadlaneB32 | VWritelaneB32) => Some((Rule::LaneIndex, 4)),
         Touch::Read(_) if forwards && opcode.is_valu() => Some((Rule::ScalarForwarding, 2)),
         Touch::Implicit if reg == Reg::VCC && opcode.is_valu() => Some((Rule::DivFmas, 4)),
@@ -203,7 +213,9 @@ fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Targ
         _ if matrix::enters_matrix_unit(opcode, target) => Some((Rule::MfmaInput, 2)),
         VPermlane16SwapB32 | VPermlane32SwapB32 => Some((Rule::PermlaneSwap, 2)),
         VReadlaneB32 | VReadfirstlaneB32 if forwards => Some((Rule::LaneSource, 1)),
-        _ if forwards && producer.is_trans() && opcode.is_valu() && !opcode.is_trans() => Some((Rule::TransForwarding, 1)),
+        _ if forwards && producer.is_trans() && opcode.is_valu() && !opcode.is_trans() => {
+            Some((Rule::TransForwarding, 1))
+        }
         _ => None,
     }
 }
