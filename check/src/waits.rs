@@ -82,7 +82,10 @@ const NO_WAIT: u8 = u8::MAX;
 impl Facts {
     pub fn of(inst: &Inst, target: Target) -> Facts {
         let opcode = inst.opcode;
-        let mut reads: SmallVec<_> = inst.src_regs().collect();
+        // A d16 load merges with the old value when its data returns, so for the counters it only writes.
+        let merged = opcode.tied_source().filter(|_| opcode.memory() == Some(MemoryKind::Load));
+        let sources = inst.srcs.iter().enumerate().filter(|&(position, _)| Some(position) != merged);
+        let mut reads: SmallVec<_> = sources.filter_map(|(_, source)| source.reg()).collect();
         if opcode.reads_vcc() {
             reads.push(Reg::vcc(target.lane_mask_dwords() as u8));
         }

@@ -123,7 +123,7 @@ impl<'a> Dispatch<'a> {
             ("block_count", axis) => (launch.grid[axis] / launch.group[axis]).into(),
             ("group_size", axis) => launch.group[axis].into(),
             ("remainder", axis) => (launch.grid[axis] % launch.group[axis]).into(),
-            ("global_offset", axis) => launch.global_offset[axis],
+            ("global_offset", axis) if axis < launch.dimensions.into() => launch.global_offset[axis],
             ("grid_dims", _) => launch.dimensions.into(),
             ("dynamic_lds_size", _) => (self.lds_bytes - self.kernel.descriptor.lds_bytes()).into(),
             ("private_base", _) => PRIVATE_APERTURE.into(),
