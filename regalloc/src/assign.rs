@@ -117,7 +117,11 @@ impl Assigner {
         let plain = Spares::default().budget(function, target, demand, options.stress);
         let mut spares = Spares::estimate(function, target, demand, options.stress, plain.most());
         loop {
-            let budget = if spares.are_planned() { spares.budget(function, target, demand, options.stress) } else { plain };
+            let budget = if spares.are_planned() {
+                spares.budget(function, target, demand, options.stress)
+            } else {
+                plain
+            };
             budget.check()?;
             let mut walk = Walk {
                 function,
@@ -145,7 +149,10 @@ impl Assigner {
                 Ok(()) => return Ok(()),
                 Err(Stop::Failed(error)) => return Err(error),
                 Err(Stop::Cramped) => {
-                    spares = walk.spares.widened().ok_or(Error::Internal("no room for an instruction's operands"))?;
+                    spares = walk
+                        .spares
+                        .widened()
+                        .ok_or(Error::Internal("no room for an instruction's operands"))?;
                 }
             }
         }
@@ -188,13 +195,16 @@ impl Walk<'_> {
             file.touched.insert_window(0, DESCRIPTOR_SGPRS);
         }
         for &(input, reg) in &self.function.inputs {
-            let place = Place::of(reg).filter(|place| (place.bank, reg.count) == (input.bank(), input.dwords()));
+            let place =
+                Place::of(reg).filter(|place| (place.bank, reg.count) == (input.bank(), input.dwords()));
             let place = place.ok_or(Error::Malformed("an input does not match its register"))?;
             if self.registers.file(place.bank).used.count_in_window(place.index, reg.count) > 0 {
                 return Err(Error::Malformed("two inputs share a register"));
             }
             self.registers.file_mut(place.bank).touched.insert_window(place.index, reg.count);
-            (0..).zip(input.ids()).for_each(|(offset, value)| self.registers.occupy(place.offset(offset), value, false));
+            (0..)
+                .zip(input.ids())
+                .for_each(|(offset, value)| self.registers.occupy(place.offset(offset), value, false));
             self.settle_group(input, place);
         }
         self.set_spares_aside();

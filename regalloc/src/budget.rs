@@ -36,7 +36,9 @@ impl Budget {
         let useful = target.waves_for_lds(function.info.lds_bytes, work_group_size);
         let peak = max_counts(peak, floor);
         let caps = match stress {
-            Stress::None => [wishes.max_sgprs, wishes.max_vgprs, wishes.max_vgprs].map(|cap| cap.unwrap_or(u32::MAX)),
+            Stress::None => {
+                [wishes.max_sgprs, wishes.max_vgprs, wishes.max_vgprs].map(|cap| cap.unwrap_or(u32::MAX))
+            }
             Stress::Spill | Stress::SpillToMemory => floor,
             Stress::Scatter => peak,
         };
@@ -65,10 +67,16 @@ impl Budget {
     }
 
     pub fn check(&self) -> Result<(), Error> {
-        let Some(&bank) = Bank::ALL.iter().find(|&&bank| self.limits[bank as usize] < self.floor[bank as usize]) else {
+        let Some(&bank) =
+            Bank::ALL.iter().find(|&&bank| self.limits[bank as usize] < self.floor[bank as usize])
+        else {
             return Ok(());
         };
-        Err(Error::TooFewRegisters { bank, needed: self.floor[bank as usize], available: self.limits[bank as usize] })
+        Err(Error::TooFewRegisters {
+            bank,
+            needed: self.floor[bank as usize],
+            available: self.limits[bank as usize],
+        })
     }
 
     /// The limits with the fewest waves.
@@ -96,7 +104,8 @@ impl Budget {
             limits[AGPR] = (budget.total_vgprs - limits[VGPR]).min(budget.agprs);
         }
         // Where no value is in an AGPR, all of them are for spills.
-        let caps = [self.caps[SGPR], self.caps[VGPR], if self.peak[AGPR] > 0 { self.caps[AGPR] } else { u32::MAX }];
+        let caps =
+            [self.caps[SGPR], self.caps[VGPR], if self.peak[AGPR] > 0 { self.caps[AGPR] } else { u32::MAX }];
         [SGPR, VGPR, AGPR].map(|bank| limits[bank].min(caps[bank]))
     }
 

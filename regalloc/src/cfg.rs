@@ -131,7 +131,8 @@ impl Cfg {
             for edge in self.edges(function, graph, from) {
                 let to = self.target(edge);
                 let node = self.nodes[graph as usize].get_mut(to as usize);
-                let node = node.ok_or(Error::Malformed("an edge leads to a block that is not in the layout"))?;
+                let node =
+                    node.ok_or(Error::Malformed("an edge leads to a block that is not in the layout"))?;
                 if node.is_reached() && node.params.range().len() != edge.bindings.range().len() {
                     return Err(Error::Malformed("two edges bind different parameters of one block"));
                 }

@@ -15,7 +15,7 @@ mod operands;
 mod order;
 mod symbols;
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use rgcn_isa::Reg;
 use rgcn_isa::mir::{self, Bank, Edge, LaneExit};
@@ -110,8 +110,11 @@ pub(crate) fn check(code: Code, kernel: &Kernel, trace: &Trace) -> Verdict {
         scratch_kinds: HashMap::new(),
     };
     checker.check_inputs()?;
-    let reached = (0..code.function.layout.len() as u32).filter(|&block| code.cfg.node(Graph::Wave, block).is_reached());
-    if kernel.blocks.len() != code.function.layout.len() || !reached.eq(trace.lane_exits.iter().map(|exit| exit.0)) {
+    let reached = (0..code.function.layout.len() as u32)
+        .filter(|&block| code.cfg.node(Graph::Wave, block).is_reached());
+    if kernel.blocks.len() != code.function.layout.len()
+        || !reached.eq(trace.lane_exits.iter().map(|exit| exit.0))
+    {
         return Err("the kernel does not have the blocks of the machine IR".into());
     }
     for &(block, lane_exit) in &trace.lane_exits {
@@ -227,12 +230,19 @@ impl Checker<'_> {
                 arg.dwords() == binding.param.dwords() && (graph == Graph::Lane || arg.bank() == Bank::Sgpr)
             });
             if !(is_own_graph && fits) {
-                return Err(format!("the edge to {} cannot bind {} to {}", edge.to, binding.param, binding.arg));
+                return Err(format!(
+                    "the edge to {} cannot bind {} to {}",
+                    edge.to, binding.param, binding.arg
+                ));
             }
-            args.extend((0..).zip(binding.param.ids()).map(|(offset, param)| (param, binding.arg.dword(offset))));
+            args.extend(
+                (0..).zip(binding.param.ids()).map(|(offset, param)| (param, binding.arg.dword(offset))),
+            );
         }
         let claims = self.trace.claims_of(self.code.cfg.target(edge)).iter();
-        for &Claim { value, location, .. } in claims.filter(|claim| self.is_vector(claim.value) == (graph == Graph::Lane)) {
+        for &Claim { value, location, .. } in
+            claims.filter(|claim| self.is_vector(claim.value) == (graph == Graph::Lane))
+        {
             let own = self.code.function.owner(value);
             let arg = args.get(&value).copied().unwrap_or(own.dword((value - own.first()) as u8).into());
             let expected = self.symbols.of_operand(arg, self.block, self.exec_writes);
@@ -247,8 +257,12 @@ impl Checker<'_> {
             Location::Register(Place { bank: Bank::Vgpr, index }) => Some(index),
             _ => None,
         });
-        let is_shared = |index: &u8| self.whole_wave_temporaries.contains(index) || self.lane_registers.contains(index);
-        let overwritten = self.written_vgprs.union(&self.whole_wave_temporaries).find(|index| self.lane_registers.contains(index));
+        let is_shared =
+            |index: &u8| self.whole_wave_temporaries.contains(index) || self.lane_registers.contains(index);
+        let overwritten = self
+            .written_vgprs
+            .union(&self.whole_wave_temporaries)
+            .find(|index| self.lane_registers.contains(index));
         match claimed.filter(is_shared).chain(overwritten.copied()).min() {
             Some(index) => Err(format!("v{index} holds scalars and is also used for a vector")),
             None => Ok(()),
@@ -257,7 +271,8 @@ impl Checker<'_> {
 
     /// Compares what one dword of an operand should be with what is there.
     fn expect(&self, operand: mir::Operand, expected: Symbol, found: Symbol) -> Verdict {
-        let is_undefined = || operand.vreg().is_some_and(|vreg| !self.symbols.may_reach(self.code, vreg, self.block));
+        let is_undefined =
+            || operand.vreg().is_some_and(|vreg| !self.symbols.may_reach(self.code, vreg, self.block));
         if expected == found || expected == Symbol::Undefined || is_undefined() {
             return Ok(());
         }
@@ -279,7 +294,9 @@ impl Checker<'_> {
                 let store = if place.bank.is_vector() { &self.active } else { &self.scalars };
                 store.get(&Location::Register(place)).copied().unwrap_or(Symbol::Junk)
             }
-            None => self.scalars.get(&Location::Physical(reg)).copied().unwrap_or(Symbol::physical(reg, 0, 0)),
+            None => {
+                self.scalars.get(&Location::Physical(reg)).copied().unwrap_or(Symbol::physical(reg, 0, 0))
+            }
         }
     }
 
@@ -296,11 +313,14 @@ impl Checker<'_> {
     }
 
     fn reset_exec(&mut self) {
-        self.exec_halves().for_each(|half| self.write(half, Symbol::physical(half, self.block, self.exec_writes)));
+        self.exec_halves()
+            .for_each(|half| self.write(half, Symbol::physical(half, self.block, self.exec_writes)));
     }
 
     fn check_exec_is_restored(&self) -> Verdict {
-        let is_restored = self.exec_halves().all(|half| self.read(half) == Symbol::physical(half, self.block, self.exec_writes));
+        let is_restored = self
+            .exec_halves()
+            .all(|half| self.read(half) == Symbol::physical(half, self.block, self.exec_writes));
         if is_restored { Ok(()) } else { Err("spill code has left EXEC changed".into()) }
     }
 

@@ -30,7 +30,9 @@ impl Placement {
             Tie::None => {}
             Tie::Source(source) => placement.ties[0] = Some(source),
             Tie::EarlyClobber => placement.is_early_clobber = true,
-            Tie::Accumulator(source) => (placement.is_early_clobber, placement.accumulator) = (true, Some(source)),
+            Tie::Accumulator(source) => {
+                (placement.is_early_clobber, placement.accumulator) = (true, Some(source))
+            }
         }
         placement
     }
@@ -42,7 +44,10 @@ impl Placement {
         // A replayed scalar load would read an address that it has half overwritten.
         let may_replay = opcode.format() == Format::Smem && target.xnack_enabled();
         Placement {
-            ties: [tied, tied.filter(|&source| source < 2 && opcode.defs().len() == 2).map(|source| 1 - source)],
+            ties: [
+                tied,
+                tied.filter(|&source| source < 2 && opcode.defs().len() == 2).map(|source| 1 - source),
+            ],
             is_early_clobber: is_matrix || may_replay || opcode.is_early_clobber(target),
             accumulator: (is_matrix && tied.is_none()).then_some(2),
         }
@@ -92,14 +97,18 @@ pub(crate) fn reads_physical(function: &Function, inst: &Inst, target: Target) -
 pub(crate) fn writes_exec(function: &Function, inst: &Inst) -> bool {
     matches!(inst.op, Op::Fork { .. })
         || matches!(inst.op, Op::Machine(opcode) if opcode.writes_exec())
-        || function.defs(inst).iter().any(|def| matches!(def, Operand::Physical(reg) if reg.overlaps(Reg::EXEC)))
+        || function
+            .defs(inst)
+            .iter()
+            .any(|def| matches!(def, Operand::Physical(reg) if reg.overlaps(Reg::EXEC)))
 }
 
 /// Whether no other instruction may move across it. Any register but M0 that is not allocated may be read by
 /// instructions that do not name it.
 #[inline]
 pub(crate) fn is_pinned(function: &Function, inst: &Inst) -> bool {
-    let is_implicit = |def: &Operand| matches!(*def, Operand::Physical(reg) if reg != Reg::M0 && !reg.is_null());
+    let is_implicit =
+        |def: &Operand| matches!(*def, Operand::Physical(reg) if reg != Reg::M0 && !reg.is_null());
     inst.order == Order::Fixed
         || matches!(inst.op, Op::Machine(opcode) if opcode.writes_exec())
         || function.defs(inst).iter().any(is_implicit)

@@ -69,7 +69,9 @@ impl Demand {
         self.wishes.clear();
         (self.peak, self.floor) = ([0; 3], [1, 1, 0]);
         self.live.iter_mut().for_each(|set| set.reset(dwords));
-        [&mut self.edge_live, &mut self.edge_params, &mut self.agprs].into_iter().for_each(|set| set.reset(dwords));
+        [&mut self.edge_live, &mut self.edge_params, &mut self.agprs]
+            .into_iter()
+            .for_each(|set| set.reset(dwords));
         if target.addressable_agprs() > 0 {
             let owners = (0..dwords as u32).map(|dword| (dword, function.owner(dword)));
             let agprs = owners.filter(|&(dword, owner)| owner.bank() == Bank::Agpr && owner.first() == dword);
@@ -148,7 +150,11 @@ impl Demand {
         self.edge_params.clear();
         for &Binding { param, .. } in bindings {
             // Liveness kept the arguments of a backward edge before it knew which parameters are needed.
-            self.needed_params.push(if is_forward { self.edge_live.members_of(param) } else { all_dwords(param) });
+            self.needed_params.push(if is_forward {
+                self.edge_live.members_of(param)
+            } else {
+                all_dwords(param)
+            });
             self.edge_live.remove(param);
             self.edge_params.insert(param);
             self.note_use(param, position);
@@ -169,7 +175,11 @@ impl Demand {
             self.note_use(arg, position);
             // Two parameters of one block are live together, however they rotate.
             let is_sibling = self.edge_params.members_of(arg) != 0;
-            if needed != 0 && is_free && !is_sibling && (arg.bank(), arg.dwords()) == (param.bank(), param.dwords()) {
+            if needed != 0
+                && is_free
+                && !is_sibling
+                && (arg.bank(), arg.dwords()) == (param.bank(), param.dwords())
+            {
                 self.wishes.push(Wish(param, arg));
             }
         }
@@ -204,7 +214,8 @@ impl Demand {
             let Some(def) = operands[index].vreg() else { continue };
             self.define(function, def, index, position);
             written[def.bank() as usize] += u32::from(def.dwords());
-            floor[def.bank() as usize] += room(def) + u32::from(alignment(def.bank(), def.dwords(), target) - 1);
+            floor[def.bank() as usize] +=
+                room(def) + u32::from(alignment(def.bank(), def.dwords(), target) - 1);
         }
         let mut during = self.counts;
         for index in inst.src_range() {
@@ -219,12 +230,17 @@ impl Demand {
 
         let placement = Placement::of(inst, target);
         let mut overwrites = false;
-        for (def, source) in [placement.ties[0].or(placement.accumulator), placement.ties[1]].into_iter().enumerate() {
-            let (Some(source), Some(def)) = (source, function.defs(inst).get(def).and_then(|def| def.vreg())) else {
+        for (def, source) in
+            [placement.ties[0].or(placement.accumulator), placement.ties[1]].into_iter().enumerate()
+        {
+            let (Some(source), Some(def)) = (source, function.defs(inst).get(def).and_then(|def| def.vreg()))
+            else {
                 continue;
             };
             let index = inst.src_range().start + usize::from(source);
-            let Some(src) = function.srcs(inst).get(usize::from(source)).and_then(|src| src.vreg()) else { continue };
+            let Some(src) = function.srcs(inst).get(usize::from(source)).and_then(|src| src.vreg()) else {
+                continue;
+            };
             if src.bank() == def.bank() && self.dying[index] & all_dwords(def) == all_dwords(def) {
                 self.wishes.push(Wish(def, src.part(0, def.dwords())));
                 overwrites = true;

@@ -12,6 +12,8 @@ mod demand;
 mod liveness;
 mod location;
 mod sets;
+#[cfg(test)]
+mod tests;
 
 use rgcn_gpus::Target;
 use rgcn_isa::mir::{Bank, Function, VReg};

@@ -55,7 +55,9 @@ impl Liveness {
         }
         self.steps.reverse();
         let count = self.steps.len() as u32;
-        self.blocks.iter_mut().for_each(|span| *span = Span { start: count - span.end, end: count - span.start });
+        self.blocks
+            .iter_mut()
+            .for_each(|span| *span = Span { start: count - span.end, end: count - span.start });
 
         for graph in Graph::BOTH {
             let undefined = &mut self.live[graph as usize];

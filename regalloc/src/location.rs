@@ -63,7 +63,10 @@ pub(crate) enum Location {
     Nowhere,
     Register(Place),
     /// A scalar in one lane of a VGPR that holds nothing else.
-    Lane { vgpr: u8, lane: u8 },
+    Lane {
+        vgpr: u8,
+        lane: u8,
+    },
     /// A vector value at this byte offset in each lane's scratch.
     Scratch(u32),
     /// A scalar at this byte offset in the scratch of lane 0.

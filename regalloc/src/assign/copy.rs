@@ -44,7 +44,8 @@ impl Walk<'_> {
 
         let first = Place::new(def.bank(), self.place_copy(def, needed, &sources).ok_or(Stop::Cramped)?);
         for offset in ones(needed.into()) {
-            let (value, place, from) = (def.first() + offset, first.offset(offset as u8), sources[offset as usize]);
+            let (value, place, from) =
+                (def.first() + offset, first.offset(offset as u8), sources[offset as usize]);
             if from != Location::Register(place) {
                 self.shuffle.add(Location::Register(place), self.inline_constant(value).unwrap_or(from));
             }
@@ -70,7 +71,8 @@ impl Walk<'_> {
     /// An inline constant is a better source than a register that holds it, and a literal is a worse one.
     fn inline_constant(&self, value: u32) -> Option<Location> {
         let home = self.registers.homes[value as usize];
-        matches!(home, Location::Constant(bits) if OperandType::B32.is_inline(bits.into(), self.target)).then_some(home)
+        matches!(home, Location::Constant(bits) if OperandType::B32.is_inline(bits.into(), self.target))
+            .then_some(home)
     }
 
     /// The window that needs the fewest moves, now and later.
@@ -78,7 +80,8 @@ impl Walk<'_> {
         let (bank, dwords) = (def.bank(), def.dwords());
         let file = self.registers.file(bank);
         // A mask that dies in VCC may stay there.
-        let (free, is_mask) = (file.free(), !bank.is_vector() && u32::from(dwords) == self.target.lane_mask_dwords());
+        let (free, is_mask) =
+            (file.free(), !bank.is_vector() && u32::from(dwords) == self.target.lane_mask_dwords());
         let available = if is_mask { free | Mask::window(VCC, dwords) & !file.used } else { free };
         let implied = |offset: u32| match sources[offset as usize] {
             Location::Register(place) if place.bank == bank => place.index.checked_sub(offset as u8),
@@ -89,7 +92,8 @@ impl Walk<'_> {
                 && available.bits_from(first) & needed == needed
                 && usize::from(first) + usize::from(dwords) <= 256
         };
-        let in_place = |first: u8| ones(needed.into()).filter(|&offset| implied(offset) == Some(first)).count();
+        let in_place =
+            |first: u8| ones(needed.into()).filter(|&offset| implied(offset) == Some(first)).count();
 
         let hint = self.hint(def).filter(|&first| fits(first));
         if hint.is_some() && self.is_hint_binding(def) {

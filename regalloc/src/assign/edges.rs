@@ -109,7 +109,9 @@ impl Walk<'_> {
 
     pub(super) fn lane_exit(&mut self) {
         match self.mir_block().lane_exit {
-            LaneExit::Fork { stay, park } if self.cfg.node(Graph::Lane, self.block).is_reached() => self.fork(stay, park),
+            LaneExit::Fork { stay, park } if self.cfg.node(Graph::Lane, self.block).is_reached() => {
+                self.fork(stay, park)
+            }
             LaneExit::Fork { .. } => _ = self.narrow_exec(false),
             _ => self.leave(Graph::Lane),
         }
@@ -227,7 +229,8 @@ impl Walk<'_> {
     fn first_choice(&self, Binding { param, arg }: Binding, taken: &Taken) -> Option<u8> {
         let available = self.registers.file(param.bank()).allowed & !taken[param.bank() as usize];
         let arg = arg.vreg().filter(|arg| (arg.bank(), arg.dwords()) == (param.bank(), param.dwords()));
-        let at_arg = arg.and_then(|arg| self.registers.run(arg, self.alignment(arg))).map(|place| place.index);
+        let at_arg =
+            arg.and_then(|arg| self.registers.run(arg, self.alignment(arg))).map(|place| place.index);
         let hint = if self.is_hint_binding(param) { Some(self.hint(param)?) } else { None };
         hint.into_iter().chain(at_arg).find(|&first| self.fits(param, first, &available))
     }
@@ -258,7 +261,9 @@ impl Walk<'_> {
             taken[place.bank as usize].insert(place.index);
         }
         self.settle_group(param, first);
-        if let Some((group, _)) = self.affinities.member(param.first()).filter(|_| self.hint(param) == Some(first.index)) {
+        if let Some((group, _)) =
+            self.affinities.member(param.first()).filter(|_| self.hint(param) == Some(first.index))
+        {
             let anchored_until = &mut self.picker.windows[group].anchored_until;
             *anchored_until = Some(last_edge).max(*anchored_until);
         }
@@ -311,7 +316,9 @@ impl Walk<'_> {
         for &bank in graph.banks() {
             for index in self.registers.file(bank).used & !listed[bank as usize] {
                 let place = Place::new(bank, index);
-                if self.entries.live.contains(self.registers.occupant(place)) && !self.registers.is_clean(place) {
+                if self.entries.live.contains(self.registers.occupant(place))
+                    && !self.registers.is_clean(place)
+                {
                     self.deliver_unlisted(place, is_forward, &mut entry, &mut taken[bank as usize]);
                 }
             }
@@ -329,7 +336,8 @@ impl Walk<'_> {
             }
             let file = self.registers.file(from.bank);
             let available = file.allowed & !*taken;
-            let index = Some(from.index).filter(|&index| !taken.contains(index)).or((available & !file.used).first());
+            let index =
+                Some(from.index).filter(|&index| !taken.contains(index)).or((available & !file.used).first());
             if let Some(index) = index.or(available.first()) {
                 let (residents, place) = (&mut self.entries.residents, Place::new(from.bank, index));
                 if entry.end as usize != residents.len() {

@@ -16,7 +16,8 @@ impl Walk<'_> {
             self.flush();
             self.narrow_exec(false);
         } else if let Some(saved) = self.narrow_exec(true) {
-            let (exec, xor) = (Reg::exec(saved.count), if saved.count == 1 { Opcode::SXorB32 } else { Opcode::SXorB64 });
+            let (exec, xor) =
+                (Reg::exec(saved.count), if saved.count == 1 { Opcode::SXorB32 } else { Opcode::SXorB64 });
             let to_other_lanes = Inst::binary(xor, exec, exec, saved);
             self.emit(to_other_lanes);
             self.flush();
@@ -45,7 +46,8 @@ impl Walk<'_> {
         let (index, saved, condition) = self.operands.fork.take()?;
         let inst = &self.function.insts()[index as usize];
         let invert = inst.op == Op::Fork { invert: true };
-        let must_save = must_save || self.demand.dying[inst.def_range().start].count_ones() < saved.count.into();
+        let must_save =
+            must_save || self.demand.dying[inst.def_range().start].count_ones() < saved.count.into();
         let [saving, plain, mov] = match (saved.count, invert) {
             (1, false) => [Opcode::SAndSaveexecB32, Opcode::SAndB32, Opcode::SMovB32],
             (1, true) => [Opcode::SAndNot0SaveexecB32, Opcode::SAndNot1B32, Opcode::SMovB32],

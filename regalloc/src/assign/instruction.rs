@@ -42,7 +42,9 @@ impl Operands {
 
     fn mask_of(regs: &[Option<Reg>], bank: Bank) -> Mask {
         let mut mask = Mask::EMPTY;
-        for reg in regs.iter().flatten().filter(|&&reg| Place::of(reg).is_some_and(|place| place.bank == bank)) {
+        for reg in
+            regs.iter().flatten().filter(|&&reg| Place::of(reg).is_some_and(|place| place.bank == bank))
+        {
             mask.insert_window(reg.index, reg.count);
         }
         mask
@@ -65,7 +67,8 @@ impl Walk<'_> {
         }
         let placement = Placement::of(inst, self.target);
         self.operands.released.clear();
-        let sources_are_placed = self.find_sources(inst, placement) || self.gather_sources(inst, placement, false)?;
+        let sources_are_placed =
+            self.find_sources(inst, placement) || self.gather_sources(inst, placement, false)?;
         if !(sources_are_placed && self.place_defs(inst, placement)) {
             self.start_again();
             if !(self.gather_sources(inst, placement, true)? && self.place_defs(inst, placement)) {
@@ -167,9 +170,12 @@ impl Walk<'_> {
 
     /// The accumulator's registers, if it dies here and no other source shares them.
     fn accumulate_in_place(&self, placement: Placement, position: usize, def: VReg) -> Option<Reg> {
-        let (srcs, source) = (&self.operands.srcs, usize::from(placement.accumulator.filter(|_| position == 0)?));
-        let reg = srcs.get(source)?.filter(|&reg| Place::of(reg).map(|place| place.bank) == Some(def.bank()))?;
-        let is_shared = (0..MAX_SRCS).any(|other| other != source && srcs[other].is_some_and(|src| src.overlaps(reg)));
+        let (srcs, source) =
+            (&self.operands.srcs, usize::from(placement.accumulator.filter(|_| position == 0)?));
+        let reg =
+            srcs.get(source)?.filter(|&reg| Place::of(reg).map(|place| place.bank) == Some(def.bank()))?;
+        let is_shared =
+            (0..MAX_SRCS).any(|other| other != source && srcs[other].is_some_and(|src| src.overlaps(reg)));
         let free = self.registers.file(def.bank()).free();
         (reg.count == def.dwords() && !is_shared && free.contains_window(reg.index, reg.count)).then_some(reg)
     }
@@ -180,19 +186,24 @@ impl Walk<'_> {
         let reg = self.operands.srcs[2].filter(|reg| reg.count == def.dwords())?;
         let place = Place::of(reg).filter(|place| place.bank == def.bank())?;
         let is_in_clause = self.picker.clause[def.bank() as usize].contains(place.index);
-        (self.fits(def, place.index, free) && !is_in_clause && self.picker.can_lend(place, last_use)).then_some(place.index)
+        (self.fits(def, place.index, free) && !is_in_clause && self.picker.can_lend(place, last_use))
+            .then_some(place.index)
     }
 
     /// VCC for a lane mask that is soon read, since the short encodings imply it; null for one that never is.
     fn place_mask(&self, inst: &Inst, position: usize, def: VReg, barred: &Mask) -> Option<Reg> {
         let Op::Machine(opcode) = inst.op else { return None };
         let vcc = Reg::vcc(self.target.lane_mask_dwords() as u8);
-        let is_vector = opcode.is_valu() && opcode.defs().get(position).is_some_and(|spec| spec.ty == OperandType::Mask);
-        if def.dwords() != vcc.count || !(is_vector || opcode.is_salu() && self.operands.srcs.contains(&Some(vcc))) {
+        let is_vector =
+            opcode.is_valu() && opcode.defs().get(position).is_some_and(|spec| spec.ty == OperandType::Mask);
+        if def.dwords() != vcc.count
+            || !(is_vector || opcode.is_salu() && self.operands.srcs.contains(&Some(vcc)))
+        {
             return None;
         }
         let is_dead = self.demand.dying[inst.def_range().start + position] == all_dwords(def);
-        let is_local = self.demand.lives[def.first() as usize].last_use < self.liveness.blocks[self.block as usize].end
+        let is_local = self.demand.lives[def.first() as usize].last_use
+            < self.liveness.blocks[self.block as usize].end
             && self.affinities.member(def.first()).is_none();
         let is_free = (self.registers.file(Bank::Sgpr).used | *barred).count_in_window(VCC, vcc.count) == 0;
         let has_null = self.target.generation() >= Generation::Gfx10;

@@ -28,13 +28,16 @@ impl Walk<'_> {
         self.build_next_uses();
         self.load_live_in(graph, header);
         let mut params = 0;
-        for binding in self.function.bindings(edge.bindings).iter().filter(|binding| binding.param.bank() == bank) {
+        for binding in
+            self.function.bindings(edge.bindings).iter().filter(|binding| binding.param.bank() == bank)
+        {
             params += self.entries.live.members_of(binding.param).count_ones();
             self.entries.live.remove(binding.param);
         }
 
         // The loop needs room for its parameters and its own values, beside those from outside that it keeps.
-        let (peak, at_start) = (self.demand.loop_peaks[header as usize], self.demand.at_start[header as usize]);
+        let (peak, at_start) =
+            (self.demand.loop_peaks[header as usize], self.demand.at_start[header as usize]);
         let own = params + (peak[bank as usize] - at_start[bank as usize]);
         let room = self.registers.file(bank).allowed.len().saturating_sub(own) as usize;
         let mut candidates = std::mem::take(&mut self.entries.by_next_use);
@@ -44,7 +47,8 @@ impl Walk<'_> {
             let is_wanted = next_use < span.end && self.registers.location(value) != Location::Nowhere;
             if is_wanted || self.registers.place(value).is_some() {
                 // Of those that the loop uses, a constant is the cheapest to do without.
-                let rank = if is_wanted && self.registers.is_constant(value) { span.end - 1 } else { next_use };
+                let rank =
+                    if is_wanted && self.registers.is_constant(value) { span.end - 1 } else { next_use };
                 candidates.push((rank, value));
             }
         }

@@ -30,7 +30,8 @@ impl Walk<'_> {
 
     fn paired(&self, low: Move, high: Move) -> Option<Inst> {
         let pair = |low: Reg, high: Reg| {
-            (low.index % 2 == 0 && (high.file, high.index) == (low.file, low.index + 1)).then(|| low.with_count(2))
+            (low.index % 2 == 0 && (high.file, high.index) == (low.file, low.index + 1))
+                .then(|| low.with_count(2))
         };
         let (Location::Register(first), Location::Register(second)) = (low.to, high.to) else { return None };
         let to = pair(first.reg(1), second.reg(1))?;
@@ -112,7 +113,9 @@ impl Walk<'_> {
             (Bank::Agpr, _) if from_bank == Some(Bank::Vgpr) || from_bank == Some(Bank::Sgpr) && is_cdna2 => {
                 (Opcode::VAccvgprWriteB32, direct)
             }
-            (Bank::Agpr, Location::Constant(bits)) if OperandType::B32.is_inline(bits.into(), self.target) => {
+            (Bank::Agpr, Location::Constant(bits))
+                if OperandType::B32.is_inline(bits.into(), self.target) =>
+            {
                 (Opcode::VAccvgprWriteB32, direct)
             }
             (Bank::Agpr, _) => (Opcode::VAccvgprWriteB32, self.through_vgpr(from).reg(1).into()),
@@ -164,16 +167,23 @@ impl Walk<'_> {
             // A buffer's scalar offset is not swizzled, so it counts the bytes of the whole wave.
             let scale = if is_architected { 1 } else { self.target.wave_size() };
             let base = self.temporary(Temporary::Offset).reg(1);
-            self.emit(Inst::unary(Opcode::SMovB32, base, Operand::imm((offset - immediate).wrapping_mul(scale))));
+            self.emit(Inst::unary(
+                Opcode::SMovB32,
+                base,
+                Operand::imm((offset - immediate).wrapping_mul(scale)),
+            ));
             Operand::Reg(base)
         });
         let (data, descriptor) = (data.reg(1), Reg::sgpr(0, DESCRIPTOR_SGPRS).into());
-        let (off, saddr, soffset) = (Operand::None, base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
+        let (off, saddr, soffset) =
+            (Operand::None, base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
         let inst = match (access, is_architected) {
             (Access::Load, true) => Inst::new(Opcode::ScratchLoadB32, &[data], &[off, saddr]),
             (Access::Store, true) => Inst::new(Opcode::ScratchStoreB32, &[], &[off, saddr, data.into()]),
             (Access::Load, false) => Inst::new(Opcode::BufferLoadB32, &[data], &[off, descriptor, soffset]),
-            (Access::Store, false) => Inst::new(Opcode::BufferStoreB32, &[], &[off, descriptor, soffset, data.into()]),
+            (Access::Store, false) => {
+                Inst::new(Opcode::BufferStoreB32, &[], &[off, descriptor, soffset, data.into()])
+            }
         };
         self.emit(inst.with_mods(Modifiers::NONE.with_offset(immediate as i32)));
     }

@@ -99,7 +99,9 @@ impl Walk<'_> {
             self.stage_overwritten_slots(&mut moves);
             self.shuffle.sequence.extend(moves.iter().filter(|step| step.to.is_memory()));
             self.order_register_moves(&moves);
-            let fills = moves.iter().filter(|step| !step.to.is_memory() && !matches!(step.from, Location::Register(_)));
+            let fills = moves
+                .iter()
+                .filter(|step| !step.to.is_memory() && !matches!(step.from, Location::Register(_)));
             self.shuffle.sequence.extend(fills);
             self.lower_sequence();
         }

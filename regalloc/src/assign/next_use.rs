@@ -40,7 +40,8 @@ impl NextUses {
 
     /// With no use from there on, only an outer loop needs the value, which counts as further than any use.
     pub fn first_from(&self, value: u32, position: u32) -> u32 {
-        let uses = &self.positions[self.starts[value as usize] as usize..self.starts[value as usize + 1] as usize];
+        let uses =
+            &self.positions[self.starts[value as usize] as usize..self.starts[value as usize + 1] as usize];
         uses.get(uses.partition_point(|&used| used < position)).copied().unwrap_or(AFTER_LOOP)
     }
 }
@@ -89,21 +90,34 @@ impl Walk<'_> {
             positions[*next as usize] = position;
             *next += 1;
         });
-        (self.next_uses.starts, self.next_uses.positions, self.next_uses.is_built) = (starts, positions, true);
-        refill(&mut self.next_uses.cache, Place::COUNT, Cached { value: u32::MAX, valid_until: 0, next_use: 0 });
+        (self.next_uses.starts, self.next_uses.positions, self.next_uses.is_built) =
+            (starts, positions, true);
+        refill(
+            &mut self.next_uses.cache,
+            Place::COUNT,
+            Cached { value: u32::MAX, valid_until: 0, next_use: 0 },
+        );
     }
 
     fn for_each_use(&self, mut visit: impl FnMut(u32, u32)) {
         for (block, span) in self.liveness.blocks.iter().enumerate() {
             for position in span.start..span.end {
                 let mut read = |operand: Operand| {
-                    operand.vreg().into_iter().flat_map(|vreg| vreg.ids()).for_each(|value| visit(value, position));
+                    operand
+                        .vreg()
+                        .into_iter()
+                        .flat_map(|vreg| vreg.ids())
+                        .for_each(|value| visit(value, position));
                 };
                 let graph = match self.liveness.steps[position as usize] {
                     LANE_EXIT => Graph::Lane,
                     WAVE_EXIT => Graph::Wave,
                     index => {
-                        self.function.srcs(&self.function.insts()[index as usize]).iter().copied().for_each(read);
+                        self.function
+                            .srcs(&self.function.insts()[index as usize])
+                            .iter()
+                            .copied()
+                            .for_each(read);
                         continue;
                     }
                 };

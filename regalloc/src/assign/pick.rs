@@ -37,7 +37,13 @@ pub(super) struct Picker {
 impl Default for Picker {
     fn default() -> Picker {
         let none = [Mask::EMPTY; 3];
-        Picker { windows: Vec::new(), reserved: none, reserved_until: [0; Place::COUNT], next_expiry: 0, clause: none }
+        Picker {
+            windows: Vec::new(),
+            reserved: none,
+            reserved_until: [0; Place::COUNT],
+            next_expiry: 0,
+            clause: none,
+        }
     }
 }
 
@@ -59,7 +65,8 @@ impl Picker {
     /// Whether a value whose last use is at `last_use` would be gone before the register is wanted.
     #[inline]
     pub fn can_lend(&self, place: Place, last_use: u32) -> bool {
-        !self.reserved[place.bank as usize].contains(place.index) || last_use <= self.reserved_until[place.number()]
+        !self.reserved[place.bank as usize].contains(place.index)
+            || last_use <= self.reserved_until[place.number()]
     }
 
     /// Ends the reservations that have run out.
@@ -133,7 +140,8 @@ impl Walk<'_> {
             if self.fits(vreg, base + offset, free) {
                 return Some(base + offset);
             }
-            if self.is_anchored(group) || self.has_other_members(group, base, offset..offset + vreg.dwords()) {
+            if self.is_anchored(group) || self.has_other_members(group, base, offset..offset + vreg.dwords())
+            {
                 return None;
             }
         }
@@ -178,10 +186,13 @@ impl Walk<'_> {
     fn move_group(&mut self, group: usize, base: u8) {
         let Group { root, first_cell } = self.affinities.groups[group];
         let old_base = self.picker.windows[group].base.replace(base);
-        let (cells, position) = (&self.affinities.cells[first_cell as usize..][..root.dwords().into()], self.position);
+        let (cells, position) =
+            (&self.affinities.cells[first_cell as usize..][..root.dwords().into()], self.position);
         let wanted = (0..).zip(cells).filter(|(_, cell)| cell.last_claim > position);
         if let Some(old_base) = old_base {
-            wanted.clone().for_each(|(offset, _)| self.picker.reserved[root.bank() as usize].remove(old_base + offset));
+            wanted
+                .clone()
+                .for_each(|(offset, _)| self.picker.reserved[root.bank() as usize].remove(old_base + offset));
         }
         for (offset, cell) in wanted {
             self.picker.reserve(Place::new(root.bank(), base + offset), cell.last_claim);
@@ -196,7 +207,9 @@ impl Walk<'_> {
             return self.pick_anywhere(free.window_starts(vreg.dwords(), alignment));
         }
         let best = free & !(self.picker.reserved[bank] | self.picker.clause[bank]);
-        best.window_starts(vreg.dwords(), alignment).first().or_else(|| self.pick_second_best(vreg, free, last_use))
+        best.window_starts(vreg.dwords(), alignment)
+            .first()
+            .or_else(|| self.pick_second_best(vreg, free, last_use))
     }
 
     fn pick_second_best(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
@@ -224,7 +237,12 @@ impl Walk<'_> {
     pub(super) fn pick_in_row(&self, value: u32, free: Mask) -> Option<u8> {
         let owner = self.function.owner(value);
         let own = owner.dword((value - owner.first()) as u8);
-        let beside = || self.registers.place(value.checked_sub(1).filter(|_| value > owner.first())?)?.index.checked_add(1);
+        let beside = || {
+            self.registers
+                .place(value.checked_sub(1).filter(|_| value > owner.first())?)?
+                .index
+                .checked_add(1)
+        };
         let whole = || (value == owner.first()).then(|| self.pick(owner, free, u32::MAX))?;
         let is_free = |&index: &u8| free.contains(index);
         (self.hint(own).filter(is_free).or_else(|| beside().filter(is_free)))

@@ -97,8 +97,10 @@ impl Registers {
             return Some(first);
         }
         let places = &self.places[vreg.first() as usize..][..vreg.dwords().into()];
-        let follows = |(index, place): (u32, &Option<Place>)| place.is_some_and(|place| index == place.index.into());
-        (first.index & (alignment - 1) == 0 && (u32::from(first.index)..).zip(places).all(follows)).then_some(first)
+        let follows =
+            |(index, place): (u32, &Option<Place>)| place.is_some_and(|place| index == place.index.into());
+        (first.index & (alignment - 1) == 0 && (u32::from(first.index)..).zip(places).all(follows))
+            .then_some(first)
     }
 
     #[inline]

@@ -27,7 +27,8 @@ impl Walk<'_> {
         }
         let starts = (file.allowed & !kept).window_starts(dwords, self.alignment(vreg));
         let hint = self.hint(vreg);
-        let cost = |&first: &u8| 2 * file.used.count_in_window(first, dwords) + u32::from(hint != Some(first));
+        let cost =
+            |&first: &u8| 2 * file.used.count_in_window(first, dwords) + u32::from(hint != Some(first));
         let first = starts.into_iter().min_by_key(cost)?;
         self.clear_window(Place::new(bank, first), dwords, pinned);
         Some(first)
@@ -72,7 +73,8 @@ impl Walk<'_> {
     fn evict_one(&mut self, bank: Bank, pinned: Mask) -> bool {
         self.build_next_uses();
         let file = self.registers.file(bank);
-        let (candidates, clean) = (file.used & file.allowed & !pinned & !self.shuffle.written(bank), file.clean);
+        let (candidates, clean) =
+            (file.used & file.allowed & !pinned & !self.shuffle.written(bank), file.clean);
         let (mut victim, mut furthest) = (None, 0);
         for index in candidates {
             let place = Place::new(bank, index);

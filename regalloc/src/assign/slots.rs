@@ -64,7 +64,8 @@ impl Walk<'_> {
     fn new_slot(&mut self, graph: Graph) -> Location {
         if graph == Graph::Wave {
             if let Some(vgpr) = self.claim_lane_register() {
-                let lanes = (1..self.target.wave_size() as u8).map(|lane| Reverse(Location::Lane { vgpr, lane }));
+                let lanes =
+                    (1..self.target.wave_size() as u8).map(|lane| Reverse(Location::Lane { vgpr, lane }));
                 self.slots.free[graph as usize].extend(lanes);
                 return Location::Lane { vgpr, lane: 0 };
             }

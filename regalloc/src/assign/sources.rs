@@ -41,12 +41,18 @@ impl Walk<'_> {
             }
         }
         !self.function.defs(inst).iter().any(|def| matches!(def, Operand::Fixed(..)))
-            && !placement.ties.iter().flatten().any(|&source| self.needs_duplicate(inst, placement, source.into()))
+            && !placement
+                .ties
+                .iter()
+                .flatten()
+                .any(|&source| self.needs_duplicate(inst, placement, source.into()))
     }
 
     /// Whether a definition overwrites this source while its value is still needed.
     fn needs_duplicate(&self, inst: &Inst, placement: Placement, source: usize) -> bool {
-        let Some(tied) = placement.ties.iter().position(|&tie| tie == Some(source as u8)) else { return false };
+        let Some(tied) = placement.ties.iter().position(|&tie| tie == Some(source as u8)) else {
+            return false;
+        };
         let Some(def) = self.function.defs(inst).get(tied).and_then(|def| def.vreg()) else { return false };
         let srcs = self.function.srcs(inst);
         let Some(src) = srcs.get(source).and_then(|src| src.vreg()) else { return false };
@@ -57,7 +63,12 @@ impl Walk<'_> {
     }
 
     /// Brings each source into a row, the fixed and the widest first. With `pack`, as low as each can go.
-    pub(super) fn gather_sources(&mut self, inst: &Inst, placement: Placement, pack: bool) -> Result<bool, Error> {
+    pub(super) fn gather_sources(
+        &mut self,
+        inst: &Inst,
+        placement: Placement,
+        pack: bool,
+    ) -> Result<bool, Error> {
         let (srcs, dying) = (self.function.srcs(inst), &self.demand.dying[inst.src_range()]);
         (self.operands.srcs, self.operands.defs) = ([None; MAX_SRCS], [None; MAX_DEFS]);
         self.clear_fixed_defs(inst)?;
@@ -65,7 +76,8 @@ impl Walk<'_> {
         let mut order = [0, 1, 2, 3, 4, 5];
         let order = &mut order[..srcs.len()];
         order.sort_unstable_by_key(|&source| {
-            let is_in_a_row = srcs[source].vreg().is_some_and(|src| self.registers.run(src, self.alignment(src)).is_some());
+            let is_in_a_row =
+                srcs[source].vreg().is_some_and(|src| self.registers.run(src, self.alignment(src)).is_some());
             let is_ready = !pack && is_in_a_row && !self.needs_duplicate(inst, placement, source);
             (!matches!(srcs[source], Operand::Fixed(..)), !is_ready, u8::MAX - srcs[source].dwords(), source)
         });
@@ -75,7 +87,9 @@ impl Walk<'_> {
             let kept = self.operands.read(src.bank()) | self.operands.written(src.bank());
             let duplicate = self.needs_duplicate(inst, placement, source);
             let tied = placement.ties.iter().position(|&tie| duplicate && tie == Some(source as u8));
-            let heir = tied.and_then(|def| self.function.defs(inst)[def].vreg()).filter(|def| def.dwords() == src.dwords());
+            let heir = tied
+                .and_then(|def| self.function.defs(inst)[def].vreg())
+                .filter(|def| def.dwords() == src.dwords());
             let mut request = Request { src, window: None, kept, duplicate, heir };
             if let Operand::Fixed(_, reg) = srcs[source] {
                 let place = fixed_place(src, reg)?;
@@ -85,8 +99,11 @@ impl Walk<'_> {
                 let allowed = self.registers.file(src.bank()).allowed & !kept;
                 request.window = allowed.window_starts(src.dwords(), self.alignment(src)).first();
             }
-            let stays = |first: &u8| !request.duplicate && request.window.is_none_or(|window| window == *first);
-            let Some(first) = current.map(|place| place.index).filter(stays).or_else(|| self.gather(&request)) else {
+            let stays =
+                |first: &u8| !request.duplicate && request.window.is_none_or(|window| window == *first);
+            let Some(first) =
+                current.map(|place| place.index).filter(stays).or_else(|| self.gather(&request))
+            else {
                 return Ok(false);
             };
             self.operands.srcs[source] = Some(Place::new(src.bank(), first).reg(src.dwords()));
@@ -103,9 +120,13 @@ impl Walk<'_> {
             self.registers.file_mut(first.bank).touched |= window;
             for place in window.into_iter().map(|index| Place::new(first.bank, index)) {
                 let value = self.registers.occupant(place);
-                let dies = self.function.srcs(inst).iter().zip(&self.demand.dying[inst.src_range()]).any(|(src, dying)| {
-                    src.vreg().is_some_and(|src| src.ids().contains(&value) && dying >> (value - src.first()) & 1 != 0)
-                });
+                let dies = self.function.srcs(inst).iter().zip(&self.demand.dying[inst.src_range()]).any(
+                    |(src, dying)| {
+                        src.vreg().is_some_and(|src| {
+                            src.ids().contains(&value) && dying >> (value - src.first()) & 1 != 0
+                        })
+                    },
+                );
                 if !dies {
                     self.clear_window(place, 1, window);
                 }
@@ -135,12 +156,16 @@ impl Walk<'_> {
         if let Some(first) = request.window {
             self.clear_window(Place::new(bank, first), src.dwords(), request.kept);
         }
-        let first = request.window.or_else(|| self.find_row(request.heir.unwrap_or(src), &sources, request.kept));
+        let first =
+            request.window.or_else(|| self.find_row(request.heir.unwrap_or(src), &sources, request.kept));
         for (offset, value) in (0..).zip(src.ids()) {
-            let (from, moves, is_clean) = (sources[usize::from(offset)], moving >> offset & 1 != 0, clean >> offset & 1 != 0);
+            let (from, moves, is_clean) =
+                (sources[usize::from(offset)], moving >> offset & 1 != 0, clean >> offset & 1 != 0);
             let Some(first) = first else {
                 // There was no window, so nothing has been moved either.
-                if let (Location::Register(place), true) = (from, moves && from != self.registers.homes[value as usize]) {
+                if let (Location::Register(place), true) =
+                    (from, moves && from != self.registers.homes[value as usize])
+                {
                     self.registers.occupy(place, value, is_clean);
                 }
                 continue;

@@ -51,7 +51,13 @@ pub(super) struct Spares {
 }
 
 impl Spares {
-    pub fn estimate(function: &Function, target: Target, demand: &Demand, stress: Stress, most: Counts) -> Spares {
+    pub fn estimate(
+        function: &Function,
+        target: Target,
+        demand: &Demand,
+        stress: Stress,
+        most: Counts,
+    ) -> Spares {
         let mut spares = Spares::default();
         let launchable = target.register_budget(1, function.info.work_group_size_limit()).vgprs;
         let room = launchable.saturating_sub(demand.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
@@ -64,7 +70,8 @@ impl Spares {
             let lane_registers = (excess + SPILL_MARGIN).div_ceil(target.wave_size());
             spares.planned = [1, lane_registers.min(spares.max_lane_registers), 0];
         }
-        if demand.peak[Bank::Vgpr as usize] + spares.planned[Bank::Vgpr as usize] > most[Bank::Vgpr as usize] {
+        if demand.peak[Bank::Vgpr as usize] + spares.planned[Bank::Vgpr as usize] > most[Bank::Vgpr as usize]
+        {
             spares.planned[Bank::Sgpr as usize] += 1;
             spares.planned[Bank::Vgpr as usize] += 1;
         }
@@ -77,7 +84,8 @@ impl Spares {
 
     pub fn budget(&self, function: &Function, target: Target, demand: &Demand, stress: Stress) -> Budget {
         let overhead = overhead(function, target);
-        let with_spares = |counts: Counts| [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank]);
+        let with_spares =
+            |counts: Counts| [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank]);
         Budget::new(function, target, with_spares(demand.peak), with_spares(demand.floor), stress)
     }
 
@@ -129,7 +137,10 @@ impl Walk<'_> {
         let agprs = Bank::Agpr as usize;
         let needed = self.demand.peak[agprs] + self.demand.floor[agprs];
         let file = self.registers.file(Bank::Agpr);
-        let last = file.allowed.last().filter(|&last| !file.touched.contains(last) && file.allowed.len() > needed)?;
+        let last = file
+            .allowed
+            .last()
+            .filter(|&last| !file.touched.contains(last) && file.allowed.len() > needed)?;
         // With no other use for them, count up, so that the kernel asks for no more than it spills.
         let index = if needed == 0 { file.allowed.first()? } else { last };
         Some(self.withdraw(Place::new(Bank::Agpr, index)))

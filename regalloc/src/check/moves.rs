@@ -21,7 +21,8 @@ impl Checker<'_> {
                 self.move_to(data, store.get(&slot).copied().unwrap_or(Symbol::Junk))
             }
             (ScratchStoreB32 | BufferStoreB32, None) => {
-                let (slot, symbol) = (self.slot(inst)?, self.source(inst.srcs[inst.opcode.srcs().len() - 1], 0));
+                let (slot, symbol) =
+                    (self.slot(inst)?, self.source(inst.srcs[inst.opcode.srcs().len() - 1], 0));
                 if self.is_in_lane_zero() {
                     self.scalars.insert(slot, symbol);
                 } else {
@@ -31,9 +32,15 @@ impl Checker<'_> {
                 Ok(())
             }
             _ if inst.mods != Modifiers::NONE => unknown(),
-            (SMovB32 | SMovB64 | VMovB32 | VMovB64 | VAccvgprReadB32 | VAccvgprWriteB32 | VAccvgprMovB32, Some(to)) => {
-                let symbols = [0, 1].map(|offset| (offset < to.count).then(|| self.source(inst.srcs[0], offset)));
-                (0..).zip(symbols.into_iter().flatten()).try_for_each(|(offset, symbol)| self.move_to(to.part(offset, 1), symbol))
+            (
+                SMovB32 | SMovB64 | VMovB32 | VMovB64 | VAccvgprReadB32 | VAccvgprWriteB32 | VAccvgprMovB32,
+                Some(to),
+            ) => {
+                let symbols =
+                    [0, 1].map(|offset| (offset < to.count).then(|| self.source(inst.srcs[0], offset)));
+                (0..)
+                    .zip(symbols.into_iter().flatten())
+                    .try_for_each(|(offset, symbol)| self.move_to(to.part(offset, 1), symbol))
             }
             (VSwapB32, Some(first)) => {
                 let Some(second) = inst.defs[1] else { return unknown() };
@@ -51,15 +58,21 @@ impl Checker<'_> {
                 let symbol = self.scalars.get(&self.lane(inst.srcs[0], inst.srcs[1])?);
                 self.move_to(to, symbol.copied().unwrap_or(Symbol::Junk))
             }
-            (VReadfirstlaneB32, Some(to)) if self.is_in_lane_zero() => self.move_to(to, self.source(inst.srcs[0], 0)),
-            (SXorB32 | SXorB64, Some(to)) if to.overlaps(Reg::EXEC) && inst.srcs[0] == to.into() => self.swap_lanes(inst),
+            (VReadfirstlaneB32, Some(to)) if self.is_in_lane_zero() => {
+                self.move_to(to, self.source(inst.srcs[0], 0))
+            }
+            (SXorB32 | SXorB64, Some(to)) if to.overlaps(Reg::EXEC) && inst.srcs[0] == to.into() => {
+                self.swap_lanes(inst)
+            }
             _ => unknown(),
         }
     }
 
     /// Makes the lanes on the other side of the fork the active ones.
     fn swap_lanes(&mut self, inst: &Inst) -> Verdict {
-        let (Some(saved), false) = (self.saved_exec, self.is_past_body) else { return Err("there is no fork here".into()) };
+        let (Some(saved), false) = (self.saved_exec, self.is_past_body) else {
+            return Err("there is no fork here".into());
+        };
         self.check_exec_is_restored()?;
         self.check_source(saved.into(), inst.srcs[1])?;
         if let Some(inactive) = &mut self.inactive {
@@ -76,11 +89,15 @@ impl Checker<'_> {
     fn source(&self, operand: Operand, offset: u8) -> Symbol {
         match operand {
             // What lane 0 holds counts as a scalar.
-            Operand::Reg(reg) if reg.is_vector() && self.is_in_lane_zero() => {
-                self.scalars.get(&Location::Register(Place::new(Bank::Vgpr, reg.index))).copied().unwrap_or(Symbol::Junk)
-            }
+            Operand::Reg(reg) if reg.is_vector() && self.is_in_lane_zero() => self
+                .scalars
+                .get(&Location::Register(Place::new(Bank::Vgpr, reg.index)))
+                .copied()
+                .unwrap_or(Symbol::Junk),
             Operand::Reg(reg) => self.read(reg.part(offset, 1)),
-            Operand::Const(constant) | Operand::Literal(constant) => Symbol::Constant((constant.bits() >> (32 * offset)) as u32),
+            Operand::Const(constant) | Operand::Literal(constant) => {
+                Symbol::Constant((constant.bits() >> (32 * offset)) as u32)
+            }
             Operand::None => Symbol::Junk,
         }
     }
@@ -128,7 +145,9 @@ impl Checker<'_> {
     /// The spill slot that a scratch or buffer instruction addresses.
     fn slot(&mut self, inst: &Inst) -> Verdict<Location> {
         let (base, scale) = match inst.opcode.format() {
-            rgcn_isa::Format::Mubuf if inst.srcs[1] == Reg::sgpr(0, 4).into() => (inst.srcs[2], self.code.target.wave_size()),
+            rgcn_isa::Format::Mubuf if inst.srcs[1] == Reg::sgpr(0, 4).into() => {
+                (inst.srcs[2], self.code.target.wave_size())
+            }
             _ => (inst.srcs[1], 1),
         };
         let base = match (base, self.source(base, 0)) {

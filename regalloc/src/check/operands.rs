@@ -17,13 +17,16 @@ impl Checker<'_> {
         let (inst, body) = (&function.insts()[index as usize], self.mir_block().body);
         let context = |fault: String| format!("`{}`: {fault}", function.display_inst(inst));
         self.check_exec_is_restored()?;
-        let mut operands = function.defs(inst).iter().chain(function.srcs(inst)).filter_map(|operand| operand.vreg());
+        let mut operands =
+            function.defs(inst).iter().chain(function.srcs(inst)).filter_map(|operand| operand.vreg());
         let is_in_body = body.range().contains(&(index as usize));
         if operands.any(|vreg| vreg.bank().is_vector()) && (!is_in_body || self.is_past_body) {
             return Err(context("vector operands outside the body".into()));
         }
         let count = match (inst.op, &items[0]) {
-            (Op::Machine(opcode), Item::Inst(actual)) if (actual.opcode, actual.mods) == (opcode, inst.mods) => {
+            (Op::Machine(opcode), Item::Inst(actual))
+                if (actual.opcode, actual.mods) == (opcode, inst.mods) =>
+            {
                 self.check_machine(inst, actual).map(|()| 1)
             }
             (Op::Wait(pending), &Item::Wait(actual)) if actual == pending => Ok(1),
@@ -37,7 +40,9 @@ impl Checker<'_> {
         };
         if writes_exec(function, inst) {
             let is_fork = matches!(inst.op, Op::Fork { .. });
-            if !is_fork && (is_in_body || index < body.start && self.has_vector_moves) {
+            let ends_body = is_in_body && self.mir_block().lane_exit == mir::LaneExit::Stop;
+            self.is_past_body |= ends_body;
+            if !is_fork && !ends_body && (is_in_body || index < body.start && self.has_vector_moves) {
                 return Err(context("EXEC changes while vector values may move".into()));
             }
             self.exec_writes += 1;
@@ -49,7 +54,8 @@ impl Checker<'_> {
     fn check_machine(&mut self, inst: &mir::Inst, actual: &Inst) -> Verdict {
         let (defs, srcs) = (self.code.function.defs(inst), self.code.function.srcs(inst));
         let mut regs = actual.srcs;
-        if let (true, Some(implicit)) = (actual.opcode.reads_vcc(), regs.get_mut(actual.opcode.srcs().len())) {
+        if let (true, Some(implicit)) = (actual.opcode.reads_vcc(), regs.get_mut(actual.opcode.srcs().len()))
+        {
             *implicit = Reg::vcc(self.code.target.lane_mask_dwords() as u8).into();
         }
         for (position, &reg) in regs.iter().enumerate() {
@@ -60,21 +66,26 @@ impl Checker<'_> {
         for (position, def) in actual.defs.iter().enumerate() {
             let Some(def) = def.filter(|&def| Place::of(def).is_some()) else { continue };
             let tied = placement.ties[position].map(usize::from);
-            if tied.is_some_and(|source| regs[source].reg().map(|src| src.with_count(def.count)) != Some(def)) {
+            if tied.is_some_and(|source| regs[source].reg().map(|src| src.with_count(def.count)) != Some(def))
+            {
                 return Err(format!("{def} is not its tied source"));
             }
             let may_overlap = |source: usize, src: Reg| {
                 Some(source) == tied || placement.accumulator == Some(source as u8) && src == def
             };
             let mut sources = regs.iter().enumerate().filter_map(|(source, src)| Some((source, src.reg()?)));
-            if placement.is_early_clobber && sources.any(|(source, src)| src.overlaps(def) && !may_overlap(source, src)) {
+            if placement.is_early_clobber
+                && sources.any(|(source, src)| src.overlaps(def) && !may_overlap(source, src))
+            {
                 return Err(format!("{def} overlaps a source"));
             }
         }
         if matches!(actual.defs, [Some(first), Some(second)] if first.overlaps(second)) {
             return Err("the definitions overlap".into());
         }
-        (0..Inst::MAX_DEFS).try_for_each(|position| self.define(defs.get(position).copied().unwrap_or_default(), actual.defs[position]))
+        (0..Inst::MAX_DEFS).try_for_each(|position| {
+            self.define(defs.get(position).copied().unwrap_or_default(), actual.defs[position])
+        })
     }
 
     fn check_fork(&mut self, inst: &mir::Inst, invert: bool, items: &[Item]) -> Verdict<u32> {
@@ -92,11 +103,14 @@ impl Checker<'_> {
         }
         let narrowing = inst_at(saves_first.into())?;
         match (narrowing.opcode, invert) {
-            (SAndSaveexecB32 | SAndSaveexecB64, false) | (SAndNot0SaveexecB32 | SAndNot0SaveexecB64, true) => {
+            (SAndSaveexecB32 | SAndSaveexecB64, false)
+            | (SAndNot0SaveexecB32 | SAndNot0SaveexecB64, true) => {
                 self.check_source(condition, narrowing.srcs[0])?;
                 self.define(saved, narrowing.defs[0])?;
             }
-            (SAndB32 | SAndB64, false) | (SAndNot1B32 | SAndNot1B64, true) if narrowing.defs[0] == Some(exec) => {
+            (SAndB32 | SAndB64, false) | (SAndNot1B32 | SAndNot1B64, true)
+                if narrowing.defs[0] == Some(exec) =>
+            {
                 self.check_source(exec.into(), narrowing.srcs[0])?;
                 self.check_source(condition, narrowing.srcs[1])?;
             }
@@ -112,7 +126,11 @@ impl Checker<'_> {
                 self.check_register(src, vreg, reg)?;
                 for offset in 0..vreg.dwords() {
                     let dword = vreg.dword(offset);
-                    self.expect(dword.into(), self.symbols.of(dword.first()), self.read(reg.part(offset, 1)))?;
+                    self.expect(
+                        dword.into(),
+                        self.symbols.of(dword.first()),
+                        self.read(reg.part(offset, 1)),
+                    )?;
                 }
                 true
             }
@@ -129,7 +147,9 @@ impl Checker<'_> {
             (Operand::Virtual(_), Some(reg)) if reg.is_null() => Ok(()),
             (Operand::Virtual(vreg) | Operand::Fixed(vreg, _), Some(reg)) => {
                 self.check_register(def, vreg, reg)?;
-                (0..).zip(vreg.ids()).try_for_each(|(offset, value)| self.write_allocated(reg.part(offset, 1), Symbol::Value(value)))
+                (0..).zip(vreg.ids()).try_for_each(|(offset, value)| {
+                    self.write_allocated(reg.part(offset, 1), Symbol::Value(value))
+                })
             }
             (Operand::Physical(wanted), Some(reg)) if wanted == reg => {
                 let is_allocated = Place::of(reg).is_some() && !self.is_reserved(reg);

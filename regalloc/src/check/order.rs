@@ -1,6 +1,6 @@
 //! Verifies that removing and moving the instructions of a block has kept what they see of each other.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use rgcn_isa::mir::{Block, Op, Order};
 
@@ -61,12 +61,16 @@ fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap
             memory: std::array::from_fn(|bit| last.memory[bit].filter(|_| is_accessed(bit))),
         };
         views.insert(index, view);
-        let note = |writes: bool, writer: &mut Option<u32>| *writer = if writes { Some(index) } else { *writer };
+        let note =
+            |writes: bool, writer: &mut Option<u32>| *writer = if writes { Some(index) } else { *writer };
         note(is_pinned(function, inst), &mut last.pinned);
         note(writes_scc(inst), &mut last.scc);
         note(writes_physical(function, inst), &mut last.physical);
         (0..16).for_each(|bit| note(writes_memory && is_accessed(bit), &mut last.memory[bit]));
     }
-    views.insert(TERMINATOR, View { scc: last.scc.filter(|_| block.terminator.reads_scc()), ..View::default() });
+    views.insert(
+        TERMINATOR,
+        View { scc: last.scc.filter(|_| block.terminator.reads_scc()), ..View::default() },
+    );
     views
 }

@@ -1,6 +1,6 @@
 //! The names of values. A copy has the name of what it copies.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use rgcn_isa::Reg;
 use rgcn_isa::mir::{Op, Operand, VReg};
@@ -24,7 +24,11 @@ pub(super) enum Symbol {
 
 impl Symbol {
     pub fn physical(reg: Reg, block: u32, exec_writes: u32) -> Symbol {
-        if reg.overlaps(Reg::EXEC) { Symbol::Physical(reg, block, exec_writes) } else { Symbol::Physical(reg, 0, 0) }
+        if reg.overlaps(Reg::EXEC) {
+            Symbol::Physical(reg, block, exec_writes)
+        } else {
+            Symbol::Physical(reg, 0, 0)
+        }
     }
 }
 
@@ -48,8 +52,12 @@ impl Symbols {
         for &(input, _) in &function.inputs {
             symbols.define_fresh(input, 0, true)?;
         }
-        for block in (0..function.layout.len() as u32).filter(|&block| code.cfg.node(Graph::Wave, block).is_reached()) {
-            for binding in Graph::BOTH.iter().flat_map(|&graph| function.bindings(code.cfg.node(graph, block).params)) {
+        for block in
+            (0..function.layout.len() as u32).filter(|&block| code.cfg.node(Graph::Wave, block).is_reached())
+        {
+            for binding in
+                Graph::BOTH.iter().flat_map(|&graph| function.bindings(code.cfg.node(graph, block).params))
+            {
                 symbols.define_fresh(binding.param, block, true)?;
             }
             let mut exec_writes = 0;
@@ -57,7 +65,10 @@ impl Symbols {
                 let (defs, srcs) = (function.defs(inst), function.srcs(inst));
                 let mut read = srcs.iter().filter_map(|src| src.vreg()).flat_map(VReg::ids);
                 if read.any(|value| symbols.definitions[value as usize].is_none()) {
-                    return Err(format!("`{}` reads a value ahead of its definition", function.display_inst(inst)));
+                    return Err(format!(
+                        "`{}` reads a value ahead of its definition",
+                        function.display_inst(inst)
+                    ));
                 }
                 for def in defs.iter().filter_map(|def| def.vreg()) {
                     symbols.define_fresh(def, block, false)?;
@@ -88,7 +99,8 @@ impl Symbols {
         for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
             for part in 0..dwords {
                 let symbol = self.of_operand(srcs[source].dword(part), block, exec_writes);
-                self.definitions[def.dword(offset + part).first() as usize] = Some(Definition { symbol, block, is_at_start: false });
+                self.definitions[def.dword(offset + part).first() as usize] =
+                    Some(Definition { symbol, block, is_at_start: false });
             }
         }
     }
@@ -108,7 +120,8 @@ impl Symbols {
     }
 
     pub fn is_defined_before(&self, value: u32, block: u32) -> bool {
-        self.definitions[value as usize].is_some_and(|def| def.block < block || def.block == block && def.is_at_start)
+        self.definitions[value as usize]
+            .is_some_and(|def| def.block < block || def.block == block && def.is_at_start)
     }
 
     /// Whether forward edges lead from the definition of `vreg` to this block. If none do, it is undefined there.
@@ -119,7 +132,8 @@ impl Symbols {
             if from == block {
                 return true;
             }
-            let targets = code.cfg.edges(code.function, Graph::of(vreg.bank()), from).map(|edge| code.cfg.target(edge));
+            let targets =
+                code.cfg.edges(code.function, Graph::of(vreg.bank()), from).map(|edge| code.cfg.target(edge));
             pending.extend(targets.filter(|&to| from < to && to <= block && seen.insert(to)));
         }
         false

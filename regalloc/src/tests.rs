@@ -1,0 +1,61 @@
+mod checker;
+mod random;
+
+use rgcn_gpus::Target;
+use rgcn_isa::Encoded;
+use rgcn_isa::program::{Item, Kernel};
+
+use crate::{Allocator, Options, Stress};
+
+fn target(name: &str) -> Target {
+    Target::parse(name).unwrap()
+}
+
+fn listing(kernel: &Kernel, target: Target) -> String {
+    let mut text = String::new();
+    for (index, block) in kernel.blocks.iter().enumerate() {
+        text += &format!("block {index}:\n");
+        for item in kernel.items_of(block) {
+            text += &match item {
+                Item::Inst(inst) => format!("    {}\n", inst.display(target)),
+                other => format!("    {other:?}\n"),
+            };
+        }
+        text += &format!("  {:?}\n", block.terminator);
+    }
+    text
+}
+
+/// `RGCN_FULL=1` runs thirty times as many.
+#[test]
+fn random_kernels_pass_the_checker_and_encode() {
+    let count = if std::env::var_os("RGCN_FULL").is_some() { 3900 } else { 130 };
+    let mut targets: Vec<Target> = Target::principal().collect();
+    targets.push(target("gfx1100").with_wave_size(64).unwrap());
+    // One allocator for all, so that stale state would show.
+    let (mut allocator, mut kernel, mut spilled) = (Allocator::default(), Kernel::default(), 0);
+    for seed in 0..count {
+        let target = targets[seed as usize % targets.len()];
+        let function =
+            random::generate(seed, target, [10, 40, 150, 500][seed as usize / 3 % 4].min(10 + seed as u32));
+        for stress in [Stress::None, Stress::Spill, Stress::SpillToMemory, Stress::Scatter] {
+            let options = Options { schedule: seed % 2 == 0, check: true, stress };
+            if let Err(error) = allocator.allocate(&function, target, &options, &mut kernel) {
+                panic!(
+                    "{function}\n{}\nseed {seed}, {}, {stress:?}: {error}",
+                    listing(&kernel, target),
+                    target.name()
+                );
+            }
+            for item in &mut kernel.items {
+                let Item::Inst(inst) = item else { continue };
+                rgcn_isa::shrink(inst, target);
+                if let Err(error) = Encoded::of(inst, target) {
+                    panic!("seed {seed}, {}, {stress:?}: {}: {error}", target.name(), inst.display(target));
+                }
+            }
+            spilled += u64::from(stress == Stress::None && kernel.info.registers.spilled_vgprs > 0);
+        }
+    }
+    assert!(spilled > 0 && spilled < count / 2, "{spilled} kernels spill without being made to");
+}
