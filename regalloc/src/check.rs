@@ -262,7 +262,7 @@ impl Checker<'_> {
         let overwritten = self
             .written_vgprs
             .union(&self.whole_wave_temporaries)
-            .find(|index| self.lane_registers.contains(index));
+            .find(|&index| self.lane_registers.contains(index));
         match claimed.filter(is_shared).chain(overwritten.copied()).min() {
             Some(index) => Err(format!("v{index} holds scalars and is also used for a vector")),
             None => Ok(()),
