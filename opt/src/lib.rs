@@ -1,3 +1,193 @@
 //! The passes from IR to IR.
 //!
 //! Internal to rgcn: this crate has no stable interface.
+//!
+//! Most of the work is one walk, `rebuild`, which copies a function through a builder that folds, expands and
+//! shares instructions. The other passes plan for that walk or tidy up after it, and return at once from a
+//! function that does not need them. [`Optimizer::run`] lists them in order.
+
+mod alias;
+mod compact;
+mod dead;
+mod expand;
+mod fold;
+mod hoist;
+mod inline;
+mod irreducible;
+mod merge;
+mod params;
+mod promote;
+mod rebuild;
+mod spaces;
+#[cfg(test)]
+mod tests;
+mod vector_params;
+
+use std::mem::swap;
+
+use rgcn_gpus::Target;
+use rgcn_ir::eval::Modes;
+use rgcn_ir::{Cfg, Error, Function, FunctionId, Module};
+
+use fold::Setting;
+use rebuild::{Goals, Plans};
+
+/// How often a function is rebuilt because promoting some stack slots may free others.
+const MAX_ROUNDS: u32 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// Only what selection requires, and folding.
+    O0,
+    O2,
+}
+
+/// Turns kernels into what instruction selection takes. It keeps its memory from one kernel to the next.
+#[derive(Default)]
+pub struct Optimizer {
+    /// The kernel as it stands, and the function that its next version is built in.
+    current: Function,
+    next: Function,
+    cfg: Cfg,
+    inliner: inline::Inliner,
+    spaces: spaces::SpaceInference,
+    promotion: promote::Promotion,
+    merges: merge::Merges,
+    rebuilder: rebuild::Rebuilder,
+    sweeper: dead::Sweeper,
+    hoister: hoist::Hoister,
+    compactor: compact::Compactor,
+}
+
+impl Optimizer {
+    /// Inlines the calls of every kernel. This must come before any [`Optimizer::run`] on a module whose kernels
+    /// may call kernels, since a kernel is optimised on the terms of its own launch.
+    pub fn inline_calls(&mut self, module: &mut Module) -> Result<(), Error> {
+        for id in module.functions.keys() {
+            if module.functions[id].kernel.is_some() {
+                self.inline_into(module, id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces every kernel.
+    pub fn run_module(&mut self, module: &mut Module, target: Target, level: Level) -> Result<(), Error> {
+        self.inline_calls(module)?;
+        for id in module.functions.keys() {
+            if module.functions[id].kernel.is_some() {
+                self.run(module, id, target, level)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces one kernel. After an error its body is unspecified.
+    pub fn run(&mut self, module: &mut Module, id: FunctionId, target: Target, level: Level) -> Result<(), Error> {
+        self.inline_into(module, id)?;
+        swap(&mut self.current, &mut module.functions[id]);
+        let result = self.optimize(module, target, level);
+        swap(&mut self.current, &mut module.functions[id]);
+        result
+    }
+
+    /// The analyses of the kernel that was optimised last.
+    pub fn cfg(&self) -> &Cfg {
+        &self.cfg
+    }
+
+    fn inline_into(&mut self, module: &mut Module, id: FunctionId) -> Result<(), Error> {
+        if inline::has_calls(module, id) {
+            self.next.clear();
+            self.inliner.run(module, id, &mut self.next)?;
+            move_signature(&mut module.functions[id], &mut self.next);
+            swap(&mut self.next, &mut module.functions[id]);
+        }
+        Ok(())
+    }
+
+    fn optimize(&mut self, module: &Module, target: Target, level: Level) -> Result<(), Error> {
+        let Some(kernel) = &self.current.kernel else {
+            return Err(Error::new(self.current.position, format!("`{}` is not a kernel", self.current.name)));
+        };
+        let work_item_limits = [0, 1, 2].map(|axis| kernel.work_item_limit(axis));
+        let setting = Setting { target, modes: Modes::of(kernel), work_item_limits };
+        self.cfg.compute(&self.current);
+        if !self.cfg.is_reducible() {
+            irreducible::add_dispatch_headers(&mut self.current, &self.cfg);
+            self.cfg.compute(&self.current);
+        }
+        params::split_buffer_pointers(&mut self.current, &self.cfg);
+        if level == Level::O0 {
+            self.rebuild(module, setting, Goals { lowers: true, ..Goals::default() })?;
+        } else {
+            self.simplify(module, setting)?;
+            self.widen(module, setting)?;
+            self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
+        }
+        self.next.clear();
+        let is_renumbered = self.compactor.run(&self.current, &self.cfg, self.rebuilder.folded(), &mut self.next);
+        self.advance();
+        if is_renumbered {
+            self.cfg.compute(&self.current);
+        }
+        Ok(())
+    }
+
+    /// Rebuilds until no more stack slots can be promoted, and lowers in the last round, when the most is known.
+    fn simplify(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
+        for round in 1..=MAX_ROUNDS {
+            self.spaces.run(&mut self.current, &self.cfg);
+            self.promotion.plan(&self.current, &self.cfg);
+            let may_gain = self.promotion.may_uncover_more() && (round == 1 || !self.promotion.is_empty());
+            let lowers = !may_gain || round == MAX_ROUNDS;
+            let goals = Goals { lowers, optimizes: true, reshapes_loops: true, promotes: true, merges: false };
+            self.rebuild(module, setting, goals)?;
+            if lowers {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins adjacent accesses and the parameters of matrix operations into vectors.
+    fn widen(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
+        let has_vector_params = vector_params::join(&mut self.current, &self.cfg);
+        self.merges.plan(&self.current, &self.cfg, module, self.rebuilder.folded());
+        if has_vector_params || !self.merges.is_empty() || self.sweeper.has_replaced_params() {
+            self.rebuild(module, setting, Goals { lowers: true, optimizes: true, merges: true, ..Goals::default() })?;
+        }
+        Ok(())
+    }
+
+    fn rebuild(&mut self, module: &Module, setting: Setting, goals: Goals) -> Result<(), Error> {
+        let plans = Plans {
+            promotion: Some(&self.promotion).filter(|promotion| goals.promotes && !promotion.is_empty()),
+            merges: Some(&self.merges).filter(|merges| goals.merges && !merges.is_empty()),
+        };
+        let source = rebuild::Source { module, function: &self.current, cfg: &self.cfg, plans };
+        self.next.clear();
+        self.rebuilder.run(source, setting, goals, &mut self.next)?;
+        self.advance();
+        self.cfg.compute(&self.current);
+        self.sweeper.run(&mut self.current, &self.cfg);
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        move_signature(&mut self.current, &mut self.next);
+        swap(&mut self.current, &mut self.next);
+    }
+}
+
+fn move_signature(from: &mut Function, to: &mut Function) {
+    swap(&mut from.name, &mut to.name);
+    to.position = from.position;
+    to.kernel = from.kernel.take();
+}
+
+/// Makes a dense side table of `len` copies of `value` in the memory of an old one.
+fn reset<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
+    table.clear();
+    table.resize(len, value);
+}

@@ -1,0 +1,74 @@
+//! Whether two accesses by one lane may touch the same memory, judged by their spaces and their objects.
+
+use rgcn_ir::{Access, Block, Function, Inst, Module, Op, Space, Value};
+
+/// How many additions and casts are looked through for the object of a pointer.
+const MAX_POINTER_CHAIN: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Object {
+    Unknown,
+    /// A kernel's parameter or dynamic local memory. The host may give the same memory for two of these.
+    Given,
+    /// A variable. The host may give its address as an argument.
+    Variable(Value),
+    /// A stack slot, or a parameter whose memory is reached through it alone.
+    Exclusive(Value),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub space: Space,
+    object: Object,
+    /// Whether nothing writes it during the dispatch.
+    pub is_constant: bool,
+}
+
+impl Place {
+    /// Where a load, a store or an atomic goes.
+    pub(crate) fn of(module: &Module, function: &Function, access: Inst, address: Value) -> Place {
+        let space = function.ty(address).space().unwrap_or(Space::Flat);
+        let mut is_constant = space == Space::Constant || access.access().has(Access::INVARIANT);
+        let mut root = address;
+        for _ in 0..MAX_POINTER_CHAIN {
+            if !matches!(function[root].op, Op::PtrAdd | Op::SpaceCast) {
+                break;
+            }
+            root = function[root].args[0];
+        }
+        let inst = function[root];
+        let object = match inst.op {
+            Op::StackAddr => Object::Exclusive(root),
+            Op::GlobalAddr if module.globals[inst.global()].is_dynamic => Object::Given,
+            Op::GlobalAddr => Object::Variable(root),
+            Op::Param if inst.imm() == Block::ENTRY.as_u32() => {
+                let place = function.params(Block::ENTRY).binary_search(&root).ok();
+                match place.and_then(|place| function.kernel.as_ref()?.parameters.get(place)) {
+                    Some(parameter) if parameter.no_alias => {
+                        is_constant |= parameter.read_only;
+                        Object::Exclusive(root)
+                    }
+                    _ => Object::Given,
+                }
+            }
+            _ => Object::Unknown,
+        };
+        Place { space, object, is_constant: is_constant && access.op == Op::Load }
+    }
+
+    pub(crate) fn may_overlap(self, other: Place) -> bool {
+        let is_global = |space| matches!(space, Space::Global | Space::Constant | Space::Buffer);
+        let shares_space = self.space == other.space
+            || self.space == Space::Flat
+            || other.space == Space::Flat
+            || is_global(self.space) && is_global(other.space);
+        let shares_object = match (self.object, other.object) {
+            (Object::Unknown, _) | (_, Object::Unknown) => true,
+            (Object::Exclusive(_), _) | (_, Object::Exclusive(_)) | (Object::Variable(_), Object::Variable(_)) => {
+                self.object == other.object
+            }
+            _ => true,
+        };
+        shares_space && shares_object && !self.is_constant && !other.is_constant
+    }
+}

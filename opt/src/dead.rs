@@ -1,0 +1,152 @@
+//! Removes the instructions and parameters that no effect depends on, and the parameters that have one value.
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList};
+
+use crate::reset;
+
+#[derive(Default)]
+pub(crate) struct Sweeper {
+    /// How often each value is used, up to 255. An effect counts as a use.
+    uses: Vec<u8>,
+    /// The place of each parameter in its block.
+    places: Vec<u32>,
+    /// Empty unless a parameter has been replaced.
+    replacements: Vec<Value>,
+    worklist: Vec<Value>,
+}
+
+impl Sweeper {
+    pub(crate) fn uses(&self) -> &[u8] {
+        &self.uses
+    }
+
+    /// Whether the last run replaced a parameter, so that its users may fold further.
+    pub(crate) fn has_replaced_params(&self) -> bool {
+        !self.replacements.is_empty()
+    }
+
+    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg) {
+        self.find_single_values(function, cfg);
+        if self.has_replaced_params() {
+            self.replace_operands(function, cfg);
+        }
+        self.mark(function, cfg);
+        for &block in cfg.order() {
+            self.sweep(function, cfg, block);
+        }
+    }
+
+    fn resolve(&mut self, value: Value) -> Value {
+        let mut last = value;
+        while let Some(&next) = self.replacements.get(last.index()).filter(|&&next| next != last) {
+            last = next;
+        }
+        if last != value {
+            self.replacements[value.index()] = last;
+        }
+        last
+    }
+
+    /// Inner loops come first, since a value may pass unchanged through a whole nest.
+    fn find_single_values(&mut self, function: &Function, cfg: &Cfg) {
+        self.replacements.clear();
+        self.places.resize(self.places.len().max(function.value_count()), 0);
+        for &block in cfg.order()[1..].iter().rev() {
+            for (place, &param) in function.params(block).iter().enumerate() {
+                self.places[param.index()] = place as u32;
+                let mut only = None;
+                let is_single = cfg.predecessors(block).iter().all(|edge| {
+                    let arg = self.resolve(function.args(edge.of(function))[place]);
+                    arg == param || *only.get_or_insert(arg) == arg
+                });
+                if let Some(only) = only.filter(|_| is_single) {
+                    self.replacements.extend((self.replacements.len()..function.value_count()).map(Value::new));
+                    self.replacements[param.index()] = only;
+                }
+            }
+        }
+    }
+
+    fn replace_operands(&mut self, function: &mut Function, cfg: &Cfg) {
+        for &block in cfg.order() {
+            for index in 0..function.insts(block).len() {
+                for operand in function.operands_mut(function.insts(block)[index]) {
+                    *operand = self.resolve(*operand);
+                }
+            }
+            let terminator = &mut function.blocks[block].terminator;
+            if let Terminator::Branch { cond, .. } = terminator {
+                *cond = self.resolve(*cond);
+            }
+            for edge in terminator.edges_mut() {
+                for arg in edge.args.as_mut_slice(&mut function.lists) {
+                    *arg = self.resolve(*arg);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn use_value(&mut self, value: Value) {
+        let uses = &mut self.uses[value.index()];
+        if *uses == 0 {
+            self.worklist.push(value);
+        }
+        *uses = uses.saturating_add(1);
+    }
+
+    fn mark(&mut self, function: &Function, cfg: &Cfg) {
+        reset(&mut self.uses, function.value_count(), 0);
+        for &block in cfg.order() {
+            for &value in function.insts(block).iter().filter(|&&value| function[value].has_effect()) {
+                self.use_value(value);
+            }
+            if let Terminator::Branch { cond, .. } = function.terminator(block) {
+                self.use_value(*cond);
+            }
+        }
+        while let Some(value) = self.worklist.pop() {
+            let inst = &function[value];
+            if inst.op == Op::Param {
+                for edge in cfg.predecessors(Block::from_u32(inst.imm())) {
+                    self.use_value(function.args(edge.of(function))[self.places[value.index()] as usize]);
+                }
+            }
+            for &operand in function.operands_of(inst) {
+                self.use_value(operand);
+            }
+        }
+    }
+
+    fn sweep(&mut self, function: &mut Function, cfg: &Cfg, block: Block) {
+        let is_live = |value: Value| self.uses[value.index()] != 0;
+        let mut data = function.blocks[block];
+        retain(function, &mut data.insts, |_, value| is_live(value));
+        function.blocks[block].insts = data.insts;
+        if block == Block::ENTRY || function.params(block).iter().all(|&param| is_live(param)) {
+            return;
+        }
+        let params = &mut self.worklist;
+        params.extend_from_slice(function.params(block));
+        for edge in cfg.predecessors(block) {
+            let mut args = edge.of(function).args;
+            retain(function, &mut args, |place, _| is_live(params[place]));
+            function.blocks[edge.from].terminator.edges_mut()[edge.index as usize].args = args;
+        }
+        params.clear();
+        retain(function, &mut data.params, |_, param| is_live(param));
+        function.blocks[block].params = data.params;
+    }
+}
+
+/// Keeps the values for which `keeps(place, value)`.
+pub(crate) fn retain(function: &mut Function, list: &mut ValueList, keeps: impl Fn(usize, Value) -> bool) {
+    let values = list.as_mut_slice(&mut function.lists);
+    let mut kept = 0;
+    for place in 0..values.len() {
+        values[kept] = values[place];
+        kept += usize::from(keeps(place, values[place]));
+    }
+    list.truncate(kept, &mut function.lists);
+}

@@ -1,0 +1,165 @@
+//! Rules for comparisons and selects.
+
+use rgcn_ir::eval::{Format, compare_ints};
+use rgcn_ir::{Flags, FloatCond, Inst, IntCond, Op, Space, Type, Value};
+
+use super::Folder;
+
+impl Folder<'_> {
+    fn truth(&mut self, holds: bool) -> Option<Value> {
+        Some(self.constant(Type::I1, holds.into()))
+    }
+
+    pub(super) fn fold_int_compare(&mut self, inst: &mut Inst) -> Option<Value> {
+        inst.flags = Flags::empty();
+        if self.bits(inst.args[0]).is_some() {
+            inst.args.swap(0, 1);
+            *inst = inst.with_imm(inst.int_cond().swapped() as u32);
+        }
+        let ([a, b, _], cond) = (inst.args, inst.int_cond());
+        let ty = self.ty(a);
+        if a == b {
+            return self.truth(compare_ints(cond, ty, 0, 0));
+        }
+        if ty.is_ptr() {
+            return self.fold_pointer_compare(cond, a, b);
+        }
+        if let Some(folded) = self.bits(b).and_then(|bits| self.fold_compare_with_constant(cond, a, bits)) {
+            return Some(folded);
+        }
+        if ty != Type::I64 {
+            return None;
+        }
+        let fits_signed = |value| {
+            let inst = self.inst(value);
+            inst.op == Op::SExt || self.magnitude(value) <= i32::MAX as u64
+        };
+        let cond = if fits_signed(a) && fits_signed(b) {
+            cond
+        } else if self.max(a) | self.max(b) <= u32::MAX.into() {
+            unsigned(cond)
+        } else {
+            return None;
+        };
+        let [a, b] = [a, b].map(|operand| self.cast(Op::Trunc, Type::I32, operand));
+        Some(self.icmp(cond, a, b))
+    }
+
+    fn fold_compare_with_constant(&mut self, cond: IntCond, a: Value, bits: u64) -> Option<Value> {
+        let inner = self.inst(a);
+        let holds = |x: u64| compare_ints(cond, inner.ty, x, bits);
+        let max = self.max(a);
+        let is_decided = match cond {
+            IntCond::Eq | IntCond::Ne => bits > max,
+            _ => (!cond.is_signed() || self.is_non_negative(a)) && holds(0) == holds(max),
+        };
+        if is_decided {
+            return self.truth(holds(max));
+        }
+        // A value that a condition chooses from two constants.
+        let [choice, if_set, if_clear] = inner.args;
+        let (if_set, if_clear) = match inner.op {
+            Op::ZExt if self.ty(choice) == Type::I1 => (1, 0),
+            Op::SExt if self.ty(choice) == Type::I1 => (inner.ty.lane_mask(), 0),
+            Op::Select => (self.bits(if_set)?, self.bits(if_clear)?),
+            _ => return None,
+        };
+        match (holds(if_set), holds(if_clear)) {
+            (true, false) => Some(choice),
+            (false, true) => Some(self.not(choice)),
+            (both, _) => self.truth(both),
+        }
+    }
+
+    fn fold_pointer_compare(&mut self, cond: IntCond, a: Value, b: Value) -> Option<Value> {
+        let x = self.narrower_pointer(a)?;
+        let is_equality = matches!(cond, IntCond::Eq | IntCond::Ne);
+        let y = match self.bits(b) {
+            Some(0) => self.constant(self.ty(x), self.ty(x).space().map_or(0, Space::null)),
+            _ => self.narrower_pointer(b).filter(|&y| self.ty(y) == self.ty(x))?,
+        };
+        (is_equality || self.ty(x).bits() == 64).then(|| self.icmp(cond, x, y))
+    }
+
+    pub(super) fn fold_float_compare(&mut self, inst: &mut Inst) -> Option<Value> {
+        if self.bits(inst.args[0]).is_some() {
+            inst.args.swap(0, 1);
+            *inst = inst.with_imm(inst.float_cond().swapped() as u32);
+        }
+        let (b, cond) = (inst.args[1], inst.float_cond());
+        let is_nan = self.bits(b).zip(Format::of(self.ty(b))).is_some_and(|(bits, format)| format.is_nan(bits));
+        if is_nan || matches!(cond, FloatCond::False | FloatCond::True) {
+            return self.truth(cond as u32 & FloatCond::Uno as u32 != 0);
+        }
+        None
+    }
+
+    pub(super) fn fold_select(&mut self, inst: &mut Inst) -> Option<Value> {
+        if let Some((cond, 1)) = self.with_constant(Op::Xor, inst.args[0]) {
+            inst.args = [cond, inst.args[2], inst.args[1]];
+        }
+        let [cond, a, b] = inst.args;
+        if let Some(bit) = self.bits(cond) {
+            return Some(if bit != 0 { a } else { b });
+        }
+        if a == b || self.is_undef(cond) || self.is_undef(a) {
+            return Some(b);
+        }
+        if self.is_undef(b) {
+            return Some(a);
+        }
+        if inst.ty == Type::ptr(Space::Flat) {
+            return self.fold_flat_select(cond, a, b);
+        }
+        if inst.ty.is_vector() || !inst.ty.is_int() {
+            return None;
+        }
+        match (self.bits(a), self.bits(b)) {
+            (Some(1), Some(0)) => Some(self.cast(Op::ZExt, inst.ty, cond)),
+            (_, Some(0)) if inst.ty == Type::I1 => Some(self.binary(Op::And, cond, a)),
+            (Some(1), _) if inst.ty == Type::I1 => Some(self.binary(Op::Or, cond, b)),
+            (Some(0), _) | (_, Some(1)) if inst.ty == Type::I1 => {
+                let inverse = self.not(cond);
+                Some(match self.bits(a) {
+                    Some(0) => self.binary(Op::And, inverse, b),
+                    _ => self.binary(Op::Or, inverse, a),
+                })
+            }
+            _ if inst.ty == Type::I32 => self.fold_select_to_min_max(cond, a, b),
+            _ if inst.ty == Type::I64 && self.max(a) | self.max(b) <= u32::MAX.into() => {
+                let [a, b] = [a, b].map(|operand| self.cast(Op::Trunc, Type::I32, operand));
+                let narrow = self.select(cond, a, b);
+                Some(self.cast(Op::ZExt, Type::I64, narrow))
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_select_to_min_max(&mut self, cond: Value, a: Value, b: Value) -> Option<Value> {
+        let compare = self.inst(cond);
+        let cond = match compare.args {
+            _ if compare.op != Op::ICmp => return None,
+            [x, y, _] if (x, y) == (a, b) => compare.int_cond(),
+            [x, y, _] if (x, y) == (b, a) => compare.int_cond().swapped(),
+            _ => return None,
+        };
+        Some(match cond {
+            IntCond::Eq => b,
+            IntCond::Ne => a,
+            IntCond::Ult | IntCond::Ule => self.binary(Op::UMin, a, b),
+            IntCond::Ugt | IntCond::Uge => self.binary(Op::UMax, a, b),
+            IntCond::Slt | IntCond::Sle => self.binary(Op::SMin, a, b),
+            IntCond::Sgt | IntCond::Sge => self.binary(Op::SMax, a, b),
+        })
+    }
+}
+
+fn unsigned(cond: IntCond) -> IntCond {
+    match cond {
+        IntCond::Slt => IntCond::Ult,
+        IntCond::Sge => IntCond::Uge,
+        IntCond::Sgt => IntCond::Ugt,
+        IntCond::Sle => IntCond::Ule,
+        other => other,
+    }
+}

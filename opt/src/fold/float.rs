@@ -1,0 +1,102 @@
+//! Rules for floats. Only an instruction's flags may change a result, but for the sign and payload of a NaN.
+
+use rgcn_gpus::Feature;
+use rgcn_ir::eval::Format;
+use rgcn_ir::{Flags, Inst, Op, Type, Value};
+
+use super::Folder;
+
+impl Folder<'_> {
+    pub(super) fn fold_float(&mut self, inst: Inst) -> Option<Value> {
+        let a = inst.args[0];
+        match inst.op {
+            Op::FAdd | Op::FSub => self.fold_float_add(inst),
+            Op::FMul => match self.float_value(inst.args[1]).filter(|_| !self.flushes(inst.ty))? {
+                1.0 => Some(a),
+                -1.0 => Some(self.unary(Op::FNeg, a)),
+                _ => None,
+            },
+            Op::FDiv => self.fold_float_divide(inst),
+            Op::FNeg => self.operand_of(Op::FNeg, a),
+            Op::FAbs => match self.inst(a) {
+                Inst { op: Op::FAbs | Op::FNeg | Op::CopySign, args, .. } => Some(self.unary(Op::FAbs, args[0])),
+                _ => None,
+            },
+            Op::FConvert => {
+                let x = self.operand_of(Op::FConvert, a)?;
+                let is_round_trip = self.ty(x) == inst.ty && self.ty(a).bits() > inst.ty.bits();
+                (is_round_trip && !self.flushes(inst.ty) && !self.flushes(self.ty(a))).then_some(x)
+            }
+            Op::Ldexp => (self.bits(inst.args[1]) == Some(0) && !self.flushes(inst.ty)).then_some(a),
+            _ => None,
+        }
+    }
+
+    /// The value of a scalar float constant.
+    pub(crate) fn float_value(&self, value: Value) -> Option<f64> {
+        let bits = self.bits(value)?;
+        Some(Format::of(self.ty(value))?.widen(bits))
+    }
+
+    /// Whether arithmetic in this type flushes denormals.
+    pub(crate) fn flushes(&self, ty: Type) -> bool {
+        Format::of(ty.lane_type()).is_some_and(|format| self.setting.modes.flushes(format))
+    }
+
+    fn fold_float_add(&mut self, inst: Inst) -> Option<Value> {
+        let [a, b, _] = inst.args;
+        let subtracts = inst.op == Op::FSub;
+        if let Some(zero) = self.float_value(b).filter(|&number| number == 0.0) {
+            let keeps_signs = zero.is_sign_negative() != subtracts;
+            if (keeps_signs || inst.flags.contains(Flags::NO_SIGNED_ZEROS)) && !self.flushes(inst.ty) {
+                return Some(a);
+            }
+        }
+        if !inst.flags.contains(Flags::CONTRACT) || !self.has_fast_fma(inst.ty) {
+            return None;
+        }
+        // Of two products the later is fused, since the earlier is more likely to have other users.
+        let (product, addend, negates_product, negates_addend) = match self.contractible(b) {
+            Some((product, is_negated)) => (product, a, is_negated != subtracts, false),
+            None => self.contractible(a).map(|(product, is_negated)| (product, b, is_negated, subtracts))?,
+        };
+        let [x, y, _] = product.args;
+        let x = if negates_product { self.unary(Op::FNeg, x) } else { x };
+        let addend = if negates_addend { self.unary(Op::FNeg, addend) } else { addend };
+        Some(self.emit(Inst::new(Op::Fma, inst.ty, &[x, y, addend]).with_flags(inst.flags & product.flags)))
+    }
+
+    /// A product that may be fused, and whether `value` negates it. One from another block is left alone, since
+    /// fusing would keep two values alive in place of one.
+    fn contractible(&self, value: Value) -> Option<(Inst, bool)> {
+        let negated = self.operand_of(Op::FNeg, value);
+        let value = negated.unwrap_or(value);
+        let inst = self.inst(value);
+        let may_fuse = inst.op == Op::FMul && inst.flags.contains(Flags::CONTRACT);
+        (may_fuse && self.is_in_this_block(value)).then_some((inst, negated.is_some()))
+    }
+
+    fn has_fast_fma(&self, ty: Type) -> bool {
+        let target = self.setting.target;
+        match ty.lane_type() {
+            Type::F16 => target.has(Feature::Insts16Bit),
+            Type::F32 => target.has(Feature::FastFmaF32) || target.has(Feature::FmacF32),
+            lane => lane == Type::F64,
+        }
+    }
+
+    fn fold_float_divide(&mut self, inst: Inst) -> Option<Value> {
+        let divisor = self.float_value(inst.args[1])?;
+        let format = Format::of(inst.ty)?;
+        let is_normal = |bits| format.is_finite(bits) && !format.is_zero(bits) && !format.is_denormal(bits);
+        let reciprocal = format.round(1.0 / divisor);
+        if !is_normal(reciprocal) || !is_normal(format.round(divisor)) {
+            return None;
+        }
+        let is_power_of_two = divisor.to_bits() << 12 == 0;
+        (is_power_of_two || inst.flags.intersects(Flags::RECIPROCAL | Flags::APPROXIMATE)).then(|| {
+            let reciprocal = self.constant(inst.ty, reciprocal);
+            self.binary_with(Op::FMul, inst.flags, inst.args[0], reciprocal)
+        })
+    }
+}

@@ -1,0 +1,335 @@
+//! The builder that all new instructions go through. It folds them, expands those that the target lacks, and
+//! shares equal ones.
+//!
+//! Requires that blocks are built in the preorder of the dominator tree, each inside its own [`Scope`].
+//! Guarantees that a constant is the second operand of a commuting operation or a comparison. When lowering,
+//! every instruction that it places is one that selection takes, because rules build their results here too.
+
+mod address;
+mod compare;
+mod control;
+mod float;
+mod integer;
+mod known;
+mod shorthand;
+mod table;
+mod vector;
+
+use rgcn_gpus::Target;
+use rgcn_ir::eval::{self, Modes, Outcome};
+use rgcn_ir::{Block, Error, Function, Inst, Op, Operands, Position, Type, Typing, Value};
+
+pub(crate) use known::Known;
+pub(crate) use vector::Parts;
+use table::Table;
+
+/// How deeply rules may nest before an instruction is left unfolded.
+const MAX_FOLD_DEPTH: u32 = 32;
+
+/// A part of the dominator tree. Its values can be shared for as long as it is open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Scope(u32);
+
+/// What a [`Folder`] keeps from one function to the next.
+#[derive(Default)]
+pub(crate) struct FolderMemory {
+    known: Vec<Known>,
+    table: Table,
+    is_open: Vec<bool>,
+    /// For each block, the number of values that there were when it was added.
+    block_starts: Vec<u32>,
+}
+
+impl FolderMemory {
+    /// What is known of a value of the function that was built last.
+    pub(crate) fn known(&self, value: Value) -> Known {
+        self.known.get(value.as_u32() as usize).copied().unwrap_or(Known::NOTHING)
+    }
+}
+
+/// What all passes over one kernel share.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting {
+    pub target: Target,
+    pub modes: Modes,
+    /// One more than the highest work-item id along each axis.
+    pub work_item_limits: [u32; 3],
+}
+
+pub(crate) struct Folder<'a> {
+    pub function: &'a mut Function,
+    pub setting: Setting,
+    /// Whether to expand what selection does not take.
+    pub is_lowering: bool,
+    pub block: Block,
+    pub scope: Scope,
+    pub position: Position,
+    /// The first operation that could not be expanded.
+    pub error: Option<Error>,
+    memory: &'a mut FolderMemory,
+    depth: u32,
+}
+
+impl<'a> Folder<'a> {
+    /// Starts at the entry of `function`, which must be empty.
+    pub(crate) fn new(
+        function: &'a mut Function,
+        memory: &'a mut FolderMemory,
+        setting: Setting,
+        expected_values: usize,
+    ) -> Folder<'a> {
+        memory.known.clear();
+        memory.table.reset(expected_values);
+        memory.is_open.clear();
+        memory.is_open.push(true);
+        memory.block_starts.clear();
+        let mut folder = Folder {
+            function,
+            setting,
+            is_lowering: false,
+            block: Block::ENTRY,
+            scope: Scope::default(),
+            position: Position::UNKNOWN,
+            error: None,
+            memory,
+            depth: 0,
+        };
+        folder.add_block();
+        folder
+    }
+
+    #[inline]
+    pub(crate) fn inst(&self, value: Value) -> Inst {
+        self.function[value]
+    }
+
+    #[inline]
+    pub(crate) fn ty(&self, value: Value) -> Type {
+        self.function.ty(value)
+    }
+
+    #[inline]
+    pub(crate) fn bits(&self, value: Value) -> Option<u64> {
+        self.function.constant_bits(value)
+    }
+
+    #[inline]
+    pub(crate) fn is_undef(&self, value: Value) -> bool {
+        self.function[value].op == Op::Undef
+    }
+
+    /// The operand of `value`, if that is the unary operation `op`.
+    #[inline]
+    pub(crate) fn operand_of(&self, op: Op, value: Value) -> Option<Value> {
+        let inst = &self.function[value];
+        (inst.op == op).then_some(inst.args[0])
+    }
+
+    /// The operands of `value`, if that is the binary operation `op` with a constant.
+    #[inline]
+    pub(crate) fn with_constant(&self, op: Op, value: Value) -> Option<(Value, u64)> {
+        let inst = &self.function[value];
+        if inst.op == op { Some((inst.args[0], self.bits(inst.args[1])?)) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn known(&self, value: Value) -> Known {
+        self.memory.known[value.as_u32() as usize]
+    }
+
+    /// For recording what the value's definition does not show. It must hold wherever the value is used.
+    #[inline]
+    pub(crate) fn known_mut(&mut self, value: Value) -> &mut Known {
+        &mut self.memory.known[value.as_u32() as usize]
+    }
+
+    pub(crate) fn open_scope(&mut self) -> Scope {
+        self.scope = Scope(self.memory.is_open.len() as u32);
+        self.memory.is_open.push(true);
+        self.scope
+    }
+
+    pub(crate) fn close_scope(&mut self, scope: Scope) {
+        self.memory.is_open[scope.0 as usize] = false;
+    }
+
+    /// Whether the value is certain to dominate the next instruction.
+    #[inline]
+    pub(crate) fn is_available(&self, value: Value) -> bool {
+        self.memory.is_open[self.known(value).scope.0 as usize]
+    }
+
+    fn is_in_this_block(&self, value: Value) -> bool {
+        value.as_u32() >= self.memory.block_starts[self.block.as_u32() as usize]
+    }
+
+    pub(crate) fn add_block(&mut self) -> Block {
+        self.memory.block_starts.push(self.function.value_count() as u32);
+        self.function.add_block()
+    }
+
+    pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        self.memory.known.push(Known { scope: self.scope, ..Known::of_type(ty) });
+        self.function.add_param(block, ty)
+    }
+
+    #[inline]
+    pub(crate) fn floating(&mut self, inst: Inst) -> Value {
+        let value = self.function.intern(inst);
+        if value.as_u32() as usize == self.memory.known.len() {
+            self.memory.known.push(Known::of_floating(&inst));
+        }
+        value
+    }
+
+    /// The value of an instruction with inline operands.
+    #[inline]
+    pub(crate) fn emit(&mut self, mut inst: Inst) -> Value {
+        if self.depth < MAX_FOLD_DEPTH {
+            self.depth += 1;
+            let folded = self.fold(&mut inst);
+            self.depth -= 1;
+            if let Some(value) = folded {
+                return value;
+            }
+        }
+        if let Some(value) = self.expand(inst) {
+            return value;
+        }
+        if inst.op.is_pure() { self.share(inst) } else { self.place(inst) }
+    }
+
+    /// The value of an operation with a list of operands.
+    pub(crate) fn emit_list(&mut self, inst: Inst, operands: &[Value]) -> Value {
+        if inst.op == Op::Build {
+            return self.build(inst.ty, operands);
+        }
+        self.expand_list(inst, operands).unwrap_or_else(|| self.place_list(inst, operands))
+    }
+
+    /// Appends an operation with a list of operands as it is. The operands in `inst` are ignored.
+    pub(crate) fn place_list(&mut self, inst: Inst, operands: &[Value]) -> Value {
+        let listed = self.function.list_inst(inst.op, inst.ty, operands);
+        self.place(listed.with_imm(inst.imm()).with_flags(inst.flags))
+    }
+
+    /// Appends an instruction as it is.
+    #[inline]
+    pub(crate) fn place(&mut self, inst: Inst) -> Value {
+        let known = self.derive(&inst);
+        self.place_known(inst, known)
+    }
+
+    #[inline]
+    fn place_known(&mut self, inst: Inst, known: Known) -> Value {
+        self.memory.known.push(known);
+        self.function.append(self.block, inst, self.position)
+    }
+
+    /// Flags are part of the comparison, so that sharing never adds a fact or takes one away.
+    fn share(&mut self, inst: Inst) -> Value {
+        let hash = table::hash(&inst);
+        let place = match self.memory.table.find(hash, |value| self.function[value] == inst) {
+            (_, Some(value)) if self.is_available(value) => return value,
+            (place, _) => place,
+        };
+        let known = self.derive(&inst);
+        if known.max == 0 {
+            return self.constant(inst.ty, 0);
+        }
+        let value = self.place_known(inst, known);
+        self.memory.table.set(place, hash, value);
+        value
+    }
+
+    fn share_build(&mut self, ty: Type, parts: &[Value]) -> Value {
+        let hash = table::hash_list(parts);
+        let is_same = |value| self.function[value].op == Op::Build && self.function.operands(value) == parts;
+        let place = match self.memory.table.find(hash, is_same) {
+            (_, Some(value)) if self.is_available(value) => return value,
+            (place, _) => place,
+        };
+        let inst = self.function.list_inst(Op::Build, ty, parts);
+        let value = self.place(inst);
+        self.memory.table.set(place, hash, value);
+        value
+    }
+
+    /// Gives a simpler value for the instruction, or puts it in its canonical form.
+    fn fold(&mut self, inst: &mut Inst) -> Option<Value> {
+        match inst.op {
+            Op::Load | Op::Store | Op::Atomic => return self.fold_access(inst),
+            Op::Extract => return self.fold_extract(*inst),
+            Op::Bitcast => return self.fold_bitcast(*inst),
+            Op::Select => return self.fold_select(inst),
+            Op::WaveSize => return Some(self.constant(Type::I32, self.setting.target.wave_size().into())),
+            op if !op.is_pure() => return self.fold_cross_lane(*inst),
+            _ => {}
+        }
+        let Operands::Inline(count @ 1..) = inst.op.operands() else { return None };
+        let count = usize::from(count);
+        if inst.args[..count].iter().any(|&arg| self.function[arg].op.is_floating()) {
+            if let Some(value) = self.fold_constants(inst, count) {
+                return Some(value);
+            }
+        }
+        if inst.op.commutes() && self.rank(inst.args[0]) > self.rank(inst.args[1]) {
+            inst.args.swap(0, 1);
+        }
+        match inst.op {
+            Op::PtrAdd => self.fold_ptr_add(*inst),
+            Op::SpaceCast => self.fold_space_cast(inst),
+            Op::IsLocal | Op::IsPrivate => self.fold_space_test(*inst),
+            Op::ICmp => self.fold_int_compare(inst),
+            Op::FCmp => self.fold_float_compare(inst),
+            _ if inst.ty.is_float() => self.fold_float(*inst),
+            _ if inst.ty.is_int() && !inst.ty.is_vector() => self.fold_integer(inst),
+            _ => None,
+        }
+    }
+
+    /// Orders the operands of a commuting operation.
+    #[inline]
+    fn rank(&self, value: Value) -> u32 {
+        if self.function[value].op == Op::Const { u32::MAX } else { value.as_u32() }
+    }
+
+    /// An undefined operand is taken as zero, which leaves the other rules one case fewer.
+    fn fold_constants(&mut self, inst: &mut Inst, count: usize) -> Option<Value> {
+        let mut bits = [0; 3];
+        let mut all_constant = true;
+        for (arg, bits) in inst.args[..count].iter_mut().zip(&mut bits) {
+            let operand = self.function[*arg];
+            if operand.op == Op::Undef && operand.ty.bits() <= 64 && !operand.ty.is_vector() {
+                *arg = self.constant(operand.ty, 0);
+            } else if let Some(constant) = operand.constant_bits() {
+                *bits = constant;
+            } else {
+                all_constant = false;
+            }
+        }
+        if !all_constant || inst.ty.is_vector() {
+            return None;
+        }
+        match eval::evaluate(inst, self.ty(inst.args[0]), &bits[..count], self.setting.modes) {
+            Outcome::Exact(bits) | Outcome::Approximate(bits) => Some(self.constant(inst.ty, bits)),
+            Outcome::Arbitrary if matches!(inst.op.typing(), Typing::Same(_)) => Some(self.constant(inst.ty, 0)),
+            Outcome::Arbitrary | Outcome::Unknown => None,
+        }
+    }
+
+    fn fold_cross_lane(&mut self, inst: Inst) -> Option<Value> {
+        match inst.op {
+            Op::ReadFirstLane | Op::ReadLane => self.bits(inst.args[0]).map(|_| inst.args[0]),
+            Op::Ballot if self.bits(inst.args[0]) == Some(0) => Some(self.constant(inst.ty, 0)),
+            _ => None,
+        }
+    }
+
+    /// Records an error, and gives a value with which building can go on.
+    #[cold]
+    pub(crate) fn unsupported(&mut self, ty: Type, message: String) -> Value {
+        self.error.get_or_insert(Error::new(self.position, message));
+        self.undef(ty)
+    }
+}

@@ -1,0 +1,83 @@
+//! The hash table of value numbering: open addressing, and entries that are replaced but never removed.
+
+use rgcn_ir::{Inst, Value};
+
+const EMPTY: u32 = u32::MAX;
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    hash: u32,
+    value: u32,
+}
+
+const VACANT: Entry = Entry { hash: 0, value: EMPTY };
+
+#[derive(Default)]
+pub(super) struct Table {
+    /// A power of two in length, and at most half full.
+    entries: Vec<Entry>,
+    used: usize,
+}
+
+#[inline]
+fn mix(state: u64, word: u64) -> u64 {
+    (state.rotate_left(29) ^ word).wrapping_mul(MULTIPLIER)
+}
+
+#[inline]
+pub(super) fn hash(inst: &Inst) -> u32 {
+    let [a, b, c] = inst.args.map(|arg| u64::from(arg.as_u32()));
+    let kind = (inst.op as u64) << 8 | u64::from(inst.ty.lanes());
+    (mix(mix(0, a << 32 | b), kind << 32 | c) >> 32) as u32
+}
+
+pub(super) fn hash_list(values: &[Value]) -> u32 {
+    (values.iter().fold(1, |state, value| mix(state, value.as_u32().into())) >> 32) as u32
+}
+
+impl Table {
+    pub(super) fn reset(&mut self, expected: usize) {
+        self.entries.clear();
+        self.entries.resize(expected.max(64).next_power_of_two() * 2, VACANT);
+        self.used = 0;
+    }
+
+    /// The place where the entry is or belongs, and its value if it is there.
+    #[inline]
+    pub(super) fn find(&self, hash: u32, is_same: impl Fn(Value) -> bool) -> (usize, Option<Value>) {
+        let mask = self.entries.len() - 1;
+        let mut place = hash as usize & mask;
+        loop {
+            let entry = self.entries[place];
+            if entry.value == EMPTY {
+                return (place, None);
+            }
+            if entry.hash == hash && is_same(Value::from_u32(entry.value)) {
+                return (place, Some(Value::from_u32(entry.value)));
+            }
+            place = (place + 1) & mask;
+        }
+    }
+
+    /// Fills the place that [`Table::find`] has just given.
+    #[inline]
+    pub(super) fn set(&mut self, place: usize, hash: u32, value: Value) {
+        self.used += usize::from(self.entries[place].value == EMPTY);
+        self.entries[place] = Entry { hash, value: value.as_u32() };
+        if self.used * 2 > self.entries.len() {
+            self.grow();
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let larger = vec![VACANT; self.entries.len() * 2];
+        for entry in std::mem::replace(&mut self.entries, larger) {
+            if entry.value != EMPTY {
+                let (place, _) = self.find(entry.hash, |_| false);
+                self.entries[place] = entry;
+            }
+        }
+    }
+}

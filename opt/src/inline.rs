@@ -1,0 +1,180 @@
+//! Inlines every call, from the kernel downward, so that the time is linear in the result.
+//!
+//! Guarantees a function without calls or garbage. It is not fit to verify until it has been rebuilt, because a
+//! call's result is left as a `bitcast` to its own type. Recursion is an error.
+
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
+use rgcn_ir::{Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value, ValueList};
+
+use crate::reset;
+
+/// The most values that inlining may produce. Without real calls, a small module can ask for any number.
+const MAX_VALUES: usize = 1 << 22;
+
+enum Task {
+    /// Copies the callee of `call` between the two blocks that the call has been cut out from.
+    Enter { call: Value, before: Block, after: Block },
+    Leave(FunctionId),
+}
+
+/// The function being copied.
+#[derive(Clone, Copy)]
+struct Original<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    /// The number that its first stack slot has in the copy.
+    first_slot: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Inliner {
+    tasks: Vec<Task>,
+    is_active: Vec<bool>,
+    /// For the function being copied: where its values and blocks went, and the blocks found so far.
+    values: Vec<PackedOption<Value>>,
+    blocks: Vec<PackedOption<Block>>,
+    found: Vec<(Block, Block)>,
+    arguments: Vec<Value>,
+    operands: Vec<Value>,
+}
+
+pub(crate) fn has_calls(module: &Module, id: FunctionId) -> bool {
+    let function = &module.functions[id];
+    function.blocks.keys().any(|block| function.insts(block).iter().any(|&value| function[value].op == Op::Call))
+}
+
+impl Inliner {
+    /// Fills `output`, which must be empty, with the body of the kernel.
+    pub(crate) fn run(&mut self, module: &Module, kernel: FunctionId, output: &mut Function) -> Result<(), Error> {
+        self.tasks.clear();
+        reset(&mut self.is_active, module.functions.len(), false);
+        self.is_active[kernel.index()] = true;
+        let (root, entry) = (&module.functions[kernel], output.add_block());
+        self.arguments.clear();
+        self.arguments.extend(root.params(Block::ENTRY).iter().map(|&param| output.add_param(entry, root.ty(param))));
+        self.copy(module, root, output, entry, None);
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task::Leave(id) => self.is_active[id.index()] = false,
+                Task::Enter { call, before, after } => {
+                    let (id, position) = (output[call].callee(), output.position_of(call));
+                    let callee = &module.functions[id];
+                    if std::mem::replace(&mut self.is_active[id.index()], true) {
+                        let message = format!("recursion is not supported: `{}` calls itself", callee.name);
+                        return Err(Error::new(position, message));
+                    }
+                    if output.value_count() + output.blocks.len() + callee.value_count() > MAX_VALUES {
+                        let message = format!("`{}` is too large once its calls are inlined", root.name);
+                        return Err(Error::new(position, message));
+                    }
+                    self.tasks.push(Task::Leave(id));
+                    self.arguments.clear();
+                    self.arguments.extend_from_slice(output.operands(call));
+                    self.copy(module, callee, output, before, Some(after));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Continues the block `entry` with a copy of `source`, whose returns become jumps to `exit`.
+    fn copy(&mut self, module: &Module, source: &Function, output: &mut Function, entry: Block, exit: Option<Block>) {
+        reset(&mut self.values, source.value_count(), None.into());
+        reset(&mut self.blocks, source.blocks.len(), None.into());
+        for (param, &argument) in source.params(Block::ENTRY).iter().zip(&self.arguments) {
+            self.values[param.index()] = argument.into();
+        }
+        let original = Original { module, function: source, first_slot: output.slots.len() as u32 };
+        for &slot in source.slots.values() {
+            output.slots.push(slot);
+        }
+        self.found.clear();
+        self.found.push((Block::ENTRY, entry));
+        // A block is found after its dominators, so every operand has been copied before its user.
+        let mut next = 0;
+        while let Some(&(block, mut copy)) = self.found.get(next) {
+            next += 1;
+            for &value in source.insts(block) {
+                copy = self.copy_inst(original, output, value, copy);
+            }
+            let mut terminator = *source.terminator(block);
+            for edge in terminator.edges_mut() {
+                edge.args = self.copy_list(original, output, edge.args);
+                edge.to = self.block_for(source, output, edge.to);
+            }
+            match &mut terminator {
+                Terminator::Branch { cond, .. } => *cond = self.value_for(original, output, *cond),
+                Terminator::Return(results) => {
+                    let args = self.copy_list(original, output, *results);
+                    terminator = exit.map_or(Terminator::Return(args), |to| Terminator::Jump(Edge { to, args }));
+                }
+                _ => {}
+            }
+            output.blocks[copy].terminator = terminator;
+        }
+    }
+
+    /// Returns the block in which copying goes on.
+    fn copy_inst(&mut self, original: Original<'_>, output: &mut Function, value: Value, block: Block) -> Block {
+        let source = original.function;
+        let (inst, position) = (source[value], source.position_of(value));
+        self.operands.clear();
+        for &operand in source.operands(value) {
+            let copy = self.value_for(original, output, operand);
+            self.operands.push(copy);
+        }
+        let mut copy = output.make_inst(inst.op, inst.ty, &self.operands).with_flags(inst.flags);
+        if inst.op.immediate() != Immediate::None {
+            copy = copy.with_imm(inst.imm());
+        }
+        if inst.op == Op::Call {
+            let (call, after) = (output.create(copy, position), output.add_block());
+            // The results follow the call in number, which is how `call_result` finds them.
+            for &ty in &original.module.functions[inst.callee()].results {
+                output.add_param(after, ty);
+            }
+            self.values[value.index()] = call.into();
+            self.tasks.push(Task::Enter { call, before: block, after });
+            return after;
+        }
+        if inst.op == Op::CallResult {
+            copy = Inst::new(Op::Bitcast, inst.ty, &[Value::from_u32(self.operands[0].as_u32() + 1 + inst.imm())]);
+        }
+        self.values[value.index()] = output.append(block, copy, position).into();
+        block
+    }
+
+    fn copy_list(&mut self, original: Original<'_>, output: &mut Function, list: ValueList) -> ValueList {
+        let mut copy = ValueList::new();
+        for &value in list.as_slice(&original.function.lists) {
+            let value = self.value_for(original, output, value);
+            copy.push(value, &mut output.lists);
+        }
+        copy
+    }
+
+    fn value_for(&mut self, original: Original<'_>, output: &mut Function, value: Value) -> Value {
+        self.values[value.index()].expand().unwrap_or_else(|| {
+            let inst = original.function[value];
+            let copy = match inst.op {
+                Op::StackAddr => output.stack_addr(Slot::from_u32(original.first_slot + inst.imm())),
+                _ => output.intern(inst),
+            };
+            self.values[value.index()] = copy.into();
+            copy
+        })
+    }
+
+    fn block_for(&mut self, source: &Function, output: &mut Function, block: Block) -> Block {
+        self.blocks[block.index()].expand().unwrap_or_else(|| {
+            let copy = output.add_block();
+            for &param in source.params(block) {
+                self.values[param.index()] = output.add_param(copy, source.ty(param)).into();
+            }
+            self.blocks[block.index()] = copy.into();
+            self.found.push((block, copy));
+            copy
+        })
+    }
+}

@@ -1,0 +1,319 @@
+//! Plans which stack slots become values.
+//!
+//! A slot is promoted if its address goes only into plain loads and stores at constant offsets within it. It is
+//! cut into cells wherever an access starts or ends, so each access covers whole cells, whatever its type. A cell
+//! that is read before it is written in some block gets a parameter on the iterated dominance frontier of its
+//! stores (Cytron and others; semi-pruned, as in Briggs and others). Rebuilding does the renaming.
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Block, Cfg, Function, Op, Space, Terminator, Type, Value};
+
+use crate::expand::raw_type;
+use crate::reset;
+
+/// A slot is left alone if it has more bytes than this for each access, which keeps the tables small.
+const MAX_BYTES_PER_ACCESS: u32 = 512;
+
+const NONE: u32 = u32::MAX;
+
+/// Where a pointer points.
+#[derive(Clone, Copy)]
+struct Origin {
+    slot: u32,
+    offset: i32,
+}
+
+const ELSEWHERE: Origin = Origin { slot: NONE, offset: 0 };
+
+#[derive(Clone, Copy, Default)]
+struct SlotState {
+    has_escaped: bool,
+    accesses: u32,
+    /// Where its bytes start in [`Promotion::bytes`].
+    start: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Byte {
+    is_boundary: bool,
+    /// The cell that starts here.
+    cell: u32,
+}
+
+#[derive(Clone, Copy)]
+struct SlotAccess {
+    block: Block,
+    origin: Origin,
+    ty: Type,
+    is_store: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Cell {
+    ty: Type,
+    /// The last block that was seen to store it.
+    last_store: u32,
+    is_read_across_blocks: bool,
+}
+
+/// Many linked lists of numbers in one vector.
+#[derive(Default)]
+struct Lists {
+    heads: Vec<u32>,
+    links: Vec<(u32, u32)>,
+}
+
+impl Lists {
+    fn reset(&mut self, count: usize) {
+        reset(&mut self.heads, count, NONE);
+        self.links.clear();
+    }
+
+    fn push(&mut self, list: usize, item: u32) {
+        let next = std::mem::replace(&mut self.heads[list], self.links.len() as u32);
+        self.links.push((item, next));
+    }
+
+    /// The newest item comes first.
+    fn items(&self, list: usize) -> impl Iterator<Item = u32> + '_ {
+        let mut next = self.heads[list];
+        std::iter::from_fn(move || {
+            let &(item, link) = self.links.get(next as usize)?;
+            next = link;
+            Some(item)
+        })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Promotion {
+    origins: Vec<Origin>,
+    slots: Vec<SlotState>,
+    accesses: Vec<SlotAccess>,
+    bytes: Vec<Byte>,
+    cells: Vec<Cell>,
+    /// For each cell the blocks that store it; for each block its frontier, and the cells that it has parameters for.
+    stores: Lists,
+    frontiers: Lists,
+    parameters: Lists,
+    /// For each block, the last cell that it was given a parameter for.
+    marks: Vec<u32>,
+    worklist: Vec<u32>,
+}
+
+impl Promotion {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    /// Whether another round could gain: folding may free the slots that are left, and a flat pointer that
+    /// becomes a parameter has had no space inferred.
+    pub(crate) fn may_uncover_more(&self) -> bool {
+        self.slots.iter().any(|slot| slot.has_escaped)
+            || self.cells.iter().any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
+    }
+
+    pub(crate) fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub(crate) fn cell_type(&self, cell: u32) -> Type {
+        self.cells[cell as usize].ty
+    }
+
+    /// The cells that a block has parameters for, after its own.
+    pub(crate) fn parameters(&self, block: Block) -> impl Iterator<Item = u32> + '_ {
+        self.parameters.items(block.index())
+    }
+
+    /// Whether the value points into a promoted slot.
+    #[inline]
+    pub(crate) fn is_promoted(&self, pointer: Value) -> bool {
+        self.slots.get(self.origins[pointer.index()].slot as usize).is_some_and(|slot| !slot.has_escaped)
+    }
+
+    /// The cells of an access through a promoted pointer, each with its offset in the access.
+    #[inline]
+    pub(crate) fn cells_of(&self, pointer: Value, size: u32) -> impl Iterator<Item = (u32, u32)> + '_ {
+        self.cells_from(self.first_byte(self.origins[pointer.index()]), size)
+    }
+
+    fn first_byte(&self, origin: Origin) -> usize {
+        self.slots[origin.slot as usize].start as usize + origin.offset as usize
+    }
+
+    fn cells_from(&self, first: usize, size: u32) -> impl Iterator<Item = (u32, u32)> + '_ {
+        let mut next = 0;
+        std::iter::from_fn(move || {
+            let offset = Some(next).filter(|&offset| offset < size)?;
+            let cell = self.bytes[first + offset as usize].cell;
+            next += self.cell_type(cell).bytes();
+            Some((cell, offset))
+        })
+    }
+
+    pub(crate) fn plan(&mut self, function: &Function, cfg: &Cfg) {
+        self.cells.clear();
+        reset(&mut self.slots, function.slots.len(), SlotState::default());
+        if self.slots.is_empty() {
+            return;
+        }
+        self.find_accesses(function, cfg);
+        self.cut_cells(function);
+        if !self.cells.is_empty() {
+            self.find_stores();
+            self.place_parameters(function, cfg);
+        }
+    }
+
+    fn find_accesses(&mut self, function: &Function, cfg: &Cfg) {
+        self.origins.clear();
+        self.origins.extend((0..function.value_count()).map(|index| match function[Value::new(index)] {
+            inst if inst.op == Op::StackAddr => Origin { slot: inst.imm(), offset: 0 },
+            _ => ELSEWHERE,
+        }));
+        self.accesses.clear();
+        for &block in cfg.order() {
+            for &value in function.insts(block) {
+                for (index, operand) in function.operands(value).iter().enumerate() {
+                    let origin = self.origins[operand.index()];
+                    if origin.slot != NONE && (index != 0 || !self.follow(function, block, value, origin)) {
+                        self.slots[origin.slot as usize].has_escaped = true;
+                    }
+                }
+            }
+            let results = match function.terminator(block) {
+                Terminator::Return(results) => results.as_slice(&function.lists),
+                _ => &[],
+            };
+            for arg in function.terminator(block).edges().iter().flat_map(|edge| function.args(edge)).chain(results) {
+                if let Some(slot) = self.slots.get_mut(self.origins[arg.index()].slot as usize) {
+                    slot.has_escaped = true;
+                }
+            }
+        }
+    }
+
+    /// Notes an instruction whose first operand points into a slot, and says whether it allows promotion.
+    fn follow(&mut self, function: &Function, block: Block, value: Value, origin: Origin) -> bool {
+        let inst = function[value];
+        match inst.op {
+            Op::SpaceCast if matches!(inst.ty.space(), Some(Space::Flat | Space::Private)) => {
+                self.origins[value.index()] = origin;
+                true
+            }
+            Op::PtrAdd => {
+                let step = function.constant_bits(inst.args[1]).map(|bits| inst.ty.as_int().sign_extend(bits));
+                let offset = step.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
+                offset.inspect(|&offset| self.origins[value.index()] = Origin { offset, ..origin }).is_some()
+            }
+            Op::Load | Op::Store if inst.access().is_plain() => {
+                let is_store = inst.op == Op::Store;
+                let ty = if is_store { function.ty(inst.args[1]) } else { inst.ty };
+                self.accesses.push(SlotAccess { block, origin, ty, is_store });
+                self.slots[origin.slot as usize].accesses += 1;
+                let size = function.slots[rgcn_ir::Slot::from_u32(origin.slot)].size;
+                u32::try_from(origin.offset).is_ok_and(|offset| offset + ty.bytes() <= size)
+            }
+            _ => false,
+        }
+    }
+
+    fn cut_cells(&mut self, function: &Function) {
+        let mut total = 0;
+        for (state, slot) in self.slots.iter_mut().zip(function.slots.values()) {
+            if state.accesses != 0 && !state.has_escaped {
+                state.has_escaped = slot.size / state.accesses > MAX_BYTES_PER_ACCESS;
+                state.start = total;
+                total += if state.has_escaped { 0 } else { slot.size };
+            }
+        }
+        self.accesses.retain(|access| !self.slots[access.origin.slot as usize].has_escaped);
+        reset(&mut self.bytes, total as usize + 1, Byte { is_boundary: false, cell: NONE });
+        for access in &self.accesses {
+            let first = self.first_byte(access.origin);
+            self.bytes[first].is_boundary = true;
+            self.bytes[first + access.ty.bytes() as usize].is_boundary = true;
+        }
+        // A cell that is accessed alone takes that access's type. The rest are integers of at most a word.
+        let mut has_spanning_access = false;
+        for index in 0..self.accesses.len() {
+            let SlotAccess { origin, ty, .. } = self.accesses[index];
+            let first = self.first_byte(origin);
+            if self.run_length(first) != ty.bytes() {
+                has_spanning_access = true;
+            } else if self.bytes[first].cell == NONE {
+                self.add_cell(first, ty);
+            }
+        }
+        for index in 0..if has_spanning_access { self.accesses.len() } else { 0 } {
+            let SlotAccess { origin, ty, .. } = self.accesses[index];
+            let (first, mut offset) = (self.first_byte(origin), 0);
+            while offset < ty.bytes() {
+                let byte = first + offset as usize;
+                if self.bytes[byte].cell == NONE {
+                    self.add_cell(byte, raw_type(1 << self.run_length(byte).min(4).ilog2()));
+                }
+                offset += self.cell_type(self.bytes[byte].cell).bytes();
+            }
+        }
+    }
+
+    /// The bytes up to the next boundary.
+    fn run_length(&self, first: usize) -> u32 {
+        self.bytes[first + 1..].iter().take_while(|byte| !byte.is_boundary).count() as u32 + 1
+    }
+
+    fn add_cell(&mut self, byte: usize, ty: Type) {
+        self.bytes[byte].cell = self.cells.len() as u32;
+        self.cells.push(Cell { ty, last_store: NONE, is_read_across_blocks: false });
+    }
+
+    fn find_stores(&mut self) {
+        self.stores.reset(self.cells.len());
+        for access in &self.accesses {
+            let (first, block) = (self.first_byte(access.origin), access.block.as_u32());
+            let mut offset = 0;
+            while offset < access.ty.bytes() {
+                let id = self.bytes[first + offset as usize].cell as usize;
+                let cell = &mut self.cells[id];
+                if cell.last_store != block && access.is_store {
+                    cell.last_store = block;
+                    self.stores.push(id, block);
+                }
+                cell.is_read_across_blocks |= cell.last_store != block;
+                offset += cell.ty.bytes();
+            }
+        }
+    }
+
+    fn place_parameters(&mut self, function: &Function, cfg: &Cfg) {
+        self.frontiers.reset(function.blocks.len());
+        for &join in cfg.order() {
+            let dominator = cfg.immediate_dominator(join);
+            for edge in cfg.predecessors(join) {
+                let mut block = Some(edge.from);
+                while let Some(runner) = block.filter(|_| block != dominator) {
+                    if self.frontiers.items(runner.index()).next() == Some(join.as_u32()) {
+                        break;
+                    }
+                    self.frontiers.push(runner.index(), join.as_u32());
+                    block = cfg.immediate_dominator(runner);
+                }
+            }
+        }
+        self.parameters.reset(function.blocks.len());
+        reset(&mut self.marks, function.blocks.len(), NONE);
+        for cell in (0..self.cells.len()).rev().filter(|&cell| self.cells[cell].is_read_across_blocks) {
+            self.worklist.extend(self.stores.items(cell));
+            while let Some(block) = self.worklist.pop() {
+                for join in self.frontiers.items(block as usize) {
+                    if std::mem::replace(&mut self.marks[join as usize], cell as u32) != cell as u32 {
+                        self.parameters.push(join as usize, cell as u32);
+                        self.worklist.push(join);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Edges that wait for their target, and what becomes of them when they meet.
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Block, Edge, EdgeId, Op, Terminator, Value, ValueList};
+
+use super::Walk;
+
+pub(super) const NO_EDGE: u32 = u32::MAX;
+
+/// The most instructions, selects included, that replace a branch. A divergent branch costs about half as many.
+const MAX_SPECULATED: usize = 12;
+
+/// An edge of the output whose target has not been built.
+#[derive(Clone, Copy)]
+pub(super) struct WaitingEdge {
+    pub id: EdgeId,
+    /// The block of the source that it leaves.
+    pub origin: Block,
+    /// Where its arguments lie in `edge_args`.
+    start: u32,
+    count: u32,
+    previous: u32,
+}
+
+pub(super) fn unconnected() -> Edge {
+    Edge { to: Block::ENTRY, args: ValueList::new() }
+}
+
+impl Walk<'_> {
+    /// Sets `carried` to what an edge of the source gives its target: its arguments, and then cells.
+    pub(super) fn carry(&mut self, edge: &Edge) {
+        self.tables.carried.clear();
+        for &arg in self.source.function.args(edge) {
+            let value = self.value(arg);
+            self.tables.carried.push(value);
+        }
+        if let Some(promotion) = self.source.plans.promotion {
+            for cell in promotion.parameters(edge.to) {
+                let value = self.cell(promotion, cell);
+                self.tables.carried.push(value);
+            }
+        }
+    }
+
+    /// Gives the block's parameters and cells the values in `carried`.
+    pub(super) fn bind_carried(&mut self, block: Block) {
+        let params = self.source.function.params(block);
+        for (param, &value) in params.iter().zip(&self.tables.carried) {
+            self.tables.values[param.index()] = value.into();
+        }
+        if let Some(promotion) = self.source.plans.promotion {
+            for (index, cell) in promotion.parameters(block).enumerate() {
+                self.set_cell(cell, self.tables.carried[params.len() + index]);
+            }
+        }
+    }
+
+    /// Lets an edge of the current block wait for `target`, with the values in `carried`.
+    pub(super) fn wait(&mut self, origin: Block, index: usize, target: Block) {
+        let tables = &mut *self.tables;
+        let previous = std::mem::replace(&mut tables.nodes[target.index()].waiting, tables.edges.len() as u32);
+        let (start, count) = (tables.edge_args.len() as u32, tables.carried.len() as u32);
+        tables.edge_args.extend_from_slice(&tables.carried);
+        let id = EdgeId { from: self.folder.block, index: index as u32 };
+        tables.edges.push(WaitingEdge { id, origin, start, count, previous });
+    }
+
+    pub(super) fn jump(&mut self, origin: Block, edge: &Edge) {
+        self.terminate(Terminator::Jump(unconnected()));
+        self.follow(origin, 0, edge);
+    }
+
+    pub(super) fn branch(&mut self, origin: Block, cond: Value, edges: &[Edge; 2]) {
+        let (cond, is_inverted) = match self.folder.with_constant(Op::Xor, cond) {
+            Some((inverse, _)) => (inverse, true),
+            None => (cond, false),
+        };
+        self.terminate(Terminator::Branch { cond, edges: [unconnected(); 2] });
+        for (index, edge) in edges.iter().enumerate() {
+            self.follow(origin, index ^ usize::from(is_inverted), edge);
+        }
+    }
+
+    fn follow(&mut self, origin: Block, index: usize, edge: &Edge) {
+        self.carry(edge);
+        self.wait(origin, index, edge.to);
+        self.schedule_next_iteration(edge.to);
+    }
+
+    /// The only edge of a branch that lanes can take.
+    pub(super) fn known_direction(&mut self, block: Block, cond: Value, edges: &[Edge; 2]) -> Option<usize> {
+        let (function, cfg) = (self.source.function, self.source.cfg);
+        let is_dead_end = |edge: &Edge| {
+            matches!(function.terminator(edge.to), Terminator::Unreachable) && function.insts(edge.to).is_empty()
+        };
+        let index = match self.folder.bits(cond) {
+            Some(bit) => usize::from(bit == 0),
+            None if self.folder.is_undef(cond) => 1,
+            None => 1 - edges.iter().position(is_dead_end)?,
+        };
+        // A block that always exits is no longer in its loop, and would run once for the lanes of all iterations.
+        let leaves_loop = cfg.loop_of(block).is_some_and(|id| !cfg.loop_contains(id, edges[index].to));
+        (!leaves_loop || !self.has_cross_lane()).then_some(index)
+    }
+
+    fn has_cross_lane(&mut self) -> bool {
+        let (function, cfg) = (self.source.function, self.source.cfg);
+        *self.has_cross_lane.get_or_insert_with(|| {
+            let mut values = cfg.order().iter().flat_map(|&block| function.insts(block));
+            values.any(|&value| function[value].op.is_convergent() && function[value].op != Op::Barrier)
+        })
+    }
+
+    /// Moves the edges that wait for a block to `joined`, oldest first.
+    pub(super) fn take_edges(&mut self, block: Block) {
+        let mut next = std::mem::replace(&mut self.node(block).waiting, NO_EDGE);
+        self.tables.joined.clear();
+        while let Some(&edge) = self.tables.edges.get(next as usize) {
+            self.tables.joined.push(edge);
+            next = edge.previous;
+        }
+        self.tables.joined.reverse();
+    }
+
+    pub(super) fn args_of(&self, edge: WaitingEdge) -> &[Value] {
+        &self.tables.edge_args[edge.start as usize..][..edge.count as usize]
+    }
+
+    pub(super) fn connect(&mut self, id: EdgeId, edge: Edge) {
+        self.folder.function.blocks[id.from].terminator.edges_mut()[id.index as usize] = edge;
+    }
+
+    pub(super) fn join_edges(&mut self, block: Block) {
+        self.take_edges(block);
+        self.join_taken_edges();
+    }
+
+    /// Goes on where the edges in `joined` meet, with what they give in `carried`.
+    pub(super) fn join_taken_edges(&mut self) {
+        let first = self.tables.joined[0];
+        let tables = &mut *self.tables;
+        tables.carried.clear();
+        tables.carried.extend_from_slice(&tables.edge_args[first.start as usize..][..first.count as usize]);
+        match *self.tables.joined {
+            [only] if self.is_jump(only.id) => self.folder.block = only.id.from,
+            [only] => {
+                let block = self.folder.add_block();
+                self.folder.block = block;
+                self.connect(only.id, Edge { to: block, args: ValueList::new() });
+                self.tables.only_edges.resize(block.index(), None);
+                self.tables.only_edges.push(Some(only.id));
+            }
+            [a, b] if self.goals.optimizes => {
+                if !self.join_by_selects([a, b]) {
+                    self.join_by_params();
+                }
+            }
+            _ => self.join_by_params(),
+        }
+    }
+
+    fn is_jump(&self, id: EdgeId) -> bool {
+        matches!(self.folder.function.terminator(id.from), Terminator::Jump(_))
+    }
+
+    fn join_by_params(&mut self) {
+        let block = self.folder.add_block();
+        self.folder.block = block;
+        for index in 0..self.tables.joined.len() {
+            self.connect(self.tables.joined[index].id, Edge { to: block, args: ValueList::new() });
+        }
+        for place in 0..self.tables.carried.len() {
+            self.tables.carried[place] = self.common_arg(place).unwrap_or_else(|| {
+                let param = self.folder.add_param(block, self.folder.ty(self.tables.carried[place]));
+                let (mut max, mut low_zeros) = (0, u8::MAX);
+                for index in 0..self.tables.joined.len() {
+                    let edge = self.tables.joined[index];
+                    let arg = self.args_of(edge)[place];
+                    self.folder.function.push_edge_arg(edge.id.from, edge.id.index as usize, arg);
+                    let known = self.folder.known(arg);
+                    (max, low_zeros) = (max.max(known.max), low_zeros.min(known.low_zeros));
+                }
+                let known = self.folder.known_mut(param);
+                (known.max, known.low_zeros) = (max, low_zeros);
+                param
+            });
+        }
+    }
+
+    /// The value that all joined edges give at this place, but for those that leave it undefined.
+    fn common_arg(&self, place: usize) -> Option<Value> {
+        let (mut common, mut has_undef) = (None, false);
+        for &edge in &self.tables.joined {
+            let arg = self.args_of(edge)[place];
+            if self.folder.is_undef(arg) {
+                has_undef = true;
+            } else if *common.get_or_insert(arg) != arg {
+                return None;
+            }
+        }
+        match common {
+            Some(value) => (!has_undef || self.folder.is_available(value)).then_some(value),
+            None => Some(self.tables.carried[place]),
+        }
+    }
+
+    /// The edge of a branch that this edge is or continues, and the block of pure instructions between them.
+    fn arm(&self, edge: WaitingEdge) -> Option<(EdgeId, Option<Block>)> {
+        if !self.is_jump(edge.id) {
+            return Some((edge.id, None));
+        }
+        let (function, block) = (&*self.folder.function, edge.id.from);
+        let insts = function.insts(block);
+        let is_harmless = insts.len() <= MAX_SPECULATED && insts.iter().all(|&value| function[value].op.is_pure());
+        Some(((*self.tables.only_edges.get(block.index())?).filter(|_| is_harmless)?, Some(block)))
+    }
+
+    /// If two edges end the short arms of one branch, runs both arms and selects their values.
+    fn join_by_selects(&mut self, mut edges: [WaitingEdge; 2]) -> bool {
+        let [Some(first), Some(second)] = edges.map(|edge| self.arm(edge)) else { return false };
+        let head = first.0.from;
+        let Terminator::Branch { cond, .. } = *self.folder.function.terminator(head) else { return false };
+        let arms = [first.1, second.1].into_iter().flatten();
+        let selects = self.args_of(edges[0]).iter().zip(self.args_of(edges[1])).filter(|(a, b)| a != b);
+        let cost = arms.clone().map(|arm| self.folder.function.insts(arm).len()).sum::<usize>()
+            + selects.map(|(&a, _)| self.folder.ty(a).dwords() as usize).sum::<usize>();
+        if second.0.from != head || cost > MAX_SPECULATED {
+            return false;
+        }
+        for arm in arms {
+            for index in 0..self.folder.function.insts(arm).len() {
+                self.folder.function.place(head, self.folder.function.insts(arm)[index]);
+            }
+        }
+        if first.0.index != 0 {
+            edges.swap(0, 1);
+        }
+        self.folder.block = head;
+        for place in 0..self.tables.carried.len() {
+            let [if_set, if_clear] = edges.map(|edge| self.args_of(edge)[place]);
+            self.tables.carried[place] = self.folder.select(cond, if_set, if_clear);
+        }
+        true
+    }
+}

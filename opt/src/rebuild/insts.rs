@@ -1,0 +1,199 @@
+//! Copies instructions, and replaces the accesses that a plan covers.
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Block, Inst, Op, Operands, ParameterKind, Space, Type, Value};
+
+use super::Walk;
+use crate::fold::Parts;
+use crate::merge::{Merges, Role};
+use crate::promote::Promotion;
+use crate::spaces::is_from_host;
+
+impl Walk<'_> {
+    /// What a value of the source has become.
+    #[inline]
+    pub(super) fn value(&mut self, value: Value) -> Value {
+        self.tables.values[value.index()].expand().unwrap_or_else(|| self.copy_floating(value))
+    }
+
+    fn copy_floating(&mut self, value: Value) -> Value {
+        let inst = self.source.function[value];
+        let copy = self.folder.floating(inst);
+        match inst.op {
+            Op::GlobalAddr => self.folder.known_mut(copy).assume_aligned(self.source.module.globals[inst.global()].align),
+            Op::StackAddr => self.folder.known_mut(copy).assume_aligned(self.source.function.slots[inst.slot()].align),
+            _ => {}
+        }
+        self.tables.values[value.index()] = copy.into();
+        copy
+    }
+
+    pub(super) fn add_kernel_params(&mut self) {
+        let function = self.source.function;
+        let parameters = function.kernel.iter().flat_map(|kernel| &kernel.parameters);
+        for (&param, parameter) in function.params(Block::ENTRY).iter().zip(parameters) {
+            let copy = self.folder.add_param(Block::ENTRY, function.ty(param));
+            let known = self.folder.known_mut(copy);
+            known.is_uniform = true;
+            match parameter.kind {
+                ParameterKind::ByReference => known.assume_aligned(parameter.align.min(16)),
+                ParameterKind::Value if function.ty(param).is_ptr() => known.assume_aligned(parameter.pointee_align),
+                ParameterKind::Value => {}
+            }
+            self.tables.values[param.index()] = self.with_space(param, copy).into();
+        }
+    }
+
+    /// Shows the folder that a flat pointer from the host is global, by casting it there and back.
+    #[inline]
+    fn with_space(&mut self, original: Value, copy: Value) -> Value {
+        let function = self.source.function;
+        if function.ty(original) != Type::ptr(Space::Flat) || !self.goals.optimizes || !is_from_host(function, original) {
+            return copy;
+        }
+        let global = self.folder.cast_to_space(Space::Global, copy);
+        self.folder.cast_to_space(Space::Flat, global)
+    }
+
+    pub(super) fn copy_insts(&mut self, block: Block) {
+        let function = self.source.function;
+        for &value in function.insts(block) {
+            self.folder.position = function.position_of(value);
+            if let Some(copy) = self.copy_inst(value) {
+                self.tables.values[value.index()] = copy.into();
+            }
+        }
+    }
+
+    #[inline]
+    fn copy_inst(&mut self, value: Value) -> Option<Value> {
+        let mut inst = self.source.function[value];
+        match inst.op {
+            Op::Load | Op::Store => return self.copy_access(value, inst),
+            Op::PtrAdd | Op::SpaceCast if self.promotion_of(value).is_some() => return None,
+            _ => {}
+        }
+        let Operands::Inline(count) = inst.op.operands() else { return Some(self.copy_list_inst(value, inst)) };
+        for arg in &mut inst.args[..count.into()] {
+            *arg = self.value(*arg);
+        }
+        Some(self.folder.emit(inst))
+    }
+
+    fn copy_list_inst(&mut self, value: Value, inst: Inst) -> Value {
+        self.tables.operands.clear();
+        for &operand in self.source.function.operands(value) {
+            let copy = self.value(operand);
+            self.tables.operands.push(copy);
+        }
+        self.folder.emit_list(inst, &self.tables.operands)
+    }
+
+    fn copy_access(&mut self, value: Value, mut inst: Inst) -> Option<Value> {
+        if let Some(promotion) = self.promotion_of(inst.args[0]) {
+            return self.access_cells(promotion, inst);
+        }
+        if let Some(merges) = self.source.plans.merges
+            && merges.role(value) != Role::Alone
+        {
+            return self.access_merged(merges, value);
+        }
+        inst.args[0] = self.value(inst.args[0]);
+        if inst.op == Op::Store {
+            inst.args[1] = self.value(inst.args[1]);
+        } else if let Some(constant) = self.read_immutable(inst) {
+            return Some(constant);
+        }
+        let copy = self.folder.emit(inst);
+        Some(self.with_space(value, copy))
+    }
+
+    /// The value of a load from a constant place in a variable that never changes.
+    fn read_immutable(&mut self, load: Inst) -> Option<Value> {
+        if self.source.module.globals.is_empty() || !load.access().is_plain() || load.ty.is_ptr() {
+            return None;
+        }
+        let address = self.folder.narrower_pointer(load.args[0]).unwrap_or(load.args[0]);
+        let (base, offset) = self.folder.with_constant(Op::PtrAdd, address).unwrap_or((address, 0));
+        let base = Some(self.folder.inst(base)).filter(|base| base.op == Op::GlobalAddr)?;
+        let global = &self.source.module.globals[base.global()];
+        let is_inside = offset.checked_add(load.ty.bytes().into()).is_some_and(|end| end <= global.size);
+        if !global.is_immutable || global.space == Space::Local || !global.pointers.is_empty() || !is_inside {
+            return None;
+        }
+        let lane = load.ty.lane_type();
+        let lanes: Parts = (0..load.ty.lanes())
+            .map(|index| {
+                let start = offset as usize + (index * lane.bytes()) as usize;
+                let bytes = (start..start + lane.bytes() as usize).map(|at| global.bytes.get(at).copied().unwrap_or(0));
+                self.folder.constant(lane, bytes.rev().fold(0, |bits, byte| bits << 8 | u64::from(byte)))
+            })
+            .collect();
+        Some(self.folder.build(load.ty, &lanes))
+    }
+
+    #[inline]
+    pub(super) fn cell(&mut self, promotion: &Promotion, cell: u32) -> Value {
+        self.tables.cells[cell as usize].expand().unwrap_or_else(|| self.folder.undef(promotion.cell_type(cell)))
+    }
+
+    #[inline]
+    pub(super) fn set_cell(&mut self, cell: u32, value: Value) {
+        let old = std::mem::replace(&mut self.tables.cells[cell as usize], value.into());
+        self.tables.cell_log.push((cell, old));
+    }
+
+    fn access_cells(&mut self, promotion: &Promotion, inst: Inst) -> Option<Value> {
+        if inst.op == Op::Load {
+            let cells = promotion.cells_of(inst.args[0], inst.ty.bytes());
+            let parts: Parts = cells.map(|(cell, _)| self.cell(promotion, cell)).collect();
+            return Some(self.folder.concatenate(inst.ty, &parts));
+        }
+        let value = self.value(inst.args[1]);
+        for (cell, offset) in promotion.cells_of(inst.args[0], self.folder.ty(value).bytes()) {
+            let part = self.folder.slice(promotion.cell_type(cell), value, offset);
+            self.set_cell(cell, part);
+        }
+        None
+    }
+
+    fn access_merged(&mut self, merges: &Merges, value: Value) -> Option<Value> {
+        let ty = self.source.function.ty(value);
+        match merges.role(value) {
+            Role::Alone | Role::Dropped => None,
+            Role::Forwarded(stored) => {
+                let stored = self.value(stored);
+                Some(self.folder.reinterpret(ty, stored))
+            }
+            Role::Loaded { run, offset } => {
+                let wide = self.tables.wide_loads[run as usize].expand().unwrap_or_else(|| {
+                    let (address, run) = (self.address_of_run(merges, run), merges.run(run));
+                    self.folder.load(run.ty, address, run.access)
+                });
+                self.tables.wide_loads[run as usize] = wide.into();
+                Some(self.folder.slice(ty, wide, offset.into()))
+            }
+            Role::Stores { run } => {
+                let parts: Parts = merges.stored_values(run).iter().map(|&part| self.value(part)).collect();
+                let (address, run) = (self.address_of_run(merges, run), merges.run(run));
+                let wide = self.folder.concatenate(run.ty, &parts);
+                Some(self.folder.store(address, wide, run.access))
+            }
+        }
+    }
+
+    fn address_of_run(&mut self, merges: &Merges, run: u32) -> Value {
+        let run = merges.run(run);
+        let base = self.value(run.base);
+        let offset = self.folder.constant(self.folder.ty(base).as_int(), run.offset as u64);
+        self.folder.binary_with(Op::PtrAdd, run.flags, base, offset)
+    }
+}
+
+impl<'a> Walk<'a> {
+    /// The plan, if it promotes the slot that the value points into.
+    #[inline]
+    fn promotion_of(&self, pointer: Value) -> Option<&'a Promotion> {
+        self.source.plans.promotion.filter(|promotion| promotion.is_promoted(pointer))
+    }
+}

@@ -1,0 +1,246 @@
+//! Builds loops: as they are, rotated so that they test at the bottom, or unrolled in full.
+
+use rgcn_ir::{Block, Edge, EdgeId, LoopId, Op, Terminator, Value};
+
+use super::edges::{NO_EDGE, unconnected};
+use super::induction::{Counter, staying_edge};
+use super::{Step, Walk};
+
+/// The most instructions in a header that is copied to rotate its loop.
+const MAX_ROTATED_HEADER: usize = 12;
+/// The most instructions that a loop is unrolled to.
+const MAX_UNROLLED: u64 = 256;
+/// The same where that may let a stack slot be promoted.
+const MAX_UNROLLED_FOR_PROMOTION: u64 = 1024;
+
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    /// The loop has this header in the output.
+    Plain(Block),
+    /// The same, but the header's test is made ahead of the loop and again in the latch.
+    Rotated { output: Block, staying_edge: usize },
+    /// The test in `block` has yet to let the loop go on this many times.
+    Unrolled { block: Block, staying_edge: usize, repeats: u64 },
+}
+
+impl<'a> Walk<'a> {
+    /// Starts a loop, or another iteration of an unrolled one, with the values in `carried`.
+    pub(super) fn enter_loop(&mut self, id: LoopId) {
+        let header = self.source.cfg.loops[id].header;
+        let is_under_way = self.node(header).shape.is_some();
+        let count = if is_under_way { None } else { self.count(id) };
+        if let Some((counter, _, repeats)) = count.filter(|&(_, _, repeats)| self.should_unroll(id, repeats)) {
+            let Counter { test_block: block, staying_edge, .. } = counter;
+            self.node(header).shape = Some(Shape::Unrolled { block, staying_edge, repeats });
+        }
+        if self.node(header).shape.is_some() {
+            self.bind_carried(header);
+            return self.continue_block(header);
+        }
+        let rotation = self.rotation(id);
+        if let Some(staying_edge) = rotation {
+            let exit = self.edges_of(header)[1 - staying_edge].to;
+            self.node(exit).exit_of = header.into();
+            self.tables.steps.push(Step::Enter(exit));
+            if !self.guard(header, staying_edge) {
+                return;
+            }
+            self.open_scope();
+        }
+        let output = self.open_header();
+        if let Some((counter, start, repeats)) = count {
+            let is_guarded = rotation.is_some() && counter.test_block == header;
+            let last = start + repeats.saturating_sub(is_guarded.into()) * counter.step;
+            let known = self.folder.known_mut(self.tables.carried[counter.place]);
+            known.assume_at_most(last);
+            known.low_zeros = (start | counter.step).trailing_zeros() as u8;
+        }
+        self.bind_carried(header);
+        self.tables.steps.push(Step::CloseLoop(header));
+        if let Some(staying_edge) = rotation {
+            self.node(header).shape = Some(Shape::Rotated { output, staying_edge });
+            self.copy_insts(header);
+            let body = &self.edges_of(header)[staying_edge];
+            self.tables.steps.push(Step::Enter(body.to));
+            self.jump(header, body);
+        } else {
+            self.node(header).shape = Some(Shape::Plain(output));
+            self.continue_block(header);
+        }
+    }
+
+    /// The loop's counter, its first value and how often the loop repeats at most, if those are constant.
+    fn count(&mut self, id: LoopId) -> Option<(Counter, u64, u64)> {
+        let counter = Counter::find(self.source.function, self.source.cfg, id).filter(|_| self.goals.optimizes)?;
+        let (start, bound) = (self.tables.carried[counter.place], self.source.function.constant_bits(counter.bound)?);
+        let limit = self.folder.ty(start).lane_mask() >> 1;
+        let start = self.folder.bits(start)?;
+        Some((counter, start, counter.repeats(start, bound, limit)?))
+    }
+
+    /// Whether the loop is small, innermost and left by its counter's test alone. All lanes then run every
+    /// iteration together, so that unrolling keeps convergence.
+    fn should_unroll(&self, id: LoopId, repeats: u64) -> bool {
+        let (function, cfg) = (self.source.function, self.source.cfg);
+        let range = &cfg.loops[id].blocks;
+        let (mut size, mut exits, mut limit) = (0, 0, MAX_UNROLLED);
+        for &block in &cfg.order()[range.start as usize..range.end as usize] {
+            size += function.insts(block).len() as u64 + 1;
+            if cfg.loop_of(block) != Some(id) || size > MAX_UNROLLED_FOR_PROMOTION {
+                return false;
+            }
+            exits += function.terminator(block).edges().iter().filter(|edge| !cfg.loop_contains(id, edge.to)).count();
+            if !self.goals.lowers && function.insts(block).iter().any(|&value| self.indexes_stack(value)) {
+                limit = MAX_UNROLLED_FOR_PROMOTION;
+            }
+        }
+        self.goals.reshapes_loops && exits == 1 && size.saturating_mul(repeats.max(1)) <= limit
+    }
+
+    fn indexes_stack(&self, value: Value) -> bool {
+        let function = self.source.function;
+        let inst = function[value];
+        inst.op == Op::PtrAdd && function.constant_bits(inst.args[1]).is_none() && {
+            let base = function[inst.args[0]];
+            base.op == Op::StackAddr || base.op == Op::SpaceCast && function[base.args[0]].op == Op::StackAddr
+        }
+    }
+
+    /// The edge that the test of an unrolled loop takes this time.
+    pub(super) fn unrolled_direction(&mut self, test: Block) -> Option<usize> {
+        let header = self.source.cfg.loops[self.source.cfg.loop_of(test)?].header;
+        let shape = &mut self.node(header).shape;
+        let Some(Shape::Unrolled { block, staying_edge, repeats }) = shape else { return None };
+        let staying_edge = *staying_edge;
+        if *block != test {
+            return None;
+        }
+        if *repeats == 0 {
+            *shape = None;
+            return Some(1 - staying_edge);
+        }
+        *repeats -= 1;
+        Some(staying_edge)
+    }
+
+    /// An unrolled loop's next iteration is built as a block that the latch dominates.
+    pub(super) fn schedule_next_iteration(&mut self, target: Block) {
+        if matches!(self.node(target).shape, Some(Shape::Unrolled { .. })) {
+            self.tables.steps.push(Step::Enter(target));
+        }
+    }
+
+    /// The header's edge into the body, if the loop tests at the top and can be rotated. The header must dominate
+    /// only the body and the exit, so that its values have one definition in each.
+    fn rotation(&mut self, id: LoopId) -> Option<usize> {
+        let (function, cfg) = (self.source.function, self.source.cfg);
+        let header = cfg.loops[id].header;
+        let staying_edge = staying_edge(function, cfg, id, header).filter(|_| self.goals.reshapes_loops)?;
+        let [body, exit] = [staying_edge, 1 - staying_edge].map(|index| self.edges_of(header)[index].to);
+        let is_copyable = |&value: &Value| {
+            let inst = function[value];
+            inst.op.is_pure()
+                || inst.op == Op::Load && self.source.plans.promotion.is_some_and(|plan| plan.is_promoted(inst.args[0]))
+        };
+        let jumps_back = |edge: &EdgeId| {
+            !cfg.loop_contains(id, edge.from) || matches!(function.terminator(edge.from), Terminator::Jump(_))
+        };
+        let insts = function.insts(header);
+        let suits = insts.len() <= MAX_ROTATED_HEADER
+            && insts.iter().all(is_copyable)
+            && cfg.predecessors(header).iter().all(jumps_back)
+            && cfg.predecessors(exit).len() == 1
+            && self.node(header).last_child == exit.into()
+            && self.node(exit).previous_sibling == body.into()
+            && self.node(body).previous_sibling.is_none();
+        suits.then_some(staying_edge)
+    }
+
+    /// Makes the header's test for the values in `carried`.
+    fn test(&mut self, header: Block) -> Value {
+        self.bind_carried(header);
+        self.copy_insts(header);
+        match *self.source.function.terminator(header) {
+            Terminator::Branch { cond, .. } => self.value(cond),
+            _ => self.folder.undef(rgcn_ir::Type::I1),
+        }
+    }
+
+    /// Makes a rotated loop's first test, and says whether the loop can be entered.
+    fn guard(&mut self, header: Block, staying_edge: usize) -> bool {
+        let (cond, exit) = (self.test(header), self.edges_of(header)[1 - staying_edge].to);
+        match self.folder.bits(cond).map(|bit| usize::from(bit == 0) == staying_edge) {
+            Some(true) => return true,
+            Some(false) => {
+                self.terminate(Terminator::Jump(unconnected()));
+                self.wait(header, 0, exit);
+                return false;
+            }
+            None => {}
+        }
+        let mut edges = [unconnected(); 2];
+        edges[staying_edge].to = self.folder.add_block();
+        self.terminate(Terminator::Branch { cond, edges });
+        self.wait(header, 1 - staying_edge, exit);
+        self.folder.block = edges[staying_edge].to;
+        true
+    }
+
+    /// Jumps to a new header, and replaces each value in `carried` by a parameter of that.
+    fn open_header(&mut self) -> Block {
+        let output = self.folder.add_block();
+        let edge = self.folder.function.edge(output, &self.tables.carried);
+        self.terminate(Terminator::Jump(edge));
+        self.folder.block = output;
+        for value in &mut self.tables.carried {
+            *value = self.folder.add_param(output, self.folder.ty(*value));
+        }
+        output
+    }
+
+    /// Leads the edges that wait for a header back to it through one latch.
+    pub(super) fn close_loop(&mut self, header: Block) {
+        let shape = self.node(header).shape.take();
+        if self.node(header).waiting == NO_EDGE {
+            return;
+        }
+        let cfg = self.source.cfg;
+        self.take_edges(header);
+        if let (Some(Shape::Plain(output)), &[only]) = (shape, &self.tables.joined[..])
+            && cfg.loop_of(only.origin) == cfg.loop_of(header)
+        {
+            let args: crate::fold::Parts = self.args_of(only).into();
+            let edge = self.folder.function.edge(output, &args);
+            return self.connect(only.id, edge);
+        }
+        self.open_scope();
+        self.join_taken_edges();
+        match shape {
+            Some(Shape::Plain(output)) => {
+                let edge = self.folder.function.edge(output, &self.tables.carried);
+                self.terminate(Terminator::Jump(edge));
+            }
+            Some(Shape::Rotated { output, staying_edge }) => {
+                let cond = self.test(header);
+                let mut edges = [unconnected(); 2];
+                edges[staying_edge] = self.folder.function.edge(output, &self.tables.carried);
+                self.terminate(Terminator::Branch { cond, edges });
+                self.wait(header, 1 - staying_edge, self.edges_of(header)[1 - staying_edge].to);
+            }
+            _ => {}
+        }
+    }
+
+    /// Turns the header's values in `carried` into those of the exit, by computing the header once more.
+    pub(super) fn leave_rotated_loop(&mut self, header: Block, exit: Block) {
+        self.bind_carried(header);
+        self.copy_insts(header);
+        if let Some(edge) = self.edges_of(header).iter().find(|edge| edge.to == exit) {
+            self.carry(edge);
+        }
+    }
+
+    fn edges_of(&self, block: Block) -> &'a [Edge] {
+        self.source.function.terminator(block).edges()
+    }
+}

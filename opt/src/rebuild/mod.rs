@@ -1,0 +1,217 @@
+//! Copies a function through the folder, in the preorder of its dominator tree.
+//!
+//! Requires a reducible function without calls. On the way it drops edges that are never taken, joins blocks, turns
+//! short branches into selects, rotates and unrolls loops, and carries out the plans for stack promotion and for
+//! merging accesses. Guarantees that each loop is entered by one jump, and has one latch, which is in no inner loop.
+//! It leaves dead instructions behind.
+//!
+//! An edge waits, with its arguments, until the walk reaches its target. All forward edges have arrived by then, so
+//! that is where it is decided whether the target needs a block and which parameters it keeps.
+
+mod edges;
+mod induction;
+mod insts;
+mod loops;
+
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
+use rgcn_ir::{Block, Cfg, EdgeId, Error, Function, Module, Terminator, Value, ValueList};
+
+use crate::fold::{Folder, FolderMemory, Scope, Setting};
+use crate::merge::Merges;
+use crate::promote::Promotion;
+use crate::reset;
+use edges::{NO_EDGE, WaitingEdge};
+use loops::Shape;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Goals {
+    /// Expand what selection does not take.
+    pub lowers: bool,
+    /// Infer address spaces and turn branches into selects.
+    pub optimizes: bool,
+    pub reshapes_loops: bool,
+    pub promotes: bool,
+    pub merges: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Plans<'a> {
+    pub promotion: Option<&'a Promotion>,
+    pub merges: Option<&'a Merges>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub module: &'a Module,
+    pub function: &'a Function,
+    pub cfg: &'a Cfg,
+    pub plans: Plans<'a>,
+}
+
+/// What the walk knows of a block of the source.
+#[derive(Clone, Copy)]
+struct Node {
+    /// The dominator tree, with the children that come last in the order of blocks first.
+    last_child: PackedOption<Block>,
+    previous_sibling: PackedOption<Block>,
+    /// The latest of the edges that wait for it.
+    waiting: u32,
+    /// For the header of a loop that has been entered, how that is being built.
+    shape: Option<Shape>,
+    /// For the exit of a rotated loop, the header whose values its edges carry.
+    exit_of: PackedOption<Block>,
+}
+
+enum Step {
+    Enter(Block),
+    /// Ends what a block dominates: closes its scope and restores the cells to this length of the log.
+    Leave(Scope, usize),
+    /// Builds the latch of the loop with this header.
+    CloseLoop(Block),
+}
+
+#[derive(Default)]
+struct Tables {
+    values: Vec<PackedOption<Value>>,
+    nodes: Vec<Node>,
+    steps: Vec<Step>,
+    edges: Vec<WaitingEdge>,
+    edge_args: Vec<Value>,
+    /// The edges that are being joined, and the values that they give.
+    joined: Vec<WaitingEdge>,
+    carried: Vec<Value>,
+    operands: Vec<Value>,
+    /// For a new block with one predecessor, the edge from that.
+    only_edges: Vec<Option<EdgeId>>,
+    /// What each cell of the promoted slots holds, and what it held before each change.
+    cells: Vec<PackedOption<Value>>,
+    cell_log: Vec<(u32, PackedOption<Value>)>,
+    /// The result of each merged load.
+    wide_loads: Vec<PackedOption<Value>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Rebuilder {
+    folder: FolderMemory,
+    tables: Tables,
+}
+
+struct Walk<'a> {
+    source: Source<'a>,
+    goals: Goals,
+    folder: Folder<'a>,
+    tables: &'a mut Tables,
+    /// Whether the source has an operation across lanes, once that has been asked.
+    has_cross_lane: Option<bool>,
+}
+
+impl Rebuilder {
+    /// Fills `output`, which must be empty.
+    pub(crate) fn run(&mut self, source: Source<'_>, setting: Setting, goals: Goals, output: &mut Function) -> Result<(), Error> {
+        self.tables.reset(source);
+        output.slots.clone_from(&source.function.slots);
+        let mut folder = Folder::new(output, &mut self.folder, setting, source.function.value_count());
+        folder.is_lowering = goals.lowers;
+        let mut walk = Walk { source, goals, folder, tables: &mut self.tables, has_cross_lane: None };
+        walk.run();
+        walk.folder.error.map_or(Ok(()), Err)
+    }
+
+    /// What the folder found out about the last output.
+    pub(crate) fn folded(&self) -> &FolderMemory {
+        &self.folder
+    }
+}
+
+impl Tables {
+    fn reset(&mut self, source: Source<'_>) {
+        let none = PackedOption::default();
+        let blank = Node { last_child: none, previous_sibling: none, waiting: NO_EDGE, shape: None, exit_of: none };
+        reset(&mut self.values, source.function.value_count(), None.into());
+        reset(&mut self.nodes, source.function.blocks.len(), blank);
+        for &block in source.cfg.order() {
+            if let Some(parent) = source.cfg.immediate_dominator(block) {
+                self.nodes[block.index()].previous_sibling =
+                    std::mem::replace(&mut self.nodes[parent.index()].last_child, block.into());
+            }
+        }
+        reset(&mut self.cells, source.plans.promotion.map_or(0, Promotion::cell_count), None.into());
+        reset(&mut self.wide_loads, source.plans.merges.map_or(0, Merges::run_count), None.into());
+        self.edges.clear();
+        self.edge_args.clear();
+        self.only_edges.clear();
+        self.cell_log.clear();
+    }
+}
+
+impl Walk<'_> {
+    fn run(&mut self) {
+        self.add_kernel_params();
+        self.continue_block(Block::ENTRY);
+        while let Some(step) = self.tables.steps.pop() {
+            match step {
+                Step::Enter(block) => self.enter(block),
+                Step::CloseLoop(header) => self.close_loop(header),
+                Step::Leave(scope, log_length) => {
+                    self.folder.close_scope(scope);
+                    for (cell, value) in self.tables.cell_log.drain(log_length..).rev() {
+                        self.tables.cells[cell as usize] = value;
+                    }
+                }
+            }
+        }
+    }
+
+    fn node(&mut self, block: Block) -> &mut Node {
+        &mut self.tables.nodes[block.index()]
+    }
+
+    /// Opens a scope that lasts until the steps that are pushed after this have been taken.
+    fn open_scope(&mut self) {
+        let scope = self.folder.open_scope();
+        self.tables.steps.push(Step::Leave(scope, self.tables.cell_log.len()));
+    }
+
+    fn enter(&mut self, block: Block) {
+        let rotated_header = self.node(block).exit_of.take();
+        if self.node(block).waiting == NO_EDGE {
+            return;
+        }
+        self.open_scope();
+        self.join_edges(block);
+        if let Some(header) = rotated_header {
+            self.leave_rotated_loop(header, block);
+        } else if let Some(id) = self.source.cfg.loop_headed_by(block) {
+            return self.enter_loop(id);
+        }
+        self.bind_carried(block);
+        self.continue_block(block);
+    }
+
+    /// Copies a block whose parameters are bound, and schedules the blocks that it dominates.
+    fn continue_block(&mut self, block: Block) {
+        self.copy_insts(block);
+        let mut child = self.node(block).last_child;
+        while let Some(next) = child.expand() {
+            self.tables.steps.push(Step::Enter(next));
+            child = self.node(next).previous_sibling;
+        }
+        match *self.source.function.terminator(block) {
+            Terminator::Unreachable => self.terminate(Terminator::Unreachable),
+            Terminator::Return(_) => self.terminate(Terminator::Return(ValueList::new())),
+            Terminator::Jump(edge) => self.jump(block, &edge),
+            Terminator::Branch { cond, edges } => {
+                let cond = self.value(cond);
+                match self.unrolled_direction(block).or_else(|| self.known_direction(block, cond, &edges)) {
+                    Some(index) => self.jump(block, &edges[index]),
+                    None => self.branch(block, cond, &edges),
+                }
+            }
+        }
+    }
+
+    fn terminate(&mut self, terminator: Terminator) {
+        self.folder.function.blocks[self.folder.block].terminator = terminator;
+    }
+}
