@@ -64,9 +64,9 @@ impl Place {
             || is_global(self.space) && is_global(other.space);
         let shares_object = match (self.object, other.object) {
             (Object::Unknown, _) | (_, Object::Unknown) => true,
-            (Object::Exclusive(_), _) | (_, Object::Exclusive(_)) | (Object::Variable(_), Object::Variable(_)) => {
-                self.object == other.object
-            }
+            (Object::Exclusive(_), _)
+            | (_, Object::Exclusive(_))
+            | (Object::Variable(_), Object::Variable(_)) => self.object == other.object,
             _ => true,
         };
         shares_space && shares_object && !self.is_constant && !other.is_constant

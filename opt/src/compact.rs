@@ -18,7 +18,13 @@ pub(crate) struct Compactor {
 
 impl Compactor {
     /// Fills `output`, which must be empty, and returns whether the blocks have other numbers there.
-    pub(crate) fn run(&mut self, source: &Function, cfg: &Cfg, facts: &FolderMemory, output: &mut Function) -> bool {
+    pub(crate) fn run(
+        &mut self,
+        source: &Function,
+        cfg: &Cfg,
+        facts: &FolderMemory,
+        output: &mut Function,
+    ) -> bool {
         reset(&mut self.values, source.value_count(), None.into());
         let mut is_renumbered = cfg.order().len() != source.blocks.len();
         for &block in cfg.order() {
@@ -52,7 +58,10 @@ impl Compactor {
     fn copy_inst(&mut self, source: &Function, output: &mut Function, mut inst: Inst, value: Value) -> Inst {
         let Operands::Inline(count) = inst.op.operands() else {
             self.copy_operands(source, output, source.operands(value));
-            return output.list_inst(inst.op, inst.ty, &self.operands).with_imm(inst.imm()).with_flags(inst.flags);
+            return output
+                .list_inst(inst.op, inst.ty, &self.operands)
+                .with_imm(inst.imm())
+                .with_flags(inst.flags);
         };
         for arg in &mut inst.args[..count.into()] {
             *arg = self.value(source, output, *arg);

@@ -61,7 +61,8 @@ impl Sweeper {
                     arg == param || *only.get_or_insert(arg) == arg
                 });
                 if let Some(only) = only.filter(|_| is_single) {
-                    self.replacements.extend((self.replacements.len()..function.value_count()).map(Value::new));
+                    self.replacements
+                        .extend((self.replacements.len()..function.value_count()).map(Value::new));
                     self.replacements[param.index()] = only;
                 }
             }

@@ -46,7 +46,12 @@ fn is_free(function: &Function, inst: Inst) -> bool {
 }
 
 /// Where the loop stores, unless it has inner loops or other effects.
-fn stores_of(module: &Module, function: &Function, cfg: &Cfg, id: LoopId) -> Option<SmallVec<[Place; MAX_STORES]>> {
+fn stores_of(
+    module: &Module,
+    function: &Function,
+    cfg: &Cfg,
+    id: LoopId,
+) -> Option<SmallVec<[Place; MAX_STORES]>> {
     let (range, mut stores) = (&cfg.loops[id].blocks, SmallVec::new());
     for &block in &cfg.order()[range.start as usize..range.end as usize] {
         if cfg.loop_of(block) != Some(id) {
@@ -106,20 +111,27 @@ impl Hoister {
         let mut stores = None;
         for &value in function.insts(block) {
             let (inst, operands) = (function[value], function.operands(value));
-            let ready = operands.iter().map(|operand| self.states[operand.index()].earliest).max().unwrap_or(0);
+            let ready =
+                operands.iter().map(|operand| self.states[operand.index()].earliest).max().unwrap_or(0);
             let levels = match inst.op {
                 _ if ready >= cfg.loops[innermost].blocks.start => continue,
                 op if op.is_pure() => MAX_LEVELS,
                 Op::Load if inst.access().is_plain() && cfg.loops[innermost].header == block => {
                     let place = Place::of(module, function, inst, inst.args[0]);
-                    let stores = stores.get_or_insert_with(|| stores_of(module, function, cfg, innermost)).as_ref();
-                    usize::from(stores.is_some_and(|stores| !stores.iter().any(|store| store.may_overlap(place))))
+                    let stores =
+                        stores.get_or_insert_with(|| stores_of(module, function, cfg, innermost)).as_ref();
+                    usize::from(
+                        stores.is_some_and(|stores| !stores.iter().any(|store| store.may_overlap(place))),
+                    )
                 }
                 _ => continue,
             };
             // An operand that only this uses no longer has to live through the loop.
-            let freed = operands.iter().filter(|operand| uses[operand.index()] == 1 && !function[**operand].op.is_floating());
-            let growth = inst.ty.dwords() as i32 - freed.map(|&operand| function.ty(operand).dwords() as i32).sum::<i32>();
+            let freed = operands
+                .iter()
+                .filter(|operand| uses[operand.index()] == 1 && !function[**operand].op.is_floating());
+            let growth = inst.ty.dwords() as i32
+                - freed.map(|&operand| function.ty(operand).dwords() as i32).sum::<i32>();
             let is_free = is_free(function, inst);
             let loops = std::iter::successors(Some(innermost), |&id| cfg.loops[id].parent).take(levels);
             for id in loops.take_while(|&id| ready < cfg.loops[id].blocks.start) {
@@ -129,7 +141,8 @@ impl Hoister {
                 }
                 *pressure += if is_free { 0 } else { growth };
                 let preheader = cfg.predecessors(cfg.loops[id].header)[0].from;
-                self.states[value.index()] = State { earliest: cfg.index(preheader), is_movable: true, moves: !is_free };
+                self.states[value.index()] =
+                    State { earliest: cfg.index(preheader), is_movable: true, moves: !is_free };
             }
         }
     }

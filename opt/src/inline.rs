@@ -5,7 +5,9 @@
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use rgcn_ir::{Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value, ValueList};
+use rgcn_ir::{
+    Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value, ValueList,
+};
 
 use crate::reset;
 
@@ -14,7 +16,11 @@ const MAX_VALUES: usize = 1 << 22;
 
 enum Task {
     /// Copies the callee of `call` between the two blocks that the call has been cut out from.
-    Enter { call: Value, before: Block, after: Block },
+    Enter {
+        call: Value,
+        before: Block,
+        after: Block,
+    },
     Leave(FunctionId),
 }
 
@@ -41,18 +47,27 @@ pub(crate) struct Inliner {
 
 pub(crate) fn has_calls(module: &Module, id: FunctionId) -> bool {
     let function = &module.functions[id];
-    function.blocks.keys().any(|block| function.insts(block).iter().any(|&value| function[value].op == Op::Call))
+    function
+        .blocks
+        .keys()
+        .any(|block| function.insts(block).iter().any(|&value| function[value].op == Op::Call))
 }
 
 impl Inliner {
     /// Fills `output`, which must be empty, with the body of the kernel.
-    pub(crate) fn run(&mut self, module: &Module, kernel: FunctionId, output: &mut Function) -> Result<(), Error> {
+    pub(crate) fn run(
+        &mut self,
+        module: &Module,
+        kernel: FunctionId,
+        output: &mut Function,
+    ) -> Result<(), Error> {
         self.tasks.clear();
         reset(&mut self.is_active, module.functions.len(), false);
         self.is_active[kernel.index()] = true;
         let (root, entry) = (&module.functions[kernel], output.add_block());
         self.arguments.clear();
-        self.arguments.extend(root.params(Block::ENTRY).iter().map(|&param| output.add_param(entry, root.ty(param))));
+        self.arguments
+            .extend(root.params(Block::ENTRY).iter().map(|&param| output.add_param(entry, root.ty(param))));
         self.copy(module, root, output, entry, None);
         while let Some(task) = self.tasks.pop() {
             match task {
@@ -79,7 +94,14 @@ impl Inliner {
     }
 
     /// Continues the block `entry` with a copy of `source`, whose returns become jumps to `exit`.
-    fn copy(&mut self, module: &Module, source: &Function, output: &mut Function, entry: Block, exit: Option<Block>) {
+    fn copy(
+        &mut self,
+        module: &Module,
+        source: &Function,
+        output: &mut Function,
+        entry: Block,
+        exit: Option<Block>,
+    ) {
         reset(&mut self.values, source.value_count(), None.into());
         reset(&mut self.blocks, source.blocks.len(), None.into());
         for (param, &argument) in source.params(Block::ENTRY).iter().zip(&self.arguments) {
@@ -107,7 +129,8 @@ impl Inliner {
                 Terminator::Branch { cond, .. } => *cond = self.value_for(original, output, *cond),
                 Terminator::Return(results) => {
                     let args = self.copy_list(original, output, *results);
-                    terminator = exit.map_or(Terminator::Return(args), |to| Terminator::Jump(Edge { to, args }));
+                    terminator =
+                        exit.map_or(Terminator::Return(args), |to| Terminator::Jump(Edge { to, args }));
                 }
                 _ => {}
             }
@@ -116,7 +139,13 @@ impl Inliner {
     }
 
     /// Returns the block in which copying goes on.
-    fn copy_inst(&mut self, original: Original<'_>, output: &mut Function, value: Value, block: Block) -> Block {
+    fn copy_inst(
+        &mut self,
+        original: Original<'_>,
+        output: &mut Function,
+        value: Value,
+        block: Block,
+    ) -> Block {
         let source = original.function;
         let (inst, position) = (source[value], source.position_of(value));
         self.operands.clear();
@@ -139,7 +168,11 @@ impl Inliner {
             return after;
         }
         if inst.op == Op::CallResult {
-            copy = Inst::new(Op::Bitcast, inst.ty, &[Value::from_u32(self.operands[0].as_u32() + 1 + inst.imm())]);
+            copy = Inst::new(
+                Op::Bitcast,
+                inst.ty,
+                &[Value::from_u32(self.operands[0].as_u32() + 1 + inst.imm())],
+            );
         }
         self.values[value.index()] = output.append(block, copy, position).into();
         block

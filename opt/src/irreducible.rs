@@ -36,8 +36,10 @@ pub(crate) fn add_dispatch_headers(function: &mut Function, cfg: &Cfg) {
         }
         let components = find_components(function, &region, &mut nodes);
         let entries = find_entries(function, &region, components.len(), &mut nodes);
-        let headers: Vec<_> =
-            entries.iter().map(|entries| (entries.len() > 1).then(|| Dispatch::new(function, entries))).collect();
+        let headers: Vec<_> = entries
+            .iter()
+            .map(|entries| (entries.len() > 1).then(|| Dispatch::new(function, entries)))
+            .collect();
         for &block in &region {
             for index in 0..function.terminator(block).edges().len() {
                 let node = nodes.get(function.terminator(block).edges()[index].to.index());
@@ -100,7 +102,12 @@ fn find_components(function: &Function, region: &[Block], nodes: &mut [Node]) ->
 }
 
 /// For each component, the blocks that an edge from outside it leads to.
-fn find_entries(function: &Function, region: &[Block], components: usize, nodes: &mut [Node]) -> Vec<Vec<Block>> {
+fn find_entries(
+    function: &Function,
+    region: &[Block],
+    components: usize,
+    nodes: &mut [Node],
+) -> Vec<Vec<Block>> {
     let mut entries = vec![Vec::new(); components];
     for &block in region {
         let from = nodes[block.index()].component;
@@ -149,7 +156,8 @@ impl Dispatch {
             carriers.push(places);
         }
         let params = function.params(blocks[0]).to_vec();
-        let args = |entry: usize| -> Vec<Value> { carriers[entry].iter().map(|&place| params[place]).collect() };
+        let args =
+            |entry: usize| -> Vec<Value> { carriers[entry].iter().map(|&place| params[place]).collect() };
         let mut builder = Builder::new(function);
         for (index, &block) in blocks.iter().enumerate() {
             builder.block = block;

@@ -83,7 +83,13 @@ impl Optimizer {
     }
 
     /// Replaces one kernel. After an error its body is unspecified.
-    pub fn run(&mut self, module: &mut Module, id: FunctionId, target: Target, level: Level) -> Result<(), Error> {
+    pub fn run(
+        &mut self,
+        module: &mut Module,
+        id: FunctionId,
+        target: Target,
+        level: Level,
+    ) -> Result<(), Error> {
         self.inline_into(module, id)?;
         swap(&mut self.current, &mut module.functions[id]);
         let result = self.optimize(module, target, level);
@@ -91,9 +97,9 @@ impl Optimizer {
         result
     }
 
-    /// The analyses of the kernel that was optimised last.
-    pub fn cfg(&self) -> &Cfg {
-        &self.cfg
+    /// The analyses of the kernel that was optimised last, for selection to use and to change.
+    pub fn cfg(&mut self) -> &mut Cfg {
+        &mut self.cfg
     }
 
     fn inline_into(&mut self, module: &mut Module, id: FunctionId) -> Result<(), Error> {
@@ -108,7 +114,10 @@ impl Optimizer {
 
     fn optimize(&mut self, module: &Module, target: Target, level: Level) -> Result<(), Error> {
         let Some(kernel) = &self.current.kernel else {
-            return Err(Error::new(self.current.position, format!("`{}` is not a kernel", self.current.name)));
+            return Err(Error::new(
+                self.current.position,
+                format!("`{}` is not a kernel", self.current.name),
+            ));
         };
         let work_item_limits = [0, 1, 2].map(|axis| kernel.work_item_limit(axis));
         let setting = Setting { target, modes: Modes::of(kernel), work_item_limits };
@@ -126,7 +135,8 @@ impl Optimizer {
             self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
         }
         self.next.clear();
-        let is_renumbered = self.compactor.run(&self.current, &self.cfg, self.rebuilder.folded(), &mut self.next);
+        let is_renumbered =
+            self.compactor.run(&self.current, &self.cfg, self.rebuilder.folded(), &mut self.next);
         self.advance();
         if is_renumbered {
             self.cfg.compute(&self.current);
@@ -141,7 +151,8 @@ impl Optimizer {
             self.promotion.plan(&self.current, &self.cfg);
             let may_gain = self.promotion.may_uncover_more() && (round == 1 || !self.promotion.is_empty());
             let lowers = !may_gain || round == MAX_ROUNDS;
-            let goals = Goals { lowers, optimizes: true, reshapes_loops: true, promotes: true, merges: false };
+            let goals =
+                Goals { lowers, optimizes: true, reshapes_loops: true, promotes: true, merges: false };
             self.rebuild(module, setting, goals)?;
             if lowers {
                 break;
@@ -155,7 +166,11 @@ impl Optimizer {
         let has_vector_params = vector_params::join(&mut self.current, &self.cfg);
         self.merges.plan(&self.current, &self.cfg, module, self.rebuilder.folded());
         if has_vector_params || !self.merges.is_empty() || self.sweeper.has_replaced_params() {
-            self.rebuild(module, setting, Goals { lowers: true, optimizes: true, merges: true, ..Goals::default() })?;
+            self.rebuild(
+                module,
+                setting,
+                Goals { lowers: true, optimizes: true, merges: true, ..Goals::default() },
+            )?;
         }
         Ok(())
     }

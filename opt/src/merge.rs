@@ -33,9 +33,14 @@ pub(crate) enum Role {
     /// A load of this value.
     Forwarded(Value),
     /// A load of the bytes at this offset in a run.
-    Loaded { run: u32, offset: u8 },
+    Loaded {
+        run: u32,
+        offset: u8,
+    },
     /// The last store of a run.
-    Stores { run: u32 },
+    Stores {
+        run: u32,
+    },
 }
 
 /// One wide access.
@@ -178,7 +183,8 @@ impl Merges {
                 self.close(context, &oldest);
             }
             let delayed = self.open.iter().find(|group| group.is_store && group.base == base);
-            let stored = delayed.map_or(Range { start: i64::MAX, end: i64::MIN }, |group| group.stored.clone());
+            let stored =
+                delayed.map_or(Range { start: i64::MAX, end: i64::MIN }, |group| group.stored.clone());
             self.open.push(Group { base, place, is_store, terms, last: NONE, stored });
             self.open.len() - 1
         });
@@ -196,9 +202,13 @@ impl Merges {
 
     /// The value of a store that is still open, if a load reads exactly that.
     fn last_stored(&self, function: &Function, base: Value, load: &Member) -> Option<Value> {
-        let group = self.open.iter().find(|group| group.is_store && group.base == base && load.overlaps(&group.stored))?;
+        let group = self
+            .open
+            .iter()
+            .find(|group| group.is_store && group.base == base && load.overlaps(&group.stored))?;
         let bytes = load.offset..load.end();
-        let store = self.members_of(group).take(MAX_FORWARDING_DISTANCE).find(|store| store.overlaps(&bytes))?;
+        let store =
+            self.members_of(group).take(MAX_FORWARDING_DISTANCE).find(|store| store.overlaps(&bytes))?;
         (bytes == (store.offset..store.end())).then(|| function[store.value].args[1])
     }
 
@@ -283,7 +293,9 @@ impl Merges {
 fn split_address(function: &Function, address: Value) -> (Value, i64) {
     let inst = function[address];
     let constant = (inst.op == Op::PtrAdd).then(|| function.constant_bits(inst.args[1])).flatten();
-    let offset = constant.map(|bits| inst.ty.as_int().sign_extend(bits)).filter(|offset| offset.unsigned_abs() < 1 << 30);
+    let offset = constant
+        .map(|bits| inst.ty.as_int().sign_extend(bits))
+        .filter(|offset| offset.unsigned_abs() < 1 << 30);
     offset.map_or((address, 0), |offset| (inst.args[0], offset))
 }
 

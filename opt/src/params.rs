@@ -44,7 +44,11 @@ pub(crate) fn convert(function: &mut Function, cfg: &Cfg, block: Block, forms: &
     }
     let params = function.params(block).to_vec();
     let without_converted = |function: &Function, list: &[Value]| -> Vec<Value> {
-        list.iter().zip(&params).filter(|&(_, &param)| function[param].op == Op::Param).map(|pair| *pair.0).collect()
+        list.iter()
+            .zip(&params)
+            .filter(|&(_, &param)| function[param].op == Op::Param)
+            .map(|pair| *pair.0)
+            .collect()
     };
     for &edge in cfg.predecessors(block) {
         let mut args = function.args(edge.of(function)).to_vec();
@@ -56,7 +60,8 @@ pub(crate) fn convert(function: &mut Function, cfg: &Cfg, block: Block, forms: &
     }
     definitions.extend_from_slice(function.insts(block));
     function.blocks[block].insts = ValueList::from_slice(&definitions, &mut function.lists);
-    function.blocks[block].params = ValueList::from_slice(&without_converted(function, &params), &mut function.lists);
+    function.blocks[block].params =
+        ValueList::from_slice(&without_converted(function, &params), &mut function.lists);
 }
 
 /// Adds the arguments of one form, computed at the end of `from`.

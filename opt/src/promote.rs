@@ -186,7 +186,9 @@ impl Promotion {
                 Terminator::Return(results) => results.as_slice(&function.lists),
                 _ => &[],
             };
-            for arg in function.terminator(block).edges().iter().flat_map(|edge| function.args(edge)).chain(results) {
+            for arg in
+                function.terminator(block).edges().iter().flat_map(|edge| function.args(edge)).chain(results)
+            {
                 if let Some(slot) = self.slots.get_mut(self.origins[arg.index()].slot as usize) {
                     slot.has_escaped = true;
                 }
@@ -203,7 +205,8 @@ impl Promotion {
                 true
             }
             Op::PtrAdd => {
-                let step = function.constant_bits(inst.args[1]).map(|bits| inst.ty.as_int().sign_extend(bits));
+                let step =
+                    function.constant_bits(inst.args[1]).map(|bits| inst.ty.as_int().sign_extend(bits));
                 let offset = step.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
                 offset.inspect(|&offset| self.origins[value.index()] = Origin { offset, ..origin }).is_some()
             }

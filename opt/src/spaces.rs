@@ -42,7 +42,8 @@ fn meet(a: Option<Space>, b: Option<Space>) -> Option<Space> {
 impl SpaceInference {
     pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg) {
         let blocks = &cfg.order()[1..];
-        if !blocks.iter().any(|&block| function.params(block).iter().any(|&param| function.ty(param) == FLAT)) {
+        if !blocks.iter().any(|&block| function.params(block).iter().any(|&param| function.ty(param) == FLAT))
+        {
             return;
         }
         reset(&mut self.spaces, function.value_count(), None);
@@ -52,7 +53,9 @@ impl SpaceInference {
         for &block in blocks {
             let spaces = function.params(block).iter().map(|param| self.spaces[param.index()]).enumerate();
             let forms: Vec<_> = spaces
-                .filter_map(|(place, space)| Some(Form::Narrow(place, space.filter(|&space| space != Space::Flat)?)))
+                .filter_map(|(place, space)| {
+                    Some(Form::Narrow(place, space.filter(|&space| space != Space::Flat)?))
+                })
                 .collect();
             if !forms.is_empty() {
                 params::convert(function, cfg, block, &forms);
@@ -72,7 +75,8 @@ impl SpaceInference {
                 let found = if is_from_host(function, value) {
                     Some(Space::Global)
                 } else if function[value].op == Op::Param {
-                    let args = cfg.predecessors(block).iter().map(|edge| function.args(edge.of(function))[place]);
+                    let args =
+                        cfg.predecessors(block).iter().map(|edge| function.args(edge.of(function))[place]);
                     args.fold(None, |space, arg| meet(space, self.space_of(function, arg)))
                 } else {
                     self.derive(function, value)
@@ -100,7 +104,9 @@ impl SpaceInference {
             Op::Bitcast if function.ty(inst.args[0]) == FLAT => operand(0),
             Op::PtrAdd if inst.flags.contains(Flags::NSW) => operand(0),
             // Only a 64-bit space can hold every address that a pointer outside its object may have.
-            Op::PtrAdd if function.constant_bits(inst.args[0]).is_none() => meet(operand(0), Some(Space::Global)),
+            Op::PtrAdd if function.constant_bits(inst.args[0]).is_none() => {
+                meet(operand(0), Some(Space::Global))
+            }
             _ => Some(Space::Flat),
         }
     }

@@ -15,7 +15,8 @@ pub(crate) fn join(function: &mut Function, cfg: &Cfg) -> bool {
     let mut wanted: Vec<(Type, SmallVec<[Value; 16]>)> = Vec::new();
     for &block in &cfg.order()[1..] {
         for &value in function.insts(block).iter().filter(|&&value| function[value].op == Op::Matrix) {
-            let builds = function.operands(value).iter().filter(|&&operand| function[operand].op == Op::Build);
+            let builds =
+                function.operands(value).iter().filter(|&&operand| function[operand].op == Op::Build);
             wanted.extend(builds.map(|&build| (function.ty(build), function.operands(build).into())));
         }
     }
@@ -38,7 +39,8 @@ pub(crate) fn join(function: &mut Function, cfg: &Cfg) -> bool {
             continue;
         }
         let block = Block::from_u32(owner);
-        let joined: SmallVec<_> = parts.iter().map(|part| std::mem::replace(&mut places[part.index()], TAKEN)).collect();
+        let joined: SmallVec<_> =
+            parts.iter().map(|part| std::mem::replace(&mut places[part.index()], TAKEN)).collect();
         // The arguments may be parameters in turn, of an outer loop or of a join.
         for edge in cfg.predecessors(block) {
             let args = function.args(edge.of(function));

@@ -20,12 +20,16 @@ impl Folder<'_> {
         let (ty, [address, operand, _], access) = (inst.ty, inst.args, inst.access());
         let (op, space) = (access.atomic_op(), self.space_of(address));
         if space == Space::Private {
-            return Some(self.update_privately(ty, address, access, |folder, old| folder.apply(op, old, operand)));
+            return Some(
+                self.update_privately(ty, address, access, |folder, old| folder.apply(op, old, operand)),
+            );
         }
         if let Some(rejected) = self.reject_atomic(ty, ty, access) {
             return Some(rejected);
         }
-        let atomic = |ty, address, operand, access: Access| Inst::new(Op::Atomic, ty, &[address, operand]).with_imm(access.0);
+        let atomic = |ty, address, operand, access: Access| {
+            Inst::new(Op::Atomic, ty, &[address, operand]).with_imm(access.0)
+        };
         if self.must_test_for_private(ty, address, access) {
             return Some(self.by_privacy(address, access, |folder, address, access| {
                 folder.emit(atomic(ty, address, operand, access))
@@ -42,7 +46,9 @@ impl Folder<'_> {
             return Some(self.emit(atomic(ty, address, negated, access.with_atomic_op(AtomicOp::FAdd))));
         }
         let f32_denormals = self.setting.modes.f32;
-        if (AtomicUse { access, space, ty, is_result_used: true, f32_denormals }).is_native(self.setting.target) {
+        if (AtomicUse { access, space, ty, is_result_used: true, f32_denormals })
+            .is_native(self.setting.target)
+        {
             return None;
         }
         let field = (ty.bits() < 32).then(|| self.field(ty, address, access));
@@ -68,7 +74,13 @@ impl Folder<'_> {
         })
     }
 
-    pub(super) fn compare_swap(&mut self, address: Value, expected: Value, new: Value, access: Access) -> Value {
+    pub(super) fn compare_swap(
+        &mut self,
+        address: Value,
+        expected: Value,
+        new: Value,
+        access: Access,
+    ) -> Value {
         let (ty, address) = (self.ty(new), self.narrowest_address(address));
         let is_private = self.space_of(address) == Space::Private;
         let checked = if is_private { access.with_align(ty.bytes()) } else { access };
@@ -101,10 +113,12 @@ impl Folder<'_> {
         let access = access.with_align(4);
         let guess = self.first_guess(Type::I32, field.word_address, access);
         let [found] = self.repeat([guess], |folder, [guess]| {
-            let [expected_word, new_word] = [expected, new].map(|value| folder.write_field(field, guess, value));
+            let [expected_word, new_word] =
+                [expected, new].map(|value| folder.write_field(field, guess, value));
             let found = folder.place_compare_swap([field.word_address, expected_word, new_word], access);
             let old = folder.read_field(field, found);
-            let (failed, matches) = (folder.icmp(IntCond::Ne, found, expected_word), folder.icmp(IntCond::Eq, old, expected));
+            let (failed, matches) =
+                (folder.icmp(IntCond::Ne, found, expected_word), folder.icmp(IntCond::Eq, old, expected));
             (folder.binary(Op::And, failed, matches), [found])
         });
         self.read_field(field, found)
@@ -165,7 +179,11 @@ impl Folder<'_> {
         let byte = self.binary_const(Op::And, number, 3);
         let back = self.subtract_from(0, byte);
         let byte = self.cast(Op::Trunc, Type::I32, byte);
-        Field { word_address: self.binary(Op::PtrAdd, address, back), shift: self.binary_const(Op::Shl, byte, 3), ty }
+        Field {
+            word_address: self.binary(Op::PtrAdd, address, back),
+            shift: self.binary_const(Op::Shl, byte, 3),
+            ty,
+        }
     }
 
     fn read_field(&mut self, field: Field, word: Value) -> Value {
@@ -194,7 +212,8 @@ impl Folder<'_> {
                 return self.not(both);
             }
             AtomicOp::Inc => {
-                let (wraps, next) = (self.icmp(IntCond::Uge, old, operand), self.binary_const(Op::Add, old, 1));
+                let (wraps, next) =
+                    (self.icmp(IntCond::Uge, old, operand), self.binary_const(Op::Add, old, 1));
                 let zero = self.constant(self.ty(old), 0);
                 return self.select(wraps, zero, next);
             }
@@ -204,7 +223,8 @@ impl Folder<'_> {
                 return self.binary(Op::UMin, previous, operand);
             }
             AtomicOp::USubCond => {
-                let (suffices, less) = (self.icmp(IntCond::Uge, old, operand), self.binary(Op::Sub, old, operand));
+                let (suffices, less) =
+                    (self.icmp(IntCond::Uge, old, operand), self.binary(Op::Sub, old, operand));
                 return self.select(suffices, less, old);
             }
             AtomicOp::Add => Op::Add,

@@ -20,7 +20,13 @@ struct Transfer {
 }
 
 impl Folder<'_> {
-    pub(super) fn expand_block_operation(&mut self, inst: Inst, to: Value, from: Value, length: Value) -> Option<Value> {
+    pub(super) fn expand_block_operation(
+        &mut self,
+        inst: Inst,
+        to: Value,
+        from: Value,
+        length: Value,
+    ) -> Option<Value> {
         let constant = self.bits(length);
         let straight = constant.filter(|&bytes| bytes <= MAX_STRAIGHT_BYTES);
         if straight.is_none() && !self.is_lowering {
@@ -58,7 +64,12 @@ impl Folder<'_> {
             [true, true] => [a, b].map(|pointer| self.buffer_parts(pointer)[1]),
             [false, false] if self.ty(a) == self.ty(b) => [a, b],
             [false, false] => [a, b].map(|pointer| self.cast_to_space(Space::Flat, pointer)),
-            _ => return self.unsupported(Type::I1, "`memmove` between a buffer and another space is not supported".into()),
+            _ => {
+                return self.unsupported(
+                    Type::I1,
+                    "`memmove` between a buffer and another space is not supported".into(),
+                );
+            }
         };
         self.icmp(IntCond::Ugt, a, b)
     }

@@ -41,7 +41,9 @@ impl Folder<'_> {
         if let Some(divisor) = self.bits(b) {
             let quotient = match is_signed {
                 _ if divisor == 0 => b,
-                _ if inst.flags.contains(Flags::EXACT) && !is_remainder => self.divide_exactly(a, divisor, is_signed),
+                _ if inst.flags.contains(Flags::EXACT) && !is_remainder => {
+                    self.divide_exactly(a, divisor, is_signed)
+                }
                 true => self.divide_signed_by_constant(a, inst.ty.sign_extend(divisor)),
                 false => self.divide_unsigned_by_constant(a, divisor),
             };

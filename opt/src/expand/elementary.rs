@@ -22,9 +22,10 @@ impl Folder<'_> {
             Op::FRem => self.float_remainder(a, b),
             Op::FMinimum | Op::FMaximum => self.propagate_nan(inst),
             Op::Round => self.round_ties_away(a),
-            op if ty == Type::F64 => {
-                self.unsupported(ty, format!("`{}` on f64 needs a math library: link one and call that", op.name()))
-            }
+            op if ty == Type::F64 => self.unsupported(
+                ty,
+                format!("`{}` on f64 needs a math library: link one and call that", op.name()),
+            ),
             Op::Exp2 if ty == Type::F16 => self.unary(Op::HwExp2, a),
             Op::Log2 if ty == Type::F16 => self.unary(Op::HwLog2, a),
             _ if ty == Type::F16 => self.through_f32(inst.with_flags(Flags::APPROXIMATE)),

@@ -194,7 +194,8 @@ impl Folder<'_> {
     fn iterated_root(&mut self, x: Value) -> Value {
         let estimate = self.unary(Op::Rsq, x);
         let half = self.float(Type::F64, 0.5);
-        let (root, half_inverse) = (self.binary(Op::FMul, x, estimate), self.binary(Op::FMul, estimate, half));
+        let (root, half_inverse) =
+            (self.binary(Op::FMul, x, estimate), self.binary(Op::FMul, estimate, half));
         let error = self.residual(half_inverse, root, half);
         let [mut root, half_inverse] = [root, half_inverse].map(|value| self.fma(value, error, value));
         for _ in 0..2 {

@@ -57,7 +57,8 @@ impl Folder<'_> {
     /// The result has overflowed if it moved away from `a` in the wrong direction.
     fn saturate_signed(&mut self, inst: Inst) -> Value {
         let [a, b, _] = inst.args;
-        let (op, lowers) = if inst.op == Op::SAddSat { (Op::Add, IntCond::Slt) } else { (Op::Sub, IntCond::Sgt) };
+        let (op, lowers) =
+            if inst.op == Op::SAddSat { (Op::Add, IntCond::Slt) } else { (Op::Sub, IntCond::Sgt) };
         let wrapped = self.binary(op, a, b);
         let should_fall = self.icmp_const(lowers, b, 0);
         let fell = self.icmp(IntCond::Slt, wrapped, a);
@@ -91,7 +92,8 @@ impl Folder<'_> {
         let whole_word = self.binary_const(Op::And, amount, 32);
         let cond = if inst.op == Op::FunnelShl { IntCond::Eq } else { IntCond::Ne };
         let takes_upper = self.icmp_const(cond, whole_word, 0);
-        let [x0, x1, x2] = [(w1, w0), (w2, w1), (w3, w2)].map(|(upper, lower)| self.select(takes_upper, upper, lower));
+        let [x0, x1, x2] =
+            [(w1, w0), (w2, w1), (w3, w2)].map(|(upper, lower)| self.select(takes_upper, upper, lower));
         let [low, high] = [[x1, x0, amount], [x2, x1, amount]].map(|args| self.op(inst.op, Type::I32, &args));
         self.join_halves(low, high)
     }

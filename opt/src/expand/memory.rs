@@ -42,7 +42,8 @@ impl Folder<'_> {
         }
         let needs_alignment = matches!(space, Space::Local | Space::Private | Space::Flat)
             && !self.setting.target.has(Feature::UnalignedLdsAndScratch);
-        let limit = if needs_alignment && access.align() < 4 { access.align() } else { Type::MAX_ACCESS_BITS / 8 };
+        let limit =
+            if needs_alignment && access.align() < 4 { access.align() } else { Type::MAX_ACCESS_BITS / 8 };
         if size <= limit && is_access_size(size) {
             return None;
         }

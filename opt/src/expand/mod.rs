@@ -41,7 +41,9 @@ impl Folder<'_> {
         match inst.op {
             Op::Load | Op::Store => self.expand_access(inst),
             Op::Atomic => self.expand_atomic(inst),
-            Op::Select | Op::Freeze if inst.ty == Type::ptr(Space::Buffer) => Some(self.expand_buffer_choice(inst)),
+            Op::Select | Op::Freeze if inst.ty == Type::ptr(Space::Buffer) => {
+                Some(self.expand_buffer_choice(inst))
+            }
             Op::BufferDescriptor => Some(self.buffer_parts(a)[0]),
             Op::BufferOffset => Some(self.buffer_parts(a)[1]),
             Op::WaveSize => Some(self.constant(Type::I32, self.setting.target.wave_size().into())),

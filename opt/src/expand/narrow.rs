@@ -17,7 +17,8 @@ impl Folder<'_> {
     pub(super) fn expand_pair(&mut self, inst: Inst) -> Option<Value> {
         let (lane, count) = (inst.ty.lane_type(), operand_count(inst.op));
         let is_constant = |arg: &Value| {
-            self.inst(*arg).op == Op::Build && self.function.operands(*arg).iter().all(|&x| self.bits(x).is_some())
+            self.inst(*arg).op == Op::Build
+                && self.function.operands(*arg).iter().all(|&x| self.bits(x).is_some())
         };
         if self.is_packed(inst.op, lane) && !inst.args[..count].iter().all(is_constant) {
             return None;
@@ -40,7 +41,9 @@ impl Folder<'_> {
     fn is_packed(&self, op: Op, lane: Type) -> bool {
         use Op::*;
         let feature = match (lane, op) {
-            (Type::I16, Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax) => Feature::PackedMath,
+            (Type::I16, Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax) => {
+                Feature::PackedMath
+            }
             (Type::F16, FAdd | FSub | FMul | Fma | FNeg | FMin | FMax) => Feature::PackedMath,
             (Type::F32, FAdd | FSub | FMul | Fma) => Feature::PackedF32,
             _ => return false,

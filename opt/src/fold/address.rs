@@ -74,7 +74,13 @@ impl Folder<'_> {
     }
 
     /// Writes `value`, widened to `ty`, as a variable of that type plus a constant, if it has a constant term.
-    fn split_offset(&mut self, ty: Type, value: Value, widening: Widening, depth: u32) -> Option<(Value, u64)> {
+    fn split_offset(
+        &mut self,
+        ty: Type,
+        value: Value,
+        widening: Widening,
+        depth: u32,
+    ) -> Option<(Value, u64)> {
         if depth == MAX_OFFSET_DEPTH || !self.known(value).has_offset {
             return None;
         }
@@ -90,9 +96,13 @@ impl Folder<'_> {
             _ => bits,
         };
         match inst.op {
-            Op::SExt if widening != Widening::Unsigned => self.split_offset(ty, a, Widening::Signed, depth + 1),
+            Op::SExt if widening != Widening::Unsigned => {
+                self.split_offset(ty, a, Widening::Signed, depth + 1)
+            }
             Op::ZExt => self.split_offset(ty, a, Widening::Unsigned, depth + 1),
-            Op::Add | Op::Or if if inst.op == Op::Add { is_exact } else { inst.flags.contains(Flags::DISJOINT) } => {
+            Op::Add | Op::Or
+                if if inst.op == Op::Add { is_exact } else { inst.flags.contains(Flags::DISJOINT) } =>
+            {
                 let left = self.split_offset(ty, a, widening, depth + 1);
                 if let Some(bits) = self.bits(b) {
                     let (a, inner) = left.unwrap_or_else(|| (self.widened(ty, a, widening), 0));
@@ -106,7 +116,8 @@ impl Folder<'_> {
             }
             Op::Shl | Op::Mul if is_exact => {
                 let bits = self.bits(b)?;
-                let factor = if inst.op == Op::Shl { 1u64.checked_shl(bits as u32)? } else { widened_bits(bits) };
+                let factor =
+                    if inst.op == Op::Shl { 1u64.checked_shl(bits as u32)? } else { widened_bits(bits) };
                 let (a, constant) = self.split_offset(ty, a, widening, depth + 1)?;
                 let operand = if inst.op == Op::Shl { bits } else { factor };
                 Some((self.binary_const(inst.op, a, operand), constant.wrapping_mul(factor)))
@@ -126,7 +137,8 @@ impl Folder<'_> {
         }
         let narrow = self.narrower_pointer(pointer)?;
         let from = self.ty(narrow);
-        (from == inst.ty || from.bits() + inst.ty.bits() == 128).then(|| self.cast(Op::SpaceCast, inst.ty, narrow))
+        (from == inst.ty || from.bits() + inst.ty.bits() == 128)
+            .then(|| self.cast(Op::SpaceCast, inst.ty, narrow))
     }
 
     /// Whether the pointer is plainly into a variable or a stack slot, and so not null.

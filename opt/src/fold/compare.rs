@@ -87,7 +87,8 @@ impl Folder<'_> {
             *inst = inst.with_imm(inst.float_cond().swapped() as u32);
         }
         let (b, cond) = (inst.args[1], inst.float_cond());
-        let is_nan = self.bits(b).zip(Format::of(self.ty(b))).is_some_and(|(bits, format)| format.is_nan(bits));
+        let is_nan =
+            self.bits(b).zip(Format::of(self.ty(b))).is_some_and(|(bits, format)| format.is_nan(bits));
         if is_nan || matches!(cond, FloatCond::False | FloatCond::True) {
             return self.truth(cond as u32 & FloatCond::Uno as u32 != 0);
         }

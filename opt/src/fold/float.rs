@@ -19,7 +19,9 @@ impl Folder<'_> {
             Op::FDiv => self.fold_float_divide(inst),
             Op::FNeg => self.operand_of(Op::FNeg, a),
             Op::FAbs => match self.inst(a) {
-                Inst { op: Op::FAbs | Op::FNeg | Op::CopySign, args, .. } => Some(self.unary(Op::FAbs, args[0])),
+                Inst { op: Op::FAbs | Op::FNeg | Op::CopySign, args, .. } => {
+                    Some(self.unary(Op::FAbs, args[0]))
+                }
                 _ => None,
             },
             Op::FConvert => {

@@ -167,8 +167,12 @@ impl Folder<'_> {
                 let total = self.constant(inst.ty, total);
                 self.binary_with(inst.op, inst.flags & inner.flags, x, total)
             }
-            (Op::Shl, Op::LShr) if first == amount => self.binary_const(Op::And, x, inst.ty.lane_mask() >> amount),
-            (Op::LShr | Op::AShr, Op::Shl) if first == amount => self.binary_const(Op::And, x, u64::MAX << amount),
+            (Op::Shl, Op::LShr) if first == amount => {
+                self.binary_const(Op::And, x, inst.ty.lane_mask() >> amount)
+            }
+            (Op::LShr | Op::AShr, Op::Shl) if first == amount => {
+                self.binary_const(Op::And, x, u64::MAX << amount)
+            }
             // How C and OpenCL sign-extend a 32-bit index in a 64-bit variable.
             (Op::Shl, Op::AShr) if width == 64 && first == 32 => {
                 let low = self.cast(Op::Trunc, Type::I32, x);
@@ -185,7 +189,8 @@ impl Folder<'_> {
         let is_remainder = matches!(inst.op, Op::URem | Op::SRem);
         if matches!(inst.op, Op::SDiv | Op::SRem) {
             let op = if is_remainder { Op::URem } else { Op::UDiv };
-            return (self.is_non_negative(a) && self.is_non_negative(b)).then(|| self.emit(Inst { op, ..inst }));
+            return (self.is_non_negative(a) && self.is_non_negative(b))
+                .then(|| self.emit(Inst { op, ..inst }));
         }
         let divisor = self.bits(b)?;
         if divisor == 0 || self.max(a) < divisor {

@@ -31,13 +31,19 @@ impl Known {
 
     #[inline]
     pub(super) fn of_type(ty: Type) -> Known {
-        if ty.is_int() && !ty.is_vector() { Known { max: ty.lane_mask(), ..Known::NOTHING } } else { Known::NOTHING }
+        if ty.is_int() && !ty.is_vector() {
+            Known { max: ty.lane_mask(), ..Known::NOTHING }
+        } else {
+            Known::NOTHING
+        }
     }
 
     pub(super) fn of_floating(inst: &Inst) -> Known {
         let known = Known { is_uniform: true, ..Known::of_type(inst.ty) };
         match inst.constant_bits() {
-            Some(bits) if inst.ty.is_int() => Known { max: bits, low_zeros: bits.trailing_zeros() as u8, ..known },
+            Some(bits) if inst.ty.is_int() => {
+                Known { max: bits, low_zeros: bits.trailing_zeros() as u8, ..known }
+            }
             _ => known,
         }
     }
@@ -184,9 +190,10 @@ impl Folder<'_> {
                 (a.possible_bits() | b.possible_bits(), a.low_zeros.min(b.low_zeros))
             }
             Op::LShr | Op::AShr => match (self.shift_amount(inst), operand(0)) {
-                (Some(amount), a) => {
-                    (if inst.op == Op::LShr { a.max >> amount } else { all }, a.low_zeros.saturating_sub(amount as u8))
-                }
+                (Some(amount), a) => (
+                    if inst.op == Op::LShr { a.max >> amount } else { all },
+                    a.low_zeros.saturating_sub(amount as u8),
+                ),
                 (None, a) => (if inst.op == Op::LShr { a.max } else { all }, 0),
             },
             Op::ZExt | Op::SExt | Op::Trunc => {
@@ -219,7 +226,9 @@ impl Folder<'_> {
             Op::Abs => Some(self.magnitude(a)),
             Op::UDiv => Some(self.max(a) / divisor()?),
             Op::URem => Some(divisor()? - 1),
-            Op::UMulHi => Some(((u128::from(self.max(a)) * u128::from(self.max(b))) >> inst.ty.bits()) as u64),
+            Op::UMulHi => {
+                Some(((u128::from(self.max(a)) * u128::from(self.max(b))) >> inst.ty.bits()) as u64)
+            }
             Op::Ctlz | Op::Cttz | Op::Ctpop => Some(inst.ty.bits().into()),
             // The lanes that `mbcnt_hi` counts never include the last.
             Op::MaskCountLo => Some(self.max(b) + 32),

@@ -20,8 +20,8 @@ use rgcn_ir::eval::{self, Modes, Outcome};
 use rgcn_ir::{Block, Error, Function, Inst, Op, Operands, Position, Type, Typing, Value};
 
 pub(crate) use known::Known;
-pub(crate) use vector::Parts;
 use table::Table;
+pub(crate) use vector::Parts;
 
 /// How deeply rules may nest before an instruction is left unfolded.
 const MAX_FOLD_DEPTH: u32 = 32;
@@ -313,7 +313,9 @@ impl<'a> Folder<'a> {
         }
         match eval::evaluate(inst, self.ty(inst.args[0]), &bits[..count], self.setting.modes) {
             Outcome::Exact(bits) | Outcome::Approximate(bits) => Some(self.constant(inst.ty, bits)),
-            Outcome::Arbitrary if matches!(inst.op.typing(), Typing::Same(_)) => Some(self.constant(inst.ty, 0)),
+            Outcome::Arbitrary if matches!(inst.op.typing(), Typing::Same(_)) => {
+                Some(self.constant(inst.ty, 0))
+            }
             Outcome::Arbitrary | Outcome::Unknown => None,
         }
     }

@@ -130,7 +130,11 @@ impl Folder<'_> {
     }
 
     pub(crate) fn extract(&mut self, ty: Type, vector: Value, lane: u32) -> Value {
-        if self.ty(vector) == ty { vector } else { self.emit(Inst::new(Op::Extract, ty, &[vector]).with_imm(lane)) }
+        if self.ty(vector) == ty {
+            vector
+        } else {
+            self.emit(Inst::new(Op::Extract, ty, &[vector]).with_imm(lane))
+        }
     }
 
     /// The low and the high half of an `i64`.

@@ -176,12 +176,14 @@ impl Folder<'_> {
             Op::Undef => Some(self.undef(ty)),
             Op::Bitcast => {
                 let from = self.ty(inner.args[0]);
-                (from == ty || !(from.is_ptr() && ty.is_ptr())).then(|| self.cast(Op::Bitcast, ty, inner.args[0]))
+                (from == ty || !(from.is_ptr() && ty.is_ptr()))
+                    .then(|| self.cast(Op::Bitcast, ty, inner.args[0]))
             }
             Op::Const | Op::Build if ty.bits() <= 64 => {
                 let bits = self.packed_bits(a)?;
-                let lanes: Parts =
-                    (0..ty.lanes()).map(|lane| self.constant(ty.lane_type(), bits >> (lane * ty.lane_bits()))).collect();
+                let lanes: Parts = (0..ty.lanes())
+                    .map(|lane| self.constant(ty.lane_type(), bits >> (lane * ty.lane_bits())))
+                    .collect();
                 Some(self.build(ty, &lanes))
             }
             _ => None,
@@ -192,7 +194,11 @@ impl Folder<'_> {
     fn packed_bits(&self, value: Value) -> Option<u64> {
         self.bits(value).or_else(|| {
             let width = self.ty(value).lane_bits();
-            self.function.operands(value).iter().rev().try_fold(0, |bits, &lane| Some(bits << width | self.bits(lane)?))
+            self.function
+                .operands(value)
+                .iter()
+                .rev()
+                .try_fold(0, |bits, &lane| Some(bits << width | self.bits(lane)?))
         })
     }
 }

@@ -58,7 +58,8 @@ impl Walk<'_> {
     /// Lets an edge of the current block wait for `target`, with the values in `carried`.
     pub(super) fn wait(&mut self, origin: Block, index: usize, target: Block) {
         let tables = &mut *self.tables;
-        let previous = std::mem::replace(&mut tables.nodes[target.index()].waiting, tables.edges.len() as u32);
+        let previous =
+            std::mem::replace(&mut tables.nodes[target.index()].waiting, tables.edges.len() as u32);
         let (start, count) = (tables.edge_args.len() as u32, tables.carried.len() as u32);
         tables.edge_args.extend_from_slice(&tables.carried);
         let id = EdgeId { from: self.folder.block, index: index as u32 };
@@ -91,7 +92,8 @@ impl Walk<'_> {
     pub(super) fn known_direction(&mut self, block: Block, cond: Value, edges: &[Edge; 2]) -> Option<usize> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         let is_dead_end = |edge: &Edge| {
-            matches!(function.terminator(edge.to), Terminator::Unreachable) && function.insts(edge.to).is_empty()
+            matches!(function.terminator(edge.to), Terminator::Unreachable)
+                && function.insts(edge.to).is_empty()
         };
         let index = match self.folder.bits(cond) {
             Some(bit) => usize::from(bit == 0),
@@ -211,7 +213,8 @@ impl Walk<'_> {
         }
         let (function, block) = (&*self.folder.function, edge.id.from);
         let insts = function.insts(block);
-        let is_harmless = insts.len() <= MAX_SPECULATED && insts.iter().all(|&value| function[value].op.is_pure());
+        let is_harmless =
+            insts.len() <= MAX_SPECULATED && insts.iter().all(|&value| function[value].op.is_pure());
         Some(((*self.tables.only_edges.get(block.index())?).filter(|_| is_harmless)?, Some(block)))
     }
 

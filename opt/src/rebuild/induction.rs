@@ -31,22 +31,29 @@ impl Counter {
         let mut back_edges = cfg.predecessors(header).iter().filter(|edge| cfg.loop_contains(id, edge.from));
         let back_edge = back_edges.next().filter(|_| back_edges.next().is_none())?;
         let nexts = function.args(back_edge.of(function));
-        [header, back_edge.from].into_iter().filter(|&block| cfg.loop_of(block) == Some(id)).find_map(|test_block| {
-            let staying_edge = staying_edge(function, cfg, id, test_block)?;
-            let Terminator::Branch { cond, .. } = *function.terminator(test_block) else { return None };
-            let test = Some(function[cond]).filter(|test| test.op == Op::ICmp)?;
-            let cond = if staying_edge == 0 { test.int_cond() } else { test.int_cond().inverse() };
-            let [a, b, _] = test.args;
-            [(a, cond, b), (b, cond.swapped(), a)].into_iter().find_map(|(tested, cond, bound)| {
-                let params = function.params(header);
-                let place = params.iter().zip(nexts).position(|(&param, &next)| tested == param || tested == next)?;
-                let next = function[nexts[place]];
-                let step = (next.op == Op::Add && next.args[0] == params[place]).then(|| next.args[1])?;
-                let step = function.constant_bits(step).filter(|step| (1..=next.ty.lane_mask() >> 1).contains(step))?;
-                let tests_next = tested != params[place];
-                Some(Counter { place, step, test_block, staying_edge, cond, bound, tests_next })
-            })
-        })
+        [header, back_edge.from].into_iter().filter(|&block| cfg.loop_of(block) == Some(id)).find_map(
+            |test_block| {
+                let staying_edge = staying_edge(function, cfg, id, test_block)?;
+                let Terminator::Branch { cond, .. } = *function.terminator(test_block) else { return None };
+                let test = Some(function[cond]).filter(|test| test.op == Op::ICmp)?;
+                let cond = if staying_edge == 0 { test.int_cond() } else { test.int_cond().inverse() };
+                let [a, b, _] = test.args;
+                [(a, cond, b), (b, cond.swapped(), a)].into_iter().find_map(|(tested, cond, bound)| {
+                    let params = function.params(header);
+                    let place = params
+                        .iter()
+                        .zip(nexts)
+                        .position(|(&param, &next)| tested == param || tested == next)?;
+                    let next = function[nexts[place]];
+                    let step = (next.op == Op::Add && next.args[0] == params[place]).then(|| next.args[1])?;
+                    let step = function
+                        .constant_bits(step)
+                        .filter(|step| (1..=next.ty.lane_mask() >> 1).contains(step))?;
+                    let tests_next = tested != params[place];
+                    Some(Counter { place, step, test_block, staying_edge, cond, bound, tests_next })
+                })
+            },
+        )
     }
 
     /// How often the test lets the loop go on, provided that no value exceeds `limit`, the greatest signed number.

@@ -20,8 +20,12 @@ impl Walk<'_> {
         let inst = self.source.function[value];
         let copy = self.folder.floating(inst);
         match inst.op {
-            Op::GlobalAddr => self.folder.known_mut(copy).assume_aligned(self.source.module.globals[inst.global()].align),
-            Op::StackAddr => self.folder.known_mut(copy).assume_aligned(self.source.function.slots[inst.slot()].align),
+            Op::GlobalAddr => {
+                self.folder.known_mut(copy).assume_aligned(self.source.module.globals[inst.global()].align)
+            }
+            Op::StackAddr => {
+                self.folder.known_mut(copy).assume_aligned(self.source.function.slots[inst.slot()].align)
+            }
             _ => {}
         }
         self.tables.values[value.index()] = copy.into();
@@ -37,7 +41,9 @@ impl Walk<'_> {
             known.is_uniform = true;
             match parameter.kind {
                 ParameterKind::ByReference => known.assume_aligned(parameter.align.min(16)),
-                ParameterKind::Value if function.ty(param).is_ptr() => known.assume_aligned(parameter.pointee_align),
+                ParameterKind::Value if function.ty(param).is_ptr() => {
+                    known.assume_aligned(parameter.pointee_align)
+                }
                 ParameterKind::Value => {}
             }
             self.tables.values[param.index()] = self.with_space(param, copy).into();
@@ -48,7 +54,10 @@ impl Walk<'_> {
     #[inline]
     fn with_space(&mut self, original: Value, copy: Value) -> Value {
         let function = self.source.function;
-        if function.ty(original) != Type::ptr(Space::Flat) || !self.goals.optimizes || !is_from_host(function, original) {
+        if function.ty(original) != Type::ptr(Space::Flat)
+            || !self.goals.optimizes
+            || !is_from_host(function, original)
+        {
             return copy;
         }
         let global = self.folder.cast_to_space(Space::Global, copy);
@@ -73,7 +82,9 @@ impl Walk<'_> {
             Op::PtrAdd | Op::SpaceCast if self.promotion_of(value).is_some() => return None,
             _ => {}
         }
-        let Operands::Inline(count) = inst.op.operands() else { return Some(self.copy_list_inst(value, inst)) };
+        let Operands::Inline(count) = inst.op.operands() else {
+            return Some(self.copy_list_inst(value, inst));
+        };
         for arg in &mut inst.args[..count.into()] {
             *arg = self.value(*arg);
         }
@@ -125,7 +136,8 @@ impl Walk<'_> {
         let lanes: Parts = (0..load.ty.lanes())
             .map(|index| {
                 let start = offset as usize + (index * lane.bytes()) as usize;
-                let bytes = (start..start + lane.bytes() as usize).map(|at| global.bytes.get(at).copied().unwrap_or(0));
+                let bytes = (start..start + lane.bytes() as usize)
+                    .map(|at| global.bytes.get(at).copied().unwrap_or(0));
                 self.folder.constant(lane, bytes.rev().fold(0, |bits, byte| bits << 8 | u64::from(byte)))
             })
             .collect();
@@ -134,7 +146,9 @@ impl Walk<'_> {
 
     #[inline]
     pub(super) fn cell(&mut self, promotion: &Promotion, cell: u32) -> Value {
-        self.tables.cells[cell as usize].expand().unwrap_or_else(|| self.folder.undef(promotion.cell_type(cell)))
+        self.tables.cells[cell as usize]
+            .expand()
+            .unwrap_or_else(|| self.folder.undef(promotion.cell_type(cell)))
     }
 
     #[inline]

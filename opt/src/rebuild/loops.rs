@@ -29,7 +29,8 @@ impl<'a> Walk<'a> {
         let header = self.source.cfg.loops[id].header;
         let is_under_way = self.node(header).shape.is_some();
         let count = if is_under_way { None } else { self.count(id) };
-        if let Some((counter, _, repeats)) = count.filter(|&(_, _, repeats)| self.should_unroll(id, repeats)) {
+        if let Some((counter, _, repeats)) = count.filter(|&(_, _, repeats)| self.should_unroll(id, repeats))
+        {
             let Counter { test_block: block, staying_edge, .. } = counter;
             self.node(header).shape = Some(Shape::Unrolled { block, staying_edge, repeats });
         }
@@ -71,8 +72,10 @@ impl<'a> Walk<'a> {
 
     /// The loop's counter, its first value and how often the loop repeats at most, if those are constant.
     fn count(&mut self, id: LoopId) -> Option<(Counter, u64, u64)> {
-        let counter = Counter::find(self.source.function, self.source.cfg, id).filter(|_| self.goals.optimizes)?;
-        let (start, bound) = (self.tables.carried[counter.place], self.source.function.constant_bits(counter.bound)?);
+        let counter =
+            Counter::find(self.source.function, self.source.cfg, id).filter(|_| self.goals.optimizes)?;
+        let (start, bound) =
+            (self.tables.carried[counter.place], self.source.function.constant_bits(counter.bound)?);
         let limit = self.folder.ty(start).lane_mask() >> 1;
         let start = self.folder.bits(start)?;
         Some((counter, start, counter.repeats(start, bound, limit)?))
@@ -89,7 +92,12 @@ impl<'a> Walk<'a> {
             if cfg.loop_of(block) != Some(id) || size > MAX_UNROLLED_FOR_PROMOTION {
                 return false;
             }
-            exits += function.terminator(block).edges().iter().filter(|edge| !cfg.loop_contains(id, edge.to)).count();
+            exits += function
+                .terminator(block)
+                .edges()
+                .iter()
+                .filter(|edge| !cfg.loop_contains(id, edge.to))
+                .count();
             if !self.goals.lowers && function.insts(block).iter().any(|&value| self.indexes_stack(value)) {
                 limit = MAX_UNROLLED_FOR_PROMOTION;
             }
@@ -140,7 +148,8 @@ impl<'a> Walk<'a> {
         let is_copyable = |&value: &Value| {
             let inst = function[value];
             inst.op.is_pure()
-                || inst.op == Op::Load && self.source.plans.promotion.is_some_and(|plan| plan.is_promoted(inst.args[0]))
+                || inst.op == Op::Load
+                    && self.source.plans.promotion.is_some_and(|plan| plan.is_promoted(inst.args[0]))
         };
         let jumps_back = |edge: &EdgeId| {
             !cfg.loop_contains(id, edge.from) || matches!(function.terminator(edge.from), Terminator::Jump(_))

@@ -108,7 +108,13 @@ struct Walk<'a> {
 
 impl Rebuilder {
     /// Fills `output`, which must be empty.
-    pub(crate) fn run(&mut self, source: Source<'_>, setting: Setting, goals: Goals, output: &mut Function) -> Result<(), Error> {
+    pub(crate) fn run(
+        &mut self,
+        source: Source<'_>,
+        setting: Setting,
+        goals: Goals,
+        output: &mut Function,
+    ) -> Result<(), Error> {
         self.tables.reset(source);
         output.slots.clone_from(&source.function.slots);
         let mut folder = Folder::new(output, &mut self.folder, setting, source.function.value_count());
@@ -127,7 +133,8 @@ impl Rebuilder {
 impl Tables {
     fn reset(&mut self, source: Source<'_>) {
         let none = PackedOption::default();
-        let blank = Node { last_child: none, previous_sibling: none, waiting: NO_EDGE, shape: None, exit_of: none };
+        let blank =
+            Node { last_child: none, previous_sibling: none, waiting: NO_EDGE, shape: None, exit_of: none };
         reset(&mut self.values, source.function.value_count(), None.into());
         reset(&mut self.nodes, source.function.blocks.len(), blank);
         for &block in source.cfg.order() {
