@@ -1,6 +1,6 @@
 //! A pure-Rust AMDGPU back end: LLVM IR or rgcn's own IR in, a loadable HSA code object out.
 //!
-//! ```no_run
+//! ```
 //! use rgcn::{Compiler, Options, Source};
 //!
 //! let text = r#"
@@ -35,6 +35,8 @@ pub use code_object::{CodeObject, Kernel};
 pub use compiler::Compiler;
 pub use error::Error;
 pub use options::{AddressSpaces, CodeObjectVersion, OptLevel, Options};
+#[cfg(feature = "llvm")]
+pub use source::Library;
 pub use source::Source;
 pub use target::Target;
 #[cfg(feature = "unstable")]

@@ -1,6 +1,6 @@
 //! What steers a compilation.
 
-use crate::Target;
+use crate::{Source, Target};
 
 /// How to compile. Start from [`Options::new`] and set fields.
 #[derive(Clone, Debug)]
@@ -14,6 +14,9 @@ pub struct Options {
     pub address_spaces: AddressSpaces,
     /// Treats every `void` function that LLVM IR defines as a kernel, as old versions of LLVM did.
     pub all_kernels: bool,
+    /// Where to find the functions and variables that LLVM IR uses and does not define.
+    #[cfg(feature = "llvm")]
+    pub libraries: Vec<crate::Library>,
     /// The version of the code object format. `None` takes the version that the input asks for, or else 5.
     /// A generic processor exists only in version 6.
     pub code_object_version: Option<CodeObjectVersion>,
@@ -30,10 +33,19 @@ impl Options {
             opt_level: OptLevel::default(),
             address_spaces: AddressSpaces::default(),
             all_kernels: false,
+            #[cfg(feature = "llvm")]
+            libraries: Vec::new(),
             code_object_version: None,
             #[cfg(feature = "unstable")]
             testing: Testing::default(),
         }
+    }
+
+    pub(crate) fn library_sources(&self) -> impl Iterator<Item = Source<'_>> {
+        #[cfg(feature = "llvm")]
+        return self.libraries.iter().map(crate::Library::source);
+        #[cfg(not(feature = "llvm"))]
+        std::iter::empty()
     }
 
     pub(crate) fn testing(&self) -> Testing {
@@ -81,8 +93,8 @@ pub enum CodeObjectVersion {
 pub struct Testing {
     /// Runs the IR verifier between stages, and the checker after register allocation.
     pub verify: bool,
-    /// Allocates as few registers as will do.
-    pub force_spills: bool,
+    /// Sends the register allocator down its rare paths.
+    pub stress: rgcn_regalloc::Stress,
     /// Measures each stage, for `Compiler::time_in`.
     pub time_stages: bool,
 }

@@ -1,11 +1,22 @@
-//! An input, and how its format is told.
+//! The inputs: how a format is told, which reader takes it, and where an error lies.
+
+use crate::{Error, Options};
+use rgcn_ir::{Module, Position};
+
+/// The first bytes of files that are often given by mistake.
+const FOREIGN_FORMATS: [(&[u8], &str); 4] = [
+    (b"\x7fELF", "an ELF file"),
+    (b"\x03\x02\x23\x07", "SPIR-V"),
+    (b"\x07\x23\x02\x03", "SPIR-V"),
+    (b"__CLANG_OFFLOAD_BUNDLE__", "an offload bundle"),
+];
 
 /// A module in any supported format: LLVM IR as text or bitcode, or rgcn's own IR as text. The format is told
 /// by the contents.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    pub(crate) bytes: &'a [u8],
-    pub(crate) name: Option<&'a str>,
+    bytes: &'a [u8],
+    name: Option<&'a str>,
 }
 
 impl<'a> Source<'a> {
@@ -17,5 +28,113 @@ impl<'a> Source<'a> {
     /// Gives the module a name, usually its file's, for errors to cite.
     pub fn named(self, name: &'a str) -> Source<'a> {
         Source { name: Some(name), ..self }
+    }
+
+    /// Finds an error's place. Positions count through the source and then the libraries, with one more byte
+    /// after each.
+    pub(crate) fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
+        let error = Error::new(&fault).in_file(self.name);
+        let Some(mut offset) = fault.position.offset() else { return error };
+        for file in std::iter::once(self).chain(options.library_sources()) {
+            if let Some(before) = file.bytes.get(..offset) {
+                return error.in_file(file.name).at(file.is_text().then(|| line_and_column(before)));
+            }
+            offset -= file.bytes.len() + 1;
+        }
+        error
+    }
+
+    fn is_text(self) -> bool {
+        #[cfg(feature = "llvm")]
+        return !rgcn_llvm::is_bitcode(self.bytes);
+        #[cfg(not(feature = "llvm"))]
+        true
+    }
+}
+
+/// The place just after this text.
+fn line_and_column(before: &[u8]) -> (u32, u32) {
+    let mut lines = before.split(|&byte| byte == b'\n');
+    (lines.clone().count() as u32, lines.next_back().map_or(0, <[u8]>::len) as u32 + 1)
+}
+
+/// LLVM bitcode or text whose functions and variables are read only where a module needs them.
+///
+/// Clones share the contents. A [`Compiler`](crate::Compiler) indexes a library once, for as long as each
+/// compilation passes it or a clone of it.
+#[cfg(feature = "llvm")]
+#[derive(Clone, Debug)]
+pub struct Library {
+    contents: rgcn_llvm::Library,
+    name: Option<String>,
+}
+
+#[cfg(feature = "llvm")]
+impl Library {
+    /// A library with these contents.
+    pub fn new(contents: impl Into<Vec<u8>>) -> Library {
+        Library { contents: rgcn_llvm::Library::new(contents.into()), name: None }
+    }
+
+    /// Gives the library a name, usually its file's, for errors to cite.
+    pub fn named(self, name: &str) -> Library {
+        Library { name: Some(name.to_owned()), ..self }
+    }
+
+    pub(crate) fn source(&self) -> Source<'_> {
+        Source { bytes: self.contents.bytes(), name: self.name.as_deref() }
+    }
+}
+
+/// The front ends.
+#[derive(Default)]
+pub(crate) struct Readers {
+    #[cfg(feature = "llvm")]
+    llvm: rgcn_llvm::Reader,
+}
+
+impl Readers {
+    /// Replaces the contents of `module`.
+    pub(crate) fn read(
+        &mut self,
+        source: Source<'_>,
+        options: &Options,
+        module: &mut Module,
+    ) -> Result<(), rgcn_ir::Error> {
+        if let Some((_, format)) = FOREIGN_FORMATS.iter().find(|(magic, _)| source.bytes.starts_with(magic)) {
+            return Err(rgcn_ir::Error::new(
+                Position::UNKNOWN,
+                format!("this is {format}, which rgcn does not compile"),
+            ));
+        }
+        if rgcn_ir::text::is_rir(source.bytes) {
+            module.clear();
+            return rgcn_ir::text::parse(source.bytes, 0, module);
+        }
+        self.read_llvm(source, options, module)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn read_llvm(
+        &mut self,
+        source: Source<'_>,
+        options: &Options,
+        module: &mut Module,
+    ) -> Result<(), rgcn_ir::Error> {
+        let settings = rgcn_llvm::Options {
+            target: options.target.0,
+            spir_address_spaces: options.address_spaces == crate::AddressSpaces::Spir,
+            all_kernels: options.all_kernels,
+        };
+        let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
+        self.llvm.read(&[source.bytes], &libraries, &settings, module)
+    }
+
+    #[cfg(not(feature = "llvm"))]
+    fn read_llvm(&mut self, _: Source<'_>, _: &Options, _: &mut Module) -> Result<(), rgcn_ir::Error> {
+        Err(rgcn_ir::Error::new(
+            Position::UNKNOWN,
+            "this is not rgcn's IR, and the cargo feature `llvm` is off",
+        ))
     }
 }

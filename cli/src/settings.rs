@@ -1,8 +1,10 @@
 //! The options that steer the compiler, which `compile` and `run` share.
 
 use crate::failure::Failure;
+use crate::files;
 use clap::{Args, ValueEnum};
-use rgcn::{Options, Target};
+use rgcn::{Library, Options, Target};
+use std::path::PathBuf;
 
 #[derive(Args)]
 pub struct Settings {
@@ -12,6 +14,9 @@ pub struct Settings {
     /// How much to optimise
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "opt_level")]
     opt_level: OptLevel,
+    /// A library of LLVM bitcode or text, from which only what is called is read; may be repeated
+    #[arg(long, value_name = "LIB")]
+    link: Vec<PathBuf>,
     /// What LLVM's address space numbers mean
     #[arg(long, value_name = "SCHEME", default_value = "amdgpu")]
     address_spaces: AddressSpaces,
@@ -62,6 +67,9 @@ impl Settings {
             CodeObjectVersion::V5 => rgcn::CodeObjectVersion::V5,
             CodeObjectVersion::V6 => rgcn::CodeObjectVersion::V6,
         });
+        for path in &self.link {
+            options.libraries.push(Library::new(files::read(path)?).named(&path.to_string_lossy()));
+        }
         Ok(options)
     }
 }

@@ -6,6 +6,7 @@
 mod code_objects;
 mod encodings;
 mod inputs;
+mod libclc;
 mod matrix;
 mod memory_model;
 mod piglit;

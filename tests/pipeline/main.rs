@@ -1,1 +1,4 @@
 //! Tests of the whole pipeline that need only Rust.
+
+mod errors;
+mod kernels;

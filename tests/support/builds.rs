@@ -3,6 +3,7 @@
 use crate::{paths, suite};
 use rgcn::{Compiler, OptLevel, Options, Source};
 use rgcn_gpus::Target;
+use rgcn_regalloc::Stress;
 use std::cell::RefCell;
 use std::fmt;
 
@@ -12,19 +13,26 @@ pub enum Build {
     O2,
     /// `-O2` with as few registers as will do.
     Spilling,
+    /// The same, with every spill in scratch memory.
+    SpillingToMemory,
+    /// `-O2` with values placed all over a full register file.
+    Scattered,
 }
 
 impl Build {
+    /// The builds that every suite runs.
     pub const ALL: [Build; 3] = [Build::O0, Build::O2, Build::Spilling];
+    /// Further ways to stress the register allocator.
+    pub const RARE: [Build; 2] = [Build::SpillingToMemory, Build::Scattered];
 
-    /// Those named in `RGCN_BUILDS`, or else all. With `RGCN_BUILDS=llvm` only LLVM's code runs.
+    /// Those named in `RGCN_BUILDS`, or else [`Build::ALL`]. With `RGCN_BUILDS=llvm` only LLVM's code runs.
     pub fn selected() -> Vec<Build> {
-        let names = suite::list("RGCN_BUILDS");
-        let known =
-            |name: &String| name == "llvm" || Self::ALL.iter().any(|build| build.to_string() == *name);
-        assert!(names.iter().flatten().all(known), "RGCN_BUILDS takes O0, O2, spilling and llvm");
-        let named = |build: &Build| names.as_ref().is_none_or(|names| names.contains(&build.to_string()));
-        Self::ALL.into_iter().filter(named).collect()
+        let Some(names) = suite::list("RGCN_BUILDS") else { return Self::ALL.into() };
+        let named = |name: &String| {
+            let found = Self::ALL.into_iter().chain(Self::RARE).find(|build| build.to_string() == *name);
+            found.unwrap_or_else(|| panic!("RGCN_BUILDS: there is no build `{name}`"))
+        };
+        names.iter().filter(|name| *name != "llvm").map(named).collect()
     }
 
     /// The options of this build, with the IR verifier and the allocation checker on.
@@ -32,7 +40,12 @@ impl Build {
         let mut options = Options::new(target.into());
         options.opt_level = if self == Build::O0 { OptLevel::O0 } else { OptLevel::O2 };
         options.testing.verify = true;
-        options.testing.force_spills = self == Build::Spilling;
+        options.testing.stress = match self {
+            Build::O0 | Build::O2 => Stress::None,
+            Build::Spilling => Stress::Spill,
+            Build::SpillingToMemory => Stress::SpillToMemory,
+            Build::Scattered => Stress::Scatter,
+        };
         options
     }
 
@@ -62,6 +75,8 @@ impl fmt::Display for Build {
             Build::O0 => "O0",
             Build::O2 => "O2",
             Build::Spilling => "spilling",
+            Build::SpillingToMemory => "spilling-to-memory",
+            Build::Scattered => "scattered",
         })
     }
 }

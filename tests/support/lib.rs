@@ -10,6 +10,7 @@ pub mod llvm;
 pub mod paths;
 pub mod piglit;
 pub mod random;
+pub mod reference;
 pub mod suite;
 pub mod tools;
 pub mod trial;

@@ -92,3 +92,11 @@ pub fn in_older_syntax(ir: &str) -> String {
     };
     older.lines().map(respell).collect()
 }
+
+/// Removes every string attribute of this name.
+pub fn without_attribute(ir: &str, name: &str) -> String {
+    let opening = format!(" \"{name}\"=\"");
+    let mut pieces = ir.split(&opening);
+    let first = pieces.next().into_iter();
+    first.chain(pieces.map(|piece| piece.split_once('"').map_or(piece, |(_, rest)| rest))).collect()
+}

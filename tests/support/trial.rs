@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::random::Random;
-use rgcn_sim::{Arg, Buffer, Device, Launch};
+use rgcn_sim::{Arg, Buffer, Device, Launch, Statistics};
 
 #[derive(Clone, Debug)]
 pub enum Argument {
@@ -22,6 +22,12 @@ pub struct Trial {
 
 /// The final contents of a trial's buffers, in order.
 pub type Buffers = Vec<Vec<u8>>;
+
+/// A finished launch whose buffers are still on the device.
+pub struct Run {
+    pub buffers: Vec<Buffer>,
+    pub statistics: Statistics,
+}
 
 impl Trial {
     pub fn new(kernel: &str, groups: [u32; 3], group_size: [u32; 3]) -> Self {
@@ -90,11 +96,16 @@ impl Trial {
 
     /// Resets the device, runs on it, and reads the buffers back.
     pub fn run(&self, device: &mut Device) -> Result<Buffers, String> {
-        Ok(self.run_in_place(device)?.into_iter().map(|buffer| device.read(buffer).to_vec()).collect())
+        Ok(self
+            .run_in_place(device)?
+            .buffers
+            .into_iter()
+            .map(|buffer| device.read(buffer).to_vec())
+            .collect())
     }
 
     /// Resets the device, runs on it, and leaves the buffers there.
-    pub fn run_in_place(&self, device: &mut Device) -> Result<Vec<Buffer>, String> {
+    pub fn run_in_place(&self, device: &mut Device) -> Result<Run, String> {
         device.reset();
         let (mut launch, mut buffers) = (self.launch.clone(), Vec::new());
         for argument in &self.arguments {
@@ -107,8 +118,8 @@ impl Trial {
                 }
             });
         }
-        device.launch(&launch).map_err(|error| error.to_string())?;
-        Ok(buffers)
+        let statistics = device.launch(&launch).map_err(|error| error.to_string())?;
+        Ok(Run { buffers, statistics })
     }
 
     /// Whether a run changed any buffer.

@@ -1,5 +1,6 @@
 //! rgcn's code for the corpus writes the same buffers as LLVM's, on the simulator.
 
+use rgcn_sim::Device;
 use rgcn_tests::builds::Build;
 use rgcn_tests::corpus::{File, FrontEnd, has_real_assembly};
 use rgcn_tests::trial::{self, Buffers, Trial};
@@ -84,7 +85,7 @@ fn run_llvm(file: &File, code_object: &[u8], trials: &[Trial]) -> Result<Vec<Buf
         .map(|kernel| &kernel.name)
         .filter(|name| *name != "_at_least_one_kernel")
     {
-        let covered = device.coverage(kernel).map_err(|error| error.to_string())?.fraction();
+        let covered = coverage(&device, kernel)?;
         // tinygrad's launches are its own, cut to the ends of the grid.
         let least = if file.front_end == FrontEnd::Tinygrad { f64::MIN_POSITIVE } else { LEAST_COVERAGE };
         if covered < least {
@@ -92,6 +93,16 @@ fn run_llvm(file: &File, code_object: &[u8], trials: &[Trial]) -> Result<Vec<Buf
         }
     }
     Ok(results)
+}
+
+/// The share of a kernel's instructions that have run, apart from the stub that loads its arguments on firmware
+/// that cannot preload them.
+fn coverage(device: &Device, name: &str) -> Result<f64, String> {
+    let mut coverage = device.coverage(name).map_err(|error| error.to_string())?;
+    let kernel = device.object().kernel(name).filter(|kernel| kernel.descriptor.kernarg_preload().1 != 0);
+    let stub = kernel.map_or(0..0, |kernel| kernel.code.start..kernel.code.start + 256);
+    coverage.total -= coverage.missed.extract_if(.., |address| stub.contains(address)).count();
+    Ok(coverage.fraction())
 }
 
 fn run_rgcn(file: &File, build: Build, trials: &[Trial], expected: &[Buffers]) -> Result<(), String> {

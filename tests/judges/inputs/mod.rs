@@ -4,4 +4,6 @@ mod cases;
 mod checker;
 mod code_objects;
 mod corpus;
+mod legacy_loads;
+mod llvm_tests;
 mod reencoding;

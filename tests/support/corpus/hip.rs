@@ -15,7 +15,7 @@ pub fn trials(name: &str, target: Target) -> Vec<Trial> {
             black_scholes("black_scholes_f32", F32).values([0.05f32, 0.3]).value(500),
             black_scholes("black_scholes_f64", F64).values([0.05f64, 0.3]).value(500),
         ],
-        "histogram" => [(2, 96, 700), (1, 320, 90)]
+        "histogram" => [(2, 96, 700), (1, 320, 90), (1, 1, 9)]
             .map(|(groups, size, count)| {
                 let input = row("histogram", groups, size).noise(Element::U8, count);
                 input.zeros(Element::I64, 256).zeros(I32, 1).value(count as u32)
@@ -28,7 +28,9 @@ pub fn trials(name: &str, target: Target) -> Vec<Trial> {
         "quant_dot" => vec![quantised_product(wave), quantise()],
         "raytrace" => [0.1, -0.2, 140_000.0 * std::f64::consts::TAU].map(raytrace).into(),
         "reduce" => vec![
-            row("reduce_atomic", 3, 128).random(F32, 1000, 0.0, 1.0).zeros(F32, 1).value(1000u64),
+            // One group, because LLVM starts its compare-and-swap loop with a scalar load. A stale value there is
+            // harmless, but the simulator reports it.
+            row("reduce_atomic", 1, 256).random(F32, 1000, 0.0, 1.0).zeros(F32, 1).value(1000u64),
             row("reduce_last_block", 5, 128)
                 .random(F32, 600, 0.0, 1.0)
                 .zeros(F32, 5)

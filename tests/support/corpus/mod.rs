@@ -91,7 +91,7 @@ impl File {
     /// The matrix product that a trial of this module computes, if it computes one.
     pub fn product(&self, trial: &Trial) -> Option<MatrixProduct> {
         match self.front_end {
-            FrontEnd::Tinygrad => tinygrad::product(&self.stem(), trial),
+            FrontEnd::Tinygrad => tinygrad::product(self, trial),
             FrontEnd::Triton => triton::product(trial),
             FrontEnd::Hip | FrontEnd::Halide => None,
         }

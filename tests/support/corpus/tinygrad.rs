@@ -58,9 +58,13 @@ fn trial(file: &File, draw: fn(Element, &mut Random) -> u64) -> Trial {
     trial.values(entry["scalars"].as_array().into_iter().flatten().map(number))
 }
 
-pub fn product(name: &str, trial: &Trial) -> Option<MatrixProduct> {
+pub fn product(file: &File, trial: &Trial) -> Option<MatrixProduct> {
+    // Without a matrix instruction, tinygrad wraps each product of bytes to a byte.
+    let wraps = file.stem() == "matmul_i8" && !file.ir.contains(".wmma.") && !file.ir.contains(".mfma.");
     let counts: Vec<usize> = trial.buffers().map(|(element, bytes)| bytes.len() / element.size()).collect();
-    let (true, &[c, a, b]) = (name.starts_with("matmul_"), counts.as_slice()) else { return None };
+    let (true, &[c, a, b]) = (file.stem().starts_with("matmul_") && !wraps, counts.as_slice()) else {
+        return None;
+    };
     let inner = (a * b / c).isqrt();
     Some(MatrixProduct { buffers: [1, 2, 0], inner, columns: b / inner, is_whole: false })
 }

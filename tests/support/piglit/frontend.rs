@@ -41,7 +41,7 @@ impl Program {
         let source = format!("{WORK_ITEM_FUNCTIONS}{}", self.source);
         let ir =
             self.clang(&source, processor, &["-Xclang", "-mlink-builtin-bitcode", "-Xclang", libclc()])?;
-        Ok(without_attribute(&without_attribute(&ir, "target-cpu"), "target-features"))
+        Ok(llvm::without_attribute(&llvm::without_attribute(&ir, "target-cpu"), "target-features"))
     }
 
     /// Optimised IR that still calls libclc, its work-item functions included.
@@ -65,11 +65,4 @@ impl Program {
         llvm::cached_run(CLANG, &arguments, source.as_bytes())
             .map(|ir| String::from_utf8_lossy(&ir).into_owned())
     }
-}
-
-fn without_attribute(ir: &str, name: &str) -> String {
-    let opening = format!(" \"{name}\"=\"");
-    let mut pieces = ir.split(&opening);
-    let first = pieces.next().into_iter();
-    first.chain(pieces.map(|piece| piece.split_once('"').map_or(piece, |(_, rest)| rest))).collect()
 }

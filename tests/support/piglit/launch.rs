@@ -78,7 +78,7 @@ impl Subtest {
     pub fn run(&self, device: &mut Device, perturb: bool) -> Result<(), String> {
         let mut trial = self.trial(device.object());
         trial.launch.perturb = perturb;
-        let buffers = trial.run_in_place(device)?;
+        let buffers = trial.run_in_place(device)?.buffers;
         self.expectations(&trial).try_for_each(|(place, expected)| {
             expected.check(device.read(buffers[place]), device.undefined_bits(buffers[place]))
         })

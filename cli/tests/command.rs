@@ -1,0 +1,228 @@
+//! The command, run as a user runs it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use tempfile::TempDir;
+
+const SAXPY: &str = include_str!("../../examples/saxpy.ll");
+const BAD: &str = "define amdgpu_kernel void @k() {\n  %x = frobnicate i32 1\n  ret void\n}\n";
+
+/// A folder that holds `saxpy.ll` and `bad.ll`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Folder {
+        let folder = Folder(TempDir::new().unwrap());
+        folder.write("saxpy.ll", SAXPY);
+        folder.write("bad.ll", BAD);
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: &str) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn load(&self, name: &str) -> rgcn_sim::CodeObject {
+        rgcn_sim::CodeObject::parse(&self.read(name)).unwrap()
+    }
+
+    fn succeeds(&self, line: &str) -> String {
+        let output = rgcn(self.0.path(), line, Stdio::null());
+        assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn fails(&self, line: &str, status: i32) -> String {
+        let output = rgcn(self.0.path(), line, Stdio::null());
+        assert_eq!(output.status.code(), Some(status), "{line}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+}
+
+fn rgcn(folder: &Path, line: &str, input: Stdio) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_rgcn"))
+        .args(line.split_whitespace())
+        .current_dir(folder)
+        .stdin(input)
+        .output()
+        .unwrap()
+}
+
+#[test]
+fn a_compiled_kernel_runs() {
+    let folder = Folder::new();
+    for options in ["--mcpu gfx900", "--mcpu gfx1100 -O0", "--mcpu=gfx90a:xnack- -O2"] {
+        folder.succeeds(&format!("compile saxpy.ll {options}"));
+        let printed = folder.succeeds("run saxpy.hsaco f32=2 f32x4=iota f32x4=100 i32=3");
+        assert_eq!(printed, "1: 0.0 1.0 2.0 3.0\n2: 100.0 102.0 104.0 100.0\n");
+    }
+}
+
+#[test]
+fn run_compiles_source_and_reports_a_fault() {
+    let folder = Folder::new();
+    let printed = folder.succeeds("run saxpy.ll f32=2 f32x100=1 f32x100 i32=100 --groups 2 --stats");
+    assert!(printed.contains(&format!("2:{}\nwaves: 4\n", " 2.0".repeat(100))), "{printed}");
+    let report = folder.fails("run saxpy.ll f32=2 f32x4 f32x4 i32=5", 1);
+    assert!(report.contains("outside global memory") && report.contains("lane 4"), "{report}");
+    assert!(folder.fails("run saxpy.ll f32=2", 2).contains("argument"));
+    assert!(folder.fails("run saxpy.ll --kernel other", 2).contains("saxpy"));
+}
+
+#[test]
+fn each_kind_of_output_is_written() {
+    let folder = Folder::new();
+    assert!(folder.succeeds("compile saxpy.ll --mcpu gfx1100 --emit asm").contains(".amdhsa_kernel saxpy"));
+    folder.succeeds("compile saxpy.ll --mcpu gfx1100 --emit obj");
+    assert!(!folder.load("saxpy.o").linked);
+    // The name says LLVM, but the contents decide.
+    folder.succeeds("compile saxpy.ll --mcpu gfx1100 --emit ir -o printed.ll");
+    assert_eq!(folder.succeeds("run printed.ll f32=3 f32x1=2 f32x1=1 i32=1"), "1: 2.0\n2: 7.0\n");
+}
+
+#[test]
+fn settings_reach_the_code_object() {
+    let folder = Folder::new();
+    folder
+        .succeeds("compile saxpy.ll --mcpu gfx1100 --mattr +wavefrontsize64,+cumode --code-object-version 6");
+    let object = folder.load("saxpy.hsaco");
+    assert_eq!(
+        (object.version, object.kernels[0].target.wave_size(), object.kernels[0].target.cu_mode()),
+        (6, 64, true)
+    );
+    folder.succeeds("compile saxpy.ll --mcpu gfx90a:sramecc+ --mattr -xnack");
+    let object = folder.load("saxpy.hsaco");
+    assert_eq!((object.version, object.target.to_string().as_str()), (5, "gfx90a:sramecc+:xnack-"));
+}
+
+#[test]
+fn old_llvm_needs_its_two_switches() {
+    let folder = Folder::new();
+    folder.write(
+        "old.ll",
+        "define void @copy(i32 addrspace(1)* %out, i32 addrspace(2)* %in) {
+           %x = load i32, i32 addrspace(2)* %in
+           store i32 %x, i32 addrspace(1)* %out
+           ret void
+         }",
+    );
+    assert_eq!(
+        folder.succeeds("run old.ll i32x1 i32x1=7 --address-spaces spir --all-kernels"),
+        "0: 7\n1: 7\n"
+    );
+}
+
+#[test]
+fn a_library_supplies_what_the_input_calls() {
+    let folder = Folder::new();
+    let main = "declare i32 @twice(i32)
+        define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %x) {
+          %y = call i32 @twice(i32 %x)
+          store i32 %y, ptr addrspace(1) %out
+          ret void
+        }";
+    folder.write("main.ll", main);
+    folder.write("lib.ll", "define i32 @twice(i32 %x) {\n  %y = shl i32 %x, 1\n  ret i32 %y\n}\n");
+    folder.write("broken.ll", "define i32 @twice(i32 %x) {\n  %y = frobnicate i32 %x\n  ret i32 %y\n}\n");
+    assert_eq!(folder.succeeds("run main.ll i32x1 i32=21 --link lib.ll"), "0: 42\n");
+    assert!(folder.fails("compile main.ll --mcpu gfx900", 1).contains("twice"));
+    assert!(
+        folder
+            .fails("compile main.ll --mcpu gfx900 --link broken.ll", 1)
+            .starts_with("broken.ll:2:8: error:")
+    );
+}
+
+#[test]
+fn a_bad_input_is_quoted_and_leaves_the_output_as_it_was() {
+    let folder = Folder::new();
+    folder.write("out.hsaco", "before");
+    let report = folder.fails("compile bad.ll --mcpu gfx900 -o out.hsaco", 1);
+    assert!(
+        report.starts_with("bad.ll:2:8: error: ") && report.ends_with("  %x = frobnicate i32 1\n       ^\n"),
+        "{report}"
+    );
+    assert!(folder.fails("compile absent.ll --mcpu gfx900 -o out.hsaco", 1).contains("absent.ll"));
+    assert_eq!(folder.read("out.hsaco"), b"before");
+    assert!(folder.fails("compile saxpy.ll --mcpu gfx900 -o absent/out.hsaco", 1).contains("cannot write"));
+    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 3);
+}
+
+#[test]
+fn many_inputs_go_to_a_folder_whatever_the_threads_and_failures() {
+    let folder = Folder::new();
+    folder.write("other.v2.ll", &SAXPY.replace("@saxpy", "@other"));
+    folder.succeeds("compile saxpy.ll other.v2.ll --mcpu gfx900 --out-dir one -j 1");
+    folder.fails("compile saxpy.ll bad.ll other.v2.ll --mcpu gfx900 --out-dir new/three -j3", 1);
+    for name in ["saxpy.hsaco", "other.v2.hsaco"] {
+        assert_eq!(folder.read(&format!("one/{name}")), folder.read(&format!("new/three/{name}")));
+    }
+    assert_eq!(folder.load("one/other.v2.hsaco").kernels[0].name, "other");
+    assert!(!folder.path("new/three/bad.hsaco").exists());
+}
+
+#[test]
+fn a_dash_is_a_standard_stream() {
+    let folder = Folder::new();
+    folder.succeeds("compile saxpy.ll --mcpu gfx900");
+    let piped = rgcn(
+        folder.0.path(),
+        "compile - --mcpu gfx900 -o -",
+        fs::File::open(folder.path("saxpy.ll")).unwrap().into(),
+    );
+    assert_eq!(piped.stdout, folder.read("saxpy.hsaco"));
+}
+
+#[test]
+fn wrong_usage_has_status_two() {
+    let folder = Folder::new();
+    let cases = [
+        ("", "Usage"),
+        ("compile saxpy.ll", "--mcpu"),
+        ("compile saxpy.ll --mcpu gfx110", "gfx1100"),
+        ("compile saxpy.ll --mcpu gfx1010", "does not support"),
+        ("compile saxpy.ll --mcpu gfx900 --mattr +wavefrontsize32", "wavefrontsize32"),
+        ("compile saxpy.ll --mcpu gfx900 -O7", "'7'"),
+        ("compile saxpy.ll --mcpu gfx900 -j0", "'0'"),
+        ("compile saxpy.ll --mcpu gfx900 -o a --out-dir b", "--out-dir"),
+        ("compile saxpy.ll bad.ll --mcpu gfx900 -o a", "--out-dir"),
+        ("compile saxpy.ll ./saxpy.ll --mcpu gfx900 --out-dir b", "both"),
+        ("compile saxpy.ll --mcpu gfx900 -o ./saxpy.ll", "replace the input"),
+    ];
+    for (line, hint) in cases {
+        let report = folder.fails(line, 2);
+        assert!(report.contains(hint), "{line}: {report}");
+    }
+}
+
+#[test]
+fn disasm_names_kernels_and_instructions() {
+    let folder = Folder::new();
+    folder.succeeds("compile saxpy.ll --mcpu gfx1100");
+    let listing = folder.succeeds("disasm saxpy.hsaco");
+    assert!(
+        ["gfx1100", "saxpy:", "global_store_b32", "s_endpgm"].iter().all(|text| listing.contains(text)),
+        "{listing}"
+    );
+    assert!(folder.fails("disasm saxpy.ll", 1).contains("saxpy.ll"));
+}
+
+#[test]
+fn every_listed_target_compiles() {
+    let folder = Folder::new();
+    let listed = folder.succeeds("targets");
+    assert!(listed.lines().count() >= 12);
+    for name in listed.lines().filter_map(|line| line.split_whitespace().next()) {
+        folder.succeeds(&format!("compile saxpy.ll --mcpu {name}"));
+        assert_eq!(folder.load("saxpy.hsaco").target.name(), name);
+    }
+}

@@ -1,0 +1,105 @@
+//! A seeded launch for a kernel of which only the signature is known.
+
+use rgcn_sim::Arg;
+use rgcn_sim::object::Kernel;
+use rgcn_tests::element::Element;
+use rgcn_tests::random::Random;
+use rgcn_tests::trial::Trial;
+
+const BUFFER_BYTES: usize = 16 * 1024;
+const LDS_BYTES: u32 = 8 * 1024;
+
+/// What kind of launch to try. A kernel that faults on one may run on another.
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    pub work_items: u32,
+    /// Whether integers are small enough to be indices, shift amounts and trip counts.
+    pub small_integers: bool,
+}
+
+pub const STYLES: [Style; 3] = [
+    Style { work_items: 1, small_integers: true },
+    Style { work_items: 64, small_integers: true },
+    Style { work_items: 64, small_integers: false },
+];
+
+pub fn trial(ir: &str, kernel: &Kernel, style: Style) -> Option<Trial> {
+    let metadata = kernel.metadata.as_ref()?;
+    let size = metadata.required_group_size.unwrap_or([style.work_items.min(metadata.max_group_size), 1, 1]);
+    let mut trial = Trial::new(&kernel.name, [1; 3], size);
+    trial.launch.step_limit = 200_000;
+    let mut random = Random::named(&format!("{}{style:?}", kernel.name));
+    let mut fill = |element: Element, bytes: usize| {
+        let mut contents =
+            element.pack((0..bytes.div_ceil(element.size())).map(|_| draw(element, style, &mut random)));
+        contents.truncate(bytes);
+        contents
+    };
+    for (argument, text) in metadata.explicit_arguments().zip(parameters(ir, &kernel.name)?) {
+        let element = first_element(text);
+        trial = match argument.value_kind.as_str() {
+            "by_value" => trial.value(Arg::Bytes(fill(element, argument.size as usize))),
+            "dynamic_shared_pointer" => {
+                // Compilers place their own variables as they like, so only LDS without any can be preset.
+                if metadata.lds_bytes == 0 {
+                    trial.launch.preset_lds.extend(fill(element, LDS_BYTES as usize));
+                }
+                trial.value(Arg::Local(LDS_BYTES))
+            }
+            _ if argument.size == 8 => trial.bytes(element, fill(element, BUFFER_BYTES)),
+            _ => trial.value(Arg::Bytes(vec![0; argument.size as usize])),
+        };
+    }
+    Some(trial)
+}
+
+fn draw(element: Element, style: Style, random: &mut Random) -> u64 {
+    match element {
+        Element::Bool => random.below(2),
+        _ if element.is_float() => {
+            element.encode(random.between(if style.small_integers { 0.25 } else { -4.0 }, 4.0))
+        }
+        _ if style.small_integers => 1 + random.below(7),
+        _ => random.next_u64(),
+    }
+}
+
+/// The text of each parameter of a function.
+fn parameters<'a>(ir: &'a str, name: &str) -> Option<Vec<&'a str>> {
+    let opening = format!("@{name}(");
+    let is_definition = |&(at, _): &(usize, &str)| {
+        ir[..at].rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with("define"))
+    };
+    let list = &ir[ir.match_indices(&opening).find(is_definition)?.0 + opening.len()..];
+    let (mut found, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, character) in list.char_indices() {
+        match (character, depth) {
+            (',' | ')', 0) => {
+                found.push(&list[std::mem::replace(&mut start, at + 1)..at]);
+                if character == ')' {
+                    break;
+                }
+            }
+            ('(' | '[' | '{' | '<', _) => depth += 1,
+            (')' | ']' | '}' | '>', _) => depth -= 1,
+            _ => {}
+        }
+    }
+    Some(found)
+}
+
+/// The first scalar type that a parameter names. These files have typed pointers, so a buffer has one too.
+fn first_element(parameter: &str) -> Element {
+    let element = |word: &str| match word {
+        "i1" => Some(Element::Bool),
+        "i8" | "i16" | "i32" | "i64" => Some(Element::Signed(word[1..].parse::<u8>().ok()? / 8)),
+        "half" => Some(Element::F16),
+        "float" => Some(Element::F32),
+        "double" => Some(Element::F64),
+        _ => None,
+    };
+    parameter
+        .split([' ', '\n', '*', '<', '>', '[', ']', '{', '}', ','])
+        .find_map(element)
+        .unwrap_or(Element::I32)
+}
