@@ -32,7 +32,6 @@ rules! {
     BarrierDrain "barrier-drain" "a memory operation may be in flight at a barrier",
     DeallocScratch "dealloc-scratch" "the VGPRs are released while a scratch store may be in flight",
     ClauseReplay "clause-replay" "a run of memory instructions cannot be replayed after a page fault",
-
     LongClauseReplay "long-clause-replay" "a run of six or more memory instructions cannot be replayed",
 
     VmemScalar "vmem-scalar" "a memory instruction reads an SGPR too soon after a VALU wrote it",
@@ -66,6 +65,7 @@ rules! {
     CmpxPermlane "cmpx-permlane" "v_permlane follows v_cmpx with no VALU between",
     WmmaOverlap "wmma-overlap" "a WMMA multiplies the result of the one before it with no VALU between",
     SgprRead "sgpr-read" "an SGPR that a VALU has read was rewritten, and is read with no s_wait_alu",
+    SgprAcrossCall "sgpr-across-call" "mask-write or sgpr-read is broken across a call or a return",
 
     ConstantBus "constant-bus" "a VALU reads too many SGPRs and literals",
     Literal "literal" "the encoding cannot hold a literal on this target",
@@ -81,6 +81,13 @@ rules! {
     RegisterCount "register-count" "the code names a register that the descriptor does not allocate",
     Descriptor "descriptor" "the descriptor is not valid for the target",
     Metadata "metadata" "the metadata is missing, or disagrees with the descriptor or the code",
+}
+
+impl Rule {
+    /// Whether LLVM 22 is known to emit code that breaks this rule.
+    pub fn is_broken_by_llvm(self) -> bool {
+        matches!(self, Rule::LongClauseReplay | Rule::SgprAcrossCall)
+    }
 }
 
 impl fmt::Display for Rule {

@@ -4,7 +4,7 @@
 //! and it is the next read that goes wrong.
 
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::{Format, Inst, OperandType, Reg};
+use rgcn_isa::{Format, Inst, Opcode, OperandType, Reg};
 
 use super::{Hazard, include};
 use crate::Rule;
@@ -50,6 +50,10 @@ pub(super) struct State {
     exposed: Set,
     salu_writes: Set,
     valu_writes: Set,
+    /// What was exposed since the last call or return; on gfx12, all that was.
+    exposed_here: Set,
+    /// The writes whose whole story lies within one function, where LLVM sees it.
+    local_writes: Set,
 }
 
 impl State {
@@ -66,11 +70,17 @@ impl State {
             return None;
         }
         let (own, opcode) = (facts.scalars, facts.inst.opcode);
+        let local_writes = self.local_writes;
         let (rule, early) = if is_gfx12 {
             (Rule::SgprRead, self.any_read(own, opcode.format()))
         } else {
             (Rule::MaskWrite, self.mask_read(own, opcode.format()))
         };
+        if matches!(opcode, Opcode::SSwappcB64 | Opcode::SSetpcB64 | Opcode::SCallB64) {
+            self.local_writes &= !own.writes;
+            self.exposed_here = if is_gfx12 { self.exposed } else { 0 };
+        }
+        let rule = if early & local_writes == 0 { Rule::SgprAcrossCall } else { rule };
         let index = early.trailing_zeros() as u8;
         (early != 0).then(|| {
             let reg = if early & !VCC == 0 { Reg::VCC.part(index & 1, 1) } else { Reg::sgpr(index, 1) };
@@ -93,6 +103,7 @@ impl State {
         };
         if is_valu {
             self.exposed |= whole_pairs(facts.reads);
+            self.exposed_here = self.exposed;
         } else {
             // A SALU that reads a scalar register waits for the VALU's writes to that kind of register.
             let kinds = [VCC, !VCC].into_iter().filter(|kind| facts.reads & kind != 0);
@@ -106,11 +117,12 @@ impl State {
     /// gfx11, where a use as a lane mask exposes a register until its next write. Returns what is read too early.
     fn mask_read(&mut self, facts: Facts, format: Format) -> Set {
         let early = facts.reads & (self.salu_writes | self.valu_writes);
-        self.exposed |= facts.masks;
+
         if format != Format::Smem {
             self.write(facts.writes, format > Format::Smem, early);
         }
-        self.exposed &= !facts.writes;
+        self.exposed = self.exposed & !facts.writes | facts.masks;
+        self.exposed_here = self.exposed_here & !facts.writes | facts.masks;
         early
     }
 
@@ -120,10 +132,13 @@ impl State {
         self.salu_writes &= !(writes | reported);
         self.valu_writes &= !(writes | reported);
         *if is_valu { &mut self.valu_writes } else { &mut self.salu_writes } |= writes & self.exposed;
+        self.local_writes = self.local_writes & !writes | writes & self.exposed_here;
     }
 
     pub fn join(&mut self, other: &State) -> bool {
         include(&mut self.exposed, other.exposed)
+            | include(&mut self.exposed_here, other.exposed_here)
+            | include(&mut self.local_writes, other.local_writes)
             | include(&mut self.salu_writes, other.salu_writes)
             | include(&mut self.valu_writes, other.valu_writes)
     }

@@ -2,7 +2,7 @@
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Opcode::*;
-use rgcn_isa::{Format, Inst, Reg};
+use rgcn_isa::{Format, Inst, Modifiers, Operand, Reg};
 use smallvec::SmallVec;
 
 use super::{Facts, Hazard, unite};
@@ -16,8 +16,9 @@ const USE_WINDOW: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Cause {
-    /// Whether another transcendental instruction has come since.
+    /// Which half it wrote, if only one, and whether another transcendental instruction has come since.
     Trans {
+        is_high: Option<bool>,
         is_overtaken: bool,
     },
     /// Any result in a wave of 64, and whether a SALU has written EXEC since.
@@ -45,7 +46,15 @@ impl Threat {
     fn broken_rule(&self, inst: &Inst) -> Option<Rule> {
         let reads = |reg: Reg| inst.src_regs().any(|src| src.overlaps(reg));
         match self.cause {
-            Cause::Trans { .. } => reads(self.reg).then_some(Rule::TransUse),
+            Cause::Trans { is_high, .. } => {
+                let reads_result = |(position, src): (usize, &Operand)| {
+                    let half = (inst.opcode.format() == Format::Valu && inst.src_type(position).is_16_bit())
+                        .then(|| inst.mods.op_sel >> position & 1 != 0);
+                    src.reg().is_some_and(|reg| reg.overlaps(self.reg))
+                        && half.zip(is_high).is_none_or(|(read, written)| read == written)
+                };
+                inst.srcs.iter().enumerate().any(reads_result).then_some(Rule::TransUse)
+            }
             Cause::Result { .. } => None,
             Cause::SecondResult { first } => {
                 // The two halves of one operand are forwarded alike.
@@ -68,7 +77,7 @@ impl Threat {
         let writes = |reg: Reg| inst.def_regs().any(|def| def.overlaps(reg));
         self.age += 1;
         match &mut self.cause {
-            Cause::Trans { is_overtaken } => {
+            Cause::Trans { is_overtaken, .. } => {
                 let is_drained = inst.opcode.is_trans() && std::mem::replace(is_overtaken, true);
                 self.age <= TRANS_WINDOW && !is_drained
             }
@@ -128,7 +137,11 @@ impl State {
             if inst.opcode.matrix().is_some() {
                 add(Cause::Wmma, def);
             } else if inst.opcode.is_trans() && target.has(Feature::TransUseHazard) {
-                add(Cause::Trans { is_overtaken: false }, def);
+                let is_high = inst.opcode.defs()[0]
+                    .ty
+                    .is_16_bit()
+                    .then_some(inst.mods.op_sel & Modifiers::DST_HIGH != 0);
+                add(Cause::Trans { is_high, is_overtaken: false }, def);
             }
             if target.is_wave64() && target.has(Feature::PartialForwardingHazard) {
                 add(Cause::Result { exec_changed: false }, def);

@@ -33,11 +33,6 @@ fn llvm_objects(target: Target, size: usize) -> Vec<(String, CodeObject)> {
         .collect()
 }
 
-/// The faults of LLVM 22 that `docs/check.md` lists.
-fn is_known_fault(finding: &rgcn_check::Finding) -> bool {
-    finding.rule == rgcn_check::Rule::LongClauseReplay
-}
-
 #[test]
 #[ignore = "needs llc-22, piglit and the corpus"]
 fn silent_on_llvms_code() {
@@ -53,7 +48,7 @@ fn silent_on_llvms_code() {
                 format!("{name} on {}: {}", suite::label(target), finding.describe(object))
             };
             let (known, unknown): (Vec<_>, Vec<_>) =
-                report.findings.iter().partition(|finding| is_known_fault(finding));
+                report.findings.iter().partition(|finding| finding.rule.is_broken_by_llvm());
             known.into_iter().take(1).for_each(|finding| println!("a known fault in {}", describe(finding)));
             failures.extend(unknown.into_iter().take(1).map(describe));
         }
