@@ -5,6 +5,7 @@
 //! `text` and `bitcode` index an input, and parse single functions on demand, into the flat form of `syntax`.
 //! `link` starts from the kernels and queues whatever they reach, and `lower` turns each function into IR.
 
+mod bitcode;
 mod fault;
 mod link;
 mod lower;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use rgcn_gpus::Target;
 use rgcn_ir::{Error, Function, Global, Module, Position, Space};
 
+use crate::bitcode::BitcodeIndex;
 use crate::fault::{Fault, bail};
 use crate::link::{Linker, Links, SymbolId, Units, Work};
 use crate::lower::Lowerer;
@@ -57,7 +59,7 @@ impl std::fmt::Debug for Library {
 
 /// Whether the bytes start as LLVM bitcode does, bare or wrapped.
 pub fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
+    bitcode::is_bitcode(bytes)
 }
 
 /// The index of one input or library.
@@ -65,6 +67,7 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 struct Parsed {
     unit: Unit,
     text: TextIndex,
+    bitcode: BitcodeIndex,
     /// Its offset among all the sources of the compilation.
     base: usize,
     /// The library that it indexes, and whether by SPIR's numbers.
@@ -77,13 +80,21 @@ impl Parsed {
             bail!(0, "the input is larger than {MAX_INPUT_BYTES} bytes");
         }
         self.unit.reset();
-        self.text.scan(source, spir, &mut self.unit)
+        if is_bitcode(source) {
+            self.bitcode.scan(source, spir, &mut self.unit)
+        } else {
+            self.text.scan(source, spir, &mut self.unit)
+        }
     }
 
     fn load(&mut self, source: &[u8], number: u32, body: &mut Body) -> fault::Result<()> {
         self.unit.drop_function_constants();
         body.clear();
-        self.text.load(source, number, &mut self.unit, body)?;
+        if is_bitcode(source) {
+            self.bitcode.load(source, number, &mut self.unit, body)?
+        } else {
+            self.text.load(source, number, &mut self.unit, body)?
+        }
         body.sort_phis();
         Ok(())
     }
@@ -131,8 +142,15 @@ impl Reader {
         while let Some((symbol, work)) = self.links.queue.pop_front() {
             let unit = symbol.unit as usize;
             let source = inputs.get(unit).copied().unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
-            self.lower(source, symbol, work, options, module)
-                .map_err(|fault| self.parsed(symbol).0.error(fault))?;
+            if let Err(mut fault) = self.lower(source, symbol, work, options, module) {
+                let parsed = self.parsed(symbol).0;
+                if is_bitcode(source) {
+                    // Bitcode has no lines, so the name is the place.
+                    fault.0.1 =
+                        format!("in `@{}`: {}", fault::shown(parsed.unit.name(symbol.symbol)), fault.0.1);
+                }
+                return Err(parsed.error(fault));
+            }
         }
         Ok(())
     }

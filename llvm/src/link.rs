@@ -152,7 +152,7 @@ impl<'a> Linker<'a> {
                         }
                     }
                     Definition::Variable(variable) if self.is_exported(id, variable) => {
-                        drop(self.resolve(symbol, entry.at)?)
+                        self.resolve(symbol, entry.at)?;
                     }
                     _ => {}
                 }

@@ -1,0 +1,145 @@
+//! Attribute groups and lists in bitcode.
+
+use super::{BlockPlace, Parser};
+use crate::fault::{Result, bail};
+use crate::syntax::{Align, Body, FunctionFacts, ParamFacts, Span};
+
+const LIST: u32 = 2;
+const GROUP: u32 = 3;
+
+const ALIGN: u64 = 1;
+const BY_VALUE: u64 = 3;
+const NO_ALIAS: u64 = 9;
+const READ_NONE: u64 = 20;
+const READ_ONLY: u64 = 21;
+const WRITE_ONLY: u64 = 52;
+const BY_REFERENCE: u64 = 69;
+
+const FUNCTION_INDEX: u32 = u32::MAX;
+
+/// The attributes of a function or of one parameter.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Group {
+    /// 0 for the result, from 1 for the parameters, or [`FUNCTION_INDEX`].
+    index: u32,
+    function: FunctionFacts,
+    param: ParamFacts,
+    /// The number of the type, since groups come before the table of types. It is missing from an old `byval`.
+    by_value: Option<Option<u64>>,
+    by_reference: Option<u64>,
+}
+
+impl Parser<'_> {
+    pub(super) fn attribute_groups(&mut self, block: BlockPlace) -> Result<()> {
+        let mut cursor = self.stream.enter(block);
+        while let Some(code) = self.next_record(&mut cursor)? {
+            if code == GROUP {
+                let (number, mut group) =
+                    (self.number()?, Group { index: self.number()? as u32, ..Group::default() });
+                while let Some(form) = self.optional() {
+                    self.attribute(form, &mut group)?;
+                }
+                self.tables.groups.insert(number, group);
+            }
+        }
+        Ok(())
+    }
+
+    fn attribute(&mut self, form: u64, group: &mut Group) -> Result<()> {
+        if matches!(form, 3 | 4) {
+            let key = self.terminated_text()?;
+            let value = if form == 4 { self.terminated_text()? } else { Default::default() };
+            return group.function.set(&key, &value, self.stream.at);
+        }
+        let key = self.number()?;
+        let value = match form {
+            0 | 5 => None,
+            1 | 6 => Some(self.number()?),
+            7 => return self.skip_ranges(1),
+            8 => return self.number().and_then(|count| self.skip_ranges(count)),
+            _ => return Err(self.malformed("an unknown form of attribute")),
+        };
+        let param = &mut group.param;
+        match key {
+            ALIGN => param.align = value.and_then(Align::from_bytes).unwrap_or(Align::UNSTATED),
+            BY_VALUE => group.by_value = Some(value),
+            BY_REFERENCE => group.by_reference = value,
+            NO_ALIAS => param.no_alias = true,
+            READ_NONE => (param.never_read, param.never_written) = (true, true),
+            READ_ONLY => param.never_written = true,
+            WRITE_ONLY => param.never_read = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn terminated_text(&mut self) -> Result<smallvec::SmallVec<[u8; 64]>> {
+        let text =
+            self.text(self.rest().iter().position(|&character| character == 0).unwrap_or(usize::MAX))?;
+        self.field += 1;
+        Ok(text)
+    }
+
+    /// Skips a width and `count` ranges of integers that wide.
+    pub(super) fn skip_ranges(&mut self, count: u64) -> Result<()> {
+        let bits = self.number()?;
+        for _ in 0..count {
+            let words =
+                if bits > 64 { self.number().map(|both| (both & 0xffff_ffff) + (both >> 32))? } else { 2 };
+            (0..words).try_for_each(|_| self.number().map(drop))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn attribute_lists(&mut self, block: BlockPlace) -> Result<()> {
+        let mut cursor = self.stream.enter(block);
+        while let Some(code) = self.next_record(&mut cursor)? {
+            if code != LIST {
+                return Err(self.malformed("attributes of a form that predates LLVM 3.3"));
+            }
+            let (start, tables) = (self.tables.listed_groups.len(), &mut *self.tables);
+            tables
+                .listed_groups
+                .extend(self.stream.record.iter().filter_map(|number| tables.groups.get(number)));
+            tables.attribute_lists.push(Span::between(start, tables.listed_groups.len()));
+        }
+        Ok(())
+    }
+
+    /// The groups of a list. Lists are numbered from 1, and 0 is empty.
+    fn groups(&self, list: u64) -> &[Group] {
+        let list = self.tables.attribute_lists.get((list as usize).wrapping_sub(1));
+        list.map_or(&[], |list| list.of(&self.tables.listed_groups))
+    }
+
+    /// Fills the facts of the function and of its parameters.
+    pub(super) fn apply_attributes(&self, list: u64, body: &mut Body) -> Result<()> {
+        for group in self.groups(list) {
+            if group.index == FUNCTION_INDEX {
+                body.facts = group.function;
+            } else if let Some(param) = body.params.get_mut((group.index as usize).wrapping_sub(1)) {
+                *param = group.param;
+                param.by_reference = group.by_reference.map(|ty| self.type_numbered(ty)).transpose()?;
+                param.by_value = match group.by_value {
+                    Some(Some(ty)) => Some(self.type_numbered(ty)?),
+                    Some(None) => {
+                        bail!(self.stream.at, "`byval` in bitcode from before LLVM 9 is not supported")
+                    }
+                    None => None,
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the `align` attributes of a call whose callee is the operand at `callee`.
+    pub(super) fn apply_call_attributes(&self, list: u64, callee: usize, body: &mut Body) {
+        let (first, args) = (body.argument_aligns.len(), 1..(body.operands.len() - callee) as u32);
+        for group in self.groups(list) {
+            if group.param.align != Align::UNSTATED && args.contains(&group.index) {
+                body.argument_aligns.push((callee as u32 + group.index, group.param.align));
+            }
+        }
+        body.argument_aligns[first..].sort_by_key(|entry| entry.0);
+    }
+}

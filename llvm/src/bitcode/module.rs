@@ -1,0 +1,211 @@
+//! The top level of a bitcode file, and the module's symbols.
+
+use smallvec::SmallVec;
+
+use super::stream::{Entry, Stream};
+use super::{BlockPlace, Defined, Parser, block};
+use crate::fault::{Result, bail, fault};
+use crate::syntax::{
+    Align, ConstantKind, Convention, Definition, Function, Layout, Linkage, Ref, SyncScope, Variable,
+    only_comments,
+};
+
+const VERSION: u32 = 1;
+const TRIPLE: u32 = 2;
+const DATA_LAYOUT: u32 = 3;
+const ASM: u32 = 4;
+const VARIABLE: u32 = 7;
+const FUNCTION: u32 = 8;
+const ALIAS: u32 = 14;
+const IFUNC: u32 = 15;
+
+/// The record that names a value, and the one that names a function and says where its body is.
+pub(super) const VALUE_NAME: u32 = 1;
+const FUNCTION_NAME: u32 = 3;
+
+fn linkage(code: u64) -> Linkage {
+    match code {
+        1 | 8 | 10 | 16 | 17 => Linkage::Weak,
+        2 => Linkage::Appending,
+        3 | 9 | 13 | 14 => Linkage::Internal,
+        4 | 11 | 12 | 18 | 19 => Linkage::Discardable,
+        7 => Linkage::Optional,
+        _ => Linkage::External,
+    }
+}
+
+impl<'a> Parser<'a> {
+    /// `range` starts with the magic number.
+    pub(super) fn file(&mut self, range: std::ops::Range<usize>, spir: bool) -> Result<()> {
+        let (mut top, mut module, mut names) = (Stream::top_level(range.start, range.end), None, None);
+        // The table of names follows its module. What comes after that may be padding.
+        while names.is_none() {
+            match self.stream.next(&mut top)? {
+                Some(Entry::Block(place)) if place.kind == block::MODULE => module = module.or(Some(place)),
+                Some(Entry::Block(place)) if place.kind == block::STRINGS => {
+                    self.next_record(&mut self.stream.enter(place))?;
+                    names = Some(self.stream.blob);
+                }
+                Some(Entry::Block(_)) => {}
+                _ => break,
+            }
+        }
+        let module = module.ok_or_else(|| self.malformed("there is no module"))?;
+        self.module(module, names.unwrap_or_default(), spir)
+    }
+
+    fn module(&mut self, block: BlockPlace, names: &'a [u8], spir: bool) -> Result<()> {
+        let (mut cursor, mut version) = (self.stream.enter(block), 0);
+        let (mut triple, mut layout) = (SmallVec::new(), SmallVec::new());
+        while let Some(entry) = self.stream.next(&mut cursor)? {
+            self.field = 0;
+            match entry {
+                Entry::Block(place) => self.module_block(place, version)?,
+                Entry::Record(VERSION) => version = self.number()?,
+                Entry::Record(TRIPLE) => triple = self.rest_as_text()?,
+                Entry::Record(DATA_LAYOUT) => layout = self.rest_as_text()?,
+                Entry::Record(ASM) if !only_comments(&self.rest_as_text()?) => {
+                    bail!(self.stream.at, "`module asm` is not supported");
+                }
+                Entry::Record(code @ (VARIABLE | FUNCTION | ALIAS)) => self.symbol(code, version, names)?,
+                Entry::Record(IFUNC) => bail!(self.stream.at, "`ifunc` is not supported"),
+                Entry::Record(_) => {}
+            }
+        }
+        if !matches!(version, 1 | 2) {
+            bail!(0, "version {version} of the bitcode format is not supported");
+        }
+        let alloca_space = |entry: &[u8]| std::str::from_utf8(entry.strip_prefix(b"A")?).ok()?.parse().ok();
+        self.tables.alloca_space = layout.split(|&byte| byte == b'-').find_map(alloca_space).unwrap_or(0);
+        self.unit
+            .types
+            .complete(Layout::new(spir, &triple, &layout).map_err(|message| fault!(0, "{message}"))?);
+        self.finish_module()
+    }
+
+    fn module_block(&mut self, place: BlockPlace, version: u64) -> Result<()> {
+        match place.kind {
+            block::INFO => self.stream.block_info(place)?,
+            block::ATTRIBUTE_GROUPS => self.attribute_groups(place)?,
+            block::ATTRIBUTE_LISTS => self.attribute_lists(place)?,
+            block::TYPES => self.types(place)?,
+            block::CONSTANTS => self.constants(place)?,
+            block::METADATA | block::METADATA_KINDS => self.metadata(place)?,
+            block::FUNCTION => self.tables.bodies.push(place),
+            block::VALUE_NAMES if version < 2 => self.symbol_names(place)?,
+            block::SYNC_SCOPES => {
+                let mut cursor = self.stream.enter(place);
+                self.tables.scopes.clear();
+                while self.next_record(&mut cursor)?.is_some() {
+                    let name = self.rest_as_text()?;
+                    self.tables.scopes.push(SyncScope::from_name(&name));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish_module(&mut self) -> Result<()> {
+        let missing = |value: Ref| value.index() >= self.unit.constants.len();
+        let dangles = self.unit.symbols.iter().any(|symbol| match symbol.definition {
+            Definition::Variable(variable) => variable.initializer.is_some_and(missing),
+            Definition::Alias(target) => missing(target),
+            _ => false,
+        });
+        if dangles || self.tables.bodies.len() != self.tables.defined.len() {
+            return Err(self.malformed("an initialiser or a function's body is missing"));
+        }
+        self.tables.module_values = self.unit.constants.len();
+        self.tables.metadata.keep();
+        self.unit.keep_constants();
+        let mut strings = Vec::new();
+        for index in 0..self.tables.metadata.module_flags.len() {
+            strings.clear();
+            let items = self.read_node(self.tables.metadata.module_flags[index], &mut strings);
+            self.unit.apply_module_flag(&items, &strings);
+        }
+        Ok(())
+    }
+
+    /// Before LLVM 5, symbols took their names from a block of their own.
+    fn symbol_names(&mut self, block: BlockPlace) -> Result<()> {
+        let mut cursor = self.stream.enter(block);
+        while let Some(code) = self.next_record(&mut cursor)? {
+            let value = self
+                .unit
+                .constants
+                .get(self.stream.record.first().map_or(usize::MAX, |&value| value as usize));
+            if let (VALUE_NAME | FUNCTION_NAME, Some(ConstantKind::Symbol(symbol))) =
+                (code, value.map(|value| value.kind))
+            {
+                self.field = if code == FUNCTION_NAME { 2 } else { 1 };
+                let name = self.rest_as_text()?;
+                self.unit.set_name(symbol, &name);
+            }
+        }
+        Ok(())
+    }
+
+    fn symbol(&mut self, code: u32, version: u64, names: &[u8]) -> Result<()> {
+        let mut name = &names[..0];
+        if version >= 2 {
+            let (start, len) = (self.number()? as usize, self.number()? as usize);
+            let found = names.get(start..).and_then(|rest| rest.get(..len));
+            name = found.ok_or_else(|| self.malformed("a name lies outside the table of names"))?;
+        }
+        if self.unit.strings.len() + name.len() > crate::MAX_INPUT_BYTES
+            || !name.is_empty() && self.unit.find(name).is_some()
+        {
+            return Err(self.malformed("names repeat"));
+        }
+        let (symbol, type_number) = (self.unit.add_symbol(name, self.stream.at), self.number()?);
+        // Later releases add fields at the end, so those that are missing count as zero.
+        let mut fields = [0; 16];
+        fields.iter_mut().zip(self.rest()).for_each(|(field, &value)| *field = value);
+        let ty = self.type_numbered(type_number)?;
+        let (definition, space, visibility) = match code {
+            VARIABLE => {
+                let [flags, initializer, _, align, _, visibility, _, _, externally_initialized, ..] = fields;
+                let (ty, space) = match self.unit.types.kind(ty) {
+                    crate::syntax::TypeKind::Pointer(space) if flags & 2 == 0 => {
+                        (self.pointee(type_number)?, space)
+                    }
+                    _ => (ty, (flags >> 2) as u32),
+                };
+                let variable = Variable {
+                    ty,
+                    space,
+                    align: Align::from_code(align)
+                        .ok_or_else(|| self.malformed("an alignment is too large"))?,
+                    initializer: initializer
+                        .checked_sub(1)
+                        .map(|value| self.constant_numbered(value))
+                        .transpose()?,
+                    constant: flags & 1 != 0,
+                    externally_initialized: externally_initialized != 0,
+                };
+                (Definition::Variable(variable), space, visibility)
+            }
+            FUNCTION => {
+                let [convention, is_declaration, _, attributes, _, _, visibility, .., space] = fields;
+                let ty =
+                    if self.unit.types.signature(ty).is_some() { ty } else { self.pointee(type_number)? };
+                let body = (is_declaration == 0).then_some(self.tables.defined.len() as u32);
+                self.tables.defined.extend(body.map(|_| Defined { symbol, ty, attributes }));
+                let function = Function { ty, convention: Convention::from_code(convention), body };
+                (Definition::Function(function), space as u32, visibility)
+            }
+            _ => {
+                let [space, target, _, visibility, ..] = fields;
+                (Definition::Alias(self.constant_numbered(target)?), space as u32, visibility)
+            }
+        };
+        let entry = &mut self.unit.symbols[symbol as usize];
+        (entry.definition, entry.linkage, entry.hidden) = (definition, linkage(fields[2]), visibility == 1);
+        self.unit.declared.push(symbol);
+        let pointer = self.unit.types.pointer(space);
+        self.unit.add_constant(pointer, ConstantKind::Symbol(symbol));
+        Ok(())
+    }
+}

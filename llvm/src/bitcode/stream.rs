@@ -1,0 +1,300 @@
+//! LLVM's bitstream container: blocks, abbreviations and records.
+
+use smallvec::SmallVec;
+
+use crate::fault::{Fault, Result, fault};
+use crate::syntax::Span;
+
+/// The most fields in one abbreviation. A literal field takes no bits, so without a limit a small input could
+/// stand for a huge one.
+const MAX_FIELDS: u64 = 256;
+const BLOCK_INFO: u32 = 0;
+
+#[derive(Clone, Copy)]
+enum Field {
+    Literal(u64),
+    Fixed(u32),
+    Variable(u32),
+    Char6,
+    /// Its element is the next field.
+    Array,
+    Blob,
+}
+
+#[derive(Default)]
+pub(super) struct Abbreviations {
+    fields: Vec<Field>,
+    /// Those that every block of a kind starts with.
+    shared: Vec<(u32, Span)>,
+    /// How many of `fields` outlive a function's block.
+    kept: usize,
+}
+
+impl Abbreviations {
+    pub fn clear(&mut self) {
+        self.fields.clear();
+        self.shared.clear();
+    }
+
+    pub fn keep(&mut self) {
+        self.kept = self.fields.len();
+    }
+
+    pub fn drop_recent(&mut self) {
+        self.fields.truncate(self.kept);
+    }
+}
+
+/// A block that has been found and not entered. Places count bits.
+#[derive(Clone, Copy)]
+pub(super) struct BlockPlace {
+    pub kind: u32,
+    width: u32,
+    start: usize,
+    end: usize,
+}
+
+impl BlockPlace {
+    pub fn bits(self) -> usize {
+        self.end - self.start
+    }
+}
+
+/// A place within an entered block.
+pub(super) struct Cursor {
+    width: u32,
+    position: usize,
+    end: usize,
+    abbreviations: SmallVec<[Span; 16]>,
+}
+
+pub(super) enum Entry {
+    Block(BlockPlace),
+    /// A record's code. Its numbers are in [`Stream::record`].
+    Record(u32),
+}
+
+pub(super) struct Stream<'a> {
+    bytes: &'a [u8],
+    position: usize,
+    abbreviations: &'a mut Abbreviations,
+    /// The last record's numbers and blob, and the byte where it starts.
+    pub record: Vec<u64>,
+    pub blob: &'a [u8],
+    pub at: u32,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(bytes: &'a [u8], abbreviations: &'a mut Abbreviations, record: Vec<u64>) -> Self {
+        Self { bytes, position: 0, abbreviations, record, blob: &[], at: 0 }
+    }
+
+    #[cold]
+    pub fn malformed(&self, what: &str) -> Fault {
+        fault!(self.at, "malformed bitcode at byte {}: {what}", self.at)
+    }
+
+    /// Up to 32 bits. Beyond the input they are zeros; [`Self::next`] notices that afterwards.
+    #[inline(always)]
+    pub fn fixed(&mut self, bits: u32) -> u64 {
+        let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
+        let word = match rest.first_chunk() {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        };
+        let value = word >> (self.position % 8) & ((1 << bits) - 1);
+        self.position += bits as usize;
+        value
+    }
+
+    /// A number in chunks of `bits`, each of which says with its top bit that another follows.
+    #[inline(always)]
+    pub fn variable(&mut self, bits: u32) -> u64 {
+        let more = 1 << (bits - 1);
+        let (mut value, mut shift) = (0, 0);
+        loop {
+            let chunk = self.fixed(bits);
+            value |= (chunk & (more - 1)) << shift;
+            shift += bits - 1;
+            if chunk & more == 0 || shift >= 64 {
+                return value;
+            }
+        }
+    }
+
+    /// The top level, which holds only blocks, from just after the magic number at `start` to `end`, in bytes.
+    pub fn top_level(start: usize, end: usize) -> Cursor {
+        Cursor { width: 2, position: 8 * (start + 4), end: 8 * end, abbreviations: SmallVec::new() }
+    }
+
+    pub fn enter(&self, block: BlockPlace) -> Cursor {
+        let shared = self.abbreviations.shared.iter().filter(|entry| entry.0 == block.kind);
+        Cursor {
+            width: block.width,
+            position: block.start,
+            end: block.end,
+            abbreviations: shared.map(|entry| entry.1).collect(),
+        }
+    }
+
+    /// The next record or inner block, or `None` at the end. The cursor steps over an inner block.
+    pub fn next(&mut self, cursor: &mut Cursor) -> Result<Option<Entry>> {
+        loop {
+            self.position = cursor.position;
+            self.at = (self.position / 8).min(self.bytes.len()) as u32;
+            let entry = match self.fixed(cursor.width) {
+                0 => None,
+                1 => Some(Entry::Block(self.block(cursor.end)?)),
+                2 => {
+                    cursor.abbreviations.push(self.abbreviation()?);
+                    cursor.position = self.position;
+                    continue;
+                }
+                3 => Some(Entry::Record(self.plain_record(cursor.end)?)),
+                id => {
+                    let fields = cursor.abbreviations.get(id as usize - 4);
+                    let fields = *fields.ok_or_else(|| self.malformed("an unknown abbreviation"))?;
+                    Some(Entry::Record(self.abbreviated_record(fields, cursor.end)?))
+                }
+            };
+            if self.position > cursor.end
+                && (entry.is_some() || cursor.width != 2 || cursor.position > cursor.end)
+            {
+                return Err(self.malformed("a record runs past the end of its block"));
+            }
+            cursor.position = self.position;
+            return Ok(entry);
+        }
+    }
+
+    /// The next record's code, skipping inner blocks.
+    #[inline]
+    pub fn next_record(&mut self, cursor: &mut Cursor) -> Result<Option<u32>> {
+        loop {
+            match self.next(cursor)? {
+                Some(Entry::Record(code)) => return Ok(Some(code)),
+                Some(Entry::Block(_)) => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    fn block(&mut self, limit: usize) -> Result<BlockPlace> {
+        let (kind, width) = (self.variable(8) as u32, self.variable(4));
+        self.position = self.position.next_multiple_of(32);
+        let (words, start) = (self.fixed(32), self.position);
+        if !(2..=32).contains(&width) || start as u64 + 32 * words > limit as u64 {
+            return Err(self.malformed("a block is cut short"));
+        }
+        self.position += 32 * words as usize;
+        Ok(BlockPlace { kind, width: width as u32, start, end: self.position })
+    }
+
+    /// Reads a `BLOCKINFO` block, whose abbreviations belong to other blocks.
+    pub fn block_info(&mut self, block: BlockPlace) -> Result<()> {
+        let (mut cursor, mut kind) = (self.enter(block), BLOCK_INFO);
+        loop {
+            let code = self.next_record(&mut cursor)?;
+            self.abbreviations.shared.extend(cursor.abbreviations.drain(..).map(|fields| (kind, fields)));
+            match (code, self.record.first()) {
+                _ if self.abbreviations.shared.len() as u64 > MAX_FIELDS => {
+                    return Err(self.malformed("too many abbreviations"));
+                }
+                (Some(1), Some(&next)) => kind = next as u32,
+                (Some(_), _) => {}
+                (None, _) => return Ok(()),
+            }
+        }
+    }
+
+    fn abbreviation(&mut self) -> Result<Span> {
+        let (count, start) = (self.variable(5), self.abbreviations.fields.len());
+        for _ in 0..count.min(MAX_FIELDS + 1) {
+            let field = match if self.fixed(1) == 1 { 0 } else { self.fixed(3) + 1 } {
+                0 => Field::Literal(self.variable(8)),
+                encoding @ (2 | 3) => match (encoding, self.variable(5)) {
+                    (_, 0) => Field::Literal(0),
+                    (2, bits @ ..=32) => Field::Fixed(bits as u32),
+                    (3, bits @ 2..=32) => Field::Variable(bits as u32),
+                    _ => return Err(self.malformed("a field of an abbreviation is too wide")),
+                },
+                4 => Field::Array,
+                5 => Field::Char6,
+                6 => Field::Blob,
+                _ => return Err(self.malformed("an unknown kind of field")),
+            };
+            self.abbreviations.fields.push(field);
+        }
+        let scalars = match &self.abbreviations.fields[start..] {
+            [scalars @ .., Field::Array, Field::Fixed(_) | Field::Variable(_) | Field::Char6]
+            | [scalars @ .., Field::Blob] => scalars,
+            scalars => scalars,
+        };
+        if count > MAX_FIELDS
+            || scalars.is_empty()
+            || scalars.iter().any(|field| matches!(field, Field::Array | Field::Blob))
+        {
+            return Err(self.malformed("an invalid abbreviation"));
+        }
+        Ok(Span::between(start, self.abbreviations.fields.len()))
+    }
+
+    /// A count of items that take at least `bits` each.
+    #[inline]
+    fn count(&mut self, bits: usize, end: usize) -> Result<usize> {
+        match self.variable(6) {
+            count if count <= (end.saturating_sub(self.position) / bits) as u64 => Ok(count as usize),
+            _ => Err(self.malformed("a record runs past the end of its block")),
+        }
+    }
+
+    fn plain_record(&mut self, end: usize) -> Result<u32> {
+        let code = self.variable(6);
+        self.record.clear();
+        self.blob = &[];
+        for _ in 0..self.count(6, end)? {
+            let value = self.variable(6);
+            self.record.push(value);
+        }
+        Ok(code as u32)
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, field: Field) -> u64 {
+        const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        match field {
+            Field::Literal(value) => value,
+            Field::Fixed(bits) => self.fixed(bits),
+            Field::Variable(bits) => self.variable(bits),
+            _ => CHAR6[self.fixed(6) as usize].into(),
+        }
+    }
+
+    fn abbreviated_record(&mut self, fields: Span, end: usize) -> Result<u32> {
+        let code = self.scalar(self.abbreviations.fields[fields.start as usize]);
+        self.record.clear();
+        self.blob = &[];
+        for index in fields.range().skip(1) {
+            match self.abbreviations.fields[index] {
+                Field::Array => {
+                    let element = self.abbreviations.fields[index + 1];
+                    for _ in 0..self.count(1, end)? {
+                        let value = self.scalar(element);
+                        self.record.push(value);
+                    }
+                    break;
+                }
+                Field::Blob => {
+                    let (len, start) = (self.count(8, end)?, self.position.next_multiple_of(32) / 8);
+                    self.blob = self.bytes.get(start..start + len).unwrap_or_default();
+                    self.position = (8 * (start + len)).next_multiple_of(32);
+                }
+                field => {
+                    let value = self.scalar(field);
+                    self.record.push(value);
+                }
+            }
+        }
+        Ok(code as u32)
+    }
+}
