@@ -2,3 +2,5 @@
 
 mod errors;
 mod kernels;
+mod matrix;
+mod padding;

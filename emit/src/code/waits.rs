@@ -258,7 +258,7 @@ impl Tracker<'_> {
             needed.0[VECTOR] = NO_WAIT;
         }
         step.inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
-        if traits.contains(Traits::READS_VCC_IMPLICITLY) {
+        if traits.intersects(Traits::READS_VCC_IMPLICITLY) {
             self.require(Reg::VCC, &mut needed);
         }
 
