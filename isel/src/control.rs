@@ -77,7 +77,6 @@ impl Control {
         }
 
         for (index, &block) in (0..).zip(order) {
-            lowering.block_index = index;
             let waiting = if index == 0 {
                 start_block(lowering, self.blocks[0].body);
                 lowering.enter_kernel();

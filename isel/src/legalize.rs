@@ -178,8 +178,7 @@ impl Lowering<'_> {
             if *source == Operand::Undef && !matches!(spec.class, OperandClass::Tied | OperandClass::Vgpr) {
                 *source = Operand::imm(0);
             }
-            // A constant would fill only one element of a pair of `f32`.
-            let constant = source.constant().filter(|_| spec.ty != OperandType::PkF32);
+            let constant = source.constant();
             *source = match (*source, spec.class) {
                 (Operand::Fixed(..), _) => {
                     bus.admit(*source);

@@ -22,8 +22,8 @@ pub(crate) struct Lowering<'a> {
     pub clobber: Clobber,
     /// Whether MODE has been switched to keep denormals in a kernel that flushes them.
     pub denormals_are_forced: bool,
-    /// The place in the order of the block being selected.
-    pub block_index: u32,
+    /// The rest of the block, after the current instruction.
+    pub upcoming: &'a [Value],
     current: Option<Value>,
     /// Selection goes on after an error, so that no caller has to pass it up. Its output is then dropped.
     error: Option<Error>,
@@ -50,7 +50,7 @@ impl<'a> Lowering<'a> {
             entry: EntryValues::default(),
             clobber: Clobber::default(),
             denormals_are_forced: false,
-            block_index: 0,
+            upcoming: &[],
             current: None,
             error: None,
         }
@@ -116,7 +116,8 @@ impl<'a> Lowering<'a> {
         if let Some(id) = self.cfg.loop_headed_by(block) {
             self.clobber.add(self.analysis.usage.loop_clobbers[id.as_u32() as usize]);
         }
-        for &value in self.function.insts(block) {
+        self.upcoming = self.function.insts(block);
+        while let Some(&value) = self.upcoming.split_off_first() {
             let inst = &self.function[value];
             let has_effect = inst.has_effect();
             if !has_effect && !self.is_used(value) {
@@ -183,7 +184,7 @@ impl<'a> Lowering<'a> {
             BufferDescriptor | BufferOffset => self.select_buffer_part(value, inst),
             BufferPtr => self.select_buffer_pointer(value, inst),
             Load => self.select_load(value, inst),
-            Store => self.select_store(inst),
+            Store => self.select_store(value, inst),
             Atomic | CompareSwap => self.select_atomic(value, inst),
             Fence => self.select_fence(inst.access()),
             Barrier | WaveBarrier => self.select_barrier(inst),

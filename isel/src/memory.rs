@@ -7,4 +7,5 @@ mod access;
 mod address;
 mod atomic;
 mod model;
+mod pairs;
 mod scalar;

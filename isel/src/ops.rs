@@ -3,6 +3,7 @@
 mod bits;
 mod compare;
 mod convert;
+mod extremes;
 mod float;
 mod hardware;
 mod integer;
@@ -10,6 +11,7 @@ mod lanes;
 mod matrix;
 mod packed;
 mod pointer;
+mod sources;
 mod vector;
 mod wave;
 mod wide;

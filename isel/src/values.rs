@@ -43,6 +43,8 @@ pub(crate) enum Derived {
     Copy(Operand, Bank, u8),
     Whole(Value, Bank),
     Mask(Value),
+    /// A pair of registers that starts with this dword.
+    LowOfPair(Value),
     Extended(Value, bool),
     /// A register plus a constant.
     Sum(Operand, i64),
@@ -60,9 +62,10 @@ impl Derived {
         };
         let key = match self {
             Derived::Copy(operand, bank, _) => number(operand) ^ (bank as u64) << 40,
-            Derived::Whole(value, _) | Derived::Mask(value) | Derived::Extended(value, _) => {
-                !(value.index() as u64)
-            }
+            Derived::Whole(value, _)
+            | Derived::Mask(value)
+            | Derived::LowOfPair(value)
+            | Derived::Extended(value, _) => !(value.index() as u64),
             Derived::Sum(operand, addend) => number(operand) << 24 ^ addend as u64,
             Derived::ScaleFlag(value, _, which) => (value.index() as u64) << 32 | u64::from(which),
             Derived::GlobalDescriptor => u64::MAX >> 1,
@@ -78,6 +81,8 @@ const RECENT_SLOTS: usize = 128;
 pub(crate) struct Values {
     places: Vec<Place>,
     parts: Vec<Operand>,
+    /// For the later access of a pair, the earlier one. It is empty until there is a pair.
+    partners: Vec<Option<Value>>,
     recent: Vec<(u64, Derived, Operand)>,
     /// Counts blocks, so that the table never needs clearing.
     epoch: u64,
@@ -88,8 +93,18 @@ impl Values {
         self.places.clear();
         self.places.resize(value_count, UNPLACED);
         self.parts.clear();
+        self.partners.clear();
         self.recent.resize(RECENT_SLOTS, (0, Derived::Mask(Value::new(0)), Operand::None));
         self.forget_derived();
+    }
+
+    pub fn partner_of(&self, access: Value) -> Option<Value> {
+        self.partners.get(access.index()).copied().flatten()
+    }
+
+    pub fn set_partner(&mut self, later: Value, earlier: Value) {
+        self.partners.resize(self.places.len(), None);
+        self.partners[later.index()] = Some(earlier);
     }
 
     /// Copies hold only for the lanes of the block that made them.
@@ -263,9 +278,7 @@ impl Lowering<'_> {
             return source;
         }
         self.derived(Derived::Extended(value, signed), |this| {
-            let lane = this.defined_by(value, Op::Extract).map(|inst| (inst.args[0], inst.imm() * bits));
-            let (source, offset) =
-                lane.map_or((source, 0), |(vector, start)| (this.dword(vector, start / 32), start % 32));
+            let (source, offset) = this.origin(value);
             this.bit_field(source, offset, bits, signed)
         })
     }

@@ -56,6 +56,15 @@ impl Function {
         self.insts.last_mut().expect("an instruction was added")
     }
 
+    /// The opcode, sources and modifiers of the instruction that defines a register, if it is one of the last few.
+    pub fn recent_definition(&mut self, def: Operand) -> Option<(Opcode, &[Operand], &mut Modifiers)> {
+        const WINDOW: usize = 16;
+        let mut recent = self.insts.iter_mut().rev().take(WINDOW);
+        let inst = recent.find(|inst| self.operands[inst.def_range()] == [def])?;
+        let Op::Machine(opcode) = inst.op else { return None };
+        Some((opcode, &self.operands[inst.src_range()], &mut inst.mods))
+    }
+
     /// Defines `def` as `src`: a register of the same width, a constant (zero-extended to that width) or
     /// [`Operand::Undef`]. Any bank may be copied to a vector bank, and only scalars to SGPRs. A register that
     /// is defined as a constant is made again where it is needed, and never stored.

@@ -35,7 +35,11 @@ impl BufferAddress {
             root = &function[root.args[0]];
         }
         root.op != Op::BufferPtr
-            || self.scalar_offset.into_iter().chain([root.args[0]]).any(|value| uniformity.is_divergent(value))
+            || self
+                .scalar_offset
+                .into_iter()
+                .chain([root.args[0]])
+                .any(|value| uniformity.is_divergent(value))
     }
 }
 
@@ -44,7 +48,8 @@ pub(super) fn add_loops(function: &mut Function, cfg: &Cfg, uniformity: &Uniform
     let mut accesses = Vec::new();
     for &block in cfg.order() {
         for (position, &value) in function.insts(block).iter().enumerate() {
-            let address = BufferAddress::of(function, value).filter(|address| address.needs_loop(function, uniformity));
+            let address =
+                BufferAddress::of(function, value).filter(|address| address.needs_loop(function, uniformity));
             accesses.extend(address.map(|address| (block, position, address)));
         }
     }

@@ -1,6 +1,6 @@
 //! Vector loads and stores, split into the pieces that their family of instructions has.
 
-use rgcn_gpus::OffsetRange;
+use rgcn_gpus::{Feature, OffsetRange};
 use rgcn_ir::{Access, Inst, Op, Space, Value};
 use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::{self, *};
@@ -28,6 +28,15 @@ const STORES: [[Opcode; 6]; 5] = [
     [GlobalStoreB8, GlobalStoreB16, GlobalStoreB32, GlobalStoreB64, GlobalStoreB96, GlobalStoreB128],
     [ScratchStoreB8, ScratchStoreB16, ScratchStoreB32, ScratchStoreB64, ScratchStoreB96, ScratchStoreB128],
     [BufferStoreB8, BufferStoreB16, BufferStoreB32, BufferStoreB64, BufferStoreB96, BufferStoreB128],
+];
+
+/// By [`Family`]: the byte and the half that start at bit 16.
+const HIGH_STORES: [[Opcode; 2]; 5] = [
+    [DsStoreB8D16Hi, DsStoreB16D16Hi],
+    [FlatStoreD16HiB8, FlatStoreD16HiB16],
+    [GlobalStoreD16HiB8, GlobalStoreD16HiB16],
+    [ScratchStoreD16HiB8, ScratchStoreD16HiB16],
+    [BufferStoreD16HiB8, BufferStoreD16HiB16],
 ];
 
 /// The bytes that one instruction moves.
@@ -91,7 +100,7 @@ impl Lowering<'_> {
     }
 
     pub fn select_load(&mut self, value: Value, inst: &Inst) {
-        if self.try_scalar_load(value, inst) {
+        if self.try_scalar_load(value, inst) || self.try_paired_load(value, inst) {
             return;
         }
         let (pointer, access, total) = (inst.args[0], inst.access(), inst.ty.bytes());
@@ -132,7 +141,15 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn select_store(&mut self, inst: &Inst) {
+    fn stored_high_half(&mut self, value: Value) -> Option<Operand> {
+        let fits = self.ty(value).bits() <= 16 && self.target.has(Feature::D16LoadStore);
+        fits.then(|| self.origin(value)).filter(|&(_, start)| start == 16).map(|(dword, _)| self.vgpr(dword))
+    }
+
+    pub fn select_store(&mut self, store: Value, inst: &Inst) {
+        if self.try_paired_store(store, inst) {
+            return;
+        }
         let ([pointer, value, _], access) = (inst.args, inst.access());
         let (space, total) = (self.space_of(pointer), self.ty(value).bytes());
         let protocol = Protocol::of(Operation::Store, space, access, self.target);
@@ -149,6 +166,9 @@ impl Lowering<'_> {
                     .sources
                     .extend(data.chunks(data.len() / 2).map(|half| self.tuple(Bank::Vgpr, half).into()));
                 if piece.bytes == 8 { DsStore2addrB32 } else { DsStore2addrB64 }
+            } else if let Some(dword) = self.stored_high_half(value) {
+                address.sources.push(dword);
+                HIGH_STORES[address.family as usize][piece.size_class()]
             } else {
                 let data = match start % 4 {
                     0 if piece.bytes == total => self.register(value, Bank::Vgpr),

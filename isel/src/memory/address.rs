@@ -164,23 +164,30 @@ impl Lowering<'_> {
 
     /// A VGPR and an offset within `range`. The hardware's sum wraps, so the first need not be an address itself.
     pub(super) fn local_address(&mut self, pointer: Value, piece: u32, range: OffsetRange) -> (Operand, i64) {
-        let displaced = self.displaced(pointer);
-        let mut offset = displaced.offset + i64::from(piece);
-        let mut base = self.operand(displaced.base);
-        if let Some(address) = base.constant() {
-            (base, offset) = (ZERO, offset + address as i64);
-        } else if let Some(sum) = self.defined_by(displaced.base, Op::PtrAdd)
-            && let Some(variable) = self.operand(sum.args[0]).constant()
-            && range.contains(offset + variable as i64)
-        {
-            (base, offset) = (self.operand(sum.args[1]), offset + variable as i64);
-        }
+        let (base, offset) = self.local_parts(pointer, piece);
         let (excess, offset) = split_offset(offset, range);
         let base = self.offset_dword(base, excess);
         (self.vgpr(base), offset)
     }
 
-    fn offset_dword(&mut self, base: Operand, offset: i64) -> Operand {
+    /// An LDS address as a constant, which includes the variable's address, and the rest.
+    pub(super) fn local_parts(&mut self, pointer: Value, piece: u32) -> (Operand, i64) {
+        let displaced = self.displaced(pointer);
+        let offset = displaced.offset + i64::from(piece);
+        let base = self.operand(displaced.base);
+        if let Some(address) = base.constant() {
+            return (ZERO, offset + address as i64);
+        }
+        if let Some(sum) = self.defined_by(displaced.base, Op::PtrAdd)
+            && let Some(variable) = self.operand(sum.args[0]).constant()
+            && self.target.lds_offsets().contains(offset + variable as i64)
+        {
+            return (self.operand(sum.args[1]), offset + variable as i64);
+        }
+        (base, offset)
+    }
+
+    pub(super) fn offset_dword(&mut self, base: Operand, offset: i64) -> Operand {
         if offset == 0 {
             return base;
         }
@@ -225,6 +232,20 @@ impl Lowering<'_> {
         }
     }
 
+    /// A buffer pointer's offset as a register and a constant.
+    fn buffer_offset(&mut self, pointer: Value, offset: Operand) -> (Operand, i64) {
+        if let Some(bits) = offset.constant() {
+            return (ZERO, bits as i64);
+        }
+        let sum = self.defined_by(pointer, Op::BufferPtr).map(|inst| &self.function[inst.args[1]]);
+        let sum =
+            sum.filter(|sum| sum.op == Op::Add || sum.op == Op::Or && sum.flags.contains(Flags::DISJOINT));
+        match sum.and_then(|sum| Some((sum.args[0], self.function.constant_bits(sum.args[1])?))) {
+            Some((base, bits)) => (self.operand(base), (bits as i32).into()),
+            None => (offset, 0),
+        }
+    }
+
     /// The range check covers the vector and the immediate offset, so nothing moves from those to the scalar one.
     fn buffer_address(&mut self, mut pointer: Value, piece: u32) -> Address {
         let mut peel = |this: &mut Self, op| {
@@ -241,7 +262,7 @@ impl Lowering<'_> {
             ZERO => ZERO,
             offset => self.in_bank(offset, Bank::Sgpr, 1).into(),
         };
-        let (base, constant) = parts[4].constant().map_or((parts[4], 0), |bits| (ZERO, bits as i64));
+        let (base, constant) = self.buffer_offset(displaced.base, parts[4]);
         let range = self.target.buffer_offsets();
         let total = constant + displaced.offset + i64::from(piece);
         let (excess, offset) = if total < 0 { (total, 0) } else { split_offset(total, range) };

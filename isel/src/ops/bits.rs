@@ -15,6 +15,13 @@ impl Lowering<'_> {
         if let Some(result) = self.masked_shift(inst).or_else(|| self.fused(inst)) {
             return self.define(value, result);
         }
+        if inst.ty == Type::I32
+            && (self.is_vector(a) || self.is_vector(b))
+            && self.function.constant_bits(b) != Some(ONES)
+            && let Some(result) = self.word_operation(inst)
+        {
+            return self.define(value, result);
+        }
         let zeros = [a, b].map(|operand| self.upper(operand) == Upper::Zero);
         let is_zero_above = if inst.op == Op::And { zeros[0] || zeros[1] } else { zeros[0] && zeros[1] };
         let (a, b) = (self.operand(a), self.operand(b));

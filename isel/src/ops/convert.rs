@@ -4,6 +4,7 @@ use rgcn_ir::{Inst, IntCond, Op, Type, Value};
 use rgcn_isa::Opcode::*;
 use rgcn_isa::mir::{Bank, Operand};
 
+use super::sources::Field;
 use crate::lowering::Lowering;
 use crate::values::{Dwords, Upper};
 
@@ -50,8 +51,10 @@ impl Lowering<'_> {
         let source = inst.args[0];
         let opcode = match (inst.op, self.ty(source), inst.ty) {
             (Op::FConvert, Type::BF16, Type::F32) => {
-                let bits = self.operand(source);
-                let result = self.shift_by(Op::Shl, bits, 16);
+                let result = match self.origin(source) {
+                    (dword, 0) => self.shift_by(Op::Shl, dword, 16),
+                    (dword, _) => self.logic(Op::And, dword, Operand::imm(0xffff_0000)),
+                };
                 return self.define(value, result);
             }
             (Op::FConvert, Type::F16, Type::F32) => VCvtF32F16,
@@ -68,6 +71,13 @@ impl Lowering<'_> {
             (Op::UToF, Type::I32, Type::F64) => VCvtF64U32,
             _ => return self.unsupported(inst),
         };
+        if matches!(opcode, VCvtF32U32 | VCvtF32I32)
+            && let Some(Field { dword, offset, bits: 8, signed: false }) = self.field(source)
+        {
+            let opcode = [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3][offset as usize / 8];
+            let result = self.valu(opcode, &[dword]);
+            return self.define(value, result);
+        }
         let result = self.float_instruction(opcode, &[source]);
         self.define(value, result);
     }

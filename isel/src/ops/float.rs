@@ -1,7 +1,7 @@
-//! Float arithmetic on scalars. Negations and absolute values become modifiers of their users.
+//! Float arithmetic on scalars.
 
-use rgcn_gpus::Generation;
-use rgcn_ir::{Denormals, Flags, Inst, Op, Type, Value};
+use rgcn_gpus::{Feature, Generation};
+use rgcn_ir::{Denormals, Inst, Op, Type, Value};
 use rgcn_isa::Opcode::{self, *};
 use rgcn_isa::mir::{Bank, Operand, Order};
 use rgcn_isa::{Modifiers, Reg, hwreg};
@@ -14,7 +14,7 @@ const F32_DENORMAL_FIELD: u16 = hwreg(1, 4, 2);
 const KEEP_DENORMALS: u16 = 3;
 
 /// The opcodes for `f16`, `f32` and `f64`. The verifier keeps an operation from the precisions that it lacks.
-fn opcodes(op: Op) -> [Opcode; 3] {
+pub(super) fn opcodes(op: Op) -> [Opcode; 3] {
     match op {
         Op::FAdd => [VAddF16, VAddF32, VAddF64],
         Op::FSub => [VSubF16, VSubF32, VAddF64],
@@ -55,7 +55,7 @@ fn sign_bits(ty: Type) -> u32 {
     }
 }
 
-impl<'a> Lowering<'a> {
+impl Lowering<'_> {
     /// The one of three opcodes that suits the type of `operand`.
     pub fn by_precision(&mut self, inst: &Inst, operand: Value, opcodes: [Opcode; 3]) -> Option<Opcode> {
         let position = [Type::F16, Type::F32, Type::F64].iter().position(|&ty| ty == self.ty(operand));
@@ -65,45 +65,67 @@ impl<'a> Lowering<'a> {
         position.map(|position| opcodes[position])
     }
 
-    /// Up to three values as sources, with the modifiers that stand for the operations folded into them.
-    pub fn float_sources(&mut self, values: &[Value]) -> ([Operand; 3], Modifiers) {
-        let mut sources = [Operand::None; 3];
-        let mut mods = Modifiers::NONE;
-        for (position, &(mut value)) in values.iter().enumerate() {
-            if let Some(negation) = self.defined_by(value, Op::FNeg) {
-                mods.neg |= 1 << position;
-                value = negation.args[0];
-            }
-            if let Some(magnitude) = self.defined_by(value, Op::FAbs) {
-                mods.abs |= 1 << position;
-                value = magnitude.args[0];
-            }
-            sources[position] = self.operand(value);
-        }
-        (sources, mods)
-    }
-
-    pub fn float_instruction(&mut self, opcode: Opcode, values: &[Value]) -> Operand {
-        let (sources, mods) = self.float_sources(values);
-        self.valu_with(opcode, &sources[..values.len()], mods)
-    }
-
     pub fn select_float(&mut self, value: Value, inst: &Inst) {
         let operands = self.function.operands(value);
         let Some(opcode) = self.by_precision(inst, value, opcodes(inst.op)) else { return };
         if inst.op == Op::FmaDenormal && !self.denormals_are_forced {
             self.force_denormals(true);
         }
-        let (sources, mut mods) = self.float_sources(operands);
+        let (stripped, mut mods) = self.strip_signs(operands);
         let result = if inst.op == Op::Canonicalize {
-            self.canonical(inst.ty, sources[0], mods)
+            let source = self.operand(stripped[0]);
+            self.canonical(inst.ty, source, mods)
+        } else if let Some(result) = self.mixed_precision(inst, stripped, mods) {
+            result
         } else {
             if inst.op == Op::FSub && opcode == VAddF64 {
                 mods.neg ^= 2;
             }
-            self.valu_with(opcode, &sources[..operands.len()], mods)
+            self.valu_folding(opcode, &stripped[..operands.len()], mods)
         };
         self.define(value, result);
+    }
+
+    /// An `f32` sum or product that converts its `f16` operands by itself.
+    fn mixed_precision(&mut self, inst: &Inst, operands: [Value; 3], signs: Modifiers) -> Option<Operand> {
+        if inst.ty != Type::F32 || !self.target.has(Feature::FmaMix) {
+            return None;
+        }
+        // As `a * 1 + b` or `a * b + -0`, which are exact.
+        let (places, filler, negation): (&[usize], _, _) = match inst.op {
+            Op::Fma => (&[0, 1, 2], 0, 0),
+            Op::FAdd => (&[0, 2], 1f32.to_bits(), 0),
+            Op::FSub => (&[0, 2], 1f32.to_bits(), 4),
+            Op::FMul => (&[0, 1], 0, 4),
+            _ => return None,
+        };
+        let half = |this: &Self, operand| {
+            this.defined_by(operand, Op::FConvert)
+                .map(|cast| cast.args[0])
+                .filter(|&half| this.ty(half) == Type::F16)
+        };
+        let saves = |&operand: &Value| {
+            half(self, operand).is_some()
+                && (inst.op == Op::Fma || self.foldable(operand, Op::FConvert).is_some())
+        };
+        if !operands[..places.len()].iter().any(saves) {
+            return None;
+        }
+        let mut sources = [Operand::imm(filler); 3];
+        let mut mods = Modifiers::NONE.with_neg(negation);
+        for (position, (&place, &operand)) in places.iter().zip(&operands).enumerate() {
+            mods.neg ^= (signs.neg >> position & 1) << place;
+            mods.abs |= (signs.abs >> position & 1) << place;
+            sources[place] = match half(self, operand).map(|half| self.origin(half)) {
+                Some((dword, start)) if dword.vreg().is_some() => {
+                    mods.op_sel_hi |= 1 << place;
+                    mods.op_sel |= u8::from(start == 16) << place;
+                    dword
+                }
+                _ => self.operand(operand),
+            };
+        }
+        Some(self.valu_with(VFmaMixF32, &sources, mods))
     }
 
     /// Switches `f32` denormals on or back off, in a kernel that flushes them.
@@ -126,7 +148,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// `mods` are those of the first source. Before gfx9 a maximum would not flush denormals.
-    fn canonical(&mut self, ty: Type, source: Operand, mods: Modifiers) -> Operand {
+    pub(super) fn canonical(&mut self, ty: Type, source: Operand, mods: Modifiers) -> Operand {
         let (precision, one) = match ty {
             Type::F16 => (0, 0x3c00),
             Type::F32 => (1, 1f32.to_bits().into()),
@@ -138,86 +160,6 @@ impl<'a> Lowering<'a> {
         } else {
             self.valu_with(opcodes(Op::FMul)[precision], &[source, Operand::imm64(one)], mods)
         }
-    }
-
-    /// Whether a minimum or maximum could be handed a signalling NaN, which it would return, quieted.
-    pub fn needs_quieting(&self, inst: &Inst, mut operand: Value) -> bool {
-        for _ in 0..2 {
-            if matches!(self.function[operand].op, Op::FNeg | Op::FAbs) {
-                operand = self.function[operand].args[0];
-            }
-        }
-        let source = &self.function[operand];
-        let is_quiet = match source.op {
-            Op::Const => !source.constant_bits().is_some_and(|bits| float_value(source.ty, bits).is_nan()),
-            Op::FConvert => self.ty(source.args[0]) != Type::BF16,
-            Op::FAdd
-            | Op::FSub
-            | Op::FMul
-            | Op::Fma
-            | Op::FMin
-            | Op::FMax
-            | Op::Canonicalize
-            | Op::SToF
-            | Op::UToF => true,
-            Op::Floor
-            | Op::Ceil
-            | Op::FTrunc
-            | Op::RoundEven
-            | Op::Ldexp
-            | Op::DivFixup
-            | Op::Rcp
-            | Op::Rsq => true,
-            Op::HwSqrt | Op::HwExp2 | Op::HwLog2 | Op::HwSin | Op::HwCos | Op::Undef => true,
-            _ => false,
-        };
-        !is_quiet && !inst.flags.contains(Flags::NO_NANS) && !self.is_at_least(Generation::Gfx12)
-    }
-
-    pub fn select_float_extreme(&mut self, value: Value, inst: &Inst) {
-        let Some(opcode) = self.by_precision(inst, value, opcodes(inst.op)) else { return };
-        let (opcode, operands, count) = match self.three_way_extreme(inst) {
-            Some((opcode, inner, other)) => {
-                (opcode, [(inner, inner.args[0]), (inner, inner.args[1]), (inst, other)], 3)
-            }
-            None => (opcode, [(inst, inst.args[0]), (inst, inst.args[1]), (inst, value)], 2),
-        };
-        let mut sources = [Operand::None; 3];
-        let mut mods = Modifiers::NONE;
-        for (position, &(user, operand)) in operands[..count].iter().enumerate() {
-            let ([source, ..], own) = self.float_sources(&[operand]);
-            if self.needs_quieting(user, operand) {
-                sources[position] = self.canonical(inst.ty, source, own);
-            } else {
-                sources[position] = source;
-                mods.neg |= own.neg << position;
-                mods.abs |= own.abs << position;
-            }
-        }
-        let result = self.valu_with(opcode, &sources[..count], mods);
-        self.define(value, result);
-    }
-
-    fn three_way_extreme(&self, inst: &Inst) -> Option<(Opcode, &'a Inst, Value)> {
-        let pick = |half, single| {
-            let opcode = if inst.ty == Type::F16 { half } else { single };
-            (inst.ty != Type::F64 && self.has(opcode)).then_some(opcode)
-        };
-        let [a, b, _] = inst.args;
-        let nested = self.foldable(a, inst.op).map(|inner| (inner, b));
-        if let Some((inner, other)) = nested.or_else(|| self.foldable(b, inst.op).map(|inner| (inner, a))) {
-            let opcode =
-                if inst.op == Op::FMin { pick(VMin3F16, VMin3F32) } else { pick(VMax3F16, VMax3F32) };
-            return opcode.map(|opcode| (opcode, inner, other));
-        }
-        // With a NaN, `med3` gives the least of the others. So does a maximum followed by a minimum, but not the
-        // reverse. It does not order zeros, so a zero bound needs leave to ignore their signs.
-        let inner = self.foldable(a, Op::FMax).filter(|_| inst.op == Op::FMin)?;
-        let bound = |value| self.function.constant_bits(value).map(|bits| float_value(inst.ty, bits));
-        let (low, high) = (bound(inner.args[1])?, bound(b)?);
-        let zeros_are_safe =
-            low != 0.0 && high != 0.0 || (inst.flags & inner.flags).contains(Flags::NO_SIGNED_ZEROS);
-        pick(VMed3F16, VMed3F32).filter(|_| low < high && zeros_are_safe).map(|opcode| (opcode, inner, b))
     }
 
     pub fn select_sign_operation(&mut self, value: Value, inst: &Inst) {
@@ -291,13 +233,5 @@ impl<'a> Lowering<'a> {
         self.valu_into(if is_double { VDivScaleF64 } else { VDivScaleF32 }, &defs, &sources, Modifiers::NONE);
         self.values.remember(key, defs[1]);
         self.define(value, defs[usize::from(inst.op == Op::DivScaleFlag)]);
-    }
-}
-
-fn float_value(ty: Type, bits: u64) -> f64 {
-    match ty {
-        Type::F16 => half::f16::from_bits(bits as u16).to_f64(),
-        Type::F32 => f32::from_bits(bits as u32).into(),
-        _ => f64::from_bits(bits),
     }
 }

@@ -38,6 +38,11 @@ impl Lowering<'_> {
             Op::PackBf8 => VCvtPkBf8F32,
             _ => return self.unsupported(inst),
         };
+        let is_product = matches!(inst.op, Op::UMul24 | Op::SMul24);
+        if is_product && (self.is_vector(inst.args[0]) || self.is_vector(inst.args[1])) {
+            let result = self.valu_folding(opcode, &inst.args[..2], Modifiers::NONE);
+            return self.define(value, result);
+        }
         let mut sources: Dwords =
             self.function.operands(value).iter().map(|&operand| self.operand(operand)).collect();
         let mut mods = Modifiers::NONE;
@@ -54,8 +59,7 @@ impl Lowering<'_> {
         }
         // The old value of a partly written result is of no interest.
         sources.resize(opcode.srcs().len(), Operand::Undef);
-        let is_scalar_product = matches!(inst.op, Op::UMul24 | Op::SMul24) && !self.is_divergent(value);
-        let result = if is_scalar_product && !sources.iter().any(|&source| crate::values::is_vector(source)) {
+        let result = if is_product {
             let factors =
                 [0, 1].map(|position| self.bit_field(sources[position], 0, 24, inst.op == Op::SMul24));
             self.salu(SMulI32, &factors)

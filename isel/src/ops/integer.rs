@@ -1,6 +1,7 @@
 //! Integer arithmetic of up to 32 bits.
 
 use rgcn_ir::{Flags, Inst, Op, Type, Value};
+use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::{self, *};
 use rgcn_isa::mir::Operand;
 
@@ -14,7 +15,11 @@ impl Lowering<'_> {
         }
         let [a, b, _] = inst.args;
         if self.is_vector(a) || self.is_vector(b) {
-            let special = if inst.ty == Type::I16 { self.short_operation(inst) } else { self.fused(inst) };
+            let special = match inst.ty {
+                Type::I16 => self.short_operation(inst),
+                Type::I32 => self.fused(inst).or_else(|| self.word_operation(inst)),
+                _ => None,
+            };
             if let Some(result) = special {
                 return self.define(value, result);
             }
@@ -72,7 +77,26 @@ impl Lowering<'_> {
             Op::UMax => (VMaxU16, [a, b]),
             _ => return None,
         };
-        self.has(opcode).then(|| self.valu_of(opcode, sources))
+        self.has(opcode).then(|| self.valu_folding(opcode, &sources, Modifiers::NONE))
+    }
+
+    /// The vector instruction for an operation on `i32`, which may select bytes or lanes of its operands.
+    pub fn word_operation(&mut self, inst: &Inst) -> Option<Operand> {
+        let [a, b, _] = inst.args;
+        let (opcode, sources) = match inst.op {
+            Op::Add => (VAddNcU32, [a, b]),
+            Op::Sub => (VSubNcU32, [a, b]),
+            Op::Shl => (VLshlrevB32, [b, a]),
+            Op::And => (VAndB32, [a, b]),
+            Op::Or => (VOrB32, [a, b]),
+            Op::Xor => (VXorB32, [a, b]),
+            Op::SMin => (VMinI32, [a, b]),
+            Op::SMax => (VMaxI32, [a, b]),
+            Op::UMin => (VMinU32, [a, b]),
+            Op::UMax => (VMaxU32, [a, b]),
+            _ => return None,
+        };
+        self.has(opcode).then(|| self.valu_folding(opcode, &sources, Modifiers::NONE))
     }
 
     /// A vector instruction on whole values.

@@ -3,9 +3,10 @@
 use rgcn_ir::{Element, Inst, Op, Value};
 use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::{self, *};
-use rgcn_isa::mir::Operand;
+use rgcn_isa::mir::{Bank, Operand};
 
 use crate::lowering::Lowering;
+use crate::values::Derived;
 
 fn packed_opcode(op: Op, element: Element) -> Option<Opcode> {
     Some(match (op, element) {
@@ -37,19 +38,30 @@ impl Lowering<'_> {
         let operands = self.function.operands(value);
         let mut sources = [Operand::None; 3];
         let mut negated = if inst.op == Op::FSub { 2 } else { 0 };
+        let mut mods = Modifiers::PACKED;
+        let is_shift = matches!(inst.op, Op::Shl | Op::LShr | Op::AShr);
         for (position, &operand) in operands.iter().enumerate() {
+            let position = if is_shift { 1 - position } else { position };
             let negation = self.defined_by(operand, Op::FNeg).filter(|_| operands.len() > 1);
             negated ^= u8::from(negation.is_some()) << position;
-            let source = self.operand(negation.map_or(operand, |negation| negation.args[0]));
-            let is_quieted = matches!(inst.op, Op::FMin | Op::FMax) && self.needs_quieting(inst, operand);
-            sources[position] = if is_quieted {
+            let pair = negation.map_or(operand, |negation| negation.args[0]);
+            sources[position] = if matches!(inst.op, Op::FMin | Op::FMax)
+                && self.needs_quieting(inst, operand)
+            {
+                let source = self.operand(pair);
                 self.valu_with(VPkMaxF16, &[source, source], Modifiers::PACKED)
-            } else {
+            } else if let Some((source, [low, high])) = self.swizzle(pair).filter(|_| operands.len() > 1) {
+                mods.op_sel |= u8::from(low) << position;
+                mods.op_sel_hi ^= u8::from(!high) << position;
                 source
+            } else if inst.ty.dwords() == 2 && self.operand(pair).constant().is_some() {
+                // A constant would fill only one element.
+                self.register(pair, Bank::Sgpr).into()
+            } else {
+                self.operand(pair)
             };
         }
         match inst.op {
-            Op::Shl | Op::LShr | Op::AShr => sources.swap(0, 1),
             Op::Canonicalize => sources[1] = sources[0],
             Op::Abs => {
                 sources[1] = self.valu_with(VPkSubI16, &[Operand::imm(0), sources[0]], Modifiers::PACKED)
@@ -57,9 +69,27 @@ impl Lowering<'_> {
             _ => {}
         }
         // Packed math keeps the negation of the high halves where others keep `abs`.
-        let mods = Modifiers::PACKED.with_neg(negated).with_abs(negated);
-        let result = self.valu_with(opcode, &sources[..opcode.srcs().len()], mods);
+        let result =
+            self.valu_with(opcode, &sources[..opcode.srcs().len()], mods.with_neg(negated).with_abs(negated));
         self.define(value, result);
+    }
+
+    /// The one source that both lanes of a built pair are in, and for each whether it is the high half there.
+    fn swizzle(&mut self, pair: Value) -> Option<(Operand, [bool; 2])> {
+        self.defined_by(pair, Op::Build)?;
+        let &[low, high] = self.function.operands(pair) else { return None };
+        if self.ty(low).bits() == 16 {
+            let [low, high] = [low, high].map(|lane| self.origin(lane));
+            return (low.0 == high.0).then_some((low.0, [low.1 == 16, high.1 == 16]));
+        }
+        let lane = Some(self.operand(low)).filter(|_| low == high)?;
+        let Some(register) = lane.vreg() else { return Some((lane, [false; 2])) };
+        let owner = self.mir.owner(register.first());
+        let index = (register.first() - owner.first()) as u8;
+        if index | 1 < owner.dwords() {
+            return Some((owner.part(index & !1, 2).into(), [index % 2 == 1; 2]));
+        }
+        Some((self.derived(Derived::LowOfPair(low), |this| this.pair([lane, Operand::Undef])), [false; 2]))
     }
 
     pub fn select_dot_product(&mut self, value: Value, inst: &Inst) {

@@ -20,7 +20,8 @@ const SPECIAL: [u32; 16] = [
 ];
 
 fn contents(random: &mut Random) -> Vec<u8> {
-    let mut dword = || if random.below(3) == 0 { SPECIAL[random.below(16) as usize] } else { random.next_u64() as u32 };
+    let mut dword =
+        || if random.below(3) == 0 { SPECIAL[random.below(16) as usize] } else { random.next_u64() as u32 };
     (0..BUFFER_DWORDS).flat_map(|_| dword().to_le_bytes()).collect()
 }
 
@@ -33,10 +34,17 @@ pub fn compare_kernels(module: &Module, object: &[u8], target: Target) -> Result
 }
 
 /// Pointers get seeded buffers, and each byte of any other argument is 3 or 0.
-fn compare(module: &Module, id: FunctionId, kernel: &Function, device: &mut Device, target: Target) -> Result<(), String> {
+fn compare(
+    module: &Module,
+    id: FunctionId,
+    kernel: &Function,
+    device: &mut Device,
+    target: Target,
+) -> Result<(), String> {
     let mut random = Random::named(&kernel.name);
     let mut interpreter = Interpreter::new(module);
-    let mut reference = interpret::Launch { strict: true, ..interpret::Launch::new(id, GRID, GROUP, target.wave_size()) };
+    let mut reference =
+        interpret::Launch { strict: true, ..interpret::Launch::new(id, GRID, GROUP, target.wave_size()) };
     let mut launch = Launch { allow_undefined_stores: true, ..Launch::new(&kernel.name, GRID, GROUP) };
     let mut buffers = Vec::new();
     for &param in kernel.params(Block::ENTRY) {
@@ -49,7 +57,11 @@ fn compare(module: &Module, id: FunctionId, kernel: &Function, device: &mut Devi
             Some(_) => {
                 let initial = contents(&mut random);
                 let address = interpreter.alloc(&initial);
-                buffers.push((address, device.alloc_at(address, &initial).map_err(|error| error.to_string())?, initial));
+                buffers.push((
+                    address,
+                    device.alloc_at(address, &initial).map_err(|error| error.to_string())?,
+                    initial,
+                ));
                 address.to_le_bytes().to_vec()
             }
             None => (0..kernel.ty(param).bytes()).map(|index| if index % 4 == 0 { 3 } else { 0 }).collect(),
@@ -62,11 +74,18 @@ fn compare(module: &Module, id: FunctionId, kernel: &Function, device: &mut Devi
 
     let mut changed = false;
     for (address, buffer, initial) in buffers {
-        let (expected, unknown, found) = (interpreter.read(address), interpreter.undefined_bits(address), device.read(buffer));
+        let (expected, unknown, found) =
+            (interpreter.read(address), interpreter.undefined_bits(address), device.read(buffer));
         let junk = |at: usize| device.undefined_bits(buffer).map_or(0, |bits| bits[at]);
-        if let Some(at) = (0..initial.len()).find(|&at| (expected[at] ^ found[at] | junk(at)) & !unknown[at] != 0) {
+        if let Some(at) =
+            (0..initial.len()).find(|&at| (expected[at] ^ found[at] | junk(at)) & !unknown[at] != 0)
+        {
             let dword = at & !3..(at & !3) + 4;
-            return Err(format!("byte {at} is in {:02x?}, not {:02x?}", &found[dword.clone()], &expected[dword]));
+            return Err(format!(
+                "byte {at} is in {:02x?}, not {:02x?}",
+                &found[dword.clone()],
+                &expected[dword]
+            ));
         }
         changed |= found != initial;
     }
