@@ -5,3 +5,4 @@ mod files;
 mod kernels;
 mod matrix;
 mod padding;
+mod random;

@@ -144,8 +144,11 @@ impl Generator {
         };
         let loads_special = opcode.format() == Format::Smem
             && inst.def_regs().any(|def| def.file == RegFile::Special && !def.overlaps(Reg::VCC));
-        let needs_sdwa = target.has(Feature::CvtFp8Vop1Bug) && opcode.has_sdwa(target) && opcode.name().ends_with("8");
- let is_allowed = !(needs_sdwa && !inst.mods.has_sdwa() || loads_special || is_early && inst.def_regs().any(overlaps));
+        let needs_sdwa =
+            target.has(Feature::CvtFp8Vop1Bug) && opcode.has_sdwa(target) && opcode.name().ends_with("8");
+        let is_allowed = !(needs_sdwa && !inst.mods.has_sdwa()
+            || loads_special
+            || is_early && inst.def_regs().any(overlaps));
         (is_allowed && Encoded::of(&inst, target).is_ok()).then_some(inst)
     }
 

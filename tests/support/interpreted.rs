@@ -34,7 +34,8 @@ pub fn parse(source: &str) -> Result<Module, String> {
 /// Runs every work-group of the trial. Panics if the module lacks its kernel.
 pub fn run(module: &Module, trial: &Trial, settings: Settings) -> Result<Run, Fault> {
     let given = &trial.launch;
-    let (kernel, _) = module.kernels().find(|(_, kernel)| kernel.name == given.kernel).expect("the trial's kernel");
+    let (kernel, _) =
+        module.kernels().find(|(_, kernel)| kernel.name == given.kernel).expect("the trial's kernel");
     let mut launch = Launch {
         dimensions: given.dimensions,
         global_offset: given.global_offset,
@@ -53,7 +54,6 @@ pub fn run(module: &Module, trial: &Trial, settings: Settings) -> Result<Run, Fa
             }
             Argument::Plain(Arg::Bytes(bytes)) => interpret::Argument::Bytes(bytes.clone()),
             Argument::Plain(Arg::Local(size)) => interpret::Argument::Local(*size),
-            Argument::Plain(other) => panic!("{other:?} belongs to one simulated device"),
         });
     }
     let summary = interpreter.run(&launch)?;

@@ -5,6 +5,7 @@ pub mod builds;
 pub mod cache;
 pub mod corpus;
 pub mod element;
+pub mod interpreted;
 pub mod kernels;
 pub mod llvm;
 pub mod paths;

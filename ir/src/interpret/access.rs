@@ -211,7 +211,9 @@ impl Port<'_, '_, '_> {
         let bits = eval::atomic(op, inst.ty, old.bits, operand.bits, self.wave.context.modes);
         Word {
             bits,
-            undefined: format.filter(|format| format.is_nan(bits)).map_or(0, pure::open_bits_of_nan),
+            undefined: format
+                .filter(|format| self.wave.context.launch.strict && format.is_nan(bits))
+                .map_or(0, pure::open_bits_of_nan),
         }
     }
 

@@ -8,6 +8,7 @@ mod access;
 mod cross_lane;
 mod dispatch;
 mod memory;
+mod order;
 mod pure;
 mod wave;
 
@@ -51,7 +52,8 @@ pub struct Launch {
     /// The most instructions that all waves together may run.
     pub step_limit: u64,
     /// Counts as undefined whatever may differ between correct compilations: approximate results,
-    /// those of floats with relaxing flags, and what a contended atomic operation returns.
+    /// those of floats with relaxing flags, the sign and payload of a NaN that arithmetic produces,
+    /// and what a contended atomic operation returns.
     pub strict: bool,
 }
 

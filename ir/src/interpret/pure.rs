@@ -160,7 +160,8 @@ fn scalar(context: &Context<'_>, inst: &Inst, from: Type, words: &[Word]) -> Res
     {
         undefined = all;
     }
-    if let Some(format) = Format::of(ty).filter(|_| !matches!(inst.op, Op::FNeg | Op::FAbs | Op::CopySign)) {
+    let opens_nans = context.launch.strict && !matches!(inst.op, Op::FNeg | Op::FAbs | Op::CopySign);
+    if let Some(format) = Format::of(ty).filter(|_| opens_nans) {
         for at in (0..ty.bits()).step_by(ty.lane_bits() as usize).filter(|at| format.is_nan(bits >> at)) {
             undefined |= open_bits_of_nan(format) << at;
         }

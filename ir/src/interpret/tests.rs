@@ -13,6 +13,7 @@ fn run(items: u32, declarations: &str, body: &str) -> Result<(Vec<Option<u32>>, 
     let out = interpreter.alloc(&vec![0; 4 * items as usize]);
     let mut launch = Launch::new(FunctionId::from_u32(0), [items, 1, 1], [items, 1, 1], 32);
     (launch.args, launch.step_limit) = (vec![Argument::pointer(out)], 100_000);
+    launch.strict = !body.contains("acquire");
     let summary = interpreter.run(&launch).map_err(|fault| fault.kind)?;
     let words = interpreter.read(out).chunks(4).zip(interpreter.undefined_bits(out).chunks(4));
     let word = |(bytes, marks): (&[u8], &[u8])| {
@@ -36,6 +37,13 @@ fn lanes_meet_at_a_join_and_wait_for_each_other_at_a_back_edge() {
         %done: i1 = icmp eq %n, %id\nbranch %done, exit, head(%next)\nexit:\n%all: i32 = ballot true\n\
         %high: i32 = shl %all, 8\n%result: i32 = or %high, %left";
     assert_eq!(results(3, "", body), [0x707, 0x706, 0x704]);
+}
+
+#[test]
+fn lanes_meet_after_a_cycle_with_two_entries() {
+    let body = "%odd: i1 = trunc %id\nbranch %odd, left, right\nleft:\nbranch true, exit, right\n\
+        right:\njump left\nexit:\n%result: i32 = ballot true";
+    assert_eq!(results(4, "", body), [15; 4]);
 }
 
 #[test]

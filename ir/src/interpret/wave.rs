@@ -1,13 +1,12 @@
 //! One wave: its registers, its calls, and the order in which its lanes run blocks.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 
 use super::dispatch::{Context, GAP, Group};
 use super::memory::{Arena, MAX_REGION, Region};
+use super::order::{Moment, Order};
 use super::{Fault, FaultKind, Word, Words, pure};
 use crate::{
     Block, Cfg, Edge, Function, FunctionId, Module, Op, ParameterKind, Position, Space, Terminator, Type,
@@ -30,7 +29,7 @@ struct Place {
 /// What is worked out once for a function.
 #[derive(Clone)]
 pub(super) struct Plan {
-    cfg: Rc<Cfg>,
+    order: Order,
     /// All values that reachable blocks define or use.
     pub values: Vec<Value>,
     places: SecondaryMap<Value, Place>,
@@ -43,7 +42,7 @@ pub(super) fn word_count(ty: Type) -> usize {
 
 impl Plan {
     pub fn new(module: &Module, function: &Function, wave_size: u32) -> Plan {
-        let cfg = Rc::new(Cfg::new(function));
+        let cfg = Cfg::new(function);
         let mut values = Vec::new();
         for &block in cfg.order() {
             let (insts, terminator) = (function.insts(block), function.terminator(block));
@@ -70,13 +69,9 @@ impl Plan {
             places[value] = Place { start: words, size, stride };
             words += size + stride * (wave_size as usize - 1);
         }
-        Plan { cfg, values, places, words }
+        Plan { order: Order::new(&cfg), values, places, words }
     }
 }
-
-/// When waiting lanes run: at their block's place in the order, or, after a back edge, at the end
-/// of its loop, inner loops first.
-type Moment = (u32, Reverse<u32>);
 
 /// A call in progress.
 pub(super) struct Frame<'a> {
@@ -120,11 +115,7 @@ impl Frame<'_> {
         for lane in lanes(mask) {
             self.set_params(edge.to, lane, &self.gather(self.function.args(edge), lane));
         }
-        let cfg = &self.plan.cfg;
-        let moment = match cfg.loop_headed_by(edge.to).filter(|&id| cfg.loop_contains(id, self.block)) {
-            Some(id) => (cfg.loops[id].blocks.end, Reverse(cfg.loops[id].depth)),
-            None => (cfg.index(edge.to), Reverse(0)),
-        };
+        let moment = self.plan.order.moment(self.block, edge.to);
         if mask != 0 {
             self.waiting.entry(moment).or_insert((edge.to, 0)).1 |= mask;
         }

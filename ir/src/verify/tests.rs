@@ -54,7 +54,8 @@ fn uses_must_be_dominated() {
 
 #[test]
 fn faults_that_text_cannot_spell_are_refused() {
-    let faults: [(fn(&mut Builder<'_>), &str); 4] = [
+    type Build = fn(&mut Builder<'_>);
+    let faults: [(Build, &str); 4] = [
         (|b| b.jump(Block::ENTRY, &[]), "leads to the entry"),
         (|b| b.jump(Block::from_u32(9), &[]), "does not exist"),
         (|b| b.ret(&[crate::Value::from_u32(9)]), "passes 1 values"),

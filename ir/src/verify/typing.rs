@@ -118,7 +118,7 @@ pub(super) fn check_immediate(inst: &Inst, operands: &[Type]) -> Verdict {
 fn is_dpp_control(control: u16) -> bool {
     match control {
         0x100 | 0x110 | 0x120 => false,
-        0x130..0x140 => control % 4 == 0,
+        0x130..0x140 => control.is_multiple_of(4),
         0x144..0x150 => false,
         _ => control < 0x170,
     }

@@ -92,7 +92,13 @@ pub fn pick<T: Copy>(random: &mut Random, items: &[T]) -> T {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(b: Builder<'a>, random: Random, target: Target, taste: Taste, callees: &'a [Callee]) -> Body<'a> {
+    pub fn new(
+        b: Builder<'a>,
+        random: Random,
+        target: Target,
+        taste: Taste,
+        callees: &'a [Callee],
+    ) -> Body<'a> {
         let mut ssa = Variables::default();
         let digest = ssa.declare(Type::I32);
         ssa.set(b.block, digest, b.function.constant(Type::I32, 1));

@@ -157,7 +157,8 @@ impl Body<'_> {
         let bound = self.with_spread(spread, |this| this.operand(Type::I32, 1));
         let bound = self.b.binary_const(Op::And, bound, most.into());
         let zero = self.word(0);
-        let counter = self.declare(zero, self.control.min(if spread == Spread::Group { spread } else { Spread::Steady }));
+        let counter = self
+            .declare(zero, self.control.min(if spread == Spread::Group { spread } else { Spread::Steady }));
         self.counters.push(counter);
         let [header, body, latch] = [(); 3].map(|()| self.b.function.add_block());
         self.b.jump(header, &[]);

@@ -61,14 +61,16 @@ impl Body<'_> {
             4 | 5 if target.has(Feature::DsPermute) => {
                 // Waves of 64 on RDNA permute within halves.
                 let (lane, choice) = (self.lane_id(), self.leaf(Type::I32));
-                let choice = self.b.binary_const(Op::And, choice, if target.has(Feature::Wave32) { 31 } else { 63 });
+                let choice =
+                    self.b.binary_const(Op::And, choice, if target.has(Feature::Wave32) { 31 } else { 63 });
                 let other = self.b.binary(Op::Xor, lane, choice);
                 let address = self.b.binary_const(Op::Shl, other, 2);
                 let op = self.pick(&[Op::BackPermute, Op::BackPermute, Op::Permute]);
                 self.b.binary(op, address, value)
             }
             6 if target.has(Feature::Permlane16) => {
-                let operands = [self.leaf(Type::I32), value, self.uniform(Type::I32), self.uniform(Type::I32)];
+                let operands =
+                    [self.leaf(Type::I32), value, self.uniform(Type::I32), self.uniform(Type::I32)];
                 let (op, controls) = (self.pick(&[Op::Permlane16, Op::PermlaneX16]), self.pick(&[0, 2]));
                 self.b.op_with_imm(op, Type::I32, &operands, controls)
             }
@@ -118,7 +120,8 @@ impl Body<'_> {
 
     fn dpp(&mut self, value: Value) -> Value {
         let amount = 1 + self.below(15);
-        let mut controls = vec![self.below(256), 0x100 + amount, 0x110 + amount, 0x120 + amount, 0x140, 0x141];
+        let mut controls =
+            vec![self.below(256), 0x100 + amount, 0x110 + amount, 0x120 + amount, 0x140, 0x141];
         if self.target.has(Feature::DppBroadcasts) {
             controls.extend([0x130 + amount / 4 * 4, 0x142, 0x143]);
         } else if self.target.has(Feature::Dpp8) {

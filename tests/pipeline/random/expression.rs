@@ -10,7 +10,8 @@ use rgcn_ir::{FloatCond, Inst, IntCond, Op, Type, Typing, Value};
 
 impl Body<'_> {
     pub fn expression(&mut self, ty: Type) -> Value {
-        let earlier = self.repeats.iter().enumerate().filter(|(_, each)| (each.1, each.2) == (ty, self.spread));
+        let earlier =
+            self.repeats.iter().enumerate().filter(|(_, each)| (each.1, each.2) == (ty, self.spread));
         let earlier = earlier.map(|(index, _)| index).collect();
         if let Some(index) = self.pick_any(earlier).filter(|_| self.chance(15)) {
             let resumed = std::mem::replace(&mut self.random, self.repeats[index].0.clone());
@@ -33,7 +34,8 @@ impl Body<'_> {
 
     fn node(&mut self, ty: Type, depth: u32) -> Value {
         if self.chance(8) {
-            let (cond, a, b) = (self.tree(Type::I1, depth.max(1)), self.operand(ty, depth), self.operand(ty, depth));
+            let (cond, a, b) =
+                (self.tree(Type::I1, depth.max(1)), self.operand(ty, depth), self.operand(ty, depth));
             self.b.select(cond, a, b)
         } else if ty == Type::I1 {
             self.condition(depth)
@@ -60,21 +62,33 @@ impl Body<'_> {
         if ty.is_vector() {
             let first = self.constant(ty.lane_type());
             let is_splat = self.chance(50);
-            let lanes: Vec<_> =
-                (0..ty.lanes()).map(|_| if is_splat { first } else { self.constant(ty.lane_type()) }).collect();
+            let lanes: Vec<_> = (0..ty.lanes())
+                .map(|_| if is_splat { first } else { self.constant(ty.lane_type()) })
+                .collect();
             return self.b.op(Op::Build, ty, &lanes);
         }
         let (noise, power) = (self.random.next_u64(), 1u64 << self.below(ty.bits()));
         let bits = match Format::of(ty) {
             Some(format) => {
                 let common = self.pick(&[0.0, 0.5, 1.0, 1.0, 2.0, 4.0, 3.0, 0.1, 255.0, 0.15915494309189532]);
-                let rare = [format.infinity(), format.nan(), 1, format.infinity() - 1, noise % format.infinity()];
+                let rare =
+                    [format.infinity(), format.nan(), 1, format.infinity() - 1, noise % format.infinity()];
                 let magnitude = if self.chance(85) { format.round(common) } else { self.pick(&rare) };
                 magnitude | if self.chance(30) { format.sign_bit() } else { 0 }
             }
             None => {
-                let small = [0, 1, u64::MAX, noise % 8, noise % 70, (noise % 20).wrapping_neg(), 0xff, 0xffff];
-                let large = [power, power - 1, power + 1, power.wrapping_neg(), noise, noise, noise >> 32, 0xff << (noise % 8 * 8)];
+                let small =
+                    [0, 1, u64::MAX, noise % 8, noise % 70, (noise % 20).wrapping_neg(), 0xff, 0xffff];
+                let large = [
+                    power,
+                    power - 1,
+                    power + 1,
+                    power.wrapping_neg(),
+                    noise,
+                    noise,
+                    noise >> 32,
+                    0xff << (noise % 8 * 8),
+                ];
                 if self.chance(50) { self.pick(&small) } else { self.pick(&large) }
             }
         };
@@ -94,16 +108,23 @@ impl Body<'_> {
     pub fn leaf(&mut self, ty: Type) -> Value {
         let spread = self.spread;
         let known = |this: &Self, values: &[(Value, Spread)]| -> Vec<Value> {
-            values.iter().filter(|each| each.1 <= spread && this.ty(each.0) == ty).map(|each| each.0).collect()
+            values
+                .iter()
+                .filter(|each| each.1 <= spread && this.ty(each.0) == ty)
+                .map(|each| each.0)
+                .collect()
         };
         if let Some(value) = self.pick_any(known(self, &self.recent)).filter(|_| self.chance(20)) {
             return value;
         }
-        let named = self.variables.iter().chain(&self.counters).filter(|each| each.ty == ty && each.spread <= spread);
+        let named =
+            self.variables.iter().chain(&self.counters).filter(|each| each.ty == ty && each.spread <= spread);
         if let Some(named) = self.pick_any(named.copied().collect()).filter(|_| self.chance(80)) {
             return self.get(named.variable);
         }
-        if let Some(value) = self.pick_any(known(self, &self.leaves)).filter(|_| ty == Type::I32 || self.chance(30)) {
+        if let Some(value) =
+            self.pick_any(known(self, &self.leaves)).filter(|_| ty == Type::I32 || self.chance(30))
+        {
             return value;
         }
         match ty {
@@ -205,7 +226,8 @@ impl Body<'_> {
             return if self.ty(source) == ty { source } else { self.b.cast(Op::Bitcast, ty, source) };
         }
         let longer = self.variables.iter().map(|named| named.ty);
-        let longer = longer.filter(|each| each.element() == ty.element() && each.lanes() > ty.lanes()).collect();
+        let longer =
+            longer.filter(|each| each.element() == ty.element() && each.lanes() > ty.lanes()).collect();
         let longer = self.pick_any(longer).or((!ty.is_vector()).then(|| ty.with_lanes(2)));
         if let Some(longer) = longer.filter(|_| !ty.is_vector() || self.chance(40)) {
             let (whole, lane) = (self.tree(longer, depth), self.below(longer.lanes() - ty.lanes() + 1));
@@ -218,7 +240,8 @@ impl Body<'_> {
             parts.push(if self.chance(200 / u64::from(ty.lanes() + 1)) {
                 self.clean_tree(ty.with_lanes(lanes), depth.min(1))
             } else {
-                let from = if self.chance(60) { ty.lanes() - left } else { self.below(ty.lanes() - lanes + 1) };
+                let from =
+                    if self.chance(60) { ty.lanes() - left } else { self.below(ty.lanes() - lanes + 1) };
                 self.b.op_with_imm(Op::Extract, ty.with_lanes(lanes), &[base], from)
             });
             left -= lanes;
@@ -242,9 +265,14 @@ impl Body<'_> {
             (Some(_), false) if ty == Type::I32 && from.bits() > 16 => self.pick(&[Op::FToS, Op::FToU]),
             (Some(format), false) => {
                 let is_signed = self.chance(50);
-                let limit = 2f64.powi((ty.bits() - u32::from(is_signed)) as i32).min(if from == Type::F16 { 6e4 } else { 2e19 });
+                let limit = 2f64.powi((ty.bits() - u32::from(is_signed)) as i32).min(if from == Type::F16 {
+                    6e4
+                } else {
+                    2e19
+                });
                 source = self.with_constant(Op::FMin, source, format.round(limit * 0.99));
-                source = self.with_constant(Op::FMax, source, format.round(if is_signed { -limit } else { 0.0 }));
+                source =
+                    self.with_constant(Op::FMax, source, format.round(if is_signed { -limit } else { 0.0 }));
                 if is_signed { Op::FToS } else { Op::FToU }
             }
         };
@@ -276,12 +304,16 @@ impl Body<'_> {
     fn arithmetic(&mut self, ty: Type, depth: u32) -> Value {
         let common: &[Op] = match ty.is_float() {
             true => &[Op::FAdd, Op::FAdd, Op::FSub, Op::FMul, Op::FMul, Op::Fma, Op::FNeg, Op::FAbs],
-            false => &[Op::Add, Op::Add, Op::Sub, Op::Mul, Op::And, Op::Or, Op::Xor, Op::Shl, Op::LShr, Op::AShr],
+            false => {
+                &[Op::Add, Op::Add, Op::Sub, Op::Mul, Op::And, Op::Or, Op::Xor, Op::Shl, Op::LShr, Op::AShr]
+            }
         };
         let wants_hardware = self.chance(self.taste.hardware);
         let suits = |op: &Op| match op.typing() {
             Typing::Same(class) => class.contains(ty) && self.is_testable(*op, ty, ty.lane_type()),
-            Typing::Fixed(result, &[first, ..]) => wants_hardware && result == ty && self.is_testable(*op, ty, first),
+            Typing::Fixed(result, &[first, ..]) => {
+                wants_hardware && result == ty && self.is_testable(*op, ty, first)
+            }
             _ => false,
         };
         let all: Vec<_> = Op::ALL.iter().copied().filter(suits).collect();
@@ -306,7 +338,9 @@ impl Body<'_> {
     /// Brings operands into the range where `op` has one result, and chooses its immediate.
     fn constrain(&mut self, op: Op, ty: Type, args: &mut [Value]) -> u32 {
         match op {
-            Op::Shl | Op::LShr | Op::AShr => args[1] = self.with_constant(Op::And, args[1], u64::from(ty.lane_bits()) - 1),
+            Op::Shl | Op::LShr | Op::AShr => {
+                args[1] = self.with_constant(Op::And, args[1], u64::from(ty.lane_bits()) - 1)
+            }
             Op::UDiv | Op::URem => args[1] = self.with_constant(Op::UMax, args[1], 1),
             Op::SDiv | Op::SRem => {
                 let is_negative = self.chance(40);
@@ -316,14 +350,21 @@ impl Body<'_> {
             }
             Op::CopySign => args[1] = self.clean(args[1]),
             // Targets differ in what these make of NaNs and of the signs of zeros.
-            Op::FMed3 | Op::CubeId | Op::CubeMa | Op::CubeSc | Op::CubeTc | Op::FMulLegacy | Op::PackRtzF16 => {
+            Op::FMed3
+            | Op::CubeId
+            | Op::CubeMa
+            | Op::CubeSc
+            | Op::CubeTc
+            | Op::FMulLegacy
+            | Op::PackRtzF16 => {
                 for arg in args {
                     *arg = self.clean(*arg);
                     *arg = self.with_constant(Op::FAdd, *arg, 0);
                 }
             }
             Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4 => {
-                let signs = if self.target.has(Feature::DotMixedSign) { self.below(4) } else { self.pick(&[0, 3]) };
+                let signs =
+                    if self.target.has(Feature::DotMixedSign) { self.below(4) } else { self.pick(&[0, 3]) };
                 return signs << 1 | self.below(2);
             }
             _ => {}

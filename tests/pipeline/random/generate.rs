@@ -5,8 +5,8 @@ use super::launch::{CELL, COUNTERS, INPUT_BYTES, KERNEL, POINTERS, SCALARS, SLIC
 use super::memory::{Kind, PLACE_ALIGN, Place, Shared};
 use rgcn_gpus::{Generation, Target};
 use rgcn_ir::{
-    Access, Block, Builder, Denormals, Global, GlobalId, GlobalPointer, IntCond, Kernel, Module, Op, Parameter,
-    ParameterKind, Space, StackSlot, Type, Value, text,
+    Access, Block, Builder, Denormals, Global, GlobalId, GlobalPointer, IntCond, Kernel, Module, Op,
+    Parameter, ParameterKind, Space, StackSlot, Type, Value, text,
 };
 use rgcn_tests::random::Random;
 
@@ -33,14 +33,18 @@ pub fn generate(seed: u64, target: Target) -> String {
     for index in 0..pick(&mut random, &[0, 0, 0, 1, 2]) {
         let id = module.add_function(&format!("helper{index}"));
         let is_convergent = random.below(2) == 0;
-        let taste = Taste { has_barriers: false, cross_lane: taste.cross_lane * u64::from(is_convergent), ..taste };
-        let usable: Vec<_> = callees.iter().filter(|each: &&Callee| is_convergent || !each.is_convergent).cloned().collect();
+        let taste =
+            Taste { has_barriers: false, cross_lane: taste.cross_lane * u64::from(is_convergent), ..taste };
+        let usable: Vec<_> =
+            callees.iter().filter(|each: &&Callee| is_convergent || !each.is_convergent).cloned().collect();
         let builder = Builder::new(&mut module.functions[id]);
-        let (params, results) = Body::new(builder, Random::new(random.next_u64()), target, taste, &usable).helper(globals);
+        let (params, results) =
+            Body::new(builder, Random::new(random.next_u64()), target, taste, &usable).helper(globals);
         callees.push(Callee { id, params, results, is_convergent });
     }
     let id = module.add_function(KERNEL);
-    shape.output = Body::new(Builder::new(&mut module.functions[id]), random, target, taste, &callees).kernel(shape, globals);
+    shape.output = Body::new(Builder::new(&mut module.functions[id]), random, target, taste, &callees)
+        .kernel(shape, globals);
     shape.comment() + &text::print(&module)
 }
 
@@ -118,7 +122,10 @@ impl Body<'_> {
     fn fill(&mut self, variables: u32, budget: u32) {
         for index in 0..variables {
             let ty = if index < 2 { Type::I32 } else { self.value_type() };
-            let spread = [Spread::Any, Spread::Steady].get(index as usize).copied().unwrap_or_else(|| self.any_spread());
+            let spread = [Spread::Any, Spread::Steady]
+                .get(index as usize)
+                .copied()
+                .unwrap_or_else(|| self.any_spread());
             let value = self.with_spread(spread, |this| {
                 if ty != Type::I1 && this.chance(60) { this.load(ty, 0) } else { this.tree(ty, 1) }
             });
@@ -149,7 +156,8 @@ impl Body<'_> {
         self.places.push(Place { base: slice, size: SLICE, kind: Kind::Slice });
         let table = self.b.function.global_addr(globals.table, Space::Constant);
         self.read_only(table, SLICE);
-        let params: Vec<_> = (0..=self.below(4)).map(|index| if index == 0 { Type::I32 } else { self.value_type() }).collect();
+        let params: Vec<_> =
+            (0..=self.below(4)).map(|index| if index == 0 { Type::I32 } else { self.value_type() }).collect();
         for &ty in &params {
             let value = self.param(ty);
             self.leaves.push((value, Spread::Any));
@@ -162,7 +170,8 @@ impl Body<'_> {
         let budget = 1 + self.below(7);
         self.fill(3, budget);
         let named = [self.digest, self.variables[0].variable, self.variables[2].variable];
-        let values: Vec<_> = named[..=self.below(3) as usize].iter().map(|&variable| self.get(variable)).collect();
+        let values: Vec<_> =
+            named[..=self.below(3) as usize].iter().map(|&variable| self.get(variable)).collect();
         let results: Vec<_> = values.iter().map(|&value| self.ty(value)).collect();
         self.b.function.results = results.clone();
         self.b.ret(&values);
@@ -177,7 +186,13 @@ impl Body<'_> {
         let pointers = POINTERS.map(|(name, ty)| {
             let read_only = name == "input" && no_alias;
             let name = name.to_owned();
-            kernel.parameters.push(Parameter { name, no_alias, read_only, pointee_align: PLACE_ALIGN, ..Parameter::of_type(ty) });
+            kernel.parameters.push(Parameter {
+                name,
+                no_alias,
+                read_only,
+                pointee_align: PLACE_ALIGN,
+                ..Parameter::of_type(ty)
+            });
             self.param(ty)
         });
         for ty in SCALARS {
@@ -226,12 +241,19 @@ impl Body<'_> {
 
     fn buffer(&mut self, base: Value, size: u32, offset: Value) -> Value {
         let format = if self.target.generation() >= Generation::Gfx10 { 0x3102_7000 } else { 0x2_7000 };
-        let parts = [self.b.cast(Op::Bitcast, Type::I32.with_lanes(2), base), self.word(size), self.word(format)];
+        let parts =
+            [self.b.cast(Op::Bitcast, Type::I32.with_lanes(2), base), self.word(size), self.word(format)];
         let descriptor = self.b.op(Op::Build, Type::DESCRIPTOR, &parts);
         self.b.op(Op::BufferPtr, Type::ptr(Space::Buffer), &[descriptor, offset])
     }
 
-    fn add_places(&mut self, shape: Shape, globals: Globals, pointers: [Value; 7], [local, item]: [Value; 2]) {
+    fn add_places(
+        &mut self,
+        shape: Shape,
+        globals: Globals,
+        pointers: [Value; 7],
+        [local, item]: [Value; 2],
+    ) {
         let [_, slices, _, _, input, table, lds] = pointers;
         let noise = self.b.binary_const(Op::Mul, item, 0x9e37_79b1);
         self.leaves.extend([(noise, Spread::Any); 3]);
@@ -251,10 +273,15 @@ impl Body<'_> {
             let input = self.buffer(input, INPUT_BYTES, zero);
             self.read_only(input, INPUT_BYTES);
             // A descriptor for each work-item needs a loop over the lanes.
-            let base = if self.chance(15) { self.buffer(base, SLICE, zero) } else { self.buffer(slices, shape.items() * SLICE, offset) };
+            let base = if self.chance(15) {
+                self.buffer(base, SLICE, zero)
+            } else {
+                self.buffer(slices, shape.items() * SLICE, offset)
+            };
             self.places.push(Place { base, size: SLICE, kind: Kind::Slice });
         }
-        let [fixed, dynamic] = [globals.slices, globals.dynamic_slices].map(|id| self.b.function.global_addr(id, Space::Local));
+        let [fixed, dynamic] =
+            [globals.slices, globals.dynamic_slices].map(|id| self.b.function.global_addr(id, Space::Local));
         for array in [fixed, self.pick(&[lds, dynamic])] {
             if self.chance(self.taste.memory + 10) {
                 let base = self.element(array, local, SLICE);
@@ -271,7 +298,8 @@ impl Body<'_> {
         let (local_id, first_item) = self.ids(shape);
         let item = self.b.binary(Op::Add, first_item, local_id);
         self.add_places(shape, globals, pointers, [local_id, item]);
-        let [local_cells, local_counters] = [globals.cells, globals.counters].map(|id| self.b.function.global_addr(id, Space::Local));
+        let [local_cells, local_counters] =
+            [globals.cells, globals.counters].map(|id| self.b.function.global_addr(id, Space::Local));
         let cells = vec![local_cells, local_cells, self.element(cells, first_item, CELL)];
         let fewest_items = (shape.items() - 1) % shape.group_items() + 1;
         let counts_locally = self.taste.has_barriers && self.taste.atomics > 0;
@@ -285,7 +313,8 @@ impl Body<'_> {
         self.fill(variables, budget);
         if counts_locally {
             self.synchronise();
-            let totals = self.b.load(Type::I64.with_lanes(COUNTERS), local_counters, Access::aligned(PLACE_ALIGN));
+            let totals =
+                self.b.load(Type::I64.with_lanes(COUNTERS), local_counters, Access::aligned(PLACE_ALIGN));
             self.observe(totals);
         }
         let size = self.write_results(out, item);
@@ -310,10 +339,12 @@ impl Body<'_> {
     /// Stores every variable, the digest, and the slices that the host cannot see.
     fn write_results(&mut self, out: Value, item: Value) -> u32 {
         let named: Vec<_> = self.variables.iter().map(|named| named.variable).chain([self.digest]).collect();
-        let hidden = |place: &Place| matches!(self.ty(place.base).space(), Some(Space::Local | Space::Private));
+        let hidden =
+            |place: &Place| matches!(self.ty(place.base).space(), Some(Space::Local | Space::Private));
         let hidden: Vec<_> = self.places.iter().copied().filter(hidden).collect();
         let room = |ty: Type| ty.bytes().next_multiple_of(4);
-        let size = named.iter().map(|&each| room(self.ssa.ty(each).unwrap())).sum::<u32>() + hidden.len() as u32 * SLICE;
+        let size = named.iter().map(|&each| room(self.ssa.ty(each).unwrap())).sum::<u32>()
+            + hidden.len() as u32 * SLICE;
         let size = size.next_multiple_of(PLACE_ALIGN);
         let (start, mut offset) = (self.element(out, item, size), 0);
         let mut write = |this: &mut Self, value: Value| {
@@ -323,10 +354,13 @@ impl Body<'_> {
         };
         for variable in named {
             let value = self.get(variable);
-            let value = if self.ty(value) == Type::I1 { self.resize(value, Type::I8) } else { self.clean(value) };
+            let value =
+                if self.ty(value) == Type::I1 { self.resize(value, Type::I8) } else { self.clean(value) };
             write(self, value);
         }
-        for (place, part) in hidden.iter().flat_map(|place| (0..SLICE).step_by(32).map(move |part| (place, part))) {
+        for (place, part) in
+            hidden.iter().flat_map(|place| (0..SLICE).step_by(32).map(move |part| (place, part)))
+        {
             let address = self.at(place.base, part);
             let value = self.b.load(Type::I32.with_lanes(8), address, Access::aligned(PLACE_ALIGN));
             write(self, value);

@@ -21,7 +21,8 @@ impl Body<'_> {
             }
             1 => {
                 let [a, b] = [a, b].map(|x| {
-                    let modifiers = self.pick::<&[Op]>(&[&[], &[Op::FNeg], &[Op::FAbs], &[Op::FAbs, Op::FNeg]]);
+                    let modifiers =
+                        self.pick::<&[Op]>(&[&[], &[Op::FNeg], &[Op::FAbs], &[Op::FAbs, Op::FNeg]]);
                     modifiers.iter().fold(x, |x, &op| self.b.unary(op, x))
                 });
                 let (product, c) = (self.b.binary(Op::FMul, a, b), self.leaf(ty));
@@ -40,7 +41,8 @@ impl Body<'_> {
             }
             _ => {
                 let other = self.pick(&FLOATS);
-                let convert = |this: &mut Self, x, to| if other == ty { x } else { this.b.cast(Op::FConvert, to, x) };
+                let convert =
+                    |this: &mut Self, x, to| if other == ty { x } else { this.b.cast(Op::FConvert, to, x) };
                 let [a, b, c] = [a, b, self.leaf(ty)].map(|x| convert(self, x, other));
                 let result = match self.pick(&[Op::FAdd, Op::FMul, Op::Fma]) {
                     Op::Fma => self.b.op(Op::Fma, other, &[a, b, c]),
@@ -65,12 +67,32 @@ impl Body<'_> {
                 let (up, down) = (self.with_constant(Op::Shl, a, amount), self.below(width));
                 let down = if self.chance(50) { amount } else { down.into() };
                 let shift = self.splat(ty, down);
-                self.b.binary_with(right, if down <= amount { Flags::EXACT } else { Flags::empty() }, up, shift)
+                self.b.binary_with(
+                    right,
+                    if down <= amount { Flags::EXACT } else { Flags::empty() },
+                    up,
+                    shift,
+                )
             }
             2 => {
-                let ops = [Op::Add, Op::Mul, Op::Xor, Op::And, Op::Or, Op::Sub, Op::SMin, Op::SMax, Op::UMin, Op::UMax];
+                let ops = [
+                    Op::Add,
+                    Op::Mul,
+                    Op::Xor,
+                    Op::And,
+                    Op::Or,
+                    Op::Sub,
+                    Op::SMin,
+                    Op::SMax,
+                    Op::UMin,
+                    Op::UMax,
+                ];
                 let (first, second, c) = (self.pick(&ops), self.pick(&ops), self.operand(ty, 0));
-                let inner = if self.chance(25) { self.with_constant(Op::Shl, a, amount) } else { self.b.binary(first, a, b) };
+                let inner = if self.chance(25) {
+                    self.with_constant(Op::Shl, a, amount)
+                } else {
+                    self.b.binary(first, a, b)
+                };
                 self.b.binary(second, inner, c)
             }
             3 => {
@@ -82,11 +104,18 @@ impl Body<'_> {
             4 => {
                 let kept = self.pick(&[7, 8, 15, 16, 22, 23, 24, 25, 31, 32, 33]).min(width - 1);
                 let [a, b] = [a, b].map(|x| self.with_constant(right, x, (width - kept).into()));
-                match self.pick(&[Op::Mul, Op::Mul, Op::Add, Op::Sub, Op::UDiv, Op::SDiv, Op::SRem, Op::URem]) {
+                match self.pick(&[Op::Mul, Op::Mul, Op::Add, Op::Sub, Op::UDiv, Op::SDiv, Op::SRem, Op::URem])
+                {
                     op @ (Op::Add | Op::Sub | Op::Mul) => {
                         let fits = if op == Op::Mul { 2 * kept < width } else { kept + 1 < width };
-                        let unsigned = if right == Op::LShr && op != Op::Sub { Flags::NUW } else { Flags::empty() };
-                        self.b.binary_with(op, if fits { Flags::NSW | unsigned } else { Flags::empty() }, a, b)
+                        let unsigned =
+                            if right == Op::LShr && op != Op::Sub { Flags::NUW } else { Flags::empty() };
+                        self.b.binary_with(
+                            op,
+                            if fits { Flags::NSW | unsigned } else { Flags::empty() },
+                            a,
+                            b,
+                        )
                     }
                     op => {
                         let odd = self.with_constant(Op::Or, b, 1);
@@ -97,17 +126,26 @@ impl Body<'_> {
             5 => {
                 let op = self.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem, Op::Mul]);
                 let noise = self.random.next_u64();
-                let divisor = self.pick(&[3, 7, 10, 1 << amount, noise & low, (noise % 50).wrapping_neg()]) & ty.lane_mask();
-                self.with_constant(op, a, if divisor == 0 || divisor == ty.lane_mask() { 641 } else { divisor })
+                let divisor = self.pick(&[3, 7, 10, 1 << amount, noise & low, (noise % 50).wrapping_neg()])
+                    & ty.lane_mask();
+                self.with_constant(
+                    op,
+                    a,
+                    if divisor == 0 || divisor == ty.lane_mask() { 641 } else { divisor },
+                )
             }
             6 => {
                 let amount = amount.max(1);
                 let b = self.pick(&[a, b]);
-                let (high, low) = (self.with_constant(Op::Shl, a, amount), self.with_constant(Op::LShr, b, u64::from(width) - amount));
+                let (high, low) = (
+                    self.with_constant(Op::Shl, a, amount),
+                    self.with_constant(Op::LShr, b, u64::from(width) - amount),
+                );
                 self.b.binary(Op::Or, high, low)
             }
             7 => {
-                let (nonzero, op) = (self.with_constant(Op::Or, a, 1 << amount), self.pick(&[Op::Ctlz, Op::Cttz]));
+                let (nonzero, op) =
+                    (self.with_constant(Op::Or, a, 1 << amount), self.pick(&[Op::Ctlz, Op::Cttz]));
                 self.b.push(Inst::new(op, ty, &[nonzero]).with_flags(Flags::NON_ZERO))
             }
             8 => {

@@ -62,7 +62,8 @@ impl Shape {
 
     pub fn of(text: &str) -> Shape {
         let line = text.lines().find(|line| line.starts_with("; grid")).expect("a comment with the launch");
-        let n: Vec<u32> = line.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse().ok()).collect();
+        let n: Vec<u32> =
+            line.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse().ok()).collect();
         Shape { grid: [n[0], n[1], n[2]], group: [n[3], n[4], n[5]], output: n[6] }
     }
 

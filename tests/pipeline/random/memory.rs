@@ -90,7 +90,11 @@ impl Body<'_> {
             let (cond, other) = (self.leaf(Type::I1), self.one_slice(ty));
             self.b.select(cond, value, other)
         } else if self.chance(8) && ty != Type::ptr(Space::Buffer) {
-            let via = if self.chance(50) || ty == Type::ptr(Space::Flat) { ty.as_int() } else { Type::ptr(Space::Flat) };
+            let via = if self.chance(50) || ty == Type::ptr(Space::Flat) {
+                ty.as_int()
+            } else {
+                Type::ptr(Space::Flat)
+            };
             let op = if via.is_ptr() { Op::SpaceCast } else { Op::Bitcast };
             let there = self.b.cast(op, via, value);
             self.b.cast(op, ty, there)
@@ -105,7 +109,8 @@ impl Body<'_> {
             return self.get(named.variable);
         }
         let is_flat = ty == Type::ptr(Space::Flat);
-        let suits = |base: &Value| if is_flat { self.space(*base) != Space::Buffer } else { self.ty(*base) == ty };
+        let suits =
+            |base: &Value| if is_flat { self.space(*base) != Space::Buffer } else { self.ty(*base) == ty };
         let slices = self.places.iter().filter(|place| place.kind == Kind::Slice).map(|place| place.base);
         let base = self.pick_any(slices.filter(suits).collect()).expect("a slice in that space");
         if is_flat { self.flatten(base) } else { base }
@@ -119,13 +124,17 @@ impl Body<'_> {
     }
 
     fn place(&mut self, writable: bool) -> Place {
-        let suits = |place: &&Place| if writable { place.kind != Kind::ReadOnly } else { place.kind == Kind::ReadOnly };
+        let suits = |place: &&Place| {
+            if writable { place.kind != Kind::ReadOnly } else { place.kind == Kind::ReadOnly }
+        };
         match self.pick_any(self.places.iter().filter(suits).copied().collect()).expect("a place") {
             place @ Place { kind: Kind::Slice, .. } => {
                 let ty = self.slice_type();
                 Place { base: self.slice(ty), ..place }
             }
-            place @ Place { kind: Kind::ReadOnly, .. } if self.chance(10) => Place { base: self.flatten(place.base), ..place },
+            place @ Place { kind: Kind::ReadOnly, .. } if self.chance(10) => {
+                Place { base: self.flatten(place.base), ..place }
+            }
             place => place,
         }
     }
@@ -164,7 +173,8 @@ impl Body<'_> {
             _ => {
                 let detour = if self.chance(50) { detour } else { u32::wrapping_neg(detour) };
                 let away = self.b.binary_const(Op::Add, offset, detour.into());
-                let (outside, back) = (self.advance(place.base, away, Op::SExt, none), self.word(fixed.wrapping_sub(detour)));
+                let (outside, back) =
+                    (self.advance(place.base, away, Op::SExt, none), self.word(fixed.wrapping_sub(detour)));
                 self.advance(outside, back, Op::SExt, none)
             }
         }
@@ -181,7 +191,11 @@ impl Body<'_> {
         }
         let mut access = Access::aligned(align);
         let is_read_only = place.kind == Kind::ReadOnly;
-        for (flag, percent) in [(Access::VOLATILE, 4), (Access::NONTEMPORAL, 4), (Access::INVARIANT, 20 * u64::from(is_read_only))] {
+        for (flag, percent) in [
+            (Access::VOLATILE, 4),
+            (Access::NONTEMPORAL, 4),
+            (Access::INVARIANT, 20 * u64::from(is_read_only)),
+        ] {
             if place.kind != Kind::Promotable && self.chance(percent) {
                 access = access.with(flag);
             }
@@ -275,7 +289,8 @@ impl Body<'_> {
         let op = self.pick(AtomicOp::ALL);
         let is_float = op >= AtomicOp::FAdd && !self.taste.flushes;
         let op = if op >= AtomicOp::FAdd && !is_float { AtomicOp::Add } else { op };
-        let floats = [Type::F32, Type::F32, Type::F64, Type::F16, Type::F16.with_lanes(2), Type::BF16.with_lanes(2)];
+        let floats =
+            [Type::F32, Type::F32, Type::F64, Type::F16, Type::F16.with_lanes(2), Type::BF16.with_lanes(2)];
         let ty = if is_float { self.pick(&floats) } else { self.pick(&INTS) };
         let place = self.place(true);
         let address = self.address(place, ty.bytes(), ty.bytes(), 1);
@@ -352,7 +367,9 @@ impl Body<'_> {
 
     /// A question about a pointer whose answer does not depend on where things are laid out.
     pub fn pointer_test(&mut self) -> Value {
-        let ty = Some(self.slice_type()).filter(|&ty| ty != Type::ptr(Space::Buffer)).unwrap_or(Type::ptr(Space::Flat));
+        let ty = Some(self.slice_type())
+            .filter(|&ty| ty != Type::ptr(Space::Buffer))
+            .unwrap_or(Type::ptr(Space::Flat));
         let (pointer, cond) = (self.slice(ty), self.leaf(Type::I1));
         let null = self.b.constant(ty, self.space(pointer).null());
         let maybe = self.b.select(cond, pointer, null);
@@ -373,7 +390,8 @@ impl Body<'_> {
     /// Gives a slice its first contents.
     pub fn add_slice(&mut self, base: Value, kind: Kind, seed: Value) {
         let ty = Type::I32.with_lanes(self.pick(&[2, 4, 8]));
-        let lanes: Vec<_> = (0..ty.lanes()).map(|lane| self.b.binary_const(Op::Add, seed, u64::from(lane) << 23)).collect();
+        let lanes: Vec<_> =
+            (0..ty.lanes()).map(|lane| self.b.binary_const(Op::Add, seed, u64::from(lane) << 23)).collect();
         let value = self.b.op(Op::Build, ty, &lanes);
         for offset in (0..SLICE).step_by(ty.bytes() as usize) {
             let address = self.at(base, offset);

@@ -38,19 +38,38 @@ fn name(seed: &u64) -> String {
 
 /// The buffers after a run on the interpreter, provided that no other result would be right.
 fn expected(text: &str, wave_size: u32) -> Result<Buffers, String> {
-    let module = interpreted::parse(text)?;
-    let settings = interpreted::Settings { wave_size, strict: true, step_limit: 2_000_000, layout: 0 };
-    let run = interpreted::run(&module, &Shape::of(text).trial(), settings).map_err(|fault| {
-        let line = fault.position.offset().map(|offset| text[..offset].lines().count());
-        format!("the interpreter stopped at line {}: {fault}", line.unwrap_or(0))
-    })?;
+    let run = interpret(text, Shape::of(text), wave_size, true)?;
     if run.summary.raced || run.summary.stored_undefined {
         return Err(format!("the kernel has more than one right result: {:?}", run.summary));
     }
     Ok(run.buffers)
 }
 
+fn interpret(text: &str, shape: Shape, wave_size: u32, strict: bool) -> Result<interpreted::Run, String> {
+    let settings = interpreted::Settings { wave_size, strict, step_limit: 20_000_000, layout: 0 };
+    interpreted::run(&interpreted::parse(text)?, &shape.trial(), settings).map_err(|fault| {
+        let line = fault.position.offset().map(|offset| text[..offset].lines().count());
+        format!("the interpreter stopped at line {}: {fault}", line.unwrap_or(0))
+    })
+}
+
+/// Runs the optimiser's output on the interpreter.
+fn compare_optimised(text: &str, expected: &Buffers, target: Target, build: Build) -> Result<(), String> {
+    let optimised = suite::guarded(|| {
+        let mut module = interpreted::parse(text)?;
+        let level = if build == Build::O0 { rgcn_opt::Level::O0 } else { rgcn_opt::Level::O2 };
+        rgcn_opt::Optimizer::default().run_module(&mut module, target, level).map_err(|e| e.to_string())?;
+        rgcn_ir::verify(&module).map_err(|e| e.to_string())?;
+        Ok(text::print(&module))
+    })?;
+    let shape = Shape::of(text);
+    shape.trial().compare(expected, &interpret(&optimised, shape, target.wave_size(), false)?.buffers)
+}
+
 fn compare(text: &str, expected: &Buffers, target: Target, build: Build) -> Result<(), String> {
+    if suite::list("RGCN_OPTIMISER_ONLY").is_some() {
+        return compare_optimised(text, expected, target, build);
+    }
     let mut trial = Shape::of(text).trial();
     trial.launch.reverse_waves = build == Build::O2;
     let code_object = build.compile(text.as_bytes(), target)?;
@@ -66,8 +85,10 @@ fn symptom(failure: &str) -> Vec<&str> {
 fn report(name: &str, text: &str, target: Target, build: Build, failure: String) -> String {
     let (mut text, mut failure) = (text.to_owned(), failure);
     if suite::list("RGCN_REDUCE").is_some() {
-        let fails = |text: &str| compare(text, &expected(text, target.wave_size()).ok()?, target, build).err();
-        text = reduce::reduce(&text, |text| fails(text).is_some_and(|why| symptom(&why) == symptom(&failure)));
+        let fails =
+            |text: &str| compare(text, &expected(text, target.wave_size()).ok()?, target, build).err();
+        text =
+            reduce::reduce(&text, |text| fails(text).is_some_and(|why| symptom(&why) == symptom(&failure)));
         failure = fails(&text).unwrap_or(failure);
     }
     let label = suite::label(target);
@@ -82,7 +103,8 @@ fn check(name: &str, targets: &[Target], text_for: impl Fn(Target) -> String) ->
         let text = text_for(target);
         let key = (text.clone(), target.wave_size());
         let expected = known.entry(key).or_insert_with(|| expected(&text, target.wave_size()));
-        let keep = |why| format!("{why} (kept as {})", paths::keep(&format!("random/{name}.rir"), &text).display());
+        let keep =
+            |why| format!("{why} (kept as {})", paths::keep(&format!("random/{name}.rir"), &text).display());
         let expected = expected.as_ref().map_err(keep)?;
         for build in Build::selected() {
             compare(&text, expected, target, build).map_err(|why| report(name, &text, target, build, why))?;
@@ -101,12 +123,17 @@ fn random_kernels_agree_with_the_interpreter() {
 fn kernels_that_once_failed_agree_with_the_interpreter() {
     let files = paths::files(&paths::repository().join("tests/pipeline/random/regressions"), "rir");
     let files = suite::sample(files, usize::MAX, |path| paths::stem(path));
-    suite::check_all(&files, |path| paths::stem(path), |path| {
-        let text = paths::read_text(path);
-        let named = text.lines().find_map(|line| line.strip_prefix("; targets "));
-        let targets = named.map_or_else(suite::all_targets, |labels| labels.split(' ').map(suite::target).collect());
-        check(&paths::stem(path), &targets, |_| text.clone())
-    });
+    suite::check_all(
+        &files,
+        |path| paths::stem(path),
+        |path| {
+            let text = paths::read_text(path);
+            let named = text.lines().find_map(|line| line.strip_prefix("; targets "));
+            let targets = named
+                .map_or_else(suite::all_targets, |labels| labels.split(' ').map(suite::target).collect());
+            check(&paths::stem(path), &targets, |_| text.clone())
+        },
+    );
 }
 
 #[test]
@@ -117,11 +144,18 @@ fn the_generator_covers_the_language_and_its_text_round_trips() {
         let module = interpreted::parse(&text).unwrap();
         assert_eq!(Shape::of(&text).comment() + &text::print(&module), text);
         for function in module.functions.values() {
-            ops.extend(function.blocks.keys().flat_map(|block| function.insts(block)).map(|&value| function[value].op));
+            ops.extend(
+                function
+                    .blocks
+                    .keys()
+                    .flat_map(|block| function.insts(block))
+                    .map(|&value| function[value].op),
+            );
             irreducible += u32::from(!Cfg::new(function).is_reducible());
         }
     }
-    let wanted = [Op::SRem, Op::FRem, Op::Dot4I8, Op::Dpp, Op::PermlaneX16, Op::CompareSwap, Op::MemMove, Op::Barrier];
+    let wanted =
+        [Op::SRem, Op::FRem, Op::Dot4I8, Op::Dpp, Op::PermlaneX16, Op::CompareSwap, Op::MemMove, Op::Barrier];
     assert!(wanted.iter().all(|op| ops.contains(op)) && ops.len() >= 120, "only {} operations", ops.len());
     assert!(irreducible >= 10, "only {irreducible} irreducible functions");
 }

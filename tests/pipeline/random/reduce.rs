@@ -61,7 +61,8 @@ fn sweep(best: &mut String, kind: usize, still_fails: &impl Fn(&str) -> bool) {
 }
 
 fn edits(module: &Module, kind: usize) -> Vec<(FunctionId, Edit)> {
-    let all_insts = module.functions.values().flat_map(|f| f.blocks.keys().flat_map(|b| f.insts(b)).map(|&v| f[v].op));
+    let all_insts =
+        module.functions.values().flat_map(|f| f.blocks.keys().flat_map(|b| f.insts(b)).map(|&v| f[v].op));
     let has_barriers = all_insts.into_iter().any(|op| op == Op::Barrier);
     let mut edits = Vec::new();
     for (id, function) in &module.functions {
@@ -72,7 +73,8 @@ fn edits(module: &Module, kind: usize) -> Vec<(FunctionId, Edit)> {
             for &value in function.params(block).iter().chain(function.insts(block)) {
                 let inst = &function[value];
                 let is_number = (inst.ty.is_int() || inst.ty.is_float()) && !is_constant(function, value);
-                let mut twins = function.operands(value).iter().filter(|&&operand| function.ty(operand) == inst.ty);
+                let mut twins =
+                    function.operands(value).iter().filter(|&&operand| function.ty(operand) == inst.ty);
                 edits.extend(
                     match kind {
                         // The interpreter would not miss a fence, but the hardware would.
@@ -91,7 +93,8 @@ fn edits(module: &Module, kind: usize) -> Vec<(FunctionId, Edit)> {
 }
 
 fn is_constant(function: &Function, value: Value) -> bool {
-    function[value].op == Op::Build && function.operands(value).iter().all(|&lane| function[lane].op == Op::Const)
+    function[value].op == Op::Build
+        && function.operands(value).iter().all(|&lane| function[lane].op == Op::Const)
 }
 
 fn apply<'a>(mut module: Module, edits: impl Iterator<Item = &'a (FunctionId, Edit)>) -> String {
@@ -100,11 +103,14 @@ fn apply<'a>(mut module: Module, edits: impl Iterator<Item = &'a (FunctionId, Ed
         let (function, (replacements, removed)) = (&mut module.functions[id], changes.entry(id).or_default());
         match edit {
             Edit::Decide(block, edge) => {
-                function.blocks[block].terminator = Terminator::Jump(function.terminator(block).edges()[edge]);
+                function.blocks[block].terminator =
+                    Terminator::Jump(function.terminator(block).edges()[edge]);
             }
             Edit::Remove(value) => drop(removed.insert(value)),
             Edit::Forward(value, other) => drop(replacements.insert(value, other)),
-            Edit::Fix(value, bits) => drop(replacements.insert(value, constant(function, function.ty(value), bits))),
+            Edit::Fix(value, bits) => {
+                drop(replacements.insert(value, constant(function, function.ty(value), bits)))
+            }
         }
     }
     for (id, (replacements, removed)) in changes {
@@ -152,7 +158,10 @@ fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, remove
             pending.extend(is_kept.then_some(value));
         }
         let terminator = &mut function.blocks[block].terminator;
-        terminator.edges_mut().iter_mut().for_each(|edge| edge.args.as_mut_slice(&mut function.lists).iter_mut().for_each(replace));
+        terminator
+            .edges_mut()
+            .iter_mut()
+            .for_each(|edge| edge.args.as_mut_slice(&mut function.lists).iter_mut().for_each(replace));
         let roots = match terminator {
             Terminator::Return(values) => values.as_mut_slice(&mut function.lists),
             Terminator::Branch { cond, .. } => std::slice::from_mut(cond),
@@ -168,7 +177,9 @@ fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, remove
             if function[value].op == Op::Param {
                 let block = Block::from_u32(function[value].imm());
                 let index = function.params(block).iter().position(|&param| param == value).unwrap();
-                pending.extend(cfg.predecessors(block).iter().map(|edge| function.args(edge.of(function))[index]));
+                pending.extend(
+                    cfg.predecessors(block).iter().map(|edge| function.args(edge.of(function))[index]),
+                );
             }
         }
     }
@@ -182,9 +193,11 @@ fn keep_only(function: &mut Function, cfg: &Cfg, live: &HashSet<Value>) {
         };
         for edge in cfg.predecessors(block) {
             let args = filter(function.args(edge.of(function)), function.params(block));
-            function.blocks[edge.from].terminator.edges_mut()[edge.index as usize] = function.edge(block, &args);
+            function.blocks[edge.from].terminator.edges_mut()[edge.index as usize] =
+                function.edge(block, &args);
         }
-        let [params, insts] = [function.params(block), function.insts(block)].map(|values| filter(values, values));
+        let [params, insts] =
+            [function.params(block), function.insts(block)].map(|values| filter(values, values));
         function.blocks[block].params = ValueList::from_slice(&params, &mut function.lists);
         function.blocks[block].insts = ValueList::from_slice(&insts, &mut function.lists);
     }
@@ -193,7 +206,10 @@ fn keep_only(function: &mut Function, cfg: &Cfg, live: &HashSet<Value>) {
 /// Drops the variables, functions and slots whose names occur only where they are defined.
 fn without_unused_symbols(text: &str) -> String {
     let words = |text: &str| -> Vec<String> {
-        text.split([' ', '\n', ',', '(', ')']).filter(|word| word.starts_with(['@', '$'])).map(str::to_owned).collect()
+        text.split([' ', '\n', ',', '(', ')'])
+            .filter(|word| word.starts_with(['@', '$']))
+            .map(str::to_owned)
+            .collect()
     };
     let (all, mut kept, mut skipping) = (words(text), String::new(), false);
     for line in text.lines() {
