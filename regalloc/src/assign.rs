@@ -99,6 +99,11 @@ pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
     [if has_descriptor(function, target) { DESCRIPTOR_SGPRS.into() } else { 0 }, 0, 0]
 }
 
+/// The budget if no spare register is needed.
+pub(crate) fn plain_budget(code: Code, demand: &Demand, stress: Stress) -> Budget {
+    Spares::default().budget(code.function, code.target, demand, stress)
+}
+
 fn has_descriptor(function: &Function, target: Target) -> bool {
     let inputs = function.info.inputs;
     (inputs.scratch || inputs.flat_scratch) && !target.has(Feature::ArchitectedScratch)
@@ -114,7 +119,7 @@ impl Assigner {
         trace: &mut Trace,
     ) -> Result<(), Error> {
         let Code { function, target, cfg, liveness } = code;
-        let plain = Spares::default().budget(function, target, demand, options.stress);
+        let plain = plain_budget(code, demand, options.stress);
         let mut spares = Spares::estimate(function, target, demand, options.stress, plain.most());
         loop {
             let budget = if spares.are_planned() {

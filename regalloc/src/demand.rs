@@ -39,6 +39,8 @@ pub(crate) struct Demand {
     pub dying_args: Vec<u32>,
     pub lives: Vec<Life>,
     pub wishes: Vec<Wish>,
+    /// For each bank and position, the registers that are in use ahead of that step or during it.
+    pub pressure: [Vec<u32>; 3],
     /// The most values that are live at once.
     pub peak: Counts,
     /// The most registers that one instruction needs for its own operands.
@@ -54,6 +56,8 @@ pub(crate) struct Demand {
     needed_params: Vec<u32>,
     agprs: WorkSet,
     counts: Counts,
+    /// What the instruction at hand needs while it runs.
+    during: Counts,
     block_peak: Counts,
 }
 
@@ -66,6 +70,7 @@ impl Demand {
         refill(&mut self.lives, dwords, Life::default());
         refill(&mut self.at_start, block_count, [0; 3]);
         refill(&mut self.block_peaks, block_count, [0; 3]);
+        self.pressure.iter_mut().for_each(|pressure| pressure.resize(code.liveness.steps.len(), 0));
         self.wishes.clear();
         (self.peak, self.floor) = ([0; 3], [1, 1, 0]);
         self.live.iter_mut().for_each(|set| set.reset(dwords));
@@ -106,7 +111,9 @@ impl Demand {
                     }
                 }
             }
-            self.block_peak = max_counts(self.block_peak, self.counts);
+            let pressure = max_counts(std::mem::take(&mut self.during), self.counts);
+            (0..3).for_each(|bank| self.pressure[bank][position as usize] = pressure[bank]);
+            self.block_peak = max_counts(self.block_peak, pressure);
         }
         for graph in Graph::BOTH {
             for binding in function.bindings(cfg.node(graph, block).params) {
@@ -251,7 +258,7 @@ impl Demand {
         if placement.is_early_clobber && !overwrites {
             during = self.counts;
         }
-        self.block_peak = max_counts(self.block_peak, [0, 1, 2].map(|bank| during[bank] + written[bank]));
+        self.during = [0, 1, 2].map(|bank| during[bank] + written[bank]);
     }
 
     /// Returns the dwords that are live afterwards.

@@ -11,6 +11,7 @@ mod constraints;
 mod demand;
 mod liveness;
 mod location;
+mod schedule;
 mod sets;
 #[cfg(test)]
 mod tests;
@@ -75,6 +76,9 @@ pub struct Allocator {
     cfg: cfg::Cfg,
     liveness: liveness::Liveness,
     demand: demand::Demand,
+    scheduler: schedule::Scheduler,
+    /// The order that the scheduler is making.
+    steps: Vec<liveness::Step>,
     affinities: affinity::Affinities,
     assigner: Box<assign::Assigner>,
     trace: check::Trace,
@@ -91,8 +95,11 @@ impl Allocator {
     ) -> Result<(), Error> {
         self.cfg.compute(function)?;
         self.liveness.compute(function, &self.cfg)?;
+        self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
+        if options.schedule {
+            self.schedule(function, target);
+        }
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
-        self.demand.compute(code);
         let wishes = if options.stress == Stress::Scatter { &[] } else { &self.demand.wishes[..] };
         self.affinities.compute(function, wishes, &self.demand.lives, target);
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
@@ -100,5 +107,18 @@ impl Allocator {
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;
         }
         Ok(())
+    }
+
+    fn schedule(&mut self, function: &Function, target: Target) {
+        let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
+        let budget = assign::plain_budget(code, &self.demand, Stress::None);
+        if self.scheduler.hoist_loads(code, &mut self.demand, &budget, &mut self.steps) {
+            self.adopt_schedule(function, target);
+        }
+    }
+
+    fn adopt_schedule(&mut self, function: &Function, target: Target) {
+        std::mem::swap(&mut self.liveness.steps, &mut self.steps);
+        self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
     }
 }

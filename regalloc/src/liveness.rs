@@ -21,6 +21,8 @@ pub(crate) const WAVE_EXIT: Step = u32::MAX;
 #[derive(Default)]
 pub(crate) struct Liveness {
     pub steps: Vec<Step>,
+    /// For each position, whether SCC is live ahead of it. The scheduler keeps it true until its last pass.
+    pub scc_is_live: Vec<bool>,
     /// The steps of each block. A block that the wave cannot reach has none.
     pub blocks: Vec<Span>,
     /// What is live into each block, parameters included, if no backward edge is taken.
@@ -37,6 +39,7 @@ impl Liveness {
     pub fn compute(&mut self, function: &Function, cfg: &Cfg) -> Result<(), Error> {
         let block_count = function.layout.len();
         self.steps.clear();
+        self.scc_is_live.clear();
         self.pool.clear();
         refill(&mut self.blocks, block_count, Span::default());
         self.defined.reset(function.dword_count());
@@ -54,6 +57,7 @@ impl Liveness {
             self.blocks[block as usize] = Span { start, end: self.steps.len() as u32 };
         }
         self.steps.reverse();
+        self.scc_is_live.reverse();
         let count = self.steps.len() as u32;
         self.blocks
             .iter_mut()
@@ -91,10 +95,10 @@ impl Liveness {
         self.live.iter_mut().for_each(WorkSet::clear);
         let mut scc_is_live = block.terminator.reads_scc();
 
-        self.steps.push(WAVE_EXIT);
+        self.push(WAVE_EXIT, scc_is_live);
         self.leave(function, cfg, Graph::Wave, position);
         self.walk_insts(function, Span { start: block.body.end, end: block.insts.end }, &mut scc_is_live);
-        self.steps.push(LANE_EXIT);
+        self.push(LANE_EXIT, scc_is_live);
         self.leave(function, cfg, Graph::Lane, position);
         self.walk_insts(function, Span { start: block.insts.start, end: block.body.end }, &mut scc_is_live);
         if scc_is_live {
@@ -111,6 +115,12 @@ impl Liveness {
             function.bindings(node.params).iter().for_each(|binding| self.defined.insert(binding.param));
         }
         Ok(())
+    }
+
+    #[inline]
+    fn push(&mut self, step: Step, scc_is_live: bool) {
+        self.steps.push(step);
+        self.scc_is_live.push(scc_is_live);
     }
 
     fn leave(&mut self, function: &Function, cfg: &Cfg, graph: Graph, block: u32) {
@@ -143,8 +153,8 @@ impl Liveness {
             if live_dwords == 0 && !(writes_scc && *scc_is_live) && !has_effects(function, inst) {
                 continue;
             }
-            self.steps.push(index as Step);
             *scc_is_live = *scc_is_live && !writes_scc || reads_scc(function, inst);
+            self.push(index as Step, *scc_is_live);
             if inst.op == Op::Copy {
                 self.read_copied(function, inst, live_dwords);
                 continue;
