@@ -226,11 +226,15 @@ impl<'a> Folder<'a> {
         self.function.append(self.block, inst, self.position)
     }
 
-    /// Flags are part of the comparison, so that sharing never adds a fact or takes one away.
+    /// Two instructions that differ only in their flags become one with the flags that both have.
     fn share(&mut self, inst: Inst) -> Value {
         let hash = table::hash(&inst);
-        let place = match self.memory.table.find(hash, |value| self.function[value] == inst) {
-            (_, Some(value)) if self.is_available(value) => return value,
+        let is_same = |value| self.function[value].with_flags(inst.flags) == inst;
+        let place = match self.memory.table.find(hash, is_same) {
+            (_, Some(value)) if self.is_available(value) => {
+                self.function.replace(value, inst.with_flags(inst.flags & self.inst(value).flags));
+                return value;
+            }
             (place, _) => place,
         };
         let known = self.derive(&inst);
