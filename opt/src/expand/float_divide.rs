@@ -156,7 +156,7 @@ impl Folder<'_> {
         }
         if ty == Type::F16 {
             let single = self.cast(Op::FConvert, Type::F32, a);
-            let root = self.unary(Op::HwSqrt, single);
+            let root = self.corrected_root(single);
             return self.cast(Op::FConvert, ty, root);
         }
         let is_relaxed = ty == Type::F32 && flags.contains(Flags::RELAXED);

@@ -1,0 +1,62 @@
+//! Each file in `files` holds kernels, a line that names a target, and what the kernels become there.
+//! `RGCN_BLESS=1` rewrites that part. The interpreter also runs the kernels before and after.
+
+use std::fs;
+use std::path::Path;
+
+use rgcn_ir::interpret::FaultKind;
+use rgcn_ir::text;
+
+use super::{assert_refines, interpret, optimized, parse, target};
+use crate::{Level, Optimizer};
+
+const SEPARATOR: &str = "; ======== on ";
+
+#[test]
+fn kernels_become_what_their_files_say() {
+    let (mut optimizer, mut count) = (Optimizer::default(), 0);
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("files")).unwrap() {
+        let path = entry.unwrap().path();
+        let contents = fs::read_to_string(&path).unwrap();
+        let (input, rest) = contents.split_once(SEPARATOR).unwrap();
+        let (name, expected) = rest.split_once('\n').unwrap();
+        let source = parse(input);
+        let [lowered, result] =
+            [Level::O0, Level::O2].map(|level| optimized(&mut optimizer, &source, target(name), level));
+        match interpret(&source) {
+            Ok(buffers) => {
+                [&lowered, &result].iter().for_each(|module| assert_refines(&source, &buffers, module))
+            }
+            Err(fault) => {
+                assert!(matches!(fault.kind, FaultKind::TargetDependent(_)), "{}: {fault}", path.display())
+            }
+        }
+        let mut kernels = result.clone();
+        kernels.functions = result.kernels().map(|(_, kernel)| kernel.clone()).collect();
+        let found = text::print(&kernels);
+        if std::env::var_os("RGCN_BLESS").is_some() {
+            fs::write(&path, format!("{input}{SEPARATOR}{name}\n{found}")).unwrap();
+        } else {
+            assert!(found == expected, "{} now becomes\n{found}", path.display());
+        }
+        count += 1;
+    }
+    assert!(count > 0);
+}
+
+#[test]
+fn recursion_is_an_error_at_the_call() {
+    let source = "rir 1\nkernel @k() {\ncall @a()\nreturn\n}\nfunction @a() {\ncall @b()\nreturn\n}\n\
+        function @b() {\ncall @a() ; again\nreturn\n}";
+    let error = Optimizer::default().run_module(&mut parse(source), target("gfx900"), Level::O2).unwrap_err();
+    assert!(error.message.contains("recursion") && error.message.contains("`a`"), "{error}");
+    assert!(source[error.position.offset().unwrap()..].starts_with("call @a() ; again"));
+}
+
+#[test]
+fn a_misaligned_atomic_is_an_error() {
+    let source =
+        "rir 1\nkernel @k(%p: ptr<global>) {\n%x: i32 = atomic add %p, 1 align(2) relaxed(agent)\nreturn\n}";
+    let error = Optimizer::default().run_module(&mut parse(source), target("gfx900"), Level::O2).unwrap_err();
+    assert!(error.message.contains("must be aligned"), "{error}");
+}
