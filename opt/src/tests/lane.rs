@@ -48,7 +48,7 @@ pub(super) fn run(function: &Function, arguments: &[u64], random: &mut Random) -
 
 /// Any result that is at most one unit from the true value.
 fn perturb(inst: Inst, operand: u64, nearest: u64, random: &mut Random) -> u64 {
-    let format = Format::of(inst.ty).unwrap();
+    let Some(format) = Format::of(inst.ty) else { return nearest };
     let is_normal = |bits| format.is_finite(bits) && !format.is_zero(bits) && !format.is_denormal(bits);
     let x = format.widen(operand);
     let truth = match inst.op {
