@@ -81,14 +81,19 @@ impl fmt::Display for Build {
     }
 }
 
-/// Compiles with this thread's compiler, so that state left over from another module shows. A panic comes
-/// back as an error.
+/// Compiles with this thread's compiler, so that state left over from another module shows, and passes
+/// the result through the static checker. A panic comes back as an error.
 pub fn compile(source: &[u8], options: &Options) -> Result<Vec<u8>, String> {
     thread_local!(static COMPILER: RefCell<Option<Compiler>> = const { RefCell::new(None) });
     suite::guarded(|| {
         let mut compiler = COMPILER.take().unwrap_or_default();
         let result = compiler.compile(Source::new(source), options);
         COMPILER.set(Some(compiler));
-        result.map(rgcn::CodeObject::into_bytes).map_err(|error| error.to_string())
+        let bytes = result.map_err(|error| error.to_string())?.into_bytes();
+        let object = rgcn_sim::CodeObject::parse(&bytes).map_err(|error| format!("internal error: {error}"))?;
+        match rgcn_check::check(&object).findings.first() {
+            Some(finding) => Err(format!("internal error: the static checker reports {}", finding.describe(&object))),
+            None => Ok(bytes),
+        }
     })
 }

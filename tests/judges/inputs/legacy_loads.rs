@@ -36,7 +36,7 @@ fn each_kernel_agrees_with_the_interpreter_and_uses_its_spaces_loads() {
                     false => output.noise(Element::U8, BYTES),
                 };
                 // The kernels only read LDS. One of them reads a variable that comes before the argument.
-                let mut random = Random::named(name);
+                let mut random = Random::new(1);
                 let lds_bytes =
                     device.object().kernel(name).map_or(0, |kernel| kernel.descriptor.lds_bytes() as usize)
                         + BYTES;
