@@ -50,7 +50,7 @@ pub(crate) fn write_module<D: Document>(
 pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
     const REQUIRED_KEYS: usize = 14;
     let Descriptor { info, resources, target } = *kernel;
-    let hidden = hidden_arguments(&info.hidden);
+    let hidden = hidden_arguments(&info.hidden, target);
     let arguments = info.arguments.len() + hidden.clone().count();
     let (has_agprs, has_wgp) = (target.has(Feature::Mfma), target.has(Feature::Wave32));
     let optional =
@@ -144,7 +144,10 @@ fn space_name(space: ArgumentSpace) -> &'static str {
 }
 
 /// The offset, size and kind of each hidden argument that a runtime must fill in.
-fn hidden_arguments(used: &HiddenArguments) -> impl Iterator<Item = (u32, u32, &'static str)> + Clone {
+fn hidden_arguments(
+    used: &HiddenArguments,
+    target: Target,
+) -> impl Iterator<Item = (u32, u32, &'static str)> + Clone {
     use hidden_offset::*;
     const LAUNCH: &[(u32, u32, &str)] = &[
         (BLOCK_COUNT, 4, "hidden_block_count_x"),
@@ -161,6 +164,7 @@ fn hidden_arguments(used: &HiddenArguments) -> impl Iterator<Item = (u32, u32, &
         (GLOBAL_OFFSET + 16, 8, "hidden_global_offset_z"),
         (GRID_DIMS, 2, "hidden_grid_dims"),
     ];
+    let has_apertures = used.apertures || used.any() && !target.has(Feature::ApertureRegisters);
     let optional = [
         used.printf_buffer.then_some((PRINTF_BUFFER, 8, "hidden_printf_buffer")),
         used.hostcall_buffer.then_some((HOSTCALL_BUFFER, 8, "hidden_hostcall_buffer")),
@@ -169,8 +173,8 @@ fn hidden_arguments(used: &HiddenArguments) -> impl Iterator<Item = (u32, u32, &
         used.default_queue.then_some((DEFAULT_QUEUE, 8, "hidden_default_queue")),
         used.completion_action.then_some((COMPLETION_ACTION, 8, "hidden_completion_action")),
         used.dynamic_lds_size.then_some((DYNAMIC_LDS_SIZE, 4, "hidden_dynamic_lds_size")),
-        used.apertures.then_some((PRIVATE_BASE, 4, "hidden_private_base")),
-        used.apertures.then_some((SHARED_BASE, 4, "hidden_shared_base")),
+        has_apertures.then_some((PRIVATE_BASE, 4, "hidden_private_base")),
+        has_apertures.then_some((SHARED_BASE, 4, "hidden_shared_base")),
         used.queue.then_some((QUEUE, 8, "hidden_queue_ptr")),
     ];
     let launch = if used.any() { LAUNCH } else { &[] };

@@ -164,6 +164,8 @@ impl Model {
                 | when(orders_local && matches!(space, Space::Local | Space::Flat), Pending::LDS);
             if orders_global && self.spans_caches() {
                 protocol.invalidations = self.invalidations();
+                // A load in flight could put old data back into the cache.
+                protocol.wait_after = protocol.wait_after | when(target.generation() < Gfx12, Pending::LOADS);
             }
         }
     }
