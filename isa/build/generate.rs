@@ -43,6 +43,23 @@ pub fn by_number(rows: &[Row]) -> String {
     format!("static BY_NUMBER: [&[Opcode]; Family::COUNT] = [{lists}];\n")
 }
 
+/// Every mnemonic in order, with each opcode that has it on some family.
+pub fn by_name(rows: &[Row]) -> String {
+    let names = |row: &Row| -> Vec<(String, String)> {
+        row.aliases
+            .iter()
+            .map(|alias| &alias.1)
+            .chain([&row.name])
+            .map(|name| (name.clone(), camel_case(&row.name)))
+            .collect()
+    };
+    let sorted: std::collections::BTreeSet<_> = rows.iter().flat_map(names).collect();
+    format!(
+        "static BY_NAME: &[(&str, Opcode)] = &[{}];\n",
+        join(sorted, |(name, variant)| format!("({name:?}, Opcode::{variant})"))
+    )
+}
+
 fn row(row: &Row) -> String {
     let mut flags: Vec<String> = row.properties.iter().map(|(name, _)| name.clone()).collect();
     flags.retain(|name| !VARYING.contains(&name.as_str()));

@@ -19,5 +19,8 @@ fn main() -> io::Result<()> {
     }
     let folder = env::var_os("OUT_DIR").ok_or_else(|| io::Error::other("OUT_DIR is not set"))?;
     fs::write(Path::new(&folder).join("opcode.rs"), generate::opcode_enum(&rows))?;
-    fs::write(Path::new(&folder).join("rows.rs"), generate::rows(&rows) + &generate::by_number(&rows))
+    fs::write(
+        Path::new(&folder).join("rows.rs"),
+        generate::rows(&rows) + &generate::by_number(&rows) + &generate::by_name(&rows),
+    )
 }

@@ -2,6 +2,23 @@
 
 use rgcn_gpus::{Generation, Target};
 
+/// The dependencies that `s_delay_alu` names, and the distances to its second instruction.
+pub(crate) const DELAYS: [&str; 12] = [
+    "NO_DEP",
+    "VALU_DEP_1",
+    "VALU_DEP_2",
+    "VALU_DEP_3",
+    "VALU_DEP_4",
+    "TRANS32_DEP_1",
+    "TRANS32_DEP_2",
+    "TRANS32_DEP_3",
+    "FMA_ACCUM_CYCLE_1",
+    "SALU_CYCLE_1",
+    "SALU_CYCLE_2",
+    "SALU_CYCLE_3",
+];
+pub(crate) const SKIPS: [&str; 6] = ["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"];
+
 /// How many operations `s_waitcnt` lets stay in flight, up to gfx11.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Waitcnt {
@@ -65,6 +82,22 @@ pub struct Depctr {
 impl Depctr {
     /// Waits for nothing: each field has its largest value.
     pub const NONE: Depctr = Depctr::unpack(u16::MAX);
+
+    pub(crate) const NAMES: [&str; 7] = [
+        "depctr_hold_cnt",
+        "depctr_sa_sdst",
+        "depctr_va_vdst",
+        "depctr_va_sdst",
+        "depctr_va_ssrc",
+        "depctr_va_vcc",
+        "depctr_vm_vsrc",
+    ];
+
+    /// In the order of [`Depctr::NAMES`].
+    pub(crate) fn fields(&mut self) -> [&mut u8; 7] {
+        let Depctr { hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc } = self;
+        [hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc]
+    }
 
     pub const fn unpack(simm16: u16) -> Depctr {
         let [low, high] = simm16.to_le_bytes();

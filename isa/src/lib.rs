@@ -12,6 +12,7 @@ pub mod mir;
 mod modifiers;
 mod opcode;
 mod operand;
+pub mod parse;
 mod print;
 pub mod program;
 mod reg;

@@ -95,6 +95,17 @@ bitflags! {
     }
 }
 
+/// The temporal hints of gfx12 for loads, stores and atomics. Zero and the reserved ones have no name here.
+pub(crate) const HINT_NAMES: [(&str, [&str; 8]); 3] = [
+    ("TH_LOAD_", ["", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", ""]),
+    ("TH_STORE_", ["", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"]),
+    ("TH_ATOMIC_", ["", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT", ""]),
+];
+pub(crate) const SCOPE_NAMES: [&str; 4] = ["CU", "SE", "DEV", "SYS"];
+pub(crate) const SELECT_NAMES: [&str; 7] =
+    ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+pub(crate) const UNUSED_NAMES: [&str; 3] = ["PAD", "SEXT", "PRESERVE"];
+
 /// The part of a register that SDWA reads or writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum SdwaSelect {

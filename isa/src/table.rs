@@ -1,6 +1,7 @@
 //! The rows of the instruction table, which the build script generates from `table/`.
 
 use rgcn_gpus::{Feature, Generation, Target};
+use smallvec::SmallVec;
 
 use crate::{Format, Matrix, MatrixInput, MatrixUnit, Opcode, OperandClass, OperandSpec, OperandType};
 
@@ -169,6 +170,19 @@ pub(crate) fn find(target: Target, format: Format, number: u32) -> Option<Opcode
     let first = opcodes.partition_point(|opcode| key(opcode) < (format, number));
     let candidates = opcodes[first..].iter().take_while(|opcode| key(opcode) == (format, number));
     candidates.copied().find(|opcode| opcode.is_available(target))
+}
+
+/// The target's opcodes that have a mnemonic, or failing that have it on other targets. If there are none, whether
+/// any target knows the mnemonic.
+pub(crate) fn named(name: &str, target: Target) -> Result<SmallVec<[Opcode; 2]>, bool> {
+    let first = BY_NAME.partition_point(|&(known, _)| known < name);
+    let all = BY_NAME[first..].iter().take_while(|&&(known, _)| known == name).map(|&(_, opcode)| opcode);
+    let mut opcodes: SmallVec<[Opcode; 2]> =
+        all.clone().filter(|opcode| opcode.is_available(target)).collect();
+    if opcodes.iter().any(|opcode| opcode.mnemonic(target) == name) {
+        opcodes.retain(|opcode| opcode.mnemonic(target) == name);
+    }
+    if opcodes.is_empty() { Err(all.count() > 0) } else { Ok(opcodes) }
 }
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));

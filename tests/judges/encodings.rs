@@ -1,7 +1,7 @@
 //! Every row of the instruction table, with each kind of operand and modifier, against LLVM's assembler.
 
 use rgcn_gpus::{Generation, Target};
-use rgcn_isa::{Inst, Opcode, decode, encode, samples};
+use rgcn_isa::{Encoded, Inst, Opcode, decode, encode, parse, samples};
 use rgcn_tests::tools::LLVM_MC;
 use rgcn_tests::{llvm, suite};
 
@@ -40,7 +40,10 @@ fn judge(inst: &Inst, target: Target, assembled: &Result<Vec<u8>, String>) -> Re
     if bytes != *assembled {
         return Err(format!("we encode {bytes:02x?} and LLVM {assembled:02x?}"));
     }
-    match decode(assembled, target) {
+    let text = inst.display(target).to_string();
+let parsed = parse::parse(&text, target).map_err(|error| format!("does not parse: {error}"))?;
+if Encoded::of(&parsed.inst, target) != Encoded::of(inst, target) { return Err(format!("parses as {}", parsed.inst.display(target))); }
+match decode(assembled, target) {
         Ok(decoded) if decoded == (*inst, bytes.len()) => Ok(()),
         Ok((decoded, size)) => Err(format!("decodes as {size} bytes of {}", decoded.display(target))),
         Err(error) => Err(error.to_string()),

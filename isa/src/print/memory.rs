@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Printer;
+use crate::modifiers::{HINT_NAMES, SCOPE_NAMES};
 use crate::table::{Family, VARIANT, Varying};
 use crate::{BufferAddressing, Cache, Format, MemoryKind, Operand, OperandClass};
 
@@ -105,20 +106,18 @@ impl Printer<'_, '_> {
 
     fn hint_and_scope(&mut self, kind: Option<MemoryKind>, bits: u8) -> fmt::Result {
         let (hint, scope) = (usize::from(bits & 7), usize::from(bits >> 3 & 3));
-        let (access, names) = match kind {
-            Some(MemoryKind::Atomic) => {
-                ("ATOMIC", ["", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT", ""])
-            }
-            Some(MemoryKind::Store) => ("STORE", ["", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"]),
-            _ => ("LOAD", ["", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", ""]),
-        };
+        let (prefix, names) = HINT_NAMES[match kind {
+            Some(MemoryKind::Atomic) => 2,
+            Some(MemoryKind::Store) => 1,
+            _ => 0,
+        }];
         let name =
             if (hint, scope) == (3, 3) && kind != Some(MemoryKind::Atomic) { "BYPASS" } else { names[hint] };
         if name.is_empty() {
             self.setting("th", hint as u8)?;
         } else {
-            write!(self.f, " th:TH_{access}_{name}")?;
+            write!(self.f, " th:{prefix}{name}")?;
         }
-        self.word_if(scope != 0, format_args!("scope:SCOPE_{}", ["CU", "SE", "DEV", "SYS"][scope]))
+        self.word_if(scope != 0, format_args!("scope:SCOPE_{}", SCOPE_NAMES[scope]))
     }
 }

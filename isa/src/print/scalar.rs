@@ -4,23 +4,8 @@ use std::fmt;
 
 use super::Printer;
 use crate::Opcode::*;
+use crate::immediates::{DELAYS, SKIPS};
 use crate::{Depctr, Waitcnt, hwreg_fields};
-
-const DELAYS: [&str; 12] = [
-    "NO_DEP",
-    "VALU_DEP_1",
-    "VALU_DEP_2",
-    "VALU_DEP_3",
-    "VALU_DEP_4",
-    "TRANS32_DEP_1",
-    "TRANS32_DEP_2",
-    "TRANS32_DEP_3",
-    "FMA_ACCUM_CYCLE_1",
-    "SALU_CYCLE_1",
-    "SALU_CYCLE_2",
-    "SALU_CYCLE_3",
-];
-const SKIPS: [&str; 6] = ["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"];
 
 impl Printer<'_, '_> {
     pub(super) fn scalar(&mut self) -> fmt::Result {
@@ -72,16 +57,9 @@ impl Printer<'_, '_> {
     }
 
     fn depctr(&mut self, immediate: u16) -> fmt::Result {
-        let (wait, max) = (Depctr::unpack(immediate), Depctr::NONE);
-        let counters = [
-            ("depctr_hold_cnt", wait.hold_cnt, max.hold_cnt),
-            ("depctr_sa_sdst", wait.sa_sdst, max.sa_sdst),
-            ("depctr_va_vdst", wait.va_vdst, max.va_vdst),
-            ("depctr_va_sdst", wait.va_sdst, max.va_sdst),
-            ("depctr_va_ssrc", wait.va_ssrc, max.va_ssrc),
-            ("depctr_va_vcc", wait.va_vcc, max.va_vcc),
-            ("depctr_vm_vsrc", wait.vm_vsrc, max.vm_vsrc),
-        ];
+        let (mut wait, mut max) = (Depctr::unpack(immediate), Depctr::NONE);
+        let (counts, maxima) = (wait.fields().map(|field| *field), max.fields().map(|field| *field));
+        let counters: [_; 7] = std::array::from_fn(|at| (Depctr::NAMES[at], counts[at], maxima[at]));
         self.counters(immediate, wait.pack() == immediate, &counters)
     }
 

@@ -6,10 +6,9 @@ use rgcn_gpus::Feature;
 
 use super::Printer;
 use crate::Opcode::*;
+use crate::modifiers::{SELECT_NAMES, UNUSED_NAMES};
 use crate::table::Family;
 use crate::{Dpp, Format, Matrix, MatrixInput, MatrixUnit, OperandSpec, Reg, Sdwa, layout};
-
-const SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
 
 impl Printer<'_, '_> {
     pub(super) fn vector(&mut self) -> fmt::Result {
@@ -193,11 +192,11 @@ impl Printer<'_, '_> {
     fn sdwa(&mut self, sdwa: Sdwa) -> fmt::Result {
         let is_fp8 = matches!(self.inst.opcode, VCvtF32Fp8 | VCvtF32Bf8 | VCvtPkF32Fp8 | VCvtPkF32Bf8);
         if !self.inst.opcode.is_compare() && !is_fp8 {
-            let unused = ["PAD", "SEXT", "PRESERVE"][sdwa.unused as usize];
-            write!(self.f, " dst_sel:{} dst_unused:UNUSED_{unused}", SELECTS[sdwa.dst as usize])?;
+            let unused = UNUSED_NAMES[sdwa.unused as usize];
+            write!(self.f, " dst_sel:{} dst_unused:UNUSED_{unused}", SELECT_NAMES[sdwa.dst as usize])?;
         }
         let mut sources = self.shown_sources().take(2).zip(sdwa.src);
-        sources.try_for_each(|(at, select)| write!(self.f, " src{at}_sel:{}", SELECTS[select as usize]))
+        sources.try_for_each(|(at, select)| write!(self.f, " src{at}_sel:{}", SELECT_NAMES[select as usize]))
     }
 
     fn dpp(&mut self, dpp: Dpp) -> fmt::Result {
