@@ -11,6 +11,9 @@ const FOREIGN_FORMATS: [(&[u8], &str); 4] = [
     (b"__CLANG_OFFLOAD_BUNDLE__", "an offload bundle"),
 ];
 
+#[cfg(feature = "llvm")]
+const FORMATS: &[rgcn_frontend::Format] = &[rgcn_llvm::BITCODE, rgcn_llvm::TEXT];
+
 /// A module in any supported format: LLVM IR as text or bitcode, or rgcn's own IR as text. The format is told
 /// by the contents.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +49,10 @@ impl<'a> Source<'a> {
 
     fn is_text(self) -> bool {
         #[cfg(feature = "llvm")]
-        return !rgcn_llvm::is_bitcode(self.bytes);
+        return FORMATS
+            .iter()
+            .find(|format| (format.recognizes)(self.bytes))
+            .is_none_or(|format| format.has_lines);
         #[cfg(not(feature = "llvm"))]
         true
     }
@@ -65,7 +71,7 @@ fn line_and_column(before: &[u8]) -> (u32, u32) {
 #[cfg(feature = "llvm")]
 #[derive(Clone, Debug)]
 pub struct Library {
-    contents: rgcn_llvm::Library,
+    contents: rgcn_frontend::Library,
     name: Option<String>,
 }
 
@@ -73,7 +79,7 @@ pub struct Library {
 impl Library {
     /// A library with these contents.
     pub fn new(contents: impl Into<Vec<u8>>) -> Library {
-        Library { contents: rgcn_llvm::Library::new(contents.into()), name: None }
+        Library { contents: rgcn_frontend::Library::new(contents.into()), name: None }
     }
 
     /// Gives the library a name, usually its file's, for errors to cite.
@@ -90,7 +96,7 @@ impl Library {
 #[derive(Default)]
 pub(crate) struct Readers {
     #[cfg(feature = "llvm")]
-    llvm: rgcn_llvm::Reader,
+    reader: Option<rgcn_frontend::Reader>,
 }
 
 impl Readers {
@@ -121,13 +127,18 @@ impl Readers {
         options: &Options,
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
-        let settings = rgcn_llvm::Options {
+        let settings = rgcn_frontend::Options {
             target: options.target.0,
             spir_address_spaces: options.address_spaces == crate::AddressSpaces::Spir,
             all_kernels: options.all_kernels,
         };
         let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
-        self.llvm.read(&[source.bytes], &libraries, &settings, module)
+        self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS)).read(
+            &[source.bytes],
+            &libraries,
+            &settings,
+            module,
+        )
     }
 
     #[cfg(not(feature = "llvm"))]

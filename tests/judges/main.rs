@@ -3,6 +3,7 @@
 //!
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
+mod bitcode;
 mod code_objects;
 mod encodings;
 mod inputs;

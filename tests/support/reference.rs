@@ -8,9 +8,9 @@ use rgcn_sim::Arg;
 
 /// A module as the LLVM reader gives it, before any pass. `legacy` reads it as old LLVM did.
 pub fn read(source: &[u8], target: Target, legacy: bool) -> Result<Module, String> {
-    let options = rgcn_llvm::Options { target, spir_address_spaces: legacy, all_kernels: legacy };
+    let options = rgcn_frontend::Options { target, spir_address_spaces: legacy, all_kernels: legacy };
     let mut module = Module::default();
-    rgcn_llvm::Reader::default()
+    rgcn_frontend::Reader::new(&[rgcn_llvm::BITCODE, rgcn_llvm::TEXT])
         .read(&[source], &[], &options, &mut module)
         .map_err(|error| error.to_string())?;
     Ok(module)

@@ -1,8 +1,8 @@
 //! Attribute groups and lists in bitcode.
 
 use super::{BlockPlace, Parser};
-use crate::fault::{Result, bail};
-use crate::syntax::{Align, Body, FunctionFacts, ParamFacts, Span};
+use rgcn_frontend::fault::{Result, bail};
+use rgcn_frontend::syntax::{Align, Body, FunctionFacts, ParamFacts, Span};
 
 const LIST: u32 = 2;
 const GROUP: u32 = 3;

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::instructions::{binary_op, comparison, element_pointer_flags};
 use super::{BlockPlace, Parser, signed};
-use crate::fault::Result;
-use crate::syntax::{CastOp, ConstantKind, Inst, Op, Ref, Span, TypeId, TypeKind, flag, result_type};
+use rgcn_frontend::fault::Result;
+use rgcn_frontend::syntax::{CastOp, ConstantKind, Inst, Op, Ref, Span, TypeId, TypeKind, flag, result_type};
 
 const SET_TYPE: u32 = 1;
 const NULL: u32 = 2;

@@ -3,8 +3,10 @@
 use super::module::VALUE_NAME;
 use super::stream::Entry;
 use super::{BlockPlace, Defined, Parser, block};
-use crate::fault::Result;
-use crate::syntax::{Body, Inst, Local, ParamFacts, Ref, Span, TypeId, apply_attachments, result_type};
+use rgcn_frontend::fault::Result;
+use rgcn_frontend::syntax::{
+    Body, Inst, Local, ParamFacts, Ref, Span, TypeId, apply_attachments, result_type,
+};
 
 const DECLARE_BLOCKS: u32 = 1;
 

@@ -1,8 +1,8 @@
 //! The record of each instruction. Operands go to [`Body::operands`] in the order that [`Op`] documents.
 
 use super::{Parser, signed};
-use crate::fault::{Result, bail};
-use crate::syntax::{
+use rgcn_frontend::fault::{Result, bail};
+use rgcn_frontend::syntax::{
     Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order, Ref, RmwOp,
     TypeId, TypeKind, flag,
 };
@@ -49,7 +49,7 @@ const UNSUPPORTED: [(u32, &str); 11] = [
     (57, "callbr"),
 ];
 
-/// The operation, its flags, and the type that [`crate::syntax::result_type`] calls `stated`.
+/// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls `stated`.
 type Parsed = (Op, u32, TypeId);
 
 /// The flags that the set bits of `field` stand for, from bit 0 on.

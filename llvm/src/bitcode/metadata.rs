@@ -2,8 +2,8 @@
 
 use super::stream::{Abbreviations, Stream};
 use super::{BlockPlace, Parser};
-use crate::fault::Result;
-use crate::syntax::{Body, ConstantKind, Item, MODULE_FLAGS, MetadataKind, Node, Span};
+use rgcn_frontend::fault::Result;
+use rgcn_frontend::syntax::{Body, ConstantKind, Item, MODULE_FLAGS, MetadataKind, Node, Span};
 
 const OLD_STRING: u32 = 1;
 const VALUE: u32 = 2;

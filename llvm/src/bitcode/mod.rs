@@ -1,7 +1,7 @@
 //! The parser for LLVM's bitcode, with typed or opaque pointers.
 //!
-//! [`BitcodeIndex::scan`] reads the module's tables and steps over function blocks by their lengths.
-//! [`BitcodeIndex::load`] parses one of them. The numbers of blocks and records are those of LLVM's
+//! `scan` reads the module's tables and steps over function blocks by their lengths.
+//! `load` parses one of them. The numbers of blocks and records are those of LLVM's
 //! `BitCodeFormat` document.
 
 mod attributes;
@@ -16,8 +16,9 @@ mod types;
 use hashbrown::HashMap;
 
 use self::stream::{Abbreviations, BlockPlace, Stream};
-use crate::fault::{Fault, Result, bail};
-use crate::syntax::{Body, MetadataKind, Ref, Span, SyncScope, TypeId, Unit};
+use rgcn_frontend::Options;
+use rgcn_frontend::fault::{Fault, Result, bail};
+use rgcn_frontend::syntax::{Body, MetadataKind, Ref, Span, SyncScope, TypeId, Unit};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
@@ -78,9 +79,8 @@ struct Tables {
     module_values: usize,
 }
 
-impl BitcodeIndex {
-    /// Fills `unit` from the module's tables.
-    pub fn scan(&mut self, source: &[u8], spir: bool, unit: &mut Unit) -> Result<()> {
+impl rgcn_frontend::Parser for BitcodeIndex {
+    fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> Result<()> {
         self.abbreviations.clear();
         self.tables.clear();
         let mut range = 0..source.len();
@@ -93,18 +93,19 @@ impl BitcodeIndex {
         {
             bail!(0, "malformed bitcode: the wrapper holds no bitcode");
         }
-        self.parse(source, unit, |parser| parser.file(range, spir))?;
+        self.parse(source, unit, |parser| parser.file(range, options.spir_address_spaces))?;
         self.abbreviations.keep();
         Ok(())
     }
 
-    /// Parses the function whose [`crate::syntax::Function::body`] is `number`.
-    pub fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
+    fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
         self.abbreviations.drop_recent();
         self.tables.metadata.drop_function();
         self.parse(source, unit, |parser| parser.function(number as usize, body))
     }
+}
 
+impl BitcodeIndex {
     fn parse(
         &mut self,
         source: &[u8],

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::stream::{Entry, Stream};
 use super::{BlockPlace, Defined, Parser, block};
-use crate::fault::{Result, bail, fault};
-use crate::syntax::{
+use rgcn_frontend::fault::{Result, bail, fault};
+use rgcn_frontend::syntax::{
     Align, ConstantKind, Convention, Definition, Function, Layout, Linkage, Ref, SyncScope, Variable,
     only_comments,
 };
@@ -154,7 +154,7 @@ impl<'a> Parser<'a> {
             let found = names.get(start..).and_then(|rest| rest.get(..len));
             name = found.ok_or_else(|| self.malformed("a name lies outside the table of names"))?;
         }
-        if self.unit.strings.len() + name.len() > crate::MAX_INPUT_BYTES
+        if self.unit.strings.len() + name.len() > rgcn_frontend::MAX_INPUT_BYTES
             || !name.is_empty() && self.unit.find(name).is_some()
         {
             return Err(self.malformed("names repeat"));
@@ -168,7 +168,7 @@ impl<'a> Parser<'a> {
             VARIABLE => {
                 let [flags, initializer, _, align, _, visibility, _, _, externally_initialized, ..] = fields;
                 let (ty, space) = match self.unit.types.kind(ty) {
-                    crate::syntax::TypeKind::Pointer(space) if flags & 2 == 0 => {
+                    rgcn_frontend::syntax::TypeKind::Pointer(space) if flags & 2 == 0 => {
                         (self.pointee(type_number)?, space)
                     }
                     _ => (ty, (flags >> 2) as u32),

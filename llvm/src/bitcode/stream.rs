@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::fault::{Fault, Result, fault};
-use crate::syntax::Span;
+use rgcn_frontend::fault::{Fault, Result, fault};
+use rgcn_frontend::syntax::Span;
 
 /// The most fields in one abbreviation. A literal field takes no bits, so without a limit a small input could
 /// stand for a huge one.

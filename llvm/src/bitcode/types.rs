@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{BlockPlace, Parser};
-use crate::fault::Result;
-use crate::syntax::TypeId;
+use rgcn_frontend::fault::Result;
+use rgcn_frontend::syntax::TypeId;
 
 const ENTRY_COUNT: u32 = 1;
 const VOID: u32 = 2;

@@ -5,7 +5,7 @@ use super::constants::starts_constant;
 use super::lexer::{Lexer, Token, unescape};
 use super::types::starts_type;
 use super::{Parser, Result, bail};
-use crate::syntax::{Align, Convention, FunctionFacts, Linkage, ParamFacts, TypeId};
+use rgcn_frontend::syntax::{Align, Convention, FunctionFacts, Linkage, ParamFacts, TypeId};
 
 /// The words before the type of a function or variable, or before a call's result type.
 pub(super) struct Prefix {

@@ -2,7 +2,7 @@
 
 use super::lexer::{Token, decimal, unescape};
 use super::{Parser, Result, bail, literals, shown};
-use crate::syntax::{
+use rgcn_frontend::syntax::{
     BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span, TypeId,
     TypeKind, result_type,
 };

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::lexer::{Token, decimal, unescape};
 use super::{Fault, Header, Names, Parser, Result, bail, fault, shown};
-use crate::syntax::{Body, Inst, Local, Ref, Span, TypeId, apply_attachments, result_type};
+use rgcn_frontend::syntax::{Body, Inst, Local, Ref, Span, TypeId, apply_attachments, result_type};
 
 /// What a local name stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,12 +2,12 @@
 
 use super::lexer::Token;
 use super::{Parser, Result, bail, shown};
-use crate::syntax::{
+use rgcn_frontend::syntax::{
     Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order, Ref, RmwOp,
     SyncScope, TypeId, flag,
 };
 
-/// The operation, its flags, and the type that [`crate::syntax::result_type`] calls `stated`.
+/// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls `stated`.
 type Parsed = (Op, u32, TypeId);
 
 impl Parser<'_> {

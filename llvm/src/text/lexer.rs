@@ -1,6 +1,8 @@
 //! Splits LLVM text into tokens, on borrowed bytes and without allocating. Lexing never fails: a byte that
 //! starts no token becomes [`Token::Invalid`], which no rule of the parser accepts.
 
+use memchr::{memchr, memchr2, memchr3};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Token {
     /// A keyword or a type such as `i32`.
@@ -91,6 +93,13 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     fn name_end(&self, mut index: usize) -> usize {
+        while let Some(&chunk) = self.source.get(index..).and_then(<[u8]>::first_chunk) {
+            let run = common_name_bytes(u64::from_le_bytes(chunk));
+            index += run;
+            if run < 8 {
+                break;
+            }
+        }
         while IN_NAME[usize::from(self.byte(index))] {
             index += 1;
         }
@@ -125,7 +134,7 @@ impl<'a> Lexer<'a> {
                     continue;
                 }
                 b';' => {
-                    at = find(self.source, at, |byte| byte == b'\n');
+                    at = find(self.source, at, b'\n');
                     continue;
                 }
                 b'/' if self.byte(at + 1) == b'*' => match self.block_comment_end(at) {
@@ -193,7 +202,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn quoted(&mut self, quote: usize, token: Token) {
-        match find(self.source, quote + 1, |byte| byte == b'"') {
+        match find(self.source, quote + 1, b'"') {
             end if end < self.source.len() => self.set(token, quote + 1..end, end + 1),
             _ => self.set(Token::Invalid, quote..quote + 1, quote + 1),
         }
@@ -214,44 +223,57 @@ impl<'a> Lexer<'a> {
 
     /// Skips from the current token, `open`, past the `close` that matches it, looking only at brackets,
     /// strings and comments. Returns `false` if there is none.
-    #[inline]
     pub fn skip_group(&mut self, open: u8, close: u8) -> bool {
-        let (mut at, mut depth) = (self.next, 1_usize);
-        while depth > 0 {
-            at = find(self.source, at, |b| {
-                (b == open) | (b == close) | (b == b'"') | (b == b';') | (b == b'/')
-            });
-            match self.source.get(at) {
-                None => return false,
-                Some(b'"') => at = find(self.source, at + 1, |byte| byte == b'"'),
-                Some(b';') => at = find(self.source, at, |byte| byte == b'\n'),
-                Some(b'/') if self.byte(at + 1) == b'*' => match self.block_comment_end(at) {
-                    Some(end) => at = end - 1,
-                    None => return false,
-                },
-                Some(&byte) => depth = depth + usize::from(byte == open) - usize::from(byte == close),
-            }
-            at += 1;
-        }
-        self.next = at;
+        let Some(end) = self.group_end(open, close) else { return false };
+        self.next = end;
         self.advance();
         true
     }
+
+    fn group_end(&self, open: u8, close: u8) -> Option<usize> {
+        let (source, mut at, mut depth) = (self.source, self.next, 1_usize);
+        while depth > 0 {
+            let bracket = at + memchr2(open, close, source.get(at..)?)?;
+            while let Some(offset) =
+                source.get(at..bracket).and_then(|before| memchr3(b'"', b';', b'/', before))
+            {
+                at += offset;
+                at = match source[at] {
+                    b'"' => find(source, at + 1, b'"') + 1,
+                    b';' => find(source, at, b'\n'),
+                    _ if self.byte(at + 1) == b'*' => self.block_comment_end(at)?,
+                    _ => at + 1,
+                };
+            }
+            // Otherwise the bracket was inside a string or a comment.
+            if at <= bracket {
+                depth = if source[bracket] == open { depth + 1 } else { depth - 1 };
+                at = bracket + 1;
+            }
+        }
+        Some(at)
+    }
 }
 
-/// The first index from `start` whose byte is `wanted`, or else the length. Whole chunks are tested without
-/// an early exit, which lets the compiler use vector instructions.
+/// The first index of `wanted` from `start` on, or else the length.
+#[inline]
+fn find(bytes: &[u8], start: usize, wanted: u8) -> usize {
+    bytes.get(start..).and_then(|rest| memchr(wanted, rest)).map_or(bytes.len(), |offset| start + offset)
+}
+
+/// How many of eight bytes, from the lowest, are letters, digits, `_`, `.` or `-`. It has no branch, because a
+/// loop over a name's bytes ends at a place that the processor cannot predict.
 #[inline(always)]
-fn find(bytes: &[u8], mut start: usize, wanted: impl Fn(u8) -> bool) -> usize {
-    const CHUNK: usize = 16;
-    while let Some(chunk) = bytes.get(start..).and_then(<[u8]>::first_chunk::<CHUNK>) {
-        if chunk.iter().fold(0, |any, &byte| any | u8::from(wanted(byte))) != 0 {
-            break;
-        }
-        start += CHUNK;
-    }
-    let rest = bytes.get(start..).unwrap_or_default();
-    rest.iter().position(|&byte| wanted(byte)).map_or(bytes.len(), |offset| start + offset)
+fn common_name_bytes(bytes: u64) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    // Adding to a byte below 128 carries into its top bit, and no further, exactly if it reaches a bound.
+    let within = |bytes: u64, low: u8, high: u8| {
+        (bytes + ONES * u64::from(0x80 - low)) ^ (bytes + ONES * u64::from(0x7f - high))
+    };
+    let ascii = bytes & (ONES * 0x7f);
+    let letters = within(ascii | (ONES * 0x20), b'a', b'z');
+    let wanted = letters | within(ascii, b'0', b'9') | within(ascii, b'-', b'.') | within(ascii, b'_', b'_');
+    ((!wanted | bytes) & (ONES * 0x80)).trailing_zeros() as usize / 8
 }
 
 /// The value of a run of decimal digits, if it fits.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::syntax::FloatKind;
+use rgcn_frontend::syntax::FloatKind;
 
 pub(super) type Limbs = SmallVec<[u64; 4]>;
 

@@ -2,7 +2,7 @@
 
 use super::lexer::{Lexer, Token, unescape};
 use super::{Parser, Result, bail};
-use crate::syntax::{Body, ConstantKind, Item, MetadataKind, Node, Span};
+use rgcn_frontend::syntax::{Body, ConstantKind, Item, MetadataKind, Node, Span};
 
 impl Parser<'_> {
     /// Skips `!7`, `!"text"`, `!{...}` or `!DIThing(...)`.

@@ -1,7 +1,7 @@
 //! The parser for LLVM's text form, from LLVM 3.8 on.
 //!
-//! [`TextIndex::scan`] reads the top level and steps over function bodies, attribute groups and metadata
-//! by their brackets. [`TextIndex::load`] parses one body, and then the attributes and metadata that it needs.
+//! `scan` reads the top level and steps over function bodies, attribute groups and metadata
+//! by their brackets. `load` parses one body, and then the attributes and metadata that it needs.
 
 mod attributes;
 mod constants;
@@ -11,15 +11,16 @@ mod lexer;
 mod literals;
 mod metadata;
 mod module;
+mod names;
 mod types;
 
-use std::hash::BuildHasher;
-
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::HashMap;
 
 use self::lexer::{Lexer, Token};
-use crate::fault::{Fault, Result, bail, fault, shown};
-use crate::syntax::{Body, MAX_NESTING, ParamFacts, Ref, Span, TypeId, Unit};
+use self::names::Names;
+use rgcn_frontend::Options;
+use rgcn_frontend::fault::{Fault, Result, bail, fault, shown};
+use rgcn_frontend::syntax::{Body, MAX_NESTING, ParamFacts, Ref, Span, TypeId, Unit};
 
 /// Where the parts of one text input are.
 #[derive(Default)]
@@ -54,9 +55,8 @@ struct Param {
     at: u32,
 }
 
-impl TextIndex {
-    /// Fills `unit` from the top level of `source`.
-    pub fn scan(&mut self, source: &[u8], spir: bool, unit: &mut Unit) -> Result<()> {
+impl rgcn_frontend::Parser for TextIndex {
+    fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> Result<()> {
         self.headers.clear();
         self.params.clear();
         self.named_types.clear();
@@ -64,48 +64,12 @@ impl TextIndex {
         self.attribute_groups.clear();
         self.metadata_nodes.clear();
         let start = if source.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
-        Parser::new(source, start, self, unit).module(spir)
+        Parser::new(source, start, self, unit).module(options.spir_address_spaces)
     }
 
-    /// Parses the function whose [`crate::syntax::Function::body`] is `number`.
-    pub fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
+    fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
         let header = self.headers[number as usize];
         Parser::new(source, header.rest, self, unit).function(header, body)
-    }
-}
-
-/// A map whose keys are runs of the source.
-struct Names<T> {
-    table: HashTable<(Span, T)>,
-    hasher: DefaultHashBuilder,
-}
-
-impl<T> Default for Names<T> {
-    fn default() -> Self {
-        Self { table: HashTable::new(), hasher: DefaultHashBuilder::default() }
-    }
-}
-
-impl<T: Copy> Names<T> {
-    fn clear(&mut self) {
-        self.table.clear();
-    }
-
-    #[inline]
-    fn hash(hasher: &DefaultHashBuilder, name: &[u8]) -> u64 {
-        let mut state = hasher.build_hasher();
-        std::hash::Hasher::write(&mut state, name);
-        std::hash::Hasher::finish(&state)
-    }
-
-    /// The entry for `name`, made by `new` if there is none.
-    #[inline]
-    fn entry(&mut self, source: &[u8], name: Span, new: impl FnOnce() -> T) -> &mut T {
-        let (text, hasher) = (name.of(source), &self.hasher);
-        let same = |entry: &(Span, T)| entry.0.of(source) == text;
-        let entry =
-            self.table.entry(Self::hash(hasher, text), same, |entry| Self::hash(hasher, entry.0.of(source)));
-        &mut entry.or_insert_with(|| (name, new())).into_mut().1
     }
 }
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::attributes::Prefix;
 use super::lexer::{Token, unescape};
 use super::{Header, Param, Parser, Result, bail, fault, shown};
-use crate::syntax::{
+use rgcn_frontend::syntax::{
     Align, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, Span, TypeId, Variable,
     only_comments,
 };

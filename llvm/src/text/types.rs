@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::lexer::{Token, decimal};
 use super::{Parser, Result, bail, fault};
-use crate::syntax::{TypeId, TypeKind};
+use rgcn_frontend::syntax::{TypeId, TypeKind};
 
 type TypeList = SmallVec<[TypeId; 16]>;
 

@@ -1,5 +1,6 @@
 //! The suites that read the folder of outside inputs.
 
+mod bitcode;
 mod cases;
 mod checker;
 mod code_objects;

@@ -2,7 +2,7 @@
 
 use super::Program;
 use crate::llvm;
-use crate::tools::CLANG;
+use crate::tools::{CLANG, CLANG_15};
 use rgcn_gpus::Target;
 use std::path::Path;
 
@@ -52,6 +52,15 @@ impl Program {
     /// LLVM's code for [`Program::ir`].
     pub fn llvm_code_object(&self, target: Target) -> Result<Vec<u8>, String> {
         llvm::code_object(llvm::without_kernel_twins(&self.ir(target)?).as_bytes(), target)
+    }
+
+    /// clang 15's bitcode, with typed pointers and no library linked.
+    pub fn typed_bitcode(&self, triple: &str, level: &str) -> Result<Vec<u8>, String> {
+        let standard = if self.language_version >= 20 { "-cl-std=CL2.0" } else { "-cl-std=CL1.2" };
+        let mut arguments = vec!["-x", "cl", standard, "-target", triple, "-nogpulib", level, "-w"];
+        arguments.extend(["-Xclang", "-no-opaque-pointers", "-c", "-emit-llvm", "-o", "-", "-"]);
+        arguments.extend(self.build_options.iter().map(String::as_str));
+        llvm::cached_run(CLANG_15, &arguments, self.source.as_bytes())
     }
 
     fn clang(&self, source: &str, processor: &str, extra: &[&str]) -> Result<String, String> {

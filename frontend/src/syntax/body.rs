@@ -4,7 +4,7 @@ use super::{FunctionFacts, MetadataKind, ParamFacts, Span, TypeId, Unit};
 
 /// An operand: a local value, a constant, or (where the operation says so) a block or member index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Ref(u32);
+pub struct Ref(u32);
 
 impl Ref {
     const CONSTANT: u32 = 1 << 31;
@@ -36,7 +36,7 @@ macro_rules! spelled {
     ($(#[$doc:meta])* $name:ident { $($variant:ident $text:literal)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum $name { $($variant),* }
+        pub enum $name { $($variant),* }
 
         #[allow(dead_code, reason = "not every enum is needed in every direction")]
         impl $name {
@@ -118,7 +118,7 @@ impl RmwOp {
 
 /// A `syncscope`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SyncScope {
+pub enum SyncScope {
     Thread,
     Wave,
     WorkGroup,
@@ -145,7 +145,7 @@ impl SyncScope {
 
 /// How an instruction touches memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Access {
+pub struct Access {
     pub align: Align,
     pub order: Order,
     pub scope: SyncScope,
@@ -159,7 +159,7 @@ impl Access {
 
 /// An alignment as bitcode holds it: its logarithm plus one, or 0 where none is stated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Align(u8);
+pub struct Align(u8);
 
 impl Align {
     pub const UNSTATED: Self = Self(0);
@@ -183,7 +183,7 @@ impl Align {
 }
 
 /// The bits of [`Inst::flags`].
-pub(crate) mod flag {
+pub mod flag {
     pub const NO_NANS: u32 = 1 << 1;
     pub const NO_INFS: u32 = 1 << 2;
     pub const NO_SIGNED_ZEROS: u32 = 1 << 3;
@@ -215,7 +215,7 @@ pub(crate) mod flag {
 
 /// An operation. Each comment lists the operands where they are not just values in LLVM's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Op {
+pub enum Op {
     Binary(BinaryOp),
     FNeg,
     Cast(CastOp),
@@ -303,7 +303,7 @@ impl Op {
 
 /// An instruction whose operands have passed [`super::result_type`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Inst {
+pub struct Inst {
     pub op: Op,
     pub flags: u32,
     /// The type of the result.
@@ -318,7 +318,7 @@ pub(crate) struct Inst {
 
 /// A parameter or an instruction's result.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Local {
+pub struct Local {
     pub ty: TypeId,
     /// The defining instruction, [`Local::PARAM`] or [`Local::UNDEFINED`].
     pub inst: u32,
@@ -331,7 +331,7 @@ impl Local {
 
 /// Metadata on an instruction or on the function, not read yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Attachment {
+pub struct Attachment {
     pub inst: Option<u32>,
     pub kind: MetadataKind,
     pub node: u32,
@@ -340,7 +340,7 @@ pub(crate) struct Attachment {
 /// A parser guarantees that every local is defined and that every block ends in its only terminator. It
 /// does not check that definitions dominate uses.
 #[derive(Default)]
-pub(crate) struct Body {
+pub struct Body {
     pub facts: FunctionFacts,
     /// Parameter `i` is local `i`.
     pub params: Vec<ParamFacts>,

@@ -4,7 +4,7 @@ use super::{Align, Attachment, Body, Span, TypeId, Unit, flag};
 use crate::fault::{Result, bail, shown};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct ParamFacts {
+pub struct ParamFacts {
     /// In [`Body::strings`].
     pub name: Span,
     pub no_alias: bool,
@@ -18,7 +18,7 @@ pub(crate) struct ParamFacts {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct FunctionFacts {
+pub struct FunctionFacts {
     pub max_work_group_size: Option<u32>,
     pub required_work_group_size: Option<[u32; 3]>,
     pub uniform_work_group_size: bool,
@@ -58,7 +58,7 @@ impl FunctionFacts {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum MetadataKind {
+pub enum MetadataKind {
     /// Its presence alone sets an instruction flag.
     Flag(u32),
     FpMath,
@@ -89,7 +89,7 @@ impl MetadataKind {
 
 /// An element of a metadata node.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Item {
+pub enum Item {
     /// The bits of an integer or a float.
     Number(u64),
     Text(Span),
@@ -97,10 +97,10 @@ pub(crate) enum Item {
     Other,
 }
 
-pub(crate) type Node = smallvec::SmallVec<[Item; 8]>;
+pub type Node = smallvec::SmallVec<[Item; 8]>;
 
 /// Reads a metadata node by the parser's own number for it, appending its texts to the given bytes.
-pub(crate) type ReadNode<'a> = dyn FnMut(u32, &mut Vec<u8>) -> Result<Node> + 'a;
+pub type ReadNode<'a> = dyn FnMut(u32, &mut Vec<u8>) -> Result<Node> + 'a;
 
 impl Body {
     /// Notes metadata on instruction `inst`, or on the function.
@@ -114,7 +114,7 @@ impl Body {
 }
 
 /// Turns the attachments into flags and facts. Metadata of an unexpected form is ignored.
-pub(crate) fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()> {
+pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()> {
     use {Item::Number, MetadataKind as Kind};
     for index in 0..body.attachments.len() {
         let Attachment { inst, kind, node } = body.attachments[index];
@@ -172,7 +172,7 @@ fn apply_to_function(body: &mut Body, kind: MetadataKind, items: &[Item]) {
 }
 
 /// The name of the list of module flags.
-pub(crate) const MODULE_FLAGS: &[u8] = b"llvm.module.flags";
+pub const MODULE_FLAGS: &[u8] = b"llvm.module.flags";
 
 impl Unit {
     pub fn apply_module_flag(&mut self, items: &[Item], strings: &[u8]) {

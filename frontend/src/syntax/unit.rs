@@ -7,13 +7,13 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::{Align, CastOp, Inst, MAX_NESTING, Op, Ref, Span, TypeId, Types};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Constant {
+pub struct Constant {
     pub ty: TypeId,
     pub kind: ConstantKind,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum ConstantKind {
+pub enum ConstantKind {
     /// An integer of up to 64 bits, zero-extended, or a float. With a vector type, every lane.
     Bits(u64),
     /// A wider integer: its low limbs in [`Unit::words`], and the sign that fills the rest.
@@ -44,7 +44,7 @@ pub(crate) enum ConstantKind {
 
 /// How a name binds between inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Linkage {
+pub enum Linkage {
     External,
     /// `weak`, `weak_odr` or `common`: exported, but gives way to another definition.
     Weak,
@@ -58,7 +58,7 @@ pub(crate) enum Linkage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Convention {
+pub enum Convention {
     Ordinary,
     Kernel,
     /// A graphics stage.
@@ -76,7 +76,7 @@ impl Convention {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Function {
+pub struct Function {
     pub ty: TypeId,
     pub convention: Convention,
     /// The parser's own number for the body, if there is one.
@@ -84,7 +84,7 @@ pub(crate) struct Function {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Variable {
+pub struct Variable {
     pub ty: TypeId,
     pub space: u32,
     pub align: Align,
@@ -94,7 +94,7 @@ pub(crate) struct Variable {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Definition {
+pub enum Definition {
     /// Mentioned but never declared, as tinygrad leaves intrinsics.
     Missing,
     Function(Function),
@@ -103,7 +103,7 @@ pub(crate) enum Definition {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Symbol {
+pub struct Symbol {
     /// In [`Unit::strings`]; empty for a numbered symbol.
     pub name: Span,
     pub linkage: Linkage,
@@ -125,7 +125,7 @@ impl Symbol {
 }
 
 #[derive(Default)]
-pub(crate) struct Unit {
+pub struct Unit {
     pub types: Types,
     pub code_object_version: Option<u8>,
     pub symbols: Vec<Symbol>,
@@ -233,7 +233,7 @@ impl Unit {
 }
 
 /// Whether assembly text holds nothing but white space and comments.
-pub(crate) fn only_comments(mut text: &[u8]) -> bool {
+pub fn only_comments(mut text: &[u8]) -> bool {
     loop {
         let end: &[u8] = match text.trim_ascii_start() {
             [] => return true,

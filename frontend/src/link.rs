@@ -247,7 +247,9 @@ impl<'a> Linker<'a> {
     /// A name that no other definition has.
     fn name_of(&self, id: SymbolId) -> String {
         let (unit, symbol) = self.units.symbol(id);
+        // A symbol table cannot hold a zero byte, and LLVM reads a leading 1 as "do not mangle".
         let name = String::from_utf8_lossy(unit.name(id.symbol));
+        let name = name.strip_prefix('\u{1}').unwrap_or(&name).replace('\0', "\u{fffd}");
         let is_kernel =
             matches!(symbol.definition, Definition::Function(f) if f.convention == Convention::Kernel);
         if name.is_empty() {
@@ -255,7 +257,7 @@ impl<'a> Linker<'a> {
         } else if id.unit != 0 && symbol.linkage == Linkage::Internal && !is_kernel {
             format!("{name}.{}", id.unit)
         } else {
-            name.into_owned()
+            name
         }
     }
 

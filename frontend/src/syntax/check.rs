@@ -7,7 +7,7 @@ use crate::fault::{Fault, Result, fault};
 /// Checks an operation and returns the type of its result. `stated` is the type that the input gives for
 /// a cast, `load`, `phi`, `call` or `alloca`, and for `ret` the function's result.
 #[inline]
-pub(crate) fn result_type(
+pub fn result_type(
     unit: &mut Unit,
     locals: &[Local],
     op: Op,

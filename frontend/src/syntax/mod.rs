@@ -11,19 +11,19 @@ mod layout;
 mod types;
 mod unit;
 
-pub(crate) use body::*;
-pub(crate) use check::result_type;
-pub(crate) use facts::*;
-pub(crate) use layout::*;
-pub(crate) use types::*;
-pub(crate) use unit::*;
+pub use body::*;
+pub use check::result_type;
+pub use facts::*;
+pub use layout::*;
+pub use types::*;
+pub use unit::*;
 
 /// The deepest nesting of types and of constants. It bounds all recursion in this crate.
-pub(crate) const MAX_NESTING: u32 = 100;
+pub const MAX_NESTING: u32 = 100;
 
 /// A run of entries in some pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Span {
+pub struct Span {
     pub start: u32,
     pub len: u32,
 }

@@ -7,12 +7,12 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::{Layout, MAX_NESTING, Span};
 
 /// The widest integer type.
-pub(crate) const MAX_INT_BITS: u32 = 1 << 16;
+pub const MAX_INT_BITS: u32 = 1 << 16;
 /// Types of this many bytes or more count as having no size, which keeps offset arithmetic from overflowing.
 const MAX_SIZE: u64 = 1 << 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct TypeId(u32);
+pub struct TypeId(u32);
 
 impl TypeId {
     pub const VOID: Self = Self(0);
@@ -32,7 +32,7 @@ impl TypeId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum FloatKind {
+pub enum FloatKind {
     Half,
     BFloat,
     Float,
@@ -50,7 +50,7 @@ impl FloatKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum TypeKind {
+pub enum TypeKind {
     Void,
     Label,
     Metadata,
@@ -82,7 +82,7 @@ pub(crate) enum TypeKind {
 
 /// How a type lies in memory and in registers.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Shape {
+pub struct Shape {
     /// The distance between array elements.
     pub size: u64,
     pub align: u64,
@@ -99,7 +99,7 @@ enum Measure {
 }
 
 #[derive(Default)]
-pub(crate) struct Types {
+pub struct Types {
     pub layout: Layout,
     kinds: Vec<TypeKind>,
     measures: Vec<Measure>,

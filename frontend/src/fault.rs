@@ -2,9 +2,9 @@
 
 /// What is wrong, and at which byte of the input. Boxed, so that results stay in registers.
 #[derive(Debug)]
-pub(crate) struct Fault(pub Box<(u32, String)>);
+pub struct Fault(pub Box<(u32, String)>);
 
-pub(crate) type Result<T> = std::result::Result<T, Fault>;
+pub type Result<T> = std::result::Result<T, Fault>;
 
 impl Fault {
     #[cold]
@@ -15,19 +15,21 @@ impl Fault {
 }
 
 /// Builds a [`Fault`] at a byte offset from a format string.
-macro_rules! fault {
+#[macro_export]
+macro_rules! fault_at {
     ($at:expr, $($message:tt)*) => { $crate::fault::Fault::new($at, format_args!($($message)*)) };
 }
 
 /// Returns a [`Fault`] from the enclosing function.
-macro_rules! bail {
+#[macro_export]
+macro_rules! bail_at {
     ($($arguments:tt)*) => { return Err($crate::fault::fault!($($arguments)*)) };
 }
 
-pub(crate) use {bail, fault};
+pub use {bail_at as bail, fault_at as fault};
 
 /// Input bytes as a message shows them: lossily decoded, escaped, and cut short.
-pub(crate) fn shown(bytes: &[u8]) -> String {
+pub fn shown(bytes: &[u8]) -> String {
     const LONGEST: usize = 120;
     let mut text = String::new();
     for c in String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]).chars() {

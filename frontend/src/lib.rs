@@ -1,0 +1,249 @@
+//! What the readers of LLVM IR and SPIR-V share: linking, and the lowering to rgcn's IR.
+//!
+//! Internal to rgcn: this crate has no stable interface.
+//!
+//! A [`Parser`] indexes an input, and parses single functions on demand, into the flat form of [`syntax`], which
+//! has LLVM's types and operations. `link` starts from the kernels and queues whatever they reach, and `lower`
+//! turns each function into IR.
+
+pub mod fault;
+mod link;
+mod lower;
+pub mod syntax;
+
+use std::sync::Arc;
+
+use rgcn_gpus::Target;
+use rgcn_ir::{Error, Function, Global, Module, Position, Space};
+
+use crate::fault::{Fault, bail};
+use crate::link::{Linker, Links, SymbolId, Units, Work};
+use crate::lower::Lowerer;
+use crate::syntax::{Body, Definition, Unit};
+
+/// The largest input. Offsets and indices into one then fit 31 bits.
+pub const MAX_INPUT_BYTES: usize = 1 << 28;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub target: Target,
+    /// Reads address spaces by SPIR's numbers. A `spir` triple implies it.
+    pub spir_address_spaces: bool,
+    /// Treats every `void` function of an input as a kernel.
+    pub all_kernels: bool,
+}
+
+/// A module whose functions and variables are read only if an input needs them. A [`Reader`] keeps the index of
+/// a library for as long as each compilation passes it, or a clone of it.
+#[derive(Clone)]
+pub struct Library(Arc<[u8]>);
+
+impl Library {
+    pub fn new(bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self(bytes.into())
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Library {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Library({} bytes)", self.0.len())
+    }
+}
+
+/// A kind of input.
+pub struct Format {
+    pub recognizes: fn(&[u8]) -> bool,
+    /// Whether a position in it is worth turning into a line and a column.
+    pub has_lines: bool,
+    pub parser: fn() -> Box<dyn Parser>,
+}
+
+/// Reads one input of some format, and remembers where its functions are.
+pub trait Parser: Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe {
+    /// Forgets any earlier input and fills `unit`, which is empty.
+    fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> fault::Result<()>;
+
+    /// Fills `body`, which is empty, with the function whose [`syntax::Function::body`] is `number`.
+    fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> fault::Result<()>;
+}
+
+/// The index of one input or library.
+#[derive(Default)]
+struct Parsed {
+    unit: Unit,
+    /// The parser that scanned it, and the place of its format in the reader's list.
+    parser: Option<(usize, Box<dyn Parser>)>,
+    /// Its offset among all the sources of the compilation.
+    base: usize,
+    /// The library that it indexes, and whether by SPIR's numbers.
+    origin: Option<(Library, bool)>,
+}
+
+impl Parsed {
+    fn scan(&mut self, formats: &[Format], source: &[u8], options: &Options) -> fault::Result<()> {
+        if source.len() > MAX_INPUT_BYTES {
+            bail!(0, "the input is larger than {MAX_INPUT_BYTES} bytes");
+        }
+        let Some(format) = formats.iter().position(|format| (format.recognizes)(source)) else {
+            bail!(0, "the input is in no format that this build of rgcn reads");
+        };
+        self.parser.take_if(|(last, _)| *last != format);
+        let (_, parser) = self.parser.get_or_insert_with(|| (format, (formats[format].parser)()));
+        self.unit.reset();
+        parser.scan(source, options, &mut self.unit)
+    }
+
+    fn load(&mut self, source: &[u8], number: u32, body: &mut Body) -> fault::Result<()> {
+        self.unit.drop_function_constants();
+        body.clear();
+        if let Some((_, parser)) = &mut self.parser {
+            parser.load(source, number, &mut self.unit, body)?;
+        }
+        body.sort_phis();
+        Ok(())
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        let (at, message) = *fault.0;
+        Error::new(Position::at(self.base + at as usize), message)
+    }
+}
+
+/// Reads modules, one at a time, and keeps its buffers in between.
+#[derive(Default)]
+pub struct Reader {
+    formats: &'static [Format],
+    inputs: Vec<Parsed>,
+    libraries: Vec<Parsed>,
+    links: Links,
+    body: Body,
+    buffers: lower::Buffers,
+    /// Where the constant expressions of initialisers are folded.
+    scratch: Function,
+}
+
+impl Reader {
+    /// An input has the first of `formats` that recognises it.
+    pub fn new(formats: &'static [Format]) -> Self {
+        Self { formats, ..Self::default() }
+    }
+
+    /// Replaces the contents of `module` with the kernels and exported variables of `inputs`, and all that these
+    /// reach there and in `libraries`.
+    ///
+    /// A position counts bytes through the inputs and then the libraries, with one more byte after each.
+    pub fn read(
+        &mut self,
+        inputs: &[&[u8]],
+        libraries: &[Library],
+        options: &Options,
+        module: &mut Module,
+    ) -> Result<(), Error> {
+        module.clear();
+        self.links.clear();
+        self.index(inputs, libraries, options)?;
+        module.code_object_version = self.inputs.iter().find_map(|input| input.unit.code_object_version);
+        for (input, number) in self.inputs.iter().zip(0..) {
+            let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+            Linker::new(units, number, options, module, &mut self.links)
+                .add_roots()
+                .map_err(|fault| input.error(fault))?;
+        }
+        while let Some((symbol, work)) = self.links.queue.pop_front() {
+            let unit = symbol.unit as usize;
+            let source = inputs.get(unit).copied().unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
+            if let Err(mut fault) = self.lower(source, symbol, work, options, module) {
+                let (formats, parsed) = (self.formats, self.parsed(symbol).0);
+                if parsed.parser.as_ref().is_some_and(|(format, _)| !formats[*format].has_lines) {
+                    // The name is the only place that a user can find.
+                    fault.0.1 =
+                        format!("in `@{}`: {}", fault::shown(parsed.unit.name(symbol.symbol)), fault.0.1);
+                }
+                return Err(parsed.error(fault));
+            }
+        }
+        Ok(())
+    }
+
+    fn index(&mut self, inputs: &[&[u8]], libraries: &[Library], options: &Options) -> Result<(), Error> {
+        let (formats, spir) = (self.formats, options.spir_address_spaces);
+        self.inputs.resize_with(inputs.len(), Parsed::default);
+        self.libraries.resize_with(libraries.len(), Parsed::default);
+        let mut base = 0;
+        for (parsed, source) in self.inputs.iter_mut().zip(inputs) {
+            (parsed.base, base) = (base, base + source.len() + 1);
+            parsed.scan(formats, source, options).map_err(|fault| parsed.error(fault))?;
+        }
+        for (parsed, library) in self.libraries.iter_mut().zip(libraries) {
+            (parsed.base, base) = (base, base + library.0.len() + 1);
+            let origin = parsed.origin.take();
+            if !origin.is_some_and(|(known, as_spir)| Arc::ptr_eq(&known.0, &library.0) && as_spir == spir) {
+                parsed.scan(formats, &library.0, options).map_err(|fault| parsed.error(fault))?;
+            }
+            parsed.origin = Some((library.clone(), spir));
+        }
+        Ok(())
+    }
+
+    /// The index of the unit that holds `symbol`, and the buffer for a body.
+    fn parsed(&mut self, symbol: SymbolId) -> (&mut Parsed, &mut Body) {
+        let parsed = match (symbol.unit as usize).checked_sub(self.inputs.len()) {
+            Some(library) => &mut self.libraries[library],
+            None => &mut self.inputs[symbol.unit as usize],
+        };
+        (parsed, &mut self.body)
+    }
+
+    fn lower(
+        &mut self,
+        source: &[u8],
+        id: SymbolId,
+        work: Work,
+        options: &Options,
+        module: &mut Module,
+    ) -> fault::Result<()> {
+        let (parsed, body) = self.parsed(id);
+        let symbol = parsed.unit.symbols[id.symbol as usize];
+        if let Definition::Function(syntax::Function { body: Some(number), .. }) = symbol.definition {
+            parsed.load(source, number, body)?;
+        }
+        let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+        // What is being filled leaves the module for a while, because the linker adds to the module meanwhile.
+        match (work, symbol.definition) {
+            (Work::Function { id: target, is_kernel }, Definition::Function(definition)) => {
+                std::mem::swap(&mut self.scratch, &mut module.functions[target]);
+                let linker = Linker::new(units, id.unit, options, module, &mut self.links);
+                let lowerer =
+                    Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at);
+                let result = lowerer.function(definition.ty, is_kernel);
+                std::mem::swap(&mut self.scratch, &mut module.functions[target]);
+                result
+            }
+            (
+                Work::Initializer(target),
+                Definition::Variable(syntax::Variable { ty, initializer: Some(value), .. }),
+            ) => {
+                if units.symbol(id).0.constants[value.index()].ty != ty {
+                    bail!(symbol.at, "the initialiser does not have the variable's type");
+                }
+                let mut contents = Global::new("", Space::Global, 0, 1);
+                self.scratch.clear();
+                let linker = Linker::new(units, id.unit, options, module, &mut self.links);
+                Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at)
+                    .initialize(&mut contents, value, 0)?;
+                let global = &mut module.globals[target];
+                // Formats differ in which zeros they spell out.
+                contents
+                    .bytes
+                    .truncate(contents.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+                (global.bytes, global.pointers) = (contents.bytes, contents.pointers);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
