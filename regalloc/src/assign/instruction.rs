@@ -251,9 +251,8 @@ impl Walk<'_> {
         }
         let item = match (inst.op, defs[0]) {
             (Op::Machine(opcode), _) => {
-                if opcode.reads_vcc() {
-                    srcs[opcode.srcs().len()..].fill(rgcn_isa::Operand::None);
-                }
+                // Further sources are implicit: VCC, or the old value under a DPP move.
+                srcs[opcode.srcs().len()..].fill(rgcn_isa::Operand::None);
                 Item::Inst(rgcn_isa::Inst { defs, srcs, mods: inst.mods, ..rgcn_isa::Inst::bare(opcode) })
             }
             (Op::Wait(pending), _) => Item::Wait(pending),
