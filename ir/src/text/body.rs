@@ -141,8 +141,7 @@ impl<'a> Body<'a> {
             lexer.expect("=")?;
         }
         let name = lexer.take();
-        let is_spelled = |op: Op| !op.is_floating() && !matches!(op, Op::Param | Op::CallResult);
-        let Some(&op) = Op::ALL.iter().find(|&&op| op.name() == name.text && is_spelled(op)) else {
+        let Some(&op) = Op::ALL.iter().find(|&&op| op.name() == name.text && spelling::is_spelled(op)) else {
             return name.expected("an operation");
         };
         // The value has its type from the start, and gets its operation when the operands are known.

@@ -121,3 +121,16 @@ fn damaged_text_is_read_or_refused_with_a_place() {
     }
     assert!(refused > text.len());
 }
+
+#[test]
+fn the_manual_names_every_operation_and_its_examples_parse() {
+    let manual = include_str!("../../../docs/ir.md");
+    let quoted = manual.split('`').skip(1).step_by(2);
+    let words: Vec<_> = quoted.flat_map(|code| code.split([' ', '(', '\n'])).collect();
+    for op in crate::Op::ALL.iter().filter(|&&op| spelling::is_spelled(op)) {
+        assert!(words.contains(&op.name()), "docs/ir.md lacks `{}`", op.name());
+    }
+    for example in manual.split("```rir\n").skip(1) {
+        read(example.split("```").next().unwrap()).unwrap();
+    }
+}
