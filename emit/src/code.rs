@@ -8,6 +8,7 @@ mod hazards;
 mod islands;
 mod lower;
 mod matrix;
+mod pairs;
 mod step;
 mod waits;
 
@@ -23,6 +24,7 @@ use step::{Step, Traits};
 pub(crate) struct Passes {
     flow: flow::Flow,
     code: Code,
+    pairs: pairs::Pairs,
     solver: dataflow::Solver,
     waits: waits::Waits,
     hazards: hazards::Hazards,
@@ -34,6 +36,7 @@ impl Passes {
     pub fn run(&mut self, kernel: &Kernel, target: Target, image: &mut Image) -> Result<Usage, Error> {
         self.flow.simplify(kernel, target)?;
         let mut usage = lower::lower(kernel, &self.flow, target, &mut self.code);
+        self.pairs.form(&mut self.code, target);
         self.waits.insert(&mut self.code, target, &mut self.solver);
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);

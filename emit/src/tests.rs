@@ -3,6 +3,7 @@
 mod files;
 mod flow;
 mod hazards;
+mod pairs;
 mod waits;
 
 use crate::{Emitter, Error, Format, Options};

@@ -1,13 +1,14 @@
 //! Simplifies a kernel's control flow.
 //!
 //! Requires at least one block, and terminators that name blocks of the kernel. Guarantees the same behaviour
-//! with no unreachable block, no skip over short harmless code, and almost no jump to an empty block. The blocks
+//! with no unreachable block, no write of EXEC just before the end, no skip over short harmless code, and almost no jump to an empty block. The blocks
 //! keep their order.
 
 use super::step::Traits;
 use crate::Error;
 use rgcn_gpus::Target;
 use rgcn_isa::program::{BlockIndex, Condition, Item, Kernel, Terminator};
+use std::ops::Range;
 
 /// Running this many plain instructions with no lanes costs about what a taken branch does.
 const MAX_UNSKIPPED_COST: u32 = 12;
@@ -19,6 +20,8 @@ const UNREACHABLE: u32 = u32::MAX;
 #[derive(Default)]
 pub(super) struct Flow {
     terminators: Vec<Terminator>,
+    /// Each block's items that still matter.
+    items: Vec<Range<usize>>,
     /// For each block, the block that a jump to it may go to instead.
     destinations: Vec<BlockIndex>,
     /// Each block's position among those that remain.
@@ -51,14 +54,18 @@ impl Flow {
         if count == 0 || self.terminators.iter().flat_map(|&end| successors(end)).any(|to| to >= count) {
             return Err(Error::Malformed("a kernel lacks a block that it names"));
         }
+        self.items.clear();
+        self.items
+            .extend(kernel.blocks.iter().map(|block| block.items.start as usize..block.items.end as usize));
         self.destinations.clear();
         self.destinations.extend(0..count);
 
         // Going backwards, everything that a forward edge leads to is already simplified.
         for index in (0..kernel.blocks.len()).rev() {
             self.terminators[index] = self.simplified(kernel, target, self.terminators[index]);
+            self.drop_unseen_tail(kernel, target, index);
             if let Terminator::Jump(to) = self.terminators[index]
-                && kernel.blocks[index].items.is_empty()
+                && self.items[index].is_empty()
             {
                 self.destinations[index] = to;
             }
@@ -72,6 +79,30 @@ impl Flow {
 
     fn destination(&self, block: BlockIndex) -> BlockIndex {
         self.destinations[block as usize]
+    }
+
+    pub fn items<'a>(&self, kernel: &'a Kernel, block: usize) -> &'a [Item] {
+        &kernel.items[self.items[block].clone()]
+    }
+
+    fn only_ends(&self, block: BlockIndex) -> bool {
+        self.items[block as usize].is_empty() && self.terminators[block as usize] == Terminator::End
+    }
+
+    /// Drops the restoring of EXEC where only the wave's end follows.
+    fn drop_unseen_tail(&mut self, kernel: &Kernel, target: Target, block: usize) {
+        if !successors(self.terminators[block]).all(|to| self.only_ends(to)) {
+            return;
+        }
+        if let Some(to) = successors(self.terminators[block]).next() {
+            self.terminators[block] = Terminator::Jump(to);
+        }
+        let is_seen = |item: &Item| match item {
+            Item::Inst(inst) => !Traits::of(inst, target).contains(Traits::SALU | Traits::WRITES_EXEC),
+            _ => true,
+        };
+        let kept = self.items(kernel, block).iter().rposition(is_seen).map_or(0, |last| last + 1);
+        self.items[block].end = self.items[block].start + kept;
     }
 
     fn simplified(&self, kernel: &Kernel, target: Target, terminator: Terminator) -> Terminator {
@@ -103,7 +134,7 @@ impl Flow {
             if block == end {
                 return true;
             }
-            for item in kernel.items_of(&kernel.blocks[block as usize]) {
+            for item in self.items(kernel, block as usize) {
                 let Item::Inst(inst) = item else { return false };
                 let traits = Traits::of(inst, target);
                 cost += if traits.intersects(Traits::LANE_MEMORY) { MEMORY_COST } else { 1 };
@@ -135,9 +166,9 @@ impl Flow {
     }
 
     /// The remaining blocks in order, each with its index in the kernel.
-    pub fn blocks<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = (usize, Exit)> + 'a {
+    pub fn blocks(&self) -> impl Iterator<Item = (usize, Exit)> {
         let remaining = self.positions.iter().enumerate().filter(|&(_, &position)| position != UNREACHABLE);
-        remaining.map(|(index, &position)| (index, self.exit(kernel, self.terminators[index], position)))
+        remaining.map(|(index, &position)| (index, self.exit(self.terminators[index], position)))
     }
 
     /// Whether a block leads forward to the header of a loop.
@@ -146,7 +177,7 @@ impl Flow {
         destinations.any(|to| to > index && kernel.blocks[to].is_loop_header)
     }
 
-    fn exit(&self, kernel: &Kernel, terminator: Terminator, position: u32) -> Exit {
+    fn exit(&self, terminator: Terminator, position: u32) -> Exit {
         let position_of = |block| self.positions[self.destination(block) as usize];
         let branch = |condition: Condition, taken: u32, next: u32| {
             // Fall through where possible, and otherwise let a loop's back edge be the one that takes no jump.
@@ -159,9 +190,7 @@ impl Flow {
         match terminator {
             Terminator::End => Exit::End,
             Terminator::Jump(to) => {
-                let block = &kernel.blocks[self.destination(to) as usize];
-                let only_ends = block.items.is_empty() && block.terminator == Terminator::End;
-                if only_ends && position_of(to) != position + 1 {
+                if self.only_ends(self.destination(to)) && position_of(to) != position + 1 {
                     Exit::End
                 } else {
                     Exit::Jump(position_of(to))

@@ -18,15 +18,15 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
     code.traits = Traits::empty();
     let mut lowering = Lowering { code, target, ends: [0; 4], uses_vcc: false };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
-    for (index, exit) in flow.blocks(kernel) {
+    for (index, exit) in flow.blocks() {
         let start = lowering.code.steps.len();
-        for item in kernel.items_of(&kernel.blocks[index]) {
+        for item in flow.items(kernel, index) {
             match item {
                 Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {
                     lowering.shift_by_low_register(*inst)
                 }
                 Item::Inst(inst) => lowering.push(*inst),
-                Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending, target)),
+                Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending)),
                 &Item::GlobalAddress { sgpr, global, offset } => {
                     lowering.global_address(sgpr, global, offset)
                 }
@@ -34,7 +34,7 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
         }
         if flow.enters_loop(kernel, index) {
             // Left in flight, a scalar load would cost a wait for all LDS accesses in every iteration.
-            lowering.code.steps.push(Step::marker(Pending::SCALAR, target));
+            lowering.code.steps.push(Step::marker(Pending::SCALAR));
         }
         let (taken, next) = match exit {
             Exit::Jump(next) => (None, Some(next)),

@@ -131,6 +131,8 @@ bitflags! {
         const SETREG = 1 << 34;
         const GETREG = 1 << 35;
         const NOP = 1 << 36;
+        /// A branch, a barrier, a trap, a change of mode or another instruction with only an immediate.
+        const PROGRAM_CONTROL = 1 << 37;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -149,7 +151,8 @@ impl Traits {
             Format::Smem => Self::SCALAR_MEMORY,
             Format::Ds => Self::LDS,
             Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Self::of_vector_memory(inst),
-            Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp => Self::of_salu(opcode),
+            Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => Self::of_salu(opcode),
+            Format::Sopp => Self::of_salu(opcode) | Self::PROGRAM_CONTROL,
         };
         // An LDS access reads M0 as its limit, which is interlocked.
         let is_limit = traits.contains(Self::LDS) && target.has(rgcn_gpus::Feature::LdsNeedsM0);
@@ -247,10 +250,11 @@ impl Traits {
             .union(Traits::LANE_ACCESS)
             .union(Traits::MFMA)
             .union(Traits::WMMA)
-            .union(Traits::SETREG);
+            .union(Traits::SETREG)
+            .union(Traits::PROGRAM_CONTROL);
         let may_enable_every_lane = self.contains(Self::SALU | Self::WRITES_EXEC)
             && inst.srcs.iter().any(|src| src.constant().is_some());
-        !self.intersects(HARMFUL) && inst.opcode.format() != Format::Sopp && !may_enable_every_lane
+        !self.intersects(HARMFUL) && !may_enable_every_lane
     }
 }
 
@@ -274,8 +278,16 @@ impl Step {
         }
     }
 
-    pub fn marker(ordering: Pending, target: Target) -> Self {
-        Self { traits: Traits::MARKER, ordering, ..Self::new(Inst::bare(Opcode::SNop), target) }
+    pub fn marker(ordering: Pending) -> Self {
+        Self {
+            inst: Inst::bare(Opcode::SNop),
+            traits: Traits::MARKER,
+            footprint: 0,
+            ordering,
+            mfma: Mfma::default(),
+            before: Padding::NONE,
+            after: AluWait::empty(),
+        }
     }
 
     /// Whether it writes any part of `reg`, by name or implicitly.

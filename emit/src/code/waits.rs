@@ -22,7 +22,7 @@ use rgcn_isa::{Reg, RegFile};
 use std::ops::Range;
 
 /// The scalar registers, the VGPRs and the AGPRs, 256 of each.
-const SLOTS: usize = 3 * 256;
+pub(super) const SLOTS: usize = 3 * 256;
 const SCALAR_ROTATION: u32 = 32;
 
 pub(super) fn slots(reg: Reg) -> Range<usize> {

@@ -27,6 +27,15 @@ fn an_empty_endless_loop_stays() {
     assert_eq!(lines("gfx900", kernel(&blocks)), [".LBB0_0:", "s_branch .LBB0_0"]);
 }
 
+#[test]
+fn exec_is_not_restored_for_the_end() {
+    let (restore, work) = ([mov(Reg::EXEC_LO, s(0))], [store(v(2))]);
+    let blocks: [(&[Inst], _); 4] =
+        [(&restore, Jump(1)), (&work, Jump(2)), (&restore, branch(3, 3)), (&restore, End)];
+    let expected = ["s_mov_b32 exec_lo, s0", "global_store_b32 v[0:1], v2, off", "s_endpgm"];
+    assert_eq!(lines("gfx1100", kernel(&blocks)), expected);
+}
+
 fn keeps_skip(body: &[Inst], end: Terminator) -> bool {
     let blocks = [(&[][..], SkipIfNoLanes { skip_to: 2, body: 1 }), (body, end), (&[mov(s(1), s(0))], End)];
     lines("gfx900", kernel(&blocks))[0].starts_with("s_cbranch_execz")
