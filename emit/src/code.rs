@@ -5,6 +5,7 @@ mod clauses;
 mod dataflow;
 mod flow;
 mod hazards;
+mod hints;
 mod islands;
 mod lower;
 mod matrix;
@@ -40,6 +41,7 @@ impl Passes {
         self.waits.insert(&mut self.code, target, &mut self.solver);
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);
+        hints::add_hints(&mut self.code, target);
         usage.instructions = self.assembler.assemble(&self.code, &kernel.info.name, target, image)?;
         Ok(usage)
     }

@@ -3,6 +3,7 @@
 mod files;
 mod flow;
 mod hazards;
+mod hints;
 mod pairs;
 mod waits;
 
@@ -72,13 +73,18 @@ fn lines(label: &str, kernel: Kernel) -> Vec<String> {
     code.take_while(|line| !line.starts_with(".Lend")).map(|line| line.trim().to_owned()).collect()
 }
 
-/// What the emitter adds to straight code, with `_` for each instruction that was given.
+fn is_hint(line: &str) -> bool {
+    line.starts_with("s_clause") || line.starts_with("s_delay_alu")
+}
+
+/// What the emitter adds to straight code, hints apart, with `_` for each instruction that was given.
 fn padded<T: Into<Item> + Copy>(label: &str, items: &[T]) -> String {
     let given =
         items.iter().filter_map(|&item| if let Item::Inst(inst) = item.into() { Some(inst) } else { None });
     let mut given = given.map(|inst| inst.opcode.mnemonic(target(label))).peekable();
     let mut lines = lines(label, kernel(&[(items, Terminator::End)]));
     lines.pop();
+    lines.retain(|line| !is_hint(line));
     for line in &mut lines {
         if given.next_if(|mnemonic| line.starts_with(mnemonic)).is_some() {
             *line = "_".into();

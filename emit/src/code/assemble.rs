@@ -5,7 +5,7 @@
 
 use super::Code;
 use super::islands::{Branch, Islands, SITE_SPACING};
-use super::step::{Filler, Step, Traits};
+use super::step::{Filler, Hint, Step, Traits};
 use crate::Error;
 use crate::image::{GlobalReference, Image};
 use rgcn_gpus::Target;
@@ -43,6 +43,10 @@ impl Output<'_> {
         }
     }
 
+    fn push_immediate(&mut self, opcode: Opcode, immediate: u16) {
+        self.push(&Inst::sopp(opcode, immediate));
+    }
+
     fn pad(&mut self, step: &Step) {
         let padding = step.before;
         padding.counts.instructions(self.target, |wait| self.push(&wait));
@@ -51,7 +55,7 @@ impl Output<'_> {
         }
         for done in (0..padding.wait_states).step_by(MAX_NOP_STATES.into()) {
             let states = (padding.wait_states - done).min(MAX_NOP_STATES);
-            self.push(&Inst::sopp(Opcode::SNop, u16::from(states) - 1));
+            self.push_immediate(Opcode::SNop, u16::from(states) - 1);
         }
         if !padding.alu_wait.is_empty() {
             self.push(&padding.alu_wait.instruction());
@@ -126,12 +130,17 @@ impl Assembler {
             self.node_positions.push(out.words.len());
             let mut position = 0;
             for step in &code.steps[node.steps.clone()] {
-                if out.words.len() >= next_site {
+                if out.words.len() >= next_site && step.hint != Hint::WithinClause {
                     self.sites.push(out.words.len());
                     next_site = out.words.len() + SITE_SPACING;
                 }
                 if !step.before.is_empty() {
                     out.pad(step);
+                }
+                match step.hint {
+                    Hint::None | Hint::WithinClause => {}
+                    Hint::Clause(more) => out.push_immediate(Opcode::SClause, more.into()),
+                    Hint::Delay(fields) => out.push_immediate(Opcode::SDelayAlu, fields),
                 }
                 position = out.words.len();
                 self.step_positions.push(position);

@@ -19,6 +19,7 @@ pub(super) struct Step {
     pub ordering: Pending,
     pub mfma: Mfma,
     pub before: Padding,
+    pub hint: Hint,
     pub after: AluWait,
 }
 
@@ -46,6 +47,18 @@ impl Padding {
     pub fn is_empty(&self) -> bool {
         *self == Self::NONE
     }
+}
+
+/// What stands between an instruction's padding and itself, for speed alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hint {
+    None,
+    /// It starts a clause with this many more instructions.
+    Clause(u8),
+    /// Nothing may go ahead of it.
+    WithinClause,
+    /// The fields of `s_delay_alu`.
+    Delay(u16),
 }
 
 /// A VALU instruction that does nothing.
@@ -274,6 +287,7 @@ impl Step {
             ordering: Pending::NONE,
             mfma,
             before: Padding::NONE,
+            hint: Hint::None,
             after: AluWait::empty(),
         }
     }
@@ -286,6 +300,7 @@ impl Step {
             ordering,
             mfma: Mfma::default(),
             before: Padding::NONE,
+            hint: Hint::None,
             after: AluWait::empty(),
         }
     }
