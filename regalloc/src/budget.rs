@@ -13,6 +13,17 @@ const SGPR: usize = Bank::Sgpr as usize;
 const VGPR: usize = Bank::Vgpr as usize;
 const AGPR: usize = Bank::Agpr as usize;
 
+/// The registers that an estimate of the demand may be short by.
+const SLACK: Counts = [4, 1, 0];
+
+/// The fields are in order of weight.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cost {
+    spilled_vgprs: u32,
+    lost_waves: u32,
+    spilled_sgprs: u32,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
     /// Registers are numbered below these.
@@ -21,6 +32,7 @@ pub(crate) struct Budget {
     work_group_size: u32,
     waves: u32,
     fewest_waves: u32,
+    most_waves: u32,
     peak: Counts,
     floor: Counts,
     caps: Counts,
@@ -42,11 +54,13 @@ impl Budget {
             Stress::Spill | Stress::SpillToMemory => floor,
             Stress::Scatter => peak,
         };
+        let most_waves = useful.min(wishes.max_waves.unwrap_or(most)).max(fewest_waves);
         let mut budget = Budget {
             limits: [0; 3],
             target,
             work_group_size,
-            waves: useful.min(wishes.max_waves.unwrap_or(most)).max(fewest_waves),
+            waves: most_waves,
+            most_waves,
             fewest_waves,
             peak,
             floor,
@@ -77,6 +91,23 @@ impl Budget {
             needed: self.floor[bank as usize],
             available: self.limits[bank as usize],
         })
+    }
+
+    /// What it would cost for this many values to be live at once. Less is better.
+    pub fn cost(&self, live: Counts) -> Cost {
+        let (target, most) =
+            (self.target, self.target.register_budget(self.fewest_waves, self.work_group_size));
+        let [sgprs, vgprs, agprs] = [live[SGPR] + SLACK[SGPR], live[VGPR] + SLACK[VGPR], live[AGPR]];
+        let total = target.total_vgprs(vgprs, agprs);
+        let waves =
+            target.waves_for_vgprs(total).min(target.waves_for_sgprs(sgprs + target.extra_sgprs(true, true)));
+        Cost {
+            spilled_vgprs: total
+                .saturating_sub(most.total_vgprs)
+                .max(vgprs.saturating_sub(most.vgprs.min(self.caps[VGPR]))),
+            lost_waves: self.most_waves - waves.clamp(self.fewest_waves, self.most_waves),
+            spilled_sgprs: sgprs.saturating_sub(most.sgprs.min(self.caps[SGPR])),
+        }
     }
 
     /// The limits with the fewest waves.

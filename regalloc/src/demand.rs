@@ -14,6 +14,8 @@ use crate::sets::{WorkSet, all_dwords, refill};
 /// A number of registers for each [`Bank`].
 pub(crate) type Counts = [u32; 3];
 
+const WIDE_TUPLE: u8 = 4;
+
 pub(crate) fn max_counts(a: Counts, b: Counts) -> Counts {
     [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
 }
@@ -45,6 +47,8 @@ pub(crate) struct Demand {
     pub peak: Counts,
     /// The most registers that one instruction needs for its own operands.
     pub floor: Counts,
+    /// The widest definition.
+    pub widest: Counts,
     /// For each block, how many values are live at its start.
     pub at_start: Vec<Counts>,
     pub block_peaks: Vec<Counts>,
@@ -55,6 +59,8 @@ pub(crate) struct Demand {
     edge_params: WorkSet,
     needed_params: Vec<u32>,
     agprs: WorkSet,
+    /// The dwords that are on their way into a wide tuple.
+    elements: WorkSet,
     counts: Counts,
     /// What the instruction at hand needs while it runs.
     during: Counts,
@@ -72,9 +78,9 @@ impl Demand {
         refill(&mut self.block_peaks, block_count, [0; 3]);
         self.pressure.iter_mut().for_each(|pressure| pressure.resize(code.liveness.steps.len(), 0));
         self.wishes.clear();
-        (self.peak, self.floor) = ([0; 3], [1, 1, 0]);
+        (self.peak, self.floor, self.widest) = ([0; 3], [1, 1, 0], [0; 3]);
         self.live.iter_mut().for_each(|set| set.reset(dwords));
-        [&mut self.edge_live, &mut self.edge_params, &mut self.agprs]
+        [&mut self.edge_live, &mut self.edge_params, &mut self.agprs, &mut self.elements]
             .into_iter()
             .for_each(|set| set.reset(dwords));
         if target.addressable_agprs() > 0 {
@@ -205,6 +211,9 @@ impl Demand {
             self.dying[inst.src_range().start + source] = dying;
             if dying == needed && needed != 0 && src.bank() == def.bank() {
                 self.wishes.push(Wish(def.part(offset, dwords), src));
+                if def.dwords() >= WIDE_TUPLE {
+                    self.elements.insert(src);
+                }
             }
         }
     }
@@ -257,8 +266,28 @@ impl Demand {
         }
         if placement.is_early_clobber && !overwrites {
             during = self.counts;
+        } else if !overwrites {
+            self.compute_element_in_place(function, inst);
         }
         self.during = [0, 1, 2].map(|bank| during[bank] + written[bank]);
+    }
+
+    /// Lets an element of a wide tuple take the register of a source, so that the tuple's window is found early,
+    /// before single values have cut up the free registers.
+    #[inline]
+    fn compute_element_in_place(&mut self, function: &Function, inst: &Inst) {
+        let [Operand::Virtual(def)] = *function.defs(inst) else { return };
+        if def.dwords() > 1 || !self.elements.contains(def.first()) {
+            return;
+        }
+        let srcs = function.srcs(inst).iter().zip(&self.dying[inst.src_range()]).rev();
+        let mut dying = srcs.filter(|(_, dying)| **dying != 0).filter_map(|(src, _)| src.vreg());
+        if let Some(src) =
+            dying.find(|src| src.bank() == def.bank() && function.owner(src.first()).dwords() == 1)
+        {
+            self.wishes.push(Wish(def, src));
+            self.elements.insert(src);
+        }
     }
 
     /// Returns the dwords that are live afterwards.
@@ -267,6 +296,7 @@ impl Demand {
         let live = &mut self.live[Graph::of(def.bank()) as usize];
         let needed = live.members_of(def);
         live.remove(def);
+        self.widest[def.bank() as usize] = self.widest[def.bank() as usize].max(def.dwords().into());
         self.counts[def.bank() as usize] -= needed.count_ones();
         self.dying[operand] = all_dwords(def) & !needed;
         def.ids().for_each(|dword| self.lives[dword as usize].def = position);

@@ -22,7 +22,7 @@ use rgcn_isa::program::Kernel;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// Move loads ahead of their uses.
+    /// Reorder instructions to save registers and to hide latency.
     pub schedule: bool,
     /// Prove with the symbolic checker that the result does what the machine IR says.
     pub check: bool,
@@ -77,8 +77,6 @@ pub struct Allocator {
     liveness: liveness::Liveness,
     demand: demand::Demand,
     scheduler: schedule::Scheduler,
-    /// The order that the scheduler is making.
-    steps: Vec<liveness::Step>,
     affinities: affinity::Affinities,
     assigner: Box<assign::Assigner>,
     trace: check::Trace,
@@ -97,7 +95,7 @@ impl Allocator {
         self.liveness.compute(function, &self.cfg)?;
         self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
         if options.schedule {
-            self.schedule(function, target);
+            self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand);
         }
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
         let wishes = if options.stress == Stress::Scatter { &[] } else { &self.demand.wishes[..] };
@@ -107,18 +105,5 @@ impl Allocator {
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;
         }
         Ok(())
-    }
-
-    fn schedule(&mut self, function: &Function, target: Target) {
-        let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
-        let budget = assign::plain_budget(code, &self.demand, Stress::None);
-        if self.scheduler.hoist_loads(code, &mut self.demand, &budget, &mut self.steps) {
-            self.adopt_schedule(function, target);
-        }
-    }
-
-    fn adopt_schedule(&mut self, function: &Function, target: Target) {
-        std::mem::swap(&mut self.liveness.steps, &mut self.steps);
-        self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
     }
 }

@@ -21,7 +21,7 @@ pub(crate) const WAVE_EXIT: Step = u32::MAX;
 #[derive(Default)]
 pub(crate) struct Liveness {
     pub steps: Vec<Step>,
-    /// For each position, whether SCC is live ahead of it. The scheduler keeps it true until its last pass.
+    /// For each position, whether SCC is live ahead of it. The scheduler's last pass leaves it stale.
     pub scc_is_live: Vec<bool>,
     /// The steps of each block. A block that the wave cannot reach has none.
     pub blocks: Vec<Span>,
@@ -72,6 +72,19 @@ impl Liveness {
             self.extend_through_loops(function, cfg, graph);
         }
         Ok(())
+    }
+
+    /// Brings `scc_is_live` up to date with a new order of the steps.
+    pub fn refresh_scc(&mut self, function: &Function) {
+        for (span, &id) in self.blocks.iter().zip(&function.layout) {
+            let mut is_live = function.block(id).terminator.reads_scc();
+            for position in span.range().rev() {
+                if let Some(inst) = function.insts().get(self.steps[position] as usize) {
+                    is_live = is_live && !writes_scc(inst) || reads_scc(function, inst);
+                }
+                self.scc_is_live[position] = is_live;
+            }
+        }
     }
 
     /// Adds to `set` what is live at the start of a block, its parameters included.

@@ -8,6 +8,7 @@
 use rgcn_isa::Format;
 use rgcn_isa::mir::{Bank, Inst, Op, Order, Span};
 
+use super::inst_at;
 use crate::Code;
 use crate::constraints::{is_pinned, reads_physical, reads_scc, writes_physical, writes_scc};
 use crate::demand::{Counts, Demand};
@@ -18,6 +19,8 @@ use crate::sets::{ones, refill};
 const MAX_SLICE: usize = 24;
 /// Registers that hoisting leaves alone, for the addresses in flight and the gaps between tuples.
 const HEADROOM: Counts = [6, 3, 0];
+/// A kernel with tuples of this width has larger gaps, and gets this much more.
+const WIDE_TUPLE: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -78,7 +81,8 @@ impl Hoister {
         let old = &code.liveness.steps;
         refill(&mut self.slots, old.len(), None);
         self.moved.clear();
-        let limits = [0, 1, 2].map(|bank| limits[bank].saturating_sub(HEADROOM[bank]));
+        let gap = |bank: usize| if demand.widest[bank] >= WIDE_TUPLE { WIDE_TUPLE } else { 0 };
+        let limits = [0, 1, 2].map(|bank| limits[bank].saturating_sub(HEADROOM[bank] + gap(bank)));
         for &span in &code.liveness.blocks {
             self.block(code, demand, limits, span);
         }
@@ -281,8 +285,4 @@ impl Hoister {
             self.moved.push((slot, self.moved.len() as u32, member));
         }
     }
-}
-
-fn inst_at<'a>(code: Code<'a>, position: u32) -> &'a Inst {
-    &code.function.insts()[code.liveness.steps[position as usize] as usize]
 }

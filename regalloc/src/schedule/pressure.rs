@@ -1,0 +1,270 @@
+//! Reorders the blocks whose demand for registers costs the kernel waves, or would make it spill.
+//!
+//! A step that frees as many registers as it takes goes as soon as it can. Any other waits until a *goal* needs
+//! it. No one order of goals suits all code, so two are tried. Taking the results one by one is best for
+//! independent trees, such as unrolled element-wise code. Advancing all chains level by level is best where they
+//! share their inputs, as the sums of a matrix product do.
+//!
+//! Loads end up just ahead of their first use. [`super::hoist`] then moves them up as far as the registers allow.
+
+use rgcn_isa::mir::{Op, Span, VReg};
+
+use super::dag::Dag;
+use super::inst_at;
+use crate::Code;
+use crate::budget::Budget;
+use crate::constraints::is_pinned;
+use crate::demand::{Counts, Demand, max_counts};
+use crate::liveness::{LANE_EXIT, Step};
+use crate::sets::{all_dwords, refill};
+
+/// Shorter stretches cannot gain enough.
+const MIN_REGION: u32 = 8;
+/// What a register of each bank is worth. A lane mask of 64 bits weighs as much as a VGPR.
+const WEIGHTS: [i32; 3] = [1, 2, 2];
+
+#[derive(Clone, Copy)]
+enum Goals {
+    Results,
+    Levels,
+}
+
+/// The reads of one virtual dword that have not been scheduled.
+#[derive(Clone, Copy, Default)]
+struct Readers {
+    /// Counts one more if the dword outlives the region.
+    count: u32,
+    /// The exclusive or of their nodes, which names the last when only that is left.
+    nodes: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Reducer {
+    dag: Dag,
+    region: Span,
+    readers: Vec<Readers>,
+    /// For each node, how many of its predecessors are still to come; `DONE` once it is scheduled.
+    waiting: Vec<u32>,
+    goals: Vec<u32>,
+    /// Nodes that may have become free, and the path to the present goal with the predecessors left at each.
+    candidates: Vec<u32>,
+    path: Vec<(u32, u32)>,
+    order: Vec<u32>,
+    /// Relative to the start of the region.
+    live: [i32; 3],
+    peak: [i32; 3],
+    blocks: Vec<u32>,
+}
+
+const DONE: u32 = u32::MAX;
+/// Stands among the readers for all those after the region.
+const LATER: u32 = 1 << 31;
+
+impl Reducer {
+    /// Writes the new order to `steps` if it gives more waves or fewer spills.
+    pub fn run(&mut self, code: Code, demand: &Demand, budget: &Budget, steps: &mut Vec<Step>) -> bool {
+        // No order changes what is live between blocks.
+        let mut reached = demand.at_start.iter().copied().fold(demand.floor, max_counts);
+        let before = budget.cost(demand.peak);
+        if budget.cost(reached) >= before {
+            return false;
+        }
+        steps.clone_from(&code.liveness.steps);
+        refill(&mut self.readers, code.function.dword_count(), Readers::default());
+        let mut blocks = std::mem::take(&mut self.blocks);
+        blocks.clear();
+        blocks.extend(0..demand.block_peaks.len() as u32);
+        blocks
+            .sort_by_key(|&block| std::cmp::Reverse(demand.block_peaks[block as usize].iter().sum::<u32>()));
+        for &block in &blocks {
+            let peak = max_counts(reached, demand.block_peaks[block as usize]);
+            if budget.cost(reached) >= before {
+                break;
+            }
+            reached = match budget.cost(peak) > budget.cost(reached) {
+                true => self.block(code, demand, budget, reached, block, steps),
+                false => peak,
+            };
+        }
+        self.blocks = blocks;
+        budget.cost(reached) < before
+    }
+
+    /// Returns the peak of the block together with `reached`.
+    fn block(
+        &mut self,
+        code: Code,
+        demand: &Demand,
+        budget: &Budget,
+        mut reached: Counts,
+        block: u32,
+        steps: &mut [Step],
+    ) -> Counts {
+        let span = code.liveness.blocks[block as usize];
+        let pressure = |position: u32| [0, 1, 2].map(|bank| demand.pressure[bank][position as usize]);
+        let mut start = span.start;
+        for end in span.start..span.end {
+            if code.liveness.steps[end as usize] < LANE_EXIT && !is_pinned(code.function, inst_at(code, end))
+            {
+                continue;
+            }
+            reached = max_counts(reached, pressure(end));
+            let mut best = (start..end).map(pressure).fold(reached, max_counts);
+            if end - start >= MIN_REGION && budget.cost(best) > budget.cost(reached) {
+                self.region = Span { start, end };
+                self.dag.build(code, demand, self.region);
+                for goals in [Goals::Results, Goals::Levels] {
+                    self.schedule(code, demand, goals);
+                    let peak =
+                        [0, 1, 2].map(|bank| pressure(start)[bank].saturating_add_signed(self.peak[bank]));
+                    let peak = max_counts(peak, reached);
+                    if (budget.cost(peak), peak[1] + peak[2]) < (budget.cost(best), best[1] + best[2]) {
+                        best = peak;
+                        let order =
+                            self.order.iter().map(|&node| code.liveness.steps[(start + node) as usize]);
+                        steps[self.region.range()].iter_mut().zip(order).for_each(|(step, new)| *step = new);
+                    }
+                    if budget.cost(best) == budget.cost(reached) {
+                        break;
+                    }
+                }
+            }
+            (reached, start) = (best, end + 1);
+        }
+        reached
+    }
+
+    fn schedule(&mut self, code: Code, demand: &Demand, kind: Goals) {
+        let nodes = 0..self.region.end - self.region.start;
+        self.count_readers(code, demand);
+        self.waiting.clear();
+        self.waiting.extend(nodes.clone().map(|node| self.dag.preds(node).len() as u32));
+        self.order.clear();
+        (self.live, self.peak) = ([0; 3], [0; 3]);
+
+        let mut goals = std::mem::take(&mut self.goals);
+        goals.clear();
+        let is_result = |node: u32| self.dag.succs(node).is_empty();
+        match kind {
+            Goals::Results => goals.extend(nodes.clone().filter(|&node| is_result(node))),
+            Goals::Levels => {
+                goals.extend(
+                    nodes.clone().filter(|&node| is_result(node) || self.is_link(code, demand, node)),
+                );
+                goals.sort_by_key(|&node| std::cmp::Reverse(self.dag.heights[node as usize]));
+            }
+        }
+        self.candidates.extend(nodes.rev().filter(|&node| self.waiting[node as usize] == 0));
+        self.take_free_nodes(code, demand);
+        goals.iter().for_each(|&goal| self.reach(code, demand, goal));
+        self.goals = goals;
+    }
+
+    fn count_readers(&mut self, code: Code, demand: &Demand) {
+        let region = self.region;
+        let reads = || {
+            (0..).zip(region.start..region.end).flat_map(|(node, position)| {
+                let inst = inst_at(code, position);
+                let srcs = code.function.srcs(inst).iter().zip(&demand.dying[inst.src_range()]);
+                srcs.filter_map(move |(src, &dying)| Some((node, src.vreg()?, dying)))
+            })
+        };
+        let later = Readers { count: 1, nodes: LATER };
+        reads()
+            .for_each(|(_, src, _)| self.readers[src.first() as usize..src.ids().end as usize].fill(later));
+        for (node, src, dying) in reads() {
+            for (offset, value) in src.ids().enumerate() {
+                let readers = &mut self.readers[value as usize];
+                if dying >> offset & 1 != 0 && readers.nodes & LATER != 0 {
+                    *readers = Readers { count: readers.count - 1, nodes: readers.nodes ^ LATER };
+                }
+                *readers = Readers { count: readers.count + 1, nodes: readers.nodes ^ node };
+            }
+        }
+    }
+
+    /// Whether a node continues a chain of vector arithmetic, and so costs nothing beyond its other inputs.
+    fn is_link(&self, code: Code, demand: &Demand, node: u32) -> bool {
+        let inst = inst_at(code, self.region.start + node);
+        let is_arithmetic = matches!(inst.op, Op::Machine(opcode) if opcode.is_valu());
+        let is_shared = |src: VReg| src.bank().is_vector() && self.readers[src.first() as usize].count > 1;
+        is_arithmetic
+            && code.function.srcs(inst).iter().filter_map(|src| src.vreg()).any(is_shared)
+            && self.growth(code, demand, node) <= 0
+    }
+
+    /// How many more registers, by weight, are in use after the node than before it.
+    fn growth(&self, code: Code, demand: &Demand, node: u32) -> i32 {
+        let inst = inst_at(code, self.region.start + node);
+        let mut growth = 0;
+        for (def, dead) in code.function.defs(inst).iter().zip(&demand.dying[inst.def_range()]) {
+            growth += def.vreg().map_or(0, |def| {
+                WEIGHTS[def.bank() as usize] * (all_dwords(def) & !dead).count_ones() as i32
+            });
+        }
+        for src in code.function.srcs(inst).iter().filter_map(|src| src.vreg()) {
+            let last_reads = src.ids().filter(|&value| self.readers[value as usize].count == 1).count();
+            growth -= WEIGHTS[src.bank() as usize] * last_reads as i32;
+        }
+        growth
+    }
+
+    /// Schedules a goal after all that it depends on, the deepest first.
+    fn reach(&mut self, code: Code, demand: &Demand, goal: u32) {
+        self.path.push((goal, self.dag.preds(goal).len() as u32));
+        while let Some((node, left)) = self.path.pop() {
+            match self.waiting[node as usize] {
+                DONE => {}
+                0 => {
+                    self.take(code, demand, node);
+                    self.take_free_nodes(code, demand);
+                }
+                _ => {
+                    let pred = self.dag.preds(node)[left as usize - 1];
+                    self.path.extend([(node, left - 1), (pred, self.dag.preds(pred).len() as u32)]);
+                }
+            }
+        }
+    }
+
+    fn take_free_nodes(&mut self, code: Code, demand: &Demand) {
+        while let Some(node) = self.candidates.pop() {
+            if self.waiting[node as usize] == 0 && self.growth(code, demand, node) <= 0 {
+                self.take(code, demand, node);
+            }
+        }
+    }
+
+    fn take(&mut self, code: Code, demand: &Demand, node: u32) {
+        let inst = inst_at(code, self.region.start + node);
+        self.order.push(node);
+        self.waiting[node as usize] = DONE;
+        for &succ in self.dag.succs(node) {
+            self.waiting[succ as usize] -= 1;
+            if self.waiting[succ as usize] == 0 {
+                self.candidates.push(succ);
+            }
+        }
+        for src in code.function.srcs(inst).iter().filter_map(|src| src.vreg()) {
+            for value in src.ids() {
+                let readers = &mut self.readers[value as usize];
+                *readers = Readers { count: readers.count - 1, nodes: readers.nodes ^ node };
+                match *readers {
+                    Readers { count: 0, .. } => self.live[src.bank() as usize] -= 1,
+                    Readers { count: 1, nodes }
+                        if nodes != LATER && self.candidates.last() != Some(&nodes) =>
+                    {
+                        self.candidates.push(nodes);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for (def, dead) in code.function.defs(inst).iter().zip(&demand.dying[inst.def_range()]) {
+            let Some(def) = def.vreg() else { continue };
+            let bank = def.bank() as usize;
+            self.peak[bank] = self.peak[bank].max(self.live[bank] + i32::from(def.dwords()));
+            self.live[bank] += (all_dwords(def) & !dead).count_ones() as i32;
+        }
+    }
+}
