@@ -29,8 +29,10 @@ fn shrunk(mut inst: Inst, name: &str) -> String {
 
 /// Each target takes every fourth opcode, so that most opcodes are seen on three. The judge takes them all.
 fn every_sample(mut check: impl FnMut(Inst, Target)) {
-for (index, target) in Target::principal().enumerate() {
-for &opcode in Opcode::ALL.iter().skip(index % 4).step_by(4).filter(|opcode| opcode.is_available(target)) {
+    for (index, target) in Target::principal().enumerate() {
+        for &opcode in
+            Opcode::ALL.iter().skip(index % 4).step_by(4).filter(|opcode| opcode.is_available(target))
+        {
             samples::variations(opcode, target).into_iter().for_each(|inst| check(inst, target));
         }
     }

@@ -76,7 +76,9 @@ impl Control {
             lowering.define_params(block);
         }
 
+        lowering.values.invariants.reset(lowering.mir.dword_count());
         for (index, &block) in (0..).zip(order) {
+            lowering.values.invariants.leave_loops_before(index);
             let waiting = if index == 0 {
                 start_block(lowering, self.blocks[0].body);
                 lowering.enter_kernel();
@@ -91,6 +93,7 @@ impl Control {
             start_block(lowering, end);
             lowering.mir.terminate(rgcn_isa::mir::Terminator::End);
         }
+        lowering.place_invariant_copies();
     }
 
     fn add_edge(&mut self, to: u32, edge: WaveEdge) {

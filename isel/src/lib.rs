@@ -15,6 +15,7 @@
 mod abi;
 mod analysis;
 mod control;
+mod invariants;
 mod layout;
 mod legalize;
 mod lowering;

@@ -12,6 +12,7 @@ use rgcn_isa::mir::{Bank, Operand, VReg};
 use rgcn_isa::{Opcode, program};
 use smallvec::SmallVec;
 
+use crate::invariants::Invariants;
 use crate::lowering::Lowering;
 
 pub(crate) type Dwords = SmallVec<[Operand; 16]>;
@@ -79,6 +80,7 @@ const RECENT_SLOTS: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Values {
+    pub invariants: Invariants,
     places: Vec<Place>,
     parts: Vec<Operand>,
     /// For the later access of a pair, the earlier one. It is empty until there is a pair.
@@ -337,6 +339,9 @@ impl Lowering<'_> {
     }
 
     fn copy(&mut self, source: Operand, bank: Bank, dwords: u8) -> VReg {
+        if let Some(copy) = self.invariant_copy(source, bank, dwords) {
+            return copy;
+        }
         let copy = self.mir.vreg(bank, dwords);
         if bank == Bank::Sgpr && is_vector(source) {
             for index in 0..dwords {

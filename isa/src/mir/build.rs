@@ -5,7 +5,7 @@
 //! runs to the terminator and its lanes stop.
 
 use super::{Bank, Binding, Block, BlockId, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order};
-use super::{Span, Terminator, Tie, VReg};
+use super::{Span, Terminator, VReg};
 use crate::program::{Condition, GlobalId, KernelInfo, Pending};
 use crate::{Modifiers, Opcode};
 
@@ -116,15 +116,7 @@ impl Function {
         let first_operand = self.operands.len() as u32;
         self.operands.extend_from_slice(defs);
         self.operands.extend_from_slice(srcs);
-        self.insts.push(Inst {
-            op,
-            mods: Modifiers::NONE,
-            order: Order::Free,
-            tie: Tie::None,
-            first_operand,
-            def_count: defs.len() as u8,
-            src_count: srcs.len() as u8,
-        });
+        self.insts.push(Inst::new(op, first_operand, defs.len() as u8, srcs.len() as u8));
         self.last_inst()
     }
 }
@@ -188,6 +180,34 @@ impl Function {
     /// Changes the jump that ends a closed block.
     pub fn redirect_jump(&mut self, from: BlockId, to: BlockId, bindings: &[Binding]) {
         self.blocks[from.index()].terminator = Terminator::Jump(self.edge(to, bindings));
+    }
+
+    /// Adds copies at the ends of the bodies of closed blocks, ahead of any fork.
+    pub fn append_copies(&mut self, copies: &mut [(BlockId, Binding)]) {
+        let Some(&filler) = self.insts.first().filter(|_| !copies.is_empty()) else { return };
+        let mut places = vec![0; self.blocks.len()];
+        for (place, block) in self.layout.iter().enumerate() {
+            places[block.index()] = place;
+        }
+        copies.sort_by_key(|(block, _)| places[block.index()]);
+        // From the back, so that each instruction moves once.
+        let (mut left, mut unmoved) = (copies.len(), self.insts.len());
+        self.insts.resize(unmoved + left, filler);
+        for &id in self.layout.iter().rev() {
+            let block = &mut self.blocks[id.index()];
+            let at = block.body.end as usize - usize::from(matches!(block.lane_exit, LaneExit::Fork { .. }));
+            block.body.end += left as u32;
+            block.insts.end += left as u32;
+            while let Some(&(_, Binding { param, arg })) = copies[..left].last().filter(|copy| copy.0 == id) {
+                self.insts.copy_within(at..unmoved, at + left);
+                (left, unmoved) = (left - 1, at);
+                let first_operand = self.operands.len() as u32;
+                self.operands.extend([param.into(), arg]);
+                self.insts[at + left] = Inst::new(Op::Copy, first_operand, 1, 1);
+            }
+            block.body.start += left as u32;
+            block.insts.start += left as u32;
+        }
     }
 
     /// The open block.

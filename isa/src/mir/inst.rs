@@ -100,6 +100,19 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
+    pub(super) fn new(op: Op, first_operand: u32, def_count: u8, src_count: u8) -> Inst {
+        Inst {
+            op,
+            mods: Modifiers::NONE,
+            order: Order::Free,
+            tie: Tie::None,
+            first_operand,
+            def_count,
+            src_count,
+        }
+    }
+
     /// Where its definitions are in [`Function::operands`](super::Function::operands).
     #[inline]
     pub fn def_range(&self) -> Range<usize> {

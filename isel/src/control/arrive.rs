@@ -171,6 +171,15 @@ impl Control {
         if lowering.analysis.rejoins.is_wanted(Rejoin::LoopEntry(index)) {
             self.blocks[index as usize].saved_entry_lanes = Some(lowering.save_exec());
         }
+        let this = &lowering.cfg.loops[id];
+        let preheader = lowering.cfg.index(lowering.cfg.predecessors(this.header)[0].from);
+        let first_dword = lowering.mir.dword_count();
+        lowering.values.invariants.enter_loop(
+            self.blocks[preheader as usize].body,
+            this.blocks.end,
+            first_dword,
+        );
+
         let mut rest = entering;
         for exit in lowering.analysis.uniformity.divergent_exits(id) {
             while let Some(entry) = self.lists.head(rest).filter(|entry| entry.block_index <= exit) {

@@ -1,6 +1,7 @@
 //! Pointer arithmetic and casts between address spaces.
 
 use rgcn_ir::{Flags, Inst, IntCond, Op, Space, Value};
+use rgcn_isa::Opcode;
 use rgcn_isa::mir::Operand;
 
 use crate::lowering::Lowering;
@@ -58,6 +59,9 @@ impl Lowering<'_> {
         }
         let addend = Operand::imm64(offset as u64);
         self.derived(Derived::Sum(base, offset), |this| {
+            if is_vector(base) && this.has(Opcode::VLshlAddU64) {
+                return this.valu(Opcode::VLshlAddU64, &[base, Operand::imm(0), addend]);
+            }
             this.add_pairs([base.dword(0), base.dword(1)], [addend.dword(0), addend.dword(1)])
         })
     }

@@ -11,6 +11,8 @@ use crate::values::is_vector;
 type Pair = [Operand; 2];
 
 const ZERO: Operand = Operand::imm(0);
+/// An index that more sums than this share is scaled once.
+const MAX_REPEATED_PRODUCTS: u8 = 2;
 
 impl Lowering<'_> {
     pub fn select_wide(&mut self, value: Value, inst: &Inst) {
@@ -36,16 +38,43 @@ impl Lowering<'_> {
                 let addend = self.operand(addend);
                 return self.valu(opcode, &[x, y, addend]);
             }
+            if let Some((opcode, index, scale)) = self.scaled_index(term) {
+                let addend = self.operand(addend);
+                return self.valu(opcode, &[index, Operand::imm(scale), addend]);
+            }
             if self.has(VLshlAddU64)
-                && let Some(shift) = self.foldable(term, Op::Shl)
+                && let Some(shift) = self.defined_by(term, Op::Shl).filter(|_| self.is_vector(term))
                 && let Some(amount @ 0..=4) = self.function.constant_bits(shift.args[1])
             {
                 let sources = [self.operand(shift.args[0]), Operand::imm64(amount), self.operand(addend)];
                 return self.valu(VLshlAddU64, &sources);
             }
         }
+        // It needs no carry, whose hazard would cost two wait states there.
+        if self.has(VLshlAddU64) && (self.is_vector(a) || self.is_vector(b)) {
+            let sources = [self.operand(a), ZERO, self.operand(b)];
+            return self.valu(VLshlAddU64, &sources);
+        }
         let (a, b) = (self.halves(a), self.halves(b));
         self.add_pairs(a, b)
+    }
+
+    /// A vector term as an extended dword times a power of two, with the multiply-add that adds it. That one slow
+    /// instruction takes no longer than the extension, the wide shift and the two additions.
+    fn scaled_index(&mut self, term: Value) -> Option<(Opcode, Operand, u32)> {
+        let shift = self.defined_by(term, Op::Shl).filter(|_| self.is_vector(term))?;
+        let amount = self.function.constant_bits(shift.args[1]).filter(|&amount| amount < 31)?;
+        if self.analysis.usage.of(term).count > MAX_REPEATED_PRODUCTS || amount <= 4 && self.has(VLshlAddU64)
+        {
+            return None;
+        }
+        let [low, high] = self.halves(shift.args[0]);
+        let opcode = if high == ZERO {
+            VMadU64U32
+        } else {
+            self.defined_by(shift.args[0], Op::SExt).map(|_| VMadI64I32)?
+        };
+        Some((opcode, low, 1 << amount))
     }
 
     pub fn add_pairs(&mut self, a: Pair, b: Pair) -> Operand {
