@@ -21,14 +21,9 @@ impl Sweeper {
         &self.uses
     }
 
-    /// Whether the last run replaced a parameter, so that its users may fold further.
-    pub(crate) fn has_replaced_params(&self) -> bool {
-        !self.replacements.is_empty()
-    }
-
     pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg) {
         self.find_single_values(function, cfg);
-        if self.has_replaced_params() {
+        if !self.replacements.is_empty() {
             self.replace_operands(function, cfg);
         }
         self.mark(function, cfg);

@@ -14,14 +14,14 @@ mod fold;
 mod hoist;
 mod inline;
 mod irreducible;
-mod merge;
 mod params;
 mod promote;
 mod rebuild;
+mod sink;
 mod spaces;
 #[cfg(test)]
 mod tests;
-mod vector_params;
+mod widen;
 
 use std::mem::swap;
 
@@ -30,7 +30,7 @@ use rgcn_ir::eval::Modes;
 use rgcn_ir::{Cfg, Error, Function, FunctionId, Module};
 
 use fold::Setting;
-use rebuild::{Goals, Plans};
+use rebuild::Goals;
 
 /// How often a function is rebuilt because promoting some stack slots may free others.
 const MAX_ROUNDS: u32 = 6;
@@ -52,9 +52,10 @@ pub struct Optimizer {
     inliner: inline::Inliner,
     spaces: spaces::SpaceInference,
     promotion: promote::Promotion,
-    merges: merge::Merges,
     rebuilder: rebuild::Rebuilder,
     sweeper: dead::Sweeper,
+    widener: widen::Widener,
+    sinker: sink::Sinker,
     hoister: hoist::Hoister,
     compactor: compact::Compactor,
 }
@@ -128,10 +129,13 @@ impl Optimizer {
         }
         params::split_buffer_pointers(&mut self.current, &self.cfg);
         if level == Level::O0 {
-            self.rebuild(module, setting, Goals { lowers: true, ..Goals::default() })?;
+            self.rebuild(module, setting, Goals { lowers: true, optimizes: false })?;
         } else {
             self.simplify(module, setting)?;
-            self.widen(module, setting)?;
+            if self.widener.run(module, &mut self.current, &self.cfg, self.rebuilder.folded(), setting) {
+                self.sweeper.run(&mut self.current, &self.cfg);
+            }
+            self.sinker.run(&mut self.current, &self.cfg, self.rebuilder.folded());
             self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
         }
         self.next.clear();
@@ -151,9 +155,7 @@ impl Optimizer {
             self.promotion.plan(&self.current, &self.cfg);
             let may_gain = self.promotion.may_uncover_more() && (round == 1 || !self.promotion.is_empty());
             let lowers = !may_gain || round == MAX_ROUNDS;
-            let goals =
-                Goals { lowers, optimizes: true, reshapes_loops: true, promotes: true, merges: false };
-            self.rebuild(module, setting, goals)?;
+            self.rebuild(module, setting, Goals { lowers, optimizes: true })?;
             if lowers {
                 break;
             }
@@ -161,26 +163,9 @@ impl Optimizer {
         Ok(())
     }
 
-    /// Joins adjacent accesses and the parameters of matrix operations into vectors.
-    fn widen(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
-        let has_vector_params = vector_params::join(&mut self.current, &self.cfg);
-        self.merges.plan(&self.current, &self.cfg, module, self.rebuilder.folded());
-        if has_vector_params || !self.merges.is_empty() || self.sweeper.has_replaced_params() {
-            self.rebuild(
-                module,
-                setting,
-                Goals { lowers: true, optimizes: true, merges: true, ..Goals::default() },
-            )?;
-        }
-        Ok(())
-    }
-
     fn rebuild(&mut self, module: &Module, setting: Setting, goals: Goals) -> Result<(), Error> {
-        let plans = Plans {
-            promotion: Some(&self.promotion).filter(|promotion| goals.promotes && !promotion.is_empty()),
-            merges: Some(&self.merges).filter(|merges| goals.merges && !merges.is_empty()),
-        };
-        let source = rebuild::Source { module, function: &self.current, cfg: &self.cfg, plans };
+        let promotion = Some(&self.promotion).filter(|promotion| goals.optimizes && !promotion.is_empty());
+        let source = rebuild::Source { module, function: &self.current, cfg: &self.cfg, promotion };
         self.next.clear();
         self.rebuilder.run(source, setting, goals, &mut self.next)?;
         self.advance();

@@ -94,10 +94,18 @@ impl Folder<'_> {
         // The residuals are often denormal.
         let fma = if ty == Type::F32 && self.flushes(ty) { Op::FmaDenormal } else { Op::Fma };
         let mut inverse = estimate;
-        for _ in 0..ty.dwords() {
-            let error = self.op(fma, ty, &[negated, inverse, one]);
-            inverse = self.op(fma, ty, &[error, inverse, inverse]);
+        if ty == Type::F64 {
+            let error = self.fma(negated, inverse, one);
+            let error = self.fma(error, error, error);
+            inverse = self.fma(error, inverse, inverse);
         }
+        // A Newton step falls short. For a significand of all ones it would end on a tie and round the wrong way,
+        // unless the estimate happened to be the upper neighbour, so the error is raised by its last place.
+        let error = self.op(fma, ty, &[negated, inverse, one]);
+        let epsilon = self.float(ty, if ty == Type::F64 { f64::EPSILON } else { f32::EPSILON.into() });
+        let size = self.unary(Op::FAbs, error);
+        let error = self.fma(size, epsilon, error);
+        let inverse = self.op(fma, ty, &[error, inverse, inverse]);
         let mut quotient = if fma == Op::Fma {
             self.binary(Op::FMul, numerator, inverse)
         } else {

@@ -13,11 +13,37 @@ const MAX_POINTER_CHAIN: usize = 8;
 
 /// How an index relates to the offset that it is part of.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Widening {
+pub(super) enum Widening {
     /// It is as wide, so that sums may wrap.
     None,
     Signed,
     Unsigned,
+}
+
+impl Widening {
+    /// Whether the operation on widened operands gives the widened result.
+    fn commutes_with(self, inst: Inst) -> bool {
+        match self {
+            Widening::None => true,
+            Widening::Signed => inst.flags.contains(Flags::NSW),
+            Widening::Unsigned => inst.flags.contains(Flags::NUW),
+        }
+    }
+
+    /// Whether the instruction, widened, is the sum of its widened operands.
+    pub(super) fn splits(self, inst: Inst) -> bool {
+        inst.op == Op::Add && self.commutes_with(inst)
+            || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT)
+    }
+
+    /// How the operand of an extension is widened, if both steps can be made as one.
+    pub(super) fn through(self, inst: Inst) -> Option<Widening> {
+        match inst.op {
+            Op::SExt if self != Widening::Unsigned => Some(Widening::Signed),
+            Op::ZExt => Some(Widening::Unsigned),
+            _ => None,
+        }
+    }
 }
 
 impl Folder<'_> {
@@ -47,7 +73,7 @@ impl Folder<'_> {
         let ty = self.ty(offset);
         let (base, first, mut flags) = match self.with_constant(Op::PtrAdd, pointer) {
             Some((base, first)) => (base, first, inst.flags & inner.flags),
-            None if constant.is_some() || !self.known(offset).has_offset => return None,
+            None if constant.is_some() => return None,
             None => (pointer, 0, inst.flags),
         };
         let (indexed, total) = if let Some(second) = constant {
@@ -55,7 +81,7 @@ impl Folder<'_> {
         } else {
             let (index, second) = self.split_offset(ty, offset, Widening::None, 0).unwrap_or((offset, 0));
             if first == 0 && index == offset {
-                return None;
+                return self.regroup_index(pointer, offset);
             }
             let total = first.wrapping_add(second);
             // The new intermediate pointer lies between the old ones only if both steps go upward.
@@ -86,23 +112,13 @@ impl Folder<'_> {
         }
         let inst = self.inst(value);
         let [a, b, _] = inst.args;
-        let is_exact = match widening {
-            Widening::None => true,
-            Widening::Signed => inst.flags.contains(Flags::NSW),
-            Widening::Unsigned => inst.flags.contains(Flags::NUW),
-        };
         let widened_bits = |bits: u64| match widening {
             Widening::Signed => inst.ty.sign_extend(bits) as u64,
             _ => bits,
         };
         match inst.op {
-            Op::SExt if widening != Widening::Unsigned => {
-                self.split_offset(ty, a, Widening::Signed, depth + 1)
-            }
-            Op::ZExt => self.split_offset(ty, a, Widening::Unsigned, depth + 1),
-            Op::Add | Op::Or
-                if if inst.op == Op::Add { is_exact } else { inst.flags.contains(Flags::DISJOINT) } =>
-            {
+            Op::SExt | Op::ZExt => self.split_offset(ty, a, widening.through(inst)?, depth + 1),
+            Op::Add | Op::Or if widening.splits(inst) => {
                 let left = self.split_offset(ty, a, widening, depth + 1);
                 if let Some(bits) = self.bits(b) {
                     let (a, inner) = left.unwrap_or_else(|| (self.widened(ty, a, widening), 0));
@@ -114,7 +130,7 @@ impl Folder<'_> {
                 let (b, second) = right.unwrap_or_else(|| (self.widened(ty, b, widening), 0));
                 Some((self.binary(Op::Add, a, b), first.wrapping_add(second)))
             }
-            Op::Shl | Op::Mul if is_exact => {
+            Op::Shl | Op::Mul if widening.commutes_with(inst) => {
                 let bits = self.bits(b)?;
                 let factor =
                     if inst.op == Op::Shl { 1u64.checked_shl(bits as u32)? } else { widened_bits(bits) };
@@ -126,7 +142,7 @@ impl Folder<'_> {
         }
     }
 
-    fn widened(&mut self, ty: Type, value: Value, widening: Widening) -> Value {
+    pub(super) fn widened(&mut self, ty: Type, value: Value, widening: Widening) -> Value {
         self.cast(if widening == Widening::Signed { Op::SExt } else { Op::ZExt }, ty, value)
     }
 

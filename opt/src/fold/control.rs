@@ -19,7 +19,7 @@ impl Folder<'_> {
         let (again, next) = body(self, state);
         let exit = self.add_block();
         let edges = [self.function.edge(header, &next), self.function.edge(exit, &[])];
-        self.function.blocks[self.block].terminator = Terminator::Branch { cond: again, edges };
+        self.terminate(Terminator::Branch { cond: again, edges });
         self.block = exit;
         next
     }
@@ -34,11 +34,13 @@ impl Folder<'_> {
             return arm(self, bit != 0);
         }
         let (head, outer) = (self.block, self.scope);
+        self.terminate(Terminator::Unreachable);
         let arms = [true, false].map(|taken| {
             let scope = self.open_scope();
             let first = self.add_block();
             self.block = first;
             let results = arm(self, taken);
+            self.terminate(Terminator::Unreachable);
             self.close_scope(scope);
             (first, self.block, results)
         });
@@ -68,6 +70,7 @@ impl Folder<'_> {
     }
 
     fn jump(&mut self, to: Block, args: &[Value]) {
-        self.function.blocks[self.block].terminator = Terminator::Jump(self.function.edge(to, args));
+        let edge = self.function.edge(to, args);
+        self.terminate(Terminator::Jump(edge));
     }
 }

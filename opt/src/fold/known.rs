@@ -16,6 +16,8 @@ pub(crate) struct Known {
     pub low_zeros: u8,
     /// A guess that the value is the same in all lanes. It guides choices and proves nothing.
     pub is_uniform: bool,
+    /// The depth of the innermost loop that changes it. Like the above, it only guides choices.
+    pub loop_depth: u8,
     /// Whether a constant term may be found in this integer. It only spares searches.
     pub(super) has_offset: bool,
 }
@@ -26,8 +28,14 @@ fn spread(bits: u64) -> u64 {
 }
 
 impl Known {
-    pub(crate) const NOTHING: Known =
-        Known { max: u64::MAX, scope: Scope(0), low_zeros: 0, is_uniform: false, has_offset: false };
+    pub(crate) const NOTHING: Known = Known {
+        max: u64::MAX,
+        scope: Scope(0),
+        low_zeros: 0,
+        is_uniform: false,
+        loop_depth: 0,
+        has_offset: false,
+    };
 
     #[inline]
     pub(super) fn of_type(ty: Type) -> Known {
@@ -126,8 +134,14 @@ impl Folder<'_> {
     #[inline]
     pub(super) fn derive(&self, inst: &Inst) -> Known {
         let mut known = Known { scope: self.scope, ..Known::of_type(inst.ty) };
-        let operands = self.function.operands_of(inst);
-        let are_uniform = operands.iter().all(|&operand| self.known(operand).is_uniform);
+        let mut are_uniform = true;
+        for &operand in self.function.operands_of(inst) {
+            let operand = self.known(operand);
+            are_uniform &= operand.is_uniform;
+            known.loop_depth = known.loop_depth.max(operand.loop_depth);
+        }
+        known.loop_depth =
+            if inst.op.is_pure() { known.loop_depth.min(self.loop_depth) } else { self.loop_depth };
         known.is_uniform = match inst.op {
             Op::WorkItemId | Op::MaskCountLo | Op::MaskCountHi => false,
             Op::ReadFirstLane | Op::ReadLane | Op::Ballot => true,

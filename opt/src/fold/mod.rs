@@ -9,6 +9,7 @@ mod address;
 mod compare;
 mod control;
 mod float;
+mod indexing;
 mod integer;
 mod known;
 mod shorthand;
@@ -17,8 +18,9 @@ mod vector;
 
 use rgcn_gpus::Target;
 use rgcn_ir::eval::{self, Modes, Outcome};
-use rgcn_ir::{Block, Error, Function, Inst, Op, Operands, Position, Type, Typing, Value};
+use rgcn_ir::{Block, Error, Function, Inst, Op, Operands, Position, Terminator, Type, Typing, Value};
 
+use indexing::Indexings;
 pub(crate) use known::Known;
 use table::Table;
 pub(crate) use vector::Parts;
@@ -38,6 +40,9 @@ pub(crate) struct FolderMemory {
     is_open: Vec<bool>,
     /// For each block, the number of values that there were when it was added.
     block_starts: Vec<u32>,
+    /// The instructions of the current block that its list does not have yet.
+    unlisted: Vec<Value>,
+    indexings: Indexings,
 }
 
 impl FolderMemory {
@@ -63,6 +68,8 @@ pub(crate) struct Folder<'a> {
     pub is_lowering: bool,
     pub block: Block,
     pub scope: Scope,
+    /// How many loops are around the block.
+    pub loop_depth: u8,
     pub position: Position,
     /// The first operation that could not be expanded.
     pub error: Option<Error>,
@@ -79,23 +86,36 @@ impl<'a> Folder<'a> {
         expected_values: usize,
     ) -> Folder<'a> {
         memory.known.clear();
-        memory.table.reset(expected_values);
-        memory.is_open.clear();
-        memory.is_open.push(true);
         memory.block_starts.clear();
-        let mut folder = Folder {
+        let mut folder = Folder::resume(function, memory, setting, expected_values);
+        folder.add_block();
+        folder
+    }
+
+    /// Goes on with the function that was built last. Its old values are known, but are not shared.
+    pub(crate) fn resume(
+        function: &'a mut Function,
+        memory: &'a mut FolderMemory,
+        setting: Setting,
+        expected_values: usize,
+    ) -> Folder<'a> {
+        let added = (memory.known.len()..function.value_count()).map(|index| Value::from_u32(index as u32));
+        memory.known.extend(added.map(|value| Known::of_type(function.ty(value))));
+        memory.table.reset(expected_values);
+        memory.indexings = Indexings::default();
+        crate::reset(&mut memory.is_open, 1, true);
+        Folder {
             function,
             setting,
             is_lowering: false,
             block: Block::ENTRY,
             scope: Scope::default(),
+            loop_depth: 0,
             position: Position::UNKNOWN,
             error: None,
             memory,
             depth: 0,
-        };
-        folder.add_block();
-        folder
+        }
     }
 
     #[inline]
@@ -169,7 +189,11 @@ impl<'a> Folder<'a> {
     }
 
     pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
-        self.memory.known.push(Known { scope: self.scope, ..Known::of_type(ty) });
+        self.memory.known.push(Known {
+            scope: self.scope,
+            loop_depth: self.loop_depth,
+            ..Known::of_type(ty)
+        });
         self.function.add_param(block, ty)
     }
 
@@ -223,7 +247,23 @@ impl<'a> Folder<'a> {
     #[inline]
     fn place_known(&mut self, inst: Inst, known: Known) -> Value {
         self.memory.known.push(known);
-        self.function.append(self.block, inst, self.position)
+        let value = self.function.create(inst, self.position);
+        self.keep(value);
+        value
+    }
+
+    /// Appends a value that exists and is in no block.
+    #[inline]
+    pub(crate) fn keep(&mut self, value: Value) {
+        self.memory.unlisted.push(value);
+    }
+
+    /// Ends the current block, which must come before going on in another. It can be taken up again.
+    pub(crate) fn terminate(&mut self, terminator: Terminator) {
+        let (function, unlisted) = (&mut *self.function, &mut self.memory.unlisted);
+        let data = &mut function.blocks[self.block];
+        data.insts.extend(unlisted.drain(..), &mut function.lists);
+        data.terminator = terminator;
     }
 
     /// Two instructions that differ only in their flags become one with the flags that both have.
@@ -272,10 +312,10 @@ impl<'a> Folder<'a> {
         }
         let Operands::Inline(count @ 1..) = inst.op.operands() else { return None };
         let count = usize::from(count);
-        if inst.args[..count].iter().any(|&arg| self.function[arg].op.is_floating()) {
-            if let Some(value) = self.fold_constants(inst, count) {
-                return Some(value);
-            }
+        let (first, last) = (self.function[inst.args[0]].op, self.function[inst.args[count - 1]].op);
+        let may_be_constant = matches!(first, Op::Const | Op::Undef) || last == Op::Undef;
+        if may_be_constant && let Some(value) = self.fold_constants(inst, count) {
+            return Some(value);
         }
         if inst.op.commutes() && self.rank(inst.args[0]) > self.rank(inst.args[1]) {
             inst.args.swap(0, 1);

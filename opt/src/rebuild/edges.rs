@@ -34,7 +34,7 @@ impl Walk<'_> {
             let value = self.value(arg);
             self.tables.carried.push(value);
         }
-        if let Some(promotion) = self.source.plans.promotion {
+        if let Some(promotion) = self.source.promotion {
             for cell in promotion.parameters(edge.to) {
                 let value = self.cell(promotion, cell);
                 self.tables.carried.push(value);
@@ -48,7 +48,7 @@ impl Walk<'_> {
         for (param, &value) in params.iter().zip(&self.tables.carried) {
             self.tables.values[param.index()] = value.into();
         }
-        if let Some(promotion) = self.source.plans.promotion {
+        if let Some(promotion) = self.source.promotion {
             for (index, cell) in promotion.parameters(block).enumerate() {
                 self.set_cell(cell, self.tables.carried[params.len() + index]);
             }
@@ -232,7 +232,7 @@ impl Walk<'_> {
         }
         for arm in arms {
             for index in 0..self.folder.function.insts(arm).len() {
-                self.folder.function.place(head, self.folder.function.insts(arm)[index]);
+                self.folder.keep(self.folder.function.insts(arm)[index]);
             }
         }
         if first.0.index != 0 {

@@ -1,11 +1,10 @@
-//! Copies instructions, and replaces the accesses that a plan covers.
+//! Copies instructions, and replaces the accesses to promoted slots.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Inst, Op, Operands, ParameterKind, Space, Type, Value};
 
 use super::Walk;
 use crate::fold::Parts;
-use crate::merge::{Merges, Role};
 use crate::promote::Promotion;
 use crate::spaces::is_from_host;
 
@@ -104,11 +103,6 @@ impl Walk<'_> {
         if let Some(promotion) = self.promotion_of(inst.args[0]) {
             return self.access_cells(promotion, inst);
         }
-        if let Some(merges) = self.source.plans.merges
-            && merges.role(value) != Role::Alone
-        {
-            return self.access_merged(merges, value);
-        }
         inst.args[0] = self.value(inst.args[0]);
         if inst.op == Op::Store {
             inst.args[1] = self.value(inst.args[1]);
@@ -170,44 +164,12 @@ impl Walk<'_> {
         }
         None
     }
-
-    fn access_merged(&mut self, merges: &Merges, value: Value) -> Option<Value> {
-        let ty = self.source.function.ty(value);
-        match merges.role(value) {
-            Role::Alone | Role::Dropped => None,
-            Role::Forwarded(stored) => {
-                let stored = self.value(stored);
-                Some(self.folder.reinterpret(ty, stored))
-            }
-            Role::Loaded { run, offset } => {
-                let wide = self.tables.wide_loads[run as usize].expand().unwrap_or_else(|| {
-                    let (address, run) = (self.address_of_run(merges, run), merges.run(run));
-                    self.folder.load(run.ty, address, run.access)
-                });
-                self.tables.wide_loads[run as usize] = wide.into();
-                Some(self.folder.slice(ty, wide, offset.into()))
-            }
-            Role::Stores { run } => {
-                let parts: Parts = merges.stored_values(run).iter().map(|&part| self.value(part)).collect();
-                let (address, run) = (self.address_of_run(merges, run), merges.run(run));
-                let wide = self.folder.concatenate(run.ty, &parts);
-                Some(self.folder.store(address, wide, run.access))
-            }
-        }
-    }
-
-    fn address_of_run(&mut self, merges: &Merges, run: u32) -> Value {
-        let run = merges.run(run);
-        let base = self.value(run.base);
-        let offset = self.folder.constant(self.folder.ty(base).as_int(), run.offset as u64);
-        self.folder.binary_with(Op::PtrAdd, run.flags, base, offset)
-    }
 }
 
 impl<'a> Walk<'a> {
     /// The plan, if it promotes the slot that the value points into.
     #[inline]
     fn promotion_of(&self, pointer: Value) -> Option<&'a Promotion> {
-        self.source.plans.promotion.filter(|promotion| promotion.is_promoted(pointer))
+        self.source.promotion.filter(|promotion| promotion.is_promoted(pointer))
     }
 }

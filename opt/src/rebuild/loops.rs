@@ -1,4 +1,4 @@
-//! Builds loops: as they are, rotated so that they test at the bottom, or unrolled in full.
+//! Builds loops: as they are, rotated so that they test at the bottom, or unrolled.
 
 use rgcn_ir::{Block, Edge, EdgeId, LoopId, Op, Terminator, Value};
 
@@ -12,31 +12,55 @@ const MAX_ROTATED_HEADER: usize = 12;
 const MAX_UNROLLED: u64 = 256;
 /// The same where that may let a stack slot be promoted.
 const MAX_UNROLLED_FOR_PROMOTION: u64 = 1024;
+/// The most instructions, and the most iterations, that make one iteration of a loop that stays a loop.
+const MAX_PARTLY_UNROLLED: u64 = 160;
+const MAX_FACTOR: u64 = 8;
 
+/// A loop that has been entered, with its header in the output.
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
-    /// The loop has this header in the output.
     Plain(Block),
-    /// The same, but the header's test is made ahead of the loop and again in the latch.
-    Rotated { output: Block, staying_edge: usize },
-    /// The test in `block` has yet to let the loop go on this many times.
-    Unrolled { block: Block, staying_edge: usize, repeats: u64 },
+    /// The header's test is made ahead of the loop and again in the latch.
+    Rotated {
+        output: Block,
+        staying_edge: usize,
+    },
+}
+
+/// A loop whose body is being built several times in a row.
+#[derive(Clone, Copy)]
+pub(super) struct Unrolling {
+    counter: Counter,
+    /// How many more times the header is built. Until then the counter's test is known to pass.
+    copies_left: u64,
+}
+
+/// A counter with constant ends.
+#[derive(Clone, Copy)]
+struct Count {
+    counter: Counter,
+    start: u64,
+    /// How often its test lets the loop go on.
+    repeats: u64,
 }
 
 impl<'a> Walk<'a> {
     /// Starts a loop, or another iteration of an unrolled one, with the values in `carried`.
     pub(super) fn enter_loop(&mut self, id: LoopId) {
         let header = self.source.cfg.loops[id].header;
-        let is_under_way = self.node(header).shape.is_some();
-        let count = if is_under_way { None } else { self.count(id) };
-        if let Some((counter, _, repeats)) = count.filter(|&(_, _, repeats)| self.should_unroll(id, repeats))
-        {
-            let Counter { test_block: block, staying_edge, .. } = counter;
-            self.node(header).shape = Some(Shape::Unrolled { block, staying_edge, repeats });
+        if self.node(header).unrolling.is_some() {
+            return self.start_iteration(header);
         }
-        if self.node(header).shape.is_some() {
-            self.bind_carried(header);
-            return self.continue_block(header);
+        let counter =
+            Counter::find(self.source.function, self.source.cfg, id).filter(|_| self.goals.optimizes);
+        let count = counter.and_then(|counter| self.count(counter));
+        let size = count.and_then(|_| self.unrollable_size(id));
+        if let Some((count, (size, limit))) = count.zip(size)
+            && size.saturating_mul(count.repeats.max(1)) <= limit
+        {
+            self.node(header).unrolling =
+                Some(Unrolling { counter: count.counter, copies_left: count.repeats });
+            return self.start_iteration(header);
         }
         let rotation = self.rotation(id);
         if let Some(staying_edge) = rotation {
@@ -48,61 +72,78 @@ impl<'a> Walk<'a> {
             }
             self.open_scope();
         }
+        let start =
+            counter.map(|counter| (counter.place, self.folder.known(self.tables.carried[counter.place])));
         let output = self.open_header();
-        if let Some((counter, start, repeats)) = count {
-            let is_guarded = rotation.is_some() && counter.test_block == header;
-            let last = start + repeats.saturating_sub(is_guarded.into()) * counter.step;
-            let known = self.folder.known_mut(self.tables.carried[counter.place]);
-            known.assume_at_most(last);
-            known.low_zeros = (start | counter.step).trailing_zeros() as u8;
+        if let Some((place, start)) = start {
+            self.folder.known_mut(self.tables.carried[place]).is_uniform = start.is_uniform;
         }
-        self.bind_carried(header);
+        if let Some(count) = count {
+            self.use_count(header, count, size.map(|(size, _)| size), rotation.is_some());
+        }
+        self.node(header).shape = Some(
+            rotation.map_or(Shape::Plain(output), |staying_edge| Shape::Rotated { output, staying_edge }),
+        );
         self.tables.steps.push(Step::CloseLoop(header));
-        if let Some(staying_edge) = rotation {
-            self.node(header).shape = Some(Shape::Rotated { output, staying_edge });
-            self.copy_insts(header);
-            let body = &self.edges_of(header)[staying_edge];
-            self.tables.steps.push(Step::Enter(body.to));
-            self.jump(header, body);
-        } else {
-            self.node(header).shape = Some(Shape::Plain(output));
-            self.continue_block(header);
-        }
+        self.start_iteration(header);
     }
 
-    /// The loop's counter, its first value and how often the loop repeats at most, if those are constant.
-    fn count(&mut self, id: LoopId) -> Option<(Counter, u64, u64)> {
-        let counter =
-            Counter::find(self.source.function, self.source.cfg, id).filter(|_| self.goals.optimizes)?;
+    fn start_iteration(&mut self, header: Block) {
+        self.bind_carried(header);
+        let Some(Shape::Rotated { staying_edge, .. }) = self.node(header).shape else {
+            return self.continue_block(header);
+        };
+        self.copy_insts(header);
+        let body = &self.edges_of(header)[staying_edge];
+        self.tables.steps.push(Step::Enter(body.to));
+        self.jump(header, body);
+    }
+
+    fn count(&self, counter: Counter) -> Option<Count> {
         let (start, bound) =
             (self.tables.carried[counter.place], self.source.function.constant_bits(counter.bound)?);
         let limit = self.folder.ty(start).lane_mask() >> 1;
         let start = self.folder.bits(start)?;
-        Some((counter, start, counter.repeats(start, bound, limit)?))
+        Some(Count { counter, start, repeats: counter.repeats(start, bound, limit)? })
     }
 
-    /// Whether the loop is small, innermost and left by its counter's test alone. All lanes then run every
-    /// iteration together, so that unrolling keeps convergence.
-    fn should_unroll(&self, id: LoopId, repeats: u64) -> bool {
+    /// Unrolls by a factor that divides the number of iterations, and bounds the counter.
+    fn use_count(&mut self, header: Block, count: Count, size: Option<u64>, is_rotated: bool) {
+        let Count { counter, start, repeats } = count;
+        let is_guarded = is_rotated && counter.test_block == header;
+        let iterations = repeats + u64::from(!is_guarded);
+        let tests_last = is_guarded || self.edges_of(counter.test_block)[counter.staying_edge].to == header;
+        let most =
+            size.filter(|_| self.goals.lowers && tests_last).map_or(1, |size| MAX_PARTLY_UNROLLED / size);
+        let factor = (2..=most.min(MAX_FACTOR).min(iterations / 2))
+            .rfind(|factor| iterations % factor == 0)
+            .unwrap_or(1);
+        if factor > 1 {
+            self.node(header).unrolling = Some(Unrolling { counter, copies_left: factor - 1 });
+        }
+        let known = self.folder.known_mut(self.tables.carried[counter.place]);
+        known.assume_at_most(start + iterations.saturating_sub(factor) * counter.step);
+        known.low_zeros = (start | (counter.step * factor)).trailing_zeros() as u8;
+    }
+
+    /// The loop's size, and the size up to which it is unrolled in full, if it is innermost and has one exit.
+    /// With a constant count all lanes then run every iteration together, so that unrolling keeps convergence.
+    fn unrollable_size(&self, id: LoopId) -> Option<(u64, u64)> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         let range = &cfg.loops[id].blocks;
-        let (mut size, mut exits, mut limit) = (0, 0, MAX_UNROLLED);
+        let (mut size, mut exits, mut limit) = (1, 0, MAX_UNROLLED);
         for &block in &cfg.order()[range.start as usize..range.end as usize] {
-            size += function.insts(block).len() as u64 + 1;
+            let edges = function.terminator(block).edges();
+            size += (function.insts(block).len() + edges.len() / 2) as u64;
             if cfg.loop_of(block) != Some(id) || size > MAX_UNROLLED_FOR_PROMOTION {
-                return false;
+                return None;
             }
-            exits += function
-                .terminator(block)
-                .edges()
-                .iter()
-                .filter(|edge| !cfg.loop_contains(id, edge.to))
-                .count();
+            exits += edges.iter().filter(|edge| !cfg.loop_contains(id, edge.to)).count();
             if !self.goals.lowers && function.insts(block).iter().any(|&value| self.indexes_stack(value)) {
                 limit = MAX_UNROLLED_FOR_PROMOTION;
             }
         }
-        self.goals.reshapes_loops && exits == 1 && size.saturating_mul(repeats.max(1)) <= limit
+        (exits == 1).then_some((size, limit))
     }
 
     fn indexes_stack(&self, value: Value) -> bool {
@@ -114,26 +155,22 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The edge that the test of an unrolled loop takes this time.
+    /// The edge that the test of an unrolled loop is known to take this time.
     pub(super) fn unrolled_direction(&mut self, test: Block) -> Option<usize> {
-        let header = self.source.cfg.loops[self.source.cfg.loop_of(test)?].header;
-        let shape = &mut self.node(header).shape;
-        let Some(Shape::Unrolled { block, staying_edge, repeats }) = shape else { return None };
-        let staying_edge = *staying_edge;
-        if *block != test {
-            return None;
+        let node = self.node(self.source.cfg.loops[self.source.cfg.loop_of(test)?].header);
+        let Unrolling { counter, copies_left } =
+            node.unrolling.filter(|this| this.counter.test_block == test)?;
+        if copies_left != 0 {
+            return Some(counter.staying_edge);
         }
-        if *repeats == 0 {
-            *shape = None;
-            return Some(1 - staying_edge);
-        }
-        *repeats -= 1;
-        Some(staying_edge)
+        node.unrolling = None;
+        node.shape.is_none().then_some(1 - counter.staying_edge)
     }
 
     /// An unrolled loop's next iteration is built as a block that the latch dominates.
     pub(super) fn schedule_next_iteration(&mut self, target: Block) {
-        if matches!(self.node(target).shape, Some(Shape::Unrolled { .. })) {
+        if let Some(Unrolling { copies_left: left @ 1.., .. }) = &mut self.node(target).unrolling {
+            *left -= 1;
             self.tables.steps.push(Step::Enter(target));
         }
     }
@@ -143,13 +180,13 @@ impl<'a> Walk<'a> {
     fn rotation(&mut self, id: LoopId) -> Option<usize> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         let header = cfg.loops[id].header;
-        let staying_edge = staying_edge(function, cfg, id, header).filter(|_| self.goals.reshapes_loops)?;
+        let staying_edge = staying_edge(function, cfg, id, header).filter(|_| self.goals.optimizes)?;
         let [body, exit] = [staying_edge, 1 - staying_edge].map(|index| self.edges_of(header)[index].to);
         let is_copyable = |&value: &Value| {
             let inst = function[value];
             inst.op.is_pure()
                 || inst.op == Op::Load
-                    && self.source.plans.promotion.is_some_and(|plan| plan.is_promoted(inst.args[0]))
+                    && self.source.promotion.is_some_and(|plan| plan.is_promoted(inst.args[0]))
         };
         let jumps_back = |edge: &EdgeId| {
             !cfg.loop_contains(id, edge.from) || matches!(function.terminator(edge.from), Terminator::Jump(_))
@@ -210,6 +247,7 @@ impl<'a> Walk<'a> {
     /// Leads the edges that wait for a header back to it through one latch.
     pub(super) fn close_loop(&mut self, header: Block) {
         let shape = self.node(header).shape.take();
+        self.node(header).unrolling = None;
         if self.node(header).waiting == NO_EDGE {
             return;
         }
@@ -223,6 +261,7 @@ impl<'a> Walk<'a> {
             return self.connect(only.id, edge);
         }
         self.open_scope();
+        self.set_loop_depth(header);
         self.join_taken_edges();
         match shape {
             Some(Shape::Plain(output)) => {

@@ -1,8 +1,8 @@
 //! Copies a function through the folder, in the preorder of its dominator tree.
 //!
 //! Requires a reducible function without calls. On the way it drops edges that are never taken, joins blocks, turns
-//! short branches into selects, rotates and unrolls loops, and carries out the plans for stack promotion and for
-//! merging accesses. Guarantees that each loop is entered by one jump, and has one latch, which is in no inner loop.
+//! short branches into selects, rotates and unrolls loops, and carries out the plan for stack promotion.
+//! Guarantees that each loop is entered by one jump, and has one latch, which is in no inner loop.
 //! It leaves dead instructions behind.
 //!
 //! An edge waits, with its arguments, until the walk reaches its target. All forward edges have arrived by then, so
@@ -18,27 +18,17 @@ use cranelift_entity::packed_option::PackedOption;
 use rgcn_ir::{Block, Cfg, EdgeId, Error, Function, Module, Terminator, Value, ValueList};
 
 use crate::fold::{Folder, FolderMemory, Scope, Setting};
-use crate::merge::Merges;
 use crate::promote::Promotion;
 use crate::reset;
 use edges::{NO_EDGE, WaitingEdge};
-use loops::Shape;
+use loops::{Shape, Unrolling};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Goals {
     /// Expand what selection does not take.
     pub lowers: bool,
-    /// Infer address spaces and turn branches into selects.
+    /// Infer address spaces, turn branches into selects and reshape loops.
     pub optimizes: bool,
-    pub reshapes_loops: bool,
-    pub promotes: bool,
-    pub merges: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Plans<'a> {
-    pub promotion: Option<&'a Promotion>,
-    pub merges: Option<&'a Merges>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +36,8 @@ pub(crate) struct Source<'a> {
     pub module: &'a Module,
     pub function: &'a Function,
     pub cfg: &'a Cfg,
-    pub plans: Plans<'a>,
+    /// Absent if no slot is promoted.
+    pub promotion: Option<&'a Promotion>,
 }
 
 /// What the walk knows of a block of the source.
@@ -59,6 +50,7 @@ struct Node {
     waiting: u32,
     /// For the header of a loop that has been entered, how that is being built.
     shape: Option<Shape>,
+    unrolling: Option<Unrolling>,
     /// For the exit of a rotated loop, the header whose values its edges carry.
     exit_of: PackedOption<Block>,
 }
@@ -87,8 +79,6 @@ struct Tables {
     /// What each cell of the promoted slots holds, and what it held before each change.
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
-    /// The result of each merged load.
-    wide_loads: Vec<PackedOption<Value>>,
 }
 
 #[derive(Default)]
@@ -117,7 +107,7 @@ impl Rebuilder {
     ) -> Result<(), Error> {
         self.tables.reset(source);
         output.slots.clone_from(&source.function.slots);
-        let mut folder = Folder::new(output, &mut self.folder, setting, source.function.value_count());
+        let mut folder = Folder::new(output, &mut self.folder, setting, source.function.value_count() / 2);
         folder.is_lowering = goals.lowers;
         let mut walk = Walk { source, goals, folder, tables: &mut self.tables, has_cross_lane: None };
         walk.run();
@@ -125,16 +115,22 @@ impl Rebuilder {
     }
 
     /// What the folder found out about the last output.
-    pub(crate) fn folded(&self) -> &FolderMemory {
-        &self.folder
+    pub(crate) fn folded(&mut self) -> &mut FolderMemory {
+        &mut self.folder
     }
 }
 
 impl Tables {
     fn reset(&mut self, source: Source<'_>) {
         let none = PackedOption::default();
-        let blank =
-            Node { last_child: none, previous_sibling: none, waiting: NO_EDGE, shape: None, exit_of: none };
+        let blank = Node {
+            last_child: none,
+            previous_sibling: none,
+            waiting: NO_EDGE,
+            shape: None,
+            unrolling: None,
+            exit_of: none,
+        };
         reset(&mut self.values, source.function.value_count(), None.into());
         reset(&mut self.nodes, source.function.blocks.len(), blank);
         for &block in source.cfg.order() {
@@ -143,8 +139,7 @@ impl Tables {
                     std::mem::replace(&mut self.nodes[parent.index()].last_child, block.into());
             }
         }
-        reset(&mut self.cells, source.plans.promotion.map_or(0, Promotion::cell_count), None.into());
-        reset(&mut self.wide_loads, source.plans.merges.map_or(0, Merges::run_count), None.into());
+        reset(&mut self.cells, source.promotion.map_or(0, Promotion::cell_count), None.into());
         self.edges.clear();
         self.edge_args.clear();
         self.only_edges.clear();
@@ -180,12 +175,17 @@ impl Walk<'_> {
         self.tables.steps.push(Step::Leave(scope, self.tables.cell_log.len()));
     }
 
+    fn set_loop_depth(&mut self, block: Block) {
+        self.folder.loop_depth = self.source.cfg.loop_depth(block).min(u8::MAX.into()) as u8;
+    }
+
     fn enter(&mut self, block: Block) {
         let rotated_header = self.node(block).exit_of.take();
         if self.node(block).waiting == NO_EDGE {
             return;
         }
         self.open_scope();
+        self.set_loop_depth(block);
         self.join_edges(block);
         if let Some(header) = rotated_header {
             self.leave_rotated_loop(header, block);
@@ -219,6 +219,6 @@ impl Walk<'_> {
     }
 
     fn terminate(&mut self, terminator: Terminator) {
-        self.folder.function.blocks[self.folder.block].terminator = terminator;
+        self.folder.terminate(terminator);
     }
 }

@@ -152,6 +152,8 @@ impl Writer {
         }
         let operand = self.operand();
         let index = self.define("i32", &format!("and {operand}, 1"));
+        let zero = self.random.pick(&["0", "%zero", "%aligned_zero"]);
+        let index = (0..2).fold(index, |index, _| self.define("i32", &format!("add nsw {index}, {zero}")));
         let (lowered, raised) = self.random.pick(&[("add nsw", -3), ("add", -1), ("add", 0), ("add nuw", 2)]);
         let index = self.define("i32", &format!("{lowered} {index}, {raised}"));
         let wide = self.define("i64", &format!("sext {index}"));
@@ -298,7 +300,7 @@ impl Writer {
         let operand = self.operand();
         let bound = match self.random.below(3) {
             0 => self.define("i32", &format!("and {operand}, 3")),
-            _ => self.random.below(6).to_string(),
+            _ => self.random.below(if depth == 1 { 20 } else { 6 }).to_string(),
         };
         let (start, cond) = (self.random.below(3), self.random.pick(&["ult", "slt", "sle"]));
         self.line(&format!("jump {header}({start})"));
@@ -349,6 +351,8 @@ const PROLOGUE: &str = "slot $0 size(16) align(16)
 slot $1 size(64) align(16)
 slot $2 size(8) align(8)
 %id: i32 = work_item_id x
+%zero: i32 = xor %five, 5
+%aligned_zero: i32 = shl %zero, 8
 %start: i32 = shl %id, 7
 %wide: i64 = zext %start
 %mine: ptr<flat> = ptradd inbounds %p, %wide
@@ -395,7 +399,7 @@ fn program(seed: u64) -> String {
         has_calls,
     };
     let no_alias = writer.random.pick(&["", "no_alias"]);
-    writer.line(&format!("rir 1\nkernel @k(%p: ptr<flat> pointee_align(16) {no_alias}, %q: ptr<flat>) max_work_group_size(8) {{"));
+    writer.line(&format!("rir 1\nkernel @k(%p: ptr<flat> pointee_align(16) {no_alias}, %q: ptr<flat>, %five: i32) max_work_group_size(8) {{"));
     writer.line(PROLOGUE);
     if is_tangled {
         writer.tangle();

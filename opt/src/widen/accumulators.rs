@@ -1,5 +1,5 @@
-//! Joins the block parameters that make up an operand of a matrix operation into one vector, so that an
-//! accumulator stays in its registers around a loop.
+//! Joins the block parameters that make up an operand or a result of a matrix operation into one vector, so that
+//! an accumulator stays in its registers around a loop and out of it.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Op, Type, Value};
@@ -10,19 +10,48 @@ use crate::params::{self, Form};
 /// The place of a value that is not a parameter, or is one that has been joined.
 const TAKEN: usize = usize::MAX;
 
+/// The type of a vector, and its parts.
+type Vector = (Type, SmallVec<[Value; 16]>);
+
+/// The parameters to which an edge gives every lane of one matrix product.
+fn results_on_edges(function: &Function, cfg: &Cfg) -> Vec<Vector> {
+    let mut vectors = Vec::new();
+    for edge in cfg.order().iter().flat_map(|&block| function.terminator(block).edges()) {
+        let args = function.args(edge).iter().map(|&arg| function[arg]).zip(function.params(edge.to));
+        let mut lanes: Vec<_> = args
+            .filter(|(arg, _)| {
+                arg.op == Op::Extract && !arg.ty.is_vector() && function[arg.args[0]].op == Op::Matrix
+            })
+            .map(|(arg, &param)| (arg.args[0], arg.imm(), param))
+            .collect();
+        lanes.sort_unstable();
+        for result in lanes.chunk_by(|a, b| a.0 == b.0) {
+            let ty = function.ty(result[0].0);
+            if result.iter().map(|lane| lane.1).eq(0..ty.lanes()) {
+                vectors.push((ty, result.iter().map(|lane| lane.2).collect()));
+            }
+        }
+    }
+    vectors
+}
+
 /// Returns whether anything changed.
-pub(crate) fn join(function: &mut Function, cfg: &Cfg) -> bool {
-    let mut wanted: Vec<(Type, SmallVec<[Value; 16]>)> = Vec::new();
+pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
+    let mut wanted: Vec<Vector> = Vec::new();
+    let mut has_matrix = false;
     for &block in &cfg.order()[1..] {
         for &value in function.insts(block).iter().filter(|&&value| function[value].op == Op::Matrix) {
             let builds =
                 function.operands(value).iter().filter(|&&operand| function[operand].op == Op::Build);
             wanted.extend(builds.map(|&build| (function.ty(build), function.operands(build).into())));
+            has_matrix = true;
         }
     }
-    if wanted.is_empty() {
+    if !has_matrix {
         return false;
     }
+    // Operands are taken first, from the end.
+    wanted.splice(0..0, results_on_edges(function, cfg));
     let mut places = vec![TAKEN; function.value_count()];
     for &block in &cfg.order()[1..] {
         for (place, param) in function.params(block).iter().enumerate() {

@@ -3,7 +3,7 @@
 //! Plain accesses at constant offsets from one base form a group until something that may touch the same memory
 //! comes between them. Within a group, loads that touch or overlap become one load where the first of them was,
 //! and stores that touch become one store where the last was. A load of what was just stored takes that value,
-//! and a store that is overwritten unread is dropped. Rebuilding carries the plan out.
+//! and a store that is overwritten unread is dropped.
 
 use std::ops::Range;
 
@@ -26,7 +26,7 @@ const MAX_SCALAR_BYTES: i64 = 64;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(super) enum Role {
     Alone,
     /// A store that a later one covers.
     Dropped,
@@ -45,7 +45,7 @@ pub(crate) enum Role {
 
 /// One wide access.
 #[derive(Clone)]
-pub(crate) struct Run {
+pub(super) struct Run {
     pub base: Value,
     pub offset: i64,
     /// The flags for adding the offset.
@@ -93,7 +93,7 @@ impl Group {
 }
 
 #[derive(Default)]
-pub(crate) struct Merges {
+pub(super) struct Merges {
     roles: Vec<Role>,
     has_roles: bool,
     runs: Vec<Run>,
@@ -110,29 +110,29 @@ struct Context<'a> {
 }
 
 impl Merges {
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         !self.has_roles
     }
 
     #[inline]
-    pub(crate) fn role(&self, access: Value) -> Role {
+    pub(super) fn role(&self, access: Value) -> Role {
         self.roles[access.index()]
     }
 
-    pub(crate) fn run_count(&self) -> usize {
+    pub(super) fn run_count(&self) -> usize {
         self.runs.len()
     }
 
-    pub(crate) fn run(&self, run: u32) -> &Run {
+    pub(super) fn run(&self, run: u32) -> &Run {
         &self.runs[run as usize]
     }
 
     /// What a run of stores writes, lowest first.
-    pub(crate) fn stored_values(&self, run: u32) -> &[Value] {
+    pub(super) fn stored_values(&self, run: u32) -> &[Value] {
         &self.stored_values[self.run(run).stored.clone()]
     }
 
-    pub(crate) fn plan(&mut self, function: &Function, cfg: &Cfg, module: &Module, facts: &FolderMemory) {
+    pub(super) fn plan(&mut self, function: &Function, cfg: &Cfg, module: &Module, facts: &FolderMemory) {
         reset(&mut self.roles, function.value_count(), Role::Alone);
         self.has_roles = false;
         self.runs.clear();

@@ -1,0 +1,107 @@
+//! Moves pure instructions down to the block that needs them: out of a loop, past a loop, or into a branch.
+//!
+//! Requires no dead instructions, and that each loop is entered by one jump. Nothing moves into a loop, and nothing
+//! moves that would keep more vector registers alive than it frees.
+
+use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
+use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList};
+
+use crate::fold::FolderMemory;
+use crate::reset;
+
+/// How many loops around a use are looked out of for a place.
+const MAX_LEVELS: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Sinker {
+    /// For each value, the block among its users' that dominates the others, or else the entry.
+    needed_in: Vec<PackedOption<Block>>,
+    /// The values that move, last first, each with its new block.
+    moves: Vec<(Block, Value)>,
+    insts: Vec<Value>,
+}
+
+impl Sinker {
+    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg, facts: &FolderMemory) {
+        if cfg.order().len() == 1 {
+            return;
+        }
+        reset(&mut self.needed_in, function.value_count(), None.into());
+        self.moves.clear();
+        for &block in cfg.order().iter().rev() {
+            let moved_before = self.moves.len();
+            self.choose(function, cfg, facts, block);
+            if self.moves.len() != moved_before {
+                let mut insts = function.blocks[block].insts;
+                crate::dead::retain(function, &mut insts, |_, value| self.needed_in[value.index()].is_some());
+                function.blocks[block].insts = insts;
+            }
+        }
+        self.moves.sort_by_key(|&(block, _)| block);
+        for arrivals in self.moves.chunk_by(|a, b| a.0 == b.0) {
+            let block = arrivals[0].0;
+            self.insts.clear();
+            self.insts.extend(arrivals.iter().rev().map(|&(_, value)| value));
+            self.insts.extend_from_slice(function.insts(block));
+            function.blocks[block].insts = ValueList::from_slice(&self.insts, &mut function.lists);
+        }
+    }
+
+    #[inline]
+    fn note_use(&mut self, cfg: &Cfg, value: Value, block: Block) {
+        let needed_in = &mut self.needed_in[value.index()];
+        *needed_in =
+            match needed_in.expand() {
+                Some(other) if other != block && !cfg.dominates(block, other) => {
+                    if cfg.dominates(other, block) { other } else { Block::ENTRY }
+                }
+                _ => block,
+            }
+            .into();
+    }
+
+    /// Leaves `needed_in` set for the instructions that stay, and clear for those that move.
+    fn choose(&mut self, function: &Function, cfg: &Cfg, facts: &FolderMemory, block: Block) {
+        let terminator = function.terminator(block);
+        if let Terminator::Branch { cond, .. } = terminator {
+            self.note_use(cfg, *cond, block);
+        }
+        for &arg in terminator.edges().iter().flat_map(|edge| function.args(edge)) {
+            self.note_use(cfg, arg, block);
+        }
+        for &value in function.insts(block).iter().rev() {
+            let needed_in =
+                self.needed_in[value.index()].expand().filter(|&to| to != block && to != Block::ENTRY);
+            let target = needed_in.and_then(|to| outside_other_loops(cfg, block, to)).filter(|&to| {
+                to != block && is_worth_moving(function, facts, value, cfg.loop_of(to) != cfg.loop_of(block))
+            });
+            self.needed_in[value.index()] = target.is_none().then_some(block).into();
+            self.moves.extend(target.map(|to| (to, value)));
+            for &operand in function.operands(value) {
+                self.note_use(cfg, operand, target.unwrap_or(block));
+            }
+        }
+    }
+}
+
+/// `to`, or the block in front of the loops that hold `to` and not `from`.
+fn outside_other_loops(cfg: &Cfg, from: Block, mut to: Block) -> Option<Block> {
+    for _ in 0..MAX_LEVELS {
+        match cfg.loop_of(to).filter(|&id| !cfg.loop_contains(id, from)) {
+            Some(id) => to = cfg.immediate_dominator(cfg.loops[id].header)?,
+            None => return Some(to),
+        }
+    }
+    None
+}
+
+fn is_worth_moving(function: &Function, facts: &FolderMemory, value: Value, leaves_loop: bool) -> bool {
+    let inst = function[value];
+    let in_vector_registers =
+        function.operands(value).iter().filter(|&&operand| !facts.known(operand).is_uniform);
+    let held: u32 = in_vector_registers.map(|&operand| function.ty(operand).dwords()).sum();
+    // The flag comes from the same instruction as its `div_scale`.
+    let is_paired = matches!(inst.op, Op::DivScale | Op::DivScaleFlag);
+    inst.op.is_pure() && !is_paired && (leaves_loop || held <= inst.ty.dwords())
+}
