@@ -181,7 +181,7 @@ impl Walk<'_> {
         self.kernel.clear_code();
         self.kernel.items.reserve(self.liveness.steps.len());
         self.registers.reset(dwords);
-        self.picker.reset(self.affinities);
+        self.picker.reset(self.affinities, self.demand.peak[Bank::Vgpr as usize]);
         self.operands.reset();
         self.shuffle.reset();
         self.entries.reset(dwords, blocks);

@@ -81,7 +81,7 @@ impl Mask {
         Some((64 * word as u32 + self.0[word].ilog2()) as u8)
     }
 
-    /// The registers at which `count` of these start, on a multiple of `alignment`: 1, 2 or 4.
+    /// The registers at which `count` of these start, on a multiple of `alignment`: 1, 2, 4 or 8.
     #[inline]
     pub fn window_starts(mut self, count: u8, alignment: u8) -> Mask {
         let mut covered = 1;
@@ -95,7 +95,8 @@ impl Mask {
         match alignment {
             1 => self,
             2 => self & Mask([0x5555_5555_5555_5555; 4]),
-            _ => self & Mask([0x1111_1111_1111_1111; 4]),
+            4 => self & Mask([0x1111_1111_1111_1111; 4]),
+            _ => self & Mask([0x0101_0101_0101_0101; 4]),
         }
     }
 }

@@ -16,6 +16,9 @@ use crate::constraints::alignment;
 use crate::location::Place;
 use crate::sets::refill;
 
+/// With fewer VGPRs live than this, every target has room to spare.
+const CROWDED: u32 = 16;
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Window {
     pub base: Option<u8>,
@@ -32,6 +35,9 @@ pub(super) struct Picker {
     next_expiry: u32,
     /// What the present run of memory instructions reads. With XNACK, writing one of these splits the clause.
     pub clause: [Mask; 3],
+    /// Wide tuples of VGPRs fill this from the top, and other values fill the file from the bottom. Mixed, a single
+    /// value would take the place of a tuple's dead element and keep the next tuple out.
+    tuple_area: Mask,
 }
 
 impl Default for Picker {
@@ -43,12 +49,16 @@ impl Default for Picker {
             reserved_until: [0; Place::COUNT],
             next_expiry: 0,
             clause: none,
+            tuple_area: Mask::EMPTY,
         }
     }
 }
 
 impl Picker {
-    pub fn reset(&mut self, affinities: &Affinities) {
+    pub fn reset(&mut self, affinities: &Affinities, peak_vgprs: u32) {
+        let is_crowded = peak_vgprs >= CROWDED;
+        self.tuple_area =
+            Mask::below(if is_crowded { (peak_vgprs + peak_vgprs / 8).next_multiple_of(8) } else { 0 });
         refill(&mut self.windows, affinities.groups.len(), Window::default());
         (self.reserved, self.clause, self.next_expiry) = ([Mask::EMPTY; 3], [Mask::EMPTY; 3], u32::MAX);
     }
@@ -207,6 +217,13 @@ impl Walk<'_> {
             return self.pick_anywhere(free.window_starts(vreg.dwords(), alignment));
         }
         let best = free & !(self.picker.reserved[bank] | self.picker.clause[bank]);
+        if vreg.dwords() > 2 && vreg.bank() == Bank::Vgpr {
+            let natural = vreg.dwords().next_power_of_two().min(8);
+            if let Some(first) = (best & self.picker.tuple_area).window_starts(vreg.dwords(), natural).last()
+            {
+                return Some(first);
+            }
+        }
         best.window_starts(vreg.dwords(), alignment)
             .first()
             .or_else(|| self.pick_second_best(vreg, free, last_use))

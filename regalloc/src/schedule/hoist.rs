@@ -17,6 +17,7 @@ use crate::sets::{ones, refill};
 
 /// The most steps that move along with one load.
 const MAX_SLICE: usize = 24;
+const VGPR: usize = Bank::Vgpr as usize;
 /// Registers that hoisting leaves alone, for the addresses in flight and the gaps between tuples.
 const HEADROOM: Counts = [6, 3, 0];
 /// A kernel with tuples of this width has larger gaps, and gets this much more.
@@ -67,6 +68,8 @@ pub(super) struct Hoister {
     /// The slot, a number that keeps the order within it, and the position.
     moved: Vec<(u32, u32, u32)>,
     slice: Vec<u32>,
+    /// For each step of the block, by how many registers the gaps grow there.
+    gaps: Vec<i32>,
 }
 
 /// How far a load's address lets it go.
@@ -84,6 +87,9 @@ impl Hoister {
         let gap = |bank: usize| if demand.widest[bank] >= WIDE_TUPLE { WIDE_TUPLE } else { 0 };
         let limits = [0, 1, 2].map(|bank| limits[bank].saturating_sub(HEADROOM[bank] + gap(bank)));
         for &span in &code.liveness.blocks {
+            if demand.widest[VGPR] > 2 {
+                self.count_gaps(code, demand, span);
+            }
             self.block(code, demand, limits, span);
         }
         if self.moved.is_empty() {
@@ -102,6 +108,43 @@ impl Hoister {
             }
         }
         true
+    }
+
+    /// Adds to the pressure the registers that are free but of no use to another tuple: the elements of one that
+    /// have died ahead of the rest, and those that are still to be computed.
+    fn count_gaps(&mut self, code: Code, demand: &mut Demand, span: Span) {
+        refill(&mut self.gaps, span.range().len() + 1, 0);
+        let mut add_gap = |after: u32, until: u32, dwords: u8| {
+            if span.start <= after && after < until && until < span.end {
+                self.gaps[(after + 1 - span.start) as usize] += i32::from(dwords);
+                self.gaps[(until + 1 - span.start) as usize] -= i32::from(dwords);
+            }
+        };
+        let life = |value: u32| demand.lives[value as usize];
+        for position in span.start..span.end {
+            let Some(inst) = code.function.insts().get(code.liveness.steps[position as usize] as usize)
+            else {
+                break;
+            };
+            let def = code.function.defs(inst).first().and_then(|def| def.vreg());
+            let Some(def) = def.filter(|def| def.dwords() > 2 && def.bank() == Bank::Vgpr) else { continue };
+            if inst.op == Op::Copy {
+                let parts = code.function.srcs(inst).iter().filter_map(|src| src.vreg());
+                let parts = parts.filter(|part| {
+                    life(part.first()).last_use == position && life(part.first()).def > span.start
+                });
+                let first = parts.clone().map(|part| life(part.first()).def).min().unwrap_or(position);
+                parts.for_each(|part| add_gap(first, life(part.first()).def, part.dwords()));
+            } else if Kind::of(inst).is_some() {
+                let last = def.ids().map(|value| life(value).last_use).max().unwrap_or(position);
+                def.ids().for_each(|value| add_gap(life(value).last_use.max(position), last, 1));
+            }
+        }
+        let mut gaps = 0;
+        for (live, change) in demand.pressure[VGPR][span.range()].iter_mut().zip(&self.gaps) {
+            gaps += change;
+            *live = live.saturating_add_signed(gaps);
+        }
     }
 
     fn block(&mut self, code: Code, demand: &mut Demand, limits: Counts, span: Span) {
