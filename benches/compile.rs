@@ -1,8 +1,8 @@
-//! The time to compile the project's own kernels, as a whole and stage by stage.
+//! The time to compile the project's own kernels, as a whole and stage by stage, and larger generated ones.
 
-use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
+use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use rgcn::{Compiler, OptLevel, Options, Source, Stage};
-use rgcn_tests::{kernels, suite};
+use rgcn_tests::{kernels, shapes, suite};
 use std::time::Duration;
 
 const TARGETS: [&str; 2] = ["gfx900", "gfx1100"];
@@ -42,6 +42,24 @@ fn stages(criterion: &mut Criterion) {
     }
 }
 
+fn builder(criterion: &mut Criterion) {
+    let (mut compiler, options) = (Compiler::new(), Options::new(suite::target("gfx1100").into()));
+    criterion.bench_function("builder/saxpy", |bencher| {
+        bencher.iter(|| compiler.compile(Source::from(&rgcn_benches::build_saxpy()), &options).expect("the kernel compiles"));
+    });
+}
+
+fn growth(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("growth");
+    let (mut compiler, options) = (Compiler::new(), Options::new(suite::target("gfx1100").into()));
+    for (shape, size) in shapes::ALL.into_iter().flat_map(|shape| [(shape, 1000), (shape, 10_000)]) {
+        let text = (shape.generate)(size);
+        group.throughput(Throughput::Elements(size as u64)).bench_function(BenchmarkId::new(shape.name, size), |bencher| {
+            bencher.iter(|| compiler.compile(Source::new(&text), &options).expect("the module compiles"));
+        });
+    }
+}
+
 fn brief() -> Criterion {
     Criterion::default()
         .warm_up_time(Duration::from_millis(100))
@@ -49,5 +67,5 @@ fn brief() -> Criterion {
         .sample_size(20)
 }
 
-criterion_group!(name = benches; config = brief(); targets = whole, stages);
+criterion_group!(name = benches; config = brief(); targets = whole, stages, builder, growth);
 criterion_main!(benches);

@@ -1,5 +1,7 @@
 //! The result of a compilation.
 
+use crate::Kernel;
+
 /// An HSA code object: an ELF shared object that ROCr, HIP and other runtimes load.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeObject {
@@ -22,24 +24,9 @@ impl CodeObject {
     pub fn kernels(&self) -> &[Kernel] {
         &self.kernels
     }
-}
 
-/// What a kernel of a [`CodeObject`] needs, as its metadata says.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// The name that a runtime looks it up by.
-    pub name: String,
-    /// Scalar registers, VCC and the other special ones included.
-    pub sgprs: u32,
-    /// Vector registers.
-    pub vgprs: u32,
-    /// Accumulation registers.
-    pub agprs: u32,
-    /// Static LDS for each work-group.
-    pub lds_bytes: u32,
-    /// Scratch memory for each work-item.
-    pub scratch_bytes: u32,
-    /// The size of the argument block, hidden arguments included.
-    pub kernarg_bytes: u32,
+    /// The kernel of this name.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
 }

@@ -1,16 +1,10 @@
 //! The pipeline.
 
+use crate::backend::{Backend, Fault};
 use crate::timing::{Stage, Stopwatch};
-use crate::{CodeObject, CodeObjectVersion, Error, Kernel, OptLevel, Options, Source, source};
+use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
 use rgcn_emit::{Emitter, Format, Version};
-use rgcn_ir::{FunctionId, Module, Position, Verifier};
-use rgcn_isa::{mir, program};
-use rgcn_isel::Selector;
-use rgcn_opt::Optimizer;
-use rgcn_regalloc::Allocator;
-
-/// An error whose place is still an offset into the inputs.
-type Fault = rgcn_ir::Error;
+use rgcn_ir::{FunctionId, Position};
 
 /// Compiles modules, one at a time.
 ///
@@ -19,15 +13,10 @@ type Fault = rgcn_ir::Error;
 #[derive(Default)]
 pub struct Compiler {
     readers: source::Readers,
-    optimizer: Optimizer,
-    selector: Selector,
-    allocator: Allocator,
+    backend: Backend,
+    /// The back ends of other threads.
+    helpers: Vec<Backend>,
     emitter: Emitter,
-    verifier: Verifier,
-    stopwatch: Stopwatch,
-    module: Module,
-    selected: mir::Function,
-    allocated: program::Kernel,
 }
 
 impl Compiler {
@@ -58,134 +47,86 @@ impl Compiler {
     pub fn ir(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
         let optimized = self
             .read(source, options)
-            .and_then(|kernels| kernels.into_iter().try_for_each(|kernel| self.optimize(kernel, options)));
+            .and_then(|kernels| kernels.into_iter().try_for_each(|kernel| self.backend.optimize(kernel, options)));
         optimized.map_err(|fault| source.locate(fault, options))?;
-        Ok(rgcn_ir::text::print(&self.module))
+        Ok(rgcn_ir::text::print(&self.backend.module))
     }
 
     /// How long the last compilation spent in a stage, if its options asked for timing.
     #[cfg(feature = "unstable")]
     #[doc(hidden)]
     pub fn time_in(&self, stage: Stage) -> std::time::Duration {
-        self.stopwatch.totals[stage as usize]
+        self.backend.stopwatch.totals[stage as usize]
     }
 
-    /// Every stage, in order. Each kernel goes all the way before the next starts, while it is in the cache.
+    /// The text that the last compilation's options asked for with `print_after`.
+    #[cfg(feature = "unstable")]
+    #[doc(hidden)]
+    pub fn printed(&self) -> &str {
+        &self.backend.printed
+    }
+
+    /// The whole pipeline. On one thread, each kernel goes all the way while it is in the cache.
+    // Never inlined, so that a profiler can count what happens inside.
+    #[inline(never)]
     fn run(&mut self, source: Source<'_>, options: &Options, format: Format) -> Result<CodeObject, Fault> {
-        let mut kernels = Vec::new();
         let ids = self.read(source, options)?;
         self.emitter.begin(options.target.0, rgcn_emit::Options { format, version: self.version(options) });
-        for kernel in ids {
-            self.optimize(kernel, options)?;
-            self.select(kernel, options, false)?;
-            let mut allocated = self.allocate(options);
-            // Setting scratch up costs registers and instructions, so only a kernel that spills to it pays.
-            if allocated == Err(rgcn_regalloc::Error::NeedsScratch) {
-                self.select(kernel, options, true)?;
-                allocated = self.allocate(options);
-            }
-            allocated.map_err(|error| self.fault_in(kernel, error))?;
-            kernels.push(self.emit(kernel)?);
+        let helpers = parallel::helpers_for(&self.backend.module, &ids, options);
+        let mut ready = Vec::new().into_iter();
+        if helpers > 0 {
+            self.helpers.resize_with(self.helpers.len().max(helpers), Backend::default);
+            ready = parallel::compile(&mut self.backend, &mut self.helpers[..helpers], &ids, options).into_iter();
         }
+        let mut kernels = Vec::with_capacity(ids.len());
+        for kernel in ids {
+            match ready.next() {
+                Some(compiled) => self.backend.allocated = compiled?,
+                None => self.backend.compile(kernel, options)?,
+            }
+            kernels.push(self.emit(kernel, options)?);
+        }
+        self.backend.end_stage(Stage::Optimize, options);
         Ok(CodeObject { bytes: self.finish()?, kernels })
     }
 
-    /// Fills the module, inlines its calls, and returns its kernels.
+    /// Fills the module, and returns its kernels.
     fn read(&mut self, source: Source<'_>, options: &Options) -> Result<Vec<FunctionId>, Fault> {
-        self.stopwatch = Stopwatch::new(options.testing().time_stages);
-        self.readers.read(source, options, &mut self.module)?;
-        if options.testing().verify {
-            self.verifier.module(&self.module).map_err(|fault| blame("reading", fault))?;
-        }
-        self.stopwatch.lap(Stage::Read);
-        self.optimizer.inline_calls(&mut self.module)?;
-        Ok(self.module.kernels().map(|(id, _)| id).collect())
+        self.backend.stopwatch = Stopwatch::new(options.testing().time_stages);
+        self.backend.printed.clear();
+        self.readers.read(source, options, &mut self.backend.module)?;
+        self.backend.prepare(options)
     }
 
-    fn optimize(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
-        let level = match options.opt_level {
-            OptLevel::O0 => rgcn_opt::Level::O0,
-            OptLevel::O2 => rgcn_opt::Level::O2,
-        };
-        self.optimizer.run(&mut self.module, kernel, options.target.0, level)?;
-        if options.testing().verify {
-            let function = &self.module.functions[kernel];
-            self.verifier.function(&self.module, function).map_err(|fault| blame("optimising", fault))?;
-        }
-        self.stopwatch.lap(Stage::Optimize);
-        Ok(())
-    }
-
-    fn select(&mut self, kernel: FunctionId, options: &Options, reserve_scratch: bool) -> Result<(), Fault> {
-        let (target, settings) = (options.target.0, rgcn_isel::Options { reserve_scratch });
-        self.selector.select(
-            &mut self.module,
-            kernel,
-            self.optimizer.cfg(),
-            target,
-            settings,
-            &mut self.selected,
-        )?;
-        self.stopwatch.lap(Stage::Select);
-        Ok(())
-    }
-
-    fn allocate(&mut self, options: &Options) -> Result<(), rgcn_regalloc::Error> {
-        let settings = rgcn_regalloc::Options {
-            schedule: options.opt_level != OptLevel::O0,
-            check: options.testing().verify,
-            stress: options.testing().stress,
-        };
-        let result =
-            self.allocator.allocate(&self.selected, options.target.0, &settings, &mut self.allocated);
-        self.stopwatch.lap(Stage::Allocate);
-        result
-    }
-
-    fn emit(&mut self, kernel: FunctionId) -> Result<Kernel, Fault> {
-        let position = self.module.functions[kernel].position;
-        let summary = self
-            .emitter
-            .add_kernel(&self.allocated)
-            .map_err(|error| Fault::new(position, error.to_string()))?;
-        self.stopwatch.lap(Stage::Emit);
-        let info = &self.allocated.info;
-        Ok(Kernel {
-            name: info.name.clone(),
-            sgprs: summary.sgprs,
-            vgprs: summary.vgprs,
-            agprs: summary.agprs,
-            lds_bytes: info.lds_bytes,
-            scratch_bytes: info.scratch_bytes,
-            kernarg_bytes: info.kernarg_bytes(),
-        })
+    fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
+        let Backend { module, allocated, stopwatch, .. } = &mut self.backend;
+        let summary = self.emitter.add_kernel(allocated);
+        let summary = summary.map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
+        let described = Kernel::new(&allocated.info, summary, options.target.0);
+        stopwatch.lap(Stage::Emit);
+        Ok(described)
     }
 
     fn finish(&mut self) -> Result<Vec<u8>, Fault> {
-        let bytes = self.emitter.finish(&rgcn_isel::module_data(&self.module)).map_err(|error| {
+        let bytes = self.emitter.finish(&rgcn_isel::module_data(&self.backend.module)).map_err(|error| {
             use rgcn_emit::Error::{BadSymbolName, DuplicateSymbol, VariableTooLarge};
             let variable = match &error {
                 BadSymbolName(name) | DuplicateSymbol(name) | VariableTooLarge(name) => {
-                    self.module.globals.values().find(|global| global.name == *name)
+                    self.backend.module.globals.values().find(|global| global.name == *name)
                 }
                 _ => None,
             };
             Fault::new(variable.map_or(Position::UNKNOWN, |global| global.position), error.to_string())
         });
-        self.stopwatch.lap(Stage::Emit);
+        self.backend.stopwatch.lap(Stage::Emit);
         bytes
     }
 
     fn version(&self, options: &Options) -> Version {
-        match (options.code_object_version, self.module.code_object_version) {
+        match (options.code_object_version, self.backend.module.code_object_version) {
             (Some(CodeObjectVersion::V6), _) | (None, Some(6..)) => Version::V6,
             (Some(CodeObjectVersion::V5) | None, _) => Version::V5,
         }
-    }
-
-    fn fault_in(&self, kernel: FunctionId, error: rgcn_regalloc::Error) -> Fault {
-        let function = &self.module.functions[kernel];
-        Fault::new(function.position, format!("kernel `{}`: {error}", function.name))
     }
 }
 
@@ -193,8 +134,4 @@ impl std::fmt::Debug for Compiler {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Compiler").finish_non_exhaustive()
     }
-}
-
-fn blame(stage: &str, fault: Fault) -> Fault {
-    Fault::new(fault.position, format!("internal error after {stage}: {fault}"))
 }

@@ -17,24 +17,33 @@
 //! # Ok::<(), rgcn::Error>(())
 //! ```
 //!
+//! A runtime that generates kernels can skip the text, and use the [`builder`].
+//!
 //! # Cargo features
 //!
 //! - `llvm` (on by default): reads LLVM IR, as text or as bitcode.
 
 #![warn(missing_docs)]
 
+mod adjust;
+mod backend;
+pub mod builder;
 mod code_object;
 mod compiler;
 mod error;
+mod kernel;
 mod options;
+mod origin;
+mod parallel;
 mod source;
 mod target;
 mod timing;
 
-pub use code_object::{CodeObject, Kernel};
+pub use code_object::CodeObject;
 pub use compiler::Compiler;
 pub use error::Error;
-pub use options::{AddressSpaces, CodeObjectVersion, OptLevel, Options};
+pub use kernel::{Argument, ArgumentKind, Kernel, Launch};
+pub use options::{AddressSpaces, CodeObjectVersion, Denormals, FpContract, OptLevel, Options};
 #[cfg(feature = "llvm")]
 pub use source::Library;
 pub use source::Source;

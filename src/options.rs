@@ -1,6 +1,8 @@
 //! What steers a compilation.
 
+use crate::timing::Stage;
 use crate::{Source, Target};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// How to compile. Start from [`Options::new`] and set fields.
 #[derive(Clone, Debug)]
@@ -20,6 +22,16 @@ pub struct Options {
     /// The version of the code object format. `None` takes the version that the input asks for, or else 5.
     /// A generic processor exists only in version 6.
     pub code_object_version: Option<CodeObjectVersion>,
+    /// Which multiplications and additions may be fused.
+    pub fp_contract: FpContract,
+    /// What every kernel does with denormal `f32` values. `None` follows the input, whose default is to keep them.
+    pub f32_denormals: Option<Denormals>,
+    /// Caps each kernel's registers, spilling if need be, so that this many waves fit on one SIMD. `None` follows
+    /// the input.
+    pub min_waves: Option<u32>,
+    /// The most threads, the caller's included, that share the kernels of a large module. The result does not
+    /// depend on it. The default is 1.
+    pub threads: usize,
     #[cfg(feature = "unstable")]
     #[doc(hidden)]
     pub testing: Testing,
@@ -36,9 +48,39 @@ impl Options {
             #[cfg(feature = "llvm")]
             libraries: Vec::new(),
             code_object_version: None,
+            fp_contract: FpContract::default(),
+            f32_denormals: None,
+            min_waves: None,
+            threads: 1,
             #[cfg(feature = "unstable")]
             testing: Testing::default(),
         }
+    }
+
+    /// A short text that changes with rgcn's version, the target, and whatever else here can change a result,
+    /// the libraries' contents included. With the input, it makes a key for a cache of code objects.
+    pub fn fingerprint(&self) -> String {
+        // Every field is named, so that a new one cannot be forgotten.
+        let Options {
+            target,
+            opt_level,
+            address_spaces,
+            all_kernels,
+            #[cfg(feature = "llvm")]
+                libraries: _,
+            code_object_version,
+            fp_contract,
+            f32_denormals,
+            min_waves,
+            threads: _,
+            #[cfg(feature = "unstable")]
+                testing: _,
+        } = self;
+        let mut hasher = DefaultHasher::new();
+        (target, opt_level, address_spaces, all_kernels, code_object_version).hash(&mut hasher);
+        (fp_contract, f32_denormals, min_waves).hash(&mut hasher);
+        self.library_sources().for_each(|library| library.bytes.hash(&mut hasher));
+        format!("rgcn-{}-{}-{:016x}", env!("CARGO_PKG_VERSION"), target.name(), hasher.finish())
     }
 
     pub(crate) fn library_sources(&self) -> impl Iterator<Item = Source<'_>> {
@@ -88,7 +130,30 @@ pub enum CodeObjectVersion {
     V6,
 }
 
-/// Switches for rgcn's own tests. Any release may change them.
+/// Which multiplications and additions may be fused into one operation that rounds once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FpContract {
+    /// None. An explicit `fma` stays fused.
+    Off,
+    /// Those that the input allows, by `contract` flags or `llvm.fmuladd`.
+    #[default]
+    On,
+    /// Any.
+    Fast,
+}
+
+/// What float operations do with denormal inputs and results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Denormals {
+    /// They are exact.
+    Keep,
+    /// They become zeros of the same sign.
+    Flush,
+}
+
+/// Switches for rgcn's own tests and tools. Any release may change them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Testing {
     /// Runs the IR verifier between stages, and the checker after register allocation.
@@ -97,4 +162,6 @@ pub struct Testing {
     pub stress: rgcn_regalloc::Stress,
     /// Measures each stage, for `Compiler::time_in`.
     pub time_stages: bool,
+    /// Keeps the code as it is after a stage, for `Compiler::printed`.
+    pub print_after: Option<Stage>,
 }

@@ -1,6 +1,6 @@
 //! The inputs: how a format is told, which reader takes it, and where an error lies.
 
-use crate::{Error, Options};
+use crate::{Error, Options, builder, origin};
 use rgcn_ir::{Module, Position};
 
 /// The first bytes of files that are often given by mistake.
@@ -14,18 +14,25 @@ const FOREIGN_FORMATS: [(&[u8], &str); 4] = [
 #[cfg(feature = "llvm")]
 const FORMATS: &[rgcn_frontend::Format] = &[rgcn_llvm::BITCODE, rgcn_llvm::TEXT];
 
-/// A module in any supported format: LLVM IR as text or bitcode, or rgcn's own IR as text. The format is told
-/// by the contents.
+/// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, or of rgcn's
+/// own IR as text. The format is told by the contents.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    bytes: &'a [u8],
+    pub(crate) bytes: &'a [u8],
     name: Option<&'a str>,
+    built: Option<&'a builder::Module>,
+}
+
+impl<'a> From<&'a builder::Module> for Source<'a> {
+    fn from(module: &'a builder::Module) -> Source<'a> {
+        Source { built: Some(module), ..Source::new("") }
+    }
 }
 
 impl<'a> Source<'a> {
     /// A module with these contents.
     pub fn new(contents: &'a (impl AsRef<[u8]> + ?Sized)) -> Source<'a> {
-        Source { bytes: contents.as_ref(), name: None }
+        Source { bytes: contents.as_ref(), name: None, built: None }
     }
 
     /// Gives the module a name, usually its file's, for errors to cite.
@@ -36,11 +43,18 @@ impl<'a> Source<'a> {
     /// Finds an error's place. Positions count through the source and then the libraries, with one more byte
     /// after each.
     pub(crate) fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
+        if let Some(module) = self.built {
+            return module.locate(&fault);
+        }
         let error = Error::new(&fault).in_file(self.name);
         let Some(mut offset) = fault.position.offset() else { return error };
         for file in std::iter::once(self).chain(options.library_sources()) {
             if let Some(before) = file.bytes.get(..offset) {
-                return error.in_file(file.name).at(file.is_text().then(|| line_and_column(before)));
+                let error = error.in_file(file.name);
+                if !file.is_text() {
+                    return error;
+                }
+                return error.at(Some(line_and_column(before))).generated_from(origin::find(file.bytes, offset));
             }
             offset -= file.bytes.len() + 1;
         }
@@ -88,7 +102,7 @@ impl Library {
     }
 
     pub(crate) fn source(&self) -> Source<'_> {
-        Source { bytes: self.contents.bytes(), name: self.name.as_deref() }
+        Source { bytes: self.contents.bytes(), name: self.name.as_deref(), built: None }
     }
 }
 
@@ -107,6 +121,10 @@ impl Readers {
         options: &Options,
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
+        if let Some(built) = source.built {
+            module.clone_from(&built.ir);
+            return Ok(());
+        }
         if let Some((_, format)) = FOREIGN_FORMATS.iter().find(|(magic, _)| source.bytes.starts_with(magic)) {
             return Err(rgcn_ir::Error::new(
                 Position::UNKNOWN,

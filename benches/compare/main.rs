@@ -8,10 +8,9 @@ mod llvm;
 use clap::Parser;
 use llvm::Llvm;
 use rgcn::{Compiler, Options, Source, Stage};
+use rgcn_benches::{build_saxpy, microseconds};
 use rgcn_gpus::Target;
 use rgcn_tests::paths;
-use rustix::time::{ClockId, clock_gettime};
-use std::hint::black_box;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -20,7 +19,7 @@ use std::process::ExitCode;
 #[derive(Parser)]
 struct Command {
     /// Files of LLVM IR text, or folders of them
-    #[arg(required = true)]
+    #[arg(required_unless_present = "builder")]
     inputs: Vec<PathBuf>,
     /// The processor or target id
     #[arg(long, value_name = "GFX")]
@@ -34,6 +33,9 @@ struct Command {
     /// Leave LLVM out, and show the time of each of rgcn's stages
     #[arg(long)]
     stages: bool,
+    /// Time a saxpy kernel that rgcn gets through its builder, and LLVM as text
+    #[arg(long, conflicts_with_all = ["inputs", "stages"])]
+    builder: bool,
 }
 
 struct Input {
@@ -46,7 +48,11 @@ struct Input {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let result = if command.stages { command.show_stages() } else { command.compare() };
+    let result = match command {
+        Command { stages: true, .. } => command.show_stages(),
+        Command { builder: true, .. } => command.compare_builder(),
+        _ => command.compare(),
+    };
     result.map_or_else(
         |why| {
             eprintln!("error: {why}");
@@ -124,6 +130,18 @@ impl Command {
         Ok(())
     }
 
+    fn compare_builder(&self) -> Result<(), String> {
+        let (mut compiler, options) = (Compiler::new(), Options::new(self.mcpu.into()));
+        let (mut llvm, text) = (Llvm::load(self.mcpu)?, include_bytes!("../../examples/saxpy.ll"));
+        let mut ours = || compiler.compile(Source::from(&build_saxpy()), &options);
+        ours().map_err(|error| error.to_string())?;
+        llvm.compile(text, false)?;
+        let ours = median((0..100 * self.rounds.get()).map(|_| microseconds(&mut ours)).collect());
+        let theirs = median((0..10 * self.rounds.get()).map(|_| microseconds(|| llvm.compile(text, false))).collect());
+        println!("rgcn, building included: {ours:.1} µs; LLVM: {theirs:.0} µs; ratio: {:.0}", theirs / ours);
+        Ok(())
+    }
+
     /// Stages are timed by the wall clock, so each takes its least time over the rounds.
     fn show_stages(&self) -> Result<(), String> {
         let (mut compiler, mut options) = (Compiler::new(), Options::new(self.mcpu.into()));
@@ -150,14 +168,6 @@ impl Command {
         row("geometric mean", numbers(&Stage::ALL.map(|stage| geometric_mean(&column(stage)))));
         Ok(())
     }
-}
-
-/// The CPU time that `work` takes, freeing its result included.
-fn microseconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let start = clock_gettime(ClockId::ThreadCPUTime);
-    drop(black_box(work()));
-    let end = clock_gettime(ClockId::ThreadCPUTime);
-    (end.tv_sec - start.tv_sec) as f64 * 1e6 + (end.tv_nsec - start.tv_nsec) as f64 / 1e3
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

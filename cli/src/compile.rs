@@ -2,14 +2,17 @@
 
 use crate::failure::Failure;
 use crate::files;
+use crate::progress::Progress;
 use crate::settings::Settings;
 use clap::{Args, ValueEnum};
-use rgcn::{CodeObject, Compiler, Options, Source, Target};
+use rgcn::{CodeObject, Compiler, Options, Source, Stage, Target};
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
+
+const SMALL_INPUT_BYTES: u64 = 128 * 1024;
 
 #[derive(Args)]
 pub struct Command {
@@ -28,9 +31,18 @@ pub struct Command {
     /// What to write
     #[arg(long, value_name = "KIND", default_value = "hsaco")]
     emit: Emit,
-    /// How many inputs to compile at once [default: one for each core]
+    /// How many threads share the inputs and their kernels [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Print how long each stage takes, on one thread
+    #[arg(long)]
+    time_passes: bool,
+    /// Print the code after a stage, in a form that is for people and may change
+    #[arg(long, value_name = "STAGE")]
+    print_after: Option<PrintedStage>,
+    /// How to report inputs that cannot be compiled
+    #[arg(long, value_name = "FORMAT", default_value = "human")]
+    message_format: MessageFormat,
     #[command(flatten)]
     settings: Settings,
 }
@@ -47,6 +59,22 @@ enum Emit {
     Ir,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum PrintedStage {
+    Read,
+    Optimize,
+    Select,
+    Allocate,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum MessageFormat {
+    /// The place, the message and the source line
+    Human,
+    /// One JSON object on each line
+    Json,
+}
+
 impl Emit {
     fn extension(self) -> &'static str {
         match self {
@@ -60,8 +88,20 @@ impl Emit {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
+        let result = self.compile_all();
+        result.map_err(|failure| if self.message_format == MessageFormat::Json { failure.in_json() } else { failure })
+    }
+
+    fn compile_all(&self) -> Result<(), Failure> {
         let outputs = self.outputs()?;
-        let options = self.settings.options(self.mcpu)?;
+        let mut options = self.settings.options(self.mcpu)?;
+        let jobs = self.jobs();
+        let threads = jobs.min(self.inputs.len());
+        options.threads = jobs / threads;
+        options.testing.time_stages = self.time_passes;
+        options.testing.print_after = self.print_after.map(|stage| Stage::ALL[stage as usize]);
+        let is_quiet = self.time_passes || self.print_after.is_some() || self.message_format == MessageFormat::Json;
+        let progress = Progress::new(if is_quiet { 0 } else { self.inputs.len() });
         if let Some(folder) = &self.out_dir {
             fs::create_dir_all(folder)
                 .map_err(|error| Failure::at(folder, format_args!("cannot create: {error}")))?;
@@ -77,12 +117,13 @@ impl Command {
                 let result = self
                     .compile(&mut compiler, input, &options)
                     .and_then(|bytes| files::write(&outputs[index], &bytes));
+                progress.advance();
                 failures.extend(result.err().map(|failure| (index, failure)));
             }
         };
         let mut failures = thread::scope(|scope| {
             // If the system refuses a thread, the others do its share.
-            let helpers: Vec<_> = (1..self.threads())
+            let helpers: Vec<_> = (1..threads)
                 .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
                 .collect();
             let mut failures = work();
@@ -95,14 +136,14 @@ impl Command {
         failures.into_iter().map(|(_, failure)| failure).reduce(Failure::and).map_or(Ok(()), Err)
     }
 
-    fn threads(&self) -> usize {
-        if self.inputs.len() == 1 {
+    fn jobs(&self) -> usize {
+        if self.time_passes || self.print_after.is_some() {
             return 1;
         }
-        self.jobs
-            .or_else(|| thread::available_parallelism().ok())
-            .map_or(1, usize::from)
-            .min(self.inputs.len())
+        // Asking the system for its cores takes as long as compiling a small kernel.
+        let is_small = |input: &PathBuf| fs::metadata(input).is_ok_and(|file| file.len() < SMALL_INPUT_BYTES);
+        let is_worth_asking = !matches!(self.inputs.as_slice(), [only] if is_small(only));
+        self.jobs.or_else(|| is_worth_asking.then(thread::available_parallelism)?.ok()).map_or(1, usize::from)
     }
 
     fn compile(&self, compiler: &mut Compiler, input: &Path, options: &Options) -> Result<Vec<u8>, Failure> {
@@ -114,6 +155,12 @@ impl Command {
             Emit::Asm => compiler.assembly(source, options).map(String::into_bytes),
             Emit::Ir => compiler.ir(source, options).map(String::into_bytes),
         };
+        files::note(compiler.printed());
+        if self.time_passes {
+            let time = |stage: Stage| compiler.time_in(stage).as_secs_f64() * 1e6;
+            let stages: String = Stage::ALL.map(|stage| format!("{} {:.0}, ", stage.name(), time(stage))).concat();
+            files::note(&format!("{}: {stages}total {:.0} µs\n", input.display(), Stage::ALL.map(time).iter().sum::<f64>()));
+        }
         result.map_err(|error| Failure::compiling(input, &contents, &error))
     }
 

@@ -1,7 +1,7 @@
 //! How a command fails: what it prints, and its exit status.
 
-use std::fmt::{Display, Write as _};
-use std::io::Write as _;
+use crate::files;
+use std::fmt::{self, Display};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -11,50 +11,101 @@ const CONTEXT: usize = 100;
 #[derive(Debug)]
 pub struct Failure {
     status: u8,
-    text: String,
+    is_json: bool,
+    diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Default)]
+struct Diagnostic {
+    message: String,
+    file: Option<String>,
+    line_and_column: Option<(u32, u32)>,
+    /// The source line, before and after the place.
+    quote: Option<[String; 2]>,
+    /// The place in the program that the IR was made from.
+    origin: Option<String>,
 }
 
 impl Failure {
+    fn new(status: u8, diagnostic: Diagnostic) -> Failure {
+        Failure { status, is_json: false, diagnostics: vec![diagnostic] }
+    }
+
     /// The command line is wrong.
     pub fn usage(message: impl Display) -> Failure {
-        Failure { status: 2, text: format!("error: {message}\n") }
+        Failure::new(2, Diagnostic { message: message.to_string(), ..Diagnostic::default() })
     }
 
     /// A file cannot be read, used or written.
     pub fn at(path: &Path, message: impl Display) -> Failure {
-        Failure { status: 1, text: format!("{}: error: {message}\n", path.display()) }
+        let file = Some(path.display().to_string());
+        Failure::new(1, Diagnostic { message: message.to_string(), file, ..Diagnostic::default() })
     }
 
     /// The module in `source`, which was read from `path`, cannot be compiled.
     pub fn compiling(path: &Path, source: &[u8], error: &rgcn::Error) -> Failure {
-        let own_name = path.to_string_lossy();
-        let file = error.file().unwrap_or(&own_name);
-        let Some((line, column)) = error.line().zip(error.column()) else {
-            return Failure::at(Path::new(file), error.message());
+        let line_and_column = error.line().zip(error.column());
+        let diagnostic = Diagnostic {
+            message: error.message().to_owned(),
+            file: Some(error.file().map_or_else(|| path.display().to_string(), str::to_owned)),
+            line_and_column,
+            // An error that names its file is in a library.
+            quote: line_and_column.filter(|_| error.file().is_none()).and_then(|place| quote(source, place)),
+            origin: error.origin().map(str::to_owned),
         };
-        let mut text = format!("{file}:{line}:{column}: error: {}\n", error.message());
-        let quoted = source.split(|&byte| byte == b'\n').nth((line as usize).saturating_sub(1));
-        if let Some(quoted) = quoted.filter(|_| file == own_name) {
-            let (before, after) = quoted.split_at((column as usize).saturating_sub(1).min(quoted.len()));
-            let before = printable(&before[before.len().saturating_sub(CONTEXT)..]);
-            let after = printable(&after[..after.len().min(CONTEXT)]);
-            let _ = writeln!(text, "{before}{}\n{:>2$}", after.trim_end(), "^", before.chars().count() + 1);
-        }
-        Failure { status: 1, text }
+        Failure::new(1, diagnostic)
     }
 
     /// Both failures, in order.
-    pub fn and(self, other: Failure) -> Failure {
-        Failure { status: self.status.max(other.status), text: self.text + &other.text }
+    pub fn and(mut self, other: Failure) -> Failure {
+        self.diagnostics.extend(other.diagnostics);
+        Failure { status: self.status.max(other.status), ..self }
+    }
+
+    pub fn in_json(self) -> Failure {
+        Failure { is_json: true, ..self }
     }
 
     pub fn report(self) -> ExitCode {
-        // With standard error closed there is nowhere left to complain.
-        let _ = std::io::stderr().write_all(self.text.as_bytes());
+        for diagnostic in &self.diagnostics {
+            files::note(&if self.is_json { format!("{}\n", diagnostic.json()) } else { diagnostic.to_string() });
+        }
         self.status.into()
     }
 }
 
-fn printable(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).replace(char::is_control, " ")
+impl Diagnostic {
+    fn json(&self) -> serde_json::Value {
+        let (line, column) = self.line_and_column.unzip();
+        serde_json::json!({
+            "level": "error",
+            "message": self.message,
+            "file": self.file,
+            "line": line,
+            "column": column,
+            "origin": self.origin,
+        })
+    }
+}
+
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line_and_column) {
+            (Some(file), Some((line, column))) => write!(f, "{file}:{line}:{column}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
+        writeln!(f, "error: {}", self.message)?;
+        if let Some([before, after]) = &self.quote {
+            writeln!(f, "{before}{}\n{:>2$}", after.trim_end(), "^", before.chars().count() + 1)?;
+        }
+        self.origin.as_ref().map_or(Ok(()), |origin| writeln!(f, "{origin}: note: the IR was made from this"))
+    }
+}
+
+fn quote(source: &[u8], (line, column): (u32, u32)) -> Option<[String; 2]> {
+    let text = source.split(|&byte| byte == b'\n').nth((line as usize).checked_sub(1)?)?;
+    let (before, after) = text.split_at_checked((column as usize).checked_sub(1)?)?;
+    let shown = [&before[before.len().saturating_sub(CONTEXT)..], &after[..after.len().min(CONTEXT)]];
+    Some(shown.map(|bytes| String::from_utf8_lossy(bytes).replace(char::is_control, " ")))
 }

@@ -30,6 +30,11 @@ pub fn print(contents: impl AsRef<[u8]>) -> Result<(), Failure> {
     }
 }
 
+/// Writes to standard error. If that fails, there is nowhere left to complain.
+pub fn note(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
 /// Replaces a file's contents whole, or not at all.
 pub fn write(path: &Path, contents: &[u8]) -> Result<(), Failure> {
     if is_standard_stream(path) {

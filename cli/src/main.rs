@@ -5,11 +5,12 @@ mod compile;
 mod disasm;
 mod failure;
 mod files;
+mod progress;
 mod run;
 mod settings;
 mod targets;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
 
 /// An AMDGPU back end: compiles LLVM IR to HSA code objects, and runs them with no GPU.
@@ -30,6 +31,8 @@ enum Command {
     Check(check::Command),
     /// List the processors that --mcpu takes
     Targets,
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -39,6 +42,11 @@ fn main() -> ExitCode {
         Command::Disasm(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Targets => targets::run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "rgcn", &mut script);
+            files::print(script)
+        }
     };
     result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -23,6 +23,15 @@ pub struct Settings {
     /// Treat every void function as a kernel, as old LLVM did
     #[arg(long)]
     all_kernels: bool,
+    /// Which multiplications and additions may be fused: none, those that the input allows, or any
+    #[arg(long, value_name = "MODE", default_value = "on")]
+    fp_contract: FpContract,
+    /// What to do with denormal f32 values [default: what the input says]
+    #[arg(long, value_name = "MODE")]
+    f32_denormals: Option<Denormals>,
+    /// Cap the registers so that this many waves fit on a SIMD [default: what the input says]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    min_waves: Option<u32>,
     /// The code object format [default: what the input asks for, or else 5]
     #[arg(long, value_name = "VERSION")]
     code_object_version: Option<CodeObjectVersion>,
@@ -50,6 +59,19 @@ enum CodeObjectVersion {
     V6,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum FpContract {
+    Off,
+    On,
+    Fast,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Denormals {
+    Keep,
+    Flush,
+}
+
 impl Settings {
     pub fn options(&self, target: Target) -> Result<Options, Failure> {
         let mut options =
@@ -67,6 +89,16 @@ impl Settings {
             CodeObjectVersion::V5 => rgcn::CodeObjectVersion::V5,
             CodeObjectVersion::V6 => rgcn::CodeObjectVersion::V6,
         });
+        options.fp_contract = match self.fp_contract {
+            FpContract::Off => rgcn::FpContract::Off,
+            FpContract::On => rgcn::FpContract::On,
+            FpContract::Fast => rgcn::FpContract::Fast,
+        };
+        options.f32_denormals = self.f32_denormals.map(|mode| match mode {
+            Denormals::Keep => rgcn::Denormals::Keep,
+            Denormals::Flush => rgcn::Denormals::Flush,
+        });
+        options.min_waves = self.min_waves;
         for path in &self.link {
             options.libraries.push(Library::new(files::read(path)?).named(&path.to_string_lossy()));
         }

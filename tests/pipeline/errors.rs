@@ -77,3 +77,13 @@ fn damaged_modules_never_panic() {
         }
     }
 }
+
+#[test]
+fn an_error_names_the_line_that_the_ir_was_made_from() {
+    let locations = "!1 = !DIFile(filename: \"model.py\", directory: \"models\")
+!2 = distinct !DISubprogram(name: \"k\", scope: !1, file: !1, line: 3)
+!3 = !DILocation(line: 12, column: 9, scope: !2)
+";
+    let error = error(kernel("  call void @llvm.amdgcn.no.such.thing(), !dbg !3") + locations);
+    assert_eq!((error.line(), error.origin()), (Some(2), Some("model.py:12:9")));
+}

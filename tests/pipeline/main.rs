@@ -1,5 +1,7 @@
 //! Tests of the whole pipeline that need only Rust.
 
+mod builder;
+mod options;
 mod errors;
 mod files;
 mod kernels;

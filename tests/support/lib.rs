@@ -12,6 +12,7 @@ pub mod paths;
 pub mod piglit;
 pub mod random;
 pub mod reference;
+pub mod shapes;
 pub mod suite;
 pub mod tools;
 pub mod trial;

@@ -1,0 +1,116 @@
+//! The stages that take one kernel from IR to code with its registers assigned.
+
+use crate::timing::{Stage, Stopwatch};
+use crate::{OptLevel, Options};
+use rgcn_ir::{FunctionId, Module, Verifier};
+use rgcn_isa::{mir, program};
+use rgcn_isel::Selector;
+use rgcn_opt::Optimizer;
+use rgcn_regalloc::Allocator;
+
+/// An error whose place is still a position in the IR.
+pub(crate) type Fault = rgcn_ir::Error;
+
+#[derive(Default)]
+pub(crate) struct Backend {
+    pub module: Module,
+    /// The kernel that was compiled last.
+    pub allocated: program::Kernel,
+    pub stopwatch: Stopwatch,
+    /// What `Testing::print_after` asked for.
+    pub printed: String,
+    optimizer: Optimizer,
+    selector: Selector,
+    allocator: Allocator,
+    verifier: Verifier,
+    selected: mir::Function,
+}
+
+impl Backend {
+    /// Readies a module that has just been read, and returns its kernels.
+    pub fn prepare(&mut self, options: &Options) -> Result<Vec<FunctionId>, Fault> {
+        crate::adjust::apply(options, &mut self.module);
+        if options.testing().verify {
+            self.verifier.module(&self.module).map_err(|fault| blame("reading", fault))?;
+        }
+        self.end_stage(Stage::Read, options);
+        self.optimizer.inline_calls(&mut self.module)?;
+        Ok(self.module.kernels().map(|(id, _)| id).collect())
+    }
+
+    /// Every stage between the reader and the emitter, in order.
+    pub fn compile(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
+        self.optimize(kernel, options)?;
+        self.select(kernel, options, false)?;
+        let mut allocated = self.allocate(options);
+        // Setting scratch up costs registers and instructions, so only a kernel that spills to it pays.
+        if allocated == Err(rgcn_regalloc::Error::NeedsScratch) {
+            self.select(kernel, options, true)?;
+            allocated = self.allocate(options);
+        }
+        let function = &self.module.functions[kernel];
+        allocated.map_err(|error| Fault::new(function.position, format!("kernel `{}`: {error}", function.name)))
+    }
+
+    pub fn optimize(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
+        let level = match options.opt_level {
+            OptLevel::O0 => rgcn_opt::Level::O0,
+            OptLevel::O2 => rgcn_opt::Level::O2,
+        };
+        self.optimizer.run(&mut self.module, kernel, options.target.0, level)?;
+        if options.testing().verify {
+            let function = &self.module.functions[kernel];
+            self.verifier.function(&self.module, function).map_err(|fault| blame("optimising", fault))?;
+        }
+        self.stopwatch.lap(Stage::Optimize);
+        Ok(())
+    }
+
+    fn select(&mut self, kernel: FunctionId, options: &Options, reserve_scratch: bool) -> Result<(), Fault> {
+        let (cfg, settings) = (self.optimizer.cfg(), rgcn_isel::Options { reserve_scratch });
+        self.selector.select(&mut self.module, kernel, cfg, options.target.0, settings, &mut self.selected)?;
+        self.end_stage(Stage::Select, options);
+        Ok(())
+    }
+
+    fn allocate(&mut self, options: &Options) -> Result<(), rgcn_regalloc::Error> {
+        let settings = rgcn_regalloc::Options {
+            schedule: options.opt_level != OptLevel::O0,
+            check: options.testing().verify,
+            stress: options.testing().stress,
+        };
+        self.allocator.allocate(&self.selected, options.target.0, &settings, &mut self.allocated)?;
+        self.end_stage(Stage::Allocate, options);
+        Ok(())
+    }
+
+    pub fn end_stage(&mut self, stage: Stage, options: &Options) {
+        if options.testing().print_after == Some(stage) {
+            self.printed += &match stage {
+                Stage::Read | Stage::Optimize => rgcn_ir::text::print(&self.module),
+                Stage::Select => self.selected.to_string(),
+                Stage::Allocate | Stage::Emit => show(&self.allocated, options.target.0),
+            };
+        }
+        self.stopwatch.lap(stage);
+    }
+}
+
+fn show(kernel: &program::Kernel, target: rgcn_gpus::Target) -> String {
+    let mut text = format!("{}:\n", kernel.info.name);
+    for (number, block) in kernel.blocks.iter().enumerate() {
+        text += &format!("block{number}:\n");
+        for item in kernel.items_of(block) {
+            text += &match item {
+                program::Item::Inst(inst) => format!("    {}\n", inst.display(target)),
+                other => format!("    {other:?}\n"),
+            };
+        }
+        text += &format!("    {:?}\n", block.terminator);
+    }
+    text
+}
+
+fn blame(stage: &str, fault: Fault) -> Fault {
+    Fault::new(fault.position, format!("internal error after {stage}: {fault}"))
+}

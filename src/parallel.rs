@@ -1,0 +1,48 @@
+//! Spreads the kernels of one module over threads. Each thread works on its own copy of the module, and the
+//! results come back in order, so the output does not depend on the threads.
+
+use crate::Options;
+use crate::backend::{Backend, Fault};
+use rgcn_ir::{FunctionId, Module};
+use rgcn_isa::program::Kernel;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+/// Starting a thread costs as much as compiling several hundred instructions.
+const LEAST_VALUES_FOR_A_THREAD: usize = 2000;
+
+/// How many threads beside the caller's are worth starting.
+pub(crate) fn helpers_for(module: &Module, kernels: &[FunctionId], options: &Options) -> usize {
+    let values: usize = kernels.iter().map(|&kernel| module.functions[kernel].value_count()).sum();
+    options.threads.min(kernels.len()).min(values / LEAST_VALUES_FOR_A_THREAD).saturating_sub(1)
+}
+
+pub(crate) fn compile(
+    own: &mut Backend,
+    helpers: &mut [Backend],
+    kernels: &[FunctionId],
+    options: &Options,
+) -> Vec<Result<Kernel, Fault>> {
+    let next = AtomicUsize::new(0);
+    let work = |backend: &mut Backend| {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let compile = |index: usize| {
+            let result = backend.compile(*kernels.get(index)?, options);
+            Some((index, result.map(|()| backend.allocated.clone())))
+        };
+        indices.map_while(compile).collect::<Vec<_>>()
+    };
+    helpers.iter_mut().for_each(|helper| helper.module.clone_from(&own.module));
+    let mut results = thread::scope(|scope| {
+        // If the system refuses a thread, the others do its share.
+        let start = |helper| thread::Builder::new().spawn_scoped(scope, move || work(helper)).ok();
+        let threads: Vec<_> = helpers.iter_mut().map_while(start).collect();
+        let mut results = work(own);
+        for thread in threads {
+            results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,233 @@
+//! Kernels made with the builder run, and misuse of it is an error at the call.
+
+use rgcn::builder::{AtomicOp, Axis, FloatCond, IntCond, KernelBuilder, Module, Order, Scope, Space, Type, Value};
+use rgcn::{Compiler, Error, Source};
+use rgcn_tests::builds::Build;
+use rgcn_tests::element::Element;
+use rgcn_tests::trial::{self, Trial};
+use rgcn_tests::suite;
+
+const ITEMS: u32 = 128;
+
+/// Checks, on a GCN and an RDNA target, that each work-item's `I32` is `expected(id, wave size)`.
+fn check_module(mut module: Module, body: impl FnOnce(&mut KernelBuilder, Value) -> Value, expected: impl Fn(u32, u32) -> u32) {
+    let mut k = module.kernel("k");
+    let out = k.parameter("out", Type::pointer(Space::Global));
+    let id = k.global_id(Axis::X);
+    let result = body(&mut k, id);
+    let slot = k.element(out, Type::I32, id);
+    k.store(slot, result);
+    k.finish().unwrap();
+    for target in ["gfx900", "gfx1100"].map(suite::target) {
+        for build in [Build::O0, Build::O2] {
+            let compiled = Compiler::new().compile(Source::from(&module), &build.options(target)).unwrap();
+            let trial = Trial::new("k", [2, 1, 1], [ITEMS, 1, 1]).zeros(Element::I32, 2 * ITEMS as usize).dynamic_lds(4);
+            let found = trial.run(&mut trial::load(compiled.bytes()).unwrap()).unwrap();
+            let wanted = Element::I32.pack((0..2 * ITEMS).map(|id| expected(id, target.wave_size()).into()));
+            trial.compare(&vec![wanted], &found).unwrap();
+        }
+    }
+}
+
+fn check(body: impl FnOnce(&mut KernelBuilder, Value) -> Value, expected: impl Fn(u32, u32) -> u32) {
+    check_module(Module::new(), body, expected);
+}
+
+#[test]
+fn loops_break_and_continue_for_each_lane() {
+    let body = |k: &mut KernelBuilder, id| {
+        let [zero, one, three, limit] = [0, 1, 3, 500].map(|number| k.int(Type::I32, number));
+        let sum = k.variable(zero);
+        k.for_range(zero, id, one, |k, i| {
+            let remainder = k.urem(i, three);
+            let skips = k.icmp(IntCond::Eq, remainder, zero);
+            k.if_then(skips, |k| k.continue_loop());
+            let old = k.get(sum);
+            let is_full = k.icmp(IntCond::Ugt, old, limit);
+            k.if_else(is_full, KernelBuilder::break_loop, |k| {
+                let new = k.add(old, i);
+                k.set(sum, new);
+            });
+        });
+        k.get(sum)
+    };
+    check(body, |id, _| (0..id).filter(|i| i % 3 != 0).fold(0, |sum, i| if sum > 500 { sum } else { sum + i }));
+}
+
+#[test]
+fn blocks_may_form_any_graph_and_lanes_may_return() {
+    let body = |k: &mut KernelBuilder, id| {
+        let [one, seven, limit] = [1, 7, 300].map(|number| k.int(Type::I32, number));
+        let x = k.variable(id);
+        let leaves = k.icmp(IntCond::Eq, id, seven);
+        k.if_then(leaves, |k| {
+            k.return_early();
+            let unreached = k.get(x);
+            k.set(x, unreached);
+        });
+        let (double, bump, done) = (k.block(), k.block(), k.block());
+        let is_odd = k.trunc(Type::I1, id);
+        k.branch(is_odd, double, bump);
+        for (block, other) in [(double, bump), (bump, double)] {
+            k.start(block);
+            let old = k.get(x);
+            let new = k.add(old, if block == double { old } else { one });
+            k.set(x, new);
+            let again = k.icmp(IntCond::Ult, new, limit);
+            k.branch(again, other, done);
+        }
+        k.start(done);
+        k.get(x)
+    };
+    check(body, |id, _| {
+        let step = |&(x, doubles): &(u32, bool)| Some((if doubles { 2 * x } else { x + 1 }, !doubles));
+        let last = std::iter::successors(Some((id, id % 2 == 1)), step).skip(1).find(|(x, _)| *x >= 300);
+        if id == 7 { 0 } else { last.unwrap().0 }
+    });
+}
+
+#[test]
+fn a_work_group_shares_local_memory() {
+    let body = |k: &mut KernelBuilder, id| {
+        let (shared, total) = (k.local_array(Type::I32, ITEMS), k.dynamic_local_array());
+        let (item, last, zero) = (k.work_item_id(Axis::X), k.int(Type::I32, 127), k.int(Type::I32, 0));
+        let mine = k.element(shared, Type::I32, item);
+        k.store(mine, id);
+        k.store(total, zero);
+        k.barrier();
+        k.atomic(AtomicOp::Add, total, item, Order::Relaxed, Scope::WorkGroup);
+        k.barrier();
+        let mirrored = k.sub(last, item);
+        let theirs = k.element(shared, Type::I32, mirrored);
+        let (value, sum, groups) = (k.load(Type::I32, theirs), k.load(Type::I32, total), k.work_group_count(Axis::X));
+        let both = k.add(value, sum);
+        k.mul(both, groups)
+    };
+    check(body, |id, _| ((id ^ 127) + 127 * 64) * 2);
+}
+
+#[test]
+fn lanes_exchange_values() {
+    let body = |k: &mut KernelBuilder, id| {
+        let (lane, one) = (k.lane_id(), k.int(Type::I32, 1));
+        let neighbour = k.xor(lane, one);
+        let is_odd = k.trunc(Type::I1, id);
+        let mask = k.ballot(is_odd);
+        let odd_lanes = k.count_ones(mask);
+        let terms = [k.shuffle(id, neighbour), k.read_first_lane(id), k.read_lane(id, one), k.trunc(Type::I32, odd_lanes)];
+        let wave_size = k.wave_size();
+        terms.into_iter().fold(wave_size, |sum, term| k.add(sum, term))
+    };
+    check(body, |id, wave| wave + (id ^ 1) + 2 * (id / wave * wave) + 1 + wave / 2);
+}
+
+#[test]
+fn floats_vectors_tables_and_private_arrays_work() {
+    let mut module = Module::new();
+    let table = module.table(&Element::F32.pack([1.0, 4.0, 9.0, 16.0].map(|number| Element::F32.encode(number))));
+    let body = |k: &mut KernelBuilder, id| {
+        let (table, copy) = (k.address_of(table), k.private_array(Type::F32, 4));
+        let squares = k.load(Type::F32.vector(4), table);
+        let lanes = [3, 2, 1, 0].map(|lane| k.extract(squares, lane));
+        let reversed = k.vector(&lanes);
+        k.store(copy, reversed);
+        let three = k.int(Type::I32, 3);
+        let index = k.and(id, three);
+        let slot = k.element(copy, Type::F32, index);
+        let square = k.load(Type::F32, slot);
+        let (root, half, x) = (k.sqrt(square), k.float(Type::F16, 2.5), k.unsigned_to_float(Type::F32, id));
+        let factor = k.fconvert(Type::F32, half);
+        let scaled = k.fma(root, factor, x);
+        let is_small = k.fcmp(FloatCond::Olt, root, factor);
+        let negated = k.fneg(scaled);
+        let chosen = k.select(is_small, negated, scaled);
+        k.float_to_signed(Type::I32, chosen)
+    };
+    check_module(module, body, |id, _| {
+        let root = (4 - id % 4) as f32;
+        ((root * 2.5 + id as f32) * if root < 2.5 { -1.0 } else { 1.0 }) as i32 as u32
+    });
+}
+
+fn product_of_ones(name: &str, lanes: [u32; 2], controls: usize) -> Module {
+    let mut module = Module::new();
+    let mut k = module.kernel("k");
+    let out = k.parameter("out", Type::pointer(Space::Global));
+    let (one, start, zero) = (k.float(Type::F16, 1.0), k.float(Type::F32, 0.5), k.int(Type::I32, 0));
+    let (ones, sums) = (k.vector(&vec![one; lanes[0] as usize]), k.vector(&vec![start; lanes[1] as usize]));
+    let product = k.matrix(name, &[ones, ones, sums, zero, zero, zero][..3 + controls]);
+    let first = k.extract(product, 0);
+    k.store(out, first);
+    k.finish().unwrap();
+    module
+}
+
+#[test]
+fn a_matrix_product_runs_where_it_exists_and_names_its_call_elsewhere() {
+    let modules = [
+        ("gfx1100", product_of_ones("wmma.f32.16x16x16.f16", [16, 8], 0)),
+        ("gfx942", product_of_ones("mfma.f32.16x16x16f16", [4, 4], 3)),
+    ];
+    for (target, module) in modules {
+        let compile = |name| Compiler::new().compile(Source::from(&module), &Build::O2.options(suite::target(name)));
+        let trial = Trial::new("k", [1; 3], [64, 1, 1]).zeros(Element::F32, 1);
+        assert_eq!(trial.run(&mut trial::load(compile(target).unwrap().bytes()).unwrap()).unwrap(), [16.5f32.to_le_bytes()]);
+        let error = compile("gfx900").unwrap_err();
+        assert!(error.message().contains(target) && error.file() == Some(file!()), "{error}");
+    }
+}
+
+/// The error for a kernel, given an `I32`, an `F32` and a pointer.
+fn mistake(body: impl FnOnce(&mut KernelBuilder, [Value; 3])) -> Error {
+    let mut module = Module::new();
+    let mut k = module.kernel("k");
+    let values = [Type::I32, Type::F32, Type::pointer(Space::Global)].map(|ty| k.parameter("", ty));
+    body(&mut k, values);
+    let error = k.finish().unwrap_err();
+    module.kernel("k").finish().unwrap();
+    error
+}
+
+#[test]
+fn misuse_is_an_error_at_the_call() {
+    let mut other = Module::new();
+    let foreign_table = other.table(&[1]);
+    let mut k = other.kernel("other");
+    let (foreign_value, foreign_block) = (k.int(Type::I32, 1), k.block());
+    let foreign_variable = k.variable(foreign_value);
+    let escaped = |k: &mut KernelBuilder, i: Value| {
+        let (condition, mut inner) = (k.trunc(Type::I1, i), i);
+        k.if_then(condition, |k| inner = k.add(i, i));
+        inner
+    };
+    #[rustfmt::skip]
+    let errors = [
+        (line!(), mistake(|k, [i, f, _]| _ = k.add(i, f))),
+        (line!(), mistake(|k, [i, ..]| _ = k.fadd(i, i))),
+        (line!(), mistake(|k, [i, ..]| _ = k.load(Type::I32, i))),
+        (line!(), mistake(|k, [i, f, _]| _ = k.element(f, Type::I32, i))),
+        (line!(), mistake(|k, [.., p]| _ = k.load(Type::F32.vector(99), p))),
+        (line!(), mistake(|k, [i, ..]| _ = k.extract(i, 3))),
+        (line!(), mistake(|k, _| _ = k.vector(&[]))),
+        (line!(), mistake(|k, [i, ..]| _ = k.zext(Type::I8, i))),
+        (line!(), mistake(|k, _| _ = k.int(Type::F32, 1))),
+        (line!(), mistake(|k, _| _ = k.parameter("", Type::I1))),
+        (line!(), mistake(|k, [i, ..]| k.if_then(i, |_| {}))),
+        (line!(), mistake(|k, [i, f, _]| k.for_range(i, f, i, |_, _| {}))),
+        (line!(), mistake(|k, [i, f, _]| { let x = k.variable(i); k.set(x, f) })),
+        (line!(), mistake(|k, [i, _, p]| { let inner = escaped(k, i); k.store(p, inner) })),
+        (line!(), mistake(|k, _| k.break_loop())),
+        (line!(), mistake(|k, _| _ = k.block())),
+        (line!(), mistake(|k, _| { let block = k.block(); k.start(block); k.start(block) })),
+        (line!(), mistake(|k, _| k.require_work_group_size([64, 64, 1]))),
+        (line!(), mistake(|k, [i, ..]| _ = k.matrix("wmma.none", &[i]))),
+        (line!(), mistake(|k, [i, ..]| _ = k.matrix("mfma.f32.16x16x16f16", &[i; 6]))),
+        (line!(), mistake(|k, [i, ..]| _ = k.add(i, foreign_value))),
+        (line!(), mistake(|k, _| _ = k.get(foreign_variable))),
+        (line!(), mistake(|k, _| k.start(foreign_block))),
+        (line!(), mistake(|k, _| _ = k.address_of(foreign_table))),
+    ];
+    for (line, error) in errors {
+        assert_eq!((error.file(), error.line()), (Some(file!()), Some(line)), "{error}");
+    }
+}

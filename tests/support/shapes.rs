@@ -1,0 +1,210 @@
+//! Modules of any size, in the shapes that make compilers slow.
+
+/// A family of modules. `generate` takes about how many instructions to write.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub name: &'static str,
+    pub generate: fn(usize) -> String,
+}
+
+pub const ALL: [Shape; 9] = [
+    Shape { name: "one-block", generate: one_block },
+    Shape { name: "many-blocks", generate: many_blocks },
+    Shape { name: "deep-nesting", generate: deep_nesting },
+    Shape { name: "irreducible", generate: irreducible },
+    Shape { name: "live-values", generate: live_values },
+    Shape { name: "may-alias", generate: may_alias },
+    Shape { name: "private-array", generate: private_array },
+    Shape { name: "call-tree", generate: call_tree },
+    Shape { name: "many-kernels", generate: many_kernels },
+];
+
+fn repeat(count: usize, lines: impl Fn(usize) -> String) -> String {
+    (0..count).map(lines).collect()
+}
+
+/// A kernel whose body starts from `%v0`, a different number in each lane, and ends by storing `result`.
+fn kernel(name: &str, body: &str, result: &str) -> String {
+    format!(
+        "define amdgpu_kernel void @{name}(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n) \"amdgpu-flat-work-group-size\"=\"1,256\" {{
+entry:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %source = getelementptr i32, ptr addrspace(1) %in, i32 %id
+  %target = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  %v0 = load i32, ptr addrspace(1) %source
+{body}  store i32 {result}, ptr addrspace(1) %target
+  ret void
+}}
+"
+    )
+}
+
+/// Three instructions that make `%v{index + 1}` from `%v{index}`, and that nothing can fold.
+fn mix(index: usize) -> String {
+    let next = index + 1;
+    format!(
+        "  %s{index} = lshr i32 %v{index}, {}
+  %m{index} = mul i32 %v{index}, {}
+  %v{next} = xor i32 %s{index}, %m{index}
+",
+        index % 13 + 3,
+        2 * index + 77
+    )
+}
+
+fn one_block(size: usize) -> String {
+    kernel("k", &repeat(size / 3, mix), &format!("%v{}", size / 3))
+}
+
+/// A row of divergent `if`s, each with a store so that it stays a branch.
+fn many_blocks(size: usize) -> String {
+    let count = size / 7;
+    let diamond = |i: usize| {
+        format!(
+            "b{i}:
+  %v{i}.in = phi i32 {}
+  %c{i} = icmp ult i32 %v{i}.in, {}
+  br i1 %c{i}, label %t{i}, label %b{next}
+t{i}:
+  %w{i} = mul i32 %v{i}.in, {}
+  store i32 %w{i}, ptr addrspace(1) %target
+  br label %b{next}
+",
+            arrivals(i),
+            i * 7919 + 1,
+            2 * i + 3,
+            next = i + 1
+        )
+    };
+    let body = format!("  br label %b0\n{}b{count}:\n  %last = phi i32 {}\n", repeat(count, diamond), arrivals(count));
+    kernel("k", &body, "%last")
+}
+
+fn arrivals(block: usize) -> String {
+    match block.checked_sub(1) {
+        Some(i) => format!("[ %v{i}.in, %b{i} ], [ %w{i}, %t{i} ]"),
+        None => "[ %v0, %entry ]".to_owned(),
+    }
+}
+
+/// Divergent `if`s inside one another, every eighth of them a loop.
+fn deep_nesting(size: usize) -> String {
+    let depth = size / 7;
+    let open = |i: usize| {
+        format!(
+            "in{i}:
+  %x{i} = load volatile i32, ptr addrspace(1) %source
+  %c{i} = icmp ne i32 %x{i}, {i}
+  br i1 %c{i}, label %in{}, label %out{i}
+",
+            i + 1
+        )
+    };
+    let close = |from_inside: usize| {
+        let i = depth - 1 - from_inside;
+        let outer = i.checked_sub(1).map_or("done".to_owned(), |outer| format!("out{outer}"));
+        let leave = match i % 8 {
+            0 => format!("br i1 %d{i}, label %in{i}, label %{outer}"),
+            _ => format!("br label %{outer}"),
+        };
+        format!(
+            "out{i}:
+  %y{i} = load volatile i32, ptr addrspace(1) %source
+  %d{i} = icmp eq i32 %y{i}, %n
+  store i32 %y{i}, ptr addrspace(1) %target
+  {leave}
+"
+        )
+    };
+    let (opening, closing, last) = (repeat(depth, open), repeat(depth, close), depth - 1);
+    kernel("k", &format!("  br label %in0\n{opening}in{depth}:\n  br label %out{last}\n{closing}done:\n"), "%v0")
+}
+
+/// A row of cycles of two blocks, each of which is entered at both.
+fn irreducible(size: usize) -> String {
+    let count = size / 10;
+    let cycle = |i: usize| {
+        let side = |own: char, other: char| {
+            format!(
+                "{own}{i}:
+  %{own}.x{i} = load volatile i32, ptr addrspace(1) %source
+  store i32 %{own}.x{i}, ptr addrspace(1) %target
+  %{own}.c{i} = icmp eq i32 %{own}.x{i}, {}
+  br i1 %{own}.c{i}, label %{other}{i}, label %e{}
+",
+                i + own as usize,
+                i + 1
+            )
+        };
+        let entry = format!("e{i}:\n  %c{i} = icmp ult i32 %v0, {}\n  br i1 %c{i}, label %l{i}, label %r{i}\n", i + 1);
+        entry + &side('l', 'r') + &side('r', 'l')
+    };
+    kernel("k", &format!("  br label %e0\n{}e{count}:\n", repeat(count, cycle)), "%v0")
+}
+
+/// A chain of values that are all used again, in reverse order.
+fn live_values(size: usize) -> String {
+    let count = size / 5;
+    let gather = |i: usize| format!("  %p{i} = mul i32 %g{i}, 31\n  %g{} = add i32 %p{i}, %v{}\n", i + 1, count - 1 - i);
+    let body = format!("{}  %g0 = add i32 %v{count}, %n\n{}", repeat(count, mix), repeat(count, gather));
+    kernel("k", &body, &format!("%g{count}"))
+}
+
+/// Loads and stores in turn, through two pointers that may be the same.
+fn may_alias(size: usize) -> String {
+    let count = size / 5;
+    let step = |i: usize| {
+        format!(
+            "  %from{i} = getelementptr i32, ptr addrspace(1) %source, i32 {}
+  %x{i} = load i32, ptr addrspace(1) %from{i}
+  %v{next} = add i32 %x{i}, %v{i}
+  %to{i} = getelementptr i32, ptr addrspace(1) %target, i32 {i}
+  store i32 %v{next}, ptr addrspace(1) %to{i}
+",
+            i * 3,
+            next = i + 1
+        )
+    };
+    kernel("k", &repeat(count, step), &format!("%v{count}"))
+}
+
+/// An array that is filled element by element, and read at a place that only the launch knows.
+fn private_array(size: usize) -> String {
+    let count = size / 5;
+    let fill = |i: usize| {
+        let slot = format!("  %slot{i} = getelementptr i32, ptr addrspace(5) %array, i32 {i}\n");
+        format!("{}{slot}  store i32 %v{i}, ptr addrspace(5) %slot{i}\n", mix(i))
+    };
+    let body = format!(
+        "  %array = alloca [{count} x i32], addrspace(5)
+{}  %chosen = getelementptr i32, ptr addrspace(5) %array, i32 %n
+  %last = load i32, ptr addrspace(5) %chosen
+",
+        repeat(count, fill)
+    );
+    kernel("k", &body, "%last")
+}
+
+/// A chain of functions, each of which calls the next one and a leaf.
+fn call_tree(size: usize) -> String {
+    let depth = size / 10;
+    let function = |i: usize| {
+        let deeper = if i + 1 < depth { format!("@f{}", i + 1) } else { "@leaf".to_owned() };
+        format!(
+            "define internal i32 @f{i}(i32 %v{i}) {{
+{}  %left = call i32 {deeper}(i32 %v{})
+  %right = call i32 @leaf(i32 %left)
+  ret i32 %right
+}}
+",
+            mix(i),
+            i + 1
+        )
+    };
+    let leaf = format!("define internal i32 @leaf(i32 %v0) {{\n{}  ret i32 %v1\n}}\n", mix(0));
+    leaf + &repeat(depth, function) + &kernel("k", "  %last = call i32 @f0(i32 %v0)\n", "%last")
+}
+
+fn many_kernels(size: usize) -> String {
+    repeat(size / 100, |index| kernel(&format!("k{index}"), &repeat(31, mix), "%v31"))
+}
