@@ -45,7 +45,11 @@ fn stages(criterion: &mut Criterion) {
 fn builder(criterion: &mut Criterion) {
     let (mut compiler, options) = (Compiler::new(), Options::new(suite::target("gfx1100").into()));
     criterion.bench_function("builder/saxpy", |bencher| {
-        bencher.iter(|| compiler.compile(Source::from(&rgcn_benches::build_saxpy()), &options).expect("the kernel compiles"));
+        bencher.iter(|| {
+            compiler
+                .compile(Source::from(&rgcn_benches::build_saxpy()), &options)
+                .expect("the kernel compiles")
+        });
     });
 }
 
@@ -54,9 +58,12 @@ fn growth(criterion: &mut Criterion) {
     let (mut compiler, options) = (Compiler::new(), Options::new(suite::target("gfx1100").into()));
     for (shape, size) in shapes::ALL.into_iter().flat_map(|shape| [(shape, 1000), (shape, 10_000)]) {
         let text = (shape.generate)(size);
-        group.throughput(Throughput::Elements(size as u64)).bench_function(BenchmarkId::new(shape.name, size), |bencher| {
-            bencher.iter(|| compiler.compile(Source::new(&text), &options).expect("the module compiles"));
-        });
+        group.throughput(Throughput::Elements(size as u64)).bench_function(
+            BenchmarkId::new(shape.name, size),
+            |bencher| {
+                bencher.iter(|| compiler.compile(Source::new(&text), &options).expect("the module compiles"));
+            },
+        );
     }
 }
 

@@ -31,15 +31,23 @@ struct Command {
 
 fn main() -> std::io::Result<()> {
     let command = Command::parse();
-    let is_wanted = |shape: &Shape| command.shapes.is_empty() || command.shapes.iter().any(|name| name == shape.name);
+    let is_wanted =
+        |shape: &Shape| command.shapes.is_empty() || command.shapes.iter().any(|name| name == shape.name);
     if let Some(folder) = &command.write {
         std::fs::create_dir_all(folder)?;
-        for (shape, &size) in shapes::ALL.into_iter().filter(is_wanted).flat_map(|shape| command.sizes.iter().map(move |size| (shape, size))) {
+        for (shape, &size) in shapes::ALL
+            .into_iter()
+            .filter(is_wanted)
+            .flat_map(|shape| command.sizes.iter().map(move |size| (shape, size)))
+        {
             std::fs::write(folder.join(format!("{}-{size}.ll", shape.name)), (shape.generate)(size))?;
         }
         return Ok(());
     }
-    println!("{:<15}{:>8}{:>10}{:>8}{:>9}{:>8}  slowest stage", "shape", "size", "ms", "growth", "heap MB", "growth");
+    println!(
+        "{:<15}{:>8}{:>10}{:>8}{:>9}{:>8}  slowest stage",
+        "shape", "size", "ms", "growth", "heap MB", "growth"
+    );
     shapes::ALL.into_iter().filter(is_wanted).for_each(|shape| command.measure(shape));
     Ok(())
 }
@@ -63,9 +71,15 @@ impl Command {
             }
 
             let growth = previous.map(|(earlier, smaller)| (time / earlier, megabytes / smaller));
-            let [slower, larger] = growth.map_or_else(Default::default, |(a, b)| [a, b].map(|ratio| format!("{ratio:.1}")));
-            let slowest = Stage::ALL.into_iter().max_by_key(|&stage| compiler.time_in(stage)).map_or("", Stage::name);
-            println!("{:<15}{size:>8}{:>10.2}{slower:>8}{megabytes:>9.1}{larger:>8}  {slowest}", shape.name, time / 1e3);
+            let [slower, larger] =
+                growth.map_or_else(Default::default, |(a, b)| [a, b].map(|ratio| format!("{ratio:.1}")));
+            let slowest =
+                Stage::ALL.into_iter().max_by_key(|&stage| compiler.time_in(stage)).map_or("", Stage::name);
+            println!(
+                "{:<15}{size:>8}{:>10.2}{slower:>8}{megabytes:>9.1}{larger:>8}  {slowest}",
+                shape.name,
+                time / 1e3
+            );
             if time * growth.map_or(1.0, |(slower, _)| slower) > PATIENCE_MICROSECONDS {
                 return;
             }

@@ -49,7 +49,8 @@ impl Backend {
             allocated = self.allocate(options);
         }
         let function = &self.module.functions[kernel];
-        allocated.map_err(|error| Fault::new(function.position, format!("kernel `{}`: {error}", function.name)))
+        allocated
+            .map_err(|error| Fault::new(function.position, format!("kernel `{}`: {error}", function.name)))
     }
 
     pub fn optimize(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
@@ -68,7 +69,14 @@ impl Backend {
 
     fn select(&mut self, kernel: FunctionId, options: &Options, reserve_scratch: bool) -> Result<(), Fault> {
         let (cfg, settings) = (self.optimizer.cfg(), rgcn_isel::Options { reserve_scratch });
-        self.selector.select(&mut self.module, kernel, cfg, options.target.0, settings, &mut self.selected)?;
+        self.selector.select(
+            &mut self.module,
+            kernel,
+            cfg,
+            options.target.0,
+            settings,
+            &mut self.selected,
+        )?;
         self.end_stage(Stage::Select, options);
         Ok(())
     }

@@ -45,9 +45,9 @@ impl Compiler {
 
     /// Optimises a module for the target and prints it as rgcn's IR, which is also an input format.
     pub fn ir(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
-        let optimized = self
-            .read(source, options)
-            .and_then(|kernels| kernels.into_iter().try_for_each(|kernel| self.backend.optimize(kernel, options)));
+        let optimized = self.read(source, options).and_then(|kernels| {
+            kernels.into_iter().try_for_each(|kernel| self.backend.optimize(kernel, options))
+        });
         optimized.map_err(|fault| source.locate(fault, options))?;
         Ok(rgcn_ir::text::print(&self.backend.module))
     }
@@ -76,7 +76,8 @@ impl Compiler {
         let mut ready = Vec::new().into_iter();
         if helpers > 0 {
             self.helpers.resize_with(self.helpers.len().max(helpers), Backend::default);
-            ready = parallel::compile(&mut self.backend, &mut self.helpers[..helpers], &ids, options).into_iter();
+            ready =
+                parallel::compile(&mut self.backend, &mut self.helpers[..helpers], &ids, options).into_iter();
         }
         let mut kernels = Vec::with_capacity(ids.len());
         for kernel in ids {
@@ -101,7 +102,8 @@ impl Compiler {
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
         let Backend { module, allocated, stopwatch, .. } = &mut self.backend;
         let summary = self.emitter.add_kernel(allocated);
-        let summary = summary.map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
+        let summary =
+            summary.map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
         let described = Kernel::new(&allocated.info, summary, options.target.0);
         stopwatch.lap(Stage::Emit);
         Ok(described)

@@ -106,7 +106,9 @@ impl Kernel {
             kind: match argument.kind {
                 program::ArgumentKind::Value => ArgumentKind::Value,
                 program::ArgumentKind::Buffer { .. } => ArgumentKind::Buffer,
-                program::ArgumentKind::DynamicLds { pointee_align } => ArgumentKind::Local { align: pointee_align },
+                program::ArgumentKind::DynamicLds { pointee_align } => {
+                    ArgumentKind::Local { align: pointee_align }
+                }
             },
         };
         let by_vgprs = target.waves_for_vgprs(target.total_vgprs(summary.vgprs, summary.agprs));
@@ -144,7 +146,8 @@ impl Kernel {
         }
 
         let hidden = &mut block[(self.kernarg_bytes - hidden_offset::END) as usize..];
-        let mut put = |offset: u32, bytes: &[u8]| hidden[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        let mut put =
+            |offset: u32, bytes: &[u8]| hidden[offset as usize..][..bytes.len()].copy_from_slice(bytes);
         for axis in 0..3 {
             let (grid, size) = (launch.grid[axis as usize], launch.work_group_size[axis as usize]);
             put(hidden_offset::BLOCK_COUNT + 4 * axis, &(grid / size).to_le_bytes());
@@ -167,7 +170,11 @@ impl Kernel {
         }
         for (index, (argument, value)) in self.arguments.iter().zip(values).enumerate() {
             if value.len() != argument.size as usize {
-                return Err(format!("takes {} bytes as argument {index}, not {}", argument.size, value.len()));
+                return Err(format!(
+                    "takes {} bytes as argument {index}, not {}",
+                    argument.size,
+                    value.len()
+                ));
             }
         }
         let size = launch.work_group_size;
@@ -184,6 +191,9 @@ impl Kernel {
             (hidden.multigrid_sync, "the grid's synchronisation data"),
             (hidden.default_queue || hidden.completion_action, "a device queue"),
         ];
-        missing.iter().find(|(is_missing, _)| *is_missing).map_or(Ok(()), |(_, what)| Err(format!("needs {what}")))
+        missing
+            .iter()
+            .find(|(is_missing, _)| *is_missing)
+            .map_or(Ok(()), |(_, what)| Err(format!("needs {what}")))
     }
 }

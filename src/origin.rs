@@ -13,11 +13,16 @@ pub(crate) fn find(text: &[u8], offset: usize) -> Option<String> {
     let file = node(scopes.take(MAX_SCOPES).find_map(|scope| field(scope, "file"))?)?;
     let name = file.split_once("filename: \"")?.1.split('"').next()?;
     let line = field(location, "line").filter(|&line| line != "0")?;
-    Some(field(location, "column").map_or(format!("{name}:{line}"), |column| format!("{name}:{line}:{column}")))
+    Some(
+        field(location, "column")
+            .map_or(format!("{name}:{line}"), |column| format!("{name}:{line}:{column}")),
+    )
 }
 
 fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {
-    node.split([',', '(']).find_map(|entry| entry.trim_start().strip_prefix(name)?.strip_prefix(": ")).map(word)
+    node.split([',', '('])
+        .find_map(|entry| entry.trim_start().strip_prefix(name)?.strip_prefix(": "))
+        .map(word)
 }
 
 /// The number or the reference to a node that starts the text.

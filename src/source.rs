@@ -54,7 +54,9 @@ impl<'a> Source<'a> {
                 if !file.is_text() {
                     return error;
                 }
-                return error.at(Some(line_and_column(before))).generated_from(origin::find(file.bytes, offset));
+                return error
+                    .at(Some(line_and_column(before)))
+                    .generated_from(origin::find(file.bytes, offset));
             }
             offset -= file.bytes.len() + 1;
         }

@@ -137,7 +137,8 @@ impl Command {
         ours().map_err(|error| error.to_string())?;
         llvm.compile(text, false)?;
         let ours = median((0..100 * self.rounds.get()).map(|_| microseconds(&mut ours)).collect());
-        let theirs = median((0..10 * self.rounds.get()).map(|_| microseconds(|| llvm.compile(text, false))).collect());
+        let theirs =
+            median((0..10 * self.rounds.get()).map(|_| microseconds(|| llvm.compile(text, false))).collect());
         println!("rgcn, building included: {ours:.1} µs; LLVM: {theirs:.0} µs; ratio: {:.0}", theirs / ours);
         Ok(())
     }

@@ -89,7 +89,9 @@ impl Emit {
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
         let result = self.compile_all();
-        result.map_err(|failure| if self.message_format == MessageFormat::Json { failure.in_json() } else { failure })
+        result.map_err(
+            |failure| if self.message_format == MessageFormat::Json { failure.in_json() } else { failure },
+        )
     }
 
     fn compile_all(&self) -> Result<(), Failure> {
@@ -100,7 +102,8 @@ impl Command {
         options.threads = jobs / threads;
         options.testing.time_stages = self.time_passes;
         options.testing.print_after = self.print_after.map(|stage| Stage::ALL[stage as usize]);
-        let is_quiet = self.time_passes || self.print_after.is_some() || self.message_format == MessageFormat::Json;
+        let is_quiet =
+            self.time_passes || self.print_after.is_some() || self.message_format == MessageFormat::Json;
         let progress = Progress::new(if is_quiet { 0 } else { self.inputs.len() });
         if let Some(folder) = &self.out_dir {
             fs::create_dir_all(folder)
@@ -123,9 +126,8 @@ impl Command {
         };
         let mut failures = thread::scope(|scope| {
             // If the system refuses a thread, the others do its share.
-            let helpers: Vec<_> = (1..threads)
-                .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
-                .collect();
+            let helpers: Vec<_> =
+                (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
             let mut failures = work();
             for helper in helpers {
                 failures.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -158,8 +160,13 @@ impl Command {
         files::note(compiler.printed());
         if self.time_passes {
             let time = |stage: Stage| compiler.time_in(stage).as_secs_f64() * 1e6;
-            let stages: String = Stage::ALL.map(|stage| format!("{} {:.0}, ", stage.name(), time(stage))).concat();
-            files::note(&format!("{}: {stages}total {:.0} µs\n", input.display(), Stage::ALL.map(time).iter().sum::<f64>()));
+            let stages: String =
+                Stage::ALL.map(|stage| format!("{} {:.0}, ", stage.name(), time(stage))).concat();
+            files::note(&format!(
+                "{}: {stages}total {:.0} µs\n",
+                input.display(),
+                Stage::ALL.map(time).iter().sum::<f64>()
+            ));
         }
         result.map_err(|error| Failure::compiling(input, &contents, &error))
     }

@@ -68,7 +68,11 @@ impl Failure {
 
     pub fn report(self) -> ExitCode {
         for diagnostic in &self.diagnostics {
-            files::note(&if self.is_json { format!("{}\n", diagnostic.json()) } else { diagnostic.to_string() });
+            files::note(&if self.is_json {
+                format!("{}\n", diagnostic.json())
+            } else {
+                diagnostic.to_string()
+            });
         }
         self.status.into()
     }

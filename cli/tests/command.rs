@@ -230,8 +230,10 @@ fn every_listed_target_compiles() {
 #[test]
 fn errors_come_as_json_on_request() {
     let report = Folder::new().fails("compile bad.ll absent.ll --mcpu gfx900 --message-format json", 1);
-    let errors: Vec<serde_json::Value> = report.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let place = |error: &serde_json::Value| format!("{} {} {}", error["file"], error["line"], error["column"]);
+    let errors: Vec<serde_json::Value> =
+        report.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let place =
+        |error: &serde_json::Value| format!("{} {} {}", error["file"], error["line"], error["column"]);
     assert_eq!(errors.iter().map(place).collect::<Vec<_>>(), ["\"bad.ll\" 2 8", "\"absent.ll\" null null"]);
 }
 
@@ -240,7 +242,9 @@ fn stages_can_be_timed_and_printed() {
     let folder = Folder::new();
     let notes = |options: &str| folder.fails(&format!("compile saxpy.ll --mcpu gfx900 {options}"), 0);
     assert!(notes("--time-passes").starts_with("saxpy.ll: read "));
-    for (stage, text) in [("read", " mul "), ("optimize", " shl "), ("select", "v_fma"), ("allocate", "v_fma")] {
+    for (stage, text) in
+        [("read", " mul "), ("optimize", " shl "), ("select", "v_fma"), ("allocate", "v_fma")]
+    {
         let printed = notes(&format!("--print-after {stage}"));
         assert!(printed.contains(text), "{stage}: {printed}");
     }

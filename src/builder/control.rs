@@ -38,7 +38,8 @@ impl KernelBuilder<'_> {
     /// A variable with a first value, whose type it takes.
     #[track_caller]
     pub fn variable(&mut self, initial: Value) -> Variable {
-        let variable = Variable { owner: self.owner, id: self.variables.declare(initial.ty().0), ty: initial.ty() };
+        let variable =
+            Variable { owner: self.owner, id: self.variables.declare(initial.ty().0), ty: initial.ty() };
         self.set(variable, initial);
         variable
     }
@@ -75,7 +76,12 @@ impl KernelBuilder<'_> {
 
     /// Runs `then` in the lanes where an `I1` is set, and `otherwise` in the others.
     #[track_caller]
-    pub fn if_else(&mut self, condition: Value, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+    pub fn if_else(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
         let (taken, other, join) = (self.block(), self.block(), self.block());
         self.branch(condition, taken, other);
         self.start(taken);
@@ -189,7 +195,8 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn branch(&mut self, condition: Value, if_set: Block, if_clear: Block) {
         self.require(condition.ty() == Type::I1, "a condition must be an `i1`");
-        let branch = Terminator::Branch { cond: self.id(condition), edges: [self.edge(if_set), self.edge(if_clear)] };
+        let branch =
+            Terminator::Branch { cond: self.id(condition), edges: [self.edge(if_set), self.edge(if_clear)] };
         self.terminate(branch);
     }
 

@@ -100,7 +100,10 @@ impl<'m> KernelBuilder<'m> {
     /// Adds a pointer parameter about which something is known.
     #[track_caller]
     pub fn pointer_parameter(&mut self, name: &str, space: super::Space, facts: PointerFacts) -> Value {
-        self.require(facts.align == 0 || facts.align.is_power_of_two(), "an alignment must be a power of two");
+        self.require(
+            facts.align == 0 || facts.align.is_power_of_two(),
+            "an alignment must be a power of two",
+        );
         let value = self.parameter(name, Type::pointer(space));
         if let Some(parameter) = self.signature.parameters.last_mut() {
             (parameter.no_alias, parameter.read_only) = (facts.no_alias, facts.read_only);
@@ -179,7 +182,14 @@ impl<'m> KernelBuilder<'m> {
 
     /// Appends an instruction. Its types are left to the verifier.
     #[track_caller]
-    pub(super) fn push(&mut self, op: Op, ty: rgcn_ir::Type, operands: &[Value], immediate: Option<u32>, flags: Flags) -> Value {
+    pub(super) fn push(
+        &mut self,
+        op: Op,
+        ty: rgcn_ir::Type,
+        operands: &[Value],
+        immediate: Option<u32>,
+        flags: Flags,
+    ) -> Value {
         let mut ids = smallvec::SmallVec::<[rgcn_ir::Value; 4]>::new();
         for &operand in operands {
             ids.push(self.id(operand));

@@ -44,13 +44,19 @@ impl Module {
     #[track_caller]
     pub fn table(&mut self, contents: &[u8]) -> Global {
         let name = format!("table.{}", self.ir.globals.len());
-        self.add_global(rgcn_ir::Global { is_immutable: true, ..initialized(name, Space::Constant, contents) })
+        self.add_global(rgcn_ir::Global {
+            is_immutable: true,
+            ..initialized(name, Space::Constant, contents)
+        })
     }
 
     /// A variable in global memory, which the host can look up by name.
     #[track_caller]
     pub fn device_variable(&mut self, name: &str, contents: &[u8]) -> Global {
-        self.add_global(rgcn_ir::Global { is_exported: true, ..initialized(name.to_owned(), Space::Global, contents) })
+        self.add_global(rgcn_ir::Global {
+            is_exported: true,
+            ..initialized(name.to_owned(), Space::Global, contents)
+        })
     }
 
     #[track_caller]
@@ -61,7 +67,10 @@ impl Module {
 }
 
 fn initialized(name: String, space: Space, contents: &[u8]) -> rgcn_ir::Global {
-    rgcn_ir::Global { bytes: contents.to_vec(), ..rgcn_ir::Global::new(name, space, contents.len() as u64, GLOBAL_ALIGN) }
+    rgcn_ir::Global {
+        bytes: contents.to_vec(),
+        ..rgcn_ir::Global::new(name, space, contents.len() as u64, GLOBAL_ALIGN)
+    }
 }
 
 /// Memory.
@@ -69,10 +78,11 @@ impl KernelBuilder<'_> {
     /// A pointer to a table or variable of the module.
     #[track_caller]
     pub fn address_of(&mut self, global: Global) -> Value {
-        let id = match self.require(global.owner == self.module.owner, "the variable belongs to another module") {
-            true => self.function.global_addr(global.id, self.module.ir.globals[global.id].space),
-            false => self.function.undef(rgcn_ir::Type::ptr(Space::Global)),
-        };
+        let id =
+            match self.require(global.owner == self.module.owner, "the variable belongs to another module") {
+                true => self.function.global_addr(global.id, self.module.ir.globals[global.id].space),
+                false => self.function.undef(rgcn_ir::Type::ptr(Space::Global)),
+            };
         self.handle(id)
     }
 
@@ -92,7 +102,8 @@ impl KernelBuilder<'_> {
     #[track_caller]
     fn add_local(&mut self, size: u64, is_dynamic: bool) -> Value {
         let name = format!("local.{}", self.module.ir.globals.len());
-        let global = rgcn_ir::Global { is_dynamic, ..rgcn_ir::Global::new(name, Space::Local, size, GLOBAL_ALIGN) };
+        let global =
+            rgcn_ir::Global { is_dynamic, ..rgcn_ir::Global::new(name, Space::Local, size, GLOBAL_ALIGN) };
         let global = self.module.add_global(global);
         self.address_of(global)
     }
@@ -103,7 +114,8 @@ impl KernelBuilder<'_> {
         let bytes = self.checked_type(element).bytes();
         let size = bytes.checked_mul(count);
         self.require(size.is_some(), "the array is too large");
-        let slot = self.function.slots.push(StackSlot { size: size.unwrap_or(0), align: bytes.next_power_of_two() });
+        let slot =
+            self.function.slots.push(StackSlot { size: size.unwrap_or(0), align: bytes.next_power_of_two() });
         let id = self.function.stack_addr(slot);
         self.handle(id)
     }
@@ -157,14 +169,28 @@ impl KernelBuilder<'_> {
 
     /// Combines the value at `pointer` with `value` atomically, and gives the old value.
     #[track_caller]
-    pub fn atomic(&mut self, op: AtomicOp, pointer: Value, value: Value, order: Order, scope: Scope) -> Value {
+    pub fn atomic(
+        &mut self,
+        op: AtomicOp,
+        pointer: Value,
+        value: Value,
+        order: Order,
+        scope: Scope,
+    ) -> Value {
         let access = Access::aligned(value.ty().bytes()).atomic(order, scope).0.with_atomic_op(op.ir());
         self.access(Op::Atomic, value.ty().0, &[pointer, value], access)
     }
 
     /// Stores `new` if the value at `pointer` has the bits of `expected`, atomically, and gives the old value.
     #[track_caller]
-    pub fn compare_swap(&mut self, pointer: Value, expected: Value, new: Value, order: Order, scope: Scope) -> Value {
+    pub fn compare_swap(
+        &mut self,
+        pointer: Value,
+        expected: Value,
+        new: Value,
+        order: Order,
+        scope: Scope,
+    ) -> Value {
         let access = Access::aligned(new.ty().bytes()).atomic(order, scope).0;
         self.access(Op::CompareSwap, new.ty().0, &[pointer, expected, new], access)
     }
@@ -185,7 +211,13 @@ impl KernelBuilder<'_> {
     }
 
     #[track_caller]
-    pub(super) fn access(&mut self, op: Op, ty: rgcn_ir::Type, operands: &[Value], access: rgcn_ir::Access) -> Value {
+    pub(super) fn access(
+        &mut self,
+        op: Op,
+        ty: rgcn_ir::Type,
+        operands: &[Value],
+        access: rgcn_ir::Access,
+    ) -> Value {
         self.push(op, ty, operands, Some(access.0), Flags::empty())
     }
 }

@@ -83,7 +83,9 @@ impl Module {
 
     pub(crate) fn locate(&self, fault: &rgcn_ir::Error) -> Error {
         let call = fault.position.offset().and_then(|index| self.calls.get(index));
-        Error::new(fault).in_file(call.map(|call| call.file())).at(call.map(|call| (call.line(), call.column())))
+        Error::new(fault)
+            .in_file(call.map(|call| call.file()))
+            .at(call.map(|call| (call.line(), call.column())))
     }
 }
 

@@ -39,7 +39,8 @@ impl KernelBuilder<'_> {
     /// The work-item's place in the grid: `work_group_id * work_group_size + work_item_id`.
     #[track_caller]
     pub fn global_id(&mut self, axis: Axis) -> Value {
-        let (group, size, item) = (self.work_group_id(axis), self.work_group_size(axis), self.work_item_id(axis));
+        let (group, size, item) =
+            (self.work_group_id(axis), self.work_group_size(axis), self.work_item_id(axis));
         let first = self.push(Op::Mul, I32, &[group, size], None, Flags::NUW);
         self.push(Op::Add, I32, &[first, item], None, Flags::NUW)
     }
@@ -112,7 +113,9 @@ impl KernelBuilder<'_> {
                 MatrixArgument::Operand => operands.push(argument),
                 MatrixArgument::Control(control) => {
                     let id = self.id(argument);
-                    matrix = matrix.zip(self.function.constant_bits(id)).and_then(|(so_far, bits)| so_far.with_control(control, bits));
+                    matrix = matrix
+                        .zip(self.function.constant_bits(id))
+                        .and_then(|(so_far, bits)| so_far.with_control(control, bits));
                 }
             }
         }

@@ -41,9 +41,11 @@ fn judge(inst: &Inst, target: Target, assembled: &Result<Vec<u8>, String>) -> Re
         return Err(format!("we encode {bytes:02x?} and LLVM {assembled:02x?}"));
     }
     let text = inst.display(target).to_string();
-let parsed = parse::parse(&text, target).map_err(|error| format!("does not parse: {error}"))?;
-if Encoded::of(&parsed.inst, target) != Encoded::of(inst, target) { return Err(format!("parses as {}", parsed.inst.display(target))); }
-match decode(assembled, target) {
+    let parsed = parse::parse(&text, target).map_err(|error| format!("does not parse: {error}"))?;
+    if Encoded::of(&parsed.inst, target) != Encoded::of(inst, target) {
+        return Err(format!("parses as {}", parsed.inst.display(target)));
+    }
+    match decode(assembled, target) {
         Ok(decoded) if decoded == (*inst, bytes.len()) => Ok(()),
         Ok((decoded, size)) => Err(format!("decodes as {size} bytes of {}", decoded.display(target))),
         Err(error) => Err(error.to_string()),

@@ -1,16 +1,22 @@
 //! Kernels made with the builder run, and misuse of it is an error at the call.
 
-use rgcn::builder::{AtomicOp, Axis, FloatCond, IntCond, KernelBuilder, Module, Order, Scope, Space, Type, Value};
+use rgcn::builder::{
+    AtomicOp, Axis, FloatCond, IntCond, KernelBuilder, Module, Order, Scope, Space, Type, Value,
+};
 use rgcn::{Compiler, Error, Source};
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
-use rgcn_tests::trial::{self, Trial};
 use rgcn_tests::suite;
+use rgcn_tests::trial::{self, Trial};
 
 const ITEMS: u32 = 128;
 
 /// Checks, on a GCN and an RDNA target, that each work-item's `I32` is `expected(id, wave size)`.
-fn check_module(mut module: Module, body: impl FnOnce(&mut KernelBuilder, Value) -> Value, expected: impl Fn(u32, u32) -> u32) {
+fn check_module(
+    mut module: Module,
+    body: impl FnOnce(&mut KernelBuilder, Value) -> Value,
+    expected: impl Fn(u32, u32) -> u32,
+) {
     let mut k = module.kernel("k");
     let out = k.parameter("out", Type::pointer(Space::Global));
     let id = k.global_id(Axis::X);
@@ -21,7 +27,9 @@ fn check_module(mut module: Module, body: impl FnOnce(&mut KernelBuilder, Value)
     for target in ["gfx900", "gfx1100"].map(suite::target) {
         for build in [Build::O0, Build::O2] {
             let compiled = Compiler::new().compile(Source::from(&module), &build.options(target)).unwrap();
-            let trial = Trial::new("k", [2, 1, 1], [ITEMS, 1, 1]).zeros(Element::I32, 2 * ITEMS as usize).dynamic_lds(4);
+            let trial = Trial::new("k", [2, 1, 1], [ITEMS, 1, 1])
+                .zeros(Element::I32, 2 * ITEMS as usize)
+                .dynamic_lds(4);
             let found = trial.run(&mut trial::load(compiled.bytes()).unwrap()).unwrap();
             let wanted = Element::I32.pack((0..2 * ITEMS).map(|id| expected(id, target.wave_size()).into()));
             trial.compare(&vec![wanted], &found).unwrap();
@@ -51,7 +59,9 @@ fn loops_break_and_continue_for_each_lane() {
         });
         k.get(sum)
     };
-    check(body, |id, _| (0..id).filter(|i| i % 3 != 0).fold(0, |sum, i| if sum > 500 { sum } else { sum + i }));
+    check(body, |id, _| {
+        (0..id).filter(|i| i % 3 != 0).fold(0, |sum, i| if sum > 500 { sum } else { sum + i })
+    });
 }
 
 #[test]
@@ -99,7 +109,8 @@ fn a_work_group_shares_local_memory() {
         k.barrier();
         let mirrored = k.sub(last, item);
         let theirs = k.element(shared, Type::I32, mirrored);
-        let (value, sum, groups) = (k.load(Type::I32, theirs), k.load(Type::I32, total), k.work_group_count(Axis::X));
+        let (value, sum, groups) =
+            (k.load(Type::I32, theirs), k.load(Type::I32, total), k.work_group_count(Axis::X));
         let both = k.add(value, sum);
         k.mul(both, groups)
     };
@@ -114,7 +125,12 @@ fn lanes_exchange_values() {
         let is_odd = k.trunc(Type::I1, id);
         let mask = k.ballot(is_odd);
         let odd_lanes = k.count_ones(mask);
-        let terms = [k.shuffle(id, neighbour), k.read_first_lane(id), k.read_lane(id, one), k.trunc(Type::I32, odd_lanes)];
+        let terms = [
+            k.shuffle(id, neighbour),
+            k.read_first_lane(id),
+            k.read_lane(id, one),
+            k.trunc(Type::I32, odd_lanes),
+        ];
         let wave_size = k.wave_size();
         terms.into_iter().fold(wave_size, |sum, term| k.add(sum, term))
     };
@@ -124,7 +140,8 @@ fn lanes_exchange_values() {
 #[test]
 fn floats_vectors_tables_and_private_arrays_work() {
     let mut module = Module::new();
-    let table = module.table(&Element::F32.pack([1.0, 4.0, 9.0, 16.0].map(|number| Element::F32.encode(number))));
+    let table =
+        module.table(&Element::F32.pack([1.0, 4.0, 9.0, 16.0].map(|number| Element::F32.encode(number))));
     let body = |k: &mut KernelBuilder, id| {
         let (table, copy) = (k.address_of(table), k.private_array(Type::F32, 4));
         let squares = k.load(Type::F32.vector(4), table);
@@ -169,9 +186,13 @@ fn a_matrix_product_runs_where_it_exists_and_names_its_call_elsewhere() {
         ("gfx942", product_of_ones("mfma.f32.16x16x16f16", [4, 4], 3)),
     ];
     for (target, module) in modules {
-        let compile = |name| Compiler::new().compile(Source::from(&module), &Build::O2.options(suite::target(name)));
+        let compile =
+            |name| Compiler::new().compile(Source::from(&module), &Build::O2.options(suite::target(name)));
         let trial = Trial::new("k", [1; 3], [64, 1, 1]).zeros(Element::F32, 1);
-        assert_eq!(trial.run(&mut trial::load(compile(target).unwrap().bytes()).unwrap()).unwrap(), [16.5f32.to_le_bytes()]);
+        assert_eq!(
+            trial.run(&mut trial::load(compile(target).unwrap().bytes()).unwrap()).unwrap(),
+            [16.5f32.to_le_bytes()]
+        );
         let error = compile("gfx900").unwrap_err();
         assert!(error.message().contains(target) && error.file() == Some(file!()), "{error}");
     }

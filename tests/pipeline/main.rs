@@ -1,10 +1,10 @@
 //! Tests of the whole pipeline that need only Rust.
 
 mod builder;
-mod options;
 mod errors;
 mod files;
 mod kernels;
 mod matrix;
+mod options;
 mod padding;
 mod random;

@@ -1,6 +1,8 @@
 //! Each option has its effect, and the result describes its kernels.
 
-use rgcn::{ArgumentKind, CodeObject, Compiler, Denormals, FpContract, Launch, Library, OptLevel, Options, Source};
+use rgcn::{
+    ArgumentKind, CodeObject, Compiler, Denormals, FpContract, Launch, Library, OptLevel, Options, Source,
+};
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
 use rgcn_tests::trial::{self, Trial};
@@ -70,7 +72,8 @@ fn a_least_number_of_waves_caps_the_registers() {
 fn threads_change_neither_the_bytes_nor_the_error() {
     let (ir, mut options) = (shape("many-kernels", 8000), options("gfx900"));
     let bad = ir.replace("%v9 = xor i32 %s8, %m8", "%v9 = call i32 @llvm.amdgcn.permlane64(i32 %m8)");
-    let (alone, error) = (compile(&ir, &options), Compiler::new().compile(Source::new(&bad), &options).unwrap_err());
+    let (alone, error) =
+        (compile(&ir, &options), Compiler::new().compile(Source::new(&bad), &options).unwrap_err());
     options.threads = 3;
     assert_eq!(compile(&ir, &options), alone);
     assert_eq!(Compiler::new().compile(Source::new(&bad), &options), Err(error));
@@ -78,9 +81,11 @@ fn threads_change_neither_the_bytes_nor_the_error() {
 
 #[test]
 fn every_shape_of_the_growth_benchmark_compiles() {
-    suite::check_all(&shapes::ALL, |shape| shape.name.to_owned(), |shape| {
-        Build::O2.compile((shape.generate)(1000).as_bytes(), suite::target("gfx1100"))
-    });
+    suite::check_all(
+        &shapes::ALL,
+        |shape| shape.name.to_owned(),
+        |shape| Build::O2.compile((shape.generate)(1000).as_bytes(), suite::target("gfx1100")),
+    );
 }
 
 #[test]
@@ -118,8 +123,16 @@ fn packed_arguments_are_those_that_a_runtime_packs() {
       }";
     let compiled = compile(ir, &options("gfx1100"));
     let kernel = compiled.kernel("k").unwrap();
-    let layout: Vec<_> = kernel.arguments.iter().map(|argument| (argument.offset, argument.size, argument.kind)).collect();
-    assert_eq!(layout, [(0, 8, ArgumentKind::Buffer), (8, 2, ArgumentKind::Value), (12, 4, ArgumentKind::Local { align: 8 })]);
+    let layout: Vec<_> =
+        kernel.arguments.iter().map(|argument| (argument.offset, argument.size, argument.kind)).collect();
+    assert_eq!(
+        layout,
+        [
+            (0, 8, ArgumentKind::Buffer),
+            (8, 2, ArgumentKind::Value),
+            (12, 4, ArgumentKind::Local { align: 8 })
+        ]
+    );
 
     let mut launch = Launch::new([10, 7, 1], [4, 3, 1]);
     launch.global_offset = [5, 6, 0];

@@ -90,9 +90,12 @@ pub fn compile(source: &[u8], options: &Options) -> Result<Vec<u8>, String> {
         let result = compiler.compile(Source::new(source), options);
         COMPILER.set(Some(compiler));
         let bytes = result.map_err(|error| error.to_string())?.into_bytes();
-        let object = rgcn_sim::CodeObject::parse(&bytes).map_err(|error| format!("internal error: {error}"))?;
+        let object =
+            rgcn_sim::CodeObject::parse(&bytes).map_err(|error| format!("internal error: {error}"))?;
         match rgcn_check::check(&object).findings.first() {
-            Some(finding) => Err(format!("internal error: the static checker reports {}", finding.describe(&object))),
+            Some(finding) => {
+                Err(format!("internal error: the static checker reports {}", finding.describe(&object)))
+            }
             None => Ok(bytes),
         }
     })

@@ -76,7 +76,11 @@ t{i}:
             next = i + 1
         )
     };
-    let body = format!("  br label %b0\n{}b{count}:\n  %last = phi i32 {}\n", repeat(count, diamond), arrivals(count));
+    let body = format!(
+        "  br label %b0\n{}b{count}:\n  %last = phi i32 {}\n",
+        repeat(count, diamond),
+        arrivals(count)
+    );
     kernel("k", &body, "%last")
 }
 
@@ -117,7 +121,11 @@ fn deep_nesting(size: usize) -> String {
         )
     };
     let (opening, closing, last) = (repeat(depth, open), repeat(depth, close), depth - 1);
-    kernel("k", &format!("  br label %in0\n{opening}in{depth}:\n  br label %out{last}\n{closing}done:\n"), "%v0")
+    kernel(
+        "k",
+        &format!("  br label %in0\n{opening}in{depth}:\n  br label %out{last}\n{closing}done:\n"),
+        "%v0",
+    )
 }
 
 /// A row of cycles of two blocks, each of which is entered at both.
@@ -136,7 +144,10 @@ fn irreducible(size: usize) -> String {
                 i + 1
             )
         };
-        let entry = format!("e{i}:\n  %c{i} = icmp ult i32 %v0, {}\n  br i1 %c{i}, label %l{i}, label %r{i}\n", i + 1);
+        let entry = format!(
+            "e{i}:\n  %c{i} = icmp ult i32 %v0, {}\n  br i1 %c{i}, label %l{i}, label %r{i}\n",
+            i + 1
+        );
         entry + &side('l', 'r') + &side('r', 'l')
     };
     kernel("k", &format!("  br label %e0\n{}e{count}:\n", repeat(count, cycle)), "%v0")
@@ -145,7 +156,9 @@ fn irreducible(size: usize) -> String {
 /// A chain of values that are all used again, in reverse order.
 fn live_values(size: usize) -> String {
     let count = size / 5;
-    let gather = |i: usize| format!("  %p{i} = mul i32 %g{i}, 31\n  %g{} = add i32 %p{i}, %v{}\n", i + 1, count - 1 - i);
+    let gather = |i: usize| {
+        format!("  %p{i} = mul i32 %g{i}, 31\n  %g{} = add i32 %p{i}, %v{}\n", i + 1, count - 1 - i)
+    };
     let body = format!("{}  %g0 = add i32 %v{count}, %n\n{}", repeat(count, mix), repeat(count, gather));
     kernel("k", &body, &format!("%g{count}"))
 }

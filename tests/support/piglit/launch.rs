@@ -58,11 +58,21 @@ impl Subtest {
                 Some(buffer) if buffer.is_null() && output.is_none() => trial.value(0u64),
                 _ => {
                     let mut contents = input.map_or_else(Vec::new, Argument::bytes);
-                    contents.resize(size, UNWRITTEN);
+                    contents.resize(
+                        if self.reads_past_its_input() { size.next_power_of_two() } else { size },
+                        UNWRITTEN,
+                    );
                     trial.bytes(Element::U8, contents)
                 }
             }
         })
+    }
+
+    /// These copy eight elements from an input of seven, and no result depends on the last.
+    fn reads_past_its_input(&self) -> bool {
+        let function =
+            self.kernel.strip_suffix("_local_offset").or(self.kernel.strip_suffix("_private_offset"));
+        matches!(function, Some("vload3" | "vload_half3"))
     }
 
     /// Each expected result, with its place among the trial's buffers.

@@ -29,13 +29,17 @@ pub fn trial(ir: &str, kernel: &Kernel, style: Style) -> Option<Trial> {
     let mut trial = Trial::new(&kernel.name, [1; 3], size);
     trial.launch.step_limit = 200_000;
     let mut random = Random::named(&format!("{}{style:?}", kernel.name));
+    let definition = definition(ir, &kernel.name)?;
+    let is_binary = definition.lines().any(is_poison_beyond_one);
+    let mut draw = |element: Element| {
+        if is_binary { element.encode(random.below(2) as f64) } else { draw(element, style, &mut random) }
+    };
     let mut fill = |element: Element, bytes: usize| {
-        let mut contents =
-            element.pack((0..bytes.div_ceil(element.size())).map(|_| draw(element, style, &mut random)));
+        let mut contents = element.pack((0..bytes.div_ceil(element.size())).map(|_| draw(element)));
         contents.truncate(bytes);
         contents
     };
-    for (argument, text) in metadata.explicit_arguments().zip(parameters(ir, &kernel.name)?) {
+    for (argument, text) in metadata.explicit_arguments().zip(parameters(definition)) {
         let element = first_element(text);
         trial = match argument.value_kind.as_str() {
             "by_value" => trial.value(Arg::Bytes(fill(element, argument.size as usize))),
@@ -64,13 +68,25 @@ fn draw(element: Element, style: Style, random: &mut Random) -> u64 {
     }
 }
 
-/// The text of each parameter of a function.
-fn parameters<'a>(ir: &'a str, name: &str) -> Option<Vec<&'a str>> {
+/// Whether an instruction may give poison for an input above 1: it indexes a vector with a variable, or converts
+/// a float to one bit. The reader picks a value for such poison, so the interpreter cannot point it out.
+fn is_poison_beyond_one(line: &str) -> bool {
+    let last_word = line.split_whitespace().next_back().unwrap_or_default();
+    let indexes = line.contains("= extractelement ") || line.contains("= insertelement ");
+    indexes && last_word.starts_with('%') || line.contains("= fptoui ") && last_word == "i1"
+}
+
+/// A function's text, from just inside its parameter list.
+fn definition<'a>(ir: &'a str, name: &str) -> Option<&'a str> {
     let opening = format!("@{name}(");
     let is_definition = |&(at, _): &(usize, &str)| {
         ir[..at].rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with("define"))
     };
-    let list = &ir[ir.match_indices(&opening).find(is_definition)?.0 + opening.len()..];
+    ir[ir.match_indices(&opening).find(is_definition)?.0 + opening.len()..].split("\n}").next()
+}
+
+/// The text of each parameter in a list.
+fn parameters(list: &str) -> Vec<&str> {
     let (mut found, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, character) in list.char_indices() {
         match (character, depth) {
@@ -85,7 +101,7 @@ fn parameters<'a>(ir: &'a str, name: &str) -> Option<Vec<&'a str>> {
             _ => {}
         }
     }
-    Some(found)
+    found
 }
 
 /// The first scalar type that a parameter names. These files have typed pointers, so a buffer has one too.
