@@ -58,6 +58,12 @@ impl Checker<'_> {
         {
             *implicit = Reg::vcc(self.code.target.lane_mask_dwords() as u8).into();
         }
+        // The old value under a DPP move is read where the result goes.
+        if let (mir::Tie::Source(source), Some(def)) = (inst.tie, actual.defs[0])
+            && usize::from(source) >= actual.opcode.srcs().len()
+        {
+            regs[usize::from(source)] = def.into();
+        }
         for (position, &reg) in regs.iter().enumerate() {
             self.check_source(srcs.get(position).copied().unwrap_or_default(), reg)?;
         }
