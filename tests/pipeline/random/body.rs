@@ -41,6 +41,8 @@ pub struct Taste {
     pub has_barriers: bool,
     pub has_tangles: bool,
     pub flushes: bool,
+    /// Keeps to what LLVM IR can say in the same way.
+    pub for_llvm: bool,
 }
 
 #[derive(Clone)]

@@ -41,7 +41,7 @@ impl Body<'_> {
             self.condition(depth)
         } else if self.chance(self.taste.memory / 3) {
             self.load(ty, depth)
-        } else if self.spread > Spread::Group && !self.in_tangle && self.chance(self.taste.cross_lane) {
+        } else if self.spread > Spread::Group && self.has_known_lanes() && self.chance(self.taste.cross_lane) {
             self.cross_lane(ty, depth)
         } else if ty.lanes() > 2 || self.chance(if ty.is_vector() { 30 } else { self.taste.vectors / 3 }) {
             self.rearranged(ty, depth)
@@ -287,6 +287,7 @@ impl Body<'_> {
     fn is_testable(&self, op: Op, ty: Type, operand: Type) -> bool {
         let has = |feature| self.target.has(feature);
         let is_available = match op {
+            _ if self.taste.for_llvm && super::llvm_text::UNSPELLED.contains(&op) => false,
             Op::BytePermute => self.target.generation() >= Generation::Gfx8,
             Op::FMadFlush => has(Feature::MadF32),
             Op::Dot2I16 => has(Feature::DotSigned),

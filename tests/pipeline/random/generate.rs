@@ -23,9 +23,9 @@ struct Globals {
 }
 
 /// The text of a module, with its launch. Targets that have the same operations get the same text.
-pub fn generate(seed: u64, target: Target) -> String {
+pub fn generate(seed: u64, target: Target, for_llvm: bool) -> String {
     let mut random = Random::new(seed);
-    let taste = taste(&mut random);
+    let taste = taste(&mut random, for_llvm);
     let mut shape = shape(&mut random);
     let mut module = Module::default();
     let globals = globals(&mut module, &mut random, shape);
@@ -48,7 +48,7 @@ pub fn generate(seed: u64, target: Target) -> String {
     shape.comment() + &text::print(&module)
 }
 
-fn taste(random: &mut Random) -> Taste {
+fn taste(random: &mut Random, for_llvm: bool) -> Taste {
     Taste {
         steady: pick(random, &[5, 30, 30, 60, 90]),
         control: pick(random, &[0, 12, 20, 30, 45]),
@@ -61,6 +61,7 @@ fn taste(random: &mut Random) -> Taste {
         has_barriers: random.below(3) == 0,
         has_tangles: random.below(2) == 0,
         flushes: random.below(12) == 0,
+ for_llvm,
     }
 }
 
@@ -268,7 +269,7 @@ impl Body<'_> {
         self.read_only(constants, SLICE);
         let base = self.element(slices, item, SLICE);
         self.places.push(Place { base, size: SLICE, kind: Kind::Slice });
-        if self.chance(self.taste.memory) {
+        if self.chance(self.taste.memory) && !self.taste.for_llvm {
             let (zero, offset) = (self.word(0), self.b.binary_const(Op::Mul, item, SLICE.into()));
             let input = self.buffer(input, INPUT_BYTES, zero);
             self.read_only(input, INPUT_BYTES);
