@@ -120,7 +120,9 @@ impl Descriptor {
     }
 
     fn required(&self, name: &str, max: u32) -> Result<u32, String> {
-        self.get(name).filter(|&value| value <= max).ok_or_else(|| format!("`.amdhsa_{name}` is required, and may be at most {max}"))
+        self.get(name)
+            .filter(|&value| value <= max)
+            .ok_or_else(|| format!("`.amdhsa_{name}` is required, and may be at most {max}"))
     }
 
     /// The descriptor of a kernel that starts `entry` bytes after it.
@@ -153,7 +155,8 @@ impl Descriptor {
         }
         let sgprs = self.required("next_free_sgpr", target.addressable_sgprs())?;
         if target.generation() < Gfx10 {
-            let hidden = target.extra_sgprs(self.get("reserve_vcc") == Some(1), self.get("reserve_flat_scratch") == Some(1));
+            let hidden = target
+                .extra_sgprs(self.get("reserve_vcc") == Some(1), self.get("reserve_flat_scratch") == Some(1));
             dwords[RSRC1] |= ((sgprs + hidden).max(1).div_ceil(8) - 1) << 6;
         }
         Ok(std::array::from_fn(|byte| dwords[byte / 4].to_le_bytes()[byte % 4]))

@@ -20,9 +20,10 @@ impl Pass<'_> {
     pub fn directive(&mut self, name: &str, text: &str, from: usize) -> Result<(), ParseError> {
         match self.within(text, from, |pass, operands| pass.known_directive(name, operands))? {
             true => Ok(()),
-            false if self.descriptor.is_some() => {
-                Err(ParseError::new(0, format_args!("a descriptor for {} has no `{name}`", self.module.target.name())))
-            }
+            false if self.descriptor.is_some() => Err(ParseError::new(
+                0,
+                format_args!("a descriptor for {} has no `{name}`", self.module.target.name()),
+            )),
             false => Err(ParseError::new(0, format_args!("the directive `{name}` is not supported"))),
         }
     }
@@ -35,9 +36,13 @@ impl Pass<'_> {
         match name {
             ".text" | ".data" | ".rodata" | ".bss" => self.part = part_of(name, None),
             ".section" => self.part = plainly(text, section)?,
-            ".globl" | ".global" | ".weak" | ".local" | ".protected" | ".hidden" | ".internal" => self.attribute(name, text)?,
+            ".globl" | ".global" | ".weak" | ".local" | ".protected" | ".hidden" | ".internal" => {
+                self.attribute(name, text)?
+            }
             ".type" | ".size" | ".set" | ".equ" => {
-                let (symbol, from) = plainly(text, |cursor| Ok((cursor.name()?, cursor.expect(",").map(|()| cursor.offset())?)))?;
+                let (symbol, from) = plainly(text, |cursor| {
+                    Ok((cursor.name()?, cursor.expect(",").map(|()| cursor.offset())?))
+                })?;
                 self.within(text, from, |pass, value| pass.property(name, &symbol, value))?;
             }
             ".byte" => self.integers(text, 1)?,
@@ -54,7 +59,8 @@ impl Pass<'_> {
             ".amdgcn_target" => self.check_target(text)?,
             ".amdhsa_code_object_version" => {
                 let oldest = if self.module.target.processor().is_generic() { 6 } else { 4 };
-                self.module.version = plainly(text, |cursor| whole(cursor, |cursor| cursor.integer(oldest..=6)))? as u8;
+                self.module.version =
+                    plainly(text, |cursor| whole(cursor, |cursor| cursor.integer(oldest..=6)))? as u8;
             }
             ".amdhsa_kernel" => {
                 let kernel = plainly(text, |cursor| whole(cursor, Cursor::name))?;
@@ -82,7 +88,8 @@ impl Pass<'_> {
             self.doubt(why);
             [0; 64]
         });
-        let (name, kernel) = (format!("{}.kd", descriptor.kernel), self.module.symbol(&descriptor.kernel).clone());
+        let (name, kernel) =
+            (format!("{}.kd", descriptor.kernel), self.module.symbol(&descriptor.kernel).clone());
         self.label(&name)?;
         let symbol = self.module.symbol(&name);
         (symbol.binding, symbol.visibility) = (symbol.binding.max(kernel.binding), kernel.visibility);
@@ -92,7 +99,8 @@ impl Pass<'_> {
 
     fn check_target(&self, text: &str) -> Result<(), ParseError> {
         let id = plainly(text, |cursor| whole(cursor, Cursor::name))?;
-        let (declared, target) = (Target::parse(&id).map_err(|error| ParseError::new(0, error))?, self.module.target);
+        let (declared, target) =
+            (Target::parse(&id).map_err(|error| ParseError::new(0, error))?, self.module.target);
         if declared.elf_flags() != target.elf_flags() {
             return Err(ParseError::new(0, format_args!("the listing is for {declared}, not for {target}")));
         }
@@ -122,7 +130,10 @@ impl Pass<'_> {
             (".type", "function") => self.module.symbol(name).kind = elf::STT_FUNC,
             (".type", "object") => self.module.symbol(name).kind = elf::STT_OBJECT,
             (".type", _) => return Err(ParseError::new(0, "expected `@function` or `@object`")),
-            (".size", _) => self.module.symbol(name).size = self.read(text, |cursor| whole(cursor, Cursor::expression))?.number as u64,
+            (".size", _) => {
+                self.module.symbol(name).size =
+                    self.read(text, |cursor| whole(cursor, Cursor::expression))?.number as u64
+            }
             _ => self.set(name, text)?,
         }
         Ok(())
@@ -163,12 +174,19 @@ impl Pass<'_> {
 
     fn alignment(&mut self, name: &str, text: &str) -> Result<(), ParseError> {
         let (alignment, filler) = self.read(text, |cursor| {
-            let alignment = if name.starts_with(".p2") { 1 << cursor.integer(0..=MAX_ALIGNMENT_LOG2)? } else { cursor.integer(1..=1 << MAX_ALIGNMENT_LOG2)? };
-            let filler = if cursor.eat(",") { Some(cursor.integer(0..=u32::MAX.into())? as u32) } else { None };
+            let alignment = if name.starts_with(".p2") {
+                1 << cursor.integer(0..=MAX_ALIGNMENT_LOG2)?
+            } else {
+                cursor.integer(1..=1 << MAX_ALIGNMENT_LOG2)?
+            };
+            let filler =
+                if cursor.eat(",") { Some(cursor.integer(0..=u32::MAX.into())? as u32) } else { None };
             cursor.expect_end().map(|()| (alignment as u64, filler))
         })?;
         match filler {
-            _ if !alignment.is_power_of_two() => Err(ParseError::new(0, "the alignment must be a power of two")),
+            _ if !alignment.is_power_of_two() => {
+                Err(ParseError::new(0, "the alignment must be a power of two"))
+            }
             Some(word) if name == ".p2alignl" => self.align(alignment, &word.to_le_bytes()),
             None if self.part == Part::Text => self.align(alignment, &S_NOP.to_le_bytes()),
             byte => self.align(alignment, &[byte.unwrap_or(0) as u8]),
@@ -177,7 +195,10 @@ impl Pass<'_> {
 }
 
 /// Reads one thing that must end the statement.
-fn whole<'a, 's, T>(cursor: &mut Cursor<'a, 's>, read: impl FnOnce(&mut Cursor<'a, 's>) -> Result<T, ParseError>) -> Result<T, ParseError> {
+fn whole<'a, 's, T>(
+    cursor: &mut Cursor<'a, 's>,
+    read: impl FnOnce(&mut Cursor<'a, 's>) -> Result<T, ParseError>,
+) -> Result<T, ParseError> {
     let value = read(cursor)?;
     cursor.expect_end().map(|()| value)
 }
@@ -185,7 +206,8 @@ fn whole<'a, 's, T>(cursor: &mut Cursor<'a, 's>, read: impl FnOnce(&mut Cursor<'
 /// `name, "flags", @type`, of which the name is enough for the usual sections.
 fn section(cursor: &mut Cursor) -> Result<Part, ParseError> {
     let mut fields = cursor.rest().split(',').map(|field| field.trim().trim_matches('"'));
-    let name = fields.next().filter(|name| !name.is_empty()).ok_or_else(|| cursor.error("expected a name"))?;
+    let name =
+        fields.next().filter(|name| !name.is_empty()).ok_or_else(|| cursor.error("expected a name"))?;
     let flags = fields.next().filter(|flags| !flags.starts_with('#'));
     Ok(if fields.next() == Some("@nobits") { Part::Zeros } else { part_of(name, flags) })
 }

@@ -6,6 +6,7 @@ use object::{Endianness, elf};
 use crate::module::{Definition, Module, Part};
 
 const PAGE: usize = 0x1000;
+const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
 const R_AMDGPU_RELATIVE64: u32 = 13;
 const DYNAMIC_ENTRIES: usize = 9;
@@ -38,13 +39,25 @@ struct Entry<'a> {
 fn entries(module: &Module) -> Vec<Entry<'_>> {
     let entry = |(name, symbol): (&'_ String, &crate::module::Symbol)| {
         let Some(Definition::Label { part, offset }) = symbol.definition else { return None };
-        let is_hidden = name.starts_with(".L") || name.ends_with("@slot") || name.contains('\0') || name.is_empty();
+        let is_hidden =
+            name.starts_with(".L") || name.ends_with("@slot") || name.contains('\0') || name.is_empty();
         let binding = if symbol.visibility == elf::STV_HIDDEN { elf::STB_LOCAL } else { symbol.binding };
         let (st_info, st_other) = (binding << 4 | symbol.kind, symbol.visibility);
-        let symbol = Sym { name: None, section: None, st_info, st_other, st_shndx: 0, st_value: offset, st_size: symbol.size };
+        let symbol = Sym {
+            name: None,
+            section: None,
+            st_info,
+            st_other,
+            st_shndx: 0,
+            st_value: offset,
+            st_size: symbol.size,
+        };
         (!is_hidden && part != Part::Discarded).then_some((part, symbol))
     };
-    let entries = module.symbols.iter().filter_map(|pair| entry(pair).map(|(part, symbol)| Entry { name: pair.0.as_bytes(), part, symbol }));
+    let entries = module
+        .symbols
+        .iter()
+        .filter_map(|pair| entry(pair).map(|(part, symbol)| Entry { name: pair.0.as_bytes(), part, symbol }));
     let mut entries: Vec<Entry> = entries.collect();
     entries.sort_by_key(|entry| entry.symbol.st_info >> 4 != elf::STB_LOCAL);
     entries
@@ -69,11 +82,13 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
 
     // Sections and names.
     writer.reserve_null_section_index();
-    let note_name = (!note.is_empty()).then(|| (writer.reserve_section_index(), writer.add_section_name(b".note")).1);
+    let note_name =
+        (!note.is_empty()).then(|| (writer.reserve_section_index(), writer.add_section_name(b".note")).1);
     let dynsym_index = writer.reserve_dynsym_section_index();
     writer.reserve_hash_section_index();
     writer.reserve_dynstr_section_index();
-    let rela_name = (!module.pointers.is_empty()).then(|| (writer.reserve_section_index(), writer.add_section_name(b".rela.dyn")).1);
+    let rela_name = (!module.pointers.is_empty())
+        .then(|| (writer.reserve_section_index(), writer.add_section_name(b".rela.dyn")).1);
     let mut indices = [SectionIndex(0); Part::COUNT];
     let mut names = Vec::new();
     for &(part, name, ..) in &present {
@@ -85,9 +100,16 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     writer.reserve_strtab_section_index();
     writer.reserve_shstrtab_section_index();
     writer.reserve_null_dynamic_symbol_index();
+    writer.require_dynstr();
     writer.reserve_null_symbol_index();
-    let dynamic_names: Vec<_> = exported.iter().map(|entry| (writer.reserve_dynamic_symbol_index(), writer.add_dynamic_string(entry.name)).1).collect();
-    let symbol_names: Vec<_> = entries.iter().map(|entry| (writer.reserve_symbol_index(None), writer.add_string(entry.name)).1).collect();
+    let dynamic_names: Vec<_> = exported
+        .iter()
+        .map(|entry| (writer.reserve_dynamic_symbol_index(), writer.add_dynamic_string(entry.name)).1)
+        .collect();
+    let symbol_names: Vec<_> = entries
+        .iter()
+        .map(|entry| (writer.reserve_symbol_index(None), writer.add_string(entry.name)).1)
+        .collect();
 
     // Offsets.
     let chains = exported.len() as u32 + 1;
@@ -120,7 +142,7 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
 
     // Headers.
     writer.write_file_header(&FileHeader {
-        os_abi: elf::ELFOSABI_AMDGPU_HSA,
+        os_abi: ELFOSABI_AMDGPU_HSA,
         abi_version: module.version - 2,
         e_type: elf::ET_DYN,
         e_machine: elf::EM_AMDGPU,
@@ -139,7 +161,16 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     ];
     for &(p_type, p_flags, at, p_filesz, zeros, alignment) in &segments[..4 + usize::from(!note.is_empty())] {
         let (p_memsz, p_align) = (p_filesz + zeros, alignment as u64);
-        writer.write_program_header(&ProgramHeader { p_type, p_flags, p_offset: at, p_vaddr: at, p_paddr: at, p_filesz, p_memsz, p_align });
+        writer.write_program_header(&ProgramHeader {
+            p_type,
+            p_flags,
+            p_offset: at,
+            p_vaddr: at,
+            p_paddr: at,
+            p_filesz,
+            p_memsz,
+            p_align,
+        });
     }
 
     // Contents.
@@ -155,15 +186,25 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     };
     put(&mut writer, note_at, &note);
     writer.write_null_dynamic_symbol();
-    exported.iter().zip(dynamic_names).for_each(|(entry, name)| writer.write_dynamic_symbol(&symbol(entry, name)));
-    writer.write_hash(chains, chains, |index| Some(elf::hash(exported.get(index.checked_sub(1)? as usize)?.name)));
+    exported
+        .iter()
+        .zip(dynamic_names)
+        .for_each(|(entry, name)| writer.write_dynamic_symbol(&symbol(entry, name)));
+    writer.write_hash(chains, chains, |index| {
+        Some(elf::hash(exported.get(index.checked_sub(1)? as usize)?.name))
+    });
     writer.write_dynstr();
     writer.pad_until(rela_at);
     for pointer in &module.pointers {
         let r_offset = address(Part::Data) + pointer.offset;
-        writer.write_relocation(true, &Rel { r_offset, r_sym: 0, r_type: R_AMDGPU_RELATIVE64, r_addend: pointer.to });
+        writer.write_relocation(
+            true,
+            &Rel { r_offset, r_sym: 0, r_type: R_AMDGPU_RELATIVE64, r_addend: pointer.to },
+        );
     }
-    [Part::ReadOnly, Part::Text].into_iter().for_each(|part| put(&mut writer, address(part), &section(part).bytes));
+    [Part::ReadOnly, Part::Text]
+        .into_iter()
+        .for_each(|part| put(&mut writer, address(part), &section(part).bytes));
     writer.pad_until(dynamic_at as usize);
     let rela_bytes = (RELOCATION_BYTES * module.pointers.len()) as u64;
     let dynamic: [_; DYNAMIC_ENTRIES] = [
@@ -199,17 +240,29 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     };
     writer.write_null_section_header();
     if let Some(name) = note_name {
-        writer.write_section_header(&header(name, elf::SHT_NOTE, elf::SHF_ALLOC, note_at, note.len() as u64, 4));
+        writer.write_section_header(&header(
+            name,
+            elf::SHT_NOTE,
+            elf::SHF_ALLOC,
+            note_at,
+            note.len() as u64,
+            4,
+        ));
     }
     writer.write_dynsym_section_header(dynsym_at, 1);
     writer.write_hash_section_header(hash_at);
     writer.write_dynstr_section_header(dynstr_at);
     if let Some(name) = rela_name {
         let plain = header(name, elf::SHT_RELA, elf::SHF_ALLOC, rela_at as u64, rela_bytes, 8);
-        writer.write_section_header(&SectionHeader { sh_link: dynsym_index.0, sh_entsize: RELOCATION_BYTES as u64, ..plain });
+        writer.write_section_header(&SectionHeader {
+            sh_link: dynsym_index.0,
+            sh_entsize: RELOCATION_BYTES as u64,
+            ..plain
+        });
     }
     for (&(part, _, kind, flags), name) in present.iter().zip(names) {
-        let plain = header(name, kind, flags, address(part), section(part).size, section(part).alignment.max(1));
+        let plain =
+            header(name, kind, flags, address(part), section(part).size, section(part).alignment.max(1));
         writer.write_section_header(&SectionHeader { sh_offset: plain.sh_offset.min(data_end), ..plain });
     }
     writer.write_dynamic_section_header(dynamic_at);

@@ -52,7 +52,11 @@ pub fn with_declared_wave_size(text: &str, target: Target) -> Target {
     is_wave32.and_then(|is_wave32| target.with_wave_size(64 >> is_wave32)).unwrap_or(target)
 }
 
-fn declaration<T>(text: &str, directive: &str, read: impl Fn(&mut Cursor) -> Result<T, ParseError>) -> Option<T> {
+fn declaration<T>(
+    text: &str,
+    directive: &str,
+    read: impl Fn(&mut Cursor) -> Result<T, ParseError>,
+) -> Option<T> {
     let rest = statements(text).find_map(|(_, statement)| statement.trim_start().strip_prefix(directive))?;
     read(&mut Cursor::new(rest, &mut |_| None)).ok()
 }
@@ -61,8 +65,10 @@ fn declaration<T>(text: &str, directive: &str, read: impl Fn(&mut Cursor) -> Res
 pub fn assemble(text: &str, target: Target) -> Result<Vec<u8>, Error> {
     let mut previous = Module::new(target);
     for _ in 0..MAX_PASSES {
-        let (mut module, doubt) = pass::run(text, target, &previous).map_err(|error| Error::new(text, error))?;
-        let bytes = elf::write(&mut module).map_err(|why| Error::new(text, ParseError::new(text.len(), why)))?;
+        let (mut module, doubt) =
+            pass::run(text, target, &previous).map_err(|error| Error::new(text, error))?;
+        let bytes =
+            elf::write(&mut module).map_err(|why| Error::new(text, ParseError::new(text.len(), why)))?;
         if module.symbols == previous.symbols && module.addresses == previous.addresses {
             return doubt.map_or(Ok(bytes), |error| Err(Error::new(text, error)));
         }

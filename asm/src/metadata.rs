@@ -16,13 +16,16 @@ type Span = Range<usize>;
 /// The text before the block, its YAML if there is one, and the text after it.
 pub(crate) fn split(text: &str) -> Result<(Span, Option<Span>, Span), ParseError> {
     let line_of = |directive: &str, from: usize| {
-        let mut lines = text[from..].split_inclusive('\n').scan(from, |next, line| Some((std::mem::replace(next, *next + line.len()), line)));
+        let mut lines = text[from..]
+            .split_inclusive('\n')
+            .scan(from, |next, line| Some((std::mem::replace(next, *next + line.len()), line)));
         let (start, line) = lines.find(|(_, line)| line.split_whitespace().next() == Some(directive))?;
         Some(start..start + line.len())
     };
     let Some(opening) = line_of(".amdgpu_metadata", 0) else { return Ok((0..text.len(), None, 0..0)) };
     let closing = line_of(".end_amdgpu_metadata", opening.end);
-    let closing = closing.ok_or_else(|| ParseError::new(opening.start, "`.end_amdgpu_metadata` is missing"))?;
+    let closing =
+        closing.ok_or_else(|| ParseError::new(opening.start, "`.end_amdgpu_metadata` is missing"))?;
     Ok((0..opening.start, Some(opening.end..closing.start), closing.end..text.len()))
 }
 
@@ -30,7 +33,10 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
     let yaml = &text[span.clone()];
     // The parser counts characters.
     let error = |index: usize, message: &str| {
-        ParseError::new(span.start + yaml.char_indices().nth(index).map_or(yaml.len(), |(offset, _)| offset), message)
+        ParseError::new(
+            span.start + yaml.char_indices().nth(index).map_or(yaml.len(), |(offset, _)| offset),
+            message,
+        )
     };
     let mut parser = Parser::new_from_str(yaml);
     // The packed items of the innermost collection, and of those around it.
@@ -48,7 +54,11 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
             Event::MappingStart(..) | Event::SequenceStart(..) => outer.push(std::mem::take(&mut items)),
             Event::MappingEnd | Event::SequenceEnd => {
                 let count = items.len() as u32;
-                let _ = if event == Event::MappingEnd { encode::write_map_len(&mut packed, count / 2) } else { encode::write_array_len(&mut packed, count) };
+                let _ = if event == Event::MappingEnd {
+                    encode::write_map_len(&mut packed, count / 2)
+                } else {
+                    encode::write_array_len(&mut packed, count)
+                };
                 let whole = [packed.into_vec(), items.concat()].concat();
                 items = outer.pop().unwrap_or_default();
                 items.push(whole);
@@ -65,7 +75,8 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
 /// Writing to memory cannot fail.
 fn scalar(text: &str, is_string: bool) -> Vec<u8> {
     let mut packed = ByteBuf::new();
-    let number = text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16));
+    let number =
+        text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16));
     match (number, text.parse::<bool>()) {
         (Ok(number), _) if !is_string => drop(encode::write_sint(&mut packed, number)),
         (_, Ok(truth)) if !is_string => drop(encode::write_bool(&mut packed, truth)),

@@ -30,9 +30,15 @@ pub(crate) struct Section {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Definition {
-    Label { part: Part, offset: u64 },
+    Label {
+        part: Part,
+        offset: u64,
+    },
     /// By `.set`. `is_address` says whether the value moves with the image.
-    Number { value: Value, is_address: bool },
+    Number {
+        value: Value,
+        is_address: bool,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

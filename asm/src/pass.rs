@@ -32,7 +32,11 @@ pub(crate) struct Pass<'a> {
 
 /// Returns the module, and an error that counts only if `previous` had the right addresses. Offsets in errors are
 /// from the start of the text.
-pub(crate) fn run(text: &str, target: Target, previous: &Module) -> Result<(Module, Option<ParseError>), ParseError> {
+pub(crate) fn run(
+    text: &str,
+    target: Target,
+    previous: &Module,
+) -> Result<(Module, Option<ParseError>), ParseError> {
     let mut pass = Pass {
         module: Module::new(target),
         previous,
@@ -48,7 +52,8 @@ pub(crate) fn run(text: &str, target: Target, previous: &Module) -> Result<(Modu
     for range in [before, after] {
         for (offset, statement) in parse::statements(&text[range.clone()]) {
             pass.start = range.start + offset;
-            pass.statement(statement).map_err(|error| ParseError { offset: pass.start + error.offset, ..error })?;
+            pass.statement(statement)
+                .map_err(|error| ParseError { offset: pass.start + error.offset, ..error })?;
         }
     }
     if pass.descriptor.is_some() {
@@ -63,7 +68,10 @@ pub(crate) fn run(text: &str, target: Target, previous: &Module) -> Result<(Modu
 }
 
 /// Reads with a cursor that knows no symbols.
-pub(crate) fn plainly<T>(text: &str, read: impl FnOnce(&mut Cursor) -> Result<T, ParseError>) -> Result<T, ParseError> {
+pub(crate) fn plainly<T>(
+    text: &str,
+    read: impl FnOnce(&mut Cursor) -> Result<T, ParseError>,
+) -> Result<T, ParseError> {
     read(&mut Cursor::new(text, &mut |_| None))
 }
 
@@ -73,7 +81,11 @@ impl Pass<'_> {
             self.start += text.len() - text.trim_start().len();
             text = text.trim();
             let Ok((name, after)) = plainly(text, |cursor| Ok((cursor.name()?, cursor.offset()))) else {
-                return if text.is_empty() { Ok(()) } else { Err(ParseError::new(0, "expected a statement")) };
+                return if text.is_empty() {
+                    Ok(())
+                } else {
+                    Err(ParseError::new(0, "expected a statement"))
+                };
             };
             match text.as_bytes().get(after) {
                 Some(b':') => self.label(&name)?,
@@ -87,7 +99,12 @@ impl Pass<'_> {
     }
 
     /// Works on the end of a statement, so that errors are placed there.
-    pub fn within<T>(&mut self, text: &str, from: usize, work: impl FnOnce(&mut Self, &str) -> Result<T, ParseError>) -> Result<T, ParseError> {
+    pub fn within<T>(
+        &mut self,
+        text: &str,
+        from: usize,
+        work: impl FnOnce(&mut Self, &str) -> Result<T, ParseError>,
+    ) -> Result<T, ParseError> {
         self.start += from;
         let result = work(self, &text[from..]);
         self.start -= from;
@@ -124,7 +141,9 @@ impl Pass<'_> {
         let (value, is_address, end) = self.relocatable(expression)?;
         self.within(expression, end, |_, rest| plainly(rest, |cursor| cursor.expect_end()))?;
         match self.module.symbol(name).definition.replace(Definition::Number { value, is_address }) {
-            Some(Definition::Label { .. }) => Err(ParseError::new(0, format_args!("`{name}` is already a label"))),
+            Some(Definition::Label { .. }) => {
+                Err(ParseError::new(0, format_args!("`{name}` is already a label")))
+            }
             _ => Ok(()),
         }
     }
@@ -137,9 +156,13 @@ impl Pass<'_> {
             behind => (behind, true),
         };
         let number = match definition {
-            Some(Definition::Number { value, is_address: false }) => return Value { is_fixed: value.is_fixed && is_behind, ..value },
+            Some(Definition::Number { value, is_address: false }) => {
+                return Value { is_fixed: value.is_fixed && is_behind, ..value };
+            }
             Some(Definition::Number { value, .. }) => value.number,
-            Some(Definition::Label { part, offset }) => (self.previous.addresses[part as usize] + offset) as i64,
+            Some(Definition::Label { part, offset }) => {
+                (self.previous.addresses[part as usize] + offset) as i64
+            }
             None => {
                 self.doubt(format_args!("`{}` is not defined", name.trim_end_matches(SLOT)));
                 return Value { number: 0, is_fixed: false };
@@ -149,7 +172,11 @@ impl Pass<'_> {
     }
 
     /// Reads with a cursor that knows the symbols.
-    pub fn read<T>(&mut self, text: &str, read: impl FnOnce(&mut Cursor) -> Result<T, ParseError>) -> Result<T, ParseError> {
+    pub fn read<T>(
+        &mut self,
+        text: &str,
+        read: impl FnOnce(&mut Cursor) -> Result<T, ParseError>,
+    ) -> Result<T, ParseError> {
         read(&mut Cursor::new(text, &mut |name| Some(self.look_up(name, 0))))
     }
 
@@ -202,7 +229,10 @@ impl Pass<'_> {
     fn branch_distance(&mut self, label: &str) -> i16 {
         let name = match label.split_at(label.len() - 1) {
             (digits, direction @ ("b" | "f")) if digits.parse::<u32>().is_ok() => {
-                format!(".L{digits}@{}", self.numbered.get(digits).unwrap_or(&0) + u32::from(direction == "f"))
+                format!(
+                    ".L{digits}@{}",
+                    self.numbered.get(digits).unwrap_or(&0) + u32::from(direction == "f")
+                )
             }
             _ => label.to_owned(),
         };
@@ -223,8 +253,12 @@ impl Pass<'_> {
         let section = &mut self.module.sections[self.part as usize];
         section.size = section.size.saturating_add(count.saturating_mul(bytes.len() as u64));
         match self.part {
-            Part::Zeros if bytes.iter().any(|&byte| byte != 0) => Err(ParseError::new(0, "this section holds only zeros")),
-            _ if section.size > MAX_SECTION_BYTES << (2 * u32::from(self.part == Part::Zeros)) => Err(ParseError::new(0, "the section is too large")),
+            Part::Zeros if bytes.iter().any(|&byte| byte != 0) => {
+                Err(ParseError::new(0, "this section holds only zeros"))
+            }
+            _ if section.size > MAX_SECTION_BYTES << (2 * u32::from(self.part == Part::Zeros)) => {
+                Err(ParseError::new(0, "the section is too large"))
+            }
             Part::Zeros | Part::Discarded => Ok(()),
             _ => {
                 section.bytes.extend(bytes.repeat(count as usize));
@@ -247,7 +281,7 @@ impl Pass<'_> {
             self.doubt("the loader writes addresses only into a writable section of data");
         }
         let pointer = Pointer { offset: self.offset(), to };
-self.module.pointers.extend((self.part == Part::Data).then_some(pointer));
+        self.module.pointers.extend((self.part == Part::Data).then_some(pointer));
         self.append(&[0], 8)
     }
 

@@ -30,7 +30,7 @@ pointer: .quad table + 2
 .set k.vgprs, max(5, 9)
 
 .amdgpu_metadata
-amdhsa.version: [1, 2]
+amdhsa.kernels: []
 note: 'it''s; "fine'
 .end_amdgpu_metadata
 "#;
@@ -43,7 +43,10 @@ fn a_kernel_with_data_loads() {
     let code = &object.image[kernel.code.start as usize..kernel.code.end as usize];
     let words: Vec<u32> = code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     let distance = table.wrapping_sub(kernel.code.start + 4) as u32;
-    assert_eq!(words[2..], [distance, 0x8201_ff01, u32::MAX, 0x8082_c002, 0xbf85_0001, 0xbf82_fffd, 0xbf81_0000]);
+    assert_eq!(
+        words[2..],
+        [distance, 0x8201_ff01, u32::MAX, 0x8082_c002, 0xbf85_0001, 0xbf82_fffd, 0xbf81_0000]
+    );
     assert_eq!(object.image[table as usize..][..4], [1, 0, 0xfe, 0xff]);
     let pointer = object.symbol("pointer").unwrap().address as usize;
     assert_eq!(object.relocated(1 << 40)[pointer..][..8], ((1 << 40) + table + 2).to_le_bytes());
@@ -63,7 +66,10 @@ fn an_error_has_its_line_and_column() {
         (".rodata\ns_nop 0", "2:1: an instruction must be in `.text`, at a multiple of four bytes"),
         (".rodata\na: .quad a", "2:10: the loader writes addresses only into a writable section of data"),
         (".amdgcn_target \"gfx906\"", "1:16: the listing is for gfx906, not for gfx900"),
-        ("k:\n.amdhsa_kernel k\n.amdhsa_tg_split 1", "3:1: a descriptor for gfx900 has no `.amdhsa_tg_split`"),
+        (
+            "k:\n.amdhsa_kernel k\n.amdhsa_tg_split 1",
+            "3:1: a descriptor for gfx900 has no `.amdhsa_tg_split`",
+        ),
         (".set a, b + 1\n.set b, a + 1", "2:14: the values of the symbols do not settle"),
         (".amdgpu_metadata\na: &x 1\nb: *x\n.end_amdgpu_metadata", "3:4: YAML aliases are not supported"),
     ] {

@@ -28,18 +28,24 @@ impl Command {
         let source = files::read(&self.file)?;
         let text = String::from_utf8_lossy(&source);
         let text = text.trim_start_matches('\u{feff}');
-        let target = named.map(|target| rgcn_asm::with_declared_wave_size(text, target)).or_else(|| rgcn_asm::declared_target(text));
-        let target = target.ok_or_else(|| Failure::usage("the listing names no known target, so --mcpu is needed"))?;
+        let target = named
+            .map(|target| rgcn_asm::with_declared_wave_size(text, target))
+            .or_else(|| rgcn_asm::declared_target(text));
+        let target =
+            target.ok_or_else(|| Failure::usage("the listing names no known target, so --mcpu is needed"))?;
         let target = target.with_attributes(&self.mattr.join(",")).map_err(Failure::usage)?;
-        let object = rgcn_asm::assemble(text, target).map_err(|error| {
-            Failure::in_text(&self.file.to_string_lossy(), Some(text.as_bytes()), (error.line, error.column), error.message)
-        })?;
+        let object = rgcn_asm::assemble(text, target)
+            .map_err(|error| Failure::assembling(&self.file, text.as_bytes(), error))?;
         files::write(&output, &object)
     }
 
     fn output(&self) -> Result<PathBuf, Failure> {
         let stem = self.file.file_stem().filter(|_| !files::is_standard_stream(&self.file));
-        let default = stem.map(|stem| [stem, ".hsaco".as_ref()].into_iter().collect::<std::ffi::OsString>().into());
-        self.output.clone().or(default).ok_or_else(|| Failure::usage("-o is needed, since the input has no name"))
+        let default =
+            stem.map(|stem| [stem, ".hsaco".as_ref()].into_iter().collect::<std::ffi::OsString>().into());
+        self.output
+            .clone()
+            .or(default)
+            .ok_or_else(|| Failure::usage("-o is needed, since the input has no name"))
     }
 }

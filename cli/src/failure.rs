@@ -56,6 +56,19 @@ impl Failure {
         Failure::new(1, diagnostic)
     }
 
+    /// The listing in `source`, which was read from `path`, cannot be assembled.
+    pub fn assembling(path: &Path, source: &[u8], error: rgcn_asm::Error) -> Failure {
+        let place = (error.line as u32, error.column as u32);
+        let diagnostic = Diagnostic {
+            message: error.message,
+            file: Some(path.display().to_string()),
+            line_and_column: Some(place),
+            quote: quote(source, place),
+            origin: None,
+        };
+        Failure::new(1, diagnostic)
+    }
+
     /// Both failures, in order.
     pub fn and(mut self, other: Failure) -> Failure {
         self.diagnostics.extend(other.diagnostics);

@@ -1,5 +1,6 @@
 //! The `rgcn` command.
 
+mod asm;
 mod check;
 mod compile;
 mod disasm;
@@ -27,6 +28,8 @@ enum Command {
     Run(run::Command),
     /// Print the instructions of a code object
     Disasm(disasm::Command),
+    /// Assemble a listing to a code object
+    Asm(asm::Command),
     /// Look for missing waits, hazards and wrong descriptors in code objects
     Check(check::Command),
     /// List the processors that --mcpu takes
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Disasm(command) => command.run(),
+        Command::Asm(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Targets => targets::run(),
         Command::Completions { shell } => {

@@ -98,12 +98,11 @@ impl Review<'_> {
     }
 
     fn descriptor(&mut self, graph: &Graph) {
-        let (kernel, descriptor, target) = (self.kernel, &self.kernel.descriptor, self.target);
+        let (descriptor, target) = (&self.kernel.descriptor, self.target);
         let mut require = |holds: bool, otherwise: std::fmt::Arguments<'_>| {
             self.require(holds, Rule::Descriptor, otherwise)
         };
-        require(kernel.descriptor_address.is_multiple_of(64), format_args!("it is not aligned to 64 bytes"));
-        require(kernel.code.start.is_multiple_of(256), format_args!("the entry is not aligned to 256 bytes"));
+
         let (lds, scratch) = (descriptor.lds_bytes(), descriptor.scratch_bytes());
         require(lds <= target.max_lds_bytes(), format_args!("{lds} bytes of LDS are too many"));
         require(

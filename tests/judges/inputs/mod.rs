@@ -1,5 +1,6 @@
 //! The suites that read the folder of outside inputs.
 
+mod assembler;
 mod bitcode;
 mod cases;
 mod checker;
