@@ -46,7 +46,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn may_be_nan(&self, user: &Inst, operand: Value) -> bool {
-        let operand = self.strip_signs(&[operand]).0[0];
+        let mut operand = self.strip_signs(&[operand]).0[0];
+        // Targets without 16-bit instructions convert there and back.
+        for _ in 0..2 {
+            operand = self.defined_by(operand, Op::FConvert).map_or(operand, |cast| cast.args[0]);
+        }
         let source = &self.function[operand];
         let is_number = match source.op {
             Op::Const => self.float_constant(operand).is_some_and(|number| !number.is_nan()),

@@ -112,6 +112,9 @@ impl Folder<'_> {
         if inst.ty == Type::ptr(Space::Flat) {
             return self.fold_flat_select(cond, a, b);
         }
+        if inst.ty.is_float() {
+            return self.fold_select_to_extreme(cond, a, b);
+        }
         if inst.ty.is_vector() || !inst.ty.is_int() {
             return None;
         }

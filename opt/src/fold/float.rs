@@ -6,6 +6,9 @@ use rgcn_ir::{Flags, Inst, Op, Type, Value};
 
 use super::Folder;
 
+/// How many nested minima and maxima are searched for the precision of their operands.
+const MAX_EXTREME_DEPTH: u32 = 3;
+
 impl Folder<'_> {
     pub(super) fn fold_float(&mut self, inst: Inst) -> Option<Value> {
         let a = inst.args[0];
@@ -26,12 +29,50 @@ impl Folder<'_> {
             },
             Op::FConvert => {
                 let x = self.operand_of(Op::FConvert, a)?;
-                let is_round_trip = self.ty(x) == inst.ty && self.ty(a).bits() > inst.ty.bits();
+                let loses_nothing =
+                    self.ty(a).bits() > inst.ty.bits() || self.fits_in(x, self.ty(a), MAX_EXTREME_DEPTH);
+                let is_round_trip = self.ty(x) == inst.ty && loses_nothing;
                 (is_round_trip && !self.flushes(inst.ty) && !self.flushes(self.ty(a))).then_some(x)
             }
             Op::Ldexp => (self.bits(inst.args[1]) == Some(0) && !self.flushes(inst.ty)).then_some(a),
             _ => None,
         }
+    }
+
+    /// Whether a value is known to be one of those of a narrower type.
+    fn fits_in(&self, value: Value, narrow: Type, depth: u32) -> bool {
+        match self.inst(value) {
+            Inst { op: Op::FConvert, args, .. } => self.ty(args[0]) == narrow,
+            Inst { op: Op::FMin | Op::FMax, args, .. } => {
+                depth > 0 && args[..2].iter().all(|&operand| self.fits_in(operand, narrow, depth - 1))
+            }
+            _ => (self.float_value(value).zip(Format::of(narrow)))
+                .is_some_and(|(number, format)| format.widen(format.round(number)) == number),
+        }
+    }
+
+    /// A choice between a value and a constant, by their comparison, as a minimum or a maximum.
+    pub(super) fn fold_select_to_extreme(&mut self, cond: Value, a: Value, b: Value) -> Option<Value> {
+        let compare = Some(self.inst(cond)).filter(|compare| compare.op == Op::FCmp)?;
+        let (x, bound) = if self.bits(b).is_some() { (a, b) } else { (b, a) };
+        let number =
+            self.float_value(bound).filter(|number| !number.is_nan() && !self.flushes(self.ty(x)))?;
+        let holds = match compare.args {
+            [left, right, _] if (left, right) == (x, bound) => compare.float_cond(),
+            [left, right, _] if (left, right) == (bound, x) => compare.float_cond().swapped(),
+            _ => return None,
+        };
+        let keeps_x = if x == a { holds } else { holds.inverse() } as u32;
+        let [if_equal, if_greater, if_less, if_nan] = [1, 2, 4, 8].map(|outcome| keeps_x & outcome != 0);
+        let source = self.inst(x);
+        let is_number = compare.flags.contains(Flags::NO_NANS)
+            || matches!(source.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax)
+                && source.flags.contains(Flags::NO_NANS);
+        // Between the two zeros the instructions pick by sign.
+        let zeros_agree = number != 0.0 || (if_greater != number.is_sign_negative()) != if_equal;
+        let flags = if is_number { Flags::NO_NANS } else { Flags::empty() };
+        (if_greater != if_less && (is_number || !if_nan) && zeros_agree)
+            .then(|| self.binary_with(if if_greater { Op::FMax } else { Op::FMin }, flags, x, bound))
     }
 
     /// The value of a scalar float constant.

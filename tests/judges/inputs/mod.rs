@@ -8,4 +8,5 @@ mod code_objects;
 mod corpus;
 mod legacy_loads;
 mod llvm_tests;
+mod medians;
 mod reencoding;
