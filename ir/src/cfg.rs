@@ -95,7 +95,6 @@ impl Cfg {
         self.search(function);
         self.collect_predecessors(function);
         self.find_dominators();
-        self.number_dominator_tree();
         self.find_loops();
         self.lay_out();
     }
@@ -224,30 +223,36 @@ impl Cfg {
         }
     }
 
+    /// One sweep along the forward edges is enough if every other edge leads to a dominator.
     fn find_dominators(&mut self) {
-        let mut first_sweep = true;
-        loop {
-            let mut unsettled = false;
-            for rank in 1..self.reverse_postorder.len() {
-                let block = self.reverse_postorder[rank];
-                let mut dominator = None;
-                // Latest first, so that the predecessors along a chain of branches cost one step each.
-                for edge in self.predecessors(block).iter().rev() {
-                    if first_sweep && self.node(edge.from).rank >= rank as u32 {
-                        unsettled = true;
-                    } else {
-                        dominator = Some(dominator.map_or(edge.from, |other| self.meet(edge.from, other)));
-                    }
-                }
-                let dominator = dominator.unwrap_or(Block::ENTRY);
-                unsettled |= !first_sweep && self.node(block).dominator != dominator;
-                self.nodes[block.index()].dominator = dominator;
-            }
-            if !unsettled {
-                return;
-            }
-            first_sweep = false;
+        self.sweep_dominators(false);
+        self.number_dominator_tree();
+        self.is_irreducible = self.reverse_postorder.iter().any(|&block| {
+            let mut sources = self.predecessors(block).iter().map(|edge| edge.from);
+            sources.any(|from| self.node(from).rank > self.node(block).rank && !self.dominates(block, from))
+        });
+        if self.is_irreducible {
+            while self.sweep_dominators(true) {}
+            self.nodes.iter_mut().for_each(|node| node.tree_size = 1);
+            self.number_dominator_tree();
         }
+    }
+
+    /// Returns whether a dominator changed.
+    fn sweep_dominators(&mut self, follows_all_edges: bool) -> bool {
+        let mut has_changed = false;
+        for rank in 1..self.reverse_postorder.len() {
+            let block = self.reverse_postorder[rank];
+            // Latest first, so that the predecessors along a chain of branches cost one step each.
+            let sources = self.predecessors(block).iter().rev().map(|edge| edge.from);
+            let dominator = sources
+                .filter(|&from| follows_all_edges || self.node(from).rank < rank as u32)
+                .reduce(|other, from| self.meet(from, other))
+                .unwrap_or(Block::ENTRY);
+            has_changed |=
+                std::mem::replace(&mut self.nodes[block.index()].dominator, dominator) != dominator;
+        }
+        has_changed
     }
 
     /// The nearest block that dominates both.
@@ -284,7 +289,6 @@ impl Cfg {
     /// Walks back from each header's back edges, inner loops first. Leaves each loop's size in `blocks.end`.
     fn find_loops(&mut self) {
         self.loops.clear();
-        self.is_irreducible = false;
         // For each loop, a loop around it or itself: a forest for finding the outermost one so far.
         self.scratch.clear();
         for rank in (0..self.reverse_postorder.len()).rev() {
@@ -293,8 +297,6 @@ impl Cfg {
                 let from = self.predecessors(header)[position].from;
                 if self.dominates(header, from) {
                     self.stack.push((from, 0));
-                } else if self.node(from).rank >= rank as u32 {
-                    self.is_irreducible = true;
                 }
             }
             if !self.stack.is_empty() {

@@ -63,10 +63,42 @@ pub enum Element {
 /// stored, selected, passed along edges and given to matrix operations. Lane 0 holds the lowest bits. There are
 /// no vectors of `i1` or of pointers, and neither `i1` nor a buffer pointer is loaded or stored.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Type {
-    element: Element,
-    lanes: u8,
-}
+pub struct Type(u16);
+
+/// A type holds its element's place here in its high byte, and its lanes in its low byte. Every stage asks
+/// about types all the time, and this makes each question a comparison or one look-up.
+const ELEMENTS: [Element; 16] = {
+    use {Element::*, Space::*};
+    [
+        Void,
+        I1,
+        I8,
+        I16,
+        I32,
+        I64,
+        F16,
+        BF16,
+        F32,
+        F64,
+        Ptr(Flat),
+        Ptr(Global),
+        Ptr(Constant),
+        Ptr(Local),
+        Ptr(Private),
+        Ptr(Buffer),
+    ]
+};
+const LANE_BITS: [u8; 16] = [0, 1, 8, 16, 32, 64, 16, 16, 32, 64, 64, 64, 64, 32, 32, 160];
+const LANE_MASKS: [u64; 16] = {
+    let (mut masks, mut place) = ([u64::MAX; 16], 0);
+    while place < masks.len() {
+        if LANE_BITS[place] < 64 {
+            masks[place] = (1 << LANE_BITS[place]) - 1;
+        }
+        place += 1;
+    }
+    masks
+};
 
 impl Type {
     pub const VOID: Type = Type::scalar(Element::Void);
@@ -89,7 +121,25 @@ impl Type {
 
     #[inline]
     pub const fn scalar(element: Element) -> Type {
-        Type { element, lanes: 1 }
+        let place = match element {
+            Element::Void => 0,
+            Element::I1 => 1,
+            Element::I8 => 2,
+            Element::I16 => 3,
+            Element::I32 => 4,
+            Element::I64 => 5,
+            Element::F16 => 6,
+            Element::BF16 => 7,
+            Element::F32 => 8,
+            Element::F64 => 9,
+            Element::Ptr(space) => 10 + space as u16,
+        };
+        Type(place << 8 | 1)
+    }
+
+    #[inline]
+    const fn place(self) -> usize {
+        (self.0 >> 8) as usize % ELEMENTS.len()
     }
 
     #[inline]
@@ -111,55 +161,55 @@ impl Type {
     /// The same element, `lanes` times. The caller keeps within [`Type::MAX_BITS`].
     #[inline]
     pub const fn with_lanes(self, lanes: u32) -> Type {
-        Type { element: self.element, lanes: lanes as u8 }
+        Type(self.0 & 0xff00 | lanes as u8 as u16)
     }
 
     /// The same number of lanes, each of the type `lane`.
     #[inline]
     pub const fn with_lane_type(self, lane: Type) -> Type {
-        Type { element: lane.element, lanes: self.lanes }
+        lane.with_lanes(self.lanes())
     }
 
     #[inline]
     pub const fn element(self) -> Element {
-        self.element
+        ELEMENTS[self.place()]
     }
 
     #[inline]
     pub const fn lane_type(self) -> Type {
-        Type::scalar(self.element)
+        self.with_lanes(1)
     }
 
     #[inline]
     pub const fn lanes(self) -> u32 {
-        self.lanes as u32
+        self.0 as u8 as u32
     }
 
     #[inline]
     pub const fn is_vector(self) -> bool {
-        self.lanes > 1
+        self.lanes() > 1
     }
 
     /// Whether the lanes are integers, `i1` included.
     #[inline]
     pub const fn is_int(self) -> bool {
-        matches!(self.element, Element::I1 | Element::I8 | Element::I16 | Element::I32 | Element::I64)
+        self.0 >= Type::I1.0 && self.0 < Type::F16.0
     }
 
     /// Whether the lanes are floats.
     #[inline]
     pub const fn is_float(self) -> bool {
-        matches!(self.element, Element::F16 | Element::BF16 | Element::F32 | Element::F64)
+        self.0 >= Type::F16.0 && self.0 < Type::ptr(Space::Flat).0
     }
 
     #[inline]
     pub const fn is_ptr(self) -> bool {
-        matches!(self.element, Element::Ptr(_))
+        self.0 >= Type::ptr(Space::Flat).0
     }
 
     #[inline]
     pub const fn space(self) -> Option<Space> {
-        match self.element {
+        match self.element() {
             Element::Ptr(space) => Some(space),
             _ => None,
         }
@@ -167,15 +217,7 @@ impl Type {
 
     #[inline]
     pub const fn lane_bits(self) -> u32 {
-        match self.element {
-            Element::Void => 0,
-            Element::I1 => 1,
-            Element::I8 => 8,
-            Element::I16 | Element::F16 | Element::BF16 => 16,
-            Element::I32 | Element::F32 | Element::Ptr(Space::Local | Space::Private) => 32,
-            Element::I64 | Element::F64 | Element::Ptr(Space::Flat | Space::Global | Space::Constant) => 64,
-            Element::Ptr(Space::Buffer) => 160,
-        }
+        LANE_BITS[self.place()] as u32
     }
 
     #[inline]
@@ -196,7 +238,7 @@ impl Type {
     /// Ones in the bits of one lane.
     #[inline]
     pub const fn lane_mask(self) -> u64 {
-        if self.lane_bits() >= 64 { u64::MAX } else { (1 << self.lane_bits()) - 1 }
+        LANE_MASKS[self.place()]
     }
 
     /// The bits of one lane as a signed number.
@@ -209,20 +251,7 @@ impl Type {
     /// A number below 2^16 that no other type has.
     #[inline]
     pub const fn code(self) -> u32 {
-        let element = match self.element {
-            Element::Void => 0,
-            Element::I1 => 1,
-            Element::I8 => 2,
-            Element::I16 => 3,
-            Element::I32 => 4,
-            Element::I64 => 5,
-            Element::F16 => 6,
-            Element::BF16 => 7,
-            Element::F32 => 8,
-            Element::F64 => 9,
-            Element::Ptr(space) => 10 + space as u32,
-        };
-        element << 8 | self.lanes()
+        self.0 as u32
     }
 
     /// The type with integer lanes of the same width. A buffer pointer gives its offset's type.
@@ -236,7 +265,7 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.element {
+        f.write_str(match self.element() {
             Element::Void => "void",
             Element::I1 => "i1",
             Element::I8 => "i8",
@@ -249,7 +278,7 @@ impl fmt::Display for Type {
             Element::F64 => "f64",
             Element::Ptr(space) => return write!(f, "ptr<{}>", space.name()),
         })?;
-        if self.is_vector() { write!(f, "x{}", self.lanes) } else { Ok(()) }
+        if self.is_vector() { write!(f, "x{}", self.lanes()) } else { Ok(()) }
     }
 }
 

@@ -13,6 +13,8 @@ use crate::reset;
 
 /// A slot is left alone if it has more bytes than this for each access, which keeps the tables small.
 const MAX_BYTES_PER_ACCESS: u32 = 512;
+/// Slots are left alone once the edges would get this many arguments for each value of the function.
+const MAX_ARGUMENTS_PER_VALUE: usize = 16;
 
 const NONE: u32 = u32::MAX;
 
@@ -50,6 +52,7 @@ struct SlotAccess {
 
 #[derive(Clone, Copy)]
 struct Cell {
+    slot: u32,
     ty: Type,
     /// The last block that was seen to store it.
     last_store: u32,
@@ -246,7 +249,7 @@ impl Promotion {
             if self.run_length(first) != ty.bytes() {
                 has_spanning_access = true;
             } else if self.bytes[first].cell == NONE {
-                self.add_cell(first, ty);
+                self.add_cell(origin.slot, first, ty);
             }
         }
         for index in 0..if has_spanning_access { self.accesses.len() } else { 0 } {
@@ -255,7 +258,7 @@ impl Promotion {
             while offset < ty.bytes() {
                 let byte = first + offset as usize;
                 if self.bytes[byte].cell == NONE {
-                    self.add_cell(byte, raw_type(1 << self.run_length(byte).min(4).ilog2()));
+                    self.add_cell(origin.slot, byte, raw_type(1 << self.run_length(byte).min(4).ilog2()));
                 }
                 offset += self.cell_type(self.bytes[byte].cell).bytes();
             }
@@ -267,9 +270,9 @@ impl Promotion {
         self.bytes[first + 1..].iter().take_while(|byte| !byte.is_boundary).count() as u32 + 1
     }
 
-    fn add_cell(&mut self, byte: usize, ty: Type) {
+    fn add_cell(&mut self, slot: u32, byte: usize, ty: Type) {
         self.bytes[byte].cell = self.cells.len() as u32;
-        self.cells.push(Cell { ty, last_store: NONE, is_read_across_blocks: false });
+        self.cells.push(Cell { slot, ty, last_store: NONE, is_read_across_blocks: false });
     }
 
     fn find_stores(&mut self) {
@@ -294,7 +297,12 @@ impl Promotion {
         self.frontiers.reset(function.blocks.len());
         for &join in cfg.order() {
             let dominator = cfg.immediate_dominator(join);
-            for edge in cfg.predecessors(join) {
+            // What back edges would add comes to this: a store in a loop reaches the loop's header.
+            let around = cfg.loop_headed_by(join).map_or(cfg.loop_of(join), |id| cfg.loops[id].parent);
+            if let Some(id) = around {
+                self.frontiers.push(join.index(), cfg.loops[id].header.as_u32());
+            }
+            for edge in cfg.predecessors(join).iter().filter(|edge| cfg.index(edge.from) < cfg.index(join)) {
                 let mut block = Some(edge.from);
                 while let Some(runner) = block.filter(|_| block != dominator) {
                     if self.frontiers.items(runner.index()).next() == Some(join.as_u32()) {
@@ -307,13 +315,21 @@ impl Promotion {
         }
         self.parameters.reset(function.blocks.len());
         reset(&mut self.marks, function.blocks.len(), NONE);
+        let mut arguments = 0;
         for cell in (0..self.cells.len()).rev().filter(|&cell| self.cells[cell].is_read_across_blocks) {
+            if arguments > MAX_ARGUMENTS_PER_VALUE * function.value_count() {
+                self.slots[self.cells[cell].slot as usize].has_escaped = true;
+                continue;
+            }
             self.worklist.extend(self.stores.items(cell));
             while let Some(block) = self.worklist.pop() {
-                for join in self.frontiers.items(block as usize) {
+                let block = Block::from_u32(block);
+                let own_header = cfg.loop_headed_by(block).map(|_| block.as_u32());
+                for join in self.frontiers.items(block.index()).chain(own_header) {
                     if std::mem::replace(&mut self.marks[join as usize], cell as u32) != cell as u32 {
                         self.parameters.push(join as usize, cell as u32);
                         self.worklist.push(join);
+                        arguments += cfg.predecessors(Block::from_u32(join)).len();
                     }
                 }
             }
