@@ -1,7 +1,6 @@
 //! The state in which the hardware starts a wave. All else is junk.
 
 use rgcn_check::object::UserSgpr;
-use rgcn_check::waits;
 use rgcn_gpus::{Feature, Generation};
 use rgcn_isa::Reg;
 
@@ -39,24 +38,12 @@ impl Entry<'_> {
     }
 
     pub fn wave(&self, number: u32, junk: &mut Junk) -> Result<Wave, Fault> {
-        let target = self.layout.target;
-        let mut registers = Registers::junk(self.layout, junk);
-        let scratch = Scratch::new(self.dispatch.scratch_bytes, number, target);
-        self.set_sgprs(&mut registers, number, &scratch)?;
-        self.set_work_items(&mut registers, number);
-        Ok(Wave {
-            number,
-            next: Some(self.first_step),
-            registers,
-            mode: Mode::at_entry(&self.dispatch.kernel.descriptor, target)?,
-            indexing: false,
-            scratch,
-            waits: waits::Tracker::new(target),
-            arrivals: 0,
-            awaited: 0,
-            clock: 0,
-            rows: Default::default(),
-        })
+        let mode = Mode::at_entry(&self.dispatch.kernel.descriptor, self.layout.target)?;
+        let mut wave = Wave::new(number, self.layout, mode, self.dispatch.scratch_bytes, junk);
+        self.set_sgprs(&mut wave.registers, number, &wave.scratch)?;
+        self.set_work_items(&mut wave.registers, number);
+        wave.next = Some(self.first_step);
+        Ok(wave)
     }
 
     fn user_sgprs(&self) -> Result<Vec<Word>, Fault> {

@@ -30,6 +30,8 @@ mod scheduler;
 mod shadow;
 mod statistics;
 mod step;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod wave;
 

@@ -40,6 +40,11 @@ struct SgprUse {
     flat_scratch: bool,
 }
 
+/// Firmware that preloads arguments skips the code that would load them.
+pub(crate) fn entry_point(kernel: &Kernel) -> u64 {
+    kernel.code.start + if kernel.descriptor.kernarg_preload().1 > 0 { 256 } else { 0 }
+}
+
 impl Program {
     pub fn new(kernel: &Kernel) -> Program {
         let allocated = kernel.descriptor.allocated_sgprs(kernel.target);
@@ -110,7 +115,7 @@ impl Program {
         let mut ranges =
             Vec::from_iter(object.functions().filter(is_called).map(|function| function.range()));
         ranges.dedup();
-        ranges.push(kernel.code.clone());
+        ranges.push(entry_point(kernel)..kernel.code.end);
         let mut coverage = Coverage::default();
         for range in ranges {
             let mut address = range.start;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rgcn_check::hazards::Hazard;
 use rgcn_check::waits::MissingWait;
 
 use crate::LoadError;
@@ -57,8 +58,8 @@ impl fmt::Display for Report {
 pub enum Fault {
     #[error("{register} needs a wait on {counter} for the instruction at {producer:#x}")]
     MissingWait { register: String, counter: &'static str, producer: u64 },
-    #[error("hazard: {0}")]
-    Hazard(String),
+    #[error("{0}{cause}", cause = .0.cause.map_or(String::new(), |at| format!(" (after the instruction at {at:#x})")))]
+    Hazard(Hazard),
     #[error("an undefined value {0}")]
     Undefined(Use),
     #[error("the scalar cache may not see the earlier store to {address:#x}")]
@@ -149,5 +150,11 @@ impl From<Fault> for Stop {
 impl From<Box<MissingWait>> for Fault {
     fn from(missing: Box<MissingWait>) -> Fault {
         Fault::MissingWait { register: missing.needed, counter: missing.counter, producer: missing.producer }
+    }
+}
+
+impl From<Hazard> for Fault {
+    fn from(hazard: Hazard) -> Fault {
+        Fault::Hazard(hazard)
     }
 }

@@ -10,7 +10,7 @@ use crate::dispatch::Dispatch;
 use crate::entry::Entry;
 use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
-use crate::program::{Program, StepId};
+use crate::program::{Program, StepId, entry_point};
 use crate::report::Stop;
 use crate::wave::{Surroundings, Wave};
 use crate::{CodeObject, Error, Fault, Report, Statistics};
@@ -69,15 +69,13 @@ impl Scheduler<'_> {
     }
 
     fn start(&mut self, id: [u32; 3]) -> Result<Group, Error> {
-        let entry_point = self.dispatch.kernel.code.start;
-        self.try_start(id).map_err(|fault| self.report((fault.into(), entry_point), id, 0))
+        let address = entry_point(self.dispatch.kernel);
+        self.try_start(id).map_err(|fault| self.report((fault.into(), address), id, 0))
     }
 
     fn try_start(&mut self, id: [u32; 3]) -> Result<Group, Fault> {
         let Dispatch { kernel, launch, lds_bytes, .. } = self.dispatch;
-        // Firmware that preloads arguments skips the code that would load them.
-        let skipped = if kernel.descriptor.kernarg_preload().1 > 0 { 256 } else { 0 };
-        let first_step = self.program.step_at(self.object, kernel.code.start + skipped)?;
+        let first_step = self.program.step_at(self.object, entry_point(kernel))?;
         let entry = Entry {
             dispatch: &self.dispatch,
             layout: &self.program.layout,

@@ -1,5 +1,6 @@
 //! An instruction made ready to run.
 
+use rgcn_check::hazards;
 use rgcn_check::waits::{self, Reach};
 use rgcn_isa::{Format, Inst, OperandClass};
 
@@ -22,6 +23,7 @@ pub(crate) struct Step {
     pub needs_lanes: bool,
     action: Action,
     waits: waits::Facts,
+    hazards: hazards::Facts,
     cycles: u32,
     latency: u32,
 }
@@ -79,6 +81,7 @@ impl Step {
             action: if waits.is_wait() { Action::Wait } else { Action::new(&inst, next, layout)? },
             needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
             cycles: timing::issue_cycles(&inst, target),
+            hazards: hazards::Facts::of(&inst, target).at(address),
             latency: timing::latency(&inst),
             inst,
             address,
@@ -90,6 +93,7 @@ impl Step {
     #[inline]
     pub fn run(&self, wave: &mut Wave, layout: &Layout, around: &mut Surroundings) -> Outcome<Flow> {
         wave.waits.check(&self.waits).map_err(Fault::from)?;
+        wave.hazards.step(&self.hazards).map_err(Fault::from)?;
         wave.clock += u64::from(self.cycles);
         let perturb = around.launch.perturb.then_some(around.launch.seed);
         match &self.action {

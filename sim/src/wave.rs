@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash};
 
-use rgcn_check::waits;
+use rgcn_check::{hazards, waits};
 
 use crate::Launch;
 use crate::access::Scratch;
@@ -10,7 +10,7 @@ use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
 use crate::mode::Mode;
 use crate::program::StepId;
-use crate::registers::Registers;
+use crate::registers::{Layout, Registers};
 
 pub(crate) struct Wave {
     /// Its number in its work-group.
@@ -23,6 +23,7 @@ pub(crate) struct Wave {
     pub indexing: bool,
     pub scratch: Scratch,
     pub waits: waits::Tracker,
+    pub hazards: hazards::Tracker,
     /// How many barriers it has arrived at, and how many all waves must have arrived at for it to go on.
     pub arrivals: u64,
     pub awaited: u64,
@@ -33,6 +34,24 @@ pub(crate) struct Wave {
 }
 
 impl Wave {
+    /// A wave with junk in every register, and nothing to run yet.
+    pub fn new(number: u32, layout: &Layout, mode: Mode, scratch_bytes: u32, junk: &mut Junk) -> Wave {
+        Wave {
+            number,
+            next: None,
+            registers: Registers::junk(layout, junk),
+            mode,
+            indexing: false,
+            scratch: Scratch::new(scratch_bytes, number, layout.target),
+            waits: waits::Tracker::new(layout.target),
+            hazards: hazards::Tracker::new(layout.target),
+            arrivals: 0,
+            awaited: 0,
+            clock: 0,
+            rows: Default::default(),
+        }
+    }
+
     /// Hashes everything that decides what the wave does next, apart from memory.
     pub fn hash_state(&self, hasher: &mut DefaultHasher, with_vectors: bool) {
         (self.next, self.mode, self.registers.scc.bits, self.arrivals.wrapping_sub(self.awaited))
@@ -52,4 +71,17 @@ pub(crate) struct Surroundings<'a> {
     pub junk: &'a mut Junk,
     /// Set when a store changes any memory, as a sign of progress.
     pub changed: &'a mut bool,
+}
+
+#[cfg(test)]
+impl Wave {
+    /// A wave with every lane on, in IEEE mode and with denormals.
+    pub fn blank(layout: &Layout, junk: &mut Junk) -> Wave {
+        let mut bytes = [0; 64];
+        bytes[50] = 0xaf;
+        let mode = Mode::at_entry(&crate::object::Descriptor::new(bytes), layout.target).unwrap();
+        let mut wave = Wave::new(0, layout, mode, 0, junk);
+        wave.registers.write_scalar(layout.exec(), crate::shadow::Word::defined(!0)).unwrap();
+        wave
+    }
 }

@@ -14,6 +14,8 @@ mod formula;
 mod integer;
 mod operation;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 pub(crate) use floating::{max_number, min_number};
