@@ -29,7 +29,10 @@ fn simulate(criterion: &mut Criterion) {
 }
 
 fn brief() -> Criterion {
-    Criterion::default().warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(2)).sample_size(10)
+    Criterion::default()
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(2))
+        .sample_size(10)
 }
 
 criterion_group!(name = benches; config = brief(); targets = simulate);

@@ -5,6 +5,7 @@
 
 mod bitcode;
 mod code_objects;
+mod deleted_waits;
 mod encodings;
 mod inputs;
 mod libclc;

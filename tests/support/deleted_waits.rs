@@ -39,10 +39,12 @@ fn without_each_wait(file: &[u8]) -> Result<Vec<Vec<u8>>, String> {
     let code = &object.image[kernel.code.start as usize..kernel.code.end as usize];
     let start = file.windows(code.len()).position(|window| window == code).ok_or("the code was relocated")?;
     let mut nop = Vec::new();
-    rgcn_isa::encode(&Inst::sopp(Opcode::SNop, 0), kernel.target, &mut nop).map_err(|error| error.to_string())?;
+    rgcn_isa::encode(&Inst::sopp(Opcode::SNop, 0), kernel.target, &mut nop)
+        .map_err(|error| error.to_string())?;
     let (mut copies, mut offset) = (Vec::new(), 0);
     while offset < code.len() {
-        let (inst, size) = rgcn_isa::decode(&code[offset..], kernel.target).map_err(|error| error.to_string())?;
+        let (inst, size) =
+            rgcn_isa::decode(&code[offset..], kernel.target).map_err(|error| error.to_string())?;
         if rgcn_check::waits::Facts::of(&inst, kernel.target).is_wait() {
             let mut copy = file.to_vec();
             copy[start + offset..][..size].copy_from_slice(&nop);

@@ -4,6 +4,7 @@
 pub mod builds;
 pub mod cache;
 pub mod corpus;
+pub mod deleted_waits;
 pub mod element;
 pub mod interpreted;
 pub mod kernels;

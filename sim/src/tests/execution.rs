@@ -122,7 +122,9 @@ fn statistics_and_coverage_count_what_ran() {
 /// The manual lists these too.
 #[test]
 fn few_opcodes_are_not_modelled() {
-    const KNOWN: &[&str] = &["v_cvt_sr_f16", "v_cvt_sr_bf16",
+    const KNOWN: &[&str] = &[
+        "v_cvt_sr_f16",
+        "v_cvt_sr_bf16",
         "s_code_end",
         "s_sethalt",
         "s_sendmsg",
