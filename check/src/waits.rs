@@ -189,6 +189,8 @@ struct Count {
     unordered: bool,
     /// The address of the youngest operation.
     last: u64,
+    /// When all of them are complete.
+    ready: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -309,6 +311,7 @@ impl Tracker {
             issued: count.issued + 1,
             unordered: count.unordered | unordered,
             last: pending.address,
+            ready: count.ready.max(pending.ready),
             ..*count
         };
         pending.number = count.issued;
@@ -324,13 +327,14 @@ impl Tracker {
 
     /// Applies a wait instruction, and returns when the last result that it waits for is ready.
     pub fn wait(&mut self, facts: &Facts) -> u64 {
+        let mut ready = 0;
         for (count, left) in self.counts.iter_mut().zip(facts.waits.unwrap_or([NO_WAIT; 4])) {
+            ready = ready.max(if left == 0 { count.ready } else { 0 });
             if left == 0 || left != NO_WAIT && !count.unordered {
                 (count.proven, count.unordered) =
                     (count.proven.max(count.issued.saturating_sub(left.into())), false);
             }
         }
-        let mut ready = 0;
         self.registers = [0; WORDS];
         self.pending.retain(|pending| {
             let remains = pending.number > self.counts[pending.counter as usize].proven;

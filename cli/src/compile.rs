@@ -43,6 +43,9 @@ pub struct Command {
     /// How to report inputs that cannot be compiled
     #[arg(long, value_name = "FORMAT", default_value = "human")]
     message_format: MessageFormat,
+    /// Print each kernel's registers, memory, code size and occupancy to standard error
+    #[arg(long)]
+    stats: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -168,7 +171,17 @@ impl Command {
                 Stage::ALL.map(time).iter().sum::<f64>()
             ));
         }
-        result.map_err(|error| Failure::compiling(input, &contents, &error))
+        let result = result.map_err(|error| Failure::compiling(input, &contents, &error))?;
+        if self.stats && matches!(self.emit, Emit::Hsaco | Emit::Obj) {
+            print_stats(input, &result)?;
+        } else if self.stats {
+            let compiled = compiler.compile(Source::new(&contents), options);
+            print_stats(
+                input,
+                compiled.map_err(|error| Failure::compiling(input, &contents, &error))?.bytes(),
+            )?;
+        }
+        Ok(result)
     }
 
     /// Where each input's result goes.
@@ -213,4 +226,12 @@ impl Command {
         name.push(self.emit.extension());
         Ok(self.out_dir.clone().unwrap_or_default().join(name))
     }
+}
+
+fn print_stats(input: &Path, code_object: &[u8]) -> Result<(), Failure> {
+    let object = rgcn_sim::CodeObject::parse(code_object).map_err(|error| Failure::at(input, error))?;
+    for kernel in &object.kernels {
+        files::note(&format!("{}: {}: {}\n", input.display(), kernel.name, rgcn_sim::Footprint::of(kernel)));
+    }
+    Ok(())
 }

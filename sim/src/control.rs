@@ -159,18 +159,19 @@ impl Control {
             Control::Barrier { arrives, waits } => {
                 (wave.arrivals, wave.awaited) =
                     (wave.arrivals + u64::from(arrives), wave.awaited + u64::from(waits));
+                if let Some(timeline) = &mut wave.timeline { timeline.arrival = if arrives { timeline.clock } else { timeline.arrival }; timeline.at_barrier = waits; }
                 return Ok(if waits { Flow::Yield } else { Flow::Next });
             }
             Control::Sleep => return Ok(Flow::Yield),
             Control::End => return Ok(Flow::End),
             Control::Trap(code) => return Err(Fault::Trap(code).into()),
             Control::InvalidateScalarCache => memory.invalidate_scalar_cache(),
-            Control::Clock(result) => registers.write_scalar(result, Word::defined(wave.clock))?,
+            Control::Clock(result) => registers.write_scalar(result, Word::defined(wave.executed))?,
             Control::Get { result, field } => {
                 let word = match field.register {
                     MODE => Word::defined(wave.mode.bits().into()),
                     SH_MEM_BASES => Word::defined((LOCAL_APERTURE | PRIVATE_APERTURE >> 16).into()),
-                    SHADER_CYCLES => Word::defined(wave.clock),
+                    SHADER_CYCLES => Word::defined(wave.executed),
                     _ => Word::junk(0x5a5a_5a5a),
                 };
                 registers.write_scalar(result, word.map(|bits| bits >> field.shift & field.mask))?;

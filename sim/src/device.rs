@@ -116,8 +116,7 @@ impl Device {
         let dispatch =
             Dispatch::new(&object.kernels[index], launch, memory, &mut junk).map_err(Error::Launch)?;
         memory.invalidate_scalar_cache();
-        let outcome =
-            Scheduler { object, program, memory, dispatch, junk, statistics: Statistics::default() }.run();
+        let outcome = Scheduler::new(object, program, memory, dispatch, junk).run();
         let executed = program.take_executed();
         outcome.map(|statistics| Statistics { executed, ..statistics })
     }

@@ -206,12 +206,10 @@ fn check_sizes(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
             return Err(format!("work-group {id:?} is outside the grid"));
         }
     }
-    // The waves of a work-group are spread over the four SIMDs of a CU or a WGP; an RDNA CU has two.
     let target = kernel.target;
-    let simds = if target.has(rgcn_gpus::Feature::Wave32) && target.cu_mode() { 2 } else { 4 };
     let (vgprs, agprs) = kernel.descriptor.allocated_vectors(target);
     let each = target.total_vgprs(vgprs, agprs).next_multiple_of(target.vgpr_allocation_granule());
-    if items.div_ceil(target.wave_size()).div_ceil(simds) * each > target.vgprs_per_simd() {
+    if target.min_waves_per_simd(items) * each > target.vgprs_per_simd() {
         return Err(format!(
             "a work-group of {items} with {each} vector registers does not fit on a compute unit"
         ));

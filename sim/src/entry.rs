@@ -13,6 +13,7 @@ use crate::mode::Mode;
 use crate::program::StepId;
 use crate::registers::{Layout, Registers};
 use crate::shadow::{Word, low_bits};
+use crate::timing::Timeline;
 use crate::wave::Wave;
 
 /// Starts the waves of one work-group.
@@ -43,6 +44,8 @@ impl Entry<'_> {
         self.set_sgprs(&mut wave.registers, number, &wave.scratch)?;
         self.set_work_items(&mut wave.registers, number);
         wave.next = Some(self.first_step);
+        wave.timeline =
+            self.dispatch.launch.estimate_cycles.then(|| Box::new(Timeline::new(self.layout.target)));
         Ok(wave)
     }
 

@@ -75,6 +75,8 @@ pub struct Launch {
     pub perturb: bool,
     /// Gives the last wave of a work-group the first turn, which shows up a missing barrier differently.
     pub reverse_waves: bool,
+    /// Fills in [`Statistics::cycles`](crate::Statistics), which slows the simulator down.
+    pub estimate_cycles: bool,
 }
 
 impl Launch {
@@ -96,6 +98,7 @@ impl Launch {
             allow_undefined_stores: false,
             perturb: false,
             reverse_waves: false,
+            estimate_cycles: false,
         }
     }
 

@@ -41,3 +41,4 @@ pub use memory::Buffer;
 pub use report::{Error, Fault, Report, Space, Use};
 pub use rgcn_check::object::{self, CodeObject, LoadError};
 pub use statistics::{Coverage, Executed, Statistics};
+pub use timing::{Footprint, Limit};

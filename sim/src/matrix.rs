@@ -146,9 +146,8 @@ impl MatrixProduct {
         let blocks = if self.is_gfx11() { groups } else { self.shape.blocks.into() };
         let compressed = self.shape.sparse && side == 0;
         // A lane holds at least a dword, so the last lanes may hold nothing.
-        let span = (depth * blocks / groups)
-            .max((32 << u32::from(self.shape.sparse)) / ty.bits() as usize)
-            .min(depth);
+        let span =
+            (depth * blocks / groups).max((32 << u32::from(compressed)) / ty.bits() as usize).min(depth);
         let mut factor =
             Factor { values: vec![0.0; blocks * size * depth], undefined: vec![false; blocks * size] };
         for lane in 0..size * blocks * depth / span {

@@ -19,6 +19,12 @@ pub enum Error {
     Report(Box<Report>),
 }
 
+impl From<Report> for Error {
+    fn from(report: Report) -> Error {
+        Error::Report(Box::new(report))
+    }
+}
+
 impl Error {
     /// The rule that the kernel broke, if it ran.
     pub fn fault(&self) -> Option<&Fault> {
@@ -150,11 +156,5 @@ impl From<Fault> for Stop {
 impl From<Box<MissingWait>> for Fault {
     fn from(missing: Box<MissingWait>) -> Fault {
         Fault::MissingWait { register: missing.needed, counter: missing.counter, producer: missing.producer }
-    }
-}
-
-impl From<Hazard> for Fault {
-    fn from(hazard: Hazard) -> Fault {
-        Fault::Hazard(hazard)
     }
 }

@@ -5,6 +5,8 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
+use rgcn_check::hazards::Hazard;
+
 use crate::control::Flow;
 use crate::dispatch::Dispatch;
 use crate::entry::Entry;
@@ -12,6 +14,7 @@ use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
 use crate::program::{Program, StepId, entry_point};
 use crate::report::Stop;
+use crate::timing::{Footprint, Load};
 use crate::wave::{Surroundings, Wave};
 use crate::{CodeObject, Error, Fault, Report, Statistics};
 
@@ -30,24 +33,51 @@ struct Group {
 }
 
 pub(crate) struct Scheduler<'a> {
-    pub object: &'a CodeObject,
-    pub program: &'a mut Program,
-    pub memory: &'a mut Memory,
-    pub dispatch: Dispatch<'a>,
-    pub junk: Junk,
-    pub statistics: Statistics,
+    object: &'a CodeObject,
+    program: &'a mut Program,
+    memory: &'a mut Memory,
+    dispatch: Dispatch<'a>,
+    junk: Junk,
+    statistics: Statistics,
+    warnings: Vec<(Hazard, u64)>,
+    load: Load,
 }
 
 /// A stop, and the address of the instruction at fault.
 type Located = (Stop, u64);
 
-impl Scheduler<'_> {
+impl<'a> Scheduler<'a> {
+    pub fn new(
+        object: &'a CodeObject,
+        program: &'a mut Program,
+        memory: &'a mut Memory,
+        dispatch: Dispatch<'a>,
+        junk: Junk,
+    ) -> Scheduler<'a> {
+        let group_size = dispatch.launch.group.iter().product();
+        let statistics =
+            Statistics::new(Footprint::in_launch(dispatch.kernel, group_size, dispatch.lds_bytes));
+        Scheduler {
+            object,
+            program,
+            memory,
+            dispatch,
+            junk,
+            statistics,
+            warnings: Vec::new(),
+            load: Load::default(),
+        }
+    }
+
     pub fn run(mut self) -> Result<Statistics, Error> {
         let mut waiting = self.dispatch.launch.group_ids().peekable();
         let (mut resident, mut watch, mut admit) = (Vec::new(), Watch::default(), true);
         loop {
             if admit || resident.is_empty() {
-                let Some(id) = waiting.next() else { return Ok(self.statistics) };
+                let Some(id) = waiting.next() else {
+                    let cycles = self.load.cycles(self.statistics.footprint.occupancy);
+                    return Ok(Statistics { cycles, ..self.statistics });
+                };
                 resident.push(self.start(id)?);
                 watch = Watch::default();
             }
@@ -63,14 +93,14 @@ impl Scheduler<'_> {
             if stuck && !admit {
                 let (group, wave) = (&resident[0], &resident[0].waves[0]);
                 let address = wave.next.map_or(0, |id| self.program.steps[id as usize].address);
-                return Err(self.report((Fault::Deadlock.into(), address), group.id, wave.number));
+                return Err(self.report((Fault::Deadlock.into(), address), group.id, wave.number).into());
             }
         }
     }
 
     fn start(&mut self, id: [u32; 3]) -> Result<Group, Error> {
         let address = entry_point(self.dispatch.kernel);
-        self.try_start(id).map_err(|fault| self.report((fault.into(), address), id, 0))
+        self.try_start(id).map_err(|fault| self.report((fault.into(), address), id, 0).into())
     }
 
     fn try_start(&mut self, id: [u32; 3]) -> Result<Group, Fault> {
@@ -100,11 +130,19 @@ impl Scheduler<'_> {
     /// Gives a turn to each wave that no barrier holds.
     fn round(&mut self, group: &mut Group, progressed: &mut bool) -> Result<(), Error> {
         let arrivals = group.waves.iter().map(|wave| wave.arrivals).min().unwrap_or(0);
+        let timelines = group.waves.iter().filter_map(|wave| wave.timeline.as_ref());
+        let last_arrival = timelines.map(|timeline| timeline.arrival).max().unwrap_or(0);
         for wave in group.waves.iter_mut().filter(|wave| wave.awaited <= arrivals) {
+            if let Some(timeline) = wave.timeline.as_mut().filter(|timeline| timeline.at_barrier) { timeline.at_barrier = false; timeline.wait_until(last_arrival);
+            }
             self.turn(wave, &mut group.lds, progressed)
                 .map_err(|stop| self.report(stop, group.id, wave.number))?;
+            for &(hazard, address) in &self.warnings[self.statistics.warnings.len()..] {
+                let warning = self.report((Fault::Hazard(hazard).into(), address), group.id, wave.number);
+                self.statistics.warnings.push(warning);
+            }
             if wave.next.is_none() {
-                self.statistics.cycles += wave.clock;
+                wave.timeline.iter().for_each(|timeline| self.load.add(timeline));
                 *progressed = true;
             }
         }
@@ -114,7 +152,14 @@ impl Scheduler<'_> {
 
     fn turn(&mut self, wave: &mut Wave, lds: &mut Cells, changed: &mut bool) -> Result<(), Located> {
         let (launch, program) = (self.dispatch.launch, &mut *self.program);
-        let mut around = Surroundings { launch, memory: self.memory, lds, junk: &mut self.junk, changed };
+        let mut around = Surroundings {
+            launch,
+            memory: self.memory,
+            lds,
+            junk: &mut self.junk,
+            changed,
+            warnings: &mut self.warnings,
+        };
         let mut jumps_left = SLICE;
         while let Some(id) = wave.next.filter(|_| jumps_left > 0) {
             let (step, visits) = (&program.steps[id as usize], &mut program.visits[id as usize]);
@@ -129,6 +174,7 @@ impl Scheduler<'_> {
                     Flow::Next => (0, step.next),
                     Flow::Jump(address) => {
                         jumps_left -= 1;
+                        wave.timeline.iter_mut().for_each(|timeline| timeline.jump());
                         (1, address)
                     }
                     Flow::Yield => {
@@ -149,7 +195,7 @@ impl Scheduler<'_> {
     }
 
     #[cold]
-    fn report(&self, (stop, address): Located, group: [u32; 3], wave: u32) -> Error {
+    fn report(&self, (stop, address): Located, group: [u32; 3], wave: u32) -> Report {
         let (fault, lane) = *stop.0;
         let kernel = self.dispatch.kernel;
         let function = self.object.function_at(address);
@@ -158,7 +204,7 @@ impl Scheduler<'_> {
         let decoded = self.program.decode(self.object, address);
         let instruction = decoded.map_or("?".to_owned(), |(inst, _)| inst.display(kernel.target).to_string());
         let (function, offset) = (name.clone(), address.wrapping_sub(start));
-        Error::Report(Box::new(Report { fault, function, address, offset, instruction, group, wave, lane }))
+        Report { fault, function, address, offset, instruction, group, wave, lane }
     }
 }
 

@@ -1,13 +1,19 @@
 //! What a launch did.
 
+use crate::{Footprint, Report};
+
 /// Counts for one launch. An instruction counts once for each wave that executes it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Statistics {
     pub instructions: u64,
     pub groups: u64,
     pub waves: u64,
-    /// The estimated cycles of all waves, each as if it ran alone. Good only for comparing code.
+    /// If the launch asks for it, the estimated time that one full SIMD would take for all waves.
     pub cycles: u64,
+    /// The kernel's figures with this launch's work-group size and LDS.
+    pub footprint: Footprint,
+    /// The first breach of each hazard rule that LLVM's own code breaks. These do not stop a launch.
+    pub warnings: Vec<Report>,
     /// Each instruction that ran, in order of address.
     pub executed: Vec<Executed>,
 }
@@ -21,6 +27,18 @@ pub struct Executed {
 }
 
 impl Statistics {
+    pub(crate) fn new(footprint: Footprint) -> Statistics {
+        Statistics {
+            instructions: 0,
+            groups: 0,
+            waves: 0,
+            cycles: 0,
+            footprint,
+            warnings: Vec::new(),
+            executed: Vec::new(),
+        }
+    }
+
     /// The mnemonics that ran, in order of name.
     pub fn mnemonics(&self) -> Vec<&'static str> {
         let mut names: Vec<_> = self.executed.iter().map(|executed| executed.mnemonic).collect();

@@ -10,8 +10,9 @@ use crate::control::{Control, Flow};
 use crate::matrix::MatrixProduct;
 use crate::registers::Layout;
 use crate::report::Outcome;
+use crate::timing::Cost;
 use crate::wave::{Surroundings, Wave};
-use crate::{Fault, cross_lane, indexing, timing};
+use crate::{Fault, cross_lane, indexing};
 
 #[derive(Clone)]
 pub(crate) struct Step {
@@ -24,8 +25,7 @@ pub(crate) struct Step {
     action: Action,
     waits: waits::Facts,
     hazards: hazards::Facts,
-    cycles: u32,
-    latency: u32,
+    cost: Cost,
 }
 
 #[derive(Clone)]
@@ -80,9 +80,9 @@ impl Step {
         Ok(Step {
             action: if waits.is_wait() { Action::Wait } else { Action::new(&inst, next, layout)? },
             needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
-            cycles: timing::issue_cycles(&inst, target),
+            cost: Cost::of(&inst, target),
             hazards: hazards::Facts::of(&inst, target).at(address),
-            latency: timing::latency(&inst),
+
             inst,
             address,
             next,
@@ -93,8 +93,13 @@ impl Step {
     #[inline]
     pub fn run(&self, wave: &mut Wave, layout: &Layout, around: &mut Surroundings) -> Outcome<Flow> {
         wave.waits.check(&self.waits).map_err(Fault::from)?;
-        wave.hazards.step(&self.hazards).map_err(Fault::from)?;
-        wave.clock += u64::from(self.cycles);
+        if let Err(hazard) = wave.hazards.step(&self.hazards) {
+            self.tolerate(hazard, around)?;
+        }
+        wave.executed += 1;
+        if let Some(timeline) = &mut wave.timeline {
+            timeline.issue(&self.cost);
+        }
         let perturb = around.launch.perturb.then_some(around.launch.seed);
         match &self.action {
             Action::Vector(_) if wave.indexing => indexing::run(&self.inst, layout, wave)?,
@@ -103,31 +108,48 @@ impl Step {
             Action::Dual(halves) => VectorAlu::run_dual(halves, wave, perturb)?,
             Action::Matrix(product) => product.run(&mut wave.registers)?,
             Action::IndexedMove => indexing::run(&self.inst, layout, wave)?,
-            Action::Wait => wave.clock = wave.clock.max(wave.waits.wait(&self.waits)),
+            Action::Wait => {
+                let ready = wave.waits.wait(&self.waits);
+                wave.timeline.iter_mut().for_each(|timeline| timeline.wait_until(ready));
+            }
             Action::ScalarLoad(load) => {
                 let reach = load.run(&mut wave.registers, around.memory)?;
-                self.issue(wave, reach);
+                self.issue(wave, reach, [0; 2]);
             }
             Action::Access(access) => {
-                let reach = access.run(wave, around)?;
-                self.issue(wave, reach);
+                let (reach, busy) = access.run(wave, around)?;
+                self.issue(wave, reach, busy);
             }
             Action::CrossLane => {
                 cross_lane::run(&self.inst, layout, &mut wave.registers)?;
-                self.issue(wave, Reach::default());
+                self.issue(wave, Reach::default(), [layout.target.lane_mask_dwords(), 0]);
             }
             Action::Control(control) => {
-                self.issue(wave, Reach::default());
+                self.issue(wave, Reach::default(), [0; 2]);
                 return control.run(wave, self.next, layout.target, around.memory);
             }
         }
         Ok(Flow::Next)
     }
 
+    /// Starts the instruction's memory operation, if it has one. That holds LDS and the cache for `busy` cycles.
     #[inline]
-    fn issue(&self, wave: &mut Wave, reach: Reach) {
+    fn issue(&self, wave: &mut Wave, reach: Reach, busy: [u32; 2]) {
         if self.waits.issues() {
-            wave.waits.issue(&self.waits, reach, self.address, wave.clock + u64::from(self.latency));
+            let ready = wave.timeline.as_mut().map_or(0, |timeline| timeline.access(&self.cost, busy));
+            wave.waits.issue(&self.waits, reach, self.address, ready);
         }
+    }
+
+    /// Stopping at the rules that LLVM breaks would refuse much code that is in daily use.
+    #[cold]
+    fn tolerate(&self, hazard: hazards::Hazard, around: &mut Surroundings) -> Result<(), Fault> {
+        if !hazard.rule.is_broken_by_llvm() {
+            return Err(Fault::Hazard(hazard));
+        }
+        if around.warnings.iter().all(|(earlier, _)| earlier.rule != hazard.rule) {
+            around.warnings.push((hazard, self.address));
+        }
+        Ok(())
     }
 }

@@ -11,6 +11,7 @@ use crate::memory::{Cells, Memory};
 use crate::mode::Mode;
 use crate::program::StepId;
 use crate::registers::{Layout, Registers};
+use crate::timing::Timeline;
 
 pub(crate) struct Wave {
     /// Its number in its work-group.
@@ -27,8 +28,9 @@ pub(crate) struct Wave {
     /// How many barriers it has arrived at, and how many all waves must have arrived at for it to go on.
     pub arrivals: u64,
     pub awaited: u64,
-    /// Estimated cycles so far.
-    pub clock: u64,
+    /// The instructions that it has run, which is also what its clocks show.
+    pub executed: u64,
+    pub timeline: Option<Box<Timeline>>,
     /// Room for the sources and results of the fast path.
     pub rows: ([[u32; 32]; 4], [[u32; 32]; 2]),
 }
@@ -47,7 +49,8 @@ impl Wave {
             hazards: hazards::Tracker::new(layout.target),
             arrivals: 0,
             awaited: 0,
-            clock: 0,
+            executed: 0,
+            timeline: None,
             rows: Default::default(),
         }
     }
@@ -71,6 +74,8 @@ pub(crate) struct Surroundings<'a> {
     pub junk: &'a mut Junk,
     /// Set when a store changes any memory, as a sign of progress.
     pub changed: &'a mut bool,
+    /// The hazards that do not stop the launch, each with its instruction's address.
+    pub warnings: &'a mut Vec<(hazards::Hazard, u64)>,
 }
 
 #[cfg(test)]

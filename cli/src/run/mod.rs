@@ -87,6 +87,9 @@ impl Command {
             _ => Failure::at(&self.file, error),
         })?;
 
+        for warning in &statistics.warnings {
+            files::note(&format!("warning: {warning}\n"));
+        }
         for (index, number, buffer) in buffers {
             files::print(format!(
                 "{index}: {}\n",
@@ -130,6 +133,7 @@ impl Command {
         let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size.unwrap_or([one_wave, 1, 1]));
         launch.dynamic_lds = self.dynamic_lds;
         launch.allow_undefined_stores = self.allow_undefined_stores;
+        launch.estimate_cycles = self.stats;
         launch.perturb = self.perturb;
         launch.seed = self.seed;
         launch.step_limit = self.step_limit;

@@ -20,6 +20,7 @@ use smallvec::SmallVec;
 use crate::Fault;
 use crate::registers::{Layout, lanes_in};
 use crate::report::{Outcome, Stop};
+use crate::timing::{cache_cycles, lds_cycles};
 use crate::wave::{Surroundings, Wave};
 use address::{Addressing, Sites};
 pub(crate) use scalar::ScalarLoad;
@@ -52,22 +53,34 @@ impl Access {
         Ok(Access { target: layout.target, parts, writes: opcode.memory() != Some(MemoryKind::Load) })
     }
 
-    pub fn run(&self, wave: &mut Wave, around: &mut Surroundings) -> Outcome<Reach> {
+    /// Also returns the cycles for which it holds LDS and the cache, if the wave keeps time.
+    pub fn run(&self, wave: &mut Wave, around: &mut Surroundings) -> Outcome<(Reach, [u32; 2])> {
         let (addressing, transfer) = &self.parts[0];
         let mut sites = Sites::new(transfer.bytes);
         addressing.locate(wave, self.target, &mut sites)?;
         let mut reach =
             Reach { lds: sites.local != 0, beyond_lds: sites.global | sites.private != 0, bytes: 0..0 };
+        let mut busy = self.busy(&sites, wave);
         if let Some((addressing, second)) = self.parts.get(1) {
             // The first result may overwrite the address.
             let mut second_sites = Sites::new(second.bytes);
             addressing.locate(wave, self.target, &mut second_sites)?;
             self.transfer(transfer, &sites, wave, around)?;
             self.transfer(second, &second_sites, wave, around)?;
+            busy[0] += self.busy(&second_sites, wave)[0];
         } else {
             reach.bytes = self.transfer(transfer, &sites, wave, around)?;
         }
-        Ok(reach)
+        Ok((reach, busy))
+    }
+
+    fn busy(&self, sites: &Sites, wave: &Wave) -> [u32; 2] {
+        if wave.timeline.is_none() {
+            return [0; 2];
+        }
+        let global = cache_cycles(Some(&sites.addresses), sites.global, sites.bytes, self.target);
+        let private = cache_cycles(None, sites.private, sites.bytes, self.target);
+        [lds_cycles(&sites.addresses, sites.local, sites.bytes), global + private]
     }
 
     fn transfer(

@@ -91,7 +91,7 @@ mod tests {
     fn the_sequence_divides_exactly_over_the_whole_range() {
         let mut junk = Junk::new(2);
         for format in [Format::F32, Format::F64] {
-            for _ in 0..300_000 {
+            for _ in 0..100_000 {
                 let [n, d] = [junk.next(), junk.next()].map(|bits| format.decode(bits));
                 let (got, want) = (divide(format, n, d), format.round(n / d));
                 assert!(

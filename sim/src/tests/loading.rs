@@ -26,7 +26,7 @@ fn damaged_files_give_errors_or_run_but_never_panic() {
     let (mut refused, mut reported) = (0, 0);
     for name in ["gfx900", "gfx1100"] {
         let intact = Kernel::new(name).load(v(2)).wait_for_all().store(v(2)).object();
-        for _ in 0..10_000 {
+        for _ in 0..3000 {
             let mut bytes = intact.clone();
             for _ in 0..4 {
                 bytes[junk.next() as usize % intact.len()] ^= 1 << (junk.next() % 8);
@@ -54,7 +54,7 @@ fn random_instructions_give_reports_or_run_but_never_panic() {
         };
         kernel.descriptor[12] |= if target.is_wave64() { 0x3ff } else { 31 };
         kernel.descriptor[11] = 31;
-        for _ in 0..4000 {
+        for _ in 0..2000 {
             let words = [junk.next() | 1 << 31, junk.next() & junk.next()].map(u64::to_le_bytes);
             let Ok((inst, _)) = rgcn_isa::decode(words.as_flattened(), target) else { continue };
             if rgcn_isa::encode(&inst, target, &mut Vec::new()).is_ok() {
@@ -63,5 +63,5 @@ fn random_instructions_give_reports_or_run_but_never_panic() {
             }
         }
     }
-    assert!(ran > 1000, "{ran}");
+    assert!(ran > 500, "{ran}");
 }

@@ -1,5 +1,6 @@
 //! Small kernels, written as instructions, that each show one behaviour or one kind of report.
 
+mod cycles;
 mod execution;
 mod loading;
 mod reports;
