@@ -159,7 +159,10 @@ impl Control {
             Control::Barrier { arrives, waits } => {
                 (wave.arrivals, wave.awaited) =
                     (wave.arrivals + u64::from(arrives), wave.awaited + u64::from(waits));
-                if let Some(timeline) = &mut wave.timeline { timeline.arrival = if arrives { timeline.clock } else { timeline.arrival }; timeline.at_barrier = waits; }
+                if let Some(timeline) = &mut wave.timeline {
+                    timeline.arrival = if arrives { timeline.clock } else { timeline.arrival };
+                    timeline.at_barrier = waits;
+                }
                 return Ok(if waits { Flow::Yield } else { Flow::Next });
             }
             Control::Sleep => return Ok(Flow::Yield),

@@ -133,7 +133,9 @@ impl<'a> Scheduler<'a> {
         let timelines = group.waves.iter().filter_map(|wave| wave.timeline.as_ref());
         let last_arrival = timelines.map(|timeline| timeline.arrival).max().unwrap_or(0);
         for wave in group.waves.iter_mut().filter(|wave| wave.awaited <= arrivals) {
-            if let Some(timeline) = wave.timeline.as_mut().filter(|timeline| timeline.at_barrier) { timeline.at_barrier = false; timeline.wait_until(last_arrival);
+            if let Some(timeline) = wave.timeline.as_mut().filter(|timeline| timeline.at_barrier) {
+                timeline.at_barrier = false;
+                timeline.wait_until(last_arrival);
             }
             self.turn(wave, &mut group.lds, progressed)
                 .map_err(|stop| self.report(stop, group.id, wave.number))?;

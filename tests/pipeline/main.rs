@@ -1,6 +1,7 @@
 //! Tests of the whole pipeline that need only Rust.
 
 mod builder;
+mod deleted_waits;
 mod errors;
 mod files;
 mod kernels;

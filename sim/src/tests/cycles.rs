@@ -28,7 +28,8 @@ fn registers_cost_occupancy_and_so_cycles() {
 #[test]
 fn a_delay_hint_lets_other_waves_fill_a_dependent_chain() {
     let chain = |hinted: bool| {
-        let link = |kernel: Kernel, _| if hinted { kernel.sopp(SDelayAlu, 1) } else { kernel }.mov(v(1), v(1));
+        let link =
+            |kernel: Kernel, _| if hinted { kernel.sopp(SDelayAlu, 1) } else { kernel }.mov(v(1), v(1));
         measure(&(0..100).fold(Kernel::new("gfx1100"), link)).cycles
     };
     assert!(3 * chain(true) < chain(false));

@@ -29,7 +29,8 @@ impl Timeline {
         Timeline {
             target,
             clock: 0,
-            arrival: 0, at_barrier: false,
+            arrival: 0,
+            at_barrier: false,
             held: [0; UNITS],
             free: [0; UNITS],
             ready: [0; SLOTS],
