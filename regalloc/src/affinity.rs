@@ -9,7 +9,7 @@ use rgcn_gpus::Target;
 use rgcn_isa::mir::{Function, VReg};
 
 use crate::constraints::alignment;
-use crate::demand::{Life, Wish};
+use crate::liveness::{Life, Wish};
 use crate::sets::{WorkSet, refill};
 
 const NONE: u32 = u32::MAX;

@@ -19,14 +19,16 @@ mod mask;
 mod moves;
 mod next_use;
 mod pick;
+mod plain;
 mod registers;
+mod results;
 mod room;
 mod slots;
 mod sources;
 mod spares;
 
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::mir::{self, Bank, Function, Op};
+use rgcn_isa::mir::{self, Bank, Function};
 use rgcn_isa::program::{self, Item, Kernel, RegisterCounts};
 
 use crate::affinity::Affinities;
@@ -34,8 +36,9 @@ use crate::budget::Budget;
 use crate::cfg::{Cfg, Graph};
 use crate::check::Trace;
 use crate::demand::{Counts, Demand};
-use crate::liveness::{LANE_EXIT, Liveness, WAVE_EXIT};
+use crate::liveness::Liveness;
 use crate::location::{Place, VCC};
+use crate::steps::{LANE_EXIT, Traits, WAVE_EXIT};
 use crate::{Code, Error, Options, Stress};
 use mask::Mask;
 use spares::Spares;
@@ -64,6 +67,8 @@ struct Walk<'a> {
     demand: &'a Demand,
     affinities: &'a Affinities,
     stress: Stress,
+    /// Whether memory instructions may be replayed.
+    tracks_clauses: bool,
 
     registers: &'a mut registers::Registers,
     picker: &'a mut pick::Picker,
@@ -101,7 +106,7 @@ pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
 
 /// The budget if no spare register is needed.
 pub(crate) fn plain_budget(code: Code, demand: &Demand, stress: Stress) -> Budget {
-    Spares::default().budget(code.function, code.target, demand, stress)
+    Spares::default().budget(code, demand, stress)
 }
 
 fn has_descriptor(function: &Function, target: Target) -> bool {
@@ -120,13 +125,10 @@ impl Assigner {
     ) -> Result<(), Error> {
         let Code { function, target, cfg, liveness } = code;
         let plain = plain_budget(code, demand, options.stress);
-        let mut spares = Spares::estimate(function, target, demand, options.stress, plain.most());
+        let mut spares = Spares::estimate(code, demand, options.stress, plain.most());
         loop {
-            let budget = if spares.are_planned() {
-                spares.budget(function, target, demand, options.stress)
-            } else {
-                plain
-            };
+            let budget =
+                if spares.are_planned() { spares.budget(code, demand, options.stress) } else { plain };
             budget.check()?;
             let mut walk = Walk {
                 function,
@@ -136,6 +138,7 @@ impl Assigner {
                 demand,
                 affinities,
                 stress: options.stress,
+                tracks_clauses: target.xnack_enabled(),
                 registers: &mut self.registers,
                 picker: &mut self.picker,
                 operands: &mut self.operands,
@@ -225,15 +228,20 @@ impl Walk<'_> {
         }
         (self.block, self.position) = (block, span.start);
         self.enter_block();
-        for position in span.start..span.end {
+        for (position, step) in (span.start..).zip(&self.liveness.steps[span.range()]) {
             self.position = position;
             self.expire_reservations();
-            match self.liveness.steps[position as usize] {
+            match step.inst {
                 LANE_EXIT => self.lane_exit(),
                 WAVE_EXIT => self.leave(Graph::Wave),
                 index => {
-                    let inst = &self.function.insts()[index as usize];
-                    if inst.op == Op::Copy { self.copy(inst)? } else { self.instruction(index, inst)? }
+                    let (inst, traits) = (&self.function.insts()[index as usize], step.traits);
+                    let is_plain = !traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND);
+                    if traits.contains(Traits::COPY) {
+                        self.copy(inst)?;
+                    } else if !(is_plain && self.plain_instruction(index, inst, traits)) {
+                        self.instruction(index, inst, traits)?;
+                    }
                 }
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! Rejects a function whose edges break the rules of [`rgcn_isa::mir`].
 
-use rgcn_isa::mir::{Bank, Block, BlockId, Edge, Edges, Function, LaneExit, Span, Terminator};
+use rgcn_isa::mir::{Bank, BlockId, Function, LaneExit, Span, Terminator};
 
 use crate::Error;
 use crate::sets::refill;
@@ -27,14 +27,13 @@ impl Graph {
             Graph::Lane => &[Bank::Vgpr, Bank::Agpr],
         }
     }
+}
 
-    #[inline]
-    pub fn edges(self, block: &Block) -> Edges {
-        match self {
-            Graph::Wave => block.terminator.edges(),
-            Graph::Lane => block.lane_exit.edges(),
-        }
-    }
+/// An edge to the block at a position of the layout.
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    pub to: u32,
+    pub bindings: Span,
 }
 
 pub(crate) const NO_BLOCK: u32 = u32::MAX;
@@ -53,6 +52,9 @@ pub(crate) struct Node {
     pub loop_end: u32,
     /// For a header, that of the loop around its own.
     pub outer_header: u32,
+    edges: [Edge; 2],
+    edge_count: u8,
+    follows_branch: bool,
 }
 
 impl Node {
@@ -63,6 +65,9 @@ impl Node {
         header: NO_BLOCK,
         loop_end: NO_BLOCK,
         outer_header: NO_BLOCK,
+        edges: [Edge { to: 0, bindings: Span { start: 0, end: 0 } }; 2],
+        edge_count: 0,
+        follows_branch: false,
     };
 
     pub fn is_header(&self) -> bool {
@@ -78,6 +83,7 @@ impl Node {
 pub(crate) struct Cfg {
     positions: Vec<u32>,
     nodes: [Vec<Node>; 2],
+    has_loops: bool,
 }
 
 impl Cfg {
@@ -89,16 +95,18 @@ impl Cfg {
         for (position, id) in function.layout.iter().enumerate() {
             self.positions[id.index()] = position as u32;
         }
+        self.has_loops = false;
         for graph in Graph::BOTH {
             self.count_edges(function, graph)?;
-            self.nest_loops(graph);
+            if self.has_loops {
+                self.nest_loops(graph);
+            }
         }
-        self.reject_critical_edges(function)
+        Ok(())
     }
 
-    #[inline]
-    pub fn target(&self, edge: Edge) -> u32 {
-        self.position(edge.to)
+    pub fn has_loops(&self) -> bool {
+        self.has_loops
     }
 
     #[inline]
@@ -113,40 +121,60 @@ impl Cfg {
 
     /// The edges out of a block, and none if this graph does not reach it.
     #[inline]
-    pub fn edges(&self, function: &Function, graph: Graph, block: u32) -> Edges {
-        match self.node(graph, block).is_reached() {
-            true => graph.edges(function.block(function.layout[block as usize])),
-            false => Edges::default(),
-        }
+    pub fn edges(&self, graph: Graph, block: u32) -> &[Edge] {
+        let node = self.node(graph, block);
+        &node.edges[..node.edge_count.into()]
     }
 
     fn count_edges(&mut self, function: &Function, graph: Graph) -> Result<(), Error> {
         refill(&mut self.nodes[graph as usize], function.layout.len(), Node::UNREACHED);
         self.nodes[graph as usize][0].predecessors = 1;
-        for from in 0..function.layout.len() as u32 {
+        for (from, &id) in (0..).zip(&function.layout) {
             // Lanes cannot be where the wave never is.
-            if graph == Graph::Lane && !self.node(Graph::Wave, from).is_reached() {
+            if !self.node(Graph::Wave, from).is_reached() {
                 self.nodes[graph as usize][from as usize].predecessors = 0;
             }
-            for edge in self.edges(function, graph, from) {
-                let to = self.target(edge);
-                let node = self.nodes[graph as usize].get_mut(to as usize);
-                let node =
-                    node.ok_or(Error::Malformed("an edge leads to a block that is not in the layout"))?;
-                if node.is_reached() && node.params.range().len() != edge.bindings.range().len() {
-                    return Err(Error::Malformed("two edges bind different parameters of one block"));
-                }
-                if to <= from {
-                    if !node.is_reached() {
-                        return Err(Error::Malformed("a block is reached only by a backward edge"));
-                    }
-                    node.loop_end = from;
-                }
-                node.predecessors += 1;
-                node.last_predecessor = from;
-                node.params = edge.bindings;
+            if !self.node(graph, from).is_reached() {
+                continue;
+            }
+            let block = function.block(id);
+            let (edges, splits) = match graph {
+                Graph::Wave => (block.terminator.edges(), !matches!(block.terminator, Terminator::Jump(_))),
+                Graph::Lane => (block.lane_exit.edges(), matches!(block.lane_exit, LaneExit::Branch(_))),
+            };
+            for edge in edges {
+                self.add_edge(
+                    graph,
+                    from,
+                    Edge { to: self.position(edge.to), bindings: edge.bindings },
+                    splits,
+                )?;
             }
         }
+        Ok(())
+    }
+
+    fn add_edge(&mut self, graph: Graph, from: u32, edge: Edge, splits: bool) -> Result<(), Error> {
+        let nodes = &mut self.nodes[graph as usize];
+        let node = nodes.get_mut(edge.to as usize);
+        let node = node.ok_or(Error::Malformed("an edge leads to a block that is not in the layout"))?;
+        if node.is_reached() && node.params.range().len() != edge.bindings.range().len() {
+            return Err(Error::Malformed("two edges bind different parameters of one block"));
+        }
+        if node.is_reached() && (splits || node.follows_branch) {
+            return Err(Error::Malformed("a branch leads to a block with several predecessors"));
+        }
+        if edge.to <= from {
+            if !node.is_reached() {
+                return Err(Error::Malformed("a block is reached only by a backward edge"));
+            }
+            (node.loop_end, self.has_loops) = (from, true);
+        }
+        node.predecessors += 1;
+        (node.last_predecessor, node.params, node.follows_branch) = (from, edge.bindings, splits);
+        let source = &mut nodes[from as usize];
+        source.edges[usize::from(source.edge_count)] = edge;
+        source.edge_count += 1;
         Ok(())
     }
 
@@ -169,20 +197,5 @@ impl Cfg {
             }
             nodes[block as usize].header = open;
         }
-    }
-
-    fn reject_critical_edges(&self, function: &Function) -> Result<(), Error> {
-        for (from, &id) in function.layout.iter().enumerate() {
-            let block = function.block(id);
-            let wave_splits = !matches!(block.terminator, Terminator::Jump(_));
-            let lanes_split = matches!(block.lane_exit, LaneExit::Branch(_));
-            for (graph, splits) in [(Graph::Wave, wave_splits), (Graph::Lane, lanes_split)] {
-                let is_join = |edge| self.node(graph, self.target(edge)).predecessors > 1;
-                if splits && self.edges(function, graph, from as u32).any(is_join) {
-                    return Err(Error::Malformed("a branch leads to a block with several predecessors"));
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -10,6 +10,7 @@
 //!
 //! It takes on trust that EXEC holds the lanes that the lane edges say, which is up to selection.
 
+mod effects;
 mod moves;
 mod operands;
 mod order;
@@ -239,7 +240,7 @@ impl Checker<'_> {
                 (0..).zip(binding.param.ids()).map(|(offset, param)| (param, binding.arg.dword(offset))),
             );
         }
-        let claims = self.trace.claims_of(self.code.cfg.target(edge)).iter();
+        let claims = self.trace.claims_of(self.code.cfg.position(edge.to)).iter();
         for &Claim { value, location, .. } in
             claims.filter(|claim| self.is_vector(claim.value) == (graph == Graph::Lane))
         {

@@ -1,8 +1,8 @@
 //! What an instruction demands beyond reading its sources and writing its definitions.
 
 use rgcn_gpus::Target;
-use rgcn_isa::mir::{Bank, Function, Inst, Op, Operand, Order, Tie};
-use rgcn_isa::{Format, Opcode, Reg};
+use rgcn_isa::mir::{Bank, Inst, Op, Operand, Tie};
+use rgcn_isa::{Format, Opcode};
 
 /// How the definitions must lie relative to the sources.
 #[derive(Clone, Copy, Default)]
@@ -38,7 +38,7 @@ impl Placement {
     }
 
     #[inline]
-    fn of_opcode(opcode: Opcode, target: Target) -> Placement {
+    pub fn of_opcode(opcode: Opcode, target: Target) -> Placement {
         let tied = opcode.tied_source().map(|source| source as u8);
         let is_matrix = opcode.matrix().is_some();
         // A replayed scalar load would read an address that it has half overwritten.
@@ -61,72 +61,6 @@ pub(crate) fn alignment(bank: Bank, dwords: u8, target: Target) -> u8 {
         Bank::Sgpr => target.sgpr_alignment(dwords.into()) as u8,
         Bank::Vgpr | Bank::Agpr => target.vgpr_alignment(dwords.into()) as u8,
     }
-}
-
-#[inline]
-pub(crate) fn writes_scc(inst: &Inst) -> bool {
-    match inst.op {
-        Op::Machine(opcode) => opcode.writes_scc(),
-        Op::GlobalAddress(_) | Op::Fork { .. } => true,
-        Op::Copy | Op::Wait(_) => false,
-    }
-}
-
-#[inline]
-pub(crate) fn reads_scc(function: &Function, inst: &Inst) -> bool {
-    matches!(inst.op, Op::Machine(opcode) if opcode.reads_scc())
-        || function.srcs(inst).iter().any(|src| matches!(src, Operand::Physical(Reg::SCC)))
-}
-
-/// Whether it writes a register that is not allocated, other than SCC.
-#[inline]
-pub(crate) fn writes_physical(function: &Function, inst: &Inst) -> bool {
-    matches!(inst.op, Op::Machine(opcode) if opcode.writes_exec() || opcode.writes_m0())
-        || function.defs(inst).iter().any(|def| matches!(def, Operand::Physical(reg) if !reg.is_null()))
-}
-
-/// Whether it reads a register that is not allocated and that code may write, other than SCC and EXEC.
-#[inline]
-pub(crate) fn reads_physical(function: &Function, inst: &Inst, target: Target) -> bool {
-    let is_writable = |reg: Reg| !reg.is_read_only() && !reg.is_null() && !reg.overlaps(Reg::EXEC);
-    matches!(inst.op, Op::Machine(opcode) if opcode.reads_m0(target))
-        || function.srcs(inst).iter().any(|src| matches!(*src, Operand::Physical(reg) if is_writable(reg)))
-}
-
-#[inline]
-pub(crate) fn writes_exec(function: &Function, inst: &Inst) -> bool {
-    matches!(inst.op, Op::Fork { .. })
-        || matches!(inst.op, Op::Machine(opcode) if opcode.writes_exec())
-        || function
-            .defs(inst)
-            .iter()
-            .any(|def| matches!(def, Operand::Physical(reg) if reg.overlaps(Reg::EXEC)))
-}
-
-/// Whether no other instruction may move across it. Any register but M0 that is not allocated may be read by
-/// instructions that do not name it.
-#[inline]
-pub(crate) fn is_pinned(function: &Function, inst: &Inst) -> bool {
-    let is_implicit =
-        |def: &Operand| matches!(*def, Operand::Physical(reg) if reg != Reg::M0 && !reg.is_null());
-    inst.order == Order::Fixed
-        || matches!(inst.op, Op::Machine(opcode) if opcode.writes_exec())
-        || function.defs(inst).iter().any(is_implicit)
-        || inst.order == Order::Free && has_no_result(function, inst)
-}
-
-/// Then it must be there for some effect that it does not name.
-#[inline]
-fn has_no_result(function: &Function, inst: &Inst) -> bool {
-    !writes_scc(inst) && function.defs(inst).iter().all(|def| matches!(def, Operand::None))
-}
-
-/// Whether it must stay even if nothing reads its virtual registers or its SCC.
-#[inline]
-pub(crate) fn has_effects(function: &Function, inst: &Inst) -> bool {
-    !matches!(inst.order, Order::Free | Order::Read(_))
-        || writes_physical(function, inst)
-        || has_no_result(function, inst)
 }
 
 /// The dwords of a copy's definition that each of its sources supplies, as (source, offset, dwords).

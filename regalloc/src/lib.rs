@@ -13,6 +13,7 @@ mod liveness;
 mod location;
 mod schedule;
 mod sets;
+mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -92,14 +93,14 @@ impl Allocator {
         kernel: &mut Kernel,
     ) -> Result<(), Error> {
         self.cfg.compute(function)?;
-        self.liveness.compute(function, &self.cfg)?;
+        self.liveness.compute(function, target, &self.cfg)?;
         self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
         if options.schedule {
-            self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand);
+            self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand)?;
         }
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
-        let wishes = if options.stress == Stress::Scatter { &[] } else { &self.demand.wishes[..] };
-        self.affinities.compute(function, wishes, &self.demand.lives, target);
+        let wishes = if options.stress == Stress::Scatter { &[] } else { &self.liveness.wishes[..] };
+        self.affinities.compute(function, wishes, &self.liveness.lives, target);
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
         if options.check {
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;

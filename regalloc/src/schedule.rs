@@ -4,6 +4,7 @@
 
 mod dag;
 mod hoist;
+mod merge;
 mod pressure;
 
 use rgcn_gpus::Target;
@@ -12,19 +13,20 @@ use rgcn_isa::mir::{Function, Inst};
 use crate::assign::plain_budget;
 use crate::cfg::Cfg;
 use crate::demand::Demand;
-use crate::liveness::{Liveness, Step};
-use crate::{Code, Stress};
+use crate::liveness::Liveness;
+use crate::steps::Traits;
+use crate::{Code, Error, Stress};
 
 #[derive(Default)]
 pub(crate) struct Scheduler {
     reducer: pressure::Reducer,
     hoister: hoist::Hoister,
-    /// The order that a pass is making.
-    steps: Vec<Step>,
+    merger: merge::Merger,
+    /// For each position, the instruction that the reducer has put there.
+    order: Vec<u32>,
 }
 
 impl Scheduler {
-    /// Requires `demand` to be up to date, and leaves it so.
     pub fn run(
         &mut self,
         function: &Function,
@@ -32,25 +34,27 @@ impl Scheduler {
         cfg: &Cfg,
         liveness: &mut Liveness,
         demand: &mut Demand,
-    ) {
+    ) -> Result<(), Error> {
         let code = Code { function, target, cfg, liveness };
         let mut budget = plain_budget(code, demand, Stress::None);
-        if self.reducer.run(code, demand, &budget, &mut self.steps) {
-            std::mem::swap(&mut liveness.steps, &mut self.steps);
-            liveness.refresh_scc(function);
+        if self.reducer.run(code, demand, &budget, &mut self.order) {
+            liveness.reorder(function, target, cfg, &self.order)?;
             let code = Code { function, target, cfg, liveness };
             demand.compute(code);
             budget = plain_budget(code, demand, Stress::None);
         }
-        if self.hoister.run(Code { function, target, cfg, liveness }, demand, budget.limits, &mut self.steps)
-        {
-            std::mem::swap(&mut liveness.steps, &mut self.steps);
-            demand.compute(Code { function, target, cfg, liveness });
-        }
+        self.hoister.run(Code { function, target, cfg, liveness }, demand, budget.limits);
+        self.merger.run(function, liveness, &mut self.hoister);
+        Ok(())
     }
 }
 
 #[inline]
 fn inst_at(code: Code<'_>, position: u32) -> &Inst {
-    &code.function.insts()[code.liveness.steps[position as usize] as usize]
+    &code.function.insts()[code.liveness.steps[position as usize].inst as usize]
+}
+
+#[inline]
+fn traits_at(code: Code<'_>, position: u32) -> Traits {
+    code.liveness.steps[position as usize].traits
 }

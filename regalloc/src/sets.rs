@@ -25,8 +25,9 @@ impl WorkSet {
         self.is_touched.resize(dwords / 64 + 2, false);
     }
 
+    #[inline]
     pub fn clear(&mut self) {
-        for index in self.touched.drain(..) {
+        while let Some(index) = self.touched.pop() {
             self.words[index as usize] = 0;
             self.is_touched[index as usize] = false;
         }
@@ -53,40 +54,56 @@ impl WorkSet {
         self.insert_some(vreg, all_dwords(vreg));
     }
 
-    /// Adds the dwords of `vreg` whose bit is set in `which`.
+    /// Adds the dwords of `vreg` whose bit is set in `which`, and returns those that were not there.
     #[inline]
-    pub fn insert_some(&mut self, vreg: VReg, which: u32) {
+    pub fn insert_some(&mut self, vreg: VReg, which: u32) -> u32 {
         let (index, shift) = (vreg.first() / 64, vreg.first() % 64);
-        self.add_word(Word { index, bits: u64::from(which) << shift });
+        let mut old = self.add_word(Word { index, bits: u64::from(which) << shift }) >> shift;
         if shift + u32::from(vreg.dwords()) > 64 {
-            self.add_word(Word { index: index + 1, bits: u64::from(which) >> (64 - shift) });
+            old |= self.add_word(Word { index: index + 1, bits: u64::from(which) >> (64 - shift) })
+                << (64 - shift);
         }
+        which & !(old as u32)
     }
 
     #[inline]
     pub fn remove(&mut self, vreg: VReg) {
+        self.take(vreg);
+    }
+
+    /// Removes `vreg`, and returns [`Self::members_of`] it from before.
+    #[inline]
+    pub fn take(&mut self, vreg: VReg) -> u32 {
         let (index, shift) = (vreg.first() as usize / 64, vreg.first() % 64);
         let all = u64::from(all_dwords(vreg));
-        self.words[index] &= !(all << shift);
+        let word = &mut self.words[index];
+        let mut old = *word >> shift;
+        *word &= !(all << shift);
         if shift + u32::from(vreg.dwords()) > 64 {
+            old |= self.words[index + 1] << (64 - shift);
             self.words[index + 1] &= !(all >> (64 - shift));
         }
+        (old & all) as u32
+    }
+
+    /// Returns the word from before.
+    #[inline]
+    fn add_word(&mut self, word: Word) -> u64 {
+        let old = self.words[word.index as usize];
+        self.words[word.index as usize] = old | word.bits;
+        if old == 0 && !std::mem::replace(&mut self.is_touched[word.index as usize], true) {
+            self.touched.push(word.index);
+        }
+        old
     }
 
     #[inline]
-    fn add_word(&mut self, word: Word) {
-        if !std::mem::replace(&mut self.is_touched[word.index as usize], true) {
-            self.touched.push(word.index);
-        }
-        self.words[word.index as usize] |= word.bits;
-    }
-
     pub fn add_words(&mut self, words: &[Word]) {
-        words.iter().for_each(|&word| self.add_word(word));
+        words.iter().for_each(|&word| _ = self.add_word(word));
     }
 
     pub fn add_set(&mut self, other: &WorkSet) {
-        other.words().for_each(|word| self.add_word(word));
+        other.words().for_each(|word| _ = self.add_word(word));
     }
 
     pub fn subtract(&mut self, other: &WorkSet) {
@@ -124,6 +141,12 @@ impl WorkSet {
 #[inline]
 pub(crate) fn all_dwords(vreg: VReg) -> u32 {
     u32::MAX >> (32 - vreg.dwords())
+}
+
+/// How many bits are set. Most operands are one dword, and counting may have no instruction of its own.
+#[inline]
+pub(crate) fn count(bits: u32) -> i32 {
+    if bits <= 1 { bits as i32 } else { bits.count_ones() as i32 }
 }
 
 /// The positions of the set bits, from the lowest.

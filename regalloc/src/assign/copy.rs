@@ -19,7 +19,7 @@ impl Walk<'_> {
         if let [Operand::Undef] = srcs {
             return Ok(());
         }
-        let needed = all_dwords(def) & !self.demand.dying[inst.def_range().start];
+        let needed = all_dwords(def) & !self.liveness.dying[inst.def_range().start];
         let mut sources = [Location::Nowhere; VReg::MAX_DWORDS as usize];
         for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
             if srcs[source].vreg().is_some_and(|src| src.bank().is_vector() && !def.bank().is_vector()) {
@@ -36,7 +36,7 @@ impl Walk<'_> {
                 }
             }
         }
-        for (src, &dying) in srcs.iter().zip(&self.demand.dying[inst.src_range()]) {
+        for (src, &dying) in srcs.iter().zip(&self.liveness.dying[inst.src_range()]) {
             if let Some(src) = src.vreg() {
                 self.registers.release_some(src, dying);
             }
@@ -109,7 +109,7 @@ impl Walk<'_> {
         if let Some((_, first)) = best {
             return Some(first);
         }
-        let last_use = self.demand.lives[def.first() as usize].last_use;
+        let last_use = self.liveness.lives[def.first() as usize].last_use;
         (self.pick_in_group(def, &free).or_else(|| self.pick(def, free, last_use)))
             .or_else(|| self.make_room(def, Mask::EMPTY, Mask::EMPTY))
     }

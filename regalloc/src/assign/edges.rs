@@ -4,11 +4,11 @@
 //! registers of their arguments where they can. Later edges *conform* to it. An entry lists only what is in
 //! registers; any other live value is in its home.
 
-use rgcn_isa::mir::{Binding, Edge, LaneExit, Span, VReg};
+use rgcn_isa::mir::{Binding, Span, VReg};
 
 use super::Walk;
 use super::mask::Mask;
-use crate::cfg::Graph;
+use crate::cfg::{Edge, Graph};
 use crate::check::Claim;
 use crate::location::{Location, Place};
 use crate::sets::{WorkSet, ones, refill};
@@ -85,10 +85,9 @@ impl Walk<'_> {
 
     /// Takes the edges of a graph out of the present block, but for those of a fork.
     pub(super) fn leave(&mut self, graph: Graph) {
-        let mut edges = self.cfg.edges(self.function, graph, self.block);
-        match (edges.next(), edges.next()) {
-            (Some(edge), None) => {
-                let to = self.cfg.target(edge);
+        match *self.cfg.edges(graph, self.block) {
+            [edge] => {
+                let to = edge.to;
                 let is_level = self.cfg.node(graph, to).header == self.cfg.node(graph, self.block).header;
                 if is_level && self.can_carry(graph, edge) {
                     self.entries.carried[graph as usize] = Some(to);
@@ -97,8 +96,8 @@ impl Walk<'_> {
                     self.take_last_edge(graph, edge);
                 }
             }
-            (Some(first), Some(second)) => {
-                let is_first_nearer = self.cfg.target(first) < self.cfg.target(second);
+            [first, second] => {
+                let is_first_nearer = first.to < second.to;
                 let (near, far) = if is_first_nearer { (first, second) } else { (second, first) };
                 self.plan_edge(graph, far);
                 self.take_last_edge(graph, near);
@@ -108,17 +107,15 @@ impl Walk<'_> {
     }
 
     pub(super) fn lane_exit(&mut self) {
-        match self.mir_block().lane_exit {
-            LaneExit::Fork { stay, park } if self.cfg.node(Graph::Lane, self.block).is_reached() => {
-                self.fork(stay, park)
-            }
-            LaneExit::Fork { .. } => _ = self.narrow_exec(false),
-            _ => self.leave(Graph::Lane),
+        match *self.cfg.edges(Graph::Lane, self.block) {
+            _ if self.operands.fork.is_none() => self.leave(Graph::Lane),
+            [stay, park] => self.fork(stay, park),
+            _ => _ = self.narrow_exec(false),
         }
-        for edge in self.cfg.edges(self.function, Graph::Lane, self.block) {
+        for &edge in self.cfg.edges(Graph::Lane, self.block) {
             for (index, binding) in edge.bindings.range().zip(self.function.bindings(edge.bindings)) {
                 if let Some(arg) = binding.arg.vreg() {
-                    self.registers.release_some(arg, self.demand.dying_args[index]);
+                    self.registers.release_some(arg, self.liveness.dying_args[index]);
                 }
             }
         }
@@ -128,13 +125,13 @@ impl Walk<'_> {
     }
 
     fn can_carry(&self, graph: Graph, edge: Edge) -> bool {
-        edge.bindings.is_empty() && self.cfg.node(graph, self.cfg.target(edge)).predecessors == 1
+        edge.bindings.is_empty() && self.cfg.node(graph, edge.to).predecessors == 1
     }
 
     /// Takes an edge after which the present state of the registers is not needed.
     pub(super) fn take_last_edge(&mut self, graph: Graph, edge: Edge) {
         if self.can_carry(graph, edge) {
-            self.carry(graph, self.cfg.target(edge));
+            self.carry(graph, edge.to);
         } else {
             self.plan_edge(graph, edge);
             self.flush();
@@ -170,7 +167,7 @@ impl Walk<'_> {
             for index in file.used {
                 let value = file.occupants[usize::from(index)];
                 if keeps(&self.entries.live, value) {
-                    let (place, is_clean) = (Place::new(bank, index), file.clean.contains(index));
+                    let (place, is_clean) = (Place::new(bank, index), file.is_clean[usize::from(index)]);
                     self.entries.residents.push(Resident { value, place, is_clean, is_param: false });
                 } else {
                     taken[bank as usize].remove(index);
@@ -191,7 +188,7 @@ impl Walk<'_> {
 
     /// Adds the moves of an edge to the shuffle. The state of the registers stays as it is.
     pub(super) fn plan_edge(&mut self, graph: Graph, edge: Edge) {
-        let to = self.cfg.target(edge);
+        let to = edge.to;
         self.load_live_in(graph, to);
         let entry = match self.entries.entries[graph as usize][to as usize] {
             None => self.establish(graph, edge, to),

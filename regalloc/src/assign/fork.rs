@@ -1,10 +1,10 @@
 //! A divergent branch: the write to EXEC, with the moves of each lane edge on the right side of it.
 
-use rgcn_isa::mir::{Edge, Op};
+use rgcn_isa::mir::Op;
 use rgcn_isa::{Inst, Opcode, Reg};
 
 use super::Walk;
-use crate::cfg::Graph;
+use crate::cfg::{Edge, Graph};
 use crate::location::Location;
 
 impl Walk<'_> {
@@ -28,7 +28,7 @@ impl Walk<'_> {
 
     /// Whether the shuffle overwrites nothing that the lanes on this edge need.
     fn spares_staying_lanes(&mut self, stay: Edge) -> bool {
-        self.load_live_in(Graph::Lane, self.cfg.target(stay));
+        self.load_live_in(Graph::Lane, stay.to);
         let (bindings, needed) = (self.function.bindings(stay.bindings), &mut self.entries.live);
         bindings.iter().for_each(|binding| needed.remove(binding.param));
         bindings.iter().filter_map(|binding| binding.arg.vreg()).for_each(|arg| needed.insert(arg));
@@ -47,7 +47,7 @@ impl Walk<'_> {
         let inst = &self.function.insts()[index as usize];
         let invert = inst.op == Op::Fork { invert: true };
         let must_save =
-            must_save || self.demand.dying[inst.def_range().start].count_ones() < saved.count.into();
+            must_save || self.liveness.dying[inst.def_range().start].count_ones() < saved.count.into();
         let [saving, plain, mov] = match (saved.count, invert) {
             (1, false) => [Opcode::SAndSaveexecB32, Opcode::SAndB32, Opcode::SMovB32],
             (1, true) => [Opcode::SAndNot0SaveexecB32, Opcode::SAndNot1B32, Opcode::SMovB32],

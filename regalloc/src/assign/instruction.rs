@@ -3,23 +3,20 @@
 //! First every source is brought into a row. Then the dying ones are freed, and the definitions are placed. If the
 //! sources lie so that no window is left, they are packed at the bottom of the file, and it all starts again.
 
-use rgcn_gpus::Generation;
+use rgcn_isa::Reg;
 use rgcn_isa::mir::{Bank, Inst, Op, Operand, VReg};
 use rgcn_isa::program::Item;
-use rgcn_isa::{Format, OperandType, Reg};
 
 use super::mask::Mask;
 use super::{Stop, Walk};
 use crate::Error;
 use crate::constraints::Placement;
 use crate::location::{Place, VCC};
-use crate::sets::{all_dwords, ones};
+use crate::sets::ones;
+use crate::steps::Traits;
 
 pub(super) const MAX_SRCS: usize = rgcn_isa::Inst::MAX_SRCS;
 pub(super) const MAX_DEFS: usize = rgcn_isa::Inst::MAX_DEFS;
-
-/// For how many steps the unused part of a load is avoided: writing it would have to wait for the load.
-const LOAD_SHADOW: u32 = 48;
 
 /// The operands of the instruction at hand.
 #[derive(Default)]
@@ -31,13 +28,12 @@ pub(super) struct Operands {
     released: Vec<(Place, u32)>,
     /// A fork's instruction, saved EXEC and condition. It is emitted with its edges.
     pub fork: Option<(u32, Reg, rgcn_isa::Operand)>,
-    is_in_clause: bool,
 }
 
 impl Operands {
     pub fn reset(&mut self) {
         self.duplicates.clear();
-        (self.fork, self.is_in_clause) = (None, false);
+        self.fork = None;
     }
 
     fn mask_of(regs: &[Option<Reg>], bank: Bank) -> Mask {
@@ -60,8 +56,7 @@ impl Operands {
 }
 
 impl Walk<'_> {
-    #[inline]
-    pub(super) fn instruction(&mut self, index: u32, inst: &Inst) -> Result<(), Stop> {
+    pub(super) fn instruction(&mut self, index: u32, inst: &Inst, traits: Traits) -> Result<(), Stop> {
         if inst.src_range().len() > MAX_SRCS || inst.def_range().len() > MAX_DEFS {
             return Err(Error::Malformed("an instruction has too many operands").into());
         }
@@ -69,14 +64,20 @@ impl Walk<'_> {
         self.operands.released.clear();
         let sources_are_placed =
             self.find_sources(inst, placement) || self.gather_sources(inst, placement, false)?;
-        if !(sources_are_placed && self.place_defs(inst, placement)) {
+        if !(sources_are_placed && self.place_defs(inst, traits, placement)) {
             self.start_again();
-            if !(self.gather_sources(inst, placement, true)? && self.place_defs(inst, placement)) {
+            if !(self.gather_sources(inst, placement, true)? && self.place_defs(inst, traits, placement)) {
                 return Err(Stop::Cramped);
             }
         }
         self.flush();
-        self.define(inst);
+        for (position, (def, &dead)) in
+            self.function.defs(inst).iter().zip(&self.liveness.dying[inst.def_range()]).enumerate()
+        {
+            if let (Some(def), Some(reg)) = (def.vreg(), self.operands.defs[position]) {
+                self.define(def, reg, dead, traits);
+            }
+        }
         self.emit_instruction(index, inst);
         Ok(())
     }
@@ -95,8 +96,8 @@ impl Walk<'_> {
 
     /// Frees the dying sources and chooses the registers of the definitions.
     #[inline]
-    fn place_defs(&mut self, inst: &Inst, placement: Placement) -> bool {
-        for (src, &dying) in self.function.srcs(inst).iter().zip(&self.demand.dying[inst.src_range()]) {
+    fn place_defs(&mut self, inst: &Inst, traits: Traits, placement: Placement) -> bool {
+        for (src, &dying) in self.function.srcs(inst).iter().zip(&self.liveness.dying[inst.src_range()]) {
             let Some(src) = src.vreg() else { continue };
             for value in ones(dying.into()).map(|offset| src.first() + offset) {
                 if let Some(place) = self.registers.release(value) {
@@ -107,7 +108,9 @@ impl Walk<'_> {
         while let Some(place) = self.operands.duplicates.pop() {
             self.registers.vacate(place);
         }
-        self.follow_clause(inst);
+        if self.tracks_clauses {
+            self.follow_clause(traits, self.operands.srcs.into_iter().flatten());
+        }
 
         let defs = self.function.defs(inst);
         for (position, (def, tie)) in defs.iter().zip(placement.ties).enumerate() {
@@ -118,52 +121,44 @@ impl Walk<'_> {
         }
         for (position, &def) in defs.iter().enumerate() {
             if let (Operand::Virtual(def), None) = (def, self.operands.defs[position]) {
-                let Some(reg) = self.place_def(inst, placement, position, def) else { return false };
+                let Some(reg) = self.place_def(inst, traits, placement, position, def) else { return false };
                 self.operands.defs[position] = Some(reg);
             }
         }
         true
     }
 
-    /// Keeps [`super::pick::Picker::clause`] up to date.
-    #[inline]
-    fn follow_clause(&mut self, inst: &Inst) {
-        let replays = self.target.xnack_enabled()
-            && matches!(inst.op, Op::Machine(opcode) if opcode.is_vmem() || opcode.format() == Format::Smem);
-        if replays {
-            for bank in [Bank::Sgpr, Bank::Vgpr] {
-                self.picker.clause[bank as usize] |= self.operands.read(bank);
-            }
-        } else if self.operands.is_in_clause {
-            self.picker.clause = [Mask::EMPTY; 3];
-        }
-        self.operands.is_in_clause = replays;
-    }
-
-    #[inline]
-    fn place_def(&mut self, inst: &Inst, placement: Placement, position: usize, def: VReg) -> Option<Reg> {
+    fn place_def(
+        &mut self,
+        inst: &Inst,
+        traits: Traits,
+        placement: Placement,
+        position: usize,
+        def: VReg,
+    ) -> Option<Reg> {
         let bank = def.bank();
-        let mut barred = if inst.def_range().len() > 1 { self.operands.written(bank) } else { Mask::EMPTY };
+        let mut barred = self.operands.written(bank);
         if placement.is_early_clobber {
             if let Some(reg) = self.accumulate_in_place(placement, position, def) {
                 return Some(reg);
             }
             barred |= self.operands.read(bank);
         }
-        if bank == Bank::Sgpr
-            && let Some(reg) = self.place_mask(inst, position, def, &barred)
+        if let (Bank::Sgpr, Op::Machine(opcode), true) =
+            (bank, inst.op, traits.contains(Traits::DEFINES_MASK))
         {
-            return Some(reg);
+            let dead = self.liveness.dying[inst.def_range().start + position];
+            if let Some(reg) =
+                self.place_mask(def, dead, traits, &rgcn_isa::Inst::bare(opcode), barred.contains(VCC))
+            {
+                return Some(reg);
+            }
         }
         let free = self.registers.file(bank).free() & !barred;
-        let last_use = self.demand.lives[def.first() as usize].last_use;
-        let first = (self.pick_in_group(def, &free))
-            .or_else(|| self.addend_register(def, &free, last_use))
-            .or_else(|| self.pick(def, free, last_use))
-            .or_else(|| {
-                let read = self.operands.read(bank);
-                self.make_room(def, barred | read & self.registers.file(bank).used, barred | read)
-            })?;
+        let first = self.pick_for_def(def, free, self.operands.srcs[2]).or_else(|| {
+            let read = self.operands.read(bank);
+            self.make_room(def, barred | read & self.registers.file(bank).used, barred | read)
+        })?;
         self.registers.file_mut(bank).touched.insert_window(first, def.dwords());
         Some(Place::new(bank, first).reg(def.dwords()))
     }
@@ -178,59 +173,6 @@ impl Walk<'_> {
             (0..MAX_SRCS).any(|other| other != source && srcs[other].is_some_and(|src| src.overlaps(reg)));
         let free = self.registers.file(def.bank()).free();
         (reg.count == def.dwords() && !is_shared && free.contains_window(reg.index, reg.count)).then_some(reg)
-    }
-
-    /// The register of a dying third source, which lets `v_fma` shrink to `v_fmac`.
-    #[inline]
-    fn addend_register(&self, def: VReg, free: &Mask, last_use: u32) -> Option<u8> {
-        let reg = self.operands.srcs[2].filter(|reg| reg.count == def.dwords())?;
-        let place = Place::of(reg).filter(|place| place.bank == def.bank())?;
-        let is_in_clause = self.picker.clause[def.bank() as usize].contains(place.index);
-        (self.fits(def, place.index, free) && !is_in_clause && self.picker.can_lend(place, last_use))
-            .then_some(place.index)
-    }
-
-    /// VCC for a lane mask that is soon read, since the short encodings imply it; null for one that never is.
-    fn place_mask(&self, inst: &Inst, position: usize, def: VReg, barred: &Mask) -> Option<Reg> {
-        let Op::Machine(opcode) = inst.op else { return None };
-        let vcc = Reg::vcc(self.target.lane_mask_dwords() as u8);
-        let is_vector =
-            opcode.is_valu() && opcode.defs().get(position).is_some_and(|spec| spec.ty == OperandType::Mask);
-        if def.dwords() != vcc.count
-            || !(is_vector || opcode.is_salu() && self.operands.srcs.contains(&Some(vcc)))
-        {
-            return None;
-        }
-        let is_dead = self.demand.dying[inst.def_range().start + position] == all_dwords(def);
-        let is_local = self.demand.lives[def.first() as usize].last_use
-            < self.liveness.blocks[self.block as usize].end
-            && self.affinities.member(def.first()).is_none();
-        let is_free = (self.registers.file(Bank::Sgpr).used | *barred).count_in_window(VCC, vcc.count) == 0;
-        let has_null = self.target.generation() >= Generation::Gfx10;
-        if is_dead && is_vector && has_null && !(is_free && opcode.has_e32(self.target)) {
-            return Some(Reg::NULL);
-        }
-        (is_free && is_local).then_some(vcc)
-    }
-
-    #[inline]
-    fn define(&mut self, inst: &Inst) {
-        for (position, index) in inst.def_range().enumerate() {
-            let (Some(def), Some(first)) =
-                (self.function.operands()[index].vreg(), self.operands.defs[position].and_then(Place::of))
-            else {
-                continue;
-            };
-            let dead = self.demand.dying[index];
-            for (offset, value) in (0..).zip(def.ids()) {
-                if dead >> offset & 1 == 0 {
-                    self.registers.occupy(first.offset(offset), value, false);
-                } else if matches!(inst.op, Op::Machine(opcode) if opcode.memory().is_some()) {
-                    self.picker.reserve(first.offset(offset), self.position + LOAD_SHADOW);
-                }
-            }
-            self.settle_group(def, first);
-        }
     }
 
     #[inline]

@@ -1,16 +1,16 @@
 //! Keeps spill code out of loops: before one starts, trades what it does not use for what it does.
 
-use rgcn_isa::mir::{Bank, Edge};
+use rgcn_isa::mir::Bank;
 
 use super::Walk;
-use crate::cfg::Graph;
+use crate::cfg::{Edge, Graph};
 use crate::location::{Location, Place};
 
 impl Walk<'_> {
     /// If `edge` is the first into a loop, evicts and reloads what the loop otherwise would.
     #[inline]
     pub(super) fn prepare_for_loop(&mut self, graph: Graph, edge: Edge) {
-        let header = self.cfg.target(edge);
+        let header = edge.to;
         if !self.cfg.node(graph, header).is_header() || self.has_entry(graph, header) {
             return;
         }

@@ -66,6 +66,11 @@ impl Mask {
         self.0[usize::from(index / 64)] &= !(1 << (index % 64));
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
+    }
+
     pub fn len(&self) -> u32 {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
@@ -84,6 +89,9 @@ impl Mask {
     /// The registers at which `count` of these start, on a multiple of `alignment`: 1, 2, 4 or 8.
     #[inline]
     pub fn window_starts(mut self, count: u8, alignment: u8) -> Mask {
+        if count == 1 {
+            return self;
+        }
         let mut covered = 1;
         while covered < count {
             let shift = covered.min(count - covered);

@@ -4,9 +4,9 @@ use rgcn_isa::mir::{Operand, Span};
 
 use super::Walk;
 use crate::cfg::{Graph, NO_BLOCK};
-use crate::liveness::{LANE_EXIT, WAVE_EXIT};
 use crate::location::Place;
 use crate::sets::refill;
+use crate::steps::{LANE_EXIT, WAVE_EXIT};
 
 /// Added to the position of a use that comes only after the present loop has finished.
 const AFTER_LOOP: u32 = 1 << 28;
@@ -68,7 +68,7 @@ impl Walk<'_> {
         let next = self.next_uses.first_from(value, self.position);
         let Some(span) = within.filter(|span| next >= span.end) else { return next };
         let first = self.next_uses.first_from(value, span.start);
-        if first < self.position && self.demand.lives[value as usize].def <= span.start {
+        if first < self.position && self.liveness.lives[value as usize].def < span.start {
             span.end + (first - span.start)
         } else {
             next + AFTER_LOOP
@@ -109,7 +109,7 @@ impl Walk<'_> {
                         .flat_map(|vreg| vreg.ids())
                         .for_each(|value| visit(value, position));
                 };
-                let graph = match self.liveness.steps[position as usize] {
+                let graph = match self.liveness.steps[position as usize].inst {
                     LANE_EXIT => Graph::Lane,
                     WAVE_EXIT => Graph::Wave,
                     index => {
@@ -121,7 +121,7 @@ impl Walk<'_> {
                         continue;
                     }
                 };
-                for edge in self.cfg.edges(self.function, graph, block as u32) {
+                for &edge in self.cfg.edges(graph, block as u32) {
                     self.function.bindings(edge.bindings).iter().for_each(|binding| read(binding.arg));
                 }
             }

@@ -146,6 +146,10 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn pick_in_group(&mut self, vreg: VReg, free: &Mask) -> Option<u8> {
         let (group, offset) = self.affinities.member(vreg.first())?;
+        self.pick_for_member(vreg, free, group, offset)
+    }
+
+    fn pick_for_member(&mut self, vreg: VReg, free: &Mask, group: usize, offset: u8) -> Option<u8> {
         if let Some(base) = self.picker.windows[group].base {
             if self.fits(vreg, base + offset, free) {
                 return Some(base + offset);
@@ -174,7 +178,12 @@ impl Walk<'_> {
     /// Lets a group follow a member to wherever that has ended up, if it can.
     #[inline]
     pub(super) fn settle_group(&mut self, vreg: VReg, place: Place) {
-        let Some((group, offset)) = self.affinities.member(vreg.first()) else { return };
+        if let Some((group, offset)) = self.affinities.member(vreg.first()) {
+            self.settle_member(vreg, place, group, offset);
+        }
+    }
+
+    fn settle_member(&mut self, vreg: VReg, place: Place, group: usize, offset: u8) {
         let (window, root) = (self.picker.windows[group], self.affinities.groups[group].root);
         if let Some(base) = window.base {
             let wanted = Place::new(place.bank, base + offset);

@@ -13,8 +13,8 @@ pub(super) const DUPLICATE: u32 = u32::MAX;
 pub(super) struct File {
     pub occupants: [u32; 256],
     pub used: Mask,
-    /// Those whose value is in its home as well.
-    pub clean: Mask,
+    /// For each that is used, whether its value is in its home as well.
+    pub is_clean: [bool; 256],
     /// Those that values may be given.
     pub allowed: Mask,
     /// Those that the code so far may name.
@@ -24,7 +24,7 @@ pub(super) struct File {
 impl Default for File {
     fn default() -> File {
         let none = Mask::EMPTY;
-        File { occupants: [0; 256], used: none, clean: none, allowed: none, touched: none }
+        File { occupants: [0; 256], used: none, is_clean: [false; 256], allowed: none, touched: none }
     }
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Registers {
 impl Registers {
     pub fn reset(&mut self, dwords: usize) {
         for file in &mut self.files {
-            (file.used, file.clean, file.allowed, file.touched) = Default::default();
+            (file.used, file.allowed, file.touched) = Default::default();
         }
         refill(&mut self.places, dwords, None);
         refill(&mut self.homes, dwords, Location::Nowhere);
@@ -75,7 +75,7 @@ impl Registers {
 
     #[inline]
     pub fn is_clean(&self, place: Place) -> bool {
-        self.file(place.bank).clean.contains(place.index)
+        self.file(place.bank).is_clean[usize::from(place.index)]
     }
 
     #[inline]
@@ -114,9 +114,7 @@ impl Registers {
         debug_assert!(!file.used.contains(place.index));
         file.occupants[usize::from(place.index)] = value;
         file.used.insert(place.index);
-        if is_clean {
-            file.clean.insert(place.index);
-        }
+        file.is_clean[usize::from(place.index)] = is_clean;
         if value != DUPLICATE {
             self.places[value as usize] = Some(place);
         }
@@ -127,7 +125,7 @@ impl Registers {
     pub fn vacate(&mut self, place: Place) {
         let file = &mut self.files[place.bank as usize];
         file.used.remove(place.index);
-        file.clean.remove(place.index);
+
         let value = file.occupants[usize::from(place.index)];
         if value != DUPLICATE {
             self.places[value as usize] = None;
@@ -137,8 +135,8 @@ impl Registers {
     /// Frees the register of a value, if it has one.
     #[inline]
     pub fn release(&mut self, value: u32) -> Option<Place> {
-        let place = self.place(value)?;
-        self.vacate(place);
+        let place = self.places[value as usize].take()?;
+        self.files[place.bank as usize].used.remove(place.index);
         Some(place)
     }
 
@@ -155,6 +153,6 @@ impl Registers {
         for index in file.used {
             self.places[file.occupants[usize::from(index)] as usize] = None;
         }
-        (file.used, file.clean) = Default::default();
+        file.used = Mask::EMPTY;
     }
 }

@@ -73,13 +73,12 @@ impl Walk<'_> {
     fn evict_one(&mut self, bank: Bank, pinned: Mask) -> bool {
         self.build_next_uses();
         let file = self.registers.file(bank);
-        let (candidates, clean) =
-            (file.used & file.allowed & !pinned & !self.shuffle.written(bank), file.clean);
+        let candidates = file.used & file.allowed & !pinned & !self.shuffle.written(bank);
         let (mut victim, mut furthest) = (None, 0);
         for index in candidates {
             let place = Place::new(bank, index);
             let distance = u64::from(self.next_use_at(place) - self.position) + 1;
-            let weight = match clean.contains(index) {
+            let weight = match self.registers.is_clean(place) {
                 false => 1,
                 true if self.registers.is_constant(self.registers.occupant(place)) => CONSTANT_WEIGHT,
                 true => CLEAN_WEIGHT,

@@ -82,12 +82,12 @@ impl Walk<'_> {
     /// The last position at which a value is live: its last use, or the end of a loop that holds that use but
     /// not the definition.
     fn end_of_life(&self, graph: Graph, value: u32) -> u32 {
-        let life = self.demand.lives[value as usize];
+        let life = self.liveness.lives[value as usize];
         let block = self.liveness.blocks.partition_point(|span| span.end <= life.last_use) as u32;
         let (mut header, mut end) = (self.cfg.node(graph, block).header, life.last_use);
         while header != NO_BLOCK {
             let span = self.liveness.loop_span(self.cfg, graph, header);
-            if span.start < life.def {
+            if span.start <= life.def {
                 break;
             }
             (header, end) = (self.cfg.node(graph, header).outer_header, span.end);

@@ -59,7 +59,14 @@ impl Walk<'_> {
         let overlaps = |other: VReg| other.first() < src.ids().end && src.first() < other.ids().end;
         let is_shared = (placement.is_early_clobber || tied == 1)
             && (0..srcs.len()).any(|other| other != source && srcs[other].vreg().is_some_and(overlaps));
-        is_shared || self.demand.dying[inst.src_range().start + source] & all_dwords(def) != all_dwords(def)
+        is_shared || !src.ids().take(def.dwords().into()).all(|value| self.dies_at(inst, value))
+    }
+
+    fn dies_at(&self, inst: &Inst, value: u32) -> bool {
+        self.function.srcs(inst).iter().zip(&self.liveness.dying[inst.src_range()]).any(|(src, dying)| {
+            src.vreg()
+                .is_some_and(|src| src.ids().contains(&value) && dying >> (value - src.first()) & 1 != 0)
+        })
     }
 
     /// Brings each source into a row, the fixed and the widest first. With `pack`, as low as each can go.
@@ -69,7 +76,7 @@ impl Walk<'_> {
         placement: Placement,
         pack: bool,
     ) -> Result<bool, Error> {
-        let (srcs, dying) = (self.function.srcs(inst), &self.demand.dying[inst.src_range()]);
+        let (srcs, dying) = (self.function.srcs(inst), &self.liveness.dying[inst.src_range()]);
         (self.operands.srcs, self.operands.defs) = ([None; MAX_SRCS], [None; MAX_DEFS]);
         self.clear_fixed_defs(inst)?;
 
@@ -119,15 +126,7 @@ impl Walk<'_> {
             let window = Mask::window(first.index, reg.count);
             self.registers.file_mut(first.bank).touched |= window;
             for place in window.into_iter().map(|index| Place::new(first.bank, index)) {
-                let value = self.registers.occupant(place);
-                let dies = self.function.srcs(inst).iter().zip(&self.demand.dying[inst.src_range()]).any(
-                    |(src, dying)| {
-                        src.vreg().is_some_and(|src| {
-                            src.ids().contains(&value) && dying >> (value - src.first()) & 1 != 0
-                        })
-                    },
-                );
-                if !dies {
+                if !self.dies_at(inst, self.registers.occupant(place)) {
                     self.clear_window(place, 1, window);
                 }
             }
@@ -189,7 +188,7 @@ impl Walk<'_> {
             Location::Register(place) if place.bank == vreg.bank() => place.index.checked_sub(offset),
             _ => None,
         });
-        let last_use = self.demand.lives[vreg.first() as usize].last_use;
+        let last_use = self.liveness.lives[vreg.first() as usize].last_use;
         let nearby = implied.chain(self.hint(vreg)).find(|&first| self.fits(vreg, first, &free));
         nearby.or_else(|| self.pick(vreg, free, last_use)).or_else(|| self.make_room(vreg, kept, kept))
     }

@@ -3,15 +3,14 @@
 //! Most kernels need none, so they are claimed as the need arises, from the registers that no code has named yet.
 //! Those that can be foreseen are set aside at the start. If that is not enough the walk starts again with more.
 
-use rgcn_gpus::Target;
-use rgcn_isa::mir::{Bank, Function};
+use rgcn_isa::mir::Bank;
 
 use super::mask::Mask;
 use super::{Walk, overhead};
-use crate::Stress;
 use crate::budget::Budget;
 use crate::demand::{Counts, Demand, max_counts};
 use crate::location::Place;
+use crate::{Code, Stress};
 
 /// At most one VGPR in this many holds SGPRs. Any more SGPRs go to scratch.
 const VGPRS_PER_LANE_REGISTER: u32 = 4;
@@ -51,16 +50,10 @@ pub(super) struct Spares {
 }
 
 impl Spares {
-    pub fn estimate(
-        function: &Function,
-        target: Target,
-        demand: &Demand,
-        stress: Stress,
-        most: Counts,
-    ) -> Spares {
-        let mut spares = Spares::default();
+    pub fn estimate(code: Code, demand: &Demand, stress: Stress, most: Counts) -> Spares {
+        let (mut spares, Code { function, target, .. }) = (Spares::default(), code);
         let launchable = target.register_budget(1, function.info.work_group_size_limit()).vgprs;
-        let room = launchable.saturating_sub(demand.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
+        let room = launchable.saturating_sub(code.liveness.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
         spares.max_lane_registers = match stress {
             Stress::SpillToMemory => 0,
             _ => (launchable / VGPRS_PER_LANE_REGISTER).min(room),
@@ -82,11 +75,12 @@ impl Spares {
         self.planned != [0; 3]
     }
 
-    pub fn budget(&self, function: &Function, target: Target, demand: &Demand, stress: Stress) -> Budget {
+    pub fn budget(&self, code: Code, demand: &Demand, stress: Stress) -> Budget {
+        let Code { function, target, .. } = code;
         let overhead = overhead(function, target);
         let with_spares =
             |counts: Counts| [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank]);
-        Budget::new(function, target, with_spares(demand.peak), with_spares(demand.floor), stress)
+        Budget::new(function, target, with_spares(demand.peak), with_spares(code.liveness.floor), stress)
     }
 
     /// The plan for the next attempt: what this one claimed, or failing that, all that any could.
@@ -135,7 +129,7 @@ impl Walk<'_> {
     /// An AGPR for a spilled VGPR, if the values that belong in AGPRs can do without it.
     pub(super) fn claim_agpr(&mut self) -> Option<Place> {
         let agprs = Bank::Agpr as usize;
-        let needed = self.demand.peak[agprs] + self.demand.floor[agprs];
+        let needed = self.demand.peak[agprs] + self.liveness.floor[agprs];
         let file = self.registers.file(Bank::Agpr);
         let last = file
             .allowed
@@ -156,7 +150,7 @@ impl Walk<'_> {
         }
         let file = self.registers.file(bank);
         let untouched = (file.allowed & !file.touched).last();
-        match untouched.filter(|_| file.allowed.len() > self.demand.floor[bank as usize]) {
+        match untouched.filter(|_| file.allowed.len() > self.liveness.floor[bank as usize]) {
             Some(index) => self.withdraw(Place::new(bank, index)),
             None => {
                 self.spares.ran_short = true;

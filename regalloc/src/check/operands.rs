@@ -4,10 +4,11 @@ use rgcn_isa::mir::{self, Bank, Op, Operand, VReg};
 use rgcn_isa::program::Item;
 use rgcn_isa::{Inst, Opcode, Reg, RegFile};
 
+use super::effects::writes_exec;
 use super::symbols::Symbol;
 use super::{Checker, Verdict};
 use crate::assign::overhead;
-use crate::constraints::{Placement, alignment, writes_exec};
+use crate::constraints::{Placement, alignment};
 use crate::location::Place;
 
 impl Checker<'_> {

@@ -5,8 +5,8 @@ use hashbrown::HashMap;
 use rgcn_isa::mir::{Block, Op, Order};
 
 use super::Verdict;
+use super::effects::{has_effects, is_pinned, reads_m0, reads_scc, writes_physical, writes_scc};
 use crate::Code;
-use crate::constraints::{has_effects, is_pinned, reads_physical, reads_scc, writes_physical, writes_scc};
 
 /// The last instruction to write each of the things that an instruction depends on without a virtual register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -53,7 +53,7 @@ fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap
             Order::Ordered | Order::Fixed => (u16::MAX, true),
         };
         let is_accessed = |bit: usize| accessed >> bit & 1 != 0;
-        let uses_physical = reads_physical(function, inst, code.target) || writes_physical(function, inst);
+        let uses_physical = reads_m0(function, inst, code.target) || writes_physical(function, inst);
         let view = View {
             pinned: last.pinned,
             scc: last.scc.filter(|_| reads_scc(function, inst)),

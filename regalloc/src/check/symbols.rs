@@ -6,9 +6,10 @@ use rgcn_isa::Reg;
 use rgcn_isa::mir::{Op, Operand, VReg};
 
 use super::Verdict;
+use super::effects::writes_exec;
 use crate::Code;
 use crate::cfg::Graph;
-use crate::constraints::{copy_parts, writes_exec};
+use crate::constraints::copy_parts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Symbol {
@@ -132,8 +133,7 @@ impl Symbols {
             if from == block {
                 return true;
             }
-            let targets =
-                code.cfg.edges(code.function, Graph::of(vreg.bank()), from).map(|edge| code.cfg.target(edge));
+            let targets = code.cfg.edges(Graph::of(vreg.bank()), from).iter().map(|edge| edge.to);
             pending.extend(targets.filter(|&to| from < to && to <= block && seen.insert(to)));
         }
         false

@@ -2,11 +2,10 @@
 
 use rgcn_isa::mir::{AliasSet, Inst, Order, Span};
 
-use super::inst_at;
+use super::{inst_at, traits_at};
 use crate::Code;
-use crate::constraints::{reads_physical, reads_scc, writes_physical, writes_scc};
-use crate::demand::Demand;
 use crate::sets::refill;
+use crate::steps::Traits;
 
 /// Something other than a virtual register that orders instructions: its readers may change places, but may not
 /// cross a writer.
@@ -35,7 +34,7 @@ pub(super) struct Dag {
 }
 
 impl Dag {
-    pub fn build(&mut self, code: Code, demand: &Demand, region: Span) {
+    pub fn build(&mut self, code: Code, region: Span) {
         refill(&mut self.pred_starts, 1, 0);
         self.preds.clear();
         self.depths.clear();
@@ -48,14 +47,15 @@ impl Dag {
             for value in
                 code.function.srcs(inst).iter().filter_map(|src| src.vreg()).flat_map(|src| src.ids())
             {
-                let def = demand.lives[value as usize].def;
+                let def = code.liveness.lives[value as usize].def;
                 if (region.start..position).contains(&def)
                     && self.preds[first..].last() != Some(&(def - region.start))
                 {
                     self.preds.push(def - region.start);
                 }
             }
-            self.order_by_resources(code, inst, node, code.liveness.scc_is_live[position as usize + 1]);
+            let is_scc_live_after = traits_at(code, position + 1).contains(Traits::SCC_IS_LIVE_BEFORE);
+            self.order_by_resources(inst, traits_at(code, position), node, is_scc_live_after);
             let preds = &mut self.preds[first..];
             preds.sort_unstable_by_key(|&pred| (self.depths[pred as usize], u32::MAX - pred));
             self.depths.push(preds.last().map_or(0, |&deepest| self.depths[deepest as usize] + 1));
@@ -74,7 +74,7 @@ impl Dag {
         &self.succs[self.succ_starts[node as usize] as usize..self.succ_starts[node as usize + 1] as usize]
     }
 
-    fn order_by_resources(&mut self, code: Code, inst: &Inst, node: u32, is_scc_live_after: bool) {
+    fn order_by_resources(&mut self, inst: &Inst, traits: Traits, node: u32, is_scc_live_after: bool) {
         let (accessed, writes) = match inst.order {
             Order::Free => (AliasSet::NONE, false),
             Order::Read(set) => (set, false),
@@ -85,14 +85,14 @@ impl Dag {
             self.access(resource, node, writes);
         }
         // An SCC that nothing reads need only keep out from between a writer and its readers.
-        if reads_scc(code.function, inst) {
+        if traits.contains(Traits::READS_SCC) {
             self.access(SCC, node, true);
-        } else if writes_scc(inst) {
+        } else if traits.contains(Traits::WRITES_SCC) {
             self.access(SCC, node, is_scc_live_after);
         }
-        if writes_physical(code.function, inst) {
+        if traits.contains(Traits::WRITES_PHYSICAL) {
             self.access(PHYSICAL, node, true);
-        } else if reads_physical(code.function, inst, code.target) {
+        } else if traits.contains(Traits::READS_PHYSICAL) {
             self.access(PHYSICAL, node, false);
         }
     }

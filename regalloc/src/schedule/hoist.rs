@@ -3,25 +3,24 @@
 //! A load stops at what it depends on, at a store that it may alias, where the registers would no longer fit, or
 //! after a bounded distance. Loads of one kind keep their order, since their results are counted in order, and so
 //! they gather in clauses. Everything else stays where it is: a moved step is given the *slot* of the step that it
-//! goes ahead of, and the new order is merged at the end.
+//! goes ahead of, and [`super::merge`] makes the new order.
 
-use rgcn_isa::Format;
-use rgcn_isa::mir::{Bank, Inst, Op, Order, Span};
+use rgcn_isa::mir::{AliasSet, Bank, Order, Span};
 
-use super::inst_at;
+use super::{inst_at, traits_at};
 use crate::Code;
-use crate::constraints::{is_pinned, reads_physical, reads_scc, writes_physical, writes_scc};
 use crate::demand::{Counts, Demand};
-use crate::liveness::{LANE_EXIT, Step};
-use crate::sets::{ones, refill};
+use crate::sets::{count, refill};
+use crate::steps::Traits;
 
 /// The most steps that move along with one load.
 const MAX_SLICE: usize = 24;
-const VGPR: usize = Bank::Vgpr as usize;
 /// Registers that hoisting leaves alone, for the addresses in flight and the gaps between tuples.
 const HEADROOM: Counts = [6, 3, 0];
 /// A kernel with tuples of this width has larger gaps, and gets this much more.
 const WIDE_TUPLE: u32 = 8;
+const VGPR: usize = Bank::Vgpr as usize;
+const UNMOVED: u32 = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -31,12 +30,11 @@ enum Kind {
 }
 
 impl Kind {
-    fn of(inst: &Inst) -> Option<Kind> {
-        let Op::Machine(opcode) = inst.op else { return None };
-        match opcode.format() {
-            Format::Smem => Some(Kind::Scalar),
-            Format::Ds => Some(Kind::Lds),
-            _ => opcode.is_vmem().then_some(Kind::Vector),
+    fn of(traits: Traits) -> Kind {
+        match traits {
+            _ if traits.contains(Traits::SMEM) => Kind::Scalar,
+            _ if traits.contains(Traits::DS) => Kind::Lds,
+            _ => Kind::Vector,
         }
     }
 
@@ -55,18 +53,27 @@ impl Kind {
 struct Fences {
     pinned: u32,
     physical: u32,
-    /// For each bit of an alias set.
-    memory: [u32; 16],
+    /// The stores so far. A run of them to the same memory has one entry.
+    writes: Vec<(AliasSet, u32)>,
     /// The previous load of each kind: one that does not wait for another load, and one that does.
     loads: [[u32; 2]; 3],
 }
 
+/// A step that goes ahead of the one at `slot`. Those of one slot keep the order of their `number`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Hoisted {
+    pub slot: u32,
+    number: u32,
+    pub from: u32,
+}
+
 #[derive(Default)]
 pub(super) struct Hoister {
+    pub moved: Vec<Hoisted>,
     /// For each position, the slot that it has moved to.
-    slots: Vec<Option<u32>>,
-    /// The slot, a number that keeps the order within it, and the position.
-    moved: Vec<(u32, u32, u32)>,
+    slots: Vec<u32>,
+    limits: Counts,
+    fences: Fences,
     slice: Vec<u32>,
     /// For each step of the block, by how many registers the gaps grow there.
     gaps: Vec<i32>,
@@ -80,34 +87,27 @@ struct Reach {
 }
 
 impl Hoister {
-    pub fn run(&mut self, code: Code, demand: &mut Demand, limits: Counts, steps: &mut Vec<Step>) -> bool {
-        let old = &code.liveness.steps;
-        refill(&mut self.slots, old.len(), None);
+    /// Decides what moves, and raises the peak of the demand to match.
+    pub fn run(&mut self, code: Code, demand: &mut Demand, limits: Counts) {
+        refill(&mut self.slots, code.liveness.steps.len(), UNMOVED);
         self.moved.clear();
-        let gap = |bank: usize| if demand.widest[bank] >= WIDE_TUPLE { WIDE_TUPLE } else { 0 };
-        let limits = [0, 1, 2].map(|bank| limits[bank].saturating_sub(HEADROOM[bank] + gap(bank)));
+        let gap = |bank: usize| if code.liveness.widest[bank] >= WIDE_TUPLE { WIDE_TUPLE } else { 0 };
+        self.limits = [0, 1, 2].map(|bank| limits[bank].saturating_sub(HEADROOM[bank] + gap(bank)));
         for &span in &code.liveness.blocks {
-            if demand.widest[VGPR] > 2 {
+            let steps = &code.liveness.steps[span.range()];
+            let traits = steps.iter().fold(Traits::empty(), |all, step| all | step.traits);
+            if !traits.intersects(Traits::MEMORY_UNIT) {
+                continue;
+            }
+            if traits.contains(Traits::WIDE) {
                 self.count_gaps(code, demand, span);
             }
-            self.block(code, demand, limits, span);
+            self.block(code, demand, span);
         }
-        if self.moved.is_empty() {
-            return false;
-        }
+    }
 
-        self.moved.sort_unstable();
-        steps.clear();
-        let mut moved = self.moved.iter().peekable();
-        for (position, &step) in (0..).zip(old) {
-            while let Some(&(_, _, from)) = moved.next_if(|entry| entry.0 == position) {
-                steps.push(old[from as usize]);
-            }
-            if self.slots[position as usize].is_none() {
-                steps.push(step);
-            }
-        }
-        true
+    pub fn has_moved(&self, position: u32) -> bool {
+        self.slots[position as usize] != UNMOVED
     }
 
     /// Adds to the pressure the registers that are free but of no use to another tuple: the elements of one that
@@ -120,22 +120,24 @@ impl Hoister {
                 self.gaps[(until + 1 - span.start) as usize] -= i32::from(dwords);
             }
         };
-        let life = |value: u32| demand.lives[value as usize];
-        for position in span.start..span.end {
-            let Some(inst) = code.function.insts().get(code.liveness.steps[position as usize] as usize)
-            else {
-                break;
+        let life = |value: u32| code.liveness.lives[value as usize];
+        for position in
+            (span.start..span.end).filter(|&position| traits_at(code, position).contains(Traits::WIDE))
+        {
+            let (inst, traits) = (inst_at(code, position), traits_at(code, position));
+            let Some(def) = code.function.defs(inst)[0].vreg().filter(|def| def.bank() == Bank::Vgpr) else {
+                continue;
             };
-            let def = code.function.defs(inst).first().and_then(|def| def.vreg());
-            let Some(def) = def.filter(|def| def.dwords() > 2 && def.bank() == Bank::Vgpr) else { continue };
-            if inst.op == Op::Copy {
-                let parts = code.function.srcs(inst).iter().filter_map(|src| src.vreg());
-                let parts = parts.filter(|part| {
-                    life(part.first()).last_use == position && life(part.first()).def > span.start
-                });
-                let first = parts.clone().map(|part| life(part.first()).def).min().unwrap_or(position);
-                parts.for_each(|part| add_gap(first, life(part.first()).def, part.dwords()));
-            } else if Kind::of(inst).is_some() {
+            if traits.contains(Traits::COPY) {
+                let parts = code
+                    .function
+                    .srcs(inst)
+                    .iter()
+                    .filter_map(|src| Some((life(src.vreg()?.first()), src.dwords())));
+                let parts = parts.filter(|(life, _)| life.last_use == position && life.def >= span.start);
+                let first = parts.clone().map(|(life, _)| life.def).min().unwrap_or(position);
+                parts.for_each(|(life, dwords)| add_gap(first, life.def, dwords));
+            } else if traits.intersects(Traits::MEMORY_UNIT) {
                 let last = def.ids().map(|value| life(value).last_use).max().unwrap_or(position);
                 def.ids().for_each(|value| add_gap(life(value).last_use.max(position), last, 1));
             }
@@ -143,77 +145,73 @@ impl Hoister {
         let mut gaps = 0;
         for (live, change) in demand.pressure[VGPR][span.range()].iter_mut().zip(&self.gaps) {
             gaps += change;
-            *live = live.saturating_add_signed(gaps);
+            *live = live.wrapping_add_signed(gaps);
         }
     }
 
-    fn block(&mut self, code: Code, demand: &mut Demand, limits: Counts, span: Span) {
-        let function = code.function;
-        let mut fences = Fences { pinned: span.start, ..Fences::default() };
-        for position in span.start..span.end {
-            let step = code.liveness.steps[position as usize];
-            if step >= LANE_EXIT {
-                return;
-            }
-            let (inst, below) = (&function.insts()[step as usize], position + 1);
-            if is_pinned(function, inst) {
-                fences.pinned = below;
-            } else if writes_physical(function, inst) {
-                fences.physical = below;
-            }
-            match inst.order {
-                Order::Write(set) => {
-                    ones(set.bits().into()).for_each(|bit| fences.memory[bit as usize] = below)
+    fn block(&mut self, code: Code, demand: &mut Demand, span: Span) {
+        (self.fences.pinned, self.fences.physical, self.fences.loads) = (span.start, 0, [[0; 2]; 3]);
+        self.fences.writes.clear();
+        for (position, step) in (span.start..).zip(&code.liveness.steps[span.range()]) {
+            let (traits, below) = (step.traits, position + 1);
+            if !traits.intersects(Traits::EFFECTS) {
+                if traits.intersects(Traits::MEMORY_UNIT) {
+                    self.load(code, demand, position, traits);
                 }
-                Order::Ordered => fences.memory = [below; 16],
-                Order::Free | Order::Read(_) if fences.pinned != below && fences.physical != below => {
-                    if let Some(kind) = Kind::of(inst) {
-                        self.load(code, demand, limits, &mut fences, (position, kind));
-                    }
-                }
-                _ => {}
+                continue;
+            }
+            if traits.contains(Traits::PINNED) {
+                self.fences.pinned = below;
+                continue;
+            }
+            if traits.contains(Traits::WRITES_PHYSICAL) {
+                self.fences.physical = below;
+            }
+            if traits.contains(Traits::WRITES_MEMORY) {
+                let set =
+                    if let Order::Write(set) = inst_at(code, position).order { set } else { AliasSet::ALL };
+                self.fences.writes.pop_if(|write| write.0 == set);
+                self.fences.writes.push((set, below));
             }
         }
     }
 
-    fn load(
-        &mut self,
-        code: Code,
-        demand: &mut Demand,
-        limits: Counts,
-        fences: &mut Fences,
-        (position, kind): (u32, Kind),
-    ) {
-        let (function, inst) = (code.function, inst_at(code, position));
-        let Some(def) = function.defs(inst).first().and_then(|def| def.vreg()) else { return };
-        let mut bound = fences.pinned.max(position.saturating_sub(kind.window()));
-        if reads_physical(function, inst, code.target) {
-            bound = bound.max(fences.physical);
+    fn load(&mut self, code: Code, demand: &mut Demand, position: u32, traits: Traits) {
+        let (inst, kind) = (inst_at(code, position), Kind::of(traits));
+        let Some(def) = code.function.defs(inst).first().and_then(|def| def.vreg()) else { return };
+        let [independent, dependent] = self.fences.loads[kind as usize];
+        let mut bound = self.fences.pinned.max(position.saturating_sub(kind.window())).max(independent);
+        if traits.contains(Traits::READS_PHYSICAL) {
+            bound = bound.max(self.fences.physical);
         }
         if let Order::Read(set) = inst.order {
-            bound = ones(set.bits().into()).fold(bound, |bound, bit| bound.max(fences.memory[bit as usize]));
+            let mut nearby = self.fences.writes.iter().rev().take_while(|write| write.1 > bound);
+            bound = nearby.find(|write| write.0.intersects(set)).map_or(bound, |write| write.1);
         }
-        let [independent, dependent] = fences.loads[kind as usize];
-        let reach = self.collect_slice(code, demand, (position, kind), bound.max(independent));
+        let reach = self.collect_slice(code, position, kind, bound);
         bound = reach.earliest;
         // Going right behind the load that it waits for would only stall the wave sooner.
         if let Some(awaited) = reach.awaited {
-            bound =
-                bound.max(if dependent > awaited { dependent } else { self.slice_start(awaited, position) });
+            let first_wait =
+                self.slice.iter().copied().filter(|&member| member >= awaited).min().unwrap_or(position);
+            bound = bound.max(if dependent > awaited { dependent } else { first_wait });
         }
 
-        let (bank, size) = (def.bank() as usize, u32::from(def.dwords()));
-        let pressure = &demand.pressure[bank][bound as usize..position as usize];
-        let is_full = |&live: &u32| live + size > limits[bank];
-        let mut slot = pressure.iter().rposition(is_full).map_or(bound, |full| bound + full as u32 + 1);
-        let clobbers_scc =
-            |slot: u32| self.slice.iter().any(|&member| member >= slot && writes_scc(inst_at(code, member)));
-        while slot < position && code.liveness.scc_is_live[slot as usize] && clobbers_scc(slot) {
+        let bank = def.bank() as usize;
+        let most = self.limits[bank].checked_sub(def.dwords().into());
+        let mut slot = most.map_or(position, |most| {
+            bound + after_last_above(&demand.pressure[bank][bound as usize..position as usize], most)
+        });
+        let last_scc_writer =
+            self.slice.iter().filter(|&&member| traits_at(code, member).contains(Traits::WRITES_SCC)).max();
+        while last_scc_writer.is_some_and(|&last| slot <= last)
+            && traits_at(code, slot).contains(Traits::SCC_IS_LIVE_BEFORE)
+        {
             slot += 1;
         }
         self.slice.retain(|&member| member >= slot);
         let is_moving = slot + (self.slice.len() as u32) < position;
-        fences.loads[kind as usize][usize::from(reach.awaited.is_some())] =
+        self.fences.loads[kind as usize][usize::from(reach.awaited.is_some())] =
             if is_moving { slot } else { position + 1 };
         if is_moving {
             self.slice.sort_unstable();
@@ -222,51 +220,26 @@ impl Hoister {
         }
     }
 
-    /// The first member of the slice from `from` on, which is where the wait already is.
-    fn slice_start(&self, from: u32, load: u32) -> u32 {
-        self.slice.iter().copied().filter(|&member| member >= from).min().unwrap_or(load)
-    }
-
     /// Gathers the steps from `bound` on that the load depends on and that could move with it.
-    fn collect_slice(&mut self, code: Code, demand: &Demand, (load, kind): (u32, Kind), bound: u32) -> Reach {
+    fn collect_slice(&mut self, code: Code, load: u32, kind: Kind, bound: u32) -> Reach {
         let mut reach = Reach { earliest: bound, awaited: None };
+        let slow = if kind == Kind::Scalar { Traits::MEMORY_UNIT } else { Traits::DS | Traits::VMEM };
         self.slice.clear();
         let (mut reader, mut next) = (load, 0);
         loop {
-            let mut previous = u32::MAX;
-            for value in code
-                .function
-                .srcs(inst_at(code, reader))
-                .iter()
-                .filter_map(|src| src.vreg())
-                .flat_map(|src| src.ids())
-            {
-                let def = demand.lives[value as usize].def;
-                if def < bound
-                    || def >= reader
-                    || std::mem::replace(&mut previous, def) == def
-                    || self.slice.contains(&def)
-                {
-                    continue;
-                }
-                let (inst, moved_to) = (inst_at(code, def), self.slots[def as usize]);
-                // A parameter has the position of its block's first step.
-                if !code
-                    .function
-                    .defs(inst)
-                    .iter()
-                    .filter_map(|def| def.vreg())
-                    .any(|def| def.ids().contains(&value))
-                {
-                    previous = u32::MAX;
-                    continue;
-                }
-                let after = moved_to.unwrap_or(def + 1);
-                if Kind::of(inst).is_some_and(|awaited| awaited != Kind::Scalar || kind == Kind::Scalar) {
-                    reach.awaited = reach.awaited.max(Some(after));
-                }
-                if moved_to.is_some() || !self.join_slice(code, def, load) {
-                    reach.earliest = reach.earliest.max(after);
+            for src in code.function.srcs(inst_at(code, reader)).iter().filter_map(|src| src.vreg()) {
+                for life in &code.liveness.lives[src.first() as usize..src.ids().end as usize] {
+                    let def = life.def;
+                    if def < bound || def >= reader || self.slice.contains(&def) {
+                        continue;
+                    }
+                    let after = if self.has_moved(def) { self.slots[def as usize] } else { def + 1 };
+                    if traits_at(code, def).intersects(slow) {
+                        reach.awaited = reach.awaited.max(Some(after));
+                    }
+                    if !self.join_slice(code, def, load) {
+                        reach.earliest = reach.earliest.max(after);
+                    }
                 }
             }
             let Some(&member) = self.slice.get(next) else { return reach };
@@ -276,56 +249,63 @@ impl Hoister {
 
     /// Adds a step to the slice if it can move. One that passes SCC to the very next takes that along.
     fn join_slice(&mut self, code: Code, position: u32, load: u32) -> bool {
-        let (function, inst) = (code.function, inst_at(code, position));
-        let first = position - u32::from(reads_scc(function, inst));
-        let passes_scc = writes_scc(inst_at(code, first)) && code.liveness.scc_is_live[first as usize + 1];
-        let members = first..=first + u32::from(passes_scc);
-        let end = members.end() + 1;
-        let touches_scc = writes_scc(inst) || first < position;
-        let is_scc_closed = end <= load && !code.liveness.scc_is_live[end as usize];
-        let can_move = |member: u32| {
-            let inst = inst_at(code, member);
-            let is_slow = matches!(inst.op, Op::Machine(opcode) if opcode.matrix().is_some())
-                || Kind::of(inst).is_some();
-            inst.order == Order::Free
-                && !is_slow
-                && self.slots[member as usize].is_none()
-                && !(is_pinned(function, inst)
-                    || writes_physical(function, inst)
-                    || reads_physical(function, inst, code.target))
-        };
+        let has = |position: u32, traits: Traits| traits_at(code, position).intersects(traits);
+        let staying = Traits::EFFECTS
+            | Traits::MEMORY_UNIT
+            | Traits::MATRIX
+            | Traits::READS_MEMORY
+            | Traits::READS_PHYSICAL;
+        let (mut first, mut end) = (position, position + 1);
+        if has(position, Traits::READS_SCC | Traits::WRITES_SCC) {
+            first -= u32::from(has(position, Traits::READS_SCC));
+            end = first + 1 + u32::from(has(first + 1, Traits::SCC_IS_LIVE_BEFORE));
+            let is_closed = end <= load
+                && !has(end, Traits::SCC_IS_LIVE_BEFORE)
+                && !has(first, Traits::SCC_IS_LIVE_BEFORE);
+            if !is_closed {
+                return false;
+            }
+        }
         let joins = self.slice.len() < MAX_SLICE
-            && members.contains(&position)
-            && (!touches_scc || is_scc_closed && !reads_scc(function, inst_at(code, first)))
-            && members.clone().all(can_move);
+            && (first..end).all(|member| !has(member, staying) && !self.has_moved(member));
         if joins {
-            self.slice.extend(members);
+            self.slice.extend(first..end);
         }
         joins
     }
 
     fn move_slice(&mut self, code: Code, demand: &mut Demand, slot: u32) {
         for &member in &self.slice {
-            let (inst, mut change) = (inst_at(code, member), [0i32; 3]);
-            for (def, &dead) in code.function.defs(inst).iter().zip(&demand.dying[inst.def_range()]) {
-                if let Some(def) = def.vreg() {
-                    change[def.bank() as usize] += i32::from(def.dwords()) - dead.count_ones() as i32;
+            let (inst, mut growth) = (inst_at(code, member), code.liveness.steps[member as usize].growth);
+            // A value from outside the slice may have other readers on the way, and so not die any sooner.
+            for (src, &dying) in code.function.srcs(inst).iter().zip(&code.liveness.dying[inst.src_range()]) {
+                let Some(src) = src.vreg().filter(|_| dying != 0) else { continue };
+                if !self.slice.contains(&code.liveness.lives[src.first() as usize].def) {
+                    growth[src.bank() as usize] += count(dying);
                 }
             }
-            // A value from outside the slice may have other readers on the way.
-            for (src, &dying) in code.function.srcs(inst).iter().zip(&demand.dying[inst.src_range()]) {
-                if let Some(src) =
-                    src.vreg().filter(|src| self.slice.contains(&demand.lives[src.first() as usize].def))
-                {
-                    change[src.bank() as usize] -= dying.count_ones() as i32;
+            for (bank, growth) in growth.into_iter().enumerate().filter(|&(_, growth)| growth != 0) {
+                let mut highest = 0;
+                for live in &mut demand.pressure[bank][slot as usize..=member as usize] {
+                    *live = (*live as i32 + growth).max(0) as u32;
+                    highest = highest.max(*live as i32);
                 }
+                demand.peak[bank] = demand.peak[bank].max(self.limits[bank].min(highest as u32));
             }
-            for bank in Bank::ALL.map(|bank| bank as usize).into_iter().filter(|&bank| change[bank] != 0) {
-                let crossed = &mut demand.pressure[bank][slot as usize..=member as usize];
-                crossed.iter_mut().for_each(|live| *live = live.saturating_add_signed(change[bank]));
-            }
-            self.slots[member as usize] = Some(slot);
-            self.moved.push((slot, self.moved.len() as u32, member));
+            self.slots[member as usize] = slot;
+            self.moved.push(Hoisted { slot, number: self.moved.len() as u32, from: member });
         }
     }
+}
+
+/// The index after the last of `counts` that exceeds `most`, or zero.
+fn after_last_above(counts: &[u32], most: u32) -> u32 {
+    // A whole chunk is tested in a few vector instructions.
+    const CHUNK: usize = 16;
+    let exceeds = |&count: &u32| count as i32 > most as i32;
+    let clear = counts
+        .rchunks_exact(CHUNK)
+        .take_while(|chunk| !chunk.iter().fold(false, |any, count| any | exceeds(count)));
+    let end = counts.len() - CHUNK * clear.count();
+    counts[..end].iter().rposition(exceeds).map_or(0, |index| index as u32 + 1)
 }

@@ -7,16 +7,16 @@
 //!
 //! Loads end up just ahead of their first use. [`super::hoist`] then moves them up as far as the registers allow.
 
-use rgcn_isa::mir::{Op, Span, VReg};
+use rgcn_isa::mir::{Span, VReg};
 
 use super::dag::Dag;
-use super::inst_at;
+use super::{inst_at, traits_at};
 use crate::Code;
 use crate::budget::Budget;
-use crate::constraints::is_pinned;
+
 use crate::demand::{Counts, Demand, max_counts};
-use crate::liveness::{LANE_EXIT, Step};
 use crate::sets::{all_dwords, refill};
+use crate::steps::Traits;
 
 /// Shorter stretches cannot gain enough.
 const MIN_REGION: u32 = 8;
@@ -61,15 +61,16 @@ const DONE: u32 = u32::MAX;
 const LATER: u32 = 1 << 31;
 
 impl Reducer {
-    /// Writes the new order to `steps` if it gives more waves or fewer spills.
-    pub fn run(&mut self, code: Code, demand: &Demand, budget: &Budget, steps: &mut Vec<Step>) -> bool {
+    /// Writes the instruction of each position to `steps` if it gives more waves or fewer spills.
+    pub fn run(&mut self, code: Code, demand: &Demand, budget: &Budget, steps: &mut Vec<u32>) -> bool {
         // No order changes what is live between blocks.
-        let mut reached = demand.at_start.iter().copied().fold(demand.floor, max_counts);
+        let mut reached = demand.at_start.iter().copied().fold(code.liveness.floor, max_counts);
         let before = budget.cost(demand.peak);
         if budget.cost(reached) >= before {
             return false;
         }
-        steps.clone_from(&code.liveness.steps);
+        steps.clear();
+        steps.extend(code.liveness.steps.iter().map(|step| step.inst));
         refill(&mut self.readers, code.function.dword_count(), Readers::default());
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.clear();
@@ -98,30 +99,29 @@ impl Reducer {
         budget: &Budget,
         mut reached: Counts,
         block: u32,
-        steps: &mut [Step],
+        steps: &mut [u32],
     ) -> Counts {
         let span = code.liveness.blocks[block as usize];
         let pressure = |position: u32| [0, 1, 2].map(|bank| demand.pressure[bank][position as usize]);
         let mut start = span.start;
         for end in span.start..span.end {
-            if code.liveness.steps[end as usize] < LANE_EXIT && !is_pinned(code.function, inst_at(code, end))
-            {
+            if !traits_at(code, end).contains(Traits::PINNED) {
                 continue;
             }
             reached = max_counts(reached, pressure(end));
             let mut best = (start..end).map(pressure).fold(reached, max_counts);
             if end - start >= MIN_REGION && budget.cost(best) > budget.cost(reached) {
                 self.region = Span { start, end };
-                self.dag.build(code, demand, self.region);
+                self.dag.build(code, self.region);
                 for goals in [Goals::Results, Goals::Levels] {
-                    self.schedule(code, demand, goals);
+                    self.schedule(code, goals);
                     let peak =
                         [0, 1, 2].map(|bank| pressure(start)[bank].saturating_add_signed(self.peak[bank]));
                     let peak = max_counts(peak, reached);
                     if (budget.cost(peak), peak[1] + peak[2]) < (budget.cost(best), best[1] + best[2]) {
                         best = peak;
                         let order =
-                            self.order.iter().map(|&node| code.liveness.steps[(start + node) as usize]);
+                            self.order.iter().map(|&node| code.liveness.steps[(start + node) as usize].inst);
                         steps[self.region.range()].iter_mut().zip(order).for_each(|(step, new)| *step = new);
                     }
                     if budget.cost(best) == budget.cost(reached) {
@@ -134,9 +134,9 @@ impl Reducer {
         reached
     }
 
-    fn schedule(&mut self, code: Code, demand: &Demand, kind: Goals) {
+    fn schedule(&mut self, code: Code, kind: Goals) {
         let nodes = 0..self.region.end - self.region.start;
-        self.count_readers(code, demand);
+        self.count_readers(code);
         self.waiting.clear();
         self.waiting.extend(nodes.clone().map(|node| self.dag.preds(node).len() as u32));
         self.order.clear();
@@ -148,24 +148,22 @@ impl Reducer {
         match kind {
             Goals::Results => goals.extend(nodes.clone().filter(|&node| is_result(node))),
             Goals::Levels => {
-                goals.extend(
-                    nodes.clone().filter(|&node| is_result(node) || self.is_link(code, demand, node)),
-                );
+                goals.extend(nodes.clone().filter(|&node| is_result(node) || self.is_link(code, node)));
                 goals.sort_by_key(|&node| std::cmp::Reverse(self.dag.heights[node as usize]));
             }
         }
         self.candidates.extend(nodes.rev().filter(|&node| self.waiting[node as usize] == 0));
-        self.take_free_nodes(code, demand);
-        goals.iter().for_each(|&goal| self.reach(code, demand, goal));
+        self.take_free_nodes(code);
+        goals.iter().for_each(|&goal| self.reach(code, goal));
         self.goals = goals;
     }
 
-    fn count_readers(&mut self, code: Code, demand: &Demand) {
+    fn count_readers(&mut self, code: Code) {
         let region = self.region;
         let reads = || {
             (0..).zip(region.start..region.end).flat_map(|(node, position)| {
                 let inst = inst_at(code, position);
-                let srcs = code.function.srcs(inst).iter().zip(&demand.dying[inst.src_range()]);
+                let srcs = code.function.srcs(inst).iter().zip(&code.liveness.dying[inst.src_range()]);
                 srcs.filter_map(move |(src, &dying)| Some((node, src.vreg()?, dying)))
             })
         };
@@ -184,20 +182,20 @@ impl Reducer {
     }
 
     /// Whether a node continues a chain of vector arithmetic, and so costs nothing beyond its other inputs.
-    fn is_link(&self, code: Code, demand: &Demand, node: u32) -> bool {
+    fn is_link(&self, code: Code, node: u32) -> bool {
         let inst = inst_at(code, self.region.start + node);
-        let is_arithmetic = matches!(inst.op, Op::Machine(opcode) if opcode.is_valu());
+        let is_arithmetic = traits_at(code, self.region.start + node).contains(Traits::VALU);
         let is_shared = |src: VReg| src.bank().is_vector() && self.readers[src.first() as usize].count > 1;
         is_arithmetic
             && code.function.srcs(inst).iter().filter_map(|src| src.vreg()).any(is_shared)
-            && self.growth(code, demand, node) <= 0
+            && self.growth(code, node) <= 0
     }
 
     /// How many more registers, by weight, are in use after the node than before it.
-    fn growth(&self, code: Code, demand: &Demand, node: u32) -> i32 {
+    fn growth(&self, code: Code, node: u32) -> i32 {
         let inst = inst_at(code, self.region.start + node);
         let mut growth = 0;
-        for (def, dead) in code.function.defs(inst).iter().zip(&demand.dying[inst.def_range()]) {
+        for (def, dead) in code.function.defs(inst).iter().zip(&code.liveness.dying[inst.def_range()]) {
             growth += def.vreg().map_or(0, |def| {
                 WEIGHTS[def.bank() as usize] * (all_dwords(def) & !dead).count_ones() as i32
             });
@@ -210,14 +208,14 @@ impl Reducer {
     }
 
     /// Schedules a goal after all that it depends on, the deepest first.
-    fn reach(&mut self, code: Code, demand: &Demand, goal: u32) {
+    fn reach(&mut self, code: Code, goal: u32) {
         self.path.push((goal, self.dag.preds(goal).len() as u32));
         while let Some((node, left)) = self.path.pop() {
             match self.waiting[node as usize] {
                 DONE => {}
                 0 => {
-                    self.take(code, demand, node);
-                    self.take_free_nodes(code, demand);
+                    self.take(code, node);
+                    self.take_free_nodes(code);
                 }
                 _ => {
                     let pred = self.dag.preds(node)[left as usize - 1];
@@ -227,15 +225,15 @@ impl Reducer {
         }
     }
 
-    fn take_free_nodes(&mut self, code: Code, demand: &Demand) {
+    fn take_free_nodes(&mut self, code: Code) {
         while let Some(node) = self.candidates.pop() {
-            if self.waiting[node as usize] == 0 && self.growth(code, demand, node) <= 0 {
-                self.take(code, demand, node);
+            if self.waiting[node as usize] == 0 && self.growth(code, node) <= 0 {
+                self.take(code, node);
             }
         }
     }
 
-    fn take(&mut self, code: Code, demand: &Demand, node: u32) {
+    fn take(&mut self, code: Code, node: u32) {
         let inst = inst_at(code, self.region.start + node);
         self.order.push(node);
         self.waiting[node as usize] = DONE;
@@ -260,7 +258,7 @@ impl Reducer {
                 }
             }
         }
-        for (def, dead) in code.function.defs(inst).iter().zip(&demand.dying[inst.def_range()]) {
+        for (def, dead) in code.function.defs(inst).iter().zip(&code.liveness.dying[inst.def_range()]) {
             let Some(def) = def.vreg() else { continue };
             let bank = def.bank() as usize;
             self.peak[bank] = self.peak[bank].max(self.live[bank] + i32::from(def.dwords()));

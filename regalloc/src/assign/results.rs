@@ -1,0 +1,96 @@
+//! Where the result of an instruction would best go.
+
+use rgcn_gpus::Generation;
+use rgcn_isa::mir::{Bank, VReg};
+use rgcn_isa::{Inst, Reg};
+
+use super::Walk;
+use super::mask::Mask;
+use crate::location::{Place, VCC};
+use crate::sets::all_dwords;
+use crate::steps::Traits;
+
+/// For how many steps the unused part of a load is avoided: writing it would have to wait for the load.
+const LOAD_SHADOW: u32 = 48;
+
+impl Walk<'_> {
+    /// A window among the `free` registers. `addend` is the third source.
+    #[inline]
+    pub(super) fn pick_for_def(&mut self, def: VReg, free: Mask, addend: Option<Reg>) -> Option<u8> {
+        if let Some(first) = self.pick_in_group(def, &free) {
+            return Some(first);
+        }
+        let last_use = self.liveness.lives[def.first() as usize].last_use;
+        // In the register of its addend, `v_fma` can shrink to `v_fmac`.
+        if let Some(place) = addend.filter(|reg| reg.count == def.dwords()).and_then(Place::of)
+            && place.bank == def.bank()
+            && self.fits(def, place.index, &free)
+            && !self.picker.clause[def.bank() as usize].contains(place.index)
+            && self.picker.can_lend(place, last_use)
+        {
+            return Some(place.index);
+        }
+        self.pick(def, free, last_use)
+    }
+
+    /// VCC for a lane mask that is soon read, since the short encodings imply it; null for one that never is.
+    #[inline]
+    pub(super) fn place_mask(
+        &self,
+        def: VReg,
+        dead: u32,
+        traits: Traits,
+        inst: &Inst,
+        is_vcc_barred: bool,
+    ) -> Option<Reg> {
+        let (vcc, is_vector) = (Reg::vcc(def.dwords()), traits.contains(Traits::DEFINES_MASK));
+        let combines_vcc = || {
+            !traits.intersects(Traits::VALU | Traits::MEMORY_UNIT)
+                && (inst.srcs[0].reg() == Some(vcc) || inst.srcs[1].reg() == Some(vcc))
+        };
+        if !(is_vector || combines_vcc()) || u32::from(def.dwords()) != self.target.lane_mask_dwords() {
+            return None;
+        }
+        let is_free =
+            !is_vcc_barred && self.registers.file(Bank::Sgpr).used.count_in_window(VCC, vcc.count) == 0;
+        let can_discard =
+            dead == all_dwords(def) && is_vector && self.target.generation() >= Generation::Gfx10;
+        if can_discard && !(is_free && inst.opcode.has_e32(self.target)) {
+            return Some(Reg::NULL);
+        }
+        let is_local = self.liveness.lives[def.first() as usize].last_use
+            < self.liveness.blocks[self.block as usize].end;
+        (is_free && is_local && self.affinities.member(def.first()).is_none()).then_some(vcc)
+    }
+
+    /// Records that `def` is in `reg`, but for its `dead` dwords.
+    #[inline]
+    pub(super) fn define(&mut self, def: VReg, reg: Reg, dead: u32, traits: Traits) {
+        if reg.is_null() {
+            return;
+        }
+        let first = Place::new(def.bank(), reg.index);
+        for offset in 0..def.dwords() {
+            let place = first.offset(offset);
+            self.registers.touch(place);
+            if dead >> offset & 1 == 0 {
+                self.registers.occupy(place, def.first() + u32::from(offset), false);
+            } else if traits.intersects(Traits::MEMORY_UNIT) {
+                self.picker.reserve(place, self.position + LOAD_SHADOW);
+            }
+        }
+        self.settle_group(def, first);
+    }
+
+    /// Keeps [`super::pick::Picker::clause`] up to date.
+    #[inline]
+    pub(super) fn follow_clause(&mut self, traits: Traits, srcs: impl Iterator<Item = Reg>) {
+        if !traits.intersects(Traits::VMEM | Traits::SMEM) {
+            self.picker.clause = [Mask::EMPTY; 3];
+            return;
+        }
+        for (place, reg) in srcs.filter_map(|reg| Some((Place::of(reg)?, reg))) {
+            self.picker.clause[place.bank as usize].insert_window(place.index, reg.count);
+        }
+    }
+}

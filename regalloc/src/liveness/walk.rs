@@ -1,0 +1,318 @@
+//! The backward walk through the instructions of one block.
+
+use rgcn_gpus::Target;
+use rgcn_isa::mir::{Function, Inst, Operand, VReg};
+
+use super::{Liveness, Wish};
+use crate::Error;
+use crate::cfg::{Cfg, Graph, NO_BLOCK};
+use crate::constraints::{Placement, alignment, copy_parts};
+use crate::demand::{Counts, max_counts};
+use crate::sets::{WorkSet, all_dwords, count, ones, refill};
+use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
+
+/// The elements of a tuple of this width are computed in place.
+const WIDE_TUPLE: u8 = 4;
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub live: [WorkSet; 2],
+    pub edge_live: WorkSet,
+    pub edge_params: WorkSet,
+    /// The values that are live out of the block at hand.
+    live_out: WorkSet,
+    /// Of the values that cross an edge, those that are defined in the block at hand or after it.
+    defined: WorkSet,
+    /// For each dword that is defined in a loop, one more than its block. Zero for the others.
+    loop_blocks: Vec<u32>,
+    /// For each dword, whether it is on its way into a wide tuple.
+    is_element: Vec<bool>,
+}
+
+impl Scratch {
+    pub fn reset(&mut self, dwords: usize) {
+        let others = [&mut self.edge_live, &mut self.edge_params, &mut self.live_out, &mut self.defined];
+        self.live.iter_mut().chain(others).for_each(|set| set.reset(dwords));
+        refill(&mut self.is_element, dwords, false);
+    }
+
+    pub fn find_loop_definitions(&mut self, function: &Function, cfg: &Cfg) {
+        refill(&mut self.loop_blocks, if cfg.has_loops() { function.dword_count() } else { 0 }, 0);
+        for (block, &id) in (0..).zip(&function.layout).filter(|_| cfg.has_loops()) {
+            let nodes = Graph::BOTH.map(|graph| cfg.node(graph, block));
+            if nodes.iter().all(|node| node.header == NO_BLOCK) {
+                continue;
+            }
+            let mut note =
+                |def: VReg| def.ids().for_each(|dword| self.loop_blocks[dword as usize] = block + 1);
+            nodes
+                .iter()
+                .flat_map(|node| function.bindings(node.params))
+                .for_each(|binding| note(binding.param));
+            for inst in &function.insts()[function.block(id).insts.range()] {
+                function.defs(inst).iter().filter_map(|def| def.vreg()).for_each(&mut note);
+            }
+        }
+    }
+
+    /// Those of the dwords in `which` that are defined inside the loop that has this header, if any does.
+    #[inline]
+    pub fn defined_within(&self, header: u32, vreg: VReg, which: u32) -> u32 {
+        if header == NO_BLOCK {
+            return which;
+        }
+        let is_inside = |&offset: &u32| self.loop_blocks[(vreg.first() + offset) as usize] > header;
+        ones(which.into()).filter(is_inside).fold(0, |inside, offset| inside | 1 << offset)
+    }
+}
+
+pub(super) struct Walk<'a> {
+    pub out: &'a mut Liveness,
+    pub function: &'a Function,
+    target: Target,
+    pub cfg: &'a Cfg,
+    pub block: u32,
+    /// For each graph, the header of the innermost loop.
+    headers: [u32; 2],
+    /// That of the step at hand.
+    pub position: u32,
+    scc_is_live: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        out: &'a mut Liveness,
+        function: &'a Function,
+        target: Target,
+        cfg: &'a Cfg,
+        block: u32,
+        end: u32,
+    ) -> Self {
+        let headers = [cfg.node(Graph::Wave, block).header, cfg.node(Graph::Lane, block).header];
+        let scc_is_live = function.block(function.layout[block as usize]).terminator.reads_scc();
+        Walk { out, function, target, cfg, block, headers, position: end - 1, scc_is_live }
+    }
+
+    /// Takes the instructions on either side of the lane exit, and returns the block's first position.
+    pub fn run<I: DoubleEndedIterator<Item = u32>>(
+        mut self,
+        before_exit: I,
+        after_exit: I,
+    ) -> Result<u32, Error> {
+        self.out.scratch.live.iter_mut().for_each(WorkSet::clear);
+        self.out.scratch.live_out.clear();
+        for (graph, exit, insts) in
+            [(Graph::Wave, WAVE_EXIT, after_exit), (Graph::Lane, LANE_EXIT, before_exit)]
+        {
+            let mut step = Step::exit(exit);
+            self.leave(graph, &mut step);
+            self.push(step);
+            let scratch = &mut self.out.scratch;
+            scratch.live_out.add_set(&scratch.live[graph as usize]);
+            insts.rev().for_each(|index| self.instruction(index));
+        }
+        if self.scc_is_live {
+            return Err(Error::Malformed("a block reads SCC before it writes it"));
+        }
+        self.enter()?;
+        Ok(self.position + 1)
+    }
+
+    fn enter(&mut self) -> Result<(), Error> {
+        for graph in Graph::BOTH {
+            let (node, scratch) = (self.cfg.node(graph, self.block), &mut self.out.scratch);
+            let live = &mut scratch.live[graph as usize];
+            if !node.is_reached() && live.words().next().is_some() {
+                return Err(Error::Malformed("a block that no lane reaches has vector operands"));
+            }
+            // A value is not live on a path that skips its definition.
+            scratch.live_out.subtract(live);
+            live.subtract(&scratch.defined);
+            self.out.live_in[graph as usize][self.block as usize] = live.save(&mut self.out.pool);
+            for binding in self.function.bindings(node.params) {
+                self.out.scratch.defined.insert(binding.param);
+                self.out.note_definition(self.function, binding.param, self.position);
+            }
+        }
+        let scratch = &mut self.out.scratch;
+        scratch.defined.add_set(&scratch.live_out);
+        Ok(())
+    }
+
+    #[inline]
+    fn push(&mut self, mut step: Step) {
+        step.traits.set(Traits::SCC_IS_LIVE_BEFORE, self.scc_is_live);
+        self.out.steps[self.position as usize] = step;
+        self.position -= 1;
+    }
+
+    #[inline]
+    fn instruction(&mut self, index: u32) {
+        let function = self.function;
+        let inst = &function.insts()[index as usize];
+        let mut traits = self.out.opcodes.of(inst, self.target);
+        let (mut growth, mut written, mut floor) = ([0i32; 3], [0i32; 3], [0u32; 3]);
+        let (mut needed, mut has_result) = (0, false);
+        for (operand, def) in inst.def_range().zip(function.defs(inst)) {
+            has_result |= !matches!(def, Operand::None);
+            let def = match *def {
+                Operand::Virtual(def) => def,
+                Operand::Fixed(def, _) => {
+                    traits |= Traits::HAS_FIXED_OPERAND;
+                    def
+                }
+                Operand::Physical(reg) => {
+                    traits |= Traits::of_physical_def(reg);
+                    continue;
+                }
+                _ => continue,
+            };
+            let (bank, live) =
+                (def.bank() as usize, self.out.scratch.live[Graph::of(def.bank()) as usize].take(def));
+            needed |= live;
+            self.out.dying[operand] = all_dwords(def) & !live;
+            self.out.note_definition(function, def, self.position);
+            growth[bank] += count(live);
+            written[bank] += i32::from(def.dwords());
+            floor[bank] += self.room(def, true);
+            if def.dwords() > 2 {
+                traits |= Traits::WIDE;
+            }
+        }
+        // Then it must be there for some effect that it does not name.
+        if !has_result && !traits.intersects(Traits::WRITES_SCC | Traits::WRITES_MEMORY) {
+            traits |= Traits::PINNED;
+        }
+        let sets_scc = traits.contains(Traits::WRITES_SCC);
+        if needed == 0 && !(sets_scc && self.scc_is_live) && !traits.intersects(Traits::EFFECTS) {
+            return;
+        }
+
+        let mut freed = [0i32; 3];
+        if traits.contains(Traits::COPY) {
+            self.read_copied(inst, needed, &mut freed);
+        } else {
+            self.read_sources(inst, &mut traits, &mut freed, &mut floor);
+        }
+        let is_early = traits.contains(Traits::PLACED) && self.wish_for_ties(inst);
+        if !traits.intersects(Traits::PLACED | Traits::COPY | Traits::WIDE) && freed[1] > 0 {
+            self.compute_element_in_place(inst);
+        }
+        self.out.floor = max_counts(self.out.floor, floor);
+        self.scc_is_live = self.scc_is_live && !sets_scc || traits.contains(Traits::READS_SCC);
+        let surge = |bank: usize| (written[bank] - if is_early { 0 } else { freed[bank] }).max(0) as u8;
+        let growth = [growth[0] - freed[0], growth[1] - freed[1], growth[2] - freed[2]];
+        self.push(Step { inst: index, traits, growth, surge: [surge(0), surge(1), surge(2)] });
+    }
+
+    /// An operand takes whole aligned windows, and there may be a gap between the sources and a definition.
+    #[inline]
+    fn room(&self, vreg: VReg, is_def: bool) -> u32 {
+        if vreg.dwords() == 1 {
+            return 1;
+        }
+        let gap = alignment(vreg.bank(), vreg.dwords(), self.target) - 1;
+        u32::from(((vreg.dwords() + gap) & !gap) + if is_def { gap } else { 0 })
+    }
+
+    #[inline]
+    fn read_sources(&mut self, inst: &Inst, traits: &mut Traits, freed: &mut [i32; 3], floor: &mut Counts) {
+        for (operand, src) in inst.src_range().zip(self.function.srcs(inst)) {
+            let src = match *src {
+                Operand::Virtual(src) => src,
+                Operand::Fixed(src, _) => {
+                    *traits |= Traits::HAS_FIXED_OPERAND;
+                    src
+                }
+                Operand::Physical(reg) => {
+                    *traits |= Traits::of_physical_src(reg);
+                    continue;
+                }
+                _ => continue,
+            };
+            let dying = self.read(src, all_dwords(src));
+            self.out.dying[operand] = dying;
+            freed[src.bank() as usize] += count(dying);
+            floor[src.bank() as usize] += self.room(src, false);
+        }
+    }
+
+    /// A copy reads only the dwords that are needed of it.
+    fn read_copied(&mut self, inst: &Inst, needed: u32, freed: &mut [i32; 3]) {
+        let (Some(def), srcs) = (self.function.defs(inst)[0].vreg(), self.function.srcs(inst)) else {
+            return;
+        };
+        for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
+            self.out.dying[inst.src_range().start + source] = 0;
+            let (Operand::Virtual(src), 1..) = (srcs[source], dwords) else { continue };
+            let src = src.part(0, dwords);
+            let needed = needed >> offset & all_dwords(src);
+            let dying = self.read(src, needed);
+            self.out.dying[inst.src_range().start + source] = dying;
+            freed[src.bank() as usize] += count(dying);
+            if dying == needed && needed != 0 && src.bank() == def.bank() {
+                self.out.wishes.push(Wish(def.part(offset, dwords), src));
+                self.out.scratch.is_element[src.first() as usize] = def.dwords() >= WIDE_TUPLE;
+            }
+        }
+    }
+
+    /// Makes some dwords of `src` live, and returns those that die here. Of several operands of one instruction
+    /// that name a dword, the first has it die.
+    #[inline]
+    pub fn read(&mut self, src: VReg, which: u32) -> u32 {
+        let graph = Graph::of(src.bank()) as usize;
+        let new = self.out.scratch.live[graph].insert_some(src, which);
+        if new == 0 {
+            return 0;
+        }
+        self.note_use(src, new);
+        self.out.scratch.defined_within(self.headers[graph], src, new)
+    }
+
+    #[inline]
+    pub fn note_use(&mut self, vreg: VReg, which: u32) {
+        for offset in ones(which.into()) {
+            let last_use = &mut self.out.lives[(vreg.first() + offset) as usize].last_use;
+            *last_use = self.position.max(*last_use);
+        }
+    }
+
+    /// Returns whether the definitions need registers of their own while the sources are still there.
+    fn wish_for_ties(&mut self, inst: &Inst) -> bool {
+        let placement = Placement::of(inst, self.target);
+        let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
+        let mut is_early = placement.is_early_clobber;
+        for (def, source) in defs.iter().zip([placement.ties[0].or(placement.accumulator), placement.ties[1]])
+        {
+            let Some(source) = source.map(usize::from) else { continue };
+            let (Some(def), Some(src)) = (def.vreg(), srcs.get(source).and_then(|src| src.vreg())) else {
+                continue;
+            };
+            let dies = self.out.dying[inst.src_range().start + source] & all_dwords(def) == all_dwords(def);
+            is_early = !(dies && src.bank() == def.bank());
+            if !is_early {
+                self.out.wishes.push(Wish(def, src.part(0, def.dwords())));
+            }
+        }
+        is_early
+    }
+
+    /// Lets an element of a wide tuple take the register of a source, so that the tuple's window is found early,
+    /// before single values have cut up the free registers.
+    #[inline]
+    fn compute_element_in_place(&mut self, inst: &Inst) {
+        let [Operand::Virtual(def)] = *self.function.defs(inst) else { return };
+        if !self.out.scratch.is_element[def.first() as usize] || def.dwords() > 1 {
+            return;
+        }
+        let srcs = self.function.srcs(inst).iter().zip(&self.out.dying[inst.src_range()]).rev();
+        let mut dying = srcs.filter_map(|(src, &dying)| src.vreg().filter(|_| dying != 0));
+        if let Some(src) =
+            dying.find(|src| src.bank() == def.bank() && self.function.owner(src.first()).dwords() == 1)
+        {
+            self.out.wishes.push(Wish(def, src));
+            self.out.scratch.is_element[src.first() as usize] = true;
+        }
+    }
+}
