@@ -96,7 +96,8 @@ fn matches(line: &str, pattern: &str) -> bool {
 fn check(listing: &str, expectation: &Expectation) -> Result<(), String> {
     let label = format!("{}:", expectation.kernel);
     let lines = listing.lines().map(str::trim).skip_while(|&line| line != label);
-    let code: Vec<_> = lines.take_while(|line| !line.starts_with(".Lend")).collect();
+    let halves = lines.take_while(|line| !line.starts_with(".Lend")).flat_map(|line| line.split(" :: "));
+    let code: Vec<_> = halves.map(|half| half.replace("v_dual_", "v_")).collect();
     for pattern in &expectation.patterns {
         let count = |pattern| code.iter().filter(|line| matches(line, pattern)).count();
         let holds = match (pattern.strip_prefix('!'), pattern.split_once(" * ")) {

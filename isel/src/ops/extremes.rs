@@ -118,7 +118,8 @@ impl<'a> Lowering<'a> {
         {
             return None;
         }
-        if bounds.0.to_bits() == 0 && bounds.1 == 1.0 {
+        // The modifier may keep a negative zero.
+        if bounds == (0.0, 1.0) && (inst.flags & inner.flags).contains(Flags::NO_SIGNED_ZEROS) {
             return Some(self.saturated(x));
         }
         let opcode = self.three_way(inst.ty, VMed3F16, VMed3F32)?;
