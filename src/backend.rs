@@ -34,6 +34,7 @@ impl Backend {
             self.verifier.module(&self.module).map_err(|fault| blame("reading", fault))?;
         }
         self.end_stage(Stage::Read, options);
+        self.optimizer.limits = options.limits.for_stages();
         self.optimizer.inline_calls(&mut self.module)?;
         Ok(self.module.kernels().map(|(id, _)| id).collect())
     }

@@ -71,6 +71,11 @@ impl Compiler {
     #[inline(never)]
     fn run(&mut self, source: Source<'_>, options: &Options, format: Format) -> Result<CodeObject, Fault> {
         let ids = self.read(source, options)?;
+        if ids.is_empty() && format != Format::Relocatable {
+            return Err(source::unplaced(
+                "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one",
+            ));
+        }
         self.emitter.begin(options.target.0, rgcn_emit::Options { format, version: self.version(options) });
         let helpers = parallel::helpers_for(&self.backend.module, &ids, options);
         let mut ready = Vec::new().into_iter();

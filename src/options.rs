@@ -22,6 +22,8 @@ pub struct Options {
     /// The version of the code object format. `None` takes the version that the input asks for, or else 5.
     /// A generic processor exists only in version 6.
     pub code_object_version: Option<CodeObjectVersion>,
+    /// How much the input may ask for.
+    pub limits: crate::Limits,
     /// Which multiplications and additions may be fused.
     pub fp_contract: FpContract,
     /// What every kernel does with denormal `f32` values. `None` follows the input, whose default is to keep them.
@@ -48,6 +50,7 @@ impl Options {
             #[cfg(feature = "llvm")]
             libraries: Vec::new(),
             code_object_version: None,
+            limits: crate::Limits::default(),
             fp_contract: FpContract::default(),
             f32_denormals: None,
             min_waves: None,

@@ -1,21 +1,13 @@
 //! The inputs: how a format is told, which reader takes it, and where an error lies.
 
-use crate::{Error, Options, builder, origin};
+use crate::{Error, Options, builder, origin, saved};
 use rgcn_ir::{Module, Position};
-
-/// The first bytes of files that are often given by mistake.
-const FOREIGN_FORMATS: [(&[u8], &str); 4] = [
-    (b"\x7fELF", "an ELF file"),
-    (b"\x03\x02\x23\x07", "SPIR-V"),
-    (b"\x07\x23\x02\x03", "SPIR-V"),
-    (b"__CLANG_OFFLOAD_BUNDLE__", "an offload bundle"),
-];
 
 #[cfg(feature = "llvm")]
 const FORMATS: &[rgcn_frontend::Format] = &[rgcn_llvm::BITCODE, rgcn_llvm::TEXT];
 
 /// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, or of rgcn's
-/// own IR as text. The format is told by the contents.
+/// own IR as text. The format is told by the contents. Text may be UTF-8 or UTF-16.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub(crate) bytes: &'a [u8],
@@ -49,6 +41,8 @@ impl<'a> Source<'a> {
         let error = Error::new(&fault).in_file(self.name);
         let Some(mut offset) = fault.position.offset() else { return error };
         for file in std::iter::once(self).chain(options.library_sources()) {
+            let decoded = saved::decoded(file.bytes);
+            let file = Source { bytes: &decoded, ..file };
             if let Some(before) = file.bytes.get(..offset) {
                 let error = error.in_file(file.name);
                 if !file.is_text() {
@@ -95,7 +89,7 @@ pub struct Library {
 impl Library {
     /// A library with these contents.
     pub fn new(contents: impl Into<Vec<u8>>) -> Library {
-        Library { contents: rgcn_frontend::Library::new(contents.into()), name: None }
+        Library { contents: rgcn_frontend::Library::new(saved::decoded(&contents.into())), name: None }
     }
 
     /// Gives the library a name, usually its file's, for errors to cite.
@@ -127,17 +121,25 @@ impl Readers {
             module.clone_from(&built.ir);
             return Ok(());
         }
-        if let Some((_, format)) = FOREIGN_FORMATS.iter().find(|(magic, _)| source.bytes.starts_with(magic)) {
-            return Err(rgcn_ir::Error::new(
-                Position::UNKNOWN,
-                format!("this is {format}, which rgcn does not compile"),
-            ));
+        let most = options.limits.input_bytes();
+        if let Some(file) =
+            std::iter::once(source).chain(options.library_sources()).find(|file| file.bytes.len() > most)
+        {
+            let (name, size) = (file.name.unwrap_or("the input"), file.bytes.len());
+            return Err(unplaced(format!(
+                "{name} has {size} bytes, which is more than {most} (limit `input-size`)"
+            )));
         }
-        if rgcn_ir::text::is_rir(source.bytes) {
+        let bytes = &*saved::decoded(source.bytes);
+        let result = if bytes.trim_ascii_start().is_empty() {
+            Err(unplaced("the input is empty; check the step that wrote it"))
+        } else if rgcn_ir::text::is_rir(bytes) {
             module.clear();
-            return rgcn_ir::text::parse(source.bytes, 0, module);
-        }
-        self.read_llvm(source, options, module)
+            rgcn_ir::text::parse(bytes, 0, module)
+        } else {
+            self.read_llvm(Source { bytes, ..source }, options, module)
+        };
+        result.map_err(|fault| explained(fault, bytes))
     }
 
     #[cfg(feature = "llvm")]
@@ -153,19 +155,31 @@ impl Readers {
             all_kernels: options.all_kernels,
         };
         let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
-        self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS)).read(
-            &[source.bytes],
-            &libraries,
-            &settings,
-            module,
-        )
+        let reader = self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));
+        reader.limits = options.limits.for_stages();
+        reader.read(&[source.bytes], &libraries, &settings, module)
     }
 
     #[cfg(not(feature = "llvm"))]
     fn read_llvm(&mut self, _: Source<'_>, _: &Options, _: &mut Module) -> Result<(), rgcn_ir::Error> {
-        Err(rgcn_ir::Error::new(
-            Position::UNKNOWN,
-            "this is not rgcn's IR, and the cargo feature `llvm` is off",
-        ))
+        Err(unplaced("this is not rgcn's IR, and the cargo feature `llvm` is off"))
+    }
+}
+
+pub(crate) fn unplaced(message: impl Into<String>) -> rgcn_ir::Error {
+    rgcn_ir::Error::new(Position::UNKNOWN, message)
+}
+
+/// Says what the input seems to be, where that helps more than the reader's complaint.
+fn explained(fault: rgcn_ir::Error, bytes: &[u8]) -> rgcn_ir::Error {
+    let is_in_library = fault.position.offset().is_some_and(|offset| offset > bytes.len());
+    match saved::mistaken_for(bytes) {
+        _ if is_in_library => fault,
+        Some(what) => unplaced(format!("the input seems to be {what}")),
+        None if saved::seems_cut_off(bytes) => rgcn_ir::Error::new(
+            fault.position,
+            format!("{fault}; the input ends inside a function, so it may be cut off"),
+        ),
+        None => fault,
     }
 }

@@ -35,6 +35,9 @@ pub struct Settings {
     /// The code object format [default: what the input asks for, or else 5]
     #[arg(long, value_name = "VERSION")]
     code_object_version: Option<CodeObjectVersion>,
+    /// Changes a limit on the input: input-size, nesting, value-size or instructions; may be repeated
+    #[arg(long, value_name = "NAME=N")]
+    limit: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -99,9 +102,27 @@ impl Settings {
             Denormals::Flush => rgcn::Denormals::Flush,
         });
         options.min_waves = self.min_waves;
+        for setting in &self.limit {
+            set_limit(&mut options.limits, setting).ok_or_else(|| {
+                Failure::usage(format_args!("`{setting}` is not a limit such as `nesting=200`"))
+            })?;
+        }
         for path in &self.link {
             options.libraries.push(Library::new(files::read(path)?).named(&path.to_string_lossy()));
         }
         Ok(options)
     }
+}
+
+fn set_limit(limits: &mut rgcn::Limits, setting: &str) -> Option<()> {
+    let (name, number) = setting.split_once('=')?;
+    let limit = match name {
+        "input-size" => &mut limits.input_size,
+        "nesting" => &mut limits.nesting,
+        "value-size" => &mut limits.value_size,
+        "instructions" => &mut limits.instructions,
+        _ => return None,
+    };
+    *limit = number.parse().ok()?;
+    Some(())
 }

@@ -14,7 +14,7 @@ pub mod syntax;
 use std::sync::Arc;
 
 use rgcn_gpus::Target;
-use rgcn_ir::{Error, Function, Global, Module, Position, Space};
+use rgcn_ir::{Error, Function, Global, Limits, Module, Position, Space};
 
 use crate::fault::{Fault, bail};
 use crate::link::{Linker, Links, SymbolId, Units, Work};
@@ -116,6 +116,7 @@ impl Parsed {
 /// Reads modules, one at a time, and keeps its buffers in between.
 #[derive(Default)]
 pub struct Reader {
+    pub limits: Limits,
     formats: &'static [Format],
     inputs: Vec<Parsed>,
     libraries: Vec<Parsed>,
@@ -153,6 +154,7 @@ impl Reader {
                 .add_roots()
                 .map_err(|fault| input.error(fault))?;
         }
+        let (mut values, most) = (0, self.limits.instructions);
         while let Some((symbol, work)) = self.links.queue.pop_front() {
             let unit = symbol.unit as usize;
             let source = inputs.get(unit).copied().unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
@@ -165,6 +167,14 @@ impl Reader {
                 }
                 return Err(parsed.error(fault));
             }
+            if let Work::Function { id, .. } = work {
+                values += module.functions[id].value_count();
+                if values > most {
+                    let message =
+                        format!("the module expands to more than {most} values (limit `instructions`)");
+                    return Err(Error::new(module.functions[id].position, message));
+                }
+            }
         }
         Ok(())
     }
@@ -176,11 +186,13 @@ impl Reader {
         let mut base = 0;
         for (parsed, source) in self.inputs.iter_mut().zip(inputs) {
             (parsed.base, base) = (base, base + source.len() + 1);
+            parsed.unit.types.limits = self.limits;
             parsed.scan(formats, source, options).map_err(|fault| parsed.error(fault))?;
         }
         for (parsed, library) in self.libraries.iter_mut().zip(libraries) {
             (parsed.base, base) = (base, base + library.0.len() + 1);
-            let origin = parsed.origin.take();
+            let origin = parsed.origin.take().filter(|_| parsed.unit.types.limits == self.limits);
+            parsed.unit.types.limits = self.limits;
             if !origin.is_some_and(|(known, as_spir)| Arc::ptr_eq(&known.0, &library.0) && as_spir == spir) {
                 parsed.scan(formats, &library.0, options).map_err(|fault| parsed.error(fault))?;
             }

@@ -14,6 +14,7 @@ mod facts;
 mod function;
 mod inst;
 pub mod interpret;
+mod limits;
 mod matrix;
 mod module;
 mod op;
@@ -29,6 +30,7 @@ pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
 pub use function::{Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
 pub use inst::{Inst, Value};
+pub use limits::Limits;
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
     Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Parameter, ParameterKind,

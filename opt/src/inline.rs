@@ -11,9 +11,6 @@ use rgcn_ir::{
 
 use crate::reset;
 
-/// The most values that inlining may produce. Without real calls, a small module can ask for any number.
-const MAX_VALUES: usize = 1 << 22;
-
 enum Task {
     /// Copies the callee of `call` between the two blocks that the call has been cut out from.
     Enter {
@@ -54,12 +51,14 @@ pub(crate) fn has_calls(module: &Module, id: FunctionId) -> bool {
 }
 
 impl Inliner {
-    /// Fills `output`, which must be empty, with the body of the kernel.
+    /// Fills `output`, which must be empty, with the body of the kernel. A small module can ask for any
+    /// number of values, so they are limited.
     pub(crate) fn run(
         &mut self,
         module: &Module,
         kernel: FunctionId,
         output: &mut Function,
+        most_values: usize,
     ) -> Result<(), Error> {
         self.tasks.clear();
         reset(&mut self.is_active, module.functions.len(), false);
@@ -79,8 +78,11 @@ impl Inliner {
                         let message = format!("recursion is not supported: `{}` calls itself", callee.name);
                         return Err(Error::new(position, message));
                     }
-                    if output.value_count() + output.blocks.len() + callee.value_count() > MAX_VALUES {
-                        let message = format!("`{}` is too large once its calls are inlined", root.name);
+                    if output.value_count() + output.blocks.len() + callee.value_count() > most_values {
+                        let message = format!(
+                            "`{}` is too large once its calls are inlined (limit `instructions`)",
+                            root.name
+                        );
                         return Err(Error::new(position, message));
                     }
                     self.tasks.push(Task::Leave(id));

@@ -45,6 +45,7 @@ pub enum Level {
 /// Turns kernels into what instruction selection takes. It keeps its memory from one kernel to the next.
 #[derive(Default)]
 pub struct Optimizer {
+    pub limits: rgcn_ir::Limits,
     /// The kernel as it stands, and the function that its next version is built in.
     current: Function,
     next: Function,
@@ -64,9 +65,11 @@ impl Optimizer {
     /// Inlines the calls of every kernel. This must come before any [`Optimizer::run`] on a module whose kernels
     /// may call kernels, since a kernel is optimised on the terms of its own launch.
     pub fn inline_calls(&mut self, module: &mut Module) -> Result<(), Error> {
+        let mut room = self.limits.instructions;
         for id in module.functions.keys() {
             if module.functions[id].kernel.is_some() {
-                self.inline_into(module, id)?;
+                self.inline_into(module, id, room)?;
+                room = room.saturating_sub(module.functions[id].value_count());
             }
         }
         Ok(())
@@ -91,7 +94,7 @@ impl Optimizer {
         target: Target,
         level: Level,
     ) -> Result<(), Error> {
-        self.inline_into(module, id)?;
+        self.inline_into(module, id, self.limits.instructions)?;
         swap(&mut self.current, &mut module.functions[id]);
         let result = self.optimize(module, target, level);
         swap(&mut self.current, &mut module.functions[id]);
@@ -103,10 +106,10 @@ impl Optimizer {
         &mut self.cfg
     }
 
-    fn inline_into(&mut self, module: &mut Module, id: FunctionId) -> Result<(), Error> {
+    fn inline_into(&mut self, module: &mut Module, id: FunctionId, room: usize) -> Result<(), Error> {
         if inline::has_calls(module, id) {
             self.next.clear();
-            self.inliner.run(module, id, &mut self.next)?;
+            self.inliner.run(module, id, &mut self.next, room)?;
             move_signature(&mut module.functions[id], &mut self.next);
             swap(&mut self.next, &mut module.functions[id]);
         }

@@ -44,13 +44,6 @@ fn too_much_lds_is_an_error_at_a_line() {
     assert!(error.message().contains("70000") && error.line().is_some(), "{error}");
 }
 
-#[test]
-fn other_formats_are_named() {
-    assert!(error(b"\x7fELF\x02\x01\x01\x40").message().contains("ELF"));
-    assert!(error(b"\x03\x02\x23\x07\x00\x00\x01\x00").message().contains("SPIR-V"));
-    assert_eq!(error(b"BC\xc0\xde\xff\xff").line(), None);
-}
-
 /// Whatever the damage, the result is a code object or an error.
 #[test]
 fn damaged_modules_never_panic() {

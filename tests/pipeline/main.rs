@@ -4,6 +4,7 @@ mod builder;
 mod deleted_waits;
 mod errors;
 mod files;
+mod inputs;
 mod kernels;
 mod matrix;
 mod options;

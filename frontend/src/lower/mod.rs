@@ -31,11 +31,6 @@ use crate::fault::{Result, bail};
 use crate::link::Linker;
 use crate::syntax::{Body, Inst, Op, Ref, Span, TypeId, Types, Unit};
 
-/// The most parts of one value.
-const MAX_VALUE_PARTS: u32 = 1 << 14;
-/// The most parts, and the most IR values, of one function.
-const MAX_FUNCTION_SIZE: usize = 1 << 23;
-
 /// An IR scalar, or one lane of an IR vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Part {
@@ -168,8 +163,9 @@ impl<'a> Lowerer<'a> {
             .len()
             .max(self.code.builder.function.value_count())
             .max(self.constants_visited);
-        if size > MAX_FUNCTION_SIZE {
-            bail!(self.at, "the function expands to more than {MAX_FUNCTION_SIZE} values");
+        let most = self.types.limits.instructions;
+        if size > most {
+            bail!(self.at, "the function expands to more than {most} values (limit `instructions`)");
         }
         Ok(())
     }

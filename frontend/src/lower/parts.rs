@@ -4,9 +4,9 @@ use rgcn_ir::{Op, Space, Type, Value};
 use smallvec::SmallVec;
 
 use super::integer::{Int, Limbs, limb_type};
-use super::{Lowerer, MAX_VALUE_PARTS, Part, Parts};
+use super::{Lowerer, Part, Parts};
 use crate::fault::{Fault, Result, bail, fault};
-use crate::syntax::{Constant, ConstantKind, FloatKind, MAX_NESTING, Ref, Shape, TypeId, TypeKind, Types};
+use crate::syntax::{Constant, ConstantKind, FloatKind, Ref, Shape, TypeId, TypeKind, Types};
 
 pub(super) type Values = SmallVec<[Value; 16]>;
 pub(super) type TypeList = SmallVec<[Type; 16]>;
@@ -67,22 +67,31 @@ fn collect_leaves(types: &Types, ty: TypeId, offset: u64, leaves: &mut Leaves) {
 
 #[cold]
 fn unsupported_type(types: &Types, ty: TypeId, at: u32) -> Fault {
+    let rgcn_ir::Limits { nesting, value_size, .. } = types.limits;
     match (types.lane_kind(ty), types.shape(ty)) {
-        (TypeKind::Pointer(space), Some(Shape { parts: ..=MAX_VALUE_PARTS, .. })) => {
+        (TypeKind::Pointer(space), Some(shape)) if shape.parts <= value_size => {
             fault!(at, "`addrspace({space})` is not supported")
         }
         (_, Some(_)) => {
-            fault!(at, "a value of type `{}` has more than {MAX_VALUE_PARTS} scalars", types.name(ty))
+            fault!(
+                at,
+                "a value of type `{}` has more than {value_size} scalars (limit `value-size`)",
+                types.name(ty)
+            )
         }
         (TypeKind::Unsupported(name), _) => fault!(at, "the type `{name}` is not supported"),
-        _ => fault!(at, "the type `{}` has no size, or holds a type that is not supported", types.name(ty)),
+        _ => fault!(
+            at,
+            "the type `{}` has no size, holds a type that is not supported, or nests over {nesting} deep (limit `nesting`)",
+            types.name(ty)
+        ),
     }
 }
 
 fn leaves(types: &Types, ty: TypeId, at: u32) -> Result<Leaves> {
     types
         .shape(ty)
-        .filter(|shape| shape.parts <= MAX_VALUE_PARTS)
+        .filter(|shape| shape.parts <= types.limits.value_size)
         .ok_or_else(|| unsupported_type(types, ty, at))?;
     let mut leaves = Leaves::new();
     collect_leaves(types, ty, 0, &mut leaves);
@@ -110,7 +119,11 @@ impl Lowerer<'_> {
     /// The number of parts of a value.
     #[inline]
     pub(super) fn part_count(&self, ty: TypeId) -> Result<u32> {
-        let parts = self.types.shape(ty).map(|shape| shape.parts).filter(|&parts| parts <= MAX_VALUE_PARTS);
+        let parts = self
+            .types
+            .shape(ty)
+            .map(|shape| shape.parts)
+            .filter(|&parts| parts <= self.types.limits.value_size);
         parts.ok_or_else(|| unsupported_type(self.types, ty, self.at))
     }
 
@@ -308,8 +321,9 @@ impl Lowerer<'_> {
 
     /// Runs a step of a walk over constants, within the limits on depth and work.
     pub(super) fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.nesting > MAX_NESTING {
-            bail!(self.at, "constants and aliases may nest only {MAX_NESTING} deep");
+        let deepest = self.types.limits.nesting;
+        if self.nesting > deepest {
+            bail!(self.at, "constants and aliases may nest only {deepest} deep (limit `nesting`)");
         }
         self.constants_visited += 1;
         self.check_size()?;

@@ -25,7 +25,9 @@ impl Layout {
         const KNOWN: [&[u8]; 5] = [b"amdgcn", b"amdgpu", b"r600", b"spir", b"unknown"];
         let architecture = triple.split(|&b| b == b'-').next().unwrap_or_default();
         if !architecture.is_empty() && !KNOWN.iter().any(|known| architecture.starts_with(known)) {
-            return Err("the `target triple` is neither AMDGPU nor SPIR");
+            return Err(
+                "the `target triple` is neither AMDGPU nor SPIR, so this seems to be a module for the host or another GPU; compile for `amdgcn-amd-amdhsa`, and HIP with `--cuda-device-only`",
+            );
         }
         let spir_triple = architecture.starts_with(b"spir");
         if !spir && !spir_triple {

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::{Layout, MAX_NESTING, Span};
+use super::{Layout, Span};
 
 /// The widest integer type.
 pub const MAX_INT_BITS: u32 = 1 << 16;
@@ -101,6 +101,7 @@ enum Measure {
 #[derive(Default)]
 pub struct Types {
     pub layout: Layout,
+    pub limits: rgcn_ir::Limits,
     kinds: Vec<TypeKind>,
     measures: Vec<Measure>,
     members: Vec<TypeId>,
@@ -327,11 +328,12 @@ impl Types {
     }
 
     fn measure(&mut self, ty: TypeId, nesting: u32) -> Option<Shape> {
-        if matches!(self.measures[ty.0 as usize], Measure::Pending) && nesting <= MAX_NESTING {
+        let deepest = self.limits.nesting;
+        if matches!(self.measures[ty.0 as usize], Measure::Pending) && nesting <= deepest {
             // Marked first, so that a type that holds itself ends as unsized.
             self.measures[ty.0 as usize] = Measure::Unsized;
             if let Some(shape) =
-                self.new_shape(ty, nesting).filter(|s| s.size < MAX_SIZE && s.depth <= MAX_NESTING)
+                self.new_shape(ty, nesting).filter(|s| s.size < MAX_SIZE && s.depth <= deepest)
             {
                 self.measures[ty.0 as usize] = Measure::Sized(shape);
             }

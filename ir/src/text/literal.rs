@@ -89,6 +89,7 @@ pub(super) fn quote(text: &str) -> String {
 
 /// The inverse of [`quote`].
 pub(super) fn unquote(quoted: &str) -> Option<String> {
+    let quoted = Some(quoted).filter(|quoted| !quoted.contains('\x7f'))?;
     let mut pieces = quoted.strip_prefix('"')?.strip_suffix('"')?.split('\\');
     let mut bytes = pieces.next()?.as_bytes().to_vec();
     for piece in pieces {

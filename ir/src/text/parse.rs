@@ -1,6 +1,8 @@
 //! Reads a module's header, variables and signatures. Names may be used ahead of their
 //! definitions, so operands are resolved once the whole text has been read.
 
+use std::borrow::Cow;
+
 use hashbrown::HashMap;
 
 use super::body::Body;
@@ -9,7 +11,7 @@ use super::literal::{parse_constant, unquote};
 use super::{VERSION, resolve, spelling};
 use crate::{
     Block, Denormals, Error, Function, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module,
-    Parameter, ParameterKind, Position, Space, Type,
+    Parameter, ParameterKind, Space, Type,
 };
 
 #[derive(Clone, Copy)]
@@ -55,8 +57,10 @@ pub fn is_rir(input: &[u8]) -> bool {
 /// Adds the functions and variables of a `.rir` file to `module`, and verifies the whole. `base` is
 /// the offset of the file among the inputs, for positions.
 pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error> {
-    let text = std::str::from_utf8(input)
-        .map_err(|error| Error::new(Position::at(base + error.valid_up_to()), "the text is not UTF-8"))?;
+    // A comment may be in any encoding. Other bytes that are not UTF-8 become a mark that no rule takes.
+    let patched =
+        input.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"\x7f".repeat(chunk.invalid().len()));
+    let text = &std::str::from_utf8(input).map_or_else(|_| Cow::Owned(patched.collect()), Cow::Borrowed);
     let mut parser =
         Parser { lexer: Lexer::new(text, base), module, symbols: Symbols::default(), pointers: Vec::new() };
     parser.header()?;

@@ -20,7 +20,7 @@ use self::lexer::{Lexer, Token};
 use self::names::Names;
 use rgcn_frontend::Options;
 use rgcn_frontend::fault::{Fault, Result, bail, fault, shown};
-use rgcn_frontend::syntax::{Body, MAX_NESTING, ParamFacts, Ref, Span, TypeId, Unit};
+use rgcn_frontend::syntax::{Body, ParamFacts, Ref, Span, TypeId, Unit};
 
 /// Where the parts of one text input are.
 #[derive(Default)]
@@ -185,8 +185,9 @@ impl<'a> Parser<'a> {
 
     /// Runs a rule that may hold itself.
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.nesting == MAX_NESTING {
-            bail!(self.lexer.at, "types and constants may nest only {MAX_NESTING} deep");
+        let deepest = self.unit.types.limits.nesting;
+        if self.nesting >= deepest {
+            bail!(self.lexer.at, "types and constants may nest only {deepest} deep (limit `nesting`)");
         }
         self.nesting += 1;
         let result = rule(self);

@@ -59,19 +59,23 @@ impl Folder<'_> {
     }
 
     fn is_above(&mut self, a: Value, b: Value) -> Value {
-        let is_buffer = [a, b].map(|pointer| self.space_of(pointer) == Space::Buffer);
-        let [a, b] = match is_buffer {
-            [true, true] => [a, b].map(|pointer| self.buffer_parts(pointer)[1]),
-            [false, false] if self.ty(a) == self.ty(b) => [a, b],
-            [false, false] => [a, b].map(|pointer| self.cast_to_space(Space::Flat, pointer)),
-            _ => {
-                return self.unsupported(
-                    Type::I1,
-                    "`memmove` between a buffer and another space is not supported".into(),
-                );
-            }
-        };
+        let is_comparable = self.ty(a) == self.ty(b) && self.space_of(a) != Space::Buffer;
+        let [a, b] = if is_comparable { [a, b] } else { [a, b].map(|pointer| self.flat_address(pointer)) };
         self.icmp(IntCond::Ugt, a, b)
+    }
+
+    /// Two descriptors may cover the same memory, so a buffer's offset alone says too little.
+    fn flat_address(&mut self, pointer: Value) -> Value {
+        if self.space_of(pointer) != Space::Buffer {
+            let flat = self.cast_to_space(Space::Flat, pointer);
+            return self.cast(Op::Bitcast, Type::I64, flat);
+        }
+        let [descriptor, offset] = self.buffer_parts(pointer);
+        let words = self.extract(Type::I32.with_lanes(2), descriptor, 0);
+        let words = self.cast(Op::Bitcast, Type::I64, words);
+        let (base, offset) =
+            (self.binary_const(Op::And, words, (1 << 48) - 1), self.cast(Op::ZExt, Type::I64, offset));
+        self.binary(Op::Add, base, offset)
     }
 
     fn transfer_straight(&mut self, transfer: Transfer, bytes: u32) {

@@ -36,7 +36,9 @@ impl Body<'_> {
 
     /// Whether it is certain which lanes run together here. LLVM promises less than rgcn does.
     pub fn has_known_lanes(&self) -> bool {
-        !self.in_tangle && (!self.taste.for_llvm || self.control == Spread::Group && self.shared.is_some() && self.exits.is_empty())
+        !self.in_tangle
+            && (!self.taste.for_llvm
+                || self.control == Spread::Group && self.shared.is_some() && self.exits.is_empty())
     }
 
     fn active_lanes(&mut self) -> Value {

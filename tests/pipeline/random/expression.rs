@@ -41,7 +41,8 @@ impl Body<'_> {
             self.condition(depth)
         } else if self.chance(self.taste.memory / 3) {
             self.load(ty, depth)
-        } else if self.spread > Spread::Group && self.has_known_lanes() && self.chance(self.taste.cross_lane) {
+        } else if self.spread > Spread::Group && self.has_known_lanes() && self.chance(self.taste.cross_lane)
+        {
             self.cross_lane(ty, depth)
         } else if ty.lanes() > 2 || self.chance(if ty.is_vector() { 30 } else { self.taste.vectors / 3 }) {
             self.rearranged(ty, depth)

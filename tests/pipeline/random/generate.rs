@@ -10,6 +10,9 @@ use rgcn_ir::{
 };
 use rgcn_tests::random::Random;
 
+/// Where the first `i32` lies among the arguments.
+const FIRST_WORD_ARGUMENT: u32 = 56;
+
 /// The module's variables.
 #[derive(Clone, Copy)]
 struct Globals {
@@ -61,7 +64,7 @@ fn taste(random: &mut Random, for_llvm: bool) -> Taste {
         has_barriers: random.below(3) == 0,
         has_tangles: random.below(2) == 0,
         flushes: random.below(12) == 0,
- for_llvm,
+        for_llvm,
     }
 }
 
@@ -228,6 +231,13 @@ impl Body<'_> {
         }
         let group = self.b.op_with_imm(Op::WorkGroupId, Type::I32, &[], 0);
         self.leaves.push((group, Spread::Group));
+        if self.chance(10) && !self.taste.for_llvm {
+            let wave_size = self.b.op(Op::WaveSize, Type::I32, &[]);
+            let arguments = self.b.op(Op::KernargPtr, Type::ptr(Space::Constant), &[]);
+            let address = self.at(arguments, FIRST_WORD_ARGUMENT);
+            let argument = self.b.load(Type::I32, address, Access::aligned(4));
+            self.leaves.extend([(wave_size, Spread::Group), (argument, Spread::Group)]);
+        }
         // The group's size, from the dispatch packet or the hidden arguments.
         for (op, offset) in [(Op::DispatchPtr, 4), (Op::HiddenArgPtr, 12)] {
             if self.chance(15) {

@@ -39,7 +39,9 @@ impl Subject {
         let code_object = match self {
             Subject::Compiled(build) => build.compile(text.as_bytes(), target)?,
             Subject::FromLlvmIr => Build::O2.compile(&as_llvm_ir()?, target)?,
-            Subject::Llvm => llvm::llc(&as_llvm_ir()?, target, &["-filetype=obj"]).and_then(|o| llvm::link(&o))?,
+            Subject::Llvm => {
+                llvm::llc(&as_llvm_ir()?, target, &["-filetype=obj"]).and_then(|o| llvm::link(&o))?
+            }
             Subject::Optimised => {
                 let optimised = rgcn::Compiler::new().ir(rgcn::Source::new(text), &Build::O2.options(target));
                 let optimised = optimised.map_err(|error| error.to_string())?;
@@ -83,8 +85,10 @@ fn symptom(failure: &str) -> Vec<&str> {
 fn report(name: &str, text: &str, target: Target, subject: Subject, failure: String) -> String {
     let (mut text, mut failure) = (text.to_owned(), failure);
     if suite::list("RGCN_REDUCE").is_some() {
-        let fails = |text: &str| subject.compare(text, &expected(text, target.wave_size()).ok()?, target).err();
-        text = reduce::reduce(&text, |text| fails(text).is_some_and(|why| symptom(&why) == symptom(&failure)));
+        let fails =
+            |text: &str| subject.compare(text, &expected(text, target.wave_size()).ok()?, target).err();
+        text =
+            reduce::reduce(&text, |text| fails(text).is_some_and(|why| symptom(&why) == symptom(&failure)));
         failure = fails(&text).unwrap_or(failure);
     }
     let label = suite::label(target);
@@ -98,17 +102,32 @@ fn report(name: &str, text: &str, target: Target, subject: Subject, failure: Str
     format!("{label} {subject}: {failure} (kept as {})", path.display())
 }
 
+/// The generator has written a kernel that cannot be judged.
+fn report_unfit(name: &str, text: &str, target: Target, failure: &str) -> String {
+    let is_unfit =
+        |text: &str| expected(text, target.wave_size()).is_err_and(|why| symptom(&why) == symptom(failure));
+    let text =
+        if suite::list("RGCN_REDUCE").is_some() { reduce::reduce(text, is_unfit) } else { text.to_owned() };
+    format!("{failure} (kept as {})", paths::keep(&format!("random/{name}.rir"), text).display())
+}
+
 /// Checks one kernel, whose text may differ between targets, up to its first failure.
-pub fn check(name: &str, targets: &[Target], subjects: &[Subject], text_for: impl Fn(Target) -> String) -> Result<(), String> {
+pub fn check(
+    name: &str,
+    targets: &[Target],
+    subjects: &[Subject],
+    text_for: impl Fn(Target) -> String,
+) -> Result<(), String> {
     let mut known = HashMap::new();
     for &target in targets {
         let text = text_for(target);
         let key = (text.clone(), target.wave_size());
         let expected = known.entry(key).or_insert_with(|| expected(&text, target.wave_size()));
-        let keep = |why| format!("{why} (kept as {})", paths::keep(&format!("random/{name}.rir"), &text).display());
-        let expected = expected.as_ref().map_err(keep)?;
+        let expected = expected.as_ref().map_err(|why| report_unfit(name, &text, target, why))?;
         for &subject in subjects {
-            subject.compare(&text, expected, target).map_err(|why| report(name, &text, target, subject, why))?;
+            subject
+                .compare(&text, expected, target)
+                .map_err(|why| report(name, &text, target, subject, why))?;
         }
     }
     Ok(())

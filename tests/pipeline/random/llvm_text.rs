@@ -2,8 +2,8 @@
 //! and the LLVM reader gets the same variety of input as the stages behind it.
 
 use rgcn_ir::{
-    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inst, Module, Op, Order, ParameterKind, Scope, Space,
-    Terminator, Type, Value,
+    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inst, Module, Op, Order, ParameterKind,
+    Scope, Space, Terminator, Type, Value,
 };
 use std::collections::BTreeSet;
 
@@ -25,7 +25,10 @@ pub fn print(module: &Module) -> String {
     for global in module.globals.values() {
         let (name, space, size, align) = (&global.name, number(global.space), global.size, global.align);
         let bytes = |range: std::ops::Range<u64>| {
-            let escaped: String = range.clone().map(|at| format!("\\{:02X}", global.bytes.get(at as usize).unwrap_or(&0))).collect();
+            let escaped: String = range
+                .clone()
+                .map(|at| format!("\\{:02X}", global.bytes.get(at as usize).unwrap_or(&0)))
+                .collect();
             (format!("[{} x i8]", range.end - range.start), format!("c\"{escaped}\""))
         };
         let kind = if global.is_immutable { "constant" } else { "externally_initialized global" };
@@ -88,13 +91,13 @@ fn results(function: &Function) -> String {
 fn intrinsic(op: Op) -> Option<String> {
     use Op::*;
     let name = match op {
-        FunnelShl | FunnelShr | SMin | SMax | UMin | UMax | UAddSat | SAddSat | USubSat | SSubSat | Ctpop | BitReverse
-        | Fma | FAbs | CopySign | Canonicalize | Floor | Ceil | RoundEven | Round | Sqrt => {
+        FunnelShl | FunnelShr | SMin | SMax | UMin | UMax | UAddSat | SAddSat | USubSat | SSubSat | Ctpop
+        | BitReverse | Fma | FAbs | CopySign | Canonicalize | Floor | Ceil | RoundEven | Round | Sqrt => {
             return Some(op.name().replace('_', ".") + ".");
         }
         CubeId | CubeMa | CubeSc | CubeTc => return Some(format!("amdgcn.{}", op.name().replace('_', ""))),
-        FMulLegacy | AlignByte | BytePermute | Lerp | SadU8 | SadHiU8 | SadU16 | MsadU8 | PackRtzF16 | PackI16 | PackU16
-        | MaskCountLo | MaskCountHi | IsPrivate | DispatchPtr => {
+        FMulLegacy | AlignByte | BytePermute | Lerp | SadU8 | SadHiU8 | SadU16 | MsadU8 | PackRtzF16
+        | PackI16 | PackU16 | MaskCountLo | MaskCountHi | IsPrivate | DispatchPtr => {
             return Some(format!("amdgcn.{}", op.name().replace('_', ".")));
         }
         Fract | FrexpMant | FMed3 | UBitField | SBitField | Ballot | Permlane64 => {
@@ -170,7 +173,8 @@ impl Printer<'_> {
 
     fn function(&mut self, flushes: bool) {
         let function = self.function;
-        let params: Vec<_> = (0..function.params(Block::ENTRY).len()).map(|index| self.parameter(index)).collect();
+        let params: Vec<_> =
+            (0..function.params(Block::ENTRY).len()).map(|index| self.parameter(index)).collect();
         let mut attributes = "convergent nounwind".to_owned();
         if flushes {
             attributes += r#" "denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
@@ -185,13 +189,21 @@ impl Printer<'_> {
             None => "internal",
         };
         let inlines = if function.kernel.is_none() { "alwaysinline " } else { "" };
-        self.lines.push(format!("\ndefine {kind} {} @{}({}) {inlines}{attributes} {{", results(function), function.name, params.join(", ")));
+        self.lines.push(format!(
+            "\ndefine {kind} {} @{}({}) {inlines}{attributes} {{",
+            results(function),
+            function.name,
+            params.join(", ")
+        ));
         let cfg = Cfg::new(function);
         for &block in cfg.order() {
             self.lines.push(format!("{block}:"));
             if block == Block::ENTRY {
                 for (id, slot) in &function.slots {
-                    self.lines.push(format!("  %{id} = alloca [{} x i8], align {}, addrspace(5)", slot.size, slot.align));
+                    self.lines.push(format!(
+                        "  %{id} = alloca [{} x i8], align {}, addrspace(5)",
+                        slot.size, slot.align
+                    ));
                 }
             } else {
                 self.phis(&cfg, block);
@@ -199,7 +211,11 @@ impl Printer<'_> {
             for &value in function.insts(block) {
                 let (text, inst) = (self.inst(value), &function[value]);
                 let has_result = inst.ty != Type::VOID || inst.op == Op::Call;
-                self.lines.push(if has_result { format!("  %{value} = {text}") } else { format!("  {text}") });
+                self.lines.push(if has_result {
+                    format!("  %{value} = {text}")
+                } else {
+                    format!("  {text}")
+                });
             }
             self.terminator(block);
         }
@@ -208,15 +224,19 @@ impl Printer<'_> {
 
     fn parameter(&self, index: usize) -> String {
         let value = self.function.params(Block::ENTRY)[index];
-        let attributes = self.function.kernel.as_ref().map_or(String::new(), |kernel| match &kernel.parameters[index] {
-            each if each.kind == ParameterKind::ByReference => format!("byref([{} x i8]) align {} ", each.size, each.align),
-            each if each.pointee_align == 0 => String::new(),
-            each => {
-                let words = [("noalias ", each.no_alias), ("readonly ", each.read_only)];
-                let words: String = words.iter().filter(|(_, holds)| *holds).map(|(word, _)| *word).collect();
-                format!("{words}align {} ", each.pointee_align)
-            }
-        });
+        let attributes =
+            self.function.kernel.as_ref().map_or(String::new(), |kernel| match &kernel.parameters[index] {
+                each if each.kind == ParameterKind::ByReference => {
+                    format!("byref([{} x i8]) align {} ", each.size, each.align)
+                }
+                each if each.pointee_align == 0 => String::new(),
+                each => {
+                    let words = [("noalias ", each.no_alias), ("readonly ", each.read_only)];
+                    let words: String =
+                        words.iter().filter(|(_, holds)| *holds).map(|(word, _)| *word).collect();
+                    format!("{words}align {} ", each.pointee_align)
+                }
+            });
         format!("{} {attributes}%{value}", ty(self.function.ty(value)))
     }
 
@@ -229,7 +249,11 @@ impl Printer<'_> {
         for (index, &param) in self.function.params(block).iter().enumerate() {
             let incoming = cfg.predecessors(block).iter().map(|edge| {
                 let detour = if edge.index == 1 && self.is_doubled(edge.from) { ".second" } else { "" };
-                format!("[ {}, %{}{detour} ]", self.name(self.function.args(edge.of(self.function))[index]), edge.from)
+                format!(
+                    "[ {}, %{}{detour} ]",
+                    self.name(self.function.args(edge.of(self.function))[index]),
+                    edge.from
+                )
             });
             let incoming = incoming.collect::<Vec<_>>().join(", ");
             self.lines.push(format!("  %{param} = phi {} {incoming}", ty(self.function.ty(param))));
@@ -241,14 +265,21 @@ impl Printer<'_> {
             Terminator::Unreachable => "unreachable".to_owned(),
             Terminator::Jump(edge) => format!("br label %{}", edge.to),
             Terminator::Branch { cond, edges: [first, _] } if self.is_doubled(block) => {
-                format!("br {}, label %{1}, label %{block}.second\n{block}.second:\n  br label %{1}", self.typed(*cond), first.to)
+                format!(
+                    "br {}, label %{1}, label %{block}.second\n{block}.second:\n  br label %{1}",
+                    self.typed(*cond),
+                    first.to
+                )
             }
-            Terminator::Branch { cond, edges } => format!("br {}, label %{}, label %{}", self.typed(*cond), edges[0].to, edges[1].to),
+            Terminator::Branch { cond, edges } => {
+                format!("br {}, label %{}, label %{}", self.typed(*cond), edges[0].to, edges[1].to)
+            }
             Terminator::Return(values) if values.is_empty() => "ret void".to_owned(),
             Terminator::Return(values) => {
                 let (whole, mut so_far) = (results(self.function), "poison".to_owned());
                 for (index, &value) in values.as_slice(&self.function.lists).iter().enumerate() {
-                    so_far = self.step(format!("insertvalue {whole} {so_far}, {}, {index}", self.typed(value)));
+                    so_far =
+                        self.step(format!("insertvalue {whole} {so_far}, {}, {index}", self.typed(value)));
                 }
                 format!("ret {whole} {so_far}")
             }
@@ -263,15 +294,21 @@ impl Printer<'_> {
         let second = operands.get(1).map(|&operand| self.name(operand)).unwrap_or_default();
         let from = operands.first().map_or(Type::VOID, |&first| self.function.ty(first));
         let (result, own) = (ty(inst.ty), suffix(inst.ty));
-        let words = [("nsw ", Flags::NSW), ("nuw ", Flags::NUW), ("exact ", Flags::EXACT), ("disjoint ", Flags::DISJOINT)];
-        let flags: String = words.iter().filter(|(_, flag)| inst.flags.contains(*flag)).map(|(word, _)| *word).collect();
+        let words = [
+            ("nsw ", Flags::NSW),
+            ("nuw ", Flags::NUW),
+            ("exact ", Flags::EXACT),
+            ("disjoint ", Flags::DISJOINT),
+        ];
+        let flags: String =
+            words.iter().filter(|(_, flag)| inst.flags.contains(*flag)).map(|(word, _)| *word).collect();
         let with = |extra: &[String]| [&args, extra].concat();
         let bit = |holds: bool| format!("i1 {holds}");
         let word = |number: u32| format!("i32 {number}");
         let cast = |name: &str| format!("{name} {} to {result}", args[0]);
         match inst.op {
-            Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr | FAdd | FSub | FMul | FDiv
-            | FRem => format!("{} {flags}{}, {second}", inst.op.name(), args[0]),
+            Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr | FAdd
+            | FSub | FMul | FDiv | FRem => format!("{} {flags}{}, {second}", inst.op.name(), args[0]),
             FNeg | Select => format!("{} {}", inst.op.name(), args.join(", ")),
             Freeze | Opaque => format!("freeze {}", args[0]),
             ICmp => format!("icmp {} {}, {second}", inst.int_cond().name(), args[0]),
@@ -282,16 +319,34 @@ impl Printer<'_> {
             FToS | FToU => {
                 let name = if inst.op == FToS { "fptosi" } else { "fptoui" };
                 let saturates = inst.ty == Type::I32 && from.bits() > 16;
-                if saturates { self.call(&result, &format!("{name}.sat.i32.{from}"), &args) } else { cast(name) }
+                if saturates {
+                    self.call(&result, &format!("{name}.sat.i32.{from}"), &args)
+                } else {
+                    cast(name)
+                }
             }
             FConvert if from.bits() == inst.ty.bits() => {
                 format!("fptrunc float {} to {result}", self.step(format!("fpext {} to float", args[0])))
             }
             FConvert => cast(if from.bits() < inst.ty.bits() { "fpext" } else { "fptrunc" }),
-            Bitcast => cast(if from.is_ptr() { "ptrtoint" } else if inst.ty.is_ptr() { "inttoptr" } else { "bitcast" }),
+            Bitcast => cast(if from.is_ptr() {
+                "ptrtoint"
+            } else if inst.ty.is_ptr() {
+                "inttoptr"
+            } else {
+                "bitcast"
+            }),
             SpaceCast => cast("addrspacecast"),
-            PtrAdd => format!("getelementptr {}i8, {}", if flags.is_empty() { "" } else { "inbounds " }, args.join(", ")),
-            Abs | Ctlz | Cttz => self.call(&result, &format!("{}.{own}", inst.op.name()), &with(&[bit(!inst.flags.is_empty())])),
+            PtrAdd => format!(
+                "getelementptr {}i8, {}",
+                if flags.is_empty() { "" } else { "inbounds " },
+                args.join(", ")
+            ),
+            Abs | Ctlz | Cttz => self.call(
+                &result,
+                &format!("{}.{own}", inst.op.name()),
+                &with(&[bit(!inst.flags.is_empty())]),
+            ),
             ByteSwap if inst.ty.lane_bits() == 8 => cast("bitcast"),
             ByteSwap => self.call(&result, &format!("bswap.{own}"), &args),
             Ldexp => self.call(&result, &format!("ldexp.{own}.i32"), &args),
@@ -303,12 +358,20 @@ impl Printer<'_> {
             FClass => self.call(&result, &format!("is.fpclass.{from}"), &args),
             InverseBallot => self.call(&result, &format!("amdgcn.inverse.ballot.{from}"), &args),
             WorkItemId | WorkGroupId => {
-                let (kind, axis) = (if inst.op == WorkItemId { "workitem" } else { "workgroup" }, ["x", "y", "z"][inst.imm() as usize]);
+                let (kind, axis) = (
+                    if inst.op == WorkItemId { "workitem" } else { "workgroup" },
+                    ["x", "y", "z"][inst.imm() as usize],
+                );
                 self.call(&result, &format!("amdgcn.{kind}.id.{axis}"), &[])
             }
             Op::Dpp => {
                 let dpp = self::Dpp::from_bits(inst.imm());
-                let controls = [word(dpp.control.into()), word(dpp.row_mask.into()), word(dpp.bank_mask.into()), bit(dpp.bound_ctrl)];
+                let controls = [
+                    word(dpp.control.into()),
+                    word(dpp.row_mask.into()),
+                    word(dpp.bank_mask.into()),
+                    bit(dpp.bound_ctrl),
+                ];
                 self.call(&result, &format!("amdgcn.update.dpp.{own}"), &with(&controls))
             }
             Dpp8 => self.call(&result, "amdgcn.mov.dpp8.i32", &with(&[word(inst.imm())])),
@@ -326,7 +389,9 @@ impl Printer<'_> {
                 format!("extractvalue {} {}, {}", results(callee), self.name(operands[0]), inst.imm())
             }
             Extract | Build => self.vector(inst, operands),
-            Load | Store | Atomic | CompareSwap | Fence | MemCopy | MemMove | MemSet => self.access(inst, operands, &args),
+            Load | Store | Atomic | CompareSwap | Fence | MemCopy | MemMove | MemSet => {
+                self.access(inst, operands, &args)
+            }
             op => {
                 let name = intrinsic(op).unwrap_or_else(|| panic!("{op:?} has no spelling in LLVM IR"));
                 self.call(&result, &if name.ends_with('.') { name + &own } else { name }, &args)
@@ -337,7 +402,8 @@ impl Printer<'_> {
     fn vector(&mut self, inst: &Inst, operands: &[Value]) -> String {
         let (first, result) = (self.typed(operands[0]), ty(inst.ty));
         if inst.op == Op::Extract && inst.ty.is_vector() {
-            let lanes: Vec<_> = (0..inst.ty.lanes()).map(|lane| format!("i32 {}", inst.imm() + lane)).collect();
+            let lanes: Vec<_> =
+                (0..inst.ty.lanes()).map(|lane| format!("i32 {}", inst.imm() + lane)).collect();
             return format!("shufflevector {first}, {first}, <{} x i32> <{}>", lanes.len(), lanes.join(", "));
         } else if inst.op == Op::Extract {
             return format!("extractelement {first}, i32 {}", inst.imm());
@@ -351,7 +417,10 @@ impl Printer<'_> {
                     element = self.step(format!("extractelement {}, i32 {lane}", self.typed(part)));
                 }
                 let (so_far, lane_type) = (self.step(text), ty(inst.ty.lane_type()));
-                text = format!("insertelement {result} {so_far}, {lane_type} {element}, i32 {}", next.next().unwrap());
+                text = format!(
+                    "insertelement {result} {so_far}, {lane_type} {element}, i32 {}",
+                    next.next().unwrap()
+                );
             }
         }
         text
@@ -361,9 +430,14 @@ impl Printer<'_> {
         use rgcn_ir::Access;
         let (access, all) = (inst.access(), args.join(", "));
         let scope = ["singlethread", "wavefront", "workgroup", "agent", ""][access.scope() as usize];
-        let scope = if access.scope() == Scope::System { String::new() } else { format!(" syncscope(\"{scope}\")") };
+        let scope =
+            if access.scope() == Scope::System { String::new() } else { format!(" syncscope(\"{scope}\")") };
         let is_atomic = access.order() != Order::NotAtomic;
-        let order = if is_atomic { format!("{scope} {}", access.order().name().replace("relaxed", "monotonic")) } else { String::new() };
+        let order = if is_atomic {
+            format!("{scope} {}", access.order().name().replace("relaxed", "monotonic"))
+        } else {
+            String::new()
+        };
         let word = |text: &'static str, holds: bool| if holds { text } else { "" };
         let kind = word("atomic ", is_atomic).to_owned() + word("volatile ", access.has(Access::VOLATILE));
         let end = [
@@ -394,8 +468,12 @@ impl Printer<'_> {
                 format!("extractvalue {{ {}, i1 }} {pair}, 0", ty(inst.ty))
             }
             op => {
-                let types = operands.iter().map(|&operand| self.function.ty(operand)).filter(|&each| each != Type::I8);
-                let name = [op.name().to_owned()].into_iter().chain(types.map(suffix)).collect::<Vec<_>>().join(".");
+                let types = operands
+                    .iter()
+                    .map(|&operand| self.function.ty(operand))
+                    .filter(|&each| each != Type::I8);
+                let name =
+                    [op.name().to_owned()].into_iter().chain(types.map(suffix)).collect::<Vec<_>>().join(".");
                 self.call("void", &name, &[args, &["i1 false".to_owned()]].concat())
             }
         }

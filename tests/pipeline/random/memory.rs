@@ -188,6 +188,8 @@ impl Body<'_> {
             let (cond, zero, far) = (self.leaf(Type::I1), self.word(0), self.word(1 << 31));
             let offset = self.b.select(cond, zero, far);
             address = self.b.binary(Op::PtrAdd, address, offset);
+        } else if self.space(address) == Space::Buffer && self.chance(20) {
+            address = self.rebuilt(address);
         }
         let mut access = Access::aligned(align);
         let is_read_only = place.kind == Kind::ReadOnly;
@@ -216,6 +218,7 @@ impl Body<'_> {
         }
         match self.below(20) {
             0 => self.copy(),
+            8 if !self.taste.for_llvm => self.aside(),
             1 | 2 => {
                 if let Some(named) = self.pick_any(self.pointers.clone()) {
                     let pointer = self.slice(named.ty);
@@ -232,6 +235,33 @@ impl Body<'_> {
                 self.b.store(address, value, access);
             }
         }
+    }
+
+    /// An instruction that changes no result, but that others must be scheduled around.
+    fn aside(&mut self) {
+        let (op, immediate) = match self.below(4) {
+            0 => (Op::Sleep, self.below(3)),
+            1 => (Op::SetPriority, self.below(4)),
+            2 => (
+                Op::Fence,
+                Access::default().with_order(self.pick(&Order::ALL[2..]), self.pick(Scope::ALL)).0,
+            ),
+            _ => (Op::WaveBarrier, 0),
+        };
+        self.b.op_with_imm(op, Type::VOID, &[], immediate);
+    }
+
+    /// The same buffer address, made another way.
+    fn rebuilt(&mut self, address: Value) -> Value {
+        let descriptor = self.b.op(Op::BufferDescriptor, Type::DESCRIPTOR, &[address]);
+        let offset = self.b.op(Op::BufferOffset, Type::I32, &[address]);
+        let part = self.with_spread(Spread::Steady, |this| this.leaf(Type::I32));
+        let part = self.b.binary_const(Op::And, part, 48);
+        let part = self.b.binary(Op::UMin, part, offset);
+        let (part, ty) = (self.b.binary_const(Op::And, part, 48), self.ty(address));
+        let rest = self.b.binary(Op::Sub, offset, part);
+        let pointer = self.b.op(Op::BufferPtr, ty, &[descriptor, rest]);
+        self.b.binary(Op::BufferScalarOffset, pointer, part)
     }
 
     /// Accesses to adjacent addresses, which invite merging, with others in between that may forbid it.

@@ -6,6 +6,7 @@
 
 mod body;
 mod control;
+mod coverage;
 mod cross_lane;
 mod expression;
 mod generate;
@@ -14,17 +15,15 @@ mod judge;
 mod launch;
 mod llvm_text;
 mod memory;
+mod mutate;
 mod reduce;
 
-pub use generate::generate;
+use generate::generate;
 use judge::Subject;
-use launch::Shape;
 use rgcn::{Compiler, Source};
 use rgcn_gpus::Target;
-use rgcn_ir::{Cfg, Op, text};
 use rgcn_tests::builds::Build;
 use rgcn_tests::{interpreted, paths, suite};
-use std::collections::HashSet;
 
 const KERNELS: u64 = 2000;
 
@@ -49,7 +48,8 @@ fn targets_for(seed: u64) -> Vec<Target> {
 
 /// The usual builds, and one of the rare ones.
 fn builds(seed: u64) -> Vec<Subject> {
-    let rare = Some(Build::RARE[seed as usize % Build::RARE.len()]).filter(|_| suite::list("RGCN_BUILDS").is_none());
+    let rare =
+        Some(Build::RARE[seed as usize % Build::RARE.len()]).filter(|_| suite::list("RGCN_BUILDS").is_none());
     Build::selected().into_iter().chain(rare).map(Subject::Compiled).collect()
 }
 
@@ -93,7 +93,8 @@ fn kernels_that_once_failed_agree_with_the_interpreter() {
     suite::check_all(&suite::sample(files, usize::MAX, name), name, |path| {
         let text = paths::read_text(path);
         let named = text.lines().find_map(|line| line.strip_prefix("; targets "));
-        let targets = named.map_or_else(suite::all_targets, |labels| labels.split(' ').map(suite::target).collect());
+        let targets =
+            named.map_or_else(suite::all_targets, |labels| labels.split(' ').map(suite::target).collect());
         judge::check(&name(path), &targets, &subjects, |_| text.clone())
     });
 }
@@ -106,33 +107,10 @@ fn a_new_and_a_reused_compiler_give_the_same_bytes() {
         // This thread's compiler has seen other modules, the last of them cut short.
         assert!(Build::O2.compile(&text.as_bytes()[..text.len() / 2], target).is_err());
         let fresh = Compiler::new().compile(Source::new(&text), &Build::O2.options(target));
-        let is_same = Build::O2.compile(text.as_bytes(), target)? == fresh.map_err(|e| e.to_string())?.into_bytes();
+        let is_same =
+            Build::O2.compile(text.as_bytes(), target)? == fresh.map_err(|e| e.to_string())?.into_bytes();
         if is_same { Ok(()) } else { Err("the code objects differ".to_owned()) }
     });
-}
-
-#[test]
-fn the_generator_covers_the_language_and_its_text_round_trips() {
-    let (mut ops, mut irreducible) = (HashSet::new(), 0);
-    for (seed, target) in (0..300).zip(["gfx906", "gfx1100"].map(suite::target).into_iter().cycle()) {
-        let text = generate(seed, target, false);
-        let module = interpreted::parse(&text).unwrap();
-        assert_eq!(Shape::of(&text).comment() + &text::print(&module), text);
-        for function in module.functions.values() {
-            ops.extend(
-                function
-                    .blocks
-                    .keys()
-                    .flat_map(|block| function.insts(block))
-                    .map(|&value| function[value].op),
-            );
-            irreducible += u32::from(!Cfg::new(function).is_reducible());
-        }
-    }
-    let wanted =
-        [Op::SRem, Op::FRem, Op::Dot4I8, Op::Dpp, Op::PermlaneX16, Op::CompareSwap, Op::MemMove, Op::Barrier];
-    assert!(wanted.iter().all(|op| ops.contains(op)) && ops.len() >= 120, "only {} operations", ops.len());
-    assert!(irreducible >= 10, "only {irreducible} irreducible functions");
 }
 
 #[test]

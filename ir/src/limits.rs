@@ -1,0 +1,18 @@
+//! How much a module may ask of the stages that expand it.
+
+/// The `rgcn` crate documents these for users, and keeps them within what the stages can bear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// How deep types and constants may nest.
+    pub nesting: u32,
+    /// The most scalars in one vector, aggregate or wide integer.
+    pub value_size: u32,
+    /// The most values in a module, once it is read and again once its calls are inlined.
+    pub instructions: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits { nesting: 100, value_size: 1 << 14, instructions: 1 << 22 }
+    }
+}

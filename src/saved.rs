@@ -1,0 +1,83 @@
+//! Files as people save them: in another encoding, cut short, or not IR at all.
+
+use std::borrow::Cow;
+
+/// Text as UTF-8 with no byte-order mark. Anything else stays as it is.
+pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let (units, read): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
+        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
+        [1..0x80, 0, 1..0x80, 0, ..] => (bytes, u16::from_le_bytes),
+        [0, 1..0x80, 0, 1..0x80, ..] => (bytes, u16::from_be_bytes),
+        _ => return bytes.into(),
+    };
+    let units: Vec<u16> = units.chunks_exact(2).map(|pair| read([pair[0], pair[1]])).collect();
+    String::from_utf16_lossy(&units).into_bytes().into()
+}
+
+/// How much of a file is searched for signs of another language.
+const SEARCHED_BYTES: usize = 1 << 20;
+
+const HIP: &str = "HIP or CUDA source; turn it into LLVM IR with \
+    `clang -x hip --cuda-device-only --offload-arch=GFX -emit-llvm -c`";
+const OPENCL: &str = "OpenCL C source; turn it into LLVM IR with \
+    `clang -x cl -target amdgcn-amd-amdhsa -mcpu=GFX -emit-llvm -c`";
+const PTX: &str = "PTX, which is for NVIDIA's GPUs; compile its source for AMDGPU";
+const ASSEMBLY: &str = "AMDGPU assembly, which needs an assembler and no compiler";
+const SPIRV_TEXT: &str = "SPIR-V assembly text; turn it into binary SPIR-V with `spirv-as`";
+const C_FAMILY: &str =
+    "C, C++ or a shading language; rgcn starts from IR, so run a front end such as clang first";
+
+/// The first bytes of binary files that are often given by mistake.
+const MAGIC_NUMBERS: [(&[u8], &str); 8] = [
+    (
+        b"\x7fELF\x02\x01\x01\x40",
+        "an ELF file for AMDGPU, which is compiled already; see `rgcn run` and `rgcn disasm`",
+    ),
+    (b"\x7fELF", "an ELF file for the host; give rgcn the kernels' IR"),
+    (b"__CLANG_OFFLOAD_BUNDLE__", "an offload bundle; take the device's IR out with `clang-offload-bundler`"),
+    (b"CCOB", "a compressed offload bundle; take the device's IR out with `clang-offload-bundler`"),
+    (b"!<arch>\n", "an archive; extract its members with `ar x`"),
+    (b"\x1f\x8b", "compressed with gzip; unpack it"),
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it"),
+    (b"PK\x03\x04", "a zip archive; unpack it"),
+];
+
+/// How lines of other languages begin, the most telling first. No line of IR begins so.
+const OPENINGS: [(&str, &str); 15] = [
+    ("__global__", HIP),
+    ("extern \"C\" __global__", HIP),
+    ("#include <hip", HIP),
+    ("#include <cuda", HIP),
+    ("__kernel", OPENCL),
+    ("kernel void", OPENCL),
+    ("#pragma OPENCL", OPENCL),
+    (".visible .entry", PTX),
+    (".target sm_", PTX),
+    (".amdgcn_target", ASSEMBLY),
+    (".amdhsa_kernel", ASSEMBLY),
+    ("OpCapability", SPIRV_TEXT),
+    ("#include", C_FAMILY),
+    ("#define", C_FAMILY),
+    ("#version", C_FAMILY),
+];
+
+/// For a file that no reader accepts: what it seems to be instead, and what to do about that.
+pub(crate) fn mistaken_for(bytes: &[u8]) -> Option<&'static str> {
+    let lines =
+        bytes[..bytes.len().min(SEARCHED_BYTES)].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
+    let opens_a_line = |opening: &str| lines.clone().any(|line| line.starts_with(opening.as_bytes()));
+    let magic = MAGIC_NUMBERS.iter().find(|(magic, _)| bytes.starts_with(magic)).map(|&(_, what)| what);
+    magic.or_else(|| OPENINGS.iter().find(|(opening, _)| opens_a_line(opening)).map(|&(_, what)| what))
+}
+
+/// Whether text ends inside the body of a function.
+pub(crate) fn seems_cut_off(text: &[u8]) -> bool {
+    let lines = text.rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let opens = |line: &[u8]| {
+        ["define ", "kernel @", "function @"].iter().any(|word| line.starts_with(word.as_bytes()))
+    };
+    let closes = |line: &[u8]| line.starts_with(b"}") || line.ends_with(b"}");
+    lines.into_iter().find(|line| opens(line) || closes(line)).is_some_and(|line| !closes(line))
+}
