@@ -76,6 +76,7 @@ impl Options {
             f32_denormals,
             min_waves,
             threads: _,
+            limits: _,
             #[cfg(feature = "unstable")]
                 testing: _,
         } = self;

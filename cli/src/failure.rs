@@ -122,6 +122,8 @@ impl Display for Diagnostic {
 
 fn quote(source: &[u8], (line, column): (u32, u32)) -> Option<[String; 2]> {
     let text = source.split(|&byte| byte == b'\n').nth((line as usize).checked_sub(1)?)?;
+    // Zero bytes mean UTF-16, whose columns count the decoded text.
+    let text = Some(text).filter(|text| !text.contains(&0))?;
     let (before, after) = text.split_at_checked((column as usize).checked_sub(1)?)?;
     let shown = [&before[before.len().saturating_sub(CONTEXT)..], &after[..after.len().min(CONTEXT)]];
     Some(shown.map(|bytes| String::from_utf8_lossy(bytes).replace(char::is_control, " ")))
