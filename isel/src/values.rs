@@ -47,6 +47,8 @@ pub(crate) enum Derived {
     /// A pair of registers that starts with this dword.
     LowOfPair(Value),
     Extended(Value, bool),
+    /// The unsigned 64-bit product of two dwords.
+    Product(Operand, Operand),
     /// A register plus a constant.
     Sum(Operand, i64),
     /// The flag of a `div_scale` with these operands.
@@ -67,6 +69,7 @@ impl Derived {
             | Derived::Mask(value)
             | Derived::LowOfPair(value)
             | Derived::Extended(value, _) => !(value.index() as u64),
+            Derived::Product(a, b) => number(a) << 32 ^ number(b),
             Derived::Sum(operand, addend) => number(operand) << 24 ^ addend as u64,
             Derived::ScaleFlag(value, _, which) => (value.index() as u64) << 32 | u64::from(which),
             Derived::GlobalDescriptor => u64::MAX >> 1,

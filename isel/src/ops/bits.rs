@@ -5,14 +5,16 @@ use rgcn_isa::Opcode::*;
 use rgcn_isa::mir::Operand;
 
 use crate::lowering::Lowering;
-use crate::values::{Dwords, Upper, is_vector};
+use crate::values::{Derived, Dwords, Upper, is_vector};
 
 const ONES: u64 = u32::MAX as u64;
 
 impl Lowering<'_> {
     pub fn select_logic(&mut self, value: Value, inst: &Inst) {
         let [a, b, _] = inst.args;
-        if let Some(result) = self.masked_shift(inst).or_else(|| self.fused(inst)) {
+        if let Some(result) =
+            self.masked_shift(inst).or_else(|| self.and_not(inst)).or_else(|| self.fused(inst))
+        {
             return self.define(value, result);
         }
         if inst.ty == Type::I32
@@ -27,6 +29,23 @@ impl Lowering<'_> {
         let (a, b) = (self.operand(a), self.operand(b));
         let result = self.logic(inst.op, a, b);
         self.define_narrow(value, result, if is_zero_above { Upper::Zero } else { Upper::Unspecified });
+    }
+
+    /// `a & !b`, where nothing else needs `!b`.
+    fn and_not(&mut self, inst: &Inst) -> Option<Operand> {
+        let [a, b, _] = inst.args;
+        let (kept, cleared) =
+            [(a, b), (b, a)].into_iter().filter(|_| inst.op == Op::And).find_map(|(kept, other)| {
+                let not =
+                    self.defined_by(other, Op::Xor).filter(|_| self.analysis.usage.of(other).count == 1)?;
+                (self.function.constant_bits(not.args[1]) == Some(ONES)).then_some((kept, not.args[0]))
+            })?;
+        let (kept, cleared) = (self.operand(kept), self.operand(cleared));
+        Some(if is_vector(kept) || is_vector(cleared) {
+            self.valu(VBfiB32, &[cleared, Operand::imm(0), kept])
+        } else {
+            self.salu(SAndNot1B32, &[kept, cleared])
+        })
     }
 
     /// `(x >> offset) & low bits` as a bit field.
@@ -122,7 +141,10 @@ impl Lowering<'_> {
             self.function.operands(value).iter().map(|&operand| self.operand(operand)).collect();
         let x = sources[0];
         let result = match inst.op {
-            Op::UMulHi => self.alu(SMulHiU32, VMulHiU32, &sources),
+            Op::UMulHi => match self.values.recall(Derived::Product(x, sources[1])) {
+                Some(product) => product.dword(1),
+                None => self.alu(SMulHiU32, VMulHiU32, &sources),
+            },
             Op::SMulHi => self.alu(SMulHiI32, VMulHiI32, &sources),
             Op::FunnelShr => self.funnel_shift(x, sources[1], sources[2]),
             Op::BitReverse => self.alu(SBrevB32, VBfrevB32, &sources),

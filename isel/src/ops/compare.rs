@@ -4,6 +4,7 @@
 //! and the mask is dropped if nothing else wants it.
 
 use rgcn_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
+use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::{self, *};
 use rgcn_isa::mir::Operand;
 
@@ -140,6 +141,16 @@ impl Lowering<'_> {
         inverted
     }
 
+    /// Whether a vector comparison computed the `i1` with the lanes that are active at its user.
+    pub fn is_clear_in_inactive_lanes(&self, flag: Value, user: Value) -> bool {
+        let inst = &self.function[flag];
+        let compares = match inst.op {
+            Op::ICmp => inst.args[..2].iter().any(|&side| self.is_vector(side) && self.ty(side).bits() >= 32),
+            op => op == Op::FCmp && !matches!(inst.float_cond(), FloatCond::True),
+        };
+        compares && self.analysis.uniformity.block_index(flag) == self.analysis.uniformity.block_index(user)
+    }
+
     /// Clears a mask's inactive lanes, and sets SCC if any lane is left.
     pub fn active_lanes_of(&mut self, mask: Operand) -> Operand {
         self.salu(self.for_masks(SAndB32, SAndB64), &[mask, self.exec()])
@@ -171,6 +182,15 @@ impl Lowering<'_> {
             let set = self.salu(self.for_masks(SAndB32, SAndB64), &[a, cond]);
             let clear = self.salu(self.for_masks(SAndNot1B32, SAndNot1B64), &[b, cond]);
             let result = self.salu(self.for_masks(SOrB32, SOrB64), &[set, clear]);
+            return self.define(value, result);
+        }
+        let (stripped, signs) = self.strip_signs(&[b, a]);
+        if inst.ty == Type::F32
+            && signs != Modifiers::NONE
+            && stripped.into_iter().any(|arm| self.is_vector(arm))
+        {
+            let sources = [self.operand(stripped[0]), self.operand(stripped[1]), self.mask(cond)];
+            let result = self.valu_with(VCndmaskB32, &sources, signs);
             return self.define(value, result);
         }
         let upper = if self.upper(a) == self.upper(b) { self.upper(a) } else { Upper::Unspecified };

@@ -7,7 +7,7 @@ use rgcn_isa::mir::{Bank, Operand, Order};
 use rgcn_isa::{Modifiers, Reg, hwreg};
 
 use crate::lowering::Lowering;
-use crate::values::Derived;
+use crate::values::{Derived, is_vector};
 
 /// Where MODE keeps the handling of `f32` denormals.
 const F32_DENORMAL_FIELD: u16 = hwreg(1, 4, 2);
@@ -75,7 +75,10 @@ impl Lowering<'_> {
         let result = if inst.op == Op::Canonicalize {
             let source = self.operand(stripped[0]);
             self.canonical(inst.ty, source, mods)
-        } else if let Some(result) = self.mixed_precision(inst, stripped, mods) {
+        } else if let Some(result) = self
+            .mixed_precision(inst, stripped, mods)
+            .or_else(|| self.fma_with_literal(opcode, stripped, mods))
+        {
             result
         } else {
             if inst.op == Op::FSub && opcode == VAddF64 {
@@ -84,6 +87,25 @@ impl Lowering<'_> {
             self.valu_folding(opcode, &stripped[..operands.len()], mods)
         };
         self.define(value, result);
+    }
+
+    /// The short forms of `fma`, where the long one has no room for a literal.
+    fn fma_with_literal(&mut self, opcode: Opcode, operands: [Value; 3], mods: Modifiers) -> Option<Operand> {
+        if opcode != VFmaF32 || mods != Modifiers::NONE || self.target.has(Feature::Vop3Literal) {
+            return None;
+        }
+        let [a, b, c] = operands.map(|operand| self.operand(operand));
+        let is_literal =
+            |source: Operand| source.constant().is_some_and(|bits| !opcode.is_inline(0, bits, self.target));
+        let (opcode, sources) = match [a, b, c].map(is_vector) {
+            [true, true, false] if is_literal(c) => (VFmaakF32, [a, b, c]),
+            [true, false, true] if is_literal(b) && self.has(VFmamkF32) => (VFmamkF32, [a, b, c]),
+            [true, false, true] if is_literal(b) && self.analysis.usage.of(operands[2]).count == 1 => {
+                (VFmacF32, [b, a, c])
+            }
+            _ => return None,
+        };
+        self.has(opcode).then(|| self.mir.compute(opcode, Bank::Vgpr, 1, &sources).into())
     }
 
     /// An `f32` sum or product that converts its `f16` operands by itself.

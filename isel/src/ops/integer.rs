@@ -36,6 +36,9 @@ impl Lowering<'_> {
         let result = match inst.op {
             Op::Add => self.add(x, y),
             Op::Sub => self.subtract(x, y),
+            Op::Mul if inst.ty == Type::I32 && self.is_widened_nearby(inst, [x, y]) => {
+                self.full_product([x, y]).dword(0)
+            }
             Op::Mul => self.alu(SMulI32, if inst.ty == Type::I32 { VMulLoU32 } else { VMulU32U24 }, &[x, y]),
             Op::SMin => self.alu(SMinI32, VMinI32, &[x, y]),
             Op::SMax => self.alu(SMaxI32, VMaxI32, &[x, y]),
@@ -113,6 +116,9 @@ impl Lowering<'_> {
         }
         for (inner, other) in [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])] {
             let inner_op = self.function[inner].op;
+            if is_sum && let Some(count) = self.foldable(inner, Op::Ctpop) {
+                return Some(self.valu_of(VBcntU32B32, [count.args[0], other]));
+            }
             let opcode = match (inst.op, inner_op) {
                 (Op::Or, Op::Shl) => VLshlOrB32,
                 (Op::Or, Op::And) => VAndOrB32,

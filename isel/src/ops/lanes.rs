@@ -25,7 +25,11 @@ impl Lowering<'_> {
         let dwords: Dwords = match inst.op {
             Op::Ballot => {
                 let mask = self.mask(operands[0]);
-                let mask = self.active_lanes_of(mask);
+                let mask = if self.is_clear_in_inactive_lanes(operands[0], value) {
+                    mask
+                } else {
+                    self.active_lanes_of(mask)
+                };
                 let high = if self.target.is_wave64() { mask.dword(1) } else { Operand::imm(0) };
                 [mask.dword(0), high][..inst.ty.dwords() as usize].into()
             }

@@ -3,37 +3,39 @@
 use rgcn_ir::{Inst, Op, Value};
 use rgcn_isa::Opcode::{SPackLlB32B16, VPermB32};
 use rgcn_isa::mir::Operand;
+use smallvec::SmallVec;
 
 use crate::lowering::Lowering;
 use crate::values::{Dwords, Upper, is_vector};
 
+/// A lane of 8 or 16 bits: the dword that it is in, and the bit where it starts.
+type Lane = (Operand, u32);
+
+/// The selector with which `v_perm_b32` gives a zero byte.
+const ZERO_BYTE: u32 = 0x0c;
+
 impl Lowering<'_> {
     pub fn select_build(&mut self, value: Value, inst: &Inst) {
         let lane_bits = inst.ty.lane_bits();
-        let lanes_per_dword = (32 / lane_bits).max(1) as usize;
         let mut dwords = Dwords::new();
-        let mut lanes = Dwords::new();
-        let mut pieces = self.function.operands(value);
-        while let [piece, rest @ ..] = pieces {
-            if lanes.is_empty() && self.ty(*piece).bits().is_multiple_of(32) {
-                dwords.extend(self.dwords(*piece));
-            } else if let Some(dword) = pieces.get(..lanes_per_dword).and_then(|run| self.original_dword(run))
-                && lanes.is_empty()
-            {
-                dwords.push(dword);
-                pieces = &pieces[lanes_per_dword..];
+        let mut lanes = SmallVec::<[Lane; 4]>::new();
+        for &piece in self.function.operands(value) {
+            let ty = self.ty(piece);
+            if lanes.is_empty() && ty.bits().is_multiple_of(32) {
+                dwords.extend(self.dwords(piece));
                 continue;
-            } else {
-                for start in (0..self.ty(*piece).bits()).step_by(lane_bits as usize) {
-                    let dword = self.dword(*piece, start / 32);
-                    lanes.push(self.shifted_down(dword, start % 32));
-                    if lanes.len() == lanes_per_dword {
-                        dwords.push(self.pack(&lanes, lane_bits));
-                        lanes.clear();
-                    }
+            }
+            for start in (0..ty.bits()).step_by(lane_bits as usize) {
+                lanes.push(if ty.is_vector() {
+                    (self.dword(piece, start / 32), start % 32)
+                } else {
+                    self.origin(piece)
+                });
+                if lanes.len() as u32 * lane_bits == 32 {
+                    dwords.push(self.pack(&lanes, lane_bits));
+                    lanes.clear();
                 }
             }
-            pieces = rest;
         }
         if !lanes.is_empty() {
             dwords.push(self.pack(&lanes, lane_bits));
@@ -41,30 +43,48 @@ impl Lowering<'_> {
         self.define_parts(value, &dwords);
     }
 
-    /// The dword that these lanes were extracted from, if they fill one in order.
-    fn original_dword(&mut self, lanes: &[Value]) -> Option<Operand> {
-        let first = self.defined_by(lanes[0], Op::Extract).filter(|inst| !inst.ty.is_vector())?;
-        let start = first.imm() * first.ty.bits();
-        let follows =
-            |(index, &lane): (u32, &Value)| self.function[lane] == first.with_imm(first.imm() + index);
-        (start.is_multiple_of(32) && (0..).zip(lanes).all(follows))
-            .then(|| self.dword(first.args[0], start / 32))
-    }
-
     fn shifted_down(&mut self, dword: Operand, bits: u32) -> Operand {
         if dword == Operand::Undef { dword } else { self.shift_by(Op::LShr, dword, bits) }
     }
 
-    /// Up to a dword's worth of lanes, each in the low bits of its operand.
-    fn pack(&mut self, lanes: &[Operand], lane_bits: u32) -> Operand {
-        match *lanes {
-            [low, high] => self.join(low, high, lane_bits),
-            [a, b, ref rest @ ..] => {
-                let (low, high) = (self.join(a, b, 8), self.pack(rest, 8));
-                self.join(low, high, 16)
-            }
-            _ => lanes[0],
+    /// Up to a dword's worth of lanes.
+    fn pack(&mut self, lanes: &[Lane], lane_bits: u32) -> Operand {
+        let (first, start) = lanes[0];
+        let follows = |(index, &lane): (u32, &Lane)| {
+            lane == (first, start + index * lane_bits) || lane.0 == Operand::Undef
+        };
+        if (0..).zip(lanes).all(follows) {
+            return self.shifted_down(first, start);
         }
+        if let Some(packed) = self.permute_bytes(lanes, lane_bits) {
+            return packed;
+        }
+        let half = lanes.len().div_ceil(2);
+        let (low, high) = (self.pack(&lanes[..half], lane_bits), self.pack(&lanes[half..], lane_bits));
+        self.join(low, high, half as u32 * lane_bits)
+    }
+
+    /// One instruction for lanes that come from at most two dwords.
+    fn permute_bytes(&mut self, lanes: &[Lane], lane_bits: u32) -> Option<Operand> {
+        if !self.has(VPermB32) || !lanes.iter().any(|lane| is_vector(lane.0)) {
+            return None;
+        }
+        let mut sources = SmallVec::<[Operand; 4]>::new();
+        let mut selectors = [ZERO_BYTE; 4];
+        let lane_bytes = lane_bits as usize / 8;
+        for (&(dword, start), selectors) in lanes.iter().zip(selectors.chunks_mut(lane_bytes)) {
+            if dword == Operand::Undef || dword == Operand::imm(0) {
+                continue;
+            }
+            if !sources.contains(&dword) {
+                sources.push(dword);
+            }
+            let first = 4 * sources.iter().position(|&source| source == dword)? as u32 + start / 8;
+            (first..).zip(selectors).for_each(|(byte, selector)| *selector = byte);
+        }
+        let selectors = Operand::imm(u32::from_le_bytes(selectors.map(|selector| selector as u8)));
+        (sources.len() <= 2)
+            .then(|| self.valu(VPermB32, &[sources[sources.len() - 1], sources[0], selectors]))
     }
 
     /// The low `bits` (8 or 16) of `low`, followed by as many of `high`.

@@ -6,13 +6,15 @@ use rgcn_isa::mir::{Bank, Operand};
 use rgcn_isa::{Modifiers, Opcode};
 
 use crate::lowering::Lowering;
-use crate::values::is_vector;
+use crate::values::{Derived, is_vector};
 
 type Pair = [Operand; 2];
 
 const ZERO: Operand = Operand::imm(0);
 /// An index that more sums than this share is scaled once.
 const MAX_REPEATED_PRODUCTS: u8 = 2;
+/// How far ahead the other half of a product is looked for.
+const TWIN_WINDOW: usize = 8;
 
 impl Lowering<'_> {
     pub fn select_wide(&mut self, value: Value, inst: &Inst) {
@@ -114,13 +116,41 @@ impl Lowering<'_> {
         Some((opcode, [a[0], b[0]]))
     }
 
+    /// The unsigned 64-bit product of two dwords, of which one at least is in a VGPR.
+    pub fn full_product(&mut self, [a, b]: Pair) -> Operand {
+        self.derived(Derived::Product(a, b), |this| this.valu(VMadU64U32, &[a, b, ZERO]))
+    }
+
+    /// Whether the high half of a 32-bit product is wanted as well, just before it or just after.
+    pub fn is_widened_nearby(&self, product: &Inst, factors: Pair) -> bool {
+        let widens = |wide: Value, narrow: Value| {
+            let constant = self.function.constant_bits(narrow);
+            self.defined_by(wide, Op::ZExt)
+                .map_or(constant.is_some() && self.function.constant_bits(wide) == constant, |cast| {
+                    cast.args[0] == narrow
+                })
+        };
+        let is_twin = |&value: &Value| match &self.function[value] {
+            other if other.op == Op::UMulHi => other.args == product.args,
+            other => {
+                other.op == Op::Mul
+                    && widens(other.args[0], product.args[0])
+                    && widens(other.args[1], product.args[1])
+            }
+        };
+        factors.into_iter().any(is_vector)
+            && (self.values.recall(Derived::Product(factors[0], factors[1])).is_some()
+                || self.upcoming.iter().take(TWIN_WINDOW).any(is_twin))
+    }
+
     fn select_wide_product(&mut self, value: Value, a: Value, b: Value) {
         let (x, y) = (self.halves(a), self.halves(b));
         let narrow = self.narrow_factors(a, b);
         let signed = narrow.is_some_and(|(opcode, _)| opcode == VMadI64I32);
         let factors = [x[0], y[0]];
         let [low, mut high] = if factors.into_iter().any(is_vector) {
-            let product = self.valu(if signed { VMadI64I32 } else { VMadU64U32 }, &[x[0], y[0], ZERO]);
+            let product =
+                if signed { self.valu(VMadI64I32, &[x[0], y[0], ZERO]) } else { self.full_product(factors) };
             [product.dword(0), product.dword(1)]
         } else if signed {
             [self.salu(SMulI32, &factors), self.alu(SMulHiI32, VMulHiI32, &factors)]
