@@ -184,7 +184,7 @@ impl Registers {
         Word { bits: bits.into(), undefined: undefined.into() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, place: Place, lane: usize) -> Word {
         match place {
             Place::Const(bits) => Word::defined(bits),
@@ -216,7 +216,7 @@ impl Registers {
         if word.undefined == 0 { Ok(word.bits) } else { Err(Fault::Undefined(purpose).into()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_lane(&mut self, place: Place, lane: usize, word: Word) {
         if let Place::Vector { index, wide } = place {
             self.vectors[usize::from(index)].set(lane, word);

@@ -72,17 +72,30 @@ impl Trial {
 }
 
 /// Runs an operation with two results on shadowed sources.
-#[inline]
+#[inline(always)]
 pub(crate) fn propagate(sources: [Word; 3], operation: &dyn Fn([u64; 3]) -> [u64; 2]) -> [Word; 2] {
-    let mut results = operation(sources.map(|source| source.bits)).map(Word::defined);
+    let [a, b, c] = sources;
+    let [first, second] = operation([a.bits, b.bits, c.bits]);
+    let results = [Word::defined(first), Word::defined(second)];
+    if a.undefined | b.undefined | c.undefined == 0 {
+        results
+    } else {
+        run_trials(sources, results, operation)
+    }
+}
+
+#[cold]
+fn run_trials(
+    sources: [Word; 3],
+    mut results: [Word; 2],
+    operation: &dyn Fn([u64; 3]) -> [u64; 2],
+) -> [Word; 2] {
     let tainted = (0..3).fold(0, |mask, at| mask | u8::from(sources[at].undefined != 0) << at);
-    if tainted != 0 {
-        for trial in Trial::all(tainted) {
-            let other = |at: usize| sources[usize::from(at == 0)].bits;
-            let changed = operation(std::array::from_fn(|at| trial.apply(at, sources[at], other(at))));
-            for (result, changed) in results.iter_mut().zip(changed) {
-                result.undefined |= result.bits ^ changed;
-            }
+    for trial in Trial::all(tainted) {
+        let other = |at: usize| sources[usize::from(at == 0)].bits;
+        let changed = operation(std::array::from_fn(|at| trial.apply(at, sources[at], other(at))));
+        for (result, changed) in results.iter_mut().zip(changed) {
+            result.undefined |= result.bits ^ changed;
         }
     }
     results

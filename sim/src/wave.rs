@@ -32,7 +32,7 @@ pub(crate) struct Wave {
     pub executed: u64,
     pub timeline: Option<Box<Timeline>>,
     /// Room for the sources and results of the fast path.
-    pub rows: ([[u32; 32]; 4], [[u32; 32]; 2]),
+    pub rows: ([[u32; 32]; 5], [[u32; 32]; 2]),
 }
 
 impl Wave {

@@ -15,7 +15,7 @@ type Row = [u32; 32];
 
 struct Sources<'a> {
     /// The dwords of all sources but a lane mask, in order.
-    rows: [&'a Row; 4],
+    rows: [&'a Row; 5],
     mask: u32,
     /// The outcomes that a comparison accepts.
     accepted: u32,
@@ -28,7 +28,7 @@ type RowFunction = fn(&Sources, &mut [Row; 2]) -> u32;
 pub(super) struct Fast {
     function: RowFunction,
     /// Each dword, with the bits that `abs` clears and `neg` flips.
-    dwords: SmallVec<[(Place, u32, u32); 4]>,
+    dwords: SmallVec<[(Place, u32, u32); 5]>,
     mask: Place,
     accepted: u32,
     is_float: bool,
@@ -99,7 +99,7 @@ impl Fast {
                 continue;
             }
             let mut sources =
-                Sources { rows: [&[0; 32]; 4], mask: (mask.bits >> first) as u32, accepted: self.accepted };
+                Sources { rows: [&[0; 32]; 5], mask: (mask.bits >> first) as u32, accepted: self.accepted };
             for ((row, copy), &(place, clear, flip)) in
                 sources.rows.iter_mut().zip(copies.iter_mut()).zip(&self.dwords)
             {
@@ -136,7 +136,7 @@ impl Fast {
 
 #[inline(always)]
 fn map(sources: &Sources, out: &mut [Row; 2], function: impl Fn(u32, u32, u32) -> u32) -> u32 {
-    let [a, b, c, _] = sources.rows;
+    let [a, b, c, ..] = sources.rows;
     for lane in 0..32 {
         out[0][lane] = function(a[lane], b[lane], c[lane]);
     }
@@ -190,6 +190,12 @@ fn integer_function(opcode: Opcode) -> Option<RowFunction> {
         VLshlOrB32 => |s, out| map(s, out, |a, b, c| a.wrapping_shl(b) | c),
         VAddLshlU32 => |s, out| map(s, out, |a, b, c| a.wrapping_add(b).wrapping_shl(c)),
         VBfeU32 => |s, out| map(s, out, |a, b, c| a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c)),
+        VMulI32I24 | VMadI32I24 => |s, out| {
+            let low = |bits: u32| ((bits << 8) as i32 >> 8) as u32;
+            map(s, out, |a, b, c| low(a).wrapping_mul(low(b)).wrapping_add(c))
+        },
+        VMinI32 => |s, out| map(s, out, |a, b, _| (a as i32).min(b as i32) as u32),
+        VMaxI32 => |s, out| map(s, out, |a, b, _| (a as i32).max(b as i32) as u32),
         VMulLoU32 => |s, out| map(s, out, |a, b, _| a.wrapping_mul(b)),
         VMulHiU32 => |s, out| map(s, out, |a, b, _| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         VMulU32U24 | VMadU32U24 => {
@@ -204,6 +210,20 @@ fn integer_function(opcode: Opcode) -> Option<RowFunction> {
         },
         VLshlrevB64 => |s, out| {
             map_wide(out, |lane| pair(s, 1, lane).wrapping_shl(s.rows[0][lane]));
+            0
+        },
+        VMadI64I32 => |s, out| {
+            let signed = |source: usize, lane: usize| i64::from(s.rows[source][lane] as i32);
+            let sum = |lane| (signed(0, lane) * signed(1, lane)).overflowing_add(pair(s, 2, lane) as i64);
+            map_wide(out, |lane| sum(lane).0 as u64);
+            gather(|lane| (sum(lane).0 < 0) != sum(lane).1)
+        },
+        VMovB64 => |s, out| {
+            *out = [*s.rows[0], *s.rows[1]];
+            0
+        },
+        VLshlAddU64 => |s, out| {
+            map_wide(out, |lane| (pair(s, 0, lane) << (s.rows[2][lane] & 7)).wrapping_add(pair(s, 3, lane)));
             0
         },
         VMadU64U32 => |s, out| {

@@ -43,7 +43,7 @@ impl Read {
         Read { clear: set(inst.mods.abs) << sign, flip: set(inst.mods.neg) << sign, ..read }
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&self, sources: &[u64; 3]) -> u64 {
         let bits = sources[usize::from(self.source)] >> self.shift;
         let bits = match self.field {
@@ -323,7 +323,8 @@ impl Evaluator<'_> {
             value = format.round(value) * scale + 0.0;
         }
         if self.formula.clamp {
-            value = if value.is_nan() && self.clamps_nan { 0.0 } else { value.clamp(0.0, 1.0) };
+            // The sum turns -0 into +0.
+            value = if value.is_nan() && self.clamps_nan { 0.0 } else { value.clamp(0.0, 1.0) + 0.0 };
         }
         let bits = format.encode(quieted(value));
         self.flush[3].map_or(bits, |format| format.flush(bits))

@@ -33,7 +33,7 @@ fn edgy(junk: &mut Junk) -> u32 {
 #[test]
 fn the_fast_path_agrees_with_the_general_one() {
     let mut compared = 0;
-    for target in [target("gfx900"), target("gfx1100").with_wave_size(64).unwrap()] {
+    for target in [target("gfx942"), target("gfx1100").with_wave_size(64).unwrap()] {
         let layout = Layout { target, vgprs: 12, agprs: 0 };
         for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.is_valu() && opcode.is_available(target)) {
             for seed in 0..20 {
@@ -96,6 +96,7 @@ fn corners_of_single_instructions() {
         ("gfx900", VSubNcU32, clamp, [1, 2, 0], 0),
         ("gfx900", VPkAddI16, Modifiers::PACKED.with_clamp(true), [0x8000_7fff, 0xffff_0001, 0], 0x8000_7fff),
         ("gfx900", VAddF32, clamp, [NAN, ONE, 0], 0),
+        ("gfx900", VMaxF32, clamp, [1 << 31, 1 << 31, 0], 0),
         ("gfx900", VMinF32, plain, [NAN, ONE, 0], ONE),
         ("gfx900", VMinF32, plain, [SIGNALLING, ONE, 0], SIGNALLING | NAN),
         ("gfx1201", VMinF32, plain, [SIGNALLING, ONE, 0], ONE),
