@@ -50,8 +50,12 @@ impl Backend {
             allocated = self.allocate(options);
         }
         let function = &self.module.functions[kernel];
-        allocated
-            .map_err(|error| Fault::new(function.position, format!("kernel `{}`: {error}", function.name)))
+        allocated.map_err(|error| match error {
+            rgcn_regalloc::Error::Assembly { origin, message } => {
+                Fault::new(self.module.functions[FunctionId::from_u32(origin)].position, message)
+            }
+            error => Fault::new(function.position, format!("kernel `{}`: {error}", function.name)),
+        })
     }
 
     pub fn optimize(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {

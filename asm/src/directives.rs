@@ -33,6 +33,12 @@ impl Pass<'_> {
         if self.descriptor.is_some() {
             return self.descriptor_directive(name, text);
         }
+        let is_data = ["byte", "short", "long", "quad", "leb128", "asci", "string", "zero"]
+            .iter()
+            .any(|word| name.contains(word));
+        if is_data && self.part == Part::Discarded {
+            return Ok(true);
+        }
         match name {
             ".text" | ".data" | ".rodata" | ".bss" => self.part = part_of(name, None),
             ".section" => self.part = plainly(text, section)?,
@@ -148,7 +154,7 @@ impl Pass<'_> {
                     return pass.append_pointer(value.number).map(|()| end);
                 }
                 let fits = size == 8 || (-1 << (8 * size - 1)..1 << (8 * size)).contains(&value.number);
-                if (is_address || !fits) && pass.part != Part::Discarded {
+                if is_address || !fits {
                     pass.doubt(format_args!("this does not fit in {} bits", 8 * size));
                 }
                 pass.append(&value.number.to_le_bytes()[..size], 1).map(|()| end)

@@ -277,7 +277,7 @@ impl Pass<'_> {
     }
 
     pub fn append_pointer(&mut self, to: i64) -> Result<(), ParseError> {
-        if self.part != Part::Data && self.part != Part::Discarded {
+        if self.part != Part::Data {
             self.doubt("the loader writes addresses only into a writable section of data");
         }
         let pointer = Pointer { offset: self.offset(), to };

@@ -272,6 +272,25 @@ impl<'a> Linker<'a> {
         id
     }
 
+    /// Adds a function whose body is inline assembly.
+    pub fn add_assembly(
+        &mut self,
+        assembly: rgcn_ir::Assembly,
+        params: impl Iterator<Item = rgcn_ir::Type>,
+        results: Vec<rgcn_ir::Type>,
+        position: rgcn_ir::Position,
+    ) -> FunctionId {
+        let id = self.module.add_function(&format!("__assembly_{}", self.module.functions.len()));
+        let function = &mut self.module.functions[id];
+        (function.assembly, function.results, function.position) =
+            (Some(Box::new(assembly)), results, position);
+        let entry = function.add_block();
+        for ty in params {
+            function.add_param(entry, ty);
+        }
+        id
+    }
+
     fn add_variable(&mut self, id: SymbolId, variable: Variable, at: u32) -> Result<Entity> {
         let (unit, symbol) = self.units.symbol(id);
         let name = || shown(unit.name(id.symbol));

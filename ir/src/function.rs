@@ -79,6 +79,16 @@ pub struct BlockData {
     pub terminator: Terminator,
 }
 
+/// Instructions of the target, with LLVM's syntax for operands and constraints.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assembly {
+    pub text: String,
+    /// One for each result and then each parameter, and then the clobbers.
+    pub constraints: String,
+    /// Whether it does more than compute its results, such as reading or writing memory.
+    pub has_effect: bool,
+}
+
 /// A kernel, or a function that kernels call. Instructions that no block lists, and blocks that no edge reaches,
 /// are garbage that every pass ignores.
 #[derive(Clone, Debug, Default)]
@@ -87,6 +97,8 @@ pub struct Function {
     pub position: Position,
     /// Present if this is a kernel.
     pub kernel: Option<Kernel>,
+    /// Present if the body is inline assembly. The entry block then only holds the parameters.
+    pub assembly: Option<Box<Assembly>>,
     pub results: Vec<Type>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, StackSlot>,
@@ -108,6 +120,7 @@ impl Function {
         self.name.clear();
         self.position = Position::UNKNOWN;
         self.kernel = None;
+        self.assembly = None;
         self.results.clear();
         self.blocks.clear();
         self.slots.clear();

@@ -28,7 +28,7 @@ pub use builder::Builder;
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
-pub use function::{Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
+pub use function::{Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
 pub use inst::{Inst, Value};
 pub use limits::Limits;
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};

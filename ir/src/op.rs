@@ -292,10 +292,12 @@ ops! {
     WaveBarrier "wave_barrier" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
 
     // Calls and the wave's state.
-    /// Has no value itself.
-    Call "call" list Function, READS | EFFECT | CONVERGENT | EXPANDED, Special;
+    /// Has no value itself. Selection sees only calls of [assembly](crate::Assembly).
+    Call "call" list Function, READS | EFFECT | CONVERGENT, Special;
+    /// What the inliner makes of a call of assembly that has no effect. The text form does not tell the two apart.
+    PureCall "call" list Function, CONVERGENT, Special;
     /// One of a call's results, by number.
-    CallResult "call_result" 1 Number, EXPANDED, Special;
+    CallResult "call_result" 1 Number, CONVERGENT, Special;
     Trap "trap" 0 None, EFFECT, Fixed(VOID, &[]);
     DebugTrap "debug_trap" 0 None, EFFECT, Fixed(VOID, &[]);
     Sleep "sleep" 0 Number, EFFECT, Fixed(VOID, &[]);
@@ -469,6 +471,11 @@ impl Op {
     #[inline]
     pub fn is_convergent(self) -> bool {
         self.has(CONVERGENT)
+    }
+
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::Call | Op::PureCall)
     }
 
     /// Whether the optimiser replaces it at every level, so that selection never sees it.

@@ -2,6 +2,7 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 
+pub mod assembly;
 mod decode;
 mod encode;
 mod immediates;

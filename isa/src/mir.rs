@@ -33,7 +33,7 @@ mod inst;
 mod operand;
 
 pub use block::{Binding, Block, BlockId, Edge, Edges, LaneExit, Terminator};
-pub use inst::{AliasSet, Inst, Op, Order, Tie};
+pub use inst::{AliasSet, Assembly, Inst, Op, Order, Tie};
 pub use operand::{Bank, Operand, VReg};
 
 use crate::Reg;
@@ -51,6 +51,8 @@ pub struct Function {
     pub inputs: Vec<(VReg, Reg)>,
     /// The blocks in order, with the entry first. [`Function::start_block`] appends to it.
     pub layout: Vec<BlockId>,
+    /// The statements that [`Op::Assembly`] names.
+    pub assemblies: Vec<Assembly>,
     blocks: Vec<Block>,
     insts: Vec<Inst>,
     operands: Vec<Operand>,

@@ -64,7 +64,7 @@ impl Selector {
         self.values.reset(function.value_count());
         let mut lowering = lowering::Lowering::new(
             target,
-            function,
+            (module, function),
             cfg,
             &self.analysis,
             &self.layout,

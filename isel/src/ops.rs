@@ -1,5 +1,6 @@
 //! Selection of everything but memory accesses, one file for each family of operations.
 
+mod assembly;
 mod bits;
 mod compare;
 mod convert;

@@ -84,6 +84,8 @@ const RECENT_SLOTS: usize = 128;
 #[derive(Default)]
 pub(crate) struct Values {
     pub invariants: Invariants,
+    /// Each result of inline assembly, with its call and its number.
+    pub call_results: Vec<(Value, u32, Operand)>,
     places: Vec<Place>,
     parts: Vec<Operand>,
     /// For the later access of a pair, the earlier one. It is empty until there is a pair.
@@ -98,6 +100,7 @@ impl Values {
         self.places.clear();
         self.places.resize(value_count, UNPLACED);
         self.parts.clear();
+        self.call_results.clear();
         self.partners.clear();
         self.recent.resize(RECENT_SLOTS, (0, Derived::Mask(Value::new(0)), Operand::None));
         self.forget_derived();

@@ -1,6 +1,6 @@
 //! Inlines every call, from the kernel downward, so that the time is linear in the result.
 //!
-//! Guarantees a function without calls or garbage. It is not fit to verify until it has been rebuilt, because a
+//! Guarantees a function without garbage that calls only assembly. It is not fit to verify until it has been rebuilt, because a
 //! call's result is left as a `bitcast` to its own type. Recursion is an error.
 
 use cranelift_entity::EntityRef;
@@ -159,7 +159,11 @@ impl Inliner {
         if inst.op.immediate() != Immediate::None {
             copy = copy.with_imm(inst.imm());
         }
-        if inst.op == Op::Call {
+        if inst.op.is_call()
+            && let Some(assembly) = &original.module.functions[inst.callee()].assembly
+        {
+            copy.op = if assembly.has_effect { Op::Call } else { Op::PureCall };
+        } else if inst.op == Op::Call {
             let (call, after) = (output.create(copy, position), output.add_block());
             // The results follow the call in number, which is how `call_result` finds them.
             for &ty in &original.module.functions[inst.callee()].results {
@@ -169,7 +173,9 @@ impl Inliner {
             self.tasks.push(Task::Enter { call, before: block, after });
             return after;
         }
-        if inst.op == Op::CallResult {
+        if inst.op == Op::CallResult
+            && original.module.functions[output[self.operands[0]].callee()].assembly.is_none()
+        {
             copy = Inst::new(
                 Op::Bitcast,
                 inst.ty,

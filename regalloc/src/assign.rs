@@ -9,6 +9,7 @@
 //! The first edge into a block decides where its values are, and the other edges move theirs to match. So nothing
 //! is rewritten afterwards, and there is no SSA to repair.
 
+mod assembly;
 mod copy;
 mod edges;
 mod fork;
@@ -38,6 +39,7 @@ use crate::check::Trace;
 use crate::demand::{Counts, Demand};
 use crate::liveness::Liveness;
 use crate::location::{Place, VCC};
+use crate::splice::Site;
 use crate::steps::{LANE_EXIT, Traits, WAVE_EXIT};
 use crate::{Code, Error, Options, Stress};
 use mask::Mask;
@@ -56,6 +58,7 @@ pub(crate) struct Assigner {
     entries: edges::Entries,
     slots: slots::Slots,
     next_uses: next_use::NextUses,
+    pub sites: Vec<Site>,
 }
 
 /// One attempt at a kernel.
@@ -77,6 +80,7 @@ struct Walk<'a> {
     entries: &'a mut edges::Entries,
     slots: &'a mut slots::Slots,
     next_uses: &'a mut next_use::NextUses,
+    sites: &'a mut Vec<Site>,
     budget: Budget,
     spares: Spares,
 
@@ -146,6 +150,7 @@ impl Assigner {
                 entries: &mut self.entries,
                 slots: &mut self.slots,
                 next_uses: &mut self.next_uses,
+                sites: &mut self.sites,
                 budget,
                 spares,
                 block: 0,
@@ -190,6 +195,7 @@ impl Walk<'_> {
         self.entries.reset(dwords, blocks);
         self.slots.reset(self.function.info.scratch_bytes);
         self.next_uses.reset();
+        self.sites.clear();
         if let Some(trace) = &mut self.trace {
             trace.reset();
         }
@@ -215,6 +221,7 @@ impl Walk<'_> {
                 .for_each(|(offset, value)| self.registers.occupy(place.offset(offset), value, false));
             self.settle_group(input, place);
         }
+        self.note_assembly_registers();
         self.set_spares_aside();
         Graph::BOTH.into_iter().for_each(|graph| self.enter_kernel(graph));
         Ok(())
@@ -239,6 +246,8 @@ impl Walk<'_> {
                     let is_plain = !traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND);
                     if traits.contains(Traits::COPY) {
                         self.copy(inst)?;
+                    } else if let mir::Op::Assembly(number) = inst.op {
+                        self.assembly(index, inst, &self.function.assemblies[number as usize])?;
                     } else if !(is_plain && self.plain_instruction(index, inst, traits)) {
                         self.instruction(index, inst, traits)?;
                     }

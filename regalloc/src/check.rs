@@ -37,6 +37,7 @@ pub(crate) struct Trace {
     /// For each block that is reached, the first item after the moves of its lane edges.
     pub lane_exits: Vec<(u32, u32)>,
     pub claims: Vec<Claim>,
+    pub sites: Vec<crate::splice::Site>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +52,7 @@ impl Trace {
         self.origins.clear();
         self.lane_exits.clear();
         self.claims.clear();
+        self.sites.clear();
     }
 
     fn claims_of(&self, block: u32) -> &[Claim] {

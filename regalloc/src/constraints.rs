@@ -24,6 +24,7 @@ impl Placement {
                 is_early_clobber: invert && !Opcode::SAndNot0SaveexecB64.is_available(target),
                 ..Placement::default()
             },
+            Op::Assembly(_) => Placement { is_early_clobber: true, ..Placement::default() },
             Op::Copy | Op::Wait(_) | Op::GlobalAddress(_) => Placement::default(),
         };
         match inst.tie {

@@ -13,6 +13,7 @@ mod liveness;
 mod location;
 mod schedule;
 mod sets;
+mod splice;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -52,6 +53,9 @@ pub enum Error {
         "one instruction needs {needed} registers of bank {bank:?}, and a work-group of this size leaves {available}"
     )]
     TooFewRegisters { bank: Bank, needed: u32, available: u32 },
+    /// In the inline assembly with this [`origin`](rgcn_isa::mir::Assembly::origin).
+    #[error("{message}")]
+    Assembly { origin: u32, message: String },
     #[error("malformed machine IR: {0}")]
     Malformed(&'static str),
     #[error("malformed machine IR: {0} is used but never defined")]
@@ -104,6 +108,9 @@ impl Allocator {
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
         if options.check {
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;
+        }
+        if !self.assigner.sites.is_empty() {
+            splice::run(function, &self.assigner.sites, target, kernel)?;
         }
         Ok(())
     }

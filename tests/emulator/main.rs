@@ -8,7 +8,7 @@ mod bridge;
 use rgcn_gpus::Target;
 use rgcn_sim::{CodeObject, Groups};
 use rgcn_tests::builds::Build;
-use rgcn_tests::corpus::{File, FrontEnd, has_real_assembly};
+use rgcn_tests::corpus::{File, FrontEnd};
 use rgcn_tests::piglit::{self, Program, Subtest};
 use rgcn_tests::{suite, trial};
 
@@ -64,7 +64,7 @@ fn a_piglit_sample_passes() {
     let counts = suite::check_all(&items, name, |&(program, target)| {
         let ir = program.ir(target)?;
         let (theirs, mut passed) = (program.llvm_code_object(target)?, 0);
-        for build in builds().filter(|_| !has_real_assembly(&ir)) {
+        for build in builds() {
             let ours = build.compile(ir.as_bytes(), target)?;
             for subtest in &program.subtests {
                 match run_subtest(subtest, &ours) {

@@ -2,7 +2,6 @@
 
 use rgcn::Library;
 use rgcn_tests::builds::{self, Build};
-use rgcn_tests::corpus::has_real_assembly;
 use rgcn_tests::tools::{LLVM_DIS, LLVM_DIS_15};
 use rgcn_tests::{llvm, piglit, suite};
 
@@ -19,9 +18,6 @@ fn typed_pointer_bitcode_compiles_as_its_text_does() {
             // A few tests use what only a later clang has.
             let Ok(bitcode) = program.typed_bitcode(llvm::TRIPLE, "-O2") else { return Ok(0) };
             let typed = llvm::cached_run(LLVM_DIS_15, &["-opaque-pointers=0"], &bitcode)?;
-            if has_real_assembly(&String::from_utf8_lossy(&typed)) {
-                return Ok(0);
-            }
             let object = builds::compile(&bitcode, &options)?;
             for (reader, text) in [("15", typed), ("22", llvm::cached_run(LLVM_DIS, &[], &bitcode)?)] {
                 if builds::compile(&text, &options)? != object {

@@ -2,7 +2,6 @@
 
 use rgcn::Library;
 use rgcn_tests::builds::{self, Build};
-use rgcn_tests::corpus::has_real_assembly;
 use rgcn_tests::{piglit, suite, trial};
 
 /// These need rgcn's own work-item functions in place of libclc's.
@@ -24,9 +23,6 @@ fn linked_kernels_pass_what_llvm_passes() {
         |program| program.name.clone(),
         |program| {
             let ir = program.unlinked_ir(target)?;
-            if has_real_assembly(&ir) {
-                return Ok(0);
-            }
             let mut theirs = trial::load(&program.llvm_code_object(target)?)?;
             let mut ours = trial::load(&builds::compile(ir.as_bytes(), &options)?)?;
             let mut calibrated =

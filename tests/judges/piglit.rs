@@ -2,7 +2,6 @@
 
 use rgcn_gpus::Target;
 use rgcn_tests::builds::Build;
-use rgcn_tests::corpus::has_real_assembly;
 use rgcn_tests::piglit::{self, Program, Subtest};
 use rgcn_tests::{paths, suite, trial};
 
@@ -91,7 +90,7 @@ fn run_program(program: &Program, target: Target) -> Outcome {
 
     let builds = Build::selected();
     let ir = program.ir(target).unwrap_or_default();
-    if calibrated.is_empty() || builds.is_empty() || has_real_assembly(&ir) {
+    if calibrated.is_empty() || builds.is_empty() {
         return outcome;
     }
     let failed = builds.into_iter().find_map(|build| {

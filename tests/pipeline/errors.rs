@@ -27,7 +27,7 @@ fn unsupported_constructs_are_named() {
     let recursive = "define void @again() {\n  call void @again()\n  ret void\n}\n";
     let cases = [
         (kernel("  call void @llvm.amdgcn.no.such.thing()"), "llvm.amdgcn.no.such.thing"),
-        (kernel("  call void asm sideeffect \"s_nop 0\", \"\"()"), "inline assembly"),
+        (kernel("  call void asm sideeffect \"s_frob\", \"\"()"), "inline assembly"),
         (kernel("  call void @absent()") + "declare void @absent()\n", "absent"),
         (recursive.to_owned() + &kernel("  call void @again()"), "recurs"),
     ];

@@ -1,5 +1,6 @@
 //! Tests of the whole pipeline that need only Rust.
 
+mod assembly;
 mod builder;
 mod deleted_waits;
 mod errors;

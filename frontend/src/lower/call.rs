@@ -1,6 +1,6 @@
 //! Uses of symbols: calls, inline assembly, and the addresses of variables.
 
-use rgcn_ir::{FunctionId, Op, Type};
+use rgcn_ir::{Assembly, FunctionId, Op, Type};
 
 use super::intrinsics::Call;
 use super::parts::{TypeList, Values, part_types};
@@ -14,8 +14,16 @@ impl Lowerer<'_> {
         let args = &operands[1..];
         let symbol = match self.unit.through_casts(operands[0]) {
             Some(ConstantKind::Symbol(symbol)) => symbol,
-            Some(ConstantKind::Asm { text, constraints }) => {
-                return self.assembly(text, constraints, inst.ty, args);
+            Some(ConstantKind::Asm { text, constraints, has_effect })
+                if !only_comments(text.of(&self.unit.strings)) =>
+            {
+                let [text, constraints] = [text, constraints]
+                    .map(|span| String::from_utf8_lossy(span.of(&self.unit.strings)).into_owned());
+                let has_effect = has_effect || inst.ty == TypeId::VOID || constraints.contains("~{memory}");
+                return self.assembly_call(Assembly { text, constraints, has_effect }, inst.ty, args);
+            }
+            Some(ConstantKind::Asm { constraints, .. }) => {
+                return self.empty_assembly(constraints, inst.ty, args);
             }
             _ => bail!(self.at, "an indirect `call` is not supported"),
         };
@@ -82,10 +90,7 @@ impl Lowerer<'_> {
 
     /// Assembly without instructions. It keeps its inputs alive, hides the outputs that are tied to them, and
     /// stops accesses from moving if it clobbers memory.
-    fn assembly(&mut self, text: Span, constraints: Span, result: TypeId, args: &[Ref]) -> Result<Parts> {
-        if !only_comments(text.of(&self.unit.strings)) {
-            bail!(self.at, "inline `asm` with instructions is not supported");
-        }
+    fn empty_assembly(&mut self, constraints: Span, result: TypeId, args: &[Ref]) -> Result<Parts> {
         let constraints = constraints.of(&self.unit.strings).split(|&byte| byte == b',');
         if constraints.clone().any(|constraint| constraint == b"~{memory}" || constraint.contains(&b'*')) {
             self.code.builder.op(Op::WaveBarrier, Type::VOID, &[]);

@@ -7,6 +7,7 @@
 //! store or a matrix operation is never taken apart.
 
 mod arithmetic;
+mod assembly;
 mod bits;
 mod call;
 mod code;

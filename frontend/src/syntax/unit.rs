@@ -37,6 +37,7 @@ pub enum ConstantKind {
     Asm {
         text: Span,
         constraints: Span,
+        has_effect: bool,
     },
     /// Something that may be mentioned but not computed with.
     Unsupported(&'static str),

@@ -61,7 +61,9 @@ impl Plan {
         for &value in &values {
             let inst = &function[value];
             let size = match inst.op {
-                Op::Call => module.functions[inst.callee()].results.iter().copied().map(word_count).sum(),
+                Op::Call | Op::PureCall => {
+                    module.functions[inst.callee()].results.iter().copied().map(word_count).sum()
+                }
                 _ if inst.ty == Type::VOID => 0,
                 _ => word_count(inst.ty),
             };
@@ -206,7 +208,7 @@ impl<'a> Wave<'a> {
             Op::Barrier => return Ok(Pause::Barrier),
             Op::Trap => return Err(FaultKind::Trap),
             Op::Fence | Op::WaveBarrier | Op::DebugTrap | Op::Sleep | Op::SetPriority => {}
-            Op::Call => self.call(value)?,
+            Op::Call | Op::PureCall => self.call(value)?,
             op if op.immediate() == crate::Immediate::Access => self.access(group, value)?,
             op if op.is_convergent() => self.cross_lanes(value)?,
             _ => {

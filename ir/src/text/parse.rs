@@ -178,6 +178,16 @@ impl<'a> Parser<'a, '_> {
         if self.lexer.eat("->") {
             function.results = self.lexer.sequence(Lexer::ty)?;
         }
+        if !is_kernel && self.lexer.eat("assembly") {
+            let mut string = || {
+                let token = self.lexer.take();
+                unquote(token.text).map_or_else(|| token.expected("a string"), Ok)
+            };
+            let (text, constraints) = (string()?, string()?);
+            function.assembly =
+                Some(Box::new(crate::Assembly { text, constraints, has_effect: self.lexer.eat("effect") }));
+            return Ok((id, body));
+        }
         kernel_attributes(&mut self.lexer, function)?;
         self.lexer.expect("{")?;
         self.lexer.end_line()?;

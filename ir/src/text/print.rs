@@ -143,7 +143,7 @@ impl Printer<'_> {
         for &block in self.cfg.order() {
             for &value in function.params(block).iter().chain(function.insts(block)) {
                 let inst = &function[value];
-                if inst.op == Op::Call {
+                if inst.op.is_call() {
                     let results = 0..self.module.functions[inst.callee()].results.len();
                     self.results[value] = results.map(|index| name(value, format!(".{index}"))).collect();
                 } else if inst.op == Op::CallResult {
@@ -167,6 +167,15 @@ impl Printer<'_> {
         self.params(function, Block::ENTRY)?;
         for (index, ty) in function.results.iter().enumerate() {
             write!(self.out, "{}{ty}", if index == 0 { " -> " } else { ", " })?;
+        }
+        if let Some(assembly) = &function.assembly {
+            let effect = if assembly.has_effect { " effect" } else { "" };
+            return writeln!(
+                self.out,
+                " assembly {} {}{effect}",
+                quote(&assembly.text),
+                quote(&assembly.constraints)
+            );
         }
         function.kernel.iter().try_for_each(|kernel| self.kernel(kernel))?;
         writeln!(self.out, " {{")?;
@@ -282,7 +291,7 @@ impl Printer<'_> {
         let inst = &function[value];
         let operands = function.operands(value);
         self.out.push_str("    ");
-        if inst.op == Op::Call {
+        if inst.op.is_call() {
             let callee = &self.module.functions[inst.callee()];
             for (index, (name, ty)) in self.results[value].iter().zip(&callee.results).enumerate() {
                 write!(

@@ -145,7 +145,7 @@ impl Checker<'_> {
         let inst = &self.function[value];
         let operands = self.function.operands(value);
         match inst.op {
-            Op::Call => {
+            Op::Call | Op::PureCall => {
                 let callee =
                     self.module.functions.get(inst.callee()).filter(|callee| !callee.blocks.is_empty());
                 let callee = callee.ok_or("names no function")?;
@@ -158,7 +158,7 @@ impl Checker<'_> {
             }
             Op::CallResult => {
                 self.available(operands[0], place)?;
-                let call = Some(&self.function[operands[0]]).filter(|call| call.op == Op::Call);
+                let call = Some(&self.function[operands[0]]).filter(|call| call.op.is_call());
                 let callee = call.and_then(|call| self.module.functions.get(call.callee()));
                 let ty = callee.and_then(|callee| callee.results.get(inst.imm() as usize));
                 return require(ty == Some(&inst.ty), "is not a result of that call");

@@ -4,7 +4,9 @@
 //! the epilogue, a terminator. Without `lanes_begin` there is no prologue, and without a lane exit the body
 //! runs to the terminator and its lanes stop.
 
-use super::{Bank, Binding, Block, BlockId, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order};
+use super::{
+    Assembly, Bank, Binding, Block, BlockId, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order,
+};
 use super::{Span, Terminator, VReg};
 use crate::program::{Condition, GlobalId, KernelInfo, Pending};
 use crate::{Modifiers, Opcode};
@@ -15,6 +17,7 @@ impl Function {
         self.info = KernelInfo::default();
         self.limits = Limits::default();
         self.inputs.clear();
+        self.assemblies.clear();
         self.layout.clear();
         self.blocks.clear();
         self.insts.clear();
@@ -96,6 +99,11 @@ impl Function {
         let def = self.vreg(bank, dwords);
         self.copy(def, Operand::Undef);
         def
+    }
+
+    pub fn assembly(&mut self, assembly: Assembly, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
+        self.assemblies.push(assembly);
+        self.push_op(Op::Assembly(self.assemblies.len() as u32 - 1), defs, srcs)
     }
 
     pub fn wait(&mut self, pending: Pending) {

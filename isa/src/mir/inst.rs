@@ -3,7 +3,7 @@
 use std::ops::{BitOr, Range};
 
 use crate::program::{GlobalId, Pending};
-use crate::{Modifiers, Opcode};
+use crate::{Modifiers, Opcode, Reg};
 
 /// What an instruction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,21 @@ pub enum Op {
     /// those that are set. Overwrites SCC. It is the last instruction before a
     /// [`LaneExit::Fork`](super::LaneExit::Fork).
     Fork { invert: bool },
+    /// Inline assembly, by its number in [`Function::assemblies`](super::Function::assemblies). It may have any number of
+    /// operands. No definition overlaps a source that it is not tied to. Overwrites SCC.
+    Assembly(u32),
+}
+
+/// A statement of inline assembly.
+#[derive(Clone, Debug)]
+pub struct Assembly {
+    /// Its operands are numbered from the first definition on.
+    pub text: String,
+    /// What identifies it in an error.
+    pub origin: u32,
+    /// For each definition, the source that it overwrites.
+    pub ties: Vec<Option<u8>>,
+    pub clobbers: Vec<Reg>,
 }
 
 /// The memory that an access may touch. Two accesses can overlap only if their sets do.

@@ -48,6 +48,9 @@ pub(crate) struct Clobber {
 
 impl Clobber {
     pub fn of(inst: &Inst, operands: &[Value], uniformity: &Uniformity) -> Clobber {
+        if inst.op == Op::Call {
+            return Clobber { written: AliasSet::ALL, sees_kernel: true, sees_all: true };
+        }
         let writes = matches!(inst.op, Op::Store | Op::Atomic | Op::CompareSwap);
         let acquires = inst.op.immediate() == rgcn_ir::Immediate::Access && inst.access().order().acquires();
         Clobber {
@@ -152,6 +155,7 @@ impl Usage {
             Op::DispatchId => self.inputs.dispatch_id = true,
             Op::KernargPtr => self.inputs.kernarg_ptr = true,
             Op::HiddenArgPtr => (self.inputs.kernarg_ptr, self.hidden.launch) = (true, true),
+            Op::Call | Op::PureCall => self.reaches_lds = true,
             Op::Trap => self.traps = true,
             Op::IsLocal | Op::IsPrivate => self.needs_apertures = true,
             Op::SpaceCast => {

@@ -98,12 +98,13 @@ impl Parser<'_> {
                 ConstantKind::Data(Span::append(&mut self.unit.words, &self.stream.record))
             }
             (ASM | OLD_ASM | OLDER_ASM, _) => {
-                self.field = if code == ASM { 2 } else { 1 };
+                self.field = usize::from(code == ASM);
+                let has_effect = self.number()? & 1 != 0;
                 let mut string = || {
                     let text = self.number().and_then(|len| self.text(len as usize))?;
                     Ok(Span::append(&mut self.unit.strings, &text))
                 };
-                ConstantKind::Asm { text: string()?, constraints: string()? }
+                ConstantKind::Asm { text: string()?, constraints: string()?, has_effect }
             }
             (BLOCK_ADDRESS, _) => ConstantKind::Unsupported("blockaddress"),
             _ => {

@@ -38,7 +38,6 @@ fn bad_instructions() {
         ("¦call void @missing()", "`@missing` is not defined"),
         ("¦call void @k(ptr addrspace(1) %p)", "is a kernel"),
         ("¦call void null()", "indirect `call`"),
-        ("¦call void asm \"s_nop 0 ; wait\", \"\"()", "inline `asm` with instructions"),
         ("¦%x = call float @llvm.amdgcn.rsq.legacy(float 1.0)", "`@llvm.amdgcn.rsq.legacy` is not supported"),
         ("¦%x = call i32 @llvm.fabs.f32(i32 1)", "not supported with the type `i32 (i32)`"),
         (

@@ -147,7 +147,9 @@ impl Parser<'_> {
     }
 
     fn inline_assembly(&mut self) -> Result<ConstantKind> {
+        let mut has_effect = false;
         while matches!(self.word(), b"asm" | b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") {
+            has_effect |= self.word() == b"sideeffect";
             self.lexer.advance();
         }
         let text = unescape(self.take(Token::String, "the text of `asm`")?);
@@ -157,6 +159,7 @@ impl Parser<'_> {
         Ok(ConstantKind::Asm {
             text: Span::append(strings, &text),
             constraints: Span::append(strings, &constraints),
+            has_effect,
         })
     }
 

@@ -36,6 +36,7 @@ impl Checker<'_> {
             {
                 self.define(function.defs(inst)[0], Some(Place::new(Bank::Sgpr, sgpr).reg(2))).map(|()| 1)
             }
+            (Op::Assembly(number), Item::Wait(_)) => self.check_assembly(index, inst, number).map(|()| 1),
             (Op::Fork { invert }, _) => self.check_fork(inst, invert, items),
             _ => Err("it has become something else".into()),
         };
@@ -93,6 +94,42 @@ impl Checker<'_> {
         (0..Inst::MAX_DEFS).try_for_each(|position| {
             self.define(defs.get(position).copied().unwrap_or_default(), actual.defs[position])
         })
+    }
+
+    fn check_assembly(&mut self, index: u32, inst: &mir::Inst, number: u32) -> Verdict {
+        let function = self.code.function;
+        let assembly = &function.assemblies[number as usize];
+        let site = self.trace.sites.iter().find(|site| site.inst == index).ok_or("it has no operands")?;
+        let (defs, srcs) = site.operands.split_at(inst.def_range().len());
+        function
+            .srcs(inst)
+            .iter()
+            .zip(srcs)
+            .try_for_each(|(&src, &actual)| self.check_source(src, actual))?;
+
+        for (position, (&wanted, actual)) in
+            function.defs(inst).iter().chain(function.srcs(inst)).zip(&site.operands).enumerate()
+        {
+            let (Operand::Virtual(_), Some(reg)) = (wanted, actual.reg()) else { continue };
+            let tied =
+                assembly.ties.get(position).copied().flatten().map(|source| defs.len() + usize::from(source));
+            let others = site
+                .operands
+                .iter()
+                .enumerate()
+                .filter(|&(other, _)| position < defs.len() && other != position && Some(other) != tied);
+            let mut kept_apart =
+                others.filter_map(|(_, other)| other.reg()).chain(assembly.clobbers.iter().copied());
+            if kept_apart.any(|other| other.overlaps(reg))
+                || tied.is_some_and(|tied| site.operands[tied] != *actual)
+            {
+                return Err(format!("{reg} is shared, or is not its tied source"));
+            }
+        }
+        for clobber in assembly.clobbers.iter().filter(|&&reg| Place::of(reg).is_some()) {
+            (0..clobber.count).for_each(|offset| self.write(clobber.part(offset, 1), Symbol::Junk));
+        }
+        function.defs(inst).iter().zip(defs).try_for_each(|(&def, actual)| self.define(def, actual.reg()))
     }
 
     fn check_fork(&mut self, inst: &mir::Inst, invert: bool, items: &[Item]) -> Verdict<u32> {

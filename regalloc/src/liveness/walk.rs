@@ -1,13 +1,15 @@
 //! The backward walk through the instructions of one block.
 
 use rgcn_gpus::Target;
-use rgcn_isa::mir::{Function, Inst, Operand, VReg};
+use rgcn_isa::RegFile;
+use rgcn_isa::mir::{Assembly, Function, Inst, Op, Operand, VReg};
 
 use super::{Liveness, Wish};
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::constraints::{Placement, alignment, copy_parts};
 use crate::demand::{Counts, max_counts};
+use crate::location::Place;
 use crate::sets::{WorkSet, all_dwords, count, ones, refill};
 use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
 
@@ -198,11 +200,39 @@ impl<'a> Walk<'a> {
         if !traits.intersects(Traits::PLACED | Traits::COPY | Traits::WIDE) && freed[1] > 0 {
             self.compute_element_in_place(inst);
         }
+        if let Op::Assembly(number) = inst.op {
+            self.assembly(inst, &function.assemblies[number as usize], &mut floor, &mut written);
+        }
         self.out.floor = max_counts(self.out.floor, floor);
         self.scc_is_live = self.scc_is_live && !sets_scc || traits.contains(Traits::READS_SCC);
-        let surge = |bank: usize| (written[bank] - if is_early { 0 } else { freed[bank] }).max(0) as u8;
+        let surge =
+            |bank: usize| (written[bank] - if is_early { 0 } else { freed[bank] }).clamp(0, 255) as u8;
         let growth = [growth[0] - freed[0], growth[1] - freed[1], growth[2] - freed[2]];
         self.push(Step { inst: index, traits, growth, surge: [surge(0), surge(1), surge(2)] });
+    }
+
+    /// Adds the registers that inline assembly names to the `floor` of its operands, and to what it has `written`.
+    #[cold]
+    fn assembly(&mut self, inst: &Inst, assembly: &Assembly, floor: &mut Counts, written: &mut [i32; 3]) {
+        let (defs, srcs, room) = (self.function.defs(inst), self.function.srcs(inst), *floor);
+        let fixed = defs.iter().chain(srcs).filter_map(|operand| {
+            if let Operand::Fixed(_, reg) = operand { Some((reg, true)) } else { None }
+        });
+        let mut clobbered = [0; 3];
+        for (reg, is_operand) in assembly.clobbers.iter().map(|reg| (reg, false)).chain(fixed) {
+            let Some(place) = Place::of(*reg).filter(|_| reg.file != RegFile::Special) else { continue };
+            let (bank, count) = (place.bank as usize, if is_operand { 0 } else { reg.count });
+            written[bank] += i32::from(count);
+            clobbered[bank] += u32::from(count);
+            // Clobbering every SGPR is fine, as long as no operand needs one.
+            if place.bank.is_vector() || room[bank] > 0 {
+                floor[bank] = floor[bank].max(reg.end() as u32).max(room[bank] + clobbered[bank]);
+            }
+        }
+        for (def, tie) in defs.iter().zip(&assembly.ties) {
+            let src = tie.and_then(|source| srcs[usize::from(source)].vreg());
+            self.out.wishes.extend(def.vreg().zip(src).map(|(def, src)| Wish(def, src)));
+        }
     }
 
     /// An operand takes whole aligned windows, and there may be a gap between the sources and a definition.

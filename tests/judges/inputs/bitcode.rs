@@ -1,7 +1,7 @@
 //! The HIP and Halide kernels give the same code object as bitcode and as that bitcode's disassembly.
 
 use rgcn_tests::builds::Build;
-use rgcn_tests::corpus::{File, FrontEnd, has_real_assembly};
+use rgcn_tests::corpus::{File, FrontEnd};
 use rgcn_tests::tools::{LLVM_AS, LLVM_DIS};
 use rgcn_tests::{llvm, suite};
 
@@ -9,7 +9,7 @@ use rgcn_tests::{llvm, suite};
 #[ignore = "needs the corpus and LLVM 22"]
 fn bitcode_compiles_as_its_text_does() {
     let files = [FrontEnd::Hip, FrontEnd::Halide].into_iter().flat_map(FrontEnd::files);
-    let files = suite::sample(files.filter(|file| !has_real_assembly(&file.ir)).collect(), 12, File::name);
+    let files = suite::sample(files.collect(), 12, File::name);
     suite::check_all(&files, File::name, |File { ir: original, target, .. }| {
         let bitcode = llvm::cached_run(LLVM_AS, &["-o", "-"], original.as_bytes())?;
         let text = llvm::cached_run(LLVM_DIS, &[], &bitcode)?;

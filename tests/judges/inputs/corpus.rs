@@ -2,7 +2,7 @@
 
 use rgcn_sim::Device;
 use rgcn_tests::builds::Build;
-use rgcn_tests::corpus::{File, FrontEnd, has_real_assembly};
+use rgcn_tests::corpus::{File, FrontEnd};
 use rgcn_tests::trial::{self, Buffers, Trial};
 use rgcn_tests::{paths, suite};
 
@@ -57,7 +57,7 @@ fn check_file(file: &File) -> Result<(), String> {
         let kept = paths::keep(&format!("{}.{}.llvm.hsaco", file.name(), suite::label(file.target)), &theirs);
         format!("LLVM's code: {why} (kept as {})", kept.display())
     })?;
-    for build in Build::selected().into_iter().filter(|_| !has_real_assembly(&file.ir)) {
+    for build in Build::selected() {
         run_rgcn(file, build, &trials, &expected).map_err(|why| {
             format!("{build}: {why} ({})", build.keep(&file.name(), file.ir.as_bytes(), file.target))
         })?;

@@ -113,12 +113,3 @@ impl File {
 fn number(value: &serde_json::Value) -> u32 {
     value.as_u64().expect("a number in launch.json") as u32
 }
-
-/// Whether a module has inline assembly with instructions in it.
-pub fn has_real_assembly(ir: &str) -> bool {
-    let templates = ir.lines().filter_map(|line| line.split_once(" asm ")?.1.split('"').nth(1));
-    templates
-        .flat_map(|template| template.split("\\0A"))
-        .map(str::trim)
-        .any(|line| !line.is_empty() && !line.starts_with(';'))
-}

@@ -1,0 +1,10 @@
+//! Inline assembly, with LLVM's constraints and its syntax for operands.
+//!
+//! Selection reads the [`Constraints`], the allocator places the operands of the whole statement at once, and
+//! [`expand`] then turns its text into instructions, which the emitter treats like any others.
+
+mod constraints;
+mod template;
+
+pub use constraints::{Constraints, Input, Output, Place};
+pub use template::{Step, expand};
