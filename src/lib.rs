@@ -37,6 +37,8 @@ mod options;
 mod origin;
 mod parallel;
 mod saved;
+#[cfg(feature = "unstable")]
+mod settings;
 mod source;
 mod target;
 mod timing;
@@ -54,3 +56,7 @@ pub use target::Target;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub use timing::Stage;
+
+#[cfg(all(doctest, feature = "llvm"))]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

@@ -3,6 +3,7 @@
 //! Internal to rgcn: this crate has no stable interface.
 
 mod analysis;
+mod disassembly;
 pub mod hazards;
 pub mod object;
 mod operands;
@@ -10,4 +11,5 @@ mod rule;
 pub mod waits;
 
 pub use analysis::{Finding, Report, check};
+pub use disassembly::disassemble;
 pub use rule::Rule;

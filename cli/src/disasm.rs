@@ -3,9 +3,7 @@
 use crate::failure::Failure;
 use crate::files;
 use clap::Args;
-use rgcn_gpus::Target;
 use rgcn_sim::CodeObject;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -18,58 +16,6 @@ impl Command {
     pub fn run(&self) -> Result<(), Failure> {
         let object =
             CodeObject::parse(&files::read(&self.file)?).map_err(|error| Failure::at(&self.file, error))?;
-        let mut listing = format!("; {}, code object version {}\n", object.target, object.version);
-        let functions = object.functions().map(|symbol| (&symbol.name, symbol.range()));
-        let kernels = object.kernels.iter().map(|kernel| (&kernel.name, kernel.code.clone()));
-        let by_address: BTreeMap<_, _> =
-            functions.chain(kernels).map(|(name, range)| (range.start, (name, range))).collect();
-        for (name, range) in by_address.into_values() {
-            let kernel = object.kernel(name);
-            listing += "\n";
-            if let Some(metadata) = kernel.and_then(|kernel| kernel.metadata.as_ref()) {
-                listing += &format!(
-                    "; wave{}, {} SGPRs, {} VGPRs, {} bytes of LDS, {} of scratch\n",
-                    metadata.wave_size,
-                    metadata.sgpr_count,
-                    metadata.vgpr_count,
-                    metadata.lds_bytes,
-                    metadata.scratch_bytes
-                );
-            }
-            listing += &format!("{name}:\n");
-            // Only kernels record their wave size, and a function has that of its callers.
-            let target = kernel.or(object.kernels.first()).map_or(object.target, |kernel| kernel.target);
-            let code = object.code_at(range.start).unwrap_or_default();
-            list(
-                &code[..code.len().min(range.end.saturating_sub(range.start) as usize)],
-                range.start,
-                target,
-                &mut listing,
-            );
-        }
-        files::print(listing)
-    }
-}
-
-/// Appends a line for each instruction: its text, then its address and words, and where a branch goes.
-fn list(code: &[u8], start: u64, target: Target, listing: &mut String) {
-    let mut offset = 0;
-    while let Some(&first) = code[offset..].first_chunk::<4>() {
-        let decoded = rgcn_isa::decode(&code[offset..], target).ok();
-        let (text, size) = match decoded {
-            Some((inst, size)) => (inst.display(target).to_string(), size),
-            None => (format!(".long {:#010x}", u32::from_le_bytes(first)), 4),
-        };
-        let address = start + offset as u64;
-        *listing += &format!("    {text:<64} ; {address:06x}:");
-        for &word in code[offset..offset + size].as_chunks::<4>().0 {
-            *listing += &format!(" {:08x}", u32::from_le_bytes(word));
-        }
-        if decoded.is_some_and(|(inst, _)| inst.opcode.is_branch()) {
-            let dwords = i16::from_le_bytes([first[0], first[1]]);
-            *listing += &format!(" -> {:06x}", address.wrapping_add_signed(4 + 4 * i64::from(dwords)));
-        }
-        listing.push('\n');
-        offset += size;
+        files::print(rgcn_check::disassemble(&object))
     }
 }

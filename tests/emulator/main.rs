@@ -24,7 +24,7 @@ fn builds() -> impl Iterator<Item = Build> {
 
 #[test]
 #[ignore = "needs a checkout of tinygrad, LLVM 22 and the outside inputs"]
-fn the_tinygrad_corpus_gives_the_simulators_results() {
+fn the_tinygrad_corpus_passes_on_the_emulator() {
     let mut files = FrontEnd::Tinygrad.files();
     // Few kernels were made for gfx950, and it runs those made for gfx942.
     files
@@ -56,7 +56,7 @@ fn the_tinygrad_corpus_gives_the_simulators_results() {
 
 #[test]
 #[ignore = "needs a checkout of tinygrad, piglit, clang 22 and libclc"]
-fn a_piglit_sample_passes() {
+fn a_piglit_sample_passes_on_the_emulator() {
     let all = piglit::programs();
     let name = |(program, target): &(&Program, Target)| format!("{} on {target}", program.name);
     let items = targets().flat_map(|target| all.iter().map(move |program| (program, target))).collect();

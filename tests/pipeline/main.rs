@@ -11,3 +11,4 @@ mod matrix;
 mod options;
 mod padding;
 mod random;
+mod surface;

@@ -96,6 +96,16 @@ pub struct Kernel {
     pub metadata: Option<KernelMetadata>,
 }
 
+impl Kernel {
+    /// The work-group size that the kernel requires, or else as much of one wave as it allows.
+    pub fn usual_group_size(&self) -> [u32; 3] {
+        let metadata = self.metadata.as_ref();
+        let one_wave =
+            self.target.wave_size().min(metadata.map_or(u32::MAX, |metadata| metadata.max_group_size));
+        metadata.and_then(|metadata| metadata.required_group_size).unwrap_or([one_wave, 1, 1])
+    }
+}
+
 impl CodeObject {
     pub fn parse(bytes: &[u8]) -> Result<CodeObject, LoadError> {
         let mut object = elf::read(bytes)?;

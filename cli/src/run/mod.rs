@@ -126,11 +126,8 @@ impl Command {
             let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
             Failure::usage(format_args!("--kernel must name one of: {}", names.join(", ")))
         })?;
-        let metadata = kernel.metadata.as_ref();
-        let one_wave =
-            kernel.target.wave_size().min(metadata.map_or(u32::MAX, |metadata| metadata.max_group_size));
-        let group_size = self.group_size.or(metadata.and_then(|metadata| metadata.required_group_size));
-        let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size.unwrap_or([one_wave, 1, 1]));
+        let group_size = self.group_size.unwrap_or_else(|| kernel.usual_group_size());
+        let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size);
         launch.dynamic_lds = self.dynamic_lds;
         launch.allow_undefined_stores = self.allow_undefined_stores;
         launch.estimate_cycles = self.stats;

@@ -57,7 +57,9 @@ def symbol_sizes(data):
     @ctypes.CFUNCTYPE(c_int, c_uint64, c_void_p)
     def add(handle, _):
         symbol = c_uint64(handle)
-        name = ctypes.create_string_buffer(get(c_uint64, "symbol_get_info", symbol, SYMBOL_NAME_LENGTH).value + 1)
+        name = ctypes.create_string_buffer(
+            get(c_uint64, "symbol_get_info", symbol, SYMBOL_NAME_LENGTH).value + 1
+        )
         call("symbol_get_info", symbol, SYMBOL_NAME, name)
         sizes[name.value.decode()] = get(c_uint64, "symbol_get_info", symbol, SYMBOL_SIZE).value
         return 0

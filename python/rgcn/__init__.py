@@ -1,0 +1,22 @@
+"""An AMDGPU back end: compiles LLVM IR to HSA code objects, inspects them, and runs them with no GPU."""
+
+from . import _native
+from ._compiler import Argument, CodeObject, CompileError, Compiler, Kernel, check, disassemble, targets
+from ._simulator import Local, Simulator, SimulatorError, Statistics
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "Argument",
+    "CodeObject",
+    "CompileError",
+    "Compiler",
+    "Kernel",
+    "Local",
+    "Simulator",
+    "SimulatorError",
+    "Statistics",
+    "check",
+    "disassemble",
+    "targets",
+]

@@ -1,0 +1,144 @@
+"""Compiling, and looking at the result."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from . import _native
+
+
+class CompileError(Exception):
+    """An input cannot be compiled. Each part of the place is None if it is not known."""
+
+    message: str = ""
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    #: The place in the program that the IR was made from, if the IR has debug locations.
+    origin: str | None = None
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An explicit argument of a kernel, and where it lies in the argument block."""
+
+    name: str
+    offset: int
+    size: int
+    kind: Literal["value", "buffer", "local"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
+    """What a kernel needs. `occupancy` is the number of waves that fit on one SIMD."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    kernarg_bytes: int
+    sgprs: int
+    vgprs: int
+    agprs: int
+    lds_bytes: int
+    scratch_bytes: int
+    max_work_group_size: int
+    required_work_group_size: tuple[int, int, int] | None
+    occupancy: int
+
+
+@dataclass(frozen=True)
+class CodeObject:
+    """An HSA code object. `data` is the file that a runtime loads, and `kernels` has its kernels by name."""
+
+    data: bytes = field(repr=False)
+    kernels: dict[str, Kernel] = field(hash=False)
+
+    def __bytes__(self) -> bytes:
+        return self.data
+
+
+class Compiler:
+    """Compiles for one target, such as "gfx1100" or "gfx90a:xnack-". The options are those of the command.
+
+    A source is LLVM IR as text or bitcode, or rgcn's IR, and errors cite its `name`. Any number of threads may
+    share a compiler, and it releases the GIL. A bad target or option raises ValueError.
+    """
+
+    def __init__(
+        self,
+        target: str,
+        *,
+        mattr: str = "",
+        opt_level: Literal[0, 2] = 2,
+        fp_contract: Literal["off", "on", "fast"] = "on",
+        f32_denormals: Literal["keep", "flush"] | None = None,
+        min_waves: int | None = None,
+        code_object_version: Literal[5, 6] | None = None,
+        address_spaces: Literal["amdgpu", "spir"] = "amdgpu",
+        all_kernels: bool = False,
+        threads: int = 1,
+        link: Iterable[str | os.PathLike[str]] = (),
+    ) -> None:
+        given = {
+            "mattr": mattr,
+            "opt-level": opt_level,
+            "fp-contract": fp_contract,
+            "f32-denormals": f32_denormals,
+            "min-waves": min_waves,
+            "code-object-version": code_object_version,
+            "address-spaces": address_spaces,
+            "all-kernels": "true" if all_kernels else "false",
+            "threads": threads,
+        }
+        settings = [(name, str(value)) for name, value in given.items() if value is not None]
+        paths = [link] if isinstance(link, str) else link
+        libraries = [(os.fspath(path), Path(path).read_bytes()) for path in paths]
+        self._options = _native.Options(target, settings, libraries)
+
+    def fingerprint(self) -> str:
+        """A text that changes with rgcn's version and the options. With a source, it makes a cache key."""
+        return self._options.fingerprint()
+
+    def compile(self, source: str | bytes, *, name: str | None = None) -> CodeObject:
+        """A code object that is ready to load."""
+        data, kernels = self._run(source, name, "hsaco")
+        for fields in kernels:
+            fields["arguments"] = tuple(Argument(*argument) for argument in fields["arguments"])
+        return CodeObject(data, {fields["name"]: Kernel(**fields) for fields in kernels})
+
+    def relocatable(self, source: str | bytes, *, name: str | None = None) -> bytes:
+        """A relocatable object, for a linker."""
+        return self._run(source, name, "obj")[0]
+
+    def assembly(self, source: str | bytes, *, name: str | None = None) -> str:
+        """A listing that LLVM's assembler takes."""
+        return self._run(source, name, "asm")[0].decode()
+
+    def ir(self, source: str | bytes, *, name: str | None = None) -> str:
+        """rgcn's IR after optimisation."""
+        return self._run(source, name, "ir")[0].decode()
+
+    def _run(self, source: str | bytes, name: str | None, emit: str) -> tuple[bytes, list[dict[str, Any]]]:
+        contents = source.encode() if isinstance(source, str) else source
+        try:
+            return self._options.compile(contents, name, emit)
+        except _native.Rejected as rejected:
+            error = CompileError(rejected.args[0])
+            error.message, error.file, error.line, error.column, error.origin = rejected.args[1:]
+            raise error from None
+
+
+def targets() -> list[str]:
+    """The names of the supported processors."""
+    return _native.targets()
+
+
+def disassemble(code: CodeObject | bytes) -> str:
+    """The instructions of a code object from any compiler."""
+    return _native.disassemble(bytes(code))
+
+
+def check(code: CodeObject | bytes) -> list[str]:
+    """The static checker's reports on a code object from any compiler: none if it is clean."""
+    return _native.check(bytes(code))

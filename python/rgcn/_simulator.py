@@ -1,0 +1,118 @@
+"""Running kernels on the strict simulator."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+from ._compiler import CodeObject
+
+_FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+
+
+class SimulatorError(Exception):
+    """A kernel broke one of the simulator's rules. The message names the instruction and the lane."""
+
+
+@dataclass(frozen=True)
+class Local:
+    """An argument that points to this many bytes of LDS."""
+
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statistics:
+    """What a launch did. An instruction counts once for each wave, and the cycles only compare code."""
+
+    waves: int
+    instructions: int
+    cycles: int
+
+
+class Simulator:
+    """A code object from any compiler, loaded on the simulator. It releases the GIL while it runs."""
+
+    def __init__(self, code: CodeObject | bytes) -> None:
+        self._native = _native.Simulator(bytes(code))
+        self._argument_sizes = dict(self._native.kernels)
+
+    def run(
+        self,
+        *arguments: Any,
+        kernel: str | None = None,
+        groups: int | Sequence[int] = 1,
+        group_size: int | Sequence[int] | None = None,
+        dynamic_lds: int = 0,
+        allow_undefined_stores: bool = False,
+        perturb: bool = False,
+        seed: int = 0,
+        step_limit: int = 1_000_000_000,
+    ) -> Statistics:
+        """Launches a kernel, by default the only one, and updates its buffers in place.
+
+        An argument is a contiguous array, such as NumPy's, for a buffer; an int, a float or a NumPy scalar for
+        a number; bytes for a vector or structure; `Local` for a pointer to LDS; or None for a null pointer.
+        The work-group is by default the one that the kernel requires, or else one wave.
+        """
+        if kernel is None and len(self._argument_sizes) == 1:
+            (kernel,) = self._argument_sizes
+        if kernel is None or kernel not in self._argument_sizes:
+            raise ValueError(f"`kernel` must name one of: {', '.join(self._argument_sizes)}")
+        sizes = self._argument_sizes[kernel]
+        if len(arguments) != len(sizes):
+            raise ValueError(f"`{kernel}` takes {len(sizes)} arguments, not {len(arguments)}")
+
+        buffers: dict[int, memoryview] = {}
+        packed = [_pack(argument, size, buffers) for argument, size in zip(arguments, sizes, strict=True)]
+        settings = {
+            "groups": _three(groups),
+            "group_size": None if group_size is None else _three(group_size),
+            "dynamic_lds": dynamic_lds,
+            "allow_undefined_stores": allow_undefined_stores,
+            "perturb": perturb,
+            "seed": seed,
+            "step_limit": step_limit,
+        }
+        before = [view.tobytes() for view in buffers.values()]
+        try:
+            after, (waves, instructions, cycles) = self._native.run(kernel, packed, before, settings)
+        except _native.Stopped as stopped:
+            raise SimulatorError(str(stopped)) from None
+        for view, old, new in zip(buffers.values(), before, after, strict=True):
+            if new != old:
+                if view.readonly:
+                    raise ValueError(f"`{kernel}` wrote to a read-only array")
+                view.cast("B")[:] = new
+        return Statistics(waves=waves, instructions=instructions, cycles=cycles)
+
+
+def _three(sizes: int | Sequence[int]) -> list[int]:
+    given = list(sizes) if isinstance(sizes, Sequence) else [sizes]
+    if not 1 <= len(given) <= 3 or min(given) < 1:
+        raise ValueError(f"expected one to three positive sizes, not {sizes}")
+    return given + [1] * (3 - len(given))
+
+
+def _pack(argument: Any, size: int, buffers: dict[int, memoryview]) -> int | bytes | tuple[int]:
+    """An argument as the native module takes it. An array that is passed twice is one buffer."""
+    if argument is None:
+        return bytes(size)
+    if isinstance(argument, Local):
+        return (argument.size,)
+    if isinstance(argument, bytes):
+        return argument
+    if isinstance(argument, int):
+        return argument.to_bytes(size, "little", signed=argument < 0)
+    if type(argument) is float:
+        if size not in _FLOAT_FORMATS:
+            raise ValueError(f"an argument of {size} bytes cannot be a float")
+        return struct.pack(_FLOAT_FORMATS[size], argument)
+    view = memoryview(argument)
+    if view.ndim == 0 and view.readonly:
+        return view.tobytes()
+    if not view.c_contiguous:
+        raise ValueError("an array must be contiguous, in row-major order")
+    buffers.setdefault(id(argument), view)
+    return list(buffers).index(id(argument))

@@ -1,0 +1,170 @@
+//! Pins the public interface of the `rgcn` crate. Programs rely on every line here, so none may change or go;
+//! whatever is added to the crate is added here.
+
+use rgcn::builder::{
+    Access, AtomicOp, Axis, Block, FastMath, FloatCond, Global, IntCond, KernelBuilder, Module, Order,
+    PointerFacts, Scope, Space, Type, Value, Variable,
+};
+use rgcn::{
+    AddressSpaces, Argument, ArgumentKind, CodeObject, CodeObjectVersion, Compiler, Denormals, Error,
+    FpContract, Kernel, Launch, Library, OptLevel, Options, Source, Target,
+};
+use std::fmt::{Debug, Display};
+use std::hash::Hash;
+
+/// `pin!(f, g; Parameter, ... => Result)` compiles if each function has that signature.
+macro_rules! pin {
+    ($($function:expr),+; $($parameter:ty),* => $result:ty) => {{
+        type Signature = fn($($parameter),*) -> $result;
+        $(let _: Signature = $function;)+
+    }};
+}
+
+type K = KernelBuilder<'static>;
+type Outcome<T> = Result<T, Error>;
+
+fn shared<T: Clone + Debug + Send + Sync>() {}
+fn choices<T: Copy + Debug + Eq + Hash + Send + Sync, const N: usize>(_: [T; N]) {}
+
+#[expect(dead_code, reason = "it only has to compile")]
+fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launch) {
+    fn movable<T: Default + Debug + Send>() {}
+    fn printable<T: Display + Eq>() {}
+    let _: [fn(); 6] = [
+        shared::<Options>,
+        shared::<Library>,
+        shared::<CodeObject>,
+        shared::<Kernel>,
+        shared::<Launch>,
+        shared::<Source>,
+    ];
+    let _: [fn(); 4] = [movable::<Compiler>, movable::<Module>, printable::<Target>, printable::<Error>];
+    let _: fn(Error) -> Box<dyn std::error::Error + Send + Sync> = Box::from;
+
+    pin!(Compiler::new; => Compiler);
+    pin!(Compiler::compile; &mut Compiler, Source<'_>, &Options => Outcome<CodeObject>);
+    pin!(Compiler::relocatable; &mut Compiler, Source<'_>, &Options => Outcome<Vec<u8>>);
+    pin!(Compiler::assembly, Compiler::ir; &mut Compiler, Source<'_>, &Options => Outcome<String>);
+    let _: [Source; 3] = [Source::new("").named(""), Source::new(&vec![0u8]), Source::new(b"")];
+    pin!(Source::from; &'static Module => Source<'static>);
+    let _: [Library; 2] = [Library::new("").named(""), Library::new(vec![0u8])];
+
+    let _: Vec<Target> = Target::all().collect();
+    pin!(str::parse; &str => Outcome<Target>);
+    pin!(Target::with_attributes; Target, &str => Outcome<Target>);
+    pin!(Target::name; Target => &'static str);
+    pin!(Target::wave_size; Target => u32);
+
+    pin!(Options::new; Target => Options);
+    pin!(Options::fingerprint; &Options => String);
+    choices([options.target]);
+    choices([options.opt_level, OptLevel::O0, OptLevel::O2]);
+    choices([options.address_spaces, AddressSpaces::Amdgpu, AddressSpaces::Spir]);
+    choices([options.code_object_version, Some(CodeObjectVersion::V5), Some(CodeObjectVersion::V6)]);
+    choices([options.fp_contract, FpContract::Off, FpContract::On, FpContract::Fast]);
+    choices([options.f32_denormals, Some(Denormals::Keep), Some(Denormals::Flush)]);
+    let _: (bool, Option<u32>, usize, Vec<Library>) =
+        (options.all_kernels, options.min_waves, options.threads, options.libraries);
+
+    pin!(Error::message; &Error => &str);
+    pin!(Error::file, Error::origin; &Error => Option<&str>);
+    pin!(Error::line, Error::column; &Error => Option<u32>);
+
+    pin!(CodeObject::bytes; &CodeObject => &[u8]);
+    pin!(CodeObject::into_bytes; CodeObject => Vec<u8>);
+    pin!(CodeObject::kernels; &CodeObject => &[Kernel]);
+    pin!(CodeObject::kernel; &'static CodeObject, &str => Option<&'static Kernel>);
+    pin!(Kernel::pack_arguments; &Kernel, &[&[u8]], &Launch => Outcome<Vec<u8>>);
+    let _: [u32; 4] = [kernel.sgprs, kernel.vgprs, kernel.agprs, kernel.occupancy];
+    let _: [u32; 4] =
+        [kernel.kernarg_bytes, kernel.lds_bytes, kernel.scratch_bytes, kernel.max_work_group_size];
+    let _: (String, Vec<Argument>, Option<[u32; 3]>) =
+        (kernel.name, kernel.arguments, kernel.required_work_group_size);
+    let _: (String, u32, u32) = (argument.name, argument.offset, argument.size);
+    choices([argument.kind, ArgumentKind::Value, ArgumentKind::Buffer, ArgumentKind::Local { align: 1u32 }]);
+    pin!(Launch::new; [u32; 3], [u32; 3] => Launch);
+    let _: ([[u32; 3]; 2], u16, [u64; 3]) =
+        ([launch.grid, launch.work_group_size], launch.dimensions, launch.global_offset);
+    let _: (u32, Option<[u32; 2]>, Option<u64>) = (launch.dynamic_lds_bytes, launch.apertures, launch.queue);
+}
+
+#[expect(dead_code, reason = "it only has to compile")]
+#[rustfmt::skip]
+fn building(k: &mut K, value: Value, variable: Variable, block: Block, global: Global) {
+    choices([(value, variable, block, global)]);
+    choices([Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::F16, Type::BF16, Type::F32, Type::F64]);
+    choices([Space::Flat, Space::Global, Space::Constant, Space::Local, Space::Private]);
+    choices([Axis::X, Axis::Y, Axis::Z]);
+    choices([Order::Relaxed, Order::Acquire, Order::Release, Order::AcqRel, Order::SeqCst]);
+    choices([Scope::Wave, Scope::WorkGroup, Scope::Agent, Scope::System]);
+    { use IntCond::*; choices([Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge]) }
+    { use FloatCond::*; choices([Oeq, One, Olt, Ole, Ogt, Oge, Ord, Ueq, Une, Ult, Ule, Ugt, Uge, Uno]) }
+    { use AtomicOp::*; choices([Swap, Add, Sub, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FSub, FMin, FMax]) }
+    choices([FastMath::NONE | FastMath::NO_NANS | FastMath::NO_INFS | FastMath::NO_SIGNED_ZEROS]);
+    choices([FastMath::RECIPROCAL | FastMath::CONTRACT | FastMath::APPROXIMATE | FastMath::REASSOCIATE]);
+    let _: u32 = Type::pointer(Space::Flat).vector(1u32).bytes() + value.ty().bytes();
+    let _: Access = Access::aligned(1u32).volatile().nontemporal().atomic(Order::Relaxed, Scope::Wave);
+    let _: PointerFacts = PointerFacts::new().no_alias().read_only().aligned(1u32);
+
+    pin!(Module::new; => Module);
+    pin!(Module::kernel; &'static mut Module, &str => K);
+    pin!(Module::table; &mut Module, &[u8] => Global);
+    pin!(Module::device_variable; &mut Module, &str, &[u8] => Global);
+    pin!(K::finish; K => Outcome<()>);
+    pin!(K::parameter; &mut K, &str, Type => Value);
+    pin!(K::pointer_parameter; &mut K, &str, Space, PointerFacts => Value);
+    pin!(K::require_work_group_size; &mut K, [u32; 3] => ());
+    pin!(K::limit_work_group_size; &mut K, u32 => ());
+    pin!(K::set_fast_math; &mut K, FastMath => ());
+
+    pin!(K::int; &mut K, Type, i64 => Value);
+    pin!(K::float; &mut K, Type, f64 => Value);
+    pin!(K::bits; &mut K, Type, u64 => Value);
+    pin!(K::wave_size, K::lane_id, K::dynamic_local_array; &mut K => Value);
+    pin!(
+        K::abs, K::leading_zeros, K::trailing_zeros, K::count_ones, K::reverse_bits, K::fneg, K::fabs, K::floor,
+        K::ceil, K::ftrunc, K::round_even, K::sqrt, K::exp, K::exp2, K::log, K::log2, K::sin, K::cos, K::ballot,
+        K::read_first_lane;
+        &mut K, Value => Value
+    );
+    pin!(
+        K::add, K::sub, K::mul, K::umul_high, K::smul_high, K::udiv, K::sdiv, K::urem, K::srem, K::and, K::or, K::xor,
+        K::shl, K::lshr, K::ashr, K::umin, K::umax, K::smin, K::smax, K::fadd, K::fsub, K::fmul, K::fdiv, K::frem,
+        K::copysign, K::fmin, K::fmax, K::offset, K::read_lane, K::shuffle;
+        &mut K, Value, Value => Value
+    );
+    pin!(K::fma, K::select; &mut K, Value, Value, Value => Value);
+    pin!(K::icmp; &mut K, IntCond, Value, Value => Value);
+    pin!(K::fcmp; &mut K, FloatCond, Value, Value => Value);
+    pin!(
+        K::trunc, K::zext, K::sext, K::fconvert, K::float_to_signed, K::float_to_unsigned, K::signed_to_float,
+        K::unsigned_to_float, K::bitcast, K::space_cast, K::load;
+        &mut K, Type, Value => Value
+    );
+    pin!(K::vector; &mut K, &[Value] => Value);
+    pin!(K::extract; &mut K, Value, u32 => Value);
+    pin!(K::matrix; &mut K, &str, &[Value] => Value);
+    pin!(K::work_item_id, K::work_group_id, K::work_group_size, K::work_group_count, K::global_id; &mut K, Axis => Value);
+
+    pin!(K::address_of; &mut K, Global => Value);
+    pin!(K::local_array, K::private_array; &mut K, Type, u32 => Value);
+    pin!(K::element; &mut K, Value, Type, Value => Value);
+    pin!(K::load_with; &mut K, Type, Value, Access => Value);
+    pin!(K::store; &mut K, Value, Value => ());
+    pin!(K::store_with; &mut K, Value, Value, Access => ());
+    pin!(K::atomic; &mut K, AtomicOp, Value, Value, Order, Scope => Value);
+    pin!(K::compare_swap; &mut K, Value, Value, Value, Order, Scope => Value);
+    pin!(K::fence; &mut K, Order, Scope => ());
+
+    pin!(K::barrier, K::break_loop, K::continue_loop, K::return_early; &mut K => ());
+    pin!(K::variable; &mut K, Value => Variable);
+    pin!(K::get; &mut K, Variable => Value);
+    pin!(K::set; &mut K, Variable, Value => ());
+    pin!(K::block; &mut K => Block);
+    pin!(K::start, K::jump; &mut K, Block => ());
+    pin!(K::branch; &mut K, Value, Block, Block => ());
+    k.if_then(value, |_: &mut K| {});
+    k.if_else(value, |_: &mut K| {}, |_: &mut K| {});
+    k.while_loop(|_: &mut K| value, |_: &mut K| {});
+    k.for_range(value, value, value, |_: &mut K, _: Value| {});
+}
