@@ -1,5 +1,5 @@
 //! Copies the finished function without its garbage, with blocks and values numbered in the order in which they
-//! run, so that selection's tables are small and are read in sequence. Products of small numbers become `umul24`
+//! run, so that selection's tables are small and are read in sequence. Products of small numbers become 24-bit ones
 //! here, where no rule has to see through them any more.
 
 use cranelift_entity::EntityRef;
@@ -35,7 +35,8 @@ impl Compactor {
             }
             self.list.clear();
             for &value in source.insts(block) {
-                let inst = self.copy_inst(source, output, narrow_product(source[value], facts), value);
+                let inst =
+                    self.copy_inst(source, output, narrow_product(source, facts, source[value]), value);
                 let new = output.create(inst, source.position_of(value));
                 self.values[value.index()] = new.into();
                 self.list.push(new);
@@ -96,11 +97,15 @@ impl Compactor {
 
 /// The vector unit multiplies 24 bits four times as fast as 32. The scalar unit has only the full product.
 #[inline]
-fn narrow_product(inst: Inst, facts: &FolderMemory) -> Inst {
-    if inst.op != Op::Mul || inst.ty != Type::I32 {
-        return inst;
+fn narrow_product(function: &Function, facts: &FolderMemory, inst: Inst) -> Inst {
+    let operands = &inst.args[..2];
+    if inst.op != Op::Mul || inst.ty != Type::I32 || operands.iter().all(|&x| facts.known(x).is_uniform) {
+        inst
+    } else if operands.iter().all(|&x| facts.known(x).max < 1 << 24) {
+        Inst::new(Op::UMul24, inst.ty, operands)
+    } else if operands.iter().all(|&x| facts.signed_width(function, x) <= 24) {
+        Inst::new(Op::SMul24, inst.ty, operands)
+    } else {
+        inst
     }
-    let [a, b] = [0, 1].map(|index| facts.known(inst.args[index]));
-    let is_worthwhile = a.max | b.max < 1 << 24 && !(a.is_uniform && b.is_uniform);
-    if is_worthwhile { Inst::new(Op::UMul24, inst.ty, &inst.args[..2]) } else { inst }
 }

@@ -155,7 +155,8 @@ impl Optimizer {
     fn simplify(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
         for round in 1..=MAX_ROUNDS {
             self.spaces.run(&mut self.current, &self.cfg);
-            self.promotion.plan(&self.current, &self.cfg);
+            // Variable offsets get one round in which unrolling and folding may make them constant.
+            self.promotion.plan(&self.current, &self.cfg, round > 1);
             let may_gain = self.promotion.may_uncover_more() && (round == 1 || !self.promotion.is_empty());
             let lowers = !may_gain || round == MAX_ROUNDS;
             self.rebuild(module, setting, Goals { lowers, optimizes: true })?;

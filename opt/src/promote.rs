@@ -1,12 +1,12 @@
 //! Plans which stack slots become values.
 //!
-//! A slot is promoted if its address goes only into plain loads and stores at constant offsets within it. It is
-//! cut into cells wherever an access starts or ends, so each access covers whole cells, whatever its type. A cell
+//! A slot is promoted if its address goes only into plain loads and stores within it, at constant offsets unless it is
+//! small. It is cut into cells wherever an access starts or ends, so each access covers whole cells, whatever its type. A cell
 //! that is read before it is written in some block gets a parameter on the iterated dominance frontier of its
 //! stores (Cytron and others; semi-pruned, as in Briggs and others). Rebuilding does the renaming.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Op, Space, Terminator, Type, Value};
+use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Value};
 
 use crate::expand::raw_type;
 use crate::reset;
@@ -15,7 +15,11 @@ use crate::reset;
 const MAX_BYTES_PER_ACCESS: u32 = 512;
 /// Slots are left alone once the edges would get this many arguments for each value of the function.
 const MAX_ARGUMENTS_PER_VALUE: usize = 16;
+/// An access at a variable offset costs a comparison and a select for each place that it could reach.
+const MAX_PLACES: usize = 16;
+const MAX_INDEXED_BYTES: u32 = 128;
 
+const VARIABLE: i32 = i32::MIN;
 const NONE: u32 = u32::MAX;
 
 /// Where a pointer points.
@@ -90,6 +94,8 @@ impl Lists {
 
 #[derive(Default)]
 pub(crate) struct Promotion {
+    /// Whether small slots are promoted in spite of variable offsets.
+    selects: bool,
     origins: Vec<Origin>,
     slots: Vec<SlotState>,
     accesses: Vec<SlotAccess>,
@@ -135,10 +141,32 @@ impl Promotion {
         self.slots.get(self.origins[pointer.index()].slot as usize).is_some_and(|slot| !slot.has_escaped)
     }
 
-    /// The cells of an access through a promoted pointer, each with its offset in the access.
     #[inline]
-    pub(crate) fn cells_of(&self, pointer: Value, size: u32) -> impl Iterator<Item = (u32, u32)> + '_ {
-        self.cells_from(self.first_byte(self.origins[pointer.index()]), size)
+    pub(crate) fn constant_offset(&self, pointer: Value) -> Option<i32> {
+        Some(self.origins[pointer.index()].offset).filter(|&offset| offset != VARIABLE)
+    }
+
+    /// The offsets that a load or a store at a variable offset could have, given its alignment.
+    pub(crate) fn places(
+        &self,
+        function: &Function,
+        access: Inst,
+    ) -> impl ExactSizeIterator<Item = i32> + use<> {
+        let slot = function.slots[Slot::from_u32(self.origins[access.args[0].index()].slot)];
+        let ty = if access.op == Op::Store { function.ty(access.args[1]) } else { access.ty };
+        let end = i32::try_from(slot.size).unwrap_or(i32::MAX) - ty.bytes() as i32 + 1;
+        (0..end).step_by(access.access().align().min(slot.align) as usize)
+    }
+
+    /// The cells of `size` bytes in the slot that `pointer` points into, each with its offset among those bytes.
+    #[inline]
+    pub(crate) fn cells_at(
+        &self,
+        pointer: Value,
+        offset: i32,
+        size: u32,
+    ) -> impl Iterator<Item = (u32, u32)> + '_ {
+        self.cells_from(self.first_byte(Origin { offset, ..self.origins[pointer.index()] }), size)
     }
 
     fn first_byte(&self, origin: Origin) -> usize {
@@ -155,7 +183,8 @@ impl Promotion {
         })
     }
 
-    pub(crate) fn plan(&mut self, function: &Function, cfg: &Cfg) {
+    pub(crate) fn plan(&mut self, function: &Function, cfg: &Cfg, selects: bool) {
+        self.selects = selects;
         self.cells.clear();
         reset(&mut self.slots, function.slots.len(), SlotState::default());
         if self.slots.is_empty() {
@@ -210,16 +239,30 @@ impl Promotion {
             Op::PtrAdd => {
                 let step =
                     function.constant_bits(inst.args[1]).map(|bits| inst.ty.as_int().sign_extend(bits));
-                let offset = step.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
-                offset.inspect(|&offset| self.origins[value.index()] = Origin { offset, ..origin }).is_some()
+                let constant = step.filter(|_| origin.offset != VARIABLE);
+                let offset = constant.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
+                self.origins[value.index()] = Origin { offset: offset.unwrap_or(VARIABLE), ..origin };
+                true
             }
             Op::Load | Op::Store if inst.access().is_plain() => {
                 let is_store = inst.op == Op::Store;
                 let ty = if is_store { function.ty(inst.args[1]) } else { inst.ty };
-                self.accesses.push(SlotAccess { block, origin, ty, is_store });
+                let size = function.slots[Slot::from_u32(origin.slot)].size;
                 self.slots[origin.slot as usize].accesses += 1;
-                let size = function.slots[rgcn_ir::Slot::from_u32(origin.slot)].size;
-                u32::try_from(origin.offset).is_ok_and(|offset| offset + ty.bytes() <= size)
+                if origin.offset != VARIABLE {
+                    self.accesses.push(SlotAccess { block, origin, ty, is_store });
+                    return u32::try_from(origin.offset).is_ok_and(|offset| offset + ty.bytes() <= size);
+                }
+                let places = self.places(function, inst);
+                if !self.selects || !(1..=MAX_PLACES).contains(&places.len()) || size > MAX_INDEXED_BYTES {
+                    return false;
+                }
+                for offset in places {
+                    let read = SlotAccess { block, origin: Origin { offset, ..origin }, ty, is_store: false };
+                    self.accesses.push(read);
+                    self.accesses.extend(is_store.then_some(SlotAccess { is_store, ..read }));
+                }
+                true
             }
             _ => false,
         }

@@ -2,7 +2,7 @@
 //!
 //! Constants follow Granlund and Montgomery, "Division by Invariant Integers using Multiplication". Variables
 //! follow Rodeheffer, "Software Integer Division": a float estimate of the inverse that is never too high, Newton
-//! steps in integers, and two corrections. A quotient and its remainder share their work by value numbering.
+//! steps in integers, and two corrections. A quotient and its remainder share their work.
 
 use rgcn_ir::{Flags, Inst, IntCond, Op, Type, Value};
 
@@ -56,6 +56,9 @@ impl Folder<'_> {
         }
         if !is_signed {
             return self.divide_unsigned(a, b)[usize::from(is_remainder)];
+        }
+        if inst.ty == Type::I32 && self.magnitude(a) < FLOAT_DIVISION_LIMIT {
+            return self.divide_in_floats(a, b, true)[usize::from(is_remainder)];
         }
         let signs = [self.sign_mask(a), self.sign_mask(b)];
         let [a, b] = [a, b].map(|operand| self.absolute(operand));
@@ -150,17 +153,44 @@ impl Folder<'_> {
         if divisor < 0 { self.subtract_from(0, quotient) } else { quotient }
     }
 
-    /// The quotient and the remainder.
+    /// The quotient and the remainder, here and below.
     fn divide_unsigned(&mut self, a: Value, b: Value) -> [Value; 2] {
-        let ty = self.ty(a);
-        if ty == Type::I32 && self.max(a) < FLOAT_DIVISION_LIMIT {
-            let [numerator, denominator] = [a, b].map(|operand| self.cast(Op::UToF, Type::F32, operand));
-            let centred = self.binary_float(Op::FAdd, numerator, 0.5);
-            let reciprocal = self.unary(Op::Rcp, denominator);
-            let product = self.binary(Op::FMul, centred, reciprocal);
-            let quotient = self.cast(Op::FToU, ty, product);
-            return [quotient, self.remainder(a, b, quotient)];
+        if self.ty(a) == Type::I32 {
+            let is_small = self.max(a) < FLOAT_DIVISION_LIMIT;
+            return if is_small { self.divide_in_floats(a, b, false) } else { self.divide_by_inverse(a, b) };
         }
+        if let Some([.., quotient, remainder]) = self.last_wide_division.filter(|last| last[..2] == [a, b])
+            && self.is_available(quotient)
+        {
+            return [quotient, remainder];
+        }
+        // Most 64-bit operands are small, and then a fifth of the work will do.
+        let ([a_low, a_high], [b_low, b_high]) = (self.halves(a), self.halves(b));
+        let high = self.binary(Op::Or, a_high, b_high);
+        let is_wide = self.icmp_const(IntCond::Ne, high, 0);
+        let [quotient, remainder] = self.either(is_wide, |folder, is_wide| match is_wide {
+            true => folder.divide_by_inverse(a, b),
+            false => {
+                folder.divide_unsigned(a_low, b_low).map(|narrow| folder.cast(Op::ZExt, Type::I64, narrow))
+            }
+        });
+        self.last_wide_division = Some([a, b, quotient, remainder]);
+        [quotient, remainder]
+    }
+
+    fn divide_in_floats(&mut self, a: Value, b: Value, is_signed: bool) -> [Value; 2] {
+        let (to_float, to_int) = if is_signed { (Op::SToF, Op::FToS) } else { (Op::UToF, Op::FToU) };
+        let [numerator, denominator] = [a, b].map(|operand| self.cast(to_float, Type::F32, operand));
+        let half = self.float(Type::F32, 0.5);
+        let half = if is_signed { self.binary(Op::CopySign, half, numerator) } else { half };
+        let centred = self.binary(Op::FAdd, numerator, half);
+        let reciprocal = self.unary(Op::Rcp, denominator);
+        let product = self.binary(Op::FMul, centred, reciprocal);
+        let quotient = self.cast(to_int, Type::I32, product);
+        [quotient, self.remainder(a, b, quotient)]
+    }
+
+    fn divide_by_inverse(&mut self, a: Value, b: Value) -> [Value; 2] {
         let inverse = self.inverse(b);
         let mut quotient = self.binary(Op::UMulHi, a, inverse);
         let mut remainder = self.remainder(a, b, quotient);

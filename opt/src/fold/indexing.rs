@@ -4,6 +4,7 @@
 //! apart, the group's term joins the base in scalar registers outside the loop, and the bounded terms make the
 //! unsigned 32-bit offset that the instruction adds for nothing.
 
+use rgcn_gpus::Feature;
 use rgcn_ir::{Inst, Op, Space, Type, Value};
 use smallvec::SmallVec;
 
@@ -109,7 +110,9 @@ impl Folder<'_> {
         let is_scalar = |term: &Term| !term.class.1 && self.known(pointer).is_uniform;
         let changes = !terms.wide.iter().chain(&terms.bounded).all(is_invariant);
         let has_vector_offset = terms.bounded.iter().any(|term| term.class.1);
-        terms.wide.iter().all(is_scalar) && has_vector_offset
+        // One vector instruction shifts and adds 64 bits on these.
+        let adds_cheaply = self.setting.target.has(Feature::Gfx940Insts) && self.loop_depth == 0;
+        terms.wide.iter().all(is_scalar) && has_vector_offset && !adds_cheaply
             || changes && is_invariant(first) && (is_invariant(last) || !last.class.1)
     }
 

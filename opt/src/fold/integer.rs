@@ -46,11 +46,17 @@ impl Folder<'_> {
     fn fold_add(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         let Some(outer) = self.bits(b) else {
+            if let Some(joined) = self.fold_funnel(inst) {
+                return Some(joined);
+            }
             let (kept, subtracted) = self.negated(b).map(|x| (a, x)).or(self.negated(a).map(|x| (b, x)))?;
             return Some(self.binary(Op::Sub, kept, subtracted));
         };
         if outer == 0 {
             return Some(a);
+        }
+        if let Inst { op: Op::Sub, args: [minuend, x, _], .. } = self.inst(a) {
+            return self.bits(minuend).map(|inner| self.subtract_from(inner.wrapping_add(outer), x));
         }
         let (x, inner) = self.with_constant(Op::Add, a)?;
         let (ty, mut flags) = (inst.ty, inst.flags & self.inst(a).flags);
@@ -123,7 +129,17 @@ impl Folder<'_> {
         if self.known(a).possible_bits() & self.known(b).possible_bits() == 0 {
             inst.flags |= Flags::DISJOINT;
         }
-        None
+        self.fold_funnel(*inst)
+    }
+
+    /// Two shifts whose results fill one word between them, as in a rotation.
+    fn fold_funnel(&mut self, inst: Inst) -> Option<Value> {
+        let [a, b, _] = inst.args;
+        let (left, right) = if self.inst(a).op == Op::Shl { (a, b) } else { (b, a) };
+        let ((high, up), (low, down)) =
+            (self.with_constant(Op::Shl, left)?, self.with_constant(Op::LShr, right)?);
+        (inst.ty == Type::I32 && up + down == 32)
+            .then(|| self.op(Op::FunnelShr, inst.ty, &[high, low, self.inst(right).args[1]]))
     }
 
     fn fold_xor(&mut self, inst: Inst) -> Option<Value> {
@@ -172,6 +188,10 @@ impl Folder<'_> {
             }
             (Op::LShr | Op::AShr, Op::Shl) if first == amount => {
                 self.binary_const(Op::And, x, u64::MAX << amount)
+            }
+            (Op::Shl, Op::AShr) if width == 32 && first <= amount => {
+                let [offset, size] = [amount - first, 32 - amount].map(|bits| self.constant(inst.ty, bits));
+                self.op(Op::SBitField, inst.ty, &[x, offset, size])
             }
             // How C and OpenCL sign-extend a 32-bit index in a 64-bit variable.
             (Op::Shl, Op::AShr) if width == 64 && first == 32 => {

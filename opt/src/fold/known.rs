@@ -2,9 +2,12 @@
 //!
 //! Nothing here rests on an instruction's flags, so the bounds hold even where a flag is broken.
 
-use rgcn_ir::{Flags, Inst, Op, Space, Type, Value};
+use rgcn_ir::{Flags, Function, Inst, Op, Space, Type, Value};
 
-use super::{Folder, Scope};
+use super::{Folder, FolderMemory, Scope};
+
+/// How many operations deep the width of a signed value is followed.
+const MAX_WIDTH_DEPTH: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Known {
@@ -79,6 +82,34 @@ impl Known {
     }
 }
 
+impl FolderMemory {
+    /// How many bits hold a scalar integer as a signed number.
+    pub(crate) fn signed_width(&self, function: &Function, value: Value) -> u32 {
+        self.signed_width_within(function, value, MAX_WIDTH_DEPTH)
+    }
+
+    fn signed_width_within(&self, function: &Function, value: Value, depth: u32) -> u32 {
+        let (inst, max) = (function[value], self.known(value).max);
+        let operand = |index: usize| self.signed_width_within(function, inst.args[index], depth - 1);
+        let amount =
+            |index: usize| function.constant_bits(inst.args[index]).map(|bits| bits as u32 % inst.ty.bits());
+        let width = match inst.op {
+            _ if max <= inst.ty.lane_mask() >> 1 => 65 - max.leading_zeros(),
+            Op::Const => 65 - inst.ty.sign_extend(max).leading_ones(),
+            Op::SExt => function.ty(inst.args[0]).bits(),
+            Op::SBitField => amount(2).unwrap_or(32).max(1),
+            Op::AShr => inst.ty.bits() - amount(1).unwrap_or(0),
+            _ if depth == 0 => 64,
+            Op::Add | Op::Sub => operand(0).max(operand(1)) + 1,
+            Op::Mul => operand(0) + operand(1),
+            Op::SMin | Op::SMax | Op::Xor => operand(0).max(operand(1)),
+            Op::Select => operand(1).max(operand(2)),
+            _ => 64,
+        };
+        width.min(inst.ty.bits())
+    }
+}
+
 impl Folder<'_> {
     #[inline]
     pub(crate) fn max(&self, value: Value) -> u64 {
@@ -92,15 +123,11 @@ impl Folder<'_> {
 
     /// An upper bound on the absolute value of a signed integer.
     pub(crate) fn magnitude(&self, value: Value) -> u64 {
-        let inst = self.inst(value);
-        let bits = match inst.op {
-            _ if self.is_non_negative(value) => return self.max(value),
-            Op::Const => return inst.ty.sign_extend(self.max(value)).unsigned_abs(),
-            Op::SExt => self.ty(inst.args[0]).bits(),
-            Op::AShr => inst.ty.bits() - self.shift_amount(&inst).unwrap_or(0),
-            _ => inst.ty.bits(),
-        };
-        1 << (bits - 1)
+        match self.bits(value) {
+            _ if self.is_non_negative(value) => self.max(value),
+            Some(bits) => self.ty(value).sign_extend(bits).unsigned_abs(),
+            None => 1 << (self.memory.signed_width(self.function, value) - 1),
+        }
     }
 
     fn shift_amount(&self, inst: &Inst) -> Option<u32> {

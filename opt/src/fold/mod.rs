@@ -18,7 +18,9 @@ mod vector;
 
 use rgcn_gpus::Target;
 use rgcn_ir::eval::{self, Modes, Outcome};
-use rgcn_ir::{Block, Error, Function, Inst, Op, Operands, Position, Terminator, Type, Typing, Value};
+use rgcn_ir::{
+    Access, Block, Error, Function, Inst, Op, Operands, Position, Space, Terminator, Type, Typing, Value,
+};
 
 use indexing::Indexings;
 pub(crate) use known::Known;
@@ -73,6 +75,8 @@ pub(crate) struct Folder<'a> {
     pub position: Position,
     /// The first operation that could not be expanded.
     pub error: Option<Error>,
+    /// Its operands, quotient and remainder. It branches, so value numbering cannot share it.
+    pub last_wide_division: Option<[Value; 4]>,
     memory: &'a mut FolderMemory,
     depth: u32,
 }
@@ -113,6 +117,7 @@ impl<'a> Folder<'a> {
             loop_depth: 0,
             position: Position::UNKNOWN,
             error: None,
+            last_wide_division: None,
             memory,
             depth: 0,
         }
@@ -220,7 +225,14 @@ impl<'a> Folder<'a> {
         if let Some(value) = self.expand(inst) {
             return value;
         }
-        if inst.op.is_pure() { self.share(inst) } else { self.place(inst) }
+        if inst.op.is_pure() || self.is_invariant_load(inst) { self.share(inst) } else { self.place(inst) }
+    }
+
+    #[inline]
+    pub(crate) fn is_invariant_load(&self, inst: Inst) -> bool {
+        inst.op == Op::Load
+            && inst.access().is_plain()
+            && (inst.access().has(Access::INVARIANT) || self.ty(inst.args[0]) == Type::ptr(Space::Constant))
     }
 
     /// The value of an operation with a list of operands.

@@ -1,11 +1,11 @@
-//! Copies instructions, and replaces the accesses to promoted slots.
+//! Copies instructions, adding what only the module knows: alignments, spaces and the contents of constants.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Inst, Op, Operands, ParameterKind, Space, Type, Value};
+use rgcn_ir::{Access, Block, Inst, Op, Operands, ParameterKind, Space, Type, Value};
 
 use super::Walk;
+use crate::alias::Place;
 use crate::fold::Parts;
-use crate::promote::Promotion;
 use crate::spaces::is_from_host;
 
 impl Walk<'_> {
@@ -78,7 +78,11 @@ impl Walk<'_> {
         let mut inst = self.source.function[value];
         match inst.op {
             Op::Load | Op::Store => return self.copy_access(value, inst),
-            Op::PtrAdd | Op::SpaceCast if self.promotion_of(value).is_some() => return None,
+            Op::PtrAdd | Op::SpaceCast => {
+                if let Some(promotion) = self.promotion_of(value) {
+                    return self.follow_pointer(promotion, value);
+                }
+            }
             _ => {}
         }
         let Operands::Inline(count) = inst.op.operands() else {
@@ -103,14 +107,39 @@ impl Walk<'_> {
         if let Some(promotion) = self.promotion_of(inst.args[0]) {
             return self.access_cells(promotion, inst);
         }
-        inst.args[0] = self.value(inst.args[0]);
+        let address = self.value(inst.args[0]);
         if inst.op == Op::Store {
-            inst.args[1] = self.value(inst.args[1]);
-        } else if let Some(constant) = self.read_immutable(inst) {
+            let data = self.value(inst.args[1]);
+            return Some(self.folder.store(address, data, inst.access()));
+        }
+        let is_constant = self.goals.optimizes
+            && inst.access().is_plain()
+            && Place::of(self.source.module, self.source.function, inst, inst.args[0]).is_constant;
+        inst.args[0] = address;
+        if let Some(constant) = self.read_immutable(inst) {
             return Some(constant);
+        }
+        if is_constant && self.folder.ty(address) == Type::ptr(Space::Global) {
+            inst = inst.with_imm(inst.access().with(Access::INVARIANT).0);
+            if inst.ty.lane_bits() < 32 && inst.access().align() < inst.ty.bytes().min(4) {
+                return Some(self.load_by_lanes(inst));
+            }
         }
         let copy = self.folder.emit(inst);
         Some(self.with_space(value, copy))
+    }
+
+    /// Unaligned vectors, as in a stencil, tend to overlap. Their lanes are shared one by one and merged later.
+    fn load_by_lanes(&mut self, load: Inst) -> Value {
+        let lane = load.ty.lane_type();
+        let lanes: Parts = (0..load.ty.bytes())
+            .step_by(lane.bytes() as usize)
+            .map(|offset| {
+                let address = self.folder.offset_by(load.args[0], offset.into());
+                self.folder.load(lane, address, load.access().at_offset(offset))
+            })
+            .collect();
+        self.folder.build(load.ty, &lanes)
     }
 
     /// The value of a load from a constant place in a variable that never changes.
@@ -136,40 +165,5 @@ impl Walk<'_> {
             })
             .collect();
         Some(self.folder.build(load.ty, &lanes))
-    }
-
-    #[inline]
-    pub(super) fn cell(&mut self, promotion: &Promotion, cell: u32) -> Value {
-        self.tables.cells[cell as usize]
-            .expand()
-            .unwrap_or_else(|| self.folder.undef(promotion.cell_type(cell)))
-    }
-
-    #[inline]
-    pub(super) fn set_cell(&mut self, cell: u32, value: Value) {
-        let old = std::mem::replace(&mut self.tables.cells[cell as usize], value.into());
-        self.tables.cell_log.push((cell, old));
-    }
-
-    fn access_cells(&mut self, promotion: &Promotion, inst: Inst) -> Option<Value> {
-        if inst.op == Op::Load {
-            let cells = promotion.cells_of(inst.args[0], inst.ty.bytes());
-            let parts: Parts = cells.map(|(cell, _)| self.cell(promotion, cell)).collect();
-            return Some(self.folder.concatenate(inst.ty, &parts));
-        }
-        let value = self.value(inst.args[1]);
-        for (cell, offset) in promotion.cells_of(inst.args[0], self.folder.ty(value).bytes()) {
-            let part = self.folder.slice(promotion.cell_type(cell), value, offset);
-            self.set_cell(cell, part);
-        }
-        None
-    }
-}
-
-impl<'a> Walk<'a> {
-    /// The plan, if it promotes the slot that the value points into.
-    #[inline]
-    fn promotion_of(&self, pointer: Value) -> Option<&'a Promotion> {
-        self.source.promotion.filter(|promotion| promotion.is_promoted(pointer))
     }
 }

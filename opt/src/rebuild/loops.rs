@@ -186,7 +186,9 @@ impl<'a> Walk<'a> {
             let inst = function[value];
             inst.op.is_pure()
                 || inst.op == Op::Load
-                    && self.source.promotion.is_some_and(|plan| plan.is_promoted(inst.args[0]))
+                    && self.source.promotion.is_some_and(|plan| {
+                        plan.is_promoted(inst.args[0]) && plan.constant_offset(inst.args[0]).is_some()
+                    })
         };
         let jumps_back = |edge: &EdgeId| {
             !cfg.loop_contains(id, edge.from) || matches!(function.terminator(edge.from), Terminator::Jump(_))

@@ -8,6 +8,7 @@
 //! An edge waits, with its arguments, until the walk reaches its target. All forward edges have arrived by then, so
 //! that is where it is decided whether the target needs a block and which parameters it keeps.
 
+mod cells;
 mod edges;
 mod induction;
 mod insts;

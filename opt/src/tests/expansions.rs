@@ -129,9 +129,12 @@ fn division_by_a_variable_is_exact() {
             thorough.check_op(op, ty, 2);
         }
         // Operands with known bounds, and numerators just below a multiple of the divisor.
-        for (ty, narrowing) in
-            [(Type::I32, "lshr {}, 12"), (Type::I32, "ashr {}, 8"), (Type::I64, "ashr {}, 32")]
-        {
+        for (ty, narrowing) in [
+            (Type::I32, "lshr {}, 12"),
+            (Type::I32, "ashr {}, 8"),
+            (Type::I32, "ashr {}, 12"),
+            (Type::I64, "ashr {}, 32"),
+        ] {
             let [x, y] = ["%a", "%b"].map(|name| narrowing.replace("{}", name));
             thorough.check(ty, &[ty, ty], &format!("%x: {ty} = {x}\n%y: {ty} = {y}\n%r: {ty} = {op} %x, %y"));
         }

@@ -46,7 +46,11 @@ impl Writer {
     }
 
     fn variable(&mut self) -> String {
-        let offset = self.random.below(VARIABLES) * 4;
+        let offset = match self.random.below(40) {
+            0 => self.define("i32", "and %id, 12"),
+            1 => self.define("i32", "and %five, 12"),
+            _ => (self.random.below(VARIABLES) * 4).to_string(),
+        };
         self.define("ptr<private>", &format!("ptradd inbounds $0, {offset}"))
     }
 
@@ -109,6 +113,12 @@ impl Writer {
                     self.random.pick(&["udiv", "urem", "sdiv", "srem"]),
                     self.random.below(20) + 1
                 ),
+                5 => {
+                    let (amount, other) = (self.random.below(bits - 1) + 1, self.term(ty, false));
+                    let high = self.define(ty, &format!("shl {value}, {amount}"));
+                    let low = self.define(ty, &format!("lshr {other}, {}", bits - amount));
+                    format!("{} {low}, {high}", self.random.pick(&["or", "add"]))
+                }
                 4 => format!("select {}, {value}, {}", self.condition(), self.term(ty, true)),
                 _ => {
                     let op = self
