@@ -73,7 +73,10 @@ impl Backend {
     }
 
     fn select(&mut self, kernel: FunctionId, options: &Options, reserve_scratch: bool) -> Result<(), Fault> {
-        let (cfg, settings) = (self.optimizer.cfg(), rgcn_isel::Options { reserve_scratch });
+        let (cfg, settings) = (
+            self.optimizer.cfg(),
+            rgcn_isel::Options { reserve_scratch, keep_positions: options.line_tables },
+        );
         self.selector.select(
             &mut self.module,
             kernel,

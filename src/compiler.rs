@@ -77,6 +77,10 @@ impl Compiler {
             ));
         }
         self.emitter.begin(options.target.0, rgcn_emit::Options { format, version: self.version(options) });
+        self.emitter.set_printf_formats(&self.backend.module.printf_formats);
+        if options.line_tables {
+            self.emitter.set_line_table(source.line_table(&self.backend.module));
+        }
         let helpers = parallel::helpers_for(&self.backend.module, &ids, options);
         let mut ready = Vec::new().into_iter();
         if helpers > 0 {

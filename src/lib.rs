@@ -33,6 +33,7 @@ mod compiler;
 mod error;
 mod kernel;
 mod limits;
+mod lines;
 mod options;
 mod origin;
 mod parallel;

@@ -31,6 +31,9 @@ pub struct Options {
     /// Caps each kernel's registers, spilling if need be, so that this many waves fit on one SIMD. `None` follows
     /// the input.
     pub min_waves: Option<u32>,
+    /// Adds DWARF line tables, which do not change the code. They name the lines in the input's debug information,
+    /// or without any, those of the input itself.
+    pub line_tables: bool,
     /// The most threads, the caller's included, that share the kernels of a large module. The result does not
     /// depend on it. The default is 1.
     pub threads: usize,
@@ -54,6 +57,7 @@ impl Options {
             fp_contract: FpContract::default(),
             f32_denormals: None,
             min_waves: None,
+            line_tables: false,
             threads: 1,
             #[cfg(feature = "unstable")]
             testing: Testing::default(),
@@ -75,6 +79,7 @@ impl Options {
             fp_contract,
             f32_denormals,
             min_waves,
+            line_tables,
             threads: _,
             limits: _,
             #[cfg(feature = "unstable")]
@@ -82,7 +87,7 @@ impl Options {
         } = self;
         let mut hasher = DefaultHasher::new();
         (target, opt_level, address_spaces, all_kernels, code_object_version).hash(&mut hasher);
-        (fp_contract, f32_denormals, min_waves).hash(&mut hasher);
+        (fp_contract, f32_denormals, min_waves, line_tables).hash(&mut hasher);
         self.library_sources().for_each(|library| library.bytes.hash(&mut hasher));
         format!("rgcn-{}-{}-{:016x}", env!("CARGO_PKG_VERSION"), target.name(), hasher.finish())
     }

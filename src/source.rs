@@ -1,6 +1,6 @@
 //! The inputs: how a format is told, which reader takes it, and where an error lies.
 
-use crate::{Error, Options, builder, origin, saved};
+use crate::{Error, Options, builder, lines, origin, saved};
 use rgcn_ir::{Module, Position};
 
 #[cfg(feature = "llvm")]
@@ -55,6 +55,17 @@ impl<'a> Source<'a> {
             offset -= file.bytes.len() + 1;
         }
         error
+    }
+
+    /// The lines that positions in the module, as read from this source, stand for.
+    pub(crate) fn line_table(self, module: &Module) -> rgcn_emit::LineTable {
+        match self.built {
+            Some(built) => lines::of_calls(&built.calls),
+            None if module.source_lines.lines.is_empty() && self.is_text() => {
+                lines::of_text(self.name.unwrap_or("<input>"), self.bytes)
+            }
+            None => lines::of_program(&module.source_lines),
+        }
     }
 
     fn is_text(self) -> bool {
@@ -157,6 +168,7 @@ impl Readers {
         let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
         let reader = self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));
         reader.limits = options.limits.for_stages();
+        reader.want_lines(options.line_tables);
         reader.read(&[source.bytes], &libraries, &settings, module)
     }
 

@@ -153,7 +153,8 @@ impl Command {
 
     fn compile(&self, compiler: &mut Compiler, input: &Path, options: &Options) -> Result<Vec<u8>, Failure> {
         let contents = files::read(input)?;
-        let source = Source::new(&contents);
+        let name = input.display().to_string();
+        let source = Source::new(&contents).named(&name);
         let result = match self.emit {
             Emit::Hsaco => compiler.compile(source, options).map(CodeObject::into_bytes),
             Emit::Obj => compiler.relocatable(source, options),

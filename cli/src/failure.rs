@@ -49,8 +49,10 @@ impl Failure {
             message: error.message().to_owned(),
             file: Some(error.file().map_or_else(|| path.display().to_string(), str::to_owned)),
             line_and_column,
-            // An error that names its file is in a library.
-            quote: line_and_column.filter(|_| error.file().is_none()).and_then(|place| quote(source, place)),
+            // An error that names another file is in a library.
+            quote: line_and_column
+                .filter(|_| error.file().is_none_or(|file| file == path.to_string_lossy()))
+                .and_then(|place| quote(source, place)),
             origin: error.origin().map(str::to_owned),
         };
         Failure::new(1, diagnostic)

@@ -32,6 +32,9 @@ pub struct Settings {
     /// Cap the registers so that this many waves fit on a SIMD [default: what the input says]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     min_waves: Option<u32>,
+    /// Add DWARF line tables
+    #[arg(short = 'g')]
+    line_tables: bool,
     /// The code object format [default: what the input asks for, or else 5]
     #[arg(long, value_name = "VERSION")]
     code_object_version: Option<CodeObjectVersion>,
@@ -88,6 +91,7 @@ impl Settings {
             AddressSpaces::Spir => rgcn::AddressSpaces::Spir,
         };
         options.all_kernels = self.all_kernels;
+        options.line_tables = self.line_tables;
         options.code_object_version = self.code_object_version.map(|version| match version {
             CodeObjectVersion::V5 => rgcn::CodeObjectVersion::V5,
             CodeObjectVersion::V6 => rgcn::CodeObjectVersion::V6,

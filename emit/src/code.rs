@@ -63,6 +63,8 @@ struct Code {
     steps: Vec<Step>,
     nodes: Vec<Node>,
     addresses: Vec<Address>,
+    /// From this step on, the code stands for this place in the input.
+    positions: Vec<(usize, u32)>,
     /// Every trait that some step has.
     traits: Traits,
 }

@@ -7,10 +7,12 @@
 //! the section headers for the end of the file, and skips a `.rela.dyn` whose `sh_info` is not zero. tinygrad takes
 //! the start of `.rodata` for the descriptor and refuses any `.rela.dyn`, so empty sections are left out.
 
+mod debug;
 mod layout;
 mod symbols;
 
 use crate::image::{ENTRY_ALIGN, Image, Placement};
+use crate::lines::{self, DebugSection};
 use crate::metadata::{self, MessagePack};
 use crate::{Error, Format, Options, Version, descriptor};
 use layout::{Layout, Section};
@@ -22,6 +24,7 @@ use symbols::Symbols;
 
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_REL64: u32 = 5;
+const R_AMDGPU_ABS32: u32 = 6;
 const R_AMDGPU_REL32_LO: u32 = 10;
 const R_AMDGPU_REL32_HI: u32 = 11;
 const R_AMDGPU_RELATIVE64: u32 = 13;
@@ -107,15 +110,22 @@ impl Writer {
     ) -> Result<Vec<u8>, Error> {
         let is_linked = options.format == Format::CodeObject;
         self.metadata.clear();
-        metadata::write_module(&mut MessagePack(&mut self.metadata), target, image.kernels.len(), |out| {
-            out.0.extend_from_slice(&image.metadata)
-        });
-        let layout = self.plan(image, globals, is_linked)?;
+        metadata::write_module(
+            &mut MessagePack(&mut self.metadata),
+            target,
+            &image.printf_formats,
+            image.kernels.len(),
+            |out| out.0.extend_from_slice(&image.metadata),
+        );
+        let dwarf = lines::dwarf(image)?;
+        let dwarf = dwarf.as_ref().map_or(&[][..], |sections| sections);
+        let layout = self.plan(image, globals, dwarf, is_linked)?;
         let mut file = File { bytes: vec![0; layout.file_bytes() as usize], layout };
 
         write_header(&mut file, target, options);
         file.layout.write_tables(&mut file.bytes, self.symbols.first_exported());
         self.write_contents(&mut file, image, globals);
+        debug::write(dwarf, &mut file, is_linked);
         self.symbols.write_static(&mut file);
         if is_linked {
             self.symbols.write_dynamic(&mut file);
@@ -126,7 +136,13 @@ impl Writer {
         Ok(file.bytes)
     }
 
-    fn plan(&mut self, image: &Image, globals: &[Global], is_linked: bool) -> Result<Layout, Error> {
+    fn plan(
+        &mut self,
+        image: &Image,
+        globals: &[Global],
+        dwarf: &[DebugSection],
+        is_linked: bool,
+    ) -> Result<Layout, Error> {
         let mut layout = Layout::new(is_linked);
         let note_bytes = size_of::<NoteHeader64<LE>>() + NOTE_NAME.len().next_multiple_of(4);
         layout.reserve(Section::Note, (note_bytes + self.metadata.len().next_multiple_of(4)) as u64, 4);
@@ -146,7 +162,9 @@ impl Writer {
             layout.reserve(section, global.size.max(1).next_multiple_of(4), global.align.max(4).into())
         }));
 
-        self.symbols.collect(image, globals, &self.places)?;
+        debug::reserve(dwarf, &mut layout, is_linked);
+        let sections = if is_linked || dwarf.is_empty() { &[][..] } else { &debug::RELOCATION_TARGETS };
+        self.symbols.collect(sections, image, globals, &self.places)?;
         self.symbols.reserve(&mut layout, is_linked);
         let pointers = globals.iter().map(|global| global.pointers.len()).sum();
         let relocations: &[(Section, usize)] = if is_linked {

@@ -1,8 +1,8 @@
 //! A module's code and kernel records, before they have addresses.
 
-use crate::Error;
 use crate::descriptor::{self, Descriptor};
 use crate::metadata::{self, MessagePack};
+use crate::{Error, Line, LineTable};
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Global, GlobalId};
@@ -28,6 +28,10 @@ pub(crate) struct Image {
     pub names: String,
     /// The kernels' entries in the metadata, one after another.
     pub metadata: Vec<u8>,
+    pub printf_formats: Vec<String>,
+    pub line_table: LineTable,
+    /// Where in the code each line starts, ascending.
+    pub rows: Vec<(usize, Line)>,
 }
 
 pub(crate) struct KernelRecord {
@@ -104,6 +108,9 @@ impl Image {
         self.kernels.clear();
         self.names.clear();
         self.metadata.clear();
+        self.printf_formats.clear();
+        self.line_table = LineTable::default();
+        self.rows.clear();
     }
 
     /// Pads the code to where a kernel may start, and returns that position.
@@ -133,6 +140,23 @@ impl Image {
             descriptor: descriptor.bytes(),
         });
         metadata::write_kernel(&mut MessagePack(&mut self.metadata), descriptor);
+    }
+
+    /// Says that the code from `start` on comes from this place in the input. `kernel` is where its kernel starts.
+    pub fn add_row(&mut self, kernel: usize, start: usize, position: u32) {
+        let Some(line) = self.line_table.find(position) else { return };
+        self.rows.pop_if(|(last, _)| *last == start);
+        match self.rows.last().filter(|(last, _)| *last >= kernel) {
+            Some((_, last)) if *last == line => {}
+            Some(_) => self.rows.push((start, line)),
+            // The prologue counts as part of the first line.
+            None => self.rows.push((kernel, line)),
+        }
+    }
+
+    pub fn rows_in(&self, code: &Range<usize>) -> &[(usize, Line)] {
+        let first_from = |position| self.rows.partition_point(|&(start, _)| start < position);
+        &self.rows[first_from(code.start)..first_from(code.end)]
     }
 
     pub fn name_of(&self, kernel: &KernelRecord) -> &str {

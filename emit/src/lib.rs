@@ -10,6 +10,7 @@ mod descriptor;
 mod elf;
 mod error;
 mod image;
+mod lines;
 mod listing;
 mod metadata;
 mod resources;
@@ -17,6 +18,7 @@ mod resources;
 mod tests;
 
 pub use error::Error;
+pub use lines::{Line, LineTable};
 
 use descriptor::Descriptor;
 use image::Image;
@@ -88,6 +90,16 @@ impl Emitter {
         self.listing.clear();
     }
 
+    /// Lists the module's `printf` formats in its metadata.
+    pub fn set_printf_formats(&mut self, formats: &[String]) {
+        formats.clone_into(&mut self.image.printf_formats);
+    }
+
+    /// Gives a line table to the kernels that are added from now on, if they have positions.
+    pub fn set_line_table(&mut self, table: LineTable) {
+        self.image.line_table = table;
+    }
+
     pub fn add_kernel(&mut self, kernel: &Kernel) -> Result<KernelSummary, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let info = &kernel.info;
@@ -115,7 +127,9 @@ impl Emitter {
         let (target, options) = self.module.take().ok_or(Error::Malformed("no module was begun"))?;
         self.image.check_globals(globals)?;
         match options.format {
-            Format::Listing => Ok(self.listing.finish(globals, target, options.version).into_bytes()),
+            Format::Listing => {
+                Ok(self.listing.finish(&self.image, globals, target, options.version).into_bytes())
+            }
             Format::CodeObject | Format::Relocatable => {
                 self.image.pad_code_end(target);
                 self.elf.write(&self.image, globals, target, options)

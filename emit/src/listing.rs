@@ -5,7 +5,7 @@
 use crate::descriptor::Descriptor;
 use crate::image::{CodeEnd, ENTRY_ALIGN, GlobalReference, Image, Placement};
 use crate::metadata::{self, TRIPLE, Yaml};
-use crate::{Error, Version};
+use crate::{Error, Line, Version};
 use rgcn_gpus::Target;
 use rgcn_isa::program::{Global, GlobalId};
 use rgcn_isa::{Inst, decode};
@@ -38,11 +38,15 @@ impl Display for Symbol<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_word = self.0.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
             && self.0.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
-        if is_word {
-            f.write_str(self.0)
-        } else {
-            write!(f, "\"{}\"", self.0.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
-        }
+        if is_word { f.write_str(self.0) } else { Quoted(self.0).fmt(f) }
+    }
+}
+
+struct Quoted<'a>(&'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.0.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
     }
 }
 
@@ -97,9 +101,13 @@ impl Listing {
         labels.dedup();
 
         let (out, kernel) = (&mut self.code, self.kernels);
+        let mut rows = image.rows_in(&code).iter().peekable();
         for (position, inst) in instructions {
             if let Ok(number) = labels.binary_search(&position) {
                 put!(out, ".LBB{kernel}_{number}:");
+            }
+            if let Some((_, Line { file, line, column })) = rows.next_if(|(start, _)| *start == position) {
+                put!(out, "\t.loc {} {line} {column}", file + 1);
             }
             let mnemonic = inst.opcode.mnemonic(target);
             let reference =
@@ -126,9 +134,12 @@ impl Listing {
         Ok(())
     }
 
-    pub fn finish(&self, globals: &[Global], target: Target, version: Version) -> String {
+    pub fn finish(&self, image: &Image, globals: &[Global], target: Target, version: Version) -> String {
         let mut out = String::with_capacity(self.code.len() + self.metadata.len());
         put!(out, "\t.amdgcn_target \"{TRIPLE}{target}\"\n\t.amdhsa_code_object_version {}", version as u32);
+        for (number, [directory, name]) in (1..).zip(image.line_table.names()) {
+            put!(out, "\t.file {number} {} {}", Quoted(&directory), Quoted(&name));
+        }
         out.push_str(&self.code);
         if let Some(CodeEnd { align, bytes, word }) = CodeEnd::of(target) {
             put!(
@@ -142,9 +153,13 @@ impl Listing {
             write_global(&mut out, GlobalId(index), global);
         }
         out.push_str("\n\t.amdgpu_metadata\n---");
-        metadata::write_module(&mut Yaml::new(&mut out, 0), target, self.kernels, |yaml| {
-            yaml.splice(&self.metadata)
-        });
+        metadata::write_module(
+            &mut Yaml::new(&mut out, 0),
+            target,
+            &image.printf_formats,
+            self.kernels,
+            |yaml| yaml.splice(&self.metadata),
+        );
         out.push_str("\n...\n\t.end_amdgpu_metadata\n");
         out
     }

@@ -32,13 +32,19 @@ pub(crate) trait Document {
 pub(crate) fn write_module<D: Document>(
     out: &mut D,
     target: Target,
+    printf_formats: &[String],
     kernels: usize,
     write_kernels: impl FnOnce(&mut D),
 ) {
-    out.map(3);
+    out.map(3 + usize::from(!printf_formats.is_empty()));
     out.key("amdhsa.kernels").list(kernels);
     write_kernels(out);
     out.end();
+    if !printf_formats.is_empty() {
+        out.key("amdhsa.printf").list(printf_formats.len());
+        printf_formats.iter().for_each(|format| out.string(&[format]));
+        out.end();
+    }
     out.key("amdhsa.target").string(&[TRIPLE, &target.to_string()]);
     out.key("amdhsa.version").list(2);
     out.number(1);

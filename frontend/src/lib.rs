@@ -7,6 +7,7 @@
 //! turns each function into IR.
 
 pub mod fault;
+mod lines;
 mod link;
 mod lower;
 pub mod syntax;
@@ -121,6 +122,7 @@ pub struct Reader {
     inputs: Vec<Parsed>,
     libraries: Vec<Parsed>,
     links: Links,
+    lines: lines::Collector,
     body: Body,
     buffers: lower::Buffers,
     /// Where the constant expressions of initialisers are folded.
@@ -131,6 +133,11 @@ impl Reader {
     /// An input has the first of `formats` that recognises it.
     pub fn new(formats: &'static [Format]) -> Self {
         Self { formats, ..Self::default() }
+    }
+
+    /// Says whether later readings fill [`Module::source_lines`].
+    pub fn want_lines(&mut self, is_wanted: bool) {
+        self.body.wants_lines = is_wanted;
     }
 
     /// Replaces the contents of `module` with the kernels and exported variables of `inputs`, and all that these
@@ -146,8 +153,12 @@ impl Reader {
     ) -> Result<(), Error> {
         module.clear();
         self.links.clear();
+        self.lines.clear();
         self.index(inputs, libraries, options)?;
         module.code_object_version = self.inputs.iter().find_map(|input| input.unit.code_object_version);
+        module
+            .printf_formats
+            .extend(self.inputs.iter().flat_map(|input| &input.unit.printf_formats).cloned());
         for (input, number) in self.inputs.iter().zip(0..) {
             let units = Units { inputs: &self.inputs, libraries: &self.libraries };
             Linker::new(units, number, options, module, &mut self.links)
@@ -222,6 +233,8 @@ impl Reader {
         let symbol = parsed.unit.symbols[id.symbol as usize];
         if let Definition::Function(syntax::Function { body: Some(number), .. }) = symbol.definition {
             parsed.load(source, number, body)?;
+            let base = parsed.base;
+            self.lines.add(&self.body, base, &mut module.source_lines);
         }
         let units = Units { inputs: &self.inputs, libraries: &self.libraries };
         // What is being filled leaves the module for a while, because the linker adds to the module meanwhile.

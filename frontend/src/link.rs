@@ -122,6 +122,10 @@ impl<'a> Linker<'a> {
         Position::at(self.base + at as usize)
     }
 
+    pub fn printf_formats(&mut self) -> &mut Vec<String> {
+        &mut self.module.printf_formats
+    }
+
     /// Queues the current unit's kernels, and the variables that the host can see.
     pub fn add_roots(&mut self) -> Result<()> {
         let unit = self.unit();

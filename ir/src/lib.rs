@@ -18,6 +18,7 @@ mod limits;
 mod matrix;
 mod module;
 mod op;
+mod printf;
 pub mod text;
 mod types;
 mod variables;
@@ -34,8 +35,10 @@ pub use limits::Limits;
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
     Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Parameter, ParameterKind,
+    SourceFile, SourceLine, SourceLines,
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};
+pub use printf::{PrintfArgument, printf_conversions};
 pub use types::{Element, Space, Type};
 pub use variables::{Variable, Variables};
 pub use verify::{Verifier, verify};

@@ -19,6 +19,10 @@ pub struct Module {
     pub globals: PrimaryMap<GlobalId, Global>,
     /// The version of code object that the source asks for.
     pub code_object_version: Option<u8>,
+    /// The formats of `printf`, as the metadata has them. See [`Builder::printf`](crate::Builder::printf).
+    pub printf_formats: Vec<String>,
+    /// Empty unless a front end was asked for them.
+    pub source_lines: SourceLines,
     /// Emptied functions, kept for their memory.
     spare: Vec<Function>,
 }
@@ -33,6 +37,8 @@ impl Module {
         self.functions.clear();
         self.globals.clear();
         self.code_object_version = None;
+        self.printf_formats.clear();
+        self.source_lines = SourceLines::default();
     }
 
     /// Adds an empty function.
@@ -45,6 +51,31 @@ impl Module {
     pub fn kernels(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
         self.functions.iter().filter(|(_, function)| function.kernel.is_some())
     }
+}
+
+/// Where in the program's own source the instructions of the input come from.
+#[derive(Clone, Debug, Default)]
+pub struct SourceLines {
+    pub files: Vec<SourceFile>,
+    /// In no order.
+    pub lines: Vec<SourceLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    pub directory: String,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SourceLine {
+    /// Of the instruction in the input.
+    pub position: Position,
+    /// An index into [`SourceLines::files`].
+    pub file: u32,
+    pub line: u32,
+    /// Zero if it is unknown.
+    pub column: u32,
 }
 
 /// A variable in global, constant or local memory.

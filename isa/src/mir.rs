@@ -53,6 +53,8 @@ pub struct Function {
     pub layout: Vec<BlockId>,
     /// The statements that [`Op::Assembly`] names.
     pub assemblies: Vec<Assembly>,
+    /// For line tables: from this instruction on, the code stands for this place in the input. Ascending.
+    pub positions: Vec<(u32, u32)>,
     blocks: Vec<Block>,
     insts: Vec<Inst>,
     operands: Vec<Operand>,

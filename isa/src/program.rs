@@ -26,6 +26,8 @@ pub struct Kernel {
     /// The blocks in their preferred order, with the entry first. The emitter removes empty and unreachable
     /// ones.
     pub blocks: Vec<Block>,
+    /// For line tables: from this item on, the code stands for this place in the input. Ascending.
+    pub positions: Vec<(u32, u32)>,
 }
 
 impl Kernel {
@@ -33,6 +35,7 @@ impl Kernel {
     pub fn clear_code(&mut self) {
         self.items.clear();
         self.blocks.clear();
+        self.positions.clear();
     }
 
     /// Adds a block of the items that were pushed since the previous block ended.

@@ -139,8 +139,9 @@ impl Lowering<'_> {
             || opcode.def_dwords(0, self.target) == 1 && opcode.defs()[0].class == OperandClass::ScalarReg
             || sources.len() > 2 && opcode.src(1).class == OperandClass::Scalar
         {
-            let takes_literal =
-                self.target.has(Feature::Vop3Literal) || self.make_short(&mut opcode, defs, legal, mods);
+            // LLVM's assembler takes only 16-bit literals for the mixed-precision instructions.
+            let takes_literal = self.target.has(Feature::Vop3Literal) && !opcode.is_mix()
+                || self.make_short(&mut opcode, defs, legal, mods);
             self.legalize(opcode, legal, takes_literal);
         }
         self.mir.push(opcode, defs, legal).set_mods(mods);

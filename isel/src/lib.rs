@@ -33,6 +33,8 @@ pub use layout::module_data;
 pub struct Options {
     /// Sets scratch up even if the kernel has no private variables, so that the allocator can spill to it.
     pub reserve_scratch: bool,
+    /// Fills [`mir::Function::positions`].
+    pub keep_positions: bool,
 }
 
 /// Selects kernels, one at a time, and keeps its buffers between them.
@@ -71,7 +73,10 @@ impl Selector {
             &mut self.values,
             out,
         );
+        lowering.keeps_positions = options.keep_positions;
         lowering.describe_kernel(options);
+        lowering.mir.info.hidden.printf_buffer =
+            lowering.mir.info.hidden.any() && !module.printf_formats.is_empty();
         self.control.run(&mut lowering);
         lowering.finish()
     }

@@ -25,6 +25,7 @@ pub(crate) struct Lowering<'a> {
     pub denormals_are_forced: bool,
     /// The rest of the block, after the current instruction.
     pub upcoming: &'a [Value],
+    pub keeps_positions: bool,
     current: Option<Value>,
     /// Selection goes on after an error, so that no caller has to pass it up. Its output is then dropped.
     error: Option<Error>,
@@ -53,6 +54,7 @@ impl<'a> Lowering<'a> {
             clobber: Clobber::default(),
             denormals_are_forced: false,
             upcoming: &[],
+            keeps_positions: false,
             current: None,
             error: None,
         }
@@ -129,6 +131,11 @@ impl<'a> Lowering<'a> {
                 self.force_denormals(false);
             }
             self.current = Some(value);
+            if self.keeps_positions
+                && let Some(offset) = self.function.position_of(value).offset()
+            {
+                self.mir.positions.push((self.mir.insts().len() as u32, offset as u32));
+            }
             self.select(value, inst);
             if has_effect {
                 self.clobber.add(Clobber::of(

@@ -242,6 +242,7 @@ impl Walk<'_> {
                 LANE_EXIT => self.lane_exit(),
                 WAVE_EXIT => self.leave(Graph::Wave),
                 index => {
+                    self.note_position(index);
                     let (inst, traits) = (&self.function.insts()[index as usize], step.traits);
                     let is_plain = !traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND);
                     if traits.contains(Traits::COPY) {
@@ -302,6 +303,17 @@ impl Walk<'_> {
     #[inline]
     fn emit(&mut self, item: impl Into<Item>) {
         self.kernel.items.push(item.into());
+    }
+
+    /// Gives the next items the instruction's place in the input, if places are kept.
+    #[inline]
+    fn note_position(&mut self, inst: u32) {
+        let positions = &self.function.positions;
+        if let Some(&(_, position)) =
+            positions[..positions.partition_point(|&(first, _)| first <= inst)].last()
+        {
+            self.kernel.positions.push((self.kernel.items.len() as u32, position));
+        }
     }
 
     /// Tells the checker that the next item stands for this instruction.

@@ -5,7 +5,7 @@ use rgcn_isa::{Format, Inst, MemoryKind, Opcode};
 
 use crate::memory::{IMAGE_BASE, LOCAL_APERTURE, Memory, PRIVATE_APERTURE};
 use crate::registers::{Layout, Place};
-use crate::report::Outcome;
+use crate::report::{Outcome, Stop};
 use crate::shadow::{Word, low_bits};
 use crate::wave::Wave;
 use crate::{Fault, Use};
@@ -167,7 +167,10 @@ impl Control {
             }
             Control::Sleep => return Ok(Flow::Yield),
             Control::End => return Ok(Flow::End),
-            Control::Trap(code) => return Err(Fault::Trap(code).into()),
+            Control::Trap(code) if registers.exec() == 0 => return Err(Fault::Trap(code).into()),
+            Control::Trap(code) => {
+                return Err(Stop::in_lane(Fault::Trap(code), registers.exec().trailing_zeros() as usize));
+            }
             Control::InvalidateScalarCache => memory.invalidate_scalar_cache(),
             Control::Clock(result) => registers.write_scalar(result, Word::defined(wave.executed))?,
             Control::Get { result, field } => {

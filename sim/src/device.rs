@@ -2,7 +2,7 @@
 
 use crate::dispatch::Dispatch;
 use crate::junk::Junk;
-use crate::memory::{Cells, IMAGE_BASE, Memory, Region};
+use crate::memory::{Cells, IMAGE_BASE, Memory, PRINTF_BASE, Region};
 use crate::program::Program;
 use crate::scheduler::Scheduler;
 use crate::{Buffer, CodeObject, Coverage, Error, Launch, Statistics};
@@ -119,6 +119,12 @@ impl Device {
         let outcome = Scheduler::new(object, program, memory, dispatch, junk).run();
         let executed = program.take_executed();
         outcome.map(|statistics| Statistics { executed, ..statistics })
+    }
+
+    /// What the last launch printed, even if it was stopped.
+    pub fn printed(&self) -> Vec<u8> {
+        let buffer = self.memory.below(PRINTF_BASE).filter(|&(_, offset)| offset == 0);
+        buffer.map_or_else(Vec::new, |(region, _)| crate::printf::text(&self.object, &region.cells.bytes))
     }
 
     /// What all launches of a kernel on this device have covered.

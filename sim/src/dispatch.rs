@@ -5,9 +5,10 @@ use rgcn_gpus::Target;
 
 use crate::junk::Junk;
 use crate::memory::{
-    Cells, IMAGE_BASE, KERNARG_BASE, LOCAL_APERTURE, Memory, PACKET_BASE, PRIVATE_APERTURE, QUEUE_BASE,
-    Region,
+    Cells, IMAGE_BASE, KERNARG_BASE, LOCAL_APERTURE, Memory, PACKET_BASE, PRINTF_BASE, PRIVATE_APERTURE,
+    QUEUE_BASE, Region,
 };
+use crate::printf;
 use crate::{Arg, Launch};
 
 pub(crate) struct Dispatch<'a> {
@@ -53,6 +54,13 @@ impl<'a> Dispatch<'a> {
         memory.map(Region::new("the kernel arguments", KERNARG_BASE, arguments, false));
         memory.map(Region::new("the dispatch packet", PACKET_BASE, dispatch.packet(), false));
         memory.map(Region::new("the queue", QUEUE_BASE, queue(junk), false));
+        let prints = kernel
+            .metadata
+            .iter()
+            .flat_map(|it| &it.arguments)
+            .any(|it| it.value_kind == "hidden_printf_buffer");
+        let buffer = if prints { printf::empty_buffer(launch.printf_bytes) } else { Vec::new() };
+        memory.map(Region::new("the printf buffer", PRINTF_BASE, Cells::defined(buffer), true));
         Ok(dispatch)
     }
 
@@ -129,6 +137,7 @@ impl<'a> Dispatch<'a> {
             ("private_base", _) => PRIVATE_APERTURE.into(),
             ("shared_base", _) => LOCAL_APERTURE.into(),
             ("queue_ptr", _) => QUEUE_BASE,
+            ("printf_buffer", _) => PRINTF_BASE,
             ("none", _) => return None,
             _ => 0,
         })

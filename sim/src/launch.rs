@@ -62,6 +62,8 @@ pub struct Launch {
     pub dynamic_lds: u32,
     /// The bytes of scratch that each lane gets beyond the static size, if the kernel has a dynamic stack.
     pub dynamic_stack: u32,
+    /// The size of the buffer for `printf`, if the kernel takes one.
+    pub printf_bytes: u32,
     pub groups: Groups,
     /// What each work-group finds at the start of its LDS. The rest is undefined.
     pub preset_lds: Vec<u8>,
@@ -91,6 +93,7 @@ impl Launch {
             args: Vec::new(),
             dynamic_lds: 0,
             dynamic_stack: 16 * 1024,
+            printf_bytes: 1 << 20,
             groups: Groups::All,
             preset_lds: Vec::new(),
             seed: 0,

@@ -23,6 +23,7 @@ mod launch;
 mod matrix;
 mod memory;
 mod mode;
+mod printf;
 mod program;
 mod registers;
 mod report;

@@ -18,6 +18,7 @@ pub(crate) const IMAGE_BASE: u64 = 0x7f00_0000_0000;
 pub(crate) const KERNARG_BASE: u64 = 0x7e00_0000_0000;
 pub(crate) const PACKET_BASE: u64 = 0x7e10_0000_0000;
 pub(crate) const QUEUE_BASE: u64 = 0x7e20_0000_0000;
+pub(crate) const PRINTF_BASE: u64 = 0x7e30_0000_0000;
 /// Just below a multiple of 4 GiB, so that adding a wave's offset carries.
 pub(crate) const SCRATCH_BASE: u64 = 0x7d00_ffff_f000;
 /// Where buffers end and the simulator's own regions begin.

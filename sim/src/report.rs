@@ -43,6 +43,8 @@ pub struct Report {
     /// Its distance from the start of `function`.
     pub offset: u64,
     pub instruction: String,
+    /// Its file, line and column, if the code object has a line table.
+    pub source: Option<String>,
     pub group: [u32; 3],
     /// The wave's number in its work-group.
     pub wave: u32,
@@ -52,8 +54,10 @@ pub struct Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { fault, function, address, offset, instruction, group: [x, y, z], wave, lane } = self;
+        let Report { fault, function, address, offset, instruction, source, group: [x, y, z], wave, lane } =
+            self;
         write!(f, "{fault}\n  at {function}+{offset:#x} ({address:#x}): {instruction}")?;
+        source.iter().try_for_each(|source| write!(f, "\n  from {source}"))?;
         write!(f, "\n  in work-group ({x}, {y}, {z}), wave {wave}")?;
         lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))
     }

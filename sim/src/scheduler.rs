@@ -206,7 +206,8 @@ impl<'a> Scheduler<'a> {
         let decoded = self.program.decode(self.object, address);
         let instruction = decoded.map_or("?".to_owned(), |(inst, _)| inst.display(kernel.target).to_string());
         let (function, offset) = (name.clone(), address.wrapping_sub(start));
-        Report { fault, function, address, offset, instruction, group, wave, lane }
+        let source = self.object.source_line(address).map(|line| line.to_string());
+        Report { fault, function, address, offset, instruction, source, group, wave, lane }
     }
 }
 

@@ -31,6 +31,12 @@ impl Flow {
     pub(super) fn new(function: &mut Function) -> Flow {
         Flow { current: Some(function.add_block()), unstarted: vec![None], loops: Vec::new() }
     }
+
+    /// Goes on in the last of some blocks that were added to the function and filled directly.
+    pub(super) fn resume_in(&mut self, block: rgcn_ir::Block, function: &Function) {
+        self.unstarted.resize(function.blocks.len(), None);
+        self.current = Some(block);
+    }
 }
 
 /// Variables and control flow. Lanes of a wave may take different paths.

@@ -34,6 +34,7 @@
 
 mod arithmetic;
 mod control;
+mod debugging;
 mod kernel;
 mod memory;
 mod types;
@@ -55,7 +56,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub struct Module {
     pub(crate) ir: rgcn_ir::Module,
     /// The calls that built the module. A position in the IR is an index here.
-    calls: Vec<&'static Location<'static>>,
+    pub(crate) calls: Vec<&'static Location<'static>>,
     owner: Owner,
 }
 

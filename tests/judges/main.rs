@@ -6,6 +6,7 @@
 mod bitcode;
 mod code_objects;
 mod deleted_waits;
+mod debugging;
 mod encodings;
 mod inputs;
 mod libclc;

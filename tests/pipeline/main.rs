@@ -3,6 +3,7 @@
 mod assembly;
 mod builder;
 mod deleted_waits;
+mod debugging;
 mod errors;
 mod files;
 mod inputs;

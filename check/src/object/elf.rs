@@ -10,6 +10,7 @@ use super::{CodeObject, LoadError, Section, Symbol, SymbolKind, Value};
 type Header = elf::FileHeader64<LE>;
 
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
+const MAX_DEBUG_SECTIONS: usize = 16;
 const NT_AMDGPU_METADATA: u32 = 32;
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 
@@ -50,11 +51,15 @@ pub(super) fn read(bytes: &[u8]) -> Result<CodeObject, LoadError> {
         kernels: Vec::new(),
         metadata: None,
         absolute: Vec::new(),
+        debug_sections: Vec::new(),
     };
     let mut reader = Reader { bytes, header, table: header.sections(LE, bytes)?, starts: Vec::new(), object };
     reader.load_sections()?;
     reader.read_symbols()?;
     reader.relocate()?;
+    if linked {
+        reader.keep_debug_sections();
+    }
     Ok(reader.object)
 }
 
@@ -72,6 +77,16 @@ fn malformed(what: &str) -> LoadError {
 }
 
 impl Reader<'_> {
+    fn keep_debug_sections(&mut self) {
+        let sections = self.table.iter().filter_map(|section| {
+            let name = str::from_utf8(self.table.section_name(LE, section).ok()?).ok()?;
+            name.starts_with(".debug_").then_some((name, section.data(LE, self.bytes).ok()?))
+        });
+        // Sections may overlap, so without a bound a small file could fill the memory.
+        let kept = sections.take(MAX_DEBUG_SECTIONS).map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
+        self.object.debug_sections = kept.collect();
+    }
+
     fn load_sections(&mut self) -> Result<(), LoadError> {
         for section in self.table.iter() {
             if let Some(mut notes) = section.notes(LE, self.bytes)? {

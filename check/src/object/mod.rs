@@ -5,6 +5,7 @@
 
 mod descriptor;
 mod elf;
+mod lines;
 mod metadata;
 mod msgpack;
 mod relocation;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use rgcn_gpus::Target;
 
 pub use descriptor::{Descriptor, UserSgpr};
+pub use lines::SourceLine;
 pub use metadata::{Argument, KernelMetadata};
 pub use msgpack::Value;
 
@@ -50,6 +52,8 @@ pub struct CodeObject {
     /// The whole metadata note.
     pub metadata: Option<Value>,
     absolute: Vec<relocation::Absolute>,
+    /// The names and contents of a linked object's DWARF sections.
+    debug_sections: Vec<(String, Vec<u8>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

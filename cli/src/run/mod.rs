@@ -82,7 +82,9 @@ impl Command {
                 }
             });
         }
-        let statistics = device.launch(&launch).map_err(|error| match error {
+        let outcome = device.launch(&launch);
+        files::print(device.printed())?;
+        let statistics = outcome.map_err(|error| match error {
             Error::Launch(_) => Failure::usage(error),
             _ => Failure::at(&self.file, error),
         })?;
@@ -110,7 +112,9 @@ impl Command {
         if contents.starts_with(b"\x7fELF") {
             return Ok(contents);
         }
-        let compiled = Compiler::new().compile(Source::new(&contents), &self.settings.options(self.mcpu)?);
+        let (mut options, name) = (self.settings.options(self.mcpu)?, self.file.to_string_lossy());
+        options.line_tables = true;
+        let compiled = Compiler::new().compile(Source::new(&contents).named(&name), &options);
         compiled
             .map(rgcn::CodeObject::into_bytes)
             .map_err(|error| Failure::compiling(&self.file, &contents, &error))

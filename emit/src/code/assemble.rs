@@ -20,6 +20,8 @@ pub(super) struct Assembler {
     /// Where each node starts, and where each step's own instruction does.
     node_positions: Vec<usize>,
     step_positions: Vec<usize>,
+    /// Where each step's padding starts, if the code has places in the input.
+    padding_positions: Vec<usize>,
     branches: Vec<Branch>,
     /// Where islands may go.
     sites: Vec<usize>,
@@ -93,7 +95,10 @@ impl Assembler {
             let islands = Islands::plan(&self.sites, &self.branches);
             let words_before = self.words.len();
             islands.insert(&mut self.words, &mut self.branches, jump);
-            self.step_positions.iter_mut().for_each(|position| *position = islands.moved(*position));
+            self.step_positions
+                .iter_mut()
+                .chain(&mut self.padding_positions)
+                .for_each(|position| *position = islands.moved(*position));
             instructions += (self.words.len() - words_before) as u32;
         }
         for branch in &self.branches {
@@ -113,6 +118,9 @@ impl Assembler {
                 offset: address.offset,
             }));
         }
+        for &(step, position) in &code.positions {
+            image.add_row(start, start + 4 * self.padding_positions[step], position);
+        }
         image.text.extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
         Ok(instructions)
     }
@@ -122,6 +130,7 @@ impl Assembler {
         self.words.clear();
         self.node_positions.clear();
         self.step_positions.clear();
+        self.padding_positions.clear();
         self.branches.clear();
         self.sites.clear();
         let mut out = Output { words: &mut self.words, target, instructions: 0, failure: None };
@@ -133,6 +142,9 @@ impl Assembler {
                 if out.words.len() >= next_site && step.hint != Hint::WithinClause {
                     self.sites.push(out.words.len());
                     next_site = out.words.len() + SITE_SPACING;
+                }
+                if !code.positions.is_empty() {
+                    self.padding_positions.push(out.words.len());
                 }
                 if !step.before.is_empty() {
                     out.pad(step);

@@ -81,6 +81,10 @@ impl Flow {
         self.destinations[block as usize]
     }
 
+    pub fn first_item(&self, block: usize) -> usize {
+        self.items[block].start
+    }
+
     pub fn items<'a>(&self, kernel: &'a Kernel, block: usize) -> &'a [Item] {
         &kernel.items[self.items[block].clone()]
     }

@@ -15,12 +15,20 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
     code.steps.clear();
     code.nodes.clear();
     code.addresses.clear();
+    code.positions.clear();
     code.traits = Traits::empty();
     let mut lowering = Lowering { code, target, ends: [0; 4], uses_vcc: false };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
+    let mut positions = &kernel.positions[..];
     for (index, exit) in flow.blocks() {
         let start = lowering.code.steps.len();
-        for item in flow.items(kernel, index) {
+        for (number, item) in (flow.first_item(index) as u32..).zip(flow.items(kernel, index)) {
+            let passed = positions.iter().take_while(|&&(first, _)| first <= number).count();
+            lowering
+                .code
+                .positions
+                .extend(positions[..passed].last().map(|&(_, at)| (lowering.code.steps.len(), at)));
+            positions = &positions[passed..];
             match item {
                 Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {
                     lowering.shift_by_low_register(*inst)

@@ -19,7 +19,7 @@ struct Symbol {
     kind: u8,
 }
 
-/// The local symbols, then each kernel's code and descriptor, then the exported globals.
+/// The sections' symbols and the other local ones, then each kernel's code and descriptor, then the exported globals.
 #[derive(Default)]
 pub(super) struct Symbols {
     symbols: Vec<Symbol>,
@@ -34,12 +34,21 @@ pub(super) struct Symbols {
 }
 
 impl Symbols {
-    pub fn collect(&mut self, image: &Image, globals: &[Global], places: &[Place]) -> Result<(), Error> {
+    pub fn collect(
+        &mut self,
+        sections: &[Section],
+        image: &Image,
+        globals: &[Global],
+        places: &[Place],
+    ) -> Result<(), Error> {
         self.symbols.clear();
         self.strings.clear();
         self.strings.push(0);
         self.global_indices.resize(globals.len(), 0);
 
+        sections
+            .iter()
+            .for_each(|&section| self.add("", "", Place { section, offset: 0 }, 0, elf::STT_SECTION));
         self.add_globals(globals, places, false);
         self.locals = self.symbols.len();
         for (index, kernel) in image.kernels.iter().enumerate() {
@@ -102,6 +111,11 @@ impl Symbols {
 
     pub fn first_exported(&self) -> u32 {
         self.locals as u32 + 1
+    }
+
+    /// The symbol of one of the sections that were collected.
+    pub fn of_section(index: usize) -> u32 {
+        index as u32 + 1
     }
 
     pub fn of_global(&self, global: GlobalId) -> u32 {

@@ -354,6 +354,20 @@ pub struct Body {
     pub argument_aligns: Vec<(u32, Align)>,
     /// The bytes of names and metadata strings.
     pub strings: Vec<u8>,
+    /// Whether the parser is to fill `lines`. It stays set when the body is cleared.
+    pub wants_lines: bool,
+    pub lines: Vec<SourceLine>,
+}
+
+/// Where an instruction comes from. The names are in [`Body::strings`].
+#[derive(Clone, Copy, Debug)]
+pub struct SourceLine {
+    /// The instruction's [`Inst::at`].
+    pub at: u32,
+    pub directory: Span,
+    pub file: Span,
+    pub line: u32,
+    pub column: u32,
 }
 
 impl Body {
@@ -367,6 +381,7 @@ impl Body {
         self.attachments.clear();
         self.argument_aligns.clear();
         self.strings.clear();
+        self.lines.clear();
     }
 
     #[inline]

@@ -171,10 +171,22 @@ fn apply_to_function(body: &mut Body, kind: MetadataKind, items: &[Item]) {
     }
 }
 
+/// Takes in one node of a named list, given its items and their texts.
+pub type ApplyNode = fn(&mut Unit, &[Item], &[u8]);
+
 /// The name of the list of module flags.
 pub const MODULE_FLAGS: &[u8] = b"llvm.module.flags";
 
+/// The name of the list of `printf` formats.
+pub const PRINTF_FORMATS: &[u8] = b"llvm.printf.fmts";
+
 impl Unit {
+    pub fn add_printf_format(&mut self, items: &[Item], strings: &[u8]) {
+        if let [Item::Text(format)] = items {
+            self.printf_formats.push(String::from_utf8_lossy(format.of(strings)).into_owned());
+        }
+    }
+
     pub fn apply_module_flag(&mut self, items: &[Item], strings: &[u8]) {
         if let [Item::Number(_), Item::Text(key), Item::Number(value)] = *items
             && matches!(key.of(strings), b"amdhsa_code_object_version" | b"amdgpu_code_object_version")

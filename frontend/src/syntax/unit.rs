@@ -129,6 +129,8 @@ impl Symbol {
 pub struct Unit {
     pub types: Types,
     pub code_object_version: Option<u8>,
+    /// The formats of the `printf` calls that a front end has lowered already.
+    pub printf_formats: Vec<String>,
     pub symbols: Vec<Symbol>,
     /// The declared symbols, in the order of their declarations.
     pub declared: Vec<u32>,
@@ -147,6 +149,7 @@ impl Unit {
     pub fn reset(&mut self) {
         self.types.reset();
         self.code_object_version = None;
+        self.printf_formats.clear();
         self.symbols.clear();
         self.declared.clear();
         self.strings.clear();

@@ -35,6 +35,10 @@ impl Token<'_> {
         self.text.len() > 1 && self.text.starts_with(sigil)
     }
 
+    pub fn string(self) -> Parsed<String> {
+        unquote(self.text).map_or_else(|| self.expected("a string"), Ok)
+    }
+
     /// The name of a function or variable, without its sigil and quotes.
     pub fn symbol(self) -> Parsed<String> {
         let name = match self.text.strip_prefix('@') {

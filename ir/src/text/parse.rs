@@ -69,6 +69,7 @@ pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error
         let keyword = parser.lexer.take();
         match keyword.text {
             "code_object" => parser.module.code_object_version = Some(parser.lexer.number()?),
+            "printf" => parser.module.printf_formats.push(parser.lexer.take().string()?),
             "variable" => parser.variable()?,
             "kernel" | "function" => bodies.push(parser.function(keyword.text == "kernel")?),
             _ => return keyword.expected("`kernel`, `function` or `variable`"),

@@ -80,6 +80,9 @@ impl Printer<'_> {
         if let Some(version) = self.module.code_object_version {
             writeln!(self.out, "code_object {version}")?;
         }
+        for format in &self.module.printf_formats {
+            writeln!(self.out, "printf {}", quote(format))?;
+        }
         if !self.module.globals.is_empty() {
             self.out.push('\n');
         }

@@ -19,6 +19,7 @@ impl Function {
         self.inputs.clear();
         self.assemblies.clear();
         self.layout.clear();
+        self.positions.clear();
         self.blocks.clear();
         self.insts.clear();
         self.operands.clear();

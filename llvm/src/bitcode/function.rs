@@ -5,14 +5,16 @@ use super::stream::Entry;
 use super::{BlockPlace, Defined, Parser, block};
 use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{
-    Body, Inst, Local, ParamFacts, Ref, Span, TypeId, apply_attachments, result_type,
+    Body, Inst, Local, ParamFacts, Ref, SourceLine, Span, TypeId, apply_attachments, result_type,
 };
 
 const DECLARE_BLOCKS: u32 = 1;
+const LOCATION_AGAIN: u32 = 33;
+const LOCATION: u32 = 35;
 
 /// Whether a record holds debug information, an operand bundle or a list of uses, and no instruction.
 fn is_annotation(code: u32) -> bool {
-    matches!(code, 33 | 35 | 55 | 60..=65)
+    matches!(code, LOCATION_AGAIN | LOCATION | 55 | 60..=65)
 }
 
 impl Parser<'_> {
@@ -30,11 +32,19 @@ impl Parser<'_> {
         self.apply_attributes(attributes, body)?;
 
         let (mut cursor, mut declared_blocks, mut block_start) = (self.stream.enter(place), 0, 0);
+        let mut line = None;
         while let Some(entry) = self.stream.next(&mut cursor)? {
             self.field = 0;
             match entry {
                 Entry::Block(place) => self.function_block(place, body)?,
                 Entry::Record(DECLARE_BLOCKS) => declared_blocks = self.number()?,
+                Entry::Record(code @ (LOCATION | LOCATION_AGAIN)) if body.wants_lines => {
+                    let at = body.insts.last().map_or(0, |inst| inst.at);
+                    if code == LOCATION {
+                        line = self.source_line(at, body);
+                    }
+                    body.lines.extend(line.map(|line| SourceLine { at, ..line }));
+                }
                 Entry::Record(code) if is_annotation(code) => {}
                 Entry::Record(code) => {
                     if self.statement(code, result, body)? {

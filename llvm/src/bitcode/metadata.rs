@@ -1,9 +1,12 @@
-//! Metadata in bitcode. Strings, values and plain nodes are kept; debug information only takes up its numbers.
+//! Metadata in bitcode. Strings, values and plain nodes are kept, and of debug information the file of each scope.
 
 use super::stream::{Abbreviations, Stream};
 use super::{BlockPlace, Parser};
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::{Body, ConstantKind, Item, MODULE_FLAGS, MetadataKind, Node, Span};
+use rgcn_frontend::syntax::{
+    ApplyNode, Body, ConstantKind, Item, MODULE_FLAGS, MetadataKind, Node, PRINTF_FORMATS, SourceLine, Span,
+    Unit,
+};
 
 const OLD_STRING: u32 = 1;
 const VALUE: u32 = 2;
@@ -13,6 +16,10 @@ const DISTINCT_NODE: u32 = 5;
 const KIND: u32 = 6;
 const NAMED_NODE: u32 = 10;
 const ATTACHMENT: u32 = 11;
+const FILE: u32 = 16;
+const SUBPROGRAM: u32 = 21;
+const LEXICAL_BLOCK: u32 = 22;
+const LEXICAL_BLOCK_FILE: u32 = 23;
 const STRINGS: u32 = 35;
 const GLOBAL_ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
@@ -24,6 +31,14 @@ enum Metadata {
     /// An absolute value number.
     Value(u64),
     Node(Span),
+    /// These two refer to other entries as members do.
+    File {
+        directory: u32,
+        name: u32,
+    },
+    Scope {
+        file: u32,
+    },
     Other,
 }
 
@@ -35,13 +50,14 @@ pub(super) struct Table {
     bytes: Vec<u8>,
     /// The lengths of those three without any function's metadata.
     module_level: [usize; 3],
-    pub module_flags: Vec<u32>,
+    /// The nodes of the named lists that matter, each with what takes it in.
+    pub listed: Vec<(u32, ApplyNode)>,
 }
 
 impl Table {
     pub fn clear(&mut self) {
         self.module_level = [0; 3];
-        self.module_flags.clear();
+        self.listed.clear();
         self.drop_function();
     }
 
@@ -59,9 +75,13 @@ impl Table {
 impl Parser<'_> {
     /// Reads a block of metadata, or of the names of its kinds.
     pub(super) fn metadata(&mut self, block: BlockPlace) -> Result<()> {
-        let (mut cursor, mut names_flags) = (self.stream.enter(block), false);
+        let (mut cursor, mut named) = (self.stream.enter(block), None);
         while let Some(code) = self.next_record(&mut cursor)? {
+            let member = |field: usize| self.stream.record.get(field).map_or(0, |&member| member as u32);
             let entry = match code {
+                FILE => Metadata::File { directory: member(2), name: member(1) },
+                SUBPROGRAM => Metadata::Scope { file: member(4) },
+                LEXICAL_BLOCK | LEXICAL_BLOCK_FILE => Metadata::Scope { file: member(2) },
                 OLD_STRING => {
                     let text = self.rest_as_text()?;
                     Metadata::Text(Span::append(&mut self.tables.metadata.bytes, &text))
@@ -73,7 +93,7 @@ impl Parser<'_> {
                     Metadata::Node(Span::between(members.len() - self.stream.record.len(), members.len()))
                 }
                 NAME | NAMED_NODE | KIND | STRINGS | GLOBAL_ATTACHMENT | INDEX_OFFSET | INDEX => {
-                    self.unnumbered_record(code, &mut names_flags)?;
+                    self.unnumbered_record(code, &mut named)?;
                     continue;
                 }
                 _ => Metadata::Other,
@@ -83,12 +103,19 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// A record that is not itself one entry. `names_flags` says that the last name was that of the module flags.
-    fn unnumbered_record(&mut self, code: u32, names_flags: &mut bool) -> Result<()> {
+    /// A record that is not itself one entry. `named` takes in the nodes of the list that was last named.
+    fn unnumbered_record(&mut self, code: u32, named: &mut Option<ApplyNode>) -> Result<()> {
         match code {
-            NAME => *names_flags = self.rest_as_text()?[..] == *MODULE_FLAGS,
-            NAMED_NODE if *names_flags => {
-                self.tables.metadata.module_flags.extend(self.stream.record.iter().map(|&node| node as u32));
+            NAME => {
+                *named = match &self.rest_as_text()?[..] {
+                    MODULE_FLAGS => Some(Unit::apply_module_flag),
+                    PRINTF_FORMATS => Some(Unit::add_printf_format),
+                    _ => None,
+                }
+            }
+            NAMED_NODE => {
+                let nodes = self.stream.record.iter().map_while(|&node| Some((node as u32, (*named)?)));
+                self.tables.metadata.listed.extend(nodes);
             }
             KIND => {
                 let (number, name) = (self.number()?, self.rest_as_text()?);
@@ -138,6 +165,23 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// The line in the current record, a debug location, for the instruction at `at`.
+    pub(super) fn source_line(&self, at: u32, body: &mut Body) -> Option<SourceLine> {
+        let table = &self.tables.metadata;
+        let entry = |member: u32| table.entries.get(member.checked_sub(1)? as usize).copied();
+        let [line, column, scope] = self.stream.record.first_chunk()?.map(|field| field as u32);
+        let Metadata::Scope { file } = entry(scope)? else { return None };
+        let Metadata::File { directory, name } = entry(file)? else { return None };
+        let last = body.lines.last().map_or([Span::default(); 2], |last| [last.directory, last.file]);
+        let [directory, file] =
+            [(directory, last[0]), (name, last[1])].map(|(member, last)| match entry(member) {
+                Some(Metadata::Text(text)) if text.of(&table.bytes) == last.of(&body.strings) => last,
+                Some(Metadata::Text(text)) => Span::append(&mut body.strings, text.of(&table.bytes)),
+                _ => Span::default(),
+            });
+        Some(SourceLine { at, directory, file, line, column })
+    }
+
     pub(super) fn read_node(&self, number: u32, strings: &mut Vec<u8>) -> Node {
         let table = &self.tables.metadata;
         let Some(Metadata::Node(members)) = table.entries.get(number as usize) else { return Node::new() };
@@ -151,7 +195,7 @@ impl Parser<'_> {
                     _ => None,
                 }
             }
-            Metadata::Other => None,
+            Metadata::File { .. } | Metadata::Scope { .. } | Metadata::Other => None,
         };
         members
             .of(&table.members)

@@ -120,10 +120,11 @@ impl<'a> Parser<'a> {
         self.tables.metadata.keep();
         self.unit.keep_constants();
         let mut strings = Vec::new();
-        for index in 0..self.tables.metadata.module_flags.len() {
+        for index in 0..self.tables.metadata.listed.len() {
             strings.clear();
-            let items = self.read_node(self.tables.metadata.module_flags[index], &mut strings);
-            self.unit.apply_module_flag(&items, &strings);
+            let (node, apply) = self.tables.metadata.listed[index];
+            let items = self.read_node(node, &mut strings);
+            apply(self.unit, &items, &strings);
         }
         Ok(())
     }

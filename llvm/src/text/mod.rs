@@ -9,6 +9,7 @@ mod function;
 mod instructions;
 mod lexer;
 mod literals;
+mod locations;
 mod metadata;
 mod module;
 mod names;
@@ -69,7 +70,12 @@ impl rgcn_frontend::Parser for TextIndex {
 
     fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
         let header = self.headers[number as usize];
-        Parser::new(source, header.rest, self, unit).function(header, body)
+        let mut parser = Parser::new(source, header.rest, self, unit);
+        parser.function(header, body)?;
+        if body.wants_lines {
+            parser.read_lines(body);
+        }
+        Ok(())
     }
 }
 

@@ -6,14 +6,14 @@ use super::attributes::Prefix;
 use super::lexer::{Token, unescape};
 use super::{Header, Param, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
-    Align, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, Span, TypeId, Variable,
-    only_comments,
+    Align, ApplyNode, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, PRINTF_FORMATS, Span,
+    TypeId, Unit, Variable, only_comments,
 };
 
 impl Parser<'_> {
     pub(super) fn module(&mut self, spir: bool) -> Result<()> {
         let (mut triple, mut layout, mut target_at) = (&b""[..], &b""[..], 0);
-        let mut module_flags = SmallVec::<[u32; 2]>::new();
+        let mut lists = SmallVec::<[(u32, ApplyNode); 2]>::new();
         loop {
             let at = self.lexer.at;
             match (self.lexer.token, self.lexer.text) {
@@ -27,7 +27,11 @@ impl Parser<'_> {
                 }
                 (Token::Metadata, name) => {
                     self.assigned()?;
-                    module_flags.extend((name == MODULE_FLAGS).then_some(self.lexer.at));
+                    match name {
+                        MODULE_FLAGS => lists.push((self.lexer.at, Unit::apply_module_flag)),
+                        PRINTF_FORMATS => lists.push((self.lexer.at, Unit::add_printf_format)),
+                        _ => {}
+                    }
                     self.skip_metadata()?;
                 }
                 (Token::Word, b"define") => self.function_header(true)?,
@@ -75,7 +79,7 @@ impl Parser<'_> {
         let layout = Layout::new(spir, triple, layout).map_err(|message| fault!(target_at, "{message}"))?;
         self.unit.types.complete(layout);
         self.unit.keep_constants();
-        module_flags.into_iter().try_for_each(|offset| self.module_flags(offset))
+        lists.into_iter().try_for_each(|(offset, apply)| self.named_list(offset, apply))
     }
 
     /// Consumes a name and the `=` after it.
@@ -84,12 +88,12 @@ impl Parser<'_> {
         self.mark(b'=')
     }
 
-    fn module_flags(&mut self, offset: u32) -> Result<()> {
+    fn named_list(&mut self, offset: u32, apply: ApplyNode) -> Result<()> {
         let mut strings = Vec::new();
         for item in self.read_node(offset, &mut strings)? {
             if let Item::Node(node) = item {
                 let items = self.read_node(node, &mut strings)?;
-                self.unit.apply_module_flag(&items, &strings);
+                apply(self.unit, &items, &strings);
             }
         }
         Ok(())

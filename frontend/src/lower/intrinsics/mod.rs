@@ -9,6 +9,7 @@ mod cross_lane;
 mod generic;
 mod matrix;
 mod memory;
+mod printf;
 mod work_item;
 
 use rgcn_ir::{Op, Type, Typing, Value};
@@ -28,7 +29,9 @@ pub(crate) struct Call<'a> {
 pub(crate) type Handler = fn(&mut Lowerer<'_>, &Call<'_>) -> Result<Parts>;
 
 pub(crate) fn built_in(name: &[u8]) -> Option<Handler> {
-    let Some(mut stem) = name.strip_prefix(b"llvm.") else { return work_item::opencl(name) };
+    let Some(mut stem) = name.strip_prefix(b"llvm.") else {
+        return work_item::opencl(name).or_else(|| printf::handler(name));
+    };
     if is_matrix(name) {
         return Some(|l, c| l.matrix(c));
     }

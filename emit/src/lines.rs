@@ -1,0 +1,116 @@
+//! Source lines: the table that a module is given, and the DWARF that maps its code to them.
+
+use crate::Error;
+use crate::image::Image;
+use gimli::write::{
+    Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, RelocateWriter, Relocation,
+    Sections,
+};
+use gimli::{Encoding, Format, LineEncoding, LittleEndian};
+use std::ops::Range;
+
+/// Maps the places in `Kernel::positions` to source lines.
+#[derive(Clone, Debug, Default)]
+pub struct LineTable {
+    /// Each file's directory, which may be empty, and its name.
+    pub files: Vec<(String, String)>,
+    /// Ascending, and without overlaps.
+    pub lines: Vec<(Range<u32>, Line)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line {
+    /// An index into [`LineTable::files`].
+    pub file: u32,
+    pub line: u32,
+    /// Zero if it is unknown.
+    pub column: u32,
+}
+
+impl LineTable {
+    pub(crate) fn find(&self, position: u32) -> Option<Line> {
+        let (range, line) = self.lines.get(self.lines.partition_point(|(range, _)| range.end <= position))?;
+        (range.contains(&position) && (line.file as usize) < self.files.len()).then_some(*line)
+    }
+
+    /// A file's directory and name as DWARF can hold them: not empty, and without a zero byte.
+    pub(crate) fn names(&self) -> impl Iterator<Item = [String; 2]> {
+        let storable = |text: &str, default: &str| {
+            if text.is_empty() { default.into() } else { text.replace('\0', "?") }
+        };
+        self.files.iter().map(move |(directory, name)| [storable(directory, "."), storable(name, "?")])
+    }
+}
+
+/// One section of DWARF. A relocation against a symbol is against the start of the code.
+#[derive(Clone)]
+pub(crate) struct DebugSection {
+    pub bytes: EndianVec<LittleEndian>,
+    pub relocations: Vec<Relocation>,
+}
+
+impl RelocateWriter for DebugSection {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: Relocation) {
+        self.relocations.push(relocation);
+    }
+}
+
+/// `.debug_abbrev`, `.debug_info` and `.debug_line`, or `None` if no code has a line.
+pub(crate) fn dwarf(image: &Image) -> Result<Option<[DebugSection; 3]>, Error> {
+    let names: Vec<_> = image.line_table.names().collect();
+    let (Some(&(_, first)), Some(last_kernel)) = (image.rows.first(), image.kernels.last()) else {
+        return Ok(None);
+    };
+    let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
+    let string = |text: &String| LineString::String(text.clone().into_bytes());
+    let address = |position: usize| Address::Symbol { symbol: 0, addend: position as i64 };
+    let [directory, name] = &names[first.file as usize];
+
+    let line_encoding = LineEncoding { minimum_instruction_length: 4, ..LineEncoding::default() };
+    let mut program = LineProgram::new(encoding, line_encoding, string(directory), None, string(name), None);
+    let mut files = Vec::new();
+    for [directory, name] in &names {
+        let directory = program.add_directory(string(directory));
+        files.push(program.add_file(string(name), directory, None));
+    }
+    for kernel in &image.kernels {
+        program.begin_sequence(Some(address(kernel.code.start)));
+        for &(position, Line { file, line, column }) in image.rows_in(&kernel.code) {
+            let row = program.row();
+            row.address_offset = (position - kernel.code.start) as u64;
+            (row.file, row.line, row.column) = (files[file as usize], line.into(), column.into());
+            program.generate_row();
+        }
+        program.end_sequence(kernel.code.len() as u64);
+    }
+
+    let mut dwarf = DwarfUnit::new(encoding);
+    let unit = &mut dwarf.unit;
+    unit.line_program = program;
+    let root = unit.root();
+    unit.get_mut(root).set(gimli::DW_AT_producer, AttributeValue::String(b"rgcn".into()));
+    unit.get_mut(root).set(gimli::DW_AT_comp_dir, AttributeValue::String(directory.clone().into()));
+    let kernels = image.kernels.iter().map(|kernel| (Some(root), image.name_of(kernel), kernel.code.clone()));
+    for (parent, name, code) in std::iter::once((None, name.as_str(), 0..last_kernel.code.end)).chain(kernels)
+    {
+        let entry = parent.map_or(root, |parent| unit.add(parent, gimli::DW_TAG_subprogram));
+        let entry = unit.get_mut(entry);
+        entry.set(gimli::DW_AT_name, AttributeValue::String(name.replace('\0', "?").into()));
+        entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(address(code.start)));
+        entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(code.len() as u64));
+    }
+    let mut sections =
+        Sections::new(DebugSection { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
+    dwarf.write(&mut sections).map_err(|_| Error::Malformed("the line table cannot be written"))?;
+    Ok(Some([sections.debug_abbrev.0, sections.debug_info.0, sections.debug_line.0]))
+}

@@ -1,0 +1,94 @@
+//! The source lines that `!dbg` names. This is a second look at a function, taken only when lines are wanted.
+
+use super::Parser;
+use super::lexer::{Lexer, Token, decimal, unescape};
+use rgcn_frontend::syntax::{Body, SourceLine, Span};
+
+/// How many tokens of a debug node are searched for a field.
+const MAX_NODE_TOKENS: usize = 200;
+
+impl<'a> Parser<'a> {
+    /// Debug information that is not understood gives no line, and is never an error.
+    pub(super) fn read_lines(&self, body: &mut Body) {
+        // Neighbours mostly share their scope, and so the text of its file.
+        let mut last_scope = None;
+        for index in 0..body.insts.len() {
+            let (at, end) =
+                (body.insts[index].at, body.insts.get(index + 1).map_or(u32::MAX, |next| next.at));
+            let line = self.location(at, end).and_then(|location| {
+                let number = |name| {
+                    self.field(location, name).and_then(|lexer| u32::try_from(decimal(lexer.text)?).ok())
+                };
+                let scope = self.node(self.field(location, b"scope")?)?;
+                let [directory, file] = match last_scope {
+                    Some((known, names)) if known == scope => names,
+                    _ => last_scope.insert((scope, self.file_of(scope, &mut body.strings)?)).1,
+                };
+                Some(SourceLine {
+                    at,
+                    directory,
+                    file,
+                    line: number(b"line")?,
+                    column: number(b"column").unwrap_or(0),
+                })
+            });
+            body.lines.extend(line);
+        }
+    }
+
+    /// The node of the `!dbg` between two offsets, or before the end of the line.
+    fn location(&self, start: u32, end: u32) -> Option<u32> {
+        let source = self.lexer.source;
+        let line_end = source[start as usize..].iter().position(|&byte| byte == b'\n');
+        let end = if end == u32::MAX { line_end.map_or(end, |length| start + length as u32) } else { end };
+        let mut lexer = Lexer::new(source, start as usize);
+        while lexer.at < end && !matches!(lexer.token, Token::End | Token::Invalid) {
+            let is_debug = lexer.token == Token::Metadata && lexer.text == b"dbg";
+            lexer.advance();
+            if is_debug {
+                return self.node(lexer);
+            }
+        }
+        None
+    }
+
+    /// The offset of the node that the lexer is at, or that it names.
+    fn node(&self, lexer: Lexer<'a>) -> Option<u32> {
+        match lexer.token {
+            Token::MetadataNumber => {
+                self.index.metadata_nodes.get(&u32::try_from(decimal(lexer.text)?).ok()?).copied()
+            }
+            Token::Metadata => Some(lexer.at),
+            _ => None,
+        }
+    }
+
+    /// A lexer at the value of a node's field.
+    fn field(&self, node: u32, name: &[u8]) -> Option<Lexer<'a>> {
+        let (mut lexer, mut depth) = (Lexer::new(self.lexer.source, node as usize), 0);
+        for _ in 0..MAX_NODE_TOKENS {
+            let is_field = depth == 1 && lexer.token == Token::Label && lexer.text == name;
+            match lexer.token {
+                Token::Mark(b'(') => depth += 1,
+                Token::Mark(b')') if depth <= 1 => return None,
+                Token::Mark(b')') => depth -= 1,
+                _ => {}
+            }
+            lexer.advance();
+            if is_field {
+                return Some(lexer);
+            }
+        }
+        None
+    }
+
+    /// The directory and the name of a scope's file.
+    fn file_of(&self, scope: u32, strings: &mut Vec<u8>) -> Option<[Span; 2]> {
+        let file = self.node(self.field(scope, b"file")?)?;
+        let mut text = |name| {
+            let value = self.field(file, name).filter(|lexer| lexer.token == Token::String);
+            value.map(|lexer| Span::append(strings, &unescape(lexer.text)))
+        };
+        Some([text(b"directory").unwrap_or_default(), text(b"filename")?])
+    }
+}
