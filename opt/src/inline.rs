@@ -11,6 +11,9 @@ use rgcn_ir::{
 
 use crate::reset;
 
+/// A function with more bytes of stack than this has the same slots at all its calls. No two calls run at once.
+const MAX_UNSHARED_STACK: u64 = 256;
+
 enum Task {
     /// Copies the callee of `call` between the two blocks that the call has been cut out from.
     Enter {
@@ -34,6 +37,8 @@ struct Original<'a> {
 pub(crate) struct Inliner {
     tasks: Vec<Task>,
     is_active: Vec<bool>,
+    /// The first of each function's slots, if its calls share them.
+    shared_slots: Vec<Option<u32>>,
     /// For the function being copied: where its values and blocks went, and the blocks found so far.
     values: Vec<PackedOption<Value>>,
     blocks: Vec<PackedOption<Block>>,
@@ -44,10 +49,8 @@ pub(crate) struct Inliner {
 
 pub(crate) fn has_calls(module: &Module, id: FunctionId) -> bool {
     let function = &module.functions[id];
-    function
-        .blocks
-        .keys()
-        .any(|block| function.insts(block).iter().any(|&value| function[value].op == Op::Call))
+    let calls = |block| function.insts(block).iter().any(|&value| function[value].op == Op::Call);
+    function.blocks.keys().any(calls)
 }
 
 impl Inliner {
@@ -62,12 +65,13 @@ impl Inliner {
     ) -> Result<(), Error> {
         self.tasks.clear();
         reset(&mut self.is_active, module.functions.len(), false);
+        reset(&mut self.shared_slots, module.functions.len(), None);
         self.is_active[kernel.index()] = true;
         let (root, entry) = (&module.functions[kernel], output.add_block());
         self.arguments.clear();
         self.arguments
             .extend(root.params(Block::ENTRY).iter().map(|&param| output.add_param(entry, root.ty(param))));
-        self.copy(module, root, output, entry, None);
+        self.copy(module, kernel, output, entry, None);
         while let Some(task) = self.tasks.pop() {
             match task {
                 Task::Leave(id) => self.is_active[id.index()] = false,
@@ -88,31 +92,29 @@ impl Inliner {
                     self.tasks.push(Task::Leave(id));
                     self.arguments.clear();
                     self.arguments.extend_from_slice(output.operands(call));
-                    self.copy(module, callee, output, before, Some(after));
+                    self.copy(module, id, output, before, Some(after));
                 }
             }
         }
         Ok(())
     }
 
-    /// Continues the block `entry` with a copy of `source`, whose returns become jumps to `exit`.
+    /// Continues the block `entry` with a copy of a function, whose returns become jumps to `exit`.
     fn copy(
         &mut self,
         module: &Module,
-        source: &Function,
+        id: FunctionId,
         output: &mut Function,
         entry: Block,
         exit: Option<Block>,
     ) {
+        let source = &module.functions[id];
         reset(&mut self.values, source.value_count(), None.into());
         reset(&mut self.blocks, source.blocks.len(), None.into());
         for (param, &argument) in source.params(Block::ENTRY).iter().zip(&self.arguments) {
             self.values[param.index()] = argument.into();
         }
-        let original = Original { module, function: source, first_slot: output.slots.len() as u32 };
-        for &slot in source.slots.values() {
-            output.slots.push(slot);
-        }
+        let original = Original { module, function: source, first_slot: self.add_slots(id, source, output) };
         self.found.clear();
         self.found.push((Block::ENTRY, entry));
         // A block is found after its dominators, so every operand has been copied before its user.
@@ -138,6 +140,20 @@ impl Inliner {
             }
             output.blocks[copy].terminator = terminator;
         }
+    }
+
+    /// Returns the number of the first.
+    fn add_slots(&mut self, id: FunctionId, source: &Function, output: &mut Function) -> u32 {
+        if let Some(first) = self.shared_slots[id.index()] {
+            return first;
+        }
+        let (first, mut bytes) = (output.slots.len() as u32, 0);
+        for &slot in source.slots.values() {
+            output.slots.push(slot);
+            bytes += u64::from(slot.size);
+        }
+        self.shared_slots[id.index()] = (bytes > MAX_UNSHARED_STACK).then_some(first);
+        first
     }
 
     /// Returns the block in which copying goes on.

@@ -164,10 +164,15 @@ impl Folder<'_> {
         {
             return [quotient, remainder];
         }
-        // Most 64-bit operands are small, and then a fifth of the work will do.
         let ([a_low, a_high], [b_low, b_high]) = (self.halves(a), self.halves(b));
         let high = self.binary(Op::Or, a_high, b_high);
         let is_wide = self.icmp_const(IntCond::Ne, high, 0);
+        if self.bits(a_high) == Some(0) {
+            let [quotient, remainder] = self.divide_unsigned(a_low, b_low);
+            let narrow = [self.select(is_wide, a_high, quotient), self.select(is_wide, a_low, remainder)];
+            return narrow.map(|narrow| self.cast(Op::ZExt, Type::I64, narrow));
+        }
+        // Most 64-bit operands are small, and then a fifth of the work will do.
         let [quotient, remainder] = self.either(is_wide, |folder, is_wide| match is_wide {
             true => folder.divide_by_inverse(a, b),
             false => {

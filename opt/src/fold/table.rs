@@ -18,6 +18,8 @@ pub(super) struct Table {
     /// A power of two in length, and at most half full.
     entries: Vec<Entry>,
     used: usize,
+    /// The memory to grow into.
+    spare: Vec<Entry>,
 }
 
 #[inline]
@@ -39,7 +41,7 @@ pub(super) fn hash_list(values: &[Value]) -> u32 {
 impl Table {
     pub(super) fn reset(&mut self, expected: usize) {
         self.entries.clear();
-        self.entries.resize(expected.max(64).next_power_of_two() * 2, VACANT);
+        self.entries.resize(expected.max(128).next_power_of_two() * 2, VACANT);
         self.used = 0;
     }
 
@@ -72,8 +74,10 @@ impl Table {
 
     #[cold]
     fn grow(&mut self) {
-        let larger = vec![VACANT; self.entries.len() * 2];
-        for entry in std::mem::replace(&mut self.entries, larger) {
+        std::mem::swap(&mut self.entries, &mut self.spare);
+        crate::reset(&mut self.entries, self.spare.len() * 4, VACANT);
+        for index in 0..self.spare.len() {
+            let entry = self.spare[index];
             if entry.value != EMPTY {
                 let (place, _) = self.find(entry.hash, |_| false);
                 self.entries[place] = entry;

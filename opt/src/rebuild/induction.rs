@@ -56,6 +56,19 @@ impl Counter {
         )
     }
 
+    /// The greatest value of the parameter, given bounds on its start and on `bound`, if neither exceeds `limit`,
+    /// the greatest signed number, and no step can.
+    pub(super) fn max(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
+        let last_passing = match self.cond {
+            IntCond::Ult | IntCond::Slt => bound.saturating_sub(1),
+            IntCond::Ule | IntCond::Sle => bound,
+            _ => return None,
+        };
+        let max =
+            start.max(if self.tests_next { last_passing } else { last_passing.checked_add(self.step)? });
+        (bound <= limit && max.checked_add(self.step)? <= limit).then_some(max)
+    }
+
     /// How often the test lets the loop go on, provided that no value exceeds `limit`, the greatest signed number.
     pub(super) fn repeats(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
         if start > limit || bound > limit {

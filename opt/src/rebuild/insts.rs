@@ -10,11 +10,12 @@ use crate::spaces::is_from_host;
 
 impl Walk<'_> {
     /// What a value of the source has become.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, value: Value) -> Value {
         self.tables.values[value.index()].expand().unwrap_or_else(|| self.copy_floating(value))
     }
 
+    #[inline(never)]
     fn copy_floating(&mut self, value: Value) -> Value {
         let inst = self.source.function[value];
         let copy = self.folder.floating(inst);
@@ -94,6 +95,7 @@ impl Walk<'_> {
         Some(self.folder.emit(inst))
     }
 
+    #[inline(never)]
     fn copy_list_inst(&mut self, value: Value, inst: Inst) -> Value {
         self.tables.operands.clear();
         for &operand in self.source.function.operands(value) {

@@ -72,11 +72,10 @@ impl<'a> Walk<'a> {
             }
             self.open_scope();
         }
-        let start =
-            counter.map(|counter| (counter.place, self.folder.known(self.tables.carried[counter.place])));
+        let start = counter.map(|counter| self.tables.carried[counter.place]);
         let output = self.open_header();
-        if let Some((place, start)) = start {
-            self.folder.known_mut(self.tables.carried[place]).is_uniform = start.is_uniform;
+        if let Some((counter, start)) = counter.zip(start) {
+            self.describe_counter(counter, start);
         }
         if let Some(count) = count {
             self.use_count(header, count, size.map(|(size, _)| size), rotation.is_some());
@@ -97,6 +96,15 @@ impl<'a> Walk<'a> {
         let body = &self.edges_of(header)[staying_edge];
         self.tables.steps.push(Step::Enter(body.to));
         self.jump(header, body);
+    }
+
+    fn describe_counter(&mut self, counter: Counter, start: Value) {
+        let bound = self.source.function.constant_bits(counter.bound).unwrap_or(u64::MAX);
+        let (limit, start) = (self.folder.ty(start).lane_mask() >> 1, self.folder.known(start));
+        let known = self.folder.known_mut(self.tables.carried[counter.place]);
+        known.is_uniform = start.is_uniform;
+        known.low_zeros = start.low_zeros.min(counter.step.trailing_zeros() as u8);
+        known.assume_at_most(counter.max(start.max, bound, limit).unwrap_or(u64::MAX));
     }
 
     fn count(&self, counter: Counter) -> Option<Count> {

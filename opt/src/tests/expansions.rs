@@ -138,6 +138,11 @@ fn division_by_a_variable_is_exact() {
             let [x, y] = ["%a", "%b"].map(|name| narrowing.replace("{}", name));
             thorough.check(ty, &[ty, ty], &format!("%x: {ty} = {x}\n%y: {ty} = {y}\n%r: {ty} = {op} %x, %y"));
         }
+        thorough.check(
+            Type::I64,
+            &[Type::I32, Type::I64],
+            &format!("%x: i64 = zext %a\n%r: i64 = {op} %x, %b"),
+        );
         for (ty, mask) in [(Type::I32, "0xfffff"), (Type::I32, "-1"), (Type::I64, "-1")] {
             let near = format!("%m: {ty} = mul %a, %b\n%n: {ty} = sub %m, 1\n%x: {ty} = and %n, {mask}");
             thorough.check(ty, &[ty, ty], &format!("{near}\n%r: {ty} = {op} %x, %b"));

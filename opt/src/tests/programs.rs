@@ -312,7 +312,8 @@ impl Writer {
             0 => self.define("i32", &format!("and {operand}, 3")),
             _ => self.random.below(if depth == 1 { 20 } else { 6 }).to_string(),
         };
-        let (start, cond) = (self.random.below(3), self.random.pick(&["ult", "slt", "sle"]));
+        let (start, cond) =
+            (self.random.pick(&["0", "0", "1", "2", "%id"]), self.random.pick(&["ult", "slt", "sle"]));
         self.line(&format!("jump {header}({start})"));
         self.counters.push(counter.clone());
         self.label(&format!("{header}({counter}: i32)"));
