@@ -210,7 +210,7 @@ impl<'a> Wave<'a> {
             Op::Fence | Op::WaveBarrier | Op::DebugTrap | Op::Sleep | Op::SetPriority => {}
             Op::Call | Op::PureCall => self.call(value)?,
             op if op.immediate() == crate::Immediate::Access => self.access(group, value)?,
-            op if op.is_convergent() => self.cross_lanes(value)?,
+            op if op.is_convergent() && op != Op::CallResult => self.cross_lanes(value)?,
             _ => {
                 let mut result = Words::new();
                 for lane in lanes(self.frame.active) {
