@@ -6,6 +6,7 @@ mod dataflow;
 mod flow;
 mod hazards;
 mod hints;
+mod interleave;
 mod islands;
 mod lower;
 mod matrix;
@@ -25,7 +26,7 @@ use step::{Step, Traits};
 pub(crate) struct Passes {
     flow: flow::Flow,
     code: Code,
-    pairs: pairs::Pairs,
+    interleaver: interleave::Interleaver,
     solver: dataflow::Solver,
     waits: waits::Waits,
     hazards: hazards::Hazards,
@@ -37,7 +38,7 @@ impl Passes {
     pub fn run(&mut self, kernel: &Kernel, target: Target, image: &mut Image) -> Result<Usage, Error> {
         self.flow.simplify(kernel, target)?;
         let mut usage = lower::lower(kernel, &self.flow, target, &mut self.code);
-        self.pairs.form(&mut self.code, target);
+        self.interleaver.run(&mut self.code, target);
         self.waits.insert(&mut self.code, target, &mut self.solver);
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);
@@ -63,8 +64,8 @@ struct Code {
     steps: Vec<Step>,
     nodes: Vec<Node>,
     addresses: Vec<Address>,
-    /// From this step on, the code stands for this place in the input.
-    positions: Vec<(usize, u32)>,
+    /// Whether the steps have places in the input.
+    has_positions: bool,
     /// Every trait that some step has.
     traits: Traits,
 }

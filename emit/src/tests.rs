@@ -4,6 +4,7 @@ mod files;
 mod flow;
 mod hazards;
 mod hints;
+mod interleave;
 mod pairs;
 mod waits;
 

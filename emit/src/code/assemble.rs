@@ -118,8 +118,8 @@ impl Assembler {
                 offset: address.offset,
             }));
         }
-        for &(step, position) in &code.positions {
-            image.add_row(start, start + 4 * self.padding_positions[step], position);
+        for (step, &word) in code.steps.iter().zip(&self.padding_positions) {
+            image.add_row(start, start + 4 * word, step.position);
         }
         image.text.extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
         Ok(instructions)
@@ -143,7 +143,7 @@ impl Assembler {
                     self.sites.push(out.words.len());
                     next_site = out.words.len() + SITE_SPACING;
                 }
-                if !code.positions.is_empty() {
+                if code.has_positions {
                     self.padding_positions.push(out.words.len());
                 }
                 if !step.before.is_empty() {

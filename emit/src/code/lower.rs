@@ -15,20 +15,17 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
     code.steps.clear();
     code.nodes.clear();
     code.addresses.clear();
-    code.positions.clear();
+    code.has_positions = !kernel.positions.is_empty();
     code.traits = Traits::empty();
-    let mut lowering = Lowering { code, target, ends: [0; 4], uses_vcc: false };
+    let mut lowering = Lowering { code, target, ends: [0; 4], uses_vcc: false, position: u32::MAX };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
-    let mut positions = &kernel.positions[..];
+    let mut positions = kernel.positions.iter().peekable();
     for (index, exit) in flow.blocks() {
         let start = lowering.code.steps.len();
         for (number, item) in (flow.first_item(index) as u32..).zip(flow.items(kernel, index)) {
-            let passed = positions.iter().take_while(|&&(first, _)| first <= number).count();
-            lowering
-                .code
-                .positions
-                .extend(positions[..passed].last().map(|&(_, at)| (lowering.code.steps.len(), at)));
-            positions = &positions[passed..];
+            while let Some(&(_, position)) = positions.next_if(|&&(first, _)| first <= number) {
+                lowering.position = position;
+            }
             match item {
                 Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {
                     lowering.shift_by_low_register(*inst)
@@ -95,13 +92,14 @@ struct Lowering<'a> {
     /// One past the highest register named so far, for each file.
     ends: [usize; 4],
     uses_vcc: bool,
+    position: u32,
 }
 
 impl Lowering<'_> {
     #[inline]
     fn push(&mut self, mut inst: Inst) {
         rgcn_isa::shrink(&mut inst, self.target);
-        let mut step = Step::new(inst, self.target);
+        let mut step = Step { position: self.position, ..Step::new(inst, self.target) };
         let mut name = |reg: Reg| {
             self.ends[reg.file as usize] = self.ends[reg.file as usize].max(reg.end());
             self.uses_vcc |= reg.file == RegFile::Special && reg.index & !1 == Reg::VCC.index;

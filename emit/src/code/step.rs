@@ -18,6 +18,8 @@ pub(super) struct Step {
     /// The operations that must be complete here for the memory model's sake.
     pub ordering: Pending,
     pub mfma: Mfma,
+    /// The place in the input that it stands for, or `u32::MAX`.
+    pub position: u32,
     pub before: Padding,
     pub hint: Hint,
     pub after: AluWait,
@@ -286,6 +288,7 @@ impl Step {
             footprint: 0,
             ordering: Pending::NONE,
             mfma,
+            position: u32::MAX,
             before: Padding::NONE,
             hint: Hint::None,
             after: AluWait::empty(),
@@ -299,6 +302,7 @@ impl Step {
             footprint: 0,
             ordering,
             mfma: Mfma::default(),
+            position: u32::MAX,
             before: Padding::NONE,
             hint: Hint::None,
             after: AluWait::empty(),

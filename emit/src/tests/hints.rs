@@ -26,7 +26,7 @@ fn adjacent_loads_from_one_base_form_a_clause() {
 
 #[test]
 fn one_delay_names_two_dependencies() {
-    let code = [square(1, 0), square(2, 0), square(3, 1), square(4, 0), square(5, 4)];
+    let code = [square(1, 0), square(2, 0), square(3, 1), square(1, 0), square(5, 1)];
     let delay = "s_delay_alu instid0(VALU_DEP_2) | instskip(SKIP_1) | instid1(VALU_DEP_1)";
     assert_eq!(hints("gfx1151", &code), format!("_ _ {delay} _ _ _"));
     assert_eq!(hints("gfx1030", &code), "_ _ _ _ _");

@@ -56,9 +56,8 @@ fn dependent_instructions_stay_apart() {
 }
 
 #[test]
-fn a_half_moves_whichever_way_is_free() {
+fn a_half_moves_past_what_it_does_not_depend_on() {
     let reads_first = inst(VMulLoU32, &[v(20)], &[v(10), v(10)]);
-    assert!(code("gfx1100", &[add(10, 0, 1), reads_first, add(11, 2, 3)])[0].contains("::"));
-    assert!(code("gfx1100", &[add(10, 0, 1), load(2), add(11, 2, 3)])[1].contains("::"));
-    assert!(!is_paired(&[add(10, 0, 1), store(v(10)), add(11, 2, 3)]));
+    assert!(is_paired(&[add(10, 0, 1), reads_first, store(v(10)), add(11, 2, 3)]));
+    assert!(!is_paired(&[add(10, 0, 1), load(2), add(11, 2, 3)]));
 }
