@@ -41,6 +41,8 @@ pub(crate) fn erfc(x: Number) -> Number {
 struct Gamma<'c> {
     factor: Number<'c>,
     exponent: Pair<'c>,
+    /// For a positive `x`, the reciprocal of `factor`.
+    divisor: Pair<'c>,
 }
 
 impl<'c> Gamma<'c> {
@@ -64,11 +66,13 @@ impl<'c> Gamma<'c> {
         let exponent =
             Pair { high: exponent.high.unless(leading.high.is_infinite(), leading.high), ..exponent };
         // Gamma(-a) = -pi / (a sin(pi a) Gamma(a)).
-        let (product, is_negative) = (product + product_low, x.lt(0.0));
+        let divisor = Pair::ordered_sum(product, product_low);
+        let (product, is_negative) = (divisor.high, x.lt(0.0));
         let numerator = x.like(1.0).unless(is_negative, product * -PI);
         Gamma {
             factor: numerator / product.unless(is_negative, size * sinpi(size)),
             exponent: exponent.unless(is_negative, -exponent),
+            divisor,
         }
     }
 }
@@ -83,17 +87,20 @@ fn is_negative_integer(x: Number) -> Number {
 }
 
 pub(crate) fn tgamma(x: Number) -> Number {
-    let Gamma { factor, exponent } = Gamma::of(x);
+    let Gamma { factor, exponent, .. } = Gamma::of(x);
     let result = Exponential::of_pair(exponent).times(factor).unless(is_tiny(x), x.like(1.0) / x);
     result.unless(x.equals(f64::INFINITY), x).unless(is_negative_integer(x), f64::NAN)
 }
 
 /// The logarithm of the size of gamma, and the sign of gamma, which is 0 at its poles.
 pub(crate) fn lgamma(x: Number) -> [Number; 2] {
-    let Gamma { factor, exponent } = Gamma::of(x);
+    let Gamma { factor, exponent, divisor } = Gamma::of(x);
     let factor = factor.unless(is_tiny(x), x);
-    let log = precise_log(factor.abs(), None);
-    let result = (exponent + log).rounded().unless(exponent.high.is_infinite(), exponent.high);
+    let base = divisor.unless(x.lt(0.0) | is_tiny(x), factor.abs().into());
+    let log = precise_log(base.high, Some(base.low));
+    let result = (exponent + (-log).unless(x.lt(0.0), log))
+        .rounded()
+        .unless(exponent.high.is_infinite(), exponent.high);
     let mut result = result.unless(is_tiny(x), -or_special(log.rounded(), x.abs()));
     // The two logarithms cancel around the zeros.
     for (zero, table) in [(1.0, &LGAMMA_1), (2.0, &LGAMMA_2)] {

@@ -68,11 +68,11 @@ fn reduce_huge(size: Number) -> [Number; 2] {
     let first = Pair::product(scaled, segment(0));
     let within_a_turn = (first.high * 0.25).round_even().fma(-4.0, first.high);
     if !size.is_double() {
-        // With 24 bits in the argument this sum is exact, and a second segment is enough.
+        // With 24 bits in the argument the sums that cancel are exact.
         let leading = Pair::sum(within_a_turn, first.low);
         let second = Pair::product(scaled, segment(1));
         let quarters = (leading.high + second.high).round_even();
-        let rest = (leading.high - quarters + second.high) + (leading.low + second.low);
+        let rest = (leading.high - quarters + second.high) + scaled.fma(segment(2), leading.low + second.low);
         return [quarters.to_int(), (rest * FRAC_PI_2).convert(Type::F32)];
     }
     let [second, third] = [1, 2].map(|number| Pair::product(scaled, segment(number)));

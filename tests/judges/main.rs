@@ -10,6 +10,7 @@ mod debugging;
 mod encodings;
 mod inputs;
 mod libclc;
+mod math;
 mod matrix;
 mod memory_model;
 mod piglit;
