@@ -5,8 +5,8 @@
 
 mod bitcode;
 mod code_objects;
-mod deleted_waits;
 mod debugging;
+mod deleted_waits;
 mod encodings;
 mod inputs;
 mod libclc;

@@ -2,8 +2,8 @@
 
 mod assembly;
 mod builder;
-mod deleted_waits;
 mod debugging;
+mod deleted_waits;
 mod errors;
 mod files;
 mod inputs;

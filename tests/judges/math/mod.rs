@@ -1,6 +1,7 @@
 //! The math library against the host's `long double` functions, with OpenCL's bounds and special values.
 
 mod arguments;
+mod instructions;
 
 use arguments::Second;
 use rgcn_builtins::Math;
