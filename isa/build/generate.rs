@@ -66,6 +66,9 @@ fn row(row: &Row) -> String {
     if row.name.starts_with("v_cmp") {
         flags.push("compare".into());
     }
+    if row.defs.iter().chain(&row.srcs).any(|spec| spec.ends_with("16") && !spec.contains("pk")) {
+        flags.push("halves".into());
+    }
     let flags: Vec<String> = flags.iter().map(|name| format!("flag::{}", name.to_uppercase())).collect();
     let flags = if flags.is_empty() { "0".into() } else { flags.join(" | ") };
     let operands = |specs: &[String], is_def: bool, length: usize| {
@@ -75,7 +78,7 @@ fn row(row: &Row) -> String {
     format!(
         "Row {{ name: {:?}, format: Format::{}, flags: {flags}, defs: [{}], srcs: [{}], def_count: {}, \
          src_count: {}, tied: {:?}, numbers: {:?}, varying: {:?}, commuted: {}, needs: {}, matrix: {}, \
-         aliases: &{:?} }}",
+         aliases: &{:?}, regular: {:#x} }}",
         row.name,
         row.format,
         operands(&row.defs, true, 2),
@@ -89,7 +92,22 @@ fn row(row: &Row) -> String {
         option(row.needs.as_ref().map(|feature| format!("Feature::{feature}"))),
         option(matrix(&row.name)),
         row.aliases,
+        regular_operands(row),
     )
+}
+
+/// See `Row::regular`.
+fn regular_operands(row: &Row) -> u8 {
+    match row.format {
+        _ if matrix(&row.name).is_some()
+            || row.name.starts_with("v_cmpx")
+            || row.name.contains("load_tr") =>
+        {
+            0
+        }
+        "Global" | "Mubuf" => !4,
+        _ => u8::MAX,
+    }
 }
 
 fn operand(row: &Row, spec: &str, is_def: bool) -> String {

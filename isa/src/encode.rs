@@ -56,9 +56,9 @@ pub struct Encoded {
 
 impl Encoded {
     pub fn of(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
-        let encoded = match inst.halves() {
-            Some(halves) => vector::dual(&halves, target),
-            None => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),
+        let encoded = match inst.encoding {
+            Encoding::Dual(_) => vector::dual(inst, target),
+            _ => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),
         };
         encoded.map_err(|problem| EncodeError { opcode: inst.opcode, problem })
     }
@@ -91,9 +91,11 @@ impl Encoded {
 /// Appends an instruction's bytes, or nothing if it fails.
 #[inline]
 pub fn encode(inst: &Inst, target: Target, bytes: &mut Vec<u8>) -> Result<(), EncodeError> {
-    for word in Encoded::of(inst, target)?.words() {
-        bytes.extend_from_slice(&word.to_le_bytes());
-    }
+    let encoded = Encoded::of(inst, target)?;
+    // A copy of a fixed size is a single store.
+    let end = bytes.len() + 4 * usize::from(encoded.len);
+    bytes.extend_from_slice(encoded.words.map(u32::to_le_bytes).as_flattened());
+    bytes.truncate(end);
     Ok(())
 }
 
@@ -107,6 +109,8 @@ struct Encoder<'a> {
     defs: [u32; 2],
     srcs: [u32; 5],
     literal: Option<u32>,
+    /// How many sources are scalar registers, distinct or not, or are tied.
+    scalar_reads: u32,
 }
 
 impl<'a> Encoder<'a> {
@@ -114,9 +118,20 @@ impl<'a> Encoder<'a> {
     fn new(inst: &'a Inst, target: Target) -> Result<Self, Problem> {
         let (row, family) = (inst.opcode.row(), Family::of(target));
         let number = row.number(target, family).ok_or(Problem::Unavailable)?;
-        Ok(Encoder { inst, row, target, family, number, defs: [0; 2], srcs: [0; 5], literal: None })
+        Ok(Encoder {
+            inst,
+            row,
+            target,
+            family,
+            number,
+            defs: [0; 2],
+            srcs: [0; 5],
+            literal: None,
+            scalar_reads: 0,
+        })
     }
 
+    #[inline(always)]
     fn encode(&mut self) -> Result<Encoded, Problem> {
         self.read_operands()?;
         let mods = self.inst.mods;

@@ -6,6 +6,7 @@
 use rgcn_gpus::{Feature, Target};
 
 use crate::Opcode::*;
+use crate::table::flag;
 use crate::{Encoding, Format, Inst, Modifiers, Opcode, Operand, OperandType, OutputModifier, Reg, RegFile};
 
 /// Rewrites an instruction to its shortest form.
@@ -151,7 +152,7 @@ pub(crate) fn masks_are_vcc(inst: &Inst) -> bool {
 /// Whether a 32-bit encoding can name every 16-bit operand and its half.
 #[inline]
 fn halves_fit(inst: &Inst, target: Target) -> bool {
-    if !target.has(Feature::True16) {
+    if !inst.opcode.row().has(flag::HALVES) || !target.has(Feature::True16) {
         return inst.mods.op_sel == 0;
     }
     let row = inst.opcode.row();

@@ -74,6 +74,8 @@ pub(crate) mod flag {
     pub const SDWA: u32 = 1 << 21;
     pub const DPP: u32 = 1 << 22;
     pub const COMPARE: u32 = 1 << 23;
+    /// It has a 16-bit operand.
+    pub const HALVES: u32 = 1 << 24;
 }
 
 /// The properties that differ between families.
@@ -98,6 +100,8 @@ pub(crate) struct Row {
     pub srcs: [OperandSpec; 5],
     pub def_count: u8,
     pub src_count: u8,
+    /// A bit for each of the two definitions and then each source whose width depends only on the wave size.
+    pub regular: u8,
     pub tied: Option<u8>,
     numbers: [u16; Family::COUNT],
     /// For each of [`Varying`], a set of families.

@@ -4,27 +4,63 @@ use rgcn_gpus::Feature;
 
 use super::{Encoder, Problem, require};
 use crate::layout::{self, code};
-use crate::table::Family;
-use crate::{Format, Opcode, Operand, OperandClass, Reg, RegFile};
+use crate::table::{Family, flag};
+use crate::{Format, Opcode, Operand, OperandClass, OperandSpec, OperandType, Reg, RegFile};
+
+/// Every target has this many.
+const COMMON_SGPRS: u32 = 102;
 
 impl Encoder<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_operands(&mut self) -> Result<(), Problem> {
+        let (inst, row) = (self.inst, self.row);
         for position in 0..2 {
-            self.defs[position] = self.definition(position).ok_or(Problem::Definition(position as u8))?;
+            let common = match inst.defs[position] {
+                Some(reg) => self.common_register(reg, row.defs[position], position),
+                None => row.defs[position].optional.then_some(0),
+            };
+            self.defs[position] =
+                common.or_else(|| self.definition(position)).ok_or(Problem::Definition(position as u8))?;
         }
-        let count = usize::from(self.row.src_count);
-        for position in 0..count {
-            self.srcs[position] = self.source(position)?;
+        for (position, spec) in row.srcs.iter().enumerate() {
+            let common = match inst.srcs[position] {
+                Operand::None if spec.optional => continue,
+                Operand::Reg(reg) => self.common_register(reg, *spec, 2 + position),
+                _ => None,
+            };
+            let code = common.map_or_else(|| self.source(position), Ok)?;
+            self.srcs[position] = code;
+            self.scalar_reads += u32::from(code < code::FIRST_VGPR && inst.srcs[position].reg().is_some());
         }
-        match self.inst.srcs[count..].iter().position(|src| !src.is_none()) {
-            Some(extra) => Err(Problem::Source((count + extra) as u8)),
-            None => self.check_exceptions(),
+        require(inst.srcs[5].is_none(), Problem::Source(5))?;
+        self.check_exceptions()
+    }
+
+    /// A short cut for VGPRs, SGPRs and VCC in their usual places. It accepts less than [`Self::register`] does.
+    #[inline(always)]
+    fn common_register(&self, reg: Reg, spec: OperandSpec, operand: usize) -> Option<u32> {
+        use OperandClass::*;
+        let (index, count) = (u32::from(reg.index), u32::from(reg.count));
+        let dwords =
+            if spec.ty == OperandType::Mask { self.target.lane_mask_dwords() } else { spec.dwords.into() };
+        if count != dwords || self.row.regular >> operand & 1 == 0 {
+            return None;
         }
+        if reg.file == RegFile::Vgpr {
+            let is_aligned = count == 1 || index.is_multiple_of(2) && index + count <= 256;
+            return (is_aligned && matches!(spec.class, Vgpr | Any)).then_some(code::FIRST_VGPR + index);
+        }
+        let exists = match reg.file {
+            RegFile::Sgpr => {
+                index + count <= COMMON_SGPRS && index & (self.target.sgpr_alignment(count) - 1) == 0
+            }
+            _ => reg.file == RegFile::Special && index == code::VCC && count <= 2,
+        };
+        (exists && matches!(spec.class, ScalarReg | Scalar | Any)).then_some(index)
     }
 
     /// The few sources that take less than their class allows.
-    #[inline]
+    #[inline(always)]
     fn check_exceptions(&self) -> Result<(), Problem> {
         use Opcode::*;
         let [first, second, ..] = self.srcs;
@@ -47,7 +83,7 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn definition(&self, position: usize) -> Option<u32> {
         let (spec, dwords) = (self.row.defs[position], self.inst.opcode.def_dwords(position, self.target));
         match self.inst.defs[position] {
@@ -60,7 +96,7 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn source(&mut self, position: usize) -> Result<u32, Problem> {
         let (spec, wrong) = (self.row.srcs[position], Problem::Source(position as u8));
         match self.inst.srcs[position] {
@@ -117,8 +153,15 @@ impl Encoder<'_> {
     }
 
     /// Checks the number of distinct scalar registers and literals that a VALU instruction reads.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_constant_bus(&self) -> Result<(), Problem> {
+        let at_most = self.scalar_reads
+            + u32::from(self.literal.is_some())
+            + u32::from(self.row.has(flag::RVCC | flag::RM0));
+        if at_most <= 1 { Ok(()) } else { self.count_constant_bus() }
+    }
+
+    fn count_constant_bus(&self) -> Result<(), Problem> {
         let opcode = self.inst.opcode;
         let mut reads = u32::from(self.literal.is_some())
             + u32::from(opcode.reads_vcc())

@@ -16,7 +16,11 @@ impl Inst {
     /// Whether this is encoded as VOP1, VOP2 or VOPC, by choice or for want of another encoding.
     #[inline]
     pub fn is_e32(&self, target: Target) -> bool {
-        let family = Family::of(target);
+        self.is_e32_on(Family::of(target))
+    }
+
+    #[inline(always)]
+    fn is_e32_on(&self, family: Family) -> bool {
         self.encoding == Encoding::E32
             || self.opcode.row().has_on(Varying::Short, family)
             || self.mods.has_sdwa()
@@ -25,7 +29,7 @@ impl Inst {
 }
 
 impl Encoder<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn vector(&mut self) -> Result<Encoded, Problem> {
         self.check_constant_bus()?;
         let mods = self.inst.mods;
@@ -34,7 +38,7 @@ impl Encoder<'_> {
             mods.has_no_immediate() || takes_immediate || mods.has_dpp() || mods.has_sdwa(),
             Problem::Modifier,
         )?;
-        if self.inst.is_e32(self.target) {
+        if self.inst.is_e32_on(self.family) {
             return self.short();
         }
         require(self.literal.is_none() || self.target.has(Feature::Vop3Literal), Problem::Literal)?;
@@ -60,7 +64,7 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn short(&mut self) -> Result<Encoded, Problem> {
         let form = ShortForm::of(self.number, self.family).filter(|_| self.row.format == Format::Valu);
         let (form, number) = form.ok_or(Problem::NoSuchEncoding)?;
@@ -97,7 +101,7 @@ impl Encoder<'_> {
     #[inline]
     fn name_halves(&mut self) -> Result<(), Problem> {
         let mut op_sel = self.inst.mods.op_sel;
-        if self.family >= Family::Gfx11 {
+        if self.row.has(flag::HALVES) && self.family >= Family::Gfx11 {
             let [a, b, ..] = &mut self.srcs;
             // The register that `v_fmamk` encodes second is its third source.
             let second = 1 + usize::from(self.row.srcs[1].class == OperandClass::Constant);
@@ -123,6 +127,7 @@ impl Encoder<'_> {
         self.row.tied.filter(|_| self.row.defs[0].ty.is_16_bit()).map_or(0, |tied| 1 << tied)
     }
 
+    #[cold]
     fn sdwa(&mut self, sdwa: Sdwa, form: ShortForm) -> Result<u32, Problem> {
         let mods = self.inst.mods;
         let scalars = self.target.has(Feature::SdwaScalar);
@@ -162,6 +167,7 @@ impl Encoder<'_> {
     }
 
     /// Moves the first source into a DPP dword. A short encoding keeps `neg` and `abs` there too.
+    #[cold]
     fn dpp(&mut self, is_short: bool) -> Result<u32, Problem> {
         let mods = self.inst.mods;
         require(self.inst.opcode.has_dpp(self.target), Problem::NoSuchEncoding)?;
@@ -199,7 +205,7 @@ impl Encoder<'_> {
         self.srcs[0] | self.srcs[1] << 9 | self.srcs[2] << 18
     }
 
-    #[inline]
+    #[inline(always)]
     fn vop3(&mut self) -> Result<Encoded, Problem> {
         let mods = self.inst.mods;
         self.move_swapped_register();
@@ -285,7 +291,9 @@ impl Encoder<'_> {
 }
 
 /// VOPD holds the fields of two short encodings.
-pub(super) fn dual(halves: &[Inst; 2], target: Target) -> Result<Encoded, Problem> {
+#[inline(never)]
+pub(super) fn dual(inst: &Inst, target: Target) -> Result<Encoded, Problem> {
+    let halves = inst.halves().ok_or(Problem::NoSuchEncoding)?;
     require(target.has(Feature::Vopd) && !target.is_wave64(), Problem::NoSuchEncoding)?;
     let number = |half: &Inst, limit| {
         let found = DUAL_OPCODES[..limit].iter().position(|&opcode| opcode == Some(half.opcode));
@@ -293,8 +301,9 @@ pub(super) fn dual(halves: &[Inst; 2], target: Target) -> Result<Encoded, Proble
     };
     let numbers = number(&halves[0], 16)? << 22 | number(&halves[1], DUAL_OPCODES.len())? << 17;
     let (mut x, mut y) = (Encoder::new(&halves[0], target)?, Encoder::new(&halves[1], target)?);
-    x.encode()?;
-    y.encode()?;
+    for half in [&mut x, &mut y] {
+        half.encode()?;
+    }
     require(x.literal.zip(y.literal).is_none_or(|(x, y)| x == y), Problem::TwoLiterals)?;
     let literal = x.literal.or(y.literal);
 

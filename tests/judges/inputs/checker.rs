@@ -10,7 +10,7 @@ use rgcn_tests::{piglit, suite};
 use std::collections::BTreeMap;
 
 /// The most deletions that are tried in one code object.
-const DELETIONS: usize = 24;
+const DELETIONS: usize = 6;
 
 /// A sample of the code objects that LLVM makes of piglit and the corpus for a target.
 fn llvm_objects(target: Target, size: usize) -> Vec<(String, CodeObject)> {
@@ -194,7 +194,7 @@ fn reports_deleted_waits() {
     let mut failures = Vec::new();
     let targets = suite::targets(&["gfx900", "gfx942", "gfx1100", "gfx1201"]);
     for &target in &targets {
-        let objects = llvm_objects(target, 12);
+        let objects = llvm_objects(target, 40);
         let outcomes =
             suite::parallel_map(&objects, |(name, object)| try_deletions(name, object, target)).concat();
         let (mut causes, mut log) = (BTreeMap::new(), String::new());
