@@ -84,6 +84,7 @@ struct Checker<'a> {
     /// Whether vector moves are out of place here, and whether the block has made any.
     is_past_body: bool,
     has_vector_moves: bool,
+    is_before_trap: bool,
     /// The VGPRs that are written with no regard for EXEC, and those that hold values or their copies.
     lane_registers: HashSet<u8>,
     whole_wave_temporaries: HashSet<u8>,
@@ -107,6 +108,7 @@ pub(crate) fn check(code: Code, kernel: &Kernel, trace: &Trace) -> Verdict {
         exec_writes: 0,
         is_past_body: false,
         has_vector_moves: false,
+        is_before_trap: false,
         lane_registers: HashSet::new(),
         whole_wave_temporaries: HashSet::new(),
         written_vgprs: HashSet::new(),

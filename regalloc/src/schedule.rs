@@ -1,13 +1,15 @@
-//! Reorders the steps of each block: first to need fewer registers, then to hide the latency of loads.
+//! Reorders the steps of each block: first to need fewer registers, then to hide the latency of loads,
+//! then that of arithmetic.
 //!
 //! Nothing moves to another block, so the live sets stay as they are.
 
 mod dag;
 mod hoist;
+mod interleave;
 mod merge;
 mod pressure;
 
-use rgcn_gpus::Target;
+use rgcn_gpus::{Generation, Target};
 use rgcn_isa::mir::{Function, Inst};
 
 use crate::assign::plain_budget;
@@ -17,10 +19,16 @@ use crate::liveness::Liveness;
 use crate::steps::Traits;
 use crate::{Code, Error, Stress};
 
+/// The registers that are lost between tuples.
+const GAPS: u32 = 3;
+/// The most registers that loads leave to arithmetic.
+const KEPT_FOR_INTERLEAVING: u32 = 8;
+
 #[derive(Default)]
 pub(crate) struct Scheduler {
     reducer: pressure::Reducer,
     hoister: hoist::Hoister,
+    interleaver: interleave::Interleaver,
     merger: merge::Merger,
     /// For each position, the instruction that the reducer has put there.
     order: Vec<u32>,
@@ -43,8 +51,22 @@ impl Scheduler {
             demand.compute(code);
             budget = plain_budget(code, demand, Stress::None);
         }
-        self.hoister.run(Code { function, target, cfg, liveness }, demand, budget.limits);
-        self.merger.run(function, liveness, &mut self.hoister);
+        // Before RDNA a wave issues only once in four cycles, which covers the latency of arithmetic.
+        let interleaves = target.generation() >= Generation::Gfx10;
+        let spare = |demand: &Demand| {
+            [0, 1, 2].map(|bank| budget.limits[bank].saturating_sub(demand.peak[bank] + GAPS))
+        };
+        let kept =
+            spare(demand).map(|spare| if interleaves { (spare / 3).min(KEPT_FOR_INTERLEAVING) } else { 0 });
+        self.hoister.run(
+            Code { function, target, cfg, liveness },
+            demand,
+            [0, 1, 2].map(|bank| budget.limits[bank] - kept[bank]),
+        );
+        self.hoister.apply(function, liveness, &mut self.merger);
+        if interleaves {
+            self.interleaver.run(function, liveness, &mut self.merger, spare(demand));
+        }
         Ok(())
     }
 }

@@ -41,6 +41,7 @@ bitflags! {
         /// It defines more than two dwords.
         const WIDE = 1 << 17;
         const MACHINE = 1 << 18;
+        const TRANSCENDENTAL = 1 << 19;
 
         const MEMORY_UNIT = Self::SMEM.bits() | Self::DS.bits() | Self::VMEM.bits();
         const EFFECTS = Self::WRITES_PHYSICAL.bits() | Self::PINNED.bits() | Self::WRITES_MEMORY.bits();
@@ -136,6 +137,7 @@ impl OpcodeTraits {
             (opcode.format() == Format::Ds, Traits::DS),
             (opcode.is_vmem(), Traits::VMEM),
             (opcode.is_valu(), Traits::VALU),
+            (opcode.is_trans(), Traits::TRANSCENDENTAL),
             (opcode.matrix().is_some(), Traits::MATRIX),
             (placement.is_early_clobber || placement.ties[0].is_some(), Traits::PLACED),
             (opcode.is_valu() && defines_mask, Traits::DEFINES_MASK),

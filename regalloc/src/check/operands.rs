@@ -28,6 +28,9 @@ impl Checker<'_> {
             (Op::Machine(opcode), Item::Inst(actual))
                 if (actual.opcode, actual.mods) == (opcode, inst.mods) =>
             {
+                // The handler of a trap takes an argument in allocated registers, and never returns.
+                self.is_before_trap =
+                    matches!(items.get(1), Some(Item::Inst(next)) if next.opcode == Opcode::STrap);
                 self.check_machine(inst, actual).map(|()| 1)
             }
             (Op::Wait(pending), &Item::Wait(actual)) if actual == pending => Ok(1),
@@ -196,7 +199,7 @@ impl Checker<'_> {
                 })
             }
             (Operand::Physical(wanted), Some(reg)) if wanted == reg => {
-                let is_allocated = Place::of(reg).is_some() && !self.is_reserved(reg);
+                let is_allocated = Place::of(reg).is_some() && !self.is_reserved(reg) && !self.is_before_trap;
                 if is_allocated { Err(format!("{reg} is not the machine IR's to write")) } else { Ok(()) }
             }
             (Operand::None, None) => Ok(()),

@@ -3,13 +3,15 @@
 //! A load stops at what it depends on, at a store that it may alias, where the registers would no longer fit, or
 //! after a bounded distance. Loads of one kind keep their order, since their results are counted in order, and so
 //! they gather in clauses. Everything else stays where it is: a moved step is given the *slot* of the step that it
-//! goes ahead of, and [`super::merge`] makes the new order.
+//! goes ahead of, and the new order is made at the end.
 
-use rgcn_isa::mir::{AliasSet, Bank, Order, Span};
+use rgcn_isa::mir::{AliasSet, Bank, Function, Order, Span};
 
+use super::merge::Merger;
 use super::{inst_at, traits_at};
 use crate::Code;
 use crate::demand::{Counts, Demand};
+use crate::liveness::Liveness;
 use crate::sets::{count, refill};
 use crate::steps::Traits;
 
@@ -61,15 +63,15 @@ struct Fences {
 
 /// A step that goes ahead of the one at `slot`. Those of one slot keep the order of their `number`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Hoisted {
-    pub slot: u32,
+struct Hoisted {
+    slot: u32,
     number: u32,
-    pub from: u32,
+    from: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Hoister {
-    pub moved: Vec<Hoisted>,
+    moved: Vec<Hoisted>,
     /// For each position, the slot that it has moved to.
     slots: Vec<u32>,
     limits: Counts,
@@ -106,7 +108,28 @@ impl Hoister {
         }
     }
 
-    pub fn has_moved(&self, position: u32) -> bool {
+    /// Makes the new order.
+    pub fn apply(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger) {
+        self.moved.sort_unstable();
+        let mut moved = self.moved.iter().peekable();
+        while let Some(first) = moved.peek() {
+            let mut stretch = Span { start: first.slot, end: first.from + 1 };
+            let mut position = stretch.start;
+            while position < stretch.end {
+                while let Some(hoisted) = moved.next_if(|hoisted| hoisted.slot == position) {
+                    stretch.end = stretch.end.max(hoisted.from + 1);
+                    merger.advance(function, liveness, liveness.steps[hoisted.from as usize]);
+                }
+                if !self.has_moved(position) {
+                    merger.keep(liveness.steps[position as usize]);
+                }
+                position += 1;
+            }
+            merger.commit(function, liveness, stretch);
+        }
+    }
+
+    fn has_moved(&self, position: u32) -> bool {
         self.slots[position as usize] != UNMOVED
     }
 

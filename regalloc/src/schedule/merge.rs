@@ -1,88 +1,77 @@
-//! Puts the hoisted steps in their slots, and mends what liveness says of the stretches that have changed.
+//! Gives a stretch of steps a new order, and mends what liveness says of it.
 
 use rgcn_isa::mir::{Function, Span};
 
-use super::hoist::{Hoisted, Hoister};
 use crate::liveness::Liveness;
 use crate::sets::ones;
 use crate::steps::Step;
 
 #[derive(Default)]
 pub(super) struct Merger {
-    moved: Vec<Hoisted>,
+    /// The new order so far.
     steps: Vec<Step>,
-    /// The values that died at a step that has moved, perhaps above another reader.
+    is_changed: bool,
+    /// The values that died at a step that has moved up, perhaps above another reader.
     orphans: Vec<u32>,
     /// For each value, the last operand to read it so far.
     last_readers: Vec<u32>,
 }
 
 impl Merger {
-    pub fn run(&mut self, function: &Function, liveness: &mut Liveness, hoister: &mut Hoister) {
-        let mut moved = std::mem::replace(&mut hoister.moved, std::mem::take(&mut self.moved));
-        moved.sort_unstable();
-        self.last_readers.resize(function.dword_count(), 0);
-        let mut rest = &moved[..];
-        while let Some(first) = rest.first() {
-            let (mut stretch, mut count) = (Span { start: first.slot, end: first.from + 1 }, 0);
-            while let Some(next) = rest.get(count).filter(|next| next.slot < stretch.end) {
-                (stretch.end, count) = (stretch.end.max(next.from + 1), count + 1);
-            }
-            self.merge(function, liveness, hoister, stretch, &rest[..count]);
-            self.mend(function, liveness, stretch);
-            rest = &rest[count..];
-        }
-        self.moved = moved;
+    /// Appends a step that has overtaken none.
+    #[inline]
+    pub fn keep(&mut self, step: Step) {
+        self.steps.push(step);
     }
 
-    fn merge(
-        &mut self,
-        function: &Function,
-        liveness: &mut Liveness,
-        hoister: &Hoister,
-        stretch: Span,
-        moved: &[Hoisted],
-    ) {
-        self.steps.clear();
-        let mut moved = moved.iter().peekable();
-        for position in stretch.start..stretch.end {
-            while let Some(hoisted) = moved.next_if(|hoisted| hoisted.slot == position) {
-                let step = liveness.steps[hoisted.from as usize];
-                let inst = &function.insts()[step.inst as usize];
-                for (src, dying) in function.srcs(inst).iter().zip(&mut liveness.dying[inst.src_range()]) {
-                    if let Some(src) = src.vreg() {
-                        self.orphans
-                            .extend(ones(std::mem::take(dying).into()).map(|offset| src.first() + offset));
-                    }
-                }
-                self.steps.push(step);
-            }
-            if !hoister.has_moved(position) {
-                self.steps.push(liveness.steps[position as usize]);
+    /// Appends a step that may have overtaken others.
+    #[inline]
+    pub fn advance(&mut self, function: &Function, liveness: &mut Liveness, step: Step) {
+        let inst = &function.insts()[step.inst as usize];
+        for (src, dying) in function.srcs(inst).iter().zip(&mut liveness.dying[inst.src_range()]) {
+            if let (Some(src), 1..) = (src.vreg(), *dying) {
+                ones(std::mem::take(dying).into()).for_each(|offset| self.orphans.push(src.first() + offset));
             }
         }
-        liveness.steps[stretch.range()].copy_from_slice(&self.steps);
+        self.steps.push(step);
+        self.is_changed = true;
+    }
+
+    /// Puts the steps that have been appended in the place of the same ones in their old order, and says
+    /// whether that is a change.
+    #[inline]
+    pub fn commit(&mut self, function: &Function, liveness: &mut Liveness, stretch: Span) -> bool {
+        let is_changed = std::mem::take(&mut self.is_changed);
+        if is_changed {
+            liveness.steps[stretch.range()].copy_from_slice(&self.steps);
+            self.mend(function, liveness, stretch);
+        }
+        self.steps.clear();
+        is_changed
     }
 
     fn mend(&mut self, function: &Function, liveness: &mut Liveness, stretch: Span) {
+        self.last_readers.resize(function.dword_count(), 0);
+        let (lives, last_readers) = (&mut liveness.lives[..], &mut self.last_readers[..]);
         for (position, step) in (stretch.start..).zip(&self.steps) {
             let inst = &function.insts()[step.inst as usize];
-            for def in function.defs(inst).iter().filter_map(|def| def.vreg()) {
-                def.ids().for_each(|value| liveness.lives[value as usize].def = position);
+            for def in function.defs(inst) {
+                let Some(def) = def.vreg() else { continue };
+                def.ids().for_each(|value| lives[value as usize].def = position);
             }
-            for (operand, src) in inst.src_range().zip(function.srcs(inst)) {
+            for (operand, src) in (inst.src_range().start as u32..).zip(function.srcs(inst)) {
                 let Some(src) = src.vreg() else { continue };
                 for value in src.ids() {
-                    let life = &mut liveness.lives[value as usize];
+                    let life = &mut lives[value as usize];
                     if (stretch.start..stretch.end).contains(&life.last_use) {
                         life.last_use = position;
                     }
-                    self.last_readers[value as usize] = operand as u32;
+                    last_readers[value as usize] = operand;
                 }
             }
         }
         for value in self.orphans.drain(..) {
-            let operand = self.last_readers[value as usize] as usize;
+            let operand = last_readers[value as usize] as usize;
             if let Some(src) = function.operands()[operand].vreg() {
                 liveness.dying[operand] |= 1 << (value - src.first());
             }
