@@ -252,7 +252,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn select_launch_value(&mut self, value: Value, inst: &Inst) {
-        let axis = inst.imm() as usize % 3;
+        let axis = (inst.imm() as usize).min(2);
         let result = match inst.op {
             Op::WorkItemId => self.entry.work_item_id[axis],
             Op::WorkGroupId => self.entry.work_group_id[axis],

@@ -2,12 +2,13 @@
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::mir::{Bank, Operand, VReg};
-use rgcn_isa::{Modifiers, Opcode, OperandClass, OperandType, Reg};
+use rgcn_isa::{Modifiers, Opcode, OperandClass, OperandSpec, OperandType, Reg};
 
 use crate::lowering::Lowering;
 use crate::values::is_vector;
 
 const MAX_SOURCES: usize = 4;
+const MAX_INLINE_INTEGER: u64 = 64;
 
 /// The scalar values that one vector instruction reads.
 struct ConstantBus {
@@ -132,18 +133,24 @@ impl Lowering<'_> {
 
     pub fn valu_into(&mut self, mut opcode: Opcode, defs: &[Operand], sources: &[Operand], mods: Modifiers) {
         self.require(opcode);
+        let is_free = |(source, spec): (&Operand, &OperandSpec)| match source {
+            Operand::Virtual(vreg) => vreg.bank() == Bank::Vgpr && spec.class == OperandClass::Any,
+            Operand::Const(constant) => {
+                constant.bits() <= MAX_INLINE_INTEGER && spec.class == OperandClass::Any
+            }
+            _ => false,
+        };
+        if sources.len() == opcode.srcs().len() && sources.iter().zip(opcode.srcs()).all(is_free) {
+            self.mir.push(opcode, defs, sources).set_mods(mods);
+            return;
+        }
         let mut legal = [Operand::None; MAX_SOURCES];
         let legal = &mut legal[..sources.len()];
         legal.copy_from_slice(sources);
-        if !legal.iter().all(|source| source.vreg().is_some_and(|vreg| vreg.bank() == Bank::Vgpr))
-            || opcode.def_dwords(0, self.target) == 1 && opcode.defs()[0].class == OperandClass::ScalarReg
-            || sources.len() > 2 && opcode.src(1).class == OperandClass::Scalar
-        {
-            // LLVM's assembler takes only 16-bit literals for the mixed-precision instructions.
-            let takes_literal = self.target.has(Feature::Vop3Literal) && !opcode.is_mix()
-                || self.make_short(&mut opcode, defs, legal, mods);
-            self.legalize(opcode, legal, takes_literal);
-        }
+        // LLVM's assembler takes only 16-bit literals for the mixed-precision instructions.
+        let takes_literal = self.target.has(Feature::Vop3Literal) && !opcode.is_mix()
+            || self.make_short(&mut opcode, defs, legal, mods);
+        self.legalize(opcode, legal, takes_literal);
         self.mir.push(opcode, defs, legal).set_mods(mods);
     }
 
@@ -175,6 +182,10 @@ impl Lowering<'_> {
         // Backward, because a lane mask comes last and has nowhere else to go.
         for (position, source) in sources.iter_mut().enumerate().rev() {
             let spec = opcode.src(position);
+            if spec.class == OperandClass::Any && source.vreg().is_some_and(|vreg| vreg.bank() == Bank::Vgpr)
+            {
+                continue;
+            }
             let dwords = opcode.src_dwords(position, self.target);
             if *source == Operand::Undef && !matches!(spec.class, OperandClass::Tied | OperandClass::Vgpr) {
                 *source = Operand::imm(0);

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use crate::invariants::Invariants;
 use crate::lowering::Lowering;
 
-pub(crate) type Dwords = SmallVec<[Operand; 16]>;
+pub(crate) type Dwords = SmallVec<[Operand; 8]>;
 
 /// What fills the dword above a value of 8 or 16 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,6 +179,11 @@ impl Lowering<'_> {
         self.values.places[value.index()] = place;
     }
 
+    /// Marks a vector value that its users will put together from its operands.
+    pub fn define_unbuilt(&mut self, value: Value) {
+        self.values.places[value.index()] = Place { is_vector: true, ..UNPLACED };
+    }
+
     /// Gives `value` the registers of `original`.
     pub fn define_as(&mut self, value: Value, original: Value) {
         self.values.places[value.index()] = self.place(original);
@@ -257,7 +262,15 @@ impl Lowering<'_> {
     }
 
     pub fn dwords(&mut self, value: Value) -> Dwords {
-        (0..self.ty(value).dwords()).map(|index| self.dword(value, index)).collect()
+        let count = self.ty(value).dwords();
+        match self.place(value) {
+            Place { first_part: NO_PARTS, whole, .. } => {
+                let mut dwords = Dwords::new();
+                (0..count).for_each(|index| dwords.push(whole.dword(index as u8)));
+                dwords
+            }
+            place => Dwords::from_slice(&self.values.parts[place.first_part as usize..][..count as usize]),
+        }
     }
 
     /// A value in registers of one bank. Only a uniform value may be asked for in SGPRs.

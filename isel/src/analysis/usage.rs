@@ -102,9 +102,10 @@ impl Usage {
                 } else if self.of(value).count == 0 {
                     continue;
                 }
-                let is_access = matches!(inst.op, Op::Load | Op::Store | Op::Atomic | Op::CompareSwap);
-                for (position, &operand) in operands.iter().enumerate() {
-                    self.count(function, uniformity, operand, index, !is_access || position > 0);
+                let as_data = !self.takes_address(function, value, inst);
+                if let [first, rest @ ..] = operands {
+                    self.count(function, uniformity, *first, index, as_data);
+                    rest.iter().for_each(|&operand| self.count(function, uniformity, operand, index, true));
                 }
                 self.note_needs(function, value, inst, operands);
                 if inst.op == Op::Matrix && operands.get(2).is_some_and(|&c| function[c].op != Op::Matrix) {
@@ -122,6 +123,22 @@ impl Usage {
                 let inner = self.loop_clobbers[id.index()];
                 self.loop_clobbers[parent.index()].add(inner);
             }
+        }
+    }
+
+    /// Whether the first operand is matched as (part of) the address of an access, and not read as it is.
+    #[inline]
+    fn takes_address(&self, function: &Function, value: Value, inst: &Inst) -> bool {
+        let adds_constant = |inst: &Inst| inst.op == Op::PtrAdd && function[inst.args[1]].op == Op::Const;
+        match inst.op {
+            Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => true,
+            Op::PtrAdd if !self.of(value).as_data => {
+                let base = &function[inst.args[0]];
+                // Only one sum is looked through to tell which hidden argument is read.
+                let is_hidden = base.op == Op::PtrAdd && function[base.args[0]].op == Op::HiddenArgPtr;
+                base.op == Op::HiddenArgPtr || adds_constant(inst) && !adds_constant(base) && !is_hidden
+            }
+            _ => false,
         }
     }
 
@@ -143,8 +160,9 @@ impl Usage {
         uses.in_other_block |= uniformity.block_index(value) as usize != index;
     }
 
+    #[inline]
     fn note_needs(&mut self, function: &Function, value: Value, inst: &Inst, operands: &[Value]) {
-        let axis = inst.imm() as usize % 3;
+        let axis = (inst.imm() as usize).min(2);
         let source_space = || function.ty(operands[0]).space();
         match inst.op {
             Op::SExt => self.values[operands[0].index()].sign_extended = true,
@@ -154,7 +172,12 @@ impl Usage {
             Op::QueuePtr => self.inputs.queue_ptr = true,
             Op::DispatchId => self.inputs.dispatch_id = true,
             Op::KernargPtr => self.inputs.kernarg_ptr = true,
-            Op::HiddenArgPtr => (self.inputs.kernarg_ptr, self.hidden.launch) = (true, true),
+            Op::HiddenArgPtr => {
+                (self.inputs.kernarg_ptr, self.hidden.launch) = (true, true);
+                if self.of(value).as_data {
+                    self.note_hidden_bytes(0..hidden_offset::END.into());
+                }
+            }
             Op::Call | Op::PureCall => self.reaches_lds = true,
             Op::Trap => self.traps = true,
             Op::IsLocal | Op::IsPrivate => self.needs_apertures = true,
@@ -167,14 +190,10 @@ impl Usage {
                 self.reaches_buffers |= source_space() == Some(Space::Buffer);
                 self.inputs.scratch |= source_space() == Some(Space::Private);
                 if inst.op == Op::Load {
-                    return self.note_hidden_load(function, operands[0], inst.ty.bytes());
+                    self.note_hidden_load(function, operands[0], inst.ty.bytes());
                 }
             }
-            Op::PtrAdd if !self.of(value).as_data => return,
             _ => {}
-        }
-        if operands.iter().any(|&operand| function[operand].op == Op::HiddenArgPtr) {
-            self.note_hidden_bytes(0..hidden_offset::END.into());
         }
     }
 

@@ -9,7 +9,7 @@ use rgcn_isa::mir::{Bank, Operand, Order};
 use super::address::{Address, Family};
 use super::model::{Operation, Protocol};
 use crate::lowering::Lowering;
-use crate::values::{Dwords, Upper};
+use crate::values::Upper;
 
 /// By [`Family`]: 1, 2, 4, 8, 12 and 16 bytes, then 1 and 2 bytes with sign extension.
 #[rustfmt::skip]
@@ -107,9 +107,9 @@ impl Lowering<'_> {
         let space = self.space_of(pointer);
         let protocol = Protocol::of(Operation::Load, space, access, self.target);
         let order = protocol.order(self.read_order(pointer, access));
-        let signed = total < 4 && self.analysis.usage.of(value).sign_extended;
+        let signed = total < 3 && self.analysis.usage.of(value).sign_extended;
         let result = self.new_register(Bank::Vgpr, inst.ty);
-        let mut dwords: Dwords = (0..result.dwords()).map(|index| result.dword(index).into()).collect();
+        let mut third_byte = None;
         protocol.before(self.mir);
         let mut start = 0;
         while start < total {
@@ -129,15 +129,15 @@ impl Lowering<'_> {
             };
             let load = self.mir.push(opcode, &[def.into()], &address.sources);
             load.set_mods(address.mods.with_cache(protocol.cache)).set_order(order);
-            if is_third_byte {
-                dwords[span.start] = self.join(dwords[span.start], def.into(), 16);
-            }
+            third_byte = is_third_byte.then_some(def);
             start += piece.bytes;
         }
         protocol.after(self.mir);
-        match total {
-            1 | 2 => self.define_narrow(value, result, if signed { Upper::Sign } else { Upper::Zero }),
-            _ => self.define_parts(value, &dwords),
+        self.define_narrow(value, result, if signed { Upper::Sign } else { Upper::Zero });
+        if let Some(byte) = third_byte {
+            let mut dwords = self.dwords(value);
+            dwords[total as usize / 4] = self.join(dwords[total as usize / 4], byte.into(), 16);
+            self.define_parts(value, &dwords);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Turns a pointer into the address operands of a vector memory instruction.
 
 use rgcn_gpus::{Feature, Generation, OffsetRange};
-use rgcn_ir::{Flags, Op, Space, Value};
+use rgcn_ir::{Flags, Inst, Op, Space, Value};
 use rgcn_isa::mir::{Bank, Operand};
 use rgcn_isa::{BufferAddressing, Modifiers, Reg};
 use smallvec::{SmallVec, smallvec};
@@ -157,9 +157,15 @@ impl Lowering<'_> {
         if !self.is_vector(pointer) {
             return Some((self.operand(pointer), ZERO));
         }
-        let sum = self.defined_by(pointer, Op::PtrAdd).filter(|sum| !self.is_vector(sum.args[0]))?;
-        let [low, high] = self.halves(sum.args[1]);
-        (high == ZERO).then(|| (self.operand(sum.args[0]), low))
+        let sum = self.defined_by(pointer, Op::PtrAdd)?;
+        self.has_scalar_base(sum).then(|| (self.operand(sum.args[0]), self.dword(sum.args[1], 0)))
+    }
+
+    /// Whether `global_*` can take the two operands of a `ptradd` as they are.
+    pub fn has_scalar_base(&mut self, sum: &Inst) -> bool {
+        sum.ty.space().is_some_and(|space| self.family(space) == Family::Global)
+            && !self.is_vector(sum.args[0])
+            && self.dword(sum.args[1], 1) == ZERO
     }
 
     /// A VGPR and an offset within `range`. The hardware's sum wraps, so the first need not be an address itself.

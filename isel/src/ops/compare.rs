@@ -193,25 +193,34 @@ impl Lowering<'_> {
             let result = self.valu_with(VCndmaskB32, &sources, signs);
             return self.define(value, result);
         }
-        let upper = if self.upper(a) == self.upper(b) { self.upper(a) } else { Upper::Unspecified };
-        let (a, b) = (self.dwords(a), self.dwords(b));
-        match &self.choose(cond, &a, &b)[..] {
-            &[only] => self.define_narrow(value, only, upper),
-            dwords => self.define_parts(value, dwords),
+        let by = self.prepare_choice(cond, self.is_vector(a) || self.is_vector(b));
+        if inst.ty.dwords() == 1 {
+            let upper = if self.upper(a) == self.upper(b) { self.upper(a) } else { Upper::Unspecified };
+            let (a, b) = (self.operand(a), self.operand(b));
+            let result = self.choose(by, a, b);
+            return self.define_narrow(value, result, upper);
         }
+        let (a, b) = (self.dwords(a), self.dwords(b));
+        let dwords: Dwords = a.into_iter().zip(b).map(|(a, b)| self.choose(by, a, b)).collect();
+        self.define_parts(value, &dwords);
     }
 
-    /// `cond ? a : b`, dword by dword.
-    pub fn choose(&mut self, cond: Value, a: &[Operand], b: &[Operand]) -> Dwords {
-        let is_scalar = !self.is_divergent(cond) && !a.iter().chain(b).any(|&dword| is_vector(dword));
-        let (mask, inverted) = if is_scalar {
-            (None, self.set_scc(cond))
-        } else {
-            let (cond, inverted) = self.peel_not(cond);
-            (Some(self.mask(cond)), inverted)
-        };
-        let (a, b) = if inverted { (b, a) } else { (a, b) };
-        a.iter().zip(b).map(|(&a, &b)| self.choose_dword(mask, a, b)).collect()
+    /// Readies a condition for [`Self::choose`]: its lane mask, or none if it is in SCC, and whether it is inverted.
+    pub fn prepare_choice(&mut self, cond: Value, has_vector_arm: bool) -> (Option<Operand>, bool) {
+        if !has_vector_arm && !self.is_divergent(cond) {
+            return (None, self.set_scc(cond));
+        }
+        let (cond, inverted) = self.peel_not(cond);
+        (Some(self.mask(cond)), inverted)
+    }
+
+    pub fn choose(
+        &mut self,
+        (mask, inverted): (Option<Operand>, bool),
+        set: Operand,
+        clear: Operand,
+    ) -> Operand {
+        if inverted { self.choose_dword(mask, clear, set) } else { self.choose_dword(mask, set, clear) }
     }
 
     /// Chooses by a lane mask, or without one by SCC.

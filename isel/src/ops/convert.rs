@@ -26,7 +26,8 @@ impl Lowering<'_> {
         let low = match (is_flag, signed) {
             (true, false) if self.is_vector(source) => self.operand(source),
             (true, _) => {
-                self.choose(source, &[Operand::imm(if signed { u32::MAX } else { 1 })], &[Operand::imm(0)])[0]
+                let by = self.prepare_choice(source, false);
+                self.choose(by, Operand::imm(if signed { u32::MAX } else { 1 }), Operand::imm(0))
             }
             (false, _) => self.extended(source, signed),
         };

@@ -34,8 +34,18 @@ fn packed_opcode(op: Op, element: Element) -> Option<Opcode> {
 
 impl Lowering<'_> {
     pub fn select_packed(&mut self, value: Value, inst: &Inst) {
-        let Some(opcode) = packed_opcode(inst.op, inst.ty.element()) else { return self.unsupported(inst) };
-        let operands = self.function.operands(value);
+        let Some(mut opcode) = packed_opcode(inst.op, inst.ty.element()) else {
+            return self.unsupported(inst);
+        };
+        let mut operands = self.function.operands(value);
+        let [a, b, _] = inst.args;
+        let product =
+            [(a, b), (b, a)].into_iter().filter(|_| inst.op == Op::Add).find_map(|(product, addend)| {
+                self.foldable(product, Op::Mul).map(|product| [product.args[0], product.args[1], addend])
+            });
+        if let Some(fused) = &product {
+            (opcode, operands) = (VPkMadU16, fused);
+        }
         let mut sources = [Operand::None; 3];
         let mut negated = if inst.op == Op::FSub { 2 } else { 0 };
         let mut mods = Modifiers::PACKED;

@@ -10,9 +10,14 @@ use crate::values::{Derived, is_vector};
 impl Lowering<'_> {
     pub fn select_pointer_sum(&mut self, value: Value, inst: &Inst) {
         let [base, offset, _] = inst.args;
-        // Accesses add a constant themselves.
-        if !self.analysis.usage.of(value).as_data && self.function[offset].op == Op::Const {
-            return;
+        // Accesses add a constant, or an index to a scalar base, themselves.
+        if !self.analysis.usage.of(value).as_data {
+            if self.function[offset].op == Op::Const {
+                return;
+            }
+            if self.is_vector(offset) && self.has_scalar_base(inst) {
+                return self.define_unbuilt(value);
+            }
         }
         let sum = match inst.ty.dwords() {
             2 => self.add_values(base, offset),

@@ -22,7 +22,7 @@ impl Lowering<'_> {
         for &piece in self.function.operands(value) {
             let ty = self.ty(piece);
             if lanes.is_empty() && ty.bits().is_multiple_of(32) {
-                dwords.extend(self.dwords(piece));
+                (0..ty.dwords()).for_each(|index| dwords.push(self.dword(piece, index)));
                 continue;
             }
             for start in (0..ty.bits()).step_by(lane_bits as usize) {
@@ -110,6 +110,10 @@ impl Lowering<'_> {
 
     pub fn select_extract(&mut self, value: Value, inst: &Inst) {
         let start = inst.imm() * inst.ty.lane_bits();
+        if start % 32 + inst.ty.bits() <= 32 {
+            let dword = self.dword(inst.args[0], start / 32);
+            return self.define_bits(value, &[dword], start % 32);
+        }
         let dwords: Dwords = (start / 32..(start + inst.ty.bits()).div_ceil(32))
             .map(|index| self.dword(inst.args[0], index))
             .collect();
