@@ -10,6 +10,7 @@ mod interleave;
 mod islands;
 mod lower;
 mod matrix;
+mod opcodes;
 mod pairs;
 mod step;
 mod waits;
@@ -25,6 +26,7 @@ use step::{Step, Traits};
 #[derive(Default)]
 pub(crate) struct Passes {
     flow: flow::Flow,
+    opcodes: opcodes::Opcodes,
     code: Code,
     interleaver: interleave::Interleaver,
     solver: dataflow::Solver,
@@ -37,13 +39,15 @@ impl Passes {
     /// Appends the kernel's code to the image.
     pub fn run(&mut self, kernel: &Kernel, target: Target, image: &mut Image) -> Result<Usage, Error> {
         self.flow.simplify(kernel, target)?;
-        let mut usage = lower::lower(kernel, &self.flow, target, &mut self.code);
+        self.opcodes.prepare(target);
+        let mut usage = lower::lower(kernel, &self.flow, target, &mut self.opcodes, &mut self.code);
         self.interleaver.run(&mut self.code, target);
         self.waits.insert(&mut self.code, target, &mut self.solver);
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);
         hints::add_hints(&mut self.code, target);
-        usage.instructions = self.assembler.assemble(&self.code, &kernel.info.name, target, image)?;
+        usage.instructions =
+            self.assembler.assemble(&self.code, &kernel.info.name, target, &mut self.opcodes, image)?;
         Ok(usage)
     }
 }

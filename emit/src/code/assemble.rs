@@ -5,6 +5,7 @@
 
 use super::Code;
 use super::islands::{Branch, Islands, SITE_SPACING};
+use super::opcodes::Opcodes;
 use super::step::{Filler, Hint, Step, Traits};
 use crate::Error;
 use crate::image::{GlobalReference, Image};
@@ -30,6 +31,7 @@ pub(super) struct Assembler {
 /// Appends instructions, and keeps the first that cannot be encoded.
 struct Output<'a> {
     words: &'a mut Vec<u32>,
+    opcodes: &'a mut Opcodes,
     target: Target,
     instructions: u32,
     failure: Option<(Inst, rgcn_isa::EncodeError)>,
@@ -46,12 +48,16 @@ impl Output<'_> {
     }
 
     fn push_immediate(&mut self, opcode: Opcode, immediate: u16) {
-        self.push(&Inst::sopp(opcode, immediate));
+        self.instructions += 1;
+        match self.opcodes.word(opcode, self.target) {
+            Ok(word) => self.words.push(word | u32::from(immediate)),
+            Err(error) => _ = self.failure.get_or_insert((Inst::bare(opcode), error)),
+        }
     }
 
     fn pad(&mut self, step: &Step) {
         let padding = step.before;
-        padding.counts.instructions(self.target, |wait| self.push(&wait));
+        padding.counts.instructions(self.target, |opcode, fields| self.push_immediate(opcode, fields));
         if padding.refreshes_vccz {
             self.push(&Inst::unary(Opcode::SMovB64, Reg::VCC, Reg::VCC));
         }
@@ -60,7 +66,7 @@ impl Output<'_> {
             self.push_immediate(Opcode::SNop, u16::from(states) - 1);
         }
         if !padding.alu_wait.is_empty() {
-            self.push(&padding.alu_wait.instruction());
+            self.push_immediate(Opcode::SWaitcntDepctr, padding.alu_wait.fields());
         }
         let mut filler = match (padding.filler, step.inst.srcs[0].reg()) {
             (Filler::None, _) => return,
@@ -79,6 +85,7 @@ impl Assembler {
         code: &Code,
         name: &str,
         target: Target,
+        opcodes: &mut Opcodes,
         image: &mut Image,
     ) -> Result<u32, Error> {
         let unencodable = |(inst, error): (Inst, rgcn_isa::EncodeError)| Error::Unencodable {
@@ -86,7 +93,7 @@ impl Assembler {
             instruction: inst.display(target).to_string(),
             reason: error.to_string(),
         };
-        let mut instructions = self.encode(code, target).map_err(unencodable)?;
+        let mut instructions = self.encode(code, target, opcodes).map_err(unencodable)?;
         self.branches.iter_mut().for_each(|branch| branch.to = self.node_positions[branch.to]);
 
         if self.branches.iter().any(|branch| branch.distance().is_none()) {
@@ -126,14 +133,19 @@ impl Assembler {
     }
 
     /// Leaves the branches with a distance of zero, and their records with a node's number as the destination.
-    fn encode(&mut self, code: &Code, target: Target) -> Result<u32, (Inst, rgcn_isa::EncodeError)> {
+    fn encode(
+        &mut self,
+        code: &Code,
+        target: Target,
+        opcodes: &mut Opcodes,
+    ) -> Result<u32, (Inst, rgcn_isa::EncodeError)> {
         self.words.clear();
         self.node_positions.clear();
         self.step_positions.clear();
         self.padding_positions.clear();
         self.branches.clear();
         self.sites.clear();
-        let mut out = Output { words: &mut self.words, target, instructions: 0, failure: None };
+        let mut out = Output { words: &mut self.words, opcodes, target, instructions: 0, failure: None };
         let mut next_site = SITE_SPACING;
         for (index, node) in code.nodes.iter().enumerate() {
             self.node_positions.push(out.words.len());
@@ -160,7 +172,7 @@ impl Assembler {
                     out.push(&step.inst);
                 }
                 if !step.after.is_empty() {
-                    out.push(&step.after.instruction());
+                    out.push_immediate(Opcode::SWaitcntDepctr, step.after.fields());
                 }
             }
             if let Some(taken) = node.taken {
@@ -168,7 +180,7 @@ impl Assembler {
             }
             if let Some(next) = node.next.filter(|&next| next as usize != index + 1) {
                 self.branches.push(Branch { at: out.words.len(), to: next as usize });
-                out.push(&Inst::bare(Opcode::SBranch));
+                out.push_immediate(Opcode::SBranch, 0);
             }
         }
         out.failure.map_or(Ok(out.instructions), Err)

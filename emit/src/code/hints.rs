@@ -8,7 +8,7 @@
 
 use super::Code;
 use super::step::{Hint, Step, Traits};
-use super::waits::Counts;
+use super::waits::{Counts, footprint};
 use rgcn_gpus::{Generation, Target};
 use rgcn_isa::{Format, Reg};
 
@@ -16,6 +16,9 @@ const MAX_CLAUSE: usize = 32;
 /// How many later instructions a result is not ready for, when each takes one cycle to issue.
 const VALU_LATENCY: u32 = 4;
 const TRANS_LATENCY: u32 = 9;
+/// How many instructions back a delay can name.
+const VALU_DEPTH: usize = 4;
+const TRANS_DEPTH: usize = 3;
 /// The codes for the previous VALU and the previous transcendental instruction. Earlier ones follow these.
 const VALU_DEP_1: u16 = 1;
 const TRANS_DEP_1: u16 = 5;
@@ -60,33 +63,45 @@ fn form_clauses(steps: &mut [Step]) {
     }
 }
 
-/// The latest instructions of one pipeline, youngest first: the registers that each writes, and when they are ready.
-#[derive(Clone, Copy)]
-struct Pipeline<const DEPTH: usize>([([Option<Reg>; 2], u32); DEPTH]);
+/// The latest instructions of one pipeline, in a ring.
+#[derive(Default)]
+struct Pipeline {
+    /// Each one's step, the footprint of its vector results, and when they are ready.
+    ring: [(usize, u64, u32); 4],
+    started: usize,
+    /// How many of the latest may be unready.
+    unready: usize,
+}
 
-impl<const DEPTH: usize> Pipeline<DEPTH> {
-    const EMPTY: Self = Self([([None; 2], 0); DEPTH]);
-
-    fn start(&mut self, step: &Step, ready: u32) {
-        self.0.copy_within(..DEPTH - 1, 1);
-        self.0[0] = (step.inst.defs.map(|def| def.filter(|reg| reg.is_vector())), ready);
+impl Pipeline {
+    #[inline]
+    fn start(&mut self, steps: &[Step], index: usize, ready: u32, depth: usize) {
+        let results = steps[index].inst.def_regs().filter(|reg| reg.is_vector());
+        self.started += 1;
+        self.ring[self.started % self.ring.len()] =
+            (index, results.fold(0, |all, reg| all | footprint(reg)), ready);
+        self.unready = depth.min(self.unready + 1);
     }
 
     /// How many instructions back the youngest unready result that the step reads is. It and all older ones are
     /// ready after the delay.
     #[inline]
-    fn wait_for_sources(&mut self, step: &Step, now: u32) -> Option<u16> {
-        let is_read = |def: &Reg| step.inst.src_regs().any(|reg| reg.overlaps(*def));
-        let may_be_read = |def: &&Reg| super::waits::footprint(**def) & step.footprint != 0;
-        let mut unready = self.0.iter().take_while(|(_, ready)| *ready > now);
-        let back = unready.position(|(defs, _)| defs.iter().flatten().filter(may_be_read).any(is_read))?;
-        self.0[back..].iter_mut().for_each(|(_, ready)| *ready = 0);
-        Some(back as u16)
+    fn wait_for_sources(&mut self, steps: &[Step], step: &Step, now: u32) -> Option<u16> {
+        for back in 0..self.unready {
+            let (index, results, ready) = self.ring[(self.started - back) % self.ring.len()];
+            let is_result =
+                |reg: Reg| reg.is_vector() && steps[index].inst.def_regs().any(|def| def.overlaps(reg));
+            if ready <= now || results & step.footprint != 0 && step.inst.src_regs().any(is_result) {
+                self.unready = back;
+                return (ready > now).then_some(back as u16);
+            }
+        }
+        None
     }
 }
 
 fn add_delays(steps: &mut [Step], target: Target) {
-    let (mut valu, mut trans) = (Pipeline::<4>::EMPTY, Pipeline::<3>::EMPTY);
+    let (mut valu, mut trans) = (Pipeline::default(), Pipeline::default());
     // A delay with room for a second dependency, and how many instructions ago it was.
     let mut open: Option<(usize, u32)> = None;
     let mut now = 0;
@@ -97,7 +112,7 @@ fn add_delays(steps: &mut [Step], target: Target) {
         }
         // Either takes longer than any result does.
         if step.before.counts != Counts::NONE || step.traits.intersects(Traits::LANE_MEMORY) {
-            (valu, trans) = (Pipeline::EMPTY, Pipeline::EMPTY);
+            (valu.unready, trans.unready) = (0, 0);
         }
         let (traits, has_wait_after) = (step.traits, !step.after.is_empty());
         if traits.contains(Traits::MARKER) {
@@ -105,12 +120,12 @@ fn add_delays(steps: &mut [Step], target: Target) {
         }
         now += if traits.contains(Traits::VALU) { target.lane_mask_dwords() } else { 1 };
         if traits.contains(Traits::VALU) {
-            let on_trans = trans.wait_for_sources(step, now).map(|back| TRANS_DEP_1 + back);
-            let on_valu = valu.wait_for_sources(step, now).map(|back| VALU_DEP_1 + back);
+            let on_trans = trans.wait_for_sources(steps, step, now).map(|back| TRANS_DEP_1 + back);
+            let on_valu = valu.wait_for_sources(steps, step, now).map(|back| VALU_DEP_1 + back);
             if traits.contains(Traits::TRANS) {
-                trans.start(step, now + TRANS_LATENCY + 1);
+                trans.start(steps, index, now + TRANS_LATENCY + 1, TRANS_DEPTH);
             } else {
-                valu.start(step, now + VALU_LATENCY + 1);
+                valu.start(steps, index, now + VALU_LATENCY + 1, VALU_DEPTH);
             }
             match (on_trans.or(on_valu), on_trans.and(on_valu), open) {
                 (None, ..) => {}

@@ -11,7 +11,7 @@ use super::pairs::{self, Half};
 use super::step::{Step, Traits};
 use super::waits::{SLOTS, slots};
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_isa::{Opcode, Operand, Reg, RegFile};
+use rgcn_isa::Reg;
 
 /// How far beyond the oldest step that has not been issued the search reaches.
 const WINDOW: usize = 48;
@@ -44,32 +44,6 @@ fn timing(step: &Step, target: Target) -> (u32, u32) {
             () if has(Traits::VALU_WRITES_SCALAR) => (1, 3),
             () if has(Traits::TRANS | Traits::PARTIAL_WRITE) => (1, 2),
             () => (1, 1),
-        }
-    }
-}
-
-/// Whether its operands, SCC and the order of memory instructions are all that keep a step in its place.
-fn is_movable(step: &Step, target: Target) -> bool {
-    const FIXED: Traits = Traits::MARKER
-        .union(Traits::WRITES_EXEC)
-        .union(Traits::PROGRAM_CONTROL)
-        .union(Traits::MESSAGE)
-        .union(Traits::BARRIER)
-        .union(Traits::CACHE_CONTROL)
-        .union(Traits::GETREG)
-        .union(Traits::NOP);
-    let (inst, opcode) = (&step.inst, step.inst.opcode);
-    let is_state = |reg: Reg| reg.file == RegFile::Special && !reg.overlaps(Reg::VCC) && !reg.is_null();
-    match step.traits {
-        traits if traits.intersects(FIXED) || inst.def_regs().any(is_state) || opcode.writes_m0() => false,
-        traits if traits.intersects(Traits::LANE_MEMORY) => true,
-        traits if traits.contains(Traits::SCALAR_MEMORY) => opcode.memory().is_some(),
-        _ if opcode.reads_m0(target) => false,
-        traits if traits.contains(Traits::VALU) => true,
-        _ => {
-            let uses_pc = matches!(opcode, Opcode::SGetpcB64 | Opcode::SSwappcB64 | Opcode::SCallB64)
-                || matches!(inst.srcs[1], Operand::Literal(_));
-            !uses_pc && (inst.defs[0].is_some() || opcode.writes_scc())
         }
     }
 }
@@ -117,12 +91,12 @@ impl Interleaver {
         self.uses.clear();
         self.uses.resize(SLOTS, LastUse::default());
         self.out.clear();
-        let forms_pairs = target.has(Feature::Vopd) && !target.is_wave64();
+
         let mut window = Window {
             buffers: self,
             steps: &code.steps,
             target,
-            forms_pairs,
+
             unissued: 0,
             free: 0,
             last_access: 0,
@@ -132,7 +106,7 @@ impl Interleaver {
         for node in &mut code.nodes {
             let start = window.buffers.out.len();
             for index in node.steps.clone() {
-                if is_movable(&code.steps[index], target) {
+                if !code.steps[index].traits.contains(Traits::PINNED) {
                     window.admit();
                     continue;
                 }
@@ -154,7 +128,7 @@ struct Window<'a> {
     buffers: &'a mut Interleaver,
     steps: &'a [Step],
     target: Target,
-    forms_pairs: bool,
+
     unissued: Set,
     /// The unissued steps that have no blockers.
     free: Set,
@@ -195,8 +169,7 @@ impl Window<'_> {
             }
         };
         inst.src_regs().for_each(&mut read);
-        let is_salu = step.traits.contains(Traits::SALU);
-        if is_salu && inst.opcode.reads_scc() {
+        if step.traits.contains(Traits::READS_SCC) {
             read(Reg::SCC);
         } else if step.traits.intersects(Traits::READS_VCC_IMPLICITLY) {
             read(Reg::VCC);
@@ -215,7 +188,7 @@ impl Window<'_> {
             }
         };
         inst.def_regs().filter(|reg| !reg.is_null()).for_each(&mut write);
-        if is_salu && inst.opcode.writes_scc() {
+        if step.traits.contains(Traits::WRITES_SCC) {
             write(Reg::SCC);
         }
         if step.traits.intersects(Traits::COUNTED) {
@@ -228,7 +201,7 @@ impl Window<'_> {
             blocker.followers |= 1 << distance;
             blocker.users |= producers & 1 << distance;
         }
-        let half = if self.forms_pairs { Half::of(inst, self.target) } else { None };
+        let half = if step.traits.contains(Traits::PAIRS) { Half::of(inst, self.target) } else { None };
         entries.push(Entry { followers: 0, users: 0, blockers: blockers.count_ones(), time, half });
         (self.unissued, self.free) = (unissued | 1, self.free << 1 | Set::from(blockers == 0));
     }

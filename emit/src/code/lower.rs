@@ -4,6 +4,8 @@
 //! encodings, with the conditional branches among them, and counts the registers that they name.
 
 use super::flow::{Exit, Flow};
+use super::matrix::Mfma;
+use super::opcodes::Opcodes;
 use super::step::{Step, Traits};
 use super::waits::footprint;
 use super::{Address, Code, Node, Usage};
@@ -11,13 +13,19 @@ use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
 use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile};
 
-pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Code) -> Usage {
+pub(super) fn lower(
+    kernel: &Kernel,
+    flow: &Flow,
+    target: Target,
+    opcodes: &mut Opcodes,
+    code: &mut Code,
+) -> Usage {
     code.steps.clear();
     code.nodes.clear();
     code.addresses.clear();
     code.has_positions = !kernel.positions.is_empty();
     code.traits = Traits::empty();
-    let mut lowering = Lowering { code, target, ends: [0; 4], uses_vcc: false, position: u32::MAX };
+    let mut lowering = Lowering { code, opcodes, target, ends: [0; 4], uses_vcc: false, position: u32::MAX };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
     let mut positions = kernel.positions.iter().peekable();
     for (index, exit) in flow.blocks() {
@@ -30,7 +38,7 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
                 Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {
                     lowering.shift_by_low_register(*inst)
                 }
-                Item::Inst(inst) => lowering.push(*inst),
+                Item::Inst(inst) => lowering.push(inst),
                 Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending)),
                 &Item::GlobalAddress { sgpr, global, offset } => {
                     lowering.global_address(sgpr, global, offset)
@@ -44,11 +52,11 @@ pub(super) fn lower(kernel: &Kernel, flow: &Flow, target: Target, code: &mut Cod
         let (taken, next) = match exit {
             Exit::Jump(next) => (None, Some(next)),
             Exit::Branch { condition, taken, next } => {
-                lowering.push(Inst::bare(branch_opcode(condition)));
+                lowering.push(&Inst::bare(branch_opcode(condition)));
                 (Some(taken), Some(next))
             }
             Exit::End => {
-                lowering.push(Inst::bare(Opcode::SEndpgm));
+                lowering.push(&Inst::bare(Opcode::SEndpgm));
                 (None, None)
             }
         };
@@ -88,6 +96,7 @@ fn misreads_shift_amount(inst: &Inst, kernel: &Kernel) -> bool {
 
 struct Lowering<'a> {
     code: &'a mut Code,
+    opcodes: &'a mut Opcodes,
     target: Target,
     /// One past the highest register named so far, for each file.
     ends: [usize; 4],
@@ -97,33 +106,42 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     #[inline]
-    fn push(&mut self, mut inst: Inst) {
-        rgcn_isa::shrink(&mut inst, self.target);
-        let mut step = Step { position: self.position, ..Step::new(inst, self.target) };
+    fn push(&mut self, inst: &Inst) {
+        let index = self.code.steps.len();
+        self.code.steps.push(Step { inst: *inst, position: self.position, ..Step::marker(Pending::NONE) });
+        let step = &mut self.code.steps[index];
+        rgcn_isa::shrink(&mut step.inst, self.target);
+        let inst = &step.inst;
+        let mut all = 0;
         let mut name = |reg: Reg| {
             self.ends[reg.file as usize] = self.ends[reg.file as usize].max(reg.end());
             self.uses_vcc |= reg.file == RegFile::Special && reg.index & !1 == Reg::VCC.index;
-            step.footprint |= footprint(reg);
+            all |= footprint(reg);
         };
         inst.def_regs().for_each(&mut name);
         inst.src_regs().for_each(&mut name);
+        step.footprint = all;
+        step.traits = self.opcodes.traits(inst.opcode, self.target).with_operands(inst);
+        if step.traits.contains(Traits::MFMA) {
+            step.mfma = Mfma::of(inst, self.target);
+        }
         self.code.traits |= step.traits;
-        self.code.steps.push(step);
     }
 
     fn global_address(&mut self, sgpr: u8, global: GlobalId, offset: i32) {
         let pair = Reg::sgpr(sgpr, 2);
         let (low, high) = (pair.part(0, 1), pair.part(1, 1));
         let base = self.code.steps.len();
-        self.push(Inst::new(Opcode::SGetpcB64, &[pair], &[]));
+        self.push(&Inst::new(Opcode::SGetpcB64, &[pair], &[]));
         if self.target.has(Feature::GetPcZeroExtends) {
-            self.push(Inst::unary(Opcode::SSextI32I16, high, high));
+            self.push(&Inst::unary(Opcode::SSextI32I16, high, high));
         }
         self.code.addresses.push(Address { base, low: self.code.steps.len(), global, offset });
 
         for (opcode, half) in [(Opcode::SAddU32, low), (Opcode::SAddcU32, high)] {
-            self.push(Inst::binary(opcode, half, half, Operand::literal(0)));
+            self.push(&Inst::binary(opcode, half, half, Operand::literal(0)));
         }
+        self.code.steps[base..].iter_mut().for_each(|step| step.traits |= Traits::PINNED);
     }
 
     /// Runs a shift with the amount's aligned pair exchanged for one of the first three, which is always safe.
@@ -142,6 +160,6 @@ impl Lowering<'_> {
             let (a, b) = (pair.part(half, 1), spare.part(half, 1));
             Inst::new(Opcode::VSwapB32, &[a, b], &[b.into(), a.into()])
         });
-        swaps.into_iter().chain([shift]).chain(swaps).for_each(|inst| self.push(inst));
+        swaps.into_iter().chain([shift]).chain(swaps).for_each(|inst| self.push(&inst));
     }
 }

@@ -1,7 +1,7 @@
 //! Which two vector instructions can be issued as one (VOPD), in waves of 32 from gfx11 on.
 
 use rgcn_gpus::Target;
-use rgcn_isa::{Inst, Modifiers, Operand, Reg};
+use rgcn_isa::{Inst, Operand, Reg};
 
 const MAX_SCALAR_VALUES: usize = 2;
 
@@ -21,9 +21,10 @@ fn ports(result: Reg, sources: [Operand; 3]) -> Ports {
 }
 
 impl Half {
+    /// Requires an instruction with [`Traits::PAIRS`](super::step::Traits::PAIRS).
     #[inline]
     pub fn of(inst: &Inst, target: Target) -> Option<Self> {
-        if !inst.opcode.is_dual_y() || inst.mods != Modifiers::NONE || !inst.is_e32(target) {
+        if !inst.is_e32(target) {
             return None;
         }
         let (result, [a, b, c, ..]) = (inst.defs[0]?, inst.srcs);

@@ -3,7 +3,7 @@
 use super::matrix::Mfma;
 use super::waits::Counts;
 use bitflags::bitflags;
-use rgcn_gpus::Target;
+use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::Pending;
 use rgcn_isa::{
     Format, Inst, MatrixUnit, MemoryKind, Modifiers, Opcode, Operand, OperandType, Reg, RegFile, SdwaSelect,
@@ -88,9 +88,9 @@ bitflags! {
 }
 
 impl AluWait {
-    pub fn instruction(self) -> Inst {
+    pub fn fields(self) -> u16 {
         const NO_WAIT: u16 = 0xff9f;
-        Inst::sopp(Opcode::SWaitcntDepctr, NO_WAIT & !self.bits())
+        NO_WAIT & !self.bits()
     }
 }
 
@@ -148,6 +148,12 @@ bitflags! {
         const NOP = 1 << 36;
         /// A branch, a barrier, a trap, a change of mode or another instruction with only an immediate.
         const PROGRAM_CONTROL = 1 << 37;
+        const READS_SCC = 1 << 38;
+        const WRITES_SCC = 1 << 39;
+        /// More than its operands, SCC and the order of memory instructions keeps it in its place.
+        const PINNED = 1 << 40;
+        /// It may be half of a VOPD pair, if it has its short encoding.
+        const PAIRS = 1 << 41;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -157,39 +163,83 @@ bitflags! {
 }
 
 impl Traits {
-    #[inline]
     pub fn of(inst: &Inst, target: Target) -> Self {
-        let opcode = inst.opcode;
-        let mut traits = Self::of_results(inst);
-        traits |= match opcode.format() {
-            Format::Valu | Format::Vop3p => Self::of_valu(inst, traits),
+        Self::of_opcode(inst.opcode, target).with_operands(inst)
+    }
+
+    /// What follows from the opcode alone.
+    pub fn of_opcode(opcode: Opcode, target: Target) -> Self {
+        let mut traits = match opcode.format() {
+            Format::Valu | Format::Vop3p => Self::of_valu(opcode),
             Format::Smem => Self::SCALAR_MEMORY,
             Format::Ds => Self::LDS,
-            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Self::of_vector_memory(inst),
+            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Self::of_vector_memory(opcode),
             Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => Self::of_salu(opcode),
             Format::Sopp => Self::of_salu(opcode) | Self::PROGRAM_CONTROL,
         };
+        let (is_valu, reads_m0) = (traits.contains(Self::VALU), opcode.reads_m0(target));
         // An LDS access reads M0 as its limit, which is interlocked.
-        let is_limit = traits.contains(Self::LDS) && target.has(rgcn_gpus::Feature::LdsNeedsM0);
-        if !traits.contains(Self::VALU) && !is_limit && opcode.reads_m0(target) {
-            traits |= Self::READS_M0_LATE;
+        let is_limit = traits.contains(Self::LDS) && target.has(Feature::LdsNeedsM0);
+        traits.set(Self::READS_M0_LATE, reads_m0 && !is_valu && !is_limit);
+        if opcode.writes_exec() {
+            traits |= traits.of_result(Reg::EXEC);
+        }
+        traits.set(Self::READS_SCC, opcode.reads_scc());
+        traits.set(Self::WRITES_SCC, opcode.writes_scc());
+        traits.set(Self::PAIRS, opcode.is_dual_y() && target.has(Feature::Vopd) && !target.is_wave64());
+
+        let is_movable = match opcode {
+            Opcode::SGetpcB64 | Opcode::SSwappcB64 | Opcode::SCallB64 | Opcode::SGetregB32 | Opcode::VNop => {
+                false
+            }
+            _ if opcode.writes_m0()
+                || traits.intersects(Self::MESSAGE | Self::BARRIER | Self::CACHE_CONTROL) =>
+            {
+                false
+            }
+            _ if traits.intersects(Self::LANE_MEMORY) => true,
+            _ if traits.contains(Self::SCALAR_MEMORY) => opcode.memory() == Some(MemoryKind::Load),
+            _ => !reads_m0 && (!opcode.defs().is_empty() || opcode.writes_scc()),
+        };
+        traits | if is_movable { Self::empty() } else { Self::PINNED }
+    }
+
+    /// Adds to the traits of an opcode what follows from an instruction's operands and modifiers.
+    #[inline]
+    pub fn with_operands(self, inst: &Inst) -> Self {
+        let mut traits = self;
+        for def in inst.defs.into_iter().flatten() {
+            traits |= self.of_result(def);
+        }
+        if self.contains(Self::VECTOR_STORE) {
+            traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
+        } else if self.contains(Self::VALU) && inst.mods != Modifiers::NONE {
+            let mods = inst.mods;
+            let picks_byte = matches!(inst.opcode, Opcode::VCvtSrFp8F32 | Opcode::VCvtSrBf8F32);
+            let is_partial = mods.op_sel & if picks_byte { !0 } else { Modifiers::DST_HIGH } != 0
+                || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword);
+            traits |= if is_partial { Self::PARTIAL_WRITE } else { Self::empty() };
+            traits.set(Self::DPP, mods.has_dpp());
+            traits -= Self::PAIRS;
         }
         traits
     }
 
-    fn of_results(inst: &Inst) -> Self {
-        let mut traits = Self::empty();
-        traits.set(Self::WRITES_EXEC, inst.opcode.writes_exec());
-        for reg in inst.def_regs() {
-            match reg.file {
-                RegFile::Vgpr | RegFile::Agpr => traits |= Self::WRITES_VECTOR,
-                RegFile::Special if reg.overlaps(Reg::VCC) => traits |= Self::WRITES_VCC,
-                RegFile::Special if reg.overlaps(Reg::EXEC) => traits |= Self::WRITES_EXEC,
-                RegFile::Special if reg == Reg::M0 => traits |= Self::WRITES_M0,
-                RegFile::Special | RegFile::Sgpr => {}
+    /// What an instruction with these traits gains by writing a register.
+    #[inline]
+    fn of_result(self, reg: Reg) -> Self {
+        let (by_any, by_valu) = match reg.file {
+            RegFile::Vgpr | RegFile::Agpr => (Self::WRITES_VECTOR, Self::VALU_WRITES_VECTOR),
+            RegFile::Sgpr => (Self::empty(), Self::VALU_WRITES_SCALAR),
+            RegFile::Special if reg.overlaps(Reg::VCC) => (Self::WRITES_VCC, Self::VALU_WRITES_SCALAR),
+            RegFile::Special if reg.is_null() => (Self::empty(), Self::empty()),
+            RegFile::Special if reg.overlaps(Reg::EXEC) => {
+                (Self::WRITES_EXEC | Self::PINNED, Self::VALU_WRITES_SCALAR | Self::VALU_WRITES_EXEC)
             }
-        }
-        traits
+            RegFile::Special if reg == Reg::M0 => (Self::WRITES_M0 | Self::PINNED, Self::VALU_WRITES_SCALAR),
+            RegFile::Special => (Self::PINNED, Self::VALU_WRITES_SCALAR),
+        };
+        if self.contains(Self::VALU) { by_any | by_valu } else { by_any }
     }
 
     fn of_salu(opcode: Opcode) -> Self {
@@ -205,9 +255,8 @@ impl Traits {
             }
     }
 
-    fn of_valu(inst: &Inst, results: Self) -> Self {
+    fn of_valu(opcode: Opcode) -> Self {
         use Opcode::*;
-        let (opcode, mods) = (inst.opcode, inst.mods);
         let mut traits = Self::VALU
             | match opcode {
                 VDivFmasF32 | VDivFmasF64 => Self::DIV_FMAS,
@@ -218,42 +267,29 @@ impl Traits {
                 VAccvgprWriteB32 => Self::AGPR_WRITE,
                 VFmaF64 | VFmacF64 => Self::FMA_F64,
                 VFmaMixhiF16 | VMadMixhiF16 => Self::PARTIAL_WRITE,
-                VCvtSrFp8F32 | VCvtSrBf8F32 if mods.op_sel != 0 => Self::PARTIAL_WRITE,
                 VNop => Self::NOP,
                 _ => Self::empty(),
             };
-        traits |= match opcode.matrix().map(|matrix| matrix.unit) {
-            Some(MatrixUnit::Mfma) => Self::MFMA,
-            Some(MatrixUnit::Wmma) => Self::WMMA | Self::PLAIN_VALU,
-            None => Self::PLAIN_VALU,
-        };
-        let writes_exec = results.contains(Self::WRITES_EXEC);
-        traits.set(Self::VALU_WRITES_VECTOR, results.contains(Self::WRITES_VECTOR));
-        traits.set(Self::VALU_WRITES_SCALAR, writes_exec || inst.def_regs().any(Reg::is_scalar));
-        traits.set(Self::VALU_WRITES_EXEC, writes_exec);
-        traits.set(Self::DPP, mods.has_dpp());
         traits.set(Self::TRANS, opcode.is_trans());
         traits.set(Self::DOT, opcode.is_dot());
-        if mods.op_sel & Modifiers::DST_HIGH != 0
-            || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword)
-        {
-            traits |= Self::PARTIAL_WRITE;
+        match opcode.matrix().map(|matrix| matrix.unit) {
+            Some(MatrixUnit::Mfma) => traits | Self::MFMA,
+            Some(MatrixUnit::Wmma) => traits | Self::WMMA | Self::PLAIN_VALU,
+            None => traits | Self::PLAIN_VALU,
         }
-        traits
     }
 
-    fn of_vector_memory(inst: &Inst) -> Self {
-        let mut traits = Self::VECTOR_MEMORY;
-        traits.set(Self::FLAT, inst.opcode.format() == Format::Flat);
-        match inst.opcode.memory() {
-            Some(MemoryKind::Store | MemoryKind::Atomic) => {
-                traits |= Self::VECTOR_STORE;
-                traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
-            }
-            Some(MemoryKind::CacheControl) => traits |= Self::CACHE_CONTROL,
-            Some(MemoryKind::Load) | None => {}
+    fn of_vector_memory(opcode: Opcode) -> Self {
+        let family = if opcode.format() == Format::Flat {
+            Self::VECTOR_MEMORY | Self::FLAT
+        } else {
+            Self::VECTOR_MEMORY
+        };
+        match opcode.memory() {
+            Some(MemoryKind::Store | MemoryKind::Atomic) => family | Self::VECTOR_STORE,
+            Some(MemoryKind::CacheControl) => family | Self::CACHE_CONTROL,
+            Some(MemoryKind::Load) | None => family,
         }
-        traits
     }
 
     /// Whether running the instruction with EXEC at zero can neither fault nor be seen, and takes little time.
@@ -278,27 +314,10 @@ fn store_data(inst: &Inst) -> Operand {
 }
 
 impl Step {
-    #[inline]
-    pub fn new(inst: Inst, target: Target) -> Self {
-        let traits = Traits::of(&inst, target);
-        let mfma = if traits.contains(Traits::MFMA) { Mfma::of(&inst, target) } else { Mfma::default() };
-        Self {
-            inst,
-            traits,
-            footprint: 0,
-            ordering: Pending::NONE,
-            mfma,
-            position: u32::MAX,
-            before: Padding::NONE,
-            hint: Hint::None,
-            after: AluWait::empty(),
-        }
-    }
-
     pub fn marker(ordering: Pending) -> Self {
         Self {
             inst: Inst::bare(Opcode::SNop),
-            traits: Traits::MARKER,
+            traits: Traits::MARKER | Traits::PINNED,
             footprint: 0,
             ordering,
             mfma: Mfma::default(),

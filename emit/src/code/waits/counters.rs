@@ -4,8 +4,8 @@ use crate::code::step::{Step, Traits};
 use bitflags::bitflags;
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
+use rgcn_isa::Opcode;
 use rgcn_isa::program::Pending;
-use rgcn_isa::{Inst, Modifiers, Opcode, Reg};
 
 pub(super) const COUNTERS: usize = 4;
 /// `vmcnt`, or `loadcnt`.
@@ -48,11 +48,11 @@ impl Counts {
         Self(std::array::from_fn(|at| self.0[at].min(other.0[at])))
     }
 
-    /// Visits the instructions that wait for these counts.
-    pub fn instructions(self, target: Target, mut emit: impl FnMut(Inst)) {
+    /// Visits the opcodes and immediates of the instructions that wait for these counts.
+    pub fn instructions(self, target: Target, mut emit: impl FnMut(Opcode, u16)) {
         let [vector, store, lds, scalar] = self.0.map(|count| (count != NO_WAIT).then_some(u16::from(count)));
         if target.has(Feature::SplitWaitCounters) {
-            let mut wait = |opcode, count: Option<u16>| count.map(|count| emit(Inst::sopp(opcode, count)));
+            let mut wait = |opcode, count: Option<u16>| count.map(|count| emit(opcode, count));
             let mut lds = lds;
             for (count, alone, with_lds) in [
                 (vector, Opcode::SWaitLoadcnt, Opcode::SWaitLoadcntDscnt),
@@ -76,11 +76,10 @@ impl Counts {
             } else {
                 vector >> 4 << 14 | lds << 8 | NO_EXPORT_WAIT << 4 | vector & 15
             };
-            emit(Inst::sopp(Opcode::SWaitcnt, fields));
+            emit(Opcode::SWaitcnt, fields);
         }
         if let Some(count) = store {
-            let wait = Inst::new(Opcode::SWaitcntVscnt, &[], &[Reg::NULL.into()]);
-            emit(wait.with_mods(Modifiers::NONE.with_simm16(count)));
+            emit(Opcode::SWaitcntVscnt, count);
         }
     }
 }
