@@ -184,7 +184,7 @@ impl MatrixProduct {
         let size = usize::from(self.shape.size);
         match (side, usize::from(blgp)) {
             (0, _) => {
-                ((lane / size >> cbsz << cbsz | usize::from(abid) & low_bits(cbsz.into()) as usize) * size
+                (((lane / size) >> cbsz << cbsz | usize::from(abid) & low_bits(cbsz.into()) as usize) * size
                     + lane % size)
                     % 64
             }

@@ -145,9 +145,8 @@ fn map(sources: &Sources, out: &mut [Row; 2], function: impl Fn(u32, u32, u32) -
 
 #[inline(always)]
 fn map_wide(out: &mut [Row; 2], function: impl Fn(usize) -> u64) {
-    for lane in 0..32 {
-        (out[0][lane], out[1][lane]) = (function(lane) as u32, (function(lane) >> 32) as u32);
-    }
+    let [lows, highs] = out;
+for (lane, (low, high)) in lows.iter_mut().zip(highs).enumerate() { let bits = function(lane); (*low, *high) = (bits as u32, (bits >> 32) as u32); }
 }
 
 #[inline(always)]
