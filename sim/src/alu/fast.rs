@@ -146,7 +146,10 @@ fn map(sources: &Sources, out: &mut [Row; 2], function: impl Fn(u32, u32, u32) -
 #[inline(always)]
 fn map_wide(out: &mut [Row; 2], function: impl Fn(usize) -> u64) {
     let [lows, highs] = out;
-for (lane, (low, high)) in lows.iter_mut().zip(highs).enumerate() { let bits = function(lane); (*low, *high) = (bits as u32, (bits >> 32) as u32); }
+    for (lane, (low, high)) in lows.iter_mut().zip(highs).enumerate() {
+        let bits = function(lane);
+        (*low, *high) = (bits as u32, (bits >> 32) as u32);
+    }
 }
 
 #[inline(always)]

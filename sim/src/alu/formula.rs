@@ -154,8 +154,8 @@ impl Formula {
             ..Read::new(source, u32::from(select >> source & 1) * bits)
         };
         let mut high = [Read::ZERO; 3];
-        for (source, (low, high)) in self.low.iter_mut().zip(&mut high).enumerate().take(sources) { (*low, *high) =
-                (half(source, mods.op_sel, mods.neg), half(source, mods.op_sel_hi, mods.abs));
+        for (source, (low, high)) in self.low.iter_mut().zip(&mut high).enumerate().take(sources) {
+            (*low, *high) = (half(source, mods.op_sel, mods.neg), half(source, mods.op_sel_hi, mods.abs));
         }
         if inst.opcode == Opcode::VPkMovB32 {
             high[0] = half(1, mods.op_sel, mods.neg);
