@@ -254,3 +254,25 @@ fn stages_can_be_timed_and_printed() {
 fn completions_know_the_options() {
     assert!(Folder::new().succeeds("completions bash").contains("--mcpu"));
 }
+
+#[test]
+fn an_edited_listing_is_assembled_and_checked() {
+    let folder = Folder::new();
+    let listing = folder.succeeds("compile saxpy.ll --mcpu gfx900 --emit asm");
+    folder.write("same.s", &listing);
+    folder.succeeds("asm same.s");
+    assert_eq!(folder.succeeds("check same.hsaco"), "");
+    assert!(folder.succeeds("run same.hsaco f32=2 f32x1=3 f32x1=100 i32=1").ends_with("2: 106.0\n"));
+
+    folder.write("hasty.s", &listing.replace("s_waitcnt vmcnt(0)", ""));
+    folder.succeeds("asm hasty.s --mcpu gfx900");
+    let output = rgcn(folder.0.path(), "check same.hsaco hasty.hsaco", Stdio::null());
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(report.starts_with("hasty.hsaco: saxpy+0x") && report.contains("[read-before-wait]"), "{report}");
+
+    folder.write("bad.s", "s_nop 0\n  v_frob\n");
+    assert!(folder.fails("asm bad.s --mcpu gfx900", 1).starts_with("bad.s:2:3: error: unknown instruction"));
+    assert!(folder.fails("asm bad.s", 2).contains("--mcpu"));
+    assert!(folder.fails("check bad.s", 1).contains("bad.s"));
+}
