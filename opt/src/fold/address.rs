@@ -63,6 +63,11 @@ impl Folder<'_> {
             let sum = self.binary(Op::Add, inner.args[1], offset);
             return Some(self.op(Op::BufferPtr, inst.ty, &[inner.args[0], sum]));
         }
+        // These stay outermost when an access is split.
+        if matches!(inner.op, Op::BufferScalarOffset | Op::BufferIndex) {
+            let moved = self.op(Op::PtrAdd, inst.ty, &[inner.args[0], offset]);
+            return Some(self.op(inner.op, inst.ty, &[moved, inner.args[1]]));
+        }
         if let Some(narrow) = self.narrower_pointer(pointer) {
             // Outside its object, a 32-bit address would wrap where the flat one leaves the aperture.
             return (inst.flags.contains(Flags::NSW) || self.ty(narrow).bits() == 64).then(|| {

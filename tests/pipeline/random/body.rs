@@ -191,6 +191,9 @@ impl<'a> Body<'a> {
     /// A type that memory can hold.
     pub fn data_type(&mut self) -> Type {
         let lane = self.scalar_type();
+        if lane.bits() == 16 && self.chance(25) {
+            return lane.with_lanes(2);
+        }
         if !self.chance(self.taste.vectors) {
             return lane;
         }

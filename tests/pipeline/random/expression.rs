@@ -318,7 +318,11 @@ impl Body<'_> {
             }
             _ => false,
         };
-        let all: Vec<_> = Op::ALL.iter().copied().filter(suits).collect();
+        let mut all: Vec<_> = Op::ALL.iter().copied().filter(suits).collect();
+        let is_hardware = |op: &Op| matches!(op.typing(), Typing::Fixed(..));
+        if all.iter().any(is_hardware) {
+            all.retain(is_hardware);
+        }
         let op = if !wants_hardware && self.chance(55) { self.pick(common) } else { self.pick(&all) };
         let types = match (op.typing(), op.operands()) {
             (Typing::Fixed(_, types), _) => types.to_vec(),
