@@ -19,6 +19,9 @@ pub struct Options {
     /// Where to find the functions and variables that LLVM IR uses and does not define.
     #[cfg(feature = "llvm")]
     pub libraries: Vec<crate::Library>,
+    /// Values for SPIR-V's specialisation constants: a `SpecId`, and the bits of a value of the constant's type. An
+    /// id that the module does not have is ignored.
+    pub specialization: Vec<(u32, u64)>,
     /// The version of the code object format. `None` takes the version that the input asks for, or else 5.
     /// A generic processor exists only in version 6.
     pub code_object_version: Option<CodeObjectVersion>,
@@ -52,6 +55,7 @@ impl Options {
             all_kernels: false,
             #[cfg(feature = "llvm")]
             libraries: Vec::new(),
+            specialization: Vec::new(),
             code_object_version: None,
             limits: crate::Limits::default(),
             fp_contract: FpContract::default(),
@@ -75,6 +79,7 @@ impl Options {
             all_kernels,
             #[cfg(feature = "llvm")]
                 libraries: _,
+            specialization,
             code_object_version,
             fp_contract,
             f32_denormals,
@@ -87,7 +92,7 @@ impl Options {
         } = self;
         let mut hasher = DefaultHasher::new();
         (target, opt_level, address_spaces, all_kernels, code_object_version).hash(&mut hasher);
-        (fp_contract, f32_denormals, min_waves, line_tables).hash(&mut hasher);
+        (specialization, fp_contract, f32_denormals, min_waves, line_tables).hash(&mut hasher);
         self.library_sources().for_each(|library| library.bytes.hash(&mut hasher));
         format!("rgcn-{}-{}-{:016x}", env!("CARGO_PKG_VERSION"), target.name(), hasher.finish())
     }

@@ -3,11 +3,18 @@
 use crate::{Error, Options, builder, lines, origin, saved};
 use rgcn_ir::{Module, Position};
 
-#[cfg(feature = "llvm")]
-const FORMATS: &[rgcn_frontend::Format] = &[rgcn_llvm::BITCODE, rgcn_llvm::TEXT];
+#[cfg(any(feature = "llvm", feature = "spirv"))]
+const FORMATS: &[rgcn_frontend::Format] = &[
+    #[cfg(feature = "spirv")]
+    rgcn_spirv::SPIRV,
+    #[cfg(feature = "llvm")]
+    rgcn_llvm::BITCODE,
+    #[cfg(feature = "llvm")]
+    rgcn_llvm::TEXT,
+];
 
-/// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, or of rgcn's
-/// own IR as text. The format is told by the contents. Text may be UTF-8 or UTF-16.
+/// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, of SPIR-V, or
+/// of rgcn's own IR as text. The format is told by the contents. Text may be UTF-8 or UTF-16.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub(crate) bytes: &'a [u8],
@@ -69,12 +76,12 @@ impl<'a> Source<'a> {
     }
 
     fn is_text(self) -> bool {
-        #[cfg(feature = "llvm")]
+        #[cfg(any(feature = "llvm", feature = "spirv"))]
         return FORMATS
             .iter()
             .find(|format| (format.recognizes)(self.bytes))
             .is_none_or(|format| format.has_lines);
-        #[cfg(not(feature = "llvm"))]
+        #[cfg(not(any(feature = "llvm", feature = "spirv")))]
         true
     }
 }
@@ -116,7 +123,7 @@ impl Library {
 /// The front ends.
 #[derive(Default)]
 pub(crate) struct Readers {
-    #[cfg(feature = "llvm")]
+    #[cfg(any(feature = "llvm", feature = "spirv"))]
     reader: Option<rgcn_frontend::Reader>,
 }
 
@@ -153,7 +160,7 @@ impl Readers {
         result.map_err(|fault| explained(fault, bytes))
     }
 
-    #[cfg(feature = "llvm")]
+    #[cfg(any(feature = "llvm", feature = "spirv"))]
     fn read_llvm(
         &mut self,
         source: Source<'_>,
@@ -164,15 +171,19 @@ impl Readers {
             target: options.target.0,
             spir_address_spaces: options.address_spaces == crate::AddressSpaces::Spir,
             all_kernels: options.all_kernels,
+            specialization: options.specialization.clone(),
         };
+        #[cfg(feature = "llvm")]
         let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
+        #[cfg(not(feature = "llvm"))]
+        let libraries = [];
         let reader = self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));
         reader.limits = options.limits.for_stages();
         reader.want_lines(options.line_tables);
         reader.read(&[source.bytes], &libraries, &settings, module)
     }
 
-    #[cfg(not(feature = "llvm"))]
+    #[cfg(not(any(feature = "llvm", feature = "spirv")))]
     fn read_llvm(&mut self, _: Source<'_>, _: &Options, _: &mut Module) -> Result<(), rgcn_ir::Error> {
         Err(unplaced("this is not rgcn's IR, and the cargo feature `llvm` is off"))
     }

@@ -20,18 +20,21 @@ use rgcn_ir::{Error, Function, Global, Limits, Module, Position, Space};
 use crate::fault::{Fault, bail};
 use crate::link::{Linker, Links, SymbolId, Units, Work};
 use crate::lower::Lowerer;
+pub use crate::lower::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use crate::syntax::{Body, Definition, Unit};
 
 /// The largest input. Offsets and indices into one then fit 31 bits.
 pub const MAX_INPUT_BYTES: usize = 1 << 28;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub target: Target,
     /// Reads address spaces by SPIR's numbers. A `spir` triple implies it.
     pub spir_address_spaces: bool,
     /// Treats every `void` function of an input as a kernel.
     pub all_kernels: bool,
+    /// The ids and the bits of SPIR-V's specialisation constants.
+    pub specialization: Vec<(u32, u64)>,
 }
 
 /// A module whose functions and variables are read only if an input needs them. A [`Reader`] keeps the index of
@@ -171,10 +174,12 @@ impl Reader {
             let source = inputs.get(unit).copied().unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
             if let Err(mut fault) = self.lower(source, symbol, work, options, module) {
                 let (formats, parsed) = (self.formats, self.parsed(symbol).0);
-                if parsed.parser.as_ref().is_some_and(|(format, _)| !formats[*format].has_lines) {
+                let name = parsed.unit.name(symbol.symbol);
+                if !name.is_empty()
+                    && parsed.parser.as_ref().is_some_and(|(format, _)| !formats[*format].has_lines)
+                {
                     // The name is the only place that a user can find.
-                    fault.0.1 =
-                        format!("in `@{}`: {}", fault::shown(parsed.unit.name(symbol.symbol)), fault.0.1);
+                    fault.0.1 = format!("in `@{}`: {}", fault::shown(name), fault.0.1);
                 }
                 return Err(parsed.error(fault));
             }

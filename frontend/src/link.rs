@@ -1,14 +1,16 @@
 //! Resolves names between inputs and libraries, and queues what is reached for lowering.
 //!
 //! An internal name means its own unit's definition. Any other takes, in this order: a strong definition in an
-//! input, a weak one, one of rgcn's built-in functions or control constants, the first library's definition.
+//! input, a weak one, one of rgcn's built-in functions or control constants, the first library's definition,
+//! a function of rgcn's own library.
 
 use hashbrown::HashMap;
+use rgcn_builtins::Math;
 use rgcn_gpus::Target;
-use rgcn_ir::{FunctionId, Global, GlobalId, Module, Position, Space};
+use rgcn_ir::{FunctionId, Global, GlobalId, Module, Position, Space, Type};
 
 use crate::fault::{Result, bail, shown};
-use crate::lower::{Handler, built_in, space_of};
+use crate::lower::{Handler, built_in, library, space_of};
 use crate::syntax::{
     ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, TypeId, Unit, Variable,
 };
@@ -82,12 +84,16 @@ impl<'a> Units<'a> {
 #[derive(Default)]
 pub(crate) struct Links {
     entities: HashMap<SymbolId, Entity>,
+    math: HashMap<(Math, Type), FunctionId>,
+    shared_slots: Option<GlobalId>,
     pub queue: std::collections::VecDeque<(SymbolId, Work)>,
 }
 
 impl Links {
     pub fn clear(&mut self) {
         self.entities.clear();
+        self.math.clear();
+        self.shared_slots = None;
         self.queue.clear();
     }
 }
@@ -219,6 +225,8 @@ impl<'a> Linker<'a> {
                     return Ok(Entity::Variable(self.module.globals.push(global)));
                 } else if let Some(definition) = self.units.in_libraries(name) {
                     id = definition;
+                } else if let Some(handler) = library(name) {
+                    return Ok(Entity::BuiltIn(handler));
                 }
             }
             if let Some(&entity) = self.links.entities.get(&id) {
@@ -246,6 +254,21 @@ impl<'a> Linker<'a> {
             "the `alias` `@{}` does not lead to a function or variable",
             shown(self.units.symbol(id).0.name(id.symbol))
         )
+    }
+
+    /// A function of the math library, built when it is first asked for.
+    pub fn math(&mut self, math: Math, ty: Type) -> FunctionId {
+        *self.links.math.entry((math, ty)).or_insert_with(|| {
+            let function = self.module.add_function(&format!("rgcn.{}.{ty}", math.name()));
+            math.build(ty, &mut self.module.functions[function]);
+            function
+        })
+    }
+
+    /// The local memory through which work-group functions exchange values.
+    pub fn shared_slots(&mut self, size: u64) -> GlobalId {
+        let new = || self.module.globals.push(Global::new("rgcn.work_group_slots", Space::Local, size, 8));
+        *self.links.shared_slots.get_or_insert_with(new)
     }
 
     /// A name that no other definition has.

@@ -14,3 +14,5 @@ mod math;
 mod matrix;
 mod memory_model;
 mod piglit;
+mod shaders;
+mod spirv;

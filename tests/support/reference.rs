@@ -8,7 +8,12 @@ use rgcn_sim::Arg;
 
 /// A module as the LLVM reader gives it, before any pass. `legacy` reads it as old LLVM did.
 pub fn read(source: &[u8], target: Target, legacy: bool) -> Result<Module, String> {
-    let options = rgcn_frontend::Options { target, spir_address_spaces: legacy, all_kernels: legacy };
+    let options = rgcn_frontend::Options {
+        target,
+        spir_address_spaces: legacy,
+        all_kernels: legacy,
+        specialization: Vec::new(),
+    };
     let mut module = Module::default();
     rgcn_frontend::Reader::new(&[rgcn_llvm::BITCODE, rgcn_llvm::TEXT])
         .read(&[source], &[], &options, &mut module)

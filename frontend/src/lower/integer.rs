@@ -313,7 +313,10 @@ impl Code<'_> {
         if bits == 1 {
             return if op == Op::FunnelShl { high.clone() } else { low.clone() };
         }
-        let amount = self.int_binary_const(Op::URem, amount, bits.into());
+        let amount = match bits.is_power_of_two() {
+            true => self.int_binary_const(Op::And, amount, i64::from(bits) - 1),
+            false => self.int_binary_const(Op::URem, amount, bits.into()),
+        };
         let last = self.int_constant(bits, i64::from(bits) - 1);
         let rest = self.int_binary(Op::Sub, &last, &amount);
         let (kept, kept_op, other, other_op) = match op {

@@ -201,7 +201,10 @@ impl Lowerer<'_> {
         if !matches!(to.space(), Some(Space::Private | Space::Flat)) {
             bail!(self.at, "an `alloca` must be in the private or the flat address space");
         }
-        let slot = self.stack_slot(shape.size.saturating_mul(count), align.or(shape.align))?;
+        // LLVM prefers eight bytes for a structure, and a program may rely on what `alloca` gets.
+        let is_structure = matches!(self.types.kind(ty), TypeKind::Struct { .. });
+        let align = align.or(if is_structure { shape.align.max(8) } else { shape.align });
+        let slot = self.stack_slot(shape.size.saturating_mul(count), align)?;
         let pointer = self.space_cast(slot, to)?;
         Ok(self.push(pointer))
     }

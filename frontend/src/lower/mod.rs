@@ -11,6 +11,7 @@ mod assembly;
 mod bits;
 mod call;
 mod code;
+mod collective;
 mod control;
 mod flow;
 mod initializer;
@@ -26,7 +27,8 @@ use rgcn_ir::{Block, Builder, Function, Position, Value};
 
 use self::code::Code;
 use self::flow::Flow;
-pub(crate) use self::intrinsics::{Handler, built_in};
+pub(crate) use self::intrinsics::{Handler, built_in, library};
+pub use self::intrinsics::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 pub(crate) use self::parts::space_of;
 use crate::fault::{Result, bail};
 use crate::link::Linker;
@@ -181,6 +183,7 @@ impl<'a> Lowerer<'a> {
             Op::ICmp(predicate) => self.compare_ints(predicate, operands),
             Op::FCmp(predicate) => self.compare_floats(predicate, inst, operands),
             Op::Select => self.select(inst.ty, operands),
+            Op::Copy => self.operand(operands[0]),
             Op::Freeze => self.freeze(inst.ty, operands[0]),
             Op::GetElementPtr(source) => self.element_pointer(source, inst, operands),
             Op::ExtractElement => self.extract_element(operands),

@@ -28,7 +28,7 @@ impl Lowerer<'_> {
     }
 
     /// A tree of selects with one level for each bit of `index`, over the parts `first`, `first + step` and so on.
-    fn choose_lane(&mut self, vector: Parts, index: Value, first: u32, step: u32) -> Value {
+    pub(super) fn choose_lane(&mut self, vector: Parts, index: Value, first: u32, step: u32) -> Value {
         let mut candidates: super::parts::Values =
             (first..vector.len).step_by(step as usize).map(|part| self.part(vector, part)).collect();
         for bit in 0..candidates.len().next_power_of_two().ilog2() {

@@ -105,6 +105,14 @@ impl Code<'_> {
     /// A loop that shifts the dividend into the remainder, and the quotient in after it, a bit at a time.
     fn long_division(&mut self, dividend: &Int, divisor: &Int) -> (Int, Int) {
         let bits = dividend.bits;
+        if dividend.limbs[1..].iter().chain(&divisor.limbs[1..]).all(|&limb| self.known(limb) == Some(0)) {
+            let [quotient, remainder] = [Op::UDiv, Op::URem].map(|op| {
+                let result = self.binary(op, dividend.low(), divisor.low());
+                let result = self.int(result);
+                self.int_resize(&result, bits, false)
+            });
+            return (quotient, remainder);
+        }
         let (zero, rounds) = (self.int_constant(bits, 0), self.constant(Type::I32, bits.into()));
         let function = &mut *self.builder.function;
         let (body, exit) = (function.add_block(), function.add_block());

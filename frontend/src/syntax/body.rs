@@ -223,6 +223,8 @@ pub enum Op {
     FCmp(FloatPredicate),
     Select,
     Freeze,
+    /// The operand itself. It gives a value to a local that was used before its definition was known.
+    Copy,
     /// Pairs of a value and a block.
     Phi,
     GetElementPtr(TypeId),
@@ -278,6 +280,7 @@ impl Op {
             Self::ICmp(_) => "icmp",
             Self::FCmp(_) => "fcmp",
             Self::Select => "select",
+            Self::Copy => "copy",
             Self::Freeze => "freeze",
             Self::Phi => "phi",
             Self::GetElementPtr(_) => "getelementptr",

@@ -69,7 +69,7 @@ fn infer(unit: &mut Unit, locals: &[Local], op: Op, stated: TypeId, operands: &[
             let lanewise = types.lanes(condition).0 == TypeId::I1 && same_lanes(types, condition, result);
             (ty(2)? == result && (condition == TypeId::I1 || lanewise)).then_some(result)
         }
-        Op::Freeze => ty(0),
+        Op::Freeze | Op::Copy => ty(0),
         Op::Phi => (0..operands.len()).step_by(2).all(|index| ty(index) == Some(stated)).then_some(stated),
         Op::GetElementPtr(_) => {
             let base = ty(0).filter(|&ty| is_pointer(types, ty))?;

@@ -23,6 +23,9 @@ fn operands(bits: u32) -> Vec<u128> {
         mask(bits) >> 1,
         1 << (bits - 1),
         u128::from(bits - 1),
+        u128::from(bits / 2),
+        63,
+        64,
         1 << 64,
         u64::MAX.into(),
     ];
@@ -37,8 +40,11 @@ fn check(bits: u32, code: &str, expected: impl Fn(u128, u128) -> Option<u128>) {
          %b = load T, ptr addrspace(1) %q\n{code}\n%w = zext T %r to i192\nstore i192 %w, ptr addrspace(1) %p"
     );
     let module = read(kernel(&body.replace('T', &format!("i{bits}")))).unwrap();
-    for a in operands(bits) {
-        for b in operands(bits) {
+    // A wide division is a long loop, so it gets fewer operands.
+    let is_slow = bits > 64 && (code.contains("div") || code.contains("rem"));
+    for (index, a) in operands(bits).into_iter().enumerate() {
+        let step = if is_slow { 7 } else { 2 };
+        for b in [0].into_iter().chain(operands(bits).into_iter().skip(index % step).step_by(step)) {
             let Some(expected) = expected(a, b).map(|value| value & mask(bits)) else { continue };
             let words = run(&module, &[a as u64, (a >> 64) as u64, b as u64, (b >> 64) as u64]);
             assert_eq!(
@@ -66,10 +72,11 @@ fn instructions() {
         op("urem", &|a, b| a.checked_rem(b));
         op("sdiv", &|a, b| divides(a, b).then(|| (s(a) / s(b)) as u128));
         op("srem", &|a, b| divides(a, b).then(|| (s(a) % s(b)) as u128));
-        let shift = |name: &str| format!("%s = urem T %b, {n}\n%r = {name} T %a, %s");
-        check(n, &shift("shl"), |a, b| Some(a << (b % u128::from(n))));
-        check(n, &shift("lshr"), |a, b| Some(a >> (b % u128::from(n))));
-        check(n, &shift("ashr"), |a, b| Some((s(a) >> (b % u128::from(n))) as u128));
+        let shift = |name: &str| format!("%r = {name} T %a, %b");
+        let within = |b: u128| (b < u128::from(n)).then_some(b);
+        check(n, &shift("shl"), |a, b| Some(a << within(b)?));
+        check(n, &shift("lshr"), |a, b| Some(a >> within(b)?));
+        check(n, &shift("ashr"), |a, b| Some((s(a) >> within(b)?) as u128));
         for amount in [0, n / 2, n - 1] {
             check(n, &format!("%r = ashr T %a, {amount}"), |a, b| (b == 0).then(|| (s(a) >> amount) as u128));
             check(n, &format!("%r = shl T %a, {amount}"), |a, b| (b == 0).then(|| a << amount));

@@ -13,7 +13,12 @@ const SAMPLE: &str = include_str!("sample.ll");
 const SAMPLE_BITCODE: &[u8] = include_bytes!("sample.bc");
 
 fn options() -> Options {
-    Options { target: "gfx90a".parse().unwrap(), spir_address_spaces: false, all_kernels: false }
+    Options {
+        target: "gfx90a".parse().unwrap(),
+        spir_address_spaces: false,
+        all_kernels: false,
+        specialization: Vec::new(),
+    }
 }
 
 fn reader() -> Reader {

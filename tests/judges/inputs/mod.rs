@@ -10,3 +10,4 @@ mod legacy_loads;
 mod llvm_tests;
 mod medians;
 mod reencoding;
+mod spirv;

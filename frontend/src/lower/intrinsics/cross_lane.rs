@@ -92,7 +92,7 @@ impl Lowerer<'_> {
 
     /// Applies a move between lanes to arguments of the result's type: word by word, or to the value as it is if
     /// `any_type` says that the operation takes it.
-    fn move_data(
+    pub(super) fn move_data(
         &mut self,
         call: &Call<'_>,
         args: &[Ref],

@@ -1,7 +1,7 @@
 //! LLVM's target-independent arithmetic intrinsics, and those that leave no code.
 
 use rgcn_gpus::Feature;
-use rgcn_ir::{Flags, FloatCond, IntCond, Op, Operands, Type};
+use rgcn_ir::{Flags, IntCond, Op, Operands, Type};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
@@ -202,7 +202,13 @@ impl Lowerer<'_> {
     pub(super) fn on_floats(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         self.require(call, op.operands() == Operands::Inline(call.args.len().min(255) as u8))?;
         self.require_uniform(call, call.args, true)?;
-        self.elementwise(op, call.inst, call.args)
+        let (operands, ty) = (self.operands(call.args)?, call.inst.ty);
+        if self.types.lanes(ty).0 == TypeId::DOUBLE
+            && let Some(result) = self.double_function(op, &operands)
+        {
+            return Ok(result);
+        }
+        self.elementwise_parts(op, self.fast_math(call.inst), ty, &operands)
     }
 
     pub(super) fn on_ints(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
@@ -222,7 +228,7 @@ impl Lowerer<'_> {
     }
 
     /// `fmuladd` is fused wherever that is no slower.
-    fn multiply_add(&mut self, call: &Call<'_>) -> Result<Parts> {
+    pub(super) fn multiply_add(&mut self, call: &Call<'_>) -> Result<Parts> {
         let (ty, target) = (call.inst.ty, self.linker.options.target);
         let [a, b, c] = self.uniform_args(call, true)?;
         let flags = self.fast_math(call.inst);
@@ -337,13 +343,7 @@ impl Lowerer<'_> {
         let value = self.float_pair_argument(call)?;
         let whole = self.each_lane(&[value], |code, value| code.same(Op::FTrunc, value));
         let mark = self.mark();
-        self.each_lane(&[value, whole], |code, values| {
-            // An infinity has no fraction, though its difference from itself is a NaN.
-            let is_whole = code.builder.fcmp(FloatCond::Oeq, values[0], values[1]);
-            let (zero, difference) = (code.constant(code.ty(values[0]), 0), code.same(Op::FSub, values));
-            let fraction = code.select(is_whole, zero, difference);
-            code.same(Op::CopySign, &[fraction, values[0]])
-        });
+        self.each_lane(&[value, whole], |code, values| code.fraction_beyond(values[0], values[1]));
         self.push_copy(whole);
         Ok(self.since(mark))
     }

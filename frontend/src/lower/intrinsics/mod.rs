@@ -7,6 +7,7 @@ mod amdgcn;
 mod buffer;
 mod cross_lane;
 mod generic;
+mod library;
 mod matrix;
 mod memory;
 mod printf;
@@ -14,6 +15,8 @@ mod work_item;
 
 use rgcn_ir::{Op, Type, Typing, Value};
 
+pub(crate) use self::library::library;
+pub use self::library::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 pub(super) use self::matrix::is_matrix;
 use super::parts::Values;
 use super::{Lowerer, Parts};
@@ -30,7 +33,7 @@ pub(crate) type Handler = fn(&mut Lowerer<'_>, &Call<'_>) -> Result<Parts>;
 
 pub(crate) fn built_in(name: &[u8]) -> Option<Handler> {
     let Some(mut stem) = name.strip_prefix(b"llvm.") else {
-        return work_item::opencl(name).or_else(|| printf::handler(name));
+        return library::work_item_function(name).or_else(|| printf::handler(name));
     };
     if is_matrix(name) {
         return Some(|l, c| l.matrix(c));

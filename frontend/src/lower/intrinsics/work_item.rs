@@ -27,19 +27,27 @@ enum Query {
     GroupCount,
 }
 
-pub(super) fn opencl(name: &[u8]) -> Option<Handler> {
+/// `name` is not mangled.
+pub(super) fn named(name: &[u8]) -> Option<Handler> {
     Some(match name {
-        b"_Z12get_local_idj" => |l, c| l.query(c, Query::LocalId),
-        b"_Z12get_group_idj" => |l, c| l.query(c, Query::GroupId),
-        b"_Z13get_global_idj" => |l, c| l.query(c, Query::GlobalId),
-        b"_Z17get_global_offsetj" => |l, c| l.query(c, Query::GlobalOffset),
-        b"_Z14get_local_sizej" => |l, c| l.query(c, Query::LocalSize),
-        b"_Z23get_enqueued_local_sizej" => |l, c| l.query(c, Query::EnqueuedLocalSize),
-        b"_Z15get_global_sizej" => |l, c| l.query(c, Query::GlobalSize),
-        b"_Z14get_num_groupsj" => |l, c| l.query(c, Query::GroupCount),
-        b"_Z19get_local_linear_idv" => |l, c| l.linear_id(c, Query::LocalId, Query::LocalSize),
-        b"_Z20get_global_linear_idv" => |l, c| l.linear_id(c, Query::GridId, Query::GlobalSize),
-        b"_Z12get_work_dimv" => |l, c| {
+        b"get_local_id" => |l, c| l.query(c, Query::LocalId),
+        b"get_group_id" => |l, c| l.query(c, Query::GroupId),
+        b"get_global_id" => |l, c| l.query(c, Query::GlobalId),
+        b"get_grid_id" => |l, c| l.query(c, Query::GridId),
+        b"get_global_offset" => |l, c| l.query(c, Query::GlobalOffset),
+        b"get_local_size" => |l, c| l.query(c, Query::LocalSize),
+        b"get_enqueued_local_size" => |l, c| l.query(c, Query::EnqueuedLocalSize),
+        b"get_global_size" => |l, c| l.query(c, Query::GlobalSize),
+        b"get_num_groups" => |l, c| l.query(c, Query::GroupCount),
+        b"get_local_linear_id" => |l, c| {
+            let index = l.local_index();
+            l.finish_as_size(c, index)
+        },
+        b"get_global_linear_id" => |l, c| {
+            let index = l.linear_id(Query::GridId, Query::GlobalSize, Type::I64);
+            l.finish_as_size(c, index)
+        },
+        b"get_work_dim" => |l, c| {
             let dimensions = l.hidden_argument(Type::I16, DIMENSIONS);
             l.finish_as_size(c, dimensions)
         },
@@ -51,10 +59,8 @@ pub(super) fn opencl(name: &[u8]) -> Option<Handler> {
 pub(super) fn legacy(name: &[u8]) -> Option<Handler> {
     if matches!(name, b"AMDGPU.barrier.local" | b"AMDGPU.barrier.global" | b"r600.group.barrier") {
         return Some(|l, c| {
-            let fence = Access::default().with_order(rgcn_ir::Order::AcqRel, rgcn_ir::Scope::WorkGroup);
-            l.code.builder.op_with_imm(Op::Fence, Type::VOID, &[], fence.0);
-            l.code.builder.op(Op::Barrier, Type::VOID, &[]);
-            l.direct_with(c, Op::Fence, c.args, Some(fence.0))
+            l.work_group_barrier();
+            l.nothing(c)
         });
     }
     let [query @ .., b'.', b'x'..=b'z'] = name.strip_prefix(b"r600.read.")? else { return None };
@@ -92,6 +98,9 @@ impl Lowerer<'_> {
                     Some(size) => self.code.constant(Type::I32, size[axis as usize].into()),
                     None => self.hidden_word(Type::I16, GROUP_SIZES, axis),
                 };
+            }
+            Query::LocalSize if self.body.facts.uniform_work_group_size => {
+                return self.along(Query::EnqueuedLocalSize, axis);
             }
             Query::LocalSize => {
                 let (group, whole) =
@@ -166,14 +175,26 @@ impl Lowerer<'_> {
         self.finish_as_size(call, value)
     }
 
-    fn linear_id(&mut self, call: &Call<'_>, id: Query, size: Query) -> Result<Parts> {
-        let mut total = self.code.constant(Type::I64, 0);
+    fn linear_id(&mut self, id: Query, size: Query, ty: Type) -> Value {
+        let mut total = self.code.constant(ty, 0);
         for axis in (0..3).rev() {
             let [id, size] = [id, size].map(|query| self.along(query, axis));
-            let [id, size] = [id, size].map(|value| self.code.resize(value, Type::I64, false));
+            let [id, size] = [id, size].map(|value| self.code.resize(value, ty, false));
             let scaled = self.code.binary(Op::Mul, total, size);
             total = self.code.binary(Op::Add, scaled, id);
         }
-        self.finish_as_size(call, total)
+        total
+    }
+
+    /// The work-item's place in its work-group, as an `i32`.
+    pub(in crate::lower) fn local_index(&mut self) -> Value {
+        self.linear_id(Query::LocalId, Query::LocalSize, Type::I32)
+    }
+
+    /// The work-items in this work-group, as an `i32`.
+    pub(in crate::lower) fn group_volume(&mut self) -> Value {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.along(Query::LocalSize, axis));
+        let area = self.code.binary(Op::Mul, x, y);
+        self.code.binary(Op::Mul, area, z)
     }
 }

@@ -1,0 +1,269 @@
+//! Shuffles, reductions and scans across a wave and across a work-group.
+//!
+//! The IR cannot wake inactive lanes. So a wave with all its lanes active exchanges values in a logarithmic
+//! number of steps, and any other visits its active lanes in turn.
+
+use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_ir::{Access, IntCond, Op, Space, Type, Value};
+
+use super::Lowerer;
+use super::code::Code;
+
+/// The bytes of each wave's slot in the shared memory that work-group functions use.
+const SLOT_BYTES: u64 = 8;
+
+#[derive(Clone, Copy)]
+pub(super) struct Wave {
+    pub size: u32,
+    /// Whether `bpermute` reaches every lane.
+    permutes: bool,
+}
+
+impl Wave {
+    pub fn mask_type(self) -> Type {
+        if self.size == 64 { Type::I64 } else { Type::I32 }
+    }
+}
+
+/// Whose values a lane's result includes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    All,
+    /// Those of lower lanes, and its own.
+    Inclusive,
+    Exclusive,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Combination {
+    pub op: Op,
+    pub extent: Extent,
+    /// With [`Extent::All`], the size of the aligned runs of lanes that are combined.
+    pub cluster: u32,
+}
+
+impl Code<'_> {
+    pub fn lane_id(&mut self) -> Value {
+        let [ones, zero] = [u64::MAX, 0].map(|bits| self.constant(Type::I32, bits));
+        let low = self.same(Op::MaskCountLo, &[ones, zero]);
+        self.same(Op::MaskCountHi, &[ones, low])
+    }
+
+    fn active_lanes(&mut self, wave: Wave) -> Value {
+        let always = self.constant(Type::I1, 1);
+        self.builder.cast(Op::Ballot, wave.mask_type(), always)
+    }
+
+    /// A loop over the active lanes, lowest first. `step` takes the total, a lane and that lane's `value`.
+    fn fold_lanes(
+        &mut self,
+        wave: Wave,
+        value: Value,
+        start: Value,
+        step: impl FnOnce(&mut Self, [Value; 3]) -> Value,
+    ) -> Value {
+        let (active, ty) = (self.active_lanes(wave), self.ty(start));
+        let function = &mut *self.builder.function;
+        let (body, exit) = (function.add_block(), function.add_block());
+        let (left, total) = (function.add_param(body, wave.mask_type()), function.add_param(body, ty));
+        self.builder.jump(body, &[active, start]);
+        self.builder.block = body;
+        let lane = self.same(Op::Cttz, &[left]);
+        let lane = self.resize(lane, Type::I32, false);
+        let theirs = self.same(Op::ReadLane, &[value, lane]);
+        let total = step(self, [total, lane, theirs]);
+        let less = self.binary_const(Op::Sub, left, 1);
+        let left = self.binary(Op::And, left, less);
+        let again = self.icmp_const(IntCond::Ne, left, 0);
+        self.builder.branch(again, (body, &[left, total]), (exit, &[]));
+        self.builder.block = exit;
+        total
+    }
+
+    /// The scalar `value` of the lane `lane`, modulo the wave's size.
+    pub fn fetch_from_lane(&mut self, wave: Wave, value: Value, lane: Value) -> Value {
+        let (ty, lane) = (self.ty(value), self.binary_const(Op::And, lane, (wave.size - 1).into()));
+        if !wave.permutes {
+            return self.fold_lanes(wave, value, value, |code, [found, candidate, theirs]| {
+                let is_source = code.icmp(IntCond::Eq, candidate, lane);
+                code.select(is_source, theirs, found)
+            });
+        }
+        let (address, bits) = (self.binary_const(Op::Shl, lane, 2), self.bitcast(value, ty.as_int()));
+        let int = self.int(bits);
+        let int = self.int_resize(&int, ty.bits().max(32), false);
+        let mut fetched = self.int_constant(int.bits, 0);
+        for offset in (0..int.bits).step_by(32) {
+            let word = self.field(&int, offset, 32).low();
+            let word = self.same(Op::BackPermute, &[address, word]);
+            let word = self.int(word);
+            self.deposit(&mut fetched, offset, &word);
+        }
+        let bits = self.resize(fetched.low(), ty.as_int(), false);
+        self.bitcast(bits, ty)
+    }
+
+    fn identity_of(&mut self, op: Op, ty: Type) -> Value {
+        match op {
+            Op::FMul => self.float(ty, 1.0),
+            Op::FMin => self.float(ty, f64::INFINITY),
+            Op::FMax => self.float(ty, f64::NEG_INFINITY),
+            Op::Mul => self.constant(ty, 1),
+            Op::And | Op::UMin => self.constant(ty, u64::MAX),
+            Op::SMin => self.constant(ty, ty.lane_mask() >> 1),
+            Op::SMax => self.constant(ty, 1 << (ty.bits() - 1)),
+            _ => self.constant(ty, 0),
+        }
+    }
+
+    pub fn combine_lanes(&mut self, wave: Wave, combination: Combination, value: Value) -> Value {
+        if !wave.permutes {
+            return self.combine_active_lanes(wave, combination, value);
+        }
+        let (active, ty) = (self.active_lanes(wave), self.ty(value));
+        let is_full = self.icmp_const(IntCond::Eq, active, u64::MAX);
+        let [full, partial, join] = [(); 3].map(|()| self.builder.function.add_block());
+        self.builder.branch(is_full, (full, &[]), (partial, &[]));
+        for (block, combine) in [
+            (full, Self::combine_all_lanes as fn(&mut Self, _, _, _) -> _),
+            (partial, Self::combine_active_lanes),
+        ] {
+            self.builder.block = block;
+            let result = combine(self, wave, combination, value);
+            self.builder.jump(join, &[result]);
+        }
+        self.builder.block = join;
+        self.builder.function.add_param(join, ty)
+    }
+
+    fn combine_active_lanes(
+        &mut self,
+        wave: Wave,
+        Combination { op, extent, cluster }: Combination,
+        value: Value,
+    ) -> Value {
+        let (own, identity) = (self.lane_id(), self.identity_of(op, self.ty(value)));
+        self.fold_lanes(wave, value, identity, |code, [total, lane, theirs]| {
+            let counts = match extent {
+                Extent::All if cluster == wave.size => code.constant(Type::I1, 1),
+                Extent::All => {
+                    let distance = code.binary(Op::Xor, lane, own);
+                    code.icmp_const(IntCond::Ult, distance, cluster.into())
+                }
+                Extent::Inclusive => code.icmp(IntCond::Ule, lane, own),
+                Extent::Exclusive => code.icmp(IntCond::Ult, lane, own),
+            };
+            let combined = code.same(op, &[total, theirs]);
+            code.select(counts, combined, total)
+        })
+    }
+
+    fn combine_all_lanes(
+        &mut self,
+        wave: Wave,
+        Combination { op, extent, cluster }: Combination,
+        mut value: Value,
+    ) -> Value {
+        let (own, identity) = (self.lane_id(), self.identity_of(op, self.ty(value)));
+        let from_below = |code: &mut Self, value, distance| {
+            let (source, exists) =
+                (code.binary_const(Op::Sub, own, distance), code.icmp_const(IntCond::Uge, own, distance));
+            let theirs = code.fetch_from_lane(wave, value, source);
+            code.select(exists, theirs, identity)
+        };
+        if extent == Extent::Exclusive {
+            value = from_below(self, value, 1);
+        }
+        for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
+            let theirs = if extent == Extent::All {
+                let partner = self.binary_const(Op::Xor, own, distance);
+                self.fetch_from_lane(wave, value, partner)
+            } else {
+                from_below(self, value, distance)
+            };
+            value = self.same(op, &[theirs, value]);
+        }
+        // All lanes agree, and this tells the back end so.
+        if extent == Extent::All && cluster == wave.size {
+            self.same(Op::ReadFirstLane, &[value])
+        } else {
+            value
+        }
+    }
+
+    pub fn store_if(&mut self, cond: Value, pointer: Value, value: Value) {
+        let [taken, join] = [(); 2].map(|()| self.builder.function.add_block());
+        self.builder.branch(cond, (taken, &[]), (join, &[]));
+        self.builder.block = taken;
+        self.builder.store(pointer, value, Access::aligned(self.ty(value).bytes()));
+        self.builder.jump(join, &[]);
+        self.builder.block = join;
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn wave(&self) -> Wave {
+        let target = self.linker.options.target;
+        // From gfx10 on, a permute stays within 32 lanes.
+        let reaches = !target.is_wave64() || target.generation() <= Generation::Gfx9;
+        Wave { size: target.wave_size(), permutes: target.has(Feature::DsPermute) && reaches }
+    }
+
+    /// The wave's place in its work-group.
+    pub(super) fn wave_index(&mut self) -> Value {
+        let index = self.local_index();
+        let index = self.code.binary_const(Op::LShr, index, self.wave().size.ilog2().into());
+        self.code.same(Op::ReadFirstLane, &[index])
+    }
+
+    pub(super) fn wave_count(&mut self) -> Value {
+        let (volume, size) = (self.group_volume(), self.wave().size);
+        let rounded = self.code.binary_const(Op::Add, volume, (size - 1).into());
+        self.code.binary_const(Op::LShr, rounded, size.ilog2().into())
+    }
+
+    /// Local memory with one slot for each wave. A barrier ends each use of it.
+    pub(super) fn shared_slots(&mut self) -> Value {
+        let waves = Target::MAX_WORK_GROUP_SIZE / self.wave().size;
+        let global = self.linker.shared_slots(u64::from(waves) * SLOT_BYTES);
+        self.code.builder.function.global_addr(global, Space::Local)
+    }
+
+    /// Each wave publishes its total, and then adds up those of the waves that it needs.
+    pub(super) fn combine_work_group(&mut self, combination: Combination, value: Value) -> Value {
+        let (wave, op, ty) = (self.wave(), combination.op, self.code.ty(value));
+        let (slots, index, count) = (self.shared_slots(), self.wave_index(), self.wave_count());
+        let slot = |code: &mut Code<'_>, index| {
+            let offset = code.binary_const(Op::Mul, index, SLOT_BYTES);
+            code.binary(Op::PtrAdd, slots, offset)
+        };
+        let code = &mut self.code;
+        let total =
+            code.combine_lanes(wave, Combination { op, extent: Extent::All, cluster: wave.size }, value);
+        let (start, end) = match combination.extent {
+            Extent::All => (code.identity_of(op, ty), count),
+            _ => (code.combine_lanes(wave, combination, value), index),
+        };
+        let (lane, own_slot) = (code.lane_id(), slot(code, index));
+        let is_first = code.icmp_const(IntCond::Eq, lane, 0);
+        code.store_if(is_first, own_slot, total);
+        self.work_group_barrier();
+
+        let code = &mut self.code;
+        let [head, body, exit] = [(); 3].map(|()| code.builder.function.add_block());
+        let [other, result] = [Type::I32, ty].map(|ty| code.builder.function.add_param(head, ty));
+        let zero = code.constant(Type::I32, 0);
+        code.builder.jump(head, &[zero, start]);
+        code.builder.block = head;
+        let more = code.builder.icmp(IntCond::Ult, other, end);
+        code.builder.branch(more, (body, &[]), (exit, &[]));
+        code.builder.block = body;
+        let address = slot(code, other);
+        let theirs = code.builder.load(ty, address, Access::aligned(ty.bytes()));
+        let next = [code.binary_const(Op::Add, other, 1), code.same(op, &[result, theirs])];
+        code.builder.jump(head, &next);
+        code.builder.block = exit;
+        self.work_group_barrier();
+        result
+    }
+}

@@ -1,0 +1,393 @@
+//! The top level of a module: its modes, variables, functions and entry points.
+
+use rgcn_frontend::fault::{Result, bail, fault, shown};
+use rgcn_frontend::syntax::{
+    self, Align, ConstantKind, Convention, Definition, FunctionFacts, Layout, Linkage, TypeId, Variable,
+};
+use spirv::{
+    AddressingModel, BuiltIn, Decoration, ExecutionMode, ExecutionModel, LinkageType, Op, StorageClass,
+};
+
+use crate::memory::Place;
+use crate::types::{CONSTANT, GLOBAL, Kind};
+use crate::words::{HEADER_WORDS, Instruction, string};
+use crate::{Entry, EntryPoint, Function, Id, InstructionSet, Origin, Parser, Passed, Value};
+
+impl Parser<'_> {
+    pub(crate) fn module(&mut self, specialization: &[(u32, u64)]) -> Result<()> {
+        let layout = Layout::new(true, b"spir64", b"").map_err(|message| fault!(0, "{message}"))?;
+        self.unit.types.complete(layout);
+        let (mut next, mut modes, mut measures_arrays, mut other_stage) =
+            (HEADER_WORDS, Vec::new(), false, None);
+        while next < self.words.len() {
+            self.current = Instruction::read(self.words, next)?;
+            match self.current.op {
+                Op::ExecutionMode | Op::ExecutionModeId => modes.push(self.current),
+                Op::EntryPoint => {
+                    other_stage = other_stage.or((!self.entry_point()?).then_some(self.current))
+                }
+                Op::Function => measures_arrays |= self.note_function()?,
+                _ => self.declaration(specialization)?,
+            }
+            next = self.current.end();
+        }
+        if let Some(entry_point) = other_stage.filter(|_| self.tables.entry_points.is_empty()) {
+            return Err(entry_point.invalid("is neither a `Kernel` nor `GLCompute`"));
+        }
+        self.apply_modes(&modes)?;
+        self.arrange_arguments(measures_arrays)?;
+        self.declare_entry_points()?;
+        (0..self.tables.functions.len()).try_for_each(|index| self.declare_function(index))?;
+        self.unit.keep_constants();
+        Ok(())
+    }
+
+    fn declaration(&mut self, specialization: &[(u32, u64)]) -> Result<()> {
+        let inst = self.current;
+        match inst.op {
+            Op::Nop
+            | Op::Capability
+            | Op::Extension
+            | Op::Source
+            | Op::SourceContinued
+            | Op::SourceExtension
+            | Op::Name
+            | Op::MemberName
+            | Op::String
+            | Op::Line
+            | Op::NoLine
+            | Op::ModuleProcessed
+            | Op::DecorationGroup
+            | Op::DecorateId
+            | Op::DecorateString
+            | Op::MemberDecorateString
+            | Op::ExtInst => Ok(()),
+            Op::Decorate | Op::MemberDecorate | Op::GroupDecorate | Op::GroupMemberDecorate => {
+                self.decorate()
+            }
+            Op::MemoryModel if inst.first()? == [AddressingModel::Physical32 as u32] => {
+                Err(self.needs("32-bit addressing"))
+            }
+            Op::MemoryModel => Ok(()),
+            Op::ExtInstImport => {
+                let ([id], name) = inst.split()?;
+                let set = match &string(name)[..] {
+                    b"OpenCL.std" => InstructionSet::OpenCl,
+                    b"GLSL.std.450" => InstructionSet::Glsl,
+                    b"DebugInfo" | b"OpenCL.DebugInfo.100" | b"SPIRV.debug" => InstructionSet::Ignored,
+                    name if name.starts_with(b"NonSemantic.") => InstructionSet::Ignored,
+                    _ => InstructionSet::Unknown,
+                };
+                self.declare(id, Entry::Set(set))
+            }
+            Op::Variable => self.global_variable(),
+            Op::Undef
+            | Op::ConstantTrue
+            | Op::ConstantFalse
+            | Op::Constant
+            | Op::ConstantComposite
+            | Op::ConstantNull
+            | Op::ConstantSampler
+            | Op::SpecConstantTrue
+            | Op::SpecConstantFalse
+            | Op::SpecConstant
+            | Op::SpecConstantComposite
+            | Op::SpecConstantOp => self.constant_declaration(specialization),
+            _ => self.type_declaration(),
+        }
+    }
+
+    /// Returns whether it is one that rgcn compiles.
+    fn entry_point(&mut self) -> Result<bool> {
+        let [model, function, _] = self.current.first()?;
+        let is_shader = match ExecutionModel::from_u32(model) {
+            Some(ExecutionModel::Kernel) => false,
+            Some(ExecutionModel::GLCompute) => true,
+            _ => return Ok(false),
+        };
+        if !self.tables.entry_points.is_empty() && is_shader != self.tables.is_shader {
+            return Err(self.current.invalid("mixes the `Kernel` and `GLCompute` models"));
+        }
+        self.tables.is_shader = is_shader;
+        let facts = FunctionFacts { uniform_work_group_size: is_shader, ..FunctionFacts::default() };
+        self.tables.entry_points.push(EntryPoint {
+            function,
+            start: self.current.start,
+            facts,
+            forbids_contraction: false,
+        });
+        Ok(true)
+    }
+
+    /// Steps over a function and notes the types of its results. Returns whether it has an `OpArrayLength`.
+    fn note_function(&mut self) -> Result<bool> {
+        let ([_, id, _, ty], start) = (self.current.first()?, self.current.start);
+        self.declare(id, Entry::Function(self.tables.functions.len() as u32))?;
+        let (mut has_body, mut measures_arrays) = (false, false);
+        while self.current.op != Op::FunctionEnd {
+            self.current = Instruction::read(self.words, self.current.end())?;
+            measures_arrays |= self.current.op == Op::ArrayLength;
+            match (self.current.op, self.current.operands) {
+                (Op::Label, &[label]) => {
+                    has_body = true;
+                    self.declare(label, Entry::Label { load: 0, block: 0 })?;
+                }
+                // Within a function, only a result type is a type in first place.
+                (_, &[ty, result, ..]) if matches!(self.entry(ty), Entry::Type(_)) => {
+                    self.declare(result, Entry::Result(ty))?
+                }
+                _ => {}
+            }
+        }
+        self.tables.functions.push(Function { id, ty, start, symbol: 0, has_body });
+        Ok(measures_arrays)
+    }
+
+    fn apply_modes(&mut self, modes: &[Instruction<'_>]) -> Result<()> {
+        self.tables.entry_points.sort_by_key(|entry| entry.function);
+        for &mode in modes {
+            let ([function, kind], operands) = mode.split()?;
+            let size = match (ExecutionMode::from_u32(kind), operands) {
+                (Some(ExecutionMode::LocalSize), &[x, y, z]) => Some([x, y, z]),
+                (Some(ExecutionMode::LocalSizeId), &[x, y, z]) => {
+                    Some([self.small_integer(x)?, self.small_integer(y)?, self.small_integer(z)?])
+                }
+                _ => None,
+            };
+            let first = self.tables.entry_points.partition_point(|entry| entry.function < function);
+            for entry in
+                self.tables.entry_points[first..].iter_mut().take_while(|entry| entry.function == function)
+            {
+                entry.facts.required_work_group_size = size.or(entry.facts.required_work_group_size);
+                match (ExecutionMode::from_u32(kind), operands) {
+                    (Some(ExecutionMode::ContractionOff), _) => entry.forbids_contraction = true,
+                    (Some(ExecutionMode::DenormFlushToZero), [32]) => {
+                        entry.facts.flush_f32_denormals = Some(true)
+                    }
+                    (Some(ExecutionMode::RoundingModeRTZ), _) => {
+                        return Err(mode.invalid("asks for `RoundingModeRTZ`, which is not supported"));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let tables = &mut *self.tables;
+        tables.entry_points.sort_by_key(|entry| entry.start);
+        // A constant that is decorated as the work-group's size overrides the mode.
+        let stated = tables.shared_facts.required_work_group_size;
+        for entry in &mut tables.entry_points {
+            entry.facts.required_work_group_size = stated.or(entry.facts.required_work_group_size);
+        }
+        let mut sizes = tables.entry_points.iter().map(|entry| entry.facts.required_work_group_size);
+        let size = sizes.next().flatten().filter(|&first| sizes.all(|size| size == Some(first)));
+        tables.shared_facts = FunctionFacts {
+            required_work_group_size: size,
+            uniform_work_group_size: tables.is_shader,
+            ..FunctionFacts::default()
+        };
+        tables.forbids_contraction = tables.entry_points.iter().any(|entry| entry.forbids_contraction);
+        Ok(())
+    }
+
+    fn global_variable(&mut self) -> Result<()> {
+        let ([ty, id, _], initializer) = self.current.split()?;
+        if let Kind::Unsupported(feature) = self.ty(ty)?.kind {
+            return self.declare(id, Entry::Unsupported(feature));
+        }
+        let ((class, pointee), mut place) = (self.pointee(ty)?, self.default_place(ty)?);
+        place.is_volatile =
+            self.has_decoration(id, Decoration::Coherent) || self.has_decoration(id, Decoration::Volatile);
+        let initializer = initializer.first().map(|&value| self.value(value)).transpose()?;
+        let built_in = self.decoration_number(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32);
+        let origin = match class {
+            _ if built_in.is_some() => {
+                let value = self.int(TypeId::I32, 0);
+                return self.declare(
+                    id,
+                    Entry::Global(Value { value, ty, place: Place { input: built_in, ..place } }),
+                );
+            }
+            StorageClass::Input => {
+                return self.declare(id, Entry::Unsupported("inputs that are not built in"));
+            }
+            StorageClass::Private => Origin::Private(initializer),
+            StorageClass::PushConstant => {
+                place.is_invariant = true;
+                Origin::PushConstants
+            }
+            StorageClass::Uniform | StorageClass::StorageBuffer => {
+                let Kind::Struct(members) = self.ty(pointee)?.kind else {
+                    return self.declare(id, Entry::Unsupported("arrays of buffers"));
+                };
+                place.is_invariant =
+                    class == StorageClass::Uniform && !self.has_decoration(pointee, Decoration::BufferBlock);
+                let unwritten = self.has_decoration(id, Decoration::NonWritable)
+                    || self.members(members).iter().all(|member| member.read_only);
+                Origin::Buffer {
+                    binding: [Decoration::DescriptorSet, Decoration::Binding]
+                        .map(|kind| self.decoration_number(id, kind).unwrap_or(0)),
+                    read_only: place.is_invariant || unwritten,
+                    restricted: self.has_decoration(id, Decoration::Restrict),
+                }
+            }
+            _ => return self.addressed_variable(id, ty, initializer),
+        };
+        self.tables.passed.push(Passed { ty, place, origin });
+        self.declare(id, Entry::Passed(self.tables.passed.len() as u32 - 1))
+    }
+
+    /// The name and linkage that an id has for other modules, if any.
+    fn linkage(&self, id: Id) -> Option<(Vec<u8>, Linkage, bool)> {
+        let (&kind, name) = self.decoration(id, Decoration::LinkageAttributes)?.split_last()?;
+        let linkage =
+            if kind == LinkageType::LinkOnceODR as u32 { Linkage::Discardable } else { Linkage::External };
+        Some((string(name), linkage, kind == LinkageType::Import as u32))
+    }
+
+    /// A new symbol. It is internal unless it has a name that no earlier symbol has.
+    fn add_symbol(&mut self, name: &[u8], linkage: Linkage, definition: Definition) -> u32 {
+        let is_visible = !name.is_empty() && self.unit.find(name).is_none();
+        let symbol = self.unit.add_symbol(if is_visible { name } else { b"" }, self.at());
+        let entry = &mut self.unit.symbols[symbol as usize];
+        (entry.linkage, entry.definition) =
+            (if is_visible { linkage } else { Linkage::Internal }, definition);
+        self.unit.declared.push(symbol);
+        symbol
+    }
+
+    /// A variable in global, constant or local memory.
+    fn addressed_variable(&mut self, id: Id, ty: Id, initializer: Option<syntax::Ref>) -> Result<()> {
+        let ((class, pointee), pointer) = (self.pointee(ty)?, self.held(ty)?);
+        let (contents, (name, linkage, imported)) =
+            (self.ty(pointee)?, self.linkage(id).unwrap_or((Vec::new(), Linkage::Internal, false)));
+        let kind = initializer.map(|value| self.unit.constants[value.index()].kind);
+        let (zeroed, size) =
+            (class == StorageClass::Workgroup && matches!(kind, Some(ConstantKind::Zero)), contents.size);
+        let bytes = self.unit.types.array(TypeId::I8, if zeroed { size.next_multiple_of(4) } else { size });
+        let (held, initializer) = match kind {
+            _ if imported => (bytes, None),
+            None | Some(ConstantKind::Zero | ConstantKind::Undef) => {
+                (bytes, Some(self.unit.add_constant(bytes, ConstantKind::Undef)))
+            }
+            _ if contents.is_natural => (contents.held, initializer),
+            _ => return Err(self.needs("an initialiser in an explicit layout")),
+        };
+        let stated = self.decoration_number(id, Decoration::Alignment).map_or(1, u64::from);
+        let align = Align::from_bytes(stated.max(contents.align).max(if zeroed { 4 } else { 1 }));
+        let syntax::TypeKind::Pointer(space) = self.unit.types.kind(pointer) else {
+            return Err(self.current.invalid("needs a pointer"));
+        };
+        let variable = Variable {
+            ty: held,
+            space,
+            align: align
+                .ok_or_else(|| self.current.invalid("has an alignment that is not a power of two"))?,
+            initializer,
+            constant: class == StorageClass::UniformConstant || self.has_decoration(id, Decoration::Constant),
+            externally_initialized: false,
+        };
+        let symbol = self.add_symbol(&name, linkage, Definition::Variable(variable));
+        let value = self.unit.add_constant(pointer, ConstantKind::Symbol(symbol));
+        self.tables.zeroed.extend(zeroed.then_some((value, size.div_ceil(4))));
+        self.declare(id, Entry::Global(Value { value, ty, place: Place::default() }))
+    }
+
+    fn arrange_arguments(&mut self, measures_arrays: bool) -> Result<()> {
+        for index in 0..self.tables.passed.len() {
+            if let Passed { ty, origin: Origin::Buffer { binding, .. }, .. } = self.tables.passed[index] {
+                self.tables.bindings.push(binding);
+                if measures_arrays && self.runtime_array(self.pointee(ty)?.1).is_some() {
+                    self.tables.sized_bindings.push(binding);
+                }
+            }
+        }
+        for bindings in [&mut self.tables.bindings, &mut self.tables.sized_bindings] {
+            bindings.sort_unstable();
+            bindings.dedup();
+        }
+        Ok(())
+    }
+
+    /// The offset and the stride of the runtime array that ends a structure.
+    pub(crate) fn runtime_array(&self, block: Id) -> Option<(u64, u64)> {
+        let Kind::Struct(members) = self.ty(block).ok()?.kind else { return None };
+        let last = self.members(members).last()?;
+        let Kind::Array { len: None, stride, .. } = self.ty(last.ty).ok()?.kind else { return None };
+        Some((last.offset, stride))
+    }
+
+    /// The result and the parameters that a function declares.
+    pub(crate) fn signature(&self, function: Function) -> Result<Vec<TypeId>> {
+        let Kind::Function(start) = self.ty(function.ty)?.kind else {
+            return Err(self.current.invalid("needs a function type"));
+        };
+        let ([_, result], params) = Instruction::read(self.words, start)?.split()?;
+        std::iter::once(&result).chain(params).map(|&ty| Ok(self.ty(ty)?.held)).collect()
+    }
+
+    /// The types of a shader's kernel arguments: buffers, push constants, sizes.
+    pub(crate) fn argument_types(&mut self) -> Vec<TypeId> {
+        let (global, constant, tables) =
+            (self.unit.types.pointer(GLOBAL), self.unit.types.pointer(CONSTANT), &*self.tables);
+        let pushes = tables.passed.iter().any(|passed| matches!(passed.origin, Origin::PushConstants));
+        let buffers = tables.bindings.iter().map(|_| global);
+        buffers
+            .chain(pushes.then_some(constant))
+            .chain(tables.sized_bindings.iter().map(|_| TypeId::I32))
+            .collect()
+    }
+
+    /// The types of the parameters that follow a function's own.
+    pub(crate) fn passed_types(&self) -> Result<Vec<TypeId>> {
+        let sizes = self.tables.sized_bindings.iter().map(|_| Ok(TypeId::I32));
+        self.tables.passed.iter().map(|passed| self.held(passed.ty)).chain(sizes).collect()
+    }
+
+    pub(crate) fn function_named(&self, id: Id) -> Result<Function> {
+        match self.entry(id) {
+            Entry::Function(index) => Ok(self.tables.functions[index as usize]),
+            _ => bail!(self.at(), "{} uses %{id}, which is not a function", self.current),
+        }
+    }
+
+    fn declare_entry_points(&mut self) -> Result<()> {
+        for index in 0..self.tables.entry_points.len() {
+            let entry = self.tables.entry_points[index];
+            self.current = Instruction::read(self.words, entry.start)?;
+            let (name, mut signature) =
+                (string(&self.current.operands[2..]), self.signature(self.function_named(entry.function)?)?);
+            if name.is_empty() || self.unit.find(&name).is_some() {
+                bail!(self.at(), "the entry point `{}` needs a name of its own", shown(&name));
+            }
+            signature.extend(self.argument_types());
+            let (ty, body) = (
+                self.unit.types.function(&signature, false),
+                Some((self.tables.functions.len() + index) as u32),
+            );
+            self.add_symbol(
+                &name,
+                Linkage::External,
+                Definition::Function(syntax::Function { ty, convention: Convention::Kernel, body }),
+            );
+        }
+        Ok(())
+    }
+
+    fn declare_function(&mut self, index: usize) -> Result<()> {
+        let function = self.tables.functions[index];
+        self.current = Instruction::read(self.words, function.start)?;
+        let ((name, linkage, _), mut signature) = (
+            self.linkage(function.id).unwrap_or((Vec::new(), Linkage::Internal, false)),
+            self.signature(function)?,
+        );
+        if function.has_body {
+            signature.extend(self.passed_types()?);
+        }
+        let (ty, body) =
+            (self.unit.types.function(&signature, false), function.has_body.then_some(index as u32));
+        let definition =
+            Definition::Function(syntax::Function { ty, convention: Convention::Ordinary, body });
+        self.tables.functions[index].symbol = self.add_symbol(&name, linkage, definition);
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! piglit's kernels pass as `spir64` IR and as SPIR-V, with no library linked.
+
+use rgcn_tests::builds::Build;
+use rgcn_tests::piglit::{self, Program};
+use rgcn_tests::tools::LLVM_SPIRV;
+use rgcn_tests::{llvm, suite, trial};
+
+/// The subtests that LLVM's code passes, and those of them that ran as IR and as SPIR-V.
+fn run(program: &Program, target: rgcn_gpus::Target) -> Result<[usize; 3], String> {
+    let Ok(mut theirs) = program.llvm_code_object(target).and_then(|object| trial::load(&object)) else {
+        return Ok([0; 3]);
+    };
+    let calibrated: Vec<_> =
+        program.subtests.iter().filter(|subtest| subtest.run(&mut theirs, false).is_ok()).collect();
+    // Tests with AMDGPU's own assembly or built-ins are not for SPIR, and the translator refuses a few more.
+    let bitcode = program.typed_bitcode("spir64", "-O2").ok().filter(|_| !program.name.contains("amdgcn"));
+    let spirv = bitcode.as_ref().and_then(|bitcode| llvm::cached_run(LLVM_SPIRV, &["-o", "-"], bitcode).ok());
+    let mut counts = [calibrated.len(), 0, 0];
+    for (index, (form, source)) in [("spir64", bitcode), ("SPIR-V", spirv)].into_iter().enumerate() {
+        let Some(source) = source else { continue };
+        let mut ours =
+            trial::load(&Build::O2.compile(&source, target).map_err(|why| format!("{form}: {why}"))?)?;
+        for subtest in &calibrated {
+            subtest.run(&mut ours, false).map_err(|why| format!("{form}: {}: {why}", subtest.kernel))?;
+        }
+        counts[index + 1] = calibrated.len();
+    }
+    Ok(counts)
+}
+
+#[test]
+#[ignore = "needs piglit, clang 15 and 22, llvm-spirv 15 and libclc"]
+fn piglit_passes_without_a_library() {
+    let programs = suite::sample(piglit::programs(), 12, |program| program.name.clone());
+    for target in ["gfx900", "gfx1100"].map(suite::target).into_iter().filter(|&target| suite::wants(target))
+    {
+        let counts =
+            suite::check_all(&programs, |program| program.name.clone(), |program| run(program, target));
+        let [by_llvm, as_ir, as_spirv] =
+            [0, 1, 2].map(|form| counts.iter().map(|counts| counts[form]).sum::<usize>());
+        println!(
+            "{}: of {by_llvm} subtests that LLVM passes, {as_ir} pass as spir64 and {as_spirv} as SPIR-V",
+            target.name()
+        );
+        assert!(2 * as_spirv > by_llvm);
+    }
+}
