@@ -58,8 +58,12 @@ impl Affinities {
         self.groups.clear();
         self.cells.clear();
         for &Wish(def, src) in wishes {
-            let (first, second) = (self.locate(function, def), self.locate(function, src));
-            if def != src && self.unite(first, second, target) {
+            let first = self.locate(function, def);
+            if def == src {
+                continue;
+            }
+            let second = self.locate(function, src);
+            if self.unite(first, second, target) {
                 self.heirs.insert(def);
             }
         }
@@ -75,6 +79,7 @@ impl Affinities {
     }
 
     /// The root of a run's tree, and the run's offset within it.
+    #[inline]
     fn locate(&mut self, function: &Function, run: VReg) -> (u32, u8) {
         let owner = function.owner(run.first());
         let node = &mut self.cell_of[owner.first() as usize];

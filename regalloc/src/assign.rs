@@ -245,6 +245,9 @@ impl Walk<'_> {
                     self.note_position(index);
                     let (inst, traits) = (&self.function.insts()[index as usize], step.traits);
                     let is_plain = !traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND);
+                    if traits.contains(Traits::NARROW) && self.narrow_instruction(index, inst, traits) {
+                        continue;
+                    }
                     if traits.contains(Traits::COPY) {
                         self.copy(inst)?;
                     } else if let mir::Op::Assembly(number) = inst.op {

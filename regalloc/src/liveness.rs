@@ -6,6 +6,7 @@
 //! inside the loop, and each loop has one more set.
 
 mod edges;
+mod narrow;
 mod walk;
 
 use rgcn_gpus::Target;
@@ -13,7 +14,7 @@ use rgcn_isa::mir::{Bank, Function, Span, VReg};
 
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
-use crate::demand::Counts;
+use crate::demand::{Counts, max_counts};
 use crate::sets::{Word, WorkSet, refill};
 use crate::steps::{LANE_EXIT, OpcodeTraits, Step, WAVE_EXIT};
 use walk::Walk;
@@ -47,6 +48,8 @@ pub(crate) struct Liveness {
     pub wishes: Vec<Wish>,
     /// The most registers that one instruction needs for its own operands.
     pub floor: Counts,
+    /// The same for narrow instructions, in either bank.
+    narrow_floor: u32,
     /// The widest definition.
     pub widest: Counts,
     /// The dwords of the AGPR bank.
@@ -131,12 +134,13 @@ impl Liveness {
         self.wishes.clear();
         self.pool.clear();
         self.agprs.reset(dwords);
-        (self.floor, self.widest) = ([1, 1, 0], [0; 3]);
+        (self.floor, self.narrow_floor, self.widest) = ([0; 3], 1, [0; 3]);
         self.scratch.reset(dwords);
         self.opcodes.set_target(target);
     }
 
     fn finish(&mut self, function: &Function, cfg: &Cfg) -> Result<(), Error> {
+        self.floor = max_counts(self.floor, [self.narrow_floor, self.narrow_floor, 0]);
         for &(input, reg) in &function.inputs {
             let floor = &mut self.floor[input.bank() as usize];
             *floor = (*floor).max(reg.end() as u32);
@@ -180,7 +184,8 @@ impl Liveness {
             let widest = &mut self.widest[def.bank() as usize];
             *widest = (*widest).max(def.dwords().into());
         }
-        if def.dwords() != function.owner(def.first()).dwords() {
+        let owner = function.owner(def.first());
+        if def.dwords() < owner.dwords() && def.first() == owner.first() {
             self.wishes.push(Wish(def, def));
         }
         if def.bank() == Bank::Agpr {

@@ -55,7 +55,7 @@ impl WorkSet {
     }
 
     /// Adds the dwords of `vreg` whose bit is set in `which`, and returns those that were not there.
-    #[inline]
+    #[inline(always)]
     pub fn insert_some(&mut self, vreg: VReg, which: u32) -> u32 {
         let (index, shift) = (vreg.first() / 64, vreg.first() % 64);
         let mut old = self.add_word(Word { index, bits: u64::from(which) << shift }) >> shift;
@@ -84,6 +84,20 @@ impl WorkSet {
             self.words[index + 1] &= !(all >> (64 - shift));
         }
         (old & all) as u32
+    }
+
+    /// Returns whether the dword was there.
+    #[inline]
+    pub fn take_one(&mut self, dword: u32) -> bool {
+        let (word, bit) = (&mut self.words[dword as usize / 64], 1 << (dword % 64));
+        std::mem::replace(word, *word & !bit) & bit != 0
+    }
+
+    /// Returns whether the dword was not there.
+    #[inline]
+    pub fn insert_one(&mut self, dword: u32) -> bool {
+        let bits = 1 << (dword % 64);
+        self.add_word(Word { index: dword / 64, bits }) & bits == 0
     }
 
     /// Returns the word from before.

@@ -218,9 +218,21 @@ impl Walk<'_> {
         }
     }
 
+    /// The first of the `free` registers that nothing else has its eye on.
+    #[inline(always)]
+    pub(super) fn pick_first(&self, bank: Bank, free: Mask) -> Option<u8> {
+        let wanted = self.picker.reserved[bank as usize] | self.picker.clause[bank as usize];
+        (free & !wanted).first().filter(|_| self.stress != Stress::Scatter)
+    }
+
     /// The best window among the `free` registers for something as wide as `vreg`, that dies at `last_use`.
     #[inline]
     pub(super) fn pick(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
+        let single = if vreg.dwords() == 1 { self.pick_first(vreg.bank(), free) } else { None };
+        single.or_else(|| self.pick_window(vreg, free, last_use))
+    }
+
+    fn pick_window(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
         let (bank, alignment) = (vreg.bank() as usize, self.alignment(vreg));
         if self.stress == Stress::Scatter {
             return self.pick_anywhere(free.window_starts(vreg.dwords(), alignment));

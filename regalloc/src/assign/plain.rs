@@ -9,8 +9,62 @@ use crate::location::Place;
 use crate::steps::Traits;
 
 impl Walk<'_> {
-    /// Emits the instruction, or changes nothing and returns `false`.
+    /// As [`Self::plain_instruction`], for one that is [`Traits::NARROW`].
     #[inline]
+    pub(super) fn narrow_instruction(&mut self, index: u32, inst: &Inst, traits: Traits) -> bool {
+        let operands = inst.def_range().start..inst.src_range().end;
+        let (Op::Machine(opcode), [Operand::Virtual(def), srcs @ ..], [dead, dying @ ..]) =
+            (inst.op, &self.function.operands()[operands.clone()], &self.liveness.dying[operands])
+        else {
+            return false;
+        };
+        if srcs.len() > MAX_SRCS || self.registers.file(def.bank()).free().is_empty() {
+            return false;
+        }
+        let mut out = rgcn_isa::Inst { mods: inst.mods, ..rgcn_isa::Inst::bare(opcode) };
+        for (out, src) in out.srcs.iter_mut().zip(srcs) {
+            if let Operand::Virtual(src) = *src {
+                let Some(place) = self.registers.place(src.first()) else { return false };
+                *out = rgcn_isa::Operand::Reg(place.reg(1));
+            } else if let Operand::Const(constant) = *src {
+                *out = rgcn_isa::Operand::Const(constant);
+            }
+        }
+        for (src, &dying) in srcs.iter().zip(dying) {
+            if let (1.., Operand::Virtual(src)) = (dying, src) {
+                self.registers.release(src.first());
+            }
+        }
+        if self.tracks_clauses {
+            self.follow_clause(traits, out.src_regs());
+        }
+        out.defs[0] = match self.place_single(def.dword(0), *dead, &out) {
+            Some(place) => Some(place.reg(1)),
+            None => self.plain_def(*def, *dead, traits, &out),
+        };
+        self.note_origin(index);
+        self.emit(out);
+        true
+    }
+
+    /// Gives a live VGPR of no group the register that [`Self::plain_def`] would.
+    #[inline]
+    fn place_single(&mut self, def: VReg, dead: u32, out: &rgcn_isa::Inst) -> Option<Place> {
+        let is_simple = dead == 0 && def.bank().is_vector();
+        if !is_simple || self.affinities.member(def.first()).is_some() {
+            return None;
+        }
+        let free = self.registers.file(def.bank()).free();
+        let index = self
+            .addend_register(def, &free, out.srcs[2].reg())
+            .or_else(|| self.pick_first(def.bank(), free))?;
+        let place = Place::new(def.bank(), index);
+        self.registers.touch(place);
+        self.registers.occupy(place, def.first(), false);
+        Some(place)
+    }
+
+    /// Emits the instruction, or changes nothing and returns `false`.
     pub(super) fn plain_instruction(&mut self, index: u32, inst: &Inst, traits: Traits) -> bool {
         let (Op::Machine(opcode), defs, srcs) = (inst.op, self.function.defs(inst), self.function.srcs(inst))
         else {
@@ -70,7 +124,6 @@ impl Walk<'_> {
         }
     }
 
-    #[inline]
     fn plain_def(&mut self, def: VReg, dead: u32, traits: Traits, out: &rgcn_isa::Inst) -> Option<Reg> {
         let mask =
             (!def.bank().is_vector()).then(|| self.place_mask(def, dead, traits, out, false)).flatten();

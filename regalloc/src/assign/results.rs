@@ -17,20 +17,20 @@ impl Walk<'_> {
     /// A window among the `free` registers. `addend` is the third source.
     #[inline]
     pub(super) fn pick_for_def(&mut self, def: VReg, free: Mask, addend: Option<Reg>) -> Option<u8> {
-        if let Some(first) = self.pick_in_group(def, &free) {
-            return Some(first);
-        }
-        let last_use = self.liveness.lives[def.first() as usize].last_use;
-        // In the register of its addend, `v_fma` can shrink to `v_fmac`.
-        if let Some(place) = addend.filter(|reg| reg.count == def.dwords()).and_then(Place::of)
-            && place.bank == def.bank()
-            && self.fits(def, place.index, &free)
+        (self.pick_in_group(def, &free).or_else(|| self.addend_register(def, &free, addend)))
+            .or_else(|| self.pick(def, free, self.liveness.lives[def.first() as usize].last_use))
+    }
+
+    /// In the register of its addend, `v_fma` can shrink to `v_fmac`.
+    #[inline(always)]
+    pub(super) fn addend_register(&self, def: VReg, free: &Mask, addend: Option<Reg>) -> Option<u8> {
+        let place = Place::of(addend.filter(|reg| reg.count == def.dwords())?)?;
+        let is_usable = place.bank == def.bank()
+            && free.contains(place.index)
+            && (def.dwords() == 1 || self.fits(def, place.index, free))
             && !self.picker.clause[def.bank() as usize].contains(place.index)
-            && self.picker.can_lend(place, last_use)
-        {
-            return Some(place.index);
-        }
-        self.pick(def, free, last_use)
+            && self.picker.can_lend(place, self.liveness.lives[def.first() as usize].last_use);
+        is_usable.then_some(place.index)
     }
 
     /// VCC for a lane mask that is soon read, since the short encodings imply it; null for one that never is.

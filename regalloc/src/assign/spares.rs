@@ -149,7 +149,9 @@ impl Walk<'_> {
             return self.withdraw(Place::new(bank, index));
         }
         let file = self.registers.file(bank);
-        let untouched = (file.allowed & !file.touched).last();
+        let untouched = file.allowed & !file.touched;
+        // In the middle of the VGPRs it would be in the way of tuples. SGPRs have room to spare.
+        let untouched = if bank.is_vector() { untouched.last() } else { untouched.first() };
         match untouched.filter(|_| file.allowed.len() > self.liveness.floor[bank as usize]) {
             Some(index) => self.withdraw(Place::new(bank, index)),
             None => {

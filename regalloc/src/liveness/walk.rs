@@ -16,6 +16,16 @@ use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
 /// The elements of a tuple of this width are computed in place.
 const WIDE_TUPLE: u8 = 4;
 
+/// What a later instruction wants of a dword.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    None,
+    /// It is on its way into a wide tuple.
+    Element,
+    /// It is read from a fixed register.
+    Fixed,
+}
+
 #[derive(Default)]
 pub(super) struct Scratch {
     pub live: [WorkSet; 2],
@@ -26,16 +36,15 @@ pub(super) struct Scratch {
     /// Of the values that cross an edge, those that are defined in the block at hand or after it.
     defined: WorkSet,
     /// For each dword that is defined in a loop, one more than its block. Zero for the others.
-    loop_blocks: Vec<u32>,
-    /// For each dword, whether it is on its way into a wide tuple.
-    is_element: Vec<bool>,
+    pub loop_blocks: Vec<u32>,
+    pub roles: Vec<Role>,
 }
 
 impl Scratch {
     pub fn reset(&mut self, dwords: usize) {
         let others = [&mut self.edge_live, &mut self.edge_params, &mut self.live_out, &mut self.defined];
         self.live.iter_mut().chain(others).for_each(|set| set.reset(dwords));
-        refill(&mut self.is_element, dwords, false);
+        refill(&mut self.roles, dwords, Role::None);
     }
 
     pub fn find_loop_definitions(&mut self, function: &Function, cfg: &Cfg) {
@@ -75,10 +84,10 @@ pub(super) struct Walk<'a> {
     pub cfg: &'a Cfg,
     pub block: u32,
     /// For each graph, the header of the innermost loop.
-    headers: [u32; 2],
+    pub headers: [u32; 2],
     /// That of the step at hand.
     pub position: u32,
-    scc_is_live: bool,
+    pub scc_is_live: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -111,7 +120,14 @@ impl<'a> Walk<'a> {
             self.push(step);
             let scratch = &mut self.out.scratch;
             scratch.live_out.add_set(&scratch.live[graph as usize]);
-            insts.rev().for_each(|index| self.instruction(index));
+            for index in insts.rev() {
+                let inst = &self.function.insts()[index as usize];
+                let traits = self.out.opcodes.of(inst, self.target);
+                let may_be_narrow = traits & (Traits::MACHINE | Traits::PLACED) == Traits::MACHINE;
+                if !(may_be_narrow && self.narrow_instruction(index, inst, traits)) {
+                    self.instruction(index, inst, traits);
+                }
+            }
         }
         if self.scc_is_live {
             return Err(Error::Malformed("a block reads SCC before it writes it"));
@@ -142,17 +158,14 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn push(&mut self, mut step: Step) {
+    pub fn push(&mut self, mut step: Step) {
         step.traits.set(Traits::SCC_IS_LIVE_BEFORE, self.scc_is_live);
         self.out.steps[self.position as usize] = step;
         self.position -= 1;
     }
 
-    #[inline]
-    fn instruction(&mut self, index: u32) {
+    pub fn instruction(&mut self, index: u32, inst: &Inst, mut traits: Traits) {
         let function = self.function;
-        let inst = &function.insts()[index as usize];
-        let mut traits = self.out.opcodes.of(inst, self.target);
         let (mut growth, mut written, mut floor) = ([0i32; 3], [0i32; 3], [0u32; 3]);
         let (mut needed, mut has_result) = (0, false);
         for (operand, def) in inst.def_range().zip(function.defs(inst)) {
@@ -179,6 +192,8 @@ impl<'a> Walk<'a> {
             floor[bank] += self.room(def, true);
             if def.dwords() > 2 {
                 traits |= Traits::WIDE;
+            } else if self.out.scratch.roles[def.first() as usize] == Role::Fixed {
+                traits |= Traits::FEEDS_FIXED_OPERAND;
             }
         }
         // Then it must be there for some effect that it does not name.
@@ -197,7 +212,7 @@ impl<'a> Walk<'a> {
             self.read_sources(inst, &mut traits, &mut freed, &mut floor);
         }
         let is_early = traits.contains(Traits::PLACED) && self.wish_for_ties(inst);
-        if !traits.intersects(Traits::PLACED | Traits::COPY | Traits::WIDE) && freed[1] > 0 {
+        if !traits.intersects(Traits::PLACED | Traits::COPY) && written[1] == 1 && freed[1] > 0 {
             self.compute_element_in_place(inst);
         }
         if let Op::Assembly(number) = inst.op {
@@ -252,6 +267,7 @@ impl<'a> Walk<'a> {
                 Operand::Virtual(src) => src,
                 Operand::Fixed(src, _) => {
                     *traits |= Traits::HAS_FIXED_OPERAND;
+                    self.out.scratch.roles[src.first() as usize] = Role::Fixed;
                     src
                 }
                 Operand::Physical(reg) => {
@@ -282,7 +298,9 @@ impl<'a> Walk<'a> {
             freed[src.bank() as usize] += count(dying);
             if dying == needed && needed != 0 && src.bank() == def.bank() {
                 self.out.wishes.push(Wish(def.part(offset, dwords), src));
-                self.out.scratch.is_element[src.first() as usize] = def.dwords() >= WIDE_TUPLE;
+                if def.dwords() >= WIDE_TUPLE {
+                    self.out.scratch.roles[src.first() as usize] = Role::Element;
+                }
             }
         }
     }
@@ -330,10 +348,9 @@ impl<'a> Walk<'a> {
 
     /// Lets an element of a wide tuple take the register of a source, so that the tuple's window is found early,
     /// before single values have cut up the free registers.
-    #[inline]
-    fn compute_element_in_place(&mut self, inst: &Inst) {
+    pub fn compute_element_in_place(&mut self, inst: &Inst) {
         let [Operand::Virtual(def)] = *self.function.defs(inst) else { return };
-        if !self.out.scratch.is_element[def.first() as usize] || def.dwords() > 1 {
+        if self.out.scratch.roles[def.first() as usize] != Role::Element || def.dwords() > 1 {
             return;
         }
         let srcs = self.function.srcs(inst).iter().zip(&self.out.dying[inst.src_range()]).rev();
@@ -342,7 +359,7 @@ impl<'a> Walk<'a> {
             dying.find(|src| src.bank() == def.bank() && self.function.owner(src.first()).dwords() == 1)
         {
             self.out.wishes.push(Wish(def, src));
-            self.out.scratch.is_element[src.first() as usize] = true;
+            self.out.scratch.roles[src.first() as usize] = Role::Element;
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::steps::{Step, Traits};
 
 /// How far ahead of the oldest waiting step others are looked for.
 const WINDOW: u32 = 192;
+/// The emitter's short window does as well for a smaller block.
+const MIN_STEPS: u32 = 32;
 /// The most steps that wait only for the clock.
 const MAX_PENDING: usize = 12;
 /// The most registers that steps which have gone early may hold.
@@ -26,7 +28,10 @@ const IN_ORDER: Traits = Traits::EFFECTS
     .union(Traits::READS_MEMORY)
     .union(Traits::READS_PHYSICAL)
     .union(Traits::READS_SCC)
-    .union(Traits::WRITES_SCC);
+    .union(Traits::WRITES_SCC)
+    // Two values that overlap would take turns in the fixed register.
+    .union(Traits::HAS_FIXED_OPERAND)
+    .union(Traits::FEEDS_FIXED_OPERAND);
 
 /// In instructions, two of which may share a cycle.
 fn latency(traits: Traits) -> u32 {
@@ -74,10 +79,19 @@ impl Interleaver {
     pub fn run(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger, spare: Counts) {
         refill(&mut self.nodes, liveness.steps.len(), Node::default());
         self.allowance = [0, 1].map(|bank| spare[bank].min(MAX_EXTRA[bank]) as i32);
-        let first = liveness.blocks[0].start;
-        (self.clock, self.oldest, self.frontier, self.extra) = (0, first, first, [0; 2]);
-        let (mut start, mut last_in_order) = (first, NONE);
-        while (self.oldest as usize) < liveness.steps.len() {
+        self.clock = 0;
+        for block in 0..liveness.blocks.len() {
+            let span = liveness.blocks[block];
+            if span.end - span.start >= MIN_STEPS {
+                self.block(function, liveness, merger, span);
+            }
+        }
+    }
+
+    fn block(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger, span: Span) {
+        (self.oldest, self.frontier, self.extra) = (span.start, span.start, [0; 2]);
+        let (mut start, mut last_in_order) = (span.start, NONE);
+        while self.oldest < span.end {
             let is_crowded = self.is_crowded();
             let can_go = |&(position, time): &(u32, u32)| {
                 time <= self.clock
@@ -131,7 +145,7 @@ impl Interleaver {
     }
 
     /// When the sources of a step are ready. If one has not been issued, the step joins its waiters.
-    #[inline]
+    #[inline(always)]
     fn ready_time(&mut self, function: &Function, liveness: &Liveness, position: u32) -> Option<u32> {
         let step = &liveness.steps[position as usize];
         if step.traits.contains(Traits::PINNED) {
@@ -139,17 +153,20 @@ impl Interleaver {
         }
         let follows = self.nodes[position as usize].follows;
         let mut awaited = if self.nodes[follows as usize].ready == NOT_ISSUED { follows } else { NONE };
-        let mut time = 0;
+        let (mut time, nodes, lives) = (0, &self.nodes[..], &liveness.lives[..]);
+        let mut read = |value: u32| {
+            let def = lives[value as usize].def;
+            match nodes[def as usize].ready {
+                // A copy may name a dword that it does not need, whose definition is gone.
+                NOT_ISSUED if def >= position => {}
+                NOT_ISSUED => awaited = awaited.max(def),
+                ready => time = time.max(ready),
+            }
+        };
         for src in function.srcs(&function.insts()[step.inst as usize]) {
             let Some(src) = src.vreg() else { continue };
-            for life in &liveness.lives[src.first() as usize..src.ids().end as usize] {
-                match self.nodes[life.def as usize].ready {
-                    // A copy may name a dword that it does not need, whose definition is gone.
-                    NOT_ISSUED if life.def >= position => {}
-                    NOT_ISSUED => awaited = awaited.max(life.def),
-                    ready => time = time.max(ready),
-                }
-            }
+            read(src.first());
+            (src.first() + 1..src.ids().end).for_each(&mut read);
         }
         if awaited == NONE {
             return Some(time);
@@ -162,8 +179,9 @@ impl Interleaver {
     #[inline]
     fn issue(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger, position: u32) {
         let step = liveness.steps[position as usize];
-        self.nodes[position as usize].ready = self.clock + latency(step.traits);
-        self.ready_times.push(self.clock + latency(step.traits));
+        let ready = self.clock + latency(step.traits);
+        self.nodes[position as usize].ready = ready;
+        self.ready_times.push(ready);
         // Most copies come to nothing.
         self.clock += u32::from(!step.traits.contains(Traits::COPY));
         if position == self.oldest {

@@ -55,19 +55,27 @@ impl Merger {
         let (lives, last_readers) = (&mut liveness.lives[..], &mut self.last_readers[..]);
         for (position, step) in (stretch.start..).zip(&self.steps) {
             let inst = &function.insts()[step.inst as usize];
-            for def in function.defs(inst) {
+            let (defs, srcs) = function.operands()[inst.def_range().start..inst.src_range().end]
+                .split_at(inst.def_range().len());
+            for def in defs {
                 let Some(def) = def.vreg() else { continue };
-                def.ids().for_each(|value| lives[value as usize].def = position);
+                lives[def.first() as usize].def = position;
+                (def.first() + 1..def.ids().end).for_each(|value| lives[value as usize].def = position);
             }
-            for (operand, src) in (inst.src_range().start as u32..).zip(function.srcs(inst)) {
-                let Some(src) = src.vreg() else { continue };
-                for value in src.ids() {
+            let mut operand = inst.src_range().start as u32;
+            for src in srcs {
+                let mut read = |value: u32| {
                     let life = &mut lives[value as usize];
-                    if (stretch.start..stretch.end).contains(&life.last_use) {
+                    if life.last_use.wrapping_sub(stretch.start) < stretch.end - stretch.start {
                         life.last_use = position;
                     }
                     last_readers[value as usize] = operand;
+                };
+                if let Some(src) = src.vreg() {
+                    read(src.first());
+                    (src.first() + 1..src.ids().end).for_each(read);
                 }
+                operand += 1;
             }
         }
         for value in self.orphans.drain(..) {
