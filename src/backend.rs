@@ -43,6 +43,10 @@ impl Backend {
     pub fn compile(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
         self.optimize(kernel, options)?;
         self.select(kernel, options, false)?;
+        if options.testing().print_graph {
+            self.printed +=
+                &crate::graph::dot(&self.module.functions[kernel], self.optimizer.cfg(), &self.selector);
+        }
         let mut allocated = self.allocate(options);
         // Setting scratch up costs registers and instructions, so only a kernel that spills to it pays.
         if allocated == Err(rgcn_regalloc::Error::NeedsScratch) {

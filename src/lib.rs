@@ -31,6 +31,7 @@ pub mod builder;
 mod code_object;
 mod compiler;
 mod error;
+mod graph;
 mod kernel;
 mod limits;
 mod lines;

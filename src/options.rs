@@ -178,4 +178,6 @@ pub struct Testing {
     pub time_stages: bool,
     /// Keeps the code as it is after a stage, for `Compiler::printed`.
     pub print_after: Option<Stage>,
+    /// Adds each kernel's control-flow graph to that text.
+    pub print_graph: bool,
 }

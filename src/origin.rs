@@ -7,7 +7,7 @@ const MAX_SCOPES: usize = 16;
 /// `file:line:column` from the `!dbg` on the line that holds `offset`.
 pub(crate) fn find(text: &[u8], offset: usize) -> Option<String> {
     let (text, rest) = (String::from_utf8_lossy(text), String::from_utf8_lossy(text.get(offset..)?));
-    let node = |reference: &str| Some(text.split_once(&format!("\n{reference} = "))?.1.lines().next()?);
+    let node = |reference: &str| text.split_once(&format!("\n{reference} = "))?.1.lines().next();
     let location = node(word(rest.lines().next()?.split_once("!dbg ")?.1))?;
     let scopes = std::iter::successors(Some(location), |scope| node(field(scope, "scope")?));
     let file = node(scopes.take(MAX_SCOPES).find_map(|scope| field(scope, "file"))?)?;

@@ -29,6 +29,7 @@ impl Options {
                 self.f32_denormals =
                     Some(setting.one_of([("keep", Denormals::Keep), ("flush", Denormals::Flush)])?)
             }
+            "line-tables" => self.line_tables = setting.one_of([("true", true), ("false", false)])?,
             "min-waves" => self.min_waves = Some(setting.count()?),
             "threads" => self.threads = setting.count()? as usize,
             _ => return Err(Error::new(format_args!("there is no option `{name}`"))),

@@ -40,6 +40,9 @@ pub struct Command {
     /// Print the code after a stage, in a form that is for people and may change
     #[arg(long, value_name = "STAGE")]
     print_after: Option<PrintedStage>,
+    /// Print each kernel's control-flow graph for Graphviz, with divergent branches in red, and write no file
+    #[arg(long, conflicts_with_all = ["output", "out_dir", "emit", "print_after", "stats"])]
+    dot: bool,
     /// How to report inputs that cannot be compiled
     #[arg(long, value_name = "FORMAT", default_value = "human")]
     message_format: MessageFormat,
@@ -104,6 +107,7 @@ impl Command {
         let threads = jobs.min(self.inputs.len());
         options.threads = jobs / threads;
         options.testing.time_stages = self.time_passes;
+        options.testing.print_graph = self.dot;
         options.testing.print_after = self.print_after.map(|stage| Stage::ALL[stage as usize]);
         let is_quiet =
             self.time_passes || self.print_after.is_some() || self.message_format == MessageFormat::Json;
@@ -142,7 +146,7 @@ impl Command {
     }
 
     fn jobs(&self) -> usize {
-        if self.time_passes || self.print_after.is_some() {
+        if self.time_passes || self.dot || self.print_after.is_some() {
             return 1;
         }
         // Asking the system for its cores takes as long as compiling a small kernel.
@@ -156,12 +160,15 @@ impl Command {
         let name = input.display().to_string();
         let source = Source::new(&contents).named(&name);
         let result = match self.emit {
+            _ if self.dot => compiler.compile(source, options).map(|_| compiler.printed().into()),
             Emit::Hsaco => compiler.compile(source, options).map(CodeObject::into_bytes),
             Emit::Obj => compiler.relocatable(source, options),
             Emit::Asm => compiler.assembly(source, options).map(String::into_bytes),
             Emit::Ir => compiler.ir(source, options).map(String::into_bytes),
         };
-        files::note(compiler.printed());
+        if !self.dot {
+            files::note(compiler.printed());
+        }
         if self.time_passes {
             let time = |stage: Stage| compiler.time_in(stage).as_secs_f64() * 1e6;
             let stages: String =
@@ -187,6 +194,9 @@ impl Command {
 
     /// Where each input's result goes.
     fn outputs(&self) -> Result<Vec<PathBuf>, Failure> {
+        if self.dot {
+            return Ok(vec!["-".into(); self.inputs.len()]);
+        }
         if self.output.is_some() && self.inputs.len() > 1 {
             return Err(Failure::usage("-o takes one input; use --out-dir for several"));
         }

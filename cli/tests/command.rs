@@ -276,3 +276,17 @@ fn an_edited_listing_is_assembled_and_checked() {
     assert!(folder.fails("asm bad.s", 2).contains("--mcpu"));
     assert!(folder.fails("check bad.s", 1).contains("bad.s"));
 }
+
+#[test]
+fn the_graph_marks_the_branches_at_which_lanes_part() {
+    let folder = Folder::new();
+    folder.write("uniform.ll", &SAXPY.replace("ult i32 %i, %n", "ult i32 %group, %n"));
+    let [divergent, uniform] =
+        ["saxpy", "uniform"].map(|name| folder.succeeds(&format!("compile {name}.ll --mcpu gfx900 --dot")));
+    assert!(
+        divergent.starts_with("digraph \"saxpy\"") && divergent.contains("divergent branch\", color=red"),
+        "{divergent}"
+    );
+    assert!(uniform.contains("uniform branch") && !uniform.contains("red"), "{uniform}");
+    assert!(!folder.path("saxpy.hsaco").exists());
+}

@@ -80,4 +80,9 @@ impl Selector {
         self.control.run(&mut lowering);
         lowering.finish()
     }
+
+    /// Whether a value of the kernel that was selected last may differ between the lanes of a wave.
+    pub fn is_divergent(&self, value: rgcn_ir::Value) -> bool {
+        self.analysis.uniformity.is_divergent(value)
+    }
 }

@@ -77,6 +77,7 @@ class Compiler:
         code_object_version: Literal[5, 6] | None = None,
         address_spaces: Literal["amdgpu", "spir"] = "amdgpu",
         all_kernels: bool = False,
+        line_tables: bool = False,
         threads: int = 1,
         link: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
@@ -89,6 +90,7 @@ class Compiler:
             "code-object-version": code_object_version,
             "address-spaces": address_spaces,
             "all-kernels": "true" if all_kernels else "false",
+            "line-tables": "true" if line_tables else "false",
             "threads": threads,
         }
         settings = [(name, str(value)) for name, value in given.items() if value is not None]

@@ -66,6 +66,14 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     let _: (bool, Option<u32>, usize, Vec<Library>) =
         (options.all_kernels, options.min_waves, options.threads, options.libraries);
 
+    let _: (bool, rgcn::Limits) = (options.line_tables, options.limits);
+    let _: [u64; 4] = [
+        options.limits.input_size,
+        options.limits.nesting,
+        options.limits.value_size,
+        options.limits.instructions,
+    ];
+
     pin!(Error::message; &Error => &str);
     pin!(Error::file, Error::origin; &Error => Option<&str>);
     pin!(Error::line, Error::column; &Error => Option<u32>);
@@ -156,7 +164,8 @@ fn building(k: &mut K, value: Value, variable: Variable, block: Block, global: G
     pin!(K::compare_swap; &mut K, Value, Value, Value, Order, Scope => Value);
     pin!(K::fence; &mut K, Order, Scope => ());
 
-    pin!(K::barrier, K::break_loop, K::continue_loop, K::return_early; &mut K => ());
+    pin!(K::printf; &mut K, &str, &[Value] => Value);
+    pin!(K::trap, K::barrier, K::break_loop, K::continue_loop, K::return_early; &mut K => ());
     pin!(K::variable; &mut K, Value => Variable);
     pin!(K::get; &mut K, Variable => Value);
     pin!(K::set; &mut K, Variable, Value => ());

@@ -15,6 +15,10 @@ pub enum Argument {
 
 impl Argument {
     pub fn parse(text: &str) -> Result<Argument, String> {
+        if text.ends_with(".npy") && !text.contains("=@") {
+            let (number, contents) = super::npy::parse(&read(text)?)?;
+            return Ok(Argument::Buffer(number, contents));
+        }
         let (kind, contents) =
             text.split_once('=').map_or((text, None), |(kind, contents)| (kind, Some(contents)));
         match (kind.split_once('x'), kind, contents) {
@@ -28,9 +32,15 @@ impl Argument {
                 Ok(Argument::Buffer(number, buffer(number, count, contents.unwrap_or("0"))?))
             }
             (None, name, Some(values)) => Number::named(name)?.parse_list(values).map(Argument::Value),
-            (None, _, None) => Err("expected TYPE=VALUE, TYPExN[=VALUES], local=BYTES or null".to_owned()),
+            (None, _, None) => {
+                Err("expected TYPE=VALUE, TYPExN[=VALUES], FILE.npy, local=BYTES or null".to_owned())
+            }
         }
     }
+}
+
+fn read(path: &str) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))
 }
 
 fn buffer(number: Number, count: usize, contents: &str) -> Result<Vec<u8>, String> {
@@ -42,7 +52,7 @@ fn buffer(number: Number, count: usize, contents: &str) -> Result<Vec<u8>, Strin
         return Ok((0..count).flat_map(|index| number.of_index(index)).collect());
     }
     if let Some(path) = contents.strip_prefix('@') {
-        let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+        let bytes = read(path)?;
         return if bytes.len() == size {
             Ok(bytes)
         } else {

@@ -1,6 +1,7 @@
 //! `rgcn run`.
 
 mod argument;
+mod npy;
 mod number;
 
 use crate::failure::Failure;
@@ -19,6 +20,7 @@ Each kernel argument is one of:
   TYPExN=VALUES  a buffer of these values, repeated to fill it (i8x16=1,-1)
   TYPExN=iota    a buffer of 0, 1, 2, ...
   TYPExN=@FILE   a buffer with a file's bytes
+  FILE.npy       a buffer with a NumPy array
   local=BYTES    a pointer to this much LDS
   null           a null pointer
 TYPE is i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 or f64.";
