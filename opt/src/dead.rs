@@ -5,15 +5,22 @@ use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList};
 
 use crate::reset;
 
+const DEAD: u8 = u8::MAX;
+const MAX_USES: u8 = DEAD - 1;
+
 #[derive(Default)]
 pub(crate) struct Sweeper {
-    /// How often each value is used, up to 255. An effect counts as a use.
+    /// How often each value is used, or [`DEAD`].
     uses: Vec<u8>,
     /// The place of each parameter in its block.
     places: Vec<u32>,
     /// Empty unless a parameter has been replaced.
     replacements: Vec<Value>,
-    worklist: Vec<Value>,
+    /// Values that were taken for dead, and whose operands have yet to learn better.
+    revived: Vec<Value>,
+    /// The blocks that may hold a dead value.
+    doubtful: Vec<Block>,
+    params: Vec<Value>,
 }
 
 impl Sweeper {
@@ -27,7 +34,7 @@ impl Sweeper {
             self.replace_operands(function, cfg);
         }
         self.mark(function, cfg);
-        for &block in cfg.order() {
+        while let Some(block) = self.doubtful.pop() {
             self.sweep(function, cfg, block);
         }
     }
@@ -86,44 +93,68 @@ impl Sweeper {
     #[inline]
     fn use_value(&mut self, value: Value) {
         let uses = &mut self.uses[value.index()];
-        if *uses == 0 {
-            self.worklist.push(value);
+        if *uses < MAX_USES {
+            *uses += 1;
+        } else if *uses == DEAD {
+            *uses = 1;
+            self.revived.push(value);
         }
-        *uses = uses.saturating_add(1);
     }
 
+    #[inline]
+    fn use_arguments(&mut self, function: &Function, cfg: &Cfg, block: Block, place: usize) {
+        for edge in cfg.predecessors(block) {
+            self.use_value(function.args(edge.of(function))[place]);
+        }
+    }
+
+    /// One backward scan meets every user ahead of its operands, but for the arguments of back edges.
     fn mark(&mut self, function: &Function, cfg: &Cfg) {
         reset(&mut self.uses, function.value_count(), 0);
-        for &block in cfg.order() {
-            for &value in function.insts(block).iter().filter(|&&value| function[value].has_effect()) {
-                self.use_value(value);
-            }
+        self.doubtful.clear();
+        for &block in cfg.order().iter().rev() {
             if let Terminator::Branch { cond, .. } = function.terminator(block) {
                 self.use_value(*cond);
             }
-        }
-        while let Some(value) = self.worklist.pop() {
-            let inst = &function[value];
-            if inst.op == Op::Param {
-                for edge in cfg.predecessors(Block::from_u32(inst.imm())) {
-                    self.use_value(function.args(edge.of(function))[self.places[value.index()] as usize]);
+            let mut has_dead = false;
+            for &value in function.insts(block).iter().rev() {
+                let inst = &function[value];
+                if self.uses[value.index()] == 0 && !inst.has_effect() {
+                    self.uses[value.index()] = DEAD;
+                    has_dead = true;
+                } else {
+                    function.operands_of(inst).iter().for_each(|&operand| self.use_value(operand));
                 }
             }
-            for &operand in function.operands_of(inst) {
-                self.use_value(operand);
+            for (place, &param) in function.params(block).iter().enumerate() {
+                if self.uses[param.index()] != 0 {
+                    self.use_arguments(function, cfg, block, place);
+                } else if block != Block::ENTRY {
+                    self.uses[param.index()] = DEAD;
+                    has_dead = true;
+                }
+            }
+            self.doubtful.extend(has_dead.then_some(block));
+            while let Some(value) = self.revived.pop() {
+                let inst = &function[value];
+                if inst.op == Op::Param {
+                    let place = self.places[value.index()] as usize;
+                    self.use_arguments(function, cfg, Block::from_u32(inst.imm()), place);
+                }
+                function.operands_of(inst).iter().for_each(|&operand| self.use_value(operand));
             }
         }
     }
 
     fn sweep(&mut self, function: &mut Function, cfg: &Cfg, block: Block) {
-        let is_live = |value: Value| self.uses[value.index()] != 0;
+        let is_live = |value: Value| self.uses[value.index()] != DEAD;
         let mut data = function.blocks[block];
         retain(function, &mut data.insts, |_, value| is_live(value));
         function.blocks[block].insts = data.insts;
-        if block == Block::ENTRY || function.params(block).iter().all(|&param| is_live(param)) {
+        if function.params(block).iter().all(|&param| is_live(param)) {
             return;
         }
-        let params = &mut self.worklist;
+        let params = &mut self.params;
         params.extend_from_slice(function.params(block));
         for edge in cfg.predecessors(block) {
             let mut args = edge.of(function).args;

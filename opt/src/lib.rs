@@ -7,7 +7,6 @@
 //! function that does not need them. [`Optimizer::run`] lists them in order.
 
 mod alias;
-mod compact;
 mod dead;
 mod expand;
 mod fold;
@@ -15,6 +14,7 @@ mod hoist;
 mod inline;
 mod irreducible;
 mod params;
+mod products;
 mod promote;
 mod rebuild;
 mod sink;
@@ -58,12 +58,11 @@ pub struct Optimizer {
     widener: widen::Widener,
     sinker: sink::Sinker,
     hoister: hoist::Hoister,
-    compactor: compact::Compactor,
 }
 
 impl Optimizer {
-    /// Inlines the calls of every kernel. This must come before any [`Optimizer::run`] on a module whose kernels
-    /// may call kernels, since a kernel is optimised on the terms of its own launch.
+    /// Inlines the calls of every kernel. This comes before any [`Optimizer::run`], because a kernel may call
+    /// another, and each is optimised on the terms of its own launch.
     pub fn inline_calls(&mut self, module: &mut Module) -> Result<(), Error> {
         let mut room = self.limits.instructions;
         for id in module.functions.keys() {
@@ -86,7 +85,7 @@ impl Optimizer {
         Ok(())
     }
 
-    /// Replaces one kernel. After an error its body is unspecified.
+    /// Replaces one kernel, whose calls have been inlined. After an error its body is unspecified.
     pub fn run(
         &mut self,
         module: &mut Module,
@@ -94,7 +93,6 @@ impl Optimizer {
         target: Target,
         level: Level,
     ) -> Result<(), Error> {
-        self.inline_into(module, id, self.limits.instructions)?;
         swap(&mut self.current, &mut module.functions[id]);
         let result = self.optimize(module, target, level);
         swap(&mut self.current, &mut module.functions[id]);
@@ -141,13 +139,6 @@ impl Optimizer {
             self.sinker.run(&mut self.current, &self.cfg, self.rebuilder.folded());
             self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
         }
-        self.next.clear();
-        let is_renumbered =
-            self.compactor.run(&self.current, &self.cfg, self.rebuilder.folded(), &mut self.next);
-        self.advance();
-        if is_renumbered {
-            self.cfg.compute(&self.current);
-        }
         Ok(())
     }
 
@@ -173,6 +164,9 @@ impl Optimizer {
         self.next.clear();
         self.rebuilder.run(source, setting, goals, &mut self.next)?;
         self.advance();
+        if goals.lowers && goals.optimizes {
+            products::narrow(&mut self.current, self.rebuilder.folded());
+        }
         self.cfg.compute(&self.current);
         self.sweeper.run(&mut self.current, &self.cfg);
         Ok(())

@@ -158,7 +158,7 @@ impl Folder<'_> {
     }
 
     /// What follows for a new instruction from its operands.
-    #[inline]
+    #[inline(always)]
     pub(super) fn derive(&self, inst: &Inst) -> Known {
         let mut known = Known { scope: self.scope, ..Known::of_type(inst.ty) };
         let mut are_uniform = true;

@@ -45,9 +45,20 @@ pub(crate) struct FolderMemory {
     /// The instructions of the current block that its list does not have yet.
     unlisted: Vec<Value>,
     indexings: Indexings,
+    products: Vec<Value>,
+    has_matrix: bool,
 }
 
 impl FolderMemory {
+    /// Its `i32` multiplications, dead ones included.
+    pub(crate) fn products(&self) -> &[Value] {
+        &self.products
+    }
+
+    pub(crate) fn has_matrix(&self) -> bool {
+        self.has_matrix
+    }
+
     /// What is known of a value of the function that was built last.
     pub(crate) fn known(&self, value: Value) -> Known {
         self.known.get(value.as_u32() as usize).copied().unwrap_or(Known::NOTHING)
@@ -91,6 +102,8 @@ impl<'a> Folder<'a> {
     ) -> Folder<'a> {
         memory.known.clear();
         memory.block_starts.clear();
+        memory.products.clear();
+        memory.has_matrix = false;
         let mut folder = Folder::resume(function, memory, setting, expected_values);
         folder.add_block();
         folder
@@ -212,7 +225,6 @@ impl<'a> Folder<'a> {
     }
 
     /// The value of an instruction with inline operands.
-    #[inline]
     pub(crate) fn emit(&mut self, mut inst: Inst) -> Value {
         if self.depth < MAX_FOLD_DEPTH {
             self.depth += 1;
@@ -245,18 +257,19 @@ impl<'a> Folder<'a> {
 
     /// Appends an operation with a list of operands as it is. The operands in `inst` are ignored.
     pub(crate) fn place_list(&mut self, inst: Inst, operands: &[Value]) -> Value {
+        self.memory.has_matrix |= inst.op == Op::Matrix;
         let listed = self.function.list_inst(inst.op, inst.ty, operands);
         self.place(listed.with_imm(inst.imm()).with_flags(inst.flags))
     }
 
     /// Appends an instruction as it is.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn place(&mut self, inst: Inst) -> Value {
         let known = self.derive(&inst);
         self.place_known(inst, known)
     }
 
-    #[inline]
+    #[inline(always)]
     fn place_known(&mut self, inst: Inst, known: Known) -> Value {
         self.memory.known.push(known);
         let value = self.function.create(inst, self.position);
@@ -294,6 +307,9 @@ impl<'a> Folder<'a> {
             return self.constant(inst.ty, 0);
         }
         let value = self.place_known(inst, known);
+        if inst.op == Op::Mul && inst.ty == Type::I32 {
+            self.memory.products.push(value);
+        }
         self.memory.table.set(place, hash, value);
         value
     }
@@ -312,6 +328,7 @@ impl<'a> Folder<'a> {
     }
 
     /// Gives a simpler value for the instruction, or puts it in its canonical form.
+    #[inline(always)]
     fn fold(&mut self, inst: &mut Inst) -> Option<Value> {
         match inst.op {
             Op::Load | Op::Store | Op::Atomic => return self.fold_access(inst),
@@ -351,6 +368,7 @@ impl<'a> Folder<'a> {
     }
 
     /// An undefined operand is taken as zero, which leaves the other rules one case fewer.
+    #[inline(never)]
     fn fold_constants(&mut self, inst: &mut Inst, count: usize) -> Option<Value> {
         let mut bits = [0; 3];
         let mut all_constant = true;
@@ -376,6 +394,7 @@ impl<'a> Folder<'a> {
         }
     }
 
+    #[inline(never)]
     fn fold_cross_lane(&mut self, inst: Inst) -> Option<Value> {
         match inst.op {
             Op::ReadFirstLane | Op::ReadLane => self.bits(inst.args[0]).map(|_| inst.args[0]),

@@ -1,7 +1,7 @@
 //! Edges that wait for their target, and what becomes of them when they meet.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Edge, EdgeId, Op, Terminator, Value, ValueList};
+use rgcn_ir::{Block, BlockData, Edge, EdgeId, Op, Terminator, Value, ValueList};
 
 use super::Walk;
 
@@ -234,6 +234,7 @@ impl Walk<'_> {
             for index in 0..self.folder.function.insts(arm).len() {
                 self.folder.keep(self.folder.function.insts(arm)[index]);
             }
+            self.folder.function.blocks[arm] = BlockData::default();
         }
         if first.0.index != 0 {
             edges.swap(0, 1);

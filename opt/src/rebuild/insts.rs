@@ -15,19 +15,21 @@ impl Walk<'_> {
         self.tables.values[value.index()].expand().unwrap_or_else(|| self.copy_floating(value))
     }
 
+    /// A stack slot is copied when it is first used.
     #[inline(never)]
     fn copy_floating(&mut self, value: Value) -> Value {
-        let inst = self.source.function[value];
-        let copy = self.folder.floating(inst);
-        match inst.op {
-            Op::GlobalAddr => {
-                self.folder.known_mut(copy).assume_aligned(self.source.module.globals[inst.global()].align)
-            }
+        let mut inst = self.source.function[value];
+        let alignment = match inst.op {
+            Op::GlobalAddr => self.source.module.globals[inst.global()].align,
             Op::StackAddr => {
-                self.folder.known_mut(copy).assume_aligned(self.source.function.slots[inst.slot()].align)
+                let slot = self.source.function.slots[inst.slot()];
+                inst = inst.with_imm(self.folder.function.slots.push(slot).as_u32());
+                slot.align
             }
-            _ => {}
-        }
+            _ => 0,
+        };
+        let copy = self.folder.floating(inst);
+        self.folder.known_mut(copy).assume_aligned(alignment);
         self.tables.values[value.index()] = copy.into();
         copy
     }

@@ -107,7 +107,6 @@ impl Rebuilder {
         output: &mut Function,
     ) -> Result<(), Error> {
         self.tables.reset(source);
-        output.slots.clone_from(&source.function.slots);
         let mut folder = Folder::new(output, &mut self.folder, setting, source.function.value_count() / 2);
         folder.is_lowering = goals.lowers;
         let mut walk = Walk { source, goals, folder, tables: &mut self.tables, has_cross_lane: None };

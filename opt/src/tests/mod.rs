@@ -41,8 +41,8 @@ fn optimized(optimizer: &mut Optimizer, module: &Module, target: Target, level: 
 
 fn suits_selection(function: &Function) -> Result<(), String> {
     let cfg = Cfg::new(function);
-    if !cfg.is_reducible() || !function.blocks.keys().eq(cfg.order().iter().copied()) {
-        return Err("the blocks are irreducible, unreachable or out of order".into());
+    if !cfg.is_reducible() {
+        return Err("the graph is irreducible".into());
     }
     for (id, this) in cfg.loops.iter() {
         match cfg.predecessors(this.header) {
@@ -53,7 +53,7 @@ fn suits_selection(function: &Function) -> Result<(), String> {
         }
     }
     for &value in
-        function.blocks.keys().flat_map(|block| function.params(block).iter().chain(function.insts(block)))
+        cfg.order().iter().flat_map(|&block| function.params(block).iter().chain(function.insts(block)))
     {
         let inst = function[value];
         let from = function.operands(value).first().map_or(Type::VOID, |&operand| function.ty(operand));

@@ -38,17 +38,12 @@ fn results_on_edges(function: &Function, cfg: &Cfg) -> Vec<Vector> {
 /// Returns whether anything changed.
 pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
     let mut wanted: Vec<Vector> = Vec::new();
-    let mut has_matrix = false;
     for &block in &cfg.order()[1..] {
         for &value in function.insts(block).iter().filter(|&&value| function[value].op == Op::Matrix) {
             let builds =
                 function.operands(value).iter().filter(|&&operand| function[operand].op == Op::Build);
             wanted.extend(builds.map(|&build| (function.ty(build), function.operands(build).into())));
-            has_matrix = true;
         }
-    }
-    if !has_matrix {
-        return false;
     }
     // Operands are taken first, from the end.
     wanted.splice(0..0, results_on_edges(function, cfg));

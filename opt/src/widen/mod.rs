@@ -33,7 +33,7 @@ impl Widener {
         memory: &mut FolderMemory,
         setting: Setting,
     ) -> bool {
-        let has_new_params = accumulators::join(function, cfg);
+        let has_new_params = memory.has_matrix() && accumulators::join(function, cfg);
         self.merges.plan(function, cfg, module, memory);
         if !has_new_params && self.merges.is_empty() {
             return false;
@@ -71,17 +71,16 @@ impl Widener {
             let has_changed =
                 operands.iter_mut().fold(folds_all_vectors, |any, operand| self.update(operand) | any);
             let inst = folder.inst(value);
+            let is_vector_operation = matches!(inst.op, Op::Extract | Op::Bitcast | Op::Build);
+            if !(is_vector_operation && has_changed) && self.merges.role(value) == Role::Alone {
+                folder.keep(value);
+                continue;
+            }
             folder.position = folder.function.position_of(value);
             self.replacements[value.index()] = match inst.op {
-                Op::Load | Op::Store if self.merges.role(value) != Role::Alone => self.merge(folder, value),
-                Op::Extract | Op::Bitcast if has_changed => Some(folder.emit(inst)),
-                Op::Build if has_changed => {
-                    Some(folder.build(inst.ty, &Parts::from(folder.function.operands(value))))
-                }
-                _ => {
-                    folder.keep(value);
-                    continue;
-                }
+                Op::Extract | Op::Bitcast => Some(folder.emit(inst)),
+                Op::Build => Some(folder.build(inst.ty, &Parts::from(folder.function.operands(value)))),
+                _ => self.merge(folder, value),
             }
             .into();
         }
