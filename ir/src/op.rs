@@ -163,10 +163,11 @@ ops! {
     UMax "umax" 2 None, COMMUTES, Same(Int);
     /// The most negative number stays as it is.
     Abs "abs" 1 None, NONE, Same(Int);
-    UAddSat "uadd_sat" 2 None, COMMUTES | EXPANDED, Same(Int);
-    SAddSat "sadd_sat" 2 None, COMMUTES | EXPANDED, Same(Int);
-    USubSat "usub_sat" 2 None, EXPANDED, Same(Int);
-    SSubSat "ssub_sat" 2 None, EXPANDED, Same(Int);
+    /// Selection takes this and the next three at `i32` and `i16x2`, on targets with packed math.
+    UAddSat "uadd_sat" 2 None, COMMUTES, Same(Int);
+    SAddSat "sadd_sat" 2 None, COMMUTES, Same(Int);
+    USubSat "usub_sat" 2 None, NONE, Same(Int);
+    SSubSat "ssub_sat" 2 None, NONE, Same(Int);
     /// Zero gives the width. Selection takes this and the next four at `i32` only.
     Ctlz "ctlz" 1 None, NONE, Same(Int);
     Cttz "cttz" 1 None, NONE, Same(Int);

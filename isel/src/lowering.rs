@@ -158,10 +158,13 @@ impl<'a> Lowering<'a> {
             And | Or | Xor => self.select_logic(value, inst),
             FNeg | FAbs | CopySign => self.select_sign_operation(value, inst),
             Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax | Abs | FAdd | FSub | FMul
-            | Fma | FMin | FMax | Canonicalize
+            | Fma | FMin | FMax | Canonicalize | UAddSat | SAddSat | USubSat | SSubSat
                 if inst.ty.is_vector() =>
             {
                 self.select_packed(value, inst)
+            }
+            UAddSat | SAddSat | USubSat | SSubSat if inst.ty == Type::I32 => {
+                self.select_saturating(value, inst)
             }
             Add | Sub | Mul | Shl | LShr | AShr if inst.ty == Type::I64 => self.select_wide(value, inst),
             Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax | Abs if inst.ty.bits() <= 32 => {

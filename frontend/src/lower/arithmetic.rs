@@ -133,6 +133,7 @@ impl Lowerer<'_> {
                 Type::I16,
                 Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | SMin | SMax | UMin | UMax | Abs,
             )
+            | (Type::I16, UAddSat | SAddSat | USubSat | SSubSat)
             | (Type::F16, FAdd | FSub | FMul | Fma | FNeg | FAbs | FMin | FMax | Canonicalize) => {
                 Feature::PackedMath
             }

@@ -49,6 +49,18 @@ impl Lowering<'_> {
         self.define_narrow(value, result, upper);
     }
 
+    pub fn select_saturating(&mut self, value: Value, inst: &Inst) {
+        let opcode = match inst.op {
+            Op::UAddSat => VAddNcU32,
+            Op::USubSat => VSubNcU32,
+            Op::SAddSat => VAddNcI32,
+            _ => VSubNcI32,
+        };
+        let sources = [self.operand(inst.args[0]), self.operand(inst.args[1])];
+        let result = self.valu_with(opcode, &sources, Modifiers::NONE.with_clamp(true));
+        self.define(value, result);
+    }
+
     fn widened(&mut self, value: Value, upper: Upper) -> Operand {
         if upper == Upper::Unspecified {
             self.operand(value)

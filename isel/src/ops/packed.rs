@@ -18,8 +18,10 @@ fn packed_opcode(op: Op, element: Element) -> Option<Opcode> {
         (Op::FAdd | Op::FSub, Element::F32) => VPkAddF32,
         (Op::FMul, Element::F32) => VPkMulF32,
         (Op::Fma, Element::F32) => VPkFmaF32,
-        (Op::Add, Element::I16) => VPkAddU16,
-        (Op::Sub, Element::I16) => VPkSubI16,
+        (Op::Add | Op::UAddSat, Element::I16) => VPkAddU16,
+        (Op::SAddSat, Element::I16) => VPkAddI16,
+        (Op::Sub | Op::SSubSat, Element::I16) => VPkSubI16,
+        (Op::USubSat, Element::I16) => VPkSubU16,
         (Op::Mul, Element::I16) => VPkMulLoU16,
         (Op::Shl, Element::I16) => VPkLshlrevB16,
         (Op::LShr, Element::I16) => VPkLshrrevB16,
@@ -48,7 +50,8 @@ impl Lowering<'_> {
         }
         let mut sources = [Operand::None; 3];
         let mut negated = if inst.op == Op::FSub { 2 } else { 0 };
-        let mut mods = Modifiers::PACKED;
+        let saturates = matches!(inst.op, Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat);
+        let mut mods = Modifiers::PACKED.with_clamp(saturates);
         let is_shift = matches!(inst.op, Op::Shl | Op::LShr | Op::AShr);
         for (position, &operand) in operands.iter().enumerate() {
             let position = if is_shift { 1 - position } else { position };

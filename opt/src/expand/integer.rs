@@ -1,5 +1,6 @@
 //! Operations on `i32` and `i64` that the hardware lacks, other than division.
 
+use rgcn_gpus::Feature;
 use rgcn_ir::{Flags, Inst, IntCond, Op, Type, Value};
 
 use crate::fold::Folder;
@@ -9,6 +10,7 @@ impl Folder<'_> {
         let [a, b, c] = inst.args;
         Some(match inst.op {
             Op::UDiv | Op::URem | Op::SDiv | Op::SRem => self.expand_division(inst),
+            Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat if self.can_clamp(inst) => return None,
             Op::UAddSat => {
                 let room = self.not(b);
                 let kept = self.binary(Op::UMin, a, room);
@@ -47,6 +49,12 @@ impl Folder<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether a vector instruction saturates it. Uniform operands are better left to the scalar unit.
+    fn can_clamp(&self, inst: Inst) -> bool {
+        let is_uniform = inst.args[..2].iter().all(|&operand| self.known(operand).is_uniform);
+        inst.ty == Type::I32 && self.setting.target.has(Feature::PackedMath) && !is_uniform
     }
 
     fn keep_if(&mut self, cond: IntCond, a: Value, b: Value) -> Value {

@@ -44,6 +44,7 @@ impl Folder<'_> {
             (Type::I16, Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax) => {
                 Feature::PackedMath
             }
+            (Type::I16, UAddSat | SAddSat | USubSat | SSubSat) => Feature::PackedMath,
             (Type::F16, FAdd | FSub | FMul | Fma | FNeg | FMin | FMax) => Feature::PackedMath,
             (Type::F32, FAdd | FSub | FMul | Fma) => Feature::PackedF32,
             _ => return false,
