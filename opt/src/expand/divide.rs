@@ -110,7 +110,7 @@ impl Folder<'_> {
             }
         }
         let (factor, shift) = multiplier(divisor, max, width);
-        if factor > all && divisor % 2 == 0 {
+        if factor > all && divisor.is_multiple_of(2) {
             let zeros = divisor.trailing_zeros();
             let shifted = self.binary_const(Op::LShr, a, zeros.into());
             return self.divide_unsigned_by_constant(shifted, divisor >> zeros);

@@ -41,7 +41,8 @@ impl Folder<'_> {
         }
         let sizes = whole.bytes() | ty.bytes() | offset;
         let lanes = [vector_lane(whole), vector_lane(ty)];
-        let lane = lanes.into_iter().find(|lane| sizes % lane.bytes() == 0).unwrap_or(granule(sizes));
+        let lane =
+            lanes.into_iter().find(|lane| sizes.is_multiple_of(lane.bytes())).unwrap_or(granule(sizes));
         let vector = self.reinterpret(filled(lane, whole.bytes()), value);
         let part = self.extract(filled(lane, ty.bytes()), vector, offset / lane.bytes());
         self.reinterpret(ty, part)
@@ -113,7 +114,7 @@ impl Folder<'_> {
                 })
             };
             let is_word = first.op == Op::Extract
-                && (lane | first.imm()) % per_word == 0
+                && (lane | first.imm()).is_multiple_of(per_word)
                 && (0..per_word).all(is_in_run);
             parts[kept] = match is_word {
                 true => self.extract(lane_type.with_lanes(per_word), first.args[0], first.imm()),

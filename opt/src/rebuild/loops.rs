@@ -192,7 +192,8 @@ impl<'a> Walk<'a> {
         let [body, exit] = [staying_edge, 1 - staying_edge].map(|index| self.edges_of(header)[index].to);
         let is_copyable = |&value: &Value| {
             let inst = function[value];
-            inst.op.is_pure()
+            // Two copies of a `freeze` need not agree.
+            inst.op.is_pure() && inst.op != Op::Freeze
                 || inst.op == Op::Load
                     && self.source.promotion.is_some_and(|plan| {
                         plan.is_promoted(inst.args[0]) && plan.constant_offset(inst.args[0]).is_some()

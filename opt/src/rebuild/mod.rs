@@ -107,7 +107,9 @@ impl Rebuilder {
         output: &mut Function,
     ) -> Result<(), Error> {
         self.tables.reset(source);
-        let mut folder = Folder::new(output, &mut self.folder, setting, source.function.value_count() / 2);
+        // About half of a function with slots to promote is addresses and accesses that will go.
+        let expected_values = source.function.value_count() >> u32::from(source.promotion.is_some());
+        let mut folder = Folder::new(output, &mut self.folder, setting, expected_values);
         folder.is_lowering = goals.lowers;
         let mut walk = Walk { source, goals, folder, tables: &mut self.tables, has_cross_lane: None };
         walk.run();

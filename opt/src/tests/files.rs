@@ -60,3 +60,30 @@ fn a_misaligned_atomic_is_an_error() {
     let error = Optimizer::default().run_module(&mut parse(source), target("gfx900"), Level::O2).unwrap_err();
     assert!(error.message.contains("must be aligned"), "{error}");
 }
+
+#[test]
+fn long_copies_work_in_both_directions() {
+    for (to, from, length) in
+        [(3, 0, "i32 301"), (0, 3, "i64 301"), (17, 0, "%n"), (0, 17, "%n"), (1000, 0, "%n")]
+    {
+        let source = parse(&format!(
+            "rir 1\nkernel @k(%p: ptr<global>, %five: i32) {{\n%id: i32 = work_item_id x\n\
+             %first: i1 = icmp eq %id, 0\nbranch %first, copy, end\ncopy:\n%n: i32 = mul %five, 71\n\
+             %to: ptr<global> = ptradd %p, {to}\n%from: ptr<global> = ptradd %p, {from}\n\
+             memmove %to, %from, {length} align(1)\n%far: ptr<global> = ptradd %p, 2001\n\
+             memset %far, i8 7, {length} align(1)\njump end\nend:\nreturn\n}}"
+        ));
+        let result = optimized(&mut Optimizer::default(), &source, target("gfx900"), Level::O2);
+        assert_refines(&source, &interpret(&source).unwrap(), &result);
+    }
+}
+
+#[test]
+fn calls_of_one_function_share_its_large_slot() {
+    let source = parse(
+        "rir 1\nkernel @k() {\ncall @f()\ncall @f()\nreturn\n}\n\
+         function @f() {\nslot $0 size(4096) align(4)\nstore $0, i32 1 volatile\nreturn\n}",
+    );
+    let result = optimized(&mut Optimizer::default(), &source, target("gfx900"), Level::O2);
+    assert_eq!(super::first_kernel(&result).slots.len(), 1);
+}

@@ -157,7 +157,7 @@ impl Writer {
         }
         let offset = self.random.below((LANE_BYTES / 2 - size) / align + 1) * align;
         let flag = self.random.pick(&["", "inbounds"]);
-        if base == "%array" && self.names % 8 != 0 || self.random.below(3) != 0 {
+        if base == "%array" && !self.names.is_multiple_of(8) || self.random.below(3) != 0 {
             return self.define("ptr<flat>", &format!("ptradd {flag} {base}, {offset}"));
         }
         let operand = self.operand();
@@ -398,8 +398,8 @@ return %new
 variable @tile local size(1024) align(16)";
 
 fn program(seed: u64) -> String {
-    let is_tangled = seed % 4 == 0;
-    let (random, has_ballots, has_calls) = (Random(seed), !is_tangled, seed % 3 == 0);
+    let is_tangled = seed.is_multiple_of(4);
+    let (random, has_ballots, has_calls) = (Random(seed), !is_tangled, seed.is_multiple_of(3));
     let mut writer = Writer {
         random,
         text: String::new(),

@@ -266,7 +266,8 @@ impl Merges {
     fn add_run(&mut self, function: &Function, group: &Group, members: &[Member], size: u32, alignment: u32) {
         let (first, run) = (members[0], self.runs.len() as u32);
         let lane = first.ty.lane_type();
-        let is_alike = members.iter().all(|member| member.ty.lane_type() == lane) && size % lane.bytes() == 0;
+        let is_alike =
+            members.iter().all(|member| member.ty.lane_type() == lane) && size.is_multiple_of(lane.bytes());
         let ty = match is_alike {
             true if lane.bytes() == size || !lane.is_ptr() => lane.with_lanes(size / lane.bytes()),
             _ => raw_type(size),
