@@ -100,7 +100,9 @@ fn leaves(types: &Types, ty: TypeId, at: u32) -> Result<Leaves> {
 
 /// Appends the type of each part of a value. `void` has none.
 pub(super) fn part_types(types: &Types, ty: TypeId, at: u32, list: &mut TypeList) -> Result<()> {
-    if ty != TypeId::VOID {
+    if let (Some(part), Some(Shape { parts: 1, .. })) = (part_type(types, types.kind(ty)), types.shape(ty)) {
+        list.push(part);
+    } else if ty != TypeId::VOID {
         for (leaf, _) in leaves(types, ty, at)? {
             let part =
                 part_type(types, types.lane_kind(leaf)).ok_or_else(|| unsupported_type(types, leaf, at))?;
@@ -195,6 +197,18 @@ impl Lowerer<'_> {
     pub(super) fn scalar(&mut self, value: Ref) -> Result<Value> {
         let parts = self.operand(value)?;
         Ok(self.part(parts, 0))
+    }
+
+    /// The bits of an operand that is a plain scalar constant. Indices are read this way, so that they need no
+    /// constants in the IR.
+    #[inline]
+    pub(super) fn literal(&self, value: Ref) -> Option<u64> {
+        let constant = value.is_constant().then(|| self.unit.constants[value.index()])?;
+        match (constant.kind, self.types.kind(constant.ty)) {
+            (ConstantKind::Bits(bits), TypeKind::Int(..=64)) => Some(bits),
+            (ConstantKind::Zero, TypeKind::Int(..=64)) => Some(0),
+            _ => None,
+        }
     }
 
     /// An operand that is a scalar integer.
@@ -304,7 +318,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn push_copy(&mut self, parts: Parts) {
-        self.buffers.parts.extend_from_within(parts.range());
+        match parts.len {
+            1 => self.buffers.parts.push(self.buffers.parts[parts.start as usize]),
+            _ => self.buffers.parts.extend_from_within(parts.range()),
+        }
     }
 
     #[inline]
@@ -354,6 +371,10 @@ impl Lowerer<'_> {
                 for _ in 0..self.types.lanes(ty).1 {
                     self.push_int(&int);
                 }
+            }
+            ConstantKind::Zero | ConstantKind::Undef if self.types.bits(ty) > 0 => {
+                let value = self.filler(ty, matches!(kind, ConstantKind::Undef))?;
+                self.buffers.parts.resize(mark + count as usize, value.into());
             }
             ConstantKind::Zero | ConstantKind::Undef => {
                 for (leaf, _) in self.leaves(ty)? {

@@ -4,13 +4,23 @@ use rgcn_ir::{IntCond, Op, Type, Value};
 
 use super::{Lowerer, Parts};
 use crate::fault::{Result, bail};
-use crate::syntax::{Ref, TypeId, TypeKind};
+use crate::syntax::{ConstantKind, Ref, TypeId, TypeKind};
+
+#[derive(Clone, Copy)]
+enum LaneIndex {
+    Known(u32),
+    Computed(Value),
+}
 
 impl Lowerer<'_> {
     /// A lane index of any width as an `i32`. One beyond the vector gives poison, so its high bits do not count.
-    fn lane_index(&mut self, index: Ref) -> Result<Value> {
+    fn lane_index(&mut self, index: Ref) -> Result<LaneIndex> {
+        if let Some(lane) = self.literal(index) {
+            return Ok(LaneIndex::Known(lane as u32));
+        }
         let index = self.int_operand(index)?;
-        Ok(self.code.resize(index.low(), Type::I32, false))
+        let index = self.code.resize(index.low(), Type::I32, false);
+        Ok(self.code.known(index).map_or(LaneIndex::Computed(index), |lane| LaneIndex::Known(lane as u32)))
     }
 
     pub(super) fn extract_element(&mut self, operands: &[Ref]) -> Result<Parts> {
@@ -18,9 +28,9 @@ impl Lowerer<'_> {
         let (mark, lanes) = (self.mark(), self.types.lanes(self.type_of(operands[0])).1);
         let count = vector.len / lanes;
         for limb in 0..count {
-            let value = match self.code.known(index) {
-                Some(lane) => self.part(vector, (lane as u32).min(lanes - 1) * count + limb),
-                None => self.choose_lane(vector, index, limb, count),
+            let value = match index {
+                LaneIndex::Known(lane) => self.part(vector, lane.min(lanes - 1) * count + limb),
+                LaneIndex::Computed(index) => self.choose_lane(vector, index, limb, count),
             };
             self.push(value);
         }
@@ -53,9 +63,12 @@ impl Lowerer<'_> {
     pub(super) fn insert_element(&mut self, operands: &[Ref]) -> Result<Parts> {
         let (vector, element) = (self.operand(operands[0])?, self.operand(operands[1])?);
         let (index, lanes) = (self.lane_index(operands[2])?, vector.len / element.len);
-        if let Some(lane) = self.code.known(index) {
-            return Ok(self.replace_parts(vector, (lane as u32).min(lanes - 1) * element.len, element));
-        }
+        let index = match index {
+            LaneIndex::Known(lane) => {
+                return Ok(self.replace_parts(vector, lane.min(lanes - 1) * element.len, element));
+            }
+            LaneIndex::Computed(index) => index,
+        };
         let (mark, element) = (self.mark(), self.values(element));
         for lane in 0..lanes {
             let here = self.code.icmp_const(IntCond::Eq, index, lane.into());
@@ -68,22 +81,37 @@ impl Lowerer<'_> {
         Ok(self.since(mark))
     }
 
+    /// The lane that a mask picks at `index`, or `None` where it is undefined. One that cannot be read is out of range.
+    fn picked(&self, mask: Ref, index: usize) -> Option<u64> {
+        let lane = match self.unit.constants[mask.index()].kind {
+            ConstantKind::Undef => return None,
+            ConstantKind::Zero => return Some(0),
+            ConstantKind::Bits(lane) => return Some(lane),
+            ConstantKind::Data(words) => {
+                return Some(words.of(&self.unit.words).get(index).map_or(u64::MAX, |&lane| lane));
+            }
+            ConstantKind::Aggregate(members) => members.of(&self.unit.operands).get(index).copied(),
+            ConstantKind::Splat(lane) => Some(lane),
+            _ => None,
+        };
+        match lane {
+            Some(lane) if matches!(self.unit.constants[lane.index()].kind, ConstantKind::Undef) => None,
+            lane => Some(lane.and_then(|lane| self.literal(lane)).unwrap_or(u64::MAX)),
+        }
+    }
+
     pub(super) fn shuffle(&mut self, ty: TypeId, operands: &[Ref]) -> Result<Parts> {
-        let (a, b, mask) =
-            (self.operand(operands[0])?, self.operand(operands[1])?, self.operand(operands[2])?);
-        let (count, undefined) = (self.part_count(ty)? / mask.len, self.filler(ty, true)?);
+        let (a, b, picks) = (self.operand(operands[0])?, self.operand(operands[1])?, self.types.lanes(ty).1);
+        let (count, undefined) = (self.part_count(ty)? / picks, self.filler(ty, true)?);
         let (mark, lanes) = (self.mark(), u64::from(a.len / count));
-        for index in 0..mask.len {
-            let lane = self.part(mask, index);
-            match self.code.known(lane) {
+        for index in 0..picks as usize {
+            match self.picked(operands[2], index) {
                 Some(lane) if lane < lanes => self.push_copy(a.slice(lane as u32 * count, count)),
                 Some(lane) if lane < 2 * lanes => {
                     self.push_copy(b.slice((lane - lanes) as u32 * count, count))
                 }
-                None if self.code.builder.function[lane].op == Op::Undef => {
-                    self.buffers.parts.extend((0..count).map(|_| super::Part::from(undefined)));
-                }
-                _ => bail!(self.at, "the mask of `shufflevector` names a lane that does not exist"),
+                Some(_) => bail!(self.at, "the mask of `shufflevector` names a lane that does not exist"),
+                None => self.buffers.parts.extend((0..count).map(|_| super::Part::from(undefined))),
             }
         }
         Ok(self.since(mark))

@@ -80,6 +80,12 @@ impl Parser<'_> {
     /// `align N` or `align(N)`.
     #[inline]
     pub(super) fn alignment(&mut self) -> Result<Align> {
+        let mut ahead = self.lexer;
+        if let Some(align) = ahead.absorb_number(b" ", b"").and_then(Align::from_bytes) {
+            self.lexer = ahead;
+            self.lexer.advance();
+            return Ok(align);
+        }
         self.lexer.advance();
         let (parenthesised, at) = (self.eat_mark(b'('), self.lexer.at);
         let Some(align) = Align::from_bytes(self.number(Token::Number)?) else {

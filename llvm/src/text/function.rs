@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::lexer::{Token, decimal, unescape};
+use super::lexer::{NO_VALUE, Token, decimal, unescape};
 use super::{Fault, Header, Names, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{Body, Inst, Local, Ref, Span, TypeId, apply_attachments, result_type};
 
@@ -36,14 +36,22 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    #[inline]
+    #[inline(always)]
     fn slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
         match name {
+            Name::Number(number) if number < self.numbered.len() as u64 => {
+                &mut self.numbered[number as usize]
+            }
+            _ => self.other_slot(source, name),
+        }
+    }
+
+    fn other_slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
+        let dense = (source.len() / 8).max(MAX_NUMBER_GAP);
+        match name {
             Name::Text(text) => self.named.entry(source, text, || Slot::Unused),
-            Name::Number(number) if number < (source.len() / 8).max(MAX_NUMBER_GAP) as u64 => {
-                if number as usize >= self.numbered.len() {
-                    self.numbered.resize(number as usize + 64, Slot::Unused);
-                }
+            Name::Number(number) if number < dense as u64 => {
+                self.numbered.resize((number as usize + 64).min(dense), Slot::Unused);
                 &mut self.numbered[number as usize]
             }
             Name::Number(number) => self.far_numbered.entry(number).or_insert(Slot::Unused),
@@ -122,9 +130,19 @@ impl Parser<'_> {
     /// Consumes the current token, a local name or a label.
     #[inline]
     fn take_name(&mut self) -> Name {
-        let name = self.name(self.lexer.token, self.span());
+        let name = self.current_name();
         self.lexer.advance();
         name
+    }
+
+    #[inline(always)]
+    fn current_name(&self) -> Name {
+        match self.lexer.token {
+            Token::LocalNumber | Token::LabelNumber if self.lexer.value != NO_VALUE => {
+                Name::Number(self.lexer.value)
+            }
+            token => self.name(token, self.span()),
+        }
     }
 
     fn block(&mut self, body: &mut Body, result: TypeId) -> Result<()> {
@@ -154,9 +172,13 @@ impl Parser<'_> {
             self.skip_parentheses()?;
         }
         let at = self.lexer.at;
-        let name = matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.take_name());
+        let name = matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.current_name());
         if name.is_some() {
-            self.mark(b'=')?;
+            let is_assigned = self.lexer.absorb(b" =");
+            self.lexer.advance();
+            if !is_assigned {
+                self.mark(b'=')?;
+            }
         }
         let (first, index) = (body.operands.len(), body.insts.len() as u32);
         let (op, flags, stated) = self.instruction(body, result)?;
@@ -174,6 +196,9 @@ impl Parser<'_> {
             result,
             at,
         });
+        if self.at_mark(b',') && self.lexer.absorb_number(b" !dbg !", b"").is_some() {
+            self.lexer.advance();
+        }
         // A list of operands may have consumed the comma already.
         while self.lexer.token == Token::Metadata || self.eat_mark(b',') {
             self.attachment(body, Some(index))?;

@@ -34,6 +34,8 @@ pub(super) enum Token {
     End,
 }
 
+pub(super) const NO_VALUE: u64 = u64::MAX;
+
 /// Whether each byte may be part of a name.
 static IN_NAME: [bool; 256] = {
     let mut table = [false; 256];
@@ -49,9 +51,12 @@ static IN_NAME: [bool; 256] = {
 pub(super) struct Lexer<'a> {
     pub source: &'a [u8],
     pub token: Token,
+    /// It means nothing for a [`Token::Mark`].
     pub text: &'a [u8],
     /// Where the token starts.
     pub at: u32,
+    /// The value of a numbered name, a numbered label or a number that is a few plain digits, and else [`NO_VALUE`].
+    pub value: u64,
     /// Where the previous token ends.
     previous_end: usize,
     next: usize,
@@ -60,8 +65,15 @@ pub(super) struct Lexer<'a> {
 impl<'a> Lexer<'a> {
     /// A lexer on the first token at or after `offset`.
     pub fn new(source: &'a [u8], offset: usize) -> Self {
-        let mut lexer =
-            Self { source, token: Token::End, text: &[], at: 0, previous_end: offset, next: offset };
+        let mut lexer = Self {
+            source,
+            token: Token::End,
+            text: &[],
+            at: 0,
+            value: NO_VALUE,
+            previous_end: offset,
+            next: offset,
+        };
         lexer.advance();
         lexer
     }
@@ -106,12 +118,52 @@ impl<'a> Lexer<'a> {
         index
     }
 
+    /// The end of a run of digits, and its value.
     #[inline(always)]
-    fn digits_end(&self, mut index: usize) -> usize {
-        while self.byte(index).is_ascii_digit() {
-            index += 1;
+    fn digits(&self, start: usize) -> (usize, u64) {
+        const MOST_DIGITS: usize = 18;
+        let (mut end, mut value) = (start, 0_u64);
+        while let digit @ 0..=9 = self.byte(end).wrapping_sub(b'0') {
+            (end, value) = (end + 1, value.wrapping_mul(10).wrapping_add(digit.into()));
         }
-        index
+        (end, if (1..=MOST_DIGITS).contains(&(end - start)) { value } else { NO_VALUE })
+    }
+
+    /// The bytes after the token.
+    #[inline(always)]
+    fn rest(&self) -> &'a [u8] {
+        self.source.get(self.next..).unwrap_or_default()
+    }
+
+    /// Makes `text` part of the token if it follows at once. This and the next method let the parser take the
+    /// phrases that LLVM prints most often in one step; any other spacing goes token by token.
+    #[inline(always)]
+    pub fn absorb<const N: usize>(&mut self, text: &[u8; N]) -> bool {
+        let found = self.rest().first_chunk() == Some(text);
+        self.next += if found { N } else { 0 };
+        found
+    }
+
+    /// The same for `before`, a number and `after`.
+    #[inline(always)]
+    pub fn absorb_number<const N: usize, const M: usize>(
+        &mut self,
+        before: &[u8; N],
+        after: &[u8; M],
+    ) -> Option<u64> {
+        if self.rest().first_chunk() != Some(before) {
+            return None;
+        }
+        let (end, value) = self.digits(self.next + N);
+        let ends = if M == 0 {
+            !IN_NAME[usize::from(self.byte(end))]
+        } else {
+            self.source.get(end..)?.first_chunk() == Some(after)
+        };
+        (ends && value != NO_VALUE).then(|| {
+            self.next = end + M;
+            value
+        })
     }
 
     #[inline(always)]
@@ -121,16 +173,28 @@ impl<'a> Lexer<'a> {
         self.next = next;
     }
 
+    #[inline(always)]
     pub fn advance(&mut self) {
-        let mut at = self.next;
+        let at = self.next;
         self.previous_end = at;
+        if self.byte(at) == b',' {
+            (self.token, self.at, self.next) = (Token::Mark(b','), at as u32, at + 1);
+        } else {
+            self.scan(at);
+        }
+    }
+
+    fn scan(&mut self, mut at: usize) {
         loop {
             // Most tokens follow one space, so it is skipped without a branch.
             at += usize::from(self.byte(at) == b' ');
             self.at = at as u32;
             return match self.byte(at) {
                 b' ' | b'\n' | b'\t' | b'\r' => {
-                    at += 1;
+                    let spaces = self.source[at + 1..].first_chunk().map_or(0, |&bytes| {
+                        (u64::from_le_bytes(bytes) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() / 8
+                    });
+                    at += 1 + spaces as usize;
                     continue;
                 }
                 b';' => {
@@ -144,6 +208,9 @@ impl<'a> Lexer<'a> {
                     }
                     None => self.set(Token::Invalid, at..at + 2, at + 2),
                 },
+                b'i' if matches!(self.source[at..].first_chunk(), Some(b"i32 " | b"i64 ")) => {
+                    self.set(Token::Word, at..at + 3, at + 3)
+                }
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => self.word(at, Token::Word),
                 b'%' => self.name(at + 1, Token::Local, Token::LocalNumber),
                 mark @ (b',' | b'=' | b'*' | b'(' | b')' | b'[' | b']' | b'<' | b'>' | b'{' | b'}' | b'|'
@@ -190,7 +257,8 @@ impl<'a> Lexer<'a> {
     fn name(&mut self, start: usize, named: Token, numbered: Token) {
         match self.byte(start) {
             b'0'..=b'9' => {
-                let end = self.digits_end(start + 1);
+                let end;
+                (end, self.value) = self.digits(start);
                 self.set(numbered, start..end, end);
             }
             b'"' => self.quoted(start, named),
@@ -208,14 +276,21 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline(always)]
     fn number(&mut self, at: usize) {
-        let mut end = self.name_end(at + 1);
+        let (digits_end, value) = self.digits(at);
+        let mut end = if value != NO_VALUE && !IN_NAME[usize::from(self.byte(digits_end))] {
+            digits_end
+        } else {
+            self.name_end(at + 1)
+        };
+        self.value = if end == digits_end { value } else { NO_VALUE };
         match self.byte(end) {
             b':' => {
-                let token = if self.digits_end(at) == end { Token::LabelNumber } else { Token::Label };
+                let token = if digits_end == end { Token::LabelNumber } else { Token::Label };
                 return self.set(token, at..end, end + 1);
             }
-            b'+' if matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') => end = self.digits_end(end + 1),
+            b'+' if matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') => end = self.digits(end + 1).0,
             _ => {}
         }
         self.set(Token::Number, at..end, end);

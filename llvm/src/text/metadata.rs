@@ -26,7 +26,15 @@ impl Parser<'_> {
     /// `!kind !node`, on instruction `inst` or on the function.
     #[inline]
     pub(super) fn attachment(&mut self, body: &mut Body, inst: Option<u32>) -> Result<()> {
-        let kind = MetadataKind::from_name(self.take(Token::Metadata, "a metadata name")?);
+        let kind = MetadataKind::from_name(self.lexer.text);
+        if kind.is_none()
+            && self.lexer.token == Token::Metadata
+            && self.lexer.absorb_number(b" !", b"").is_some()
+        {
+            self.lexer.advance();
+            return Ok(());
+        }
+        self.take(Token::Metadata, "a metadata name")?;
         if let Some(kind) = kind {
             body.attach(inst, kind, self.lexer.at);
         }

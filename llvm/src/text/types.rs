@@ -39,8 +39,16 @@ impl Parser<'_> {
     }
 
     /// Applies any `*`, `addrspace(N)*` and parameter list.
-    #[inline]
-    fn type_suffixes(&mut self, mut ty: TypeId) -> Result<TypeId> {
+    #[inline(always)]
+    fn type_suffixes(&mut self, ty: TypeId) -> Result<TypeId> {
+        if matches!(self.lexer.token, Token::Mark(b'*' | b'(') | Token::Word) {
+            self.some_type_suffixes(ty)
+        } else {
+            Ok(ty)
+        }
+    }
+
+    fn some_type_suffixes(&mut self, mut ty: TypeId) -> Result<TypeId> {
         loop {
             let space = match self.lexer.token {
                 Token::Mark(b'*') => 0,
@@ -82,8 +90,12 @@ impl Parser<'_> {
         let ty = match self.lexer.token {
             Token::Word => match self.lexer.text {
                 b"ptr" => {
+                    let printed = self.lexer.absorb_number(b" addrspace(", b")");
                     self.lexer.advance();
-                    let space = self.address_space()?;
+                    let space = printed.map_or_else(
+                        || self.address_space(),
+                        |space| Ok(u32::try_from(space).unwrap_or(u32::MAX)),
+                    )?;
                     return Ok(self.unit.types.pointer(space));
                 }
                 b"void" => TypeId::VOID,
@@ -112,7 +124,10 @@ impl Parser<'_> {
                 }
             },
             Token::Local | Token::LocalNumber => *self.named_type(),
-            Token::Mark(b'<' | b'[' | b'{') => return self.nested(Self::bracketed_type),
+            Token::Mark(b'<' | b'[' | b'{') => match self.common_vector() {
+                Some(ty) => ty,
+                None => return self.nested(Self::bracketed_type),
+            },
             _ => return Err(self.expected("a type")),
         };
         self.lexer.advance();
@@ -122,6 +137,21 @@ impl Parser<'_> {
     /// The type that the current token names, which is opaque until it is defined.
     fn named_type(&mut self) -> &mut TypeId {
         self.index.named_types.entry(self.lexer.source, self.span(), || self.unit.types.named())
+    }
+
+    /// Absorbs a vector of a common element into the current token, if it is printed as LLVM prints it.
+    fn common_vector(&mut self) -> Option<TypeId> {
+        let mut ahead = self.lexer;
+        let len = ahead.absorb_number(b"", b" x ").filter(|_| self.at_mark(b'<'))?;
+        let element = (ahead.absorb(b"float>").then_some(TypeId::FLOAT))
+            .or_else(|| ahead.absorb(b"half>").then_some(TypeId::HALF))
+            .or_else(|| ahead.absorb(b"i32>").then_some(TypeId::I32))
+            .or_else(|| ahead.absorb(b"i16>").then_some(TypeId::I16))
+            .or_else(|| ahead.absorb(b"i8>").then_some(TypeId::I8))
+            .or_else(|| ahead.absorb(b"bfloat>").then_some(TypeId::BFLOAT))?;
+        let ty = self.unit.types.vector(element, len).ok()?;
+        self.lexer = ahead;
+        Some(ty)
     }
 
     fn bracketed_type(&mut self) -> Result<TypeId> {
