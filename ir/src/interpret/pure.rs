@@ -147,7 +147,7 @@ fn scalar(context: &Context<'_>, inst: &Inst, from: Type, words: &[Word]) -> Res
     let mut bits = [0; 4];
     bits.iter_mut().zip(words).for_each(|(bits, word)| *bits = word.bits);
     let operands = &bits[..words.len()];
-    let (bits, is_exact) = match eval::evaluate(inst, from, operands, context.modes) {
+    let (mut bits, is_exact) = match eval::evaluate(inst, from, operands, context.modes) {
         Outcome::Exact(bits) => (bits, true),
         Outcome::Approximate(bits) => (bits, false),
         Outcome::Arbitrary => return Ok(Word { bits: 0, undefined: all }),
@@ -162,7 +162,9 @@ fn scalar(context: &Context<'_>, inst: &Inst, from: Type, words: &[Word]) -> Res
     }
     let opens_nans = context.launch.strict && !matches!(inst.op, Op::FNeg | Op::FAbs | Op::CopySign);
     if let Some(format) = Format::of(ty).filter(|_| opens_nans) {
-        for at in (0..ty.bits()).step_by(ty.lane_bits() as usize).filter(|at| format.is_nan(bits >> at)) {
+        for at in (0..ty.bits()).step_by(ty.lane_bits() as usize).filter(move |at| format.is_nan(bits >> at))
+        {
+            bits |= format.quiet_bit() << at;
             undefined |= open_bits_of_nan(format) << at;
         }
     }

@@ -42,8 +42,13 @@ impl Folder<'_> {
         }
         let needs_alignment = matches!(space, Space::Local | Space::Private | Space::Flat)
             && !self.setting.target.has(Feature::UnalignedLdsAndScratch);
-        let limit =
-            if needs_alignment && access.align() < 4 { access.align() } else { Type::MAX_ACCESS_BITS / 8 };
+        // Selection splits wide LDS accesses further, but cannot tell where a flat one goes.
+        let enough = if space == Space::Flat { 16 } else { 4 };
+        let limit = if needs_alignment && access.align() < enough {
+            access.align()
+        } else {
+            Type::MAX_ACCESS_BITS / 8
+        };
         if size <= limit && is_access_size(size) {
             return None;
         }

@@ -104,8 +104,9 @@ fn report(name: &str, text: &str, target: Target, subject: Subject, failure: Str
 
 /// The generator has written a kernel that cannot be judged.
 fn report_unfit(name: &str, text: &str, target: Target, failure: &str) -> String {
+    let reason = |failure: &str| failure.replace(|c: char| c.is_ascii_digit(), "");
     let is_unfit =
-        |text: &str| expected(text, target.wave_size()).is_err_and(|why| symptom(&why) == symptom(failure));
+        |text: &str| expected(text, target.wave_size()).is_err_and(|why| reason(&why) == reason(failure));
     let text =
         if suite::list("RGCN_REDUCE").is_some() { reduce::reduce(text, is_unfit) } else { text.to_owned() };
     format!("{failure} (kept as {})", paths::keep(&format!("random/{name}.rir"), text).display())

@@ -7,7 +7,7 @@ use super::{generate, llvm_text, name, seeds, targets_for};
 use rgcn_ir::Op;
 use rgcn_tests::builds::Build;
 use rgcn_tests::random::Random;
-use rgcn_tests::{interpreted, paths, suite};
+use rgcn_tests::{interpreted, llvm, paths, suite, tools};
 
 const ROUNDS: usize = 12;
 const CHANGES: usize = 12;
@@ -119,4 +119,69 @@ fn changed_modules_compile_or_blame_the_input() {
         let compiled: usize = suite::check_all(&seeds, name, |&seed| check(seed, is_rir)).iter().sum();
         assert!(compiled >= seeds.len(), "only {compiled} changed modules compiled");
     }
+}
+
+/// Changes a few bytes, or cuts the file short.
+fn damaged(random: &mut Random, bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for _ in 0..=random.below(3) {
+        // Headers and tables lie near the ends.
+        let near = random.below(bytes.len().min(1024) as u64) as usize;
+        let anywhere = random.below(bytes.len() as u64) as usize;
+        let at = pick(random, &[near, bytes.len() - 1 - near, anywhere]);
+        match random.below(16) {
+            0 => bytes.truncate(at + 1),
+            1..4 => bytes[at..].iter_mut().take(4).for_each(|byte| *byte = 0xff),
+            4..8 => bytes[at] = random.next_u64() as u8,
+            _ => bytes[at] ^= 1 << random.below(8),
+        }
+    }
+    bytes
+}
+
+/// Checks that `read` never panics on damaged copies, and that it refuses some.
+fn check_damaged(
+    seed: u64,
+    bytes: &[u8],
+    read: impl Fn(&[u8]) -> Result<bool, String>,
+) -> Result<(), String> {
+    let (mut random, mut refused) = (Random::new(seed), 0);
+    for _ in 0..100 {
+        let copy = damaged(&mut random, bytes);
+        let keep = |why| {
+            format!(
+                "{why} (kept as {})",
+                paths::keep(&format!("mutated/{}.bin", name(&seed)), &copy).display()
+            )
+        };
+        refused += u32::from(!suite::guarded(|| read(&copy)).map_err(keep)?);
+    }
+    if refused > 0 { Ok(()) } else { Err("no damage was noticed".to_owned()) }
+}
+
+#[test]
+fn damaged_code_objects_are_checked_or_refused() {
+    suite::check_all(&seeds(13), name, |&seed| {
+        let target = targets_for(seed)[0];
+        let code_object = Build::O2.compile(generate(seed, target, false).as_bytes(), target)?;
+        check_damaged(seed, &code_object, |bytes| {
+            let object = rgcn_check::object::CodeObject::parse(bytes);
+            Ok(object.is_ok_and(|object| rgcn_check::check(&object).findings.is_empty()))
+        })
+    });
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn damaged_bitcode_compiles_or_is_refused() {
+    suite::check_all(&seeds(13), name, |&seed| {
+        let target = targets_for(seed)[0];
+        let text = llvm_text::print(&interpreted::parse(&generate(seed, target, true))?);
+        let bitcode = llvm::cached_run(tools::LLVM_AS, &["-o", "-"], text.as_bytes())?;
+        Build::O2.compile(&bitcode, target)?;
+        check_damaged(seed, &bitcode, |bytes| match Build::O2.compile(bytes, target) {
+            Err(why) if why.starts_with("panic") || why.contains("internal error") => Err(why),
+            result => Ok(result.is_ok()),
+        })
+    });
 }
