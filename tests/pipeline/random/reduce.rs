@@ -106,10 +106,10 @@ fn apply<'a>(mut module: Module, edits: impl Iterator<Item = &'a (FunctionId, Ed
                 function.blocks[block].terminator =
                     Terminator::Jump(function.terminator(block).edges()[edge]);
             }
-            Edit::Remove(value) => drop(removed.insert(value)),
-            Edit::Forward(value, other) => drop(replacements.insert(value, other)),
+            Edit::Remove(value) => removed.extend([value]),
+            Edit::Forward(value, other) => replacements.extend([(value, other)]),
             Edit::Fix(value, bits) => {
-                drop(replacements.insert(value, constant(function, function.ty(value), bits)))
+                replacements.extend([(value, constant(function, function.ty(value), bits))])
             }
         }
     }
