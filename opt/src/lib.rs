@@ -33,7 +33,7 @@ use fold::Setting;
 use rebuild::Goals;
 
 /// How often a function is rebuilt because promoting some stack slots may free others.
-const MAX_ROUNDS: u32 = 6;
+const MAX_ROUNDS: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -144,13 +144,18 @@ impl Optimizer {
 
     /// Rebuilds until no more stack slots can be promoted, and lowers in the last round, when the most is known.
     fn simplify(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
+        // Variable offsets become selects only once folding and unrolling have stopped making them constant.
+        let mut may_fold_offsets = true;
         for round in 1..=MAX_ROUNDS {
+            let is_last = round == MAX_ROUNDS;
             self.spaces.run(&mut self.current, &self.cfg);
-            // Variable offsets get one round in which unrolling and folding may make them constant.
-            self.promotion.plan(&self.current, &self.cfg, round > 1);
-            let may_gain = self.promotion.may_uncover_more() && (round == 1 || !self.promotion.is_empty());
-            let lowers = !may_gain || round == MAX_ROUNDS;
+            self.promotion.plan(&self.current, &self.cfg, !may_fold_offsets || is_last);
+            let promotes = !self.promotion.is_empty();
+            let lowers = is_last || !(self.promotion.may_uncover_more() && (may_fold_offsets || promotes));
+            let loops = self.cfg.loops.len();
             self.rebuild(module, setting, Goals { lowers, optimizes: true })?;
+            let loops_left = self.cfg.loops.len();
+            may_fold_offsets = loops_left != 0 && (loops_left < loops || self.promotion.has_parameters());
             if lowers {
                 break;
             }

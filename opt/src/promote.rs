@@ -122,6 +122,11 @@ impl Promotion {
             || self.cells.iter().any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
     }
 
+    /// Whether a cell becomes a parameter, as the counter of a loop does.
+    pub(crate) fn has_parameters(&self) -> bool {
+        !self.is_empty() && !self.parameters.links.is_empty()
+    }
+
     pub(crate) fn cell_count(&self) -> usize {
         self.cells.len()
     }

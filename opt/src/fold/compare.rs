@@ -129,6 +129,8 @@ impl Folder<'_> {
                     _ => self.binary(Op::Or, inverse, a),
                 })
             }
+            (Some(_), Some(0)) if inst.ty == Type::I32 => self.fold_select_by_bit(cond, IntCond::Ne, a),
+            (Some(0), Some(_)) if inst.ty == Type::I32 => self.fold_select_by_bit(cond, IntCond::Eq, b),
             _ if inst.ty == Type::I32 => self.fold_select_to_min_max(cond, a, b),
             _ if inst.ty == Type::I64 && self.max(a) | self.max(b) <= u32::MAX.into() => {
                 let [a, b] = [a, b].map(|operand| self.cast(Op::Trunc, Type::I32, operand));
@@ -137,6 +139,17 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// `constant` if a bit is set and otherwise zero, by spreading that bit into a mask.
+    fn fold_select_by_bit(&mut self, cond: Value, wanted: IntCond, constant: Value) -> Option<Value> {
+        let (tested, _) = self.with_constant(Op::ICmp, cond).filter(|&(_, bits)| bits == 0)?;
+        let (word, bit) = self.with_constant(Op::And, tested).filter(|&(_, bit)| bit.is_power_of_two())?;
+        (self.inst(cond).int_cond() == wanted && self.ty(word) == Type::I32).then(|| {
+            let (offset, one) = (self.int32(bit.trailing_zeros() as i32), self.int32(1));
+            let mask = self.op(Op::SBitField, Type::I32, &[word, offset, one]);
+            self.binary(Op::And, mask, constant)
+        })
     }
 
     fn fold_select_to_min_max(&mut self, cond: Value, a: Value, b: Value) -> Option<Value> {
