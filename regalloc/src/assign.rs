@@ -9,12 +9,13 @@
 //! The first edge into a block decides where its values are, and the other edges move theirs to match. So nothing
 //! is rewritten afterwards, and there is no SSA to repair.
 
+mod ahead;
 mod assembly;
 mod copy;
 mod edges;
 mod fork;
 mod instruction;
-mod loops;
+
 mod lower;
 mod mask;
 mod moves;

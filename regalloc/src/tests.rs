@@ -1,4 +1,5 @@
 mod checker;
+mod quality;
 mod random;
 
 use rgcn_gpus::Target;

@@ -99,6 +99,7 @@ impl Walk<'_> {
             [first, second] => {
                 let is_first_nearer = first.to < second.to;
                 let (near, far) = if is_first_nearer { (first, second) } else { (second, first) };
+                self.prepare_for_branch(graph, far.to);
                 self.plan_edge(graph, far);
                 self.take_last_edge(graph, near);
             }

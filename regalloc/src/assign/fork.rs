@@ -11,6 +11,7 @@ impl Walk<'_> {
     pub(super) fn fork(&mut self, stay: Edge, park: Edge) {
         self.prepare_for_loop(Graph::Lane, stay);
         self.prepare_for_loop(Graph::Lane, park);
+        self.prepare_for_branch(Graph::Lane, park.to);
         self.plan_edge(Graph::Lane, park);
         if self.shuffle.is_empty() || self.spares_staying_lanes(stay) {
             self.flush();

@@ -100,31 +100,30 @@ impl Walk<'_> {
     }
 
     fn for_each_use(&self, mut visit: impl FnMut(u32, u32)) {
-        for (block, span) in self.liveness.blocks.iter().enumerate() {
+        for (block, span) in (0..).zip(&self.liveness.blocks) {
             for position in span.start..span.end {
-                let mut read = |operand: Operand| {
-                    operand
-                        .vreg()
-                        .into_iter()
-                        .flat_map(|vreg| vreg.ids())
-                        .for_each(|value| visit(value, position));
-                };
-                let graph = match self.liveness.steps[position as usize].inst {
-                    LANE_EXIT => Graph::Lane,
-                    WAVE_EXIT => Graph::Wave,
-                    index => {
-                        self.function
-                            .srcs(&self.function.insts()[index as usize])
-                            .iter()
-                            .copied()
-                            .for_each(read);
-                        continue;
-                    }
-                };
-                for &edge in self.cfg.edges(graph, block as u32) {
-                    self.function.bindings(edge.bindings).iter().for_each(|binding| read(binding.arg));
-                }
+                self.for_each_use_at(block, position, |value| visit(value, position));
             }
+        }
+    }
+
+    pub(super) fn for_each_use_at(&self, block: u32, position: u32, mut visit: impl FnMut(u32)) {
+        let mut read =
+            |operand: Operand| operand.vreg().into_iter().flat_map(|vreg| vreg.ids()).for_each(&mut visit);
+        let graph = match self.liveness.steps[position as usize].inst {
+            LANE_EXIT => Graph::Lane,
+            WAVE_EXIT => Graph::Wave,
+            index => {
+                return self
+                    .function
+                    .srcs(&self.function.insts()[index as usize])
+                    .iter()
+                    .copied()
+                    .for_each(read);
+            }
+        };
+        for edge in self.cfg.edges(graph, block) {
+            self.function.bindings(edge.bindings).iter().for_each(|binding| read(binding.arg));
         }
     }
 }

@@ -92,10 +92,16 @@ impl Walk<'_> {
 
     /// Frees a register whose value is still live. The store is emitted at once, ahead of the shuffle.
     pub(super) fn evict(&mut self, place: Place) {
+        self.store(place);
+        self.registers.vacate(place);
+    }
+
+    /// Brings the home of a register's value up to date.
+    pub(super) fn store(&mut self, place: Place) {
         if !self.registers.is_clean(place) {
             let home = self.ensure_home(self.registers.occupant(place));
             self.lower_move(home, Location::Register(place));
+            self.registers.file_mut(place.bank).is_clean[usize::from(place.index)] = true;
         }
-        self.registers.vacate(place);
     }
 }

@@ -1,0 +1,135 @@
+//! What the allocator promises beyond being right.
+
+use rgcn_gpus::Target;
+use rgcn_isa::mir::{AliasSet, Bank, Binding, Function, Operand, Order, Terminator, VReg};
+use rgcn_isa::program::{Condition, Item, Kernel};
+use rgcn_isa::{Opcode, Opcode::*, Reg};
+
+use super::target;
+use crate::{Allocator, Error, Options, Stress};
+
+/// A kernel with its entry block open, and a pair of VGPRs to use as an address.
+fn start() -> (Function, Operand) {
+    let mut f = Function::default();
+    let (address, entry) = (f.vreg(Bank::Vgpr, 2), f.new_block());
+    f.inputs.push((address, Reg::vgpr(0, 2)));
+    f.start_block(entry);
+    (f, address.into())
+}
+
+fn load(f: &mut Function, address: Operand, order: Order) -> VReg {
+    let value = f.compute(FlatLoadB32, Bank::Vgpr, 1, &[address]);
+    f.last_inst().set_order(order);
+    value
+}
+
+fn store(f: &mut Function, address: Operand, value: VReg, set: AliasSet) {
+    f.push(FlatStoreB32, &[], &[address, Operand::None, value.into()]).set_order(Order::Write(set));
+}
+
+fn allocate(f: &Function, target: Target) -> Result<Kernel, Error> {
+    let (mut kernel, options) =
+        (Kernel::default(), Options { schedule: true, check: true, stress: Stress::None });
+    Allocator::default().allocate(f, target, &options, &mut kernel).map(|()| kernel)
+}
+
+fn opcodes(items: &[Item]) -> Vec<Opcode> {
+    items
+        .iter()
+        .filter_map(|item| if let Item::Inst(inst) = item { Some(inst.opcode) } else { None })
+        .collect()
+}
+
+#[test]
+fn an_accumulator_of_scalar_parameters_stays_in_place() {
+    let (mut f, address) = start();
+    let [header, back, exit] = [(); 3].map(|()| f.new_block());
+    let params: Vec<VReg> = (0..8).map(|_| f.vreg(Bank::Vgpr, 1)).collect();
+    let factor = f.undef(Bank::Vgpr, 8);
+    f.leave(header, &params.iter().map(|&param| Binding::new(param, Operand::imm(0))).collect::<Vec<_>>());
+    f.jump(header, &[]);
+    f.start_block(header);
+    let addend = f.vreg(Bank::Vgpr, 8);
+    f.tuple(addend, &params.iter().map(|&param| param.into()).collect::<Vec<_>>());
+    let sum = f.compute(VWmmaF32_16x16x16F16, Bank::Vgpr, 8, &[factor.into(), factor.into(), addend.into()]);
+    f.lane_branch(back, exit);
+    f.branch(Condition::ExecNonZero, back, exit);
+    f.start_block(back);
+    f.leave(
+        header,
+        &(0..).zip(&params).map(|(index, &param)| Binding::new(param, sum.dword(index))).collect::<Vec<_>>(),
+    );
+    f.jump(header, &[]);
+    f.start_block(exit);
+    store(&mut f, address, sum.dword(3), AliasSet::GLOBAL);
+    f.terminate(Terminator::End);
+
+    let kernel = allocate(&f, target("gfx1100")).unwrap();
+    assert_eq!(opcodes(kernel.items_of(&kernel.blocks[1])), [VWmmaF32_16x16x16F16]);
+    assert!(kernel.items_of(&kernel.blocks[2]).is_empty());
+}
+
+#[test]
+fn a_load_passes_only_the_stores_that_it_cannot_alias() {
+    for (stored, passes) in [(AliasSet::global_object(0), false), (AliasSet::global_object(1), true)] {
+        let (mut f, address) = start();
+        store(&mut f, address, address.vreg().unwrap().dword(0), stored);
+        let value = load(&mut f, address, Order::Read(AliasSet::global_object(0)));
+        store(&mut f, address, value, stored);
+        f.terminate(Terminator::End);
+        assert_eq!(opcodes(&allocate(&f, target("gfx900")).unwrap().items)[0] == FlatLoadB32, passes);
+    }
+}
+
+/// Loads 200 values, and then sums them.
+fn long_sum(order: Order) -> Function {
+    let (mut f, address) = start();
+    let values: Vec<VReg> = (0..200).map(|_| load(&mut f, address, order)).collect();
+    let add = |sum: VReg, value: VReg| f.compute(VAddF32, Bank::Vgpr, 1, &[sum.into(), value.into()]);
+    let sum = values.into_iter().rev().reduce(add).unwrap();
+    store(&mut f, address, sum, AliasSet::GLOBAL);
+    f.terminate(Terminator::End);
+    f
+}
+
+#[test]
+fn loads_are_delayed_rather_than_spilled() {
+    let (gfx900, mut f) = (target("gfx900"), long_sum(Order::Free));
+    f.info.max_work_group_size = Some(256);
+    let registers = allocate(&f, gfx900).unwrap().info.registers;
+    assert_eq!((registers.spilled_vgprs, gfx900.waves_for_vgprs(registers.vgprs)), (0, 10));
+}
+
+#[test]
+fn spills_go_to_agprs_then_scratch_and_ask_for_a_descriptor() {
+    let mut f = long_sum(Order::Ordered);
+    assert_eq!(allocate(&f, target("gfx900")).unwrap_err(), Error::NeedsScratch);
+    let architected = allocate(&f, target("gfx1100")).unwrap().info;
+    assert!(architected.inputs.scratch && (1..100).contains(&architected.scratch_bytes));
+    f.info.max_work_group_size = Some(512);
+    let in_agprs = allocate(&f, target("gfx908")).unwrap().info;
+    assert!(in_agprs.registers.agprs > 0 && in_agprs.scratch_bytes == 0);
+}
+
+#[test]
+fn chains_are_interleaved_only_on_rdna() {
+    let (mut f, address) = start();
+    let sums = [VAddF32, VMulF32].map(|opcode| {
+        let step = |sum: VReg, _| f.compute(opcode, Bank::Vgpr, 1, &[sum.into(), sum.into()]);
+        (0..30).fold(address.vreg().unwrap().dword(0), step)
+    });
+    sums.into_iter().for_each(|sum| store(&mut f, address, sum, AliasSet::GLOBAL));
+    f.terminate(Terminator::End);
+    let first_four = |name| opcodes(&allocate(&f, target(name)).unwrap().items[..4]);
+    assert_eq!(first_four("gfx1100"), [VAddF32, VMulF32, VAddF32, VMulF32]);
+    assert_eq!(first_four("gfx900"), [VAddF32; 4]);
+}
+
+#[test]
+fn a_value_without_a_definition_is_an_error() {
+    let (mut f, address) = start();
+    let value = f.vreg(Bank::Vgpr, 1);
+    store(&mut f, address, value, AliasSet::GLOBAL);
+    f.terminate(Terminator::End);
+    assert_eq!(allocate(&f, target("gfx900")).unwrap_err(), Error::Undefined(value));
+}
