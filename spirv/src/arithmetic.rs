@@ -141,7 +141,12 @@ impl Parser<'_> {
             Op::Binary(op) if op.is_float() => return self.binary(op, a, b),
             Op::FCmp(_) => flags = self.float_flags(),
             Op::Binary(BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr) => {
-                b = self.resize(b, self.type_of(a), false)?
+                b = self.resize(b, self.type_of(a), false)?;
+                // WGSL shifts modulo the width, and its translators leave that to the hardware.
+                if self.tables.is_shader {
+                    b =
+                        self.binary_int(BinaryOp::And, b, self.unit.types.bits(self.lanes(a).0) as i64 - 1)?;
+                }
             }
             _ => {}
         }

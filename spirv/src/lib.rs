@@ -20,6 +20,8 @@ mod memory;
 mod module;
 mod opencl;
 mod synchronization;
+#[cfg(test)]
+mod tests;
 mod types;
 mod words;
 

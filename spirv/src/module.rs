@@ -227,7 +227,8 @@ impl Parser<'_> {
                     binding: [Decoration::DescriptorSet, Decoration::Binding]
                         .map(|kind| self.decoration_number(id, kind).unwrap_or(0)),
                     read_only: place.is_invariant || unwritten,
-                    restricted: self.has_decoration(id, Decoration::Restrict),
+                    restricted: self.has_decoration(id, Decoration::Restrict)
+                        || self.members(members).iter().all(|member| member.restricted),
                 }
             }
             _ => return self.addressed_variable(id, ty, initializer),

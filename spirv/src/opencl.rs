@@ -13,7 +13,9 @@ impl Parser<'_> {
         let op = Op::from_u32(number).ok_or_else(|| self.current.invalid("is not in `OpenCL.std`"))?;
         let mut name = format!("{op:?}");
         match (op, ids) {
-            (Op::printf, _) => return self.values(ids).and_then(|args| self.call_named(["", "printf"], result, &args)),
+            (Op::printf, _) => {
+                return self.values(ids).and_then(|args| self.call_named(["", "printf"], result, &args));
+            }
             (Op::fclamp, _) => name = "clamp".to_owned(),
             (Op::fmax_common | Op::fmin_common, _) => name.truncate(4),
             // The last operand of these is a literal: the number of lanes, or the rounding mode.

@@ -65,6 +65,7 @@ pub(crate) struct Member {
     pub offset: u64,
     pub place: Place,
     pub read_only: bool,
+    pub restricted: bool,
 }
 
 impl Parser<'_> {
@@ -231,6 +232,7 @@ impl Parser<'_> {
                 (Decoration::MatrixStride, &[stride]) => member.place.matrix_stride = stride,
                 (Decoration::RowMajor, _) => member.place.is_row_major = true,
                 (Decoration::Coherent | Decoration::Volatile, _) => member.place.is_volatile = true,
+                (Decoration::Restrict, _) => member.restricted = true,
                 (Decoration::NonWritable, _) => member.read_only = true,
                 _ => {}
             }

@@ -1,0 +1,130 @@
+//! Tests that need no outside tool. Results are checked by running the IR's interpreter.
+
+use rgcn_frontend::{Options, Reader};
+use rgcn_ir::interpret::{Argument, Interpreter, Launch};
+use rgcn_ir::{Error, Module};
+use spirv::{ExecutionModel, Op, StorageClass};
+
+const SAMPLE: &[u8] = include_bytes!("sample.spv");
+
+/// Whatever is read must pass the verifier.
+fn read(source: &[u8], specialization: &[(u32, u64)]) -> Result<Module, Error> {
+    let (target, specialization) = ("gfx1100".parse().unwrap(), specialization.to_vec());
+    let options = Options { target, spir_address_spaces: false, all_kernels: false, specialization };
+    let mut module = Module::default();
+    Reader::new(&[crate::SPIRV]).read(&[source], &[], &options, &mut module)?;
+    rgcn_ir::verify(&module).unwrap();
+    Ok(module)
+}
+
+fn bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// Runs one work-group on buffers and then words, and returns the last buffer.
+fn run(module: &Module, items: u32, buffers: &[&[u32]], words: &[u32]) -> Vec<u32> {
+    let mut interpreter = Interpreter::new(module);
+    let addresses: Vec<_> = buffers.iter().map(|buffer| interpreter.alloc(&bytes(buffer))).collect();
+    let mut launch = Launch::new(module.kernels().next().unwrap().0, [items, 1, 1], [items, 1, 1], 32);
+    launch.args.extend(addresses.iter().map(|&address| Argument::pointer(address)));
+    launch.args.extend(words.iter().map(|&word| Argument::Bytes(bytes(&[word]))));
+    interpreter.run(&launch).unwrap();
+    let result = interpreter.read(*addresses.last().unwrap());
+    result.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+}
+
+#[test]
+fn a_shader_takes_its_bindings_in_order_and_its_specialization() {
+    let module = read(SAMPLE, &[(0, 3), (1, 4), (77, 0)]).unwrap();
+    let kernel = module.kernels().next().unwrap().1.kernel.as_ref().unwrap();
+    let arguments: Vec<_> =
+        kernel.parameters.iter().map(|it| (&*it.name, it.read_only, it.no_alias)).collect();
+    let buffers = [("set0_binding5", true, false), ("set1_binding0", false, true)];
+    assert_eq!(
+        arguments,
+        [buffers, [("push_constants", false, false), ("set1_binding0_size", false, false)]].concat()
+    );
+    assert_eq!(kernel.required_work_group_size, Some([3, 1, 1]));
+
+    // `items[1].key` is word 8. The matrix has three rows of two, and its second column is 2, 3, 6.
+    let settings = [[0; 8], [20; 8]].concat();
+    let data = [[9.0, 2.0, 9.0, 3.0, 9.0, 6.0].map(f32::to_bits), [0; 6]].concat();
+    let total = 100 + 3 * (20 + 1 + 1);
+    assert_eq!(run(&module, 3, &[&settings, &data], &[100, 44])[6..9], [total + 5000 + 50000 + 1; 3]);
+}
+
+#[test]
+fn the_byte_order_changes_nothing() {
+    let swapped: Vec<u8> = SAMPLE.chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
+    let [little, big] = [SAMPLE, &swapped].map(|source| rgcn_ir::text::print(&read(source, &[]).unwrap()));
+    assert_eq!(little, big);
+}
+
+/// A module whose kernel, `%10`, has a pointer to words, `%11`, and then `body`. `%2` is the type of a word, and
+/// `%5` its constant 1.
+fn kernel(declarations: &[(Op, &[u32])], body: &[(Op, &[u32])]) -> Vec<u8> {
+    let head: [(Op, &[u32]); 6] = [
+        (Op::EntryPoint, &[ExecutionModel::Kernel as u32, 10, b'k' as u32]),
+        (Op::TypeVoid, &[1]),
+        (Op::TypeInt, &[2, 32, 0]),
+        (Op::TypePointer, &[3, StorageClass::CrossWorkgroup as u32, 2]),
+        (Op::TypeFunction, &[4, 1, 3]),
+        (Op::Constant, &[2, 5, 1]),
+    ];
+    let start: [(Op, &[u32]); 3] =
+        [(Op::Function, &[1, 10, 0, 4]), (Op::FunctionParameter, &[3, 11]), (Op::Label, &[12])];
+    let mut words = vec![spirv::MAGIC_NUMBER, 0x0001_0000, 0, 100, 0];
+    for (op, operands) in [&head, declarations, &start, body, &[(Op::FunctionEnd, &[])]].concat() {
+        words.push((operands.len() as u32 + 1) << 16 | op as u32);
+        words.extend(operands);
+    }
+    bytes(&words)
+}
+
+#[test]
+fn a_block_may_come_before_its_dominator() {
+    let body: [(Op, &[u32]); 9] = [
+        (Op::Branch, &[21]),
+        (Op::Label, &[20]),
+        (Op::IAdd, &[2, 31, 30, 5]),
+        (Op::Store, &[32, 31]),
+        (Op::Return, &[]),
+        (Op::Label, &[21]),
+        (Op::Load, &[2, 30, 11]),
+        (Op::PtrAccessChain, &[3, 32, 11, 5]),
+        (Op::Branch, &[20]),
+    ];
+    assert_eq!(run(&read(&kernel(&[], &body), &[]).unwrap(), 1, &[&[6, 0]], &[]), [6, 7]);
+}
+
+#[test]
+fn errors_name_the_instruction_and_the_feature() {
+    let error = |declarations: &[(Op, &[u32])], first: (Op, &[u32])| {
+        read(&kernel(declarations, &[first, (Op::Return, &[])]), &[]).unwrap_err().to_string()
+    };
+    assert!(error(&[(Op::TypeSampler, &[40])], (Op::Undef, &[40, 41])).contains("needs samplers"));
+    assert!(error(&[], (Op::ImageWrite, &[5, 5, 5])).contains("`OpImageWrite` at byte 148 needs images"));
+    assert!(error(&[], (Op::IAdd, &[2, 41, 5, 99])).contains("uses %99, which is not a value"));
+    assert!(error(&[], (Op::FAdd, &[2, 41, 5, 5])).contains("`OpFAdd` at byte 148 is ill-typed"));
+    assert!(error(&[], (Op::IAdd, &[2, 41, 5])).contains("too few operands"));
+    assert!(error(&[], (Op::IAdd, &[2, 41, 41, 5])).contains("does not dominate"));
+}
+
+#[test]
+fn damaged_input_is_rejected_or_gives_valid_ir() {
+    let (mut state, mut rejected) = (1_u64, 0);
+    let mut next = || {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize
+    };
+    for end in (200..SAMPLE.len()).step_by(10) {
+        assert!(read(&SAMPLE[..end], &[]).is_err(), "{end}");
+    }
+    for _ in 0..3000 {
+        // Small numbers in the low bytes of words are other ids and opcodes.
+        let mut damaged = SAMPLE.to_vec();
+        damaged[4 + next() % (SAMPLE.len() - 4) / 4 * 4] = (next() % 200) as u8;
+        rejected += usize::from(read(&damaged, &[]).is_err());
+    }
+    assert!(rejected > 1500, "{rejected}");
+}
