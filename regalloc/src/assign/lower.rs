@@ -30,7 +30,7 @@ impl Walk<'_> {
 
     fn paired(&self, low: Move, high: Move) -> Option<Inst> {
         let pair = |low: Reg, high: Reg| {
-            (low.index % 2 == 0 && (high.file, high.index) == (low.file, low.index + 1))
+            (low.index.is_multiple_of(2) && (high.file, high.index) == (low.file, low.index + 1))
                 .then(|| low.with_count(2))
         };
         let (Location::Register(first), Location::Register(second)) = (low.to, high.to) else { return None };

@@ -107,7 +107,7 @@ const EXPIRY_INTERVAL: u32 = 16;
 impl Walk<'_> {
     #[inline]
     pub(super) fn expire_reservations(&mut self) {
-        if self.position % EXPIRY_INTERVAL == 0 && self.position > self.picker.next_expiry {
+        if self.position.is_multiple_of(EXPIRY_INTERVAL) && self.position > self.picker.next_expiry {
             self.picker.expire(self.position);
         }
     }

@@ -210,7 +210,7 @@ impl Checker<'_> {
     fn check_register(&self, operand: Operand, vreg: VReg, reg: Reg) -> Verdict {
         let fits = Place::of(reg).is_some_and(|place| place.bank == vreg.bank())
             && reg.count == vreg.dwords()
-            && reg.index % alignment(vreg.bank(), reg.count, self.code.target) == 0
+            && reg.index.is_multiple_of(alignment(vreg.bank(), reg.count, self.code.target))
             && !matches!(operand, Operand::Fixed(_, fixed) if fixed != reg);
         if fits { Ok(()) } else { Err(format!("{operand} cannot be in {reg}")) }
     }

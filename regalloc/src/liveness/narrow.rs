@@ -32,7 +32,7 @@ impl Walk<'_> {
             out.wishes.push(Wish(def, def));
         }
         let sets_scc = traits.contains(Traits::WRITES_SCC);
-        if !is_needed && !(sets_scc && self.scc_is_live) && !traits.intersects(Traits::EFFECTS) {
+        if !(is_needed || sets_scc && self.scc_is_live || traits.intersects(Traits::EFFECTS)) {
             return true;
         }
 

@@ -62,8 +62,7 @@ impl Merger {
                 lives[def.first() as usize].def = position;
                 (def.first() + 1..def.ids().end).for_each(|value| lives[value as usize].def = position);
             }
-            let mut operand = inst.src_range().start as u32;
-            for src in srcs {
+            for (operand, src) in (inst.src_range().start as u32..).zip(srcs) {
                 let mut read = |value: u32| {
                     let life = &mut lives[value as usize];
                     if life.last_use.wrapping_sub(stretch.start) < stretch.end - stretch.start {
@@ -75,7 +74,6 @@ impl Merger {
                     read(src.first());
                     (src.first() + 1..src.ids().end).for_each(read);
                 }
-                operand += 1;
             }
         }
         for value in self.orphans.drain(..) {
