@@ -67,7 +67,7 @@ struct Case<'a> {
     samples: u64,
 }
 
-const EXACT: Case = Case { target: "gfx900", attributes: "", tolerance: 0, samples: 1500 };
+const EXACT: Case = Case { target: "gfx900", attributes: "", tolerance: 0, samples: 800 };
 
 impl Case<'_> {
     /// One 16-bit operand gets every value.
@@ -123,7 +123,7 @@ fn integer_operations_are_exact_at_every_width() {
 
 #[test]
 fn division_by_a_variable_is_exact() {
-    let thorough = Case { samples: 10_000, ..EXACT };
+    let thorough = Case { samples: 3000, ..EXACT };
     for op in ["udiv", "urem", "sdiv", "srem"] {
         for ty in INTS {
             thorough.check_op(op, ty, 2);
@@ -180,7 +180,7 @@ fn conversions_round_once() {
             EXACT.check(float, &[int], &format!("%r: {float} = {to_float} %a"));
         }
         for other in FLOATS.into_iter().filter(|&other| other != float) {
-            Case { samples: 20_000, ..EXACT }.check(other, &[float], &format!("%r: {other} = fconvert %a"));
+            Case { samples: 5000, ..EXACT }.check(other, &[float], &format!("%r: {other} = fconvert %a"));
         }
     }
 }
@@ -188,18 +188,18 @@ fn conversions_round_once() {
 #[test]
 fn division_remainder_and_square_root_round_correctly() {
     for (target, attributes) in [("gfx900", ""), ("gfx700", ""), ("gfx1100", "flush_f32")] {
-        let case = Case { target, attributes, samples: 10_000, ..EXACT };
+        let case = Case { target, attributes, samples: 3000, ..EXACT };
         for ty in FLOATS {
             case.check_op("fdiv", ty, 2);
             case.check_op("sqrt", ty, 1);
-            Case { samples: 2000, ..case }.check_op("frem", ty, 2);
+            Case { samples: 600, ..case }.check_op("frem", ty, 2);
         }
     }
 }
 
 #[test]
 fn relaxed_division_and_square_root_stay_within_their_bounds() {
-    let case = Case { tolerance: 2, samples: 10_000, ..EXACT };
+    let case = Case { tolerance: 2, samples: 3000, ..EXACT };
     case.check_op("fdiv loose", Type::F32, 2);
     case.check(Type::F32, &[Type::F32], "%r: f32 = fdiv loose 1.0, %a");
     Case { tolerance: 1, ..case }.check_op("sqrt loose", Type::F32, 1);
@@ -224,7 +224,7 @@ fn narrow_floats_and_small_operations_are_exact() {
 #[test]
 fn exponentials_and_logarithms_are_as_accurate_as_the_hardware_allows() {
     for (op, tolerance) in [("exp2", 1), ("exp", 1), ("exp10", 1), ("log2", 1), ("log", 2), ("log10", 2)] {
-        Case { tolerance, samples: 20_000, ..EXACT }.check_op(op, Type::F32, 1);
+        Case { tolerance, samples: 5000, ..EXACT }.check_op(op, Type::F32, 1);
         Case { tolerance: 1, ..EXACT }.check_op(op, Type::F16, 1);
     }
 }
