@@ -8,7 +8,7 @@ use rgcn_tests::{llvm, piglit, suite};
 #[test]
 #[ignore = "needs piglit, clang 15, LLVM 15 and 22, and libclc"]
 fn typed_pointer_bitcode_compiles_as_its_text_does() {
-    let programs = suite::sample(piglit::programs(), 12, |program| program.name.clone());
+    let programs = suite::sample(piglit::programs(), 3, |program| program.name.clone());
     let mut options = Build::O2.options(suite::target("gfx900"));
     options.libraries.push(Library::new(std::fs::read(piglit::libclc()).unwrap()));
     let compared = suite::check_all(

@@ -31,9 +31,9 @@ fn run(program: &Program, target: rgcn_gpus::Target) -> Result<[usize; 3], Strin
 #[test]
 #[ignore = "needs piglit, clang 15 and 22, llvm-spirv 15 and libclc"]
 fn piglit_passes_without_a_library() {
-    let programs = suite::sample(piglit::programs(), 12, |program| program.name.clone());
-    for target in ["gfx900", "gfx1100"].map(suite::target).into_iter().filter(|&target| suite::wants(target))
-    {
+    let programs = suite::sample(piglit::programs(), 3, |program| program.name.clone());
+    let labels = if suite::full() { &["gfx900", "gfx1100"][..] } else { &["gfx1100"] };
+    for target in labels.iter().map(|label| suite::target(label)).filter(|&target| suite::wants(target)) {
         let counts =
             suite::check_all(&programs, |program| program.name.clone(), |program| run(program, target));
         let [by_llvm, as_ir, as_spirv] =

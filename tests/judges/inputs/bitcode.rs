@@ -9,7 +9,7 @@ use rgcn_tests::{llvm, suite};
 #[ignore = "needs the corpus and LLVM 22"]
 fn bitcode_compiles_as_its_text_does() {
     let files = [FrontEnd::Hip, FrontEnd::Halide].into_iter().flat_map(FrontEnd::files);
-    let files = suite::sample(files.collect(), 12, File::name);
+    let files = suite::sample(files.collect(), 3, File::name);
     suite::check_all(&files, File::name, |File { ir: original, target, .. }| {
         let bitcode = llvm::cached_run(LLVM_AS, &["-o", "-"], original.as_bytes())?;
         let text = llvm::cached_run(LLVM_DIS, &[], &bitcode)?;

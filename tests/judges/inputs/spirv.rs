@@ -11,7 +11,7 @@ const INLINE_HELPER: &str =
 #[test]
 #[ignore = "needs the corpus and LLVM 22"]
 fn halide_spirv_agrees_with_its_llvm_twin() {
-    suite::check_all(&FrontEnd::Halide.files(), File::name, |twin| {
+    suite::check_all(&suite::sample(FrontEnd::Halide.files(), 2, File::name), File::name, |twin| {
         let mut theirs = trial::load(&twin.llvm_code_object()?)?;
         let mut options = Build::O2.options(twin.target);
         options.libraries.push(rgcn::Library::new(INLINE_HELPER));

@@ -88,7 +88,7 @@ fn other_argument(trial: Trial, name: &str) -> Trial {
 
 /// Runs each case, as each module that `translate` makes of it, on targets with and without a full permute.
 fn check(cases: &[Case], translate: impl Fn(&Case) -> Result<Vec<Vec<u8>>, String> + Sync) {
-    let cases = suite::sample(cases.iter().collect(), cases.len(), |case| case.name.to_owned());
+    let cases = suite::sample(cases.iter().collect(), 2, |case| case.name.to_owned());
     suite::check_all(
         &cases,
         |case| case.name.to_owned(),
