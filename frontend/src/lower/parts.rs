@@ -251,7 +251,7 @@ impl Lowerer<'_> {
             let follows =
                 |&(part, lane): &(&Part, u32)| part.value == value && part.lane.map(u32::from) == Some(lane);
             // A run of lanes stays together if that needs no shifting.
-            let aligned = (start | index) * lane_type.bits() % 32 == 0;
+            let aligned = ((start | index) * lane_type.bits()).is_multiple_of(32);
             let run = if aligned {
                 (rest.iter().zip(start..).take_while(follows).count() as u32).max(1)
             } else {
