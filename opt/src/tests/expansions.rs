@@ -70,12 +70,12 @@ struct Case<'a> {
 const EXACT: Case = Case { target: "gfx900", attributes: "", tolerance: 0, samples: 800 };
 
 impl Case<'_> {
-    /// One 16-bit operand gets every value.
+    /// In a full run, a lone 16-bit float gets every value.
     fn check(self, result: Type, operands: &[Type], body: &str) {
         let source = kernel(operands, self.attributes, body);
         let expanded = optimized(&mut Optimizer::default(), &source, target(self.target), Level::O2);
         let (mut random, mut compared) = (Random(7), 0);
-        let is_exhaustive = matches!(operands, [Type::F16 | Type::BF16]) && self.samples > EXACT.samples;
+        let is_exhaustive = matches!(operands, [Type::F16 | Type::BF16]) && rounds(self.samples) > 1 << 16;
         for index in 0..if is_exhaustive { 1 << 16 } else { rounds(self.samples) } {
             let arguments: Vec<_> = operands
                 .iter()

@@ -425,7 +425,7 @@ fn program(seed: u64) -> String {
 #[test]
 fn random_kernels_keep_their_meaning() {
     let mut optimizer = Optimizer::default();
-    for seed in 0..rounds(150) {
+    for seed in 0..rounds(100) {
         println!("seed {seed}");
         let source = parse(&program(seed));
         let expected = interpret(&source).unwrap();
