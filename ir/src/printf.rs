@@ -136,7 +136,7 @@ impl Builder<'_> {
         };
         let ty = self.function.ty(value);
         let slots = ty.lanes().next_power_of_two();
-        let is_widened = (slots * ty.lane_type().bytes()) % 4 != 0;
+        let is_widened = !(slots * ty.lane_type().bytes()).is_multiple_of(4);
         let lane_bytes = if is_widened { 4 } else { u64::from(ty.lane_type().bytes()) };
         for lane in 0..ty.lanes() {
             let lane_value = if ty.is_vector() { self.extract(value, lane) } else { value };
