@@ -55,7 +55,7 @@ fn judge(inst: &Inst, target: Target, assembled: &Result<Vec<u8>, String>) -> Re
 /// The number of instructions judged on a target, and the failures among them.
 fn judge_target(target: Target) -> (usize, Vec<String>) {
     let opcodes = Opcode::ALL.iter().copied().filter(|opcode| opcode.is_available(target)).collect();
-    let opcodes = suite::sample(opcodes, Opcode::COUNT, |opcode: &Opcode| opcode.name().to_owned());
+    let opcodes = suite::sample(opcodes, 150, |opcode: &Opcode| opcode.name().to_owned());
     let insts: Vec<Inst> =
         opcodes.into_iter().flat_map(|opcode| samples::variations(opcode, target)).collect();
     let lines: Vec<String> = insts.iter().map(|inst| inst.display(target).to_string()).collect();

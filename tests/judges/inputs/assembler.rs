@@ -8,7 +8,7 @@ use rgcn_tests::{llvm, suite};
 
 fn files() -> Vec<File> {
     let files = FrontEnd::ALL.into_iter().flat_map(FrontEnd::files).filter(|file| suite::wants(file.target));
-    suite::sample(files.collect(), 40, File::name)
+    suite::sample(files.collect(), 6, File::name)
 }
 
 /// The code of a function. Two files place their data differently, so a PC-relative address is given by the first

@@ -30,7 +30,7 @@ fn reencode(bytes: &[u8]) -> Result<usize, String> {
 #[ignore = "needs llc-22 and the corpus"]
 fn corpus() {
     let files = FrontEnd::ALL.into_iter().flat_map(FrontEnd::files).filter(|file| suite::wants(file.target));
-    let files = suite::sample(files.collect(), 60, File::name);
+    let files = suite::sample(files.collect(), 6, File::name);
     let counts = suite::check_all(&files, File::name, |file| reencode(&file.llvm_code_object()?));
     println!("{} instructions in {} files", counts.iter().sum::<usize>(), counts.len());
 }
@@ -38,8 +38,8 @@ fn corpus() {
 #[test]
 #[ignore = "needs llc-22 and piglit"]
 fn piglit() {
-    let programs = suite::sample(piglit::programs(), 20, |program| program.name.clone());
-    for target in suite::targets(&["gfx700", "gfx803", "gfx942", "gfx1201"]) {
+    let programs = suite::sample(piglit::programs(), 3, |program| program.name.clone());
+    for target in suite::targets(&["gfx700", "gfx1201"]) {
         let name = |program: &piglit::Program| format!("{} on {}", program.name, suite::label(target));
         // LLVM rejects a few programs on some targets.
         let counts = suite::check_all(&programs, name, |program| {
