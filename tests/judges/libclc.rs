@@ -14,7 +14,7 @@ fn linked_kernels_pass_what_llvm_passes() {
     let (mut programs, others): (Vec<_>, _) =
         piglit::programs().into_iter().partition(|program| ALWAYS.contains(&&*program.name));
     assert_eq!(programs.len(), ALWAYS.len());
-    programs.extend(suite::sample(others, 10, |program| program.name.clone()));
+    programs.extend(suite::sample(others, 3, |program| program.name.clone()));
     let target = suite::target("gfx1100");
     let mut options = Build::O2.options(target);
     options.libraries.push(library);

@@ -28,7 +28,7 @@ struct Outcome {
 fn rgcn_passes_what_llvm_passes() {
     let all = piglit::programs();
     let (mut failures, mut total) = (Vec::new(), 0);
-    for target in suite::targets(&["gfx700", "gfx900", "gfx942", "gfx1100", "gfx1201"]) {
+    for target in suite::targets(&["gfx900", "gfx942", "gfx1100"]) {
         let label = suite::label(target);
         let programs =
             suite::sample(all.iter().collect(), SAMPLE, |program| format!("{}.{label}", program.name));

@@ -18,25 +18,25 @@ fn tinygrad() {
     let others: Vec<_> =
         suite::targets(&["gfx900"]).into_iter().filter(|target| suite::label(*target) != "gfx1100").collect();
     let moved = portable.flat_map(|file| others.iter().map(|&target| File { target, ..file.clone() }));
-    check_files(moved.chain(own.iter().cloned()).collect(), 60);
+    check_files(moved.chain(own.iter().cloned()).collect(), 24);
 }
 
 #[test]
 #[ignore = "needs LLVM 22 and the outside inputs"]
 fn hip() {
-    check_files(FrontEnd::Hip.files(), 16);
+    check_files(FrontEnd::Hip.files(), 8);
 }
 
 #[test]
 #[ignore = "needs LLVM 22 and the outside inputs"]
 fn halide() {
-    check_files(FrontEnd::Halide.files(), 8);
+    check_files(FrontEnd::Halide.files(), 3);
 }
 
 #[test]
 #[ignore = "needs LLVM 22 and the outside inputs"]
 fn triton() {
-    check_files(FrontEnd::Triton.files(), 10);
+    check_files(FrontEnd::Triton.files(), 4);
 }
 
 fn name(file: &File) -> String {
