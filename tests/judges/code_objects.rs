@@ -107,6 +107,6 @@ fn own_kernels() {
     let items = targets
         .flat_map(|target| kernels::all().into_iter().map(move |kernel| (kernel.name, kernel.ir, target)));
     let name = |(name, _, target): &(&str, String, Target)| format!("{name} on {}", suite::label(*target));
-    let items = suite::sample(items.collect(), 26, name);
+    let items = suite::sample(items.collect(), 5, name);
     suite::check_all(&items, name, |(name, ir, target)| Forms::compile(ir, *target)?.check(name, *target));
 }

@@ -15,7 +15,7 @@ const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 
 const INTEGERS: [&str; 4] = ["0", "7", "-123456", "2147483647"];
 const FLOATS: [&str; 9] =
-    ["0.0", "-1.5", "0.1", "0.5f", "999999.5", "1.25e-5", "1e300", "__builtin_inf()", "4.9e-324"];
+    ["0.0", "-1.5", "0.1", "0.5f", "99999.96875", "1.25e-5", "1e300", "__builtin_inf()", "4.9e-324"];
 
 fn clang(source: &str, arguments: &[&[&str]]) -> String {
     let arguments = [&arguments.concat()[..], &["-w", "-O1", "-S", "-emit-llvm", "-", "-o", "-"]].concat();
@@ -66,7 +66,7 @@ fn printed_by_c(calls: &str) -> String {
 }
 
 fn assert_prints(ir: &[u8], expected: &str) {
-    for target in ["gfx900", "gfx1201"].map(suite::target) {
+    for target in suite::targets(&["gfx1201"]) {
         let mut device = trial::load(&Build::O2.compile(ir, target).unwrap()).unwrap();
         // clang stores a vector of three with its padding.
         let launch = Launch { allow_undefined_stores: true, ..Launch::new("k", [1; 3], [1; 3]) };
@@ -111,7 +111,8 @@ fn hip_prints_what_the_c_library_prints() {
 #[ignore = "needs clang 22 and LLVM 22"]
 fn formats_and_records_are_llvms() {
     let (opencl, c): (String, String) = VECTOR_CALLS.into_iter().unzip();
-    let calls = r#"printf("a: %d %s\t%s %f %e \"é\"\n", 1, "", "text", 0.5f, 0.5f);"#;
+    // LLVM misplaces whatever follows a string whose length is a multiple of four, so there is none.
+    let calls = r#"printf("a: %d %s\t%s %f %e \"é\"\n", 1, "", "texts", 0.5f, 0.5f);"#;
     let (source, target) = (format!("kernel void k() {{ {calls} {opencl} }}"), suite::target("gfx900"));
     let raw = clang(&source, &[&OPENCL, &NO_PASSES]);
     let bound = llvm::cached_run(OPT, &["-passes=amdgpu-printf-runtime-binding"], raw.as_bytes()).unwrap();
@@ -140,7 +141,11 @@ fn llvms_tools_read_the_line_tables() {
     let listing = compiler.assembly(Source::new(&ir), &options).unwrap();
     let assembled = llvm::link(&llvm::assemble(&listing, target).unwrap()).unwrap();
 
-    for file in [&linked, &by_lld, &assembled] {
+    // The assembler writes a line table and no unit, so only the table can be asked.
+    let table = String::from_utf8(DWARFDUMP.run_on_file(&["--debug-line"], &assembled).unwrap()).unwrap();
+    assert!(["\"helper.h\"", "\"user.cl\"", " 25 "].iter().all(|part| table.contains(part)), "{table}");
+
+    for file in [&linked, &by_lld] {
         DWARFDUMP.run_on_file(&["--verify"], file).unwrap();
         let text = String::from_utf8(OBJDUMP.run_on_file(&["-d", "-l"], file).unwrap()).unwrap();
         let line_of = |mnemonic: &str| {

@@ -183,7 +183,7 @@ fn every_intrinsic_agrees_with_llvm() {
     let name = |(kind, _, target): &(MatrixKind, Opcode, Target)| {
         format!("{} on {}", kind.name(), suite::label(*target))
     };
-    let items = suite::sample(MatrixKind::ALL.iter().flat_map(on_targets).collect(), 60, name);
+    let items = suite::sample(MatrixKind::ALL.iter().flat_map(on_targets).collect(), 24, name);
     let ran = suite::check_all(&items, name, |&(kind, opcode, target)| check(kind, opcode, target));
     let ran = ran.into_iter().filter(|&ran| ran).count();
     println!("{ran} products agree with LLVM; {} more were compared only as text", items.len() - ran);

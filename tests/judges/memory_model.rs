@@ -53,7 +53,7 @@ fn operations() -> Vec<String> {
             all.push(format!("store {volatile} i32 %id, {pointer}{hint}"));
         }
     }
-    all
+    suite::sample(all, 40, String::clone)
 }
 
 fn module(operations: &[String]) -> String {

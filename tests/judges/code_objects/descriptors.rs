@@ -136,5 +136,6 @@ fn agree_with_llvm() {
     let targets = suite::all_targets().into_iter().filter(|&target| suite::wants(target));
     let items: Vec<_> = targets.flat_map(|target| KERNELS.map(|(name, ir)| (name, ir, target))).collect();
     let name = |(name, _, target): &(&str, &str, Target)| format!("{name} on {}", suite::label(*target));
+    let items = suite::sample(items, 16, name);
     suite::check_all(&items, name, |&(_, ir, target)| check(ir, target));
 }

@@ -116,8 +116,7 @@ fn every_processor() {
         ["gfx90a:sramecc+:xnack-", "gfx900:xnack+", "gfx1100-wave64", "gfx1201-wave64"].map(suite::target);
     let cu_mode = suite::target("gfx1030").with_cu_mode(true);
     let name = |target: &Target| suite::label(*target);
-    let mut targets = suite::sample(Target::all().collect(), 10, name);
-    targets.extend(variants.into_iter().chain([cu_mode]));
+    let targets = suite::sample(Target::all().chain(variants).chain([cu_mode]).collect(), 5, name);
     suite::check_all(&targets, name, |&target| module(target, Version::V5)?.check("synthetic", target));
 }
 

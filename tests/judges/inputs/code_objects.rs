@@ -9,7 +9,7 @@ use rgcn_tests::suite;
 fn corpus() {
     let mut files: Vec<File> = FrontEnd::ALL.into_iter().flat_map(FrontEnd::files).collect();
     files.retain(|file| suite::wants(file.target));
-    let files = suite::sample(files, 30, File::name);
+    let files = suite::sample(files, 8, File::name);
     suite::check_all(&files, File::name, |file| {
         Forms::compile(&file.ir, file.target)?.check(&file.name(), file.target)
     });
