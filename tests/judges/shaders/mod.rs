@@ -124,7 +124,7 @@ fn run(case: &Case, source: &[u8], target: rgcn_gpus::Target, build: Build) -> R
     let words =
         |bytes: &[u8]| bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>();
     let a = words(trial.buffers().next().expect("the input").1);
-    let found = words(&trial.run(&mut trial::load(&compiled.bytes())?)?[1]);
+    let found = words(&trial.run(&mut trial::load(compiled.bytes())?)?[1]);
     for (i, found) in found.into_iter().enumerate() {
         let item = Item { a: &a, i, l: i % GROUP, x: a[i], wave: target.wave_size() as usize };
         match (case.expected, f64::from(f32::from_bits(found))) {
