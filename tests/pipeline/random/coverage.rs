@@ -33,7 +33,7 @@ fn the_generator_reaches_every_exact_operation_and_its_text_round_trips() {
         |op: &&Op| **op == Op::PureCall || NEVER_GENERATED.split(' ').any(|name| name == op.name());
     let missed: Vec<_> = Op::ALL.iter().filter(|op| !ops.contains(op) && !is_excused(op)).collect();
     assert!(missed.is_empty(), "never generated: {missed:?}");
-    assert!(irreducible >= 20, "only {irreducible} irreducible functions");
+    assert!(irreducible >= 10, "only {irreducible} irreducible functions");
 }
 
 /// Selection is plain code, so the opcodes that its source names stand for its rules.

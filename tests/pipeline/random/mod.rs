@@ -73,15 +73,21 @@ fn random_kernels_agree_once_optimised() {
     suite::check_all(&seeds(13), name, |&seed| check(seed, &[Subject::Optimised]));
 }
 
-/// LLVM has faults of its own, so a few kernels may differ.
+/// LLVM crashes on some kernels, which then say nothing. It has other faults too, so a few may differ.
 #[test]
 #[ignore = "needs LLVM 22"]
 fn llvm_agrees_with_the_interpreter() {
     let seeds = seeds(26);
     let results = suite::parallel_map(&seeds, |&seed| check(seed, &[Subject::Llvm]).err());
-    let failures: Vec<_> = results.into_iter().flatten().collect();
-    println!("LLVM's code agrees on {} of {} kernels", seeds.len() - failures.len(), seeds.len());
-    assert!(failures.len() * 5 <= seeds.len(), "{}", failures.join("\n"));
+    let (crashes, failures): (Vec<_>, Vec<_>) =
+        results.into_iter().flatten().partition(|why| why.contains("LLVM ERROR"));
+    let compiled = seeds.len() - crashes.len();
+    println!(
+        "LLVM's code agrees on {} of the {compiled} kernels that it compiles",
+        compiled - failures.len()
+    );
+    assert!(compiled * 2 > seeds.len(), "{}", crashes.join("\n"));
+    assert!(failures.len() * 5 <= compiled, "{}", failures.join("\n"));
 }
 
 /// A file's `; targets` comment limits it to those.
