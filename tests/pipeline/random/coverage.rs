@@ -47,8 +47,7 @@ fn most_opcodes_that_selection_names_are_reached() {
             Compiler::new().compile(Source::new(&text), &Build::ALL[seed as usize % 3].options(target));
         let object = rgcn_check::object::CodeObject::parse(code.map_err(|e| e.to_string())?.bytes())
             .map_err(|e| e.to_string())?;
-        let (function, mut opcodes) =
-            (object.functions().into_iter().next().ok_or("no code")?, HashSet::new());
+        let (function, mut opcodes) = (object.functions().next().ok_or("no code")?, HashSet::new());
         let mut rest = &object.image[function.address as usize..][..function.size as usize];
         while let Ok((inst, size)) = rgcn_isa::decode(rest, target) {
             opcodes.insert(inst.opcode);

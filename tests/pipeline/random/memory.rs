@@ -146,7 +146,7 @@ impl Body<'_> {
             let offset = self.below(room + 1) * align;
             return self.at(place.base, offset);
         }
-        let mask = (1 << (1 + self.below(room)).ilog2()) - 1 | 1;
+        let mask = ((1 << (1 + self.below(room)).ilog2()) - 1) | 1;
         let fixed = self.below(room - mask + 1) * align;
         let index = self.tree(Type::I32, depth.min(1));
         let index = self.b.binary_const(Op::And, index, mask.into());
