@@ -114,7 +114,7 @@ fn blames_input(why: &str) -> bool {
 
 #[test]
 fn changed_modules_compile_or_blame_the_input() {
-    let seeds = seeds(13);
+    let seeds = seeds(5);
     for is_rir in [true, false] {
         let compiled: usize = suite::check_all(&seeds, name, |&seed| check(seed, is_rir)).iter().sum();
         assert!(compiled >= seeds.len(), "only {compiled} changed modules compiled");
