@@ -13,6 +13,7 @@ mod fold;
 mod hoist;
 mod inline;
 mod irreducible;
+mod pairs;
 mod params;
 mod products;
 mod promote;
@@ -56,6 +57,7 @@ pub struct Optimizer {
     rebuilder: rebuild::Rebuilder,
     sweeper: dead::Sweeper,
     widener: widen::Widener,
+    pairer: pairs::Pairer,
     sinker: sink::Sinker,
     hoister: hoist::Hoister,
 }
@@ -138,6 +140,9 @@ impl Optimizer {
             }
             self.sinker.run(&mut self.current, &self.cfg, self.rebuilder.folded());
             self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
+            if target.has(rgcn_gpus::Feature::PackedF32) {
+                self.pairer.run(&mut self.current, &self.cfg);
+            }
         }
         Ok(())
     }

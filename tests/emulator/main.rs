@@ -32,6 +32,8 @@ fn the_tinygrad_corpus_passes_on_the_emulator() {
         .filter(|file| file.target.name() == "gfx942")
         .for_each(|file| file.target = suite::target("gfx950"));
     files.retain(|file| targets().any(|target| target == file.target));
+    // tinygrad asks for CU mode, and its emulator lacks the cache invalidations of WGP mode.
+    files.iter_mut().for_each(|file| file.target = file.target.with_cu_mode(true));
     let files = suite::sample(files, 24, File::name);
     let compared = suite::check_all(&files, File::name, |file| {
         let theirs = file.llvm_code_object()?;

@@ -52,7 +52,10 @@ fn check_files(mut files: Vec<File>, sample: usize) {
 
 fn check_file(file: &File) -> Result<(), String> {
     let trials = file.trials();
-    let theirs = file.llvm_code_object()?;
+    // Before gfx9, LLVM crashes on some of tinygrad's kernels and reaches LDS without setting M0 in others.
+    let is_too_old = file.target.generation() < rgcn_gpus::Generation::Gfx9;
+    let target = if is_too_old { suite::target("gfx900") } else { file.target };
+    let theirs = File { target, ..file.clone() }.llvm_code_object()?;
     let expected = run_llvm(file, &theirs, &trials).map_err(|why| {
         let kept = paths::keep(&format!("{}.{}.llvm.hsaco", file.name(), suite::label(file.target)), &theirs);
         format!("LLVM's code: {why} (kept as {})", kept.display())
