@@ -147,9 +147,8 @@ impl Lowering<'_> {
         let mut legal = [Operand::None; MAX_SOURCES];
         let legal = &mut legal[..sources.len()];
         legal.copy_from_slice(sources);
-        // LLVM's assembler takes only 16-bit literals for the mixed-precision instructions.
-        let takes_literal = self.target.has(Feature::Vop3Literal) && !opcode.is_mix()
-            || self.make_short(&mut opcode, defs, legal, mods);
+        let takes_literal =
+            self.target.has(Feature::Vop3Literal) || self.make_short(&mut opcode, defs, legal, mods);
         self.legalize(opcode, legal, takes_literal);
         self.mir.push(opcode, defs, legal).set_mods(mods);
     }

@@ -147,6 +147,10 @@ impl Lowering<'_> {
                 _ => self.operand(operand),
             };
         }
+        // It is unsettled whether an inline constant reads as `f16` or `f32` here, and LLVM avoids them too.
+        for source in sources.iter_mut().filter(|source| source.constant().is_some_and(|bits| bits != 0)) {
+            *source = self.in_bank(*source, Bank::Sgpr, 1).into();
+        }
         Some(self.valu_with(VFmaMixF32, &sources, mods))
     }
 

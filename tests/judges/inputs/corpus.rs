@@ -1,5 +1,6 @@
 //! rgcn's code for the corpus writes the same buffers as LLVM's, on the simulator.
 
+use rgcn_gpus::Generation;
 use rgcn_sim::Device;
 use rgcn_tests::builds::Build;
 use rgcn_tests::corpus::{File, FrontEnd};
@@ -18,6 +19,9 @@ fn tinygrad() {
     let others: Vec<_> =
         suite::targets(&["gfx900"]).into_iter().filter(|target| suite::label(*target) != "gfx1100").collect();
     let moved = portable.flat_map(|file| others.iter().map(|&target| File { target, ..file.clone() }));
+    // Before gfx9 LLVM is no judge of those that use LDS: it crashes, or reaches LDS without setting M0.
+    let moved = moved
+        .filter(|file| file.target.generation() >= Generation::Gfx9 || !file.ir.contains("addrspace(3)"));
     check_files(moved.chain(own.iter().cloned()).collect(), 24);
 }
 
@@ -52,10 +56,7 @@ fn check_files(mut files: Vec<File>, sample: usize) {
 
 fn check_file(file: &File) -> Result<(), String> {
     let trials = file.trials();
-    // Before gfx9, LLVM crashes on some of tinygrad's kernels and reaches LDS without setting M0 in others.
-    let is_too_old = file.target.generation() < rgcn_gpus::Generation::Gfx9;
-    let target = if is_too_old { suite::target("gfx900") } else { file.target };
-    let theirs = File { target, ..file.clone() }.llvm_code_object()?;
+    let theirs = file.llvm_code_object()?;
     let expected = run_llvm(file, &theirs, &trials).map_err(|why| {
         let kept = paths::keep(&format!("{}.{}.llvm.hsaco", file.name(), suite::label(file.target)), &theirs);
         format!("LLVM's code: {why} (kept as {})", kept.display())
