@@ -19,9 +19,8 @@ fn tinygrad() {
     let others: Vec<_> =
         suite::targets(&["gfx900"]).into_iter().filter(|target| suite::label(*target) != "gfx1100").collect();
     let moved = portable.flat_map(|file| others.iter().map(|&target| File { target, ..file.clone() }));
-    // Before gfx9 LLVM is no judge of those that use LDS: it crashes, or reaches LDS without setting M0.
-    let moved = moved
-        .filter(|file| file.target.generation() >= Generation::Gfx9 || !file.ir.contains("addrspace(3)"));
+    // Before gfx9 LLVM is no judge of them: it crashes on some, and reaches LDS without setting M0 in others.
+    let moved = moved.filter(|file| file.target.generation() >= Generation::Gfx9);
     check_files(moved.chain(own.iter().cloned()).collect(), 24);
 }
 
