@@ -143,6 +143,12 @@ impl Reader {
         self.body.wants_lines = is_wanted;
     }
 
+    /// Says whether later readings are for a linker. They then keep the inputs' external functions, and import the
+    /// names that nothing defines.
+    pub fn want_relocatable(&mut self, is_wanted: bool) {
+        self.links.is_relocatable = is_wanted;
+    }
+
     /// Replaces the contents of `module` with the kernels and exported variables of `inputs`, and all that these
     /// reach there and in `libraries`.
     ///
@@ -244,12 +250,12 @@ impl Reader {
         let units = Units { inputs: &self.inputs, libraries: &self.libraries };
         // What is being filled leaves the module for a while, because the linker adds to the module meanwhile.
         match (work, symbol.definition) {
-            (Work::Function { id: target, is_kernel }, Definition::Function(definition)) => {
+            (Work::Function { id: target, is_kernel, export }, Definition::Function(definition)) => {
                 std::mem::swap(&mut self.scratch, &mut module.functions[target]);
                 let linker = Linker::new(units, id.unit, options, module, &mut self.links);
                 let lowerer =
                     Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at);
-                let result = lowerer.function(definition.ty, is_kernel);
+                let result = lowerer.function(definition.ty, is_kernel, export);
                 std::mem::swap(&mut self.scratch, &mut module.functions[target]);
                 result
             }

@@ -7,12 +7,14 @@
 use hashbrown::HashMap;
 use rgcn_builtins::Math;
 use rgcn_gpus::Target;
-use rgcn_ir::{FunctionId, Global, GlobalId, Module, Position, Space, Type};
+use rgcn_ir::{
+    Callable, Export, FunctionId, Global, GlobalId, Inlining, Module, Origin, Position, Space, Type,
+};
 
 use crate::fault::{Result, bail, shown};
 use crate::lower::{Handler, built_in, library, space_of};
 use crate::syntax::{
-    ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, TypeId, Unit, Variable,
+    ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, TypeId, TypeKind, Unit, Variable,
 };
 use crate::{Options, Parsed};
 
@@ -35,7 +37,7 @@ pub(crate) enum Entity {
 /// A definition that is reached and not lowered yet.
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
-    Function { id: FunctionId, is_kernel: bool },
+    Function { id: FunctionId, is_kernel: bool, export: Option<Export> },
     Initializer(GlobalId),
 }
 
@@ -86,6 +88,11 @@ pub(crate) struct Links {
     entities: HashMap<SymbolId, Entity>,
     math: HashMap<(Math, Type), FunctionId>,
     shared_slots: Option<GlobalId>,
+    /// What stands for the address of each function, and for each name that another object defines.
+    addresses: HashMap<FunctionId, GlobalId>,
+    imports: HashMap<String, GlobalId>,
+    /// Whether the module is for a linker. It stays set when the rest is cleared.
+    pub is_relocatable: bool,
     pub queue: std::collections::VecDeque<(SymbolId, Work)>,
 }
 
@@ -94,6 +101,8 @@ impl Links {
         self.entities.clear();
         self.math.clear();
         self.shared_slots = None;
+        self.addresses.clear();
+        self.imports.clear();
         self.queue.clear();
     }
 }
@@ -132,7 +141,16 @@ impl<'a> Linker<'a> {
         &mut self.module.printf_formats
     }
 
-    /// Queues the current unit's kernels, and the variables that the host can see.
+    pub fn is_relocatable(&self) -> bool {
+        self.links.is_relocatable
+    }
+
+    /// Whether a symbol of the current unit is null if nothing defines it.
+    pub fn is_optional(&self, symbol: u32) -> bool {
+        self.unit().symbols[symbol as usize].linkage == Linkage::Optional
+    }
+
+    /// Queues the current unit's kernels, the variables that the host can see, and the functions that a linker can.
     pub fn add_roots(&mut self) -> Result<()> {
         let unit = self.unit();
         // Text and bitcode agree on the order among variables and among functions, but not between the two.
@@ -159,6 +177,8 @@ impl<'a> Linker<'a> {
                             || self.options.all_kernels && is_void
                         {
                             self.add_function(id, true);
+                        } else if self.export_of(id).is_some() {
+                            self.resolve(symbol, entry.at)?;
                         }
                     }
                     Definition::Variable(variable) if self.is_exported(id, variable) => {
@@ -195,6 +215,18 @@ impl<'a> Linker<'a> {
                 space_of(&unit.types, variable.space),
                 Some(Space::Global | Space::Constant | Space::Flat)
             )
+    }
+
+    fn export_of(&self, id: SymbolId) -> Option<Export> {
+        let (unit, symbol) = self.links.is_relocatable.then(|| self.units.symbol(id))?;
+        let Definition::Function(function) = symbol.definition else { return None };
+        let is_exported = (id.unit as usize) < self.units.inputs.len()
+            && matches!(symbol.linkage, Linkage::External | Linkage::Weak)
+            && symbol.name.len != 0
+            && function.convention == Convention::Ordinary
+            && matches!(unit.types.kind(function.ty), TypeKind::Function { variadic: false, .. })
+            && !self.options.all_kernels;
+        is_exported.then_some(Export { is_weak: symbol.linkage == Linkage::Weak, is_hidden: symbol.hidden })
     }
 
     /// What a symbol of the current unit stands for. A definition is queued when it is first reached.
@@ -261,6 +293,7 @@ impl<'a> Linker<'a> {
         *self.links.math.entry((math, ty)).or_insert_with(|| {
             let function = self.module.add_function(&format!("rgcn.{}.{ty}", math.name()));
             math.build(ty, &mut self.module.functions[function]);
+            self.module.functions[function].callable_mut().inlining = Inlining::Always;
             function
         })
     }
@@ -295,7 +328,8 @@ impl<'a> Linker<'a> {
             name.push_str(".callee");
         }
         let id = self.module.add_function(&name);
-        self.links.queue.push_back((symbol, Work::Function { id, is_kernel }));
+        let export = self.export_of(symbol);
+        self.links.queue.push_back((symbol, Work::Function { id, is_kernel, export }));
         id
     }
 
@@ -303,19 +337,72 @@ impl<'a> Linker<'a> {
     pub fn add_assembly(
         &mut self,
         assembly: rgcn_ir::Assembly,
-        params: impl Iterator<Item = rgcn_ir::Type>,
-        results: Vec<rgcn_ir::Type>,
-        position: rgcn_ir::Position,
+        params: impl Iterator<Item = Type>,
+        results: Vec<Type>,
+        position: Position,
     ) -> FunctionId {
-        let id = self.module.add_function(&format!("__assembly_{}", self.module.functions.len()));
+        let id = self.add_bodiless("assembly", params, results, position);
+        self.module.functions[id].assembly = Some(Box::new(assembly));
+        id
+    }
+
+    /// Adds the signature for a call through a pointer.
+    pub fn add_signature(
+        &mut self,
+        callable: Callable,
+        params: impl Iterator<Item = Type>,
+        results: Vec<Type>,
+        position: Position,
+    ) -> FunctionId {
+        let id = self.add_bodiless("indirect", params, results, position);
+        self.module.functions[id].callable = Some(Box::new(callable));
+        id
+    }
+
+    fn add_bodiless(
+        &mut self,
+        kind: &str,
+        params: impl Iterator<Item = Type>,
+        results: Vec<Type>,
+        position: Position,
+    ) -> FunctionId {
+        let id = self.module.add_function(&format!("__{kind}_{}", self.module.functions.len()));
         let function = &mut self.module.functions[id];
-        (function.assembly, function.results, function.position) =
-            (Some(Box::new(assembly)), results, position);
+        (function.results, function.position) = (results, position);
         let entry = function.add_block();
         for ty in params {
             function.add_param(entry, ty);
         }
         id
+    }
+
+    /// What stands for the address of a function of the current unit, or `None` for an `extern_weak` that is missing.
+    pub fn function_address(&mut self, symbol: u32, at: u32) -> Result<Option<GlobalId>> {
+        let name = self.unit().name(symbol);
+        match self.resolve(symbol, at)? {
+            Entity::Function(id, _) => {
+                let new = || self.module.globals.push(Global::code(&self.module.functions[id].name, id));
+                Ok(Some(*self.links.addresses.entry(id).or_insert_with(new)))
+            }
+            Entity::Undefined if self.is_optional(symbol) => Ok(None),
+            Entity::Undefined if self.is_relocatable() && !name.is_empty() && !name.starts_with(b"llvm.") => {
+                Ok(Some(self.import(symbol, at)))
+            }
+            Entity::Undefined => bail!(at, "the function `@{}` is not defined", shown(name)),
+            _ => bail!(
+                at,
+                "taking the address of a kernel or a built-in function (`@{}`) is not supported",
+                shown(name)
+            ),
+        }
+    }
+
+    fn import(&mut self, symbol: u32, at: u32) -> GlobalId {
+        let (name, position) = (self.name_of(SymbolId { unit: self.current, symbol }), self.position(at));
+        *self.links.imports.entry(name).or_insert_with_key(|name| {
+            let global = Global::new(name, Space::Global, 0, 1);
+            self.module.globals.push(Global { origin: Origin::Imported, position, ..global })
+        })
     }
 
     fn add_variable(&mut self, id: SymbolId, variable: Variable, at: u32) -> Result<Entity> {
@@ -357,7 +444,10 @@ impl<'a> Linker<'a> {
         let unit = self.unit();
         match self.resolve(symbol, at)? {
             Entity::Variable(global) => Ok(Some((global, self.module.globals[global].space))),
-            Entity::Undefined if unit.symbols[symbol as usize].linkage == Linkage::Optional => Ok(None),
+            Entity::Undefined if self.is_optional(symbol) => Ok(None),
+            Entity::Undefined if self.is_relocatable() && !unit.name(symbol).is_empty() => {
+                Ok(Some((self.import(symbol, at), Space::Global)))
+            }
             _ => bail!(at, "the variable `@{}` is not defined", shown(unit.name(symbol))),
         }
     }

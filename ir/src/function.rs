@@ -5,7 +5,7 @@ use std::ops::Index;
 use cranelift_entity::{EntityList, ListPool, PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 
-use crate::{GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value};
+use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Block(u32);
@@ -99,6 +99,8 @@ pub struct Function {
     pub kernel: Option<Kernel>,
     /// Present if the body is inline assembly. The entry block then only holds the parameters.
     pub assembly: Option<Box<Assembly>>,
+    /// Absent if it is a kernel, or if it has only the defaults.
+    pub callable: Option<Box<Callable>>,
     pub results: Vec<Type>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, StackSlot>,
@@ -121,6 +123,7 @@ impl Function {
         self.position = Position::UNKNOWN;
         self.kernel = None;
         self.assembly = None;
+        self.callable = None;
         self.results.clear();
         self.blocks.clear();
         self.slots.clear();

@@ -7,6 +7,7 @@
 
 mod atomic;
 mod builder;
+mod callable;
 mod cfg;
 mod error;
 pub mod eval;
@@ -26,6 +27,7 @@ mod verify;
 
 pub use atomic::AtomicUse;
 pub use builder::Builder;
+pub use callable::{Callable, Export, Inlining, Passing};
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
@@ -34,7 +36,7 @@ pub use inst::{Inst, Value};
 pub use limits::Limits;
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
-    Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Parameter, ParameterKind,
+    Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin, Parameter, ParameterKind,
     SourceFile, SourceLine, SourceLines,
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};

@@ -12,7 +12,7 @@ entity_impl!(FunctionId, "function");
 pub struct GlobalId(u32);
 entity_impl!(GlobalId, "global");
 
-/// Every function and variable in a module is defined: front ends resolve names before they finish.
+/// Front ends resolve names before they finish, so only an [imported](Origin::Imported) name has no definition.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
@@ -97,6 +97,18 @@ pub struct Global {
     pub is_exported: bool,
     /// Local memory that is sized at launch. All such variables start at the same address, after the others.
     pub is_dynamic: bool,
+    pub origin: Origin,
+}
+
+/// What is at the address of a [`Global`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Data,
+    /// The entry of a function. The global has no size, and only serves as its address.
+    Code(FunctionId),
+    /// A variable or a function that another object defines.
+    Imported,
 }
 
 impl Global {
@@ -113,7 +125,13 @@ impl Global {
             is_immutable: false,
             is_exported: false,
             is_dynamic: false,
+            origin: Origin::Data,
         }
+    }
+
+    /// The address of a function.
+    pub fn code(name: impl Into<String>, function: FunctionId) -> Global {
+        Global { origin: Origin::Code(function), ..Global::new(name, Space::Global, 0, 4) }
     }
 }
 

@@ -120,6 +120,7 @@ const F16X2: Type = Type::F16.with_lanes(2);
 const BF16X2: Type = Type::BF16.with_lanes(2);
 const FLAT: Type = Type::ptr(Space::Flat);
 const CONSTANT: Type = Type::ptr(Space::Constant);
+const PRIVATE: Type = Type::ptr(Space::Private);
 const BUFFER: Type = Type::ptr(Space::Buffer);
 
 ops! {
@@ -293,12 +294,25 @@ ops! {
     WaveBarrier "wave_barrier" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
 
     // Calls and the wave's state.
-    /// Has no value itself. Selection sees only calls of [assembly](crate::Assembly).
+    /// Has no value itself.
     Call "call" list Function, READS | EFFECT | CONVERGENT, Special;
     /// What the inliner makes of a call of assembly that has no effect. The text form does not tell the two apart.
     PureCall "call" list Function, CONVERGENT, Special;
     /// One of a call's results, by number.
     CallResult "call_result" 1 Number, CONVERGENT, Special;
+    /// That many bytes of private memory, aligned to 16, which last until the function returns.
+    Alloca "alloca" 1 None, EFFECT, Fixed(PRIVATE, &[I32]);
+    /// A mark for the next, which frees what `alloca` has given since.
+    StackSave "stack_save" 0 None, EFFECT, Fixed(PRIVATE, &[]);
+    StackRestore "stack_restore" 1 None, EFFECT, Fixed(VOID, &[PRIVATE]);
+    /// The wave's stack pointer. Only the calling convention makes this and the next three.
+    StackTop "stack_top" 0 None, EFFECT, Fixed(PRIVATE, &[]);
+    /// The operand is the same in all lanes.
+    SetStackTop "set_stack_top" 1 None, EFFECT | CONVERGENT, Fixed(VOID, &[PRIVATE]);
+    /// Where the function's arguments on the stack start.
+    StackArguments "stack_arguments" 0 None, NONE, Fixed(PRIVATE, &[]);
+    /// The values of the `return` that ends the block. Passes see them here as they see any other operands.
+    Results "results" list None, READS | EFFECT | CONVERGENT, Special;
     Trap "trap" 0 None, EFFECT, Fixed(VOID, &[]);
     DebugTrap "debug_trap" 0 None, EFFECT, Fixed(VOID, &[]);
     Sleep "sleep" 0 Number, EFFECT, Fixed(VOID, &[]);
@@ -477,6 +491,11 @@ impl Op {
     #[inline]
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call | Op::PureCall)
+    }
+
+    /// Whether only the compiler makes it, so that it has no text form and no meaning to the interpreter.
+    pub fn is_internal(self) -> bool {
+        matches!(self, Op::PureCall | Op::StackTop | Op::SetStackTop | Op::StackArguments | Op::Results)
     }
 
     /// Whether the optimiser replaces it at every level, so that selection never sees it.

@@ -209,6 +209,7 @@ impl<'a> Lowering<'a> {
             | Permute | BackPermute | Permlane16 | PermlaneX16 | Permlane64 => {
                 self.select_cross_lane(value, inst)
             }
+            StackSave | StackRestore => {}
             Call | PureCall => self.select_assembly(value, inst),
             CallResult => self.select_assembly_result(value, inst),
             Matrix => self.select_matrix(value, inst),

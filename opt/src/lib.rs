@@ -66,6 +66,15 @@ impl Optimizer {
     /// Inlines the calls of every kernel. This comes before any [`Optimizer::run`], because a kernel may call
     /// another, and each is optimised on the terms of its own launch.
     pub fn inline_calls(&mut self, module: &mut Module) -> Result<(), Error> {
+        if let Some(global) = module.globals.values().find(|global| global.origin != rgcn_ir::Origin::Data) {
+            return Err(Error::new(
+                global.position,
+                format!("the address of `{}` cannot be taken", global.name),
+            ));
+        }
+        if let Some(signature) = module.functions.values().find(|function| function.is_indirect()) {
+            return Err(Error::new(signature.position, "an indirect call is not supported"));
+        }
         let mut room = self.limits.instructions;
         for id in module.functions.keys() {
             if module.functions[id].kernel.is_some() {

@@ -1,13 +1,13 @@
-//! Uses of symbols: calls, inline assembly, and the addresses of variables.
+//! Uses of symbols: calls, inline assembly, and the addresses of variables and functions.
 
-use rgcn_ir::{Assembly, FunctionId, Op, Type};
+use rgcn_ir::{Assembly, Callable, FunctionId, Op, Passing, Space, Type, Value};
 
 use super::intrinsics::Call;
 use super::parts::{TypeList, Values, part_types};
 use super::{Lowerer, Parts};
 use crate::fault::{Result, bail, shown};
 use crate::link::{Entity, SymbolId};
-use crate::syntax::{ConstantKind, Definition, Inst, Ref, Span, TypeId, TypeKind, only_comments};
+use crate::syntax::{ConstantKind, Convention, Definition, Inst, Ref, Span, TypeId, TypeKind, only_comments};
 
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
@@ -25,7 +25,7 @@ impl Lowerer<'_> {
             Some(ConstantKind::Asm { constraints, .. }) => {
                 return self.empty_assembly(constraints, inst.ty, args);
             }
-            _ => bail!(self.at, "an indirect `call` is not supported"),
+            _ => return self.indirect_call(inst, operands, None),
         };
         let name = self.unit.name(symbol);
         match self.linker.resolve(symbol, self.at)? {
@@ -33,6 +33,9 @@ impl Lowerer<'_> {
             Entity::Function(function, definition) => self.direct_call(function, definition, inst.ty, args),
             Entity::Undefined if name.starts_with(b"llvm.") => {
                 bail!(self.at, "the intrinsic `@{}` is not supported", shown(name))
+            }
+            Entity::Undefined if self.linker.is_relocatable() || self.linker.is_optional(symbol) => {
+                self.indirect_call(inst, operands, Some(symbol))
             }
             Entity::Undefined => bail!(self.at, "the function `@{}` is not defined", shown(name)),
             Entity::Kernel => bail!(self.at, "`@{}` is a kernel, which cannot be called", shown(name)),
@@ -47,13 +50,7 @@ impl Lowerer<'_> {
         result: TypeId,
         args: &[Ref],
     ) -> Result<Parts> {
-        let mut values = Values::new();
-        for &arg in args {
-            let parts = self.operand(arg)?;
-            values.extend((0..parts.len).map(|index| self.part(parts, index)));
-            self.check_size()?;
-        }
-        let results = self.part_types(result)?;
+        let (values, results) = (self.arguments(args)?, self.part_types(result)?);
 
         // The callee may be in another unit, so the two types are compared as the IR sees them.
         let (unit, symbol) = self.linker.units.symbol(callee);
@@ -79,13 +76,64 @@ impl Lowerer<'_> {
             }
         }
 
+        Ok(self.emit_call(function, &values, &results))
+    }
+
+    /// A call through a pointer, or of the function `declared` that another object defines.
+    fn indirect_call(&mut self, inst: &Inst, operands: &[Ref], declared: Option<u32>) -> Result<Parts> {
+        if let Some(symbol) = declared
+            && let Definition::Function(function) = self.unit.symbols[symbol as usize].definition
+            && (function.convention != Convention::Ordinary
+                || matches!(self.types.kind(function.ty), TypeKind::Function { variadic: true, .. }))
+        {
+            let name = shown(self.unit.name(symbol));
+            bail!(self.at, "`@{name}` is not defined, and is variadic or has an unusual calling convention");
+        }
+        let (mut values, results) = (self.arguments(operands)?, self.part_types(inst.ty)?);
+        if !matches!(self.types.kind(self.type_of(operands[0])), TypeKind::Pointer(_)) {
+            bail!(self.at, "the callee is not a pointer");
+        }
+        values[0] = self.code_pointer(values[0])?;
+        let mut callable =
+            Callable { is_indirect: true, params: vec![Passing::default()], ..Callable::default() };
+        for (index, &arg) in (0..).zip(&operands[1..]) {
+            let (stated, place) = (&self.body.argument_facts, inst.operands.start + 1 + index);
+            let own = stated.binary_search_by_key(&place, |entry| entry.0).ok().map(|found| stated[found].1);
+            let facts = own.or_else(|| self.unit.declared_params.get(&(declared?, index)).copied());
+            self.describe_argument(self.type_of(arg), &facts.unwrap_or_default(), &mut callable)?;
+        }
+        self.describe_result(inst.ty, false, &mut callable)?;
+        super::passing::trim(&mut callable);
+        let (params, position) = (values.iter().map(|&value| self.code.ty(value)), self.position());
+        let signature = self.linker.add_signature(callable, params, results.to_vec(), position);
+        Ok(self.emit_call(signature, &values, &results))
+    }
+
+    fn code_pointer(&mut self, pointer: Value) -> Result<Value> {
+        match self.code.ty(pointer).space() {
+            Some(Space::Flat | Space::Global | Space::Constant) => Ok(pointer),
+            _ => bail!(self.at, "a pointer to a function must have 64 bits"),
+        }
+    }
+
+    fn arguments(&mut self, args: &[Ref]) -> Result<Values> {
+        let mut values = Values::new();
+        for &arg in args {
+            let parts = self.operand(arg)?;
+            values.extend((0..parts.len).map(|index| self.part(parts, index)));
+            self.check_size()?;
+        }
+        Ok(values)
+    }
+
+    fn emit_call(&mut self, function: FunctionId, values: &[Value], results: &[Type]) -> Parts {
         let (call, mark) =
-            (self.code.builder.op_with_imm(Op::Call, Type::VOID, &values, function.as_u32()), self.mark());
-        for (ty, index) in results.into_iter().zip(0..) {
+            (self.code.builder.op_with_imm(Op::Call, Type::VOID, values, function.as_u32()), self.mark());
+        for (&ty, index) in results.iter().zip(0..) {
             let value = self.code.builder.op_with_imm(Op::CallResult, ty, &[call], index);
             self.push(value);
         }
-        Ok(self.since(mark))
+        self.since(mark)
     }
 
     /// Assembly without instructions. It keeps its inputs alive, hides the outputs that are tied to them, and
@@ -148,8 +196,13 @@ impl Lowerer<'_> {
                 }
             }
             (Definition::Missing, _) => bail!(self.at, "`@{}` is not declared", shown(name)),
-            (Definition::Function(_), _) => {
-                bail!(self.at, "taking the address of a function (`@{}`) is not supported", shown(name))
+            (Definition::Function(_), TypeKind::Pointer(_)) => {
+                let null = self.filler(ty, false)?;
+                self.code_pointer(null)?;
+                match self.linker.function_address(symbol, self.at)? {
+                    Some(global) => self.code.builder.function.global_addr(global, Space::Global),
+                    None => null,
+                }
             }
             _ => bail!(self.at, "`@{}` does not have type `{}`", shown(name), self.types.name(ty)),
         };

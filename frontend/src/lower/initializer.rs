@@ -81,7 +81,7 @@ impl Lowerer<'_> {
         let Some((to, addend)) = self.as_address(limb).filter(|_| size == 8) else {
             bail!(
                 self.at,
-                "an initialiser may hold only numbers and addresses of global or constant variables"
+                "an initialiser may hold only numbers and addresses of functions and of global or constant variables"
             );
         };
         global.pointers.push(GlobalPointer { offset, to, addend });

@@ -194,9 +194,6 @@ impl Lowerer<'_> {
             Some(&count) => self.int_operand(count).map(|count| self.code.known(count.low()))?,
             None => Some(1),
         };
-        let Some(count) = count.filter(|_| !self.buffers.flow.may_repeat(self.rank)) else {
-            bail!(self.at, "a dynamic `alloca` (of variable size, or in a loop) is not supported");
-        };
         let (shape, to) = (self.shape(ty)?, self.part_type(result)?);
         if !matches!(to.space(), Some(Space::Private | Space::Flat)) {
             bail!(self.at, "an `alloca` must be in the private or the flat address space");
@@ -204,7 +201,10 @@ impl Lowerer<'_> {
         // LLVM prefers eight bytes for a structure, and a program may rely on what `alloca` gets.
         let is_structure = matches!(self.types.kind(ty), TypeKind::Struct { .. });
         let align = align.or(if is_structure { shape.align.max(8) } else { shape.align });
-        let slot = self.stack_slot(shape.size.saturating_mul(count), align)?;
+        let slot = match count.filter(|_| !self.buffers.flow.may_repeat(self.rank)) {
+            Some(count) => self.stack_slot(shape.size.saturating_mul(count), align)?,
+            None => self.dynamic_alloca(shape.size, align, operands.first().copied())?,
+        };
         let pointer = self.space_cast(slot, to)?;
         Ok(self.push(pointer))
     }

@@ -19,11 +19,13 @@ mod integer;
 mod intrinsics;
 mod memory;
 mod parts;
+mod passing;
 mod signature;
+mod stack;
 mod vector;
 mod wide;
 
-use rgcn_ir::{Block, Builder, Function, Position, Value};
+use rgcn_ir::{Block, Builder, Export, Function, Position, Value};
 
 use self::code::Code;
 use self::flow::Flow;
@@ -115,7 +117,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Lowers the body of a function of type `ty`.
-    pub fn function(mut self, ty: TypeId, is_kernel: bool) -> Result<()> {
+    pub fn function(mut self, ty: TypeId, is_kernel: bool, export: Option<Export>) -> Result<()> {
         let buffers = &mut *self.buffers;
         buffers.flow.compute(self.body);
         buffers.bindings.resize(self.body.locals.len(), Binding { parts: Parts::default(), rank: u32::MAX });
@@ -124,7 +126,7 @@ impl<'a> Lowerer<'a> {
         buffers.blocks[0] = Some(Block::ENTRY);
         buffers.waiting.clear();
         buffers.waiting.push(std::cmp::Reverse(0));
-        self.signature(ty, is_kernel)?;
+        self.signature(ty, is_kernel, export)?;
         while let Some(std::cmp::Reverse(rank)) = self.buffers.waiting.pop() {
             self.block(rank)?;
         }

@@ -1,7 +1,9 @@
 //! The parameters and results of functions and kernels.
 
 use rgcn_gpus::Target;
-use rgcn_ir::{Access, Block, Denormals, Kernel, Op, Parameter, ParameterKind, Space, Type, Value};
+use rgcn_ir::{
+    Access, Block, Callable, Denormals, Export, Kernel, Op, Parameter, ParameterKind, Space, Type, Value,
+};
 
 use super::{Binding, Lowerer, Parts};
 use crate::fault::{Result, bail};
@@ -11,7 +13,7 @@ use crate::syntax::{ParamFacts, TypeId, TypeKind};
 const MAX_ARGUMENT_BYTES: u64 = 1 << 24;
 
 impl Lowerer<'_> {
-    pub(super) fn signature(&mut self, ty: TypeId, is_kernel: bool) -> Result<()> {
+    pub(super) fn signature(&mut self, ty: TypeId, is_kernel: bool, export: Option<Export>) -> Result<()> {
         let (Some((result, params)), TypeKind::Function { variadic: false, .. }) =
             (self.types.signature(ty), self.types.kind(ty))
         else {
@@ -41,6 +43,20 @@ impl Lowerer<'_> {
             self.check_size()?;
         }
         self.code.builder.function.kernel = kernel;
+        if is_kernel { Ok(()) } else { self.describe_callable(result, params, export) }
+    }
+
+    fn describe_callable(&mut self, result: TypeId, params: &[TypeId], export: Option<Export>) -> Result<()> {
+        let mut callable = Callable { inlining: self.body.facts.inlining, export, ..Callable::default() };
+        if export.is_some() {
+            callable.launch = self.kernel(0)?;
+        }
+        for (&ty, facts) in params.iter().zip(&self.body.params) {
+            self.describe_argument(ty, facts, &mut callable)?;
+        }
+        self.describe_result(result, self.body.facts.returns_sign_extended, &mut callable)?;
+        super::passing::trim(&mut callable);
+        self.code.builder.function.callable = (callable != Callable::default()).then(|| Box::new(callable));
         Ok(())
     }
 

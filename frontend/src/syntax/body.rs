@@ -355,6 +355,8 @@ pub struct Body {
     pub attachments: Vec<Attachment>,
     /// The `align` attributes of calls' arguments, by their rising places in `operands`.
     pub argument_aligns: Vec<(u32, Align)>,
+    /// The same for all attributes of the arguments that [affect calls](ParamFacts::affects_calls).
+    pub argument_facts: Vec<(u32, ParamFacts)>,
     /// The bytes of names and metadata strings.
     pub strings: Vec<u8>,
     /// Whether the parser is to fill `lines`. It stays set when the body is cleared.
@@ -383,6 +385,7 @@ impl Body {
         self.operands.clear();
         self.attachments.clear();
         self.argument_aligns.clear();
+        self.argument_facts.clear();
         self.strings.clear();
         self.lines.clear();
     }

@@ -1,5 +1,7 @@
 //! The attributes and metadata that the compiler uses. The parsers skip all others.
 
+pub use rgcn_ir::Inlining;
+
 use super::{Align, Attachment, Body, Span, TypeId, Unit, flag};
 use crate::fault::{Result, bail, shown};
 
@@ -15,6 +17,17 @@ pub struct ParamFacts {
     pub by_value: Option<TypeId>,
     /// The type behind a `byref` pointer.
     pub by_reference: Option<TypeId>,
+    pub sign_extended: bool,
+    /// `inreg`.
+    pub in_register: bool,
+}
+
+impl ParamFacts {
+    /// Whether a call passes it in another way than its type alone says.
+    #[inline]
+    pub fn affects_calls(&self) -> bool {
+        self.sign_extended || self.in_register || self.by_value.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +40,8 @@ pub struct FunctionFacts {
     pub flush_f32_denormals: Option<bool>,
     /// Fast-math flags that hold for every instruction.
     pub fast_math: u32,
+    pub inlining: Inlining,
+    pub returns_sign_extended: bool,
 }
 
 impl FunctionFacts {

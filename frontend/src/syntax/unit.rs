@@ -2,9 +2,9 @@
 
 use std::hash::BuildHasher;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::{Align, CastOp, Inst, MAX_NESTING, Op, Ref, Span, TypeId, Types};
+use super::{Align, CastOp, Inst, MAX_NESTING, Op, ParamFacts, Ref, Span, TypeId, Types};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -64,6 +64,8 @@ pub enum Convention {
     Kernel,
     /// A graphics stage.
     Shader,
+    /// That of functions in graphics, which keep other registers. Within a module it is as good as the ordinary one.
+    GraphicsCallee,
 }
 
 impl Convention {
@@ -71,6 +73,7 @@ impl Convention {
         match code {
             76 | 91 => Self::Kernel,
             87..=90 | 93 | 95 | 96 | 104 | 105 => Self::Shader,
+            100 | 124 => Self::GraphicsCallee,
             _ => Self::Ordinary,
         }
     }
@@ -134,6 +137,9 @@ pub struct Unit {
     pub symbols: Vec<Symbol>,
     /// The declared symbols, in the order of their declarations.
     pub declared: Vec<u32>,
+    /// The parameters of functions without a body that [affect calls](ParamFacts::affects_calls), each with its
+    /// symbol and its number.
+    pub declared_params: HashMap<(u32, u32), ParamFacts>,
     pub constants: Vec<Constant>,
     pub expressions: Vec<Inst>,
     pub operands: Vec<Ref>,
@@ -152,6 +158,7 @@ impl Unit {
         self.printf_formats.clear();
         self.symbols.clear();
         self.declared.clear();
+        self.declared_params.clear();
         self.strings.clear();
         self.by_name.clear();
         self.module_level = [0; 4];

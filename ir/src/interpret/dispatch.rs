@@ -6,7 +6,7 @@ use super::memory::{Arena, MAX_REGION, Region};
 use super::wave::{Pause, Plan, Wave};
 use super::{Argument, Fault, FaultKind, Interpreter, Launch, Summary};
 use crate::eval::Modes;
-use crate::{FunctionId, GlobalId, Kernel, Module, Op, Space};
+use crate::{Block, Function, FunctionId, GlobalId, Kernel, Module, Op, Origin, Space};
 
 const HIDDEN_BYTES: usize = 256;
 /// Lies between objects in local and private memory, so that running off one is seen.
@@ -105,6 +105,16 @@ impl<'a> Context<'a> {
         (if space == Space::Local { 0x1_0000 } else { 0x2_0000 }) + u64::from(self.layout) * 0x1234_5679
     }
 
+    /// The function at an address, if an indirect call of this signature may go there.
+    pub fn callee_at(&self, address: u64, signature: &Function) -> Option<FunctionId> {
+        let found = self.module.globals.iter().find(|&(id, _)| self.addresses[id] == address);
+        let Origin::Code(id) = found?.1.origin else { return None };
+        let callee = &self.module.functions[id];
+        let wanted = signature.params(Block::ENTRY)[1..].iter().map(|&param| signature.ty(param));
+        let takes = callee.params(Block::ENTRY).iter().map(|&param| callee.ty(param));
+        (takes.eq(wanted) && callee.results == signature.results).then_some(id)
+    }
+
     /// The room to leave ahead of an object in local or private memory.
     pub fn padding(&self) -> u64 {
         u64::from(self.layout) * 0x1555
@@ -113,6 +123,10 @@ impl<'a> Context<'a> {
     fn find_functions_and_lds(&mut self) {
         let mut is_used = SecondaryMap::<GlobalId, bool>::new();
         let mut pending = vec![self.launch.kernel];
+        pending.extend(self.module.globals.values().filter_map(|global| match global.origin {
+            Origin::Code(function) => Some(function),
+            Origin::Data | Origin::Imported => None,
+        }));
         while let Some(id) = pending.pop() {
             if self.plans[id].is_none() {
                 let function = &self.module.functions[id];

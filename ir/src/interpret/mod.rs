@@ -99,6 +99,8 @@ pub enum FaultKind {
     ReadOnly(u64),
     #[error("an undefined value decides an address, a length or a branch")]
     Undefined,
+    #[error("a call goes to {0:#x}, where there is no function of its type")]
+    BadCallee(u64),
     #[error("a lane trapped")]
     Trap,
     #[error("a lane reached `unreachable`")]

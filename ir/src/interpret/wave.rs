@@ -85,6 +85,8 @@ pub(super) struct Frame<'a> {
     /// The index of the instruction to run next.
     next: usize,
     pub active: u64,
+    /// The lanes whose turn at an indirect call is still to come.
+    uncalled: u64,
     stack_start: u64,
     stack_end: u64,
 }
@@ -208,7 +210,9 @@ impl<'a> Wave<'a> {
             Op::Barrier => return Ok(Pause::Barrier),
             Op::Trap => return Err(FaultKind::Trap),
             Op::Fence | Op::WaveBarrier | Op::DebugTrap | Op::Sleep | Op::SetPriority => {}
-            Op::Call | Op::PureCall => self.call(value)?,
+            Op::Call | Op::PureCall => self.call(value, self.frame.active)?,
+            Op::Alloca | Op::StackSave | Op::StackRestore => self.change_stack(value)?,
+            op if op.is_internal() => return Err(FaultKind::TargetDependent(op.name())),
             op if op.immediate() == crate::Immediate::Access => self.access(group, value)?,
             op if op.is_convergent() && op != Op::CallResult => self.cross_lanes(value)?,
             _ => {
@@ -242,16 +246,49 @@ impl<'a> Wave<'a> {
         }))
     }
 
-    fn call(&mut self, value: Value) -> Result<(), FaultKind> {
+    /// Calls for those of the lanes that have the same callee as the first.
+    fn call(&mut self, value: Value, mut active: u64) -> Result<(), FaultKind> {
         if self.callers.len() == MAX_CALL_DEPTH {
             return Err(FaultKind::Limit);
         }
-        let Frame { function, active, stack_end, .. } = self.frame;
-        let mut callee = enter(self.context, function[value].callee(), active, stack_end, &mut self.private)?;
+        let Frame { function, stack_end, .. } = self.frame;
+        let (mut id, mut arguments) = (function[value].callee(), function.operands(value));
+        let signature = &self.context.module.functions[id];
+        if signature.is_indirect() {
+            let address_in = |lane| self.frame.get(arguments[0], lane)[0].deciding();
+            let address = address_in(active.trailing_zeros() as usize)?;
+            let others = lanes(active).filter(|&lane| address_in(lane) != Ok(address));
+            self.frame.uncalled = others.fold(0, |mask, lane| mask | 1 << lane);
+            id = self.context.callee_at(address, signature).ok_or(FaultKind::BadCallee(address))?;
+            (active, arguments) = (active & !self.frame.uncalled, &arguments[1..]);
+        }
+        let mut callee = enter(self.context, id, active, stack_end, &mut self.private)?;
         for lane in lanes(active) {
-            callee.set_params(Block::ENTRY, lane, &self.frame.gather(function.operands(value), lane));
+            callee.set_params(Block::ENTRY, lane, &self.frame.gather(arguments, lane));
         }
         self.callers.push(std::mem::replace(&mut self.frame, callee));
+        Ok(())
+    }
+
+    /// Addresses are not used again within a call, so that an access to freed memory is seen.
+    fn change_stack(&mut self, value: Value) -> Result<(), FaultKind> {
+        let (inst, frame) = (self.frame.function[value], &mut self.frame);
+        let start = (frame.stack_end + self.context.padding()).next_multiple_of(16);
+        for lane in lanes(frame.active) {
+            if inst.op == Op::StackRestore {
+                self.private[lane].remove_from(frame.get(inst.args[0], lane)[0].deciding()?);
+                continue;
+            }
+            if inst.op == Op::Alloca {
+                let size = frame.get(inst.args[0], lane)[0].deciding()?;
+                frame.stack_end = frame.stack_end.max(start + size + GAP);
+                if frame.stack_end > MAX_REGION || size > MAX_REGION >> 8 {
+                    return Err(FaultKind::Limit);
+                }
+                self.private[lane].insert(Region::undefined(start, size as usize));
+            }
+            frame.get_mut(value, lane)[0] = Word::known(start);
+        }
         Ok(())
     }
 
@@ -285,6 +322,10 @@ impl<'a> Wave<'a> {
         self.private.iter_mut().for_each(|stack| stack.remove_from(frame.stack_start));
         let Some(caller) = self.callers.pop() else { return Ok(Pause::Finished) };
         self.frame = caller;
+        if self.frame.uncalled != 0 {
+            let call = self.frame.function.insts(self.frame.block)[self.frame.next - 1];
+            self.call(call, self.frame.uncalled)?;
+        }
         Ok(Pause::Turn)
     }
 }
@@ -319,6 +360,7 @@ fn enter<'a>(
         block: Block::ENTRY,
         next: 0,
         active,
+        uncalled: 0,
         stack_start,
         stack_end,
     };

@@ -4,6 +4,7 @@
 //! belongs to the IR's layout in memory appears in the text.
 
 mod body;
+mod callable;
 mod lexer;
 mod literal;
 mod parse;

@@ -3,15 +3,16 @@
 
 use std::borrow::Cow;
 
+use cranelift_entity::PrimaryMap;
 use hashbrown::HashMap;
 
 use super::body::Body;
 use super::lexer::{Lexer, Parsed, Token};
 use super::literal::{parse_constant, unquote};
-use super::{VERSION, resolve, spelling};
+use super::{VERSION, callable, resolve, spelling};
 use crate::{
-    Block, Denormals, Error, Function, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module,
-    Parameter, ParameterKind, Space, Type,
+    Block, Callable, Denormals, Error, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin,
+    Parameter, ParameterKind, Passing, Space, Type,
 };
 
 #[derive(Clone, Copy)]
@@ -21,27 +22,41 @@ pub(super) enum Symbol {
 }
 
 #[derive(Default)]
-pub(super) struct Symbols(HashMap<String, Symbol>);
+pub(super) struct Symbols {
+    names: HashMap<String, Symbol>,
+    /// The functions whose addresses are taken.
+    addresses: HashMap<FunctionId, GlobalId>,
+}
 
 impl Symbols {
     fn define(&mut self, name: Token<'_>, symbol: Symbol) -> Parsed<()> {
-        match self.0.insert(name.symbol()?, symbol) {
+        match self.names.insert(name.symbol()?, symbol) {
             Some(_) => name.fail(format!("`{}` is defined twice", name.text)),
             None => Ok(()),
         }
     }
 
     pub fn function(&self, name: Token<'_>) -> Parsed<FunctionId> {
-        match self.0.get(&name.symbol()?) {
+        match self.names.get(&name.symbol()?) {
             Some(&Symbol::Function(id)) => Ok(id),
             _ => name.fail(format!("there is no function `{}`", name.text)),
         }
     }
 
-    pub fn global(&self, name: Token<'_>) -> Parsed<GlobalId> {
-        match self.0.get(&name.symbol()?) {
+    /// A variable, or what stands for the address of a function.
+    pub fn global(
+        &mut self,
+        name: Token<'_>,
+        globals: &mut PrimaryMap<GlobalId, Global>,
+    ) -> Parsed<GlobalId> {
+        let symbol = name.symbol()?;
+        match self.names.get(&symbol) {
             Some(&Symbol::Global(id)) => Ok(id),
-            _ => name.fail(format!("there is no variable `{}`", name.text)),
+            Some(&Symbol::Function(id)) => {
+                let new = || globals.push(Global { position: name.position, ..Global::code(symbol, id) });
+                Ok(*self.addresses.entry(id).or_insert_with(new))
+            }
+            None => name.fail(format!("there is no variable `{}`", name.text)),
         }
     }
 }
@@ -76,11 +91,11 @@ pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error
         }
         parser.lexer.end_line()?;
     }
-    let Parser { symbols, pointers, .. } = parser;
+    let Parser { mut symbols, pointers, .. } = parser;
     for (holder, index, name) in pointers {
-        module.globals[holder].pointers[index].to = symbols.global(name)?;
+        module.globals[holder].pointers[index].to = symbols.global(name, &mut module.globals)?;
     }
-    resolve::resolve(module, &symbols, &bodies)?;
+    resolve::resolve(module, &mut symbols, &bodies)?;
     crate::verify(module)
 }
 
@@ -120,6 +135,7 @@ impl<'a> Parser<'a, '_> {
                 "align" => global.align = self.lexer.alignment()?,
                 "immutable" => global.is_immutable = true,
                 "exported" => global.is_exported = true,
+                "imported" => global.origin = Origin::Imported,
                 "dynamic" => global.is_dynamic = true,
                 _ => return word.expected("an attribute of a variable"),
             }
@@ -168,16 +184,18 @@ impl<'a> Parser<'a, '_> {
         function.position = name.position;
         function.kernel = is_kernel.then(Kernel::default);
         function.add_block();
-        let mut body = Body::default();
+        let (mut body, mut terms) = (Body::default(), Callable::default());
         self.lexer.list(|lexer| {
             let (name, ty) = lexer.definition()?;
-            if let Some(kernel) = &mut function.kernel {
-                kernel.parameters.push(parameter(lexer, name, ty)?);
+            match &mut function.kernel {
+                Some(kernel) => kernel.parameters.push(parameter(lexer, name, ty)?),
+                None => terms.params.push(callable::read_passing(lexer)?),
             }
             body.define(name, function.add_param(Block::ENTRY, ty))
         })?;
         if self.lexer.eat("->") {
-            function.results = self.lexer.sequence(Lexer::ty)?;
+            let results = self.lexer.sequence(|lexer| Ok((lexer.ty()?, callable::read_passing(lexer)?)))?;
+            (function.results, terms.results) = results.into_iter().unzip();
         }
         if !is_kernel && self.lexer.eat("assembly") {
             let mut string = || {
@@ -189,7 +207,17 @@ impl<'a> Parser<'a, '_> {
                 Some(Box::new(crate::Assembly { text, constraints, has_effect: self.lexer.eat("effect") }));
             return Ok((id, body));
         }
-        kernel_attributes(&mut self.lexer, function)?;
+        terms.is_indirect = !is_kernel && self.lexer.eat("indirect");
+        if !terms.is_indirect {
+            attributes(&mut self.lexer, function.kernel.as_mut(), &mut terms)?;
+        }
+        for list in [&mut terms.params, &mut terms.results] {
+            while list.pop_if(|last| *last == Passing::default()).is_some() {}
+        }
+        function.callable = (!is_kernel && terms != Callable::default()).then(|| Box::new(terms));
+        if function.is_indirect() {
+            return Ok((id, body));
+        }
         self.lexer.expect("{")?;
         self.lexer.end_line()?;
         body.read(&mut self.lexer, function)?;
@@ -225,14 +253,18 @@ fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Paramet
     Ok(parameter)
 }
 
-fn kernel_attributes(lexer: &mut Lexer<'_>, function: &mut Function) -> Parsed<()> {
-    let Some(kernel) = &mut function.kernel else { return Ok(()) };
+fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut Callable) -> Parsed<()> {
+    let what = if own.is_some() { "kernel" } else { "function" };
     loop {
         lexer.skip_blank_lines();
         if !lexer.token.is_word() {
             return Ok(());
         }
         let word = lexer.take();
+        if own.is_none() && callable::apply_attribute(word.text, terms) {
+            continue;
+        }
+        let kernel = own.as_deref_mut().unwrap_or(&mut terms.launch);
         match word.text {
             "max_work_group_size" => kernel.max_work_group_size = Some(lexer.argument()?),
             "work_group_size" => {
@@ -243,7 +275,7 @@ fn kernel_attributes(lexer: &mut Lexer<'_>, function: &mut Function) -> Parsed<(
             "uniform_work_groups" => kernel.has_uniform_work_groups = true,
             "flush_f32" => kernel.f32_denormals = Denormals::Flush,
             "flush_f16_f64" => kernel.f16_f64_denormals = Denormals::Flush,
-            _ => return word.expected("`{` or an attribute of a kernel"),
+            _ => return word.expected(&format!("`{{` or an attribute of a {what}")),
         }
     }
 }

@@ -5,11 +5,12 @@ use std::fmt::{self, Write};
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashSet;
 
+use super::callable;
 use super::literal::{quote, write_constant};
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
     Block, Cfg, Denormals, Edge, Function, FunctionId, Global, GlobalId, Immediate, Inst, Kernel, Matrix,
-    Module, Op, Order, Parameter, ParameterKind, Terminator, Type, Value,
+    Module, Op, Order, Origin, Parameter, ParameterKind, Terminator, Type, Value,
 };
 
 /// The module's text, with blocks in the order in which a wave runs them and values numbered afresh.
@@ -64,13 +65,23 @@ impl Printer<'_> {
             let is_plain = !unique.is_empty() && unique.bytes().all(spelling::is_name_byte);
             format!("@{}", if is_plain { unique } else { quote(&unique) })
         };
+        let is_visible = |function: &Function| {
+            function.kernel.is_some()
+                || function.callable.as_ref().is_some_and(|terms| terms.export.is_some())
+        };
         for visible in [true, false] {
-            for (id, function) in self.module.functions.iter().filter(|(_, f)| f.kernel.is_some() == visible)
-            {
+            for (id, function) in self.module.functions.iter().filter(|(_, f)| is_visible(f) == visible) {
                 self.functions[id] = claim(&function.name);
             }
-            for (id, global) in self.module.globals.iter().filter(|(_, g)| g.is_exported == visible) {
-                self.globals[id] = claim(&global.name);
+            for (id, global) in variables(self.module) {
+                if (global.is_exported || global.origin == Origin::Imported) == visible {
+                    self.globals[id] = claim(&global.name);
+                }
+            }
+        }
+        for (id, global) in &self.module.globals {
+            if let Origin::Code(function) = global.origin {
+                self.globals[id] = self.functions[function].clone();
             }
         }
     }
@@ -83,15 +94,15 @@ impl Printer<'_> {
         for format in &self.module.printf_formats {
             writeln!(self.out, "printf {}", quote(format))?;
         }
-        if !self.module.globals.is_empty() {
+        if variables(self.module).next().is_some() {
             self.out.push('\n');
         }
-        self.module.globals.iter().try_for_each(|(id, global)| self.global(id, global))?;
+        variables(self.module).try_for_each(|(id, global)| self.global(id, global))?;
         self.module.functions.iter().try_for_each(|(id, function)| self.function(id, function))
     }
 
     fn words(&mut self, words: &[(&str, bool)]) -> fmt::Result {
-        words.iter().filter(|(_, holds)| *holds).try_for_each(|(word, _)| write!(self.out, " {word}"))
+        callable::write_words(&mut self.out, words)
     }
 
     fn attribute(&mut self, name: &str, value: Option<u32>) -> fmt::Result {
@@ -105,6 +116,7 @@ impl Printer<'_> {
             ("immutable", global.is_immutable),
             ("exported", global.is_exported),
             ("dynamic", global.is_dynamic),
+            ("imported", global.origin == Origin::Imported),
         ])?;
         if global.bytes.is_empty() && global.pointers.is_empty() {
             return writeln!(self.out);
@@ -170,6 +182,12 @@ impl Printer<'_> {
         self.params(function, Block::ENTRY)?;
         for (index, ty) in function.results.iter().enumerate() {
             write!(self.out, "{}{ty}", if index == 0 { " -> " } else { ", " })?;
+            if let Some(terms) = &function.callable {
+                callable::write_passing(&mut self.out, terms.result(index))?;
+            }
+        }
+        if function.is_indirect() {
+            return writeln!(self.out, " indirect");
         }
         if let Some(assembly) = &function.assembly {
             let effect = if assembly.has_effect { " effect" } else { "" };
@@ -180,7 +198,8 @@ impl Printer<'_> {
                 quote(&assembly.constraints)
             );
         }
-        function.kernel.iter().try_for_each(|kernel| self.kernel(kernel))?;
+        function.callable.iter().try_for_each(|terms| callable::write_attributes(&mut self.out, terms))?;
+        function.launch().iter().try_for_each(|launch| self.kernel(launch))?;
         writeln!(self.out, " {{")?;
         for (id, slot) in &function.slots {
             writeln!(self.out, "    slot ${} size({}) align({})", id.as_u32(), slot.size, slot.align)?;
@@ -223,6 +242,8 @@ impl Printer<'_> {
             write!(self.out, "{}{}: {ty}", if index == 0 { "" } else { ", " }, self.values[value])?;
             if let Some(parameter) = kernel.and_then(|kernel| kernel.parameters.get(index)) {
                 self.parameter(parameter, value, ty)?;
+            } else if let Some(terms) = function.callable.as_ref().filter(|_| block == Block::ENTRY) {
+                callable::write_passing(&mut self.out, terms.param(index))?;
             }
         }
         self.out.write_char(')')
@@ -382,6 +403,11 @@ impl Printer<'_> {
         }
         writeln!(self.out)
     }
+}
+
+/// The globals but for those that stand for functions, which are written as the functions' names.
+fn variables(module: &Module) -> impl Iterator<Item = (GlobalId, &Global)> {
+    module.globals.iter().filter(|(_, global)| !matches!(global.origin, Origin::Code(_)))
 }
 
 /// The word that follows the name of some operations.

@@ -20,7 +20,7 @@ struct Signature {
 
 pub(super) fn resolve(
     module: &mut Module,
-    symbols: &Symbols,
+    symbols: &mut Symbols,
     bodies: &[(FunctionId, Body<'_>)],
 ) -> Parsed<()> {
     let mut signatures = SecondaryMap::new();
@@ -32,7 +32,7 @@ pub(super) fn resolve(
     for (id, body) in bodies {
         let function = &mut module.functions[*id];
         let mut resolver =
-            Resolver { function, globals: &module.globals, signatures: &signatures, symbols, body };
+            Resolver { function, globals: &mut module.globals, signatures: &signatures, symbols, body };
         body.lines.iter().try_for_each(|line| resolver.line(line))?;
     }
     Ok(())
@@ -44,9 +44,9 @@ fn param_types(function: &Function, block: Block) -> Vec<Type> {
 
 struct Resolver<'a> {
     function: &'a mut Function,
-    globals: &'a PrimaryMap<GlobalId, Global>,
+    globals: &'a mut PrimaryMap<GlobalId, Global>,
     signatures: &'a SecondaryMap<FunctionId, Signature>,
-    symbols: &'a Symbols,
+    symbols: &'a mut Symbols,
     body: &'a Body<'a>,
 }
 
@@ -107,7 +107,7 @@ impl Resolver<'_> {
             let value = self.body.values.get(token.text).copied();
             value.map_or_else(|| token.fail(format!("`{}` is not defined", token.text)), Ok)?
         } else if token.text.starts_with('@') {
-            let global = self.symbols.global(token)?;
+            let global = self.symbols.global(token, self.globals)?;
             self.function.global_addr(global, self.globals[global].space)
         } else {
             let Some(ty) = ty.or(implied).filter(|&ty| ty != Type::VOID) else {

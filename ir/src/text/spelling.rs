@@ -49,7 +49,7 @@ pub(super) fn fields(op: Op) -> &'static [Field] {
 
 /// Whether an operation is written by its name. The others have syntax of their own.
 pub(super) fn is_spelled(op: Op) -> bool {
-    !op.is_floating() && !matches!(op, Op::Param | Op::PureCall | Op::CallResult)
+    !op.is_floating() && !op.is_internal() && !matches!(op, Op::Param | Op::CallResult)
 }
 
 pub(super) const AXES: [&str; 3] = ["x", "y", "z"];

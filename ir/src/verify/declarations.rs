@@ -4,7 +4,9 @@ use hashbrown::HashSet;
 use rgcn_gpus::Target;
 
 use super::{Verdict, require, typing};
-use crate::{Block, Error, Function, Global, Kernel, Module, ParameterKind, Space, Type};
+use crate::{
+    Block, Callable, Error, Function, Global, Kernel, Module, Origin, ParameterKind, Passing, Space, Type,
+};
 
 /// Sizes and alignments stay below this, so that sums of a few fit 32 bits.
 const MAX_SIZE: u32 = 1 << 30;
@@ -19,8 +21,12 @@ pub(super) fn check_module(module: &Module) -> Result<(), Error> {
             Error::new(global.position, format!("the variable `{}` {complaint}", global.name))
         })?;
     }
-    let kernels = module.kernels().map(|(_, kernel)| (&kernel.name, kernel.position));
-    let exported = module.globals.values().filter(|global| global.is_exported);
+    let is_visible = |function: &&Function| {
+        function.kernel.is_some() || function.callable.as_ref().is_some_and(|terms| terms.export.is_some())
+    };
+    let kernels = module.functions.values().filter(is_visible).map(|kernel| (&kernel.name, kernel.position));
+    let exported =
+        module.globals.values().filter(|global| global.is_exported || global.origin == Origin::Imported);
     let mut names = HashSet::new();
     for (name, position) in kernels.chain(exported.map(|global| (&global.name, global.position))) {
         if name.is_empty() || name.contains('\0') {
@@ -36,6 +42,23 @@ fn check_global(module: &Module, global: &Global) -> Verdict {
     let is_in_image = |global: &Global| matches!(global.space, Space::Global | Space::Constant);
     require(is_alignment(global.align), "has an invalid alignment")?;
     require(global.bytes.len() as u64 <= global.size, "is smaller than its initial value")?;
+    match global.origin {
+        Origin::Data => {}
+        Origin::Code(id) => {
+            let has_code = |f: &Function| f.kernel.is_none() && f.assembly.is_none() && !f.is_indirect();
+            require(
+                module.functions.get(id).is_some_and(has_code),
+                "is the address of nothing that can be called",
+            )?;
+        }
+        Origin::Imported => require(
+            is_in_image(global)
+                && global.bytes.is_empty()
+                && global.pointers.is_empty()
+                && !global.is_exported,
+            "is imported, and is local, exported or has an initial value",
+        )?,
+    }
     if global.space == Space::Local {
         require(global.size < MAX_SIZE.into(), "is too large")?;
         return require(
@@ -63,7 +86,48 @@ pub(super) fn check_function(function: &Function) -> Verdict {
         require(slot.size < MAX_SIZE, "a stack slot is too large")?;
         require(is_alignment(slot.align), "a stack slot has an invalid alignment")?;
     }
+    function.callable.iter().try_for_each(|callable| check_callable(function, callable))?;
     function.kernel.as_ref().map_or(Ok(()), |kernel| check_kernel(function, kernel))
+}
+
+fn check_callable(function: &Function, callable: &Callable) -> Verdict {
+    let params = function.params(Block::ENTRY).iter().map(|&param| function.ty(param));
+    let is_address = |ty: Type| ty.bits() == 64 && ty.is_ptr();
+    require(
+        !callable.is_indirect || params.clone().next().is_some_and(is_address),
+        "the first parameter of an indirect function must be a pointer of 64 bits",
+    )?;
+    check_passing(&callable.params, params)?;
+    check_passing(&callable.results, function.results.iter().copied())?;
+    let is_for_arguments = |terms: &Passing| terms.is_scalar || terms.by_value.is_some();
+    require(!callable.results.iter().any(is_for_arguments), "a result cannot be `scalar` or `by_value`")?;
+    check_launch(&callable.launch)
+}
+
+fn check_passing(list: &[Passing], types: impl ExactSizeIterator<Item = Type>) -> Verdict {
+    require(list.len() <= types.len(), "there are terms for a value that is not passed")?;
+    let mut has_free_half = false;
+    for (terms, ty) in list.iter().zip(types) {
+        let is_half = ty.bits() == 16 && !ty.is_vector() && terms.bits.is_none();
+        require(!terms.is_high_half || is_half && has_free_half, "`high_half` needs two values of 16 bits")?;
+        has_free_half = is_half && !terms.is_high_half;
+        let is_word = !ty.is_vector() && !ty.is_float() && (32..=64).contains(&ty.bits());
+        let fits = |bits: u32| is_word && (1..ty.bits()).contains(&bits);
+        require(
+            terms.bits.is_none_or(fits),
+            "`bits` must be fewer than those of an `i32`, an `i64` or a pointer",
+        )?;
+        require(terms.offset.is_none_or(|offset| offset < MAX_SIZE), "a result lies too far on")?;
+        if let Some(bytes) = terms.by_value {
+            let is_pointer = matches!(ty.space(), Some(Space::Private | Space::Flat));
+            require(is_pointer, "`by_value` needs a private or flat pointer")?;
+            require(
+                bytes.size < MAX_SIZE && is_alignment(bytes.align),
+                "`by_value` is too large, or badly aligned",
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn check_kernel(function: &Function, kernel: &Kernel) -> Verdict {
@@ -84,6 +148,10 @@ fn check_kernel(function: &Function, kernel: &Kernel) -> Verdict {
         require(is_alignment(parameter.pointee_align.max(1)), "a pointee has an invalid alignment")?;
         require(offset.saturating_add(parameter.size) < MAX_SIZE, "the parameters are too large")?;
     }
+    check_launch(kernel)
+}
+
+fn check_launch(kernel: &Kernel) -> Verdict {
     let required = kernel.required_work_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
     for size in [required, kernel.max_work_group_size].into_iter().flatten() {
         if !(1..=Target::MAX_WORK_GROUP_SIZE).contains(&size) {

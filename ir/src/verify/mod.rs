@@ -156,6 +156,7 @@ impl Checker<'_> {
                     place,
                 );
             }
+            Op::Results => return self.pass(operands, self.function.results.iter().copied(), place),
             Op::CallResult => {
                 self.available(operands[0], place)?;
                 let call = Some(&self.function[operands[0]]).filter(|call| call.op.is_call());

@@ -2,16 +2,20 @@
 
 use super::{BlockPlace, Parser};
 use rgcn_frontend::fault::{Result, bail};
-use rgcn_frontend::syntax::{Align, Body, FunctionFacts, ParamFacts, Span};
+use rgcn_frontend::syntax::{Align, Body, FunctionFacts, Inlining, ParamFacts, Span};
 
 const LIST: u32 = 2;
 const GROUP: u32 = 3;
 
 const ALIGN: u64 = 1;
+const ALWAYS_INLINE: u64 = 2;
 const BY_VALUE: u64 = 3;
+const IN_REGISTER: u64 = 5;
 const NO_ALIAS: u64 = 9;
+const NO_INLINE: u64 = 14;
 const READ_NONE: u64 = 20;
 const READ_ONLY: u64 = 21;
+const SIGN_EXTEND: u64 = 24;
 const WRITE_ONLY: u64 = 52;
 const BY_REFERENCE: u64 = 69;
 
@@ -27,6 +31,12 @@ pub(super) struct Group {
     /// The number of the type, since groups come before the table of types. It is missing from an old `byval`.
     by_value: Option<Option<u64>>,
     by_reference: Option<u64>,
+}
+
+impl Group {
+    fn affects_calls(&self) -> bool {
+        self.param.affects_calls() || matches!(self.by_value, Some(Some(_)))
+    }
 }
 
 impl Parser<'_> {
@@ -64,6 +74,10 @@ impl Parser<'_> {
             ALIGN => param.align = value.and_then(Align::from_bytes).unwrap_or(Align::UNSTATED),
             BY_VALUE => group.by_value = Some(value),
             BY_REFERENCE => group.by_reference = value,
+            ALWAYS_INLINE => group.function.inlining = Inlining::Always,
+            NO_INLINE => group.function.inlining = Inlining::Never,
+            IN_REGISTER => param.in_register = true,
+            SIGN_EXTEND => param.sign_extended = true,
             NO_ALIAS => param.no_alias = true,
             READ_NONE => (param.never_read, param.never_written) = (true, true),
             READ_ONLY => param.never_written = true,
@@ -112,34 +126,58 @@ impl Parser<'_> {
         list.map_or(&[], |list| list.of(&self.tables.listed_groups))
     }
 
+    fn param_facts(&self, group: &Group) -> Result<ParamFacts> {
+        let by_reference = group.by_reference.map(|ty| self.type_numbered(ty)).transpose()?;
+        let by_value = match group.by_value {
+            Some(Some(ty)) => Some(self.type_numbered(ty)?),
+            Some(None) => bail!(self.stream.at, "`byval` in bitcode from before LLVM 9 is not supported"),
+            None => None,
+        };
+        Ok(ParamFacts { by_reference, by_value, ..group.param })
+    }
+
     /// Fills the facts of the function and of its parameters.
     pub(super) fn apply_attributes(&self, list: u64, body: &mut Body) -> Result<()> {
+        let mut returns_sign_extended = false;
         for group in self.groups(list) {
             if group.index == FUNCTION_INDEX {
                 body.facts = group.function;
-            } else if let Some(param) = body.params.get_mut((group.index as usize).wrapping_sub(1)) {
-                *param = group.param;
-                param.by_reference = group.by_reference.map(|ty| self.type_numbered(ty)).transpose()?;
-                param.by_value = match group.by_value {
-                    Some(Some(ty)) => Some(self.type_numbered(ty)?),
-                    Some(None) => {
-                        bail!(self.stream.at, "`byval` in bitcode from before LLVM 9 is not supported")
-                    }
-                    None => None,
-                };
+            } else if group.index == 0 {
+                returns_sign_extended = group.param.sign_extended;
+            } else if let Some(param) = body.params.get_mut(group.index as usize - 1) {
+                *param = self.param_facts(group)?;
+            }
+        }
+        body.facts.returns_sign_extended = returns_sign_extended;
+        Ok(())
+    }
+
+    /// Notes how calls pass the parameters of a function that has no body.
+    pub(super) fn apply_declared_attributes(&mut self, list: u64, symbol: u32) -> Result<()> {
+        for index in 0..self.groups(list).len() {
+            let group = &self.groups(list)[index];
+            if group.affects_calls() && (1..FUNCTION_INDEX).contains(&group.index) {
+                let (number, facts) = (group.index - 1, self.param_facts(group)?);
+                self.unit.declared_params.insert((symbol, number), facts);
             }
         }
         Ok(())
     }
 
-    /// Notes the `align` attributes of a call whose callee is the operand at `callee`.
-    pub(super) fn apply_call_attributes(&self, list: u64, callee: usize, body: &mut Body) {
-        let (first, args) = (body.argument_aligns.len(), 1..(body.operands.len() - callee) as u32);
-        for group in self.groups(list) {
-            if group.param.align != Align::UNSTATED && args.contains(&group.index) {
+    /// Notes the attributes of the arguments of a call whose callee is the operand at `callee`.
+    pub(super) fn apply_call_attributes(&self, list: u64, callee: usize, body: &mut Body) -> Result<()> {
+        let firsts = (body.argument_aligns.len(), body.argument_facts.len());
+        let args = 1..(body.operands.len() - callee) as u32;
+        for group in self.groups(list).iter().filter(|group| args.contains(&group.index)) {
+            if group.param.align != Align::UNSTATED {
                 body.argument_aligns.push((callee as u32 + group.index, group.param.align));
             }
+            if group.affects_calls() {
+                body.argument_facts.push((callee as u32 + group.index, self.param_facts(group)?));
+            }
         }
-        body.argument_aligns[first..].sort_by_key(|entry| entry.0);
+        body.argument_aligns[firsts.0..].sort_by_key(|entry| entry.0);
+        body.argument_facts[firsts.1..].sort_by_key(|entry| entry.0);
+        Ok(())
     }
 }

@@ -282,7 +282,7 @@ impl Parser<'_> {
         while !self.rest().is_empty() {
             self.typed_value(body)?;
         }
-        self.apply_call_attributes(attributes, callee, body);
+        self.apply_call_attributes(attributes, callee, body)?;
         Ok((Op::Call, flags, result))
     }
 

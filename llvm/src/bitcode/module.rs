@@ -194,6 +194,9 @@ impl<'a> Parser<'a> {
                     if self.unit.types.signature(ty).is_some() { ty } else { self.pointee(type_number)? };
                 let body = (is_declaration == 0).then_some(self.tables.defined.len() as u32);
                 self.tables.defined.extend(body.map(|_| Defined { symbol, ty, attributes }));
+                if body.is_none() {
+                    self.apply_declared_attributes(attributes, symbol)?;
+                }
                 let function = Function { ty, convention: Convention::from_code(convention), body };
                 (Definition::Function(function), space as u32, visibility)
             }

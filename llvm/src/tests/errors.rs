@@ -34,10 +34,10 @@ fn bad_instructions() {
         ("¦br label %0\nnext:", "entry block"),
         ("br label %a\na: ¦%x = phi i32 [1, %a]", "no value for one of the blocks"),
         ("¦switch i8 1, label %a [i8 2, label %a i8 2, label %a]\na:", "the same case twice"),
-        ("%n = load i32, ptr addrspace(1) %p\n¦%x = alloca i8, i32 %n, addrspace(5)", "dynamic `alloca`"),
+        ("¦%x = call i32 @llvm.stacksave()", "private or flat pointer"),
         ("¦call void @missing()", "`@missing` is not defined"),
         ("¦call void @k(ptr addrspace(1) %p)", "is a kernel"),
-        ("¦call void null()", "indirect `call`"),
+        ("¦call addrspace(3) void null()", "must have 64 bits"),
         ("¦%x = call float @llvm.amdgcn.rsq.legacy(float 1.0)", "`@llvm.amdgcn.rsq.legacy` is not supported"),
         ("¦%x = call i32 @llvm.fabs.f32(i32 1)", "not supported with the type `i32 (i32)`"),
         (

@@ -5,7 +5,7 @@ use super::constants::starts_constant;
 use super::lexer::{Lexer, Token, unescape};
 use super::types::starts_type;
 use super::{Parser, Result, bail};
-use rgcn_frontend::syntax::{Align, Convention, FunctionFacts, Linkage, ParamFacts, TypeId};
+use rgcn_frontend::syntax::{Align, Convention, FunctionFacts, Inlining, Linkage, ParamFacts, TypeId};
 
 /// The words before the type of a function or variable, or before a call's result type.
 pub(super) struct Prefix {
@@ -16,6 +16,8 @@ pub(super) struct Prefix {
     pub convention: Convention,
     pub space: u32,
     pub externally_initialized: bool,
+    /// Of the result.
+    pub sign_extended: bool,
 }
 
 impl Parser<'_> {
@@ -27,6 +29,7 @@ impl Parser<'_> {
             convention: Convention::Ordinary,
             space: 0,
             externally_initialized: false,
+            sign_extended: false,
         };
         loop {
             match self.word() {
@@ -43,6 +46,8 @@ impl Parser<'_> {
                 b"hidden" => prefix.hidden = true,
                 b"externally_initialized" => prefix.externally_initialized = true,
                 b"amdgpu_kernel" | b"spir_kernel" => prefix.convention = Convention::Kernel,
+                b"signext" => prefix.sign_extended = true,
+                b"amdgpu_gfx" | b"amdgpu_gfx_whole_wave" => prefix.convention = Convention::GraphicsCallee,
                 b"amdgpu_vs"
                 | b"amdgpu_gs"
                 | b"amdgpu_ps"
@@ -108,6 +113,8 @@ impl Parser<'_> {
             match self.word() {
                 b"" => return Ok(facts),
                 b"noundef" => {}
+                b"signext" => facts.sign_extended = true,
+                b"inreg" => facts.in_register = true,
                 b"noalias" => facts.no_alias = true,
                 b"readonly" => facts.never_written = true,
                 b"writeonly" => facts.never_read = true,
@@ -196,6 +203,11 @@ impl Parser<'_> {
                 }
                 Token::Word if self.lexer.text == b"denormal_fpenv" => self.denormal_environment(facts)?,
                 Token::Word => {
+                    match self.lexer.text {
+                        b"noinline" => facts.inlining = Inlining::Never,
+                        b"alwaysinline" => facts.inlining = Inlining::Always,
+                        _ => {}
+                    }
                     self.lexer.advance();
                     self.skip_parentheses()?;
                     self.eat_mark(b'=');

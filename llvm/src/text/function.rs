@@ -86,6 +86,7 @@ impl Parser<'_> {
             self.define_value(body, name, Local { ty: param.ty, inst: Local::PARAM }, param.at)?;
             body.params.push(param.facts);
         }
+        body.facts.returns_sign_extended = header.returns_sign_extended;
         self.function_attributes(&mut body.facts, true)?;
         while self.lexer.token == Token::Metadata {
             self.attachment(body, None)?;

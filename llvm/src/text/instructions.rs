@@ -238,9 +238,12 @@ impl Parser<'_> {
             return Ok(());
         }
         if matches!(self.lexer.token, Token::Word | Token::String) {
-            let align = self.parameter_attributes()?.align;
-            if align != Align::UNSTATED {
-                body.argument_aligns.push((body.operands.len() as u32, align));
+            let facts = self.parameter_attributes()?;
+            if facts.align != Align::UNSTATED {
+                body.argument_aligns.push((body.operands.len() as u32, facts.align));
+            }
+            if facts.affects_calls() {
+                body.argument_facts.push((body.operands.len() as u32, facts));
             }
         }
         self.value(body, ty)

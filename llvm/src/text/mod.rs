@@ -42,6 +42,7 @@ pub(crate) struct TextIndex {
 #[derive(Clone, Copy)]
 struct Header {
     result: TypeId,
+    returns_sign_extended: bool,
     params: Span,
     /// The offset of what follows the parameters.
     rest: u32,

@@ -211,6 +211,9 @@ impl Parser<'_> {
             variadic = parser.eat_word(b"...");
             if !variadic {
                 let param = parser.parameter()?;
+                if !defined && param.facts.affects_calls() {
+                    parser.unit.declared_params.insert((symbol, signature.len() as u32 - 1), param.facts);
+                }
                 signature.push(param.ty);
                 parser.index.params.extend(defined.then_some(param));
             }
@@ -219,7 +222,12 @@ impl Parser<'_> {
         let body = defined.then_some(self.index.headers.len() as u32);
         if defined {
             let params = Span::between(first, self.index.params.len());
-            self.index.headers.push(Header { result, params, rest: self.lexer.at });
+            self.index.headers.push(Header {
+                result,
+                returns_sign_extended: prefix.sign_extended,
+                params,
+                rest: self.lexer.at,
+            });
             self.function_attributes(&mut FunctionFacts::default(), false)?;
             self.skip_attachments()?;
             self.skip_braces()?;

@@ -128,10 +128,11 @@ fn other_handler(name: &[u8]) -> Option<Handler> {
         | b"experimental.noalias.scope.decl"
         | b"prefetch"
         | b"pseudoprobe"
-        | b"fake.use"
-        | b"stackrestore" => |l, c| l.nothing(c),
-        // Only the calls above use these results.
-        b"invariant.start" | b"stacksave" => |l, c| {
+        | b"fake.use" => |l, c| l.nothing(c),
+        b"stacksave" => |l, c| l.save_stack(c),
+        b"stackrestore" => |l, c| l.restore_stack(c),
+        // Only `invariant.end` uses this result.
+        b"invariant.start" => |l, c| {
             let value = l.filler(c.inst.ty, true)?;
             l.finish(c, value)
         },
