@@ -12,17 +12,29 @@ use std::path::{Path, PathBuf};
 pub enum Module {
     /// A file in a folder `FRONT_END/GFX`, which has launches written for it.
     Corpus(File),
-    /// Without a trial, launches are guessed from the kernels' arguments.
-    Other { name: String, ir: String, target: Target, trial: Option<Box<Trial>> },
+    Other {
+        name: String,
+        set: String,
+        ir: String,
+        target: Target,
+        launches: Launches,
+    },
+}
+
+pub enum Launches {
+    Written(Box<Trial>),
+    /// From the kernels' arguments, and from the module's entry in a `launch.json` beside it.
+    Guessed(serde_json::Value),
 }
 
 pub fn read(inputs: &[PathBuf], target: Target) -> Result<Vec<Module>, String> {
     if inputs.is_empty() {
         let own = |kernel: kernels::Kernel| Module::Other {
             name: kernel.name.to_owned(),
+            set: suite::label(target),
             ir: kernel.ir,
             target,
-            trial: Some(Box::new(kernel.trial)),
+            launches: Launches::Written(Box::new(kernel.trial)),
         };
         return Ok(kernels::all().into_iter().map(own).collect());
     }
@@ -40,10 +52,15 @@ impl Module {
         let folder = |level| path.ancestors().nth(level).and_then(Path::file_name)?.to_str();
         let front_end = FrontEnd::ALL.into_iter().find(|front_end| folder(2) == Some(front_end.name()));
         let ir = paths::read_text(&path);
-        match front_end.zip(folder(1).and_then(|name| Target::parse(name).ok())) {
-            Some((front_end, target)) => Module::Corpus(File { front_end, path, target, ir }),
-            None => Module::Other { name: paths::stem(&path), ir, target, trial: None },
-        }
+        let (set, target) = match (front_end, folder(1).and_then(|name| Target::parse(name).ok())) {
+            (Some(front_end), Some(target)) => return Module::Corpus(File { front_end, path, target, ir }),
+            (_, Some(target)) => (format!("{}/{}", folder(2).unwrap_or(""), suite::label(target)), target),
+            (_, None) => (suite::label(target), target),
+        };
+        let (stem, entries) = (paths::stem(&path), std::fs::read(path.with_file_name("launch.json")));
+        let entries = entries.ok().and_then(|text| serde_json::from_slice::<serde_json::Value>(&text).ok());
+        let launches = Launches::Guessed(entries.unwrap_or_default()[&stem].take());
+        Module::Other { name: format!("{set}/{stem}"), set, ir, target, launches }
     }
 
     pub fn name(&self) -> String {
@@ -57,7 +74,7 @@ impl Module {
     pub fn group(&self) -> String {
         match self {
             Module::Corpus(file) => format!("{}/{}", file.front_end.name(), suite::label(file.target)),
-            Module::Other { target, .. } => suite::label(*target),
+            Module::Other { set, .. } => set.clone(),
         }
     }
 
@@ -85,21 +102,28 @@ impl Module {
     pub fn trials(&self, object: &CodeObject) -> Vec<Trial> {
         match self {
             Module::Corpus(file) => file.trials(),
-            Module::Other { trial: Some(trial), .. } => vec![Trial::clone(trial)],
-            Module::Other { trial: None, .. } => object.kernels.iter().filter_map(guess_launch).collect(),
+            Module::Other { launches: Launches::Written(trial), .. } => vec![Trial::clone(trial)],
+            Module::Other { launches: Launches::Guessed(entry), .. } => {
+                object.kernels.iter().filter_map(|kernel| guess_launch(kernel, entry)).collect()
+            }
         }
     }
 }
 
-/// One work-group, with a buffer of floats for each pointer and 64 for each value.
-fn guess_launch(kernel: &Kernel) -> Option<Trial> {
+/// One work-group, with 64 for each value and a buffer for each pointer: of floats, unless `entry` names its elements.
+fn guess_launch(kernel: &Kernel, entry: &serde_json::Value) -> Option<Trial> {
     let metadata = kernel.metadata.as_ref()?;
-    let group = metadata.required_group_size.unwrap_or([metadata.max_group_size.min(64), 1, 1]);
-    let mut trial = Trial::new(&kernel.name, [1; 3], group);
+    let size = if metadata.max_group_size <= 256 { metadata.max_group_size } else { 64 };
+    let mut trial = Trial::new(&kernel.name, [1; 3], metadata.required_group_size.unwrap_or([size, 1, 1]))
+        .dynamic_lds(entry["dynamic_lds_bytes"].as_u64().unwrap_or(0) as u32);
     (trial.launch.allow_undefined_stores, trial.launch.step_limit) = (true, 10_000_000);
-    for argument in metadata.explicit_arguments() {
-        trial = match argument.value_kind.as_str() {
-            "global_buffer" => trial.random(Element::F32, 1 << 14, 0.5, 2.0),
+    for (position, argument) in metadata.explicit_arguments().enumerate() {
+        trial = match (argument.value_kind.as_str(), entry["elements"][position].as_str()) {
+            ("global_buffer", Some("i8")) => trial.random(Element::I8, 1 << 14, 0.0, 99.0),
+            ("global_buffer", Some("i32")) => trial.random(Element::I32, 1 << 14, 0.0, 99.0),
+            ("global_buffer", Some("fp16")) => trial.random(Element::F16, 1 << 14, 0.5, 2.0),
+            ("global_buffer", Some("bf16")) => trial.random(Element::Bf16, 1 << 14, 0.5, 2.0),
+            ("global_buffer", _) => trial.random(Element::F32, 1 << 14, 0.5, 2.0),
             _ if argument.is_local() => trial.value(Arg::Local(4096)),
             _ => trial
                 .value(Arg::Bytes((0..argument.size).map(|byte| if byte == 0 { 64 } else { 0 }).collect())),

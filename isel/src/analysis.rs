@@ -1,12 +1,14 @@
 //! What selection needs to know before it starts.
 
+mod election;
 mod escapes;
 mod rejoins;
 mod uniformity;
 mod usage;
 mod waterfall;
 
-use rgcn_ir::{Cfg, Error, Function};
+use rgcn_gpus::Target;
+use rgcn_ir::{Block, Cfg, Error, Function, Value};
 
 pub(crate) use rejoins::{Rejoin, Rejoins};
 pub(crate) use uniformity::Uniformity;
@@ -21,9 +23,15 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub fn run(&mut self, function: &mut Function, cfg: &mut Cfg) -> Result<(), Error> {
+    pub fn run(&mut self, function: &mut Function, cfg: &mut Cfg, target: Target) -> Result<(), Error> {
         check_shape(function, cfg)?;
         self.analyze(function, cfg);
+        if self.usage.has_uniform_atomic
+            && election::elect_lanes(function, cfg, (&self.uniformity, &self.usage), target)
+        {
+            cfg.compute(function);
+            self.analyze(function, cfg);
+        }
         if self.usage.reaches_buffers && waterfall::add_loops(function, cfg, &self.uniformity) {
             cfg.compute(function);
             self.analyze(function, cfg);
@@ -37,6 +45,17 @@ impl Analysis {
         self.rejoins.compute(function, cfg, &self.uniformity);
         self.usage.compute(function, cfg, &self.uniformity);
     }
+}
+
+/// Takes out the instruction at a position, and moves what follows it to a new block. Returns both.
+fn split_block(function: &mut Function, block: Block, position: usize) -> (Value, Block) {
+    let (value, rest) = (function.insts(block)[position], function.add_block());
+    for index in position + 1..function.insts(block).len() {
+        function.place(rest, function.insts(block)[index]);
+    }
+    function.blocks[block].insts.truncate(position, &mut function.lists);
+    function.blocks[rest].terminator = function.blocks[block].terminator;
+    (value, rest)
 }
 
 /// A graph of another shape would give wrong masks, so a fault in the optimiser must stop here.

@@ -59,7 +59,7 @@ impl Selector {
         out: &mut mir::Function,
     ) -> Result<(), Error> {
         let function = &mut module.functions[kernel];
-        self.analysis.run(function, cfg)?;
+        self.analysis.run(function, cfg, target)?;
         let function = &module.functions[kernel];
         self.layout.compute(module, function, &self.analysis.usage, target)?;
         out.clear();

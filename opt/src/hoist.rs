@@ -5,7 +5,7 @@
 //! that it would have run anyway, and nothing in the loop may change its memory.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op};
+use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op, Value};
 use smallvec::SmallVec;
 
 use crate::alias::Place;
@@ -100,6 +100,13 @@ impl Hoister {
             retain(function, &mut insts, |_, value| !self.states[value.index()].moves);
             function.blocks[block].insts = insts;
         }
+    }
+
+    /// Whether the last run left a value in a block ahead of this place in the order.
+    pub(crate) fn is_ahead_of(&self, value: Value, place: u32) -> bool {
+        self.states
+            .get(value.index())
+            .is_some_and(|state| state.earliest < place && state.moves == state.is_movable)
     }
 
     fn choose(&mut self, module: &Module, function: &Function, cfg: &Cfg, uses: &[u8], block: Block) {

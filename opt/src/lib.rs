@@ -20,6 +20,7 @@ mod promote;
 mod rebuild;
 mod sink;
 mod spaces;
+mod strides;
 #[cfg(test)]
 mod tests;
 mod widen;
@@ -60,6 +61,7 @@ pub struct Optimizer {
     pairer: pairs::Pairer,
     sinker: sink::Sinker,
     hoister: hoist::Hoister,
+    strides: strides::Strides,
 }
 
 impl Optimizer {
@@ -149,6 +151,14 @@ impl Optimizer {
             }
             self.sinker.run(&mut self.current, &self.cfg, self.rebuilder.folded());
             self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
+            if self.strides.run(
+                &mut self.current,
+                (&self.cfg, &self.hoister),
+                self.rebuilder.folded(),
+                setting,
+            ) {
+                self.sweeper.run(&mut self.current, &self.cfg);
+            }
             if target.has(rgcn_gpus::Feature::PackedF32) {
                 self.pairer.run(&mut self.current, &self.cfg);
             }

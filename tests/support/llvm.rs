@@ -87,10 +87,30 @@ pub fn in_older_syntax(ir: &str) -> String {
     let respell = |line: &str| match line.strip_prefix("target triple") {
         Some(_) => format!("target triple = \"{TRIPLE}\"\n"),
         None => {
-            line.replace(" -inf", " 0xFFF0000000000000").replace("bfloat +nan(0x3F)", "bfloat 0xR7FFF") + "\n"
+            let line = line
+                .replace(" -inf", " 0xFFF0000000000000")
+                .replace(" +inf", " 0x7FF0000000000000")
+                .replace(" +qnan", " 0x7FF8000000000000");
+            with_exact_floats(&line.replace("bfloat +nan(0x3F)", "bfloat 0xR7FFF")) + "\n"
         }
     };
     older.lines().map(respell).collect()
+}
+
+/// Newer versions round a decimal to `float`, and LLVM 22 wants it exact.
+fn with_exact_floats(line: &str) -> String {
+    let is_single =
+        line.contains("float") && !["double", "half", "bfloat"].iter().any(|ty| line.contains(ty));
+    let respell = |word: &str| {
+        let digits = word.trim_end_matches([',', ')', '>']);
+        match digits.parse::<f32>() {
+            Ok(number) if is_single && digits.contains('.') && digits.parse() != Ok(f64::from(number)) => {
+                format!("0x{:016X}{}", f64::from(number).to_bits(), &word[digits.len()..])
+            }
+            _ => word.to_owned(),
+        }
+    };
+    line.split(' ').map(respell).collect::<Vec<_>>().join(" ")
 }
 
 /// Removes every string attribute of this name.

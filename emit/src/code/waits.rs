@@ -91,6 +91,23 @@ impl Waits {
             finished: [0; COUNTERS],
         };
         solver.solve(&code.nodes, &mut tracker);
+        code.nodes.iter().for_each(|node| join_neighbours(&mut code.steps[node.steps.clone()]));
+    }
+}
+
+/// Makes one wait of two that have only an arithmetic instruction between them. That then starts later, by no more
+/// than the second wait would have taken to issue.
+fn join_neighbours(mut steps: &mut [Step]) {
+    while let Some(first) = steps.iter().position(|step| step.before.counts != Counts::NONE) {
+        steps = &mut steps[first..];
+        if let [step, next, ..] = steps
+            && step.traits.contains(Traits::PLAIN_VALU)
+            && !step.traits.intersects(Traits::WMMA | Traits::TRANS)
+        {
+            step.before.counts =
+                step.before.counts.min(std::mem::replace(&mut next.before.counts, Counts::NONE));
+        }
+        steps = &mut steps[1..];
     }
 }
 

@@ -35,6 +35,14 @@ fn loads_are_waited_for_by_count() {
 }
 
 #[test]
+fn waits_with_only_arithmetic_between_them_are_one() {
+    let code = [load(2), load(3), read(v(2)), read(v(3))];
+    assert_eq!(padded("gfx900", &code), "_ _ s_waitcnt vmcnt(0) _ _");
+    let code = [load(2), load(3), store(v(2)), read(v(3))];
+    assert_eq!(padded("gfx900:xnack-", &code), "_ _ s_waitcnt vmcnt(1) _ s_waitcnt vmcnt(1) _");
+}
+
+#[test]
 fn stores_share_the_load_counter_up_to_gfx9() {
     let code = [load(2), store(v(3)), read(v(2))];
     assert_eq!(padded("gfx900:xnack-", &code), "_ _ s_waitcnt vmcnt(1) _");
@@ -129,7 +137,7 @@ fn a_load_is_waited_for_around_a_back_edge() {
 fn scalar_loads_finish_ahead_of_a_loop() {
     let blocks: [(&[Inst], _); 3] = [
         (&[scalar_load(4)], Terminator::Jump(1)),
-        (&[lds_load(2), lds_load(3), read(v(2)), read(v(3))], branch(1, 2)),
+        (&[lds_load(2), lds_load(3), read(v(2)), read(v(2)), read(v(3))], branch(1, 2)),
         (&[read(s(4))], Terminator::End),
     ];
     let mut kernel = kernel(&blocks);

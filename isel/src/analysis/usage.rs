@@ -26,6 +26,7 @@ pub(crate) struct Usage {
     pub hidden: HiddenArguments,
     pub reaches_lds: bool,
     pub reaches_buffers: bool,
+    pub has_uniform_atomic: bool,
     pub needs_apertures: bool,
     pub traps: bool,
     /// The most dwords that the chains of matrix products in any one block accumulate into.
@@ -99,6 +100,7 @@ impl Usage {
                 let operands = function.operands_of(inst);
                 if inst.has_effect() {
                     clobber.add(Clobber::of(inst, operands, uniformity));
+                    self.has_uniform_atomic |= inst.op == Op::Atomic && !uniformity.is_divergent(operands[0]);
                 } else if self.of(value).count == 0 {
                     continue;
                 }

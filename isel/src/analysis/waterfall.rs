@@ -5,7 +5,7 @@
 
 use rgcn_ir::{Block, Builder, Cfg, Function, Inst, IntCond, Op, Space, Type, Value};
 
-use super::Uniformity;
+use super::{Uniformity, split_block};
 
 /// An address, taken apart.
 struct BufferAddress {
@@ -61,14 +61,8 @@ pub(super) fn add_loops(function: &mut Function, cfg: &Cfg, uniformity: &Uniform
 }
 
 fn add_loop(function: &mut Function, block: Block, position: usize, address: &BufferAddress) {
-    let [header, serve, latch, rest] = [(); 4].map(|()| function.add_block());
-    let access = function.insts(block)[position];
-    let inst = function[access];
-    for index in position + 1..function.insts(block).len() {
-        function.place(rest, function.insts(block)[index]);
-    }
-    function.blocks[block].insts.truncate(position, &mut function.lists);
-    function.blocks[rest].terminator = function.blocks[block].terminator;
+    let (access, rest) = split_block(function, block, position);
+    let (inst, [header, serve, latch]) = (function[access], [(); 3].map(|()| function.add_block()));
 
     let mut builder = Builder { position: function.position_of(access), function, block };
     let descriptor = builder.cast(Op::BufferDescriptor, Type::DESCRIPTOR, address.pointer);

@@ -12,9 +12,10 @@ const ONES: u64 = u32::MAX as u64;
 impl Lowering<'_> {
     pub fn select_logic(&mut self, value: Value, inst: &Inst) {
         let [a, b, _] = inst.args;
-        if let Some(result) =
-            self.masked_shift(inst).or_else(|| self.and_not(inst)).or_else(|| self.fused(inst))
-        {
+        if let Some(result) = match inst.op {
+            Op::And => self.masked_shift(inst).or_else(|| self.and_not(inst)),
+            _ => self.chosen_bits(inst).or_else(|| self.fused(inst)),
+        } {
             return self.define(value, result);
         }
         if inst.ty == Type::I32
@@ -34,12 +35,10 @@ impl Lowering<'_> {
     /// `a & !b`, where nothing else needs `!b`.
     fn and_not(&mut self, inst: &Inst) -> Option<Operand> {
         let [a, b, _] = inst.args;
-        let (kept, cleared) =
-            [(a, b), (b, a)].into_iter().filter(|_| inst.op == Op::And).find_map(|(kept, other)| {
-                let not =
-                    self.defined_by(other, Op::Xor).filter(|_| self.analysis.usage.of(other).count == 1)?;
-                (self.function.constant_bits(not.args[1]) == Some(ONES)).then_some((kept, not.args[0]))
-            })?;
+        let (kept, cleared) = [(a, b), (b, a)].into_iter().find_map(|(kept, other)| {
+            let not = self.defined_by(other, Op::Xor).filter(|_| self.analysis.usage.of(other).count == 1)?;
+            (self.function.constant_bits(not.args[1]) == Some(ONES)).then_some((kept, not.args[0]))
+        })?;
         let (kept, cleared) = (self.operand(kept), self.operand(cleared));
         Some(if is_vector(kept) || is_vector(cleared) {
             self.valu(VBfiB32, &[cleared, Operand::imm(0), kept])
@@ -48,12 +47,27 @@ impl Lowering<'_> {
         })
     }
 
+    /// The bits of one value where a mask is set and of another elsewhere: `m & a | !m & b`, or `(a ^ b) & m ^ b`.
+    fn chosen_bits(&mut self, inst: &Inst) -> Option<Operand> {
+        let both_ways = |inst: &Inst| [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])];
+        let other_operand =
+            |inst: &Inst, one| both_ways(inst).into_iter().find(|pair| pair.0 == one).map(|pair| pair.1);
+        let sources = both_ways(inst).into_iter().find_map(|(masked, rest)| {
+            both_ways(self.foldable(masked, Op::And)?).into_iter().find_map(|(inner, other)| {
+                let xor = self.defined_by(inner, Op::Xor)?;
+                if self.function.constant_bits(xor.args[1]) == Some(ONES) {
+                    Some([xor.args[0], other_operand(self.foldable(rest, Op::And)?, xor.args[0])?, other])
+                } else {
+                    Some([other, other_operand(xor, rest).filter(|_| inst.op == Op::Xor)?, rest])
+                }
+            })
+        })?;
+        (inst.ty == Type::I32).then(|| self.valu_of(VBfiB32, sources))
+    }
+
     /// `(x >> offset) & low bits` as a bit field.
     fn masked_shift(&mut self, inst: &Inst) -> Option<Operand> {
-        let mask = self
-            .function
-            .constant_bits(inst.args[1])
-            .filter(|_| inst.op == Op::And && inst.ty == Type::I32)?;
+        let mask = self.function.constant_bits(inst.args[1]).filter(|_| inst.ty == Type::I32)?;
         let shift = self.foldable(inst.args[0], Op::LShr)?;
         let offset = self.function.constant_bits(shift.args[1])?;
         let width = mask.count_ones();

@@ -54,6 +54,11 @@ impl<'a> Lowering<'a> {
         let source = &self.function[operand];
         let is_number = match source.op {
             Op::Const => self.float_constant(operand).is_some_and(|number| !number.is_nan()),
+            Op::Build => self
+                .function
+                .operands(operand)
+                .iter()
+                .all(|&lane| self.float_constant(lane).is_some_and(|number| !number.is_nan())),
             Op::SToF | Op::UToF | Op::Undef => true,
             Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax => {
                 source.flags.contains(Flags::NO_NANS)

@@ -138,8 +138,11 @@ impl Lowering<'_> {
         for (position, (&place, &operand)) in places.iter().zip(&operands).enumerate() {
             mods.neg ^= (signs.neg >> position & 1) << place;
             mods.abs |= (signs.abs >> position & 1) << place;
-            sources[place] = match half(self, operand).map(|half| self.origin(half)) {
-                Some((dword, start)) if dword.vreg().is_some() => {
+            let stripped = half(self, operand).map(|half| self.strip_signs(&[half]));
+            sources[place] = match stripped.map(|([half, ..], inner)| (self.origin(half), inner)) {
+                Some(((dword, start), inner)) if dword.vreg().is_some() => {
+                    mods.neg ^= (inner.neg & !(signs.abs >> position)) << place;
+                    mods.abs |= inner.abs << place;
                     mods.op_sel_hi |= 1 << place;
                     mods.op_sel |= u8::from(start == 16) << place;
                     dword

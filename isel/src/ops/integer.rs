@@ -14,15 +14,12 @@ impl Lowering<'_> {
             return self.select_abs(value, inst);
         }
         let [a, b, _] = inst.args;
-        if self.is_vector(a) || self.is_vector(b) {
-            let special = match inst.ty {
-                Type::I16 => self.short_operation(inst),
-                Type::I32 => self.fused(inst).or_else(|| self.word_operation(inst)),
-                _ => None,
-            };
-            if let Some(result) = special {
-                return self.define(value, result);
-            }
+        if inst.ty == Type::I32
+            && (self.is_vector(a) || self.is_vector(b))
+            && let Some(result) =
+                self.with_carry(inst).or_else(|| self.fused(inst)).or_else(|| self.word_operation(inst))
+        {
+            return self.define(value, result);
         }
         // The low bits of a sum, a product or a left shift depend on the operands' low bits alone.
         let upper = match inst.op {
@@ -80,21 +77,6 @@ impl Lowering<'_> {
         self.define_narrow(value, result, Upper::Zero);
     }
 
-    /// The 16-bit instruction for an operation whose 32-bit one would need extended operands.
-    fn short_operation(&mut self, inst: &Inst) -> Option<Operand> {
-        let [a, b, _] = inst.args;
-        let (opcode, sources) = match inst.op {
-            Op::LShr => (VLshrrevB16, [b, a]),
-            Op::AShr => (VAshrrevI16, [b, a]),
-            Op::SMin => (VMinI16, [a, b]),
-            Op::SMax => (VMaxI16, [a, b]),
-            Op::UMin => (VMinU16, [a, b]),
-            Op::UMax => (VMaxU16, [a, b]),
-            _ => return None,
-        };
-        self.has(opcode).then(|| self.valu_folding(opcode, &sources, Modifiers::NONE))
-    }
-
     /// The vector instruction for an operation on `i32`, which may select bytes or lanes of its operands.
     pub fn word_operation(&mut self, inst: &Inst) -> Option<Operand> {
         let [a, b, _] = inst.args;
@@ -118,6 +100,27 @@ impl Lowering<'_> {
     pub fn valu_of<const N: usize>(&mut self, opcode: Opcode, values: [Value; N]) -> Operand {
         let sources = values.map(|value| self.operand(value));
         self.valu(opcode, &sources)
+    }
+
+    /// Adds or subtracts a condition as the carry that it is.
+    fn with_carry(&mut self, inst: &Inst) -> Option<Operand> {
+        let [a, b, _] = inst.args;
+        let condition = |value| {
+            self.foldable(value, Op::ZExt)
+                .map(|cast| cast.args[0])
+                .filter(|&flag| self.ty(flag) == Type::I1 && !self.is_vector(flag))
+        };
+        let (opcode, other, flag) = match inst.op {
+            Op::Add => condition(b)
+                .map(|flag| (VAddCoCiU32, a, flag))
+                .or_else(|| Some((VAddCoCiU32, b, condition(a)?)))?,
+            Op::Sub => (VSubCoCiU32, a, condition(b)?),
+            _ => return None,
+        };
+        let (other, zero) = (self.operand(other), Operand::imm(0));
+        let sources =
+            if inst.op == Op::Add { [zero, other, self.mask(flag)] } else { [other, zero, self.mask(flag)] };
+        Some(self.valu(opcode, &sources))
     }
 
     /// One instruction for this operation and the one that computes an operand.

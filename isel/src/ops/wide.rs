@@ -160,12 +160,18 @@ impl Lowering<'_> {
         if !factors.into_iter().any(is_vector) {
             high = self.scalar(high);
         }
-        for cross in [[x[0], y[1]], [x[1], y[0]]] {
-            if narrow.is_none() && !cross.contains(&ZERO) {
-                let term = self.alu(SMulI32, VMulLoU32, &cross);
-                high = self.add(high, term);
+        let terms = [[x[0], y[1]], [x[1], y[0]]].map(|cross| {
+            if narrow.is_some() || cross.contains(&ZERO) {
+                ZERO
+            } else {
+                self.alu(SMulI32, VMulLoU32, &cross)
             }
-        }
+        });
+        high = if is_vector(high) && !terms.contains(&ZERO) && self.has(VAdd3U32) {
+            self.valu(VAdd3U32, &[high, terms[0], terms[1]])
+        } else {
+            terms.into_iter().fold(high, |sum, term| self.add(sum, term))
+        };
         self.define_parts(value, &[low, high]);
     }
 
@@ -176,7 +182,10 @@ impl Lowering<'_> {
             let halves = match inst.op {
                 Op::Shl => [ZERO, self.shift_by(Op::Shl, low, amount - 32)],
                 Op::LShr => [self.shift_by(Op::LShr, high, amount - 32), ZERO],
-                _ => [self.shift_by(Op::AShr, high, amount - 32), self.shift_by(Op::AShr, high, 31)],
+                _ => {
+                    let sign = self.shift_by(Op::AShr, high, 31);
+                    [if amount == 63 { sign } else { self.shift_by(Op::AShr, high, amount - 32) }, sign]
+                }
             };
             return self.define_parts(value, &halves);
         }

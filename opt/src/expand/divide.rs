@@ -54,17 +54,31 @@ impl Folder<'_> {
             }
             return result;
         }
-        if !is_signed {
-            return self.divide_unsigned(a, b)[usize::from(is_remainder)];
-        }
-        if inst.ty == Type::I32 && self.magnitude(a) < FLOAT_DIVISION_LIMIT {
-            return self.divide_in_floats(a, b, true)[usize::from(is_remainder)];
-        }
+        let results = match inst.ty {
+            Type::I64 if !is_signed || self.magnitude(a).max(self.magnitude(b)) > 1 << 31 => {
+                self.divide_wide(a, b, is_signed)
+            }
+            _ if !is_signed => self.divide_words(a, b),
+            Type::I32 if self.magnitude(a) < FLOAT_DIVISION_LIMIT => self.divide_in_floats(a, b, true),
+            _ => self.divide_magnitudes(a, b, |folder, a, b| {
+                [Op::UDiv, Op::URem].map(|op| folder.binary(op, a, b))
+            }),
+        };
+        results[usize::from(is_remainder)]
+    }
+
+    /// A signed quotient and remainder, from a way to get the unsigned ones.
+    fn divide_magnitudes(
+        &mut self,
+        a: Value,
+        b: Value,
+        divide: impl FnOnce(&mut Self, Value, Value) -> [Value; 2],
+    ) -> [Value; 2] {
         let signs = [self.sign_mask(a), self.sign_mask(b)];
         let [a, b] = [a, b].map(|operand| self.absolute(operand));
-        let unsigned = self.binary(if is_remainder { Op::URem } else { Op::UDiv }, a, b);
-        let sign = if is_remainder { signs[0] } else { self.binary(Op::Xor, signs[0], signs[1]) };
-        self.apply_sign(unsigned, sign)
+        let [quotient, remainder] = divide(self, a, b);
+        let sign = self.binary(Op::Xor, signs[0], signs[1]);
+        [self.apply_sign(quotient, sign), self.apply_sign(remainder, signs[0])]
     }
 
     /// In a form whose bound shows, so that narrow operands get a narrow division.
@@ -154,33 +168,43 @@ impl Folder<'_> {
     }
 
     /// The quotient and the remainder, here and below.
-    fn divide_unsigned(&mut self, a: Value, b: Value) -> [Value; 2] {
-        if self.ty(a) == Type::I32 {
-            let is_small = self.max(a) < FLOAT_DIVISION_LIMIT;
-            return if is_small { self.divide_in_floats(a, b, false) } else { self.divide_by_inverse(a, b) };
-        }
-        if let Some([.., quotient, remainder]) = self.last_wide_division.filter(|last| last[..2] == [a, b])
-            && self.is_available(quotient)
+    fn divide_words(&mut self, a: Value, b: Value) -> [Value; 2] {
+        let is_small = self.max(a) < FLOAT_DIVISION_LIMIT;
+        if is_small { self.divide_in_floats(a, b, false) } else { self.divide_by_inverse(a, b) }
+    }
+
+    fn divide_wide(&mut self, a: Value, b: Value, is_signed: bool) -> [Value; 2] {
+        if let Some((_, results)) = self.last_wide_division.filter(|last| last.0 == (a, b, is_signed))
+            && self.is_available(results[0])
         {
-            return [quotient, remainder];
+            return results;
         }
         let ([a_low, a_high], [b_low, b_high]) = (self.halves(a), self.halves(b));
         let high = self.binary(Op::Or, a_high, b_high);
         let is_wide = self.icmp_const(IntCond::Ne, high, 0);
-        if self.bits(a_high) == Some(0) {
-            let [quotient, remainder] = self.divide_unsigned(a_low, b_low);
+        if !is_signed && self.bits(a_high) == Some(0) {
+            let [quotient, remainder] = self.divide_words(a_low, b_low);
             let narrow = [self.select(is_wide, a_high, quotient), self.select(is_wide, a_low, remainder)];
             return narrow.map(|narrow| self.cast(Op::ZExt, Type::I64, narrow));
         }
-        // Most 64-bit operands are small, and then a fifth of the work will do.
-        let [quotient, remainder] = self.either(is_wide, |folder, is_wide| match is_wide {
-            true => folder.divide_by_inverse(a, b),
-            false => {
-                folder.divide_unsigned(a_low, b_low).map(|narrow| folder.cast(Op::ZExt, Type::I64, narrow))
+        // Most 64-bit operands are small and positive, and then a fifth of the work will do.
+        let results = self.either(is_wide, |folder, is_wide| {
+            if !is_wide {
+                return folder
+                    .divide_words(a_low, b_low)
+                    .map(|narrow| folder.cast(Op::ZExt, Type::I64, narrow));
+            }
+            // Hoisted out of a loop, this rare work would always be done.
+            let would_move = folder.loop_depth > folder.known(b).loop_depth && !folder.known(a).is_uniform;
+            let b = if would_move { folder.unary(Op::Opaque, b) } else { b };
+            if is_signed {
+                folder.divide_magnitudes(a, b, Self::divide_by_inverse)
+            } else {
+                folder.divide_by_inverse(a, b)
             }
         });
-        self.last_wide_division = Some([a, b, quotient, remainder]);
-        [quotient, remainder]
+        self.last_wide_division = Some(((a, b, is_signed), results));
+        results
     }
 
     fn divide_in_floats(&mut self, a: Value, b: Value, is_signed: bool) -> [Value; 2] {

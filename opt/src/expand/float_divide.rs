@@ -41,6 +41,18 @@ impl Folder<'_> {
         self.binary_with(Op::FMul, flags, inverse, a)
     }
 
+    /// The hardware's estimate of `1 / sqrt(a)` in `f32`. It flushes a denormal, so that is scaled first.
+    pub(crate) fn inverse_root(&mut self, a: Value) -> Value {
+        if self.flushes(Type::F32) {
+            return self.unary(Op::Rsq, a);
+        }
+        let is_small = self.fcmp_const(FloatCond::Olt, a, f32::MIN_POSITIVE.into());
+        let [up, further] = [24, 12].map(|power| self.int32_if(is_small, power));
+        let scaled = self.binary(Op::Ldexp, a, up);
+        let estimate = self.unary(Op::Rsq, scaled);
+        self.binary(Op::Ldexp, estimate, further)
+    }
+
     /// One Newton step toward `1 / b`.
     fn refine_inverse(&mut self, b: Value, inverse: Value) -> Value {
         let one = self.float(self.ty(b), 1.0);

@@ -13,7 +13,7 @@ const MAX_POINTER_CHAIN: usize = 8;
 
 /// How an index relates to the offset that it is part of.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Widening {
+pub(crate) enum Widening {
     /// It is as wide, so that sums may wrap.
     None,
     Signed,
@@ -22,7 +22,7 @@ pub(super) enum Widening {
 
 impl Widening {
     /// Whether the operation on widened operands gives the widened result.
-    fn commutes_with(self, inst: Inst) -> bool {
+    pub(crate) fn commutes_with(self, inst: Inst) -> bool {
         match self {
             Widening::None => true,
             Widening::Signed => inst.flags.contains(Flags::NSW),
@@ -31,13 +31,13 @@ impl Widening {
     }
 
     /// Whether the instruction, widened, is the sum of its widened operands.
-    pub(super) fn splits(self, inst: Inst) -> bool {
+    pub(crate) fn splits(self, inst: Inst) -> bool {
         inst.op == Op::Add && self.commutes_with(inst)
             || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT)
     }
 
     /// How the operand of an extension is widened, if both steps can be made as one.
-    pub(super) fn through(self, inst: Inst) -> Option<Widening> {
+    pub(crate) fn through(self, inst: Inst) -> Option<Widening> {
         match inst.op {
             Op::SExt if self != Widening::Unsigned => Some(Widening::Signed),
             Op::ZExt => Some(Widening::Unsigned),
@@ -147,7 +147,7 @@ impl Folder<'_> {
         }
     }
 
-    pub(super) fn widened(&mut self, ty: Type, value: Value, widening: Widening) -> Value {
+    pub(crate) fn widened(&mut self, ty: Type, value: Value, widening: Widening) -> Value {
         self.cast(if widening == Widening::Signed { Op::SExt } else { Op::ZExt }, ty, value)
     }
 

@@ -71,6 +71,20 @@ impl Folder<'_> {
         }
     }
 
+    /// `0 <= x && x < n` as one unsigned comparison.
+    pub(super) fn fold_range_test(&mut self, a: Value, b: Value) -> Option<Value> {
+        let lower_bounded =
+            |test: Value| match (self.with_constant(Op::ICmp, test)?, self.inst(test).int_cond()) {
+                ((x, 0), IntCond::Sge) => Some(x),
+                ((x, bits), IntCond::Sgt) if bits == self.ty(x).lane_mask() => Some(x),
+                _ => None,
+            };
+        let (x, upper) = lower_bounded(a).map(|x| (x, b)).or_else(|| Some((lower_bounded(b)?, a)))?;
+        let upper = Some(self.inst(upper)).filter(|upper| upper.op == Op::ICmp && upper.args[0] == x)?;
+        (matches!(upper.int_cond(), IntCond::Slt | IntCond::Sle) && self.is_non_negative(upper.args[1]))
+            .then(|| self.icmp(unsigned(upper.int_cond()), x, upper.args[1]))
+    }
+
     fn fold_pointer_compare(&mut self, cond: IntCond, a: Value, b: Value) -> Option<Value> {
         let x = self.narrower_pointer(a)?;
         let is_equality = matches!(cond, IntCond::Eq | IntCond::Ne);
@@ -131,7 +145,13 @@ impl Folder<'_> {
             }
             (Some(_), Some(0)) if inst.ty == Type::I32 => self.fold_select_by_bit(cond, IntCond::Ne, a),
             (Some(0), Some(_)) if inst.ty == Type::I32 => self.fold_select_by_bit(cond, IntCond::Eq, b),
-            _ if inst.ty == Type::I32 => self.fold_select_to_min_max(cond, a, b),
+            arms if inst.ty == Type::I32 => {
+                self.fold_select_to_min_max(self.inst(cond), a, b).or_else(|| match arms {
+                    (None, Some(constant)) => self.fold_select_to_bound(cond, false, a, constant),
+                    (Some(constant), None) => self.fold_select_to_bound(cond, true, b, constant),
+                    _ => None,
+                })
+            }
             _ if inst.ty == Type::I64 && self.max(a) | self.max(b) <= u32::MAX.into() => {
                 let [a, b] = [a, b].map(|operand| self.cast(Op::Trunc, Type::I32, operand));
                 let narrow = self.select(cond, a, b);
@@ -152,8 +172,43 @@ impl Folder<'_> {
         })
     }
 
-    fn fold_select_to_min_max(&mut self, cond: Value, a: Value, b: Value) -> Option<Value> {
-        let compare = self.inst(cond);
+    /// A choice between `x + d` and a constant, where it changes sides as they meet, as `d` plus a bounded `x`.
+    fn fold_select_to_bound(
+        &mut self,
+        cond: Value,
+        is_inverted: bool,
+        variable: Value,
+        constant: u64,
+    ) -> Option<Value> {
+        let (x, tested) = self.with_constant(Op::ICmp, cond).filter(|&(x, _)| self.ty(x) == Type::I32)?;
+        let added =
+            if variable == x { 0 } else { self.with_constant(Op::Add, variable).filter(|sum| sum.0 == x)?.1 };
+        let keeps =
+            if is_inverted { self.inst(cond).int_cond().inverse() } else { self.inst(cond).int_cond() };
+        let bound = constant.wrapping_sub(added) & Type::I32.lane_mask();
+        let number = |bits: u64| if keeps.is_signed() { Type::I32.sign_extend(bits) } else { bits as i64 };
+        // Where `x` equals the bound, either side will do.
+        let (op, slack) = match unsigned(keeps) {
+            IntCond::Ult => ([Op::UMin, Op::SMin], -1),
+            IntCond::Ule => ([Op::UMin, Op::SMin], 1),
+            IntCond::Ugt => ([Op::UMax, Op::SMax], 1),
+            IntCond::Uge => ([Op::UMax, Op::SMax], -1),
+            _ => return None,
+        };
+        if ![0, slack].contains(&(number(bound) - number(tested))) {
+            return None;
+        }
+        let op = op[usize::from(keeps.is_signed())];
+        let bounded = self.binary_const(op, x, bound);
+        let sum = self.binary_const(Op::Add, bounded, added);
+        let (lowest, added) = (number(bound), Type::I32.sign_extend(added));
+        if op == Op::SMax && added <= 0 && lowest + added >= 0 {
+            self.known_mut(sum).assume_at_most(i32::MAX as u64);
+        }
+        Some(sum)
+    }
+
+    pub(crate) fn fold_select_to_min_max(&mut self, compare: Inst, a: Value, b: Value) -> Option<Value> {
         let cond = match compare.args {
             _ if compare.op != Op::ICmp => return None,
             [x, y, _] if (x, y) == (a, b) => compare.int_cond(),

@@ -13,6 +13,12 @@ impl Folder<'_> {
     pub(super) fn fold_float(&mut self, inst: Inst) -> Option<Value> {
         let a = inst.args[0];
         match inst.op {
+            Op::FAdd | Op::FSub | Op::FMul if inst.ty.is_vector() && self.has_one_lane(inst) => {
+                let lane = inst.ty.lane_type();
+                let [a, b] = [a, inst.args[1]].map(|pair| self.extract(lane, pair, 0));
+                let lanes = [self.binary_with(inst.op, inst.flags, a, b), self.undef(lane)];
+                Some(self.build(inst.ty, &lanes))
+            }
             Op::FAdd | Op::FSub => self.fold_float_add(inst),
             Op::FMul => match self.float_value(inst.args[1]).filter(|_| !self.flushes(inst.ty))? {
                 1.0 => Some(a),
@@ -37,6 +43,14 @@ impl Folder<'_> {
             Op::Ldexp => (self.bits(inst.args[1]) == Some(0) && !self.flushes(inst.ty)).then_some(a),
             _ => None,
         }
+    }
+
+    /// Whether an operand of an operation on pairs has no second lane, as in the sums that LLVM's vectoriser leaves.
+    fn has_one_lane(&self, inst: Inst) -> bool {
+        inst.args[..2].iter().any(|&pair| {
+            self.inst(pair).op == Op::Build
+                && self.function.operands(pair).last().is_some_and(|&lane| self.is_undef(lane))
+        })
     }
 
     /// Whether a value is known to be one of those of a narrower type.

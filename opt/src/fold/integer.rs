@@ -106,7 +106,13 @@ impl Folder<'_> {
 
     fn fold_and(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
-        let Some(mask) = self.bits(b) else { return (a == b).then_some(a) };
+        let Some(mask) = self.bits(b) else {
+            return if inst.ty == Type::I1 && a != b {
+                self.fold_range_test(a, b)
+            } else {
+                (a == b).then_some(a)
+            };
+        };
         let possible = self.known(a).possible_bits();
         if possible & mask == 0 {
             return Some(self.constant(inst.ty, 0));

@@ -22,6 +22,7 @@ use rgcn_ir::{
     Access, Block, Error, Function, Inst, Op, Operands, Position, Space, Terminator, Type, Typing, Value,
 };
 
+pub(crate) use address::Widening;
 use indexing::Indexings;
 pub(crate) use known::Known;
 use table::Table;
@@ -86,8 +87,9 @@ pub(crate) struct Folder<'a> {
     pub position: Position,
     /// The first operation that could not be expanded.
     pub error: Option<Error>,
-    /// Its operands, quotient and remainder. It branches, so value numbering cannot share it.
-    pub last_wide_division: Option<[Value; 4]>,
+    /// Its operands and whether they are signed, with its quotient and remainder. It branches, so value numbering
+    /// cannot share it.
+    pub last_wide_division: Option<((Value, Value, bool), [Value; 2])>,
     memory: &'a mut FolderMemory,
     depth: u32,
 }

@@ -86,6 +86,11 @@ impl Walk<'_> {
                     return self.follow_pointer(promotion, value);
                 }
             }
+            Op::FDiv | Op::FAdd | Op::Select if self.goals.optimizes => {
+                if let Some(cheaper) = self.idiom(inst) {
+                    return Some(cheaper);
+                }
+            }
             _ => {}
         }
         let Operands::Inline(count) = inst.op.operands() else {

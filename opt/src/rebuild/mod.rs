@@ -10,6 +10,7 @@
 
 mod cells;
 mod edges;
+mod idioms;
 mod induction;
 mod insts;
 mod loops;

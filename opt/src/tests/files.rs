@@ -17,6 +17,9 @@ fn kernels_become_what_their_files_say() {
     let (mut optimizer, mut count) = (Optimizer::default(), 0);
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("files")).unwrap() {
         let path = entry.unwrap().path();
+        if path.extension() != Some("rir".as_ref()) {
+            continue;
+        }
         let contents = fs::read_to_string(&path).unwrap();
         let (input, rest) = contents.split_once(SEPARATOR).unwrap();
         let (name, expected) = rest.split_once('\n').unwrap();

@@ -2,6 +2,7 @@ mod expansions;
 mod files;
 mod lane;
 mod programs;
+mod rules;
 
 use rgcn_gpus::Target;
 use rgcn_ir::interpret::{Argument, Fault, Interpreter, Launch};

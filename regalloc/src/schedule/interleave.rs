@@ -20,7 +20,7 @@ const MIN_STEPS: u32 = 32;
 /// The most steps that wait only for the clock.
 const MAX_PENDING: usize = 12;
 /// The most registers that steps which have gone early may hold.
-const MAX_EXTRA: Counts = [16, 14, 0];
+const MAX_EXTRA: Counts = [16, 28, 0];
 
 const IN_ORDER: Traits = Traits::EFFECTS
     .union(Traits::MEMORY_UNIT)
