@@ -31,7 +31,7 @@ use self::code::Code;
 use self::flow::Flow;
 pub(crate) use self::intrinsics::{Handler, built_in, library};
 pub use self::intrinsics::{SIGNED_PREFIX, UNSIGNED_PREFIX};
-pub(crate) use self::parts::space_of;
+pub(crate) use self::parts::{Registers, space_of};
 use crate::fault::{Result, bail};
 use crate::link::Linker;
 use crate::syntax::{Body, Inst, Op, Ref, Span, TypeId, Types, Unit};

@@ -29,7 +29,6 @@ pub(crate) fn space_of(types: &Types, number: u32) -> Option<Space> {
 }
 
 /// The type of each part of a scalar.
-#[inline]
 fn part_type(types: &Types, kind: TypeKind) -> Option<Type> {
     Some(match kind {
         TypeKind::Int(1) => Type::I1,
@@ -42,6 +41,39 @@ fn part_type(types: &Types, kind: TypeKind) -> Option<Type> {
         TypeKind::Pointer(space) => Type::ptr(space_of(types, space)?),
         _ => return None,
     })
+}
+
+/// How a scalar or vector lies in the IR's values. [`Types`] keeps this for each type.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Registers {
+    /// The type of each part.
+    pub part: Option<Type>,
+    /// The same if the type is a scalar of one part.
+    pub single: Option<Type>,
+    /// The IR type with the same bits in registers and in memory as a lane, if there is one.
+    pub native_lane: Option<Type>,
+    /// The same for the whole type.
+    pub native: Option<Type>,
+}
+
+impl Registers {
+    pub fn of(types: &Types, ty: TypeId) -> Self {
+        let kind = types.lane_kind(ty);
+        let part = part_type(types, kind);
+        let native_lane = part.filter(|part| match kind {
+            TypeKind::Int(bits) => bits != 1 && bits == part.bits(),
+            TypeKind::Pointer(space) => part.bits() == types.layout.pointer_bits(space) && part.bits() <= 64,
+            _ => true,
+        });
+        let native = native_lane.and_then(|lane| match types.lanes(ty).1 {
+            1 => Some(lane),
+            lanes => {
+                (!lane.is_ptr() && lanes <= Type::MAX_BITS / lane.bits()).then(|| lane.with_lanes(lanes))
+            }
+        });
+        let single = part.filter(|_| !types.is_vector(ty) && !matches!(kind, TypeKind::Int(65..)));
+        Self { part, single, native_lane, native }
+    }
 }
 
 /// A scalar or vector within a value, and its offset in memory.
@@ -100,12 +132,11 @@ fn leaves(types: &Types, ty: TypeId, at: u32) -> Result<Leaves> {
 
 /// Appends the type of each part of a value. `void` has none.
 pub(super) fn part_types(types: &Types, ty: TypeId, at: u32, list: &mut TypeList) -> Result<()> {
-    if let (Some(part), Some(Shape { parts: 1, .. })) = (part_type(types, types.kind(ty)), types.shape(ty)) {
+    if let Some(part) = types.registers(ty).single {
         list.push(part);
     } else if ty != TypeId::VOID {
         for (leaf, _) in leaves(types, ty, at)? {
-            let part =
-                part_type(types, types.lane_kind(leaf)).ok_or_else(|| unsupported_type(types, leaf, at))?;
+            let part = types.registers(leaf).part.ok_or_else(|| unsupported_type(types, leaf, at))?;
             list.extend((0..types.shape(leaf).map_or(0, |shape| shape.parts)).map(|_| part));
         }
     }
@@ -141,33 +172,17 @@ impl Lowerer<'_> {
     /// The type of each part of a scalar or vector.
     #[inline]
     pub(super) fn part_type(&self, ty: TypeId) -> Result<Type> {
-        part_type(self.types, self.types.lane_kind(ty))
-            .ok_or_else(|| unsupported_type(self.types, ty, self.at))
+        self.types.registers(ty).part.ok_or_else(|| unsupported_type(self.types, ty, self.at))
     }
 
-    /// The IR type with the same bits in registers and in memory as a lane of `ty`, if there is one.
     #[inline]
     pub(super) fn native_lane(&self, ty: TypeId) -> Option<Type> {
-        let kind = self.types.lane_kind(ty);
-        part_type(self.types, kind).filter(|part| match kind {
-            TypeKind::Int(bits) => bits != 1 && bits == part.bits(),
-            TypeKind::Pointer(space) => {
-                part.bits() == self.types.layout.pointer_bits(space) && part.bits() <= 64
-            }
-            _ => true,
-        })
+        self.types.registers(ty).native_lane
     }
 
-    /// The same for all of `ty`.
     #[inline]
     pub(super) fn native(&self, ty: TypeId) -> Option<Type> {
-        let lane = self.native_lane(ty)?;
-        match self.types.lanes(ty).1 {
-            1 => Some(lane),
-            lanes => {
-                (!lane.is_ptr() && lanes <= Type::MAX_BITS / lane.bits()).then(|| lane.with_lanes(lanes))
-            }
-        }
+        self.types.registers(ty).native
     }
 
     #[inline]

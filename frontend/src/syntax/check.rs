@@ -6,7 +6,6 @@ use crate::fault::{Fault, Result, fault};
 
 /// Checks an operation and returns the type of its result. `stated` is the type that the input gives for
 /// a cast, `load`, `phi`, `call` or `alloca`, and for `ret` the function's result.
-#[inline]
 pub fn result_type(
     unit: &mut Unit,
     locals: &[Local],
@@ -15,10 +14,11 @@ pub fn result_type(
     operands: &[Ref],
     at: u32,
 ) -> Result<TypeId> {
-    infer(unit, locals, op, stated, operands).ok_or_else(|| mismatch(unit, locals, op, stated, operands, at))
+    checked_type(unit, locals, op, stated, operands)
+        .ok_or_else(|| mismatch(unit, locals, op, stated, operands, at))
 }
 
-#[inline]
+#[inline(always)]
 fn type_of(unit: &Unit, locals: &[Local], value: Ref) -> Option<TypeId> {
     if value.is_constant() {
         unit.constants.get(value.index()).map(|constant| constant.ty)
@@ -27,10 +27,12 @@ fn type_of(unit: &Unit, locals: &[Local], value: Ref) -> Option<TypeId> {
     }
 }
 
+#[inline]
 fn is_int(types: &Types, ty: TypeId) -> bool {
     matches!(types.lane_kind(ty), TypeKind::Int(_))
 }
 
+#[inline]
 fn is_float(types: &Types, ty: TypeId) -> bool {
     matches!(types.lane_kind(ty), TypeKind::Float(_))
 }
@@ -43,7 +45,14 @@ fn same_lanes(types: &Types, a: TypeId, b: TypeId) -> bool {
     types.is_vector(a) == types.is_vector(b) && types.lanes(a).1 == types.lanes(b).1
 }
 
-fn infer(unit: &mut Unit, locals: &[Local], op: Op, stated: TypeId, operands: &[Ref]) -> Option<TypeId> {
+/// [`result_type`] with no message.
+pub fn checked_type(
+    unit: &mut Unit,
+    locals: &[Local],
+    op: Op,
+    stated: TypeId,
+    operands: &[Ref],
+) -> Option<TypeId> {
     let ty = |index: usize| type_of(unit, locals, *operands.get(index)?);
     let types = &unit.types;
     let scalar_int = |ty| matches!(types.kind(ty), TypeKind::Int(_));
@@ -52,10 +61,9 @@ fn infer(unit: &mut Unit, locals: &[Local], op: Op, stated: TypeId, operands: &[
     let member =
         |aggregate, path: &[Ref]| path.iter().try_fold(aggregate, |ty, i| types.member(ty, i.index() as u64));
     match op {
-        Op::Binary(op) if BinaryOp::is_float(op) => pair().filter(|&ty| is_float(types, ty)),
-        Op::Binary(_) => pair().filter(|&ty| is_int(types, ty)),
+        Op::Binary(op) => pair().filter(|&ty| op.takes(types, ty)),
         Op::FNeg => ty(0).filter(|&ty| is_float(types, ty)),
-        Op::Cast(op) => cast_is_valid(types, op, ty(0)?, stated).then_some(stated),
+        Op::Cast(op) => op.converts(types, ty(0)?, stated).then_some(stated),
         Op::ICmp(_) => {
             let operand = pair().filter(|&ty| is_int(types, ty) || is_pointer(types, ty))?;
             Some(unit.types.shaped_like(TypeId::I1, operand))
@@ -133,29 +141,39 @@ fn infer(unit: &mut Unit, locals: &[Local], op: Op, stated: TypeId, operands: &[
     }
 }
 
-fn cast_is_valid(types: &Types, op: CastOp, from: TypeId, to: TypeId) -> bool {
-    use TypeKind::{Float, Int, Pointer};
-    let kinds = (types.lane_kind(from), types.lane_kind(to));
-    if op == CastOp::BitCast {
-        return match kinds {
-            (Pointer(a), Pointer(b)) => a == b && types.lanes(from).1 == types.lanes(to).1,
-            (Int(_) | Float(_), Int(_) | Float(_)) => types.bits(from) == types.bits(to),
-            _ => false,
-        };
+impl BinaryOp {
+    /// Whether its operands may have this type.
+    #[inline]
+    pub fn takes(self, types: &Types, ty: TypeId) -> bool {
+        if self.is_float() { is_float(types, ty) } else { is_int(types, ty) }
     }
-    same_lanes(types, from, to)
-        && match (op, kinds) {
-            (CastOp::Trunc, (Int(a), Int(b))) => a > b,
-            (CastOp::ZExt | CastOp::SExt, (Int(a), Int(b))) => a < b,
-            (CastOp::FpTrunc, (Float(a), Float(b))) => a.bits() > b.bits(),
-            (CastOp::FpExt, (Float(a), Float(b))) => a.bits() < b.bits(),
-            (CastOp::FpToUi | CastOp::FpToSi, (Float(_), Int(_)))
-            | (CastOp::UiToFp | CastOp::SiToFp, (Int(_), Float(_)))
-            | (CastOp::PtrToInt | CastOp::PtrToAddr, (Pointer(_), Int(_)))
-            | (CastOp::IntToPtr, (Int(_), Pointer(_)))
-            | (CastOp::AddrSpaceCast, (Pointer(_), Pointer(_))) => true,
-            _ => false,
+}
+
+impl CastOp {
+    pub fn converts(self, types: &Types, from: TypeId, to: TypeId) -> bool {
+        use TypeKind::{Float, Int, Pointer};
+        let kinds = (types.lane_kind(from), types.lane_kind(to));
+        if self == CastOp::BitCast {
+            return match kinds {
+                (Pointer(a), Pointer(b)) => a == b && types.lanes(from).1 == types.lanes(to).1,
+                (Int(_) | Float(_), Int(_) | Float(_)) => types.bits(from) == types.bits(to),
+                _ => false,
+            };
         }
+        same_lanes(types, from, to)
+            && match (self, kinds) {
+                (CastOp::Trunc, (Int(a), Int(b))) => a > b,
+                (CastOp::ZExt | CastOp::SExt, (Int(a), Int(b))) => a < b,
+                (CastOp::FpTrunc, (Float(a), Float(b))) => a.bits() > b.bits(),
+                (CastOp::FpExt, (Float(a), Float(b))) => a.bits() < b.bits(),
+                (CastOp::FpToUi | CastOp::FpToSi, (Float(_), Int(_)))
+                | (CastOp::UiToFp | CastOp::SiToFp, (Int(_), Float(_)))
+                | (CastOp::PtrToInt | CastOp::PtrToAddr, (Pointer(_), Int(_)))
+                | (CastOp::IntToPtr, (Int(_), Pointer(_)))
+                | (CastOp::AddrSpaceCast, (Pointer(_), Pointer(_))) => true,
+                _ => false,
+            }
+    }
 }
 
 #[cold]

@@ -7,7 +7,7 @@ const SPACES: usize = 10;
 
 /// Sizes and alignments in bytes. As in `llc`, AMDGPU numbering always takes the target's layout; only
 /// SPIR numbering reads the module's own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub spir: bool,
     pointer_bits: [u32; SPACES],

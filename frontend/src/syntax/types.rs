@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::{Layout, Span};
+use crate::lower::Registers;
 
 /// The widest integer type.
 pub const MAX_INT_BITS: u32 = 1 << 16;
@@ -29,6 +30,19 @@ impl TypeId {
     pub const DOUBLE: Self = Self(11);
     const FIRST_POINTER: u32 = 12;
     const FIXED_POINTERS: u32 = 10;
+    /// How many types every unit has.
+    const FIXED: usize = (Self::FIRST_POINTER + Self::FIXED_POINTERS) as usize;
+
+    /// The pointer into one of the first address spaces. [`Types::pointer`] gives any.
+    #[inline]
+    pub fn pointer(space: u32) -> Option<Self> {
+        (space < Self::FIXED_POINTERS).then(|| Self(Self::FIRST_POINTER + space))
+    }
+
+    #[inline]
+    pub fn is_common_pointer(self) -> bool {
+        self.0.wrapping_sub(Self::FIRST_POINTER) < Self::FIXED_POINTERS
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +118,7 @@ pub struct Types {
     pub limits: rgcn_ir::Limits,
     kinds: Vec<TypeKind>,
     measures: Vec<Measure>,
+    registers: Vec<Registers>,
     members: Vec<TypeId>,
     /// The offset of each structure field in `members`.
     offsets: Vec<u64>,
@@ -116,13 +131,16 @@ pub struct Types {
 impl Types {
     pub fn reset(&mut self) {
         use {FloatKind::*, TypeKind as K};
-        self.kinds.clear();
-        self.kinds.extend([K::Void, K::Label, K::Metadata]);
-        self.kinds.extend([1, 8, 16, 32, 64].map(K::Int));
-        self.kinds.extend([Half, BFloat, Float, Double].map(K::Float));
-        self.kinds.extend((0..TypeId::FIXED_POINTERS).map(K::Pointer));
-        self.measures.clear();
-        self.measures.resize(self.kinds.len(), Measure::Pending);
+        if self.kinds.is_empty() {
+            self.kinds.extend([K::Void, K::Label, K::Metadata]);
+            self.kinds.extend([1, 8, 16, 32, 64].map(K::Int));
+            self.kinds.extend([Half, BFloat, Float, Double].map(K::Float));
+            self.kinds.extend((0..TypeId::FIXED_POINTERS).map(K::Pointer));
+        }
+        // The fixed types keep their measures for as long as the layout stays.
+        self.kinds.truncate(TypeId::FIXED);
+        self.measures.resize(TypeId::FIXED, Measure::Pending);
+        self.registers.resize(TypeId::FIXED, Registers::default());
         self.members.clear();
         self.offsets.clear();
         self.interned.clear();
@@ -131,9 +149,12 @@ impl Types {
 
     /// Measures every type. Called once the module's layout and named structures have been read.
     pub fn complete(&mut self, layout: Layout) {
-        self.layout = layout;
-        self.complete = true;
-        for index in 0..self.kinds.len() {
+        if self.layout != layout {
+            self.measures.fill(Measure::Pending);
+        }
+        let first = if matches!(self.measures[0], Measure::Pending) { 0 } else { TypeId::FIXED };
+        (self.layout, self.complete) = (layout, true);
+        for index in first..self.kinds.len() {
             self.measure(TypeId(index as u32), 0);
         }
     }
@@ -150,6 +171,11 @@ impl Types {
             Measure::Sized(shape) => Some(shape),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn registers(&self, ty: TypeId) -> Registers {
+        self.registers[ty.0 as usize]
     }
 
     pub fn members(&self, span: Span) -> &[TypeId] {
@@ -228,11 +254,7 @@ impl Types {
 
     #[inline]
     pub fn pointer(&mut self, space: u32) -> TypeId {
-        if space < TypeId::FIXED_POINTERS {
-            TypeId(TypeId::FIRST_POINTER + space)
-        } else {
-            self.intern(TypeKind::Pointer(space))
-        }
+        TypeId::pointer(space).unwrap_or_else(|| self.intern(TypeKind::Pointer(space)))
     }
 
     pub fn vector(&mut self, element: TypeId, len: u64) -> Result<TypeId, &'static str> {
@@ -292,6 +314,7 @@ impl Types {
         let ty = TypeId(self.kinds.len() as u32);
         self.kinds.push(kind);
         self.measures.push(Measure::Pending);
+        self.registers.push(Registers::default());
         if self.complete {
             self.measure(ty, 0);
         }
@@ -332,6 +355,7 @@ impl Types {
         if matches!(self.measures[ty.0 as usize], Measure::Pending) && nesting <= deepest {
             // Marked first, so that a type that holds itself ends as unsized.
             self.measures[ty.0 as usize] = Measure::Unsized;
+            self.registers[ty.0 as usize] = Registers::of(self, ty);
             if let Some(shape) =
                 self.new_shape(ty, nesting).filter(|s| s.size < MAX_SIZE && s.depth <= deepest)
             {

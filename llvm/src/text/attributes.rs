@@ -85,12 +85,6 @@ impl Parser<'_> {
     /// `align N` or `align(N)`.
     #[inline]
     pub(super) fn alignment(&mut self) -> Result<Align> {
-        let mut ahead = self.lexer;
-        if let Some(align) = ahead.absorb_number(b" ", b"").and_then(Align::from_bytes) {
-            self.lexer = ahead;
-            self.lexer.advance();
-            return Ok(align);
-        }
         self.lexer.advance();
         let (parenthesised, at) = (self.eat_mark(b'('), self.lexer.at);
         let Some(align) = Align::from_bytes(self.number(Token::Number)?) else {
@@ -184,13 +178,15 @@ impl Parser<'_> {
             let at = self.lexer.at;
             match self.lexer.token {
                 Token::String => {
+                    // Optimised modules have dozens of these, and none is used.
+                    self.lexer.absorb_strings(b"amdgpu-no-");
                     let (key, value) = self.string_attribute()?;
                     facts.set(key, &unescape(value), at)?;
                 }
                 Token::Hash => {
                     let number: u32 = self.number(Token::Hash)?;
                     // LLVM takes a group that is never defined as empty.
-                    if let Some(&offset) = self.index.attribute_groups.get(&number).filter(|_| follow) {
+                    if let Some(offset) = self.index.attribute_groups.get(number.into()).filter(|_| follow) {
                         let group = Lexer::new(self.lexer.source, offset as usize + 1);
                         let rest = std::mem::replace(&mut self.lexer, group);
                         self.function_attributes(facts, false)?;

@@ -1,6 +1,6 @@
 //! Constants and constant expressions in text.
 
-use super::lexer::{NO_VALUE, Token, decimal, unescape};
+use super::lexer::{Token, decimal, unescape};
 use super::{Parser, Result, bail, literals, shown};
 use rgcn_frontend::syntax::{
     BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span, TypeId,
@@ -80,8 +80,7 @@ impl Parser<'_> {
     fn integer(&mut self, bits: u32) -> Result<ConstantKind> {
         let text = self.lexer.text;
         let magnitude = text.strip_prefix(b"-");
-        let is_plain = self.lexer.token == Token::Number && self.lexer.value != NO_VALUE;
-        let value = if is_plain { Some(self.lexer.value) } else { decimal(magnitude.unwrap_or(text)) };
+        let value = decimal(magnitude.unwrap_or(text));
         let kind = match value.and_then(|value| i64::try_from(value).ok()) {
             Some(value) => self.unit.small_int(bits, if magnitude.is_some() { -value } else { value }),
             None => match literals::integer(text, bits).as_deref() {

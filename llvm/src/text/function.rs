@@ -1,87 +1,20 @@
-//! A function's body in text: its blocks and the names of its values.
+//! A function's body in text: its blocks and statements.
 
-use hashbrown::HashMap;
-
-use super::lexer::{NO_VALUE, Token, decimal, unescape};
-use super::{Fault, Header, Names, Parser, Result, bail, fault, shown};
-use rgcn_frontend::syntax::{Body, Inst, Local, Ref, Span, TypeId, apply_attachments, result_type};
-
-/// What a local name stands for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Slot {
-    Unused,
-    Value(u32),
-    Block(u32),
-}
-
-#[derive(Clone, Copy)]
-enum Name {
-    Text(Span),
-    Number(u64),
-}
-
-/// Numbers may skip ahead. Those this far beyond the count of names leave the dense table.
-const MAX_NUMBER_GAP: usize = 1 << 16;
-
-/// The names of the function that is being parsed.
-#[derive(Default)]
-pub(super) struct Scope {
-    named: Names<Slot>,
-    numbered: Vec<Slot>,
-    far_numbered: HashMap<u64, Slot>,
-    /// The number of the next value or block that has no name.
-    next_number: u64,
-    /// What was used before its definition, and where.
-    forward: Vec<(Slot, u32)>,
-}
-
-impl Scope {
-    #[inline(always)]
-    fn slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
-        match name {
-            Name::Number(number) if number < self.numbered.len() as u64 => {
-                &mut self.numbered[number as usize]
-            }
-            _ => self.other_slot(source, name),
-        }
-    }
-
-    fn other_slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
-        let dense = (source.len() / 8).max(MAX_NUMBER_GAP);
-        match name {
-            Name::Text(text) => self.named.entry(source, text, || Slot::Unused),
-            Name::Number(number) if number < dense as u64 => {
-                self.numbered.resize((number as usize + 64).min(dense), Slot::Unused);
-                &mut self.numbered[number as usize]
-            }
-            Name::Number(number) => self.far_numbered.entry(number).or_insert(Slot::Unused),
-        }
-    }
-
-    /// The name under which something is defined: its own, or the next number.
-    #[inline]
-    fn defining(&mut self, name: Option<Name>) -> Name {
-        let name = name.unwrap_or(Name::Number(self.next_number));
-        if let Name::Number(number) = name {
-            self.next_number = number.saturating_add(1);
-        }
-        name
-    }
-}
+use super::lexer::{Lexer, Token, decimal, unescape};
+use super::names::Key;
+use super::scope::{Clash, Name};
+use super::{Fault, Header, Parser, Result, bail, fault, printed, shown};
+use rgcn_frontend::syntax::{Body, Inst, Local, Span, TypeId, apply_attachments, result_type};
 
 impl Parser<'_> {
     pub(super) fn function(&mut self, header: Header, body: &mut Body) -> Result<()> {
-        let scope = &mut self.index.scope;
-        scope.named.clear();
-        scope.numbered.clear();
-        scope.far_numbered.clear();
-        scope.forward.clear();
-        scope.next_number = 0;
+        let source = self.lexer.source;
+        self.index.scope.clear((header.end - header.rest) as usize);
         for index in header.params.range() {
             let mut param = self.index.params[index];
             let name = param.name.map(|(token, text)| self.name(token, text));
-            if let Some(Name::Text(text)) = name {
-                param.facts.name = Span::append(&mut body.strings, &unescape(text.of(self.lexer.source)));
+            if let Some(Name::Text(key)) = name {
+                param.facts.name = Span::append(&mut body.strings, &unescape(key.name.of(source)));
             }
             self.define_value(body, name, Local { ty: param.ty, inst: Local::PARAM }, param.at)?;
             body.params.push(param.facts);
@@ -93,93 +26,67 @@ impl Parser<'_> {
         }
         self.mark(b'{')?;
         loop {
-            self.block(body, header.result)?;
-            while matches!(self.word(), b"uselistorder" | b"uselistorder_bb") {
-                self.skip_use_list_order()?;
+            let end = printed::statements(source, self.lexer.at, self.index, self.unit, body, header.result);
+            if end != self.lexer.at {
+                self.lexer.resume(end);
             }
-            if self.at_mark(b'}') {
+            if self.index.scope.is_in_block() {
+                self.statement(body, header.result)?;
+            } else if body.insts.is_empty() {
+                self.begin_block(body)?;
+            } else if self.at_mark(b'}') {
                 break;
+            } else if matches!(self.word(), b"uselistorder" | b"uselistorder_bb") {
+                self.skip_use_list_order()?;
+            } else {
+                self.begin_block(body)?;
             }
         }
-        for &(slot, at) in &self.index.scope.forward {
-            match slot {
-                Slot::Value(local) if body.locals[local as usize].inst == Local::UNDEFINED => {
-                    bail!(at, "the value `{}` is not defined", self.spelling_at(at));
-                }
-                Slot::Block(block) if body.blocks[block as usize].len == 0 => {
-                    bail!(at, "the label `{}` is not defined", self.spelling_at(at));
-                }
-                _ => {}
-            }
+        if let Some((kind, at)) = self.index.scope.undefined(body) {
+            bail!(at, "the {kind} `{}` is not defined", self.spelling_at(at));
         }
         apply_attachments(body, &mut |node, strings| self.read_node(node, strings))
     }
 
     #[cold]
     fn spelling_at(&self, at: u32) -> String {
-        shown(super::Lexer::new(self.lexer.source, at as usize).spelling())
+        shown(Lexer::new(self.lexer.source, at as usize).spelling())
     }
 
-    #[inline]
     fn name(&self, token: Token, text: Span) -> Name {
-        match token {
-            Token::Local | Token::Label => Name::Text(text),
-            _ => decimal(text.of(self.lexer.source)).map_or(Name::Text(text), Name::Number),
+        let is_number = matches!(token, Token::LocalNumber | Token::LabelNumber);
+        match is_number.then(|| decimal(text.of(self.lexer.source))).flatten() {
+            Some(number) => Name::Number(number),
+            None => Name::Text(Key::new(self.lexer.source, text)),
         }
     }
 
     /// Consumes the current token, a local name or a label.
-    #[inline]
     fn take_name(&mut self) -> Name {
-        let name = self.current_name();
+        let name = self.name(self.lexer.token, self.span());
         self.lexer.advance();
         name
     }
 
-    #[inline(always)]
-    fn current_name(&self) -> Name {
-        match self.lexer.token {
-            Token::LocalNumber | Token::LabelNumber if self.lexer.value != NO_VALUE => {
-                Name::Number(self.lexer.value)
-            }
-            token => self.name(token, self.span()),
-        }
+    fn begin_block(&mut self, body: &mut Body) -> Result<()> {
+        let (at, is_labelled) =
+            (self.lexer.at, matches!(self.lexer.token, Token::Label | Token::LabelNumber));
+        let name = if is_labelled { self.take_name() } else { self.index.scope.unnamed() };
+        let begun = self.index.scope.begin_block(self.lexer.source, body, name);
+        begun.ok_or_else(|| self.defined_twice(name, at))
     }
 
-    fn block(&mut self, body: &mut Body, result: TypeId) -> Result<()> {
-        let at = self.lexer.at;
-        let label = matches!(self.lexer.token, Token::Label | Token::LabelNumber).then(|| self.take_name());
-        let name = self.index.scope.defining(label);
-        let slot = self.index.scope.slot(self.lexer.source, name);
-        if *slot == Slot::Unused {
-            *slot = Slot::Block(body.blocks.len() as u32);
-            body.blocks.push(Span::default());
-        }
-        let block = match *slot {
-            Slot::Block(block) if body.blocks[block as usize].len == 0 => block,
-            _ => return Err(self.defined_twice(name, at)),
-        };
-        let first = body.insts.len();
-        while !self.statement(body, result)? {}
-        body.blocks[block as usize] = Span::between(first, body.insts.len());
-        Ok(())
-    }
-
-    /// Parses one instruction with its name and metadata, and returns whether it ends the block.
-    #[inline]
-    fn statement(&mut self, body: &mut Body, result: TypeId) -> Result<bool> {
-        while self.lexer.token == Token::Hash && self.lexer.text.starts_with(b"dbg_") {
+    /// Parses one instruction with its name and metadata.
+    #[inline(never)]
+    fn statement(&mut self, body: &mut Body, result: TypeId) -> Result<()> {
+        if self.lexer.token == Token::Hash && self.lexer.text.starts_with(b"dbg_") {
             self.lexer.advance();
-            self.skip_parentheses()?;
+            return self.skip_parentheses();
         }
         let at = self.lexer.at;
-        let name = matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.current_name());
+        let name = matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.take_name());
         if name.is_some() {
-            let is_assigned = self.lexer.absorb(b" =");
-            self.lexer.advance();
-            if !is_assigned {
-                self.mark(b'=')?;
-            }
+            self.mark(b'=')?;
         }
         let (first, index) = (body.operands.len(), body.insts.len() as u32);
         let (op, flags, stated) = self.instruction(body, result)?;
@@ -189,28 +96,22 @@ impl Parser<'_> {
             Some(_) if ty == TypeId::VOID => bail!(at, "this `{}` has no result to name", op.name()),
             _ => self.define_value(body, name, Local { ty, inst: index }, at)?,
         };
-        body.insts.push(Inst {
-            op,
-            flags,
-            ty,
-            operands: Span::between(first, body.operands.len()),
-            result,
-            at,
-        });
-        if self.at_mark(b',') && self.lexer.absorb_number(b" !dbg !", b"").is_some() {
-            self.lexer.advance();
-        }
+        let operands = Span::between(first, body.operands.len());
+        body.insts.push(Inst { op, flags, ty, operands, result, at });
         // A list of operands may have consumed the comma already.
         while self.lexer.token == Token::Metadata || self.eat_mark(b',') {
             self.attachment(body, Some(index))?;
         }
-        Ok(op.is_terminator())
+        if op.is_terminator() {
+            self.index.scope.end_block(body);
+        }
+        Ok(())
     }
 
     #[cold]
     fn defined_twice(&self, name: Name, at: u32) -> Fault {
         match name {
-            Name::Text(text) => fault!(at, "`%{}` is defined twice", shown(text.of(self.lexer.source))),
+            Name::Text(key) => fault!(at, "`%{}` is defined twice", shown(key.name.of(self.lexer.source))),
             Name::Number(number) => fault!(at, "`%{number}` is defined twice"),
         }
     }
@@ -221,45 +122,25 @@ impl Parser<'_> {
         fault!(at, "`{}` has type `{found}` but is used as `{wanted}`", self.spelling_at(at))
     }
 
-    #[inline]
+    #[inline(never)]
     fn define_value(&mut self, body: &mut Body, name: Option<Name>, local: Local, at: u32) -> Result<u32> {
-        let name = self.index.scope.defining(name);
-        let slot = self.index.scope.slot(self.lexer.source, name);
-        match *slot {
-            Slot::Unused => {
-                *slot = Slot::Value(body.locals.len() as u32);
-                body.locals.push(local);
-                Ok(body.locals.len() as u32 - 1)
-            }
-            Slot::Value(index) if body.locals[index as usize].inst == Local::UNDEFINED => {
-                let used = std::mem::replace(&mut body.locals[index as usize], local);
-                if used.ty == local.ty { Ok(index) } else { Err(self.wrong_type(at, local.ty, used.ty)) }
-            }
-            _ => Err(self.defined_twice(name, at)),
-        }
+        let name = name.unwrap_or(self.index.scope.unnamed());
+        self.index.scope.define_value(self.lexer.source, body, name, local).map_err(|clash| match clash {
+            Clash::Defined => self.defined_twice(name, at),
+            Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
+        })
     }
 
     /// Parses a value of type `ty` and appends it to the operands.
     pub(super) fn value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
-        if !matches!(self.lexer.token, Token::Local | Token::LocalNumber) {
-            body.operands.push(self.constant(ty)?);
-            return Ok(());
-        }
-        let (at, name) = (self.lexer.at, self.take_name());
-        let slot = self.index.scope.slot(self.lexer.source, name);
-        let index = match *slot {
-            Slot::Value(index) if body.locals[index as usize].ty == ty => index,
-            Slot::Value(index) => return Err(self.wrong_type(at, body.locals[index as usize].ty, ty)),
-            Slot::Block(_) => return Err(self.wrong_type(at, TypeId::LABEL, ty)),
-            Slot::Unused => {
-                let index = body.locals.len() as u32;
-                body.locals.push(Local { ty, inst: Local::UNDEFINED });
-                *slot = Slot::Value(index);
-                self.index.scope.forward.push((Slot::Value(index), at));
-                index
-            }
+        let value = if matches!(self.lexer.token, Token::Local | Token::LocalNumber) {
+            let (at, name) = (self.lexer.at, self.take_name());
+            let value = self.index.scope.value(self.lexer.source, body, name, ty, at);
+            value.map_err(|found| self.wrong_type(at, found, ty))?
+        } else {
+            self.constant(ty)?
         };
-        body.operands.push(Ref::local(index as usize));
+        body.operands.push(value);
         Ok(())
     }
 
@@ -269,21 +150,8 @@ impl Parser<'_> {
             return Err(self.expected("a label"));
         }
         let (at, name) = (self.lexer.at, self.take_name());
-        let slot = self.index.scope.slot(self.lexer.source, name);
-        let block = match *slot {
-            Slot::Block(block) => block,
-            Slot::Value(index) => {
-                return Err(self.wrong_type(at, body.locals[index as usize].ty, TypeId::LABEL));
-            }
-            Slot::Unused => {
-                let block = body.blocks.len() as u32;
-                body.blocks.push(Span::default());
-                *slot = Slot::Block(block);
-                self.index.scope.forward.push((Slot::Block(block), at));
-                block
-            }
-        };
-        body.operands.push(Ref::number(block));
+        let block = self.index.scope.block(self.lexer.source, body, name, at);
+        body.operands.push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);
         Ok(())
     }
 }

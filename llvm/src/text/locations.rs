@@ -55,9 +55,7 @@ impl<'a> Parser<'a> {
     /// The offset of the node that the lexer is at, or that it names.
     fn node(&self, lexer: Lexer<'a>) -> Option<u32> {
         match lexer.token {
-            Token::MetadataNumber => {
-                self.index.metadata_nodes.get(&u32::try_from(decimal(lexer.text)?).ok()?).copied()
-            }
+            Token::MetadataNumber => self.index.metadata_nodes.get(decimal(lexer.text)?),
             Token::Metadata => Some(lexer.at),
             _ => None,
         }

@@ -27,13 +27,6 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn attachment(&mut self, body: &mut Body, inst: Option<u32>) -> Result<()> {
         let kind = MetadataKind::from_name(self.lexer.text);
-        if kind.is_none()
-            && self.lexer.token == Token::Metadata
-            && self.lexer.absorb_number(b" !", b"").is_some()
-        {
-            self.lexer.advance();
-            return Ok(());
-        }
         self.take(Token::Metadata, "a metadata name")?;
         if let Some(kind) = kind {
             body.attach(inst, kind, self.lexer.at);
@@ -45,7 +38,7 @@ impl Parser<'_> {
         self.lexer = Lexer::new(self.lexer.source, offset as usize);
         if self.lexer.token == Token::MetadataNumber {
             let number: u32 = self.number(Token::MetadataNumber)?;
-            let Some(&definition) = self.index.metadata_nodes.get(&number) else {
+            let Some(definition) = self.index.metadata_nodes.get(number.into()) else {
                 bail!(offset, "the metadata `!{number}` is not defined");
             };
             self.lexer = Lexer::new(self.lexer.source, definition as usize);

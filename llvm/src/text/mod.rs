@@ -2,6 +2,7 @@
 //!
 //! `scan` reads the top level and steps over function bodies, attribute groups and metadata
 //! by their brackets. `load` parses one body, and then the attributes and metadata that it needs.
+//! Both try the short cut in `printed` ahead of the general grammar, which works on tokens.
 
 mod attributes;
 mod constants;
@@ -13,12 +14,15 @@ mod locations;
 mod metadata;
 mod module;
 mod names;
+mod printed;
+mod runs;
+mod scope;
 mod types;
 
 use hashbrown::HashMap;
 
 use self::lexer::{Lexer, Token};
-use self::names::Names;
+use self::names::{Names, Numbers};
 use rgcn_frontend::Options;
 use rgcn_frontend::fault::{Fault, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{Body, ParamFacts, Ref, Span, TypeId, Unit};
@@ -29,11 +33,13 @@ pub(crate) struct TextIndex {
     headers: Vec<Header>,
     params: Vec<Param>,
     named_types: Names<TypeId>,
+    /// The vector types that have been read, by their spelling.
+    vector_types: Names<TypeId>,
     numbered_symbols: HashMap<u32, u32>,
     /// The offsets of `attributes #N` and of `!N`.
-    attribute_groups: HashMap<u32, u32>,
-    metadata_nodes: HashMap<u32, u32>,
-    scope: function::Scope,
+    attribute_groups: Numbers<Option<u32>>,
+    metadata_nodes: Numbers<Option<u32>>,
+    scope: scope::Scope,
     /// The members of the aggregates and constant expressions that are being parsed.
     pending: Vec<Ref>,
 }
@@ -46,6 +52,8 @@ struct Header {
     params: Span,
     /// The offset of what follows the parameters.
     rest: u32,
+    /// The offset of what follows the body.
+    end: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -61,10 +69,11 @@ impl rgcn_frontend::Parser for TextIndex {
     fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> Result<()> {
         self.headers.clear();
         self.params.clear();
-        self.named_types.clear();
+        self.named_types.clear(0);
+        self.vector_types.clear(0);
         self.numbered_symbols.clear();
-        self.attribute_groups.clear();
-        self.metadata_nodes.clear();
+        self.attribute_groups.clear(source.len());
+        self.metadata_nodes.clear(source.len());
         let start = if source.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
         Parser::new(source, start, self, unit).module(options.spir_address_spaces)
     }
@@ -212,10 +221,14 @@ impl<'a> Parser<'a> {
 
     /// Skips `{...}`, which must be next.
     fn skip_braces(&mut self) -> Result<()> {
+        self.skip_braces_by(|lexer| lexer.skip_group(b'{', b'}'))
+    }
+
+    fn skip_braces_by(&mut self, skip: fn(&mut Lexer<'a>) -> bool) -> Result<()> {
         if !self.at_mark(b'{') {
             return Err(self.expected("`{`"));
         }
-        if !self.lexer.skip_group(b'{', b'}') {
+        if !skip(&mut self.lexer) {
             bail!(self.lexer.at, "this `{{` is never closed");
         }
         Ok(())

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::attributes::Prefix;
-use super::lexer::{Token, unescape};
-use super::{Header, Param, Parser, Result, bail, fault, shown};
+use super::lexer::{Lexer, Token, unescape};
+use super::{Header, Param, Parser, Result, bail, fault, printed, shown};
 use rgcn_frontend::syntax::{
     Align, ApplyNode, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, PRINTF_FORMATS, Span,
     TypeId, Unit, Variable, only_comments,
@@ -19,10 +19,15 @@ impl Parser<'_> {
             match (self.lexer.token, self.lexer.text) {
                 (Token::End, _) => break,
                 (Token::MetadataNumber, _) => {
-                    let number = self.number(Token::MetadataNumber)?;
+                    let end = printed::metadata_nodes(self.lexer.source, at, self.index, self.unit);
+                    if end != at {
+                        self.lexer.resume(end);
+                        continue;
+                    }
+                    let number: u32 = self.number(Token::MetadataNumber)?;
                     self.mark(b'=')?;
                     self.eat_word(b"distinct");
-                    self.index.metadata_nodes.insert(number, self.lexer.at);
+                    *self.index.metadata_nodes.entry(number.into()) = Some(self.lexer.at);
                     self.skip_metadata()?;
                 }
                 (Token::Metadata, name) => {
@@ -38,9 +43,9 @@ impl Parser<'_> {
                 (Token::Word, b"declare") => self.function_header(false)?,
                 (Token::Word, b"attributes") => {
                     self.lexer.advance();
-                    let number = self.number(Token::Hash)?;
+                    let number: u32 = self.number(Token::Hash)?;
                     self.mark(b'=')?;
-                    self.index.attribute_groups.insert(number, self.lexer.at);
+                    *self.index.attribute_groups.entry(number.into()) = Some(self.lexer.at);
                     self.skip_braces()?;
                 }
                 (Token::Global | Token::GlobalNumber, _) => self.variable()?,
@@ -222,15 +227,12 @@ impl Parser<'_> {
         let body = defined.then_some(self.index.headers.len() as u32);
         if defined {
             let params = Span::between(first, self.index.params.len());
-            self.index.headers.push(Header {
-                result,
-                returns_sign_extended: prefix.sign_extended,
-                params,
-                rest: self.lexer.at,
-            });
+            let rest = self.lexer.at;
             self.function_attributes(&mut FunctionFacts::default(), false)?;
             self.skip_attachments()?;
-            self.skip_braces()?;
+            self.skip_braces_by(Lexer::skip_body)?;
+            let (returns_sign_extended, end) = (prefix.sign_extended, self.lexer.at);
+            self.index.headers.push(Header { result, returns_sign_extended, params, rest, end });
         } else {
             self.skip_trailing_attributes()?;
         }
@@ -245,6 +247,10 @@ impl Parser<'_> {
 
     fn parameter(&mut self) -> Result<Param> {
         let at = self.lexer.at;
+        if let Some((param, end)) = printed::parameter(self.lexer.source, at, self.index, self.unit) {
+            self.lexer.resume(end);
+            return Ok(param);
+        }
         self.pointee = None;
         let (ty, facts) = (self.ty()?, self.parameter_attributes()?);
         let named = matches!(self.lexer.token, Token::Local | Token::LocalNumber);

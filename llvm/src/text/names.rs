@@ -1,72 +1,186 @@
-//! A map whose keys are runs of the source.
+//! Maps whose keys are names or numbers of the source. Emptying one takes no time in proportion to what it once
+//! held, and a small input touches little of its memory.
 
 use std::hash::BuildHasher;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
-use rgcn_frontend::syntax::Span;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use rgcn_frontend::syntax::{Span, TypeId};
 
-/// Most names fit in their `head`, and are hashed and compared as that one number.
+use super::runs::Chunk;
+
+/// A name. Most fit in their `head`, and are hashed and compared as that.
 #[derive(Clone, Copy)]
-struct Key {
-    head: u64,
-    name: Span,
+pub(super) struct Key {
+    pub head: [u64; 2],
+    pub name: Span,
 }
 
 impl Key {
-    #[inline]
-    fn new(source: &[u8], name: Span) -> Self {
-        let head = match source[name.start as usize..].first_chunk() {
-            Some(&bytes) => u64::from_le_bytes(bytes) & u64::MAX.unbounded_shr(64 - 8 * name.len.min(8)),
-            None => name.of(source).iter().rev().fold(0, |head, &byte| head << 8 | u64::from(byte)),
-        };
-        Self { head, name }
-    }
+    const HEAD_BYTES: u32 = 16;
 
     #[inline]
-    fn hash(self, source: &[u8], hasher: &DefaultHashBuilder) -> u64 {
-        if self.name.len <= 8 { hasher.hash_one(self.head) } else { hasher.hash_one(self.name.of(source)) }
+    pub fn new(source: &[u8], name: Span) -> Self {
+        Self { head: Chunk::padded(&source[name.start as usize..]).head(name.len as usize), name }
     }
 
-    #[inline]
-    fn matches(self, other: Self, source: &[u8]) -> bool {
-        (self.head, self.name.len) == (other.head, other.name.len)
-            && (self.name.len <= 8 || self.name.of(source) == other.name.of(source))
+    #[inline(always)]
+    fn matches(&self, other: Self, source: &[u8]) -> bool {
+        (self.head[0] ^ other.head[0]) | (self.head[1] ^ other.head[1]) == 0
+            && self.name.len == other.name.len
+            && (other.name.len <= Self::HEAD_BYTES || same_text(source, self.name, other.name))
     }
 }
 
+#[cold]
+fn same_text(source: &[u8], a: Span, b: Span) -> bool {
+    a.of(source) == b.of(source)
+}
+
+const NO_ENTRY: u32 = u32::MAX;
+
+struct Entry<T> {
+    key: Key,
+    /// The next entry in the same bucket.
+    next: u32,
+    value: T,
+}
+
 pub(super) struct Names<T> {
-    table: HashTable<(Key, T)>,
+    /// The first entry of each bucket. Their number is a power of two, or zero while there is no entry.
+    buckets: Vec<u32>,
+    entries: Vec<Entry<T>>,
+    expected: usize,
     hasher: DefaultHashBuilder,
+    seeds: [u64; 2],
 }
 
 impl<T> Default for Names<T> {
     fn default() -> Self {
-        Self { table: HashTable::new(), hasher: DefaultHashBuilder::default() }
+        let hasher = DefaultHashBuilder::default();
+        let seeds = [0_u64, 1].map(|number| hasher.hash_one(number));
+        Self { buckets: Vec::new(), entries: Vec::new(), expected: 0, hasher, seeds }
     }
 }
 
 impl<T> Names<T> {
-    /// Emptying takes time in proportion to the capacity, so a table that one huge function left behind is
-    /// given up.
-    pub fn clear(&mut self) {
-        const KEPT_CAPACITY: usize = 1 << 14;
-        let capacity = KEPT_CAPACITY.max(4 * self.table.len());
-        self.table.clear();
-        if self.table.capacity() > capacity {
-            self.table = HashTable::new();
+    /// Empties the map, ahead of about `expected` names.
+    pub fn clear(&mut self, expected: usize) {
+        self.buckets.clear();
+        self.entries.clear();
+        self.expected = expected;
+    }
+
+    #[inline(always)]
+    fn short_bucket(&self, head: [u64; 2]) -> usize {
+        let product = u128::from(head[0] ^ self.seeds[0]) * u128::from(head[1] ^ self.seeds[1]);
+        (product as u64 ^ (product >> 64) as u64) as usize & self.buckets.len().wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    fn bucket(&self, source: &[u8], key: Key) -> usize {
+        if key.name.len <= Key::HEAD_BYTES {
+            self.short_bucket(key.head)
+        } else {
+            self.long_hash(key.name.of(source)) as usize & self.buckets.len().wrapping_sub(1)
         }
     }
 
-    /// The entry for `name`, made by `new` if there is none.
-    #[inline]
-    pub fn entry(&mut self, source: &[u8], name: Span, new: impl FnOnce() -> T) -> &mut T {
-        let (key, hasher) = (Key::new(source, name), &self.hasher);
-        let hash = key.hash(source, hasher);
-        let entry = self.table.entry(
-            hash,
-            |entry| key.matches(entry.0, source),
-            |entry| entry.0.hash(source, hasher),
-        );
-        &mut entry.or_insert_with(|| (key, new())).into_mut().1
+    #[cold]
+    fn long_hash(&self, name: &[u8]) -> u64 {
+        self.hasher.hash_one(name)
+    }
+
+    /// The entry for a name that fits its head, if there is one. This calls nothing.
+    #[inline(always)]
+    pub fn get_short(&self, head: [u64; 2], len: u32) -> Option<&T> {
+        let mut entry = self.entries.get(*self.buckets.get(self.short_bucket(head))? as usize)?;
+        while (entry.key.head[0] ^ head[0]) | (entry.key.head[1] ^ head[1]) != 0 {
+            entry = self.entries.get(entry.next as usize)?;
+        }
+        // A quoted name may end in zeros, and then has the same head.
+        (entry.key.name.len == len).then_some(&entry.value)
+    }
+
+    /// The entry for a name, made by `new` if there is none.
+    #[inline(always)]
+    pub fn entry(&mut self, source: &[u8], key: Key, new: impl FnOnce() -> T) -> &mut T {
+        if self.entries.len() >= self.buckets.len() {
+            self.grow(source);
+        }
+        let bucket = self.bucket(source, key);
+        let mut index = self.buckets[bucket] as usize;
+        while let Some(entry) = self.entries.get(index) {
+            if entry.key.matches(key, source) {
+                return &mut self.entries[index].value;
+            }
+            index = entry.next as usize;
+        }
+        let index = self.entries.len();
+        let next = std::mem::replace(&mut self.buckets[bucket], index as u32);
+        self.entries.push(Entry { key, next, value: new() });
+        &mut self.entries[index].value
+    }
+
+    #[cold]
+    fn grow(&mut self, source: &[u8]) {
+        self.buckets.clear();
+        self.buckets.resize((2 * self.entries.len().max(self.expected).max(8)).next_power_of_two(), NO_ENTRY);
+        for index in 0..self.entries.len() {
+            let bucket = self.bucket(source, self.entries[index].key);
+            self.entries[index].next = std::mem::replace(&mut self.buckets[bucket], index as u32);
+        }
+    }
+}
+
+impl Names<TypeId> {
+    /// [`Self::entry`], out of line.
+    #[inline(never)]
+    pub fn type_entry(&mut self, source: &[u8], key: Key, new: &mut dyn FnMut() -> TypeId) -> &mut TypeId {
+        self.entry(source, key, new)
+    }
+}
+
+/// A map whose keys mostly count up from zero. A key with no entry has the default value.
+#[derive(Default)]
+pub(super) struct Numbers<T> {
+    dense: Vec<T>,
+    /// The least key that stays out of `dense`.
+    bound: u64,
+    far: HashMap<u64, T>,
+}
+
+impl<T: Copy + Default> Numbers<T> {
+    /// Empties the map, ahead of the numbers in a text of this many bytes.
+    pub fn clear(&mut self, text_len: usize) {
+        self.dense.clear();
+        self.bound = text_len as u64 / 8 + 64;
+        if !self.far.is_empty() {
+            self.far = HashMap::new();
+        }
+    }
+
+    /// The entry for a key that is in the dense part, where most are.
+    #[inline(always)]
+    pub fn get_dense(&self, key: u32) -> Option<&T> {
+        self.dense.get(key as usize)
+    }
+
+    pub fn get(&self, key: u64) -> T {
+        let dense = usize::try_from(key).ok().and_then(|key| self.dense.get(key));
+        dense.or_else(|| self.far.get(&key)).copied().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn entry(&mut self, key: u64) -> &mut T {
+        if key < self.dense.len() as u64 { &mut self.dense[key as usize] } else { self.new_entry(key) }
+    }
+
+    #[cold]
+    fn new_entry(&mut self, key: u64) -> &mut T {
+        if key >= self.bound {
+            return self.far.entry(key).or_default();
+        }
+        self.dense.resize((key + 128).min(self.bound) as usize, T::default());
+        &mut self.dense[key as usize]
     }
 }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::lexer::{Token, decimal};
+use super::names::Key;
 use super::{Parser, Result, bail, fault};
 use rgcn_frontend::syntax::{TypeId, TypeKind};
 
@@ -21,34 +22,9 @@ pub(super) fn starts_type(word: &[u8]) -> bool {
 }
 
 impl Parser<'_> {
-    #[inline]
+    /// A type with any `*`, `addrspace(N)*` and parameter list after it.
     pub(super) fn ty(&mut self) -> Result<TypeId> {
-        let ty = match self.word() {
-            b"i32" => TypeId::I32,
-            b"float" => TypeId::FLOAT,
-            b"i64" => TypeId::I64,
-            b"half" => TypeId::HALF,
-            b"i1" => TypeId::I1,
-            _ => {
-                let ty = self.other_type()?;
-                return self.type_suffixes(ty);
-            }
-        };
-        self.lexer.advance();
-        self.type_suffixes(ty)
-    }
-
-    /// Applies any `*`, `addrspace(N)*` and parameter list.
-    #[inline(always)]
-    fn type_suffixes(&mut self, ty: TypeId) -> Result<TypeId> {
-        if matches!(self.lexer.token, Token::Mark(b'*' | b'(') | Token::Word) {
-            self.some_type_suffixes(ty)
-        } else {
-            Ok(ty)
-        }
-    }
-
-    fn some_type_suffixes(&mut self, mut ty: TypeId) -> Result<TypeId> {
+        let mut ty = self.base_type()?;
         loop {
             let space = match self.lexer.token {
                 Token::Mark(b'*') => 0,
@@ -86,19 +62,17 @@ impl Parser<'_> {
         Ok(space)
     }
 
-    fn other_type(&mut self) -> Result<TypeId> {
+    fn base_type(&mut self) -> Result<TypeId> {
         let ty = match self.lexer.token {
             Token::Word => match self.lexer.text {
                 b"ptr" => {
-                    let printed = self.lexer.absorb_number(b" addrspace(", b")");
                     self.lexer.advance();
-                    let space = printed.map_or_else(
-                        || self.address_space(),
-                        |space| Ok(u32::try_from(space).unwrap_or(u32::MAX)),
-                    )?;
+                    let space = self.address_space()?;
                     return Ok(self.unit.types.pointer(space));
                 }
                 b"void" => TypeId::VOID,
+                b"float" => TypeId::FLOAT,
+                b"half" => TypeId::HALF,
                 b"label" => TypeId::LABEL,
                 b"bfloat" => TypeId::BFLOAT,
                 b"double" => TypeId::DOUBLE,
@@ -124,10 +98,7 @@ impl Parser<'_> {
                 }
             },
             Token::Local | Token::LocalNumber => *self.named_type(),
-            Token::Mark(b'<' | b'[' | b'{') => match self.common_vector() {
-                Some(ty) => ty,
-                None => return self.nested(Self::bracketed_type),
-            },
+            Token::Mark(b'<' | b'[' | b'{') => return self.nested(Self::bracketed_type),
             _ => return Err(self.expected("a type")),
         };
         self.lexer.advance();
@@ -136,22 +107,8 @@ impl Parser<'_> {
 
     /// The type that the current token names, which is opaque until it is defined.
     fn named_type(&mut self) -> &mut TypeId {
-        self.index.named_types.entry(self.lexer.source, self.span(), || self.unit.types.named())
-    }
-
-    /// Absorbs a vector of a common element into the current token, if it is printed as LLVM prints it.
-    fn common_vector(&mut self) -> Option<TypeId> {
-        let mut ahead = self.lexer;
-        let len = ahead.absorb_number(b"", b" x ").filter(|_| self.at_mark(b'<'))?;
-        let element = (ahead.absorb(b"float>").then_some(TypeId::FLOAT))
-            .or_else(|| ahead.absorb(b"half>").then_some(TypeId::HALF))
-            .or_else(|| ahead.absorb(b"i32>").then_some(TypeId::I32))
-            .or_else(|| ahead.absorb(b"i16>").then_some(TypeId::I16))
-            .or_else(|| ahead.absorb(b"i8>").then_some(TypeId::I8))
-            .or_else(|| ahead.absorb(b"bfloat>").then_some(TypeId::BFLOAT))?;
-        let ty = self.unit.types.vector(element, len).ok()?;
-        self.lexer = ahead;
-        Some(ty)
+        let key = Key::new(self.lexer.source, self.span());
+        self.index.named_types.type_entry(self.lexer.source, key, &mut || self.unit.types.named())
     }
 
     fn bracketed_type(&mut self) -> Result<TypeId> {

@@ -1,0 +1,202 @@
+//! The names of the values and blocks of the function that is being parsed.
+
+use rgcn_frontend::syntax::{Body, Local, Ref, Span, TypeId};
+
+use super::names::{Key, Names, Numbers};
+
+#[derive(Clone, Copy)]
+pub(super) enum Name {
+    Text(Key),
+    Number(u64),
+}
+
+/// What a name stands for: nothing yet, a local, or a block. Only a local's is an index into [`Body::locals`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Slot(u32);
+
+impl Slot {
+    const UNUSED: Self = Self(u32::MAX);
+    const FIRST_BLOCK: u32 = 1 << 31;
+
+    fn block(self) -> Option<u32> {
+        self.0.checked_sub(Self::FIRST_BLOCK).filter(|_| self != Self::UNUSED)
+    }
+
+    fn new_block(body: &mut Body) -> Self {
+        body.blocks.push(Span::default());
+        Self(Self::FIRST_BLOCK + body.blocks.len() as u32 - 1)
+    }
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self::UNUSED
+    }
+}
+
+/// Why a name cannot be defined.
+pub(super) enum Clash {
+    Defined,
+    /// It was used earlier, as a value of this other type.
+    UsedAs(TypeId),
+}
+
+/// A method that fails changes nothing, and a use may be repeated. So a second parser can try the same text again.
+#[derive(Default)]
+pub(super) struct Scope {
+    named: Names<Slot>,
+    numbered: Numbers<Slot>,
+    /// The number of the next value or block that has no name.
+    next_number: u64,
+    /// What was used before its definition, and where.
+    forward: Vec<(Slot, u32)>,
+    /// The block that has begun and has no terminator yet.
+    open_block: Option<u32>,
+}
+
+impl Scope {
+    /// Starts a function whose text has this many bytes.
+    pub fn clear(&mut self, text_len: usize) {
+        const BYTES_PER_NAME: usize = 64;
+        self.named.clear(text_len / BYTES_PER_NAME);
+        self.numbered.clear(text_len);
+        self.forward.clear();
+        (self.next_number, self.open_block) = (0, None);
+    }
+
+    /// One copy of the search, for all but the definitions of values.
+    #[inline(never)]
+    fn slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
+        self.inlined_slot(source, name)
+    }
+
+    #[inline(always)]
+    fn inlined_slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
+        match name {
+            Name::Number(number) => self.numbered.entry(number),
+            Name::Text(key) => self.named.entry(source, key, Slot::default),
+        }
+    }
+
+    /// The name of something that is defined without one.
+    #[inline]
+    pub fn unnamed(&self) -> Name {
+        Name::Number(self.next_number)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, name: Name) {
+        if let Name::Number(number) = name {
+            self.next_number = number.saturating_add(1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn define_value(
+        &mut self,
+        source: &[u8],
+        body: &mut Body,
+        name: Name,
+        local: Local,
+    ) -> Result<u32, Clash> {
+        let slot = self.inlined_slot(source, name);
+        if *slot == Slot::UNUSED {
+            *slot = Slot(body.locals.len() as u32);
+            body.locals.push(local);
+        } else {
+            match body.locals.get_mut(slot.0 as usize).filter(|used| used.inst == Local::UNDEFINED) {
+                Some(used) if used.ty == local.ty => *used = local,
+                Some(used) => return Err(Clash::UsedAs(used.ty)),
+                None => return Err(Clash::Defined),
+            }
+        }
+        let index = slot.0;
+        self.count(name);
+        Ok(index)
+    }
+
+    /// The local of type `ty` that a name stands for, if a quick look finds it.
+    #[inline(always)]
+    pub fn known_value(&self, body: &Body, name: Name, ty: TypeId) -> Option<Ref> {
+        let slot = match name {
+            Name::Number(number) => self.numbered.get_dense(u32::try_from(number).ok()?),
+            Name::Text(key) => self.named.get_short(key.head, key.name.len),
+        };
+        let index = slot?.0 as usize;
+        (body.locals.get(index)?.ty == ty).then(|| Ref::local(index))
+    }
+
+    /// The value that a name at the offset `at` stands for, or else the type that it has in place of `ty`.
+    #[inline(never)]
+    pub fn value(
+        &mut self,
+        source: &[u8],
+        body: &mut Body,
+        name: Name,
+        ty: TypeId,
+        at: u32,
+    ) -> Result<Ref, TypeId> {
+        let slot = self.slot(source, name);
+        match body.locals.get(slot.0 as usize) {
+            Some(local) if local.ty == ty => Ok(Ref::local(slot.0 as usize)),
+            Some(local) => Err(local.ty),
+            None if *slot != Slot::UNUSED => Err(TypeId::LABEL),
+            None => {
+                *slot = Slot(body.locals.len() as u32);
+                let index = body.locals.len();
+                body.locals.push(Local { ty, inst: Local::UNDEFINED });
+                self.forward.push((Slot(index as u32), at));
+                Ok(Ref::local(index))
+            }
+        }
+    }
+
+    /// The block that a name at the offset `at` stands for, or else the type of its value.
+    pub fn block(&mut self, source: &[u8], body: &mut Body, name: Name, at: u32) -> Result<Ref, TypeId> {
+        let slot = self.slot(source, name);
+        let is_new = *slot == Slot::UNUSED;
+        if is_new {
+            *slot = Slot::new_block(body);
+        }
+        let slot = *slot;
+        if is_new {
+            self.forward.push((slot, at));
+        }
+        slot.block().map(Ref::number).ok_or_else(|| body.locals[slot.0 as usize].ty)
+    }
+
+    #[inline]
+    pub fn is_in_block(&self) -> bool {
+        self.open_block.is_some()
+    }
+
+    /// Returns `None` if the name is taken.
+    pub fn begin_block(&mut self, source: &[u8], body: &mut Body, name: Name) -> Option<()> {
+        let slot = self.slot(source, name);
+        if *slot == Slot::UNUSED {
+            *slot = Slot::new_block(body);
+        }
+        let block = slot.block().filter(|&block| body.blocks[block as usize].len == 0)?;
+        body.blocks[block as usize].start = body.insts.len() as u32;
+        self.open_block = Some(block);
+        self.count(name);
+        Some(())
+    }
+
+    /// Ends the open block after the last instruction.
+    #[inline]
+    pub fn end_block(&mut self, body: &mut Body) {
+        if let Some(block) = self.open_block.take() {
+            let span = &mut body.blocks[block as usize];
+            span.len = body.insts.len() as u32 - span.start;
+        }
+    }
+
+    /// The kind and the offset of the first name that is used and not defined.
+    pub fn undefined(&self, body: &Body) -> Option<(&'static str, u32)> {
+        self.forward.iter().find_map(|&(slot, at)| match slot.block() {
+            Some(block) => (body.blocks[block as usize].len == 0).then_some(("label", at)),
+            None => (body.locals[slot.0 as usize].inst == Local::UNDEFINED).then_some(("value", at)),
+        })
+    }
+}
