@@ -12,7 +12,7 @@ use rgcn_ir::{
 };
 
 use crate::fault::{Result, bail, shown};
-use crate::lower::{Handler, built_in, library, space_of};
+use crate::lower::{Handler, built_in, library, matrix_kind, space_of};
 use crate::syntax::{
     ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, TypeId, TypeKind, Unit, Variable,
 };
@@ -29,6 +29,7 @@ pub(crate) struct SymbolId {
 pub(crate) enum Entity {
     Undefined,
     BuiltIn(Handler),
+    Matrix(rgcn_ir::MatrixKind),
     Function(FunctionId, SymbolId),
     Kernel,
     Variable(GlobalId),
@@ -248,6 +249,8 @@ impl<'a> Linker<'a> {
             if symbol.linkage != Linkage::Internal && !name.is_empty() {
                 if let Some(definition) = self.units.in_inputs(name) {
                     id = definition;
+                } else if let Some(kind) = matrix_kind(name) {
+                    return Ok(Entity::Matrix(kind));
                 } else if let Some(handler) = built_in(name) {
                     return Ok(Entity::BuiltIn(handler));
                 } else if let Some((bits, size)) = self.control_value(name) {

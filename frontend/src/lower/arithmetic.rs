@@ -42,6 +42,13 @@ pub(super) fn float_flags(flags: u32) -> Flags {
     translate(flags, &pairs)
 }
 
+#[inline]
+pub(super) fn binary_op(op: BinaryOp) -> Op {
+    use Op::*;
+    [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, FAdd, FSub, FMul, FDiv, FRem]
+        [op as usize]
+}
+
 pub(super) fn int_cond(predicate: IntPredicate) -> IntCond {
     use IntCond::*;
     [Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle][predicate as usize]
@@ -51,32 +58,17 @@ type OperandParts = SmallVec<[Parts; 3]>;
 
 impl Lowerer<'_> {
     pub(super) fn operands(&mut self, operands: &[Ref]) -> Result<OperandParts> {
-        operands.iter().map(|&operand| self.operand(operand)).collect()
+        let mut list = OperandParts::new();
+        for &operand in operands {
+            list.push(self.operand(operand)?);
+        }
+        Ok(list)
     }
 
     /// An instruction's fast-math flags, with those that the function grants to all.
     #[inline]
     pub(super) fn fast_math(&self, inst: &Inst) -> Flags {
         float_flags(inst.flags | self.body.facts.fast_math)
-    }
-
-    #[inline]
-    pub(super) fn binary(&mut self, op: BinaryOp, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
-        use Op::*;
-        let ops = [
-            Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, FAdd, FSub, FMul, FDiv,
-            FRem,
-        ];
-        let ir_op = ops[op as usize];
-        if let TypeKind::Int(8 | 16 | 32 | 64) | TypeKind::Float(_) = self.types.kind(inst.ty) {
-            let (a, b) = (self.scalar(operands[0])?, self.scalar(operands[1])?);
-            let value = match op.is_float() {
-                true => self.code.builder.binary_with(ir_op, self.fast_math(inst), a, b),
-                false => self.code.binary_with(ir_op, int_flags(inst.flags), a, b),
-            };
-            return Ok(self.push(value));
-        }
-        self.elementwise(ir_op, inst, operands)
     }
 
     /// Applies an IR operation whose operands all have the type of its result, `inst.ty`.
@@ -114,11 +106,13 @@ impl Lowerer<'_> {
         let step = if lanes > 1 && self.is_packed(op, lane) { 2 } else { 1 };
         for start in (0..lanes).step_by(step as usize) {
             let width = step.min(lanes - start);
-            let values: SmallVec<[Value; 3]> =
-                operands.iter().map(|parts| self.gather(parts.slice(start, width))).collect();
-            let value = match values[..] {
+            let mut values = [Value::from_u32(0); 3];
+            for (value, parts) in values.iter_mut().zip(operands) {
+                *value = self.gather(parts.slice(start, width));
+            }
+            let value = match values[..operands.len()] {
                 [a, b] => self.code.binary_with(op, flags, a, b),
-                _ => self.code.op(op, lane.with_lanes(width), flags, &values),
+                ref values => self.code.op(op, lane.with_lanes(width), flags, values),
             };
             self.push_lanes(value);
         }

@@ -30,6 +30,7 @@ impl Lowerer<'_> {
         let name = self.unit.name(symbol);
         match self.linker.resolve(symbol, self.at)? {
             Entity::BuiltIn(handler) => handler(self, &Call { name, inst, args }),
+            Entity::Matrix(kind) => self.matrix(kind, &Call { name, inst, args }),
             Entity::Function(function, definition) => self.direct_call(function, definition, inst.ty, args),
             Entity::Undefined if name.starts_with(b"llvm.") => {
                 bail!(self.at, "the intrinsic `@{}` is not supported", shown(name))

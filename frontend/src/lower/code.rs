@@ -70,6 +70,7 @@ impl Code<'_> {
         folded.unwrap_or_else(|| self.builder.binary_with(op, flags, a, b))
     }
 
+    #[cold]
     fn fold(&mut self, op: Op, ty: Type, x: u64, y: u64) -> Option<Value> {
         let in_range = y < u64::from(ty.lane_bits());
         let bits = match op {
@@ -90,6 +91,7 @@ impl Code<'_> {
     }
 
     /// `value op constant`, if that is one of the two.
+    #[inline]
     fn identity(&self, op: Op, value: Value, constant: Value, bits: u64) -> Option<Value> {
         let ones = bits == self.ty(constant).lane_mask();
         match op {
@@ -187,6 +189,17 @@ impl Code<'_> {
     #[inline]
     pub fn offset_type(&self, pointer: Value) -> Type {
         self.ty(pointer).space().map_or(Type::I64, Space::offset_type)
+    }
+
+    /// The address of the element `index`, which is signed, among elements of `stride` bytes.
+    pub fn indexed(&mut self, pointer: Value, index: Value, stride: u64, flags: Flags) -> Value {
+        let offset_type = self.offset_type(pointer);
+        let (index, stride) = (self.resize(index, offset_type, true), stride & offset_type.lane_mask());
+        let (op, factor) =
+            if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
+        let factor = self.constant(offset_type, factor);
+        let bytes = self.binary_with(op, flags, index, factor);
+        self.binary_with(Op::PtrAdd, flags, pointer, bytes)
     }
 
     #[inline]

@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
-use rgcn_ir::{Block, IntCond, Op as IrOp, Type, Value};
+use rgcn_ir::{Block, Edge, IntCond, Op as IrOp, Terminator, Type, Value};
 
 use super::integer::Int;
-use super::parts::Values;
 use super::{Binding, Lowerer};
 use crate::fault::{Result, bail};
 use crate::syntax::{CastOp, Inst, Local, Op, Ref};
@@ -60,7 +59,10 @@ impl<'a> Lowerer<'a> {
         for phi in self.phis(block) {
             let mark = self.mark();
             self.at = phi.at;
-            if let Some(ty) = self.vector_parameter(phi) {
+            if let Some(ty) = self.types.registers(phi.ty).single {
+                let param = self.code.builder.function.add_param(target, ty);
+                self.push(param);
+            } else if let Some(ty) = self.vector_parameter(phi) {
                 let param = self.code.builder.function.add_param(target, ty);
                 self.push_lanes(param);
             } else {
@@ -76,9 +78,10 @@ impl<'a> Lowerer<'a> {
         Ok(target)
     }
 
-    /// The target and the arguments of the edge from the current source block to `block`.
-    fn edge(&mut self, block: usize) -> Result<(Block, Values)> {
-        let (target, mut args) = (self.target(block)?, Values::new());
+    /// The edge from the current source block to `block`.
+    fn edge(&mut self, block: usize) -> Result<Edge> {
+        let target = self.target(block)?;
+        self.buffers.arguments.clear();
         let (from, branch_at) = (self.buffers.flow.order[self.rank as usize] as usize, self.at);
         for phi in self.phis(block) {
             self.at = phi.at;
@@ -88,15 +91,19 @@ impl<'a> Lowerer<'a> {
             };
             let (parts, param) =
                 (self.operand(entries[index][0])?, self.buffers.bindings[phi.result as usize].parts);
-            if self.is_one_vector(param) {
-                args.push(self.gather(parts));
+            if param.len > 1 && self.is_one_vector(param) {
+                let vector = self.gather(parts);
+                self.buffers.arguments.push(vector);
             } else {
-                args.extend((0..parts.len).map(|index| self.part(parts, index)));
+                for index in 0..parts.len {
+                    let value = self.part(parts, index);
+                    self.buffers.arguments.push(value);
+                }
             }
             self.check_size()?;
         }
         self.at = branch_at;
-        Ok((target, args))
+        Ok(self.code.builder.function.edge(target, &self.buffers.arguments))
     }
 
     pub(super) fn ret(&mut self, operands: &[Ref]) -> Result<()> {
@@ -107,8 +114,8 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn jump(&mut self, block: usize) -> Result<()> {
-        let (target, args) = self.edge(block)?;
-        self.code.builder.jump(target, &args);
+        let edge = self.edge(block)?;
+        self.code.builder.terminate(Terminator::Jump(edge));
         Ok(())
     }
 
@@ -121,8 +128,8 @@ impl<'a> Lowerer<'a> {
         match self.code.known(cond) {
             Some(0) => self.jump(if_clear),
             None if if_set != if_clear => {
-                let (if_set, if_clear) = (self.edge(if_set)?, self.edge(if_clear)?);
-                self.code.builder.branch(cond, (if_set.0, &if_set.1), (if_clear.0, &if_clear.1));
+                let edges = [self.edge(if_set)?, self.edge(if_clear)?];
+                self.code.builder.terminate(Terminator::Branch { cond, edges });
                 Ok(())
             }
             _ => self.jump(if_set),
@@ -190,8 +197,9 @@ impl<'a> Lowerer<'a> {
             if destinations.peek().is_none() {
                 return self.branch(taken, block, default);
             }
-            let ((target, args), next) = (self.edge(block)?, self.code.builder.function.add_block());
-            self.code.builder.branch(taken, (target, &args), (next, &[]));
+            let (edge, next) = (self.edge(block)?, self.code.builder.function.add_block());
+            let edges = [edge, self.code.builder.function.edge(next, &[])];
+            self.code.builder.terminate(Terminator::Branch { cond: taken, edges });
             self.code.builder.block = next;
         }
         self.jump(default)

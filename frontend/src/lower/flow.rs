@@ -3,7 +3,7 @@
 //! Lowering in reverse postorder meets every definition before its uses, however the input orders its blocks.
 //! The dominators (Cooper, Harvey and Kennedy's iteration) only serve to reject input that is not in SSA form.
 
-use crate::syntax::Body;
+use crate::syntax::{Body, Span};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -27,7 +27,10 @@ pub(super) struct Flow {
     pub order: Vec<u32>,
     ranks: Vec<u32>,
     nodes: Vec<Node>,
-    stack: Vec<(u32, u32)>,
+    /// The targets of all edges, and by block its run of them.
+    targets: Vec<u32>,
+    edges: Vec<Span>,
+    stack: Vec<(u32, Span)>,
 }
 
 impl Flow {
@@ -37,14 +40,15 @@ impl Flow {
         self.nodes
             .resize(self.order.len(), Node { dominator: UNREACHED, size: 1, free: 1, ..Node::default() });
         self.nodes[0].dominator = 0;
-        while self.improve_dominators(body) {}
+        while self.improve_dominators() {}
 
         let mut lowest_target = UNREACHED;
         for rank in (1..self.order.len()).rev() {
             let Node { dominator, size, .. } = self.nodes[rank];
             self.nodes[dominator as usize].size += size;
-            let targets = body.successors(self.order[rank] as usize).map(|block| self.ranks[block]);
-            lowest_target = targets.fold(lowest_target, u32::min);
+            let targets = self.edges[self.order[rank] as usize].of(&self.targets);
+            lowest_target =
+                targets.iter().fold(lowest_target, |lowest, &to| lowest.min(self.ranks[to as usize]));
             self.nodes[rank].in_cycle = lowest_target <= rank as u32;
         }
         for rank in 1..self.order.len() {
@@ -60,16 +64,25 @@ impl Flow {
         self.ranks.clear();
         self.ranks.resize(body.blocks.len(), UNREACHED);
         self.ranks[0] = 0;
-        self.stack.push((0, 0));
-        while let Some((block, visited)) = self.stack.pop() {
+        self.targets.clear();
+        self.edges.clear();
+        for block in 0..body.blocks.len() {
+            let first = self.targets.len();
+            body.successors(block).for_each(|target| self.targets.push(target));
+            self.edges.push(Span::between(first, self.targets.len()));
+        }
+        self.stack.push((0, self.edges[0]));
+        while let Some((block, left)) = self.stack.last_mut() {
             // The last successor is visited first, so that the first one comes next in the order.
-            let Some(next) = body.successors(block as usize).nth_back(visited as usize) else {
-                self.order.push(block);
+            let Some(last) = left.len.checked_sub(1) else {
+                self.order.push(*block);
+                self.stack.pop();
                 continue;
             };
-            self.stack.push((block, visited + 1));
-            if std::mem::replace(&mut self.ranks[next], 0) == UNREACHED {
-                self.stack.push((next as u32, 0));
+            left.len = last;
+            let next = self.targets[(left.start + last) as usize];
+            if std::mem::replace(&mut self.ranks[next as usize], 0) == UNREACHED {
+                self.stack.push((next, self.edges[next as usize]));
             }
         }
         self.order.reverse();
@@ -79,11 +92,15 @@ impl Flow {
     }
 
     /// One pass over the edges. Returns whether another is needed, which only irreducible flow causes.
-    fn improve_dominators(&mut self, body: &Body) -> bool {
+    fn improve_dominators(&mut self) -> bool {
         let mut again = false;
         let first_pass = self.nodes.last().is_some_and(|node| node.dominator == UNREACHED);
         for (from, &block) in self.order.iter().enumerate() {
-            for to in body.successors(block as usize).map(|block| self.ranks[block] as usize) {
+            for to in self.edges[block as usize]
+                .of(&self.targets)
+                .iter()
+                .map(|&to| self.ranks[to as usize] as usize)
+            {
                 let Node { dominator: old, last_source, .. } = self.nodes[to];
                 let new = match old {
                     UNREACHED => from as u32,

@@ -13,10 +13,16 @@ const MAX_SLOT_BYTES: u64 = 1 << 30;
 /// The IR's terms for an access to `space`, or with no space for a fence.
 #[inline]
 pub(super) fn terms(source: syntax::Access, flags: u32, natural_align: u64, space: Option<Space>) -> Access {
-    let mut access = Access::aligned(source.align.or(natural_align).min(Access::MAX_ALIGN.into()) as u32);
+    let access = Access::aligned(source.align.or(natural_align).min(Access::MAX_ALIGN.into()) as u32);
     if flags == 0 && source.order == syntax::Order::NotAtomic {
-        return access;
+        access
+    } else {
+        with_facts(access, source, flags, space)
     }
+}
+
+#[inline(never)]
+fn with_facts(mut access: Access, source: syntax::Access, flags: u32, space: Option<Space>) -> Access {
     let order = match source.order {
         syntax::Order::NotAtomic => None,
         syntax::Order::Unordered | syntax::Order::Monotonic => Some(Order::Relaxed),
@@ -138,13 +144,7 @@ impl Lowerer<'_> {
         }
         // The steps keep their order, because `inbounds` speaks of each partial sum.
         let pointer = self.code.offset(pointer, std::mem::take(&mut walk.offset), walk.flags);
-        let index = self.code.resize(index, offset_type, true);
-        let stride = stride & offset_type.lane_mask();
-        let (op, factor) =
-            if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
-        let factor = self.code.constant(offset_type, factor);
-        let bytes = self.code.binary_with(op, walk.flags, index, factor);
-        Ok(self.code.binary_with(Op::PtrAdd, walk.flags, pointer, bytes))
+        Ok(self.code.indexed(pointer, index, stride, walk.flags))
     }
 
     #[inline]
@@ -408,11 +408,16 @@ struct Walk {
 }
 
 impl Walk {
-    #[inline]
     fn new(source: TypeId, inst: &Inst) -> Self {
-        let mut flags = Flags::empty();
-        flags.set(Flags::NSW, inst.flags & flag::IN_BOUNDS != 0);
-        flags.set(Flags::NUW, inst.flags & flag::NUW != 0);
-        Self { ty: source, is_first: true, offset: 0, flags }
+        Self { ty: source, is_first: true, offset: 0, flags: element_flags(inst) }
     }
+}
+
+/// The flags of the arithmetic of a `getelementptr`.
+#[inline]
+pub(super) fn element_flags(inst: &Inst) -> Flags {
+    let mut flags = Flags::empty();
+    flags.set(Flags::NSW, inst.flags & flag::IN_BOUNDS != 0);
+    flags.set(Flags::NUW, inst.flags & flag::NUW != 0);
+    flags
 }

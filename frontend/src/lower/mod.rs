@@ -20,6 +20,7 @@ mod intrinsics;
 mod memory;
 mod parts;
 mod passing;
+mod scalars;
 mod signature;
 mod stack;
 mod vector;
@@ -29,7 +30,7 @@ use rgcn_ir::{Block, Builder, Export, Function, Position, Value};
 
 use self::code::Code;
 use self::flow::Flow;
-pub(crate) use self::intrinsics::{Handler, built_in, library};
+pub(crate) use self::intrinsics::{Handler, built_in, library, matrix_kind};
 pub use self::intrinsics::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 pub(crate) use self::parts::{Registers, space_of};
 use crate::fault::{Result, bail};
@@ -66,6 +67,8 @@ pub(crate) struct Buffers {
     bindings: Vec<Binding>,
     /// By rank, the IR block of each source block that a lowered branch leads to.
     blocks: Vec<Option<Block>>,
+    /// The arguments of the edge that is being lowered.
+    arguments: Vec<Value>,
     /// The ranks of the blocks that have an IR block and are not lowered yet.
     waiting: std::collections::BinaryHeap<std::cmp::Reverse<u32>>,
 }
@@ -151,7 +154,11 @@ impl<'a> Lowerer<'a> {
         let phis = if rank == 0 { 0 } else { self.phis(block).len() };
         for inst in &body.blocks[block].of(&body.insts)[phis..] {
             self.move_to(inst.at);
-            let parts = self.instruction(inst, inst.operands.of(&body.operands))?;
+            let operands = inst.operands.of(&body.operands);
+            let parts = match self.common_instruction(inst, operands) {
+                Some(parts) => parts,
+                None => self.instruction(inst, operands)?,
+            };
             if inst.ty != TypeId::VOID {
                 self.buffers.bindings[inst.result as usize] = Binding { parts, rank };
             }
@@ -179,7 +186,7 @@ impl<'a> Lowerer<'a> {
     fn instruction(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
         let nothing = |()| Parts::default();
         match inst.op {
-            Op::Binary(op) => self.binary(op, inst, operands),
+            Op::Binary(op) => self.elementwise(arithmetic::binary_op(op), inst, operands),
             Op::FNeg => self.elementwise(rgcn_ir::Op::FNeg, inst, operands),
             Op::Cast(op) => self.cast(op, inst, operands[0]),
             Op::ICmp(predicate) => self.compare_ints(predicate, operands),

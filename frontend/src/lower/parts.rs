@@ -197,14 +197,15 @@ impl Lowerer<'_> {
 
     #[inline]
     pub(super) fn operand(&mut self, value: Ref) -> Result<Parts> {
-        if value.is_constant() {
-            return self.constant(value);
-        }
-        let binding = self.buffers.bindings[value.index()];
-        if binding.rank != self.rank && !self.buffers.flow.dominates(binding.rank, self.rank) {
+        self.local(value).map_or_else(|| self.other_operand(value), Ok)
+    }
+
+    #[inline(never)]
+    fn other_operand(&mut self, value: Ref) -> Result<Parts> {
+        if !value.is_constant() {
             bail!(self.at, "an operand is used where its definition does not dominate");
         }
-        Ok(binding.parts)
+        self.constant(value)
     }
 
     /// An operand that has one part.
@@ -252,9 +253,15 @@ impl Lowerer<'_> {
     }
 
     /// `parts`, which are lanes of one native type, as one IR value.
+    #[inline]
     pub(super) fn gather(&mut self, parts: Parts) -> Value {
-        if parts.len == 1 {
-            return self.part(parts, 0);
+        if parts.len == 1 { self.part(parts, 0) } else { self.gather_lanes(parts) }
+    }
+
+    #[inline(never)]
+    fn gather_lanes(&mut self, parts: Parts) -> Value {
+        if self.is_one_vector(parts) {
+            return self.buffers.parts[parts.start as usize].value;
         }
         let first = self.buffers.parts[parts.start as usize];
         let lane_type = self.code.ty(first.value).lane_type();
@@ -262,7 +269,11 @@ impl Lowerer<'_> {
         while index < parts.len {
             let rest = &parts.of(&self.buffers.parts)[index as usize..];
             let Part { value, lane } = rest[0];
-            let start = u32::from(lane.unwrap_or(0));
+            let Some(start) = lane.map(u32::from) else {
+                pieces.push(value);
+                index += 1;
+                continue;
+            };
             let follows =
                 |&(part, lane): &(&Part, u32)| part.value == value && part.lane.map(u32::from) == Some(lane);
             // A run of lanes stays together if that needs no shifting.
@@ -343,7 +354,7 @@ impl Lowerer<'_> {
     fn constant(&mut self, value: Ref) -> Result<Parts> {
         let constant = self.unit.constants[value.index()];
         if let (ConstantKind::Bits(bits), Some(ty)) =
-            (constant.kind, part_type(self.types, self.types.kind(constant.ty)))
+            (constant.kind, self.types.registers(constant.ty).single)
         {
             let value = self.code.constant(ty, bits);
             return Ok(self.push(value));

@@ -26,6 +26,11 @@ impl Ref {
         self.0 & Self::CONSTANT != 0
     }
 
+    /// The index of a local. That of a constant is beyond all locals.
+    pub fn local_index(self) -> usize {
+        self.0 as usize
+    }
+
     pub fn index(self) -> usize {
         (self.0 & !Self::CONSTANT) as usize
     }
@@ -414,14 +419,20 @@ impl Body {
     }
 
     /// The blocks that `block` may branch to, with repeats.
-    pub fn successors(&self, block: usize) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
+    #[inline]
+    pub fn successors(&self, block: usize) -> impl Iterator<Item = u32> {
         let last = &self.insts[self.blocks[block].range().end - 1];
-        let (skip, step) = match last.op {
+        let (mut index, step) = match last.op {
             Op::Br => (0, 1),
             Op::CondBr => (1, 1),
             Op::Switch => (1, 2),
             _ => (last.operands.len as usize, 1),
         };
-        last.operands.of(&self.operands)[skip..].iter().step_by(step).map(|block| block.index())
+        let operands = last.operands.of(&self.operands);
+        std::iter::from_fn(move || {
+            let target = operands.get(index)?;
+            index += step;
+            Some(target.index() as u32)
+        })
     }
 }

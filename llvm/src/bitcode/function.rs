@@ -56,7 +56,9 @@ impl Parser<'_> {
         }
         let blocks = body.blocks.len();
         let complete = blocks > 0 && blocks as u64 == declared_blocks && block_start == body.insts.len();
-        if !complete || (0..blocks).any(|block| body.successors(block).any(|target| target >= blocks)) {
+        if !complete
+            || (0..blocks).any(|block| body.successors(block).any(|target| target as usize >= blocks))
+        {
             return Err(self.malformed("a block is missing or has no terminator"));
         } else if body.locals.len() != self.next_local {
             return Err(self.malformed("a value is used and never defined"));

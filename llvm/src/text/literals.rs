@@ -52,22 +52,63 @@ fn mantissa_bits(kind: FloatKind) -> u32 {
     }
 }
 
+/// The value of up to sixteen hexadecimal digits, after any zeros.
+fn hex(digits: &[u8]) -> Option<u64> {
+    let (mut value, mut faults) = (0_u64, u64::from(digits.is_empty()));
+    for &digit in digits {
+        faults |= value >> 60 | u64::from(!digit.is_ascii_hexdigit());
+        // A letter has bit 6 set, and its low bits count from 1.
+        value = value << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6));
+    }
+    (faults == 0).then_some(value)
+}
+
+/// A decimal whose digits and power of ten are both exact in an `f32`, so that one operation rounds it rightly.
+fn short_decimal(text: &[u8]) -> Option<f32> {
+    const POWERS: [f32; 11] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10];
+    let (digits, exponent) = match *text {
+        [ref digits @ .., b'e', b'+', b'0', last @ b'0'..=b'9'] => (digits, i32::from(last - b'0')),
+        [ref digits @ .., b'e', b'-', b'0', last @ b'0'..=b'9'] => (digits, -i32::from(last - b'0')),
+        _ => (text, 0),
+    };
+    let (mut value, mut point) = (0_u32, None);
+    for (index, &digit) in digits.iter().enumerate() {
+        match digit {
+            b'0'..=b'9' if value < 1 << 24 => value = value * 10 + u32::from(digit - b'0'),
+            b'.' if point.is_none() => point = Some(index + 1),
+            _ => return None,
+        }
+    }
+    let exponent = exponent - point.map_or(0, |point| digits.len() - point) as i32;
+    let power = POWERS.get(exponent.unsigned_abs() as usize).filter(|_| value <= 1 << 24)?;
+    Some(if exponent < 0 { value as f32 / power } else { value as f32 * power })
+}
+
 /// The bits of a literal. `payload` is the number in the parentheses of `+nan(...)`.
 pub(super) fn float(text: &[u8], payload: Option<&[u8]>, kind: FloatKind) -> Option<u64> {
-    let hex = |digits: &[u8]| u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok();
+    match (text, kind) {
+        ([b'0', b'x', digits @ ..], _) => hex(digits).map(|bits| narrow(f64::from_bits(bits), kind)),
+        ([b'0'..=b'9', ..], FloatKind::Float) => short_decimal(text).map(|value| value.to_bits().into()),
+        ([b'-', b'0'..=b'9', ..], FloatKind::Float) => {
+            short_decimal(&text[1..]).map(|value| (-value).to_bits().into())
+        }
+        _ => None,
+    }
+    .or_else(|| other_float(text, payload, kind))
+}
+
+#[inline(never)]
+fn other_float(text: &[u8], payload: Option<&[u8]>, kind: FloatKind) -> Option<u64> {
     let own_bits = |digits| hex(digits).filter(|&bits| bits <= u64::MAX >> (64 - kind.bits()));
     let sign = u64::from(text.first() == Some(&b'-')) << (kind.bits() - 1);
     let quiet = 1 << (mantissa_bits(kind) - 1);
-    let infinity = narrow(f64::INFINITY, kind);
+    let infinity = (u64::MAX >> (65 - kind.bits())) & !(2 * quiet - 1);
     let payload =
         payload.map_or(Some(0), |text| hex(text.strip_prefix(b"0x")?)).filter(|&bits| bits < quiet)?;
     match text {
         [b'0', b'x', b'H', digits @ ..] if kind == FloatKind::Half => own_bits(digits),
         [b'0', b'x', b'R', digits @ ..] if kind == FloatKind::BFloat => own_bits(digits),
         [b'f', b'0', b'x', digits @ ..] => own_bits(digits),
-        [b'0', b'x', digits @ ..] if !digits.contains(&b'p') => {
-            Some(narrow(f64::from_bits(hex(digits)?), kind))
-        }
         _ => match text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text) {
             b"inf" => Some(sign | infinity),
             b"nan" | b"qnan" => Some(sign | infinity | quiet | payload),
@@ -157,6 +198,18 @@ mod tests {
             assert_eq!(float(text.as_bytes(), payload.map(str::as_bytes), kind), Some(bits), "{text}");
         }
         assert_eq!(float(b"0xH3C00", None, Float), None);
+    }
+
+    #[test]
+    fn short_decimals_agree_with_the_host() {
+        for step in 0..50_000_u32 {
+            let digits = (step.wrapping_mul(2_654_435_761) >> (6 + step % 26)).to_string();
+            let (whole, fraction) = digits.split_at(1 + step as usize % digits.len());
+            let text =
+                format!("{whole}.{fraction}{}", ["", "e+00", "e+09", "e-03", "e-09"][step as usize % 5]);
+            let bits = text.parse::<f32>().unwrap().to_bits();
+            assert_eq!(float(text.as_bytes(), None, FloatKind::Float), Some(bits.into()), "{text}");
+        }
     }
 
     #[test]

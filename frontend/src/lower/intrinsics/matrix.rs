@@ -11,12 +11,13 @@ pub(in crate::lower) fn is_matrix(name: &[u8]) -> bool {
         .is_some_and(|name| families.iter().any(|family| name.starts_with(family)))
 }
 
+pub(crate) fn matrix_kind(name: &[u8]) -> Option<MatrixKind> {
+    let name = name.strip_prefix(b"llvm.amdgcn.").filter(|_| is_matrix(name))?;
+    MatrixKind::from_name(std::str::from_utf8(name).ok()?)
+}
+
 impl Lowerer<'_> {
-    pub(super) fn matrix(&mut self, call: &Call<'_>) -> Result<Parts> {
-        let name = call.name.strip_prefix(b"llvm.amdgcn.").and_then(|name| std::str::from_utf8(name).ok());
-        let Some(kind) = name.and_then(MatrixKind::from_name) else {
-            bail!(self.at, "the intrinsic `@{}` is not supported", shown(call.name));
-        };
+    pub(in crate::lower) fn matrix(&mut self, kind: MatrixKind, call: &Call<'_>) -> Result<Parts> {
         self.require(call, call.args.len() == kind.arguments().len())?;
         let (mut matrix, mut operands) = (Matrix::new(kind), Values::new());
         for (&argument, &arg) in kind.arguments().iter().zip(call.args) {

@@ -18,6 +18,7 @@ use rgcn_ir::{Op, Type, Typing, Value};
 pub(crate) use self::library::library;
 pub use self::library::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 pub(super) use self::matrix::is_matrix;
+pub(crate) use self::matrix::matrix_kind;
 use super::parts::Values;
 use super::{Lowerer, Parts};
 use crate::fault::{Fault, Result, bail, fault, shown};
@@ -35,9 +36,6 @@ pub(crate) fn built_in(name: &[u8]) -> Option<Handler> {
     let Some(mut stem) = name.strip_prefix(b"llvm.") else {
         return library::work_item_function(name).or_else(|| printf::handler(name));
     };
-    if is_matrix(name) {
-        return Some(|l, c| l.matrix(c));
-    }
     // The longest name wins, because some end in what looks like a type.
     loop {
         let handler = match stem.strip_prefix(b"amdgcn.") {
@@ -115,7 +113,11 @@ impl Lowerer<'_> {
     }
 
     fn singles(&mut self, call: &Call<'_>, args: &[Ref]) -> Result<Values> {
-        args.iter().map(|&arg| self.single(call, arg)).collect()
+        let mut values = Values::new();
+        for &arg in args {
+            values.push(self.single(call, arg)?);
+        }
+        Ok(values)
     }
 
     /// An argument that must have the IR type `ty`.
