@@ -152,6 +152,7 @@ impl<'a> Lowerer<'a> {
         self.code.builder.block = self.buffers.blocks[rank as usize].unwrap_or(Block::ENTRY);
         let (body, block) = (self.body, self.buffers.flow.order[rank as usize] as usize);
         let phis = if rank == 0 { 0 } else { self.phis(block).len() };
+        let most = self.types.limits.instructions;
         for inst in &body.blocks[block].of(&body.insts)[phis..] {
             self.move_to(inst.at);
             let operands = inst.operands.of(&body.operands);
@@ -162,12 +163,13 @@ impl<'a> Lowerer<'a> {
             if inst.ty != TypeId::VOID {
                 self.buffers.bindings[inst.result as usize] = Binding { parts, rank };
             }
-            self.check_size()?;
+            if self.buffers.parts.len() + self.code.builder.function.value_count() > most {
+                self.check_size()?;
+            }
         }
         Ok(())
     }
 
-    #[inline]
     fn check_size(&self) -> Result<()> {
         let size = self
             .buffers

@@ -2,7 +2,7 @@
 
 pub use rgcn_ir::Inlining;
 
-use super::{Align, Attachment, Body, Span, TypeId, Unit, flag};
+use super::{Align, Attachment, Body, ConstantKind, Span, TypeId, Unit, flag};
 use crate::fault::{Result, bail, shown};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -110,6 +110,12 @@ pub enum Item {
     Text(Span),
     Node(u32),
     Other,
+}
+
+impl Item {
+    pub fn of_constant(kind: ConstantKind) -> Self {
+        if let ConstantKind::Bits(bits) = kind { Self::Number(bits) } else { Self::Other }
+    }
 }
 
 pub type Node = smallvec::SmallVec<[Item; 8]>;

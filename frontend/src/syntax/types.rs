@@ -285,6 +285,18 @@ impl Types {
         self.intern(TypeKind::Unsupported(name))
     }
 
+    /// A target extension type. An event of OpenCL is only passed along, so a number serves.
+    pub fn target(&mut self, name: &[u8]) -> TypeId {
+        self.unsupported(match name {
+            b"spirv.Event" => return TypeId::I64,
+            b"spirv.Image" | b"spirv.SignedImage" | b"spirv.SampledImage" => "target(...) of images",
+            b"spirv.Sampler" => "target(...) of samplers",
+            b"spirv.Pipe" | b"spirv.ReserveId" => "target(...) of pipes",
+            b"spirv.Queue" | b"spirv.DeviceEvent" => "target(...) of device-side enqueue",
+            _ => "target",
+        })
+    }
+
     pub fn structure(&mut self, fields: &[TypeId], packed: bool) -> TypeId {
         self.intern_list(fields, |fields| TypeKind::Struct { fields, packed })
     }

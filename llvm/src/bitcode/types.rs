@@ -31,10 +31,13 @@ const TARGET: u32 = 26;
 impl Parser<'_> {
     pub(super) fn types(&mut self, block: BlockPlace) -> Result<()> {
         let mut cursor = self.stream.enter(block);
+        let mut name = SmallVec::<[u8; 32]>::new();
         while let Some(code) = self.next_record(&mut cursor)? {
-            if !matches!(code, ENTRY_COUNT | STRUCT_NAME) {
+            if code == STRUCT_NAME {
+                name = self.rest().iter().map(|&byte| byte as u8).collect();
+            } else if code != ENTRY_COUNT {
                 let pointee = if code == TYPED_POINTER { Some(self.number()?) } else { None };
-                let ty = self.type_record(code)?;
+                let ty = if code == TARGET { self.unit.types.target(&name) } else { self.type_record(code)? };
                 self.tables.types.push((ty, pointee));
             }
         }
@@ -87,7 +90,6 @@ impl Parser<'_> {
             }
             FP128 => self.unit.types.unsupported("fp128"),
             TOKEN => self.unit.types.unsupported("token"),
-            TARGET => self.unit.types.unsupported("target"),
             _ => self.unit.types.unsupported("of another processor or a later LLVM"),
         })
     }

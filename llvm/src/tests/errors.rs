@@ -24,6 +24,7 @@ fn bad_instructions() {
         ("¦%x = fadd i32 1, 2", "`fadd` cannot take"),
         ("¦%x = zext i32 1 to i8", "`zext` cannot convert `i32` to `i8`"),
         ("%x = fadd fp128 ¦0xL0, 0xL0", "`fp128` is not supported"),
+        ("¦%x = load target(\"spirv.Image\", void, 1), ptr null", "of images` is not supported"),
         ("%x = load <¦0x4 x i8>, ptr null", "expected an unsigned number"),
         ("¦%x = load i32, ptr addrspace(2) null", "`addrspace(2)` is not supported"),
         ("¦%x = load [100000 x i8], ptr null", "more than 16384 scalars"),

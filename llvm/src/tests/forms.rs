@@ -89,6 +89,12 @@ fn spir_numbers_spaces_its_own_way_and_gives_every_pointer_eight_bytes() {
 }
 
 #[test]
+fn an_event_of_opencl_is_held_as_a_number() {
+    let body = "store target(\"spirv.Event\") zeroinitializer, ptr addrspace(1) %p";
+    assert_eq!(run(&read(kernel(body)).unwrap(), &[7, 8]), [0, 8]);
+}
+
+#[test]
 fn all_kernels_takes_every_void_function() {
     let text = b"define void @a() { call void @b()\nret void }\ndefine void @b() { ret void }\ndefine i32 @c() { ret i32 0 }";
     let names = |all_kernels| {
@@ -130,4 +136,34 @@ fn an_earlier_module_has_no_effect() {
         }
     }
     assert_eq!(module.kernels().count(), 1);
+}
+
+/// The short cut for printed text needs spaces, so tabs in their place leave the work to the general grammar.
+#[test]
+fn printed_text_means_what_the_general_grammar_makes_of_it() {
+    let outcome = |text: &str| read(text).map(|module| rgcn_ir::text::print(&module));
+    let text = include_str!("printed.ll");
+    assert_eq!(printed(text), printed(text.replace(' ', "\t")));
+    let pieces: Vec<_> = text.split_inclusive([' ', '\n', ',', '(', ')', '%']).collect();
+    let (mut next, mut accepted) = (numbers(2), 0);
+    for _ in 0..3000 {
+        let (mut changed, place) = (pieces.clone(), next() as usize % pieces.len());
+        let other = pieces[next() as usize % pieces.len()];
+        match next() % 4 {
+            0 => changed[place] = other,
+            1 => changed.insert(place, other),
+            2 => changed.insert(place, ["\n", " ", "*", "9", "a"][next() as usize % 5]),
+            _ => changed[place] = "",
+        }
+        let changed = changed.concat();
+        let (spaced, tabbed) = (outcome(&changed), outcome(&changed.replace(' ', "\t")));
+        accepted += usize::from(spaced.is_ok());
+        // A message may quote the spaces.
+        assert_eq!(
+            spaced.map_err(|error| error.position),
+            tabbed.map_err(|error| error.position),
+            "{changed}"
+        );
+    }
+    assert!((300..2700).contains(&accepted), "{accepted}");
 }

@@ -2,7 +2,7 @@
 
 use super::lexer::{Lexer, Token, decimal, unescape};
 use super::names::Key;
-use super::scope::{Clash, Name};
+use super::scope::{Clash, Name, Place};
 use super::{Fault, Header, Parser, Result, bail, fault, printed, shown};
 use rgcn_frontend::syntax::{Body, Inst, Local, Span, TypeId, apply_attachments, result_type};
 
@@ -68,12 +68,17 @@ impl Parser<'_> {
         name
     }
 
+    #[inline(never)]
+    fn place(&mut self, name: Name) -> Place {
+        self.index.scope.place(self.lexer.source, name)
+    }
+
     fn begin_block(&mut self, body: &mut Body) -> Result<()> {
         let (at, is_labelled) =
             (self.lexer.at, matches!(self.lexer.token, Token::Label | Token::LabelNumber));
         let name = if is_labelled { self.take_name() } else { self.index.scope.unnamed() };
-        let begun = self.index.scope.begin_block(self.lexer.source, body, name);
-        begun.ok_or_else(|| self.defined_twice(name, at))
+        let place = self.place(name);
+        self.index.scope.begin_block(body, place).ok_or_else(|| self.defined_twice(name, at))
     }
 
     /// Parses one instruction with its name and metadata.
@@ -125,7 +130,8 @@ impl Parser<'_> {
     #[inline(never)]
     fn define_value(&mut self, body: &mut Body, name: Option<Name>, local: Local, at: u32) -> Result<u32> {
         let name = name.unwrap_or(self.index.scope.unnamed());
-        self.index.scope.define_value(self.lexer.source, body, name, local).map_err(|clash| match clash {
+        let place = self.place(name);
+        self.index.scope.define_value(body, place, local).map_err(|clash| match clash {
             Clash::Defined => self.defined_twice(name, at),
             Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
         })
@@ -135,8 +141,8 @@ impl Parser<'_> {
     pub(super) fn value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
         let value = if matches!(self.lexer.token, Token::Local | Token::LocalNumber) {
             let (at, name) = (self.lexer.at, self.take_name());
-            let value = self.index.scope.value(self.lexer.source, body, name, ty, at);
-            value.map_err(|found| self.wrong_type(at, found, ty))?
+            let place = self.place(name);
+            self.index.scope.value(body, place, ty, at).map_err(|found| self.wrong_type(at, found, ty))?
         } else {
             self.constant(ty)?
         };
@@ -150,7 +156,8 @@ impl Parser<'_> {
             return Err(self.expected("a label"));
         }
         let (at, name) = (self.lexer.at, self.take_name());
-        let block = self.index.scope.block(self.lexer.source, body, name, at);
+        let place = self.place(name);
+        let block = self.index.scope.block(body, place, at);
         body.operands.push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);
         Ok(())
     }

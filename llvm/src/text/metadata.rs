@@ -1,8 +1,8 @@
 //! Metadata in text. A node is known by the offset of its first token and parsed only when it is asked for.
 
 use super::lexer::{Lexer, Token, unescape};
-use super::{Parser, Result, bail};
-use rgcn_frontend::syntax::{Body, ConstantKind, Item, MetadataKind, Node, Span};
+use super::{Parser, Result, bail, printed};
+use rgcn_frontend::syntax::{Body, Item, MetadataKind, Node, Span};
 
 impl Parser<'_> {
     /// Skips `!7`, `!"text"`, `!{...}` or `!DIThing(...)`.
@@ -35,6 +35,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn read_node(&mut self, offset: u32, strings: &mut Vec<u8>) -> Result<Node> {
+        if let Some(items) = printed::node(self.lexer.source, offset, self.index, self.unit, strings) {
+            return Ok(items);
+        }
         self.lexer = Lexer::new(self.lexer.source, offset as usize);
         if self.lexer.token == Token::MetadataNumber {
             let number: u32 = self.number(Token::MetadataNumber)?;
@@ -67,10 +70,7 @@ impl Parser<'_> {
             }
             _ => {
                 let constant = self.typed_constant()?;
-                match self.unit.constants[constant.index()].kind {
-                    ConstantKind::Bits(bits) => Item::Number(bits),
-                    _ => Item::Other,
-                }
+                Item::of_constant(self.unit.constants[constant.index()].kind)
             }
         })
     }

@@ -56,6 +56,9 @@ struct Header {
     end: u32,
 }
 
+/// The types of a function's result and parameters.
+type Signature = smallvec::SmallVec<[TypeId; 32]>;
+
 #[derive(Clone, Copy)]
 struct Param {
     ty: TypeId,

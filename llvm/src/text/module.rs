@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::attributes::Prefix;
 use super::lexer::{Lexer, Token, unescape};
-use super::{Header, Param, Parser, Result, bail, fault, printed, shown};
+use super::{Header, Param, Parser, Result, Signature, bail, fault, printed, shown};
 use rgcn_frontend::syntax::{
     Align, ApplyNode, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, PRINTF_FORMATS, Span,
-    TypeId, Unit, Variable, only_comments,
+    Unit, Variable, only_comments,
 };
 
 impl Parser<'_> {
@@ -15,15 +15,14 @@ impl Parser<'_> {
         let (mut triple, mut layout, mut target_at) = (&b""[..], &b""[..], 0);
         let mut lists = SmallVec::<[(u32, ApplyNode); 2]>::new();
         loop {
+            let end = printed::entities(self.lexer.source, self.lexer.at, self.index, self.unit);
+            if end != self.lexer.at {
+                self.lexer.resume(end);
+            }
             let at = self.lexer.at;
             match (self.lexer.token, self.lexer.text) {
                 (Token::End, _) => break,
                 (Token::MetadataNumber, _) => {
-                    let end = printed::metadata_nodes(self.lexer.source, at, self.index, self.unit);
-                    if end != at {
-                        self.lexer.resume(end);
-                        continue;
-                    }
                     let number: u32 = self.number(Token::MetadataNumber)?;
                     self.mark(b'=')?;
                     self.eat_word(b"distinct");
@@ -211,16 +210,18 @@ impl Parser<'_> {
         let symbol = self.symbol()?;
         self.mark(b'(')?;
         let first = self.index.params.len();
-        let (mut signature, mut variadic) = (SmallVec::<[TypeId; 32]>::from_slice(&[result]), false);
+        let (mut signature, mut variadic) = (Signature::from_slice(&[result]), false);
+        if let Some(end) =
+            printed::parameters(self.lexer.source, self.lexer.at, self.index, self.unit, &mut signature)
+        {
+            self.lexer.resume(end);
+        }
         self.list(b')', |parser| {
             variadic = parser.eat_word(b"...");
             if !variadic {
                 let param = parser.parameter()?;
-                if !defined && param.facts.affects_calls() {
-                    parser.unit.declared_params.insert((symbol, signature.len() as u32 - 1), param.facts);
-                }
                 signature.push(param.ty);
-                parser.index.params.extend(defined.then_some(param));
+                parser.index.params.push(param);
             }
             Ok(())
         })?;
@@ -234,6 +235,9 @@ impl Parser<'_> {
             let (returns_sign_extended, end) = (prefix.sign_extended, self.lexer.at);
             self.index.headers.push(Header { result, returns_sign_extended, params, rest, end });
         } else {
+            let params =
+                (0..).zip(self.index.params.drain(first..)).filter(|(_, param)| param.facts.affects_calls());
+            self.unit.declared_params.extend(params.map(|(number, param)| ((symbol, number), param.facts)));
             self.skip_trailing_attributes()?;
         }
         let ty = self.unit.types.function(&signature, variadic);
@@ -247,10 +251,6 @@ impl Parser<'_> {
 
     fn parameter(&mut self) -> Result<Param> {
         let at = self.lexer.at;
-        if let Some((param, end)) = printed::parameter(self.lexer.source, at, self.index, self.unit) {
-            self.lexer.resume(end);
-            return Ok(param);
-        }
         self.pointee = None;
         let (ty, facts) = (self.ty()?, self.parameter_attributes()?);
         let named = matches!(self.lexer.token, Token::Local | Token::LocalNumber);

@@ -101,9 +101,9 @@ impl<T> Names<T> {
         (entry.key.name.len == len).then_some(&entry.value)
     }
 
-    /// The entry for a name, made by `new` if there is none.
+    /// The number of the entry for a name, which `new` makes if there is none.
     #[inline(always)]
-    pub fn entry(&mut self, source: &[u8], key: Key, new: impl FnOnce() -> T) -> &mut T {
+    pub fn find_or_add(&mut self, source: &[u8], key: Key, new: impl FnOnce() -> T) -> usize {
         if self.entries.len() >= self.buckets.len() {
             self.grow(source);
         }
@@ -111,14 +111,19 @@ impl<T> Names<T> {
         let mut index = self.buckets[bucket] as usize;
         while let Some(entry) = self.entries.get(index) {
             if entry.key.matches(key, source) {
-                return &mut self.entries[index].value;
+                return index;
             }
             index = entry.next as usize;
         }
         let index = self.entries.len();
         let next = std::mem::replace(&mut self.buckets[bucket], index as u32);
         self.entries.push(Entry { key, next, value: new() });
-        &mut self.entries[index].value
+        index
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self, entry: usize) -> &mut T {
+        &mut self.entries[entry].value
     }
 
     #[cold]
@@ -133,10 +138,11 @@ impl<T> Names<T> {
 }
 
 impl Names<TypeId> {
-    /// [`Self::entry`], out of line.
+    /// The type for a name, which `new` makes if there is none.
     #[inline(never)]
     pub fn type_entry(&mut self, source: &[u8], key: Key, new: &mut dyn FnMut() -> TypeId) -> &mut TypeId {
-        self.entry(source, key, new)
+        let entry = self.find_or_add(source, key, new);
+        self.value(entry)
     }
 }
 

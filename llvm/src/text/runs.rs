@@ -80,14 +80,19 @@ fn leading(lanes: i8x16) -> usize {
 /// The length of a run, given its length within any one chunk.
 #[inline(always)]
 fn run(text: &[u8], within: impl Fn(Chunk) -> usize) -> usize {
-    let mut rest = text;
-    loop {
-        let len = within(Chunk::padded(rest));
-        match rest.get(WIDTH..) {
-            Some(after) if len == WIDTH => rest = after,
-            _ => return text.len() - rest.len() + len.min(rest.len()),
+    #[cold]
+    #[inline(never)]
+    fn end(text: &[u8], at: usize, within: impl Fn(Chunk) -> usize) -> usize {
+        (at + within(Chunk::padded(&text[at..]))).min(text.len())
+    }
+    let mut at = 0;
+    while let Some(bytes) = text.get(at..).and_then(<[u8]>::first_chunk) {
+        match within(Chunk::new(bytes)) {
+            WIDTH => at += WIDTH,
+            len => return at + len,
         }
     }
+    end(text, at, within)
 }
 
 /// The length of the name that `text` starts with.
@@ -99,7 +104,7 @@ pub(super) fn name(text: &[u8]) -> usize {
 /// The length of `text` up to the first `end`, or all of it. For short runs this is quicker than `memchr`.
 #[inline(never)]
 pub(super) fn until(text: &[u8], end: u8) -> usize {
-    run(text, |chunk| chunk.until(end))
+    run(text, move |chunk| chunk.until(end))
 }
 
 /// The length of the white space and line comments that `text` starts with.

@@ -10,6 +10,13 @@ pub(super) enum Name {
     Number(u64),
 }
 
+/// Where the scope keeps a name.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Named(u64),
+    Number(u64),
+}
+
 /// What a name stands for: nothing yet, a local, or a block. Only a local's is an index into [`Body::locals`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Slot(u32);
@@ -64,17 +71,19 @@ impl Scope {
         (self.next_number, self.open_block) = (0, None);
     }
 
-    /// One copy of the search, for all but the definitions of values.
-    #[inline(never)]
-    fn slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
-        self.inlined_slot(source, name)
+    #[inline(always)]
+    pub fn place(&mut self, source: &[u8], name: Name) -> Place {
+        match name {
+            Name::Number(number) => Place::Number(number),
+            Name::Text(key) => Place::Named(self.named.find_or_add(source, key, Slot::default) as u64),
+        }
     }
 
     #[inline(always)]
-    fn inlined_slot(&mut self, source: &[u8], name: Name) -> &mut Slot {
-        match name {
-            Name::Number(number) => self.numbered.entry(number),
-            Name::Text(key) => self.named.entry(source, key, Slot::default),
+    fn slot(&mut self, place: Place) -> &mut Slot {
+        match place {
+            Place::Number(number) => self.numbered.entry(number),
+            Place::Named(entry) => self.named.value(entry as usize),
         }
     }
 
@@ -85,21 +94,15 @@ impl Scope {
     }
 
     #[inline(always)]
-    fn count(&mut self, name: Name) {
-        if let Name::Number(number) = name {
+    fn count(&mut self, place: Place) {
+        if let Place::Number(number) = place {
             self.next_number = number.saturating_add(1);
         }
     }
 
     #[inline(always)]
-    pub fn define_value(
-        &mut self,
-        source: &[u8],
-        body: &mut Body,
-        name: Name,
-        local: Local,
-    ) -> Result<u32, Clash> {
-        let slot = self.inlined_slot(source, name);
+    pub fn define_value(&mut self, body: &mut Body, place: Place, local: Local) -> Result<u32, Clash> {
+        let slot = self.slot(place);
         if *slot == Slot::UNUSED {
             *slot = Slot(body.locals.len() as u32);
             body.locals.push(local);
@@ -111,7 +114,7 @@ impl Scope {
             }
         }
         let index = slot.0;
-        self.count(name);
+        self.count(place);
         Ok(index)
     }
 
@@ -128,15 +131,8 @@ impl Scope {
 
     /// The value that a name at the offset `at` stands for, or else the type that it has in place of `ty`.
     #[inline(never)]
-    pub fn value(
-        &mut self,
-        source: &[u8],
-        body: &mut Body,
-        name: Name,
-        ty: TypeId,
-        at: u32,
-    ) -> Result<Ref, TypeId> {
-        let slot = self.slot(source, name);
+    pub fn value(&mut self, body: &mut Body, place: Place, ty: TypeId, at: u32) -> Result<Ref, TypeId> {
+        let slot = self.slot(place);
         match body.locals.get(slot.0 as usize) {
             Some(local) if local.ty == ty => Ok(Ref::local(slot.0 as usize)),
             Some(local) => Err(local.ty),
@@ -152,8 +148,8 @@ impl Scope {
     }
 
     /// The block that a name at the offset `at` stands for, or else the type of its value.
-    pub fn block(&mut self, source: &[u8], body: &mut Body, name: Name, at: u32) -> Result<Ref, TypeId> {
-        let slot = self.slot(source, name);
+    pub fn block(&mut self, body: &mut Body, place: Place, at: u32) -> Result<Ref, TypeId> {
+        let slot = self.slot(place);
         let is_new = *slot == Slot::UNUSED;
         if is_new {
             *slot = Slot::new_block(body);
@@ -171,15 +167,15 @@ impl Scope {
     }
 
     /// Returns `None` if the name is taken.
-    pub fn begin_block(&mut self, source: &[u8], body: &mut Body, name: Name) -> Option<()> {
-        let slot = self.slot(source, name);
+    pub fn begin_block(&mut self, body: &mut Body, place: Place) -> Option<()> {
+        let slot = self.slot(place);
         if *slot == Slot::UNUSED {
             *slot = Slot::new_block(body);
         }
         let block = slot.block().filter(|&block| body.blocks[block as usize].len == 0)?;
         body.blocks[block as usize].start = body.insts.len() as u32;
         self.open_block = Some(block);
-        self.count(name);
+        self.count(place);
         Some(())
     }
 

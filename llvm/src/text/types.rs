@@ -92,7 +92,10 @@ impl Parser<'_> {
                     };
                     self.lexer.advance();
                     if word == b"target" {
+                        let mut name = self.lexer;
+                        name.advance();
                         self.skip_parentheses()?;
+                        return Ok(self.unit.types.target(name.text));
                     }
                     return Ok(self.unit.types.unsupported(name));
                 }

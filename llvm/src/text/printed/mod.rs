@@ -9,7 +9,7 @@ mod operands;
 mod statements;
 mod words;
 
-pub(super) use self::module::{metadata_nodes, parameter};
+pub(super) use self::module::{entities, node, parameters};
 pub(super) use self::statements::statements;
 use self::words::Word;
 use super::TextIndex;
@@ -101,6 +101,10 @@ impl<'a> Cursor<'a> {
         if self.eat(b"(") {
             self.skip(runs::group(self.rest, b'(', b')')?)?;
         }
-        self.expect(b" ")
+        self.end_attribute()
+    }
+
+    fn end_attribute(&mut self) -> Option<()> {
+        (self.eat(b" ") || matches!(self.rest.first(), Some(b',' | b')'))).then_some(())
     }
 }

@@ -1,53 +1,162 @@
 //! The parts of the top level that come in numbers, as LLVM prints them.
 
-use super::super::lexer::Token;
-use super::super::{Param, TextIndex, runs};
+use super::super::lexer::{Token, unescape};
+use super::super::{Param, Signature, TextIndex, runs};
 use super::{Cursor, Word};
-use rgcn_frontend::syntax::{ParamFacts, Span, Unit};
+use rgcn_frontend::syntax::{
+    Convention, Definition, Function, Item, MODULE_FLAGS, Node, PRINTF_FORMATS, ParamFacts, Span, Unit,
+};
 
-/// Notes where each `!7 = ...` from the offset `at` on is, and returns the offset of what follows them.
-pub(in super::super) fn metadata_nodes(
-    source: &[u8],
-    at: u32,
-    index: &mut TextIndex,
-    unit: &mut Unit,
-) -> u32 {
+/// Reads declarations, and notes where attribute groups and metadata nodes are, from the offset `at` on. Returns
+/// the offset of the first that it leaves.
+pub(in super::super) fn entities(source: &[u8], at: u32, index: &mut TextIndex, unit: &mut Unit) -> u32 {
     let mut cursor = Cursor::new(source, at, index, unit);
     loop {
         let at = cursor.at();
-        if cursor.metadata_node().is_none() {
+        let taken = match cursor.rest.first() {
+            Some(b'!') if cursor.rest.get(1).is_some_and(u8::is_ascii_alphabetic) => cursor.unused_list(),
+            Some(b'!') => cursor.metadata_node(),
+            Some(b'a') => cursor.attribute_group(),
+            _ => cursor.declaration(),
+        };
+        if taken.is_none() {
             return at;
         }
     }
 }
 
-/// The parameter at the offset `at`, and the offset of the `,` or `)` after it.
-pub(in super::super) fn parameter(
+/// The items of the metadata node that is named or written at the offset `at`.
+pub(in super::super) fn node(
     source: &[u8],
     at: u32,
     index: &mut TextIndex,
     unit: &mut Unit,
-) -> Option<(Param, u32)> {
-    let mut cursor = Cursor::new(source, at, index, unit);
-    let mut param = Param { ty: cursor.ty()?, facts: ParamFacts::default(), name: None, at };
-    if cursor.eat(b" ") {
-        param.facts = cursor.parameter_attributes()?;
-        cursor.expect(b"%")?;
-        let (token, len) = match cursor.rest.first()? {
-            b'0'..=b'9' => (Token::LocalNumber, runs::digits(cursor.rest)),
-            _ => (Token::Local, runs::name(cursor.rest)),
-        };
-        param.name = Some((token, Span { start: cursor.at(), len: len as u32 }));
-        cursor.skip(len).filter(|()| len > 0)?;
+    strings: &mut Vec<u8>,
+) -> Option<Node> {
+    Cursor::new(source, at, index, unit).node(strings)
+}
+
+/// Reads parameters from the offset `at` on into `signature` and the index, and returns the offset of their `)`.
+pub(in super::super) fn parameters(
+    source: &[u8],
+    at: u32,
+    index: &mut TextIndex,
+    unit: &mut Unit,
+    signature: &mut Signature,
+) -> Option<u32> {
+    let (mut cursor, first) = (Cursor::new(source, at, index, unit), signature.len());
+    let params = cursor.index.params.len();
+    if cursor.parameters(signature).is_none() {
+        signature.truncate(first);
+        cursor.index.params.truncate(params);
+        return None;
     }
-    matches!(cursor.rest.first()?, b',' | b')').then(|| (param, cursor.at()))
+    Some(cursor.at())
 }
 
 impl Cursor<'_> {
+    #[inline(never)]
+    fn parameters(&mut self, signature: &mut Signature) -> Option<()> {
+        let mut is_first = true;
+        while self.rest.first() != Some(&b')') {
+            (std::mem::take(&mut is_first) || self.eat(b", ")).then_some(())?;
+            let mut param = Param { at: self.at(), ty: self.ty()?, facts: ParamFacts::default(), name: None };
+            if self.eat(b" ") {
+                param.facts = self.parameter_attributes()?;
+            }
+            if self.eat(b"%") {
+                let (token, len) = match self.rest.first()? {
+                    b'0'..=b'9' => (Token::LocalNumber, runs::digits(self.rest)),
+                    _ => (Token::Local, runs::name(self.rest)),
+                };
+                param.name = Some((token, Span { start: self.at(), len: len as u32 }));
+                self.skip(len).filter(|()| len > 0)?;
+            }
+            signature.push(param.ty);
+            self.index.params.push(param);
+        }
+        Some(())
+    }
+
+    /// `declare`, with no linkage, convention or attribute that the compiler uses.
+    #[inline(never)]
+    fn declaration(&mut self) -> Option<()> {
+        let at = self.at();
+        self.expect(b"declare ")?;
+        let word = self.rare_word();
+        let mut signature = Signature::from_slice(&[self.result_type(word)?]);
+        let (symbol, first) = (self.symbol()?, self.index.params.len());
+        let listed = self.expect(b"(").and_then(|()| self.parameters(&mut signature));
+        let is_plain = !self.index.params[first..].iter().any(|param| param.facts.affects_calls());
+        self.index.params.truncate(first);
+        listed.filter(|()| is_plain).and_then(|()| self.expect(b")"))?;
+        if self.eat(b" #") {
+            self.rare_number()?;
+        }
+        self.expect(b"\n")?;
+        self.skip(runs::blank(self.rest))?;
+        // A `#` or a string would be one more attribute.
+        self.rest.first().filter(|&&next| next == b'!' || next.is_ascii_lowercase())?;
+        let ty = self.unit.types.function(&signature, false);
+        let entry = &mut self.unit.symbols[symbol as usize];
+        matches!(entry.definition, Definition::Missing).then_some(())?;
+        entry.definition =
+            Definition::Function(Function { ty, convention: Convention::Ordinary, body: None });
+        entry.at = at;
+        self.unit.declared.push(symbol);
+        Some(())
+    }
+
+    /// `!name = !{...}`
+    fn unused_list(&mut self) -> Option<()> {
+        self.skip(1)?;
+        self.take(runs::name(self.rest)).filter(|&name| name != MODULE_FLAGS && name != PRINTF_FORMATS)?;
+        self.expect(b" = !{")?;
+        self.skip(runs::group(self.rest, b'{', b'}')?)?;
+        self.skip(runs::blank(self.rest))
+    }
+
+    fn node(&mut self, strings: &mut Vec<u8>) -> Option<Node> {
+        if !self.eat(b"!{") {
+            self.expect(b"!")?;
+            let number = self.rare_number()?;
+            self.rest = self.source.get(self.index.metadata_nodes.get(number)? as usize..)?;
+            self.expect(b"!{")?;
+        }
+        let mut items = Node::new();
+        loop {
+            let at = self.at();
+            items.push(if self.eat(b"!\"") {
+                let text = self.take(runs::until(self.rest, b'"'))?;
+                self.expect(b"\"")?;
+                Item::Text(Span::append(strings, &unescape(text)))
+            } else if self.eat(b"!") {
+                self.rare_number().map(|_| Item::Node(at))?
+            } else {
+                let constant = self.typed_constant()?;
+                Item::of_constant(self.unit.constants[constant.index()].kind)
+            });
+            if !self.eat(b", ") {
+                return self.eat(b"}").then_some(items);
+            }
+        }
+    }
+
+    fn attribute_group(&mut self) -> Option<()> {
+        self.expect(b"attributes #")?;
+        let number = self.rare_number()?;
+        self.expect(b" = {")?;
+        let at = self.at() - 1;
+        self.skip(runs::group(self.rest, b'{', b'}')?)?;
+        *self.index.attribute_groups.entry(number) = Some(at);
+        self.eat(b"\n");
+        Some(())
+    }
+
     #[inline(always)]
     fn metadata_node(&mut self) -> Option<()> {
         self.expect(b"!")?;
-        let number = u32::try_from(self.number()?).ok()?;
+        let number = self.rare_number()?;
         self.expect(b" = ")?;
         self.eat(b"distinct ");
         let at = self.at();
@@ -60,12 +169,12 @@ impl Cursor<'_> {
             *b"()"
         };
         self.skip(runs::group(self.rest, open, close)?)?;
-        *self.index.metadata_nodes.entry(number.into()) = Some(at);
+        *self.index.metadata_nodes.entry(number) = Some(at);
         self.eat(b"\n");
         Some(())
     }
 
-    /// Reads attributes, each with a space after it, up to anything else.
+    /// Reads attributes, and the space after each, up to anything else.
     #[inline(never)]
     pub(super) fn parameter_attributes(&mut self) -> Option<ParamFacts> {
         let mut facts = ParamFacts::default();
@@ -81,7 +190,7 @@ impl Cursor<'_> {
                 Word::Align => {
                     self.expect(b" ")?;
                     facts.align = self.alignment()?;
-                    self.expect(b" ")?;
+                    self.end_attribute()?;
                     continue;
                 }
                 _ => {

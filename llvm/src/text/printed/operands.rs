@@ -3,13 +3,34 @@
 use super::super::literals;
 use super::super::names::Key;
 use super::super::runs::{self, Chunk};
-use super::super::scope::Name;
+use super::super::scope::{Name, Place};
 use super::{Cursor, Word};
 use rgcn_frontend::syntax::{Align, Body, ConstantKind, Ref, Span, TypeId, TypeKind};
 
 impl Cursor<'_> {
     #[inline(never)]
     pub(super) fn ty(&mut self) -> Option<TypeId> {
+        self.commonest_type().or_else(|| self.other_type())
+    }
+
+    /// It consumes nothing if it finds none.
+    #[inline(always)]
+    pub(super) fn commonest_type(&mut self) -> Option<TypeId> {
+        let text: &[u8; 18] = self.rest.first_chunk()?;
+        let (ty, len) = match text.first_chunk()? {
+            b"i32 " if text[4] != b'a' => (TypeId::I32, 3),
+            b"i64 " if text[4] != b'a' => (TypeId::I64, 3),
+            b"floa" if matches!(text[4..7], [b't', b' ', b'%'] | [b't', b',', _]) => (TypeId::FLOAT, 5),
+            b"ptr " if text[4..14] == *b"addrspace(" && text[15] == b')' => {
+                (TypeId::pointer(text[14].wrapping_sub(b'0').into())?, 16)
+            }
+            _ => return None,
+        };
+        self.skip(len).map(|()| ty)
+    }
+
+    #[inline(never)]
+    fn other_type(&mut self) -> Option<TypeId> {
         if self.rest.first() == Some(&b'<') {
             return self.vector_type();
         }
@@ -26,6 +47,26 @@ impl Cursor<'_> {
             Word::Nothing if self.rest.first() == Some(&b'<') => self.vector_type(),
             Word::Nothing => self.array_or_named_type(),
             _ => None,
+        }
+    }
+
+    /// The attributes and the type of a function's result, from their first word on, and the space after them.
+    #[inline(never)]
+    pub(super) fn result_type(&mut self, mut word: &Word) -> Option<TypeId> {
+        loop {
+            match word {
+                Word::Attribute => self.skip_attribute()?,
+                Word::Align => {
+                    self.expect(b" ").and_then(|()| self.alignment()).and_then(|_| self.expect(b" "))?
+                }
+                // A name may stand for the type of a whole function.
+                _ => {
+                    return self
+                        .type_from(word)
+                        .filter(|&ty| self.unit.types.signature(ty).is_none() && self.eat(b" "));
+                }
+            }
+            word = self.rare_word();
         }
     }
 
@@ -83,7 +124,7 @@ impl Cursor<'_> {
     #[inline(never)]
     fn array_or_named_type(&mut self) -> Option<TypeId> {
         let ty = if self.eat(b"%") {
-            let Name::Text(key) = self.rare_name()? else { return None };
+            let key = self.long_key()?;
             *self.index.named_types.type_entry(self.source, key, &mut || self.unit.types.named())
         } else {
             self.expect(b"[")?;
@@ -107,48 +148,81 @@ impl Cursor<'_> {
         result
     }
 
-    /// A local name with no sigil and no quotes. It consumes nothing if the name is longer than a chunk.
+    /// The name that `text` starts with, if it is shorter than a chunk, and what follows it.
     #[inline(always)]
-    pub(super) fn short_name(&mut self) -> Option<Name> {
-        let bytes = self.rest.first_chunk()?;
-        if bytes[0].is_ascii_digit() {
-            return self.number().map(Name::Number);
+    fn short_key<'t>(&self, text: &'t [u8]) -> Option<(Key, &'t [u8])> {
+        let chunk = Chunk::new(text.first_chunk()?);
+        let len = Some(chunk.name()).filter(|len| (1..size_of::<Chunk>()).contains(len))?;
+        let name = Span { start: (self.source.len() - text.len()) as u32, len: len as u32 };
+        Some((Key { head: chunk.head(len), name }, text.get(len..)?))
+    }
+
+    /// Where the scope keeps the name that is being defined.
+    #[inline(always)]
+    pub(super) fn place(&mut self) -> Option<Place> {
+        if self.rest.first()?.is_ascii_digit() {
+            self.number().map(Place::Number)
+        } else {
+            self.named_place()
         }
-        let (start, chunk) = (self.at(), Chunk::new(bytes));
-        let len = Some(chunk.name()).filter(|len| (1..bytes.len()).contains(len))?;
-        self.skip(len)?;
-        Some(Name::Text(Key { head: chunk.head(len), name: Span { start, len: len as u32 } }))
     }
 
-    /// The same for a name of any length.
     #[inline(never)]
-    pub(super) fn rare_name(&mut self) -> Option<Name> {
-        self.short_name().or_else(|| {
-            let name = Span { start: self.at(), len: self.take(runs::name(self.rest))?.len() as u32 };
-            name.of(self.source).first().filter(|first| !first.is_ascii_digit())?;
-            Some(Name::Text(Key::new(self.source, name)))
-        })
+    fn named_place(&mut self) -> Option<Place> {
+        let key = match self.short_key(self.rest) {
+            Some((key, rest)) => {
+                self.rest = rest;
+                key
+            }
+            None => self.long_key()?,
+        };
+        Some(self.index.scope.place(self.source, Name::Text(key)))
     }
 
-    /// A value of type `ty`. Its common cases call nothing, so that it saves no registers.
+    #[cold]
+    fn long_key(&mut self) -> Option<Key> {
+        let name = Span { start: self.at(), len: self.take(runs::name(self.rest))?.len() as u32 };
+        name.of(self.source).first().filter(|first| !first.is_ascii_digit())?;
+        Some(Key::new(self.source, name))
+    }
+
+    #[inline(never)]
+    pub(super) fn rare_place(&mut self) -> Option<Place> {
+        self.place()
+    }
+
+    /// A value of type `ty`. This and the next call only as their last step, and so save few registers.
     #[inline(never)]
     fn operand(&mut self, body: &mut Body, ty: TypeId) -> Option<Ref> {
-        let before = self.rest;
-        if !self.eat(b"%") {
-            return self.constant(ty);
+        let [b'%', digits @ ..] = self.rest else { return self.constant(ty) };
+        if !digits.first()?.is_ascii_digit() {
+            return self.named_local(body, ty);
         }
-        self.short_name().and_then(|name| self.index.scope.known_value(body, name, ty)).or_else(|| {
-            self.rest = before;
-            self.rare_local(body, ty)
-        })
+        if let Some((len, number)) = runs::short_number(digits)
+            && let Some(value) = self.index.scope.known_value(body, Name::Number(number.into()), ty)
+        {
+            return self.skip(1 + len).map(|()| value);
+        }
+        self.rare_local(body, ty)
+    }
+
+    #[inline(never)]
+    fn named_local(&mut self, body: &mut Body, ty: TypeId) -> Option<Ref> {
+        if let Some((key, rest)) = self.rest.get(1..).and_then(|name| self.short_key(name))
+            && let Some(value) = self.index.scope.known_value(body, Name::Text(key), ty)
+        {
+            self.rest = rest;
+            return Some(value);
+        }
+        self.rare_local(body, ty)
     }
 
     #[inline(never)]
     fn rare_local(&mut self, body: &mut Body, ty: TypeId) -> Option<Ref> {
         let at = self.at();
         self.expect(b"%")?;
-        let name = self.rare_name()?;
-        self.index.scope.value(self.source, body, name, ty, at).ok()
+        let place = self.rare_place()?;
+        self.index.scope.value(body, place, ty, at).ok()
     }
 
     /// Appends a value of type `ty` to the operands.
@@ -185,8 +259,8 @@ impl Cursor<'_> {
     pub(super) fn label(&mut self, body: &mut Body) -> Option<()> {
         let at = self.at();
         self.expect(b"%")?;
-        let name = self.rare_name()?;
-        let block = self.index.scope.block(self.source, body, name, at).ok()?;
+        let place = self.rare_place()?;
+        let block = self.index.scope.block(body, place, at).ok()?;
         body.operands.push(block);
         Some(())
     }
@@ -198,14 +272,18 @@ impl Cursor<'_> {
 
     #[inline(never)]
     fn constant(&mut self, ty: TypeId) -> Option<Ref> {
-        let kind = match (self.rest.first()?, self.unit.types.kind(ty)) {
-            (b'0'..=b'9' | b'-', TypeKind::Int(bits @ ..=64)) => {
-                let is_negative = self.eat(b"-");
-                let magnitude = self.number().or_else(|| self.long_number())?.cast_signed();
-                self.unit.small_int(bits, if is_negative { -magnitude } else { magnitude })
+        match (ty, runs::short_number(self.rest)) {
+            (TypeId::I32 | TypeId::I64, Some((len, value))) => {
+                self.skip(len)?;
+                Some(self.unit.add_constant(ty, ConstantKind::Bits(value.into())))
             }
-            _ => self.other_constant(ty)?,
-        };
+            _ => self.rare_constant(ty),
+        }
+    }
+
+    #[inline(never)]
+    fn rare_constant(&mut self, ty: TypeId) -> Option<Ref> {
+        let kind = self.other_constant(ty)?;
         Some(self.unit.add_constant(ty, kind))
     }
 
@@ -216,9 +294,13 @@ impl Cursor<'_> {
         self.skip(len).map(|()| value)
     }
 
-    #[inline(never)]
     fn other_constant(&mut self, ty: TypeId) -> Option<ConstantKind> {
         Some(match (self.rest.first()?, self.unit.types.kind(ty)) {
+            (b'0'..=b'9' | b'-', TypeKind::Int(bits @ ..=64)) => {
+                let is_negative = self.eat(b"-");
+                let magnitude = self.number().or_else(|| self.long_number())?.cast_signed();
+                self.unit.small_int(bits, if is_negative { -magnitude } else { magnitude })
+            }
             (b'0'..=b'9' | b'-', TypeKind::Float(kind)) => {
                 let text = self.take(runs::numeral(self.rest))?;
                 // A NaN may have a payload after it.
@@ -244,7 +326,7 @@ impl Cursor<'_> {
         })
     }
 
-    fn typed_constant(&mut self) -> Option<Ref> {
+    pub(super) fn typed_constant(&mut self) -> Option<Ref> {
         if self.eat(b"i32 poison") {
             return Some(self.unit.add_constant(TypeId::I32, ConstantKind::Undef));
         }

@@ -42,20 +42,16 @@ pub(in super::super) fn statements(
 impl Cursor<'_> {
     #[inline(never)]
     fn begin_block(&mut self, body: &mut Body) -> Option<()> {
-        let name = self.rare_name()?;
+        let place = self.rare_place()?;
         self.expect(b":")?;
         self.skip(runs::blank(self.rest))?;
-        self.index.scope.begin_block(self.source, body, name)
+        self.index.scope.begin_block(body, place)
     }
 
     #[inline(always)]
     fn statement(&mut self, body: &mut Body, result: TypeId) -> Option<()> {
         let (at, first, inst) = (self.at(), body.operands.len(), body.insts.len() as u32);
-        let name = if self.eat(b"%") {
-            Some(self.short_name().or_else(|| self.rare_name()).filter(|_| self.eat(b" = "))?)
-        } else {
-            None
-        };
+        let place = if self.eat(b"%") { Some(self.place().filter(|_| self.eat(b" = "))?) } else { None };
         let (op, mut flags, ty) = self.instruction(body, result)?;
         if self.eat(b", !dbg !") {
             self.skip(runs::short_number(self.rest)?.0)?;
@@ -65,9 +61,9 @@ impl Cursor<'_> {
         } else {
             flags |= self.end_statement(body)?;
         }
-        let result = match name {
-            Some(name) if ty != TypeId::VOID => {
-                self.index.scope.define_value(self.source, body, name, Local { ty, inst }).ok()?
+        let result = match place {
+            Some(place) if ty != TypeId::VOID => {
+                self.index.scope.define_value(body, place, Local { ty, inst }).ok()?
             }
             None if ty == TypeId::VOID => 0,
             _ => return None,
@@ -177,11 +173,10 @@ impl Cursor<'_> {
     }
 
     /// The flags, and the word after them.
-    #[inline(always)]
-    fn flags(&mut self, word: impl Fn(&mut Self) -> &'static Word) -> Option<(u32, &'static Word)> {
+    fn flags(&mut self) -> Option<(u32, &'static Word)> {
         let mut flags = 0;
         loop {
-            match word(self) {
+            match self.rare_word() {
                 Word::Flag(flag) => flags |= flag,
                 other => return Some((flags, other)),
             }
@@ -191,8 +186,17 @@ impl Cursor<'_> {
 
     #[inline(never)]
     fn flags_and_type(&mut self) -> Option<(u32, TypeId)> {
-        let (flags, word) = self.flags(Self::word)?;
-        Some((flags, self.type_from(word)?))
+        let mut flags = 0;
+        loop {
+            if let Some(ty) = self.commonest_type() {
+                return Some((flags, ty));
+            }
+            match self.word() {
+                Word::Flag(flag) => flags |= flag,
+                other => return Some((flags, self.type_from(other)?)),
+            }
+            self.expect(b" ")?;
+        }
     }
 
     #[inline(always)]
@@ -252,7 +256,7 @@ impl Cursor<'_> {
         match op {
             Op::ICmp(_) | Op::FCmp(_) => {
                 let word;
-                (flags, word) = self.flags(Self::rare_word)?;
+                (flags, word) = self.flags()?;
                 op = match (op, *word) {
                     (Op::ICmp(_), Word::Predicate(Some(predicate), _)) => Op::ICmp(predicate),
                     (Op::FCmp(_), Word::Predicate(_, Some(predicate))) => Op::FCmp(predicate),
@@ -302,14 +306,8 @@ impl Cursor<'_> {
 
     #[inline(never)]
     fn call(&mut self, body: &mut Body) -> Option<Parsed> {
-        let (flags, mut word) = self.flags(Self::rare_word)?;
-        while let Word::Attribute = word {
-            self.skip_attribute()?;
-            word = self.rare_word();
-        }
-        // A name may stand for a function's type.
-        let result = self.type_from(word).filter(|&ty| self.unit.types.signature(ty).is_none())?;
-        self.expect(b" ")?;
+        let (flags, word) = self.flags()?;
+        let result = self.result_type(word)?;
         let (pointer, callee) = (self.unit.types.pointer(0), self.symbol()?);
         body.operands.push(self.unit.add_constant(pointer, ConstantKind::Symbol(callee)));
         self.expect(b"(")?;
