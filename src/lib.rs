@@ -1,4 +1,4 @@
-//! A pure-Rust AMDGPU back end: LLVM IR or rgcn's own IR in, a loadable HSA code object out.
+//! A pure-Rust AMDGPU back end: LLVM IR, SPIR-V or rgcn's own IR in, a loadable HSA code object out.
 //!
 //! ```
 //! use rgcn::{Compiler, Options, Source};
@@ -22,6 +22,7 @@
 //! # Cargo features
 //!
 //! - `llvm` (on by default): reads LLVM IR, as text or as bitcode.
+//! - `spirv` (on by default): reads SPIR-V.
 
 #![warn(missing_docs)]
 

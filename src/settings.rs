@@ -1,6 +1,6 @@
-//! Options by name, spelled as on the command line, for the C and Python interfaces.
+//! Options by name, spelled as on the command line, for the command and the C and Python interfaces.
 
-use crate::{AddressSpaces, CodeObjectVersion, Denormals, Error, FpContract, OptLevel, Options};
+use crate::{AddressSpaces, CodeObjectVersion, Denormals, Error, FpContract, Limits, OptLevel, Options};
 
 impl Options {
     #[doc(hidden)]
@@ -32,6 +32,16 @@ impl Options {
             "line-tables" => self.line_tables = setting.one_of([("true", true), ("false", false)])?,
             "min-waves" => self.min_waves = Some(setting.count()?),
             "threads" => self.threads = setting.count()? as usize,
+            "limit" => set_limit(&mut self.limits, value).ok_or_else(|| {
+                setting.refusal("input-size, nesting, value-size or instructions, then `=` and a number")
+            })?,
+            "specialize" => {
+                let (id, bits) = specialization(value).ok_or_else(|| {
+                    setting.refusal("an id, `=`, and a value such as 64, -1, 0x3c00, true, 0.5f32 or 0.5f64")
+                })?;
+                self.specialization.retain(|&(earlier, _)| earlier != id);
+                self.specialization.push((id, bits));
+            }
             _ => return Err(Error::new(format_args!("there is no option `{name}`"))),
         }
         Ok(())
@@ -55,5 +65,36 @@ impl Setting<'_> {
 
     fn refusal(&self, expected: &str) -> Error {
         Error::new(format_args!("`{}` takes {expected}, not `{}`", self.name, self.value))
+    }
+}
+
+fn set_limit(limits: &mut Limits, setting: &str) -> Option<()> {
+    let (name, number) = setting.split_once('=')?;
+    let limit = match name {
+        "input-size" => &mut limits.input_size,
+        "nesting" => &mut limits.nesting,
+        "value-size" => &mut limits.value_size,
+        "instructions" => &mut limits.instructions,
+        _ => return None,
+    };
+    *limit = number.parse().ok()?;
+    Some(())
+}
+
+fn specialization(setting: &str) -> Option<(u32, u64)> {
+    let (id, value) = setting.split_once('=')?;
+    id.parse().ok().zip(constant_bits(value))
+}
+
+fn constant_bits(value: &str) -> Option<u64> {
+    if let Some(digits) = value.strip_prefix("0x") {
+        u64::from_str_radix(digits, 16).ok()
+    } else if let Some(number) = value.strip_suffix("f32") {
+        number.parse::<f32>().ok().map(|number| number.to_bits().into())
+    } else if let Some(number) = value.strip_suffix("f64") {
+        number.parse().ok().map(f64::to_bits)
+    } else {
+        let truth = value.parse::<bool>().map(u64::from).ok();
+        truth.or(value.parse().ok()).or(value.parse().map(i64::cast_unsigned).ok())
     }
 }

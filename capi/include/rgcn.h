@@ -91,8 +91,8 @@ const char *rgcn_version(void);
 // A new compiler.
 struct rgcn_compiler *rgcn_compiler_new(void);
 
-// Compiles a module of LLVM IR, as text or bitcode, or of rgcn's IR. Errors cite `name`, which may be NULL.
-// `emit` is one of the `RGCN_EMIT` values.
+// Compiles a module of LLVM IR as text or bitcode, of SPIR-V, or of rgcn's IR. Errors cite `name`, which may be
+// NULL. `emit` is one of the `RGCN_EMIT` values.
 struct rgcn_output *rgcn_compile(struct rgcn_compiler *compiler,
                                  const struct rgcn_options *options,
                                  const void *source,

@@ -29,8 +29,8 @@ pub extern "C" fn rgcn_compiler_new() -> *mut rgcn_compiler {
     give(rgcn_compiler { warm: None })
 }
 
-/// Compiles a module of LLVM IR, as text or bitcode, or of rgcn's IR. Errors cite `name`, which may be NULL.
-/// `emit` is one of the `RGCN_EMIT` values.
+/// Compiles a module of LLVM IR as text or bitcode, of SPIR-V, or of rgcn's IR. Errors cite `name`, which may be
+/// NULL. `emit` is one of the `RGCN_EMIT` values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rgcn_compile(
     compiler: *mut rgcn_compiler,

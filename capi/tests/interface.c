@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <pthread.h>
 #include <rgcn.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char MAIN[] = "declare i32 @twice(i32)\n"
@@ -69,6 +70,25 @@ static void report_errors(void) {
     rgcn_compiler_free(compiler);
 }
 
+static void limit_and_specialize(void) {
+    rgcn_options *own = rgcn_options_new("gfx900", NULL);
+    rgcn_compiler *compiler = rgcn_compiler_new();
+    static char shader[1 << 14];
+    FILE *file = fopen("spirv/src/tests/sample.spv", "rb");
+    size_t size = fread(shader, 1, sizeof shader, file);
+    fclose(file);
+    assert(rgcn_options_set(own, "specialize", "0=48", &error));
+    rgcn_output *output = rgcn_compile(compiler, own, shader, size, NULL, RGCN_EMIT_CODE_OBJECT, &error);
+    assert(rgcn_output_kernel(output, 0)->required_work_group_size[0] == 48);
+    assert(!strcmp(rgcn_output_argument(output, 0, 0)->name, "set0_binding5"));
+    rgcn_output_free(output);
+    assert(rgcn_options_set(own, "limit", "input-size=100", &error));
+    expect_error(rgcn_compile(compiler, own, shader, size, NULL, RGCN_EMIT_CODE_OBJECT, &error), "input-size");
+    expect_error(rgcn_options_set(own, "limit", "depth=3", &error), "nesting");
+    rgcn_compiler_free(compiler);
+    rgcn_options_free(own);
+}
+
 static void describe_and_pack(const rgcn_output *output) {
     const rgcn_kernel *kernel = rgcn_output_kernel(output, 0);
     assert(!strcmp(kernel->name, "k") && kernel->argument_count == 3 && kernel->kernarg_bytes == 16 + 256);
@@ -100,6 +120,7 @@ static void *compile_again(void *first) {
 int main(void) {
     set_options();
     report_errors();
+    limit_and_specialize();
     rgcn_output *outputs[] = {compile(RGCN_EMIT_CODE_OBJECT), compile(RGCN_EMIT_RELOCATABLE), compile(RGCN_EMIT_ASSEMBLY),
                               compile(RGCN_EMIT_IR)};
     const char *signs[] = {"\177ELF", "\177ELF", ".amdhsa_kernel k", "kernel @k"};

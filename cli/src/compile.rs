@@ -16,7 +16,7 @@ const SMALL_INPUT_BYTES: u64 = 128 * 1024;
 
 #[derive(Args)]
 pub struct Command {
-    /// LLVM IR as text or bitcode, or rgcn's IR; each is a module of its own, and `-` is standard input
+    /// LLVM IR as text or bitcode, SPIR-V, or rgcn's IR; each is a module of its own, and `-` is standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The processor or target id, such as gfx1100 or gfx90a:xnack-

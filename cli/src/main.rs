@@ -14,7 +14,7 @@ mod targets;
 use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
 
-/// An AMDGPU back end: compiles LLVM IR to HSA code objects, and runs them with no GPU.
+/// An AMDGPU back end: compiles LLVM IR and SPIR-V to HSA code objects, and runs them with no GPU.
 #[derive(Parser)]
 #[command(
     name = "rgcn",

@@ -24,8 +24,8 @@ pub struct Settings {
     #[arg(long)]
     all_kernels: bool,
     /// Set a SPIR-V specialisation constant to an integer, true, false, or a float such as 0.5f32; may be repeated
-    #[arg(long, value_name = "ID=VALUE", value_parser = specialization)]
-    specialize: Vec<(u32, u64)>,
+    #[arg(long, value_name = "ID=VALUE")]
+    specialize: Vec<String>,
     /// Which multiplications and additions may be fused: none, those that the input allows, or any
     #[arg(long, value_name = "MODE", default_value = "on")]
     fp_contract: FpContract,
@@ -41,7 +41,7 @@ pub struct Settings {
     /// The code object format [default: what the input asks for, or else 5]
     #[arg(long, value_name = "VERSION")]
     code_object_version: Option<CodeObjectVersion>,
-    /// Changes a limit on the input: input-size, nesting, value-size or instructions; may be repeated
+    /// Change a limit on the input: input-size, nesting, value-size or instructions; may be repeated
     #[arg(long, value_name = "NAME=N")]
     limit: Vec<String>,
 }
@@ -95,7 +95,6 @@ impl Settings {
         };
         options.all_kernels = self.all_kernels;
         options.line_tables = self.line_tables;
-        options.specialization.clone_from(&self.specialize);
         options.code_object_version = self.code_object_version.map(|version| match version {
             CodeObjectVersion::V5 => rgcn::CodeObjectVersion::V5,
             CodeObjectVersion::V6 => rgcn::CodeObjectVersion::V6,
@@ -110,45 +109,12 @@ impl Settings {
             Denormals::Flush => rgcn::Denormals::Flush,
         });
         options.min_waves = self.min_waves;
-        for setting in &self.limit {
-            set_limit(&mut options.limits, setting).ok_or_else(|| {
-                Failure::usage(format_args!("`{setting}` is not a limit such as `nesting=200`"))
-            })?;
+        for (name, values) in [("limit", &self.limit), ("specialize", &self.specialize)] {
+            values.iter().try_for_each(|value| options.set(name, value)).map_err(Failure::usage)?;
         }
         for path in &self.link {
             options.libraries.push(Library::new(files::read(path)?).named(&path.to_string_lossy()));
         }
         Ok(options)
-    }
-}
-
-fn set_limit(limits: &mut rgcn::Limits, setting: &str) -> Option<()> {
-    let (name, number) = setting.split_once('=')?;
-    let limit = match name {
-        "input-size" => &mut limits.input_size,
-        "nesting" => &mut limits.nesting,
-        "value-size" => &mut limits.value_size,
-        "instructions" => &mut limits.instructions,
-        _ => return None,
-    };
-    *limit = number.parse().ok()?;
-    Some(())
-}
-
-fn specialization(text: &str) -> Result<(u32, u64), &'static str> {
-    let parsed = text.split_once('=').and_then(|(id, value)| id.parse().ok().zip(constant_bits(value)));
-    parsed.ok_or("expected a number, `=`, and a value such as 64, -1, 0x3c00, true, 0.5f32 or 0.5f64")
-}
-
-fn constant_bits(value: &str) -> Option<u64> {
-    if let Some(digits) = value.strip_prefix("0x") {
-        u64::from_str_radix(digits, 16).ok()
-    } else if let Some(number) = value.strip_suffix("f32") {
-        number.parse::<f32>().ok().map(|number| number.to_bits().into())
-    } else if let Some(number) = value.strip_suffix("f64") {
-        number.parse().ok().map(f64::to_bits)
-    } else {
-        let truth = value.parse::<bool>().map(u64::from).ok();
-        truth.or(value.parse().ok()).or(value.parse().map(i64::cast_unsigned).ok())
     }
 }

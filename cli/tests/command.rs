@@ -290,3 +290,78 @@ fn the_graph_marks_the_branches_at_which_lanes_part() {
     assert!(uniform.contains("uniform branch") && !uniform.contains("red"), "{uniform}");
     assert!(!folder.path("saxpy.hsaco").exists());
 }
+
+#[test]
+fn a_limit_can_be_moved() {
+    let folder = Folder::new();
+    let report = folder.fails("compile saxpy.ll --mcpu gfx900 --limit input-size=100", 1);
+    assert!(report.contains("more than 100 (limit `input-size`)"), "{report}");
+    folder.succeeds("compile saxpy.ll --mcpu gfx900 --limit input-size=100 --limit input-size=100000");
+    assert!(folder.fails("compile saxpy.ll --mcpu gfx900 --limit depth=3", 2).contains("nesting"));
+}
+
+#[test]
+fn a_shader_is_specialized_in_either_byte_order() {
+    let (folder, little) = (Folder::new(), include_bytes!("../../spirv/src/tests/sample.spv"));
+    let big = Vec::from_iter(little.chunks(4).flat_map(|word| word.iter().rev().copied()));
+    for module in [&little[..], &big] {
+        fs::write(folder.path("shader.spv"), module).unwrap();
+        // The constant 0 is the work-group's size, and each work-item makes one more call than the constant 1 says.
+        let run = |constants: &str| {
+            folder.succeeds(&format!("run shader.spv u32x16 u32x9 u32=0 u32=24 {constants}"))
+        };
+        assert!(run("").ends_with(" 0 3001 0 0\n"), "{}", run(""));
+        assert!(run("--specialize 0=0x2 --specialize 1=5").ends_with(" 0 6003 6003 0\n"));
+    }
+    assert!(folder.fails("run shader.spv --specialize 1=0.5", 2).contains("0.5f32"));
+}
+
+#[test]
+fn one_wave_is_traced() {
+    let folder = Folder::new();
+    let launch = "run saxpy.ll f32=2 f32x100=iota f32x100=100 i32=99 --groups 2";
+    let trace = folder.fails(&format!("{launch} --trace 1:1"), 0);
+    assert_eq!(trace.matches("s_endpgm").count(), 1, "{trace}");
+    // Three lanes are in range, and they compute 292, 294 and 296.
+    for part in ["; saxpy.ll:", "exec = 00000007\n", " = 43920000 43930000 43940000\n", ": global_store_b32 "]
+    {
+        assert!(trace.contains(part), "{part}: {trace}");
+    }
+    assert!(folder.fails(&format!("{launch} --trace 2"), 2).contains("the last is 1,0,0:1"));
+}
+
+/// Scripts rely on every flag in `flags.txt`, so none may go.
+#[test]
+fn the_flags_are_the_pinned_ones() {
+    let folder = Folder::new();
+    let lines = ["compile", "run", "disasm", "asm", "check", "targets", "completions"].map(|command| {
+        let help = folder.succeeds(&format!("{command} -h"));
+        let options = help.lines().filter(|line| line.trim_start().starts_with('-'));
+        let flags = options.flat_map(|line| line.split_whitespace().take_while(|word| word.starts_with('-')));
+        format!("{command}: {}\n", Vec::from_iter(flags).join(" ").replace(',', ""))
+    });
+    assert_eq!(lines.concat(), include_str!("flags.txt"));
+}
+
+/// Runs each `$ rgcn` line of the manual, and compares what it prints. A last line of `...` stands for the rest.
+#[test]
+fn the_manuals_sessions_are_true() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("examples")).unwrap();
+    folder.write("examples/saxpy.ll", SAXPY);
+    let first_kernel = include_str!("../../docs/first-kernel.md");
+    let blocks =
+        |page: &'static str, kind| page.split(kind).skip(1).filter_map(|rest| rest.split("```").next());
+    folder.write("square.ll", blocks(first_kernel, "```llvm\n").next().unwrap());
+    let sessions =
+        [first_kernel, include_str!("../../docs/command.md")].map(|page| blocks(page, "```console\n"));
+    let steps =
+        Vec::from_iter(sessions.into_iter().flatten().flat_map(|session| session.split("$ rgcn ").skip(1)));
+    assert!(steps.len() >= 5);
+    for (line, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
+        let output = rgcn(folder.0.path(), line, Stdio::null());
+        let printed = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
+        let agrees = shown.strip_suffix("...\n").map_or(printed == shown, |start| printed.starts_with(start));
+        assert!(agrees, "{line}:\n{printed}");
+    }
+}

@@ -1,4 +1,4 @@
-"""An AMDGPU back end: compiles LLVM IR to HSA code objects, inspects them, and runs them with no GPU."""
+"""An AMDGPU back end: compiles LLVM IR and SPIR-V to HSA code objects, and runs them with no GPU."""
 
 from . import _native
 from ._compiler import Argument, CodeObject, CompileError, Compiler, Kernel, check, disassemble, targets

@@ -1,7 +1,7 @@
 """Compiling, and looking at the result."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -61,8 +61,11 @@ class CodeObject:
 class Compiler:
     """Compiles for one target, such as "gfx1100" or "gfx90a:xnack-". The options are those of the command.
 
-    A source is LLVM IR as text or bitcode, or rgcn's IR, and errors cite its `name`. Any number of threads may
-    share a compiler, and it releases the GIL. A bad target or option raises ValueError.
+    A source is LLVM IR as text or bitcode, SPIR-V, or rgcn's IR, and errors cite its `name`. Any number of
+    threads may share a compiler, and it releases the GIL. A bad target or option raises ValueError.
+
+    `specialize` maps SPIR-V's constant ids to an int, a bool or a NumPy scalar, or to the command's spelling,
+    such as "0.5f32". `limits` maps names such as "nesting" to numbers.
     """
 
     def __init__(
@@ -80,6 +83,8 @@ class Compiler:
         line_tables: bool = False,
         threads: int = 1,
         link: Iterable[str | os.PathLike[str]] = (),
+        specialize: Mapping[int, Any] | None = None,
+        limits: Mapping[str, int] | None = None,
     ) -> None:
         given = {
             "mattr": mattr,
@@ -94,7 +99,9 @@ class Compiler:
             "threads": threads,
         }
         settings = [(name, str(value)) for name, value in given.items() if value is not None]
-        paths = [link] if isinstance(link, str) else link
+        settings += [("specialize", f"{key}={_constant(value)}") for key, value in (specialize or {}).items()]
+        settings += [("limit", f"{key.replace('_', '-')}={value}") for key, value in (limits or {}).items()]
+        paths = [link] if isinstance(link, str | os.PathLike) else link
         libraries = [(os.fspath(path), Path(path).read_bytes()) for path in paths]
         self._options = _native.Options(target, settings, libraries)
 
@@ -122,13 +129,24 @@ class Compiler:
         return self._run(source, name, "ir")[0].decode()
 
     def _run(self, source: str | bytes, name: str | None, emit: str) -> tuple[bytes, list[dict[str, Any]]]:
-        contents = source.encode() if isinstance(source, str) else source
+        contents = source.encode() if isinstance(source, str) else bytes(memoryview(source))
         try:
             return self._options.compile(contents, name, emit)
         except _native.Rejected as rejected:
             error = CompileError(rejected.args[0])
             error.message, error.file, error.line, error.column, error.origin = rejected.args[1:]
             raise error from None
+
+
+def _constant(value: Any) -> str:
+    """A specialisation constant as the command spells it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(int(value))
+    if type(value) is float:
+        raise ValueError(f'a float constant needs its width: pass "{value}f32" or a NumPy scalar')
+    return hex(int.from_bytes(memoryview(value), "little"))
 
 
 def targets() -> list[str]:

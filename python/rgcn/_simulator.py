@@ -1,6 +1,7 @@
 """Running kernels on the strict simulator."""
 
 import struct
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,10 @@ class Local:
 
 @dataclass(frozen=True, kw_only=True)
 class Statistics:
-    """What a launch did. An instruction counts once for each wave, and the cycles only compare code."""
+    """What a launch did. An instruction counts once for each wave.
+
+    The cycles are an estimate that only compares code. They are 0 unless the launch asks for `stats`.
+    """
 
     waves: int
     instructions: int
@@ -49,12 +53,14 @@ class Simulator:
         perturb: bool = False,
         seed: int = 0,
         step_limit: int = 1_000_000_000,
+        stats: bool = False,
     ) -> Statistics:
         """Launches a kernel, by default the only one, and updates its buffers in place.
 
         An argument is a contiguous array, such as NumPy's, for a buffer; an int, a float or a NumPy scalar for
         a number; bytes for a vector or structure; `Local` for a pointer to LDS; or None for a null pointer.
-        The work-group is by default the one that the kernel requires, or else one wave.
+        The work-group is by default the one that the kernel requires, or else one wave. What the
+        kernel prints goes to `sys.stdout`.
         """
         if kernel is None and len(self._argument_sizes) == 1:
             (kernel,) = self._argument_sizes
@@ -74,12 +80,16 @@ class Simulator:
             "perturb": perturb,
             "seed": seed,
             "step_limit": step_limit,
+            "estimate_cycles": stats,
         }
         before = [view.tobytes() for view in buffers.values()]
-        try:
-            after, (waves, instructions, cycles) = self._native.run(kernel, packed, before, settings)
-        except _native.Stopped as stopped:
-            raise SimulatorError(str(stopped)) from None
+        printed, report, after, (waves, instructions, cycles) = self._native.run(
+            kernel, packed, before, settings
+        )
+        if printed:
+            sys.stdout.write(printed)
+        if report is not None:
+            raise SimulatorError(report)
         for view, old, new in zip(buffers.values(), before, after, strict=True):
             if new != old:
                 if view.readonly:
@@ -104,6 +114,8 @@ def _pack(argument: Any, size: int, buffers: dict[int, memoryview]) -> int | byt
     if isinstance(argument, bytes):
         return argument
     if isinstance(argument, int):
+        if not -(1 << 8 * size - 1) <= argument < 1 << 8 * size:
+            raise ValueError(f"{argument} does not fit an argument of {size} bytes")
         return argument.to_bytes(size, "little", signed=argument < 0)
     if type(argument) is float:
         if size not in _FLOAT_FORMATS:

@@ -131,7 +131,6 @@ fn check(py: Python<'_>, code_object: &[u8]) -> PyResult<Vec<String>> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("Rejected", module.py().get_type::<Rejected>())?;
-    module.add("Stopped", module.py().get_type::<simulator::Stopped>())?;
     module.add_class::<Options>()?;
     module.add_class::<simulator::Simulator>()?;
     module.add_function(wrap_pyfunction!(targets, module)?)?;

@@ -1,14 +1,10 @@
 //! Launches on the simulator.
 
 use crate::{load, value_error};
-use pyo3::create_exception;
-use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use rgcn_sim::{Arg, Device, Error, Launch};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-create_exception!(_native, Stopped, PyException, "A kernel broke one of the simulator's rules.");
 
 #[derive(FromPyObject)]
 enum Argument {
@@ -29,10 +25,12 @@ struct Settings {
     perturb: bool,
     seed: u64,
     step_limit: u64,
+    estimate_cycles: bool,
 }
 
-/// The buffers' contents, and the waves, instructions and estimated cycles.
-type Outcome = (Vec<Vec<u8>>, [u64; 3]);
+/// What the kernel printed; the rule that it broke, if any; the buffers' contents; and the waves, instructions and
+/// estimated cycles.
+type Outcome = (String, Option<String>, Vec<Vec<u8>>, [u64; 3]);
 
 /// A loaded code object. It keeps what it has decoded from one launch to the next.
 #[pyclass(frozen)]
@@ -85,13 +83,19 @@ impl Simulator {
             launch.allow_undefined_stores = settings.allow_undefined_stores;
             (launch.perturb, launch.seed, launch.step_limit) =
                 (settings.perturb, settings.seed, settings.step_limit);
-            let done = device.launch(&launch).map_err(|error| match error {
-                Error::Report(_) => Stopped::new_err(error.to_string()),
-                _ => value_error(error),
-            })?;
+            launch.estimate_cycles = settings.estimate_cycles;
+            let outcome = device.launch(&launch);
+            let printed = String::from_utf8_lossy(&device.printed()).into_owned();
+            let done = match outcome {
+                Ok(done) => done,
+                Err(Error::Report(report)) => {
+                    return Ok((printed, Some(report.to_string()), Vec::new(), [0; 3]));
+                }
+                Err(error) => return Err(value_error(error)),
+            };
             let contents = buffers.into_iter().map(|buffer| device.read(buffer).to_vec()).collect();
             device.reset();
-            Ok((contents, [done.waves, done.instructions, done.cycles]))
+            Ok((printed, None, contents, [done.waves, done.instructions, done.cycles]))
         })
     }
 }

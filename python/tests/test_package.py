@@ -55,6 +55,35 @@ def test_options_and_libraries_take_effect(tmp_path):
     assert compiler.fingerprint() != rgcn.Compiler("gfx1100").fingerprint()
 
 
+def test_a_shader_is_specialized():
+    shader = (ROOT / "spirv/src/tests/sample.spv").read_bytes()
+    for size in (48, np.int32(48), "0x30"):
+        kernel = rgcn.Compiler("gfx900", specialize={0: size}).compile(bytearray(shader)).kernels["main"]
+        assert kernel.required_work_group_size == (48, 1, 1)
+    with pytest.raises(ValueError, match="0.5f32"):
+        rgcn.Compiler("gfx900", specialize={0: 0.5})
+
+
+def test_a_limit_can_be_moved():
+    with pytest.raises(rgcn.CompileError, match="input-size"):
+        rgcn.Compiler("gfx900", limits={"input_size": 100}).compile(SAXPY)
+    with pytest.raises(ValueError, match="nesting"):
+        rgcn.Compiler("gfx900", limits={"depth": 3})
+
+
+def test_a_kernel_prints_and_its_cycles_are_estimated(capsys):
+    source = r"""@format = private addrspace(4) constant [4 x i8] c"%d\0A\00"
+        define amdgpu_kernel void @k(i32 %x) {
+          %status = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) @format, i32 %x)
+          ret void
+        }"""
+    simulator = rgcn.Simulator(rgcn.Compiler("gfx1100").compile(source))
+    assert simulator.run(-7, group_size=2, stats=True).cycles > 0
+    assert capsys.readouterr().out == "-7\n-7\n"
+    with pytest.raises(ValueError, match="does not fit"):
+        simulator.run(2**32)
+
+
 def test_errors_say_what_and_where():
     with pytest.raises(rgcn.CompileError, match="^bad.ll:2:8: ") as caught:
         rgcn.Compiler("gfx900").compile("define amdgpu_kernel void @k() {\n  %x = frob\n}", name="bad.ll")

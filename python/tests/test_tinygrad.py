@@ -1,5 +1,6 @@
 import itertools
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,18 @@ def without_llvm():
 
 @pytest.fixture
 def compiled(monkeypatch):
-    """The code objects that are made during a test."""
+    """The code objects that are made during a test. RGCN_KEEP_KERNELS names a folder for their sources."""
     made, compile = [], rgcn.tinygrad.RGCNCompiler.compile
-    monkeypatch.setattr(
-        rgcn.tinygrad.RGCNCompiler, "compile", lambda *given: made.append(compile(*given)) or made[-1]
-    )
+
+    def record(compiler, source):
+        if kept := os.environ.get("RGCN_KEEP_KERNELS"):
+            folder = Path(kept, compiler.arch)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{zlib.crc32(source.encode()):08x}.ll").write_text(source)
+        made.append(compile(compiler, source))
+        return made[-1]
+
+    monkeypatch.setattr(rgcn.tinygrad.RGCNCompiler, "compile", record)
     return made
 
 
@@ -64,7 +72,7 @@ def test_a_size_can_be_an_argument():
 
 
 @pytest.mark.parametrize("target", MATRIX_INSTRUCTIONS)
-def test_training_follows_numpy_and_the_loss_falls(target):
+def test_training_follows_numpy_and_the_loss_falls(target, compiled):
     rgcn.tinygrad.use_simulator(target)
     random = np.random.default_rng(2)
     x, hidden, output = (
@@ -88,6 +96,7 @@ def test_training_follows_numpy_and_the_loss_falls(target):
         )
     np.testing.assert_allclose(weights[0].numpy(), hidden, atol=1e-4)
     assert losses[-1] < losses[0] / 2
+    assert compiled and not any(map(rgcn.check, compiled))
 
 
 def test_install_leaves_the_amd_device_no_other_compiler():

@@ -5,7 +5,7 @@ use crate::junk::Junk;
 use crate::memory::{Cells, IMAGE_BASE, Memory, PRINTF_BASE, Region};
 use crate::program::Program;
 use crate::scheduler::Scheduler;
-use crate::{Buffer, CodeObject, Coverage, Error, Launch, Statistics};
+use crate::{Buffer, CodeObject, Coverage, Error, Launch, Statistics, Trace};
 
 #[derive(Clone)]
 pub struct Device {
@@ -110,13 +110,18 @@ impl Device {
 
     /// Runs a kernel. After a report, memory is as the kernel left it at that point.
     pub fn launch(&mut self, launch: &Launch) -> Result<Statistics, Error> {
+        self.launch_with(launch, None)
+    }
+
+    /// The same, following one wave if there is a `trace`.
+    pub fn launch_with(&mut self, launch: &Launch, trace: Option<Trace<'_>>) -> Result<Statistics, Error> {
         let index = self.kernel_index(&launch.kernel)?;
         let (object, memory, program) = (&self.object, &mut self.memory, &mut self.programs[index]);
         let mut junk = Junk::new(launch.seed);
         let dispatch =
             Dispatch::new(&object.kernels[index], launch, memory, &mut junk).map_err(Error::Launch)?;
         memory.invalidate_scalar_cache();
-        let outcome = Scheduler::new(object, program, memory, dispatch, junk).run();
+        let outcome = Scheduler::new(object, program, memory, dispatch, junk).run(trace);
         let executed = program.take_executed();
         outcome.map(|statistics| Statistics { executed, ..statistics })
     }

@@ -34,6 +34,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod trace;
 mod wave;
 
 pub use device::Device;
@@ -43,3 +44,4 @@ pub use report::{Error, Fault, Report, Space, Use};
 pub use rgcn_check::object::{self, CodeObject, LoadError};
 pub use statistics::{Coverage, Executed, Statistics};
 pub use timing::{Footprint, Limit};
+pub use trace::Trace;

@@ -16,7 +16,7 @@ use crate::program::{Program, StepId, entry_point};
 use crate::report::Stop;
 use crate::timing::{Footprint, Load};
 use crate::wave::{Surroundings, Wave};
-use crate::{CodeObject, Error, Fault, Report, Statistics};
+use crate::{CodeObject, Error, Fault, Report, Statistics, Trace};
 
 /// The jumps that a wave may take in one turn.
 const SLICE: u32 = 64;
@@ -69,7 +69,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    pub fn run(mut self) -> Result<Statistics, Error> {
+    pub fn run(mut self, mut trace: Option<Trace<'_>>) -> Result<Statistics, Error> {
         let mut waiting = self.dispatch.launch.group_ids().peekable();
         let (mut resident, mut watch, mut admit) = (Vec::new(), Watch::default(), true);
         loop {
@@ -83,7 +83,7 @@ impl<'a> Scheduler<'a> {
             }
             let mut progressed = false;
             for group in &mut resident {
-                self.round(group, &mut progressed)?;
+                self.round(group, &mut progressed, &mut trace)?;
             }
             resident.retain(|group| !group.waves.is_empty());
             let stuck = watch.is_stuck(&resident, progressed);
@@ -128,7 +128,12 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Gives a turn to each wave that no barrier holds.
-    fn round(&mut self, group: &mut Group, progressed: &mut bool) -> Result<(), Error> {
+    fn round(
+        &mut self,
+        group: &mut Group,
+        progressed: &mut bool,
+        trace: &mut Option<Trace<'_>>,
+    ) -> Result<(), Error> {
         let arrivals = group.waves.iter().map(|wave| wave.arrivals).min().unwrap_or(0);
         let timelines = group.waves.iter().filter_map(|wave| wave.timeline.as_ref());
         let last_arrival = timelines.map(|timeline| timeline.arrival).max().unwrap_or(0);
@@ -137,7 +142,8 @@ impl<'a> Scheduler<'a> {
                 timeline.at_barrier = false;
                 timeline.wait_until(last_arrival);
             }
-            self.turn(wave, &mut group.lds, progressed)
+            let trace = trace.as_mut().filter(|trace| trace.follows(group.id, wave.number));
+            self.turn(wave, &mut group.lds, progressed, trace)
                 .map_err(|stop| self.report(stop, group.id, wave.number))?;
             for &(hazard, address) in &self.warnings[self.statistics.warnings.len()..] {
                 let warning = self.report((Fault::Hazard(hazard).into(), address), group.id, wave.number);
@@ -152,7 +158,13 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
-    fn turn(&mut self, wave: &mut Wave, lds: &mut Cells, changed: &mut bool) -> Result<(), Located> {
+    fn turn(
+        &mut self,
+        wave: &mut Wave,
+        lds: &mut Cells,
+        changed: &mut bool,
+        mut trace: Option<&mut Trace<'_>>,
+    ) -> Result<(), Located> {
         let (launch, program) = (self.dispatch.launch, &mut *self.program);
         let mut around = Surroundings {
             launch,
@@ -171,23 +183,26 @@ impl<'a> Scheduler<'a> {
             self.statistics.instructions += 1;
             visits.count += 1;
             visits.covered = visits.covered || !step.needs_lanes || wave.registers.exec() != 0;
-            let (edge, address) =
-                match step.run(wave, &program.layout, &mut around).map_err(|stop| (stop, step.address))? {
-                    Flow::Next => (0, step.next),
-                    Flow::Jump(address) => {
-                        jumps_left -= 1;
-                        wave.timeline.iter_mut().for_each(|timeline| timeline.jump());
-                        (1, address)
-                    }
-                    Flow::Yield => {
-                        jumps_left = 0;
-                        (0, step.next)
-                    }
-                    Flow::End => {
-                        wave.next = None;
-                        break;
-                    }
-                };
+            let flow = step.run(wave, &program.layout, &mut around).map_err(|stop| (stop, step.address))?;
+            if let Some(trace) = &mut trace {
+                trace.record(self.object, step, &program.layout, &wave.registers);
+            }
+            let (edge, address) = match flow {
+                Flow::Next => (0, step.next),
+                Flow::Jump(address) => {
+                    jumps_left -= 1;
+                    wave.timeline.iter_mut().for_each(|timeline| timeline.jump());
+                    (1, address)
+                }
+                Flow::Yield => {
+                    jumps_left = 0;
+                    (0, step.next)
+                }
+                Flow::End => {
+                    wave.next = None;
+                    break;
+                }
+            };
             wave.next = match visits.successors[edge] {
                 Some(next) if edge == 0 || program.steps[next as usize].address == address => Some(next),
                 _ => Some(link(program, self.object, id, edge, address)?),

@@ -66,7 +66,8 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     let _: (bool, Option<u32>, usize, Vec<Library>) =
         (options.all_kernels, options.min_waves, options.threads, options.libraries);
 
-    let _: (bool, rgcn::Limits) = (options.line_tables, options.limits);
+    let _: (bool, Vec<(u32, u64)>) = (options.line_tables, options.specialization);
+    choices([options.limits, rgcn::Limits::default()]);
     let _: [u64; 4] = [
         options.limits.input_size,
         options.limits.nesting,

@@ -10,7 +10,7 @@ use crate::settings::Settings;
 use argument::Argument;
 use clap::Args;
 use rgcn::{Compiler, Source, Target};
-use rgcn_sim::{Arg, CodeObject, Device, Error, Launch};
+use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace};
 use std::path::PathBuf;
 
 const ARGUMENT_HELP: &str = "\
@@ -57,6 +57,9 @@ pub struct Command {
     /// Stop after this many wave instructions
     #[arg(long, value_name = "N", default_value_t = 1_000_000_000)]
     step_limit: u64,
+    /// Print each instruction of one wave, and its results, to standard error; the work-group is 0 unless given
+    #[arg(long, value_name = "[X[,Y[,Z]]:]WAVE", value_parser = wave)]
+    trace: Option<([u32; 3], u32)>,
     /// Also print how many instructions ran
     #[arg(long)]
     stats: bool,
@@ -84,7 +87,9 @@ impl Command {
                 }
             });
         }
-        let outcome = device.launch(&launch);
+        let mut print = files::note;
+        let outcome =
+            device.launch_with(&launch, self.trace.map(|(group, wave)| Trace::new(group, wave, &mut print)));
         files::print(device.printed())?;
         let statistics = outcome.map_err(|error| match error {
             Error::Launch(_) => Failure::usage(error),
@@ -140,15 +145,37 @@ impl Command {
         launch.perturb = self.perturb;
         launch.seed = self.seed;
         launch.step_limit = self.step_limit;
+        if let Some((group, wave)) = self.trace {
+            let waves =
+                group_size.into_iter().fold(1, u32::saturating_mul).div_ceil(kernel.target.wave_size());
+            if wave >= waves || group.iter().zip(self.groups).any(|(&id, count)| id >= count) {
+                let [x, y, z] = self.groups.map(|count| count - 1);
+                let last = waves - 1;
+                return Err(Failure::usage(format_args!(
+                    "--trace names no wave; the last is {x},{y},{z}:{last}"
+                )));
+            }
+        }
         Ok(launch)
     }
 }
 
-fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
-    let mut sizes = [1; 3];
+/// Up to three numbers, none below `least`, which stands for those that are left out.
+fn axes(text: &str, least: u32) -> Option<[u32; 3]> {
+    let mut numbers = [least; 3];
     for (axis, word) in text.split(',').enumerate() {
-        let size = word.parse().ok().filter(|&size| size > 0).ok_or("expected positive numbers")?;
-        *sizes.get_mut(axis).ok_or("expected at most three numbers")? = size;
+        *numbers.get_mut(axis)? = word.parse().ok().filter(|&number| number >= least)?;
     }
-    Ok(sizes)
+    Some(numbers)
+}
+
+fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
+    axes(text, 1).ok_or("expected one to three positive numbers")
+}
+
+fn wave(text: &str) -> Result<([u32; 3], u32), &'static str> {
+    let (group, wave) = text.split_once(':').unwrap_or(("0", text));
+    axes(group, 0)
+        .zip(wave.parse().ok())
+        .ok_or("expected a wave such as 0, or a work-group and a wave such as 2,1:0")
 }
