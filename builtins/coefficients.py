@@ -7,6 +7,7 @@ approximation, and has the least degree that meets its tolerance. Needs mpmath.
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import mpmath as mp
 
@@ -55,6 +56,68 @@ def stirling_tail(w: mp.mpf) -> mp.mpf:
     return z * (mp.loggamma(z) - (z - 0.5) * mp.log(z) + z - mp.log(2 * mp.pi) / 2)
 
 
+def erfcx_tail(w: mp.mpf) -> mp.mpf:
+    x = 1 / mp.sqrt(w)
+    return x * mp.erfc(x) * mp.exp(x * x)
+
+
+def bessel_fits(order: int) -> list[Fit]:
+    """Each function is split at 8, and every polynomial's variable runs from -1 to 1 or from 0 to 1."""
+
+    @cache
+    def first_and_second(x: mp.mpf) -> tuple[mp.mpf, mp.mpf]:
+        return mp.besselj(order, x), mp.bessely(order, x)
+
+    def near_first(t: mp.mpf) -> mp.mpf:
+        x = mp.sqrt(32 * (t + 1))
+        return first_and_second(x)[0] / x**order
+
+    def near_second(t: mp.mpf) -> mp.mpf:
+        x = mp.sqrt(32 * (t + 1))
+        first, second = first_and_second(x)
+        return (second - 2 / mp.pi * (mp.log(x) * first - order / x)) / x**order
+
+    def envelope(w: mp.mpf) -> mp.mpc:
+        x = 8 / mp.sqrt(w)
+        return mp.mpc(*first_and_second(x)) * mp.expj(order * mp.pi / 2 - x) * mp.sqrt(x) / mp.mpc(1, -1)
+
+    def near_modified(z: mp.mpf) -> mp.mpf:
+        return mp.besseli(order, mp.sqrt(z)) / mp.sqrt(z) ** order
+
+    def far_modified(t: mp.mpf) -> mp.mpf:
+        x = 16 / (t + 1)
+        return mp.besseli(order, x) * mp.exp(-x) * mp.sqrt(x)
+
+    n, power, pole = order, "x " * order, " - 1 / x" * order
+    return [
+        Fit(f"J{n}", f"j{n}(x) = {power}P(t), with t = x^2 / 32 - 1.", near_first, (-1, 1), lambda _: 8**n),
+        Fit(
+            f"Y{n}",
+            f"y{n}(x) = {power}P(t) + 2 / pi (log(x) j{n}(x){pole}).",
+            near_second,
+            (-1, 1),
+            lambda _: 8**n,
+        ),
+        Fit(
+            f"HANKEL_P{n}",
+            f"j{n}(x) + i y{n}(x) = (P(w) + i Q(w) / x) (1 - i) (-i)^{n} exp(i x) / sqrt(x), with w = 64 / x^2.",
+            lambda w: envelope(w).real,
+            (0, 1),
+            one,
+        ),
+        Fit(f"HANKEL_Q{n}", "Its Q.", lambda w: envelope(w).imag * 8 / mp.sqrt(w), (0, 1), lambda _: 1 / 8),
+        Fit(
+            f"I{n}",
+            f"i{n}(x) = {power}P(x^2), up to 8.",
+            near_modified,
+            (0, 64),
+            lambda z: 1 / near_modified(z),
+            3,
+        ),
+        Fit(f"FAR_I{n}", f"i{n}(x) = exp(x) P(16 / x - 1) / sqrt(x).", far_modified, (-1, 1), one, 2),
+    ]
+
+
 def same(z: mp.mpf) -> mp.mpf:
     return z
 
@@ -95,6 +158,14 @@ FITS = [
         (-1, 0.81),
         one,
     ),
+    Fit("ERFCX", "erfcx(x) = P(1 / x^2) / x, from 28 on.", erfcx_tail, (0, 1 / 784), one, 2),
+    Fit(
+        "ERFINV",
+        "erfinv(y) = y P(z), up to 3/4.",
+        lambda z: mp.erfinv(mp.sqrt(z)) / mp.sqrt(z),
+        (0, 0.5625),
+        one,
+    ),
     Fit(
         "STIRLING",
         "What Stirling's formula leaves of lgamma(z) is P(1 / z^2) / z, from 8 on.",
@@ -119,6 +190,8 @@ FITS = [
         one,
         2,
     ),
+    *bessel_fits(0),
+    *bessel_fits(1),
 ]
 
 CONSTANTS = {

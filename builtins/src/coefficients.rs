@@ -100,6 +100,26 @@ pub(crate) const ERFC: Table = Table {
               0xbfa85a15c58aa329, 0xbfc15c084bb9e8e1, 0x3ff40c522d7e4987],
 };
 
+/// erfcx(x) = P(1 / x^2) / x, from 28 on.
+#[rustfmt::skip]
+pub(crate) const ERFCX: Table = Table {
+    single: &[0x3ed79e22, 0xbe906e9a, 0x3f106ebb],
+    double: &[0xc03050e1d9434e9f, 0x400d9db2c92fa004, 0xbff0ecf983ed657f, 0x3fdb14c2f84936c4, 0xbfd20dd750429aae,
+              0x3fe20dd750429b6d],
+};
+
+/// erfinv(y) = y P(z), up to 3/4.
+#[rustfmt::skip]
+pub(crate) const ERFINV: Table = Table {
+    single: &[0x3f3e1c68, 0xbfa3b90a, 0x3f8e01de, 0xbee3fb0c, 0x3e3ba7f5, 0x3d340f65, 0x3db5212f, 0x3e0287c2,
+              0x3e6d9560, 0x3f62dfc4],
+    double: &[0x40397ae14f1a2c2e, 0xc0606851a593a73b, 0x4073e8b66d72b47f, 0xc07e0bc077a451a8, 0x407f7ef5a475f949,
+              0xc0784769a01a23da, 0x406c774c884382c0, 0xc059e171718ad492, 0x40427b4c1e663361, 0xc024c2b388b48f23,
+              0x4002ac5655131754, 0xbfd84069bf1e82e7, 0x3fb5410350375782, 0x3f9a8a8c247fd768, 0x3fa2e7781e092cdc,
+              0x3fa5eb3941c5375c, 0x3faa7caa2e419694, 0x3fb0a1310a83ae3d, 0x3fb62847c69e0f4c, 0x3fc053c2c0a92a64,
+              0x3fcdb29fb2fee80c, 0x3fec5bf891b4ef6b],
+};
+
 /// What Stirling's formula leaves of lgamma(z) is P(1 / z^2) / z, from 8 on.
 #[rustfmt::skip]
 pub(crate) const STIRLING: Table = Table {
@@ -126,6 +146,130 @@ pub(crate) const LGAMMA_2: Table = Table {
     double: &[0xbee4aeeac045f81c, 0x3ef6762707d3b1a7, 0xbf078974f7f63b46, 0x3f1a0da53bb9ff45, 0xbf2d3fdf5ebb8d09,
               0x3f40b370cc931a39, 0xbf538ac5bca6d52c, 0x3f67add6e409f472, 0xbf7e404fc21bed34, 0x3f951322ac7f3991,
               0xbfb13e001a5575ee, 0x3fd4a34cc4a60f97, 0x3fdb0ee6072093ce],
+};
+
+/// j0(x) = P(t), with t = x^2 / 32 - 1.
+#[rustfmt::skip]
+pub(crate) const J0: Table = Table {
+    single: &[0x3823372c, 0xb9ec7bf8, 0x3b84f5ef, 0xbce92fd7, 0x3e157e27, 0xbf01e9a4, 0x3f84e99e, 0xbf4ededf,
+              0xbf260215, 0x3f6e2838, 0x3d3bb7e3],
+    double: &[0xbdab558fbbc53c15, 0x3df73936957fe7dd, 0xbe40ff8031261dda, 0x3e856a634f0aad1a, 0xbec6cc526d76037f,
+              0x3f042bc916925110, 0xbf3d11773b2ddb1f, 0x3f709f34489dbef7, 0xbf9d27f3cd0c36b6, 0x3fc2afc33916fe49,
+              0xbfe03d2da095b4dc, 0x3ff09d33c8273433, 0xbfe9dbdd0f268edf, 0xbfe4c042a76a3d8c, 0x3fedc5071f1209f4,
+              0x3fa776fc5f84e27e],
+};
+
+/// y0(x) = P(t) + 2 / pi (log(x) j0(x)).
+#[rustfmt::skip]
+pub(crate) const Y0: Table = Table {
+    single: &[0xb89a86c4, 0x3a572fbe, 0xbbe630ba, 0x3d3ddbeb, 0xbe60367d, 0x3f2c1438, 0xbf89ed15, 0x3e13958c,
+              0x3fd2d40f, 0xbf54145f, 0xbec3b65c],
+    double: &[0x3dbd99758e3bc03a, 0xbe089f1f8d706c7a, 0x3e51997efa6ed2ad, 0xbe95994172e627f9, 0x3ed651b8f7868903,
+              0xbf131537db2b17c1, 0x3f4a6a8c6c8ef0bd, 0xbf7cc70600fb4fa1, 0x3fa7bd6bf2ce9b8d, 0xbfcc06cc647fbc41,
+              0x3fe5827981135a14, 0xbff13da2b14a4727, 0x3fc272bb3b608b46, 0x3ffa5a81d661f779, 0xbfea828bfbfdc936,
+              0xbfd876cb72f1c7ea],
+};
+
+/// j0(x) + i y0(x) = (P(w) + i Q(w) / x) (1 - i) (-i)^0 exp(i x) / sqrt(x), with w = 64 / x^2.
+#[rustfmt::skip]
+pub(crate) const HANKEL_P0: Table = Table {
+    single: &[0xb57a343e, 0x37802941, 0xba227a60, 0x3f106eba],
+    double: &[0xbddf9fb1e8ec42b3, 0x3e0c981ffffe8934, 0xbe28b1e5b9019bc2, 0x3e3c71b8459b1bbd, 0xbe4ae6010483ac50,
+              0x3e59c6379ffaa68c, 0xbe6ee99fa56b9d07, 0x3e8b690cac879ba6, 0xbeb4ac017507df80, 0x3ef032cb1b8d7792,
+              0xbf444f923a4a6512, 0x3fe20dd750429b6d],
+};
+
+/// Its Q.
+#[rustfmt::skip]
+pub(crate) const HANKEL_Q0: Table = Table {
+    single: &[0xb7e05cd6, 0x3a28d637, 0xbd906eaf],
+    double: &[0x3e0e69dded062e90, 0xbe3b1a4ad0d9d240, 0x3e56dc0ccb980c4e, 0xbe694990cbeab622, 0x3e764b15c6200339,
+              0xbe830948e47aea65, 0x3e934f9432991e2a, 0xbeab80045392c14f, 0x3ecf31378e686dbd, 0xbf0066a0ce528ec0,
+              0x3f45283852098ed1, 0xbfb20dd750429b65],
+};
+
+/// i0(x) = P(x^2), up to 8.
+#[rustfmt::skip]
+pub(crate) const I0: Table = Table {
+    single: &[0x202eecaa, 0x23951b59, 0x283df02b, 0x2c249add, 0x30021094, 0x33918777, 0x36e3941d, 0x39e38d7b,
+              0x3c80000c, 0x3e7ffffe, 0x3f800000],
+    double: &[0x38720d247d00eeeb, 0x39031d00bad6ba1a, 0x39a46a4446d3e276, 0x3a3e56f7ffb05c87, 0x3ad41b6c17a09391,
+              0x3b669c76363ac35f, 0x3bf5601c7e411b36, 0x3c80b312ee43b7c5, 0x3d0522a444603fe2, 0x3d8522a43f155552,
+              0x3e002e85c08d260a, 0x3e723456789a8318, 0x3edc71c71c71cbe1, 0x3f3c71c71c71c6df, 0x3f90000000000002,
+              0x3fd0000000000000, 0x3ff0000000000000],
+};
+
+/// i0(x) = exp(x) P(16 / x - 1) / sqrt(x).
+#[rustfmt::skip]
+pub(crate) const FAR_I0: Table = Table {
+    single: &[0x34be761e, 0x35dbfcfb, 0x373a994c, 0x390ec524, 0x3b5c3cba, 0x3ecdea14],
+    double: &[0x3ddde985e80c26e1, 0x3dc36172c123f453, 0xbe09ae1031554e04, 0xbdf2e287745e1a2e, 0x3e2499ae7b4d59c2,
+              0x3e12c4a86bc0bfef, 0xbe34d2b550bd6e76, 0xbe2ac9afa081a33e, 0x3e3d29741886cb2d, 0x3e3f7410b7f70fd0,
+              0xbe362c3f99ada19f, 0xbe4c9aa2ffce2ca1, 0xbe3d3b411548af05, 0x3e402cf9254e7670, 0x3e57257db9ed6674,
+              0x3e651d5f84cd03f6, 0x3e77d0e5f25bc841, 0x3e93f49933733f90, 0x3eb8e513accc76a3, 0x3ee75e5ee7822f78,
+              0x3f21daa72b5e2366, 0x3f6b87969bb93a48, 0x3fd9bd428ad249a5],
+};
+
+/// j1(x) = x P(t), with t = x^2 / 32 - 1.
+#[rustfmt::skip]
+pub(crate) const J1: Table = Table {
+    single: &[0x35fd2926, 0xb7cc7ba0, 0x3982cc36, 0xbb04f415, 0x3c4c17b3, 0xbd603d4e, 0x3e2263c8, 0xbe84e99d,
+              0x3e1b272e, 0x3da60215, 0xbd6e2839],
+    double: &[0xbd5c2c89ea282aaa, 0x3da9a36aed03c986, 0xbdf43968f39d3c0f, 0x3e3b9f2b1b189a63, 0xbe800fdba62dd55d,
+              0x3ebf58f15d1dd73f, 0xbef936bb44012d62, 0x3f3059d31145aa0a, 0xbf609f3448afe710, 0x3f8982f5536aba62,
+              0xbfac07a4d5a245f9, 0x3fc44c7908bb21fa, 0xbfd09d33c82734c7, 0x3fc364e5cb5ceb28, 0x3fb4c042a76a3d9a,
+              0xbfadc5071f1209f4],
+};
+
+/// y1(x) = x P(t) + 2 / pi (log(x) j1(x) - 1 / x).
+#[rustfmt::skip]
+pub(crate) const Y1: Table = Table {
+    single: &[0xb6741831, 0x383e22cd, 0xb9e8ab48, 0x3b6040d1, 0xbca0cc85, 0x3da0dddb, 0xbe491ca9, 0x3e70b6ba,
+              0x3cbf6d59, 0xbe7937ef, 0x3d90ea8b],
+    double: &[0x3d6ed0a7abfaa792, 0xbdbb7b8e36d2d92a, 0x3e0532ebc8e4e6f7, 0xbe4c3f04ecca3d1c, 0x3e8ff34fd0887975,
+              0xbece3516b2bf00d2, 0x3f076c164b810f2f, 0xbf3d1604f9b92099, 0x3f6c097bb98fe01b, 0xbf94198f92a33313,
+              0x3fb41bb6917b15d6, 0xbfc923952d7c4256, 0x3fce16d7a1d07b70, 0x3f97edab31507ce5, 0xbfcf26fddceafd0e,
+              0x3fb21d516f81acf6],
+};
+
+/// j1(x) + i y1(x) = (P(w) + i Q(w) / x) (1 - i) (-i)^1 exp(i x) / sqrt(x), with w = 64 / x^2.
+#[rustfmt::skip]
+pub(crate) const HANKEL_P1: Table = Table {
+    single: &[0x35957b35, 0xb7a4fb0f, 0x3a87668d, 0x3f106ebb],
+    double: &[0x3de0da001c395074, 0xbe0e811a44a1bf44, 0x3e2a6357e34044d9, 0xbe3e7bfa165a08e1, 0x3e4cfc1e5fb745af,
+              0xbe5c0b329c534e49, 0x3e711609181e75a1, 0xbe8f10bfb57c9e35, 0x3eb86e30bfb4f22d, 0xbef4d3976d4df371,
+              0x3f50ecf9db3e28a6, 0x3fe20dd750429b6d],
+};
+
+/// Its Q.
+#[rustfmt::skip]
+pub(crate) const HANKEL_Q1: Table = Table {
+    single: &[0x380a473f, 0xba6c7897, 0x3e58a611],
+    double: &[0xbe102a5727831bad, 0x3e3cd5e35d1a0ccf, 0xbe585ade0dc52946, 0x3e6b01eb0fdf498d, 0xbe77ea7ebefa5d03,
+              0x3e8495a11ac358f7, 0xbe9527a9bbc2e5e2, 0x3eaebc6a05ddd9a1, 0xbed1fedbecf53657, 0x3f040ba81adcdca8,
+              0xbf4d9eb53fa884b1, 0x3fcb14c2f863e91f],
+};
+
+/// i1(x) = x P(x^2), up to 8.
+#[rustfmt::skip]
+pub(crate) const I1: Table = Table {
+    single: &[0x1df03b88, 0x2189d076, 0x2623a91b, 0x2a263812, 0x2e145661, 0x31c21ce4, 0x35360d41, 0x38638dfc,
+              0x3b2aaaaf, 0x3d800000, 0x3f000000],
+    double: &[0x38c20de50ee937a2, 0x3951ec8e2d9b0ddb, 0x39f1dc3a22d140b2, 0x3a88a6faa072cdf9, 0x3b1e290ec0d14f98,
+              0x3baf17258b099a34, 0x3c3ab8234c2c46fb, 0x3cc2c97552280795, 0x3d4522a443ba2a26, 0x3dc27e4fb73f1ad7,
+              0x3e3845c8a0d26f80, 0x3ea6c16c16c13a93, 0x3f0c71c71c71c9ec, 0x3f65555555555540, 0x3fb0000000000001,
+              0x3fe0000000000000],
+};
+
+/// i1(x) = exp(x) P(16 / x - 1) / sqrt(x).
+#[rustfmt::skip]
+pub(crate) const FAR_I1: Table = Table {
+    single: &[0xb4dd3d68, 0xb606dd4e, 0xb77bea1e, 0xb965d089, 0xbc1fbcb2, 0x3ec75f3c],
+    double: &[0xbddf23ff1f27dca9, 0xbdc1f6f8a3689d3b, 0x3e0ac4bf6a87bc29, 0x3df1be99bbf474ce, 0xbe25873a50ddf275,
+              0xbe11ff732137576b, 0x3e35e0ee1eae723f, 0x3e2a62d3a5241feb, 0xbe3f053fd33757dc, 0xbe3fec28b5e30e16,
+              0x3e389426861550d7, 0x3e4df68969b0012b, 0x3e3d2f43270388f8, 0xbe420dfa102cdc55, 0xbe591b62a0449ae7,
+              0xbe67280f7124367d, 0xbe7ad8c9576be72a, 0xbe976136c8d9dbb3, 0xbebec8e10cda9622, 0xbeef89c230c1c6c7,
+              0xbf2cbc54df1e8a30, 0xbf83f796198ee5e3, 0x3fd8ebe783a84030],
 };
 
 #[rustfmt::skip]

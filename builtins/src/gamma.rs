@@ -1,41 +1,15 @@
-//! The error function and the gamma function.
+//! The gamma function.
 
 use std::f64::consts::PI;
 
 use rgcn_ir::Op;
 
 use crate::code::{Number, repeat};
-use crate::coefficients::{ERF, ERFC, HALF_LN_2PI_OVER_E, LGAMMA_1, LGAMMA_2, LOG2_ERFC, STIRLING};
+use crate::coefficients::{HALF_LN_2PI_OVER_E, LGAMMA_1, LGAMMA_2, STIRLING};
 use crate::exponential::Exponential;
 use crate::logarithm::{or_special, precise_log};
 use crate::pair::Pair;
 use crate::trigonometric::sinpi;
-
-/// `erfc(|x|)`.
-fn upper_tail(x: Number) -> Number {
-    // From 28 on the result is zero.
-    let size = x.abs().unless(x.abs().gt(28.0), 28.0);
-    let t = (size + 3.0).reciprocal().fma(-6.0, 1.0);
-    Exponential::of_pair(Pair::product(size, -size)).times(t.polynomial(&ERFC) / size.fma(2.0, 1.0))
-}
-
-pub(crate) fn erf(x: Number) -> Number {
-    let size = x.abs();
-    let central = || [size.fma((x * x).polynomial(&ERF), size)];
-    let outer = || {
-        let tail = match x.is_double() {
-            true => upper_tail(x),
-            false => (size - 1.0).binary(Op::FMin, 3.0).polynomial(&LOG2_ERFC).unary(Op::HwExp2),
-        };
-        [x.like(1.0) - tail]
-    };
-    size.gt(1.0).branch(outer, central)[0].copysign(x)
-}
-
-pub(crate) fn erfc(x: Number) -> Number {
-    let tail = upper_tail(x);
-    tail.unless(x.lt(0.0), x.like(2.0) - tail).unless(x.equals(0.0), 1.0)
-}
 
 /// Gamma as `factor * exp(exponent)`, for an `x` that is neither tiny nor infinite.
 struct Gamma<'c> {

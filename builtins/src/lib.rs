@@ -1,4 +1,4 @@
-//! The math library: OpenCL's transcendental functions as IR, for `f16`, `f32` and `f64`.
+//! The math library: OpenCL's and HIP's transcendental functions as IR, for `f16`, `f32` and `f64`.
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
@@ -6,8 +6,10 @@
 //! `f32`. All meet OpenCL's error bounds even where the hardware's approximations are as bad as documented;
 //! `docs/math.md` has the measured errors. No function calls another or reads a table.
 
+mod bessel;
 mod code;
 mod coefficients;
+mod error_function;
 mod exact;
 mod exponential;
 mod gamma;
@@ -20,6 +22,7 @@ mod trigonometric;
 
 use rgcn_ir::{Function, Op, Type};
 
+use bessel::Order::{One, Zero};
 use code::{Code, Number};
 use inverse_trigonometric::Angle::{HalfTurns, Radians};
 
@@ -59,14 +62,21 @@ const FUNCTIONS: &[(&str, Body)] = &[
     ("cos", Unary(trigonometric::cos)),
     ("cosh", Unary(hyperbolic::cosh)),
     ("cospi", Unary(trigonometric::cospi)),
-    ("erf", Unary(gamma::erf)),
-    ("erfc", Unary(gamma::erfc)),
+    ("erf", Unary(error_function::erf)),
+    ("erfc", Unary(error_function::erfc)),
+    ("erfcinv", Unary(error_function::erfcinv)),
+    ("erfcx", Unary(error_function::erfcx)),
+    ("erfinv", Unary(error_function::erfinv)),
     ("exp", Unary(exponential::exp)),
     ("exp10", Unary(exponential::exp10)),
     ("exp2", Unary(exponential::exp2)),
     ("expm1", Unary(exponential::expm1)),
     ("hypot", Binary(power::hypot)),
+    ("i0", Unary(|x| bessel::modified_first_kind(x, Zero))),
+    ("i1", Unary(|x| bessel::modified_first_kind(x, One))),
     ("ilogb", ToInt(exact::ilogb)),
+    ("j0", Unary(|x| bessel::first_kind(x, Zero))),
+    ("j1", Unary(|x| bessel::first_kind(x, One))),
     ("lgamma", Unary(|x| gamma::lgamma(x)[0])),
     ("lgamma_r", ToFloatAndInt(gamma::lgamma)),
     ("log", Unary(logarithm::log)),
@@ -74,22 +84,29 @@ const FUNCTIONS: &[(&str, Body)] = &[
     ("log1p", Unary(logarithm::log1p)),
     ("log2", Unary(logarithm::log2)),
     ("logb", Unary(exact::logb)),
+    ("ncdf", Unary(error_function::ncdf)),
+    ("ncdfinv", Unary(error_function::ncdfinv)),
     ("nextafter", Binary(exact::nextafter)),
     ("pow", Binary(power::pow)),
     ("pown", WithInt(power::pown)),
     ("powr", Binary(power::powr)),
+    ("rcbrt", Unary(|x| x.like(1.0) / power::cbrt(x))),
     ("remainder", Binary(|x, y| exact::remquo(x, y)[0])),
     ("remquo", BinaryToFloatAndInt(exact::remquo)),
+    ("rhypot", Binary(power::rhypot)),
     ("rootn", WithInt(power::rootn)),
     ("rsqrt", Unary(power::rsqrt)),
     ("sin", Unary(trigonometric::sin)),
     ("sincos", ToTwo(trigonometric::sincos)),
+    ("sincospi", ToTwo(trigonometric::sincospi)),
     ("sinh", Unary(hyperbolic::sinh)),
     ("sinpi", Unary(trigonometric::sinpi)),
     ("tan", Unary(trigonometric::tan)),
     ("tanh", Unary(hyperbolic::tanh)),
     ("tanpi", Unary(trigonometric::tanpi)),
     ("tgamma", Unary(gamma::tgamma)),
+    ("y0", Unary(|x| bessel::second_kind(x, Zero))),
+    ("y1", Unary(|x| bessel::second_kind(x, One))),
 ];
 
 impl Math {
@@ -97,7 +114,7 @@ impl Math {
         (0..FUNCTIONS.len() as u8).map(Math)
     }
 
-    /// The function that OpenCL C calls by this name.
+    /// The function that OpenCL C or ROCm calls by this name.
     pub fn from_name(name: &str) -> Option<Math> {
         FUNCTIONS.binary_search_by_key(&name, |function| function.0).ok().map(|index| Math(index as u8))
     }

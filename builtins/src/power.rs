@@ -72,10 +72,20 @@ pub(crate) fn rsqrt(x: Number) -> Number {
     (x * scale * scale).unary(Op::Rsq) * scale
 }
 
-pub(crate) fn hypot<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
+/// The sum of the squares as a number near 1, and half of the exponent that it lacks.
+fn scaled_squares<'c>(x: Number<'c>, y: Number<'c>) -> (Number<'c>, Number<'c>) {
     let (_, exponent) = x.abs().binary(Op::FMax, y.abs()).frexp();
     let (a, b) = (x.ldexp(-exponent), y.ldexp(-exponent));
-    let square = a.fma(a, b * b);
+    (a.fma(a, b * b), exponent)
+}
+
+pub(crate) fn hypot<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
+    let (square, exponent) = scaled_squares(x, y);
     let root = if x.is_double() { square.sqrt() } else { square.unary(Op::HwSqrt) };
     root.ldexp(exponent).unless(x.is_infinite() | y.is_infinite(), f64::INFINITY)
+}
+
+pub(crate) fn rhypot<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
+    let (square, exponent) = scaled_squares(x, y);
+    rsqrt(square).ldexp(-exponent).unless(x.is_infinite() | y.is_infinite(), 0.0)
 }

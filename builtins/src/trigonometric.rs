@@ -114,6 +114,11 @@ pub(crate) fn cospi(x: Number) -> Number {
     Reduced::half_turns(x).cos() + 0.0
 }
 
+pub(crate) fn sincospi(x: Number) -> [Number; 2] {
+    let reduced = Reduced::half_turns(x);
+    [(reduced.sin() + 0.0).flip_sign(x.sign_word()), reduced.cos() + 0.0]
+}
+
 pub(crate) fn tanpi(x: Number) -> Number {
     let reduced = Reduced::half_turns(x);
     let tangent = reduced.tan();

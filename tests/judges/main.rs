@@ -4,6 +4,7 @@
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
 mod bitcode;
+mod built_ins;
 mod code_objects;
 mod debugging;
 mod deleted_waits;

@@ -55,3 +55,15 @@ pub fn keep(relative: &str, contents: impl AsRef<[u8]>) -> PathBuf {
     fs::write(&path, contents).expect("a writable target folder");
     path
 }
+
+/// The bitcode of one of ROCm's device libraries, such as `ocml`. Panics if it is missing.
+pub fn device_library(name: &str) -> PathBuf {
+    let path = configured("RGCN_OCML", "target/device-libs/lib/amdgcn/bitcode/ocml.bc")
+        .with_file_name(format!("{name}.bc"));
+    assert!(
+        path.exists(),
+        "{} is missing: install conda-forge's rocm-device-libs, or set RGCN_OCML",
+        path.display()
+    );
+    path
+}

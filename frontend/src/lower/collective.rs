@@ -49,7 +49,7 @@ impl Code<'_> {
         self.same(Op::MaskCountHi, &[ones, low])
     }
 
-    fn active_lanes(&mut self, wave: Wave) -> Value {
+    pub fn active_lanes(&mut self, wave: Wave) -> Value {
         let always = self.constant(Type::I1, 1);
         self.builder.cast(Op::Ballot, wave.mask_type(), always)
     }

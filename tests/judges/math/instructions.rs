@@ -16,12 +16,7 @@ const MOST: f64 = 1.1;
 #[test]
 #[ignore = "needs clang 22 and ROCm's device libraries"]
 fn common_functions_are_as_short_as_rocms() {
-    let library = paths::configured("RGCN_OCML", "target/device-libs/lib/amdgcn/bitcode/ocml.bc");
-    assert!(
-        library.exists(),
-        "{} is missing: install conda-forge's rocm-device-libs, or set RGCN_OCML",
-        library.display()
-    );
+    let library = paths::device_library("ocml");
     let names = ["exp", "log", "sin", "cos", "pow", "tanh", "erf"];
     let items = Vec::from_iter(
         ["gfx900", "gfx1100"].into_iter().flat_map(|target| names.map(|name| (name, suite::target(target)))),

@@ -18,7 +18,8 @@ use std::process::Command;
 const TYPES: [(Type, Element); 3] =
     [(Type::F16, Element::F16), (Type::F32, Element::F32), (Type::F64, Element::F64)];
 
-/// The most ulp that OpenCL allows in `float` and `double`. It sets no bound for `lgamma`; see [`error`].
+/// The most ulp that OpenCL allows in `float` and `double`. It sets no bound for `lgamma` or for the
+/// functions that only HIP has, so those have the bound of their kin.
 fn bound(name: &str) -> f64 {
     match name {
         "ilogb" | "logb" | "nextafter" | "remainder" | "remquo" => 0.0,
@@ -27,6 +28,7 @@ fn bound(name: &str) -> f64 {
         "acospi" | "asinpi" | "atan" | "atanh" | "atanpi" | "tan" | "tanh" => 5.0,
         "atan2" | "atan2pi" | "tanpi" => 6.0,
         "erf" | "erfc" | "pow" | "pown" | "powr" | "rootn" | "tgamma" | "lgamma" | "lgamma_r" => 16.0,
+        "erfcx" | "erfinv" | "erfcinv" | "ncdf" | "ncdfinv" | "i0" | "i1" | "j0" | "j1" | "y0" | "y1" => 16.0,
         _ => 4.0,
     }
 }
@@ -223,9 +225,12 @@ fn worst_error(
                 let found =
                     element.number(u64::from_le_bytes(slots[index]) & u64::MAX >> (64 - 8 * element.size()));
                 let wanted = scaled(exact.high, exact.exponent);
-                // The negative zeros of lgamma are too many to approximate one by one.
+                // The zeros of these are too many to approximate one by one.
+                let oscillates = matches!(name, "j0" | "y0" | "y1")
+                    || name == "j1" && x.abs() > 2.0
+                    || name.starts_with("lgamma") && x < 0.0;
                 let error = match element.is_float() {
-                    true => error(element, exact, found, name.starts_with("lgamma") && x < 0.0),
+                    true => error(element, exact, found, oscillates),
                     false => {
                         if found == wanted {
                             0.0

@@ -1,4 +1,4 @@
-// OpenCL's math functions in the host's long double, which has at least eleven bits more than a double.
+// OpenCL's and HIP's math functions in the host's long double, which has at least eleven bits more than a double.
 //
 // Usage: reference NAME. For each two doubles on standard input it writes four: the result's fraction as a sum of
 // two, its exponent, and the second result if there is one.
@@ -52,6 +52,41 @@ static Real remainder_and_quotient(Real x, Real y) {
     return rest;
 }
 
+// The product is split, because the exponential magnifies its rounding.
+static Real exp_product(Real x, Real y) { return expl(x * y) * (1 + fmal(x, y, -(x * y))); }
+
+static Real scaled_erfc(Real x) {
+    if (x < 100) return x < -100 ? INFINITY : exp_product(x, x) * erfcl(x);
+    Real sum = 0, term = 1;
+    for (int k = 1; k < 20; k += 2) sum += term, term *= -k / (2 * x * x);
+    return sum / (x * sqrtl(PI));
+}
+
+static Real normal_cumulative(Real x) {
+    Real tail = isinf(x) ? 0 : exp_product(x, -x / 2) * scaled_erfc(fabsl(x) / sqrtl(2)) / 2;
+    return x > 0 ? 1 - tail : tail > 0 || isinf(x) || isnan(x) ? tail : LDBL_MIN;
+}
+
+// The x whose erf is y, where rest is 1 - |y|, by Newton's method.
+static Real inverse_erf(Real y, Real rest) {
+    if (!(rest > 0)) return rest == 0 ? copysignl(INFINITY, y) : NAN;
+    Real x = rest > 0.5L ? fabsl(y) : sqrtl(-logl(rest));
+    for (int step = 0; step < 7; step++) {
+        Real error = rest > 0.5L ? (fabsl(y) - erfl(x)) : logl(erfcl(x) / rest) * erfcl(x);
+        x += error * expl(x * x) * sqrtl(PI) / 2;
+    }
+    return copysignl(x, y);
+}
+
+static Real inverse_erfc(Real q) { return inverse_erf(1 - q, q > 1 ? 2 - q : q); }
+
+static Real modified_bessel(Real x, int order) {
+    if (fabsl(x) > 800) return order ? x * INFINITY : INFINITY;
+    Real term = order ? x / 2 : 1, sum = term;
+    for (int k = 1; fabsl(term) > 1e-22L * fabsl(sum); k++) sum += term *= x * x / (4 * k * (k + order));
+    return isnan(x) ? x : sum;
+}
+
 #define FUNCTIONS(F) \
     F(acos, acosl(x)) F(acosh, acoshl(x)) F(acospi, acosl(x) / PI) \
     F(asin, asinl(x)) F(asinh, asinhl(x)) F(asinpi, asinl(x) / PI) \
@@ -65,6 +100,10 @@ static Real remainder_and_quotient(Real x, Real y) {
     F(pow, powl(x, y)) F(pown, powl(x, y)) F(powr, powr_rules(x, y)) F(rootn, root_n(x, y)) \
     F(cbrt, cbrtl(x)) F(rsqrt, 1 / sqrtl(x)) F(hypot, hypotl(x, y)) \
     F(erf, erfl(x)) F(erfc, erfcl(x)) F(tgamma, tgammal(x)) F(lgamma, lgammal(x)) F(lgamma_r, log_gamma(x)) \
+    F(erfcx, scaled_erfc(x)) F(erfinv, inverse_erf(x, 1 - fabsl(x))) F(erfcinv, inverse_erfc(x)) \
+    F(ncdf, normal_cumulative(x)) F(ncdfinv, 0 - sqrtl(2) * inverse_erfc(2 * x)) \
+    F(rcbrt, 1 / cbrtl(x)) F(rhypot, 1 / hypotl(x, y)) F(sincospi, (second = cos_pi(x), sin_pi(x))) \
+    F(j0, j0l(x)) F(j1, j1l(x)) F(y0, y0l(x)) F(y1, y1l(x)) F(i0, modified_bessel(x, 0)) F(i1, modified_bessel(x, 1)) \
     F(logb, logbl(x)) F(ilogb, x == 0 ? INT_MIN : isfinite(x) ? logbl(x) : INT_MAX) \
     F(remainder, remainderl(x, y)) F(remquo, remainder_and_quotient(x, y))
 

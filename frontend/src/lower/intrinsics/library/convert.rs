@@ -1,4 +1,4 @@
-//! `convert_TYPE[_sat][_rte|_rtz|_rtp|_rtn]`.
+//! `convert_TYPE[_sat][_rte|_rtz|_rtp|_rtn]`, and ROCm's `cvtrtz_f16` and its kin.
 
 use rgcn_ir::{FloatCond, IntCond, Op, Type, Value};
 
@@ -15,19 +15,22 @@ pub(super) enum Rounding {
 }
 
 impl Rounding {
-    /// The mode that a name ends in.
+    /// The mode that a name states.
     pub fn of(name: &[u8]) -> Option<Self> {
-        Some(match name.last_chunk()? {
-            b"_rte" => Self::Nearest,
-            b"_rtz" => Self::TowardZero,
-            b"_rtp" => Self::Up,
-            b"_rtn" => Self::Down,
+        Some(match name.strip_prefix(b"cvt").map_or(name.last_chunk(), <[u8]>::first_chunk)? {
+            b"rte" => Self::Nearest,
+            b"rtz" => Self::TowardZero,
+            b"rtp" => Self::Up,
+            b"rtn" => Self::Down,
             _ => return None,
         })
     }
 }
 
 pub(super) fn function(name: &[u8]) -> Option<Function> {
+    if name.starts_with(b"cvtrt") && matches!(name.get(6..), Some(b"_f16" | b"_f32" | b"_f64")) {
+        return Some(|l, u| l.convert(u));
+    }
     let types = ["char", "short", "int", "long", "half", "float", "double"];
     let to = name.strip_prefix(b"convert_")?;
     let to = to.strip_prefix(b"u").unwrap_or(to);

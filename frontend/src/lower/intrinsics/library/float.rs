@@ -9,9 +9,10 @@ use crate::lower::parts::Values;
 use crate::syntax::Ref;
 
 // Masks for `Op::FClass`.
-const NAN: u64 = 0x003;
-const INFINITE: u64 = 0x204;
-const NORMAL: u64 = 0x108;
+pub(super) const NAN: u64 = 0x003;
+pub(super) const INFINITE: u64 = 0x204;
+pub(super) const NORMAL: u64 = 0x108;
+pub(super) const ZERO: u64 = 0x060;
 const FINITE: u64 = 0x1f8;
 
 fn math(name: &[u8]) -> Option<Math> {
@@ -94,9 +95,9 @@ fn approximate_function(name: &[u8]) -> Option<Function> {
         b"log" => |l, u| l.approximately(u, b"ff", |code, v| roughly(code, Op::Log, v)),
         b"log2" => |l, u| l.approximately(u, b"ff", |code, v| roughly(code, Op::Log2, v)),
         b"log10" => |l, u| l.approximately(u, b"ff", |code, v| roughly(code, Op::Log10, v)),
-        b"sqrt" => |l, u| l.approximately(u, b"ff", |code, v| code.same(Op::HwSqrt, v)),
-        b"rsqrt" => |l, u| l.approximately(u, b"ff", |code, v| code.same(Op::Rsq, v)),
-        b"recip" => |l, u| l.approximately(u, b"ff", |code, v| code.same(Op::Rcp, v)),
+        b"sqrt" => |l, u| l.by_hardware(u, Op::HwSqrt),
+        b"rsqrt" => |l, u| l.by_hardware(u, Op::Rsq),
+        b"recip" | b"rcp" => |l, u| l.by_hardware(u, Op::Rcp),
         b"divide" => {
             |l, u| l.approximately(u, b"fff", |code, v| code.op(Op::FDiv, Type::F32, Flags::RELAXED, v))
         }
@@ -168,7 +169,7 @@ fn relational_function(name: &[u8]) -> Option<Function> {
 }
 
 impl Code<'_> {
-    fn is_class(&mut self, value: Value, mask: u64) -> Value {
+    pub(super) fn is_class(&mut self, value: Value, mask: u64) -> Value {
         let mask = self.constant(Type::I32, mask);
         self.op(Op::FClass, Type::I1, Flags::empty(), &[value, mask])
     }
@@ -220,7 +221,7 @@ fn fraction(code: &mut Code<'_>, value: Value) -> [Value; 2] {
     let below_one = code.constant(ty, code.known(one).unwrap_or(1) - 1);
     let (difference, special) = (code.same(Op::FSub, &[value, floor]), code.fraction_beyond(value, floor));
     let (limited, is_plain) =
-        (code.same(Op::FMin, &[difference, below_one]), code.is_class(value, FINITE & !0x60));
+        (code.same(Op::FMin, &[difference, below_one]), code.is_class(value, FINITE & !ZERO));
     [code.select(is_plain, limited, special), floor]
 }
 
@@ -238,6 +239,16 @@ fn smooth_step(code: &mut Code<'_>, values: &[Value]) -> Value {
 impl Lowerer<'_> {
     fn comparison(&mut self, used: &Use<'_>, cond: FloatCond) -> Result<Parts> {
         self.relation(used, b"bff", |code, values| code.builder.fcmp(cond, values[0], values[1]))
+    }
+
+    /// An approximation that the hardware has in `f32` and in `f64`.
+    fn by_hardware(&mut self, used: &Use<'_>, op: Op) -> Result<Parts> {
+        self.lanewise(used, b"ff", |code, values| {
+            let ty = code.ty(values[0]);
+            let wide = code.convert_float(values[0], if ty == Type::F64 { ty } else { Type::F32 });
+            let result = code.same(op, &[wide]);
+            code.convert_float(result, ty)
+        })
     }
 
     /// A function that is computed in `f32`, whatever its type.

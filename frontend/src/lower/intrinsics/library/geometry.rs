@@ -43,7 +43,7 @@ impl Lowerer<'_> {
     }
 }
 
-fn dot(code: &mut Code<'_>, a: &[Value], b: &[Value]) -> Value {
+pub(super) fn dot(code: &mut Code<'_>, a: &[Value], b: &[Value]) -> Value {
     let first = code.same(Op::FMul, &[a[0], b[0]]);
     a.iter().zip(b).skip(1).fold(first, |sum, (&a, &b)| code.same(Op::Fma, &[a, b, sum]))
 }
@@ -69,7 +69,7 @@ fn of_difference(
 }
 
 /// The largest magnitude, its exponent, and the lanes scaled down by that exponent.
-fn scaled(code: &mut Code<'_>, lanes: &[Value]) -> (Value, Value, Values) {
+pub(super) fn scaled(code: &mut Code<'_>, lanes: &[Value]) -> (Value, Value, Values) {
     let first = code.same(Op::FAbs, &lanes[..1]);
     let largest = lanes[1..].iter().fold(first, |largest, &lane| {
         let magnitude = code.same(Op::FAbs, &[lane]);

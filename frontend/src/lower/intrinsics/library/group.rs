@@ -135,6 +135,24 @@ fn count_within(code: &mut Code<'_>, mask: Value, lane: Value, relation: &[u8]) 
     code.same(Op::Ctpop, &[counted])
 }
 
+impl Use<'_> {
+    /// The operation that a reduction or a scan names.
+    pub(super) fn combining(&self, operation: &[u8], ty: Type) -> Option<Op> {
+        Some(match (operation, ty.is_float()) {
+            (b"add", true) => Op::FAdd,
+            (b"add", false) => Op::Add,
+            (b"mul", true) => Op::FMul,
+            (b"mul", false) => Op::Mul,
+            (b"min", _) => self.minimum(ty),
+            (b"max", _) => self.maximum(ty),
+            (b"and", false) => Op::And,
+            (b"or", false) => Op::Or,
+            (b"xor", false) => Op::Xor,
+            _ => return None,
+        })
+    }
+}
+
 impl Lowerer<'_> {
     fn position_in_group(
         &mut self,
@@ -145,7 +163,7 @@ impl Lowerer<'_> {
         self.finish_as_int(call, value)
     }
 
-    fn condition(&mut self, call: &Call<'_>, arg: Ref) -> Result<Value> {
+    pub(super) fn condition(&mut self, call: &Call<'_>, arg: Ref) -> Result<Value> {
         if self.type_of(arg) == crate::syntax::TypeId::I1 {
             return self.scalar(arg);
         }
@@ -232,28 +250,9 @@ impl Lowerer<'_> {
         let cluster =
             call.args.get(1).map_or(Ok(wave.size), |&size| self.immediate(call, size))?.min(wave.size);
         let logical = operation.starts_with(b"logical_") || ty == Type::I1;
-        let op = match (operation.strip_prefix(b"logical_").unwrap_or(operation), ty.is_float()) {
-            (b"add", floats) => {
-                if floats {
-                    Op::FAdd
-                } else {
-                    Op::Add
-                }
-            }
-            (b"mul", floats) => {
-                if floats {
-                    Op::FMul
-                } else {
-                    Op::Mul
-                }
-            }
-            (b"min", _) => used.minimum(ty),
-            (b"max", _) => used.maximum(ty),
-            (b"and", false) => Op::And,
-            (b"or", false) => Op::Or,
-            (b"xor", false) => Op::Xor,
-            _ => return Err(self.mismatch(call)),
-        };
+        let op = used
+            .combining(operation.strip_prefix(b"logical_").unwrap_or(operation), ty)
+            .ok_or_else(|| self.mismatch(call))?;
         self.require(
             call,
             self.type_of(value) == call.inst.ty && cluster.is_power_of_two() && !(logical && ty.is_float()),

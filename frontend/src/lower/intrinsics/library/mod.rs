@@ -10,6 +10,7 @@ mod geometry;
 mod group;
 mod integer;
 mod name;
+mod rocm;
 mod transfer;
 
 use rgcn_ir::{Type, Value};
@@ -18,7 +19,7 @@ use smallvec::SmallVec;
 use self::name::Name;
 pub use self::name::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use super::{Call, Handler, Lowerer, Parts};
-use crate::fault::Result;
+use crate::fault::{Result, bail, shown};
 use crate::lower::code::Code;
 use crate::syntax::{Ref, TypeId};
 
@@ -37,7 +38,7 @@ type Operands = SmallVec<[Parts; 3]>;
 
 fn function(name: &[u8]) -> Option<Function> {
     let families = [float::function, integer::function, geometry::function, convert::function];
-    let others = [transfer::function, atomic::function, group::function];
+    let others = [transfer::function, atomic::function, group::function, rocm::function];
     families.into_iter().chain(others).find_map(|family| family(name))
 }
 
@@ -47,6 +48,16 @@ pub(super) fn work_item_function(symbol: &[u8]) -> Option<Handler> {
 }
 
 pub(crate) fn library(symbol: &[u8]) -> Option<Handler> {
+    provided(symbol).or_else(|| {
+        missing_feature(symbol)?;
+        Some(|lowerer, call| {
+            let (name, feature) = (shown(call.name), missing_feature(call.name).unwrap_or_default());
+            bail!(lowerer.at, "`@{name}` needs {feature}, which rgcn does not support")
+        })
+    })
+}
+
+fn provided(symbol: &[u8]) -> Option<Handler> {
     let name = Name::parse(symbol)?;
     if let Some(handler) = super::work_item::named(name.base) {
         return Some(handler);
@@ -57,6 +68,44 @@ pub(crate) fn library(symbol: &[u8]) -> Option<Handler> {
         let (function, Name { base, signed, pointee_bytes }) = found.ok_or_else(|| lowerer.mismatch(call))?;
         function(lowerer, &Use { call, name: base, signed, pointee_bytes })
     })
+}
+
+/// The feature of OpenCL that an undefined function belongs to, if it is one that rgcn lacks.
+fn missing_feature(symbol: &[u8]) -> Option<&'static str> {
+    const SIGNS: [(&str, &[&str]); 4] = [
+        ("images", &["read_image", "write_image", "get_image_"]),
+        ("samplers", &["__translate_sampler"]),
+        (
+            "pipes",
+            &[
+                "is_valid_reserve_id",
+                "__get_pipe",
+                "__read_pipe",
+                "__write_pipe",
+                "__reserve_",
+                "__commit_",
+                "__work_group_",
+                "__sub_group_",
+            ],
+        ),
+        (
+            "device-side enqueue",
+            &[
+                "__enqueue_kernel",
+                "__get_kernel_",
+                "enqueue_marker",
+                "get_default_queue",
+                "ndrange_",
+                "create_user_event",
+                "retain_event",
+                "release_event",
+            ],
+        ),
+    ];
+    let name = Name::parse(symbol).map(|name| name.base).or(symbol.starts_with(b"__").then_some(symbol))?;
+    let found =
+        SIGNS.iter().find(|(_, prefixes)| prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes())));
+    found.map(|&(feature, _)| feature)
 }
 
 impl Lowerer<'_> {

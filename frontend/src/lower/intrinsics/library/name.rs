@@ -36,9 +36,11 @@ impl<'a> Name<'a> {
         let suffix =
             name.iter().rposition(|&byte| byte == b'_').map(|split| (&name[..split], &name[split + 1..]));
         Some(match suffix {
-            Some((base, b"f16" | b"f32" | b"f64" | b"2f16" | b"i8" | b"i16" | b"i32" | b"i64")) => {
-                plain(base, true)
-            }
+            Some((
+                base,
+                b"f16" | b"f32" | b"f64" | b"2f16" | b"2f32" | b"i8" | b"i16" | b"i32" | b"i64" | b"s32"
+                | b"s64",
+            )) => plain(base, true),
             Some((base, b"u8" | b"u16" | b"u32" | b"u64")) => plain(base, false),
             _ => plain(name, true),
         })

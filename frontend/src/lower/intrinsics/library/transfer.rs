@@ -22,6 +22,14 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
         },
         b"prefetch" => |l, u| l.nothing(u.call),
         b"to_global" | b"to_local" | b"to_private" => |l, u| l.checked_cast(u.call),
+        b"get_fence" => |l, u| {
+            let pointer =
+                l.args(u.call).and_then(|[pointer]| l.typed(u.call, pointer, Type::ptr(Space::Flat)))?;
+            let is_local = l.code.builder.cast(Op::IsLocal, Type::I1, pointer);
+            let [local_memory, global_memory] = [1, 2].map(|flag| l.code.constant(Type::I32, flag));
+            let flags = l.code.select(is_local, local_memory, global_memory);
+            l.finish(u.call, flags)
+        },
         _ => return None,
     })
 }
