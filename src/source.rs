@@ -154,10 +154,13 @@ impl Readers {
         } else if rgcn_ir::text::is_rir(bytes) {
             module.clear();
             rgcn_ir::text::parse(bytes, 0, module)
+        } else if let Some(feature) = missing_reader(bytes) {
+            return Err(unplaced(format!("this input needs rgcn's cargo feature `{feature}`, which is off")));
         } else {
             self.read_llvm(Source { bytes, ..source }, options, module)
         };
-        result.map_err(|fault| explained(fault, bytes))
+        // A binary module may quote its source, which is no sign of a mistake.
+        result.map_err(|fault| if Source::new(bytes).is_text() { explained(fault, bytes) } else { fault })
     }
 
     #[cfg(any(feature = "llvm", feature = "spirv"))]
@@ -185,7 +188,17 @@ impl Readers {
 
     #[cfg(not(any(feature = "llvm", feature = "spirv")))]
     fn read_llvm(&mut self, _: Source<'_>, _: &Options, _: &mut Module) -> Result<(), rgcn_ir::Error> {
-        Err(unplaced("this is not rgcn's IR, and the cargo feature `llvm` is off"))
+        Err(unplaced("this build has no front end"))
+    }
+}
+
+/// The cargo feature that would read an input that is not rgcn's IR, if this build lacks it.
+fn missing_reader(bytes: &[u8]) -> Option<&'static str> {
+    const SPIRV_MAGIC: u32 = 0x0723_0203;
+    if bytes.starts_with(&SPIRV_MAGIC.to_le_bytes()) || bytes.starts_with(&SPIRV_MAGIC.to_be_bytes()) {
+        (!cfg!(feature = "spirv")).then_some("spirv")
+    } else {
+        (!cfg!(feature = "llvm")).then_some("llvm")
     }
 }
 
@@ -204,5 +217,26 @@ fn explained(fault: rgcn_ir::Error, bytes: &[u8]) -> rgcn_ir::Error {
             format!("{fault}; the input ends inside a function, so it may be cut off"),
         ),
         None => fault,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Compiler, Options, Source};
+
+    /// `.ci/features` runs this with each feature alone, and with none.
+    #[test]
+    fn each_format_compiles_or_names_its_feature() {
+        let inputs: [(&[u8], _, _); 3] = [
+            (include_bytes!("../examples/saxpy.ll"), "`llvm`", cfg!(feature = "llvm")),
+            (include_bytes!("../spirv/src/tests/sample.spv"), "`spirv`", cfg!(feature = "spirv")),
+            (b"rir 1\nkernel @k() {\n    return\n}\n", "", true),
+        ];
+        for (input, feature, is_on) in inputs {
+            match Compiler::new().compile(Source::new(input), &Options::new("gfx900".parse().unwrap())) {
+                Ok(code) => assert!(is_on && code.kernels().len() == 1),
+                Err(error) => assert!(!is_on && error.message().contains(feature), "{error}"),
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{
-    BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Ref, TypeId, TypeKind, flag,
+    BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Ref, SyncScope, TypeId, TypeKind, flag,
 };
 use spirv::{Decoration, Op as S};
 
@@ -83,7 +83,7 @@ impl Parser<'_> {
         let (inst, [ty, _]) = (self.current, self.current.first()?);
         let result = self.held(ty)?;
         let value = match inst.op {
-            S::Load => self.load_instruction(result)?,
+            S::Load => return self.load_instruction(result),
             S::AccessChain => return self.access_chain(false, false),
             S::InBoundsAccessChain => return self.access_chain(false, true),
             S::PtrAccessChain => return self.access_chain(true, false),
@@ -185,6 +185,26 @@ impl Parser<'_> {
             }
             S::SDot | S::UDot | S::SUDot | S::SDotAccSat | S::UDotAccSat | S::SUDotAccSat => {
                 self.integer_dot(result)
+            }
+            S::GenericPtrMemSemantics => {
+                // OpenCL's two flags are SPIR-V's, shifted.
+                let flags =
+                    self.arguments::<1>().and_then(|pointer| self.library("get_fence", result, &pointer))?;
+                self.binary_int(BinaryOp::Shl, flags, 8)
+            }
+            S::SizeOf => {
+                let pointee = self.first_operand().and_then(|pointer| self.pointee(pointer.ty))?.1;
+                Ok(self.int(result, self.ty(pointee)?.size as i64))
+            }
+            S::ReadClockKHR => {
+                let is_own =
+                    self.current.first().and_then(|[_, _, scope]| self.scope(scope))? == SyncScope::Wave;
+                let ticks = self.intrinsic(
+                    if is_own { "readcyclecounter" } else { "readsteadycounter" },
+                    TypeId::I64,
+                    &[],
+                )?;
+                self.cast(CastOp::BitCast, ticks, result)
             }
             S::PtrDiff => {
                 let (pointer, [a, b]) = (self.first_operand()?, self.arguments()?);

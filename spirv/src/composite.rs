@@ -14,6 +14,9 @@ impl Parser<'_> {
 
     pub(crate) fn composite_operation(&mut self, result: TypeId) -> Result<Option<Ref>> {
         let inst = self.current;
+        if let Some(component) = self.component_of_input(result)? {
+            return Ok(Some(component));
+        }
         let value = match inst.op {
             S::CompositeExtract => {
                 let ([whole], (_, path)) = (self.arguments()?, inst.split::<3>()?);

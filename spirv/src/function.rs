@@ -6,7 +6,7 @@ use spirv::{Decoration, FunctionParameterAttribute as Attribute, Op};
 
 use crate::emit::Refs;
 use crate::words::Instruction;
-use crate::{Entry, Id, InstructionSet, Origin, Parser, Value};
+use crate::{Entry, Id, InstructionSet, Parser, Value};
 
 impl Parser<'_> {
     /// `number` counts through the functions and then the entry points.
@@ -74,7 +74,7 @@ impl Parser<'_> {
         }
     }
 
-    fn add_param(&mut self, ty: TypeId, facts: ParamFacts) -> Result<Ref> {
+    pub(crate) fn add_param(&mut self, ty: TypeId, facts: ParamFacts) -> Result<Ref> {
         let body = self.body()?;
         body.params.push(facts);
         body.locals.push(Local { ty, inst: Local::PARAM });
@@ -106,71 +106,6 @@ impl Parser<'_> {
         }
         let value = Value { value: self.add_param(held, facts)?, ty, place: self.default_place(ty)? };
         self.define(id, value)
-    }
-
-    /// Takes a shader's kernel arguments, and sets up the variables that every function shares.
-    fn shader_prologue(&mut self) -> Result<()> {
-        let (types, first) = (self.argument_types(), self.body()?.params.len());
-        let (buffers, sizes) = (self.tables.bindings.len(), types.len() - self.tables.sized_bindings.len());
-        for (index, ty) in types.into_iter().enumerate() {
-            let name = match (self.tables.bindings.get(index), index.checked_sub(sizes)) {
-                (Some([set, binding]), _) => format!("set{set}_binding{binding}"),
-                (_, Some(index)) => format!(
-                    "set{}_binding{}_size",
-                    self.tables.sized_bindings[index][0], self.tables.sized_bindings[index][1]
-                ),
-                _ => "push_constants".to_owned(),
-            };
-            // These facts are withdrawn below unless every variable of the binding has them.
-            let (name, is_buffer) =
-                (Span::append(&mut self.body()?.strings, name.as_bytes()), index < buffers);
-            self.add_param(
-                ty,
-                ParamFacts { name, no_alias: is_buffer, never_written: is_buffer, ..ParamFacts::default() },
-            )?;
-        }
-        let (mut pushed_bytes, mut pushed_align) = (0, 4);
-        for index in 0..self.tables.passed.len() {
-            let passed = self.tables.passed[index];
-            let value = match passed.origin {
-                Origin::Buffer { binding, read_only, restricted } => {
-                    let index = first + self.tables.bindings.partition_point(|&other| other < binding);
-                    let facts = &mut self.body()?.params[index];
-                    (facts.never_written, facts.no_alias) =
-                        (facts.never_written && read_only, facts.no_alias && restricted);
-                    Ref::local(index)
-                }
-                Origin::PushConstants => {
-                    let block = self.ty(self.pointee(passed.ty)?.1)?;
-                    (pushed_bytes, pushed_align) =
-                        (block.size.max(pushed_bytes), block.align.clamp(pushed_align, 8));
-                    Ref::local(first + buffers)
-                }
-                Origin::Private(initializer) => self.stack_variable(passed.ty, 1, initializer)?.value,
-            };
-            self.passed.push(value);
-        }
-        if sizes > buffers {
-            let bytes = self.unit.types.array(TypeId::I8, pushed_bytes.next_multiple_of(4));
-            let facts = &mut self.body()?.params[first + buffers];
-            (facts.by_reference, facts.align) =
-                (Some(bytes), Align::from_bytes(pushed_align).unwrap_or(Align::UNSTATED));
-        }
-        self.passed
-            .extend((0..self.tables.sized_bindings.len()).map(|index| Ref::local(first + sizes + index)));
-        self.clear_work_group_variables()
-    }
-
-    fn clear_work_group_variables(&mut self) -> Result<()> {
-        for index in 0..self.tables.zeroed.len() {
-            let (pointer, words) = self.tables.zeroed[index];
-            let words = self.int(TypeId::I32, words as i64);
-            self.library("work_group_zero", TypeId::VOID, &[pointer, words])?;
-        }
-        if !self.tables.zeroed.is_empty() {
-            self.library("barrier", TypeId::VOID, &[])?;
-        }
-        Ok(())
     }
 
     /// The block of a label, numbered at its first mention.
@@ -299,7 +234,7 @@ impl Parser<'_> {
         )
     }
 
-    fn stack_variable(&mut self, ty: Id, align: u32, initializer: Option<Ref>) -> Result<Value> {
+    pub(crate) fn stack_variable(&mut self, ty: Id, align: u32, initializer: Option<Ref>) -> Result<Value> {
         let contents = self.ty(self.pointee(ty)?.1)?;
         let align = Align::from_bytes(contents.align.max(align.into()))
             .ok_or_else(|| self.current.invalid("has an invalid alignment"))?;

@@ -2,7 +2,7 @@
 
 use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{Ref, TypeId};
-use spirv::BuiltIn;
+use spirv::{BuiltIn, Op};
 
 use crate::emit::Refs;
 use crate::memory::Place;
@@ -62,6 +62,21 @@ impl Parser<'_> {
         };
         let component = self.value(component)?;
         Ok(Value { value: self.resize(component, TypeId::I32, false)?, ty, place })
+    }
+
+    /// Translators make `get_global_size(3)` an extraction beyond the vector's end. OpenCL defines its result, and
+    /// the work-item function gives that.
+    pub(crate) fn component_of_input(&mut self, result: TypeId) -> Result<Option<Ref>> {
+        let (op @ (Op::VectorExtractDynamic | Op::CompositeExtract), &[_, _, vector, index]) =
+            (self.current.op, self.current.operands)
+        else {
+            return Ok(None);
+        };
+        let Some(built_in) = self.operand(vector)?.place.loaded_input else { return Ok(None) };
+        let index =
+            if op == Op::CompositeExtract { self.int(TypeId::I32, index.into()) } else { self.value(index)? };
+        let index = self.resize(index, TypeId::I32, false)?;
+        self.input(built_in, index, result).map(Some)
     }
 
     /// The whole built-in if `result` is a vector, and else the one component.

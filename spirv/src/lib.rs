@@ -7,6 +7,7 @@
 //! are computed in bytes here, because SPIR-V's explicit layouts have no counterpart among LLVM's types.
 
 mod arithmetic;
+mod bindings;
 mod composite;
 mod constants;
 mod decorations;
@@ -29,6 +30,7 @@ use rgcn_frontend::fault::{Result, bail};
 use rgcn_frontend::syntax::{Body, FunctionFacts, Ref, TypeId, Unit};
 use rgcn_frontend::{Format, Options};
 
+use crate::bindings::{Binding, Buffer};
 use crate::decorations::Decorations;
 use crate::memory::Place;
 use crate::types::{Member, Type};
@@ -100,12 +102,7 @@ struct Passed {
 
 #[derive(Clone, Copy)]
 enum Origin {
-    /// A buffer, with its descriptor set and binding.
-    Buffer {
-        binding: [u32; 2],
-        read_only: bool,
-        restricted: bool,
-    },
+    Buffer(Buffer),
     PushConstants,
     Private(Option<Ref>),
 }
@@ -139,10 +136,12 @@ struct Tables {
     entry_points: Vec<EntryPoint>,
     passed: Vec<Passed>,
     /// The sorted bindings of the buffers, and of those whose sizes are arguments too.
-    bindings: Vec<[u32; 2]>,
-    sized_bindings: Vec<[u32; 2]>,
+    bindings: Vec<Binding>,
+    sized_bindings: Vec<Binding>,
     /// Work-group variables that start as zeros, and their sizes in words.
     zeroed: Vec<(Ref, u64)>,
+    /// The symbol of the work-group variables that are blocks, which all lie at one address.
+    shared_block: Option<u32>,
     is_shader: bool,
     has_coherent_memory: bool,
     /// What all entry points agree on, and so holds in every function.
@@ -165,7 +164,7 @@ impl rgcn_frontend::Parser for Index {
         decorations.clear();
         types.clear();
         self.tables = Tables { entries, decorations, types, ..Tables::default() };
-        Parser::new(&self.words, &mut self.tables, unit, None).module(&options.specialization)
+        Parser::new(&self.words, &mut self.tables, unit, None).module(options)
     }
 
     /// Bodies are numbered through the functions and then the entry points.
@@ -185,6 +184,8 @@ struct Parser<'a> {
     current: Instruction<'a>,
     /// The values of [`Tables::passed`], and then the sizes of [`Tables::sized_bindings`].
     passed: Vec<Ref>,
+    /// Each address that was loaded from a table of buffers, and its row there.
+    rows: Vec<(Ref, Ref)>,
     result_type: TypeId,
 }
 
@@ -197,6 +198,7 @@ impl<'a> Parser<'a> {
             body,
             current: Instruction::NONE,
             passed: Vec::new(),
+            rows: Vec::new(),
             result_type: TypeId::VOID,
         }
     }

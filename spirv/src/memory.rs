@@ -1,11 +1,11 @@
 //! Access chains, loads and stores, in each type's own layout.
 
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::{Access, Align, BinaryOp, Op, Ref, TypeId, flag};
+use rgcn_frontend::syntax::{Access, Align, Op, Ref, TypeId, flag};
 use spirv::{BuiltIn, Decoration, MemoryAccess, StorageClass};
 
 use crate::types::{Kind, Type};
-use crate::{Entry, Id, Origin, Parser, Value};
+use crate::{Id, Parser, Value};
 
 /// What the way to a pointer says of its target, which the pointer's type does not.
 #[derive(Clone, Copy, Default)]
@@ -21,8 +21,12 @@ pub(crate) struct Place {
     pub is_loose: bool,
     /// It is in a packed structure.
     pub is_unaligned: bool,
+    /// It is an array of buffers. The pointer's value is then the address of their table.
+    pub is_table: bool,
     /// The built-in that it points to. The pointer's value is then the index of a component.
     pub input: Option<BuiltIn>,
+    /// For a vector that is no pointer: the built-in that it was loaded from.
+    pub loaded_input: Option<BuiltIn>,
 }
 
 /// The terms of an access.
@@ -82,7 +86,7 @@ impl Parser<'_> {
         Ok((member.ty, place, member.offset))
     }
 
-    fn offset(&mut self, pointer: Ref, bytes: u64, flags: u32) -> Result<Ref> {
+    pub(crate) fn offset(&mut self, pointer: Ref, bytes: u64, flags: u32) -> Result<Ref> {
         if bytes == 0 {
             return Ok(pointer);
         }
@@ -90,7 +94,7 @@ impl Parser<'_> {
         self.emit(Op::GetElementPtr(TypeId::I8), flags, TypeId::VOID, &[pointer, bytes])
     }
 
-    fn step(&mut self, pointer: Ref, index: Ref, stride: u64, flags: u32) -> Result<Ref> {
+    pub(crate) fn step(&mut self, pointer: Ref, index: Ref, stride: u64, flags: u32) -> Result<Ref> {
         let element = self.unit.types.array(TypeId::I8, stride);
         self.emit(Op::GetElementPtr(element), flags, TypeId::VOID, &[pointer, index])
     }
@@ -105,7 +109,19 @@ impl Parser<'_> {
         // A shader may not leave an object either, with or without saying so.
         let flags = if in_bounds || self.tables.is_shader && !has_element { flag::IN_BOUNDS } else { 0 };
         let (mut ty, mut offset) = (self.ty(self.pointee(pointer_type)?.1)?, 0_u64);
-        if let (true, [element, rest @ ..]) = (has_element, indices) {
+        if let (true, Kind::Array { element, .. }, [index, rest @ ..]) = (place.is_table, ty.kind, indices) {
+            let index = self.value(*index)?;
+            (pointer, indices) = (self.buffer_of_table(pointer, index)?, rest);
+            (ty, place.is_table) = (self.ty(element)?, false);
+        } else if let (None, Kind::Array { element, .. }, &[zero, bytes]) = (&self.body, ty.kind, indices)
+            && has_element
+            && self.integer(zero)? == 0
+            && self.ty(self.pointee(result)?.1)?.held == TypeId::I8
+            && self.ty(element)?.held != TypeId::I8
+        {
+            // No valid chain has this result. LLVM 22 writes it for an offset in bytes into a variable.
+            (offset, indices) = (self.integer(bytes)?, &[]);
+        } else if let (true, [element, rest @ ..]) = (has_element, indices) {
             let stride =
                 self.decoration_number(pointer_type, Decoration::ArrayStride).map_or(ty.size, u64::from);
             let element = self.value(*element)?;
@@ -136,6 +152,9 @@ impl Parser<'_> {
     /// `operands` are the instruction's memory operands.
     fn terms(&self, pointer: Value, operands: &[u32]) -> Result<(Id, Terms)> {
         let (pointee, place) = (self.pointee(pointer.ty)?.1, pointer.place);
+        if place.is_table {
+            return Err(self.current.invalid("may not access a whole array of buffers"));
+        }
         let (ty, mask) =
             (self.ty(pointee)?, MemoryAccess::from_bits_retain(operands.first().copied().unwrap_or(0)));
         let align = match operands.get(1) {
@@ -252,13 +271,15 @@ impl Parser<'_> {
         Ok(())
     }
 
-    pub(crate) fn load_instruction(&mut self, result: TypeId) -> Result<Ref> {
-        let ([_, _, pointer], operands) = self.current.split()?;
+    pub(crate) fn load_instruction(&mut self, result: TypeId) -> Result<Value> {
+        let ([ty, _, pointer], operands) = self.current.split()?;
         let pointer = self.operand(pointer)?;
-        match pointer.place.input {
-            Some(built_in) => self.input(built_in, pointer.value, result),
-            None => self.load(pointer, operands),
-        }
+        let Some(built_in) = pointer.place.input else {
+            return self.load(pointer, operands).and_then(|value| self.typed(value, ty));
+        };
+        let loaded_input = Some(built_in).filter(|_| self.unit.types.is_vector(result));
+        let value = self.input(built_in, pointer.value, result)?;
+        Ok(Value { value, ty, place: Place { loaded_input, ..Place::default() } })
     }
 
     pub(crate) fn store_instruction(&mut self) -> Result<()> {
@@ -291,27 +312,5 @@ impl Parser<'_> {
         let volatile = self.int(TypeId::I1, ((terms[0].flags | terms[1].flags) & flag::VOLATILE != 0).into());
         let operands = [self.value(to)?, self.value(from)?, size, align, volatile];
         self.intrinsic("memcpy", TypeId::VOID, &operands).map(drop)
-    }
-
-    /// The elements that fit between the array's start and the end of its buffer.
-    pub(crate) fn array_length(&mut self, result: TypeId) -> Result<Ref> {
-        let [_, _, buffer] = self.current.first()?;
-        let pointer = self.operand(buffer)?;
-        let passed = match self.entry(buffer) {
-            Entry::Passed(index) => Some(index as usize),
-            _ => self.passed.iter().position(|&passed| passed == pointer.value),
-        };
-        let size = match passed.and_then(|index| self.tables.passed.get(index)).map(|passed| passed.origin) {
-            Some(Origin::Buffer { binding, .. }) => self.tables.sized_bindings.binary_search(&binding).ok(),
-            _ => None,
-        };
-        let found = size.zip(self.runtime_array(self.pointee(pointer.ty)?.1).filter(|array| array.1 != 0));
-        let (size, (offset, stride)) = found
-            .ok_or_else(|| self.current.invalid("needs a buffer variable that ends in a runtime array"))?;
-        let (size, offset) =
-            (self.passed[self.tables.passed.len() + size], self.int(TypeId::I32, offset as i64));
-        let bytes = self.intrinsic("usub.sat", TypeId::I32, &[size, offset])?;
-        let count = self.binary_int(BinaryOp::UDiv, bytes, stride as i64)?;
-        self.resize(count, result, false)
     }
 }

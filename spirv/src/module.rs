@@ -1,5 +1,6 @@
 //! The top level of a module: its modes, variables, functions and entry points.
 
+use rgcn_frontend::Options;
 use rgcn_frontend::fault::{Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
     self, Align, ConstantKind, Convention, Definition, FunctionFacts, Layout, Linkage, TypeId, Variable,
@@ -9,12 +10,12 @@ use spirv::{
 };
 
 use crate::memory::Place;
-use crate::types::{CONSTANT, GLOBAL, Kind};
+use crate::types::Kind;
 use crate::words::{HEADER_WORDS, Instruction, string};
 use crate::{Entry, EntryPoint, Function, Id, InstructionSet, Origin, Parser, Passed, Value};
 
 impl Parser<'_> {
-    pub(crate) fn module(&mut self, specialization: &[(u32, u64)]) -> Result<()> {
+    pub(crate) fn module(&mut self, options: &Options) -> Result<()> {
         let layout = Layout::new(true, b"spir64", b"").map_err(|message| fault!(0, "{message}"))?;
         self.unit.types.complete(layout);
         let (mut next, mut modes, mut measures_arrays, mut other_stage) =
@@ -27,15 +28,15 @@ impl Parser<'_> {
                     other_stage = other_stage.or((!self.entry_point()?).then_some(self.current))
                 }
                 Op::Function => measures_arrays |= self.note_function()?,
-                _ => self.declaration(specialization)?,
+                _ => self.declaration(&options.specialization)?,
             }
             next = self.current.end();
         }
         if let Some(entry_point) = other_stage.filter(|_| self.tables.entry_points.is_empty()) {
             return Err(entry_point.invalid("is neither a `Kernel` nor `GLCompute`"));
         }
-        self.apply_modes(&modes)?;
-        self.arrange_arguments(measures_arrays)?;
+        self.apply_modes(&modes, options.target.wave_size())?;
+        self.arrange_arguments(measures_arrays);
         self.declare_entry_points()?;
         (0..self.tables.functions.len()).try_for_each(|index| self.declare_function(index))?;
         self.unit.keep_constants();
@@ -143,7 +144,7 @@ impl Parser<'_> {
         Ok(measures_arrays)
     }
 
-    fn apply_modes(&mut self, modes: &[Instruction<'_>]) -> Result<()> {
+    fn apply_modes(&mut self, modes: &[Instruction<'_>], wave_size: u32) -> Result<()> {
         self.tables.entry_points.sort_by_key(|entry| entry.function);
         for &mode in modes {
             let ([function, kind], operands) = mode.split()?;
@@ -163,6 +164,11 @@ impl Parser<'_> {
                     (Some(ExecutionMode::ContractionOff), _) => entry.forbids_contraction = true,
                     (Some(ExecutionMode::DenormFlushToZero), [32]) => {
                         entry.facts.flush_f32_denormals = Some(true)
+                    }
+                    (Some(ExecutionMode::SubgroupSize), &[size]) if size != wave_size => {
+                        return Err(mode.invalid(&format!(
+                            "asks for sub-groups of {size}, but a wave of this target has {wave_size} lanes"
+                        )));
                     }
                     (Some(ExecutionMode::RoundingModeRTZ), _) => {
                         return Err(mode.invalid("asks for `RoundingModeRTZ`, which is not supported"));
@@ -194,7 +200,7 @@ impl Parser<'_> {
         if let Kind::Unsupported(feature) = self.ty(ty)?.kind {
             return self.declare(id, Entry::Unsupported(feature));
         }
-        let ((class, pointee), mut place) = (self.pointee(ty)?, self.default_place(ty)?);
+        let (class, mut place) = (self.pointee(ty)?.0, self.default_place(ty)?);
         place.is_volatile =
             self.has_decoration(id, Decoration::Coherent) || self.has_decoration(id, Decoration::Volatile);
         let initializer = initializer.first().map(|&value| self.value(value)).transpose()?;
@@ -216,25 +222,11 @@ impl Parser<'_> {
                 Origin::PushConstants
             }
             StorageClass::Uniform | StorageClass::StorageBuffer => {
-                let Kind::Struct(members) = self.ty(pointee)?.kind else {
-                    return self.declare(id, Entry::Unsupported("arrays of buffers"));
-                };
-                place.is_invariant =
-                    class == StorageClass::Uniform && !self.has_decoration(pointee, Decoration::BufferBlock);
-                let unwritten = self.has_decoration(id, Decoration::NonWritable)
-                    || self.members(members).iter().all(|member| member.read_only);
-                Origin::Buffer {
-                    binding: [Decoration::DescriptorSet, Decoration::Binding]
-                        .map(|kind| self.decoration_number(id, kind).unwrap_or(0)),
-                    read_only: place.is_invariant || unwritten,
-                    restricted: self.has_decoration(id, Decoration::Restrict)
-                        || self.members(members).iter().all(|member| member.restricted),
-                }
+                return self.buffer_variable(id, ty, place);
             }
             _ => return self.addressed_variable(id, ty, initializer),
         };
-        self.tables.passed.push(Passed { ty, place, origin });
-        self.declare(id, Entry::Passed(self.tables.passed.len() as u32 - 1))
+        self.declare_passed(id, Passed { ty, place, origin })
     }
 
     /// The name and linkage that an id has for other modules, if any.
@@ -287,34 +279,30 @@ impl Parser<'_> {
             constant: class == StorageClass::UniformConstant || self.has_decoration(id, Decoration::Constant),
             externally_initialized: false,
         };
-        let symbol = self.add_symbol(&name, linkage, Definition::Variable(variable));
+        let symbol = if class == StorageClass::Workgroup && self.has_decoration(pointee, Decoration::Block) {
+            self.overlay_shared_block(variable)
+        } else {
+            self.add_symbol(&name, linkage, Definition::Variable(variable))
+        };
         let value = self.unit.add_constant(pointer, ConstantKind::Symbol(symbol));
         self.tables.zeroed.extend(zeroed.then_some((value, size.div_ceil(4))));
         self.declare(id, Entry::Global(Value { value, ty, place: Place::default() }))
     }
 
-    fn arrange_arguments(&mut self, measures_arrays: bool) -> Result<()> {
-        for index in 0..self.tables.passed.len() {
-            if let Passed { ty, origin: Origin::Buffer { binding, .. }, .. } = self.tables.passed[index] {
-                self.tables.bindings.push(binding);
-                if measures_arrays && self.runtime_array(self.pointee(ty)?.1).is_some() {
-                    self.tables.sized_bindings.push(binding);
-                }
-            }
+    /// Makes the one variable that holds all work-group blocks large enough for this one too.
+    fn overlay_shared_block(&mut self, block: Variable) -> u32 {
+        const ALIGN: u64 = 16;
+        let block = Variable { align: Align::from_bytes(ALIGN).unwrap_or(block.align), ..block };
+        let symbol = self
+            .tables
+            .shared_block
+            .unwrap_or_else(|| self.add_symbol(b"", Linkage::Internal, Definition::Variable(block)));
+        let size = |variable: &Variable| self.unit.types.shape(variable.ty).map(|shape| shape.size);
+        if matches!(&self.unit.symbols[symbol as usize].definition, Definition::Variable(so_far) if size(so_far) < size(&block))
+        {
+            self.unit.symbols[symbol as usize].definition = Definition::Variable(block);
         }
-        for bindings in [&mut self.tables.bindings, &mut self.tables.sized_bindings] {
-            bindings.sort_unstable();
-            bindings.dedup();
-        }
-        Ok(())
-    }
-
-    /// The offset and the stride of the runtime array that ends a structure.
-    pub(crate) fn runtime_array(&self, block: Id) -> Option<(u64, u64)> {
-        let Kind::Struct(members) = self.ty(block).ok()?.kind else { return None };
-        let last = self.members(members).last()?;
-        let Kind::Array { len: None, stride, .. } = self.ty(last.ty).ok()?.kind else { return None };
-        Some((last.offset, stride))
+        *self.tables.shared_block.insert(symbol)
     }
 
     /// The result and the parameters that a function declares.
@@ -324,24 +312,6 @@ impl Parser<'_> {
         };
         let ([_, result], params) = Instruction::read(self.words, start)?.split()?;
         std::iter::once(&result).chain(params).map(|&ty| Ok(self.ty(ty)?.held)).collect()
-    }
-
-    /// The types of a shader's kernel arguments: buffers, push constants, sizes.
-    pub(crate) fn argument_types(&mut self) -> Vec<TypeId> {
-        let (global, constant, tables) =
-            (self.unit.types.pointer(GLOBAL), self.unit.types.pointer(CONSTANT), &*self.tables);
-        let pushes = tables.passed.iter().any(|passed| matches!(passed.origin, Origin::PushConstants));
-        let buffers = tables.bindings.iter().map(|_| global);
-        buffers
-            .chain(pushes.then_some(constant))
-            .chain(tables.sized_bindings.iter().map(|_| TypeId::I32))
-            .collect()
-    }
-
-    /// The types of the parameters that follow a function's own.
-    pub(crate) fn passed_types(&self) -> Result<Vec<TypeId>> {
-        let sizes = self.tables.sized_bindings.iter().map(|_| Ok(TypeId::I32));
-        self.tables.passed.iter().map(|passed| self.held(passed.ty)).chain(sizes).collect()
     }
 
     pub(crate) fn function_named(&self, id: Id) -> Result<Function> {

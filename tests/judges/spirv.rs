@@ -17,7 +17,10 @@ fn run(program: &Program, target: rgcn_gpus::Target) -> Result<[usize; 3], Strin
     let spirv = bitcode.as_ref().and_then(|bitcode| llvm::cached_run(LLVM_SPIRV, &["-o", "-"], bitcode).ok());
     let mut counts = [calibrated.len(), 0, 0];
     for (index, (form, source)) in [("spir64", bitcode), ("SPIR-V", spirv)].into_iter().enumerate() {
-        let Some(source) = source else { continue };
+        let Some(source) = source else {
+            println!("{} is left out as {form}, with {} subtests", program.name, calibrated.len());
+            continue;
+        };
         let mut ours =
             trial::load(&Build::O2.compile(&source, target).map_err(|why| format!("{form}: {why}"))?)?;
         for subtest in &calibrated {

@@ -81,22 +81,27 @@ impl fmt::Display for Build {
     }
 }
 
+/// The bytes of [`code_object`].
+pub fn compile(source: &[u8], options: &Options) -> Result<Vec<u8>, String> {
+    code_object(source, options).map(rgcn::CodeObject::into_bytes)
+}
+
 /// Compiles with this thread's compiler, so that state left over from another module shows, and passes
 /// the result through the static checker. A panic comes back as an error.
-pub fn compile(source: &[u8], options: &Options) -> Result<Vec<u8>, String> {
+pub fn code_object(source: &[u8], options: &Options) -> Result<rgcn::CodeObject, String> {
     thread_local!(static COMPILER: RefCell<Option<Compiler>> = const { RefCell::new(None) });
     suite::guarded(|| {
         let mut compiler = COMPILER.take().unwrap_or_default();
         let result = compiler.compile(Source::new(source), options);
         COMPILER.set(Some(compiler));
-        let bytes = result.map_err(|error| error.to_string())?.into_bytes();
+        let code = result.map_err(|error| error.to_string())?;
         let object =
-            rgcn_sim::CodeObject::parse(&bytes).map_err(|error| format!("internal error: {error}"))?;
+            rgcn_sim::CodeObject::parse(code.bytes()).map_err(|error| format!("internal error: {error}"))?;
         match rgcn_check::check(&object).findings.first() {
             Some(finding) => {
                 Err(format!("internal error: the static checker reports {}", finding.describe(&object)))
             }
-            None => Ok(bytes),
+            None => Ok(code),
         }
     })
 }

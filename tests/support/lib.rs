@@ -13,6 +13,7 @@ pub mod paths;
 pub mod piglit;
 pub mod random;
 pub mod reference;
+pub mod shaders;
 pub mod shapes;
 pub mod suite;
 pub mod tools;

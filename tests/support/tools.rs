@@ -26,6 +26,7 @@ pub const CLANG: Tool = Tool { program: "clang-22", package: "clang-22" };
 pub const CLANG_15: Tool = Tool { program: "clang-15", package: "clang-15" };
 pub const LLVM_SPIRV: Tool = Tool { program: "llvm-spirv-15", package: "llvm-spirv-15" };
 pub const GLSLANG: Tool = Tool { program: "glslangValidator", package: "glslang-tools" };
+pub const SPIRV_OPT: Tool = Tool { program: "spirv-opt", package: "spirv-tools" };
 pub const NAGA: Tool = Tool { program: "naga", package: "naga-cli" };
 pub const LLVM_DIS_15: Tool = Tool { program: "llvm-dis-15", package: "llvm-15" };
 

@@ -3,7 +3,7 @@
 use rgcn_frontend::{Options, Reader};
 use rgcn_ir::interpret::{Argument, Interpreter, Launch};
 use rgcn_ir::{Error, Module};
-use spirv::{ExecutionModel, Op, StorageClass};
+use spirv::{Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 const SAMPLE: &[u8] = include_bytes!("sample.spv");
 
@@ -73,8 +73,13 @@ fn kernel(declarations: &[(Op, &[u32])], body: &[(Op, &[u32])]) -> Vec<u8> {
     ];
     let start: [(Op, &[u32]); 3] =
         [(Op::Function, &[1, 10, 0, 4]), (Op::FunctionParameter, &[3, 11]), (Op::Label, &[12])];
-    let mut words = vec![spirv::MAGIC_NUMBER, 0x0001_0000, 0, 100, 0];
-    for (op, operands) in [&head, declarations, &start, body, &[(Op::FunctionEnd, &[])]].concat() {
+    let instructions = [&head, declarations, &start, body, &[(Op::FunctionEnd, &[])]].concat();
+    [bytes(&[spirv::MAGIC_NUMBER, 0x0001_0000, 0, 100, 0]), encoded(&instructions)].concat()
+}
+
+fn encoded(instructions: &[(Op, &[u32])]) -> Vec<u8> {
+    let mut words = Vec::new();
+    for &(op, operands) in instructions {
         words.push((operands.len() as u32 + 1) << 16 | op as u32);
         words.extend(operands);
     }
@@ -127,4 +132,67 @@ fn damaged_input_is_rejected_or_gives_valid_ir() {
         rejected += usize::from(read(&damaged, &[]).is_err());
     }
     assert!(rejected > 1500, "{rejected}");
+}
+
+/// Adds instructions before the module's types.
+fn annotated(annotations: &[(Op, &[u32])], module: Vec<u8>) -> Vec<u8> {
+    // The header has five words, and the entry point four.
+    let (before, after) = module.split_at(4 * 9);
+    [before, &encoded(annotations), after].concat()
+}
+
+#[test]
+fn a_group_decorates_its_targets_and_their_members() {
+    let annotations: [(Op, &[u32]); 6] = [
+        (Op::Decorate, &[50, Decoration::Restrict as u32]),
+        (Op::DecorationGroup, &[50]),
+        (Op::GroupDecorate, &[50, 11]),
+        (Op::Decorate, &[51, Decoration::Offset as u32, 12]),
+        (Op::DecorationGroup, &[51]),
+        (Op::GroupMemberDecorate, &[51, 40, 1]),
+    ];
+    let types: [(Op, &[u32]); 2] =
+        [(Op::TypeStruct, &[40, 2, 2]), (Op::TypePointer, &[41, StorageClass::CrossWorkgroup as u32, 40])];
+    let body: [(Op, &[u32]); 4] = [
+        (Op::Bitcast, &[41, 30, 11]),
+        (Op::AccessChain, &[3, 31, 30, 5]),
+        (Op::Store, &[31, 5]),
+        (Op::Return, &[]),
+    ];
+    for (annotations, no_alias, words) in [(&annotations[..], true, [0, 0, 0, 1]), (&[], false, [0, 1, 0, 0])]
+    {
+        let module = read(&annotated(annotations, kernel(&types, &body)), &[]).unwrap();
+        assert_eq!(
+            module.kernels().next().unwrap().1.kernel.as_ref().unwrap().parameters[0].no_alias,
+            no_alias
+        );
+        assert_eq!(run(&module, 1, &[&[0; 4]], &[]), words);
+    }
+}
+
+#[test]
+fn a_required_sub_group_size_must_be_the_waves() {
+    let requiring = |size| {
+        let mode: (Op, &[u32]) = (Op::ExecutionMode, &[10, ExecutionMode::SubgroupSize as u32, size]);
+        read(&annotated(&[mode], kernel(&[], &[(Op::Return, &[])])), &[])
+    };
+    assert!(requiring(32).is_ok());
+    assert!(requiring(16).unwrap_err().to_string().contains("sub-groups of 16"));
+}
+
+#[test]
+fn a_pointer_tells_the_size_of_its_type() {
+    let body: [(Op, &[u32]); 3] = [(Op::SizeOf, &[2, 30, 11]), (Op::Store, &[11, 30]), (Op::Return, &[])];
+    assert_eq!(run(&read(&kernel(&[], &body), &[]).unwrap(), 1, &[&[0]], &[]), [4]);
+}
+
+#[test]
+fn the_scope_chooses_the_clock() {
+    for (scope, clock) in [(spirv::Scope::Subgroup, "= clock"), (spirv::Scope::Device, "= real_time")] {
+        let declarations: [(Op, &[u32]); 2] =
+            [(Op::TypeVector, &[40, 2, 2]), (Op::Constant, &[2, 41, scope as u32])];
+        let module =
+            read(&kernel(&declarations, &[(Op::ReadClockKHR, &[40, 30, 41]), (Op::Return, &[])]), &[]);
+        assert!(rgcn_ir::text::print(&module.unwrap()).contains(clock));
+    }
 }

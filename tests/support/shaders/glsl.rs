@@ -1,7 +1,8 @@
-//! GLSL through `glslangValidator`, for SPIR-V 1.3 and 1.6.
+//! GLSL through `glslangValidator` and `spirv-opt`.
 
-use super::{Case, GROUP, ITEMS, check, float, histogram, sorted, sum, tiled_product, wave_scan, word};
-use rgcn_tests::tools::GLSLANG;
+use super::{Case, GROUP, ITEMS, Modules, float, histogram, sorted, sum, tiled_product, wave_scan, word};
+use crate::llvm;
+use crate::tools::{GLSLANG, SPIRV_OPT};
 
 const PREAMBLE: &str = "#version 460
 #extension GL_KHR_shader_subgroup_arithmetic : enable
@@ -15,10 +16,19 @@ const PREAMBLE: &str = "#version 460
 #extension GL_EXT_scalar_block_layout : enable
 #extension GL_EXT_buffer_reference2 : enable
 #extension GL_EXT_null_initializer : enable
+#extension GL_EXT_buffer_reference_uvec2 : enable
+#extension GL_EXT_shader_atomic_float2 : enable
+#extension GL_EXT_shader_atomic_float : enable
+#extension GL_EXT_shader_atomic_int64 : enable
+#extension GL_EXT_shader_subgroup_extended_types_float16 : enable
+#extension GL_EXT_shader_subgroup_extended_types_int8 : enable
+#extension GL_EXT_shader_subgroup_extended_types_int64 : enable
+#extension GL_EXT_shared_memory_block : enable
+#extension GL_EXT_control_flow_attributes : enable
+#extension GL_KHR_memory_scope_semantics : enable
 layout(local_size_x = 128) in;
 layout(set = 1, binding = 0) buffer Output { uint o[]; };
 layout(set = 0, binding = 3) readonly buffer Input { uint a[]; };
-shared uint s[128];
 #define i gl_GlobalInvocationID.x
 #define l gl_LocalInvocationID.x
 float f(uint offset) { return float(a[(i + offset) % 256] % 2049) / 1024.0 - 1.0; }
@@ -27,7 +37,7 @@ void put(float value) { o[i] = floatBitsToUint(value); }
 ";
 
 #[rustfmt::skip]
-const CASES: &[Case] = &[
+pub const CASES: &[Case] = &[
     word("reduction", "", "s[l] = x; barrier();
         for (uint d = 64; d > 0; d /= 2) { if (l < d) s[l] += s[l + d]; barrier(); } o[i] = s[0];", |t| sum(t.group())),
     word("scan", "", "s[l] = x; barrier(); for (uint d = 1; d < 128; d *= 2) {
@@ -126,24 +136,76 @@ const CASES: &[Case] = &[
         |t| t.f(10) + (t.f(0) + 4.0) * t.f(9) + t.f(3) * t.f(10) + t.f(6) * t.f(11) + 17.0 + t.f(2) * t.f(4)),
     float("halves_and_doubles", "", "f16vec2 h = f16vec2(f(0), f(1)) * float16_t(2); put(float(h.y) + float(sqrt(double(f(2)) + 2.0lf) / 3.0lf));",
         |t| 2.0 * t.f(1) + (t.f(2) + 2.0).sqrt() / 3.0),
+    word("physical_pointers", "layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint w[]; };
+        layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Triple { uint p; uvec2 q; }; layout(push_constant) uniform P { Words copy; };",
+        "Triple t = Triple(copy) + x % 80; Words far = Words(uint64_t(copy) + 8), near = Words(uvec2(copy));
+        o[i] = t.q.y + (x % 2 == 0 ? far : near).w[l] + uint(t - Triple(copy));",
+        |t| sum([t.a[t.x as usize % 80 * 3 + 2], t.a[t.l + if t.x % 2 == 0 { 2 } else { 0 }], t.x % 80])),
+    word("linked_list", "layout(buffer_reference) buffer Node; layout(buffer_reference, buffer_reference_align = 8) coherent buffer Node { Node next; uint key, visits; };
+        layout(push_constant) uniform P { uint64_t base; };", "Node first = Node(base + 512 * gl_WorkGroupID.x), own = first + l % 32;
+        if (l < 32) { own.next = l % 4 == 3 ? Node(0ul) : own + 1; own.key = x; own.visits = 0; } memoryBarrierBuffer(); barrier(); uint total = 0;
+        for (Node n = own; uint64_t(n) != 0; n = n.next) { total += n.key; atomicAdd(n.visits, 1); } memoryBarrierBuffer(); barrier(); o[i] = total + own.visits;",
+        |t| sum(&t.group()[t.l % 32..=(t.l % 32) | 3]).wrapping_add(4 * (t.l as u32 % 4 + 1))),
+    word("shared_blocks", "shared Small { uint words[2]; }; shared Large { uint8_t bytes[520]; }; shared Middle { uint skipped[2]; uint own[128]; };",
+        "own[l] = x; if (l < 2) words[l] = 0x01010101 * (l + 1); barrier(); o[i] = uint(bytes[8 + 4 * (l ^ 1) + 2]) + 256 * uint(bytes[l % 8]);",
+        |t| (t.a[t.i ^ 1] >> 16 & 255) + 256 * (t.l as u32 % 8 / 4 + 1)),
+    word("buffer_arrays", "layout(set = 2, binding = 0) readonly buffer Many { uint skipped; uint w[]; } many[3];",
+        "o[i] = many[2].w[l] + many[gl_WorkGroupID.x].w[x % 100] * 3 + many[x % 3].w.length();",
+        |t| sum([t.a[t.l + 3], t.a[t.x as usize % 100 + 1 + t.i / GROUP].wrapping_mul(3), 255 - t.x % 3])),
+    word("wide_atomics", "shared uint64_t wide; shared float total, least;", "if (l == 0) { wide = 0; total = 0; least = 1e9; } barrier();
+        atomicAdd(wide, uint64_t(x) << 8); atomicAdd(total, float(x % 100)); atomicMin(least, float(x % 999)); barrier(); o[i] = uint(wide >> 16) + uint(total + least);", |t| {
+        let wide: u64 = t.group().iter().map(|&x| u64::from(x)).sum();
+        sum([(wide >> 8) as u32, sum(t.group().iter().map(|x| x % 100)), t.group().iter().map(|x| x % 999).min().unwrap()]) }),
+    word("memory_model", "#pragma use_vulkan_memory_model\nshared uint ready; layout(set = 1, binding = 0) workgroupcoherent buffer Seen { uint seen[]; };",
+        "if (l == 0) ready = 0; controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease); seen[i] = x;
+        atomicAdd(ready, 1, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, gl_SemanticsRelease);
+        while (atomicLoad(ready, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, gl_SemanticsAcquire) < 128) {}
+        uint other = seen[i ^ 127]; barrier(); seen[i] = other;", |t| t.a[t.i ^ 127]),
+    word("subgroup_types", "", "uvec2 pair = subgroupOr(uvec2(x & x >> 9 & x >> 18, 1 << l % 8)); f16vec2 h = subgroupShuffleXor(f16vec2(l, x % 64), 1);
+        o[i] = pair.x + pair.y + uint(subgroupInclusiveAdd(uint8_t(x))) + uint(subgroupMax(int64_t(int(x)) << 20) >> 20) + uint(h.y) + uint(subgroupXor(x % 2 == 1));", |t| {
+        let (wave, lane) = t.run(t.wave);
+        let (any, most) = (wave.iter().fold(0, |all, x| all | x & x >> 9 & x >> 18), wave.iter().map(|&x| x as i32).max().unwrap());
+        sum([any, 255, sum(&wave[..=lane]) & 255, most as u32, t.a[t.i ^ 1] % 64, sum(wave) & 1]) }),
+    word("nested_structures", "struct Leaf { bool on; uvec2 v[2]; }; struct Tree { uint id; Leaf leaves[2]; };
+        layout(set = 0, binding = 3, std430) readonly buffer B { Tree trees[]; }; shared Tree kept[8];
+        Tree swapped(Tree t) { if (t.id % 2 == 0) return t; return Tree(t.id, Leaf[2](t.leaves[1], t.leaves[0])); }",
+        "if (l < 8) kept[l] = swapped(trees[l]); barrier(); Tree t = kept[x % 8]; o[i] = t.leaves[i % 2].v[l / 64].y + uint(t.leaves[0].on) + uint(t.leaves[1].v == trees[x % 8].leaves[1].v);", |t| {
+        let tree = &t.a[t.x as usize % 8 * 14..];
+        sum([tree[2 + 6 * ((t.i + tree[0] as usize) % 2) + 3 + 2 * (t.l / 64)], 1, 1 - tree[0] % 2]) }),
+    word("quantized_product", "struct Block { float16_t scale; u8vec2 nibbles[7]; }; layout(set = 0, binding = 3, std430) readonly buffer B { Block blocks[]; };",
+        "int16_t total = 0s; [[unroll]] for (int j = 0; j < 7; j++) { i16vec2 q = i16vec2(blocks[x % 64].nibbles[j] >> uint8_t(4)) - 8s; total += q.x * q.y; }
+        o[i] = uint(total) + pack32(unpack8(x).wzyx) + uint(float16BitsToUint16(blocks[l / 2].scale));", |t| {
+        let bytes = Vec::from_iter(t.a[t.x as usize % 64 * 4..][..4].iter().flat_map(|word| word.to_le_bytes()));
+        let products = bytes[2..].chunks(2).map(|pair| ((i32::from(pair[0] >> 4) - 8) * (i32::from(pair[1] >> 4) - 8)) as u32);
+        sum([sum(products), t.x.swap_bytes(), t.a[t.l / 2 * 4] & 0xffff]) }),
+    float("double_geometry", "", "dvec3 p = dvec3(v(0)) + 2.0lf; dmat2 m = dmat2(3, f(0), f(1), 4); int e; double big = frexp(length(p * 1e100lf), e);
+        put(float(ldexp(big, e) * 1e-100lf + dot(normalize(p), normalize(p)) + (inverse(m) * m)[1][1] + mod(p.x, 0.75lf) + round(p.y + 0.0001lf) + (1.0lf + 1e-12lf * p.z - 1.0lf) * 1e12lf * 0.01lf));",
+        |t| (0..3).map(|k| (t.f(k) + 2.0).powi(2)).sum::<f64>().sqrt() + 2.0 + (t.f(0) + 2.0) % 0.75 + (t.f(1) + 2.0001).round() + (t.f(2) + 2.0) * 0.01),
+    float("half_functions", "", "f16vec2 h = f16vec2(f(0), f(1)); float16_t e = exp(h.x) + sin(h.y) + pow(abs(h.x) + 1.0hf, 2.0hf) + tanh(h.y) + length(h) + atan(h.x, 2.0hf);
+        float exact = exp(f(0)) + sin(f(1)) + pow(abs(f(0)) + 1, 2) + tanh(f(1)) + length(vec2(h)) + atan(f(0), 2); put(float(abs(float(e) - exact) < 0.03) + float(max(h.x, h.y)));",
+        |t| 1.0 + t.f(0).max(t.f(1))),
 ];
 
-#[test]
-#[ignore = "needs glslang"]
-fn glsl_gives_reference_results() {
-    check(CASES, |case| {
-        let source =
-            format!("{PREAMBLE}{}\nvoid main() {{ uint x = a[i]; {} }}", case.declarations, case.body);
-        let translate = |environment| {
-            let output = tempfile::NamedTempFile::new().expect("a temporary file");
-            let path = output.path().to_string_lossy();
-            let said = GLSLANG.output(
-                &["--stdin", "-S", "comp", "--target-env", environment, "-o", &path],
-                source.as_bytes(),
-            );
-            let module = std::fs::read(output.path()).ok().filter(|_| said.status.success());
-            module.ok_or_else(|| String::from_utf8_lossy(&said.stdout).into_owned())
-        };
-        ["vulkan1.1", "vulkan1.3"].into_iter().map(translate).collect()
-    });
+/// The module that glslang makes of a case, given these options.
+pub fn module(case: &Case, options: &[&str]) -> Result<Vec<u8>, String> {
+    // Shared variables must all be in blocks, or none.
+    let shared = if case.name == "shared_blocks" { "" } else { "shared uint s[128];\n" };
+    let source =
+        format!("{PREAMBLE}{shared}{}\nvoid main() {{ uint x = a[i]; {} }}", case.declarations, case.body);
+    let output = tempfile::NamedTempFile::new().expect("a temporary file");
+    let path = output.path().to_string_lossy();
+    let said =
+        GLSLANG.output(&[&["--stdin", "-S", "comp", "-o", &path], options].concat(), source.as_bytes());
+    let module = std::fs::read(output.path()).ok().filter(|_| said.status.success());
+    module.ok_or_else(|| String::from_utf8_lossy(&said.stdout).into_owned())
+}
+
+/// The oldest version of SPIR-V that a case fits in, the newest with line numbers, and an optimised module.
+pub fn modules(case: &Case) -> Result<Modules, String> {
+    let for_vulkan = |version| module(case, &["--target-env", version]);
+    let oldest =
+        for_vulkan("vulkan1.0").or_else(|_| for_vulkan("vulkan1.1")).or_else(|_| for_vulkan("vulkan1.2"))?;
+    let newest = module(case, &["--target-env", "vulkan1.3", "-g"])?;
+    let optimized = llvm::cached_run(SPIRV_OPT, &["--skip-validation", "-O", "-", "-o", "-"], &newest)?;
+    Ok(vec![("oldest".into(), oldest), ("newest".into(), newest), ("spirv-opt".into(), optimized)])
 }
