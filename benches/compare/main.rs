@@ -8,7 +8,7 @@ mod llvm;
 use clap::Parser;
 use llvm::Llvm;
 use rgcn::{Compiler, Options, Source, Stage};
-use rgcn_benches::{build_saxpy, microseconds};
+use rgcn_benches::{build_saxpy, geometric_mean, median, microseconds};
 use rgcn_gpus::Target;
 use rgcn_tests::paths;
 use std::num::NonZeroUsize;
@@ -121,6 +121,7 @@ impl Command {
         inputs.iter().zip(&times).for_each(|(input, &times)| row(&input.name, times));
         let column = |side: usize| times.iter().map(|pair| pair[side]).collect::<Vec<_>>();
         println!();
+        row("total", [0, 1].map(|side| column(side).iter().sum()));
         row("median", [0, 1].map(|side| median(column(side))));
         row(&format!("geometric mean of {}", inputs.len()), [0, 1].map(|side| geometric_mean(&column(side))));
         println!(
@@ -169,13 +170,4 @@ impl Command {
         row("geometric mean", numbers(&Stage::ALL.map(|stage| geometric_mean(&column(stage)))));
         Ok(())
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
-}
-
-fn geometric_mean(values: &[f64]) -> f64 {
-    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
