@@ -4,6 +4,7 @@ mod assemble;
 mod clauses;
 mod dataflow;
 mod flow;
+mod footprint;
 mod hazards;
 mod hints;
 mod interleave;
@@ -28,7 +29,6 @@ pub(crate) struct Passes {
     flow: flow::Flow,
     opcodes: opcodes::Opcodes,
     code: Code,
-    interleaver: interleave::Interleaver,
     solver: dataflow::Solver,
     waits: waits::Waits,
     hazards: hazards::Hazards,
@@ -41,11 +41,11 @@ impl Passes {
         self.flow.simplify(kernel, target)?;
         self.opcodes.prepare(target);
         let mut usage = lower::lower(kernel, &self.flow, target, &mut self.opcodes, &mut self.code);
-        self.interleaver.run(&mut self.code, target);
+        interleave::run(&mut self.code, target);
         self.waits.insert(&mut self.code, target, &mut self.solver);
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);
-        hints::add_hints(&mut self.code, target);
+        hints::add_hints(&mut self.code, target, usage.vgprs);
         usage.instructions =
             self.assembler.assemble(&self.code, &kernel.info.name, target, &mut self.opcodes, image)?;
         Ok(usage)

@@ -69,6 +69,15 @@ fn row(row: &Row) -> String {
     if row.defs.iter().chain(&row.srcs).any(|spec| spec.ends_with("16") && !spec.contains("pk")) {
         flags.push("halves".into());
     }
+    let is_word = |spec: &String| ["b32", "f32", "="].contains(&spec.as_str());
+    let is_optional = |name: &str| ["clamp", "omod", "sdwa", "dpp", "commutes", "trans"].contains(&name);
+    if (row.format, row.defs.len()) == ("Valu", 1)
+        && (1..=3).contains(&row.srcs.len())
+        && row.defs.iter().chain(&row.srcs).all(is_word)
+        && row.properties.iter().all(|(name, _)| is_optional(name))
+    {
+        flags.push("plain".into());
+    }
     let flags: Vec<String> = flags.iter().map(|name| format!("flag::{}", name.to_uppercase())).collect();
     let flags = if flags.is_empty() { "0".into() } else { flags.join(" | ") };
     let operands = |specs: &[String], is_def: bool, length: usize| {

@@ -5,6 +5,7 @@
 
 mod memory;
 mod operands;
+mod plain;
 mod scalar;
 mod vector;
 
@@ -12,6 +13,9 @@ use rgcn_gpus::Target;
 
 use crate::table::{Family, Row};
 use crate::{Encoding, Format, Inst, Opcode};
+
+/// Every target has this many.
+const COMMON_SGPRS: u8 = 102;
 
 /// Why an instruction cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,7 +59,13 @@ pub struct Encoded {
 }
 
 impl Encoded {
+    #[inline]
     pub fn of(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
+        plain::encode(inst, target).map_or_else(|| Encoded::in_general(inst, target), Ok)
+    }
+
+    #[inline(never)]
+    pub(crate) fn in_general(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
         let encoded = match inst.encoding {
             Encoding::Dual(_) => vector::dual(inst, target),
             _ => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),

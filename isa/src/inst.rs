@@ -36,10 +36,12 @@ use crate::{BufferAddressing, Format, MatrixInput, Modifiers, Opcode, OperandTyp
 pub struct Constant([u8; 8]);
 
 impl Constant {
+    #[inline]
     pub const fn new(bits: u64) -> Constant {
         Constant(bits.to_le_bytes())
     }
 
+    #[inline]
     pub const fn bits(self) -> u64 {
         u64::from_le_bytes(self.0)
     }
@@ -68,18 +70,22 @@ pub enum Operand {
 
 impl Operand {
     /// A constant for a source of up to 32 bits.
+    #[inline]
     pub const fn imm(bits: u32) -> Operand {
         Operand::imm64(bits as u64)
     }
 
+    #[inline]
     pub const fn imm64(bits: u64) -> Operand {
         Operand::Const(Constant::new(bits))
     }
 
+    #[inline]
     pub const fn literal(bits: u32) -> Operand {
         Operand::Literal(Constant::new(bits as u64))
     }
 
+    #[inline]
     pub const fn reg(self) -> Option<Reg> {
         match self {
             Operand::Reg(reg) => Some(reg),
@@ -87,6 +93,7 @@ impl Operand {
         }
     }
 
+    #[inline]
     pub const fn constant(self) -> Option<u64> {
         match self {
             Operand::Const(constant) | Operand::Literal(constant) => Some(constant.bits()),
@@ -94,6 +101,7 @@ impl Operand {
         }
     }
 
+    #[inline]
     pub const fn is_none(self) -> bool {
         matches!(self, Operand::None)
     }
@@ -152,6 +160,7 @@ impl Inst {
     }
 
     /// An instruction with no operands.
+    #[inline]
     pub const fn bare(opcode: Opcode) -> Inst {
         Inst {
             opcode,
@@ -163,14 +172,17 @@ impl Inst {
     }
 
     /// A wait, a branch or another instruction with only a 16-bit immediate.
+    #[inline]
     pub const fn sopp(opcode: Opcode, simm16: u16) -> Inst {
         Inst::bare(opcode).with_mods(Modifiers::NONE.with_simm16(simm16))
     }
 
+    #[inline]
     pub fn unary(opcode: Opcode, def: Reg, src: impl Into<Operand>) -> Inst {
         Inst::new(opcode, &[def], &[src.into()])
     }
 
+    #[inline]
     pub fn binary(opcode: Opcode, def: Reg, a: impl Into<Operand>, b: impl Into<Operand>) -> Inst {
         Inst::new(opcode, &[def], &[a.into(), b.into()])
     }
@@ -198,10 +210,12 @@ impl Inst {
         Some([half(self.opcode, 0), half(second, 1)])
     }
 
+    #[inline]
     pub const fn with_mods(self, mods: Modifiers) -> Inst {
         Inst { mods, ..self }
     }
 
+    #[inline]
     pub const fn with_encoding(self, encoding: Encoding) -> Inst {
         Inst { encoding, ..self }
     }
@@ -239,11 +253,13 @@ impl Inst {
     }
 
     /// The registers written, without the implicit ones.
+    #[inline]
     pub fn def_regs(&self) -> impl Iterator<Item = Reg> + '_ {
         self.defs.iter().flatten().copied()
     }
 
     /// The registers read, without the implicit ones.
+    #[inline]
     pub fn src_regs(&self) -> impl Iterator<Item = Reg> + '_ {
         self.srcs.iter().filter_map(|src| src.reg())
     }

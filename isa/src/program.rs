@@ -74,6 +74,7 @@ pub enum Item {
 }
 
 impl From<Inst> for Item {
+    #[inline]
     fn from(inst: Inst) -> Self {
         Item::Inst(inst)
     }

@@ -50,33 +50,40 @@ impl Reg {
 
     pub(crate) const FIRST_TTMP: u8 = 108;
 
+    #[inline]
     pub const fn new(file: RegFile, index: u8, count: u8) -> Reg {
         Reg { file, index, count }
     }
 
+    #[inline]
     pub const fn sgpr(index: u8, count: u8) -> Reg {
         Reg::new(RegFile::Sgpr, index, count)
     }
 
+    #[inline]
     pub const fn vgpr(index: u8, count: u8) -> Reg {
         Reg::new(RegFile::Vgpr, index, count)
     }
 
+    #[inline]
     pub const fn agpr(index: u8, count: u8) -> Reg {
         Reg::new(RegFile::Agpr, index, count)
     }
 
     /// A trap temporary. gfx12 passes the work-group ids in numbers 7 and 9.
+    #[inline]
     pub const fn ttmp(number: u8, count: u8) -> Reg {
         Reg::special(Reg::FIRST_TTMP + number, count)
     }
 
     /// VCC as a lane mask of `dwords` registers: 1 in wave32, 2 in wave64.
+    #[inline]
     pub const fn vcc(dwords: u8) -> Reg {
         Reg::VCC.with_count(dwords)
     }
 
     /// EXEC as a lane mask of `dwords` registers.
+    #[inline]
     pub const fn exec(dwords: u8) -> Reg {
         Reg::EXEC.with_count(dwords)
     }
@@ -85,43 +92,52 @@ impl Reg {
         Reg::new(RegFile::Special, index, count)
     }
 
+    #[inline]
     pub const fn with_count(self, count: u8) -> Reg {
         Reg { count, ..self }
     }
 
     /// The `count` registers that start `offset` registers into this run.
+    #[inline]
     pub const fn part(self, offset: u8, count: u8) -> Reg {
         Reg::new(self.file, self.index + offset, count)
     }
 
     /// One past the last index.
+    #[inline]
     pub const fn end(self) -> usize {
         self.index as usize + self.count as usize
     }
 
+    #[inline]
     pub const fn indices(self) -> std::ops::Range<usize> {
         self.index as usize..self.end()
     }
 
     /// Whether this is a VGPR or an AGPR.
+    #[inline]
     pub const fn is_vector(self) -> bool {
         matches!(self.file, RegFile::Vgpr | RegFile::Agpr)
     }
 
     /// Whether this is an SGPR or a special register.
+    #[inline]
     pub const fn is_scalar(self) -> bool {
         !self.is_vector()
     }
 
+    #[inline]
     pub const fn is_null(self) -> bool {
         matches!(self.file, RegFile::Special) && self.index == Reg::NULL.index
     }
 
     /// Whether this is one of the values that can be read like a register but not written.
+    #[inline]
     pub const fn is_read_only(self) -> bool {
         matches!(self.file, RegFile::Special) && self.index >= Reg::SHARED_BASE.index
     }
 
+    #[inline]
     pub fn overlaps(self, other: Reg) -> bool {
         self.file == other.file && (self.index as usize) < other.end() && (other.index as usize) < self.end()
     }

@@ -13,6 +13,7 @@ use crate::{Encoding, Format, Inst, Modifiers, Opcode, Operand, OperandType, Out
 #[inline]
 pub fn shrink(inst: &mut Inst, target: Target) {
     let shorter = match inst.opcode.format() {
+        Format::Valu if inst.encoding == Encoding::Full && shrinks_plainly(inst, target) => None,
         Format::Valu if !matches!(inst.encoding, Encoding::Dual(_)) => vector(inst, target),
         Format::Sop1 | Format::Sop2 | Format::Sopc => scalar(inst, target),
         _ => None,
@@ -20,6 +21,25 @@ pub fn shrink(inst: &mut Inst, target: Target) {
     if let Some(shorter) = shorter {
         *inst = shorter;
     }
+}
+
+/// Deals with the common cases in place, and says whether this was one.
+#[inline]
+fn shrinks_plainly(inst: &mut Inst, target: Target) -> bool {
+    let opcode = match inst.opcode {
+        _ if !inst.opcode.row().has(flag::PLAIN) || inst.mods != Modifiers::NONE => return false,
+        VFmaF32 if inst.srcs[2].reg() == inst.defs[0] => VFmacF32,
+        VFmaF32 | VMadF32 => return false,
+        VMovB32 if long_constant(inst.srcs[0], target).is_some() => return false,
+        other => other,
+    };
+    if opcode.has_e32(target) {
+        if !inst.srcs[1].is_none() && !is_vgpr(inst.srcs[1]) {
+            return false;
+        }
+        (inst.opcode, inst.encoding) = (opcode, Encoding::E32);
+    }
+    true
 }
 
 /// A 32-bit constant that would take a literal.

@@ -76,6 +76,8 @@ pub(crate) mod flag {
     pub const COMPARE: u32 = 1 << 23;
     /// It has a 16-bit operand.
     pub const HALVES: u32 = 1 << 24;
+    /// Vector arithmetic on single dwords, with no implicit operand and no demand on its encoding.
+    pub const PLAIN: u32 = 1 << 25;
 }
 
 /// The properties that differ between families.

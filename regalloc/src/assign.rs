@@ -188,7 +188,7 @@ impl Walk<'_> {
     fn start(&mut self) -> Result<(), Error> {
         let (dwords, blocks) = (self.function.dword_count(), self.function.layout.len());
         self.kernel.clear_code();
-        self.kernel.items.reserve(self.liveness.steps.len());
+        self.kernel.items.reserve_exact(self.liveness.steps.len() - self.liveness.blocks[0].start as usize);
         self.registers.reset(dwords);
         self.picker.reset(self.affinities, self.demand.peak[Bank::Vgpr as usize]);
         self.operands.reset();

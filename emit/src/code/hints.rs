@@ -8,7 +8,7 @@
 
 use super::Code;
 use super::step::{Hint, Step, Traits};
-use super::waits::{Counts, footprint};
+use super::waits::Counts;
 use rgcn_gpus::{Generation, Target};
 use rgcn_isa::{Format, Reg};
 
@@ -27,14 +27,14 @@ const MAX_SKIP: u32 = 5;
 const SKIP_SHIFT: u32 = 4;
 const SECOND_SHIFT: u32 = 7;
 
-pub(super) fn add_hints(code: &mut Code, target: Target) {
+pub(super) fn add_hints(code: &mut Code, target: Target, vgprs: u32) {
     for node in &code.nodes {
         let steps = &mut code.steps[node.steps.clone()];
         if target.generation() >= Generation::Gfx10 {
             form_clauses(steps);
         }
         if target.generation() >= Generation::Gfx11 {
-            add_delays(steps, target);
+            add_delays(steps, target, vgprs <= u64::BITS);
         }
     }
 }
@@ -74,24 +74,24 @@ struct Pipeline {
 }
 
 impl Pipeline {
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, steps: &[Step], index: usize, ready: u32, depth: usize) {
-        let results = steps[index].inst.def_regs().filter(|reg| reg.is_vector());
         self.started += 1;
-        self.ring[self.started % self.ring.len()] =
-            (index, results.fold(0, |all, reg| all | footprint(reg)), ready);
+        self.ring[self.started % self.ring.len()] = (index, steps[index].writes.vector, ready);
         self.unready = depth.min(self.unready + 1);
     }
 
     /// How many instructions back the youngest unready result that the step reads is. It and all older ones are
     /// ready after the delay.
-    #[inline]
-    fn wait_for_sources(&mut self, steps: &[Step], step: &Step, now: u32) -> Option<u16> {
+    #[inline(always)]
+    fn wait_for_sources(&mut self, steps: &[Step], step: &Step, now: u32, is_exact: bool) -> Option<u16> {
         for back in 0..self.unready {
             let (index, results, ready) = self.ring[(self.started - back) % self.ring.len()];
             let is_result =
                 |reg: Reg| reg.is_vector() && steps[index].inst.def_regs().any(|def| def.overlaps(reg));
-            if ready <= now || results & step.footprint != 0 && step.inst.src_regs().any(is_result) {
+            if ready <= now
+                || results & step.reads.vector != 0 && (is_exact || step.inst.src_regs().any(is_result))
+            {
                 self.unready = back;
                 return (ready > now).then_some(back as u16);
             }
@@ -100,7 +100,8 @@ impl Pipeline {
     }
 }
 
-fn add_delays(steps: &mut [Step], target: Target) {
+/// `is_exact` says that no two VGPRs share a bit of a footprint.
+fn add_delays(steps: &mut [Step], target: Target, is_exact: bool) {
     let (mut valu, mut trans) = (Pipeline::default(), Pipeline::default());
     // A delay with room for a second dependency, and how many instructions ago it was.
     let mut open: Option<(usize, u32)> = None;
@@ -120,8 +121,8 @@ fn add_delays(steps: &mut [Step], target: Target) {
         }
         now += if traits.contains(Traits::VALU) { target.lane_mask_dwords() } else { 1 };
         if traits.contains(Traits::VALU) {
-            let on_trans = trans.wait_for_sources(steps, step, now).map(|back| TRANS_DEP_1 + back);
-            let on_valu = valu.wait_for_sources(steps, step, now).map(|back| VALU_DEP_1 + back);
+            let on_trans = trans.wait_for_sources(steps, step, now, is_exact).map(|back| TRANS_DEP_1 + back);
+            let on_valu = valu.wait_for_sources(steps, step, now, is_exact).map(|back| VALU_DEP_1 + back);
             if traits.contains(Traits::TRANS) {
                 trans.start(steps, index, now + TRANS_LATENCY + 1, TRANS_DEPTH);
             } else {

@@ -3,37 +3,42 @@
 //! Requires shrunk steps with no padding yet. Guarantees the same values in every register, memory instructions in
 //! their old order, and nothing moved across a step that has effects beyond its operands.
 //!
-//! This is list scheduling over a sliding window: the oldest step whose sources are ready goes next. It only mends
-//! short stalls. Loads were placed before registers were assigned, and their latency here keeps their users back.
+//! The oldest step goes next if its sources are ready. Only if they are not are the following steps searched for one
+//! that is ready and independent of those that it would pass, so no graph of dependences is built. This mends short
+//! stalls alone. Loads were placed before registers were assigned, and their latency here keeps their users back.
 
 use super::Code;
-use super::pairs::{self, Half};
+use super::footprint::Footprint;
+use super::pairs;
 use super::step::{Step, Traits};
 use super::waits::{SLOTS, slots};
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_isa::Reg;
 
-/// How far beyond the oldest step that has not been issued the search reaches.
-const WINDOW: usize = 48;
-/// How many free steps are looked at for one choice.
-const MAX_CANDIDATES: usize = 12;
+/// How many steps are searched for one that is ready, and for the second half of a pair.
+const WINDOW: usize = 24;
+const PARTNER_WINDOW: usize = 16;
 /// A pair may wait this many cycles for its second half.
 const MAX_PARTNER_STALL: u32 = 2;
-
-/// A set of steps in the window. Bit 0 is the youngest.
-type Set = u64;
+/// A result that takes longer than this comes from memory, and overwriting it takes a wait too.
+const LONGEST_ARITHMETIC: u32 = 20;
 
 /// Cycles from one issue to the next, and until a result is ready. Up to gfx9 they are counted in wait states.
+#[inline]
 fn timing(step: &Step, target: Target) -> (u32, u32) {
     let has = |traits| step.traits.intersects(traits);
     if target.generation() >= Generation::Gfx10 {
         match () {
+            () if !has(Traits::COUNTED | Traits::WMMA | Traits::TRANS) => {
+                if has(Traits::VALU) {
+                    (target.lane_mask_dwords(), 5)
+                } else {
+                    (1, 2)
+                }
+            }
             () if has(Traits::VECTOR_MEMORY) => (1, 320),
             () if has(Traits::COUNTED) => (1, 32),
             () if has(Traits::WMMA) => (16, 16),
-            () if has(Traits::TRANS) => (1, 10),
-            () if has(Traits::VALU) => (target.lane_mask_dwords(), 5),
-            () => (1, 2),
+            () => (1, 10),
         }
     } else {
         match () {
@@ -48,231 +53,128 @@ fn timing(step: &Step, target: Target) -> (u32, u32) {
     }
 }
 
-/// The last steps to use a register, counted from 1.
-#[derive(Clone, Copy, Default)]
-struct LastUse {
-    writer: u32,
-    reader: u32,
-    /// The readers since the write. Bit 0 is `reader`.
-    readers: Set,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    /// The steps that must follow it, and those of them that need its result. Bit `n` is the `n`th after it.
-    followers: u64,
-    users: u64,
-    /// How many steps it has yet to follow.
-    blockers: u32,
-    /// When its sources are ready, or once it is issued, when its result is.
-    time: u32,
-    half: Option<Half>,
-}
-
-#[derive(Default)]
-pub(super) struct Interleaver {
-    /// By step, counted from 1.
-    entries: Vec<Entry>,
-    /// By slot.
-    uses: Vec<LastUse>,
-    out: Vec<Step>,
-}
-
-impl Interleaver {
-    pub fn run(&mut self, code: &mut Code, target: Target) {
-        let has_stalls = target.generation() >= Generation::Gfx10
-            || target.has(Feature::ForwardingHazards)
-            || code.traits.contains(Traits::MFMA);
-        if !has_stalls {
-            return;
-        }
-        self.entries.clear();
-        self.entries.push(Entry::default());
-        self.uses.clear();
-        self.uses.resize(SLOTS, LastUse::default());
-        self.out.clear();
-
-        let mut window = Window {
-            buffers: self,
-            steps: &code.steps,
-            target,
-
-            unissued: 0,
-            free: 0,
-            last_access: 0,
-            now: 0,
-        };
-        let mut marks = code.addresses.iter_mut().flat_map(|it| [&mut it.base, &mut it.low]).peekable();
-        for node in &mut code.nodes {
-            let start = window.buffers.out.len();
-            for index in node.steps.clone() {
-                if !code.steps[index].traits.contains(Traits::PINNED) {
-                    window.admit();
-                    continue;
-                }
-                window.drain();
-                if let Some(mark) = marks.next_if(|mark| **mark == index) {
-                    *mark = window.buffers.out.len();
-                }
-                window.admit();
-                window.drain();
-            }
-            window.drain();
-            node.steps = start..window.buffers.out.len();
-        }
-        std::mem::swap(&mut code.steps, &mut self.out);
+pub(super) fn run(code: &mut Code, target: Target) {
+    let has_stalls = target.generation() >= Generation::Gfx10
+        || target.has(Feature::ForwardingHazards)
+        || code.traits.contains(Traits::MFMA);
+    if !has_stalls {
+        return;
     }
-}
-
-struct Window<'a> {
-    buffers: &'a mut Interleaver,
-    steps: &'a [Step],
-    target: Target,
-
-    unissued: Set,
-    /// The unissued steps that have no blockers.
-    free: Set,
-    last_access: u32,
-    now: u32,
-}
-
-/// The bits of a set, from the highest.
-fn oldest_first(mut set: Set) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = set.checked_ilog2()?;
-        set ^= 1 << bit;
-        Some(bit as usize)
-    })
-}
-
-impl Window<'_> {
-    /// Takes the next step into the window, making room first.
-    fn admit(&mut self) {
-        while self.unissued >> (WINDOW - 1) != 0 {
-            self.issue_next();
-        }
-        let Interleaver { entries, uses, .. } = &mut *self.buffers;
-        let number = entries.len() as u32;
-        let step = &self.steps[number as usize - 1];
-        let (inst, unissued) = (&step.inst, self.unissued << 1);
-        let moved = |set: Set, last: u32| set.checked_shl(number - last).unwrap_or(0);
-        let (mut earlier, mut producers, mut time) = (0, 0, 0);
-        let mut needs_result = |writer: u32| match moved(1, writer) & unissued {
-            0 => time = time.max(entries[writer as usize].time),
-            bit => producers |= bit,
-        };
-
-        let mut read = |reg: Reg| {
-            for last in &mut uses[slots(reg)] {
-                needs_result(last.writer);
-                (last.readers, last.reader) = (moved(last.readers, last.reader) | 1, number);
-            }
-        };
-        inst.src_regs().for_each(&mut read);
-        if step.traits.contains(Traits::READS_SCC) {
-            read(Reg::SCC);
-        } else if step.traits.intersects(Traits::READS_VCC_IMPLICITLY) {
-            read(Reg::VCC);
-        }
-        let mut write = |reg: Reg| {
-            for last in &mut uses[slots(reg)] {
-                earlier |= moved(last.readers, last.reader) | moved(1, last.writer);
-                // Overwriting what a load has yet to write takes a wait, too.
-                if last.readers == 0
-                    && last.writer > 0
-                    && self.steps[last.writer as usize - 1].traits.intersects(Traits::COUNTED)
-                {
-                    needs_result(last.writer);
-                }
-                (last.writer, last.readers) = (number, 0);
-            }
-        };
-        inst.def_regs().filter(|reg| !reg.is_null()).for_each(&mut write);
-        if step.traits.contains(Traits::WRITES_SCC) {
-            write(Reg::SCC);
-        }
-        if step.traits.intersects(Traits::COUNTED) {
-            earlier |= moved(1, std::mem::replace(&mut self.last_access, number));
-        }
-
-        let blockers = (earlier | producers) & unissued;
-        for distance in oldest_first(blockers) {
-            let blocker = &mut entries[number as usize - distance];
-            blocker.followers |= 1 << distance;
-            blocker.users |= producers & 1 << distance;
-        }
-        let half = if step.traits.contains(Traits::PAIRS) { Half::of(inst, self.target) } else { None };
-        entries.push(Entry { followers: 0, users: 0, blockers: blockers.count_ones(), time, half });
-        (self.unissued, self.free) = (unissued | 1, self.free << 1 | Set::from(blockers == 0));
-    }
-
-    fn drain(&mut self) {
-        while self.unissued != 0 {
-            self.issue_next();
-        }
-    }
-
-    /// The number of the step that a bit of a set stands for.
-    fn number(&self, bit: usize) -> usize {
-        self.buffers.entries.len() - 1 - bit
-    }
-
-    fn issue_next(&mut self) {
-        let (mut chosen, mut earliest) = (0, u32::MAX);
-        for bit in oldest_first(self.free).take(MAX_CANDIDATES) {
-            let time = self.buffers.entries[self.number(bit)].time;
-            if time < earliest {
-                (chosen, earliest) = (bit, time);
-            }
-            if time <= self.now {
-                break;
-            }
-        }
-        self.now = self.now.max(earliest);
-        let number = self.number(chosen);
-        self.buffers.out.push(self.steps[number - 1]);
-        let busy = self.retire(chosen);
-        if let Some(half) = self.buffers.entries[number].half {
-            self.add_partner(half);
-        }
-        self.now += busy;
-    }
-
-    /// Joins the step that was just issued with the oldest free one that suits it.
-    fn add_partner(&mut self, half: Half) {
-        for bit in oldest_first(self.free).take(MAX_CANDIDATES) {
-            let number = self.number(bit);
-            let (Entry { time, half: other, .. }, step) =
-                (self.buffers.entries[number], &self.steps[number - 1]);
-            if time <= self.now + MAX_PARTNER_STALL
-                && let Some(exchanges) = other.and_then(|other| half.fit(other))
-                && let Some(first) = self.buffers.out.last_mut()
-                && let Some(pair) = pairs::join([&first.inst, &step.inst], exchanges, self.target)
+    let mut clock = Clock { ready: [0; SLOTS.next_power_of_two()], now: 0, target };
+    let mut marks = code.addresses.iter_mut().flat_map(|it| [&mut it.base, &mut it.low]).peekable();
+    // Each pair frees a place, and the later steps move up.
+    let mut kept = 0;
+    for node in &mut code.nodes {
+        let (start, mut next) = (kept, node.steps.start);
+        let steps = &mut code.steps[..node.steps.end];
+        while next < steps.len() {
+            if steps[next].traits.contains(Traits::PINNED)
+                && let Some(mark) = marks.next_if(|mark| **mark == next)
             {
-                (first.inst, first.traits) = (pair, first.traits | step.traits);
-                first.footprint |= step.footprint;
-                self.now = self.now.max(time);
-                self.retire(bit);
-                return;
+                *mark = kept;
             }
+            let taken = clock.issue(&mut steps[next..]);
+            if kept != next {
+                steps.copy_within(next..=next, kept);
+            }
+            (kept, next) = (kept + 1, next + taken);
         }
+        node.steps = start..kept;
+    }
+    code.steps.truncate(kept);
+}
+
+struct Clock {
+    /// For each slot, when its last result can be read.
+    ready: [u32; SLOTS.next_power_of_two()],
+    now: u32,
+    target: Target,
+}
+
+/// Visits the steps within `window` that could go ahead of all before them, with their places.
+#[inline(always)]
+fn find_free<T>(
+    steps: &[Step],
+    window: usize,
+    mut visit: impl FnMut(usize, &Step) -> Option<T>,
+) -> Option<T> {
+    let (mut named, mut written) = (Footprint::NONE, Footprint::NONE);
+    for (place, step) in steps.iter().enumerate().take(window) {
+        if step.traits.contains(Traits::PINNED) {
+            break;
+        }
+        let is_held = step.reads.intersects(written) | step.writes.intersects(named);
+        if !is_held && let Some(found) = visit(place, step) {
+            return Some(found);
+        }
+        named |= step.reads | step.writes;
+        written |= step.writes;
+    }
+    None
+}
+
+#[inline]
+fn bring_to_front(steps: &mut [Step], place: usize) {
+    if place > 0 {
+        let step = steps[place];
+        steps.copy_within(..place, 1);
+        steps[0] = step;
+    }
+}
+
+impl Clock {
+    /// When the step could start. Only the first register of each operand is asked.
+    #[inline(always)]
+    fn start_of(&self, step: &Step) -> u32 {
+        let [result, a, b, c] = step.first_slots.map(|slot| self.ready[usize::from(slot) % self.ready.len()]);
+        a.max(b).max(c).max(result.saturating_sub(LONGEST_ARITHMETIC))
     }
 
-    /// Takes a step out of the window, frees what waited for it, and returns the cycles that issuing it takes.
-    fn retire(&mut self, bit: usize) -> u32 {
-        let number = self.number(bit);
-        let (busy, latency) = timing(&self.steps[number - 1], self.target);
-        let entries = &mut self.buffers.entries;
-        entries[number].time = self.now + latency;
-        let Entry { followers, users, time, .. } = entries[number];
-        (self.unissued, self.free) = (self.unissued & !(1 << bit), self.free & !(1 << bit));
-        for distance in oldest_first(followers) {
-            let follower = &mut entries[number + distance];
-            if users >> distance & 1 != 0 {
-                follower.time = follower.time.max(time);
+    /// Puts the next instruction first, and says how many of the steps it stands for.
+    #[inline]
+    fn issue(&mut self, steps: &mut [Step]) -> usize {
+        let mut earliest = (self.start_of(&steps[0]), 0);
+        if earliest.0 > self.now {
+            find_free(steps, WINDOW, |place, step| {
+                earliest = earliest.min((self.start_of(step), place));
+                (earliest.0 <= self.now).then_some(())
+            });
+            bring_to_front(steps, earliest.1);
+            self.now = self.now.max(earliest.0);
+        }
+        let busy = self.note_results(&steps[0]);
+        let is_paired = steps[0].traits.contains(Traits::PAIRS) && self.add_partner(steps);
+        self.now += busy;
+        1 + usize::from(is_paired)
+    }
+
+    /// Joins the first step with the oldest free one that suits it, and leaves that second.
+    fn add_partner(&mut self, steps: &mut [Step]) -> bool {
+        let [first, rest @ ..] = steps else { return false };
+        let found = find_free(rest, PARTNER_WINDOW, |place, step| {
+            let exchanges = first.half.fit(step.half)?;
+            (self.start_of(step) <= self.now + MAX_PARTNER_STALL).then_some(())?;
+            Some((place, pairs::join([&first.inst, &step.inst], exchanges, self.target)?))
+        });
+        let Some((place, pair)) = found else { return false };
+        let second = &rest[place];
+        self.now = self.now.max(self.start_of(second));
+        self.note_results(second);
+        (first.inst, first.traits) = (pair, first.traits | second.traits);
+        (first.reads, first.writes) = (first.reads | second.reads, first.writes | second.writes);
+        rest.copy_within(..place, 1);
+        true
+    }
+
+    /// Returns the cycles that issuing the step takes.
+    #[inline(always)]
+    fn note_results(&mut self, step: &Step) -> u32 {
+        let (busy, latency) = timing(step, self.target);
+        match step.inst.defs {
+            [Some(only), None] if only.count == 1 => {
+                self.ready[usize::from(step.first_slots[0]) % self.ready.len()] = self.now + latency
             }
-            follower.blockers -= 1;
-            self.free |= Set::from(follower.blockers == 0) << (bit - distance);
+            _ => step.inst.def_regs().for_each(|reg| self.ready[slots(reg)].fill(self.now + latency)),
         }
         busy
     }

@@ -4,10 +4,12 @@
 //! encodings, with the conditional branches among them, and counts the registers that they name.
 
 use super::flow::{Exit, Flow};
+use super::footprint::Footprint;
 use super::matrix::Mfma;
 use super::opcodes::Opcodes;
+use super::pairs::Half;
 use super::step::{Step, Traits};
-use super::waits::footprint;
+use super::waits::first_slot;
 use super::{Address, Code, Node, Usage};
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
@@ -21,6 +23,7 @@ pub(super) fn lower(
     code: &mut Code,
 ) -> Usage {
     code.steps.clear();
+    code.steps.reserve_exact(kernel.items.len() + 2 * kernel.blocks.len());
     code.nodes.clear();
     code.addresses.clear();
     code.has_positions = !kernel.positions.is_empty();
@@ -105,27 +108,47 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    #[inline]
     fn push(&mut self, inst: &Inst) {
-        let index = self.code.steps.len();
+        let (index, target) = (self.code.steps.len(), self.target);
         self.code.steps.push(Step { inst: *inst, position: self.position, ..Step::marker(Pending::NONE) });
         let step = &mut self.code.steps[index];
-        rgcn_isa::shrink(&mut step.inst, self.target);
-        let inst = &step.inst;
-        let mut all = 0;
+        rgcn_isa::shrink(&mut step.inst, target);
+        let (inst, ends) = (&step.inst, &mut self.ends);
+        let mut traits = self.opcodes.traits(inst.opcode, target).with_operands(inst);
         let mut name = |reg: Reg| {
-            self.ends[reg.file as usize] = self.ends[reg.file as usize].max(reg.end());
-            self.uses_vcc |= reg.file == RegFile::Special && reg.index & !1 == Reg::VCC.index;
-            all |= footprint(reg);
+            ends[reg.file as usize] = ends[reg.file as usize].max(reg.end());
+            Footprint::of(reg)
         };
-        inst.def_regs().for_each(&mut name);
-        inst.src_regs().for_each(&mut name);
-        step.footprint = all;
-        step.traits = self.opcodes.traits(inst.opcode, self.target).with_operands(inst);
-        if step.traits.contains(Traits::MFMA) {
-            step.mfma = Mfma::of(inst, self.target);
+        let (mut reads, mut writes) = (Footprint::NONE, Footprint::NONE);
+        for (src, slot) in inst.srcs.iter().zip(&mut step.first_slots[1..]) {
+            if let Operand::Reg(reg) = *src {
+                (reads, *slot) = (reads | name(reg), first_slot(reg));
+            }
         }
-        self.code.traits |= step.traits;
+        inst.srcs[3..].iter().filter_map(|src| src.reg()).for_each(|reg| reads |= name(reg));
+        if let Some(reg) = inst.defs[0].filter(|reg| !reg.is_null()) {
+            (writes, step.first_slots[0]) = (name(reg), first_slot(reg));
+        }
+        writes |= inst.defs[1].filter(|reg| !reg.is_null()).map_or(Footprint::NONE, name);
+        if !self.uses_vcc && reads.intersects(Footprint::of(Reg::VCC)) {
+            self.uses_vcc = inst.src_regs().any(|reg| reg.overlaps(Reg::VCC));
+        }
+
+        let implied = |kind, footprint| if traits.intersects(kind) { footprint } else { Footprint::NONE };
+        let [scc, vcc] = [Reg::SCC, Reg::VCC].map(Footprint::of);
+        step.reads = reads | implied(Traits::READS_SCC, scc) | implied(Traits::READS_VCC_IMPLICITLY, vcc);
+        step.writes =
+            writes | implied(Traits::WRITES_SCC, scc) | implied(Traits::COUNTED, Step::MEMORY_ORDER);
+        if traits.contains(Traits::PAIRS) && inst.is_e32(target) {
+            step.half = Half::of(inst, traits);
+        } else {
+            traits -= Traits::PAIRS;
+        }
+        if traits.contains(Traits::MFMA) {
+            step.mfma = Mfma::of(inst, target);
+        }
+        step.traits = traits;
+        self.code.traits |= traits;
     }
 
     fn global_address(&mut self, sgpr: u8, global: GlobalId, offset: i32) {

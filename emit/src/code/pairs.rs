@@ -1,7 +1,8 @@
 //! Which two vector instructions can be issued as one (VOPD), in waves of 32 from gfx11 on.
 
+use super::step::Traits;
 use rgcn_gpus::Target;
-use rgcn_isa::{Inst, Operand, Reg};
+use rgcn_isa::{Inst, Operand};
 
 const MAX_SCALAR_VALUES: usize = 2;
 
@@ -13,26 +14,20 @@ type Ports = u16;
 #[derive(Clone, Copy)]
 pub(super) struct Half([Ports; 2]);
 
-fn ports(result: Reg, sources: [Operand; 3]) -> Ports {
-    let port = |source: Operand, first: u8, banks: u8| {
-        source.reg().filter(|reg| reg.is_vector()).map_or(0, |reg| 1 << (first + reg.index % banks))
-    };
-    1 << (result.index % 2) | port(sources[0], 2, 4) | port(sources[1], 6, 4) | port(sources[2], 10, 2)
-}
-
 impl Half {
-    /// Requires an instruction with [`Traits::PAIRS`](super::step::Traits::PAIRS).
+    /// It fits no other.
+    pub const NONE: Self = Self([Ports::MAX; 2]);
+
+    /// Requires a short encoding, and the traits of an opcode that [`Traits::PAIRS`].
     #[inline]
-    pub fn of(inst: &Inst, target: Target) -> Option<Self> {
-        if !inst.is_e32(target) {
-            return None;
-        }
-        let (result, [a, b, c, ..]) = (inst.defs[0]?, inst.srcs);
-        let is_vector = |source: Operand| source.reg().is_some_and(Reg::is_vector);
-        let commutes = is_vector(a)
-            && is_vector(b)
-            && inst.opcode.commuted(target).is_some_and(|other| other == inst.opcode || other.is_dual_x());
-        Some(Self([ports(result, [a, b, c]), if commutes { ports(result, [b, a, c]) } else { Ports::MAX }]))
+    pub fn of(inst: &Inst, traits: Traits) -> Self {
+        let bank = |source: Operand| {
+            source.reg().filter(|reg| reg.is_vector()).map_or(0, |reg| 1 << (reg.index % 4))
+        };
+        let [a, b, c]: [Ports; 3] = [bank(inst.srcs[0]), bank(inst.srcs[1]), bank(inst.srcs[2])];
+        let others = 1 << inst.defs[0].map_or(0, |result| result.index % 2) | (c & 3 | c >> 2) << 10;
+        let commutes = a != 0 && b != 0 && traits.contains(Traits::COMMUTES_IN_PAIR);
+        Self([others | a << 2 | b << 6, if commutes { others | b << 2 | a << 6 } else { Ports::MAX }])
     }
 
     /// Whether each must exchange its sources for the two to fit together.
@@ -52,7 +47,7 @@ pub(super) fn join(insts: [&Inst; 2], exchanges: [bool; 2], target: Target) -> O
 }
 
 fn pair(earlier: &Inst, later: &Inst, target: Target) -> Option<Inst> {
-    let feeds = |from: &Inst, to: &Inst| to.src_regs().any(|reg| Some(reg) == from.defs[0]);
+    let feeds = |from: &Inst, to: &Inst| to.srcs[..3].iter().any(|src| src.reg() == from.defs[0]);
     if feeds(earlier, later) {
         return None;
     }

@@ -1,7 +1,9 @@
 //! An instruction in its final place: what kind it is, and the padding that the passes put around it.
 
+use super::footprint::Footprint;
 use super::matrix::Mfma;
-use super::waits::Counts;
+use super::pairs::Half;
+use super::waits::{Counts, SLOTS};
 use bitflags::bitflags;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::Pending;
@@ -13,8 +15,12 @@ use rgcn_isa::{
 pub(super) struct Step {
     pub inst: Inst,
     pub traits: Traits,
-    /// The [`footprint`](super::waits::footprint) of all its operands.
-    pub footprint: u64,
+    /// With SCC and VCC where they are implied. All memory instructions also write [`Step::MEMORY_ORDER`].
+    pub reads: Footprint,
+    pub writes: Footprint,
+    /// The [slot](super::waits::slots) of the first register of its first result and of its first three sources.
+    pub first_slots: [u16; 4],
+    pub half: Half,
     /// The operations that must be complete here for the memory model's sake.
     pub ordering: Pending,
     pub mfma: Mfma,
@@ -154,6 +160,8 @@ bitflags! {
         const PINNED = 1 << 40;
         /// It may be half of a VOPD pair, if it has its short encoding.
         const PAIRS = 1 << 41;
+        /// As such a half, its first two sources may change places.
+        const COMMUTES_IN_PAIR = 1 << 42;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -187,6 +195,8 @@ impl Traits {
         traits.set(Self::READS_SCC, opcode.reads_scc());
         traits.set(Self::WRITES_SCC, opcode.writes_scc());
         traits.set(Self::PAIRS, opcode.is_dual_y() && target.has(Feature::Vopd) && !target.is_wave64());
+        let commutes = |other: Opcode| other == opcode || other.is_dual_x();
+        traits.set(Self::COMMUTES_IN_PAIR, opcode.commuted(target).is_some_and(commutes));
 
         let is_movable = match opcode {
             Opcode::SGetpcB64 | Opcode::SSwappcB64 | Opcode::SCallB64 | Opcode::SGetregB32 | Opcode::VNop => {
@@ -205,11 +215,13 @@ impl Traits {
     }
 
     /// Adds to the traits of an opcode what follows from an instruction's operands and modifiers.
-    #[inline]
+    #[inline(always)]
     pub fn with_operands(self, inst: &Inst) -> Self {
         let mut traits = self;
-        for def in inst.defs.into_iter().flatten() {
-            traits |= self.of_result(def);
+        if let [Some(first), second] = inst.defs {
+            traits |= self.of_result(first) | second.map_or(Self::empty(), |second| self.of_result(second));
+        } else if let [None, Some(only)] = inst.defs {
+            traits |= self.of_result(only);
         }
         if self.contains(Self::VECTOR_STORE) {
             traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
@@ -314,11 +326,17 @@ fn store_data(inst: &Inst) -> Operand {
 }
 
 impl Step {
+    pub const MEMORY_ORDER: Footprint = Footprint::of(Reg::EXEC_HI);
+
+    #[inline]
     pub fn marker(ordering: Pending) -> Self {
         Self {
             inst: Inst::bare(Opcode::SNop),
             traits: Traits::MARKER | Traits::PINNED,
-            footprint: 0,
+            reads: Footprint::NONE,
+            writes: Footprint::NONE,
+            first_slots: [SLOTS as u16; 4],
+            half: Half::NONE,
             ordering,
             mfma: Mfma::default(),
             position: u32::MAX,

@@ -13,6 +13,7 @@ mod counters;
 pub(super) use counters::Counts;
 
 use super::dataflow::{Analysis, Solver};
+use super::footprint::{AGPR_ROTATION, Footprint};
 use super::step::{Step, Traits};
 use super::{Code, Node};
 use counters::{COUNTERS, Counters, Kinds, NO_WAIT, VECTOR};
@@ -23,23 +24,21 @@ use std::ops::Range;
 
 /// The scalar registers, the VGPRs and the AGPRs, 256 of each.
 pub(super) const SLOTS: usize = 3 * 256;
-const SCALAR_ROTATION: u32 = 32;
 
-pub(super) fn slots(reg: Reg) -> Range<usize> {
+#[inline(always)]
+pub(super) fn first_slot(reg: Reg) -> u16 {
     let first = match reg.file {
         RegFile::Sgpr | RegFile::Special => 0,
         RegFile::Vgpr => 256,
         RegFile::Agpr => 512,
     };
-    first + usize::from(reg.index)..first + reg.end().min(256)
+    first + u16::from(reg.index)
 }
 
-/// The registers folded into one word, so that most instructions are cleared by a single test. Scalar registers
-/// start at the middle, away from the low VGPRs.
 #[inline]
-pub(super) fn footprint(reg: Reg) -> u64 {
-    let first = u32::from(reg.index) + if reg.is_scalar() { SCALAR_ROTATION } else { 0 };
-    ((1u64 << (reg.count % 64)) - 1).rotate_left(first)
+pub(super) fn slots(reg: Reg) -> Range<usize> {
+    let first = usize::from(first_slot(reg));
+    first..first + usize::from(reg.count).min(256 - usize::from(reg.index))
 }
 
 /// A register that a load has yet to write, and the counts at which it has.
@@ -86,7 +85,7 @@ impl Waits {
             counters: Counters::of(target),
             summary: Summary::default(),
             marked: [0; SLOTS / 64],
-            footprint: 0,
+            footprint: Footprint::NONE,
             issued: [0; COUNTERS],
             finished: [0; COUNTERS],
         };
@@ -121,8 +120,8 @@ struct Tracker<'a> {
     summary: Summary,
     /// A bit for each slot that may be outstanding.
     marked: [u64; SLOTS / 64],
-    /// The [`footprint`] of the marked slots.
-    footprint: u64,
+    /// That of the marked slots.
+    footprint: Footprint,
     /// The number of each counter's latest operation, and of the latest that is known to have finished.
     issued: [u32; COUNTERS],
     finished: [u32; COUNTERS],
@@ -202,9 +201,9 @@ impl Tracker<'_> {
     }
 
     fn fold_marks(&mut self) {
-        let (scalars, vectors) = self.marked.split_at(256 / 64);
-        let fold = |words: &[u64]| words.iter().fold(0, |all, word| all | word);
-        self.footprint = fold(scalars).rotate_left(SCALAR_ROTATION) | fold(vectors);
+        let [scalar, vgprs, agprs] =
+            [0, 4, 8].map(|at| self.marked[at..at + 4].iter().fold(0, |all, word| all | word));
+        self.footprint = Footprint { scalar, vector: vgprs | agprs.rotate_left(AGPR_ROTATION) };
     }
 
     /// The counts at which a marked slot is written, if the counters run in order.
@@ -221,6 +220,9 @@ impl Tracker<'_> {
 
     #[inline]
     fn require(&mut self, reg: Reg, needed: &mut Counts) {
+        if !Footprint::of(reg).intersects(self.footprint) {
+            return;
+        }
         for slot in slots(reg) {
             if self.marked[slot / 64] >> (slot % 64) & 1 != 0 {
                 let counts = self.counts_for(slot);
@@ -244,7 +246,7 @@ impl Tracker<'_> {
             self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
         let waits_for_kinds =
             Traits::MARKER | Traits::BARRIER | Traits::LANE_MEMORY | Traits::READS_VCC_IMPLICITLY;
-        if step.footprint & self.footprint != 0 || step.traits.intersects(waits_for_kinds) {
+        if (step.reads | step.writes).intersects(self.footprint) || step.traits.intersects(waits_for_kinds) {
             step.before.counts = self.needed_by(step);
             if step.before.counts != Counts::NONE {
                 self.wait(&mut step.before.counts);
@@ -262,10 +264,12 @@ impl Tracker<'_> {
         let (traits, target) = (step.traits, self.target);
         let mut needed = Counts::NONE;
         if self.summary.in_flight == [Kinds::empty(); COUNTERS] {
-            (self.marked, self.footprint) = ([0; SLOTS / 64], 0);
+            (self.marked, self.footprint) = ([0; SLOTS / 64], Footprint::NONE);
             return needed;
         }
-        step.inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
+        if step.writes.intersects(self.footprint) {
+            step.inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
+        }
         if traits.contains(Traits::VECTOR_MEMORY)
             && !traits.contains(Traits::FLAT)
             && target.generation() < Generation::Gfx12
@@ -274,7 +278,9 @@ impl Tracker<'_> {
             // Two vector loads write their registers in order.
             needed.0[VECTOR] = NO_WAIT;
         }
-        step.inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
+        if step.reads.intersects(self.footprint) {
+            step.inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
+        }
         if traits.intersects(Traits::READS_VCC_IMPLICITLY) {
             self.require(Reg::VCC, &mut needed);
         }
@@ -314,7 +320,7 @@ impl Tracker<'_> {
         for (at, kinds) in self.counters.raised_by(step).into_iter().flatten() {
             self.summary.in_flight[at] |= kinds;
             self.issued[at] += u32::from(is_numbered);
-            self.footprint |= step.inst.defs[0].map_or(0, footprint);
+            self.footprint |= step.inst.defs[0].map_or(Footprint::NONE, Footprint::of);
             for slot in step.inst.def_regs().flat_map(slots) {
                 if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
                     self.marked[slot / 64] |= 1 << (slot % 64);

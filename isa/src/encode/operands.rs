@@ -2,13 +2,10 @@
 
 use rgcn_gpus::Feature;
 
-use super::{Encoder, Problem, require};
+use super::{COMMON_SGPRS, Encoder, Problem, require};
 use crate::layout::{self, code};
 use crate::table::{Family, flag};
 use crate::{Format, Opcode, Operand, OperandClass, OperandSpec, OperandType, Reg, RegFile};
-
-/// Every target has this many.
-const COMMON_SGPRS: u32 = 102;
 
 impl Encoder<'_> {
     #[inline(always)]
@@ -22,7 +19,8 @@ impl Encoder<'_> {
             self.defs[position] =
                 common.or_else(|| self.definition(position)).ok_or(Problem::Definition(position as u8))?;
         }
-        for (position, spec) in row.srcs.iter().enumerate() {
+        let count = usize::from(row.src_count).min(row.srcs.len());
+        for (position, spec) in row.srcs[..count].iter().enumerate() {
             let common = match inst.srcs[position] {
                 Operand::None if spec.optional => continue,
                 Operand::Reg(reg) => self.common_register(reg, *spec, 2 + position),
@@ -32,7 +30,9 @@ impl Encoder<'_> {
             self.srcs[position] = code;
             self.scalar_reads += u32::from(code < code::FIRST_VGPR && inst.srcs[position].reg().is_some());
         }
-        require(inst.srcs[5].is_none(), Problem::Source(5))?;
+        if let Some(extra) = inst.srcs[count..].iter().position(|src| !src.is_none()) {
+            return Err(Problem::Source((count + extra) as u8));
+        }
         self.check_exceptions()
     }
 
@@ -52,7 +52,7 @@ impl Encoder<'_> {
         }
         let exists = match reg.file {
             RegFile::Sgpr => {
-                index + count <= COMMON_SGPRS && index & (self.target.sgpr_alignment(count) - 1) == 0
+                index + count <= COMMON_SGPRS.into() && index & (self.target.sgpr_alignment(count) - 1) == 0
             }
             _ => reg.file == RegFile::Special && index == code::VCC && count <= 2,
         };

@@ -148,9 +148,7 @@ impl Walk<'_> {
             (bank, inst.op, traits.contains(Traits::DEFINES_MASK))
         {
             let dead = self.liveness.dying[inst.def_range().start + position];
-            if let Some(reg) =
-                self.place_mask(def, dead, traits, &rgcn_isa::Inst::bare(opcode), barred.contains(VCC))
-            {
+            if let Some(reg) = self.place_mask(def, dead, traits, (opcode, [None; 2]), barred.contains(VCC)) {
                 return Some(reg);
             }
         }

@@ -66,19 +66,26 @@ impl Mask {
         self.0[usize::from(index / 64)] &= !(1 << (index % 64));
     }
 
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
-    }
-
     pub fn len(&self) -> u32 {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
     #[inline]
     pub fn first(&self) -> Option<u8> {
-        let word = self.0.iter().position(|&word| word != 0)?;
-        Some((64 * word as u32 + self.0[word].trailing_zeros()) as u8)
+        Mask::first_of(|word| self.0[word])
+    }
+
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> u64 {
+        self.0[index]
+    }
+
+    /// The first register of the set that has these words. Most searches need only the lowest.
+    #[inline(always)]
+    pub fn first_of(word: impl Fn(usize) -> u64) -> Option<u8> {
+        (0..4).find_map(|index| {
+            std::num::NonZero::new(word(index)).map(|bits| (64 * index as u32 + bits.trailing_zeros()) as u8)
+        })
     }
 
     pub fn last(&self) -> Option<u8> {
@@ -100,13 +107,28 @@ impl Mask {
             self &= Mask([shifted(a, b), shifted(b, c), shifted(c, d), shifted(d, 0)]);
             covered += shift;
         }
-        match alignment {
-            1 => self,
-            2 => self & Mask([0x5555_5555_5555_5555; 4]),
-            4 => self & Mask([0x1111_1111_1111_1111; 4]),
-            _ => self & Mask([0x0101_0101_0101_0101; 4]),
+        self & Mask([multiples_of(alignment); 4])
+    }
+
+    /// The first of [`Mask::window_starts`].
+    #[inline]
+    pub fn first_window(&self, count: u8, alignment: u8) -> Option<u8> {
+        let (mut low, mut covered) = (self.0[0], 1);
+        while covered < count {
+            let shift = covered.min(count - covered);
+            (low, covered) = (low & low >> shift, covered + shift);
+        }
+        match low & multiples_of(alignment) {
+            0 => self.window_starts(count, alignment).first(),
+            starts => Some(starts.trailing_zeros() as u8),
         }
     }
+}
+
+#[inline]
+fn multiples_of(alignment: u8) -> u64 {
+    [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111, 0x0101_0101_0101_0101]
+        [alignment.trailing_zeros() as usize % 4]
 }
 
 impl IntoIterator for Mask {

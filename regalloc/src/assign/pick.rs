@@ -221,8 +221,21 @@ impl Walk<'_> {
     /// The first of the `free` registers that nothing else has its eye on.
     #[inline(always)]
     pub(super) fn pick_first(&self, bank: Bank, free: Mask) -> Option<u8> {
-        let wanted = self.picker.reserved[bank as usize] | self.picker.clause[bank as usize];
-        (free & !wanted).first().filter(|_| self.stress != Stress::Scatter)
+        self.pick_first_of(bank, |word| free.word(word))
+    }
+
+    /// The same among all that are free.
+    #[inline(always)]
+    pub(super) fn pick_first_free(&self, bank: Bank) -> Option<u8> {
+        let file = self.registers.file(bank);
+        self.pick_first_of(bank, |word| file.allowed.word(word) & !file.used.word(word))
+    }
+
+    #[inline(always)]
+    fn pick_first_of(&self, bank: Bank, free: impl Fn(usize) -> u64) -> Option<u8> {
+        let (reserved, clause) = (&self.picker.reserved[bank as usize], &self.picker.clause[bank as usize]);
+        Mask::first_of(|word| free(word) & !reserved.word(word) & !clause.word(word))
+            .filter(|_| self.stress != Stress::Scatter)
     }
 
     /// The best window among the `free` registers for something as wide as `vreg`, that dies at `last_use`.
@@ -245,9 +258,7 @@ impl Walk<'_> {
                 return Some(first);
             }
         }
-        best.window_starts(vreg.dwords(), alignment)
-            .first()
-            .or_else(|| self.pick_second_best(vreg, free, last_use))
+        best.first_window(vreg.dwords(), alignment).or_else(|| self.pick_second_best(vreg, free, last_use))
     }
 
     fn pick_second_best(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {

@@ -1,12 +1,15 @@
 //! The short way for most instructions: no ties, the sources in place, and a free register for the result.
 
-use rgcn_isa::Reg;
 use rgcn_isa::mir::{Inst, Op, Operand, VReg};
+use rgcn_isa::program::Item;
+use rgcn_isa::{Opcode, Reg};
 
 use super::Walk;
 use super::instruction::{MAX_DEFS, MAX_SRCS};
 use crate::location::Place;
 use crate::steps::Traits;
+
+const MAX_NARROW_SRCS: usize = 3;
 
 impl Walk<'_> {
     /// As [`Self::plain_instruction`], for one that is [`Traits::NARROW`].
@@ -18,16 +21,14 @@ impl Walk<'_> {
         else {
             return false;
         };
-        if srcs.len() > MAX_SRCS || self.registers.file(def.bank()).free().is_empty() {
+        if srcs.len() > MAX_NARROW_SRCS || self.registers.file(def.bank()).is_full() {
             return false;
         }
-        let mut out = rgcn_isa::Inst { mods: inst.mods, ..rgcn_isa::Inst::bare(opcode) };
-        for (out, src) in out.srcs.iter_mut().zip(srcs) {
+        let mut regs = [None; MAX_NARROW_SRCS];
+        for (reg, src) in regs.iter_mut().zip(srcs) {
             if let Operand::Virtual(src) = *src {
                 let Some(place) = self.registers.place(src.first()) else { return false };
-                *out = rgcn_isa::Operand::Reg(place.reg(1));
-            } else if let Operand::Const(constant) = *src {
-                *out = rgcn_isa::Operand::Const(constant);
+                *reg = Some(place.reg(1));
             }
         }
         for (src, &dying) in srcs.iter().zip(dying) {
@@ -36,28 +37,49 @@ impl Walk<'_> {
             }
         }
         if self.tracks_clauses {
-            self.follow_clause(traits, out.src_regs());
+            self.follow_clause(traits, regs.into_iter().flatten());
         }
-        out.defs[0] = match self.place_single(def.dword(0), *dead, &out) {
+        let result = match self.place_single(def.dword(0), *dead, traits, regs) {
             Some(place) => Some(place.reg(1)),
-            None => self.plain_def(*def, *dead, traits, &out),
+            None => self.plain_def(*def, *dead, traits, opcode, regs),
         };
         self.note_origin(index);
-        self.emit(out);
+        // Written in its place, since copying what was just stored byte by byte stalls the host.
+        self.emit(rgcn_isa::Inst::bare(opcode));
+        if let Some(Item::Inst(out)) = self.kernel.items.last_mut() {
+            (out.mods, out.defs[0]) = (inst.mods, result);
+            for ((out, src), reg) in out.srcs.iter_mut().zip(srcs).zip(regs) {
+                *out = if let Operand::Const(constant) = *src {
+                    rgcn_isa::Operand::Const(constant)
+                } else {
+                    reg.into()
+                };
+            }
+        }
         true
     }
 
-    /// Gives a live VGPR of no group the register that [`Self::plain_def`] would.
-    #[inline]
-    fn place_single(&mut self, def: VReg, dead: u32, out: &rgcn_isa::Inst) -> Option<Place> {
-        let is_simple = dead == 0 && def.bank().is_vector();
-        if !is_simple || self.affinities.member(def.first()).is_some() {
+    /// Gives a live value of no group that is not a lane mask the register that [`Self::plain_def`] would.
+    #[inline(always)]
+    fn place_single(
+        &mut self,
+        def: VReg,
+        dead: u32,
+        traits: Traits,
+        regs: [Option<Reg>; 3],
+    ) -> Option<Place> {
+        let may_be_mask = || traits.contains(Traits::DEFINES_MASK) || regs[..2].contains(&Some(Reg::VCC_LO));
+        if dead != 0
+            || !def.bank().is_vector() && may_be_mask()
+            || self.affinities.member(def.first()).is_some()
+        {
             return None;
         }
-        let free = self.registers.file(def.bank()).free();
-        let index = self
-            .addend_register(def, &free, out.srcs[2].reg())
-            .or_else(|| self.pick_first(def.bank(), free))?;
+        let index = regs[2]
+            .and_then(|addend| {
+                self.addend_register(def, &self.registers.file(def.bank()).free(), Some(addend))
+            })
+            .or_else(|| self.pick_first_free(def.bank()))?;
         let place = Place::new(def.bank(), index);
         self.registers.touch(place);
         self.registers.occupy(place, def.first(), false);
@@ -99,7 +121,9 @@ impl Walk<'_> {
         }
         for (position, (&def, &dead)) in defs.iter().zip(&self.liveness.dying[inst.def_range()]).enumerate() {
             out.defs[position] = match def {
-                Operand::Virtual(def) => self.plain_def(def, dead, traits, &out),
+                Operand::Virtual(def) => {
+                    self.plain_def(def, dead, traits, opcode, [0, 1, 2].map(|at| out.srcs[at].reg()))
+                }
                 Operand::Physical(reg) => Some(reg),
                 _ => None,
             };
@@ -114,8 +138,12 @@ impl Walk<'_> {
     fn has_room_for(&self, defs: &[Operand]) -> bool {
         let has_room = |def: &Operand| {
             let Operand::Virtual(def) = *def else { return true };
-            let free = self.registers.file(def.bank()).free();
-            !free.window_starts(def.dwords(), self.alignment(def)).is_empty()
+            let file = self.registers.file(def.bank());
+            if def.dwords() == 1 {
+                !file.is_full()
+            } else {
+                file.free().first_window(def.dwords(), self.alignment(def)).is_some()
+            }
         };
         match defs {
             [def] => has_room(def),
@@ -124,14 +152,22 @@ impl Walk<'_> {
         }
     }
 
-    fn plain_def(&mut self, def: VReg, dead: u32, traits: Traits, out: &rgcn_isa::Inst) -> Option<Reg> {
-        let mask =
-            (!def.bank().is_vector()).then(|| self.place_mask(def, dead, traits, out, false)).flatten();
+    fn plain_def(
+        &mut self,
+        def: VReg,
+        dead: u32,
+        traits: Traits,
+        opcode: Opcode,
+        regs: [Option<Reg>; 3],
+    ) -> Option<Reg> {
+        let mask = (!def.bank().is_vector())
+            .then(|| self.place_mask(def, dead, traits, (opcode, [regs[0], regs[1]]), false))
+            .flatten();
         let reg = match mask {
             Some(reg) => reg,
             None => {
                 let free = self.registers.file(def.bank()).free();
-                Place::new(def.bank(), self.pick_for_def(def, free, out.srcs[2].reg())?).reg(def.dwords())
+                Place::new(def.bank(), self.pick_for_def(def, free, regs[2])?).reg(def.dwords())
             }
         };
         self.define(def, reg, dead, traits);

@@ -33,6 +33,11 @@ impl File {
     pub fn free(&self) -> Mask {
         self.allowed & !self.used
     }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        Mask::first_of(|word| self.allowed.word(word) & !self.used.word(word)).is_none()
+    }
 }
 
 /// A live value is in a register, or else in its *home*: a spill slot, or a constant. With neither it is

@@ -2,7 +2,7 @@
 
 use rgcn_gpus::Generation;
 use rgcn_isa::mir::{Bank, VReg};
-use rgcn_isa::{Inst, Reg};
+use rgcn_isa::{Opcode, Reg};
 
 use super::Walk;
 use super::mask::Mask;
@@ -40,22 +40,20 @@ impl Walk<'_> {
         def: VReg,
         dead: u32,
         traits: Traits,
-        inst: &Inst,
+        (opcode, srcs): (Opcode, [Option<Reg>; 2]),
         is_vcc_barred: bool,
     ) -> Option<Reg> {
         let (vcc, is_vector) = (Reg::vcc(def.dwords()), traits.contains(Traits::DEFINES_MASK));
-        let combines_vcc = || {
-            !traits.intersects(Traits::VALU | Traits::MEMORY_UNIT)
-                && (inst.srcs[0].reg() == Some(vcc) || inst.srcs[1].reg() == Some(vcc))
-        };
+        let combines_vcc =
+            || !traits.intersects(Traits::VALU | Traits::MEMORY_UNIT) && srcs.contains(&Some(vcc));
         if !(is_vector || combines_vcc()) || u32::from(def.dwords()) != self.target.lane_mask_dwords() {
             return None;
         }
         let is_free =
-            !is_vcc_barred && self.registers.file(Bank::Sgpr).used.count_in_window(VCC, vcc.count) == 0;
+            !is_vcc_barred && self.registers.file(Bank::Sgpr).used.bits_from(VCC) & all_dwords(def) == 0;
         let can_discard =
             dead == all_dwords(def) && is_vector && self.target.generation() >= Generation::Gfx10;
-        if can_discard && !(is_free && inst.opcode.has_e32(self.target)) {
+        if can_discard && !(is_free && opcode.has_e32(self.target)) {
             return Some(Reg::NULL);
         }
         let is_local = self.liveness.lives[def.first() as usize].last_use
