@@ -5,7 +5,8 @@ use rgcn_ir::{Flags, Function, Module, Op};
 
 pub(crate) fn apply(options: &Options, module: &mut Module) {
     for function in module.functions.values_mut() {
-        if let Some(kernel) = &mut function.kernel {
+        let own = function.callable.as_mut().filter(|callable| callable.export.is_some());
+        if let Some(kernel) = function.kernel.as_mut().or(own.map(|callable| &mut callable.launch)) {
             kernel.min_waves = options.min_waves.or(kernel.min_waves);
             kernel.f32_denormals = match options.f32_denormals {
                 Some(Denormals::Keep) => rgcn_ir::Denormals::Keep,

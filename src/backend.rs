@@ -2,9 +2,9 @@
 
 use crate::timing::{Stage, Stopwatch};
 use crate::{OptLevel, Options};
-use rgcn_ir::{FunctionId, Module, Verifier};
+use rgcn_ir::{CallGraph, FunctionId, Module, Verifier};
 use rgcn_isa::{mir, program};
-use rgcn_isel::Selector;
+use rgcn_isel::{Interfaces, Selector};
 use rgcn_opt::Optimizer;
 use rgcn_regalloc::Allocator;
 
@@ -28,20 +28,70 @@ pub(crate) struct Backend {
 
 impl Backend {
     /// Readies a module that has just been read, and returns its kernels.
-    pub fn prepare(&mut self, options: &Options) -> Result<Vec<FunctionId>, Fault> {
+    pub fn prepare(&mut self, options: &Options, keeps_exports: bool) -> Result<Vec<FunctionId>, Fault> {
         crate::adjust::apply(options, &mut self.module);
         if options.testing().verify {
             self.verifier.module(&self.module).map_err(|fault| blame("reading", fault))?;
         }
         self.end_stage(Stage::Read, options);
         self.optimizer.limits = options.limits.for_stages();
-        self.optimizer.inline_calls(&mut self.module)?;
+        self.optimizer.inline_calls(&mut self.module, keeps_exports)?;
+        *self.selector.interfaces() = Interfaces::default();
         Ok(self.module.kernels().map(|(id, _)| id).collect())
+    }
+
+    /// The functions that need code of their own.
+    pub fn functions(&self) -> Vec<FunctionId> {
+        self.optimizer.functions().to_vec()
+    }
+
+    /// Optimises those, and settles how they are called. Gives `None` for a module that needs no stack.
+    pub fn prepare_calls(
+        &mut self,
+        options: &Options,
+        is_relocatable: bool,
+    ) -> Result<Option<Vec<FunctionId>>, Fault> {
+        let target = options.target.0;
+        if !self.optimizer.apply_convention(&mut self.module, target, is_relocatable)? {
+            return Ok(None);
+        }
+        let functions = self.functions();
+        functions.iter().try_for_each(|&function| self.optimize(function, options))?;
+        *self.selector.interfaces() = Interfaces::new(&mut self.module, &functions, target, is_relocatable)?;
+        Ok(Some(functions))
+    }
+
+    pub fn call_graph(&mut self) -> &CallGraph {
+        &self.selector.interfaces().graph
+    }
+
+    /// Takes over a module whose kernels are still to be compiled.
+    pub fn share(&mut self, other: &mut Backend) {
+        self.module.clone_from(&other.module);
+        self.selector.interfaces().clone_from(other.selector.interfaces());
+    }
+
+    /// Takes a function of [`Backend::prepare_calls`] through the remaining stages, and returns its symbol.
+    pub fn compile_function(
+        &mut self,
+        function: FunctionId,
+        options: &Options,
+    ) -> Result<program::GlobalId, Fault> {
+        self.optimizer.cfg().compute(&self.module.functions[function]);
+        self.generate(function, options)?;
+        let lacks_symbol = || {
+            Fault::new(self.module.functions[function].position, "internal error: a function has no symbol")
+        };
+        self.selector.symbol(function).ok_or_else(lacks_symbol)
     }
 
     /// Every stage between the reader and the emitter, in order.
     pub fn compile(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
         self.optimize(kernel, options)?;
+        self.generate(kernel, options)
+    }
+
+    fn generate(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
         self.select(kernel, options, false)?;
         if options.testing().print_graph {
             self.printed +=
@@ -54,11 +104,12 @@ impl Backend {
             allocated = self.allocate(options);
         }
         let function = &self.module.functions[kernel];
+        let kind = if function.kernel.is_some() { "kernel" } else { "function" };
         allocated.map_err(|error| match error {
             rgcn_regalloc::Error::Assembly { origin, message } => {
                 Fault::new(self.module.functions[FunctionId::from_u32(origin)].position, message)
             }
-            error => Fault::new(function.position, format!("kernel `{}`: {error}", function.name)),
+            error => Fault::new(function.position, format!("{kind} `{}`: {error}", function.name)),
         })
     }
 

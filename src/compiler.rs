@@ -1,6 +1,7 @@
 //! The pipeline.
 
 use crate::backend::{Backend, Fault};
+use crate::calls::Callees;
 use crate::timing::{Stage, Stopwatch};
 use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
 use rgcn_emit::{Emitter, Format, Version};
@@ -30,7 +31,8 @@ impl Compiler {
         self.run(source, options, Format::CodeObject).map_err(|fault| source.locate(fault, options))
     }
 
-    /// Compiles a module to a relocatable object, for a linker such as `ld.lld -shared`.
+    /// Compiles a module to a relocatable object, for a linker such as `ld.lld -shared`. It offers the module's
+    /// external functions to other objects, and may use theirs.
     pub fn relocatable(&mut self, source: Source<'_>, options: &Options) -> Result<Vec<u8>, Error> {
         let output = self.run(source, options, Format::Relocatable);
         output.map(CodeObject::into_bytes).map_err(|fault| source.locate(fault, options))
@@ -45,8 +47,9 @@ impl Compiler {
 
     /// Optimises a module for the target and prints it as rgcn's IR, which is also an input format.
     pub fn ir(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
-        let optimized = self.read(source, options).and_then(|kernels| {
-            kernels.into_iter().try_for_each(|kernel| self.backend.optimize(kernel, options))
+        let optimized = self.read(source, options, None).and_then(|kernels| {
+            let mut all = kernels.into_iter().chain(self.backend.functions());
+            all.try_for_each(|function| self.backend.optimize(function, options))
         });
         optimized.map_err(|fault| source.locate(fault, options))?;
         Ok(rgcn_ir::text::print(&self.backend.module))
@@ -70,7 +73,7 @@ impl Compiler {
     // Never inlined, so that a profiler can count what happens inside.
     #[inline(never)]
     fn run(&mut self, source: Source<'_>, options: &Options, format: Format) -> Result<CodeObject, Fault> {
-        let ids = self.read(source, options)?;
+        let ids = self.read(source, options, Some(format))?;
         if ids.is_empty() && format != Format::Relocatable {
             return Err(source::unplaced(
                 "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one",
@@ -81,6 +84,8 @@ impl Compiler {
         if options.line_tables {
             self.emitter.set_line_table(source.line_table(&self.backend.module));
         }
+        let callees =
+            Callees::compile(&mut self.backend, &mut self.emitter, options, format == Format::Relocatable)?;
         let helpers = parallel::helpers_for(&self.backend.module, &ids, options);
         let mut ready = Vec::new().into_iter();
         if helpers > 0 {
@@ -94,18 +99,25 @@ impl Compiler {
                 Some(compiled) => self.backend.allocated = compiled?,
                 None => self.backend.compile(kernel, options)?,
             }
+            callees.charge(kernel, &mut self.backend.allocated.info, options.target.0);
             kernels.push(self.emit(kernel, options)?);
         }
         self.backend.end_stage(Stage::Optimize, options);
         Ok(CodeObject { bytes: self.finish()?, kernels })
     }
 
-    /// Fills the module, and returns its kernels.
-    fn read(&mut self, source: Source<'_>, options: &Options) -> Result<Vec<FunctionId>, Fault> {
+    /// Fills the module, and returns its kernels. With no format, it is to be printed as IR.
+    fn read(
+        &mut self,
+        source: Source<'_>,
+        options: &Options,
+        format: Option<Format>,
+    ) -> Result<Vec<FunctionId>, Fault> {
         self.backend.stopwatch = Stopwatch::new(options.testing().time_stages);
         self.backend.printed.clear();
+        self.readers.is_for_linker = format == Some(Format::Relocatable);
         self.readers.read(source, options, &mut self.backend.module)?;
-        self.backend.prepare(options)
+        self.backend.prepare(options, self.readers.is_for_linker || format.is_none())
     }
 
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
@@ -120,9 +132,9 @@ impl Compiler {
 
     fn finish(&mut self) -> Result<Vec<u8>, Fault> {
         let bytes = self.emitter.finish(&rgcn_isel::module_data(&self.backend.module)).map_err(|error| {
-            use rgcn_emit::Error::{BadSymbolName, DuplicateSymbol, VariableTooLarge};
+            use rgcn_emit::Error::{BadSymbolName, DuplicateSymbol, Undefined, VariableTooLarge};
             let variable = match &error {
-                BadSymbolName(name) | DuplicateSymbol(name) | VariableTooLarge(name) => {
+                BadSymbolName(name) | DuplicateSymbol(name) | Undefined(name) | VariableTooLarge(name) => {
                     self.backend.module.globals.values().find(|global| global.name == *name)
                 }
                 _ => None,

@@ -29,6 +29,7 @@
 mod adjust;
 mod backend;
 pub mod builder;
+mod calls;
 mod code_object;
 mod compiler;
 mod error;

@@ -32,7 +32,7 @@ pub(crate) fn compile(
         };
         indices.map_while(compile).collect::<Vec<_>>()
     };
-    helpers.iter_mut().for_each(|helper| helper.module.clone_from(&own.module));
+    helpers.iter_mut().for_each(|helper| helper.share(own));
     let mut results = thread::scope(|scope| {
         // If the system refuses a thread, the others do its share.
         let start = |helper| thread::Builder::new().spawn_scoped(scope, move || work(helper)).ok();

@@ -123,6 +123,8 @@ impl Library {
 /// The front ends.
 #[derive(Default)]
 pub(crate) struct Readers {
+    /// Whether names may be left for a linker to resolve.
+    pub is_for_linker: bool,
     #[cfg(any(feature = "llvm", feature = "spirv"))]
     reader: Option<rgcn_frontend::Reader>,
 }
@@ -182,6 +184,7 @@ impl Readers {
         let libraries = [];
         let reader = self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));
         reader.limits = options.limits.for_stages();
+        reader.want_relocatable(self.is_for_linker);
         reader.want_lines(options.line_tables);
         reader.read(&[source.bytes], &libraries, &settings, module)
     }

@@ -19,6 +19,7 @@ mod waits;
 use crate::Error;
 use crate::image::Image;
 use rgcn_gpus::Target;
+use rgcn_isa::convention::Frame;
 use rgcn_isa::program::{GlobalId, Kernel};
 use std::ops::Range;
 use step::{Step, Traits};
@@ -70,6 +71,7 @@ struct Code {
     addresses: Vec<Address>,
     /// Whether the steps have places in the input.
     has_positions: bool,
+    frame: Frame,
     /// Every trait that some step has.
     traits: Traits,
 }

@@ -19,7 +19,7 @@ use layout::{Layout, Section};
 use object::elf::{Dyn64, FileHeader64, Ident, NoteHeader64, Rela64};
 use object::{I64, LittleEndian as LE, Pod, U16, U32, U64, bytes_of, elf};
 use rgcn_gpus::Target;
-use rgcn_isa::program::{Global, GlobalId};
+use rgcn_isa::program::{Global, GlobalId, Origin};
 use symbols::Symbols;
 
 const R_AMDGPU_ABS64: u32 = 3;
@@ -152,7 +152,10 @@ impl Writer {
             layout.reserve(Section::Rodata, descriptor::SIZE as u64, descriptor::SIZE as u64);
         }
         self.places.clear();
-        self.places.extend(globals.iter().map(|global| {
+        self.places.extend(globals.iter().enumerate().map(|(index, global)| {
+            if global.origin != Origin::Data {
+                return code_place(image.code_of(index).start);
+            }
             let section = match Placement::of(global) {
                 Placement::ReadOnly => Section::Rodata,
                 Placement::Writable => Section::Data,
@@ -204,7 +207,7 @@ impl Writer {
             file.at(descriptor_place(index)).bytes(&kernel.descriptor);
         }
         for (global, &place) in globals.iter().zip(&self.places) {
-            if place.section != Section::Bss {
+            if place.section != Section::Bss && global.origin == Origin::Data {
                 file.at(place).bytes(&global.bytes);
                 global.pointers.iter().for_each(|pointer| file.at(place.plus(pointer.offset)).bytes(&[0; 8]));
             }

@@ -10,6 +10,8 @@ pub enum Error {
     VariableTooLarge(String),
     #[error("symbol `{0}` is defined twice")]
     DuplicateSymbol(String),
+    #[error("`{0}` is not defined, and only a relocatable object may leave that to a linker")]
+    Undefined(String),
     #[error("{0:?} cannot be the name of a symbol")]
     BadSymbolName(String),
     /// An earlier stage chose an instruction that the target cannot encode.

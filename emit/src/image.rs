@@ -5,7 +5,8 @@ use crate::metadata::{self, MessagePack};
 use crate::{Error, Line, LineTable};
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::program::{Global, GlobalId};
+use rgcn_isa::program::{Global, GlobalId, Origin};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub(crate) const ENTRY_ALIGN: usize = 256;
@@ -24,7 +25,9 @@ pub(crate) struct Image {
     /// By ascending position.
     pub references: Vec<GlobalReference>,
     pub kernels: Vec<KernelRecord>,
-    /// The kernels' names, one after another.
+    /// By the number of each one's global.
+    functions: BTreeMap<u32, FunctionRecord>,
+    /// The names of the kernels and functions, one after another.
     pub names: String,
     /// The kernels' entries in the metadata, one after another.
     pub metadata: Vec<u8>,
@@ -38,6 +41,11 @@ pub(crate) struct KernelRecord {
     pub name: Range<usize>,
     pub code: Range<usize>,
     pub descriptor: [u8; descriptor::SIZE],
+}
+
+struct FunctionRecord {
+    name: Range<usize>,
+    code: Range<usize>,
 }
 
 /// A literal in the code that holds half of the distance from `base` to a global.
@@ -106,6 +114,7 @@ impl Image {
         self.text.clear();
         self.references.clear();
         self.kernels.clear();
+        self.functions.clear();
         self.names.clear();
         self.metadata.clear();
         self.printf_formats.clear();
@@ -129,6 +138,24 @@ impl Image {
         let start = self.text.len();
         self.text.resize(end, 0);
         self.text[start..].chunks_exact_mut(4).for_each(|chunk| chunk.copy_from_slice(&word.to_le_bytes()));
+    }
+
+    pub fn add_function(&mut self, name: &str, symbol: GlobalId, code: Range<usize>) {
+        let start = self.names.len();
+        self.names.push_str(name);
+        self.functions.insert(symbol.0, FunctionRecord { name: start..self.names.len(), code });
+    }
+
+    /// Empty unless the global is a function.
+    pub fn code_of(&self, global: usize) -> Range<usize> {
+        self.functions.get(&(global as u32)).map_or(0..0, |function| function.code.clone())
+    }
+
+    /// The name and the code of each function and kernel.
+    pub fn procedures(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        let functions = self.functions.values().map(|function| (&function.name, &function.code));
+        let all = functions.chain(self.kernels.iter().map(|kernel| (&kernel.name, &kernel.code)));
+        all.map(|(name, code)| (&self.names[name.clone()], code.clone()))
     }
 
     pub fn add_kernel(&mut self, descriptor: &Descriptor, code: Range<usize>) {
@@ -164,13 +191,20 @@ impl Image {
     }
 
     /// Checks what the writers rely on: sizes within bounds, and references to globals that exist.
-    pub fn check_globals(&self, globals: &[Global]) -> Result<(), Error> {
+    pub fn check_globals(&self, globals: &[Global], may_import: bool) -> Result<(), Error> {
         let exists = |id: GlobalId| (id.0 as usize) < globals.len();
         if !self.references.iter().all(|reference| exists(reference.global)) {
             return Err(Error::Malformed("the code refers to a variable that does not exist"));
         }
         let (mut stored, mut zeroed) = (0u64, 0u64);
-        for global in globals {
+        for (index, global) in globals.iter().enumerate() {
+            match global.origin {
+                Origin::Imported if !may_import => return Err(Error::Undefined(global.name.clone())),
+                Origin::Code { .. } if self.code_of(index).is_empty() => {
+                    return Err(Error::Malformed("a function has no code"));
+                }
+                _ => {}
+            }
             let total = if Placement::of(global) == Placement::Zeroed { &mut zeroed } else { &mut stored };
             *total = total.saturating_add(global.size).saturating_add(global.align.into());
             if stored > MAX_FILE_BYTES

@@ -24,7 +24,7 @@ use descriptor::Descriptor;
 use image::Image;
 use resources::Resources;
 use rgcn_gpus::Target;
-use rgcn_isa::program::{Global, Kernel};
+use rgcn_isa::program::{Global, GlobalId, Kernel, RegisterCounts};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,8 +65,8 @@ pub struct KernelSummary {
 
 /// Writes modules, and keeps its buffers from one to the next.
 ///
-/// A module is one call of [`begin`](Self::begin), one of [`add_kernel`](Self::add_kernel) for each kernel,
-/// and one of [`finish`](Self::finish). After an error, the next call must be `begin`.
+/// A module is one call of [`begin`](Self::begin), one of [`add_function`](Self::add_function) for each function,
+/// one of [`add_kernel`](Self::add_kernel) for each kernel, and one of [`finish`](Self::finish). After an error, the next call must be `begin`.
 #[derive(Default)]
 pub struct Emitter {
     module: Option<(Target, Options)>,
@@ -100,6 +100,24 @@ impl Emitter {
         self.image.line_table = table;
     }
 
+    /// Adds the code for a global whose origin is code. Returns the registers that its kernels must have for it.
+    pub fn add_function(&mut self, function: &Kernel, symbol: GlobalId) -> Result<RegisterCounts, Error> {
+        let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
+        let (info, start) = (&function.info, self.image.text.len());
+        let usage = self.passes.run(function, target, &mut self.image)?;
+        let code = start..self.image.text.len();
+        if options.format == Format::Listing {
+            self.listing.add_function(&info.name, symbol, &self.image, code.clone(), target)?;
+        }
+        self.image.add_function(&info.name, symbol, code);
+        Ok(RegisterCounts {
+            sgprs: info.registers.sgprs.max(usage.sgprs),
+            vgprs: info.registers.vgprs.max(usage.vgprs),
+            agprs: info.registers.agprs.max(usage.agprs),
+            ..info.registers
+        })
+    }
+
     pub fn add_kernel(&mut self, kernel: &Kernel) -> Result<KernelSummary, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let info = &kernel.info;
@@ -125,7 +143,7 @@ impl Emitter {
     /// The finished file. `globals` is the list that the kernels' `GlobalId`s index.
     pub fn finish(&mut self, globals: &[Global]) -> Result<Vec<u8>, Error> {
         let (target, options) = self.module.take().ok_or(Error::Malformed("no module was begun"))?;
-        self.image.check_globals(globals)?;
+        self.image.check_globals(globals, options.format == Format::Relocatable)?;
         match options.format {
             Format::Listing => {
                 Ok(self.listing.finish(&self.image, globals, target, options.version).into_bytes())

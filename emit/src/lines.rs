@@ -68,9 +68,8 @@ impl RelocateWriter for DebugSection {
 /// `.debug_abbrev`, `.debug_info` and `.debug_line`, or `None` if no code has a line.
 pub(crate) fn dwarf(image: &Image) -> Result<Option<[DebugSection; 3]>, Error> {
     let names: Vec<_> = image.line_table.names().collect();
-    let (Some(&(_, first)), Some(last_kernel)) = (image.rows.first(), image.kernels.last()) else {
-        return Ok(None);
-    };
+    let Some(&(_, first)) = image.rows.first() else { return Ok(None) };
+    let end = image.procedures().map(|(_, code)| code.end).max().unwrap_or(0);
     let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
     let string = |text: &String| LineString::String(text.clone().into_bytes());
     let address = |position: usize| Address::Symbol { symbol: 0, addend: position as i64 };
@@ -83,15 +82,15 @@ pub(crate) fn dwarf(image: &Image) -> Result<Option<[DebugSection; 3]>, Error> {
         let directory = program.add_directory(string(directory));
         files.push(program.add_file(string(name), directory, None));
     }
-    for kernel in &image.kernels {
-        program.begin_sequence(Some(address(kernel.code.start)));
-        for &(position, Line { file, line, column }) in image.rows_in(&kernel.code) {
+    for (_, code) in image.procedures() {
+        program.begin_sequence(Some(address(code.start)));
+        for &(position, Line { file, line, column }) in image.rows_in(&code) {
             let row = program.row();
-            row.address_offset = (position - kernel.code.start) as u64;
+            row.address_offset = (position - code.start) as u64;
             (row.file, row.line, row.column) = (files[file as usize], line.into(), column.into());
             program.generate_row();
         }
-        program.end_sequence(kernel.code.len() as u64);
+        program.end_sequence(code.len() as u64);
     }
 
     let mut dwarf = DwarfUnit::new(encoding);
@@ -100,9 +99,8 @@ pub(crate) fn dwarf(image: &Image) -> Result<Option<[DebugSection; 3]>, Error> {
     let root = unit.root();
     unit.get_mut(root).set(gimli::DW_AT_producer, AttributeValue::String(b"rgcn".into()));
     unit.get_mut(root).set(gimli::DW_AT_comp_dir, AttributeValue::String(directory.clone().into()));
-    let kernels = image.kernels.iter().map(|kernel| (Some(root), image.name_of(kernel), kernel.code.clone()));
-    for (parent, name, code) in std::iter::once((None, name.as_str(), 0..last_kernel.code.end)).chain(kernels)
-    {
+    let procedures = image.procedures().map(|(name, code)| (Some(root), name, code));
+    for (parent, name, code) in std::iter::once((None, name.as_str(), 0..end)).chain(procedures) {
         let entry = parent.map_or(root, |parent| unit.add(parent, gimli::DW_TAG_subprogram));
         let entry = unit.get_mut(entry);
         entry.set(gimli::DW_AT_name, AttributeValue::String(name.replace('\0', "?").into()));

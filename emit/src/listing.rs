@@ -7,7 +7,7 @@ use crate::image::{CodeEnd, ENTRY_ALIGN, GlobalReference, Image, Placement};
 use crate::metadata::{self, TRIPLE, Yaml};
 use crate::{Error, Line, Version};
 use rgcn_gpus::Target;
-use rgcn_isa::program::{Global, GlobalId};
+use rgcn_isa::program::{Global, GlobalId, Origin};
 use rgcn_isa::{Inst, decode};
 use std::fmt::{self, Display};
 use std::ops::Range;
@@ -27,6 +27,8 @@ macro_rules! put {
 #[derive(Default)]
 pub(crate) struct Listing {
     kernels: usize,
+    /// The kernels and functions so far, by which their labels are numbered.
+    procedures: usize,
     code: String,
     metadata: String,
 }
@@ -57,9 +59,24 @@ fn label(global: GlobalId) -> String {
 
 impl Listing {
     pub fn clear(&mut self) {
-        self.kernels = 0;
+        (self.kernels, self.procedures) = (0, 0);
         self.code.clear();
         self.metadata.clear();
+    }
+
+    pub fn add_function(
+        &mut self,
+        name: &str,
+        symbol: GlobalId,
+        image: &Image,
+        code: Range<usize>,
+        target: Target,
+    ) -> Result<(), Error> {
+        let (name, number) = (Symbol(name), self.procedures);
+        put!(self.code, "\n\t.text\n\t.p2align 2\n\t.type {name},@function\n{name}:\n{}:", label(symbol));
+        self.write_instructions(image, code, target)?;
+        put!(self.code, ".Lend{number}:\n\t.size {name}, .Lend{number}-{name}");
+        Ok(())
     }
 
     pub fn add_kernel(
@@ -68,7 +85,7 @@ impl Listing {
         image: &Image,
         code: Range<usize>,
     ) -> Result<(), Error> {
-        let (name, number) = (Symbol(&kernel.info.name), self.kernels);
+        let (name, number) = (Symbol(&kernel.info.name), self.procedures);
         put!(
             self.code,
             "\n\t.text\n\t.protected {name}\n\t.globl {name}\n\t.p2align {}",
@@ -100,7 +117,8 @@ impl Listing {
         labels.sort_unstable();
         labels.dedup();
 
-        let (out, kernel) = (&mut self.code, self.kernels);
+        let (out, kernel) = (&mut self.code, self.procedures);
+        self.procedures += 1;
         let mut rows = image.rows_in(&code).iter().peekable();
         for (position, inst) in instructions {
             if let Ok(number) = labels.binary_search(&position) {
@@ -149,7 +167,7 @@ impl Listing {
                 bytes / 4
             );
         }
-        for (index, global) in (0..).zip(globals) {
+        for (index, global) in (0..).zip(globals).filter(|(_, global)| global.origin == Origin::Data) {
             write_global(&mut out, GlobalId(index), global);
         }
         out.push_str("\n\t.amdgpu_metadata\n---");

@@ -74,6 +74,10 @@ impl Function {
         self.callable.as_ref().is_some_and(|callable| callable.is_indirect)
     }
 
+    pub fn export(&self) -> Option<Export> {
+        self.callable.as_ref()?.export
+    }
+
     /// The launches that a kernel or a called function must serve.
     #[inline]
     pub fn launch(&self) -> Option<&Kernel> {

@@ -7,6 +7,7 @@
 
 mod atomic;
 mod builder;
+mod call_graph;
 mod callable;
 mod cfg;
 mod error;
@@ -27,6 +28,7 @@ mod verify;
 
 pub use atomic::AtomicUse;
 pub use builder::Builder;
+pub use call_graph::CallGraph;
 pub use callable::{Callable, Export, Inlining, Passing};
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use error::{Error, Position};

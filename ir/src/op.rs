@@ -312,7 +312,7 @@ ops! {
     /// Where the function's arguments on the stack start.
     StackArguments "stack_arguments" 0 None, NONE, Fixed(PRIVATE, &[]);
     /// The values of the `return` that ends the block. Passes see them here as they see any other operands.
-    Results "results" list None, READS | EFFECT | CONVERGENT, Special;
+    Results "results" list None, READS | EFFECT, Special;
     Trap "trap" 0 None, EFFECT, Fixed(VOID, &[]);
     DebugTrap "debug_trap" 0 None, EFFECT, Fixed(VOID, &[]);
     Sleep "sleep" 0 Number, EFFECT, Fixed(VOID, &[]);

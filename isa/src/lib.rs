@@ -3,6 +3,7 @@
 //! Internal to rgcn: this crate has no stable interface.
 
 pub mod assembly;
+pub mod convention;
 mod decode;
 mod encode;
 mod immediates;

@@ -33,13 +33,13 @@ mod inst;
 mod operand;
 
 pub use block::{Binding, Block, BlockId, Edge, Edges, LaneExit, Terminator};
-pub use inst::{AliasSet, Assembly, Inst, Op, Order, Tie};
+pub use inst::{AliasSet, Assembly, Call, Callee, Inst, Op, Order, Tie};
 pub use operand::{Bank, Operand, VReg};
 
 use crate::Reg;
 use crate::program::KernelInfo;
 
-/// One kernel. [`Function::clear`] keeps its buffers for the next.
+/// One kernel, or one function that is called. [`Function::clear`] keeps its buffers for the next.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     /// `scratch_bytes` is the size of the private variables, which the spill slots follow. With `inputs.scratch`
@@ -53,6 +53,8 @@ pub struct Function {
     pub layout: Vec<BlockId>,
     /// The statements that [`Op::Assembly`] names.
     pub assemblies: Vec<Assembly>,
+    /// What [`Op::Call`] names.
+    pub calls: Vec<Call>,
     /// For line tables: from this instruction on, the code stands for this place in the input. Ascending.
     pub positions: Vec<(u32, u32)>,
     blocks: Vec<Block>,

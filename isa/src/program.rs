@@ -7,7 +7,7 @@ mod data;
 mod info;
 mod inputs;
 
-pub use data::{Global, GlobalId, GlobalPointer};
+pub use data::{Global, GlobalId, GlobalPointer, Origin};
 pub use info::{
     Access, Argument, ArgumentKind, ArgumentSpace, Denormals, HiddenArguments, KernelInfo, RegisterCounts,
     hidden_offset,
@@ -131,7 +131,7 @@ pub enum Terminator {
         skip_to: BlockIndex,
         body: BlockIndex,
     },
-    /// `s_endpgm`.
+    /// `s_endpgm`, unless the block ends in a return.
     End,
 }
 

@@ -10,6 +10,7 @@ use rgcn_isa::{Modifiers, Opcode, Reg, hwreg};
 use smallvec::SmallVec;
 
 use crate::Options;
+use crate::interfaces::Needs;
 use crate::lowering::Lowering;
 use crate::values::Dwords;
 
@@ -18,15 +19,18 @@ const MAX_ARGUMENT_GAP: u32 = 4;
 const MAX_LOAD_DWORDS: u32 = 16;
 const FLAT_SCRATCH_HWREG: [u8; 2] = [20, 21];
 
-/// What the hardware has put in registers. Those that the kernel does not use are absent.
+/// What the hardware or a caller has put in registers. Those that the kernel does not use are absent.
 #[derive(Default)]
 pub(crate) struct EntryValues {
-    dispatch_ptr: Operand,
+    pub dispatch_ptr: Operand,
     pub queue_ptr: Operand,
     pub kernarg_ptr: Operand,
-    dispatch_id: Operand,
-    work_group_id: [Operand; 3],
-    work_item_id: [Operand; 3],
+    pub dispatch_id: Operand,
+    pub work_group_id: [Operand; 3],
+    pub work_item_id: [Operand; 3],
+    /// The three in one VGPR, as a function gets them.
+    pub packed_ids: Operand,
+    pub lds_size: Operand,
 }
 
 impl<'a> Lowering<'a> {
@@ -43,15 +47,13 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn describe_kernel(&mut self, options: Options) {
-        let Some(kernel) = self.kernel().next() else { return };
+        let Some(kernel) = self.function.launch() else { return };
         let usage = &self.analysis.usage;
         let mut info = program::KernelInfo {
             name: self.function.name.clone(),
             arguments: (self.parameters())
                 .map(|(value, parameter, offset)| describe_argument(self.ty(value), parameter, offset))
                 .collect(),
-            hidden: usage.hidden,
-            inputs: usage.inputs,
             lds_bytes: self.layout.lds_bytes,
             scratch_bytes: self.layout.scratch_bytes,
             max_work_group_size: kernel.max_work_group_size,
@@ -65,36 +67,50 @@ impl<'a> Lowering<'a> {
             info.arguments.clear();
             self.fail("the kernel's arguments take more than 1 GiB".into());
         }
-        info.hidden.apertures |= usage.needs_apertures && !self.target.has(Feature::ApertureRegisters);
+        self.mir.info = info;
+        let mut needs = Needs::of(usage, self.target);
+        if self.function.kernel.is_none() || usage.reads_stack_top || !usage.callees.is_empty() {
+            needs.add(self.describe_calls());
+        }
+        let info = &mut self.mir.info;
+        (info.inputs, info.hidden) = (needs.inputs, needs.hidden);
         info.inputs.scratch |= options.reserve_scratch || info.scratch_bytes > 0 || info.inputs.flat_scratch;
-        info.inputs.queue_ptr |= usage.traps && !self.is_at_least(Generation::Gfx9);
         info.inputs.kernarg_ptr |= info.hidden.any() || !info.arguments.is_empty();
         for axis in 0..3 {
             info.inputs.work_item_id[axis] &= kernel.work_item_limit(axis as u32) > 1;
         }
-        self.mir.info = info;
         self.mir.limits.min_waves = kernel.min_waves;
     }
 
     /// The code at the start of the entry block.
     pub fn enter_kernel(&mut self) {
+        if self.function.kernel.is_none() {
+            return self.enter_function(self.layout.interfaces.needs(self.id));
+        }
         let layout = self.mir.info.inputs.layout(self.target);
+        self.entry.lds_size = Operand::imm(self.layout.lds_bytes);
         self.entry.dispatch_ptr = self.input_sgprs(layout.dispatch_ptr, 2);
         self.entry.queue_ptr = self.input_sgprs(layout.queue_ptr, 2);
         self.entry.kernarg_ptr = self.input_sgprs(layout.kernarg_ptr, 2);
         self.entry.dispatch_id = self.input_sgprs(layout.dispatch_id, 2);
         self.set_up_scratch(&layout);
-        if self.analysis.usage.reaches_lds && self.target.has(Feature::LdsNeedsM0) {
-            self.set_register(Opcode::SMovB32, Reg::M0, &[Operand::imm(u32::MAX)]);
-        }
+        self.open_lds();
         if !self.mir.info.arguments.is_empty() {
             self.load_arguments();
         }
-        self.read_ids(&layout);
+        self.read_group_ids(&layout);
+        self.read_item_ids(&layout);
         self.define_variable_addresses();
     }
 
-    fn input(&mut self, bank: Bank, reg: Reg) -> Operand {
+    /// Lifts the limit that M0 sets on LDS addresses.
+    pub fn open_lds(&mut self) {
+        if self.analysis.usage.reaches_lds && self.target.has(Feature::LdsNeedsM0) {
+            self.set_register(Opcode::SMovB32, Reg::M0, &[Operand::imm(u32::MAX)]);
+        }
+    }
+
+    pub fn input(&mut self, bank: Bank, reg: Reg) -> Operand {
         let vreg = self.mir.vreg(bank, reg.count);
         self.mir.inputs.push((vreg, reg));
         vreg.into()
@@ -144,7 +160,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn read_ids(&mut self, layout: &InputLayout) {
+    pub fn read_group_ids(&mut self, layout: &InputLayout) {
         let inputs = self.mir.info.inputs;
         for axis in (0..3).filter(|&axis| inputs.work_group_id[axis]) {
             let ttmp = |number| Operand::Physical(Reg::ttmp(number, 1));
@@ -156,6 +172,10 @@ impl<'a> Lowering<'a> {
                 None => Operand::None,
             };
         }
+    }
+
+    fn read_item_ids(&mut self, layout: &InputLayout) {
+        let inputs = self.mir.info.inputs;
         self.entry.work_item_id = [Operand::imm(0); 3];
         let is_packed = layout.vgprs < layout.work_item_ids;
         let packed = is_packed.then(|| self.input(Bank::Vgpr, Reg::vgpr(0, 1)));
@@ -259,7 +279,10 @@ impl<'a> Lowering<'a> {
             Op::DispatchPtr => self.entry.dispatch_ptr,
             Op::QueuePtr => self.entry.queue_ptr,
             Op::DispatchId => self.entry.dispatch_id,
-            Op::StaticLdsSize => Operand::imm(self.layout.lds_bytes),
+            Op::StaticLdsSize => self.entry.lds_size,
+            Op::KernargPtr if self.function.kernel.is_none() => {
+                return self.fail("a function that is not inlined cannot find its kernel's arguments".into());
+            }
             _ => self.offset_pointer(self.entry.kernarg_ptr, self.argument_offset(value).unwrap_or(0).into()),
         };
         self.define(value, result);

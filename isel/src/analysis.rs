@@ -1,5 +1,6 @@
 //! What selection needs to know before it starts.
 
+mod calls;
 mod election;
 mod escapes;
 mod rejoins;
@@ -8,7 +9,7 @@ mod usage;
 mod waterfall;
 
 use rgcn_gpus::Target;
-use rgcn_ir::{Block, Cfg, Error, Function, Value};
+use rgcn_ir::{Block, Cfg, Error, Function, FunctionId, Module, Value};
 
 pub(crate) use rejoins::{Rejoin, Rejoins};
 pub(crate) use uniformity::Uniformity;
@@ -23,8 +24,30 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub fn run(&mut self, function: &mut Function, cfg: &mut Cfg, target: Target) -> Result<(), Error> {
+    pub fn run(
+        &mut self,
+        module: &mut Module,
+        id: FunctionId,
+        cfg: &mut Cfg,
+        target: Target,
+    ) -> Result<(), Error> {
+        self.run_on_body(&mut module.functions[id], cfg, target)?;
+        let is_indirect = |&callee: &FunctionId| module.functions[callee].is_indirect();
+        let mut indirect: Vec<_> = self.usage.callees.iter().copied().filter(is_indirect).collect();
+        indirect.sort_unstable();
+        let function = &mut module.functions[id];
+        if !indirect.is_empty() && calls::add_loops(function, cfg, &self.uniformity, &indirect) {
+            cfg.compute(function);
+            self.analyze(function, cfg);
+        }
+        Ok(())
+    }
+
+    fn run_on_body(&mut self, function: &mut Function, cfg: &mut Cfg, target: Target) -> Result<(), Error> {
         check_shape(function, cfg)?;
+        if function.kernel.is_none() && calls::merge_exits(function, cfg) {
+            cfg.compute(function);
+        }
         self.analyze(function, cfg);
         if self.usage.has_uniform_atomic
             && election::elect_lanes(function, cfg, (&self.uniformity, &self.usage), target)
@@ -64,7 +87,7 @@ fn check_shape(function: &Function, cfg: &Cfg) -> Result<(), Error> {
         [entry, back] => !cfg.loop_contains(id, entry.from) && cfg.loop_of(back.from) == Some(id),
         _ => false,
     };
-    if function.kernel.is_some() && cfg.is_reducible() && cfg.loops.iter().all(is_simple) {
+    if function.launch().is_some() && cfg.is_reducible() && cfg.loops.iter().all(is_simple) {
         return Ok(());
     }
     let message = format!("internal error: `{}` was not prepared for selection", function.name);

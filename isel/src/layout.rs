@@ -2,9 +2,11 @@
 
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
-use rgcn_ir::{Error, Function, Global, GlobalId, Module, Op, Space, Value};
+use rgcn_ir::{Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value};
+use rgcn_isa::convention::STACK_ALIGN;
 use rgcn_isa::program;
 
+use crate::Interfaces;
 use crate::analysis::Usage;
 
 #[derive(Default)]
@@ -13,6 +15,7 @@ pub(crate) struct Layout {
     globals: Vec<u32>,
     slots: Vec<u32>,
     by_alignment: Vec<(u32, Value)>,
+    pub interfaces: Interfaces,
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
 }
@@ -26,13 +29,20 @@ impl Layout {
         self.slots[slot.index()]
     }
 
+    /// Absent for an indirect signature.
+    pub fn symbol(&self, function: FunctionId) -> Option<program::GlobalId> {
+        self.interfaces.symbol(function).map(|symbol| program::GlobalId(self.global(symbol)))
+    }
+
     pub fn compute(
         &mut self,
         module: &Module,
-        function: &Function,
+        id: FunctionId,
         usage: &Usage,
         target: Target,
     ) -> Result<(), Error> {
+        let function = &module.functions[id];
+        let kernel = function.kernel.is_some().then_some(id);
         self.globals.clear();
         self.globals.extend(data_positions(module));
         self.slots.clear();
@@ -47,16 +57,26 @@ impl Layout {
         self.by_alignment
             .sort_unstable_by_key(|&(align, address)| (std::cmp::Reverse(align), function[address].imm()));
 
-        let (mut lds, mut scratch, mut dynamic_align) = (0, 0, 1);
+        let mut lds = self.interfaces.shared_lds_bytes(id);
+        let mut scratch =
+            function.callable.as_ref().map_or(0, |callable| callable.stack_argument_bytes.into());
+        let mut dynamic_align =
+            if self.interfaces.needs(id).lds_size { self.interfaces.dynamic_lds_align } else { 1 };
         for &(align, address) in &self.by_alignment {
             let inst = &function[address];
             if inst.op == Op::StackAddr {
-                self.slots[inst.slot().index()] =
-                    take(&mut scratch, function.slots[inst.slot()].size.into(), align);
+                // A function's frame has only the stack's alignment, and a slot that needs more is rounded up.
+                let granted = if kernel.is_some() { align } else { align.min(STACK_ALIGN) };
+                let size = u64::from(function.slots[inst.slot()].size) + u64::from(align - granted);
+                self.slots[inst.slot().index()] = take(&mut scratch, size, granted);
             } else if inst.ty.space() == Some(Space::Local) {
                 match &module.globals[inst.global()] {
                     Global { is_dynamic: true, .. } => dynamic_align = dynamic_align.max(align),
-                    global => self.globals[inst.global().index()] = take(&mut lds, global.size, align),
+                    global => {
+                        let shared = self.interfaces.lds_address(kernel, inst.global());
+                        self.globals[inst.global().index()] =
+                            shared.unwrap_or_else(|| take(&mut lds, global.size, align));
+                    }
                 }
             }
         }
@@ -102,8 +122,12 @@ fn data_positions(module: &Module) -> impl Iterator<Item = u32> + '_ {
 /// The module's variables in global and constant memory, numbered as its kernels' machine IR numbers them.
 pub fn module_data(module: &Module) -> Vec<program::Global> {
     let positions: Vec<u32> = data_positions(module).collect();
+    let function = |global: &Global| {
+        if let Origin::Code(id) = global.origin { Some(&module.functions[id]) } else { None }
+    };
+    let export = |global: &Global| function(global)?.export();
     let convert = |global: &Global| program::Global {
-        name: global.name.clone(),
+        name: function(global).map_or(&global.name, |function| &function.name).clone(),
         size: global.size,
         align: global.align,
         bytes: global.bytes.clone(),
@@ -115,7 +139,14 @@ pub fn module_data(module: &Module) -> Vec<program::Global> {
             })
             .collect(),
         is_constant: global.is_immutable || global.space == Space::Constant,
-        is_exported: global.is_exported,
+        is_exported: global.is_exported || export(global).is_some(),
+        origin: match (global.origin, export(global).unwrap_or_default()) {
+            (Origin::Data, _) => program::Origin::Data,
+            (Origin::Code(_), rgcn_ir::Export { is_weak, is_hidden }) => {
+                program::Origin::Code { is_weak, is_hidden }
+            }
+            (Origin::Imported, _) => program::Origin::Imported,
+        },
     };
     module.globals.values().filter(|global| is_data(global)).map(convert).collect()
 }

@@ -2,7 +2,7 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! **Requires** an optimised kernel: no operation that is [expanded](rgcn_ir::Op::is_expanded), only the types that
+//! **Requires** an optimised kernel, or a function to which the calling convention has been applied: no operation that is [expanded](rgcn_ir::Op::is_expanded), only the types that
 //! each operation's documentation names, and a reducible graph in which every loop has one entering edge and one
 //! latch, outside its inner loops.
 //!
@@ -14,7 +14,9 @@
 
 mod abi;
 mod analysis;
+mod calls;
 mod control;
+mod interfaces;
 mod invariants;
 mod layout;
 mod legalize;
@@ -27,6 +29,7 @@ use rgcn_gpus::Target;
 use rgcn_ir::{Cfg, Error, FunctionId, Module};
 use rgcn_isa::mir;
 
+pub use interfaces::Interfaces;
 pub use layout::module_data;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,15 +61,14 @@ impl Selector {
         options: Options,
         out: &mut mir::Function,
     ) -> Result<(), Error> {
-        let function = &mut module.functions[kernel];
-        self.analysis.run(function, cfg, target)?;
+        self.analysis.run(module, kernel, cfg, target)?;
         let function = &module.functions[kernel];
-        self.layout.compute(module, function, &self.analysis.usage, target)?;
+        self.layout.compute(module, kernel, &self.analysis.usage, target)?;
         out.clear();
         self.values.reset(function.value_count());
         let mut lowering = lowering::Lowering::new(
             target,
-            (module, function),
+            (module, kernel),
             cfg,
             &self.analysis,
             &self.layout,
@@ -79,6 +81,16 @@ impl Selector {
             lowering.mir.info.hidden.any() && !module.printf_formats.is_empty();
         self.control.run(&mut lowering);
         lowering.finish()
+    }
+
+    /// The module's. They must be set before any of its code is selected.
+    pub fn interfaces(&mut self) -> &mut Interfaces {
+        &mut self.layout.interfaces
+    }
+
+    /// The symbol of the function that was selected last, among [`module_data`].
+    pub fn symbol(&self, function: FunctionId) -> Option<rgcn_isa::program::GlobalId> {
+        self.layout.symbol(function)
     }
 
     /// Whether a value of the kernel that was selected last may differ between the lanes of a wave.

@@ -1,7 +1,7 @@
 //! The state of one selection, and the choice of a family for each operation.
 
 use rgcn_gpus::{Generation, Target};
-use rgcn_ir::{Block, Cfg, Error, Function, Inst, Module, Op, Type, Value};
+use rgcn_ir::{Block, Cfg, Error, Function, FunctionId, Inst, Module, Op, Type, Value};
 use rgcn_isa::mir;
 
 use crate::abi::EntryValues;
@@ -12,6 +12,7 @@ use crate::values::Values;
 pub(crate) struct Lowering<'a> {
     pub target: Target,
     pub module: &'a Module,
+    pub id: FunctionId,
     pub function: &'a Function,
     pub cfg: &'a Cfg,
     pub analysis: &'a Analysis,
@@ -34,7 +35,7 @@ pub(crate) struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     pub fn new(
         target: Target,
-        (module, function): (&'a Module, &'a Function),
+        (module, id): (&'a Module, FunctionId),
         cfg: &'a Cfg,
         analysis: &'a Analysis,
         layout: &'a Layout,
@@ -44,7 +45,8 @@ impl<'a> Lowering<'a> {
         Lowering {
             target,
             module,
-            function,
+            id,
+            function: &module.functions[id],
             cfg,
             analysis,
             layout,
@@ -209,9 +211,10 @@ impl<'a> Lowering<'a> {
             | Permute | BackPermute | Permlane16 | PermlaneX16 | Permlane64 => {
                 self.select_cross_lane(value, inst)
             }
-            StackSave | StackRestore => {}
-            Call | PureCall => self.select_assembly(value, inst),
-            CallResult => self.select_assembly_result(value, inst),
+            Call | PureCall => self.select_call(value, inst),
+            CallResult => self.select_call_result(value, inst),
+            Results => self.select_return(value),
+            StackTop | SetStackTop | StackArguments => self.select_stack_operation(value, inst),
             Matrix => self.select_matrix(value, inst),
             Dot2F16 | Dot2BF16 | Dot2I16 | Dot4I8 | Dot8I4 => self.select_dot_product(value, inst),
             _ => self.select_single_instruction(value, inst),

@@ -1,7 +1,7 @@
-//! Inlines every call, from the kernel downward, so that the time is linear in the result.
+//! Inlines the calls that do not stay, from a kernel or a function downward, so that the time is linear in the result.
 //!
-//! Guarantees a function without garbage that calls only assembly. It is not fit to verify until it has been rebuilt, because a
-//! call's result is left as a `bitcast` to its own type. Recursion is an error.
+//! Guarantees a function without garbage. It is not fit to verify until it has been rebuilt, because a call's result
+//! is left as a `bitcast` to its own type. A kernel that calls itself is an error.
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
@@ -9,6 +9,7 @@ use rgcn_ir::{
     Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value, ValueList,
 };
 
+use crate::callees::Callees;
 use crate::reset;
 
 /// A function with more bytes of stack than this has the same slots at all its calls. No two calls run at once.
@@ -28,6 +29,7 @@ enum Task {
 #[derive(Clone, Copy)]
 struct Original<'a> {
     module: &'a Module,
+    callees: &'a Callees,
     function: &'a Function,
     /// The number that its first stack slot has in the copy.
     first_slot: u32,
@@ -47,18 +49,12 @@ pub(crate) struct Inliner {
     operands: Vec<Value>,
 }
 
-pub(crate) fn has_calls(module: &Module, id: FunctionId) -> bool {
-    let function = &module.functions[id];
-    let calls = |block| function.insts(block).iter().any(|&value| function[value].op == Op::Call);
-    function.blocks.keys().any(calls)
-}
-
 impl Inliner {
     /// Fills `output`, which must be empty, with the body of the kernel. A small module can ask for any
     /// number of values, so they are limited.
     pub(crate) fn run(
         &mut self,
-        module: &Module,
+        (module, callees): (&Module, &Callees),
         kernel: FunctionId,
         output: &mut Function,
         most_values: usize,
@@ -71,7 +67,7 @@ impl Inliner {
         self.arguments.clear();
         self.arguments
             .extend(root.params(Block::ENTRY).iter().map(|&param| output.add_param(entry, root.ty(param))));
-        self.copy(module, kernel, output, entry, None);
+        self.copy((module, callees), kernel, output, entry, None);
         while let Some(task) = self.tasks.pop() {
             match task {
                 Task::Leave(id) => self.is_active[id.index()] = false,
@@ -79,7 +75,7 @@ impl Inliner {
                     let (id, position) = (output[call].callee(), output.position_of(call));
                     let callee = &module.functions[id];
                     if std::mem::replace(&mut self.is_active[id.index()], true) {
-                        let message = format!("recursion is not supported: `{}` calls itself", callee.name);
+                        let message = format!("the kernel `{}` calls itself", callee.name);
                         return Err(Error::new(position, message));
                     }
                     if output.value_count() + output.blocks.len() + callee.value_count() > most_values {
@@ -92,7 +88,7 @@ impl Inliner {
                     self.tasks.push(Task::Leave(id));
                     self.arguments.clear();
                     self.arguments.extend_from_slice(output.operands(call));
-                    self.copy(module, id, output, before, Some(after));
+                    self.copy((module, callees), id, output, before, Some(after));
                 }
             }
         }
@@ -102,7 +98,7 @@ impl Inliner {
     /// Continues the block `entry` with a copy of a function, whose returns become jumps to `exit`.
     fn copy(
         &mut self,
-        module: &Module,
+        (module, callees): (&Module, &Callees),
         id: FunctionId,
         output: &mut Function,
         entry: Block,
@@ -114,7 +110,8 @@ impl Inliner {
         for (param, &argument) in source.params(Block::ENTRY).iter().zip(&self.arguments) {
             self.values[param.index()] = argument.into();
         }
-        let original = Original { module, function: source, first_slot: self.add_slots(id, source, output) };
+        let original =
+            Original { module, callees, function: source, first_slot: self.add_slots(id, source, output) };
         self.found.clear();
         self.found.push((Block::ENTRY, entry));
         // A block is found after its dominators, so every operand has been copied before its user.
@@ -179,7 +176,7 @@ impl Inliner {
             && let Some(assembly) = &original.module.functions[inst.callee()].assembly
         {
             copy.op = if assembly.has_effect { Op::Call } else { Op::PureCall };
-        } else if inst.op == Op::Call {
+        } else if inst.op == Op::Call && !original.callees.stays(inst.callee()) {
             let (call, after) = (output.create(copy, position), output.add_block());
             // The results follow the call in number, which is how `call_result` finds them.
             for &ty in &original.module.functions[inst.callee()].results {
@@ -189,9 +186,7 @@ impl Inliner {
             self.tasks.push(Task::Enter { call, before: block, after });
             return after;
         }
-        if inst.op == Op::CallResult
-            && original.module.functions[output[self.operands[0]].callee()].assembly.is_none()
-        {
+        if inst.op == Op::CallResult && !original.callees.stays(output[self.operands[0]].callee()) {
             copy = Inst::new(
                 Op::Bitcast,
                 inst.ty,

@@ -7,6 +7,8 @@
 //! function that does not need them. [`Optimizer::run`] lists them in order.
 
 mod alias;
+mod callees;
+mod convention;
 mod dead;
 mod expand;
 mod fold;
@@ -52,6 +54,7 @@ pub struct Optimizer {
     current: Function,
     next: Function,
     cfg: Cfg,
+    callees: callees::Callees,
     inliner: inline::Inliner,
     spaces: spaces::SpaceInference,
     promotion: promote::Promotion,
@@ -65,21 +68,13 @@ pub struct Optimizer {
 }
 
 impl Optimizer {
-    /// Inlines the calls of every kernel. This comes before any [`Optimizer::run`], because a kernel may call
+    /// Inlines the calls that do not stay. This comes before any [`Optimizer::run`], because a kernel may call
     /// another, and each is optimised on the terms of its own launch.
-    pub fn inline_calls(&mut self, module: &mut Module) -> Result<(), Error> {
-        if let Some(global) = module.globals.values().find(|global| global.origin != rgcn_ir::Origin::Data) {
-            return Err(Error::new(
-                global.position,
-                format!("the address of `{}` cannot be taken", global.name),
-            ));
-        }
-        if let Some(signature) = module.functions.values().find(|function| function.is_indirect()) {
-            return Err(Error::new(signature.position, "an indirect call is not supported"));
-        }
+    pub fn inline_calls(&mut self, module: &mut Module, keeps_exports: bool) -> Result<(), Error> {
+        self.callees.plan(module, keeps_exports)?;
         let mut room = self.limits.instructions;
         for id in module.functions.keys() {
-            if module.functions[id].kernel.is_some() {
+            if module.functions[id].kernel.is_some() || self.functions().binary_search(&id).is_ok() {
                 self.inline_into(module, id, room)?;
                 room = room.saturating_sub(module.functions[id].value_count());
             }
@@ -87,18 +82,37 @@ impl Optimizer {
         Ok(())
     }
 
-    /// Replaces every kernel.
+    /// The functions that need code of their own after [`Optimizer::inline_calls`].
+    pub fn functions(&self) -> &[FunctionId] {
+        &self.callees.compiled
+    }
+
+    /// Readies the calls that stay, and the dynamic stack, for selection. Says whether the module has either. It then
+    /// has no text form any more.
+    pub fn apply_convention(
+        &self,
+        module: &mut Module,
+        target: Target,
+        is_relocatable: bool,
+    ) -> Result<bool, Error> {
+        if self.callees.use_stack {
+            convention::apply(module, &self.callees, target, is_relocatable)?;
+        }
+        Ok(self.callees.use_stack)
+    }
+
+    /// Replaces every kernel, and every function that needs code.
     pub fn run_module(&mut self, module: &mut Module, target: Target, level: Level) -> Result<(), Error> {
-        self.inline_calls(module)?;
+        self.inline_calls(module, true)?;
         for id in module.functions.keys() {
-            if module.functions[id].kernel.is_some() {
+            if module.functions[id].kernel.is_some() || self.functions().contains(&id) {
                 self.run(module, id, target, level)?;
             }
         }
         Ok(())
     }
 
-    /// Replaces one kernel, whose calls have been inlined. After an error its body is unspecified.
+    /// Replaces one kernel or function, whose calls have been inlined. After an error its body is unspecified.
     pub fn run(
         &mut self,
         module: &mut Module,
@@ -107,7 +121,14 @@ impl Optimizer {
         level: Level,
     ) -> Result<(), Error> {
         swap(&mut self.current, &mut module.functions[id]);
+        let returns = self.current.kernel.is_none();
+        if returns {
+            convention::expose_results(&mut self.current);
+        }
         let result = self.optimize(module, target, level);
+        if returns {
+            convention::restore_results(&mut self.current);
+        }
         swap(&mut self.current, &mut module.functions[id]);
         result
     }
@@ -118,9 +139,9 @@ impl Optimizer {
     }
 
     fn inline_into(&mut self, module: &mut Module, id: FunctionId, room: usize) -> Result<(), Error> {
-        if inline::has_calls(module, id) {
+        if self.callees.has_calls(id) {
             self.next.clear();
-            self.inliner.run(module, id, &mut self.next, room)?;
+            self.inliner.run((module, &self.callees), id, &mut self.next, room)?;
             move_signature(&mut module.functions[id], &mut self.next);
             swap(&mut self.next, &mut module.functions[id]);
         }
@@ -128,10 +149,10 @@ impl Optimizer {
     }
 
     fn optimize(&mut self, module: &Module, target: Target, level: Level) -> Result<(), Error> {
-        let Some(kernel) = &self.current.kernel else {
+        let Some(kernel) = self.current.launch() else {
             return Err(Error::new(
                 self.current.position,
-                format!("`{}` is not a kernel", self.current.name),
+                format!("`{}` is neither a kernel nor called", self.current.name),
             ));
         };
         let work_item_limits = [0, 1, 2].map(|axis| kernel.work_item_limit(axis));
@@ -211,6 +232,8 @@ fn move_signature(from: &mut Function, to: &mut Function) {
     swap(&mut from.name, &mut to.name);
     to.position = from.position;
     to.kernel = from.kernel.take();
+    to.callable = from.callable.take();
+    swap(&mut from.results, &mut to.results);
 }
 
 /// Makes a dense side table of `len` copies of `value` in the memory of an old one.

@@ -24,7 +24,7 @@ pub(crate) struct SpaceInference {
 pub(crate) fn is_from_host(function: &Function, value: Value) -> bool {
     let inst = function[value];
     match inst.op {
-        Op::Param => inst.imm() == Block::ENTRY.as_u32(),
+        Op::Param => inst.imm() == Block::ENTRY.as_u32() && function.kernel.is_some(),
         Op::Load => function.ty(inst.args[0]) == Type::ptr(Space::Constant),
         _ => false,
     }

@@ -11,6 +11,7 @@
 
 mod ahead;
 mod assembly;
+mod call;
 mod copy;
 mod edges;
 mod fork;
@@ -60,6 +61,8 @@ pub(crate) struct Assigner {
     slots: slots::Slots,
     next_uses: next_use::NextUses,
     pub sites: Vec<Site>,
+    /// The VGPRs that are written with no regard for EXEC.
+    pub whole_wave: Vec<u8>,
 }
 
 /// One attempt at a kernel.
@@ -82,6 +85,7 @@ struct Walk<'a> {
     slots: &'a mut slots::Slots,
     next_uses: &'a mut next_use::NextUses,
     sites: &'a mut Vec<Site>,
+    whole_wave: &'a mut Vec<u8>,
     budget: Budget,
     spares: Spares,
 
@@ -106,7 +110,9 @@ impl From<Error> for Stop {
 
 /// The registers that are never for values, or only for them if nothing else needs them.
 pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
-    [if has_descriptor(function, target) { DESCRIPTOR_SGPRS.into() } else { 0 }, 0, 0]
+    let descriptor = if has_descriptor(function, target) { DESCRIPTOR_SGPRS } else { 0 };
+    let stack = if function.info.frame.has_stack() { call::STACK_SGPRS.count } else { 0 };
+    [(descriptor + stack).into(), 0, 0]
 }
 
 /// The budget if no spare register is needed.
@@ -114,7 +120,7 @@ pub(crate) fn plain_budget(code: Code, demand: &Demand, stress: Stress) -> Budge
     Spares::default().budget(code, demand, stress)
 }
 
-fn has_descriptor(function: &Function, target: Target) -> bool {
+pub(crate) fn has_descriptor(function: &Function, target: Target) -> bool {
     let inputs = function.info.inputs;
     (inputs.scratch || inputs.flat_scratch) && !target.has(Feature::ArchitectedScratch)
 }
@@ -152,6 +158,7 @@ impl Assigner {
                 slots: &mut self.slots,
                 next_uses: &mut self.next_uses,
                 sites: &mut self.sites,
+                whole_wave: &mut self.whole_wave,
                 budget,
                 spares,
                 block: 0,
@@ -197,6 +204,7 @@ impl Walk<'_> {
         self.slots.reset(self.function.info.scratch_bytes);
         self.next_uses.reset();
         self.sites.clear();
+        self.whole_wave.clear();
         if let Some(trace) = &mut self.trace {
             trace.reset();
         }
@@ -223,6 +231,9 @@ impl Walk<'_> {
             self.settle_group(input, place);
         }
         self.note_assembly_registers();
+        if self.function.info.frame.has_stack() {
+            self.note_call_registers();
+        }
         self.set_spares_aside();
         Graph::BOTH.into_iter().for_each(|graph| self.enter_kernel(graph));
         Ok(())
@@ -253,6 +264,8 @@ impl Walk<'_> {
                         self.copy(inst)?;
                     } else if let mir::Op::Assembly(number) = inst.op {
                         self.assembly(index, inst, &self.function.assemblies[number as usize])?;
+                    } else if let mir::Op::Call(number) = inst.op {
+                        self.call(index, inst, &self.function.calls[number as usize]);
                     } else if !(is_plain && self.plain_instruction(index, inst, traits)) {
                         self.instruction(index, inst, traits)?;
                     }
@@ -280,6 +293,9 @@ impl Walk<'_> {
             let numbered = if bank == Bank::Sgpr { Mask::below(VCC.into()) } else { !Mask::EMPTY };
             (self.registers.file(bank).touched & numbered).last().map_or(0, |last| u32::from(last) + 1)
         };
+        if let Some(trace) = &mut self.trace {
+            trace.whole_wave.clone_from(self.whole_wave);
+        }
         let [spilled_sgprs, spilled_vgprs] = self.slots.spilled;
         let registers = RegisterCounts {
             sgprs: count(Bank::Sgpr),

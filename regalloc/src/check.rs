@@ -10,6 +10,7 @@
 //!
 //! It takes on trust that EXEC holds the lanes that the lane edges say, which is up to selection.
 
+mod calls;
 mod effects;
 mod moves;
 mod operands;
@@ -38,6 +39,7 @@ pub(crate) struct Trace {
     pub lane_exits: Vec<(u32, u32)>,
     pub claims: Vec<Claim>,
     pub sites: Vec<crate::splice::Site>,
+    pub whole_wave: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +128,7 @@ pub(crate) fn check(code: Code, kernel: &Kernel, trace: &Trace) -> Verdict {
         let id = code.function.layout[block as usize];
         checker.check_block(block, lane_exit).map_err(|fault| format!("in {id} (block {block}): {fault}"))?;
     }
+    checker.check_saved_lanes()?;
     checker.check_whole_wave_registers()
 }
 

@@ -25,7 +25,7 @@ impl Placement {
                 ..Placement::default()
             },
             Op::Assembly(_) => Placement { is_early_clobber: true, ..Placement::default() },
-            Op::Copy | Op::Wait(_) | Op::GlobalAddress(_) => Placement::default(),
+            Op::Copy | Op::Wait(_) | Op::GlobalAddress(_) | Op::Call(_) => Placement::default(),
         };
         match inst.tie {
             Tie::None => {}

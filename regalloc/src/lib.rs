@@ -9,6 +9,7 @@ mod cfg;
 mod check;
 mod constraints;
 mod demand;
+mod frame;
 mod liveness;
 mod location;
 mod schedule;
@@ -111,6 +112,9 @@ impl Allocator {
         }
         if !self.assigner.sites.is_empty() {
             splice::run(function, &self.assigner.sites, target, kernel)?;
+        }
+        if function.info.frame.has_stack() {
+            frame::add(function, &self.assigner.whole_wave, target, kernel);
         }
         Ok(())
     }

@@ -114,7 +114,7 @@ impl OpcodeTraits {
             },
             Op::Copy => Traits::COPY,
             Op::GlobalAddress(_) => Traits::WRITES_SCC,
-            Op::Assembly(_) => Traits::WRITES_SCC | Traits::PLACED,
+            Op::Assembly(_) | Op::Call(_) => Traits::WRITES_SCC | Traits::PLACED,
             Op::Fork { .. } => Traits::WRITES_SCC | Traits::PINNED | Traits::PLACED,
             _ => Traits::empty(),
         };

@@ -1,8 +1,10 @@
 //! A function: its parameters, its blocks, and the instructions that give no value or steer control.
 
 use rgcn_frontend::fault::{Result, bail};
-use rgcn_frontend::syntax::{self, Align, ConstantKind, Local, ParamFacts, Ref, Span, TypeId, TypeKind};
-use spirv::{Decoration, FunctionParameterAttribute as Attribute, Op};
+use rgcn_frontend::syntax::{
+    self, Align, ConstantKind, Inlining, Local, ParamFacts, Ref, Span, TypeId, TypeKind,
+};
+use spirv::{Decoration, FunctionControl, FunctionParameterAttribute as Attribute, Op};
 
 use crate::emit::Refs;
 use crate::words::Instruction;
@@ -17,6 +19,12 @@ impl Parser<'_> {
             .map_or_else(|| Ok(self.tables.functions[number]), |entry| self.function_named(entry.function))?;
         self.current = Instruction::read(self.words, function.start)?;
         self.body()?.facts = entry_point.map_or(self.tables.shared_facts, |entry| entry.facts);
+        let [_, _, control] = self.current.first()?;
+        self.body()?.facts.inlining = match FunctionControl::from_bits_truncate(control) {
+            control if control.contains(FunctionControl::DONT_INLINE) => Inlining::Never,
+            control if control.contains(FunctionControl::INLINE) => Inlining::Always,
+            _ => Inlining::ByCost,
+        };
         let signature = self.signature(function)?;
         self.result_type = signature[0];
         for &ty in &signature[1..] {

@@ -66,7 +66,7 @@ fn a_piglit_sample_passes_on_the_emulator() {
     let counts = suite::check_all(&items, name, |&(program, target)| {
         let ir = program.ir(target)?;
         let (theirs, mut passed) = (program.llvm_code_object(target)?, 0);
-        for build in builds().filter(|_| !program.needs_real_calls()) {
+        for build in builds() {
             let ours = build.compile(ir.as_bytes(), target)?;
             for subtest in &program.subtests {
                 match run_subtest(subtest, &ours) {

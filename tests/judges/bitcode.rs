@@ -15,9 +15,6 @@ fn typed_pointer_bitcode_compiles_as_its_text_does() {
         &programs,
         |program| program.name.clone(),
         |program| {
-            if program.needs_real_calls() {
-                return Ok(0);
-            }
             // A few tests use what only a later clang has.
             let Ok(bitcode) = program.typed_bitcode(llvm::TRIPLE, "-O2") else { return Ok(0) };
             let typed = llvm::cached_run(LLVM_DIS_15, &["-opaque-pointers=0"], &bitcode)?;

@@ -116,7 +116,7 @@ fn formats_and_records_are_llvms() {
     let (source, target) = (format!("kernel void k() {{ {calls} {opencl} }}"), suite::target("gfx900"));
     let raw = clang(&source, &[&OPENCL, &NO_PASSES]);
     let bound = llvm::cached_run(OPT, &["-passes=amdgpu-printf-runtime-binding"], raw.as_bytes()).unwrap();
-    let ours = Forms::compile(&raw, target).unwrap();
+    let ours = Forms::compile(&llvm::without_kernel_twins(&raw), target).unwrap();
     ours.check("printf", target).unwrap();
     let theirs = llvm::llc(&bound, target, &["-filetype=obj"]).unwrap();
     assert_eq!(formats(&ours.code_object), formats(&theirs));

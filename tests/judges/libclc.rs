@@ -22,9 +22,6 @@ fn linked_kernels_pass_what_llvm_passes() {
         &programs,
         |program| program.name.clone(),
         |program| {
-            if program.needs_real_calls() {
-                return Ok(0);
-            }
             let ir = program.unlinked_ir(target)?;
             let mut theirs = trial::load(&program.llvm_code_object(target)?)?;
             let mut ours = trial::load(&builds::compile(ir.as_bytes(), &options)?)?;

@@ -5,6 +5,7 @@
 
 mod bitcode;
 mod built_ins;
+mod calls;
 mod code_objects;
 mod debugging;
 mod deleted_waits;

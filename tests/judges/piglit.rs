@@ -90,7 +90,7 @@ fn run_program(program: &Program, target: Target) -> Outcome {
 
     let builds = Build::selected();
     let ir = program.ir(target).unwrap_or_default();
-    if calibrated.is_empty() || builds.is_empty() || program.needs_real_calls() {
+    if calibrated.is_empty() || builds.is_empty() {
         return outcome;
     }
     let failed = builds.into_iter().find_map(|build| {

@@ -24,12 +24,11 @@ fn a_syntax_error_has_its_file_line_and_column() {
 
 #[test]
 fn unsupported_constructs_are_named() {
-    let recursive = "define void @again() {\n  call void @again()\n  ret void\n}\n";
     let cases = [
         (kernel("  call void @llvm.amdgcn.no.such.thing()"), "llvm.amdgcn.no.such.thing"),
         (kernel("  call void asm sideeffect \"s_frob\", \"\"()"), "inline assembly"),
         (kernel("  call void @absent()") + "declare void @absent()\n", "absent"),
-        (recursive.to_owned() + &kernel("  call void @again()"), "recurs"),
+        (kernel("  store ptr @llvm.trap, ptr null") + "declare void @llvm.trap()\n", "taking the address"),
     ];
     for (input, name) in cases {
         let error = error(&input);

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod builder;
+mod calls;
 mod debugging;
 mod deleted_waits;
 mod errors;

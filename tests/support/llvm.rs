@@ -3,6 +3,7 @@
 use crate::cache::cached;
 use crate::tools::{LLC, LLD, LLVM_MC, OPT, Tool};
 use rgcn_gpus::{Feature, Setting, Target};
+use std::ffi::OsString;
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -59,6 +60,21 @@ pub fn assemble(listing: &str, target: Target) -> Result<Vec<u8>, String> {
 pub fn link(object: &[u8]) -> Result<Vec<u8>, String> {
     cached(LLD.program, &[object], || {
         LLD.run_on_file(&["-shared", "--no-undefined", "--threads=1", "-o", "-"], object)
+    })
+}
+
+/// Links several relocatable objects to one code object.
+pub fn link_all(objects: &[&[u8]]) -> Result<Vec<u8>, String> {
+    cached(LLD.program, objects, || {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let mut arguments =
+            ["-shared", "--no-undefined", "--threads=1", "-o", "-"].map(OsString::from).to_vec();
+        for (index, object) in objects.iter().enumerate() {
+            let path = folder.path().join(format!("{index}.o"));
+            std::fs::write(&path, object).expect("a writable temporary folder");
+            arguments.push(path.into());
+        }
+        LLD.run(&arguments, &[])
     })
 }
 

@@ -92,7 +92,11 @@ impl Reader<'_> {
             if let Some(mut notes) = section.notes(LE, self.bytes)? {
                 while let Some(note) = notes.next()? {
                     if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
-                        self.object.metadata = Some(Value::parse(note.desc())?);
+                        let document = Value::parse(note.desc())?;
+                        match &mut self.object.metadata {
+                            Some(earlier) => join_metadata(earlier, document),
+                            none => *none = Some(document),
+                        }
                     }
                 }
             }
@@ -218,5 +222,18 @@ impl Reader<'_> {
             self.object.undefined.push(name);
         }
         (UNDEFINED_ADDRESS, false)
+    }
+}
+
+/// A linker keeps each object's note. Their kernels and their formats together are the file's.
+fn join_metadata(earlier: &mut Value, later: Value) {
+    let (Value::Map(entries), Value::Map(more)) = (earlier, later) else { return };
+    for (key, value) in more {
+        let is_list = matches!(key.as_str(), Some("amdhsa.kernels" | "amdhsa.printf"));
+        match (entries.iter_mut().find(|(known, _)| *known == key), value) {
+            (Some((_, Value::Array(items))), Value::Array(more)) if is_list => items.extend(more),
+            (Some(_), _) => {}
+            (None, value) => entries.push((key, value)),
+        }
     }
 }

@@ -70,7 +70,10 @@ impl Output<'_> {
         }
         let mut filler = match (padding.filler, step.inst.srcs[0].reg()) {
             (Filler::None, _) => return,
-            (Filler::Move, Some(reg)) => Inst::unary(Opcode::VMovB32, reg, reg),
+            (Filler::Move, Some(reg)) => {
+                let reg = if reg.is_vector() { reg } else { Reg::vgpr(0, 1) };
+                Inst::unary(Opcode::VMovB32, reg, reg)
+            }
             (Filler::Move | Filler::Nop, _) => Inst::bare(Opcode::VNop),
         };
         rgcn_isa::shrink(&mut filler, self.target);

@@ -6,6 +6,8 @@
 //! Most hazards are a pair of instructions too close together. The state is the short list of recent steps that
 //! could be the first of a pair; where paths join, the nearest occurrence holds. Distance is counted in wait states
 //! up to gfx9 and in VALU instructions after that.
+//!
+//! Every hazard is cured ahead of a call or a return. Where foreign code may have run, any may be open.
 
 mod rules;
 mod sgprs;
@@ -44,6 +46,15 @@ struct Recent {
     reach: u8,
 }
 
+impl Recent {
+    /// A step that conflicts with all others.
+    fn unknown(active: &[&Rule], distance: u8) -> Recent {
+        let reach = active.iter().map(|rule| rule.reach).max().unwrap_or(0);
+        let rules = (1 << active.len()) - 1;
+        Recent { step: UNKNOWN_STEP, rules, distance, transcendentals: 0, exec_writes: 0, reach }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Entry {
     /// A part of [`Hazards::pool`].
@@ -63,9 +74,15 @@ pub(super) struct Hazards {
 impl Hazards {
     pub fn cure(&mut self, code: &mut Code, target: Target, solver: &mut Solver) {
         self.active.clear();
+        let (frame, has_transfers) = (code.frame, code.traits.contains(Traits::TRANSFER));
+        let mut firsts = code.traits;
+        if frame.has_foreign_callers || frame.has_foreign_callees {
+            firsts = if target.has(Feature::Mfma) { Traits::all() } else { Traits::all() - Traits::MFMA };
+        }
         self.active.extend(RULES.iter().filter(|rule| {
-            code.traits.intersects(rule.first)
-                && code.traits.intersects(rule.second)
+            firsts.intersects(rule.first)
+                && (code.traits.intersects(rule.second)
+                    || has_transfers && code.traits.intersects(rule.first))
                 && (rule.applies)(target)
         }));
         let sgpr_rule = sgprs::rule_for(target);
@@ -75,6 +92,10 @@ impl Hazards {
         self.entries.clear();
         self.entries.resize(code.nodes.len(), Entry::default());
         self.pool.clear();
+        if frame.is_function {
+            self.pool.extend(frame.has_foreign_callers.then(|| Recent::unknown(&self.active, 1)));
+            self.entries[0] = Entry { recent: 0..self.pool.len(), sgprs: SgprState::at_entry(target) };
+        }
         let mut tracker = Tracker {
             firsts: self.active.iter().fold(Traits::empty(), |all, rule| all | rule.first),
             buffers: self,
@@ -82,6 +103,7 @@ impl Hazards {
             steps: &mut code.steps,
             target,
             counts_wait_states: target.has(Feature::WaitStateHazards),
+            has_foreign_callees: frame.has_foreign_callees,
             sgpr_rule,
             sgprs: SgprState::default(),
         };
@@ -113,6 +135,7 @@ struct Tracker<'a> {
     steps: &'a mut [Step],
     target: Target,
     counts_wait_states: bool,
+    has_foreign_callees: bool,
     /// The traits that make a step the first of some active rule's pair.
     firsts: Traits,
     sgpr_rule: Option<sgprs::Rule>,
@@ -139,6 +162,12 @@ impl Analysis for Tracker<'_> {
             if let Some(rule) = self.sgpr_rule {
                 rule(&mut self.sgprs, &mut self.steps[index]);
             }
+            if self.steps[index].traits.contains(Traits::TRANSFER) {
+                self.sgprs.transfer(&mut self.steps[index]);
+                let unknown = self.has_foreign_callees.then(|| Recent::unknown(&self.buffers.active, 1));
+                self.buffers.recent.clear();
+                self.buffers.recent.extend(unknown);
+            }
         }
     }
 
@@ -163,17 +192,8 @@ impl Analysis for Tracker<'_> {
             }
         }
         if pool.len() - start > MAX_RECENT {
-            let reach = active.iter().map(|rule| rule.reach).max().unwrap_or(0);
-            let rules = (1 << active.len()) - 1;
             pool.truncate(start);
-            pool.push(Recent {
-                step: UNKNOWN_STEP,
-                rules,
-                distance: 0,
-                transcendentals: 0,
-                exec_writes: 0,
-                reach,
-            });
+            pool.push(Recent::unknown(active, 0));
         }
         if pool[start..] == pool[entry.recent.clone()] {
             pool.truncate(start);
@@ -194,25 +214,27 @@ impl Tracker<'_> {
     fn pad(&mut self, index: usize) {
         let (hazards, steps) = (&*self.buffers, &*self.steps);
         let second = &steps[index];
-        let as_second = hazards.select(|rule| second.traits.intersects(rule.second));
+        let is_transfer = second.traits.contains(Traits::TRANSFER);
+        let as_second = hazards.select(|rule| is_transfer || second.traits.intersects(rule.second));
         let mut padding = second.before;
         let free = self.free_wait_states(&padding);
         for recent in &hazards.recent {
             for rule in hazards.members(recent.rules & as_second) {
-                let distance = recent.distance + free;
+                let distance = recent.distance + free + u8::from(is_transfer && self.counts_wait_states);
                 if distance >= rule.reach {
                     continue;
                 }
-                let needed = steps.get(recent.step as usize).map_or(rule.reach, |first| {
-                    (rule.distance)(&Pair {
-                        first,
-                        second,
-                        target: self.target,
-                        recent,
-                        all: &hazards.recent,
-                        steps,
-                    })
-                });
+                let needed =
+                    steps.get(recent.step as usize).filter(|_| !is_transfer).map_or(rule.reach, |first| {
+                        (rule.distance)(&Pair {
+                            first,
+                            second,
+                            target: self.target,
+                            recent,
+                            all: &hazards.recent,
+                            steps,
+                        })
+                    });
                 debug_assert!(needed <= rule.reach, "{} reaches further than it says", rule.name);
                 match rule.cure {
                     _ if distance >= needed => {}

@@ -27,12 +27,15 @@ pub(super) fn lower(
     code.nodes.clear();
     code.addresses.clear();
     code.has_positions = !kernel.positions.is_empty();
-    code.traits = Traits::empty();
+    (code.traits, code.frame) = (Traits::empty(), kernel.info.frame);
     let mut lowering = Lowering { code, opcodes, target, ends: [0; 4], uses_vcc: false, position: u32::MAX };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
     let mut positions = kernel.positions.iter().peekable();
     for (index, exit) in flow.blocks() {
         let start = lowering.code.steps.len();
+        if index == 0 && kernel.info.frame.has_foreign_callers {
+            lowering.wait_for_caller();
+        }
         for (number, item) in (flow.first_item(index) as u32..).zip(flow.items(kernel, index)) {
             while let Some(&(_, position)) = positions.next_if(|&&(first, _)| first <= number) {
                 lowering.position = position;
@@ -59,7 +62,12 @@ pub(super) fn lower(
                 (Some(taken), Some(next))
             }
             Exit::End => {
-                lowering.push(&Inst::bare(Opcode::SEndpgm));
+                if lowering.code.steps[start..]
+                    .last()
+                    .is_none_or(|last| last.inst.opcode != Opcode::SSetpcB64)
+                {
+                    lowering.push(&Inst::bare(Opcode::SEndpgm));
+                }
                 (None, None)
             }
         };
@@ -71,8 +79,19 @@ pub(super) fn lower(
         sgprs: end(RegFile::Sgpr),
         vgprs: end(RegFile::Vgpr),
         agprs: end(RegFile::Agpr),
-        uses_vcc: lowering.uses_vcc || lowering.code.traits.intersects(vcc_users),
+        uses_vcc: lowering.uses_vcc
+            || kernel.info.frame.has_calls
+            || lowering.code.traits.intersects(vcc_users),
         instructions: 0,
+    }
+}
+
+/// Only stores that have a counter of their own may be in flight at a call or a return.
+fn settled_at_transfers(target: Target) -> Pending {
+    if target.has(Feature::StoreCounter) {
+        Pending::LOADS | Pending::LDS | Pending::SCALAR
+    } else {
+        Pending::ALL
     }
 }
 
@@ -147,8 +166,20 @@ impl Lowering<'_> {
         if traits.contains(Traits::MFMA) {
             step.mfma = Mfma::of(inst, target);
         }
+        if traits.contains(Traits::TRANSFER) {
+            step.ordering = settled_at_transfers(target);
+        }
         step.traits = traits;
         self.code.traits |= traits;
+    }
+
+    /// LLVM calls with its loads in flight, those of images included.
+    fn wait_for_caller(&mut self) {
+        self.code.steps.push(Step::marker(settled_at_transfers(self.target)));
+        if self.target.has(Feature::SplitWaitCounters) {
+            self.push(&Inst::bare(Opcode::SWaitSamplecnt));
+            self.push(&Inst::bare(Opcode::SWaitBvhcnt));
+        }
     }
 
     fn global_address(&mut self, sgpr: u8, global: GlobalId, offset: i32) {

@@ -162,6 +162,8 @@ bitflags! {
         const PAIRS = 1 << 41;
         /// As such a half, its first two sources may change places.
         const COMMUTES_IN_PAIR = 1 << 42;
+        /// A call or a return.
+        const TRANSFER = 1 << 43;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -263,6 +265,7 @@ impl Traits {
                 SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 => Self::MESSAGE,
                 SSetregB32 | SSetregImm32B32 => Self::SETREG,
                 SGetregB32 => Self::GETREG,
+                SSwappcB64 | SSetpcB64 => Self::TRANSFER,
                 _ => Self::empty(),
             }
     }
@@ -314,6 +317,7 @@ impl Traits {
             .union(Traits::MFMA)
             .union(Traits::WMMA)
             .union(Traits::SETREG)
+            .union(Traits::TRANSFER)
             .union(Traits::PROGRAM_CONTROL);
         let may_enable_every_lane = self.contains(Self::SALU | Self::WRITES_EXEC)
             && inst.srcs.iter().any(|src| src.constant().is_some());

@@ -77,6 +77,10 @@ impl Waits {
         self.entries.resize(code.nodes.len(), Entry::default());
         self.pool.clear();
         self.writers.resize(SLOTS, [0; COUNTERS]);
+        if code.frame.is_function {
+            self.entries[0].summary.in_flight =
+                Counters::of(target).left_in_flight(code.frame.has_foreign_callers);
+        }
         let mut tracker = Tracker {
             buffers: self,
             nodes: &code.nodes,
@@ -244,8 +248,11 @@ impl Tracker<'_> {
         step.before.counts = Counts::NONE;
         step.before.refreshes_vccz =
             self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
-        let waits_for_kinds =
-            Traits::MARKER | Traits::BARRIER | Traits::LANE_MEMORY | Traits::READS_VCC_IMPLICITLY;
+        let waits_for_kinds = Traits::MARKER
+            | Traits::TRANSFER
+            | Traits::BARRIER
+            | Traits::LANE_MEMORY
+            | Traits::READS_VCC_IMPLICITLY;
         if (step.reads | step.writes).intersects(self.footprint) || step.traits.intersects(waits_for_kinds) {
             step.before.counts = self.needed_by(step);
             if step.before.counts != Counts::NONE {
@@ -254,6 +261,8 @@ impl Tracker<'_> {
         }
         if step.traits.intersects(Traits::COUNTED) {
             self.issue(step);
+        } else if step.traits.contains(Traits::TRANSFER) {
+            self.summary.in_flight = self.counters.left_in_flight(false);
         }
         if step.traits.intersects(Traits::WRITES_VCC | Traits::SCALAR_MEMORY | Traits::BRANCH_ON_VCC) {
             self.track_vccz(step);

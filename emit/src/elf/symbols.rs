@@ -7,7 +7,7 @@ use crate::metadata::DESCRIPTOR_SUFFIX;
 use crate::{Error, descriptor};
 use object::elf::{self, Sym64};
 use object::{LittleEndian as LE, U16, U32, U64};
-use rgcn_isa::program::{Global, GlobalId};
+use rgcn_isa::program::{Global, GlobalId, Origin};
 use std::ops::Range;
 
 pub(super) const SYMBOL_BYTES: u64 = size_of::<Sym64<LE>>() as u64;
@@ -17,6 +17,7 @@ struct Symbol {
     place: Place,
     size: u64,
     kind: u8,
+    origin: Origin,
 }
 
 /// The sections' symbols and the other local ones, then each kernel's code and descriptor, then the exported globals.
@@ -49,7 +50,7 @@ impl Symbols {
         sections
             .iter()
             .for_each(|&section| self.add("", "", Place { section, offset: 0 }, 0, elf::STT_SECTION));
-        self.add_globals(globals, places, false);
+        self.add_globals(image, globals, places, false);
         self.locals = self.symbols.len();
         for (index, kernel) in image.kernels.iter().enumerate() {
             let (name, code) = (image.name_of(kernel), &kernel.code);
@@ -62,14 +63,21 @@ impl Symbols {
                 elf::STT_OBJECT,
             );
         }
-        self.add_globals(globals, places, true);
+        self.add_globals(image, globals, places, true);
         self.hash_exported()
     }
 
-    fn add_globals(&mut self, globals: &[Global], places: &[Place], exported: bool) {
-        for (index, global) in globals.iter().enumerate().filter(|(_, global)| global.is_exported == exported)
-        {
-            self.add(&global.name, "", places[index], global.size, elf::STT_OBJECT);
+    fn add_globals(&mut self, image: &Image, globals: &[Global], places: &[Place], exported: bool) {
+        let is_chosen =
+            |global: &Global| (global.is_exported || global.origin == Origin::Imported) == exported;
+        for (index, global) in globals.iter().enumerate().filter(|(_, global)| is_chosen(global)) {
+            let (size, kind) = match global.origin {
+                Origin::Data => (global.size, elf::STT_OBJECT),
+                Origin::Code { .. } => (image.code_of(index).len() as u64, elf::STT_FUNC),
+                Origin::Imported => (0, elf::STT_NOTYPE),
+            };
+            self.add(&global.name, "", places[index], size, kind);
+            self.symbols.last_mut().into_iter().for_each(|symbol| symbol.origin = global.origin);
             self.global_indices[index] = self.symbols.len() as u32;
         }
     }
@@ -78,7 +86,13 @@ impl Symbols {
         let start = self.strings.len();
         self.strings.extend_from_slice(name.as_bytes());
         self.strings.extend_from_slice(suffix.as_bytes());
-        self.symbols.push(Symbol { name: start..self.strings.len(), place, size, kind });
+        self.symbols.push(Symbol {
+            name: start..self.strings.len(),
+            place,
+            size,
+            kind,
+            origin: Origin::Data,
+        });
         self.strings.push(0);
     }
 
@@ -156,16 +170,23 @@ impl Symbols {
         let mut out = Cursor(&mut file.bytes[(layout.offset(table) + SYMBOL_BYTES) as usize..]);
         for (position, symbol) in self.symbols.iter().enumerate().skip(first) {
             // Protected, so that a linker resolves the code's references and leaves none to the loader.
-            let (binding, visibility) = if position < self.locals {
-                (elf::STB_LOCAL, elf::STV_DEFAULT)
-            } else {
-                (elf::STB_GLOBAL, elf::STV_PROTECTED)
+            let (binding, visibility) = match symbol.origin {
+                _ if position < self.locals => (elf::STB_LOCAL, elf::STV_DEFAULT),
+                Origin::Code { is_weak, is_hidden } => (
+                    if is_weak { elf::STB_WEAK } else { elf::STB_GLOBAL },
+                    if is_hidden { elf::STV_HIDDEN } else { elf::STV_PROTECTED },
+                ),
+                Origin::Data | Origin::Imported => (elf::STB_GLOBAL, elf::STV_PROTECTED),
             };
+            let is_defined = symbol.origin != Origin::Imported;
             out.record(Sym64 {
                 st_name: U32::new(LE, symbol.name.start as u32),
                 st_info: binding << 4 | symbol.kind,
                 st_other: visibility,
-                st_shndx: U16::new(LE, layout.index(symbol.place.section)),
+                st_shndx: U16::new(
+                    LE,
+                    if is_defined { layout.index(symbol.place.section) } else { elf::SHN_UNDEF },
+                ),
                 st_value: U64::new(LE, layout.address(symbol.place)),
                 st_size: U64::new(LE, symbol.size),
             });

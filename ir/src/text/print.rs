@@ -65,10 +65,7 @@ impl Printer<'_> {
             let is_plain = !unique.is_empty() && unique.bytes().all(spelling::is_name_byte);
             format!("@{}", if is_plain { unique } else { quote(&unique) })
         };
-        let is_visible = |function: &Function| {
-            function.kernel.is_some()
-                || function.callable.as_ref().is_some_and(|terms| terms.export.is_some())
-        };
+        let is_visible = |function: &Function| function.kernel.is_some() || function.export().is_some();
         for visible in [true, false] {
             for (id, function) in self.module.functions.iter().filter(|(_, f)| is_visible(f) == visible) {
                 self.functions[id] = claim(&function.name);

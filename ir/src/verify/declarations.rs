@@ -21,9 +21,7 @@ pub(super) fn check_module(module: &Module) -> Result<(), Error> {
             Error::new(global.position, format!("the variable `{}` {complaint}", global.name))
         })?;
     }
-    let is_visible = |function: &&Function| {
-        function.kernel.is_some() || function.callable.as_ref().is_some_and(|terms| terms.export.is_some())
-    };
+    let is_visible = |function: &&Function| function.kernel.is_some() || function.export().is_some();
     let kernels = module.functions.values().filter(is_visible).map(|kernel| (&kernel.name, kernel.position));
     let exported =
         module.globals.values().filter(|global| global.is_exported || global.origin == Origin::Imported);

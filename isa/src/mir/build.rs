@@ -5,7 +5,7 @@
 //! runs to the terminator and its lanes stop.
 
 use super::{
-    Assembly, Bank, Binding, Block, BlockId, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order,
+    Assembly, Bank, Binding, Block, BlockId, Call, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order,
 };
 use super::{Span, Terminator, VReg};
 use crate::program::{Condition, GlobalId, KernelInfo, Pending};
@@ -18,6 +18,7 @@ impl Function {
         self.limits = Limits::default();
         self.inputs.clear();
         self.assemblies.clear();
+        self.calls.clear();
         self.layout.clear();
         self.positions.clear();
         self.blocks.clear();
@@ -105,6 +106,11 @@ impl Function {
     pub fn assembly(&mut self, assembly: Assembly, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         self.assemblies.push(assembly);
         self.push_op(Op::Assembly(self.assemblies.len() as u32 - 1), defs, srcs)
+    }
+
+    pub fn call(&mut self, call: Call, defs: &[Operand], srcs: &[Operand]) {
+        self.calls.push(call);
+        self.push_op(Op::Call(self.calls.len() as u32 - 1), defs, srcs).set_order(Order::Fixed);
     }
 
     pub fn wait(&mut self, pending: Pending) {

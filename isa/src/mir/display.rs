@@ -130,6 +130,7 @@ impl Display for InstText<'_> {
             Op::Machine(opcode) => write!(f, "{} ", opcode.name())?,
             Op::Copy => f.write_str("copy ")?,
             Op::Assembly(number) => write!(f, "assembly {number}")?,
+            Op::Call(number) => write!(f, "call {number} ")?,
             Op::Wait(pending) => write!(f, "wait {:#x}", pending.bits())?,
             Op::GlobalAddress(global) => write!(f, "address of global {}", global.0)?,
             Op::Fork { invert } => f.write_str(if invert { "fork not " } else { "fork " })?,

@@ -24,6 +24,26 @@ pub enum Op {
     /// Inline assembly, by its number in [`Function::assemblies`](super::Function::assemblies). It may have any number of
     /// operands. No definition overlaps a source that it is not tied to. Overwrites SCC.
     Assembly(u32),
+    /// A call or a return, by its number in [`Function::calls`](super::Function::calls). Each source is a dword that
+    /// [`Function::copy`](super::Function::copy) takes, and each definition is fixed to a VGPR. Overwrites every register
+    /// that the [convention](crate::convention) does not preserve.
+    Call(u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub callee: Callee,
+    /// Where each source goes.
+    pub registers: Vec<Reg>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    Direct(GlobalId),
+    /// Two of the sources put its address where the return address then goes.
+    Indirect,
+    /// A return. It is the last instruction of a block that ends the wave's path.
+    Caller,
 }
 
 /// A statement of inline assembly.

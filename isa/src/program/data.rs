@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GlobalId(pub u32);
 
-/// A variable in global or constant memory.
+/// A variable in global or constant memory, or the symbol of a function.
 #[derive(Clone, Debug, Default)]
 pub struct Global {
     pub name: String,
@@ -18,6 +18,17 @@ pub struct Global {
     pub is_constant: bool,
     /// Whether the host can look it up by name.
     pub is_exported: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Data,
+    /// A function of the module. The two flags matter if it is exported.
+    Code { is_weak: bool, is_hidden: bool },
+    /// Another object defines it.
+    Imported,
 }
 
 /// A 64-bit address within an initial value.

@@ -1,6 +1,7 @@
 //! What a kernel's descriptor and metadata say about it.
 
 use super::Inputs;
+use crate::convention::Frame;
 
 /// Everything about a kernel but its code.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,7 @@ pub struct KernelInfo {
     pub scratch_bytes: u32,
     /// Whether the kernel needs more scratch than `scratch_bytes`, by an amount known only as it runs.
     pub has_dynamic_stack: bool,
+    pub frame: Frame,
     pub registers: RegisterCounts,
     /// The largest work-group that may be launched; `None` allows the target's largest.
     pub max_work_group_size: Option<u32>,
@@ -111,6 +113,32 @@ pub struct HiddenArguments {
 }
 
 impl HiddenArguments {
+    pub const ALL: Self = Self {
+        launch: true,
+        printf_buffer: true,
+        hostcall_buffer: true,
+        multigrid_sync: true,
+        heap: true,
+        default_queue: true,
+        completion_action: true,
+        dynamic_lds_size: true,
+        apertures: true,
+        queue: true,
+    };
+
+    pub fn include(&mut self, other: Self) {
+        self.launch |= other.launch;
+        self.printf_buffer |= other.printf_buffer;
+        self.hostcall_buffer |= other.hostcall_buffer;
+        self.multigrid_sync |= other.multigrid_sync;
+        self.heap |= other.heap;
+        self.default_queue |= other.default_queue;
+        self.completion_action |= other.completion_action;
+        self.dynamic_lds_size |= other.dynamic_lds_size;
+        self.apertures |= other.apertures;
+        self.queue |= other.queue;
+    }
+
     pub fn any(&self) -> bool {
         *self != Self::default()
     }

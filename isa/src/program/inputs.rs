@@ -55,6 +55,30 @@ pub enum WorkGroupIdPlace {
 }
 
 impl Inputs {
+    pub const ALL: Self = Self {
+        scratch: true,
+        flat_scratch: true,
+        dispatch_ptr: true,
+        queue_ptr: true,
+        kernarg_ptr: true,
+        dispatch_id: true,
+        work_group_id: [true; 3],
+        work_item_id: [true; 3],
+    };
+
+    pub fn include(&mut self, other: Self) {
+        self.scratch |= other.scratch;
+        self.flat_scratch |= other.flat_scratch;
+        self.dispatch_ptr |= other.dispatch_ptr;
+        self.queue_ptr |= other.queue_ptr;
+        self.kernarg_ptr |= other.kernarg_ptr;
+        self.dispatch_id |= other.dispatch_id;
+        for axis in 0..3 {
+            self.work_group_id[axis] |= other.work_group_id[axis];
+            self.work_item_id[axis] |= other.work_item_id[axis];
+        }
+    }
+
     /// Places the inputs as the hardware does.
     pub fn layout(&self, target: Target) -> InputLayout {
         let manual_scratch = !target.has(Feature::ArchitectedScratch);

@@ -140,6 +140,10 @@ impl Uniformity {
                 self.writable = self.writable | objects;
             }
         }
+        let terms = function.callable.iter().flat_map(|callable| &callable.params);
+        for (&value, terms) in function.params(Block::ENTRY).iter().zip(terms) {
+            self.values[value.index()].is_divergent = !terms.is_scalar;
+        }
         self.blocks.clear();
         let facts = BlockFacts { divergent_loop_end: u32::MAX, is_deferred: false, forks: false };
         self.blocks.resize(cfg.order().len(), facts);

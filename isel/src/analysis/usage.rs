@@ -1,7 +1,7 @@
 //! How each value is used, and which inputs and memory the kernel needs.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Cfg, Function, Inst, Op, Space, Terminator, Value};
+use rgcn_ir::{Cfg, Function, FunctionId, Inst, Op, Space, Terminator, Value};
 use rgcn_isa::mir::AliasSet;
 use rgcn_isa::program::{HiddenArguments, Inputs, hidden_offset};
 
@@ -29,6 +29,11 @@ pub(crate) struct Usage {
     pub has_uniform_atomic: bool,
     pub needs_apertures: bool,
     pub traps: bool,
+    /// One for each call.
+    pub callees: Vec<FunctionId>,
+    pub reads_lds_size: bool,
+    pub reads_stack_top: bool,
+    pub sets_stack_top: bool,
     /// The most dwords that the chains of matrix products in any one block accumulate into.
     pub accumulator_dwords: u32,
     /// What the kernel may write.
@@ -180,7 +185,13 @@ impl Usage {
                     self.note_hidden_bytes(0..hidden_offset::END.into());
                 }
             }
-            Op::Call | Op::PureCall => self.reaches_lds = true,
+            Op::Call | Op::PureCall => {
+                self.reaches_lds = true;
+                self.callees.push(inst.callee());
+            }
+            Op::StaticLdsSize => self.reads_lds_size = true,
+            Op::StackTop => self.reads_stack_top = true,
+            Op::SetStackTop => self.sets_stack_top = true,
             Op::Trap => self.traps = true,
             Op::IsLocal | Op::IsPrivate => self.needs_apertures = true,
             Op::SpaceCast => {

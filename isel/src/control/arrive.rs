@@ -52,7 +52,9 @@ impl Control {
         let is_bare_end = waiting == WaitList::EMPTY
             && lowering.function.insts(block).is_empty()
             && lowering.function.terminator(block).edges().is_empty();
-        let skips = may_be_empty && rejoin.is_none() && !is_bare_end;
+        // No lane of a function ends, so those that wait for no other block are all here.
+        let has_all_lanes = waiting == WaitList::EMPTY && lowering.function.kernel.is_none();
+        let skips = may_be_empty && rejoin.is_none() && !is_bare_end && !has_all_lanes;
 
         let landing = if skips || header_of.is_some() { lowering.mir.new_block() } else { body };
         self.bind_arrivals(lowering, merged, landing);

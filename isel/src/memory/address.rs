@@ -207,6 +207,16 @@ impl Lowering<'_> {
         } else {
             self.target.buffer_offsets()
         };
+        if let Some((register, start)) = self.stack_relative(pointer.base)
+            && let offset @ 0.. = i64::from(start) + pointer.offset + i64::from(piece)
+            && range.contains(offset)
+        {
+            let descriptor = [Reg::sgpr(0, 4).into(), register.into()];
+            return match family {
+                Family::Scratch => Address::new(family, &[Operand::None, register.into()], offset),
+                _ => Address::buffer(Operand::None, BufferAddressing::Off, descriptor, offset),
+            };
+        }
         let base = self.operand(pointer.base);
         let (base, (excess, offset)) = match base.constant() {
             Some(slot) => {

@@ -3,6 +3,7 @@
 use rgcn_gpus::Feature;
 use rgcn_ir::{Block, Inst, Op, Type, Value};
 use rgcn_isa::assembly::{Constraints, Input, Place};
+use rgcn_isa::convention::{FRAME_POINTER, STACK_POINTER};
 use rgcn_isa::mir::{Assembly, Bank, Operand, Order};
 use rgcn_isa::{Opcode, Reg, RegFile};
 
@@ -61,9 +62,9 @@ impl Lowering<'_> {
         // People forget this clobber, and LLVM often has nothing in VCC.
         clobbers.extend(source.text.contains("vcc").then_some(Reg::VCC));
         let mut text = source.text.clone();
-        if self.has_scratch_descriptor() && clobbers.iter().any(|reg| reg.overlaps(SCRATCH_DESCRIPTOR)) {
-            // Spill code needs the descriptor, so it is put back within the statement.
-            for dword in (0..4).map(|offset| SCRATCH_DESCRIPTOR.part(offset, 1)) {
+        // Spill code needs these, so they are put back within the statement.
+        for reserved in self.reserved_sgprs().filter(|&own| clobbers.iter().any(|reg| reg.overlaps(own))) {
+            for dword in (0..reserved.count).map(|offset| reserved.part(offset, 1)) {
                 text += &format!("\nv_readfirstlane_b32 {dword}, ${}", defs.len() + srcs.len());
                 srcs.push(self.valu(Opcode::VMovB32, &[dword.into()]));
             }
@@ -88,8 +89,11 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn has_scratch_descriptor(&self) -> bool {
-        self.mir.info.inputs.scratch && !self.target.has(Feature::ArchitectedScratch)
+    fn reserved_sgprs(&self) -> impl Iterator<Item = Reg> + use<> {
+        let info = &self.mir.info;
+        let has_descriptor = info.inputs.scratch && !self.target.has(Feature::ArchitectedScratch);
+        let pointers = info.frame.has_stack().then_some([STACK_POINTER, FRAME_POINTER]);
+        has_descriptor.then_some(SCRATCH_DESCRIPTOR).into_iter().chain(pointers.into_iter().flatten())
     }
 
     /// The bank and the width of an operand, if the place can hold its type.
@@ -117,7 +121,7 @@ impl Lowering<'_> {
             ),
             _ => (self.target.vgpr_alignment(dwords), 256),
         };
-        let is_reserved = self.has_scratch_descriptor() && reg.overlaps(SCRATCH_DESCRIPTOR);
+        let is_reserved = self.reserved_sgprs().any(|own| own.overlaps(reg));
         let fits = u32::from(reg.count) == dwords
             && u32::from(reg.index).is_multiple_of(alignment)
             && reg.end() <= end;
@@ -159,7 +163,7 @@ impl Lowering<'_> {
     }
 
     /// A result counts as divergent, so one in SGPRs stays there only for a use that makes it uniform.
-    pub fn select_assembly_result(&mut self, value: Value, inst: &Inst) {
+    pub fn select_call_result(&mut self, value: Value, inst: &Inst) {
         let wanted = (inst.args[0], inst.imm());
         let found = self.values.call_results.iter().rev().find(|&&(call, index, _)| (call, index) == wanted);
         let Some(&(.., result)) = found else { return };

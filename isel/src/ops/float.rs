@@ -159,8 +159,7 @@ impl Lowering<'_> {
 
     /// Switches `f32` denormals on or back off, in a kernel that flushes them.
     pub fn force_denormals(&mut self, keep: bool) {
-        let Some(kernel) =
-            self.function.kernel.as_ref().filter(|kernel| kernel.f32_denormals == Denormals::Flush)
+        let Some(kernel) = self.function.launch().filter(|kernel| kernel.f32_denormals == Denormals::Flush)
         else {
             return;
         };

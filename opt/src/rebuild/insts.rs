@@ -34,8 +34,12 @@ impl Walk<'_> {
         copy
     }
 
-    pub(super) fn add_kernel_params(&mut self) {
+    pub(super) fn add_entry_params(&mut self) {
         let function = self.source.function;
+        for &param in function.params(Block::ENTRY).iter().filter(|_| function.kernel.is_none()) {
+            self.tables.values[param.index()] =
+                self.folder.add_param(Block::ENTRY, function.ty(param)).into();
+        }
         let parameters = function.kernel.iter().flat_map(|kernel| &kernel.parameters);
         for (&param, parameter) in function.params(Block::ENTRY).iter().zip(parameters) {
             let copy = self.folder.add_param(Block::ENTRY, function.ty(param));

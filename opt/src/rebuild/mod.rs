@@ -1,6 +1,6 @@
 //! Copies a function through the folder, in the preorder of its dominator tree.
 //!
-//! Requires a reducible function without calls. On the way it drops edges that are never taken, joins blocks, turns
+//! Requires a reducible function whose `return`s have no values. On the way it drops edges that are never taken, joins blocks, turns
 //! short branches into selects, rotates and unrolls loops, and carries out the plan for stack promotion.
 //! Guarantees that each loop is entered by one jump, and has one latch, which is in no inner loop.
 //! It leaves dead instructions behind.
@@ -152,7 +152,7 @@ impl Tables {
 
 impl Walk<'_> {
     fn run(&mut self) {
-        self.add_kernel_params();
+        self.add_entry_params();
         self.continue_block(Block::ENTRY);
         while let Some(step) = self.tables.steps.pop() {
             match step {

@@ -48,12 +48,11 @@ fn kernels_become_what_their_files_say() {
 }
 
 #[test]
-fn recursion_is_an_error_at_the_call() {
-    let source = "rir 1\nkernel @k() {\ncall @a()\nreturn\n}\nfunction @a() {\ncall @b()\nreturn\n}\n\
-        function @b() {\ncall @a() ; again\nreturn\n}";
+fn a_kernel_that_calls_itself_is_an_error_at_the_call() {
+    let source = "rir 1\nkernel @k() {\ncall @a()\nreturn\n}\nfunction @a() {\ncall @k() ; again\nreturn\n}";
     let error = Optimizer::default().run_module(&mut parse(source), target("gfx900"), Level::O2).unwrap_err();
-    assert!(error.message.contains("recursion") && error.message.contains("`a`"), "{error}");
-    assert!(source[error.position.offset().unwrap()..].starts_with("call @a() ; again"));
+    assert!(error.message.contains("`k` calls itself"), "{error}");
+    assert!(source[error.position.offset().unwrap()..].starts_with("call @k() ; again"));
 }
 
 #[test]

@@ -200,7 +200,7 @@ impl Walk<'_> {
                 Item::GlobalAddress { sgpr: def.index, global, offset: inst.mods.offset() }
             }
             (Op::Fork { .. }, Some(saved)) => return self.operands.fork = Some((index, saved, srcs[0])),
-            (Op::Copy | Op::GlobalAddress(_) | Op::Fork { .. } | Op::Assembly(_), _) => return,
+            (Op::Copy | Op::GlobalAddress(_) | Op::Fork { .. } | Op::Assembly(_) | Op::Call(_), _) => return,
         };
         self.note_origin(index);
         self.emit(item);

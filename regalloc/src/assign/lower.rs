@@ -2,7 +2,7 @@
 
 use rgcn_gpus::Feature;
 use rgcn_isa::mir::Bank;
-use rgcn_isa::{Inst, Modifiers, Opcode, Operand, OperandType, Reg};
+use rgcn_isa::{BufferAddressing, Inst, Modifiers, Opcode, Operand, OperandType, Reg};
 
 use super::moves::Move;
 use super::spares::Temporary;
@@ -152,6 +152,7 @@ impl Walk<'_> {
             self.emit(Inst::unary(Opcode::SMovB32, half, Operand::imm(lanes)));
         }
         let vgpr = self.temporary(Temporary::Vector);
+        self.note_whole_wave(vgpr);
         body(self, vgpr);
         for &(role, half, _) in halves {
             let saved = self.temporary(role).reg(1);
@@ -159,11 +160,27 @@ impl Walk<'_> {
         }
     }
 
+    fn note_whole_wave(&mut self, vgpr: Place) {
+        if !self.whole_wave.contains(&vgpr.index) {
+            self.whole_wave.push(vgpr.index);
+        }
+    }
+
     fn access_scratch(&mut self, access: Access, data: Place, offset: u32) {
         let is_architected = self.target.has(Feature::ArchitectedScratch);
         let reach = if is_architected { self.target.scratch_offsets() } else { self.target.buffer_offsets() };
         let immediate = offset % (reach.max as u32 + 1);
-        let base = (offset > immediate).then(|| {
+        let (frame, mut mods) =
+            (self.function.info.frame.base(), Modifiers::NONE.with_offset(immediate as i32));
+        // Adding to the frame's base would overwrite SCC.
+        let index = (frame.is_some() && offset > immediate).then(|| {
+            let index = self.temporary(Temporary::VectorCycle);
+            self.note_whole_wave(index);
+            self.emit(Inst::unary(Opcode::VMovB32, index.reg(1), Operand::imm(offset - immediate)));
+            mods = if is_architected { mods } else { mods.with_addressing(BufferAddressing::Offen) };
+            index.reg(1)
+        });
+        let base = (frame.is_none() && offset > immediate).then(|| {
             // A buffer's scalar offset is not swizzled, so it counts the bytes of the whole wave.
             let scale = if is_architected { 1 } else { self.target.wave_size() };
             let base = self.temporary(Temporary::Offset).reg(1);
@@ -174,9 +191,9 @@ impl Walk<'_> {
             ));
             Operand::Reg(base)
         });
+        let base = base.or(frame.map(Operand::Reg));
         let (data, descriptor) = (data.reg(1), Reg::sgpr(0, DESCRIPTOR_SGPRS).into());
-        let (off, saddr, soffset) =
-            (Operand::None, base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
+        let (off, saddr, soffset) = (index.into(), base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
         let inst = match (access, is_architected) {
             (Access::Load, true) => Inst::new(Opcode::ScratchLoadB32, &[data], &[off, saddr]),
             (Access::Store, true) => Inst::new(Opcode::ScratchStoreB32, &[], &[off, saddr, data.into()]),
@@ -185,6 +202,6 @@ impl Walk<'_> {
                 Inst::new(Opcode::BufferStoreB32, &[], &[off, descriptor, soffset, data.into()])
             }
         };
-        self.emit(inst.with_mods(Modifiers::NONE.with_offset(immediate as i32)));
+        self.emit(inst.with_mods(mods));
     }
 }

@@ -50,7 +50,7 @@ impl Walk<'_> {
         }
     }
 
-    fn relocate(&mut self, from: Place, to: Place) {
+    pub(super) fn relocate(&mut self, from: Place, to: Place) {
         let (value, is_clean) = (self.registers.occupant(from), self.registers.is_clean(from));
         self.registers.vacate(from);
         self.registers.occupy(to, value, is_clean);

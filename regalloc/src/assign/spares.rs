@@ -6,7 +6,7 @@
 use rgcn_isa::mir::Bank;
 
 use super::mask::Mask;
-use super::{Walk, overhead};
+use super::{Walk, call, overhead};
 use crate::budget::Budget;
 use crate::demand::{Counts, Demand, max_counts};
 use crate::location::Place;
@@ -25,7 +25,7 @@ pub(super) enum Temporary {
     Offset,
     ExecLow,
     ExecHigh,
-    /// Breaks a cycle of vector moves.
+    /// Breaks a cycle of vector moves, or holds an offset in a function's frame that does not fit in the instruction.
     VectorCycle,
     /// Carries a vector value between two places that no one instruction connects.
     Vector,
@@ -47,6 +47,8 @@ pub(super) struct Spares {
     ran_short: bool,
     temporaries: [Option<Place>; 6],
     lane_registers: u32,
+    /// The registers that a callee keeps, in code that has a stack.
+    pub preserved: [Mask; 3],
 }
 
 impl Spares {
@@ -80,7 +82,8 @@ impl Spares {
         let overhead = overhead(function, target);
         let with_spares =
             |counts: Counts| [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank]);
-        Budget::new(function, target, with_spares(demand.peak), with_spares(code.liveness.floor), stress)
+        let floor = max_counts(code.liveness.floor, call::floor(function));
+        Budget::new(function, target, with_spares(demand.peak), with_spares(floor), stress)
     }
 
     /// The plan for the next attempt: what this one claimed, or failing that, all that any could.
@@ -120,14 +123,36 @@ impl Walk<'_> {
 
     /// One more VGPR for spilled SGPRs.
     pub(super) fn claim_lane_register(&mut self) -> Option<u8> {
-        (self.spares.lane_registers < self.spares.max_lane_registers).then(|| {
-            self.spares.lane_registers += 1;
-            self.claim(Bank::Vgpr).index
-        })
+        if self.spares.lane_registers >= self.spares.max_lane_registers {
+            return None;
+        }
+        let place = if self.function.info.frame.has_calls {
+            self.claim_preserved_vgpr()?
+        } else {
+            self.claim(Bank::Vgpr)
+        };
+        self.spares.lane_registers += 1;
+        self.whole_wave.push(place.index);
+        Some(place.index)
+    }
+
+    fn claim_preserved_vgpr(&mut self) -> Option<Place> {
+        loop {
+            let file = self.registers.file(Bank::Vgpr);
+            let unused = file.allowed & !file.touched & self.spares.preserved[Bank::Vgpr as usize];
+            match unused.first().filter(|_| file.allowed.len() > self.liveness.floor[Bank::Vgpr as usize]) {
+                Some(index) => return Some(self.withdraw(Place::new(Bank::Vgpr, index))),
+                None => self.grow(Bank::Vgpr).then_some(())?,
+            }
+        }
     }
 
     /// An AGPR for a spilled VGPR, if the values that belong in AGPRs can do without it.
     pub(super) fn claim_agpr(&mut self) -> Option<Place> {
+        // A call overwrites AGPRs, and a function would add them to the count of each kernel that reaches it.
+        if self.function.info.frame.has_stack() {
+            return None;
+        }
         let agprs = Bank::Agpr as usize;
         let needed = self.demand.peak[agprs] + self.liveness.floor[agprs];
         let file = self.registers.file(Bank::Agpr);
@@ -150,8 +175,13 @@ impl Walk<'_> {
         }
         let file = self.registers.file(bank);
         let untouched = file.allowed & !file.touched;
-        // In the middle of the VGPRs it would be in the way of tuples. SGPRs have room to spare.
-        let untouched = if bank.is_vector() { untouched.last() } else { untouched.first() };
+        // In the middle of the VGPRs it would be in the way of tuples. SGPRs have room to spare, and a function
+        // does not know how many VGPRs its kernels can afford.
+        let untouched = if bank.is_vector() && !self.function.info.frame.is_function {
+            untouched.last()
+        } else {
+            untouched.first()
+        };
         match untouched.filter(|_| file.allowed.len() > self.liveness.floor[bank as usize]) {
             Some(index) => self.withdraw(Place::new(bank, index)),
             None => {

@@ -7,7 +7,7 @@ use rgcn_isa::mir::{Function, Inst, Op, Operand, Order};
 pub(super) fn writes_scc(inst: &Inst) -> bool {
     match inst.op {
         Op::Machine(opcode) => opcode.writes_scc(),
-        Op::GlobalAddress(_) | Op::Fork { .. } | Op::Assembly(_) => true,
+        Op::GlobalAddress(_) | Op::Fork { .. } | Op::Assembly(_) | Op::Call(_) => true,
         Op::Copy | Op::Wait(_) => false,
     }
 }

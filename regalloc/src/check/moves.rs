@@ -150,15 +150,17 @@ impl Checker<'_> {
             }
             _ => (inst.srcs[1], 1),
         };
-        let base = match (base, self.source(base, 0)) {
-            (Operand::None, _) => 0,
-            (_, Symbol::Constant(base)) if base % (4 * scale) == 0 => base / scale,
+        let (frame, index) = (self.kernel.info.frame.base(), inst.srcs[0]);
+        let base = match (frame, self.source(if frame.is_some() { index } else { base }, 0)) {
+            (None, _) if base.is_none() && index.is_none() => 0,
+            (None, Symbol::Constant(base)) if base % (4 * scale) == 0 && index.is_none() => base / scale,
+            (Some(frame), _) if base == frame.into() && index.is_none() => 0,
+            (Some(frame), Symbol::Constant(index)) if base == frame.into() => index,
             _ => return Err("the address of the slot is not known".into()),
         };
         let (offset, info) = (base.wrapping_add_signed(inst.mods.offset()), &self.kernel.info);
         let is_scalar = self.is_in_lane_zero();
-        let is_slot = inst.srcs[0].is_none()
-            && info.inputs.scratch
+        let is_slot = info.inputs.scratch
             && offset % 4 == 0
             && (self.code.function.info.scratch_bytes..info.scratch_bytes).contains(&offset)
             && *self.scratch_kinds.entry(offset).or_insert(is_scalar) == is_scalar;

@@ -1,5 +1,6 @@
 //! The instructions that stand for those of the machine IR.
 
+use rgcn_isa::convention::STACK_POINTER;
 use rgcn_isa::mir::{self, Bank, Op, Operand, VReg};
 use rgcn_isa::program::Item;
 use rgcn_isa::{Inst, Opcode, Reg, RegFile};
@@ -7,7 +8,7 @@ use rgcn_isa::{Inst, Opcode, Reg, RegFile};
 use super::effects::writes_exec;
 use super::symbols::Symbol;
 use super::{Checker, Verdict};
-use crate::assign::overhead;
+use crate::assign::has_descriptor;
 use crate::constraints::{Placement, alignment};
 use crate::location::Place;
 
@@ -40,6 +41,7 @@ impl Checker<'_> {
                 self.define(function.defs(inst)[0], Some(Place::new(Bank::Sgpr, sgpr).reg(2))).map(|()| 1)
             }
             (Op::Assembly(number), Item::Wait(_)) => self.check_assembly(index, inst, number).map(|()| 1),
+            (Op::Call(number), _) => self.check_call(inst, &function.calls[number as usize], items),
             (Op::Fork { invert }, _) => self.check_fork(inst, invert, items),
             _ => Err("it has become something else".into()),
         };
@@ -189,7 +191,7 @@ impl Checker<'_> {
         if is_same { Ok(()) } else { Err(format!("{src} has become {actual:?}")) }
     }
 
-    fn define(&mut self, def: Operand, actual: Option<Reg>) -> Verdict {
+    pub(super) fn define(&mut self, def: Operand, actual: Option<Reg>) -> Verdict {
         match (def, actual) {
             (Operand::Virtual(_), Some(reg)) if reg.is_null() => Ok(()),
             (Operand::Virtual(vreg) | Operand::Fixed(vreg, _), Some(reg)) => {
@@ -216,7 +218,8 @@ impl Checker<'_> {
     }
 
     fn is_reserved(&self, reg: Reg) -> bool {
-        reg.file == RegFile::Sgpr && u32::from(reg.index) < overhead(self.code.function, self.code.target)[0]
+        reg.overlaps(Reg::sgpr(0, 4)) && has_descriptor(self.code.function, self.code.target)
+            || reg.overlaps(STACK_POINTER.with_count(2)) && self.kernel.info.frame.has_stack()
     }
 
     /// Fails unless the kernel has this register to itself, and can launch with it.

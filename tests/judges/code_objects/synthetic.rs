@@ -41,6 +41,7 @@ fn demanding_kernel(target: Target) -> Kernel {
         lds_bytes: 1000,
         scratch_bytes: 300,
         has_dynamic_stack: true,
+        frame: Default::default(),
         registers: RegisterCounts {
             sgprs: 43,
             vgprs: 37,

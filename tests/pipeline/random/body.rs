@@ -1,8 +1,9 @@
 //! The state of the function that is being generated, and small helpers.
 
+use super::calls::Callee;
 use super::memory::Place;
 use rgcn_gpus::Target;
-use rgcn_ir::{Block, Builder, FunctionId, Type, Value, Variable, Variables};
+use rgcn_ir::{Block, Builder, Type, Value, Variable, Variables};
 use rgcn_tests::random::Random;
 
 pub const INTS: [Type; 7] = [Type::I32, Type::I32, Type::I32, Type::I64, Type::I64, Type::I16, Type::I8];
@@ -38,19 +39,13 @@ pub struct Taste {
     pub cross_lane: u64,
     pub atomics: u64,
     pub hardware: u64,
+    pub calls: u64,
+    pub allocations: u64,
     pub has_barriers: bool,
     pub has_tangles: bool,
     pub flushes: bool,
     /// Keeps to what LLVM IR can say in the same way.
     pub for_llvm: bool,
-}
-
-#[derive(Clone)]
-pub struct Callee {
-    pub id: FunctionId,
-    pub params: Vec<Type>,
-    pub results: Vec<Type>,
-    pub is_convergent: bool,
 }
 
 pub struct Body<'a> {

@@ -1,7 +1,7 @@
 //! Statements and control flow. Every cycle counts its rounds, so every kernel ends.
 
 use super::body::{Body, Spread};
-use rgcn_ir::{Block, IntCond, Op, Space, Type, Value};
+use rgcn_ir::{Block, IntCond, Op, Type, Value};
 
 /// No block runs more often than this.
 const MAX_WEIGHT: u32 = 40;
@@ -23,8 +23,10 @@ impl Body<'_> {
             self.exchange();
         } else if self.chance(self.taste.memory) {
             self.memory_statement();
-        } else if self.chance(8) && !self.callees.is_empty() {
+        } else if self.chance(self.taste.calls) && !self.callees.is_empty() {
             self.call();
+        } else if self.chance(self.taste.allocations) {
+            self.allocate();
         } else if self.chance(25) {
             let (ty, spread) = (self.value_type(), self.any_spread());
             let value = self.with_spread(spread, |this| this.expression(ty));
@@ -70,23 +72,6 @@ impl Body<'_> {
             digest = self.b.binary(Op::Add, rotated, part);
         }
         self.set(self.digest, digest);
-    }
-
-    fn call(&mut self) {
-        let callee = &self.callees[self.below(self.callees.len() as u32) as usize];
-        if callee.is_convergent && self.in_tangle {
-            return;
-        }
-        let mut args = vec![self.slice(Type::ptr(Space::Flat))];
-        for &ty in &callee.params {
-            let spread = self.any_spread();
-            args.push(self.with_spread(spread, |this| this.operand(ty, 1)));
-        }
-        let call = self.b.op_with_imm(Op::Call, Type::VOID, &args, callee.id.as_u32());
-        for (index, &ty) in (0..).zip(&callee.results) {
-            let result = self.b.op_with_imm(Op::CallResult, ty, &[call], index);
-            self.observe(result);
-        }
     }
 
     fn construct(&mut self) {

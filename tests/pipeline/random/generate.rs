@@ -1,6 +1,7 @@
-//! A whole module from a seed: its variables, its helper functions and its kernel.
+//! A whole module from a seed: its variables and its kernel.
 
-use super::body::{Body, Callee, Spread, Taste, pick};
+use super::body::{Body, Spread, Taste, pick};
+use super::calls;
 use super::launch::{CELL, COUNTERS, INPUT_BYTES, KERNEL, POINTERS, SCALARS, SLICE, Shape};
 use super::memory::{Kind, PLACE_ALIGN, Place, Shared};
 use rgcn_gpus::{Generation, Target};
@@ -15,12 +16,12 @@ const FIRST_WORD_ARGUMENT: u32 = 56;
 
 /// The module's variables.
 #[derive(Clone, Copy)]
-struct Globals {
-    table: GlobalId,
+pub struct Globals {
+    pub table: GlobalId,
     /// Holds the address of `table`.
     link: GlobalId,
-    slices: GlobalId,
-    dynamic_slices: GlobalId,
+    pub slices: GlobalId,
+    pub dynamic_slices: GlobalId,
     cells: GlobalId,
     counters: GlobalId,
 }
@@ -32,19 +33,7 @@ pub fn generate(seed: u64, target: Target, for_llvm: bool) -> String {
     let mut shape = shape(&mut random);
     let mut module = Module::default();
     let globals = globals(&mut module, &mut random, shape);
-    let mut callees = Vec::new();
-    for index in 0..pick(&mut random, &[0, 0, 0, 1, 2]) {
-        let id = module.add_function(&format!("helper{index}"));
-        let is_convergent = random.below(2) == 0;
-        let taste =
-            Taste { has_barriers: false, cross_lane: taste.cross_lane * u64::from(is_convergent), ..taste };
-        let usable: Vec<_> =
-            callees.iter().filter(|each: &&Callee| is_convergent || !each.is_convergent).cloned().collect();
-        let builder = Builder::new(&mut module.functions[id]);
-        let (params, results) =
-            Body::new(builder, Random::new(random.next_u64()), target, taste, &usable).helper(globals);
-        callees.push(Callee { id, params, results, is_convergent });
-    }
+    let callees = calls::helpers(&mut module, &mut random, (target, taste), (shape, globals));
     let id = module.add_function(KERNEL);
     shape.output = Body::new(Builder::new(&mut module.functions[id]), random, target, taste, &callees)
         .kernel(shape, globals);
@@ -61,6 +50,8 @@ fn taste(random: &mut Random, for_llvm: bool) -> Taste {
         cross_lane: pick(random, &[0, 0, 4, 18]),
         atomics: pick(random, &[0, 0, 15, 50]),
         hardware: pick(random, &[0, 0, 5, 25]),
+        calls: pick(random, &[8, 8, 25]),
+        allocations: pick(random, &[0, 0, 0, 0, 8]),
         has_barriers: random.below(3) == 0,
         has_tangles: random.below(2) == 0,
         flushes: random.below(12) == 0,
@@ -106,15 +97,15 @@ fn globals(module: &mut Module, random: &mut Random, shape: Shape) -> Globals {
 }
 
 impl Body<'_> {
-    fn param(&mut self, ty: Type) -> Value {
+    pub fn param(&mut self, ty: Type) -> Value {
         self.b.function.add_param(Block::ENTRY, ty)
     }
 
-    fn read_only(&mut self, base: Value, size: u32) {
+    pub fn read_only(&mut self, base: Value, size: u32) {
         self.places.push(Place { base, size, kind: Kind::ReadOnly });
     }
 
-    fn maybe_add_slot(&mut self, kind: Kind, seed: Value) {
+    pub fn maybe_add_slot(&mut self, kind: Kind, seed: Value) {
         if self.chance(self.taste.memory + 10) {
             let slot = self.b.function.slots.push(StackSlot { size: SLICE, align: PLACE_ALIGN });
             let base = self.b.function.stack_addr(slot);
@@ -123,7 +114,7 @@ impl Body<'_> {
     }
 
     /// Declares variables, generates statements, and leaves the builder where all lanes end up.
-    fn fill(&mut self, variables: u32, budget: u32) {
+    pub fn fill(&mut self, variables: u32, budget: u32) {
         for index in 0..variables {
             let ty = if index < 2 { Type::I32 } else { self.value_type() };
             let spread = [Spread::Any, Spread::Steady]
@@ -152,35 +143,6 @@ impl Body<'_> {
         }
         self.b.jump(end, &[]);
         self.enter(end);
-    }
-
-    /// A function that takes a slice and then these parameters, and gives these results.
-    fn helper(mut self, globals: Globals) -> (Vec<Type>, Vec<Type>) {
-        let slice = self.param(Type::ptr(Space::Flat));
-        self.places.push(Place { base: slice, size: SLICE, kind: Kind::Slice });
-        let table = self.b.function.global_addr(globals.table, Space::Constant);
-        self.read_only(table, SLICE);
-        let params: Vec<_> =
-            (0..=self.below(4)).map(|index| if index == 0 { Type::I32 } else { self.value_type() }).collect();
-        for &ty in &params {
-            let value = self.param(ty);
-            self.leaves.push((value, Spread::Any));
-        }
-        let kind = self.pick(&[Kind::Slice, Kind::Promotable]);
-        self.maybe_add_slot(kind, self.leaves[0].0);
-        let group = self.b.op_with_imm(Op::WorkGroupId, Type::I32, &[], 0);
-        self.leaves.push((group, Spread::Group));
-        self.weight = 6;
-        let budget = 1 + self.below(7);
-        self.fill(3, budget);
-        let named = [self.digest, self.variables[0].variable, self.variables[2].variable];
-        let values: Vec<_> =
-            named[..=self.below(3) as usize].iter().map(|&variable| self.get(variable)).collect();
-        let results: Vec<_> = values.iter().map(|&value| self.ty(value)).collect();
-        self.b.function.results = results.clone();
-        self.b.ret(&values);
-        self.ssa.finish(self.b.function);
-        (params, results)
     }
 
     /// Gives the pointers among the parameters.
@@ -221,7 +183,7 @@ impl Body<'_> {
     }
 
     /// The work-item's number in its group, and that of its group's first work-item in the grid.
-    fn ids(&mut self, shape: Shape) -> (Value, Value) {
+    pub fn ids(&mut self, shape: Shape) -> (Value, Value) {
         let mut local = self.word(0);
         for axis in (0..3).rev().filter(|&axis| axis == 0 || shape.group[axis] > 1) {
             let id = self.b.op_with_imm(Op::WorkItemId, Type::I32, &[], axis as u32);
@@ -231,7 +193,7 @@ impl Body<'_> {
         }
         let group = self.b.op_with_imm(Op::WorkGroupId, Type::I32, &[], 0);
         self.leaves.push((group, Spread::Group));
-        if self.chance(10) && !self.taste.for_llvm {
+        if self.chance(10) && !self.taste.for_llvm && self.b.function.kernel.is_some() {
             let wave_size = self.b.op(Op::WaveSize, Type::I32, &[]);
             let arguments = self.b.op(Op::KernargPtr, Type::ptr(Space::Constant), &[]);
             let address = self.at(arguments, FIRST_WORD_ARGUMENT);

@@ -2,8 +2,8 @@
 //! and the LLVM reader gets the same variety of input as the stages behind it.
 
 use rgcn_ir::{
-    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inst, Module, Op, Order, ParameterKind,
-    Scope, Space, Terminator, Type, Value,
+    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inlining, Inst, Module, Op, Order,
+    Origin, ParameterKind, Scope, Space, Terminator, Type, Value,
 };
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ pub const UNSPELLED: [Op; 9] = [
 
 pub fn print(module: &Module) -> String {
     let mut lines = vec!["target triple = \"amdgcn-amd-amdhsa\"".to_owned()];
-    for global in module.globals.values() {
+    for global in module.globals.values().filter(|global| global.origin == Origin::Data) {
         let (name, space, size, align) = (&global.name, number(global.space), global.size, global.align);
         let bytes = |range: std::ops::Range<u64>| {
             let escaped: String = range
@@ -48,7 +48,7 @@ pub fn print(module: &Module) -> String {
     }
     let mut declarations = BTreeSet::new();
     let flushes = module.kernels().any(|(_, f)| f.kernel.as_ref().unwrap().f32_denormals == Denormals::Flush);
-    for function in module.functions.values() {
+    for function in module.functions.values().filter(|function| !function.is_indirect()) {
         Printer { module, function, lines: &mut lines, declarations: &mut declarations }.function(flushes);
     }
     lines.extend(declarations);
@@ -143,6 +143,12 @@ impl Printer<'_> {
                 format!("{cast} ({} {bits} to {})", inst.ty.as_int(), ty(inst.ty))
             }
             (Op::Undef, _) => "poison".to_owned(),
+            (Op::GlobalAddr, _) if self.module.globals[inst.global()].origin != Origin::Data => {
+                format!(
+                    "addrspacecast (ptr @{} to ptr addrspace(1))",
+                    self.module.globals[inst.global()].name
+                )
+            }
             (Op::GlobalAddr, _) => format!("@{}", self.module.globals[inst.global()].name),
             (Op::StackAddr, _) => format!("%slot{}", inst.imm()),
             _ => format!("%{value}"),
@@ -188,7 +194,11 @@ impl Printer<'_> {
             }
             None => "internal",
         };
-        let inlines = if function.kernel.is_none() { "alwaysinline " } else { "" };
+        let inlines = match function.callable.as_ref().map(|callable| callable.inlining) {
+            Some(Inlining::Always) => "alwaysinline ",
+            Some(Inlining::Never) => "noinline ",
+            _ => "",
+        };
         self.lines.push(format!(
             "\ndefine {kind} {} @{}({}) {inlines}{attributes} {{",
             results(function),
@@ -382,8 +392,15 @@ impl Printer<'_> {
             }
             Call => {
                 let callee = &self.module.functions[inst.callee()];
-                format!("call {} @{}({})", results(callee), callee.name, args.join(", "))
+                let name = match callee.is_indirect() {
+                    true => self.step(format!("addrspacecast {} to ptr", args[0])),
+                    false => format!("@{}", callee.name),
+                };
+                format!("call {} {name}({})", results(callee), args[callee.is_indirect().into()..].join(", "))
             }
+            Alloca => format!("alloca i8, {}, align 16, addrspace(5)", args[0]),
+            StackSave => self.call(&result, "stacksave.p5", &[]),
+            StackRestore => self.call("void", "stackrestore.p5", &args),
             CallResult => {
                 let callee = &self.module.functions[self.function[operands[0]].callee()];
                 format!("extractvalue {} {}, {}", results(callee), self.name(operands[0]), inst.imm())

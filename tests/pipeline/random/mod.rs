@@ -5,6 +5,7 @@
 //! `RGCN_ROTATE=1` gives each kernel one of the targets in place of all.
 
 mod body;
+mod calls;
 mod control;
 mod coverage;
 mod cross_lane;

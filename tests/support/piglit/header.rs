@@ -29,11 +29,6 @@ pub struct Subtest {
 }
 
 impl Program {
-    /// Whether it tests that a callee saves registers, which rgcn's inlined calls do not.
-    pub fn needs_real_calls(&self) -> bool {
-        self.name == "call-clobbers-amdgcn"
-    }
-
     /// Reads a test, or returns `None` for one that needs images.
     pub fn read(path: &Path) -> Result<Option<Self>, String> {
         let text = paths::read_text(path);

@@ -3,6 +3,7 @@
 use crate::code::step::{AluWait, Step, Traits};
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Reg;
+use rgcn_isa::convention::RETURN_ADDRESS;
 
 /// A bit for each SGPR and for the halves of VCC.
 type Sgprs = u128;
@@ -21,6 +22,21 @@ pub(super) struct SgprState {
 }
 
 impl SgprState {
+    /// Any register may have been read, and the call itself has written one pair.
+    pub fn at_entry(target: Target) -> Self {
+        let written_by_salu = set_of(target.has(Feature::SgprReadHazard).then_some(RETURN_ADDRESS));
+        Self { tainted: TRACKED, written_by_salu, written_by_valu: 0 }
+    }
+
+    /// Waits ahead of a call or a return for the writes that the other side cannot see.
+    pub fn transfer(&mut self, step: &mut Step) {
+        if self.written_by_salu & !set_of(step.inst.def_regs()) != 0 {
+            step.before.alu_wait |= AluWait::SALU_SGPRS;
+        }
+        step.before.alu_wait |= wait_for_valu(self.written_by_valu);
+        *self = Self { tainted: TRACKED, ..Self::default() };
+    }
+
     /// Adds another state to this one, and says whether it grew.
     pub fn include(&mut self, other: &Self) -> bool {
         let old = *self;

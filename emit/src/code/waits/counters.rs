@@ -114,6 +114,19 @@ impl Counters {
         }
     }
 
+    /// What may be in flight after a call or a return. Only a foreign caller does not wait for its loads.
+    pub fn left_in_flight(&self, includes_loads: bool) -> [Kinds; COUNTERS] {
+        let mut kinds = [Kinds::empty(); COUNTERS];
+        if includes_loads {
+            (kinds[VECTOR], kinds[LDS]) = (Kinds::LOADS, Kinds::LDS);
+            kinds[self.scalar] |= Kinds::SCALAR;
+        }
+        if self.store != VECTOR {
+            kinds[self.store] = Kinds::STORES;
+        }
+        kinds
+    }
+
     /// The counters that a step raises, and as what.
     pub fn raised_by(&self, step: &Step) -> [Option<(usize, Kinds)>; 2] {
         let traits = step.traits;

@@ -1,6 +1,6 @@
 //! The `llvm.amdgcn` intrinsics for the launch, the wave's state and arithmetic.
 
-use rgcn_ir::{Access, AtomicOp, Class, Flags, FloatCond, Op, Order, Scope, Space, Type, Value};
+use rgcn_ir::{Access, Assembly, AtomicOp, Class, Flags, FloatCond, Op, Order, Scope, Space, Type, Value};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::{Result, bail, shown};
@@ -46,6 +46,8 @@ fn state_handler(name: &[u8]) -> Option<Handler> {
             l.direct_with(c, Op::Fence, &[], Some(access.0))
         },
         b"s.sleep" => |l, c| l.direct_with_immediate(c, Op::Sleep, 16),
+        b"s.sendmsg" => |l, c| l.send_message(c, "s_sendmsg"),
+        b"s.sendmsghalt" => |l, c| l.send_message(c, "s_sendmsghalt"),
         b"s.setprio" => |l, c| l.direct_with_immediate(c, Op::SetPriority, 2),
         b"s.memtime" => |l, c| l.direct(c, Op::Clock),
         b"s.memrealtime" => |l, c| l.direct(c, Op::RealTime),
@@ -169,6 +171,19 @@ fn int_handler(name: &[u8]) -> Option<Handler> {
 }
 
 impl Lowerer<'_> {
+    /// The message is a constant, and its payload goes in M0.
+    fn send_message(&mut self, call: &Call<'_>, mnemonic: &str) -> Result<Parts> {
+        let &[message, payload] = call.args else { return Err(self.mismatch(call)) };
+        self.require(call, self.native(self.type_of(payload)) == Some(Type::I32))?;
+        let text = format!("{mnemonic} {}", self.immediate(call, message)? as u16);
+        self.nothing(call)?;
+        self.assembly_call(
+            Assembly { text, constraints: "{m0}".into(), has_effect: true },
+            call.inst.ty,
+            &[payload],
+        )
+    }
+
     /// The work-group's barrier in two halves. Doing all of it at the wait is a stricter synchronisation.
     fn split_barrier(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         let [barrier] = self.args(call)?;

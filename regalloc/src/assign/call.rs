@@ -1,0 +1,101 @@
+//! Calls and returns. One shuffle puts the arguments in place, and moves what must outlive the call to the registers
+//! that the callee keeps.
+
+use rgcn_isa::convention::{self, FIRST_PRESERVED_VGPR, FIRST_SPARE_VGPR, RETURN_ADDRESS};
+use rgcn_isa::mir::{Bank, Call, Callee, Function, Inst, Operand};
+use rgcn_isa::program::Item;
+use rgcn_isa::{Opcode, Reg};
+
+use super::Walk;
+use super::mask::Mask;
+use crate::demand::Counts;
+use crate::location::{Location, Place};
+
+/// The return address, the stack pointer and the frame pointer.
+pub(super) const STACK_SGPRS: Reg = RETURN_ADDRESS.with_count(4);
+
+/// The fewest registers that hold every argument, not counting [`STACK_SGPRS`].
+pub(super) fn floor(function: &Function) -> Counts {
+    let frame = function.info.frame;
+    let vgprs = if frame.has_calls { FIRST_PRESERVED_VGPR } else { FIRST_SPARE_VGPR };
+    if frame.has_stack() { [STACK_SGPRS.index.into(), vgprs.into(), 0] } else { [0; 3] }
+}
+
+impl Walk<'_> {
+    /// Sets the stack's registers aside, and keeps spares away from those of arguments and results.
+    pub(super) fn note_call_registers(&mut self) {
+        let file = self.registers.file_mut(Bank::Sgpr);
+        file.allowed &= !Mask::window(STACK_SGPRS.index, STACK_SGPRS.count);
+        file.touched.insert_window(STACK_SGPRS.index, STACK_SGPRS.count);
+        let arguments = self.function.calls.iter().flat_map(|call| &call.registers).copied();
+        let results = self.function.operands().iter().filter_map(|operand| match *operand {
+            Operand::Fixed(_, reg) => Some(reg),
+            _ => None,
+        });
+        arguments.chain(results).filter_map(Place::of).for_each(|place| self.registers.touch(place));
+        for bank in Bank::ALL {
+            let is_preserved = |&index: &u8| {
+                convention::is_preserved(Place::new(bank, index).reg(1).file, index, self.target)
+            };
+            (0..=u8::MAX)
+                .filter(is_preserved)
+                .for_each(|index| self.spares.preserved[bank as usize].insert(index));
+        }
+    }
+
+    #[cold]
+    pub(super) fn call(&mut self, index: u32, inst: &Inst, call: &Call) {
+        self.flush();
+        let sources = self.function.srcs(inst);
+        let moves: Vec<_> = (call.registers.iter().zip(sources))
+            .filter_map(|(&reg, &source)| {
+                Some((Location::Register(Place::of(reg)?), self.location_of(source)))
+            })
+            .collect();
+        for (source, &dying) in sources.iter().zip(&self.liveness.dying[inst.src_range()]) {
+            source.vreg().into_iter().for_each(|source| self.registers.release_some(source, dying));
+        }
+        if call.callee != Callee::Caller {
+            Bank::ALL.into_iter().for_each(|bank| self.shelter(bank));
+        }
+        moves.into_iter().for_each(|(to, from)| self.shuffle.add(to, from));
+        self.flush();
+
+        self.note_origin(index);
+        let address = RETURN_ADDRESS.into();
+        if let Callee::Direct(global) = call.callee {
+            self.emit(Item::GlobalAddress { sgpr: RETURN_ADDRESS.index, global, offset: 0 });
+        }
+        self.emit(match call.callee {
+            Callee::Caller => rgcn_isa::Inst::new(Opcode::SSetpcB64, &[], &[address]),
+            _ => rgcn_isa::Inst::new(Opcode::SSwappcB64, &[RETURN_ADDRESS], &[address]),
+        });
+        for (&def, &dead) in self.function.defs(inst).iter().zip(&self.liveness.dying[inst.def_range()]) {
+            if let (Operand::Fixed(def, reg), 0) = (def, dead) {
+                let place = Place::new(def.bank(), reg.index);
+                self.registers.occupy(place, def.first(), false);
+                self.settle_group(def, place);
+            }
+        }
+    }
+
+    /// Empties the registers that a callee may overwrite.
+    fn shelter(&mut self, bank: Bank) {
+        let preserved = self.spares.preserved[bank as usize];
+        for index in self.registers.file(bank).used & !preserved {
+            let from = Place::new(bank, index);
+            let value = self.registers.occupant(from);
+            let mut refuge = None;
+            while !self.registers.is_constant(value) && preserved != Mask::EMPTY {
+                refuge = self.pick_in_row(value, self.registers.file(bank).free() & preserved);
+                if refuge.is_some() || !self.grow(bank) {
+                    break;
+                }
+            }
+            match refuge {
+                Some(to) => self.relocate(from, Place::new(bank, to)),
+                None => self.evict(from),
+            }
+        }
+    }
+}
