@@ -56,14 +56,14 @@ impl Compiler {
     }
 
     /// How long the last compilation spent in a stage, if its options asked for timing.
-    #[cfg(feature = "unstable")]
+    #[cfg(feature = "tools")]
     #[doc(hidden)]
     pub fn time_in(&self, stage: Stage) -> std::time::Duration {
         self.backend.stopwatch.totals[stage as usize]
     }
 
     /// The text that the last compilation's options asked for with `print_after`.
-    #[cfg(feature = "unstable")]
+    #[cfg(feature = "tools")]
     #[doc(hidden)]
     pub fn printed(&self) -> &str {
         &self.backend.printed

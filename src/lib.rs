@@ -41,7 +41,7 @@ mod options;
 mod origin;
 mod parallel;
 mod saved;
-#[cfg(feature = "unstable")]
+#[cfg(feature = "tools")]
 mod settings;
 mod source;
 mod target;
@@ -57,7 +57,7 @@ pub use options::{AddressSpaces, CodeObjectVersion, Denormals, FpContract, OptLe
 pub use source::Library;
 pub use source::Source;
 pub use target::Target;
-#[cfg(feature = "unstable")]
+#[cfg(feature = "tools")]
 #[doc(hidden)]
 pub use timing::Stage;
 

@@ -40,7 +40,7 @@ pub struct Options {
     /// The most threads, the caller's included, that share the kernels of a large module. The result does not
     /// depend on it. The default is 1.
     pub threads: usize,
-    #[cfg(feature = "unstable")]
+    #[cfg(feature = "tools")]
     #[doc(hidden)]
     pub testing: Testing,
 }
@@ -63,7 +63,7 @@ impl Options {
             min_waves: None,
             line_tables: false,
             threads: 1,
-            #[cfg(feature = "unstable")]
+            #[cfg(feature = "tools")]
             testing: Testing::default(),
         }
     }
@@ -87,7 +87,7 @@ impl Options {
             line_tables,
             threads: _,
             limits: _,
-            #[cfg(feature = "unstable")]
+            #[cfg(feature = "tools")]
                 testing: _,
         } = self;
         let mut hasher = DefaultHasher::new();
@@ -107,7 +107,10 @@ impl Options {
     pub(crate) fn testing(&self) -> Testing {
         #[cfg(feature = "unstable")]
         return self.testing;
-        #[cfg(not(feature = "unstable"))]
+        // As constants, these keep the checkers out of the C library.
+        #[cfg(all(feature = "tools", not(feature = "unstable")))]
+        return Testing { verify: false, stress: rgcn_regalloc::Stress::None, ..self.testing };
+        #[cfg(not(feature = "tools"))]
         Testing::default()
     }
 }
@@ -167,7 +170,7 @@ pub enum Denormals {
     Flush,
 }
 
-/// Switches for rgcn's own tests and tools. Any release may change them.
+/// Switches for rgcn's own tests and tools. Any release may change them. The first two need the feature `unstable`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Testing {
     /// Runs the IR verifier between stages, and the checker after register allocation.

@@ -14,7 +14,7 @@ pub enum Stage {
     Emit,
 }
 
-#[cfg(feature = "unstable")]
+#[cfg(feature = "tools")]
 impl Stage {
     pub const ALL: [Stage; 5] = [Stage::Read, Stage::Optimize, Stage::Select, Stage::Allocate, Stage::Emit];
 

@@ -53,7 +53,7 @@ pub(crate) fn add_dispatch_headers(function: &mut Function, cfg: &Cfg) {
             if let Some(dispatch) = dispatch {
                 regions.push([dispatch.blocks, blocks].concat());
             } else if blocks.len() > 2 {
-                blocks.sort_by_key(|&block| block != entries[0]);
+                rgcn_sort::by_key(&mut blocks, |&block| block != entries[0]);
                 regions.push(blocks);
             }
         }

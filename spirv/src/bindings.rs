@@ -98,7 +98,7 @@ impl Parser<'_> {
             }
         }
         for bindings in [&mut self.tables.bindings, &mut self.tables.sized_bindings] {
-            bindings.sort_unstable();
+            rgcn_sort::ascending(bindings);
             bindings.dedup();
         }
     }

@@ -145,7 +145,7 @@ impl Parser<'_> {
     }
 
     fn apply_modes(&mut self, modes: &[Instruction<'_>], wave_size: u32) -> Result<()> {
-        self.tables.entry_points.sort_by_key(|entry| entry.function);
+        rgcn_sort::by_key(&mut self.tables.entry_points, |entry| entry.function);
         for &mode in modes {
             let ([function, kind], operands) = mode.split()?;
             let size = match (ExecutionMode::from_u32(kind), operands) {
@@ -178,7 +178,7 @@ impl Parser<'_> {
             }
         }
         let tables = &mut *self.tables;
-        tables.entry_points.sort_by_key(|entry| entry.start);
+        rgcn_sort::by_key(&mut tables.entry_points, |entry| entry.start);
         // A constant that is decorated as the work-group's size overrides the mode.
         let stated = tables.shared_facts.required_work_group_size;
         for entry in &mut tables.entry_points {

@@ -43,7 +43,7 @@ impl<'a> Islands<'a> {
         }
         let mut shift = 0;
         for destinations in &mut islands.destinations {
-            destinations.sort_unstable();
+            rgcn_sort::ascending(destinations);
             destinations.dedup();
             // An island opens with a jump over itself.
             shift += destinations.len() + usize::from(!destinations.is_empty());

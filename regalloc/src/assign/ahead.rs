@@ -101,7 +101,7 @@ impl Walk<'_> {
                 }
             });
         }
-        candidates.sort_unstable();
+        rgcn_sort::ascending(&mut candidates);
         candidates.dedup();
         let (kept, dropped) = candidates.split_at(room.min(candidates.len()));
         for &(_, value) in dropped {
