@@ -1,5 +1,7 @@
 //! Writes the table as Rust. A word that the table misspells becomes a name that the compiler rejects.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::parse::{FAMILIES, FORMATS, Row};
 
 /// The properties that may differ between families, in the order of `Row::varying`.
@@ -29,8 +31,46 @@ pub fn opcode_enum(rows: &[Row]) -> String {
     )
 }
 
-pub fn rows(rows: &[Row]) -> String {
-    format!("pub(crate) static ROWS: [Row; Opcode::COUNT] = [{}];\n", join(rows, row))
+/// Every mnemonic in one text, so that the tables hold no pointers for a loader to relocate.
+pub struct Names {
+    text: String,
+    starts: BTreeMap<String, usize>,
+}
+
+impl Names {
+    pub fn of(rows: &[Row]) -> Names {
+        let mut names = Names { text: String::new(), starts: BTreeMap::new() };
+        for name in rows.iter().flat_map(mnemonics) {
+            names.starts.entry(name.clone()).or_insert_with(|| {
+                names.text += name;
+                names.text.len() - name.len()
+            });
+        }
+        names
+    }
+
+    fn literal(&self, name: &str) -> String {
+        format!("Span({}, {})", self.starts[name], name.len())
+    }
+}
+
+fn mnemonics(row: &Row) -> impl Iterator<Item = &String> {
+    row.aliases.iter().map(|alias| &alias.1).chain([&row.name])
+}
+
+pub fn rows(rows: &[Row], names: &Names) -> String {
+    let aliases = rows.iter().flat_map(|row| &row.aliases);
+    let with_aliases = rows.iter().scan(0, |next, each| {
+        *next += each.aliases.len();
+        Some((each, *next - each.aliases.len()))
+    });
+    format!(
+        "static NAMES: &str = {:?};\nstatic ALIASES: &[(u16, Span)] = &[{}];\n\
+         pub(crate) static ROWS: [Row; Opcode::COUNT] = [{}];\n",
+        names.text,
+        join(aliases, |(families, name)| format!("({families}, {})", names.literal(name))),
+        join(with_aliases, |(each, first_alias)| row(each, names, first_alias))
+    )
 }
 
 /// For each family, its opcodes in order of format and number.
@@ -44,23 +84,16 @@ pub fn by_number(rows: &[Row]) -> String {
 }
 
 /// Every mnemonic in order, with each opcode that has it on some family.
-pub fn by_name(rows: &[Row]) -> String {
-    let names = |row: &Row| -> Vec<(String, String)> {
-        row.aliases
-            .iter()
-            .map(|alias| &alias.1)
-            .chain([&row.name])
-            .map(|name| (name.clone(), camel_case(&row.name)))
-            .collect()
-    };
-    let sorted: std::collections::BTreeSet<_> = rows.iter().flat_map(names).collect();
+pub fn by_name(rows: &[Row], names: &Names) -> String {
+    let sorted: BTreeSet<_> =
+        rows.iter().flat_map(|row| mnemonics(row).map(|name| (name, camel_case(&row.name)))).collect();
     format!(
-        "static BY_NAME: &[(&str, Opcode)] = &[{}];\n",
-        join(sorted, |(name, variant)| format!("({name:?}, Opcode::{variant})"))
+        "static BY_NAME: &[(Span, Opcode)] = &[{}];\n",
+        join(sorted, |(name, variant)| format!("({}, Opcode::{variant})", names.literal(name)))
     )
 }
 
-fn row(row: &Row) -> String {
+fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     let mut flags: Vec<String> = row.properties.iter().map(|(name, _)| name.clone()).collect();
     flags.retain(|name| !VARYING.contains(&name.as_str()));
     if row.name.starts_with("v_cmp") {
@@ -85,10 +118,10 @@ fn row(row: &Row) -> String {
     };
     let commuted = (row.families_with("commutes") != 0).then(|| camel_case(&mirrored(&row.name)));
     format!(
-        "Row {{ name: {:?}, format: Format::{}, flags: {flags}, defs: [{}], srcs: [{}], def_count: {}, \
+        "Row {{ name: {}, format: Format::{}, flags: {flags}, defs: [{}], srcs: [{}], def_count: {}, \
          src_count: {}, tied: {:?}, numbers: {:?}, varying: {:?}, commuted: {}, needs: {}, matrix: {}, \
-         aliases: &{:?}, regular: {:#x} }}",
-        row.name,
+         aliases: Span({first_alias}, {}), regular: {:#x} }}",
+        names.literal(&row.name),
         row.format,
         operands(&row.defs, true, 2),
         operands(&row.srcs, false, 5),
@@ -100,7 +133,7 @@ fn row(row: &Row) -> String {
         option(commuted.map(|name| format!("Opcode::{name}"))),
         option(row.needs.as_ref().map(|feature| format!("Feature::{feature}"))),
         option(matrix(&row.name)),
-        row.aliases,
+        row.aliases.len(),
         regular_operands(row),
     )
 }

@@ -17,10 +17,11 @@ fn main() -> io::Result<()> {
         let parsed = parse::table(&fs::read_to_string(&path)?);
         rows.extend(parsed.map_err(|error| io::Error::other(format!("{path}:{error}")))?);
     }
+    let names = generate::Names::of(&rows);
     let folder = env::var_os("OUT_DIR").ok_or_else(|| io::Error::other("OUT_DIR is not set"))?;
     fs::write(Path::new(&folder).join("opcode.rs"), generate::opcode_enum(&rows))?;
     fs::write(
         Path::new(&folder).join("rows.rs"),
-        generate::rows(&rows) + &generate::by_number(&rows) + &generate::by_name(&rows),
+        generate::rows(&rows, &names) + &generate::by_number(&rows) + &generate::by_name(&rows, &names),
     )
 }

@@ -71,7 +71,7 @@ impl Opcode {
 
     /// The mnemonic that the variant is named after.
     pub fn name(self) -> &'static str {
-        self.row().name
+        self.row().name()
     }
 
     /// The mnemonic in the target's assembly language, without a suffix for the encoding.

@@ -94,8 +94,22 @@ pub(crate) enum Varying {
 /// Added to the number of a load for its `lds` bit, and to that of an MFMA for its scale prefix.
 pub(crate) const VARIANT: u32 = 0x80;
 
+/// A start and a length, in `NAMES` or in `ALIASES`.
+#[derive(Clone, Copy)]
+struct Span(u16, u8);
+
+impl Span {
+    fn range(self) -> std::ops::Range<usize> {
+        self.0.into()..usize::from(self.0) + usize::from(self.1)
+    }
+
+    fn text(self) -> &'static str {
+        &NAMES[self.range()]
+    }
+}
+
 pub(crate) struct Row {
-    pub name: &'static str,
+    name: Span,
     pub format: Format,
     pub flags: u32,
     pub defs: [OperandSpec; 2],
@@ -111,7 +125,7 @@ pub(crate) struct Row {
     pub commuted: Option<Opcode>,
     needs: Option<Feature>,
     pub matrix: Option<Matrix>,
-    aliases: &'static [(u16, &'static str)],
+    aliases: Span,
 }
 
 /// The 32-bit encodings of VALU instructions.
@@ -163,8 +177,13 @@ impl Row {
         (number != u16::MAX && self.needs.is_none_or(|feature| target.has(feature))).then_some(number.into())
     }
 
+    pub(crate) fn name(&self) -> &'static str {
+        self.name.text()
+    }
+
     pub(crate) fn mnemonic(&self, family: Family) -> &'static str {
-        self.aliases.iter().find(|alias| alias.0 >> family as u16 & 1 != 0).map_or(self.name, |alias| alias.1)
+        let alias = ALIASES[self.aliases.range()].iter().find(|alias| alias.0 >> family as u16 & 1 != 0);
+        alias.map_or(self.name, |alias| alias.1).text()
     }
 }
 
@@ -181,8 +200,9 @@ pub(crate) fn find(target: Target, format: Format, number: u32) -> Option<Opcode
 /// The target's opcodes that have a mnemonic, or failing that have it on other targets. If there are none, whether
 /// any target knows the mnemonic.
 pub(crate) fn named(name: &str, target: Target) -> Result<SmallVec<[Opcode; 2]>, bool> {
-    let first = BY_NAME.partition_point(|&(known, _)| known < name);
-    let all = BY_NAME[first..].iter().take_while(|&&(known, _)| known == name).map(|&(_, opcode)| opcode);
+    let first = BY_NAME.partition_point(|&(known, _)| known.text() < name);
+    let all =
+        BY_NAME[first..].iter().take_while(|&&(known, _)| known.text() == name).map(|&(_, opcode)| opcode);
     let mut opcodes: SmallVec<[Opcode; 2]> =
         all.clone().filter(|opcode| opcode.is_available(target)).collect();
     if opcodes.iter().any(|opcode| opcode.mnemonic(target) == name) {

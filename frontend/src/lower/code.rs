@@ -25,6 +25,7 @@ impl Code<'_> {
         self.builder.constant(ty, bits)
     }
 
+    #[inline(never)]
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
         let bits = match ty {
             Type::F16 => half::f16::from_f64(value).to_bits().into(),
@@ -42,6 +43,7 @@ impl Code<'_> {
     }
 
     /// An operation without flags whose result has the type of its first operand.
+    #[inline(never)]
     pub fn same(&mut self, op: Op, operands: &[Value]) -> Value {
         self.op(op, self.ty(operands[0]), Flags::empty(), operands)
     }

@@ -164,6 +164,17 @@ impl Lowerer<'_> {
         pattern: &[u8],
         compute: impl Fn(&mut Code<'_>, &[Value]) -> Value,
     ) -> Result<Parts> {
+        self.lanewise_shared(used, pattern, &compute)
+    }
+
+    /// One copy serves all of them, which keeps the library small.
+    #[inline(never)]
+    fn lanewise_shared(
+        &mut self,
+        used: &Use<'_>,
+        pattern: &[u8],
+        compute: &dyn Fn(&mut Code<'_>, &[Value]) -> Value,
+    ) -> Result<Parts> {
         let (_, operands) = self.overload(used.call, pattern)?;
         Ok(self.each_lane(&operands, compute))
     }
