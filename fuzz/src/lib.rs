@@ -1,0 +1,53 @@
+//! What the fuzz targets demand of the compiler.
+
+pub mod text;
+
+use std::cell::RefCell;
+
+use rgcn::{Compiler, Error, OptLevel, Options, Source};
+use rgcn_check::object::CodeObject;
+
+const TARGETS: [&str; 7] = ["gfx1100", "gfx900", "gfx942", "gfx700", "gfx1201", "gfx803", "gfx90a"];
+
+/// The options follow from the input's length, so that the input alone repeats a finding.
+fn options(input: &[u8]) -> Options {
+    let mut options = Options::new(TARGETS[input.len() % TARGETS.len()].parse().expect("a known target"));
+    options.opt_level = if input.len().is_multiple_of(3) { OptLevel::O0 } else { OptLevel::O2 };
+    options.line_tables = input.len().is_multiple_of(5);
+    options.all_kernels = input.len().is_multiple_of(11);
+    // Up to the default limit, a few bytes could ask for seconds.
+    options.limits.instructions = 1 << 15;
+    options.testing.verify = true;
+    options
+}
+
+/// Compiles with a compiler that has seen all earlier inputs. The result must be a code object in which the static
+/// checker finds nothing, or an error that blames the input.
+pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
+    thread_local!(static COMPILER: RefCell<Compiler> = RefCell::default());
+    let options = options(input);
+    let result = COMPILER.with_borrow_mut(|compiler| compiler.compile(Source::new(input), &options));
+    let bytes = result.map(rgcn::CodeObject::into_bytes).inspect_err(|error| {
+        let blames_rgcn =
+            ["internal error", "allocation is wrong"].iter().any(|words| error.message().contains(words));
+        assert!(!blames_rgcn, "{}: {error}", options.target);
+    })?;
+    let object = CodeObject::parse(&bytes).expect("the code object loads");
+    // Inline assembly may break the rules by itself.
+    if let Some(finding) =
+        rgcn_check::check(&object).findings.first().filter(|_| !mentions_assembly(input, &options))
+    {
+        panic!("{}: {}", options.target, finding.describe(&object));
+    }
+    if input.len().is_multiple_of(4) {
+        let fresh = Compiler::new().compile(Source::new(input), &options);
+        assert!(fresh.is_ok_and(|fresh| fresh.bytes() == bytes), "a new compiler gives another result");
+    }
+    Ok(bytes)
+}
+
+fn mentions_assembly(input: &[u8], options: &Options) -> bool {
+    let (mut compiler, mut options) = (Compiler::new(), options.clone());
+    options.testing.print_after = Some(rgcn::Stage::Read);
+    compiler.compile(Source::new(input), &options).is_ok() && compiler.printed().contains(" assembly \"")
+}
