@@ -53,6 +53,9 @@ pub use error::Error;
 pub use kernel::{Argument, ArgumentKind, Kernel, Launch};
 pub use limits::Limits;
 pub use options::{AddressSpaces, CodeObjectVersion, Denormals, FpContract, OptLevel, Options};
+#[cfg(feature = "unstable")]
+#[doc(hidden)]
+pub use saved::decoded;
 #[cfg(feature = "llvm")]
 pub use source::Library;
 pub use source::Source;

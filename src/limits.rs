@@ -31,6 +31,13 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// `input_size` within its ceiling.
+    #[cfg(feature = "unstable")]
+    #[doc(hidden)]
+    pub fn most_input_bytes(self) -> usize {
+        self.input_bytes()
+    }
+
     pub(crate) fn input_bytes(self) -> usize {
         self.input_size.min(1 << 28) as usize
     }

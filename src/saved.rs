@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Text as UTF-8 with no byte-order mark. Anything else stays as it is.
-pub(crate) fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
+pub fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
     let (units, read): (_, fn([u8; 2]) -> u16) = match bytes {
         [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
         [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
@@ -24,7 +24,7 @@ const HIP: &str = "HIP or CUDA source; turn it into LLVM IR with \
 const OPENCL: &str = "OpenCL C source; turn it into LLVM IR with \
     `clang -x cl -target amdgcn-amd-amdhsa -mcpu=GFX -emit-llvm -c`";
 const PTX: &str = "PTX, which is for NVIDIA's GPUs; compile its source for AMDGPU";
-const ASSEMBLY: &str = "AMDGPU assembly, which needs an assembler and no compiler";
+const ASSEMBLY: &str = "AMDGPU assembly, which needs no compiler; see `rgcn asm`";
 const SPIRV_TEXT: &str = "SPIR-V assembly text; turn it into binary SPIR-V with `spirv-as`";
 const C_FAMILY: &str =
     "C, C++ or a shading language; rgcn starts from IR, so run a front end such as clang first";
@@ -63,13 +63,37 @@ const OPENINGS: [(&str, &str); 15] = [
     ("#version", C_FAMILY),
 ];
 
+/// Words of other languages, the most telling first. IR may hold them too, in names and comments.
+const SIGNS: [(&str, &str); 10] = [
+    ("__global__", HIP),
+    ("threadIdx", HIP),
+    ("blockIdx", HIP),
+    ("__kernel", OPENCL),
+    ("get_global_id", OPENCL),
+    (".entry ", PTX),
+    ("OpEntryPoint", SPIRV_TEXT),
+    ("s_endpgm", ASSEMBLY),
+    ("main(", C_FAMILY),
+    ("return ", C_FAMILY),
+];
+
+/// A line that begins so marks a file as IR.
+const IR_OPENINGS: [&str; 6] = ["@", "define ", "define\t", "declare ", "target ", "rir "];
+
 /// For a file that no reader accepts: what it seems to be instead, and what to do about that.
 pub(crate) fn mistaken_for(bytes: &[u8]) -> Option<&'static str> {
     let lines =
         bytes[..bytes.len().min(SEARCHED_BYTES)].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
     let opens_a_line = |opening: &str| lines.clone().any(|line| line.starts_with(opening.as_bytes()));
     let magic = MAGIC_NUMBERS.iter().find(|(magic, _)| bytes.starts_with(magic)).map(|&(_, what)| what);
-    magic.or_else(|| OPENINGS.iter().find(|(opening, _)| opens_a_line(opening)).map(|&(_, what)| what))
+    let opening = OPENINGS.iter().find(|(opening, _)| opens_a_line(opening)).map(|&(_, what)| what);
+    let is_ir_or_binary =
+        bytes.iter().take(SEARCHED_BYTES).any(|&byte| byte == 0) || IR_OPENINGS.into_iter().any(opens_a_line);
+    let code = lines.clone().filter(|line| !is_ir_or_binary && !line.starts_with(b";"));
+    let holds =
+        |sign: &str| code.clone().any(|line| line.windows(sign.len()).any(|part| part == sign.as_bytes()));
+    let sign = || SIGNS.iter().find(|(sign, _)| holds(sign)).map(|&(_, what)| what);
+    magic.or(opening.filter(|&what| what != C_FAMILY)).or_else(sign).or(opening)
 }
 
 /// Whether text ends inside the body of a function.

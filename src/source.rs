@@ -13,6 +13,8 @@ const FORMATS: &[rgcn_frontend::Format] = &[
     rgcn_llvm::TEXT,
 ];
 
+const REWRITE: &str = "check the step that wrote it";
+
 /// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, of SPIR-V, or
 /// of rgcn's own IR as text. The format is told by the contents. Text may be UTF-8 or UTF-16.
 #[derive(Clone, Copy, Debug)]
@@ -152,7 +154,7 @@ impl Readers {
         }
         let bytes = &*saved::decoded(source.bytes);
         let result = if bytes.trim_ascii_start().is_empty() {
-            Err(unplaced("the input is empty; check the step that wrote it"))
+            Err(unplaced(format!("the input is empty; {REWRITE}")))
         } else if rgcn_ir::text::is_rir(bytes) {
             module.clear();
             rgcn_ir::text::parse(bytes, 0, module)
@@ -217,8 +219,14 @@ fn explained(fault: rgcn_ir::Error, bytes: &[u8]) -> rgcn_ir::Error {
         Some(what) => unplaced(format!("the input seems to be {what}")),
         None if saved::seems_cut_off(bytes) => rgcn_ir::Error::new(
             fault.position,
-            format!("{fault}; the input ends inside a function, so it may be cut off"),
+            format!("{fault}; the input ends inside a function, so it may be cut off; {REWRITE}"),
         ),
+        None if ["cut short", "found the end of the input", "found the end of the file"]
+            .iter()
+            .any(|words| fault.message.contains(words)) =>
+        {
+            rgcn_ir::Error::new(fault.position, format!("{fault}; the input may be cut off; {REWRITE}"))
+        }
         None => fault,
     }
 }

@@ -24,7 +24,7 @@ pub fn disassemble(object: &CodeObject) -> String {
                 metadata.scratch_bytes
             );
         }
-        listing += &format!("{name}:\n");
+        listing += &format!("{}:\n", shown(name));
         // Only kernels record their wave size, and a function has that of its callers.
         let target = kernel.or(object.kernels.first()).map_or(object.target, |kernel| kernel.target);
         let code = object.code_at(range.start).unwrap_or_default();
@@ -59,4 +59,9 @@ fn list(code: &[u8], start: u64, target: Target, listing: &mut String) {
         listing.push('\n');
         offset += size;
     }
+}
+
+/// A name as one line of text: quoted and escaped if it holds a control character.
+pub fn shown(name: &str) -> String {
+    if name.contains(char::is_control) { format!("{name:?}") } else { name.to_owned() }
 }

@@ -11,5 +11,5 @@ mod rule;
 pub mod waits;
 
 pub use analysis::{Finding, Report, check};
-pub use disassembly::disassemble;
+pub use disassembly::{disassemble, shown};
 pub use rule::Rule;

@@ -25,9 +25,10 @@ impl Command {
     pub fn run(&self) -> Result<(), Failure> {
         let named = self.mcpu.as_deref().map(Target::parse).transpose().map_err(Failure::usage)?;
         let output = self.output()?;
+        files::protect([&self.file].into_iter(), std::slice::from_ref(&output))?;
         let source = files::read(&self.file)?;
-        let text = String::from_utf8_lossy(&source);
-        let text = text.trim_start_matches('\u{feff}');
+        let source = rgcn::decoded(&source);
+        let text = &*String::from_utf8_lossy(&source);
         let target = named
             .map(|target| rgcn_asm::with_declared_wave_size(text, target))
             .or_else(|| rgcn_asm::declared_target(text));

@@ -156,7 +156,7 @@ impl Command {
     }
 
     fn compile(&self, compiler: &mut Compiler, input: &Path, options: &Options) -> Result<Vec<u8>, Failure> {
-        let contents = files::read(input)?;
+        let contents = files::read_source(input, options.limits)?;
         let name = input.display().to_string();
         let source = Source::new(&contents).named(&name);
         let result = match self.emit {
@@ -210,16 +210,8 @@ impl Command {
                     "{other} and {input} would both be written to {output}"
                 )));
             }
-            let is_input = |output: PathBuf| {
-                output.is_file() && fs::canonicalize(input).is_ok_and(|input| input == output)
-            };
-            if fs::canonicalize(output).is_ok_and(is_input) {
-                return Err(Failure::usage(format_args!(
-                    "the result would replace the input {}",
-                    input.display()
-                )));
-            }
         }
+        files::protect(self.inputs.iter().chain(&self.settings.link), &outputs)?;
         Ok(outputs)
     }
 
@@ -242,7 +234,12 @@ impl Command {
 fn print_stats(input: &Path, code_object: &[u8]) -> Result<(), Failure> {
     let object = rgcn_sim::CodeObject::parse(code_object).map_err(|error| Failure::at(input, error))?;
     for kernel in &object.kernels {
-        files::note(&format!("{}: {}: {}\n", input.display(), kernel.name, rgcn_sim::Footprint::of(kernel)));
+        files::note(&format!(
+            "{}: {}: {}\n",
+            input.display(),
+            rgcn_check::shown(&kernel.name),
+            rgcn_sim::Footprint::of(kernel)
+        ));
     }
     Ok(())
 }

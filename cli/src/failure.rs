@@ -114,7 +114,7 @@ impl Display for Diagnostic {
             (Some(file), None) => write!(f, "{file}: ")?,
             (None, _) => {}
         }
-        writeln!(f, "error: {}", self.message)?;
+        writeln!(f, "error: {}", self.message.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))?;
         if let Some([before, after]) = &self.quote {
             writeln!(f, "{before}{}\n{:>2$}", after.trim_end(), "^", before.chars().count() + 1)?;
         }

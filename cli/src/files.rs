@@ -1,12 +1,54 @@
 //! Reading and writing files. `-` stands for standard input or output.
 
 use crate::failure::Failure;
+use std::collections::HashSet;
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, process};
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Reads a module or a library, and stops as soon as it proves too large.
+pub fn read_source(path: &Path, limits: rgcn::Limits) -> Result<Vec<u8>, Failure> {
+    let most = limits.most_input_bytes() as u64;
+    let too_large = || Failure::at(path, format_args!("it has more than {most} bytes (limit `input-size`)"));
+    let unreadable = |error| Failure::at(path, format_args!("cannot read: {error}"));
+    let mut contents = Vec::new();
+    if is_standard_stream(path) {
+        io::stdin().take(most + 1).read_to_end(&mut contents).map_err(unreadable)?;
+    } else {
+        let file = fs::File::open(path).map_err(unreadable)?;
+        // A pipe or a device has no size.
+        let size = file.metadata().map_or(0, |metadata| metadata.len());
+        if size > most {
+            return Err(too_large());
+        }
+        contents.reserve_exact(size as usize + 1);
+        file.take(most + 1).read_to_end(&mut contents).map_err(unreadable)?;
+    }
+    if contents.len() as u64 > most { Err(too_large()) } else { Ok(contents) }
+}
+
+/// Fails if writing one of `outputs` would replace one of `inputs`.
+pub fn protect<'a>(inputs: impl Iterator<Item = &'a PathBuf>, outputs: &[PathBuf]) -> Result<(), Failure> {
+    let existing = outputs.iter().filter(|output| !is_standard_stream(output) && output.is_file());
+    let replaced: HashSet<_> = existing.filter_map(|output| fs::canonicalize(output).ok()).collect();
+    // Where the system has this link, it names the file that standard input comes from.
+    let real = |input: &Path| {
+        fs::canonicalize(if is_standard_stream(input) { Path::new("/dev/stdin") } else { input })
+    };
+    match inputs
+        .filter(|_| !replaced.is_empty())
+        .find(|input| real(input).is_ok_and(|input| replaced.contains(&input)))
+    {
+        Some(input) => {
+            Err(Failure::usage(format_args!("the result would replace the input {}", input.display())))
+        }
+        None => Ok(()),
+    }
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
@@ -52,8 +94,10 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<(), Failure> {
 }
 
 fn replace(path: &Path, contents: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
-    let mut temporary = path.as_os_str().to_owned();
-    temporary.push(format!(".{}.tmp", process::id()));
+    // The name is short, since the result's own may be as long as the system allows.
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let temporary =
+        path.with_file_name(format!(".rgcn.{}.{}.tmp", process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
     let mut file = fs::File::create_new(&temporary)?;
     let written =
         file.write_all(contents).and_then(|()| permissions.map_or(Ok(()), |kept| file.set_permissions(kept)));

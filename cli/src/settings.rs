@@ -16,7 +16,7 @@ pub struct Settings {
     opt_level: OptLevel,
     /// A library of LLVM bitcode or text, from which only what is called is read; may be repeated
     #[arg(long, value_name = "LIB")]
-    link: Vec<PathBuf>,
+    pub link: Vec<PathBuf>,
     /// What LLVM's address space numbers mean
     #[arg(long, value_name = "SCHEME", default_value = "amdgpu")]
     address_spaces: AddressSpaces,
@@ -113,7 +113,9 @@ impl Settings {
             values.iter().try_for_each(|value| options.set(name, value)).map_err(Failure::usage)?;
         }
         for path in &self.link {
-            options.libraries.push(Library::new(files::read(path)?).named(&path.to_string_lossy()));
+            options
+                .libraries
+                .push(Library::new(files::read_source(path, options.limits)?).named(&path.to_string_lossy()));
         }
         Ok(options)
     }

@@ -292,15 +292,6 @@ fn the_graph_marks_the_branches_at_which_lanes_part() {
 }
 
 #[test]
-fn a_limit_can_be_moved() {
-    let folder = Folder::new();
-    let report = folder.fails("compile saxpy.ll --mcpu gfx900 --limit input-size=100", 1);
-    assert!(report.contains("more than 100 (limit `input-size`)"), "{report}");
-    folder.succeeds("compile saxpy.ll --mcpu gfx900 --limit input-size=100 --limit input-size=100000");
-    assert!(folder.fails("compile saxpy.ll --mcpu gfx900 --limit depth=3", 2).contains("nesting"));
-}
-
-#[test]
 fn a_shader_is_specialized_in_either_byte_order() {
     let (folder, little) = (Folder::new(), include_bytes!("../../spirv/src/tests/sample.spv"));
     let big = Vec::from_iter(little.chunks(4).flat_map(|word| word.iter().rev().copied()));
@@ -364,4 +355,58 @@ fn the_manuals_sessions_are_true() {
         let agrees = shown.strip_suffix("...\n").map_or(printed == shown, |start| printed.starts_with(start));
         assert!(agrees, "{line}:\n{printed}");
     }
+}
+
+#[test]
+fn each_limit_has_a_flag_and_is_named_when_it_refuses() {
+    let folder = Folder::new();
+    let store = "store [1 x [2 x <4 x i8>]] zeroinitializer, ptr addrspace(1) %p";
+    folder.write(
+        "k.ll",
+        &format!("define amdgpu_kernel void @k(ptr addrspace(1) %p) {{\n{store}\nret void\n}}\n"),
+    );
+    for (name, low) in [("input-size", 50), ("nesting", 2), ("value-size", 4), ("instructions", 3)] {
+        let report = folder.fails(&format!("compile k.ll --mcpu gfx900 --limit {name}={low}"), 1);
+        assert!(report.contains(&format!("(limit `{name}`)")), "{report}");
+        folder.succeeds(&format!("compile k.ll --mcpu gfx900 --limit {name}={low} --limit {name}=300"));
+    }
+    assert!(folder.fails("compile k.ll --mcpu gfx900 --limit depth=3", 2).contains("nesting"));
+    // The file has no blocks on the disk, and is not read.
+    fs::File::create(folder.path("huge.ll")).unwrap().set_len(1 << 33).unwrap();
+    for line in ["compile huge.ll --mcpu gfx900", "compile k.ll --link huge.ll --mcpu gfx900"] {
+        let report = folder.fails(line, 1);
+        assert!(report.starts_with("huge.ll: ") && report.contains("`input-size`"), "{report}");
+    }
+}
+
+#[test]
+fn no_result_replaces_an_input() {
+    let folder = Folder::new();
+    folder.succeeds("compile saxpy.ll --mcpu gfx900 --emit asm -o saxpy.s");
+    let listing = folder.read("saxpy.s");
+    for line in ["compile bad.ll --link saxpy.ll --mcpu gfx900 -o saxpy.ll", "asm saxpy.s -o saxpy.s"] {
+        assert!(folder.fails(line, 2).contains("replace the input"), "{line}");
+    }
+    if cfg!(target_os = "linux") {
+        let input = fs::File::open(folder.path("saxpy.ll")).unwrap();
+        assert_eq!(
+            rgcn(folder.0.path(), "compile - --mcpu gfx900 -o saxpy.ll", input.into()).status.code(),
+            Some(2)
+        );
+    }
+    assert_eq!((folder.read("saxpy.ll"), folder.read("saxpy.s")), (SAXPY.into(), listing));
+    folder.succeeds(&format!("compile saxpy.ll --mcpu gfx900 -o {}", "n".repeat(250)));
+}
+
+#[test]
+fn a_listing_may_be_saved_as_utf_16() {
+    let folder = Folder::new();
+    let listing = folder.succeeds("compile saxpy.ll --mcpu gfx900 --emit asm");
+    folder.write("plain.s", &listing);
+    let saved = format!("\u{feff}{}", listing.replace('\n', "\r\n"));
+    fs::write(folder.path("saved.s"), saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+        .unwrap();
+    folder.succeeds("asm plain.s");
+    folder.succeeds("asm saved.s");
+    assert_eq!(folder.read("plain.hsaco"), folder.read("saved.hsaco"));
 }

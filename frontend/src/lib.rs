@@ -272,6 +272,7 @@ impl Reader {
                 Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at)
                     .initialize(&mut contents, value, 0)?;
                 let global = &mut module.globals[target];
+                self.links.initialized_bytes += contents.bytes.len() as u64;
                 // Formats differ in which zeros they spell out.
                 contents
                     .bytes

@@ -94,6 +94,8 @@ pub(crate) struct Links {
     imports: HashMap<String, GlobalId>,
     /// Whether the module is for a linker. It stays set when the rest is cleared.
     pub is_relocatable: bool,
+    /// The bytes that the initial values of variables take so far.
+    pub initialized_bytes: u64,
     pub queue: std::collections::VecDeque<(SymbolId, Work)>,
 }
 
@@ -104,6 +106,7 @@ impl Links {
         self.shared_slots = None;
         self.addresses.clear();
         self.imports.clear();
+        self.initialized_bytes = 0;
         self.queue.clear();
     }
 }
@@ -136,6 +139,10 @@ impl<'a> Linker<'a> {
     #[inline]
     pub fn position(&self, at: u32) -> Position {
         Position::at(self.base + at as usize)
+    }
+
+    pub fn initialized_bytes(&self) -> u64 {
+        self.links.initialized_bytes
     }
 
     pub fn printf_formats(&mut self) -> &mut Vec<String> {

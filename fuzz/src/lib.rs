@@ -32,7 +32,11 @@ pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
             ["internal error", "allocation is wrong"].iter().any(|words| error.message().contains(words));
         assert!(!blames_rgcn, "{}: {error}", options.target);
     })?;
-    let object = CodeObject::parse(&bytes).expect("the code object loads");
+    let object = match CodeObject::parse(&bytes) {
+        // A GPU has room for larger variables than the loader.
+        Err(error) if error.to_string().contains("beyond 1 GiB") => return Ok(bytes),
+        loaded => loaded.expect("the code object loads"),
+    };
     // Inline assembly may break the rules by itself.
     if let Some(finding) =
         rgcn_check::check(&object).findings.first().filter(|_| !mentions_assembly(input, &options))

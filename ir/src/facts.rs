@@ -261,6 +261,16 @@ pub struct Dpp {
 }
 
 impl Dpp {
+    /// Whether some processor has this control.
+    pub fn is_control(control: u16) -> bool {
+        match control {
+            0x100 | 0x110 | 0x120 => false,
+            0x130..0x140 => control.is_multiple_of(4),
+            0x144..0x150 => false,
+            _ => control < 0x170,
+        }
+    }
+
     pub const fn bits(self) -> u32 {
         (self.control as u32 & 0x1ff)
             | (self.row_mask as u32 & 15) << 12

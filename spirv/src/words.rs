@@ -21,6 +21,9 @@ pub(crate) fn decode(bytes: &[u8], words: &mut Vec<u32>) -> Result<()> {
     if words[0] != spirv::MAGIC_NUMBER {
         words.iter_mut().for_each(|word| *word = word.swap_bytes());
     }
+    if words[3] > crate::MAX_ID + 1 {
+        bail!(12, "the SPIR-V header claims {} ids, and the format allows {}", words[3], crate::MAX_ID);
+    }
     match words[1].to_be_bytes() {
         [_, 1, ..=6, _] => Ok(()),
         [_, major, minor, _] => bail!(4, "SPIR-V {major}.{minor} is not supported; versions 1.0 to 1.6 are"),

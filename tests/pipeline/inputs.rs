@@ -56,7 +56,11 @@ fn an_error_in_utf_16_has_its_line_and_column() {
 fn a_file_given_by_mistake_is_named_with_a_remedy() {
     let whole = kernel("  store i32 1, ptr addrspace(1) %out");
     let host = format!("target triple = \"x86_64-pc-linux-gnu\"\n{whole}");
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 16] = [
+        (b"#include \"kernel.h\"\nKERNEL k(int *p) { p[threadIdx.x] = 1; }", "clang -x hip"),
+        (b"int main() { return 0; }", "front end"),
+        (b"target triple =", "cut off"),
+        (b"define void @k() { %threadIdx = frobnicate }\ndefine amdgpu_kernel void @l() { halt }", "`halt`"),
         (b" \n", "empty"),
         (&whole.as_bytes()[..whole.len() - 9], "cut off"),
         (b"rir 1\nkernel @k() {\n", "cut off"),
@@ -180,4 +184,15 @@ fn each_limit_can_be_moved() {
         compile_within(highest, &input).unwrap();
     }
     assert!(compile_within(highest, nested(200_000)).is_err());
+}
+
+#[test]
+fn a_header_that_claims_billions_of_entries_is_refused() {
+    let mut spirv = include_bytes!("../../spirv/src/tests/sample.spv").to_vec();
+    spirv[12..16].copy_from_slice(&4_000_000_000_u32.to_le_bytes());
+    assert!(compile(spirv).unwrap_err().message().contains("4000000000 ids"));
+    // A module with a table of types whose only record is a count of four billion.
+    let bitcode: [u32; 9] = [0xdec04342, 0x1021, 0x6, 0x44420413, 0x10, 0x2, 0xa8200413, 0x3de6da, 0x0];
+    let error = compile(bitcode.map(u32::to_le_bytes).as_flattened()).unwrap_err();
+    assert!(error.message().contains("claims more entries"), "{error}");
 }

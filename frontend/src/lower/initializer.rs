@@ -9,7 +9,7 @@ use super::Lowerer;
 use crate::fault::{Result, bail};
 use crate::syntax::{Constant, ConstantKind, Ref, TypeKind};
 
-/// How far into a variable a byte other than zero may lie.
+/// The most bytes of all variables together, counting each up to its last that is not zero.
 const MAX_INITIALIZED_BYTES: u64 = 1 << 30;
 
 impl Lowerer<'_> {
@@ -64,8 +64,11 @@ impl Lowerer<'_> {
 
     fn write(&self, global: &mut Global, offset: u64, bits: u64, size: u64) -> Result<()> {
         if bits != 0 {
-            if offset + size > MAX_INITIALIZED_BYTES {
-                bail!(self.at, "the initialiser reaches beyond {MAX_INITIALIZED_BYTES} bytes");
+            if self.linker.initialized_bytes() + offset + size > MAX_INITIALIZED_BYTES {
+                bail!(
+                    self.at,
+                    "the initial values of the variables take more than {MAX_INITIALIZED_BYTES} bytes"
+                );
             }
             let (offset, size) = (offset as usize, size as usize);
             global.bytes.resize(global.bytes.len().max(offset + size), 0);

@@ -103,7 +103,7 @@ pub(super) fn check_immediate(inst: &Inst, operands: &[Type]) -> Verdict {
         Op::DivScale | Op::DivScaleFlag | Op::Dot2F16 | Op::Dot2BF16 => 2,
         Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4 => 8,
         Op::Dpp => {
-            return require(is_dpp_control(Dpp::from_bits(inst.imm()).control), "has an unknown control");
+            return require(Dpp::is_control(Dpp::from_bits(inst.imm()).control), "has an unknown control");
         }
         op if op.immediate() == crate::Immediate::Access => return check_access(inst, operands),
         _ => return Ok(()),
@@ -112,15 +112,6 @@ pub(super) fn check_immediate(inst: &Inst, operands: &[Type]) -> Verdict {
         Ok(())
     } else {
         Err(format!("has {} where a number below {limit} belongs", inst.imm()))
-    }
-}
-
-fn is_dpp_control(control: u16) -> bool {
-    match control {
-        0x100 | 0x110 | 0x120 => false,
-        0x130..0x140 => control.is_multiple_of(4),
-        0x144..0x150 => false,
-        _ => control < 0x170,
     }
 }
 

@@ -35,7 +35,11 @@ impl Parser<'_> {
         while let Some(code) = self.next_record(&mut cursor)? {
             if code == STRUCT_NAME {
                 name = self.rest().iter().map(|&byte| byte as u8).collect();
-            } else if code != ENTRY_COUNT {
+            } else if code == ENTRY_COUNT {
+                if self.number()? > block.bits() as u64 {
+                    return Err(self.malformed("the table of types claims more entries than it has room for"));
+                }
+            } else {
                 let pointee = if code == TYPED_POINTER { Some(self.number()?) } else { None };
                 let ty = if code == TARGET { self.unit.types.target(&name) } else { self.type_record(code)? };
                 self.tables.types.push((ty, pointee));

@@ -25,6 +25,10 @@ fn bad_instructions() {
         ("¦%x = zext i32 1 to i8", "`zext` cannot convert `i32` to `i8`"),
         ("%x = fadd fp128 ¦0xL0, 0xL0", "`fp128` is not supported"),
         ("¦%x = load target(\"spirv.Image\", void, 1), ptr null", "of images` is not supported"),
+        (
+            "¦%x = call i32 @llvm.amdgcn.mov.dpp.i32(i32 1, i32 256, i32 15, i32 15, i1 0)",
+            "no processor knows",
+        ),
         ("%x = load <¦0x4 x i8>, ptr null", "expected an unsigned number"),
         ("¦%x = load i32, ptr addrspace(2) null", "`addrspace(2)` is not supported"),
         ("¦%x = load [100000 x i8], ptr null", "more than 16384 scalars"),

@@ -3,7 +3,7 @@
 use rgcn_ir::{Class, Dpp, Op, Type, Value};
 
 use super::{Call, Handler, Lowerer, Parts, Values};
-use crate::fault::Result;
+use crate::fault::{Result, bail, shown};
 use crate::lower::code::Code;
 use crate::syntax::{FloatPredicate, IntPredicate, Ref, TypeId};
 
@@ -127,12 +127,10 @@ impl Lowerer<'_> {
             _ => return Err(self.mismatch(call)),
         };
         let [control, rows, banks, bound] = controls.map(|control| self.immediate(call, control));
-        let dpp = Dpp {
-            control: control? as u16,
-            row_mask: rows? as u8,
-            bank_mask: banks? as u8,
-            bound_ctrl: bound? != 0,
+        let Some(control) = u16::try_from(control?).ok().filter(|&control| Dpp::is_control(control)) else {
+            bail!(self.at, "`@{}` has a control that no processor knows", shown(call.name));
         };
+        let dpp = Dpp { control, row_mask: rows? as u8, bank_mask: banks? as u8, bound_ctrl: bound? != 0 };
         self.move_data(call, &[old, value], true, |code, data| {
             code.builder.op_with_imm(Op::Dpp, code.ty(data[0]), data, dpp.bits())
         })
