@@ -7,6 +7,8 @@ use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, paral
 use rgcn_emit::{Emitter, Format, Version};
 use rgcn_ir::{FunctionId, Position};
 
+const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one";
+
 /// Compiles modules, one at a time.
 ///
 /// A compiler keeps its buffers from one module to the next, so reuse one, and give each thread its own. What
@@ -48,6 +50,9 @@ impl Compiler {
     /// Optimises a module for the target and prints it as rgcn's IR, which is also an input format.
     pub fn ir(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
         let optimized = self.read(source, options, None).and_then(|kernels| {
+            if self.backend.module.functions.is_empty() && self.backend.module.globals.is_empty() {
+                return Err(source::unplaced(NO_KERNEL));
+            }
             let mut all = kernels.into_iter().chain(self.backend.functions());
             all.try_for_each(|function| self.backend.optimize(function, options))
         });
@@ -75,9 +80,7 @@ impl Compiler {
     fn run(&mut self, source: Source<'_>, options: &Options, format: Format) -> Result<CodeObject, Fault> {
         let ids = self.read(source, options, Some(format))?;
         if ids.is_empty() && format != Format::Relocatable {
-            return Err(source::unplaced(
-                "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one",
-            ));
+            return Err(source::unplaced(NO_KERNEL));
         }
         self.emitter.begin(options.target.0, rgcn_emit::Options { format, version: self.version(options) });
         self.emitter.set_printf_formats(&self.backend.module.printf_formats);

@@ -53,7 +53,7 @@ pub use error::Error;
 pub use kernel::{Argument, ArgumentKind, Kernel, Launch};
 pub use limits::Limits;
 pub use options::{AddressSpaces, CodeObjectVersion, Denormals, FpContract, OptLevel, Options};
-#[cfg(feature = "unstable")]
+#[cfg(feature = "tools")]
 #[doc(hidden)]
 pub use saved::decoded;
 #[cfg(feature = "llvm")]

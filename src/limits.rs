@@ -32,7 +32,7 @@ impl Default for Limits {
 
 impl Limits {
     /// `input_size` within its ceiling.
-    #[cfg(feature = "unstable")]
+    #[cfg(feature = "tools")]
     #[doc(hidden)]
     pub fn most_input_bytes(self) -> usize {
         self.input_bytes()

@@ -21,13 +21,21 @@ fn options(input: &[u8]) -> Options {
     options
 }
 
+fn output(compiler: &mut Compiler, input: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
+    if input.len() % 13 < 3 {
+        compiler.relocatable(Source::new(input), options)
+    } else {
+        compiler.compile(Source::new(input), options).map(rgcn::CodeObject::into_bytes)
+    }
+}
+
 /// Compiles with a compiler that has seen all earlier inputs. The result must be a code object in which the static
 /// checker finds nothing, or an error that blames the input.
 pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
     thread_local!(static COMPILER: RefCell<Compiler> = RefCell::default());
     let options = options(input);
-    let result = COMPILER.with_borrow_mut(|compiler| compiler.compile(Source::new(input), &options));
-    let bytes = result.map(rgcn::CodeObject::into_bytes).inspect_err(|error| {
+    let result = COMPILER.with_borrow_mut(|compiler| output(compiler, input, &options));
+    let bytes = result.inspect_err(|error| {
         let blames_rgcn =
             ["internal error", "allocation is wrong"].iter().any(|words| error.message().contains(words));
         assert!(!blames_rgcn, "{}: {error}", options.target);
@@ -44,8 +52,8 @@ pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
         panic!("{}: {}", options.target, finding.describe(&object));
     }
     if input.len().is_multiple_of(4) {
-        let fresh = Compiler::new().compile(Source::new(input), &options);
-        assert!(fresh.is_ok_and(|fresh| fresh.bytes() == bytes), "a new compiler gives another result");
+        let fresh = output(&mut Compiler::new(), input, &options);
+        assert!(fresh.is_ok_and(|fresh| fresh == bytes), "a new compiler gives another result");
     }
     Ok(bytes)
 }
@@ -53,5 +61,5 @@ pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
 fn mentions_assembly(input: &[u8], options: &Options) -> bool {
     let (mut compiler, mut options) = (Compiler::new(), options.clone());
     options.testing.print_after = Some(rgcn::Stage::Read);
-    compiler.compile(Source::new(input), &options).is_ok() && compiler.printed().contains(" assembly \"")
+    output(&mut compiler, input, &options).is_ok() && compiler.printed().contains(" assembly \"")
 }

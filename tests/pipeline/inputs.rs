@@ -85,6 +85,8 @@ fn a_file_given_by_mistake_is_named_with_a_remedy() {
 fn a_relocatable_object_needs_no_kernel() {
     let (variable, options) = ("@v = addrspace(1) global i32 7\n", Options::new("gfx900".parse().unwrap()));
     assert!(Compiler::new().relocatable(Source::new(variable), &options).is_ok());
+    let error = Compiler::new().ir(Source::new("; nothing\n"), &options).unwrap_err();
+    assert!(error.message().contains("--all-kernels"), "{error}");
 }
 
 #[test]
