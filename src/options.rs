@@ -107,7 +107,6 @@ impl Options {
     pub(crate) fn testing(&self) -> Testing {
         #[cfg(feature = "unstable")]
         return self.testing;
-        // As constants, these keep the checkers out of the C library.
         #[cfg(all(feature = "tools", not(feature = "unstable")))]
         return Testing { verify: false, stress: rgcn_regalloc::Stress::None, ..self.testing };
         #[cfg(not(feature = "tools"))]

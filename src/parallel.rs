@@ -43,6 +43,6 @@ pub(crate) fn compile(
         }
         results
     });
-    results.sort_unstable_by_key(|(index, _)| *index);
+    rgcn_sort::by_key(&mut results, |(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }

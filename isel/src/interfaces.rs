@@ -116,13 +116,13 @@ impl Interfaces {
         for (kernel, _) in module.kernels() {
             let reach = self.graph.reach(kernel.index());
             let mut reached: Vec<_> = reach.into_iter().flat_map(|node| &variables[node]).copied().collect();
-            reached.sort_unstable();
+            rgcn_sort::ascending(&mut reached);
             reached.dedup();
             reached.iter().for_each(|&variable| kernels[variable].push(kernel));
             self.shared_lds[kernel] = (reached, 0);
         }
         let mut order: Vec<_> = module.globals.iter().filter(|&(id, _)| !kernels[id].is_empty()).collect();
-        order.sort_by_key(|&(id, global)| std::cmp::Reverse((kernels[id].len(), global.align)));
+        rgcn_sort::by_key(&mut order, |&(id, global)| std::cmp::Reverse((kernels[id].len(), global.align)));
         for (id, global) in order {
             let taken = kernels[id].iter().map(|&kernel| self.shared_lds[kernel].1).max().unwrap_or(0);
             let start = taken.checked_next_multiple_of(global.align.into()).unwrap_or(u64::MAX);

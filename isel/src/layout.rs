@@ -54,8 +54,9 @@ impl Layout {
             inst if inst.op == Op::StackAddr => (function.slots[inst.slot()].align, address),
             inst => (module.globals[inst.global()].align, address),
         }));
-        self.by_alignment
-            .sort_unstable_by_key(|&(align, address)| (std::cmp::Reverse(align), function[address].imm()));
+        rgcn_sort::by_key(&mut self.by_alignment, |&(align, address)| {
+            (std::cmp::Reverse(align), function[address].imm())
+        });
 
         let mut lds = self.interfaces.shared_lds_bytes(id);
         let mut scratch =

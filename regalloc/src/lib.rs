@@ -108,6 +108,11 @@ impl Allocator {
         self.affinities.compute(function, wishes, &self.liveness.lives, target);
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
         if options.check {
+            // Without the feature, what follows is dead code and stays out of the C library.
+            const HAS_CHECKER: bool = cfg!(any(test, feature = "checker"));
+            if !HAS_CHECKER {
+                unreachable!("the feature `checker` is off");
+            }
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;
         }
         if !self.assigner.sites.is_empty() {

@@ -25,7 +25,7 @@ const ABSENT: &[&str] = &[
     "readuplane", "rtcwait", "sanitizer",
     // Rare media instructions.
     "bfm", "mqsad", "pack", "qsad", "sadd", "unpack",
-    // Arithmetic with directed rounding, complex numbers, and what no header declares.
+    // Arithmetic with directed rounding, complex numbers, and what HIP never calls.
     "add_rt", "div_rt", "fma_rt", "mul_rt", "sqrt_rt", "sub_rt", "cabs", "cacos", "casin", "catan", "ccos", "cdiv", "cexp",
     "clog", "csin", "csqrt", "ctan", "pred", "remquo2", "scalb_", "succ",
 ];

@@ -175,7 +175,7 @@ impl Uniformity {
                 self.exits.extend(left.map(|id| (id, cfg.index(edge.to))));
             }
         }
-        self.exits.sort_unstable();
+        rgcn_sort::ascending(&mut self.exits);
         self.exits.dedup();
     }
 
