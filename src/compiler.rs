@@ -30,20 +30,22 @@ impl Compiler {
 
     /// Compiles a module to a code object that is ready to load.
     pub fn compile(&mut self, source: Source<'_>, options: &Options) -> Result<CodeObject, Error> {
-        self.run(source, options, Format::CodeObject).map_err(|fault| source.locate(fault, options))
+        self.run(source, options, Format::CodeObject)
+            .map_err(|fault| self.readers.explain(fault, source, options))
     }
 
     /// Compiles a module to a relocatable object, for a linker such as `ld.lld -shared`. It offers the module's
     /// external functions to other objects, and may use theirs.
     pub fn relocatable(&mut self, source: Source<'_>, options: &Options) -> Result<Vec<u8>, Error> {
         let output = self.run(source, options, Format::Relocatable);
-        output.map(CodeObject::into_bytes).map_err(|fault| source.locate(fault, options))
+        output.map(CodeObject::into_bytes).map_err(|fault| self.readers.explain(fault, source, options))
     }
 
     /// Compiles a module to a listing that LLVM's assembler takes.
     pub fn assembly(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
-        let output =
-            self.run(source, options, Format::Listing).map_err(|fault| source.locate(fault, options))?;
+        let output = self
+            .run(source, options, Format::Listing)
+            .map_err(|fault| self.readers.explain(fault, source, options))?;
         String::from_utf8(output.bytes).map_err(Error::new)
     }
 
@@ -56,7 +58,7 @@ impl Compiler {
             let mut all = kernels.into_iter().chain(self.backend.functions());
             all.try_for_each(|function| self.backend.optimize(function, options))
         });
-        optimized.map_err(|fault| source.locate(fault, options))?;
+        optimized.map_err(|fault| self.readers.explain(fault, source, options))?;
         Ok(rgcn_ir::text::print(&self.backend.module))
     }
 

@@ -51,7 +51,7 @@ impl Error {
     }
 
     /// Where in the user's own program the IR at fault came from, as `file:line` or `file:line:column`, if the IR
-    /// is text with debug locations.
+    /// has debug locations.
     pub fn origin(&self) -> Option<&str> {
         self.origin.as_deref()
     }

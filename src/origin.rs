@@ -1,5 +1,7 @@
-//! Finds the place in the user's own program that a line of LLVM IR text came from. Only an error pays for this,
-//! so it searches the text, and the reader need not keep debug information.
+//! Finds the place in the user's own program that an instruction of LLVM IR came from. Only an error pays for this,
+//! so the reader need not keep debug information.
+
+use rgcn_ir::{Position, SourceLines};
 
 /// How many scopes are followed outward in search of a file.
 const MAX_SCOPES: usize = 16;
@@ -17,6 +19,13 @@ pub(crate) fn find(text: &[u8], offset: usize) -> Option<String> {
         field(location, "column")
             .map_or(format!("{name}:{line}"), |column| format!("{name}:{line}:{column}")),
     )
+}
+
+/// The same from the locations that a reader has collected.
+pub(crate) fn among(known: &SourceLines, position: Position) -> Option<String> {
+    let place = known.lines.iter().find(|line| line.position == position)?;
+    let (name, line) = (&known.files.get(place.file as usize)?.name, place.line);
+    Some(if place.column == 0 { format!("{name}:{line}") } else { format!("{name}:{line}:{}", place.column) })
 }
 
 fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {

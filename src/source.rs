@@ -43,7 +43,7 @@ impl<'a> Source<'a> {
 
     /// Finds an error's place. Positions count through the source and then the libraries, with one more byte
     /// after each.
-    pub(crate) fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
+    fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
         if let Some(module) = self.built {
             return module.locate(&fault);
         }
@@ -132,6 +132,19 @@ pub(crate) struct Readers {
 }
 
 impl Readers {
+    /// Gives a fault its place. Binary input is read again for its debug locations, so that only an error pays for them.
+    #[cold]
+    pub(crate) fn explain(&mut self, fault: rgcn_ir::Error, source: Source<'_>, options: &Options) -> Error {
+        let position = fault.position;
+        let error = source.locate(fault, options);
+        if source.built.is_some() || error.line().is_some() || position.offset().is_none() {
+            return error;
+        }
+        let mut module = Module::default();
+        let _ = self.read(source, &Options { line_tables: true, ..options.clone() }, &mut module);
+        error.generated_from(origin::among(&module.source_lines, position))
+    }
+
     /// Replaces the contents of `module`.
     pub(crate) fn read(
         &mut self,

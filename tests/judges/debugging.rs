@@ -156,3 +156,17 @@ fn llvms_tools_read_the_line_tables() {
         assert_eq!(lines, ["user.cl:21", "helper.h:2", "user.cl:25"], "{text}");
     }
 }
+
+#[test]
+#[ignore = "needs clang 22"]
+fn an_error_in_bitcode_names_its_source_line() {
+    let source = "void absent(void);\nkernel void k(global int *out) {\n  *out = 1;\n    absent();\n}";
+    let text = clang(source, &[&OPENCL, &["-g"]]);
+    let bitcode = llvm::cached_run(LLVM_AS, &["-o", "-"], text.as_bytes()).unwrap();
+    for module in [text.as_bytes(), &bitcode] {
+        let error = Compiler::new()
+            .compile(Source::new(module), &Options::new("gfx900".parse().unwrap()))
+            .unwrap_err();
+        assert_eq!(error.origin(), Some("<stdin>:4:5"), "{error}");
+    }
+}
