@@ -48,3 +48,19 @@ pub unsafe fn text(string: *const c_char) -> Option<String> {
 pub fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\00")).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::rgcn_error_message;
+
+    #[test]
+    fn a_panic_becomes_an_error() {
+        let mut error = std::ptr::null_mut();
+        unsafe {
+            assert_eq!(guard::<()>(&mut error, || panic!("the reason")), None);
+            assert_eq!(text(rgcn_error_message(error)).unwrap(), "internal error: the reason");
+            free(error);
+        }
+    }
+}

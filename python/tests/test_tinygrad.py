@@ -1,3 +1,4 @@
+import inspect
 import itertools
 import os
 import zlib
@@ -107,3 +108,8 @@ def test_install_leaves_the_amd_device_no_other_compiler():
     for renderer in (ops_amd.HIPRenderer, ops_amd.AMDLLVMRenderer, ops_amd.HIPCCRenderer):
         compiler = renderer(Target("AMD", arch="gfx1201")).compiler
         assert "gfx1201" in rgcn.disassemble(compiler.compile("define amdgpu_kernel void @k() { ret void }"))
+
+
+def test_the_public_surface_is_the_pinned_one():
+    found = [f"{name}{inspect.signature(getattr(rgcn.tinygrad, name))}" for name in rgcn.tinygrad.__all__]
+    assert found == ["install() -> None", "use_simulator(target: str = 'gfx1100') -> None"]
