@@ -244,7 +244,8 @@ impl Parser<'_> {
 
     pub(crate) fn stack_variable(&mut self, ty: Id, align: u32, initializer: Option<Ref>) -> Result<Value> {
         let contents = self.ty(self.pointee(ty)?.1)?;
-        let align = Align::from_bytes(contents.align.max(align.into()))
+        // LLVM 22 sign-extends an alignment of 128 from a byte.
+        let align = Align::from_bytes(contents.align.max((align & align.wrapping_neg()).into()))
             .ok_or_else(|| self.current.invalid("has an invalid alignment"))?;
         let bytes = self.unit.types.array(TypeId::I8, contents.size);
         let value = self.emit(syntax::Op::Alloca(bytes, align), 0, self.held(ty)?, &[])?;

@@ -81,6 +81,9 @@ impl Parser<'_> {
 
     /// The whole built-in if `result` is a vector, and else the one component.
     pub(crate) fn input(&mut self, built_in: BuiltIn, component: Ref, result: TypeId) -> Result<Ref> {
+        if built_in == BuiltIn::DeviceIndex {
+            return Ok(self.int(result, 0));
+        }
         let ((name, form), (element, lanes)) =
             (self.input_function(built_in)?, self.unit.types.lanes(result));
         match form {

@@ -9,6 +9,7 @@ mod errors;
 mod files;
 mod inputs;
 mod kernels;
+mod math;
 mod matrix;
 mod options;
 mod padding;

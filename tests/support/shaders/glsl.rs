@@ -24,6 +24,7 @@ const PREAMBLE: &str = "#version 460
 #extension GL_EXT_shader_subgroup_extended_types_int8 : enable
 #extension GL_EXT_shader_subgroup_extended_types_int64 : enable
 #extension GL_EXT_shared_memory_block : enable
+#extension GL_EXT_device_group : enable
 #extension GL_EXT_control_flow_attributes : enable
 #extension GL_KHR_memory_scope_semantics : enable
 layout(local_size_x = 128) in;
@@ -75,7 +76,7 @@ pub const CASES: &[Case] = &[
     float("subgroup_floats", "", "put(subgroupAdd(f(0)) + float(subgroupMin(double(f(0)))));", |t| {
         let floats = t.run(t.wave).0.iter().map(|x| f64::from(x % 2049) / 1024.0 - 1.0);
         floats.clone().sum::<f64>() + floats.fold(1.0, f64::min) }),
-    word("ids", "", "o[i] = gl_NumWorkGroups.x * 1000000 + gl_WorkGroupID[x % 3] * 100000 + gl_WorkGroupSize.x * 200 + gl_LocalInvocationIndex;",
+    word("ids", "", "o[i] = gl_NumWorkGroups.x * 1000000 + gl_WorkGroupID[x % 3] * 100000 + gl_WorkGroupSize.x * 200 + gl_LocalInvocationIndex + gl_DeviceIndex;",
         |t| 2_025_600 + t.l as u32 + if t.x % 3 == 0 { 100_000 * (t.i / GROUP) as u32 } else { 0 }),
     word("push_constants", "layout(push_constant) uniform P { uint k; uint t[3]; } p;", "o[i] = x * p.k + p.t[x % 3];",
         |t| t.x.wrapping_mul(3).wrapping_add([5, 7, 11][t.x as usize % 3])),

@@ -36,6 +36,8 @@ pub const CASES: &[Case] = &[
         |t| { let length = f64::from((t.x % 2049).pow(2) + 25).sqrt(); length + 4.0 / length }),
     word("axes_that_do_not_exist", "", "uint axis = x % 5; o[i] = get_global_size(axis) + 1000 * get_num_groups(axis) + 10000 * get_local_id(axis);",
         |t| if t.x % 5 == 0 { 2256 + 10000 * t.l as u32 } else { 1001 }),
+    word("aligned_variables", "", "volatile uint t[2] __attribute__((aligned(128))); volatile char c = 1; t[x % 2] = x; o[i] = t[x % 2] + (size_t)(private void *)t % 128 + c;",
+        |t| t.x.wrapping_add(1)),
     word("fences_of_pointers", "", "o[i] = get_fence(x % 2 ? (uint *)s : (uint *)o);", |t| 2 - t.x % 2),
     word("program_variables", "typedef struct { char tag; constant uint *numbers; short3 v; } Row; constant uint primes[] = {2, 3, 5, 7};
         constant Row rows[] = {{1, primes, (short3)(1, 2, 3)}, {2, primes + 2, (short3)(4, 5, -6)}}; global uint counters[2] = {10, 20}; global uint *global second = counters + 1;",

@@ -47,6 +47,7 @@ fn float_handler(name: &[u8]) -> Option<Handler> {
         b"frexp" => |l, c| l.split_exponent(c),
         b"modf" => |l, c| l.split_fraction(c),
         b"sincos" => |l, c| l.sine_and_cosine(c),
+        b"sincospi" => |l, c| l.pair_from_library(c, "sincospi"),
         b"is.fpclass" => |l, c| l.classify(c),
         b"lrint" | b"llrint" => |l, c| l.round_to_int(c, Op::RoundEven),
         b"lround" | b"llround" => |l, c| l.round_to_int(c, Op::Round),
@@ -255,6 +256,11 @@ impl Lowerer<'_> {
         self.require(call, matches!(exponent_type, Type::I16 | Type::I32))?;
         let one = self.code.float(ty, 1.0);
         let Some(power) = self.code.known(exponent).map(|bits| exponent_type.sign_extend(bits)) else {
+            if ty == Type::F64 {
+                let exponent = self.code.resize(exponent, Type::I32, true);
+                let exponents = self.push_values(&vec![exponent; base.len as usize]);
+                return self.library_math("pown", ty, &[base, exponents]).ok_or_else(|| self.mismatch(call));
+            }
             let power = self.code.builder.cast(Op::SToF, ty, exponent);
             let odd = self.code.resize(exponent, Type::I1, false);
             let is_zero = self.code.icmp_const(IntCond::Eq, exponent, 0);
@@ -351,10 +357,18 @@ impl Lowerer<'_> {
 
     fn sine_and_cosine(&mut self, call: &Call<'_>) -> Result<Parts> {
         let (value, mark, flags) = (self.float_pair_argument(call)?, self.mark(), self.fast_math(call.inst));
+        if self.types.lanes(self.type_of(call.args[0])).0 == TypeId::DOUBLE {
+            return self.pair_from_library(call, "sincos");
+        }
         for op in [Op::Sin, Op::Cos] {
             self.each_lane(&[value], |code, value| code.op(op, code.ty(value[0]), flags, value));
         }
         Ok(self.since(mark))
+    }
+
+    fn pair_from_library(&mut self, call: &Call<'_>, name: &str) -> Result<Parts> {
+        let (value, ty) = (self.float_pair_argument(call)?, self.part_type(self.type_of(call.args[0]))?);
+        self.library_math(name, ty, &[value]).ok_or_else(|| self.mismatch(call))
     }
 
     /// The argument of a function from floats to as many integers.

@@ -291,6 +291,16 @@ impl Lowerer<'_> {
     fn math_function(&mut self, used: &Use<'_>, name: &[u8]) -> Result<Parts> {
         let call = used.call;
         let [first] = self.first_args(call)?;
+        // Only LLVM's intrinsics take `bfloat`, and their arguments all have the result's type.
+        if self.native_lane(call.inst.ty) == Some(Type::BF16) {
+            let all_same = (vec![Type::BF16; call.args.len()], vec![Type::BF16]);
+            let math = math(name)
+                .filter(|math| math.signature(Type::BF16) == all_same)
+                .ok_or_else(|| self.mismatch(call))?;
+            self.require(call, call.args.iter().all(|&arg| self.type_of(arg) == call.inst.ty))?;
+            let operands = self.operands(call.args)?;
+            return Ok(self.call_math(math, Type::BF16, &operands).0);
+        }
         let ty = self.number_type(call, self.type_of(first))?;
         let math = math(name).filter(|_| ty.is_float()).ok_or_else(|| self.mismatch(call))?;
         let (params, results) = math.signature(ty);
@@ -325,7 +335,19 @@ impl Lowerer<'_> {
             op,
             Op::Exp | Op::Exp2 | Op::Exp10 | Op::Log | Op::Log2 | Op::Log10 | Op::Sin | Op::Cos | Op::Pow
         );
-        let math = Math::from_name(op.name()).filter(|_| is_elementary)?;
-        Some(self.call_math(math, Type::F64, operands).0)
+        if is_elementary { self.library_math(op.name(), Type::F64, operands) } else { None }
+    }
+
+    /// The first result of each lane, followed by any second ones. The operands must suit the function.
+    pub(in crate::lower) fn library_math(
+        &mut self,
+        name: &str,
+        ty: Type,
+        operands: &[Parts],
+    ) -> Option<Parts> {
+        let (math, mark) = (Math::from_name(name)?, self.mark());
+        let (_, seconds) = self.call_math(math, ty, operands);
+        self.push_values(&seconds);
+        Some(self.since(mark))
     }
 }
