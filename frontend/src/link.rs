@@ -439,6 +439,16 @@ impl<'a> Linker<'a> {
             {
                 bail!(at, "the local variable `@{}` cannot have an initialiser other than `undef`", name());
             }
+            if shape.size >= rgcn_ir::MAX_SIZE.into() {
+                let most = self.options.target.max_lds_bytes();
+                bail!(
+                    at,
+                    "the variable `@{}` needs {} bytes of LDS, and {} has {most}",
+                    name(),
+                    shape.size,
+                    self.options.target.name()
+                );
+            }
             global.is_dynamic = variable.initializer.is_none() && shape.size == 0;
             return Ok(Entity::Variable(self.module.globals.push(global)));
         }

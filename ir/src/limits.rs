@@ -1,5 +1,8 @@
 //! How much a module may ask of the stages that expand it.
 
+/// Sizes and alignments in local, private and argument memory stay below this, so that sums of a few fit 32 bits.
+pub const MAX_SIZE: u32 = 1 << 30;
+
 /// The `rgcn` crate documents these for users, and keeps them within what the stages can bear.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

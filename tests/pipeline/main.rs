@@ -7,6 +7,7 @@ mod debugging;
 mod deleted_waits;
 mod errors;
 mod files;
+mod fuzzed;
 mod inputs;
 mod kernels;
 mod math;

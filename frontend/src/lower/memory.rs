@@ -7,9 +7,6 @@ use super::{Lowerer, Parts};
 use crate::fault::{Result, bail};
 use crate::syntax::{self, Align, Inst, Ref, RmwOp, SyncScope, TypeId, TypeKind, flag};
 
-/// The largest stack slot. No processor has this much scratch for one lane.
-const MAX_SLOT_BYTES: u64 = 1 << 30;
-
 /// The IR's terms for an access to `space`, or with no space for a fence.
 #[inline]
 pub(super) fn terms(source: syntax::Access, flags: u32, natural_align: u64, space: Option<Space>) -> Access {
@@ -175,7 +172,7 @@ impl Lowerer<'_> {
 
     /// The private address of a new stack slot.
     pub(super) fn stack_slot(&mut self, size: u64, align: u64) -> Result<Value> {
-        if size.max(align) > MAX_SLOT_BYTES {
+        if size.max(align) >= rgcn_ir::MAX_SIZE.into() {
             bail!(self.at, "an `alloca` or `byval` of {size} bytes, aligned to {align}, is too large");
         }
         let function = &mut *self.code.builder.function;
@@ -256,7 +253,17 @@ impl Lowerer<'_> {
 
     /// The pointer and terms for the piece of an access that starts `offset` bytes in.
     fn piece(&mut self, pointer: Value, access: Access, offset: u64) -> (Value, Access) {
-        (self.code.offset(pointer, offset, Flags::empty()), access.at_offset(offset as u32))
+        (self.further(pointer, offset), access.at_offset(offset as u32))
+    }
+
+    /// Nothing can be added to a buffer pointer once it has an index or a scalar offset, so those are applied again.
+    fn further(&mut self, pointer: Value, offset: u64) -> Value {
+        let inst = self.code.builder.function[pointer];
+        if offset == 0 || !matches!(inst.op, Op::BufferIndex | Op::BufferScalarOffset) {
+            return self.code.offset(pointer, offset, Flags::empty());
+        }
+        let inner = self.further(inst.args[0], offset);
+        self.code.builder.op(inst.op, inst.ty, &[inner, inst.args[1]])
     }
 
     pub(super) fn load(&mut self, ty: TypeId, pointer: Value, access: Access) -> Result<Parts> {

@@ -42,6 +42,12 @@ impl Lowerer<'_> {
             self.buffers.bindings[index] = Binding { parts, rank: 0 };
             self.check_size()?;
         }
+        let end = |kernel: &Kernel| {
+            Some(kernel.parameter_offsets().last()?.saturating_add(kernel.parameters.last()?.size))
+        };
+        if kernel.as_ref().and_then(end).is_some_and(|end| end >= rgcn_ir::MAX_SIZE) {
+            bail!(self.at, "the arguments of a kernel must take fewer than {} bytes", rgcn_ir::MAX_SIZE);
+        }
         self.code.builder.function.kernel = kernel;
         if is_kernel { Ok(()) } else { self.describe_callable(result, params, export) }
     }

@@ -5,11 +5,9 @@ use rgcn_gpus::Target;
 
 use super::{Verdict, require, typing};
 use crate::{
-    Block, Callable, Error, Function, Global, Kernel, Module, Origin, ParameterKind, Passing, Space, Type,
+    Block, Callable, Error, Function, Global, Kernel, MAX_SIZE, Module, Origin, ParameterKind, Passing,
+    Space, Type,
 };
-
-/// Sizes and alignments stay below this, so that sums of a few fit 32 bits.
-const MAX_SIZE: u32 = 1 << 30;
 
 fn is_alignment(align: u32) -> bool {
     align.is_power_of_two() && align < MAX_SIZE

@@ -262,6 +262,10 @@ impl Model {
         let requested = self.access.cache_bits();
         let is_atomic = matches!(self.operation, Operation::Atomic { .. });
         let known = match self.target.generation() {
+            // The hint's third bit defers an atomic, which then has no old value to give.
+            Gfx12 if self.operation == (Operation::Atomic { returns: true }) => {
+                (Cache::TH - Cache::DLC) | Cache::SCOPE_SYS
+            }
             Gfx12 => Cache::TH | Cache::SCOPE_SYS,
             Gfx10 if self.operation != Operation::Load => Cache::GLC | Cache::SLC,
             Gfx10 | Gfx11 => Cache::GLC | Cache::SLC | Cache::DLC,

@@ -29,6 +29,7 @@ fn bad_instructions() {
             "¦%x = call i32 @llvm.amdgcn.mov.dpp.i32(i32 1, i32 256, i32 15, i32 15, i1 0)",
             "no processor knows",
         ),
+        ("¦%x = alloca [1073741824 x i8], addrspace(5)", "too large"),
         ("%x = load <¦0x4 x i8>, ptr null", "expected an unsigned number"),
         ("¦%x = load i32, ptr addrspace(2) null", "`addrspace(2)` is not supported"),
         ("¦%x = load [100000 x i8], ptr null", "more than 16384 scalars"),
@@ -74,6 +75,14 @@ fn bad_modules() {
     ] {
         assert_rejected(text, message);
     }
+}
+
+#[test]
+fn what_no_processor_has_room_for() {
+    let variable = "@v = addrspace(3) global [4294967296 x i32] undef\n".to_owned();
+    assert_rejected(&(variable + &kernel("¦store i32 1, ptr addrspace(3) @v")), "17179869184 bytes of LDS");
+    let params = ["ptr addrspace(4) byref([16777216 x i8])"; 64].join(", ");
+    assert_rejected(&format!("¦define amdgpu_kernel void @k({params}) {{ ret void }}"), "the arguments");
 }
 
 #[test]

@@ -1,0 +1,33 @@
+//! The kinds of input on which fuzzing once found a fault behind the readers.
+
+use rgcn_gpus::Target;
+use rgcn_tests::builds::Build;
+
+fn listing(body: &str, target: &str) -> String {
+    let text = format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %out, <4 x i32> %buffer, i32 %n) {{\n{body}\nret void\n}}\n"
+    );
+    let code = Build::O2.compile(text.as_bytes(), target.parse::<Target>().unwrap()).unwrap();
+    rgcn_check::disassemble(&rgcn_check::object::CodeObject::parse(&code).unwrap())
+}
+
+#[test]
+fn each_piece_of_a_buffer_access_keeps_the_index_and_the_scalar_offset() {
+    let body = "%v = call i24 @llvm.amdgcn.struct.buffer.load(<4 x i32> %buffer, i32 %n, i32 8, i32 %n, i32 0)\n\
+        call void @llvm.amdgcn.struct.buffer.store(i24 %v, <4 x i32> %buffer, i32 %n, i32 16, i32 %n, i32 0)";
+    let listing = listing(body, "gfx900");
+    let accesses: Vec<_> = listing.lines().filter(|line| line.contains("buffer_")).collect();
+    for offset in [8, 10, 16, 18] {
+        let ending = format!(" idxen offset:{offset} ");
+        let found = |line: &&str| format!("{line} ").contains(&ending) && line.contains("], s");
+        assert!(accesses.iter().any(found), "{offset}: {listing}");
+    }
+}
+
+#[test]
+fn an_atomic_whose_result_is_used_is_not_deferred() {
+    let body = "%old = call i32 @llvm.amdgcn.raw.buffer.atomic.add(i32 %n, <4 x i32> %buffer, i32 0, i32 0, i32 6)\n\
+        store i32 %old, ptr addrspace(1) %out";
+    let listing = listing(body, "gfx1201");
+    assert!(listing.contains("TH_ATOMIC_NT_RETURN"), "{listing}");
+}
