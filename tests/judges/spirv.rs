@@ -12,8 +12,8 @@ fn run(program: &Program, target: rgcn_gpus::Target) -> Result<[usize; 3], Strin
     };
     let calibrated: Vec<_> =
         program.subtests.iter().filter(|subtest| subtest.run(&mut theirs, false).is_ok()).collect();
-    // Tests with AMDGPU's own assembly or built-ins are not for SPIR, and the translator refuses a few more.
-    let bitcode = program.typed_bitcode("spir64", "-O2").ok().filter(|_| !program.name.contains("amdgcn"));
+    // clang refuses the tests that have AMDGPU's own assembly, and the translator a few more.
+    let bitcode = program.typed_bitcode("spir64", "-O2").ok();
     let spirv = bitcode.as_ref().and_then(|bitcode| llvm::cached_run(LLVM_SPIRV, &["-o", "-"], bitcode).ok());
     let mut counts = [calibrated.len(), 0, 0];
     for (index, (form, source)) in [("spir64", bitcode), ("SPIR-V", spirv)].into_iter().enumerate() {
@@ -45,6 +45,6 @@ fn piglit_passes_without_a_library() {
             "{}: of {by_llvm} subtests that LLVM passes, {as_ir} pass as spir64 and {as_spirv} as SPIR-V",
             target.name()
         );
-        assert!(2 * as_spirv > by_llvm);
+        assert!(if suite::complete() { 100 * as_spirv > 99 * by_llvm } else { 2 * as_spirv > by_llvm });
     }
 }
