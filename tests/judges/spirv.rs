@@ -1,6 +1,6 @@
 //! piglit's kernels pass as `spir64` IR and as SPIR-V, with no library linked.
 
-use rgcn_tests::builds::Build;
+use rgcn_tests::builds::{self, Build};
 use rgcn_tests::piglit::{self, Program};
 use rgcn_tests::tools::LLVM_SPIRV;
 use rgcn_tests::{llvm, suite, trial};
@@ -15,6 +15,11 @@ fn run(program: &Program, target: rgcn_gpus::Target) -> Result<[usize; 3], Strin
     // clang refuses the tests that have AMDGPU's own assembly, and the translator a few more.
     let bitcode = program.typed_bitcode("spir64", "-O2").ok();
     let spirv = bitcode.as_ref().and_then(|bitcode| llvm::cached_run(LLVM_SPIRV, &["-o", "-"], bitcode).ok());
+    // For SPIR, clang leaves this option to the runtime.
+    let mut options = Build::O2.options(target);
+    if program.build_options.iter().any(|option| option == "-cl-denorms-are-zero") {
+        options.f32_denormals = Some(rgcn::Denormals::Flush);
+    }
     let mut counts = [calibrated.len(), 0, 0];
     for (index, (form, source)) in [("spir64", bitcode), ("SPIR-V", spirv)].into_iter().enumerate() {
         let Some(source) = source else {
@@ -22,7 +27,7 @@ fn run(program: &Program, target: rgcn_gpus::Target) -> Result<[usize; 3], Strin
             continue;
         };
         let mut ours =
-            trial::load(&Build::O2.compile(&source, target).map_err(|why| format!("{form}: {why}"))?)?;
+            trial::load(&builds::compile(&source, &options).map_err(|why| format!("{form}: {why}"))?)?;
         for subtest in &calibrated {
             subtest.run(&mut ours, false).map_err(|why| format!("{form}: {}: {why}", subtest.kernel))?;
         }
