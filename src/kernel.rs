@@ -24,6 +24,8 @@ pub struct Kernel {
     pub lds_bytes: u32,
     /// Scratch memory for each work-item.
     pub scratch_bytes: u32,
+    /// Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
+    pub uses_dynamic_stack: bool,
     /// The most work-items that a work-group may have.
     pub max_work_group_size: u32,
     /// The only shape that a work-group may have, if the kernel fixes one.
@@ -122,6 +124,7 @@ impl Kernel {
             agprs: summary.agprs,
             lds_bytes: info.lds_bytes,
             scratch_bytes: info.scratch_bytes,
+            uses_dynamic_stack: info.has_dynamic_stack,
             max_work_group_size: info.work_group_size_limit(),
             required_work_group_size: info.required_work_group_size,
             occupancy: by_vgprs.min(by_lds).min(target.waves_for_sgprs(summary.sgprs)),

@@ -66,6 +66,8 @@ typedef struct rgcn_kernel {
   uint32_t required_work_group_size[3];
   // How many waves fit on one SIMD.
   uint32_t occupancy;
+  // Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
+  bool uses_dynamic_stack;
 } rgcn_kernel;
 
 // An explicit argument of a kernel. Later versions may add fields at the end.

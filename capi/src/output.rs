@@ -35,6 +35,8 @@ pub struct rgcn_kernel {
     required_work_group_size: [u32; 3],
     /// How many waves fit on one SIMD.
     occupancy: u32,
+    /// Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
+    uses_dynamic_stack: bool,
 }
 
 /// An explicit argument of a kernel. Later versions may add fields at the end.
@@ -107,6 +109,7 @@ impl rgcn_output {
             max_work_group_size: kernel.max_work_group_size,
             required_work_group_size: kernel.required_work_group_size.unwrap_or_default(),
             occupancy: kernel.occupancy,
+            uses_dynamic_stack: kernel.uses_dynamic_stack,
         };
         self.kernels.push((kernel, described, arguments));
     }

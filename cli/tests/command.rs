@@ -308,6 +308,22 @@ fn a_shader_is_specialized_in_either_byte_order() {
 }
 
 #[test]
+fn a_deep_recursion_needs_a_larger_stack() {
+    let folder = Folder::new();
+    folder.write(
+        "deep.rir",
+        "rir 1\nfunction @depth(%n: i32) -> i32 {\n%ends: i1 = icmp eq %n, 0\nbranch %ends, end, more\nend:\nreturn 0\n\
+         more:\n%less: i32 = sub %n, 1\n%below: i32 = call @depth(%less)\n%sum: i32 = add %below, 1\nreturn %sum\n}\n\
+         kernel @k(%out: ptr<global>, %n: i32) {\n%depth: i32 = call @depth(%n)\nstore %out, %depth\nreturn\n}\n",
+    );
+    let report = folder.fails("run deep.rir u32x1 u32=2000", 1);
+    assert!(report.contains("private memory"), "{report}");
+    assert!(folder.succeeds("run deep.rir u32x1 u32=2000 --dynamic-stack 100000").ends_with(" 2000\n"));
+    let stats = folder.fails("compile deep.rir --mcpu gfx900 --stats", 0);
+    assert!(stats.contains("dynamic stack"), "{stats}");
+}
+
+#[test]
 fn one_wave_is_traced() {
     let folder = Folder::new();
     let launch = "run saxpy.ll f32=2 f32x100=iota f32x100=100 i32=99 --groups 2";

@@ -32,7 +32,11 @@ class Argument:
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel:
-    """What a kernel needs. `occupancy` is the number of waves that fit on one SIMD."""
+    """What a kernel needs.
+
+    `occupancy` is the number of waves that fit on one SIMD. With `uses_dynamic_stack`, a launch must add room for the
+    stack to `scratch_bytes`.
+    """
 
     name: str
     arguments: tuple[Argument, ...]
@@ -45,6 +49,7 @@ class Kernel:
     max_work_group_size: int
     required_work_group_size: tuple[int, int, int] | None
     occupancy: int
+    uses_dynamic_stack: bool = False
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ fn describe<'py>(py: Python<'py>, kernel: &Kernel) -> PyResult<Bound<'py, PyDict
     fields.set_item("arguments", arguments.collect::<Vec<_>>())?;
     fields
         .set_item("required_work_group_size", kernel.required_work_group_size.map(<(u32, u32, u32)>::from))?;
+    fields.set_item("uses_dynamic_stack", kernel.uses_dynamic_stack)?;
     for (name, number) in [
         ("kernarg_bytes", kernel.kernarg_bytes),
         ("sgprs", kernel.sgprs),

@@ -21,6 +21,7 @@ struct Settings {
     groups: [u32; 3],
     group_size: Option<[u32; 3]>,
     dynamic_lds: u32,
+    dynamic_stack: u32,
     allow_undefined_stores: bool,
     perturb: bool,
     seed: u64,
@@ -80,6 +81,7 @@ impl Simulator {
                 });
             }
             launch.dynamic_lds = settings.dynamic_lds;
+            launch.dynamic_stack = settings.dynamic_stack;
             launch.allow_undefined_stores = settings.allow_undefined_stores;
             (launch.perturb, launch.seed, launch.step_limit) =
                 (settings.perturb, settings.seed, settings.step_limit);

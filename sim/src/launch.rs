@@ -82,6 +82,8 @@ pub struct Launch {
 }
 
 impl Launch {
+    pub const DEFAULT_DYNAMIC_STACK: u32 = 16 * 1024;
+
     /// A launch of `grid` work-items, with every check on.
     pub fn new(kernel: &str, grid: [u32; 3], group: [u32; 3]) -> Launch {
         Launch {
@@ -92,7 +94,7 @@ impl Launch {
             global_offset: [0; 3],
             args: Vec::new(),
             dynamic_lds: 0,
-            dynamic_stack: 16 * 1024,
+            dynamic_stack: Launch::DEFAULT_DYNAMIC_STACK,
             printf_bytes: 1 << 20,
             groups: Groups::All,
             preset_lds: Vec::new(),

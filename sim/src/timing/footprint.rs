@@ -12,6 +12,7 @@ pub struct Footprint {
     pub agprs: u32,
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
+    pub uses_dynamic_stack: bool,
     /// Without the functions that it calls.
     pub code_bytes: u64,
     /// Waves for each SIMD.
@@ -74,18 +75,33 @@ impl Footprint {
         let (occupancy, limit) =
             bounds.into_iter().fold((target.max_waves_per_simd(), Limit::Hardware), tighter);
         let (scratch_bytes, code_bytes) = (descriptor.scratch_bytes(), kernel.code.end - kernel.code.start);
-        Footprint { sgprs, vgprs, agprs, lds_bytes, scratch_bytes, code_bytes, occupancy, limit }
+        let uses_dynamic_stack = descriptor.uses_dynamic_stack();
+        Footprint {
+            sgprs,
+            vgprs,
+            agprs,
+            lds_bytes,
+            scratch_bytes,
+            uses_dynamic_stack,
+            code_bytes,
+            occupancy,
+            limit,
+        }
     }
 }
 
 impl fmt::Display for Footprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Footprint { sgprs, vgprs, agprs, lds_bytes, scratch_bytes, code_bytes, occupancy, limit } = self;
+        let Footprint { sgprs, vgprs, agprs, lds_bytes, scratch_bytes, code_bytes, occupancy, limit, .. } =
+            self;
         write!(f, "{sgprs} SGPRs, {vgprs} VGPRs, ")?;
         if *agprs > 0 {
             write!(f, "{agprs} AGPRs, ")?;
         }
         write!(f, "{lds_bytes} bytes of LDS, {scratch_bytes} of scratch and {code_bytes} of code; ")?;
+        if self.uses_dynamic_stack {
+            f.write_str("a dynamic stack; ")?;
+        }
         write!(f, "occupancy {occupancy}, limited by {limit}")
     }
 }

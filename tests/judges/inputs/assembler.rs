@@ -58,7 +58,11 @@ fn same(listing: &str, expected: &[u8]) -> Result<(), String> {
                 our.name, our.descriptor.bytes, their.descriptor.bytes
             ));
         }
-        if code(&ours, our.code.clone(), target) != code(&theirs, their.code.clone(), target) {
+    }
+    // A kernel's code is a function too.
+    for their in theirs.functions() {
+        let our = ours.symbol(&their.name).ok_or_else(|| format!("{} is missing", their.name))?;
+        if code(&ours, our.range(), target) != code(&theirs, their.range(), target) {
             return Err(format!("{}: the code differs", our.name));
         }
     }
