@@ -31,3 +31,16 @@ fn an_atomic_whose_result_is_used_is_not_deferred() {
     let listing = listing(body, "gfx1201");
     assert!(listing.contains("TH_ATOMIC_NT_RETURN"), "{listing}");
 }
+
+#[test]
+fn a_flat_write_may_come_from_a_constant_pointer() {
+    let body = "%constant = load ptr addrspace(4), ptr addrspace(1) %out\n\
+        %flat = addrspacecast ptr addrspace(4) %constant to ptr\n\
+        store i32 %n, ptr %flat\n\
+        %old = atomicrmw add ptr %flat, i32 %n monotonic\n\
+        %pair = cmpxchg ptr %flat, i32 %n, i32 1 monotonic monotonic\n\
+        call void @llvm.memset(ptr %flat, i8 1, i32 %n, i1 false)\n\
+        call void @llvm.memmove(ptr %flat, ptr addrspace(1) %out, i32 40, i1 false)";
+    let listing = listing(body, "gfx900");
+    assert!(listing.contains("global_atomic_add") && !listing.contains("flat_"), "{listing}");
+}

@@ -81,7 +81,7 @@ impl Folder<'_> {
         new: Value,
         access: Access,
     ) -> Value {
-        let (ty, address) = (self.ty(new), self.narrowest_address(address));
+        let (ty, address) = (self.ty(new), self.written_address(address));
         let is_private = self.space_of(address) == Space::Private;
         let checked = if is_private { access.with_align(ty.bytes()) } else { access };
         if let Some(rejected) = self.reject_atomic(ty, ty, checked) {

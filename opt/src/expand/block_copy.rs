@@ -32,7 +32,7 @@ impl Folder<'_> {
         if straight.is_none() && !self.is_lowering {
             return None;
         }
-        let to = self.narrowest_address(to);
+        let to = self.written_address(to);
         let from = if inst.op == Op::MemSet {
             let byte = self.cast(Op::ZExt, Type::I32, from);
             self.binary_const(Op::Mul, byte, 0x0101_0101)

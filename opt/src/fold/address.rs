@@ -214,8 +214,22 @@ impl Folder<'_> {
         })
     }
 
+    /// The same for a write. Constant memory cannot be written, but a path that never runs may try.
+    pub(crate) fn written_address(&mut self, address: Value) -> Value {
+        let narrow = self.narrowest_address(address);
+        if self.ty(narrow) == Type::ptr(Space::Constant) {
+            self.cast_to_space(Space::Global, narrow)
+        } else {
+            narrow
+        }
+    }
+
     pub(super) fn fold_access(&mut self, inst: &mut Inst) -> Option<Value> {
-        inst.args[0] = self.narrowest_address(inst.args[0]);
+        inst.args[0] = if inst.op == Op::Load {
+            self.narrowest_address(inst.args[0])
+        } else {
+            self.written_address(inst.args[0])
+        };
         let (access, alignment) = (inst.access(), self.known(inst.args[0]).alignment());
         if alignment > access.align() {
             *inst = inst.with_imm(access.with_align(alignment).0);
