@@ -6,7 +6,6 @@ use crate::{Error, Line, LineTable};
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Global, GlobalId, Origin};
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub(crate) const ENTRY_ALIGN: usize = 256;
@@ -26,7 +25,7 @@ pub(crate) struct Image {
     pub references: Vec<GlobalReference>,
     pub kernels: Vec<KernelRecord>,
     /// By the number of each one's global.
-    functions: BTreeMap<u32, FunctionRecord>,
+    functions: Vec<Option<FunctionRecord>>,
     /// The names of the kernels and functions, one after another.
     pub names: String,
     /// The kernels' entries in the metadata, one after another.
@@ -143,17 +142,18 @@ impl Image {
     pub fn add_function(&mut self, name: &str, symbol: GlobalId, code: Range<usize>) {
         let start = self.names.len();
         self.names.push_str(name);
-        self.functions.insert(symbol.0, FunctionRecord { name: start..self.names.len(), code });
+        self.functions.resize_with(self.functions.len().max(symbol.0 as usize + 1), || None);
+        self.functions[symbol.0 as usize] = Some(FunctionRecord { name: start..self.names.len(), code });
     }
 
     /// Empty unless the global is a function.
     pub fn code_of(&self, global: usize) -> Range<usize> {
-        self.functions.get(&(global as u32)).map_or(0..0, |function| function.code.clone())
+        self.functions.get(global).and_then(Option::as_ref).map_or(0..0, |function| function.code.clone())
     }
 
     /// The name and the code of each function and kernel.
     pub fn procedures(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
-        let functions = self.functions.values().map(|function| (&function.name, &function.code));
+        let functions = self.functions.iter().flatten().map(|function| (&function.name, &function.code));
         let all = functions.chain(self.kernels.iter().map(|kernel| (&kernel.name, &kernel.code)));
         all.map(|(name, code)| (&self.names[name.clone()], code.clone()))
     }

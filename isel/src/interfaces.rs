@@ -1,9 +1,8 @@
 //! What callers and callees must agree on before any of them is selected: the inputs that each function needs, where
 //! the LDS variables of functions are, and the symbol of each function.
 
-use std::collections::HashSet;
-
 use cranelift_entity::{EntityRef, SecondaryMap};
+use hashbrown::HashSet;
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_ir::{CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space};
 use rgcn_isa::program::{HiddenArguments, Inputs};

@@ -44,7 +44,7 @@ use crate::location::{Place, VCC};
 use crate::splice::Site;
 use crate::steps::{LANE_EXIT, Traits, WAVE_EXIT};
 use crate::{Code, Error, Options, Stress};
-use mask::Mask;
+pub(crate) use mask::Mask;
 use spares::Spares;
 
 /// `s[0:3]` hold the descriptor of scratch memory on the targets that need one.
@@ -88,6 +88,8 @@ struct Walk<'a> {
     whole_wave: &'a mut Vec<u8>,
     budget: Budget,
     spares: Spares,
+    /// Where code that has a stack calls or returns, in order.
+    call_positions: Vec<u32>,
 
     block: u32,
     position: u32,
@@ -161,6 +163,7 @@ impl Assigner {
                 whole_wave: &mut self.whole_wave,
                 budget,
                 spares,
+                call_positions: Vec::new(),
                 block: 0,
                 position: 0,
                 kernel,

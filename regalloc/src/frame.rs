@@ -4,8 +4,6 @@
 //! stack, the variables, the spill slots and the saved registers, in that order. It starts at the caller's stack
 //! pointer, which the frame pointer keeps. VCC holds nothing at either end of a function, so it serves for EXEC.
 
-use std::collections::BTreeSet;
-
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::convention::{
     self, FIRST_SPARE_VGPR, FRAME_POINTER, RETURN_ADDRESS, STACK_ALIGN, STACK_POINTER,
@@ -14,6 +12,7 @@ use rgcn_isa::mir::{Bank, Function};
 use rgcn_isa::program::{Item, Kernel};
 use rgcn_isa::{Inst, Modifiers, Opcode, Operand, Reg, RegFile};
 
+use crate::assign::Mask;
 use crate::location::Place;
 
 const SPARE: Reg = Reg::vgpr(FIRST_SPARE_VGPR, 1);
@@ -38,9 +37,10 @@ struct Saves {
 impl Saves {
     fn of(function: &Function, kernel: &Kernel, whole_wave: &[u8], target: Target) -> Saves {
         let frame = function.info.frame;
-        let (mut written, mut named) = (BTreeSet::new(), BTreeSet::new());
-        let note = |set: &mut BTreeSet<Place>, reg: Reg| {
-            set.extend((0..reg.count).filter_map(|offset| Place::of(reg.part(offset, 1))));
+        let (mut written, mut named) = ([Mask::EMPTY; 3], [Mask::EMPTY; 3]);
+        let note = |set: &mut [Mask; 3], reg: Reg| {
+            let places = (0..reg.count).filter_map(|offset| Place::of(reg.part(offset, 1)));
+            places.for_each(|place| set[place.bank as usize].insert(place.index));
         };
         for item in &kernel.items {
             match *item {
@@ -56,30 +56,35 @@ impl Saves {
         clobbers
             .chain(frame.moves_stack_pointer().then_some(FRAME_POINTER))
             .for_each(|reg| note(&mut written, reg));
-        named.extend(&written);
+        let named = named[Bank::Vgpr as usize] | written[Bank::Vgpr as usize];
+        let in_bank =
+            |bank: Bank| written[bank as usize].into_iter().map(move |index| Place::new(bank, index).reg(1));
         let is_preserved = |reg: &Reg| convention::is_preserved(reg.file, reg.index, target);
-        let (sgprs, vectors): (Vec<_>, Vec<_>) = (written.iter().map(|place| place.reg(1)))
+        let (sgprs, vectors): (Vec<_>, Vec<_>) = Bank::ALL
+            .into_iter()
+            .flat_map(in_bank)
             .filter(|reg| *reg != STACK_POINTER && (is_preserved(reg) || reg.overlaps(RETURN_ADDRESS)))
             .partition(|reg| reg.file == RegFile::Sgpr);
 
         let budget = target
             .register_budget(function.limits.min_waves.unwrap_or(1), function.info.work_group_size_limit());
         let mut unused = (0..budget.vgprs.min(function.limits.max_vgprs.unwrap_or(u32::MAX)))
-            .map(|index| Place::new(Bank::Vgpr, index as u8))
-            .filter(|place| !named.contains(place))
-            .map(|place| place.reg(1))
+            .map(|index| Reg::vgpr(index as u8, 1))
+            .filter(|reg| !named.contains(reg.index))
             .filter(|reg| !frame.has_calls || is_preserved(reg));
         let mut saves = Saves::default();
-        let mut all_lanes: BTreeSet<u8> = whole_wave.iter().copied().collect();
+        let mut all_lanes = Mask::EMPTY;
+        whole_wave.iter().for_each(|&index| all_lanes.insert(index));
         for sgprs in sgprs.chunks(target.wave_size() as usize) {
             let own = unused.next();
             let (vgpr, offset) = (own.unwrap_or(SPARE), own.is_none().then(|| saves.take_slot()));
             all_lanes.insert(vgpr.index);
             saves.carriers.push(Carrier { vgpr, sgprs: sgprs.to_vec(), offset });
         }
-        saves.all_lanes = all_lanes.iter().map(|&index| (Reg::vgpr(index, 1), saves.take_slot())).collect();
+        saves.all_lanes =
+            all_lanes.into_iter().map(|index| (Reg::vgpr(index, 1), saves.take_slot())).collect();
         let others =
-            vectors.into_iter().filter(|reg| reg.file != RegFile::Vgpr || !all_lanes.contains(&reg.index));
+            vectors.into_iter().filter(|reg| reg.file != RegFile::Vgpr || !all_lanes.contains(reg.index));
         saves.active_lanes = others.map(|reg| (reg, saves.take_slot())).collect();
         saves
     }

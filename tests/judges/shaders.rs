@@ -42,6 +42,17 @@ fn printf_prints_from_every_producer() {
 
 #[test]
 #[ignore = "needs clang 15 and 22, and llvm-spirv 15"]
+fn noinline_is_honoured_from_every_producer() {
+    let source = "__attribute__((noinline)) int twice(int x) { return 2 * x; }
+        kernel void k(global int *o) { *o = twice(*o); }";
+    for (producer, module) in opencl::modules_of(source).unwrap() {
+        let device = trial::load(&Build::O2.compile(&module, suite::target("gfx900")).unwrap()).unwrap();
+        assert!(device.object().functions().any(|function| function.name == "twice"), "{producer}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang 15 and 22, and llvm-spirv 15"]
 fn missing_features_are_named() {
     let kernels = [
         (

@@ -147,6 +147,28 @@ const LDS_USERS: &str = "variable @tile local size(384)\nvariable @other local s
     kernel @second() {\ncall @uses_other()\nreturn\n}\nkernel @plain() {\nreturn\n}";
 
 #[test]
+fn what_lives_through_a_loop_of_calls_is_not_moved_within_it() {
+    let each = |line: &dyn Fn(u32) -> String| (1..=8).map(line).collect::<String>();
+    let functions = format!(
+        "function @next(%x: i32) -> i32 no_inline {{\n%r: i32 = add %x, 64\nreturn %r\n}}\n\
+         function @f(%x: i32) -> i32 {{\n%k0: i32 = or %x, 1\n{}jump loop(%x)\n\
+         loop(%at: i32):\n%a0: i32 = call @next(%at)\n{}%low: i32 = and %a8, 0xffff\n\
+         %ends: i1 = icmp ult %low, 0x8000\nbranch %ends, done, loop(%a8)\ndone:\nreturn %a8\n}}",
+        each(&|n| format!("%k{n}: i32 = mul %k{}, %k0\n", n - 1)),
+        each(&|n| format!("%b{n}: i32 = mul %a{}, %k{n}\n%a{n}: i32 = add %b{n}, 1\n", n - 1)),
+    );
+    let step = |x: u32, at: u32| {
+        (2..=9).fold(at.wrapping_add(64), |a, n| a.wrapping_mul((x | 1).wrapping_pow(n)).wrapping_add(1))
+    };
+    check(&functions, |x| {
+        std::iter::successors(Some(step(x, x)), |&at| Some(step(x, at))).find(|at| at & 0x8000 == 0).unwrap()
+    });
+    let listing = listing(&module(&functions), suite::target("gfx900"));
+    let after_call = listing.split_once("s_swappc_b64").unwrap().1.split_once("s_cbranch").unwrap().0;
+    assert!(after_call.matches("v_mov_b32").count() <= 2, "{listing}");
+}
+
+#[test]
 fn a_kernel_has_the_lds_of_the_functions_that_it_reaches() {
     check(LDS_USERS, |id| id + 7);
     let object = compiled(&module(LDS_USERS), "gfx900");

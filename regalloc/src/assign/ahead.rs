@@ -53,6 +53,9 @@ impl Walk<'_> {
                 self.rebalance(bank, header, edge);
             }
         }
+        if self.function.info.frame.has_calls {
+            self.shelter_ahead_of_loop(graph, header);
+        }
     }
 
     fn rebalance(&mut self, bank: Bank, header: u32, edge: Edge) {

@@ -2,12 +2,13 @@
 //! that the callee keeps.
 
 use rgcn_isa::convention::{self, FIRST_PRESERVED_VGPR, FIRST_SPARE_VGPR, RETURN_ADDRESS};
-use rgcn_isa::mir::{Bank, Call, Callee, Function, Inst, Operand};
+use rgcn_isa::mir::{Bank, Call, Callee, Function, Inst, Op, Operand};
 use rgcn_isa::program::Item;
 use rgcn_isa::{Opcode, Reg};
 
 use super::Walk;
 use super::mask::Mask;
+use crate::cfg::Graph;
 use crate::demand::Counts;
 use crate::location::{Location, Place};
 
@@ -41,6 +42,13 @@ impl Walk<'_> {
                 .filter(is_preserved)
                 .for_each(|index| self.spares.preserved[bank as usize].insert(index));
         }
+        let (liveness, insts) = (self.liveness, self.function.insts());
+        let is_call = |&position: &u32| {
+            let inst = insts.get(liveness.steps[position as usize].inst as usize);
+            inst.is_some_and(|inst| matches!(inst.op, Op::Call(_)))
+        };
+        self.call_positions =
+            liveness.blocks.iter().flat_map(|span| span.start..span.end).filter(is_call).collect();
     }
 
     #[cold]
@@ -81,21 +89,52 @@ impl Walk<'_> {
 
     /// Empties the registers that a callee may overwrite.
     fn shelter(&mut self, bank: Bank) {
-        let preserved = self.spares.preserved[bank as usize];
-        for index in self.registers.file(bank).used & !preserved {
-            let from = Place::new(bank, index);
-            let value = self.registers.occupant(from);
-            let mut refuge = None;
-            while !self.registers.is_constant(value) && preserved != Mask::EMPTY {
-                refuge = self.pick_in_row(value, self.registers.file(bank).free() & preserved);
-                if refuge.is_some() || !self.grow(bank) {
-                    break;
-                }
-            }
-            match refuge {
-                Some(to) => self.relocate(from, Place::new(bank, to)),
-                None => self.evict(from),
+        for place in self.exposed(bank) {
+            if !self.move_to_safety(place) {
+                self.evict(place);
             }
         }
+    }
+
+    /// If a loop has a call, shelters what lives through the loop. Otherwise every iteration would do that and undo it.
+    #[cold]
+    pub(super) fn shelter_ahead_of_loop(&mut self, graph: Graph, header: u32) {
+        let (span, calls) = (self.liveness.loop_span(self.cfg, graph, header), &self.call_positions);
+        if calls.get(calls.partition_point(|&call| call < span.start)).is_none_or(|&call| call >= span.end) {
+            return;
+        }
+        self.flush();
+        self.load_live_in(graph, header);
+        for &bank in graph.banks() {
+            for place in self.exposed(bank) {
+                // The call may be rare, so a value that finds no room keeps its register too.
+                if self.entries.live.contains(self.registers.occupant(place)) && !self.move_to_safety(place) {
+                    self.store(place);
+                }
+            }
+        }
+        self.flush();
+    }
+
+    /// The registers in use that a callee may overwrite.
+    fn exposed(&self, bank: Bank) -> impl Iterator<Item = Place> + use<> {
+        let exposed = self.registers.file(bank).used & !self.spares.preserved[bank as usize];
+        exposed.into_iter().map(move |index| Place::new(bank, index))
+    }
+
+    /// Moves a value to a register that a callee keeps, unless there is none or the value is a constant.
+    fn move_to_safety(&mut self, from: Place) -> bool {
+        let (bank, value) = (from.bank, self.registers.occupant(from));
+        let preserved = self.spares.preserved[bank as usize];
+        while !self.registers.is_constant(value) && preserved != Mask::EMPTY {
+            if let Some(to) = self.pick_in_row(value, self.registers.file(bank).free() & preserved) {
+                self.relocate(from, Place::new(bank, to));
+                return true;
+            }
+            if !self.grow(bank) {
+                break;
+            }
+        }
+        false
     }
 }

@@ -58,6 +58,11 @@ fn check_programs(target: Target, level: &str) -> Result<(), String> {
                 is_dynamic,
                 "{name}"
             );
+            if (*build, level, reference) == (Build::O2, "-O2", target) {
+                let [ours, theirs] = [&mut *device, &mut theirs]
+                    .map(|device| trial.run_in_place(device).unwrap().statistics.instructions as f64);
+                println!("{name} on {}: {:.2} of LLVM's instructions", suite::label(target), ours / theirs);
+            }
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use rgcn_gpus::{Feature, Target};
 use rgcn_sim::Launch;
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
+use rgcn_tests::tools::LLVM_AS;
 use rgcn_tests::trial::{self, Trial};
 use rgcn_tests::{llvm, suite};
 use std::fmt::Write;
@@ -211,4 +212,16 @@ fn each_compilers_kernels_call_the_others_functions() {
     suite::check_all(&suite::sample(all.collect(), usize::MAX, name), name, |&(index, target)| {
         check(index, target)
     });
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn bitcode_gives_the_signatures_that_text_does() {
+    let parts = SIGNATURES.iter().enumerate().map(|(index, signature)| functions(index, signature));
+    let text =
+        module(&[&parts.map(|[kernel, _, definition]| kernel + &definition).collect::<String>()], "noinline");
+    let bitcode = llvm::cached_run(LLVM_AS, &[], text.as_bytes()).unwrap();
+    let [ours, theirs] =
+        [text.as_bytes(), &bitcode].map(|input| Build::O0.compile(input, suite::target("gfx942")));
+    assert!(ours.unwrap() == theirs.unwrap());
 }
