@@ -16,7 +16,8 @@ const ACTIVE: u64 = 0x5a5a_0ff0_c33c_3cca;
 const SGPR_MARK: u32 = 0x5000_0000;
 
 fn sgprs(target: Target) -> Range<u32> {
-    32..target.addressable_sgprs()
+    // LLVM compiles the caller, and on gfx7 it reserves the last six for the special registers.
+    32..if target.generation() == Generation::Gfx7 { 98 } else { target.addressable_sgprs() }
 }
 
 /// The callee overwrites every register, with SGPRs live across that, and has a frame and a call of its own.
