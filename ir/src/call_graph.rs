@@ -16,7 +16,7 @@ struct Marks {
     closes_cycle: bool,
 }
 
-/// An indirect signature calls one further node, which calls every function that a pointer may lead to.
+/// An indirect signature, or a weak export, calls one further node, which calls every function that a pointer may lead to.
 #[derive(Clone, Debug, Default)]
 pub struct CallGraph {
     nodes: Vec<Marks>,
@@ -41,7 +41,7 @@ impl CallGraph {
                     }
                 }
             }
-            self.callees.extend(function.is_indirect().then_some(module.functions.len()));
+            self.callees.extend(function.may_lead_elsewhere().then_some(module.functions.len()));
             self.nodes.push(Marks { end: self.callees.len(), ..Marks::default() });
         }
         self.callees.extend(module.globals.values().filter_map(|global| match global.origin {

@@ -78,6 +78,11 @@ impl Function {
         self.callable.as_ref()?.export
     }
 
+    /// Whether a call of it may run other code than its own body: that at a pointer, or a linker's choice.
+    pub fn may_lead_elsewhere(&self) -> bool {
+        self.is_indirect() || self.export().is_some_and(|export| export.is_weak)
+    }
+
     /// The launches that a kernel or a called function must serve.
     #[inline]
     pub fn launch(&self) -> Option<&Kernel> {

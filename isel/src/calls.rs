@@ -29,7 +29,7 @@ impl Lowering<'_> {
         {
             frame.has_calls = true;
             frame.has_foreign_callees |=
-                interfaces.is_relocatable && self.module.functions[callee].is_indirect();
+                interfaces.is_relocatable && self.module.functions[callee].may_lead_elsewhere();
             needs.add(interfaces.needs(callee));
         }
         if frame.has_stack() {

@@ -1,7 +1,7 @@
 //! Decides which functions stay functions, and for which launches they are compiled.
 //!
-//! A call stays if its callee is marked so, closes a cycle, has a dynamic `alloca`, or is large and has many callers.
-//! Guarantees that inlining all other calls comes to an end, unless a kernel calls itself.
+//! A call stays if its callee is marked so, closes a cycle, has a dynamic `alloca`, may be replaced by a linker, or is
+//! large and has many callers. Guarantees that inlining all other calls comes to an end, unless a kernel calls itself.
 
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
@@ -183,7 +183,7 @@ impl Callees {
             };
             facts.stays = function.kernel.is_none()
                 && (function.assembly.is_some()
-                    || function.is_indirect()
+                    || function.may_lead_elsewhere()
                     || facts.has_alloca
                     || self.graph.closes_cycle(node)
                     || is_wished && !self.launches[node].denormals_differ);

@@ -44,3 +44,24 @@ fn load(objects: &[&[u8]]) -> Result<Device, String> {
 fn clobbers(file: char, indices: impl Iterator<Item = u32>) -> String {
     indices.map(|index| format!("~{{{file}{index}}}")).collect::<Vec<_>>().join(",")
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_weak_function_gives_way_to_one_that_needs_more() {
+    let weak = "define weak i32 @f(i32 %x) {\nret i32 %x\n}\n\
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {\n%r = call i32 @f(i32 7)\n\
+        store i32 %r, ptr addrspace(1) %out\nret void\n}\n";
+    let strong = "define i32 @f(i32 %x) {\ncall void asm sideeffect \"v_mov_b32 v55, 0\", \"~{v55}\"()\n\
+        %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()\n%field = getelementptr i8, ptr addrspace(4) %packet, i64 12\n\
+        %grid = load i32, ptr addrspace(4) %field\n%r = add i32 %x, %grid\nret i32 %r\n}\n";
+    for target in targets() {
+        let [weak, strong] =
+            [(weak, Some(Build::O2)), (strong, None)].map(|(ir, build)| object(ir, build, target).unwrap());
+        for (objects, expected) in [(&[&weak[..]][..], 7_u32), (&[&weak, &strong], 10)] {
+            let mut device = load(objects).unwrap();
+            let out = device.alloc(&[0; 4]);
+            device.launch(&rgcn_sim::Launch::new("k", [3, 1, 1], [3, 1, 1]).arg(out)).unwrap();
+            assert_eq!(device.read(out), expected.to_le_bytes());
+        }
+    }
+}
