@@ -70,6 +70,8 @@ impl Demand {
                 counts[Bank::Vgpr as usize] -= counts[Bank::Agpr as usize];
             }
             self.live.clear();
+            let far = code.liveness.far.count_entering(block);
+            graph.banks().iter().for_each(|&bank| counts[bank as usize] += far[bank as usize]);
         }
         counts
     }

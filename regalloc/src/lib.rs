@@ -98,6 +98,8 @@ impl Allocator {
         kernel: &mut Kernel,
     ) -> Result<(), Error> {
         self.cfg.compute(function)?;
+        self.liveness.reach =
+            if options.stress == Stress::None { liveness::Reach::default() } else { liveness::Reach::SHORT };
         self.liveness.compute(function, target, &self.cfg)?;
         self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
         if options.schedule {

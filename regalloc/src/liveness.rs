@@ -6,6 +6,7 @@
 //! inside the loop, and each loop has one more set.
 
 mod edges;
+mod far;
 mod narrow;
 mod walk;
 
@@ -17,6 +18,7 @@ use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::demand::{Counts, max_counts};
 use crate::sets::{Word, WorkSet, refill};
 use crate::steps::{LANE_EXIT, OpcodeTraits, Step, WAVE_EXIT};
+pub(crate) use far::Reach;
 use walk::Walk;
 
 /// The positions of a virtual dword's life.
@@ -54,6 +56,9 @@ pub(crate) struct Liveness {
     pub widest: Counts,
     /// The dwords of the AGPR bank.
     pub agprs: WorkSet,
+    pub reach: Reach,
+    /// The sets below leave these out, but for a block's own parameters.
+    pub far: far::FarValues,
     /// What is live into each block, parameters included, if no backward edge is taken.
     live_in: [Vec<Span>; 2],
     /// For a header, what is live in all of its loop.
@@ -67,6 +72,7 @@ impl Liveness {
     pub fn compute(&mut self, function: &Function, target: Target, cfg: &Cfg) -> Result<(), Error> {
         self.reset(function, target);
         self.scratch.find_loop_definitions(function, cfg);
+        self.far.find(function, cfg, self.reach);
         let mut position = self.steps.len() as u32;
         for block in (0..function.layout.len() as u32).rev() {
             let end = position;
@@ -103,7 +109,7 @@ impl Liveness {
         self.finish(function, cfg)
     }
 
-    /// Adds to `set` what is live at the start of a block, its parameters included.
+    /// Adds to `set` what is live at the start of a block, with its parameters and without other far values.
     #[inline]
     pub fn add_live_in(&self, cfg: &Cfg, graph: Graph, block: u32, set: &mut WorkSet) {
         set.add_words(&self.pool[self.live_in[graph as usize][block as usize].range()]);

@@ -21,7 +21,7 @@ impl WorkSet {
     pub fn reset(&mut self, dwords: usize) {
         self.clear();
         // One more, so that a run may always be read from two words.
-        self.words.resize(dwords / 64 + 2, 0);
+        refill(&mut self.words, dwords / 64 + 2, 0);
         self.is_touched.resize(dwords / 64 + 2, false);
     }
 
@@ -29,6 +29,14 @@ impl WorkSet {
     pub fn clear(&mut self) {
         while let Some(index) = self.touched.pop() {
             self.words[index as usize] = 0;
+            self.is_touched[index as usize] = false;
+        }
+    }
+
+    /// Clears all but the dwords in `kept`. Those stay members, but are not listed unless their word is written again.
+    pub fn clear_except(&mut self, kept: &[u64]) {
+        while let Some(index) = self.touched.pop() {
+            self.words[index as usize] &= kept[index as usize];
             self.is_touched[index as usize] = false;
         }
     }
@@ -105,10 +113,16 @@ impl WorkSet {
     fn add_word(&mut self, word: Word) -> u64 {
         let old = self.words[word.index as usize];
         self.words[word.index as usize] = old | word.bits;
-        if old == 0 && !std::mem::replace(&mut self.is_touched[word.index as usize], true) {
-            self.touched.push(word.index);
+        if !self.is_touched[word.index as usize] {
+            self.touch(word.index);
         }
         old
+    }
+
+    #[inline]
+    fn touch(&mut self, index: u32) {
+        self.is_touched[index as usize] = true;
+        self.touched.push(index);
     }
 
     #[inline]
@@ -120,10 +134,12 @@ impl WorkSet {
         other.words().for_each(|word| _ = self.add_word(word));
     }
 
+    pub fn subtract_bits(&mut self, bits: &[u64]) {
+        self.touched.iter().for_each(|&index| self.words[index as usize] &= !bits[index as usize]);
+    }
+
     pub fn subtract(&mut self, other: &WorkSet) {
-        for &index in &self.touched {
-            self.words[index as usize] &= !other.words[index as usize];
-        }
+        self.subtract_bits(&other.words);
     }
 
     pub fn words(&self) -> impl Iterator<Item = Word> + '_ {

@@ -7,12 +7,14 @@ pub struct Shape {
     pub generate: fn(usize) -> String,
 }
 
-pub const ALL: [Shape; 9] = [
+pub const ALL: [Shape; 11] = [
     Shape { name: "one-block", generate: one_block },
     Shape { name: "many-blocks", generate: many_blocks },
     Shape { name: "deep-nesting", generate: deep_nesting },
+    Shape { name: "nested-loops", generate: nested_loops },
     Shape { name: "irreducible", generate: irreducible },
     Shape { name: "live-values", generate: live_values },
+    Shape { name: "live-across", generate: live_across_blocks },
     Shape { name: "may-alias", generate: may_alias },
     Shape { name: "private-array", generate: private_array },
     Shape { name: "call-tree", generate: call_tree },
@@ -128,6 +130,41 @@ fn deep_nesting(size: usize) -> String {
     )
 }
 
+/// Counted loops inside one another, each of which carries a sum.
+fn nested_loops(size: usize) -> String {
+    let depth = size / 8;
+    let open = |i: usize| {
+        let (from, sum) = i.checked_sub(1).map_or(("entry".to_owned(), "v0".to_owned()), |outer| {
+            (format!("in{outer}"), format!("sum{outer}"))
+        });
+        format!(
+            "in{i}:
+  %k{i} = phi i32 [ 0, %{from} ], [ %next{i}, %out{i} ]
+  %sum{i} = phi i32 [ %{sum}, %{from} ], [ %w{i}, %out{i} ]
+  br label %in{}
+",
+            i + 1
+        )
+    };
+    let close = |from_inside: usize| {
+        let i = depth - 1 - from_inside;
+        let outer = i.checked_sub(1).map_or("done".to_owned(), |outer| format!("out{outer}"));
+        format!(
+            "out{i}:
+  %m{i} = mul i32 %w{}, %sum{i}
+  %w{i} = xor i32 %m{i}, %k{i}
+  %next{i} = add i32 %k{i}, 1
+  %c{i} = icmp slt i32 %next{i}, %n
+  br i1 %c{i}, label %in{i}, label %{outer}
+",
+            i + 1
+        )
+    };
+    let (opening, closing, last) = (repeat(depth, open), repeat(depth, close), depth - 1);
+    let innermost = format!("in{depth}:\n  %w{depth} = add i32 %sum{last}, %id\n  br label %out{last}\n");
+    kernel("k", &format!("  br label %in0\n{opening}{innermost}{closing}done:\n"), "%w0")
+}
+
 /// A row of cycles of two blocks, each of which is entered at both.
 fn irreducible(size: usize) -> String {
     let count = size / 10;
@@ -161,6 +198,27 @@ fn live_values(size: usize) -> String {
     };
     let body = format!("{}  %g0 = add i32 %v{count}, %n\n{}", repeat(count, mix), repeat(count, gather));
     kernel("k", &body, &format!("%g{count}"))
+}
+
+/// The same values, with a divergent `if` between any two of their last uses.
+fn live_across_blocks(size: usize) -> String {
+    let count = size / 8;
+    let gather = |i: usize| {
+        format!(
+            "b{i}:
+  %g{next} = add i32 %g{i}, %v{}
+  %c{i} = icmp eq i32 %g{next}, %n
+  br i1 %c{i}, label %t{i}, label %b{next}
+t{i}:
+  store i32 %g{i}, ptr addrspace(1) %target
+  br label %b{next}
+",
+            count - 1 - i,
+            next = i + 1
+        )
+    };
+    let start = format!("{}  %g0 = add i32 %v{count}, %n\n  br label %b0\n", repeat(count, mix));
+    kernel("k", &format!("{start}{}b{count}:\n", repeat(count, gather)), &format!("%g{count}"))
 }
 
 /// Loads and stores in turn, through two pointers that may be the same.

@@ -181,6 +181,19 @@ impl Walk<'_> {
     pub(super) fn load_live_in(&mut self, graph: Graph, block: u32) {
         self.entries.live.clear();
         self.liveness.add_live_in(self.cfg, graph, block, &mut self.entries.live);
+        if !self.liveness.far.is_empty() {
+            self.load_far_values(graph, block);
+        }
+    }
+
+    /// Of the far values, only those in registers matter to an edge.
+    #[cold]
+    fn load_far_values(&mut self, graph: Graph, block: u32) {
+        let (far, live) = (&self.liveness.far, &mut self.entries.live);
+        for file in graph.banks().iter().map(|&bank| self.registers.file(bank)) {
+            let values = file.used.into_iter().map(|index| file.occupants[usize::from(index)]);
+            values.filter(|&value| far.enters(value, block)).for_each(|value| _ = live.insert_one(value));
+        }
     }
 
     pub(super) fn has_entry(&self, graph: Graph, block: u32) -> bool {
@@ -357,6 +370,11 @@ impl Walk<'_> {
     /// Tells the checker where every live value is.
     fn trace_entry(&mut self, graph: Graph) {
         self.load_live_in(graph, self.block);
+        let far = &self.liveness.far;
+        let is_of_graph = |&value: &u32| Graph::of(self.function.owner(value).bank()) == graph;
+        for value in far.all().filter(|&value| far.enters(value, self.block)).filter(is_of_graph) {
+            self.entries.live.insert_one(value);
+        }
         let Some(trace) = &mut self.trace else { return };
         for value in self.entries.live.iter() {
             let (place, home) = (self.registers.place(value), self.registers.homes[value as usize]);

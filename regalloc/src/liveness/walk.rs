@@ -2,7 +2,7 @@
 
 use rgcn_gpus::Target;
 use rgcn_isa::RegFile;
-use rgcn_isa::mir::{Assembly, Function, Inst, Op, Operand, VReg};
+use rgcn_isa::mir::{Assembly, Function, Inst, Op, Operand, Span, VReg};
 
 use super::{Liveness, Wish};
 use crate::Error;
@@ -110,7 +110,11 @@ impl<'a> Walk<'a> {
         before_exit: I,
         after_exit: I,
     ) -> Result<u32, Error> {
-        self.out.scratch.live.iter_mut().for_each(WorkSet::clear);
+        if self.out.far.is_empty() {
+            self.out.scratch.live.iter_mut().for_each(WorkSet::clear);
+        } else {
+            self.keep_far_values();
+        }
         self.out.scratch.live_out.clear();
         for (graph, exit, insts) in
             [(Graph::Wave, WAVE_EXIT, after_exit), (Graph::Lane, LANE_EXIT, before_exit)]
@@ -136,6 +140,36 @@ impl<'a> Walk<'a> {
         Ok(self.position + 1)
     }
 
+    /// Starts the live sets with the far values that are live at the block's end.
+    #[cold]
+    fn keep_far_values(&mut self) {
+        let Liveness { far, scratch, lives, .. } = &mut *self.out;
+        for dword in far.ending_in(self.block) {
+            scratch.live[Graph::of(self.function.owner(dword).bank()) as usize].insert_one(dword);
+            lives[dword as usize].last_use = lives[dword as usize].last_use.max(self.position);
+        }
+        scratch.live.iter_mut().for_each(|live| live.clear_except(&far.bits));
+    }
+
+    /// Saves what is live without the far values, and ends the lives of the parameters among those.
+    #[cold]
+    fn save_near_values(&mut self, graph: Graph) -> Span {
+        let Liveness { far, scratch, pool, .. } = &mut *self.out;
+        let (live, near) = (&mut scratch.live[graph as usize], &mut scratch.edge_live);
+        near.add_set(live);
+        near.subtract_bits(&far.bits);
+        let params = self.function.bindings(self.cfg.node(graph, self.block).params);
+        for dword in
+            params.iter().flat_map(|binding| binding.param.ids()).filter(|&dword| far.contains(dword))
+        {
+            live.take_one(dword);
+            near.insert_one(dword);
+        }
+        let saved = near.save(pool);
+        near.clear();
+        saved
+    }
+
     fn enter(&mut self) -> Result<(), Error> {
         for graph in Graph::BOTH {
             let (node, scratch) = (self.cfg.node(graph, self.block), &mut self.out.scratch);
@@ -146,7 +180,11 @@ impl<'a> Walk<'a> {
             // A value is not live on a path that skips its definition.
             scratch.live_out.subtract(live);
             live.subtract(&scratch.defined);
-            self.out.live_in[graph as usize][self.block as usize] = live.save(&mut self.out.pool);
+            self.out.live_in[graph as usize][self.block as usize] = if self.out.far.is_empty() {
+                live.save(&mut self.out.pool)
+            } else {
+                self.save_near_values(graph)
+            };
             for binding in self.function.bindings(node.params) {
                 self.out.scratch.defined.insert(binding.param);
                 self.out.note_definition(self.function, binding.param, self.position);
