@@ -1,11 +1,15 @@
 //! A function: its instructions, blocks and stack slots.
 
+mod list;
+
 use std::ops::Index;
 
-use cranelift_entity::{EntityList, ListPool, PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 
 use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value};
+use list::ListPool;
+pub use list::ValueList;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Block(u32);
@@ -19,9 +23,6 @@ impl Block {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
-
-/// A list in [`Function::lists`].
-pub type ValueList = EntityList<Value>;
 
 /// Private memory that lasts as long as a call of the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +106,7 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, StackSlot>,
     /// Holds the blocks' parameters and instructions, and the edges' arguments.
-    pub lists: ListPool<Value>,
+    pub lists: ListPool,
     insts: PrimaryMap<Value, Inst>,
     positions: Vec<Position>,
     operand_lists: Vec<Value>,

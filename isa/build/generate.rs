@@ -111,6 +111,15 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     {
         flags.push("plain".into());
     }
+    let is_scalar_fact = |name: &str| ["commutes", "rscc", "wscc", "rexec", "wexec"].contains(&name);
+    if ["Sop1", "Sop2", "Sopc"].contains(&row.format)
+        && row.defs.len() == usize::from(row.format != "Sopc")
+        && row.srcs.len() == if row.format == "Sop1" { 1 } else { 2 }
+        && row.defs.iter().chain(&row.srcs).all(|spec| spec == "b32")
+        && row.properties.iter().all(|(name, _)| is_scalar_fact(name))
+    {
+        flags.push("plain_scalar".into());
+    }
     let flags: Vec<String> = flags.iter().map(|name| format!("flag::{}", name.to_uppercase())).collect();
     let flags = if flags.is_empty() { "0".into() } else { flags.join(" | ") };
     let operands = |specs: &[String], is_def: bool, length: usize| {

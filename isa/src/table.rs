@@ -78,6 +78,8 @@ pub(crate) mod flag {
     pub const HALVES: u32 = 1 << 24;
     /// Vector arithmetic on single dwords, with no implicit operand and no demand on its encoding.
     pub const PLAIN: u32 = 1 << 25;
+    /// Scalar arithmetic on single dwords.
+    pub const PLAIN_SCALAR: u32 = 1 << 26;
 }
 
 /// The properties that differ between families.

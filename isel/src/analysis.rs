@@ -76,7 +76,7 @@ fn split_block(function: &mut Function, block: Block, position: usize) -> (Value
     for index in position + 1..function.insts(block).len() {
         function.place(rest, function.insts(block)[index]);
     }
-    function.blocks[block].insts.truncate(position, &mut function.lists);
+    function.blocks[block].insts.truncate(position);
     function.blocks[rest].terminator = function.blocks[block].terminator;
     (value, rest)
 }

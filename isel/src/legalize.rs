@@ -2,7 +2,7 @@
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::mir::{Bank, Operand, VReg};
-use rgcn_isa::{Modifiers, Opcode, OperandClass, OperandSpec, OperandType, Reg};
+use rgcn_isa::{Modifiers, Opcode, OperandClass, OperandType, Reg};
 
 use crate::lowering::Lowering;
 use crate::values::is_vector;
@@ -133,14 +133,7 @@ impl Lowering<'_> {
 
     pub fn valu_into(&mut self, mut opcode: Opcode, defs: &[Operand], sources: &[Operand], mods: Modifiers) {
         self.require(opcode);
-        let is_free = |(source, spec): (&Operand, &OperandSpec)| match source {
-            Operand::Virtual(vreg) => vreg.bank() == Bank::Vgpr && spec.class == OperandClass::Any,
-            Operand::Const(constant) => {
-                constant.bits() <= MAX_INLINE_INTEGER && spec.class == OperandClass::Any
-            }
-            _ => false,
-        };
-        if sources.len() == opcode.srcs().len() && sources.iter().zip(opcode.srcs()).all(is_free) {
+        if self.is_plainly_legal(opcode, sources) {
             self.mir.push(opcode, defs, sources).set_mods(mods);
             return;
         }
@@ -151,6 +144,23 @@ impl Lowering<'_> {
             self.target.has(Feature::Vop3Literal) || self.make_short(&mut opcode, defs, legal, mods);
         self.legalize(opcode, legal, takes_literal);
         self.mir.push(opcode, defs, legal).set_mods(mods);
+    }
+
+    /// A quick test that most operands pass: any may be in its place, and one at most takes the constant bus.
+    #[inline]
+    fn is_plainly_legal(&self, opcode: Opcode, sources: &[Operand]) -> bool {
+        let (specs, mut scalars) = (opcode.srcs(), 0);
+        for (source, spec) in sources.iter().zip(specs) {
+            scalars += match (source, spec.class) {
+                (Operand::Virtual(vreg), OperandClass::Any) if vreg.bank() == Bank::Vgpr => 0,
+                (Operand::Const(constant), OperandClass::Any) if constant.bits() <= MAX_INLINE_INTEGER => 0,
+                (Operand::Virtual(vreg), OperandClass::Any | OperandClass::ScalarReg) if vreg.bank() == Bank::Sgpr => 1,
+                (Operand::Const(constant), OperandClass::Any)
+                    if constant.bits() <= u32::MAX.into() && matches!(spec.ty, OperandType::B32 | OperandType::F32) && self.target.has(Feature::Vop3Literal) => 1,
+                _ => return false,
+            };
+        }
+        scalars <= 1 && sources.len() == specs.len()
     }
 
     /// Whether the instruction is sure to get its 32-bit encoding, with any constant in first place.

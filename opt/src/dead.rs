@@ -175,5 +175,5 @@ pub(crate) fn retain(function: &mut Function, list: &mut ValueList, keeps: impl 
         values[kept] = values[place];
         kept += usize::from(keeps(place, values[place]));
     }
-    list.truncate(kept, &mut function.lists);
+    list.truncate(kept);
 }

@@ -108,7 +108,7 @@ impl Pairer {
     fn rewrite(&mut self, function: &mut Function, block: Block) {
         self.insts.clear();
         self.insts.extend_from_slice(function.insts(block));
-        function.blocks[block].insts.clear(&mut function.lists);
+        function.blocks[block].insts.truncate(0);
         for &value in &self.insts {
             match self.roles[value.index()] {
                 Role::Single => function.place(block, value),

@@ -47,9 +47,9 @@ impl Demand {
             {
                 let during = |bank: usize| live[bank] + u32::from(step.surge[bank]);
                 (*sgprs, *vgprs, *agprs) = (during(0), during(1), during(2));
-                peak = max_counts(peak, [*sgprs, *vgprs, *agprs]);
                 // What is undefined on every path here dies without having been counted.
                 let after = |bank: usize| (live[bank] as i32 + step.growth[bank]).max(0) as u32;
+                peak = max_counts(peak, [*sgprs, *vgprs, *agprs]);
                 live = [after(0), after(1), after(2)];
             }
             self.block_peaks.push(peak);
@@ -63,15 +63,18 @@ impl Demand {
     fn count_live_in(&mut self, code: Code, block: u32) -> Counts {
         let mut counts = [0; 3];
         for graph in Graph::BOTH.into_iter().filter(|&graph| code.cfg.node(graph, block).is_reached()) {
-            code.liveness.add_live_in(code.cfg, graph, block, &mut self.live);
-            counts[graph.banks()[0] as usize] = self.live.len();
-            if graph == Graph::Lane && code.target.addressable_agprs() > 0 {
-                counts[Bank::Agpr as usize] = self.live.count_common(&code.liveness.agprs);
-                counts[Bank::Vgpr as usize] -= counts[Bank::Agpr as usize];
-            }
-            self.live.clear();
             let far = code.liveness.far.count_entering(block);
-            graph.banks().iter().for_each(|&bank| counts[bank as usize] += far[bank as usize]);
+            graph.banks().iter().for_each(|&bank| counts[bank as usize] = far[bank as usize]);
+            let has_agprs = graph == Graph::Lane && code.target.addressable_agprs() > 0;
+            if let Some(count) = code.liveness.count_live_in(code.cfg, graph, block).filter(|_| !has_agprs) {
+                counts[graph.banks()[0] as usize] += count;
+                continue;
+            }
+            code.liveness.add_live_in(code.cfg, graph, block, &mut self.live);
+            let agprs = if has_agprs { self.live.count_common(&code.liveness.agprs) } else { 0 };
+            counts[graph.banks()[0] as usize] += self.live.len() - agprs;
+            counts[Bank::Agpr as usize] += agprs;
+            self.live.clear();
         }
         counts
     }

@@ -119,6 +119,13 @@ impl Liveness {
         }
     }
 
+    /// How many values [`Self::add_live_in`] would add, if the block is in no loop.
+    #[inline]
+    pub fn count_live_in(&self, cfg: &Cfg, graph: Graph, block: u32) -> Option<u32> {
+        let words = &self.pool[self.live_in[graph as usize][block as usize].range()];
+        (cfg.node(graph, block).header == NO_BLOCK).then(|| words.iter().map(|word| word.bits.count_ones()).sum())
+    }
+
     /// The positions of the loop that has this header.
     pub fn loop_span(&self, cfg: &Cfg, graph: Graph, header: u32) -> Span {
         let last = cfg.node(graph, header).loop_end;

@@ -1,4 +1,4 @@
-//! A short cut for most vector arithmetic: single dwords, no modifiers, and one scalar value at most.
+//! A short cut for most arithmetic: single dwords, no modifiers, and in the vector unit one scalar value at most.
 //!
 //! It accepts less than the general encoder does, and leaves the rest, errors included, to that.
 
@@ -8,7 +8,7 @@ use super::Encoded;
 use crate::layout::{self, code, prefix};
 use crate::opcode::DUAL_OPCODES;
 use crate::table::{Family, Row, ShortForm, flag};
-use crate::{Encoding, Inst, Modifiers, Operand, OperandType, Reg, RegFile};
+use crate::{Encoding, Format, Inst, Modifiers, Operand, OperandType, Reg, RegFile};
 
 /// The codes of an instruction's operands, or of one half's.
 struct Fields {
@@ -57,10 +57,13 @@ impl Fields {
 #[inline]
 pub(super) fn encode(inst: &Inst, target: Target) -> Option<Encoded> {
     let (row, family) = (inst.opcode.row(), Family::of(target));
-    if !row.has(flag::PLAIN) || inst.mods != Modifiers::NONE {
+    if !row.has(flag::PLAIN | flag::PLAIN_SCALAR) || inst.mods != Modifiers::NONE {
         return None;
     }
     let number = row.number(target, family)?;
+    if row.has(flag::PLAIN_SCALAR) {
+        return scalar(inst, row, number, target);
+    }
     let first = Fields::of(row, inst.defs[0], &inst.srcs[..3], target)?;
     if let Encoding::Dual(second) = inst.encoding {
         let second_row = Some(second.row()).filter(|row| row.number(target, family).is_some())?;
@@ -87,6 +90,30 @@ pub(super) fn encode(inst: &Inst, target: Target) -> Option<Encoded> {
         return None;
     };
     Some(encoded.followed_by(first.literal))
+}
+
+#[inline]
+fn scalar(inst: &Inst, row: &Row, number: u32, target: Target) -> Option<Encoded> {
+    let register = |reg: Reg| {
+        let is_common = reg.file == RegFile::Sgpr && reg.index < super::COMMON_SGPRS || reg == Reg::VCC_LO || reg == Reg::EXEC_LO;
+        (is_common && reg.count == 1).then_some(u32::from(reg.index))
+    };
+    let mut literal = None;
+    let mut source = |operand: Operand| match operand {
+        Operand::Reg(reg) => register(reg),
+        Operand::Const(constant) => OperandType::B32.inline_code(constant.bits(), target).or_else(|| {
+            literal.replace(u32::try_from(constant.bits()).ok()?).is_none().then_some(code::LITERAL)
+        }),
+        _ => None,
+    };
+    let word = match (row.format, inst.defs, inst.srcs) {
+        _ if inst.encoding != Encoding::Full || inst.srcs[2..].iter().any(|src| !src.is_none()) => return None,
+        (Format::Sop1, [Some(def), None], [a, Operand::None, ..]) => prefix::SOP1 | register(def)? << 16 | number << 8 | source(a)?,
+        (Format::Sop2, [Some(def), None], [a, b, ..]) => prefix::SOP2 | number << 23 | register(def)? << 16 | source(b)? << 8 | source(a)?,
+        (Format::Sopc, [None, None], [a, b, ..]) => prefix::SOPC | number << 16 | source(b)? << 8 | source(a)?,
+        _ => return None,
+    };
+    Some(Encoded::one(word).followed_by(literal))
 }
 
 fn dual(inst: &Inst, [(x_row, x), (y_row, y)]: [(&Row, Fields); 2], target: Target) -> Option<Encoded> {

@@ -87,7 +87,7 @@ fn add_loop(function: &mut Function, block: Block, position: usize) {
     let is_result = |value: &Value| function[*value].op == Op::CallResult && function[*value].args[0] == call;
     let (results, others): (Vec<_>, Vec<_>) = after.into_iter().partition(is_result);
     others.into_iter().for_each(|value| function.place(rest, value));
-    function.blocks[block].insts.truncate(position, &mut function.lists);
+    function.blocks[block].insts.truncate(position);
     function.blocks[rest].terminator = function.blocks[block].terminator;
 
     let mut builder = Builder { position: function.position_of(call), function, block };

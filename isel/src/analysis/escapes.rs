@@ -20,14 +20,17 @@ impl Escapes {
         }
         self.copies.clear();
         self.copies.resize(function.value_count(), None);
-        for (index, &block) in cfg.order().iter().enumerate() {
+        let first_end = cfg.loops.values().map(|this| this.blocks.end as usize).min().unwrap_or(0);
+        for (index, &block) in cfg.order().iter().enumerate().skip(first_end) {
+            let escapes = |&value: &Value| uniformity.escapes(value, index as u32);
+            let has_escape = function.insts(block).iter().any(|&user| function.operands(user).iter().any(escapes));
             let mut visible = |function: &mut Function, value: Value| {
                 if !uniformity.escapes(value, index as u32) {
                     return value;
                 }
                 self.copy_of(function, cfg, uniformity, value)
             };
-            for position in 0..function.insts(block).len() {
+            for position in 0..if has_escape { function.insts(block).len() } else { 0 } {
                 let user = function.insts(block)[position];
                 for slot in 0..function.operands(user).len() {
                     let operand = function.operands(user)[slot];

@@ -289,7 +289,8 @@ impl<'a> Folder<'a> {
     pub(crate) fn terminate(&mut self, terminator: Terminator) {
         let (function, unlisted) = (&mut *self.function, &mut self.memory.unlisted);
         let data = &mut function.blocks[self.block];
-        data.insts.extend(unlisted.drain(..), &mut function.lists);
+        data.insts.extend_from_slice(unlisted, &mut function.lists);
+        unlisted.clear();
         data.terminator = terminator;
     }
 

@@ -64,7 +64,7 @@ impl Widener {
         folder.block = block;
         self.insts.clear();
         self.insts.extend_from_slice(folder.function.insts(block));
-        folder.function.blocks[block].insts.clear(&mut folder.function.lists);
+        folder.function.blocks[block].insts.truncate(0);
         for index in 0..self.insts.len() {
             let value = self.insts[index];
             let operands = folder.function.operands_mut(value);

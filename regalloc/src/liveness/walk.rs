@@ -105,7 +105,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Takes the instructions on either side of the lane exit, and returns the block's first position.
-    pub fn run<I: DoubleEndedIterator<Item = u32>>(
+    pub fn run<I: DoubleEndedIterator<Item = u32> + ExactSizeIterator>(
         mut self,
         before_exit: I,
         after_exit: I,
@@ -116,12 +116,16 @@ impl<'a> Walk<'a> {
             self.keep_far_values();
         }
         self.out.scratch.live_out.clear();
+        let is_empty = after_exit.len() + before_exit.len() == 0;
         for (graph, exit, insts) in
             [(Graph::Wave, WAVE_EXIT, after_exit), (Graph::Lane, LANE_EXIT, before_exit)]
         {
             let mut step = Step::exit(exit);
             self.leave(graph, &mut step);
             self.push(step);
+            if is_empty {
+                continue;
+            }
             let scratch = &mut self.out.scratch;
             scratch.live_out.add_set(&scratch.live[graph as usize]);
             for index in insts.rev() {
@@ -174,8 +178,11 @@ impl<'a> Walk<'a> {
         for graph in Graph::BOTH {
             let (node, scratch) = (self.cfg.node(graph, self.block), &mut self.out.scratch);
             let live = &mut scratch.live[graph as usize];
-            if !node.is_reached() && live.words().next().is_some() {
-                return Err(Error::Malformed("a block that no lane reaches has vector operands"));
+            if !node.is_reached() {
+                if live.words().next().is_some() {
+                    return Err(Error::Malformed("a block that no lane reaches has vector operands"));
+                }
+                continue;
             }
             // A value is not live on a path that skips its definition.
             scratch.live_out.subtract(live);
