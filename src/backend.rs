@@ -2,7 +2,7 @@
 
 use crate::timing::{Stage, Stopwatch};
 use crate::{OptLevel, Options};
-use rgcn_ir::{CallGraph, FunctionId, Module, Verifier};
+use rgcn_ir::{CallGraph, Cfg, FunctionId, Module, Verifier};
 use rgcn_isa::{mir, program};
 use rgcn_isel::{Interfaces, Selector};
 use rgcn_opt::Optimizer;
@@ -10,6 +10,9 @@ use rgcn_regalloc::Allocator;
 
 /// An error whose place is still a position in the IR.
 pub(crate) type Fault = rgcn_ir::Error;
+
+/// With more values than this, each stage frees its buffers as it ends, so that the next can use the memory.
+pub(crate) const MOST_VALUES_TO_KEEP_BUFFERS: usize = 30_000;
 
 #[derive(Default)]
 pub(crate) struct Backend {
@@ -92,16 +95,23 @@ impl Backend {
     }
 
     fn generate(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
+        let is_huge = self.is_huge(kernel);
+        if is_huge {
+            self.optimizer.release_buffers();
+        }
         self.select(kernel, options, false)?;
         if options.testing().print_graph {
             self.printed +=
                 &crate::graph::dot(&self.module.functions[kernel], self.optimizer.cfg(), &self.selector);
         }
-        let mut allocated = self.allocate(options);
+        let mut allocated = self.allocate(options, is_huge);
         // Setting scratch up costs registers and instructions, so only a kernel that spills to it pays.
         if allocated == Err(rgcn_regalloc::Error::NeedsScratch) {
+            if is_huge {
+                self.optimizer.cfg().compute(&self.module.functions[kernel]);
+            }
             self.select(kernel, options, true)?;
-            allocated = self.allocate(options);
+            allocated = self.allocate(options, is_huge);
         }
         let function = &self.module.functions[kernel];
         let kind = if function.kernel.is_some() { "kernel" } else { "function" };
@@ -144,13 +154,24 @@ impl Backend {
         Ok(())
     }
 
-    fn allocate(&mut self, options: &Options) -> Result<(), rgcn_regalloc::Error> {
+    pub fn is_huge(&self, function: FunctionId) -> bool {
+        self.module.functions[function].value_count() > MOST_VALUES_TO_KEEP_BUFFERS
+    }
+
+    fn allocate(&mut self, options: &Options, is_huge: bool) -> Result<(), rgcn_regalloc::Error> {
+        if is_huge {
+            self.selector.release_buffers();
+            *self.optimizer.cfg() = Cfg::default();
+        }
         let settings = rgcn_regalloc::Options {
             schedule: options.opt_level != OptLevel::O0,
             check: options.testing().verify,
             stress: options.testing().stress,
         };
         self.allocator.allocate(&self.selected, options.target.0, &settings, &mut self.allocated)?;
+        if is_huge {
+            (self.allocator, self.selected) = Default::default();
+        }
         self.end_stage(Stage::Allocate, options);
         Ok(())
     }

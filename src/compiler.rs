@@ -1,6 +1,6 @@
 //! The pipeline.
 
-use crate::backend::{Backend, Fault};
+use crate::backend::{Backend, Fault, MOST_VALUES_TO_KEEP_BUFFERS};
 use crate::calls::Callees;
 use crate::timing::{Stage, Stopwatch};
 use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
@@ -122,15 +122,25 @@ impl Compiler {
         self.backend.printed.clear();
         self.readers.is_for_linker = format == Some(Format::Relocatable);
         self.readers.read(source, options, &mut self.backend.module)?;
+        let values: usize =
+            self.backend.module.functions.values().map(|function| function.value_count()).sum();
+        if values > MOST_VALUES_TO_KEEP_BUFFERS {
+            self.readers.release_buffers();
+        }
         self.backend.prepare(options, self.readers.is_for_linker || format.is_none())
     }
 
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
+        let is_huge = self.backend.is_huge(kernel);
         let Backend { module, allocated, stopwatch, .. } = &mut self.backend;
         let summary = self.emitter.add_kernel(allocated);
         let summary =
             summary.map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
         let described = Kernel::new(&allocated.info, summary, options.target.0);
+        if is_huge {
+            self.emitter.release_buffers();
+            *allocated = Default::default();
+        }
         stopwatch.lap(Stage::Emit);
         Ok(described)
     }

@@ -145,6 +145,10 @@ impl Readers {
         error.generated_from(origin::among(&module.source_lines, position))
     }
 
+    pub(crate) fn release_buffers(&mut self) {
+        *self = Readers { is_for_linker: self.is_for_linker, ..Readers::default() };
+    }
+
     /// Replaces the contents of `module`.
     pub(crate) fn read(
         &mut self,

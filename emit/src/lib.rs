@@ -140,6 +140,11 @@ impl Emitter {
         })
     }
 
+    /// Frees the memory that the last kernel or function needed.
+    pub fn release_buffers(&mut self) {
+        self.passes = code::Passes::default();
+    }
+
     /// The finished file. `globals` is the list that the kernels' `GlobalId`s index.
     pub fn finish(&mut self, globals: &[Global]) -> Result<Vec<u8>, Error> {
         let (target, options) = self.module.take().ok_or(Error::Malformed("no module was begun"))?;

@@ -154,9 +154,18 @@ impl Lowering<'_> {
             scalars += match (source, spec.class) {
                 (Operand::Virtual(vreg), OperandClass::Any) if vreg.bank() == Bank::Vgpr => 0,
                 (Operand::Const(constant), OperandClass::Any) if constant.bits() <= MAX_INLINE_INTEGER => 0,
-                (Operand::Virtual(vreg), OperandClass::Any | OperandClass::ScalarReg) if vreg.bank() == Bank::Sgpr => 1,
+                (Operand::Virtual(vreg), OperandClass::Any | OperandClass::ScalarReg)
+                    if vreg.bank() == Bank::Sgpr =>
+                {
+                    1
+                }
                 (Operand::Const(constant), OperandClass::Any)
-                    if constant.bits() <= u32::MAX.into() && matches!(spec.ty, OperandType::B32 | OperandType::F32) && self.target.has(Feature::Vop3Literal) => 1,
+                    if constant.bits() <= u32::MAX.into()
+                        && matches!(spec.ty, OperandType::B32 | OperandType::F32)
+                        && self.target.has(Feature::Vop3Literal) =>
+                {
+                    1
+                }
                 _ => return false,
             };
         }

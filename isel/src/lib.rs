@@ -83,6 +83,11 @@ impl Selector {
         lowering.finish()
     }
 
+    /// Frees all memory but for what is known of the module.
+    pub fn release_buffers(&mut self) {
+        *self = Selector { layout: std::mem::take(&mut self.layout), ..Selector::default() };
+    }
+
     /// The module's. They must be set before any of its code is selected.
     pub fn interfaces(&mut self) -> &mut Interfaces {
         &mut self.layout.interfaces

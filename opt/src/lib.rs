@@ -27,7 +27,7 @@ mod strides;
 mod tests;
 mod widen;
 
-use std::mem::swap;
+use std::mem::{swap, take};
 
 use rgcn_gpus::Target;
 use rgcn_ir::eval::Modes;
@@ -131,6 +131,12 @@ impl Optimizer {
         }
         swap(&mut self.current, &mut module.functions[id]);
         result
+    }
+
+    /// Frees the memory of the passes, and keeps their results.
+    pub fn release_buffers(&mut self) {
+        let (limits, cfg, callees) = (self.limits, take(&mut self.cfg), take(&mut self.callees));
+        *self = Optimizer { limits, cfg, callees, ..Optimizer::default() };
     }
 
     /// The analyses of the kernel that was optimised last, for selection to use and to change.

@@ -123,7 +123,8 @@ impl Liveness {
     #[inline]
     pub fn count_live_in(&self, cfg: &Cfg, graph: Graph, block: u32) -> Option<u32> {
         let words = &self.pool[self.live_in[graph as usize][block as usize].range()];
-        (cfg.node(graph, block).header == NO_BLOCK).then(|| words.iter().map(|word| word.bits.count_ones()).sum())
+        (cfg.node(graph, block).header == NO_BLOCK)
+            .then(|| words.iter().map(|word| word.bits.count_ones()).sum())
     }
 
     /// The positions of the loop that has this header.

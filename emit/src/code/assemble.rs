@@ -96,6 +96,7 @@ impl Assembler {
             instruction: inst.display(target).to_string(),
             reason: error.to_string(),
         };
+        let too_far = || Error::TooManyFarBranches(name.to_owned());
         let mut instructions = self.encode(code, target, opcodes).map_err(unencodable)?;
         self.branches.iter_mut().for_each(|branch| branch.to = self.node_positions[branch.to]);
 
@@ -104,7 +105,7 @@ impl Assembler {
             let jump = Encoded::of(&jump, target).map_err(|error| unencodable((jump, error)))?.words()[0];
             let islands = Islands::plan(&self.sites, &self.branches);
             let words_before = self.words.len();
-            islands.insert(&mut self.words, &mut self.branches, jump);
+            islands.insert(&mut self.words, &mut self.branches, jump).ok_or_else(too_far)?;
             self.step_positions
                 .iter_mut()
                 .chain(&mut self.padding_positions)
@@ -112,7 +113,7 @@ impl Assembler {
             instructions += (self.words.len() - words_before) as u32;
         }
         for branch in &self.branches {
-            let distance = branch.distance().ok_or_else(|| Error::TooManyFarBranches(name.to_owned()))?;
+            let distance = branch.distance().ok_or_else(too_far)?;
             self.words[branch.at] |= u32::from(distance as u16);
         }
 

@@ -115,7 +115,10 @@ mod tests {
             match number % 23 {
                 0 => (lists[which].truncate(3), expected[which].truncate(3)),
                 1 => (lists[which].insert(0, value, &mut pool), expected[which].insert(0, value)),
-                2 => (lists[which].extend_from_slice(&[value; 5], &mut pool), expected[which].extend([value; 5])),
+                2 => (
+                    lists[which].extend_from_slice(&[value; 5], &mut pool),
+                    expected[which].extend([value; 5]),
+                ),
                 _ => (lists[which].push(value, &mut pool), expected[which].push(value)),
             };
             assert_eq!(lists.map(|list| list.as_slice(&pool).to_vec()), expected);

@@ -95,7 +95,9 @@ pub(super) fn encode(inst: &Inst, target: Target) -> Option<Encoded> {
 #[inline]
 fn scalar(inst: &Inst, row: &Row, number: u32, target: Target) -> Option<Encoded> {
     let register = |reg: Reg| {
-        let is_common = reg.file == RegFile::Sgpr && reg.index < super::COMMON_SGPRS || reg == Reg::VCC_LO || reg == Reg::EXEC_LO;
+        let is_common = reg.file == RegFile::Sgpr && reg.index < super::COMMON_SGPRS
+            || reg == Reg::VCC_LO
+            || reg == Reg::EXEC_LO;
         (is_common && reg.count == 1).then_some(u32::from(reg.index))
     };
     let mut literal = None;
@@ -107,10 +109,18 @@ fn scalar(inst: &Inst, row: &Row, number: u32, target: Target) -> Option<Encoded
         _ => None,
     };
     let word = match (row.format, inst.defs, inst.srcs) {
-        _ if inst.encoding != Encoding::Full || inst.srcs[2..].iter().any(|src| !src.is_none()) => return None,
-        (Format::Sop1, [Some(def), None], [a, Operand::None, ..]) => prefix::SOP1 | register(def)? << 16 | number << 8 | source(a)?,
-        (Format::Sop2, [Some(def), None], [a, b, ..]) => prefix::SOP2 | number << 23 | register(def)? << 16 | source(b)? << 8 | source(a)?,
-        (Format::Sopc, [None, None], [a, b, ..]) => prefix::SOPC | number << 16 | source(b)? << 8 | source(a)?,
+        _ if inst.encoding != Encoding::Full || inst.srcs[2..].iter().any(|src| !src.is_none()) => {
+            return None;
+        }
+        (Format::Sop1, [Some(def), None], [a, Operand::None, ..]) => {
+            prefix::SOP1 | register(def)? << 16 | number << 8 | source(a)?
+        }
+        (Format::Sop2, [Some(def), None], [a, b, ..]) => {
+            prefix::SOP2 | number << 23 | register(def)? << 16 | source(b)? << 8 | source(a)?
+        }
+        (Format::Sopc, [None, None], [a, b, ..]) => {
+            prefix::SOPC | number << 16 | source(b)? << 8 | source(a)?
+        }
         _ => return None,
     };
     Some(Encoded::one(word).followed_by(literal))

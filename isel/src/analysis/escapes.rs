@@ -23,7 +23,8 @@ impl Escapes {
         let first_end = cfg.loops.values().map(|this| this.blocks.end as usize).min().unwrap_or(0);
         for (index, &block) in cfg.order().iter().enumerate().skip(first_end) {
             let escapes = |&value: &Value| uniformity.escapes(value, index as u32);
-            let has_escape = function.insts(block).iter().any(|&user| function.operands(user).iter().any(escapes));
+            let has_escape =
+                function.insts(block).iter().any(|&user| function.operands(user).iter().any(escapes));
             let mut visible = |function: &mut Function, value: Value| {
                 if !uniformity.escapes(value, index as u32) {
                     return value;
