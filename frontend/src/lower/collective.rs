@@ -4,7 +4,7 @@
 //! number of steps, and any other visits its active lanes in turn.
 
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_ir::{Access, IntCond, Op, Space, Type, Value};
+use rgcn_ir::{Access, Dpp, IntCond, Op, Space, Type, Value};
 
 use super::Lowerer;
 use super::code::Code;
@@ -12,11 +12,19 @@ use super::code::Code;
 /// The bytes of each wave's slot in the shared memory that work-group functions use.
 const SLOT_BYTES: u64 = 8;
 
+/// The lanes that DPP moves values among.
+const ROW: u32 = 16;
+/// The controls that swap neighbouring runs of 1, 2, 4 and 8 lanes, given that each run agrees.
+const ROW_EXCHANGES: [u16; 4] = [0xb1, 0x4e, 0x141, 0x140];
+/// The controls that fetch from 1, 2, 4 and 8 lanes below.
+const ROW_SHIFTS: [u16; 4] = [0x111, 0x112, 0x114, 0x118];
+
 #[derive(Clone, Copy)]
 pub(super) struct Wave {
     pub size: u32,
     /// Whether `bpermute` reaches every lane.
     permutes: bool,
+    has_dpp: bool,
 }
 
 impl Wave {
@@ -117,7 +125,7 @@ impl Code<'_> {
     }
 
     pub fn combine_lanes(&mut self, wave: Wave, combination: Combination, value: Value) -> Value {
-        if !wave.permutes {
+        if !wave.has_dpp {
             return self.combine_active_lanes(wave, combination, value);
         }
         let (active, ty) = (self.active_lanes(wave), self.ty(value));
@@ -158,37 +166,60 @@ impl Code<'_> {
         })
     }
 
+    /// DPP combines each row, and the rows' totals then go through scalars.
     fn combine_all_lanes(
         &mut self,
         wave: Wave,
         Combination { op, extent, cluster }: Combination,
         mut value: Value,
     ) -> Value {
-        let (own, identity) = (self.lane_id(), self.identity_of(op, self.ty(value)));
-        let from_below = |code: &mut Self, value, distance| {
-            let (source, exists) =
-                (code.binary_const(Op::Sub, own, distance), code.icmp_const(IntCond::Uge, own, distance));
-            let theirs = code.fetch_from_lane(wave, value, source);
-            code.select(exists, theirs, identity)
+        let ty = self.ty(value);
+        let moved = |code: &mut Self, old, value, control| {
+            let dpp = Dpp { control, row_mask: 15, bank_mask: 15, bound_ctrl: false };
+            code.builder.op_with_imm(Op::Dpp, ty, &[old, value], dpp.bits())
         };
-        if extent == Extent::Exclusive {
-            value = from_below(self, value, 1);
-        }
-        for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
-            let theirs = if extent == Extent::All {
-                let partner = self.binary_const(Op::Xor, own, distance);
-                self.fetch_from_lane(wave, value, partner)
-            } else {
-                from_below(self, value, distance)
-            };
+        let identity = self.identity_of(op, ty);
+        let (controls, steps) =
+            if extent == Extent::All { (ROW_EXCHANGES, cluster.ilog2()) } else { (ROW_SHIFTS, 4) };
+        for control in controls.into_iter().take(steps as usize) {
+            let theirs = moved(self, identity, value, control);
             value = self.same(op, &[theirs, value]);
         }
-        // All lanes agree, and this tells the back end so.
-        if extent == Extent::All && cluster == wave.size {
-            self.same(Op::ReadFirstLane, &[value])
-        } else {
-            value
+        if cluster <= ROW {
+            return value;
         }
+        let total = |code: &mut Self, row: u32| {
+            let last = code.constant(Type::I32, (ROW * row + ROW - 1).into());
+            code.builder.op(Op::ReadLane, ty, &[value, last])
+        };
+        let reaches = |code: &mut Self, own, row: u32| code.icmp_const(IntCond::Uge, own, (ROW * row).into());
+        if extent == Extent::All {
+            let pair = |code: &mut Self, first| {
+                let totals = [total(code, first), total(code, first + 1)];
+                code.same(op, &totals)
+            };
+            let low = pair(self, 0);
+            if wave.size == 2 * ROW {
+                return low;
+            }
+            let high = pair(self, 2);
+            if cluster == wave.size {
+                return self.same(op, &[low, high]);
+            }
+            let own = self.lane_id();
+            let is_high = reaches(self, own, 2);
+            return self.select(is_high, high, low);
+        }
+        let (own, mut so_far, mut below) = (self.lane_id(), identity, identity);
+        for row in 1..wave.size / ROW {
+            let previous = total(self, row - 1);
+            so_far = if row == 1 { previous } else { self.same(op, &[so_far, previous]) };
+            let counts = reaches(self, own, row);
+            below = self.select(counts, so_far, below);
+        }
+        let within =
+            if extent == Extent::Exclusive { moved(self, identity, value, ROW_SHIFTS[0]) } else { value };
+        self.same(op, &[below, within])
     }
 
     pub fn store_if(&mut self, cond: Value, pointer: Value, value: Value) {
@@ -206,7 +237,11 @@ impl Lowerer<'_> {
         let target = self.linker.options.target;
         // From gfx10 on, a permute stays within 32 lanes.
         let reaches = !target.is_wave64() || target.generation() <= Generation::Gfx9;
-        Wave { size: target.wave_size(), permutes: target.has(Feature::DsPermute) && reaches }
+        Wave {
+            size: target.wave_size(),
+            permutes: target.has(Feature::DsPermute) && reaches,
+            has_dpp: target.has(Feature::Dpp),
+        }
     }
 
     /// The wave's place in its work-group.

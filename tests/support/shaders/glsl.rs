@@ -68,6 +68,8 @@ pub const CASES: &[Case] = &[
         sum([wave[t.x as usize % t.wave], wave[lane ^ 5], lane.checked_sub(1).map_or(0, |lane| wave[lane])]) }),
     word("subgroup_quads", "", "o[i] = subgroupClusteredXor(x, 8) + subgroupQuadSwapDiagonal(x) + subgroupQuadBroadcast(x, 2);",
         |t| sum([t.run(8).0.iter().fold(0, |all, x| all ^ x), t.a[t.i ^ 3], t.run(4).0[2]])),
+    word("subgroup_clusters", "", "o[i] = subgroupClusteredAdd(x, 32) ^ subgroupClusteredMax(x, 16) ^ subgroupClusteredMul(x, 2) ^ subgroupClusteredOr(x, 1);",
+        |t| sum(t.run(32).0) ^ t.run(16).0.iter().max().unwrap() ^ t.x.wrapping_mul(t.a[t.i ^ 1]) ^ t.x),
     word("subgroup_vote", "", "o[i] = uint(subgroupAny(x % 50 == 0)) + 2 * uint(subgroupAll(x % 50 != 1)) + 4 * uint(subgroupElect())
         + 8 * uint(subgroupAllEqual(l / 32)) + 16 * gl_SubgroupID + 256 * gl_NumSubgroups;", |t| {
         let (wave, lane) = t.run(t.wave);
