@@ -161,6 +161,8 @@ impl rgcn_frontend::Parser for Index {
         words::decode(source, &mut self.words)?;
         let Tables { mut entries, mut decorations, mut types, .. } = std::mem::take(&mut self.tables);
         entries.clear();
+        // The header's bound on ids is only a hint, and each id takes at least two words.
+        entries.resize((self.words[3] as usize).min(self.words.len() / 2), Entry::Undefined);
         decorations.clear();
         types.clear();
         self.tables = Tables { entries, decorations, types, ..Tables::default() };

@@ -25,6 +25,8 @@ pub(super) struct Wave {
     /// Whether `bpermute` reaches every lane.
     permutes: bool,
     has_dpp: bool,
+    /// Whether all lanes are known to be active here.
+    is_full: bool,
 }
 
 impl Wave {
@@ -127,6 +129,9 @@ impl Code<'_> {
     pub fn combine_lanes(&mut self, wave: Wave, combination: Combination, value: Value) -> Value {
         if !wave.has_dpp {
             return self.combine_active_lanes(wave, combination, value);
+        }
+        if wave.is_full {
+            return self.combine_all_lanes(wave, combination, value);
         }
         let (active, ty) = (self.active_lanes(wave), self.ty(value));
         let is_full = self.icmp_const(IntCond::Eq, active, u64::MAX);
@@ -235,12 +240,19 @@ impl Code<'_> {
 impl Lowerer<'_> {
     pub(super) fn wave(&self) -> Wave {
         let target = self.linker.options.target;
+        let is_at_start = self.rank == 0 && self.code.builder.function.kernel.is_some();
+        let size =
+            self.body.facts.required_work_group_size.filter(|_| self.body.facts.uniform_work_group_size);
+        let fills_waves = size.is_some_and(|size| {
+            size.into_iter().fold(1, u32::wrapping_mul).is_multiple_of(target.wave_size())
+        });
         // From gfx10 on, a permute stays within 32 lanes.
         let reaches = !target.is_wave64() || target.generation() <= Generation::Gfx9;
         Wave {
             size: target.wave_size(),
             permutes: target.has(Feature::DsPermute) && reaches,
             has_dpp: target.has(Feature::Dpp),
+            is_full: is_at_start && fills_waves,
         }
     }
 
