@@ -170,6 +170,32 @@ fn many_inputs_go_to_a_folder_whatever_the_threads_and_failures() {
     assert!(!folder.path("new/three/bad.hsaco").exists());
 }
 
+/// Each process has its own addresses and its own seeds for hashing.
+#[test]
+fn every_run_gives_the_same_bytes() {
+    let folder = Folder::new();
+    let inputs: [(&str, &[u8]); 5] = [
+        ("reduce.ll", include_bytes!("../../tests/kernels/reduce.ll")),
+        ("calls.ll", include_bytes!("../../fuzz/seeds/calls.ll")),
+        (
+            "pair.rir",
+            include_bytes!("../../tests/pipeline/random/regressions/flat_pair_that_may_be_local.rir"),
+        ),
+        ("sample.bc", include_bytes!("../../llvm/src/tests/sample.bc")),
+        ("sample.spv", include_bytes!("../../spirv/src/tests/sample.spv")),
+    ];
+    for (name, contents) in inputs {
+        fs::write(folder.path(name), contents).unwrap();
+        for options in ["--mcpu gfx900 -g", "--mcpu gfx1201 --emit obj"] {
+            let [first, second, third] = ["first", "second", "third"].map(|output| {
+                folder.succeeds(&format!("compile {name} {options} -o {output}"));
+                folder.read(output)
+            });
+            assert!(first == second && first == third, "{name} {options}");
+        }
+    }
+}
+
 #[test]
 fn a_dash_is_a_standard_stream() {
     let folder = Folder::new();
@@ -335,6 +361,36 @@ fn one_wave_is_traced() {
         assert!(trace.contains(part), "{part}: {trace}");
     }
     assert!(folder.fails(&format!("{launch} --trace 2"), 2).contains("the last is 1,0,0:1"));
+}
+
+#[test]
+fn run_warns_of_a_race_and_shuffles_the_waves() {
+    let folder = Folder::new();
+    folder.write(
+        "race.ll",
+        "@last = addrspace(3) global i32 undef
+         define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+           %id = call i32 @llvm.amdgcn.workitem.id.x()
+           store i32 %id, ptr addrspace(3) @last
+           fence syncscope(\"workgroup\") release
+           call void @llvm.amdgcn.s.barrier()
+           fence syncscope(\"workgroup\") acquire
+           %last = load i32, ptr addrspace(3) @last
+           store i32 %last, ptr addrspace(1) %out
+           ret void
+         }",
+    );
+    let run = |flags: &str| {
+        let output =
+            rgcn(folder.0.path(), &format!("run race.ll i32x1 --group-size 128 {flags}"), Stdio::null());
+        let warning = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && warning.starts_with("warning: a race"), "{warning}");
+        assert!(warning.contains("race.ll:4"), "{warning}");
+        output.stdout
+    };
+    let in_order = run("");
+    assert_eq!(run("--seed 1"), in_order);
+    assert!((0..8).any(|seed| run(&format!("--shuffle-waves --seed {seed}")) != in_order));
 }
 
 /// Scripts rely on every flag in `flags.txt`, so none may go.

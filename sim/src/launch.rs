@@ -45,6 +45,16 @@ pub enum Groups {
     Only(Vec<[u32; 3]>),
 }
 
+/// The order in which the waves of a work-group take their turns. Each shows up a missing barrier differently.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WaveOrder {
+    #[default]
+    Forward,
+    Reverse,
+    /// Another for each work-group and each seed.
+    Shuffled,
+}
+
 /// One dispatch of a kernel.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -67,7 +77,7 @@ pub struct Launch {
     pub groups: Groups,
     /// What each work-group finds at the start of its LDS. The rest is undefined.
     pub preset_lds: Vec<u8>,
-    /// Chooses the junk in undefined registers and memory, and the errors of `perturb`.
+    /// Chooses the junk in undefined registers and memory, the errors of `perturb`, and a shuffled order of waves.
     pub seed: u64,
     /// The most wave instructions to execute.
     pub step_limit: u64,
@@ -75,8 +85,7 @@ pub struct Launch {
     pub allow_undefined_stores: bool,
     /// Moves the results of `rcp`, `rsq`, `sqrt`, `exp` and `log` within their documented error.
     pub perturb: bool,
-    /// Gives the last wave of a work-group the first turn, which shows up a missing barrier differently.
-    pub reverse_waves: bool,
+    pub wave_order: WaveOrder,
     /// Fills in [`Statistics::cycles`](crate::Statistics), which slows the simulator down.
     pub estimate_cycles: bool,
 }
@@ -102,7 +111,7 @@ impl Launch {
             step_limit: 1_000_000_000,
             allow_undefined_stores: false,
             perturb: false,
-            reverse_waves: false,
+            wave_order: WaveOrder::Forward,
             estimate_cycles: false,
         }
     }

@@ -25,6 +25,7 @@ mod memory;
 mod mode;
 mod printf;
 mod program;
+mod races;
 mod registers;
 mod report;
 mod scheduler;
@@ -38,7 +39,7 @@ mod trace;
 mod wave;
 
 pub use device::Device;
-pub use launch::{Arg, Groups, Launch};
+pub use launch::{Arg, Groups, Launch, WaveOrder};
 pub use memory::Buffer;
 pub use report::{Error, Fault, Report, Space, Use};
 pub use rgcn_check::object::{self, CodeObject, LoadError};

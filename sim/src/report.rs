@@ -1,6 +1,7 @@
 //! Why a launch stopped.
 
 use std::fmt;
+use std::mem::discriminant;
 
 use rgcn_check::hazards::Hazard;
 use rgcn_check::waits::MissingWait;
@@ -89,6 +90,10 @@ pub enum Fault {
     Illegal(String),
     #[error("the simulator does not model {0}")]
     Unsupported(String),
+    #[error("a race: another wave has {earlier} local address {address:#x}, and no barrier lies between")]
+    LdsRace { address: u64, earlier: &'static str },
+    #[error("only some waves of the work-group reach this barrier")]
+    PartialBarrier,
     #[error("the kernel trapped with code {0}")]
     Trap(u16),
     #[error("deadlock: the waves repeat themselves and no memory changes")]
@@ -134,6 +139,27 @@ impl fmt::Display for Space {
             Space::Local => "local",
             Space::Private => "private",
         })
+    }
+}
+
+/// A fault that does not stop the launch, on its way to becoming a [`Report`].
+pub(crate) struct Warning {
+    pub fault: Fault,
+    pub address: u64,
+    pub wave: u32,
+}
+
+impl Warning {
+    /// Adds itself, unless there is one of its kind.
+    #[cold]
+    pub fn add_to(self, warnings: &mut Vec<Warning>) {
+        let is_alike = |earlier: &Warning| match (&earlier.fault, &self.fault) {
+            (Fault::Hazard(earlier), Fault::Hazard(own)) => earlier.rule == own.rule,
+            (earlier, own) => discriminant(earlier) == discriminant(own),
+        };
+        if !warnings.iter().any(is_alike) {
+            warnings.push(self);
+        }
     }
 }
 

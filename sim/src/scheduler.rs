@@ -5,18 +5,17 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use rgcn_check::hazards::Hazard;
-
 use crate::control::Flow;
 use crate::dispatch::Dispatch;
 use crate::entry::Entry;
 use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
 use crate::program::{Program, StepId, entry_point};
-use crate::report::Stop;
+use crate::races::{Arrival, Barriers, LdsRaces};
+use crate::report::{Stop, Warning};
 use crate::timing::{Footprint, Load};
 use crate::wave::{Surroundings, Wave};
-use crate::{CodeObject, Error, Fault, Report, Statistics, Trace};
+use crate::{CodeObject, Error, Fault, Report, Statistics, Trace, WaveOrder};
 
 /// The jumps that a wave may take in one turn.
 const SLICE: u32 = 64;
@@ -29,7 +28,14 @@ const PATIENCE: u64 = 1 << 12;
 struct Group {
     id: [u32; 3],
     waves: Vec<Wave>,
+    shared: Shared,
+}
+
+/// What the waves of a work-group have in common.
+struct Shared {
     lds: Cells,
+    races: LdsRaces,
+    barriers: Barriers,
 }
 
 pub(crate) struct Scheduler<'a> {
@@ -39,7 +45,7 @@ pub(crate) struct Scheduler<'a> {
     dispatch: Dispatch<'a>,
     junk: Junk,
     statistics: Statistics,
-    warnings: Vec<(Hazard, u64)>,
+    warnings: Vec<Warning>,
     load: Load,
 }
 
@@ -116,15 +122,18 @@ impl<'a> Scheduler<'a> {
         let mut waves = (0..entry.wave_count())
             .map(|number| entry.wave(number, &mut self.junk))
             .collect::<Result<Vec<_>, _>>()?;
-        if launch.reverse_waves {
-            waves.reverse();
+        match launch.wave_order {
+            WaveOrder::Forward => {}
+            WaveOrder::Reverse => waves.reverse(),
+            WaveOrder::Shuffled => self.junk.shuffle(&mut waves),
         }
         // LDS is handed out in blocks, so an atomic on the dword around the last byte is safe.
         let mut lds = Cells::junk(lds_bytes.next_multiple_of(4) as usize, &mut self.junk);
         lds.define(0, &launch.preset_lds[..launch.preset_lds.len().min(lds.bytes.len())]);
         self.statistics.groups += 1;
         self.statistics.waves += waves.len() as u64;
-        Ok(Group { id, waves, lds })
+        let races = LdsRaces::new(lds.bytes.len(), waves.len());
+        Ok(Group { id, waves, shared: Shared { lds, races, barriers: Barriers::default() } })
     }
 
     /// Gives a turn to each wave that no barrier holds.
@@ -143,10 +152,10 @@ impl<'a> Scheduler<'a> {
                 timeline.wait_until(last_arrival);
             }
             let trace = trace.as_mut().filter(|trace| trace.follows(group.id, wave.number));
-            self.turn(wave, &mut group.lds, progressed, trace)
+            self.turn(wave, &mut group.shared, progressed, trace)
                 .map_err(|stop| self.report(stop, group.id, wave.number))?;
-            for &(hazard, address) in &self.warnings[self.statistics.warnings.len()..] {
-                let warning = self.report((Fault::Hazard(hazard).into(), address), group.id, wave.number);
+            for Warning { fault, address, wave } in &self.warnings[self.statistics.warnings.len()..] {
+                let warning = self.report((fault.clone().into(), *address), group.id, *wave);
                 self.statistics.warnings.push(warning);
             }
             if wave.next.is_none() {
@@ -161,7 +170,7 @@ impl<'a> Scheduler<'a> {
     fn turn(
         &mut self,
         wave: &mut Wave,
-        lds: &mut Cells,
+        Shared { lds, races, barriers }: &mut Shared,
         changed: &mut bool,
         mut trace: Option<&mut Trace<'_>>,
     ) -> Result<(), Located> {
@@ -170,6 +179,7 @@ impl<'a> Scheduler<'a> {
             launch,
             memory: self.memory,
             lds,
+            races,
             junk: &mut self.junk,
             changed,
             warnings: &mut self.warnings,
@@ -183,7 +193,12 @@ impl<'a> Scheduler<'a> {
             self.statistics.instructions += 1;
             visits.count += 1;
             visits.covered = visits.covered || !step.needs_lanes || wave.registers.exec() != 0;
+            let arrivals = wave.arrivals;
             let flow = step.run(wave, &program.layout, &mut around).map_err(|stop| (stop, step.address))?;
+            if wave.arrivals != arrivals {
+                let arrival = Arrival { count: wave.arrivals, address: step.address, wave: wave.number };
+                warn_of_barrier(barriers.arrive(arrival), around.warnings);
+            }
             if let Some(trace) = &mut trace {
                 trace.record(self.object, step, &program.layout, &wave.registers);
             }
@@ -199,6 +214,7 @@ impl<'a> Scheduler<'a> {
                     (0, step.next)
                 }
                 Flow::End => {
+                    warn_of_barrier(barriers.end(wave.arrivals), around.warnings);
                     wave.next = None;
                     break;
                 }
@@ -223,6 +239,12 @@ impl<'a> Scheduler<'a> {
         let (function, offset) = (name.clone(), address.wrapping_sub(start));
         let source = self.object.source_line(address).map(|line| line.to_string());
         Report { fault, function, address, offset, instruction, source, group, wave, lane }
+    }
+}
+
+fn warn_of_barrier(unmatched: Option<Arrival>, warnings: &mut Vec<Warning>) {
+    if let Some(Arrival { address, wave, .. }) = unmatched {
+        Warning { fault: Fault::PartialBarrier, address, wave }.add_to(warnings);
     }
 }
 

@@ -12,7 +12,8 @@ pub struct Statistics {
     pub cycles: u64,
     /// The kernel's figures with this launch's work-group size and LDS.
     pub footprint: Footprint,
-    /// The first breach of each hazard rule that LLVM's own code breaks. These do not stop a launch.
+    /// The first race, the first partial barrier, and the first breach of each hazard rule that LLVM's own code
+    /// breaks. These do not stop a launch.
     pub warnings: Vec<Report>,
     /// Each instruction that ran, in order of address.
     pub executed: Vec<Executed>,

@@ -9,7 +9,7 @@ use crate::alu::{ScalarAlu, VectorAlu};
 use crate::control::{Control, Flow};
 use crate::matrix::MatrixProduct;
 use crate::registers::Layout;
-use crate::report::Outcome;
+use crate::report::{Outcome, Warning};
 use crate::timing::Cost;
 use crate::wave::{Surroundings, Wave};
 use crate::{Fault, cross_lane, indexing};
@@ -94,7 +94,7 @@ impl Step {
     pub fn run(&self, wave: &mut Wave, layout: &Layout, around: &mut Surroundings) -> Outcome<Flow> {
         wave.waits.check(&self.waits).map_err(Fault::from)?;
         if let Err(hazard) = wave.hazards.step(&self.hazards) {
-            self.tolerate(hazard, around)?;
+            self.tolerate(hazard, wave, around)?;
         }
         wave.executed += 1;
         if let Some(timeline) = &mut wave.timeline {
@@ -119,6 +119,9 @@ impl Step {
             Action::Access(access) => {
                 let (reach, busy) = access.run(wave, around)?;
                 self.issue(wave, reach, busy);
+                if let Some(race) = around.races.take() {
+                    self.warn(race, wave, around);
+                }
             }
             Action::CrossLane => {
                 cross_lane::run(&self.inst, layout, &mut wave.registers)?;
@@ -143,13 +146,15 @@ impl Step {
 
     /// Stopping at the rules that LLVM breaks would refuse much code that is in daily use.
     #[cold]
-    fn tolerate(&self, hazard: hazards::Hazard, around: &mut Surroundings) -> Result<(), Fault> {
+    fn tolerate(&self, hazard: hazards::Hazard, wave: &Wave, around: &mut Surroundings) -> Result<(), Fault> {
         if !hazard.rule.is_broken_by_llvm() {
             return Err(Fault::Hazard(hazard));
         }
-        if around.warnings.iter().all(|(earlier, _)| earlier.rule != hazard.rule) {
-            around.warnings.push((hazard, self.address));
-        }
+        self.warn(Fault::Hazard(hazard), wave, around);
         Ok(())
+    }
+
+    fn warn(&self, fault: Fault, wave: &Wave, around: &mut Surroundings) {
+        Warning { fault, address: self.address, wave: wave.number }.add_to(around.warnings);
     }
 }

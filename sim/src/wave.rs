@@ -10,7 +10,9 @@ use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
 use crate::mode::Mode;
 use crate::program::StepId;
+use crate::races::LdsRaces;
 use crate::registers::{Layout, Registers};
+use crate::report::Warning;
 use crate::timing::Timeline;
 
 pub(crate) struct Wave {
@@ -71,11 +73,11 @@ pub(crate) struct Surroundings<'a> {
     pub launch: &'a Launch,
     pub memory: &'a mut Memory,
     pub lds: &'a mut Cells,
+    pub races: &'a mut LdsRaces,
     pub junk: &'a mut Junk,
     /// Set when a store changes any memory, as a sign of progress.
     pub changed: &'a mut bool,
-    /// The hazards that do not stop the launch, each with its instruction's address.
-    pub warnings: &'a mut Vec<(hazards::Hazard, u64)>,
+    pub warnings: &'a mut Vec<Warning>,
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::settings::Settings;
 use argument::Argument;
 use clap::Args;
 use rgcn::{Compiler, Source, Target};
-use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace};
+use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace, WaveOrder};
 use std::path::PathBuf;
 
 const ARGUMENT_HELP: &str = "\
@@ -54,7 +54,10 @@ pub struct Command {
     /// Move the results of approximate instructions within their documented error
     #[arg(long)]
     perturb: bool,
-    /// Chooses those errors, and the junk in undefined registers
+    /// Let the waves of each work-group take their turns in a random order
+    #[arg(long)]
+    shuffle_waves: bool,
+    /// Chooses those errors, that order, and the junk in undefined registers
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Stop after this many wave instructions
@@ -147,6 +150,7 @@ impl Command {
         launch.allow_undefined_stores = self.allow_undefined_stores;
         launch.estimate_cycles = self.stats;
         launch.perturb = self.perturb;
+        launch.wave_order = if self.shuffle_waves { WaveOrder::Shuffled } else { WaveOrder::Forward };
         launch.seed = self.seed;
         launch.step_limit = self.step_limit;
         if let Some((group, wave)) = self.trace {

@@ -10,6 +10,7 @@ use super::address::Sites;
 use super::atomic::Atomic;
 use crate::alu::{Name, Type};
 use crate::memory::Cells;
+use crate::races::Touch;
 use crate::registers::{Layout, Place, Vector, lanes_in};
 use crate::report::{Outcome, Stop};
 use crate::shadow::{Word, low_bits, propagate};
@@ -113,6 +114,9 @@ impl Transfer {
 
     /// Returns the LDS that it has loaded into.
     pub fn run(&self, sites: &Sites, wave: &mut Wave, around: &mut Surroundings) -> Outcome<Range<u64>> {
+        if sites.local != 0 && around.races.is_watching() {
+            self.note_reads(sites, wave, around);
+        }
         match self.kind {
             Kind::Load { result, half: None, .. }
                 if self.load_rows(sites, &mut wave.registers.vectors[result..], around) => {}
@@ -124,6 +128,18 @@ impl Transfer {
             }
         }
         Ok(0..0)
+    }
+
+    /// Stores are noted as they are made, since it matters whether they change anything.
+    fn note_reads(&self, sites: &Sites, wave: &Wave, around: &mut Surroundings) {
+        let touch = match self.kind {
+            Kind::Load { .. } => Touch::Load,
+            Kind::Atomic { .. } => Touch::Atomic,
+            Kind::Store { .. } | Kind::LoadToLds { .. } => return,
+        };
+        for lane in lanes_in(sites.local) {
+            around.races.touch((wave.number, wave.awaited), sites.addresses[lane], self.bytes, touch);
+        }
     }
 
     /// The common case of a load: whole dwords, all defined and all in one buffer or in LDS. If this is not that
@@ -185,7 +201,7 @@ impl Transfer {
                 for (word, vector) in words.iter_mut().zip(&registers.vectors[data..][..dwords]) {
                     *word = vector.get(lane).map(|bits| bits >> shift & low_bits(self.element.bits()));
                 }
-                site.store(words, &mut wave.scratch, around)?;
+                site.store(words, Some((wave.number, wave.awaited)), &mut wave.scratch, around)?;
             }
             Kind::Atomic { result, .. } if site.bytes < self.bytes => {
                 registers.write_lane(result, lane, Word::default())
@@ -198,7 +214,7 @@ impl Transfer {
                 let sources = [low.join(high), registers.read(first, lane), registers.read(second, lane)];
                 let [new, _] = propagate(sources, &|sources| [atomic.apply(sources), 0]);
                 let [low, high] = [0, 32].map(|shift| new.map(|bits| bits >> shift & low_bits(32)));
-                site.store([low, high, Word::default(), Word::default()], &mut wave.scratch, around)?;
+                site.store([low, high, Word::default(), Word::default()], None, &mut wave.scratch, around)?;
                 registers.write_lane(result, lane, sources[0]);
             }
             Kind::LoadToLds { .. } => {}
@@ -220,14 +236,14 @@ impl Transfer {
     ) -> Outcome<Range<u64>> {
         let base = (wave.registers.require(Place::M0, Use::Address)? & low_bits(18))
             .saturating_add_signed(offset.into());
-        let bytes = self.bytes.max(4);
+        let (bytes, writer) = (self.bytes.max(4), Some((wave.number, wave.awaited)));
         let slot = |lane: u32| base + u64::from(lane * bytes.next_power_of_two());
         for lane in lanes_in(sites.lanes()) {
             let destination = Site { space: Space::Local, lane, address: slot(lane as u32), bytes };
             let words = Site::of(sites, lane).load(&mut wave.scratch, around);
             words
                 .and_then(|words| {
-                    destination.store(words.map(|word| self.extend(word)), &mut wave.scratch, around)
+                    destination.store(words.map(|word| self.extend(word)), writer, &mut wave.scratch, around)
                 })
                 .map_err(|fault| Stop::in_lane(fault, lane))?;
         }
@@ -285,7 +301,14 @@ impl Site {
         Ok(words)
     }
 
-    fn store(&self, words: [Word; 4], scratch: &mut Scratch, around: &mut Surroundings) -> Result<(), Fault> {
+    /// `writer` is the wave and the barriers that it has passed, unless the store is part of an atomic update.
+    fn store(
+        &self,
+        words: [Word; 4],
+        writer: Option<(u32, u64)>,
+        scratch: &mut Scratch,
+        around: &mut Surroundings,
+    ) -> Result<(), Fault> {
         let (dwords, at) = (words.into_iter().zip(self.dwords()), self.address as usize);
         match self.space {
             _ if self.bytes == 0 => {}
@@ -299,9 +322,14 @@ impl Site {
                 }
             }
             Space::Local if around.lds.holds(self.address, self.bytes) => {
-                dwords.for_each(|(word, (offset, len))| {
-                    *around.changed |= around.lds.write(at + offset, len, word)
-                });
+                for (word, (offset, len)) in dwords {
+                    let changed = around.lds.write(at + offset, len, word);
+                    *around.changed |= changed;
+                    if let Some(writer) = writer {
+                        let touch = if changed { Touch::Store } else { Touch::Repeat };
+                        around.races.touch(writer, (at + offset) as u64, len as u32, touch);
+                    }
+                }
             }
             Space::Local => return Err(self.outside_lds(around.lds)),
             Space::Private => {

@@ -1,9 +1,9 @@
 use rgcn_isa::{BufferAddressing, Dpp};
 
 use super::*;
-use crate::Groups;
 use crate::registers::Layout;
 use crate::step::Step;
+use crate::{Groups, WaveOrder};
 
 #[test]
 fn a_barrier_orders_the_waves_whichever_runs_first() {
@@ -12,8 +12,8 @@ fn a_barrier_orders_the_waves_whichever_runs_first() {
         let kernel = kernel.op(VXorB32, &[v(2)], &[imm(252), v(1).into()]);
         kernel.op(DsLoadB32, &[v(2)], &[v(2).into()]).wait_for_all().store(v(2))
     };
-    for reverse_waves in [false, true] {
-        let run = |kernel: Kernel| kernel.run_with(&[0; 64], |launch| launch.reverse_waves = reverse_waves);
+    for wave_order in [WaveOrder::Forward, WaveOrder::Reverse] {
+        let run = |kernel: Kernel| kernel.run_with(&[0; 64], |launch| launch.wave_order = wave_order);
         assert_eq!(run(reverse(written.clone().sopp(SBarrier, 0))), Ok((0..64).rev().collect()));
         assert!(run(reverse(written.clone())).is_err());
     }

@@ -3,6 +3,7 @@
 mod cycles;
 mod execution;
 mod loading;
+mod races;
 mod reports;
 
 use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};

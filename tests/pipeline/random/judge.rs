@@ -3,6 +3,7 @@
 use super::launch::Shape;
 use super::{llvm_text, reduce};
 use rgcn_gpus::Target;
+use rgcn_sim::{Fault, WaveOrder};
 use rgcn_tests::builds::Build;
 use rgcn_tests::trial::{self, Buffers};
 use rgcn_tests::{interpreted, llvm, paths, suite};
@@ -49,9 +50,18 @@ impl Subject {
             }
         };
         let mut trial = shape.trial();
-        trial.launch.reverse_waves = self == Subject::Compiled(Build::O2);
+        trial.launch.wave_order = match self {
+            Subject::Compiled(Build::O2) => WaveOrder::Reverse,
+            Subject::Compiled(Build::Spilling) => WaveOrder::Shuffled,
+            _ => WaveOrder::Forward,
+        };
         trial.launch.perturb = self == Subject::Compiled(Build::O0);
-        trial.run(&mut trial::load(&code_object)?)
+        let mut device = trial::load(&code_object)?;
+        let run = trial.run_in_place(&mut device)?;
+        match run.statistics.warnings.iter().find(|warning| !matches!(warning.fault, Fault::Hazard(_))) {
+            Some(race) => Err(race.to_string()),
+            None => Ok(run.buffers.into_iter().map(|buffer| device.read(buffer).to_vec()).collect()),
+        }
     }
 
     fn compare(self, text: &str, expected: &Buffers, target: Target) -> Result<(), String> {
