@@ -146,7 +146,8 @@ impl Readers {
     }
 
     pub(crate) fn release_buffers(&mut self) {
-        *self = Readers { is_for_linker: self.is_for_linker, ..Readers::default() };
+        #[cfg(any(feature = "llvm", feature = "spirv"))]
+        drop(self.reader.take());
     }
 
     /// Replaces the contents of `module`.

@@ -30,6 +30,8 @@ pub(super) struct Flow {
     /// The targets of all edges, and by block its run of them.
     targets: Vec<u32>,
     edges: Vec<Span>,
+    /// The ranks at both ends of each edge that does not lead to a higher one, in order of their sources.
+    backward: Vec<(u32, u32)>,
     stack: Vec<(u32, Span)>,
 }
 
@@ -37,19 +39,29 @@ impl Flow {
     pub fn compute(&mut self, body: &Body) {
         self.number(body);
         self.nodes.clear();
-        self.nodes
-            .resize(self.order.len(), Node { dominator: UNREACHED, size: 1, free: 1, ..Node::default() });
+        self.nodes.resize(self.order.len(), Node { dominator: UNREACHED, ..Node::default() });
         self.nodes[0].dominator = 0;
-        while self.improve_dominators() {}
+        self.follow_forward_edges();
+        self.number_tree();
+        // Only irreducible flow has a backward edge that changes a dominator.
+        while self.backward.iter().any(|&(from, to)| !self.dominates(self.nodes[to as usize].dominator, from))
+        {
+            while self.improve_dominators() {}
+            self.number_tree();
+        }
+        let mut end = self.order.len();
+        for &(from, to) in self.backward.iter().rev() {
+            let start = end.min(to as usize);
+            self.nodes[start..end.min(from as usize + 1)].iter_mut().for_each(|node| node.in_cycle = true);
+            end = start;
+        }
+    }
 
-        let mut lowest_target = UNREACHED;
+    fn number_tree(&mut self) {
+        self.nodes.iter_mut().for_each(|node| (node.size, node.free) = (1, 1));
         for rank in (1..self.order.len()).rev() {
             let Node { dominator, size, .. } = self.nodes[rank];
             self.nodes[dominator as usize].size += size;
-            let targets = self.edges[self.order[rank] as usize].of(&self.targets);
-            lowest_target =
-                targets.iter().fold(lowest_target, |lowest, &to| lowest.min(self.ranks[to as usize]));
-            self.nodes[rank].in_cycle = lowest_target <= rank as u32;
         }
         for rank in 1..self.order.len() {
             let Node { dominator, size, .. } = self.nodes[rank];
@@ -91,28 +103,37 @@ impl Flow {
         }
     }
 
-    /// One pass over the edges. Returns whether another is needed, which only irreducible flow causes.
-    fn improve_dominators(&mut self) -> bool {
-        let mut again = false;
-        let first_pass = self.nodes.last().is_some_and(|node| node.dominator == UNREACHED);
-        for (from, &block) in self.order.iter().enumerate() {
-            for to in self.edges[block as usize]
-                .of(&self.targets)
-                .iter()
-                .map(|&to| self.ranks[to as usize] as usize)
-            {
-                let Node { dominator: old, last_source, .. } = self.nodes[to];
-                let new = match old {
-                    UNREACHED => from as u32,
-                    // The previous source is nearer than the dominator, which keeps a long chain of exits linear.
-                    _ if first_pass && to != 0 => self.meet(from as u32, last_source).min(old),
-                    _ => self.meet(from as u32, old),
-                };
-                again |= new != old && (to <= from || !first_pass);
-                (self.nodes[to].dominator, self.nodes[to].last_source) = (new, from as u32);
+    /// Finds the dominators of the graph without its backward edges, and lists those.
+    fn follow_forward_edges(&mut self) {
+        self.backward.clear();
+        for (from, &block) in (0..).zip(&self.order) {
+            for to in self.edges[block as usize].of(&self.targets).iter().map(|&to| self.ranks[to as usize]) {
+                if to <= from {
+                    self.backward.push((from, to));
+                    continue;
+                }
+                let Node { dominator: old, last_source, .. } = self.nodes[to as usize];
+                // The previous source is nearer than the dominator, which keeps a long chain of exits linear.
+                let new = if old == UNREACHED { from } else { self.meet(from, last_source).min(old) };
+                (self.nodes[to as usize].dominator, self.nodes[to as usize].last_source) = (new, from);
             }
         }
-        again
+    }
+
+    /// One pass over all edges but the backward ones that agreed with the tree when it was last numbered.
+    fn improve_dominators(&mut self) -> bool {
+        let mut changed = false;
+        for (from, &block) in (0..).zip(&self.order) {
+            for to in self.edges[block as usize].of(&self.targets).iter().map(|&to| self.ranks[to as usize]) {
+                let old = self.nodes[to as usize].dominator;
+                if to > from || !self.dominates(old, from) {
+                    let new = self.meet(from, old);
+                    changed |= new != old;
+                    self.nodes[to as usize].dominator = new;
+                }
+            }
+        }
+        changed
     }
 
     fn meet(&self, mut a: u32, mut b: u32) -> u32 {
