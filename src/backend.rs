@@ -167,6 +167,7 @@ impl Backend {
             schedule: options.opt_level != OptLevel::O0,
             check: options.testing().verify,
             stress: options.testing().stress,
+            saves_memory: is_huge,
         };
         self.allocator.allocate(&self.selected, options.target.0, &settings, &mut self.allocated)?;
         if is_huge {

@@ -6,6 +6,7 @@ use crate::timing::{Stage, Stopwatch};
 use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
 use rgcn_emit::{Emitter, Format, Version};
 use rgcn_ir::{FunctionId, Position};
+use rgcn_isa::program;
 
 const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one";
 
@@ -133,14 +134,15 @@ impl Compiler {
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
         let is_huge = self.backend.is_huge(kernel);
         let Backend { module, allocated, stopwatch, .. } = &mut self.backend;
-        let summary = self.emitter.add_kernel(allocated);
+        let summary = if is_huge {
+            let described = program::Kernel { info: allocated.info.clone(), ..Default::default() };
+            self.emitter.add_huge_kernel(std::mem::replace(allocated, described))
+        } else {
+            self.emitter.add_kernel(allocated)
+        };
         let summary =
             summary.map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
         let described = Kernel::new(&allocated.info, summary, options.target.0);
-        if is_huge {
-            self.emitter.release_buffers();
-            *allocated = Default::default();
-        }
         stopwatch.lap(Stage::Emit);
         Ok(described)
     }

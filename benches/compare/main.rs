@@ -4,6 +4,7 @@
 //! file's time is its median over the rounds, in CPU time of this thread.
 
 mod llvm;
+mod processes;
 
 use clap::Parser;
 use llvm::Llvm;
@@ -36,6 +37,9 @@ struct Command {
     /// Time a saxpy kernel that rgcn gets through its builder, and LLVM as text
     #[arg(long, conflicts_with_all = ["inputs", "stages"])]
     builder: bool,
+    /// Time whole processes by the wall clock: this `rgcn` command against llc-22
+    #[arg(long, value_name = "RGCN", conflicts_with_all = ["builder", "stages"])]
+    processes: Option<PathBuf>,
 }
 
 struct Input {
@@ -51,6 +55,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command { stages: true, .. } => command.show_stages(),
         Command { builder: true, .. } => command.compare_builder(),
+        Command { processes: Some(ref rgcn), .. } => command.compare_processes(rgcn),
         _ => command.compare(),
     };
     result.map_or_else(
@@ -112,22 +117,20 @@ impl Command {
                 .zip(&mut times)
                 .for_each(|(input, times)| times[1].push(microseconds(|| theirs(input))));
         }
-        let times: Vec<[f64; 2]> = times.into_iter().map(|pair| pair.map(median)).collect();
+        print_table(&inputs, times);
+        Ok(())
+    }
 
-        let row = |name: &str, [ours, theirs]: [f64; 2]| {
-            println!("{name:<28}{ours:>12.1}{theirs:>12.0}{:>9.1}", theirs / ours)
-        };
-        println!("{:<28}{:>12}{:>12}{:>9}", "file", "rgcn µs", "LLVM µs", "ratio");
-        inputs.iter().zip(&times).for_each(|(input, &times)| row(&input.name, times));
-        let column = |side: usize| times.iter().map(|pair| pair[side]).collect::<Vec<_>>();
-        println!();
-        row("total", [0, 1].map(|side| column(side).iter().sum()));
-        row("median", [0, 1].map(|side| median(column(side))));
-        row(&format!("geometric mean of {}", inputs.len()), [0, 1].map(|side| geometric_mean(&column(side))));
-        println!(
-            "least ratio{:>50.1}",
-            times.iter().map(|[ours, theirs]| theirs / ours).fold(f64::INFINITY, f64::min)
-        );
+    fn compare_processes(&self, rgcn: &Path) -> Result<(), String> {
+        let time = |input: &Input| processes::microseconds(rgcn, self.mcpu, input);
+        let inputs = self.inputs(|input| time(input).map(drop))?;
+        let mut times = vec![[Vec::new(), Vec::new()]; inputs.len()];
+        for _ in 0..self.rounds.get() {
+            for (input, times) in inputs.iter().zip(&mut times) {
+                times.iter_mut().zip(time(input)?).for_each(|(times, time)| times.push(time));
+            }
+        }
+        print_table(&inputs, times);
         Ok(())
     }
 
@@ -170,4 +173,23 @@ impl Command {
         row("geometric mean", numbers(&Stage::ALL.map(|stage| geometric_mean(&column(stage)))));
         Ok(())
     }
+}
+
+/// `times` has rgcn's and LLVM's for each input, one for each round.
+fn print_table(inputs: &[Input], times: Vec<[Vec<f64>; 2]>) {
+    let times: Vec<[f64; 2]> = times.into_iter().map(|pair| pair.map(median)).collect();
+    let row = |name: &str, [ours, theirs]: [f64; 2]| {
+        println!("{name:<28}{ours:>12.1}{theirs:>12.0}{:>9.1}", theirs / ours)
+    };
+    println!("{:<28}{:>12}{:>12}{:>9}", "file", "rgcn µs", "LLVM µs", "ratio");
+    inputs.iter().zip(&times).for_each(|(input, &times)| row(&input.name, times));
+    let column = |side: usize| times.iter().map(|pair| pair[side]).collect::<Vec<_>>();
+    println!();
+    row("total", [0, 1].map(|side| column(side).iter().sum()));
+    row("median", [0, 1].map(|side| median(column(side))));
+    row(&format!("geometric mean of {}", inputs.len()), [0, 1].map(|side| geometric_mean(&column(side))));
+    println!(
+        "least ratio{:>50.1}",
+        times.iter().map(|[ours, theirs]| theirs / ours).fold(f64::INFINITY, f64::min)
+    );
 }

@@ -21,6 +21,7 @@ use crate::image::Image;
 use rgcn_gpus::Target;
 use rgcn_isa::convention::Frame;
 use rgcn_isa::program::{GlobalId, Kernel};
+use std::borrow::Cow;
 use std::ops::Range;
 use step::{Step, Traits};
 
@@ -37,8 +38,13 @@ pub(crate) struct Passes {
 }
 
 impl Passes {
-    /// Appends the kernel's code to the image.
-    pub fn run(&mut self, kernel: &Kernel, target: Target, image: &mut Image) -> Result<Usage, Error> {
+    /// Appends the kernel's code to the image. A kernel that is owned loses its items on the way.
+    pub fn run(
+        &mut self,
+        kernel: &mut Cow<Kernel>,
+        target: Target,
+        image: &mut Image,
+    ) -> Result<Usage, Error> {
         self.flow.simplify(kernel, target)?;
         self.opcodes.prepare(target);
         let mut usage = lower::lower(kernel, &self.flow, target, &mut self.opcodes, &mut self.code);

@@ -25,6 +25,7 @@ use image::Image;
 use resources::Resources;
 use rgcn_gpus::Target;
 use rgcn_isa::program::{Global, GlobalId, Kernel, RegisterCounts};
+use std::borrow::Cow;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,7 +105,7 @@ impl Emitter {
     pub fn add_function(&mut self, function: &Kernel, symbol: GlobalId) -> Result<RegisterCounts, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let (info, start) = (&function.info, self.image.text.len());
-        let usage = self.passes.run(function, target, &mut self.image)?;
+        let usage = self.passes.run(&mut Cow::Borrowed(function), target, &mut self.image)?;
         let code = start..self.image.text.len();
         if options.format == Format::Listing {
             self.listing.add_function(&info.name, symbol, &self.image, code.clone(), target)?;
@@ -119,11 +120,21 @@ impl Emitter {
     }
 
     pub fn add_kernel(&mut self, kernel: &Kernel) -> Result<KernelSummary, Error> {
+        self.add(Cow::Borrowed(kernel))
+    }
+
+    /// As [`add_kernel`](Self::add_kernel), but frees the kernel while reading it, and keeps no buffers.
+    pub fn add_huge_kernel(&mut self, kernel: Kernel) -> Result<KernelSummary, Error> {
+        let summary = self.add(Cow::Owned(kernel));
+        self.passes = code::Passes::default();
+        summary
+    }
+
+    fn add(&mut self, mut kernel: Cow<Kernel>) -> Result<KernelSummary, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
-        let info = &kernel.info;
         let start = self.image.align_entry();
-        let usage = self.passes.run(kernel, target, &mut self.image)?;
-        let code = start..self.image.text.len();
+        let usage = self.passes.run(&mut kernel, target, &mut self.image)?;
+        let (info, code) = (&kernel.info, start..self.image.text.len());
         let resources = Resources::new(info, &usage, code.len() as u32, target)?;
         let descriptor = Descriptor { info, resources: &resources, target };
         if options.format == Format::Listing {
@@ -138,11 +149,6 @@ impl Emitter {
             code_bytes: resources.code_bytes,
             instructions: usage.instructions,
         })
-    }
-
-    /// Frees the memory that the last kernel or function needed.
-    pub fn release_buffers(&mut self) {
-        self.passes = code::Passes::default();
     }
 
     /// The finished file. `globals` is the list that the kernels' `GlobalId`s index.

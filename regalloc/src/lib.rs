@@ -30,6 +30,8 @@ pub struct Options {
     /// Prove with the symbolic checker that the result does what the machine IR says.
     pub check: bool,
     pub stress: Stress,
+    /// Free the scheduler's buffers before registers are assigned.
+    pub saves_memory: bool,
 }
 
 /// Ways to make ordinary kernels take the allocator's rare paths, for tests.
@@ -104,6 +106,9 @@ impl Allocator {
         self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
         if options.schedule {
             self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand)?;
+        }
+        if options.saves_memory {
+            (self.scheduler, self.demand.pressure) = Default::default();
         }
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
         let wishes = if options.stress == Stress::Scatter { &[] } else { &self.liveness.wishes[..] };

@@ -81,11 +81,11 @@ impl Flow {
         self.destinations[block as usize]
     }
 
-    pub fn first_item(&self, block: usize) -> usize {
-        self.items[block].start
+    pub fn item_numbers(&self, block: usize) -> Range<usize> {
+        self.items[block].clone()
     }
 
-    pub fn items<'a>(&self, kernel: &'a Kernel, block: usize) -> &'a [Item] {
+    fn items<'a>(&self, kernel: &'a Kernel, block: usize) -> &'a [Item] {
         &kernel.items[self.items[block].clone()]
     }
 

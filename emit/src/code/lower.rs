@@ -14,9 +14,10 @@ use super::{Address, Code, Node, Usage};
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
 use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile};
+use std::borrow::Cow;
 
 pub(super) fn lower(
-    kernel: &Kernel,
+    kernel: &mut Cow<Kernel>,
     flow: &Flow,
     target: Target,
     opcodes: &mut Opcodes,
@@ -30,15 +31,29 @@ pub(super) fn lower(
     (code.traits, code.frame) = (Traits::empty(), kernel.info.frame);
     let mut lowering = Lowering { code, opcodes, target, ends: [0; 4], uses_vcc: false, position: u32::MAX };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
-    let mut positions = kernel.positions.iter().peekable();
+    let (mut passed_positions, mut freed) = (0, 0);
     for (index, exit) in flow.blocks() {
+        let numbers = flow.item_numbers(index);
+        // Freeing a quarter at a time keeps the moves linear.
+        if let Cow::Owned(Kernel { items, .. }) = kernel
+            && numbers.start - freed > items.len() / 4
+        {
+            items.drain(..numbers.start - freed);
+            items.shrink_to_fit();
+            freed = numbers.start;
+        }
+        let kernel: &Kernel = kernel;
         let start = lowering.code.steps.len();
         if index == 0 && kernel.info.frame.has_foreign_callers {
             lowering.wait_for_caller();
         }
-        for (number, item) in (flow.first_item(index) as u32..).zip(flow.items(kernel, index)) {
-            while let Some(&(_, position)) = positions.next_if(|&&(first, _)| first <= number) {
-                lowering.position = position;
+        for (number, item) in
+            (numbers.start as u32..).zip(&kernel.items[numbers.start - freed..numbers.end - freed])
+        {
+            while let Some(&(first, position)) = kernel.positions.get(passed_positions)
+                && first <= number
+            {
+                (lowering.position, passed_positions) = (position, passed_positions + 1);
             }
             match item {
                 Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {

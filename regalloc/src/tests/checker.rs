@@ -14,9 +14,9 @@ fn rejected(mutate: impl Fn(&mut Inst, bool) -> bool) -> (u32, u32) {
         let target = target(["gfx900", "gfx1100", "gfx908"][seed as usize % 3]);
         let function = random::generate(seed, target, 25);
         let options = Options {
-            schedule: false,
             check: true,
             stress: [Stress::Spill, Stress::Scatter][seed as usize % 2],
+            ..Options::default()
         };
         allocator.allocate(&function, target, &options, &mut kernel).unwrap();
         let code = Code { function: &function, target, cfg: &allocator.cfg, liveness: &allocator.liveness };

@@ -29,7 +29,7 @@ fn store(f: &mut Function, address: Operand, value: VReg, set: AliasSet) {
 
 fn allocate(f: &Function, target: Target) -> Result<Kernel, Error> {
     let (mut kernel, options) =
-        (Kernel::default(), Options { schedule: true, check: true, stress: Stress::None });
+        (Kernel::default(), Options { schedule: true, check: true, ..Options::default() });
     Allocator::default().allocate(f, target, &options, &mut kernel).map(|()| kernel)
 }
 
