@@ -43,6 +43,8 @@ struct Command {
 }
 
 struct Input {
+    /// The folder that it is in.
+    set: PathBuf,
     name: String,
     text: String,
     /// The same module in LLVM 22's syntax, without unused copies of its kernels.
@@ -73,6 +75,7 @@ impl Command {
         let is_newer = text.contains("target triple = \"amdgpu");
         let older = if is_newer { rgcn_tests::llvm::in_older_syntax(&text) } else { text.clone() };
         Input {
+            set: path.parent().unwrap_or(path).to_owned(),
             name: paths::stem(path),
             llvm_text: rgcn_tests::llvm::without_kernel_twins(&older),
             llvm_optimizes: self.llvm_optimizes.unwrap_or(!text.contains("target triple")),
@@ -117,7 +120,7 @@ impl Command {
                 .zip(&mut times)
                 .for_each(|(input, times)| times[1].push(microseconds(|| theirs(input))));
         }
-        print_table(&inputs, times);
+        print_tables(&inputs, times);
         Ok(())
     }
 
@@ -130,7 +133,7 @@ impl Command {
                 times.iter_mut().zip(time(input)?).for_each(|(times, time)| times.push(time));
             }
         }
-        print_table(&inputs, times);
+        print_tables(&inputs, times);
         Ok(())
     }
 
@@ -175,14 +178,21 @@ impl Command {
     }
 }
 
-/// `times` has rgcn's and LLVM's for each input, one for each round.
-fn print_table(inputs: &[Input], times: Vec<[Vec<f64>; 2]>) {
-    let times: Vec<[f64; 2]> = times.into_iter().map(|pair| pair.map(median)).collect();
+/// Prints a table for each folder. `times` has rgcn's and LLVM's for each input, one for each round.
+fn print_tables(inputs: &[Input], times: Vec<[Vec<f64>; 2]>) {
+    let mut times = times.into_iter().map(|pair| pair.map(median));
+    for set in inputs.chunk_by(|first, second| first.set == second.set) {
+        println!("# {}", set[0].set.display());
+        print_table(set, &times.by_ref().take(set.len()).collect::<Vec<_>>());
+    }
+}
+
+fn print_table(inputs: &[Input], times: &[[f64; 2]]) {
     let row = |name: &str, [ours, theirs]: [f64; 2]| {
         println!("{name:<28}{ours:>12.1}{theirs:>12.0}{:>9.1}", theirs / ours)
     };
     println!("{:<28}{:>12}{:>12}{:>9}", "file", "rgcn µs", "LLVM µs", "ratio");
-    inputs.iter().zip(&times).for_each(|(input, &times)| row(&input.name, times));
+    inputs.iter().zip(times).for_each(|(input, &times)| row(&input.name, times));
     let column = |side: usize| times.iter().map(|pair| pair[side]).collect::<Vec<_>>();
     println!();
     row("total", [0, 1].map(|side| column(side).iter().sum()));

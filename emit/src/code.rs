@@ -45,8 +45,9 @@ impl Passes {
         target: Target,
         image: &mut Image,
     ) -> Result<Usage, Error> {
-        self.flow.simplify(kernel, target)?;
         self.opcodes.prepare(target);
+        self.flow
+            .simplify(kernel, &mut |inst| self.opcodes.traits(inst.opcode, target).with_operands(inst))?;
         let mut usage = lower::lower(kernel, &self.flow, target, &mut self.opcodes, &mut self.code);
         interleave::run(&mut self.code, target);
         self.waits.insert(&mut self.code, target, &mut self.solver);

@@ -36,9 +36,7 @@ pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
     let options = options(input);
     let result = COMPILER.with_borrow_mut(|compiler| output(compiler, input, &options));
     let bytes = result.inspect_err(|error| {
-        let blames_rgcn =
-            ["internal error", "allocation is wrong"].iter().any(|words| error.message().contains(words));
-        assert!(!blames_rgcn, "{}: {error}", options.target);
+        assert!(!blames_rgcn(error), "{}: {error}", options.target);
     })?;
     let object = match CodeObject::parse(&bytes) {
         // A GPU has room for larger variables than the loader.
@@ -56,6 +54,12 @@ pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
         assert!(fresh.is_ok_and(|fresh| fresh == bytes), "a new compiler gives another result");
     }
     Ok(bytes)
+}
+
+/// The fuzzer learns these words and puts them into inputs, so what a message quotes does not count.
+fn blames_rgcn(error: &Error) -> bool {
+    let mut own_words = error.message().split('`').step_by(2);
+    own_words.any(|text| text.contains("internal error") || text.contains("allocation is wrong"))
 }
 
 fn mentions_assembly(input: &[u8], options: &Options) -> bool {

@@ -6,7 +6,7 @@
 
 use super::step::Traits;
 use crate::Error;
-use rgcn_gpus::Target;
+use rgcn_isa::Inst;
 use rgcn_isa::program::{BlockIndex, Condition, Item, Kernel, Terminator};
 use std::ops::Range;
 
@@ -47,7 +47,11 @@ fn successors(terminator: Terminator) -> impl Iterator<Item = BlockIndex> {
 }
 
 impl Flow {
-    pub fn simplify(&mut self, kernel: &Kernel, target: Target) -> Result<(), Error> {
+    pub fn simplify(
+        &mut self,
+        kernel: &Kernel,
+        traits_of: &mut impl FnMut(&Inst) -> Traits,
+    ) -> Result<(), Error> {
         let count = kernel.blocks.len() as u32;
         self.terminators.clear();
         self.terminators.extend(kernel.blocks.iter().map(|block| block.terminator));
@@ -62,8 +66,8 @@ impl Flow {
 
         // Going backwards, everything that a forward edge leads to is already simplified.
         for index in (0..kernel.blocks.len()).rev() {
-            self.terminators[index] = self.simplified(kernel, target, self.terminators[index]);
-            self.drop_unseen_tail(kernel, target, index);
+            self.terminators[index] = self.simplified(kernel, traits_of, self.terminators[index]);
+            self.drop_unseen_tail(kernel, traits_of, index);
             if let Terminator::Jump(to) = self.terminators[index]
                 && self.items[index].is_empty()
             {
@@ -94,7 +98,12 @@ impl Flow {
     }
 
     /// Drops the restoring of EXEC where only the wave's end follows.
-    fn drop_unseen_tail(&mut self, kernel: &Kernel, target: Target, block: usize) {
+    fn drop_unseen_tail(
+        &mut self,
+        kernel: &Kernel,
+        traits_of: &mut impl FnMut(&Inst) -> Traits,
+        block: usize,
+    ) {
         if !successors(self.terminators[block]).all(|to| self.only_ends(to)) {
             return;
         }
@@ -102,14 +111,19 @@ impl Flow {
             self.terminators[block] = Terminator::Jump(to);
         }
         let is_seen = |item: &Item| match item {
-            Item::Inst(inst) => !Traits::of(inst, target).contains(Traits::SALU | Traits::WRITES_EXEC),
+            Item::Inst(inst) => !traits_of(inst).contains(Traits::SALU | Traits::WRITES_EXEC),
             _ => true,
         };
         let kept = self.items(kernel, block).iter().rposition(is_seen).map_or(0, |last| last + 1);
         self.items[block].end = self.items[block].start + kept;
     }
 
-    fn simplified(&self, kernel: &Kernel, target: Target, terminator: Terminator) -> Terminator {
+    fn simplified(
+        &self,
+        kernel: &Kernel,
+        traits_of: &mut impl FnMut(&Inst) -> Traits,
+        terminator: Terminator,
+    ) -> Terminator {
         let (condition, taken, not_taken) = match terminator {
             Terminator::End => return terminator,
             Terminator::Jump(to) => return Terminator::Jump(self.destination(to)),
@@ -118,7 +132,7 @@ impl Flow {
         };
         let (taken, not_taken) = (self.destination(taken), self.destination(not_taken));
         let is_skip = matches!(terminator, Terminator::SkipIfNoLanes { .. });
-        if taken == not_taken || is_skip && self.is_short_and_harmless(kernel, target, not_taken, taken) {
+        if taken == not_taken || is_skip && self.is_short_and_harmless(kernel, traits_of, not_taken, taken) {
             Terminator::Jump(not_taken)
         } else {
             Terminator::Branch { condition, taken, not_taken }
@@ -129,7 +143,7 @@ impl Flow {
     fn is_short_and_harmless(
         &self,
         kernel: &Kernel,
-        target: Target,
+        traits_of: &mut impl FnMut(&Inst) -> Traits,
         mut block: BlockIndex,
         end: BlockIndex,
     ) -> bool {
@@ -140,7 +154,7 @@ impl Flow {
             }
             for item in self.items(kernel, block as usize) {
                 let Item::Inst(inst) = item else { return false };
-                let traits = Traits::of(inst, target);
+                let traits = traits_of(inst);
                 cost += if traits.intersects(Traits::LANE_MEMORY) { MEMORY_COST } else { 1 };
                 if cost > MAX_UNSKIPPED_COST || !traits.is_harmless_without_lanes(inst) {
                     return false;

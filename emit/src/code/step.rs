@@ -173,10 +173,6 @@ bitflags! {
 }
 
 impl Traits {
-    pub fn of(inst: &Inst, target: Target) -> Self {
-        Self::of_opcode(inst.opcode, target).with_operands(inst)
-    }
-
     /// What follows from the opcode alone.
     pub fn of_opcode(opcode: Opcode, target: Target) -> Self {
         let mut traits = match opcode.format() {

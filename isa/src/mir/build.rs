@@ -197,6 +197,12 @@ impl Function {
         self.blocks[from.index()].terminator = Terminator::Jump(self.edge(to, bindings));
     }
 
+    /// Opens the last block again, for more of its scalar epilogue and another terminator.
+    pub fn reopen_last_block(&mut self) {
+        debug_assert!(self.current.is_none(), "the last block is open");
+        self.current = self.layout.last().copied();
+    }
+
     /// Adds copies at the ends of the bodies of closed blocks, ahead of any fork.
     pub fn append_copies(&mut self, copies: &mut [(BlockId, Binding)]) {
         let Some(&filler) = self.insts.first().filter(|_| !copies.is_empty()) else { return };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rgcn_ir::{Block, LoopId};
 use rgcn_isa::Opcode;
-use rgcn_isa::mir::{Binding, BlockId, Operand, Terminator, VReg};
+use rgcn_isa::mir::{Binding, BlockId, LaneExit, Operand, Terminator, VReg};
 
 use super::waiting::WaitList;
 use super::{Control, NO_LANES, WaveEdge, collects_lanes, start_block};
@@ -56,9 +56,15 @@ impl Control {
         let has_all_lanes = waiting == WaitList::EMPTY && lowering.function.kernel.is_none();
         let skips = may_be_empty && rejoin.is_none() && !is_bare_end && !has_all_lanes;
 
-        let landing = if skips || header_of.is_some() { lowering.mir.new_block() } else { body };
-        self.bind_arrivals(lowering, merged, landing);
-        start_block(lowering, landing);
+        let needs_landing = skips || header_of.is_some();
+        if needs_landing && own_entry.is_none() && self.follows_only_arrival(lowering) {
+            lowering.values.forget_derived();
+            lowering.mir.reopen_last_block();
+        } else {
+            let landing = if needs_landing { lowering.mir.new_block() } else { body };
+            self.bind_arrivals(lowering, merged, landing);
+            start_block(lowering, landing);
+        }
         if !is_bare_end {
             self.restore_lanes(lowering, index, rejoin, own_entry.map(|entry| entry.lanes));
         }
@@ -74,6 +80,14 @@ impl Control {
         }
         lowering.mir.lanes_begin();
         waiting
+    }
+
+    /// Whether the only way here is from the epilogue of the block before, with nothing to bind.
+    fn follows_only_arrival(&self, lowering: &Lowering) -> bool {
+        let [Arrival { from, bindings, .. }] = &self.arrivals[..] else { return false };
+        bindings.is_empty()
+            && lowering.mir.layout.last() == Some(from)
+            && matches!(lowering.mir.block(*from).lane_exit, LaneExit::Fork { .. } | LaneExit::Leave(_))
     }
 
     /// Makes the blocks for the sides of branches that lead here. Each ends in a jump.

@@ -6,7 +6,7 @@ use rgcn_isa::program::{Condition, Item, Kernel};
 use rgcn_isa::{Opcode, Opcode::*, Reg};
 
 use super::target;
-use crate::{Allocator, Error, Options, Stress};
+use crate::{Allocator, Error, Options};
 
 /// A kernel with its entry block open, and a pair of VGPRs to use as an address.
 fn start() -> (Function, Operand) {
