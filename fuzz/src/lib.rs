@@ -56,10 +56,11 @@ pub fn compile(input: &[u8]) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-/// The fuzzer learns these words and puts them into inputs, so what a message quotes does not count.
+/// The fuzzer puts what is compared into its inputs, which messages quote. Comparing backwards keeps the words from it.
 fn blames_rgcn(error: &Error) -> bool {
-    let mut own_words = error.message().split('`').step_by(2);
-    own_words.any(|text| text.contains("internal error") || text.contains("allocation is wrong"))
+    let backwards = |text: &str| text.chars().rev().collect::<String>();
+    let message = backwards(error.message());
+    ["internal error", "allocation is wrong"].iter().any(|words| message.contains(&backwards(words)))
 }
 
 fn mentions_assembly(input: &[u8], options: &Options) -> bool {

@@ -4,6 +4,7 @@ use rgcn_frontend::fault::{Result, bail};
 use rgcn_frontend::syntax::Span;
 use spirv::{Decoration, Op};
 
+use crate::ids::IdMap;
 use crate::{Id, MAX_ID, Parser};
 
 #[derive(Clone, Copy)]
@@ -19,21 +20,19 @@ pub(crate) struct Applied {
 #[derive(Default)]
 pub(crate) struct Decorations {
     /// By id, one more than the index of its last decoration, or 0.
-    heads: Vec<u32>,
+    heads: IdMap<u32>,
     all: Vec<Applied>,
 }
 
 impl Decorations {
-    pub fn clear(&mut self) {
-        self.heads.clear();
+    pub fn reset(&mut self, expected_ids: usize) {
+        self.heads.reset(expected_ids);
         self.all.clear();
     }
 
     fn of(&self, id: Id) -> impl Iterator<Item = Applied> {
         let get = |link: u32| self.all.get((link as usize).wrapping_sub(1)).copied();
-        std::iter::successors(self.heads.get(id as usize).and_then(|&head| get(head)), move |applied| {
-            get(applied.next)
-        })
+        std::iter::successors(get(self.heads.get(id)), move |applied| get(applied.next))
     }
 }
 
@@ -95,9 +94,8 @@ impl<'a> Parser<'a> {
             bail!(self.at(), "{} goes beyond the limit on ids or on decorations", self.current);
         }
         let Decorations { heads, all } = &mut self.tables.decorations;
-        heads.resize(heads.len().max(id as usize + 1), 0);
-        all.push(Applied { next: heads[id as usize], ..applied });
-        heads[id as usize] = all.len() as u32;
+        all.push(Applied { next: heads.get(id), ..applied });
+        heads.set(id, all.len() as u32);
         Ok(())
     }
 }

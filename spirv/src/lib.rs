@@ -15,6 +15,7 @@ mod emit;
 mod function;
 mod glsl;
 mod groups;
+mod ids;
 mod inputs;
 mod matrix;
 mod memory;
@@ -32,6 +33,7 @@ use rgcn_frontend::{Format, Options};
 
 use crate::bindings::{Binding, Buffer};
 use crate::decorations::Decorations;
+use crate::ids::IdMap;
 use crate::memory::Place;
 use crate::types::{Member, Type};
 use crate::words::Instruction;
@@ -128,7 +130,7 @@ struct EntryPoint {
 
 #[derive(Default)]
 struct Tables {
-    entries: Vec<Entry>,
+    entries: IdMap<Entry>,
     decorations: Decorations,
     types: Vec<Type>,
     members: Vec<Member>,
@@ -160,10 +162,10 @@ impl rgcn_frontend::Parser for Index {
     fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> Result<()> {
         words::decode(source, &mut self.words)?;
         let Tables { mut entries, mut decorations, mut types, .. } = std::mem::take(&mut self.tables);
-        entries.clear();
         // The header's bound on ids is only a hint, and each id takes at least two words.
-        entries.resize((self.words[3] as usize).min(self.words.len() / 2), Entry::Undefined);
-        decorations.clear();
+        let ids = (self.words[3] as usize).min(self.words.len() / 2);
+        entries.reset(ids);
+        decorations.reset(ids);
         types.clear();
         self.tables = Tables { entries, decorations, types, ..Tables::default() };
         Parser::new(&self.words, &mut self.tables, unit, None).module(options)
@@ -211,16 +213,14 @@ impl<'a> Parser<'a> {
     }
 
     fn entry(&self, id: Id) -> Entry {
-        self.tables.entries.get(id as usize).copied().unwrap_or_default()
+        self.tables.entries.get(id)
     }
 
     fn set_entry(&mut self, id: Id, entry: Entry) -> Result<()> {
         if id > MAX_ID {
             bail!(self.at(), "the id %{id} is beyond SPIR-V's limit of {MAX_ID}");
-        } else if id as usize >= self.tables.entries.len() {
-            self.tables.entries.resize(id as usize + 1, Entry::Undefined);
         }
-        self.tables.entries[id as usize] = entry;
+        self.tables.entries.set(id, entry);
         Ok(())
     }
 
