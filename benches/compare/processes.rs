@@ -16,7 +16,10 @@ fn run(command: &mut Command) -> Result<f64, String> {
 /// rgcn's time and LLVM's, which leaves out `opt` and the linker.
 pub fn microseconds(rgcn: &Path, target: Target, input: &Input) -> Result<[f64; 2], String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    for (name, text) in [("ours.ll", &input.text), ("theirs.ll", &input.llvm_text)] {
+    let llvm_text = input.llvm_text.as_bytes();
+    let for_llc =
+        if input.llvm_optimizes { rgcn_tests::llvm::optimize(llvm_text)? } else { llvm_text.to_vec() };
+    for (name, text) in [("ours.ll", input.text.as_bytes()), ("theirs.ll", &for_llc)] {
         std::fs::write(folder.path().join(name), text).map_err(|error| error.to_string())?;
     }
     let [ours, theirs] = ["ours", "theirs"].map(|name| folder.path().join(name));

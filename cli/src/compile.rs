@@ -7,6 +7,7 @@ use crate::settings::Settings;
 use clap::{Args, ValueEnum};
 use rgcn::{CodeObject, Compiler, Options, Source, Stage, Target};
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -119,7 +120,8 @@ impl Command {
 
         let next = AtomicUsize::new(0);
         let work = || {
-            let mut compiler = Compiler::new();
+            // The process ends with the batch, so freeing the buffers would only take time.
+            let mut compiler = ManuallyDrop::new(Compiler::new());
             let mut failures = Vec::new();
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);

@@ -108,10 +108,10 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
         Op::Rcp => transcendental(f64::recip),
         Op::Rsq => transcendental(|x| x.sqrt().recip()),
         Op::HwSqrt => transcendental(f64::sqrt),
-        Op::HwExp2 => transcendental(f64::exp2),
-        Op::HwLog2 => transcendental(f64::log2),
-        Op::HwSin => Outcome::Approximate(format.unary(a, |x| (x % 1.0 * TAU).sin())),
-        Op::HwCos => Outcome::Approximate(format.unary(a, |x| (x % 1.0 * TAU).cos())),
+        Op::HwExp2 => transcendental(libm::exp2),
+        Op::HwLog2 => transcendental(libm::log2),
+        Op::HwSin => Outcome::Approximate(format.unary(a, |x| libm::sin(x % 1.0 * TAU))),
+        Op::HwCos => Outcome::Approximate(format.unary(a, |x| libm::cos(x % 1.0 * TAU))),
         Op::Fract => {
             let fraction = format.unary(a, |x| x - x.floor());
             exact(if fraction == format.one() { fraction - 1 } else { fraction })

@@ -96,11 +96,11 @@ fn approximation(name: &Name, target: Target) -> Option<Operation> {
         "rcp" | "rcp_iflag" => |x, a, _, _| approximate(x, 1.0 / a),
         "rsq" => |x, a, _, _| approximate(x, 1.0 / a.sqrt()),
         "sqrt" => |x, a, _, _| approximate(x, a.sqrt()),
-        "exp" | "exp_legacy" => |x, a, _, _| approximate(x, a.exp2()),
-        "log" | "log_legacy" => |x, a, _, _| approximate(x, a.log2()),
+        "exp" | "exp_legacy" => |x, a, _, _| approximate(x, libm::exp2(a)),
+        "log" | "log_legacy" => |x, a, _, _| approximate(x, libm::log2(a)),
         "rcp_clamp" => |x, a, _, _| finite(x.format(), approximate(x, 1.0 / a)),
         "rsq_clamp" => |x, a, _, _| finite(x.format(), approximate(x, 1.0 / a.sqrt())),
-        "log_clamp" => |x, a, _, _| finite(x.format(), approximate(x, a.log2())),
+        "log_clamp" => |x, a, _, _| finite(x.format(), approximate(x, libm::log2(a))),
         "rcp_legacy" => |x, a, _, _| if a == 0.0 { a } else { approximate(x, 1.0 / a) },
         "rsq_legacy" => |x, a, _, _| if a == 0.0 { a } else { approximate(x, 1.0 / a.sqrt()) },
         "sin" if bounded => |_, a, _, _| sine(within_256_turns(a)),
@@ -143,7 +143,7 @@ fn within_256_turns(turns: f64) -> f64 {
 
 fn sine(turns: f64) -> f64 {
     let turns = if turns.abs() > 0.5 { turns - turns.round() } else { turns };
-    (TAU * if turns.abs() > 0.25 { 0.5f64.copysign(turns) - turns } else { turns }).sin()
+    libm::sin(TAU * if turns.abs() > 0.25 { 0.5f64.copysign(turns) - turns } else { turns })
 }
 
 fn cosine(turns: f64) -> f64 {
