@@ -3,7 +3,8 @@
 use rgcn_emit::Emitter;
 use rgcn_gpus::{Feature, Target};
 use rgcn_ir::{CallGraph, FunctionId};
-use rgcn_isa::program::KernelInfo;
+use rgcn_isa::Format;
+use rgcn_isa::program::{Item, Kernel};
 
 use crate::Options;
 use crate::backend::{Backend, Fault};
@@ -16,6 +17,7 @@ struct Demand {
     agprs: u32,
     has_unknown_depth: bool,
     reaches_other_objects: bool,
+    accesses_scratch: bool,
 }
 
 impl Demand {
@@ -25,6 +27,7 @@ impl Demand {
         self.agprs = self.agprs.max(other.agprs);
         self.has_unknown_depth |= other.has_unknown_depth;
         self.reaches_other_objects |= other.reaches_other_objects;
+        self.accesses_scratch |= other.accesses_scratch;
     }
 }
 
@@ -69,6 +72,7 @@ impl Callees {
                 agprs: counts.agprs,
                 has_unknown_depth: info.has_dynamic_stack || backend.call_graph().closes_cycle(node(id)),
                 reaches_other_objects: false,
+                accesses_scratch: accesses_scratch(&backend.allocated),
             };
             backend.stopwatch.lap(crate::timing::Stage::Emit);
         }
@@ -84,12 +88,16 @@ impl Callees {
         }
     }
 
-    pub fn charge(&self, kernel: FunctionId, info: &mut KernelInfo, target: Target) {
-        let Some(demand) = self.demands.get(node(kernel)).filter(|_| info.frame.has_calls) else { return };
+    pub fn charge(&self, kernel: FunctionId, code: &mut Kernel, target: Target) {
+        let Some(demand) = self.demands.get(node(kernel)).filter(|_| code.info.frame.has_calls) else {
+            return;
+        };
+        let accesses_scratch = demand.accesses_scratch || accesses_scratch(code);
+        let info = &mut code.info;
         info.scratch_bytes = info.scratch_bytes.saturating_add(self.stack_bytes[node(kernel)]);
         info.has_dynamic_stack |= demand.has_unknown_depth;
         if target.has(Feature::ArchitectedScratch) {
-            let is_used = info.scratch_bytes > 0 || info.has_dynamic_stack;
+            let is_used = info.scratch_bytes > 0 || info.has_dynamic_stack || accesses_scratch;
             (info.inputs.scratch, info.inputs.flat_scratch) = (is_used, is_used);
         }
         let budget = target.register_budget(1, info.work_group_size_limit());
@@ -113,6 +121,11 @@ impl Callees {
             (counts.vgprs, counts.agprs) = (counts.vgprs.max(budget.vgprs), counts.agprs.max(budget.agprs));
         }
     }
+}
+
+/// Code with no frame may still do so, through a pointer that it is given.
+fn accesses_scratch(code: &Kernel) -> bool {
+    code.items.iter().any(|item| matches!(item, Item::Inst(inst) if inst.opcode.format() == Format::Scratch))
 }
 
 fn node(function: FunctionId) -> usize {

@@ -105,7 +105,7 @@ impl Compiler {
                 Some(compiled) => self.backend.allocated = compiled?,
                 None => self.backend.compile(kernel, options)?,
             }
-            callees.charge(kernel, &mut self.backend.allocated.info, options.target.0);
+            callees.charge(kernel, &mut self.backend.allocated, options.target.0);
             kernels.push(self.emit(kernel, options)?);
         }
         self.backend.end_stage(Stage::Optimize, options);

@@ -294,3 +294,15 @@ fn threads_and_line_tables_do_not_change_the_code() {
     assert_eq!(function(&plain).1, function(&with_lines).1);
     assert!(with_lines.source_line(function(&with_lines).0 + 40).is_some());
 }
+
+/// A flat atomic of 64 bits has a path for private memory, which no lane takes here.
+#[test]
+fn a_callee_without_a_frame_may_access_scratch() {
+    let functions = "variable @cell global size(8) align(8)\n\
+        function @count(%p: ptr<flat>) no_inline {\n\
+        %old: i64 = atomic add %p, 1 relaxed(agent)\nreturn\n}\n\
+        function @f(%n: i32) -> i32 {\n%p: ptr<flat> = spacecast @cell\ncall @count(%p)\nreturn %n\n}";
+    let source = module(functions);
+    assert!(listing(&source, suite::target("gfx1201")).contains("scratch_load_b64"));
+    check(functions, |id| id);
+}
