@@ -2,7 +2,7 @@
 
 use crate::timing::{Stage, Stopwatch};
 use crate::{OptLevel, Options};
-use rgcn_ir::{CallGraph, Cfg, FunctionId, Module, Verifier};
+use rgcn_ir::{CallGraph, Cfg, FunctionId, MOST_VALUES_TO_KEEP_BUFFERS, Module, Verifier};
 use rgcn_isa::{mir, program};
 use rgcn_isel::{Interfaces, Selector};
 use rgcn_opt::Optimizer;
@@ -10,9 +10,6 @@ use rgcn_regalloc::Allocator;
 
 /// An error whose place is still a position in the IR.
 pub(crate) type Fault = rgcn_ir::Error;
-
-/// With more values than this, each stage frees its buffers as it ends, so that the next can use the memory.
-pub(crate) const MOST_VALUES_TO_KEEP_BUFFERS: usize = 30_000;
 
 #[derive(Default)]
 pub(crate) struct Backend {

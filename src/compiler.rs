@@ -1,11 +1,11 @@
 //! The pipeline.
 
-use crate::backend::{Backend, Fault, MOST_VALUES_TO_KEEP_BUFFERS};
+use crate::backend::{Backend, Fault};
 use crate::calls::Callees;
 use crate::timing::{Stage, Stopwatch};
 use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
 use rgcn_emit::{Emitter, Format, Version};
-use rgcn_ir::{FunctionId, Position};
+use rgcn_ir::{FunctionId, MOST_VALUES_TO_KEEP_BUFFERS, Position};
 use rgcn_isa::program;
 
 const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one";

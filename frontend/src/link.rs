@@ -429,8 +429,11 @@ impl<'a> Linker<'a> {
         let Some(shape) = unit.types.shape(variable.ty) else {
             bail!(at, "the variable `@{}` has no size, or a type that is not supported", name());
         };
-        let align = variable.align.or(shape.align).min(1 << 31) as u32;
-        let mut global = Global::new(self.name_of(id), space, shape.size, align);
+        let align = variable.align.or(shape.align);
+        if align >= rgcn_ir::MAX_SIZE.into() {
+            bail!(at, "the variable `@{}` cannot be aligned to {align} bytes", name());
+        }
+        let mut global = Global::new(self.name_of(id), space, shape.size, align as u32);
         global.position = Position::at(self.units.get(id.unit).base + symbol.at as usize);
         if space == Space::Local {
             if variable

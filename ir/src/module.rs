@@ -2,6 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+use crate::MOST_VALUES_TO_KEEP_BUFFERS;
 use crate::{Function, Position, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,9 +29,14 @@ pub struct Module {
 }
 
 impl Module {
-    /// Empties the module and keeps its memory.
+    /// Empties the module and keeps the memory of all but huge functions.
     pub fn clear(&mut self) {
-        for function in self.functions.values_mut() {
+        // A spare may serve any function next, so in time each would grow to the largest.
+        for function in self
+            .functions
+            .values_mut()
+            .filter(|function| function.value_count() <= MOST_VALUES_TO_KEEP_BUFFERS)
+        {
             function.clear();
             self.spare.push(std::mem::take(function));
         }

@@ -44,3 +44,26 @@ fn a_flat_write_may_come_from_a_constant_pointer() {
     let listing = listing(body, "gfx900");
     assert!(listing.contains("global_atomic_add") && !listing.contains("flat_"), "{listing}");
 }
+
+fn compile(text: &str) -> Result<Vec<u8>, String> {
+    let mut options = Build::O2.options("gfx900".parse::<Target>().unwrap());
+    options.limits.instructions = 10_000;
+    let code = rgcn::Compiler::new().compile(rgcn::Source::new(text), &options);
+    code.map(rgcn::CodeObject::into_bytes).map_err(|error| error.message().to_owned())
+}
+
+#[test]
+fn a_huge_alignment_is_refused_for_a_variable_and_accepted_as_a_promise() {
+    let variable = "@v = addrspace(3) global i32 undef, align 4294967296\n\
+        define amdgpu_kernel void @k() {\nstore i32 1, ptr addrspace(3) @v\nret void\n}";
+    assert_eq!(compile(variable).unwrap_err(), "the variable `@v` cannot be aligned to 4294967296 bytes");
+    let promise = "define amdgpu_kernel void @k(ptr addrspace(1) align 4294967296 %p) {\nret void\n}";
+    assert_eq!(compile(promise).map(drop), Ok(()));
+}
+
+#[test]
+fn a_wide_product_stops_at_the_limit() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {\n%a = sext i32 %n to i65536\n\
+        %square = mul i65536 %a, %a\n%low = trunc i65536 %square to i32\nstore i32 %low, ptr addrspace(1) %p\nret void\n}";
+    assert!(compile(text).unwrap_err().contains("limit `instructions`"));
+}

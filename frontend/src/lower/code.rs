@@ -7,6 +7,8 @@ use rgcn_ir::{Builder, Flags, Inst, IntCond, Op, Space, Type, Value};
 
 pub(super) struct Code<'a> {
     pub builder: Builder<'a>,
+    /// The limit `instructions`. Past it a result may be left unfinished, because the function is refused.
+    pub most_values: usize,
 }
 
 impl Code<'_> {

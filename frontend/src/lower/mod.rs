@@ -102,7 +102,7 @@ impl<'a> Lowerer<'a> {
         let unit = linker.unit();
         buffers.parts.clear();
         buffers.bindings.clear();
-        let code = Code { builder: Builder::new(function) };
+        let code = Code { builder: Builder::new(function), most_values: unit.types.limits.instructions };
         let mut lowerer = Self {
             code,
             linker,

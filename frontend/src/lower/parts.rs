@@ -438,7 +438,8 @@ impl Lowerer<'_> {
             }
             ConstantKind::Expression(index) => {
                 let inst = &unit.expressions[index as usize];
-                return self.instruction(inst, inst.operands.of(&unit.operands));
+                let parts = self.instruction(inst, inst.operands.of(&unit.operands))?;
+                return self.check_size().map(|()| parts);
             }
             ConstantKind::Asm { .. } | ConstantKind::Unsupported(_) => {
                 bail!(self.at, "`asm` can only be called")

@@ -111,7 +111,11 @@ impl Lowerer<'_> {
             kind: if direct.is_some() { ParameterKind::Value } else { ParameterKind::ByReference },
             size: shape.size as u32,
             align: align as u32,
-            pointee_align: if is_pointer { facts.align.or(0).min(1 << 31) as u32 } else { 0 },
+            pointee_align: if is_pointer {
+                facts.align.or(0).min(u64::from(rgcn_ir::MAX_SIZE / 2)) as u32
+            } else {
+                0
+            },
             no_alias: is_pointer && facts.no_alias,
             read_only: is_pointer && facts.never_written,
             write_only: is_pointer && facts.never_read,

@@ -36,6 +36,9 @@ impl Code<'_> {
     pub fn wide_multiply(&mut self, a: &[Value], b: &[Value]) -> Limbs {
         let mut product: Limbs = smallvec![self.constant(Type::I64, 0); a.len()];
         for (row, &x) in a.iter().enumerate() {
+            if self.builder.function.value_count() > self.most_values {
+                break;
+            }
             for (op, first) in [(Op::Mul, row), (Op::UMulHi, row + 1)] {
                 let terms: Limbs = b[..a.len() - first].iter().map(|&y| self.binary(op, x, y)).collect();
                 let sum = self.wide_add(Op::Add, &terms, &product[first..]);

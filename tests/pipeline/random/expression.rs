@@ -173,6 +173,18 @@ impl Body<'_> {
         self.b.select(is_nan, number, value)
     }
 
+    /// Replaces infinities too, so that a sum with the result is never a NaN.
+    pub fn finite(&mut self, value: Value) -> Value {
+        let ty = self.ty(value);
+        if ty.is_vector() {
+            let lanes = [0, 1].map(|lane| self.b.extract(value, lane)).map(|lane| self.finite(lane));
+            return self.b.op(Op::Build, ty, &lanes);
+        }
+        let (difference, zero) = (self.b.binary(Op::FSub, value, value), self.b.constant(ty, 0));
+        let is_infinite = self.b.fcmp(FloatCond::Uno, difference, difference);
+        self.b.select(is_infinite, zero, value)
+    }
+
     pub fn resize(&mut self, value: Value, to: Type) -> Value {
         match self.ty(value).bits().cmp(&to.bits()) {
             std::cmp::Ordering::Equal => value,

@@ -325,6 +325,8 @@ impl Body<'_> {
         let place = self.place(true);
         let address = self.address(place, ty.bytes(), ty.bytes(), 1);
         let (operand, plain) = (self.clean_tree(ty, 1), Access::aligned(ty.bytes()));
+        let operand =
+            if matches!(op, AtomicOp::FAdd | AtomicOp::FSub) { self.finite(operand) } else { operand };
         if is_float {
             let first = self.clean_tree(ty, 0);
             self.b.store(address, first, plain);
