@@ -13,9 +13,6 @@ use crate::{Entry, Id, Parser, Value};
 
 pub(crate) type Refs = SmallVec<[Ref; 8]>;
 
-/// The most instructions that one function, or the module's constants, may expand to.
-const MAX_INSTRUCTIONS: usize = 1 << 22;
-
 impl Parser<'_> {
     pub(crate) fn body(&mut self) -> Result<&mut Body> {
         let inst = self.current;
@@ -126,10 +123,10 @@ impl Parser<'_> {
         let (at, locals) = (self.at(), self.body.as_ref().map_or(&[][..], |body| &body.locals));
         let ty = result_type(self.unit, locals, op, stated, operands, at)
             .map_err(|problem| self.ill_typed(problem))?;
-        if self.unit.constants.len().max(self.body.as_ref().map_or(0, |body| body.operands.len()))
-            > 4 * MAX_INSTRUCTIONS
+        let most = self.unit.types.limits.instructions;
+        if self.unit.constants.len().max(self.body.as_ref().map_or(0, |body| body.operands.len())) > 4 * most
         {
-            bail!(at, "the function expands to more than {MAX_INSTRUCTIONS} instructions");
+            bail!(at, "the function expands to more than {most} instructions (limit `instructions`)");
         }
         let Some(body) = self.body.as_deref_mut() else {
             return self.constant_expression(op, flags, ty, operands);

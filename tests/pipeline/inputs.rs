@@ -180,6 +180,11 @@ fn each_limit_can_be_moved() {
     for (limits, input) in lowered {
         assert!(compile(&input).is_ok() && compile_within(limits, &input).is_err(), "{limits:?}");
     }
+    let spirv = compile_within(
+        with(|limits| limits.instructions = 4),
+        include_bytes!("../../spirv/src/tests/sample.spv"),
+    );
+    assert!(spirv.unwrap_err().message().contains("more than 4 instructions (limit `instructions`)"));
     let highest = with(|limits| (limits.nesting, limits.value_size) = (u64::MAX, u64::MAX));
     for input in [nested(390), chained(390), summed(390), vector(17_000)] {
         assert!(compile(&input).is_err());
