@@ -98,3 +98,20 @@ fn the_summary_agrees_with_the_metadata() {
         }
     }
 }
+
+/// After a page fault the load runs again, and needs its address whole.
+#[test]
+fn with_xnack_a_scalar_load_spares_its_address() {
+    let text = "rir 1\nkernel @k(%out: ptr<global>, %table: ptr<constant>) {\n%row: ptr<constant> = load %table\n\
+        %value: i32x4 = load %row\nstore %out, %value\nreturn\n}";
+    let overwrites_address = |target: &str| {
+        let options = rgcn::Options::new(target.parse().unwrap());
+        let listing = rgcn::Compiler::new().assembly(rgcn::Source::new(text), &options).unwrap();
+        listing.lines().filter(|line| line.contains("s_load_dwordx")).any(|line| {
+            let numbers: Vec<u32> =
+                line.split(['[', ':', ']']).filter_map(|word| word.parse().ok()).collect();
+            numbers[0] <= numbers[3] && numbers[2] <= numbers[1]
+        })
+    };
+    assert!(overwrites_address("gfx942:xnack-") && !overwrites_address("gfx942:xnack+"));
+}

@@ -75,3 +75,18 @@ fn a_reused_emitter_writes_the_same_bytes() {
     run("gfx1201", &busy, &[variable("x", &[1])]);
     assert_eq!(run("gfx942", &empty_kernel(), &[]), first);
 }
+
+#[test]
+fn the_hash_table_finds_every_exported_symbol() {
+    let names = ["alpha", "beta", "gamma", "delta", "a_name_of_more_than_seven_bytes"];
+    let bytes =
+        emit("gfx900", Format::CodeObject, &[empty_kernel()], &names.map(|name| variable(name, &[1])))
+            .unwrap();
+    let file = ElfFile64::<LittleEndian>::parse(&*bytes).unwrap();
+    let (table, _) = file.elf_section_table().hash(LittleEndian, &*bytes).unwrap().unwrap();
+    for name in names.into_iter().chain(["k", "k.kd"]) {
+        let (hash, symbols) = (object::elf::hash(name.as_bytes()), file.elf_dynamic_symbol_table());
+        let found = table.find(LittleEndian, name.as_bytes(), hash, None, symbols, &Default::default());
+        assert!(found.is_some(), "{name}");
+    }
+}
