@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 RATIOS = {20: ":", 60: "--", 100: "-"}
-LLVM_MILLISECONDS = (2, 2000)
+LLVM_MILLISECONDS = (5, 400)
 
 
 def milliseconds(table: str) -> tuple[list[float], list[float]]:
@@ -23,7 +23,9 @@ def main(tables: str, output: str, *names: str) -> None:
         axes.loglog(*milliseconds(table), marker, markersize=4, alpha=0.8, label=name)
     for ratio, style in RATIOS.items():
         line = [time / ratio for time in LLVM_MILLISECONDS]
-        axes.loglog(LLVM_MILLISECONDS, line, style, color="grey", linewidth=0.8, label=f"{ratio} times faster")
+        axes.loglog(
+            LLVM_MILLISECONDS, line, style, color="grey", linewidth=0.8, label=f"{ratio} times faster"
+        )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}")
     axes.minorticks_off()
