@@ -338,6 +338,13 @@ fn partial_forwarding() {
 }
 
 #[test]
+fn a_swap_replaces_both_earlier_results() {
+    let after = |swap| format!("v_mov_b32 v0, 0; s_mov_b64 exec, -1; {swap}; v_add_f32 v2, v0, v1");
+    assert_eq!(broken("gfx1100-wave64", &after("v_swap_b32 v1, v0")), None);
+    assert_eq!(broken("gfx1100-wave64", &after("v_swap_b32 v1, v3")), Some(PartialForwarding));
+}
+
+#[test]
 fn mask_write() {
     let by_salu = "v_cndmask_b32 v0, v1, v2, s[2:3]; s_mov_b64 s[2:3], 0; _; s_mov_b32 s0, s3";
     cured_by(MaskWrite, "gfx1100-wave64", by_salu, &[SA_SDST], &[VA_SDST]);

@@ -147,8 +147,9 @@ impl State {
                 add(Cause::Result { exec_changed: false }, def);
                 let earlier =
                     self.threats.iter().filter(|threat| threat.cause == Cause::Result { exec_changed: true });
+                // A swap has two results, and either may replace the earlier one.
                 earlier
-                    .filter(|first| !first.reg.overlaps(def))
+                    .filter(|first| !inst.def_regs().any(|def| def.overlaps(first.reg)))
                     .for_each(|first| add(Cause::SecondResult { first: first.reg }, def));
             }
         }
