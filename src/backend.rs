@@ -2,7 +2,8 @@
 
 use crate::timing::{Stage, Stopwatch};
 use crate::{OptLevel, Options};
-use rgcn_ir::{CallGraph, Cfg, FunctionId, MOST_VALUES_TO_KEEP_BUFFERS, Module, Verifier};
+use rgcn_gpus::Feature;
+use rgcn_ir::{CallGraph, Cfg, Function, FunctionId, MOST_VALUES_TO_KEEP_BUFFERS, Module, Verifier};
 use rgcn_isa::{mir, program};
 use rgcn_isel::{Interfaces, Selector};
 use rgcn_opt::Optimizer;
@@ -16,6 +17,8 @@ pub(crate) struct Backend {
     pub module: Module,
     /// The kernel that was compiled last.
     pub allocated: program::Kernel,
+    /// Whether that is so large that each stage frees its buffers.
+    pub is_huge: bool,
     pub stopwatch: Stopwatch,
     /// What `Testing::print_after` asked for.
     pub printed: String,
@@ -92,23 +95,25 @@ impl Backend {
     }
 
     fn generate(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
-        let is_huge = self.is_huge(kernel);
-        if is_huge {
+        self.is_huge = self.module.functions[kernel].value_count() > MOST_VALUES_TO_KEEP_BUFFERS;
+        if self.is_huge {
             self.optimizer.release_buffers();
         }
-        self.select(kernel, options, false)?;
+        // Setting scratch up costs registers and instructions, so only a kernel that spills to it pays. To a huge
+        // one that is less than the cost of being compiled twice.
+        let may_lack_scratch = !options.target.0.has(Feature::ArchitectedScratch);
+        self.select(kernel, options, self.is_huge && may_lack_scratch)?;
         if options.testing().print_graph {
             self.printed +=
                 &crate::graph::dot(&self.module.functions[kernel], self.optimizer.cfg(), &self.selector);
         }
-        let mut allocated = self.allocate(options, is_huge);
-        // Setting scratch up costs registers and instructions, so only a kernel that spills to it pays.
-        if allocated == Err(rgcn_regalloc::Error::NeedsScratch) {
-            if is_huge {
-                self.optimizer.cfg().compute(&self.module.functions[kernel]);
-            }
+        if self.is_huge {
+            self.release_input(kernel, options);
+        }
+        let mut allocated = self.allocate(options);
+        if allocated == Err(rgcn_regalloc::Error::NeedsScratch) && !self.is_huge {
             self.select(kernel, options, true)?;
-            allocated = self.allocate(options, is_huge);
+            allocated = self.allocate(options);
         }
         let function = &self.module.functions[kernel];
         let kind = if function.kernel.is_some() { "kernel" } else { "function" };
@@ -151,23 +156,28 @@ impl Backend {
         Ok(())
     }
 
-    pub fn is_huge(&self, function: FunctionId) -> bool {
-        self.module.functions[function].value_count() > MOST_VALUES_TO_KEEP_BUFFERS
+    /// Frees what selection worked from. Callers still need a function's parameters, but nothing calls a kernel.
+    fn release_input(&mut self, id: FunctionId, options: &Options) {
+        self.selector.release_buffers();
+        *self.optimizer.cfg() = Cfg::default();
+        let function = &mut self.module.functions[id];
+        if function.kernel.is_some() && options.testing().print_after != Some(Stage::Optimize) {
+            let name = std::mem::take(&mut function.name);
+            let mut emptied = Function::new(name);
+            (emptied.position, emptied.kernel) = (function.position, function.kernel.take());
+            *function = emptied;
+        }
     }
 
-    fn allocate(&mut self, options: &Options, is_huge: bool) -> Result<(), rgcn_regalloc::Error> {
-        if is_huge {
-            self.selector.release_buffers();
-            *self.optimizer.cfg() = Cfg::default();
-        }
+    fn allocate(&mut self, options: &Options) -> Result<(), rgcn_regalloc::Error> {
         let settings = rgcn_regalloc::Options {
             schedule: options.opt_level != OptLevel::O0,
             check: options.testing().verify,
             stress: options.testing().stress,
-            saves_memory: is_huge,
+            saves_memory: self.is_huge,
         };
         self.allocator.allocate(&self.selected, options.target.0, &settings, &mut self.allocated)?;
-        if is_huge {
+        if self.is_huge {
             (self.allocator, self.selected) = Default::default();
         }
         self.end_stage(Stage::Allocate, options);

@@ -102,7 +102,7 @@ impl Compiler {
         let mut kernels = Vec::with_capacity(ids.len());
         for kernel in ids {
             match ready.next() {
-                Some(compiled) => self.backend.allocated = compiled?,
+                Some(compiled) => (self.backend.allocated, self.backend.is_huge) = compiled?,
                 None => self.backend.compile(kernel, options)?,
             }
             callees.charge(kernel, &mut self.backend.allocated, options.target.0);
@@ -132,9 +132,8 @@ impl Compiler {
     }
 
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
-        let is_huge = self.backend.is_huge(kernel);
-        let Backend { module, allocated, stopwatch, .. } = &mut self.backend;
-        let summary = if is_huge {
+        let Backend { module, allocated, is_huge, stopwatch, .. } = &mut self.backend;
+        let summary = if *is_huge {
             let described = program::Kernel { info: allocated.info.clone(), ..Default::default() };
             self.emitter.add_huge_kernel(std::mem::replace(allocated, described))
         } else {

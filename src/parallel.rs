@@ -17,18 +17,19 @@ pub(crate) fn helpers_for(module: &Module, kernels: &[FunctionId], options: &Opt
     options.threads.min(kernels.len()).min(values / LEAST_VALUES_FOR_A_THREAD).saturating_sub(1)
 }
 
+/// Gives each kernel's code, and whether it is huge.
 pub(crate) fn compile(
     own: &mut Backend,
     helpers: &mut [Backend],
     kernels: &[FunctionId],
     options: &Options,
-) -> Vec<Result<Kernel, Fault>> {
+) -> Vec<Result<(Kernel, bool), Fault>> {
     let next = AtomicUsize::new(0);
     let work = |backend: &mut Backend| {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let compile = |index: usize| {
             let result = backend.compile(*kernels.get(index)?, options);
-            Some((index, result.map(|()| backend.allocated.clone())))
+            Some((index, result.map(|()| (backend.allocated.clone(), backend.is_huge))))
         };
         indices.map_while(compile).collect::<Vec<_>>()
     };

@@ -52,7 +52,7 @@ pub(crate) struct Node {
     pub loop_end: u32,
     /// For a header, that of the loop around its own.
     pub outer_header: u32,
-    edges: [Edge; 2],
+    first_edge: u32,
     edge_count: u8,
     follows_branch: bool,
 }
@@ -65,7 +65,7 @@ impl Node {
         header: NO_BLOCK,
         loop_end: NO_BLOCK,
         outer_header: NO_BLOCK,
-        edges: [Edge { to: 0, bindings: Span { start: 0, end: 0 } }; 2],
+        first_edge: 0,
         edge_count: 0,
         follows_branch: false,
     };
@@ -83,6 +83,8 @@ impl Node {
 pub(crate) struct Cfg {
     positions: Vec<u32>,
     nodes: [Vec<Node>; 2],
+    /// Those of both graphs, block by block.
+    edges: Vec<Edge>,
     has_loops: bool,
 }
 
@@ -96,6 +98,8 @@ impl Cfg {
             self.positions[id.index()] = position as u32;
         }
         self.has_loops = false;
+        self.edges.clear();
+        self.edges.reserve(2 * function.layout.len());
         for graph in Graph::BOTH {
             self.count_edges(function, graph)?;
             if self.has_loops {
@@ -123,7 +127,7 @@ impl Cfg {
     #[inline]
     pub fn edges(&self, graph: Graph, block: u32) -> &[Edge] {
         let node = self.node(graph, block);
-        &node.edges[..node.edge_count.into()]
+        &self.edges[node.first_edge as usize..][..node.edge_count.into()]
     }
 
     fn count_edges(&mut self, function: &Function, graph: Graph) -> Result<(), Error> {
@@ -142,6 +146,7 @@ impl Cfg {
                 Graph::Wave => (block.terminator.edges(), !matches!(block.terminator, Terminator::Jump(_))),
                 Graph::Lane => (block.lane_exit.edges(), matches!(block.lane_exit, LaneExit::Branch(_))),
             };
+            self.nodes[graph as usize][from as usize].first_edge = self.edges.len() as u32;
             for edge in edges {
                 self.add_edge(
                     graph,
@@ -172,9 +177,8 @@ impl Cfg {
         }
         node.predecessors += 1;
         (node.last_predecessor, node.params, node.follows_branch) = (from, edge.bindings, splits);
-        let source = &mut nodes[from as usize];
-        source.edges[usize::from(source.edge_count)] = edge;
-        source.edge_count += 1;
+        nodes[from as usize].edge_count += 1;
+        self.edges.push(edge);
         Ok(())
     }
 

@@ -36,6 +36,8 @@ impl Demand {
         self.pressure.iter_mut().for_each(|pressure| pressure.resize(liveness.steps.len(), 0));
         self.at_start.clear();
         self.block_peaks.clear();
+        self.at_start.reserve(liveness.blocks.len());
+        self.block_peaks.reserve(liveness.blocks.len());
         self.peak = [0; 3];
         for (block, span) in (0..).zip(&liveness.blocks) {
             let mut live = self.count_live_in(code, block);

@@ -30,7 +30,7 @@ pub struct Options {
     /// Prove with the symbolic checker that the result does what the machine IR says.
     pub check: bool,
     pub stress: Stress,
-    /// Free the scheduler's buffers before registers are assigned.
+    /// Free the earlier passes' buffers before registers are assigned.
     pub saves_memory: bool,
 }
 
@@ -109,10 +109,14 @@ impl Allocator {
         }
         if options.saves_memory {
             (self.scheduler, self.demand.pressure) = Default::default();
+            self.liveness.release_scratch();
         }
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
         let wishes = if options.stress == Stress::Scatter { &[] } else { &self.liveness.wishes[..] };
         self.affinities.compute(function, wishes, &self.liveness.lives, target);
+        if options.saves_memory {
+            self.affinities.release_scratch();
+        }
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
         if options.check {
             // Without the feature, what follows is dead code and stays out of the C library.

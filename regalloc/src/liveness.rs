@@ -109,6 +109,10 @@ impl Liveness {
         self.finish(function, cfg)
     }
 
+    pub fn release_scratch(&mut self) {
+        self.scratch = walk::Scratch::default();
+    }
+
     /// Adds to `set` what is live at the start of a block, with its parameters and without other far values.
     #[inline]
     pub fn add_live_in(&self, cfg: &Cfg, graph: Graph, block: u32, set: &mut WorkSet) {

@@ -4,6 +4,7 @@ use rgcn_isa::mir::{Span, VReg};
 
 /// The 64 dwords from `64 * index` on.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Word {
     pub index: u32,
     pub bits: u64,

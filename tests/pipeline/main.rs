@@ -8,6 +8,7 @@ mod deleted_waits;
 mod errors;
 mod files;
 mod fuzzed;
+mod huge;
 mod inputs;
 mod kernels;
 mod math;

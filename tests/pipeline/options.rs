@@ -56,7 +56,7 @@ fn denormals_are_flushed_on_request() {
 }
 
 fn shape(name: &str, size: usize) -> String {
-    (shapes::ALL.iter().find(|shape| shape.name == name).unwrap().generate)(size)
+    (shapes::named(name).generate)(size)
 }
 
 #[test]

@@ -21,6 +21,10 @@ pub const ALL: [Shape; 11] = [
     Shape { name: "many-kernels", generate: many_kernels },
 ];
 
+pub fn named(name: &str) -> Shape {
+    ALL.into_iter().find(|shape| shape.name == name).unwrap_or_else(|| panic!("no shape is called {name}"))
+}
+
 fn repeat(count: usize, lines: impl Fn(usize) -> String) -> String {
     (0..count).map(lines).collect()
 }

@@ -26,6 +26,8 @@ pub(super) struct Entries {
     /// For each graph and block, its part of `residents`.
     entries: [Vec<Option<Span>>; 2],
     residents: Vec<Resident>,
+    /// Once this block has been entered, none of `residents` is read again.
+    needed_until: u32,
     /// For each graph, the block whose entry the registers hold now. It need not be saved if it comes next.
     carried: [Option<u32>; 2],
     /// What is live into the target of the edge at hand.
@@ -42,7 +44,7 @@ impl Entries {
     pub fn reset(&mut self, dwords: usize, blocks: usize) {
         self.entries.iter_mut().for_each(|entries| refill(entries, blocks, None));
         self.residents.clear();
-        self.carried = [None; 2];
+        (self.carried, self.needed_until) = ([None; 2], 0);
         self.live.reset(dwords);
         refill(&mut self.param_places, dwords, None);
     }
@@ -80,6 +82,9 @@ impl Walk<'_> {
             if self.trace.is_some() {
                 self.trace_entry(graph);
             }
+        }
+        if self.entries.needed_until <= self.block {
+            self.entries.residents.clear();
         }
     }
 
@@ -156,7 +161,14 @@ impl Walk<'_> {
         let Some(block) = self.entries.carried[graph as usize].take() else { return };
         let start = self.entries.residents.len();
         self.list_residents(graph, |_, _| true);
-        self.entries.entries[graph as usize][block as usize] = Some(self.entries.since(start));
+        self.set_entry(graph, block, self.entries.since(start));
+    }
+
+    fn set_entry(&mut self, graph: Graph, block: u32, entry: Span) {
+        let node = self.cfg.node(graph, block);
+        let needed_until = if node.is_header() { node.loop_end + 1 } else { block };
+        self.entries.needed_until = self.entries.needed_until.max(needed_until);
+        self.entries.entries[graph as usize][block as usize] = Some(entry);
     }
 
     /// Appends the values in registers that `keeps` accepts to the pool, and returns their registers.
@@ -208,7 +220,7 @@ impl Walk<'_> {
             None => self.establish(graph, edge, to),
             Some(entry) => self.conform(graph, edge, to > self.block, entry),
         };
-        self.entries.entries[graph as usize][to as usize] = Some(entry);
+        self.set_entry(graph, to, entry);
     }
 
     fn establish(&mut self, graph: Graph, edge: Edge, to: u32) -> Span {
