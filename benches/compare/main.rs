@@ -8,6 +8,7 @@ mod processes;
 
 use clap::Parser;
 use llvm::Llvm;
+use processes::Processes;
 use rgcn::{Compiler, Options, Source, Stage};
 use rgcn_benches::{build_saxpy, geometric_mean, median, microseconds};
 use rgcn_gpus::Target;
@@ -40,6 +41,9 @@ struct Command {
     /// Time whole processes by the wall clock: this `rgcn` command against llc-22
     #[arg(long, value_name = "RGCN", conflicts_with_all = ["builder", "stages"])]
     processes: Option<PathBuf>,
+    /// Let the two commands take turns at each file, so that each finds the processor's caches cold
+    #[arg(long, requires = "processes")]
+    alternate: bool,
 }
 
 struct Input {
@@ -125,12 +129,21 @@ impl Command {
     }
 
     fn compare_processes(&self, rgcn: &Path) -> Result<(), String> {
-        let time = |input: &Input| processes::microseconds(rgcn, self.mcpu, input);
-        let inputs = self.inputs(|input| time(input).map(drop))?;
+        let mut all = Vec::new();
+        let inputs = self.inputs(|input| {
+            let mut processes = Processes::new(rgcn, self.mcpu, input)?;
+            (0..2).try_for_each(|side| processes.microseconds(side).map(drop))?;
+            all.push(processes);
+            Ok(())
+        })?;
+        let mut turns: Vec<_> = (0..all.len()).flat_map(|file| [(file, 0), (file, 1)]).collect();
+        if !self.alternate {
+            turns.sort_by_key(|&(_, side)| side);
+        }
         let mut times = vec![[Vec::new(), Vec::new()]; inputs.len()];
         for _ in 0..self.rounds.get() {
-            for (input, times) in inputs.iter().zip(&mut times) {
-                times.iter_mut().zip(time(input)?).for_each(|(times, time)| times.push(time));
+            for &(file, side) in &turns {
+                times[file][side].push(all[file].microseconds(side)?);
             }
         }
         print_tables(&inputs, times);
