@@ -39,7 +39,6 @@ impl Backend {
         self.end_stage(Stage::Read, options);
         self.optimizer.limits = options.limits.for_stages();
         self.optimizer.inline_calls(&mut self.module, keeps_exports)?;
-        *self.selector.interfaces() = Interfaces::default();
         Ok(self.module.kernels().map(|(id, _)| id).collect())
     }
 
@@ -56,22 +55,24 @@ impl Backend {
     ) -> Result<Option<Vec<FunctionId>>, Fault> {
         let target = options.target.0;
         if !self.optimizer.apply_convention(&mut self.module, target, is_relocatable)? {
+            self.selector.begin_module(&self.module, Interfaces::default());
             return Ok(None);
         }
         let functions = self.functions();
         functions.iter().try_for_each(|&function| self.optimize(function, options))?;
-        *self.selector.interfaces() = Interfaces::new(&mut self.module, &functions, target, is_relocatable)?;
+        let interfaces = Interfaces::new(&mut self.module, &functions, target, is_relocatable)?;
+        self.selector.begin_module(&self.module, interfaces);
         Ok(Some(functions))
     }
 
-    pub fn call_graph(&mut self) -> &CallGraph {
+    pub fn call_graph(&self) -> &CallGraph {
         &self.selector.interfaces().graph
     }
 
     /// Takes over a module whose kernels are still to be compiled.
-    pub fn share(&mut self, other: &mut Backend) {
+    pub fn share(&mut self, other: &Backend) {
         self.module.clone_from(&other.module);
-        self.selector.interfaces().clone_from(other.selector.interfaces());
+        self.selector.begin_module(&self.module, other.selector.interfaces().clone());
     }
 
     /// Takes a function of [`Backend::prepare_calls`] through the remaining stages, and returns its symbol.

@@ -53,6 +53,10 @@ pub(crate) struct Control {
     held_bindings: Vec<Binding>,
     bindings: Vec<Binding>,
     arrivals: Vec<arrive::Arrival>,
+    /// The awaited blocks on which the arrivals disagree.
+    differing: Vec<u32>,
+    /// The parameters of the join or header at hand, each with the block whose waiting lanes it holds.
+    mask_params: Vec<(u32, VReg)>,
     /// Blocks that skip to the end of the program.
     ends: Vec<BlockId>,
 }
@@ -60,10 +64,10 @@ pub(crate) struct Control {
 impl Control {
     pub fn run(&mut self, lowering: &mut Lowering) {
         self.edges.clear();
-        self.lists.clear();
         self.held_bindings.clear();
         self.blocks.clear();
         let order = lowering.cfg.order();
+        self.lists.reset(order.len());
         self.blocks.extend(order.iter().map(|_| BlockState {
             body: lowering.mir.new_block(),
             last_edge: None,

@@ -11,7 +11,7 @@ use crate::analysis::Usage;
 
 #[derive(Default)]
 pub(crate) struct Layout {
-    /// For a local variable its address, and for any other its position in [`module_data`].
+    /// For a local variable that the function uses its address, and for any other its position in [`module_data`].
     globals: Vec<u32>,
     slots: Vec<u32>,
     by_alignment: Vec<(u32, Value)>,
@@ -21,6 +21,12 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    pub fn begin_module(&mut self, module: &Module, interfaces: Interfaces) {
+        self.globals.clear();
+        self.globals.extend(data_positions(module));
+        self.interfaces = interfaces;
+    }
+
     pub fn global(&self, id: GlobalId) -> u32 {
         self.globals[id.index()]
     }
@@ -43,8 +49,6 @@ impl Layout {
     ) -> Result<(), Error> {
         let function = &module.functions[id];
         let kernel = function.kernel.is_some().then_some(id);
-        self.globals.clear();
-        self.globals.extend(data_positions(module));
         self.slots.clear();
         self.slots.resize(function.slots.len(), 0);
 
@@ -82,8 +86,10 @@ impl Layout {
             }
         }
         let dynamic_start = take(&mut lds, 0, dynamic_align);
-        for (id, _) in module.globals.iter().filter(|(_, global)| global.is_dynamic) {
-            self.globals[id.index()] = dynamic_start;
+        for inst in usage.addresses.iter().map(|&address| &function[address]) {
+            if inst.op == Op::GlobalAddr && module.globals[inst.global()].is_dynamic {
+                self.globals[inst.global().index()] = dynamic_start;
+            }
         }
         take(&mut scratch, 0, 4);
 

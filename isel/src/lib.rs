@@ -88,9 +88,13 @@ impl Selector {
         *self = Selector { layout: std::mem::take(&mut self.layout), ..Selector::default() };
     }
 
-    /// The module's. They must be set before any of its code is selected.
-    pub fn interfaces(&mut self) -> &mut Interfaces {
-        &mut self.layout.interfaces
+    /// This comes before any of the module's code is selected, and after its last global is added.
+    pub fn begin_module(&mut self, module: &Module, interfaces: Interfaces) {
+        self.layout.begin_module(module, interfaces);
+    }
+
+    pub fn interfaces(&self) -> &Interfaces {
+        &self.layout.interfaces
     }
 
     /// The symbol of the function that was selected last, among [`module_data`].

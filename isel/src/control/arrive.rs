@@ -14,8 +14,6 @@ use crate::lowering::Lowering;
 /// A jump into the block that is being entered.
 pub(super) struct Arrival {
     from: BlockId,
-    /// The part of its list that has not been merged yet.
-    unmerged: WaitList,
     waiting: WaitList,
     bindings: Range<usize>,
 }
@@ -36,7 +34,7 @@ impl Control {
                 }
                 WaveEdge::Jump { from, waiting, bindings, may_be_empty: this_one } => {
                     may_be_empty |= this_one;
-                    self.arrivals.push(Arrival { from, unmerged: waiting, waiting, bindings });
+                    self.arrivals.push(Arrival { from, waiting, bindings });
                 }
                 WaveEdge::Side { .. } => {}
             }
@@ -44,9 +42,10 @@ impl Control {
         }
 
         let mut waiting = self.merge_lists(lowering);
-        let merged = waiting;
-        let own_entry = self.lists.head(waiting).filter(|entry| entry.block_index == index);
-        waiting = own_entry.map_or(waiting, |entry| entry.rest);
+        let own_lanes = self.lists.lanes_for(waiting, index);
+        if own_lanes.is_some() {
+            waiting = self.lists.without(waiting, index);
+        }
         let rejoin = lowering.analysis.rejoins.of(index);
         let header_of = lowering.cfg.loop_headed_by(block);
         let is_bare_end = waiting == WaitList::EMPTY
@@ -57,16 +56,16 @@ impl Control {
         let skips = may_be_empty && rejoin.is_none() && !is_bare_end && !has_all_lanes;
 
         let needs_landing = skips || header_of.is_some();
-        if needs_landing && own_entry.is_none() && self.follows_only_arrival(lowering) {
+        if needs_landing && own_lanes.is_none() && self.follows_only_arrival(lowering) {
             lowering.values.forget_derived();
             lowering.mir.reopen_last_block();
         } else {
             let landing = if needs_landing { lowering.mir.new_block() } else { body };
-            self.bind_arrivals(lowering, merged, landing);
+            self.bind_arrivals(lowering, landing);
             start_block(lowering, landing);
         }
         if !is_bare_end {
-            self.restore_lanes(lowering, index, rejoin, own_entry.map(|entry| entry.lanes));
+            self.restore_lanes(lowering, index, rejoin, own_lanes);
         }
         if skips {
             let rest = if header_of.is_some() { lowering.mir.new_block() } else { body };
@@ -105,50 +104,46 @@ impl Control {
         }
     }
 
-    /// The union of the arrivals' lists, with a new register wherever their masks differ.
+    /// The union of the arrivals' lists, with a new parameter wherever their masks differ.
     fn merge_lists(&mut self, lowering: &mut Lowering) -> WaitList {
-        while self.arrivals.iter().any(|arrival| arrival.unmerged != self.arrivals[0].unmerged) {
-            let firsts = self.arrivals.iter().filter_map(|arrival| self.lists.first(arrival.unmerged));
-            let Some(block_index) = firsts.min() else { break };
-            let mut common = None;
-            let mut differs = false;
-            for arrival in &mut self.arrivals {
-                let entry =
-                    self.lists.head(arrival.unmerged).filter(|entry| entry.block_index == block_index);
-                arrival.unmerged = entry.map_or(arrival.unmerged, |entry| entry.rest);
-                let lanes = entry.map_or(NO_LANES, |entry| entry.lanes);
-                differs |= *common.get_or_insert(lanes) != lanes;
-            }
-            let lanes = match lowering.analysis.rejoins.of(block_index) {
-                Some(_) => Operand::None,
-                None if differs => lowering.new_mask().into(),
-                None => common.unwrap_or(NO_LANES),
-            };
-            self.lists.stage(block_index, lanes);
+        self.mask_params.clear();
+        for pair in self.arrivals.windows(2) {
+            self.lists.differences([pair[0].waiting, pair[1].waiting], &mut self.differing);
         }
-        self.lists.complete(self.arrivals.first().map_or(WaitList::EMPTY, |arrival| arrival.unmerged))
+        if self.arrivals.len() > 2 {
+            rgcn_sort::ascending(&mut self.differing);
+            self.differing.dedup();
+        }
+        let mut merged = self.arrivals.first().map_or(WaitList::EMPTY, |arrival| arrival.waiting);
+        for position in 0..self.differing.len() {
+            merged = self.with_param(lowering, merged, self.differing[position]);
+        }
+        self.differing.clear();
+        merged
     }
 
-    fn bind_arrivals(&mut self, lowering: &mut Lowering, merged: WaitList, landing: BlockId) {
+    /// Lets a new parameter hold the lanes that wait for a block, unless it restores a saved EXEC.
+    fn with_param(&mut self, lowering: &mut Lowering, waiting: WaitList, block_index: u32) -> WaitList {
+        let param = lowering.analysis.rejoins.of(block_index).is_none().then(|| lowering.new_mask());
+        self.mask_params.extend(param.map(|param| (block_index, param)));
+        self.lists.with(waiting, block_index, param.into())
+    }
+
+    fn bind_arrivals(&mut self, lowering: &mut Lowering, landing: BlockId) {
         for position in 0..self.arrivals.len() {
-            let Arrival { from, waiting, ref bindings, .. } = self.arrivals[position];
+            let Arrival { from, waiting, ref bindings } = self.arrivals[position];
             self.bindings.clear();
             self.bindings.extend_from_slice(&self.held_bindings[bindings.clone()]);
-            self.bind_masks(merged, waiting);
+            self.bind_masks(waiting);
             lowering.mir.redirect_jump(from, landing, &self.bindings);
         }
     }
 
-    /// Binds the registers in `params` to the masks that `waiting` has for the same blocks, where they differ.
-    fn bind_masks(&mut self, mut params: WaitList, mut waiting: WaitList) {
-        while let Some(entry) = self.lists.head(params).filter(|_| params != waiting) {
-            let own = self.lists.head(waiting).filter(|own| own.block_index == entry.block_index);
-            let lanes = own.map_or(NO_LANES, |own| own.lanes);
-            if let Some(param) = entry.lanes.vreg().filter(|_| entry.lanes != lanes) {
-                self.bindings.push(Binding::new(param, lanes));
-            }
-            params = entry.rest;
-            waiting = own.map_or(waiting, |own| own.rest);
+    /// Binds the new parameters to the masks that `waiting` has for the same blocks.
+    fn bind_masks(&mut self, waiting: WaitList) {
+        for &(block_index, param) in &self.mask_params {
+            let lanes = self.lists.lanes_for(waiting, block_index);
+            self.bindings.push(Binding::new(param, lanes.unwrap_or(NO_LANES)));
         }
     }
 
@@ -196,24 +191,15 @@ impl Control {
             first_dword,
         );
 
-        let mut rest = entering;
-        for exit in lowering.analysis.uniformity.divergent_exits(id) {
-            while let Some(entry) = self.lists.head(rest).filter(|entry| entry.block_index <= exit) {
-                if entry.block_index < exit {
-                    self.lists.stage(entry.block_index, entry.lanes);
-                }
-                rest = entry.rest;
-            }
-            let is_collected = lowering.analysis.rejoins.of(exit).is_none();
-            self.lists.stage(exit, is_collected.then(|| lowering.new_mask()).into());
-        }
-        let waiting = self.lists.complete(rest);
+        self.mask_params.clear();
+        let exits = lowering.analysis.uniformity.divergent_exits(id);
+        let waiting = exits.fold(entering, |waiting, exit| self.with_param(lowering, waiting, exit));
         let state = &mut self.blocks[index as usize];
         state.waiting_at_start = waiting;
         let body = state.body;
         self.bindings.clear();
         self.bindings.extend_from_slice(&self.held_bindings[state.entry_bindings.clone()]);
-        self.bind_masks(waiting, entering);
+        self.bind_masks(entering);
         lowering.mir.jump(body, &self.bindings);
         waiting
     }

@@ -203,10 +203,9 @@ impl Control {
         self.bindings.extend_from_slice(&self.held_bindings[scalars]);
         // Every parameter is bound, even to itself.
         let id = lowering.cfg.loop_of(lowering.cfg.order()[header as usize]);
-        let (mut params, mut current) = (at_start, waiting);
         for exit in id.into_iter().flat_map(|id| lowering.analysis.uniformity.divergent_exits(id)) {
-            let param = self.lists.advance_to(&mut params, exit).and_then(Operand::vreg);
-            if let Some((param, lanes)) = param.zip(self.lists.advance_to(&mut current, exit)) {
+            let param = self.lists.lanes_for(at_start, exit).and_then(Operand::vreg);
+            if let Some((param, lanes)) = param.zip(self.lists.lanes_for(waiting, exit)) {
                 self.bindings.push(mir::Binding::new(param, lanes));
             }
         }
