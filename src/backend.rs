@@ -143,7 +143,11 @@ impl Backend {
     fn select(&mut self, kernel: FunctionId, options: &Options, reserve_scratch: bool) -> Result<(), Fault> {
         let (cfg, settings) = (
             self.optimizer.cfg(),
-            rgcn_isel::Options { reserve_scratch, keep_positions: options.line_tables },
+            rgcn_isel::Options {
+                reserve_scratch,
+                keep_positions: options.line_tables,
+                single_file: options.testing().single_file,
+            },
         );
         self.selector.select(
             &mut self.module,

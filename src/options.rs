@@ -108,7 +108,12 @@ impl Options {
         #[cfg(feature = "unstable")]
         return self.testing;
         #[cfg(all(feature = "tools", not(feature = "unstable")))]
-        return Testing { verify: false, stress: rgcn_regalloc::Stress::None, ..self.testing };
+        return Testing {
+            verify: false,
+            stress: rgcn_regalloc::Stress::None,
+            single_file: false,
+            ..self.testing
+        };
         #[cfg(not(feature = "tools"))]
         Testing::default()
     }
@@ -176,6 +181,8 @@ pub struct Testing {
     pub verify: bool,
     /// Sends the register allocator down its rare paths.
     pub stress: rgcn_regalloc::Stress,
+    /// Selects control flow as for a tangled graph.
+    pub single_file: bool,
     /// Measures each stage, for `Compiler::time_in`.
     pub time_stages: bool,
     /// Keeps the code as it is after a stage, for `Compiler::printed`.

@@ -17,6 +17,8 @@ pub(crate) use usage::{Clobber, Usage};
 
 #[derive(Default)]
 pub(crate) struct Analysis {
+    /// Whether lanes may wait for any block, each in a mask of its own. The caller sets it.
+    pub is_single_file: bool,
     pub uniformity: Uniformity,
     pub rejoins: Rejoins,
     pub usage: Usage,
@@ -63,9 +65,12 @@ impl Analysis {
     }
 
     fn analyze(&mut self, function: &mut Function, cfg: &Cfg) {
-        self.uniformity.compute(function, cfg);
+        self.uniformity.compute(function, cfg, self.is_single_file);
         self.escapes.wrap(function, cfg, &mut self.uniformity);
-        self.rejoins.compute(function, cfg, &self.uniformity);
+        self.rejoins.reset(cfg);
+        if !self.is_single_file {
+            self.rejoins.compute(function, cfg, &self.uniformity);
+        }
         self.usage.compute(function, cfg, &self.uniformity);
     }
 }

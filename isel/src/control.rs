@@ -5,6 +5,9 @@
 //! unless lanes are waiting for a block that it would jump over. A block that may have no lanes is skipped, and any
 //! other code can count on EXEC not being zero.
 //!
+//! An edge that bypasses blocks binds every mask that they change, which in a tangled graph adds up to the square of
+//! its size. Such a function is selected again *in single file*: the wave stops at every block, if only to skip it.
+//!
 //! [`arrive`] merges the edges into a block, and [`depart`] makes those out of it.
 
 mod arrive;
@@ -17,6 +20,13 @@ use rgcn_isa::mir::{Binding, BlockId, Operand, VReg};
 
 use crate::lowering::Lowering;
 use waiting::{WaitList, WaitLists};
+
+/// How many masks the edges may bind before single file is better: for each block, and besides.
+const MASKS_FOR_A_BLOCK: usize = 8;
+const SPARE_MASKS: usize = 4096;
+
+/// The edges would bind too many masks.
+pub(crate) struct Tangled;
 
 /// An edge of the wave whose target has not been reached yet.
 #[derive(Clone)]
@@ -57,17 +67,25 @@ pub(crate) struct Control {
     differing: Vec<u32>,
     /// The parameters of the join or header at hand, each with the block whose waiting lanes it holds.
     mask_params: Vec<(u32, VReg)>,
+    masks_left: usize,
+    /// In single file, the block that no edge from here may pass.
+    stop: Option<u32>,
     /// Blocks that skip to the end of the program.
     ends: Vec<BlockId>,
 }
 
 impl Control {
-    pub fn run(&mut self, lowering: &mut Lowering) {
+    pub fn run(&mut self, lowering: &mut Lowering) -> Result<(), Tangled> {
         self.edges.clear();
+        self.ends.clear();
         self.held_bindings.clear();
         self.blocks.clear();
         let order = lowering.cfg.order();
         self.lists.reset(order.len());
+        self.masks_left = match lowering.analysis.is_single_file {
+            true => usize::MAX,
+            false => MASKS_FOR_A_BLOCK * order.len() + SPARE_MASKS,
+        };
         self.blocks.extend(order.iter().map(|_| BlockState {
             body: lowering.mir.new_block(),
             last_edge: None,
@@ -88,9 +106,10 @@ impl Control {
                 lowering.enter_kernel();
                 WaitList::EMPTY
             } else {
-                self.arrive(lowering, block, index)
+                self.arrive(lowering, block, index)?
             };
             lowering.select_body(block);
+            self.stop_at(lowering, index + 1);
             self.depart(lowering, block, index, waiting);
         }
         for end in self.ends.drain(..) {
@@ -98,6 +117,21 @@ impl Control {
             lowering.mir.terminate(rgcn_isa::mir::Terminator::End);
         }
         lowering.place_invariant_copies();
+        Ok(())
+    }
+
+    fn stop_at(&mut self, lowering: &Lowering, index: u32) {
+        self.stop = lowering.analysis.is_single_file.then_some(index);
+    }
+
+    /// Where the wave goes if no lane is active, or nowhere if none is left.
+    fn next_awaited(&self, waiting: WaitList) -> Option<u32> {
+        self.lists.first(waiting).map(|first| self.stop.unwrap_or(first))
+    }
+
+    /// Where it goes if the active lanes are bound for `to`.
+    fn next_towards(&self, waiting: WaitList, to: u32) -> u32 {
+        self.stop.or_else(|| self.lists.first(waiting)).map_or(to, |next| next.min(to))
     }
 
     fn add_edge(&mut self, to: u32, edge: WaveEdge) {
@@ -108,7 +142,7 @@ impl Control {
     /// A block that takes a wave with no active lanes to the first block that has some.
     fn skip_target(&mut self, lowering: &mut Lowering, waiting: WaitList) -> BlockId {
         let block = lowering.mir.new_block();
-        match self.lists.first(waiting) {
+        match self.next_awaited(waiting) {
             Some(next) => self.add_edge(next, WaveEdge::Side { block, waiting, lanes: None }),
             None => self.ends.push(block),
         }

@@ -38,6 +38,8 @@ pub struct Options {
     pub reserve_scratch: bool,
     /// Fills [`mir::Function::positions`].
     pub keep_positions: bool,
+    /// Makes the wave stop at every block, as it otherwise does only in a tangled graph.
+    pub single_file: bool,
 }
 
 /// Selects kernels, one at a time, and keeps its buffers between them.
@@ -61,6 +63,7 @@ impl Selector {
         options: Options,
         out: &mut mir::Function,
     ) -> Result<(), Error> {
+        self.analysis.is_single_file = options.single_file;
         self.analysis.run(module, kernel, cfg, target)?;
         let function = &module.functions[kernel];
         self.layout.compute(module, kernel, &self.analysis.usage, target)?;
@@ -79,8 +82,12 @@ impl Selector {
         lowering.describe_kernel(options);
         lowering.mir.info.hidden.printf_buffer =
             lowering.mir.info.hidden.any() && !module.printf_formats.is_empty();
-        self.control.run(&mut lowering);
-        lowering.finish()
+        match self.control.run(&mut lowering) {
+            Ok(()) => lowering.finish(),
+            Err(control::Tangled) => {
+                self.select(module, kernel, cfg, target, Options { single_file: true, ..options }, out)
+            }
+        }
     }
 
     /// Frees all memory but for what is known of the module.

@@ -35,12 +35,19 @@ struct Original<'a> {
     first_slot: u32,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Visit {
+    is_active: bool,
+    /// The first of the function's slots, if its calls share them.
+    shared_slots: Option<u32>,
+}
+
 #[derive(Default)]
 pub(crate) struct Inliner {
     tasks: Vec<Task>,
-    is_active: Vec<bool>,
-    /// The first of each function's slots, if its calls share them.
-    shared_slots: Vec<Option<u32>>,
+    /// For each function. Between runs, only those in `visited` differ from the default.
+    visits: Vec<Visit>,
+    visited: Vec<FunctionId>,
     /// For the function being copied: where its values and blocks went, and the blocks found so far.
     values: Vec<PackedOption<Value>>,
     blocks: Vec<PackedOption<Block>>,
@@ -60,9 +67,9 @@ impl Inliner {
         most_values: usize,
     ) -> Result<(), Error> {
         self.tasks.clear();
-        reset(&mut self.is_active, module.functions.len(), false);
-        reset(&mut self.shared_slots, module.functions.len(), None);
-        self.is_active[kernel.index()] = true;
+        self.visited.drain(..).for_each(|id| self.visits[id.index()] = Visit::default());
+        self.visits.resize(module.functions.len(), Visit::default());
+        self.activate(kernel);
         let (root, entry) = (&module.functions[kernel], output.add_block());
         self.arguments.clear();
         self.arguments
@@ -70,11 +77,11 @@ impl Inliner {
         self.copy((module, callees), kernel, output, entry, None);
         while let Some(task) = self.tasks.pop() {
             match task {
-                Task::Leave(id) => self.is_active[id.index()] = false,
+                Task::Leave(id) => self.visits[id.index()].is_active = false,
                 Task::Enter { call, before, after } => {
                     let (id, position) = (output[call].callee(), output.position_of(call));
                     let callee = &module.functions[id];
-                    if std::mem::replace(&mut self.is_active[id.index()], true) {
+                    if self.activate(id) {
                         let message = format!("the kernel `{}` calls itself", callee.name);
                         return Err(Error::new(position, message));
                     }
@@ -93,6 +100,12 @@ impl Inliner {
             }
         }
         Ok(())
+    }
+
+    /// Returns whether the function was being copied already.
+    fn activate(&mut self, id: FunctionId) -> bool {
+        self.visited.push(id);
+        std::mem::replace(&mut self.visits[id.index()].is_active, true)
     }
 
     /// Continues the block `entry` with a copy of a function, whose returns become jumps to `exit`.
@@ -141,7 +154,7 @@ impl Inliner {
 
     /// Returns the number of the first.
     fn add_slots(&mut self, id: FunctionId, source: &Function, output: &mut Function) -> u32 {
-        if let Some(first) = self.shared_slots[id.index()] {
+        if let Some(first) = self.visits[id.index()].shared_slots {
             return first;
         }
         let (first, mut bytes) = (output.slots.len() as u32, 0);
@@ -149,7 +162,7 @@ impl Inliner {
             output.slots.push(slot);
             bytes += u64::from(slot.size);
         }
-        self.shared_slots[id.index()] = (bytes > MAX_UNSHARED_STACK).then_some(first);
+        self.visits[id.index()].shared_slots = (bytes > MAX_UNSHARED_STACK).then_some(first);
         first
     }
 

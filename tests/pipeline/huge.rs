@@ -1,6 +1,7 @@
-//! Kernels so large that each stage frees its input and its buffers.
+//! Kernels so large that the stages change their ways.
 
-use rgcn::{Compiler, Source};
+use rgcn::{CodeObject, Compiler, Source};
+use rgcn_gpus::Target;
 use rgcn_ir::MOST_VALUES_TO_KEEP_BUFFERS;
 use rgcn_tests::builds::{self, Build};
 use rgcn_tests::element::Element;
@@ -13,6 +14,16 @@ fn module(shape: &str) -> String {
     generate(MOST_VALUES_TO_KEEP_BUFFERS + 1000) + &generate(50).replace("@k(", "@small(")
 }
 
+fn compare(ir: &str, target: Target, code: &CodeObject) -> Result<(), String> {
+    let (module, mut device) = (reference::read(ir.as_bytes(), target, false)?, trial::load(code.bytes())?);
+    code.kernels().iter().try_for_each(|kernel| {
+        let trial = Trial::new(&kernel.name, [1; 3], [8, 1, 1]);
+        let trial = trial.zeros(Element::I32, 8).noise(Element::I32, 8).value(20);
+        let expected = reference::run(&module, target, &trial, reference::Mode::default())?;
+        trial.compare(&expected.buffers, &trial.run(&mut device)?)
+    })
+}
+
 #[test]
 fn huge_kernels_and_their_neighbours_agree_with_the_interpreter() {
     let cases = [("one-block", "gfx900"), ("live-values", "gfx900"), ("many-blocks", "gfx1100")];
@@ -22,17 +33,25 @@ fn huge_kernels_and_their_neighbours_agree_with_the_interpreter() {
         |&(shape, target)| {
             let (ir, target) = (module(shape), suite::target(target));
             let code = builds::code_object(ir.as_bytes(), &Build::O2.options(target))?;
+            assert_eq!(code.kernels().len(), 2);
             assert_eq!(code.kernels()[0].scratch_bytes > 0, shape == "live-values");
-            let (module, mut device) =
-                (reference::read(ir.as_bytes(), target, false)?, trial::load(code.bytes())?);
-            ["k", "small"].into_iter().try_for_each(|kernel| {
-                let trial = Trial::new(kernel, [1; 3], [8, 1, 1]);
-                let trial = trial.zeros(Element::I32, 8).noise(Element::I32, 8).value(3);
-                let expected = reference::run(&module, target, &trial, reference::Mode::default())?;
-                trial.compare(&expected.buffers, &trial.run(&mut device)?)
-            })
+            compare(&ir, target, &code)
         },
     );
+}
+
+#[test]
+fn only_a_tangled_graph_is_selected_in_single_file() {
+    let target = suite::target("gfx1100");
+    for (shape, is_tangled) in [("tangled", true), ("irreducible", false), ("deep-nesting", false)] {
+        let ir = (shapes::named(shape).generate)(10_000);
+        let [chosen, forced] = [Build::O2, Build::SingleFile]
+            .map(|build| builds::code_object(ir.as_bytes(), &build.options(target)).unwrap());
+        assert_eq!(chosen == forced, is_tangled, "{shape}");
+        if is_tangled {
+            compare(&ir, target, &chosen).unwrap();
+        }
+    }
 }
 
 #[test]

@@ -17,13 +17,15 @@ pub enum Build {
     SpillingToMemory,
     /// `-O2` with values placed all over a full register file.
     Scattered,
+    /// `-O2` with the control flow of a tangled graph.
+    SingleFile,
 }
 
 impl Build {
     /// The builds that every suite runs.
     pub const ALL: [Build; 3] = [Build::O0, Build::O2, Build::Spilling];
-    /// Further ways to stress the register allocator.
-    pub const RARE: [Build; 2] = [Build::SpillingToMemory, Build::Scattered];
+    /// Further ways into rare paths.
+    pub const RARE: [Build; 3] = [Build::SpillingToMemory, Build::Scattered, Build::SingleFile];
 
     /// Those named in `RGCN_BUILDS`, or else [`Build::ALL`]. With `RGCN_BUILDS=llvm` only LLVM's code runs.
     pub fn selected() -> Vec<Build> {
@@ -40,8 +42,9 @@ impl Build {
         let mut options = Options::new(target.into());
         options.opt_level = if self == Build::O0 { OptLevel::O0 } else { OptLevel::O2 };
         options.testing.verify = true;
+        options.testing.single_file = self == Build::SingleFile;
         options.testing.stress = match self {
-            Build::O0 | Build::O2 => Stress::None,
+            Build::O0 | Build::O2 | Build::SingleFile => Stress::None,
             Build::Spilling => Stress::Spill,
             Build::SpillingToMemory => Stress::SpillToMemory,
             Build::Scattered => Stress::Scatter,
@@ -77,6 +80,7 @@ impl fmt::Display for Build {
             Build::Spilling => "spilling",
             Build::SpillingToMemory => "spilling-to-memory",
             Build::Scattered => "scattered",
+            Build::SingleFile => "single-file",
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Modules of any size, in the shapes that make compilers slow.
 
+use crate::random::Random;
+
 /// A family of modules. `generate` takes about how many instructions to write.
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -7,17 +9,19 @@ pub struct Shape {
     pub generate: fn(usize) -> String,
 }
 
-pub const ALL: [Shape; 11] = [
+pub const ALL: [Shape; 13] = [
     Shape { name: "one-block", generate: one_block },
     Shape { name: "many-blocks", generate: many_blocks },
     Shape { name: "deep-nesting", generate: deep_nesting },
     Shape { name: "nested-loops", generate: nested_loops },
     Shape { name: "irreducible", generate: irreducible },
+    Shape { name: "tangled", generate: tangled },
     Shape { name: "live-values", generate: live_values },
     Shape { name: "live-across", generate: live_across_blocks },
     Shape { name: "may-alias", generate: may_alias },
     Shape { name: "private-array", generate: private_array },
     Shape { name: "call-tree", generate: call_tree },
+    Shape { name: "real-calls", generate: real_calls },
     Shape { name: "many-kernels", generate: many_kernels },
 ];
 
@@ -194,6 +198,39 @@ fn irreducible(size: usize) -> String {
     kernel("k", &format!("  br label %e0\n{}e{count}:\n", repeat(count, cycle)), "%v0")
 }
 
+/// Blocks that jump to any other by a hash of a counter, until that reaches `%n`.
+fn tangled(size: usize) -> String {
+    let (count, mut random) = (size / 9, Random::new(1));
+    let block = |i: usize| {
+        format!(
+            "b{i}:
+  %old{i} = load i32, ptr addrspace(5) %counter
+  %new{i} = add i32 %old{i}, 1
+  store i32 %new{i}, ptr addrspace(5) %counter
+  %hash{i} = mul i32 %new{i}, {}
+  store i32 %hash{i}, ptr addrspace(1) %source
+  %wants{i} = icmp slt i32 %hash{i}, %v0
+  %may{i} = icmp ult i32 %new{i}, %n
+  %jumps{i} = and i1 %wants{i}, %may{i}
+  br i1 %jumps{i}, label %b{}, label %b{}
+",
+            random.below(1 << 31),
+            random.below(count as u64),
+            i + 1
+        )
+    };
+    let body = format!(
+        "  %counter = alloca i32, addrspace(5)
+  store i32 0, ptr addrspace(5) %counter
+  br label %b0
+{}b{count}:
+  %steps = load i32, ptr addrspace(5) %counter
+",
+        (0..count).map(block).collect::<String>()
+    );
+    kernel("k", &body, "%steps")
+}
+
 /// A chain of values that are all used again, in reverse order.
 fn live_values(size: usize) -> String {
     let count = size / 5;
@@ -278,6 +315,30 @@ fn call_tree(size: usize) -> String {
     };
     let leaf = format!("define internal i32 @leaf(i32 %v0) {{\n{}  ret i32 %v1\n}}\n", mix(0));
     leaf + &repeat(depth, function) + &kernel("k", "  %last = call i32 @f0(i32 %v0)\n", "%last")
+}
+
+/// A binary tree of functions that are not inlined, each with a variable.
+fn real_calls(size: usize) -> String {
+    let count = size / 10;
+    let function = |i: usize| {
+        let [left, right] = [2 * i + 1, 2 * i + 2].map(|child| child.min(count));
+        format!(
+            "@g{i} = internal addrspace(1) global i32 0
+define internal i32 @f{i}(i32 %v{i}) noinline {{
+{}  %left = call i32 @f{left}(i32 %v{})
+  %right = call i32 @f{right}(i32 %left)
+  %old = load i32, ptr addrspace(1) @g{i}
+  store i32 %right, ptr addrspace(1) @g{i}
+  %sum = add i32 %old, %left
+  ret i32 %sum
+}}
+",
+            mix(i),
+            i + 1
+        )
+    };
+    let leaf = format!("define internal i32 @f{count}(i32 %v0) noinline {{\n  ret i32 %v0\n}}\n");
+    leaf + &repeat(count, function) + &kernel("k", "  %last = call i32 @f0(i32 %v0)\n", "%last")
 }
 
 fn many_kernels(size: usize) -> String {

@@ -94,8 +94,12 @@ impl Uniformity {
         self.values.push(ValueFacts { is_divergent: true, ..self.values[original.index()] });
     }
 
-    pub fn compute(&mut self, function: &Function, cfg: &Cfg) {
+    pub fn compute(&mut self, function: &Function, cfg: &Cfg, defers_all: bool) {
         self.reset(function, cfg);
+        if defers_all {
+            self.blocks[1..].iter_mut().for_each(|facts| facts.is_deferred = true);
+            self.assume_the_worst(function, cfg);
+        }
         for sweep in 1.. {
             if sweep == MAX_SWEEPS {
                 self.assume_the_worst(function, cfg);

@@ -7,7 +7,7 @@ use rgcn_isa::Opcode;
 use rgcn_isa::mir::{Binding, BlockId, LaneExit, Operand, Terminator, VReg};
 
 use super::waiting::WaitList;
-use super::{Control, NO_LANES, WaveEdge, collects_lanes, start_block};
+use super::{Control, NO_LANES, Tangled, WaveEdge, collects_lanes, start_block};
 use crate::analysis::Rejoin;
 use crate::lowering::Lowering;
 
@@ -20,8 +20,14 @@ pub(super) struct Arrival {
 
 impl Control {
     /// Opens the block's body, and returns the lanes that wait for later blocks.
-    pub(super) fn arrive(&mut self, lowering: &mut Lowering, block: Block, index: u32) -> WaitList {
+    pub(super) fn arrive(
+        &mut self,
+        lowering: &mut Lowering,
+        block: Block,
+        index: u32,
+    ) -> Result<WaitList, Tangled> {
         let body = self.blocks[index as usize].body;
+        self.stop_at(lowering, index);
         self.complete_sides(lowering, index);
         self.arrivals.clear();
         let mut may_be_empty = false;
@@ -30,7 +36,7 @@ impl Control {
             match edge {
                 WaveEdge::Direct { waiting } => {
                     start_block(lowering, body);
-                    return waiting;
+                    return Ok(waiting);
                 }
                 WaveEdge::Jump { from, waiting, bindings, may_be_empty: this_one } => {
                     may_be_empty |= this_one;
@@ -41,7 +47,7 @@ impl Control {
             position = previous;
         }
 
-        let mut waiting = self.merge_lists(lowering);
+        let mut waiting = self.merge_lists(lowering)?;
         let own_lanes = self.lists.lanes_for(waiting, index);
         if own_lanes.is_some() {
             waiting = self.lists.without(waiting, index);
@@ -69,6 +75,7 @@ impl Control {
         }
         if skips {
             let rest = if header_of.is_some() { lowering.mir.new_block() } else { body };
+            self.stop_at(lowering, header_of.map_or(index + 1, |id| lowering.cfg.loops[id].blocks.end));
             let skip_to = self.skip_target(lowering, waiting);
             lowering.mir.terminate(Terminator::SkipIfNoLanes { skip_to, body: rest });
             start_block(lowering, rest);
@@ -78,7 +85,7 @@ impl Control {
             start_block(lowering, body);
         }
         lowering.mir.lanes_begin();
-        waiting
+        Ok(waiting)
     }
 
     /// Whether the only way here is from the epilogue of the block before, with nothing to bind.
@@ -105,10 +112,14 @@ impl Control {
     }
 
     /// The union of the arrivals' lists, with a new parameter wherever their masks differ.
-    fn merge_lists(&mut self, lowering: &mut Lowering) -> WaitList {
+    fn merge_lists(&mut self, lowering: &mut Lowering) -> Result<WaitList, Tangled> {
         self.mask_params.clear();
+        self.differing.clear();
         for pair in self.arrivals.windows(2) {
             self.lists.differences([pair[0].waiting, pair[1].waiting], &mut self.differing);
+            if self.differing.len() > self.masks_left {
+                return Err(Tangled);
+            }
         }
         if self.arrivals.len() > 2 {
             rgcn_sort::ascending(&mut self.differing);
@@ -118,8 +129,9 @@ impl Control {
         for position in 0..self.differing.len() {
             merged = self.with_param(lowering, merged, self.differing[position]);
         }
-        self.differing.clear();
-        merged
+        self.masks_left =
+            self.masks_left.checked_sub(self.mask_params.len() * self.arrivals.len()).ok_or(Tangled)?;
+        Ok(merged)
     }
 
     /// Lets a new parameter hold the lanes that wait for a block, unless it restores a saved EXEC.

@@ -19,7 +19,7 @@ impl Control {
             self.blocks[index as usize].saved_body_lanes = Some(lowering.save_exec());
         }
         match *lowering.function.terminator(block) {
-            Terminator::Return(_) | Terminator::Unreachable => match self.lists.first(waiting) {
+            Terminator::Return(_) | Terminator::Unreachable => match self.next_awaited(waiting) {
                 Some(next) => {
                     self.leave_lanes_behind(lowering, next, waiting);
                 }
@@ -75,7 +75,7 @@ impl Control {
         }
         let block = lowering.mir.new_block();
         if !is_back_edge(lowering, edge) {
-            let next = self.lists.first(waiting).map_or(to, |first| first.min(to));
+            let next = self.next_towards(waiting, to);
             self.add_edge(next, WaveEdge::Side { block, waiting, lanes: Some(edge) });
         }
         block
@@ -160,18 +160,18 @@ impl Control {
         scalars: Range<usize>,
         may_be_empty: bool,
     ) {
-        match self.lists.first(waiting).filter(|&first| first < to) {
-            Some(next) => {
-                let waiting = self.defer(lowering, waiting, to, |lowering| lowering.exec());
-                self.leave_lanes_behind(lowering, next, waiting);
-            }
-            None => self.jump(lowering, to, waiting, scalars, may_be_empty),
+        let next = self.next_towards(waiting, to);
+        if next == to {
+            return self.jump(lowering, to, waiting, scalars, may_be_empty);
         }
+        let waiting = self.defer(lowering, waiting, to, |lowering| lowering.exec());
+        self.leave_lanes_behind(lowering, next, waiting);
     }
 
     /// Goes to a block that the active lanes are not bound for.
     fn leave_lanes_behind(&mut self, lowering: &mut Lowering, next: u32, waiting: WaitList) {
-        if lowering.analysis.rejoins.of(next).is_none() && collects_lanes(lowering, next) {
+        let keeps_active_lanes = collects_lanes(lowering, next) || self.lists.first(waiting) != Some(next);
+        if lowering.analysis.rejoins.of(next).is_none() && keeps_active_lanes {
             lowering.move_mask(lowering.exec(), NO_LANES);
         }
         self.jump(lowering, next, waiting, 0..0, true);

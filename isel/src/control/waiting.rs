@@ -83,7 +83,8 @@ impl WaitLists {
             return;
         }
         let Some(level) = levels.checked_sub(1) else {
-            return found.extend((self.masks.get(a.0 as usize) != self.masks.get(b.0 as usize)).then_some(prefix));
+            return found
+                .extend((self.masks.get(a.0 as usize) != self.masks.get(b.0 as usize)).then_some(prefix));
         };
         for side in 0..2 {
             let pair = [self.sides(a)[side], self.sides(b)[side]];
@@ -100,12 +101,16 @@ mod tests {
     fn a_change_leaves_the_old_map_and_shows_as_the_only_difference() {
         let mut lists = WaitLists::default();
         lists.reset(100);
-        let old = (3..100).step_by(3).fold(WaitList::EMPTY, |list, at| lists.with(list, at, Operand::imm(at)));
+        let old =
+            (3..100).step_by(3).fold(WaitList::EMPTY, |list, at| lists.with(list, at, Operand::imm(at)));
         let changed = lists.with(old, 60, Operand::imm(0));
         let same_mask = lists.with(changed, 99, Operand::imm(99));
         let new = lists.without(same_mask, 3);
         assert_eq!([old, new].map(|list| lists.first(list)), [Some(3), Some(6)]);
-        assert_eq!([old, new].map(|list| lists.lanes_for(list, 60)), [60, 0].map(|it| Some(Operand::imm(it))));
+        assert_eq!(
+            [old, new].map(|list| lists.lanes_for(list, 60)),
+            [60, 0].map(|it| Some(Operand::imm(it)))
+        );
         assert_eq!(lists.lanes_for(new, 61), None);
         let mut found = Vec::new();
         lists.differences([old, new], &mut found);
