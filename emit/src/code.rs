@@ -9,6 +9,7 @@ mod hazards;
 mod hints;
 mod interleave;
 mod islands;
+mod long_jumps;
 mod lower;
 mod matrix;
 mod opcodes;
@@ -54,8 +55,7 @@ impl Passes {
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);
         hints::add_hints(&mut self.code, target, usage.vgprs);
-        usage.instructions =
-            self.assembler.assemble(&self.code, &kernel.info.name, target, &mut self.opcodes, image)?;
+        usage.instructions = self.assembler.assemble(&self.code, kernel, target, &mut self.opcodes, image)?;
         Ok(usage)
     }
 }

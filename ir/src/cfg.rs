@@ -1,13 +1,13 @@
 //! Predecessors, dominators, natural loops and the order of blocks.
 //!
-//! Dominators follow Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm". Only blocks that the entry
+//! The dominators of a reducible graph follow Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm". Only blocks that the entry
 //! reaches take part.
 
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
-use crate::{Block, Edge, Function};
+use crate::{Block, Edge, Function, immediate_dominators};
 
 /// An edge, named by its block and its index in that block's terminator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +94,7 @@ impl Cfg {
         self.nodes.resize(function.blocks.len(), UNREACHED);
         self.search(function);
         self.collect_predecessors(function);
-        self.find_dominators();
+        self.find_dominators(function);
         self.find_loops();
         self.lay_out();
     }
@@ -224,35 +224,35 @@ impl Cfg {
     }
 
     /// One sweep along the forward edges is enough if every other edge leads to a dominator.
-    fn find_dominators(&mut self) {
-        self.sweep_dominators(false);
+    fn find_dominators(&mut self, function: &Function) {
+        self.sweep_dominators();
         self.number_dominator_tree();
         self.is_irreducible = self.reverse_postorder.iter().any(|&block| {
             let mut sources = self.predecessors(block).iter().map(|edge| edge.from);
             sources.any(|from| self.node(from).rank > self.node(block).rank && !self.dominates(block, from))
         });
         if self.is_irreducible {
-            while self.sweep_dominators(true) {}
-            self.nodes.iter_mut().for_each(|node| node.tree_size = 1);
+            let edges = |block| function.terminator(Block::from_u32(block)).edges().iter();
+            let dominators =
+                immediate_dominators(self.nodes.len(), |block| edges(block).map(|edge| edge.to.as_u32()));
+            for (node, dominator) in self.nodes.iter_mut().zip(dominators) {
+                (node.dominator, node.tree_size) = (Block::from_u32(dominator), 1);
+            }
             self.number_dominator_tree();
         }
     }
 
-    /// Returns whether a dominator changed.
-    fn sweep_dominators(&mut self, follows_all_edges: bool) -> bool {
-        let mut has_changed = false;
+    fn sweep_dominators(&mut self) {
         for rank in 1..self.reverse_postorder.len() {
             let block = self.reverse_postorder[rank];
             // Latest first, so that the predecessors along a chain of branches cost one step each.
             let sources = self.predecessors(block).iter().rev().map(|edge| edge.from);
             let dominator = sources
-                .filter(|&from| follows_all_edges || self.node(from).rank < rank as u32)
+                .filter(|&from| self.node(from).rank < rank as u32)
                 .reduce(|other, from| self.meet(from, other))
                 .unwrap_or(Block::ENTRY);
-            has_changed |=
-                std::mem::replace(&mut self.nodes[block.index()].dominator, dominator) != dominator;
+            self.nodes[block.index()].dominator = dominator;
         }
-        has_changed
     }
 
     /// The nearest block that dominates both.

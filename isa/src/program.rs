@@ -14,7 +14,7 @@ pub use info::{
 };
 pub use inputs::{InputLayout, Inputs, WorkGroupIdPlace};
 
-use crate::Inst;
+use crate::{Inst, Reg};
 use std::ops::{BitOr, Range};
 
 /// The code of one kernel, and what its descriptor and metadata say about it.
@@ -28,6 +28,8 @@ pub struct Kernel {
     pub blocks: Vec<Block>,
     /// For line tables: from this item on, the code stands for this place in the input. Ascending.
     pub positions: Vec<(u32, u32)>,
+    /// A pair of SGPRs that no item names, for jumps too far for a branch. SCC is then dead between blocks.
+    pub jump_registers: Option<Reg>,
 }
 
 impl Kernel {
@@ -36,6 +38,7 @@ impl Kernel {
         self.items.clear();
         self.blocks.clear();
         self.positions.clear();
+        self.jump_registers = None;
     }
 
     /// Adds a block of the items that were pushed since the previous block ended.

@@ -40,7 +40,7 @@ impl Analysis {
         let function = &mut module.functions[id];
         if !indirect.is_empty() && calls::add_loops(function, cfg, &self.uniformity, &indirect) {
             cfg.compute(function);
-            self.analyze(function, cfg);
+            self.analyze(function, cfg)?;
         }
         Ok(())
     }
@@ -50,28 +50,33 @@ impl Analysis {
         if function.kernel.is_none() && calls::merge_exits(function, cfg) {
             cfg.compute(function);
         }
-        self.analyze(function, cfg);
+        self.analyze(function, cfg)?;
         if self.usage.has_uniform_atomic
             && election::elect_lanes(function, cfg, (&self.uniformity, &self.usage), target)
         {
             cfg.compute(function);
-            self.analyze(function, cfg);
+            self.analyze(function, cfg)?;
         }
         if self.usage.reaches_buffers && waterfall::add_loops(function, cfg, &self.uniformity) {
             cfg.compute(function);
-            self.analyze(function, cfg);
+            self.analyze(function, cfg)?;
         }
         Ok(())
     }
 
-    fn analyze(&mut self, function: &mut Function, cfg: &Cfg) {
+    fn analyze(&mut self, function: &mut Function, cfg: &Cfg) -> Result<(), Error> {
         self.uniformity.compute(function, cfg, self.is_single_file);
+        if self.uniformity.has_too_many_exits() {
+            let message = format!("`{}` has too many branches that leave many loops at once", function.name);
+            return Err(Error::new(function.position, message));
+        }
         self.escapes.wrap(function, cfg, &mut self.uniformity);
         self.rejoins.reset(cfg);
         if !self.is_single_file {
             self.rejoins.compute(function, cfg, &self.uniformity);
         }
         self.usage.compute(function, cfg, &self.uniformity);
+        Ok(())
     }
 }
 

@@ -2,124 +2,107 @@
 //!
 //! A cycle with several entries gets a header that all edges to those entries pass through, with a parameter that
 //! says where each lane was going. Whatever dominated a block still does, so no other value needs a parameter.
+//!
+//! The entries of a cycle have the same immediate dominator. So cycles are sought among the siblings of the dominator
+//! tree, where each stands for all that it dominates, and a deep nest is looked at only once.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Builder, Cfg, Function, IntCond, Type, Value};
+use rgcn_ir::{Block, Builder, Cfg, EdgeId, Function, IntCond, Type, Value};
 
-/// Blocks that are entered through the first alone.
-type Region = Vec<Block>;
+/// Siblings may be in this many cycles within cycles. At that depth all of them become entries.
+const MAX_NESTING: u32 = 4;
 
 const NONE: u32 = u32::MAX;
 
-/// A block's state in the search of one region.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Node {
-    /// Whether it is in the region, and not its first block.
-    is_inside: bool,
+    /// Where edges from outside its subtree come from: siblings, or its immediate dominator.
+    sources: Vec<Block>,
+    /// Whether it is among the blocks being searched, and has no component yet.
+    is_open: bool,
     number: u32,
     /// The lowest number that it reaches, in Tarjan's algorithm.
     low: u32,
-    component: u32,
-    /// Its place among the entries of its component.
-    entry: u32,
+    /// The number of the last cycle that it was found in.
+    cycle: u32,
 }
 
-const OUTSIDE: Node = Node { is_inside: false, number: NONE, low: NONE, component: NONE, entry: NONE };
-
 pub(crate) fn add_dispatch_headers(function: &mut Function, cfg: &Cfg) {
-    let mut regions: Vec<Region> = vec![cfg.reverse_postorder().to_vec()];
-    let mut nodes = Vec::new();
-    while let Some(region) = regions.pop() {
-        nodes.resize(function.blocks.len(), OUTSIDE);
-        for block in &region[1..] {
-            nodes[block.index()].is_inside = true;
-        }
-        let components = find_components(function, &region, &mut nodes);
-        let entries = find_entries(function, &region, components.len(), &mut nodes);
-        let headers: Vec<_> = entries
-            .iter()
-            .map(|entries| (entries.len() > 1).then(|| Dispatch::new(function, entries)))
-            .collect();
-        for &block in &region {
-            for index in 0..function.terminator(block).edges().len() {
-                let node = nodes.get(function.terminator(block).edges()[index].to.index());
-                let Some(node) = node.filter(|node| node.entry != NONE) else { continue };
-                if let Some(dispatch) = &headers[node.component as usize] {
-                    dispatch.redirect(function, block, index, node.entry);
+    let mut nodes = link_siblings(function, cfg);
+    let (mut regions, mut cycle_count) = (vec![(cfg.reverse_postorder().to_vec(), 1)], 0);
+    while let Some((region, depth)) = regions.pop() {
+        for mut cycle in find_cycles(&region, &mut nodes) {
+            cycle.iter().for_each(|block| nodes[block.index()].cycle = cycle_count);
+            rgcn_sort::by_key(&mut cycle, |&block| cfg.index(block));
+            let is_outside = |source: &Block| nodes[source.index()].cycle != cycle_count;
+            let (entries, rest): (Vec<_>, Vec<_>) = (cycle.into_iter()).partition(|block| {
+                depth == MAX_NESTING || nodes[block.index()].sources.iter().any(is_outside)
+            });
+            if entries.len() > 1 {
+                let dispatch = Dispatch::new(function, &entries);
+                for (number, &entry) in (0..).zip(&entries) {
+                    cfg.predecessors(entry)
+                        .iter()
+                        .for_each(|&edge| dispatch.redirect(function, edge, number));
                 }
             }
-        }
-        for ((mut blocks, entries), dispatch) in components.into_iter().zip(entries).zip(headers) {
-            if let Some(dispatch) = dispatch {
-                regions.push([dispatch.blocks, blocks].concat());
-            } else if blocks.len() > 2 {
-                rgcn_sort::by_key(&mut blocks, |&block| block != entries[0]);
-                regions.push(blocks);
-            }
-        }
-        for block in region {
-            nodes[block.index()] = OUTSIDE;
+            regions.push((rest, depth + 1));
+            cycle_count += 1;
         }
     }
 }
 
-/// The strongly connected components of the region without its first block.
-fn find_components(function: &Function, region: &[Block], nodes: &mut [Node]) -> Vec<Vec<Block>> {
-    let (mut components, mut unassigned, mut path) = (Vec::new(), Vec::new(), Vec::new());
+fn link_siblings(function: &Function, cfg: &Cfg) -> Vec<Node> {
+    let unlinked = Node { sources: Vec::new(), is_open: false, number: NONE, low: NONE, cycle: NONE };
+    let mut nodes = vec![unlinked; function.blocks.len()];
+    // The dominators of the block at hand, from the entry down to itself.
+    let mut path = Vec::new();
+    for &block in cfg.dominator_preorder() {
+        while path.pop_if(|above| !cfg.dominates(*above, block)).is_some() {}
+        path.push(block);
+        for edge in function.terminator(block).edges().iter().filter(|edge| !cfg.dominates(edge.to, block)) {
+            let common = path.partition_point(|&above| cfg.dominates(above, edge.to));
+            nodes[edge.to.index()].sources.push(path.get(common).copied().unwrap_or(block));
+        }
+    }
+    nodes
+}
+
+/// The strongly connected components of the region that have several blocks.
+fn find_cycles(region: &[Block], nodes: &mut [Node]) -> Vec<Vec<Block>> {
+    for block in region {
+        (nodes[block.index()].is_open, nodes[block.index()].number) = (true, NONE);
+    }
+    let (mut cycles, mut unassigned, mut path) = (Vec::new(), Vec::new(), Vec::new());
     let mut count = 0;
-    for &root in &region[1..] {
+    for &root in region {
         if nodes[root.index()].number == NONE {
             path.push((root, 0usize));
         }
         while let Some((block, visited)) = path.pop() {
-            if visited == 0 {
-                nodes[block.index()] = Node { number: count, low: count, ..nodes[block.index()] };
-                count += 1;
-                unassigned.push(block);
-            }
-            let edges = function.terminator(block).edges();
-            if let Some(edge) = visited.checked_sub(1).map(|last| edges[last]) {
-                let successor = nodes[edge.to.index()];
-                if successor.component == NONE {
-                    nodes[block.index()].low = nodes[block.index()].low.min(successor.low);
+            let this = block.index();
+            match visited.checked_sub(1).map(|last| &nodes[nodes[this].sources[last].index()]) {
+                None => {
+                    (nodes[this].number, nodes[this].low, count) = (count, count, count + 1);
+                    unassigned.push(block);
                 }
+                Some(source) if source.is_open => nodes[this].low = nodes[this].low.min(source.low),
+                Some(_) => {}
             }
-            if let Some(edge) = edges.get(visited) {
+            if let Some(&source) = nodes[this].sources.get(visited) {
                 path.push((block, visited + 1));
-                if nodes[edge.to.index()].is_inside && nodes[edge.to.index()].number == NONE {
-                    path.push((edge.to, 0));
+                if nodes[source.index()].is_open && nodes[source.index()].number == NONE {
+                    path.push((source, 0));
                 }
-            } else if nodes[block.index()].low == nodes[block.index()].number {
+            } else if nodes[this].low == nodes[this].number {
                 let start = unassigned.iter().rposition(|&member| member == block).unwrap_or(0);
-                for member in &unassigned[start..] {
-                    nodes[member.index()].component = components.len() as u32;
-                }
-                components.push(unassigned.split_off(start));
+                unassigned[start..].iter().for_each(|member| nodes[member.index()].is_open = false);
+                cycles.extend((unassigned.len() > start + 1).then(|| unassigned[start..].to_vec()));
+                unassigned.truncate(start);
             }
         }
     }
-    components
-}
-
-/// For each component, the blocks that an edge from outside it leads to.
-fn find_entries(
-    function: &Function,
-    region: &[Block],
-    components: usize,
-    nodes: &mut [Node],
-) -> Vec<Vec<Block>> {
-    let mut entries = vec![Vec::new(); components];
-    for &block in region {
-        let from = nodes[block.index()].component;
-        for edge in function.terminator(block).edges() {
-            let node = &mut nodes[edge.to.index()];
-            if node.is_inside && node.component != from && node.entry == NONE {
-                node.entry = entries[node.component as usize].len() as u32;
-                entries[node.component as usize].push(edge.to);
-            }
-        }
-    }
-    entries
+    cycles
 }
 
 /// A chain of tests that leads to one of several entries.
@@ -172,16 +155,17 @@ impl Dispatch {
         Dispatch { blocks, carriers }
     }
 
-    fn redirect(&self, function: &mut Function, from: Block, index: usize, entry: u32) {
+    fn redirect(&self, function: &mut Function, edge: EdgeId, entry: u32) {
         let mut args = function.params(self.blocks[0]).to_vec();
         for arg in &mut args[1..] {
             *arg = function.undef(function.ty(*arg));
         }
         args[0] = function.constant(Type::I32, entry.into());
-        let old = function.args(&function.terminator(from).edges()[index]);
+        let old = function.args(edge.of(function));
         for (&place, &arg) in self.carriers[entry as usize].iter().zip(old) {
             args[place] = arg;
         }
-        function.blocks[from].terminator.edges_mut()[index] = function.edge(self.blocks[0], &args);
+        function.blocks[edge.from].terminator.edges_mut()[edge.index as usize] =
+            function.edge(self.blocks[0], &args);
     }
 }

@@ -33,6 +33,7 @@ mod spares;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::mir::{self, Bank, Function};
 use rgcn_isa::program::{self, Item, Kernel, RegisterCounts};
+use rgcn_isa::{Reg, RegFile};
 
 use crate::affinity::Affinities;
 use crate::budget::Budget;
@@ -49,6 +50,9 @@ use spares::Spares;
 
 /// `s[0:3]` hold the descriptor of scratch memory on the targets that need one.
 const DESCRIPTOR_SGPRS: u8 = 4;
+
+/// With more blocks than this, the emitter's islands may not hold all the far branches.
+const MOST_BLOCKS_FOR_ISLANDS: usize = 8192;
 
 /// The buffers of the assignment.
 #[derive(Default)]
@@ -114,7 +118,19 @@ impl From<Error> for Stop {
 pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
     let descriptor = if has_descriptor(function, target) { DESCRIPTOR_SGPRS } else { 0 };
     let stack = if function.info.frame.has_stack() { call::STACK_SGPRS.count } else { 0 };
-    [(descriptor + stack).into(), 0, 0]
+    // One more may be lost in aligning them.
+    let jumps = jump_registers(function).map_or(0, |pair| pair.count + 1);
+    [(descriptor + stack + jumps).into(), 0, 0]
+}
+
+/// The first pair after the inputs. Code with callers, callees or inline assembly has none, as those may use any.
+fn jump_registers(function: &Function) -> Option<Reg> {
+    let is_alone = !function.info.frame.has_stack() && function.assemblies.is_empty();
+    (is_alone && function.layout.len() > MOST_BLOCKS_FOR_ISLANDS).then(|| {
+        let inputs = function.inputs.iter().filter(|(_, reg)| reg.file == RegFile::Sgpr);
+        let end = inputs.map(|(_, reg)| reg.index + reg.count).fold(DESCRIPTOR_SGPRS, u8::max);
+        Reg::sgpr(end.next_multiple_of(2), 2)
+    })
 }
 
 /// The budget if no spare register is needed.
@@ -216,10 +232,12 @@ impl Walk<'_> {
         for bank in Bank::ALL {
             self.registers.file_mut(bank).allowed = Mask::below(self.budget.limits[bank as usize]);
         }
-        if has_descriptor(self.function, self.target) {
+        self.kernel.jump_registers = jump_registers(self.function);
+        let descriptor = has_descriptor(self.function, self.target).then_some(Reg::sgpr(0, DESCRIPTOR_SGPRS));
+        for reserved in descriptor.into_iter().chain(self.kernel.jump_registers) {
             let file = self.registers.file_mut(Bank::Sgpr);
-            file.allowed &= !Mask::window(0, DESCRIPTOR_SGPRS);
-            file.touched.insert_window(0, DESCRIPTOR_SGPRS);
+            file.allowed &= !Mask::window(reserved.index, reserved.count);
+            file.touched.insert_window(reserved.index, reserved.count);
         }
         for &(input, reg) in &self.function.inputs {
             let place =

@@ -1,6 +1,6 @@
 //! Kernels so large that the stages change their ways.
 
-use rgcn::{CodeObject, Compiler, Source};
+use rgcn::{CodeObject, Compiler, Options, Source};
 use rgcn_gpus::Target;
 use rgcn_ir::MOST_VALUES_TO_KEEP_BUFFERS;
 use rgcn_tests::builds::{self, Build};
@@ -43,15 +43,53 @@ fn huge_kernels_and_their_neighbours_agree_with_the_interpreter() {
 #[test]
 fn only_a_tangled_graph_is_selected_in_single_file() {
     let target = suite::target("gfx1100");
-    for (shape, is_tangled) in [("tangled", true), ("irreducible", false), ("deep-nesting", false)] {
-        let ir = (shapes::named(shape).generate)(10_000);
+    for (shape, is_tangled) in [("many-exits", true), ("tangled", false), ("deep-nesting", false)] {
+        let ir = (shapes::named(shape).generate)(2000);
         let [chosen, forced] = [Build::O2, Build::SingleFile]
             .map(|build| builds::code_object(ir.as_bytes(), &build.options(target)).unwrap());
         assert_eq!(chosen == forced, is_tangled, "{shape}");
-        if is_tangled {
-            compare(&ir, target, &chosen).unwrap();
-        }
+        compare(&ir, target, &chosen).unwrap();
     }
+}
+
+#[test]
+fn far_branches_among_many_blocks_become_computed_jumps() {
+    let cases = [("deep-nesting", "gfx803"), ("tangled", "gfx1100-wave64"), ("deep-nesting", "gfx1201")];
+    suite::check_all(
+        &cases,
+        |case| format!("{case:?}"),
+        |&(shape, target)| {
+            let (ir, target) = ((shapes::named(shape).generate)(25_000), suite::target(target));
+            // The allocation checker takes too long over a deep nest.
+            let options = Options::new(target.into());
+            let code = builds::code_object(ir.as_bytes(), &options)?;
+            let listing = Compiler::new().assembly(Source::new(&ir), &options).unwrap();
+            assert!(listing.contains("s_setpc_b64"));
+            compare(&ir, target, &code)
+        },
+    );
+}
+
+#[test]
+fn a_nest_whose_exits_grow_with_its_square_is_refused() {
+    let block = |i: usize| {
+        let (next, back) = (i + 1, i / 2);
+        format!(
+            "b{i}:
+               %x{i} = load volatile i1, ptr addrspace(5) %p
+               br i1 %x{i}, label %b{back}, label %b{next}
+            "
+        )
+    };
+    let compile = |count: usize| {
+        let blocks: String = (0..count).map(block).collect();
+        let ir = format!(
+            "define amdgpu_kernel void @k() {{\n%p = alloca i1, addrspace(5)\nbr label %b0\n{blocks}b{count}:\nret void\n}}"
+        );
+        builds::compile(ir.as_bytes(), &Build::O2.options(suite::target("gfx1100")))
+    };
+    compile(60).unwrap();
+    assert!(compile(2000).unwrap_err().contains("too many branches that leave many loops"));
 }
 
 #[test]

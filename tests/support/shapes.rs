@@ -9,13 +9,14 @@ pub struct Shape {
     pub generate: fn(usize) -> String,
 }
 
-pub const ALL: [Shape; 13] = [
+pub const ALL: [Shape; 14] = [
     Shape { name: "one-block", generate: one_block },
     Shape { name: "many-blocks", generate: many_blocks },
     Shape { name: "deep-nesting", generate: deep_nesting },
     Shape { name: "nested-loops", generate: nested_loops },
     Shape { name: "irreducible", generate: irreducible },
     Shape { name: "tangled", generate: tangled },
+    Shape { name: "many-exits", generate: many_exits },
     Shape { name: "live-values", generate: live_values },
     Shape { name: "live-across", generate: live_across_blocks },
     Shape { name: "may-alias", generate: may_alias },
@@ -229,6 +230,45 @@ fn tangled(size: usize) -> String {
         (0..count).map(block).collect::<String>()
     );
     kernel("k", &body, "%steps")
+}
+
+/// A nest of `if`s around a loop, whose many exits jump past all of them.
+fn many_exits(size: usize) -> String {
+    let count = size / 9;
+    let after =
+        |name: &str, i: usize| format!("{name}{i}:\n  store volatile i32 {i}, ptr addrspace(1) %target\n");
+    let open = |i: usize| {
+        let (next, join) = (i + 1, count - 1 - i);
+        format!(
+            "in{i}:\n  %c{i} = icmp ugt i32 %v0, {i}\n  br i1 %c{i}, label %in{next}, label %join{join}\n"
+        )
+    };
+    let test = |i: usize| {
+        let (next, key) = (i + 1, 3 * i);
+        format!(
+            "test{i}:\n  %d{i} = icmp eq i32 %key, {key}\n  br i1 %d{i}, label %exit{i}, label %test{next}\n"
+        )
+    };
+    let row = |name: &str| repeat(count, |i| format!("{}  br label %{name}{}\n", after(name, i), i + 1));
+    let body = format!(
+        "  br label %in0
+{}in{count}:
+  %key = phi i32 [ %id, %in{} ], [ %next, %test{count} ]
+  br label %test0
+{}test{count}:
+  %next = add i32 %key, 1
+  br label %in{count}
+{}join{count}:
+  br label %exit0
+{}exit{count}:
+",
+        repeat(count, open),
+        count - 1,
+        repeat(count, test),
+        row("join"),
+        row("exit")
+    );
+    kernel("k", &body, "%id")
 }
 
 /// A chain of values that are all used again, in reverse order.

@@ -5,11 +5,13 @@
 
 use super::Code;
 use super::islands::{Branch, Islands, SITE_SPACING};
+use super::long_jumps::LongJumps;
 use super::opcodes::Opcodes;
 use super::step::{Filler, Hint, Step, Traits};
 use crate::Error;
 use crate::image::{GlobalReference, Image};
 use rgcn_gpus::Target;
+use rgcn_isa::program::Kernel;
 use rgcn_isa::{Encoded, Inst, Opcode, Reg};
 
 /// Not every target has a longer `s_nop`.
@@ -86,11 +88,12 @@ impl Assembler {
     pub fn assemble(
         &mut self,
         code: &Code,
-        name: &str,
+        kernel: &Kernel,
         target: Target,
         opcodes: &mut Opcodes,
         image: &mut Image,
     ) -> Result<u32, Error> {
+        let name = &kernel.info.name;
         let unencodable = |(inst, error): (Inst, rgcn_isa::EncodeError)| Error::Unencodable {
             kernel: name.to_owned(),
             instruction: inst.display(target).to_string(),
@@ -100,16 +103,19 @@ impl Assembler {
         let mut instructions = self.encode(code, target, opcodes).map_err(unencodable)?;
         self.branches.iter_mut().for_each(|branch| branch.to = self.node_positions[branch.to]);
 
-        if self.branches.iter().any(|branch| branch.distance().is_none()) {
+        let has_far_branch = self.branches.iter().any(|branch| branch.distance().is_none());
+        let positions = self.step_positions.iter_mut().chain(&mut self.padding_positions);
+        if has_far_branch && let Some(pair) = kernel.jump_registers {
+            let jumps = LongJumps::plan(&self.branches, pair, target);
+            instructions += jumps.insert(&mut self.words, &mut self.branches).map_err(unencodable)?;
+            positions.for_each(|position| *position = jumps.moved(*position));
+        } else if has_far_branch {
             let jump = Inst::bare(Opcode::SBranch);
             let jump = Encoded::of(&jump, target).map_err(|error| unencodable((jump, error)))?.words()[0];
             let islands = Islands::plan(&self.sites, &self.branches);
             let words_before = self.words.len();
             islands.insert(&mut self.words, &mut self.branches, jump).ok_or_else(too_far)?;
-            self.step_positions
-                .iter_mut()
-                .chain(&mut self.padding_positions)
-                .for_each(|position| *position = islands.moved(*position));
+            positions.for_each(|position| *position = islands.moved(*position));
             instructions += (self.words.len() - words_before) as u32;
         }
         for branch in &self.branches {

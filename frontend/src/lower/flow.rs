@@ -1,7 +1,7 @@
 //! The order in which the source's blocks are lowered, and which of them dominate which.
 //!
 //! Lowering in reverse postorder meets every definition before its uses, however the input orders its blocks.
-//! The dominators (Cooper, Harvey and Kennedy's iteration) only serve to reject input that is not in SSA form.
+//! The dominators only serve to reject input that is not in SSA form.
 
 use crate::syntax::{Body, Span};
 
@@ -44,9 +44,12 @@ impl Flow {
         self.follow_forward_edges();
         self.number_tree();
         // Only irreducible flow has a backward edge that changes a dominator.
-        while self.backward.iter().any(|&(from, to)| !self.dominates(self.nodes[to as usize].dominator, from))
-        {
-            while self.improve_dominators() {}
+        if self.backward.iter().any(|&(from, to)| !self.dominates(self.nodes[to as usize].dominator, from)) {
+            let targets = |rank: u32| self.edges[self.order[rank as usize] as usize].of(&self.targets).iter();
+            let dominators = rgcn_ir::immediate_dominators(self.order.len(), |rank| {
+                targets(rank).map(|&to| self.ranks[to as usize])
+            });
+            self.nodes.iter_mut().zip(dominators).for_each(|(node, dominator)| node.dominator = dominator);
             self.number_tree();
         }
         let mut end = self.order.len();
@@ -118,22 +121,6 @@ impl Flow {
                 (self.nodes[to as usize].dominator, self.nodes[to as usize].last_source) = (new, from);
             }
         }
-    }
-
-    /// One pass over all edges but the backward ones that agreed with the tree when it was last numbered.
-    fn improve_dominators(&mut self) -> bool {
-        let mut changed = false;
-        for (from, &block) in (0..).zip(&self.order) {
-            for to in self.edges[block as usize].of(&self.targets).iter().map(|&to| self.ranks[to as usize]) {
-                let old = self.nodes[to as usize].dominator;
-                if to > from || !self.dominates(old, from) {
-                    let new = self.meet(from, old);
-                    changed |= new != old;
-                    self.nodes[to as usize].dominator = new;
-                }
-            }
-        }
-        changed
     }
 
     fn meet(&self, mut a: u32, mut b: u32) -> u32 {

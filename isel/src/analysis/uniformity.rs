@@ -16,6 +16,8 @@ use rgcn_isa::mir::AliasSet;
 
 /// After this many sweeps, all loops and their parameters are taken to be divergent.
 const MAX_SWEEPS: u32 = 12;
+const EXITS_FOR_A_BLOCK: usize = 8;
+const SPARE_EXITS: usize = 1 << 15;
 /// How many no-alias arguments are told apart.
 const NO_ALIAS_OBJECTS: u32 = 13;
 /// Variables, and arguments that may alias each other.
@@ -45,6 +47,8 @@ pub(crate) struct Uniformity {
     divergent_loops: Vec<bool>,
     /// The places of the blocks that each divergent loop exits to, sorted.
     exits: Vec<(LoopId, u32)>,
+    /// For each loop, the exit and the first awaited block with which an edge last left it, and whether in part.
+    last_exits: Vec<(u32, u32, bool)>,
     waiting: BinaryHeap<Reverse<u32>>,
     is_unsettled: bool,
     /// All memory but that of read-only, no-alias arguments.
@@ -78,6 +82,12 @@ impl Uniformity {
         self.divergent_loops.contains(&true)
     }
 
+    /// Each exit takes a mask in every loop that it leaves, so a deep nest could take the square of its size. Past
+    /// this bound, no other fact can be trusted.
+    pub fn has_too_many_exits(&self) -> bool {
+        self.exits.len() > EXITS_FOR_A_BLOCK * self.blocks.len() + SPARE_EXITS
+    }
+
     /// The places of the blocks that a loop exits to, if it is divergent.
     pub fn divergent_exits(&self, id: LoopId) -> impl Iterator<Item = u32> + '_ {
         let first = self.exits.partition_point(|&(other, _)| other < id);
@@ -106,13 +116,17 @@ impl Uniformity {
             }
             self.is_unsettled = false;
             self.waiting.clear();
+            self.forget_exits(cfg);
             for (index, &block) in cfg.order().iter().enumerate() {
                 self.visit(function, cfg, block, index as u32);
             }
             if !self.is_unsettled {
                 return;
             }
-            self.list_exits(function, cfg);
+            self.list_exits(cfg);
+            if self.has_too_many_exits() {
+                return;
+            }
         }
     }
 
@@ -165,22 +179,32 @@ impl Uniformity {
                     ValueFacts { block_index: this.blocks.start, objects, is_divergent: true };
             }
         }
-        self.list_exits(function, cfg);
+        self.list_exits(cfg);
     }
 
-    fn list_exits(&mut self, function: &Function, cfg: &Cfg) {
+    fn forget_exits(&mut self, cfg: &Cfg) {
+        self.last_exits.clear();
+        self.last_exits.resize(cfg.loops.len(), (u32::MAX, 0, false));
+    }
+
+    fn list_exits(&mut self, cfg: &Cfg) {
         self.exits.clear();
         if !self.has_divergent_loops() {
             return;
         }
-        for &block in cfg.order() {
-            for edge in function.terminator(block).edges() {
-                let left = loops_left(cfg, block, edge.to).filter(|id| self.divergent_loops[id.index()]);
-                self.exits.extend(left.map(|id| (id, cfg.index(edge.to))));
+        self.forget_exits(cfg);
+        for (exit, &block) in (0..).zip(cfg.order()) {
+            for edge in cfg.predecessors(block) {
+                let is_new =
+                    |id: &LoopId| std::mem::replace(&mut self.last_exits[id.index()].0, exit) != exit;
+                let left = loops_left(cfg, edge.from, block).take_while(is_new);
+                self.exits.extend(left.filter(|id| self.divergent_loops[id.index()]).map(|id| (id, exit)));
+            }
+            if self.has_too_many_exits() {
+                break;
             }
         }
         rgcn_sort::ascending(&mut self.exits);
-        self.exits.dedup();
     }
 
     fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block, index: u32) {
@@ -224,6 +248,11 @@ impl Uniformity {
             let is_parked = forks && (Some(to) != first_successor || is_repeat);
             let mut leaves_in_part = forks;
             for id in loops_left(cfg, block, edge.to) {
+                // From here outward, an earlier edge has had the same effect.
+                let way = (to, first_waiting, leaves_in_part);
+                if std::mem::replace(&mut self.last_exits[id.index()], way) == way {
+                    break;
+                }
                 leaves_in_part |=
                     first_waiting < cfg.loops[id].blocks.end || self.divergent_loops[id.index()];
                 if leaves_in_part && !std::mem::replace(&mut self.divergent_loops[id.index()], true) {

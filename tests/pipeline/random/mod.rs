@@ -11,6 +11,7 @@ mod coverage;
 mod cross_lane;
 mod expression;
 mod generate;
+mod graphs;
 mod idiom;
 mod judge;
 mod launch;
@@ -62,6 +63,13 @@ fn check(seed: u64, subjects: &[Subject]) -> Result<(), String> {
 #[test]
 fn random_kernels_agree_with_the_interpreter() {
     suite::check_all(&seeds(130), name, |&seed| check(seed, &builds(seed)));
+}
+
+#[test]
+fn random_graphs_agree_with_the_interpreter() {
+    let check =
+        |&seed: &u64| targets_for(seed).into_iter().try_for_each(|target| graphs::check(seed, target));
+    suite::check_all(&seeds(130), name, check);
 }
 
 #[test]
