@@ -197,6 +197,7 @@ impl Optimizer {
     fn simplify(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
         // Variable offsets become selects only once folding and unrolling have stopped making them constant.
         let mut may_fold_offsets = true;
+        self.promotion.begin(&self.current);
         for round in 1..=MAX_ROUNDS {
             let is_last = round == MAX_ROUNDS;
             self.spaces.run(&mut self.current, &self.cfg);

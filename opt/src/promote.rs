@@ -3,7 +3,8 @@
 //! A slot is promoted if its address goes only into plain loads and stores within it, at constant offsets unless it is
 //! small. It is cut into cells wherever an access starts or ends, so each access covers whole cells, whatever its type. A cell
 //! that is read before it is written in some block gets a parameter on the iterated dominance frontier of its
-//! stores (Cytron and others; semi-pruned, as in Briggs and others). Rebuilding does the renaming.
+//! stores (Cytron and others; semi-pruned, as in Briggs and others), but not outside the reach of a store that comes
+//! before all its other accesses. Rebuilding does the renaming.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Value};
@@ -15,6 +16,9 @@ use crate::reset;
 const MAX_BYTES_PER_ACCESS: u32 = 512;
 /// Slots are left alone once the edges would get this many arguments for each value of the function.
 const MAX_ARGUMENTS_PER_VALUE: usize = 16;
+/// The same over all rounds, for each value that the function had at first, and besides.
+const MAX_TOTAL_ARGUMENTS_PER_VALUE: usize = 2;
+const SPARE_ARGUMENTS: usize = 1 << 16;
 /// An access at a variable offset costs a comparison and a select for each place that it could reach.
 const MAX_PLACES: usize = 16;
 const MAX_INDEXED_BYTES: u32 = 128;
@@ -61,6 +65,8 @@ struct Cell {
     /// The last block that was seen to store it.
     last_store: u32,
     is_read_across_blocks: bool,
+    /// The block of its first access, if that is a store which dominates all the others.
+    scope: Option<Block>,
 }
 
 /// Many linked lists of numbers in one vector.
@@ -96,6 +102,7 @@ impl Lists {
 pub(crate) struct Promotion {
     /// Whether small slots are promoted in spite of variable offsets.
     selects: bool,
+    arguments_left: usize,
     origins: Vec<Origin>,
     slots: Vec<SlotState>,
     accesses: Vec<SlotAccess>,
@@ -111,6 +118,11 @@ pub(crate) struct Promotion {
 }
 
 impl Promotion {
+    /// This comes before a function's first plan.
+    pub(crate) fn begin(&mut self, function: &Function) {
+        self.arguments_left = MAX_TOTAL_ARGUMENTS_PER_VALUE * function.value_count() + SPARE_ARGUMENTS;
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.cells.is_empty()
     }
@@ -198,7 +210,7 @@ impl Promotion {
         self.find_accesses(function, cfg);
         self.cut_cells(function);
         if !self.cells.is_empty() {
-            self.find_stores();
+            self.find_stores(cfg);
             self.place_parameters(function, cfg);
         }
     }
@@ -320,10 +332,10 @@ impl Promotion {
 
     fn add_cell(&mut self, slot: u32, byte: usize, ty: Type) {
         self.bytes[byte].cell = self.cells.len() as u32;
-        self.cells.push(Cell { slot, ty, last_store: NONE, is_read_across_blocks: false });
+        self.cells.push(Cell { slot, ty, last_store: NONE, is_read_across_blocks: false, scope: None });
     }
 
-    fn find_stores(&mut self) {
+    fn find_stores(&mut self, cfg: &Cfg) {
         self.stores.reset(self.cells.len());
         for access in &self.accesses {
             let (first, block) = (self.first_byte(access.origin), access.block.as_u32());
@@ -331,6 +343,9 @@ impl Promotion {
             while offset < access.ty.bytes() {
                 let id = self.bytes[first + offset as usize].cell as usize;
                 let cell = &mut self.cells[id];
+                let is_first = cell.last_store == NONE && !cell.is_read_across_blocks;
+                let scope = if is_first && access.is_store { Some(access.block) } else { cell.scope };
+                cell.scope = scope.filter(|&scope| cfg.dominates(scope, access.block));
                 if cell.last_store != block && access.is_store {
                     cell.last_store = block;
                     self.stores.push(id, block);
@@ -363,17 +378,23 @@ impl Promotion {
         }
         self.parameters.reset(function.blocks.len());
         reset(&mut self.marks, function.blocks.len(), NONE);
-        let mut arguments = 0;
+        let (mut arguments, most) =
+            (0, self.arguments_left.min(MAX_ARGUMENTS_PER_VALUE * function.value_count()));
         for cell in (0..self.cells.len()).rev().filter(|&cell| self.cells[cell].is_read_across_blocks) {
-            if arguments > MAX_ARGUMENTS_PER_VALUE * function.value_count() {
+            if arguments > most {
                 self.slots[self.cells[cell].slot as usize].has_escaped = true;
                 continue;
             }
             self.worklist.extend(self.stores.items(cell));
+            let scope = self.cells[cell].scope;
+            let is_in_scope = |&join: &u32| {
+                let join = Block::from_u32(join);
+                scope.is_none_or(|scope| scope != join && cfg.dominates(scope, join))
+            };
             while let Some(block) = self.worklist.pop() {
                 let block = Block::from_u32(block);
                 let own_header = cfg.loop_headed_by(block).map(|_| block.as_u32());
-                for join in self.frontiers.items(block.index()).chain(own_header) {
+                for join in self.frontiers.items(block.index()).chain(own_header).filter(is_in_scope) {
                     if std::mem::replace(&mut self.marks[join as usize], cell as u32) != cell as u32 {
                         self.parameters.push(join as usize, cell as u32);
                         self.worklist.push(join);
@@ -382,5 +403,6 @@ impl Promotion {
                 }
             }
         }
+        self.arguments_left = self.arguments_left.saturating_sub(arguments);
     }
 }

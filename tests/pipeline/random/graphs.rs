@@ -21,6 +21,7 @@ fn edges(random: &mut Random) -> Vec<[usize; 2]> {
 }
 
 /// Every block takes a count of steps and a hash from its predecessors, and reads its dominator's hash too.
+/// It also changes a local variable of its dominator, which that sets anew each time.
 fn kernel(seed: u64) -> String {
     let mut random = Random::new(seed);
     let (edges, uniform_share) = (edges(&mut random), random.below(5));
@@ -34,6 +35,7 @@ fn kernel(seed: u64) -> String {
           %hash0 = load i32, ptr addrspace(1) %place
         "
     .to_owned();
+    text.extend((0..=edges.len()).map(|block| format!("%local{block} = alloca i32, addrspace(5)\n")));
     for (block, dominator) in dominators.into_iter().enumerate() {
         if block > 0 {
             let sources = (0..edges.len()).flat_map(|from| edges[from].map(|to| (from, to)));
@@ -53,13 +55,17 @@ fn kernel(seed: u64) -> String {
                   %steps{block} = add i32 %earlier{block}, 1
                   %product{block} = mul i32 %old{block}, {}
                   %sum{block} = add i32 %product{block}, %hash{dominator}
-                  %hash{block} = xor i32 %sum{block}, %steps{block}
+                  %kept{block} = load i32, ptr addrspace(5) %local{dominator}
+                  %changed{block} = add i32 %kept{block}, %steps{block}
+                  store i32 %changed{block}, ptr addrspace(5) %local{dominator}
+                  %hash{block} = xor i32 %sum{block}, %changed{block}
                 ",
                 phi("steps"),
                 phi("hash"),
                 random.below(1 << 30) * 2 + 1
             );
         }
+        text += &format!("store i32 %steps{block}, ptr addrspace(5) %local{block}\n");
         if block == edges.len() || random.below(3) == 0 {
             text += &format!("store i32 %hash{block}, ptr addrspace(1) %place\n");
         }
