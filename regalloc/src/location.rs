@@ -69,8 +69,11 @@ pub(crate) enum Location {
     },
     /// A vector value at this byte offset in each lane's scratch.
     Scratch(u32),
-    /// A scalar at this byte offset in the scratch of lane 0.
-    ScalarScratch(u32),
+    /// A scalar at a byte offset in the scratch of one of the first 32 lanes.
+    ScalarScratch {
+        offset: u32,
+        lane: u8,
+    },
     Constant(u32),
     /// One dword of a register that is not allocated.
     Physical(Reg),
@@ -78,6 +81,6 @@ pub(crate) enum Location {
 
 impl Location {
     pub fn is_memory(self) -> bool {
-        matches!(self, Location::Lane { .. } | Location::Scratch(_) | Location::ScalarScratch(_))
+        matches!(self, Location::Lane { .. } | Location::Scratch(_) | Location::ScalarScratch { .. })
     }
 }

@@ -69,9 +69,9 @@ impl Walk<'_> {
                 let data = self.through_vgpr(from);
                 self.access_scratch(Access::Store, data, offset);
             }
-            (Location::ScalarScratch(offset), _) => {
+            (Location::ScalarScratch { offset, lane }, _) => {
                 let scalar = self.in_sgpr(from);
-                self.in_lane_zero(|walk, vgpr| {
+                self.in_one_lane(lane, |walk, vgpr| {
                     walk.emit(Inst::unary(Opcode::VMovB32, vgpr.reg(1), scalar));
                     walk.access_scratch(Access::Store, vgpr, offset);
                 });
@@ -94,8 +94,8 @@ impl Walk<'_> {
                 let lane = Operand::imm(lane.into());
                 return self.emit(Inst::binary(Opcode::VReadlaneB32, to.reg(1), Reg::vgpr(vgpr, 1), lane));
             }
-            (Bank::Sgpr, Location::ScalarScratch(offset)) => {
-                return self.in_lane_zero(|walk, vgpr| {
+            (Bank::Sgpr, Location::ScalarScratch { offset, lane }) => {
+                return self.in_one_lane(lane, |walk, vgpr| {
                     walk.access_scratch(Access::Load, vgpr, offset);
                     walk.emit(Inst::unary(Opcode::VReadfirstlaneB32, to.reg(1), vgpr.reg(1)));
                 });
@@ -104,7 +104,7 @@ impl Walk<'_> {
                 return self.access_scratch(Access::Load, to, offset);
             }
             (Bank::Sgpr, _) => (Opcode::SMovB32, direct),
-            (Bank::Vgpr, Location::Lane { .. } | Location::ScalarScratch(_)) => {
+            (Bank::Vgpr, Location::Lane { .. } | Location::ScalarScratch { .. }) => {
                 (Opcode::VMovB32, self.in_sgpr(from).into())
             }
             (Bank::Vgpr, _) if from_bank == Some(Bank::Agpr) => (Opcode::VAccvgprReadB32, direct),
@@ -142,9 +142,9 @@ impl Walk<'_> {
         temporary
     }
 
-    /// Emits code with only lane 0 on, whichever lanes were, and gives it a VGPR to work with.
-    fn in_lane_zero(&mut self, body: impl FnOnce(&mut Self, Place)) {
-        let halves = [(Temporary::ExecLow, Reg::EXEC_LO, 1), (Temporary::ExecHigh, Reg::EXEC_HI, 0)];
+    /// Emits code with only this lane on, whichever lanes were, and gives it a VGPR to work with.
+    fn in_one_lane(&mut self, lane: u8, body: impl FnOnce(&mut Self, Place)) {
+        let halves = [(Temporary::ExecLow, Reg::EXEC_LO, 1 << lane), (Temporary::ExecHigh, Reg::EXEC_HI, 0)];
         let halves = &halves[..self.target.lane_mask_dwords() as usize];
         for &(role, half, lanes) in halves {
             let saved = self.temporary(role).reg(1);

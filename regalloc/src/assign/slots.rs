@@ -76,7 +76,12 @@ impl Walk<'_> {
         }
         let offset = self.slots.scratch_end;
         self.slots.scratch_end = offset.saturating_add(4);
-        if graph == Graph::Wave { Location::ScalarScratch(offset) } else { Location::Scratch(offset) }
+        if graph == Graph::Lane {
+            return Location::Scratch(offset);
+        }
+        self.slots.free[graph as usize]
+            .extend((1..32).map(|lane| Reverse(Location::ScalarScratch { offset, lane })));
+        Location::ScalarScratch { offset, lane: 0 }
     }
 
     /// The last position at which a value is live: its last use, or the end of a loop that holds that use but

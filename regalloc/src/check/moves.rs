@@ -17,13 +17,13 @@ impl Checker<'_> {
         match (inst.opcode, inst.defs[0]) {
             (ScratchLoadB32 | BufferLoadB32, Some(data)) => {
                 let slot = self.slot(inst)?;
-                let store = if self.is_in_lane_zero() { &self.scalars } else { &self.active };
+                let store = if self.is_in_one_lane() { &self.scalars } else { &self.active };
                 self.move_to(data, store.get(&slot).copied().unwrap_or(Symbol::Junk))
             }
             (ScratchStoreB32 | BufferStoreB32, None) => {
                 let (slot, symbol) =
                     (self.slot(inst)?, self.source(inst.srcs[inst.opcode.srcs().len() - 1], 0));
-                if self.is_in_lane_zero() {
+                if self.is_in_one_lane() {
                     self.scalars.insert(slot, symbol);
                 } else {
                     self.note_vector_move()?;
@@ -58,7 +58,7 @@ impl Checker<'_> {
                 let symbol = self.scalars.get(&self.lane(inst.srcs[0], inst.srcs[1])?);
                 self.move_to(to, symbol.copied().unwrap_or(Symbol::Junk))
             }
-            (VReadfirstlaneB32, Some(to)) if self.is_in_lane_zero() => {
+            (VReadfirstlaneB32, Some(to)) if self.is_in_one_lane() => {
                 self.move_to(to, self.source(inst.srcs[0], 0))
             }
             (SXorB32 | SXorB64, Some(to)) if to.overlaps(Reg::EXEC) && inst.srcs[0] == to.into() => {
@@ -82,14 +82,21 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn is_in_lane_zero(&self) -> bool {
-        self.exec_halves().zip([1, 0]).all(|(half, lanes)| self.read(half) == Symbol::Constant(lanes))
+    /// The lane that is on, if a move has set EXEC to just one of the first 32.
+    fn only_lane(&self) -> Option<u8> {
+        let Symbol::Constant(low) = self.read(Reg::EXEC_LO) else { return None };
+        let is_high_off = self.exec_halves().skip(1).all(|half| self.read(half) == Symbol::Constant(0));
+        (low.is_power_of_two() && is_high_off).then_some(low.trailing_zeros() as u8)
+    }
+
+    fn is_in_one_lane(&self) -> bool {
+        self.only_lane().is_some()
     }
 
     fn source(&self, operand: Operand, offset: u8) -> Symbol {
         match operand {
-            // What lane 0 holds counts as a scalar.
-            Operand::Reg(reg) if reg.is_vector() && self.is_in_lane_zero() => self
+            // What that lane holds counts as a scalar.
+            Operand::Reg(reg) if reg.is_vector() && self.is_in_one_lane() => self
                 .scalars
                 .get(&Location::Register(Place::new(Bank::Vgpr, reg.index)))
                 .copied()
@@ -104,12 +111,16 @@ impl Checker<'_> {
 
     fn move_to(&mut self, reg: Reg, symbol: Symbol) -> Verdict {
         if reg.overlaps(Reg::EXEC) {
+            // What a temporary holds in one lane says nothing of the next.
+            for &index in &self.whole_wave_temporaries {
+                self.scalars.remove(&Location::Register(Place::new(Bank::Vgpr, index)));
+            }
             self.write(reg, symbol);
             return Ok(());
         }
         match Place::of(reg) {
             None => Err(format!("a move writes {reg}")),
-            Some(place) if reg.file == RegFile::Vgpr && self.is_in_lane_zero() => {
+            Some(place) if reg.file == RegFile::Vgpr && self.is_in_one_lane() => {
                 self.whole_wave_temporaries.insert(reg.index);
                 self.active.remove(&Location::Register(place));
                 self.scalars.insert(Location::Register(place), symbol);
@@ -159,15 +170,15 @@ impl Checker<'_> {
             _ => return Err("the address of the slot is not known".into()),
         };
         let (offset, info) = (base.wrapping_add_signed(inst.mods.offset()), &self.kernel.info);
-        let is_scalar = self.is_in_lane_zero();
+        let (lane, is_scalar) = (self.only_lane(), self.is_in_one_lane());
         let is_slot = info.inputs.scratch
             && offset % 4 == 0
             && (self.code.function.info.scratch_bytes..info.scratch_bytes).contains(&offset)
             && *self.scratch_kinds.entry(offset).or_insert(is_scalar) == is_scalar;
-        match (is_slot, is_scalar) {
-            (false, _) => Err(format!("scratch offset {offset} is not a slot for this")),
-            (true, true) => Ok(Location::ScalarScratch(offset)),
-            (true, false) => Ok(Location::Scratch(offset)),
+        match lane {
+            _ if !is_slot => Err(format!("scratch offset {offset} is not a slot for this")),
+            Some(lane) => Ok(Location::ScalarScratch { offset, lane }),
+            None => Ok(Location::Scratch(offset)),
         }
     }
 }
