@@ -164,6 +164,7 @@ impl Backend {
     /// Frees what selection worked from. Callers still need a function's parameters, but nothing calls a kernel.
     fn release_input(&mut self, id: FunctionId, options: &Options) {
         self.selector.release_buffers();
+        self.selected.shrink_to_fit();
         *self.optimizer.cfg() = Cfg::default();
         let function = &mut self.module.functions[id];
         if function.kernel.is_some() && options.testing().print_after != Some(Stage::Optimize) {

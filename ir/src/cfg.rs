@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 
-use crate::{Block, Edge, Function, immediate_dominators};
+use crate::{Block, Edge, Function, STEPS_FOR_A_BLOCK, immediate_dominators};
 
 /// An edge, named by its block and its index in that block's terminator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -225,39 +225,57 @@ impl Cfg {
 
     /// One sweep along the forward edges is enough if every other edge leads to a dominator.
     fn find_dominators(&mut self, function: &Function) {
-        self.sweep_dominators();
+        if !self.sweep_dominators() {
+            self.search_dominators(function);
+        }
         self.number_dominator_tree();
         self.is_irreducible = self.reverse_postorder.iter().any(|&block| {
             let mut sources = self.predecessors(block).iter().map(|edge| edge.from);
             sources.any(|from| self.node(from).rank > self.node(block).rank && !self.dominates(block, from))
         });
         if self.is_irreducible {
-            let edges = |block| function.terminator(Block::from_u32(block)).edges().iter();
-            let dominators =
-                immediate_dominators(self.nodes.len(), |block| edges(block).map(|edge| edge.to.as_u32()));
-            for (node, dominator) in self.nodes.iter_mut().zip(dominators) {
-                (node.dominator, node.tree_size) = (Block::from_u32(dominator), 1);
-            }
+            self.search_dominators(function);
             self.number_dominator_tree();
         }
     }
 
-    fn sweep_dominators(&mut self) {
+    /// Gives up if the ways up the tree are too long.
+    fn sweep_dominators(&mut self) -> bool {
+        let (mut steps, most_steps) = (0, STEPS_FOR_A_BLOCK * self.reverse_postorder.len());
         for rank in 1..self.reverse_postorder.len() {
             let block = self.reverse_postorder[rank];
             // Latest first, so that the predecessors along a chain of branches cost one step each.
             let sources = self.predecessors(block).iter().rev().map(|edge| edge.from);
             let dominator = sources
                 .filter(|&from| self.node(from).rank < rank as u32)
-                .reduce(|other, from| self.meet(from, other))
+                .reduce(
+                    |other, from| {
+                        if steps > most_steps { other } else { self.climb(from, other, &mut steps) }
+                    },
+                )
                 .unwrap_or(Block::ENTRY);
             self.nodes[block.index()].dominator = dominator;
+        }
+        steps <= most_steps
+    }
+
+    fn search_dominators(&mut self, function: &Function) {
+        let edges = |block| function.terminator(Block::from_u32(block)).edges().iter();
+        let dominators =
+            immediate_dominators(self.nodes.len(), |block| edges(block).map(|edge| edge.to.as_u32()));
+        for (node, dominator) in self.nodes.iter_mut().zip(dominators) {
+            (node.dominator, node.tree_size) = (Block::from_u32(dominator), 1);
         }
     }
 
     /// The nearest block that dominates both.
-    pub fn meet(&self, mut a: Block, mut b: Block) -> Block {
+    pub fn meet(&self, a: Block, b: Block) -> Block {
+        self.climb(a, b, &mut 0)
+    }
+
+    fn climb(&self, mut a: Block, mut b: Block, steps: &mut usize) -> Block {
         while a != b {
+            *steps += 1;
             if self.node(a).rank > self.node(b).rank {
                 a = self.node(a).dominator;
             } else {

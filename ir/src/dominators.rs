@@ -1,6 +1,9 @@
 //! The dominators of any graph, after Lengauer and Tarjan, "A Fast Algorithm for Finding Dominators in a Flowgraph".
 //!
-//! A reducible graph has a quicker way, but iterating on that takes quadratic time for some irreducible ones.
+//! For most graphs one sweep that climbs the tree from each predecessor is quicker, but that can take quadratic time.
+
+/// How far such a sweep should climb before it gives way.
+pub const STEPS_FOR_A_BLOCK: usize = 32;
 
 const NONE: usize = usize::MAX;
 

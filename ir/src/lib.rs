@@ -32,7 +32,7 @@ pub use builder::Builder;
 pub use call_graph::CallGraph;
 pub use callable::{Callable, Export, Inlining, Passing};
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
-pub use dominators::immediate_dominators;
+pub use dominators::{STEPS_FOR_A_BLOCK, immediate_dominators};
 pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
 pub use function::{Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};

@@ -58,6 +58,8 @@ pub(crate) struct Control {
     blocks: Vec<BlockState>,
     /// Each with the position of the previous edge to the same block.
     edges: Vec<(WaveEdge, Option<usize>)>,
+    /// The latest block that any of them leads to.
+    furthest: u32,
     lists: WaitLists,
     /// The scalar bindings of edges that are not complete yet.
     held_bindings: Vec<Binding>,
@@ -76,12 +78,11 @@ pub(crate) struct Control {
 
 impl Control {
     pub fn run(&mut self, lowering: &mut Lowering) -> Result<(), Tangled> {
-        self.edges.clear();
+        self.furthest = 0;
         self.ends.clear();
         self.held_bindings.clear();
         self.blocks.clear();
         let order = lowering.cfg.order();
-        self.lists.reset(order.len());
         self.masks_left = match lowering.analysis.is_single_file {
             true => usize::MAX,
             false => MASKS_FOR_A_BLOCK * order.len() + SPARE_MASKS,
@@ -108,6 +109,11 @@ impl Control {
             } else {
                 self.arrive(lowering, block, index)?
             };
+            if self.furthest <= index && waiting == WaitList::EMPTY && lowering.cfg.loop_of(block).is_none() {
+                // Nothing names the earlier edges and lists any more.
+                self.edges.clear();
+                self.lists.reset(order.len());
+            }
             lowering.select_body(block);
             self.stop_at(lowering, index + 1);
             self.depart(lowering, block, index, waiting);
@@ -137,6 +143,7 @@ impl Control {
     fn add_edge(&mut self, to: u32, edge: WaveEdge) {
         let previous = self.blocks[to as usize].last_edge.replace(self.edges.len());
         self.edges.push((edge, previous));
+        self.furthest = self.furthest.max(to);
     }
 
     /// A block that takes a wave with no active lanes to the first block that has some.

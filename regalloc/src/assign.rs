@@ -215,7 +215,6 @@ impl Walk<'_> {
         let (dwords, blocks) = (self.function.dword_count(), self.function.layout.len());
         self.kernel.clear_code();
         self.kernel.items.reserve_exact(self.liveness.steps.len() - self.liveness.blocks[0].start as usize);
-        self.kernel.blocks.reserve_exact(blocks);
         self.registers.reset(dwords);
         self.picker.reset(self.affinities, self.demand.peak[Bank::Vgpr as usize]);
         self.operands.reset();

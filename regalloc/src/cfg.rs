@@ -99,7 +99,6 @@ impl Cfg {
         }
         self.has_loops = false;
         self.edges.clear();
-        self.edges.reserve(2 * function.layout.len());
         for graph in Graph::BOTH {
             self.count_edges(function, graph)?;
             if self.has_loops {
@@ -107,6 +106,10 @@ impl Cfg {
             }
         }
         Ok(())
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.edges.shrink_to_fit();
     }
 
     pub fn has_loops(&self) -> bool {

@@ -99,7 +99,13 @@ impl Allocator {
         options: &Options,
         kernel: &mut Kernel,
     ) -> Result<(), Error> {
+        // This outlives the buffers below, and above them in the heap it would keep their memory from being returned.
+        kernel.clear_code();
+        kernel.blocks.reserve_exact(function.layout.len());
         self.cfg.compute(function)?;
+        if options.saves_memory {
+            self.cfg.shrink_to_fit();
+        }
         self.liveness.reach =
             if options.stress == Stress::None { liveness::Reach::default() } else { liveness::Reach::SHORT };
         self.liveness.compute(function, target, &self.cfg)?;

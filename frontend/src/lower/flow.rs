@@ -41,10 +41,15 @@ impl Flow {
         self.nodes.clear();
         self.nodes.resize(self.order.len(), Node { dominator: UNREACHED, ..Node::default() });
         self.nodes[0].dominator = 0;
-        self.follow_forward_edges();
+        let is_complete = self.follow_forward_edges();
         self.number_tree();
         // Only irreducible flow has a backward edge that changes a dominator.
-        if self.backward.iter().any(|&(from, to)| !self.dominates(self.nodes[to as usize].dominator, from)) {
+        if !is_complete
+            || self
+                .backward
+                .iter()
+                .any(|&(from, to)| !self.dominates(self.nodes[to as usize].dominator, from))
+        {
             let targets = |rank: u32| self.edges[self.order[rank as usize] as usize].of(&self.targets).iter();
             let dominators = rgcn_ir::immediate_dominators(self.order.len(), |rank| {
                 targets(rank).map(|&to| self.ranks[to as usize])
@@ -106,9 +111,10 @@ impl Flow {
         }
     }
 
-    /// Finds the dominators of the graph without its backward edges, and lists those.
-    fn follow_forward_edges(&mut self) {
+    /// Finds the dominators of the graph without its backward edges, unless that takes too long, and lists those.
+    fn follow_forward_edges(&mut self) -> bool {
         self.backward.clear();
+        let mut steps_left = rgcn_ir::STEPS_FOR_A_BLOCK * self.order.len();
         for (from, &block) in (0..).zip(&self.order) {
             for to in self.edges[block as usize].of(&self.targets).iter().map(|&to| self.ranks[to as usize]) {
                 if to <= from {
@@ -117,14 +123,20 @@ impl Flow {
                 }
                 let Node { dominator: old, last_source, .. } = self.nodes[to as usize];
                 // The previous source is nearer than the dominator, which keeps a long chain of exits linear.
-                let new = if old == UNREACHED { from } else { self.meet(from, last_source).min(old) };
+                let new = if old == UNREACHED {
+                    from
+                } else {
+                    self.meet(from, last_source, &mut steps_left).min(old)
+                };
                 (self.nodes[to as usize].dominator, self.nodes[to as usize].last_source) = (new, from);
             }
         }
+        steps_left > 0
     }
 
-    fn meet(&self, mut a: u32, mut b: u32) -> u32 {
-        while a != b {
+    fn meet(&self, mut a: u32, mut b: u32, steps_left: &mut usize) -> u32 {
+        while a != b && *steps_left > 0 {
+            *steps_left -= 1;
             let deeper = if a > b { &mut a } else { &mut b };
             *deeper = self.nodes[*deeper as usize].dominator;
         }

@@ -21,10 +21,12 @@ struct Resident {
     is_param: bool,
 }
 
+const UNESTABLISHED: Span = Span { start: u32::MAX, end: 0 };
+
 #[derive(Default)]
 pub(super) struct Entries {
-    /// For each graph and block, its part of `residents`.
-    entries: [Vec<Option<Span>>; 2],
+    /// For each graph and block, its part of `residents`, or [`UNESTABLISHED`].
+    entries: [Vec<Span>; 2],
     residents: Vec<Resident>,
     /// Once this block has been entered, none of `residents` is read again.
     needed_until: u32,
@@ -42,11 +44,15 @@ pub(super) struct Entries {
 
 impl Entries {
     pub fn reset(&mut self, dwords: usize, blocks: usize) {
-        self.entries.iter_mut().for_each(|entries| refill(entries, blocks, None));
+        self.entries.iter_mut().for_each(|entries| refill(entries, blocks, UNESTABLISHED));
         self.residents.clear();
         (self.carried, self.needed_until) = ([None; 2], 0);
         self.live.reset(dwords);
         refill(&mut self.param_places, dwords, None);
+    }
+
+    fn get(&self, graph: Graph, block: u32) -> Option<Span> {
+        Some(self.entries[graph as usize][block as usize]).filter(|&entry| entry != UNESTABLISHED)
     }
 
     fn since(&self, start: usize) -> Span {
@@ -73,7 +79,7 @@ impl Walk<'_> {
             if self.entries.carried[graph as usize] != Some(self.block) {
                 self.save_carried(graph);
                 graph.banks().iter().for_each(|&bank| self.registers.vacate_all(bank));
-                let entry = self.entries.entries[graph as usize][self.block as usize].unwrap_or_default();
+                let entry = self.entries.get(graph, self.block).unwrap_or_default();
                 for resident in &self.entries.residents[entry.range()] {
                     self.registers.occupy(resident.place, resident.value, resident.is_clean);
                 }
@@ -168,7 +174,7 @@ impl Walk<'_> {
         let node = self.cfg.node(graph, block);
         let needed_until = if node.is_header() { node.loop_end + 1 } else { block };
         self.entries.needed_until = self.entries.needed_until.max(needed_until);
-        self.entries.entries[graph as usize][block as usize] = Some(entry);
+        self.entries.entries[graph as usize][block as usize] = entry;
     }
 
     /// Appends the values in registers that `keeps` accepts to the pool, and returns their registers.
@@ -209,14 +215,14 @@ impl Walk<'_> {
     }
 
     pub(super) fn has_entry(&self, graph: Graph, block: u32) -> bool {
-        self.entries.entries[graph as usize][block as usize].is_some()
+        self.entries.get(graph, block).is_some()
     }
 
     /// Adds the moves of an edge to the shuffle. The state of the registers stays as it is.
     pub(super) fn plan_edge(&mut self, graph: Graph, edge: Edge) {
         let to = edge.to;
         self.load_live_in(graph, to);
-        let entry = match self.entries.entries[graph as usize][to as usize] {
+        let entry = match self.entries.get(graph, to) {
             None => self.establish(graph, edge, to),
             Some(entry) => self.conform(graph, edge, to > self.block, entry),
         };
