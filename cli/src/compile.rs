@@ -15,6 +15,7 @@ use std::{fs, thread};
 
 const SMALL_INPUT_BYTES: u64 = 128 * 1024;
 
+/// Compile modules to code objects
 #[derive(Args)]
 pub struct Command {
     /// LLVM IR as text or bitcode, SPIR-V, or rgcn's IR; each is a module of its own, and `-` is standard input

@@ -22,7 +22,6 @@ use std::process::ExitCode;
     after_help = "Exit status: 0 for success, 1 for a bad input, 2 for wrong usage."
 )]
 enum Command {
-    /// Compile modules to code objects
     Compile(compile::Command),
     /// Launch a kernel on the simulator and print its buffers
     Run(run::Command),
@@ -35,11 +34,28 @@ enum Command {
     /// List the processors that --mcpu takes
     Targets,
     /// Print a script that completes this command in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Describing the other subcommands to the parser takes as long as compiling a small kernel.
+#[derive(Parser)]
+#[command(name = "rgcn")]
+enum OnlyCompile {
+    Compile(compile::Command),
+}
+
+fn parse() -> Command {
+    if std::env::args_os().nth(1).is_none_or(|name| name != "compile") {
+        return Command::parse();
+    }
+    let OnlyCompile::Compile(command) = OnlyCompile::parse();
+    Command::Compile(command)
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let result = match parse() {
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Disasm(command) => command.run(),
