@@ -79,6 +79,14 @@ impl Encoded {
     }
 
     #[inline]
+    pub fn append_to(&self, words: &mut Vec<u32>) {
+        // A copy of a fixed size is a single store.
+        let end = words.len() + usize::from(self.len);
+        words.extend_from_slice(&self.words);
+        words.truncate(end);
+    }
+
+    #[inline]
     fn one(word: u32) -> Encoded {
         Encoded { words: [word, 0, 0, 0], len: 1 }
     }

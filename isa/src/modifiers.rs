@@ -217,6 +217,14 @@ impl Modifiers {
         cache: Cache::empty(),
     };
 
+    /// Whether these are [`Modifiers::NONE`], with one branch where a comparison has nine.
+    #[inline]
+    pub fn is_none(self) -> bool {
+        let Modifiers { immediate, kind, neg, abs, op_sel, op_sel_hi, clamp, omod, cache } = self;
+        let bytes = [kind as u8, neg, abs, op_sel, op_sel_hi, clamp.into(), omod as u8, cache.bits()];
+        u64::from(immediate) | u64::from_ne_bytes(bytes) == 0
+    }
+
     /// Ordinary packed math: high halves feed the high result.
     pub const PACKED: Modifiers = Modifiers { op_sel_hi: 0b111, ..Modifiers::NONE };
 

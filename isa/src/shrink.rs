@@ -27,7 +27,7 @@ pub fn shrink(inst: &mut Inst, target: Target) {
 #[inline]
 fn shrinks_plainly(inst: &mut Inst, target: Target) -> bool {
     let opcode = match inst.opcode {
-        _ if !inst.opcode.row().has(flag::PLAIN) || inst.mods != Modifiers::NONE => return false,
+        _ if !inst.opcode.row().has(flag::PLAIN) || !inst.mods.is_none() => return false,
         VFmaF32 if inst.srcs[2].reg() == inst.defs[0] => VFmacF32,
         VFmaF32 | VMadF32 => return false,
         VMovB32 if long_constant(inst.srcs[0], target).is_some() => return false,

@@ -197,7 +197,7 @@ impl Lowering<'_> {
 
 /// Reading values.
 impl Lowering<'_> {
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, value: Value) -> Place {
         let place = self.values.places[value.index()];
         if place.whole != Operand::None || place.first_part != NO_PARTS {
@@ -207,6 +207,7 @@ impl Lowering<'_> {
         }
     }
 
+    #[inline(never)]
     fn floating_place(&mut self, value: Value) -> Place {
         let inst = &self.function[value];
         let whole = match (inst.op, inst.constant_bits()) {

@@ -44,7 +44,7 @@ impl Output<'_> {
     fn push(&mut self, inst: &Inst) {
         self.instructions += 1;
         match Encoded::of(inst, self.target) {
-            Ok(encoded) => encoded.words().iter().for_each(|&word| self.words.push(word)),
+            Ok(encoded) => encoded.append_to(self.words),
             Err(error) => _ = self.failure.get_or_insert((*inst, error)),
         }
     }

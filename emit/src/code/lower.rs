@@ -159,7 +159,9 @@ impl Lowering<'_> {
                 (reads, *slot) = (reads | name(reg), first_slot(reg));
             }
         }
-        inst.srcs[3..].iter().filter_map(|src| src.reg()).for_each(|reg| reads |= name(reg));
+        if !inst.srcs[3].is_none() {
+            inst.srcs[3..].iter().filter_map(|src| src.reg()).for_each(|reg| reads |= name(reg));
+        }
         if let Some(reg) = inst.defs[0].filter(|reg| !reg.is_null()) {
             (writes, step.first_slots[0]) = (name(reg), first_slot(reg));
         }

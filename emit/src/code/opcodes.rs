@@ -21,11 +21,15 @@ impl Opcodes {
 
     #[inline]
     pub fn traits(&mut self, opcode: Opcode, target: Target) -> Traits {
-        let known = &mut self.traits[opcode as usize];
-        if known.is_empty() {
-            *known = Traits::of_opcode(opcode, target);
-        }
-        *known
+        let known = self.traits[opcode as usize];
+        if known.is_empty() { self.learn(opcode, target) } else { known }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn learn(&mut self, opcode: Opcode, target: Target) -> Traits {
+        self.traits[opcode as usize] = Traits::of_opcode(opcode, target);
+        self.traits[opcode as usize]
     }
 
     /// The encoding of an instruction that has only a 16-bit immediate, with zero for that.

@@ -223,7 +223,7 @@ impl Traits {
         }
         if self.contains(Self::VECTOR_STORE) {
             traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
-        } else if self.contains(Self::VALU) && inst.mods != Modifiers::NONE {
+        } else if self.contains(Self::VALU) && !inst.mods.is_none() {
             let mods = inst.mods;
             let picks_byte = matches!(inst.opcode, Opcode::VCvtSrFp8F32 | Opcode::VCvtSrBf8F32);
             let is_partial = mods.op_sel & if picks_byte { !0 } else { Modifiers::DST_HIGH } != 0

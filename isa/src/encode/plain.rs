@@ -8,7 +8,7 @@ use super::Encoded;
 use crate::layout::{self, code, prefix};
 use crate::opcode::DUAL_OPCODES;
 use crate::table::{Family, Row, ShortForm, flag};
-use crate::{Encoding, Format, Inst, Modifiers, Operand, OperandType, Reg, RegFile};
+use crate::{Encoding, Format, Inst, Operand, OperandType, Reg, RegFile};
 
 /// The codes of an instruction's operands, or of one half's.
 struct Fields {
@@ -57,7 +57,7 @@ impl Fields {
 #[inline]
 pub(super) fn encode(inst: &Inst, target: Target) -> Option<Encoded> {
     let (row, family) = (inst.opcode.row(), Family::of(target));
-    if !row.has(flag::PLAIN | flag::PLAIN_SCALAR) || inst.mods != Modifiers::NONE {
+    if !row.has(flag::PLAIN | flag::PLAIN_SCALAR) || !inst.mods.is_none() {
         return None;
     }
     let number = row.number(target, family)?;

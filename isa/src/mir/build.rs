@@ -137,8 +137,9 @@ impl Function {
     fn push_op(&mut self, op: Op, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         debug_assert!(self.current.is_some(), "no block is open");
         let first_operand = self.operands.len() as u32;
-        self.operands.extend_from_slice(defs);
-        self.operands.extend_from_slice(srcs);
+        // So few are copied faster one by one than by a call.
+        defs.iter().for_each(|&def| self.operands.push(def));
+        srcs.iter().for_each(|&src| self.operands.push(src));
         self.insts.push(Inst::new(op, first_operand, defs.len() as u8, srcs.len() as u8));
         self.last_inst()
     }

@@ -365,7 +365,7 @@ impl<'a> Folder<'a> {
     }
 
     /// Orders the operands of a commuting operation.
-    #[inline]
+    #[inline(always)]
     fn rank(&self, value: Value) -> u32 {
         if self.function[value].op == Op::Const { u32::MAX } else { value.as_u32() }
     }

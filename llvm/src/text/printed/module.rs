@@ -83,6 +83,10 @@ impl Cursor<'_> {
     fn declaration(&mut self) -> Option<()> {
         let at = self.at();
         self.expect(b"declare ")?;
+        if self.eat(b"!dbg !") {
+            self.rare_number()?;
+            self.expect(b" ")?;
+        }
         let word = self.rare_word();
         let mut signature = Signature::from_slice(&[self.result_type(word)?]);
         let (symbol, first) = (self.symbol()?, self.index.params.len());

@@ -301,7 +301,7 @@ impl Cursor<'_> {
                 let magnitude = self.number().or_else(|| self.long_number())?.cast_signed();
                 self.unit.small_int(bits, if is_negative { -magnitude } else { magnitude })
             }
-            (b'0'..=b'9' | b'-', TypeKind::Float(kind)) => {
+            (b'0'..=b'9' | b'-' | b'f', TypeKind::Float(kind)) => {
                 let text = self.take(runs::numeral(self.rest))?;
                 // A NaN may have a payload after it.
                 ConstantKind::Bits(literals::float(text, None, kind).filter(|_| !text.ends_with(b"n"))?)
