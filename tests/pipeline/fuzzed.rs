@@ -67,3 +67,13 @@ fn a_wide_product_stops_at_the_limit() {
         %square = mul i65536 %a, %a\n%low = trunc i65536 %square to i32\nstore i32 %low, ptr addrspace(1) %p\nret void\n}";
     assert!(compile(text).unwrap_err().contains("limit `instructions`"));
 }
+
+#[test]
+fn a_flat_access_with_the_least_offset_may_follow_one_to_lds() {
+    let text = "@v = addrspace(3) global [16 x i32] undef\n\
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {\n%p = load ptr, ptr addrspace(1) %out\n\
+        store i32 1, ptr addrspace(3) getelementptr (i8, ptr addrspace(3) @v, i32 40)\n\
+        %far = getelementptr inbounds i8, ptr %p, i64 -9223372036854775800\n\
+        %x = load i32, ptr %far\nstore i32 %x, ptr addrspace(1) %out\nret void\n}";
+    assert_eq!(compile(text).map(drop), Ok(()));
+}

@@ -45,9 +45,10 @@ impl Lowering<'_> {
                 continue;
             }
             let theirs = self.displaced(other.args[0]);
-            let distance = theirs.offset - own.offset;
             let is_sibling =
                 other.op == inst.op && theirs.base == own.base && self.pairable_bytes(other) == Some(bytes);
+            // A flat pointer's offset may be anything.
+            let distance = if is_sibling { theirs.offset - own.offset } else { 0 };
             let elements = (distance / i64::from(bytes)).abs();
             let is_near =
                 elements > 0 && (elements < 256 || elements % STRIDE == 0 && elements < 256 * STRIDE);
