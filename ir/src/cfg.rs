@@ -250,7 +250,7 @@ impl Cfg {
                 .filter(|&from| self.node(from).rank < rank as u32)
                 .reduce(
                     |other, from| {
-                        if steps > most_steps { other } else { self.climb(from, other, &mut steps) }
+                        if steps > most_steps { other } else { self.meet(from, other, &mut steps) }
                     },
                 )
                 .unwrap_or(Block::ENTRY);
@@ -269,11 +269,7 @@ impl Cfg {
     }
 
     /// The nearest block that dominates both.
-    pub fn meet(&self, a: Block, b: Block) -> Block {
-        self.climb(a, b, &mut 0)
-    }
-
-    fn climb(&self, mut a: Block, mut b: Block, steps: &mut usize) -> Block {
+    fn meet(&self, mut a: Block, mut b: Block, steps: &mut usize) -> Block {
         while a != b {
             *steps += 1;
             if self.node(a).rank > self.node(b).rank {
