@@ -6,6 +6,7 @@ use std::ops::Index;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
 use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value};
 use list::ListPool;
@@ -249,10 +250,15 @@ impl Function {
         debug_assert!(inst.op.is_floating());
         let kind = (inst.op as u32) << 16 | inst.ty.code();
         let payload = inst.constant_bits().unwrap_or(inst.imm().into());
-        *self.floating.entry((kind, payload)).or_insert_with(|| {
-            self.positions.push(Position::UNKNOWN);
-            self.insts.push(inst)
-        })
+        match self.floating.entry((kind, payload)) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                self.positions.push(Position::UNKNOWN);
+                let value = self.insts.push(inst);
+                entry.insert(value);
+                value
+            }
+        }
     }
 
     /// A scalar constant. Bits beyond the type are dropped.

@@ -203,17 +203,21 @@ pub(crate) fn add(function: &Function, whole_wave: &[u8], target: Target, kernel
 
 /// Puts the prologue at the start of the entry block, which no edge leads to, and the epilogue ahead of each return.
 fn insert(kernel: &mut Kernel, prologue: &[Inst], epilogue: &[Inst]) {
-    let old = std::mem::replace(&mut kernel.items, prologue.iter().copied().map(Item::Inst).collect());
-    let mut starts = Vec::with_capacity(old.len() + 1);
-    for item in old {
-        starts.push(kernel.items.len() as u32);
-        if matches!(item, Item::Inst(inst) if inst.opcode == Opcode::SSetpcB64) {
-            kernel.items.extend(epilogue.iter().copied().map(Item::Inst));
-        }
-        kernel.items.push(item);
+    let is_return = |item: &Item| matches!(item, Item::Inst(inst) if inst.opcode == Opcode::SSetpcB64);
+    let returns: Vec<usize> = (0..kernel.items.len()).filter(|&at| is_return(&kernel.items[at])).collect();
+    let mut items = Vec::with_capacity(kernel.items.len() + prologue.len() + returns.len() * epilogue.len());
+    items.extend(prologue.iter().copied().map(Item::Inst));
+    let mut copied = 0;
+    for &at in &returns {
+        items.extend_from_slice(&kernel.items[copied..at]);
+        items.extend(epilogue.iter().copied().map(Item::Inst));
+        copied = at;
     }
-    starts.push(kernel.items.len() as u32);
-    let moved = |item: u32| starts[(item as usize).min(starts.len() - 1)];
+    items.extend_from_slice(&kernel.items[copied..]);
+    kernel.items = items;
+    let moved = |item: u32| {
+        item + (prologue.len() + epilogue.len() * returns.partition_point(|&at| at < item as usize)) as u32
+    };
     for (index, block) in kernel.blocks.iter_mut().enumerate() {
         block.items = if index == 0 { 0 } else { moved(block.items.start) }..moved(block.items.end);
     }

@@ -144,8 +144,11 @@ struct Lowering<'a> {
 impl Lowering<'_> {
     fn push(&mut self, inst: &Inst) {
         let (index, target) = (self.code.steps.len(), self.target);
-        self.code.steps.push(Step { inst: *inst, position: self.position, ..Step::marker(Pending::NONE) });
+        // Filled in its place, since a copy by way of the stack stalls the host.
+        self.code.steps.push(Step::marker(Pending::NONE));
         let step = &mut self.code.steps[index];
+        step.inst = *inst;
+        step.position = self.position;
         rgcn_isa::shrink(&mut step.inst, target);
         let (inst, ends) = (&step.inst, &mut self.ends);
         let mut traits = self.opcodes.traits(inst.opcode, target).with_operands(inst);

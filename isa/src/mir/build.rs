@@ -140,8 +140,12 @@ impl Function {
         // So few are copied faster one by one than by a call.
         defs.iter().for_each(|&def| self.operands.push(def));
         srcs.iter().for_each(|&src| self.operands.push(src));
-        self.insts.push(Inst::new(op, first_operand, defs.len() as u8, srcs.len() as u8));
-        self.last_inst()
+        // Filled in its place, since a copy by way of the stack stalls the host.
+        self.insts.push(const { Inst::new(Op::Copy, 0, 0, 0) });
+        let inst = self.last_inst();
+        (inst.op, inst.first_operand) = (op, first_operand);
+        (inst.def_count, inst.src_count) = (defs.len() as u8, srcs.len() as u8);
+        inst
     }
 }
 

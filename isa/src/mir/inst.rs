@@ -136,7 +136,7 @@ pub struct Inst {
 
 impl Inst {
     #[inline]
-    pub(super) fn new(op: Op, first_operand: u32, def_count: u8, src_count: u8) -> Inst {
+    pub(super) const fn new(op: Op, first_operand: u32, def_count: u8, src_count: u8) -> Inst {
         Inst {
             op,
             mods: Modifiers::NONE,

@@ -21,7 +21,7 @@ pub(crate) use memory::{is_access_size, raw_type};
 impl Folder<'_> {
     /// The value of an instruction with inline operands, if it cannot stay as it is.
     #[inline]
-    pub(crate) fn expand(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn expand(&mut self, inst: &Inst) -> Option<Value> {
         if !self.is_lowering {
             return None;
         }
@@ -33,7 +33,7 @@ impl Folder<'_> {
             Op::PtrAdd | Op::Extract | Op::Bitcast | Op::ZExt | Op::SExt | Op::SpaceCast => true,
             _ => false,
         };
-        if is_plainly_legal { None } else { self.expand_rare(inst) }
+        if is_plainly_legal { None } else { self.expand_rare(*inst) }
     }
 
     fn expand_rare(&mut self, inst: Inst) -> Option<Value> {

@@ -69,13 +69,13 @@ impl Folder<'_> {
                 self.sum_of(class, Type::I64)
             };
             let offset = self.binary_const(Op::Mul, sum, scale);
-            result = self.share(Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
+            result = self.share(&Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
         }
         if !terms.bounded.is_empty() {
             let sum = self.sum_of(&terms.bounded, Type::I32);
             let scaled = self.binary_const(Op::Mul, sum, scale);
             let offset = self.cast(Op::ZExt, Type::I64, scaled);
-            result = self.share(Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
+            result = self.share(&Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
         }
         self.memory.indexings.0[slot] = Some([pointer, index, result]);
         Some(result)

@@ -178,7 +178,7 @@ impl Folder<'_> {
         if inst.ty.is_ptr() {
             known.low_zeros = self.derive_alignment(inst);
         } else if inst.ty.is_int() && !inst.ty.is_vector() {
-            self.derive_integer(inst, &mut known);
+            (known.max, known.low_zeros, known.has_offset) = self.derive_integer(inst);
         }
         known
     }
@@ -195,13 +195,14 @@ impl Folder<'_> {
         }
     }
 
-    fn derive_integer(&self, inst: &Inst, known: &mut Known) {
+    /// The fields `max`, `low_zeros` and `has_offset`.
+    fn derive_integer(&self, inst: &Inst) -> (u64, u8, bool) {
         let operand = |index: usize| self.known(inst.args[index]);
-        let all = known.max;
+        let (all, mut has_offset) = (inst.ty.lane_mask(), false);
         let (max, low_zeros) = match inst.op {
             Op::Add | Op::Or => {
                 let (a, b) = (operand(0), operand(1));
-                known.has_offset = a.has_offset || b.has_offset || self.bits(inst.args[1]).is_some();
+                has_offset = a.has_offset || b.has_offset || self.bits(inst.args[1]).is_some();
                 let max = match inst.op {
                     Op::Add => self.unwrapped_max(inst).unwrap_or(all),
                     _ => (a.possible_bits() | b.possible_bits()).min(a.max.saturating_add(b.max)),
@@ -214,7 +215,7 @@ impl Folder<'_> {
                 (if is_complement { a.max } else { all }, a.low_zeros.min(b.low_zeros))
             }
             Op::Mul | Op::Shl => {
-                known.has_offset = operand(0).has_offset;
+                has_offset = operand(0).has_offset;
                 let added = match inst.op {
                     Op::Mul => operand(1).low_zeros,
                     _ => self.shift_amount(inst).unwrap_or(0) as u8,
@@ -239,7 +240,7 @@ impl Folder<'_> {
             },
             Op::ZExt | Op::SExt | Op::Trunc => {
                 let a = operand(0);
-                known.has_offset = a.has_offset;
+                has_offset = a.has_offset;
                 (if inst.op == Op::SExt { all } else { a.max }, a.low_zeros)
             }
             Op::Select => {
@@ -249,11 +250,8 @@ impl Folder<'_> {
             Op::ReadFirstLane => (operand(0).max, operand(0).low_zeros),
             _ => (self.derive_bound(inst).unwrap_or(all), 0),
         };
-        known.max = max.min(all);
-        known.low_zeros = low_zeros.min(64);
-        if u32::from(low_zeros) >= inst.ty.bits() {
-            known.max = 0;
-        }
+        let max = if u32::from(low_zeros) >= inst.ty.bits() { 0 } else { max.min(all) };
+        (max, low_zeros.min(64), has_offset)
     }
 
     fn derive_bound(&self, inst: &Inst) -> Option<u64> {

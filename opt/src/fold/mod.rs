@@ -227,10 +227,16 @@ impl<'a> Folder<'a> {
     }
 
     /// The value of an instruction with inline operands.
+    #[inline]
     pub(crate) fn emit(&mut self, mut inst: Inst) -> Value {
+        self.emit_in_place(&mut inst)
+    }
+
+    /// The same, without a copy of `inst`. Copying what was just stored field by field stalls the host.
+    pub(crate) fn emit_in_place(&mut self, inst: &mut Inst) -> Value {
         if self.depth < MAX_FOLD_DEPTH {
             self.depth += 1;
-            let folded = self.fold(&mut inst);
+            let folded = self.fold(inst);
             self.depth -= 1;
             if let Some(value) = folded {
                 return value;
@@ -239,7 +245,7 @@ impl<'a> Folder<'a> {
         if let Some(value) = self.expand(inst) {
             return value;
         }
-        if inst.op.is_pure() || self.is_invariant_load(inst) { self.share(inst) } else { self.place(inst) }
+        if inst.op.is_pure() || self.is_invariant_load(*inst) { self.share(inst) } else { self.place(*inst) }
     }
 
     #[inline]
@@ -295,9 +301,9 @@ impl<'a> Folder<'a> {
     }
 
     /// Two instructions that differ only in their flags become one with the flags that both have.
-    fn share(&mut self, inst: Inst) -> Value {
-        let hash = table::hash(&inst);
-        let is_same = |value| self.function[value].with_flags(inst.flags) == inst;
+    fn share(&mut self, inst: &Inst) -> Value {
+        let hash = table::hash(inst);
+        let is_same = |value| self.function[value].with_flags(inst.flags) == *inst;
         let place = match self.memory.table.find(hash, is_same) {
             (_, Some(value)) if self.is_available(value) => {
                 self.function.replace(value, inst.with_flags(inst.flags & self.inst(value).flags));
@@ -305,11 +311,11 @@ impl<'a> Folder<'a> {
             }
             (place, _) => place,
         };
-        let known = self.derive(&inst);
+        let known = self.derive(inst);
         if known.max == 0 {
             return self.constant(inst.ty, 0);
         }
-        let value = self.place_known(inst, known);
+        let value = self.place_known(*inst, known);
         if inst.op == Op::Mul && inst.ty == Type::I32 {
             self.memory.products.push(value);
         }

@@ -103,7 +103,7 @@ impl Walk<'_> {
         for arg in &mut inst.args[..count.into()] {
             *arg = self.value(*arg);
         }
-        Some(self.folder.emit(inst))
+        Some(self.folder.emit_in_place(&mut inst))
     }
 
     #[inline(never)]

@@ -45,9 +45,9 @@ impl Walk<'_> {
         };
         self.note_origin(index);
         // Written in its place, since copying what was just stored byte by byte stalls the host.
-        self.emit(rgcn_isa::Inst::bare(opcode));
+        self.emit(const { Item::Inst(rgcn_isa::Inst::bare(Opcode::SNop)) });
         if let Some(Item::Inst(out)) = self.kernel.items.last_mut() {
-            (out.mods, out.defs[0]) = (inst.mods, result);
+            (out.opcode, out.mods, out.defs[0]) = (opcode, inst.mods, result);
             for ((out, src), reg) in out.srcs.iter_mut().zip(srcs).zip(regs) {
                 *out = if let Operand::Const(constant) = *src {
                     rgcn_isa::Operand::Const(constant)
