@@ -39,7 +39,8 @@ pub(crate) struct Passes {
 }
 
 impl Passes {
-    /// Appends the kernel's code to the image. A kernel that is owned loses its items on the way.
+    /// Appends the kernel's code to the image. A kernel that is owned is huge: its items and the passes' buffers
+    /// are freed on the way.
     pub fn run(
         &mut self,
         kernel: &mut Cow<Kernel>,
@@ -55,6 +56,9 @@ impl Passes {
         self.hazards.cure(&mut self.code, target, &mut self.solver);
         clauses::split_unsafe_clauses(&mut self.code, target);
         hints::add_hints(&mut self.code, target, usage.vgprs);
+        if matches!(kernel, Cow::Owned(_)) {
+            (self.flow, self.waits, self.hazards) = Default::default();
+        }
         usage.instructions = self.assembler.assemble(&self.code, kernel, target, &mut self.opcodes, image)?;
         Ok(usage)
     }

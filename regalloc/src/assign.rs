@@ -97,6 +97,8 @@ struct Walk<'a> {
 
     block: u32,
     position: u32,
+    /// The position and the number of items when spill code last gave EXEC back.
+    exec_restored_at: Option<(u32, usize)>,
     kernel: &'a mut Kernel,
     trace: Option<&'a mut Trace>,
 }
@@ -182,6 +184,7 @@ impl Assigner {
                 call_positions: Vec::new(),
                 block: 0,
                 position: 0,
+                exec_restored_at: None,
                 kernel,
                 trace: options.check.then_some(&mut *trace),
             };

@@ -20,8 +20,9 @@ const MAX_NOP_STATES: u8 = 8;
 #[derive(Default)]
 pub(super) struct Assembler {
     words: Vec<u32>,
-    /// Where each node starts, and where each step's own instruction does.
+    /// Where each node starts.
     node_positions: Vec<usize>,
+    /// Where each step's own instruction starts, if the code takes the address of a global.
     step_positions: Vec<usize>,
     /// Where each step's padding starts, if the code has places in the input.
     padding_positions: Vec<usize>,
@@ -177,7 +178,9 @@ impl Assembler {
                     Hint::Delay(fields) => out.push_immediate(Opcode::SDelayAlu, fields),
                 }
                 position = out.words.len();
-                self.step_positions.push(position);
+                if !code.addresses.is_empty() {
+                    self.step_positions.push(position);
+                }
                 if !step.traits.contains(Traits::MARKER) {
                     out.push(&step.inst);
                 }

@@ -142,22 +142,22 @@ impl Walk<'_> {
         temporary
     }
 
-    /// Emits code with only this lane on, whichever lanes were, and gives it a VGPR to work with.
+    /// Emits code for which this lane is the first that is on, whichever were, and gives it a VGPR to work with.
+    /// Lanes past the first 32 may run it too. That does no harm, as their part of the scratch holds no slot.
     fn in_one_lane(&mut self, lane: u8, body: impl FnOnce(&mut Self, Place)) {
-        let halves = [(Temporary::ExecLow, Reg::EXEC_LO, 1 << lane), (Temporary::ExecHigh, Reg::EXEC_HI, 0)];
-        let halves = &halves[..self.target.lane_mask_dwords() as usize];
-        for &(role, half, lanes) in halves {
-            let saved = self.temporary(role).reg(1);
-            self.emit(Inst::unary(Opcode::SMovB32, saved, half));
-            self.emit(Inst::unary(Opcode::SMovB32, half, Operand::imm(lanes)));
+        let saved = self.temporary(Temporary::Exec).reg(1);
+        if self.exec_restored_at == Some((self.position, self.kernel.items.len())) {
+            // Two in a row, as for the halves of a mask, save and restore EXEC once.
+            self.kernel.items.pop();
+        } else {
+            self.emit(Inst::unary(Opcode::SMovB32, saved, Reg::EXEC_LO));
         }
+        self.emit(Inst::unary(Opcode::SMovB32, Reg::EXEC_LO, Operand::imm(1 << lane)));
         let vgpr = self.temporary(Temporary::Vector);
         self.note_whole_wave(vgpr);
         body(self, vgpr);
-        for &(role, half, _) in halves {
-            let saved = self.temporary(role).reg(1);
-            self.emit(Inst::unary(Opcode::SMovB32, half, saved));
-        }
+        self.emit(Inst::unary(Opcode::SMovB32, Reg::EXEC_LO, saved));
+        self.exec_restored_at = Some((self.position, self.kernel.items.len()));
     }
 
     fn note_whole_wave(&mut self, vgpr: Place) {

@@ -23,15 +23,15 @@ pub(super) enum Temporary {
     Scalar,
     /// Holds a scratch offset that does not fit in the instruction.
     Offset,
-    ExecLow,
-    ExecHigh,
+    /// Keeps the low half of EXEC while a scalar goes to or from scratch.
+    Exec,
     /// Breaks a cycle of vector moves, or holds an offset in a function's frame that does not fit in the instruction.
     VectorCycle,
     /// Carries a vector value between two places that no one instruction connects.
     Vector,
 }
 
-const SCALAR_TEMPORARIES: u32 = 4;
+const SCALAR_TEMPORARIES: u32 = 3;
 const VECTOR_TEMPORARIES: u32 = 2;
 /// How often the walk starts again with just what it claimed, before it sets aside all that it could.
 const MAX_FRUGAL_ATTEMPTS: u32 = 3;
@@ -45,7 +45,7 @@ pub(super) struct Spares {
     pool: [Mask; 3],
     claimed: Counts,
     ran_short: bool,
-    temporaries: [Option<Place>; 6],
+    temporaries: [Option<Place>; (SCALAR_TEMPORARIES + VECTOR_TEMPORARIES) as usize],
     lane_registers: u32,
     /// The registers that a callee keeps, in code that has a stack.
     pub preserved: [Mask; 3],

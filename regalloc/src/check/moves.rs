@@ -82,11 +82,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// The lane that is on, if a move has set EXEC to just one of the first 32.
+    /// The lane that is on among the first 32, if a move has left just one. The others do not count: they have no
+    /// scalar slots, and the VGPR that such code writes is taken as lost in every lane.
     fn only_lane(&self) -> Option<u8> {
         let Symbol::Constant(low) = self.read(Reg::EXEC_LO) else { return None };
-        let is_high_off = self.exec_halves().skip(1).all(|half| self.read(half) == Symbol::Constant(0));
-        (low.is_power_of_two() && is_high_off).then_some(low.trailing_zeros() as u8)
+        low.is_power_of_two().then_some(low.trailing_zeros() as u8)
     }
 
     fn is_in_one_lane(&self) -> bool {
