@@ -6,7 +6,7 @@ use rgcn_isa::program::{Condition, Item, Kernel};
 use rgcn_isa::{Opcode, Opcode::*, Reg};
 
 use super::target;
-use crate::{Allocator, Error, Options};
+use crate::{Allocator, Error, Options, Stress};
 
 /// A kernel with its entry block open, and a pair of VGPRs to use as an address.
 fn start() -> (Function, Operand) {
@@ -109,6 +109,25 @@ fn spills_go_to_agprs_then_scratch_and_ask_for_a_descriptor() {
     f.info.max_work_group_size = Some(512);
     let in_agprs = allocate(&f, target("gfx908")).unwrap().info;
     assert!(in_agprs.registers.agprs > 0 && in_agprs.scratch_bytes == 0);
+}
+
+#[test]
+fn the_halves_of_a_mask_come_back_from_scratch_under_one_save_of_exec() {
+    let (mut f, address) = start();
+    let (low, high) = (address.dword(0), address.dword(1));
+    let masks: Vec<VReg> = (0..20).map(|_| f.compute(VCmpEqU32, Bank::Sgpr, 2, &[low, high])).collect();
+    for mask in masks {
+        let chosen = f.compute(VCndmaskB32, Bank::Vgpr, 1, &[low, high, mask.into()]);
+        store(&mut f, address, chosen, AliasSet::GLOBAL);
+    }
+    f.terminate(Terminator::End);
+    let (mut kernel, options) =
+        (Kernel::default(), Options { check: true, stress: Stress::SpillToMemory, ..Options::default() });
+    Allocator::default().allocate(&f, target("gfx942"), &options, &mut kernel).unwrap();
+    let half = [SMovB32, ScratchLoadB32, VReadfirstlaneB32];
+    let reload = [&[FlatStoreB32, SMovB32][..], &half, &half, &[SMovB32, VCndmaskB32]].concat();
+    let opcodes = opcodes(&kernel.items);
+    assert!(opcodes.windows(reload.len()).any(|window| window == reload), "{opcodes:?}");
 }
 
 #[test]
