@@ -9,12 +9,16 @@ use crate::{Allocator, Code, Options, Stress, check};
 /// How many of the kernels that `mutate` makes, each by changing one instruction, are rejected, and out of how
 /// many. It is told whether the instruction is one of the machine IR.
 fn rejected(mutate: impl Fn(&mut Inst, bool) -> bool) -> (u32, u32) {
-    rejected_under([Stress::Spill, Stress::Scatter], mutate)
+    rejected_among(12, [Stress::Spill, Stress::Scatter], mutate)
 }
 
-fn rejected_under(stresses: [Stress; 2], mutate: impl Fn(&mut Inst, bool) -> bool) -> (u32, u32) {
+fn rejected_among(
+    kernels: u64,
+    stresses: [Stress; 2],
+    mutate: impl Fn(&mut Inst, bool) -> bool,
+) -> (u32, u32) {
     let (mut allocator, mut kernel, mut counts) = (Allocator::default(), Kernel::default(), (0, 0));
-    for seed in 0..12 {
+    for seed in 0..kernels {
         let target = target(["gfx900", "gfx1100", "gfx908"][seed as usize % 3]);
         let function = random::generate(seed, target, 25);
         let options = Options { check: true, stress: stresses[seed as usize % 2], ..Options::default() };
@@ -70,11 +74,11 @@ fn an_added_instruction_that_is_no_move_is_caught() {
 #[test]
 fn a_scalar_that_goes_to_scratch_in_no_lane_or_in_two_is_caught() {
     for lanes in [0, 3] {
-        let (caught, all) = rejected_under([Stress::SpillToMemory; 2], |inst, is_original| {
+        let (caught, all) = rejected_among(60, [Stress::SpillToMemory; 2], |inst, is_original| {
             let chooses_lane = inst.defs[0] == Some(Reg::EXEC_LO) && inst.srcs[0].constant().is_some();
             inst.srcs[0] = Operand::imm(lanes);
             chooses_lane && !is_original
         });
-        assert!(all > 10 && caught == all, "{caught} of {all}");
+        assert!(all > 20 && caught == all, "{caught} of {all}");
     }
 }
