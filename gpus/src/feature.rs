@@ -155,6 +155,12 @@ pub enum Feature {
     ForwardingHazards,
     /// A 64-bit shift misreads an amount in the last VGPR of a group of eight.
     Shift64HighRegBug,
+    /// Packed f32 arithmetic goes wrong when its low result takes the high half of certain sources.
+    PackedF32OpSelBug,
+    /// `s_denorm_mode` may overtake a float atomic just before it.
+    FpAtomicToDenormModeHazard,
+    /// A VOPD pair may lose the interlock for one of two like-numbered sources that have the same parity.
+    VopdInterlockHazard,
     /// fp8 and bf8 must be converted to f32 in the SDWA form.
     CvtFp8Vop1Bug,
     /// The accumulator input of an MFMA may not be an inline constant.

@@ -157,8 +157,13 @@ impl Target {
         OffsetRange::unsigned(16)
     }
 
-    /// The offsets of `s_load_*`. gfx7 encodes them in dwords, and those above 1020 bytes in a literal.
+    /// The offsets of `s_load_*` that are safe: with the SGPR offset, if any, they must not be negative.
     pub fn scalar_load_offsets(self) -> OffsetRange {
+        OffsetRange { min: 0, ..self.scalar_offset_field() }
+    }
+
+    /// The offsets that `s_load_*` can encode. gfx7 counts in dwords, and takes a literal above 1020 bytes.
+    pub fn scalar_offset_field(self) -> OffsetRange {
         match self.generation {
             Gfx7 => OffsetRange::unsigned(31),
             Gfx8 => OffsetRange::unsigned(20),

@@ -78,6 +78,7 @@ const CDNA2: Features = CDNA.with(&[
     AtomicAddF64,
     AtomicPackedAddF16,
     AtomicMinMaxF64,
+    Shift64HighRegBug,
 ]);
 const CDNA3: Features = CDNA2.without(&[MadF32]).with(&[
     Gfx940Insts,
@@ -89,7 +90,8 @@ const CDNA3: Features = CDNA2.without(&[MadF32]).with(&[
     FineGrainedAgentAtomics,
 ]);
 const GFX942: Features = CDNA3.with(&[Fp8Conversions, MfmaFp8, MfmaXf32, CvtFp8Vop1Bug]);
-const GFX950: Features = CDNA3.with(&[Fp8Conversions, MfmaFp8, Gfx950Insts, PermlaneSwap, DotBf16]);
+const GFX950: Features =
+    CDNA3.with(&[Fp8Conversions, MfmaFp8, Gfx950Insts, PermlaneSwap, DotBf16, PackedF32OpSelBug]);
 
 const RDNA: Features = Features::NONE.with(SINCE_GFX8).with(SINCE_GFX9).with(&[
     Wave32,
@@ -104,7 +106,8 @@ const RDNA: Features = Features::NONE.with(SINCE_GFX8).with(SINCE_GFX9).with(&[
     BackOffBarrier,
     AtomicMinMaxF32,
 ]);
-const GFX103: Features = RDNA.with(&[Sdwa, SdwaScalar, DotSigned, AtomicMinMaxF64]);
+const GFX103: Features =
+    RDNA.with(&[Sdwa, SdwaScalar, DotSigned, AtomicMinMaxF64, FpAtomicToDenormModeHazard]);
 
 const SINCE_GFX11: &[Feature] = &[
     Permlane64,
@@ -120,8 +123,12 @@ const SINCE_GFX11: &[Feature] = &[
     FlatAtomicAddF32,
     CmpxPermlaneHazard,
 ];
-const GFX11: Features =
-    RDNA.with(SINCE_GFX11).with(&[PartialForwardingHazard, MaskWriteHazard, ScratchSwizzleBug]);
+const GFX11: Features = RDNA.with(SINCE_GFX11).with(&[
+    PartialForwardingHazard,
+    MaskWriteHazard,
+    ScratchSwizzleBug,
+    VopdInterlockHazard,
+]);
 const GFX110: Features = GFX11.with(&[TransUseHazard, MadIntraForwardBug, TrapNopBug]);
 const GFX115: Features = GFX11.with(&[SaluFloat]);
 const GFX12: Features = RDNA.with(SINCE_GFX11).with(&[
@@ -166,7 +173,7 @@ static PROCESSORS: &[Processor] = &[
     row("gfx906", "GCN 5", Gfx9, 0x2f, GFX906),
     row("gfx908", "CDNA", Gfx9, 0x30, CDNA.with(&[MfmaInlineLiteralBug])),
     row("gfx909", "GCN 5", Gfx9, 0x31, GFX900),
-    row("gfx90a", "CDNA 2", Gfx9, 0x3f, CDNA2.with(&[Shift64HighRegBug])),
+    row("gfx90a", "CDNA 2", Gfx9, 0x3f, CDNA2),
     row("gfx90c", "GCN 5", Gfx9, 0x32, GFX900),
     row("gfx942", "CDNA 3", Gfx9, 0x4c, GFX942),
     row("gfx950", "CDNA 4", Gfx9, 0x4f, GFX950),
@@ -188,7 +195,7 @@ static PROCESSORS: &[Processor] = &[
     row("gfx1200", "RDNA 4", Gfx12, 0x48, GFX12),
     row("gfx1201", "RDNA 4", Gfx12, 0x4e, GFX12),
     row("gfx9-generic", "GCN 5", Gfx9, 0x51, GFX9),
-    row("gfx9-4-generic", "CDNA 3/4", Gfx9, 0x5f, CDNA3),
+    row("gfx9-4-generic", "CDNA 3/4", Gfx9, 0x5f, CDNA3.with(&[PackedF32OpSelBug])),
     row("gfx10-3-generic", "RDNA 2", Gfx10, 0x53, GFX103),
     row("gfx11-generic", "RDNA 3/3.5", Gfx11, 0x54, GFX110.with(&[UserSgprInit16Bug])),
     row("gfx12-generic", "RDNA 4", Gfx12, 0x59, GFX12),

@@ -4,6 +4,7 @@
 //! [`expand`] then turns its text into instructions, which the emitter treats like any others.
 
 mod constraints;
+mod errata;
 mod template;
 
 pub use constraints::{Constraints, Input, Output, Place};

@@ -327,8 +327,8 @@ impl MemoryLayout {
 pub(crate) fn offsets(opcode: Opcode, target: Target) -> OffsetRange {
     match opcode.format() {
         // An offset into a buffer is unsigned.
-        Format::Smem if opcode.src(0).dwords == 4 => OffsetRange { min: 0, ..target.scalar_load_offsets() },
-        Format::Smem => target.scalar_load_offsets(),
+        Format::Smem if opcode.src(0).dwords == 4 => target.scalar_load_offsets(),
+        Format::Smem => target.scalar_offset_field(),
         Format::Ds => target.lds_offsets(),
         Format::Flat => target.flat_offsets(),
         Format::Mubuf => target.buffer_offsets(),

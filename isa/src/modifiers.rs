@@ -279,6 +279,13 @@ impl Modifiers {
         Modifiers { op_sel_hi, ..self }
     }
 
+    /// The per-source masks for the first two sources the other way round.
+    pub fn commuted(self) -> Modifiers {
+        let swap = |bits: u8| bits & !3 | bits >> 1 & 1 | (bits & 1) << 1;
+        let [neg, abs, op_sel, op_sel_hi] = [self.neg, self.abs, self.op_sel, self.op_sel_hi].map(swap);
+        Modifiers { neg, abs, op_sel, op_sel_hi, ..self }
+    }
+
     pub const fn with_clamp(self, clamp: bool) -> Modifiers {
         Modifiers { clamp, ..self }
     }

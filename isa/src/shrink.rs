@@ -58,11 +58,8 @@ pub fn commute(inst: &Inst, target: Target) -> Option<Inst> {
     if mods.has_dpp() || mods.has_sdwa() || matches!(inst.encoding, Encoding::Dual(_)) {
         return None;
     }
-    let swap = |bits: u8| bits & !3 | bits >> 1 & 1 | (bits & 1) << 1;
-    let mut result = Inst { opcode: inst.opcode.commuted(target)?, ..*inst };
+    let mut result = Inst { opcode: inst.opcode.commuted(target)?, mods: mods.commuted(), ..*inst };
     result.srcs.swap(0, 1);
-    result.mods = mods.with_neg(swap(mods.neg)).with_abs(swap(mods.abs));
-    result.mods = result.mods.with_op_sel(swap(mods.op_sel)).with_op_sel_hi(swap(mods.op_sel_hi));
     Some(result)
 }
 

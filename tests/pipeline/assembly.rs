@@ -35,7 +35,8 @@ fn run(code: &[u8], expected: impl Fn(u32) -> u32) -> Result<(), String> {
 /// Runs a body in every build, and once more through the IR's text form.
 fn check_on(is_wanted: impl Fn(Target) -> bool, body: &str, expected: impl Fn(u32) -> u32 + Sync) {
     let source = module(body);
-    let targets = ["gfx803", "gfx900", "gfx942", "gfx1100", "gfx1100-wave64", "gfx1201"].map(suite::target);
+    let targets =
+        ["gfx803", "gfx900", "gfx942", "gfx950", "gfx1100", "gfx1100-wave64", "gfx1201"].map(suite::target);
     let targets: Vec<Target> = targets.into_iter().filter(|&target| is_wanted(target)).collect();
     suite::check_all(
         &targets,
@@ -167,6 +168,45 @@ fn m0_and_agprs() {
     check_on(|target| target.has(Feature::Mfma), body, |x| x / 3);
 }
 
+fn listing(body: &str, label: &str) -> String {
+    let options = Build::O2.options(suite::target(label));
+    Compiler::new().assembly(Source::new(&module(body)), &options).unwrap()
+}
+
+#[test]
+fn a_pair_whose_sources_share_a_parity_is_split_on_gfx11() {
+    // The second half reads what the first overwrites.
+    let body = r#"%two = call {i32, i32} asm "v_dual_mov_b32 v10, v12 :: v_dual_mov_b32 v11, v10", "={v10},={v11},{v12},0"(i32 %x, i32 %s)
+        %a = extractvalue {i32, i32} %two, 0
+        %b = extractvalue {i32, i32} %two, 1
+        %r = sub i32 %b, %a"#;
+    check_on(|target| target.has(Feature::Vopd) && !target.is_wave64(), body, |x| SCALAR - x);
+    let pair = "v_dual_mov_b32 v10, v12 :: v_dual_mov_b32 v11, v10";
+    assert_eq!(["gfx1100", "gfx1201"].map(|label| listing(body, label).contains(pair)), [false, true]);
+}
+
+#[test]
+fn a_faulty_op_sel_is_replaced_on_gfx950() {
+    let body = |text: &str| {
+        format!(
+            r#"%f = uitofp i32 %x to float
+            %v = insertelement <2 x float> <float 2.0, float poison>, float %f, i32 1
+            %w = call <2 x float> asm "{text}", "=v,v"(<2 x float> %v)
+            %low = extractelement <2 x float> %w, i32 0
+            %high = extractelement <2 x float> %w, i32 1
+            %sum = call float @llvm.fma.f32(float %high, float 3.0, float %low)
+            %r = fptosi float %sum to i32"#
+        )
+    };
+    let has_packed_f32 = |target: Target| target.has(Feature::PackedF32);
+    let product = body("v_pk_mul_f32 $0, $1, $1 op_sel:[0,1]");
+    check_on(has_packed_f32, &product, |x| 2 * x + 3 * x * x);
+    assert!(listing(&product, "gfx950").contains("op_sel:[1,0]"));
+    let fma = body("v_pk_fma_f32 $0, $1, $1, $1 op_sel:[0,0,1] op_sel_hi:[1,1,0] neg_lo:[1,0,0]");
+    check_on(has_packed_f32, &fma, |x| (x + 3 * (x * x + 2)) - 4);
+    assert_eq!(["gfx942", "gfx950"].map(|label| listing(&fma, label).contains("v_pk_fma")), [true, false]);
+}
+
 #[test]
 fn faults_are_errors_with_a_place() {
     for (text, constraints, expected) in [
@@ -178,6 +218,7 @@ fn faults_are_errors_with_a_place() {
         ("s_mov_b32 $0, ${1}", "=s,v", "at 1:15 of the inline assembly"),
         ("v_mov_b32 $0, $2", "=v,v", "`$2` is not an operand"),
         ("s_branch away", "=v,v", "there is no label `away`"),
+        ("s_load_dword s8, s[4:5], -4", "=v,v", "offset must not be negative"),
         ("s_nop 0", "=v,n", "must be a constant"),
         ("s_nop 0", "=v,q", "the constraint `q`"),
         ("s_nop 0", "=v", "the constraints do not match"),

@@ -121,7 +121,8 @@ fn branch_opcode(condition: Condition) -> Opcode {
     }
 }
 
-/// Whether a 64-bit shift takes its amount from the last VGPR of a group of eight, with none allocated after it.
+/// The erratum `shift-amount`: a 64-bit shift takes its amount from the last VGPR of a group of eight, with none
+/// allocated after it.
 fn misreads_shift_amount(inst: &Inst, kernel: &Kernel) -> bool {
     matches!(inst.opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64)
         && inst.srcs[0].reg().is_some_and(|amount| {
@@ -179,7 +180,7 @@ impl Lowering<'_> {
         step.writes =
             writes | implied(Traits::WRITES_SCC, scc) | implied(Traits::COUNTED, Step::MEMORY_ORDER);
         if traits.contains(Traits::PAIRS) && inst.is_e32(target) {
-            step.half = Half::of(inst, traits);
+            step.half = Half::of(inst, traits, target);
         } else {
             traits -= Traits::PAIRS;
         }
@@ -218,9 +219,15 @@ impl Lowering<'_> {
         self.code.steps[base..].iter_mut().for_each(|step| step.traits |= Traits::PINNED);
     }
 
-    /// Runs a shift with the amount's aligned pair exchanged for one of the first three, which is always safe.
+    /// Runs a shift with its amount in a safe place: the result's even register if that is free, and otherwise one
+    /// of the first three pairs, which is exchanged for the amount's and back.
     fn shift_by_low_register(&mut self, mut shift: Inst) {
-        let Some(amount) = shift.srcs[0].reg() else { return };
+        let (Some(amount), Some(result)) = (shift.srcs[0].reg(), shift.defs[0]) else { return };
+        if shift.srcs[1].reg() != Some(result) {
+            shift.srcs[0] = result.part(0, 1).into();
+            self.push(&Inst::unary(Opcode::VMovB32, result.part(0, 1), amount));
+            return self.push(&shift);
+        }
         let pair = Reg::vgpr(amount.index - 1, 2);
         let is_free = |spare: &Reg| !shift.def_regs().chain(shift.src_regs()).any(|reg| reg.overlaps(*spare));
         // The value and the result take at most two of the three.

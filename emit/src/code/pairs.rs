@@ -1,7 +1,7 @@
 //! Which two vector instructions can be issued as one (VOPD), in waves of 32 from gfx11 on.
 
 use super::step::Traits;
-use rgcn_gpus::Target;
+use rgcn_gpus::{Feature, Target};
 use rgcn_isa::{Inst, Operand};
 
 const MAX_SCALAR_VALUES: usize = 2;
@@ -20,9 +20,11 @@ impl Half {
 
     /// Requires a short encoding, and the traits of an opcode that [`Traits::PAIRS`].
     #[inline]
-    pub fn of(inst: &Inst, traits: Traits) -> Self {
+    pub fn of(inst: &Inst, traits: Traits, target: Target) -> Self {
+        // The erratum `vopd-parity` leaves, in effect, two banks of the four.
+        let bank_bits = if target.has(Feature::VopdInterlockHazard) { 1 } else { 3 };
         let bank = |source: Operand| {
-            source.reg().filter(|reg| reg.is_vector()).map_or(0, |reg| 1 << (reg.index % 4))
+            source.reg().filter(|reg| reg.is_vector()).map_or(0, |reg| 1 << (reg.index & bank_bits))
         };
         let [a, b, c]: [Ports; 3] = [bank(inst.srcs[0]), bank(inst.srcs[1]), bank(inst.srcs[2])];
         let others = 1 << inst.defs[0].map_or(0, |result| result.index % 2) | (c & 3 | c >> 2) << 10;

@@ -131,7 +131,7 @@ bitflags! {
         /// An SGPR, VCC or EXEC.
         const VALU_WRITES_SCALAR = 1 << 18;
         const VALU_WRITES_EXEC = 1 << 19;
-        /// Writes a part of a VGPR that is not its low end, or selects one with SDWA.
+        /// Merges its result into a chosen byte or half of a VGPR.
         const PARTIAL_WRITE = 1 << 20;
         /// Takes M0 by a path that has no interlock.
         const READS_M0_LATE = 1 << 21;
@@ -164,6 +164,8 @@ bitflags! {
         const COMMUTES_IN_PAIR = 1 << 42;
         /// A call or a return.
         const TRANSFER = 1 << 43;
+        const FLOAT_ATOMIC = 1 << 44;
+        const DENORM_MODE = 1 << 45;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -261,6 +263,7 @@ impl Traits {
                 SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 => Self::MESSAGE,
                 SSetregB32 | SSetregImm32B32 => Self::SETREG,
                 SGetregB32 => Self::GETREG,
+                SDenormMode => Self::DENORM_MODE,
                 SSwappcB64 | SSetpcB64 => Self::TRANSFER,
                 _ => Self::empty(),
             }
@@ -277,7 +280,7 @@ impl Traits {
                 VAccvgprReadB32 => Self::AGPR_READ,
                 VAccvgprWriteB32 => Self::AGPR_WRITE,
                 VFmaF64 | VFmacF64 => Self::FMA_F64,
-                VFmaMixhiF16 | VMadMixhiF16 => Self::PARTIAL_WRITE,
+                VFmaMixloF16 | VFmaMixhiF16 => Self::PARTIAL_WRITE,
                 VNop => Self::NOP,
                 _ => Self::empty(),
             };
@@ -296,7 +299,9 @@ impl Traits {
         } else {
             Self::VECTOR_MEMORY
         };
+        let is_float = ["f16", "f32", "f64"].iter().any(|suffix| opcode.name().ends_with(suffix));
         match opcode.memory() {
+            Some(MemoryKind::Atomic) if is_float => family | Self::VECTOR_STORE | Self::FLOAT_ATOMIC,
             Some(MemoryKind::Store | MemoryKind::Atomic) => family | Self::VECTOR_STORE,
             Some(MemoryKind::CacheControl) => family | Self::CACHE_CONTROL,
             Some(MemoryKind::Load) | None => family,

@@ -153,6 +153,10 @@ fn trans_forwarding() {
 fn partial_write_forwarding() {
     let sdwa = Modifiers::NONE.with_sdwa(Sdwa { dst: SdwaSelect::Word1, ..Sdwa::default() });
     assert_eq!(states(["gfx90a", "gfx942"], mov(v(2), v(0)).with_mods(sdwa), mov(v(3), v(2))), [0, 1]);
+    for opcode in [VFmaMixloF16, VFmaMixhiF16] {
+        let mix = inst(opcode, &[v(2)], &[v(0), v(0), v(0), v(2)]);
+        assert_eq!(states(["gfx90a", "gfx942"], mix, mov(v(3), v(2))), [0, 1]);
+    }
 }
 
 fn permlane_swap() -> Inst {
@@ -220,6 +224,9 @@ fn mfma_result_to_accumulator() {
     assert_eq!(states(CDNA, mfma(0, 0), mfma(0, 0)), [0; 4]);
     let small = inst(VMfmaF32_4x4x1_16bF32, &[Reg::agpr(0, 4)], &[v(0), v(0), Reg::agpr(0, 4)]);
     assert_eq!(states(CDNA, small, small), [0, 0, 2, 2]);
+    let other_kind = inst(VMfmaF32_32x32x2F32, &[Reg::agpr(0, 16)], &[v(2), v(2), Reg::agpr(0, 16)]);
+    assert_eq!(states(CDNA, mfma(0, 0), other_kind), [0, 0, 9, 10]);
+    assert_eq!(states(["gfx9-4-generic"], mfma(0, 0), other_kind), [10]);
 }
 
 #[test]
@@ -251,11 +258,24 @@ fn agpr_move_to_memory() {
 
 #[test]
 fn a_shift_amount_is_moved_out_of_the_last_vgpr_of_eight() {
-    let shift = inst(VLshlrevB64, &[Reg::vgpr(6, 2)], &[v(7), Reg::vgpr(0, 2)]);
-    let swaps = ["v_swap_b32 v6, v2", "v_swap_b32 v7, v3"];
-    let expected = [&swaps[..], &["v_lshlrev_b64 v[2:3], v3, v[0:1]"], &swaps, &["s_endpgm"]].concat();
-    assert_eq!(lines("gfx90a", kernel(&[(&[shift], Terminator::End)])), expected);
-    assert_eq!(padded("gfx942", &[shift]), "_");
+    let shift = |value| inst(VLshlrevB64, &[Reg::vgpr(6, 2)], &[v(7), Reg::vgpr(value, 2)]);
+    let copied = ["v_mov_b32_e32 v6, v7", "v_lshlrev_b64 v[6:7], v6, v[0:1]", "s_endpgm"];
+    let swaps = ["v_swap_b32 v6, v0", "v_swap_b32 v7, v1"];
+    let swapped = [&swaps[..], &["v_lshlrev_b64 v[0:1], v1, v[0:1]"], &swaps, &["s_endpgm"]].concat();
+    for label in ["gfx90a", "gfx942", "gfx950", "gfx9-4-generic"] {
+        assert_eq!(lines(label, kernel(&[(&[shift(0)], Terminator::End)])), copied);
+        assert_eq!(lines(label, kernel(&[(&[shift(6)], Terminator::End)])), swapped);
+    }
+    assert_eq!(padded("gfx908", &[shift(0)]), "_");
+}
+
+#[test]
+fn float_atomic_to_denorm_mode() {
+    let atomic = |opcode| Inst::new(opcode, &[], &[Reg::vgpr(0, 2).into(), Operand::None, v(2).into()]);
+    let (float, mode) = (atomic(GlobalAtomicMaxF32), Inst::sopp(SDenormMode, 15));
+    assert_eq!(states(["gfx1030", "gfx10-3-generic", "gfx1100"], float, mode), [3, 3, 0]);
+    assert_eq!(states(["gfx1030"], atomic(GlobalAtomicMaxI32), mode), [0]);
+    assert_eq!(padded("gfx1030", &[float, mov(v(3), v(4)), mode]), "_ _ _");
 }
 
 #[test]

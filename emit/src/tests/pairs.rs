@@ -15,7 +15,7 @@ fn code(label: &str, insts: &[Inst]) -> Vec<String> {
 }
 
 fn is_paired(insts: &[Inst]) -> bool {
-    code("gfx1100", insts).iter().any(|line| line.contains("::"))
+    code("gfx1201", insts).iter().any(|line| line.contains("::"))
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn only_waves_of_32_from_gfx11_on_have_pairs() {
 fn sources_are_exchanged_to_free_a_bank() {
     let subtract = inst(VSubF32, &[v(11)], &[v(4), v(2)]);
     assert_eq!(
-        code("gfx1100", &[add(10, 0, 1), subtract]),
+        code("gfx1201", &[add(10, 0, 1), subtract]),
         ["v_dual_add_f32 v10, v0, v1 :: v_dual_subrev_f32 v11, v2, v4"]
     );
     assert!(!is_paired(&[add(10, 0, 4), add(11, 8, 1)]));
@@ -60,4 +60,15 @@ fn a_half_moves_past_what_it_does_not_depend_on() {
     let reads_first = inst(VMulLoU32, &[v(20)], &[v(10), v(10)]);
     assert!(is_paired(&[add(10, 0, 1), reads_first, store(v(10)), add(11, 2, 3)]));
     assert!(!is_paired(&[add(10, 0, 1), load(2), add(11, 2, 3)]));
+}
+
+#[test]
+fn sources_differ_in_parity_on_gfx11() {
+    let exchanged = ["v_dual_add_f32 v10, v0, v1 :: v_dual_add_f32 v11, v3, v2"];
+    let (even, odd) = ([add(10, 0, 2), add(11, 6, 4)], [mov(v(10), v(1)), mov(v(11), v(3))]);
+    for label in ["gfx1100", "gfx1151", "gfx11-generic"] {
+        assert_eq!(code(label, &[add(10, 0, 1), add(11, 2, 3)]), exchanged);
+        assert_eq!([even, odd].map(|insts| code(label, &insts).len()), [2, 2]);
+    }
+    assert!(is_paired(&even) && is_paired(&odd));
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rgcn_gpus::Target;
 
+use super::errata;
 use crate::Opcode::*;
 use crate::parse::{self, Cursor};
 use crate::program::Condition;
@@ -66,7 +67,12 @@ fn steps(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Ste
             parse::parse_with(cursor, target).map_err(|error| (place(error.offset), error.message))?;
         let step = step(parsed).map_err(|why| (here, why.to_owned()))?;
         branches.extend(parsed.label.map(|name| (steps.len(), name.to_owned(), label_count, here)));
-        steps.extend(step);
+        if let Some(Step::Inst(inst)) = step {
+            let safe = errata::avoid(inst, target).map_err(|why| (here, why.to_owned()))?;
+            steps.extend(safe.into_iter().map(Step::Inst));
+        } else {
+            steps.extend(step);
+        }
     }
     for (index, name, labels_before, here) in branches {
         let found = find_label(&labels, &name, labels_before)

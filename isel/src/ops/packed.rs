@@ -1,5 +1,6 @@
 //! Arithmetic on pairs, and dot products.
 
+use rgcn_gpus::Feature;
 use rgcn_ir::{Element, Inst, Op, Value};
 use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::{self, *};
@@ -53,26 +54,31 @@ impl Lowering<'_> {
         let saturates = matches!(inst.op, Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat);
         let mut mods = Modifiers::PACKED.with_clamp(saturates);
         let is_shift = matches!(inst.op, Op::Shl | Op::LShr | Op::AShr);
+        // The erratum `packed-f32-op-sel`: only source 0 of an FMA may have `op_sel`, and source 1 of a sum or a
+        // product only beside source 0.
+        let has_op_sel_bug = inst.ty.element() == Element::F32 && self.target.has(Feature::PackedF32OpSelBug);
         for (position, &operand) in operands.iter().enumerate() {
             let position = if is_shift { 1 - position } else { position };
+            let may_select = !has_op_sel_bug || opcode != VPkFmaF32 || position < 2 && mods.op_sel == 0;
             let negation = self.defined_by(operand, Op::FNeg).filter(|_| operands.len() > 1);
             negated ^= u8::from(negation.is_some()) << position;
             let pair = negation.map_or(operand, |negation| negation.args[0]);
-            sources[position] = if matches!(inst.op, Op::FMin | Op::FMax)
-                && self.needs_quieting(inst, operand)
-            {
-                let source = self.operand(pair);
-                self.valu_with(VPkMaxF16, &[source, source], Modifiers::PACKED)
-            } else if let Some((source, [low, high])) = self.swizzle(pair).filter(|_| operands.len() > 1) {
-                mods.op_sel |= u8::from(low) << position;
-                mods.op_sel_hi ^= u8::from(!high) << position;
-                source
-            } else if inst.ty.dwords() == 2 && self.operand(pair).constant().is_some() {
-                // A constant would fill only one element.
-                self.register(pair, Bank::Sgpr).into()
-            } else {
-                self.operand(pair)
-            };
+            sources[position] =
+                if matches!(inst.op, Op::FMin | Op::FMax) && self.needs_quieting(inst, operand) {
+                    let source = self.operand(pair);
+                    self.valu_with(VPkMaxF16, &[source, source], Modifiers::PACKED)
+                } else if let Some((source, [low, high])) =
+                    self.swizzle(pair, may_select).filter(|_| operands.len() > 1)
+                {
+                    mods.op_sel |= u8::from(low) << position;
+                    mods.op_sel_hi ^= u8::from(!high) << position;
+                    source
+                } else if inst.ty.dwords() == 2 && self.operand(pair).constant().is_some() {
+                    // A constant would fill only one element.
+                    self.register(pair, Bank::Sgpr).into()
+                } else {
+                    self.operand(pair)
+                };
         }
         match inst.op {
             Op::Canonicalize => sources[1] = sources[0],
@@ -82,13 +88,18 @@ impl Lowering<'_> {
             _ => {}
         }
         // Packed math keeps the negation of the high halves where others keep `abs`.
-        let result =
-            self.valu_with(opcode, &sources[..opcode.srcs().len()], mods.with_neg(negated).with_abs(negated));
+        mods = mods.with_neg(negated).with_abs(negated);
+        if has_op_sel_bug && mods.op_sel == 0b10 {
+            sources.swap(0, 1);
+            mods = mods.commuted();
+        }
+        let result = self.valu_with(opcode, &sources[..opcode.srcs().len()], mods);
         self.define(value, result);
     }
 
     /// The one source that both lanes of a built pair are in, and for each whether it is the high half there.
-    fn swizzle(&mut self, pair: Value) -> Option<(Operand, [bool; 2])> {
+    /// Without `may_select`, an `f32` in an odd register is copied to an even one.
+    fn swizzle(&mut self, pair: Value, may_select: bool) -> Option<(Operand, [bool; 2])> {
         self.defined_by(pair, Op::Build)?;
         let &[low, high] = self.function.operands(pair) else { return None };
         if self.ty(low).bits() == 16 {
@@ -99,7 +110,7 @@ impl Lowering<'_> {
         let Some(register) = lane.vreg() else { return Some((lane, [false; 2])) };
         let owner = self.mir.owner(register.first());
         let index = (register.first() - owner.first()) as u8;
-        if index | 1 < owner.dwords() {
+        if index | 1 < owner.dwords() && (may_select || index.is_multiple_of(2)) {
             return Some((owner.part(index & !1, 2).into(), [index % 2 == 1; 2]));
         }
         Some((self.derived(Derived::LowOfPair(low), |this| this.pair([lane, Operand::Undef])), [false; 2]))

@@ -5,7 +5,7 @@ use crate::code::matrix::{Mfma, Unit};
 use crate::code::step::{Step, Traits, Traits as T};
 use rgcn_gpus::Feature::{self, *};
 use rgcn_gpus::{Generation, Target};
-use rgcn_isa::{Operand, Reg};
+use rgcn_isa::{Inst, Operand, Reg};
 
 pub(in crate::code) struct Rule {
     pub name: &'static str,
@@ -81,8 +81,14 @@ impl Pair<'_> {
         self.feeds((0..5).filter(|&source| source != accumulator))
     }
 
+    /// Whether the first's result is forwarded whole to the second's accumulator. From CDNA 3 on, that takes two
+    /// instructions of one kind.
     fn continues_accumulation(&self) -> bool {
-        self.second.inst.srcs[Mfma::accumulator_source(self.second)].reg() == self.first.inst.defs[0]
+        let (first, second) = (&self.first.inst, &self.second.inst);
+        let factor_widths = |inst: &Inst| [0, 1].map(|source| inst.src_dwords(source, self.target));
+        let is_same_kind = first.opcode == second.opcode && factor_widths(first) == factor_widths(second);
+        second.srcs[Mfma::accumulator_source(self.second)].reg() == first.defs[0]
+            && (is_same_kind || !forwarding(self.target))
     }
 
     fn mfma(&self) -> Mfma {
@@ -185,6 +191,10 @@ pub(in crate::code) const RULES: &[Rule] = &[
     // One wait state even without a dependency, since the move may delay a VALU result from just before it.
     rule("agpr_move_to_memory", cdna1, (T::AGPR_READ.union(T::AGPR_WRITE), T::LANE_MEMORY), 2,
         |pair| 1 + u8::from(pair.feeds_vector())),
+
+    // RDNA 2. One VALU in between is enough.
+    rule("float_atomic_to_denorm_mode", |target| target.has(FpAtomicToDenormModeHazard),
+        (T::FLOAT_ATOMIC, T::DENORM_MODE), 3, |pair| when(pair.recent.distance == 0, 3)),
 
     // RDNA 3 and 4.
     rule("trans_use", |target| target.has(TransUseHazard), (T::TRANS, T::VALU), 6,

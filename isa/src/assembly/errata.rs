@@ -1,0 +1,67 @@
+//! Keeps the instructions of inline assembly clear of the errata that concern one instruction's operands.
+//!
+//! Their author may not know the errata, and does not choose the registers. Hazards between instructions and the
+//! amounts of shifts are the emitter's job.
+
+use rgcn_gpus::{Feature, Target};
+
+use crate::Opcode::*;
+use crate::{Format, Inst, Modifiers, Operand, commute};
+
+/// Instructions that do what `inst` is meant to do, or why there are none.
+pub(super) fn avoid(inst: Inst, target: Target) -> Result<Vec<Inst>, &'static str> {
+    if let Some(halves) = inst.halves()
+        && target.has(Feature::VopdInterlockHazard)
+        && sources_share_parity(&halves)
+    {
+        return one_after_the_other(halves)
+            .ok_or("these sources must differ in parity, and neither half can go first [vopd-parity]");
+    }
+    if target.has(Feature::PackedF32OpSelBug) && has_faulty_op_sel(&inst) {
+        let commuted = commute(&inst, target).filter(|inst| !has_faulty_op_sel(inst));
+        return commuted
+            .map(|inst| vec![inst])
+            .or_else(|| one_after_the_other([unpack_fma(&inst, 0)?, unpack_fma(&inst, 1)?]))
+            .ok_or("this `op_sel` goes wrong on the hardware, and cannot be replaced [packed-f32-op-sel]");
+    }
+    if inst.opcode.format() == Format::Smem
+        && inst.mods.offset() < 0
+        && inst.srcs[1].reg().is_none_or(|offset| offset.is_null())
+    {
+        return Err("a scalar load's offset must not be negative [negative-scalar-offset]");
+    }
+    Ok(vec![inst])
+}
+
+fn sources_share_parity([x, y]: &[Inst; 2]) -> bool {
+    let parity = |source: Operand| source.reg().filter(|reg| reg.is_vector()).map(|reg| reg.index % 2);
+    (0..2).any(|source| parity(x.srcs[source]).is_some_and(|own| Some(own) == parity(y.srcs[source])))
+}
+
+fn has_faulty_op_sel(inst: &Inst) -> bool {
+    match inst.opcode {
+        VPkAddF32 | VPkMulF32 => inst.mods.op_sel & 0b11 == 0b10,
+        VPkFmaF32 => inst.mods.op_sel & 0b110 != 0,
+        _ => false,
+    }
+}
+
+/// The `v_fma_f32` that computes one half of a `v_pk_fma_f32`.
+fn unpack_fma(packed: &Inst, half: u8) -> Option<Inst> {
+    let mods = packed.mods;
+    let (selects, negations) = if half == 0 { (mods.op_sel, mods.neg) } else { (mods.op_sel_hi, mods.abs) };
+    let source = |position: usize| match (packed.srcs[position], selects >> position & 1) {
+        (Operand::Reg(pair), select) => Some(pair.part(select, 1).into()),
+        (constant, select) => (select == 0).then_some(constant),
+    };
+    let fma = Inst::new(VFmaF32, &[packed.defs[0]?.part(half, 1)], &[source(0)?, source(1)?, source(2)?]);
+    let scalars = || fma.src_regs().filter(|reg| reg.is_scalar());
+    let fits_constant_bus = scalars().all(|reg| Some(reg) == scalars().next());
+    fits_constant_bus.then(|| fma.with_mods(Modifiers::NONE.with_neg(negations).with_clamp(mods.clamp)))
+}
+
+/// An order for two instructions that are meant to read all their sources before either writes.
+fn one_after_the_other([a, b]: [Inst; 2]) -> Option<Vec<Inst>> {
+    let is_safe = |[first, second]: &[Inst; 2]| second.src_regs().all(|reg| Some(reg) != first.defs[0]);
+    [[a, b], [b, a]].into_iter().find(is_safe).map(Vec::from)
+}
