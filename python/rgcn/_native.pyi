@@ -17,8 +17,8 @@ class Simulator:
     def run(
         self,
         kernel: str,
-        arguments: list[int | bytes | tuple[int]],
-        buffers: list[bytes],
+        arguments: list[tuple[int, int] | bytes | tuple[int]],
+        buffers: list[tuple[bytes, int]],
         settings: dict[str, Any],
     ) -> tuple[str, str | None, list[bytes], list[int]]: ...
 

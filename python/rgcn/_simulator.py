@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _native
+from . import _buffers, _native
 from ._compiler import CodeObject
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
@@ -60,8 +60,8 @@ class Simulator:
 
         An argument is a contiguous array, such as NumPy's, for a buffer; an int, a float or a NumPy scalar for
         a number; bytes for a vector or structure; `Local` for a pointer to LDS; or None for a null pointer.
-        The work-group is by default the one that the kernel requires, or else one wave. What the
-        kernel prints goes to `sys.stdout`.
+        Arrays that overlap share their memory. The work-group is by default the one that the kernel requires,
+        or else one wave. What the kernel prints goes to `sys.stdout`.
         """
         if kernel is None and len(self._argument_sizes) == 1:
             (kernel,) = self._argument_sizes
@@ -71,8 +71,16 @@ class Simulator:
         if len(arguments) != len(sizes):
             raise ValueError(f"`{kernel}` takes {len(sizes)} arguments, not {len(arguments)}")
 
-        buffers: dict[int, memoryview] = {}
-        packed = [_pack(argument, size, buffers) for argument, size in zip(arguments, sizes, strict=True)]
+        values = [_pack(argument, size) for argument, size in zip(arguments, sizes, strict=True)]
+        buffers = _buffers.share(
+            {at: value for at, value in enumerate(values) if isinstance(value, memoryview)}
+        )
+        pointers = {
+            at: (index, offset)
+            for index, buffer in enumerate(buffers)
+            for at, offset in buffer.offsets.items()
+        }
+        packed = [pointers[at] if isinstance(value, memoryview) else value for at, value in enumerate(values)]
         settings = {
             "groups": _three(groups),
             "group_size": None if group_size is None else _three(group_size),
@@ -84,7 +92,7 @@ class Simulator:
             "step_limit": step_limit,
             "estimate_cycles": stats,
         }
-        before = [view.tobytes() for view in buffers.values()]
+        before = [(buffer.contents, buffer.aligned_offset) for buffer in buffers]
         printed, report, after, (waves, instructions, cycles) = self._native.run(
             kernel, packed, before, settings
         )
@@ -92,11 +100,13 @@ class Simulator:
             sys.stdout.write(printed)
         if report is not None:
             raise SimulatorError(report)
-        for view, old, new in zip(buffers.values(), before, after, strict=True):
-            if new != old:
-                if view.readonly:
-                    raise ValueError(f"`{kernel}` wrote to a read-only array")
-                view.cast("B")[:] = new
+        changes = [
+            change for buffer, new in zip(buffers, after, strict=True) for change in buffer.changes(new)
+        ]
+        if any(memory.readonly for memory, _, _ in changes):
+            raise ValueError(f"`{kernel}` wrote to a read-only array")
+        for change in changes:
+            _buffers.update(*change)
         return Statistics(waves=waves, instructions=instructions, cycles=cycles)
 
 
@@ -107,8 +117,8 @@ def _three(sizes: int | Sequence[int]) -> list[int]:
     return given + [1] * (3 - len(given))
 
 
-def _pack(argument: Any, size: int, buffers: dict[int, memoryview]) -> int | bytes | tuple[int]:
-    """An argument as the native module takes it. An array that is passed twice is one buffer."""
+def _pack(argument: Any, size: int) -> memoryview | bytes | tuple[int]:
+    """An array's memory, or any other argument as the native module takes it."""
     if argument is None:
         return bytes(size)
     if isinstance(argument, Local):
@@ -128,5 +138,4 @@ def _pack(argument: Any, size: int, buffers: dict[int, memoryview]) -> int | byt
         return view.tobytes()
     if not view.c_contiguous:
         raise ValueError("an array must be contiguous, in row-major order")
-    buffers.setdefault(id(argument), view)
-    return list(buffers).index(id(argument))
+    return view

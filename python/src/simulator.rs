@@ -8,9 +8,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[derive(FromPyObject)]
 enum Argument {
-    /// The number of a buffer.
-    Buffer(usize),
     Value(PyBackedBytes),
+    /// The number of a buffer, and an offset into it.
+    Pointer((usize, u64)),
     /// A size in LDS, alone in a tuple.
     Local((u32,)),
 }
@@ -62,19 +62,23 @@ impl Simulator {
         py: Python<'_>,
         kernel: &str,
         arguments: Vec<Argument>,
-        buffers: Vec<PyBackedBytes>,
+        buffers: Vec<(PyBackedBytes, u64)>,
         settings: Settings,
     ) -> PyResult<Outcome> {
         py.detach(|| {
             let mut device = self.fresh_device();
-            let buffers: Vec<_> = buffers.iter().map(|contents| device.alloc(contents)).collect();
+            let buffers: Vec<_> = buffers
+                .iter()
+                .map(|(contents, aligned)| device.alloc_aligned_at(contents, *aligned))
+                .collect();
             let group_size =
                 settings.group_size.or_else(|| Some(device.object().kernel(kernel)?.usual_group_size()));
             let mut launch = Launch::of_groups(kernel, settings.groups, group_size.unwrap_or([1; 3]));
             for argument in &arguments {
                 launch.args.push(match argument {
-                    Argument::Buffer(index) => {
-                        (*buffers.get(*index).ok_or_else(|| value_error("no such buffer"))?).into()
+                    Argument::Pointer((index, offset)) => {
+                        (buffers.get(*index).ok_or_else(|| value_error("no such buffer"))?.address + offset)
+                            .into()
                     }
                     Argument::Value(bytes) => Arg::Bytes(bytes.to_vec()),
                     Argument::Local((bytes,)) => Arg::Local(*bytes),

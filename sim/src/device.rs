@@ -34,7 +34,12 @@ impl Device {
 
     /// A new buffer that holds `contents`, aligned to 256 bytes.
     pub fn alloc(&mut self, contents: &[u8]) -> Buffer {
-        self.map(self.memory.free_address(), contents)
+        self.alloc_aligned_at(contents, 0)
+    }
+
+    /// A new buffer in which the byte at `offset` is aligned to 256 bytes.
+    pub fn alloc_aligned_at(&mut self, contents: &[u8], offset: u64) -> Buffer {
+        self.map(self.memory.free_address() - offset % 256, contents)
     }
 
     /// A new buffer at a chosen address, which must be free.
