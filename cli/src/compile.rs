@@ -207,7 +207,12 @@ impl Command {
             self.inputs.iter().map(|input| self.output_for(input)).collect::<Result<Vec<_>, _>>()?;
         let mut writers = HashMap::new();
         for (input, output) in self.inputs.iter().zip(&outputs) {
-            if let Some(other) = writers.insert(output, input) {
+            // Links can give one file two names.
+            let file = match files::Destination::of(output) {
+                Ok(files::Destination::File(file)) => file,
+                _ => output.clone(),
+            };
+            if let Some(other) = writers.insert(file, input) {
                 let (other, input, output) = (other.display(), input.display(), output.display());
                 return Err(Failure::usage(format_args!(
                     "{other} and {input} would both be written to {output}"

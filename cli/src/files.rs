@@ -77,23 +77,78 @@ pub fn note(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-/// Replaces a file's contents whole, or not at all.
+/// Replaces a file's contents whole, or not at all. A stream, a device or a pipe gets them where it stands.
 pub fn write(path: &Path, contents: &[u8]) -> Result<(), Failure> {
     if is_standard_stream(path) {
         return print(contents);
     }
-    let result = match fs::metadata(path) {
-        // Renaming would replace a device or a pipe with a plain file.
-        Ok(existing) if !existing.is_file() => fs::write(path, contents),
-        Ok(existing) => {
-            fs::canonicalize(path).and_then(|path| replace(&path, contents, Some(existing.permissions())))
+    let result = Destination::of(path).and_then(|destination| match destination {
+        Destination::File(path) => replace(&path, contents),
+        Destination::Descriptor(number) => duplicate(number)?.write_all(contents),
+        Destination::Stream => fs::File::options().append(true).open(path)?.write_all(contents),
+    });
+    match result {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::at(path, format_args!("cannot write: {error}")))
         }
-        Err(_) => replace(path, contents, None),
-    };
-    result.map_err(|error| Failure::at(path, format_args!("cannot write: {error}")))
+        _ => Ok(()),
+    }
 }
 
-fn replace(path: &Path, contents: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
+/// What the name of an output leads to.
+pub enum Destination {
+    /// A plain file, which need not exist yet, by its canonical path.
+    File(PathBuf),
+    /// One of this process's descriptors. Opening its name again would lose its position and its mode.
+    Descriptor(i32),
+    /// A device, a pipe or another process's descriptor.
+    Stream,
+}
+
+impl Destination {
+    /// Follows links one at a time, since the name of a descriptor is a link too, to the file behind it.
+    pub fn of(path: &Path) -> io::Result<Destination> {
+        const MOST_LINKS: usize = 40;
+        let mut path = std::path::absolute(path)?;
+        for _ in 0..MOST_LINKS {
+            let names_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+            let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), names_folder) else {
+                return Err(ErrorKind::IsADirectory.into());
+            };
+            let folder = fs::canonicalize(folder)?;
+            let entry = folder.join(name);
+            let kind = fs::symlink_metadata(&entry).map(|metadata| metadata.file_type());
+            if folder == Path::new("/dev/fd") || folder.starts_with("/proc") && folder.ends_with("fd") {
+                kind?;
+                let is_own =
+                    folder.starts_with("/dev") || folder.starts_with(fs::canonicalize("/proc/self")?);
+                let number = name.to_string_lossy().parse().ok().filter(|_| is_own);
+                return Ok(number.map_or(Destination::Stream, Destination::Descriptor));
+            }
+            match kind {
+                Ok(kind) if kind.is_symlink() => path = folder.join(fs::read_link(&entry)?),
+                Ok(kind) if !kind.is_file() => return Ok(Destination::Stream),
+                _ => return Ok(Destination::File(entry)),
+            }
+        }
+        Err(io::Error::other("too many levels of symbolic links"))
+    }
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn duplicate(descriptor: i32) -> io::Result<fs::File> {
+    // SAFETY: the system has just listed the descriptor as open, and it is only borrowed to be duplicated.
+    Ok(unsafe { std::os::fd::BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into())
+}
+
+#[cfg(not(unix))]
+fn duplicate(_: i32) -> io::Result<fs::File> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let permissions = fs::metadata(path).ok().map(|existing| existing.permissions());
     // The name is short, since the result's own may be as long as the system allows.
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let temporary =
