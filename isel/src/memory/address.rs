@@ -47,7 +47,8 @@ impl Address {
 pub(super) struct Displaced {
     pub base: Value,
     pub offset: i64,
-    /// Whether the base itself is known to lie in the object, or at least not below it.
+    /// Whether the hardware can take the base by itself: a flat one must lie in the object, or it could be in another
+    /// aperture, and a private one must not have wrapped below zero.
     pub base_is_valid: bool,
 }
 
@@ -71,7 +72,8 @@ impl Lowering<'_> {
         if let Some(sum) = self.defined_by(pointer, Op::PtrAdd)
             && let Some(bits) = self.function.constant_bits(sum.args[1])
         {
-            let base_is_valid = sum.flags.intersects(Flags::NSW | Flags::NUW);
+            let base_is_valid = sum.flags.contains(Flags::NSW)
+                || sum.flags.contains(Flags::NUW) && sum.ty.space() == Some(Space::Private);
             return Displaced {
                 base: sum.args[0],
                 offset: self.ty(sum.args[1]).sign_extend(bits),

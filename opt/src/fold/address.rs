@@ -89,8 +89,9 @@ impl Folder<'_> {
                 return self.regroup_index(pointer, offset);
             }
             let total = first.wrapping_add(second);
-            // The new intermediate pointer lies between the old ones only if both steps go upward.
-            if !self.is_non_negative(index) || ty.sign_extend(total) < 0 {
+            // The new intermediate pointer lies between the old ones only if both steps go upward, and do not
+            // wrap around to an offset that an object could have.
+            if !self.is_non_negative(index) || total & ty.lane_mask() > ty.lane_mask() >> 2 {
                 flags = Flags::empty();
             }
             (self.binary_with(Op::PtrAdd, flags, base, index), total)

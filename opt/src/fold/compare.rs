@@ -81,8 +81,19 @@ impl Folder<'_> {
             };
         let (x, upper) = lower_bounded(a).map(|x| (x, b)).or_else(|| Some((lower_bounded(b)?, a)))?;
         let upper = Some(self.inst(upper)).filter(|upper| upper.op == Op::ICmp && upper.args[0] == x)?;
-        (matches!(upper.int_cond(), IntCond::Slt | IntCond::Sle) && self.is_non_negative(upper.args[1]))
+        (matches!(upper.int_cond(), IntCond::Slt | IntCond::Sle) && self.clears_its_sign(upper.args[1]))
             .then(|| self.icmp(unsigned(upper.int_cond()), x, upper.args[1]))
+    }
+
+    /// Whether a value is not negative even if its operands are arbitrary, as `n` may be where `x` is negative.
+    fn clears_its_sign(&self, value: Value) -> bool {
+        let inst = self.inst(value);
+        match inst.op {
+            Op::Const => self.is_non_negative(value),
+            Op::And => self.bits(inst.args[1]).is_some() && self.is_non_negative(inst.args[1]),
+            Op::LShr => self.bits(inst.args[1]).is_some_and(|amount| amount > 0),
+            op => op == Op::ZExt,
+        }
     }
 
     fn fold_pointer_compare(&mut self, cond: IntCond, a: Value, b: Value) -> Option<Value> {

@@ -30,7 +30,8 @@ struct Terms {
     wide: SmallVec<[Term; MAX_TERMS]>,
 }
 
-/// The latest pointers, indexes and sums. Many accesses in a row differ only in their constants.
+/// The latest pointers, indexes and sums. Many accesses in a row differ only in their constants. A sum rests on the
+/// flags within its index, and must be forgotten when one is dropped.
 #[derive(Default)]
 pub(super) struct Indexings([Option<[Value; 3]>; REMEMBERED]);
 

@@ -1,6 +1,8 @@
 //! What is known of a value: an upper bound, its alignment, and whether all lanes agree on it.
 //!
-//! Nothing here rests on an instruction's flags, so the bounds hold even where a flag is broken.
+//! Nothing here is derived from a flag, so dropping one leaves it true. It says nothing of an arbitrary value,
+//! though: a `ctlz nonzero` of zero may exceed its bound. A rule whose result must survive such an operand, as in
+//! the arm that a `select` does not choose, cannot rely on it.
 
 use rgcn_ir::{Flags, Function, Inst, Op, Space, Type, Value};
 

@@ -300,13 +300,18 @@ impl<'a> Folder<'a> {
         data.terminator = terminator;
     }
 
-    /// Two instructions that differ only in their flags become one with the flags that both have.
+    /// Two instructions that differ only in their flags become one with the flags that both have. What rules made
+    /// of a dropped flag serves only the earlier users, so any memory of such results is cleared here.
     fn share(&mut self, inst: &Inst) -> Value {
         let hash = table::hash(inst);
         let is_same = |value| self.function[value].with_flags(inst.flags) == *inst;
         let place = match self.memory.table.find(hash, is_same) {
             (_, Some(value)) if self.is_available(value) => {
-                self.function.replace(value, inst.with_flags(inst.flags & self.inst(value).flags));
+                let flags = self.inst(value).flags;
+                if !inst.flags.contains(flags) {
+                    self.function.replace(value, inst.with_flags(inst.flags & flags));
+                    self.memory.indexings = Indexings::default();
+                }
                 return value;
             }
             (place, _) => place,

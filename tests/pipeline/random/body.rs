@@ -41,6 +41,7 @@ pub struct Taste {
     pub hardware: u64,
     pub calls: u64,
     pub allocations: u64,
+    pub twins: u64,
     pub has_barriers: bool,
     pub has_tangles: bool,
     pub flushes: bool,

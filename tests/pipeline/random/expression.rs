@@ -48,6 +48,8 @@ impl Body<'_> {
             self.rearranged(ty, depth)
         } else if !ty.is_vector() && self.chance(22) {
             self.conversion(ty, depth)
+        } else if !ty.is_vector() && self.chance(self.taste.twins) {
+            self.twins(ty, depth)
         } else if self.chance(25) {
             self.idiom(ty, depth)
         } else {

@@ -52,6 +52,7 @@ fn taste(random: &mut Random, for_llvm: bool) -> Taste {
         hardware: pick(random, &[0, 0, 5, 25]),
         calls: pick(random, &[8, 8, 25]),
         allocations: pick(random, &[0, 0, 0, 0, 8]),
+        twins: pick(random, &[0, 4, 4, 20]),
         has_barriers: random.below(3) == 0,
         has_tangles: random.below(2) == 0,
         flushes: random.below(12) == 0,

@@ -304,12 +304,16 @@ impl Printer<'_> {
         let second = operands.get(1).map(|&operand| self.name(operand)).unwrap_or_default();
         let from = operands.first().map_or(Type::VOID, |&first| self.function.ty(first));
         let (result, own) = (ty(inst.ty), suffix(inst.ty));
-        let words = [
-            ("nsw ", Flags::NSW),
-            ("nuw ", Flags::NUW),
-            ("exact ", Flags::EXACT),
-            ("disjoint ", Flags::DISJOINT),
-        ];
+        let words: &[_] = match inst.op {
+            PtrAdd => &[("inbounds ", Flags::NSW), ("nuw ", Flags::NUW)],
+            _ if inst.ty.is_float() => &[("nnan ", Flags::NO_NANS)],
+            _ => &[
+                ("nsw ", Flags::NSW),
+                ("nuw ", Flags::NUW),
+                ("exact ", Flags::EXACT),
+                ("disjoint ", Flags::DISJOINT),
+            ],
+        };
         let flags: String =
             words.iter().filter(|(_, flag)| inst.flags.contains(*flag)).map(|(word, _)| *word).collect();
         let with = |extra: &[String]| [&args, extra].concat();
@@ -347,11 +351,7 @@ impl Printer<'_> {
                 "bitcast"
             }),
             SpaceCast => cast("addrspacecast"),
-            PtrAdd => format!(
-                "getelementptr {}i8, {}",
-                if flags.is_empty() { "" } else { "inbounds " },
-                args.join(", ")
-            ),
+            PtrAdd => format!("getelementptr {flags}i8, {}", args.join(", ")),
             Abs | Ctlz | Cttz => self.call(
                 &result,
                 &format!("{}.{own}", inst.op.name()),

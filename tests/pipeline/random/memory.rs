@@ -150,6 +150,10 @@ impl Body<'_> {
         let fixed = self.below(room - mask + 1) * align;
         let index = self.tree(Type::I32, depth.min(1));
         let index = self.b.binary_const(Op::And, index, mask.into());
+        if mask >= 3 && self.space(place.base) != Space::Buffer && self.chance(2 * self.taste.twins) {
+            let element = self.twin_address(place.base, index, mask, align);
+            return self.at(element, fixed);
+        }
         let offset = self.b.binary_const(Op::Shl, index, align.ilog2().into());
         let detour = self.pick(&[16, 256, 4096, 8192, 70_000, 1 << 24]);
         let none = Flags::empty();
@@ -171,11 +175,14 @@ impl Body<'_> {
             }
             // The pointer in between lies outside the object.
             _ => {
-                let detour = if self.chance(50) { detour } else { u32::wrapping_neg(detour) };
+                let is_below = self.chance(50);
+                let detour = if is_below { u32::wrapping_neg(detour) } else { detour };
                 let away = self.b.binary_const(Op::Add, offset, detour.into());
                 let (outside, back) =
                     (self.advance(place.base, away, Op::SExt, none), self.word(fixed.wrapping_sub(detour)));
-                self.advance(outside, back, Op::SExt, none)
+                // A 64-bit address is far from zero, so the way back up does not wrap.
+                let never_wraps = is_below && self.ty(outside).bits() == 64 && self.chance(70);
+                self.advance(outside, back, Op::SExt, if never_wraps { Flags::NUW } else { none })
             }
         }
     }

@@ -19,6 +19,7 @@ mod llvm_text;
 mod memory;
 mod mutate;
 mod reduce;
+mod twins;
 
 use generate::generate;
 use judge::Subject;
