@@ -32,7 +32,23 @@ pub struct Kernel {
     pub required_work_group_size: Option<[u32; 3]>,
     /// How many waves fit on one SIMD, given the registers and static LDS, in the largest work-groups.
     pub occupancy: u32,
+    /// How many lanes its waves have.
+    pub wave_size: u32,
+    /// Who launches it.
+    pub kind: KernelKind,
     hidden: HiddenArguments,
+}
+
+/// Who launches a [`Kernel`]. HIP runs the last two kinds itself, and a runtime that dispatches by hand must too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum KernelKind {
+    /// The program.
+    Normal,
+    /// The runtime, on one work-item, once it has loaded the code object.
+    Init,
+    /// The runtime, on one work-item, before it unloads the code object.
+    Fini,
 }
 
 /// An explicit argument of a [`Kernel`].
@@ -128,6 +144,12 @@ impl Kernel {
             max_work_group_size: info.work_group_size_limit(),
             required_work_group_size: info.required_work_group_size,
             occupancy: by_vgprs.min(by_lds).min(target.waves_for_sgprs(summary.sgprs)),
+            wave_size: target.wave_size(),
+            kind: match info.phase {
+                None => KernelKind::Normal,
+                Some(program::Phase::Init) => KernelKind::Init,
+                Some(program::Phase::Fini) => KernelKind::Fini,
+            },
             hidden: info.hidden,
         }
     }

@@ -50,7 +50,7 @@ mod timing;
 pub use code_object::CodeObject;
 pub use compiler::Compiler;
 pub use error::Error;
-pub use kernel::{Argument, ArgumentKind, Kernel, Launch};
+pub use kernel::{Argument, ArgumentKind, Kernel, KernelKind, Launch};
 pub use limits::Limits;
 pub use options::{AddressSpaces, CodeObjectVersion, Denormals, FpContract, OptLevel, Options};
 #[cfg(feature = "tools")]

@@ -33,6 +33,15 @@
 // An argument that is an address in LDS, after the kernel's own.
 #define RGCN_ARGUMENT_LOCAL 2
 
+// A kernel that the program launches.
+#define RGCN_KERNEL_NORMAL 0
+
+// A kernel that the runtime launches on one work-item, once it has loaded the code object.
+#define RGCN_KERNEL_INIT 1
+
+// A kernel that the runtime launches on one work-item, before it unloads the code object.
+#define RGCN_KERNEL_FINI 2
+
 // Compiles modules one at a time, and keeps its buffers in between. Give each thread its own.
 typedef struct rgcn_compiler rgcn_compiler;
 
@@ -68,6 +77,10 @@ typedef struct rgcn_kernel {
   uint32_t occupancy;
   // Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
   bool uses_dynamic_stack;
+  // How many lanes its waves have.
+  uint32_t wave_size;
+  // One of the `RGCN_KERNEL` values.
+  uint32_t kind;
 } rgcn_kernel;
 
 // An explicit argument of a kernel. Later versions may add fields at the end.

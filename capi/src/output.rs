@@ -2,7 +2,7 @@
 
 use crate::boundary::{c_string, free, guard, required, slice};
 use crate::error::rgcn_error;
-use rgcn::{ArgumentKind, CodeObject, Kernel, Launch};
+use rgcn::{ArgumentKind, CodeObject, Kernel, KernelKind, Launch};
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::{from_ref, null};
 
@@ -12,6 +12,13 @@ pub const RGCN_ARGUMENT_VALUE: u32 = 0;
 pub const RGCN_ARGUMENT_BUFFER: u32 = 1;
 /// An argument that is an address in LDS, after the kernel's own.
 pub const RGCN_ARGUMENT_LOCAL: u32 = 2;
+
+/// A kernel that the program launches.
+pub const RGCN_KERNEL_NORMAL: u32 = 0;
+/// A kernel that the runtime launches on one work-item, once it has loaded the code object.
+pub const RGCN_KERNEL_INIT: u32 = 1;
+/// A kernel that the runtime launches on one work-item, before it unloads the code object.
+pub const RGCN_KERNEL_FINI: u32 = 2;
 
 /// A kernel of a code object. Only the library makes these, and later versions may add fields at the end.
 #[repr(C)]
@@ -37,6 +44,10 @@ pub struct rgcn_kernel {
     occupancy: u32,
     /// Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
     uses_dynamic_stack: bool,
+    /// How many lanes its waves have.
+    wave_size: u32,
+    /// One of the `RGCN_KERNEL` values.
+    kind: u32,
 }
 
 /// An explicit argument of a kernel. Later versions may add fields at the end.
@@ -110,6 +121,12 @@ impl rgcn_output {
             required_work_group_size: kernel.required_work_group_size.unwrap_or_default(),
             occupancy: kernel.occupancy,
             uses_dynamic_stack: kernel.uses_dynamic_stack,
+            wave_size: kernel.wave_size,
+            kind: match kernel.kind {
+                KernelKind::Init => RGCN_KERNEL_INIT,
+                KernelKind::Fini => RGCN_KERNEL_FINI,
+                _ => RGCN_KERNEL_NORMAL,
+            },
         };
         self.kernels.push((kernel, described, arguments));
     }

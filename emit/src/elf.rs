@@ -19,7 +19,7 @@ use layout::{Layout, Section};
 use object::elf::{Dyn64, FileHeader64, Ident, NoteHeader64, Rela64};
 use object::{I64, LittleEndian as LE, Pod, U16, U32, U64, bytes_of, elf};
 use rgcn_gpus::Target;
-use rgcn_isa::program::{Global, GlobalId, Origin};
+use rgcn_isa::program::{Binding, Global, GlobalId, Origin};
 use symbols::Symbols;
 
 const R_AMDGPU_ABS64: u32 = 3;
@@ -31,6 +31,8 @@ const R_AMDGPU_RELATIVE64: u32 = 13;
 const NT_AMDGPU_METADATA: u32 = 32;
 const NOTE_NAME: &[u8] = b"AMDGPU\0";
 const RELOCATION_BYTES: u64 = size_of::<Rela64<LE>>() as u64;
+/// Each takes two sections, whose numbers must fit 16 bits.
+const MAX_CALL_LISTS: usize = 30_000;
 
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -51,6 +53,9 @@ impl Place {
         Place { offset: self.offset + bytes, ..self }
     }
 }
+
+/// For what the linker places, and has no bytes in the file.
+const NOWHERE: Place = Place { section: Section::Bss, offset: 0 };
 
 fn descriptor_place(kernel: usize) -> Place {
     Place { section: Section::Rodata, offset: (kernel * descriptor::SIZE) as u64 }
@@ -143,6 +148,9 @@ impl Writer {
         dwarf: &[DebugSection],
         is_linked: bool,
     ) -> Result<Layout, Error> {
+        if globals.iter().filter(|global| global.call_list.is_some()).count() > MAX_CALL_LISTS {
+            return Err(Error::TooManyPriorities(MAX_CALL_LISTS));
+        }
         let mut layout = Layout::new(is_linked);
         let note_bytes = size_of::<NoteHeader64<LE>>() + NOTE_NAME.len().next_multiple_of(4);
         layout.reserve(Section::Note, (note_bytes + self.metadata.len().next_multiple_of(4)) as u64, 4);
@@ -156,6 +164,12 @@ impl Writer {
             if global.origin != Origin::Data {
                 return code_place(image.code_of(index).start);
             }
+            if let Some((phase, priority)) = global.call_list.filter(|_| !is_linked) {
+                layout.add_call_list(phase, priority, global.pointers.len() as u64);
+                return NOWHERE;
+            } else if global.binding == Binding::Common && !is_linked {
+                return NOWHERE;
+            }
             let section = match Placement::of(global) {
                 Placement::ReadOnly => Section::Rodata,
                 Placement::Writable => Section::Data,
@@ -164,12 +178,18 @@ impl Writer {
             // Scalar loads read whole dwords, so each global starts and ends on one.
             layout.reserve(section, global.size.max(1).next_multiple_of(4), global.align.max(4).into())
         }));
+        for (index, global) in globals.iter().enumerate() {
+            if let Origin::Alias { to, offset } = global.origin {
+                self.places[index] = self.places[to.0 as usize].plus(offset);
+            }
+        }
 
         debug::reserve(dwarf, &mut layout, is_linked);
         let sections = if is_linked || dwarf.is_empty() { &[][..] } else { &debug::RELOCATION_TARGETS };
-        self.symbols.collect(sections, image, globals, &self.places)?;
+        self.symbols.collect(sections, image, globals, &self.places, is_linked)?;
         self.symbols.reserve(&mut layout, is_linked);
-        let pointers = globals.iter().map(|global| global.pointers.len()).sum();
+        let holders = globals.iter().zip(&self.places).filter(|(_, place)| place.section == Section::Data);
+        let pointers = holders.map(|(global, _)| global.pointers.len()).sum();
         let relocations: &[(Section, usize)] = if is_linked {
             &[(Section::RelaDyn, pointers)]
         } else {
@@ -261,12 +281,21 @@ impl Writer {
             let symbol = self.symbols.of_kernel(index);
             rodata.relocation(descriptor_place(index).offset + field, R_AMDGPU_REL64, symbol, field as i64);
         }
-        let mut data = file.section(Section::RelaData);
-        for (global, place) in globals.iter().zip(&self.places) {
+        let write_pointers = |out: &mut Cursor, global: &Global, start: u64| {
             for pointer in &global.pointers {
                 let symbol = self.symbols.of_global(pointer.to);
-                data.relocation(place.offset + pointer.offset, R_AMDGPU_ABS64, symbol, pointer.addend);
+                out.relocation(start + pointer.offset, R_AMDGPU_ABS64, symbol, pointer.addend);
             }
+        };
+        let mut data = file.section(Section::RelaData);
+        for (global, place) in
+            globals.iter().zip(&self.places).filter(|(global, _)| global.call_list.is_none())
+        {
+            write_pointers(&mut data, global, place.offset);
+        }
+        let lists = globals.iter().filter(|global| global.call_list.is_some());
+        for (list, offset) in lists.zip(file.layout.call_list_relocations()) {
+            write_pointers(&mut Cursor(&mut file.bytes[offset as usize..]), list, 0);
         }
     }
 }

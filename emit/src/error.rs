@@ -8,6 +8,8 @@ pub enum Error {
     TooManyFarBranches(String),
     #[error("variable `{0}` is too large for a code object")]
     VariableTooLarge(String),
+    #[error("the constructors and destructors have more than {0} different priorities")]
+    TooManyPriorities(usize),
     #[error("symbol `{0}` is defined twice")]
     DuplicateSymbol(String),
     #[error("`{0}` is not defined, and only a relocatable object may leave that to a linker")]

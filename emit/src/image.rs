@@ -40,6 +40,7 @@ pub(crate) struct KernelRecord {
     pub name: Range<usize>,
     pub code: Range<usize>,
     pub descriptor: [u8; descriptor::SIZE],
+    pub is_weak: bool,
 }
 
 struct FunctionRecord {
@@ -165,6 +166,7 @@ impl Image {
             name: start..self.names.len(),
             code,
             descriptor: descriptor.bytes(),
+            is_weak: descriptor.info.is_weak,
         });
         metadata::write_kernel(&mut MessagePack(&mut self.metadata), descriptor);
     }
@@ -200,9 +202,13 @@ impl Image {
         for (index, global) in globals.iter().enumerate() {
             match global.origin {
                 Origin::Imported if !may_import => return Err(Error::Undefined(global.name.clone())),
-                Origin::Code { .. } if self.code_of(index).is_empty() => {
+                Origin::Code if self.code_of(index).is_empty() => {
                     return Err(Error::Malformed("a function has no code"));
                 }
+                Origin::Alias { to, .. } if !exists(to) => {
+                    return Err(Error::Malformed("an alias names a variable that does not exist"));
+                }
+                Origin::Alias { .. } => continue,
                 _ => {}
             }
             let total = if Placement::of(global) == Placement::Zeroed { &mut zeroed } else { &mut stored };

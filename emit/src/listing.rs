@@ -170,6 +170,15 @@ impl Listing {
         for (index, global) in (0..).zip(globals).filter(|(_, global)| global.origin == Origin::Data) {
             write_global(&mut out, GlobalId(index), global);
         }
+        for (index, global) in (0..).zip(globals) {
+            if let Origin::Alias { to, offset } = global.origin {
+                put!(out, "\n\t.set {}, {}+{offset}", label(GlobalId(index)), label(to));
+                if global.is_exported && !global.is_hidden {
+                    put!(out, "\t.set {}, {}", Symbol(&global.name), label(GlobalId(index)));
+                    write_export(&mut out, global);
+                }
+            }
+        }
         out.push_str("\n\t.amdgpu_metadata\n---");
         metadata::write_module(
             &mut Yaml::new(&mut out, 0),
@@ -190,6 +199,15 @@ fn destination(position: usize, inst: &Inst) -> Option<usize> {
         .then(|| (position + 4).wrapping_add_signed(4 * isize::from(inst.mods.simm16() as i16)))
 }
 
+fn write_export(out: &mut String, global: &Global) {
+    let name = Symbol(&global.name);
+    put!(
+        out,
+        "\t.protected {name}\n\t.globl {name}\n\t.type {name},@object\n\t.size {name}, {}",
+        global.size
+    );
+}
+
 fn write_global(out: &mut String, id: GlobalId, global: &Global) {
     let placement = Placement::of(global);
     let section = match placement {
@@ -199,9 +217,9 @@ fn write_global(out: &mut String, id: GlobalId, global: &Global) {
     };
     put!(out, "\n\t.section {section}\n\t.p2align {}", global.align.max(4).ilog2());
     let name = Symbol(&global.name);
-    if global.is_exported {
-        put!(out, "\t.protected {name}\n\t.globl {name}\n\t.type {name},@object");
-        put!(out, "\t.size {name}, {}\n{name}:", global.size);
+    if global.is_exported && !global.is_hidden {
+        write_export(out, global);
+        put!(out, "{name}:");
     }
     put!(out, "{}: ; {name}", label(id));
 

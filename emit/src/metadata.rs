@@ -11,7 +11,9 @@ pub(crate) use yaml::Yaml;
 
 use crate::descriptor::Descriptor;
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::program::{Access, Argument, ArgumentKind, ArgumentSpace, HiddenArguments, hidden_offset};
+use rgcn_isa::program::{
+    Access, Argument, ArgumentKind, ArgumentSpace, HiddenArguments, Phase, hidden_offset,
+};
 
 pub(crate) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 pub(crate) const DESCRIPTOR_SUFFIX: &str = ".kd";
@@ -59,8 +61,13 @@ pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
     let hidden = hidden_arguments(&info.hidden, target);
     let arguments = info.arguments.len() + hidden.clone().count();
     let (has_agprs, has_wgp) = (target.has(Feature::Mfma), target.has(Feature::Wave32));
-    let optional =
-        [has_agprs, has_wgp, info.required_work_group_size.is_some(), info.has_uniform_work_groups];
+    let optional = [
+        has_agprs,
+        has_wgp,
+        info.phase.is_some(),
+        info.required_work_group_size.is_some(),
+        info.has_uniform_work_groups,
+    ];
 
     out.map(REQUIRED_KEYS + count(&optional));
     if has_agprs {
@@ -81,6 +88,9 @@ pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
     out.key(".group_segment_fixed_size").number(info.lds_bytes);
     out.key(".kernarg_segment_align").number(align);
     out.key(".kernarg_segment_size").number(info.kernarg_bytes());
+    if let Some(phase) = info.phase {
+        out.key(".kind").string(&[if phase == Phase::Init { "init" } else { "fini" }]);
+    }
     out.key(".max_flat_workgroup_size").number(info.work_group_size_limit().max(1));
     out.key(".name").string(&[&info.name]);
     out.key(".private_segment_fixed_size").number(info.scratch_bytes);

@@ -15,7 +15,7 @@ pub mod syntax;
 use std::sync::Arc;
 
 use rgcn_gpus::Target;
-use rgcn_ir::{Error, Function, Global, Limits, Module, Position, Space};
+use rgcn_ir::{Binding, Error, Function, Global, Limits, Module, Origin, Position, Space};
 
 use crate::fault::{Fault, bail};
 use crate::link::{Linker, Links, SymbolId, Units, Work};
@@ -168,11 +168,11 @@ impl Reader {
         module
             .printf_formats
             .extend(self.inputs.iter().flat_map(|input| &input.unit.printf_formats).cloned());
-        for (input, number) in self.inputs.iter().zip(0..) {
-            let units = Units { inputs: &self.inputs, libraries: &self.libraries };
-            Linker::new(units, number, options, module, &mut self.links)
-                .add_roots()
-                .map_err(|fault| input.error(fault))?;
+        let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+        for (parsed, number) in self.inputs.iter().chain(&self.libraries).zip(0..) {
+            let mut linker = Linker::new(units, number, options, module, &mut self.links);
+            let roots = if (number as usize) < inputs.len() { linker.add_roots() } else { Ok(()) };
+            roots.and_then(|()| linker.add_structors()).map_err(|fault| parsed.error(fault))?;
         }
         let (mut values, most) = (0, self.limits.instructions);
         while let Some((symbol, work)) = self.links.queue.pop_front() {
@@ -197,6 +197,10 @@ impl Reader {
                     return Err(Error::new(module.functions[id].position, message));
                 }
             }
+        }
+        if !inputs.is_empty() {
+            let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+            Linker::new(units, 0, options, module, &mut self.links).finish();
         }
         Ok(())
     }
@@ -248,6 +252,7 @@ impl Reader {
             self.lines.add(&self.body, base, &mut module.source_lines);
         }
         let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+        Linker::new(units, id.unit, options, module, &mut self.links).check_placement(id, symbol.at)?;
         // What is being filled leaves the module for a while, because the linker adds to the module meanwhile.
         match (work, symbol.definition) {
             (Work::Function { id: target, is_kernel, export }, Definition::Function(definition)) => {
@@ -277,7 +282,31 @@ impl Reader {
                 contents
                     .bytes
                     .truncate(contents.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+                if global.binding == Binding::Common
+                    && !(contents.bytes.is_empty() && contents.pointers.is_empty())
+                {
+                    bail!(symbol.at, "a `common` variable must start as zeros");
+                }
                 (global.bytes, global.pointers) = (contents.bytes, contents.pointers);
+                Ok(())
+            }
+            (Work::Alias(alias), Definition::Alias { target, .. }) => {
+                self.scratch.clear();
+                let linker = Linker::new(units, id.unit, options, module, &mut self.links);
+                let (to, offset) =
+                    Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at)
+                        .alias_target(target)?;
+                let target = &module.globals[to];
+                let is_defined = matches!(target.origin, Origin::Data | Origin::Code(_))
+                    && target.binding != Binding::Common;
+                let Some(room) = target.size.checked_sub(offset).filter(|_| is_defined) else {
+                    bail!(
+                        symbol.at,
+                        "an `alias` must lead to the start of a function, or into a variable, that the module defines"
+                    );
+                };
+                let alias = &mut module.globals[alias];
+                (alias.origin, alias.size) = (Origin::Alias { to, offset }, alias.size.min(room));
                 Ok(())
             }
             _ => Ok(()),

@@ -4,19 +4,24 @@
 //! input, a weak one, one of rgcn's built-in functions or control constants, the first library's definition,
 //! a function of rgcn's own library.
 
+mod control;
+mod exports;
+mod startup;
+
 use hashbrown::HashMap;
 use rgcn_builtins::Math;
-use rgcn_gpus::Target;
 use rgcn_ir::{
-    Callable, Export, FunctionId, Global, GlobalId, Inlining, Module, Origin, Position, Space, Type,
+    Binding, Callable, Export, FunctionId, Global, GlobalId, GlobalPointer, Inlining, Module, Origin,
+    Position, Space, Type,
 };
 
 use crate::fault::{Result, bail, shown};
 use crate::lower::{Handler, built_in, library, matrix_kind, space_of};
-use crate::syntax::{
-    ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, TypeId, TypeKind, Unit, Variable,
-};
+use crate::syntax::{ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, Unit, Variable};
 use crate::{Options, Parsed};
+
+/// What the address of a function is a multiple of.
+const CODE_ALIGN: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SymbolId {
@@ -33,6 +38,8 @@ pub(crate) enum Entity {
     Function(FunctionId, SymbolId),
     Kernel,
     Variable(GlobalId),
+    /// An alias that a linker may part from its target, so that code must use its own symbol.
+    Alias(GlobalId),
 }
 
 /// A definition that is reached and not lowered yet.
@@ -40,6 +47,7 @@ pub(crate) enum Entity {
 pub(crate) enum Work {
     Function { id: FunctionId, is_kernel: bool, export: Option<Export> },
     Initializer(GlobalId),
+    Alias(GlobalId),
 }
 
 /// The units of one compilation: first the inputs, then the libraries.
@@ -92,6 +100,12 @@ pub(crate) struct Links {
     /// What stands for the address of each function, and for each name that another object defines.
     addresses: HashMap<FunctionId, GlobalId>,
     imports: HashMap<String, GlobalId>,
+    /// The symbol of each alias that has one, and the variable that holds the address of each optional import.
+    aliases: HashMap<SymbolId, GlobalId>,
+    address_slots: HashMap<GlobalId, GlobalId>,
+    /// The `linkonce_odr` functions whose addresses must be the same in all objects.
+    merged: Vec<(FunctionId, Export)>,
+    structors: Vec<startup::Structor>,
     /// Whether the module is for a linker. It stays set when the rest is cleared.
     pub is_relocatable: bool,
     /// The bytes that the initial values of variables take so far.
@@ -106,6 +120,10 @@ impl Links {
         self.shared_slots = None;
         self.addresses.clear();
         self.imports.clear();
+        self.aliases.clear();
+        self.address_slots.clear();
+        self.merged.clear();
+        self.structors.clear();
         self.initialized_bytes = 0;
         self.queue.clear();
     }
@@ -158,83 +176,21 @@ impl<'a> Linker<'a> {
         self.unit().symbols[symbol as usize].linkage == Linkage::Optional
     }
 
-    /// Queues the current unit's kernels, the variables that the host can see, and the functions that a linker can.
-    pub fn add_roots(&mut self) -> Result<()> {
-        let unit = self.unit();
-        // Text and bitcode agree on the order among variables and among functions, but not between the two.
-        for wants_functions in [false, true] {
-            for &symbol in &unit.declared {
-                let (entry, id) = (&unit.symbols[symbol as usize], SymbolId { unit: self.current, symbol });
-                let is_function = matches!(entry.definition, Definition::Function(_));
-                if is_function != wants_functions || !entry.is_defined() || !self.prevails(id, entry)? {
-                    continue;
-                }
-                match entry.definition {
-                    Definition::Function(function) => {
-                        let is_void = unit
-                            .types
-                            .signature(function.ty)
-                            .is_some_and(|(result, _)| result == TypeId::VOID);
-                        if function.convention == Convention::Shader {
-                            bail!(
-                                entry.at,
-                                "`@{}` has a graphics calling convention, which is not supported",
-                                shown(unit.name(symbol))
-                            );
-                        } else if function.convention == Convention::Kernel
-                            || self.options.all_kernels && is_void
-                        {
-                            self.add_function(id, true);
-                        } else if self.export_of(id).is_some() {
-                            self.resolve(symbol, entry.at)?;
-                        }
-                    }
-                    Definition::Variable(variable) if self.is_exported(id, variable) => {
-                        self.resolve(symbol, entry.at)?;
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
+    /// Whether a variable of the current unit has its initial value for as long as the code runs.
+    pub fn keeps_value(&self, symbol: u32, variable: Variable) -> bool {
+        self.is_immutable(SymbolId { unit: self.current, symbol }, variable)
     }
 
-    /// Whether a definition in an input is the one that its name means.
-    fn prevails(&self, id: SymbolId, entry: &Symbol) -> Result<bool> {
-        let name = self.unit().name(id.symbol);
-        if self.units.inputs.len() == 1 || entry.linkage == Linkage::Internal || name.is_empty() {
-            return Ok(true);
-        }
-        let prevails = self.units.in_inputs(name) == Some(id);
-        if !prevails && entry.linkage == Linkage::External {
-            bail!(entry.at, "`@{}` is also defined by an earlier input", shown(name));
-        }
-        Ok(prevails)
+    fn is_immutable(&self, id: SymbolId, variable: Variable) -> bool {
+        variable.constant && !variable.externally_initialized && !self.is_interposable(id)
     }
 
-    fn is_exported(&self, id: SymbolId, variable: Variable) -> bool {
-        let (unit, symbol) = self.units.symbol(id);
-        (id.unit as usize) < self.units.inputs.len()
-            && !matches!(symbol.linkage, Linkage::Internal | Linkage::Appending)
-            && !symbol.hidden
-            && symbol.name.len != 0
-            && !unit.name(id.symbol).starts_with(b"llvm.")
-            && matches!(
-                space_of(&unit.types, variable.space),
-                Some(Space::Global | Space::Constant | Space::Flat)
-            )
-    }
-
-    fn export_of(&self, id: SymbolId) -> Option<Export> {
-        let (unit, symbol) = self.links.is_relocatable.then(|| self.units.symbol(id))?;
-        let Definition::Function(function) = symbol.definition else { return None };
-        let is_exported = (id.unit as usize) < self.units.inputs.len()
-            && matches!(symbol.linkage, Linkage::External | Linkage::Weak)
-            && symbol.name.len != 0
-            && function.convention == Convention::Ordinary
-            && matches!(unit.types.kind(function.ty), TypeKind::Function { variadic: false, .. })
-            && !self.options.all_kernels;
-        is_exported.then_some(Export { is_weak: symbol.linkage == Linkage::Weak, is_hidden: symbol.hidden })
+    /// Completes the module, once all that is reached has been lowered.
+    pub fn finish(&mut self) {
+        for (function, export) in self.links.merged.drain(..) {
+            self.module.functions[function].callable_mut().export = Some(export);
+        }
+        self.add_startup_kernels();
     }
 
     /// What a symbol of the current unit stands for. A definition is queued when it is first reached.
@@ -278,10 +234,13 @@ impl<'a> Linker<'a> {
             let entity = match symbol.definition {
                 Definition::Function(function) if function.body.is_some() => match function.convention {
                     Convention::Kernel => Entity::Kernel,
-                    _ => Entity::Function(self.add_function(id, false), id),
+                    _ => Entity::Function(self.add_function(id, false)?, id),
                 },
                 Definition::Variable(variable) => self.add_variable(id, variable, at)?,
-                Definition::Alias(target) => {
+                Definition::Alias { ty, target } if self.may_part(id, target) => {
+                    Entity::Alias(self.add_alias(id, ty)?)
+                }
+                Definition::Alias { target, .. } => {
                     let Some(ConstantKind::Symbol(symbol)) = unit.through_casts(target) else { break };
                     id.symbol = symbol;
                     continue;
@@ -331,16 +290,15 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn add_function(&mut self, symbol: SymbolId, is_kernel: bool) -> FunctionId {
+    fn add_function(&mut self, symbol: SymbolId, is_kernel: bool) -> Result<FunctionId> {
         let mut name = self.name_of(symbol);
-        if !is_kernel && self.options.all_kernels {
-            // The same body may be a kernel as well.
+        if !is_kernel && self.is_kernel(symbol) {
             name.push_str(".callee");
         }
         let id = self.module.add_function(&name);
-        let export = self.export_of(symbol);
+        let export = self.export_of(symbol, is_kernel)?;
         self.links.queue.push_back((symbol, Work::Function { id, is_kernel, export }));
-        id
+        Ok(id)
     }
 
     /// Adds a function whose body is inline assembly.
@@ -390,14 +348,33 @@ impl<'a> Linker<'a> {
     pub fn function_address(&mut self, symbol: u32, at: u32) -> Result<Option<GlobalId>> {
         let name = self.unit().name(symbol);
         match self.resolve(symbol, at)? {
-            Entity::Function(id, _) => {
-                let new = || self.module.globals.push(Global::code(&self.module.functions[id].name, id));
-                Ok(Some(*self.links.addresses.entry(id).or_insert_with(new)))
+            Entity::Function(_, definition) if self.is_defined_elsewhere(definition) => {
+                Ok(Some(self.import(symbol, at)))
             }
-            Entity::Undefined if self.is_optional(symbol) => Ok(None),
+            Entity::Function(id, definition) => {
+                let (unit, entry) = self.units.symbol(definition);
+                if unit.placement(definition.symbol).align.or(CODE_ALIGN) > CODE_ALIGN {
+                    bail!(
+                        at,
+                        "the address of `@{}` is used, and its `align` of more than {CODE_ALIGN} is not supported",
+                        shown(name)
+                    );
+                }
+                if entry.linkage == Linkage::LinkOnceOdr
+                    && self.is_linked_later(definition)
+                    && self.is_shareable(definition)
+                {
+                    self.links
+                        .merged
+                        .push((id, Export { is_weak: true, is_hidden: entry.hidden, is_discardable: true }));
+                }
+                Ok(Some(self.address_of(id)))
+            }
+            Entity::Alias(global) => Ok(Some(global)),
             Entity::Undefined if self.is_relocatable() && !name.is_empty() && !name.starts_with(b"llvm.") => {
                 Ok(Some(self.import(symbol, at)))
             }
+            Entity::Undefined if self.is_optional(symbol) => Ok(None),
             Entity::Undefined => bail!(at, "the function `@{}` is not defined", shown(name)),
             _ => bail!(
                 at,
@@ -407,12 +384,44 @@ impl<'a> Linker<'a> {
         }
     }
 
+    fn address_of(&mut self, function: FunctionId) -> GlobalId {
+        let new = || self.module.globals.push(Global::code(&self.module.functions[function].name, function));
+        *self.links.addresses.entry(function).or_insert_with(new)
+    }
+
     fn import(&mut self, symbol: u32, at: u32) -> GlobalId {
         let (name, position) = (self.name_of(SymbolId { unit: self.current, symbol }), self.position(at));
+        let binding = if self.is_optional(symbol) { Binding::Weak } else { Binding::Strong };
+        let is_hidden = self.unit().symbols[symbol as usize].hidden;
         *self.links.imports.entry(name).or_insert_with_key(|name| {
             let global = Global::new(name, Space::Global, 0, 1);
-            self.module.globals.push(Global { origin: Origin::Imported, position, ..global })
+            self.module.globals.push(Global {
+                origin: Origin::Imported,
+                binding,
+                is_hidden,
+                position,
+                ..global
+            })
         })
+    }
+
+    /// The variable from which code must load this address, if it may be null. No distance from the code gives null.
+    pub fn address_slot(&mut self, to: GlobalId) -> Option<GlobalId> {
+        let import = &self.module.globals[to];
+        let name = (import.origin == Origin::Imported && import.binding == Binding::Weak)
+            .then(|| format!("{}.address", import.name))?;
+        Some(*self.links.address_slots.entry(to).or_insert_with(|| {
+            let pointers = vec![GlobalPointer { offset: 0, to, addend: 0 }];
+            self.module.globals.push(Global {
+                pointers,
+                is_immutable: true,
+                ..Global::new(name, Space::Constant, 8, 8)
+            })
+        }))
+    }
+
+    pub fn space_of(&self, global: GlobalId) -> Space {
+        self.module.globals[global].space
     }
 
     fn add_variable(&mut self, id: SymbolId, variable: Variable, at: u32) -> Result<Entity> {
@@ -423,7 +432,12 @@ impl<'a> Linker<'a> {
             Some(space @ (Space::Global | Space::Constant | Space::Local)) => space,
             _ => bail!(at, "the variable `@{}` cannot be in `addrspace({})`", name(), variable.space),
         };
-        if variable.initializer.is_none() && space != Space::Local {
+        self.check_placement(id, at)?;
+        let address = unit.placement(id.symbol).address;
+        if address.is_some() && space != Space::Local {
+            bail!(at, "`!absolute_symbol` on `@{}` is not supported, as it is not in LDS", name());
+        }
+        if (variable.initializer.is_none() || self.is_defined_elsewhere(id)) && space != Space::Local {
             return Ok(Entity::Undefined);
         }
         let Some(shape) = unit.types.shape(variable.ty) else {
@@ -452,80 +466,32 @@ impl<'a> Linker<'a> {
                     self.options.target.name()
                 );
             }
+            if address.is_some_and(|address| !u64::from(address).is_multiple_of(variable.align.or(1))) {
+                bail!(at, "the `!absolute_symbol` of `@{}` is not a multiple of its alignment", name());
+            }
+            global.align =
+                address.map_or(global.align, |address| 1 << (address | global.align).trailing_zeros());
+            global.address = address;
             global.is_dynamic = variable.initializer.is_none() && shape.size == 0;
             return Ok(Entity::Variable(self.module.globals.push(global)));
         }
-        global.is_immutable = variable.constant && !variable.externally_initialized;
-        global.is_exported = self.is_exported(id, variable);
+        global.is_immutable = self.is_immutable(id, variable);
+        self.export_data(id, &mut global);
         let global = self.module.globals.push(global);
         self.links.queue.push_back((id, Work::Initializer(global)));
         Ok(Entity::Variable(global))
     }
 
     /// The variable that a symbol of the current unit names, or `None` for an `extern_weak` that is missing.
-    pub fn variable(&mut self, symbol: u32, at: u32) -> Result<Option<(GlobalId, Space)>> {
+    pub fn variable(&mut self, symbol: u32, at: u32) -> Result<Option<GlobalId>> {
         let unit = self.unit();
         match self.resolve(symbol, at)? {
-            Entity::Variable(global) => Ok(Some((global, self.module.globals[global].space))),
-            Entity::Undefined if self.is_optional(symbol) => Ok(None),
+            Entity::Variable(global) | Entity::Alias(global) => Ok(Some(global)),
             Entity::Undefined if self.is_relocatable() && !unit.name(symbol).is_empty() => {
-                Ok(Some((self.import(symbol, at), Space::Global)))
+                Ok(Some(self.import(symbol, at)))
             }
+            Entity::Undefined if self.is_optional(symbol) => Ok(None),
             _ => bail!(at, "the variable `@{}` is not defined", shown(unit.name(symbol))),
         }
     }
-
-    /// The value and size of a symbol that is one of the device libraries' control constants. A definition in an
-    /// input counts first. A library's counts only for the settings that do not follow from the target.
-    pub fn control_constant(&self, symbol: u32) -> Option<(u32, u32)> {
-        let id = SymbolId { unit: self.current, symbol };
-        let name = self.unit().name(symbol);
-        let own = self.control_value(name)?;
-        let is_internal = self.units.symbol(id).1.linkage == Linkage::Internal;
-        match if is_internal { Some(id) } else { self.units.in_inputs(name) } {
-            Some(definition) => Some((self.number_in(definition)?, own.1)),
-            None => Some(own),
-        }
-    }
-
-    fn number_in(&self, id: SymbolId) -> Option<u32> {
-        let (unit, symbol) = self.units.symbol(id);
-        let Definition::Variable(Variable { initializer: Some(value), constant: true, .. }) =
-            symbol.definition
-        else {
-            return None;
-        };
-        match unit.constants[value.index()].kind {
-            ConstantKind::Bits(bits) => Some(bits as u32),
-            ConstantKind::Zero => Some(0),
-            _ => None,
-        }
-    }
-
-    fn control_value(&self, name: &[u8]) -> Option<(u32, u32)> {
-        let (setting, target) = (name.strip_prefix(b"__oclc_")?, self.options.target);
-        let choice =
-            |default| self.units.in_libraries(name).and_then(|id| self.number_in(id)).unwrap_or(default);
-        Some(match setting {
-            b"ISA_version" => (isa_version(target), 4),
-            b"ABI_version" => (100 * u32::from(self.module.code_object_version.unwrap_or(5).max(5)), 4),
-            b"wavefrontsize64" => (target.is_wave64().into(), 1),
-            b"wavefrontsize_log2" => (target.wave_size().ilog2(), 4),
-            b"finite_only_opt" | b"unsafe_math_opt" | b"daz_opt" => (choice(0), 1),
-            b"correctly_rounded_sqrt32" => (choice(1), 1),
-            _ => return None,
-        })
-    }
-}
-
-/// 1000 times the major version, plus 100 times the minor, plus the stepping: 9010 for gfx90a.
-fn isa_version(target: Target) -> u32 {
-    let digits = target.name().trim_start_matches("gfx");
-    let (major, rest) = match digits.split_once('-') {
-        Some(family) => family,
-        None => digits.split_at(digits.len().saturating_sub(2)),
-    };
-    // A generic family counts as its first member.
-    let digit = |index| rest.chars().nth(index).and_then(|digit| digit.to_digit(16)).unwrap_or(0);
-    1000 * major.parse().unwrap_or(0) + 100 * digit(0) + digit(1)
 }

@@ -15,7 +15,7 @@ end:
   ret i32 %result
 }
 
-define i32 @scale(i32 %n) noinline {
+define internal i32 @scale(i32 %n) noinline {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %slot = alloca i32, i32 %n, align 4, addrspace(5)
   store volatile i32 %id, ptr addrspace(5) %slot

@@ -46,7 +46,7 @@ impl CallGraph {
         }
         self.callees.extend(module.globals.values().filter_map(|global| match global.origin {
             Origin::Code(function) => Some(function.index()),
-            Origin::Data | Origin::Imported => None,
+            _ => None,
         }));
         let exported = module.functions.iter().filter(|(_, function)| function.export().is_some());
         self.callees.extend(exported.map(|(id, _)| id.index()));

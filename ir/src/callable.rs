@@ -35,6 +35,8 @@ pub struct Export {
     pub is_weak: bool,
     /// The linked file does not offer it.
     pub is_hidden: bool,
+    /// No other object counts on it, so it is left out if it could not serve one.
+    pub is_discardable: bool,
 }
 
 /// How an argument or a result travels. None of this changes what an inlined call does.

@@ -40,8 +40,8 @@ pub use inst::{Inst, Value};
 pub use limits::{Limits, MAX_SIZE, MOST_VALUES_TO_KEEP_BUFFERS};
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
-    Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin, Parameter, ParameterKind,
-    SourceFile, SourceLine, SourceLines,
+    Binding, CallList, Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin,
+    Parameter, ParameterKind, Phase, SourceFile, SourceLine, SourceLines,
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};
 pub use printf::{PrintfArgument, printf_conversions};

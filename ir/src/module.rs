@@ -99,8 +99,15 @@ pub struct Global {
     pub pointers: Vec<GlobalPointer>,
     /// Whether it keeps its initial value: neither a kernel nor the host writes it.
     pub is_immutable: bool,
-    /// Whether the host can look it up by name.
+    /// Whether the host, or another object, can look it up by name.
     pub is_exported: bool,
+    /// It is exported to other objects only, and not from the file that they are linked to.
+    pub is_hidden: bool,
+    pub binding: Binding,
+    /// Where the source has placed a local variable. Such variables may overlap.
+    pub address: Option<u32>,
+    /// Present if it holds the addresses of constructors or destructors, which a linker is to gather.
+    pub call_list: Option<CallList>,
     /// Local memory that is sized at launch. All such variables start at the same address, after the others.
     pub is_dynamic: bool,
     pub origin: Origin,
@@ -115,6 +122,37 @@ pub enum Origin {
     Code(FunctionId),
     /// A variable or a function that another object defines.
     Imported,
+    /// Another name for a place in this module's definition of a variable or function.
+    Alias { to: GlobalId, offset: u64 },
+}
+
+/// What a linker does with a name that several objects define, or none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Binding {
+    #[default]
+    Strong,
+    /// A definition gives way to another. An import is null if there is none, so code must load its address from a
+    /// variable that points to it.
+    Weak,
+    /// Zeros that give way to a definition, or to more zeros.
+    Common,
+}
+
+/// A part of `.init_array` or `.fini_array`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallList {
+    pub phase: Phase,
+    /// Constructors run in ascending order, and destructors in descending.
+    pub priority: u16,
+}
+
+/// When a runtime runs a kernel of its own accord.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// As it loads the code object.
+    Init,
+    /// As it unloads it.
+    Fini,
 }
 
 impl Global {
@@ -130,6 +168,10 @@ impl Global {
             pointers: Vec::new(),
             is_immutable: false,
             is_exported: false,
+            is_hidden: false,
+            binding: Binding::Strong,
+            address: None,
+            call_list: None,
             is_dynamic: false,
             origin: Origin::Data,
         }
@@ -138,6 +180,14 @@ impl Global {
     /// The address of a function.
     pub fn code(name: impl Into<String>, function: FunctionId) -> Global {
         Global { origin: Origin::Code(function), ..Global::new(name, Space::Global, 0, 4) }
+    }
+
+    /// Whether its bytes may be those of another global too.
+    pub fn may_overlap_others(&self) -> bool {
+        self.is_dynamic
+            || self.address.is_some()
+            || self.origin != Origin::Data
+            || self.binding != Binding::Strong
     }
 }
 
@@ -163,6 +213,11 @@ pub struct Kernel {
     pub min_waves: Option<u32>,
     pub f32_denormals: Denormals,
     pub f16_f64_denormals: Denormals,
+    /// The bytes at the start of LDS that the source has laid out itself.
+    pub reserved_lds: u32,
+    pub phase: Option<Phase>,
+    /// It gives way to another object's kernel of the same name.
+    pub is_weak: bool,
 }
 
 impl Kernel {

@@ -7,7 +7,7 @@ mod data;
 mod info;
 mod inputs;
 
-pub use data::{Global, GlobalId, GlobalPointer, Origin};
+pub use data::{Binding, Global, GlobalId, GlobalPointer, Origin, Phase};
 pub use info::{
     Access, Argument, ArgumentKind, ArgumentSpace, Denormals, HiddenArguments, KernelInfo, RegisterCounts,
     hidden_offset,

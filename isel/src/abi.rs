@@ -61,6 +61,8 @@ impl<'a> Lowering<'a> {
             has_uniform_work_groups: kernel.has_uniform_work_groups,
             f32_denormals: denormals(kernel.f32_denormals),
             f16_f64_denormals: denormals(kernel.f16_f64_denormals),
+            phase: kernel.phase.map(crate::layout::phase),
+            is_weak: kernel.is_weak,
             ..Default::default()
         };
         if info.arguments.iter().any(|argument| argument.offset.saturating_add(argument.size) > 1 << 30) {

@@ -4,10 +4,11 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashSet;
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_ir::{CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space};
+use rgcn_ir::{CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value};
 use rgcn_isa::program::{HiddenArguments, Inputs};
 
 use crate::analysis::{Analysis, Usage};
+use crate::layout::placed_lds_bytes;
 
 /// What a function and its callees need of their kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -29,12 +30,7 @@ impl Needs {
     /// All that another object's function may expect.
     fn foreign(target: Target) -> Needs {
         let apertures = !target.has(Feature::ApertureRegisters);
-        let hidden = HiddenArguments {
-            printf_buffer: false,
-            dynamic_lds_size: false,
-            apertures,
-            ..HiddenArguments::ALL
-        };
+        let hidden = HiddenArguments { dynamic_lds_size: false, apertures, ..HiddenArguments::ALL };
         Needs { inputs: Inputs::ALL, hidden, lds_size: true }
     }
 
@@ -114,11 +110,15 @@ impl Interfaces {
         let mut kernels = SecondaryMap::<GlobalId, Vec<FunctionId>>::new();
         for (kernel, _) in module.kernels() {
             let reach = self.graph.reach(kernel.index());
-            let mut reached: Vec<_> = reach.into_iter().flat_map(|node| &variables[node]).copied().collect();
+            let functions = reach.iter().filter_map(|&node| module.functions.get(FunctionId::new(node)));
+            let placed =
+                functions.map(|it| placed_lds_bytes(module, it, (0..it.value_count()).map(Value::new)));
+            let mut reached: Vec<_> = reach.iter().flat_map(|&node| &variables[node]).copied().collect();
+            reached.retain(|&variable| module.globals[variable].address.is_none());
             rgcn_sort::ascending(&mut reached);
             reached.dedup();
             reached.iter().for_each(|&variable| kernels[variable].push(kernel));
-            self.shared_lds[kernel] = (reached, 0);
+            self.shared_lds[kernel] = (reached, placed.max().unwrap_or(0));
         }
         let mut order: Vec<_> = module.globals.iter().filter(|&(id, _)| !kernels[id].is_empty()).collect();
         rgcn_sort::by_key(&mut order, |&(id, global)| std::cmp::Reverse((kernels[id].len(), global.align)));

@@ -2,7 +2,9 @@
 
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
-use rgcn_ir::{Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value};
+use rgcn_ir::{
+    Binding, Error, Function, FunctionId, Global, GlobalId, Module, Op, Origin, Phase, Space, Value,
+};
 use rgcn_isa::convention::STACK_ALIGN;
 use rgcn_isa::program;
 
@@ -62,7 +64,11 @@ impl Layout {
             (std::cmp::Reverse(align), function[address].imm())
         });
 
-        let mut lds = self.interfaces.shared_lds_bytes(id);
+        let mut lds = self.interfaces.shared_lds_bytes(id).max(placed_lds_bytes(
+            module,
+            function,
+            usage.addresses.iter().copied(),
+        ));
         let mut scratch =
             function.callable.as_ref().map_or(0, |callable| callable.stack_argument_bytes.into());
         let mut dynamic_align =
@@ -77,6 +83,7 @@ impl Layout {
             } else if inst.ty.space() == Some(Space::Local) {
                 match &module.globals[inst.global()] {
                     Global { is_dynamic: true, .. } => dynamic_align = dynamic_align.max(align),
+                    &Global { address: Some(address), .. } => self.globals[inst.global().index()] = address,
                     global => {
                         let shared = self.interfaces.lds_address(kernel, inst.global());
                         self.globals[inst.global().index()] =
@@ -88,6 +95,15 @@ impl Layout {
         let dynamic_start = take(&mut lds, 0, dynamic_align);
         for inst in usage.addresses.iter().map(|&address| &function[address]) {
             if inst.op == Op::GlobalAddr && module.globals[inst.global()].is_dynamic {
+                let Global { name, address, position, .. } = &module.globals[inst.global()];
+                if let Some(address) = address.filter(|&address| kernel.is_some() && address != dynamic_start)
+                {
+                    let message = format!(
+                        "`{name}` has the address {address}, but the dynamic LDS of `{}` starts at {dynamic_start}",
+                        function.name
+                    );
+                    return Err(Error::new(*position, message));
+                }
                 self.globals[inst.global().index()] = dynamic_start;
             }
         }
@@ -106,6 +122,20 @@ impl Layout {
         self.scratch_bytes = within(scratch, target.max_scratch_bytes(), "scratch for each lane")?;
         Ok(())
     }
+}
+
+/// Where the LDS ends that the source has laid out for a function, as far as these values of it show.
+pub(crate) fn placed_lds_bytes(
+    module: &Module,
+    function: &Function,
+    values: impl Iterator<Item = Value>,
+) -> u64 {
+    let variables = values.map(|value| &function[value]).filter(|inst| inst.op == Op::GlobalAddr);
+    let ends = variables.filter_map(|inst| {
+        let global = &module.globals[inst.global()];
+        Some(u64::from(global.address?) + global.size)
+    });
+    ends.fold(function.kernel.as_ref().map_or(0, |kernel| kernel.reserved_lds.into()), u64::max)
 }
 
 /// The address is meaningless past a limit, which the caller checks at the end.
@@ -147,13 +177,30 @@ pub fn module_data(module: &Module) -> Vec<program::Global> {
             .collect(),
         is_constant: global.is_immutable || global.space == Space::Constant,
         is_exported: global.is_exported || export(global).is_some(),
-        origin: match (global.origin, export(global).unwrap_or_default()) {
-            (Origin::Data, _) => program::Origin::Data,
-            (Origin::Code(_), rgcn_ir::Export { is_weak, is_hidden }) => {
-                program::Origin::Code { is_weak, is_hidden }
+        is_hidden: export(global).map_or(global.is_hidden, |export| export.is_hidden),
+        binding: match global.binding {
+            Binding::Strong if export(global).is_none_or(|export| !export.is_weak) => {
+                program::Binding::Strong
             }
-            (Origin::Imported, _) => program::Origin::Imported,
+            Binding::Strong | Binding::Weak => program::Binding::Weak,
+            Binding::Common => program::Binding::Common,
+        },
+        call_list: global.call_list.map(|list| (phase(list.phase), list.priority)),
+        origin: match global.origin {
+            Origin::Data => program::Origin::Data,
+            Origin::Code(_) => program::Origin::Code,
+            Origin::Imported => program::Origin::Imported,
+            Origin::Alias { to, offset } => {
+                program::Origin::Alias { to: program::GlobalId(positions[to.index()]), offset }
+            }
         },
     };
     module.globals.values().filter(|global| is_data(global)).map(convert).collect()
+}
+
+pub(crate) fn phase(phase: Phase) -> program::Phase {
+    match phase {
+        Phase::Init => program::Phase::Init,
+        Phase::Fini => program::Phase::Fini,
+    }
 }

@@ -8,7 +8,7 @@ const MAX_POINTER_CHAIN: u32 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Object {
     Unknown,
-    /// A kernel's parameter or dynamic local memory. The host may give the same memory for two of these.
+    /// A kernel's parameter, or a global that is placed elsewhere. Two of these may be the same memory.
     Given,
     /// A variable. The host may give its address as an argument.
     Variable(Value),
@@ -39,7 +39,7 @@ impl Place {
         let inst = function[root];
         let object = match inst.op {
             Op::StackAddr => Object::Exclusive(root),
-            Op::GlobalAddr if module.globals[inst.global()].is_dynamic => Object::Given,
+            Op::GlobalAddr if module.globals[inst.global()].may_overlap_others() => Object::Given,
             Op::GlobalAddr => Object::Variable(root),
             Op::Param if inst.imm() == Block::ENTRY.as_u32() => {
                 let place = function.params(Block::ENTRY).binary_search(&root).ok();

@@ -5,10 +5,9 @@
 
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
-use rgcn_ir::{
-    CallGraph, Denormals, Error, Function, FunctionId, Inlining, Kernel, Module, Op, Origin, Space, Value,
-};
+use rgcn_ir::{CallGraph, Denormals, Error, FunctionId, Inlining, Kernel, Module, Op, Origin};
 
+use crate::exports::settle_exports;
 use crate::reset;
 
 /// With fewer values than this, once its own calls are inlined, a function is inlined however often it is called.
@@ -110,7 +109,7 @@ impl Callees {
     }
 
     pub fn plan(&mut self, module: &mut Module, is_relocatable: bool) -> Result<(), Error> {
-        withdraw_exports(module, is_relocatable, &mut self.graph);
+        settle_exports(module, is_relocatable, &mut self.graph)?;
         reset(&mut self.facts, module.functions.len() + 1, Facts::default());
         let facts = &mut self.facts;
         self.graph.compute(module, |id, op| match op {
@@ -126,7 +125,7 @@ impl Callees {
             return Ok(());
         }
         self.count_calls(module);
-        self.find_launches(module);
+        self.find_launches(module, is_relocatable);
         self.decide(module);
         self.list_compiled(module)
     }
@@ -152,7 +151,7 @@ impl Callees {
         }
     }
 
-    fn find_launches(&mut self, module: &Module) {
+    fn find_launches(&mut self, module: &Module, is_relocatable: bool) {
         reset(&mut self.launches, self.facts.len(), Launches::default());
         for (id, function) in &module.functions {
             self.launches[id.index()] = function.kernel.as_ref().map(Launches::of).unwrap_or_default();
@@ -161,6 +160,12 @@ impl Callees {
         // The kernels of other objects are taken to be what the function's own attributes say.
         for (id, function) in module.functions.iter().filter(|(_, function)| function.export().is_some()) {
             function.launch().into_iter().for_each(|own| self.launches[id.index()].widen(Launches::of(own)));
+        }
+        // A pointer may reach any kernel of another object.
+        for (id, _) in module.functions.iter().filter(|(_, function)| function.export().is_none()) {
+            if is_relocatable && self.facts[id.index()].is_addressed {
+                self.launches[id.index()].work_items = Target::MAX_WORK_GROUP_SIZE;
+            }
         }
         self.graph.spread(&mut self.launches, Launches::widen);
     }
@@ -217,28 +222,4 @@ fn is_costly(facts: &Facts) -> bool {
     let grows = |calls: u64| calls.saturating_sub(1).saturating_mul(facts.size) > MAX_GROWTH;
     facts.size >= LARGE && grows(facts.from_functions + facts.from_one_kernel)
         || facts.size >= LARGE_ACROSS_KERNELS && grows(facts.from_functions + facts.from_kernels)
-}
-
-/// Only a relocatable object exports functions, and none that uses what only this module's kernels provide.
-fn withdraw_exports(module: &mut Module, is_relocatable: bool, graph: &mut CallGraph) {
-    if module.functions.values().all(|function| function.export().is_none()) {
-        return;
-    }
-    graph.compute(module, |_, _| {});
-    // A function is taken to be no worse for what it calls through a pointer.
-    let own = module.functions.values().map(|function| (needs_own_kernel(function), function.is_indirect()));
-    let mut needs: Vec<_> = own.chain([(false, true)]).collect();
-    graph.gather(&mut needs, |(needs, is_pointer), (callee_needs, _)| *needs |= callee_needs && !*is_pointer);
-    for (function, (needs_kernel, _)) in module.functions.values_mut().zip(needs) {
-        if let Some(callable) = &mut function.callable {
-            callable.export.take_if(|_| needs_kernel || !is_relocatable);
-        }
-    }
-}
-
-fn needs_own_kernel(function: &Function) -> bool {
-    (0..function.value_count()).map(|index| &function[Value::new(index)]).any(|inst| match inst.op {
-        Op::GlobalAddr => inst.ty.space() == Some(Space::Local),
-        op => matches!(op, Op::StaticLdsSize | Op::KernargPtr),
-    })
 }

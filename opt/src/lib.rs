@@ -11,6 +11,7 @@ mod callees;
 mod convention;
 mod dead;
 mod expand;
+mod exports;
 mod fold;
 mod hoist;
 mod inline;

@@ -49,7 +49,9 @@ class Kernel:
     max_work_group_size: int
     required_work_group_size: tuple[int, int, int] | None
     occupancy: int
-    uses_dynamic_stack: bool = False
+    uses_dynamic_stack: bool
+    wave_size: int
+    kind: Literal["normal", "init", "fini"]
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,12 @@ fn describe<'py>(py: Python<'py>, kernel: &Kernel) -> PyResult<Bound<'py, PyDict
     fields
         .set_item("required_work_group_size", kernel.required_work_group_size.map(<(u32, u32, u32)>::from))?;
     fields.set_item("uses_dynamic_stack", kernel.uses_dynamic_stack)?;
+    let launcher = match kernel.kind {
+        rgcn::KernelKind::Init => "init",
+        rgcn::KernelKind::Fini => "fini",
+        _ => "normal",
+    };
+    fields.set_item("kind", launcher)?;
     for (name, number) in [
         ("kernarg_bytes", kernel.kernarg_bytes),
         ("sgprs", kernel.sgprs),
@@ -96,6 +102,7 @@ fn describe<'py>(py: Python<'py>, kernel: &Kernel) -> PyResult<Bound<'py, PyDict
         ("scratch_bytes", kernel.scratch_bytes),
         ("max_work_group_size", kernel.max_work_group_size),
         ("occupancy", kernel.occupancy),
+        ("wave_size", kernel.wave_size),
     ] {
         fields.set_item(name, number)?;
     }

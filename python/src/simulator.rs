@@ -3,6 +3,7 @@
 use crate::{load, value_error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use rgcn_sim::object::KernelKind;
 use rgcn_sim::{Arg, Device, Error, Launch};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -37,7 +38,7 @@ type Outcome = (String, Option<String>, Vec<Vec<u8>>, [u64; 3]);
 #[pyclass(frozen)]
 pub struct Simulator {
     device: Mutex<Device>,
-    /// For each kernel, the size of each argument.
+    /// For each kernel that a program launches, the size of each argument.
     #[pyo3(get)]
     kernels: Vec<(String, Vec<u32>)>,
 }
@@ -52,7 +53,7 @@ impl Simulator {
             (kernel.name.clone(), arguments.map(|argument| argument.size).collect())
         };
         Ok(Simulator {
-            kernels: object.kernels.iter().map(describe).collect(),
+            kernels: object.kernels_of(KernelKind::Normal).map(describe).collect(),
             device: Mutex::new(Device::new(object)),
         })
     }
@@ -90,8 +91,14 @@ impl Simulator {
             (launch.perturb, launch.seed, launch.step_limit) =
                 (settings.perturb, settings.seed, settings.step_limit);
             launch.estimate_cycles = settings.estimate_cycles;
-            let outcome = device.launch(&launch);
-            let printed = String::from_utf8_lossy(&device.printed()).into_owned();
+            let mut printed = Vec::new();
+            let outcome = device.launch_all(KernelKind::Init, &launch, &mut printed).and_then(|()| {
+                let outcome = device.launch(&launch);
+                printed.extend(device.printed());
+                let statistics = outcome?;
+                device.launch_all(KernelKind::Fini, &launch, &mut printed).map(|()| statistics)
+            });
+            let printed = String::from_utf8_lossy(&printed).into_owned();
             let done = match outcome {
                 Ok(done) => done,
                 Err(Error::Report(report)) => {

@@ -3,6 +3,7 @@
 use crate::dispatch::Dispatch;
 use crate::junk::Junk;
 use crate::memory::{Cells, IMAGE_BASE, Memory, PRINTF_BASE, Region};
+use crate::object::KernelKind;
 use crate::program::Program;
 use crate::scheduler::Scheduler;
 use crate::{Buffer, CodeObject, Coverage, Error, Launch, Statistics, Trace};
@@ -17,10 +18,14 @@ pub struct Device {
 }
 
 impl Device {
+    /// Loads a code object and runs its constructors.
     pub fn load(code_object: &[u8]) -> Result<Device, Error> {
-        Ok(Device::new(CodeObject::parse(code_object)?))
+        let mut device = Device::new(CodeObject::parse(code_object)?);
+        device.launch_all(KernelKind::Init, &Launch::new("", [1; 3], [1; 3]), &mut Vec::new())?;
+        Ok(device)
     }
 
+    /// A device on which no constructor has run yet. See [`Device::launch_all`].
     pub fn new(object: CodeObject) -> Device {
         let programs = object.kernels.iter().map(Program::new).collect();
         let mut device = Device { object, programs, memory: Memory::default(), buffers: 0 };
@@ -57,7 +62,7 @@ impl Device {
         Buffer { address, len: contents.len() }
     }
 
-    /// Frees every buffer, and gives the variables their initial values again. Coverage stays.
+    /// Frees every buffer, and gives the variables their initial values again, as before any constructor. Coverage stays.
     pub fn reset(&mut self) {
         (self.memory, self.buffers) = (Memory::default(), 0);
         let image = self.object.relocated(IMAGE_BASE);
@@ -121,6 +126,11 @@ impl Device {
     /// The same, following one wave if there is a `trace`.
     pub fn launch_with(&mut self, launch: &Launch, trace: Option<Trace<'_>>) -> Result<Statistics, Error> {
         let index = self.kernel_index(&launch.kernel)?;
+        if self.object.printf_tables > 1 {
+            let why =
+                "several of the linked objects have `printf` formats, and a runtime reads those of only one";
+            return Err(Error::Launch(why.into()));
+        }
         let (object, memory, program) = (&self.object, &mut self.memory, &mut self.programs[index]);
         let mut junk = Junk::new(launch.seed);
         let dispatch =
@@ -129,6 +139,36 @@ impl Device {
         let outcome = Scheduler::new(object, program, memory, dispatch, junk).run(trace);
         let executed = program.take_executed();
         outcome.map(|statistics| Statistics { executed, ..statistics })
+    }
+
+    /// Runs the `init` or the `fini` kernels as a runtime does, each on one work-item, and adds what they print to
+    /// `printed`. The limits and the checks are those of `like`.
+    pub fn launch_all(
+        &mut self,
+        kind: KernelKind,
+        like: &Launch,
+        printed: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        let names: Vec<String> = self.object.kernels_of(kind).map(|kernel| kernel.name.clone()).collect();
+        let is_unlinked = |name: &String| name == "__init_array_start" || name == "__fini_array_start";
+        if !names.is_empty() && self.object.undefined.iter().any(is_unlinked) {
+            return Err(Error::Launch(
+                "the object has constructors or destructors, so it must be linked first".into(),
+            ));
+        }
+        for name in names {
+            let outcome = self.launch(&Launch {
+                dynamic_stack: like.dynamic_stack,
+                seed: like.seed,
+                step_limit: like.step_limit,
+                allow_undefined_stores: like.allow_undefined_stores,
+                perturb: like.perturb,
+                ..Launch::new(&name, [1; 3], [1; 3])
+            });
+            printed.extend(self.printed());
+            outcome?;
+        }
+        Ok(())
     }
 
     /// What the last launch printed, even if it was stopped.

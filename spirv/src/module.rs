@@ -233,7 +233,7 @@ impl Parser<'_> {
     fn linkage(&self, id: Id) -> Option<(Vec<u8>, Linkage, bool)> {
         let (&kind, name) = self.decoration(id, Decoration::LinkageAttributes)?.split_last()?;
         let linkage =
-            if kind == LinkageType::LinkOnceODR as u32 { Linkage::Discardable } else { Linkage::External };
+            if kind == LinkageType::LinkOnceODR as u32 { Linkage::LinkOnceOdr } else { Linkage::External };
         Some((string(name), linkage, kind == LinkageType::Import as u32))
     }
 

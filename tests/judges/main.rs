@@ -14,6 +14,7 @@ mod inputs;
 mod libclc;
 mod math;
 mod matrix;
+mod meaning;
 mod memory_model;
 mod piglit;
 mod shaders;

@@ -236,7 +236,7 @@ fn only_a_relocatable_object_exports_and_imports() {
     let source = "@tile = internal addrspace(3) global i32 poison\n@count = external addrspace(1) global i32\n\
         declare void @elsewhere(i32)\ndefine internal void @own() noinline {\nret void\n}\n\
         define void @offered() {\n%x = load i32, ptr addrspace(1) @count\ncall void @own()\ncall void @elsewhere(i32 %x)\nret void\n}\n\
-        define void @needs_lds() {\nstore i32 1, ptr addrspace(3) @tile\nret void\n}\n";
+        define internal void @needs_lds() {\nstore i32 1, ptr addrspace(3) @tile\nret void\n}\n";
     let object = Compiler::new()
         .relocatable(Source::new(source), &Build::O2.options(suite::target("gfx900")))
         .unwrap();

@@ -13,6 +13,7 @@ mod inputs;
 mod kernels;
 mod math;
 mod matrix;
+mod meaning;
 mod options;
 mod padding;
 mod random;

@@ -9,6 +9,7 @@ pub mod element;
 pub mod interpreted;
 pub mod kernels;
 pub mod llvm;
+pub mod meaning;
 pub mod paths;
 pub mod piglit;
 pub mod random;

@@ -108,6 +108,8 @@ impl Trial {
     pub fn run_in_place(&self, device: &mut Device) -> Result<Run, String> {
         device.reset();
         let (mut launch, mut buffers) = (self.launch.clone(), Vec::new());
+        let constructed = device.launch_all(rgcn_sim::object::KernelKind::Init, &launch, &mut Vec::new());
+        constructed.map_err(|error| error.to_string())?;
         for argument in &self.arguments {
             launch.args.push(match argument {
                 Argument::Plain(plain) => plain.clone(),

@@ -1,5 +1,7 @@
 //! From the bytes of an ELF file to an image with sections and symbols.
 
+use std::collections::HashMap;
+
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, elf};
 use rgcn_gpus::Target;
@@ -50,11 +52,20 @@ pub(super) fn read(bytes: &[u8]) -> Result<CodeObject, LoadError> {
         undefined: Vec::new(),
         kernels: Vec::new(),
         metadata: None,
+        printf_tables: 0,
         absolute: Vec::new(),
         debug_sections: Vec::new(),
     };
-    let mut reader = Reader { bytes, header, table: header.sections(LE, bytes)?, starts: Vec::new(), object };
+    let mut reader = Reader {
+        bytes,
+        header,
+        table: header.sections(LE, bytes)?,
+        starts: Vec::new(),
+        commons: HashMap::new(),
+        object,
+    };
     reader.load_sections()?;
+    reader.place_commons()?;
     reader.read_symbols()?;
     reader.relocate()?;
     if linked {
@@ -69,6 +80,8 @@ struct Reader<'a> {
     table: SectionTable<'a, Header>,
     /// The address of each section that is loaded.
     starts: Vec<Option<u64>>,
+    /// The address of each common symbol, by where its name is.
+    commons: HashMap<u32, u64>,
     object: CodeObject,
 }
 
@@ -93,6 +106,7 @@ impl Reader<'_> {
                 while let Some(note) = notes.next()? {
                     if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
                         let document = Value::parse(note.desc())?;
+                        self.object.printf_tables += usize::from(document.get("amdhsa.printf").is_some());
                         match &mut self.object.metadata {
                             Some(earlier) => join_metadata(earlier, document),
                             none => *none = Some(document),
@@ -146,7 +160,32 @@ impl Reader<'_> {
         }))
     }
 
+    /// Gives the common symbols of an object that is not linked the zeros that a linker would.
+    fn place_commons(&mut self) -> Result<(), LoadError> {
+        let start = self.object.image.len() as u64;
+        let mut end = start;
+        for symbol in
+            self.table.symbols(LE, self.bytes, elf::SHT_SYMTAB)?.iter().filter(|it| it.is_common(LE))
+        {
+            let address = end.next_multiple_of(symbol.st_value(LE).clamp(4, 1 << 16));
+            end = address.saturating_add(symbol.st_size(LE).saturating_add(3) & !3);
+            if end > MAX_IMAGE_BYTES {
+                return Err(LoadError::Unsupported("the common symbols end beyond 1 GiB".to_owned()));
+            }
+            self.commons.insert(symbol.st_name(LE), address);
+        }
+        if end > start {
+            self.object.image.resize(end as usize, 0);
+            let name = "COMMON".to_owned();
+            self.object.sections.push(Section { name, range: start..end, writable: true, executable: false });
+        }
+        Ok(())
+    }
+
     fn address_of(&self, symbol: &elf::Sym64<LE>) -> Option<u64> {
+        if symbol.is_common(LE) {
+            return self.commons.get(&symbol.st_name(LE)).copied();
+        }
         let start = (*self.starts.get(usize::from(symbol.st_shndx(LE)))?)?;
         Some(symbol.st_value(LE).saturating_add(if self.object.linked { 0 } else { start }))
     }
@@ -165,7 +204,13 @@ impl Reader<'_> {
             };
             let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?).into_owned();
             let Some(address) = self.address_of(symbol).filter(|_| !name.is_empty()) else { continue };
-            let size = symbol.st_size(LE);
+            let mut size = symbol.st_size(LE);
+            if kind == SymbolKind::Object
+                && let Some(section) = self.object.section_at(address)
+            {
+                // LLVM gives an alias of a part of a variable the size of the whole.
+                size = size.min(section.range.end - address);
+            }
             if address.saturating_add(size) <= self.object.image.len() as u64 {
                 self.object.symbols.push(Symbol { name, kind, address, size, global: !symbol.is_local() });
             } else if size != 0 {
@@ -216,6 +261,8 @@ impl Reader<'_> {
         }
         if symbol.st_shndx(LE) == elf::SHN_ABS {
             return (symbol.st_value(LE), true);
+        } else if symbol.is_weak() {
+            return (0, true);
         }
         let name = String::from_utf8_lossy(name).into_owned();
         if !self.object.undefined.contains(&name) {

@@ -21,6 +21,15 @@ pub struct KernelMetadata {
     pub sgpr_spill_count: u32,
     pub vgpr_spill_count: u32,
     pub uses_dynamic_stack: bool,
+    pub kind: KernelKind,
+}
+
+/// Whether a runtime runs a kernel unasked, as it loads or unloads the code object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelKind {
+    Normal,
+    Init,
+    Fini,
 }
 
 impl KernelMetadata {
@@ -94,6 +103,14 @@ fn kernel(map: &Value) -> Result<KernelMetadata, LoadError> {
         sgpr_spill_count: number(map, ".sgpr_spill_count").unwrap_or(0),
         vgpr_spill_count: number(map, ".vgpr_spill_count").unwrap_or(0),
         uses_dynamic_stack: map.get(".uses_dynamic_stack") == Some(&Value::Bool(true)),
+        kind: match map.get(".kind").map(Value::as_str) {
+            None | Some(Some("normal")) => KernelKind::Normal,
+            Some(Some("init")) => KernelKind::Init,
+            Some(Some("fini")) => KernelKind::Fini,
+            Some(_) => {
+                return Err(LoadError::Metadata("`.kind` is not `normal`, `init` or `fini`".to_owned()));
+            }
+        },
     })
 }
 

@@ -16,7 +16,7 @@ use rgcn_gpus::Target;
 
 pub use descriptor::{Descriptor, UserSgpr};
 pub use lines::SourceLine;
-pub use metadata::{Argument, KernelMetadata};
+pub use metadata::{Argument, KernelKind, KernelMetadata};
 pub use msgpack::Value;
 
 /// Why a file cannot be loaded.
@@ -51,6 +51,8 @@ pub struct CodeObject {
     pub kernels: Vec<Kernel>,
     /// The whole metadata note.
     pub metadata: Option<Value>,
+    /// How many of the linked objects have `printf` formats. A runtime reads only the first one's.
+    pub printf_tables: usize,
     absolute: Vec<relocation::Absolute>,
     /// The names and contents of a linked object's DWARF sections.
     debug_sections: Vec<(String, Vec<u8>)>,
@@ -101,6 +103,10 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub fn kind(&self) -> KernelKind {
+        self.metadata.as_ref().map_or(KernelKind::Normal, |metadata| metadata.kind)
+    }
+
     /// The work-group size that the kernel requires, or else as much of one wave as it allows.
     pub fn usual_group_size(&self) -> [u32; 3] {
         let metadata = self.metadata.as_ref();
@@ -119,6 +125,10 @@ impl CodeObject {
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    pub fn kernels_of(&self, kind: KernelKind) -> impl Iterator<Item = &Kernel> {
+        self.kernels.iter().filter(move |kernel| kernel.kind() == kind)
     }
 
     pub fn symbol(&self, name: &str) -> Option<&Symbol> {
@@ -157,8 +167,17 @@ impl CodeObject {
         let mut kernels = Vec::new();
         for symbol in self.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Object) {
             let Some(name) = symbol.name.strip_suffix(".kd") else { continue };
-            let position = described.iter().position(|kernel| kernel.symbol == symbol.name);
-            kernels.push(self.read_kernel(name, symbol.address, position.map(|at| described.remove(at)))?);
+            let mut kernel = self.read_kernel(name, symbol.address)?;
+            // Each object that has a weak kernel describes it, though the linker keeps only one.
+            let sizes = (
+                kernel.descriptor.kernarg_bytes(),
+                kernel.descriptor.lds_bytes(),
+                kernel.descriptor.scratch_bytes(),
+            );
+            let own = described.extract_if(.., |described| described.symbol == symbol.name);
+            kernel.metadata =
+                own.min_by_key(|it| (it.kernarg_bytes, it.lds_bytes, it.scratch_bytes) != sizes);
+            kernels.push(kernel);
         }
         if let Some(KernelMetadata { symbol, .. }) = described.first() {
             return Err(LoadError::Metadata(format!("the descriptor `{symbol}` is not defined")));
@@ -167,12 +186,7 @@ impl CodeObject {
         Ok(kernels)
     }
 
-    fn read_kernel(
-        &self,
-        name: &str,
-        address: u64,
-        metadata: Option<KernelMetadata>,
-    ) -> Result<Kernel, LoadError> {
+    fn read_kernel(&self, name: &str, address: u64) -> Result<Kernel, LoadError> {
         let malformed = |what| LoadError::Malformed(format!("kernel `{name}`: {what}"));
         let bytes = self.image.get(address as usize..).and_then(<[u8]>::first_chunk);
         let descriptor = Descriptor::new(*bytes.ok_or_else(|| malformed("the descriptor is cut short"))?);
@@ -199,7 +213,7 @@ impl CodeObject {
             descriptor,
             descriptor_address: address,
             code: entry..end.min(entry + code.len() as u64),
-            metadata,
+            metadata: None,
         })
     }
 }

@@ -88,7 +88,7 @@ impl CodeObject {
             return Err(LoadError::Malformed(format!("a relocation at {place:#x} is outside the image")));
         }
         let target = match base {
-            Base::GotFromPlace => self.got_entry(symbol),
+            Base::GotFromPlace => self.got_entry(symbol, fixed),
             Base::Image => 0,
             Base::Absolute | Base::Place => symbol,
         };
@@ -102,7 +102,7 @@ impl CodeObject {
     }
 
     /// The slot that holds the address of `symbol`, in the table that a linker would have made.
-    fn got_entry(&mut self, symbol: u64) -> u64 {
+    fn got_entry(&mut self, symbol: u64, fixed: bool) -> u64 {
         const NAME: &str = ".got";
         if self.sections.last().is_none_or(|section| section.name != NAME) {
             let start = self.image.len().next_multiple_of(256);
@@ -113,13 +113,17 @@ impl CodeObject {
         let last = self.sections.len() - 1;
         let table = &mut self.sections[last].range;
         let mut slots = self.absolute.iter().filter(|slot| table.contains(&(slot.place as u64)));
-        if let Some(slot) = slots.find(|slot| slot.offset == symbol) {
+        if let Some(slot) = slots.find(|slot| slot.offset == symbol && !fixed) {
             return slot.place as u64;
         }
         let place = self.image.len();
         self.image.resize(place + 8, 0);
         table.end = self.image.len() as u64;
-        self.absolute.push(Absolute { place, part: Part::Whole, offset: symbol });
+        if fixed {
+            Part::Whole.store(&mut self.image, place, symbol);
+        } else {
+            self.absolute.push(Absolute { place, part: Part::Whole, offset: symbol });
+        }
         place as u64
     }
 }

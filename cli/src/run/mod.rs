@@ -10,6 +10,7 @@ use crate::settings::Settings;
 use argument::Argument;
 use clap::Args;
 use rgcn::{Compiler, Source, Target};
+use rgcn_sim::object::KernelKind;
 use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace, WaveOrder};
 use std::path::PathBuf;
 
@@ -78,8 +79,9 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        let mut device =
-            Device::load(&self.code_object()?).map_err(|error| Failure::at(&self.file, error))?;
+        let object =
+            CodeObject::parse(&self.code_object()?).map_err(|error| Failure::at(&self.file, error))?;
+        let mut device = Device::new(object);
         let mut launch = self.launch(device.object())?;
         let mut buffers = Vec::new();
         for (index, argument) in self.arguments.iter().enumerate() {
@@ -93,6 +95,7 @@ impl Command {
                 }
             });
         }
+        self.launch_all(&mut device, KernelKind::Init, &launch)?;
         let mut print = files::note;
         let outcome =
             device.launch_with(&launch, self.trace.map(|(group, wave)| Trace::new(group, wave, &mut print)));
@@ -101,6 +104,7 @@ impl Command {
             Error::Launch(_) => Failure::usage(error),
             _ => Failure::at(&self.file, error),
         })?;
+        self.launch_all(&mut device, KernelKind::Fini, &launch)?;
 
         for warning in &statistics.warnings {
             files::note(&format!("warning: {warning}\n"));
@@ -120,6 +124,13 @@ impl Command {
         Ok(())
     }
 
+    fn launch_all(&self, device: &mut Device, kind: KernelKind, like: &Launch) -> Result<(), Failure> {
+        let mut printed = Vec::new();
+        let outcome = device.launch_all(kind, like, &mut printed);
+        files::print(printed)?;
+        outcome.map_err(|error| Failure::at(&self.file, error))
+    }
+
     fn code_object(&self) -> Result<Vec<u8>, Failure> {
         let contents = files::read(&self.file)?;
         if contents.starts_with(b"\x7fELF") {
@@ -134,13 +145,14 @@ impl Command {
     }
 
     fn launch(&self, object: &CodeObject) -> Result<Launch, Failure> {
-        let kernel = match (&self.kernel, object.kernels.as_slice()) {
-            (_, []) => return Err(Failure::at(&self.file, "there is no kernel to run")),
-            (None, [only]) => Some(only),
+        let ordinary: Vec<_> = object.kernels_of(KernelKind::Normal).collect();
+        let kernel = match (&self.kernel, &ordinary[..]) {
+            (None, []) => return Err(Failure::at(&self.file, "there is no kernel to run")),
+            (None, &[only]) => Some(only),
             (name, _) => name.as_ref().and_then(|name| object.kernel(name)),
         };
         let kernel = kernel.ok_or_else(|| {
-            let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+            let names: Vec<&str> = ordinary.iter().map(|kernel| kernel.name.as_str()).collect();
             Failure::usage(format_args!("--kernel must name one of: {}", names.join(", ")))
         })?;
         let group_size = self.group_size.unwrap_or_else(|| kernel.usual_group_size());

@@ -5,6 +5,8 @@ use super::{Cursor, Place, RELOCATION_BYTES};
 use Section::*;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{LittleEndian as LE, U32, U64};
+use rgcn_isa::program::Phase;
+use std::borrow::Cow;
 
 const PAGE_BYTES: u64 = 0x1000;
 const FILE_HEADER_BYTES: u64 = size_of::<FileHeader64<LE>>() as u64;
@@ -37,8 +39,9 @@ pub(super) enum Section {
     Shstrtab,
 }
 
+#[derive(Clone)]
 struct Row {
-    name: &'static str,
+    name: Cow<'static, str>,
     kind: u32,
     flags: u32,
     entry_bytes: u64,
@@ -48,25 +51,26 @@ struct Row {
 }
 
 const fn plain(name: &'static str, kind: u32, flags: u32) -> Row {
-    Row { name, kind, flags, entry_bytes: 0, link: None, applies_to: None }
+    Row { name: Cow::Borrowed(name), kind, flags, entry_bytes: 0, link: None, applies_to: None }
 }
 
 const fn table(name: &'static str, kind: u32, flags: u32, entry_bytes: u64, link: Section) -> Row {
-    Row { name, kind, flags, entry_bytes, link: Some(link), applies_to: None }
+    Row { name: Cow::Borrowed(name), kind, flags, entry_bytes, link: Some(link), applies_to: None }
 }
 
 const fn relocations(name: &'static str, section: Section) -> Row {
-    Row {
-        applies_to: Some(section),
-        ..table(name, elf::SHT_RELA, elf::SHF_INFO_LINK, RELOCATION_BYTES, Symtab)
-    }
+    let mut row = table(name, elf::SHT_RELA, elf::SHF_INFO_LINK, RELOCATION_BYTES, Symtab);
+    row.applies_to = Some(section);
+    row
 }
 
 const READ: u32 = elf::SHF_ALLOC;
 const WRITE: u32 = elf::SHF_ALLOC | elf::SHF_WRITE;
 
+const FIXED_SECTIONS: usize = Shstrtab as usize + 1;
+
 /// Indexed by [`Section`].
-const ROWS: [Row; Shstrtab as usize + 1] = [
+static ROWS: [Row; FIXED_SECTIONS] = [
     plain(".note", elf::SHT_NOTE, READ),
     table(".dynsym", elf::SHT_DYNSYM, READ, SYMBOL_BYTES, Dynstr),
     table(".hash", elf::SHT_HASH, READ, 4, Dynsym),
@@ -111,13 +115,15 @@ struct Extent {
 
 #[derive(Clone)]
 pub(super) struct Layout {
-    extents: [Extent; ROWS.len()],
+    extents: [Extent; FIXED_SECTIONS],
+    /// The lists of constructors and destructors, each followed by its relocations. They come after all others.
+    call_lists: Vec<(Row, Extent)>,
     is_linked: bool,
 }
 
 impl Layout {
     pub fn new(is_linked: bool) -> Self {
-        Self { extents: Default::default(), is_linked }
+        Self { extents: Default::default(), call_lists: Vec::new(), is_linked }
     }
 
     /// Sets aside room at the end of a section, which thereby exists.
@@ -129,6 +135,24 @@ impl Layout {
         Place { section, offset }
     }
 
+    /// Adds a section for the addresses of `count` functions. A linker sorts such sections by their names.
+    pub fn add_call_list(&mut self, phase: Phase, priority: u16, count: u64) {
+        let (stem, kind) = match phase {
+            Phase::Init => (".init_array", elf::SHT_INIT_ARRAY),
+            Phase::Fini => (".fini_array", elf::SHT_FINI_ARRAY),
+        };
+        let name = if priority == u16::MAX { stem.to_owned() } else { format!("{stem}.{priority}") };
+        let entries = |bytes| Extent { size: count * bytes, align: 8, ..Extent::default() };
+        let own = Row { name: format!(".rela{name}").into(), applies_to: None, ..relocations("", Data) };
+        self.call_lists.push((Row { name: name.into(), ..plain("", kind, WRITE) }, entries(8)));
+        self.call_lists.push((own, entries(RELOCATION_BYTES)));
+    }
+
+    /// Where in the file the relocations of each of those lists start.
+    pub fn call_list_relocations(&self) -> impl Iterator<Item = u64> {
+        self.call_lists.iter().skip(1).step_by(2).map(|(_, extent)| extent.offset)
+    }
+
     /// Places the sections, once everything is reserved.
     pub fn assign_addresses(&mut self) {
         self.reserve(Shstrtab, 1, 1);
@@ -138,6 +162,7 @@ impl Layout {
         let mut offset = FILE_HEADER_BYTES + u64::from(self.segment_count()) * SEGMENT_HEADER_BYTES;
         let (mut address, mut permissions) = (offset, READ);
         let present = ROWS.iter().zip(&mut self.extents).filter(|(_, extent)| extent.align > 0);
+        let present = present.chain(self.call_lists.iter_mut().map(|(row, extent)| (&*row, extent)));
         for (index, (row, extent)) in (1..).zip(present) {
             if self.is_linked && row.flags & elf::SHF_ALLOC != 0 {
                 if row.flags != permissions {
@@ -158,8 +183,13 @@ impl Layout {
         }
     }
 
-    fn present(&self) -> impl Iterator<Item = (&'static Row, &Extent)> {
-        ROWS.iter().zip(&self.extents).filter(|(_, extent)| extent.align > 0)
+    fn present(&self) -> impl Iterator<Item = (&Row, &Extent)> {
+        let fixed = ROWS.iter().zip(&self.extents).filter(|(_, extent)| extent.align > 0);
+        fixed.chain(self.call_lists.iter().map(|(row, extent)| (row, extent)))
+    }
+
+    fn last(&self) -> &Extent {
+        self.call_lists.last().map_or(&self.extents[Shstrtab as usize], |(_, extent)| extent)
     }
 
     pub fn size(&self, section: Section) -> u64 {
@@ -184,11 +214,11 @@ impl Layout {
     }
 
     pub fn section_count(&self) -> u16 {
-        self.index(Shstrtab) + 1
+        self.last().index + 1
     }
 
     pub fn section_headers_offset(&self) -> u64 {
-        align_up(self.offset(Shstrtab) + self.size(Shstrtab), 8)
+        align_up(self.last().offset + self.last().size, 8)
     }
 
     pub fn file_bytes(&self) -> u64 {
@@ -209,6 +239,7 @@ impl Layout {
             let info = match row.kind {
                 elf::SHT_SYMTAB => first_exported_symbol,
                 elf::SHT_DYNSYM => 1,
+                elf::SHT_RELA if extent.index > self.index(Shstrtab) => u32::from(extent.index) - 1,
                 _ => index(row.applies_to),
             };
             headers.record(SectionHeader64 {

@@ -7,8 +7,13 @@ use crate::metadata::DESCRIPTOR_SUFFIX;
 use crate::{Error, descriptor};
 use object::elf::{self, Sym64};
 use object::{LittleEndian as LE, U16, U32, U64};
-use rgcn_isa::program::{Global, GlobalId, Origin};
+use rgcn_isa::program::{Binding, Global, GlobalId, Origin};
 use std::ops::Range;
+
+/// A runtime reads the formats of only one of the objects in a file, and the others' records would print as its text.
+/// So each object with formats defines this name, and a linker that meets two stops with it.
+const PRINTF_CLAIM: &str =
+    "only one of the linked objects may call printf; link their modules before compiling";
 
 pub(super) const SYMBOL_BYTES: u64 = size_of::<Sym64<LE>>() as u64;
 
@@ -17,7 +22,9 @@ struct Symbol {
     place: Place,
     size: u64,
     kind: u8,
-    origin: Origin,
+    binding: Binding,
+    is_hidden: bool,
+    is_defined: bool,
 }
 
 /// The sections' symbols and the other local ones, then each kernel's code and descriptor, then the exported globals.
@@ -41,49 +48,78 @@ impl Symbols {
         image: &Image,
         globals: &[Global],
         places: &[Place],
+        is_linked: bool,
     ) -> Result<(), Error> {
         self.symbols.clear();
         self.strings.clear();
         self.strings.push(0);
         self.global_indices.resize(globals.len(), 0);
 
-        sections
-            .iter()
-            .for_each(|&section| self.add("", "", Place { section, offset: 0 }, 0, elf::STT_SECTION));
-        self.add_globals(image, globals, places, false);
+        for &section in sections {
+            self.add("", "", Place { section, offset: 0 }, 0, elf::STT_SECTION);
+        }
+        self.add_globals(image, globals, places, is_linked, false);
         self.locals = self.symbols.len();
         for (index, kernel) in image.kernels.iter().enumerate() {
             let (name, code) = (image.name_of(kernel), &kernel.code);
-            self.add(name, "", code_place(code.start), code.len() as u64, elf::STT_FUNC);
+            let binding = if kernel.is_weak { Binding::Weak } else { Binding::Strong };
+            self.add(name, "", code_place(code.start), code.len() as u64, elf::STT_FUNC).binding = binding;
             self.add(
                 name,
                 DESCRIPTOR_SUFFIX,
                 descriptor_place(index),
                 descriptor::SIZE as u64,
                 elf::STT_OBJECT,
-            );
+            )
+            .binding = binding;
         }
-        self.add_globals(image, globals, places, true);
+        self.add_globals(image, globals, places, is_linked, true);
+        if !is_linked && !image.printf_formats.is_empty() {
+            self.add(PRINTF_CLAIM, "", Place { section: Section::Note, offset: 0 }, 0, elf::STT_NOTYPE)
+                .is_hidden = true;
+        }
         self.hash_exported()
     }
 
-    fn add_globals(&mut self, image: &Image, globals: &[Global], places: &[Place], exported: bool) {
-        let is_chosen =
-            |global: &Global| (global.is_exported || global.origin == Origin::Imported) == exported;
-        for (index, global) in globals.iter().enumerate().filter(|(_, global)| is_chosen(global)) {
-            let (size, kind) = match global.origin {
-                Origin::Data => (global.size, elf::STT_OBJECT),
-                Origin::Code { .. } => (image.code_of(index).len() as u64, elf::STT_FUNC),
+    fn add_globals(
+        &mut self,
+        image: &Image,
+        globals: &[Global],
+        places: &[Place],
+        is_linked: bool,
+        exported: bool,
+    ) {
+        let is_exported = |global: &Global| {
+            global.is_exported && !(is_linked && global.is_hidden) || global.origin == Origin::Imported
+        };
+        for (index, global) in
+            globals.iter().enumerate().filter(|(_, global)| is_exported(global) == exported)
+        {
+            if global.call_list.is_some() && !is_linked {
+                continue;
+            }
+            let defining = if let Origin::Alias { to, .. } = global.origin { to.0 as usize } else { index };
+            let (size, kind) = match globals[defining].origin {
+                Origin::Code => (image.code_of(defining).len() as u64, elf::STT_FUNC),
                 Origin::Imported => (0, elf::STT_NOTYPE),
+                Origin::Data | Origin::Alias { .. } => (global.size, elf::STT_OBJECT),
             };
-            self.add(&global.name, "", places[index], size, kind);
-            self.symbols.last_mut().into_iter().for_each(|symbol| symbol.origin = global.origin);
+            let symbol = self.add(&global.name, "", places[index], size, kind);
+            symbol.is_hidden = global.is_hidden;
+            symbol.is_defined = global.origin != Origin::Imported;
+            if !is_linked {
+                symbol.binding = global.binding;
+            }
+            if symbol.binding == Binding::Common {
+                // The linker places it, and finds the alignment where others have their offsets.
+                symbol.place.offset = global.align.max(4).into();
+            }
             self.global_indices[index] = self.symbols.len() as u32;
         }
     }
 
-    fn add(&mut self, name: &str, suffix: &str, place: Place, size: u64, kind: u8) {
-        let start = self.strings.len();
+    fn add(&mut self, name: &str, suffix: &str, place: Place, size: u64, kind: u8) -> &mut Symbol {
+        let (start, index) = (self.strings.len(), self.symbols.len());
         self.strings.extend_from_slice(name.as_bytes());
         self.strings.extend_from_slice(suffix.as_bytes());
         self.symbols.push(Symbol {
@@ -91,9 +127,12 @@ impl Symbols {
             place,
             size,
             kind,
-            origin: Origin::Data,
+            binding: Binding::Strong,
+            is_hidden: false,
+            is_defined: true,
         });
         self.strings.push(0);
+        &mut self.symbols[index]
     }
 
     /// Builds the hash table, and finds on the way the names that would fail a load.
@@ -170,23 +209,22 @@ impl Symbols {
         let mut out = Cursor(&mut file.bytes[(layout.offset(table) + SYMBOL_BYTES) as usize..]);
         for (position, symbol) in self.symbols.iter().enumerate().skip(first) {
             // Protected, so that a linker resolves the code's references and leaves none to the loader.
-            let (binding, visibility) = match symbol.origin {
+            let visibility = if symbol.is_hidden { elf::STV_HIDDEN } else { elf::STV_PROTECTED };
+            let (binding, visibility) = match symbol.binding {
                 _ if position < self.locals => (elf::STB_LOCAL, elf::STV_DEFAULT),
-                Origin::Code { is_weak, is_hidden } => (
-                    if is_weak { elf::STB_WEAK } else { elf::STB_GLOBAL },
-                    if is_hidden { elf::STV_HIDDEN } else { elf::STV_PROTECTED },
-                ),
-                Origin::Data | Origin::Imported => (elf::STB_GLOBAL, elf::STV_PROTECTED),
+                Binding::Weak => (elf::STB_WEAK, visibility),
+                Binding::Strong | Binding::Common => (elf::STB_GLOBAL, visibility),
             };
-            let is_defined = symbol.origin != Origin::Imported;
+            let section = match symbol.binding {
+                Binding::Common => elf::SHN_COMMON,
+                _ if symbol.is_defined => layout.index(symbol.place.section),
+                _ => elf::SHN_UNDEF,
+            };
             out.record(Sym64 {
                 st_name: U32::new(LE, symbol.name.start as u32),
                 st_info: binding << 4 | symbol.kind,
                 st_other: visibility,
-                st_shndx: U16::new(
-                    LE,
-                    if is_defined { layout.index(symbol.place.section) } else { elf::SHN_UNDEF },
-                ),
+                st_shndx: U16::new(LE, section),
                 st_value: U64::new(LE, layout.address(symbol.place)),
                 st_size: U64::new(LE, symbol.size),
             });

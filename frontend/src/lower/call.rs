@@ -1,10 +1,10 @@
 //! Uses of symbols: calls, inline assembly, and the addresses of variables and functions.
 
-use rgcn_ir::{Assembly, Callable, FunctionId, Op, Passing, Space, Type, Value};
+use rgcn_ir::{Access, Assembly, Callable, FunctionId, GlobalId, Op, Passing, Space, Type, Value};
 
 use super::intrinsics::Call;
 use super::parts::{TypeList, Values, part_types};
-use super::{Lowerer, Parts};
+use super::{Lowerer, Parts, Purpose};
 use crate::fault::{Result, bail, shown};
 use crate::link::{Entity, SymbolId};
 use crate::syntax::{ConstantKind, Convention, Definition, Inst, Ref, Span, TypeId, TypeKind, only_comments};
@@ -32,6 +32,7 @@ impl Lowerer<'_> {
             Entity::BuiltIn(handler) => handler(self, &Call { name, inst, args }),
             Entity::Matrix(kind) => self.matrix(kind, &Call { name, inst, args }),
             Entity::Function(function, definition) => self.direct_call(function, definition, inst.ty, args),
+            Entity::Alias(_) => self.indirect_call(inst, operands, None),
             Entity::Undefined if name.starts_with(b"llvm.") => {
                 bail!(self.at, "the intrinsic `@{}` is not supported", shown(name))
             }
@@ -189,10 +190,18 @@ impl Lowerer<'_> {
     pub(super) fn address(&mut self, symbol: u32, ty: TypeId) -> Result<Parts> {
         let (entry, name) = (self.unit.symbols[symbol as usize], self.unit.name(symbol));
         let value = match (entry.definition, self.types.kind(ty)) {
-            (Definition::Alias(target), _) if self.type_of(target) == ty => return self.operand(target),
+            (Definition::Alias { target, .. }, _) if self.type_of(target) == ty => {
+                let own = if self.purpose == Purpose::Alias {
+                    None
+                } else {
+                    self.linker.alias(symbol, target, self.at)?
+                };
+                let Some(global) = own else { return self.operand(target) };
+                self.global_address(global)
+            }
             (Definition::Variable(variable), TypeKind::Pointer(space)) if variable.space == space => {
                 match self.linker.variable(symbol, self.at)? {
-                    Some((global, space)) => self.code.builder.function.global_addr(global, space),
+                    Some(global) => self.global_address(global),
                     None => self.filler(ty, false)?,
                 }
             }
@@ -201,7 +210,7 @@ impl Lowerer<'_> {
                 let null = self.filler(ty, false)?;
                 self.code_pointer(null)?;
                 match self.linker.function_address(symbol, self.at)? {
-                    Some(global) => self.code.builder.function.global_addr(global, Space::Global),
+                    Some(global) => self.global_address(global),
                     None => null,
                 }
             }
@@ -209,6 +218,17 @@ impl Lowerer<'_> {
         };
         let pointer = self.space_cast(value, self.part_type(ty)?)?;
         Ok(self.push(pointer))
+    }
+
+    fn global_address(&mut self, global: GlobalId) -> Value {
+        let builder = &mut self.code.builder;
+        match (self.purpose == Purpose::Code).then(|| self.linker.address_slot(global)).flatten() {
+            Some(slot) => {
+                let slot = builder.function.global_addr(slot, Space::Constant);
+                builder.load(Type::ptr(Space::Global), slot, Access::aligned(8).with(Access::INVARIANT))
+            }
+            None => builder.function.global_addr(global, self.linker.space_of(global)),
+        }
     }
 
     /// The value of a load from one of the device libraries' control constants.

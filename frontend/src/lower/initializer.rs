@@ -5,7 +5,7 @@
 
 use rgcn_ir::{Global, GlobalId, GlobalPointer, Op, Space, Value};
 
-use super::Lowerer;
+use super::{Lowerer, Purpose};
 use crate::fault::{Result, bail};
 use crate::syntax::{Constant, ConstantKind, Ref, TypeKind};
 
@@ -13,8 +13,22 @@ use crate::syntax::{Constant, ConstantKind, Ref, TypeKind};
 const MAX_INITIALIZED_BYTES: u64 = 1 << 30;
 
 impl Lowerer<'_> {
+    /// The definition that an alias leads to, and how far into it.
+    pub fn alias_target(mut self, target: Ref) -> Result<(GlobalId, u64)> {
+        self.purpose = Purpose::Alias;
+        let parts = self.operand(target)?;
+        let address = (parts.len == 1).then(|| self.part(parts, 0));
+        match address.and_then(|address| self.as_address(address)) {
+            Some((to, offset)) => Ok((to, offset as u64)),
+            None => {
+                bail!(self.at, "an `alias` must be the address of a function or variable, plus a constant")
+            }
+        }
+    }
+
     /// Writes `value` into `global`, from `offset` on.
     pub fn initialize(&mut self, global: &mut Global, value: Ref, offset: u64) -> Result<()> {
+        self.purpose = Purpose::Initializer;
         let (unit, Constant { ty, kind }) = (self.unit, self.unit.constants[value.index()]);
         let size = self.shape(ty)?.size;
         match (kind, self.types.kind(ty)) {

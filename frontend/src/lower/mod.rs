@@ -88,6 +88,17 @@ pub(crate) struct Lowerer<'a> {
     nesting: u32,
     /// How many constants have been visited. Bitcode can share them, so there may be exponentially many.
     constants_visited: usize,
+    purpose: Purpose,
+}
+
+/// What is being lowered, which decides how an address is found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Code,
+    /// Nothing can be loaded.
+    Initializer,
+    /// Nor does another alias stand for anything but its target.
+    Alias,
 }
 
 impl<'a> Lowerer<'a> {
@@ -114,6 +125,7 @@ impl<'a> Lowerer<'a> {
             at,
             nesting: 0,
             constants_visited: 0,
+            purpose: Purpose::Code,
         };
         lowerer.move_to(at);
         lowerer

@@ -48,13 +48,22 @@ impl Lowerer<'_> {
         if kernel.as_ref().and_then(end).is_some_and(|end| end >= rgcn_ir::MAX_SIZE) {
             bail!(self.at, "the arguments of a kernel must take fewer than {} bytes", rgcn_ir::MAX_SIZE);
         }
+        if let Some(kernel) = &mut kernel {
+            let facts = &self.body.facts;
+            if facts.phase.is_some() && !params.is_empty() {
+                bail!(self.at, "a runtime passes no arguments to a `device-init` or `device-fini` kernel");
+            }
+            (kernel.phase, kernel.reserved_lds) = (facts.phase, facts.reserved_lds);
+            kernel.is_weak = export.is_some_and(|export| export.is_weak);
+        }
         self.code.builder.function.kernel = kernel;
         if is_kernel { Ok(()) } else { self.describe_callable(result, params, export) }
     }
 
     fn describe_callable(&mut self, result: TypeId, params: &[TypeId], export: Option<Export>) -> Result<()> {
         let mut callable = Callable { inlining: self.body.facts.inlining, export, ..Callable::default() };
-        if export.is_some() {
+        // A constructor has this type, and gives its modes to the kernel that runs it.
+        if export.is_some() || result == TypeId::VOID && params.is_empty() {
             callable.launch = self.kernel(0)?;
         }
         for (&ty, facts) in params.iter().zip(&self.body.params) {
@@ -88,6 +97,7 @@ impl Lowerer<'_> {
             min_waves: facts.min_waves.filter(|&waves| waves > 0),
             f32_denormals: mode(facts.flush_f32_denormals.unwrap_or(facts.flush_denormals)),
             f16_f64_denormals: mode(facts.flush_denormals),
+            ..Kernel::default()
         })
     }
 

@@ -1,6 +1,6 @@
 //! The attributes and metadata that the compiler uses. The parsers skip all others.
 
-pub use rgcn_ir::Inlining;
+pub use rgcn_ir::{Inlining, Phase};
 
 use super::{Align, Attachment, Body, ConstantKind, Span, TypeId, Unit, flag};
 use crate::fault::{Result, bail, shown};
@@ -42,6 +42,8 @@ pub struct FunctionFacts {
     pub fast_math: u32,
     pub inlining: Inlining,
     pub returns_sign_extended: bool,
+    pub phase: Option<Phase>,
+    pub reserved_lds: u32,
 }
 
 impl FunctionFacts {
@@ -61,6 +63,9 @@ impl FunctionFacts {
             b"amdgpu-flat-work-group-size" => self.max_work_group_size = Some(pair()?[1]),
             b"amdgpu-max-work-group-size" => self.max_work_group_size = Some(pair()?[0]),
             b"amdgpu-waves-per-eu" => self.min_waves = Some(pair()?[0]),
+            b"amdgpu-lds-size" => self.reserved_lds = pair()?[0],
+            b"device-init" => self.phase = Some(Phase::Init),
+            b"device-fini" => self.phase = self.phase.or(Some(Phase::Fini)),
             b"uniform-work-group-size" => self.uniform_work_group_size = value != b"false",
             b"denormal-fp-math" => self.flush_denormals = flushes(),
             b"denormal-fp-math-f32" => self.flush_f32_denormals = Some(flushes()),

@@ -43,19 +43,46 @@ pub enum ConstantKind {
     Unsupported(&'static str),
 }
 
-/// How a name binds between inputs.
+/// How a name binds between inputs, and between objects. The kinds are LLVM's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Linkage {
     External,
-    /// `weak`, `weak_odr` or `common`: exported, but gives way to another definition.
+    /// Gives way to another definition.
     Weak,
-    /// `linkonce`, `linkonce_odr` or `available_externally`: weak, and dropped if unused.
-    Discardable,
+    /// The same, where all definitions are alike.
+    WeakOdr,
+    Common,
+    /// Weak, and may be dropped if unused.
+    LinkOnce,
+    LinkOnceOdr,
+    /// A copy of another object's definition.
+    AvailableExternally,
     /// `extern_weak`: null if nothing defines it.
     Optional,
     Internal,
-    /// `appending`, which only LLVM's own lists use.
+    /// Only LLVM's own lists have it.
     Appending,
+}
+
+impl Linkage {
+    /// Whether a linker may put a different definition in its place.
+    pub fn is_interposable(self) -> bool {
+        matches!(self, Self::Weak | Self::Common | Self::LinkOnce)
+    }
+
+    pub fn is_weak(self) -> bool {
+        self.is_interposable() || matches!(self, Self::WeakOdr | Self::LinkOnceOdr)
+    }
+
+    /// Whether a definition has a symbol that others can see.
+    pub fn is_visible(self) -> bool {
+        self == Self::External || self.is_weak()
+    }
+
+    /// The linkage that has the same effect for a member of a `comdat`, of which a linker keeps the first copy.
+    pub fn in_comdat(self) -> Self {
+        if self == Self::External { Self::WeakOdr } else { self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,8 +91,8 @@ pub enum Convention {
     Kernel,
     /// A graphics stage.
     Shader,
-    /// That of functions in graphics, which keep other registers. Within a module it is as good as the ordinary one.
-    GraphicsCallee,
+    /// One that keeps other registers, such as `amdgpu_gfx`. Within a module it is as good as the ordinary one.
+    Unusual,
 }
 
 impl Convention {
@@ -73,8 +100,8 @@ impl Convention {
         match code {
             76 | 91 => Self::Kernel,
             87..=90 | 93 | 95 | 96 | 104 | 105 => Self::Shader,
-            100 | 124 => Self::GraphicsCallee,
-            _ => Self::Ordinary,
+            0 | 8 | 9 | 75 => Self::Ordinary,
+            _ => Self::Unusual,
         }
     }
 }
@@ -103,7 +130,10 @@ pub enum Definition {
     Missing,
     Function(Function),
     Variable(Variable),
-    Alias(Ref),
+    Alias {
+        ty: TypeId,
+        target: Ref,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +146,19 @@ pub struct Symbol {
     pub at: u32,
 }
 
+/// What the source says of where and how a symbol is to be laid out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Placement {
+    /// In [`Unit::strings`].
+    pub section: Span,
+    /// From `!absolute_symbol`.
+    pub address: Option<u32>,
+    /// Of a function's code.
+    pub align: Align,
+    /// A construct that is an error once the symbol is reached.
+    pub refused: Option<&'static str>,
+}
+
 impl Symbol {
     /// Whether this unit holds the symbol's body or value.
     pub fn is_defined(&self) -> bool {
@@ -123,7 +166,7 @@ impl Symbol {
             Definition::Missing => false,
             Definition::Function(function) => function.body.is_some(),
             Definition::Variable(variable) => variable.initializer.is_some(),
-            Definition::Alias(_) => true,
+            Definition::Alias { .. } => true,
         }
     }
 }
@@ -137,6 +180,8 @@ pub struct Unit {
     pub symbols: Vec<Symbol>,
     /// The declared symbols, in the order of their declarations.
     pub declared: Vec<u32>,
+    /// For the few symbols that have any.
+    pub placements: HashMap<u32, Placement>,
     /// The parameters of functions without a body that [affect calls](ParamFacts::affects_calls), each with its
     /// symbol and its number.
     pub declared_params: HashMap<(u32, u32), ParamFacts>,
@@ -158,6 +203,7 @@ impl Unit {
         self.printf_formats.clear();
         self.symbols.clear();
         self.declared.clear();
+        self.placements.clear();
         self.declared_params.clear();
         self.strings.clear();
         self.by_name.clear();
@@ -209,6 +255,52 @@ impl Unit {
             }
         }
         None
+    }
+
+    /// The bits of a constant number.
+    pub fn number(&self, value: Ref) -> Option<u64> {
+        match value.is_constant().then(|| self.constants[value.index()].kind)? {
+            ConstantKind::Bits(bits) => Some(bits),
+            ConstantKind::Zero => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The members of a constant array or structure. `zeroinitializer` lists none.
+    pub fn members(&self, value: Ref) -> Option<&[Ref]> {
+        match self.constants[value.index()].kind {
+            ConstantKind::Aggregate(members) => Some(members.of(&self.operands)),
+            ConstantKind::Zero | ConstantKind::Undef => Some(&[]),
+            _ => None,
+        }
+    }
+
+    /// The function or variable that a constant address is computed from, through any aliases.
+    pub fn base_symbol(&self, mut value: Ref) -> Option<u32> {
+        for _ in 0..MAX_NESTING {
+            value = match self.constants[value.index()].kind {
+                ConstantKind::Symbol(symbol) => match self.symbols[symbol as usize].definition {
+                    Definition::Alias { target, .. } => target,
+                    _ => return Some(symbol),
+                },
+                ConstantKind::Expression(index) => {
+                    let operands = self.expressions[index as usize].operands.of(&self.operands);
+                    *operands.iter().find(|&&operand| self.number(operand).is_none())?
+                }
+                _ => return None,
+            };
+        }
+        None
+    }
+
+    pub fn placement(&self, symbol: u32) -> Placement {
+        self.placements.get(&symbol).copied().unwrap_or_default()
+    }
+
+    pub fn place(&mut self, symbol: u32, placement: Placement) {
+        if placement != Placement::default() {
+            self.placements.insert(symbol, placement);
+        }
     }
 
     pub fn name(&self, symbol: u32) -> &[u8] {

@@ -125,7 +125,7 @@ impl<'a> Context<'a> {
         let mut pending = vec![self.launch.kernel];
         pending.extend(self.module.globals.values().filter_map(|global| match global.origin {
             Origin::Code(function) => Some(function),
-            Origin::Data | Origin::Imported => None,
+            _ => None,
         }));
         while let Some(id) = pending.pop() {
             if self.plans[id].is_none() {

@@ -145,6 +145,11 @@ impl<'a> Interpreter<'a> {
                 .insert(Region::zeros(this.addresses[id], global.size.min(memory::MAX_REGION) as usize));
         }
         for (id, global) in globals() {
+            if let crate::Origin::Alias { to, offset } = global.origin {
+                this.addresses[id] = this.addresses[to] + offset;
+            }
+        }
+        for (id, global) in globals().filter(|(_, global)| global.origin == crate::Origin::Data) {
             let region = this.global.starting_at_mut(this.addresses[id]);
             region.is_read_only = global.is_immutable;
             region.define(0, &global.bytes);

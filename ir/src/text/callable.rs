@@ -47,6 +47,7 @@ pub(super) fn apply_attribute(word: &str, callable: &mut Callable) -> bool {
         "exported" => _ = callable.export.get_or_insert_default(),
         "weak" => callable.export.get_or_insert_default().is_weak = true,
         "hidden" => callable.export.get_or_insert_default().is_hidden = true,
+        "discardable" => callable.export.get_or_insert_default().is_discardable = true,
         _ => return false,
     }
     true
@@ -62,6 +63,7 @@ pub(super) fn write_attributes(out: &mut String, callable: &Callable) -> fmt::Re
             ("exported", callable.export.is_some()),
             ("weak", export.is_weak),
             ("hidden", export.is_hidden),
+            ("discardable", export.is_discardable),
         ],
     )
 }

@@ -11,8 +11,8 @@ use super::lexer::{Lexer, Parsed, Token};
 use super::literal::{parse_constant, unquote};
 use super::{VERSION, callable, resolve, spelling};
 use crate::{
-    Block, Callable, Denormals, Error, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin,
-    Parameter, ParameterKind, Passing, Space, Type,
+    Binding, Block, CallList, Callable, Denormals, Error, FunctionId, Global, GlobalId, GlobalPointer,
+    Kernel, Module, Origin, Parameter, ParameterKind, Passing, Phase, Space, Type,
 };
 
 #[derive(Clone, Copy)]
@@ -93,7 +93,12 @@ pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error
     }
     let Parser { mut symbols, pointers, .. } = parser;
     for (holder, index, name) in pointers {
-        module.globals[holder].pointers[index].to = symbols.global(name, &mut module.globals)?;
+        let target = symbols.global(name, &mut module.globals)?;
+        match (index, &mut module.globals[holder]) {
+            (Some(index), holder) => holder.pointers[index].to = target,
+            (None, Global { origin: Origin::Alias { to, .. }, .. }) => *to = target,
+            (None, _) => return name.fail("an alias cannot be imported"),
+        }
     }
     resolve::resolve(module, &mut symbols, &bodies)?;
     crate::verify(module)
@@ -103,8 +108,8 @@ struct Parser<'a, 'm> {
     lexer: Lexer<'a>,
     module: &'m mut Module,
     symbols: Symbols,
-    /// The variable, index and target of each pointer in an initial value.
-    pointers: Vec<(GlobalId, usize, Token<'a>)>,
+    /// The variable, index and target of each pointer in an initial value. An alias's target has no index.
+    pointers: Vec<(GlobalId, Option<usize>, Token<'a>)>,
 }
 
 impl<'a> Parser<'a, '_> {
@@ -137,6 +142,19 @@ impl<'a> Parser<'a, '_> {
                 "exported" => global.is_exported = true,
                 "imported" => global.origin = Origin::Imported,
                 "dynamic" => global.is_dynamic = true,
+                "hidden" => global.is_hidden = true,
+                "weak" => global.binding = Binding::Weak,
+                "common" => global.binding = Binding::Common,
+                "at" => global.address = Some(self.lexer.argument()?),
+                "init_array" | "fini_array" => {
+                    let phase = if word.text == "init_array" { Phase::Init } else { Phase::Fini };
+                    global.call_list = Some(CallList { phase, priority: self.lexer.argument()? });
+                }
+                "alias" => {
+                    self.pointers.push((id, None, self.lexer.take()));
+                    let offset = if self.lexer.eat("addend") { self.lexer.argument()? } else { 0 };
+                    global.origin = Origin::Alias { to: id, offset };
+                }
                 _ => return word.expected("an attribute of a variable"),
             }
         }
@@ -155,7 +173,7 @@ impl<'a> Parser<'a, '_> {
     /// One line of an initial value.
     fn data(&mut self, id: GlobalId, global: &mut Global) -> Parsed<()> {
         if self.lexer.eat("pointer") {
-            self.pointers.push((id, global.pointers.len(), self.lexer.take()));
+            self.pointers.push((id, Some(global.pointers.len()), self.lexer.take()));
             let mut offset = global.bytes.len() as u64;
             if self.lexer.eat("at") {
                 offset = self.lexer.argument()?;
@@ -264,6 +282,7 @@ fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut C
         if own.is_none() && callable::apply_attribute(word.text, terms) {
             continue;
         }
+        let is_kernel = own.is_some();
         let kernel = own.as_deref_mut().unwrap_or(&mut terms.launch);
         match word.text {
             "max_work_group_size" => kernel.max_work_group_size = Some(lexer.argument()?),
@@ -273,6 +292,10 @@ fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut C
             }
             "min_waves" => kernel.min_waves = Some(lexer.argument()?),
             "uniform_work_groups" => kernel.has_uniform_work_groups = true,
+            "reserved_lds" if is_kernel => kernel.reserved_lds = lexer.argument()?,
+            "init" if is_kernel => kernel.phase = Some(Phase::Init),
+            "fini" if is_kernel => kernel.phase = Some(Phase::Fini),
+            "weak" => kernel.is_weak = true,
             "flush_f32" => kernel.f32_denormals = Denormals::Flush,
             "flush_f16_f64" => kernel.f16_f64_denormals = Denormals::Flush,
             _ => return word.expected(&format!("`{{` or an attribute of a {what}")),

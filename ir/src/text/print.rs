@@ -9,8 +9,8 @@ use super::callable;
 use super::literal::{quote, write_constant};
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
-    Block, Cfg, Denormals, Edge, Function, FunctionId, Global, GlobalId, Immediate, Inst, Kernel, Matrix,
-    Module, Op, Order, Origin, Parameter, ParameterKind, Terminator, Type, Value,
+    Binding, Block, CallList, Cfg, Denormals, Edge, Function, FunctionId, Global, GlobalId, Immediate, Inst,
+    Kernel, Matrix, Module, Op, Order, Origin, Parameter, ParameterKind, Phase, Terminator, Type, Value,
 };
 
 /// The module's text, with blocks in the order in which a wave runs them and values numbered afresh.
@@ -114,7 +114,18 @@ impl Printer<'_> {
             ("exported", global.is_exported),
             ("dynamic", global.is_dynamic),
             ("imported", global.origin == Origin::Imported),
+            ("hidden", global.is_hidden),
+            ("weak", global.binding == Binding::Weak),
+            ("common", global.binding == Binding::Common),
         ])?;
+        self.attribute("at", global.address)?;
+        if let Some(CallList { phase, priority }) = global.call_list {
+            let list = if phase == Phase::Init { "init_array" } else { "fini_array" };
+            self.attribute(list, Some(priority.into()))?;
+        }
+        if let Origin::Alias { to, offset } = global.origin {
+            write!(self.out, " alias {} addend({offset})", self.globals[to])?;
+        }
         if global.bytes.is_empty() && global.pointers.is_empty() {
             return writeln!(self.out);
         }
@@ -224,7 +235,11 @@ impl Printer<'_> {
             write!(self.out, " work_group_size({x}, {y}, {z})")?;
         }
         self.attribute("min_waves", kernel.min_waves)?;
+        self.attribute("reserved_lds", Some(kernel.reserved_lds).filter(|&bytes| bytes > 0))?;
         self.words(&[
+            ("init", kernel.phase == Some(Phase::Init)),
+            ("fini", kernel.phase == Some(Phase::Fini)),
+            ("weak", kernel.is_weak),
             ("uniform_work_groups", kernel.has_uniform_work_groups),
             ("flush_f32", kernel.f32_denormals == Denormals::Flush),
             ("flush_f16_f64", kernel.f16_f64_denormals == Denormals::Flush),

@@ -5,8 +5,8 @@ use rgcn_gpus::Target;
 
 use super::{Verdict, require, typing};
 use crate::{
-    Block, Callable, Error, Function, Global, Kernel, MAX_SIZE, Module, Origin, ParameterKind, Passing,
-    Space, Type,
+    Binding, Block, Callable, Error, Function, Global, Kernel, MAX_SIZE, Module, Origin, ParameterKind,
+    Passing, Space, Type,
 };
 
 fn is_alignment(align: u32) -> bool {
@@ -54,7 +54,44 @@ fn check_global(module: &Module, global: &Global) -> Verdict {
                 && !global.is_exported,
             "is imported, and is local, exported or has an initial value",
         )?,
+        Origin::Alias { to, offset } => {
+            let is_defined = |to: &Global| {
+                matches!(to.origin, Origin::Data | Origin::Code(_)) && to.binding != Binding::Common
+            };
+            let target = module
+                .globals
+                .get(to)
+                .filter(|to| is_in_image(to) && is_defined(to) && to.call_list.is_none());
+            require(
+                target.is_some_and(|to| offset.checked_add(global.size).is_some_and(|end| end <= to.size)),
+                "is an alias of no place in a definition",
+            )?;
+            require(
+                is_in_image(global) && global.bytes.is_empty() && global.pointers.is_empty(),
+                "is an alias, and is local or has an initial value",
+            )?;
+        }
     }
+    let is_visible = global.is_exported || global.origin == Origin::Imported;
+    require(is_visible || global.binding == Binding::Strong, "is weak or common, and is not exported")?;
+    require(
+        global.binding != Binding::Common
+            || global.origin == Origin::Data && global.bytes.is_empty() && global.pointers.is_empty(),
+        "is common, and does not start as zeros",
+    )?;
+    require(
+        global.call_list.is_none()
+            || global.origin == Origin::Data
+                && !is_visible
+                && global.size == 8 * global.pointers.len() as u64,
+        "lists functions to call, and is exported or holds more than pointers",
+    )?;
+    require(
+        global
+            .address
+            .is_none_or(|address| global.space == Space::Local && address.is_multiple_of(global.align)),
+        "has an address, and is not local or not aligned there",
+    )?;
     if global.space == Space::Local {
         require(global.size < MAX_SIZE.into(), "is too large")?;
         return require(
@@ -70,7 +107,7 @@ fn check_global(module: &Module, global: &Global) -> Verdict {
             "has a pointer past its end",
         )?;
         require(
-            module.globals.get(pointer.to).is_some_and(is_in_image),
+            module.globals.get(pointer.to).is_some_and(|to| is_in_image(to) && to.call_list.is_none()),
             "points to no global or constant variable",
         )
     })
@@ -129,6 +166,7 @@ fn check_passing(list: &[Passing], types: impl ExactSizeIterator<Item = Type>) -
 fn check_kernel(function: &Function, kernel: &Kernel) -> Verdict {
     let params = function.params(Block::ENTRY);
     require(function.results.is_empty(), "a kernel cannot return values")?;
+    require(kernel.phase.is_none() || params.is_empty(), "an `init` or `fini` kernel gets no arguments")?;
     require(params.len() == kernel.parameters.len(), "the kernel's parameters are not the entry block's")?;
     for ((parameter, &value), offset) in kernel.parameters.iter().zip(params).zip(kernel.parameter_offsets())
     {

@@ -112,11 +112,11 @@ impl Checker<'_> {
         let is_available = match (inst.op, place) {
             (Op::Const, _) => !inst.ty.is_vector() && (1..=64).contains(&inst.ty.bits()),
             (Op::Undef, _) => typing::is_value(inst.ty),
-            (Op::GlobalAddr, _) => self
-                .module
-                .globals
-                .get(inst.global())
-                .is_some_and(|global| inst.ty == Type::ptr(global.space)),
+            (Op::GlobalAddr, _) => self.module.globals.get(inst.global()).is_some_and(|global| {
+                let may_be_null =
+                    global.origin == crate::Origin::Imported && global.binding == crate::Binding::Weak;
+                inst.ty == Type::ptr(global.space) && !may_be_null && global.call_list.is_none()
+            }),
             (Op::StackAddr, _) => {
                 self.function.slots.is_valid(inst.slot()) && inst.ty == Type::ptr(Space::Private)
             }

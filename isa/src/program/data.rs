@@ -16,8 +16,13 @@ pub struct Global {
     /// Addresses within the initial value, which the loader writes over whatever `bytes` has there.
     pub pointers: Vec<GlobalPointer>,
     pub is_constant: bool,
-    /// Whether the host can look it up by name.
+    /// Whether the host, or another object, can look it up by name.
     pub is_exported: bool,
+    /// The linked file does not export it.
+    pub is_hidden: bool,
+    pub binding: Binding,
+    /// The list of constructors or destructors that it is a part of, and their priority.
+    pub call_list: Option<(Phase, u16)>,
     pub origin: Origin,
 }
 
@@ -25,10 +30,28 @@ pub struct Global {
 pub enum Origin {
     #[default]
     Data,
-    /// A function of the module. The two flags matter if it is exported.
-    Code { is_weak: bool, is_hidden: bool },
+    /// A function of the module.
+    Code,
     /// Another object defines it.
     Imported,
+    /// A place in a variable or function of the module.
+    Alias { to: GlobalId, offset: u64 },
+}
+
+/// As in ELF.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Binding {
+    #[default]
+    Strong,
+    Weak,
+    Common,
+}
+
+/// Whether something runs as the code object is loaded or unloaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Init,
+    Fini,
 }
 
 /// A 64-bit address within an initial value.

@@ -1,6 +1,6 @@
 //! What a kernel's descriptor and metadata say about it.
 
-use super::Inputs;
+use super::{Inputs, Phase};
 use crate::convention::Frame;
 
 /// Everything about a kernel but its code.
@@ -26,6 +26,10 @@ pub struct KernelInfo {
     pub has_uniform_work_groups: bool,
     pub f32_denormals: Denormals,
     pub f16_f64_denormals: Denormals,
+    /// Present if a runtime runs it unasked.
+    pub phase: Option<Phase>,
+    /// It gives way to another object's kernel.
+    pub is_weak: bool,
 }
 
 impl KernelInfo {

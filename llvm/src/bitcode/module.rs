@@ -25,10 +25,14 @@ const FUNCTION_NAME: u32 = 3;
 
 fn linkage(code: u64) -> Linkage {
     match code {
-        1 | 8 | 10 | 16 | 17 => Linkage::Weak,
+        1 | 16 => Linkage::Weak,
+        10 | 17 => Linkage::WeakOdr,
+        8 => Linkage::Common,
         2 => Linkage::Appending,
         3 | 9 | 13 | 14 => Linkage::Internal,
-        4 | 11 | 12 | 18 | 19 => Linkage::Discardable,
+        4 | 18 => Linkage::LinkOnce,
+        11 | 19 => Linkage::LinkOnceOdr,
+        12 => Linkage::AvailableExternally,
         7 => Linkage::Optional,
         _ => Linkage::External,
     }
@@ -110,7 +114,7 @@ impl<'a> Parser<'a> {
         let missing = |value: Ref| value.index() >= self.unit.constants.len();
         let dangles = self.unit.symbols.iter().any(|symbol| match symbol.definition {
             Definition::Variable(variable) => variable.initializer.is_some_and(missing),
-            Definition::Alias(target) => missing(target),
+            Definition::Alias { target, .. } => missing(target),
             _ => false,
         });
         if dangles || self.tables.bodies.len() != self.tables.defined.len() {
@@ -202,7 +206,7 @@ impl<'a> Parser<'a> {
             }
             _ => {
                 let [space, target, _, visibility, ..] = fields;
-                (Definition::Alias(self.constant_numbered(target)?), space as u32, visibility)
+                (Definition::Alias { ty, target: self.constant_numbered(target)? }, space as u32, visibility)
             }
         };
         let entry = &mut self.unit.symbols[symbol as usize];

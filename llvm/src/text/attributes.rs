@@ -36,10 +36,12 @@ impl Parser<'_> {
                 b"" | b"global" | b"constant" | b"alias" | b"ifunc" => return Ok(prefix),
                 word if starts_type(word) => return Ok(prefix),
                 b"private" | b"internal" => prefix.linkage = Linkage::Internal,
-                b"weak" | b"weak_odr" | b"common" => prefix.linkage = Linkage::Weak,
-                b"linkonce" | b"linkonce_odr" | b"available_externally" => {
-                    prefix.linkage = Linkage::Discardable
-                }
+                b"weak" => prefix.linkage = Linkage::Weak,
+                b"weak_odr" => prefix.linkage = Linkage::WeakOdr,
+                b"common" => prefix.linkage = Linkage::Common,
+                b"linkonce" => prefix.linkage = Linkage::LinkOnce,
+                b"linkonce_odr" => prefix.linkage = Linkage::LinkOnceOdr,
+                b"available_externally" => prefix.linkage = Linkage::AvailableExternally,
                 b"appending" => prefix.linkage = Linkage::Appending,
                 b"extern_weak" => (prefix.linkage, prefix.imported) = (Linkage::Optional, true),
                 b"external" => prefix.imported = true,
@@ -47,7 +49,7 @@ impl Parser<'_> {
                 b"externally_initialized" => prefix.externally_initialized = true,
                 b"amdgpu_kernel" | b"spir_kernel" => prefix.convention = Convention::Kernel,
                 b"signext" => prefix.sign_extended = true,
-                b"amdgpu_gfx" | b"amdgpu_gfx_whole_wave" => prefix.convention = Convention::GraphicsCallee,
+                b"amdgpu_gfx" | b"amdgpu_gfx_whole_wave" => prefix.convention = Convention::Unusual,
                 b"amdgpu_vs"
                 | b"amdgpu_gs"
                 | b"amdgpu_ps"

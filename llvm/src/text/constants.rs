@@ -222,17 +222,22 @@ impl Parser<'_> {
         Ok(ConstantKind::Expression(self.unit.expressions.len() as u32 - 1))
     }
 
-    /// A constant expression with no type before it, as old aliases have.
-    pub(super) fn untyped_cast_operand(&mut self) -> Result<Option<Ref>> {
-        if CastOp::from_word(self.word()).is_none() {
-            return Ok(None);
-        }
+    /// The target of an alias. An expression there has no type ahead of it, so that is looked for within.
+    pub(super) fn alias_target(&mut self) -> Result<Ref> {
+        let at = self.lexer.at;
+        let Some(op) = expression_op(self.word()) else { return self.typed_constant() };
         self.lexer.advance();
+        self.flags()?;
         self.mark(b'(')?;
-        let operand = self.typed_constant()?;
-        self.keyword(b"to")?;
-        self.ty()?;
-        self.mark(b')')?;
-        Ok(Some(operand))
+        if let Op::GetElementPtr(_) = op {
+            self.ty()?;
+            self.mark(b',')?;
+        } else {
+            self.typed_constant()?;
+            self.keyword(b"to")?;
+        }
+        let ty = self.ty()?;
+        self.lexer.resume(at);
+        self.constant(ty)
     }
 }

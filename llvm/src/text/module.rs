@@ -151,13 +151,13 @@ impl Parser<'_> {
         let ty = self.ty()?;
         let value = if keyword == b"alias" {
             self.mark(b',')?;
-            Some(self.untyped_cast_operand()?.map_or_else(|| self.typed_constant(), Ok)?)
+            Some(self.alias_target()?)
         } else {
             (!prefix.imported).then(|| self.constant(ty)).transpose()?
         };
         let align = self.variable_options()?;
         let definition = match value {
-            Some(target) if keyword == b"alias" => Definition::Alias(target),
+            Some(target) if keyword == b"alias" => Definition::Alias { ty, target },
             initializer => Definition::Variable(Variable {
                 ty,
                 space: prefix.space,

@@ -20,6 +20,8 @@ fn demanding_kernel(target: Target) -> Kernel {
     let buffer = |space, access| ArgumentKind::Buffer { space, access };
     let info = KernelInfo {
         name: "a kernel: 1".into(),
+        phase: None,
+        is_weak: false,
         arguments: vec![
             argument("out", 0, 8, buffer(ArgumentSpace::Global, Some(Access::WriteOnly))),
             argument("n", 8, 2, ArgumentKind::Value),

@@ -56,11 +56,7 @@ impl Lowerer<'_> {
     /// The bytes up to the first zero, if the pointer is a constant place in a constant array of bytes.
     fn constant_string(&self, mut pointer: Ref) -> Option<Vec<u8>> {
         let (unit, body) = (self.unit, self.body);
-        let number = |value: Ref| match value.is_constant().then(|| unit.constants[value.index()].kind)? {
-            ConstantKind::Bits(bits) => Some(bits),
-            ConstantKind::Zero => Some(0),
-            _ => None,
-        };
+        let number = |value: Ref| unit.number(value);
         let mut skipped = 0u64;
         for _ in 0..MAX_NESTING {
             let (inst, operands) = match pointer.is_constant().then(|| unit.constants[pointer.index()].kind) {
@@ -73,7 +69,9 @@ impl Lowerer<'_> {
                         .types
                         .member(variable.ty, 0)
                         .is_some_and(|ty| self.types.kind(ty) == TypeKind::Int(8));
-                    let contents = variable.initializer.filter(|_| variable.constant && is_bytes)?;
+                    let contents = variable
+                        .initializer
+                        .filter(|_| self.linker.keeps_value(symbol, variable) && is_bytes)?;
                     let bytes: Vec<u64> = match unit.constants[contents.index()].kind {
                         ConstantKind::Data(words) => words.of(&unit.words).to_vec(),
                         ConstantKind::Aggregate(members) => {
