@@ -157,6 +157,8 @@ pub enum Feature {
     Shift64HighRegBug,
     /// Packed f32 arithmetic goes wrong when its low result takes the high half of certain sources.
     PackedF32OpSelBug,
+    /// A dot product cannot choose the halves of its sources.
+    DotOpSelBug,
     /// `s_denorm_mode` may overtake a float atomic just before it.
     FpAtomicToDenormModeHazard,
     /// A VOPD pair may lose the interlock for one of two like-numbered sources that have the same parity.

@@ -84,6 +84,7 @@ const CDNA3: Features = CDNA2.without(&[MadF32]).with(&[
     Gfx940Insts,
     ArchitectedScratch,
     ForwardingHazards,
+    DotOpSelBug,
     LdsAtomicPackedAdd,
     FlatAtomicAddF32,
     AtomicPackedAddBf16,
@@ -122,6 +123,7 @@ const SINCE_GFX11: &[Feature] = &[
     AtomicAddF32,
     FlatAtomicAddF32,
     CmpxPermlaneHazard,
+    DotOpSelBug,
 ];
 const GFX11: Features = RDNA.with(SINCE_GFX11).with(&[
     PartialForwardingHazard,

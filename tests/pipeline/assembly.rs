@@ -208,6 +208,25 @@ fn a_faulty_op_sel_is_replaced_on_gfx950() {
 }
 
 #[test]
+fn an_instruction_that_meets_an_erratum_is_refused_where_it_does() {
+    for (text, faulty, sound, rule) in [
+        ("v_dot2_f32_f16 $0, $1, $1, 0 op_sel:[1,0,0]", "gfx942", "gfx906", "dot-op-sel"),
+        ("scratch_load_dword $0, off, s8 offset:-4", "gfx900", "gfx1030", "negative-scratch-offset"),
+    ] {
+        let source = module(&format!("%r = call i32 asm \"{text}\", \"=v,v\"(i32 %x)"));
+        let compile =
+            |label| Compiler::new().compile(Source::new(&source), &Build::O2.options(suite::target(label)));
+        assert!(compile(faulty).unwrap_err().message().contains(rule), "{text}");
+        compile(sound).unwrap();
+    }
+    for (source, is_refused) in [("1.0", true), ("0x1234", false), ("s8", false)] {
+        let source = module(&format!("%r = call i32 asm \"v_s_rcp_f16 $0, {source}\", \"=s\"()"));
+        let error = Build::O2.compile(source.as_bytes(), suite::target("gfx1201")).err();
+        assert_eq!(error.is_some_and(|error| error.contains("scalar-trans-constant")), is_refused);
+    }
+}
+
+#[test]
 fn faults_are_errors_with_a_place() {
     for (text, constraints, expected) in [
         (

@@ -3,7 +3,7 @@
 use super::*;
 use Opcode::*;
 use rgcn_isa::program::Condition;
-use rgcn_isa::{Dpp, Modifiers, Sdwa, SdwaSelect};
+use rgcn_isa::{Dpp, Modifiers, Sdwa, SdwaSelect, hwreg};
 
 const PAIR: Reg = Reg::sgpr(4, 2);
 const VA_VDST: &str = "s_waitcnt_depctr depctr_va_vdst(0)";
@@ -79,6 +79,7 @@ fn valu_sgpr_to_memory() {
     let load = inst(GlobalLoadB32, &[v(2)], &[v(0), PAIR]);
     assert_eq!(states(["gfx900", "gfx942", "gfx1030-wave64"], compare(PAIR), load), [5, 5, 0]);
     assert_eq!(states(["gfx900"], compare(Reg::VCC), load), [0]);
+    assert_eq!(states(["gfx900"], inst(VReadfirstlaneB32, &[Reg::M0], &[v(0)]), load), [5]);
 }
 
 #[test]
@@ -120,10 +121,20 @@ fn setreg_to_hardware_register() {
 }
 
 #[test]
+fn setreg_vskip_to_vector() {
+    let set =
+        |offset| inst(SSetregB32, &[], &[s(0)]).with_mods(Modifiers::NONE.with_simm16(hwreg(1, offset, 4)));
+    assert_eq!(
+        [26, 4].map(|offset| states(["gfx700", "gfx942"], set(offset), mov(v(0), v(1)))),
+        [[2; 2], [0; 2]]
+    );
+}
+
+#[test]
 fn salu_m0_to_implicit_use() {
     assert_eq!(
         states(["gfx700", "gfx803", "gfx900"], mov(Reg::M0, s(0)), Inst::sopp(SSendmsg, 1)),
-        [0, 1, 1]
+        [1, 1, 1]
     );
     assert_eq!(states(["gfx803"], mov(Reg::M0, s(0)), inst(DsLoadB32, &[v(1)], &[v(0)])), [0]);
 }

@@ -24,13 +24,33 @@ pub(super) fn avoid(inst: Inst, target: Target) -> Result<Vec<Inst>, &'static st
             .or_else(|| one_after_the_other([unpack_fma(&inst, 0)?, unpack_fma(&inst, 1)?]))
             .ok_or("this `op_sel` goes wrong on the hardware, and cannot be replaced [packed-f32-op-sel]");
     }
-    if inst.opcode.format() == Format::Smem
-        && inst.mods.offset() < 0
-        && inst.srcs[1].reg().is_none_or(|offset| offset.is_null())
-    {
-        return Err("a scalar load's offset must not be negative [negative-scalar-offset]");
+    refusal(&inst, target).map_or(Ok(vec![inst]), Err)
+}
+
+/// Why an instruction cannot be used as it is written.
+fn refusal(inst: &Inst, target: Target) -> Option<&'static str> {
+    let has_scalar_offset = inst.srcs[1].reg().is_some_and(|offset| !offset.is_null());
+    let is_negative = inst.mods.offset() < 0;
+    match (inst.opcode, inst.opcode.format()) {
+        (_, Format::Smem) if is_negative && !has_scalar_offset => {
+            Some("a scalar load's offset must not be negative [negative-scalar-offset]")
+        }
+        (_, Format::Scratch)
+            if is_negative && has_scalar_offset && target.has(Feature::NegativeScratchOffsetBug) =>
+        {
+            Some("an offset beside an SGPR must not be negative [negative-scratch-offset]")
+        }
+        (opcode, Format::Vop3p) if opcode.is_dot() && target.has(Feature::DotOpSelBug) => {
+            let swizzles = inst.mods.op_sel != 0 || inst.mods.op_sel_hi & 0b111 != 0b111;
+            swizzles.then_some("a dot product cannot take `op_sel` here [dot-op-sel]")
+        }
+        (VSExpF16 | VSLogF16 | VSRcpF16 | VSRsqF16 | VSSqrtF16, _) => {
+            let is_inline =
+                inst.srcs[0].constant().is_some_and(|bits| inst.opcode.is_inline(0, bits, target));
+            is_inline.then_some("this instruction misreads an inline constant [scalar-trans-constant]")
+        }
+        _ => None,
     }
-    Ok(vec![inst])
 }
 
 fn sources_share_parity([x, y]: &[Inst; 2]) -> bool {

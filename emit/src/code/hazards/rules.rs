@@ -4,8 +4,8 @@ use super::{MAX_EXEC_WRITES, Recent, TRANS_DEPTH};
 use crate::code::matrix::{Mfma, Unit};
 use crate::code::step::{Step, Traits, Traits as T};
 use rgcn_gpus::Feature::{self, *};
-use rgcn_gpus::{Generation, Target};
-use rgcn_isa::{Inst, Operand, Reg};
+use rgcn_gpus::Target;
+use rgcn_isa::{Inst, Operand, Reg, hwreg_fields};
 
 pub(in crate::code) struct Rule {
     pub name: &'static str,
@@ -57,6 +57,11 @@ impl Pair<'_> {
         self.second.scalar_reads().any(|reg| self.first.writes(reg))
     }
 
+    /// Whether the first writes what a memory instruction may read without naming it.
+    fn writes_implicit_operand(&self) -> bool {
+        [Reg::EXEC, Reg::M0, Reg::FLAT_SCRATCH].into_iter().any(|reg| self.first.writes(reg))
+    }
+
     fn shares_vector_result(&self) -> bool {
         self.second.inst.def_regs().any(|reg| reg.is_vector() && self.first.writes(reg))
     }
@@ -69,6 +74,14 @@ impl Pair<'_> {
     fn same_hardware_register(&self) -> bool {
         const ID: u16 = 63;
         self.first.inst.mods.simm16() & ID == self.second.inst.mods.simm16() & ID
+    }
+
+    /// Whether the first, an `s_setreg`, covers the bit of MODE that skips vector instructions.
+    fn sets_vskip(&self) -> bool {
+        const MODE: u16 = 1;
+        const VSKIP: u16 = 28;
+        let (id, offset, size) = hwreg_fields(self.first.inst.mods.simm16());
+        id == MODE && (offset..offset + size).contains(&VSKIP)
     }
 
     fn feeds_accumulator(&self) -> bool {
@@ -138,7 +151,7 @@ const VECTOR_USER: Traits = T::PLAIN_VALU.union(T::LANE_MEMORY);
 pub(in crate::code) const RULES: &[Rule] = &[
     // gfx7 to gfx9.
     rule("valu_sgpr_to_memory", gcn, (T::VALU_WRITES_SCALAR, T::VECTOR_MEMORY), 5,
-        |pair| when(pair.feeds_scalar() || pair.first.writes(Reg::EXEC), 5)),
+        |pair| when(pair.feeds_scalar() || pair.writes_implicit_operand(), 5)),
     rule("valu_sgpr_to_lane_index", gcn, (T::VALU_WRITES_SCALAR, T::LANE_ACCESS), 4,
         |pair| when(pair.feeds([1]), 4)),
     rule("valu_vcc_to_div_fmas", gcn, (T::VALU_WRITES_SCALAR, T::DIV_FMAS), 4,
@@ -150,8 +163,9 @@ pub(in crate::code) const RULES: &[Rule] = &[
         |pair| when(pair.clobbers(pair.first.store_data()), 1 + u8::from(forwarding(pair.target)))),
     rule("setreg_to_hardware_register", gcn, (T::SETREG, T::SETREG.union(T::GETREG)), 2,
         |pair| when(pair.same_hardware_register(), 2)),
-    rule("salu_m0_to_implicit_use", |target| gcn(target) && target.generation() > Generation::Gfx7,
-        (T::WRITES_M0, T::READS_M0_LATE), 1, |_| 1),
+    rule("setreg_vskip_to_vector", gcn, (T::SETREG, T::VALU.union(T::LANE_MEMORY)), 2,
+        |pair| when(pair.sets_vskip(), 2)),
+    rule("salu_m0_to_implicit_use", gcn, (T::WRITES_M0, T::READS_M0_LATE), 1, |_| 1),
 
     // CDNA 3 and 4.
     rule("valu_sgpr_to_valu", forwarding, (T::VALU_WRITES_SCALAR, T::VALU), 2,
