@@ -22,6 +22,8 @@ pub(crate) struct Backend {
     pub stopwatch: Stopwatch,
     /// What `Testing::print_after` asked for.
     pub printed: String,
+    /// The instructions that the module's functions have come to so far.
+    size: usize,
     optimizer: Optimizer,
     selector: Selector,
     allocator: Allocator,
@@ -37,6 +39,7 @@ impl Backend {
             self.verifier.module(&self.module).map_err(|fault| blame("reading", fault))?;
         }
         self.end_stage(Stage::Read, options);
+        self.size = 0;
         self.optimizer.limits = options.limits.for_stages();
         self.optimizer.inline_calls(&mut self.module, keeps_exports)?;
         Ok(self.module.kernels().map(|(id, _)| id).collect())
@@ -59,7 +62,7 @@ impl Backend {
             return Ok(None);
         }
         let functions = self.functions();
-        functions.iter().try_for_each(|&function| self.optimize(function, options))?;
+        self.optimize_all(&functions, options)?;
         let interfaces = Interfaces::new(&mut self.module, &functions, target, is_relocatable)?;
         self.selector.begin_module(&self.module, interfaces);
         Ok(Some(functions))
@@ -72,6 +75,7 @@ impl Backend {
     /// Takes over a module whose kernels are still to be compiled.
     pub fn share(&mut self, other: &Backend) {
         self.module.clone_from(&other.module);
+        self.optimizer.limits = other.optimizer.limits;
         self.selector.begin_module(&self.module, other.selector.interfaces().clone());
     }
 
@@ -82,17 +86,38 @@ impl Backend {
         options: &Options,
     ) -> Result<program::GlobalId, Fault> {
         self.optimizer.cfg().compute(&self.module.functions[function]);
+        let counted = self.module.functions[function].value_count();
         self.generate(function, options)?;
+        self.count(function, self.allocated.items.len().saturating_sub(counted))?;
         let lacks_symbol = || {
             Fault::new(self.module.functions[function].position, "internal error: a function has no symbol")
         };
         self.selector.symbol(function).ok_or_else(lacks_symbol)
     }
 
-    /// Every stage between the reader and the emitter, in order.
-    pub fn compile(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
+    /// Every stage between the reader and the emitter, in order. Gives the size to [count](Backend::count).
+    pub fn compile(&mut self, kernel: FunctionId, options: &Options) -> Result<usize, Fault> {
         self.optimize(kernel, options)?;
-        self.generate(kernel, options)
+        let values = self.module.functions[kernel].value_count();
+        self.generate(kernel, options)?;
+        Ok(values.max(self.allocated.items.len()))
+    }
+
+    pub fn optimize_all(&mut self, functions: &[FunctionId], options: &Options) -> Result<(), Fault> {
+        functions.iter().try_for_each(|&function| {
+            self.optimize(function, options)?;
+            self.count(function, self.module.functions[function].value_count())
+        })
+    }
+
+    /// Each stage holds one function to the limit `instructions`, and this holds the whole module to it.
+    pub fn count(&mut self, function: FunctionId, size: usize) -> Result<(), Fault> {
+        self.size += size;
+        let most = self.optimizer.limits.instructions;
+        if self.size > most {
+            return Err(Fault::too_large(self.module.functions[function].position, most));
+        }
+        Ok(())
     }
 
     fn generate(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
@@ -122,11 +147,14 @@ impl Backend {
             rgcn_regalloc::Error::Assembly { origin, message } => {
                 Fault::new(self.module.functions[FunctionId::from_u32(origin)].position, message)
             }
+            rgcn_regalloc::Error::TooLarge => {
+                Fault::too_large(function.position, options.limits.for_stages().instructions)
+            }
             error => Fault::new(function.position, format!("{kind} `{}`: {error}", function.name)),
         })
     }
 
-    pub fn optimize(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
+    fn optimize(&mut self, kernel: FunctionId, options: &Options) -> Result<(), Fault> {
         let level = match options.opt_level {
             OptLevel::O0 => rgcn_opt::Level::O0,
             OptLevel::O2 => rgcn_opt::Level::O2,
@@ -147,6 +175,7 @@ impl Backend {
                 reserve_scratch,
                 keep_positions: options.line_tables,
                 single_file: options.testing().single_file,
+                most_instructions: Some(options.limits.for_stages().instructions),
             },
         );
         self.selector.select(
@@ -181,6 +210,7 @@ impl Backend {
             check: options.testing().verify,
             stress: options.testing().stress,
             saves_memory: self.is_huge,
+            most_instructions: Some(options.limits.for_stages().instructions),
         };
         self.allocator.allocate(&self.selected, options.target.0, &settings, &mut self.allocated)?;
         if self.is_huge {

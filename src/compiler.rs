@@ -56,8 +56,7 @@ impl Compiler {
             if self.backend.module.functions.is_empty() && self.backend.module.globals.is_empty() {
                 return Err(source::unplaced(NO_KERNEL));
             }
-            let mut all = kernels.into_iter().chain(self.backend.functions());
-            all.try_for_each(|function| self.backend.optimize(function, options))
+            self.backend.optimize_all(&[kernels, self.backend.functions()].concat(), options)
         });
         optimized.map_err(|fault| self.readers.explain(fault, source, options))?;
         Ok(rgcn_ir::text::print(&self.backend.module))
@@ -101,10 +100,14 @@ impl Compiler {
         }
         let mut kernels = Vec::with_capacity(ids.len());
         for kernel in ids {
-            match ready.next() {
-                Some(compiled) => (self.backend.allocated, self.backend.is_huge) = compiled?,
+            let size = match ready.next().transpose()? {
+                Some(compiled) => {
+                    (self.backend.allocated, self.backend.is_huge) = (compiled.code, compiled.is_huge);
+                    compiled.size
+                }
                 None => self.backend.compile(kernel, options)?,
-            }
+            };
+            self.backend.count(kernel, size)?;
             callees.charge(kernel, &mut self.backend.allocated, options.target.0);
             kernels.push(self.emit(kernel, options)?);
         }

@@ -13,8 +13,8 @@ pub struct Limits {
     pub nesting: u64,
     /// The scalars in one vector, aggregate or wide integer. The default is 16,384, and the ceiling 2^20.
     pub value_size: u64,
-    /// The instructions of a module, with vectors split and calls inlined. The default is 2^22, and the
-    /// ceiling 2^26.
+    /// The instructions of a module at any stage: with vectors split, calls inlined, operations expanded and spill
+    /// code added. The default is 2^22, and the ceiling 2^26.
     pub instructions: u64,
 }
 

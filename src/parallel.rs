@@ -17,19 +17,30 @@ pub(crate) fn helpers_for(module: &Module, kernels: &[FunctionId], options: &Opt
     options.threads.min(kernels.len()).min(values / LEAST_VALUES_FOR_A_THREAD).saturating_sub(1)
 }
 
-/// Gives each kernel's code, and whether it is huge.
+pub(crate) struct Compiled {
+    pub code: Kernel,
+    pub is_huge: bool,
+    pub size: usize,
+}
+
+/// Gives the kernels' code in order, up to one that fails or takes the module past its limit, and perhaps further.
 pub(crate) fn compile(
     own: &mut Backend,
     helpers: &mut [Backend],
     kernels: &[FunctionId],
     options: &Options,
-) -> Vec<Result<(Kernel, bool), Fault>> {
-    let next = AtomicUsize::new(0);
+) -> Vec<Result<Compiled, Fault>> {
+    let (next, total) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let most = options.limits.for_stages().instructions;
     let work = |backend: &mut Backend| {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let has_room = || total.load(Ordering::Relaxed) <= most;
+        let indices = std::iter::from_fn(|| has_room().then(|| next.fetch_add(1, Ordering::Relaxed)));
         let compile = |index: usize| {
             let result = backend.compile(*kernels.get(index)?, options);
-            Some((index, result.map(|()| (backend.allocated.clone(), backend.is_huge))))
+            total.fetch_add(*result.as_ref().unwrap_or(&(most + 1)), Ordering::Relaxed);
+            let compiled =
+                |size| Compiled { code: backend.allocated.clone(), is_huge: backend.is_huge, size };
+            Some((index, result.map(compiled)))
         };
         indices.map_while(compile).collect::<Vec<_>>()
     };

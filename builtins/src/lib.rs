@@ -20,7 +20,7 @@ mod pair;
 mod power;
 mod trigonometric;
 
-use rgcn_ir::{Function, Op, Type};
+use rgcn_ir::{Function, FunctionId, Inlining, Module, Op, Type};
 
 use bessel::Order::{One, Zero};
 use code::{Code, Number};
@@ -138,6 +138,18 @@ impl Math {
             ToFloatAndInt(_) => (vec![ty], vec![ty, Type::I32]),
             BinaryToFloatAndInt(_) => (vec![ty, ty], vec![ty, Type::I32]),
         }
+    }
+
+    /// Adds the function to a module, to be inlined, under a name that no other has.
+    pub fn add_to(self, module: &mut Module, ty: Type) -> FunctionId {
+        let mut name = format!("rgcn.{}.{ty}", self.name());
+        while module.functions.values().any(|function| function.name == name) {
+            name.push('.');
+        }
+        let id = module.add_function(&name);
+        self.build(ty, &mut module.functions[id]);
+        module.functions[id].callable_mut().inlining = Inlining::Always;
+        id
     }
 
     /// Fills a function that has no blocks yet.

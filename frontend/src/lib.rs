@@ -10,6 +10,7 @@ pub mod fault;
 mod lines;
 mod link;
 mod lower;
+pub mod nesting;
 pub mod syntax;
 
 use std::sync::Arc;

@@ -11,8 +11,8 @@ mod startup;
 use hashbrown::HashMap;
 use rgcn_builtins::Math;
 use rgcn_ir::{
-    Binding, Callable, Export, FunctionId, Global, GlobalId, GlobalPointer, Inlining, Module, Origin,
-    Position, Space, Type,
+    Binding, Callable, Export, FunctionId, Global, GlobalId, GlobalPointer, Module, Origin, Position, Space,
+    Type,
 };
 
 use crate::fault::{Result, bail, shown};
@@ -259,12 +259,7 @@ impl<'a> Linker<'a> {
 
     /// A function of the math library, built when it is first asked for.
     pub fn math(&mut self, math: Math, ty: Type) -> FunctionId {
-        *self.links.math.entry((math, ty)).or_insert_with(|| {
-            let function = self.module.add_function(&format!("rgcn.{}.{ty}", math.name()));
-            math.build(ty, &mut self.module.functions[function]);
-            self.module.functions[function].callable_mut().inlining = Inlining::Always;
-            function
-        })
+        *self.links.math.entry((math, ty)).or_insert_with(|| math.add_to(self.module, ty))
     }
 
     /// The local memory through which work-group functions exchange values.

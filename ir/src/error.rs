@@ -31,4 +31,12 @@ impl Error {
     pub fn new(position: Position, message: impl Into<String>) -> Error {
         Error { message: message.into().into(), position }
     }
+
+    #[cold]
+    pub fn too_large(position: Position, most: usize) -> Error {
+        Error::new(
+            position,
+            format!("the module expands to more than {most} instructions (limit `instructions`)"),
+        )
+    }
 }

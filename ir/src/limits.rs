@@ -13,7 +13,7 @@ pub struct Limits {
     pub nesting: u32,
     /// The most scalars in one vector, aggregate or wide integer.
     pub value_size: u32,
-    /// The most values in a module, once it is read and again once its calls are inlined.
+    /// The most values or machine instructions in a module, at every stage.
     pub instructions: usize,
 }
 

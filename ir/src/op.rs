@@ -359,6 +359,8 @@ ops! {
     Permute "permute" 2 None, CONVERGENT, Fixed(I32, &[I32, I32]);
     /// `4 * lane, value`: fetches that lane's value.
     BackPermute "bpermute" 2 None, CONVERGENT, Fixed(I32, &[I32, I32]);
+    /// `value, lane`: fetches that lane's value, modulo the wave's size, on any target.
+    Shuffle "shuffle" 2 None, CONVERGENT | EXPANDED, Fixed(I32, &[I32, I32]);
     /// `old, value, low selectors, high selectors`. Bit 0 of the immediate is `fi` and bit 1 `bound_ctrl`.
     Permlane16 "permlane16" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32, I32]);
     PermlaneX16 "permlanex16" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32, I32]);

@@ -40,6 +40,7 @@ pub struct Options {
     pub keep_positions: bool,
     /// Makes the wave stop at every block, as it otherwise does only in a tangled graph.
     pub single_file: bool,
+    pub most_instructions: Option<usize>,
 }
 
 /// Selects kernels, one at a time, and keeps its buffers between them.
@@ -79,6 +80,7 @@ impl Selector {
             out,
         );
         lowering.keeps_positions = options.keep_positions;
+        lowering.most_instructions = options.most_instructions.unwrap_or(usize::MAX);
         lowering.describe_kernel(options);
         lowering.mir.info.hidden.printf_buffer =
             lowering.mir.info.hidden.any() && !module.printf_formats.is_empty();

@@ -27,6 +27,7 @@ pub(crate) struct Lowering<'a> {
     /// The rest of the block, after the current instruction.
     pub upcoming: &'a [Value],
     pub keeps_positions: bool,
+    pub most_instructions: usize,
     current: Option<Value>,
     /// Selection goes on after an error, so that no caller has to pass it up. Its output is then dropped.
     error: Option<Error>,
@@ -57,6 +58,7 @@ impl<'a> Lowering<'a> {
             denormals_are_forced: false,
             upcoming: &[],
             keeps_positions: false,
+            most_instructions: usize::MAX,
             current: None,
             error: None,
         }
@@ -131,6 +133,11 @@ impl<'a> Lowering<'a> {
             }
             if self.denormals_are_forced && !matches!(inst.op, Op::FmaDenormal | Op::FNeg) {
                 self.force_denormals(false);
+            }
+            if self.mir.insts().len() > self.most_instructions {
+                let position = self.function.position_of(value);
+                self.error.get_or_insert_with(|| Error::too_large(position, self.most_instructions));
+                return;
             }
             self.current = Some(value);
             if self.keeps_positions

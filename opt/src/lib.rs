@@ -16,6 +16,7 @@ mod fold;
 mod hoist;
 mod inline;
 mod irreducible;
+mod math;
 mod pairs;
 mod params;
 mod products;
@@ -72,6 +73,7 @@ impl Optimizer {
     /// Inlines the calls that do not stay. This comes before any [`Optimizer::run`], because a kernel may call
     /// another, and each is optimised on the terms of its own launch.
     pub fn inline_calls(&mut self, module: &mut Module, keeps_exports: bool) -> Result<(), Error> {
+        math::call_library(module);
         self.callees.plan(module, keeps_exports)?;
         let mut room = self.limits.instructions;
         for id in module.functions.keys() {
@@ -163,7 +165,8 @@ impl Optimizer {
             ));
         };
         let work_item_limits = [0, 1, 2].map(|axis| kernel.work_item_limit(axis));
-        let setting = Setting { target, modes: Modes::of(kernel), work_item_limits };
+        let most_values = self.limits.instructions;
+        let setting = Setting { target, modes: Modes::of(kernel), work_item_limits, most_values };
         self.cfg.compute(&self.current);
         if !self.cfg.is_reducible() {
             irreducible::add_dispatch_headers(&mut self.current, &self.cfg);

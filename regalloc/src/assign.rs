@@ -78,6 +78,7 @@ struct Walk<'a> {
     demand: &'a Demand,
     affinities: &'a Affinities,
     stress: Stress,
+    most_items: usize,
     /// Whether memory instructions may be replayed.
     tracks_clauses: bool,
 
@@ -169,6 +170,7 @@ impl Assigner {
                 demand,
                 affinities,
                 stress: options.stress,
+                most_items: options.most_instructions.unwrap_or(usize::MAX),
                 tracks_clauses: target.xnack_enabled(),
                 registers: &mut self.registers,
                 picker: &mut self.picker,
@@ -272,6 +274,9 @@ impl Walk<'_> {
         (self.block, self.position) = (block, span.start);
         self.enter_block();
         for (position, step) in (span.start..).zip(&self.liveness.steps[span.range()]) {
+            if self.kernel.items.len() > self.most_items {
+                return Err(Error::TooLarge.into());
+            }
             self.position = position;
             self.expire_reservations();
             match step.inst {

@@ -32,6 +32,8 @@ pub struct Options {
     pub stress: Stress,
     /// Free the earlier passes' buffers before registers are assigned.
     pub saves_memory: bool,
+    /// Bounds the result, with its spill code.
+    pub most_instructions: Option<usize>,
 }
 
 /// Ways to make ordinary kernels take the allocator's rare paths, for tests.
@@ -56,6 +58,8 @@ pub enum Error {
         "one instruction needs {needed} registers of bank {bank:?}, and a work-group of this size leaves {available}"
     )]
     TooFewRegisters { bank: Bank, needed: u32, available: u32 },
+    #[error("the code has more instructions than its limit")]
+    TooLarge,
     /// In the inline assembly with this [`origin`](rgcn_isa::mir::Assembly::origin).
     #[error("{message}")]
     Assembly { origin: u32, message: String },

@@ -1,7 +1,7 @@
 //! Variables and control flow.
 
 use super::{IntCond, KernelBuilder, Owner, Type, Value};
-use rgcn_ir::{Function, Position, Terminator};
+use rgcn_ir::{Flags, Function, Op, Position, Terminator};
 
 /// A value that can be set again. The builder turns variables into SSA form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,49 +101,48 @@ impl KernelBuilder<'_> {
     /// Runs `body` for as long as `condition` gives a set `I1`.
     #[track_caller]
     pub fn while_loop(&mut self, condition: impl FnOnce(&mut Self) -> Value, body: impl FnOnce(&mut Self)) {
-        self.loop_with_step(condition, body, None);
-    }
-
-    /// Runs `body` with each of `start`, `start + step` and so on that is below `end`, as unsigned integers.
-    #[track_caller]
-    pub fn for_range(&mut self, start: Value, end: Value, step: Value, body: impl FnOnce(&mut Self, Value)) {
-        let alike = start.ty() == end.ty() && start.ty() == step.ty() && start.ty().0.is_int();
-        self.require(alike, "the bounds and the step must be integers of one type");
-        let counter = self.variable(start);
-        let condition = |k: &mut Self| {
-            let index = k.get(counter);
-            k.icmp(IntCond::Ult, index, end)
-        };
-        let body = |k: &mut Self| {
-            let index = k.get(counter);
-            body(k, index);
-        };
-        self.loop_with_step(condition, body, Some((counter, step)));
-    }
-
-    #[track_caller]
-    fn loop_with_step(
-        &mut self,
-        condition: impl FnOnce(&mut Self) -> Value,
-        body: impl FnOnce(&mut Self),
-        step: Option<(Variable, Value)>,
-    ) {
         let (header, inside, latch, exit) = (self.block(), self.block(), self.block(), self.block());
         self.start(header);
         let again = condition(self);
         self.branch(again, inside, exit);
         self.start(inside);
+        self.loop_body([latch, exit], body);
+        self.jump(header);
+        self.start(exit);
+    }
+
+    /// Runs `body` with each of `start`, `start + step` and so on that is below `end`, as unsigned integers. The
+    /// count never wraps around.
+    #[track_caller]
+    pub fn for_range(&mut self, start: Value, end: Value, step: Value, body: impl FnOnce(&mut Self, Value)) {
+        let alike = start.ty() == end.ty() && start.ty() == step.ty() && start.ty().0.is_int();
+        self.require(alike, "the bounds and the step must be integers of one type");
+        // Another round follows while the index is below this, which needs no sum that could wrap.
+        let limit = match [end, step].map(|value| self.constant_bits(value)) {
+            [Some(end), Some(step)] => self.bits(start.ty(), end.saturating_sub(step)),
+            _ => self.plain(Op::USubSat, start.ty().0, &[end, step]),
+        };
+        let counter = self.variable(start);
+        let (header, latch, exit) = (self.block(), self.block(), self.block());
+        let enters = self.icmp(IntCond::Ult, start, end);
+        self.branch(enters, header, exit);
+        self.start(header);
+        let index = self.get(counter);
+        self.loop_body([latch, exit], |k| body(k, index));
+        let next = self.push(Op::Add, index.ty().0, &[index, step], None, Flags::NUW);
+        self.set(counter, next);
+        let again = self.icmp(IntCond::Ult, index, limit);
+        self.branch(again, header, exit);
+        self.start(exit);
+    }
+
+    /// Builds a loop's body, and goes on in its latch.
+    #[track_caller]
+    fn loop_body(&mut self, [latch, exit]: [Block; 2], body: impl FnOnce(&mut Self)) {
         self.flow.loops.push([latch, exit]);
         body(self);
         self.flow.loops.pop();
         self.start(latch);
-        if let Some((counter, step)) = step {
-            let index = self.get(counter);
-            let next = self.add(index, step);
-            self.set(counter, next);
-        }
-        self.jump(header);
-        self.start(exit);
     }
 
     /// Goes on to the next round of the innermost [`while_loop`](Self::while_loop) or

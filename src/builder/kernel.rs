@@ -180,6 +180,12 @@ impl<'m> KernelBuilder<'m> {
         }
     }
 
+    #[track_caller]
+    pub(super) fn constant_bits(&mut self, value: Value) -> Option<u64> {
+        let id = self.id(value);
+        self.function.constant_bits(id)
+    }
+
     /// Appends an instruction. Its types are left to the verifier.
     #[track_caller]
     pub(super) fn push(

@@ -88,13 +88,12 @@ impl KernelBuilder<'_> {
         self.plain(Op::ReadLane, value.ty().0, &[value, lane])
     }
 
-    /// A value of 32 bits from the lane that each lane names with an `I32`, as `ds_bpermute_b32` gives it. In
-    /// RDNA's waves of 64, a lane reaches only its own half of the wave.
+    /// A value of 32 bits from the lane that each lane names with an `I32`, modulo the wave's size. A lane that
+    /// does not take part gives zero.
     #[track_caller]
     pub fn shuffle(&mut self, value: Value, lane: Value) -> Value {
-        let two = self.int(Type::I32, 2);
-        let (address, bits) = (self.shl(lane, two), self.bitcast(Type::I32, value));
-        let fetched = self.plain(Op::BackPermute, I32, &[address, bits]);
+        let bits = self.bitcast(Type::I32, value);
+        let fetched = self.plain(Op::Shuffle, I32, &[bits, lane]);
         self.bitcast(value.ty(), fetched)
     }
 
@@ -112,9 +111,8 @@ impl KernelBuilder<'_> {
             match *role {
                 MatrixArgument::Operand => operands.push(argument),
                 MatrixArgument::Control(control) => {
-                    let id = self.id(argument);
                     matrix = matrix
-                        .zip(self.function.constant_bits(id))
+                        .zip(self.constant_bits(argument))
                         .and_then(|(so_far, bits)| so_far.with_control(control, bits));
                 }
             }

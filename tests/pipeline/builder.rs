@@ -11,7 +11,7 @@ use rgcn_tests::trial::{self, Trial};
 
 const ITEMS: u32 = 128;
 
-/// Checks, on a GCN and an RDNA target, that each work-item's `I32` is `expected(id, wave size)`.
+/// Checks, on targets of GCN and RDNA, that each work-item's `I32` is `expected(id, wave size)`.
 fn check_module(
     mut module: Module,
     body: impl FnOnce(&mut KernelBuilder, Value) -> Value,
@@ -24,7 +24,7 @@ fn check_module(
     let slot = k.element(out, Type::I32, id);
     k.store(slot, result);
     k.finish().unwrap();
-    for target in ["gfx900", "gfx1100"].map(suite::target) {
+    for target in ["gfx700", "gfx900", "gfx1030-wave64", "gfx1100", "gfx1100-wave64"].map(suite::target) {
         for build in [Build::O0, Build::O2] {
             let compiled = Compiler::new().compile(Source::from(&module), &build.options(target)).unwrap();
             let trial = Trial::new("k", [2, 1, 1], [ITEMS, 1, 1])
@@ -62,6 +62,31 @@ fn loops_break_and_continue_for_each_lane() {
     check(body, |id, _| {
         (0..id).filter(|i| i % 3 != 0).fold(0, |sum, i| if sum > 500 { sum } else { sum + i })
     });
+}
+
+#[test]
+fn a_range_ends_where_its_next_index_would_wrap() {
+    for (end, step) in
+        [(Some(250), Some(100)), (Some(255), None), (None, Some(100)), (None, Some(255)), (None, None)]
+    {
+        let number = |constant: Option<u8>, id: u32| constant.unwrap_or(id as u8 | 1);
+        let body = |k: &mut KernelBuilder, id| {
+            let [zero, one] = [0, 1].map(|number| k.int(Type::I32, number));
+            let odd = k.or(id, one);
+            let [start, end, step] = [Some(3), end, step].map(|constant| match constant {
+                Some(constant) => k.int(Type::I8, constant.into()),
+                None => k.trunc(Type::I8, odd),
+            });
+            let sum = k.variable(zero);
+            k.for_range(start, end, step, |k, index| {
+                let (old, index) = (k.get(sum), k.zext(Type::I32, index));
+                let new = k.add(old, index);
+                k.set(sum, new);
+            });
+            k.get(sum)
+        };
+        check(body, |id, _| (3..number(end, id)).step_by(number(step, id).into()).map(u32::from).sum());
+    }
 }
 
 #[test]
@@ -135,6 +160,43 @@ fn lanes_exchange_values() {
         terms.into_iter().fold(wave_size, |sum, term| k.add(sum, term))
     };
     check(body, |id, wave| wave + (id ^ 1) + 2 * (id / wave * wave) + 1 + wave / 2);
+}
+
+#[test]
+fn a_shuffle_reaches_the_whole_wave() {
+    for idle in [u32::MAX, 40] {
+        let body = |k: &mut KernelBuilder, id| {
+            let [zero, offset, idle] = [0, 37, idle.into()].map(|number| k.int(Type::I32, number));
+            let (result, takes_part) = (k.variable(zero), k.icmp(IntCond::Ne, id, idle));
+            k.if_then(takes_part, |k| {
+                let lane = k.add(id, offset);
+                let fetched = k.shuffle(id, lane);
+                k.set(result, fetched);
+            });
+            k.get(result)
+        };
+        check(body, |id, wave| {
+            let source = id / wave * wave + (id + 37) % wave;
+            if id == idle || source == idle { 0 } else { source }
+        });
+    }
+}
+
+#[test]
+fn a_sine_and_a_cosine_are_accurate_for_large_angles() {
+    let body = |k: &mut KernelBuilder, id| {
+        let [scale, thousand] = [1e5, 1e3].map(|number| k.float(Type::F32, number));
+        let count = k.unsigned_to_float(Type::F32, id);
+        let angle = k.fmul(count, scale);
+        let (sine, cosine) = (k.sin(angle), k.cos(angle));
+        let difference = k.fsub(sine, cosine);
+        let scaled = k.fmul(difference, thousand);
+        k.float_to_signed(Type::I32, scaled)
+    };
+    check(body, |id, _| {
+        let angle = f64::from(id as f32 * 1e5);
+        ((angle.sin() - angle.cos()) * 1e3) as i32 as u32
+    });
 }
 
 #[test]

@@ -1,20 +1,20 @@
-//! Files as people save them, files given by mistake, odd names, and inputs that ask for too much.
+//! Files as people save them, files given by mistake, and odd names.
 
 use rgcn::{Compiler, Error, Limits, Options, Source};
 use rgcn_tests::trial::{self, Trial};
 use rgcn_tests::{element::Element, kernels};
 
-fn compile_within(limits: Limits, input: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
+pub fn compile_within(limits: Limits, input: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
     let mut options = Options::new("gfx1100".parse().unwrap());
     options.limits = limits;
     Compiler::new().compile(Source::new(&input), &options).map(rgcn::CodeObject::into_bytes)
 }
 
-fn compile(input: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
+pub fn compile(input: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
     compile_within(Limits::default(), input)
 }
 
-fn kernel(body: &str) -> String {
+pub fn kernel(body: &str) -> String {
     format!("define amdgpu_kernel void @k(ptr addrspace(1) %out) {{\n{body}\n  ret void\n}}\n")
 }
 
@@ -116,90 +116,4 @@ fn odd_names_survive() {
         let ir = Compiler::new().ir(Source::new(&text), &Options::new("gfx1100".parse().unwrap())).unwrap();
         assert!(compile(&ir) == Ok(code_object), "{ir}");
     }
-}
-
-fn nested(depth: usize) -> String {
-    let ty = "[1 x ".repeat(depth) + "i32" + &"]".repeat(depth);
-    kernel(&format!("  store {ty} zeroinitializer, ptr addrspace(1) %out"))
-}
-
-fn chained(depth: usize) -> String {
-    let types: String = (0..depth).map(|level| format!("%t{level} = type {{ %t{} }}\n", level + 1)).collect();
-    format!("{types}%t{depth} = type {{ i32 }}\n")
-        + &kernel("  store %t0 zeroinitializer, ptr addrspace(1) %out")
-}
-
-fn summed(depth: usize) -> String {
-    let sum = "add (i32 1, i32 ".repeat(depth) + "1" + &")".repeat(depth);
-    kernel(&format!("  store i32 {sum}, ptr addrspace(1) %out"))
-}
-
-fn doubling(levels: usize) -> String {
-    let function = |level, body| {
-        format!("define internal void @f{level}(ptr addrspace(1) %out) alwaysinline {{\n{body}ret void\n}}\n")
-    };
-    let call = |level| format!("call void @f{level}(ptr addrspace(1) %out)\n");
-    let callers: String = (0..levels).map(|level| function(level, call(level + 1).repeat(2))).collect();
-    callers
-        + &function(levels, "store volatile i32 1, ptr addrspace(1) %out\n".to_owned())
-        + &kernel(&call(0))
-}
-
-fn vector(lanes: u64) -> String {
-    kernel(&format!("  store <{lanes} x i8> zeroinitializer, ptr addrspace(1) %out"))
-}
-
-#[test]
-fn an_input_that_asks_for_too_much_is_refused_with_the_name_of_the_limit() {
-    let cases = [
-        (nested(200_000), "`nesting`"),
-        (chained(200_000), "`nesting`"),
-        (summed(200_000), "`nesting`"),
-        (doubling(60), "`instructions`"),
-        (vector(4_000_000_000), "`value-size`"),
-    ];
-    for (input, limit) in cases {
-        let error = compile(input).unwrap_err();
-        assert!(error.message().contains(limit) && error.message().len() < 400, "{limit}: {error}");
-    }
-}
-
-#[test]
-fn each_limit_can_be_moved() {
-    let with = |change: fn(&mut Limits)| {
-        let mut limits = Limits::default();
-        change(&mut limits);
-        limits
-    };
-    let lowered = [
-        (with(|limits| limits.input_size = 50), vector(4)),
-        (with(|limits| limits.nesting = 3), nested(5)),
-        (with(|limits| limits.value_size = 8), vector(16)),
-        (with(|limits| limits.instructions = 100), doubling(8)),
-    ];
-    for (limits, input) in lowered {
-        assert!(compile(&input).is_ok() && compile_within(limits, &input).is_err(), "{limits:?}");
-    }
-    let spirv = compile_within(
-        with(|limits| limits.instructions = 4),
-        include_bytes!("../../spirv/src/tests/sample.spv"),
-    );
-    assert!(spirv.unwrap_err().message().contains("more than 4 instructions (limit `instructions`)"));
-    let highest = with(|limits| (limits.nesting, limits.value_size) = (u64::MAX, u64::MAX));
-    for input in [nested(390), chained(390), summed(390), vector(17_000)] {
-        assert!(compile(&input).is_err());
-        compile_within(highest, &input).unwrap();
-    }
-    assert!(compile_within(highest, nested(200_000)).is_err());
-}
-
-#[test]
-fn a_header_that_claims_billions_of_entries_is_refused() {
-    let mut spirv = include_bytes!("../../spirv/src/tests/sample.spv").to_vec();
-    spirv[12..16].copy_from_slice(&4_000_000_000_u32.to_le_bytes());
-    assert!(compile(spirv).unwrap_err().message().contains("4000000000 ids"));
-    // A module with a table of types whose only record is a count of four billion.
-    let bitcode: [u32; 9] = [0xdec04342, 0x1021, 0x6, 0x44420413, 0x10, 0x2, 0xa8200413, 0x3de6da, 0x0];
-    let error = compile(bitcode.map(u32::to_le_bytes).as_flattened()).unwrap_err();
-    assert!(error.message().contains("claims more entries"), "{error}");
 }

@@ -11,6 +11,7 @@ mod fuzzed;
 mod huge;
 mod inputs;
 mod kernels;
+mod limits;
 mod math;
 mod matrix;
 mod meaning;

@@ -1,6 +1,7 @@
-//! LLVM's math intrinsics that only the built-in library can answer.
+//! Math intrinsics and operations that only the built-in library can answer.
 
 use half::bf16;
+use rgcn::{Compiler, Options, Source};
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
 use rgcn_tests::suite;
@@ -44,4 +45,67 @@ fn intrinsics_need_no_library() {
             .compare(&vec![expected.clone()], &trial.run(&mut trial::load(&code).unwrap()).unwrap())
             .unwrap();
     }
+}
+
+fn applying(ty: &str, call: &str) -> String {
+    format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %values, ptr addrspace(1) %seconds) {{
+            %id = call i32 @llvm.amdgcn.workitem.id.x()
+            %first = getelementptr {ty}, ptr addrspace(1) %values, i32 %id
+            %second = getelementptr {ty}, ptr addrspace(1) %seconds, i32 %id
+            %x = load {ty}, ptr addrspace(1) %first
+            %y = load {ty}, ptr addrspace(1) %second
+            {}
+            store {ty} %r, ptr addrspace(1) %first
+            ret void
+        }}",
+        call.replace('T', ty)
+    )
+}
+
+#[test]
+fn sines_and_powers_are_accurate_without_afn() {
+    type Function = fn(f64, f64) -> f64;
+    let cases: [(&str, Function); 5] = [
+        ("%r = call T @llvm.sin(T %x)", |x, _| x.sin()),
+        ("%r = call nnan ninf nsz contract T @llvm.cos(T %x)", |x, _| x.cos()),
+        ("%both = call {T, T} @llvm.sincos(T %x)  %r = extractvalue {T, T} %both, 0", |x, _| x.sin()),
+        ("%r = call T @llvm.pow(T %x, T %y)", f64::powf),
+        ("%zero = lshr i32 %id, 9  %n = add i32 %zero, -1  %r = call T @llvm.powi(T %x, i32 %n)", |x, _| {
+            1.0 / x
+        }),
+    ];
+    let types = [("half", Element::F16, 1), ("<2 x half>", Element::F16, 2), ("float", Element::F32, 1)];
+    for (ty, element, lanes) in types.into_iter().chain([("<2 x float>", Element::F32, 2)]) {
+        let large = if element == Element::F16 { 1000.0 } else { 1e5 };
+        let (xs, ys) = ([-2.0, -2.0, large, 1.0, 355.0, 1.03125], [2.0, 3.0, 0.5, f64::INFINITY, 1.0, 300.0]);
+        let trial = Trial::new("k", [1; 3], [6 / lanes, 1, 1]).numbers(element, xs).numbers(element, ys);
+        for (call, function) in cases {
+            let code = Build::O2.compile(applying(ty, call).as_bytes(), suite::target("gfx1100")).unwrap();
+            let found = trial.run(&mut trial::load(&code).unwrap()).unwrap();
+            for ((x, y), bits) in xs.into_iter().zip(ys).zip(element.unpack(&found[0])) {
+                let ulps = bits.abs_diff(element.encode(function(x, y)));
+                assert!(ulps <= 2, "{ty}: `{call}` of {x} and {y} is {}", element.show(bits));
+            }
+        }
+    }
+}
+
+#[test]
+fn afn_and_native_functions_use_the_hardware() {
+    let uses_hardware = |source: String| {
+        let options = Options::new("gfx1100".parse().unwrap());
+        let listing = Compiler::new().assembly(Source::new(&source), &options).unwrap();
+        listing.contains("v_sin_f32")
+    };
+    let calling = |call| applying("float", call);
+    let native = "%r = call T @_Z10native_sinf(T %x)";
+    let definition = "define float @_Z10native_sinf(float %x) {
+        %r = call float @llvm.sin(float %x)
+        ret float %r
+    }";
+    assert!(uses_hardware(calling("%r = call afn T @llvm.sin(T %x)")));
+    assert!(uses_hardware(calling(native) + "declare float @_Z10native_sinf(float)"));
+    assert!(uses_hardware(calling(native) + definition));
+    assert!(!uses_hardware(calling("%r = call T @llvm.sin(T %x)")));
 }

@@ -3,7 +3,7 @@
 //! The IR cannot wake inactive lanes. So a wave with all its lanes active exchanges values in a logarithmic
 //! number of steps, and any other visits its active lanes in turn.
 
-use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_gpus::{Feature, Target};
 use rgcn_ir::{Access, Dpp, IntCond, Op, Space, Type, Value};
 
 use super::Lowerer;
@@ -22,8 +22,6 @@ const ROW_SHIFTS: [u16; 4] = [0x111, 0x112, 0x114, 0x118];
 #[derive(Clone, Copy)]
 pub(super) struct Wave {
     pub size: u32,
-    /// Whether `bpermute` reaches every lane.
-    permutes: bool,
     has_dpp: bool,
     /// Whether all lanes are known to be active here.
     is_full: bool,
@@ -91,21 +89,15 @@ impl Code<'_> {
     }
 
     /// The scalar `value` of the lane `lane`, modulo the wave's size.
-    pub fn fetch_from_lane(&mut self, wave: Wave, value: Value, lane: Value) -> Value {
-        let (ty, lane) = (self.ty(value), self.binary_const(Op::And, lane, (wave.size - 1).into()));
-        if !wave.permutes {
-            return self.fold_lanes(wave, value, value, |code, [found, candidate, theirs]| {
-                let is_source = code.icmp(IntCond::Eq, candidate, lane);
-                code.select(is_source, theirs, found)
-            });
-        }
-        let (address, bits) = (self.binary_const(Op::Shl, lane, 2), self.bitcast(value, ty.as_int()));
+    pub fn fetch_from_lane(&mut self, value: Value, lane: Value) -> Value {
+        let ty = self.ty(value);
+        let bits = self.bitcast(value, ty.as_int());
         let int = self.int(bits);
         let int = self.int_resize(&int, ty.bits().max(32), false);
         let mut fetched = self.int_constant(int.bits, 0);
         for offset in (0..int.bits).step_by(32) {
             let word = self.field(&int, offset, 32).low();
-            let word = self.same(Op::BackPermute, &[address, word]);
+            let word = self.same(Op::Shuffle, &[word, lane]);
             let word = self.int(word);
             self.deposit(&mut fetched, offset, &word);
         }
@@ -246,11 +238,8 @@ impl Lowerer<'_> {
         let fills_waves = size.is_some_and(|size| {
             size.into_iter().fold(1, u32::wrapping_mul).is_multiple_of(target.wave_size())
         });
-        // From gfx10 on, a permute stays within 32 lanes.
-        let reaches = !target.is_wave64() || target.generation() <= Generation::Gfx9;
         Wave {
             size: target.wave_size(),
-            permutes: target.has(Feature::DsPermute) && reaches,
             has_dpp: target.has(Feature::Dpp),
             is_full: is_at_start && fills_waves,
         }

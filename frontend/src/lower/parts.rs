@@ -363,7 +363,7 @@ impl Lowerer<'_> {
     }
 
     /// Runs a step of a walk over constants, within the limits on depth and work.
-    pub(super) fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn nested<T: Send>(&mut self, step: impl FnOnce(&mut Self) -> Result<T> + Send) -> Result<T> {
         let deepest = self.types.limits.nesting;
         if self.nesting > deepest {
             bail!(self.at, "constants and aliases may nest only {deepest} deep (limit `nesting`)");
@@ -371,7 +371,7 @@ impl Lowerer<'_> {
         self.constants_visited += 1;
         self.check_size()?;
         self.nesting += 1;
-        let result = step(self);
+        let result = crate::nesting::descend(self.nesting, self.at, || step(self));
         self.nesting -= 1;
         result
     }

@@ -78,6 +78,7 @@ impl Wave<'_> {
                 Some(fetch(0, from, ZERO))
             }
             Op::BackPermute => addressed(lane).map(|from| fetch(1, from, ZERO)),
+            Op::Shuffle => word(1, lane).defined().map(|from| fetch(0, from as usize % size, ZERO)),
             Op::Permute => lanes(active).try_fold(ZERO, |earlier, from| {
                 addressed(from).map(|to| if to == lane { Source::Operand(1, from) } else { earlier })
             }),

@@ -203,13 +203,13 @@ impl<'a> Parser<'a> {
     }
 
     /// Runs a rule that may hold itself.
-    fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nested<T: Send>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T> + Send) -> Result<T> {
         let deepest = self.unit.types.limits.nesting;
         if self.nesting >= deepest {
             bail!(self.lexer.at, "types and constants may nest only {deepest} deep (limit `nesting`)");
         }
         self.nesting += 1;
-        let result = rule(self);
+        let result = rgcn_frontend::nesting::descend(self.nesting, self.lexer.at, || rule(self));
         self.nesting -= 1;
         result
     }

@@ -10,7 +10,7 @@ use rgcn_ir::{Flags, FloatCond, Inst, Op, Type, Value};
 use crate::fold::Folder;
 
 impl Folder<'_> {
-    /// For `f16`, `f32` and `f64`.
+    /// For `f16`, `f32` and `f64`. What needs the math library has become a call by now.
     pub(super) fn expand_float(&mut self, inst: Inst) -> Option<Value> {
         let (ty, [a, b, _]) = (inst.ty, inst.args);
         let is_rough = inst.flags.contains(Flags::APPROXIMATE);
@@ -22,10 +22,6 @@ impl Folder<'_> {
             Op::FRem => self.float_remainder(a, b),
             Op::FMinimum | Op::FMaximum => self.propagate_nan(inst),
             Op::Round => self.round_ties_away(a),
-            op if ty == Type::F64 => self.unsupported(
-                ty,
-                format!("`{}` on f64 needs a math library: link one and call that", op.name()),
-            ),
             Op::Exp2 if ty == Type::F16 => self.unary(Op::HwExp2, a),
             Op::Log2 if ty == Type::F16 => self.unary(Op::HwLog2, a),
             _ if ty == Type::F16 => self.through_f32(inst.with_flags(Flags::APPROXIMATE)),

@@ -12,6 +12,7 @@ mod float_divide;
 mod integer;
 mod memory;
 mod narrow;
+mod shuffle;
 
 use rgcn_ir::{Inst, IntCond, Op, Space, Type, Typing, Value};
 
@@ -44,6 +45,7 @@ impl Folder<'_> {
             Op::Select | Op::Freeze if inst.ty == Type::ptr(Space::Buffer) => {
                 Some(self.expand_buffer_choice(inst))
             }
+            Op::Shuffle => Some(self.expand_shuffle(a, b)),
             Op::BufferDescriptor => Some(self.buffer_parts(a)[0]),
             Op::BufferOffset => Some(self.buffer_parts(a)[1]),
             Op::WaveSize => Some(self.constant(Type::I32, self.setting.target.wave_size().into())),

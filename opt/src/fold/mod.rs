@@ -73,6 +73,8 @@ pub(crate) struct Setting {
     pub modes: Modes,
     /// One more than the highest work-item id along each axis.
     pub work_item_limits: [u32; 3],
+    /// The limit `instructions`.
+    pub most_values: usize,
 }
 
 pub(crate) struct Folder<'a> {

@@ -1,7 +1,7 @@
 //! Copies instructions, adding what only the module knows: alignments, spaces and the contents of constants.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Access, Block, Inst, Op, Operands, ParameterKind, Space, Type, Value};
+use rgcn_ir::{Access, Block, Error, Inst, Op, Operands, ParameterKind, Space, Type, Value};
 
 use super::Walk;
 use crate::alias::Place;
@@ -83,6 +83,9 @@ impl Walk<'_> {
     #[inline]
     fn copy_inst(&mut self, value: Value) -> Option<Value> {
         let mut inst = self.source.function[value];
+        if self.folder.function.value_count() > self.folder.setting.most_values {
+            return Some(self.give_up(inst.ty));
+        }
         match inst.op {
             Op::Load | Op::Store => return self.copy_access(value, inst),
             Op::PtrAdd | Op::SpaceCast => {
@@ -104,6 +107,14 @@ impl Walk<'_> {
             *arg = self.value(*arg);
         }
         Some(self.folder.emit_in_place(&mut inst))
+    }
+
+    /// Stands in for every further value, so that the walk ends without growing.
+    #[cold]
+    fn give_up(&mut self, ty: Type) -> Value {
+        let position = self.folder.position;
+        self.folder.error.get_or_insert_with(|| Error::too_large(position, self.folder.setting.most_values));
+        self.folder.undef(ty)
     }
 
     #[inline(never)]

@@ -230,17 +230,10 @@ fn exponentials_and_logarithms_are_as_accurate_as_the_hardware_allows() {
 }
 
 #[test]
-fn what_needs_a_math_library_is_an_error() {
-    let mut module = kernel(&[Type::F64], "", "%r: f64 = sin %a");
-    let error = Optimizer::default().run_module(&mut module, target("gfx900"), Level::O0).unwrap_err();
-    assert!(error.message.contains("`sin` on f64") && error.position.offset().is_some(), "{error}");
-}
-
-#[test]
 fn sine_cosine_and_power_are_close_on_small_operands() {
     let clamped = "%x: f32 = fmin %a, 1.25\n%y: f32 = fmax %x, 0.5";
     for target in ["gfx803", "gfx900"] {
-        for call in ["sin %y", "cos %y", "pow %y, 2.5"] {
+        for call in ["sin afn %y", "cos afn %y", "pow afn %y, 2.5"] {
             Case { target, tolerance: 8, ..EXACT }.check(
                 Type::F32,
                 &[Type::F32],

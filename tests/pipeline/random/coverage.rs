@@ -19,7 +19,7 @@ const NEVER_GENERATED: &str = "const undef global_addr stack_addr param exp exp2
 #[test]
 fn the_generator_reaches_every_exact_operation_and_its_text_round_trips() {
     let (mut ops, mut irreducible) = (HashSet::new(), 0);
-    for (seed, target) in (0..500).zip(["gfx906", "gfx1100"].map(suite::target).into_iter().cycle()) {
+    for (seed, target) in (0..700).zip(["gfx906", "gfx1100"].map(suite::target).into_iter().cycle()) {
         let text = generate(seed, target, false);
         let module = interpreted::parse(&text).unwrap();
         assert_eq!(Shape::of(&text).comment() + &text::print(&module), text);
@@ -32,7 +32,7 @@ fn the_generator_reaches_every_exact_operation_and_its_text_round_trips() {
     let is_excused = |op: &&Op| op.is_internal() || NEVER_GENERATED.split(' ').any(|name| name == op.name());
     let missed: Vec<_> = Op::ALL.iter().filter(|op| !ops.contains(op) && !is_excused(op)).collect();
     assert!(missed.is_empty(), "never generated: {missed:?}");
-    assert!(irreducible >= 10, "only {irreducible} irreducible functions");
+    assert!(irreducible >= 14, "only {irreducible} irreducible functions");
 }
 
 /// Selection is plain code, so the opcodes that its source names stand for its rules.

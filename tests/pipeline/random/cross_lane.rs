@@ -65,6 +65,10 @@ impl Body<'_> {
         let target = self.target;
         match self.below(12) {
             0..4 if target.has(Feature::Dpp) => self.dpp(value),
+            3 | 5 if !self.taste.for_llvm => {
+                let lane = self.leaf(Type::I32);
+                self.b.binary(Op::Shuffle, value, lane)
+            }
             4 | 5 if target.has(Feature::DsPermute) => {
                 // Waves of 64 on RDNA permute within halves.
                 let (lane, choice) = (self.lane_id(), self.leaf(Type::I32));

@@ -3,6 +3,7 @@
 use rgcn_gpus::Feature;
 use rgcn_ir::{Flags, IntCond, Op, Operands, Type};
 
+use super::library::is_native;
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
 use crate::syntax::{Ref, TypeId, TypeKind};
@@ -205,12 +206,12 @@ impl Lowerer<'_> {
         self.require(call, op.operands() == Operands::Inline(call.args.len().min(255) as u8))?;
         self.require_uniform(call, call.args, true)?;
         let (operands, ty) = (self.operands(call.args)?, call.inst.ty);
-        if self.types.lanes(ty).0 == TypeId::DOUBLE
-            && let Some(result) = self.double_function(op, &operands)
-        {
-            return Ok(result);
+        let mut flags = self.fast_math(call.inst);
+        // Libraries write their fast functions with the plain intrinsics, which LLVM always approximates.
+        if matches!(op, Op::Sin | Op::Cos | Op::Pow) && is_native(&self.code.builder.function.name) {
+            flags |= Flags::APPROXIMATE;
         }
-        self.elementwise_parts(op, self.fast_math(call.inst), ty, &operands)
+        self.elementwise_parts(op, flags, ty, &operands)
     }
 
     pub(super) fn on_ints(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
@@ -246,7 +247,7 @@ impl Lowerer<'_> {
         self.elementwise_parts(Op::FAdd, flags | Flags::CONTRACT, ty, &[product, c])
     }
 
-    /// `powi`: by squaring for a constant exponent, and otherwise through `pow` of the magnitude.
+    /// `powi`: by squaring for a constant exponent, and otherwise by the library, or with `afn` by a rough `pow`.
     fn integer_power(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [base, exponent] = self.args(call)?;
         self.require_uniform(call, &[base], true)?;
@@ -256,7 +257,7 @@ impl Lowerer<'_> {
         self.require(call, matches!(exponent_type, Type::I16 | Type::I32))?;
         let one = self.code.float(ty, 1.0);
         let Some(power) = self.code.known(exponent).map(|bits| exponent_type.sign_extend(bits)) else {
-            if ty == Type::F64 {
+            if ty == Type::F64 || !flags.contains(Flags::APPROXIMATE) {
                 let exponent = self.code.resize(exponent, Type::I32, true);
                 let exponents = self.push_values(&vec![exponent; base.len as usize]);
                 return self.library_math("pown", ty, &[base, exponents]).ok_or_else(|| self.mismatch(call));
@@ -357,7 +358,8 @@ impl Lowerer<'_> {
 
     fn sine_and_cosine(&mut self, call: &Call<'_>) -> Result<Parts> {
         let (value, mark, flags) = (self.float_pair_argument(call)?, self.mark(), self.fast_math(call.inst));
-        if self.types.lanes(self.type_of(call.args[0])).0 == TypeId::DOUBLE {
+        let is_double = self.types.lanes(self.type_of(call.args[0])).0 == TypeId::DOUBLE;
+        if is_double || !flags.contains(Flags::APPROXIMATE) {
             return self.pair_from_library(call, "sincos");
         }
         for op in [Op::Sin, Op::Cos] {

@@ -137,9 +137,11 @@ impl Cursor<'_> {
         self.with_suffix(ty)
     }
 
-    /// Runs a rule that may hold itself. What comes near the limit is left to the general grammar.
+    /// Runs a rule that may hold itself. What is deep, or comes near the limit, is left to the general grammar.
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        if self.nesting + 1 >= self.unit.types.limits.nesting {
+        if self.nesting + 1 >= self.unit.types.limits.nesting
+            || rgcn_frontend::nesting::is_too_deep_for_caller(self.nesting)
+        {
             return None;
         }
         self.nesting += 1;

@@ -329,15 +329,6 @@ impl Lowerer<'_> {
         (firsts, seconds)
     }
 
-    /// An elementary function in `f64`, for which the hardware has no approximation to start from.
-    pub(in crate::lower) fn double_function(&mut self, op: Op, operands: &[Parts]) -> Option<Parts> {
-        let is_elementary = matches!(
-            op,
-            Op::Exp | Op::Exp2 | Op::Exp10 | Op::Log | Op::Log2 | Op::Log10 | Op::Sin | Op::Cos | Op::Pow
-        );
-        if is_elementary { self.library_math(op.name(), Type::F64, operands) } else { None }
-    }
-
     /// The first result of each lane, followed by any second ones. The operands must suit the function.
     pub(in crate::lower) fn library_math(
         &mut self,

@@ -204,12 +204,12 @@ impl Lowerer<'_> {
     /// The second argument is the source lane, or else what `op` combines with the own lane to find it.
     fn lane_shuffle(&mut self, call: &Call<'_>, op: Option<Op>) -> Result<Parts> {
         let [value, lane] = self.args(call)?;
-        let (mut lane, wave) = (self.int_argument(call, lane, Type::I32)?, self.wave());
+        let mut lane = self.int_argument(call, lane, Type::I32)?;
         if let Some(op) = op {
             let own = self.code.lane_id();
             lane = self.code.binary(op, own, lane);
         }
-        self.move_data(call, &[value], false, |code, data| code.fetch_from_lane(wave, data[0], lane))
+        self.move_data(call, &[value], false, |code, data| code.fetch_from_lane(data[0], lane))
     }
 
     /// A ballot is four words, of which a wave fills one or two.

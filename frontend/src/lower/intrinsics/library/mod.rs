@@ -17,6 +17,7 @@ use rgcn_ir::{Type, Value};
 use smallvec::SmallVec;
 
 use self::name::Name;
+pub(super) use self::name::is_native;
 pub use self::name::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::{Result, bail, shown};

@@ -77,6 +77,11 @@ impl<'a> Name<'a> {
     }
 }
 
+/// Whether this is one of the `native_*` functions, which trade accuracy for speed.
+pub(in crate::lower) fn is_native(symbol: &str) -> bool {
+    Name::parse(symbol.as_bytes()).is_some_and(|name| name.base.starts_with(b"native_"))
+}
+
 fn number(text: &[u8]) -> Option<(usize, &[u8])> {
     let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     Some((std::str::from_utf8(digits).ok()?.parse().ok()?, rest))
