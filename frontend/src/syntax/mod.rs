@@ -18,7 +18,7 @@ pub use layout::*;
 pub use types::*;
 pub use unit::*;
 
-/// The deepest nesting of types and of constants. It bounds all recursion in this crate.
+/// The deepest nesting of SPIR-V types, and the longest chain of declarations across libraries.
 pub const MAX_NESTING: u32 = 100;
 
 /// A run of entries in some pool.

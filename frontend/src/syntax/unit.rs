@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::{Align, CastOp, Inst, MAX_NESTING, Op, ParamFacts, Ref, Span, TypeId, Types};
+use super::{Align, CastOp, Inst, Op, ParamFacts, Ref, Span, TypeId, Types};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -244,7 +244,7 @@ impl Unit {
     /// What a constant pointer is, under any casts.
     #[inline]
     pub fn through_casts(&self, mut value: Ref) -> Option<ConstantKind> {
-        for _ in 0..MAX_NESTING {
+        for _ in 0..self.types.limits.nesting {
             match value.is_constant().then(|| self.constants[value.index()].kind)? {
                 ConstantKind::Expression(index) => {
                     let inst = &self.expressions[index as usize];
@@ -277,7 +277,7 @@ impl Unit {
 
     /// The function or variable that a constant address is computed from, through any aliases.
     pub fn base_symbol(&self, mut value: Ref) -> Option<u32> {
-        for _ in 0..MAX_NESTING {
+        for _ in 0..self.types.limits.nesting {
             value = match self.constants[value.index()].kind {
                 ConstantKind::Symbol(symbol) => match self.symbols[symbol as usize].definition {
                     Definition::Alias { target, .. } => target,

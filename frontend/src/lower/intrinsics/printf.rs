@@ -4,7 +4,7 @@ use rgcn_ir::{PrintfArgument, Type, printf_conversions};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::{Result, bail};
-use crate::syntax::{ConstantKind, Definition, MAX_NESTING, Op, Ref, TypeKind};
+use crate::syntax::{ConstantKind, Definition, Op, Ref, TypeKind};
 
 /// What LLVM prints for a string that is not a constant. The runtime can show no other.
 const UNKNOWN_STRING: &[u8] = b"???";
@@ -58,7 +58,7 @@ impl Lowerer<'_> {
         let (unit, body) = (self.unit, self.body);
         let number = |value: Ref| unit.number(value);
         let mut skipped = 0u64;
-        for _ in 0..MAX_NESTING {
+        for _ in 0..unit.types.limits.nesting {
             let (inst, operands) = match pointer.is_constant().then(|| unit.constants[pointer.index()].kind) {
                 Some(ConstantKind::Expression(index)) => (&unit.expressions[index as usize], &unit.operands),
                 Some(ConstantKind::Symbol(symbol)) => {
