@@ -166,6 +166,8 @@ bitflags! {
         const TRANSFER = 1 << 43;
         const FLOAT_ATOMIC = 1 << 44;
         const DENORM_MODE = 1 << 45;
+        /// `op_sel` chooses the byte of its result.
+        const PICKS_BYTE = 1 << 46;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -227,9 +229,9 @@ impl Traits {
             traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
         } else if self.contains(Self::VALU) && !inst.mods.is_none() {
             let mods = inst.mods;
-            let picks_byte = matches!(inst.opcode, Opcode::VCvtSrFp8F32 | Opcode::VCvtSrBf8F32);
-            let is_partial = mods.op_sel & if picks_byte { !0 } else { Modifiers::DST_HIGH } != 0
-                || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword);
+            let selectors = if self.contains(Self::PICKS_BYTE) { !0 } else { Modifiers::DST_HIGH };
+            let is_partial =
+                mods.op_sel & selectors != 0 || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword);
             traits |= if is_partial { Self::PARTIAL_WRITE } else { Self::empty() };
             traits.set(Self::DPP, mods.has_dpp());
             traits -= Self::PAIRS;
@@ -281,6 +283,10 @@ impl Traits {
                 VAccvgprWriteB32 => Self::AGPR_WRITE,
                 VFmaF64 | VFmacF64 => Self::FMA_F64,
                 VFmaMixloF16 | VFmaMixhiF16 => Self::PARTIAL_WRITE,
+                _ if opcode.name().contains("_fp4_") => Self::PARTIAL_WRITE,
+                _ if ["_sr_fp8_", "_sr_bf8_"].iter().any(|kind| opcode.name().contains(kind)) => {
+                    Self::PICKS_BYTE
+                }
                 VNop => Self::NOP,
                 _ => Self::empty(),
             };

@@ -168,6 +168,13 @@ fn partial_write_forwarding() {
         let mix = inst(opcode, &[v(2)], &[v(0), v(0), v(0), v(2)]);
         assert_eq!(states(["gfx90a", "gfx942"], mix, mov(v(3), v(2))), [0, 1]);
     }
+    for (opcode, op_sel, needed) in
+        [(VCvtScalef32PkFp4F32, 0, 1), (VCvtScalef32SrFp8F32, 0, 0), (VCvtScalef32SrFp8F32, 4, 1)]
+    {
+        let mut conversion = inst(opcode, &[v(2)], &[v(0), v(0), v(0), v(2)]);
+        conversion.mods.op_sel = op_sel;
+        assert_eq!(states(["gfx950"], conversion, mov(v(3), v(2))), [needed]);
+    }
 }
 
 fn permlane_swap() -> Inst {
