@@ -7,6 +7,7 @@ use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, paral
 use rgcn_emit::{Emitter, Format, Version};
 use rgcn_ir::{FunctionId, MOST_VALUES_TO_KEEP_BUFFERS, Position};
 use rgcn_isa::program;
+use std::borrow::Cow;
 
 const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one";
 
@@ -52,11 +53,11 @@ impl Compiler {
 
     /// Optimises a module for the target and prints it as rgcn's IR, which is also an input format.
     pub fn ir(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
-        let optimized = self.read(source, options, None).and_then(|kernels| {
+        let optimized = self.read(source, options, None).and_then(|(kernels, options)| {
             if self.backend.module.functions.is_empty() && self.backend.module.globals.is_empty() {
                 return Err(source::unplaced(NO_KERNEL));
             }
-            self.backend.optimize_all(&[kernels, self.backend.functions()].concat(), options)
+            self.backend.optimize_all(&[kernels, self.backend.functions()].concat(), &options)
         });
         optimized.map_err(|fault| self.readers.explain(fault, source, options))?;
         Ok(rgcn_ir::text::print(&self.backend.module))
@@ -80,7 +81,8 @@ impl Compiler {
     // Never inlined, so that a profiler can count what happens inside.
     #[inline(never)]
     fn run(&mut self, source: Source<'_>, options: &Options, format: Format) -> Result<CodeObject, Fault> {
-        let ids = self.read(source, options, Some(format))?;
+        let (ids, options) = self.read(source, options, Some(format))?;
+        let options = &*options;
         if ids.is_empty() && format != Format::Relocatable {
             return Err(source::unplaced(NO_KERNEL));
         }
@@ -115,13 +117,14 @@ impl Compiler {
         Ok(CodeObject { bytes: self.finish()?, kernels })
     }
 
-    /// Fills the module, and returns its kernels. With no format, it is to be printed as IR.
-    fn read(
+    /// Fills the module, and returns its kernels and the options with its own settings. With no format, it is to be
+    /// printed as IR.
+    fn read<'a>(
         &mut self,
         source: Source<'_>,
-        options: &Options,
+        options: &'a Options,
         format: Option<Format>,
-    ) -> Result<Vec<FunctionId>, Fault> {
+    ) -> Result<(Vec<FunctionId>, Cow<'a, Options>), Fault> {
         self.backend.stopwatch = Stopwatch::new(options.testing().time_stages);
         self.backend.printed.clear();
         self.readers.is_for_linker = format == Some(Format::Relocatable);
@@ -131,7 +134,14 @@ impl Compiler {
         if values > MOST_VALUES_TO_KEEP_BUFFERS {
             self.readers.release_buffers();
         }
-        self.backend.prepare(options, self.readers.is_for_linker || format.is_none())
+        let (target, mut options) =
+            (options.target.for_module(&mut self.backend.module)?, Cow::Borrowed(options));
+        if target.0.wave_size() != options.target.0.wave_size()
+            || target.0.cu_mode() != options.target.0.cu_mode()
+        {
+            options.to_mut().target = target;
+        }
+        Ok((self.backend.prepare(&options, self.readers.is_for_linker || format.is_none())?, options))
     }
 
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {

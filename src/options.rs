@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The processor and its settings. They take the place of any that the input names.
+    /// The processor, which takes the place of any that the input names, and its settings.
     pub target: Target,
     /// How much to optimise.
     pub opt_level: OptLevel,

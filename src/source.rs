@@ -41,6 +41,22 @@ impl<'a> Source<'a> {
         Source { name: Some(name), ..self }
     }
 
+    /// The processor that the module was written for, if it names one. The target in `options` does not matter.
+    #[cfg(all(feature = "tools", feature = "llvm"))]
+    #[doc(hidden)]
+    pub fn named_target(self, options: &Options) -> Result<Option<crate::Target>, Error> {
+        use rgcn_frontend::syntax::NamedProcessor;
+        let mut reader = rgcn_frontend::Reader::new(FORMATS);
+        reader.limits = options.limits.for_stages();
+        match reader.named_processor(&saved::decoded(self.bytes), &reader_options(options)) {
+            NamedProcessor::None => Ok(None),
+            NamedProcessor::Supported(processor) => processor.name.parse().map(Some),
+            NamedProcessor::Other => {
+                Err(Error::new("the module names a processor that rgcn does not support"))
+            }
+        }
+    }
+
     /// Finds an error's place. Positions count through the source and then the libraries, with one more byte
     /// after each.
     fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
@@ -192,12 +208,6 @@ impl Readers {
         options: &Options,
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
-        let settings = rgcn_frontend::Options {
-            target: options.target.0,
-            spir_address_spaces: options.address_spaces == crate::AddressSpaces::Spir,
-            all_kernels: options.all_kernels,
-            specialization: options.specialization.clone(),
-        };
         #[cfg(feature = "llvm")]
         let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
         #[cfg(not(feature = "llvm"))]
@@ -206,12 +216,24 @@ impl Readers {
         reader.limits = options.limits.for_stages();
         reader.want_relocatable(self.is_for_linker);
         reader.want_lines(options.line_tables);
-        reader.read(&[source.bytes], &libraries, &settings, module)
+        reader.read(&[source.bytes], &libraries, &reader_options(options), module)
     }
 
     #[cfg(not(any(feature = "llvm", feature = "spirv")))]
     fn read_llvm(&mut self, _: Source<'_>, _: &Options, _: &mut Module) -> Result<(), rgcn_ir::Error> {
         Err(unplaced("this build has no front end"))
+    }
+}
+
+#[cfg(any(feature = "llvm", feature = "spirv"))]
+fn reader_options(options: &Options) -> rgcn_frontend::Options {
+    let crate::Target(target, chosen) = options.target;
+    rgcn_frontend::Options {
+        target,
+        open: rgcn_frontend::OpenSettings { wave_size: !chosen.wave_size, cu_mode: !chosen.cu_mode },
+        spir_address_spaces: options.address_spaces == crate::AddressSpaces::Spir,
+        all_kernels: options.all_kernels,
+        specialization: options.specialization.clone(),
     }
 }
 

@@ -93,7 +93,7 @@ static void describe_and_pack(const rgcn_output *output) {
     const rgcn_kernel *kernel = rgcn_output_kernel(output, 0);
     assert(!strcmp(kernel->name, "k") && kernel->argument_count == 3 && kernel->kernarg_bytes == 16 + 256);
     assert(kernel->sgprs && kernel->vgprs && !kernel->agprs && !kernel->lds_bytes && !kernel->scratch_bytes);
-    assert(!kernel->uses_dynamic_stack);
+    assert(!kernel->uses_dynamic_stack && kernel->kind == RGCN_KERNEL_NORMAL && kernel->wave_size == 32);
     assert(kernel->max_work_group_size == 1024 && !kernel->required_work_group_size[0] && kernel->occupancy == 16);
     assert(!rgcn_output_kernel(output, 1) && !rgcn_output_argument(output, 0, 3));
     const rgcn_argument *x = rgcn_output_argument(output, 0, 1), *lds = rgcn_output_argument(output, 0, 2);

@@ -84,7 +84,18 @@ enum Denormals {
 impl Settings {
     pub fn options(&self, target: Target) -> Result<Options, Failure> {
         let mut options =
-            Options::new(target.with_attributes(&self.mattr.join(",")).map_err(Failure::usage)?);
+            self.reading_options(target.with_attributes(&self.mattr.join(",")).map_err(Failure::usage)?)?;
+        for path in &self.link {
+            options
+                .libraries
+                .push(Library::new(files::read_source(path, options.limits)?).named(&path.to_string_lossy()));
+        }
+        Ok(options)
+    }
+
+    /// Those that reading one module takes: all but the target's attributes and the libraries.
+    pub fn reading_options(&self, target: Target) -> Result<Options, Failure> {
+        let mut options = Options::new(target);
         options.opt_level = match self.opt_level {
             OptLevel::O0 => rgcn::OptLevel::O0,
             OptLevel::O2 => rgcn::OptLevel::O2,
@@ -111,11 +122,6 @@ impl Settings {
         options.min_waves = self.min_waves;
         for (name, values) in [("limit", &self.limit), ("specialize", &self.specialize)] {
             values.iter().try_for_each(|value| options.set(name, value)).map_err(Failure::usage)?;
-        }
-        for path in &self.link {
-            options
-                .libraries
-                .push(Library::new(files::read_source(path, options.limits)?).named(&path.to_string_lossy()));
         }
         Ok(options)
     }

@@ -197,6 +197,28 @@ fn every_run_gives_the_same_bytes() {
 }
 
 #[test]
+fn a_module_runs_on_the_processor_that_it_names_between_its_constructors_and_destructors() {
+    let folder = Folder::new();
+    let module = |processor: &str| {
+        format!(
+            "@lanes = addrspace(1) global i32 0\n@bye = private addrspace(4) constant [5 x i8] c\"bye\\0A\\00\"\n\
+             define amdgpu_kernel void @k(ptr addrspace(1) %out) \"target-cpu\"=\"{processor}\" {{\n\
+             %n = load i32, ptr addrspace(1) @lanes\nstore i32 %n, ptr addrspace(1) %out\nret void\n}}\n\
+             define amdgpu_kernel void @up() \"device-init\" {{\n%n = call i32 @llvm.amdgcn.wavefrontsize()\n\
+             store i32 %n, ptr addrspace(1) @lanes\nret void\n}}\n\
+             define amdgpu_kernel void @down() \"device-fini\" {{\n\
+             %r = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) @bye)\nret void\n}}\n"
+        )
+    };
+    folder.write("named.ll", &module("gfx90a"));
+    assert_eq!(folder.succeeds("run named.ll u32x1"), "bye\n0: 64\n");
+    assert!(folder.fails("run named.ll u32x1 --mattr +wavefrontsize32", 2).contains("gfx90a does not have"));
+    folder.write("old.ll", &module("tahiti"));
+    assert!(folder.fails("run old.ll u32x1", 1).contains("choose one with --mcpu"));
+    assert_eq!(folder.succeeds("run old.ll u32x1 --mcpu gfx1100"), "bye\n0: 32\n");
+}
+
+#[test]
 fn a_dash_is_a_standard_stream() {
     let folder = Folder::new();
     folder.succeeds("compile saxpy.ll --mcpu gfx900");

@@ -12,6 +12,7 @@ mod link;
 mod lower;
 pub mod nesting;
 pub mod syntax;
+mod waves;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use crate::fault::{Fault, bail};
 use crate::link::{Linker, Links, SymbolId, Units, Work};
 use crate::lower::Lowerer;
 pub use crate::lower::{SIGNED_PREFIX, UNSIGNED_PREFIX};
-use crate::syntax::{Body, Definition, Unit};
+use crate::syntax::{Body, Convention, Definition, NamedProcessor, Unit};
 
 /// The largest input. Offsets and indices into one then fit 31 bits.
 pub const MAX_INPUT_BYTES: usize = 1 << 28;
@@ -30,12 +31,20 @@ pub const MAX_INPUT_BYTES: usize = 1 << 28;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub target: Target,
+    pub open: OpenSettings,
     /// Reads address spaces by SPIR's numbers. A `spir` triple implies it.
     pub spir_address_spaces: bool,
     /// Treats every `void` function of an input as a kernel.
     pub all_kernels: bool,
     /// The ids and the bits of SPIR-V's specialisation constants.
     pub specialization: Vec<(u32, u64)>,
+}
+
+/// The settings of a target that the module may choose.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenSettings {
+    pub wave_size: bool,
+    pub cu_mode: bool,
 }
 
 /// A module whose functions and variables are read only if an input needs them. A [`Reader`] keeps the index of
@@ -175,11 +184,13 @@ impl Reader {
             let roots = if (number as usize) < inputs.len() { linker.add_roots() } else { Ok(()) };
             roots.and_then(|()| linker.add_structors()).map_err(|fault| parsed.error(fault))?;
         }
+        self.links.start_with_kernel();
+        let (options, mut is_settled) = (&mut options.clone(), false);
         let (mut values, most) = (0, self.limits.instructions);
         while let Some((symbol, work)) = self.links.queue.pop_front() {
             let unit = symbol.unit as usize;
             let source = inputs.get(unit).copied().unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
-            if let Err(mut fault) = self.lower(source, symbol, work, options, module) {
+            if let Err(mut fault) = self.lower(source, symbol, work, (options, &mut is_settled), module) {
                 let (formats, parsed) = (self.formats, self.parsed(symbol).0);
                 let name = parsed.unit.name(symbol.symbol);
                 if !name.is_empty()
@@ -204,6 +215,28 @@ impl Reader {
             Linker::new(units, 0, options, module, &mut self.links).finish();
         }
         Ok(())
+    }
+
+    /// The processor that an input's first kernel was written for. A broken input names none.
+    pub fn named_processor(&mut self, input: &[u8], options: &Options) -> NamedProcessor {
+        if self.index(&[input], &[], options).is_err() {
+            return NamedProcessor::None;
+        }
+        let parsed = &mut self.inputs[0];
+        let functions = parsed.unit.declared.iter().filter_map(|&symbol| {
+            match parsed.unit.symbols[symbol as usize].definition {
+                Definition::Function(function) => {
+                    Some((function.convention != Convention::Kernel, function.body?))
+                }
+                _ => None,
+            }
+        });
+        match functions.min() {
+            Some((_, first)) if parsed.load(input, first, &mut self.body).is_ok() => {
+                self.body.facts.processor.or(parsed.unit.processor)
+            }
+            _ => parsed.unit.processor,
+        }
     }
 
     fn index(&mut self, inputs: &[&[u8]], libraries: &[Library], options: &Options) -> Result<(), Error> {
@@ -242,7 +275,7 @@ impl Reader {
         source: &[u8],
         id: SymbolId,
         work: Work,
-        options: &Options,
+        (options, is_settled): (&mut Options, &mut bool),
         module: &mut Module,
     ) -> fault::Result<()> {
         let (parsed, body) = self.parsed(id);
@@ -253,6 +286,15 @@ impl Reader {
             self.lines.add(&self.body, base, &mut module.source_lines);
         }
         let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+        if let Work::Function { is_kernel, export, .. } = work {
+            let is_root = is_kernel || export.is_some();
+            let function =
+                waves::Function { unit: units.symbol(id).0, body: &self.body, is_root, at: symbol.at };
+            if !std::mem::replace(is_settled, true) {
+                function.settle(options, module);
+            }
+            function.check(options)?;
+        }
         Linker::new(units, id.unit, options, module, &mut self.links).check_placement(id, symbol.at)?;
         // What is being filled leaves the module for a while, because the linker adds to the module meanwhile.
         match (work, symbol.definition) {

@@ -114,6 +114,17 @@ pub(crate) struct Links {
 }
 
 impl Links {
+    /// Moves the first kernel ahead of the other functions, since it settles the wave size for all.
+    pub fn start_with_kernel(&mut self) {
+        let queue = self.queue.make_contiguous();
+        let first = queue.iter().position(|(_, work)| matches!(work, Work::Function { .. }));
+        let kernel =
+            queue.iter().position(|(_, work)| matches!(work, Work::Function { is_kernel: true, .. }));
+        if let (Some(first), Some(kernel)) = (first, kernel) {
+            queue[first..=kernel].rotate_right(1);
+        }
+    }
+
     pub fn clear(&mut self) {
         self.entities.clear();
         self.math.clear();

@@ -86,9 +86,16 @@ impl Setting {
     }
 }
 
+impl Processor {
+    /// The processor with this name or alias.
+    pub fn named(name: &str) -> Option<&'static Processor> {
+        let find = |name: &str| Processor::all().iter().find(|processor| processor.name == name);
+        find(name).or_else(|| find(ALIASES.iter().find(|(alias, _)| *alias == name)?.1))
+    }
+}
+
 fn find_processor(name: &str) -> Result<&'static Processor, TargetError> {
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, canonical)| canonical);
-    if let Some(processor) = Processor::all().iter().find(|processor| processor.name == name) {
+    if let Some(processor) = Processor::named(name) {
         return Ok(processor);
     }
     if UNSUPPORTED.contains(&name) {

@@ -20,6 +20,10 @@ pub struct Module {
     pub globals: PrimaryMap<GlobalId, Global>,
     /// The version of code object that the source asks for.
     pub code_object_version: Option<u8>,
+    /// The wave size that it was written for.
+    pub wave_size: Option<u32>,
+    /// Whether it asks that each work-group stay on one compute unit.
+    pub cu_mode: bool,
     /// The formats of `printf`, as the metadata has them. See [`Builder::printf`](crate::Builder::printf).
     pub printf_formats: Vec<String>,
     /// Empty unless a front end was asked for them.
@@ -43,6 +47,7 @@ impl Module {
         self.functions.clear();
         self.globals.clear();
         self.code_object_version = None;
+        (self.wave_size, self.cu_mode) = (None, false);
         self.printf_formats.clear();
         self.source_lines = SourceLines::default();
     }
@@ -282,4 +287,18 @@ pub enum Denormals {
     Keep,
     /// They become zeros of the same sign.
     Flush,
+    /// Only results do.
+    FlushResults,
+    /// Only inputs do.
+    FlushInputs,
+}
+
+impl Denormals {
+    pub fn flushes_inputs(self) -> bool {
+        matches!(self, Denormals::Flush | Denormals::FlushInputs)
+    }
+
+    pub fn flushes_results(self) -> bool {
+        matches!(self, Denormals::Flush | Denormals::FlushResults)
+    }
 }

@@ -309,9 +309,11 @@ fn describe_argument(ty: Type, parameter: &Parameter, offset: u32) -> Argument {
     Argument { name: parameter.name.clone(), offset, size: parameter.size, align: parameter.align, kind }
 }
 
-fn denormals(mode: rgcn_ir::Denormals) -> program::Denormals {
+pub(crate) fn denormals(mode: rgcn_ir::Denormals) -> program::Denormals {
     match mode {
         rgcn_ir::Denormals::Keep => program::Denormals::Keep,
         rgcn_ir::Denormals::Flush => program::Denormals::Flush,
+        rgcn_ir::Denormals::FlushResults => program::Denormals::FlushResults,
+        rgcn_ir::Denormals::FlushInputs => program::Denormals::FlushInputs,
     }
 }

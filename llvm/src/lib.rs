@@ -3,6 +3,7 @@
 //! Internal to rgcn: this crate has no stable interface.
 
 mod bitcode;
+mod meaning;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -49,9 +49,9 @@ class Kernel:
     max_work_group_size: int
     required_work_group_size: tuple[int, int, int] | None
     occupancy: int
-    uses_dynamic_stack: bool
-    wave_size: int
-    kind: Literal["normal", "init", "fini"]
+    uses_dynamic_stack: bool = False
+    wave_size: int = 64
+    kind: Literal["normal", "init", "fini"] = "normal"
 
 
 @dataclass(frozen=True)

@@ -134,3 +134,29 @@ def surface():
 
 def test_the_public_surface_is_the_pinned_one():
     assert list(surface()) == Path(__file__).with_name("surface.txt").read_text().splitlines()
+
+
+def test_a_module_chooses_its_waves_and_its_constructor_runs():
+    module = """
+    @lanes = addrspace(1) global i32 0
+    @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }]
+        [{ i32, ptr, ptr } { i32 1, ptr @construct, ptr null }]
+    define internal void @construct() {
+      %lanes = call i32 @llvm.amdgcn.wavefrontsize()
+      store i32 %lanes, ptr addrspace(1) @lanes
+      ret void
+    }
+    define amdgpu_kernel void @k(ptr addrspace(1) %out) "target-features"="+wavefrontsize64" {
+      %lanes = load i32, ptr addrspace(1) @lanes
+      store i32 %lanes, ptr addrspace(1) %out
+      ret void
+    }
+    """
+    for mattr, lanes in [("", 64), ("+wavefrontsize32", 32)]:
+        code, out = rgcn.Compiler("gfx1100", mattr=mattr).compile(module), bytearray(4)
+        assert [(kernel.kind, kernel.wave_size) for kernel in code.kernels.values()] == [
+            ("normal", lanes),
+            ("init", lanes),
+        ]
+        rgcn.Simulator(code).run(memoryview(out))
+        assert int.from_bytes(out, "little") == lanes

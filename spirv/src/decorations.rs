@@ -71,10 +71,12 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let (member, kind, operands) = match inst.op {
-            Op::MemberDecorate => inst.split().map(|([_, member, kind], rest)| (Some(member), kind, rest))?,
+            Op::MemberDecorate | Op::MemberDecorateString => {
+                inst.split().map(|([_, member, kind], rest)| (Some(member), kind, rest))?
+            }
             _ => inst.split().map(|([_, kind], rest)| (None, kind, rest))?,
         };
-        let Some(kind) = Decoration::from_u32(kind) else { return Ok(()) };
+        let kind = crate::meaning::decoration(inst, kind, operands)?;
         self.tables.has_coherent_memory |= matches!(kind, Decoration::Coherent | Decoration::Volatile);
         self.apply(
             target,

@@ -25,6 +25,10 @@ impl Parser<'_> {
             control if control.contains(FunctionControl::INLINE) => Inlining::Always,
             _ => Inlining::ByCost,
         };
+        let is_signed = self.decorations(function.id).any(|(applied, operands)| {
+            applied.kind == Decoration::FuncParamAttr && operands == [Attribute::Sext as u32]
+        });
+        self.body()?.facts.returns_sign_extended = is_signed;
         let signature = self.signature(function)?;
         self.result_type = signature[0];
         for &ty in &signature[1..] {
@@ -106,6 +110,7 @@ impl Parser<'_> {
                 (Decoration::FuncParamAttr, Some(Attribute::NoWrite | Attribute::NoReadWrite)) => {
                     facts.never_written = true
                 }
+                (Decoration::FuncParamAttr, Some(Attribute::Sext)) => facts.sign_extended = true,
                 (Decoration::FuncParamAttr, Some(Attribute::ByVal)) => {
                     facts.by_value = Some(self.held(self.pointee(ty)?.1)?)
                 }

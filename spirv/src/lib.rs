@@ -18,6 +18,7 @@ mod groups;
 mod ids;
 mod inputs;
 mod matrix;
+mod meaning;
 mod memory;
 mod module;
 mod opencl;
@@ -125,6 +126,8 @@ struct EntryPoint {
     /// The word where `OpEntryPoint` is.
     start: usize,
     facts: FunctionFacts,
+    /// It has `DenormPreserve` for 16 or 64 bits.
+    keeps_other_denormals: bool,
     forbids_contraction: bool,
 }
 
@@ -148,6 +151,7 @@ struct Tables {
     has_coherent_memory: bool,
     /// What all entry points agree on, and so holds in every function.
     shared_facts: FunctionFacts,
+    has_subgroups: bool,
     forbids_contraction: bool,
     loads: u32,
 }

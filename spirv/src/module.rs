@@ -5,9 +5,7 @@ use rgcn_frontend::fault::{Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
     self, Align, ConstantKind, Convention, Definition, FunctionFacts, Layout, Linkage, TypeId, Variable,
 };
-use spirv::{
-    AddressingModel, BuiltIn, Decoration, ExecutionMode, ExecutionModel, LinkageType, Op, StorageClass,
-};
+use spirv::{AddressingModel, BuiltIn, Decoration, ExecutionModel, LinkageType, Op, StorageClass};
 
 use crate::memory::Place;
 use crate::types::Kind;
@@ -35,7 +33,7 @@ impl Parser<'_> {
         if let Some(entry_point) = other_stage.filter(|_| self.tables.entry_points.is_empty()) {
             return Err(entry_point.invalid("is neither a `Kernel` nor `GLCompute`"));
         }
-        self.apply_modes(&modes, options.target.wave_size())?;
+        self.apply_modes(&modes, options)?;
         self.arrange_arguments(measures_arrays);
         self.declare_entry_points()?;
         (0..self.tables.functions.len()).try_for_each(|index| self.declare_function(index))?;
@@ -46,8 +44,13 @@ impl Parser<'_> {
     fn declaration(&mut self, specialization: &[(u32, u64)]) -> Result<()> {
         let inst = self.current;
         match inst.op {
+            // These only allow instructions, each of which is refused where it is used if rgcn lacks it.
+            Op::Capability => {
+                self.tables.has_subgroups |=
+                    inst.first().is_ok_and(|[number]| crate::meaning::allows_subgroups(number));
+                Ok(())
+            }
             Op::Nop
-            | Op::Capability
             | Op::Extension
             | Op::Source
             | Op::SourceContinued
@@ -59,13 +62,14 @@ impl Parser<'_> {
             | Op::NoLine
             | Op::ModuleProcessed
             | Op::DecorationGroup
+            | Op::ExtInst => Ok(()),
+            Op::Decorate
             | Op::DecorateId
             | Op::DecorateString
             | Op::MemberDecorateString
-            | Op::ExtInst => Ok(()),
-            Op::Decorate | Op::MemberDecorate | Op::GroupDecorate | Op::GroupMemberDecorate => {
-                self.decorate()
-            }
+            | Op::MemberDecorate
+            | Op::GroupDecorate
+            | Op::GroupMemberDecorate => self.decorate(),
             Op::MemoryModel if inst.first()? == [AddressingModel::Physical32 as u32] => {
                 Err(self.needs("32-bit addressing"))
             }
@@ -116,6 +120,7 @@ impl Parser<'_> {
             start: self.current.start,
             facts,
             forbids_contraction: false,
+            keeps_other_denormals: false,
         });
         Ok(true)
     }
@@ -144,37 +149,17 @@ impl Parser<'_> {
         Ok(measures_arrays)
     }
 
-    fn apply_modes(&mut self, modes: &[Instruction<'_>], wave_size: u32) -> Result<()> {
+    fn apply_modes(&mut self, modes: &[Instruction<'_>], options: &Options) -> Result<()> {
         rgcn_sort::by_key(&mut self.tables.entry_points, |entry| entry.function);
         for &mode in modes {
-            let ([function, kind], operands) = mode.split()?;
-            let size = match (ExecutionMode::from_u32(kind), operands) {
-                (Some(ExecutionMode::LocalSize), &[x, y, z]) => Some([x, y, z]),
-                (Some(ExecutionMode::LocalSizeId), &[x, y, z]) => {
-                    Some([self.small_integer(x)?, self.small_integer(y)?, self.small_integer(z)?])
-                }
-                _ => None,
-            };
-            let first = self.tables.entry_points.partition_point(|entry| entry.function < function);
-            for entry in
-                self.tables.entry_points[first..].iter_mut().take_while(|entry| entry.function == function)
+            let [function] = mode.first()?;
+            let mut index = self.tables.entry_points.partition_point(|entry| entry.function < function);
+            while let Some(mut entry) =
+                self.tables.entry_points.get(index).copied().filter(|entry| entry.function == function)
             {
-                entry.facts.required_work_group_size = size.or(entry.facts.required_work_group_size);
-                match (ExecutionMode::from_u32(kind), operands) {
-                    (Some(ExecutionMode::ContractionOff), _) => entry.forbids_contraction = true,
-                    (Some(ExecutionMode::DenormFlushToZero), [32]) => {
-                        entry.facts.flush_f32_denormals = Some(true)
-                    }
-                    (Some(ExecutionMode::SubgroupSize), &[size]) if size != wave_size => {
-                        return Err(mode.invalid(&format!(
-                            "asks for sub-groups of {size}, but a wave of this target has {wave_size} lanes"
-                        )));
-                    }
-                    (Some(ExecutionMode::RoundingModeRTZ), _) => {
-                        return Err(mode.invalid("asks for `RoundingModeRTZ`, which is not supported"));
-                    }
-                    _ => {}
-                }
+                self.apply_mode(mode, &mut entry, options)?;
+                self.tables.entry_points[index] = entry;
+                index += 1;
             }
         }
         let tables = &mut *self.tables;
@@ -265,7 +250,11 @@ impl Parser<'_> {
             _ if contents.is_natural => (contents.held, initializer),
             _ => return Err(self.needs("an initialiser in an explicit layout")),
         };
-        let stated = self.decoration_number(id, Decoration::Alignment).map_or(1, u64::from);
+        let by_id = self
+            .decoration_number(id, Decoration::AlignmentId)
+            .map(|id| self.small_integer(id))
+            .transpose()?;
+        let stated = by_id.or(self.decoration_number(id, Decoration::Alignment)).map_or(1, u64::from);
         let align = Align::from_bytes(stated.max(contents.align).max(if zeroed { 4 } else { 1 }));
         let syntax::TypeKind::Pointer(space) = self.unit.types.kind(pointer) else {
             return Err(self.current.invalid("needs a pointer"));

@@ -84,7 +84,7 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     pin!(CodeObject::kernels; &CodeObject => &[Kernel]);
     pin!(CodeObject::kernel; &'static CodeObject, &str => Option<&'static Kernel>);
     pin!(Kernel::pack_arguments; &Kernel, &[&[u8]], &Launch => Outcome<Vec<u8>>);
-    let _: bool = kernel.uses_dynamic_stack;
+    let _: (bool, u32, rgcn::KernelKind) = (kernel.uses_dynamic_stack, kernel.wave_size, kernel.kind);
     let _: [u32; 4] = [kernel.sgprs, kernel.vgprs, kernel.agprs, kernel.occupancy];
     let _: [u32; 4] =
         [kernel.kernarg_bytes, kernel.lds_bytes, kernel.scratch_bytes, kernel.max_work_group_size];

@@ -12,6 +12,8 @@ use rgcn_sim::{Device, Launch};
 
 use crate::{llvm, paths};
 
+const LAYOUT: &str = "target datalayout = \"e-p3:32:32-p5:32:32-i64:64\"\n";
+
 pub struct Case {
     pub name: String,
     /// One for a module that is compiled whole.
@@ -41,7 +43,7 @@ impl Case {
         Case {
             name: name.to_owned(),
             modules: modules
-                .map(|module| format!("target triple = \"{}\"\n{module}", llvm::TRIPLE))
+                .map(|module| format!("{LAYOUT}target triple = \"{}\"\n{module}", llvm::TRIPLE))
                 .collect(),
             is_linked,
             expected: match (note("; EXPECT: "), note("; ERROR: ")) {

@@ -10,6 +10,7 @@ use rgcn_sim::Arg;
 pub fn read(source: &[u8], target: Target, legacy: bool) -> Result<Module, String> {
     let options = rgcn_frontend::Options {
         target,
+        open: Default::default(),
         spir_address_spaces: legacy,
         all_kernels: legacy,
         specialization: Vec::new(),

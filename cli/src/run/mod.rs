@@ -14,6 +14,8 @@ use rgcn_sim::object::KernelKind;
 use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace, WaveOrder};
 use std::path::PathBuf;
 
+const USUAL_PROCESSOR: &str = "gfx1100";
+
 const ARGUMENT_HELP: &str = "\
 Each kernel argument is one of:
   TYPE=VALUES    a value; several make a vector or a structure (i32=7, f32=1,2,3)
@@ -70,9 +72,9 @@ pub struct Command {
     /// Also print how many instructions ran
     #[arg(long)]
     stats: bool,
-    /// The processor to compile a module for
-    #[arg(long, value_name = "GFX", default_value = "gfx1100")]
-    mcpu: Target,
+    /// The processor to compile a module for [default: the one that it names, or else gfx1100]
+    #[arg(long, value_name = "GFX")]
+    mcpu: Option<Target>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -136,12 +138,21 @@ impl Command {
         if contents.starts_with(b"\x7fELF") {
             return Ok(contents);
         }
-        let (mut options, name) = (self.settings.options(self.mcpu)?, self.file.to_string_lossy());
+        let target = self.mcpu.map_or_else(|| self.named_target(&contents), Ok)?;
+        let (mut options, name) = (self.settings.options(target)?, self.file.to_string_lossy());
         options.line_tables = true;
         let compiled = Compiler::new().compile(Source::new(&contents).named(&name), &options);
         compiled
             .map(rgcn::CodeObject::into_bytes)
             .map_err(|error| Failure::compiling(&self.file, &contents, &error))
+    }
+
+    fn named_target(&self, module: &[u8]) -> Result<Target, Failure> {
+        let usual = USUAL_PROCESSOR.parse().map_err(Failure::usage)?;
+        let named = Source::new(module).named_target(&self.settings.reading_options(usual)?);
+        Ok(named
+            .map_err(|error| Failure::at(&self.file, format_args!("{error}; choose one with --mcpu")))?
+            .unwrap_or(usual))
     }
 
     fn launch(&self, object: &CodeObject) -> Result<Launch, Failure> {

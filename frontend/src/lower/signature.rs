@@ -1,13 +1,13 @@
 //! The parameters and results of functions and kernels.
 
-use rgcn_gpus::Target;
+use rgcn_gpus::{Generation, Target};
 use rgcn_ir::{
     Access, Block, Callable, Denormals, Export, Kernel, Op, Parameter, ParameterKind, Space, Type, Value,
 };
 
 use super::{Binding, Lowerer, Parts};
 use crate::fault::{Result, bail};
-use crate::syntax::{ParamFacts, TypeId, TypeKind};
+use crate::syntax::{DenormalMode, DenormalModes, Local, ParamFacts, TypeId, TypeKind};
 
 /// The most bytes, and the greatest alignment, of one kernel argument.
 const MAX_ARGUMENT_BYTES: u64 = 1 << 24;
@@ -22,6 +22,7 @@ impl Lowerer<'_> {
         if is_kernel && result != TypeId::VOID {
             bail!(self.at, "a kernel must return `void`");
         }
+        self.check_modes(export.is_some() && !is_kernel)?;
         let results = self.part_types(result)?;
         self.code.builder.function.results.extend(results);
         self.code.builder.function.position = self.position();
@@ -87,7 +88,6 @@ impl Lowerer<'_> {
         {
             bail!(self.at, "`reqd_work_group_size` must give from 1 to {} work-items", sizes.end());
         }
-        let mode = |flush| if flush { Denormals::Flush } else { Denormals::Keep };
         Ok(Kernel {
             parameters: Vec::with_capacity(parameters),
             // Like LLVM, ignore a bound that the hardware cannot meet.
@@ -95,10 +95,48 @@ impl Lowerer<'_> {
             required_work_group_size: facts.required_work_group_size,
             has_uniform_work_groups: facts.uniform_work_group_size,
             min_waves: facts.min_waves.filter(|&waves| waves > 0),
-            f32_denormals: mode(facts.flush_f32_denormals.unwrap_or(facts.flush_denormals)),
-            f16_f64_denormals: mode(facts.flush_denormals),
+            f32_denormals: self.denormals(facts.f32_denormals.unwrap_or(facts.denormals))?,
+            f16_f64_denormals: self.denormals(facts.denormals)?,
             ..Kernel::default()
         })
+    }
+
+    /// A result may always be kept, and a kernel that leaves the mode open gets the default.
+    fn denormals(&self, modes: DenormalModes) -> Result<Denormals> {
+        use DenormalMode::{PositiveZero, PreserveSign};
+        Ok(match (modes.results, modes.inputs) {
+            (_, PositiveZero) => bail!(
+                self.at,
+                "the denormal mode `positive-zero` is not supported for inputs, as the hardware keeps their signs"
+            ),
+            (PreserveSign, PreserveSign) => Denormals::Flush,
+            (PreserveSign, _) => Denormals::FlushResults,
+            (_, PreserveSign) => Denormals::FlushInputs,
+            _ => Denormals::Keep,
+        })
+    }
+
+    /// Refuses a function that expects another MODE register than its code is made for.
+    fn check_modes(&self, is_exported: bool) -> Result<()> {
+        let facts = &self.body.facts;
+        if (facts.clears_ieee || facts.clears_dx10_clamp)
+            && self.linker.options.target.generation() < Generation::Gfx12
+        {
+            let name = if facts.clears_ieee { "amdgpu-ieee" } else { "amdgpu-dx10-clamp" };
+            bail!(self.at, "the attribute `\"{name}\"=\"false\"` is not supported");
+        }
+        let is_open = |modes: DenormalModes| [modes.results, modes.inputs].contains(&DenormalMode::Dynamic);
+        let is_float = |local: &Local| matches!(self.types.lane_kind(local.ty), TypeKind::Float(_));
+        if is_exported
+            && (is_open(facts.denormals) || facts.f32_denormals.is_some_and(is_open))
+            && self.body.locals.iter().any(is_float)
+        {
+            bail!(
+                self.at,
+                "a function for other objects cannot have the denormal mode `dynamic`; give it their kernels' mode, or make it internal"
+            );
+        }
+        Ok(())
     }
 
     fn kernel_parameter(&mut self, ty: TypeId, facts: &ParamFacts, kernel: &mut Kernel) -> Result<Parts> {

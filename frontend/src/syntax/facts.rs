@@ -1,9 +1,10 @@
-//! The attributes and metadata that the compiler uses. The parsers skip all others.
+//! What the compiler uses of attributes and metadata.
 
+use rgcn_gpus::Processor;
 pub use rgcn_ir::{Inlining, Phase};
 
-use super::{Align, Attachment, Body, ConstantKind, Span, TypeId, Unit, flag};
-use crate::fault::{Result, bail, shown};
+use super::{Align, Attachment, Body, ConstantKind, Span, TypeId, flag};
+use crate::fault::{Result, bail};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ParamFacts {
@@ -36,8 +37,14 @@ pub struct FunctionFacts {
     pub required_work_group_size: Option<[u32; 3]>,
     pub uniform_work_group_size: bool,
     pub min_waves: Option<u32>,
-    pub flush_denormals: bool,
-    pub flush_f32_denormals: Option<bool>,
+    pub denormals: DenormalModes,
+    pub f32_denormals: Option<DenormalModes>,
+    /// It expects these bits of the MODE register to be off.
+    pub clears_ieee: bool,
+    pub clears_dx10_clamp: bool,
+    pub processor: NamedProcessor,
+    pub wave_size: Option<u32>,
+    pub cu_mode: bool,
     /// Fast-math flags that hold for every instruction.
     pub fast_math: u32,
     pub inlining: Inlining,
@@ -46,34 +53,66 @@ pub struct FunctionFacts {
     pub reserved_lds: u32,
 }
 
-impl FunctionFacts {
-    /// Applies the attribute `"key"="value"`.
-    pub fn set(&mut self, key: &[u8], value: &[u8], at: u32) -> Result<()> {
-        let pair = || -> Result<[u32; 2]> {
-            let mut numbers =
-                std::str::from_utf8(value).unwrap_or_default().split(',').map(|n| n.trim().parse());
-            match (numbers.next(), numbers.next().unwrap_or(Ok(0))) {
-                (Some(Ok(first)), Ok(second)) => Ok([first, second]),
-                _ => bail!(at, "the attribute `{}` needs integers, not `{}`", shown(key), shown(value)),
+/// What a function expects to become of denormals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DenormalModes {
+    pub results: DenormalMode,
+    pub inputs: DenormalMode,
+}
+
+/// In the order of their codes in bitcode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DenormalMode {
+    #[default]
+    Ieee,
+    PreserveSign,
+    PositiveZero,
+    /// Whatever the caller's mode is.
+    Dynamic,
+}
+
+impl DenormalModes {
+    pub const FLUSH: Self = Self { results: DenormalMode::PreserveSign, inputs: DenormalMode::PreserveSign };
+}
+
+impl DenormalMode {
+    pub fn from_name(name: &[u8]) -> Option<Self> {
+        Some(match name {
+            b"ieee" | b"" => Self::Ieee,
+            b"preserve-sign" | b"preservesign" => Self::PreserveSign,
+            b"positive-zero" | b"positivezero" => Self::PositiveZero,
+            b"dynamic" => Self::Dynamic,
+            _ => return None,
+        })
+    }
+
+    /// From the low two bits.
+    pub fn from_code(code: u64) -> Self {
+        [Self::Ieee, Self::PreserveSign, Self::PositiveZero, Self::Dynamic][code as usize % 4]
+    }
+}
+
+/// The processor that a function or a module was written for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NamedProcessor {
+    #[default]
+    None,
+    Supported(&'static Processor),
+    Other,
+}
+
+impl NamedProcessor {
+    pub fn of(name: &[u8]) -> Self {
+        match name {
+            b"" | b"generic" | b"generic-hsa" => Self::None,
+            _ => {
+                std::str::from_utf8(name).ok().and_then(Processor::named).map_or(Self::Other, Self::Supported)
             }
-        };
-        let flushes = || value.starts_with(b"preserve-sign");
-        let when_true = |flags: u32| if value == b"true" { flags } else { 0 };
-        match key {
-            b"amdgpu-flat-work-group-size" => self.max_work_group_size = Some(pair()?[1]),
-            b"amdgpu-max-work-group-size" => self.max_work_group_size = Some(pair()?[0]),
-            b"amdgpu-waves-per-eu" => self.min_waves = Some(pair()?[0]),
-            b"amdgpu-lds-size" => self.reserved_lds = pair()?[0],
-            b"device-init" => self.phase = Some(Phase::Init),
-            b"device-fini" => self.phase = self.phase.or(Some(Phase::Fini)),
-            b"uniform-work-group-size" => self.uniform_work_group_size = value != b"false",
-            b"denormal-fp-math" => self.flush_denormals = flushes(),
-            b"denormal-fp-math-f32" => self.flush_f32_denormals = Some(flushes()),
-            b"no-nans-fp-math" => self.fast_math |= when_true(flag::NO_NANS),
-            b"no-signed-zeros-fp-math" => self.fast_math |= when_true(flag::NO_SIGNED_ZEROS),
-            _ => {}
         }
-        Ok(())
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if matches!(self, Self::None) { other } else { self }
     }
 }
 
@@ -85,26 +124,11 @@ pub enum MetadataKind {
     MemoryModel,
     ExcludedSpaces,
     RequiredSize,
+    RequiredWaveSize,
     ArgumentName,
-}
-
-impl MetadataKind {
-    #[inline]
-    pub fn from_name(name: &[u8]) -> Option<Self> {
-        Some(match name {
-            b"nontemporal" => Self::Flag(flag::NONTEMPORAL),
-            b"invariant.load" => Self::Flag(flag::INVARIANT),
-            b"amdgpu.no.fine.grained.memory" => Self::Flag(flag::NO_FINE_GRAINED),
-            b"amdgpu.no.remote.memory" => Self::Flag(flag::NO_REMOTE),
-            b"amdgpu.ignore.denormal.mode" => Self::Flag(flag::IGNORE_DENORMALS),
-            b"fpmath" => Self::FpMath,
-            b"mmra" => Self::MemoryModel,
-            b"noalias.addrspace" => Self::ExcludedSpaces,
-            b"reqd_work_group_size" => Self::RequiredSize,
-            b"kernel_arg_name" => Self::ArgumentName,
-            _ => return None,
-        })
-    }
+    AbsoluteSymbol,
+    /// It stands for bytes ahead of a function's entry, which callers read.
+    PrefixData,
 }
 
 /// An element of a metadata node.
@@ -146,6 +170,12 @@ pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()>
         let Attachment { inst, kind, node } = body.attachments[index];
         let items = read(node, &mut body.strings)?;
         let Some(inst) = inst else {
+            if kind == Kind::PrefixData {
+                bail!(
+                    body.insts.first().map_or(0, |inst| inst.at),
+                    "`!kcfi_type` and `!func_sanitize` are not supported"
+                );
+            }
             apply_to_function(body, kind, &items);
             continue;
         };
@@ -186,6 +216,9 @@ fn apply_to_function(body: &mut Body, kind: MetadataKind, items: &[Item]) {
             body.facts.required_work_group_size =
                 Some([x, y, z].map(|size| size.min(u32::MAX.into()) as u32));
         }
+        (MetadataKind::RequiredWaveSize, &[Item::Number(lanes)]) => {
+            body.facts.wave_size = Some(lanes.try_into().unwrap_or(u32::MAX));
+        }
         (MetadataKind::ArgumentName, names) => {
             for (param, &name) in body.params.iter_mut().zip(names) {
                 if let Item::Text(name) = name {
@@ -194,30 +227,5 @@ fn apply_to_function(body: &mut Body, kind: MetadataKind, items: &[Item]) {
             }
         }
         _ => {}
-    }
-}
-
-/// Takes in one node of a named list, given its items and their texts.
-pub type ApplyNode = fn(&mut Unit, &[Item], &[u8]);
-
-/// The name of the list of module flags.
-pub const MODULE_FLAGS: &[u8] = b"llvm.module.flags";
-
-/// The name of the list of `printf` formats.
-pub const PRINTF_FORMATS: &[u8] = b"llvm.printf.fmts";
-
-impl Unit {
-    pub fn add_printf_format(&mut self, items: &[Item], strings: &[u8]) {
-        if let [Item::Text(format)] = items {
-            self.printf_formats.push(String::from_utf8_lossy(format.of(strings)).into_owned());
-        }
-    }
-
-    pub fn apply_module_flag(&mut self, items: &[Item], strings: &[u8]) {
-        if let [Item::Number(_), Item::Text(key), Item::Number(value)] = *items
-            && matches!(key.of(strings), b"amdhsa_code_object_version" | b"amdgpu_code_object_version")
-        {
-            self.code_object_version = u8::try_from(value / 100).ok();
-        }
     }
 }

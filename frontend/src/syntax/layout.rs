@@ -5,6 +5,11 @@ use super::FloatKind;
 /// How many address spaces have a meaning.
 const SPACES: usize = 10;
 
+/// What LLVM writes, which needs no checking.
+const USUAL: &[u8] = b"e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-\
+    p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-\
+    v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9";
+
 /// Sizes and alignments in bytes. As in `llc`, AMDGPU numbering always takes the target's layout; only
 /// SPIR numbering reads the module's own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +35,20 @@ impl Layout {
             );
         }
         let spir_triple = architecture.starts_with(b"spir");
+        let is_usual = description == USUAL;
+        if !is_usual && description.split(|&b| b == b'-').any(changes_representation) {
+            return Err(
+                "the `target datalayout` must be little-endian, with a null of zeros and numbers aligned as on AMDGPU",
+            );
+        }
         if !spir && !spir_triple {
+            let differs =
+                |(space, bits)| matches!(space, 0 | 1 | 3) && bits != Self::default().pointer_bits[space];
+            if !is_usual && description.split(|&b| b == b'-').filter_map(pointer_entry).any(differs) {
+                return Err(
+                    "the `target datalayout` has other pointers than AMDGPU's; if address space 0 is private, pass `--address-spaces spir`",
+                );
+            }
             return Ok(Self::default());
         }
         let mut pointer_bits = [64; SPACES];
@@ -66,6 +84,24 @@ impl Layout {
 
     pub fn float_align(kind: FloatKind) -> u64 {
         u64::from(kind.bits() / 8)
+    }
+}
+
+/// Whether an entry of a data layout gives values other bytes, or fields other offsets, than AMDGPU's does.
+fn changes_representation(entry: &[u8]) -> bool {
+    match entry {
+        [b'E'] => true,
+        [b'p', flags @ ..] => {
+            flags.iter().take_while(|flag| flag.is_ascii_lowercase()).any(|&flag| flag != b'z')
+        }
+        [b'i' | b'f', sizes @ ..] => {
+            let mut sizes = std::str::from_utf8(sizes).unwrap_or_default().split(':').map(str::parse::<u32>);
+            let (Some(Ok(bits @ 1..=64)), Some(Ok(align))) = (sizes.next(), sizes.next()) else {
+                return entry.starts_with(b"i128:128");
+            };
+            u64::from(align) != 8 * Layout::int_align(bits)
+        }
+        _ => false,
     }
 }
 

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::{Align, CastOp, Inst, Op, ParamFacts, Ref, Span, TypeId, Types};
+use super::{Align, CastOp, Inst, NamedProcessor, Op, ParamFacts, Ref, Span, TypeId, Types};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -44,8 +44,9 @@ pub enum ConstantKind {
 }
 
 /// How a name binds between inputs, and between objects. The kinds are LLVM's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {
+    #[default]
     External,
     /// Gives way to another definition.
     Weak,
@@ -85,25 +86,15 @@ impl Linkage {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Convention {
+    #[default]
     Ordinary,
     Kernel,
     /// A graphics stage.
     Shader,
     /// One that keeps other registers, such as `amdgpu_gfx`. Within a module it is as good as the ordinary one.
     Unusual,
-}
-
-impl Convention {
-    pub fn from_code(code: u64) -> Self {
-        match code {
-            76 | 91 => Self::Kernel,
-            87..=90 | 93 | 95 | 96 | 104 | 105 => Self::Shader,
-            0 | 8 | 9 | 75 => Self::Ordinary,
-            _ => Self::Unusual,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -175,6 +166,10 @@ impl Symbol {
 pub struct Unit {
     pub types: Types,
     pub code_object_version: Option<u8>,
+    /// From the triple.
+    pub processor: NamedProcessor,
+    /// What the module was written for, if that has other hidden arguments than rgcn's code objects.
+    pub other_abi: Option<&'static str>,
     /// The formats of the `printf` calls that a front end has lowered already.
     pub printf_formats: Vec<String>,
     pub symbols: Vec<Symbol>,
@@ -200,6 +195,8 @@ impl Unit {
     pub fn reset(&mut self) {
         self.types.reset();
         self.code_object_version = None;
+        self.processor = NamedProcessor::None;
+        self.other_abi = None;
         self.printf_formats.clear();
         self.symbols.clear();
         self.declared.clear();

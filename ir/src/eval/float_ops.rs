@@ -4,9 +4,9 @@ use super::{Format, Modes, Outcome, Rounding, compare_floats};
 use crate::{Inst, Op, Type};
 
 pub(super) fn evaluate(inst: &Inst, format: Format, raw: [u64; 4], modes: Modes) -> Outcome {
-    let [a, b, c, _] = raw.map(|x| modes.apply(format, x));
-    let exact = |x| Outcome::Exact(modes.apply(format, x));
-    let approximate = |x| Outcome::Approximate(modes.apply(format, x));
+    let [a, b, c, _] = raw.map(|x| modes.input(format, x));
+    let exact = |x| Outcome::Exact(modes.result(format, x));
+    let approximate = |x| Outcome::Approximate(modes.result(format, x));
     match inst.op {
         Op::FAdd => exact(format.binary(a, b, |a, b| a + b)),
         Op::FSub => exact(format.binary(a, b, |a, b| a - b)),
@@ -47,7 +47,7 @@ pub(super) fn evaluate(inst: &Inst, format: Format, raw: [u64; 4], modes: Modes)
         // This one only appends zeros, whatever the mode.
         Op::FConvert if format == Format::BF16 && inst.ty == Type::F32 => Outcome::Exact(raw[0] << 16),
         Op::FConvert => Format::of(inst.ty).map_or(Outcome::Unknown, |to| {
-            Outcome::Exact(modes.apply(to, format.convert(a, to, Rounding::NearestEven)))
+            Outcome::Exact(modes.result(to, format.convert(a, to, Rounding::NearestEven)))
         }),
         Op::FToS | Op::FToU => to_integer(format, a, inst.ty, inst.op == Op::FToS),
         _ => Outcome::Unknown,

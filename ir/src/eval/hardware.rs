@@ -94,12 +94,12 @@ fn dot(a: u32, b: u32, addend: u32, width: u32, controls: u32) -> u32 {
 }
 
 pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: Modes) -> Outcome {
-    let [a, b, c, _] = raw.map(|x| modes.apply(format, x));
-    let exact = |x| Outcome::Exact(modes.apply(format, x));
+    let [a, b, c, _] = raw.map(|x| modes.input(format, x));
+    let exact = |x| Outcome::Exact(modes.result(format, x));
     // The `f32` transcendental unit has no denormals, whatever the mode.
     let transcendental = |function: fn(f64) -> f64| {
-        let flush = |x| if format == Format::F32 { format.flush(x) } else { modes.apply(format, x) };
-        Outcome::Approximate(flush(format.unary(flush(a), function)))
+        let flush = |x| if format == Format::F32 { format.flush(x) } else { x };
+        Outcome::Approximate(flush(modes.result(format, format.unary(flush(a), function))))
     };
     let halves = |half: &dyn Fn(u64) -> u64| half(a) & 0xffff | half(b) << 16;
     let normalised =
@@ -120,7 +120,7 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
         Op::DivScaleFlag => {
             Outcome::Approximate(scale_for_division(format, raw[0], raw[1], inst.imm() == 1).1.into())
         }
-        Op::DivFmas => Outcome::Approximate(modes.apply(format, fma_and_scale(format, raw))),
+        Op::DivFmas => Outcome::Approximate(modes.result(format, fma_and_scale(format, raw))),
         Op::DivFixup => Outcome::Approximate(fix_quotient(format, a, b, c)),
         Op::FmaDenormal => Outcome::Exact(format.fma(raw[0], raw[1], raw[2])),
         Op::TrigPreop => Outcome::Approximate(piece_of_two_over_pi(raw[0], raw[1])),
@@ -137,7 +137,7 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
         }
         Op::CubeId | Op::CubeMa | Op::CubeSc | Op::CubeTc => exact(cube(inst.op, [a, b, c])),
         Op::PackRtzF16 => Outcome::Exact(halves(&|x| {
-            modes.apply(Format::F16, format.convert(x, Format::F16, Rounding::TowardZero))
+            modes.result(Format::F16, format.convert(x, Format::F16, Rounding::TowardZero))
         })),
         Op::PackNormI16 => Outcome::Approximate(halves(&|x| normalised(x, -1.0, 32767.0) as i16 as u64)),
         Op::PackNormU16 => Outcome::Approximate(halves(&|x| normalised(x, 0.0, 65535.0) as u64)),

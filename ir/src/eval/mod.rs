@@ -25,16 +25,19 @@ impl Modes {
         Modes { f32: kernel.f32_denormals, f16_f64: kernel.f16_f64_denormals }
     }
 
-    /// Whether arithmetic in this format flushes denormals.
     #[inline]
-    pub fn flushes(self, format: Format) -> bool {
-        let mode = if format == Format::F32 || format == Format::BF16 { self.f32 } else { self.f16_f64 };
-        mode == Denormals::Flush
+    pub fn of_format(self, format: Format) -> Denormals {
+        if format == Format::F32 || format == Format::BF16 { self.f32 } else { self.f16_f64 }
     }
 
     #[inline]
-    fn apply(self, format: Format, x: u64) -> u64 {
-        if self.flushes(format) { format.flush(x) } else { x }
+    fn input(self, format: Format, x: u64) -> u64 {
+        if self.of_format(format).flushes_inputs() { format.flush(x) } else { x }
+    }
+
+    #[inline]
+    fn result(self, format: Format, x: u64) -> u64 {
+        if self.of_format(format).flushes_results() { format.flush(x) } else { x }
     }
 }
 

@@ -84,6 +84,8 @@ pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error
         let keyword = parser.lexer.take();
         match keyword.text {
             "code_object" => parser.module.code_object_version = Some(parser.lexer.number()?),
+            "wave_size" => parser.module.wave_size = Some(parser.lexer.number()?),
+            "cu_mode" => parser.module.cu_mode = true,
             "printf" => parser.module.printf_formats.push(parser.lexer.take().string()?),
             "variable" => parser.variable()?,
             "kernel" | "function" => bodies.push(parser.function(keyword.text == "kernel")?),
@@ -271,6 +273,20 @@ fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Paramet
     Ok(parameter)
 }
 
+/// What follows `flush_f32` or `flush_f16_f64`: `(inputs)`, `(results)`, or nothing for both.
+fn flushed(lexer: &mut Lexer<'_>) -> Parsed<Denormals> {
+    if !lexer.eat("(") {
+        return Ok(Denormals::Flush);
+    }
+    let word = lexer.take();
+    let mode = match word.text {
+        "inputs" => Denormals::FlushInputs,
+        "results" => Denormals::FlushResults,
+        _ => return word.expected("`inputs` or `results`"),
+    };
+    lexer.expect(")").map(|_| mode)
+}
+
 fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut Callable) -> Parsed<()> {
     let what = if own.is_some() { "kernel" } else { "function" };
     loop {
@@ -296,8 +312,8 @@ fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut C
             "init" if is_kernel => kernel.phase = Some(Phase::Init),
             "fini" if is_kernel => kernel.phase = Some(Phase::Fini),
             "weak" => kernel.is_weak = true,
-            "flush_f32" => kernel.f32_denormals = Denormals::Flush,
-            "flush_f16_f64" => kernel.f16_f64_denormals = Denormals::Flush,
+            "flush_f32" => kernel.f32_denormals = flushed(lexer)?,
+            "flush_f16_f64" => kernel.f16_f64_denormals = flushed(lexer)?,
             _ => return word.expected(&format!("`{{` or an attribute of a {what}")),
         }
     }

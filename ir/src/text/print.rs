@@ -88,6 +88,12 @@ impl Printer<'_> {
         if let Some(version) = self.module.code_object_version {
             writeln!(self.out, "code_object {version}")?;
         }
+        if let Some(lanes) = self.module.wave_size {
+            writeln!(self.out, "wave_size {lanes}")?;
+        }
+        if self.module.cu_mode {
+            writeln!(self.out, "cu_mode")?;
+        }
         for format in &self.module.printf_formats {
             writeln!(self.out, "printf {}", quote(format))?;
         }
@@ -241,9 +247,17 @@ impl Printer<'_> {
             ("fini", kernel.phase == Some(Phase::Fini)),
             ("weak", kernel.is_weak),
             ("uniform_work_groups", kernel.has_uniform_work_groups),
-            ("flush_f32", kernel.f32_denormals == Denormals::Flush),
-            ("flush_f16_f64", kernel.f16_f64_denormals == Denormals::Flush),
-        ])
+        ])?;
+        for (word, mode) in [("flush_f32", kernel.f32_denormals), ("flush_f16_f64", kernel.f16_f64_denormals)]
+        {
+            match mode {
+                Denormals::Keep => {}
+                Denormals::Flush => write!(self.out, " {word}")?,
+                Denormals::FlushInputs => write!(self.out, " {word}(inputs)")?,
+                Denormals::FlushResults => write!(self.out, " {word}(results)")?,
+            }
+        }
+        Ok(())
     }
 
     fn params(&mut self, function: &Function, block: Block) -> fmt::Result {

@@ -6,12 +6,12 @@ use rgcn_isa::Opcode::{self, *};
 use rgcn_isa::mir::{Bank, Operand, Order};
 use rgcn_isa::{Modifiers, Reg, hwreg};
 
+use crate::abi::denormals;
 use crate::lowering::Lowering;
 use crate::values::{Derived, is_vector};
 
 /// Where MODE keeps the handling of `f32` denormals.
 const F32_DENORMAL_FIELD: u16 = hwreg(1, 4, 2);
-const KEEP_DENORMALS: u16 = 3;
 
 /// The opcodes for `f16`, `f32` and `f64`. The verifier keeps an operation from the precisions that it lacks.
 pub(super) fn opcodes(op: Op) -> [Opcode; 3] {
@@ -159,14 +159,14 @@ impl Lowering<'_> {
 
     /// Switches `f32` denormals on or back off, in a kernel that flushes them.
     pub fn force_denormals(&mut self, keep: bool) {
-        let Some(kernel) = self.function.launch().filter(|kernel| kernel.f32_denormals == Denormals::Flush)
+        let Some(kernel) = self.function.launch().filter(|kernel| kernel.f32_denormals != Denormals::Keep)
         else {
             return;
         };
         self.denormals_are_forced = keep;
-        let single = if keep { KEEP_DENORMALS } else { 0 };
+        let single = denormals(if keep { Denormals::Keep } else { kernel.f32_denormals }) as u16;
         let inst = if self.is_at_least(Generation::Gfx10) {
-            let others = if kernel.f16_f64_denormals == Denormals::Keep { KEEP_DENORMALS } else { 0 };
+            let others = denormals(kernel.f16_f64_denormals) as u16;
             self.mir.push(SDenormMode, &[], &[]).set_mods(Modifiers::NONE.with_simm16(single | others << 2))
         } else {
             let mods = Modifiers::NONE.with_simm16(F32_DENORMAL_FIELD);

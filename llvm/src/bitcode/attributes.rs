@@ -1,23 +1,12 @@
 //! Attribute groups and lists in bitcode.
 
 use super::{BlockPlace, Parser};
+use crate::meaning::{self, Keyword};
 use rgcn_frontend::fault::{Result, bail};
-use rgcn_frontend::syntax::{Align, Body, FunctionFacts, Inlining, ParamFacts, Span};
+use rgcn_frontend::syntax::{Align, Body, DenormalMode, DenormalModes, FunctionFacts, ParamFacts, Span};
 
 const LIST: u32 = 2;
 const GROUP: u32 = 3;
-
-const ALIGN: u64 = 1;
-const ALWAYS_INLINE: u64 = 2;
-const BY_VALUE: u64 = 3;
-const IN_REGISTER: u64 = 5;
-const NO_ALIAS: u64 = 9;
-const NO_INLINE: u64 = 14;
-const READ_NONE: u64 = 20;
-const READ_ONLY: u64 = 21;
-const SIGN_EXTEND: u64 = 24;
-const WRITE_ONLY: u64 = 52;
-const BY_REFERENCE: u64 = 69;
 
 const FUNCTION_INDEX: u32 = u32::MAX;
 
@@ -31,6 +20,8 @@ pub(super) struct Group {
     /// The number of the type, since groups come before the table of types. It is missing from an old `byval`.
     by_value: Option<Option<u64>>,
     by_reference: Option<u64>,
+    /// Which of the table's refusals a function that has it meets, once it is reached.
+    refusal: Option<u32>,
 }
 
 impl Group {
@@ -47,7 +38,10 @@ impl Parser<'_> {
                 let (number, mut group) =
                     (self.number()?, Group { index: self.number()? as u32, ..Group::default() });
                 while let Some(form) = self.optional() {
-                    self.attribute(form, &mut group)?;
+                    if let Err(refusal) = self.attribute(form, &mut group)? {
+                        group.refusal = Some(self.tables.refusals.len() as u32);
+                        self.tables.refusals.push(refusal.0.1);
+                    }
                 }
                 self.tables.groups.insert(number, group);
             }
@@ -55,36 +49,49 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn attribute(&mut self, form: u64, group: &mut Group) -> Result<()> {
+    /// The inner error is for an attribute that is well formed and refused.
+    fn attribute(&mut self, form: u64, group: &mut Group) -> Result<Result<()>> {
+        let at = self.stream.at;
         if matches!(form, 3 | 4) {
             let key = self.terminated_text()?;
             let value = if form == 4 { self.terminated_text()? } else { Default::default() };
-            return group.function.set(&key, &value, self.stream.at);
+            self.tables.has_trap_handler |= key[..] == *meaning::TRAP_HANDLER;
+            return Ok(match group.index {
+                FUNCTION_INDEX => meaning::string_attribute(&mut group.function, &key, &value, at),
+                _ => meaning::parameter_string_attribute(&key, &value, at),
+            });
         }
         let key = self.number()?;
         let value = match form {
             0 | 5 => None,
             1 | 6 => Some(self.number()?),
-            7 => return self.skip_ranges(1),
-            8 => return self.number().and_then(|count| self.skip_ranges(count)),
+            7 => self.skip_ranges(1).and(Ok(None))?,
+            8 => self.number().and_then(|count| self.skip_ranges(count)).and(Ok(None))?,
             _ => return Err(self.malformed("an unknown form of attribute")),
         };
-        let param = &mut group.param;
-        match key {
-            ALIGN => param.align = value.and_then(Align::from_bytes).unwrap_or(Align::UNSTATED),
-            BY_VALUE => group.by_value = Some(value),
-            BY_REFERENCE => group.by_reference = value,
-            ALWAYS_INLINE => group.function.inlining = Inlining::Always,
-            NO_INLINE => group.function.inlining = Inlining::Never,
-            IN_REGISTER => param.in_register = true,
-            SIGN_EXTEND => param.sign_extended = true,
-            NO_ALIAS => param.no_alias = true,
-            READ_NONE => (param.never_read, param.never_written) = (true, true),
-            READ_ONLY => param.never_written = true,
-            WRITE_ONLY => param.never_read = true,
-            _ => {}
+        match Keyword::from_code(key) {
+            Some((_, Keyword::Align)) => {
+                group.param.align = value.and_then(Align::from_bytes).unwrap_or(Align::UNSTATED)
+            }
+            Some((_, Keyword::ByValue)) => group.by_value = Some(value),
+            Some((_, Keyword::ByReference)) => group.by_reference = value,
+            Some((_, Keyword::Denormals)) => {
+                let modes = |code| DenormalModes {
+                    results: DenormalMode::from_code(code),
+                    inputs: DenormalMode::from_code(code >> 2),
+                };
+                let code = value.unwrap_or(0);
+                (group.function.denormals, group.function.f32_denormals) =
+                    (modes(code), Some(modes(code >> 4)));
+            }
+            Some((word, Keyword::Refused)) => return Ok(Err(Keyword::refusal(word, at))),
+            Some((_, keyword)) => {
+                keyword.describe_parameter(&mut group.param);
+                keyword.describe_function(&mut group.function);
+            }
+            None => return Ok(Err(Keyword::refusal(format!("number {key}").as_bytes(), at))),
         }
-        Ok(())
+        Ok(Ok(()))
     }
 
     fn terminated_text(&mut self) -> Result<smallvec::SmallVec<[u8; 64]>> {
@@ -126,7 +133,15 @@ impl Parser<'_> {
         list.map_or(&[], |list| list.of(&self.tables.listed_groups))
     }
 
+    fn accept(&self, group: &Group) -> Result<()> {
+        match group.refusal {
+            Some(index) => bail!(self.stream.at, "{}", self.tables.refusals[index as usize]),
+            None => Ok(()),
+        }
+    }
+
     fn param_facts(&self, group: &Group) -> Result<ParamFacts> {
+        self.accept(group)?;
         let by_reference = group.by_reference.map(|ty| self.type_numbered(ty)).transpose()?;
         let by_value = match group.by_value {
             Some(Some(ty)) => Some(self.type_numbered(ty)?),
@@ -140,6 +155,7 @@ impl Parser<'_> {
     pub(super) fn apply_attributes(&self, list: u64, body: &mut Body) -> Result<()> {
         let mut returns_sign_extended = false;
         for group in self.groups(list) {
+            self.accept(group)?;
             if group.index == FUNCTION_INDEX {
                 body.facts = group.function;
             } else if group.index == 0 {
@@ -169,6 +185,7 @@ impl Parser<'_> {
         let firsts = (body.argument_aligns.len(), body.argument_facts.len());
         let args = 1..(body.operands.len() - callee) as u32;
         for group in self.groups(list).iter().filter(|group| args.contains(&group.index)) {
+            self.accept(group)?;
             if group.param.align != Align::UNSTATED {
                 body.argument_aligns.push((callee as u32 + group.index, group.param.align));
             }

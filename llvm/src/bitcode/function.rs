@@ -11,10 +11,11 @@ use rgcn_frontend::syntax::{
 const DECLARE_BLOCKS: u32 = 1;
 const LOCATION_AGAIN: u32 = 33;
 const LOCATION: u32 = 35;
+const OPERAND_BUNDLE: u32 = 55;
 
-/// Whether a record holds debug information, an operand bundle or a list of uses, and no instruction.
+/// Whether a record holds debug information or a list of uses, and no instruction.
 fn is_annotation(code: u32) -> bool {
-    matches!(code, LOCATION_AGAIN | LOCATION | 55 | 60..=65)
+    matches!(code, LOCATION_AGAIN | LOCATION | 60..=65)
 }
 
 impl Parser<'_> {
@@ -44,6 +45,15 @@ impl Parser<'_> {
                         line = self.source_line(at, body);
                     }
                     body.lines.extend(line.map(|line| SourceLine { at, ..line }));
+                }
+                Entry::Record(OPERAND_BUNDLE) => {
+                    let number = self.number()? as usize;
+                    let tag = self
+                        .tables
+                        .bundle_tags
+                        .get(number)
+                        .ok_or_else(|| self.malformed("an operand bundle has no tag"))?;
+                    crate::meaning::operand_bundle(tag.of(&self.unit.strings), self.stream.at)?;
                 }
                 Entry::Record(code) if is_annotation(code) => {}
                 Entry::Record(code) => {

@@ -2,11 +2,9 @@
 
 use super::stream::{Abbreviations, Stream};
 use super::{BlockPlace, Parser};
+use crate::meaning::{self, ApplyNode};
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::{
-    ApplyNode, Body, ConstantKind, Item, MODULE_FLAGS, MetadataKind, Node, PRINTF_FORMATS, SourceLine, Span,
-    Unit,
-};
+use rgcn_frontend::syntax::{Body, ConstantKind, Item, Node, SourceLine, Span};
 
 const OLD_STRING: u32 = 1;
 const VALUE: u32 = 2;
@@ -52,12 +50,15 @@ pub(super) struct Table {
     module_level: [usize; 3],
     /// The nodes of the named lists that matter, each with what takes it in.
     pub listed: Vec<(u32, ApplyNode)>,
+    /// The value, the kind and the node of each attachment of a variable.
+    pub on_globals: Vec<(u64, u64, u32)>,
 }
 
 impl Table {
     pub fn clear(&mut self) {
         self.module_level = [0; 3];
         self.listed.clear();
+        self.on_globals.clear();
         self.drop_function();
     }
 
@@ -106,12 +107,11 @@ impl Parser<'_> {
     /// A record that is not itself one entry. `named` takes in the nodes of the list that was last named.
     fn unnumbered_record(&mut self, code: u32, named: &mut Option<ApplyNode>) -> Result<()> {
         match code {
-            NAME => {
-                *named = match &self.rest_as_text()?[..] {
-                    MODULE_FLAGS => Some(Unit::apply_module_flag),
-                    PRINTF_FORMATS => Some(Unit::add_printf_format),
-                    _ => None,
-                }
+            NAME => *named = meaning::named_list(&self.rest_as_text()?),
+            GLOBAL_ATTACHMENT => {
+                let value = self.number()?;
+                let pairs = self.stream.record[1..].as_chunks().0.iter();
+                self.tables.metadata.on_globals.extend(pairs.map(|&[kind, node]| (value, kind, node as u32)));
             }
             NAMED_NODE => {
                 let nodes = self.stream.record.iter().map_while(|&node| Some((node as u32, (*named)?)));
@@ -119,7 +119,7 @@ impl Parser<'_> {
             }
             KIND => {
                 let (number, name) = (self.number()?, self.rest_as_text()?);
-                self.tables.metadata_kinds.extend(MetadataKind::from_name(&name).map(|kind| (number, kind)));
+                self.tables.metadata_kinds.extend(meaning::metadata_kind(&name).map(|kind| (number, kind)));
             }
             STRINGS => self.metadata_strings()?,
             _ => {}

@@ -38,6 +38,7 @@ mod block {
     pub const METADATA: u32 = 15;
     pub const ATTACHMENTS: u32 = 16;
     pub const TYPES: u32 = 17;
+    pub const BUNDLE_TAGS: u32 = 21;
     pub const METADATA_KINDS: u32 = 22;
     pub const STRINGS: u32 = 23;
     pub const SYNC_SCOPES: u32 = 26;
@@ -67,6 +68,12 @@ struct Tables {
     /// Runs of `listed_groups`.
     attribute_lists: Vec<Span>,
     listed_groups: Vec<attributes::Group>,
+    /// The messages for the attributes that are refused.
+    refusals: Vec<String>,
+    has_trap_handler: bool,
+    /// Both in the unit's strings.
+    sections: Vec<Span>,
+    bundle_tags: Vec<Span>,
     defined: Vec<Defined>,
     /// In the order of `defined`.
     bodies: Vec<BlockPlace>,
@@ -135,6 +142,10 @@ impl Tables {
         self.groups.clear();
         self.attribute_lists.clear();
         self.listed_groups.clear();
+        self.refusals.clear();
+        self.has_trap_handler = false;
+        self.sections.clear();
+        self.bundle_tags.clear();
         self.defined.clear();
         self.bodies.clear();
         self.metadata.clear();

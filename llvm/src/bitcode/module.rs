@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::stream::{Entry, Stream};
 use super::{BlockPlace, Defined, Parser, block};
-use rgcn_frontend::fault::{Result, bail, fault};
+use crate::meaning::{self, refused};
+use rgcn_frontend::fault::{Result, bail};
 use rgcn_frontend::syntax::{
-    Align, ConstantKind, Convention, Definition, Function, Layout, Linkage, Ref, SyncScope, Variable,
+    Align, ConstantKind, Definition, Function, MetadataKind, Placement, Ref, Span, SyncScope, Variable,
     only_comments,
 };
 
@@ -14,29 +15,18 @@ const VERSION: u32 = 1;
 const TRIPLE: u32 = 2;
 const DATA_LAYOUT: u32 = 3;
 const ASM: u32 = 4;
+const SECTION: u32 = 5;
 const VARIABLE: u32 = 7;
 const FUNCTION: u32 = 8;
+const COMDAT: u32 = 12;
 const ALIAS: u32 = 14;
-const IFUNC: u32 = 15;
+const IFUNC: u32 = 18;
 
 /// The record that names a value, and the one that names a function and says where its body is.
 pub(super) const VALUE_NAME: u32 = 1;
 const FUNCTION_NAME: u32 = 3;
 
-fn linkage(code: u64) -> Linkage {
-    match code {
-        1 | 16 => Linkage::Weak,
-        10 | 17 => Linkage::WeakOdr,
-        8 => Linkage::Common,
-        2 => Linkage::Appending,
-        3 | 9 | 13 | 14 => Linkage::Internal,
-        4 | 18 => Linkage::LinkOnce,
-        11 | 19 => Linkage::LinkOnceOdr,
-        12 => Linkage::AvailableExternally,
-        7 => Linkage::Optional,
-        _ => Linkage::External,
-    }
-}
+const ANY_COMDAT: u64 = 1;
 
 impl<'a> Parser<'a> {
     /// `range` starts with the magic number.
@@ -69,11 +59,25 @@ impl<'a> Parser<'a> {
                 Entry::Record(TRIPLE) => triple = self.rest_as_text()?,
                 Entry::Record(DATA_LAYOUT) => layout = self.rest_as_text()?,
                 Entry::Record(ASM) if !only_comments(&self.rest_as_text()?) => {
-                    bail!(self.stream.at, "`module asm` is not supported");
+                    bail!(self.stream.at, "{}", meaning::MODULE_ASM);
                 }
                 Entry::Record(code @ (VARIABLE | FUNCTION | ALIAS)) => self.symbol(code, version, names)?,
-                Entry::Record(IFUNC) => bail!(self.stream.at, "`ifunc` is not supported"),
-                Entry::Record(_) => {}
+                Entry::Record(IFUNC) => bail!(self.stream.at, "{}", meaning::IFUNC),
+                Entry::Record(SECTION) => {
+                    let name = self.rest_as_text()?;
+                    self.tables.sections.push(Span::append(&mut self.unit.strings, &name));
+                }
+                // From version 2 on, the place of its name comes first.
+                Entry::Record(COMDAT)
+                    if self.rest().get(if version < 2 { 0 } else { 2 }) != Some(&ANY_COMDAT) =>
+                {
+                    bail!(self.stream.at, "{}", meaning::COMDAT_KIND);
+                }
+                // Besides the above: libraries, collectors' names, offsets, the source's name and a hash.
+                Entry::Record(ASM | COMDAT | 6 | 11 | 13 | 15..=17) => {}
+                Entry::Record(code) => {
+                    bail!(self.stream.at, "the module has a record with the unknown code {code}")
+                }
             }
         }
         if !matches!(version, 1 | 2) {
@@ -81,9 +85,10 @@ impl<'a> Parser<'a> {
         }
         let alloca_space = |entry: &[u8]| std::str::from_utf8(entry.strip_prefix(b"A")?).ok()?.parse().ok();
         self.tables.alloca_space = layout.split(|&byte| byte == b'-').find_map(alloca_space).unwrap_or(0);
-        self.unit
-            .types
-            .complete(Layout::new(spir, &triple, &layout).map_err(|message| fault!(0, "{message}"))?);
+        meaning::target(self.unit, spir, &triple, &layout, 0)?;
+        if self.tables.has_trap_handler {
+            return Err(meaning::refusal(meaning::TRAP_HANDLER, b"", 0));
+        }
         self.finish_module()
     }
 
@@ -97,6 +102,13 @@ impl<'a> Parser<'a> {
             block::METADATA | block::METADATA_KINDS => self.metadata(place)?,
             block::FUNCTION => self.tables.bodies.push(place),
             block::VALUE_NAMES if version < 2 => self.symbol_names(place)?,
+            block::BUNDLE_TAGS => {
+                let mut cursor = self.stream.enter(place);
+                while self.next_record(&mut cursor)?.is_some() {
+                    let tag = self.rest_as_text()?;
+                    self.tables.bundle_tags.push(Span::append(&mut self.unit.strings, &tag));
+                }
+            }
             block::SYNC_SCOPES => {
                 let mut cursor = self.stream.enter(place);
                 self.tables.scopes.clear();
@@ -128,7 +140,16 @@ impl<'a> Parser<'a> {
             strings.clear();
             let (node, apply) = self.tables.metadata.listed[index];
             let items = self.read_node(node, &mut strings);
-            apply(self.unit, &items, &strings);
+            apply(self.unit, &items, &strings, 0)?;
+        }
+        for &(value, kind, node) in &self.tables.metadata.on_globals {
+            if self.tables.metadata_kinds.get(&kind) == Some(&MetadataKind::AbsoluteSymbol)
+                && let Some(ConstantKind::Symbol(symbol)) =
+                    self.unit.constants.get(value as usize).map(|it| it.kind)
+            {
+                let range = self.read_node(node, &mut strings);
+                meaning::absolute_symbol(self.unit, symbol, &range);
+            }
         }
         Ok(())
     }
@@ -152,6 +173,35 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Reads those of a symbol's fields, after its type, that place it. The number is that of its `comdat`, or 0.
+    fn placement(&self, code: u32, fields: &[u64; 16]) -> Result<(Placement, u64)> {
+        let mut placement = Placement::default();
+        let when = |field: u64, construct| (field != 0).then_some(construct);
+        let (section, comdat) = match (code, *fields) {
+            (VARIABLE, [_, _, _, _, section, _, thread_local, _, _, _, comdat, ..]) => {
+                placement.refused = when(thread_local, refused::THREAD_LOCAL);
+                (section, comdat)
+            }
+            (FUNCTION, [_, _, _, _, align, section, _, collector, _, prologue, _, comdat, prefix, ..]) => {
+                placement.align =
+                    Align::from_code(align).ok_or_else(|| self.malformed("an alignment is too large"))?;
+                placement.refused = when(prologue, refused::PROLOGUE)
+                    .or(when(prefix, refused::PREFIX))
+                    .or(when(collector, refused::COLLECTOR));
+                (section, comdat)
+            }
+            _ => (0, 0),
+        };
+        if let Some(index) = section.checked_sub(1) {
+            placement.section = *self
+                .tables
+                .sections
+                .get(index as usize)
+                .ok_or_else(|| self.malformed("a section has no name"))?;
+        }
+        Ok((placement, comdat))
+    }
+
     fn symbol(&mut self, code: u32, version: u64, names: &[u8]) -> Result<()> {
         let mut name = &names[..0];
         if version >= 2 {
@@ -169,6 +219,13 @@ impl<'a> Parser<'a> {
         let mut fields = [0; 16];
         fields.iter_mut().zip(self.rest()).for_each(|(field, &value)| *field = value);
         let ty = self.type_numbered(type_number)?;
+        let mut linkage =
+            meaning::linkage_from_code(fields[2]).ok_or_else(|| self.malformed("an unknown linkage"))?;
+        let (placement, comdat) = self.placement(code, &fields)?;
+        if comdat != 0 {
+            linkage = linkage.in_comdat();
+        }
+        self.unit.place(symbol, placement);
         let (definition, space, visibility) = match code {
             VARIABLE => {
                 let [flags, initializer, _, align, _, visibility, _, _, externally_initialized, ..] = fields;
@@ -201,7 +258,7 @@ impl<'a> Parser<'a> {
                 if body.is_none() {
                     self.apply_declared_attributes(attributes, symbol)?;
                 }
-                let function = Function { ty, convention: Convention::from_code(convention), body };
+                let function = Function { ty, convention: meaning::convention_from_code(convention), body };
                 (Definition::Function(function), space as u32, visibility)
             }
             _ => {
@@ -210,7 +267,7 @@ impl<'a> Parser<'a> {
             }
         };
         let entry = &mut self.unit.symbols[symbol as usize];
-        (entry.definition, entry.linkage, entry.hidden) = (definition, linkage(fields[2]), visibility == 1);
+        (entry.definition, entry.linkage, entry.hidden) = (definition, linkage, visibility == 1);
         self.unit.declared.push(symbol);
         let pointer = self.unit.types.pointer(space);
         self.unit.add_constant(pointer, ConstantKind::Symbol(symbol));

@@ -15,6 +15,7 @@ const SAMPLE_BITCODE: &[u8] = include_bytes!("sample.bc");
 fn options() -> Options {
     Options {
         target: "gfx90a".parse().unwrap(),
+        open: Default::default(),
         spir_address_spaces: false,
         all_kernels: false,
         specialization: Vec::new(),

@@ -20,7 +20,7 @@ impl Parser<'_> {
             body.params.push(param.facts);
         }
         body.facts.returns_sign_extended = header.returns_sign_extended;
-        self.function_attributes(&mut body.facts, true)?;
+        self.function_attributes(&mut body.facts, false)?;
         while self.lexer.token == Token::Metadata {
             self.attachment(body, None)?;
         }

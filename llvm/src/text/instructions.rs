@@ -218,9 +218,15 @@ impl Parser<'_> {
         self.mark(b'(')?;
         self.list(b')', |parser| parser.argument(body))?;
         self.skip_trailing_attributes()?;
-        // Operand bundles carry assumptions and convergence tokens, neither of which changes a result.
-        if self.at_mark(b'[') && !self.lexer.skip_group(b'[', b']') {
-            bail!(self.lexer.at, "this `[` is never closed");
+        if self.eat_mark(b'[') {
+            self.list(b']', |parser| {
+                let at = parser.lexer.at;
+                crate::meaning::operand_bundle(
+                    parser.take(Token::String, "the tag of an operand bundle")?,
+                    at,
+                )?;
+                parser.skip_parentheses()
+            })?;
         }
         Ok((Op::Call, flags, result))
     }

@@ -2,7 +2,7 @@
 
 use super::lexer::{Lexer, Token, unescape};
 use super::{Parser, Result, bail, printed};
-use rgcn_frontend::syntax::{Body, Item, MetadataKind, Node, Span};
+use rgcn_frontend::syntax::{Body, Item, Node, Span};
 
 impl Parser<'_> {
     /// Skips `!7`, `!"text"`, `!{...}` or `!DIThing(...)`.
@@ -26,7 +26,7 @@ impl Parser<'_> {
     /// `!kind !node`, on instruction `inst` or on the function.
     #[inline]
     pub(super) fn attachment(&mut self, body: &mut Body, inst: Option<u32>) -> Result<()> {
-        let kind = MetadataKind::from_name(self.lexer.text);
+        let kind = crate::meaning::metadata_kind(self.lexer.text);
         self.take(Token::Metadata, "a metadata name")?;
         if let Some(kind) = kind {
             body.attach(inst, kind, self.lexer.at);

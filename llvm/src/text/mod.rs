@@ -39,6 +39,7 @@ pub(crate) struct TextIndex {
     /// The offsets of `attributes #N` and of `!N`.
     attribute_groups: Numbers<Option<u32>>,
     metadata_nodes: Numbers<Option<u32>>,
+    has_checked_traps: bool,
     scope: scope::Scope,
     /// The members of the aggregates and constant expressions that are being parsed.
     pending: Vec<Ref>,
@@ -72,6 +73,7 @@ impl rgcn_frontend::Parser for TextIndex {
     fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> Result<()> {
         self.headers.clear();
         self.params.clear();
+        self.has_checked_traps = false;
         self.named_types.clear(0);
         self.vector_types.clear(0);
         self.numbered_symbols.clear();
@@ -85,6 +87,7 @@ impl rgcn_frontend::Parser for TextIndex {
         let header = self.headers[number as usize];
         let mut parser = Parser::new(source, header.rest, self, unit);
         parser.function(header, body)?;
+        parser.check_traps()?;
         if body.wants_lines {
             parser.read_lines(body);
         }

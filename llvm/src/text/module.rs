@@ -4,16 +4,15 @@ use smallvec::SmallVec;
 
 use super::attributes::Prefix;
 use super::lexer::{Lexer, Token, unescape};
-use super::{Header, Param, Parser, Result, Signature, bail, fault, printed, shown};
-use rgcn_frontend::syntax::{
-    Align, ApplyNode, Definition, Function, FunctionFacts, Item, Layout, MODULE_FLAGS, PRINTF_FORMATS, Span,
-    Unit, Variable, only_comments,
-};
+use super::{Header, Param, Parser, Result, Signature, bail, printed, shown};
+use crate::meaning::{self, ApplyNode};
+use rgcn_frontend::syntax::{Align, Definition, Function, Item, MetadataKind, Span, Variable, only_comments};
 
 impl Parser<'_> {
     pub(super) fn module(&mut self, spir: bool) -> Result<()> {
         let (mut triple, mut layout, mut target_at) = (&b""[..], &b""[..], 0);
         let mut lists = SmallVec::<[(u32, ApplyNode); 2]>::new();
+        let mut placed = Vec::new();
         loop {
             let end = printed::entities(self.lexer.source, self.lexer.at, self.index, self.unit);
             if end != self.lexer.at {
@@ -31,11 +30,7 @@ impl Parser<'_> {
                 }
                 (Token::Metadata, name) => {
                     self.assigned()?;
-                    match name {
-                        MODULE_FLAGS => lists.push((self.lexer.at, Unit::apply_module_flag)),
-                        PRINTF_FORMATS => lists.push((self.lexer.at, Unit::add_printf_format)),
-                        _ => {}
-                    }
+                    lists.extend(meaning::named_list(name).map(|apply| (self.lexer.at, apply)));
                     self.skip_metadata()?;
                 }
                 (Token::Word, b"define") => self.function_header(true)?,
@@ -47,7 +42,7 @@ impl Parser<'_> {
                     *self.index.attribute_groups.entry(number.into()) = Some(self.lexer.at);
                     self.skip_braces()?;
                 }
-                (Token::Global | Token::GlobalNumber, _) => self.variable()?,
+                (Token::Global | Token::GlobalNumber, _) => self.variable(&mut placed)?,
                 (Token::Local | Token::LocalNumber, _) => self.type_definition()?,
                 (Token::Word, b"target") => {
                     self.lexer.advance();
@@ -67,23 +62,43 @@ impl Parser<'_> {
                     self.lexer.advance();
                     self.keyword(b"asm")?;
                     if !only_comments(&unescape(self.take(Token::String, "a string")?)) {
-                        bail!(at, "`module asm` is not supported");
+                        bail!(at, "{}", meaning::MODULE_ASM);
                     }
                 }
                 (Token::Comdat, _) => {
                     self.assigned()?;
                     self.keyword(b"comdat")?;
-                    self.take(Token::Word, "a selection kind")?;
+                    if self.take(Token::Word, "a selection kind")? != b"any" {
+                        bail!(at, "{}", meaning::COMDAT_KIND);
+                    }
                 }
                 (Token::Word, b"uselistorder" | b"uselistorder_bb") => self.skip_use_list_order()?,
                 (Token::Mark(b'^'), _) => self.skip_summary()?,
                 _ => return Err(self.expected("a definition, a declaration, attributes or metadata")),
             }
         }
-        let layout = Layout::new(spir, triple, layout).map_err(|message| fault!(target_at, "{message}"))?;
-        self.unit.types.complete(layout);
+        meaning::target(self.unit, spir, triple, layout, target_at)?;
         self.unit.keep_constants();
+        for (symbol, node) in placed {
+            let range = self.read_node(node, &mut Vec::new())?;
+            meaning::absolute_symbol(self.unit, symbol, &range);
+        }
         lists.into_iter().try_for_each(|(offset, apply)| self.named_list(offset, apply))
+    }
+
+    /// The attributes of calls are not read, so once a function has a trap, the one that matters there is looked for.
+    pub(super) fn check_traps(&mut self) -> Result<()> {
+        let (source, key) = (self.lexer.source, meaning::TRAP_HANDLER);
+        if self.index.has_checked_traps || self.unit.find(b"llvm.trap").is_none() {
+            return Ok(());
+        }
+        if let Some(at) =
+            memchr::memmem::find_iter(source, key).find(|&at| source[at + key.len()..].starts_with(b"\"="))
+        {
+            return Err(meaning::refusal(key, b"", at.saturating_sub(1) as u32));
+        }
+        self.index.has_checked_traps = true;
+        Ok(())
     }
 
     /// Consumes a name and the `=` after it.
@@ -97,7 +112,7 @@ impl Parser<'_> {
         for item in self.read_node(offset, &mut strings)? {
             if let Item::Node(node) = item {
                 let items = self.read_node(node, &mut strings)?;
-                apply(self.unit, &items, &strings);
+                apply(self.unit, &items, &strings, node)?;
             }
         }
         Ok(())
@@ -134,17 +149,20 @@ impl Parser<'_> {
         (entry.definition, entry.linkage, entry.hidden, entry.at) =
             (definition, prefix.linkage, prefix.hidden, at);
         self.unit.declared.push(symbol);
+        self.unit.place(symbol, prefix.placement);
         Ok(())
     }
 
-    /// `@name = ... global TYPE VALUE, ...`, or an alias.
-    fn variable(&mut self) -> Result<()> {
+    /// `@name = ... global TYPE VALUE, ...`, or an alias. `placed` gains it, with the node, if it has `!absolute_symbol`.
+    fn variable(&mut self, placed: &mut Vec<(u32, u32)>) -> Result<()> {
         let at = self.lexer.at;
         let symbol = self.symbol()?;
         self.mark(b'=')?;
-        let prefix = self.prefix()?;
+        let mut prefix = self.prefix()?;
         let keyword = self.word();
-        if !matches!(keyword, b"global" | b"constant" | b"alias") {
+        if keyword == b"ifunc" {
+            bail!(at, "{}", meaning::IFUNC);
+        } else if !matches!(keyword, b"global" | b"constant" | b"alias") {
             return Err(self.expected("`global`, `constant` or `alias`"));
         }
         self.lexer.advance();
@@ -155,7 +173,7 @@ impl Parser<'_> {
         } else {
             (!prefix.imported).then(|| self.constant(ty)).transpose()?
         };
-        let align = self.variable_options()?;
+        let align = self.variable_options(&mut prefix, |node| placed.push((symbol, node)))?;
         let definition = match value {
             Some(target) if keyword == b"alias" => Definition::Alias { ty, target },
             initializer => Definition::Variable(Variable {
@@ -170,20 +188,29 @@ impl Parser<'_> {
         self.declare(symbol, &prefix, definition, at)
     }
 
-    fn variable_options(&mut self) -> Result<Align> {
+    fn variable_options(&mut self, prefix: &mut Prefix, mut place: impl FnMut(u32)) -> Result<Align> {
         let mut align = Align::UNSTATED;
         while self.eat_mark(b',') {
-            match self.lexer.token {
+            let token = self.lexer.token;
+            match token {
                 Token::Word if self.lexer.text == b"align" => align = self.alignment()?,
-                Token::Word => {
+                Token::Word if self.symbol_option(prefix)? => {}
+                // `no_sanitize_address` and its kin are for passes that have run already.
+                Token::Word
+                    if self
+                        .lexer
+                        .text
+                        .strip_prefix(b"no_")
+                        .unwrap_or(self.lexer.text)
+                        .starts_with(b"sanitize_") =>
+                {
                     self.lexer.advance();
-                    self.skip_parentheses()?;
-                    if self.lexer.token == Token::String {
-                        self.lexer.advance();
-                    }
                 }
                 _ => {
-                    self.take(Token::Metadata, "an option of the variable")?;
+                    let kind = self.take(Token::Metadata, "an option of the variable")?;
+                    if meaning::metadata_kind(kind) == Some(MetadataKind::AbsoluteSymbol) {
+                        place(self.lexer.at);
+                    }
                     self.skip_metadata()?;
                 }
             }
@@ -205,7 +232,7 @@ impl Parser<'_> {
         let at = self.lexer.at;
         self.lexer.advance();
         self.skip_attachments()?;
-        let prefix = self.prefix()?;
+        let mut prefix = self.prefix()?;
         let result = self.ty()?;
         let symbol = self.symbol()?;
         self.mark(b'(')?;
@@ -229,7 +256,7 @@ impl Parser<'_> {
         if defined {
             let params = Span::between(first, self.index.params.len());
             let rest = self.lexer.at;
-            self.function_attributes(&mut FunctionFacts::default(), false)?;
+            self.function_options(&mut prefix)?;
             self.skip_attachments()?;
             self.skip_braces_by(Lexer::skip_body)?;
             let (returns_sign_extended, end) = (prefix.sign_extended, self.lexer.at);

@@ -61,13 +61,14 @@ impl Folder<'_> {
         self.binary(Op::FAdd, whole, step)
     }
 
-    /// Whether an `f32` denormal, as this operand or as a result from it, is flushed or cannot matter.
+    /// Whether an `f32` denormal, as this operand, is flushed or cannot occur.
     fn ignores_denormals(&self, a: Value) -> bool {
-        self.flushes(Type::F32) || self.operand_of(Op::FConvert, a).is_some_and(|x| self.ty(x) == Type::F16)
+        self.denormals(Type::F32).flushes_inputs()
+            || self.operand_of(Op::FConvert, a).is_some_and(|x| self.ty(x) == Type::F16)
     }
 
     fn exp2(&mut self, a: Value) -> Value {
-        if self.flushes(Type::F32) {
+        if self.denormals(Type::F32).flushes_results() {
             return self.unary(Op::HwExp2, a);
         }
         let is_small = self.fcmp_const(FloatCond::Olt, a, -126.0);

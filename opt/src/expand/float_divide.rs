@@ -1,7 +1,7 @@
 //! Float division, remainder and square root. They round correctly unless their flags relax them.
 
 use rgcn_gpus::Feature;
-use rgcn_ir::{Flags, FloatCond, Inst, IntCond, Op, Type, Value};
+use rgcn_ir::{Denormals, Flags, FloatCond, Inst, IntCond, Op, Type, Value};
 
 use crate::fold::Folder;
 
@@ -43,7 +43,7 @@ impl Folder<'_> {
 
     /// The hardware's estimate of `1 / sqrt(a)` in `f32`. It flushes a denormal, so that is scaled first.
     pub(crate) fn inverse_root(&mut self, a: Value) -> Value {
-        if self.flushes(Type::F32) {
+        if self.denormals(Type::F32).flushes_inputs() {
             return self.unary(Op::Rsq, a);
         }
         let is_small = self.fcmp_const(FloatCond::Olt, a, f32::MIN_POSITIVE.into());
@@ -73,7 +73,7 @@ impl Folder<'_> {
 
     /// Within 2.5 units. `rcp` flushes denormals, so its operand is scaled out of their way.
     fn divide_relaxed(&mut self, a: Value, b: Value) -> Value {
-        if self.flushes(Type::F32) {
+        if self.denormals(Type::F32) == Denormals::Flush {
             let magnitude = self.unary(Op::FAbs, b);
             let is_large = self.fcmp_const(FloatCond::Ogt, magnitude, 2f64.powi(96));
             let scale = self.select_floats(Type::F32, is_large, 2f64.powi(-32), 1.0);
@@ -97,6 +97,8 @@ impl Folder<'_> {
     /// The sequence that `div_scale`, `div_fmas` and `div_fixup` were made for.
     fn divide_precisely(&mut self, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
+        let flushes_only_inputs = self.denormals(ty) == Denormals::FlushInputs;
+        let [a, b] = [a, b].map(|x| if flushes_only_inputs { self.unary(Op::Canonicalize, x) } else { x });
         let scale = |op, ty, numerator: bool| Inst::new(op, ty, &[a, b]).with_imm(numerator.into());
         let denominator = self.emit(scale(Op::DivScale, ty, false));
         let estimate = self.unary(Op::Rcp, denominator);
@@ -132,7 +134,14 @@ impl Folder<'_> {
         let operands = [error, inverse, quotient, is_scaled];
         let last = self.function.list_inst(Op::DivFmas, ty, &operands);
         let quotient = self.place(last);
-        self.op(Op::DivFixup, ty, &[quotient, b, a])
+        let fixed = self.op(Op::DivFixup, ty, &[quotient, b, a]);
+        if !flushes_only_inputs {
+            return fixed;
+        }
+        // A denormal quotient needs no fixing, and would be flushed as the input of that.
+        let denormals = self.int32(1 << 4 | 1 << 7);
+        let is_denormal = self.op(Op::FClass, Type::I1, &[quotient, denormals]);
+        self.select(is_denormal, quotient, fixed)
     }
 
     /// Long division of the significands, as many bits a step as the approximate quotient gets right. Every
@@ -180,7 +189,7 @@ impl Folder<'_> {
             return self.cast(Op::FConvert, ty, root);
         }
         let is_relaxed = ty == Type::F32 && flags.contains(Flags::RELAXED);
-        if is_relaxed && self.flushes(ty) {
+        if is_relaxed && self.denormals(ty).flushes_inputs() {
             return self.unary(Op::HwSqrt, a);
         }
         // Small operands are scaled up so that no residual is denormal.

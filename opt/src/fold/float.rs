@@ -2,7 +2,7 @@
 
 use rgcn_gpus::Feature;
 use rgcn_ir::eval::Format;
-use rgcn_ir::{Flags, Inst, Op, Type, Value};
+use rgcn_ir::{Denormals, Flags, Inst, Op, Type, Value};
 
 use super::Folder;
 
@@ -95,9 +95,13 @@ impl Folder<'_> {
         Some(Format::of(self.ty(value))?.widen(bits))
     }
 
-    /// Whether arithmetic in this type flushes denormals.
+    pub(crate) fn denormals(&self, ty: Type) -> Denormals {
+        Format::of(ty.lane_type()).map_or(Denormals::Keep, |format| self.setting.modes.of_format(format))
+    }
+
+    /// Whether arithmetic in this type flushes any denormals, so that it is never an identity.
     pub(crate) fn flushes(&self, ty: Type) -> bool {
-        Format::of(ty.lane_type()).is_some_and(|format| self.setting.modes.flushes(format))
+        self.denormals(ty) != Denormals::Keep
     }
 
     fn fold_float_add(&mut self, inst: Inst) -> Option<Value> {

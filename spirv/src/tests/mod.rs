@@ -1,18 +1,31 @@
 //! Tests that need no outside tool. Results are checked by running the IR's interpreter.
 
-use rgcn_frontend::{Options, Reader};
+use rgcn_frontend::{OpenSettings, Options, Reader};
 use rgcn_ir::interpret::{Argument, Interpreter, Launch};
-use rgcn_ir::{Error, Module};
+use rgcn_ir::{Denormals, Error, Module};
 use spirv::{Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 const SAMPLE: &[u8] = include_bytes!("sample.spv");
 
-/// Whatever is read must pass the verifier.
-fn read(source: &[u8], specialization: &[(u32, u64)]) -> Result<Module, Error> {
+fn options(specialization: &[(u32, u64)]) -> Options {
     let (target, specialization) = ("gfx1100".parse().unwrap(), specialization.to_vec());
-    let options = Options { target, spir_address_spaces: false, all_kernels: false, specialization };
+    Options {
+        target,
+        open: OpenSettings::default(),
+        spir_address_spaces: false,
+        all_kernels: false,
+        specialization,
+    }
+}
+
+fn read(source: &[u8], specialization: &[(u32, u64)]) -> Result<Module, Error> {
+    read_with(source, &options(specialization))
+}
+
+/// Whatever is read must pass the verifier.
+fn read_with(source: &[u8], options: &Options) -> Result<Module, Error> {
     let mut module = Module::default();
-    Reader::new(&[crate::SPIRV]).read(&[source], &[], &options, &mut module)?;
+    Reader::new(&[crate::SPIRV]).read(&[source], &[], options, &mut module)?;
     rgcn_ir::verify(&module).unwrap();
     Ok(module)
 }
@@ -195,4 +208,44 @@ fn the_scope_chooses_the_clock() {
             read(&kernel(&declarations, &[(Op::ReadClockKHR, &[40, 30, 41]), (Op::Return, &[])]), &[]);
         assert!(rgcn_ir::text::print(&module.unwrap()).contains(clock));
     }
+}
+
+#[test]
+fn modes_and_decorations_are_honoured_or_refused() {
+    use ExecutionMode::*;
+    let with =
+        |annotations: &[(Op, &[u32])]| read(&annotated(annotations, kernel(&[], &[(Op::Return, &[])])), &[]);
+    let error = |annotations: &[(Op, &[u32])]| with(annotations).unwrap_err().to_string();
+    let flush: (Op, &[u32]) = (Op::ExecutionMode, &[10, DenormFlushToZero as u32, 16]);
+    let module = with(&[flush]).unwrap();
+    let launch = module.kernels().next().unwrap().1.kernel.clone().unwrap();
+    assert_eq!([launch.f32_denormals, launch.f16_f64_denormals], [Denormals::Keep, Denormals::Flush]);
+    assert!(error(&[flush, (Op::ExecutionMode, &[10, DenormPreserve as u32, 64])]).contains("differently"));
+    assert!(error(&[(Op::ExecutionMode, &[10, Initializer as u32])]).contains("passes no arguments"));
+    assert!(
+        error(&[(Op::ExecutionMode, &[10, RoundingModeRTPINTEL as u32, 32])])
+            .contains("`RoundingModeRTPINTEL`")
+    );
+    assert!(error(&[(Op::ExecutionMode, &[10, 99_999])]).contains("unknown execution mode 99999"));
+    assert!(error(&[(Op::Decorate, &[11, 99_999])]).contains("unknown decoration 99999"));
+    assert!(
+        error(&[(Op::DecorateId, &[3, Decoration::ArrayStrideIdEXT as u32, 5])])
+            .contains("`ArrayStrideIdEXT`")
+    );
+
+    let reconverges: (Op, &[u32]) = (Op::ExecutionMode, &[10, MaximallyReconvergesKHR as u32]);
+    let subgroups: (Op, &[u32]) = (Op::Capability, &[spirv::Capability::GroupNonUniformBallot as u32]);
+    assert!(
+        with(&[reconverges]).is_ok()
+            && error(&[subgroups, reconverges]).contains("`MaximallyReconvergesKHR`")
+    );
+}
+
+#[test]
+fn a_sub_group_size_chooses_the_waves_unless_the_caller_has() {
+    let mode: (Op, &[u32]) = (Op::ExecutionMode, &[10, ExecutionMode::SubgroupSize as u32, 64]);
+    let source = annotated(&[mode], kernel(&[], &[(Op::Return, &[])]));
+    assert!(read(&source, &[]).unwrap_err().to_string().contains("asks for sub-groups of 64"));
+    let open = OpenSettings { wave_size: true, cu_mode: true };
+    assert_eq!(read_with(&source, &Options { open, ..options(&[]) }).unwrap().wave_size, Some(64));
 }

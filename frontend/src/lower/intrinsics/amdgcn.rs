@@ -20,7 +20,13 @@ fn state_handler(name: &[u8]) -> Option<Handler> {
         b"dispatch.ptr" => |l, c| l.direct(c, Op::DispatchPtr),
         b"queue.ptr" => |l, c| l.direct(c, Op::QueuePtr),
         b"kernarg.segment.ptr" => |l, c| l.direct(c, Op::KernargPtr),
-        b"implicitarg.ptr" => |l, c| l.direct(c, Op::HiddenArgPtr),
+        b"implicitarg.ptr" => |l, c| match l.unit.other_abi {
+            Some(abi) => crate::fault::bail!(
+                l.at,
+                "the module reads hidden arguments and is for {abi}, which lays them out differently; compile it for `amdhsa` and version 5 or 6"
+            ),
+            None => l.direct(c, Op::HiddenArgPtr),
+        },
         b"dispatch.id" => |l, c| l.direct(c, Op::DispatchId),
         b"wavefrontsize" => |l, c| {
             let size = l.code.constant(Type::I32, l.linker.options.target.wave_size().into());

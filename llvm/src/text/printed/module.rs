@@ -3,9 +3,7 @@
 use super::super::lexer::{Token, unescape};
 use super::super::{Param, Signature, TextIndex, runs};
 use super::{Cursor, Word};
-use rgcn_frontend::syntax::{
-    Convention, Definition, Function, Item, MODULE_FLAGS, Node, PRINTF_FORMATS, ParamFacts, Span, Unit,
-};
+use rgcn_frontend::syntax::{Convention, Definition, Function, Item, Node, ParamFacts, Span, Unit};
 
 /// Reads declarations, and notes where attribute groups and metadata nodes are, from the offset `at` on. Returns
 /// the offset of the first that it leaves.
@@ -114,7 +112,7 @@ impl Cursor<'_> {
     /// `!name = !{...}`
     fn unused_list(&mut self) -> Option<()> {
         self.skip(1)?;
-        self.take(runs::name(self.rest)).filter(|&name| name != MODULE_FLAGS && name != PRINTF_FORMATS)?;
+        self.take(runs::name(self.rest)).filter(|&name| crate::meaning::named_list(name).is_none())?;
         self.expect(b" = !{")?;
         self.skip(runs::group(self.rest, b'{', b'}')?)?;
         self.skip(runs::blank(self.rest))

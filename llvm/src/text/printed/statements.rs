@@ -105,7 +105,7 @@ impl Cursor<'_> {
     /// Reads `kind !`, and returns any flag that it sets.
     fn attachment_kind(&mut self, body: &mut Body) -> Option<u32> {
         self.rest.first().filter(|first| first.is_ascii_alphabetic())?;
-        let kind = MetadataKind::from_name(self.take(runs::name(self.rest))?);
+        let kind = crate::meaning::metadata_kind(self.take(runs::name(self.rest))?);
         self.expect(b" !")?;
         match kind {
             Some(MetadataKind::Flag(flag)) => return Some(flag),
