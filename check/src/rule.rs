@@ -31,6 +31,7 @@ rules! {
     WriteBeforeWait "write-before-wait" "a register is written while a load into it may be in flight",
     BarrierDrain "barrier-drain" "a memory operation may be in flight at a barrier",
     DeallocScratch "dealloc-scratch" "the VGPRs are released while a scratch store may be in flight",
+    DeallocNop "dealloc-nop" "the VGPRs are released with no s_nop just before",
     ClauseReplay "clause-replay" "a run of memory instructions cannot be replayed after a page fault",
     LongClauseReplay "long-clause-replay" "a run of six or more memory instructions cannot be replayed",
 
@@ -41,6 +42,7 @@ rules! {
     DppExec "dpp-exec" "DPP comes too soon after a VALU wrote EXEC",
     WideStoreData "wide-store-data" "a VALU overwrites the data of a wide store too soon",
     SetReg "setreg" "a hardware register is used too soon after s_setreg",
+    Vskip "vskip" "a vector instruction comes too soon after s_setreg wrote MODE.VSKIP",
     M0Use "m0-use" "M0 is used too soon after a SALU wrote it",
     ScalarForwarding "scalar-forwarding" "a VALU reads an SGPR too soon after a VALU wrote it",
     LaneSource "lane-source" "a lane of a VGPR is read too soon after a VALU wrote it",
@@ -59,6 +61,7 @@ rules! {
     MfmaF64 "mfma-f64" "an f64 FMA or a memory instruction comes too soon after an f64 MFMA",
     AccvgprMove "accvgpr-move" "the result of a move to or from an AGPR is used too soon",
 
+    AtomicDenormMode "atomic-denorm-mode" "s_denorm_mode comes too soon after a float atomic",
     TransUse "trans-use" "a VALU reads a recent transcendental result with no wait for va_vdst",
     PartialForwarding "partial-forwarding" "a VALU reads VGPRs written on both sides of a change to EXEC",
     MaskWrite "mask-write" "an SGPR that served as a lane mask was rewritten, and is read with no wait",
@@ -72,10 +75,17 @@ rules! {
     Alignment "alignment" "a tuple of registers is misaligned",
     SdwaScalar "sdwa-scalar" "SDWA reads something other than a VGPR",
     DualIssue "dual-issue" "the halves of a VOPD instruction conflict, or the wave has 64 lanes",
+    VopdParity "vopd-parity" "like-numbered sources of a VOPD instruction are both even or both odd",
     ResultOverlap "result-overlap" "the result overlaps a source that is read after it is written",
     MfmaConstant "mfma-constant" "the accumulator input of an MFMA is a constant",
     Fp8Conversion "fp8-conversion" "fp8 or bf8 is converted without SDWA",
     ShiftAmount "shift-amount" "the amount of a 64-bit shift is in the last VGPR of the allocation",
+    PackedF32OpSel "packed-f32-op-sel" "packed f32 arithmetic has an op_sel that loses terms",
+    DotOpSel "dot-op-sel" "a dot product swizzles the halves of a factor",
+    ScalarTransConstant "scalar-trans-constant" "a scalar f16 transcendental takes an inline constant",
+    NegativeScalarOffset "negative-scalar-offset" "the offset of a scalar load is negative",
+    NegativeScratchOffset "negative-scratch-offset" "a scratch access has a negative offset beside an SGPR",
+    ClauseLength "clause-length" "s_clause covers too many instructions",
 
     BadCode "bad-code" "control reaches something that is not an instruction",
     RegisterCount "register-count" "the code names a register that the descriptor does not allocate",
@@ -84,9 +94,22 @@ rules! {
 }
 
 impl Rule {
-    /// Whether LLVM 22 is known to emit code that breaks this rule.
-    pub fn is_broken_by_llvm(self) -> bool {
-        matches!(self, Rule::LongClauseReplay | Rule::SgprAcrossCall)
+    /// Whether every breach is [tolerated](crate::hazards::Hazard::is_tolerated). Of some other rules, a part is.
+    pub(crate) fn is_tolerated(self) -> bool {
+        use Rule::*;
+        matches!(
+            self,
+            LongClauseReplay
+                | SgprAcrossCall
+                | Vskip
+                | DeallocNop
+                | DotOpSel
+                | ScalarTransConstant
+                | AtomicDenormMode
+                | VopdParity
+                | PackedF32OpSel
+                | NegativeScalarOffset
+        )
     }
 }
 

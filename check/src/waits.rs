@@ -3,7 +3,7 @@
 //! A memory operation is pending from its issue until a wait proves it complete. Operations on one counter
 //! complete in order, so "at most N outstanding" proves all but the youngest N; but while one that may return out
 //! of order is pending, only a wait for zero proves anything. Registers are tracked whole, whatever lanes or
-//! halves an instruction touches.
+//! halves an instruction touches, except between two loads of a [`Half`] each.
 
 use std::ops::Range;
 
@@ -44,6 +44,29 @@ pub struct MissingWait {
     pub producer: u64,
 }
 
+/// The half of a VGPR that a load fills, on a target where the other half may have a load in flight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Half {
+    is_high: bool,
+    is_from_lds: bool,
+}
+
+impl Half {
+    /// A flat load has none, since it may return by either way.
+    pub fn of(opcode: Opcode, target: Target) -> Option<Half> {
+        let merges = opcode.tied_source().is_some() && opcode.memory() == Some(MemoryKind::Load);
+        (merges && target.has(Feature::True16) && opcode.format() != Format::Flat).then(|| Half {
+            is_high: opcode.name().contains("d16_hi"),
+            is_from_lds: opcode.format() == Format::Ds,
+        })
+    }
+
+    /// Each load merges with the other half as it returns, so the two must return by the same way.
+    pub fn are_apart(a: Option<Half>, b: Option<Half>) -> bool {
+        a.zip(b).is_some_and(|(a, b)| a.is_high != b.is_high && a.is_from_lds == b.is_from_lds)
+    }
+}
+
 /// One bit for each scalar register, VGPR and AGPR.
 const WORDS: usize = 12;
 
@@ -68,6 +91,7 @@ pub struct Facts {
     touched: SmallVec<[(u8, u64); 2]>,
     reads: SmallVec<[Reg; 6]>,
     writes: [Option<Reg>; 2],
+    half: Option<Half>,
     format: Format,
     /// The counter that it raises. A flat instruction raises the LDS counter too.
     counter: Option<Counter>,
@@ -100,6 +124,7 @@ impl Facts {
             touched,
             reads,
             writes: inst.defs,
+            half: Half::of(opcode, target),
             format: opcode.format(),
             counter: counter_of(inst, target),
             waits: waits_of(inst, target),
@@ -175,6 +200,7 @@ struct Pending {
     /// Its number among the operations on that counter.
     number: u64,
     result: Option<Reg>,
+    half: Option<Half>,
     bytes: Range<u64>,
     format: Format,
     address: u64,
@@ -235,6 +261,7 @@ impl Tracker {
             pending.counter == Counter::Load
                 && pending.format >= Format::Flat
                 && is_ordered_load(facts.format)
+                || Half::are_apart(facts.half, pending.half)
         };
         for &reg in facts.writes.iter().flatten() {
             if let Some(pending) = self.producers(reg).find(|pending| !follows(pending)) {
@@ -287,6 +314,7 @@ impl Tracker {
             counter,
             number: 0,
             result: facts.writes[0],
+            half: facts.half,
             bytes: reach.bytes,
             format,
             address,

@@ -81,8 +81,9 @@ impl Step {
             action: if waits.is_wait() { Action::Wait } else { Action::new(&inst, next, layout)? },
             needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
             cost: Cost::of(&inst, target),
-            hazards: hazards::Facts::of(&inst, target).at(address),
-
+            hazards: hazards::Facts::of(&inst, target)
+                .at(address)
+                .allocated(layout.vgprs + layout.agprs, target),
             inst,
             address,
             next,
@@ -144,10 +145,10 @@ impl Step {
         }
     }
 
-    /// Stopping at the rules that LLVM breaks would refuse much code that is in daily use.
+    /// Stopping at what LLVM 22 or an earlier rgcn writes would refuse much code that is in daily use.
     #[cold]
     fn tolerate(&self, hazard: hazards::Hazard, wave: &Wave, around: &mut Surroundings) -> Result<(), Fault> {
-        if !hazard.rule.is_broken_by_llvm() {
+        if !hazard.is_tolerated {
             return Err(Fault::Hazard(hazard));
         }
         self.warn(Fault::Hazard(hazard), wave, around);

@@ -13,6 +13,7 @@ pub mod meaning;
 pub mod paths;
 pub mod piglit;
 pub mod random;
+pub mod random_code;
 pub mod reference;
 pub mod shaders;
 pub mod shapes;

@@ -5,7 +5,8 @@ use rgcn_isa::Opcode::*;
 use rgcn_isa::{Format, Inst, MemoryKind, Reg, Waitcnt};
 
 use crate::Rule;
-use crate::hazards::Hazard;
+use crate::hazards::{Hazard, releases_vgprs};
+use crate::waits::Half;
 
 /// Older targets count several of these together: see [`Counters::counter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +19,13 @@ enum Counter {
 
 /// No wait names a larger count.
 const SATURATED: u8 = 63;
-/// The message that releases a wave's VGPRs, from gfx11.
-const DEALLOC_VGPRS: u16 = 3;
 
 #[derive(Clone, Copy, Debug)]
 struct Operation {
     counter: Counter,
     format: Format,
     result: Option<Reg>,
+    half: Option<Half>,
     /// The fewest operations that have followed it on its counter, on any path.
     younger: u8,
     address: Option<u32>,
@@ -66,7 +66,8 @@ impl Counters {
 
     /// Of two operations alike, only the younger one matters. Says whether this one does.
     fn add(&mut self, new: Operation) -> bool {
-        let key = |operation: &Operation| (operation.counter, operation.format, operation.result);
+        let key =
+            |operation: &Operation| (operation.counter, operation.format, operation.result, operation.half);
         match self.in_flight.iter_mut().find(|old| key(old) == key(&new)) {
             Some(old) if old.younger <= new.younger => return false,
             Some(old) => *old = new,
@@ -81,10 +82,7 @@ impl Counters {
         {
             return Some(Rule::BarrierDrain);
         }
-        if opcode == SSendmsg
-            && inst.mods.simm16() == DEALLOC_VGPRS
-            && self.target.generation() >= Generation::Gfx11
-        {
+        if releases_vgprs(inst, self.target) {
             let is_scratch_store = operation.format == Format::Scratch && operation.counter == Counter::Store;
             return is_scratch_store.then_some(Rule::DeallocScratch);
         }
@@ -92,7 +90,7 @@ impl Counters {
         let implicit =
             [opcode.reads_vcc().then_some(Reg::VCC), opcode.reads_m0(self.target).then_some(Reg::M0)];
         // A load into half a register only merges with the other half as it returns.
-        let merged = opcode.tied_source().filter(|_| opcode.is_vmem());
+        let merged = opcode.tied_source().filter(|_| opcode.memory() == Some(MemoryKind::Load));
         let reads =
             (0..).zip(&inst.srcs).filter(|&(position, _)| Some(position) != merged).map(|(_, src)| src.reg());
         if reads.chain(implicit).flatten().any(|reg| reg.overlaps(result)) {
@@ -101,7 +99,8 @@ impl Counters {
         let stays_in_order = self.target.generation() < Generation::Gfx12
             && self.is_plain_vector(opcode.format())
             && self.is_plain_vector(operation.format);
-        (!stays_in_order && inst.def_regs().any(|def| def.overlaps(result))).then_some(Rule::WriteBeforeWait)
+        let may_overtake = !stays_in_order && !Half::are_apart(Half::of(opcode, self.target), operation.half);
+        (may_overtake && inst.def_regs().any(|def| def.overlaps(result))).then_some(Rule::WriteBeforeWait)
     }
 
     /// Whether a format never reaches LDS. Where there is no `global_*`, flat instructions are how code reaches
@@ -120,6 +119,7 @@ impl Counters {
 
     fn issue(&mut self, inst: &Inst, address: u64) {
         let (format, result) = (inst.opcode.format(), inst.defs[0]);
+        let half = Half::of(inst.opcode, self.target);
         let is_load = result.is_some() || inst.opcode.loads_to_lds();
         let vector = if is_load { Counter::Load } else { Counter::Store };
         let counters: &[Counter] = match (format, inst.opcode) {
@@ -137,7 +137,14 @@ impl Counters {
             for older in self.in_flight.iter_mut().filter(|older| older.counter == counter) {
                 older.younger = SATURATED.min(older.younger + 1);
             }
-            self.add(Operation { counter, format, result, younger: 0, address: u32::try_from(address).ok() });
+            self.add(Operation {
+                counter,
+                format,
+                result,
+                half,
+                younger: 0,
+                address: u32::try_from(address).ok(),
+            });
         }
     }
 

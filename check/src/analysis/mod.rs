@@ -34,6 +34,8 @@ pub struct Finding {
     pub detail: String,
     /// The address and the text of the earlier instruction that it conflicts with.
     pub cause: Option<(u64, String)>,
+    /// See [`Hazard::is_tolerated`].
+    pub is_tolerated: bool,
 }
 
 /// What was checked, and what is wrong with it.
@@ -80,11 +82,11 @@ impl Checker<'_> {
             self.findings.push(Finding::new(Rule::BadCode, root, *address, why.clone()));
         }
         let text = |address: u64| graph.nodes.get(&address).map(|node| node.inst.display(target).to_string());
-        for ((address, rule), hazard) in hazards_on_all_paths(&graph, entry, target) {
+        for ((address, _), hazard) in hazards_on_all_paths(&graph, entry, target) {
             self.findings.push(Finding {
                 instruction: text(address),
                 cause: hazard.cause.and_then(|cause| Some((cause.into(), text(cause.into())?))),
-                ..Finding::new(rule, root, address, hazard.detail())
+                ..Finding::of(&hazard, root, address)
             });
         }
         graph
@@ -115,7 +117,22 @@ impl Finding {
     }
 
     fn new(rule: Rule, root: &str, address: u64, detail: String) -> Finding {
-        Finding { rule, root: root.to_owned(), address, instruction: None, detail, cause: None }
+        Finding {
+            rule,
+            root: root.to_owned(),
+            address,
+            instruction: None,
+            detail,
+            cause: None,
+            is_tolerated: false,
+        }
+    }
+
+    fn of(hazard: &Hazard, root: &str, address: u64) -> Finding {
+        Finding {
+            is_tolerated: hazard.is_tolerated,
+            ..Finding::new(hazard.rule, root, address, hazard.detail())
+        }
     }
 
     fn at(self, inst: &Inst, target: Target) -> Finding {
@@ -139,7 +156,7 @@ fn hazards_on_all_paths(graph: &Graph, entry: u64, target: Target) -> BTreeMap<(
             let hazard = tracker.step(&Facts::of(&node.inst, target).at(address)).err();
             for hazard in counters.step(&node.inst, address).into_iter().chain(hazard) {
                 let worst = found.entry((address, hazard.rule)).or_insert(hazard);
-                if hazard.missing_wait_states > worst.missing_wait_states {
+                if hazard.gravity() > worst.gravity() {
                     *worst = hazard;
                 }
             }

@@ -85,13 +85,9 @@ impl Review<'_> {
                 },
             );
 
-        for (&address, node) in graph.nodes.iter().filter(|(_, node)| operands::is_wide_shift(&node.inst)) {
-            let is_last = |amount: &Reg| amount.is_vector() && amount.end() as u32 == vgprs + agprs;
-            if let Some(amount) =
-                node.inst.srcs[0].reg().filter(is_last).filter(|_| target.has(Feature::Shift64HighRegBug))
-            {
-                let finding = Finding::new(Rule::ShiftAmount, &kernel.name, address, amount.to_string());
-                self.findings.push(finding.at(&node.inst, target));
+        for (&address, node) in &graph.nodes {
+            if let Some(hazard) = operands::misread_shift_amount(&node.inst, vgprs + agprs, target) {
+                self.findings.push(Finding::of(&hazard, &kernel.name, address).at(&node.inst, target));
             }
         }
         Used { sgprs: used_sgprs, vgprs: used_vgprs, agprs: used_agprs }

@@ -105,6 +105,20 @@ fn write_before_wait() {
 }
 
 #[test]
+fn from_gfx11_each_half_of_a_register_may_have_a_load_in_flight() {
+    let (low, high) = ("ds_read_u16_d16 v2, v0", "ds_read_u16_d16_hi v2, v1");
+    let global_high = "global_load_short_d16_hi v2, v[0:1], off";
+    for name in ["gfx1100", "gfx1201"] {
+        assert_eq!(broken(name, &format!("{low}; {high}")), []);
+        assert_eq!(broken(name, &format!("{global_high}; global_load_short_d16 v2, v[0:1], off")), []);
+        assert_eq!(broken(name, &format!("{low}; {low}")), [WriteBeforeWait]);
+        assert_eq!(broken(name, &format!("{low}; {global_high}")), [WriteBeforeWait]);
+        assert_eq!(broken(name, &format!("{low}; v_mov_b16 v2.h, 0")), [WriteBeforeWait]);
+    }
+    assert_eq!(broken("gfx1030", &format!("{low}; {high}")), [WriteBeforeWait]);
+}
+
+#[test]
 fn barrier_drain() {
     cured_by(BarrierDrain, "gfx908", &format!("{STORE}; _; s_barrier"), "s_waitcnt vmcnt(0)", &[]);
     assert_eq!(broken("gfx90a", &format!("{STORE}; s_barrier")), []);
@@ -114,9 +128,11 @@ fn barrier_drain() {
 fn dealloc_scratch() {
     let scratch = (".end_amdhsa_kernel", ".amdhsa_enable_private_segment 1\n.end_amdhsa_kernel");
     let code = |wait| {
-        format!("scratch_store_b32 off, v0, off; {wait}; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS); s_endpgm")
+        format!(
+            "scratch_store_b32 off, v0, off; {wait}; s_nop 0; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS); s_endpgm"
+        )
     };
-    assert_eq!(edited("gfx1100", &code("s_nop 0"), scratch), [DeallocScratch]);
+    assert_eq!(edited("gfx1100", &code(""), scratch), [DeallocScratch]);
     assert_eq!(edited("gfx1100", &code("s_waitcnt_vscnt null, 0"), scratch), []);
 }
 
@@ -124,6 +140,8 @@ fn dealloc_scratch() {
 fn the_worst_path_counts() {
     let skipped = format!("{LOAD}; s_cbranch_scc0 1f; {NEXT_LOAD}; 1: _; {USE}");
     cured_by(ReadBeforeWait, "gfx900", &skipped, "s_waitcnt vmcnt(0)", &["s_waitcnt vmcnt(1)"]);
+    let skipped = "global_atomic_fmax v[0:1], v2, off; s_cbranch_scc0 1f; v_nop; 1: _; s_denorm_mode 15";
+    cured_by(AtomicDenormMode, "gfx1030", skipped, "s_nop 1", &["s_nop 0"]);
     let back_edge = "1: _; v_mov_b32 v0, v1 row_shr:1; v_mov_b32 v1, 0; s_cbranch_scc0 1b";
     cured_by(DppSource, "gfx900", back_edge, "s_nop 0", &[]);
 }
@@ -167,7 +185,12 @@ fn register_count() {
 #[test]
 fn shift_amount() {
     let shift = "v_lshlrev_b64 v[0:1], v7, v[0:1]";
-    assert_eq!([broken("gfx90a", shift), broken("gfx942", shift)], [vec![ShiftAmount], vec![]]);
+    for name in ["gfx90a", "gfx942", "gfx950"] {
+        assert_eq!(broken(name, shift), [ShiftAmount]);
+        assert_eq!(broken(name, &shift.replace("v7", "v6")), []);
+        assert_eq!(edited(name, &format!("{shift}; s_endpgm"), ("next_free_vgpr 8", "next_free_vgpr 9")), []);
+    }
+    assert_eq!(broken("gfx908", shift), []);
 }
 
 #[test]
@@ -208,7 +231,9 @@ fn a_finding_shows_both_instructions() {
 #[test]
 fn every_rule_has_a_test_of_its_name_and_is_in_the_manual() {
     let tests = [include_str!("tests.rs"), include_str!("../hazards/tests.rs")].concat();
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/check.md")).unwrap();
+    let page =
+        |name| std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let manual = page("check") + &page("errata");
     for rule in Rule::ALL {
         assert!(tests.contains(&format!("fn {}()", rule.name().replace('-', "_"))), "{rule}");
         assert!(manual.contains(&format!("| `{}` |", rule.name())), "{rule}");

@@ -22,7 +22,7 @@ struct Member {
 enum Access {
     Read,
     Write,
-    /// Written by the instruction that reads it, which is safe only if that one stands alone.
+    /// Written by the first load of the run, and read by that or by a store before it. The run must end there.
     Overwrite,
 }
 
@@ -54,6 +54,15 @@ impl State {
         }
 
         self.members.iter_mut().for_each(|member| member.age = NEAR.min(member.age + 1));
+        for def in inst.def_regs() {
+            let reads = self
+                .members
+                .iter()
+                .filter(|member| member.access == Access::Read && member.reg.overlaps(def));
+            if let Some(age) = reads.map(|member| member.age).min() {
+                self.members.push(Member { reg: def, is_vector_run, access: Access::Overwrite, age });
+            }
+        }
         let writes = inst
             .def_regs()
             .map(|reg| (reg, if reads(inst, reg) { Access::Overwrite } else { Access::Write }));

@@ -4,6 +4,7 @@
 //! checker [joins](Tracker::join) those of all paths. Each submodule keeps the part of the state for its rules.
 
 mod clauses;
+mod float_atomics;
 mod matrix;
 mod scalar_writes;
 #[cfg(test)]
@@ -29,11 +30,22 @@ pub struct Hazard {
     pub missing_wait_states: u8,
     /// The earlier instruction, if its [`Facts`] had an address.
     pub cause: Option<u32>,
+    /// Whether LLVM 22, or rgcn's first release, writes such code. The simulator only warns of these.
+    pub is_tolerated: bool,
 }
 
 impl Hazard {
     pub(crate) fn new(rule: Rule, register: Option<Reg>) -> Hazard {
-        Hazard { rule, register, missing_wait_states: 0, cause: None }
+        Hazard { rule, register, missing_wait_states: 0, cause: None, is_tolerated: rule.is_tolerated() }
+    }
+
+    /// Orders hazards: by the wait states that they lack, but those that are tolerated below the rest.
+    pub(crate) fn gravity(&self) -> (bool, u8) {
+        (!self.is_tolerated, self.missing_wait_states)
+    }
+
+    fn tolerated_if(self, condition: bool) -> Hazard {
+        Hazard { is_tolerated: self.is_tolerated || condition, ..self }
     }
 
     /// The register and the cure, as far as they are known.
@@ -60,7 +72,7 @@ impl fmt::Display for Hazard {
 pub struct Facts {
     inst: Inst,
     address: Option<u32>,
-    broken_limit: Option<Rule>,
+    broken_limit: Option<Hazard>,
     wait_states: wait_states::Facts,
     scalars: scalar_writes::Facts,
 }
@@ -70,7 +82,7 @@ impl Facts {
         Facts {
             inst: *inst,
             address: None,
-            broken_limit: operands::broken_limit(inst, target),
+            broken_limit: operands::broken_limit(inst, target).map(|rule| Hazard::new(rule, None)),
             wait_states: wait_states::Facts::of(inst, target),
             scalars: scalar_writes::Facts::of(inst, target),
         }
@@ -79,6 +91,12 @@ impl Facts {
     /// The same, with the address by which a [`Hazard`] names its cause.
     pub fn at(self, address: u64) -> Facts {
         Facts { address: u32::try_from(address).ok(), ..self }
+    }
+
+    /// The same, for a wave that has this many VGPRs and AGPRs in all.
+    pub fn allocated(self, vectors: u32, target: Target) -> Facts {
+        let shift = operands::misread_shift_amount(&self.inst, vectors, target);
+        Facts { broken_limit: gravest(self.broken_limit, shift), ..self }
     }
 
     /// What the instruction waits for, if it is `s_waitcnt_depctr`.
@@ -94,8 +112,11 @@ pub struct Tracker {
     wait_states: wait_states::State,
     clause: clauses::State,
     vccz: vccz::State,
+    float_atomics: float_atomics::State,
     vectors: vector_writes::State,
     scalars: scalar_writes::State,
+    /// Whether the last instruction may be anything but `s_nop`.
+    lacks_nop: bool,
 }
 
 impl Tracker {
@@ -106,8 +127,10 @@ impl Tracker {
             wait_states: wait_states::State::default(),
             clause: clauses::State::default(),
             vccz: vccz::State::default(),
+            float_atomics: float_atomics::State::default(),
             vectors: vector_writes::State::default(),
             scalars: scalar_writes::State::default(),
+            lacks_nop: true,
         }
     }
 
@@ -117,13 +140,18 @@ impl Tracker {
         let target = self.target;
         let hazard = if target.has(Feature::WaitStateHazards) {
             let replay = if target.xnack_enabled() { self.clause.step(&facts.inst) } else { None };
-            self.wait_states.step(facts, target).or(self.vccz.step(facts, target)).or(replay)
+            gravest(gravest(self.wait_states.step(facts, target), self.vccz.step(facts, target)), replay)
         } else if target.generation() >= Generation::Gfx11 {
-            self.vectors.step(facts, target).or(self.scalars.step(facts, target))
+            let lacks_nop = std::mem::replace(&mut self.lacks_nop, facts.inst.opcode != Opcode::SNop);
+            let release = (lacks_nop && releases_vgprs(&facts.inst, target))
+                .then(|| Hazard::new(Rule::DeallocNop, None));
+            gravest(gravest(self.vectors.step(facts, target), self.scalars.step(facts, target)), release)
+        } else if target.has(Feature::FpAtomicToDenormModeHazard) {
+            self.float_atomics.step(facts)
         } else {
             None
         };
-        facts.broken_limit.map(|rule| Hazard::new(rule, None)).or(hazard).map_or(Ok(()), Err)
+        gravest(facts.broken_limit, hazard).map_or(Ok(()), Err)
     }
 
     /// Adds what is unsettled on another path to the same place, and says whether that was anything new.
@@ -131,9 +159,25 @@ impl Tracker {
         self.wait_states.join(&other.wait_states)
             | self.clause.join(&other.clause)
             | self.vccz.join(other.vccz)
+            | self.float_atomics.join(other.float_atomics)
+            | include(&mut self.lacks_nop, other.lacks_nop)
             | self.vectors.join(&other.vectors)
             | self.scalars.join(&other.scalars)
     }
+}
+
+/// The first of two hazards, unless that would let a warning hide a failure.
+#[inline]
+fn gravest(first: Option<Hazard>, second: Option<Hazard>) -> Option<Hazard> {
+    match (first, second) {
+        (Some(first), Some(second)) if first.is_tolerated && !second.is_tolerated => Some(second),
+        _ => first.or(second),
+    }
+}
+
+/// Whether it is `s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)`.
+pub(crate) fn releases_vgprs(inst: &Inst, target: Target) -> bool {
+    inst.opcode == Opcode::SSendmsg && inst.mods.simm16() == 3 && target.generation() >= Generation::Gfx11
 }
 
 /// Adds the items that a list lacks, and says whether there were any.

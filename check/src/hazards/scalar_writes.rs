@@ -4,19 +4,19 @@
 //! and it is the next read that goes wrong.
 
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::{Format, Inst, Opcode, OperandType, Reg};
+use rgcn_isa::{Format, Inst, Opcode, OperandType, Reg, RegFile};
 
 use super::{Hazard, include};
 use crate::Rule;
 
-/// One bit for each SGPR and each half of VCC.
+/// One bit for each SGPR, each half of VCC and each trap temporary.
 type Set = u128;
 
 const VCC: Set = 3 << Reg::VCC.index;
 const EVEN: Set = Set::MAX / 3;
 
 fn set_of(regs: impl Iterator<Item = Reg>) -> Set {
-    let tracked = regs.filter(|reg| reg.is_scalar() && reg.end() <= Reg::VCC.end());
+    let tracked = regs.filter(|reg| reg.is_scalar() && reg.end() <= Reg::ttmp(15, 1).end());
     tracked.fold(0, |set, reg| set | ((1 << reg.count) - 1) << reg.index)
 }
 
@@ -83,8 +83,8 @@ impl State {
         let rule = if early & local_writes == 0 { Rule::SgprAcrossCall } else { rule };
         let index = early.trailing_zeros() as u8;
         (early != 0).then(|| {
-            let reg = if early & !VCC == 0 { Reg::VCC.part(index & 1, 1) } else { Reg::sgpr(index, 1) };
-            Hazard::new(rule, Some(reg))
+            let file = if index < Reg::VCC.index { RegFile::Sgpr } else { RegFile::Special };
+            Hazard::new(rule, Some(Reg::new(file, index, 1)))
         })
     }
 
@@ -94,11 +94,11 @@ impl State {
         let is_valu = match format {
             Format::Valu | Format::Vop3p => true,
             // These wait for every scalar result before they issue.
-            Format::Smem | Format::Mubuf | Format::Global | Format::Scratch => {
+            Format::Smem | Format::Mubuf => {
                 (self.salu_writes, self.valu_writes) = (0, 0);
                 return 0;
             }
-            Format::Ds | Format::Flat => return 0,
+            Format::Ds | Format::Flat | Format::Global | Format::Scratch => return 0,
             _ => false,
         };
         if is_valu {

@@ -22,7 +22,9 @@ impl State {
             }
             Opcode::SWaitcnt => self.has_scalar_load &= Waitcnt::unpack(inst.mods.simm16(), target).lgkm != 0,
             opcode if opcode.format() == Format::Smem => {
-                self.has_scalar_load = target.has(Feature::ScalarLoadVcczBug)
+                // The load spoils VCCZ as it returns, whether VCC was written before it or meanwhile.
+                self.has_scalar_load = target.has(Feature::ScalarLoadVcczBug);
+                self.is_stale |= self.has_scalar_load;
             }
             _ => {}
         }

@@ -57,9 +57,7 @@ impl Threat {
             }
             Cause::Result { .. } => None,
             Cause::SecondResult { first } => {
-                // The two halves of one operand are forwarded alike.
-                let reads_apart = inst.src_regs().any(|src| src.overlaps(first) && !src.overlaps(self.reg));
-                (reads_apart && reads(self.reg)).then_some(Rule::PartialForwarding)
+                (reads(first) && reads(self.reg)).then_some(Rule::PartialForwarding)
             }
             Cause::Cmpx => inst.opcode.name().starts_with("v_permlane").then_some(Rule::CmpxPermlane),
             Cause::Wmma => {
@@ -70,6 +68,12 @@ impl Threat {
                     .then_some(Rule::WmmaOverlap)
             }
         }
+    }
+
+    /// Whether both results are read as parts of one operand, which ACO guards and LLVM does not.
+    fn is_within_one_operand(&self, inst: &Inst) -> bool {
+        let Cause::SecondResult { first } = self.cause else { return false };
+        inst.src_regs().all(|src| src.overlaps(first) == src.overlaps(self.reg))
     }
 
     /// Moves past a VALU, and says whether the threat lasts.
@@ -123,10 +127,11 @@ impl State {
     #[inline]
     fn valu(&mut self, facts: &Facts, target: Target) -> Option<Hazard> {
         let inst = &facts.inst;
-        let hazard = self.threats.iter().find_map(|threat| {
+        let hazards = self.threats.iter().filter_map(|threat| {
             let hazard = Hazard::new(threat.broken_rule(inst)?, Some(threat.reg));
-            Some(Hazard { cause: threat.address, ..hazard })
+            Some(Hazard { cause: threat.address, ..hazard.tolerated_if(threat.is_within_one_operand(inst)) })
         });
+        let hazard = hazards.min_by_key(|hazard| hazard.is_tolerated);
 
         let mut fresh: SmallVec<[Threat; 4]> = SmallVec::new();
         let mut add = |cause, reg| fresh.push(Threat { cause, reg, age: 0, address: facts.address });

@@ -5,11 +5,15 @@
 
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::Opcode::{self, *};
-use rgcn_isa::{Format, Inst, MatrixInput, Modifiers, Reg, SdwaSelect, hwreg_fields};
+use rgcn_isa::{Format, Inst, Modifiers, Reg, SdwaSelect, hwreg_fields};
 use smallvec::SmallVec;
 
 use super::{Hazard, matrix, unite};
 use crate::Rule;
+
+/// The number of the hardware register MODE, and its bit that skips vector instructions.
+const MODE: u16 = 1;
+const VSKIP_BIT: u16 = 28;
 
 /// What an earlier instruction did to a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +22,18 @@ pub(super) enum Cause {
     ScalarResult,
     /// A VALU other than an MFMA wrote a VGPR or an AGPR.
     VectorResult,
-    /// The same, with an f64 MFMA since.
-    VectorResultBeforeF64Mfma,
+    /// The same, with an instruction since that makes the memory pipeline miss it, by this rule.
+    HiddenVectorResult(Rule),
     PartialResult,
     LoadResult,
-    WideStoreData,
+    WideStoreData {
+        has_scalar_offset: bool,
+    },
     SaluM0,
     /// The threat's register has the number of the hardware register.
     SetReg,
+    /// The threat's register is EXEC, which every vector instruction touches.
+    Vskip,
     MfmaResult,
     MfmaAccumulator,
 }
@@ -37,10 +45,32 @@ pub(super) struct Threat {
     pub opcode: Opcode,
     /// Of an MFMA.
     pub passes: u8,
+    /// The dwords of an MFMA's A and B, which tell the forms of `f8f6f4` apart.
+    pub factors: [u8; 2],
     age: u8,
     /// The age from which no rule applies.
     lifetime: u8,
     address: Option<u32>,
+}
+
+/// The wait states that a rule asks for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Need {
+    pub rule: Rule,
+    pub wait_states: u8,
+    /// How many of them both LLVM 22 and rgcn's first release leave. A lack of the rest is tolerated.
+    pub heeded: u8,
+}
+
+impl Need {
+    pub fn new(rule: Rule, wait_states: u8) -> Need {
+        Need { rule, wait_states, heeded: wait_states }
+    }
+
+    /// A need of which older code meets only a part.
+    pub fn raised(rule: Rule, heeded: u8, wait_states: u8) -> Need {
+        Need { rule, wait_states, heeded }
+    }
 }
 
 /// How an instruction touches a register.
@@ -49,7 +79,7 @@ pub(super) enum Touch {
     /// As that source.
     Read(u8),
     Write,
-    /// EXEC, VCC or M0, without naming it.
+    /// EXEC, VCC, M0 or FLAT_SCRATCH, without naming it.
     Implicit,
     HardwareRegister,
 }
@@ -81,8 +111,12 @@ fn touches(inst: &Inst, target: Target) -> SmallVec<[(Touch, Reg); 6]> {
     let opcode = inst.opcode;
     let reads = (0..).zip(&inst.srcs).filter_map(|(position, src)| Some((Touch::Read(position), src.reg()?)));
     let mut touches: SmallVec<_> = reads.chain(inst.def_regs().map(|def| (Touch::Write, def))).collect();
-    let implicit =
-        [(opcode.is_valu(), Reg::EXEC), (opcode.reads_vcc(), Reg::VCC), (opcode.reads_m0(target), Reg::M0)];
+    let implicit = [
+        (opcode.format() >= Format::Valu, Reg::EXEC),
+        (opcode.reads_vcc(), Reg::VCC),
+        (opcode.reads_m0(target), Reg::M0),
+        (matches!(opcode.format(), Format::Flat | Format::Scratch), Reg::FLAT_SCRATCH),
+    ];
     touches
         .extend(implicit.into_iter().filter(|&(is_read, _)| is_read).map(|(_, reg)| (Touch::Implicit, reg)));
     if matches!(opcode, SGetregB32 | SSetregB32 | SSetregImm32B32) {
@@ -94,9 +128,10 @@ fn touches(inst: &Inst, target: Target) -> SmallVec<[(Touch, Reg); 6]> {
 fn threats(inst: &Inst, target: Target) -> SmallVec<[Threat; 2]> {
     let opcode = inst.opcode;
     let passes = opcode.matrix().map_or(0, |matrix| matrix.passes(inst.mods.mfma(), target) as u8);
+    let factors = matrix::factor_dwords(inst);
     let mut threats = SmallVec::new();
     let mut add = |cause, reg, lifetime| {
-        threats.push(Threat { cause, reg, opcode, passes, age: 0, lifetime, address: None });
+        threats.push(Threat { cause, reg, opcode, passes, factors, age: 0, lifetime, address: None });
     };
     for def in inst.def_regs().chain(opcode.writes_exec().then_some(Reg::EXEC)) {
         match opcode.format() {
@@ -118,11 +153,16 @@ fn threats(inst: &Inst, target: Target) -> SmallVec<[Threat; 2]> {
     {
         add(Cause::MfmaAccumulator, accumulator, passes);
     }
-    if let Some(data) = exposed_store_data(inst).filter(|data| data.count > 2) {
-        add(Cause::WideStoreData, data, 2);
+    if let Some(data) = store_data(inst).filter(|data| data.count > 2) {
+        let has_scalar_offset = opcode.format() == Format::Mubuf && inst.srcs[2].reg().is_some();
+        add(Cause::WideStoreData { has_scalar_offset }, data, 2);
     }
     if matches!(opcode, SSetregB32 | SSetregImm32B32) {
         add(Cause::SetReg, hardware_register(inst), 2);
+        let (register, first, bits) = hwreg_fields(inst.mods.simm16());
+        if register == MODE && (first..first + bits).contains(&VSKIP_BIT) {
+            add(Cause::Vskip, Reg::EXEC, 2);
+        }
     }
     threats
 }
@@ -133,63 +173,85 @@ fn writes_part(inst: &Inst) -> bool {
     let selection = Modifiers::DST_HIGH | if selects_byte { 4 } else { 0 };
     match inst.mods.sdwa() {
         Some(sdwa) => sdwa.dst != SdwaSelect::Dword,
+        None if always_writes_part(inst.opcode) => true,
         None => inst.opcode.format() == Format::Valu && inst.mods.op_sel & selection != 0,
     }
 }
 
-/// The data of a store or an atomic, unless a scalar offset gives it time to be read.
-fn exposed_store_data(inst: &Inst) -> Option<Reg> {
+/// `v_fma_mixlo`, `v_fma_mixhi`, and the conversions to a pair of fp4.
+fn always_writes_part(opcode: Opcode) -> bool {
+    opcode.tied_source().is_some() && (opcode.is_mix() || opcode.name().contains("_pk_fp4_"))
+}
+
+/// The data of a store or an atomic.
+fn store_data(inst: &Inst) -> Option<Reg> {
     match inst.opcode.format() {
         Format::Flat | Format::Global | Format::Scratch => inst.srcs[2].reg(),
-        Format::Mubuf if inst.srcs[2].reg().is_none() => inst.srcs[3].reg(),
+        Format::Mubuf => inst.srcs[3].reg(),
         _ => None,
     }
 }
 
 /// The rule that keeps an instruction from touching a threatened register, and its wait states.
 #[inline]
-fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) -> Option<(Rule, u8)> {
+fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) -> Option<Need> {
     let opcode = inst.opcode;
     let (is_valu, is_read) = (opcode.is_valu(), matches!(touch, Touch::Read(_)));
     let forwards = target.has(Feature::ForwardingHazards);
+    let is_gfx7 = target.generation() == Generation::Gfx7;
     match threat.cause {
         Cause::ScalarResult => after_scalar_result(touch, reg, inst, target),
         Cause::VectorResult => after_vector_result(threat.opcode, touch, inst, target),
-        Cause::VectorResultBeforeF64Mfma => {
-            (is_read && opcode.format() >= Format::Ds).then_some((Rule::MfmaF64, 2))
+        Cause::HiddenVectorResult(rule) => {
+            (is_read && opcode.format() >= Format::Ds).then_some(Need::new(rule, 2))
         }
-        Cause::PartialResult => is_valu.then_some((Rule::PartialWrite, 1)),
-        Cause::LoadResult => (is_read && inst.mods.has_dpp()).then_some((Rule::DppSource, 2)),
-        Cause::WideStoreData => {
-            (is_valu && touch == Touch::Write).then_some((Rule::WideStoreData, 1 + u8::from(forwards)))
+        Cause::PartialResult => {
+            is_valu.then(|| Need::raised(Rule::PartialWrite, u8::from(!always_writes_part(threat.opcode)), 1))
+        }
+        Cause::LoadResult => (is_read && inst.mods.has_dpp()).then_some(Need::new(Rule::DppSource, 2)),
+        Cause::WideStoreData { has_scalar_offset } => {
+            // A scalar offset gives the store one more cycle to read its data.
+            let need = match has_scalar_offset {
+                true => Need::raised(Rule::WideStoreData, 0, u8::from(forwards)),
+                false => Need::new(Rule::WideStoreData, 1 + u8::from(forwards)),
+            };
+            (is_valu && touch == Touch::Write).then_some(need)
         }
         Cause::SaluM0 => {
-            (touch == Touch::Implicit && reads_m0_early(opcode, target)).then_some((Rule::M0Use, 1))
+            let need = Need::raised(Rule::M0Use, u8::from(!is_gfx7), 1);
+            (touch == Touch::Implicit && reads_m0_early(opcode, target)).then_some(need)
         }
         Cause::SetReg => {
-            let is_quick = opcode != SGetregB32 && target.generation() == Generation::Gfx7;
-            (touch == Touch::HardwareRegister).then_some((Rule::SetReg, if is_quick { 1 } else { 2 }))
+            let heeded = if is_gfx7 && opcode != SGetregB32 { 1 } else { 2 };
+            (touch == Touch::HardwareRegister).then_some(Need::raised(Rule::SetReg, heeded, 2))
         }
-        Cause::MfmaResult => matrix::after_result(threat, touch, reg, opcode, target),
+        Cause::Vskip => (touch == Touch::Implicit).then_some(Need::new(Rule::Vskip, 2)),
+        Cause::MfmaResult => matrix::after_result(threat, touch, reg, inst, target),
         Cause::MfmaAccumulator => matrix::after_accumulator_read(threat, touch, opcode, target),
     }
 }
 
-fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> Option<(Rule, u8)> {
+fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> Option<Need> {
     let opcode = inst.opcode;
     let forwards = target.has(Feature::ForwardingHazards);
     match touch {
-        Touch::Read(_) if opcode.is_vmem() && target.generation() > Generation::Gfx7 => {
-            Some((Rule::VmemScalar, 5))
+        Touch::Read(_) | Touch::Implicit if opcode.is_vmem() => {
+            let is_heeded =
+                target.generation() > Generation::Gfx7 && (touch != Touch::Implicit || reg == Reg::EXEC);
+            Some(Need::raised(Rule::VmemScalar, if is_heeded { 5 } else { 0 }, 5))
         }
-        Touch::Read(1) if matches!(opcode, VReadlaneB32 | VWritelaneB32) => Some((Rule::LaneIndex, 4)),
-        Touch::Read(_) if forwards && opcode.is_valu() => Some((Rule::ScalarForwarding, 2)),
-        Touch::Implicit if reg == Reg::VCC && opcode.is_valu() => Some((Rule::DivFmas, 4)),
+        Touch::Read(1) if matches!(opcode, VReadlaneB32 | VWritelaneB32) => {
+            Some(Need::new(Rule::LaneIndex, 4))
+        }
+        Touch::Read(_) if forwards && opcode.is_valu() => Some(Need::new(Rule::ScalarForwarding, 2)),
+        Touch::Implicit if reg == Reg::VCC && opcode.is_valu() => Some(Need::new(Rule::DivFmas, 4)),
         Touch::Implicit if reg == Reg::EXEC => match opcode {
-            _ if inst.mods.has_dpp() => Some((Rule::DppExec, 5)),
-            VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32 if forwards => Some((Rule::LaneExec, 4)),
-            VPermlane16SwapB32 | VPermlane32SwapB32 => Some((Rule::PermlaneSwap, 4)),
-            _ => matrix::enters_matrix_unit(opcode, target).then_some((Rule::MfmaInput, 4)),
+            _ if inst.mods.has_dpp() => Some(Need::new(Rule::DppExec, 5)),
+            VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32 if forwards => {
+                Some(Need::new(Rule::LaneExec, 4))
+            }
+            VPermlane16SwapB32 | VPermlane32SwapB32 => Some(Need::new(Rule::PermlaneSwap, 4)),
+            _ => matrix::enters_matrix_unit(opcode, target).then_some(Need::new(Rule::MfmaInput, 4)),
         },
         _ => None,
     }
@@ -197,24 +259,24 @@ fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> O
 
 /// The longest wait comes first, where several rules apply.
 #[inline]
-fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Target) -> Option<(Rule, u8)> {
+fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Target) -> Option<Need> {
     let opcode = inst.opcode;
     if producer.is_dot() && target.has(Feature::Gfx90aInsts) {
         let accumulates = opcode == producer && matches!(touch, Touch::Read(2) | Touch::Write);
-        return (!accumulates).then_some((Rule::DotResult, 3));
+        return (!accumulates).then_some(Need::new(Rule::DotResult, 3));
     }
     let Touch::Read(position) = touch else { return None };
     if let Some(wait_states) = matrix::after_accvgpr_move(producer, position, opcode, target) {
-        return Some((Rule::AccvgprMove, wait_states));
+        return Some(Need::new(Rule::AccvgprMove, wait_states));
     }
     let forwards = target.has(Feature::ForwardingHazards);
     match opcode {
-        _ if inst.mods.has_dpp() => Some((Rule::DppSource, 2)),
-        _ if matrix::enters_matrix_unit(opcode, target) => Some((Rule::MfmaInput, 2)),
-        VPermlane16SwapB32 | VPermlane32SwapB32 => Some((Rule::PermlaneSwap, 2)),
-        VReadlaneB32 | VReadfirstlaneB32 if forwards => Some((Rule::LaneSource, 1)),
+        _ if inst.mods.has_dpp() => Some(Need::new(Rule::DppSource, 2)),
+        _ if matrix::enters_matrix_unit(opcode, target) => Some(Need::new(Rule::MfmaInput, 2)),
+        VPermlane16SwapB32 | VPermlane32SwapB32 => Some(Need::new(Rule::PermlaneSwap, 2)),
+        VReadlaneB32 | VReadfirstlaneB32 if forwards => Some(Need::new(Rule::LaneSource, 1)),
         _ if forwards && producer.is_trans() && opcode.is_valu() && !opcode.is_trans() => {
-            Some((Rule::TransForwarding, 1))
+            Some(Need::new(Rule::TransForwarding, 1))
         }
         _ => None,
     }
@@ -222,16 +284,12 @@ fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Targ
 
 fn reads_m0_early(opcode: Opcode, target: Target) -> bool {
     match opcode {
-        SSendmsg | SSendmsghalt | STtracedata => target.generation() >= Generation::Gfx8,
+        SSendmsg | SSendmsghalt | STtracedata => true,
         SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | DsLoadAddtidB32 | DsStoreAddtidB32 => {
             target.generation() == Generation::Gfx9
         }
         _ => opcode.loads_to_lds() && target.generation() == Generation::Gfx9,
     }
-}
-
-fn is_f64_mfma(opcode: Opcode) -> bool {
-    opcode.matrix().is_some_and(|matrix| matrix.input == MatrixInput::F64)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -244,10 +302,10 @@ impl State {
     pub fn step(&mut self, facts: &super::Facts, target: Target) -> Option<Hazard> {
         let (own, inst) = (&facts.wait_states, &facts.inst);
         let hazard = self.worst_hazard(own, inst, target);
-        if is_f64_mfma(inst.opcode) && !target.has(Feature::Gfx940Insts) {
+        if let Some(rule) = matrix::hides_results(inst.opcode, target) {
             let recent = self.threats.iter().filter(|threat| threat.cause == Cause::VectorResult);
             let exposed: SmallVec<[Threat; 4]> =
-                recent.map(|&threat| Threat { cause: Cause::VectorResultBeforeF64Mfma, ..threat }).collect();
+                recent.map(|&threat| Threat { cause: Cause::HiddenVectorResult(rule), ..threat }).collect();
             self.threats.extend(exposed);
         }
         self.threats.retain(|threat| {
@@ -260,16 +318,22 @@ impl State {
         hazard
     }
 
-    /// The hazard that lacks the most wait states.
+    /// The hazard of the greatest [`Hazard::gravity`].
     #[inline]
     fn worst_hazard(&self, facts: &Facts, inst: &Inst, target: Target) -> Option<Hazard> {
         let mut worst: Option<Hazard> = None;
         let is_f64_fma = matches!(inst.opcode, VFmaF64 | VFmacF64);
         for threat in &self.threats {
-            let mut consider = |(rule, wait_states): (Rule, u8), register| {
-                let missing_wait_states = wait_states.saturating_sub(threat.age);
-                if missing_wait_states > worst.map_or(0, |worst| worst.missing_wait_states) {
-                    worst = Some(Hazard { rule, register, missing_wait_states, cause: threat.address });
+            let mut consider = |need: Need, register| {
+                let hazard = Hazard {
+                    missing_wait_states: need.wait_states.saturating_sub(threat.age),
+                    cause: threat.address,
+                    ..Hazard::new(need.rule, register).tolerated_if(threat.age >= need.heeded)
+                };
+                if hazard.missing_wait_states > 0
+                    && worst.is_none_or(|worst| hazard.gravity() > worst.gravity())
+                {
+                    worst = Some(hazard);
                 }
             };
             for &(touch, reg) in &facts.touches {
@@ -281,8 +345,8 @@ impl State {
                     consider(need, (!is_hardware).then_some(reg));
                 }
             }
-            if is_f64_fma && is_f64_mfma(threat.opcode) {
-                consider((Rule::MfmaF64, 2), None);
+            if is_f64_fma && matrix::is_f64_mfma(threat.opcode) {
+                consider(Need::new(Rule::MfmaF64, 2), None);
             }
         }
         worst

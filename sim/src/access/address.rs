@@ -150,9 +150,6 @@ impl Addressing {
 
     fn locate_scratch(&self, exec: u64, scalar: u64, target: Target, sites: &mut Sites) -> Outcome {
         let has_scalar = self.scalar != Place::NONE;
-        if has_scalar && self.offset < 0 && target.has(Feature::NegativeScratchOffsetBug) {
-            return Err(Fault::Illegal("a negative scratch offset beside an SGPR faults".to_owned()).into());
-        }
         let base = scalar.wrapping_add_signed(self.offset.into());
         for lane in lanes_in(exec) {
             let vector = sites.addresses[lane];

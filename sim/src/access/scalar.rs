@@ -44,6 +44,7 @@ impl ScalarLoad {
     pub fn run(&self, registers: &mut Registers, memory: &Memory) -> Outcome<Reach> {
         let register_offset = registers.require(self.register_offset, Use::Address)?;
         let offset = register_offset as i64 + i64::from(self.offset);
+        // A negative immediate alone has had its warning, `negative-scalar-offset`: rgcn's first release wrote those.
         if offset < 0 && (self.is_buffer || self.register_offset != Place::NONE) {
             return Err(
                 Fault::Illegal("the offset of this scalar load may not be negative".to_owned()).into()

@@ -158,14 +158,26 @@ impl Kernel {
 
     /// Runs one work-item for each dword of the buffer, in one work-group unless `adjust` changes that.
     fn run_with(&self, contents: &[u32], adjust: impl FnOnce(&mut Launch)) -> Result<Vec<u32>, Error> {
+        self.launch(contents, adjust).map(|(results, _)| results)
+    }
+
+    /// The same, with the warnings.
+    fn launch(
+        &self,
+        contents: &[u32],
+        adjust: impl FnOnce(&mut Launch),
+    ) -> Result<(Vec<u32>, Vec<Report>), Error> {
         let mut device = Device::load(&self.object())?;
         let buffer = device.alloc(&Vec::from_iter(contents.iter().flat_map(|dword| dword.to_le_bytes())));
         let size = [contents.len() as u32, 1, 1];
         let mut launch = Launch::new("k", size, size).arg(buffer);
         launch.step_limit = 1_000_000;
         adjust(&mut launch);
-        device.launch(&launch)?;
-        Ok(device.read(buffer).as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect())
+        let warnings = device.launch(&launch)?.warnings;
+        Ok((
+            device.read(buffer).as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect(),
+            warnings,
+        ))
     }
 
     #[track_caller]

@@ -1,3 +1,5 @@
+use rgcn_check::Rule;
+
 use super::*;
 use crate::{Space, Use};
 
@@ -218,4 +220,61 @@ fn a_loop_that_never_repeats_itself_meets_the_step_limit() {
     let kernel = Kernel::new("gfx1100").mov(s(4), imm(0));
     let count = kernel.repeat(SBranch, |body| body.op(SAddU32, &[s(4)], &[s(4).into(), imm(1)]));
     assert_eq!(count.fault(), Fault::StepLimit(1_000_000));
+}
+
+/// The rules of which a launch of two work-items warns, once it has given these results.
+#[track_caller]
+fn tolerated(kernel: &Kernel, results: [u32; 2]) -> Vec<Rule> {
+    let (found, warnings) = kernel.launch(&[10, 20], |_| {}).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(found, results);
+    let rule = |warning: Report| match warning.fault {
+        Fault::Hazard(hazard) => hazard.rule,
+        other => panic!("{other}"),
+    };
+    warnings.into_iter().map(rule).collect()
+}
+
+#[test]
+fn a_negative_scalar_offset_gives_a_warning_but_a_negative_sum_fails() {
+    let ahead = Kernel::new("gfx1100").op(SAddU32, &[s(4)], &[s(2).into(), imm(8)]).op(
+        SAddcU32,
+        &[s(5)],
+        &[s(3).into(), imm(0)],
+    );
+    let load = |offset: Operand| {
+        let kernel = ahead.clone().mov(s(7), imm(0)).op(SLoadB32, &[s(6)], &[Reg::sgpr(4, 2).into(), offset]);
+        kernel.with(|mods| mods.with_offset(-4)).wait_for_all().mov(v(2), s(6)).store(v(2))
+    };
+    assert_eq!(tolerated(&load(Operand::None), [20, 20]), [Rule::NegativeScalarOffset]);
+    assert!(matches!(load(s(7).into()).fault(), Fault::Illegal(_)));
+}
+
+#[test]
+fn the_shift_bug_fails_only_where_older_compilers_know_it() {
+    let pair = Reg::vgpr(2, 2);
+    let shift = |name, amount| {
+        let mut kernel = Kernel::new(name);
+        // Sixteen registers, all of them VGPRs.
+        (kernel.descriptor[11], kernel.descriptor[12]) = (3, kernel.descriptor[12] & !63 | 1);
+        kernel.mov(amount, imm(3)).op(VLshlrevB64, &[pair], &[amount.into(), imm(1)]).store(v(2))
+    };
+    assert_eq!(tolerated(&shift("gfx942", v(14)), [8, 8]), []);
+    assert_eq!(tolerated(&shift("gfx942", v(15)), [8, 8]), [Rule::ShiftAmount]);
+    assert!(
+        matches!(shift("gfx90a", v(15)).fault(), Fault::Hazard(hazard) if hazard.rule == Rule::ShiftAmount)
+    );
+}
+
+#[test]
+fn from_gfx11_each_half_of_a_register_may_have_a_load_in_flight() {
+    let halves = |name, second| {
+        let kernel =
+            Kernel::new(name).mov(v(2), imm(0x0005_0007)).op(DsStoreB32, &[], &[v(1).into(), v(2).into()]);
+        let kernel =
+            kernel.op(DsLoadU16D16, &[v(2)], &[v(1).into(), v(2).into()]).with(|mods| mods.with_offset(2));
+        kernel.op(second, &[v(2)], &[v(1).into(), v(2).into()]).wait_for_all().store(v(2))
+    };
+    assert_eq!(halves("gfx1100", DsLoadU16D16Hi).run(&[0]), [0x0007_0005]);
+    assert_eq!(waits_on(&halves("gfx1100", DsLoadU16D16)), "lgkmcnt");
+    assert_eq!(waits_on(&halves("gfx1030", DsLoadU16D16Hi)), "lgkmcnt");
 }
