@@ -10,6 +10,7 @@ mod code_objects;
 mod debugging;
 mod deleted_waits;
 mod encodings;
+mod errata;
 mod inputs;
 mod libclc;
 mod math;

@@ -1,9 +1,11 @@
 //! The static checker against LLVM: silent on its code, and not silent once a wait is deleted from that code.
 
+use crate::errata::{self, Code};
+use rgcn_check::Rule;
 use rgcn_check::object::CodeObject;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Opcode::*;
-use rgcn_isa::{Format, Inst, MemoryKind, Operand, decode, encode};
+use rgcn_isa::{Inst, Operand, decode, encode};
 use rgcn_tests::corpus::FrontEnd;
 use rgcn_tests::random::Random;
 use rgcn_tests::{piglit, suite};
@@ -33,6 +35,14 @@ fn llvm_objects(target: Target, size: usize) -> Vec<(String, CodeObject)> {
         .collect()
 }
 
+/// Whether it is the part of a rule that LLVM 22 does not know.
+fn is_known_fault(finding: &rgcn_check::Finding) -> bool {
+    use Rule::*;
+    // These are tolerated only for the sake of rgcn's first release.
+    let llvm_obeys = [NegativeScalarOffset, AtomicDenormMode, DotOpSel, ScalarTransConstant, DeallocNop];
+    finding.is_tolerated && !llvm_obeys.contains(&finding.rule)
+}
+
 #[test]
 #[ignore = "needs llc-22, piglit and the corpus"]
 fn silent_on_llvms_code() {
@@ -48,7 +58,7 @@ fn silent_on_llvms_code() {
                 format!("{name} on {}: {}", suite::label(target), finding.describe(object))
             };
             let (known, unknown): (Vec<_>, Vec<_>) =
-                report.findings.iter().partition(|finding| finding.rule.is_broken_by_llvm());
+                report.findings.iter().partition(|finding| is_known_fault(finding));
             known.into_iter().take(1).for_each(|finding| println!("a known fault in {}", describe(finding)));
             failures.extend(unknown.into_iter().take(1).map(describe));
         }
@@ -59,6 +69,7 @@ fn silent_on_llvms_code() {
 /// The instructions of one function, each with its address.
 struct Function {
     insts: Vec<(u64, Inst)>,
+    size: u64,
     is_kernel: bool,
 }
 
@@ -70,7 +81,11 @@ fn functions(object: &CodeObject, target: Target) -> Vec<Function> {
             insts.push((address, inst));
             address += size as u64;
         }
-        Function { insts, is_kernel: object.kernels.iter().any(|kernel| kernel.code.start == range.start) }
+        Function {
+            insts,
+            size: range.end - range.start,
+            is_kernel: object.kernels.iter().any(|kernel| kernel.code.start == range.start),
+        }
     };
     object.functions().map(|symbol| disassemble(symbol.range())).collect()
 }
@@ -105,112 +120,113 @@ impl Function {
         mutant
     }
 
-    /// The instructions on either side of the run of waits that holds this one.
-    fn neighbours(&self, index: usize) -> [Option<&Inst>; 2] {
+    /// Why LLVM's passes may put back a wait that no rule of the hardware asks for.
+    fn excuse(&self, index: usize, target: Target) -> Option<&'static str> {
         let is_work = |inst: &&Inst| !is_wait(inst) && !matches!(inst.opcode, SDelayAlu | SClause);
-        let (before, after) = self.insts.split_at(index);
-        [
-            before.iter().rev().map(|(_, inst)| inst).find(is_work),
-            after.iter().map(|(_, inst)| inst).find(is_work),
-        ]
-    }
-
-    /// Whether a wait guards registers, as far as its neighbours tell. Those at a callee's entry belong to the
-    /// calling convention, and those beside fences, atomics and volatile accesses to the memory model.
-    fn counts(&self, index: usize, target: Target) -> bool {
-        let (wait, neighbours) = (&self.insts[index].1, self.neighbours(index));
-        let orders_memory = |inst: &&Inst| {
-            matches!(inst.opcode.memory(), Some(MemoryKind::Atomic | MemoryKind::CacheControl))
-                || !inst.mods.cache.is_empty()
-                || inst.opcode.name().starts_with("s_barrier") && target.has(Feature::BackOffBarrier)
-        };
-        match wait.opcode {
-            SNop => !self.is_padding(index, target),
-            SWaitcntDepctr => true,
-            SWaitcntVscnt | SWaitStorecnt => false,
-            _ => {
-                (self.is_kernel || neighbours[0].is_some()) && !neighbours.iter().flatten().any(orders_memory)
-            }
+        let insts = || self.insts.iter().map(|(_, inst)| inst);
+        let (wait, after) = (&self.insts[index].1, insts().skip(index).find(is_work)?);
+        if matches!(after.opcode, SSetpcB64 | SSwappcB64) {
+            return Some("before a call or a return");
         }
-    }
-
-    /// Whether an `s_nop` is one of those with which the assembler aligns a loop or an entry. LLVM itself writes
-    /// one longer `s_nop` for a hazard, and on RDNA none but that before a message.
-    fn is_padding(&self, index: usize, target: Target) -> bool {
-        let is_filler = |(_, inst): &&(u64, Inst)| *inst == Inst::sopp(SNop, 0);
-        let (before, after) = (
-            self.insts[..index].iter().rev().take_while(is_filler).count(),
-            self.insts[index..].iter().take_while(is_filler).count(),
-        );
-        let is_aligned = (self.insts[index].0 + 4 * after as u64).is_multiple_of(64);
-        after > 0 && is_aligned && (before + after > 1 || !target.has(Feature::WaitStateHazards))
-    }
-
-    /// Why LLVM has a wait that no rule asks for.
-    fn cause_of_miss(&self, index: usize) -> &'static str {
-        let [before, after] = self.neighbours(index).map(|inst| inst.map_or(SNop, |inst| inst.opcode));
-        match self.insts[index].1.opcode {
-            _ if matches!(after, SSetpcB64 | SSwappcB64) => "before a call or a return",
-            SNop if after == SSendmsg => "s_nop before a message",
-            SNop if before.format() == Format::Vop3p && before.matrix().is_none() => {
-                "s_nop after packed math"
-            }
-            SNop => "other s_nop",
-            SWaitcntDepctr => "ALU wait",
-            _ if before.memory() == Some(MemoryKind::Store) => "after a store",
-            _ => "other counter wait",
+        if wait.opcode != SWaitcntDepctr {
+            let fills_half = after.opcode.name().contains("_d16") && after.opcode.tied_source().is_some();
+            return (fills_half && target.has(Feature::True16))
+                .then_some("before the load of a register's other half");
         }
+        if target.has(Feature::SgprReadHazard) {
+            let meets_call = !self.is_kernel || insts().any(|inst| inst.opcode == SSwappcB64);
+            return meets_call.then_some("for an SGPR that another function might have read");
+        }
+        let written = insts().take(index).rfind(is_work)?.def_regs().find(|def| def.is_scalar())?;
+        let is_read = |inst: &Inst| inst.src_regs().any(|src| src.overlaps(written));
+        let covers =
+            |inst: &Inst| inst.opcode == SWaitcntDepctr && inst.mods.simm16() & !wait.mods.simm16() == 0;
+        let is_covered = !insts().skip(index + 1).take_while(|inst| !covers(inst)).any(is_read);
+        (is_covered && target.is_wave64())
+            .then_some("after a write that is not read before the next such wait")
     }
 }
 
-/// For each deletion tried, the cause and the place if the checker missed it.
-fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<(&'static str, String)>> {
+/// A deletion that the checker did not report.
+struct Miss {
+    /// The function before and after it.
+    codes: [Code; 2],
+    excuse: Option<&'static str>,
+    place: String,
+}
+
+/// For each deletion tried, nothing if the checker reported it.
+fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<Miss>> {
     let before = rgcn_check::check(object).findings.len();
     let functions = functions(object, target);
     let sites =
         functions.iter().flat_map(|function| (0..function.insts.len()).map(move |index| (function, index)));
-    let mut sites: Vec<_> = sites
-        .filter(|&(function, at)| is_wait(&function.insts[at].1) && function.counts(at, target))
-        .collect();
+    let mut sites: Vec<_> = sites.filter(|&(function, at)| is_wait(&function.insts[at].1)).collect();
     let mut random = Random::named(name);
     sites.sort_by_cached_key(|_| random.next_u64());
     let judge = |(function, index): (&Function, usize)| {
-        let findings = rgcn_check::check(&function.without(index, object, target)).findings;
-        assert!(
-            findings.iter().all(|finding| finding.rule != rgcn_check::Rule::BadCode),
-            "{name}: a broken mutant"
-        );
+        let mutant = function.without(index, object, target);
+        let findings = rgcn_check::check(&mutant).findings;
+        assert!(findings.iter().all(|finding| finding.rule != Rule::BadCode), "{name}: a broken mutant");
         let context = function.insts[index.saturating_sub(3)..].iter().take(7);
         let context: Vec<String> = context.map(|(_, inst)| inst.display(target).to_string()).collect();
-        let place = format!("{name} at {:#x}: {}", function.insts[index].0, context.join("; "));
-        (findings.len() <= before).then(|| (function.cause_of_miss(index), place))
+        let code = |object: &CodeObject, size: u64| Code {
+            name: name.to_owned(),
+            is_kernel: function.is_kernel,
+            bytes: object.image[function.insts[0].0 as usize..][..size as usize].to_vec(),
+        };
+        (findings.len() <= before).then(|| Miss {
+            codes: [code(object, function.size), code(&mutant, function.size - 4)],
+            excuse: function.excuse(index, target),
+            place: format!("{name} at {:#x}: {}", function.insts[index].0, context.join("; ")),
+        })
     };
     sites.into_iter().take(DELETIONS).map(judge).collect()
 }
 
-#[test]
-#[ignore = "needs llc-22, piglit and the corpus"]
-fn reports_deleted_waits() {
-    let mut failures = Vec::new();
-    let targets = suite::targets(&["gfx900", "gfx942", "gfx1100"]);
-    for &target in &targets {
-        let objects = llvm_objects(target, 3);
-        let outcomes =
-            suite::parallel_map(&objects, |(name, object)| try_deletions(name, object, target)).concat();
-        let (mut causes, mut log) = (BTreeMap::new(), String::new());
-        for (cause, place) in outcomes.iter().flatten() {
-            *causes.entry(cause).or_insert(0) += 1;
-            log += &format!("{cause}: {place}\n");
-        }
-        let label = suite::label(target);
-        rgcn_tests::paths::keep(&format!("checker/{label}.missed"), log);
-        let share = 1.0 - outcomes.iter().flatten().count() as f64 / outcomes.len() as f64;
-        let summary =
-            format!("{label}: {:.1}% of {} reported; missed {causes:?}", 100.0 * share, outcomes.len());
-        println!("{summary}");
-        // A sample of a few dozen says little about the share.
-        let least = if suite::complete() { 0.9 } else { 0.5 };
-        failures.extend((share < least || outcomes.is_empty()).then_some(summary));
+/// Whether LLVM's passes add more to the function once the wait is gone.
+fn llvm_restores(miss: &Miss, target: Target) -> Result<bool, String> {
+    let mut functions = errata::disassemble(&miss.codes, target)?;
+    // LLVM 22 takes every trap temporary for s0, and so sees hazards on that. It tracks none on M0.
+    let operands =
+        functions.iter_mut().flat_map(|function| &mut function.instructions).flat_map(|it| &mut it.operands);
+    for operand in
+        operands.filter(|it| matches!(it, errata::Operand::Register(name) if name.starts_with("TTMP")))
+    {
+        *operand = errata::Operand::Register("M0".to_owned());
     }
-    suite::assert_none(&failures, targets.len());
+    let complaints = errata::llvms_complaints(&functions, target)?;
+    match complaints.concat().into_iter().find(|complaint| complaint.text.contains("verifier")) {
+        Some(objection) => Err(objection.text),
+        None => Ok(complaints[1].len() > complaints[0].len()),
+    }
+}
+
+/// The checker must report each deletion that LLVM's own passes would undo. They do not undo the others, which order
+/// memory, align code, or repeat another wait.
+#[test]
+#[ignore = "needs LLVM 22 with its libraries, piglit and the corpus"]
+fn reports_deleted_waits() {
+    let (mut failures, mut total) = (Vec::new(), 0);
+    for target in suite::targets(&["gfx900", "gfx942", "gfx1100"]) {
+        let label = suite::label(target);
+        let objects = llvm_objects(target, 3);
+        let outcomes = suite::parallel_map(&objects, |(name, object)| try_deletions(name, object, target));
+        let outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
+        let misses: Vec<_> = outcomes.iter().flatten().collect();
+        let mut counts = BTreeMap::from([("reported", outcomes.len() - misses.len())]);
+        assert!(counts["reported"] > 0, "{label}: no deletion was reported");
+        let verdicts = suite::parallel_map(&misses, |miss| llvm_restores(miss, target));
+        for (miss, verdict) in misses.into_iter().zip(verdicts) {
+            match (verdict, miss.excuse) {
+                (Ok(false), _) => *counts.entry("LLVM does not miss it either").or_default() += 1,
+                (Ok(true), Some(excuse)) => *counts.entry(excuse).or_default() += 1,
+                (Ok(true), None) => failures.push(format!("{label}: not reported: {}", miss.place)),
+                (Err(why), _) => failures.push(format!("{label}: {why}: {}", miss.place)),
+            }
+        }
+        println!("{label}: of {} deletions, {counts:?}", outcomes.len());
+        total += outcomes.len();
+    }
+    suite::assert_none(&failures, total);
 }

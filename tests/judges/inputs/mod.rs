@@ -6,6 +6,7 @@ mod cases;
 mod checker;
 mod code_objects;
 mod corpus;
+mod errata;
 mod legacy_loads;
 mod llvm_tests;
 mod medians;
