@@ -156,3 +156,23 @@ fn operands_for_another_generation_are_an_error() {
         Build::O2.compile(module(&SHAPES[0].1, 32, 1).as_bytes(), suite::target("gfx1201")).unwrap_err();
     assert!(error.contains("takes 128 bits of A from each lane, not f16x16"), "{error}");
 }
+
+#[test]
+fn a_result_in_agprs_feeds_the_short_forms_of_fma() {
+    let source = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+        %id = call i32 @llvm.amdgcn.workitem.id.x()
+        %x = uitofp i32 %id to float
+        %ones = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float 1.0, float 1.0, <4 x float> zeroinitializer, i32 0, i32 0, i32 0)
+        %four = extractelement <4 x float> %ones, i32 1
+        %other = extractelement <4 x float> %ones, i32 2
+        %scaled = call float @llvm.fma(float %four, float 0.125, float %x)
+        %sum = call float @llvm.fma(float %scaled, float %other, float 100.0)
+        %slot = getelementptr float, ptr addrspace(1) %out, i32 %id
+        store float %sum, ptr addrspace(1) %slot
+        ret void
+    }";
+    let trial = Trial::new("k", [1; 3], [64, 1, 1]).zeros(Element::F32, 64);
+    let code = Build::O2.compile(source.as_bytes(), suite::target("gfx908")).unwrap();
+    let expected = Element::F32.pack((0..64).map(|id| Element::F32.encode(f64::from(4 * id + 102))));
+    assert_eq!(trial.run(&mut trial::load(&code).unwrap()).unwrap(), [expected]);
+}

@@ -2,7 +2,7 @@
 //!
 //! With XNACK, a page fault replays a whole run of adjacent scalar loads, or of vector memory instructions.
 //! Requires the waits and other padding, since any instruction ends a run. Guarantees that no member of a run of
-//! several writes a register that a member reads, and that no store follows a load in one.
+//! several writes a register that a member reads, and that no store, or load into LDS, follows a load in one.
 
 use super::Code;
 use super::step::{Step, Traits};
@@ -57,7 +57,7 @@ pub(super) fn split_unsafe_clauses(code: &mut Code, target: Target) {
         if kind == clause.kind && step.before.is_empty() {
             let follows_load = clause.has_load;
             clause.add(step);
-            let stores = step.traits.contains(Traits::VECTOR_STORE);
+            let stores = step.traits.contains(Traits::VECTOR_STORE) || step.inst.opcode.loads_to_lds();
             let is_unsafe = follows_load && stores || clause.reads.intersects(&clause.writes);
             if !is_unsafe {
                 continue;

@@ -19,7 +19,7 @@ use super::{Code, Node};
 use counters::{COUNTERS, Counters, Kinds, NO_WAIT, VECTOR};
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::program::Pending;
-use rgcn_isa::{Reg, RegFile};
+use rgcn_isa::{Format, Inst, Reg, RegFile};
 use std::ops::Range;
 
 /// The scalar registers, the VGPRs and the AGPRs, 256 of each.
@@ -112,6 +112,12 @@ fn join_neighbours(mut steps: &mut [Step]) {
         }
         steps = &mut steps[1..];
     }
+}
+
+/// What a memory instruction may write. As in LLVM, that is all the data of a buffer's compare-and-swap.
+fn result_of(inst: &Inst) -> Option<Reg> {
+    let data = inst.srcs[3].reg().filter(|_| inst.opcode.format() == Format::Mubuf);
+    inst.defs[0].map(|result| data.unwrap_or(result))
 }
 
 /// The state within one node.
@@ -329,8 +335,9 @@ impl Tracker<'_> {
         for (at, kinds) in self.counters.raised_by(step).into_iter().flatten() {
             self.summary.in_flight[at] |= kinds;
             self.issued[at] += u32::from(is_numbered);
-            self.footprint |= step.inst.defs[0].map_or(Footprint::NONE, Footprint::of);
-            for slot in step.inst.def_regs().flat_map(slots) {
+            let Some(result) = result_of(&step.inst) else { continue };
+            self.footprint |= Footprint::of(result);
+            for slot in slots(result) {
                 if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
                     self.marked[slot / 64] |= 1 << (slot % 64);
                     self.buffers.writers[slot] = [0; COUNTERS];

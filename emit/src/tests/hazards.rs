@@ -270,6 +270,12 @@ fn agpr_write_to_use() {
 }
 
 #[test]
+fn agpr_write_overwritten() {
+    assert_eq!(states(CDNA, agpr_write(0), agpr_write(0)), [3, 0, 0, 0]);
+    assert_eq!(states(CDNA, agpr_write(0), agpr_write(1)), [0; 4]);
+}
+
+#[test]
 fn agpr_move_to_memory() {
     assert_eq!(states(CDNA, agpr_read(4, 0), store(v(4))), [2, 0, 0, 0]);
 }

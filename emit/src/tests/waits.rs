@@ -176,3 +176,15 @@ fn xnack_splits_a_store_from_a_load_before_it() {
     assert_eq!(padded("gfx900", &[load(2), store(v(3))]), "_ s_nop 0 _");
     assert_eq!(padded("gfx900", &[store(v(3)), load(2)]), "_ _");
 }
+
+#[test]
+fn xnack_splits_a_load_into_lds_from_a_load_before_it() {
+    assert_eq!(padded("gfx942", &[load(2), inst(GlobalLoadLdsB32, &[], &[Reg::vgpr(0, 2)])]), "_ s_nop 0 _");
+}
+
+#[test]
+fn a_buffers_compare_and_swap_keeps_all_its_data_busy() {
+    let sources = [Operand::None, Reg::sgpr(0, 4).into(), Operand::imm(0), Reg::vgpr(2, 2).into()];
+    let swap = Inst::new(BufferAtomicCmpswapB32, &[v(2)], &sources);
+    assert_eq!(padded("gfx700", &[swap, mov(v(3), s(6))]), "_ s_waitcnt vmcnt(0) _");
+}

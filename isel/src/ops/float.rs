@@ -105,7 +105,11 @@ impl Lowering<'_> {
             }
             _ => return None,
         };
-        self.has(opcode).then(|| self.mir.compute(opcode, Bank::Vgpr, 1, &sources).into())
+        self.has(opcode).then(|| {
+            // A matrix result may be in AGPRs.
+            let sources = sources.map(|source| if is_vector(source) { self.vgpr(source) } else { source });
+            self.mir.compute(opcode, Bank::Vgpr, 1, &sources).into()
+        })
     }
 
     /// An `f32` sum or product that converts its `f16` operands by itself.

@@ -202,6 +202,8 @@ pub(in crate::code) const RULES: &[Rule] = &[
         |pair| when(pair.feeds_vector(), 2)),
     rule("agpr_write_to_use", cdna1, (T::AGPR_WRITE, T::MFMA.union(T::AGPR_READ)), 3,
         |pair| if pair.feeds([0, 1]) { 3 } else { when(pair.feeds_vector(), 1) }),
+    rule("agpr_write_overwritten", cdna1, (T::AGPR_WRITE, T::AGPR_WRITE), 3,
+        |pair| when(pair.shares_vector_result(), 3)),
     // One wait state even without a dependency, since the move may delay a VALU result from just before it.
     rule("agpr_move_to_memory", cdna1, (T::AGPR_READ.union(T::AGPR_WRITE), T::LANE_MEMORY), 2,
         |pair| 1 + u8::from(pair.feeds_vector())),
