@@ -181,8 +181,10 @@ impl Reader {
         let units = Units { inputs: &self.inputs, libraries: &self.libraries };
         for (parsed, number) in self.inputs.iter().chain(&self.libraries).zip(0..) {
             let mut linker = Linker::new(units, number, options, module, &mut self.links);
-            let roots = if (number as usize) < inputs.len() { linker.add_roots() } else { Ok(()) };
-            roots.and_then(|()| linker.add_structors()).map_err(|fault| parsed.error(fault))?;
+            linker.add_structors().map_err(|fault| parsed.error(fault))?;
+            if (number as usize) < inputs.len() {
+                linker.add_roots().map_err(|fault| parsed.error(fault))?;
+            }
         }
         self.links.start_with_kernel();
         let (options, mut is_settled) = (&mut options.clone(), false);

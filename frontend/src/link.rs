@@ -8,7 +8,7 @@ mod control;
 mod exports;
 mod startup;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rgcn_builtins::Math;
 use rgcn_ir::{
     Binding, Callable, Export, FunctionId, Global, GlobalId, GlobalPointer, Module, Origin, Position, Space,
@@ -106,6 +106,8 @@ pub(crate) struct Links {
     /// The `linkonce_odr` functions whose addresses must be the same in all objects.
     merged: Vec<(FunctionId, Export)>,
     structors: Vec<startup::Structor>,
+    /// The kernels that are among those.
+    listed_kernels: HashSet<SymbolId>,
     /// Whether the module is for a linker. It stays set when the rest is cleared.
     pub is_relocatable: bool,
     /// The bytes that the initial values of variables take so far.
@@ -135,6 +137,7 @@ impl Links {
         self.address_slots.clear();
         self.merged.clear();
         self.structors.clear();
+        self.listed_kernels.clear();
         self.initialized_bytes = 0;
         self.queue.clear();
     }

@@ -2,6 +2,7 @@
 
 use rgcn::{CodeObjectVersion, Compiler, Source};
 use rgcn_gpus::Target;
+use rgcn_sim::{Device, Launch};
 use rgcn_tests::builds::Build;
 use rgcn_tests::meaning::{self, Case};
 use rgcn_tests::tools::LLVM_AS;
@@ -58,4 +59,19 @@ fn each_construct_means_what_it_does_to_llvm() {
         |case| case.name.clone(),
         |case| targets.iter().try_for_each(|&target| check(case, target)),
     );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_simulator_refuses_two_tables_of_printf_formats() {
+    let case =
+        meaning::cases().into_iter().find(|case| case.name == "the printf formats of two objects").unwrap();
+    let target = suite::target("gfx1100");
+    // LLVM's object has a table, and no symbol to stop the linker with.
+    let table =
+        "!llvm.printf.fmts = !{!0}\n!0 = !{!\"1:0:other\"}\ndefine amdgpu_kernel void @l() {\nret void\n}\n";
+    let modules = [case.modules[0].clone().into(), table.into()];
+    let mut device = Device::load(&linked(&modules, 0b10, target).unwrap()).unwrap();
+    let error = device.launch(&Launch::new("k", [1; 3], [1; 3]).arg(0_u64)).unwrap_err();
+    assert!(error.to_string().contains("several of the linked objects have `printf` formats"), "{error}");
 }

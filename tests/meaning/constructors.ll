@@ -232,3 +232,31 @@ define internal void @two() {
   call void @append(i32 2)
   ret void
 }
+
+;;; a listed kernel, as clang writes it for HIP, runs once and in its turn
+; NOT LLVM: it runs such a kernel twice
+; EXPECT: 21
+@digits = protected addrspace(1) global i32 0
+@llvm.global_ctors = appending global [2 x { i32, ptr, ptr }] [
+  { i32, ptr, ptr } { i32 65535, ptr @one, ptr null },
+  { i32, ptr, ptr } { i32 200, ptr @two, ptr null }]
+define internal void @append(i32 %digit) {
+  %old = load i32, ptr addrspace(1) @digits
+  %tens = mul i32 %old, 10
+  %new = add i32 %tens, %digit
+  store i32 %new, ptr addrspace(1) @digits
+  ret void
+}
+define internal amdgpu_kernel void @one() "device-init" {
+  call void @append(i32 1)
+  ret void
+}
+define amdgpu_kernel void @two() "device-init" {
+  call void @append(i32 2)
+  ret void
+}
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %digits = load i32, ptr addrspace(1) @digits
+  store i32 %digits, ptr addrspace(1) %out
+  ret void
+}

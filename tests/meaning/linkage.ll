@@ -303,3 +303,22 @@ define amdgpu_kernel void @l(ptr addrspace(1) %out) {
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   ret void
 }
+
+;;; a kernel has the buffer for another object's printf
+; NOT LLVM: its kernels ask for one only if their own module prints
+; EXPECT: 5
+; OBJECT
+declare protected i32 @greet()
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %status = call i32 @greet()
+  %v = add i32 %status, 5
+  store i32 %v, ptr addrspace(1) %out
+  ret void
+}
+; OBJECT
+@format = private addrspace(4) constant [3 x i8] c"hi\00"
+declare i32 @printf(ptr addrspace(4), ...)
+define protected i32 @greet() {
+  %status = call i32 (ptr addrspace(4), ...) @printf(ptr addrspace(4) @format)
+  ret i32 %status
+}

@@ -20,6 +20,10 @@ fn each_construct_is_honoured_or_refused() {
                 let target = suite::target(target);
                 case.judge(build.compile(text.as_bytes(), target))
                     .map_err(|why| format!("{target}: {why}"))?;
+                if let Ok(listing) = Compiler::new().assembly(Source::new(text), &build.options(target)) {
+                    let assembled = rgcn_asm::assemble(&listing, target).map_err(|error| error.to_string());
+                    case.judge(assembled).map_err(|why| format!("{target}, from the listing: {why}"))?;
+                }
                 // What the optimiser prints must mean the same.
                 if let Ok(printed) = Compiler::new().ir(Source::new(text), &build.options(target)) {
                     case.judge(build.compile(printed.as_bytes(), target))

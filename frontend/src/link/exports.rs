@@ -58,7 +58,7 @@ impl Linker<'_> {
                     shown(name)
                 );
             }
-            Definition::Function(_) if self.is_defined_elsewhere(id) || self.is_startup_loop(id) => {}
+            Definition::Function(_) if self.is_defined_elsewhere(id) || self.is_replaced(id) => {}
             Definition::Function(_) if self.is_kernel(id) => _ = self.add_function(id, true)?,
             Definition::Function(_) => {
                 if entry.linkage != Linkage::LinkOnce && self.export_of(id, false)?.is_some() {

@@ -3,6 +3,7 @@
 //! In a code object each kernel calls its functions directly. A relocatable object lists them in `.init_array` and
 //! `.fini_array`, as LLVM's do, and has weak kernels that walk whatever the linker has gathered there.
 
+use hashbrown::HashSet;
 use rgcn_ir::{
     Access, Binding, Builder, CallList, Callable, FunctionId, Global, GlobalId, GlobalPointer, IntCond,
     Kernel, Op, Origin, Phase, Position, Space, Type,
@@ -10,7 +11,7 @@ use rgcn_ir::{
 
 use super::{Entity, Linker, SymbolId};
 use crate::fault::{Result, bail, shown};
-use crate::syntax::{ConstantKind, Definition, Ref, TypeId};
+use crate::syntax::{ConstantKind, Definition, Linkage, Ref, TypeId};
 
 const POINTER: Type = Type::ptr(Space::Global);
 
@@ -106,7 +107,16 @@ impl Linker<'_> {
                     self.variable(key, at)?.filter(|&key| self.module.globals[key].binding == Binding::Weak);
             }
         }
-        let callee = match self.resolve(symbol, at)? {
+        let mut entity = self.resolve(symbol, at)?;
+        if let Entity::Kernel = entity
+            && unit.symbols[symbol as usize].is_defined()
+        {
+            // clang lists a `device-init` kernel. As a function it runs once, and in its turn.
+            let id = SymbolId { unit: self.current, symbol };
+            entity = Entity::Function(self.add_function(id, false)?, id);
+            self.links.listed_kernels.insert(id);
+        }
+        let callee = match entity {
             Entity::Function(function, definition) => {
                 let (unit, entry) = self.units.symbol(definition);
                 if !matches!(entry.definition, Definition::Function(it) if unit.types.signature(it.ty) == Some((TypeId::VOID, &[])))
@@ -127,16 +137,25 @@ impl Linker<'_> {
         Ok(())
     }
 
-    /// Whether it is the kernel that LLVM has added already, whose place ours takes.
-    pub(super) fn is_startup_loop(&self, id: SymbolId) -> bool {
-        let unit = self.units.symbol(id).0;
-        [Phase::Init, Phase::Fini].map(names).iter().any(|names| {
-            unit.name(id.symbol) == names.kernel.as_bytes()
-                && [names.list, names.ends[0]].iter().all(|name| unit.find(name.as_bytes()).is_some())
-        })
+    /// Whether it is a kernel whose place ours takes: the one that LLVM has added already, or one that only a list names.
+    pub(super) fn is_replaced(&self, id: SymbolId) -> bool {
+        let (unit, symbol) = self.units.symbol(id);
+        symbol.linkage == Linkage::Internal && self.links.listed_kernels.contains(&id)
+            || [Phase::Init, Phase::Fini].map(names).iter().any(|names| {
+                unit.name(id.symbol) == names.kernel.as_bytes()
+                    && [names.list, names.ends[0]].iter().all(|name| unit.find(name.as_bytes()).is_some())
+            })
     }
 
     pub(super) fn add_startup_kernels(&mut self) {
+        if self.links.structors.is_empty() {
+            return;
+        }
+        let listed: HashSet<String> = self.links.listed_kernels.iter().map(|&id| self.name_of(id)).collect();
+        for function in self.module.functions.values_mut().filter(|function| listed.contains(&function.name))
+        {
+            function.kernel.iter_mut().for_each(|kernel| kernel.phase = None);
+        }
         let mut structors = std::mem::take(&mut self.links.structors);
         // The sort is stable, so that equal priorities keep the order of the list.
         rgcn_sort::by_key(&mut structors, |structor| structor.list);

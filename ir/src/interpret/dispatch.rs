@@ -143,7 +143,16 @@ impl<'a> Context<'a> {
         let locals =
             self.module.globals.iter().filter(|&(id, global)| global.space == Space::Local && is_used[id]);
         let (dynamic, fixed): (Vec<_>, Vec<_>) = locals.partition(|(_, global)| global.is_dynamic);
-        for (id, global) in fixed {
+        // What the source has laid out is one object, within which any address is good.
+        let (placed, free): (Vec<_>, Vec<_>) =
+            fixed.into_iter().partition(|(_, global)| global.address.is_some());
+        self.static_lds_size = self.kernel.reserved_lds.into();
+        for (id, global) in placed {
+            self.addresses[id] = global.address.unwrap_or(0).into();
+            self.static_lds_size = self.static_lds_size.max(self.addresses[id] + global.size);
+        }
+        self.lds_objects.extend((self.static_lds_size > 0).then_some((0, self.static_lds_size)));
+        for (id, global) in free {
             self.addresses[id] =
                 (self.static_lds_size + self.padding()).next_multiple_of(global.align.into());
             self.lds_objects.push((self.addresses[id], global.size));

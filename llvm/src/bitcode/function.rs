@@ -46,15 +46,7 @@ impl Parser<'_> {
                     }
                     body.lines.extend(line.map(|line| SourceLine { at, ..line }));
                 }
-                Entry::Record(OPERAND_BUNDLE) => {
-                    let number = self.number()? as usize;
-                    let tag = self
-                        .tables
-                        .bundle_tags
-                        .get(number)
-                        .ok_or_else(|| self.malformed("an operand bundle has no tag"))?;
-                    crate::meaning::operand_bundle(tag.of(&self.unit.strings), self.stream.at)?;
-                }
+                Entry::Record(OPERAND_BUNDLE) => self.operand_bundle()?,
                 Entry::Record(code) if is_annotation(code) => {}
                 Entry::Record(code) => {
                     if self.statement(code, result, body)? {
@@ -74,6 +66,23 @@ impl Parser<'_> {
             return Err(self.malformed("a value is used and never defined"));
         }
         apply_attachments(body, &mut |node, strings| Ok(self.read_node(node, strings)))
+    }
+
+    fn operand_bundle(&mut self) -> Result<()> {
+        let (number, at) = (self.number()? as usize, self.stream.at);
+        if let Some(place) = self.tables.unread_bundle_tags.take() {
+            let mut cursor = self.stream.enter(place);
+            while self.next_record(&mut cursor)?.is_some() {
+                let tag = self.rest_as_text()?;
+                self.tables.bundle_tags.push(Span::append(&mut self.unit.strings, &tag));
+            }
+        }
+        let tag = self
+            .tables
+            .bundle_tags
+            .get(number)
+            .ok_or_else(|| self.malformed("an operand bundle has no tag"))?;
+        crate::meaning::operand_bundle(tag.of(&self.unit.strings), at)
     }
 
     fn function_block(&mut self, place: BlockPlace, body: &mut Body) -> Result<()> {

@@ -74,6 +74,8 @@ struct Tables {
     /// Both in the unit's strings.
     sections: Vec<Span>,
     bundle_tags: Vec<Span>,
+    /// Every module has this block, and few need it.
+    unread_bundle_tags: Option<BlockPlace>,
     defined: Vec<Defined>,
     /// In the order of `defined`.
     bodies: Vec<BlockPlace>,
@@ -146,6 +148,7 @@ impl Tables {
         self.has_trap_handler = false;
         self.sections.clear();
         self.bundle_tags.clear();
+        self.unread_bundle_tags = None;
         self.defined.clear();
         self.bodies.clear();
         self.metadata.clear();

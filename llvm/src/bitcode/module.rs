@@ -102,13 +102,7 @@ impl<'a> Parser<'a> {
             block::METADATA | block::METADATA_KINDS => self.metadata(place)?,
             block::FUNCTION => self.tables.bodies.push(place),
             block::VALUE_NAMES if version < 2 => self.symbol_names(place)?,
-            block::BUNDLE_TAGS => {
-                let mut cursor = self.stream.enter(place);
-                while self.next_record(&mut cursor)?.is_some() {
-                    let tag = self.rest_as_text()?;
-                    self.tables.bundle_tags.push(Span::append(&mut self.unit.strings, &tag));
-                }
-            }
+            block::BUNDLE_TAGS => self.tables.unread_bundle_tags = Some(place),
             block::SYNC_SCOPES => {
                 let mut cursor = self.stream.enter(place);
                 self.tables.scopes.clear();
