@@ -82,8 +82,9 @@ impl Selector {
         lowering.keeps_positions = options.keep_positions;
         lowering.most_instructions = options.most_instructions.unwrap_or(usize::MAX);
         lowering.describe_kernel(options);
-        lowering.mir.info.hidden.printf_buffer =
-            lowering.mir.info.hidden.any() && !module.printf_formats.is_empty();
+        lowering.mir.info.hidden.printf_buffer = lowering.mir.info.hidden.any()
+            && (!module.printf_formats.is_empty()
+                || lowering.layout.interfaces.is_relocatable && lowering.mir.info.frame.has_calls);
         match self.control.run(&mut lowering) {
             Ok(()) => lowering.finish(),
             Err(control::Tangled) => {
