@@ -60,10 +60,10 @@ impl Linker<'_> {
             }
             Definition::Function(_) if self.is_defined_elsewhere(id) || self.is_replaced(id) => {}
             Definition::Function(_) if self.is_kernel(id) => _ = self.add_function(id, true)?,
-            Definition::Function(_) => {
-                if entry.linkage != Linkage::LinkOnce && self.export_of(id, false)?.is_some() {
-                    self.resolve(id.symbol, entry.at)?;
-                }
+            Definition::Function(_)
+                if entry.linkage != Linkage::LinkOnce && self.export_of(id, false)?.is_some() =>
+            {
+                self.resolve(id.symbol, entry.at)?;
             }
             Definition::Variable(variable)
                 if entry.linkage == Linkage::Appending || name.starts_with(b"llvm.") =>

@@ -282,7 +282,9 @@ impl Unit {
                 },
                 ConstantKind::Expression(index) => {
                     let operands = self.expressions[index as usize].operands.of(&self.operands);
-                    *operands.iter().find(|&&operand| self.number(operand).is_none())?
+                    *operands
+                        .iter()
+                        .find(|&&operand| operand.is_constant() && self.number(operand).is_none())?
                 }
                 _ => return None,
             };
