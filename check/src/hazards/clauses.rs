@@ -47,7 +47,10 @@ impl State {
         let hazard = self.clash(inst, u8::MAX).map(|reg| {
             let rule =
                 if self.clash(inst, NEAR).is_some() { Rule::ClauseReplay } else { Rule::LongClauseReplay };
-            Hazard { missing_wait_states: 1, ..Hazard::new(rule, Some(reg)) }
+            Hazard {
+                missing_wait_states: 1,
+                ..Hazard::new(rule, Some(reg)).tolerated_if(inst.opcode.loads_to_lds())
+            }
         });
         if hazard.is_some() {
             self.members.clear();
@@ -77,7 +80,8 @@ impl State {
     fn clash(&self, inst: &Inst, age: u8) -> Option<Reg> {
         let members = || self.members.iter().filter(|member| member.age < age);
         members().find(|member| member.access != Access::Read)?;
-        let stores = matches!(inst.opcode.memory(), Some(MemoryKind::Store | MemoryKind::Atomic));
+        let stores = matches!(inst.opcode.memory(), Some(MemoryKind::Store | MemoryKind::Atomic))
+            || inst.opcode.loads_to_lds();
         let clashes = |member: &&Member| match member.access {
             Access::Read => inst.def_regs().any(|def| def.overlaps(member.reg)),
             Access::Write => stores || reads(inst, member.reg) || inst.def_regs().any(|def| reads(inst, def)),

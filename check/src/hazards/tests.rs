@@ -259,6 +259,7 @@ fn clause_replay() {
     let load = "global_load_dword v2, v[0:1], off";
     needs(ClauseReplay, load, "global_load_dword v0, v[4:5], off", &[("gfx900", 1), ("gfx900:xnack-", 0)]);
     needs(ClauseReplay, load, "global_store_dword v[4:5], v3, off", &[("gfx900", 1)]);
+    needs(ClauseReplay, load, "global_load_dword v[4:5], off lds", &[("gfx900", 1)]);
     let after_store = format!("global_store_dword v[0:1], v2, off; {load}");
     needs(ClauseReplay, &after_store, "global_load_dword v3, v[0:1], off", &[("gfx900", 1)]);
     needs(ClauseReplay, load, "global_load_dword v3, v[0:1], off", &[("gfx900", 0)]);
@@ -363,6 +364,7 @@ fn accvgpr_move() {
     needs(AccvgprMove, "v_accvgpr_write_b32 a16, 0", SINGLE, &[("gfx908", 1)]);
     needs(AccvgprMove, "v_accvgpr_write_b32 a0, 0", "v_accvgpr_read_b32 v0, a0", &cdna([3, 0, 0, 0]));
     needs(AccvgprMove, "v_accvgpr_read_b32 v0, a0", "ds_write_b32 v1, v0", &cdna([2, 0, 0, 0]));
+    needs(AccvgprMove, "v_accvgpr_write_b32 a0, 0", "v_accvgpr_write_b32 a0, 1", &cdna([3, 0, 0, 0]));
     let hidden = "v_mov_b32 v2, 0; v_accvgpr_read_b32 v0, a0";
     needs(AccvgprMove, hidden, "ds_write_b32 v1, v2", &cdna([1, 0, 0, 0]));
 }

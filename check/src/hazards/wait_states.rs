@@ -265,6 +265,13 @@ fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Targ
         let accumulates = opcode == producer && matches!(touch, Touch::Read(2) | Touch::Write);
         return (!accumulates).then_some(Need::new(Rule::DotResult, 3));
     }
+    if touch == Touch::Write
+        && producer == VAccvgprWriteB32
+        && opcode == producer
+        && !target.has(Feature::Gfx90aInsts)
+    {
+        return Some(Need::raised(Rule::AccvgprMove, 0, 3));
+    }
     let Touch::Read(position) = touch else { return None };
     if let Some(wait_states) = matrix::after_accvgpr_move(producer, position, opcode, target) {
         return Some(Need::new(Rule::AccvgprMove, wait_states));

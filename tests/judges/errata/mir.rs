@@ -105,7 +105,9 @@ struct Line {
 
 impl Line {
     fn of(instruction: &Instruction, target: Target) -> Option<Line> {
-        let opcode = opcodes::for_encoding(&instruction.opcode)?;
+        // The verifier wants to know the array that an indexed move reaches, which the encoding does not tell.
+        let is_indexed = matches!(instruction.mnemonic(), "v_movrels_b32_e32" | "v_movreld_b32_e32");
+        let opcode = opcodes::for_encoding(if is_indexed { "V_MOV_B32_e32" } else { &instruction.opcode })?;
         let (mut name, mut operands) = (opcode.name.as_str(), instruction.operands.clone());
         for (position, &slot) in opcode.operands.iter().enumerate() {
             // Nothing encodes a tied operand. The disassembler may omit it, and in VOPD fills in the wrong register.

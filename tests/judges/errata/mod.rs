@@ -97,7 +97,7 @@ fn own_kernels() {
 #[ignore = "needs LLVM 22 with its libraries"]
 fn random_instructions() {
     let (targets, mut failures) =
-        (suite::targets(&["gfx90a", "gfx950", "gfx1100-wave64", "gfx1201"]), Vec::new());
+        (suite::targets(&["gfx908", "gfx950", "gfx1100-wave64", "gfx1201"]), Vec::new());
     for &target in &targets {
         let (mut generator, mut emitter) = (Generator::new(target), Emitter::new());
         generator.is_tame = true;

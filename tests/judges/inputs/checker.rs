@@ -5,7 +5,7 @@ use rgcn_check::Rule;
 use rgcn_check::object::CodeObject;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Opcode::*;
-use rgcn_isa::{Inst, Operand, decode, encode};
+use rgcn_isa::{Inst, MemoryKind, Operand, decode, encode};
 use rgcn_tests::corpus::FrontEnd;
 use rgcn_tests::random::Random;
 use rgcn_tests::{piglit, suite};
@@ -122,11 +122,14 @@ impl Function {
 
     /// Why LLVM's passes may put back a wait that no rule of the hardware asks for.
     fn excuse(&self, index: usize, target: Target) -> Option<&'static str> {
-        let is_work = |inst: &&Inst| !is_wait(inst) && !matches!(inst.opcode, SDelayAlu | SClause);
+        let is_work = |inst: &&Inst| !is_wait(inst) && !matches!(inst.opcode, SDelayAlu | SClause | SBarrier);
         let insts = || self.insts.iter().map(|(_, inst)| inst);
         let (wait, after) = (&self.insts[index].1, insts().skip(index).find(is_work)?);
         if matches!(after.opcode, SSetpcB64 | SSwappcB64) {
             return Some("before a call or a return");
+        }
+        if after.opcode.memory() == Some(MemoryKind::CacheControl) {
+            return Some("before an invalidation");
         }
         if wait.opcode != SWaitcntDepctr {
             let fills_half = after.opcode.name().contains("_d16") && after.opcode.tied_source().is_some();
