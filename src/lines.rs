@@ -10,7 +10,7 @@ pub(crate) fn of_program(given: &SourceLines) -> LineTable {
         Some((position..position + 1, Line { file: line.file, line: line.line, column: line.column }))
     };
     let mut lines: Vec<_> = given.lines.iter().filter_map(entry).collect();
-    rgcn_sort::by_key(&mut lines, |(positions, _)| positions.start);
+    lines.sort_by_key(|(positions, _)| positions.start);
     let files = given.files.iter().map(|file| (file.directory.clone(), file.name.clone())).collect();
     LineTable { files, lines }
 }

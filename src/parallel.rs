@@ -55,6 +55,6 @@ pub(crate) fn compile(
         }
         results
     });
-    rgcn_sort::by_key(&mut results, |(index, _)| *index);
+    results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }

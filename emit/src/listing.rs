@@ -114,7 +114,7 @@ impl Listing {
         }
         let mut labels: Vec<usize> =
             instructions.iter().filter_map(|(at, inst)| destination(*at, inst)).collect();
-        rgcn_sort::ascending(&mut labels);
+        labels.sort_unstable();
         labels.dedup();
 
         let (out, kernel) = (&mut self.code, self.procedures);
@@ -225,7 +225,7 @@ fn write_global(out: &mut String, id: GlobalId, global: &Global) {
 
     let bytes = if placement == Placement::Zeroed { &[] } else { &global.bytes[..] };
     let mut pointers = global.pointers.clone();
-    rgcn_sort::by_key(&mut pointers, |pointer| pointer.offset);
+    pointers.sort_by_key(|pointer| pointer.offset);
     let mut position = 0;
     for pointer in pointers {
         write_bytes(out, bytes, position..pointer.offset);

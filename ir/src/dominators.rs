@@ -28,7 +28,7 @@ pub fn immediate_dominators<I: Iterator<Item = u32>>(
     successors: impl Fn(u32) -> I,
 ) -> Vec<u32> {
     let (mut vertices, mut edges) = search(count, successors);
-    rgcn_sort::ascending(&mut edges);
+    edges.sort_unstable();
     let mut path = Vec::new();
     for this in (1..vertices.len()).rev() {
         while let Some((_, from)) = edges.pop_if(|edge| edge.0 as usize == this) {

@@ -69,7 +69,7 @@ impl Variables {
             self.cfg.compute(function);
             self.collect_incoming(function);
             // Values then mostly settle ahead of their users.
-            rgcn_sort::by_key(&mut self.candidates, |candidate| self.cfg.index(candidate.block));
+            self.candidates.sort_by_key(|candidate| self.cfg.index(candidate.block));
             while self.drop_trivial_candidates(function) {}
             self.add_parameters(function);
             self.rewrite_uses(function);

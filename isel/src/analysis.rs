@@ -36,7 +36,7 @@ impl Analysis {
         self.run_on_body(&mut module.functions[id], cfg, target)?;
         let is_indirect = |&callee: &FunctionId| module.functions[callee].is_indirect();
         let mut indirect: Vec<_> = self.usage.callees.iter().copied().filter(is_indirect).collect();
-        rgcn_sort::ascending(&mut indirect);
+        indirect.sort_unstable();
         let function = &mut module.functions[id];
         if !indirect.is_empty() && calls::add_loops(function, cfg, &self.uniformity, &indirect) {
             cfg.compute(function);

@@ -115,13 +115,13 @@ impl Interfaces {
                 functions.map(|it| placed_lds_bytes(module, it, (0..it.value_count()).map(Value::new)));
             let mut reached: Vec<_> = reach.iter().flat_map(|&node| &variables[node]).copied().collect();
             reached.retain(|&variable| module.globals[variable].address.is_none());
-            rgcn_sort::ascending(&mut reached);
+            reached.sort_unstable();
             reached.dedup();
             reached.iter().for_each(|&variable| kernels[variable].push(kernel));
             self.shared_lds[kernel] = (reached, placed.max().unwrap_or(0));
         }
         let mut order: Vec<_> = module.globals.iter().filter(|&(id, _)| !kernels[id].is_empty()).collect();
-        rgcn_sort::by_key(&mut order, |&(id, global)| std::cmp::Reverse((kernels[id].len(), global.align)));
+        order.sort_by_key(|&(id, global)| std::cmp::Reverse((kernels[id].len(), global.align)));
         for (id, global) in order {
             let taken = kernels[id].iter().map(|&kernel| self.shared_lds[kernel].1).max().unwrap_or(0);
             let start = taken.checked_next_multiple_of(global.align.into()).unwrap_or(u64::MAX);

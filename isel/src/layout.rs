@@ -60,7 +60,7 @@ impl Layout {
             inst if inst.op == Op::StackAddr => (function.slots[inst.slot()].align, address),
             inst => (module.globals[inst.global()].align, address),
         }));
-        rgcn_sort::by_key(&mut self.by_alignment, |&(align, address)| {
+        self.by_alignment.sort_by_key(|&(align, address)| {
             (std::cmp::Reverse(align), function[address].imm())
         });
 

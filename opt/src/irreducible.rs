@@ -33,7 +33,7 @@ pub(crate) fn add_dispatch_headers(function: &mut Function, cfg: &Cfg) {
     while let Some((region, depth)) = regions.pop() {
         for mut cycle in find_cycles(&region, &mut nodes) {
             cycle.iter().for_each(|block| nodes[block.index()].cycle = cycle_count);
-            rgcn_sort::by_key(&mut cycle, |&block| cfg.index(block));
+            cycle.sort_by_key(|&block| cfg.index(block));
             let is_outside = |source: &Block| nodes[source.index()].cycle != cycle_count;
             let (entries, rest): (Vec<_>, Vec<_>) = (cycle.into_iter()).partition(|block| {
                 depth == MAX_NESTING || nodes[block.index()].sources.iter().any(is_outside)

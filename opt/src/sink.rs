@@ -38,7 +38,7 @@ impl Sinker {
                 function.blocks[block].insts = insts;
             }
         }
-        rgcn_sort::by_key(&mut self.moves, |&(block, _)| block);
+        self.moves.sort_by_key(|&(block, _)| block);
         for arrivals in self.moves.chunk_by(|a, b| a.0 == b.0) {
             let block = arrivals[0].0;
             self.insts.clear();

@@ -98,7 +98,7 @@ impl Parser<'_> {
             }
         }
         for bindings in [&mut self.tables.bindings, &mut self.tables.sized_bindings] {
-            rgcn_sort::ascending(bindings);
+            bindings.sort_unstable();
             bindings.dedup();
         }
     }

@@ -150,7 +150,7 @@ impl Parser<'_> {
     }
 
     fn apply_modes(&mut self, modes: &[Instruction<'_>], options: &Options) -> Result<()> {
-        rgcn_sort::by_key(&mut self.tables.entry_points, |entry| entry.function);
+        self.tables.entry_points.sort_by_key(|entry| entry.function);
         for &mode in modes {
             let [function] = mode.first()?;
             let mut index = self.tables.entry_points.partition_point(|entry| entry.function < function);
@@ -163,7 +163,7 @@ impl Parser<'_> {
             }
         }
         let tables = &mut *self.tables;
-        rgcn_sort::by_key(&mut tables.entry_points, |entry| entry.start);
+        tables.entry_points.sort_by_key(|entry| entry.start);
         // A constant that is decorated as the work-group's size overrides the mode.
         let stated = tables.shared_facts.required_work_group_size;
         for entry in &mut tables.entry_points {

@@ -44,7 +44,7 @@ impl<'a> Islands<'a> {
         }
         let mut shift = 0;
         for destinations in &mut islands.destinations {
-            rgcn_sort::ascending(destinations);
+            destinations.sort_unstable();
             destinations.dedup();
             // An island opens with a jump over itself.
             shift += destinations.len() + usize::from(!destinations.is_empty());

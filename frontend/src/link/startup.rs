@@ -158,7 +158,7 @@ impl Linker<'_> {
         }
         let mut structors = std::mem::take(&mut self.links.structors);
         // The sort is stable, so that equal priorities keep the order of the list.
-        rgcn_sort::by_key(&mut structors, |structor| structor.list);
+        structors.sort_by_key(|structor| structor.list);
         for structors in structors.chunk_by(|a, b| a.list.phase == b.list.phase) {
             let Structor { list: CallList { phase, .. }, position, .. } = structors[0];
             // Its functions run in its modes, so it takes those of the first.

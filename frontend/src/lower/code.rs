@@ -3,6 +3,7 @@
 //! The folding is not there for speed. It decides branches on the device libraries' control constants, so
 //! that code for other processors is never read, and it evaluates the constant expressions of initialisers.
 
+use rgcn_ir::eval::{self, Modes};
 use rgcn_ir::{Builder, Flags, Inst, IntCond, Op, Space, Type, Value};
 
 pub(super) struct Code<'a> {
@@ -67,7 +68,7 @@ impl Code<'_> {
     pub fn binary_with(&mut self, op: Op, flags: Flags, a: Value, b: Value) -> Value {
         let folded = match (self.known(a), self.known(b)) {
             (None, None) => None,
-            (Some(x), Some(y)) => self.fold(op, self.ty(a), x, y),
+            (Some(x), Some(y)) => self.fold(op, [a, b], [x, y]),
             (None, Some(y)) => self.identity(op, a, b, y),
             (Some(x), None) => self.identity(op, b, a, x).filter(|_| op.commutes()),
         };
@@ -75,22 +76,9 @@ impl Code<'_> {
     }
 
     #[cold]
-    fn fold(&mut self, op: Op, ty: Type, x: u64, y: u64) -> Option<Value> {
-        let in_range = y < u64::from(ty.lane_bits());
-        let bits = match op {
-            Op::Add | Op::PtrAdd => x.wrapping_add(y),
-            Op::Sub => x.wrapping_sub(y),
-            Op::Mul => x.wrapping_mul(y),
-            Op::And => x & y,
-            Op::Or => x | y,
-            Op::Xor => x ^ y,
-            Op::UDiv => x.checked_div(y)?,
-            Op::URem => x.checked_rem(y)?,
-            Op::Shl if in_range => x << y,
-            Op::LShr if in_range => x >> y,
-            Op::AShr if in_range => (ty.sign_extend(x) >> y) as u64,
-            _ => return None,
-        };
+    fn fold(&mut self, op: Op, operands: [Value; 2], bits: [u64; 2]) -> Option<Value> {
+        let ty = Some(self.ty(operands[0])).filter(|ty| ty.is_int() || ty.is_ptr())?;
+        let bits = eval::fold(&Inst::new(op, ty, &operands), ty, &bits, Modes::default())?;
         Some(self.constant(ty, bits))
     }
 
@@ -115,16 +103,7 @@ impl Code<'_> {
     #[inline]
     pub fn icmp(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
         let (Some(x), Some(y)) = (self.known(a), self.known(b)) else { return self.builder.icmp(cond, a, b) };
-        let ty = self.ty(a);
-        let order = if cond.is_signed() { ty.sign_extend(x).cmp(&ty.sign_extend(y)) } else { x.cmp(&y) };
-        let holds = match cond {
-            IntCond::Eq => order.is_eq(),
-            IntCond::Ne => order.is_ne(),
-            IntCond::Ult | IntCond::Slt => order.is_lt(),
-            IntCond::Ule | IntCond::Sle => order.is_le(),
-            IntCond::Ugt | IntCond::Sgt => order.is_gt(),
-            IntCond::Uge | IntCond::Sge => order.is_ge(),
-        };
+        let holds = eval::compare_ints(cond, self.ty(a), x, y);
         self.constant(Type::I1, holds.into())
     }
 

@@ -151,7 +151,7 @@ impl<'a> Lowerer<'a> {
             let words = |int: &Int| int.limbs.clone().into_iter().rev().map(|limb| code.known(limb));
             words(a).cmp(words(b))
         };
-        rgcn_sort::by(&mut cases, |a, b| order(&a.low, &b.low));
+        cases.sort_by(|a, b| order(&a.low, &b.low));
         if cases.windows(2).any(|pair| pair[0].low.limbs == pair[1].low.limbs) {
             bail!(self.at, "a `switch` has the same case twice");
         }

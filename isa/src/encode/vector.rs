@@ -309,7 +309,7 @@ pub(super) fn dual(inst: &Inst, target: Target) -> Result<Encoded, Problem> {
 
     let mut scalars: smallvec::SmallVec<[_; 6]> = halves.iter().flat_map(Inst::src_regs).collect();
     scalars.retain(|reg| reg.is_scalar() && !reg.is_null());
-    rgcn_sort::ascending(&mut scalars);
+    scalars.sort_unstable();
     scalars.dedup();
     require(scalars.len() + usize::from(literal.is_some()) <= 2, Problem::ConstantBus)?;
 

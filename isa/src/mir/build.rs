@@ -223,7 +223,7 @@ impl Function {
         for (place, block) in self.layout.iter().enumerate() {
             places[block.index()] = place;
         }
-        rgcn_sort::by_key(copies, |(block, _)| places[block.index()]);
+        copies.sort_by_key(|(block, _)| places[block.index()]);
         // From the back, so that each instruction moves once.
         let (mut left, mut unmoved) = (copies.len(), self.insts.len());
         self.insts.resize(unmoved + left, filler);

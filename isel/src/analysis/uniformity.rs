@@ -204,7 +204,7 @@ impl Uniformity {
                 break;
             }
         }
-        rgcn_sort::ascending(&mut self.exits);
+        self.exits.sort_unstable();
     }
 
     fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block, index: u32) {

@@ -122,7 +122,7 @@ impl Control {
             }
         }
         if self.arrivals.len() > 2 {
-            rgcn_sort::ascending(&mut self.differing);
+            self.differing.sort_unstable();
             self.differing.dedup();
         }
         let mut merged = self.arrivals.first().map_or(WaitList::EMPTY, |arrival| arrival.waiting);

@@ -193,8 +193,8 @@ impl Parser<'_> {
                 body.argument_facts.push((callee as u32 + group.index, self.param_facts(group)?));
             }
         }
-        rgcn_sort::by_key(&mut body.argument_aligns[firsts.0..], |entry| entry.0);
-        rgcn_sort::by_key(&mut body.argument_facts[firsts.1..], |entry| entry.0);
+        body.argument_aligns[firsts.0..].sort_by_key(|entry| entry.0);
+        body.argument_facts[firsts.1..].sort_by_key(|entry| entry.0);
         Ok(())
     }
 }

@@ -56,8 +56,8 @@ impl Folder<'_> {
         };
         let mut terms = Terms::default();
         self.collect_terms(&mut terms, sum, u64::from(u32::MAX).checked_div(scale)?);
-        rgcn_sort::by_key(&mut terms.wide, |term| term.class);
-        rgcn_sort::by_key(&mut terms.bounded, |term| term.class);
+        terms.wide.sort_by_key(|term| term.class);
+        terms.bounded.sort_by_key(|term| term.class);
         if !self.pays_to_regroup(&terms, pointer) {
             return None;
         }

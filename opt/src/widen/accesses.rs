@@ -228,7 +228,7 @@ impl Merges {
         let mut sorted = std::mem::take(&mut self.sorted);
         sorted.clear();
         sorted.extend(self.members_of(group));
-        rgcn_sort::by_key(&mut sorted, |member| (member.offset, member.number));
+        sorted.sort_by_key(|member| (member.offset, member.number));
         if group.is_store {
             self.drop_overlapping_stores(&mut sorted);
         }

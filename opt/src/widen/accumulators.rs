@@ -24,7 +24,7 @@ fn results_on_edges(function: &Function, cfg: &Cfg) -> Vec<Vector> {
             })
             .map(|(arg, &param)| (arg.args[0], arg.imm(), param))
             .collect();
-        rgcn_sort::ascending(&mut lanes);
+        lanes.sort_unstable();
         for result in lanes.chunk_by(|a, b| a.0 == b.0) {
             let ty = function.ty(result[0].0);
             if result.iter().map(|lane| lane.1).eq(0..ty.lanes()) {

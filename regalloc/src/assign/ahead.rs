@@ -104,7 +104,7 @@ impl Walk<'_> {
                 }
             });
         }
-        rgcn_sort::ascending(&mut candidates);
+        candidates.sort_unstable();
         candidates.dedup();
         let (kept, dropped) = candidates.split_at(room.min(candidates.len()));
         for &(_, value) in dropped {

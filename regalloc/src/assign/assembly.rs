@@ -155,7 +155,7 @@ impl Walk<'_> {
             plan.firsts[operand].is_none() && assembly.ties.get(operand).is_none_or(Option::is_none)
         };
         let mut waiting: Vec<_> = vregs().filter(needs_window).collect();
-        rgcn_sort::by_key(&mut waiting, |(_, vreg)| std::cmp::Reverse(vreg.dwords()));
+        waiting.sort_by_key(|(_, vreg)| std::cmp::Reverse(vreg.dwords()));
         for (operand, vreg) in waiting {
             let (file, taken) = (self.registers.file(vreg.bank()), plan.taken[vreg.bank() as usize]);
             let (free, allowed) = (file.free() & !taken, file.allowed & !taken);

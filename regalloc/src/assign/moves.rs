@@ -114,7 +114,7 @@ impl Walk<'_> {
         let mut overwritten = std::mem::take(&mut self.shuffle.overwritten_slots);
         overwritten.clear();
         overwritten.extend(moves.iter().map(|step| step.to).filter(|to| to.is_memory()));
-        rgcn_sort::ascending(&mut overwritten);
+        overwritten.sort_unstable();
         for step in moves.iter_mut().filter(|step| overwritten.binary_search(&step.from).is_ok()) {
             let graph = if matches!(step.from, Location::Scratch(_)) { Graph::Lane } else { Graph::Wave };
             let aside = self.take_slot(graph, self.position);

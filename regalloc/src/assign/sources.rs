@@ -82,7 +82,7 @@ impl Walk<'_> {
 
         let mut order = [0, 1, 2, 3, 4, 5];
         let order = &mut order[..srcs.len()];
-        rgcn_sort::by_key(order, |&source| {
+        order.sort_by_key(|&source| {
             let is_in_a_row =
                 srcs[source].vreg().is_some_and(|src| self.registers.run(src, self.alignment(src)).is_some());
             let is_ready = !pack && is_in_a_row && !self.needs_duplicate(inst, placement, source);

@@ -57,7 +57,7 @@ impl FarValues {
         if self.by_end.is_empty() {
             return;
         }
-        rgcn_sort::ascending(&mut self.by_end);
+        self.by_end.sort_unstable();
         refill(&mut self.bits, function.dword_count() / 64 + 2, 0);
         refill(&mut self.counts, function.layout.len() + 1, [0; 3]);
         for &(last, dword) in &self.by_end {

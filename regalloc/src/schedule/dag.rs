@@ -57,7 +57,7 @@ impl Dag {
             let is_scc_live_after = traits_at(code, position + 1).contains(Traits::SCC_IS_LIVE_BEFORE);
             self.order_by_resources(inst, traits_at(code, position), node, is_scc_live_after);
             let preds = &mut self.preds[first..];
-            rgcn_sort::by_key(preds, |&pred| (self.depths[pred as usize], u32::MAX - pred));
+            preds.sort_by_key(|&pred| (self.depths[pred as usize], u32::MAX - pred));
             self.depths.push(preds.last().map_or(0, |&deepest| self.depths[deepest as usize] + 1));
             self.pred_starts.push(self.preds.len() as u32);
         }

@@ -110,7 +110,7 @@ impl Hoister {
 
     /// Makes the new order.
     pub fn apply(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger) {
-        rgcn_sort::ascending(&mut self.moved);
+        self.moved.sort_unstable();
         let mut moved = self.moved.iter().peekable();
         while let Some(first) = moved.peek() {
             let mut stretch = Span { start: first.slot, end: first.from + 1 };
@@ -237,7 +237,7 @@ impl Hoister {
         self.fences.loads[kind as usize][usize::from(reach.awaited.is_some())] =
             if is_moving { slot } else { position + 1 };
         if is_moving {
-            rgcn_sort::ascending(&mut self.slice);
+            self.slice.sort_unstable();
             self.slice.push(position);
             self.move_slice(code, demand, slot);
         }

@@ -75,7 +75,7 @@ impl Reducer {
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.clear();
         blocks.extend(0..demand.block_peaks.len() as u32);
-        rgcn_sort::by_key(&mut blocks, |&block| {
+        blocks.sort_by_key(|&block| {
             std::cmp::Reverse(demand.block_peaks[block as usize].iter().sum::<u32>())
         });
         for &block in &blocks {
@@ -150,7 +150,7 @@ impl Reducer {
             Goals::Results => goals.extend(nodes.clone().filter(|&node| is_result(node))),
             Goals::Levels => {
                 goals.extend(nodes.clone().filter(|&node| is_result(node) || self.is_link(code, node)));
-                rgcn_sort::by_key(&mut goals, |&node| std::cmp::Reverse(self.dag.heights[node as usize]));
+                goals.sort_by_key(|&node| std::cmp::Reverse(self.dag.heights[node as usize]));
             }
         }
         self.candidates.extend(nodes.rev().filter(|&node| self.waiting[node as usize] == 0));
