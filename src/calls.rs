@@ -7,7 +7,7 @@ use rgcn_isa::Format;
 use rgcn_isa::program::{Item, Kernel};
 
 use crate::Options;
-use crate::backend::{Backend, Fault};
+use crate::pipeline::{Fault, Pipeline};
 
 /// What a function and its callees take.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -42,41 +42,41 @@ pub(crate) struct Callees {
 impl Callees {
     /// Adds the functions' code to the module that the emitter has begun.
     pub fn compile(
-        backend: &mut Backend,
+        pipeline: &mut Pipeline,
         emitter: &mut Emitter,
         options: &Options,
         is_relocatable: bool,
     ) -> Result<Callees, Fault> {
-        let Some(functions) = backend.prepare_calls(options, is_relocatable)? else {
+        let Some(functions) = pipeline.settle_calls(options, is_relocatable)? else {
             return Ok(Callees::default());
         };
-        let anywhere = backend.call_graph().anywhere();
+        let anywhere = pipeline.call_graph().anywhere();
         let mut this =
             Callees { demands: vec![Demand::default(); anywhere + 1], stack_bytes: vec![0; anywhere + 1] };
         this.demands[anywhere] =
             Demand { has_unknown_depth: true, reaches_other_objects: is_relocatable, ..Demand::default() };
-        for (id, function) in &backend.module.functions {
+        for (id, function) in &pipeline.module.functions {
             this.stack_bytes[node(id)] =
                 function.callable.as_ref().map_or(0, |terms| terms.stack_argument_bytes);
         }
         for id in functions {
-            let symbol = backend.compile_function(id, options)?;
-            let counts = emitter.add_function(&backend.allocated, symbol);
+            let symbol = pipeline.compile_function(id, options)?;
+            let counts = emitter.add_function(&pipeline.allocated, symbol);
             let counts = counts
-                .map_err(|error| Fault::new(backend.module.functions[id].position, error.to_string()))?;
-            let info = &backend.allocated.info;
+                .map_err(|error| Fault::new(pipeline.module.functions[id].position, error.to_string()))?;
+            let info = &pipeline.allocated.info;
             this.stack_bytes[node(id)] = info.scratch_bytes;
             this.demands[node(id)] = Demand {
                 sgprs: counts.sgprs,
                 vgprs: counts.vgprs,
                 agprs: counts.agprs,
-                has_unknown_depth: info.has_dynamic_stack || backend.call_graph().closes_cycle(node(id)),
+                has_unknown_depth: info.has_dynamic_stack || pipeline.call_graph().closes_cycle(node(id)),
                 reaches_other_objects: false,
-                accesses_scratch: accesses_scratch(&backend.allocated),
+                accesses_scratch: accesses_scratch(&pipeline.allocated),
             };
-            backend.stopwatch.lap(crate::timing::Stage::Emit);
+            pipeline.stopwatch.lap(crate::timing::Stage::Emit);
         }
-        this.add_up(backend.call_graph());
+        this.add_up(pipeline.call_graph());
         Ok(this)
     }
 

@@ -1,12 +1,12 @@
-//! The pipeline.
+//! Takes a module from its reader, through the pipeline, to the emitter.
 
-use crate::backend::{Backend, Fault};
+use crate::buffers::Buffers;
 use crate::calls::Callees;
+use crate::pipeline::{Fault, Pipeline};
 use crate::timing::{Stage, Stopwatch};
 use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
 use rgcn_emit::{Emitter, Format, Version};
-use rgcn_ir::{FunctionId, MOST_VALUES_TO_KEEP_BUFFERS, Position};
-use rgcn_isa::program;
+use rgcn_ir::{FunctionId, Position};
 use std::borrow::Cow;
 
 const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one";
@@ -18,9 +18,9 @@ const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or 
 #[derive(Default)]
 pub struct Compiler {
     readers: source::Readers,
-    backend: Backend,
-    /// The back ends of other threads.
-    helpers: Vec<Backend>,
+    pipeline: Pipeline,
+    /// The pipelines of other threads.
+    helpers: Vec<Pipeline>,
     emitter: Emitter,
 }
 
@@ -32,49 +32,47 @@ impl Compiler {
 
     /// Compiles a module to a code object that is ready to load.
     pub fn compile(&mut self, source: Source<'_>, options: &Options) -> Result<CodeObject, Error> {
-        self.run(source, options, Format::CodeObject)
-            .map_err(|fault| self.readers.explain(fault, source, options))
+        let result = self.run(source, options, Format::CodeObject);
+        self.conclude(result, source, options)
     }
 
     /// Compiles a module to a relocatable object, for a linker such as `ld.lld -shared`. It offers the module's
     /// external functions to other objects, and may use theirs.
     pub fn relocatable(&mut self, source: Source<'_>, options: &Options) -> Result<Vec<u8>, Error> {
-        let output = self.run(source, options, Format::Relocatable);
-        output.map(CodeObject::into_bytes).map_err(|fault| self.readers.explain(fault, source, options))
+        let result = self.run(source, options, Format::Relocatable);
+        self.conclude(result, source, options).map(CodeObject::into_bytes)
     }
 
     /// Compiles a module to a listing that LLVM's assembler takes.
     pub fn assembly(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
-        let output = self
-            .run(source, options, Format::Listing)
-            .map_err(|fault| self.readers.explain(fault, source, options))?;
-        String::from_utf8(output.bytes).map_err(Error::new)
+        let result = self.run(source, options, Format::Listing);
+        String::from_utf8(self.conclude(result, source, options)?.bytes).map_err(Error::new)
     }
 
     /// Optimises a module for the target and prints it as rgcn's IR, which is also an input format.
     pub fn ir(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
         let optimized = self.read(source, options, None).and_then(|(kernels, options)| {
-            if self.backend.module.functions.is_empty() && self.backend.module.globals.is_empty() {
+            if self.pipeline.module.functions.is_empty() && self.pipeline.module.globals.is_empty() {
                 return Err(source::unplaced(NO_KERNEL));
             }
-            self.backend.optimize_all(&[kernels, self.backend.functions()].concat(), &options)
+            self.pipeline.optimize_all(&[kernels, self.pipeline.functions()].concat(), &options)
         });
-        optimized.map_err(|fault| self.readers.explain(fault, source, options))?;
-        Ok(rgcn_ir::text::print(&self.backend.module))
+        let result = optimized.map(|()| rgcn_ir::text::print(&self.pipeline.module));
+        self.conclude(result, source, options)
     }
 
     /// How long the last compilation spent in a stage, if its options asked for timing.
     #[cfg(feature = "tools")]
     #[doc(hidden)]
     pub fn time_in(&self, stage: Stage) -> std::time::Duration {
-        self.backend.stopwatch.totals[stage as usize]
+        self.pipeline.stopwatch.totals[stage as usize]
     }
 
     /// The text that the last compilation's options asked for with `print_after`.
     #[cfg(feature = "tools")]
     #[doc(hidden)]
     pub fn printed(&self) -> &str {
-        &self.backend.printed
+        &self.pipeline.printed
     }
 
     /// The whole pipeline. On one thread, each kernel goes all the way while it is in the cache.
@@ -87,33 +85,33 @@ impl Compiler {
             return Err(source::unplaced(NO_KERNEL));
         }
         self.emitter.begin(options.target.0, rgcn_emit::Options { format, version: self.version(options) });
-        self.emitter.set_printf_formats(&self.backend.module.printf_formats);
+        self.emitter.set_printf_formats(&self.pipeline.module.printf_formats);
         if options.line_tables {
-            self.emitter.set_line_table(source.line_table(&self.backend.module));
+            self.emitter.set_line_table(source.line_table(&self.pipeline.module));
         }
         let callees =
-            Callees::compile(&mut self.backend, &mut self.emitter, options, format == Format::Relocatable)?;
-        let helpers = parallel::helpers_for(&self.backend.module, &ids, options);
+            Callees::compile(&mut self.pipeline, &mut self.emitter, options, format == Format::Relocatable)?;
+        let helpers = parallel::helpers_for(&self.pipeline.module, &ids, options);
         let mut ready = Vec::new().into_iter();
         if helpers > 0 {
-            self.helpers.resize_with(self.helpers.len().max(helpers), Backend::default);
-            ready =
-                parallel::compile(&mut self.backend, &mut self.helpers[..helpers], &ids, options).into_iter();
+            self.helpers.resize_with(self.helpers.len().max(helpers), Pipeline::default);
+            ready = parallel::compile(&mut self.pipeline, &mut self.helpers[..helpers], &ids, options)
+                .into_iter();
         }
         let mut kernels = Vec::with_capacity(ids.len());
         for kernel in ids {
             let size = match ready.next().transpose()? {
                 Some(compiled) => {
-                    (self.backend.allocated, self.backend.is_huge) = (compiled.code, compiled.is_huge);
+                    self.pipeline.allocated = compiled.code;
                     compiled.size
                 }
-                None => self.backend.compile(kernel, options)?,
+                None => self.pipeline.compile_kernel(kernel, options)?,
             };
-            self.backend.count(kernel, size)?;
-            callees.charge(kernel, &mut self.backend.allocated, options.target.0);
+            self.pipeline.count(kernel, size, options)?;
+            callees.charge(kernel, &mut self.pipeline.allocated, options.target.0);
             kernels.push(self.emit(kernel, options)?);
         }
-        self.backend.end_stage(Stage::Optimize, options);
+        self.pipeline.end_stage(Stage::Optimize, options);
         Ok(CodeObject { bytes: self.finish()?, kernels })
     }
 
@@ -125,33 +123,26 @@ impl Compiler {
         options: &'a Options,
         format: Option<Format>,
     ) -> Result<(Vec<FunctionId>, Cow<'a, Options>), Fault> {
-        self.backend.stopwatch = Stopwatch::new(options.testing().time_stages);
-        self.backend.printed.clear();
+        self.pipeline.stopwatch = Stopwatch::new(options.testing().time_stages);
+        self.pipeline.printed.clear();
         self.readers.is_for_linker = format == Some(Format::Relocatable);
-        self.readers.read(source, options, &mut self.backend.module)?;
-        let values: usize =
-            self.backend.module.functions.values().map(|function| function.value_count()).sum();
-        if values > MOST_VALUES_TO_KEEP_BUFFERS {
-            self.readers.release_buffers();
+        self.readers.read(source, options, &mut self.pipeline.module)?;
+        if !Buffers::for_size(self.pipeline.module.value_count()).are_kept() {
+            self.readers.drop_buffers();
         }
         let (target, mut options) =
-            (options.target.for_module(&mut self.backend.module)?, Cow::Borrowed(options));
+            (options.target.for_module(&mut self.pipeline.module)?, Cow::Borrowed(options));
         if target.0.wave_size() != options.target.0.wave_size()
             || target.0.cu_mode() != options.target.0.cu_mode()
         {
             options.to_mut().target = target;
         }
-        Ok((self.backend.prepare(&options, self.readers.is_for_linker || format.is_none())?, options))
+        Ok((self.pipeline.begin(&options, self.readers.is_for_linker || format.is_none())?, options))
     }
 
     fn emit(&mut self, kernel: FunctionId, options: &Options) -> Result<Kernel, Fault> {
-        let Backend { module, allocated, is_huge, stopwatch, .. } = &mut self.backend;
-        let summary = if *is_huge {
-            let described = program::Kernel { info: allocated.info.clone(), ..Default::default() };
-            self.emitter.add_huge_kernel(std::mem::replace(allocated, described))
-        } else {
-            self.emitter.add_kernel(allocated)
-        };
+        let Pipeline { module, allocated, stopwatch, .. } = &mut self.pipeline;
+        let summary = self.emitter.add_kernel(allocated);
         let summary =
             summary.map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
         let described = Kernel::new(&allocated.info, summary, options.target.0);
@@ -160,22 +151,39 @@ impl Compiler {
     }
 
     fn finish(&mut self) -> Result<Vec<u8>, Fault> {
-        let bytes = self.emitter.finish(&rgcn_isel::module_data(&self.backend.module)).map_err(|error| {
+        let bytes = self.emitter.finish(&rgcn_isel::module_data(&self.pipeline.module)).map_err(|error| {
             use rgcn_emit::Error::{BadSymbolName, DuplicateSymbol, Undefined, VariableTooLarge};
             let variable = match &error {
                 BadSymbolName(name) | DuplicateSymbol(name) | Undefined(name) | VariableTooLarge(name) => {
-                    self.backend.module.globals.values().find(|global| global.name == *name)
+                    self.pipeline.module.globals.values().find(|global| global.name == *name)
                 }
                 _ => None,
             };
             Fault::new(variable.map_or(Position::UNKNOWN, |global| global.position), error.to_string())
         });
-        self.backend.stopwatch.lap(Stage::Emit);
+        self.pipeline.stopwatch.lap(Stage::Emit);
         bytes
     }
 
+    /// Gives a fault its place, and frees what a large module has grown.
+    fn conclude<T>(
+        &mut self,
+        result: Result<T, Fault>,
+        source: Source<'_>,
+        options: &Options,
+    ) -> Result<T, Error> {
+        let result = result.map_err(|fault| self.readers.explain(fault, source, options));
+        let buffers = self.pipeline.buffers();
+        buffers.done_with(&mut self.helpers);
+        buffers.done_with(&mut self.emitter);
+        if !buffers.are_kept() {
+            self.pipeline.drop_buffers();
+        }
+        result
+    }
+
     fn version(&self, options: &Options) -> Version {
-        match (options.code_object_version, self.backend.module.code_object_version) {
+        match (options.code_object_version, self.pipeline.module.code_object_version) {
             (Some(CodeObjectVersion::V6), _) | (None, Some(6..)) => Version::V6,
             (Some(CodeObjectVersion::V5) | None, _) => Version::V5,
         }

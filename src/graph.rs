@@ -1,17 +1,17 @@
 //! A kernel's control-flow graph in Graphviz's language, with divergence marked.
 
 use rgcn_ir::{Cfg, Function, Terminator};
-use rgcn_isel::Selector;
+use rgcn_isel::Analysis;
 
-/// `selector` must have selected `function` last. A branch at which the lanes of a wave may part is red.
-pub(crate) fn dot(function: &Function, cfg: &Cfg, selector: &Selector) -> String {
+/// A branch at which the lanes of a wave may part is red.
+pub(crate) fn dot(function: &Function, cfg: &Cfg, analysis: &Analysis) -> String {
     let mut text = format!("digraph {:?} {{\n    node [shape=box]\n", function.name);
     for &block in cfg.order() {
         let insts = function.insts(block);
-        let divergent = insts.iter().filter(|&&value| selector.is_divergent(value)).count();
+        let divergent = insts.iter().filter(|&&value| analysis.is_divergent(value)).count();
         let terminator = function.terminator(block);
         let (kind, style) = match *terminator {
-            Terminator::Branch { cond, .. } if selector.is_divergent(cond) => {
+            Terminator::Branch { cond, .. } if analysis.is_divergent(cond) => {
                 ("\\ndivergent branch", ", color=red")
             }
             Terminator::Branch { .. } => ("\\nuniform branch", ""),

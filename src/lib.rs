@@ -27,7 +27,7 @@
 #![warn(missing_docs)]
 
 mod adjust;
-mod backend;
+mod buffers;
 pub mod builder;
 mod calls;
 mod code_object;
@@ -40,6 +40,7 @@ mod lines;
 mod options;
 mod origin;
 mod parallel;
+mod pipeline;
 mod saved;
 #[cfg(feature = "tools")]
 mod settings;

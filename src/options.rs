@@ -111,7 +111,7 @@ impl Options {
         return Testing {
             verify: false,
             stress: rgcn_regalloc::Stress::None,
-            single_file: false,
+            linearizes_fully: false,
             ..self.testing
         };
         #[cfg(not(feature = "tools"))]
@@ -181,8 +181,8 @@ pub struct Testing {
     pub verify: bool,
     /// Sends the register allocator down its rare paths.
     pub stress: rgcn_regalloc::Stress,
-    /// Selects control flow as for a tangled graph.
-    pub single_file: bool,
+    /// Makes the wave stop at every block.
+    pub linearizes_fully: bool,
     /// Measures each stage, for `Compiler::time_in`.
     pub time_stages: bool,
     /// Keeps the code as it is after a stage, for `Compiler::printed`.

@@ -2,7 +2,7 @@
 //! results come back in order, so the output does not depend on the threads.
 
 use crate::Options;
-use crate::backend::{Backend, Fault};
+use crate::pipeline::{Fault, Pipeline};
 use rgcn_ir::{FunctionId, Module};
 use rgcn_isa::program::Kernel;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,27 +19,25 @@ pub(crate) fn helpers_for(module: &Module, kernels: &[FunctionId], options: &Opt
 
 pub(crate) struct Compiled {
     pub code: Kernel,
-    pub is_huge: bool,
     pub size: usize,
 }
 
 /// Gives the kernels' code in order, up to one that fails or takes the module past its limit, and perhaps further.
 pub(crate) fn compile(
-    own: &mut Backend,
-    helpers: &mut [Backend],
+    own: &mut Pipeline,
+    helpers: &mut [Pipeline],
     kernels: &[FunctionId],
     options: &Options,
 ) -> Vec<Result<Compiled, Fault>> {
     let (next, total) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let most = options.limits.for_stages().instructions;
-    let work = |backend: &mut Backend| {
+    let work = |pipeline: &mut Pipeline| {
         let has_room = || total.load(Ordering::Relaxed) <= most;
         let indices = std::iter::from_fn(|| has_room().then(|| next.fetch_add(1, Ordering::Relaxed)));
         let compile = |index: usize| {
-            let result = backend.compile(*kernels.get(index)?, options);
+            let result = pipeline.compile_kernel(*kernels.get(index)?, options);
             total.fetch_add(*result.as_ref().unwrap_or(&(most + 1)), Ordering::Relaxed);
-            let compiled =
-                |size| Compiled { code: backend.allocated.clone(), is_huge: backend.is_huge, size };
+            let compiled = |size| Compiled { code: pipeline.allocated.clone(), size };
             Some((index, result.map(compiled)))
         };
         indices.map_while(compile).collect::<Vec<_>>()

@@ -161,7 +161,7 @@ impl Readers {
         error.generated_from(origin::among(&module.source_lines, position))
     }
 
-    pub(crate) fn release_buffers(&mut self) {
+    pub(crate) fn drop_buffers(&mut self) {
         #[cfg(any(feature = "llvm", feature = "spirv"))]
         drop(self.reader.take());
     }

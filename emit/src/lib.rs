@@ -120,20 +120,9 @@ impl Emitter {
     }
 
     pub fn add_kernel(&mut self, kernel: &Kernel) -> Result<KernelSummary, Error> {
-        self.add(Cow::Borrowed(kernel))
-    }
-
-    /// As [`add_kernel`](Self::add_kernel), but frees the kernel while reading it, and keeps no buffers.
-    pub fn add_huge_kernel(&mut self, kernel: Kernel) -> Result<KernelSummary, Error> {
-        let summary = self.add(Cow::Owned(kernel));
-        self.passes = code::Passes::default();
-        summary
-    }
-
-    fn add(&mut self, mut kernel: Cow<Kernel>) -> Result<KernelSummary, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let start = self.image.align_entry();
-        let usage = self.passes.run(&mut kernel, target, &mut self.image)?;
+        let usage = self.passes.run(&mut Cow::Borrowed(kernel), target, &mut self.image)?;
         let (info, code) = (&kernel.info, start..self.image.text.len());
         let resources = Resources::new(info, &usage, code.len() as u32, target)?;
         let descriptor = Descriptor { info, resources: &resources, target };

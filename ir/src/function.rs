@@ -136,6 +136,12 @@ impl Function {
         self.floating.clear();
     }
 
+    /// Frees all but the name, the place and the terms of the launch.
+    pub fn drop_body(&mut self) {
+        let Function { name, position, kernel, .. } = std::mem::take(self);
+        (self.name, self.position, self.kernel) = (name, position, kernel);
+    }
+
     /// One more than the highest value's number: the size of a side table.
     #[inline]
     pub fn value_count(&self) -> usize {

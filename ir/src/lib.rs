@@ -37,7 +37,7 @@ pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
 pub use function::{Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
 pub use inst::{Inst, Value};
-pub use limits::{Limits, MAX_SIZE, MOST_VALUES_TO_KEEP_BUFFERS};
+pub use limits::{Limits, MAX_SIZE};
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
     Binding, CallList, Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin,

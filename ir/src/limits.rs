@@ -3,9 +3,6 @@
 /// Sizes and alignments in local, private and argument memory stay below this, so that sums of a few fit 32 bits.
 pub const MAX_SIZE: u32 = 1 << 30;
 
-/// With more values than this, each stage frees its buffers as it ends, so that the next can use the memory.
-pub const MOST_VALUES_TO_KEEP_BUFFERS: usize = 30_000;
-
 /// The `rgcn` crate documents these for users, and keeps them within what the stages can bear.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

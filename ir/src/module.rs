@@ -2,7 +2,6 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::MOST_VALUES_TO_KEEP_BUFFERS;
 use crate::{Function, Position, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,14 +32,9 @@ pub struct Module {
 }
 
 impl Module {
-    /// Empties the module and keeps the memory of all but huge functions.
+    /// Empties the module and keeps its functions' memory.
     pub fn clear(&mut self) {
-        // A spare may serve any function next, so in time each would grow to the largest.
-        for function in self
-            .functions
-            .values_mut()
-            .filter(|function| function.value_count() <= MOST_VALUES_TO_KEEP_BUFFERS)
-        {
+        for function in self.functions.values_mut() {
             function.clear();
             self.spare.push(std::mem::take(function));
         }
@@ -50,6 +44,10 @@ impl Module {
         (self.wave_size, self.cu_mode) = (None, false);
         self.printf_formats.clear();
         self.source_lines = SourceLines::default();
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.functions.values().map(Function::value_count).sum()
     }
 
     /// Adds an empty function.

@@ -31,6 +31,7 @@ mod build;
 mod display;
 mod inst;
 mod operand;
+mod scratch;
 
 pub use block::{Binding, Block, BlockId, Edge, Edges, LaneExit, Terminator};
 pub use inst::{AliasSet, Assembly, Call, Callee, Inst, Op, Order, Tie};

@@ -9,7 +9,6 @@ use rgcn_isa::program::{
 use rgcn_isa::{Modifiers, Opcode, Reg, hwreg};
 use smallvec::SmallVec;
 
-use crate::Options;
 use crate::interfaces::Needs;
 use crate::lowering::Lowering;
 use crate::values::Dwords;
@@ -46,7 +45,7 @@ impl<'a> Lowering<'a> {
             .map(|(&value, (parameter, offset))| (value, parameter, offset))
     }
 
-    pub fn describe_kernel(&mut self, options: Options) {
+    pub fn describe_kernel(&mut self) {
         let Some(kernel) = self.function.launch() else { return };
         let usage = &self.analysis.usage;
         let mut info = program::KernelInfo {
@@ -76,7 +75,10 @@ impl<'a> Lowering<'a> {
         }
         let info = &mut self.mir.info;
         (info.inputs, info.hidden) = (needs.inputs, needs.hidden);
-        info.inputs.scratch |= options.reserve_scratch || info.scratch_bytes > 0 || info.inputs.flat_scratch;
+        info.inputs.scratch |= info.scratch_bytes > 0 || info.inputs.flat_scratch;
+        let calls_other_objects = self.layout.interfaces.is_relocatable && info.frame.has_calls;
+        let may_print = !self.module.printf_formats.is_empty() || calls_other_objects;
+        info.hidden.printf_buffer = info.hidden.any() && may_print;
         info.inputs.kernarg_ptr |= info.hidden.any() || !info.arguments.is_empty();
         for axis in 0..3 {
             info.inputs.work_item_id[axis] &= kernel.work_item_limit(axis as u32) > 1;
@@ -135,9 +137,7 @@ impl<'a> Lowering<'a> {
             return;
         }
         let zero = Operand::imm(0);
-        let [low, high] = [Reg::sgpr(0, 1), Reg::sgpr(1, 1)];
-        self.set_register(Opcode::SAddU32, low, &[low.into(), wave_offset]);
-        self.set_register(Opcode::SAddcU32, high, &[high.into(), zero]);
+        self.mir.offset_scratch_descriptor(wave_offset);
 
         let init = self.input_sgprs(layout.flat_scratch_init, 2);
         if init == Operand::None {

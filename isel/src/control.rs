@@ -5,8 +5,8 @@
 //! unless lanes are waiting for a block that it would jump over. A block that may have no lanes is skipped, and any
 //! other code can count on EXEC not being zero.
 //!
-//! An edge that bypasses blocks binds every mask that they change, which in a tangled graph adds up to the square of
-//! its size. Such a function is selected again *in single file*: the wave stops at every block, if only to skip it.
+//! An edge that bypasses blocks binds every mask that they change, which can add up to the square of the graph's
+//! size. Selection then stops, and the function needs [full linearisation](Linearization::Full).
 //!
 //! [`arrive`] merges the edges into a block, and [`depart`] makes those out of it.
 
@@ -18,15 +18,16 @@ mod waiting;
 use rgcn_ir::EdgeId;
 use rgcn_isa::mir::{Binding, BlockId, Operand, VReg};
 
+use crate::analysis::Linearization;
 use crate::lowering::Lowering;
 use waiting::{WaitList, WaitLists};
 
-/// How many masks the edges may bind before single file is better: for each block, and besides.
+/// How many masks the edges may bind before full linearisation is better: for each block, and besides.
 const MASKS_FOR_A_BLOCK: usize = 8;
 const SPARE_MASKS: usize = 4096;
 
 /// The edges would bind too many masks.
-pub(crate) struct Tangled;
+pub(crate) struct TooManyMasks;
 
 /// An edge of the wave whose target has not been reached yet.
 #[derive(Clone)]
@@ -70,22 +71,22 @@ pub(crate) struct Control {
     /// The parameters of the join or header at hand, each with the block whose waiting lanes it holds.
     mask_params: Vec<(u32, VReg)>,
     masks_left: usize,
-    /// In single file, the block that no edge from here may pass.
+    /// Under full linearisation, the block that no edge from here may pass.
     stop: Option<u32>,
     /// Blocks that skip to the end of the program.
     ends: Vec<BlockId>,
 }
 
 impl Control {
-    pub fn run(&mut self, lowering: &mut Lowering) -> Result<(), Tangled> {
+    pub fn run(&mut self, lowering: &mut Lowering) -> Result<(), TooManyMasks> {
         self.furthest = 0;
         self.ends.clear();
         self.held_bindings.clear();
         self.blocks.clear();
         let order = lowering.cfg.order();
-        self.masks_left = match lowering.analysis.is_single_file {
-            true => usize::MAX,
-            false => MASKS_FOR_A_BLOCK * order.len() + SPARE_MASKS,
+        self.masks_left = match lowering.analysis.linearization {
+            Linearization::Full => usize::MAX,
+            Linearization::Partial => MASKS_FOR_A_BLOCK * order.len() + SPARE_MASKS,
         };
         self.blocks.extend(order.iter().map(|_| BlockState {
             body: lowering.mir.new_block(),
@@ -127,7 +128,7 @@ impl Control {
     }
 
     fn stop_at(&mut self, lowering: &Lowering, index: u32) {
-        self.stop = lowering.analysis.is_single_file.then_some(index);
+        self.stop = (lowering.analysis.linearization == Linearization::Full).then_some(index);
     }
 
     /// Where the wave goes if no lane is active, or nowhere if none is left.

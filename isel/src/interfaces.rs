@@ -7,7 +7,7 @@ use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_ir::{CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value};
 use rgcn_isa::program::{HiddenArguments, Inputs};
 
-use crate::analysis::{Analysis, Usage};
+use crate::analysis::{Analysis, Linearization, Usage};
 use crate::layout::placed_lds_bytes;
 
 /// What a function and its callees need of their kernel.
@@ -84,7 +84,7 @@ impl Interfaces {
         let mut variables = vec![Vec::new(); this.needs.len()];
         for &id in functions {
             cfg.compute(&module.functions[id]);
-            analysis.run(module, id, &mut cfg, target)?;
+            crate::prepare(module, id, &mut cfg, target, Linearization::Partial, &mut analysis)?;
             let (function, needs) = (&module.functions[id], &mut this.needs[id.index()]);
             *needs = Needs::of(&analysis.usage, target);
             let addresses = analysis.usage.addresses.iter().map(|&address| &function[address]);

@@ -11,38 +11,40 @@ use rgcn_isa::program;
 use crate::Interfaces;
 use crate::analysis::Usage;
 
-#[derive(Default)]
-pub(crate) struct Layout {
+/// Where a module's variables lie, and how its functions are called.
+#[derive(Clone, Default)]
+pub struct Layout {
     /// For a local variable that the function uses its address, and for any other its position in [`module_data`].
     globals: Vec<u32>,
     slots: Vec<u32>,
     by_alignment: Vec<(u32, Value)>,
     pub interfaces: Interfaces,
-    pub lds_bytes: u32,
-    pub scratch_bytes: u32,
+    pub(crate) lds_bytes: u32,
+    pub(crate) scratch_bytes: u32,
 }
 
 impl Layout {
+    /// This comes before any of the module's code is selected, and after its last global is added.
     pub fn begin_module(&mut self, module: &Module, interfaces: Interfaces) {
         self.globals.clear();
         self.globals.extend(data_positions(module));
         self.interfaces = interfaces;
     }
 
-    pub fn global(&self, id: GlobalId) -> u32 {
+    pub(crate) fn global(&self, id: GlobalId) -> u32 {
         self.globals[id.index()]
     }
 
-    pub fn slot(&self, slot: rgcn_ir::Slot) -> u32 {
+    pub(crate) fn slot(&self, slot: rgcn_ir::Slot) -> u32 {
         self.slots[slot.index()]
     }
 
-    /// Absent for an indirect signature.
+    /// A function's symbol among [`module_data`]. An indirect signature has none.
     pub fn symbol(&self, function: FunctionId) -> Option<program::GlobalId> {
         self.interfaces.symbol(function).map(|symbol| program::GlobalId(self.global(symbol)))
     }
 
-    pub fn compute(
+    pub(crate) fn compute(
         &mut self,
         module: &Module,
         id: FunctionId,
@@ -60,9 +62,8 @@ impl Layout {
             inst if inst.op == Op::StackAddr => (function.slots[inst.slot()].align, address),
             inst => (module.globals[inst.global()].align, address),
         }));
-        self.by_alignment.sort_by_key(|&(align, address)| {
-            (std::cmp::Reverse(align), function[address].imm())
-        });
+        self.by_alignment
+            .sort_by_key(|&(align, address)| (std::cmp::Reverse(align), function[address].imm()));
 
         let mut lds = self.interfaces.shared_lds_bytes(id).max(placed_lds_bytes(
             module,

@@ -4,6 +4,7 @@ use rgcn_gpus::{Generation, Target};
 use rgcn_ir::{Block, Cfg, Error, Function, FunctionId, Inst, Module, Op, Type, Value};
 use rgcn_isa::mir;
 
+use crate::Input;
 use crate::abi::EntryValues;
 use crate::analysis::{Analysis, Clobber};
 use crate::layout::Layout;
@@ -26,8 +27,8 @@ pub(crate) struct Lowering<'a> {
     pub denormals_are_forced: bool,
     /// The rest of the block, after the current instruction.
     pub upcoming: &'a [Value],
-    pub keeps_positions: bool,
-    pub most_instructions: usize,
+    keeps_positions: bool,
+    most_instructions: usize,
     current: Option<Value>,
     /// Selection goes on after an error, so that no caller has to pass it up. Its output is then dropped.
     error: Option<Error>,
@@ -35,14 +36,12 @@ pub(crate) struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub fn new(
-        target: Target,
-        (module, id): (&'a Module, FunctionId),
-        cfg: &'a Cfg,
-        analysis: &'a Analysis,
+        input: Input<'a>,
         layout: &'a Layout,
         values: &'a mut Values,
         mir: &'a mut mir::Function,
     ) -> Lowering<'a> {
+        let Input { module, id, cfg, analysis, target, keeps_positions, most_instructions } = input;
         Lowering {
             target,
             module,
@@ -57,8 +56,8 @@ impl<'a> Lowering<'a> {
             clobber: Clobber::default(),
             denormals_are_forced: false,
             upcoming: &[],
-            keeps_positions: false,
-            most_instructions: usize::MAX,
+            keeps_positions,
+            most_instructions,
             current: None,
             error: None,
         }

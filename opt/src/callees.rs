@@ -84,7 +84,7 @@ impl Launches {
 }
 
 #[derive(Default)]
-pub(crate) struct Callees {
+pub struct Callees {
     graph: CallGraph,
     facts: Vec<Facts>,
     launches: Vec<Launches>,
@@ -95,7 +95,7 @@ pub(crate) struct Callees {
 }
 
 impl Callees {
-    pub fn has_calls(&self, id: FunctionId) -> bool {
+    pub(crate) fn has_calls(&self, id: FunctionId) -> bool {
         self.facts[id.index()].has_calls
     }
 
@@ -108,7 +108,7 @@ impl Callees {
         self.facts[id.index()].is_addressed
     }
 
-    pub fn plan(&mut self, module: &mut Module, is_relocatable: bool) -> Result<(), Error> {
+    pub(crate) fn plan(&mut self, module: &mut Module, is_relocatable: bool) -> Result<(), Error> {
         settle_exports(module, is_relocatable, &mut self.graph)?;
         reset(&mut self.facts, module.functions.len() + 1, Facts::default());
         let facts = &mut self.facts;

@@ -23,7 +23,8 @@ use signature::{Place, STACK_ALIGN, Signature};
 
 const PRIVATE: Type = Type::ptr(Space::Private);
 
-pub(crate) fn apply(
+/// Readies the calls that stay, and the dynamic stack, for selection. The module then has no text form any more.
+pub fn apply(
     module: &mut Module,
     callees: &Callees,
     target: Target,

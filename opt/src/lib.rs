@@ -29,12 +29,14 @@ mod strides;
 mod tests;
 mod widen;
 
-use std::mem::{swap, take};
+use std::mem::swap;
 
 use rgcn_gpus::Target;
 use rgcn_ir::eval::Modes;
 use rgcn_ir::{Cfg, Error, Function, FunctionId, Module};
 
+pub use callees::Callees;
+pub use convention::apply as apply_convention;
 use fold::Setting;
 use rebuild::Goals;
 
@@ -48,15 +50,21 @@ pub enum Level {
     O2,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub target: Target,
+    pub level: Level,
+    /// The limit `instructions`.
+    pub most_values: usize,
+}
+
 /// Turns kernels into what instruction selection takes. It keeps its memory from one kernel to the next.
 #[derive(Default)]
 pub struct Optimizer {
-    pub limits: rgcn_ir::Limits,
     /// The kernel as it stands, and the function that its next version is built in.
     current: Function,
     next: Function,
     cfg: Cfg,
-    callees: callees::Callees,
     inliner: inline::Inliner,
     spaces: spaces::SpaceInference,
     promotion: promote::Promotion,
@@ -70,94 +78,59 @@ pub struct Optimizer {
 }
 
 impl Optimizer {
-    /// Inlines the calls that do not stay. This comes before any [`Optimizer::run`], because a kernel may call
-    /// another, and each is optimised on the terms of its own launch.
-    pub fn inline_calls(&mut self, module: &mut Module, keeps_exports: bool) -> Result<(), Error> {
-        math::call_library(module);
-        self.callees.plan(module, keeps_exports)?;
-        let mut room = self.limits.instructions;
-        for id in module.functions.keys() {
-            if module.functions[id].kernel.is_some() || self.functions().binary_search(&id).is_ok() {
-                self.inline_into(module, id, room)?;
-                room = room.saturating_sub(module.functions[id].value_count());
-            }
-        }
-        Ok(())
-    }
-
-    /// The functions that need code of their own after [`Optimizer::inline_calls`].
-    pub fn functions(&self) -> &[FunctionId] {
-        &self.callees.compiled
-    }
-
-    /// Readies the calls that stay, and the dynamic stack, for selection. Says whether the module has either. It then
-    /// has no text form any more.
-    pub fn apply_convention(
-        &self,
+    /// Decides which calls stay, and inlines the others. This comes before any [`Optimizer::run`], because a kernel
+    /// may call another, and each is optimised on the terms of its own launch.
+    pub fn inline_calls(
+        &mut self,
         module: &mut Module,
-        target: Target,
-        is_relocatable: bool,
-    ) -> Result<bool, Error> {
-        if self.callees.use_stack {
-            convention::apply(module, &self.callees, target, is_relocatable)?;
-        }
-        Ok(self.callees.use_stack)
-    }
-
-    /// Replaces every kernel, and every function that needs code.
-    pub fn run_module(&mut self, module: &mut Module, target: Target, level: Level) -> Result<(), Error> {
-        self.inline_calls(module, true)?;
+        callees: &mut Callees,
+        keeps_exports: bool,
+        options: Options,
+    ) -> Result<(), Error> {
+        math::call_library(module);
+        callees.plan(module, keeps_exports)?;
+        let mut room = options.most_values;
         for id in module.functions.keys() {
-            if module.functions[id].kernel.is_some() || self.functions().contains(&id) {
-                self.run(module, id, target, level)?;
+            if module.functions[id].kernel.is_none() && callees.compiled.binary_search(&id).is_err() {
+                continue;
             }
+            if callees.has_calls(id) {
+                self.next.clear();
+                self.inliner.run((module, callees), id, &mut self.next, room)?;
+                move_signature(&mut module.functions[id], &mut self.next);
+                swap(&mut self.next, &mut module.functions[id]);
+            }
+            room = room.saturating_sub(module.functions[id].value_count());
         }
         Ok(())
     }
 
-    /// Replaces one kernel or function, whose calls have been inlined. After an error its body is unspecified.
+    /// Replaces one kernel or function, whose calls have been inlined, and leaves its graph in `cfg`. After an error
+    /// its body is unspecified.
     pub fn run(
         &mut self,
         module: &mut Module,
         id: FunctionId,
-        target: Target,
-        level: Level,
+        cfg: &mut Cfg,
+        options: Options,
     ) -> Result<(), Error> {
         swap(&mut self.current, &mut module.functions[id]);
+        swap(&mut self.cfg, cfg);
         let returns = self.current.kernel.is_none();
         if returns {
             convention::expose_results(&mut self.current);
         }
-        let result = self.optimize(module, target, level);
+        let result = self.optimize(module, options);
         if returns {
             convention::restore_results(&mut self.current);
         }
         swap(&mut self.current, &mut module.functions[id]);
+        swap(&mut self.cfg, cfg);
         result
     }
 
-    /// Frees the memory of the passes, and keeps their results.
-    pub fn release_buffers(&mut self) {
-        let (limits, cfg, callees) = (self.limits, take(&mut self.cfg), take(&mut self.callees));
-        *self = Optimizer { limits, cfg, callees, ..Optimizer::default() };
-    }
-
-    /// The analyses of the kernel that was optimised last, for selection to use and to change.
-    pub fn cfg(&mut self) -> &mut Cfg {
-        &mut self.cfg
-    }
-
-    fn inline_into(&mut self, module: &mut Module, id: FunctionId, room: usize) -> Result<(), Error> {
-        if self.callees.has_calls(id) {
-            self.next.clear();
-            self.inliner.run((module, &self.callees), id, &mut self.next, room)?;
-            move_signature(&mut module.functions[id], &mut self.next);
-            swap(&mut self.next, &mut module.functions[id]);
-        }
-        Ok(())
-    }
-
-    fn optimize(&mut self, module: &Module, target: Target, level: Level) -> Result<(), Error> {
+    fn optimize(&mut self, module: &Module, options: Options) -> Result<(), Error> {
+        let Options { target, level, most_values } = options;
         let Some(kernel) = self.current.launch() else {
             return Err(Error::new(
                 self.current.position,
@@ -165,7 +138,6 @@ impl Optimizer {
             ));
         };
         let work_item_limits = [0, 1, 2].map(|axis| kernel.work_item_limit(axis));
-        let most_values = self.limits.instructions;
         let setting = Setting { target, modes: Modes::of(kernel), work_item_limits, most_values };
         self.cfg.compute(&self.current);
         if !self.cfg.is_reducible() {

@@ -70,10 +70,6 @@ impl Affinities {
         self.make_groups(lives);
     }
 
-    pub fn release_scratch(&mut self) {
-        self.nodes = Vec::new();
-    }
-
     /// The group of a dword, and its offset there.
     #[inline]
     pub fn member(&self, dword: u32) -> Option<(usize, u8)> {

@@ -30,7 +30,7 @@ mod slots;
 mod sources;
 mod spares;
 
-use rgcn_gpus::{Feature, Target};
+use rgcn_gpus::Target;
 use rgcn_isa::mir::{self, Bank, Function};
 use rgcn_isa::program::{self, Item, Kernel, RegisterCounts};
 use rgcn_isa::{Reg, RegFile};
@@ -47,9 +47,6 @@ use crate::steps::{LANE_EXIT, Traits, WAVE_EXIT};
 use crate::{Code, Error, Options, Stress};
 pub(crate) use mask::Mask;
 use spares::Spares;
-
-/// `s[0:3]` hold the descriptor of scratch memory on the targets that need one.
-const DESCRIPTOR_SGPRS: u8 = 4;
 
 /// With more blocks than this, the emitter's islands may not hold all the far branches.
 const MOST_BLOCKS_FOR_ISLANDS: usize = 8192;
@@ -119,7 +116,8 @@ impl From<Error> for Stop {
 
 /// The registers that are never for values, or only for them if nothing else needs them.
 pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
-    let descriptor = if has_descriptor(function, target) { DESCRIPTOR_SGPRS } else { 0 };
+    let descriptor =
+        if function.has_scratch_descriptor(target) { Function::SCRATCH_DESCRIPTOR.count } else { 0 };
     let stack = if function.info.frame.has_stack() { call::STACK_SGPRS.count } else { 0 };
     // One more may be lost in aligning them.
     let jumps = jump_registers(function).map_or(0, |pair| pair.count + 1);
@@ -131,7 +129,8 @@ fn jump_registers(function: &Function) -> Option<Reg> {
     let is_alone = !function.info.frame.has_stack() && function.assemblies.is_empty();
     (is_alone && function.layout.len() > MOST_BLOCKS_FOR_ISLANDS).then(|| {
         let inputs = function.inputs.iter().filter(|(_, reg)| reg.file == RegFile::Sgpr);
-        let end = inputs.map(|(_, reg)| reg.index + reg.count).fold(DESCRIPTOR_SGPRS, u8::max);
+        let end =
+            inputs.map(|(_, reg)| reg.index + reg.count).fold(Function::SCRATCH_DESCRIPTOR.count, u8::max);
         Reg::sgpr(end.next_multiple_of(2), 2)
     })
 }
@@ -139,11 +138,6 @@ fn jump_registers(function: &Function) -> Option<Reg> {
 /// The budget if no spare register is needed.
 pub(crate) fn plain_budget(code: Code, demand: &Demand, stress: Stress) -> Budget {
     Spares::default().budget(code, demand, stress)
-}
-
-pub(crate) fn has_descriptor(function: &Function, target: Target) -> bool {
-    let inputs = function.info.inputs;
-    (inputs.scratch || inputs.flat_scratch) && !target.has(Feature::ArchitectedScratch)
 }
 
 impl Assigner {
@@ -237,7 +231,8 @@ impl Walk<'_> {
             self.registers.file_mut(bank).allowed = Mask::below(self.budget.limits[bank as usize]);
         }
         self.kernel.jump_registers = jump_registers(self.function);
-        let descriptor = has_descriptor(self.function, self.target).then_some(Reg::sgpr(0, DESCRIPTOR_SGPRS));
+        let descriptor =
+            self.function.has_scratch_descriptor(self.target).then_some(Function::SCRATCH_DESCRIPTOR);
         for reserved in descriptor.into_iter().chain(self.kernel.jump_registers) {
             let file = self.registers.file_mut(Bank::Sgpr);
             file.allowed &= !Mask::window(reserved.index, reserved.count);
@@ -337,9 +332,6 @@ impl Walk<'_> {
         info.clone_from(&self.function.info);
         info.registers = registers;
         if let Some(bytes) = self.slots.scratch_bytes() {
-            if !self.target.has(Feature::ArchitectedScratch) && !has_descriptor(self.function, self.target) {
-                return Err(Error::NeedsScratch);
-            }
             (info.scratch_bytes, info.inputs.scratch) = (bytes, true);
         }
         Ok(())

@@ -108,10 +108,6 @@ impl Cfg {
         Ok(())
     }
 
-    pub fn shrink_to_fit(&mut self) {
-        self.edges.shrink_to_fit();
-    }
-
     pub fn has_loops(&self) -> bool {
         self.has_loops
     }

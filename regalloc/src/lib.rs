@@ -19,9 +19,12 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-use rgcn_gpus::Target;
+use rgcn_gpus::{Feature, Target};
 use rgcn_isa::mir::{Bank, Function, VReg};
 use rgcn_isa::program::Kernel;
+
+/// To a kernel with more instructions, a scratch descriptor costs less than the chance of a second attempt.
+const MOST_INSTRUCTIONS_TO_TRY_WITHOUT_SCRATCH: usize = 30_000;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -30,8 +33,6 @@ pub struct Options {
     /// Prove with the symbolic checker that the result does what the machine IR says.
     pub check: bool,
     pub stress: Stress,
-    /// Free the earlier passes' buffers before registers are assigned.
-    pub saves_memory: bool,
     /// Bounds the result, with its spill code.
     pub most_instructions: Option<usize>,
 }
@@ -51,9 +52,6 @@ pub enum Stress {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// Select the kernel again with `inputs.scratch`.
-    #[error("the kernel spills to scratch memory, which it has not set up")]
-    NeedsScratch,
     #[error(
         "one instruction needs {needed} registers of bank {bank:?}, and a work-group of this size leaves {available}"
     )]
@@ -95,8 +93,39 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    /// Replaces the contents of `kernel` with the code of `function`.
+    /// Replaces the contents of `kernel` with the code of `function`, which may gain a scratch descriptor.
     pub fn allocate(
+        &mut self,
+        function: &mut Function,
+        target: Target,
+        options: &Options,
+        kernel: &mut Kernel,
+    ) -> Result<(), Error> {
+        if function.insts().len() > MOST_INSTRUCTIONS_TO_TRY_WITHOUT_SCRATCH {
+            function.add_scratch_descriptor(target);
+        }
+        self.schedule_and_assign(function, target, options, kernel)?;
+        // The descriptor takes four registers, so only a kernel that turns out to spill to memory pays for it.
+        let reaches_scratch =
+            target.has(Feature::ArchitectedScratch) || function.has_scratch_descriptor(target);
+        if kernel.info.inputs.scratch && !reaches_scratch {
+            function.add_scratch_descriptor(target);
+            self.schedule_and_assign(function, target, options, kernel)?;
+        }
+        if options.check {
+            let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
+            check::check(code, kernel, &self.trace).map_err(Error::Check)?;
+        }
+        if !self.assigner.sites.is_empty() {
+            splice::run(function, &self.assigner.sites, target, kernel)?;
+        }
+        if function.info.frame.has_stack() {
+            frame::add(function, &self.assigner.whole_wave, target, kernel);
+        }
+        Ok(())
+    }
+
+    fn schedule_and_assign(
         &mut self,
         function: &Function,
         target: Target,
@@ -107,9 +136,6 @@ impl Allocator {
         kernel.clear_code();
         kernel.blocks.reserve_exact(function.layout.len());
         self.cfg.compute(function)?;
-        if options.saves_memory {
-            self.cfg.shrink_to_fit();
-        }
         self.liveness.reach =
             if options.stress == Stress::None { liveness::Reach::default() } else { liveness::Reach::SHORT };
         self.liveness.compute(function, target, &self.cfg)?;
@@ -117,31 +143,9 @@ impl Allocator {
         if options.schedule {
             self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand)?;
         }
-        if options.saves_memory {
-            (self.scheduler, self.demand.pressure) = Default::default();
-            self.liveness.release_scratch();
-        }
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
         let wishes = if options.stress == Stress::Scatter { &[] } else { &self.liveness.wishes[..] };
         self.affinities.compute(function, wishes, &self.liveness.lives, target);
-        if options.saves_memory {
-            self.affinities.release_scratch();
-        }
-        self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)?;
-        if options.check {
-            // Without the feature, what follows is dead code and stays out of the C library.
-            const HAS_CHECKER: bool = cfg!(any(test, feature = "checker"));
-            if !HAS_CHECKER {
-                unreachable!("the feature `checker` is off");
-            }
-            check::check(code, kernel, &self.trace).map_err(Error::Check)?;
-        }
-        if !self.assigner.sites.is_empty() {
-            splice::run(function, &self.assigner.sites, target, kernel)?;
-        }
-        if function.info.frame.has_stack() {
-            frame::add(function, &self.assigner.whole_wave, target, kernel);
-        }
-        Ok(())
+        self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)
     }
 }

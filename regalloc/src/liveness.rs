@@ -109,14 +109,6 @@ impl Liveness {
         self.finish(function, cfg)
     }
 
-    /// Frees what only the passes ahead of assignment need.
-    pub fn release_scratch(&mut self) {
-        self.scratch = walk::Scratch::default();
-        self.far.release_counts();
-        self.pool.shrink_to_fit();
-        self.wishes.shrink_to_fit();
-    }
-
     /// Adds to `set` what is live at the start of a block, with its parameters and without other far values.
     #[inline]
     pub fn add_live_in(&self, cfg: &Cfg, graph: Graph, block: u32, set: &mut WorkSet) {

@@ -37,17 +37,11 @@ fn random_kernels_pass_the_checker_and_encode() {
     let (mut allocator, mut kernel, mut spilled) = (Allocator::default(), Kernel::default(), 0);
     for seed in 0..count {
         let target = targets[seed as usize % targets.len()];
-        let function =
+        let mut function =
             random::generate(seed, target, [10, 40, 150, 500][seed as usize / 3 % 4].min(10 + seed as u32));
         for stress in [Stress::None, Stress::Spill, Stress::SpillToMemory, Stress::Scatter] {
-            let options = Options {
-                schedule: seed % 2 == 0,
-                check: true,
-                stress,
-                saves_memory: seed % 7 == 0,
-                most_instructions: None,
-            };
-            if let Err(error) = allocator.allocate(&function, target, &options, &mut kernel) {
+            let options = Options { schedule: seed % 2 == 0, check: true, stress, most_instructions: None };
+            if let Err(error) = allocator.allocate(&mut function, target, &options, &mut kernel) {
                 panic!(
                     "{function}\n{}\nseed {seed}, {}, {stress:?}: {error}",
                     listing(&kernel, target),

@@ -2,7 +2,6 @@
 
 use rgcn::{CodeObject, Compiler, Options, Source};
 use rgcn_gpus::Target;
-use rgcn_ir::MOST_VALUES_TO_KEEP_BUFFERS;
 use rgcn_tests::builds::{self, Build};
 use rgcn_tests::element::Element;
 use rgcn_tests::trial::{self, Trial};
@@ -11,7 +10,7 @@ use rgcn_tests::{reference, shapes, suite};
 /// A huge kernel `k`, and after it a small one.
 fn module(shape: &str) -> String {
     let generate = shapes::named(shape).generate;
-    generate(MOST_VALUES_TO_KEEP_BUFFERS + 1000) + &generate(50).replace("@k(", "@small(")
+    generate(31_000) + &generate(50).replace("@k(", "@small(")
 }
 
 fn compare(ir: &str, target: Target, code: &CodeObject) -> Result<(), String> {

@@ -42,7 +42,7 @@ impl Build {
         let mut options = Options::new(target.into());
         options.opt_level = if self == Build::O0 { OptLevel::O0 } else { OptLevel::O2 };
         options.testing.verify = true;
-        options.testing.single_file = self == Build::SingleFile;
+        options.testing.linearizes_fully = self == Build::SingleFile;
         options.testing.stress = match self {
             Build::O0 | Build::O2 | Build::SingleFile => Stress::None,
             Build::Spilling => Stress::Spill,

@@ -410,8 +410,10 @@ impl Body {
     pub fn sort_phis(&mut self) {
         for block in &self.blocks {
             for phi in block.of(&self.insts).iter().take_while(|inst| inst.op == Op::Phi) {
-                self.operands[phi.operands.range()].as_chunks_mut::<2>().0.sort_by_key(|[_, block]| block.index(),
-                );
+                self.operands[phi.operands.range()]
+                    .as_chunks_mut::<2>()
+                    .0
+                    .sort_by_key(|[_, block]| block.index());
             }
         }
     }

@@ -29,14 +29,6 @@ impl Function {
         self.current = None;
     }
 
-    pub fn shrink_to_fit(&mut self) {
-        self.insts.shrink_to_fit();
-        self.operands.shrink_to_fit();
-        self.owners.shrink_to_fit();
-        self.bindings.shrink_to_fit();
-        self.blocks.shrink_to_fit();
-    }
-
     /// A new register. Its dwords may be defined together or apart, and are kept next to each other.
     #[inline]
     pub fn vreg(&mut self, bank: Bank, dwords: u8) -> VReg {

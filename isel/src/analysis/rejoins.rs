@@ -42,12 +42,12 @@ impl Rejoins {
         }
     }
 
-    pub(super) fn reset(&mut self, cfg: &Cfg) {
+    pub fn reset(&mut self, cfg: &Cfg) {
         self.blocks.clear();
         self.blocks.resize(cfg.order().len(), BlockRejoins::default());
     }
 
-    pub(super) fn compute(&mut self, function: &Function, cfg: &Cfg, uniformity: &Uniformity) {
+    pub fn compute(&mut self, function: &Function, cfg: &Cfg, uniformity: &Uniformity) {
         self.open_edges.clear();
         for (index, &block) in cfg.order().iter().enumerate() {
             let index = index as u32;

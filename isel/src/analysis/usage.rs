@@ -79,7 +79,7 @@ impl Usage {
         self.values[value.index()]
     }
 
-    pub(super) fn compute(&mut self, function: &Function, cfg: &Cfg, uniformity: &Uniformity) {
+    pub fn compute(&mut self, function: &Function, cfg: &Cfg, uniformity: &Uniformity) {
         let (values, addresses, loop_clobbers) = (
             std::mem::take(&mut self.values),
             std::mem::take(&mut self.addresses),

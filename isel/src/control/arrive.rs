@@ -7,7 +7,7 @@ use rgcn_isa::Opcode;
 use rgcn_isa::mir::{Binding, BlockId, LaneExit, Operand, Terminator, VReg};
 
 use super::waiting::WaitList;
-use super::{Control, NO_LANES, Tangled, WaveEdge, collects_lanes, start_block};
+use super::{Control, NO_LANES, TooManyMasks, WaveEdge, collects_lanes, start_block};
 use crate::analysis::Rejoin;
 use crate::lowering::Lowering;
 
@@ -25,7 +25,7 @@ impl Control {
         lowering: &mut Lowering,
         block: Block,
         index: u32,
-    ) -> Result<WaitList, Tangled> {
+    ) -> Result<WaitList, TooManyMasks> {
         let body = self.blocks[index as usize].body;
         self.stop_at(lowering, index);
         self.complete_sides(lowering, index);
@@ -112,13 +112,13 @@ impl Control {
     }
 
     /// The union of the arrivals' lists, with a new parameter wherever their masks differ.
-    fn merge_lists(&mut self, lowering: &mut Lowering) -> Result<WaitList, Tangled> {
+    fn merge_lists(&mut self, lowering: &mut Lowering) -> Result<WaitList, TooManyMasks> {
         self.mask_params.clear();
         self.differing.clear();
         for pair in self.arrivals.windows(2) {
             self.lists.differences([pair[0].waiting, pair[1].waiting], &mut self.differing);
             if self.differing.len() > self.masks_left {
-                return Err(Tangled);
+                return Err(TooManyMasks);
             }
         }
         if self.arrivals.len() > 2 {
@@ -130,7 +130,7 @@ impl Control {
             merged = self.with_param(lowering, merged, self.differing[position]);
         }
         self.masks_left =
-            self.masks_left.checked_sub(self.mask_params.len() * self.arrivals.len()).ok_or(Tangled)?;
+            self.masks_left.checked_sub(self.mask_params.len() * self.arrivals.len()).ok_or(TooManyMasks)?;
         Ok(merged)
     }
 

@@ -50,7 +50,8 @@ fn kernels_become_what_their_files_say() {
 #[test]
 fn a_kernel_that_calls_itself_is_an_error_at_the_call() {
     let source = "rir 1\nkernel @k() {\ncall @a()\nreturn\n}\nfunction @a() {\ncall @k() ; again\nreturn\n}";
-    let error = Optimizer::default().run_module(&mut parse(source), target("gfx900"), Level::O2).unwrap_err();
+    let error = super::optimize(&mut Optimizer::default(), &mut parse(source), target("gfx900"), Level::O2)
+        .unwrap_err();
     assert!(error.message.contains("`k` calls itself"), "{error}");
     assert!(source[error.position.offset().unwrap()..].starts_with("call @k() ; again"));
 }
@@ -59,7 +60,8 @@ fn a_kernel_that_calls_itself_is_an_error_at_the_call() {
 fn a_misaligned_atomic_is_an_error() {
     let source =
         "rir 1\nkernel @k(%p: ptr<global>) {\n%x: i32 = atomic add %p, 1 align(2) relaxed(agent)\nreturn\n}";
-    let error = Optimizer::default().run_module(&mut parse(source), target("gfx900"), Level::O2).unwrap_err();
+    let error = super::optimize(&mut Optimizer::default(), &mut parse(source), target("gfx900"), Level::O2)
+        .unwrap_err();
     assert!(error.message.contains("must be aligned"), "{error}");
 }
 

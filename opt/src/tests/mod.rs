@@ -9,7 +9,7 @@ use rgcn_ir::interpret::{Argument, Fault, Interpreter, Launch};
 use rgcn_ir::{Cfg, Function, FunctionId, Module, Op, Space, Terminator, Type, text, verify};
 
 use crate::expand::is_access_size;
-use crate::{Level, Optimizer};
+use crate::{Callees, Level, Optimizer, Options};
 
 fn first_kernel(module: &Module) -> &Function {
     module.kernels().next().unwrap().1
@@ -27,10 +27,25 @@ fn parse(source: &str) -> Module {
     module
 }
 
+/// Replaces every kernel, and every function that needs code.
+fn optimize(
+    optimizer: &mut Optimizer,
+    module: &mut Module,
+    target: Target,
+    level: Level,
+) -> Result<(), rgcn_ir::Error> {
+    let options = Options { target, level, most_values: rgcn_ir::Limits::default().instructions };
+    let mut callees = Callees::default();
+    optimizer.inline_calls(module, &mut callees, true, options)?;
+    let kernels: Vec<_> = module.kernels().map(|(id, _)| id).collect();
+    let mut all = kernels.into_iter().chain(callees.compiled);
+    all.try_for_each(|id| optimizer.run(module, id, &mut rgcn_ir::Cfg::default(), options))
+}
+
 /// The optimised module, which has been checked against what selection requires.
 fn optimized(optimizer: &mut Optimizer, module: &Module, target: Target, level: Level) -> Module {
     let mut result = module.clone();
-    optimizer.run_module(&mut result, target, level).unwrap();
+    optimize(optimizer, &mut result, target, level).unwrap();
     let checked = verify(&result).map_err(|error| error.to_string());
     if let Err(error) =
         checked.and_then(|()| result.kernels().try_for_each(|(_, kernel)| suits_selection(kernel)))

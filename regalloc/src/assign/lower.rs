@@ -4,9 +4,9 @@ use rgcn_gpus::Feature;
 use rgcn_isa::mir::Bank;
 use rgcn_isa::{BufferAddressing, Inst, Modifiers, Opcode, Operand, OperandType, Reg};
 
+use super::Walk;
 use super::moves::Move;
 use super::spares::Temporary;
-use super::{DESCRIPTOR_SGPRS, Walk};
 use crate::location::{Location, Place};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -192,7 +192,7 @@ impl Walk<'_> {
             Operand::Reg(base)
         });
         let base = base.or(frame.map(Operand::Reg));
-        let (data, descriptor) = (data.reg(1), Reg::sgpr(0, DESCRIPTOR_SGPRS).into());
+        let (data, descriptor) = (data.reg(1), rgcn_isa::mir::Function::SCRATCH_DESCRIPTOR.into());
         let (off, saddr, soffset) = (index.into(), base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
         let inst = match (access, is_architected) {
             (Access::Load, true) => Inst::new(Opcode::ScratchLoadB32, &[data], &[off, saddr]),

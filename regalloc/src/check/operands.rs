@@ -8,7 +8,6 @@ use rgcn_isa::{Inst, Opcode, Reg, RegFile};
 use super::effects::writes_exec;
 use super::symbols::Symbol;
 use super::{Checker, Verdict};
-use crate::assign::has_descriptor;
 use crate::constraints::{Placement, alignment};
 use crate::location::Place;
 
@@ -218,7 +217,8 @@ impl Checker<'_> {
     }
 
     fn is_reserved(&self, reg: Reg) -> bool {
-        reg.overlaps(Reg::sgpr(0, 4)) && has_descriptor(self.code.function, self.code.target)
+        reg.overlaps(rgcn_isa::mir::Function::SCRATCH_DESCRIPTOR)
+            && self.code.function.has_scratch_descriptor(self.code.target)
             || reg.overlaps(STACK_POINTER.with_count(2)) && self.kernel.info.frame.has_stack()
     }
 

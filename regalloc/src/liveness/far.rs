@@ -125,10 +125,6 @@ impl FarValues {
         self.counts.get(block as usize).copied().unwrap_or_default()
     }
 
-    pub fn release_counts(&mut self) {
-        self.counts = Vec::new();
-    }
-
     pub fn all(&self) -> impl Iterator<Item = u32> + '_ {
         self.by_end.iter().map(|&(_, dword)| dword)
     }

@@ -75,9 +75,8 @@ impl Reducer {
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.clear();
         blocks.extend(0..demand.block_peaks.len() as u32);
-        blocks.sort_by_key(|&block| {
-            std::cmp::Reverse(demand.block_peaks[block as usize].iter().sum::<u32>())
-        });
+        blocks
+            .sort_by_key(|&block| std::cmp::Reverse(demand.block_peaks[block as usize].iter().sum::<u32>()));
         for &block in &blocks {
             let peak = max_counts(reached, demand.block_peaks[block as usize]);
             if budget.cost(reached) >= before {

@@ -20,9 +20,9 @@ fn rejected_among(
     let (mut allocator, mut kernel, mut counts) = (Allocator::default(), Kernel::default(), (0, 0));
     for seed in 0..kernels {
         let target = target(["gfx900", "gfx1100", "gfx908"][seed as usize % 3]);
-        let function = random::generate(seed, target, 25);
+        let mut function = random::generate(seed, target, 25);
         let options = Options { check: true, stress: stresses[seed as usize % 2], ..Options::default() };
-        allocator.allocate(&function, target, &options, &mut kernel).unwrap();
+        allocator.allocate(&mut function, target, &options, &mut kernel).unwrap();
         let code = Code { function: &function, target, cfg: &allocator.cfg, liveness: &allocator.liveness };
         for index in 0..kernel.items.len() {
             let Item::Inst(original) = kernel.items[index] else { continue };

@@ -30,7 +30,7 @@ fn store(f: &mut Function, address: Operand, value: VReg, set: AliasSet) {
 fn allocate(f: &Function, target: Target) -> Result<Kernel, Error> {
     let (mut kernel, options) =
         (Kernel::default(), Options { schedule: true, check: true, ..Options::default() });
-    Allocator::default().allocate(f, target, &options, &mut kernel).map(|()| kernel)
+    Allocator::default().allocate(&mut f.clone(), target, &options, &mut kernel).map(|()| kernel)
 }
 
 fn opcodes(items: &[Item]) -> Vec<Opcode> {
@@ -101,9 +101,10 @@ fn loads_are_delayed_rather_than_spilled() {
 }
 
 #[test]
-fn spills_go_to_agprs_then_scratch_and_ask_for_a_descriptor() {
+fn spills_go_to_agprs_then_scratch_and_bring_a_descriptor() {
     let mut f = long_sum(Order::Ordered);
-    assert_eq!(allocate(&f, target("gfx900")).unwrap_err(), Error::NeedsScratch);
+    let manual = allocate(&f, target("gfx900")).unwrap();
+    assert!(manual.info.inputs.scratch && opcodes(&manual.items).starts_with(&[SAddU32, SAddcU32]));
     let architected = allocate(&f, target("gfx1100")).unwrap().info;
     assert!(architected.inputs.scratch && (1..100).contains(&architected.scratch_bytes));
     f.info.max_work_group_size = Some(512);
@@ -123,7 +124,7 @@ fn the_halves_of_a_mask_come_back_from_scratch_under_one_save_of_exec() {
     f.terminate(Terminator::End);
     let (mut kernel, options) =
         (Kernel::default(), Options { check: true, stress: Stress::SpillToMemory, ..Options::default() });
-    Allocator::default().allocate(&f, target("gfx942"), &options, &mut kernel).unwrap();
+    Allocator::default().allocate(&mut f, target("gfx942"), &options, &mut kernel).unwrap();
     let half = [SMovB32, ScratchLoadB32, VReadfirstlaneB32];
     let reload = [&[FlatStoreB32, SMovB32][..], &half, &half, &[SMovB32, VCndmaskB32]].concat();
     let opcodes = opcodes(&kernel.items);

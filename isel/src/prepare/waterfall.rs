@@ -5,7 +5,8 @@
 
 use rgcn_ir::{Block, Builder, Cfg, Function, Inst, IntCond, Op, Space, Type, Value};
 
-use super::{Uniformity, split_block};
+use super::split_block;
+use crate::analysis::Uniformity;
 
 /// An address, taken apart.
 struct BufferAddress {

@@ -3,7 +3,7 @@
 
 use rgcn_ir::{Block, Builder, Cfg, Function, FunctionId, Inst, IntCond, Op, Terminator, Type, Value};
 
-use super::Uniformity;
+use crate::analysis::Uniformity;
 
 /// Leads every lane to one last block, which returns with a `results` instruction. Says whether that was still to do.
 pub(super) fn merge_exits(function: &mut Function, cfg: &Cfg) -> bool {

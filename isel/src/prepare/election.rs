@@ -6,7 +6,8 @@
 use rgcn_gpus::Target;
 use rgcn_ir::{Access, AtomicOp, Block, Builder, Cfg, Function, Inst, IntCond, Op, Space, Type, Value};
 
-use super::{Uniformity, Usage, split_block};
+use super::split_block;
+use crate::analysis::{Analysis, Uniformity};
 
 /// The operation that gives the old value of a later lane from that of the first.
 fn combination(op: AtomicOp) -> Option<Op> {
@@ -42,12 +43,8 @@ fn is_for_one_item(function: &Function, cfg: &Cfg, block: Block) -> bool {
 }
 
 /// Says whether it changed anything, which leaves `cfg` and the analyses out of date.
-pub(super) fn elect_lanes(
-    function: &mut Function,
-    cfg: &Cfg,
-    (uniformity, usage): (&Uniformity, &Usage),
-    target: Target,
-) -> bool {
+pub(super) fn elect_lanes(function: &mut Function, cfg: &Cfg, analysis: &Analysis, target: Target) -> bool {
+    let Analysis { uniformity, usage, .. } = analysis;
     let mut atomics = Vec::new();
     for &block in cfg.order().iter().filter(|&&block| !is_for_one_item(function, cfg, block)) {
         for (position, &value) in function.insts(block).iter().enumerate() {
