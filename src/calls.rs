@@ -61,7 +61,7 @@ impl Callees {
         }
         for id in functions {
             let symbol = pipeline.compile_function(id, options)?;
-            let counts = emitter.add_function(&pipeline.allocated, symbol);
+            let counts = emitter.add_function(&mut pipeline.allocated, symbol);
             let counts = counts
                 .map_err(|error| Fault::new(pipeline.module.functions[id].position, error.to_string()))?;
             let info = &pipeline.allocated.info;

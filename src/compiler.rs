@@ -1,12 +1,12 @@
 //! Takes a module from its reader, through the pipeline, to the emitter.
 
-use crate::buffers::Buffers;
 use crate::calls::Callees;
 use crate::pipeline::{Fault, Pipeline};
 use crate::timing::{Stage, Stopwatch};
 use crate::{CodeObject, CodeObjectVersion, Error, Kernel, Options, Source, parallel, source};
 use rgcn_emit::{Emitter, Format, Version};
 use rgcn_ir::{FunctionId, Position};
+use rgcn_isa::Buffers;
 use std::borrow::Cow;
 
 const NO_KERNEL: &str = "the module has no kernel; mark one `amdgpu_kernel`, or pass `--all-kernels` to take every `void` function as one";

@@ -27,7 +27,6 @@
 #![warn(missing_docs)]
 
 mod adjust;
-mod buffers;
 pub mod builder;
 mod calls;
 mod code_object;

@@ -1,10 +1,9 @@
 //! The stages that take a function from IR to code with its registers assigned.
 
-use crate::buffers::Buffers;
 use crate::timing::{Stage, Stopwatch};
 use crate::{OptLevel, Options};
 use rgcn_ir::{CallGraph, Cfg, FunctionId, Module, Verifier};
-use rgcn_isa::{mir, program};
+use rgcn_isa::{Buffers, mir, program};
 use rgcn_isel::{Analysis, Interfaces, Layout, Linearization, Outcome, Selector};
 use rgcn_opt::{Callees, Optimizer};
 use rgcn_regalloc::Allocator;

@@ -25,7 +25,6 @@ use image::Image;
 use resources::Resources;
 use rgcn_gpus::Target;
 use rgcn_isa::program::{Global, GlobalId, Kernel, RegisterCounts};
-use std::borrow::Cow;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,7 +66,8 @@ pub struct KernelSummary {
 /// Writes modules, and keeps its buffers from one to the next.
 ///
 /// A module is one call of [`begin`](Self::begin), one of [`add_function`](Self::add_function) for each function,
-/// one of [`add_kernel`](Self::add_kernel) for each kernel, and one of [`finish`](Self::finish). After an error, the next call must be `begin`.
+/// one of [`add_kernel`](Self::add_kernel) for each kernel, and one of [`finish`](Self::finish). After an error, the
+/// next call must be `begin`. Adding code rewrites its items, so it can be added only once.
 #[derive(Default)]
 pub struct Emitter {
     module: Option<(Target, Options)>,
@@ -102,11 +102,11 @@ impl Emitter {
     }
 
     /// Adds the code for a global whose origin is code. Returns the registers that its kernels must have for it.
-    pub fn add_function(&mut self, function: &Kernel, symbol: GlobalId) -> Result<RegisterCounts, Error> {
+    pub fn add_function(&mut self, function: &mut Kernel, symbol: GlobalId) -> Result<RegisterCounts, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
-        let (info, start) = (&function.info, self.image.text.len());
-        let usage = self.passes.run(&mut Cow::Borrowed(function), target, &mut self.image)?;
-        let code = start..self.image.text.len();
+        let start = self.image.text.len();
+        let usage = self.passes.run(function, target, &mut self.image)?;
+        let (info, code) = (&function.info, start..self.image.text.len());
         if options.format == Format::Listing {
             self.listing.add_function(&info.name, symbol, &self.image, code.clone(), target)?;
         }
@@ -119,10 +119,10 @@ impl Emitter {
         })
     }
 
-    pub fn add_kernel(&mut self, kernel: &Kernel) -> Result<KernelSummary, Error> {
+    pub fn add_kernel(&mut self, kernel: &mut Kernel) -> Result<KernelSummary, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let start = self.image.align_entry();
-        let usage = self.passes.run(&mut Cow::Borrowed(kernel), target, &mut self.image)?;
+        let usage = self.passes.run(kernel, target, &mut self.image)?;
         let (info, code) = (&kernel.info, start..self.image.text.len());
         let resources = Resources::new(info, &usage, code.len() as u32, target)?;
         let descriptor = Descriptor { info, resources: &resources, target };

@@ -1,9 +1,18 @@
 //! The registers and memory that a kernel takes, checked against what the target has.
 
 use crate::Error;
-use crate::code::Usage;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{InputLayout, KernelInfo};
+
+/// What the code names: one past the highest register of each file.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub agprs: u32,
+    pub uses_vcc: bool,
+    pub instructions: u32,
+}
 
 pub(crate) struct Resources {
     pub inputs: InputLayout,

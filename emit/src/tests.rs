@@ -61,7 +61,7 @@ fn emit(label: &str, format: Format, kernels: &[Kernel], globals: &[Global]) -> 
     let mut emitter = Emitter::new();
     emitter.begin(target(label), Options { format, ..Options::default() });
     for kernel in kernels {
-        emitter.add_kernel(kernel)?;
+        emitter.add_kernel(&mut kernel.clone())?;
     }
     emitter.finish(globals)
 }

@@ -3,6 +3,7 @@
 //! Internal to rgcn: this crate has no stable interface.
 
 pub mod assembly;
+mod buffers;
 pub mod convention;
 mod decode;
 mod encode;
@@ -24,6 +25,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use buffers::Buffers;
 pub use decode::{DecodeError, decode};
 pub use encode::{EncodeError, Encoded, Problem, encode};
 pub use immediates::{Depctr, Waitcnt, hwreg, hwreg_fields};

@@ -6,6 +6,7 @@
 //! advice, so nothing here has to prove that two members are never live together.
 
 use rgcn_gpus::Target;
+use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Function, VReg};
 
 use crate::constraints::alignment;
@@ -68,6 +69,10 @@ impl Affinities {
             }
         }
         self.make_groups(lives);
+    }
+
+    pub fn done_with_scratch(&mut self, buffers: Buffers) {
+        buffers.done_with(&mut self.nodes);
     }
 
     /// The group of a dword, and its offset there.

@@ -20,6 +20,7 @@ mod steps;
 mod tests;
 
 use rgcn_gpus::{Feature, Target};
+use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Bank, Function, VReg};
 use rgcn_isa::program::Kernel;
 
@@ -143,9 +144,14 @@ impl Allocator {
         if options.schedule {
             self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand)?;
         }
+        let buffers = Buffers::for_size(function.insts().len());
+        buffers.done_with(&mut self.scheduler);
+        buffers.done_with(&mut self.demand.pressure);
+        self.liveness.done_with_scratch(buffers);
         let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
         let wishes = if options.stress == Stress::Scatter { &[] } else { &self.liveness.wishes[..] };
         self.affinities.compute(function, wishes, &self.liveness.lives, target);
+        self.affinities.done_with_scratch(buffers);
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)
     }
 }

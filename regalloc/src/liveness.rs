@@ -11,6 +11,7 @@ mod narrow;
 mod walk;
 
 use rgcn_gpus::Target;
+use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Bank, Function, Span, VReg};
 
 use crate::Error;
@@ -107,6 +108,12 @@ impl Liveness {
             self.blocks[block] = Span { start: position, end };
         }
         self.finish(function, cfg)
+    }
+
+    /// Nothing is computed again after this.
+    pub fn done_with_scratch(&mut self, buffers: Buffers) {
+        buffers.done_with(&mut self.scratch);
+        buffers.done_with(&mut self.far.counts);
     }
 
     /// Adds to `set` what is live at the start of a block, with its parameters and without other far values.

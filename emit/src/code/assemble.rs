@@ -1,16 +1,18 @@
-//! Encodes the steps and their padding, and resolves the branches.
+//! Encodes the steps with their padding and their hints, and resolves the branches.
 //!
 //! Requires steps that the other passes have finished with. Guarantees machine code in which only the distances to
 //! globals remain to be filled in, and a record of those.
 
-use super::Code;
+use super::hints::{self, Delay, Delays};
 use super::islands::{Branch, Islands, SITE_SPACING};
 use super::long_jumps::LongJumps;
 use super::opcodes::Opcodes;
-use super::step::{Filler, Hint, Step, Traits};
+use super::padding::{Filler, Padding};
+use super::step::Code;
+use super::traits::Traits;
 use crate::Error;
 use crate::image::{GlobalReference, Image};
-use rgcn_gpus::Target;
+use rgcn_gpus::{Generation, Target};
 use rgcn_isa::program::Kernel;
 use rgcn_isa::{Encoded, Inst, Opcode, Reg};
 
@@ -22,8 +24,8 @@ pub(super) struct Assembler {
     words: Vec<u32>,
     /// Where each node starts.
     node_positions: Vec<usize>,
-    /// Where each step's own instruction starts, if the code takes the address of a global.
-    step_positions: Vec<usize>,
+    /// Where the instructions that form addresses start, three for each.
+    address_positions: Vec<usize>,
     /// Where each step's padding starts, if the code has places in the input.
     padding_positions: Vec<usize>,
     branches: Vec<Branch>,
@@ -58,8 +60,7 @@ impl Output<'_> {
         }
     }
 
-    fn pad(&mut self, step: &Step) {
-        let padding = step.before;
+    fn pad(&mut self, padding: Padding, inst: &Inst) {
         padding.counts.instructions(self.target, |opcode, fields| self.push_immediate(opcode, fields));
         if padding.refreshes_vccz {
             self.push(&Inst::unary(Opcode::SMovB64, Reg::VCC, Reg::VCC));
@@ -71,7 +72,7 @@ impl Output<'_> {
         if !padding.alu_wait.is_empty() {
             self.push_immediate(Opcode::SWaitcntDepctr, padding.alu_wait.fields());
         }
-        let mut filler = match (padding.filler, step.inst.srcs[0].reg()) {
+        let mut filler = match (padding.filler, inst.srcs[0].reg()) {
             (Filler::None, _) => return,
             (Filler::Move, Some(reg)) => {
                 let reg = if reg.is_vector() { reg } else { Reg::vgpr(0, 1) };
@@ -101,11 +102,11 @@ impl Assembler {
             reason: error.to_string(),
         };
         let too_far = || Error::TooManyFarBranches(name.to_owned());
-        let mut instructions = self.encode(code, target, opcodes).map_err(unencodable)?;
+        let mut instructions = self.encode(code, kernel, target, opcodes).map_err(unencodable)?;
         self.branches.iter_mut().for_each(|branch| branch.to = self.node_positions[branch.to]);
 
         let has_far_branch = self.branches.iter().any(|branch| branch.distance().is_none());
-        let positions = self.step_positions.iter_mut().chain(&mut self.padding_positions);
+        let positions = self.address_positions.iter_mut().chain(&mut self.padding_positions);
         if has_far_branch && let Some(pair) = kernel.jump_registers {
             let jumps = LongJumps::plan(&self.branches, pair, target);
             instructions += jumps.insert(&mut self.words, &mut self.branches).map_err(unencodable)?;
@@ -126,14 +127,15 @@ impl Assembler {
 
         // `s_getpc_b64` takes one word, and so does an addition ahead of its literal.
         let start = image.text.len();
-        let after_first_word = |step: usize| start + 4 * (self.step_positions[step] + 1);
-        for address in &code.addresses {
-            image.references.extend([false, true].map(|is_high_half| GlobalReference {
-                literal: after_first_word(address.low + usize::from(is_high_half)),
-                base: after_first_word(address.base),
+        for (&(global, offset), words) in code.addresses.iter().zip(self.address_positions.as_chunks().0) {
+            let [base, low, high] = words.map(|word| start + 4 * (word + 1));
+            let halves = [(low, false), (high, true)];
+            image.references.extend(halves.map(|(literal, is_high_half)| GlobalReference {
+                literal,
+                base,
                 is_high_half,
-                global: address.global,
-                offset: address.offset,
+                global,
+                offset,
             }));
         }
         for (step, &word) in code.steps.iter().zip(&self.padding_positions) {
@@ -147,42 +149,60 @@ impl Assembler {
     fn encode(
         &mut self,
         code: &Code,
+        kernel: &Kernel,
         target: Target,
         opcodes: &mut Opcodes,
     ) -> Result<u32, (Inst, rgcn_isa::EncodeError)> {
         self.words.clear();
         self.node_positions.clear();
-        self.step_positions.clear();
+        self.address_positions.clear();
         self.padding_positions.clear();
         self.branches.clear();
         self.sites.clear();
         let mut out = Output { words: &mut self.words, opcodes, target, instructions: 0, failure: None };
+        let (has_clauses, has_delays) =
+            (target.generation() >= Generation::Gfx10, target.generation() >= Generation::Gfx11);
         let mut next_site = SITE_SPACING;
         for (index, node) in code.nodes.iter().enumerate() {
             self.node_positions.push(out.words.len());
-            let mut position = 0;
-            for step in &code.steps[node.steps.clone()] {
-                if out.words.len() >= next_site && step.hint != Hint::WithinClause {
+            let (mut delays, mut last_delay) = (Delays::default(), 0);
+            let (mut position, mut left_in_clause) = (0, 0);
+            let mut steps = code.steps[node.steps.clone()].iter();
+            while let Some(step) = steps.next() {
+                let (inst, mut is_in_clause) = (step.inst(&kernel.items), left_in_clause > 0);
+                if out.words.len() >= next_site && !is_in_clause {
                     self.sites.push(out.words.len());
                     next_site = out.words.len() + SITE_SPACING;
                 }
-                if code.has_positions {
+                if !kernel.positions.is_empty() {
                     self.padding_positions.push(out.words.len());
                 }
                 if !step.before.is_empty() {
-                    out.pad(step);
+                    out.pad(step.before, inst);
                 }
-                match step.hint {
-                    Hint::None | Hint::WithinClause => {}
-                    Hint::Clause(more) => out.push_immediate(Opcode::SClause, more.into()),
-                    Hint::Delay(fields) => out.push_immediate(Opcode::SDelayAlu, fields),
+                if is_in_clause {
+                    left_in_clause -= 1;
+                } else if has_clauses && step.traits.contains(Traits::VECTOR_MEMORY) {
+                    left_in_clause = hints::clause_after(step, steps.as_slice(), &kernel.items);
+                    is_in_clause = left_in_clause > 0;
+                    if is_in_clause {
+                        out.push_immediate(Opcode::SClause, left_in_clause as u16);
+                    }
+                }
+                match has_delays.then(|| delays.advance(step, inst, is_in_clause, target)).flatten() {
+                    None => {}
+                    Some(Delay::New(fields)) => {
+                        last_delay = out.words.len();
+                        out.push_immediate(Opcode::SDelayAlu, fields);
+                    }
+                    Some(Delay::Second(fields)) => out.words[last_delay] |= u32::from(fields),
                 }
                 position = out.words.len();
-                if !code.addresses.is_empty() {
-                    self.step_positions.push(position);
+                if step.traits.contains(Traits::FORMS_ADDRESS) {
+                    self.address_positions.push(position);
                 }
                 if !step.traits.contains(Traits::MARKER) {
-                    out.push(&step.inst);
+                    out.push(inst);
                 }
                 if !step.after.is_empty() {
                     out.push_immediate(Opcode::SWaitcntDepctr, step.after.fields());

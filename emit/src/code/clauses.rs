@@ -4,10 +4,12 @@
 //! Requires the waits and other padding, since any instruction ends a run. Guarantees that no member of a run of
 //! several writes a register that a member reads, and that no store, or load into LDS, follows a load in one.
 
-use super::Code;
-use super::step::{Step, Traits};
+use super::footprint::slots;
+use super::step::Code;
+use super::traits::Traits;
 use rgcn_gpus::Target;
-use rgcn_isa::Reg;
+use rgcn_isa::program::Item;
+use rgcn_isa::{Inst, Reg};
 
 /// A bit for each scalar register, VGPR and AGPR.
 #[derive(Clone, Copy, Default)]
@@ -15,7 +17,7 @@ struct Registers([u64; 12]);
 
 impl Registers {
     fn add(&mut self, reg: Reg) {
-        super::waits::slots(reg).for_each(|slot| self.0[slot / 64] |= 1 << (slot % 64));
+        slots(reg).for_each(|slot| self.0[slot / 64] |= 1 << (slot % 64));
     }
 
     fn intersects(&self, other: &Self) -> bool {
@@ -32,14 +34,14 @@ struct Clause {
 }
 
 impl Clause {
-    fn add(&mut self, step: &Step) {
-        self.has_load |= step.inst.defs[0].is_some();
-        step.inst.src_regs().for_each(|reg| self.reads.add(reg));
-        step.inst.def_regs().for_each(|reg| self.writes.add(reg));
+    fn add(&mut self, inst: &Inst) {
+        self.has_load |= inst.defs[0].is_some();
+        inst.src_regs().for_each(|reg| self.reads.add(reg));
+        inst.def_regs().for_each(|reg| self.writes.add(reg));
     }
 }
 
-pub(super) fn split_unsafe_clauses(code: &mut Code, target: Target) {
+pub(super) fn split_unsafe_clauses(code: &mut Code, items: &[Item], target: Target) {
     if !target.xnack_enabled() {
         return;
     }
@@ -56,8 +58,8 @@ pub(super) fn split_unsafe_clauses(code: &mut Code, target: Target) {
         }
         if kind == clause.kind && step.before.is_empty() {
             let follows_load = clause.has_load;
-            clause.add(step);
-            let stores = step.traits.contains(Traits::VECTOR_STORE) || step.inst.opcode.loads_to_lds();
+            clause.add(step.inst(items));
+            let stores = step.traits.contains(Traits::VECTOR_STORE) || step.inst(items).opcode.loads_to_lds();
             let is_unsafe = follows_load && stores || clause.reads.intersects(&clause.writes);
             if !is_unsafe {
                 continue;
@@ -65,6 +67,6 @@ pub(super) fn split_unsafe_clauses(code: &mut Code, target: Target) {
             step.before.wait_states = 1;
         }
         clause = Clause { kind, ..Clause::default() };
-        clause.add(step);
+        clause.add(step.inst(items));
     }
 }

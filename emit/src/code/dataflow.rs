@@ -1,6 +1,6 @@
 //! Forward data flow over the wave's edges, to a fixed point.
 
-use super::Node;
+use super::step::Node;
 
 /// After this many visits to a node, its state should jump to one that cannot grow much further.
 const MAX_EXACT_VISITS: u8 = 8;

@@ -4,10 +4,10 @@
 //! with no unreachable block, no write of EXEC just before the end, no skip over short harmless code, and almost no jump to an empty block. The blocks
 //! keep their order.
 
-use super::step::Traits;
+use super::traits::Traits;
 use crate::Error;
 use rgcn_isa::Inst;
-use rgcn_isa::program::{BlockIndex, Condition, Item, Kernel, Terminator};
+use rgcn_isa::program::{Block, BlockIndex, Condition, Item, Kernel, Terminator};
 use std::ops::Range;
 
 /// Running this many plain instructions with no lanes costs about what a taken branch does.
@@ -190,9 +190,9 @@ impl Flow {
     }
 
     /// Whether a block leads forward to the header of a loop.
-    pub fn enters_loop(&self, kernel: &Kernel, index: usize) -> bool {
+    pub fn enters_loop(&self, blocks: &[Block], index: usize) -> bool {
         let mut destinations = successors(self.terminators[index]).map(|to| self.destination(to) as usize);
-        destinations.any(|to| to > index && kernel.blocks[to].is_loop_header)
+        destinations.any(|to| to > index && blocks[to].is_loop_header)
     }
 
     fn exit(&self, terminator: Terminator, position: u32) -> Exit {

@@ -1,7 +1,8 @@
-//! Sets of registers folded into two words, so that one test shows most instructions to be independent.
+//! Sets of registers folded into two words, so that one test shows most instructions to be independent, and the
+//! numbering of all registers for exact tables.
 
 use rgcn_isa::{Reg, RegFile};
-use std::ops::{BitOr, BitOrAssign};
+use std::ops::{BitOr, BitOrAssign, Range};
 
 /// Registers whose numbers differ by a multiple of 64 share a bit, so two sets that intersect may still be apart.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,4 +45,23 @@ impl BitOrAssign for Footprint {
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
+}
+
+/// The scalar registers, the VGPRs and the AGPRs, 256 of each.
+pub(super) const SLOTS: usize = 3 * 256;
+
+#[inline(always)]
+pub(super) fn first_slot(reg: Reg) -> u16 {
+    let first = match reg.file {
+        RegFile::Sgpr | RegFile::Special => 0,
+        RegFile::Vgpr => 256,
+        RegFile::Agpr => 512,
+    };
+    first + u16::from(reg.index)
+}
+
+#[inline]
+pub(super) fn slots(reg: Reg) -> Range<usize> {
+    let first = usize::from(first_slot(reg));
+    first..first + usize::from(reg.count).min(256 - usize::from(reg.index))
 }

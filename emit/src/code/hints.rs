@@ -1,16 +1,17 @@
 //! Tells RDNA's instruction issue what it cannot see. No hint changes a result.
 //!
-//! Requires steps with all their other padding.
+//! The assembler asks for each as it comes to a step, which has all its other padding by then.
 //!
 //! - `s_clause` keeps other waves from coming between loads that probably share cache lines.
 //! - From gfx11 on, a wave that reads a result too early stalls the whole ALU. `s_delay_alu` names the instruction
 //!   that it depends on, so that the SIMD runs another wave meanwhile.
 
-use super::Code;
-use super::step::{Hint, Step, Traits};
-use super::waits::Counts;
-use rgcn_gpus::{Generation, Target};
-use rgcn_isa::{Format, Reg};
+use super::counts::Counts;
+use super::step::Step;
+use super::traits::Traits;
+use rgcn_gpus::Target;
+use rgcn_isa::program::Item;
+use rgcn_isa::{Format, Inst, Reg};
 
 const MAX_CLAUSE: usize = 32;
 /// How many later instructions a result is not ready for, when each takes one cycle to issue.
@@ -27,71 +28,46 @@ const MAX_SKIP: u32 = 5;
 const SKIP_SHIFT: u32 = 4;
 const SECOND_SHIFT: u32 = 7;
 
-pub(super) fn add_hints(code: &mut Code, target: Target, vgprs: u32) {
-    for node in &code.nodes {
-        let steps = &mut code.steps[node.steps.clone()];
-        if target.generation() >= Generation::Gfx10 {
-            form_clauses(steps);
-        }
-        if target.generation() >= Generation::Gfx11 {
-            add_delays(steps, target, vgprs <= u64::BITS);
-        }
-    }
-}
-
 /// What the loads of one clause have in common: their family, and their scalar base or else their address.
-fn clause_key(step: &Step) -> Option<(Format, Option<Reg>)> {
+fn clause_key(step: &Step, items: &[Item]) -> Option<(Format, Option<Reg>)> {
     let is_load = step.traits & (Traits::VECTOR_MEMORY | Traits::VECTOR_STORE) == Traits::VECTOR_MEMORY;
-    let [address, base, ..] = step.inst.srcs;
-    (is_load && step.inst.defs[0].is_some())
-        .then(|| (step.inst.opcode.format(), base.reg().or(address.reg())))
+    let inst = Some(step.inst(items)).filter(|inst| is_load && inst.defs[0].is_some())?;
+    let [address, base, ..] = inst.srcs;
+    Some((inst.opcode.format(), base.reg().or(address.reg())))
 }
 
-fn form_clauses(steps: &mut [Step]) {
-    let mut start = 0;
-    while let Some(first) = steps[start..].iter().position(|step| step.traits.contains(Traits::VECTOR_MEMORY))
-    {
-        let run = &mut steps[start + first..];
-        let key = clause_key(&run[0]);
-        let joins = |step: &&Step| key.is_some() && step.before.is_empty() && clause_key(step) == key;
-        let more = run[1..].iter().take(MAX_CLAUSE - 1).take_while(joins).count();
-        if more > 0 {
-            run[0].hint = Hint::Clause(more as u8);
-            run[1..=more].iter_mut().for_each(|step| step.hint = Hint::WithinClause);
-        }
-        start += first + 1 + more;
-    }
+/// How many of the following steps make a clause with the first.
+pub(super) fn clause_after(first: &Step, following: &[Step], items: &[Item]) -> usize {
+    let Some(key) = clause_key(first, items) else { return 0 };
+    let joins = |step: &&Step| step.before.is_empty() && clause_key(step, items) == Some(key);
+    following.iter().take(MAX_CLAUSE - 1).take_while(joins).count()
 }
 
 /// The latest instructions of one pipeline, in a ring.
 #[derive(Default)]
-struct Pipeline {
-    /// Each one's step, the footprint of its vector results, and when they are ready.
-    ring: [(usize, u64, u32); 4],
+struct Pipeline<'a> {
+    /// Each one, the footprint of its vector results, and when they are ready.
+    ring: [(Option<&'a Inst>, u64, u32); 4],
     started: usize,
     /// How many of the latest may be unready.
     unready: usize,
 }
 
-impl Pipeline {
-    #[inline(always)]
-    fn start(&mut self, steps: &[Step], index: usize, ready: u32, depth: usize) {
+impl<'a> Pipeline<'a> {
+    #[inline]
+    fn start(&mut self, step: &Step, inst: &'a Inst, ready: u32, depth: usize) {
         self.started += 1;
-        self.ring[self.started % self.ring.len()] = (index, steps[index].writes.vector, ready);
+        self.ring[self.started % self.ring.len()] = (Some(inst), step.writes.vector, ready);
         self.unready = depth.min(self.unready + 1);
     }
 
     /// How many instructions back the youngest unready result that the step reads is. It and all older ones are
     /// ready after the delay.
-    #[inline(always)]
-    fn wait_for_sources(&mut self, steps: &[Step], step: &Step, now: u32, is_exact: bool) -> Option<u16> {
+    #[inline]
+    fn wait_for_sources(&mut self, step: &Step, inst: &Inst, now: u32) -> Option<u16> {
         for back in 0..self.unready {
-            let (index, results, ready) = self.ring[(self.started - back) % self.ring.len()];
-            let is_result =
-                |reg: Reg| reg.is_vector() && steps[index].inst.def_regs().any(|def| def.overlaps(reg));
-            if ready <= now
-                || results & step.reads.vector != 0 && (is_exact || step.inst.src_regs().any(is_result))
-            {
+            let (writer, results, ready) = self.ring[(self.started - back) % self.ring.len()];
+            if ready <= now || results & step.reads.vector != 0 && feeds(writer?, inst) {
                 self.unready = back;
                 return (ready > now).then_some(back as u16);
             }
@@ -100,48 +76,72 @@ impl Pipeline {
     }
 }
 
-/// `is_exact` says that no two VGPRs share a bit of a footprint.
-fn add_delays(steps: &mut [Step], target: Target, is_exact: bool) {
-    let (mut valu, mut trans) = (Pipeline::default(), Pipeline::default());
-    // A delay with room for a second dependency, and how many instructions ago it was.
-    let mut open: Option<(usize, u32)> = None;
-    let mut now = 0;
-    for index in 0..steps.len() {
-        let step = &steps[index];
-        if !step.before.is_empty() || step.hint != Hint::None {
-            open = None;
+fn feeds(writer: &Inst, reader: &Inst) -> bool {
+    writer.def_regs().any(|def| def.is_vector() && reader.src_regs().any(|reg| def.overlaps(reg)))
+}
+
+/// Fields of `s_delay_alu`.
+pub(super) enum Delay {
+    /// For a new one ahead of the step.
+    New(u16),
+    /// To be added to the previous one.
+    Second(u16),
+}
+
+/// Follows the steps of one node.
+#[derive(Default)]
+pub(super) struct Delays<'a> {
+    valu: Pipeline<'a>,
+    trans: Pipeline<'a>,
+    /// How many instructions ago a delay with room for a second dependency was.
+    open: Option<u32>,
+    now: u32,
+}
+
+impl<'a> Delays<'a> {
+    #[inline]
+    pub fn advance(
+        &mut self,
+        step: &Step,
+        inst: &'a Inst,
+        is_in_clause: bool,
+        target: Target,
+    ) -> Option<Delay> {
+        if !step.before.is_empty() || is_in_clause {
+            self.open = None;
         }
         // Either takes longer than any result does.
         if step.before.counts != Counts::NONE || step.traits.intersects(Traits::LANE_MEMORY) {
-            (valu.unready, trans.unready) = (0, 0);
+            (self.valu.unready, self.trans.unready) = (0, 0);
         }
-        let (traits, has_wait_after) = (step.traits, !step.after.is_empty());
-        if traits.contains(Traits::MARKER) {
-            continue;
+        if step.traits.contains(Traits::MARKER) {
+            return None;
         }
-        now += if traits.contains(Traits::VALU) { target.lane_mask_dwords() } else { 1 };
-        if traits.contains(Traits::VALU) {
-            let on_trans = trans.wait_for_sources(steps, step, now, is_exact).map(|back| TRANS_DEP_1 + back);
-            let on_valu = valu.wait_for_sources(steps, step, now, is_exact).map(|back| VALU_DEP_1 + back);
-            if traits.contains(Traits::TRANS) {
-                trans.start(steps, index, now + TRANS_LATENCY + 1, TRANS_DEPTH);
-            } else {
-                valu.start(steps, index, now + VALU_LATENCY + 1, VALU_DEPTH);
+        let is_valu = step.traits.contains(Traits::VALU);
+        self.now += if is_valu { target.lane_mask_dwords() } else { 1 };
+        let delay = if is_valu { self.issue(step, inst) } else { None };
+        self.open = self.open.map(|skip| skip + 1).filter(|&skip| skip <= MAX_SKIP && step.after.is_empty());
+        delay
+    }
+
+    #[inline]
+    fn issue(&mut self, step: &Step, inst: &'a Inst) -> Option<Delay> {
+        let now = self.now;
+        let on_trans = self.trans.wait_for_sources(step, inst, now).map(|back| TRANS_DEP_1 + back);
+        let on_valu = self.valu.wait_for_sources(step, inst, now).map(|back| VALU_DEP_1 + back);
+        if step.traits.contains(Traits::TRANS) {
+            self.trans.start(step, inst, now + TRANS_LATENCY + 1, TRANS_DEPTH);
+        } else {
+            self.valu.start(step, inst, now + VALU_LATENCY + 1, VALU_DEPTH);
+        }
+        let first = on_trans.or(on_valu)?;
+        Some(match (on_trans.and(on_valu), self.open.take()) {
+            (Some(second), _) => Delay::New(first | second << SECOND_SHIFT),
+            (None, Some(skip)) => Delay::Second((skip as u16) << SKIP_SHIFT | first << SECOND_SHIFT),
+            (None, None) => {
+                self.open = Some(0);
+                Delay::New(first)
             }
-            match (on_trans.or(on_valu), on_trans.and(on_valu), open) {
-                (None, ..) => {}
-                (Some(first), Some(second), _) => {
-                    (steps[index].hint, open) = (Hint::Delay(first | second << SECOND_SHIFT), None);
-                }
-                (Some(only), None, Some((earlier, skip))) => {
-                    if let Hint::Delay(fields) = &mut steps[earlier].hint {
-                        *fields |= (skip as u16) << SKIP_SHIFT | only << SECOND_SHIFT;
-                    }
-                    open = None;
-                }
-                (Some(only), None, None) => (steps[index].hint, open) = (Hint::Delay(only), Some((index, 0))),
-            }
-        }
-        open = open.map(|(at, skip)| (at, skip + 1)).filter(|&(_, skip)| skip <= MAX_SKIP && !has_wait_after);
+        })
     }
 }

@@ -7,12 +7,12 @@
 //! that is ready and independent of those that it would pass, so no graph of dependences is built. This mends short
 //! stalls alone. Loads were placed before registers were assigned, and their latency here keeps their users back.
 
-use super::Code;
-use super::footprint::Footprint;
+use super::footprint::{Footprint, SLOTS, slots};
 use super::pairs;
-use super::step::{Step, Traits};
-use super::waits::{SLOTS, slots};
+use super::step::{Code, Step};
+use super::traits::Traits;
 use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_isa::program::Item;
 
 /// How many steps are searched for one that is ready, and for the second half of a pair.
 const WINDOW: usize = 24;
@@ -53,29 +53,23 @@ fn timing(step: &Step, target: Target) -> (u32, u32) {
     }
 }
 
-pub(super) fn run(code: &mut Code, target: Target) {
+pub(super) fn run(code: &mut Code, items: &mut [Item], target: Target) {
     let has_stalls = target.generation() >= Generation::Gfx10
         || target.has(Feature::ForwardingHazards)
         || code.traits.contains(Traits::MFMA);
     if !has_stalls {
         return;
     }
-    let mut clock = Clock { ready: [0; SLOTS.next_power_of_two()], now: 0, target };
-    let mut marks = code.addresses.iter_mut().flat_map(|it| [&mut it.base, &mut it.low]).peekable();
+    let mut clock = Clock { ready: [0; SLOTS.next_power_of_two()], now: 0, items, target };
     // Each pair frees a place, and the later steps move up.
     let mut kept = 0;
     for node in &mut code.nodes {
         let (start, mut next) = (kept, node.steps.start);
         let steps = &mut code.steps[..node.steps.end];
         while next < steps.len() {
-            if steps[next].traits.contains(Traits::PINNED)
-                && let Some(mark) = marks.next_if(|mark| **mark == next)
-            {
-                *mark = kept;
-            }
             let taken = clock.issue(&mut steps[next..]);
             if kept != next {
-                steps.copy_within(next..=next, kept);
+                steps[kept] = steps[next];
             }
             (kept, next) = (kept + 1, next + taken);
         }
@@ -84,10 +78,11 @@ pub(super) fn run(code: &mut Code, target: Target) {
     code.steps.truncate(kept);
 }
 
-struct Clock {
+struct Clock<'a> {
     /// For each slot, when its last result can be read.
     ready: [u32; SLOTS.next_power_of_two()],
     now: u32,
+    items: &'a mut [Item],
     target: Target,
 }
 
@@ -122,7 +117,7 @@ fn bring_to_front(steps: &mut [Step], place: usize) {
     }
 }
 
-impl Clock {
+impl Clock<'_> {
     /// When the step could start. Only the first register of each operand is asked.
     #[inline(always)]
     fn start_of(&self, step: &Step) -> u32 {
@@ -154,13 +149,17 @@ impl Clock {
         let found = find_free(rest, PARTNER_WINDOW, |place, step| {
             let exchanges = first.half.fit(step.half)?;
             (self.start_of(step) <= self.now + MAX_PARTNER_STALL).then_some(())?;
-            Some((place, pairs::join([&first.inst, &step.inst], exchanges, self.target)?))
+            Some((
+                place,
+                pairs::join([first.inst(self.items), step.inst(self.items)], exchanges, self.target)?,
+            ))
         });
         let Some((place, pair)) = found else { return false };
         let second = &rest[place];
         self.now = self.now.max(self.start_of(second));
         self.note_results(second);
-        (first.inst, first.traits) = (pair, first.traits | second.traits);
+        self.items[first.item as usize] = Item::Inst(pair);
+        first.traits |= second.traits;
         (first.reads, first.writes) = (first.reads | second.reads, first.writes | second.writes);
         rest.copy_within(..place, 1);
         true
@@ -170,11 +169,12 @@ impl Clock {
     #[inline(always)]
     fn note_results(&mut self, step: &Step) -> u32 {
         let (busy, latency) = timing(step, self.target);
-        match step.inst.defs {
+        let inst = step.inst(self.items);
+        match inst.defs {
             [Some(only), None] if only.count == 1 => {
                 self.ready[usize::from(step.first_slots[0]) % self.ready.len()] = self.now + latency
             }
-            _ => step.inst.def_regs().for_each(|reg| self.ready[slots(reg)].fill(self.now + latency)),
+            _ => inst.def_regs().for_each(|reg| self.ready[slots(reg)].fill(self.now + latency)),
         }
         busy
     }

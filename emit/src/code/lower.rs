@@ -4,20 +4,19 @@
 //! encodings, with the conditional branches among them, and counts the registers that they name.
 
 use super::flow::{Exit, Flow};
-use super::footprint::Footprint;
+use super::footprint::{Footprint, first_slot};
 use super::matrix::Mfma;
 use super::opcodes::Opcodes;
 use super::pairs::Half;
-use super::step::{Step, Traits};
-use super::waits::first_slot;
-use super::{Address, Code, Node, Usage};
+use super::step::{Code, Node, Step};
+use super::traits::Traits;
+use crate::resources::Usage;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
 use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile};
-use std::borrow::Cow;
 
 pub(super) fn lower(
-    kernel: &mut Cow<Kernel>,
+    kernel: &mut Kernel,
     flow: &Flow,
     target: Target,
     opcodes: &mut Opcodes,
@@ -27,61 +26,55 @@ pub(super) fn lower(
     code.steps.reserve_exact(kernel.items.len() + 2 * kernel.blocks.len());
     code.nodes.clear();
     code.addresses.clear();
-    code.has_positions = !kernel.positions.is_empty();
     (code.traits, code.frame) = (Traits::empty(), kernel.info.frame);
-    let mut lowering = Lowering { code, opcodes, target, ends: [0; 4], uses_vcc: false, position: u32::MAX };
+    let mut lowering = Lowering {
+        code,
+        items: &mut kernel.items,
+        opcodes,
+        target,
+        ends: [0; 4],
+        uses_vcc: false,
+        position: u32::MAX,
+        exits: Vec::new(),
+    };
     let has_shift_bug = target.has(Feature::Shift64HighRegBug);
-    let (mut passed_positions, mut freed) = (0, 0);
+    let mut positions = kernel.positions.iter().peekable();
     for (index, exit) in flow.blocks() {
-        let numbers = flow.item_numbers(index);
-        // Freeing a quarter at a time keeps the moves linear.
-        if let Cow::Owned(Kernel { items, .. }) = kernel
-            && numbers.start - freed > items.len() / 4
-        {
-            items.drain(..numbers.start - freed);
-            items.shrink_to_fit();
-            freed = numbers.start;
-        }
-        let kernel: &Kernel = kernel;
         let start = lowering.code.steps.len();
         if index == 0 && kernel.info.frame.has_foreign_callers {
             lowering.wait_for_caller();
         }
-        for (number, item) in
-            (numbers.start as u32..).zip(&kernel.items[numbers.start - freed..numbers.end - freed])
-        {
-            while let Some(&(first, position)) = kernel.positions.get(passed_positions)
-                && first <= number
-            {
-                (lowering.position, passed_positions) = (position, passed_positions + 1);
+        for number in flow.item_numbers(index) {
+            while let Some(&(_, position)) = positions.next_if(|&&(first, _)| first as usize <= number) {
+                lowering.position = position;
             }
-            match item {
-                Item::Inst(inst) if has_shift_bug && misreads_shift_amount(inst, kernel) => {
+            match &lowering.items[number] {
+                Item::Inst(inst)
+                    if has_shift_bug && misreads_shift_amount(inst, kernel.info.registers.vgprs) =>
+                {
                     lowering.shift_by_low_register(*inst)
                 }
-                Item::Inst(inst) => lowering.push(inst),
+                Item::Inst(_) => lowering.place(number),
                 Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending)),
                 &Item::GlobalAddress { sgpr, global, offset } => {
                     lowering.global_address(sgpr, global, offset)
                 }
             }
         }
-        if flow.enters_loop(kernel, index) {
+        if flow.enters_loop(&kernel.blocks, index) {
             // Left in flight, a scalar load would cost a wait for all LDS accesses in every iteration.
             lowering.code.steps.push(Step::marker(Pending::SCALAR));
         }
         let (taken, next) = match exit {
             Exit::Jump(next) => (None, Some(next)),
             Exit::Branch { condition, taken, next } => {
-                lowering.push(&Inst::bare(branch_opcode(condition)));
+                lowering.exit(branch_opcode(condition));
                 (Some(taken), Some(next))
             }
             Exit::End => {
-                if lowering.code.steps[start..]
-                    .last()
-                    .is_none_or(|last| last.inst.opcode != Opcode::SSetpcB64)
-                {
-                    lowering.push(&Inst::bare(Opcode::SEndpgm));
+                let last = lowering.code.steps[start..].last();
+                if last.is_none_or(|last| last.inst(lowering.items).opcode != Opcode::SSetpcB64) {
+                    lowering.exit(Opcode::SEndpgm);
                 }
                 (None, None)
             }
@@ -123,35 +116,47 @@ fn branch_opcode(condition: Condition) -> Opcode {
 
 /// The erratum `shift-amount`: a 64-bit shift takes its amount from the last VGPR of a group of eight, with none
 /// allocated after it.
-fn misreads_shift_amount(inst: &Inst, kernel: &Kernel) -> bool {
+fn misreads_shift_amount(inst: &Inst, vgprs: u32) -> bool {
     matches!(inst.opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64)
         && inst.srcs[0].reg().is_some_and(|amount| {
-            amount.file == RegFile::Vgpr
-                && amount.end() % 8 == 0
-                && amount.end() >= kernel.info.registers.vgprs as usize
+            amount.file == RegFile::Vgpr && amount.end() % 8 == 0 && amount.end() >= vgprs as usize
         })
 }
 
 struct Lowering<'a> {
     code: &'a mut Code,
+    /// Those that the lowering makes go after the kernel's own.
+    items: &'a mut Vec<Item>,
     opcodes: &'a mut Opcodes,
     target: Target,
     /// One past the highest register named so far, for each file.
     ends: [usize; 4],
     uses_vcc: bool,
     position: u32,
+    /// The step for each opcode that has ended a block. All that do share its item.
+    exits: Vec<(Opcode, Step)>,
 }
 
 impl Lowering<'_> {
     fn push(&mut self, inst: &Inst) {
-        let (index, target) = (self.code.steps.len(), self.target);
-        // Filled in its place, since a copy by way of the stack stalls the host.
-        self.code.steps.push(Step::marker(Pending::NONE));
-        let step = &mut self.code.steps[index];
-        step.inst = *inst;
-        step.position = self.position;
-        rgcn_isa::shrink(&mut step.inst, target);
-        let (inst, ends) = (&step.inst, &mut self.ends);
+        self.items.push(Item::Inst(*inst));
+        self.place(self.items.len() - 1);
+    }
+
+    fn exit(&mut self, opcode: Opcode) {
+        if let Some(&(_, step)) = self.exits.iter().find(|(known, _)| *known == opcode) {
+            return self.code.steps.push(Step { position: self.position, ..step });
+        }
+        self.push(&Inst::bare(opcode));
+        self.exits.extend(self.code.steps.last().map(|&step| (opcode, step)));
+    }
+
+    /// Shrinks an instruction, and appends its step.
+    fn place(&mut self, number: usize) {
+        let (Item::Inst(inst), target) = (&mut self.items[number], self.target) else { return };
+        rgcn_isa::shrink(inst, target);
+        let mut step = Step { item: number as u32, position: self.position, ..Step::marker(Pending::NONE) };
+        let (inst, ends) = (&*inst, &mut self.ends);
         let mut traits = self.opcodes.traits(inst.opcode, target).with_operands(inst);
         let mut name = |reg: Reg| {
             ends[reg.file as usize] = ends[reg.file as usize].max(reg.end());
@@ -192,6 +197,7 @@ impl Lowering<'_> {
         }
         step.traits = traits;
         self.code.traits |= traits;
+        self.code.steps.push(step);
     }
 
     /// LLVM calls with its loads in flight, those of images included.
@@ -206,17 +212,19 @@ impl Lowering<'_> {
     fn global_address(&mut self, sgpr: u8, global: GlobalId, offset: i32) {
         let pair = Reg::sgpr(sgpr, 2);
         let (low, high) = (pair.part(0, 1), pair.part(1, 1));
-        let base = self.code.steps.len();
-        self.push(&Inst::new(Opcode::SGetpcB64, &[pair], &[]));
-        if self.target.has(Feature::GetPcZeroExtends) {
-            self.push(&Inst::unary(Opcode::SSextI32I16, high, high));
+        let is_zero_extended = self.target.has(Feature::GetPcZeroExtends);
+        let mut push = |inst: Inst, traits: Traits| {
+            self.push(&inst);
+            self.code.steps.last_mut().into_iter().for_each(|step| step.traits |= traits | Traits::PINNED);
+        };
+        push(Inst::new(Opcode::SGetpcB64, &[pair], &[]), Traits::FORMS_ADDRESS);
+        if is_zero_extended {
+            push(Inst::unary(Opcode::SSextI32I16, high, high), Traits::empty());
         }
-        self.code.addresses.push(Address { base, low: self.code.steps.len(), global, offset });
-
         for (opcode, half) in [(Opcode::SAddU32, low), (Opcode::SAddcU32, high)] {
-            self.push(&Inst::binary(opcode, half, half, Operand::literal(0)));
+            push(Inst::binary(opcode, half, half, Operand::literal(0)), Traits::FORMS_ADDRESS);
         }
-        self.code.steps[base..].iter_mut().for_each(|step| step.traits |= Traits::PINNED);
+        self.code.addresses.push((global, offset));
     }
 
     /// Runs a shift with its amount in a safe place: the result's even register if that is free, and otherwise one

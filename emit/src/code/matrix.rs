@@ -1,6 +1,5 @@
 //! The timing of an MFMA, as the hazard rules need it.
 
-use super::step::Step;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::{Inst, MatrixInput};
 
@@ -29,11 +28,6 @@ impl Mfma {
                 _ => Unit::Single,
             },
         })
-    }
-
-    /// Which source of a matrix instruction is C.
-    pub fn accumulator_source(step: &Step) -> usize {
-        step.inst.opcode.tied_source().unwrap_or(2)
     }
 
     /// Whether the code may run on CDNA 4, whose results take longer than those of CDNA 3.

@@ -1,6 +1,6 @@
 //! What is worked out once for each opcode of a target, and kept from one kernel to the next.
 
-use super::step::Traits;
+use super::traits::Traits;
 use rgcn_gpus::Target;
 use rgcn_isa::{EncodeError, Encoded, Inst, Opcode};
 

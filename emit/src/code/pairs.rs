@@ -1,6 +1,6 @@
 //! Which two vector instructions can be issued as one (VOPD), in waves of 32 from gfx11 on.
 
-use super::step::Traits;
+use super::traits::Traits;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::{Inst, Operand};
 

@@ -1,348 +1,68 @@
-//! An instruction in its final place: what kind it is, and the padding that the passes put around it.
+//! The final order of a kernel's code.
+//!
+//! The instructions stay where the allocator wrote them, in [`Kernel::items`](rgcn_isa::program::Kernel::items). A
+//! [`Step`] names one of them, and holds what the passes have found out about it and put around it.
 
-use super::footprint::Footprint;
+use super::footprint::{Footprint, SLOTS};
 use super::matrix::Mfma;
+use super::padding::{AluWait, Padding};
 use super::pairs::Half;
-use super::waits::{Counts, SLOTS};
-use bitflags::bitflags;
-use rgcn_gpus::{Feature, Target};
-use rgcn_isa::program::Pending;
-use rgcn_isa::{
-    Format, Inst, MatrixUnit, MemoryKind, Modifiers, Opcode, Operand, OperandType, Reg, RegFile, SdwaSelect,
-};
+use super::traits::{Traits, store_data};
+use rgcn_isa::convention::Frame;
+use rgcn_isa::program::{GlobalId, Item, Pending};
+use rgcn_isa::{Inst, Opcode, Operand, OperandType, Reg};
+use std::ops::Range;
+
+#[derive(Default)]
+pub(super) struct Code {
+    pub steps: Vec<Step>,
+    pub nodes: Vec<Node>,
+    /// The global and the offset of each address that the steps form, in order.
+    pub addresses: Vec<(GlobalId, i32)>,
+    pub frame: Frame,
+    /// Every trait that some step has.
+    pub traits: Traits,
+}
+
+/// A block that survived simplification.
+pub(super) struct Node {
+    pub steps: Range<usize>,
+    /// Where the last step, a conditional branch, goes.
+    pub taken: Option<u32>,
+    /// Where the wave goes otherwise. It takes a jump unless that is the following node.
+    pub next: Option<u32>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Step {
-    pub inst: Inst,
+    pub item: u32,
+    /// The place in the input that it stands for, or `u32::MAX`.
+    pub position: u32,
     pub traits: Traits,
     /// With SCC and VCC where they are implied. All memory instructions also write [`Step::MEMORY_ORDER`].
     pub reads: Footprint,
     pub writes: Footprint,
-    /// The [slot](super::waits::slots) of the first register of its first result and of its first three sources.
+    /// The [slot](super::footprint::slots) of the first register of its first result and of its first three sources.
     pub first_slots: [u16; 4],
     pub half: Half,
     /// The operations that must be complete here for the memory model's sake.
     pub ordering: Pending,
     pub mfma: Mfma,
-    /// The place in the input that it stands for, or `u32::MAX`.
-    pub position: u32,
     pub before: Padding,
-    pub hint: Hint,
     pub after: AluWait,
 }
 
-/// What goes ahead of an instruction, in this order.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Padding {
-    pub counts: Counts,
-    /// `s_mov_b64 vcc, vcc`, which recomputes VCCZ.
-    pub refreshes_vccz: bool,
-    pub wait_states: u8,
-    pub alu_wait: AluWait,
-    pub filler: Filler,
-}
-
-impl Padding {
-    pub const NONE: Self = Self {
-        counts: Counts::NONE,
-        refreshes_vccz: false,
-        wait_states: 0,
-        alu_wait: AluWait::empty(),
-        filler: Filler::None,
-    };
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        *self == Self::NONE
-    }
-}
-
-/// What stands between an instruction's padding and itself, for speed alone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Hint {
-    None,
-    /// It starts a clause with this many more instructions.
-    Clause(u8),
-    /// Nothing may go ahead of it.
-    WithinClause,
-    /// The fields of `s_delay_alu`.
-    Delay(u16),
-}
-
-/// A VALU instruction that does nothing.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Filler {
-    None,
-    Nop,
-    /// A move of the instruction's first source to itself.
-    Move,
-}
-
-bitflags! {
-    /// The fields of `s_waitcnt_depctr` that are zero.
-    #[derive(Clone, Copy, PartialEq, Eq)]
-    pub(super) struct AluWait: u16 {
-        /// `va_vdst`
-        const VECTOR_RESULTS = 0xf000;
-        /// `va_sdst`
-        const VALU_SGPRS = 0x0e00;
-        /// `va_vcc`
-        const VALU_VCC = 0x0002;
-        /// `sa_sdst`
-        const SALU_SGPRS = 0x0001;
-    }
-}
-
-impl AluWait {
-    pub fn fields(self) -> u16 {
-        const NO_WAIT: u16 = 0xff9f;
-        NO_WAIT & !self.bits()
-    }
-}
-
-bitflags! {
-    /// What the passes ask about an instruction, worked out once.
-    #[derive(Clone, Copy, Default, PartialEq, Eq)]
-    pub(super) struct Traits: u64 {
-        /// Not an instruction, only a place for a wait.
-        const MARKER = 1 << 0;
-        const SALU = 1 << 1;
-        /// Matrix instructions included.
-        const VALU = 1 << 2;
-        /// A VALU instruction other than an MFMA.
-        const PLAIN_VALU = 1 << 3;
-        const SCALAR_MEMORY = 1 << 4;
-        const MESSAGE = 1 << 5;
-        const LDS = 1 << 6;
-        const VECTOR_MEMORY = 1 << 7;
-        const FLAT = 1 << 8;
-        /// A vector store or atomic.
-        const VECTOR_STORE = 1 << 9;
-        /// One with more than 64 bits of data.
-        const WIDE_STORE = 1 << 10;
-        const CACHE_CONTROL = 1 << 11;
-        const BARRIER = 1 << 12;
-
-        const WRITES_VECTOR = 1 << 13;
-        const WRITES_VCC = 1 << 14;
-        const WRITES_EXEC = 1 << 15;
-        const WRITES_M0 = 1 << 16;
-        const VALU_WRITES_VECTOR = 1 << 17;
-        /// An SGPR, VCC or EXEC.
-        const VALU_WRITES_SCALAR = 1 << 18;
-        const VALU_WRITES_EXEC = 1 << 19;
-        /// Merges its result into a chosen byte or half of a VGPR.
-        const PARTIAL_WRITE = 1 << 20;
-        /// Takes M0 by a path that has no interlock.
-        const READS_M0_LATE = 1 << 21;
-
-        const BRANCH_ON_VCC = 1 << 22;
-        const DIV_FMAS = 1 << 23;
-        /// `v_readlane`, `v_readfirstlane` or `v_writelane`.
-        const LANE_ACCESS = 1 << 24;
-        const PERMLANE = 1 << 25;
-        const DPP = 1 << 26;
-        const TRANS = 1 << 27;
-        const DOT = 1 << 28;
-        const MFMA = 1 << 29;
-        const WMMA = 1 << 30;
-        const AGPR_READ = 1 << 31;
-        const AGPR_WRITE = 1 << 32;
-        const FMA_F64 = 1 << 33;
-        const SETREG = 1 << 34;
-        const GETREG = 1 << 35;
-        const NOP = 1 << 36;
-        /// A branch, a barrier, a trap, a change of mode or another instruction with only an immediate.
-        const PROGRAM_CONTROL = 1 << 37;
-        const READS_SCC = 1 << 38;
-        const WRITES_SCC = 1 << 39;
-        /// More than its operands, SCC and the order of memory instructions keeps it in its place.
-        const PINNED = 1 << 40;
-        /// It may be half of a VOPD pair, if it has its short encoding.
-        const PAIRS = 1 << 41;
-        /// As such a half, its first two sources may change places.
-        const COMMUTES_IN_PAIR = 1 << 42;
-        /// A call or a return.
-        const TRANSFER = 1 << 43;
-        const FLOAT_ATOMIC = 1 << 44;
-        const DENORM_MODE = 1 << 45;
-        /// `op_sel` chooses the byte of its result.
-        const PICKS_BYTE = 1 << 46;
-
-        const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
-        /// Whatever raises a wait counter.
-        const COUNTED = Self::LANE_MEMORY.bits() | Self::SCALAR_MEMORY.bits() | Self::MESSAGE.bits();
-        const READS_VCC_IMPLICITLY = Self::BRANCH_ON_VCC.bits() | Self::DIV_FMAS.bits();
-    }
-}
-
-impl Traits {
-    /// What follows from the opcode alone.
-    pub fn of_opcode(opcode: Opcode, target: Target) -> Self {
-        let mut traits = match opcode.format() {
-            Format::Valu | Format::Vop3p => Self::of_valu(opcode),
-            Format::Smem => Self::SCALAR_MEMORY,
-            Format::Ds => Self::LDS,
-            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Self::of_vector_memory(opcode),
-            Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => Self::of_salu(opcode),
-            Format::Sopp => Self::of_salu(opcode) | Self::PROGRAM_CONTROL,
-        };
-        let (is_valu, reads_m0) = (traits.contains(Self::VALU), opcode.reads_m0(target));
-        // An LDS access reads M0 as its limit, which is interlocked.
-        let is_limit = traits.contains(Self::LDS) && target.has(Feature::LdsNeedsM0);
-        traits.set(Self::READS_M0_LATE, reads_m0 && !is_valu && !is_limit);
-        if opcode.writes_exec() {
-            traits |= traits.of_result(Reg::EXEC);
-        }
-        traits.set(Self::READS_SCC, opcode.reads_scc());
-        traits.set(Self::WRITES_SCC, opcode.writes_scc());
-        traits.set(Self::PAIRS, opcode.is_dual_y() && target.has(Feature::Vopd) && !target.is_wave64());
-        let commutes = |other: Opcode| other == opcode || other.is_dual_x();
-        traits.set(Self::COMMUTES_IN_PAIR, opcode.commuted(target).is_some_and(commutes));
-
-        let is_movable = match opcode {
-            Opcode::SGetpcB64 | Opcode::SSwappcB64 | Opcode::SCallB64 | Opcode::SGetregB32 | Opcode::VNop => {
-                false
-            }
-            _ if opcode.writes_m0()
-                || traits.intersects(Self::MESSAGE | Self::BARRIER | Self::CACHE_CONTROL) =>
-            {
-                false
-            }
-            _ if traits.intersects(Self::LANE_MEMORY) => true,
-            _ if traits.contains(Self::SCALAR_MEMORY) => opcode.memory() == Some(MemoryKind::Load),
-            _ => !reads_m0 && (!opcode.defs().is_empty() || opcode.writes_scc()),
-        };
-        traits | if is_movable { Self::empty() } else { Self::PINNED }
-    }
-
-    /// Adds to the traits of an opcode what follows from an instruction's operands and modifiers.
-    #[inline(always)]
-    pub fn with_operands(self, inst: &Inst) -> Self {
-        let mut traits = self;
-        if let [Some(first), second] = inst.defs {
-            traits |= self.of_result(first) | second.map_or(Self::empty(), |second| self.of_result(second));
-        } else if let [None, Some(only)] = inst.defs {
-            traits |= self.of_result(only);
-        }
-        if self.contains(Self::VECTOR_STORE) {
-            traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
-        } else if self.contains(Self::VALU) && !inst.mods.is_none() {
-            let mods = inst.mods;
-            let selectors = if self.contains(Self::PICKS_BYTE) { !0 } else { Modifiers::DST_HIGH };
-            let is_partial =
-                mods.op_sel & selectors != 0 || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword);
-            traits |= if is_partial { Self::PARTIAL_WRITE } else { Self::empty() };
-            traits.set(Self::DPP, mods.has_dpp());
-            traits -= Self::PAIRS;
-        }
-        traits
-    }
-
-    /// What an instruction with these traits gains by writing a register.
-    #[inline]
-    fn of_result(self, reg: Reg) -> Self {
-        let (by_any, by_valu) = match reg.file {
-            RegFile::Vgpr | RegFile::Agpr => (Self::WRITES_VECTOR, Self::VALU_WRITES_VECTOR),
-            RegFile::Sgpr => (Self::empty(), Self::VALU_WRITES_SCALAR),
-            RegFile::Special if reg.overlaps(Reg::VCC) => (Self::WRITES_VCC, Self::VALU_WRITES_SCALAR),
-            RegFile::Special if reg.is_null() => (Self::empty(), Self::empty()),
-            RegFile::Special if reg.overlaps(Reg::EXEC) => {
-                (Self::WRITES_EXEC | Self::PINNED, Self::VALU_WRITES_SCALAR | Self::VALU_WRITES_EXEC)
-            }
-            RegFile::Special if reg == Reg::M0 => (Self::WRITES_M0 | Self::PINNED, Self::VALU_WRITES_SCALAR),
-            RegFile::Special => (Self::PINNED, Self::VALU_WRITES_SCALAR),
-        };
-        if self.contains(Self::VALU) { by_any | by_valu } else { by_any }
-    }
-
-    fn of_salu(opcode: Opcode) -> Self {
-        use Opcode::*;
-        Self::SALU
-            | match opcode {
-                SCbranchVccz | SCbranchVccnz => Self::BRANCH_ON_VCC,
-                SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => Self::BARRIER,
-                SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 => Self::MESSAGE,
-                SSetregB32 | SSetregImm32B32 => Self::SETREG,
-                SGetregB32 => Self::GETREG,
-                SDenormMode => Self::DENORM_MODE,
-                SSwappcB64 | SSetpcB64 => Self::TRANSFER,
-                _ => Self::empty(),
-            }
-    }
-
-    fn of_valu(opcode: Opcode) -> Self {
-        use Opcode::*;
-        let mut traits = Self::VALU
-            | match opcode {
-                VDivFmasF32 | VDivFmasF64 => Self::DIV_FMAS,
-                VReadlaneB32 | VReadfirstlaneB32 | VWritelaneB32 => Self::LANE_ACCESS,
-                VPermlane16B32 | VPermlanex16B32 | VPermlane64B32 | VPermlane16VarB32
-                | VPermlanex16VarB32 | VPermlane16SwapB32 | VPermlane32SwapB32 => Self::PERMLANE,
-                VAccvgprReadB32 => Self::AGPR_READ,
-                VAccvgprWriteB32 => Self::AGPR_WRITE,
-                VFmaF64 | VFmacF64 => Self::FMA_F64,
-                VFmaMixloF16 | VFmaMixhiF16 => Self::PARTIAL_WRITE,
-                _ if opcode.name().contains("_fp4_") => Self::PARTIAL_WRITE,
-                _ if ["_sr_fp8_", "_sr_bf8_"].iter().any(|kind| opcode.name().contains(kind)) => {
-                    Self::PICKS_BYTE
-                }
-                VNop => Self::NOP,
-                _ => Self::empty(),
-            };
-        traits.set(Self::TRANS, opcode.is_trans());
-        traits.set(Self::DOT, opcode.is_dot());
-        match opcode.matrix().map(|matrix| matrix.unit) {
-            Some(MatrixUnit::Mfma) => traits | Self::MFMA,
-            Some(MatrixUnit::Wmma) => traits | Self::WMMA | Self::PLAIN_VALU,
-            None => traits | Self::PLAIN_VALU,
-        }
-    }
-
-    fn of_vector_memory(opcode: Opcode) -> Self {
-        let family = if opcode.format() == Format::Flat {
-            Self::VECTOR_MEMORY | Self::FLAT
-        } else {
-            Self::VECTOR_MEMORY
-        };
-        let is_float = ["f16", "f32", "f64"].iter().any(|suffix| opcode.name().ends_with(suffix));
-        match opcode.memory() {
-            Some(MemoryKind::Atomic) if is_float => family | Self::VECTOR_STORE | Self::FLOAT_ATOMIC,
-            Some(MemoryKind::Store | MemoryKind::Atomic) => family | Self::VECTOR_STORE,
-            Some(MemoryKind::CacheControl) => family | Self::CACHE_CONTROL,
-            Some(MemoryKind::Load) | None => family,
-        }
-    }
-
-    /// Whether running the instruction with EXEC at zero can neither fault nor be seen, and takes little time.
-    pub fn is_harmless_without_lanes(self, inst: &Inst) -> bool {
-        const HARMFUL: Traits = Traits::SCALAR_MEMORY
-            .union(Traits::MESSAGE)
-            .union(Traits::BARRIER)
-            .union(Traits::CACHE_CONTROL)
-            .union(Traits::LANE_ACCESS)
-            .union(Traits::MFMA)
-            .union(Traits::WMMA)
-            .union(Traits::SETREG)
-            .union(Traits::TRANSFER)
-            .union(Traits::PROGRAM_CONTROL);
-        let may_enable_every_lane = self.contains(Self::SALU | Self::WRITES_EXEC)
-            && inst.srcs.iter().any(|src| src.constant().is_some());
-        !self.intersects(HARMFUL) && !may_enable_every_lane
-    }
-}
-
-fn store_data(inst: &Inst) -> Operand {
-    inst.srcs[if inst.opcode.format() == Format::Mubuf { 3 } else { 2 }]
-}
+const _: () = assert!(size_of::<Step>() <= 72);
 
 impl Step {
     pub const MEMORY_ORDER: Footprint = Footprint::of(Reg::EXEC_HI);
 
+    /// A place for a wait, which names no item.
     #[inline]
     pub fn marker(ordering: Pending) -> Self {
         Self {
-            inst: Inst::bare(Opcode::SNop),
+            item: u32::MAX,
+            position: u32::MAX,
             traits: Traits::MARKER | Traits::PINNED,
             reads: Footprint::NONE,
             writes: Footprint::NONE,
@@ -350,13 +70,35 @@ impl Step {
             half: Half::NONE,
             ordering,
             mfma: Mfma::default(),
-            position: u32::MAX,
             before: Padding::NONE,
-            hint: Hint::None,
             after: AluWait::empty(),
         }
     }
 
+    /// A marker's has no operands.
+    #[inline]
+    pub fn inst<'a>(&self, items: &'a [Item]) -> &'a Inst {
+        match items.get(self.item as usize) {
+            Some(Item::Inst(inst)) => inst,
+            _ => const { &Inst::bare(Opcode::SNop) },
+        }
+    }
+
+    #[inline]
+    pub fn view<'a>(&self, items: &'a [Item]) -> View<'a> {
+        View { inst: self.inst(items), traits: self.traits, mfma: self.mfma }
+    }
+}
+
+/// A step's instruction, as the hazard rules see it.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub inst: &'a Inst,
+    pub traits: Traits,
+    pub mfma: Mfma,
+}
+
+impl View<'_> {
     /// Whether it writes any part of `reg`, by name or implicitly.
     pub fn writes(&self, reg: Reg) -> bool {
         self.inst.def_regs().any(|def| def.overlaps(reg))
@@ -379,6 +121,11 @@ impl Step {
     }
 
     pub fn store_data(&self) -> Operand {
-        store_data(&self.inst)
+        store_data(self.inst)
+    }
+
+    /// Which source of a matrix instruction is C.
+    pub fn accumulator_source(&self) -> usize {
+        self.inst.opcode.tied_source().unwrap_or(2)
     }
 }

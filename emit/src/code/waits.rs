@@ -10,36 +10,16 @@
 
 mod counters;
 
-pub(super) use counters::Counts;
-
+use super::counts::{COUNTERS, Counts, NO_WAIT, VECTOR};
 use super::dataflow::{Analysis, Solver};
-use super::footprint::{AGPR_ROTATION, Footprint};
-use super::step::{Step, Traits};
-use super::{Code, Node};
-use counters::{COUNTERS, Counters, Kinds, NO_WAIT, VECTOR};
+use super::footprint::{AGPR_ROTATION, Footprint, SLOTS, slots};
+use super::step::{Code, Node, Step};
+use super::traits::Traits;
+use counters::{Counters, Kinds};
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_isa::program::Pending;
-use rgcn_isa::{Format, Inst, Reg, RegFile};
+use rgcn_isa::program::{Item, Pending};
+use rgcn_isa::{Format, Inst, Reg};
 use std::ops::Range;
-
-/// The scalar registers, the VGPRs and the AGPRs, 256 of each.
-pub(super) const SLOTS: usize = 3 * 256;
-
-#[inline(always)]
-pub(super) fn first_slot(reg: Reg) -> u16 {
-    let first = match reg.file {
-        RegFile::Sgpr | RegFile::Special => 0,
-        RegFile::Vgpr => 256,
-        RegFile::Agpr => 512,
-    };
-    first + u16::from(reg.index)
-}
-
-#[inline]
-pub(super) fn slots(reg: Reg) -> Range<usize> {
-    let first = usize::from(first_slot(reg));
-    first..first + usize::from(reg.count).min(256 - usize::from(reg.index))
-}
 
 /// A register that a load has yet to write, and the counts at which it has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,7 +52,7 @@ pub(super) struct Waits {
 }
 
 impl Waits {
-    pub fn insert(&mut self, code: &mut Code, target: Target, solver: &mut Solver) {
+    pub fn insert(&mut self, code: &mut Code, items: &[Item], target: Target, solver: &mut Solver) {
         self.entries.clear();
         self.entries.resize(code.nodes.len(), Entry::default());
         self.pool.clear();
@@ -85,6 +65,7 @@ impl Waits {
             buffers: self,
             nodes: &code.nodes,
             steps: &mut code.steps,
+            items,
             target,
             counters: Counters::of(target),
             summary: Summary::default(),
@@ -94,23 +75,16 @@ impl Waits {
             finished: [0; COUNTERS],
         };
         solver.solve(&code.nodes, &mut tracker);
-        code.nodes.iter().for_each(|node| join_neighbours(&mut code.steps[node.steps.clone()]));
     }
 }
 
 /// Makes one wait of two that have only an arithmetic instruction between them. That then starts later, by no more
 /// than the second wait would have taken to issue.
-fn join_neighbours(mut steps: &mut [Step]) {
-    while let Some(first) = steps.iter().position(|step| step.before.counts != Counts::NONE) {
-        steps = &mut steps[first..];
-        if let [step, next, ..] = steps
-            && step.traits.contains(Traits::PLAIN_VALU)
-            && !step.traits.intersects(Traits::WMMA | Traits::TRANS)
-        {
-            step.before.counts =
-                step.before.counts.min(std::mem::replace(&mut next.before.counts, Counts::NONE));
-        }
-        steps = &mut steps[1..];
+fn join_neighbours(step: &mut Step, next: &mut Step) {
+    let is_short =
+        step.traits.contains(Traits::PLAIN_VALU) && !step.traits.intersects(Traits::WMMA | Traits::TRANS);
+    if is_short && step.before.counts != Counts::NONE {
+        step.before.counts = step.before.counts.min(std::mem::replace(&mut next.before.counts, Counts::NONE));
     }
 }
 
@@ -125,6 +99,7 @@ struct Tracker<'a> {
     buffers: &'a mut Waits,
     nodes: &'a [Node],
     steps: &'a mut [Step],
+    items: &'a [Item],
     target: Target,
     counters: Counters,
     summary: Summary,
@@ -151,7 +126,16 @@ impl Analysis for Tracker<'_> {
         }
         self.fold_marks();
         let steps = std::mem::take(&mut self.steps);
-        steps[self.nodes[node].steps.clone()].iter_mut().for_each(|step| self.advance(step));
+        let mut previous = None;
+        for step in &mut steps[self.nodes[node].steps.clone()] {
+            self.advance(step);
+            if step.before.counts != Counts::NONE
+                && let Some(previous) = previous
+            {
+                join_neighbours(previous, step);
+            }
+            previous = Some(step);
+        }
         self.steps = steps;
     }
 
@@ -276,14 +260,14 @@ impl Tracker<'_> {
     }
 
     fn needed_by(&mut self, step: &Step) -> Counts {
-        let (traits, target) = (step.traits, self.target);
+        let (inst, traits, target) = (step.inst(self.items), step.traits, self.target);
         let mut needed = Counts::NONE;
         if self.summary.in_flight == [Kinds::empty(); COUNTERS] {
             (self.marked, self.footprint) = ([0; SLOTS / 64], Footprint::NONE);
             return needed;
         }
         if step.writes.intersects(self.footprint) {
-            step.inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
+            inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
         }
         if traits.contains(Traits::VECTOR_MEMORY)
             && !traits.contains(Traits::FLAT)
@@ -294,7 +278,7 @@ impl Tracker<'_> {
             needed.0[VECTOR] = NO_WAIT;
         }
         if step.reads.intersects(self.footprint) {
-            step.inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
+            inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
         }
         if traits.intersects(Traits::READS_VCC_IMPLICITLY) {
             self.require(Reg::VCC, &mut needed);
@@ -332,10 +316,11 @@ impl Tracker<'_> {
     fn issue(&mut self, step: &Step) {
         // Cache operations may finish out of turn. Not numbering them makes other waits stricter, never looser.
         let is_numbered = !step.traits.contains(Traits::CACHE_CONTROL);
-        for (at, kinds) in self.counters.raised_by(step).into_iter().flatten() {
+        let inst = step.inst(self.items);
+        for (at, kinds) in self.counters.raised_by(inst, step.traits).into_iter().flatten() {
             self.summary.in_flight[at] |= kinds;
             self.issued[at] += u32::from(is_numbered);
-            let Some(result) = result_of(&step.inst) else { continue };
+            let Some(result) = result_of(inst) else { continue };
             self.footprint |= Footprint::of(result);
             for slot in slots(result) {
                 if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
@@ -354,7 +339,7 @@ impl Tracker<'_> {
         if step.before.refreshes_vccz {
             self.summary.is_vccz_stale = false;
         } else if step.traits.contains(Traits::WRITES_VCC) {
-            self.summary.is_vccz_stale = !step.inst.def_regs().any(|reg| reg == Reg::VCC);
+            self.summary.is_vccz_stale = !step.inst(self.items).def_regs().any(|reg| reg == Reg::VCC);
         }
         if self.target.has(Feature::ScalarLoadVcczBug) && self.drain(Kinds::SCALAR) != Counts::NONE {
             self.summary.is_vccz_stale = true;

@@ -68,7 +68,7 @@ fn a_reused_emitter_writes_the_same_bytes() {
     let mut emitter = Emitter::new();
     let mut run = |label, kernel: &Kernel, globals: &[Global]| {
         emitter.begin(target(label), Options::default());
-        emitter.add_kernel(kernel).unwrap();
+        emitter.add_kernel(&mut kernel.clone()).unwrap();
         emitter.finish(globals).unwrap()
     };
     let first = run("gfx942", &empty_kernel(), &[]);

@@ -39,7 +39,7 @@ pub(crate) struct FarValues {
     /// The last block and the number of each, in order.
     by_end: Vec<(u32, u32)>,
     /// For each block, how many are live into it from earlier ones.
-    counts: Vec<Counts>,
+    pub(super) counts: Vec<Counts>,
 }
 
 impl FarValues {

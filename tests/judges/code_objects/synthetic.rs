@@ -97,7 +97,7 @@ fn emit(kernels: &[Kernel], globals: &[Global], target: Target, version: Version
     let form = |format| {
         let mut emitter = Emitter::new();
         emitter.begin(target, Options { format, version });
-        let added = kernels.iter().try_for_each(|kernel| emitter.add_kernel(kernel).map(drop));
+        let added = kernels.iter().try_for_each(|kernel| emitter.add_kernel(&mut kernel.clone()).map(drop));
         added.and_then(|()| emitter.finish(globals)).map_err(|error| error.to_string())
     };
     Ok(Forms {

@@ -1,10 +1,12 @@
 //! The hazards between two instructions. Each has a test of the same name.
 
-use super::{MAX_EXEC_WRITES, Recent, TRANS_DEPTH};
+use super::recent::{MAX_EXEC_WRITES, Recent, TRANS_DEPTH};
 use crate::code::matrix::{Mfma, Unit};
-use crate::code::step::{Step, Traits, Traits as T};
+use crate::code::step::{Step, View};
+use crate::code::traits::{Traits, Traits as T};
 use rgcn_gpus::Feature::{self, *};
 use rgcn_gpus::Target;
+use rgcn_isa::program::Item;
 use rgcn_isa::{Inst, Operand, Reg, hwreg_fields};
 
 pub(in crate::code) struct Rule {
@@ -33,13 +35,14 @@ pub(in crate::code) enum Cure {
 }
 
 pub(in crate::code) struct Pair<'a> {
-    pub first: &'a Step,
-    pub second: &'a Step,
+    pub first: View<'a>,
+    pub second: View<'a>,
     pub target: Target,
     /// The record of `first`, and those of all recent steps.
     pub(super) recent: &'a Recent,
     pub(super) all: &'a [Recent],
     pub steps: &'a [Step],
+    pub items: &'a [Item],
 }
 
 impl Pair<'_> {
@@ -85,22 +88,22 @@ impl Pair<'_> {
     }
 
     fn feeds_accumulator(&self) -> bool {
-        self.feeds([Mfma::accumulator_source(self.second)])
+        self.feeds([self.second.accumulator_source()])
     }
 
     /// Whether the first writes a matrix instruction's A, B, index or scale.
     fn feeds_factor(&self) -> bool {
-        let accumulator = Mfma::accumulator_source(self.second);
+        let accumulator = self.second.accumulator_source();
         self.feeds((0..5).filter(|&source| source != accumulator))
     }
 
     /// Whether the first's result is forwarded whole to the second's accumulator. From CDNA 3 on, that takes two
     /// instructions of one kind.
     fn continues_accumulation(&self) -> bool {
-        let (first, second) = (&self.first.inst, &self.second.inst);
+        let (first, second) = (self.first.inst, self.second.inst);
         let factor_widths = |inst: &Inst| [0, 1].map(|source| inst.src_dwords(source, self.target));
         let is_same_kind = first.opcode == second.opcode && factor_widths(first) == factor_widths(second);
-        second.srcs[Mfma::accumulator_source(self.second)].reg() == first.defs[0]
+        second.srcs[self.second.accumulator_source()].reg() == first.defs[0]
             && (is_same_kind || !forwarding(self.target))
     }
 
@@ -269,7 +272,7 @@ fn mfma_accumulator_overwritten(pair: &Pair) -> u8 {
         Unit::Single if forwarding(pair.target) => 0,
         _ => passes - 1,
     };
-    when(pair.clobbers(pair.first.inst.srcs[Mfma::accumulator_source(pair.first)]), distance)
+    when(pair.clobbers(pair.first.inst.srcs[pair.first.accumulator_source()]), distance)
 }
 
 fn mfma_result_to_accumulator(pair: &Pair) -> u8 {
@@ -299,7 +302,10 @@ fn partial_forwarding(pair: &Pair) -> u8 {
     let is_later_write = |other: &Recent| {
         (other.exec_writes < crossed || crossed == MAX_EXEC_WRITES && other.step != pair.recent.step)
             && other.distance <= MAX_VALUS_AFTER_LATER_WRITE
-            && pair.steps.get(other.step as usize).is_none_or(|first| Pair { first, ..*pair }.feeds_vector())
+            && pair
+                .steps
+                .get(other.step as usize)
+                .is_none_or(|first| Pair { first: first.view(pair.items), ..*pair }.feeds_vector())
     };
     when(crossed > 0 && pair.feeds_vector() && pair.all.iter().any(is_later_write), 9)
 }

@@ -1,9 +1,11 @@
 //! The SGPR hazards of RDNA 3 and 4, which no distance puts an end to.
 
-use crate::code::step::{AluWait, Step, Traits};
+use crate::code::padding::{AluWait, Padding};
+use crate::code::step::{Step, View};
+use crate::code::traits::Traits;
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::Reg;
 use rgcn_isa::convention::RETURN_ADDRESS;
+use rgcn_isa::{Inst, Reg};
 
 /// A bit for each SGPR and for the halves of VCC.
 type Sgprs = u128;
@@ -29,11 +31,11 @@ impl SgprState {
     }
 
     /// Waits ahead of a call or a return for the writes that the other side cannot see.
-    pub fn transfer(&mut self, step: &mut Step) {
-        if self.written_by_salu & !set_of(step.inst.def_regs()) != 0 {
-            step.before.alu_wait |= AluWait::SALU_SGPRS;
+    pub fn transfer(&mut self, inst: &Inst, before: &mut Padding) {
+        if self.written_by_salu & !set_of(inst.def_regs()) != 0 {
+            before.alu_wait |= AluWait::SALU_SGPRS;
         }
-        step.before.alu_wait |= wait_for_valu(self.written_by_valu);
+        before.alu_wait |= wait_for_valu(self.written_by_valu);
         *self = Self { tainted: TRACKED, ..Self::default() };
     }
 
@@ -47,7 +49,7 @@ impl SgprState {
     }
 }
 
-pub(super) type Rule = fn(&mut SgprState, &mut Step);
+pub(super) type Rule = fn(&mut SgprState, View, &mut Step);
 
 pub(super) fn rule_for(target: Target) -> Option<Rule> {
     if target.has(Feature::SgprReadHazard) {
@@ -73,27 +75,27 @@ fn wait_for_valu(written: Sgprs) -> AluWait {
 }
 
 /// Once a VALU has read a pair as a lane mask, the next write of it must be waited for.
-fn mask_write(state: &mut SgprState, step: &mut Step) {
+fn mask_write(state: &mut SgprState, view: View, step: &mut Step) {
     step.after = AluWait::empty();
     if !step.traits.intersects(Traits::VALU | Traits::SALU) {
         return;
     }
-    let unsafe_writes = set_of(step.inst.def_regs()) & state.tainted;
+    let unsafe_writes = set_of(view.inst.def_regs()) & state.tainted;
     if unsafe_writes != 0 {
         let by_valu = step.traits.contains(Traits::VALU);
         step.after = if by_valu { wait_for_valu(unsafe_writes) } else { AluWait::SALU_SGPRS };
         state.tainted &= !unsafe_writes;
     }
-    state.tainted |= set_of(step.lane_mask_source());
+    state.tainted |= set_of(view.lane_mask_source());
 }
 
 /// Once a VALU has read either half of a pair, every later write of it must be waited for before it is read: an
 /// SALU's before any ALU reads it, and a VALU's before a VALU does.
-fn sgpr_read(state: &mut SgprState, step: &mut Step) {
+fn sgpr_read(state: &mut SgprState, view: View, step: &mut Step) {
     if !step.traits.intersects(Traits::VALU | Traits::SALU) {
         return;
     }
-    let (reads, is_valu) = (set_of(step.scalar_reads()), step.traits.contains(Traits::VALU));
+    let (reads, is_valu) = (set_of(view.scalar_reads()), step.traits.contains(Traits::VALU));
     if reads & state.written_by_salu != 0 {
         step.before.alu_wait |= AluWait::SALU_SGPRS;
         state.written_by_salu = 0;
@@ -110,5 +112,5 @@ fn sgpr_read(state: &mut SgprState, step: &mut Step) {
         state.tainted |= reads | (reads & EVEN) << 1 | (reads & !EVEN) >> 1;
     }
     let written = if is_valu { &mut state.written_by_valu } else { &mut state.written_by_salu };
-    *written |= set_of(step.inst.def_regs()) & state.tainted;
+    *written |= set_of(view.inst.def_regs()) & state.tainted;
 }

@@ -1,22 +1,12 @@
-//! Each generation's counters: what raises them, how far they count, and the instructions that wait on them.
+//! Each generation's counters: what raises them, and which run in order.
 
-use crate::code::step::{Step, Traits};
+use crate::code::counts::{COUNTERS, LDS, SCALAR, STORE, VECTOR, largest_counts};
+use crate::code::traits::Traits;
 use bitflags::bitflags;
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::Opcode;
 use rgcn_isa::program::Pending;
-
-pub(super) const COUNTERS: usize = 4;
-/// `vmcnt`, or `loadcnt`.
-pub(super) const VECTOR: usize = 0;
-/// `vscnt`, or `storecnt`.
-const STORE: usize = 1;
-/// `lgkmcnt`, or `dscnt`.
-const LDS: usize = 2;
-/// `kmcnt`.
-const SCALAR: usize = 3;
-pub(super) const NO_WAIT: u8 = u8::MAX;
+use rgcn_isa::{Inst, Opcode};
 
 bitflags! {
     /// Kinds of operation: those of [`Pending`], and marks for two that need more care.
@@ -34,61 +24,6 @@ bitflags! {
 impl From<Pending> for Kinds {
     fn from(pending: Pending) -> Self {
         Self::from_bits_retain(pending.bits())
-    }
-}
-
-/// For each counter, the most operations that may still be in flight.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::code) struct Counts(pub(super) [u8; COUNTERS]);
-
-impl Counts {
-    pub const NONE: Self = Self([NO_WAIT; COUNTERS]);
-
-    pub(super) fn min(self, other: Self) -> Self {
-        Self(std::array::from_fn(|at| self.0[at].min(other.0[at])))
-    }
-
-    /// Visits the opcodes and immediates of the instructions that wait for these counts.
-    pub fn instructions(self, target: Target, mut emit: impl FnMut(Opcode, u16)) {
-        let [vector, store, lds, scalar] = self.0.map(|count| (count != NO_WAIT).then_some(u16::from(count)));
-        if target.has(Feature::SplitWaitCounters) {
-            let mut wait = |opcode, count: Option<u16>| count.map(|count| emit(opcode, count));
-            let mut lds = lds;
-            for (count, alone, with_lds) in [
-                (vector, Opcode::SWaitLoadcnt, Opcode::SWaitLoadcntDscnt),
-                (store, Opcode::SWaitStorecnt, Opcode::SWaitStorecntDscnt),
-            ] {
-                match (count, lds.take_if(|_| count.is_some())) {
-                    (Some(count), Some(lds)) => wait(with_lds, Some(count << 8 | lds)),
-                    _ => wait(alone, count),
-                };
-            }
-            wait(Opcode::SWaitDscnt, lds);
-            wait(Opcode::SWaitKmcnt, scalar);
-            return;
-        }
-        if vector.is_some() || lds.is_some() {
-            const NO_EXPORT_WAIT: u16 = 7;
-            let largest = largest_counts(target).map(u16::from);
-            let (vector, lds) = (vector.unwrap_or(largest[VECTOR]), lds.unwrap_or(largest[LDS]));
-            let fields = if target.generation() >= Gfx11 {
-                vector << 10 | lds << 4 | NO_EXPORT_WAIT
-            } else {
-                vector >> 4 << 14 | lds << 8 | NO_EXPORT_WAIT << 4 | vector & 15
-            };
-            emit(Opcode::SWaitcnt, fields);
-        }
-        if let Some(count) = store {
-            emit(Opcode::SWaitcntVscnt, count);
-        }
-    }
-}
-
-fn largest_counts(target: Target) -> [u8; COUNTERS] {
-    match target.generation() {
-        Gfx7 | Gfx8 => [15; COUNTERS],
-        Gfx9 => [63, 63, 15, 15],
-        Gfx10 | Gfx11 | Gfx12 => [63, 63, 63, 31],
     }
 }
 
@@ -127,19 +62,18 @@ impl Counters {
         kinds
     }
 
-    /// The counters that a step raises, and as what.
-    pub fn raised_by(&self, step: &Step) -> [Option<(usize, Kinds)>; 2] {
-        let traits = step.traits;
+    /// The counters that an instruction raises, and as what.
+    pub fn raised_by(&self, inst: &Inst, traits: Traits) -> [Option<(usize, Kinds)>; 2] {
         if traits.contains(Traits::LDS) {
             return [Some((LDS, Kinds::LDS)), None];
         }
         if !traits.contains(Traits::VECTOR_MEMORY) {
             return [Some((self.scalar, Kinds::SCALAR)), None];
         }
-        let (counter, kinds) = match step.inst.opcode {
+        let (counter, kinds) = match inst.opcode {
             Opcode::BufferWbl2 | Opcode::GlobalWb | Opcode::GlobalWbinv => (self.store, Kinds::STORES),
             _ if traits.contains(Traits::CACHE_CONTROL) && !self.counts_invalidations => return [None; 2],
-            _ if traits.contains(Traits::VECTOR_STORE) && step.inst.defs[0].is_none() => {
+            _ if traits.contains(Traits::VECTOR_STORE) && inst.defs[0].is_none() => {
                 (self.store, Kinds::STORES)
             }
             opcode if opcode.loads_to_lds() => (VECTOR, Kinds::LOADS | Kinds::LDS | Kinds::LOADS_TO_LDS),
