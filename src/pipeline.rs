@@ -231,7 +231,7 @@ impl Pipeline {
             self.printed += &match stage {
                 Stage::Read | Stage::Optimize => rgcn_ir::text::print(&self.module),
                 Stage::Select => self.selected.to_string(),
-                Stage::Allocate | Stage::Emit => show(&self.allocated, options.target.0),
+                Stage::Allocate | Stage::Emit => self.allocated.text(options.target.0),
             };
         }
         self.stopwatch.lap(stage);
@@ -248,21 +248,6 @@ fn optimizer_options(options: &Options) -> rgcn_opt::Options {
         level,
         most_values: options.limits.for_stages().instructions,
     }
-}
-
-fn show(kernel: &program::Kernel, target: rgcn_gpus::Target) -> String {
-    let mut text = format!("{}:\n", kernel.info.name);
-    for (number, block) in kernel.blocks.iter().enumerate() {
-        text += &format!("block{number}:\n");
-        for item in kernel.items_of(block) {
-            text += &match item {
-                program::Item::Inst(inst) => format!("    {}\n", inst.display(target)),
-                other => format!("    {other:?}\n"),
-            };
-        }
-        text += &format!("    {:?}\n", block.terminator);
-    }
-    text
 }
 
 fn blame(stage: &str, fault: Fault) -> Fault {

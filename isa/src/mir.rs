@@ -28,14 +28,15 @@
 
 mod block;
 mod build;
-mod display;
 mod inst;
 mod operand;
 mod scratch;
+mod text;
 
 pub use block::{Binding, Block, BlockId, Edge, Edges, LaneExit, Terminator};
 pub use inst::{AliasSet, Assembly, Call, Callee, Inst, Op, Order, Tie};
 pub use operand::{Bank, Operand, VReg};
+pub use text::SyntaxError;
 
 use crate::Reg;
 use crate::program::KernelInfo;

@@ -6,6 +6,7 @@
 mod data;
 mod info;
 mod inputs;
+mod print;
 
 pub use data::{Binding, Global, GlobalId, GlobalPointer, Origin, Phase};
 pub use info::{
@@ -150,6 +151,14 @@ pub enum Condition {
 }
 
 impl Condition {
+    pub const ALL: [Self; 6] =
+        [Self::SccZero, Self::SccNonZero, Self::VccZero, Self::VccNonZero, Self::ExecZero, Self::ExecNonZero];
+
+    /// As in the mnemonic of the branch.
+    pub fn name(self) -> &'static str {
+        ["scc0", "scc1", "vccz", "vccnz", "execz", "execnz"][self as usize]
+    }
+
     pub fn inverse(self) -> Self {
         match self {
             Self::SccZero => Self::SccNonZero,

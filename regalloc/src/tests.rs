@@ -4,27 +4,13 @@ mod random;
 
 use rgcn_gpus::Target;
 use rgcn_isa::Encoded;
+use rgcn_isa::mir::Function;
 use rgcn_isa::program::{Item, Kernel};
 
 use crate::{Allocator, Options, Stress};
 
 fn target(name: &str) -> Target {
     Target::parse(name).unwrap()
-}
-
-fn listing(kernel: &Kernel, target: Target) -> String {
-    let mut text = String::new();
-    for (index, block) in kernel.blocks.iter().enumerate() {
-        text += &format!("block {index}:\n");
-        for item in kernel.items_of(block) {
-            text += &match item {
-                Item::Inst(inst) => format!("    {}\n", inst.display(target)),
-                other => format!("    {other:?}\n"),
-            };
-        }
-        text += &format!("  {:?}\n", block.terminator);
-    }
-    text
 }
 
 /// `RGCN_FULL=1` runs thirty times as many.
@@ -44,7 +30,7 @@ fn random_kernels_pass_the_checker_and_encode() {
             if let Err(error) = allocator.allocate(&mut function, target, &options, &mut kernel) {
                 panic!(
                     "{function}\n{}\nseed {seed}, {}, {stress:?}: {error}",
-                    listing(&kernel, target),
+                    kernel.text(target),
                     target.name()
                 );
             }
@@ -59,4 +45,20 @@ fn random_kernels_pass_the_checker_and_encode() {
         }
     }
     assert!(spilled > 0 && spilled < count / 2, "{spilled} kernels spill without being made to");
+}
+
+#[test]
+fn printed_machine_ir_is_allocated_as_the_original_is() {
+    for (seed, target) in (0..60).zip(Vec::from_iter(Target::principal()).into_iter().cycle()) {
+        let original = random::generate(seed, target, 60);
+        let text = original.to_string();
+        let parsed: Function = text.parse().unwrap_or_else(|error| panic!("{text}\n{error}"));
+        assert_eq!(parsed.to_string(), text);
+        let [expected, found] = [original, parsed].map(|mut function| {
+            let (mut kernel, options) = (Kernel::default(), Options { schedule: true, ..Options::default() });
+            Allocator::default().allocate(&mut function, target, &options, &mut kernel).unwrap();
+            kernel.text(target)
+        });
+        assert_eq!(found, expected, "{text}");
+    }
 }

@@ -12,6 +12,7 @@ mod huge;
 mod inputs;
 mod kernels;
 mod limits;
+mod machine;
 mod math;
 mod matrix;
 mod meaning;

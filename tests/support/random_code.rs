@@ -223,5 +223,8 @@ pub fn emit(
     format: rgcn_emit::Format,
 ) -> Result<Vec<u8>, String> {
     emitter.begin(target, Options { format, ..Options::default() });
-    emitter.add_kernel(&mut kernel.clone()).and_then(|_| emitter.finish(&[])).map_err(|error| error.to_string())
+    emitter
+        .add_kernel(&mut kernel.clone())
+        .and_then(|_| emitter.finish(&[]))
+        .map_err(|error| error.to_string())
 }

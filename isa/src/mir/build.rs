@@ -126,7 +126,7 @@ impl Function {
     }
 
     #[inline]
-    fn push_op(&mut self, op: Op, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
+    pub(super) fn push_op(&mut self, op: Op, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         debug_assert!(self.current.is_some(), "no block is open");
         let first_operand = self.operands.len() as u32;
         // So few are copied faster one by one than by a call.
@@ -253,7 +253,7 @@ impl Function {
         self.current = None;
     }
 
-    fn end_body(&mut self, exit: LaneExit) {
+    pub(super) fn end_body(&mut self, exit: LaneExit) {
         let end = self.insts.len() as u32;
         let block = self.open_block();
         block.body.end = end;

@@ -60,7 +60,7 @@ pub struct Assembly {
 
 /// The memory that an access may touch. Two accesses can overlap only if their sets do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct AliasSet(u16);
+pub struct AliasSet(pub(super) u16);
 
 impl AliasSet {
     pub const NONE: AliasSet = AliasSet(0);

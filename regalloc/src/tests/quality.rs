@@ -1,8 +1,8 @@
 //! What the allocator promises beyond being right.
 
 use rgcn_gpus::Target;
-use rgcn_isa::mir::{AliasSet, Bank, Binding, Function, Operand, Order, Terminator, VReg};
-use rgcn_isa::program::{Condition, Item, Kernel};
+use rgcn_isa::mir::{AliasSet, Bank, Function, Operand, Order, Terminator, VReg};
+use rgcn_isa::program::{Item, Kernel};
 use rgcn_isa::{Opcode, Opcode::*, Reg};
 
 use super::target;
@@ -38,47 +38,6 @@ fn opcodes(items: &[Item]) -> Vec<Opcode> {
         .iter()
         .filter_map(|item| if let Item::Inst(inst) = item { Some(inst.opcode) } else { None })
         .collect()
-}
-
-#[test]
-fn an_accumulator_of_scalar_parameters_stays_in_place() {
-    let (mut f, address) = start();
-    let [header, back, exit] = [(); 3].map(|()| f.new_block());
-    let params: Vec<VReg> = (0..8).map(|_| f.vreg(Bank::Vgpr, 1)).collect();
-    let factor = f.undef(Bank::Vgpr, 8);
-    f.leave(header, &params.iter().map(|&param| Binding::new(param, Operand::imm(0))).collect::<Vec<_>>());
-    f.jump(header, &[]);
-    f.start_block(header);
-    let addend = f.vreg(Bank::Vgpr, 8);
-    f.tuple(addend, &params.iter().map(|&param| param.into()).collect::<Vec<_>>());
-    let sum = f.compute(VWmmaF32_16x16x16F16, Bank::Vgpr, 8, &[factor.into(), factor.into(), addend.into()]);
-    f.lane_branch(back, exit);
-    f.branch(Condition::ExecNonZero, back, exit);
-    f.start_block(back);
-    f.leave(
-        header,
-        &(0..).zip(&params).map(|(index, &param)| Binding::new(param, sum.dword(index))).collect::<Vec<_>>(),
-    );
-    f.jump(header, &[]);
-    f.start_block(exit);
-    store(&mut f, address, sum.dword(3), AliasSet::GLOBAL);
-    f.terminate(Terminator::End);
-
-    let kernel = allocate(&f, target("gfx1100")).unwrap();
-    assert_eq!(opcodes(kernel.items_of(&kernel.blocks[1])), [VWmmaF32_16x16x16F16]);
-    assert!(kernel.items_of(&kernel.blocks[2]).is_empty());
-}
-
-#[test]
-fn a_load_passes_only_the_stores_that_it_cannot_alias() {
-    for (stored, passes) in [(AliasSet::global_object(0), false), (AliasSet::global_object(1), true)] {
-        let (mut f, address) = start();
-        store(&mut f, address, address.vreg().unwrap().dword(0), stored);
-        let value = load(&mut f, address, Order::Read(AliasSet::global_object(0)));
-        store(&mut f, address, value, stored);
-        f.terminate(Terminator::End);
-        assert_eq!(opcodes(&allocate(&f, target("gfx900")).unwrap().items)[0] == FlatLoadB32, passes);
-    }
 }
 
 /// Loads 200 values, and then sums them.

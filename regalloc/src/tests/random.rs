@@ -34,6 +34,7 @@ pub fn generate(seed: u64, target: Target, steps: u32) -> Function {
     g.reach = g.choose(&[4, 12, 40, 400]);
     g.has_agprs = target.has(Feature::Mfma) && g.chance(2);
     g.f.info.max_work_group_size = Some(g.choose(&[64, 256, 1024]));
+    g.f.info.name = "random".into();
     g.f.info.inputs.scratch = true;
     g.f.info.scratch_bytes = g.choose(&[0, 0, 22, 4090, 70_000]);
     for (bank, reg) in

@@ -1,22 +1,19 @@
-//! The machine IR as text, for people.
+//! Writes the machine IR as text.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Debug, Display, Formatter};
 
-use super::{
-    Bank, Block, BlockId, Edge, Function, Inst, LaneExit, Op, Operand, Order, Terminator, Tie, VReg,
+use super::words::{ALIAS_SETS, BANKS, Field, KERNEL_FIELDS, MODIFIERS};
+use crate::mir::{
+    AliasSet, Block, BlockId, Edge, Function, Inst, LaneExit, Op, Operand, Order, Terminator, Tie, VReg,
 };
-use crate::Modifiers;
 
 impl Display for VReg {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let bank = match self.bank {
-            Bank::Sgpr => 's',
-            Bank::Vgpr => 'v',
-            Bank::Agpr => 'a',
-        };
+        let (bank, _) = BANKS[self.bank as usize];
         match self.dwords {
-            1 => write!(f, "%{bank}{}", self.first),
-            _ => write!(f, "%{bank}[{}:{}]", self.first, self.ids().end - 1),
+            1 => write!(f, "{bank}{}", self.first),
+            _ => write!(f, "{bank}[{}:{}]", self.first, self.ids().end - 1),
         }
     }
 }
@@ -50,7 +47,10 @@ impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "kernel {}(", self.info.name)?;
         write_list(f, self.inputs.iter().map(|&(vreg, reg)| vreg.fixed(reg)))?;
-        writeln!(f, ")")?;
+        f.write_str(")")?;
+        write_fields(f, KERNEL_FIELDS, self)?;
+        writeln!(f)?;
+        self.named_only_in_parts().iter().try_for_each(|vreg| writeln!(f, "register {vreg}"))?;
         for &id in &self.layout {
             writeln!(f, "{id}:")?;
             self.write_block(f, self.block(id))?;
@@ -63,6 +63,27 @@ impl Function {
     /// One instruction as text.
     pub fn display_inst<'a>(&'a self, inst: &'a Inst) -> impl Display + 'a {
         InstText { function: self, inst }
+    }
+
+    fn named_only_in_parts(&self) -> Vec<VReg> {
+        let inputs = self.inputs.iter().map(|&(vreg, _)| vreg.into());
+        let edges =
+            self.blocks.iter().flat_map(|block| block.lane_exit.edges().chain(block.terminator.edges()));
+        let bindings = edges.flat_map(|edge| self.bindings(edge.bindings));
+        let bound = bindings.flat_map(|binding| [binding.param.into(), binding.arg]);
+        let named: BTreeSet<_> = self
+            .operands
+            .iter()
+            .copied()
+            .chain(inputs)
+            .chain(bound)
+            .filter_map(Operand::vreg)
+            .map(|vreg| (vreg.first, vreg.dwords))
+            .collect();
+        let mut owners: Vec<_> = named.iter().map(|&(first, _)| self.owner(first)).collect();
+        owners.dedup();
+        owners.retain(|owner| !named.contains(&(owner.first, owner.dwords)));
+        owners
     }
 
     fn write_block(&self, f: &mut Formatter<'_>, block: &Block) -> fmt::Result {
@@ -78,19 +99,17 @@ impl Function {
         write_insts(f, block.body.start, block.body.end)?;
         match block.lane_exit {
             LaneExit::Stop => {}
-            LaneExit::Leave(to) => writeln!(f, "  lanes go to {}", edge(to))?,
-            LaneExit::Branch([first, second]) => writeln!(f, "  lanes go to {first} or {second}")?,
-            LaneExit::Fork { stay, park } => {
-                writeln!(f, "  lanes stay for {}, park for {}", edge(stay), edge(park))?
-            }
+            LaneExit::Leave(to) => writeln!(f, "  lanes to {}", edge(to))?,
+            LaneExit::Branch([first, second]) => writeln!(f, "  lanes to {first} or {second}")?,
+            LaneExit::Fork { stay, park } => writeln!(f, "  lanes stay {} park {}", edge(stay), edge(park))?,
         }
         write_insts(f, block.body.end, block.insts.end)?;
         match block.terminator {
             Terminator::Jump(to) => writeln!(f, "  jump {}", edge(to)),
             Terminator::Branch { condition, taken, not_taken } => {
-                writeln!(f, "  if {condition:?} {taken} else {not_taken}")
+                writeln!(f, "  if {} {taken} else {not_taken}", condition.name())
             }
-            Terminator::SkipIfNoLanes { skip_to, body } => writeln!(f, "  if no lanes {skip_to} else {body}"),
+            Terminator::SkipIfNoLanes { skip_to, body } => writeln!(f, "  if no_lanes {skip_to} else {body}"),
             Terminator::End => writeln!(f, "  end"),
         }
     }
@@ -127,40 +146,47 @@ impl Display for InstText<'_> {
             f.write_str(" = ")?;
         }
         match inst.op {
-            Op::Machine(opcode) => write!(f, "{} ", opcode.name())?,
-            Op::Copy => f.write_str("copy ")?,
+            Op::Machine(opcode) => f.write_str(opcode.name())?,
+            Op::Copy => f.write_str("copy")?,
             Op::Assembly(number) => write!(f, "assembly {number}")?,
-            Op::Call(number) => write!(f, "call {number} ")?,
+            Op::Call(number) => write!(f, "call {number}")?,
             Op::Wait(pending) => write!(f, "wait {:#x}", pending.bits())?,
-            Op::GlobalAddress(global) => write!(f, "address of global {}", global.0)?,
-            Op::Fork { invert } => f.write_str(if invert { "fork not " } else { "fork " })?,
+            Op::GlobalAddress(global) => write!(f, "address {}", global.0)?,
+            Op::Fork { invert } => f.write_str(if invert { "fork not" } else { "fork" })?,
         }
-        write_list(f, function.srcs(inst))?;
-        write_modifiers(f, inst.mods)?;
-        if inst.tie != Tie::None {
-            write!(f, " tie:{:?}", inst.tie)?;
+        if !function.srcs(inst).is_empty() {
+            f.write_str(" ")?;
+            write_list(f, function.srcs(inst))?;
         }
-        if inst.order != Order::Free {
-            write!(f, " order:{:x?}", inst.order)?;
+        write_fields(f, MODIFIERS, &inst.mods)?;
+        match inst.tie {
+            Tie::None => {}
+            Tie::Source(source) => write!(f, " tie:{source}")?,
+            Tie::EarlyClobber => f.write_str(" tie:early_clobber")?,
+            Tie::Accumulator(source) => write!(f, " accumulator:{source}")?,
         }
-        Ok(())
+        match inst.order {
+            Order::Free => Ok(()),
+            Order::Read(set) => write!(f, " read:{set}"),
+            Order::Write(set) => write!(f, " write:{set}"),
+            Order::Ordered => f.write_str(" order:ordered"),
+            Order::Fixed => f.write_str(" order:fixed"),
+        }
     }
 }
 
-fn write_modifiers(f: &mut Formatter<'_>, mods: Modifiers) -> fmt::Result {
-    let fields = [
-        ("imm", mods.offset()),
-        ("neg", mods.neg.into()),
-        ("abs", mods.abs.into()),
-        ("op_sel", mods.op_sel.into()),
-        ("op_sel_hi", mods.op_sel_hi.into()),
-        ("clamp", mods.clamp.into()),
-        ("omod", mods.omod as i32),
-        ("cache", mods.cache.bits().into()),
-        ("dpp", mods.has_dpp().into()),
-        ("sdwa", mods.has_sdwa().into()),
-    ];
-    fields.iter().filter(|(_, value)| *value != 0).try_for_each(|(name, value)| write!(f, " {name}:{value}"))
+impl Display for AliasSet {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match ALIAS_SETS.iter().find(|(_, set)| set == self) {
+            Some((name, _)) => f.write_str(name),
+            None => write!(f, "{:#x}", self.bits()),
+        }
+    }
+}
+
+fn write_fields<T>(f: &mut Formatter<'_>, fields: &[Field<T>], source: &T) -> fmt::Result {
+    let values = fields.iter().map(|field| (field.name, (field.get)(source)));
+    values.filter(|(_, value)| *value != 0).try_for_each(|(name, value)| write!(f, " {name}:{value}"))
 }
 
 fn write_list(f: &mut Formatter<'_>, items: impl IntoIterator<Item = impl Display>) -> fmt::Result {
