@@ -2,18 +2,12 @@
 
 use std::borrow::Cow;
 
-/// Text as UTF-8 with no byte-order mark. Anything else stays as it is.
+/// Text that starts with a byte-order mark, as UTF-8 without one. Anything else stays as it is.
 pub fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let (units, read): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        [1..0x80, 0, 1..0x80, 0, ..] => (bytes, u16::from_le_bytes),
-        [0, 1..0x80, 0, 1..0x80, ..] => (bytes, u16::from_be_bytes),
-        _ => return bytes.into(),
-    };
-    let units: Vec<u16> = units.chunks_exact(2).map(|pair| read([pair[0], pair[1]])).collect();
-    String::from_utf16_lossy(&units).into_bytes().into()
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes().into(),
+        None => bytes.into(),
+    }
 }
 
 /// How much of a file is searched for signs of another language.

@@ -2,34 +2,45 @@
 
 use crate::{AddressSpaces, CodeObjectVersion, Denormals, Error, FpContract, Limits, OptLevel, Options};
 
+const OPT_LEVELS: &[(&str, OptLevel)] = &[("0", OptLevel::O0), ("2", OptLevel::O2)];
+const ADDRESS_SPACES: &[(&str, AddressSpaces)] =
+    &[("amdgpu", AddressSpaces::Amdgpu), ("spir", AddressSpaces::Spir)];
+const VERSIONS: &[(&str, CodeObjectVersion)] = &[("5", CodeObjectVersion::V5), ("6", CodeObjectVersion::V6)];
+const CONTRACTIONS: &[(&str, FpContract)] =
+    &[("off", FpContract::Off), ("on", FpContract::On), ("fast", FpContract::Fast)];
+const DENORMALS: &[(&str, Denormals)] = &[("keep", Denormals::Keep), ("flush", Denormals::Flush)];
+const SWITCH: &[(&str, bool)] = &[("true", true), ("false", false)];
+
+fn words<T>(choices: &[(&'static str, T)]) -> Vec<&'static str> {
+    choices.iter().map(|&(word, _)| word).collect()
+}
+
 impl Options {
+    /// The values of an option that chooses among a few, for the command's help.
+    #[doc(hidden)]
+    pub fn choices(name: &str) -> Vec<&'static str> {
+        match name {
+            "opt-level" => words(OPT_LEVELS),
+            "address-spaces" => words(ADDRESS_SPACES),
+            "code-object-version" => words(VERSIONS),
+            "fp-contract" => words(CONTRACTIONS),
+            "f32-denormals" => words(DENORMALS),
+            _ => Vec::new(),
+        }
+    }
+
     #[doc(hidden)]
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
         let setting = Setting { name, value };
         match name {
             "mattr" => self.target = self.target.with_attributes(value)?,
-            "opt-level" => self.opt_level = setting.one_of([("0", OptLevel::O0), ("2", OptLevel::O2)])?,
-            "address-spaces" => {
-                self.address_spaces =
-                    setting.one_of([("amdgpu", AddressSpaces::Amdgpu), ("spir", AddressSpaces::Spir)])?;
-            }
-            "all-kernels" => self.all_kernels = setting.one_of([("true", true), ("false", false)])?,
-            "code-object-version" => {
-                self.code_object_version =
-                    Some(setting.one_of([("5", CodeObjectVersion::V5), ("6", CodeObjectVersion::V6)])?);
-            }
-            "fp-contract" => {
-                self.fp_contract = setting.one_of([
-                    ("off", FpContract::Off),
-                    ("on", FpContract::On),
-                    ("fast", FpContract::Fast),
-                ])?;
-            }
-            "f32-denormals" => {
-                self.f32_denormals =
-                    Some(setting.one_of([("keep", Denormals::Keep), ("flush", Denormals::Flush)])?)
-            }
-            "line-tables" => self.line_tables = setting.one_of([("true", true), ("false", false)])?,
+            "opt-level" => self.opt_level = setting.one_of(OPT_LEVELS)?,
+            "address-spaces" => self.address_spaces = setting.one_of(ADDRESS_SPACES)?,
+            "all-kernels" => self.all_kernels = setting.one_of(SWITCH)?,
+            "code-object-version" => self.code_object_version = Some(setting.one_of(VERSIONS)?),
+            "fp-contract" => self.fp_contract = setting.one_of(CONTRACTIONS)?,
+            "f32-denormals" => self.f32_denormals = Some(setting.one_of(DENORMALS)?),
+            "line-tables" => self.line_tables = setting.one_of(SWITCH)?,
             "min-waves" => self.min_waves = Some(setting.count()?),
             "threads" => self.threads = setting.count()? as usize,
             "limit" => set_limit(&mut self.limits, value).ok_or_else(|| {
@@ -54,9 +65,9 @@ struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    fn one_of<T: Copy, const N: usize>(&self, choices: [(&str, T); N]) -> Result<T, Error> {
+    fn one_of<T: Copy>(&self, choices: &[(&'static str, T)]) -> Result<T, Error> {
         let chosen = choices.iter().find(|(word, _)| *word == self.value).map(|&(_, choice)| choice);
-        chosen.ok_or_else(|| self.refusal(&choices.map(|(word, _)| word).join(" or ")))
+        chosen.ok_or_else(|| self.refusal(&words(choices).join(" or ")))
     }
 
     fn count(&self) -> Result<u32, Error> {

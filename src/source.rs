@@ -16,7 +16,7 @@ const FORMATS: &[rgcn_frontend::Format] = &[
 const REWRITE: &str = "check the step that wrote it";
 
 /// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, of SPIR-V, or
-/// of rgcn's own IR as text. The format is told by the contents. Text may be UTF-8 or UTF-16.
+/// of rgcn's own IR as text. The format is told by the contents. Text is UTF-8, or UTF-16 with a byte-order mark.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub(crate) bytes: &'a [u8],
@@ -261,10 +261,7 @@ fn explained(fault: rgcn_ir::Error, bytes: &[u8]) -> rgcn_ir::Error {
             fault.position,
             format!("{fault}; the input ends inside a function, so it may be cut off; {REWRITE}"),
         ),
-        None if ["cut short", "found the end of the input", "found the end of the file"]
-            .iter()
-            .any(|words| fault.message.contains(words)) =>
-        {
+        None if fault.position.offset() >= Some(bytes.trim_ascii_end().len()) => {
             rgcn_ir::Error::new(fault.position, format!("{fault}; the input may be cut off; {REWRITE}"))
         }
         None => fault,

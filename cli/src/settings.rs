@@ -2,7 +2,8 @@
 
 use crate::failure::Failure;
 use crate::files;
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
 use rgcn::{Library, Options, Target};
 use std::path::PathBuf;
 
@@ -12,14 +13,14 @@ pub struct Settings {
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     mattr: Vec<String>,
     /// How much to optimise
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "opt_level")]
-    opt_level: OptLevel,
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "opt_level", value_parser = choices("opt-level"))]
+    opt_level: Option<String>,
     /// A library of LLVM bitcode or text, from which only what is called is read; may be repeated
     #[arg(long, value_name = "LIB")]
     pub link: Vec<PathBuf>,
     /// What LLVM's address space numbers mean
-    #[arg(long, value_name = "SCHEME", default_value = "amdgpu")]
-    address_spaces: AddressSpaces,
+    #[arg(long, value_name = "SCHEME", default_value = "amdgpu", value_parser = choices("address-spaces"))]
+    address_spaces: Option<String>,
     /// Treat every void function as a kernel, as old LLVM did
     #[arg(long)]
     all_kernels: bool,
@@ -27,11 +28,11 @@ pub struct Settings {
     #[arg(long, value_name = "ID=VALUE")]
     specialize: Vec<String>,
     /// Which multiplications and additions may be fused: none, those that the input allows, or any
-    #[arg(long, value_name = "MODE", default_value = "on")]
-    fp_contract: FpContract,
+    #[arg(long, value_name = "MODE", default_value = "on", value_parser = choices("fp-contract"))]
+    fp_contract: Option<String>,
     /// What to do with denormal f32 values [default: what the input says]
-    #[arg(long, value_name = "MODE")]
-    f32_denormals: Option<Denormals>,
+    #[arg(long, value_name = "MODE", value_parser = choices("f32-denormals"))]
+    f32_denormals: Option<String>,
     /// Cap the registers so that this many waves fit on a SIMD [default: what the input says]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     min_waves: Option<u32>,
@@ -39,46 +40,15 @@ pub struct Settings {
     #[arg(short = 'g')]
     line_tables: bool,
     /// The code object format [default: what the input asks for, or else 5]
-    #[arg(long, value_name = "VERSION")]
-    code_object_version: Option<CodeObjectVersion>,
+    #[arg(long, value_name = "VERSION", value_parser = choices("code-object-version"))]
+    code_object_version: Option<String>,
     /// Change a limit on the input: input-size, nesting, value-size or instructions; may be repeated
     #[arg(long, value_name = "NAME=N")]
     limit: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum OptLevel {
-    #[value(name = "0")]
-    O0,
-    #[value(name = "2")]
-    O2,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum AddressSpaces {
-    Amdgpu,
-    Spir,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum CodeObjectVersion {
-    #[value(name = "5")]
-    V5,
-    #[value(name = "6")]
-    V6,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FpContract {
-    Off,
-    On,
-    Fast,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Denormals {
-    Keep,
-    Flush,
+fn choices(option: &str) -> PossibleValuesParser {
+    PossibleValuesParser::new(Options::choices(option))
 }
 
 impl Settings {
@@ -96,31 +66,18 @@ impl Settings {
     /// Those that reading one module takes: all but the target's attributes and the libraries.
     pub fn reading_options(&self, target: Target) -> Result<Options, Failure> {
         let mut options = Options::new(target);
-        options.opt_level = match self.opt_level {
-            OptLevel::O0 => rgcn::OptLevel::O0,
-            OptLevel::O2 => rgcn::OptLevel::O2,
-        };
-        options.address_spaces = match self.address_spaces {
-            AddressSpaces::Amdgpu => rgcn::AddressSpaces::Amdgpu,
-            AddressSpaces::Spir => rgcn::AddressSpaces::Spir,
-        };
         options.all_kernels = self.all_kernels;
         options.line_tables = self.line_tables;
-        options.code_object_version = self.code_object_version.map(|version| match version {
-            CodeObjectVersion::V5 => rgcn::CodeObjectVersion::V5,
-            CodeObjectVersion::V6 => rgcn::CodeObjectVersion::V6,
-        });
-        options.fp_contract = match self.fp_contract {
-            FpContract::Off => rgcn::FpContract::Off,
-            FpContract::On => rgcn::FpContract::On,
-            FpContract::Fast => rgcn::FpContract::Fast,
-        };
-        options.f32_denormals = self.f32_denormals.map(|mode| match mode {
-            Denormals::Keep => rgcn::Denormals::Keep,
-            Denormals::Flush => rgcn::Denormals::Flush,
-        });
         options.min_waves = self.min_waves;
-        for (name, values) in [("limit", &self.limit), ("specialize", &self.specialize)] {
+        for (name, values) in [
+            ("opt-level", self.opt_level.as_slice()),
+            ("address-spaces", self.address_spaces.as_slice()),
+            ("code-object-version", self.code_object_version.as_slice()),
+            ("fp-contract", self.fp_contract.as_slice()),
+            ("f32-denormals", self.f32_denormals.as_slice()),
+            ("limit", &self.limit),
+            ("specialize", &self.specialize),
+        ] {
             values.iter().try_for_each(|value| options.set(name, value)).map_err(Failure::usage)?;
         }
         Ok(options)

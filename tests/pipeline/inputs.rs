@@ -32,7 +32,6 @@ fn every_way_of_saving_a_file_gives_the_same_bytes() {
             format!("\u{feff}{windows}").into_bytes(),
             utf_16(&format!("\u{feff}; \u{1f600}\r\n{windows}"), u16::to_le_bytes),
             utf_16(&format!("\u{feff}{clean}"), u16::to_be_bytes),
-            utf_16(&clean, u16::to_le_bytes),
             clean.replace("\n  ", "\n\t").replace(" = ", "\t=\t").into_bytes(),
             format!("; gr\u{f6}\u{df}e \u{2264} \u{4e09}\n{clean}").into_bytes(),
             [b"; Latin-1: gr\xf6\xdfe\n", clean.as_bytes()].concat(),

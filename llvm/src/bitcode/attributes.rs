@@ -116,7 +116,7 @@ impl Parser<'_> {
         let mut cursor = self.stream.enter(block);
         while let Some(code) = self.next_record(&mut cursor)? {
             if code != LIST {
-                return Err(self.malformed("attributes of a form that predates LLVM 3.3"));
+                return Err(self.malformed("a list of attributes has an unknown form"));
             }
             let (start, tables) = (self.tables.listed_groups.len(), &mut *self.tables);
             tables

@@ -163,9 +163,7 @@ impl Parser<'_> {
     }
 
     fn constant_element_pointer(&mut self, code: u32, operands: &mut Operands) -> Result<(Op, u32)> {
-        let states_type = !matches!(code, OLD_GEP | OLD_IN_BOUNDS_GEP) || self.rest().len() % 2 == 1;
-        let source =
-            if states_type { self.ty()? } else { self.pointee(self.rest().first().copied().unwrap_or(0))? };
+        let source = self.ty()?;
         let flags = match code {
             OLD_GEP => 0,
             OLD_IN_BOUNDS_GEP => flag::IN_BOUNDS,

@@ -1,6 +1,5 @@
 //! A function's block in bitcode: its blocks, and the numbering of its values.
 
-use super::module::VALUE_NAME;
 use super::stream::Entry;
 use super::{BlockPlace, Defined, Parser, block};
 use rgcn_frontend::fault::Result;
@@ -8,6 +7,7 @@ use rgcn_frontend::syntax::{
     Body, Inst, Local, ParamFacts, Ref, SourceLine, Span, TypeId, apply_attachments, result_type,
 };
 
+const VALUE_NAME: u32 = 1;
 const DECLARE_BLOCKS: u32 = 1;
 const LOCATION_AGAIN: u32 = 33;
 const LOCATION: u32 = 35;

@@ -61,9 +61,8 @@ fn flags_from(field: u64, meanings: &[u32]) -> u32 {
         .fold(0, |flags, (&flag, _)| flags | flag)
 }
 
-/// Bit 0 is the `fast` of old releases.
 fn fast_math_flags(field: u64) -> u32 {
-    if field & 1 != 0 { flag::FAST } else { field as u32 & flag::FAST }
+    field as u32 & flag::FAST
 }
 
 pub(super) fn element_pointer_flags(field: u64) -> u32 {

@@ -6,7 +6,6 @@ use crate::meaning::{self, ApplyNode};
 use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{Body, ConstantKind, Item, Node, SourceLine, Span};
 
-const OLD_STRING: u32 = 1;
 const VALUE: u32 = 2;
 const NODE: u32 = 3;
 const NAME: u32 = 4;
@@ -83,10 +82,6 @@ impl Parser<'_> {
                 FILE => Metadata::File { directory: member(2), name: member(1) },
                 SUBPROGRAM => Metadata::Scope { file: member(4) },
                 LEXICAL_BLOCK | LEXICAL_BLOCK_FILE => Metadata::Scope { file: member(2) },
-                OLD_STRING => {
-                    let text = self.rest_as_text()?;
-                    Metadata::Text(Span::append(&mut self.tables.metadata.bytes, &text))
-                }
                 VALUE => self.number().and_then(|_| self.number()).map(Metadata::Value)?,
                 NODE | DISTINCT_NODE => {
                     let members = &mut self.tables.metadata.members;

@@ -23,10 +23,7 @@ const ALIAS: u32 = 14;
 const IFUNC: u32 = 18;
 
 /// The record that names a value, and the one that names a function and says where its body is.
-pub(super) const VALUE_NAME: u32 = 1;
-const FUNCTION_NAME: u32 = 3;
-
-const ANY_COMDAT: u64 = 1;
+pub(super) const ANY_COMDAT: u64 = 1;
 
 impl<'a> Parser<'a> {
     /// `range` starts with the magic number.
@@ -49,28 +46,34 @@ impl<'a> Parser<'a> {
     }
 
     fn module(&mut self, block: BlockPlace, names: &'a [u8], spir: bool) -> Result<()> {
-        let (mut cursor, mut version) = (self.stream.enter(block), 0);
+        let mut cursor = self.stream.enter(block);
         let (mut triple, mut layout) = (SmallVec::new(), SmallVec::new());
         while let Some(entry) = self.stream.next(&mut cursor)? {
             self.field = 0;
             match entry {
-                Entry::Block(place) => self.module_block(place, version)?,
-                Entry::Record(VERSION) => version = self.number()?,
+                Entry::Block(place) => self.module_block(place)?,
+                Entry::Record(VERSION) => {
+                    let version = self.number()?;
+                    if version != 2 {
+                        bail!(
+                            0,
+                            "version {version} of the bitcode format is not supported; `llvm-dis` can upgrade it"
+                        );
+                    }
+                }
                 Entry::Record(TRIPLE) => triple = self.rest_as_text()?,
                 Entry::Record(DATA_LAYOUT) => layout = self.rest_as_text()?,
                 Entry::Record(ASM) if !only_comments(&self.rest_as_text()?) => {
                     bail!(self.stream.at, "{}", meaning::MODULE_ASM);
                 }
-                Entry::Record(code @ (VARIABLE | FUNCTION | ALIAS)) => self.symbol(code, version, names)?,
+                Entry::Record(code @ (VARIABLE | FUNCTION | ALIAS)) => self.symbol(code, names)?,
                 Entry::Record(IFUNC) => bail!(self.stream.at, "{}", meaning::IFUNC),
                 Entry::Record(SECTION) => {
                     let name = self.rest_as_text()?;
                     self.tables.sections.push(Span::append(&mut self.unit.strings, &name));
                 }
-                // From version 2 on, the place of its name comes first.
-                Entry::Record(COMDAT)
-                    if self.rest().get(if version < 2 { 0 } else { 2 }) != Some(&ANY_COMDAT) =>
-                {
+                // The place of its name comes first.
+                Entry::Record(COMDAT) if self.rest().get(2) != Some(&ANY_COMDAT) => {
                     bail!(self.stream.at, "{}", meaning::COMDAT_KIND);
                 }
                 // Besides the above: libraries, collectors' names, offsets, the source's name and a hash.
@@ -79,9 +82,6 @@ impl<'a> Parser<'a> {
                     bail!(self.stream.at, "the module has a record with the unknown code {code}")
                 }
             }
-        }
-        if !matches!(version, 1 | 2) {
-            bail!(0, "version {version} of the bitcode format is not supported");
         }
         let alloca_space = |entry: &[u8]| std::str::from_utf8(entry.strip_prefix(b"A")?).ok()?.parse().ok();
         self.tables.alloca_space = layout.split(|&byte| byte == b'-').find_map(alloca_space).unwrap_or(0);
@@ -92,7 +92,7 @@ impl<'a> Parser<'a> {
         self.finish_module()
     }
 
-    fn module_block(&mut self, place: BlockPlace, version: u64) -> Result<()> {
+    fn module_block(&mut self, place: BlockPlace) -> Result<()> {
         match place.kind {
             block::INFO => self.stream.block_info(place)?,
             block::ATTRIBUTE_GROUPS => self.attribute_groups(place)?,
@@ -101,7 +101,6 @@ impl<'a> Parser<'a> {
             block::CONSTANTS => self.constants(place)?,
             block::METADATA | block::METADATA_KINDS => self.metadata(place)?,
             block::FUNCTION => self.tables.bodies.push(place),
-            block::VALUE_NAMES if version < 2 => self.symbol_names(place)?,
             block::BUNDLE_TAGS => self.tables.unread_bundle_tags = Some(place),
             block::SYNC_SCOPES => {
                 let mut cursor = self.stream.enter(place);
@@ -148,25 +147,6 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Before LLVM 5, symbols took their names from a block of their own.
-    fn symbol_names(&mut self, block: BlockPlace) -> Result<()> {
-        let mut cursor = self.stream.enter(block);
-        while let Some(code) = self.next_record(&mut cursor)? {
-            let value = self
-                .unit
-                .constants
-                .get(self.stream.record.first().map_or(usize::MAX, |&value| value as usize));
-            if let (VALUE_NAME | FUNCTION_NAME, Some(ConstantKind::Symbol(symbol))) =
-                (code, value.map(|value| value.kind))
-            {
-                self.field = if code == FUNCTION_NAME { 2 } else { 1 };
-                let name = self.rest_as_text()?;
-                self.unit.set_name(symbol, &name);
-            }
-        }
-        Ok(())
-    }
-
     /// Reads those of a symbol's fields, after its type, that place it. The number is that of its `comdat`, or 0.
     fn placement(&self, code: u32, fields: &[u64; 16]) -> Result<(Placement, u64)> {
         let mut placement = Placement::default();
@@ -196,13 +176,10 @@ impl<'a> Parser<'a> {
         Ok((placement, comdat))
     }
 
-    fn symbol(&mut self, code: u32, version: u64, names: &[u8]) -> Result<()> {
-        let mut name = &names[..0];
-        if version >= 2 {
-            let (start, len) = (self.number()? as usize, self.number()? as usize);
-            let found = names.get(start..).and_then(|rest| rest.get(..len));
-            name = found.ok_or_else(|| self.malformed("a name lies outside the table of names"))?;
-        }
+    fn symbol(&mut self, code: u32, names: &[u8]) -> Result<()> {
+        let (start, len) = (self.number()? as usize, self.number()? as usize);
+        let name = names.get(start..).and_then(|rest| rest.get(..len));
+        let name = name.ok_or_else(|| self.malformed("a name lies outside the table of names"))?;
         if self.unit.strings.len() + name.len() > rgcn_frontend::MAX_INPUT_BYTES
             || !name.is_empty() && self.unit.find(name).is_some()
         {
