@@ -208,6 +208,12 @@ fn a_faulty_op_sel_is_replaced_on_gfx950() {
 }
 
 #[test]
+fn releasing_the_vgprs_follows_a_nop() {
+    let body = r#"%r = call i32 asm sideeffect "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "=s"()"#;
+    assert!(listing(body, "gfx1100").contains("s_nop 0\n\ts_sendmsg"));
+}
+
+#[test]
 fn an_instruction_that_meets_an_erratum_is_refused_where_it_does() {
     for (text, faulty, sound, rule) in [
         ("v_dot2_f32_f16 $0, $1, $1, 0 op_sel:[1,0,0]", "gfx942", "gfx906", "dot-op-sel"),

@@ -302,8 +302,10 @@ impl Tracker<'_> {
 
     /// Lowers the counts to what proves something, and notes what has finished by then.
     fn wait(&mut self, counts: &mut Counts) {
+        // As in LLVM, a flat access spoils both of its counters for as long as it may be on either.
+        let anywhere = self.summary.in_flight.into_iter().collect::<Kinds>() & Kinds::FLAT;
         for (at, count) in counts.0.iter_mut().enumerate().filter(|(_, count)| **count != NO_WAIT) {
-            if self.summary.in_flight[at].intersects(self.counters.unordered) {
+            if (self.summary.in_flight[at] | anywhere).intersects(self.counters.unordered) {
                 *count = 0;
             }
             if *count == 0 {

@@ -67,6 +67,12 @@ fn flat_loads_raise_two_counters_and_are_unordered_up_to_gfx9() {
 }
 
 #[test]
+fn a_flat_access_on_one_counter_spoils_the_other() {
+    let code = [flat_load(2), lds_load(3), read(v(3)), lds_load(4), lds_load(5), read(v(4))];
+    assert_eq!(padded("gfx900", &code), "_ _ s_waitcnt lgkmcnt(0) _ _ _ s_waitcnt lgkmcnt(0) _");
+}
+
+#[test]
 fn counts_saturate() {
     let code: Vec<Inst> = (2..30).map(lds_load).chain([read(v(2))]).collect();
     assert!(padded("gfx900", &code).ends_with("_ s_waitcnt lgkmcnt(14) _"));

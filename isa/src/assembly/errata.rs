@@ -3,10 +3,13 @@
 //! Their author may not know the errata, and does not choose the registers. Hazards between instructions and the
 //! amounts of shifts are the emitter's job.
 
-use rgcn_gpus::{Feature, Target};
+use rgcn_gpus::{Feature, Generation, Target};
 
 use crate::Opcode::*;
 use crate::{Format, Inst, Modifiers, Operand, commute};
+
+/// The message that must follow an `s_nop`, by the erratum `dealloc-nop`.
+const DEALLOC_VGPRS: u16 = 3;
 
 /// Instructions that do what `inst` is meant to do, or why there are none.
 pub(super) fn avoid(inst: Inst, target: Target) -> Result<Vec<Inst>, &'static str> {
@@ -23,6 +26,9 @@ pub(super) fn avoid(inst: Inst, target: Target) -> Result<Vec<Inst>, &'static st
             .map(|inst| vec![inst])
             .or_else(|| one_after_the_other([unpack_fma(&inst, 0)?, unpack_fma(&inst, 1)?]))
             .ok_or("this `op_sel` goes wrong on the hardware, and cannot be replaced [packed-f32-op-sel]");
+    }
+    if inst == Inst::sopp(SSendmsg, DEALLOC_VGPRS) && target.generation() >= Generation::Gfx11 {
+        return Ok(vec![Inst::bare(SNop), inst]);
     }
     refusal(&inst, target).map_or(Ok(vec![inst]), Err)
 }
