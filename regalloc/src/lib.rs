@@ -102,15 +102,18 @@ impl Allocator {
         options: &Options,
         kernel: &mut Kernel,
     ) -> Result<(), Error> {
-        if function.insts().len() > MOST_INSTRUCTIONS_TO_TRY_WITHOUT_SCRATCH {
-            function.add_scratch_descriptor(target);
-        }
-        self.schedule_and_assign(function, target, options, kernel)?;
         // The descriptor takes four registers, so only a kernel that turns out to spill to memory pays for it.
-        let reaches_scratch =
-            target.has(Feature::ArchitectedScratch) || function.has_scratch_descriptor(target);
-        if kernel.info.inputs.scratch && !reaches_scratch {
-            function.add_scratch_descriptor(target);
+        let lacks_scratch =
+            !target.has(Feature::ArchitectedScratch) && !function.has_scratch_descriptor(target);
+        let tries_without =
+            lacks_scratch && function.insts().len() <= MOST_INSTRUCTIONS_TO_TRY_WITHOUT_SCRATCH;
+        if tries_without {
+            self.schedule_and_assign(function, target, options, kernel)?;
+        }
+        if !tries_without || kernel.info.inputs.scratch {
+            if lacks_scratch {
+                add_scratch_descriptor(function, target)?;
+            }
             self.schedule_and_assign(function, target, options, kernel)?;
         }
         if options.check {
@@ -154,4 +157,16 @@ impl Allocator {
         self.affinities.done_with_scratch(buffers);
         self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)
     }
+}
+
+fn add_scratch_descriptor(function: &mut Function, target: Target) -> Result<(), Error> {
+    if let Some(assembly) = function.assembly_in_the_way_of_scratch() {
+        let message = format!(
+            "in inline assembly, {} cannot hold an operand, because spill code needs them",
+            Function::SCRATCH_DESCRIPTOR
+        );
+        return Err(Error::Assembly { origin: assembly.origin, message });
+    }
+    function.add_scratch_descriptor(target);
+    Ok(())
 }

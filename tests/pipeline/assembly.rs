@@ -108,6 +108,16 @@ fn every_sgpr_may_be_clobbered() {
 }
 
 #[test]
+fn an_operand_may_take_the_scratch_descriptors_place_unless_the_kernel_spills() {
+    let body = r#"%all = load volatile <32 x i32>, ptr addrspace(1) %p
+        %r = call i32 asm sideeffect "s_mov_b32 $0, 1", "={s1}"()
+        store volatile <32 x i32> %all, ptr addrspace(1) %p"#;
+    let compile = |build: Build| build.compile(module(body).as_bytes(), suite::target("gfx900"));
+    compile(Build::O2).unwrap();
+    assert!(compile(Build::Spilling).unwrap_err().contains("s[0:3] cannot hold an operand"));
+}
+
+#[test]
 fn wide_operands_and_scalar_results() {
     let body = r#"%wide = zext i32 %s to i64
         %shifted = call i64 asm "s_lshl_b64 $0, $1, 30", "=s,s"(i64 %wide)

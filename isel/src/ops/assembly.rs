@@ -4,7 +4,7 @@ use rgcn_gpus::Feature;
 use rgcn_ir::{Block, Inst, Op, Type, Value};
 use rgcn_isa::assembly::{Constraints, Input, Place};
 use rgcn_isa::convention::{FRAME_POINTER, STACK_POINTER};
-use rgcn_isa::mir::{Assembly, Bank, Operand, Order};
+use rgcn_isa::mir::{Assembly, Bank, Function, Operand, Order};
 use rgcn_isa::{Opcode, Reg, RegFile};
 
 use crate::lowering::Lowering;
@@ -13,7 +13,6 @@ use crate::lowering::Lowering;
 const MAX_OPERANDS: usize = 128;
 /// How far after a scalar result the reader's `read_first_lane` of it is looked for.
 const UNIFORM_USE_WINDOW: usize = 8;
-const SCRATCH_DESCRIPTOR: Reg = Reg::sgpr(0, 4);
 
 impl Lowering<'_> {
     pub fn select_assembly(&mut self, value: Value, inst: &Inst) {
@@ -61,14 +60,8 @@ impl Lowering<'_> {
 
         // People forget this clobber, and LLVM often has nothing in VCC.
         clobbers.extend(source.text.contains("vcc").then_some(Reg::VCC));
-        let mut text = source.text.clone();
-        // Spill code needs these, so they are put back within the statement.
-        for reserved in self.reserved_sgprs().filter(|&own| clobbers.iter().any(|reg| reg.overlaps(own))) {
-            for dword in (0..reserved.count).map(|offset| reserved.part(offset, 1)) {
-                text += &format!("\nv_readfirstlane_b32 {dword}, ${}", defs.len() + srcs.len());
-                srcs.push(self.valu(Opcode::VMovB32, &[dword.into()]));
-            }
-        }
+        let clobbered = self.reserved_sgprs().filter(|&own| clobbers.iter().any(|reg| reg.overlaps(own)));
+        let saved: Vec<_> = clobbered.flat_map(|sgprs| self.mir.save_in_vgprs(sgprs)).collect();
         let writes_m0 =
             source.text.contains("m0") || defs.iter().chain(&srcs).any(|&operand| operand == Reg::M0.into());
         let order = if source.has_effect || writes_m0 || source.text.contains("exec") {
@@ -76,8 +69,9 @@ impl Lowering<'_> {
         } else {
             Order::Free
         };
-        let assembly = Assembly { text, origin: inst.imm(), ties, clobbers };
+        let assembly = Assembly { text: source.text.clone(), origin: inst.imm(), ties, clobbers };
         self.mir.assembly(assembly, &defs, &srcs).set_order(order);
+        self.mir.restore_within_assembly(self.mir.insts().len() - 1, &saved);
 
         for (index, def) in (0..).zip(defs) {
             let result = def.vreg().map_or_else(|| self.salu(Opcode::SMovB32, &[def]), Operand::from);
@@ -91,9 +85,12 @@ impl Lowering<'_> {
 
     fn reserved_sgprs(&self) -> impl Iterator<Item = Reg> + use<> {
         let info = &self.mir.info;
-        let has_descriptor = info.inputs.scratch && !self.target.has(Feature::ArchitectedScratch);
+        let has_descriptor = self.mir.has_scratch_descriptor(self.target);
         let pointers = info.frame.has_stack().then_some([STACK_POINTER, FRAME_POINTER]);
-        has_descriptor.then_some(SCRATCH_DESCRIPTOR).into_iter().chain(pointers.into_iter().flatten())
+        has_descriptor
+            .then_some(Function::SCRATCH_DESCRIPTOR)
+            .into_iter()
+            .chain(pointers.into_iter().flatten())
     }
 
     /// The bank and the width of an operand, if the place can hold its type.
