@@ -144,7 +144,7 @@ impl Line {
     }
 }
 
-/// Hides from LLVM 22 the two things that it is wrong to object to.
+/// Hides from LLVM 22 the things that it is wrong to object to.
 fn excuse(opcode: &Opcode, operands: &mut [Operand]) {
     // It mistakes `op_sel_hi` of packed math's first source for the `op_sel` of a destination, which has the same
     // bit, and so sees a partial write. Later versions do not.
@@ -154,6 +154,12 @@ fn excuse(opcode: &Opcode, operands: &mut [Operand]) {
         (is_packed, opcode.operands.get(1), operands.get_mut(1))
     {
         *modifiers &= !OP_SEL_HI;
+    }
+    // On gfx12 it takes every trap temporary for s0, and so sees hazards on that. M0 has none.
+    for operand in operands.iter_mut() {
+        if matches!(operand, Operand::Register(name) if name.starts_with("TTMP")) {
+            *operand = Operand::Register("M0".to_owned());
+        }
     }
     // From gfx9 SDWA takes inline constants, as LLVM's assembler knows, but its verifier refuses them. A VGPR stands
     // in, since like them it stays off the constant bus.

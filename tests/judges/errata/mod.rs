@@ -9,7 +9,7 @@ mod passes;
 mod planted;
 mod scan;
 
-pub use disassembly::{Code, Function, Operand, disassemble};
+pub use disassembly::{Code, Function, disassemble};
 pub use passes::judge as llvms_complaints;
 
 use rgcn_check::object::CodeObject;

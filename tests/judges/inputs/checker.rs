@@ -189,16 +189,7 @@ fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<
 
 /// Whether LLVM's passes add more to the function once the wait is gone.
 fn llvm_restores(miss: &Miss, target: Target) -> Result<bool, String> {
-    let mut functions = errata::disassemble(&miss.codes, target)?;
-    // LLVM 22 takes every trap temporary for s0, and so sees hazards on that. It tracks none on M0.
-    let operands =
-        functions.iter_mut().flat_map(|function| &mut function.instructions).flat_map(|it| &mut it.operands);
-    for operand in
-        operands.filter(|it| matches!(it, errata::Operand::Register(name) if name.starts_with("TTMP")))
-    {
-        *operand = errata::Operand::Register("M0".to_owned());
-    }
-    let complaints = errata::llvms_complaints(&functions, target)?;
+    let complaints = errata::llvms_complaints(&errata::disassemble(&miss.codes, target)?, target)?;
     match complaints.concat().into_iter().find(|complaint| complaint.text.contains("verifier")) {
         Some(objection) => Err(objection.text),
         None => Ok(complaints[1].len() > complaints[0].len()),
