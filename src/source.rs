@@ -277,7 +277,7 @@ mod tests {
     fn each_format_compiles_or_names_its_feature() {
         let inputs: [(&[u8], _, _); 3] = [
             (include_bytes!("../examples/saxpy.ll"), "`llvm`", cfg!(feature = "llvm")),
-            (include_bytes!("../spirv/src/tests/sample.spv"), "`spirv`", cfg!(feature = "spirv")),
+            (include_bytes!("../frontend/spirv/src/tests/sample.spv"), "`spirv`", cfg!(feature = "spirv")),
             (b"rir 1\nkernel @k() {\n    return\n}\n", "", true),
         ];
         for (input, feature, is_on) in inputs {

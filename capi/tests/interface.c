@@ -74,7 +74,7 @@ static void limit_and_specialize(void) {
     rgcn_options *own = rgcn_options_new("gfx900", NULL);
     rgcn_compiler *compiler = rgcn_compiler_new();
     static char shader[1 << 14];
-    FILE *file = fopen("spirv/src/tests/sample.spv", "rb");
+    FILE *file = fopen("frontend/spirv/src/tests/sample.spv", "rb");
     size_t size = fread(shader, 1, sizeof shader, file);
     fclose(file);
     assert(rgcn_options_set(own, "specialize", "0=48", &error));

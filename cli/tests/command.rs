@@ -176,13 +176,13 @@ fn every_run_gives_the_same_bytes() {
     let folder = Folder::new();
     let inputs: [(&str, &[u8]); 5] = [
         ("reduce.ll", include_bytes!("../../tests/kernels/reduce.ll")),
-        ("calls.ll", include_bytes!("../../fuzz/seeds/calls.ll")),
+        ("calls.ll", include_bytes!("../../tests/fuzz/seeds/calls.ll")),
         (
             "pair.rir",
             include_bytes!("../../tests/pipeline/random/regressions/flat_pair_that_may_be_local.rir"),
         ),
-        ("sample.bc", include_bytes!("../../llvm/src/tests/sample.bc")),
-        ("sample.spv", include_bytes!("../../spirv/src/tests/sample.spv")),
+        ("sample.bc", include_bytes!("../../frontend/llvm/src/tests/sample.bc")),
+        ("sample.spv", include_bytes!("../../frontend/spirv/src/tests/sample.spv")),
     ];
     for (name, contents) in inputs {
         fs::write(folder.path(name), contents).unwrap();
@@ -341,7 +341,7 @@ fn the_graph_marks_the_branches_at_which_lanes_part() {
 
 #[test]
 fn a_shader_is_specialized_in_either_byte_order() {
-    let (folder, little) = (Folder::new(), include_bytes!("../../spirv/src/tests/sample.spv"));
+    let (folder, little) = (Folder::new(), include_bytes!("../../frontend/spirv/src/tests/sample.spv"));
     let big = Vec::from_iter(little.chunks(4).flat_map(|word| word.iter().rev().copied()));
     for module in [&little[..], &big] {
         fs::write(folder.path("shader.spv"), module).unwrap();

@@ -56,7 +56,7 @@ def test_options_and_libraries_take_effect(tmp_path):
 
 
 def test_a_shader_is_specialized():
-    shader = (ROOT / "spirv/src/tests/sample.spv").read_bytes()
+    shader = (ROOT / "frontend/spirv/src/tests/sample.spv").read_bytes()
     for size in (48, np.int32(48), "0x30"):
         kernel = rgcn.Compiler("gfx900", specialize={0: size}).compile(bytearray(shader)).kernels["main"]
         assert kernel.required_work_group_size == (48, 1, 1)

@@ -104,7 +104,7 @@ fn each_limit_can_be_moved() {
     }
     let spirv = compile_within(
         with(|limits| limits.instructions = 4),
-        include_bytes!("../../spirv/src/tests/sample.spv"),
+        include_bytes!("../../frontend/spirv/src/tests/sample.spv"),
     );
     assert!(spirv.unwrap_err().message().contains("more than 4 instructions (limit `instructions`)"));
     let highest = with(|limits| (limits.nesting, limits.value_size) = (u64::MAX, u64::MAX));
@@ -117,7 +117,7 @@ fn each_limit_can_be_moved() {
 
 #[test]
 fn a_header_that_claims_billions_of_entries_is_refused() {
-    let mut spirv = include_bytes!("../../spirv/src/tests/sample.spv").to_vec();
+    let mut spirv = include_bytes!("../../frontend/spirv/src/tests/sample.spv").to_vec();
     spirv[12..16].copy_from_slice(&4_000_000_000_u32.to_le_bytes());
     assert!(compile(spirv).unwrap_err().message().contains("4000000000 ids"));
     // A module with a table of types whose only record is a count of four billion.

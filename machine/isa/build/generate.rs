@@ -23,7 +23,7 @@ pub fn opcode_enum(rows: &[Row]) -> String {
     let variants = join(rows, |row| camel_case(&row.name));
     let all = join(rows, |row| format!("Opcode::{}", camel_case(&row.name)));
     format!(
-        "/// What an instruction does, whatever its encoding. `isa/table/` lists them.\n\
+        "/// What an instruction does, whatever its encoding. `machine/isa/table/` lists them.\n\
          #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]\n#[repr(u16)]\n\
          pub enum Opcode {{ {variants} }}\n\
          impl Opcode {{ pub const COUNT: usize = {}; pub const ALL: &[Opcode] = &[{all}]; }}\n",

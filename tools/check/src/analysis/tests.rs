@@ -232,7 +232,7 @@ fn a_finding_shows_both_instructions() {
 fn every_rule_has_a_test_of_its_name_and_is_in_the_manual() {
     let tests = [include_str!("tests.rs"), include_str!("../hazards/tests.rs")].concat();
     let page =
-        |name| std::fs::read_to_string(format!("{}/../docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        |name| std::fs::read_to_string(format!("{}/../../docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let manual = page("check") + &page("errata");
     for rule in Rule::ALL {
         assert!(tests.contains(&format!("fn {}()", rule.name().replace('-', "_"))), "{rule}");
