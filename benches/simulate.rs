@@ -9,11 +9,21 @@ use std::time::Duration;
 /// A scalar f32 matrix product, ready to launch.
 fn sgemm(target: &str, side: u32) -> (Device, Launch) {
     let ir = include_bytes!("../tests/kernels/sgemm.ll");
-    let code_object = Build::O2.compile(ir, suite::target(target)).expect("the kernel compiles");
+    let code_object = Build::O2
+        .compile(ir, suite::target(target))
+        .expect("the kernel compiles");
     let mut device = Device::load(&code_object).expect("the code object loads");
-    let matrix = Vec::from_iter((0..side * side).flat_map(|index| (index as f32).sin().to_le_bytes()));
+    let matrix =
+        Vec::from_iter((0..side * side).flat_map(|index| (index as f32).sin().to_le_bytes()));
     let [c, a, b] = [(); 3].map(|()| device.alloc(&matrix));
-    (device, Launch::new("sgemm", [side, side, 1], [16, 16, 1]).arg(c).arg(a).arg(b).arg(side))
+    (
+        device,
+        Launch::new("sgemm", [side, side, 1], [16, 16, 1])
+            .arg(c)
+            .arg(a)
+            .arg(b)
+            .arg(side),
+    )
 }
 
 fn simulate(criterion: &mut Criterion) {

@@ -1,4 +1,5 @@
-//! Shows how the files compiled in a second grow with the threads, each of which has its own `Compiler`.
+//! Shows how the files compiled in a second grow with the threads, each of which has its own
+//! `Compiler`.
 
 use clap::Parser;
 use rgcn::{Compiler, Options, Source, Target};
@@ -25,7 +26,9 @@ struct Command {
 fn files_per_second(texts: &[String], options: &Options) -> Result<f64, rgcn::Error> {
     let (mut compiler, start, mut count) = (Compiler::new(), Instant::now(), 0);
     while start.elapsed() < ROUND {
-        texts.iter().try_for_each(|text| compiler.compile(Source::new(text), options).map(drop))?;
+        texts
+            .iter()
+            .try_for_each(|text| compiler.compile(Source::new(text), options).map(drop))?;
         count += texts.len();
     }
     Ok(count as f64 / start.elapsed().as_secs_f64())
@@ -33,16 +36,22 @@ fn files_per_second(texts: &[String], options: &Options) -> Result<f64, rgcn::Er
 
 fn throughput(threads: usize, texts: &[String], options: &Options) -> Result<f64, rgcn::Error> {
     std::thread::scope(|scope| {
-        let running: Vec<_> =
-            (0..threads).map(|_| scope.spawn(|| files_per_second(texts, options))).collect();
-        running.into_iter().map(|thread| thread.join().expect("compiling does not panic")).sum()
+        let running: Vec<_> = (0..threads)
+            .map(|_| scope.spawn(|| files_per_second(texts, options)))
+            .collect();
+        running
+            .into_iter()
+            .map(|thread| thread.join().expect("compiling does not panic"))
+            .sum()
     })
 }
 
 fn main() -> Result<(), rgcn::Error> {
     let command = Command::parse();
-    let texts: Vec<String> =
-        paths::files(&command.folder, "ll").iter().map(|path| paths::read_text(path)).collect();
+    let texts: Vec<String> = paths::files(&command.folder, "ll")
+        .iter()
+        .map(|path| paths::read_text(path))
+        .collect();
     let (options, mut alone, mut together) = (Options::new(command.mcpu), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         alone.push(throughput(1, &texts, &options)?);

@@ -1,4 +1,5 @@
-//! Links the unwinder statically where the C compiler has it, since loading `libgcc_s` is much of a short run.
+//! Links the unwinder statically where the C compiler has it, since loading `libgcc_s` is much of a
+//! short run.
 
 use std::env;
 use std::path::Path;
@@ -12,8 +13,12 @@ fn main() {
     if !(is_linked_by_cc && target.ends_with("-linux-gnu")) {
         return;
     }
-    let answer = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
-    if answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_file()) {
+    let answer = Command::new("cc")
+        .arg("-print-file-name=libgcc_eh.a")
+        .output();
+    if answer
+        .is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_file())
+    {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
 }

@@ -1,12 +1,20 @@
-//! Writes the options that override an input's own attributes into its IR, so that no later pass needs them.
+//! Writes the options that override an input's own attributes into its IR, so that no later pass
+//! needs them.
 
 use crate::{Denormals, FpContract, Options};
 use rgcn_ir::{Flags, Function, Module, Op};
 
 pub(crate) fn apply(options: &Options, module: &mut Module) {
     for function in module.functions.values_mut() {
-        let own = function.callable.as_mut().filter(|callable| callable.export.is_some());
-        if let Some(kernel) = function.kernel.as_mut().or(own.map(|callable| &mut callable.launch)) {
+        let own = function
+            .callable
+            .as_mut()
+            .filter(|callable| callable.export.is_some());
+        if let Some(kernel) = function
+            .kernel
+            .as_mut()
+            .or(own.map(|callable| &mut callable.launch))
+        {
             kernel.min_waves = options.min_waves.or(kernel.min_waves);
             kernel.f32_denormals = match options.f32_denormals {
                 Some(Denormals::Keep) => rgcn_ir::Denormals::Keep,

@@ -51,26 +51,35 @@ impl Callees {
             return Ok(Callees::default());
         };
         let anywhere = pipeline.call_graph().anywhere();
-        let mut this =
-            Callees { demands: vec![Demand::default(); anywhere + 1], stack_bytes: vec![0; anywhere + 1] };
-        this.demands[anywhere] =
-            Demand { has_unknown_depth: true, reaches_other_objects: is_relocatable, ..Demand::default() };
+        let mut this = Callees {
+            demands: vec![Demand::default(); anywhere + 1],
+            stack_bytes: vec![0; anywhere + 1],
+        };
+        this.demands[anywhere] = Demand {
+            has_unknown_depth: true,
+            reaches_other_objects: is_relocatable,
+            ..Demand::default()
+        };
         for (id, function) in &pipeline.module.functions {
-            this.stack_bytes[node(id)] =
-                function.callable.as_ref().map_or(0, |terms| terms.stack_argument_bytes);
+            this.stack_bytes[node(id)] = function
+                .callable
+                .as_ref()
+                .map_or(0, |terms| terms.stack_argument_bytes);
         }
         for id in functions {
             let symbol = pipeline.compile_function(id, options)?;
             let counts = emitter.add_function(&mut pipeline.allocated, symbol);
-            let counts = counts
-                .map_err(|error| Fault::new(pipeline.module.functions[id].position, error.to_string()))?;
+            let counts = counts.map_err(|error| {
+                Fault::new(pipeline.module.functions[id].position, error.to_string())
+            })?;
             let info = &pipeline.allocated.info;
             this.stack_bytes[node(id)] = info.scratch_bytes;
             this.demands[node(id)] = Demand {
                 sgprs: counts.sgprs,
                 vgprs: counts.vgprs,
                 agprs: counts.agprs,
-                has_unknown_depth: info.has_dynamic_stack || pipeline.call_graph().closes_cycle(node(id)),
+                has_unknown_depth: info.has_dynamic_stack
+                    || pipeline.call_graph().closes_cycle(node(id)),
                 reaches_other_objects: false,
                 accesses_scratch: accesses_scratch(&pipeline.allocated),
             };
@@ -83,18 +92,28 @@ impl Callees {
     fn add_up(&mut self, graph: &CallGraph) {
         graph.gather(&mut self.demands, Demand::add);
         for &node in graph.order() {
-            let deepest = graph.callees(node).iter().map(|&callee| self.stack_bytes[callee]).max();
+            let deepest = graph
+                .callees(node)
+                .iter()
+                .map(|&callee| self.stack_bytes[callee])
+                .max();
             self.stack_bytes[node] = self.stack_bytes[node].saturating_add(deepest.unwrap_or(0));
         }
     }
 
     pub fn charge(&self, kernel: FunctionId, code: &mut Kernel, target: Target) {
-        let Some(demand) = self.demands.get(node(kernel)).filter(|_| code.info.frame.has_calls) else {
+        let Some(demand) = self
+            .demands
+            .get(node(kernel))
+            .filter(|_| code.info.frame.has_calls)
+        else {
             return;
         };
         let accesses_scratch = demand.accesses_scratch || accesses_scratch(code);
         let info = &mut code.info;
-        info.scratch_bytes = info.scratch_bytes.saturating_add(self.stack_bytes[node(kernel)]);
+        info.scratch_bytes = info
+            .scratch_bytes
+            .saturating_add(self.stack_bytes[node(kernel)]);
         info.has_dynamic_stack |= demand.has_unknown_depth;
         if target.has(Feature::ArchitectedScratch) {
             let is_used = info.scratch_bytes > 0 || info.has_dynamic_stack || accesses_scratch;
@@ -108,24 +127,36 @@ impl Callees {
         if !demand.reaches_other_objects {
             return;
         }
-        // Unknown code gets all that a work-group leaves. Of a shared file, LLVM gives VGPRs half, or else all of what
-        // the largest work-group leaves.
+        // Unknown code gets all that a work-group leaves. Of a shared file, LLVM gives VGPRs half,
+        // or else all of what the largest work-group leaves.
         counts.sgprs = counts.sgprs.max(budget.sgprs);
         if target.has(Feature::UnifiedVgprFile) {
-            let least = target.register_budget(1, Target::MAX_WORK_GROUP_SIZE).total_vgprs;
+            let least = target
+                .register_budget(1, Target::MAX_WORK_GROUP_SIZE)
+                .total_vgprs;
             let room = budget.total_vgprs.saturating_sub(counts.agprs) / 4 * 4;
-            counts.vgprs = counts.vgprs.max(least.max(budget.total_vgprs / 2).min(room));
-            counts.agprs =
-                counts.agprs.max(budget.total_vgprs.saturating_sub(counts.vgprs.next_multiple_of(4)));
+            counts.vgprs = counts
+                .vgprs
+                .max(least.max(budget.total_vgprs / 2).min(room));
+            counts.agprs = counts.agprs.max(
+                budget
+                    .total_vgprs
+                    .saturating_sub(counts.vgprs.next_multiple_of(4)),
+            );
         } else {
-            (counts.vgprs, counts.agprs) = (counts.vgprs.max(budget.vgprs), counts.agprs.max(budget.agprs));
+            (counts.vgprs, counts.agprs) = (
+                counts.vgprs.max(budget.vgprs),
+                counts.agprs.max(budget.agprs),
+            );
         }
     }
 }
 
 /// Code with no frame may still do so, through a pointer that it is given.
 fn accesses_scratch(code: &Kernel) -> bool {
-    code.items.iter().any(|item| matches!(item, Item::Inst(inst) if inst.opcode.format() == Format::Scratch))
+    code.items
+        .iter()
+        .any(|item| matches!(item, Item::Inst(inst) if inst.opcode.format() == Format::Scratch))
 }
 
 fn node(function: FunctionId) -> usize {

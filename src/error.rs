@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-/// Why an input cannot be compiled. It prints as `file:line:column: message`, without the parts that are not
-/// known.
+/// Why an input cannot be compiled. It prints as `file:line:column: message`, without the parts
+/// that are not known.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     message: String,
@@ -14,15 +14,26 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl ToString) -> Error {
-        Error { message: message.to_string(), file: None, line_and_column: None, origin: None }
+        Error {
+            message: message.to_string(),
+            file: None,
+            line_and_column: None,
+            origin: None,
+        }
     }
 
     pub(crate) fn at(self, line_and_column: Option<(u32, u32)>) -> Error {
-        Error { line_and_column, ..self }
+        Error {
+            line_and_column,
+            ..self
+        }
     }
 
     pub(crate) fn in_file(self, name: Option<&str>) -> Error {
-        Error { file: name.map(str::to_owned), ..self }
+        Error {
+            file: name.map(str::to_owned),
+            ..self
+        }
     }
 
     pub(crate) fn generated_from(self, origin: Option<String>) -> Error {
@@ -34,8 +45,8 @@ impl Error {
         &self.message
     }
 
-    /// The name of the [`Source`](crate::Source) or library at fault, if it has one. For a built module, it
-    /// is the Rust file that called the builder.
+    /// The name of the [`Source`](crate::Source) or library at fault, if it has one. For a built
+    /// module, it is the Rust file that called the builder.
     pub fn file(&self) -> Option<&str> {
         self.file.as_deref()
     }
@@ -50,8 +61,8 @@ impl Error {
         self.line_and_column.map(|(_, column)| column)
     }
 
-    /// Where in the user's own program the IR at fault came from, as `file:line` or `file:line:column`, if the IR
-    /// has debug locations.
+    /// Where in the user's own program the IR at fault came from, as `file:line` or
+    /// `file:line:column`, if the IR has debug locations.
     pub fn origin(&self) -> Option<&str> {
         self.origin.as_deref()
     }
@@ -67,7 +78,9 @@ impl fmt::Display for Error {
         }
         let has_place = self.file.is_some() || self.line_and_column.is_some();
         write!(f, "{}{}", if has_place { " " } else { "" }, self.message)?;
-        self.origin.as_ref().map_or(Ok(()), |origin| write!(f, " (from {origin})"))
+        self.origin
+            .as_ref()
+            .map_or(Ok(()), |origin| write!(f, " (from {origin})"))
     }
 }
 

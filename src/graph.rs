@@ -8,7 +8,10 @@ pub(crate) fn dot(function: &Function, cfg: &Cfg, analysis: &Analysis) -> String
     let mut text = format!("digraph {:?} {{\n    node [shape=box]\n", function.name);
     for &block in cfg.order() {
         let insts = function.insts(block);
-        let divergent = insts.iter().filter(|&&value| analysis.is_divergent(value)).count();
+        let divergent = insts
+            .iter()
+            .filter(|&&value| analysis.is_divergent(value))
+            .count();
         let terminator = function.terminator(block);
         let (kind, style) = match *terminator {
             Terminator::Branch { cond, .. } if analysis.is_divergent(cond) => {
@@ -21,7 +24,11 @@ pub(crate) fn dot(function: &Function, cfg: &Cfg, analysis: &Analysis) -> String
         text += &format!(
             "    {block} [label=\"{block}\\n{count} instructions, {divergent} divergent{kind}\"{style}]\n"
         );
-        let labels: &[&str] = if kind.is_empty() { &[""] } else { &["true", "false"] };
+        let labels: &[&str] = if kind.is_empty() {
+            &[""]
+        } else {
+            &["true", "false"]
+        };
         for (edge, label) in terminator.edges().iter().zip(labels) {
             text += &format!("    {block} -> {} [label=\"{label}\"{style}]\n", edge.to);
         }

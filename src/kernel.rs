@@ -24,13 +24,15 @@ pub struct Kernel {
     pub lds_bytes: u32,
     /// Scratch memory for each work-item.
     pub scratch_bytes: u32,
-    /// Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
+    /// Whether the depth of its stack is unknown, so that a launch must add room to
+    /// `scratch_bytes`.
     pub uses_dynamic_stack: bool,
     /// The most work-items that a work-group may have.
     pub max_work_group_size: u32,
     /// The only shape that a work-group may have, if the kernel fixes one.
     pub required_work_group_size: Option<[u32; 3]>,
-    /// How many waves fit on one SIMD, given the registers and static LDS, in the largest work-groups.
+    /// How many waves fit on one SIMD, given the registers and static LDS, in the largest
+    /// work-groups.
     pub occupancy: u32,
     /// How many lanes its waves have.
     pub wave_size: u32,
@@ -39,7 +41,8 @@ pub struct Kernel {
     hidden: HiddenArguments,
 }
 
-/// Who launches a [`Kernel`]. HIP runs the last two kinds itself, and a runtime that dispatches by hand must too.
+/// Who launches a [`Kernel`]. HIP runs the last two kinds itself, and a runtime that dispatches by
+/// hand must too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum KernelKind {
@@ -80,7 +83,8 @@ pub enum ArgumentKind {
     },
 }
 
-/// The shape of a launch, from which the hidden arguments follow. Start from [`Launch::new`] and set fields.
+/// The shape of a launch, from which the hidden arguments follow. Start from [`Launch::new`] and
+/// set fields.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Launch {
@@ -94,14 +98,16 @@ pub struct Launch {
     pub global_offset: [u64; 3],
     /// The bytes of LDS that the launch adds to the kernel's own.
     pub dynamic_lds_bytes: u32,
-    /// The high words of the private and the shared aperture. Flat pointers need them on gfx7 and gfx8.
+    /// The high words of the private and the shared aperture. Flat pointers need them on gfx7 and
+    /// gfx8.
     pub apertures: Option<[u32; 2]>,
     /// The address of the HSA queue, which traps need on gfx7 and gfx8.
     pub queue: Option<u64>,
 }
 
 impl Launch {
-    /// A launch with no offset and no dynamic LDS, whose dimensions end at the last axis longer than 1.
+    /// A launch with no offset and no dynamic LDS, whose dimensions end at the last axis longer
+    /// than 1.
     pub fn new(grid: [u32; 3], work_group_size: [u32; 3]) -> Launch {
         Launch {
             grid,
@@ -116,7 +122,11 @@ impl Launch {
 }
 
 impl Kernel {
-    pub(crate) fn new(info: &KernelInfo, summary: KernelSummary, target: rgcn_gpus::Target) -> Kernel {
+    pub(crate) fn new(
+        info: &KernelInfo,
+        summary: KernelSummary,
+        target: rgcn_gpus::Target,
+    ) -> Kernel {
         let argument = |argument: &program::Argument| Argument {
             name: argument.name.clone(),
             offset: argument.offset,
@@ -124,9 +134,9 @@ impl Kernel {
             kind: match argument.kind {
                 program::ArgumentKind::Value => ArgumentKind::Value,
                 program::ArgumentKind::Buffer { .. } => ArgumentKind::Buffer,
-                program::ArgumentKind::DynamicLds { pointee_align } => {
-                    ArgumentKind::Local { align: pointee_align }
-                }
+                program::ArgumentKind::DynamicLds { pointee_align } => ArgumentKind::Local {
+                    align: pointee_align,
+                },
             },
         };
         let by_vgprs = target.waves_for_vgprs(target.total_vgprs(summary.vgprs, summary.agprs));
@@ -143,7 +153,9 @@ impl Kernel {
             uses_dynamic_stack: info.has_dynamic_stack,
             max_work_group_size: info.work_group_size_limit(),
             required_work_group_size: info.required_work_group_size,
-            occupancy: by_vgprs.min(by_lds).min(target.waves_for_sgprs(summary.sgprs)),
+            occupancy: by_vgprs
+                .min(by_lds)
+                .min(target.waves_for_sgprs(summary.sgprs)),
             wave_size: target.wave_size(),
             kind: match info.phase {
                 None => KernelKind::Normal,
@@ -154,11 +166,11 @@ impl Kernel {
         }
     }
 
-    /// The argument block for a launch, for runtimes that write dispatch packets themselves. `values` has the
-    /// little-endian bytes of each explicit argument.
+    /// The argument block for a launch, for runtimes that write dispatch packets themselves.
+    /// `values` has the little-endian bytes of each explicit argument.
     ///
-    /// It is an error if the values or the launch do not suit the kernel, or if the kernel reads a hidden
-    /// argument that only a full runtime can supply, such as a `printf` buffer.
+    /// It is an error if the values or the launch do not suit the kernel, or if the kernel reads a
+    /// hidden argument that only a full runtime can supply, such as a `printf` buffer.
     pub fn pack_arguments(&self, values: &[&[u8]], launch: &Launch) -> Result<Vec<u8>, Error> {
         let refuse = |why: String| Error::new(format_args!("kernel `{}` {why}", self.name));
         self.check(values, launch).map_err(refuse)?;
@@ -171,27 +183,53 @@ impl Kernel {
         }
 
         let hidden = &mut block[(self.kernarg_bytes - hidden_offset::END) as usize..];
-        let mut put =
-            |offset: u32, bytes: &[u8]| hidden[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        let mut put = |offset: u32, bytes: &[u8]| {
+            hidden[offset as usize..][..bytes.len()].copy_from_slice(bytes)
+        };
         for axis in 0..3 {
-            let (grid, size) = (launch.grid[axis as usize], launch.work_group_size[axis as usize]);
-            put(hidden_offset::BLOCK_COUNT + 4 * axis, &(grid / size).to_le_bytes());
-            put(hidden_offset::GROUP_SIZE + 2 * axis, &(size as u16).to_le_bytes());
-            put(hidden_offset::REMAINDER + 2 * axis, &((grid % size) as u16).to_le_bytes());
-            put(hidden_offset::GLOBAL_OFFSET + 8 * axis, &launch.global_offset[axis as usize].to_le_bytes());
+            let (grid, size) = (
+                launch.grid[axis as usize],
+                launch.work_group_size[axis as usize],
+            );
+            put(
+                hidden_offset::BLOCK_COUNT + 4 * axis,
+                &(grid / size).to_le_bytes(),
+            );
+            put(
+                hidden_offset::GROUP_SIZE + 2 * axis,
+                &(size as u16).to_le_bytes(),
+            );
+            put(
+                hidden_offset::REMAINDER + 2 * axis,
+                &((grid % size) as u16).to_le_bytes(),
+            );
+            put(
+                hidden_offset::GLOBAL_OFFSET + 8 * axis,
+                &launch.global_offset[axis as usize].to_le_bytes(),
+            );
         }
         let [private, shared] = launch.apertures.unwrap_or_default();
         put(hidden_offset::GRID_DIMS, &launch.dimensions.to_le_bytes());
-        put(hidden_offset::DYNAMIC_LDS_SIZE, &launch.dynamic_lds_bytes.to_le_bytes());
+        put(
+            hidden_offset::DYNAMIC_LDS_SIZE,
+            &launch.dynamic_lds_bytes.to_le_bytes(),
+        );
         put(hidden_offset::PRIVATE_BASE, &private.to_le_bytes());
         put(hidden_offset::SHARED_BASE, &shared.to_le_bytes());
-        put(hidden_offset::QUEUE, &launch.queue.unwrap_or(0).to_le_bytes());
+        put(
+            hidden_offset::QUEUE,
+            &launch.queue.unwrap_or(0).to_le_bytes(),
+        );
         Ok(block)
     }
 
     fn check(&self, values: &[&[u8]], launch: &Launch) -> Result<(), String> {
         if values.len() != self.arguments.len() {
-            return Err(format!("takes {} arguments, not {}", self.arguments.len(), values.len()));
+            return Err(format!(
+                "takes {} arguments, not {}",
+                self.arguments.len(),
+                values.len()
+            ));
         }
         for (index, (argument, value)) in self.arguments.iter().zip(values).enumerate() {
             if value.len() != argument.size as usize {
@@ -203,18 +241,35 @@ impl Kernel {
             }
         }
         let size = launch.work_group_size;
-        let fits = (1..=self.max_work_group_size).contains(&size.into_iter().fold(1, u32::saturating_mul));
-        if !fits || self.required_work_group_size.is_some_and(|required| required != size) {
+        let fits =
+            (1..=self.max_work_group_size).contains(&size.into_iter().fold(1, u32::saturating_mul));
+        if !fits
+            || self
+                .required_work_group_size
+                .is_some_and(|required| required != size)
+        {
             return Err(format!("cannot run in work-groups of {size:?}"));
         }
         let hidden = &self.hidden;
         let missing = [
-            (hidden.apertures && launch.apertures.is_none(), "the apertures, which the launch does not give"),
-            (hidden.queue && launch.queue.is_none(), "the queue, which the launch does not give"),
-            (hidden.printf_buffer || hidden.hostcall_buffer, "a buffer that the host must serve"),
+            (
+                hidden.apertures && launch.apertures.is_none(),
+                "the apertures, which the launch does not give",
+            ),
+            (
+                hidden.queue && launch.queue.is_none(),
+                "the queue, which the launch does not give",
+            ),
+            (
+                hidden.printf_buffer || hidden.hostcall_buffer,
+                "a buffer that the host must serve",
+            ),
             (hidden.heap, "the device heap"),
             (hidden.multigrid_sync, "the grid's synchronisation data"),
-            (hidden.default_queue || hidden.completion_action, "a device queue"),
+            (
+                hidden.default_queue || hidden.completion_action,
+                "a device queue",
+            ),
         ];
         missing
             .iter()

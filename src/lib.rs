@@ -1,4 +1,5 @@
-//! A pure-Rust AMDGPU back end: LLVM IR, SPIR-V or rgcn's own IR in, a loadable HSA code object out.
+//! A pure-Rust AMDGPU back end: LLVM IR, SPIR-V or rgcn's own IR in, a loadable HSA code object
+//! out.
 //!
 //! ```
 //! use rgcn::{Compiler, Options, Source};

@@ -19,26 +19,27 @@ pub struct Options {
     /// Where to find the functions and variables that LLVM IR uses and does not define.
     #[cfg(feature = "llvm")]
     pub libraries: Vec<crate::Library>,
-    /// Values for SPIR-V's specialisation constants: a `SpecId`, and the bits of a value of the constant's type. An
-    /// id that the module does not have is ignored.
+    /// Values for SPIR-V's specialisation constants: a `SpecId`, and the bits of a value of the
+    /// constant's type. An id that the module does not have is ignored.
     pub specialization: Vec<(u32, u64)>,
-    /// The version of the code object format. `None` takes the version that the input asks for, or else 5.
-    /// A generic processor exists only in version 6.
+    /// The version of the code object format. `None` takes the version that the input asks for, or
+    /// else 5. A generic processor exists only in version 6.
     pub code_object_version: Option<CodeObjectVersion>,
     /// How much the input may ask for.
     pub limits: crate::Limits,
     /// Which multiplications and additions may be fused.
     pub fp_contract: FpContract,
-    /// What every kernel does with denormal `f32` values. `None` follows the input, whose default is to keep them.
+    /// What every kernel does with denormal `f32` values. `None` follows the input, whose default
+    /// is to keep them.
     pub f32_denormals: Option<Denormals>,
-    /// Caps each kernel's registers, spilling if need be, so that this many waves fit on one SIMD. `None` follows
-    /// the input.
+    /// Caps each kernel's registers, spilling if need be, so that this many waves fit on one SIMD.
+    /// `None` follows the input.
     pub min_waves: Option<u32>,
-    /// Adds DWARF line tables, which do not change the code. They name the lines in the input's debug information,
-    /// or without any, those of the input itself.
+    /// Adds DWARF line tables, which do not change the code. They name the lines in the input's
+    /// debug information, or without any, those of the input itself.
     pub line_tables: bool,
-    /// The most threads, the caller's included, that share the kernels of a large module. The result does not
-    /// depend on it. The default is 1.
+    /// The most threads, the caller's included, that share the kernels of a large module. The
+    /// result does not depend on it. The default is 1.
     pub threads: usize,
     #[cfg(feature = "tools")]
     #[doc(hidden)]
@@ -68,8 +69,9 @@ impl Options {
         }
     }
 
-    /// A short text that changes with rgcn's version, the target, and whatever else here can change a result,
-    /// the libraries' contents included. With the input, it makes a key for a cache of code objects.
+    /// A short text that changes with rgcn's version, the target, and whatever else here can change
+    /// a result, the libraries' contents included. With the input, it makes a key for a cache of
+    /// code objects.
     pub fn fingerprint(&self) -> String {
         // Every field is named, so that a new one cannot be forgotten.
         let Options {
@@ -91,10 +93,30 @@ impl Options {
                 testing: _,
         } = self;
         let mut hasher = DefaultHasher::new();
-        (target, opt_level, address_spaces, all_kernels, code_object_version).hash(&mut hasher);
-        (specialization, fp_contract, f32_denormals, min_waves, line_tables).hash(&mut hasher);
-        self.library_sources().for_each(|library| library.bytes.hash(&mut hasher));
-        format!("rgcn-{}-{}-{:016x}", env!("CARGO_PKG_VERSION"), target.name(), hasher.finish())
+        (
+            target,
+            opt_level,
+            address_spaces,
+            all_kernels,
+            code_object_version,
+        )
+            .hash(&mut hasher);
+        (
+            specialization,
+            fp_contract,
+            f32_denormals,
+            min_waves,
+            line_tables,
+        )
+            .hash(&mut hasher);
+        self.library_sources()
+            .for_each(|library| library.bytes.hash(&mut hasher));
+        format!(
+            "rgcn-{}-{}-{:016x}",
+            env!("CARGO_PKG_VERSION"),
+            target.name(),
+            hasher.finish()
+        )
     }
 
     pub(crate) fn library_sources(&self) -> impl Iterator<Item = Source<'_>> {
@@ -174,7 +196,8 @@ pub enum Denormals {
     Flush,
 }
 
-/// Switches for rgcn's own tests and tools. Any release may change them. The first two need the feature `unstable`.
+/// Switches for rgcn's own tests and tools. Any release may change them. The first two need the
+/// feature `unstable`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Testing {
     /// Runs the IR verifier between stages, and the checker after register allocation.

@@ -1,5 +1,5 @@
-//! Spreads the kernels of one module over threads. Each thread works on its own copy of the module, and the
-//! results come back in order, so the output does not depend on the threads.
+//! Spreads the kernels of one module over threads. Each thread works on its own copy of the module,
+//! and the results come back in order, so the output does not depend on the threads.
 
 use crate::Options;
 use crate::pipeline::{Fault, Pipeline};
@@ -13,8 +13,15 @@ const LEAST_VALUES_FOR_A_THREAD: usize = 2000;
 
 /// How many threads beside the caller's are worth starting.
 pub(crate) fn helpers_for(module: &Module, kernels: &[FunctionId], options: &Options) -> usize {
-    let values: usize = kernels.iter().map(|&kernel| module.functions[kernel].value_count()).sum();
-    options.threads.min(kernels.len()).min(values / LEAST_VALUES_FOR_A_THREAD).saturating_sub(1)
+    let values: usize = kernels
+        .iter()
+        .map(|&kernel| module.functions[kernel].value_count())
+        .sum();
+    options
+        .threads
+        .min(kernels.len())
+        .min(values / LEAST_VALUES_FOR_A_THREAD)
+        .saturating_sub(1)
 }
 
 pub(crate) struct Compiled {
@@ -22,7 +29,8 @@ pub(crate) struct Compiled {
     pub size: usize,
 }
 
-/// Gives the kernels' code in order, up to one that fails or takes the module past its limit, and perhaps further.
+/// Gives the kernels' code in order, up to one that fails or takes the module past its limit, and
+/// perhaps further.
 pub(crate) fn compile(
     own: &mut Pipeline,
     helpers: &mut [Pipeline],
@@ -33,11 +41,15 @@ pub(crate) fn compile(
     let most = options.limits.for_stages().instructions;
     let work = |pipeline: &mut Pipeline| {
         let has_room = || total.load(Ordering::Relaxed) <= most;
-        let indices = std::iter::from_fn(|| has_room().then(|| next.fetch_add(1, Ordering::Relaxed)));
+        let indices =
+            std::iter::from_fn(|| has_room().then(|| next.fetch_add(1, Ordering::Relaxed)));
         let compile = |index: usize| {
             let result = pipeline.compile_kernel(*kernels.get(index)?, options);
             total.fetch_add(*result.as_ref().unwrap_or(&(most + 1)), Ordering::Relaxed);
-            let compiled = |size| Compiled { code: pipeline.allocated.clone(), size };
+            let compiled = |size| Compiled {
+                code: pipeline.allocated.clone(),
+                size,
+            };
             Some((index, result.map(compiled)))
         };
         indices.map_while(compile).collect::<Vec<_>>()
@@ -45,11 +57,19 @@ pub(crate) fn compile(
     helpers.iter_mut().for_each(|helper| helper.share(own));
     let mut results = thread::scope(|scope| {
         // If the system refuses a thread, the others do its share.
-        let start = |helper| thread::Builder::new().spawn_scoped(scope, move || work(helper)).ok();
+        let start = |helper| {
+            thread::Builder::new()
+                .spawn_scoped(scope, move || work(helper))
+                .ok()
+        };
         let threads: Vec<_> = helpers.iter_mut().map_while(start).collect();
         let mut results = work(own);
         for thread in threads {
-            results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            results.extend(
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            );
         }
         results
     });

@@ -45,7 +45,8 @@ impl Pipeline {
         Ok(values.max(self.allocated.items.len()))
     }
 
-    /// Takes a function that [`Pipeline::settle_calls`] has optimised through the rest, and returns its symbol.
+    /// Takes a function that [`Pipeline::settle_calls`] has optimised through the rest, and returns
+    /// its symbol.
     pub fn compile_function(
         &mut self,
         id: FunctionId,
@@ -55,8 +56,14 @@ impl Pipeline {
         let (counted, position) = (function.value_count(), function.position);
         self.cfg.compute(function);
         self.generate(id, options)?;
-        self.count(id, self.allocated.items.len().saturating_sub(counted), options)?;
-        self.layout.symbol(id).ok_or_else(|| Fault::new(position, "internal error: a function has no symbol"))
+        self.count(
+            id,
+            self.allocated.items.len().saturating_sub(counted),
+            options,
+        )?;
+        self.layout
+            .symbol(id)
+            .ok_or_else(|| Fault::new(position, "internal error: a function has no symbol"))
     }
 
     fn generate(&mut self, id: FunctionId, options: &Options) -> Result<(), Fault> {
@@ -69,7 +76,10 @@ impl Pipeline {
         buffers.done_with(&mut self.cfg);
         let function = &mut self.module.functions[id];
         // Callers still need a function's parameters, but nothing calls a kernel.
-        if !buffers.are_kept() && function.kernel.is_some() && options.testing().print_after.is_none() {
+        if !buffers.are_kept()
+            && function.kernel.is_some()
+            && options.testing().print_after.is_none()
+        {
             function.drop_body();
         }
 
@@ -81,10 +91,17 @@ impl Pipeline {
 
     /// Gives the number of values that are left.
     fn optimize(&mut self, id: FunctionId, options: &Options) -> Result<usize, Fault> {
-        self.optimizer.run(&mut self.module, id, &mut self.cfg, optimizer_options(options))?;
+        self.optimizer.run(
+            &mut self.module,
+            id,
+            &mut self.cfg,
+            optimizer_options(options),
+        )?;
         let function = &self.module.functions[id];
         if options.testing().verify {
-            self.verifier.function(&self.module, function).map_err(|fault| blame("optimising", fault))?;
+            self.verifier
+                .function(&self.module, function)
+                .map_err(|fault| blame("optimising", fault))?;
         }
         self.stopwatch.lap(Stage::Optimize);
         Ok(function.value_count())
@@ -93,7 +110,10 @@ impl Pipeline {
     fn select(&mut self, id: FunctionId, options: &Options) -> Result<(), Fault> {
         let target = options.target.0;
         let attempts = [Linearization::Partial, Linearization::Full];
-        for linearization in attempts.into_iter().skip(options.testing().linearizes_fully.into()) {
+        for linearization in attempts
+            .into_iter()
+            .skip(options.testing().linearizes_fully.into())
+        {
             rgcn_isel::prepare(
                 &mut self.module,
                 id,
@@ -111,13 +131,18 @@ impl Pipeline {
                 keeps_positions: options.line_tables,
                 most_instructions: options.limits.for_stages().instructions,
             };
-            if self.selector.select(input, &mut self.layout, &mut self.selected)? == Outcome::Selected {
+            if self
+                .selector
+                .select(input, &mut self.layout, &mut self.selected)?
+                == Outcome::Selected
+            {
                 break;
             }
         }
         self.end_stage(Stage::Select, options);
         if options.testing().print_graph {
-            self.printed += &crate::graph::dot(&self.module.functions[id], &self.cfg, &self.analysis);
+            self.printed +=
+                &crate::graph::dot(&self.module.functions[id], &self.cfg, &self.analysis);
         }
         Ok(())
     }
@@ -130,16 +155,28 @@ impl Pipeline {
             stress: options.testing().stress,
             most_instructions: Some(most),
         };
-        let result =
-            self.allocator.allocate(&mut self.selected, options.target.0, &settings, &mut self.allocated);
+        let result = self.allocator.allocate(
+            &mut self.selected,
+            options.target.0,
+            &settings,
+            &mut self.allocated,
+        );
         let function = &self.module.functions[id];
-        let kind = if function.kernel.is_some() { "kernel" } else { "function" };
+        let kind = if function.kernel.is_some() {
+            "kernel"
+        } else {
+            "function"
+        };
         result.map_err(|error| match error {
-            rgcn_regalloc::Error::Assembly { origin, message } => {
-                Fault::new(self.module.functions[FunctionId::from_u32(origin)].position, message)
-            }
+            rgcn_regalloc::Error::Assembly { origin, message } => Fault::new(
+                self.module.functions[FunctionId::from_u32(origin)].position,
+                message,
+            ),
             rgcn_regalloc::Error::TooLarge => Fault::too_large(function.position, most),
-            error => Fault::new(function.position, format!("{kind} `{}`: {error}", function.name)),
+            error => Fault::new(
+                function.position,
+                format!("{kind} `{}`: {error}", function.name),
+            ),
         })?;
         self.end_stage(Stage::Allocate, options);
         Ok(())
@@ -149,10 +186,16 @@ impl Pipeline {
 /// The whole module.
 impl Pipeline {
     /// Readies a module that has just been read, and returns its kernels.
-    pub fn begin(&mut self, options: &Options, keeps_exports: bool) -> Result<Vec<FunctionId>, Fault> {
+    pub fn begin(
+        &mut self,
+        options: &Options,
+        keeps_exports: bool,
+    ) -> Result<Vec<FunctionId>, Fault> {
         crate::adjust::apply(options, &mut self.module);
         if options.testing().verify {
-            self.verifier.module(&self.module).map_err(|fault| blame("reading", fault))?;
+            self.verifier
+                .module(&self.module)
+                .map_err(|fault| blame("reading", fault))?;
         }
         self.end_stage(Stage::Read, options);
         self.size = 0;
@@ -170,14 +213,16 @@ impl Pipeline {
         self.callees.compiled.clone()
     }
 
-    /// Optimises those, and settles how they are called. Gives `None` for a module that needs no stack.
+    /// Optimises those, and settles how they are called. Gives `None` for a module that needs no
+    /// stack.
     pub fn settle_calls(
         &mut self,
         options: &Options,
         is_relocatable: bool,
     ) -> Result<Option<Vec<FunctionId>>, Fault> {
         if !self.callees.use_stack {
-            self.layout.begin_module(&self.module, Interfaces::default());
+            self.layout
+                .begin_module(&self.module, Interfaces::default());
             return Ok(None);
         }
         let (target, functions) = (options.target.0, self.functions());
@@ -198,14 +243,19 @@ impl Pipeline {
         self.layout.clone_from(&other.layout);
     }
 
-    pub fn optimize_all(&mut self, functions: &[FunctionId], options: &Options) -> Result<(), Fault> {
+    pub fn optimize_all(
+        &mut self,
+        functions: &[FunctionId],
+        options: &Options,
+    ) -> Result<(), Fault> {
         functions.iter().try_for_each(|&id| {
             let values = self.optimize(id, options)?;
             self.count(id, values, options)
         })
     }
 
-    /// Each stage holds one function to the limit `instructions`, and this holds the whole module to it.
+    /// Each stage holds one function to the limit `instructions`, and this holds the whole module
+    /// to it.
     pub fn count(&mut self, id: FunctionId, size: usize, options: &Options) -> Result<(), Fault> {
         self.size += size;
         let most = options.limits.for_stages().instructions;
@@ -222,7 +272,9 @@ impl Pipeline {
 
     /// Keeps only the figures and the text that tools ask for afterwards.
     pub fn drop_buffers(&mut self) {
-        let Pipeline { stopwatch, printed, .. } = std::mem::take(self);
+        let Pipeline {
+            stopwatch, printed, ..
+        } = std::mem::take(self);
         (self.stopwatch, self.printed) = (stopwatch, printed);
     }
 
@@ -251,5 +303,8 @@ fn optimizer_options(options: &Options) -> rgcn_opt::Options {
 }
 
 fn blame(stage: &str, fault: Fault) -> Fault {
-    Fault::new(fault.position, format!("internal error after {stage}: {fault}"))
+    Fault::new(
+        fault.position,
+        format!("internal error after {stage}: {fault}"),
+    )
 }

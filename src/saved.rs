@@ -29,9 +29,18 @@ const MAGIC_NUMBERS: [(&[u8], &str); 8] = [
         b"\x7fELF\x02\x01\x01\x40",
         "an ELF file for AMDGPU, which is compiled already; see `rgcn run` and `rgcn disasm`",
     ),
-    (b"\x7fELF", "an ELF file for the host; give rgcn the kernels' IR"),
-    (b"__CLANG_OFFLOAD_BUNDLE__", "an offload bundle; take the device's IR out with `clang-offload-bundler`"),
-    (b"CCOB", "a compressed offload bundle; take the device's IR out with `clang-offload-bundler`"),
+    (
+        b"\x7fELF",
+        "an ELF file for the host; give rgcn the kernels' IR",
+    ),
+    (
+        b"__CLANG_OFFLOAD_BUNDLE__",
+        "an offload bundle; take the device's IR out with `clang-offload-bundler`",
+    ),
+    (
+        b"CCOB",
+        "a compressed offload bundle; take the device's IR out with `clang-offload-bundler`",
+    ),
     (b"!<arch>\n", "an archive; extract its members with `ar x`"),
     (b"\x1f\x8b", "compressed with gzip; unpack it"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it"),
@@ -76,26 +85,54 @@ const IR_OPENINGS: [&str; 6] = ["@", "define ", "define\t", "declare ", "target 
 
 /// For a file that no reader accepts: what it seems to be instead, and what to do about that.
 pub(crate) fn mistaken_for(bytes: &[u8]) -> Option<&'static str> {
-    let lines =
-        bytes[..bytes.len().min(SEARCHED_BYTES)].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
-    let opens_a_line = |opening: &str| lines.clone().any(|line| line.starts_with(opening.as_bytes()));
-    let magic = MAGIC_NUMBERS.iter().find(|(magic, _)| bytes.starts_with(magic)).map(|&(_, what)| what);
-    let opening = OPENINGS.iter().find(|(opening, _)| opens_a_line(opening)).map(|&(_, what)| what);
-    let is_ir_or_binary =
-        bytes.iter().take(SEARCHED_BYTES).any(|&byte| byte == 0) || IR_OPENINGS.into_iter().any(opens_a_line);
-    let code = lines.clone().filter(|line| !is_ir_or_binary && !line.starts_with(b";"));
-    let holds =
-        |sign: &str| code.clone().any(|line| line.windows(sign.len()).any(|part| part == sign.as_bytes()));
-    let sign = || SIGNS.iter().find(|(sign, _)| holds(sign)).map(|&(_, what)| what);
-    magic.or(opening.filter(|&what| what != C_FAMILY)).or_else(sign).or(opening)
+    let lines = bytes[..bytes.len().min(SEARCHED_BYTES)]
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii_start);
+    let opens_a_line = |opening: &str| {
+        lines
+            .clone()
+            .any(|line| line.starts_with(opening.as_bytes()))
+    };
+    let magic = MAGIC_NUMBERS
+        .iter()
+        .find(|(magic, _)| bytes.starts_with(magic))
+        .map(|&(_, what)| what);
+    let opening = OPENINGS
+        .iter()
+        .find(|(opening, _)| opens_a_line(opening))
+        .map(|&(_, what)| what);
+    let is_ir_or_binary = bytes.iter().take(SEARCHED_BYTES).any(|&byte| byte == 0)
+        || IR_OPENINGS.into_iter().any(opens_a_line);
+    let code = lines
+        .clone()
+        .filter(|line| !is_ir_or_binary && !line.starts_with(b";"));
+    let holds = |sign: &str| {
+        code.clone()
+            .any(|line| line.windows(sign.len()).any(|part| part == sign.as_bytes()))
+    };
+    let sign = || {
+        SIGNS
+            .iter()
+            .find(|(sign, _)| holds(sign))
+            .map(|&(_, what)| what)
+    };
+    magic
+        .or(opening.filter(|&what| what != C_FAMILY))
+        .or_else(sign)
+        .or(opening)
 }
 
 /// Whether text ends inside the body of a function.
 pub(crate) fn seems_cut_off(text: &[u8]) -> bool {
     let lines = text.rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     let opens = |line: &[u8]| {
-        ["define ", "kernel @", "function @"].iter().any(|word| line.starts_with(word.as_bytes()))
+        ["define ", "kernel @", "function @"]
+            .iter()
+            .any(|word| line.starts_with(word.as_bytes()))
     };
     let closes = |line: &[u8]| line.starts_with(b"}") || line.ends_with(b"}");
-    lines.into_iter().find(|line| opens(line) || closes(line)).is_some_and(|line| !closes(line))
+    lines
+        .into_iter()
+        .find(|line| opens(line) || closes(line))
+        .is_some_and(|line| !closes(line))
 }

@@ -1,13 +1,22 @@
-//! Options by name, spelled as on the command line, for the command and the C and Python interfaces.
+//! Options by name, spelled as on the command line, for the command and the C and Python
+//! interfaces.
 
-use crate::{AddressSpaces, CodeObjectVersion, Denormals, Error, FpContract, Limits, OptLevel, Options};
+use crate::{
+    AddressSpaces, CodeObjectVersion, Denormals, Error, FpContract, Limits, OptLevel, Options,
+};
 
 const OPT_LEVELS: &[(&str, OptLevel)] = &[("0", OptLevel::O0), ("2", OptLevel::O2)];
-const ADDRESS_SPACES: &[(&str, AddressSpaces)] =
-    &[("amdgpu", AddressSpaces::Amdgpu), ("spir", AddressSpaces::Spir)];
-const VERSIONS: &[(&str, CodeObjectVersion)] = &[("5", CodeObjectVersion::V5), ("6", CodeObjectVersion::V6)];
-const CONTRACTIONS: &[(&str, FpContract)] =
-    &[("off", FpContract::Off), ("on", FpContract::On), ("fast", FpContract::Fast)];
+const ADDRESS_SPACES: &[(&str, AddressSpaces)] = &[
+    ("amdgpu", AddressSpaces::Amdgpu),
+    ("spir", AddressSpaces::Spir),
+];
+const VERSIONS: &[(&str, CodeObjectVersion)] =
+    &[("5", CodeObjectVersion::V5), ("6", CodeObjectVersion::V6)];
+const CONTRACTIONS: &[(&str, FpContract)] = &[
+    ("off", FpContract::Off),
+    ("on", FpContract::On),
+    ("fast", FpContract::Fast),
+];
 const DENORMALS: &[(&str, Denormals)] = &[("keep", Denormals::Keep), ("flush", Denormals::Flush)];
 const SWITCH: &[(&str, bool)] = &[("true", true), ("false", false)];
 
@@ -44,11 +53,15 @@ impl Options {
             "min-waves" => self.min_waves = Some(setting.count()?),
             "threads" => self.threads = setting.count()? as usize,
             "limit" => set_limit(&mut self.limits, value).ok_or_else(|| {
-                setting.refusal("input-size, nesting, value-size or instructions, then `=` and a number")
+                setting.refusal(
+                    "input-size, nesting, value-size or instructions, then `=` and a number",
+                )
             })?,
             "specialize" => {
                 let (id, bits) = specialization(value).ok_or_else(|| {
-                    setting.refusal("an id, `=`, and a value such as 64, -1, 0x3c00, true, 0.5f32 or 0.5f64")
+                    setting.refusal(
+                        "an id, `=`, and a value such as 64, -1, 0x3c00, true, 0.5f32 or 0.5f64",
+                    )
                 })?;
                 self.specialization.retain(|&(earlier, _)| earlier != id);
                 self.specialization.push((id, bits));
@@ -66,16 +79,26 @@ struct Setting<'a> {
 
 impl Setting<'_> {
     fn one_of<T: Copy>(&self, choices: &[(&'static str, T)]) -> Result<T, Error> {
-        let chosen = choices.iter().find(|(word, _)| *word == self.value).map(|&(_, choice)| choice);
+        let chosen = choices
+            .iter()
+            .find(|(word, _)| *word == self.value)
+            .map(|&(_, choice)| choice);
         chosen.ok_or_else(|| self.refusal(&words(choices).join(" or ")))
     }
 
     fn count(&self) -> Result<u32, Error> {
-        self.value.parse().ok().filter(|&count| count > 0).ok_or_else(|| self.refusal("a positive number"))
+        self.value
+            .parse()
+            .ok()
+            .filter(|&count| count > 0)
+            .ok_or_else(|| self.refusal("a positive number"))
     }
 
     fn refusal(&self, expected: &str) -> Error {
-        Error::new(format_args!("`{}` takes {expected}, not `{}`", self.name, self.value))
+        Error::new(format_args!(
+            "`{}` takes {expected}, not `{}`",
+            self.name, self.value
+        ))
     }
 }
 
@@ -101,11 +124,16 @@ fn constant_bits(value: &str) -> Option<u64> {
     if let Some(digits) = value.strip_prefix("0x") {
         u64::from_str_radix(digits, 16).ok()
     } else if let Some(number) = value.strip_suffix("f32") {
-        number.parse::<f32>().ok().map(|number| number.to_bits().into())
+        number
+            .parse::<f32>()
+            .ok()
+            .map(|number| number.to_bits().into())
     } else if let Some(number) = value.strip_suffix("f64") {
         number.parse().ok().map(f64::to_bits)
     } else {
         let truth = value.parse::<bool>().map(u64::from).ok();
-        truth.or(value.parse().ok()).or(value.parse().map(i64::cast_unsigned).ok())
+        truth
+            .or(value.parse().ok())
+            .or(value.parse().map(i64::cast_unsigned).ok())
     }
 }

@@ -15,8 +15,9 @@ const FORMATS: &[rgcn_frontend::Format] = &[
 
 const REWRITE: &str = "check the step that wrote it";
 
-/// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode, of SPIR-V, or
-/// of rgcn's own IR as text. The format is told by the contents. Text is UTF-8, or UTF-16 with a byte-order mark.
+/// A module to compile: a [built](crate::builder) one, or the bytes of LLVM IR as text or bitcode,
+/// of SPIR-V, or of rgcn's own IR as text. The format is told by the contents. Text is UTF-8, or
+/// UTF-16 with a byte-order mark.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     pub(crate) bytes: &'a [u8],
@@ -26,22 +27,33 @@ pub struct Source<'a> {
 
 impl<'a> From<&'a builder::Module> for Source<'a> {
     fn from(module: &'a builder::Module) -> Source<'a> {
-        Source { built: Some(module), ..Source::new("") }
+        Source {
+            built: Some(module),
+            ..Source::new("")
+        }
     }
 }
 
 impl<'a> Source<'a> {
     /// A module with these contents.
     pub fn new(contents: &'a (impl AsRef<[u8]> + ?Sized)) -> Source<'a> {
-        Source { bytes: contents.as_ref(), name: None, built: None }
+        Source {
+            bytes: contents.as_ref(),
+            name: None,
+            built: None,
+        }
     }
 
     /// Gives the module a name, usually its file's, for errors to cite.
     pub fn named(self, name: &'a str) -> Source<'a> {
-        Source { name: Some(name), ..self }
+        Source {
+            name: Some(name),
+            ..self
+        }
     }
 
-    /// The processor that the module was written for, if it names one. The target in `options` does not matter.
+    /// The processor that the module was written for, if it names one. The target in `options` does
+    /// not matter.
     #[cfg(all(feature = "tools", feature = "llvm"))]
     #[doc(hidden)]
     pub fn named_target(self, options: &Options) -> Result<Option<crate::Target>, Error> {
@@ -51,23 +63,28 @@ impl<'a> Source<'a> {
         match reader.named_processor(&saved::decoded(self.bytes), &reader_options(options)) {
             NamedProcessor::None => Ok(None),
             NamedProcessor::Supported(processor) => processor.name.parse().map(Some),
-            NamedProcessor::Other => {
-                Err(Error::new("the module names a processor that rgcn does not support"))
-            }
+            NamedProcessor::Other => Err(Error::new(
+                "the module names a processor that rgcn does not support",
+            )),
         }
     }
 
-    /// Finds an error's place. Positions count through the source and then the libraries, with one more byte
-    /// after each.
+    /// Finds an error's place. Positions count through the source and then the libraries, with one
+    /// more byte after each.
     fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
         if let Some(module) = self.built {
             return module.locate(&fault);
         }
         let error = Error::new(&fault).in_file(self.name);
-        let Some(mut offset) = fault.position.offset() else { return error };
+        let Some(mut offset) = fault.position.offset() else {
+            return error;
+        };
         for file in std::iter::once(self).chain(options.library_sources()) {
             let decoded = saved::decoded(file.bytes);
-            let file = Source { bytes: &decoded, ..file };
+            let file = Source {
+                bytes: &decoded,
+                ..file
+            };
             if let Some(before) = file.bytes.get(..offset) {
                 let error = error.in_file(file.name);
                 if !file.is_text() {
@@ -107,13 +124,16 @@ impl<'a> Source<'a> {
 /// The place just after this text.
 fn line_and_column(before: &[u8]) -> (u32, u32) {
     let mut lines = before.split(|&byte| byte == b'\n');
-    (lines.clone().count() as u32, lines.next_back().map_or(0, <[u8]>::len) as u32 + 1)
+    (
+        lines.clone().count() as u32,
+        lines.next_back().map_or(0, <[u8]>::len) as u32 + 1,
+    )
 }
 
 /// LLVM bitcode or text whose functions and variables are read only where a module needs them.
 ///
-/// Clones share the contents. A [`Compiler`](crate::Compiler) indexes a library once, for as long as each
-/// compilation passes it or a clone of it.
+/// Clones share the contents. A [`Compiler`](crate::Compiler) indexes a library once, for as long
+/// as each compilation passes it or a clone of it.
 #[cfg(feature = "llvm")]
 #[derive(Clone, Debug)]
 pub struct Library {
@@ -125,16 +145,26 @@ pub struct Library {
 impl Library {
     /// A library with these contents.
     pub fn new(contents: impl Into<Vec<u8>>) -> Library {
-        Library { contents: rgcn_frontend::Library::new(saved::decoded(&contents.into())), name: None }
+        Library {
+            contents: rgcn_frontend::Library::new(saved::decoded(&contents.into())),
+            name: None,
+        }
     }
 
     /// Gives the library a name, usually its file's, for errors to cite.
     pub fn named(self, name: &str) -> Library {
-        Library { name: Some(name.to_owned()), ..self }
+        Library {
+            name: Some(name.to_owned()),
+            ..self
+        }
     }
 
     pub(crate) fn source(&self) -> Source<'_> {
-        Source { bytes: self.contents.bytes(), name: self.name.as_deref(), built: None }
+        Source {
+            bytes: self.contents.bytes(),
+            name: self.name.as_deref(),
+            built: None,
+        }
     }
 }
 
@@ -148,16 +178,29 @@ pub(crate) struct Readers {
 }
 
 impl Readers {
-    /// Gives a fault its place. Binary input is read again for its debug locations, so that only an error pays for them.
+    /// Gives a fault its place. Binary input is read again for its debug locations, so that only an
+    /// error pays for them.
     #[cold]
-    pub(crate) fn explain(&mut self, fault: rgcn_ir::Error, source: Source<'_>, options: &Options) -> Error {
+    pub(crate) fn explain(
+        &mut self,
+        fault: rgcn_ir::Error,
+        source: Source<'_>,
+        options: &Options,
+    ) -> Error {
         let position = fault.position;
         let error = source.locate(fault, options);
         if source.built.is_some() || error.line().is_some() || position.offset().is_none() {
             return error;
         }
         let mut module = Module::default();
-        let _ = self.read(source, &Options { line_tables: true, ..options.clone() }, &mut module);
+        let _ = self.read(
+            source,
+            &Options {
+                line_tables: true,
+                ..options.clone()
+            },
+            &mut module,
+        );
         error.generated_from(origin::among(&module.source_lines, position))
     }
 
@@ -178,8 +221,9 @@ impl Readers {
             return Ok(());
         }
         let most = options.limits.input_bytes();
-        if let Some(file) =
-            std::iter::once(source).chain(options.library_sources()).find(|file| file.bytes.len() > most)
+        if let Some(file) = std::iter::once(source)
+            .chain(options.library_sources())
+            .find(|file| file.bytes.len() > most)
         {
             let (name, size) = (file.name.unwrap_or("the input"), file.bytes.len());
             return Err(unplaced(format!(
@@ -193,12 +237,20 @@ impl Readers {
             module.clear();
             rgcn_ir::text::parse(bytes, 0, module)
         } else if let Some(feature) = missing_reader(bytes) {
-            return Err(unplaced(format!("this input needs rgcn's cargo feature `{feature}`, which is off")));
+            return Err(unplaced(format!(
+                "this input needs rgcn's cargo feature `{feature}`, which is off"
+            )));
         } else {
             self.read_llvm(Source { bytes, ..source }, options, module)
         };
         // A binary module may quote its source, which is no sign of a mistake.
-        result.map_err(|fault| if Source::new(bytes).is_text() { explained(fault, bytes) } else { fault })
+        result.map_err(|fault| {
+            if Source::new(bytes).is_text() {
+                explained(fault, bytes)
+            } else {
+                fault
+            }
+        })
     }
 
     #[cfg(any(feature = "llvm", feature = "spirv"))]
@@ -209,18 +261,34 @@ impl Readers {
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
         #[cfg(feature = "llvm")]
-        let libraries: Vec<_> = options.libraries.iter().map(|library| library.contents.clone()).collect();
+        let libraries: Vec<_> = options
+            .libraries
+            .iter()
+            .map(|library| library.contents.clone())
+            .collect();
         #[cfg(not(feature = "llvm"))]
         let libraries = [];
-        let reader = self.reader.get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));
+        let reader = self
+            .reader
+            .get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));
         reader.limits = options.limits.for_stages();
         reader.want_relocatable(self.is_for_linker);
         reader.want_lines(options.line_tables);
-        reader.read(&[source.bytes], &libraries, &reader_options(options), module)
+        reader.read(
+            &[source.bytes],
+            &libraries,
+            &reader_options(options),
+            module,
+        )
     }
 
     #[cfg(not(any(feature = "llvm", feature = "spirv")))]
-    fn read_llvm(&mut self, _: Source<'_>, _: &Options, _: &mut Module) -> Result<(), rgcn_ir::Error> {
+    fn read_llvm(
+        &mut self,
+        _: Source<'_>,
+        _: &Options,
+        _: &mut Module,
+    ) -> Result<(), rgcn_ir::Error> {
         Err(unplaced("this build has no front end"))
     }
 }
@@ -230,7 +298,10 @@ fn reader_options(options: &Options) -> rgcn_frontend::Options {
     let crate::Target(target, chosen) = options.target;
     rgcn_frontend::Options {
         target,
-        open: rgcn_frontend::OpenSettings { wave_size: !chosen.wave_size, cu_mode: !chosen.cu_mode },
+        open: rgcn_frontend::OpenSettings {
+            wave_size: !chosen.wave_size,
+            cu_mode: !chosen.cu_mode,
+        },
         spir_address_spaces: options.address_spaces == crate::AddressSpaces::Spir,
         all_kernels: options.all_kernels,
         specialization: options.specialization.clone(),
@@ -240,7 +311,9 @@ fn reader_options(options: &Options) -> rgcn_frontend::Options {
 /// The cargo feature that would read an input that is not rgcn's IR, if this build lacks it.
 fn missing_reader(bytes: &[u8]) -> Option<&'static str> {
     const SPIRV_MAGIC: u32 = 0x0723_0203;
-    if bytes.starts_with(&SPIRV_MAGIC.to_le_bytes()) || bytes.starts_with(&SPIRV_MAGIC.to_be_bytes()) {
+    if bytes.starts_with(&SPIRV_MAGIC.to_le_bytes())
+        || bytes.starts_with(&SPIRV_MAGIC.to_be_bytes())
+    {
         (!cfg!(feature = "spirv")).then_some("spirv")
     } else {
         (!cfg!(feature = "llvm")).then_some("llvm")
@@ -253,7 +326,10 @@ pub(crate) fn unplaced(message: impl Into<String>) -> rgcn_ir::Error {
 
 /// Says what the input seems to be, where that helps more than the reader's complaint.
 fn explained(fault: rgcn_ir::Error, bytes: &[u8]) -> rgcn_ir::Error {
-    let is_in_library = fault.position.offset().is_some_and(|offset| offset > bytes.len());
+    let is_in_library = fault
+        .position
+        .offset()
+        .is_some_and(|offset| offset > bytes.len());
     match saved::mistaken_for(bytes) {
         _ if is_in_library => fault,
         Some(what) => unplaced(format!("the input seems to be {what}")),
@@ -262,7 +338,10 @@ fn explained(fault: rgcn_ir::Error, bytes: &[u8]) -> rgcn_ir::Error {
             format!("{fault}; the input ends inside a function, so it may be cut off; {REWRITE}"),
         ),
         None if fault.position.offset() >= Some(bytes.trim_ascii_end().len()) => {
-            rgcn_ir::Error::new(fault.position, format!("{fault}; the input may be cut off; {REWRITE}"))
+            rgcn_ir::Error::new(
+                fault.position,
+                format!("{fault}; the input may be cut off; {REWRITE}"),
+            )
         }
         None => fault,
     }
@@ -276,12 +355,22 @@ mod tests {
     #[test]
     fn each_format_compiles_or_names_its_feature() {
         let inputs: [(&[u8], _, _); 3] = [
-            (include_bytes!("../examples/saxpy.ll"), "`llvm`", cfg!(feature = "llvm")),
-            (include_bytes!("../frontend/spirv/src/tests/sample.spv"), "`spirv`", cfg!(feature = "spirv")),
+            (
+                include_bytes!("../examples/saxpy.ll"),
+                "`llvm`",
+                cfg!(feature = "llvm"),
+            ),
+            (
+                include_bytes!("../frontend/spirv/src/tests/sample.spv"),
+                "`spirv`",
+                cfg!(feature = "spirv"),
+            ),
             (b"rir 1\nkernel @k() {\n    return\n}\n", "", true),
         ];
         for (input, feature, is_on) in inputs {
-            match Compiler::new().compile(Source::new(input), &Options::new("gfx900".parse().unwrap())) {
+            match Compiler::new()
+                .compile(Source::new(input), &Options::new("gfx900".parse().unwrap()))
+            {
                 Ok(code) => assert!(is_on && code.kernels().len() == 1),
                 Err(error) => assert!(!is_on && error.message().contains(feature), "{error}"),
             }

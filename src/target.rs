@@ -8,7 +8,8 @@ use std::str::FromStr;
 /// A processor with its settings. It is parsed from a target id, such as `gfx1100` or
 /// `gfx90a:sramecc+:xnack-`, and prints as one.
 ///
-/// A module may choose the wave size and the CU mode, unless [`Target::with_attributes`] has set them.
+/// A module may choose the wave size and the CU mode, unless [`Target::with_attributes`] has set
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target(pub(crate) rgcn_gpus::Target, pub(crate) Chosen);
 
@@ -25,12 +26,18 @@ impl Target {
         rgcn_gpus::Target::all().map(|target| Target(target, Chosen::default()))
     }
 
-    /// Applies a list of attributes in LLVM's spelling, such as `+wavefrontsize64,-xnack`. The attributes are
-    /// `wavefrontsize32`, `wavefrontsize64`, `cumode`, `xnack` and `sramecc`.
+    /// Applies a list of attributes in LLVM's spelling, such as `+wavefrontsize64,-xnack`. The
+    /// attributes are `wavefrontsize32`, `wavefrontsize64`, `cumode`, `xnack` and `sramecc`.
     pub fn with_attributes(self, list: &str) -> Result<Target, Error> {
         let wave_size = self.1.wave_size || list.contains("wavefrontsize");
-        let chosen = Chosen { wave_size, cu_mode: self.1.cu_mode || list.contains("cumode") };
-        Ok(Target(self.0.with_attributes(list).map_err(Error::new)?, chosen))
+        let chosen = Chosen {
+            wave_size,
+            cu_mode: self.1.cu_mode || list.contains("cumode"),
+        };
+        Ok(Target(
+            self.0.with_attributes(list).map_err(Error::new)?,
+            chosen,
+        ))
     }
 
     /// The processor's name, without settings.
@@ -38,7 +45,8 @@ impl Target {
         self.0.name()
     }
 
-    /// How many lanes a wave has, unless a module chooses. [`Kernel::wave_size`](crate::Kernel) tells the outcome.
+    /// How many lanes a wave has, unless a module chooses. [`Kernel::wave_size`](crate::Kernel)
+    /// tells the outcome.
     pub fn wave_size(self) -> u32 {
         self.0.wave_size()
     }
@@ -56,7 +64,10 @@ impl Target {
         }
         module.wave_size = module.wave_size.and(Some(target.wave_size()));
         module.cu_mode &= !chosen.cu_mode;
-        Ok(Target(target.with_cu_mode(target.cu_mode() || module.cu_mode), chosen))
+        Ok(Target(
+            target.with_cu_mode(target.cu_mode() || module.cu_mode),
+            chosen,
+        ))
     }
 }
 
@@ -64,7 +75,9 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(id: &str) -> Result<Target, Error> {
-        rgcn_gpus::Target::parse(id).map(|target| Target(target, Chosen::default())).map_err(Error::new)
+        rgcn_gpus::Target::parse(id)
+            .map(|target| Target(target, Chosen::default()))
+            .map_err(Error::new)
     }
 }
 
@@ -78,6 +91,12 @@ impl fmt::Display for Target {
 #[doc(hidden)]
 impl From<rgcn_gpus::Target> for Target {
     fn from(target: rgcn_gpus::Target) -> Target {
-        Target(target, Chosen { wave_size: true, cu_mode: true })
+        Target(
+            target,
+            Chosen {
+                wave_size: true,
+                cu_mode: true,
+            },
+        )
     }
 }

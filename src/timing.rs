@@ -16,7 +16,13 @@ pub enum Stage {
 
 #[cfg(feature = "tools")]
 impl Stage {
-    pub const ALL: [Stage; 5] = [Stage::Read, Stage::Optimize, Stage::Select, Stage::Allocate, Stage::Emit];
+    pub const ALL: [Stage; 5] = [
+        Stage::Read,
+        Stage::Optimize,
+        Stage::Select,
+        Stage::Allocate,
+        Stage::Emit,
+    ];
 
     pub fn name(self) -> &'static str {
         ["read", "optimize", "select", "allocate", "emit"][self as usize]
@@ -32,7 +38,10 @@ pub struct Stopwatch {
 
 impl Stopwatch {
     pub fn new(running: bool) -> Stopwatch {
-        Stopwatch { lap_start: running.then(Instant::now), totals: Default::default() }
+        Stopwatch {
+            lap_start: running.then(Instant::now),
+            totals: Default::default(),
+        }
     }
 
     /// Charges the time since the previous lap to a stage.

@@ -1,4 +1,5 @@
-//! LLVM 22 in this process, through its C API. The library is loaded at run time, so building needs no LLVM.
+//! LLVM 22 in this process, through its C API. The library is loaded at run time, so building needs
+//! no LLVM.
 
 #![allow(unsafe_code)]
 
@@ -28,7 +29,8 @@ macro_rules! functions {
 
         impl Api {
             fn load(library: &'static Library) -> Result<Api, libloading::Error> {
-                // SAFETY: the signatures are those of LLVM's C headers, and the library is never unloaded.
+                // SAFETY: the signatures are those of LLVM's C headers, and the library is never
+                // unloaded.
                 unsafe { Ok(Api { $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
             }
         }
@@ -65,8 +67,12 @@ impl Api {
     unsafe fn take(&self, message: Text) -> String {
         // SAFETY: the caller passes a string that it owns, from LLVM.
         unsafe {
-            let text =
-                CStr::from_ptr(message).to_string_lossy().lines().next().unwrap_or_default().to_owned();
+            let text = CStr::from_ptr(message)
+                .to_string_lossy()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned();
             (self.LLVMDisposeMessage)(message);
             text
         }
@@ -84,7 +90,9 @@ extern "C" fn note_error(info: Handle, diagnostics: &Diagnostics) {
     // SAFETY: LLVM passes a diagnostic that lives through this call.
     unsafe {
         if (api.LLVMGetDiagInfoSeverity)(info) == ERROR_SEVERITY {
-            diagnostics.error.replace(Some(api.take((api.LLVMGetDiagInfoDescription)(info))));
+            diagnostics
+                .error
+                .replace(Some(api.take((api.LLVMGetDiagInfoDescription)(info))));
         }
     }
 }
@@ -101,12 +109,15 @@ impl Llvm {
     pub fn load(target: Target) -> Result<Llvm, String> {
         let missing = |error| format!("{error}; install Debian's package `libllvm22`");
         let processor = CString::new(target.name()).expect("a name without NUL");
-        let attributes = CString::new(rgcn_tests::llvm::attributes(target)).expect("a list without NUL");
+        let attributes =
+            CString::new(rgcn_tests::llvm::attributes(target)).expect("a list without NUL");
         // SAFETY: each handle comes from the call that makes it, and each string outlives its call.
         unsafe {
             let library = Box::leak(Box::new(Library::new(LIBRARY).map_err(missing)?));
-            let diagnostics =
-                Diagnostics { api: Api::load(library).map_err(missing)?, error: RefCell::default() };
+            let diagnostics = Diagnostics {
+                api: Api::load(library).map_err(missing)?,
+                error: RefCell::default(),
+            };
             let diagnostics = &*Box::leak(Box::new(diagnostics));
             let api = &diagnostics.api;
             (api.LLVMInitializeAMDGPUTargetInfo)();
@@ -131,18 +142,27 @@ impl Llvm {
             (api.LLVMContextSetDiagnosticHandler)(context, note_error, diagnostics);
             let pass_options = (api.LLVMCreatePassBuilderOptions)();
             (api.LLVMPassBuilderOptionsSetSLPVectorization)(pass_options, 1);
-            Ok(Llvm { diagnostics, context, machine, pass_options })
+            Ok(Llvm {
+                diagnostics,
+                context,
+                machine,
+                pass_options,
+            })
         }
     }
 
-    /// Parses a module, runs `default<O2>` if asked to, and generates an object. Returns the object's size.
+    /// Parses a module, runs `default<O2>` if asked to, and generates an object. Returns the
+    /// object's size.
     pub fn compile(&mut self, ir: &[u8], optimize: bool) -> Result<usize, String> {
         let api = &self.diagnostics.api;
         let (mut module, mut message) = (null_mut(), std::ptr::null());
         // SAFETY: the parser takes over the buffer, and the module is used only until it is freed.
         let result = unsafe {
-            let buffer =
-                (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(ir.as_ptr(), ir.len(), c"input".as_ptr());
+            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
+                ir.as_ptr(),
+                ir.len(),
+                c"input".as_ptr(),
+            );
             if (api.LLVMParseIRInContext)(self.context, buffer, &mut module, &mut message) != 0 {
                 return Err(api.take(message));
             }
@@ -159,8 +179,12 @@ impl Llvm {
         // SAFETY: the caller passes a live module of this context.
         unsafe {
             if optimize {
-                let error =
-                    (api.LLVMRunPasses)(module, c"default<O2>".as_ptr(), self.machine, self.pass_options);
+                let error = (api.LLVMRunPasses)(
+                    module,
+                    c"default<O2>".as_ptr(),
+                    self.machine,
+                    self.pass_options,
+                );
                 if !error.is_null() {
                     (api.LLVMConsumeError)(error);
                     return Err("default<O2> failed".to_owned());

@@ -19,11 +19,20 @@ impl Processes {
     pub fn new(rgcn: &Path, target: Target, input: &Input) -> Result<Processes, String> {
         let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
         let llvm_text = input.llvm_text.as_bytes();
-        let for_llc =
-            if input.llvm_optimizes { rgcn_tests::llvm::optimize(llvm_text)? } else { llvm_text.to_vec() };
+        let for_llc = if input.llvm_optimizes {
+            rgcn_tests::llvm::optimize(llvm_text)?
+        } else {
+            llvm_text.to_vec()
+        };
         let mut commands = [Command::new(rgcn), Command::new("llc-22")];
         commands[0].args(["compile", "--mcpu", &target.to_string()]);
-        commands[1].args(["-O2", "-mtriple=amdgcn-amd-amdhsa", "-filetype=obj", "-mcpu", target.name()]);
+        commands[1].args([
+            "-O2",
+            "-mtriple=amdgcn-amd-amdhsa",
+            "-filetype=obj",
+            "-mcpu",
+            target.name(),
+        ]);
         let sources = [("ours.ll", input.text.as_bytes()), ("theirs.ll", &for_llc)];
         for (command, (name, text)) in commands.iter_mut().zip(sources) {
             let path = folder.path().join(name);
@@ -36,7 +45,9 @@ impl Processes {
     /// Runs rgcn for `side` 0, and LLVM for 1. Each writes a new file.
     pub fn microseconds(&mut self, side: usize) -> Result<f64, String> {
         let (command, start) = (&mut self.commands[side], Instant::now());
-        let status = command.status().map_err(|error| format!("{command:?}: {error}"))?;
+        let status = command
+            .status()
+            .map_err(|error| format!("{command:?}: {error}"))?;
         let time = start.elapsed().as_secs_f64() * 1e6;
         if !status.success() {
             return Err(format!("{command:?}: {status}"));

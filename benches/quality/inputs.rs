@@ -40,8 +40,14 @@ pub fn read(inputs: &[PathBuf], target: Target) -> Result<Vec<Module>, String> {
     }
     let mut modules = Vec::new();
     for input in inputs {
-        let input = input.canonicalize().map_err(|error| format!("{}: {error}", input.display()))?;
-        let files = if input.is_dir() { paths::files(&input, "ll") } else { vec![input] };
+        let input = input
+            .canonicalize()
+            .map_err(|error| format!("{}: {error}", input.display()))?;
+        let files = if input.is_dir() {
+            paths::files(&input, "ll")
+        } else {
+            vec![input]
+        };
         modules.extend(files.into_iter().map(|path| Module::at(path, target)));
     }
     Ok(modules)
@@ -49,18 +55,49 @@ pub fn read(inputs: &[PathBuf], target: Target) -> Result<Vec<Module>, String> {
 
 impl Module {
     fn at(path: PathBuf, target: Target) -> Module {
-        let folder = |level| path.ancestors().nth(level).and_then(Path::file_name)?.to_str();
-        let front_end = FrontEnd::ALL.into_iter().find(|front_end| folder(2) == Some(front_end.name()));
+        let folder = |level| {
+            path.ancestors()
+                .nth(level)
+                .and_then(Path::file_name)?
+                .to_str()
+        };
+        let front_end = FrontEnd::ALL
+            .into_iter()
+            .find(|front_end| folder(2) == Some(front_end.name()));
         let ir = paths::read_text(&path);
-        let (set, target) = match (front_end, folder(1).and_then(|name| Target::parse(name).ok())) {
-            (Some(front_end), Some(target)) => return Module::Corpus(File { front_end, path, target, ir }),
-            (_, Some(target)) => (format!("{}/{}", folder(2).unwrap_or(""), suite::label(target)), target),
+        let (set, target) = match (
+            front_end,
+            folder(1).and_then(|name| Target::parse(name).ok()),
+        ) {
+            (Some(front_end), Some(target)) => {
+                return Module::Corpus(File {
+                    front_end,
+                    path,
+                    target,
+                    ir,
+                });
+            }
+            (_, Some(target)) => (
+                format!("{}/{}", folder(2).unwrap_or(""), suite::label(target)),
+                target,
+            ),
             (_, None) => (suite::label(target), target),
         };
-        let (stem, entries) = (paths::stem(&path), std::fs::read(path.with_file_name("launch.json")));
-        let entries = entries.ok().and_then(|text| serde_json::from_slice::<serde_json::Value>(&text).ok());
+        let (stem, entries) = (
+            paths::stem(&path),
+            std::fs::read(path.with_file_name("launch.json")),
+        );
+        let entries = entries
+            .ok()
+            .and_then(|text| serde_json::from_slice::<serde_json::Value>(&text).ok());
         let launches = Launches::Guessed(entries.unwrap_or_default()[&stem].take());
-        Module::Other { name: format!("{set}/{stem}"), set, ir, target, launches }
+        Module::Other {
+            name: format!("{set}/{stem}"),
+            set,
+            ir,
+            target,
+            launches,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -73,7 +110,9 @@ impl Module {
     /// The set of modules whose mean it joins.
     pub fn group(&self) -> String {
         match self {
-            Module::Corpus(file) => format!("{}/{}", file.front_end.name(), suite::label(file.target)),
+            Module::Corpus(file) => {
+                format!("{}/{}", file.front_end.name(), suite::label(file.target))
+            }
             Module::Other { set, .. } => set.clone(),
         }
     }
@@ -92,41 +131,67 @@ impl Module {
     pub fn llvm_code_object(&self) -> Result<Vec<u8>, String> {
         match self {
             Module::Corpus(file) => file.llvm_code_object(),
-            Module::Other { ir, target, .. } if ir.contains("target triple") => {
-                llvm::code_object(llvm::without_kernel_twins(&llvm::in_older_syntax(ir)).as_bytes(), *target)
+            Module::Other { ir, target, .. } if ir.contains("target triple") => llvm::code_object(
+                llvm::without_kernel_twins(&llvm::in_older_syntax(ir)).as_bytes(),
+                *target,
+            ),
+            Module::Other { ir, target, .. } => {
+                llvm::code_object(&llvm::optimize(ir.as_bytes())?, *target)
             }
-            Module::Other { ir, target, .. } => llvm::code_object(&llvm::optimize(ir.as_bytes())?, *target),
         }
     }
 
     pub fn trials(&self, object: &CodeObject) -> Vec<Trial> {
         match self {
             Module::Corpus(file) => file.trials(),
-            Module::Other { launches: Launches::Written(trial), .. } => vec![Trial::clone(trial)],
-            Module::Other { launches: Launches::Guessed(entry), .. } => {
-                object.kernels.iter().filter_map(|kernel| guess_launch(kernel, entry)).collect()
-            }
+            Module::Other {
+                launches: Launches::Written(trial),
+                ..
+            } => vec![Trial::clone(trial)],
+            Module::Other {
+                launches: Launches::Guessed(entry),
+                ..
+            } => object
+                .kernels
+                .iter()
+                .filter_map(|kernel| guess_launch(kernel, entry))
+                .collect(),
         }
     }
 }
 
-/// One work-group, with 64 for each value and a buffer for each pointer: of floats, unless `entry` names its elements.
+/// One work-group, with 64 for each value and a buffer for each pointer: of floats, unless `entry`
+/// names its elements.
 fn guess_launch(kernel: &Kernel, entry: &serde_json::Value) -> Option<Trial> {
     let metadata = kernel.metadata.as_ref()?;
-    let size = if metadata.max_group_size <= 256 { metadata.max_group_size } else { 64 };
-    let mut trial = Trial::new(&kernel.name, [1; 3], metadata.required_group_size.unwrap_or([size, 1, 1]))
-        .dynamic_lds(entry["dynamic_lds_bytes"].as_u64().unwrap_or(0) as u32);
+    let size = if metadata.max_group_size <= 256 {
+        metadata.max_group_size
+    } else {
+        64
+    };
+    let mut trial = Trial::new(
+        &kernel.name,
+        [1; 3],
+        metadata.required_group_size.unwrap_or([size, 1, 1]),
+    )
+    .dynamic_lds(entry["dynamic_lds_bytes"].as_u64().unwrap_or(0) as u32);
     (trial.launch.allow_undefined_stores, trial.launch.step_limit) = (true, 10_000_000);
     for (position, argument) in metadata.explicit_arguments().enumerate() {
-        trial = match (argument.value_kind.as_str(), entry["elements"][position].as_str()) {
+        trial = match (
+            argument.value_kind.as_str(),
+            entry["elements"][position].as_str(),
+        ) {
             ("global_buffer", Some("i8")) => trial.random(Element::I8, 1 << 14, 0.0, 99.0),
             ("global_buffer", Some("i32")) => trial.random(Element::I32, 1 << 14, 0.0, 99.0),
             ("global_buffer", Some("fp16")) => trial.random(Element::F16, 1 << 14, 0.5, 2.0),
             ("global_buffer", Some("bf16")) => trial.random(Element::Bf16, 1 << 14, 0.5, 2.0),
             ("global_buffer", _) => trial.random(Element::F32, 1 << 14, 0.5, 2.0),
             _ if argument.is_local() => trial.value(Arg::Local(4096)),
-            _ => trial
-                .value(Arg::Bytes((0..argument.size).map(|byte| if byte == 0 { 64 } else { 0 }).collect())),
+            _ => trial.value(Arg::Bytes(
+                (0..argument.size)
+                    .map(|byte| if byte == 0 { 64 } else { 0 })
+                    .collect(),
+            )),
         };
     }
     Some(trial)

@@ -15,7 +15,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use table::{Figures, Row};
 
-/// Compares rgcn's code with LLVM 22's: instructions, estimated cycles, occupancy, registers and size.
+/// Compares rgcn's code with LLVM 22's: instructions, estimated cycles, occupancy, registers and
+/// size.
 #[derive(Parser)]
 struct Command {
     /// Files of LLVM IR text, or folders of them [default: the project's own kernels]
@@ -44,37 +45,57 @@ fn main() -> ExitCode {
         }
     };
     let mut rows = Vec::new();
-    for (module, outcome) in
-        modules.iter().zip(suite::parallel_map(&modules, |module| suite::guarded(|| compare(module))))
-    {
+    for (module, outcome) in modules.iter().zip(suite::parallel_map(&modules, |module| {
+        suite::guarded(|| compare(module))
+    })) {
         match outcome {
             Ok(more) => rows.extend(more),
-            Err(why) => println!("{} is left out: {}", module.name(), why.lines().next().unwrap_or_default()),
+            Err(why) => println!(
+                "{} is left out: {}",
+                module.name(),
+                why.lines().next().unwrap_or_default()
+            ),
         }
     }
-    let key = if command.by_instructions { Row::instructions } else { Row::cycles };
+    let key = if command.by_instructions {
+        Row::instructions
+    } else {
+        Row::cycles
+    };
     rows.sort_by(|a, b| key(b).total_cmp(&key(a)));
     table::print_kernels(&rows[..rows.len().min(command.worst.unwrap_or(usize::MAX))]);
     table::print_means(&rows);
     if command.opcodes {
         table::print_opcodes(&rows);
     }
-    if rows.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    if rows.is_empty() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 /// One row for each kernel, over all of its launches.
 fn compare(module: &Module) -> Result<Vec<Row>, String> {
     let theirs = module.llvm_code_object()?;
-    let ours = Compiler::new().compile(Source::new(module.ir()), &Options::new(module.target().into()));
-    let mut devices =
-        [trial::load(ours.map_err(|error| format!("rgcn: {error}"))?.bytes())?, trial::load(&theirs)?];
+    let ours = Compiler::new().compile(
+        Source::new(module.ir()),
+        &Options::new(module.target().into()),
+    );
+    let mut devices = [
+        trial::load(ours.map_err(|error| format!("rgcn: {error}"))?.bytes())?,
+        trial::load(&theirs)?,
+    ];
     let mut kernels = BTreeMap::<String, [Vec<Statistics>; 2]>::new();
     for mut trial in module.trials(devices[1].object()) {
         trial.launch.estimate_cycles = true;
         let (expected, theirs) =
             measure(&trial, &mut devices[1]).map_err(|why| format!("LLVM's code: {why}"))?;
-        let (found, ours) = measure(&trial, &mut devices[0]).map_err(|why| format!("rgcn's code: {why}"))?;
-        trial.compare(&expected, &found).map_err(|why| format!("the results differ: {why}"))?;
+        let (found, ours) =
+            measure(&trial, &mut devices[0]).map_err(|why| format!("rgcn's code: {why}"))?;
+        trial
+            .compare(&expected, &found)
+            .map_err(|why| format!("the results differ: {why}"))?;
         let runs = kernels.entry(trial.launch.kernel.clone()).or_default();
         runs[0].push(ours);
         runs[1].push(theirs);
@@ -82,13 +103,28 @@ fn compare(module: &Module) -> Result<Vec<Row>, String> {
     let several = kernels.len() > 1;
     let row = |(kernel, runs): (String, [Vec<Statistics>; 2])| {
         let [ours, theirs] = runs.map(|runs| Figures::of(&runs));
-        let name = if several { format!("{}:{kernel}", module.name()) } else { module.name() };
-        Row { name, group: module.group(), ours, theirs }
+        let name = if several {
+            format!("{}:{kernel}", module.name())
+        } else {
+            module.name()
+        };
+        Row {
+            name,
+            group: module.group(),
+            ours,
+            theirs,
+        }
     };
     Ok(kernels.into_iter().map(row).collect())
 }
 
 fn measure(trial: &Trial, device: &mut Device) -> Result<(Buffers, Statistics), String> {
     let run = trial.run_in_place(device)?;
-    Ok((run.buffers.into_iter().map(|buffer| device.read(buffer).to_vec()).collect(), run.statistics))
+    Ok((
+        run.buffers
+            .into_iter()
+            .map(|buffer| device.read(buffer).to_vec())
+            .collect(),
+        run.statistics,
+    ))
 }

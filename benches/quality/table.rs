@@ -67,7 +67,11 @@ pub fn print_kernels(rows: &[Row]) {
     );
     for row in rows {
         let pair = |figure: fn(&Footprint) -> u32| {
-            format!("{}/{}", figure(&row.ours.footprint), figure(&row.theirs.footprint))
+            format!(
+                "{}/{}",
+                figure(&row.ours.footprint),
+                figure(&row.theirs.footprint)
+            )
         };
         println!(
             "{:>7.2}{:>7.2}{:>18}{:>8}{:>9}{:>9}{:>10}{:>7.2}  {}",
@@ -86,7 +90,8 @@ pub fn print_kernels(rows: &[Row]) {
 
 pub fn print_means(rows: &[Row]) {
     let mut groups = BTreeMap::<&str, Vec<&Row>>::new();
-    rows.iter().for_each(|row| groups.entry(&row.group).or_default().push(row));
+    rows.iter()
+        .for_each(|row| groups.entry(&row.group).or_default().push(row));
     println!("\nGeometric means, with the worst kernel in brackets.");
     println!(
         "{:<20}{:>8}{:>15}{:>15}{:>15}{:>7}{:>7}{:>13}",
@@ -97,10 +102,15 @@ pub fn print_means(rows: &[Row]) {
             (rows.iter().map(|row| ratio(row).ln()).sum::<f64>() / rows.len() as f64).exp()
         };
         let with_worst = |ratio: fn(&Row) -> f64, worse: fn(f64, f64) -> f64| {
-            format!("{:.3} ({:.2})", mean(ratio), rows.iter().map(|row| ratio(row)).fold(f64::NAN, worse))
+            format!(
+                "{:.3} ({:.2})",
+                mean(ratio),
+                rows.iter().map(|row| ratio(row)).fold(f64::NAN, worse)
+            )
         };
-        let spills =
-            |row: &&&Row| row.ours.footprint.scratch_bytes > 0 && row.theirs.footprint.scratch_bytes == 0;
+        let spills = |row: &&&Row| {
+            row.ours.footprint.scratch_bytes > 0 && row.theirs.footprint.scratch_bytes == 0
+        };
         println!(
             "{group:<20}{:>8}{:>15}{:>15}{:>15}{:>7.2}{:>7.2}{:>13}",
             rows.len(),
@@ -114,7 +124,8 @@ pub fn print_means(rows: &[Row]) {
     }
 }
 
-/// Each kernel weighs the same: a count is a share of the instructions that LLVM's code for that kernel runs.
+/// Each kernel weighs the same: a count is a share of the instructions that LLVM's code for that
+/// kernel runs.
 pub fn print_opcodes(rows: &[Row]) {
     const SHOWN: usize = 30;
     let mut shares = BTreeMap::<&str, [f64; 2]>::new();
@@ -128,7 +139,10 @@ pub fn print_opcodes(rows: &[Row]) {
     }
     let mut shares = Vec::from_iter(shares);
     shares.sort_by(|(_, a), (_, b)| (b[0] - b[1]).abs().total_cmp(&(a[0] - a[1]).abs()));
-    println!("\nPer 100 instructions of LLVM's.\n{:<32}{:>8}{:>8}", "opcode", "rgcn", "LLVM");
+    println!(
+        "\nPer 100 instructions of LLVM's.\n{:<32}{:>8}{:>8}",
+        "opcode", "rgcn", "LLVM"
+    );
     for (opcode, [ours, theirs]) in shares.into_iter().take(SHOWN) {
         println!("{opcode:<32}{ours:>8.2}{theirs:>8.2}");
     }

@@ -52,8 +52,14 @@ pub struct Radv {
     library: Library,
     device: Handle,
     pub name: String,
-    create_pipelines:
-        unsafe extern "C" fn(Handle, Handle, u32, &Info<Pipeline>, *const c_void, &mut Handle) -> i32,
+    create_pipelines: unsafe extern "C" fn(
+        Handle,
+        Handle,
+        u32,
+        &Info<Pipeline>,
+        *const c_void,
+        &mut Handle,
+    ) -> i32,
     destroy_pipeline: unsafe extern "C" fn(Handle, Handle, *const c_void),
 }
 
@@ -67,16 +73,28 @@ pub struct Shader {
 /// # Safety
 /// `T` must be the function's type.
 unsafe fn function<T: Copy>(library: &Library, name: &str) -> Result<T, String> {
-    unsafe { library.get(name.as_bytes()) }.map(|symbol| *symbol).map_err(|error| error.to_string())
+    unsafe { library.get(name.as_bytes()) }
+        .map(|symbol| *symbol)
+        .map_err(|error| error.to_string())
 }
 
 /// # Safety
 /// The function must take a parent, this structure, an allocator and the place for its result.
-unsafe fn create<T>(library: &Library, name: &str, parent: Handle, info: &Info<T>) -> Result<Handle, String> {
+unsafe fn create<T>(
+    library: &Library,
+    name: &str,
+    parent: Handle,
+    info: &Info<T>,
+) -> Result<Handle, String> {
     let mut made = 0;
-    let status =
-        unsafe { function::<Create>(library, name)?(parent, from_ref(info).cast(), null(), &mut made) };
-    if status == 0 { Ok(made) } else { Err(format!("{name} fails with {status}")) }
+    let status = unsafe {
+        function::<Create>(library, name)?(parent, from_ref(info).cast(), null(), &mut made)
+    };
+    if status == 0 {
+        Ok(made)
+    } else {
+        Err(format!("{name} fails with {status}"))
+    }
 }
 
 impl Radv {
@@ -92,11 +110,21 @@ impl Radv {
             ] {
                 std::env::set_var(name, value);
             }
-            let library = Library::new("libvulkan.so.1").map_err(|error| format!("{error}; {ADVICE}"))?;
-            let (application, mut instance) = (info(0, Application(null(), 0, null(), 0, VULKAN_1_3)), 0);
-            let create_instance: unsafe extern "C" fn(&Info<Instance>, *const c_void, &mut Handle) -> i32 =
-                function(&library, "vkCreateInstance")?;
-            if create_instance(&info(1, Instance(0, &application, [0; 4])), null(), &mut instance) != 0 {
+            let library =
+                Library::new("libvulkan.so.1").map_err(|error| format!("{error}; {ADVICE}"))?;
+            let (application, mut instance) =
+                (info(0, Application(null(), 0, null(), 0, VULKAN_1_3)), 0);
+            let create_instance: unsafe extern "C" fn(
+                &Info<Instance>,
+                *const c_void,
+                &mut Handle,
+            ) -> i32 = function(&library, "vkCreateInstance")?;
+            if create_instance(
+                &info(1, Instance(0, &application, [0; 4])),
+                null(),
+                &mut instance,
+            ) != 0
+            {
                 return Err(format!("Vulkan has no driver; {ADVICE}"));
             }
             let enumerate: unsafe extern "C" fn(Handle, &mut u32, &mut [Handle; 16]) -> i32 =
@@ -105,8 +133,10 @@ impl Radv {
                 function(&library, "vkGetPhysicalDeviceProperties")?;
             let (mut count, mut adapters) = (16, [0; 16]);
             enumerate(instance, &mut count, &mut adapters);
-            let mut named =
-                adapters[..count as usize].iter().filter(|&&adapter| adapter != 0).map(|&adapter| {
+            let mut named = adapters[..count as usize]
+                .iter()
+                .filter(|&&adapter| adapter != 0)
+                .map(|&adapter| {
                     // The name follows five words.
                     let mut properties = [0; 128];
                     describe(adapter, &mut properties);
@@ -117,8 +147,9 @@ impl Radv {
                             .into_owned(),
                     )
                 });
-            let (adapter, name) =
-                named.find(|(_, name)| name.contains("RADV")).ok_or(format!("RADV is missing; {ADVICE}"))?;
+            let (adapter, name) = named
+                .find(|(_, name)| name.contains("RADV"))
+                .ok_or(format!("RADV is missing; {ADVICE}"))?;
             let queues = info(2, Queues(0, 0, 1, &1.0));
             Ok(Radv {
                 device: create(
@@ -135,22 +166,35 @@ impl Radv {
         }
     }
 
-    /// Makes the module, and a layout with the bindings that the kernel's arguments name. Every buffer counts as a
-    /// storage buffer, since RADV lays both kinds out alike.
+    /// Makes the module, and a layout with the bindings that the kernel's arguments name. Every
+    /// buffer counts as a storage buffer, since RADV lays both kinds out alike.
     pub fn prepare(&self, module: &[u8], kernel: &rgcn::Kernel) -> Result<Shader, String> {
         let mut sets = Vec::<BTreeMap<u32, u32>>::new();
-        for argument in kernel.arguments.iter().filter(|argument| argument.kind == rgcn::ArgumentKind::Buffer)
+        for argument in kernel
+            .arguments
+            .iter()
+            .filter(|argument| argument.kind == rgcn::ArgumentKind::Buffer)
         {
             let mut numbers = argument
                 .name
                 .split(|character: char| !character.is_ascii_digit())
                 .filter_map(|digits| digits.parse::<u32>().ok());
-            let (set, binding) = numbers.next().zip(numbers.next()).ok_or("the module is not a shader")?;
+            let (set, binding) = numbers
+                .next()
+                .zip(numbers.next())
+                .ok_or("the module is not a shader")?;
             sets.resize_with(sets.len().max(set as usize + 1), BTreeMap::new);
             *sets[set as usize].entry(binding).or_default() += 1;
         }
-        let words = Vec::from_iter(module.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
-        // SAFETY: the structures are those of Vulkan's header, and what they point to outlives each call.
+        let words = Vec::from_iter(
+            module
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&word| u32::from_le_bytes(word)),
+        );
+        // SAFETY: the structures are those of Vulkan's header, and what they point to outlives each
+        // call.
         unsafe {
             let layouts = sets.iter().map(|set| {
                 let bindings = Vec::from_iter(set.iter().map(|(&number, &count)| {
@@ -178,14 +222,24 @@ impl Radv {
                     self.device,
                     &info(30, List(0, layouts.len() as u32, layouts.as_ptr(), pushed)),
                 )?,
-                entry_point: CString::new(kernel.name.as_str()).map_err(|error| error.to_string())?,
+                entry_point: CString::new(kernel.name.as_str())
+                    .map_err(|error| error.to_string())?,
             })
         }
     }
 
     /// Creates a pipeline, and frees it.
     pub fn compile(&self, shader: &Shader) -> Result<(), String> {
-        let stage = info(18, Stage(0, COMPUTE_STAGE, shader.module, shader.entry_point.as_ptr(), null()));
+        let stage = info(
+            18,
+            Stage(
+                0,
+                COMPUTE_STAGE,
+                shader.module,
+                shader.entry_point.as_ptr(),
+                null(),
+            ),
+        );
         let mut pipeline = 0;
         // SAFETY: the handles are this device's.
         unsafe {
@@ -198,7 +252,11 @@ impl Radv {
                 &mut pipeline,
             );
             (self.destroy_pipeline)(self.device, pipeline, null());
-            if status == 0 { Ok(()) } else { Err(format!("RADV fails with {status}")) }
+            if status == 0 {
+                Ok(())
+            } else {
+                Err(format!("RADV fails with {status}"))
+            }
         }
     }
 }

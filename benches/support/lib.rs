@@ -18,7 +18,11 @@ pub fn build_saxpy() -> Module {
     let mut k = module.kernel("saxpy");
     k.require_work_group_size([64, 1, 1]);
     let a = k.parameter("a", Type::F32);
-    let x = k.pointer_parameter("x", Space::Global, PointerFacts::new().no_alias().read_only());
+    let x = k.pointer_parameter(
+        "x",
+        Space::Global,
+        PointerFacts::new().no_alias().read_only(),
+    );
     let y = k.pointer_parameter("y", Space::Global, PointerFacts::new().no_alias());
     let n = k.parameter("n", Type::I32);
     let i = k.global_id(Axis::X);

@@ -1,4 +1,5 @@
-//! Crossing between C and Rust: pointers are checked for NULL, and neither an error nor a panic gets through.
+//! Crossing between C and Rust: pointers are checked for NULL, and neither an error nor a panic
+//! gets through.
 
 use crate::error::rgcn_error;
 use std::ffi::{CStr, CString, c_char};
@@ -10,11 +11,18 @@ pub unsafe fn guard<T>(
     work: impl FnOnce() -> Result<T, rgcn_error>,
 ) -> Option<T> {
     let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(rgcn_error::new(&format!("internal error: {}", text.unwrap_or("a panic"))))
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(rgcn_error::new(&format!(
+            "internal error: {}",
+            text.unwrap_or("a panic")
+        )))
     });
-    result.map_err(|reason| unsafe { error.as_mut() }.map(|slot| *slot = give(reason))).ok()
+    result
+        .map_err(|reason| unsafe { error.as_mut() }.map(|slot| *slot = give(reason)))
+        .ok()
 }
 
 /// Hands an object to C.
@@ -36,13 +44,20 @@ pub fn required<T>(object: Option<T>, name: &str) -> Result<T, rgcn_error> {
 pub unsafe fn slice<'a, T>(start: *const T, len: usize, name: &str) -> Result<&'a [T], rgcn_error> {
     match len {
         0 => Ok(&[]),
-        _ => required((!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start, len) }), name),
+        _ => required(
+            (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start, len) }),
+            name,
+        ),
     }
 }
 
 /// The text of a string, with any bytes that are not UTF-8 replaced, or `None` for NULL.
 pub unsafe fn text(string: *const c_char) -> Option<String> {
-    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned())
+    (!string.is_null()).then(|| {
+        unsafe { CStr::from_ptr(string) }
+            .to_string_lossy()
+            .into_owned()
+    })
 }
 
 pub fn c_string(text: &str) -> CString {
@@ -59,7 +74,10 @@ mod tests {
         let mut error = std::ptr::null_mut();
         unsafe {
             assert_eq!(guard::<()>(&mut error, || panic!("the reason")), None);
-            assert_eq!(text(rgcn_error_message(error)).unwrap(), "internal error: the reason");
+            assert_eq!(
+                text(rgcn_error_message(error)).unwrap(),
+                "internal error: the reason"
+            );
             free(error);
         }
     }

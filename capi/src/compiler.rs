@@ -29,8 +29,8 @@ pub extern "C" fn rgcn_compiler_new() -> *mut rgcn_compiler {
     give(rgcn_compiler { warm: None })
 }
 
-/// Compiles a module of LLVM IR as text or bitcode, of SPIR-V, or of rgcn's IR. Errors cite `name`, which may be
-/// NULL. `emit` is one of the `RGCN_EMIT` values.
+/// Compiles a module of LLVM IR as text or bitcode, of SPIR-V, or of rgcn's IR. Errors cite `name`,
+/// which may be NULL. `emit` is one of the `RGCN_EMIT` values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rgcn_compile(
     compiler: *mut rgcn_compiler,
@@ -44,13 +44,24 @@ pub unsafe extern "C" fn rgcn_compile(
     let (compiler, options) = unsafe { (compiler.as_mut(), options.as_ref()) };
     let (source, name) = unsafe { (slice(source.cast::<u8>(), size, "source"), text(name)) };
     let work = || {
-        let (slot, options) = (&mut required(compiler, "compiler")?.warm, &required(options, "options")?.0);
-        let source = name.iter().fold(Source::new(source?), |source, name| source.named(name));
+        let (slot, options) = (
+            &mut required(compiler, "compiler")?.warm,
+            &required(options, "options")?.0,
+        );
+        let source = name
+            .iter()
+            .fold(Source::new(source?), |source, name| source.named(name));
         let mut compiler = slot.take().unwrap_or_default();
         let output = match emit {
-            RGCN_EMIT_CODE_OBJECT => compiler.compile(source, options).map(rgcn_output::of_code_object),
-            RGCN_EMIT_RELOCATABLE => compiler.relocatable(source, options).map(rgcn_output::of_bytes),
-            RGCN_EMIT_ASSEMBLY => compiler.assembly(source, options).map(rgcn_output::of_bytes),
+            RGCN_EMIT_CODE_OBJECT => compiler
+                .compile(source, options)
+                .map(rgcn_output::of_code_object),
+            RGCN_EMIT_RELOCATABLE => compiler
+                .relocatable(source, options)
+                .map(rgcn_output::of_bytes),
+            RGCN_EMIT_ASSEMBLY => compiler
+                .assembly(source, options)
+                .map(rgcn_output::of_bytes),
             RGCN_EMIT_IR => compiler.ir(source, options).map(rgcn_output::of_bytes),
             _ => return Err(rgcn_error::new("`emit` is not one of the RGCN_EMIT values")),
         };

@@ -12,7 +12,11 @@ pub struct rgcn_error {
 
 impl rgcn_error {
     pub(crate) fn new(message: &str) -> rgcn_error {
-        rgcn_error { message: c_string(message), line: 0, column: 0 }
+        rgcn_error {
+            message: c_string(message),
+            line: 0,
+            column: 0,
+        }
     }
 }
 

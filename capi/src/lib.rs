@@ -1,5 +1,6 @@
-//! The C interface. The header is generated from these files, and its opening comment states what every
-//! function requires of its caller: each pointer is NULL, or valid for what its name and length say.
+//! The C interface. The header is generated from these files, and its opening comment states what
+//! every function requires of its caller: each pointer is NULL, or valid for what its name and
+//! length say.
 
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 

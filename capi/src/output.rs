@@ -20,7 +20,8 @@ pub const RGCN_KERNEL_INIT: u32 = 1;
 /// A kernel that the runtime launches on one work-item, before it unloads the code object.
 pub const RGCN_KERNEL_FINI: u32 = 2;
 
-/// A kernel of a code object. Only the library makes these, and later versions may add fields at the end.
+/// A kernel of a code object. Only the library makes these, and later versions may add fields at
+/// the end.
 #[repr(C)]
 pub struct rgcn_kernel {
     /// The name that a runtime looks it up by.
@@ -42,7 +43,8 @@ pub struct rgcn_kernel {
     required_work_group_size: [u32; 3],
     /// How many waves fit on one SIMD.
     occupancy: u32,
-    /// Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
+    /// Whether the depth of its stack is unknown, so that a launch must add room to
+    /// `scratch_bytes`.
     uses_dynamic_stack: bool,
     /// How many lanes its waves have.
     wave_size: u32,
@@ -77,7 +79,11 @@ impl rgcn_output {
     pub(crate) fn of_bytes(bytes: impl Into<Vec<u8>>) -> rgcn_output {
         let mut bytes = bytes.into();
         bytes.push(0);
-        rgcn_output { bytes, kernels: Vec::new(), strings: Vec::new() }
+        rgcn_output {
+            bytes,
+            kernels: Vec::new(),
+            strings: Vec::new(),
+        }
     }
 
     pub(crate) fn of_code_object(code_object: CodeObject) -> rgcn_output {
@@ -144,9 +150,13 @@ pub unsafe extern "C" fn rgcn_output_size(output: *const rgcn_output) -> usize {
     unsafe { output.as_ref() }.map_or(0, |output| output.bytes.len() - 1)
 }
 
-/// A kernel, counted from 0 in the order of the input, or NULL past the last. Only a code object has kernels.
+/// A kernel, counted from 0 in the order of the input, or NULL past the last. Only a code object
+/// has kernels.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn rgcn_output_kernel(output: *const rgcn_output, kernel: usize) -> *const rgcn_kernel {
+pub unsafe extern "C" fn rgcn_output_kernel(
+    output: *const rgcn_output,
+    kernel: usize,
+) -> *const rgcn_kernel {
     unsafe { output.as_ref() }
         .and_then(|output| output.kernels.get(kernel))
         .map_or(null(), |(_, described, _)| described)
@@ -164,10 +174,10 @@ pub unsafe extern "C" fn rgcn_output_argument(
         .map_or(null(), from_ref)
 }
 
-/// Fills `block`, of the kernel's `kernarg_bytes`, with the explicit and the hidden arguments of a launch.
-/// `values` has a pointer to each explicit argument's bytes. `grid` counts work-items, and it and
-/// `work_group_size` have three numbers each. This fails for a kernel that reads what only a full runtime can
-/// supply, such as the apertures on gfx7 and gfx8.
+/// Fills `block`, of the kernel's `kernarg_bytes`, with the explicit and the hidden arguments of a
+/// launch. `values` has a pointer to each explicit argument's bytes. `grid` counts work-items, and
+/// it and `work_group_size` have three numbers each. This fails for a kernel that reads what only a
+/// full runtime can supply, such as the apertures on gfx7 and gfx8.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rgcn_output_pack_arguments(
     output: *const rgcn_output,
@@ -182,16 +192,24 @@ pub unsafe extern "C" fn rgcn_output_pack_arguments(
     let work = || unsafe {
         let found = required(output.as_ref(), "output")?.kernels.get(kernel);
         let (kernel, ..) = found.ok_or_else(|| rgcn_error::new("there is no such kernel"))?;
-        let pairs = slice(values, kernel.arguments.len(), "values")?.iter().zip(&kernel.arguments);
-        let values =
-            pairs.map(|(value, argument)| slice(value.cast::<u8>(), argument.size as usize, "a value"));
-        let sizes = |sizes: *const u32, name| required(sizes.cast::<[u32; 3]>().as_ref().copied(), name);
-        let mut launch = Launch::new(sizes(grid, "grid")?, sizes(work_group_size, "work_group_size")?);
+        let pairs = slice(values, kernel.arguments.len(), "values")?
+            .iter()
+            .zip(&kernel.arguments);
+        let values = pairs
+            .map(|(value, argument)| slice(value.cast::<u8>(), argument.size as usize, "a value"));
+        let sizes =
+            |sizes: *const u32, name| required(sizes.cast::<[u32; 3]>().as_ref().copied(), name);
+        let mut launch = Launch::new(
+            sizes(grid, "grid")?,
+            sizes(work_group_size, "work_group_size")?,
+        );
         launch.dynamic_lds_bytes = dynamic_lds_bytes;
         let packed = kernel.pack_arguments(&values.collect::<Result<Vec<_>, _>>()?, &launch)?;
         if !packed.is_empty() {
             let block = required(std::ptr::NonNull::new(block.cast::<u8>()), "block")?;
-            block.as_ptr().copy_from_nonoverlapping(packed.as_ptr(), packed.len());
+            block
+                .as_ptr()
+                .copy_from_nonoverlapping(packed.as_ptr(), packed.len());
         }
         Ok(())
     };

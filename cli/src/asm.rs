@@ -23,7 +23,12 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        let named = self.mcpu.as_deref().map(Target::parse).transpose().map_err(Failure::usage)?;
+        let named = self
+            .mcpu
+            .as_deref()
+            .map(Target::parse)
+            .transpose()
+            .map_err(Failure::usage)?;
         let output = self.output()?;
         files::protect([&self.file].into_iter(), std::slice::from_ref(&output))?;
         let source = files::read(&self.file)?;
@@ -32,18 +37,28 @@ impl Command {
         let target = named
             .map(|target| rgcn_asm::with_declared_wave_size(text, target))
             .or_else(|| rgcn_asm::declared_target(text));
-        let target =
-            target.ok_or_else(|| Failure::usage("the listing names no known target, so --mcpu is needed"))?;
-        let target = target.with_attributes(&self.mattr.join(",")).map_err(Failure::usage)?;
+        let target = target.ok_or_else(|| {
+            Failure::usage("the listing names no known target, so --mcpu is needed")
+        })?;
+        let target = target
+            .with_attributes(&self.mattr.join(","))
+            .map_err(Failure::usage)?;
         let object = rgcn_asm::assemble(text, target)
             .map_err(|error| Failure::assembling(&self.file, text.as_bytes(), error))?;
         files::write(&output, &object)
     }
 
     fn output(&self) -> Result<PathBuf, Failure> {
-        let stem = self.file.file_stem().filter(|_| !files::is_standard_stream(&self.file));
-        let default =
-            stem.map(|stem| [stem, ".hsaco".as_ref()].into_iter().collect::<std::ffi::OsString>().into());
+        let stem = self
+            .file
+            .file_stem()
+            .filter(|_| !files::is_standard_stream(&self.file));
+        let default = stem.map(|stem| {
+            [stem, ".hsaco".as_ref()]
+                .into_iter()
+                .collect::<std::ffi::OsString>()
+                .into()
+        });
         self.output
             .clone()
             .or(default)

@@ -15,22 +15,34 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        self.files.iter().filter_map(|file| check(file).err()).reduce(Failure::and).map_or(Ok(()), Err)
+        self.files
+            .iter()
+            .filter_map(|file| check(file).err())
+            .reduce(Failure::and)
+            .map_or(Ok(()), Err)
     }
 }
 
 fn check(file: &Path) -> Result<(), Failure> {
-    let object = CodeObject::parse(&files::read(file)?).map_err(|error| Failure::at(file, error))?;
+    let object =
+        CodeObject::parse(&files::read(file)?).map_err(|error| Failure::at(file, error))?;
     let report = rgcn_check::check(&object);
     if report.findings.is_empty() {
         return match report.instructions {
-            0 => Err(Failure::at(file, "there is no kernel or function symbol, so nothing was checked")),
+            0 => Err(Failure::at(
+                file,
+                "there is no kernel or function symbol, so nothing was checked",
+            )),
             _ => Ok(()),
         };
     }
-    let describe =
-        |finding: &rgcn_check::Finding| format!("{}: {}\n", file.display(), finding.describe(&object));
+    let describe = |finding: &rgcn_check::Finding| {
+        format!("{}: {}\n", file.display(), finding.describe(&object))
+    };
     files::print(report.findings.iter().map(describe).collect::<String>())?;
     let count = report.findings.len();
-    Err(Failure::at(file, format_args!("{count} {}", if count == 1 { "fault" } else { "faults" })))
+    Err(Failure::at(
+        file,
+        format_args!("{count} {}", if count == 1 { "fault" } else { "faults" }),
+    ))
 }

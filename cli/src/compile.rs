@@ -18,7 +18,8 @@ const SMALL_INPUT_BYTES: u64 = 128 * 1024;
 /// Compile modules to code objects
 #[derive(Args)]
 pub struct Command {
-    /// LLVM IR as text or bitcode, SPIR-V, or rgcn's IR; each is a module of its own, and `-` is standard input
+    /// LLVM IR as text or bitcode, SPIR-V, or rgcn's IR; each is a module of its own, and `-` is
+    /// standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The processor or target id, such as gfx1100 or gfx90a:xnack-
@@ -42,7 +43,8 @@ pub struct Command {
     /// Print the code after a stage, in a form that is for people and may change
     #[arg(long, value_name = "STAGE")]
     print_after: Option<PrintedStage>,
-    /// Print each kernel's control-flow graph for Graphviz, with divergent branches in red, and write no file
+    /// Print each kernel's control-flow graph for Graphviz, with divergent branches in red, and
+    /// write no file
     #[arg(long, conflicts_with_all = ["output", "out_dir", "emit", "print_after", "stats"])]
     dot: bool,
     /// How to report inputs that cannot be compiled
@@ -97,9 +99,13 @@ impl Emit {
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
         let result = self.compile_all();
-        result.map_err(
-            |failure| if self.message_format == MessageFormat::Json { failure.in_json() } else { failure },
-        )
+        result.map_err(|failure| {
+            if self.message_format == MessageFormat::Json {
+                failure.in_json()
+            } else {
+                failure
+            }
+        })
     }
 
     fn compile_all(&self) -> Result<(), Failure> {
@@ -111,8 +117,9 @@ impl Command {
         options.testing.time_stages = self.time_passes;
         options.testing.print_graph = self.dot;
         options.testing.print_after = self.print_after.map(|stage| Stage::ALL[stage as usize]);
-        let is_quiet =
-            self.time_passes || self.print_after.is_some() || self.message_format == MessageFormat::Json;
+        let is_quiet = self.time_passes
+            || self.print_after.is_some()
+            || self.message_format == MessageFormat::Json;
         let progress = Progress::new(if is_quiet { 0 } else { self.inputs.len() });
         if let Some(folder) = &self.out_dir {
             fs::create_dir_all(folder)
@@ -126,7 +133,9 @@ impl Command {
             let mut failures = Vec::new();
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(input) = self.inputs.get(index) else { return failures };
+                let Some(input) = self.inputs.get(index) else {
+                    return failures;
+                };
                 let result = self
                     .compile(&mut compiler, input, &options)
                     .and_then(|bytes| files::write(&outputs[index], &bytes));
@@ -136,16 +145,25 @@ impl Command {
         };
         let mut failures = thread::scope(|scope| {
             // If the system refuses a thread, the others do its share.
-            let helpers: Vec<_> =
-                (1..threads).map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+            let helpers: Vec<_> = (1..threads)
+                .map_while(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+                .collect();
             let mut failures = work();
             for helper in helpers {
-                failures.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                failures.extend(
+                    helper
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                );
             }
             failures
         });
         failures.sort_by_key(|(index, _)| *index);
-        failures.into_iter().map(|(_, failure)| failure).reduce(Failure::and).map_or(Ok(()), Err)
+        failures
+            .into_iter()
+            .map(|(_, failure)| failure)
+            .reduce(Failure::and)
+            .map_or(Ok(()), Err)
     }
 
     fn jobs(&self) -> usize {
@@ -153,18 +171,30 @@ impl Command {
             return 1;
         }
         // Asking the system for its cores takes as long as compiling a small kernel.
-        let is_small = |input: &PathBuf| fs::metadata(input).is_ok_and(|file| file.len() < SMALL_INPUT_BYTES);
+        let is_small =
+            |input: &PathBuf| fs::metadata(input).is_ok_and(|file| file.len() < SMALL_INPUT_BYTES);
         let is_worth_asking = !matches!(self.inputs.as_slice(), [only] if is_small(only));
-        self.jobs.or_else(|| is_worth_asking.then(thread::available_parallelism)?.ok()).map_or(1, usize::from)
+        self.jobs
+            .or_else(|| is_worth_asking.then(thread::available_parallelism)?.ok())
+            .map_or(1, usize::from)
     }
 
-    fn compile(&self, compiler: &mut Compiler, input: &Path, options: &Options) -> Result<Vec<u8>, Failure> {
+    fn compile(
+        &self,
+        compiler: &mut Compiler,
+        input: &Path,
+        options: &Options,
+    ) -> Result<Vec<u8>, Failure> {
         let contents = files::read_source(input, options.limits)?;
         let name = input.display().to_string();
         let source = Source::new(&contents).named(&name);
         let result = match self.emit {
-            _ if self.dot => compiler.compile(source, options).map(|_| compiler.printed().into()),
-            Emit::Hsaco => compiler.compile(source, options).map(CodeObject::into_bytes),
+            _ if self.dot => compiler
+                .compile(source, options)
+                .map(|_| compiler.printed().into()),
+            Emit::Hsaco => compiler
+                .compile(source, options)
+                .map(CodeObject::into_bytes),
             Emit::Obj => compiler.relocatable(source, options),
             Emit::Asm => compiler.assembly(source, options).map(String::into_bytes),
             Emit::Ir => compiler.ir(source, options).map(String::into_bytes),
@@ -174,8 +204,9 @@ impl Command {
         }
         if self.time_passes {
             let time = |stage: Stage| compiler.time_in(stage).as_secs_f64() * 1e6;
-            let stages: String =
-                Stage::ALL.map(|stage| format!("{} {:.0}, ", stage.name(), time(stage))).concat();
+            let stages: String = Stage::ALL
+                .map(|stage| format!("{} {:.0}, ", stage.name(), time(stage)))
+                .concat();
             files::note(&format!(
                 "{}: {stages}total {:.0} µs\n",
                 input.display(),
@@ -189,7 +220,9 @@ impl Command {
             let compiled = compiler.compile(Source::new(&contents), options);
             print_stats(
                 input,
-                compiled.map_err(|error| Failure::compiling(input, &contents, &error))?.bytes(),
+                compiled
+                    .map_err(|error| Failure::compiling(input, &contents, &error))?
+                    .bytes(),
             )?;
         }
         Ok(result)
@@ -201,10 +234,15 @@ impl Command {
             return Ok(vec!["-".into(); self.inputs.len()]);
         }
         if self.output.is_some() && self.inputs.len() > 1 {
-            return Err(Failure::usage("-o takes one input; use --out-dir for several"));
+            return Err(Failure::usage(
+                "-o takes one input; use --out-dir for several",
+            ));
         }
-        let outputs =
-            self.inputs.iter().map(|input| self.output_for(input)).collect::<Result<Vec<_>, _>>()?;
+        let outputs = self
+            .inputs
+            .iter()
+            .map(|input| self.output_for(input))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut writers = HashMap::new();
         for (input, output) in self.inputs.iter().zip(&outputs) {
             // Links can give one file two names.
@@ -227,11 +265,16 @@ impl Command {
         if let Some(output) = &self.output {
             return Ok(output.clone());
         }
-        if matches!(self.emit, Emit::Asm | Emit::Ir) && self.out_dir.is_none() && self.inputs.len() == 1 {
+        if matches!(self.emit, Emit::Asm | Emit::Ir)
+            && self.out_dir.is_none()
+            && self.inputs.len() == 1
+        {
             return Ok("-".into());
         }
         if files::is_standard_stream(input) {
-            return Err(Failure::usage("standard input has no name to give its result; use -o"));
+            return Err(Failure::usage(
+                "standard input has no name to give its result; use -o",
+            ));
         }
         let mut name = input.file_stem().unwrap_or_default().to_owned();
         name.push(self.emit.extension());
@@ -240,7 +283,8 @@ impl Command {
 }
 
 fn print_stats(input: &Path, code_object: &[u8]) -> Result<(), Failure> {
-    let object = rgcn_sim::CodeObject::parse(code_object).map_err(|error| Failure::at(input, error))?;
+    let object =
+        rgcn_sim::CodeObject::parse(code_object).map_err(|error| Failure::at(input, error))?;
     for kernel in &object.kernels {
         files::note(&format!(
             "{}: {}: {}\n",

@@ -14,8 +14,8 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        let object =
-            CodeObject::parse(&files::read(&self.file)?).map_err(|error| Failure::at(&self.file, error))?;
+        let object = CodeObject::parse(&files::read(&self.file)?)
+            .map_err(|error| Failure::at(&self.file, error))?;
         files::print(rgcn_check::disassemble(&object))
     }
 }

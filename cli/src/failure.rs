@@ -28,18 +28,35 @@ struct Diagnostic {
 
 impl Failure {
     fn new(status: u8, diagnostic: Diagnostic) -> Failure {
-        Failure { status, is_json: false, diagnostics: vec![diagnostic] }
+        Failure {
+            status,
+            is_json: false,
+            diagnostics: vec![diagnostic],
+        }
     }
 
     /// The command line is wrong.
     pub fn usage(message: impl Display) -> Failure {
-        Failure::new(2, Diagnostic { message: message.to_string(), ..Diagnostic::default() })
+        Failure::new(
+            2,
+            Diagnostic {
+                message: message.to_string(),
+                ..Diagnostic::default()
+            },
+        )
     }
 
     /// A file cannot be read, used or written.
     pub fn at(path: &Path, message: impl Display) -> Failure {
         let file = Some(path.display().to_string());
-        Failure::new(1, Diagnostic { message: message.to_string(), file, ..Diagnostic::default() })
+        Failure::new(
+            1,
+            Diagnostic {
+                message: message.to_string(),
+                file,
+                ..Diagnostic::default()
+            },
+        )
     }
 
     /// The module in `source`, which was read from `path`, cannot be compiled.
@@ -47,11 +64,19 @@ impl Failure {
         let line_and_column = error.line().zip(error.column());
         let diagnostic = Diagnostic {
             message: error.message().to_owned(),
-            file: Some(error.file().map_or_else(|| path.display().to_string(), str::to_owned)),
+            file: Some(
+                error
+                    .file()
+                    .map_or_else(|| path.display().to_string(), str::to_owned),
+            ),
             line_and_column,
             // An error that names another file is in a library.
             quote: line_and_column
-                .filter(|_| error.file().is_none_or(|file| file == path.to_string_lossy()))
+                .filter(|_| {
+                    error
+                        .file()
+                        .is_none_or(|file| file == path.to_string_lossy())
+                })
                 .and_then(|place| quote(source, place)),
             origin: error.origin().map(str::to_owned),
         };
@@ -74,11 +99,17 @@ impl Failure {
     /// Both failures, in order.
     pub fn and(mut self, other: Failure) -> Failure {
         self.diagnostics.extend(other.diagnostics);
-        Failure { status: self.status.max(other.status), ..self }
+        Failure {
+            status: self.status.max(other.status),
+            ..self
+        }
     }
 
     pub fn in_json(self) -> Failure {
-        Failure { is_json: true, ..self }
+        Failure {
+            is_json: true,
+            ..self
+        }
     }
 
     pub fn report(self) -> ExitCode {
@@ -114,19 +145,37 @@ impl Display for Diagnostic {
             (Some(file), None) => write!(f, "{file}: ")?,
             (None, _) => {}
         }
-        writeln!(f, "error: {}", self.message.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))?;
+        writeln!(
+            f,
+            "error: {}",
+            self.message
+                .replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+        )?;
         if let Some([before, after]) = &self.quote {
-            writeln!(f, "{before}{}\n{:>2$}", after.trim_end(), "^", before.chars().count() + 1)?;
+            writeln!(
+                f,
+                "{before}{}\n{:>2$}",
+                after.trim_end(),
+                "^",
+                before.chars().count() + 1
+            )?;
         }
-        self.origin.as_ref().map_or(Ok(()), |origin| writeln!(f, "{origin}: note: the IR was made from this"))
+        self.origin.as_ref().map_or(Ok(()), |origin| {
+            writeln!(f, "{origin}: note: the IR was made from this")
+        })
     }
 }
 
 fn quote(source: &[u8], (line, column): (u32, u32)) -> Option<[String; 2]> {
-    let text = source.split(|&byte| byte == b'\n').nth((line as usize).checked_sub(1)?)?;
+    let text = source
+        .split(|&byte| byte == b'\n')
+        .nth((line as usize).checked_sub(1)?)?;
     // Zero bytes mean UTF-16, whose columns count the decoded text.
     let text = Some(text).filter(|text| !text.contains(&0))?;
     let (before, after) = text.split_at_checked((column as usize).checked_sub(1)?)?;
-    let shown = [&before[before.len().saturating_sub(CONTEXT)..], &after[..after.len().min(CONTEXT)]];
+    let shown = [
+        &before[before.len().saturating_sub(CONTEXT)..],
+        &after[..after.len().min(CONTEXT)],
+    ];
     Some(shown.map(|bytes| String::from_utf8_lossy(bytes).replace(char::is_control, " ")))
 }

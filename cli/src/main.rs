@@ -47,7 +47,10 @@ enum OnlyCompile {
 }
 
 fn parse() -> Command {
-    if std::env::args_os().nth(1).is_none_or(|name| name != "compile") {
+    if std::env::args_os()
+        .nth(1)
+        .is_none_or(|name| name != "compile")
+    {
         return Command::parse();
     }
     let OnlyCompile::Compile(command) = OnlyCompile::parse();

@@ -24,7 +24,8 @@ pub struct Settings {
     /// Treat every void function as a kernel, as old LLVM did
     #[arg(long)]
     all_kernels: bool,
-    /// Set a SPIR-V specialisation constant to an integer, true, false, or a float such as 0.5f32; may be repeated
+    /// Set a SPIR-V specialisation constant to an integer, true, false, or a float such as 0.5f32;
+    /// may be repeated
     #[arg(long, value_name = "ID=VALUE")]
     specialize: Vec<String>,
     /// Which multiplications and additions may be fused: none, those that the input allows, or any
@@ -42,7 +43,8 @@ pub struct Settings {
     /// The code object format [default: what the input asks for, or else 5]
     #[arg(long, value_name = "VERSION", value_parser = choices("code-object-version"))]
     code_object_version: Option<String>,
-    /// Change a limit on the input: input-size, nesting, value-size or instructions; may be repeated
+    /// Change a limit on the input: input-size, nesting, value-size or instructions; may be
+    /// repeated
     #[arg(long, value_name = "NAME=N")]
     limit: Vec<String>,
 }
@@ -53,12 +55,16 @@ fn choices(option: &str) -> PossibleValuesParser {
 
 impl Settings {
     pub fn options(&self, target: Target) -> Result<Options, Failure> {
-        let mut options =
-            self.reading_options(target.with_attributes(&self.mattr.join(",")).map_err(Failure::usage)?)?;
+        let mut options = self.reading_options(
+            target
+                .with_attributes(&self.mattr.join(","))
+                .map_err(Failure::usage)?,
+        )?;
         for path in &self.link {
-            options
-                .libraries
-                .push(Library::new(files::read_source(path, options.limits)?).named(&path.to_string_lossy()));
+            options.libraries.push(
+                Library::new(files::read_source(path, options.limits)?)
+                    .named(&path.to_string_lossy()),
+            );
         }
         Ok(options)
     }
@@ -78,7 +84,10 @@ impl Settings {
             ("limit", &self.limit),
             ("specialize", &self.specialize),
         ] {
-            values.iter().try_for_each(|value| options.set(name, value)).map_err(Failure::usage)?;
+            values
+                .iter()
+                .try_for_each(|value| options.set(name, value))
+                .map_err(Failure::usage)?;
         }
         Ok(options)
     }

@@ -6,11 +6,21 @@ use rgcn_gpus::{Feature, Target};
 
 pub fn run() -> Result<(), Failure> {
     let row = |target: Target| {
-        let wave_sizes = if target.has(Feature::Wave32) { "wave32 wave64" } else { "wave64" };
+        let wave_sizes = if target.has(Feature::Wave32) {
+            "wave32 wave64"
+        } else {
+            "wave64"
+        };
         let settings = [(Feature::Xnack, " xnack"), (Feature::SramEcc, " sramecc")];
-        let settings: String =
-            settings.into_iter().filter_map(|(feature, name)| target.has(feature).then_some(name)).collect();
-        format!("{:<17}{:<12}{wave_sizes}{settings}\n", target.name(), target.processor().architecture)
+        let settings: String = settings
+            .into_iter()
+            .filter_map(|(feature, name)| target.has(feature).then_some(name))
+            .collect();
+        format!(
+            "{:<17}{:<12}{wave_sizes}{settings}\n",
+            target.name(),
+            target.processor().architecture
+        )
     };
     files::print(Target::all().map(row).collect::<String>())
 }

@@ -5,12 +5,16 @@ use std::fs;
 use std::process::Command;
 use tempfile::TempDir;
 
-/// Runs a shell script once for each command that writes a file, with `write` standing for that command and its
-/// `-o`. The file `result` holds what it writes.
+/// Runs a shell script once for each command that writes a file, with `write` standing for that
+/// command and its `-o`. The file `result` holds what it writes.
 fn holds(script: &str) {
     for command in ["compile k.ll --mcpu gfx900", "asm k.s"] {
         let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("k.ll"), include_str!("../../examples/saxpy.ll")).unwrap();
+        fs::write(
+            folder.path().join("k.ll"),
+            include_str!("../../examples/saxpy.ll"),
+        )
+        .unwrap();
         let prelude = format!(
             r#"write() {{ "$0" {command} -o "$1"; }}
             fails() {{ if "$@"; then exit 1; fi; }}
@@ -18,11 +22,19 @@ fn holds(script: &str) {
             write result"#
         );
         let output = Command::new("sh")
-            .args(["-exc", &format!("{prelude}\n{script}"), env!("CARGO_BIN_EXE_rgcn")])
+            .args([
+                "-exc",
+                &format!("{prelude}\n{script}"),
+                env!("CARGO_BIN_EXE_rgcn"),
+            ])
             .current_dir(folder.path())
             .output()
             .unwrap();
-        assert!(output.status.success(), "{command}:\n{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{command}:\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 }
 

@@ -41,20 +41,36 @@ pub(crate) struct Passes {
 
 impl Passes {
     /// Appends the kernel's code to the image. Its items are rewritten on the way.
-    pub fn run(&mut self, kernel: &mut Kernel, target: Target, image: &mut Image) -> Result<Usage, Error> {
+    pub fn run(
+        &mut self,
+        kernel: &mut Kernel,
+        target: Target,
+        image: &mut Image,
+    ) -> Result<Usage, Error> {
         let buffers = Buffers::for_size(kernel.items.len());
         self.opcodes.prepare(target);
-        self.flow
-            .simplify(kernel, &mut |inst| self.opcodes.traits(inst.opcode, target).with_operands(inst))?;
-        let mut usage = lower::lower(kernel, &self.flow, target, &mut self.opcodes, &mut self.code);
+        self.flow.simplify(kernel, &mut |inst| {
+            self.opcodes.traits(inst.opcode, target).with_operands(inst)
+        })?;
+        let mut usage = lower::lower(
+            kernel,
+            &self.flow,
+            target,
+            &mut self.opcodes,
+            &mut self.code,
+        );
         buffers.done_with(&mut self.flow);
         interleave::run(&mut self.code, &mut kernel.items, target);
-        self.waits.insert(&mut self.code, &kernel.items, target, &mut self.solver);
+        self.waits
+            .insert(&mut self.code, &kernel.items, target, &mut self.solver);
         buffers.done_with(&mut self.waits);
-        self.hazards.cure(&mut self.code, &kernel.items, target, &mut self.solver);
+        self.hazards
+            .cure(&mut self.code, &kernel.items, target, &mut self.solver);
         buffers.done_with(&mut self.hazards);
         clauses::split_unsafe_clauses(&mut self.code, &kernel.items, target);
-        usage.instructions = self.assembler.assemble(&self.code, kernel, target, &mut self.opcodes, image)?;
+        usage.instructions =
+            self.assembler
+                .assemble(&self.code, kernel, target, &mut self.opcodes, image)?;
         buffers.done_with(self);
         Ok(usage)
     }

@@ -1,11 +1,12 @@
 //! Writes a module as an ELF file: linked (`ET_DYN`) or relocatable (`ET_REL`).
 //!
-//! Requires globals that passed [`Image::check_globals`]. The file is planned first and then filled in place, so
-//! that it is allocated once.
+//! Requires globals that passed [`Image::check_globals`]. The file is planned first and then filled
+//! in place, so that it is allocated once.
 //!
-//! The loaders shape the result. ROCr reads `.symtab` and HIP `.dynsym`, so both are there. ROCr takes the end of
-//! the section headers for the end of the file, and skips a `.rela.dyn` whose `sh_info` is not zero. tinygrad takes
-//! the start of `.rodata` for the descriptor and refuses any `.rela.dyn`, so empty sections are left out.
+//! The loaders shape the result. ROCr reads `.symtab` and HIP `.dynsym`, so both are there. ROCr
+//! takes the end of the section headers for the end of the file, and skips a `.rela.dyn` whose
+//! `sh_info` is not zero. tinygrad takes the start of `.rodata` for the descriptor and refuses any
+//! `.rela.dyn`, so empty sections are left out.
 
 mod debug;
 mod layout;
@@ -50,19 +51,31 @@ struct Place {
 
 impl Place {
     fn plus(self, bytes: u64) -> Place {
-        Place { offset: self.offset + bytes, ..self }
+        Place {
+            offset: self.offset + bytes,
+            ..self
+        }
     }
 }
 
 /// For what the linker places, and has no bytes in the file.
-const NOWHERE: Place = Place { section: Section::Bss, offset: 0 };
+const NOWHERE: Place = Place {
+    section: Section::Bss,
+    offset: 0,
+};
 
 fn descriptor_place(kernel: usize) -> Place {
-    Place { section: Section::Rodata, offset: (kernel * descriptor::SIZE) as u64 }
+    Place {
+        section: Section::Rodata,
+        offset: (kernel * descriptor::SIZE) as u64,
+    }
 }
 
 fn code_place(position: usize) -> Place {
-    Place { section: Section::Text, offset: position as u64 }
+    Place {
+        section: Section::Text,
+        offset: position as u64,
+    }
 }
 
 /// Writes records one after another into a planned part of the file.
@@ -125,10 +138,14 @@ impl Writer {
         let dwarf = lines::dwarf(image)?;
         let dwarf = dwarf.as_ref().map_or(&[][..], |sections| sections);
         let layout = self.plan(image, globals, dwarf, is_linked)?;
-        let mut file = File { bytes: vec![0; layout.file_bytes() as usize], layout };
+        let mut file = File {
+            bytes: vec![0; layout.file_bytes() as usize],
+            layout,
+        };
 
         write_header(&mut file, target, options);
-        file.layout.write_tables(&mut file.bytes, self.symbols.first_exported());
+        file.layout
+            .write_tables(&mut file.bytes, self.symbols.first_exported());
         self.write_contents(&mut file, image, globals);
         debug::write(dwarf, &mut file, is_linked);
         self.symbols.write_static(&mut file);
@@ -148,36 +165,58 @@ impl Writer {
         dwarf: &[DebugSection],
         is_linked: bool,
     ) -> Result<Layout, Error> {
-        if globals.iter().filter(|global| global.call_list.is_some()).count() > MAX_CALL_LISTS {
+        if globals
+            .iter()
+            .filter(|global| global.call_list.is_some())
+            .count()
+            > MAX_CALL_LISTS
+        {
             return Err(Error::TooManyPriorities(MAX_CALL_LISTS));
         }
         let mut layout = Layout::new(is_linked);
         let note_bytes = size_of::<NoteHeader64<LE>>() + NOTE_NAME.len().next_multiple_of(4);
-        layout.reserve(Section::Note, (note_bytes + self.metadata.len().next_multiple_of(4)) as u64, 4);
-        let text_align = if image.text.is_empty() { 4 } else { ENTRY_ALIGN };
+        layout.reserve(
+            Section::Note,
+            (note_bytes + self.metadata.len().next_multiple_of(4)) as u64,
+            4,
+        );
+        let text_align = if image.text.is_empty() {
+            4
+        } else {
+            ENTRY_ALIGN
+        };
         layout.reserve(Section::Text, image.text.len() as u64, text_align as u64);
         for _ in &image.kernels {
-            layout.reserve(Section::Rodata, descriptor::SIZE as u64, descriptor::SIZE as u64);
+            layout.reserve(
+                Section::Rodata,
+                descriptor::SIZE as u64,
+                descriptor::SIZE as u64,
+            );
         }
         self.places.clear();
-        self.places.extend(globals.iter().enumerate().map(|(index, global)| {
-            if global.origin != Origin::Data {
-                return code_place(image.code_of(index).start);
-            }
-            if let Some((phase, priority)) = global.call_list.filter(|_| !is_linked) {
-                layout.add_call_list(phase, priority, global.pointers.len() as u64);
-                return NOWHERE;
-            } else if global.binding == Binding::Common && !is_linked {
-                return NOWHERE;
-            }
-            let section = match Placement::of(global) {
-                Placement::ReadOnly => Section::Rodata,
-                Placement::Writable => Section::Data,
-                Placement::Zeroed => Section::Bss,
-            };
-            // Scalar loads read whole dwords, so each global starts and ends on one.
-            layout.reserve(section, global.size.max(1).next_multiple_of(4), global.align.max(4).into())
-        }));
+        self.places
+            .extend(globals.iter().enumerate().map(|(index, global)| {
+                if global.origin != Origin::Data {
+                    return code_place(image.code_of(index).start);
+                }
+                if let Some((phase, priority)) = global.call_list.filter(|_| !is_linked) {
+                    layout.add_call_list(phase, priority, global.pointers.len() as u64);
+                    return NOWHERE;
+                } else if global.binding == Binding::Common && !is_linked {
+                    return NOWHERE;
+                }
+                let section = match Placement::of(global) {
+                    Placement::ReadOnly => Section::Rodata,
+                    Placement::Writable => Section::Data,
+                    Placement::Zeroed => Section::Bss,
+                };
+                // Scalar loads read whole dwords, so each global starts and ends on one.
+                layout.reserve(
+                    section,
+                    global.size.max(1).next_multiple_of(4),
+                    global.align.max(4).into(),
+                )
+            }));
         for (index, global) in globals.iter().enumerate() {
             if let Origin::Alias { to, offset } = global.origin {
                 self.places[index] = self.places[to.0 as usize].plus(offset);
@@ -185,10 +224,18 @@ impl Writer {
         }
 
         debug::reserve(dwarf, &mut layout, is_linked);
-        let sections = if is_linked || dwarf.is_empty() { &[][..] } else { &debug::RELOCATION_TARGETS };
-        self.symbols.collect(sections, image, globals, &self.places, is_linked)?;
+        let sections = if is_linked || dwarf.is_empty() {
+            &[][..]
+        } else {
+            &debug::RELOCATION_TARGETS
+        };
+        self.symbols
+            .collect(sections, image, globals, &self.places, is_linked)?;
         self.symbols.reserve(&mut layout, is_linked);
-        let holders = globals.iter().zip(&self.places).filter(|(_, place)| place.section == Section::Data);
+        let holders = globals
+            .iter()
+            .zip(&self.places)
+            .filter(|(_, place)| place.section == Section::Data);
         let pointers = holders.map(|(global, _)| global.pointers.len()).sum();
         let relocations: &[(Section, usize)] = if is_linked {
             &[(Section::RelaDyn, pointers)]
@@ -205,7 +252,11 @@ impl Writer {
         if is_linked {
             // The last entry stays zero, which ends the list.
             let entries = dynamic_entries(&layout).count() + 1;
-            layout.reserve(Section::Dynamic, (entries * size_of::<Dyn64<LE>>()) as u64, 8);
+            layout.reserve(
+                Section::Dynamic,
+                (entries * size_of::<Dyn64<LE>>()) as u64,
+                8,
+            );
         }
         layout.assign_addresses();
         Ok(layout)
@@ -229,7 +280,10 @@ impl Writer {
         for (global, &place) in globals.iter().zip(&self.places) {
             if place.section != Section::Bss && global.origin == Origin::Data {
                 file.at(place).bytes(&global.bytes);
-                global.pointers.iter().for_each(|pointer| file.at(place.plus(pointer.offset)).bytes(&[0; 8]));
+                global
+                    .pointers
+                    .iter()
+                    .for_each(|pointer| file.at(place.plus(pointer.offset)).bytes(&[0; 8]));
             }
         }
     }
@@ -240,14 +294,22 @@ impl Writer {
         let address_of = |global: GlobalId| layout.address(self.places[global.0 as usize]) as i64;
         for (index, kernel) in image.kernels.iter().enumerate() {
             let place = descriptor_place(index);
-            let distance = layout.address(code_place(kernel.code.start)).wrapping_sub(layout.address(place));
-            file.at(place.plus(descriptor::ENTRY_OFFSET as u64)).bytes(&distance.to_le_bytes());
+            let distance = layout
+                .address(code_place(kernel.code.start))
+                .wrapping_sub(layout.address(place));
+            file.at(place.plus(descriptor::ENTRY_OFFSET as u64))
+                .bytes(&distance.to_le_bytes());
         }
         for reference in &image.references {
             let base = layout.address(code_place(reference.base)) as i64;
             let distance = address_of(reference.global) + i64::from(reference.offset) - base;
-            let half = if reference.is_high_half { distance >> 32 } else { distance } as u32;
-            file.at(code_place(reference.literal)).bytes(&half.to_le_bytes());
+            let half = if reference.is_high_half {
+                distance >> 32
+            } else {
+                distance
+            } as u32;
+            file.at(code_place(reference.literal))
+                .bytes(&half.to_le_bytes());
         }
         let mut relocations = file.section(Section::RelaDyn);
         for (global, place) in globals.iter().zip(&self.places) {
@@ -263,33 +325,53 @@ impl Writer {
         }
         let mut dynamic = file.section(Section::Dynamic);
         for (tag, value) in dynamic_entries(&layout) {
-            dynamic.record(Dyn64 { d_tag: U64::new(LE, tag.into()), d_val: U64::new(LE, value) });
+            dynamic.record(Dyn64 {
+                d_tag: U64::new(LE, tag.into()),
+                d_val: U64::new(LE, value),
+            });
         }
     }
 
     fn write_relocations(&self, file: &mut File, image: &Image, globals: &[Global]) {
         let mut text = file.section(Section::RelaText);
         for reference in &image.references {
-            let kind = if reference.is_high_half { R_AMDGPU_REL32_HI } else { R_AMDGPU_REL32_LO };
+            let kind = if reference.is_high_half {
+                R_AMDGPU_REL32_HI
+            } else {
+                R_AMDGPU_REL32_LO
+            };
             let symbol = self.symbols.of_global(reference.global);
             text.relocation(reference.literal as u64, kind, symbol, reference.addend());
         }
         let mut rodata = file.section(Section::RelaRodata);
         for index in 0..image.kernels.len() {
-            // The relocation measures from the field, and the field from the start of the descriptor.
+            // The relocation measures from the field, and the field from the start of the
+            // descriptor.
             let field = descriptor::ENTRY_OFFSET as u64;
             let symbol = self.symbols.of_kernel(index);
-            rodata.relocation(descriptor_place(index).offset + field, R_AMDGPU_REL64, symbol, field as i64);
+            rodata.relocation(
+                descriptor_place(index).offset + field,
+                R_AMDGPU_REL64,
+                symbol,
+                field as i64,
+            );
         }
         let write_pointers = |out: &mut Cursor, global: &Global, start: u64| {
             for pointer in &global.pointers {
                 let symbol = self.symbols.of_global(pointer.to);
-                out.relocation(start + pointer.offset, R_AMDGPU_ABS64, symbol, pointer.addend);
+                out.relocation(
+                    start + pointer.offset,
+                    R_AMDGPU_ABS64,
+                    symbol,
+                    pointer.addend,
+                );
             }
         };
         let mut data = file.section(Section::RelaData);
-        for (global, place) in
-            globals.iter().zip(&self.places).filter(|(global, _)| global.call_list.is_none())
+        for (global, place) in globals
+            .iter()
+            .zip(&self.places)
+            .filter(|(global, _)| global.call_list.is_none())
         {
             write_pointers(&mut data, global, place.offset);
         }
@@ -312,7 +394,11 @@ fn dynamic_entries(layout: &Layout) -> impl Iterator<Item = (u32, u64)> + use<> 
         (elf::DT_RELASZ, layout.size(Section::RelaDyn)),
         (elf::DT_RELAENT, RELOCATION_BYTES),
     ];
-    let unused = if layout.size(Section::RelaDyn) == 0 { 3 } else { 0 };
+    let unused = if layout.size(Section::RelaDyn) == 0 {
+        3
+    } else {
+        0
+    };
     entries.into_iter().take(entries.len() - unused)
 }
 
@@ -341,7 +427,14 @@ fn write_header(file: &mut File, target: Target, options: Options) {
         e_shoff: U64::new(LE, layout.section_headers_offset()),
         e_flags: U32::new(LE, target.elf_flags()),
         e_ehsize: U16::new(LE, header_bytes),
-        e_phentsize: U16::new(LE, if is_linked { size_of::<elf::ProgramHeader64<LE>>() as u16 } else { 0 }),
+        e_phentsize: U16::new(
+            LE,
+            if is_linked {
+                size_of::<elf::ProgramHeader64<LE>>() as u16
+            } else {
+                0
+            },
+        ),
         e_phnum: U16::new(LE, layout.segment_count()),
         e_shentsize: U16::new(LE, size_of::<elf::SectionHeader64<LE>>() as u16),
         e_shnum: U16::new(LE, layout.section_count()),

@@ -101,10 +101,22 @@ pub(crate) struct CodeEnd {
 impl CodeEnd {
     pub fn of(target: Target) -> Option<Self> {
         match target.generation() {
-            Gfx9 if target.has(Feature::Gfx90aInsts) => Some(Self { align: 64, bytes: 1024, word: NOP }),
+            Gfx9 if target.has(Feature::Gfx90aInsts) => Some(Self {
+                align: 64,
+                bytes: 1024,
+                word: NOP,
+            }),
             Gfx7 | Gfx8 | Gfx9 => None,
-            Gfx10 => Some(Self { align: 64, bytes: 192, word: CODE_END }),
-            Gfx11 | Gfx12 => Some(Self { align: 128, bytes: 384, word: CODE_END }),
+            Gfx10 => Some(Self {
+                align: 64,
+                bytes: 192,
+                word: CODE_END,
+            }),
+            Gfx11 | Gfx12 => Some(Self {
+                align: 128,
+                bytes: 384,
+                word: CODE_END,
+            }),
         }
     }
 }
@@ -130,32 +142,52 @@ impl Image {
 
     pub fn pad_code_end(&mut self, target: Target) {
         if let Some(end) = CodeEnd::of(target) {
-            self.fill_to(self.text.len().next_multiple_of(end.align) + end.bytes, end.word);
+            self.fill_to(
+                self.text.len().next_multiple_of(end.align) + end.bytes,
+                end.word,
+            );
         }
     }
 
     fn fill_to(&mut self, end: usize, word: u32) {
         let start = self.text.len();
         self.text.resize(end, 0);
-        self.text[start..].chunks_exact_mut(4).for_each(|chunk| chunk.copy_from_slice(&word.to_le_bytes()));
+        self.text[start..]
+            .chunks_exact_mut(4)
+            .for_each(|chunk| chunk.copy_from_slice(&word.to_le_bytes()));
     }
 
     pub fn add_function(&mut self, name: &str, symbol: GlobalId, code: Range<usize>) {
         let start = self.names.len();
         self.names.push_str(name);
-        self.functions.resize_with(self.functions.len().max(symbol.0 as usize + 1), || None);
-        self.functions[symbol.0 as usize] = Some(FunctionRecord { name: start..self.names.len(), code });
+        self.functions
+            .resize_with(self.functions.len().max(symbol.0 as usize + 1), || None);
+        self.functions[symbol.0 as usize] = Some(FunctionRecord {
+            name: start..self.names.len(),
+            code,
+        });
     }
 
     /// Empty unless the global is a function.
     pub fn code_of(&self, global: usize) -> Range<usize> {
-        self.functions.get(global).and_then(Option::as_ref).map_or(0..0, |function| function.code.clone())
+        self.functions
+            .get(global)
+            .and_then(Option::as_ref)
+            .map_or(0..0, |function| function.code.clone())
     }
 
     /// The name and the code of each function and kernel.
     pub fn procedures(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
-        let functions = self.functions.iter().flatten().map(|function| (&function.name, &function.code));
-        let all = functions.chain(self.kernels.iter().map(|kernel| (&kernel.name, &kernel.code)));
+        let functions = self
+            .functions
+            .iter()
+            .flatten()
+            .map(|function| (&function.name, &function.code));
+        let all = functions.chain(
+            self.kernels
+                .iter()
+                .map(|kernel| (&kernel.name, &kernel.code)),
+        );
         all.map(|(name, code)| (&self.names[name.clone()], code.clone()))
     }
 
@@ -171,9 +203,12 @@ impl Image {
         metadata::write_kernel(&mut MessagePack(&mut self.metadata), descriptor);
     }
 
-    /// Says that the code from `start` on comes from this place in the input. `kernel` is where its kernel starts.
+    /// Says that the code from `start` on comes from this place in the input. `kernel` is where its
+    /// kernel starts.
     pub fn add_row(&mut self, kernel: usize, start: usize, position: u32) {
-        let Some(line) = self.line_table.find(position) else { return };
+        let Some(line) = self.line_table.find(position) else {
+            return;
+        };
         self.rows.pop_if(|(last, _)| *last == start);
         match self.rows.last().filter(|(last, _)| *last >= kernel) {
             Some((_, last)) if *last == line => {}
@@ -195,24 +230,40 @@ impl Image {
     /// Checks what the writers rely on: sizes within bounds, and references to globals that exist.
     pub fn check_globals(&self, globals: &[Global], may_import: bool) -> Result<(), Error> {
         let exists = |id: GlobalId| (id.0 as usize) < globals.len();
-        if !self.references.iter().all(|reference| exists(reference.global)) {
-            return Err(Error::Malformed("the code refers to a variable that does not exist"));
+        if !self
+            .references
+            .iter()
+            .all(|reference| exists(reference.global))
+        {
+            return Err(Error::Malformed(
+                "the code refers to a variable that does not exist",
+            ));
         }
         let (mut stored, mut zeroed) = (0u64, 0u64);
         for (index, global) in globals.iter().enumerate() {
             match global.origin {
-                Origin::Imported if !may_import => return Err(Error::Undefined(global.name.clone())),
+                Origin::Imported if !may_import => {
+                    return Err(Error::Undefined(global.name.clone()));
+                }
                 Origin::Code if self.code_of(index).is_empty() => {
                     return Err(Error::Malformed("a function has no code"));
                 }
                 Origin::Alias { to, .. } if !exists(to) => {
-                    return Err(Error::Malformed("an alias names a variable that does not exist"));
+                    return Err(Error::Malformed(
+                        "an alias names a variable that does not exist",
+                    ));
                 }
                 Origin::Alias { .. } => continue,
                 _ => {}
             }
-            let total = if Placement::of(global) == Placement::Zeroed { &mut zeroed } else { &mut stored };
-            *total = total.saturating_add(global.size).saturating_add(global.align.into());
+            let total = if Placement::of(global) == Placement::Zeroed {
+                &mut zeroed
+            } else {
+                &mut stored
+            };
+            *total = total
+                .saturating_add(global.size)
+                .saturating_add(global.align.into());
             if stored > MAX_FILE_BYTES
                 || zeroed > MAX_MEMORY_BYTES
                 || u64::from(global.align) > MAX_FILE_BYTES
@@ -225,7 +276,9 @@ impl Image {
                     .iter()
                     .all(|to| exists(to.to) && to.offset.saturating_add(8) <= global.size);
             if !fits || !global.align.max(1).is_power_of_two() {
-                return Err(Error::Malformed("a variable's initial value or alignment is invalid"));
+                return Err(Error::Malformed(
+                    "a variable's initial value or alignment is invalid",
+                ));
             }
         }
         Ok(())

@@ -2,8 +2,9 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! An [`Emitter`] takes a module's kernels one at a time, with their registers assigned. `code` turns each into
-//! machine words, `descriptor` and `metadata` describe it, and `elf` or `listing` writes the result.
+//! An [`Emitter`] takes a module's kernels one at a time, with their registers assigned. `code`
+//! turns each into machine words, `descriptor` and `metadata` describe it, and `elf` or `listing`
+//! writes the result.
 
 mod code;
 mod descriptor;
@@ -44,7 +45,8 @@ pub enum Format {
     Listing,
 }
 
-/// The version of the code object format. A generic processor exists only in version 6, and always gets that.
+/// The version of the code object format. A generic processor exists only in version 6, and always
+/// gets that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Version {
     #[default]
@@ -65,9 +67,10 @@ pub struct KernelSummary {
 
 /// Writes modules, and keeps its buffers from one to the next.
 ///
-/// A module is one call of [`begin`](Self::begin), one of [`add_function`](Self::add_function) for each function,
-/// one of [`add_kernel`](Self::add_kernel) for each kernel, and one of [`finish`](Self::finish). After an error, the
-/// next call must be `begin`. Adding code rewrites its items, so it can be added only once.
+/// A module is one call of [`begin`](Self::begin), one of [`add_function`](Self::add_function) for
+/// each function, one of [`add_kernel`](Self::add_kernel) for each kernel, and one of
+/// [`finish`](Self::finish). After an error, the next call must be `begin`. Adding code rewrites
+/// its items, so it can be added only once.
 #[derive(Default)]
 pub struct Emitter {
     module: Option<(Target, Options)>,
@@ -101,14 +104,20 @@ impl Emitter {
         self.image.line_table = table;
     }
 
-    /// Adds the code for a global whose origin is code. Returns the registers that its kernels must have for it.
-    pub fn add_function(&mut self, function: &mut Kernel, symbol: GlobalId) -> Result<RegisterCounts, Error> {
+    /// Adds the code for a global whose origin is code. Returns the registers that its kernels must
+    /// have for it.
+    pub fn add_function(
+        &mut self,
+        function: &mut Kernel,
+        symbol: GlobalId,
+    ) -> Result<RegisterCounts, Error> {
         let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let start = self.image.text.len();
         let usage = self.passes.run(function, target, &mut self.image)?;
         let (info, code) = (&function.info, start..self.image.text.len());
         if options.format == Format::Listing {
-            self.listing.add_function(&info.name, symbol, &self.image, code.clone(), target)?;
+            self.listing
+                .add_function(&info.name, symbol, &self.image, code.clone(), target)?;
         }
         self.image.add_function(&info.name, symbol, code);
         Ok(RegisterCounts {
@@ -125,7 +134,11 @@ impl Emitter {
         let usage = self.passes.run(kernel, target, &mut self.image)?;
         let (info, code) = (&kernel.info, start..self.image.text.len());
         let resources = Resources::new(info, &usage, code.len() as u32, target)?;
-        let descriptor = Descriptor { info, resources: &resources, target };
+        let descriptor = Descriptor {
+            info,
+            resources: &resources,
+            target,
+        };
         if options.format == Format::Listing {
             self.listing.add_kernel(&descriptor, &self.image, code)?;
         } else {
@@ -142,12 +155,17 @@ impl Emitter {
 
     /// The finished file. `globals` is the list that the kernels' `GlobalId`s index.
     pub fn finish(&mut self, globals: &[Global]) -> Result<Vec<u8>, Error> {
-        let (target, options) = self.module.take().ok_or(Error::Malformed("no module was begun"))?;
-        self.image.check_globals(globals, options.format == Format::Relocatable)?;
+        let (target, options) = self
+            .module
+            .take()
+            .ok_or(Error::Malformed("no module was begun"))?;
+        self.image
+            .check_globals(globals, options.format == Format::Relocatable)?;
         match options.format {
-            Format::Listing => {
-                Ok(self.listing.finish(&self.image, globals, target, options.version).into_bytes())
-            }
+            Format::Listing => Ok(self
+                .listing
+                .finish(&self.image, globals, target, options.version)
+                .into_bytes()),
             Format::CodeObject | Format::Relocatable => {
                 self.image.pad_code_end(target);
                 self.elf.write(&self.image, globals, target, options)

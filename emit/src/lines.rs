@@ -3,8 +3,8 @@
 use crate::Error;
 use crate::image::Image;
 use gimli::write::{
-    Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, RelocateWriter, Relocation,
-    Sections,
+    Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, RelocateWriter,
+    Relocation, Sections,
 };
 use gimli::{Encoding, Format, LineEncoding, LittleEndian};
 use std::ops::Range;
@@ -29,16 +29,25 @@ pub struct Line {
 
 impl LineTable {
     pub(crate) fn find(&self, position: u32) -> Option<Line> {
-        let (range, line) = self.lines.get(self.lines.partition_point(|(range, _)| range.end <= position))?;
+        let (range, line) = self.lines.get(
+            self.lines
+                .partition_point(|(range, _)| range.end <= position),
+        )?;
         (range.contains(&position) && (line.file as usize) < self.files.len()).then_some(*line)
     }
 
     /// A file's directory and name as DWARF can hold them: not empty, and without a zero byte.
     pub(crate) fn names(&self) -> impl Iterator<Item = [String; 2]> {
         let storable = |text: &str, default: &str| {
-            if text.is_empty() { default.into() } else { text.replace('\0', "?") }
+            if text.is_empty() {
+                default.into()
+            } else {
+                text.replace('\0', "?")
+            }
         };
-        self.files.iter().map(move |(directory, name)| [storable(directory, "."), storable(name, "?")])
+        self.files
+            .iter()
+            .map(move |(directory, name)| [storable(directory, "."), storable(name, "?")])
     }
 }
 
@@ -68,15 +77,38 @@ impl RelocateWriter for DebugSection {
 /// `.debug_abbrev`, `.debug_info` and `.debug_line`, or `None` if no code has a line.
 pub(crate) fn dwarf(image: &Image) -> Result<Option<[DebugSection; 3]>, Error> {
     let names: Vec<_> = image.line_table.names().collect();
-    let Some(&(_, first)) = image.rows.first() else { return Ok(None) };
-    let end = image.procedures().map(|(_, code)| code.end).max().unwrap_or(0);
-    let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
+    let Some(&(_, first)) = image.rows.first() else {
+        return Ok(None);
+    };
+    let end = image
+        .procedures()
+        .map(|(_, code)| code.end)
+        .max()
+        .unwrap_or(0);
+    let encoding = Encoding {
+        format: Format::Dwarf32,
+        version: 4,
+        address_size: 8,
+    };
     let string = |text: &String| LineString::String(text.clone().into_bytes());
-    let address = |position: usize| Address::Symbol { symbol: 0, addend: position as i64 };
+    let address = |position: usize| Address::Symbol {
+        symbol: 0,
+        addend: position as i64,
+    };
     let [directory, name] = &names[first.file as usize];
 
-    let line_encoding = LineEncoding { minimum_instruction_length: 4, ..LineEncoding::default() };
-    let mut program = LineProgram::new(encoding, line_encoding, string(directory), None, string(name), None);
+    let line_encoding = LineEncoding {
+        minimum_instruction_length: 4,
+        ..LineEncoding::default()
+    };
+    let mut program = LineProgram::new(
+        encoding,
+        line_encoding,
+        string(directory),
+        None,
+        string(name),
+        None,
+    );
     let mut files = Vec::new();
     for [directory, name] in &names {
         let directory = program.add_directory(string(directory));
@@ -97,18 +129,43 @@ pub(crate) fn dwarf(image: &Image) -> Result<Option<[DebugSection; 3]>, Error> {
     let unit = &mut dwarf.unit;
     unit.line_program = program;
     let root = unit.root();
-    unit.get_mut(root).set(gimli::DW_AT_producer, AttributeValue::String(b"rgcn".into()));
-    unit.get_mut(root).set(gimli::DW_AT_comp_dir, AttributeValue::String(directory.clone().into()));
-    let procedures = image.procedures().map(|(name, code)| (Some(root), name, code));
+    unit.get_mut(root).set(
+        gimli::DW_AT_producer,
+        AttributeValue::String(b"rgcn".into()),
+    );
+    unit.get_mut(root).set(
+        gimli::DW_AT_comp_dir,
+        AttributeValue::String(directory.clone().into()),
+    );
+    let procedures = image
+        .procedures()
+        .map(|(name, code)| (Some(root), name, code));
     for (parent, name, code) in std::iter::once((None, name.as_str(), 0..end)).chain(procedures) {
         let entry = parent.map_or(root, |parent| unit.add(parent, gimli::DW_TAG_subprogram));
         let entry = unit.get_mut(entry);
-        entry.set(gimli::DW_AT_name, AttributeValue::String(name.replace('\0', "?").into()));
-        entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(address(code.start)));
-        entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(code.len() as u64));
+        entry.set(
+            gimli::DW_AT_name,
+            AttributeValue::String(name.replace('\0', "?").into()),
+        );
+        entry.set(
+            gimli::DW_AT_low_pc,
+            AttributeValue::Address(address(code.start)),
+        );
+        entry.set(
+            gimli::DW_AT_high_pc,
+            AttributeValue::Udata(code.len() as u64),
+        );
     }
-    let mut sections =
-        Sections::new(DebugSection { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
-    dwarf.write(&mut sections).map_err(|_| Error::Malformed("the line table cannot be written"))?;
-    Ok(Some([sections.debug_abbrev.0, sections.debug_info.0, sections.debug_line.0]))
+    let mut sections = Sections::new(DebugSection {
+        bytes: EndianVec::new(LittleEndian),
+        relocations: Vec::new(),
+    });
+    dwarf
+        .write(&mut sections)
+        .map_err(|_| Error::Malformed("the line table cannot be written"))?;
+    Ok(Some([
+        sections.debug_abbrev.0,
+        sections.debug_info.0,
+        sections.debug_line.0,
+    ]))
 }

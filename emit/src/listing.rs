@@ -1,4 +1,5 @@
-//! Writes a module as assembly text, which LLVM's assembler turns into the same code, descriptors and metadata.
+//! Writes a module as assembly text, which LLVM's assembler turns into the same code, descriptors
+//! and metadata.
 //!
 //! The instructions are decoded from the finished machine code, so the text cannot drift from it.
 
@@ -38,9 +39,18 @@ struct Symbol<'a>(&'a str);
 
 impl Display for Symbol<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_word = self.0.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && self.0.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
-        if is_word { f.write_str(self.0) } else { Quoted(self.0).fmt(f) }
+        let is_word = self
+            .0
+            .starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+            && self
+                .0
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
+        if is_word {
+            f.write_str(self.0)
+        } else {
+            Quoted(self.0).fmt(f)
+        }
     }
 }
 
@@ -48,11 +58,19 @@ struct Quoted<'a>(&'a str);
 
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", self.0.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+        write!(
+            f,
+            "\"{}\"",
+            self.0
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('\n', "\\n")
+        )
     }
 }
 
-/// How the text refers to a global. It uses a label of its own, as a name may be missing or be that of a register.
+/// How the text refers to a global. It uses a label of its own, as a name may be missing or be that
+/// of a register.
 fn label(global: GlobalId) -> String {
     format!(".Lvariable{}", global.0)
 }
@@ -73,9 +91,16 @@ impl Listing {
         target: Target,
     ) -> Result<(), Error> {
         let (name, number) = (Symbol(name), self.procedures);
-        put!(self.code, "\n\t.text\n\t.p2align 2\n\t.type {name},@function\n{name}:\n{}:", label(symbol));
+        put!(
+            self.code,
+            "\n\t.text\n\t.p2align 2\n\t.type {name},@function\n{name}:\n{}:",
+            label(symbol)
+        );
         self.write_instructions(image, code, target)?;
-        put!(self.code, ".Lend{number}:\n\t.size {name}, .Lend{number}-{name}");
+        put!(
+            self.code,
+            ".Lend{number}:\n\t.size {name}, .Lend{number}-{name}"
+        );
         Ok(())
     }
 
@@ -95,7 +120,10 @@ impl Listing {
         self.write_instructions(image, code, kernel.target)?;
         let out = &mut self.code;
         put!(out, ".Lend{number}:\n\t.size {name}, .Lend{number}-{name}");
-        put!(out, "\n\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {name}");
+        put!(
+            out,
+            "\n\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {name}"
+        );
         kernel.directives(|directive, value| put!(out, "\t\t.amdhsa_{directive} {value}"));
         put!(out, "\t.end_amdhsa_kernel");
         metadata::write_kernel(&mut Yaml::new(&mut self.metadata, KERNEL_DEPTH), kernel);
@@ -103,7 +131,12 @@ impl Listing {
         Ok(())
     }
 
-    fn write_instructions(&mut self, image: &Image, code: Range<usize>, target: Target) -> Result<(), Error> {
+    fn write_instructions(
+        &mut self,
+        image: &Image,
+        code: Range<usize>,
+        target: Target,
+    ) -> Result<(), Error> {
         let mut instructions = Vec::new();
         let mut position = code.start;
         while position < code.end {
@@ -112,8 +145,10 @@ impl Listing {
             instructions.push((position, inst));
             position += bytes;
         }
-        let mut labels: Vec<usize> =
-            instructions.iter().filter_map(|(at, inst)| destination(*at, inst)).collect();
+        let mut labels: Vec<usize> = instructions
+            .iter()
+            .filter_map(|(at, inst)| destination(*at, inst))
+            .collect();
         labels.sort_unstable();
         labels.dedup();
 
@@ -124,12 +159,15 @@ impl Listing {
             if let Ok(number) = labels.binary_search(&position) {
                 put!(out, ".LBB{kernel}_{number}:");
             }
-            if let Some((_, Line { file, line, column })) = rows.next_if(|(start, _)| *start == position) {
+            if let Some((_, Line { file, line, column })) =
+                rows.next_if(|(start, _)| *start == position)
+            {
                 put!(out, "\t.loc {} {line} {column}", file + 1);
             }
             let mnemonic = inst.opcode.mnemonic(target);
-            let reference =
-                image.references.binary_search_by_key(&(position + 4), |reference| reference.literal);
+            let reference = image
+                .references
+                .binary_search_by_key(&(position + 4), |reference| reference.literal);
             if let Some(destination) = destination(position, &inst) {
                 put!(
                     out,
@@ -137,7 +175,11 @@ impl Listing {
                     labels.partition_point(|&label| label < destination)
                 );
             } else if let (Ok(index), Some(reg)) = (reference, inst.defs[0]) {
-                let reference @ GlobalReference { global, is_high_half, .. } = image.references[index];
+                let reference @ GlobalReference {
+                    global,
+                    is_high_half,
+                    ..
+                } = image.references[index];
                 let half = if is_high_half { "hi" } else { "lo" };
                 put!(
                     out,
@@ -152,11 +194,26 @@ impl Listing {
         Ok(())
     }
 
-    pub fn finish(&self, image: &Image, globals: &[Global], target: Target, version: Version) -> String {
+    pub fn finish(
+        &self,
+        image: &Image,
+        globals: &[Global],
+        target: Target,
+        version: Version,
+    ) -> String {
         let mut out = String::with_capacity(self.code.len() + self.metadata.len());
-        put!(out, "\t.amdgcn_target \"{TRIPLE}{target}\"\n\t.amdhsa_code_object_version {}", version as u32);
+        put!(
+            out,
+            "\t.amdgcn_target \"{TRIPLE}{target}\"\n\t.amdhsa_code_object_version {}",
+            version as u32
+        );
         for (number, [directory, name]) in (1..).zip(image.line_table.names()) {
-            put!(out, "\t.file {number} {} {}", Quoted(&directory), Quoted(&name));
+            put!(
+                out,
+                "\t.file {number} {} {}",
+                Quoted(&directory),
+                Quoted(&name)
+            );
         }
         out.push_str(&self.code);
         if let Some(CodeEnd { align, bytes, word }) = CodeEnd::of(target) {
@@ -167,14 +224,27 @@ impl Listing {
                 bytes / 4
             );
         }
-        for (index, global) in (0..).zip(globals).filter(|(_, global)| global.origin == Origin::Data) {
+        for (index, global) in (0..)
+            .zip(globals)
+            .filter(|(_, global)| global.origin == Origin::Data)
+        {
             write_global(&mut out, GlobalId(index), global);
         }
         for (index, global) in (0..).zip(globals) {
             if let Origin::Alias { to, offset } = global.origin {
-                put!(out, "\n\t.set {}, {}+{offset}", label(GlobalId(index)), label(to));
+                put!(
+                    out,
+                    "\n\t.set {}, {}+{offset}",
+                    label(GlobalId(index)),
+                    label(to)
+                );
                 if global.is_exported && !global.is_hidden {
-                    put!(out, "\t.set {}, {}", Symbol(&global.name), label(GlobalId(index)));
+                    put!(
+                        out,
+                        "\t.set {}, {}",
+                        Symbol(&global.name),
+                        label(GlobalId(index))
+                    );
                     write_export(&mut out, global);
                 }
             }
@@ -215,7 +285,11 @@ fn write_global(out: &mut String, id: GlobalId, global: &Global) {
         Placement::Writable => ".data,\"aw\",@progbits",
         Placement::Zeroed => ".bss,\"aw\",@nobits",
     };
-    put!(out, "\n\t.section {section}\n\t.p2align {}", global.align.max(4).ilog2());
+    put!(
+        out,
+        "\n\t.section {section}\n\t.p2align {}",
+        global.align.max(4).ilog2()
+    );
     let name = Symbol(&global.name);
     if global.is_exported && !global.is_hidden {
         write_export(out, global);
@@ -223,7 +297,11 @@ fn write_global(out: &mut String, id: GlobalId, global: &Global) {
     }
     put!(out, "{}: ; {name}", label(id));
 
-    let bytes = if placement == Placement::Zeroed { &[] } else { &global.bytes[..] };
+    let bytes = if placement == Placement::Zeroed {
+        &[]
+    } else {
+        &global.bytes[..]
+    };
     let mut pointers = global.pointers.clone();
     pointers.sort_by_key(|pointer| pointer.offset);
     let mut position = 0;
@@ -237,9 +315,19 @@ fn write_global(out: &mut String, id: GlobalId, global: &Global) {
 
 /// Writes a range of an initial value, which is zero past the end of `bytes`.
 fn write_bytes(out: &mut String, bytes: &[u8], range: Range<u64>) {
-    let stored = bytes.get(range.start as usize..bytes.len().min(range.end as usize)).unwrap_or_default();
+    let stored = bytes
+        .get(range.start as usize..bytes.len().min(range.end as usize))
+        .unwrap_or_default();
     for chunk in stored.chunks(BYTES_PER_LINE) {
-        put!(out, "\t.byte {}", chunk.iter().map(u8::to_string).collect::<Vec<_>>().join(", "));
+        put!(
+            out,
+            "\t.byte {}",
+            chunk
+                .iter()
+                .map(u8::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        );
     }
     let zeros = range.end.saturating_sub(range.start + stored.len() as u64);
     if zeros > 0 {

@@ -1,7 +1,7 @@
 //! The metadata that HIP and OpenCL runtimes launch kernels by.
 //!
-//! The same calls write MessagePack for a code object and YAML for a listing. Keys come in sorted order, as
-//! LLVM's assembler leaves them, so that an assembled listing has the same bytes.
+//! The same calls write MessagePack for a code object and YAML for a listing. Keys come in sorted
+//! order, as LLVM's assembler leaves them, so that an assembled listing has the same bytes.
 
 mod message_pack;
 mod yaml;
@@ -18,7 +18,8 @@ use rgcn_isa::program::{
 pub(crate) const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 pub(crate) const DESCRIPTOR_SUFFIX: &str = ".kd";
 
-/// A writer of nested maps and lists. Each of those is told its length first and is closed with `end`.
+/// A writer of nested maps and lists. Each of those is told its length first and is closed with
+/// `end`.
 pub(crate) trait Document {
     fn map(&mut self, entries: usize);
     fn list(&mut self, items: usize);
@@ -44,10 +45,13 @@ pub(crate) fn write_module<D: Document>(
     out.end();
     if !printf_formats.is_empty() {
         out.key("amdhsa.printf").list(printf_formats.len());
-        printf_formats.iter().for_each(|format| out.string(&[format]));
+        printf_formats
+            .iter()
+            .for_each(|format| out.string(&[format]));
         out.end();
     }
-    out.key("amdhsa.target").string(&[TRIPLE, &target.to_string()]);
+    out.key("amdhsa.target")
+        .string(&[TRIPLE, &target.to_string()]);
     out.key("amdhsa.version").list(2);
     out.number(1);
     out.number(2);
@@ -57,7 +61,11 @@ pub(crate) fn write_module<D: Document>(
 
 pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
     const REQUIRED_KEYS: usize = 14;
-    let Descriptor { info, resources, target } = *kernel;
+    let Descriptor {
+        info,
+        resources,
+        target,
+    } = *kernel;
     let hidden = hidden_arguments(&info.hidden, target);
     let arguments = info.arguments.len() + hidden.clone().count();
     let (has_agprs, has_wgp) = (target.has(Feature::Mfma), target.has(Feature::Wave32));
@@ -74,43 +82,57 @@ pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
         out.key(".agpr_count").number(resources.agprs);
     }
     out.key(".args").list(arguments);
-    info.arguments.iter().for_each(|argument| write_argument(out, argument));
+    info.arguments
+        .iter()
+        .for_each(|argument| write_argument(out, argument));
     for (offset, size, kind) in hidden {
         out.map(3);
-        out.key(".offset").number(info.hidden_arguments_offset() + offset);
+        out.key(".offset")
+            .number(info.hidden_arguments_offset() + offset);
         out.key(".size").number(size);
         out.key(".value_kind").string(&[kind]);
         out.end();
     }
     out.end();
     let least_align = if info.hidden.any() { 8 } else { 4 };
-    let align = info.arguments.iter().map(|argument| argument.align).fold(least_align, u32::max);
+    let align = info
+        .arguments
+        .iter()
+        .map(|argument| argument.align)
+        .fold(least_align, u32::max);
     out.key(".group_segment_fixed_size").number(info.lds_bytes);
     out.key(".kernarg_segment_align").number(align);
-    out.key(".kernarg_segment_size").number(info.kernarg_bytes());
+    out.key(".kernarg_segment_size")
+        .number(info.kernarg_bytes());
     if let Some(phase) = info.phase {
-        out.key(".kind").string(&[if phase == Phase::Init { "init" } else { "fini" }]);
+        out.key(".kind")
+            .string(&[if phase == Phase::Init { "init" } else { "fini" }]);
     }
-    out.key(".max_flat_workgroup_size").number(info.work_group_size_limit().max(1));
+    out.key(".max_flat_workgroup_size")
+        .number(info.work_group_size_limit().max(1));
     out.key(".name").string(&[&info.name]);
-    out.key(".private_segment_fixed_size").number(info.scratch_bytes);
+    out.key(".private_segment_fixed_size")
+        .number(info.scratch_bytes);
     if let Some(sizes) = info.required_work_group_size {
         out.key(".reqd_workgroup_size").list(3);
         sizes.into_iter().for_each(|size| out.number(size));
         out.end();
     }
     out.key(".sgpr_count").number(resources.total_sgprs);
-    out.key(".sgpr_spill_count").number(info.registers.spilled_sgprs);
+    out.key(".sgpr_spill_count")
+        .number(info.registers.spilled_sgprs);
     out.key(".symbol").string(&[&info.name, DESCRIPTOR_SUFFIX]);
     if info.has_uniform_work_groups {
         out.key(".uniform_work_group_size").number(1);
     }
     out.key(".uses_dynamic_stack").flag(info.has_dynamic_stack);
     out.key(".vgpr_count").number(resources.total_vgprs);
-    out.key(".vgpr_spill_count").number(info.registers.spilled_vgprs);
+    out.key(".vgpr_spill_count")
+        .number(info.registers.spilled_vgprs);
     out.key(".wavefront_size").number(target.wave_size());
     if has_wgp {
-        out.key(".workgroup_processor_mode").number((!target.cu_mode()).into());
+        out.key(".workgroup_processor_mode")
+            .number((!target.cu_mode()).into());
     }
     out.end();
 }
@@ -122,13 +144,25 @@ fn count(flags: &[bool]) -> usize {
 fn write_argument(out: &mut impl Document, argument: &Argument) {
     let (kind, space, access, pointee_align) = match argument.kind {
         ArgumentKind::Value => ("by_value", None, None, None),
-        ArgumentKind::Buffer { space, access } => ("global_buffer", Some(space_name(space)), access, None),
-        ArgumentKind::DynamicLds { pointee_align } => {
-            ("dynamic_shared_pointer", Some("local"), None, Some(pointee_align))
+        ArgumentKind::Buffer { space, access } => {
+            ("global_buffer", Some(space_name(space)), access, None)
         }
+        ArgumentKind::DynamicLds { pointee_align } => (
+            "dynamic_shared_pointer",
+            Some("local"),
+            None,
+            Some(pointee_align),
+        ),
     };
     let is_named = !argument.name.is_empty();
-    out.map(3 + count(&[access.is_some(), space.is_some(), is_named, pointee_align.is_some()]));
+    out.map(
+        3 + count(&[
+            access.is_some(),
+            space.is_some(),
+            is_named,
+            pointee_align.is_some(),
+        ]),
+    );
     if let Some(access) = access {
         out.key(".actual_access").string(&[match access {
             Access::ReadOnly => "read_only",
@@ -182,13 +216,19 @@ fn hidden_arguments(
     ];
     let has_apertures = used.apertures || used.any() && !target.has(Feature::ApertureRegisters);
     let optional = [
-        used.printf_buffer.then_some((PRINTF_BUFFER, 8, "hidden_printf_buffer")),
-        used.hostcall_buffer.then_some((HOSTCALL_BUFFER, 8, "hidden_hostcall_buffer")),
-        used.multigrid_sync.then_some((MULTIGRID_SYNC, 8, "hidden_multigrid_sync_arg")),
+        used.printf_buffer
+            .then_some((PRINTF_BUFFER, 8, "hidden_printf_buffer")),
+        used.hostcall_buffer
+            .then_some((HOSTCALL_BUFFER, 8, "hidden_hostcall_buffer")),
+        used.multigrid_sync
+            .then_some((MULTIGRID_SYNC, 8, "hidden_multigrid_sync_arg")),
         used.heap.then_some((HEAP, 8, "hidden_heap_v1")),
-        used.default_queue.then_some((DEFAULT_QUEUE, 8, "hidden_default_queue")),
-        used.completion_action.then_some((COMPLETION_ACTION, 8, "hidden_completion_action")),
-        used.dynamic_lds_size.then_some((DYNAMIC_LDS_SIZE, 4, "hidden_dynamic_lds_size")),
+        used.default_queue
+            .then_some((DEFAULT_QUEUE, 8, "hidden_default_queue")),
+        used.completion_action
+            .then_some((COMPLETION_ACTION, 8, "hidden_completion_action")),
+        used.dynamic_lds_size
+            .then_some((DYNAMIC_LDS_SIZE, 4, "hidden_dynamic_lds_size")),
         has_apertures.then_some((PRIVATE_BASE, 4, "hidden_private_base")),
         has_apertures.then_some((SHARED_BASE, 4, "hidden_shared_base")),
         used.queue.then_some((QUEUE, 8, "hidden_queue_ptr")),

@@ -30,11 +30,23 @@ fn s(index: u8) -> Reg {
 }
 
 fn inst(opcode: Opcode, defs: &[Reg], srcs: &[Reg]) -> Inst {
-    Inst::new(opcode, defs, &srcs.iter().map(|&reg| reg.into()).collect::<Vec<_>>())
+    Inst::new(
+        opcode,
+        defs,
+        &srcs.iter().map(|&reg| reg.into()).collect::<Vec<_>>(),
+    )
 }
 
 fn mov(to: Reg, from: Reg) -> Inst {
-    Inst::unary(if to.is_vector() { Opcode::VMovB32 } else { Opcode::SMovB32 }, to, from)
+    Inst::unary(
+        if to.is_vector() {
+            Opcode::VMovB32
+        } else {
+            Opcode::SMovB32
+        },
+        to,
+        from,
+    )
 }
 
 fn load(to: u8) -> Inst {
@@ -42,8 +54,16 @@ fn load(to: u8) -> Inst {
 }
 
 fn store(data: Reg) -> Inst {
-    let opcode = if data.count == 4 { Opcode::GlobalStoreB128 } else { Opcode::GlobalStoreB32 };
-    Inst::new(opcode, &[], &[Reg::vgpr(0, 2).into(), Operand::None, data.into()])
+    let opcode = if data.count == 4 {
+        Opcode::GlobalStoreB128
+    } else {
+        Opcode::GlobalStoreB32
+    };
+    Inst::new(
+        opcode,
+        &[],
+        &[Reg::vgpr(0, 2).into(), Operand::None, data.into()],
+    )
 }
 
 fn kernel<T: Into<Item> + Copy>(blocks: &[(&[T], Terminator)]) -> Kernel {
@@ -57,9 +77,20 @@ fn kernel<T: Into<Item> + Copy>(blocks: &[(&[T], Terminator)]) -> Kernel {
     kernel
 }
 
-fn emit(label: &str, format: Format, kernels: &[Kernel], globals: &[Global]) -> Result<Vec<u8>, Error> {
+fn emit(
+    label: &str,
+    format: Format,
+    kernels: &[Kernel],
+    globals: &[Global],
+) -> Result<Vec<u8>, Error> {
     let mut emitter = Emitter::new();
-    emitter.begin(target(label), Options { format, ..Options::default() });
+    emitter.begin(
+        target(label),
+        Options {
+            format,
+            ..Options::default()
+        },
+    );
     for kernel in kernels {
         emitter.add_kernel(&mut kernel.clone())?;
     }
@@ -68,26 +99,44 @@ fn emit(label: &str, format: Format, kernels: &[Kernel], globals: &[Global]) -> 
 
 /// The kernel's instructions and labels, as the listing has them.
 fn lines(label: &str, kernel: Kernel) -> Vec<String> {
-    let globals = [Global { size: 4, align: 4, ..Global::default() }];
-    let listing = String::from_utf8(emit(label, Format::Listing, &[kernel], &globals).unwrap()).unwrap();
+    let globals = [Global {
+        size: 4,
+        align: 4,
+        ..Global::default()
+    }];
+    let listing =
+        String::from_utf8(emit(label, Format::Listing, &[kernel], &globals).unwrap()).unwrap();
     let code = listing.lines().skip_while(|line| *line != "k:").skip(1);
-    code.take_while(|line| !line.starts_with(".Lend")).map(|line| line.trim().to_owned()).collect()
+    code.take_while(|line| !line.starts_with(".Lend"))
+        .map(|line| line.trim().to_owned())
+        .collect()
 }
 
 fn is_hint(line: &str) -> bool {
     line.starts_with("s_clause") || line.starts_with("s_delay_alu")
 }
 
-/// What the emitter adds to straight code, hints apart, with `_` for each instruction that was given.
+/// What the emitter adds to straight code, hints apart, with `_` for each instruction that was
+/// given.
 fn padded<T: Into<Item> + Copy>(label: &str, items: &[T]) -> String {
-    let given =
-        items.iter().filter_map(|&item| if let Item::Inst(inst) = item.into() { Some(inst) } else { None });
-    let mut given = given.map(|inst| inst.opcode.mnemonic(target(label))).peekable();
+    let given = items.iter().filter_map(|&item| {
+        if let Item::Inst(inst) = item.into() {
+            Some(inst)
+        } else {
+            None
+        }
+    });
+    let mut given = given
+        .map(|inst| inst.opcode.mnemonic(target(label)))
+        .peekable();
     let mut lines = lines(label, kernel(&[(items, Terminator::End)]));
     lines.pop();
     lines.retain(|line| !is_hint(line));
     for line in &mut lines {
-        if given.next_if(|mnemonic| line.starts_with(mnemonic)).is_some() {
+        if given
+            .next_if(|mnemonic| line.starts_with(mnemonic))
+            .is_some()
+        {
             *line = "_".into();
         }
     }

@@ -33,7 +33,11 @@ pub fn shown(bytes: &[u8]) -> String {
     const LONGEST: usize = 120;
     let mut text = String::new();
     for c in String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST)]).chars() {
-        if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
+        if c.is_control() {
+            text.extend(c.escape_default())
+        } else {
+            text.push(c)
+        }
     }
     if bytes.len() > LONGEST {
         text.push_str("...");

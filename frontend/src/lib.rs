@@ -2,9 +2,9 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! A [`Parser`] indexes an input, and parses single functions on demand, into the flat form of [`syntax`], which
-//! has LLVM's types and operations. `link` starts from the kernels and queues whatever they reach, and `lower`
-//! turns each function into IR.
+//! A [`Parser`] indexes an input, and parses single functions on demand, into the flat form of
+//! [`syntax`], which has LLVM's types and operations. `link` starts from the kernels and queues
+//! whatever they reach, and `lower` turns each function into IR.
 
 pub mod fault;
 mod lines;
@@ -47,8 +47,8 @@ pub struct OpenSettings {
     pub cu_mode: bool,
 }
 
-/// A module whose functions and variables are read only if an input needs them. A [`Reader`] keeps the index of
-/// a library for as long as each compilation passes it, or a clone of it.
+/// A module whose functions and variables are read only if an input needs them. A [`Reader`] keeps
+/// the index of a library for as long as each compilation passes it, or a clone of it.
 #[derive(Clone)]
 pub struct Library(Arc<[u8]>);
 
@@ -81,8 +81,15 @@ pub trait Parser: Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSa
     /// Forgets any earlier input and fills `unit`, which is empty.
     fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> fault::Result<()>;
 
-    /// Fills `body`, which is empty, with the function whose [`syntax::Function::body`] is `number`.
-    fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> fault::Result<()>;
+    /// Fills `body`, which is empty, with the function whose [`syntax::Function::body`] is
+    /// `number`.
+    fn load(
+        &mut self,
+        source: &[u8],
+        number: u32,
+        unit: &mut Unit,
+        body: &mut Body,
+    ) -> fault::Result<()>;
 }
 
 /// The index of one input or library.
@@ -102,11 +109,16 @@ impl Parsed {
         if source.len() > MAX_INPUT_BYTES {
             bail!(0, "the input is larger than {MAX_INPUT_BYTES} bytes");
         }
-        let Some(format) = formats.iter().position(|format| (format.recognizes)(source)) else {
+        let Some(format) = formats
+            .iter()
+            .position(|format| (format.recognizes)(source))
+        else {
             bail!(0, "the input is in no format that this build of rgcn reads");
         };
         self.parser.take_if(|(last, _)| *last != format);
-        let (_, parser) = self.parser.get_or_insert_with(|| (format, (formats[format].parser)()));
+        let (_, parser) = self
+            .parser
+            .get_or_insert_with(|| (format, (formats[format].parser)()));
         self.unit.reset();
         parser.scan(source, options, &mut self.unit)
     }
@@ -145,7 +157,10 @@ pub struct Reader {
 impl Reader {
     /// An input has the first of `formats` that recognises it.
     pub fn new(formats: &'static [Format]) -> Self {
-        Self { formats, ..Self::default() }
+        Self {
+            formats,
+            ..Self::default()
+        }
     }
 
     /// Says whether later readings fill [`Module::source_lines`].
@@ -153,16 +168,17 @@ impl Reader {
         self.body.wants_lines = is_wanted;
     }
 
-    /// Says whether later readings are for a linker. They then keep the inputs' external functions, and import the
-    /// names that nothing defines.
+    /// Says whether later readings are for a linker. They then keep the inputs' external functions,
+    /// and import the names that nothing defines.
     pub fn want_relocatable(&mut self, is_wanted: bool) {
         self.links.is_relocatable = is_wanted;
     }
 
-    /// Replaces the contents of `module` with the kernels and exported variables of `inputs`, and all that these
-    /// reach there and in `libraries`.
+    /// Replaces the contents of `module` with the kernels and exported variables of `inputs`, and
+    /// all that these reach there and in `libraries`.
     ///
-    /// A position counts bytes through the inputs and then the libraries, with one more byte after each.
+    /// A position counts bytes through the inputs and then the libraries, with one more byte after
+    /// each.
     pub fn read(
         &mut self,
         inputs: &[&[u8]],
@@ -174,14 +190,25 @@ impl Reader {
         self.links.clear();
         self.lines.clear();
         self.index(inputs, libraries, options)?;
-        module.code_object_version = self.inputs.iter().find_map(|input| input.unit.code_object_version);
-        module
-            .printf_formats
-            .extend(self.inputs.iter().flat_map(|input| &input.unit.printf_formats).cloned());
-        let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+        module.code_object_version = self
+            .inputs
+            .iter()
+            .find_map(|input| input.unit.code_object_version);
+        module.printf_formats.extend(
+            self.inputs
+                .iter()
+                .flat_map(|input| &input.unit.printf_formats)
+                .cloned(),
+        );
+        let units = Units {
+            inputs: &self.inputs,
+            libraries: &self.libraries,
+        };
         for (parsed, number) in self.inputs.iter().chain(&self.libraries).zip(0..) {
             let mut linker = Linker::new(units, number, options, module, &mut self.links);
-            linker.add_structors().map_err(|fault| parsed.error(fault))?;
+            linker
+                .add_structors()
+                .map_err(|fault| parsed.error(fault))?;
             if (number as usize) < inputs.len() {
                 linker.add_roots().map_err(|fault| parsed.error(fault))?;
             }
@@ -191,12 +218,20 @@ impl Reader {
         let (mut values, most) = (0, self.limits.instructions);
         while let Some((symbol, work)) = self.links.queue.pop_front() {
             let unit = symbol.unit as usize;
-            let source = inputs.get(unit).copied().unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
-            if let Err(mut fault) = self.lower(source, symbol, work, (options, &mut is_settled), module) {
+            let source = inputs
+                .get(unit)
+                .copied()
+                .unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
+            if let Err(mut fault) =
+                self.lower(source, symbol, work, (options, &mut is_settled), module)
+            {
                 let (formats, parsed) = (self.formats, self.parsed(symbol).0);
                 let name = parsed.unit.name(symbol.symbol);
                 if !name.is_empty()
-                    && parsed.parser.as_ref().is_some_and(|(format, _)| !formats[*format].has_lines)
+                    && parsed
+                        .parser
+                        .as_ref()
+                        .is_some_and(|(format, _)| !formats[*format].has_lines)
                 {
                     // The name is the only place that a user can find.
                     fault.0.1 = format!("in `@{}`: {}", fault::shown(name), fault.0.1);
@@ -206,14 +241,18 @@ impl Reader {
             if let Work::Function { id, .. } = work {
                 values += module.functions[id].value_count();
                 if values > most {
-                    let message =
-                        format!("the module expands to more than {most} values (limit `instructions`)");
+                    let message = format!(
+                        "the module expands to more than {most} values (limit `instructions`)"
+                    );
                     return Err(Error::new(module.functions[id].position, message));
                 }
             }
         }
         if !inputs.is_empty() {
-            let units = Units { inputs: &self.inputs, libraries: &self.libraries };
+            let units = Units {
+                inputs: &self.inputs,
+                libraries: &self.libraries,
+            };
             Linker::new(units, 0, options, module, &mut self.links).finish();
         }
         Ok(())
@@ -241,7 +280,12 @@ impl Reader {
         }
     }
 
-    fn index(&mut self, inputs: &[&[u8]], libraries: &[Library], options: &Options) -> Result<(), Error> {
+    fn index(
+        &mut self,
+        inputs: &[&[u8]],
+        libraries: &[Library],
+        options: &Options,
+    ) -> Result<(), Error> {
         let (formats, spir) = (self.formats, options.spir_address_spaces);
         self.inputs.resize_with(inputs.len(), Parsed::default);
         self.libraries.resize_with(libraries.len(), Parsed::default);
@@ -249,14 +293,23 @@ impl Reader {
         for (parsed, source) in self.inputs.iter_mut().zip(inputs) {
             (parsed.base, base) = (base, base + source.len() + 1);
             parsed.unit.types.limits = self.limits;
-            parsed.scan(formats, source, options).map_err(|fault| parsed.error(fault))?;
+            parsed
+                .scan(formats, source, options)
+                .map_err(|fault| parsed.error(fault))?;
         }
         for (parsed, library) in self.libraries.iter_mut().zip(libraries) {
             (parsed.base, base) = (base, base + library.0.len() + 1);
-            let origin = parsed.origin.take().filter(|_| parsed.unit.types.limits == self.limits);
+            let origin = parsed
+                .origin
+                .take()
+                .filter(|_| parsed.unit.types.limits == self.limits);
             parsed.unit.types.limits = self.limits;
-            if !origin.is_some_and(|(known, as_spir)| Arc::ptr_eq(&known.0, &library.0) && as_spir == spir) {
-                parsed.scan(formats, &library.0, options).map_err(|fault| parsed.error(fault))?;
+            if !origin.is_some_and(|(known, as_spir)| {
+                Arc::ptr_eq(&known.0, &library.0) && as_spir == spir
+            }) {
+                parsed
+                    .scan(formats, &library.0, options)
+                    .map_err(|fault| parsed.error(fault))?;
             }
             parsed.origin = Some((library.clone(), spir));
         }
@@ -282,51 +335,95 @@ impl Reader {
     ) -> fault::Result<()> {
         let (parsed, body) = self.parsed(id);
         let symbol = parsed.unit.symbols[id.symbol as usize];
-        if let Definition::Function(syntax::Function { body: Some(number), .. }) = symbol.definition {
+        if let Definition::Function(syntax::Function {
+            body: Some(number), ..
+        }) = symbol.definition
+        {
             parsed.load(source, number, body)?;
             let base = parsed.base;
             self.lines.add(&self.body, base, &mut module.source_lines);
         }
-        let units = Units { inputs: &self.inputs, libraries: &self.libraries };
-        if let Work::Function { is_kernel, export, .. } = work {
+        let units = Units {
+            inputs: &self.inputs,
+            libraries: &self.libraries,
+        };
+        if let Work::Function {
+            is_kernel, export, ..
+        } = work
+        {
             let is_root = is_kernel || export.is_some();
-            let function =
-                waves::Function { unit: units.symbol(id).0, body: &self.body, is_root, at: symbol.at };
+            let function = waves::Function {
+                unit: units.symbol(id).0,
+                body: &self.body,
+                is_root,
+                at: symbol.at,
+            };
             if !std::mem::replace(is_settled, true) {
                 function.settle(options, module);
             }
             function.check(options)?;
         }
-        Linker::new(units, id.unit, options, module, &mut self.links).check_placement(id, symbol.at)?;
-        // What is being filled leaves the module for a while, because the linker adds to the module meanwhile.
+        Linker::new(units, id.unit, options, module, &mut self.links)
+            .check_placement(id, symbol.at)?;
+        // What is being filled leaves the module for a while, because the linker adds to the module
+        // meanwhile.
         match (work, symbol.definition) {
-            (Work::Function { id: target, is_kernel, export }, Definition::Function(definition)) => {
+            (
+                Work::Function {
+                    id: target,
+                    is_kernel,
+                    export,
+                },
+                Definition::Function(definition),
+            ) => {
                 std::mem::swap(&mut self.scratch, &mut module.functions[target]);
                 let linker = Linker::new(units, id.unit, options, module, &mut self.links);
-                let lowerer =
-                    Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at);
+                let lowerer = Lowerer::new(
+                    linker,
+                    &self.body,
+                    &mut self.buffers,
+                    &mut self.scratch,
+                    symbol.at,
+                );
                 let result = lowerer.function(definition.ty, is_kernel, export);
                 std::mem::swap(&mut self.scratch, &mut module.functions[target]);
                 result
             }
             (
                 Work::Initializer(target),
-                Definition::Variable(syntax::Variable { ty, initializer: Some(value), .. }),
+                Definition::Variable(syntax::Variable {
+                    ty,
+                    initializer: Some(value),
+                    ..
+                }),
             ) => {
                 if units.symbol(id).0.constants[value.index()].ty != ty {
-                    bail!(symbol.at, "the initialiser does not have the variable's type");
+                    bail!(
+                        symbol.at,
+                        "the initialiser does not have the variable's type"
+                    );
                 }
                 let mut contents = Global::new("", Space::Global, 0, 1);
                 self.scratch.clear();
                 let linker = Linker::new(units, id.unit, options, module, &mut self.links);
-                Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at)
-                    .initialize(&mut contents, value, 0)?;
+                Lowerer::new(
+                    linker,
+                    &self.body,
+                    &mut self.buffers,
+                    &mut self.scratch,
+                    symbol.at,
+                )
+                .initialize(&mut contents, value, 0)?;
                 let global = &mut module.globals[target];
                 self.links.initialized_bytes += contents.bytes.len() as u64;
                 // Formats differ in which zeros they spell out.
-                contents
-                    .bytes
-                    .truncate(contents.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+                contents.bytes.truncate(
+                    contents
+                        .bytes
+                        .iter()
+                        .rposition(|&byte| byte != 0)
+                        .map_or(0, |last| last + 1),
+                );
                 if global.binding == Binding::Common
                     && !(contents.bytes.is_empty() && contents.pointers.is_empty())
                 {
@@ -338,9 +435,14 @@ impl Reader {
             (Work::Alias(alias), Definition::Alias { target, .. }) => {
                 self.scratch.clear();
                 let linker = Linker::new(units, id.unit, options, module, &mut self.links);
-                let (to, offset) =
-                    Lowerer::new(linker, &self.body, &mut self.buffers, &mut self.scratch, symbol.at)
-                        .alias_target(target)?;
+                let (to, offset) = Lowerer::new(
+                    linker,
+                    &self.body,
+                    &mut self.buffers,
+                    &mut self.scratch,
+                    symbol.at,
+                )
+                .alias_target(target)?;
                 let target = &module.globals[to];
                 let is_defined = matches!(target.origin, Origin::Data | Origin::Code(_))
                     && target.binding != Binding::Common;

@@ -24,15 +24,23 @@ impl Collector {
                 _ => {
                     let [directory, name] = [line.directory, line.file]
                         .map(|text| String::from_utf8_lossy(text.of(&body.strings)).into_owned());
-                    *self.files.entry(SourceFile { directory, name }).or_insert_with_key(|file| {
-                        out.files.push(file.clone());
-                        out.files.len() as u32 - 1
-                    })
+                    *self
+                        .files
+                        .entry(SourceFile { directory, name })
+                        .or_insert_with_key(|file| {
+                            out.files.push(file.clone());
+                            out.files.len() as u32 - 1
+                        })
                 }
             };
             last_file = Some(((line.directory, line.file), file));
             let position = Position::at(base + line.at as usize);
-            out.lines.push(SourceLine { position, file, line: line.line, column: line.column });
+            out.lines.push(SourceLine {
+                position,
+                file,
+                line: line.line,
+                column: line.column,
+            });
         }
     }
 }

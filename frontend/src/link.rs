@@ -1,8 +1,8 @@
 //! Resolves names between inputs and libraries, and queues what is reached for lowering.
 //!
-//! An internal name means its own unit's definition. Any other takes, in this order: a strong definition in an
-//! input, a weak one, one of rgcn's built-in functions or control constants, the first library's definition,
-//! a function of rgcn's own library.
+//! An internal name means its own unit's definition. Any other takes, in this order: a strong
+//! definition in an input, a weak one, one of rgcn's built-in functions or control constants, the
+//! first library's definition, a function of rgcn's own library.
 
 mod control;
 mod exports;
@@ -11,13 +11,15 @@ mod startup;
 use hashbrown::{HashMap, HashSet};
 use rgcn_builtins::Math;
 use rgcn_ir::{
-    Binding, Callable, Export, FunctionId, Global, GlobalId, GlobalPointer, Module, Origin, Position, Space,
-    Type,
+    Binding, Callable, Export, FunctionId, Global, GlobalId, GlobalPointer, Module, Origin,
+    Position, Space, Type,
 };
 
 use crate::fault::{Result, bail, shown};
 use crate::lower::{Handler, built_in, library, matrix_kind, space_of};
-use crate::syntax::{ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, Unit, Variable};
+use crate::syntax::{
+    ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, Unit, Variable,
+};
 use crate::{Options, Parsed};
 
 /// What the address of a function is a multiple of.
@@ -45,7 +47,11 @@ pub(crate) enum Entity {
 /// A definition that is reached and not lowered yet.
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
-    Function { id: FunctionId, is_kernel: bool, export: Option<Export> },
+    Function {
+        id: FunctionId,
+        is_kernel: bool,
+        export: Option<Export>,
+    },
     Initializer(GlobalId),
     Alias(GlobalId),
 }
@@ -59,7 +65,9 @@ pub(crate) struct Units<'a> {
 
 impl<'a> Units<'a> {
     fn get(self, unit: u32) -> &'a Parsed {
-        self.inputs.get(unit as usize).unwrap_or_else(|| &self.libraries[unit as usize - self.inputs.len()])
+        self.inputs
+            .get(unit as usize)
+            .unwrap_or_else(|| &self.libraries[unit as usize - self.inputs.len()])
     }
 
     pub fn symbol(self, id: SymbolId) -> (&'a Unit, &'a Symbol) {
@@ -74,21 +82,30 @@ impl<'a> Units<'a> {
         range: std::ops::Range<usize>,
     ) -> impl Iterator<Item = (SymbolId, Linkage)> {
         range.filter_map(move |unit| {
-            let id = SymbolId { unit: unit as u32, symbol: self.get(unit as u32).unit.find(name)? };
+            let id = SymbolId {
+                unit: unit as u32,
+                symbol: self.get(unit as u32).unit.find(name)?,
+            };
             let symbol = self.symbol(id).1;
-            (symbol.is_defined() && symbol.linkage != Linkage::Internal).then_some((id, symbol.linkage))
+            (symbol.is_defined() && symbol.linkage != Linkage::Internal)
+                .then_some((id, symbol.linkage))
         })
     }
 
     fn in_inputs(self, name: &[u8]) -> Option<SymbolId> {
         let definitions = self.definitions(name, 0..self.inputs.len());
-        definitions.min_by_key(|&(_, linkage)| linkage != Linkage::External).map(|(id, _)| id)
+        definitions
+            .min_by_key(|&(_, linkage)| linkage != Linkage::External)
+            .map(|(id, _)| id)
     }
 
     fn in_libraries(self, name: &[u8]) -> Option<SymbolId> {
-        self.definitions(name, self.inputs.len()..self.inputs.len() + self.libraries.len())
-            .next()
-            .map(|(id, _)| id)
+        self.definitions(
+            name,
+            self.inputs.len()..self.inputs.len() + self.libraries.len(),
+        )
+        .next()
+        .map(|(id, _)| id)
     }
 }
 
@@ -100,7 +117,8 @@ pub(crate) struct Links {
     /// What stands for the address of each function, and for each name that another object defines.
     addresses: HashMap<FunctionId, GlobalId>,
     imports: HashMap<String, GlobalId>,
-    /// The symbol of each alias that has one, and the variable that holds the address of each optional import.
+    /// The symbol of each alias that has one, and the variable that holds the address of each
+    /// optional import.
     aliases: HashMap<SymbolId, GlobalId>,
     address_slots: HashMap<GlobalId, GlobalId>,
     /// The `linkonce_odr` functions whose addresses must be the same in all objects.
@@ -119,9 +137,18 @@ impl Links {
     /// Moves the first kernel ahead of the other functions, since it settles the wave size for all.
     pub fn start_with_kernel(&mut self) {
         let queue = self.queue.make_contiguous();
-        let first = queue.iter().position(|(_, work)| matches!(work, Work::Function { .. }));
-        let kernel =
-            queue.iter().position(|(_, work)| matches!(work, Work::Function { is_kernel: true, .. }));
+        let first = queue
+            .iter()
+            .position(|(_, work)| matches!(work, Work::Function { .. }));
+        let kernel = queue.iter().position(|(_, work)| {
+            matches!(
+                work,
+                Work::Function {
+                    is_kernel: true,
+                    ..
+                }
+            )
+        });
         if let (Some(first), Some(kernel)) = (first, kernel) {
             queue[first..=kernel].rotate_right(1);
         }
@@ -161,7 +188,14 @@ impl<'a> Linker<'a> {
         module: &'a mut Module,
         links: &'a mut Links,
     ) -> Self {
-        Self { units, options, module, links, current, base: units.get(current).base }
+        Self {
+            units,
+            options,
+            module,
+            links,
+            current,
+            base: units.get(current).base,
+        }
     }
 
     pub fn unit(&self) -> &'a Unit {
@@ -192,7 +226,13 @@ impl<'a> Linker<'a> {
 
     /// Whether a variable of the current unit has its initial value for as long as the code runs.
     pub fn keeps_value(&self, symbol: u32, variable: Variable) -> bool {
-        self.is_immutable(SymbolId { unit: self.current, symbol }, variable)
+        self.is_immutable(
+            SymbolId {
+                unit: self.current,
+                symbol,
+            },
+            variable,
+        )
     }
 
     fn is_immutable(&self, id: SymbolId, variable: Variable) -> bool {
@@ -207,10 +247,14 @@ impl<'a> Linker<'a> {
         self.add_startup_kernels();
     }
 
-    /// What a symbol of the current unit stands for. A definition is queued when it is first reached.
+    /// What a symbol of the current unit stands for. A definition is queued when it is first
+    /// reached.
     #[inline]
     pub fn resolve(&mut self, symbol: u32, at: u32) -> Result<Entity> {
-        let id = SymbolId { unit: self.current, symbol };
+        let id = SymbolId {
+            unit: self.current,
+            symbol,
+        };
         if let Some(&entity) = self.links.entities.get(&id) {
             return Ok(entity);
         }
@@ -231,7 +275,8 @@ impl<'a> Linker<'a> {
                 } else if let Some(handler) = built_in(name) {
                     return Ok(Entity::BuiltIn(handler));
                 } else if let Some((bits, size)) = self.control_value(name) {
-                    let mut global = Global::new(self.name_of(id), Space::Constant, size.into(), size);
+                    let mut global =
+                        Global::new(self.name_of(id), Space::Constant, size.into(), size);
                     (global.bytes, global.is_immutable) =
                         (bits.to_le_bytes()[..size as usize].to_vec(), true);
                     return Ok(Entity::Variable(self.module.globals.push(global)));
@@ -246,16 +291,20 @@ impl<'a> Linker<'a> {
             }
             let (unit, symbol) = self.units.symbol(id);
             let entity = match symbol.definition {
-                Definition::Function(function) if function.body.is_some() => match function.convention {
-                    Convention::Kernel => Entity::Kernel,
-                    _ => Entity::Function(self.add_function(id, false)?, id),
-                },
+                Definition::Function(function) if function.body.is_some() => {
+                    match function.convention {
+                        Convention::Kernel => Entity::Kernel,
+                        _ => Entity::Function(self.add_function(id, false)?, id),
+                    }
+                }
                 Definition::Variable(variable) => self.add_variable(id, variable, at)?,
                 Definition::Alias { ty, target } if self.may_part(id, target) => {
                     Entity::Alias(self.add_alias(id, ty)?)
                 }
                 Definition::Alias { target, .. } => {
-                    let Some(ConstantKind::Symbol(symbol)) = unit.through_casts(target) else { break };
+                    let Some(ConstantKind::Symbol(symbol)) = unit.through_casts(target) else {
+                        break;
+                    };
                     id.symbol = symbol;
                     continue;
                 }
@@ -273,12 +322,20 @@ impl<'a> Linker<'a> {
 
     /// A function of the math library, built when it is first asked for.
     pub fn math(&mut self, math: Math, ty: Type) -> FunctionId {
-        *self.links.math.entry((math, ty)).or_insert_with(|| math.add_to(self.module, ty))
+        *self
+            .links
+            .math
+            .entry((math, ty))
+            .or_insert_with(|| math.add_to(self.module, ty))
     }
 
     /// The local memory through which work-group functions exchange values.
     pub fn shared_slots(&mut self, size: u64) -> GlobalId {
-        let new = || self.module.globals.push(Global::new("rgcn.work_group_slots", Space::Local, size, 8));
+        let new = || {
+            self.module
+                .globals
+                .push(Global::new("rgcn.work_group_slots", Space::Local, size, 8))
+        };
         *self.links.shared_slots.get_or_insert_with(new)
     }
 
@@ -287,11 +344,16 @@ impl<'a> Linker<'a> {
         let (unit, symbol) = self.units.symbol(id);
         // A symbol table cannot hold a zero byte, and LLVM reads a leading 1 as "do not mangle".
         let name = String::from_utf8_lossy(unit.name(id.symbol));
-        let name = name.strip_prefix('\u{1}').unwrap_or(&name).replace('\0', "\u{fffd}");
-        let is_kernel =
-            matches!(symbol.definition, Definition::Function(f) if f.convention == Convention::Kernel);
+        let name = name
+            .strip_prefix('\u{1}')
+            .unwrap_or(&name)
+            .replace('\0', "\u{fffd}");
+        let is_kernel = matches!(symbol.definition, Definition::Function(f) if f.convention == Convention::Kernel);
         if name.is_empty() {
-            format!("__unnamed_{}", self.module.functions.len() + self.module.globals.len() + 1)
+            format!(
+                "__unnamed_{}",
+                self.module.functions.len() + self.module.globals.len() + 1
+            )
         } else if id.unit != 0 && symbol.linkage == Linkage::Internal && !is_kernel {
             format!("{name}.{}", id.unit)
         } else {
@@ -306,7 +368,14 @@ impl<'a> Linker<'a> {
         }
         let id = self.module.add_function(&name);
         let export = self.export_of(symbol, is_kernel)?;
-        self.links.queue.push_back((symbol, Work::Function { id, is_kernel, export }));
+        self.links.queue.push_back((
+            symbol,
+            Work::Function {
+                id,
+                is_kernel,
+                export,
+            },
+        ));
         Ok(id)
     }
 
@@ -343,7 +412,9 @@ impl<'a> Linker<'a> {
         results: Vec<Type>,
         position: Position,
     ) -> FunctionId {
-        let id = self.module.add_function(&format!("__{kind}_{}", self.module.functions.len()));
+        let id = self
+            .module
+            .add_function(&format!("__{kind}_{}", self.module.functions.len()));
         let function = &mut self.module.functions[id];
         (function.results, function.position) = (results, position);
         let entry = function.add_block();
@@ -353,7 +424,8 @@ impl<'a> Linker<'a> {
         id
     }
 
-    /// What stands for the address of a function of the current unit, or `None` for an `extern_weak` that is missing.
+    /// What stands for the address of a function of the current unit, or `None` for an
+    /// `extern_weak` that is missing.
     pub fn function_address(&mut self, symbol: u32, at: u32) -> Result<Option<GlobalId>> {
         let name = self.unit().name(symbol);
         match self.resolve(symbol, at)? {
@@ -373,14 +445,21 @@ impl<'a> Linker<'a> {
                     && self.is_linked_later(definition)
                     && self.is_shareable(definition)
                 {
-                    self.links
-                        .merged
-                        .push((id, Export { is_weak: true, is_hidden: entry.hidden, is_discardable: true }));
+                    self.links.merged.push((
+                        id,
+                        Export {
+                            is_weak: true,
+                            is_hidden: entry.hidden,
+                            is_discardable: true,
+                        },
+                    ));
                 }
                 Ok(Some(self.address_of(id)))
             }
             Entity::Alias(global) => Ok(Some(global)),
-            Entity::Undefined if self.is_relocatable() && !name.is_empty() && !name.starts_with(b"llvm.") => {
+            Entity::Undefined
+                if self.is_relocatable() && !name.is_empty() && !name.starts_with(b"llvm.") =>
+            {
                 Ok(Some(self.import(symbol, at)))
             }
             Entity::Undefined if self.is_optional(symbol) => Ok(None),
@@ -394,13 +473,28 @@ impl<'a> Linker<'a> {
     }
 
     fn address_of(&mut self, function: FunctionId) -> GlobalId {
-        let new = || self.module.globals.push(Global::code(&self.module.functions[function].name, function));
+        let new = || {
+            self.module.globals.push(Global::code(
+                &self.module.functions[function].name,
+                function,
+            ))
+        };
         *self.links.addresses.entry(function).or_insert_with(new)
     }
 
     fn import(&mut self, symbol: u32, at: u32) -> GlobalId {
-        let (name, position) = (self.name_of(SymbolId { unit: self.current, symbol }), self.position(at));
-        let binding = if self.is_optional(symbol) { Binding::Weak } else { Binding::Strong };
+        let (name, position) = (
+            self.name_of(SymbolId {
+                unit: self.current,
+                symbol,
+            }),
+            self.position(at),
+        );
+        let binding = if self.is_optional(symbol) {
+            Binding::Weak
+        } else {
+            Binding::Strong
+        };
         let is_hidden = self.unit().symbols[symbol as usize].hidden;
         *self.links.imports.entry(name).or_insert_with_key(|name| {
             let global = Global::new(name, Space::Global, 0, 1);
@@ -414,13 +508,18 @@ impl<'a> Linker<'a> {
         })
     }
 
-    /// The variable from which code must load this address, if it may be null. No distance from the code gives null.
+    /// The variable from which code must load this address, if it may be null. No distance from the
+    /// code gives null.
     pub fn address_slot(&mut self, to: GlobalId) -> Option<GlobalId> {
         let import = &self.module.globals[to];
         let name = (import.origin == Origin::Imported && import.binding == Binding::Weak)
             .then(|| format!("{}.address", import.name))?;
         Some(*self.links.address_slots.entry(to).or_insert_with(|| {
-            let pointers = vec![GlobalPointer { offset: 0, to, addend: 0 }];
+            let pointers = vec![GlobalPointer {
+                offset: 0,
+                to,
+                addend: 0,
+            }];
             self.module.globals.push(Global {
                 pointers,
                 is_immutable: true,
@@ -439,31 +538,53 @@ impl<'a> Linker<'a> {
         let space = match space_of(&unit.types, variable.space) {
             Some(Space::Flat) => Space::Global,
             Some(space @ (Space::Global | Space::Constant | Space::Local)) => space,
-            _ => bail!(at, "the variable `@{}` cannot be in `addrspace({})`", name(), variable.space),
+            _ => bail!(
+                at,
+                "the variable `@{}` cannot be in `addrspace({})`",
+                name(),
+                variable.space
+            ),
         };
         self.check_placement(id, at)?;
         let address = unit.placement(id.symbol).address;
         if address.is_some() && space != Space::Local {
-            bail!(at, "`!absolute_symbol` on `@{}` is not supported, as it is not in LDS", name());
+            bail!(
+                at,
+                "`!absolute_symbol` on `@{}` is not supported, as it is not in LDS",
+                name()
+            );
         }
-        if (variable.initializer.is_none() || self.is_defined_elsewhere(id)) && space != Space::Local {
+        if (variable.initializer.is_none() || self.is_defined_elsewhere(id))
+            && space != Space::Local
+        {
             return Ok(Entity::Undefined);
         }
         let Some(shape) = unit.types.shape(variable.ty) else {
-            bail!(at, "the variable `@{}` has no size, or a type that is not supported", name());
+            bail!(
+                at,
+                "the variable `@{}` has no size, or a type that is not supported",
+                name()
+            );
         };
         let align = variable.align.or(shape.align);
         if align >= rgcn_ir::MAX_SIZE.into() {
-            bail!(at, "the variable `@{}` cannot be aligned to {align} bytes", name());
+            bail!(
+                at,
+                "the variable `@{}` cannot be aligned to {align} bytes",
+                name()
+            );
         }
         let mut global = Global::new(self.name_of(id), space, shape.size, align as u32);
         global.position = Position::at(self.units.get(id.unit).base + symbol.at as usize);
         if space == Space::Local {
-            if variable
-                .initializer
-                .is_some_and(|value| !matches!(unit.constants[value.index()].kind, ConstantKind::Undef))
-            {
-                bail!(at, "the local variable `@{}` cannot have an initialiser other than `undef`", name());
+            if variable.initializer.is_some_and(|value| {
+                !matches!(unit.constants[value.index()].kind, ConstantKind::Undef)
+            }) {
+                bail!(
+                    at,
+                    "the local variable `@{}` cannot have an initialiser other than `undef`",
+                    name()
+                );
             }
             if shape.size >= rgcn_ir::MAX_SIZE.into() {
                 let most = self.options.target.max_lds_bytes();
@@ -475,11 +596,18 @@ impl<'a> Linker<'a> {
                     self.options.target.name()
                 );
             }
-            if address.is_some_and(|address| !u64::from(address).is_multiple_of(variable.align.or(1))) {
-                bail!(at, "the `!absolute_symbol` of `@{}` is not a multiple of its alignment", name());
+            if address
+                .is_some_and(|address| !u64::from(address).is_multiple_of(variable.align.or(1)))
+            {
+                bail!(
+                    at,
+                    "the `!absolute_symbol` of `@{}` is not a multiple of its alignment",
+                    name()
+                );
             }
-            global.align =
-                address.map_or(global.align, |address| 1 << (address | global.align).trailing_zeros());
+            global.align = address.map_or(global.align, |address| {
+                1 << (address | global.align).trailing_zeros()
+            });
             global.address = address;
             global.is_dynamic = variable.initializer.is_none() && shape.size == 0;
             return Ok(Entity::Variable(self.module.globals.push(global)));
@@ -491,7 +619,8 @@ impl<'a> Linker<'a> {
         Ok(Entity::Variable(global))
     }
 
-    /// The variable that a symbol of the current unit names, or `None` for an `extern_weak` that is missing.
+    /// The variable that a symbol of the current unit names, or `None` for an `extern_weak` that is
+    /// missing.
     pub fn variable(&mut self, symbol: u32, at: u32) -> Result<Option<GlobalId>> {
         let unit = self.unit();
         match self.resolve(symbol, at)? {
@@ -500,7 +629,11 @@ impl<'a> Linker<'a> {
                 Ok(Some(self.import(symbol, at)))
             }
             Entity::Undefined if self.is_optional(symbol) => Ok(None),
-            _ => bail!(at, "the variable `@{}` is not defined", shown(unit.name(symbol))),
+            _ => bail!(
+                at,
+                "the variable `@{}` is not defined",
+                shown(unit.name(symbol))
+            ),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Keeps the recursion over nested types and constants off the caller's stack, which may be as small as 128 KiB.
+//! Keeps the recursion over nested types and constants off the caller's stack, which may be as
+//! small as 128 KiB.
 
 use std::panic::resume_unwind;
 use std::thread;
@@ -10,10 +11,19 @@ const LEVELS_ON_CALLERS_STACK: u32 = 16;
 /// Enough for the ceiling of the limit `nesting`, in a build without optimisation too.
 const OWN_STACK_BYTES: usize = 32 << 20;
 
-/// Runs one level of a recursion. Past the first few, it goes on in a thread of its own while the caller waits.
+/// Runs one level of a recursion. Past the first few, it goes on in a thread of its own while the
+/// caller waits.
 #[inline]
-pub fn descend<T: Send>(depth: u32, at: u32, level: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    if is_too_deep_for_caller(depth) { on_own_stack(at, level) } else { level() }
+pub fn descend<T: Send>(
+    depth: u32,
+    at: u32,
+    level: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    if is_too_deep_for_caller(depth) {
+        on_own_stack(at, level)
+    } else {
+        level()
+    }
 }
 
 #[inline]
@@ -25,9 +35,11 @@ pub fn is_too_deep_for_caller(depth: u32) -> bool {
 #[inline(never)]
 fn on_own_stack<T: Send>(at: u32, level: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(OWN_STACK_BYTES).spawn_scoped(scope, level);
-        let thread =
-            thread.map_err(|error| fault!(at, "there is no stack for nesting this deep: {error}"))?;
+        let thread = thread::Builder::new()
+            .stack_size(OWN_STACK_BYTES)
+            .spawn_scoped(scope, level);
+        let thread = thread
+            .map_err(|error| fault!(at, "there is no stack for nesting this deep: {error}"))?;
         thread.join().unwrap_or_else(|panic| resume_unwind(panic))
     })
 }

@@ -1,6 +1,7 @@
 //! Settles the wave size and the CU mode of a module, where the caller has left them open.
 //!
-//! A module has one of each. The first kernel decides, before any function is lowered, and the others must agree.
+//! A module has one of each. The first kernel decides, before any function is lowered, and the
+//! others must agree.
 
 use rgcn_gpus::Target;
 use rgcn_ir::Module;
@@ -9,7 +10,8 @@ use crate::Options;
 use crate::fault::{Result, bail};
 use crate::syntax::{Body, ConstantKind, NamedProcessor, Op, Unit};
 
-/// After `llvm.amdgcn.`, how the names of the intrinsics start that let code tell one wave size from the other.
+/// After `llvm.amdgcn.`, how the names of the intrinsics start that let code tell one wave size
+/// from the other.
 const ACROSS_LANES: [&str; 15] = [
     "ballot",
     "inverse.ballot",
@@ -40,17 +42,23 @@ pub(crate) struct Function<'a> {
 impl Function<'_> {
     /// The size that it states, or else the one that its processor has by default.
     fn wave_size(&self) -> Option<u32> {
-        self.body.facts.wave_size.or(match self.body.facts.processor.or(self.unit.processor) {
-            NamedProcessor::Supported(processor) => Some(Target::new(processor).wave_size()),
-            NamedProcessor::None | NamedProcessor::Other => None,
-        })
+        self.body
+            .facts
+            .wave_size
+            .or(match self.body.facts.processor.or(self.unit.processor) {
+                NamedProcessor::Supported(processor) => Some(Target::new(processor).wave_size()),
+                NamedProcessor::None | NamedProcessor::Other => None,
+            })
     }
 
     /// Lets the first function decide.
     pub fn settle(&self, options: &mut Options, module: &mut Module) {
         let target = &mut options.target;
         if let Some(lanes) = self.wave_size() {
-            *target = target.with_wave_size(lanes).filter(|_| options.open.wave_size).unwrap_or(*target);
+            *target = target
+                .with_wave_size(lanes)
+                .filter(|_| options.open.wave_size)
+                .unwrap_or(*target);
             module.wave_size = Some(target.wave_size());
         }
         if options.open.cu_mode && self.body.facts.cu_mode {
@@ -58,10 +66,13 @@ impl Function<'_> {
         }
     }
 
-    /// Refuses a function that was written for other waves, unless it merely happens to have been compiled for them.
+    /// Refuses a function that was written for other waves, unless it merely happens to have been
+    /// compiled for them.
     pub fn check(&self, options: &Options) -> Result<()> {
         let target = options.target;
-        let unstated = self.is_root.then(|| Target::new(target.processor()).wave_size());
+        let unstated = self
+            .is_root
+            .then(|| Target::new(target.processor()).wave_size());
         let Some(lanes) = self
             .wave_size()
             .or(unstated)
@@ -87,8 +98,13 @@ impl Function<'_> {
     fn works_across_lanes(&self) -> bool {
         let (unit, body) = (self.unit, self.body);
         let is_across = |symbol: u32| {
-            let name = unit.name(symbol).strip_prefix(b"llvm.amdgcn.").unwrap_or_default();
-            ACROSS_LANES.iter().any(|start| name.starts_with(start.as_bytes()))
+            let name = unit
+                .name(symbol)
+                .strip_prefix(b"llvm.amdgcn.")
+                .unwrap_or_default();
+            ACROSS_LANES
+                .iter()
+                .any(|start| name.starts_with(start.as_bytes()))
         };
         if self.is_root {
             return (0..unit.symbols.len() as u32).any(is_across);

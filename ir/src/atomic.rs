@@ -1,8 +1,9 @@
 //! Which read-modify-write operations a target has an instruction for.
 //!
-//! The optimiser turns the others into compare-and-swap loops, and selection takes the rest. An instruction that
-//! exists may still be unsafe: across PCIe only swap, add and compare-and-swap work, and some float atomics ignore
-//! the denormal mode. Those are used only where the access's facts rule the trouble out, as LLVM does.
+//! The optimiser turns the others into compare-and-swap loops, and selection takes the rest. An
+//! instruction that exists may still be unsafe: across PCIe only swap, add and compare-and-swap
+//! work, and some float atomics ignore the denormal mode. Those are used only where the access's
+//! facts rule the trouble out, as LLVM does.
 
 use crate::{Access, AtomicOp, Denormals, Scope, Space, Type};
 use rgcn_gpus::{Feature, Generation, Target};
@@ -24,7 +25,9 @@ pub struct AtomicUse {
 impl AtomicUse {
     /// Whether one instruction does it.
     pub fn is_native(&self, target: Target) -> bool {
-        if !matches!(self.ty.bits(), 32 | 64) || matches!(self.space, Space::Private | Space::Constant) {
+        if !matches!(self.ty.bits(), 32 | 64)
+            || matches!(self.space, Space::Private | Space::Constant)
+        {
             return false;
         }
         let is_local = self.space == Space::Local;
@@ -39,13 +42,18 @@ impl AtomicUse {
             }
             _ if self.ty.is_vector() => false,
             AtomicOp::Add => true,
-            _ => self.has_integer_operation(target) && (is_local || self.reaches_memory_as_integer(target)),
+            _ => {
+                self.has_integer_operation(target)
+                    && (is_local || self.reaches_memory_as_integer(target))
+            }
         }
     }
 
     fn has_integer_operation(&self, target: Target) -> bool {
         let since = match (self.access.atomic_op(), self.space) {
-            (AtomicOp::USubSat, Space::Global | Space::Buffer) if self.is_result_used => Generation::Gfx10,
+            (AtomicOp::USubSat, Space::Global | Space::Buffer) if self.is_result_used => {
+                Generation::Gfx10
+            }
             (AtomicOp::USubSat | AtomicOp::USubCond, _) => Generation::Gfx12,
             _ => return true,
         };
@@ -63,8 +71,10 @@ impl AtomicUse {
 
     fn has_float_add(&self, target: Target) -> bool {
         let without_result = !self.is_result_used && target.has(Feature::AtomicAddF32NoReturn);
-        let keeps_denormals = target.has(Feature::Gfx940Insts) || target.generation() >= Generation::Gfx11;
-        let may_flush = self.f32_denormals == Denormals::Flush || self.access.has(Access::IGNORE_DENORMALS);
+        let keeps_denormals =
+            target.has(Feature::Gfx940Insts) || target.generation() >= Generation::Gfx11;
+        let may_flush =
+            self.f32_denormals == Denormals::Flush || self.access.has(Access::IGNORE_DENORMALS);
         match (self.ty, self.space) {
             (Type::F32, _) if !keeps_denormals && !may_flush => false,
             (Type::F32, Space::Flat) => target.has(Feature::FlatAtomicAddF32),
@@ -75,7 +85,8 @@ impl AtomicUse {
             }
             (BF16X2, _) | (F16X2, Space::Flat) => target.has(Feature::AtomicPackedAddBf16),
             (F16X2, _) => {
-                target.has(Feature::AtomicPackedAddF16) || without_result && target.has(Feature::Mfma)
+                target.has(Feature::AtomicPackedAddF16)
+                    || without_result && target.has(Feature::Mfma)
             }
             _ => false,
         }
@@ -89,7 +100,8 @@ impl AtomicUse {
         }
     }
 
-    /// Whether the operation works wherever the memory is, because it need not be seen outside the device.
+    /// Whether the operation works wherever the memory is, because it need not be seen outside the
+    /// device.
     fn works_at_its_scope(&self, target: Target) -> bool {
         target.has(Feature::FineGrainedAgentAtomics) && self.access.scope() != Scope::System
     }
@@ -101,7 +113,8 @@ impl AtomicUse {
     }
 
     fn reaches_memory_as_float(&self, target: Target) -> bool {
-        let is_on_device = target.has(Feature::FineGrainedAgentAtomics) && self.access.has(Access::NO_REMOTE);
+        let is_on_device =
+            target.has(Feature::FineGrainedAgentAtomics) && self.access.has(Access::NO_REMOTE);
         self.access.has(Access::NO_FINE_GRAINED) || is_on_device || self.works_at_its_scope(target)
     }
 }

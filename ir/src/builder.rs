@@ -1,8 +1,8 @@
 //! Appends instructions to a function, exactly as asked: it neither checks nor folds.
 
 use crate::{
-    Access, Block, Flags, FloatCond, Function, Inst, IntCond, Op, Position, Terminator, Type, Value,
-    ValueList,
+    Access, Block, Flags, FloatCond, Function, Inst, IntCond, Op, Position, Terminator, Type,
+    Value, ValueList,
 };
 
 pub struct Builder<'a> {
@@ -19,7 +19,11 @@ impl<'a> Builder<'a> {
         if function.blocks.is_empty() {
             function.add_block();
         }
-        Builder { function, block: Block::ENTRY, position: Position::UNKNOWN }
+        Builder {
+            function,
+            block: Block::ENTRY,
+            position: Position::UNKNOWN,
+        }
     }
 
     #[inline]
@@ -79,11 +83,17 @@ impl<'a> Builder<'a> {
     }
 
     pub fn select(&mut self, cond: Value, if_set: Value, if_clear: Value) -> Value {
-        self.push(Inst::new(Op::Select, self.function.ty(if_set), &[cond, if_set, if_clear]))
+        self.push(Inst::new(
+            Op::Select,
+            self.function.ty(if_set),
+            &[cond, if_set, if_clear],
+        ))
     }
 
     pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
-        self.push(Inst::new(Op::Extract, self.function.ty(vector).lane_type(), &[vector]).with_imm(lane))
+        self.push(
+            Inst::new(Op::Extract, self.function.ty(vector).lane_type(), &[vector]).with_imm(lane),
+        )
     }
 
     pub fn load(&mut self, ty: Type, address: Value, access: Access) -> Value {

@@ -16,7 +16,8 @@ struct Marks {
     closes_cycle: bool,
 }
 
-/// An indirect signature, or a weak export, calls one further node, which calls every function that a pointer may lead to.
+/// An indirect signature, or a weak export, calls one further node, which calls every function that
+/// a pointer may lead to.
 #[derive(Clone, Debug, Default)]
 pub struct CallGraph {
     nodes: Vec<Marks>,
@@ -27,8 +28,8 @@ pub struct CallGraph {
 }
 
 impl CallGraph {
-    /// The roots are the kernels, the functions whose addresses are taken, and the exported ones. `visit` sees the
-    /// operation of each instruction.
+    /// The roots are the kernels, the functions whose addresses are taken, and the exported ones.
+    /// `visit` sees the operation of each instruction.
     pub fn compute(&mut self, module: &Module, mut visit: impl FnMut(FunctionId, Op)) {
         self.nodes.clear();
         self.callees.clear();
@@ -41,19 +42,41 @@ impl CallGraph {
                     }
                 }
             }
-            self.callees.extend(function.may_lead_elsewhere().then_some(module.functions.len()));
-            self.nodes.push(Marks { end: self.callees.len(), ..Marks::default() });
+            self.callees.extend(
+                function
+                    .may_lead_elsewhere()
+                    .then_some(module.functions.len()),
+            );
+            self.nodes.push(Marks {
+                end: self.callees.len(),
+                ..Marks::default()
+            });
         }
-        self.callees.extend(module.globals.values().filter_map(|global| match global.origin {
-            Origin::Code(function) => Some(function.index()),
-            _ => None,
-        }));
-        let exported = module.functions.iter().filter(|(_, function)| function.export().is_some());
+        self.callees.extend(
+            module
+                .globals
+                .values()
+                .filter_map(|global| match global.origin {
+                    Origin::Code(function) => Some(function.index()),
+                    _ => None,
+                }),
+        );
+        let exported = module
+            .functions
+            .iter()
+            .filter(|(_, function)| function.export().is_some());
         self.callees.extend(exported.map(|(id, _)| id.index()));
-        self.nodes.push(Marks { end: self.callees.len(), ..Marks::default() });
+        self.nodes.push(Marks {
+            end: self.callees.len(),
+            ..Marks::default()
+        });
 
         self.order.clear();
-        for root in module.kernels().map(|(id, _)| id.index()).chain([module.functions.len()]) {
+        for root in module
+            .kernels()
+            .map(|(id, _)| id.index())
+            .chain([module.functions.len()])
+        {
             self.enter(root);
             while let Some((node, visited)) = self.path.pop() {
                 if let Some(&callee) = self.callees(node).get(visited) {
@@ -83,7 +106,9 @@ impl CallGraph {
 
     /// One for each call.
     pub fn callees(&self, node: Node) -> &[Node] {
-        let start = node.checked_sub(1).map_or(0, |previous| self.nodes[previous].end);
+        let start = node
+            .checked_sub(1)
+            .map_or(0, |previous| self.nodes[previous].end);
         &self.callees[start..self.nodes[node].end]
     }
 
@@ -97,16 +122,24 @@ impl CallGraph {
         self.nodes[node].closes_cycle
     }
 
-    /// Adds to each node's facts those of all that it reaches. `add` may only move its first argument one way.
+    /// Adds to each node's facts those of all that it reaches. `add` may only move its first
+    /// argument one way.
     pub fn gather<T: Copy + PartialEq>(&self, facts: &mut [T], add: impl Fn(&mut T, T)) {
-        let edges = self.order.iter().flat_map(|&node| self.callees(node).iter().map(move |&to| (node, to)));
+        let edges = self
+            .order
+            .iter()
+            .flat_map(|&node| self.callees(node).iter().map(move |&to| (node, to)));
         settle(facts, edges, add);
     }
 
     /// Adds to each node's facts those of all that reach it.
     pub fn spread<T: Copy + PartialEq>(&self, facts: &mut [T], add: impl Fn(&mut T, T)) {
         let nodes = self.order.iter().rev();
-        settle(facts, nodes.flat_map(|&node| self.callees(node).iter().map(move |&to| (to, node))), add);
+        settle(
+            facts,
+            nodes.flat_map(|&node| self.callees(node).iter().map(move |&to| (to, node))),
+            add,
+        );
     }
 
     /// A node and all that it reaches.
@@ -117,7 +150,9 @@ impl CallGraph {
         while let Some(&node) = reached.get(next) {
             next += 1;
             let callees = self.callees(node).iter();
-            reached.extend(callees.filter(|&&callee| !std::mem::replace(&mut is_reached[callee], true)));
+            reached.extend(
+                callees.filter(|&&callee| !std::mem::replace(&mut is_reached[callee], true)),
+            );
         }
         reached
     }

@@ -5,7 +5,8 @@ use crate::{Function, Kernel, StackSlot};
 /// The terms on which a function that is no kernel is called.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Callable {
-    /// It has no body, and only gives a signature: a call goes to the address in its first argument.
+    /// It has no body, and only gives a signature: a call goes to the address in its first
+    /// argument.
     pub is_indirect: bool,
     pub inlining: Inlining,
     /// Present if a relocatable object offers it to other objects.
@@ -13,9 +14,11 @@ pub struct Callable {
     /// For the first parameters and results. The others have the default.
     pub params: Vec<Passing>,
     pub results: Vec<Passing>,
-    /// The launches that it must serve, with no parameters. The inliner adds those of the kernels that reach it.
+    /// The launches that it must serve, with no parameters. The inliner adds those of the kernels
+    /// that reach it.
     pub launch: Kernel,
-    /// The bytes that its arguments take on the stack, once the calling convention has been applied.
+    /// The bytes that its arguments take on the stack, once the calling convention has been
+    /// applied.
     pub stack_argument_bytes: u32,
 }
 
@@ -50,9 +53,11 @@ pub struct Passing {
     pub is_high_half: bool,
     /// Only this many bits travel. The others are zero.
     pub bits: Option<u32>,
-    /// The bytes behind this private or flat pointer travel in its place. The callee only reads them.
+    /// The bytes behind this private or flat pointer travel in its place. The callee only reads
+    /// them.
     pub by_value: Option<StackSlot>,
-    /// Where a result lies if there are too many for the registers. By default, after the one before it.
+    /// Where a result lies if there are too many for the registers. By default, after the one
+    /// before it.
     pub offset: Option<u32>,
 }
 
@@ -73,14 +78,17 @@ impl Function {
 
     /// Whether it only gives the signature for calls through a pointer.
     pub fn is_indirect(&self) -> bool {
-        self.callable.as_ref().is_some_and(|callable| callable.is_indirect)
+        self.callable
+            .as_ref()
+            .is_some_and(|callable| callable.is_indirect)
     }
 
     pub fn export(&self) -> Option<Export> {
         self.callable.as_ref()?.export
     }
 
-    /// Whether a call of it may run other code than its own body: that at a pointer, or a linker's choice.
+    /// Whether a call of it may run other code than its own body: that at a pointer, or a linker's
+    /// choice.
     pub fn may_lead_elsewhere(&self) -> bool {
         self.is_indirect() || self.export().is_some_and(|export| export.is_weak)
     }
@@ -88,6 +96,8 @@ impl Function {
     /// The launches that a kernel or a called function must serve.
     #[inline]
     pub fn launch(&self) -> Option<&Kernel> {
-        self.kernel.as_ref().or_else(|| Some(&self.callable.as_ref()?.launch))
+        self.kernel
+            .as_ref()
+            .or_else(|| Some(&self.callable.as_ref()?.launch))
     }
 }

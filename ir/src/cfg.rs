@@ -1,7 +1,7 @@
 //! Predecessors, dominators, natural loops and the order of blocks.
 //!
-//! The dominators of a reducible graph follow Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm". Only blocks that the entry
-//! reaches take part.
+//! The dominators of a reducible graph follow Cooper, Harvey and Kennedy, "A Simple, Fast Dominance
+//! Algorithm". Only blocks that the entry reaches take part.
 
 use std::ops::Range;
 
@@ -99,8 +99,9 @@ impl Cfg {
         self.lay_out();
     }
 
-    /// The blocks in the order in which a wave runs them: the preorder of the dominator tree, except that a loop's
-    /// blocks stay together. In a reducible function, only edges to a loop's header go backward.
+    /// The blocks in the order in which a wave runs them: the preorder of the dominator tree,
+    /// except that a loop's blocks stay together. In a reducible function, only edges to a loop's
+    /// header go backward.
     #[inline]
     pub fn order(&self) -> &[Block] {
         &self.order
@@ -133,7 +134,8 @@ impl Cfg {
         !self.is_irreducible
     }
 
-    /// The edges from reachable blocks, in reverse postorder of those, so that back edges come last.
+    /// The edges from reachable blocks, in reverse postorder of those, so that back edges come
+    /// last.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[EdgeId] {
         let node = self.node(block);
@@ -162,7 +164,8 @@ impl Cfg {
     /// The loop that a block is the header of.
     #[inline]
     pub fn loop_headed_by(&self, block: Block) -> Option<LoopId> {
-        self.loop_of(block).filter(|&id| self.loops[id].header == block)
+        self.loop_of(block)
+            .filter(|&id| self.loops[id].header == block)
     }
 
     #[inline]
@@ -180,7 +183,8 @@ impl Cfg {
         &self.nodes[block.index()]
     }
 
-    /// Visits second edges first, so that a branch's first successor comes first in reverse postorder.
+    /// Visits second edges first, so that a branch's first successor comes first in reverse
+    /// postorder.
     fn search(&mut self, function: &Function) {
         self.reverse_postorder.clear();
         self.nodes[0].rank = 0;
@@ -212,12 +216,21 @@ impl Cfg {
             total += std::mem::take(&mut node.predecessor_count);
         }
         self.predecessors.clear();
-        self.predecessors.resize(total as usize, EdgeId { from: Block::ENTRY, index: 0 });
+        self.predecessors.resize(
+            total as usize,
+            EdgeId {
+                from: Block::ENTRY,
+                index: 0,
+            },
+        );
         for &from in &self.reverse_postorder {
             for (index, edge) in function.terminator(from).edges().iter().enumerate() {
                 let node = &mut self.nodes[edge.to.index()];
                 self.predecessors[(node.first_predecessor + node.predecessor_count) as usize] =
-                    EdgeId { from, index: index as u32 };
+                    EdgeId {
+                        from,
+                        index: index as u32,
+                    };
                 node.predecessor_count += 1;
             }
         }
@@ -231,7 +244,9 @@ impl Cfg {
         self.number_dominator_tree();
         self.is_irreducible = self.reverse_postorder.iter().any(|&block| {
             let mut sources = self.predecessors(block).iter().map(|edge| edge.from);
-            sources.any(|from| self.node(from).rank > self.node(block).rank && !self.dominates(block, from))
+            sources.any(|from| {
+                self.node(from).rank > self.node(block).rank && !self.dominates(block, from)
+            })
         });
         if self.is_irreducible {
             self.search_dominators(function);
@@ -248,11 +263,13 @@ impl Cfg {
             let sources = self.predecessors(block).iter().rev().map(|edge| edge.from);
             let dominator = sources
                 .filter(|&from| self.node(from).rank < rank as u32)
-                .reduce(
-                    |other, from| {
-                        if steps > most_steps { other } else { self.meet(from, other, &mut steps) }
-                    },
-                )
+                .reduce(|other, from| {
+                    if steps > most_steps {
+                        other
+                    } else {
+                        self.meet(from, other, &mut steps)
+                    }
+                })
                 .unwrap_or(Block::ENTRY);
             self.nodes[block.index()].dominator = dominator;
         }
@@ -261,8 +278,9 @@ impl Cfg {
 
     fn search_dominators(&mut self, function: &Function) {
         let edges = |block| function.terminator(Block::from_u32(block)).edges().iter();
-        let dominators =
-            immediate_dominators(self.nodes.len(), |block| edges(block).map(|edge| edge.to.as_u32()));
+        let dominators = immediate_dominators(self.nodes.len(), |block| {
+            edges(block).map(|edge| edge.to.as_u32())
+        });
         for (node, dominator) in self.nodes.iter_mut().zip(dominators) {
             (node.dominator, node.tree_size) = (Block::from_u32(dominator), 1);
         }
@@ -283,14 +301,19 @@ impl Cfg {
 
     fn number_dominator_tree(&mut self) {
         for block in self.reverse_postorder[1..].iter().rev() {
-            let Node { dominator, tree_size, .. } = self.nodes[block.index()];
+            let Node {
+                dominator,
+                tree_size,
+                ..
+            } = self.nodes[block.index()];
             self.nodes[dominator.index()].tree_size += tree_size;
         }
         let next_child = &mut self.scratch;
         next_child.clear();
         next_child.resize(self.nodes.len(), 1);
         self.tree_preorder.clear();
-        self.tree_preorder.resize(self.reverse_postorder.len(), Block::ENTRY);
+        self.tree_preorder
+            .resize(self.reverse_postorder.len(), Block::ENTRY);
         for &block in &self.reverse_postorder[1..] {
             let node = &mut self.nodes[block.index()];
             node.tree_index = next_child[node.dominator.index()];
@@ -300,7 +323,8 @@ impl Cfg {
         }
     }
 
-    /// Walks back from each header's back edges, inner loops first. Leaves each loop's size in `blocks.end`.
+    /// Walks back from each header's back edges, inner loops first. Leaves each loop's size in
+    /// `blocks.end`.
     fn find_loops(&mut self) {
         self.loops.clear();
         // For each loop, a loop around it or itself: a forest for finding the outermost one so far.
@@ -320,7 +344,12 @@ impl Cfg {
     }
 
     fn collect_loop(&mut self, header: Block) {
-        let id = self.loops.push(Loop { header, parent: None, depth: 1, blocks: 0..1 });
+        let id = self.loops.push(Loop {
+            header,
+            parent: None,
+            depth: 1,
+            blocks: 0..1,
+        });
         self.scratch.push(id.0);
         self.nodes[header.index()].innermost_loop = id.0;
         while let Some((mut block, _)) = self.stack.pop() {
@@ -342,8 +371,8 @@ impl Cfg {
                 self.loops[id].blocks.end += 1;
             }
             let node = self.nodes[block.index()];
-            let edges =
-                &self.predecessors[node.first_predecessor as usize..][..node.predecessor_count as usize];
+            let edges = &self.predecessors[node.first_predecessor as usize..]
+                [..node.predecessor_count as usize];
             self.stack.extend(edges.iter().map(|edge| (edge.from, 0)));
         }
     }
@@ -359,15 +388,23 @@ impl Cfg {
         for &block in &self.tree_preorder {
             let node = &mut self.nodes[block.index()];
             let run = outside.min(node.innermost_loop as usize);
-            if let Some(this) = self.loops.get(LoopId(run as u32)).filter(|this| this.header == block) {
+            if let Some(this) = self
+                .loops
+                .get(LoopId(run as u32))
+                .filter(|this| this.header == block)
+            {
                 let (size, parent) = (this.blocks.end, this.parent);
                 let depth = parent.map_or(1, |parent| self.loops[parent].depth + 1);
                 let parent_run = parent.map_or(outside, LoopId::index);
                 let start = next_place[parent_run];
                 next_place[parent_run] += size;
                 next_place[run] = start;
-                self.loops[LoopId(run as u32)] =
-                    Loop { header: block, parent, depth, blocks: start..start + size };
+                self.loops[LoopId(run as u32)] = Loop {
+                    header: block,
+                    parent,
+                    depth,
+                    blocks: start..start + size,
+                };
             }
             node.index = next_place[run];
             next_place[run] += 1;
@@ -390,7 +427,9 @@ mod tests {
             builder.block = block;
             match successors {
                 [to] => builder.jump(blocks[*to as usize], &[]),
-                [a, b] => builder.branch(cond, (blocks[*a as usize], &[]), (blocks[*b as usize], &[])),
+                [a, b] => {
+                    builder.branch(cond, (blocks[*a as usize], &[]), (blocks[*b as usize], &[]))
+                }
                 _ => builder.ret(&[]),
             }
         }
@@ -414,7 +453,11 @@ mod tests {
     fn loops_stay_together_ahead_of_their_exits() {
         let cfg = graph(&[&[1], &[2], &[5, 3], &[2, 4], &[1, 6], &[6], &[]]);
         assert_eq!(numbers(cfg.order()), [0, 1, 2, 3, 4, 5, 6]);
-        let loops: Vec<_> = cfg.loops.values().map(|this| (this.depth, this.blocks.clone())).collect();
+        let loops: Vec<_> = cfg
+            .loops
+            .values()
+            .map(|this| (this.depth, this.blocks.clone()))
+            .collect();
         assert_eq!(loops, [(2, 2..4), (1, 1..5)]);
         assert!(cfg.is_reducible());
     }

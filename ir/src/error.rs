@@ -29,7 +29,10 @@ pub struct Error {
 impl Error {
     #[cold]
     pub fn new(position: Position, message: impl Into<String>) -> Error {
-        Error { message: message.into().into(), position }
+        Error {
+            message: message.into().into(),
+            position,
+        }
     }
 
     #[cold]

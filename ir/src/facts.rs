@@ -1,10 +1,12 @@
-//! What an instruction carries beside its operands: flags, conditions and the terms of a memory access.
+//! What an instruction carries beside its operands: flags, conditions and the terms of a memory
+//! access.
 
 use bitflags::bitflags;
 
 bitflags! {
-    /// Facts about an instruction, and freedoms granted to it. Integer and float operations use the same bits.
-    /// A broken fact makes the result an arbitrary value. Two instructions merge into one with the flags of both.
+    /// Facts about an instruction, and freedoms granted to it. Integer and float operations use the
+    /// same bits. A broken fact makes the result an arbitrary value. Two instructions merge into
+    /// one with the flags of both.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u8 {
         /// No signed overflow. On `ptradd`, the pointer and the result lie in one object.
@@ -136,7 +138,8 @@ named! {
     }
 }
 
-/// The terms of a memory access or a fence, packed into an immediate. The default is a plain access of alignment 1.
+/// The terms of a memory access or a fence, packed into an immediate. The default is a plain access
+/// of alignment 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Access(pub u32);
 
@@ -207,7 +210,8 @@ impl Access {
     }
 
     pub const fn with_order(self, order: Order, scope: Scope) -> Access {
-        self.with_field(4, 3, order as u32).with_field(7, 3, scope as u32)
+        self.with_field(4, 3, order as u32)
+            .with_field(7, 3, scope as u32)
     }
 
     pub const fn atomic_op(self) -> AtomicOp {

@@ -91,8 +91,8 @@ pub struct Assembly {
     pub has_effect: bool,
 }
 
-/// A kernel, or a function that kernels call. Instructions that no block lists, and blocks that no edge reaches,
-/// are garbage that every pass ignores.
+/// A kernel, or a function that kernels call. Instructions that no block lists, and blocks that no
+/// edge reaches, are garbage that every pass ignores.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub name: String,
@@ -116,7 +116,10 @@ pub struct Function {
 
 impl Function {
     pub fn new(name: impl Into<String>) -> Function {
-        Function { name: name.into(), ..Function::default() }
+        Function {
+            name: name.into(),
+            ..Function::default()
+        }
     }
 
     /// Empties the function and keeps its memory.
@@ -138,7 +141,12 @@ impl Function {
 
     /// Frees all but the name, the place and the terms of the launch.
     pub fn drop_body(&mut self) {
-        let Function { name, position, kernel, .. } = std::mem::take(self);
+        let Function {
+            name,
+            position,
+            kernel,
+            ..
+        } = std::mem::take(self);
         (self.name, self.position, self.kernel) = (name, position, kernel);
     }
 
@@ -282,7 +290,9 @@ impl Function {
     }
 
     pub fn stack_addr(&mut self, slot: Slot) -> Value {
-        self.intern(Inst::new(Op::StackAddr, Type::ptr(Space::Private), &[]).with_imm(slot.as_u32()))
+        self.intern(
+            Inst::new(Op::StackAddr, Type::ptr(Space::Private), &[]).with_imm(slot.as_u32()),
+        )
     }
 
     /// A block with no instructions, which ends in `unreachable`. The first is the entry.
@@ -292,19 +302,27 @@ impl Function {
     }
 
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
-        let value = self.create(Inst::new(Op::Param, ty, &[]).with_imm(block.as_u32()), Position::UNKNOWN);
+        let value = self.create(
+            Inst::new(Op::Param, ty, &[]).with_imm(block.as_u32()),
+            Position::UNKNOWN,
+        );
         self.blocks[block].params.push(value, &mut self.lists);
         value
     }
 
     #[inline]
     pub fn edge(&mut self, to: Block, args: &[Value]) -> Edge {
-        Edge { to, args: ValueList::from_slice(args, &mut self.lists) }
+        Edge {
+            to,
+            args: ValueList::from_slice(args, &mut self.lists),
+        }
     }
 
     /// Adds an argument to the edge with this index in the terminator of `from`.
     pub fn push_edge_arg(&mut self, from: Block, index: usize, arg: Value) {
-        self.blocks[from].terminator.edges_mut()[index].args.push(arg, &mut self.lists);
+        self.blocks[from].terminator.edges_mut()[index]
+            .args
+            .push(arg, &mut self.lists);
     }
 }
 

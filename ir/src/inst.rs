@@ -9,33 +9,48 @@ use crate::{Access, Flags, FloatCond, FunctionId, GlobalId, IntCond, Op, Operand
 pub struct Value(u32);
 entity_impl!(Value, "v");
 
-/// An operation with its result type, operands and immediate. Unused fields are zero, so two instructions with
-/// inline operands are the same exactly if they compare equal.
+/// An operation with its result type, operands and immediate. Unused fields are zero, so two
+/// instructions with inline operands are the same exactly if they compare equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
     pub op: Op,
     pub flags: Flags,
     pub ty: Type,
-    /// The inline operands. The last field is the immediate, if there is one. The first two hold the start and
-    /// length of a list of operands, or the bits of a constant.
+    /// The inline operands. The last field is the immediate, if there is one. The first two hold
+    /// the start and length of a list of operands, or the bits of a constant.
     pub args: [Value; 3],
 }
 
 impl Inst {
-    /// An instruction with inline operands. [`Function::list_inst`](crate::Function::list_inst) makes the others.
+    /// An instruction with inline operands. [`Function::list_inst`](crate::Function::list_inst)
+    /// makes the others.
     #[inline]
     pub fn new(op: Op, ty: Type, operands: &[Value]) -> Inst {
-        debug_assert_eq!(op.operands(), Operands::Inline(operands.len() as u8), "{op:?}");
+        debug_assert_eq!(
+            op.operands(),
+            Operands::Inline(operands.len() as u8),
+            "{op:?}"
+        );
         let mut args = [Value(0); 3];
         for (arg, &operand) in args.iter_mut().zip(operands) {
             *arg = operand;
         }
-        Inst { op, flags: Flags::empty(), ty, args }
+        Inst {
+            op,
+            flags: Flags::empty(),
+            ty,
+            args,
+        }
     }
 
     #[inline]
     pub(crate) fn raw(op: Op, ty: Type, first: u32, second: u32) -> Inst {
-        Inst { op, flags: Flags::empty(), ty, args: [Value(first), Value(second), Value(0)] }
+        Inst {
+            op,
+            flags: Flags::empty(),
+            ty,
+            args: [Value(first), Value(second), Value(0)],
+        }
     }
 
     /// Bits beyond the type are dropped.

@@ -35,13 +35,15 @@ pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use dominators::{STEPS_FOR_A_BLOCK, immediate_dominators};
 pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
-pub use function::{Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList};
+pub use function::{
+    Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList,
+};
 pub use inst::{Inst, Value};
 pub use limits::{Limits, MAX_SIZE};
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};
 pub use module::{
-    Binding, CallList, Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module, Origin,
-    Parameter, ParameterKind, Phase, SourceFile, SourceLine, SourceLines,
+    Binding, CallList, Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module,
+    Origin, Parameter, ParameterKind, Phase, SourceFile, SourceLine, SourceLines,
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};
 pub use printf::{PrintfArgument, printf_conversions};

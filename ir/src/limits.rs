@@ -1,6 +1,7 @@
 //! How much a module may ask of the stages that expand it.
 
-/// Sizes and alignments in local, private and argument memory stay below this, so that sums of a few fit 32 bits.
+/// Sizes and alignments in local, private and argument memory stay below this, so that sums of a
+/// few fit 32 bits.
 pub const MAX_SIZE: u32 = 1 << 30;
 
 /// The `rgcn` crate documents these for users, and keeps them within what the stages can bear.
@@ -16,6 +17,10 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { nesting: 100, value_size: 1 << 14, instructions: 1 << 22 }
+        Limits {
+            nesting: 100,
+            value_size: 1 << 14,
+            instructions: 1 << 22,
+        }
     }
 }

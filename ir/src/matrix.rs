@@ -1,8 +1,9 @@
 //! The kinds of matrix product, and the immediate of [`Op::Matrix`](crate::Op::Matrix).
 //!
-//! The operands are A, B and C, then the indices of a sparse A or the scales of A and B. Each lane holds its part
-//! of a matrix as the target's instruction lays it out, so the widths depend on the target, and selection checks
-//! them. Only the widths matter, not the lanes' types. The result has the type of C.
+//! The operands are A, B and C, then the indices of a sparse A or the scales of A and B. Each lane
+//! holds its part of a matrix as the target's instruction lays it out, so the widths depend on the
+//! target, and selection checks them. Only the widths matter, not the lanes' types. The result has
+//! the type of C.
 
 use crate::Type;
 use MatrixArgument::{Control, Operand};
@@ -29,7 +30,17 @@ pub enum MatrixControl {
 impl MatrixControl {
     /// The first bit and the width in the immediate.
     const fn field(self) -> (u32, u32) {
-        [(8, 3), (11, 4), (15, 3), (18, 2), (20, 2), (22, 1), (23, 1), (24, 1), (25, 1)][self as usize]
+        [
+            (8, 3),
+            (11, 4),
+            (15, 3),
+            (18, 2),
+            (20, 2),
+            (22, 1),
+            (23, 1),
+            (24, 1),
+            (25, 1),
+        ][self as usize]
     }
 }
 
@@ -88,10 +99,13 @@ impl Matrix {
     /// `None` if the bits name no kind, or set a control that the kind does not have.
     pub fn from_bits(bits: u32) -> Option<Matrix> {
         let kind = MatrixKind::ALL.get(bits as usize & 0xff)?;
-        let allowed = kind.arguments().iter().fold(0xff, |allowed, argument| match argument {
-            Control(control) => allowed | ((1 << control.field().1) - 1) << control.field().0,
-            Operand => allowed,
-        });
+        let allowed = kind
+            .arguments()
+            .iter()
+            .fold(0xff, |allowed, argument| match argument {
+                Control(control) => allowed | ((1 << control.field().1) - 1) << control.field().0,
+                Operand => allowed,
+            });
         (bits & !allowed == 0).then_some(Matrix(bits))
     }
 
@@ -112,18 +126,27 @@ impl Matrix {
     pub fn with_control(self, control: MatrixControl, value: u64) -> Option<Matrix> {
         let (shift, width) = control.field();
         let cleared = self.0 & !(((1 << width) - 1) << shift);
-        if value >> width == 0 { Matrix::from_bits(cleared | (value as u32) << shift) } else { None }
+        if value >> width == 0 {
+            Matrix::from_bits(cleared | (value as u32) << shift)
+        } else {
+            None
+        }
     }
 }
 
 impl MatrixKind {
-    /// The kind of an LLVM intrinsic, named without `llvm.amdgcn.`. Type suffixes are ignored, as front ends
-    /// leave them out or get them wrong.
+    /// The kind of an LLVM intrinsic, named without `llvm.amdgcn.`. Type suffixes are ignored, as
+    /// front ends leave them out or get them wrong.
     pub fn from_name(name: &str) -> Option<MatrixKind> {
         let matches = |kind: &MatrixKind| {
-            name.strip_prefix(kind.name()).is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('.'))
+            name.strip_prefix(kind.name())
+                .is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('.'))
         };
-        MatrixKind::ALL.iter().copied().filter(matches).max_by_key(|kind| kind.name().len())
+        MatrixKind::ALL
+            .iter()
+            .copied()
+            .filter(matches)
+            .max_by_key(|kind| kind.name().len())
     }
 
     /// The name of its LLVM intrinsic, without `llvm.amdgcn.`.
@@ -137,7 +160,10 @@ impl MatrixKind {
     }
 
     pub fn operand_count(self) -> usize {
-        self.arguments().iter().filter(|&&argument| argument == Operand).count()
+        self.arguments()
+            .iter()
+            .filter(|&&argument| argument == Operand)
+            .count()
     }
 
     /// Whether these types suit the kind on any target at all.
@@ -145,14 +171,19 @@ impl MatrixKind {
         let is_numeric = |ty: &Type| ty.is_int() || ty.is_float();
         operands.len() == self.operand_count()
             && operands[2] == result
-            && operands[..3].iter().all(|ty| is_numeric(ty) && ty.bits() % 32 == 0)
-            && operands[3..].iter().all(|&ty| matches!(ty, Type::I8 | Type::I16 | Type::I32))
+            && operands[..3]
+                .iter()
+                .all(|ty| is_numeric(ty) && ty.bits() % 32 == 0)
+            && operands[3..]
+                .iter()
+                .all(|&ty| matches!(ty, Type::I8 | Type::I16 | Type::I32))
     }
 }
 
 macro_rules! kinds {
     ($($kind:ident $name:literal $form:ident;)*) => {
-        /// A matrix instruction of some target. The numbers are stored in `.rir` files, so new kinds go last.
+        /// A matrix instruction of some target. The numbers are stored in `.rir` files, so new
+        /// kinds go last.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum MatrixKind { $($kind,)* }
 
@@ -274,7 +305,10 @@ mod tests {
     fn the_longest_name_wins_and_suffixes_are_ignored() {
         for &kind in MatrixKind::ALL {
             assert_eq!(MatrixKind::from_name(kind.name()), Some(kind));
-            assert_eq!(MatrixKind::from_name(&format!("{}.v8f32.v16f16", kind.name())), Some(kind));
+            assert_eq!(
+                MatrixKind::from_name(&format!("{}.v8f32.v16f16", kind.name())),
+                Some(kind)
+            );
         }
         assert_eq!(MatrixKind::from_name("mfma.f32.16x16x4f"), None);
     }
@@ -282,7 +316,11 @@ mod tests {
     #[test]
     fn controls_are_checked_against_the_kind() {
         let mfma = Matrix::new(MatrixKind::MfmaF32_32x32x8F16);
-        assert_eq!(mfma.with_control(Abid, 15).map(|matrix| matrix.control(Abid)), Some(15));
+        assert_eq!(
+            mfma.with_control(Abid, 15)
+                .map(|matrix| matrix.control(Abid)),
+            Some(15)
+        );
         assert_eq!(mfma.with_control(Abid, 16), None);
         assert_eq!(mfma.with_control(Clamp, 1), None);
         assert_eq!(Matrix::from_bits(MatrixKind::ALL.len() as u32), None);

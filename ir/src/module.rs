@@ -12,7 +12,8 @@ entity_impl!(FunctionId, "function");
 pub struct GlobalId(u32);
 entity_impl!(GlobalId, "global");
 
-/// Front ends resolve names before they finish, so only an [imported](Origin::Imported) name has no definition.
+/// Front ends resolve names before they finish, so only an [imported](Origin::Imported) name has no
+/// definition.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
@@ -23,7 +24,8 @@ pub struct Module {
     pub wave_size: Option<u32>,
     /// Whether it asks that each work-group stay on one compute unit.
     pub cu_mode: bool,
-    /// The formats of `printf`, as the metadata has them. See [`Builder::printf`](crate::Builder::printf).
+    /// The formats of `printf`, as the metadata has them. See
+    /// [`Builder::printf`](crate::Builder::printf).
     pub printf_formats: Vec<String>,
     /// Empty unless a front end was asked for them.
     pub source_lines: SourceLines,
@@ -58,7 +60,9 @@ impl Module {
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
-        self.functions.iter().filter(|(_, function)| function.kernel.is_some())
+        self.functions
+            .iter()
+            .filter(|(_, function)| function.kernel.is_some())
     }
 }
 
@@ -109,9 +113,11 @@ pub struct Global {
     pub binding: Binding,
     /// Where the source has placed a local variable. Such variables may overlap.
     pub address: Option<u32>,
-    /// Present if it holds the addresses of constructors or destructors, which a linker is to gather.
+    /// Present if it holds the addresses of constructors or destructors, which a linker is to
+    /// gather.
     pub call_list: Option<CallList>,
-    /// Local memory that is sized at launch. All such variables start at the same address, after the others.
+    /// Local memory that is sized at launch. All such variables start at the same address, after
+    /// the others.
     pub is_dynamic: bool,
     pub origin: Origin,
 }
@@ -134,8 +140,8 @@ pub enum Origin {
 pub enum Binding {
     #[default]
     Strong,
-    /// A definition gives way to another. An import is null if there is none, so code must load its address from a
-    /// variable that points to it.
+    /// A definition gives way to another. An import is null if there is none, so code must load its
+    /// address from a variable that points to it.
     Weak,
     /// Zeros that give way to a definition, or to more zeros.
     Common,
@@ -182,7 +188,10 @@ impl Global {
 
     /// The address of a function.
     pub fn code(name: impl Into<String>, function: FunctionId) -> Global {
-        Global { origin: Origin::Code(function), ..Global::new(name, Space::Global, 0, 4) }
+        Global {
+            origin: Origin::Code(function),
+            ..Global::new(name, Space::Global, 0, 4)
+        }
     }
 
     /// Whether its bytes may be those of another global too.
@@ -227,7 +236,9 @@ impl Kernel {
     /// Where each parameter lies among the arguments.
     pub fn parameter_offsets(&self) -> impl Iterator<Item = u32> + '_ {
         self.parameters.iter().scan(0u32, |end, parameter| {
-            let offset = end.checked_next_multiple_of(parameter.align).unwrap_or(u32::MAX);
+            let offset = end
+                .checked_next_multiple_of(parameter.align)
+                .unwrap_or(u32::MAX);
             *end = offset.saturating_add(parameter.size);
             Some(offset)
         })
@@ -235,9 +246,14 @@ impl Kernel {
 
     /// One more than the highest work-item id along an axis.
     pub fn work_item_limit(&self, axis: u32) -> u32 {
-        let required = self.required_work_group_size.map(|size| size[axis as usize % 3]);
+        let required = self
+            .required_work_group_size
+            .map(|size| size[axis as usize % 3]);
         let largest = rgcn_gpus::Target::MAX_WORK_GROUP_SIZE;
-        required.or(self.max_work_group_size).unwrap_or(largest).clamp(1, largest)
+        required
+            .or(self.max_work_group_size)
+            .unwrap_or(largest)
+            .clamp(1, largest)
     }
 }
 
@@ -265,7 +281,11 @@ impl Parameter {
     /// A parameter with the natural layout of its type.
     pub fn of_type(ty: Type) -> Parameter {
         let size = ty.bytes().next_power_of_two();
-        Parameter { size, align: size, ..Parameter::default() }
+        Parameter {
+            size,
+            align: size,
+            ..Parameter::default()
+        }
     }
 }
 
@@ -274,7 +294,8 @@ pub enum ParameterKind {
     /// The value is the argument's first bytes.
     #[default]
     Value,
-    /// The value is the `ptr<constant>` address of the argument. This serves whatever has no IR type.
+    /// The value is the `ptr<constant>` address of the argument. This serves whatever has no IR
+    /// type.
     ByReference,
 }
 

@@ -87,8 +87,8 @@ macro_rules! operands {
 
 macro_rules! ops {
     ($($(#[$doc:meta])* $op:ident $name:literal $operands:tt $immediate:ident, $properties:expr, $typing:expr;)*) => {
-        /// What an instruction does. No operation on values traps: a division by zero, a shift by the width or
-        /// more, or a conversion out of range gives an arbitrary value.
+        /// What an instruction does. No operation on values traps: a division by zero, a shift by
+        /// the width or more, or a conversion out of range gives an arbitrary value.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Op { $($(#[$doc])* $op,)* }
 
@@ -157,7 +157,8 @@ ops! {
     FunnelShl "fshl" 3 None, EXPANDED, Same(Int);
     /// The low half of `a:b >> (c % width)`. Selection takes `i32` only.
     FunnelShr "fshr" 3 None, NONE, Same(Int);
-    /// Selection takes this and the next four at 16 and 32 bits, and expects `i64` as compare and select.
+    /// Selection takes this and the next four at 16 and 32 bits, and expects `i64` as compare and
+    /// select.
     SMin "smin" 2 None, COMMUTES, Same(Int);
     SMax "smax" 2 None, COMMUTES, Same(Int);
     UMin "umin" 2 None, COMMUTES, Same(Int);
@@ -175,7 +176,8 @@ ops! {
     Ctpop "ctpop" 1 None, NONE, Same(Int);
     BitReverse "bitreverse" 1 None, NONE, Same(Int);
     ByteSwap "bswap" 1 None, NONE, Same(Int);
-    /// Compares two scalar integers of 8 bits or more, or two pointers that are not to buffers, giving `i1`.
+    /// Compares two scalar integers of 8 bits or more, or two pointers that are not to buffers,
+    /// giving `i1`.
     ICmp "icmp" 2 IntCond, NONE, Special;
 
     // Floats. Results round to nearest, ties to even.
@@ -224,24 +226,26 @@ ops! {
     FrexpExp "frexp_exp" 1 None, NONE, Special;
     /// Compares two scalar floats, giving `i1`.
     FCmp "fcmp" 2 FloatCond, NONE, Special;
-    /// Whether a scalar float is of a class in an `i32` mask. From bit 0: signalling NaN, quiet NaN, then negative
-    /// infinite, normal, denormal and zero, then positive zero, denormal, normal and infinite.
+    /// Whether a scalar float is of a class in an `i32` mask. From bit 0: signalling NaN, quiet
+    /// NaN, then negative infinite, normal, denormal and zero, then positive zero, denormal, normal
+    /// and infinite.
     FClass "fclass" 2 None, NONE, Special;
 
     // Conversions of scalars.
     Trunc "trunc" 1 None, NONE, Special;
     ZExt "zext" 1 None, NONE, Special;
     SExt "sext" 1 None, NONE, Special;
-    /// Between any two float types. Selection takes those between `f32` and `f16` or `f64`, and `bf16` to `f32`.
+    /// Between any two float types. Selection takes those between `f32` and `f16` or `f64`, and
+    /// `bf16` to `f32`.
     FConvert "fconvert" 1 None, NONE, Special;
-    /// Toward zero. Selection takes this and the next three between `i32` and `f32` or `f64`, where the result
-    /// saturates and a NaN gives 0.
+    /// Toward zero. Selection takes this and the next three between `i32` and `f32` or `f64`, where
+    /// the result saturates and a NaN gives 0.
     FToS "ftos" 1 None, NONE, Special;
     FToU "ftou" 1 None, NONE, Special;
     SToF "stof" 1 None, NONE, Special;
     UToF "utof" 1 None, NONE, Special;
-    /// The same bits as another type of the same size, vectors and pointers included (but not `i1` or buffer
-    /// pointers). One side at most is a pointer.
+    /// The same bits as another type of the same size, vectors and pointers included (but not `i1`
+    /// or buffer pointers). One side at most is a pointer.
     Bitcast "bitcast" 1 None, NONE, Special;
 
     // Any type.
@@ -263,11 +267,11 @@ ops! {
     SpaceCast "spacecast" 1 None, NONE, Special;
     IsLocal "is_local" 1 None, NONE, Fixed(I1, &[FLAT]);
     IsPrivate "is_private" 1 None, NONE, Fixed(I1, &[FLAT]);
-    /// Selection needs every buffer pointer to come from this through `ptradd` and the next two, so the optimiser
-    /// splits buffer pointers that are selected or passed along edges.
+    /// Selection needs every buffer pointer to come from this through `ptradd` and the next two, so
+    /// the optimiser splits buffer pointers that are selected or passed along edges.
     BufferPtr "buffer_ptr" 2 None, NONE, Fixed(BUFFER, &[Type::DESCRIPTOR, I32]);
-    /// Adds the scalar offset of the hardware's buffer instructions. The result is only used as an address, or by
-    /// `buffer_index`.
+    /// Adds the scalar offset of the hardware's buffer instructions. The result is only used as an
+    /// address, or by `buffer_index`.
     BufferScalarOffset "buffer_scalar_offset" 2 None, NONE, Fixed(BUFFER, &[BUFFER, I32]);
     /// Chooses a record of a structured buffer. The result is only used as an address.
     BufferIndex "buffer_index" 2 None, NONE, Fixed(BUFFER, &[BUFFER, I32]);
@@ -282,7 +286,8 @@ ops! {
     Atomic "atomic" 2 Access, READS | EFFECT, Special;
     /// `address, expected, new`; gives the old value. It never fails spuriously.
     CompareSwap "cmpswap" list Access, READS | EFFECT, Special;
-    /// `to, from, bytes`, where the length is `i32` or `i64` and the alignment holds for both pointers.
+    /// `to, from, bytes`, where the length is `i32` or `i64` and the alignment holds for both
+    /// pointers.
     MemCopy "memcpy" list Access, READS | EFFECT | EXPANDED, Special;
     MemMove "memmove" list Access, READS | EFFECT | EXPANDED, Special;
     /// `to, i8, bytes`.
@@ -296,7 +301,8 @@ ops! {
     // Calls and the wave's state.
     /// Has no value itself.
     Call "call" list Function, READS | EFFECT | CONVERGENT, Special;
-    /// What the inliner makes of a call of assembly that has no effect. The text form does not tell the two apart.
+    /// What the inliner makes of a call of assembly that has no effect. The text form does not tell
+    /// the two apart.
     PureCall "call" list Function, CONVERGENT, Special;
     /// One of a call's results, by number.
     CallResult "call_result" 1 Number, CONVERGENT, Special;
@@ -311,7 +317,8 @@ ops! {
     SetStackTop "set_stack_top" 1 None, EFFECT | CONVERGENT, Fixed(VOID, &[PRIVATE]);
     /// Where the function's arguments on the stack start.
     StackArguments "stack_arguments" 0 None, NONE, Fixed(PRIVATE, &[]);
-    /// The values of the `return` that ends the block. Passes see them here as they see any other operands.
+    /// The values of the `return` that ends the block. Passes see them here as they see any other
+    /// operands.
     Results "results" list None, READS | EFFECT, Special;
     Trap "trap" 0 None, EFFECT, Fixed(VOID, &[]);
     DebugTrap "debug_trap" 0 None, EFFECT, Fixed(VOID, &[]);
@@ -343,9 +350,11 @@ ops! {
     ReadFirstLane "read_first_lane" 1 None, CONVERGENT, Same(Data);
     /// `value, i32 lane`, where the lane is the same in all lanes.
     ReadLane "read_lane" 2 None, CONVERGENT, Special;
-    /// `value, lane, old`: the value in that lane, and `old` in the others. The first two are the same in all lanes.
+    /// `value, lane, old`: the value in that lane, and `old` in the others. The first two are the
+    /// same in all lanes.
     WriteLane "write_lane" 3 None, CONVERGENT, Fixed(I32, &[I32, I32, I32]);
-    /// `mask, addend`: adds the number of the mask's bits that belong to lanes 0 to 31 below this one.
+    /// `mask, addend`: adds the number of the mask's bits that belong to lanes 0 to 31 below this
+    /// one.
     MaskCountLo "mbcnt_lo" 2 None, NONE, Fixed(I32, &[I32, I32]);
     /// The same for lanes 32 to 63.
     MaskCountHi "mbcnt_hi" 2 None, NONE, Fixed(I32, &[I32, I32]);
@@ -361,7 +370,8 @@ ops! {
     BackPermute "bpermute" 2 None, CONVERGENT, Fixed(I32, &[I32, I32]);
     /// `value, lane`: fetches that lane's value, modulo the wave's size, on any target.
     Shuffle "shuffle" 2 None, CONVERGENT | EXPANDED, Fixed(I32, &[I32, I32]);
-    /// `old, value, low selectors, high selectors`. Bit 0 of the immediate is `fi` and bit 1 `bound_ctrl`.
+    /// `old, value, low selectors, high
+    /// selectors`. Bit 0 of the immediate is `fi` and bit 1 `bound_ctrl`.
     Permlane16 "permlane16" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32, I32]);
     PermlaneX16 "permlanex16" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32, I32]);
     /// Swaps the halves of a wave of 64, and does nothing in a wave of 32.
@@ -379,7 +389,8 @@ ops! {
     HwSin "hw_sin" 1 None, NONE, Same(HalfOrSingle);
     HwCos "hw_cos" 1 None, NONE, Same(HalfOrSingle);
     Fract "fract" 1 None, NONE, Same(Ieee);
-    /// `numerator, denominator`, `f32` or `f64`: the numerator scaled if the immediate is 1, else the denominator.
+    /// `numerator, denominator`, `f32` or `f64`: the numerator scaled if the immediate is 1, else
+    /// the denominator.
     DivScale "div_scale" 2 Number, NONE, Same(Ieee);
     /// The `i1` that the same `div_scale` gives as well.
     DivScaleFlag "div_scale_flag" 2 Number, NONE, Special;
@@ -428,7 +439,8 @@ ops! {
     /// Two floats as two bytes.
     PackFp8 "cvt_pk_fp8" 2 None, NONE, Fixed(Type::I16, &[F32, F32]);
     PackBf8 "cvt_pk_bf8" 2 None, NONE, Fixed(Type::I16, &[F32, F32]);
-    /// `a, b, addend`. Bit 0 of the immediate clamps; for integers, bits 1 and 2 say that `a` and `b` are signed.
+    /// `a, b, addend`. Bit 0 of the immediate clamps; for integers, bits 1 and 2 say that `a` and
+    /// `b` are signed.
     Dot2F16 "dot2_f16" list Number, NONE, Fixed(F32, &[F16X2, F16X2, F32]);
     Dot2BF16 "dot2_bf16" list Number, NONE, Fixed(F32, &[BF16X2, BF16X2, F32]);
     Dot2I16 "dot2_i16" list Number, NONE, Fixed(I32, &[I16X2, I16X2, I32]);
@@ -495,9 +507,13 @@ impl Op {
         matches!(self, Op::Call | Op::PureCall)
     }
 
-    /// Whether only the compiler makes it, so that it has no text form and no meaning to the interpreter.
+    /// Whether only the compiler makes it, so that it has no text form and no meaning to the
+    /// interpreter.
     pub fn is_internal(self) -> bool {
-        matches!(self, Op::PureCall | Op::StackTop | Op::SetStackTop | Op::StackArguments | Op::Results)
+        matches!(
+            self,
+            Op::PureCall | Op::StackTop | Op::SetStackTop | Op::StackArguments | Op::Results
+        )
     }
 
     /// Whether the optimiser replaces it at every level, so that selection never sees it.
@@ -506,13 +522,15 @@ impl Op {
         self.has(EXPANDED)
     }
 
-    /// Whether the result depends on the operands alone, so that it may run anywhere they are available.
+    /// Whether the result depends on the operands alone, so that it may run anywhere they are
+    /// available.
     #[inline]
     pub fn is_pure(self) -> bool {
         !self.has(READS | EFFECT | CONVERGENT)
     }
 
-    /// See [`Inst::has_effect`](crate::Inst::has_effect), which also knows of volatile and atomic loads.
+    /// See [`Inst::has_effect`](crate::Inst::has_effect), which also knows of volatile and atomic
+    /// loads.
     #[inline]
     pub(crate) fn has_effect(self) -> bool {
         self.has(EFFECT)

@@ -1,8 +1,9 @@
 //! `printf` in the buffered form that ROCm's runtime reads.
 //!
-//! The runtime passes a buffer as a hidden argument: a dword with the bytes used, a dword with the buffer's size,
-//! and then the records. A record is the number of a format and the arguments, each a whole number of dwords. The
-//! formats go in the metadata, as `number:arguments:size:...:text`, and the host does the formatting.
+//! The runtime passes a buffer as a hidden argument: a dword with the bytes used, a dword with the
+//! buffer's size, and then the records. A record is the number of a format and the arguments, each
+//! a whole number of dwords. The formats go in the metadata, as `number:arguments:size:...:text`,
+//! and the host does the formatting.
 
 use crate::{Access, Builder, Flags, IntCond, Op, Order, Scope, Space, Type, Value};
 
@@ -48,7 +49,8 @@ fn escaped(format: &[u8]) -> String {
 }
 
 impl Builder<'_> {
-    /// Sets aside room for a record of `bytes` bytes, an `i32`. Gives its address, or null if it does not fit.
+    /// Sets aside room for a record of `bytes` bytes, an `i32`. Gives its address, or null if it
+    /// does not fit.
     pub fn printf_record(&mut self, bytes: Value) -> Value {
         let hidden = self.op(Op::HiddenArgPtr, Type::ptr(Space::Constant), &[]);
         let argument = self.offset_by(hidden, BUFFER_ARGUMENT);
@@ -59,7 +61,8 @@ impl Builder<'_> {
         let used = self.load(Type::I32, buffer, atomic);
         let [size, wanted] = [size, bytes].map(|number| self.cast(Op::ZExt, Type::I64, number));
 
-        // The count must never pass the size, not even for a moment, so a plain addition will not do.
+        // The count must never pass the size, not even for a moment, so a plain addition will not
+        // do.
         let [check, claim, done] = [(); 3].map(|()| self.function.add_block());
         self.jump(check, &[used]);
         self.block = check;
@@ -72,14 +75,23 @@ impl Builder<'_> {
 
         self.block = claim;
         let claimed = self.binary(Op::Add, used, bytes);
-        let found = self.op_with_imm(Op::CompareSwap, Type::I32, &[buffer, used, claimed], atomic.0);
-        let (is_ours, record) = (self.icmp(IntCond::Eq, found, used), self.binary(Op::PtrAdd, buffer, start));
+        let found = self.op_with_imm(
+            Op::CompareSwap,
+            Type::I32,
+            &[buffer, used, claimed],
+            atomic.0,
+        );
+        let (is_ours, record) = (
+            self.icmp(IntCond::Eq, found, used),
+            self.binary(Op::PtrAdd, buffer, start),
+        );
         self.branch(is_ours, (done, &[record]), (check, &[found]));
         self.block = done;
         self.function.add_param(done, GLOBAL)
     }
 
-    /// Adds the format to `formats` and writes a record. Gives an `i32`: 0, or -1 if the buffer is full.
+    /// Adds the format to `formats` and writes a record. Gives an `i32`: 0, or -1 if the buffer is
+    /// full.
     pub fn printf(
         &mut self,
         formats: &mut Vec<String>,
@@ -100,7 +112,8 @@ impl Builder<'_> {
         let bytes = self.constant(Type::I32, end);
         let (record, null) = (self.printf_record(bytes), self.constant(GLOBAL, 0));
         let [write, done] = [(); 2].map(|()| self.function.add_block());
-        let [written, dropped] = [0, u32::MAX.into()].map(|status| self.constant(Type::I32, status));
+        let [written, dropped] =
+            [0, u32::MAX.into()].map(|status| self.constant(Type::I32, status));
         let has_room = self.icmp(IntCond::Ne, record, null);
         self.branch(has_room, (write, &[]), (done, &[dropped]));
         self.block = write;
@@ -126,9 +139,12 @@ impl Builder<'_> {
             PrintfArgument::String(text) => {
                 let dwords = text.len() / 4 + 1;
                 for index in 0..dwords {
-                    let bits =
-                        text[4 * index..].iter().take(4).rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                    let dword = self.constant(Type::I32, if text.is_empty() { EMPTY_STRING } else { bits });
+                    let bits = text[4 * index..]
+                        .iter()
+                        .take(4)
+                        .rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                    let dword =
+                        self.constant(Type::I32, if text.is_empty() { EMPTY_STRING } else { bits });
                     fields.push((start + 4 * index as u64, dword));
                 }
                 return 4 * dwords as u64;
@@ -137,9 +153,17 @@ impl Builder<'_> {
         let ty = self.function.ty(value);
         let slots = ty.lanes().next_power_of_two();
         let is_widened = !(slots * ty.lane_type().bytes()).is_multiple_of(4);
-        let lane_bytes = if is_widened { 4 } else { u64::from(ty.lane_type().bytes()) };
+        let lane_bytes = if is_widened {
+            4
+        } else {
+            u64::from(ty.lane_type().bytes())
+        };
         for lane in 0..ty.lanes() {
-            let lane_value = if ty.is_vector() { self.extract(value, lane) } else { value };
+            let lane_value = if ty.is_vector() {
+                self.extract(value, lane)
+            } else {
+                value
+            };
             let lane_value = match letter {
                 _ if !is_widened => lane_value,
                 _ if ty.is_float() => self.cast(Op::FConvert, Type::F32, lane_value),
@@ -159,7 +183,9 @@ impl Builder<'_> {
             Some(number) if f64::from(number as f32) == number => {
                 self.constant(Type::F32, (number as f32).to_bits().into())
             }
-            None if inst.op == Op::FConvert && self.function.ty(inst.args[0]) == Type::F32 => inst.args[0],
+            None if inst.op == Op::FConvert && self.function.ty(inst.args[0]) == Type::F32 => {
+                inst.args[0]
+            }
             _ => value,
         }
     }

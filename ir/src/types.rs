@@ -14,19 +14,27 @@ pub enum Space {
     Local,
     /// The lane's own memory. Address 0 is valid, and a flat null casts to all ones.
     Private,
-    /// A 128-bit descriptor and a 32-bit offset. Accesses are checked against the descriptor's range.
+    /// A 128-bit descriptor and a 32-bit offset. Accesses are checked against the descriptor's
+    /// range.
     Buffer,
 }
 
 impl Space {
-    pub const ALL: [Space; 6] =
-        [Space::Flat, Space::Global, Space::Constant, Space::Local, Space::Private, Space::Buffer];
+    pub const ALL: [Space; 6] = [
+        Space::Flat,
+        Space::Global,
+        Space::Constant,
+        Space::Local,
+        Space::Private,
+        Space::Buffer,
+    ];
 
     pub const fn name(self) -> &'static str {
         ["flat", "global", "constant", "local", "private", "buffer"][self as usize]
     }
 
-    /// The integer type that is added to a pointer, and that holds it unless it is a buffer pointer.
+    /// The integer type that is added to a pointer, and that holds it unless it is a buffer
+    /// pointer.
     #[inline]
     pub const fn offset_type(self) -> Type {
         match self {
@@ -37,7 +45,11 @@ impl Space {
 
     /// The bits that a flat null becomes in this space.
     pub const fn null(self) -> u64 {
-        if matches!(self, Space::Local | Space::Private) { u32::MAX as u64 } else { 0 }
+        if matches!(self, Space::Local | Space::Private) {
+            u32::MAX as u64
+        } else {
+            0
+        }
     }
 }
 
@@ -59,14 +71,15 @@ pub enum Element {
 
 /// A scalar, or a vector of two or more integers or floats.
 ///
-/// Arithmetic takes scalars and pairs. Longer vectors are only built, taken apart, cast bit for bit, loaded,
-/// stored, selected, passed along edges and given to matrix operations. Lane 0 holds the lowest bits. There are
-/// no vectors of `i1` or of pointers, and neither `i1` nor a buffer pointer is loaded or stored.
+/// Arithmetic takes scalars and pairs. Longer vectors are only built, taken apart, cast bit for
+/// bit, loaded, stored, selected, passed along edges and given to matrix operations. Lane 0 holds
+/// the lowest bits. There are no vectors of `i1` or of pointers, and neither `i1` nor a buffer
+/// pointer is loaded or stored.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(u16);
 
-/// A type holds its element's place here in its high byte, and its lanes in its low byte. Every stage asks
-/// about types all the time, and this makes each question a comparison or one look-up.
+/// A type holds its element's place here in its high byte, and its lanes in its low byte. Every
+/// stage asks about types all the time, and this makes each question a comparison or one look-up.
 const ELEMENTS: [Element; 16] = {
     use {Element::*, Space::*};
     [
@@ -278,7 +291,11 @@ impl fmt::Display for Type {
             Element::F64 => "f64",
             Element::Ptr(space) => return write!(f, "ptr<{}>", space.name()),
         })?;
-        if self.is_vector() { write!(f, "x{}", self.lanes()) } else { Ok(()) }
+        if self.is_vector() {
+            write!(f, "x{}", self.lanes())
+        } else {
+            Ok(())
+        }
     }
 }
 

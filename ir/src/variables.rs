@@ -1,7 +1,7 @@
 //! Forms SSA from variables that are set and read while a function is built.
 //!
-//! After Braun and others, "Simple and Efficient Construction of Static Single Assignment Form", but
-//! all at once when the function is complete, so that blocks are filled in any order and never
+//! After Braun and others, "Simple and Efficient Construction of Static Single Assignment Form",
+//! but all at once when the function is complete, so that blocks are filled in any order and never
 //! sealed. A read with no write before it in its block yields a candidate parameter of that block.
 //! [`Variables::finish`] keeps the candidates that merge different values.
 
@@ -57,7 +57,12 @@ impl Variables {
         *self.latest.entry((block, variable)).or_insert_with(|| {
             let param = Inst::new(Op::Param, self.types[variable], &[]).with_imm(block.as_u32());
             let value = function.create(param, Position::UNKNOWN);
-            self.candidates.push(Candidate { value, variable, block, incoming: 0 });
+            self.candidates.push(Candidate {
+                value,
+                variable,
+                block,
+                incoming: 0,
+            });
             value
         })
     }
@@ -69,7 +74,8 @@ impl Variables {
             self.cfg.compute(function);
             self.collect_incoming(function);
             // Values then mostly settle ahead of their users.
-            self.candidates.sort_by_key(|candidate| self.cfg.index(candidate.block));
+            self.candidates
+                .sort_by_key(|candidate| self.cfg.index(candidate.block));
             while self.drop_trivial_candidates(function) {}
             self.add_parameters(function);
             self.rewrite_uses(function);
@@ -91,7 +97,9 @@ impl Variables {
         let mut next = 0;
         while let Some(candidate) = self.candidates.get_mut(next) {
             candidate.incoming = self.incoming.len();
-            let Candidate { block, variable, .. } = *candidate;
+            let Candidate {
+                block, variable, ..
+            } = *candidate;
             for index in 0..self.cfg.predecessors(block).len() {
                 let value = self.get(function, self.cfg.predecessors(block)[index].from, variable);
                 self.incoming.push(value);
@@ -112,7 +120,8 @@ impl Variables {
         last
     }
 
-    /// Replaces the candidates that receive one value besides themselves, and says if there were any.
+    /// Replaces the candidates that receive one value besides themselves, and says if there were
+    /// any.
     fn drop_trivial_candidates(&mut self, function: &mut Function) -> bool {
         let mut candidates = std::mem::take(&mut self.candidates);
         let before = candidates.len();
@@ -120,7 +129,9 @@ impl Variables {
             let mut only = None;
             for index in 0..self.cfg.predecessors(candidate.block).len() {
                 let value = self.resolve(self.incoming[candidate.incoming + index]);
-                if value != candidate.value && only.replace(value).is_some_and(|other| other != value) {
+                if value != candidate.value
+                    && only.replace(value).is_some_and(|other| other != value)
+                {
                     return true;
                 }
             }
@@ -134,7 +145,9 @@ impl Variables {
 
     fn add_parameters(&self, function: &mut Function) {
         for candidate in &self.candidates {
-            function.blocks[candidate.block].params.push(candidate.value, &mut function.lists);
+            function.blocks[candidate.block]
+                .params
+                .push(candidate.value, &mut function.lists);
             let incoming = &self.incoming[candidate.incoming..];
             for (edge, &value) in self.cfg.predecessors(candidate.block).iter().zip(incoming) {
                 function.push_edge_arg(edge.from, edge.index as usize, value);
@@ -149,7 +162,9 @@ impl Variables {
             }
             let terminator = &mut function.blocks[block].terminator;
             match terminator {
-                Terminator::Return(values) => self.resolve_all(values.as_mut_slice(&mut function.lists)),
+                Terminator::Return(values) => {
+                    self.resolve_all(values.as_mut_slice(&mut function.lists))
+                }
                 Terminator::Branch { cond, .. } => *cond = self.resolve(*cond),
                 Terminator::Jump(_) | Terminator::Unreachable => {}
             }
@@ -160,7 +175,9 @@ impl Variables {
     }
 
     fn resolve_all(&mut self, values: &mut [Value]) {
-        values.iter_mut().for_each(|value| *value = self.resolve(*value));
+        values
+            .iter_mut()
+            .for_each(|value| *value = self.resolve(*value));
     }
 }
 
@@ -185,7 +202,8 @@ mod tests {
             b.jump(block, &[]);
             b.block = block;
         }
-        let [old, addend] = [sum, step].map(|variable| variables.get(b.function, b.block, variable));
+        let [old, addend] =
+            [sum, step].map(|variable| variables.get(b.function, b.block, variable));
         let new = b.binary(Op::Add, old, addend);
         variables.set(b.block, sum, new);
         let exit = b.function.add_block();
@@ -210,6 +228,13 @@ mod tests {
     fn a_long_chain_needs_no_stack_and_no_more_parameters() {
         let module = counting_loop(50_000);
         let function = module.functions.values().next().unwrap();
-        assert_eq!(function.blocks.keys().map(|block| function.params(block).len()).sum::<usize>(), 2);
+        assert_eq!(
+            function
+                .blocks
+                .keys()
+                .map(|block| function.params(block).len())
+                .sum::<usize>(),
+            2
+        );
     }
 }

@@ -18,7 +18,8 @@ const MAX_ARGUMENT_GAP: u32 = 4;
 const MAX_LOAD_DWORDS: u32 = 16;
 const FLAT_SCRATCH_HWREG: [u8; 2] = [20, 21];
 
-/// What the hardware or a caller has put in registers. Those that the kernel does not use are absent.
+/// What the hardware or a caller has put in registers. Those that the kernel does not use are
+/// absent.
 #[derive(Default)]
 pub(crate) struct EntryValues {
     pub dispatch_ptr: Operand,
@@ -39,19 +40,24 @@ impl<'a> Lowering<'a> {
 
     /// Each parameter with its description and offset.
     fn parameters(&self) -> impl Iterator<Item = (Value, &'a Parameter, u32)> + use<'a> {
-        let described =
-            self.kernel().flat_map(|kernel| kernel.parameters.iter().zip(kernel.parameter_offsets()));
+        let described = self
+            .kernel()
+            .flat_map(|kernel| kernel.parameters.iter().zip(kernel.parameter_offsets()));
         (self.function.params(Block::ENTRY).iter().zip(described))
             .map(|(&value, (parameter, offset))| (value, parameter, offset))
     }
 
     pub fn describe_kernel(&mut self) {
-        let Some(kernel) = self.function.launch() else { return };
+        let Some(kernel) = self.function.launch() else {
+            return;
+        };
         let usage = &self.analysis.usage;
         let mut info = program::KernelInfo {
             name: self.function.name.clone(),
             arguments: (self.parameters())
-                .map(|(value, parameter, offset)| describe_argument(self.ty(value), parameter, offset))
+                .map(|(value, parameter, offset)| {
+                    describe_argument(self.ty(value), parameter, offset)
+                })
                 .collect(),
             lds_bytes: self.layout.lds_bytes,
             scratch_bytes: self.layout.scratch_bytes,
@@ -64,7 +70,11 @@ impl<'a> Lowering<'a> {
             is_weak: kernel.is_weak,
             ..Default::default()
         };
-        if info.arguments.iter().any(|argument| argument.offset.saturating_add(argument.size) > 1 << 30) {
+        if info
+            .arguments
+            .iter()
+            .any(|argument| argument.offset.saturating_add(argument.size) > 1 << 30)
+        {
             info.arguments.clear();
             self.fail("the kernel's arguments take more than 1 GiB".into());
         }
@@ -121,7 +131,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn input_sgprs(&mut self, first: Option<u8>, count: u8) -> Operand {
-        first.map_or(Operand::None, |first| self.input(Bank::Sgpr, Reg::sgpr(first, count)))
+        first.map_or(Operand::None, |first| {
+            self.input(Bank::Sgpr, Reg::sgpr(first, count))
+        })
     }
 
     /// Writes a register that the allocator does not manage.
@@ -146,10 +158,22 @@ impl<'a> Lowering<'a> {
         if !self.is_at_least(Generation::Gfx9) {
             let start = self.salu(Opcode::SAddU32, &[init.dword(0), wave_offset]);
             self.set_register(Opcode::SMovB32, Reg::FLAT_SCRATCH_LO, &[init.dword(1)]);
-            self.set_register(Opcode::SLshrB32, Reg::FLAT_SCRATCH_HI, &[start, Operand::imm(8)]);
+            self.set_register(
+                Opcode::SLshrB32,
+                Reg::FLAT_SCRATCH_HI,
+                &[start, Operand::imm(8)],
+            );
         } else if !self.is_at_least(Generation::Gfx10) {
-            self.set_register(Opcode::SAddU32, Reg::FLAT_SCRATCH_LO, &[init.dword(0), wave_offset]);
-            self.set_register(Opcode::SAddcU32, Reg::FLAT_SCRATCH_HI, &[init.dword(1), zero]);
+            self.set_register(
+                Opcode::SAddU32,
+                Reg::FLAT_SCRATCH_LO,
+                &[init.dword(0), wave_offset],
+            );
+            self.set_register(
+                Opcode::SAddcU32,
+                Reg::FLAT_SCRATCH_HI,
+                &[init.dword(1), zero],
+            );
         } else {
             let base = self.add_pairs([init.dword(0), init.dword(1)], [wave_offset, zero]);
             for (half, id) in (0..).zip(FLAT_SCRATCH_HWREG) {
@@ -169,8 +193,12 @@ impl<'a> Lowering<'a> {
             self.entry.work_group_id[axis] = match layout.work_group_id[axis] {
                 Some(WorkGroupIdPlace::Sgpr(first)) => self.input_sgprs(Some(first), 1),
                 Some(WorkGroupIdPlace::Ttmp(number)) => self.salu(Opcode::SMovB32, &[ttmp(number)]),
-                Some(WorkGroupIdPlace::TtmpLow(number)) => self.bit_field(ttmp(number), 0, 16, false),
-                Some(WorkGroupIdPlace::TtmpHigh(number)) => self.bit_field(ttmp(number), 16, 16, false),
+                Some(WorkGroupIdPlace::TtmpLow(number)) => {
+                    self.bit_field(ttmp(number), 0, 16, false)
+                }
+                Some(WorkGroupIdPlace::TtmpHigh(number)) => {
+                    self.bit_field(ttmp(number), 16, 16, false)
+                }
                 None => Operand::None,
             };
         }
@@ -211,7 +239,9 @@ impl<'a> Lowering<'a> {
                     }
                     end = next_end;
                 }
-                let room = segment_dwords.saturating_sub(start).clamp(1, MAX_LOAD_DWORDS);
+                let room = segment_dwords
+                    .saturating_sub(start)
+                    .clamp(1, MAX_LOAD_DWORDS);
                 let rounded = (end - start).next_power_of_two();
                 let count = if rounded <= room && rounded <= end - start + MAX_ARGUMENT_GAP {
                     rounded
@@ -220,7 +250,12 @@ impl<'a> Lowering<'a> {
                 };
                 loads.push((
                     start,
-                    self.scalar_load(self.entry.kernarg_ptr, 4 * i64::from(start), count, Order::Free),
+                    self.scalar_load(
+                        self.entry.kernarg_ptr,
+                        4 * i64::from(start),
+                        count,
+                        Order::Free,
+                    ),
                 ));
                 loaded_end = start + count;
             }
@@ -237,7 +272,8 @@ impl<'a> Lowering<'a> {
             }
             let dwords: Dwords = (offset / 4..(offset + self.ty(value).bytes()).div_ceil(4))
                 .map(|dword| {
-                    let (start, load) = loads[loads.partition_point(|&(start, _)| start <= dword) - 1];
+                    let (start, load) =
+                        loads[loads.partition_point(|&(start, _)| start <= dword) - 1];
                     load.dword((dword - start) as u8).into()
                 })
                 .collect();
@@ -270,7 +306,8 @@ impl<'a> Lowering<'a> {
             return self.salu(Opcode::SMovB64, &[reg.into()]).dword(1);
         }
         let offset = self.mir.info.hidden_arguments_offset() + offset;
-        self.scalar_load(self.entry.kernarg_ptr, offset.into(), 1, Order::Free).into()
+        self.scalar_load(self.entry.kernarg_ptr, offset.into(), 1, Order::Free)
+            .into()
     }
 
     pub fn select_launch_value(&mut self, value: Value, inst: &Inst) {
@@ -283,30 +320,50 @@ impl<'a> Lowering<'a> {
             Op::DispatchId => self.entry.dispatch_id,
             Op::StaticLdsSize => self.entry.lds_size,
             Op::KernargPtr if self.function.kernel.is_none() => {
-                return self.fail("a function that is not inlined cannot find its kernel's arguments".into());
+                return self.fail(
+                    "a function that is not inlined cannot find its kernel's arguments".into(),
+                );
             }
-            _ => self.offset_pointer(self.entry.kernarg_ptr, self.argument_offset(value).unwrap_or(0).into()),
+            _ => self.offset_pointer(
+                self.entry.kernarg_ptr,
+                self.argument_offset(value).unwrap_or(0).into(),
+            ),
         };
         self.define(value, result);
     }
 }
 
 fn describe_argument(ty: Type, parameter: &Parameter, offset: u32) -> Argument {
-    let access = match (parameter.no_alias, parameter.read_only, parameter.write_only) {
+    let access = match (
+        parameter.no_alias,
+        parameter.read_only,
+        parameter.write_only,
+    ) {
         (true, true, _) => Some(program::Access::ReadOnly),
         (true, _, true) => Some(program::Access::WriteOnly),
         _ => None,
     };
     let buffer = |space| ArgumentKind::Buffer { space, access };
-    let kind = match ty.space().filter(|_| parameter.kind == ParameterKind::Value) {
-        Some(Space::Local) => ArgumentKind::DynamicLds { pointee_align: parameter.pointee_align.max(1) },
+    let kind = match ty
+        .space()
+        .filter(|_| parameter.kind == ParameterKind::Value)
+    {
+        Some(Space::Local) => ArgumentKind::DynamicLds {
+            pointee_align: parameter.pointee_align.max(1),
+        },
         Some(Space::Global) => buffer(ArgumentSpace::Global),
         Some(Space::Constant) => buffer(ArgumentSpace::Constant),
         Some(Space::Flat) => buffer(ArgumentSpace::Flat),
         Some(Space::Private) => buffer(ArgumentSpace::Private),
         Some(Space::Buffer) | None => ArgumentKind::Value,
     };
-    Argument { name: parameter.name.clone(), offset, size: parameter.size, align: parameter.align, kind }
+    Argument {
+        name: parameter.name.clone(),
+        offset,
+        size: parameter.size,
+        align: parameter.align,
+        kind,
+    }
 }
 
 pub(crate) fn denormals(mode: rgcn_ir::Denormals) -> program::Denormals {

@@ -1,12 +1,13 @@
 //! Control flow: visits the blocks in order and keeps EXEC equal to the lanes that are in each.
 //!
-//! Along each edge of the wave goes the list of blocks that lanes are waiting for, with a mask for each. Wherever
-//! the active lanes go, the wave goes on to the earliest block that has any. So a uniform branch stays a branch
-//! unless lanes are waiting for a block that it would jump over. A block that may have no lanes is skipped, and any
-//! other code can count on EXEC not being zero.
+//! Along each edge of the wave goes the list of blocks that lanes are waiting for, with a mask for
+//! each. Wherever the active lanes go, the wave goes on to the earliest block that has any. So a
+//! uniform branch stays a branch unless lanes are waiting for a block that it would jump over. A
+//! block that may have no lanes is skipped, and any other code can count on EXEC not being zero.
 //!
-//! An edge that bypasses blocks binds every mask that they change, which can add up to the square of the graph's
-//! size. Selection then stops, and the function needs [full linearisation](Linearization::Full).
+//! An edge that bypasses blocks binds every mask that they change, which can add up to the square
+//! of the graph's size. Selection then stops, and the function needs [full
+//! linearisation](Linearization::Full).
 //!
 //! [`arrive`] merges the edges into a block, and [`depart`] makes those out of it.
 
@@ -22,7 +23,8 @@ use crate::analysis::Linearization;
 use crate::lowering::Lowering;
 use waiting::{WaitList, WaitLists};
 
-/// How many masks the edges may bind before full linearisation is better: for each block, and besides.
+/// How many masks the edges may bind before full linearisation is better: for each block, and
+/// besides.
 const MASKS_FOR_A_BLOCK: usize = 8;
 const SPARE_MASKS: usize = 4096;
 
@@ -33,11 +35,21 @@ pub(crate) struct TooManyMasks;
 #[derive(Clone)]
 enum WaveEdge {
     /// From the end of this machine block, whose jump gets its bindings on arrival.
-    Jump { from: BlockId, waiting: WaitList, bindings: std::ops::Range<usize>, may_be_empty: bool },
+    Jump {
+        from: BlockId,
+        waiting: WaitList,
+        bindings: std::ops::Range<usize>,
+        may_be_empty: bool,
+    },
     /// One side of a branch, straight to the target's body.
     Direct { waiting: WaitList },
-    /// One side of a branch. Its block is made on arrival, since it must lie outside any loop that it leaves.
-    Side { block: BlockId, waiting: WaitList, lanes: Option<EdgeId> },
+    /// One side of a branch. Its block is made on arrival, since it must lie outside any loop that
+    /// it leaves.
+    Side {
+        block: BlockId,
+        waiting: WaitList,
+        lanes: Option<EdgeId>,
+    },
 }
 
 /// What is known of an IR block, by its place in the order.
@@ -68,7 +80,8 @@ pub(crate) struct Control {
     arrivals: Vec<arrive::Arrival>,
     /// The awaited blocks on which the arrivals disagree.
     differing: Vec<u32>,
-    /// The parameters of the join or header at hand, each with the block whose waiting lanes it holds.
+    /// The parameters of the join or header at hand, each with the block whose waiting lanes it
+    /// holds.
     mask_params: Vec<(u32, VReg)>,
     masks_left: usize,
     /// Under full linearisation, the block that no edge from here may pass.
@@ -110,7 +123,10 @@ impl Control {
             } else {
                 self.arrive(lowering, block, index)?
             };
-            if self.furthest <= index && waiting == WaitList::EMPTY && lowering.cfg.loop_of(block).is_none() {
+            if self.furthest <= index
+                && waiting == WaitList::EMPTY
+                && lowering.cfg.loop_of(block).is_none()
+            {
                 // Nothing names the earlier edges and lists any more.
                 self.edges.clear();
                 self.lists.reset(order.len());
@@ -133,12 +149,16 @@ impl Control {
 
     /// Where the wave goes if no lane is active, or nowhere if none is left.
     fn next_awaited(&self, waiting: WaitList) -> Option<u32> {
-        self.lists.first(waiting).map(|first| self.stop.unwrap_or(first))
+        self.lists
+            .first(waiting)
+            .map(|first| self.stop.unwrap_or(first))
     }
 
     /// Where it goes if the active lanes are bound for `to`.
     fn next_towards(&self, waiting: WaitList, to: u32) -> u32 {
-        self.stop.or_else(|| self.lists.first(waiting)).map_or(to, |next| next.min(to))
+        self.stop
+            .or_else(|| self.lists.first(waiting))
+            .map_or(to, |next| next.min(to))
     }
 
     fn add_edge(&mut self, to: u32, edge: WaveEdge) {
@@ -151,7 +171,14 @@ impl Control {
     fn skip_target(&mut self, lowering: &mut Lowering, waiting: WaitList) -> BlockId {
         let block = lowering.mir.new_block();
         match self.next_awaited(waiting) {
-            Some(next) => self.add_edge(next, WaveEdge::Side { block, waiting, lanes: None }),
+            Some(next) => self.add_edge(
+                next,
+                WaveEdge::Side {
+                    block,
+                    waiting,
+                    lanes: None,
+                },
+            ),
             None => self.ends.push(block),
         }
         block
@@ -167,8 +194,14 @@ fn start_block(lowering: &mut Lowering, block: BlockId) {
 fn collects_lanes(lowering: &Lowering, index: u32) -> bool {
     let cfg = lowering.cfg;
     let block = cfg.order()[index as usize];
-    let mut forward = cfg.predecessors(block).iter().filter(|edge| cfg.index(edge.from) < index);
-    let leaves_loop = |edge: &EdgeId| cfg.loop_of(edge.from).is_some_and(|id| !cfg.loop_contains(id, block));
+    let mut forward = cfg
+        .predecessors(block)
+        .iter()
+        .filter(|edge| cfg.index(edge.from) < index);
+    let leaves_loop = |edge: &EdgeId| {
+        cfg.loop_of(edge.from)
+            .is_some_and(|id| !cfg.loop_contains(id, block))
+    };
     forward.next().is_some_and(leaves_loop) || forward.next().is_some()
 }
 

@@ -1,10 +1,12 @@
-//! What callers and callees must agree on before any of them is selected: the inputs that each function needs, where
-//! the LDS variables of functions are, and the symbol of each function.
+//! What callers and callees must agree on before any of them is selected: the inputs that each
+//! function needs, where the LDS variables of functions are, and the symbol of each function.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashSet;
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_ir::{CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value};
+use rgcn_ir::{
+    CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value,
+};
 use rgcn_isa::program::{HiddenArguments, Inputs};
 
 use crate::analysis::{Analysis, Linearization, Usage};
@@ -21,7 +23,11 @@ pub(crate) struct Needs {
 impl Needs {
     /// Those that follow from a body alone.
     pub fn of(usage: &Usage, target: Target) -> Needs {
-        let mut needs = Needs { inputs: usage.inputs, hidden: usage.hidden, lds_size: usage.reads_lds_size };
+        let mut needs = Needs {
+            inputs: usage.inputs,
+            hidden: usage.hidden,
+            lds_size: usage.reads_lds_size,
+        };
         needs.hidden.apertures |= usage.needs_apertures && !target.has(Feature::ApertureRegisters);
         needs.inputs.queue_ptr |= usage.traps && target.generation() < Generation::Gfx9;
         needs
@@ -30,8 +36,16 @@ impl Needs {
     /// All that another object's function may expect.
     fn foreign(target: Target) -> Needs {
         let apertures = !target.has(Feature::ApertureRegisters);
-        let hidden = HiddenArguments { dynamic_lds_size: false, apertures, ..HiddenArguments::ALL };
-        Needs { inputs: Inputs::ALL, hidden, lds_size: true }
+        let hidden = HiddenArguments {
+            dynamic_lds_size: false,
+            apertures,
+            ..HiddenArguments::ALL
+        };
+        Needs {
+            inputs: Inputs::ALL,
+            hidden,
+            lds_size: true,
+        }
     }
 
     pub fn add(&mut self, other: Needs) {
@@ -56,7 +70,8 @@ pub struct Interfaces {
     /// For each kernel, those of them that its callees use, sorted, and where they end.
     shared_lds: SecondaryMap<FunctionId, (Vec<GlobalId>, u64)>,
     pub(crate) dynamic_lds_align: u32,
-    /// Whether any code may use AGPRs. A kernel allocates the most VGPRs and the most AGPRs of all that it reaches.
+    /// Whether any code may use AGPRs. A kernel allocates the most VGPRs and the most AGPRs of all
+    /// that it reaches.
     pub(crate) may_use_agprs: bool,
 }
 
@@ -68,9 +83,17 @@ impl Interfaces {
         target: Target,
         is_relocatable: bool,
     ) -> Result<Interfaces, Error> {
-        let mut this = Interfaces { is_relocatable, dynamic_lds_align: 1, ..Interfaces::default() };
-        this.graph.compute(module, |_, op| this.may_use_agprs |= op == Op::Matrix);
-        let mut assemblies = module.functions.values().filter_map(|function| function.assembly.as_ref());
+        let mut this = Interfaces {
+            is_relocatable,
+            dynamic_lds_align: 1,
+            ..Interfaces::default()
+        };
+        this.graph
+            .compute(module, |_, op| this.may_use_agprs |= op == Op::Matrix);
+        let mut assemblies = module
+            .functions
+            .values()
+            .filter_map(|function| function.assembly.as_ref());
         this.may_use_agprs |= assemblies.any(|assembly| assembly.constraints.contains('a'));
         this.needs = vec![Needs::default(); this.graph.anywhere() + 1];
         if is_relocatable {
@@ -84,14 +107,28 @@ impl Interfaces {
         let mut variables = vec![Vec::new(); this.needs.len()];
         for &id in functions {
             cfg.compute(&module.functions[id]);
-            crate::prepare(module, id, &mut cfg, target, Linearization::Partial, &mut analysis)?;
+            crate::prepare(
+                module,
+                id,
+                &mut cfg,
+                target,
+                Linearization::Partial,
+                &mut analysis,
+            )?;
             let (function, needs) = (&module.functions[id], &mut this.needs[id.index()]);
             *needs = Needs::of(&analysis.usage, target);
-            let addresses = analysis.usage.addresses.iter().map(|&address| &function[address]);
+            let addresses = analysis
+                .usage
+                .addresses
+                .iter()
+                .map(|&address| &function[address]);
             for inst in addresses.filter(|inst| inst.ty.space() == Some(Space::Local)) {
-                let Global { is_dynamic, align, .. } = module.globals[inst.global()];
+                let Global {
+                    is_dynamic, align, ..
+                } = module.globals[inst.global()];
                 if is_dynamic {
-                    (needs.lds_size, this.dynamic_lds_align) = (true, align.max(this.dynamic_lds_align));
+                    (needs.lds_size, this.dynamic_lds_align) =
+                        (true, align.max(this.dynamic_lds_align));
                 } else {
                     variables[id.index()].push(inst.global());
                 }
@@ -105,26 +142,45 @@ impl Interfaces {
         Ok(this)
     }
 
-    /// A variable has one address in all kernels, so it goes after all that shares a kernel with it.
+    /// A variable has one address in all kernels, so it goes after all that shares a kernel with
+    /// it.
     fn place_lds(&mut self, module: &Module, variables: &[Vec<GlobalId>]) {
         let mut kernels = SecondaryMap::<GlobalId, Vec<FunctionId>>::new();
         for (kernel, _) in module.kernels() {
             let reach = self.graph.reach(kernel.index());
-            let functions = reach.iter().filter_map(|&node| module.functions.get(FunctionId::new(node)));
-            let placed =
-                functions.map(|it| placed_lds_bytes(module, it, (0..it.value_count()).map(Value::new)));
-            let mut reached: Vec<_> = reach.iter().flat_map(|&node| &variables[node]).copied().collect();
+            let functions = reach
+                .iter()
+                .filter_map(|&node| module.functions.get(FunctionId::new(node)));
+            let placed = functions
+                .map(|it| placed_lds_bytes(module, it, (0..it.value_count()).map(Value::new)));
+            let mut reached: Vec<_> = reach
+                .iter()
+                .flat_map(|&node| &variables[node])
+                .copied()
+                .collect();
             reached.retain(|&variable| module.globals[variable].address.is_none());
             reached.sort_unstable();
             reached.dedup();
-            reached.iter().for_each(|&variable| kernels[variable].push(kernel));
+            reached
+                .iter()
+                .for_each(|&variable| kernels[variable].push(kernel));
             self.shared_lds[kernel] = (reached, placed.max().unwrap_or(0));
         }
-        let mut order: Vec<_> = module.globals.iter().filter(|&(id, _)| !kernels[id].is_empty()).collect();
+        let mut order: Vec<_> = module
+            .globals
+            .iter()
+            .filter(|&(id, _)| !kernels[id].is_empty())
+            .collect();
         order.sort_by_key(|&(id, global)| std::cmp::Reverse((kernels[id].len(), global.align)));
         for (id, global) in order {
-            let taken = kernels[id].iter().map(|&kernel| self.shared_lds[kernel].1).max().unwrap_or(0);
-            let start = taken.checked_next_multiple_of(global.align.into()).unwrap_or(u64::MAX);
+            let taken = kernels[id]
+                .iter()
+                .map(|&kernel| self.shared_lds[kernel].1)
+                .max()
+                .unwrap_or(0);
+            let start = taken
+                .checked_next_multiple_of(global.align.into())
+                .unwrap_or(u64::MAX);
             self.lds_addresses[id] = start as u32;
             kernels[id]
                 .iter()
@@ -139,11 +195,19 @@ impl Interfaces {
             }
         }
         // A listing names each function, so their names must differ from all others there.
-        let visible = module.functions.values().filter(|it| it.kernel.is_some() || it.export().is_some());
-        let mut taken: HashSet<_> =
-            visible.flat_map(|it| [it.name.clone(), format!("{}.kd", it.name)]).collect();
+        let visible = module
+            .functions
+            .values()
+            .filter(|it| it.kernel.is_some() || it.export().is_some());
+        let mut taken: HashSet<_> = visible
+            .flat_map(|it| [it.name.clone(), format!("{}.kd", it.name)])
+            .collect();
         taken.extend(
-            module.globals.values().filter(|global| global.is_exported).map(|global| global.name.clone()),
+            module
+                .globals
+                .values()
+                .filter(|global| global.is_exported)
+                .map(|global| global.name.clone()),
         );
         for &id in functions {
             let function = &mut module.functions[id];
@@ -153,7 +217,11 @@ impl Interfaces {
                     function.name += &format!("_{}", id.index());
                 }
             }
-            let new = || module.globals.push(Global::code(&module.functions[id].name, id));
+            let new = || {
+                module
+                    .globals
+                    .push(Global::code(&module.functions[id].name, id))
+            };
             self.symbols[id].get_or_insert_with(new);
         }
     }
@@ -173,7 +241,11 @@ impl Interfaces {
     }
 
     /// The address of a variable, unless the kernel is free to choose it.
-    pub(crate) fn lds_address(&self, kernel: Option<FunctionId>, variable: GlobalId) -> Option<u32> {
+    pub(crate) fn lds_address(
+        &self,
+        kernel: Option<FunctionId>,
+        variable: GlobalId,
+    ) -> Option<u32> {
         let is_shared =
             kernel.is_none_or(|kernel| self.shared_lds[kernel].0.binary_search(&variable).is_ok());
         is_shared.then(|| self.lds_addresses[variable])

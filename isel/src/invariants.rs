@@ -46,19 +46,26 @@ impl Invariants {
 
     pub fn enter_loop(&mut self, preheader: BlockId, end: u32, first_dword: usize) {
         let first_copy = self.open_copies.len();
-        self.loops.push(OpenLoop { preheader, end, first_dword: first_dword as u32, first_copy });
+        self.loops.push(OpenLoop {
+            preheader,
+            end,
+            first_dword: first_dword as u32,
+            first_copy,
+        });
     }
 }
 
 impl Lowering<'_> {
-    /// A copy that is made before the innermost loop, if the source is known there and there is room.
+    /// A copy that is made before the innermost loop, if the source is known there and there is
+    /// room.
     pub fn invariant_copy(&mut self, source: Operand, bank: Bank, dwords: u8) -> Option<VReg> {
         let this = &mut self.values.invariants;
         let open = this.loops.last()?;
         let is_invariant = match source {
             Operand::Const(_) => true,
             Operand::Virtual(vreg) => {
-                vreg.bank() == Bank::Sgpr && (this.parameter_dwords..open.first_dword).contains(&vreg.first())
+                vreg.bank() == Bank::Sgpr
+                    && (this.parameter_dwords..open.first_dword).contains(&vreg.first())
             }
             _ => false,
         };
@@ -72,7 +79,14 @@ impl Lowering<'_> {
             }
             taken += u32::from(copy.param.dwords());
         }
-        if !is_invariant || taken > if bank == Bank::Sgpr { MAX_SCALAR_DWORDS } else { MAX_VECTOR_DWORDS } {
+        if !is_invariant
+            || taken
+                > if bank == Bank::Sgpr {
+                    MAX_SCALAR_DWORDS
+                } else {
+                    MAX_VECTOR_DWORDS
+                }
+        {
             return None;
         }
         let copy = Binding::new(self.mir.vreg(bank, dwords), source);

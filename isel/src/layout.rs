@@ -14,7 +14,8 @@ use crate::analysis::Usage;
 /// Where a module's variables lie, and how its functions are called.
 #[derive(Clone, Default)]
 pub struct Layout {
-    /// For a local variable that the function uses its address, and for any other its position in [`module_data`].
+    /// For a local variable that the function uses its address, and for any other its position in
+    /// [`module_data`].
     globals: Vec<u32>,
     slots: Vec<u32>,
     by_alignment: Vec<(u32, Value)>,
@@ -41,7 +42,9 @@ impl Layout {
 
     /// A function's symbol among [`module_data`]. An indirect signature has none.
     pub fn symbol(&self, function: FunctionId) -> Option<program::GlobalId> {
-        self.interfaces.symbol(function).map(|symbol| program::GlobalId(self.global(symbol)))
+        self.interfaces
+            .symbol(function)
+            .map(|symbol| program::GlobalId(self.global(symbol)))
     }
 
     pub(crate) fn compute(
@@ -58,10 +61,17 @@ impl Layout {
 
         // The most aligned go first, which needs the least padding.
         self.by_alignment.clear();
-        self.by_alignment.extend(usage.addresses.iter().map(|&address| match &function[address] {
-            inst if inst.op == Op::StackAddr => (function.slots[inst.slot()].align, address),
-            inst => (module.globals[inst.global()].align, address),
-        }));
+        self.by_alignment.extend(
+            usage
+                .addresses
+                .iter()
+                .map(|&address| match &function[address] {
+                    inst if inst.op == Op::StackAddr => {
+                        (function.slots[inst.slot()].align, address)
+                    }
+                    inst => (module.globals[inst.global()].align, address),
+                }),
+        );
         self.by_alignment
             .sort_by_key(|&(align, address)| (std::cmp::Reverse(align), function[address].imm()));
 
@@ -70,21 +80,36 @@ impl Layout {
             function,
             usage.addresses.iter().copied(),
         ));
-        let mut scratch =
-            function.callable.as_ref().map_or(0, |callable| callable.stack_argument_bytes.into());
-        let mut dynamic_align =
-            if self.interfaces.needs(id).lds_size { self.interfaces.dynamic_lds_align } else { 1 };
+        let mut scratch = function
+            .callable
+            .as_ref()
+            .map_or(0, |callable| callable.stack_argument_bytes.into());
+        let mut dynamic_align = if self.interfaces.needs(id).lds_size {
+            self.interfaces.dynamic_lds_align
+        } else {
+            1
+        };
         for &(align, address) in &self.by_alignment {
             let inst = &function[address];
             if inst.op == Op::StackAddr {
-                // A function's frame has only the stack's alignment, and a slot that needs more is rounded up.
-                let granted = if kernel.is_some() { align } else { align.min(STACK_ALIGN) };
+                // A function's frame has only the stack's alignment, and a slot that needs more is
+                // rounded up.
+                let granted = if kernel.is_some() {
+                    align
+                } else {
+                    align.min(STACK_ALIGN)
+                };
                 let size = u64::from(function.slots[inst.slot()].size) + u64::from(align - granted);
                 self.slots[inst.slot().index()] = take(&mut scratch, size, granted);
             } else if inst.ty.space() == Some(Space::Local) {
                 match &module.globals[inst.global()] {
-                    Global { is_dynamic: true, .. } => dynamic_align = dynamic_align.max(align),
-                    &Global { address: Some(address), .. } => self.globals[inst.global().index()] = address,
+                    Global {
+                        is_dynamic: true, ..
+                    } => dynamic_align = dynamic_align.max(align),
+                    &Global {
+                        address: Some(address),
+                        ..
+                    } => self.globals[inst.global().index()] = address,
                     global => {
                         let shared = self.interfaces.lds_address(kernel, inst.global());
                         self.globals[inst.global().index()] =
@@ -96,8 +121,14 @@ impl Layout {
         let dynamic_start = take(&mut lds, 0, dynamic_align);
         for inst in usage.addresses.iter().map(|&address| &function[address]) {
             if inst.op == Op::GlobalAddr && module.globals[inst.global()].is_dynamic {
-                let Global { name, address, position, .. } = &module.globals[inst.global()];
-                if let Some(address) = address.filter(|&address| kernel.is_some() && address != dynamic_start)
+                let Global {
+                    name,
+                    address,
+                    position,
+                    ..
+                } = &module.globals[inst.global()];
+                if let Some(address) =
+                    address.filter(|&address| kernel.is_some() && address != dynamic_start)
                 {
                     let message = format!(
                         "`{name}` has the address {address}, but the dynamic LDS of `{}` starts at {dynamic_start}",
@@ -111,13 +142,16 @@ impl Layout {
         take(&mut scratch, 0, 4);
 
         let within = |bytes: u64, limit: u32, what: &str| {
-            u32::try_from(bytes).ok().filter(|&bytes| bytes <= limit).ok_or_else(|| {
-                let (name, target) = (&function.name, target.name());
-                Error::new(
-                    function.position,
-                    format!("`{name}` needs {bytes} bytes of {what}, and {target} has {limit}"),
-                )
-            })
+            u32::try_from(bytes)
+                .ok()
+                .filter(|&bytes| bytes <= limit)
+                .ok_or_else(|| {
+                    let (name, target) = (&function.name, target.name());
+                    Error::new(
+                        function.position,
+                        format!("`{name}` needs {bytes} bytes of {what}, and {target} has {limit}"),
+                    )
+                })
         };
         self.lds_bytes = within(lds, target.max_lds_bytes(), "LDS")?;
         self.scratch_bytes = within(scratch, target.max_scratch_bytes(), "scratch for each lane")?;
@@ -125,23 +159,34 @@ impl Layout {
     }
 }
 
-/// Where the LDS ends that the source has laid out for a function, as far as these values of it show.
+/// Where the LDS ends that the source has laid out for a function, as far as these values of it
+/// show.
 pub(crate) fn placed_lds_bytes(
     module: &Module,
     function: &Function,
     values: impl Iterator<Item = Value>,
 ) -> u64 {
-    let variables = values.map(|value| &function[value]).filter(|inst| inst.op == Op::GlobalAddr);
+    let variables = values
+        .map(|value| &function[value])
+        .filter(|inst| inst.op == Op::GlobalAddr);
     let ends = variables.filter_map(|inst| {
         let global = &module.globals[inst.global()];
         Some(u64::from(global.address?) + global.size)
     });
-    ends.fold(function.kernel.as_ref().map_or(0, |kernel| kernel.reserved_lds.into()), u64::max)
+    ends.fold(
+        function
+            .kernel
+            .as_ref()
+            .map_or(0, |kernel| kernel.reserved_lds.into()),
+        u64::max,
+    )
 }
 
 /// The address is meaningless past a limit, which the caller checks at the end.
 fn take(end: &mut u64, size: u64, align: u32) -> u32 {
-    let start = end.checked_next_multiple_of(align.into()).unwrap_or(u64::MAX);
+    let start = end
+        .checked_next_multiple_of(align.into())
+        .unwrap_or(u64::MAX);
     *end = start.saturating_add(size);
     start as u32
 }
@@ -151,21 +196,27 @@ fn is_data(global: &Global) -> bool {
 }
 
 fn data_positions(module: &Module) -> impl Iterator<Item = u32> + '_ {
-    module
-        .globals
-        .values()
-        .scan(0, |next, global| Some(std::mem::replace(next, *next + u32::from(is_data(global)))))
+    module.globals.values().scan(0, |next, global| {
+        Some(std::mem::replace(next, *next + u32::from(is_data(global))))
+    })
 }
 
-/// The module's variables in global and constant memory, numbered as its kernels' machine IR numbers them.
+/// The module's variables in global and constant memory, numbered as its kernels' machine IR
+/// numbers them.
 pub fn module_data(module: &Module) -> Vec<program::Global> {
     let positions: Vec<u32> = data_positions(module).collect();
     let function = |global: &Global| {
-        if let Origin::Code(id) = global.origin { Some(&module.functions[id]) } else { None }
+        if let Origin::Code(id) = global.origin {
+            Some(&module.functions[id])
+        } else {
+            None
+        }
     };
     let export = |global: &Global| function(global)?.export();
     let convert = |global: &Global| program::Global {
-        name: function(global).map_or(&global.name, |function| &function.name).clone(),
+        name: function(global)
+            .map_or(&global.name, |function| &function.name)
+            .clone(),
         size: global.size,
         align: global.align,
         bytes: global.bytes.clone(),
@@ -186,17 +237,25 @@ pub fn module_data(module: &Module) -> Vec<program::Global> {
             Binding::Strong | Binding::Weak => program::Binding::Weak,
             Binding::Common => program::Binding::Common,
         },
-        call_list: global.call_list.map(|list| (phase(list.phase), list.priority)),
+        call_list: global
+            .call_list
+            .map(|list| (phase(list.phase), list.priority)),
         origin: match global.origin {
             Origin::Data => program::Origin::Data,
             Origin::Code(_) => program::Origin::Code,
             Origin::Imported => program::Origin::Imported,
-            Origin::Alias { to, offset } => {
-                program::Origin::Alias { to: program::GlobalId(positions[to.index()]), offset }
-            }
+            Origin::Alias { to, offset } => program::Origin::Alias {
+                to: program::GlobalId(positions[to.index()]),
+                offset,
+            },
         },
     };
-    module.globals.values().filter(|global| is_data(global)).map(convert).collect()
+    module
+        .globals
+        .values()
+        .filter(|global| is_data(global))
+        .map(convert)
+        .collect()
 }
 
 pub(crate) fn phase(phase: Phase) -> program::Phase {

@@ -35,7 +35,8 @@ impl ConstantBus {
     }
 }
 
-/// Generations disagree on how a literal extends to a 64-bit integer, so only those that read alike are used.
+/// Generations disagree on how a literal extends to a 64-bit integer, so only those that read alike
+/// are used.
 fn fits_literal(ty: OperandType, bits: u64) -> bool {
     ty.fits_literal(bits) && (bits < 1 << 31 || !matches!(ty, OperandType::B64 | OperandType::I64))
 }
@@ -54,12 +55,20 @@ impl Lowering<'_> {
     }
 
     pub fn constant_mask(&self, set: bool) -> Operand {
-        Operand::imm64(if set { u64::MAX >> (64 - self.target.wave_size()) } else { 0 })
+        Operand::imm64(if set {
+            u64::MAX >> (64 - self.target.wave_size())
+        } else {
+            0
+        })
     }
 
     /// The one of a 32-bit and a 64-bit opcode that works on lane masks.
     pub fn for_masks(&self, wave32: Opcode, wave64: Opcode) -> Opcode {
-        if self.target.is_wave64() { wave64 } else { wave32 }
+        if self.target.is_wave64() {
+            wave64
+        } else {
+            wave32
+        }
     }
 
     #[inline]
@@ -77,11 +86,19 @@ impl Lowering<'_> {
 
     #[cold]
     pub fn report_missing(&mut self, what: &str, has_it: impl Fn(Target) -> bool) {
-        let others: Vec<_> = Target::all().filter(|&target| has_it(target)).map(Target::name).collect();
-        self.fail(format!("{} lacks `{what}`, which needs one of {}", self.target.name(), others.join(", ")));
+        let others: Vec<_> = Target::all()
+            .filter(|&target| has_it(target))
+            .map(Target::name)
+            .collect();
+        self.fail(format!(
+            "{} lacks `{what}`, which needs one of {}",
+            self.target.name(),
+            others.join(", ")
+        ));
     }
 
-    /// A scalar instruction with its result, if it has one, in new registers. Its operands are uniform.
+    /// A scalar instruction with its result, if it has one, in new registers. Its operands are
+    /// uniform.
     pub fn salu(&mut self, opcode: Opcode, sources: &[Operand]) -> Operand {
         let def = match opcode.def_dwords(0, self.target) {
             0 => Operand::None,
@@ -99,9 +116,12 @@ impl Lowering<'_> {
         for (position, &source) in sources.iter().enumerate() {
             legal[position] = match source {
                 Operand::Undef => Operand::imm(0),
-                Operand::Const(constant) if !opcode.is_inline(position, constant.bits(), self.target) => {
+                Operand::Const(constant)
+                    if !opcode.is_inline(position, constant.bits(), self.target) =>
+                {
                     let spec = opcode.src(position);
-                    if fits_literal(spec.ty, constant.bits()) && *literal.get_or_insert(constant) == constant
+                    if fits_literal(spec.ty, constant.bits())
+                        && *literal.get_or_insert(constant) == constant
                     {
                         source
                     } else {
@@ -125,13 +145,26 @@ impl Lowering<'_> {
         let defs = opcode.defs();
         let is_scalar = defs[0].ty == OperandType::Mask || defs[0].class == OperandClass::ScalarReg;
         let bank = if is_scalar { Bank::Sgpr } else { Bank::Vgpr };
-        let def = self.mir.vreg(bank, opcode.def_dwords(0, self.target)).into();
-        let carry = if defs.len() > 1 { self.new_mask().into() } else { Operand::None };
+        let def = self
+            .mir
+            .vreg(bank, opcode.def_dwords(0, self.target))
+            .into();
+        let carry = if defs.len() > 1 {
+            self.new_mask().into()
+        } else {
+            Operand::None
+        };
         self.valu_into(opcode, &[def, carry][..defs.len()], sources, mods);
         def
     }
 
-    pub fn valu_into(&mut self, mut opcode: Opcode, defs: &[Operand], sources: &[Operand], mods: Modifiers) {
+    pub fn valu_into(
+        &mut self,
+        mut opcode: Opcode,
+        defs: &[Operand],
+        sources: &[Operand],
+        mods: Modifiers,
+    ) {
         self.require(opcode);
         if self.is_plainly_legal(opcode, sources) {
             self.mir.push(opcode, defs, sources).set_mods(mods);
@@ -140,20 +173,25 @@ impl Lowering<'_> {
         let mut legal = [Operand::None; MAX_SOURCES];
         let legal = &mut legal[..sources.len()];
         legal.copy_from_slice(sources);
-        let takes_literal =
-            self.target.has(Feature::Vop3Literal) || self.make_short(&mut opcode, defs, legal, mods);
+        let takes_literal = self.target.has(Feature::Vop3Literal)
+            || self.make_short(&mut opcode, defs, legal, mods);
         self.legalize(opcode, legal, takes_literal);
         self.mir.push(opcode, defs, legal).set_mods(mods);
     }
 
-    /// A quick test that most operands pass: any may be in its place, and one at most takes the constant bus.
+    /// A quick test that most operands pass: any may be in its place, and one at most takes the
+    /// constant bus.
     #[inline]
     fn is_plainly_legal(&self, opcode: Opcode, sources: &[Operand]) -> bool {
         let (specs, mut scalars) = (opcode.srcs(), 0);
         for (source, spec) in sources.iter().zip(specs) {
             scalars += match (source, spec.class) {
                 (Operand::Virtual(vreg), OperandClass::Any) if vreg.bank() == Bank::Vgpr => 0,
-                (Operand::Const(constant), OperandClass::Any) if constant.bits() <= MAX_INLINE_INTEGER => 0,
+                (Operand::Const(constant), OperandClass::Any)
+                    if constant.bits() <= MAX_INLINE_INTEGER =>
+                {
+                    0
+                }
                 (Operand::Virtual(vreg), OperandClass::Any | OperandClass::ScalarReg)
                     if vreg.bank() == Bank::Sgpr =>
                 {
@@ -172,7 +210,8 @@ impl Lowering<'_> {
         scalars <= 1 && sources.len() == specs.len()
     }
 
-    /// Whether the instruction is sure to get its 32-bit encoding, with any constant in first place.
+    /// Whether the instruction is sure to get its 32-bit encoding, with any constant in first
+    /// place.
     fn make_short(
         &self,
         opcode: &mut Opcode,
@@ -194,18 +233,32 @@ impl Lowering<'_> {
     }
 
     fn legalize(&mut self, opcode: Opcode, sources: &mut [Operand], takes_literal: bool) {
-        let is_wide_shift = matches!(opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64);
-        let limit = if is_wide_shift { 1 } else { self.target.constant_bus_limit() as usize };
-        let mut bus = ConstantBus { values: [Operand::None; 2], used: 0, limit };
+        let is_wide_shift = matches!(
+            opcode,
+            Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64
+        );
+        let limit = if is_wide_shift {
+            1
+        } else {
+            self.target.constant_bus_limit() as usize
+        };
+        let mut bus = ConstantBus {
+            values: [Operand::None; 2],
+            used: 0,
+            limit,
+        };
         // Backward, because a lane mask comes last and has nowhere else to go.
         for (position, source) in sources.iter_mut().enumerate().rev() {
             let spec = opcode.src(position);
-            if spec.class == OperandClass::Any && source.vreg().is_some_and(|vreg| vreg.bank() == Bank::Vgpr)
+            if spec.class == OperandClass::Any
+                && source.vreg().is_some_and(|vreg| vreg.bank() == Bank::Vgpr)
             {
                 continue;
             }
             let dwords = opcode.src_dwords(position, self.target);
-            if *source == Operand::Undef && !matches!(spec.class, OperandClass::Tied | OperandClass::Vgpr) {
+            if *source == Operand::Undef
+                && !matches!(spec.class, OperandClass::Tied | OperandClass::Vgpr)
+            {
                 *source = Operand::imm(0);
             }
             let constant = source.constant();
@@ -219,7 +272,9 @@ impl Lowering<'_> {
                     bus.admit(mask);
                     mask
                 }
-                _ if constant.is_some_and(|bits| opcode.is_inline(position, bits, self.target)) => continue,
+                _ if constant.is_some_and(|bits| opcode.is_inline(position, bits, self.target)) => {
+                    continue;
+                }
                 (_, OperandClass::Constant) => {
                     bus.admit(*source);
                     continue;
@@ -234,7 +289,11 @@ impl Lowering<'_> {
                     {
                         continue;
                     }
-                    let bank = if bus.used < bus.limit { Bank::Sgpr } else { Bank::Vgpr };
+                    let bank = if bus.used < bus.limit {
+                        Bank::Sgpr
+                    } else {
+                        Bank::Vgpr
+                    };
                     let copy = self.in_bank(*source, bank, dwords).into();
                     if bank == Bank::Sgpr {
                         bus.admit(copy);
@@ -247,7 +306,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// The scalar opcode if all operands are scalar and the target has it, and otherwise the vector one.
+    /// The scalar opcode if all operands are scalar and the target has it, and otherwise the vector
+    /// one.
     #[inline]
     pub fn alu(&mut self, scalar: Opcode, vector: Opcode, sources: &[Operand]) -> Operand {
         if sources.iter().any(|&source| is_vector(source)) || !self.has(scalar) {

@@ -3,13 +3,15 @@
 //! Internal to rgcn: this crate has no stable interface.
 //!
 //! **Requires** a function that [`prepare`] has finished with: no operation that is
-//! [expanded](rgcn_ir::Op::is_expanded), and only the types that each operation's documentation names.
+//! [expanded](rgcn_ir::Op::is_expanded), and only the types that each operation's documentation
+//! names.
 //!
-//! **Guarantees** machine IR in which every instruction is legal on the target once it has registers. Instructions
-//! that were folded into their users are left behind, for the allocator's liveness pass to drop.
+//! **Guarantees** machine IR in which every instruction is legal on the target once it has
+//! registers. Instructions that were folded into their users are left behind, for the allocator's
+//! liveness pass to drop.
 //!
-//! `control` walks the blocks in order and turns branches into EXEC masks, while `ops` and `memory` select each
-//! instruction and choose its register bank.
+//! `control` walks the blocks in order and turns branches into EXEC masks, while `ops` and `memory`
+//! select each instruction and choose its register bank.
 
 mod abi;
 mod analysis;
@@ -52,7 +54,8 @@ pub struct Input<'a> {
 #[must_use]
 pub enum Outcome {
     Selected,
-    /// The masks of waiting lanes would grow with the square of the graph. Full linearisation never gives this.
+    /// The masks of waiting lanes would grow with the square of the graph. Full linearisation never
+    /// gives this.
     TooManyMasks,
 }
 
@@ -71,7 +74,13 @@ impl Selector {
         layout: &mut Layout,
         out: &mut mir::Function,
     ) -> Result<Outcome, Error> {
-        let Input { module, id, analysis, target, .. } = input;
+        let Input {
+            module,
+            id,
+            analysis,
+            target,
+            ..
+        } = input;
         layout.compute(module, id, &analysis.usage, target)?;
         out.clear();
         self.values.reset(module.functions[id].value_count());

@@ -30,7 +30,8 @@ pub(crate) struct Lowering<'a> {
     keeps_positions: bool,
     most_instructions: usize,
     current: Option<Value>,
-    /// Selection goes on after an error, so that no caller has to pass it up. Its output is then dropped.
+    /// Selection goes on after an error, so that no caller has to pass it up. Its output is then
+    /// dropped.
     error: Option<Error>,
 }
 
@@ -41,7 +42,15 @@ impl<'a> Lowering<'a> {
         values: &'a mut Values,
         mir: &'a mut mir::Function,
     ) -> Lowering<'a> {
-        let Input { module, id, cfg, analysis, target, keeps_positions, most_instructions } = input;
+        let Input {
+            module,
+            id,
+            cfg,
+            analysis,
+            target,
+            keeps_positions,
+            most_instructions,
+        } = input;
         Lowering {
             target,
             module,
@@ -71,17 +80,31 @@ impl<'a> Lowering<'a> {
     #[cold]
     pub fn fail(&mut self, message: String) {
         let own = self.current.map(|value| self.function.position_of(value));
-        let position = own.filter(|position| position.offset().is_some()).unwrap_or(self.function.position);
-        self.error
-            .get_or_insert_with(|| Error::new(position, format!("{message} (in `{}`)", self.function.name)));
+        let position = own
+            .filter(|position| position.offset().is_some())
+            .unwrap_or(self.function.position);
+        self.error.get_or_insert_with(|| {
+            Error::new(position, format!("{message} (in `{}`)", self.function.name))
+        });
     }
 
     /// Fails for an operation or a type that the target has no instruction for.
     #[cold]
     pub fn unsupported(&mut self, inst: &Inst) {
-        let operand = self.function.operands_of(inst).first().map(|&operand| self.function.ty(operand));
-        let from = operand.filter(|&ty| ty != inst.ty).map_or(String::new(), |ty| format!(" from {ty}"));
-        self.fail(format!("{} cannot compute `{}` of {}{from}", self.target.name(), inst.op.name(), inst.ty));
+        let operand = self
+            .function
+            .operands_of(inst)
+            .first()
+            .map(|&operand| self.function.ty(operand));
+        let from = operand
+            .filter(|&ty| ty != inst.ty)
+            .map_or(String::new(), |ty| format!(" from {ty}"));
+        self.fail(format!(
+            "{} cannot compute `{}` of {}{from}",
+            self.target.name(),
+            inst.op.name(),
+            inst.ty
+        ));
     }
 
     #[inline]
@@ -121,7 +144,8 @@ impl<'a> Lowering<'a> {
 
     pub fn select_body(&mut self, block: Block) {
         if let Some(id) = self.cfg.loop_headed_by(block) {
-            self.clobber.add(self.analysis.usage.loop_clobbers[id.as_u32() as usize]);
+            self.clobber
+                .add(self.analysis.usage.loop_clobbers[id.as_u32() as usize]);
         }
         self.upcoming = self.function.insts(block);
         while let Some(&value) = self.upcoming.split_off_first() {
@@ -135,14 +159,17 @@ impl<'a> Lowering<'a> {
             }
             if self.mir.insts().len() > self.most_instructions {
                 let position = self.function.position_of(value);
-                self.error.get_or_insert_with(|| Error::too_large(position, self.most_instructions));
+                self.error
+                    .get_or_insert_with(|| Error::too_large(position, self.most_instructions));
                 return;
             }
             self.current = Some(value);
             if self.keeps_positions
                 && let Some(offset) = self.function.position_of(value).offset()
             {
-                self.mir.positions.push((self.mir.insts().len() as u32, offset as u32));
+                self.mir
+                    .positions
+                    .push((self.mir.insts().len() as u32, offset as u32));
             }
             self.select(value, inst);
             if has_effect {
@@ -165,8 +192,8 @@ impl<'a> Lowering<'a> {
             And | Or | Xor if inst.ty.dwords() > 1 => self.select_wide_logic(value, inst),
             And | Or | Xor => self.select_logic(value, inst),
             FNeg | FAbs | CopySign => self.select_sign_operation(value, inst),
-            Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax | Abs | FAdd | FSub | FMul
-            | Fma | FMin | FMax | Canonicalize | UAddSat | SAddSat | USubSat | SSubSat
+            Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax | Abs | FAdd | FSub
+            | FMul | Fma | FMin | FMax | Canonicalize | UAddSat | SAddSat | USubSat | SSubSat
                 if inst.ty.is_vector() =>
             {
                 self.select_packed(value, inst)
@@ -174,12 +201,16 @@ impl<'a> Lowering<'a> {
             UAddSat | SAddSat | USubSat | SSubSat if inst.ty == Type::I32 => {
                 self.select_saturating(value, inst)
             }
-            Add | Sub | Mul | Shl | LShr | AShr if inst.ty == Type::I64 => self.select_wide(value, inst),
-            Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax | Abs if inst.ty.bits() <= 32 => {
+            Add | Sub | Mul | Shl | LShr | AShr if inst.ty == Type::I64 => {
+                self.select_wide(value, inst)
+            }
+            Add | Sub | Mul | Shl | LShr | AShr | SMin | SMax | UMin | UMax | Abs
+                if inst.ty.bits() <= 32 =>
+            {
                 self.select_integer(value, inst)
             }
-            UMulHi | SMulHi | FunnelShr | Ctlz | Cttz | Ctpop | BitReverse | ByteSwap | UBitField
-            | SBitField | LeadingSignBits
+            UMulHi | SMulHi | FunnelShr | Ctlz | Cttz | Ctpop | BitReverse | ByteSwap
+            | UBitField | SBitField | LeadingSignBits
                 if inst.ty == Type::I32 =>
             {
                 self.select_bit_operation(value, inst)
@@ -187,9 +218,10 @@ impl<'a> Lowering<'a> {
             ICmp | FCmp | FClass => self.select_comparison(value, inst),
             Select => self.select_choice(value, inst),
             FMin | FMax => self.select_float_extreme(value, inst),
-            FAdd | FSub | FMul | Fma | Canonicalize | Floor | Ceil | FTrunc | RoundEven | FrexpMant | Rcp
-            | Rsq | HwSqrt | HwExp2 | HwLog2 | HwSin | HwCos | Fract | DivFixup | FMed3 | FMulLegacy
-            | FMadFlush | CubeId | CubeMa | CubeSc | CubeTc | FmaDenormal => self.select_float(value, inst),
+            FAdd | FSub | FMul | Fma | Canonicalize | Floor | Ceil | FTrunc | RoundEven
+            | FrexpMant | Rcp | Rsq | HwSqrt | HwExp2 | HwLog2 | HwSin | HwCos | Fract
+            | DivFixup | FMed3 | FMulLegacy | FMadFlush | CubeId | CubeMa | CubeSc | CubeTc
+            | FmaDenormal => self.select_float(value, inst),
             Ldexp | FrexpExp => self.select_exponent_operation(value, inst),
             DivScale | DivScaleFlag | DivFmas => self.select_division_step(value, inst),
             Trunc | ZExt | SExt => self.select_resize(value, inst),
@@ -211,10 +243,10 @@ impl<'a> Lowering<'a> {
             Trap | DebugTrap | Sleep | SetPriority | Clock | RealTime => {
                 self.select_wave_operation(value, inst)
             }
-            WorkItemId | WorkGroupId | DispatchPtr | QueuePtr | KernargPtr | HiddenArgPtr | DispatchId
-            | StaticLdsSize => self.select_launch_value(value, inst),
-            Ballot | InverseBallot | ReadFirstLane | ReadLane | WriteLane | Dpp | Dpp8 | Swizzle
-            | Permute | BackPermute | Permlane16 | PermlaneX16 | Permlane64 => {
+            WorkItemId | WorkGroupId | DispatchPtr | QueuePtr | KernargPtr | HiddenArgPtr
+            | DispatchId | StaticLdsSize => self.select_launch_value(value, inst),
+            Ballot | InverseBallot | ReadFirstLane | ReadLane | WriteLane | Dpp | Dpp8
+            | Swizzle | Permute | BackPermute | Permlane16 | PermlaneX16 | Permlane64 => {
                 self.select_cross_lane(value, inst)
             }
             Call | PureCall => self.select_call(value, inst),

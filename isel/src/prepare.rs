@@ -1,10 +1,12 @@
 //! The last changes to the IR: those that depend on what is uniform.
 //!
-//! **Requires** an optimised kernel, or a function to which the calling convention has been applied, with a reducible
-//! graph in which every loop has one entering edge and one latch, outside its inner loops.
+//! **Requires** an optimised kernel, or a function to which the calling convention has been
+//! applied, with a reducible graph in which every loop has one entering edge and one latch, outside
+//! its inner loops.
 //!
-//! **Guarantees** one exit for a function; uniform descriptors and callees; a copy inside its divergent loop for each
-//! value that is used outside; and a `Cfg` and an [`Analysis`] that describe the result.
+//! **Guarantees** one exit for a function; uniform descriptors and callees; a copy inside its
+//! divergent loop for each value that is used outside; and a `Cfg` and an [`Analysis`] that
+//! describe the result.
 
 mod calls;
 mod election;
@@ -40,7 +42,13 @@ pub fn prepare(
         analyze(function, cfg, analysis)?;
     }
     let is_indirect = |&callee: &FunctionId| module.functions[callee].is_indirect();
-    let mut indirect: Vec<_> = analysis.usage.callees.iter().copied().filter(is_indirect).collect();
+    let mut indirect: Vec<_> = analysis
+        .usage
+        .callees
+        .iter()
+        .copied()
+        .filter(is_indirect)
+        .collect();
     indirect.sort_unstable();
     let function = &mut module.functions[id];
     if !indirect.is_empty() && calls::add_loops(function, cfg, &analysis.uniformity, &indirect) {
@@ -51,10 +59,18 @@ pub fn prepare(
 }
 
 fn analyze(function: &mut Function, cfg: &Cfg, analysis: &mut Analysis) -> Result<(), Error> {
-    let Analysis { linearization, uniformity, rejoins, usage } = analysis;
+    let Analysis {
+        linearization,
+        uniformity,
+        rejoins,
+        usage,
+    } = analysis;
     uniformity.compute(function, cfg, *linearization == Linearization::Full);
     if uniformity.has_too_many_exits() {
-        let message = format!("`{}` has too many branches that leave many loops at once", function.name);
+        let message = format!(
+            "`{}` has too many branches that leave many loops at once",
+            function.name
+        );
         return Err(Error::new(function.position, message));
     }
     escapes::wrap(function, cfg, uniformity);
@@ -86,6 +102,9 @@ fn check_shape(function: &Function, cfg: &Cfg) -> Result<(), Error> {
     if function.launch().is_some() && cfg.is_reducible() && cfg.loops.iter().all(is_simple) {
         return Ok(());
     }
-    let message = format!("internal error: `{}` was not prepared for selection", function.name);
+    let message = format!(
+        "internal error: `{}` was not prepared for selection",
+        function.name
+    );
     Err(Error::new(function.position, message))
 }

@@ -1,10 +1,12 @@
 //! Where each IR value is, and copies of it in the form that an instruction needs.
 //!
-//! - A value is in VGPRs if it is divergent or a vector instruction computed it, and otherwise in SGPRs or constant.
-//! - A value of several dwords may be kept as separate *parts*, and is put together only where that is needed.
+//! - A value is in VGPRs if it is divergent or a vector instruction computed it, and otherwise in
+//!   SGPRs or constant.
+//! - A value of several dwords may be kept as separate *parts*, and is put together only where that
+//!   is needed.
 //! - The bits above a value's own are unspecified, unless [`Upper`] says more.
-//! - An `i1` is a lane mask with anything in its inactive lanes. Where it must outlive the lanes' time together, it
-//!   is 0 or 1 in a VGPR.
+//! - An `i1` is a lane mask with anything in its inactive lanes. Where it must outlive the lanes'
+//!   time together, it is 0 or 1 in a VGPR.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Op, Space, Type, Value};
@@ -35,8 +37,12 @@ struct Place {
 }
 
 const NO_PARTS: u32 = u32::MAX;
-const UNPLACED: Place =
-    Place { whole: Operand::None, first_part: NO_PARTS, upper: Upper::Unspecified, is_vector: false };
+const UNPLACED: Place = Place {
+    whole: Operand::None,
+    first_part: NO_PARTS,
+    upper: Upper::Unspecified,
+    is_vector: false,
+};
 
 /// Something that a block has computed on the side, and may use again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,7 +108,10 @@ impl Values {
         self.parts.clear();
         self.call_results.clear();
         self.partners.clear();
-        self.recent.resize(RECENT_SLOTS, (0, Derived::Mask(Value::new(0)), Operand::None));
+        self.recent.resize(
+            RECENT_SLOTS,
+            (0, Derived::Mask(Value::new(0)), Operand::None),
+        );
         self.forget_derived();
     }
 
@@ -139,15 +148,23 @@ pub(crate) fn is_vector(operand: Operand) -> bool {
 fn adjacent(lowering: &Lowering, dwords: &[Operand]) -> Option<Operand> {
     match *dwords {
         [only] => Some(only),
-        [Operand::Const(low), Operand::Const(high)] => Some(Operand::imm64(low.bits() | high.bits() << 32)),
+        [Operand::Const(low), Operand::Const(high)] => {
+            Some(Operand::imm64(low.bits() | high.bits() << 32))
+        }
         [Operand::Virtual(first), ..] => {
             let owner = lowering.mir.owner(first.first());
             let offset = (first.first() - owner.first()) as usize;
             let fits = offset + dwords.len() <= owner.dwords().into();
             let run = fits.then(|| owner.part(offset as u8, dwords.len() as u8))?;
-            (0..).zip(dwords).all(|(index, &dword)| dword == run.dword(index).into()).then_some(run.into())
+            (0..)
+                .zip(dwords)
+                .all(|(index, &dword)| dword == run.dword(index).into())
+                .then_some(run.into())
         }
-        _ => dwords.iter().all(|&dword| dword == Operand::Undef).then_some(Operand::Undef),
+        _ => dwords
+            .iter()
+            .all(|&dword| dword == Operand::Undef)
+            .then_some(Operand::Undef),
     }
 }
 
@@ -161,8 +178,12 @@ impl Lowering<'_> {
     #[inline]
     pub fn define_narrow(&mut self, value: Value, whole: impl Into<Operand>, upper: Upper) {
         let whole = whole.into();
-        self.values.places[value.index()] =
-            Place { whole, first_part: NO_PARTS, upper, is_vector: is_vector(whole) };
+        self.values.places[value.index()] = Place {
+            whole,
+            first_part: NO_PARTS,
+            upper,
+            is_vector: is_vector(whole),
+        };
     }
 
     pub fn define_parts(&mut self, value: Value, dwords: &[Operand]) {
@@ -170,18 +191,29 @@ impl Lowering<'_> {
             return self.define(value, whole);
         }
         let is_vector = dwords.iter().any(|&dword| is_vector(dword));
-        let mut place = Place { first_part: self.values.parts.len() as u32, is_vector, ..UNPLACED };
+        let mut place = Place {
+            first_part: self.values.parts.len() as u32,
+            is_vector,
+            ..UNPLACED
+        };
         self.values.parts.extend_from_slice(dwords);
         // Its users may be in a loop, which is no place to put it together.
-        if self.analysis.usage.of(value).in_other_block && dwords.iter().any(|dword| dword.vreg().is_some()) {
-            place.whole = self.tuple(if is_vector { Bank::Vgpr } else { Bank::Sgpr }, dwords).into();
+        if self.analysis.usage.of(value).in_other_block
+            && dwords.iter().any(|dword| dword.vreg().is_some())
+        {
+            place.whole = self
+                .tuple(if is_vector { Bank::Vgpr } else { Bank::Sgpr }, dwords)
+                .into();
         }
         self.values.places[value.index()] = place;
     }
 
     /// Marks a vector value that its users will put together from its operands.
     pub fn define_unbuilt(&mut self, value: Value) {
-        self.values.places[value.index()] = Place { is_vector: true, ..UNPLACED };
+        self.values.places[value.index()] = Place {
+            is_vector: true,
+            ..UNPLACED
+        };
     }
 
     /// Gives `value` the registers of `original`.
@@ -220,15 +252,22 @@ impl Lowering<'_> {
             // An undefined value, or one whose selection has failed.
             _ => Operand::Undef,
         };
-        Place { whole, upper: Upper::Zero, ..UNPLACED }
+        Place {
+            whole,
+            upper: Upper::Zero,
+            ..UNPLACED
+        }
     }
 
-    /// Computes the addresses of the variables that the kernel uses. This overwrites SCC, so it is done ahead.
+    /// Computes the addresses of the variables that the kernel uses. This overwrites SCC, so it is
+    /// done ahead.
     pub fn define_variable_addresses(&mut self) {
         for &address in &self.analysis.usage.addresses {
             let inst = &self.function[address];
             if inst.ty.bits() == 64 {
-                let pair = self.mir.global_address(program::GlobalId(self.layout.global(inst.global())), 0);
+                let pair = self
+                    .mir
+                    .global_address(program::GlobalId(self.layout.global(inst.global())), 0);
                 self.define(address, pair);
             }
         }
@@ -247,13 +286,25 @@ impl Lowering<'_> {
         if place.whole != Operand::None {
             return place.whole;
         }
-        self.register(value, if place.is_vector { Bank::Vgpr } else { Bank::Sgpr }).into()
+        self.register(
+            value,
+            if place.is_vector {
+                Bank::Vgpr
+            } else {
+                Bank::Sgpr
+            },
+        )
+        .into()
     }
 
     #[inline]
     pub fn dword(&mut self, value: Value, index: u32) -> Operand {
         match self.place(value) {
-            Place { first_part: NO_PARTS, whole, .. } => whole.dword(index as u8),
+            Place {
+                first_part: NO_PARTS,
+                whole,
+                ..
+            } => whole.dword(index as u8),
             place => self.values.parts[(place.first_part + index) as usize],
         }
     }
@@ -265,12 +316,18 @@ impl Lowering<'_> {
     pub fn dwords(&mut self, value: Value) -> Dwords {
         let count = self.ty(value).dwords();
         match self.place(value) {
-            Place { first_part: NO_PARTS, whole, .. } => {
+            Place {
+                first_part: NO_PARTS,
+                whole,
+                ..
+            } => {
                 let mut dwords = Dwords::new();
                 (0..count).for_each(|index| dwords.push(whole.dword(index as u8)));
                 dwords
             }
-            place => Dwords::from_slice(&self.values.parts[place.first_part as usize..][..count as usize]),
+            place => Dwords::from_slice(
+                &self.values.parts[place.first_part as usize..][..count as usize],
+            ),
         }
     }
 
@@ -278,7 +335,9 @@ impl Lowering<'_> {
     pub fn register(&mut self, value: Value, bank: Bank) -> VReg {
         let place = self.place(value);
         let count = self.ty(value).dwords();
-        if place.first_part == NO_PARTS || place.whole.vreg().is_some_and(|whole| whole.bank() == bank) {
+        if place.first_part == NO_PARTS
+            || place.whole.vreg().is_some_and(|whole| whole.bank() == bank)
+        {
             return self.in_bank(place.whole, bank, count as u8);
         }
         self.derived_register(Derived::Whole(value, bank), |this| {
@@ -294,7 +353,11 @@ impl Lowering<'_> {
         let source = self.operand(value);
         if let Some(constant) = source.constant() {
             let constant = constant & ty.lane_mask();
-            return Operand::imm(if signed { ty.sign_extend(constant) as u32 } else { constant as u32 });
+            return Operand::imm(if signed {
+                ty.sign_extend(constant) as u32
+            } else {
+                constant as u32
+            });
         }
         if bits == 32 || place.upper == if signed { Upper::Sign } else { Upper::Zero } {
             return source;
@@ -313,8 +376,9 @@ impl Lowering<'_> {
     pub fn mask(&mut self, value: Value) -> Operand {
         match self.operand(value) {
             Operand::Undef => self.constant_mask(false),
-            flag if is_vector(flag) => self
-                .derived(Derived::Mask(value), |this| this.valu(Opcode::VCmpNeU32, &[Operand::imm(0), flag])),
+            flag if is_vector(flag) => self.derived(Derived::Mask(value), |this| {
+                this.valu(Opcode::VCmpNeU32, &[Operand::imm(0), flag])
+            }),
             mask => mask,
         }
     }
@@ -324,7 +388,10 @@ impl Lowering<'_> {
         match self.operand(value) {
             Operand::Const(mask) => Operand::imm((mask.bits() != 0).into()),
             flag if is_vector(flag) || flag == Operand::Undef => flag,
-            mask => self.valu(Opcode::VCndmaskB32, &[Operand::imm(0), Operand::imm(1), mask]),
+            mask => self.valu(
+                Opcode::VCndmaskB32,
+                &[Operand::imm(0), Operand::imm(1), mask],
+            ),
         }
     }
 }
@@ -340,14 +407,18 @@ impl Lowering<'_> {
     }
 
     fn derived_register(&mut self, key: Derived, compute: impl FnOnce(&mut Self) -> VReg) -> VReg {
-        self.values.recall(key).and_then(Operand::vreg).unwrap_or_else(|| {
-            let register = compute(self);
-            self.values.remember(key, register.into());
-            register
-        })
+        self.values
+            .recall(key)
+            .and_then(Operand::vreg)
+            .unwrap_or_else(|| {
+                let register = compute(self);
+                self.values.remember(key, register.into());
+                register
+            })
     }
 
-    /// The operand in registers of a bank. Going from a vector bank to SGPRs reads the first lane. It keeps SCC.
+    /// The operand in registers of a bank. Going from a vector bank to SGPRs reads the first lane.
+    /// It keeps SCC.
     #[inline]
     pub fn in_bank(&mut self, source: Operand, bank: Bank, dwords: u8) -> VReg {
         match source {
@@ -366,7 +437,11 @@ impl Lowering<'_> {
         if bank == Bank::Sgpr && is_vector(source) {
             for index in 0..dwords {
                 let dword = self.in_bank(source.dword(index), Bank::Vgpr, 1);
-                self.mir.push(Opcode::VReadfirstlaneB32, &[copy.dword(index).into()], &[dword.into()]);
+                self.mir.push(
+                    Opcode::VReadfirstlaneB32,
+                    &[copy.dword(index).into()],
+                    &[dword.into()],
+                );
             }
         } else {
             self.mir.copy(copy, source);
@@ -382,7 +457,11 @@ impl Lowering<'_> {
     /// A uniform operand as SGPRs or a constant.
     #[inline]
     pub fn scalar(&mut self, source: Operand) -> Operand {
-        if is_vector(source) { self.in_bank(source, Bank::Sgpr, source.dwords()).into() } else { source }
+        if is_vector(source) {
+            self.in_bank(source, Bank::Sgpr, source.dwords()).into()
+        } else {
+            source
+        }
     }
 
     /// Single dwords as a run of registers.
@@ -390,8 +469,16 @@ impl Lowering<'_> {
         if let Some(whole) = adjacent(self, dwords) {
             return self.in_bank(whole, bank, dwords.len() as u8);
         }
-        let parts: Dwords =
-            dwords.iter().map(|&dword| if bank == Bank::Sgpr { self.scalar(dword) } else { dword }).collect();
+        let parts: Dwords = dwords
+            .iter()
+            .map(|&dword| {
+                if bank == Bank::Sgpr {
+                    self.scalar(dword)
+                } else {
+                    dword
+                }
+            })
+            .collect();
         let whole = self.mir.vreg(bank, dwords.len() as u8);
         self.mir.tuple(whole, &parts);
         whole
@@ -399,7 +486,11 @@ impl Lowering<'_> {
 
     /// Two dwords as one operand, in VGPRs if either is.
     pub fn pair(&mut self, halves: [Operand; 2]) -> Operand {
-        let bank = if halves.into_iter().any(is_vector) { Bank::Vgpr } else { Bank::Sgpr };
+        let bank = if halves.into_iter().any(is_vector) {
+            Bank::Vgpr
+        } else {
+            Bank::Sgpr
+        };
         adjacent(self, &halves).unwrap_or_else(|| self.tuple(bank, &halves).into())
     }
 }

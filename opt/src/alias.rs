@@ -1,4 +1,5 @@
-//! Whether two accesses by one lane may touch the same memory, judged by their spaces and their objects.
+//! Whether two accesses by one lane may touch the same memory, judged by their spaces and their
+//! objects.
 
 use rgcn_ir::{Access, Block, Function, Inst, Module, Op, Space, Value};
 
@@ -8,7 +9,8 @@ const MAX_POINTER_CHAIN: u32 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Object {
     Unknown,
-    /// A kernel's parameter, or a global that is placed elsewhere. Two of these may be the same memory.
+    /// A kernel's parameter, or a global that is placed elsewhere. Two of these may be the same
+    /// memory.
     Given,
     /// A variable. The host may give its address as an argument.
     Variable(Value),
@@ -53,7 +55,11 @@ impl Place {
             }
             _ => Object::Unknown,
         };
-        Place { space, object, is_constant: is_constant && access.op == Op::Load }
+        Place {
+            space,
+            object,
+            is_constant: is_constant && access.op == Op::Load,
+        }
     }
 
     pub(crate) fn may_overlap(self, other: Place) -> bool {

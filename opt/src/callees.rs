@@ -1,7 +1,8 @@
 //! Decides which functions stay functions, and for which launches they are compiled.
 //!
-//! A call stays if its callee is marked so, closes a cycle, has a dynamic `alloca`, may be replaced by a linker, or is
-//! large and has many callers. Guarantees that inlining all other calls comes to an end, unless a kernel calls itself.
+//! A call stays if its callee is marked so, closes a cycle, has a dynamic `alloca`, may be replaced
+//! by a linker, or is large and has many callers. Guarantees that inlining all other calls comes to
+//! an end, unless a kernel calls itself.
 
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
@@ -10,7 +11,8 @@ use rgcn_ir::{CallGraph, Denormals, Error, FunctionId, Inlining, Kernel, Module,
 use crate::exports::settle_exports;
 use crate::reset;
 
-/// With fewer values than this, once its own calls are inlined, a function is inlined however often it is called.
+/// With fewer values than this, once its own calls are inlined, a function is inlined however often
+/// it is called.
 const LARGE: u64 = 256;
 /// The same, where the calls are in different kernels, none of which grows by another's copy.
 const LARGE_ACROSS_KERNELS: u64 = 1024;
@@ -22,7 +24,8 @@ struct Facts {
     has_calls: bool,
     has_alloca: bool,
     marks_stack: bool,
-    /// It, or what is inlined into it, needs its kernel's arguments, a caller's constants, or AGPRs.
+    /// It, or what is inlined into it, needs its kernel's arguments, a caller's constants, or
+    /// AGPRs.
     is_tied: bool,
     is_addressed: bool,
     stays: bool,
@@ -46,10 +49,13 @@ struct Launches {
 
 impl Launches {
     fn of(kernel: &Kernel) -> Launches {
-        let required =
-            kernel.required_work_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
+        let required = kernel
+            .required_work_group_size
+            .map(|size| size.into_iter().fold(1, u32::saturating_mul));
         Launches {
-            work_items: required.or(kernel.max_work_group_size).unwrap_or(Target::MAX_WORK_GROUP_SIZE),
+            work_items: required
+                .or(kernel.max_work_group_size)
+                .unwrap_or(Target::MAX_WORK_GROUP_SIZE),
             min_waves: kernel.min_waves,
             denormals: Some([kernel.f32_denormals, kernel.f16_f64_denormals]),
             denormals_differ: false,
@@ -65,8 +71,10 @@ impl Launches {
 
     fn add(&mut self, other: Launches) {
         self.widen(other);
-        self.denormals_differ |=
-            other.denormals_differ || other.denormals.is_some_and(|own| Some(own) != self.denormals);
+        self.denormals_differ |= other.denormals_differ
+            || other
+                .denormals
+                .is_some_and(|own| Some(own) != self.denormals);
     }
 
     fn as_kernel(self) -> Kernel {
@@ -110,7 +118,11 @@ impl Callees {
 
     pub(crate) fn plan(&mut self, module: &mut Module, is_relocatable: bool) -> Result<(), Error> {
         settle_exports(module, is_relocatable, &mut self.graph)?;
-        reset(&mut self.facts, module.functions.len() + 1, Facts::default());
+        reset(
+            &mut self.facts,
+            module.functions.len() + 1,
+            Facts::default(),
+        );
         let facts = &mut self.facts;
         self.graph.compute(module, |id, op| match op {
             Op::Call => facts[id.index()].has_calls = true,
@@ -120,8 +132,15 @@ impl Callees {
             _ => {}
         });
         self.compiled.clear();
-        self.use_stack = self.facts.iter().any(|facts| facts.has_alloca || facts.marks_stack);
-        if module.functions.values().all(|function| function.kernel.is_some()) {
+        self.use_stack = self
+            .facts
+            .iter()
+            .any(|facts| facts.has_alloca || facts.marks_stack);
+        if module
+            .functions
+            .values()
+            .all(|function| function.kernel.is_some())
+        {
             return Ok(());
         }
         self.count_calls(module);
@@ -137,11 +156,20 @@ impl Callees {
             }
         }
         for &caller in self.graph.order() {
-            let Some(function) = module.functions.get(FunctionId::new(caller)) else { continue };
+            let Some(function) = module.functions.get(FunctionId::new(caller)) else {
+                continue;
+            };
             for &callee in self.graph.callees(caller) {
                 let facts = &mut self.facts[callee];
                 if function.kernel.is_some() {
-                    facts.latest = (caller, 1 + if facts.latest.0 == caller { facts.latest.1 } else { 0 });
+                    facts.latest = (
+                        caller,
+                        1 + if facts.latest.0 == caller {
+                            facts.latest.1
+                        } else {
+                            0
+                        },
+                    );
                     facts.from_kernels += 1;
                     facts.from_one_kernel = facts.from_one_kernel.max(facts.latest.1);
                 } else {
@@ -154,15 +182,30 @@ impl Callees {
     fn find_launches(&mut self, module: &Module, is_relocatable: bool) {
         reset(&mut self.launches, self.facts.len(), Launches::default());
         for (id, function) in &module.functions {
-            self.launches[id.index()] = function.kernel.as_ref().map(Launches::of).unwrap_or_default();
+            self.launches[id.index()] = function
+                .kernel
+                .as_ref()
+                .map(Launches::of)
+                .unwrap_or_default();
         }
         self.graph.spread(&mut self.launches, Launches::add);
         // The kernels of other objects are taken to be what the function's own attributes say.
-        for (id, function) in module.functions.iter().filter(|(_, function)| function.export().is_some()) {
-            function.launch().into_iter().for_each(|own| self.launches[id.index()].widen(Launches::of(own)));
+        for (id, function) in module
+            .functions
+            .iter()
+            .filter(|(_, function)| function.export().is_some())
+        {
+            function
+                .launch()
+                .into_iter()
+                .for_each(|own| self.launches[id.index()].widen(Launches::of(own)));
         }
         // A pointer may reach any kernel of another object.
-        for (id, _) in module.functions.iter().filter(|(_, function)| function.export().is_none()) {
+        for (id, _) in module
+            .functions
+            .iter()
+            .filter(|(_, function)| function.export().is_none())
+        {
             if is_relocatable && self.facts[id.index()].is_addressed {
                 self.launches[id.index()].work_items = Target::MAX_WORK_GROUP_SIZE;
             }
@@ -172,14 +215,23 @@ impl Callees {
 
     fn decide(&mut self, module: &Module) {
         for &node in self.graph.order() {
-            let Some(function) = module.functions.get(FunctionId::new(node)) else { continue };
-            let mut facts = Facts { size: function.value_count() as u64, ..self.facts[node] };
+            let Some(function) = module.functions.get(FunctionId::new(node)) else {
+                continue;
+            };
+            let mut facts = Facts {
+                size: function.value_count() as u64,
+                ..self.facts[node]
+            };
             for &callee in self.graph.callees(node) {
-                let is_assembly =
-                    module.functions.get(FunctionId::new(callee)).is_some_and(|it| it.assembly.is_some());
+                let is_assembly = module
+                    .functions
+                    .get(FunctionId::new(callee))
+                    .is_some_and(|it| it.assembly.is_some());
                 let callee = &self.facts[callee];
                 facts.is_tied |= is_assembly || callee.is_tied && !callee.stays;
-                facts.size = facts.size.saturating_add(if callee.stays { 0 } else { callee.size });
+                facts.size = facts
+                    .size
+                    .saturating_add(if callee.stays { 0 } else { callee.size });
             }
             let is_wished = match function.callable.as_ref().map(|callable| callable.inlining) {
                 Some(Inlining::Never) => true,
@@ -197,7 +249,10 @@ impl Callees {
     }
 
     fn list_compiled(&mut self, module: &mut Module) -> Result<(), Error> {
-        for (id, function) in module.functions.iter_mut().filter(|(_, function)| function.assembly.is_none())
+        for (id, function) in module
+            .functions
+            .iter_mut()
+            .filter(|(_, function)| function.assembly.is_none())
         {
             let (facts, launches) = (self.facts[id.index()], self.launches[id.index()]);
             let is_called = facts.stays || facts.is_addressed;
@@ -207,8 +262,9 @@ impl Callees {
             }
             if is_called && launches.denormals_differ {
                 let name = &function.name;
-                let message =
-                    format!("`{name}` cannot be inlined, and its kernels treat denormals differently");
+                let message = format!(
+                    "`{name}` cannot be inlined, and its kernels treat denormals differently"
+                );
                 return Err(Error::new(function.position, message));
             }
             function.callable_mut().launch = launches.as_kernel();

@@ -1,4 +1,5 @@
-//! Removes the instructions and parameters that no effect depends on, and the parameters that have one value.
+//! Removes the instructions and parameters that no effect depends on, and the parameters that have
+//! one value.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList};
@@ -41,7 +42,11 @@ impl Sweeper {
 
     fn resolve(&mut self, value: Value) -> Value {
         let mut last = value;
-        while let Some(&next) = self.replacements.get(last.index()).filter(|&&next| next != last) {
+        while let Some(&next) = self
+            .replacements
+            .get(last.index())
+            .filter(|&&next| next != last)
+        {
             last = next;
         }
         if last != value {
@@ -53,7 +58,8 @@ impl Sweeper {
     /// Inner loops come first, since a value may pass unchanged through a whole nest.
     fn find_single_values(&mut self, function: &Function, cfg: &Cfg) {
         self.replacements.clear();
-        self.places.resize(self.places.len().max(function.value_count()), 0);
+        self.places
+            .resize(self.places.len().max(function.value_count()), 0);
         for &block in cfg.order()[1..].iter().rev() {
             for (place, &param) in function.params(block).iter().enumerate() {
                 self.places[param.index()] = place as u32;
@@ -108,7 +114,8 @@ impl Sweeper {
         }
     }
 
-    /// One backward scan meets every user ahead of its operands, but for the arguments of back edges.
+    /// One backward scan meets every user ahead of its operands, but for the arguments of back
+    /// edges.
     fn mark(&mut self, function: &Function, cfg: &Cfg) {
         reset(&mut self.uses, function.value_count(), 0);
         self.doubtful.clear();
@@ -123,7 +130,10 @@ impl Sweeper {
                     self.uses[value.index()] = DEAD;
                     has_dead = true;
                 } else {
-                    function.operands_of(inst).iter().for_each(|&operand| self.use_value(operand));
+                    function
+                        .operands_of(inst)
+                        .iter()
+                        .for_each(|&operand| self.use_value(operand));
                 }
             }
             for (place, &param) in function.params(block).iter().enumerate() {
@@ -141,7 +151,10 @@ impl Sweeper {
                     let place = self.places[value.index()] as usize;
                     self.use_arguments(function, cfg, Block::from_u32(inst.imm()), place);
                 }
-                function.operands_of(inst).iter().for_each(|&operand| self.use_value(operand));
+                function
+                    .operands_of(inst)
+                    .iter()
+                    .for_each(|&operand| self.use_value(operand));
             }
         }
     }
@@ -168,7 +181,11 @@ impl Sweeper {
 }
 
 /// Keeps the values for which `keeps(place, value)`.
-pub(crate) fn retain(function: &mut Function, list: &mut ValueList, keeps: impl Fn(usize, Value) -> bool) {
+pub(crate) fn retain(
+    function: &mut Function,
+    list: &mut ValueList,
+    keeps: impl Fn(usize, Value) -> bool,
+) {
     let values = list.as_mut_slice(&mut function.lists);
     let mut kept = 0;
     for place in 0..values.len() {

@@ -1,8 +1,9 @@
 //! Moves what a loop does not change in front of it.
 //!
-//! Requires that each loop is entered by one jump. Pure instructions move out of as many loops as they can, while
-//! the values that this keeps alive fit a budget. A load moves out of an innermost loop if it is in the header, so
-//! that it would have run anyway, and nothing in the loop may change its memory.
+//! Requires that each loop is entered by one jump. Pure instructions move out of as many loops as
+//! they can, while the values that this keeps alive fit a budget. A load moves out of an innermost
+//! loop if it is in the header, so that it would have run anyway, and nothing in the loop may
+//! change its memory.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op, Value};
@@ -39,7 +40,13 @@ pub(crate) struct Hoister {
 fn is_free(function: &Function, inst: Inst) -> bool {
     match inst.op {
         Op::PtrAdd => function.constant_bits(inst.args[1]).is_some(),
-        Op::Extract | Op::Bitcast | Op::FNeg | Op::FAbs | Op::Trunc | Op::ZExt | Op::DivScaleFlag => true,
+        Op::Extract
+        | Op::Bitcast
+        | Op::FNeg
+        | Op::FAbs
+        | Op::Trunc
+        | Op::ZExt
+        | Op::DivScaleFlag => true,
         Op::BufferPtr | Op::BufferScalarOffset | Op::BufferIndex => true,
         _ => false,
     }
@@ -57,7 +64,12 @@ fn stores_of(
         if cfg.loop_of(block) != Some(id) {
             return None;
         }
-        for inst in function.insts(block).iter().map(|&value| function[value]).filter(Inst::has_effect) {
+        for inst in function
+            .insts(block)
+            .iter()
+            .map(|&value| function[value])
+            .filter(Inst::has_effect)
+        {
             if inst.op != Op::Store || !inst.access().is_plain() || stores.len() == MAX_STORES {
                 return None;
             }
@@ -78,8 +90,16 @@ impl Hoister {
         for &block in cfg.order() {
             self.choose(module, function, cfg, uses, block);
         }
-        let in_loops = cfg.order().iter().copied().filter(|&block| cfg.loop_of(block).is_some());
-        for &value in in_loops.clone().rev().flat_map(|block| function.insts(block).iter().rev()) {
+        let in_loops = cfg
+            .order()
+            .iter()
+            .copied()
+            .filter(|&block| cfg.loop_of(block).is_some());
+        for &value in in_loops
+            .clone()
+            .rev()
+            .flat_map(|block| function.insts(block).iter().rev())
+        {
             if self.states[value.index()].moves {
                 for operand in function.operands(value) {
                     let state = &mut self.states[operand.index()];
@@ -97,7 +117,9 @@ impl Hoister {
                 }
             }
             let mut insts = function.blocks[block].insts;
-            retain(function, &mut insts, |_, value| !self.states[value.index()].moves);
+            retain(function, &mut insts, |_, value| {
+                !self.states[value.index()].moves
+            });
             function.blocks[block].insts = insts;
         }
     }
@@ -109,38 +131,60 @@ impl Hoister {
             .is_some_and(|state| state.earliest < place && state.moves == state.is_movable)
     }
 
-    fn choose(&mut self, module: &Module, function: &Function, cfg: &Cfg, uses: &[u8], block: Block) {
-        let here = State { earliest: cfg.index(block), is_movable: false, moves: false };
+    fn choose(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        cfg: &Cfg,
+        uses: &[u8],
+        block: Block,
+    ) {
+        let here = State {
+            earliest: cfg.index(block),
+            is_movable: false,
+            moves: false,
+        };
         for value in function.params(block).iter().chain(function.insts(block)) {
             self.states[value.index()] = here;
         }
-        let Some(innermost) = cfg.loop_of(block) else { return };
+        let Some(innermost) = cfg.loop_of(block) else {
+            return;
+        };
         let mut stores = None;
         for &value in function.insts(block) {
             let (inst, operands) = (function[value], function.operands(value));
-            let ready =
-                operands.iter().map(|operand| self.states[operand.index()].earliest).max().unwrap_or(0);
+            let ready = operands
+                .iter()
+                .map(|operand| self.states[operand.index()].earliest)
+                .max()
+                .unwrap_or(0);
             let levels = match inst.op {
                 _ if ready >= cfg.loops[innermost].blocks.start => continue,
                 op if op.is_pure() => MAX_LEVELS,
                 Op::Load if inst.access().is_plain() && cfg.loops[innermost].header == block => {
                     let place = Place::of(module, function, inst, inst.args[0]);
-                    let stores =
-                        stores.get_or_insert_with(|| stores_of(module, function, cfg, innermost)).as_ref();
+                    let stores = stores
+                        .get_or_insert_with(|| stores_of(module, function, cfg, innermost))
+                        .as_ref();
                     usize::from(
-                        stores.is_some_and(|stores| !stores.iter().any(|store| store.may_overlap(place))),
+                        stores.is_some_and(|stores| {
+                            !stores.iter().any(|store| store.may_overlap(place))
+                        }),
                     )
                 }
                 _ => continue,
             };
             // An operand that only this uses no longer has to live through the loop.
-            let freed = operands
-                .iter()
-                .filter(|operand| uses[operand.index()] == 1 && !function[**operand].op.is_floating());
+            let freed = operands.iter().filter(|operand| {
+                uses[operand.index()] == 1 && !function[**operand].op.is_floating()
+            });
             let growth = inst.ty.dwords() as i32
-                - freed.map(|&operand| function.ty(operand).dwords() as i32).sum::<i32>();
+                - freed
+                    .map(|&operand| function.ty(operand).dwords() as i32)
+                    .sum::<i32>();
             let is_free = is_free(function, inst);
-            let loops = std::iter::successors(Some(innermost), |&id| cfg.loops[id].parent).take(levels);
+            let loops =
+                std::iter::successors(Some(innermost), |&id| cfg.loops[id].parent).take(levels);
             for id in loops.take_while(|&id| ready < cfg.loops[id].blocks.start) {
                 let pressure = &mut self.pressure[id.index()];
                 if !is_free && *pressure + growth > REGISTER_BUDGET {
@@ -148,8 +192,11 @@ impl Hoister {
                 }
                 *pressure += if is_free { 0 } else { growth };
                 let preheader = cfg.predecessors(cfg.loops[id].header)[0].from;
-                self.states[value.index()] =
-                    State { earliest: cfg.index(preheader), is_movable: true, moves: !is_free };
+                self.states[value.index()] = State {
+                    earliest: cfg.index(preheader),
+                    is_movable: true,
+                    moves: !is_free,
+                };
             }
         }
     }

@@ -1,18 +1,22 @@
-//! Inlines the calls that do not stay, from a kernel or a function downward, so that the time is linear in the result.
+//! Inlines the calls that do not stay, from a kernel or a function downward, so that the time is
+//! linear in the result.
 //!
-//! Guarantees a function without garbage. It is not fit to verify until it has been rebuilt, because a call's result
-//! is left as a `bitcast` to its own type. A kernel that calls itself is an error.
+//! Guarantees a function without garbage. It is not fit to verify until it has been rebuilt,
+//! because a call's result is left as a `bitcast` to its own type. A kernel that calls itself is an
+//! error.
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use rgcn_ir::{
-    Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value, ValueList,
+    Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value,
+    ValueList,
 };
 
 use crate::callees::Callees;
 use crate::reset;
 
-/// A function with more bytes of stack than this has the same slots at all its calls. No two calls run at once.
+/// A function with more bytes of stack than this has the same slots at all its calls. No two calls
+/// run at once.
 const MAX_UNSHARED_STACK: u64 = 256;
 
 enum Task {
@@ -48,7 +52,8 @@ pub(crate) struct Inliner {
     /// For each function. Between runs, only those in `visited` differ from the default.
     visits: Vec<Visit>,
     visited: Vec<FunctionId>,
-    /// For the function being copied: where its values and blocks went, and the blocks found so far.
+    /// For the function being copied: where its values and blocks went, and the blocks found so
+    /// far.
     values: Vec<PackedOption<Value>>,
     blocks: Vec<PackedOption<Block>>,
     found: Vec<(Block, Block)>,
@@ -57,8 +62,8 @@ pub(crate) struct Inliner {
 }
 
 impl Inliner {
-    /// Fills `output`, which must be empty, with the body of the kernel. A small module can ask for any
-    /// number of values, so they are limited.
+    /// Fills `output`, which must be empty, with the body of the kernel. A small module can ask for
+    /// any number of values, so they are limited.
     pub(crate) fn run(
         &mut self,
         (module, callees): (&Module, &Callees),
@@ -67,25 +72,36 @@ impl Inliner {
         most_values: usize,
     ) -> Result<(), Error> {
         self.tasks.clear();
-        self.visited.drain(..).for_each(|id| self.visits[id.index()] = Visit::default());
+        self.visited
+            .drain(..)
+            .for_each(|id| self.visits[id.index()] = Visit::default());
         self.visits.resize(module.functions.len(), Visit::default());
         self.activate(kernel);
         let (root, entry) = (&module.functions[kernel], output.add_block());
         self.arguments.clear();
-        self.arguments
-            .extend(root.params(Block::ENTRY).iter().map(|&param| output.add_param(entry, root.ty(param))));
+        self.arguments.extend(
+            root.params(Block::ENTRY)
+                .iter()
+                .map(|&param| output.add_param(entry, root.ty(param))),
+        );
         self.copy((module, callees), kernel, output, entry, None);
         while let Some(task) = self.tasks.pop() {
             match task {
                 Task::Leave(id) => self.visits[id.index()].is_active = false,
-                Task::Enter { call, before, after } => {
+                Task::Enter {
+                    call,
+                    before,
+                    after,
+                } => {
                     let (id, position) = (output[call].callee(), output.position_of(call));
                     let callee = &module.functions[id];
                     if self.activate(id) {
                         let message = format!("the kernel `{}` calls itself", callee.name);
                         return Err(Error::new(position, message));
                     }
-                    if output.value_count() + output.blocks.len() + callee.value_count() > most_values {
+                    if output.value_count() + output.blocks.len() + callee.value_count()
+                        > most_values
+                    {
                         let message = format!(
                             "`{}` is too large once its calls are inlined (limit `instructions`)",
                             root.name
@@ -123,8 +139,12 @@ impl Inliner {
         for (param, &argument) in source.params(Block::ENTRY).iter().zip(&self.arguments) {
             self.values[param.index()] = argument.into();
         }
-        let original =
-            Original { module, callees, function: source, first_slot: self.add_slots(id, source, output) };
+        let original = Original {
+            module,
+            callees,
+            function: source,
+            first_slot: self.add_slots(id, source, output),
+        };
         self.found.clear();
         self.found.push((Block::ENTRY, entry));
         // A block is found after its dominators, so every operand has been copied before its user.
@@ -143,8 +163,9 @@ impl Inliner {
                 Terminator::Branch { cond, .. } => *cond = self.value_for(original, output, *cond),
                 Terminator::Return(results) => {
                     let args = self.copy_list(original, output, *results);
-                    terminator =
-                        exit.map_or(Terminator::Return(args), |to| Terminator::Jump(Edge { to, args }));
+                    terminator = exit.map_or(Terminator::Return(args), |to| {
+                        Terminator::Jump(Edge { to, args })
+                    });
                 }
                 _ => {}
             }
@@ -181,14 +202,20 @@ impl Inliner {
             let copy = self.value_for(original, output, operand);
             self.operands.push(copy);
         }
-        let mut copy = output.make_inst(inst.op, inst.ty, &self.operands).with_flags(inst.flags);
+        let mut copy = output
+            .make_inst(inst.op, inst.ty, &self.operands)
+            .with_flags(inst.flags);
         if inst.op.immediate() != Immediate::None {
             copy = copy.with_imm(inst.imm());
         }
         if inst.op.is_call()
             && let Some(assembly) = &original.module.functions[inst.callee()].assembly
         {
-            copy.op = if assembly.has_effect { Op::Call } else { Op::PureCall };
+            copy.op = if assembly.has_effect {
+                Op::Call
+            } else {
+                Op::PureCall
+            };
         } else if inst.op == Op::Call && !original.callees.stays(inst.callee()) {
             let (call, after) = (output.create(copy, position), output.add_block());
             // The results follow the call in number, which is how `call_result` finds them.
@@ -196,7 +223,11 @@ impl Inliner {
                 output.add_param(after, ty);
             }
             self.values[value.index()] = call.into();
-            self.tasks.push(Task::Enter { call, before: block, after });
+            self.tasks.push(Task::Enter {
+                call,
+                before: block,
+                after,
+            });
             return after;
         }
         if inst.op == Op::CallResult && !original.callees.stays(output[self.operands[0]].callee()) {
@@ -210,7 +241,12 @@ impl Inliner {
         block
     }
 
-    fn copy_list(&mut self, original: Original<'_>, output: &mut Function, list: ValueList) -> ValueList {
+    fn copy_list(
+        &mut self,
+        original: Original<'_>,
+        output: &mut Function,
+        list: ValueList,
+    ) -> ValueList {
         let mut copy = ValueList::new();
         for &value in list.as_slice(&original.function.lists) {
             let value = self.value_for(original, output, value);
@@ -223,7 +259,9 @@ impl Inliner {
         self.values[value.index()].expand().unwrap_or_else(|| {
             let inst = original.function[value];
             let copy = match inst.op {
-                Op::StackAddr => output.stack_addr(Slot::from_u32(original.first_slot + inst.imm())),
+                Op::StackAddr => {
+                    output.stack_addr(Slot::from_u32(original.first_slot + inst.imm()))
+                }
                 _ => output.intern(inst),
             };
             self.values[value.index()] = copy.into();

@@ -1,10 +1,12 @@
 //! Makes every cycle a natural loop, without copying code.
 //!
-//! A cycle with several entries gets a header that all edges to those entries pass through, with a parameter that
-//! says where each lane was going. Whatever dominated a block still does, so no other value needs a parameter.
+//! A cycle with several entries gets a header that all edges to those entries pass through, with a
+//! parameter that says where each lane was going. Whatever dominated a block still does, so no
+//! other value needs a parameter.
 //!
-//! The entries of a cycle have the same immediate dominator. So cycles are sought among the siblings of the dominator
-//! tree, where each stands for all that it dominates, and a deep nest is looked at only once.
+//! The entries of a cycle have the same immediate dominator. So cycles are sought among the
+//! siblings of the dominator tree, where each stands for all that it dominates, and a deep nest is
+//! looked at only once.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Builder, Cfg, EdgeId, Function, IntCond, Type, Value};
@@ -32,7 +34,9 @@ pub(crate) fn add_dispatch_headers(function: &mut Function, cfg: &Cfg) {
     let (mut regions, mut cycle_count) = (vec![(cfg.reverse_postorder().to_vec(), 1)], 0);
     while let Some((region, depth)) = regions.pop() {
         for mut cycle in find_cycles(&region, &mut nodes) {
-            cycle.iter().for_each(|block| nodes[block.index()].cycle = cycle_count);
+            cycle
+                .iter()
+                .for_each(|block| nodes[block.index()].cycle = cycle_count);
             cycle.sort_by_key(|&block| cfg.index(block));
             let is_outside = |source: &Block| nodes[source.index()].cycle != cycle_count;
             let (entries, rest): (Vec<_>, Vec<_>) = (cycle.into_iter()).partition(|block| {
@@ -53,16 +57,29 @@ pub(crate) fn add_dispatch_headers(function: &mut Function, cfg: &Cfg) {
 }
 
 fn link_siblings(function: &Function, cfg: &Cfg) -> Vec<Node> {
-    let unlinked = Node { sources: Vec::new(), is_open: false, number: NONE, low: NONE, cycle: NONE };
+    let unlinked = Node {
+        sources: Vec::new(),
+        is_open: false,
+        number: NONE,
+        low: NONE,
+        cycle: NONE,
+    };
     let mut nodes = vec![unlinked; function.blocks.len()];
     // The dominators of the block at hand, from the entry down to itself.
     let mut path = Vec::new();
     for &block in cfg.dominator_preorder() {
         while path.pop_if(|above| !cfg.dominates(*above, block)).is_some() {}
         path.push(block);
-        for edge in function.terminator(block).edges().iter().filter(|edge| !cfg.dominates(edge.to, block)) {
+        for edge in function
+            .terminator(block)
+            .edges()
+            .iter()
+            .filter(|edge| !cfg.dominates(edge.to, block))
+        {
             let common = path.partition_point(|&above| cfg.dominates(above, edge.to));
-            nodes[edge.to.index()].sources.push(path.get(common).copied().unwrap_or(block));
+            nodes[edge.to.index()]
+                .sources
+                .push(path.get(common).copied().unwrap_or(block));
         }
     }
     nodes
@@ -81,7 +98,10 @@ fn find_cycles(region: &[Block], nodes: &mut [Node]) -> Vec<Vec<Block>> {
         }
         while let Some((block, visited)) = path.pop() {
             let this = block.index();
-            match visited.checked_sub(1).map(|last| &nodes[nodes[this].sources[last].index()]) {
+            match visited
+                .checked_sub(1)
+                .map(|last| &nodes[nodes[this].sources[last].index()])
+            {
                 None => {
                     (nodes[this].number, nodes[this].low, count) = (count, count, count + 1);
                     unassigned.push(block);
@@ -95,8 +115,13 @@ fn find_cycles(region: &[Block], nodes: &mut [Node]) -> Vec<Vec<Block>> {
                     path.push((source, 0));
                 }
             } else if nodes[this].low == nodes[this].number {
-                let start = unassigned.iter().rposition(|&member| member == block).unwrap_or(0);
-                unassigned[start..].iter().for_each(|member| nodes[member.index()].is_open = false);
+                let start = unassigned
+                    .iter()
+                    .rposition(|&member| member == block)
+                    .unwrap_or(0);
+                unassigned[start..]
+                    .iter()
+                    .for_each(|member| nodes[member.index()].is_open = false);
                 cycles.extend((unassigned.len() > start + 1).then(|| unassigned[start..].to_vec()));
                 unassigned.truncate(start);
             }
@@ -109,7 +134,8 @@ fn find_cycles(region: &[Block], nodes: &mut [Node]) -> Vec<Vec<Block>> {
 struct Dispatch {
     /// The header comes first.
     blocks: Vec<Block>,
-    /// For each entry, which of the header's parameters carry its arguments. Entries share those of equal type.
+    /// For each entry, which of the header's parameters carry its arguments. Entries share those of
+    /// equal type.
     carriers: Vec<Vec<usize>>,
 }
 
@@ -124,11 +150,14 @@ impl Dispatch {
             let mut places = Vec::new();
             for index in 0..function.params(entry).len() {
                 let ty = function.ty(function.params(entry)[index]);
-                let pool = pools.iter().position(|pool| pool.0 == ty).unwrap_or_else(|| {
-                    pools.push((ty, Vec::new()));
-                    taken.push(0);
-                    pools.len() - 1
-                });
+                let pool = pools
+                    .iter()
+                    .position(|pool| pool.0 == ty)
+                    .unwrap_or_else(|| {
+                        pools.push((ty, Vec::new()));
+                        taken.push(0);
+                        pools.len() - 1
+                    });
                 if taken[pool] == pools[pool].1.len() {
                     pools[pool].1.push(function.params(blocks[0]).len());
                     function.add_param(blocks[0], ty);
@@ -139,8 +168,9 @@ impl Dispatch {
             carriers.push(places);
         }
         let params = function.params(blocks[0]).to_vec();
-        let args =
-            |entry: usize| -> Vec<Value> { carriers[entry].iter().map(|&place| params[place]).collect() };
+        let args = |entry: usize| -> Vec<Value> {
+            carriers[entry].iter().map(|&place| params[place]).collect()
+        };
         let mut builder = Builder::new(function);
         for (index, &block) in blocks.iter().enumerate() {
             builder.block = block;
@@ -150,7 +180,11 @@ impl Dispatch {
                 Some(&next) => (next, Vec::new()),
                 None => (entries[index + 1], args(index + 1)),
             };
-            builder.branch(is_chosen, (entries[index], &args(index)), (next, &next_args));
+            builder.branch(
+                is_chosen,
+                (entries[index], &args(index)),
+                (next, &next_args),
+            );
         }
         Dispatch { blocks, carriers }
     }

@@ -2,9 +2,9 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! Most of the work is one walk, `rebuild`, which copies a function through a builder that folds, expands and
-//! shares instructions. The other passes plan for that walk or tidy up after it, and return at once from a
-//! function that does not need them. [`Optimizer::run`] lists them in order.
+//! Most of the work is one walk, `rebuild`, which copies a function through a builder that folds,
+//! expands and shares instructions. The other passes plan for that walk or tidy up after it, and
+//! return at once from a function that does not need them. [`Optimizer::run`] lists them in order.
 
 mod alias;
 mod callees;
@@ -58,7 +58,8 @@ pub struct Options {
     pub most_values: usize,
 }
 
-/// Turns kernels into what instruction selection takes. It keeps its memory from one kernel to the next.
+/// Turns kernels into what instruction selection takes. It keeps its memory from one kernel to the
+/// next.
 #[derive(Default)]
 pub struct Optimizer {
     /// The kernel as it stands, and the function that its next version is built in.
@@ -78,8 +79,8 @@ pub struct Optimizer {
 }
 
 impl Optimizer {
-    /// Decides which calls stay, and inlines the others. This comes before any [`Optimizer::run`], because a kernel
-    /// may call another, and each is optimised on the terms of its own launch.
+    /// Decides which calls stay, and inlines the others. This comes before any [`Optimizer::run`],
+    /// because a kernel may call another, and each is optimised on the terms of its own launch.
     pub fn inline_calls(
         &mut self,
         module: &mut Module,
@@ -91,12 +92,14 @@ impl Optimizer {
         callees.plan(module, keeps_exports)?;
         let mut room = options.most_values;
         for id in module.functions.keys() {
-            if module.functions[id].kernel.is_none() && callees.compiled.binary_search(&id).is_err() {
+            if module.functions[id].kernel.is_none() && callees.compiled.binary_search(&id).is_err()
+            {
                 continue;
             }
             if callees.has_calls(id) {
                 self.next.clear();
-                self.inliner.run((module, callees), id, &mut self.next, room)?;
+                self.inliner
+                    .run((module, callees), id, &mut self.next, room)?;
                 move_signature(&mut module.functions[id], &mut self.next);
                 swap(&mut self.next, &mut module.functions[id]);
             }
@@ -105,8 +108,8 @@ impl Optimizer {
         Ok(())
     }
 
-    /// Replaces one kernel or function, whose calls have been inlined, and leaves its graph in `cfg`. After an error
-    /// its body is unspecified.
+    /// Replaces one kernel or function, whose calls have been inlined, and leaves its graph in
+    /// `cfg`. After an error its body is unspecified.
     pub fn run(
         &mut self,
         module: &mut Module,
@@ -130,7 +133,11 @@ impl Optimizer {
     }
 
     fn optimize(&mut self, module: &Module, options: Options) -> Result<(), Error> {
-        let Options { target, level, most_values } = options;
+        let Options {
+            target,
+            level,
+            most_values,
+        } = options;
         let Some(kernel) = self.current.launch() else {
             return Err(Error::new(
                 self.current.position,
@@ -138,7 +145,12 @@ impl Optimizer {
             ));
         };
         let work_item_limits = [0, 1, 2].map(|axis| kernel.work_item_limit(axis));
-        let setting = Setting { target, modes: Modes::of(kernel), work_item_limits, most_values };
+        let setting = Setting {
+            target,
+            modes: Modes::of(kernel),
+            work_item_limits,
+            most_values,
+        };
         self.cfg.compute(&self.current);
         if !self.cfg.is_reducible() {
             irreducible::add_dispatch_headers(&mut self.current, &self.cfg);
@@ -146,14 +158,29 @@ impl Optimizer {
         }
         params::split_buffer_pointers(&mut self.current, &self.cfg);
         if level == Level::O0 {
-            self.rebuild(module, setting, Goals { lowers: true, optimizes: false })?;
+            self.rebuild(
+                module,
+                setting,
+                Goals {
+                    lowers: true,
+                    optimizes: false,
+                },
+            )?;
         } else {
             self.simplify(module, setting)?;
-            if self.widener.run(module, &mut self.current, &self.cfg, self.rebuilder.folded(), setting) {
+            if self.widener.run(
+                module,
+                &mut self.current,
+                &self.cfg,
+                self.rebuilder.folded(),
+                setting,
+            ) {
                 self.sweeper.run(&mut self.current, &self.cfg);
             }
-            self.sinker.run(&mut self.current, &self.cfg, self.rebuilder.folded());
-            self.hoister.run(module, &mut self.current, &self.cfg, self.sweeper.uses());
+            self.sinker
+                .run(&mut self.current, &self.cfg, self.rebuilder.folded());
+            self.hoister
+                .run(module, &mut self.current, &self.cfg, self.sweeper.uses());
             if self.strides.run(
                 &mut self.current,
                 (&self.cfg, &self.hoister),
@@ -169,21 +196,33 @@ impl Optimizer {
         Ok(())
     }
 
-    /// Rebuilds until no more stack slots can be promoted, and lowers in the last round, when the most is known.
+    /// Rebuilds until no more stack slots can be promoted, and lowers in the last round, when the
+    /// most is known.
     fn simplify(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
-        // Variable offsets become selects only once folding and unrolling have stopped making them constant.
+        // Variable offsets become selects only once folding and unrolling have stopped making them
+        // constant.
         let mut may_fold_offsets = true;
         self.promotion.begin(&self.current);
         for round in 1..=MAX_ROUNDS {
             let is_last = round == MAX_ROUNDS;
             self.spaces.run(&mut self.current, &self.cfg);
-            self.promotion.plan(&self.current, &self.cfg, !may_fold_offsets || is_last);
+            self.promotion
+                .plan(&self.current, &self.cfg, !may_fold_offsets || is_last);
             let promotes = !self.promotion.is_empty();
-            let lowers = is_last || !(self.promotion.may_uncover_more() && (may_fold_offsets || promotes));
+            let lowers =
+                is_last || !(self.promotion.may_uncover_more() && (may_fold_offsets || promotes));
             let loops = self.cfg.loops.len();
-            self.rebuild(module, setting, Goals { lowers, optimizes: true })?;
+            self.rebuild(
+                module,
+                setting,
+                Goals {
+                    lowers,
+                    optimizes: true,
+                },
+            )?;
             let loops_left = self.cfg.loops.len();
-            may_fold_offsets = loops_left != 0 && (loops_left < loops || self.promotion.has_parameters());
+            may_fold_offsets =
+                loops_left != 0 && (loops_left < loops || self.promotion.has_parameters());
             if lowers {
                 break;
             }
@@ -192,8 +231,14 @@ impl Optimizer {
     }
 
     fn rebuild(&mut self, module: &Module, setting: Setting, goals: Goals) -> Result<(), Error> {
-        let promotion = Some(&self.promotion).filter(|promotion| goals.optimizes && !promotion.is_empty());
-        let source = rebuild::Source { module, function: &self.current, cfg: &self.cfg, promotion };
+        let promotion =
+            Some(&self.promotion).filter(|promotion| goals.optimizes && !promotion.is_empty());
+        let source = rebuild::Source {
+            module,
+            function: &self.current,
+            cfg: &self.cfg,
+            promotion,
+        };
         self.next.clear();
         self.rebuilder.run(source, setting, goals, &mut self.next)?;
         self.advance();

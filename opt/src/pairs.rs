@@ -2,9 +2,9 @@
 //!
 //! **Requires** a function without dead code. **Guarantees** the same results, bit for bit.
 //!
-//! Two operations pair up if each operand is the same value in both, or is already side by side: neighbouring lanes
-//! of a vector, neighbouring parameters, or an earlier pair. The earlier operation then waits for the later one, so
-//! nothing between them may need its result.
+//! Two operations pair up if each operand is the same value in both, or is already side by side:
+//! neighbouring lanes of a vector, neighbouring parameters, or an earlier pair. The earlier
+//! operation then waits for the later one, so nothing between them may need its result.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Inst, Op, Type, Value};
@@ -44,19 +44,30 @@ impl Pairer {
     }
 
     fn match_halves(&mut self, function: &Function, block: Block) -> bool {
-        let mut floats = function.params(block).iter().filter(|&&param| function.ty(param) == Type::F32);
-        while let Some((&low, &high)) = floats.next().zip(floats.next()).filter(|_| block != Block::ENTRY) {
+        let mut floats = function
+            .params(block)
+            .iter()
+            .filter(|&&param| function.ty(param) == Type::F32);
+        while let Some((&low, &high)) = floats
+            .next()
+            .zip(floats.next())
+            .filter(|_| block != Block::ENTRY)
+        {
             self.roles[high.index()] = Role::High(low);
         }
         self.unpaired.clear();
         let mut found = false;
         for (place, &high) in function.insts(block).iter().enumerate() {
             let inst = &function[high];
-            if inst.ty != Type::F32 || !matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma) {
+            if inst.ty != Type::F32 || !matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma)
+            {
                 continue;
             }
             let start = self.unpaired.len().saturating_sub(WINDOW);
-            match self.unpaired[start..].iter().position(|&low| self.line_up(function, low, high)) {
+            match self.unpaired[start..]
+                .iter()
+                .position(|&low| self.line_up(function, low, high))
+            {
                 Some(position) => {
                     let low = self.unpaired.remove(start + position);
                     self.roles[low.index()] = Role::Low(place as u32);
@@ -80,7 +91,10 @@ impl Pairer {
         let (lows, highs) = (function.operands(low), function.operands(high));
         function[low].op == function[high].op
             && lows != highs
-            && lows.iter().zip(highs).all(|(&low, &high)| low == high || are_neighbours(low, high))
+            && lows
+                .iter()
+                .zip(highs)
+                .all(|(&low, &high)| low == high || are_neighbours(low, high))
     }
 
     fn release_halves_that_cannot_wait(&mut self, function: &Function, block: Block) {
@@ -123,14 +137,21 @@ impl Pairer {
 fn join(function: &mut Function, block: Block, halves: [Value; 2]) {
     let [low, high] = halves.map(|half| function[half]);
     let position = function.position_of(halves[1]);
-    let mut packed = Inst { ty: PAIR, flags: low.flags & high.flags, ..high };
+    let mut packed = Inst {
+        ty: PAIR,
+        flags: low.flags & high.flags,
+        ..high
+    };
     for slot in 0..function.operands(halves[1]).len() {
         let pair = function.list_inst(Op::Build, PAIR, &[low.args[slot], high.args[slot]]);
         packed.args[slot] = function.append(block, pair, position);
     }
     let packed = function.append(block, packed, position);
     for (lane, half) in (0..).zip(halves) {
-        function.replace(half, Inst::new(Op::Extract, Type::F32, &[packed]).with_imm(lane));
+        function.replace(
+            half,
+            Inst::new(Op::Extract, Type::F32, &[packed]).with_imm(lane),
+        );
         function.place(block, half);
     }
 }

@@ -1,5 +1,5 @@
-//! Carries block parameters in another form: the edges convert their arguments, and the block converts back.
-//! Rebuilding then folds the conversions away.
+//! Carries block parameters in another form: the edges convert their arguments, and the block
+//! converts back. Rebuilding then folds the conversions away.
 
 use rgcn_ir::{Block, Cfg, Function, Inst, Op, Position, Space, Type, Value, ValueList};
 use smallvec::SmallVec;
@@ -20,7 +20,10 @@ pub(crate) fn convert(function: &mut Function, cfg: &Cfg, block: Block, forms: &
     let mut definitions = Vec::new();
     let mut define = |function: &mut Function, place: usize, op, operands: &[Value], immediate| {
         let param = old_params[place];
-        function.replace(param, Inst::new(op, function.ty(param), operands).with_imm(immediate));
+        function.replace(
+            param,
+            Inst::new(op, function.ty(param), operands).with_imm(immediate),
+        );
         definitions.push(param);
     };
     for form in forms {

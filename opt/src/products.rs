@@ -1,5 +1,6 @@
-//! Makes 24-bit products of those whose factors are small. The vector unit does them four times as fast; the scalar
-//! unit has only the full product. This comes last, so that no rule has to see through them.
+//! Makes 24-bit products of those whose factors are small. The vector unit does them four times as
+//! fast; the scalar unit has only the full product. This comes last, so that no rule has to see
+//! through them.
 
 use rgcn_ir::{Function, Inst, Op, Value};
 
@@ -16,15 +17,27 @@ pub(crate) fn narrow(function: &mut Function, facts: &FolderMemory) {
         if factors.iter().all(|&factor| facts.known(factor).is_uniform) {
             continue;
         }
-        let op = if factors.iter().all(|&factor| facts.known(factor).max <= LOW_24_BITS) {
+        let op = if factors
+            .iter()
+            .all(|&factor| facts.known(factor).max <= LOW_24_BITS)
+        {
             Op::UMul24
-        } else if factors.iter().all(|&factor| facts.signed_width(function, factor) <= 24) {
+        } else if factors
+            .iter()
+            .all(|&factor| facts.signed_width(function, factor) <= 24)
+        {
             Op::SMul24
         } else {
             continue;
         };
-        function
-            .replace(product, Inst::new(op, inst.ty, &factors.map(|factor| low_24_bits(function, factor))));
+        function.replace(
+            product,
+            Inst::new(
+                op,
+                inst.ty,
+                &factors.map(|factor| low_24_bits(function, factor)),
+            ),
+        );
     }
 }
 

@@ -1,10 +1,11 @@
 //! Plans which stack slots become values.
 //!
-//! A slot is promoted if its address goes only into plain loads and stores within it, at constant offsets unless it is
-//! small. It is cut into cells wherever an access starts or ends, so each access covers whole cells, whatever its type. A cell
-//! that is read before it is written in some block gets a parameter on the iterated dominance frontier of its
-//! stores (Cytron and others; semi-pruned, as in Briggs and others), but not outside the reach of a store that comes
-//! before all its other accesses. Rebuilding does the renaming.
+//! A slot is promoted if its address goes only into plain loads and stores within it, at constant
+//! offsets unless it is small. It is cut into cells wherever an access starts or ends, so each
+//! access covers whole cells, whatever its type. A cell that is read before it is written in some
+//! block gets a parameter on the iterated dominance frontier of its stores (Cytron and others;
+//! semi-pruned, as in Briggs and others), but not outside the reach of a store that comes before
+//! all its other accesses. Rebuilding does the renaming.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Value};
@@ -12,14 +13,17 @@ use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Val
 use crate::expand::raw_type;
 use crate::reset;
 
-/// A slot is left alone if it has more bytes than this for each access, which keeps the tables small.
+/// A slot is left alone if it has more bytes than this for each access, which keeps the tables
+/// small.
 const MAX_BYTES_PER_ACCESS: u32 = 512;
-/// Slots are left alone once the edges would get this many arguments for each value of the function.
+/// Slots are left alone once the edges would get this many arguments for each value of the
+/// function.
 const MAX_ARGUMENTS_PER_VALUE: usize = 16;
 /// The same over all rounds, for each value that the function had at first, and besides.
 const MAX_TOTAL_ARGUMENTS_PER_VALUE: usize = 2;
 const SPARE_ARGUMENTS: usize = 1 << 16;
-/// An access at a variable offset costs a comparison and a select for each place that it could reach.
+/// An access at a variable offset costs a comparison and a select for each place that it could
+/// reach.
 const MAX_PLACES: usize = 16;
 const MAX_INDEXED_BYTES: u32 = 128;
 
@@ -33,7 +37,10 @@ struct Origin {
     offset: i32,
 }
 
-const ELSEWHERE: Origin = Origin { slot: NONE, offset: 0 };
+const ELSEWHERE: Origin = Origin {
+    slot: NONE,
+    offset: 0,
+};
 
 #[derive(Clone, Copy, Default)]
 struct SlotState {
@@ -108,7 +115,8 @@ pub(crate) struct Promotion {
     accesses: Vec<SlotAccess>,
     bytes: Vec<Byte>,
     cells: Vec<Cell>,
-    /// For each cell the blocks that store it; for each block its frontier, and the cells that it has parameters for.
+    /// For each cell the blocks that store it; for each block its frontier, and the cells that it
+    /// has parameters for.
     stores: Lists,
     frontiers: Lists,
     parameters: Lists,
@@ -120,18 +128,22 @@ pub(crate) struct Promotion {
 impl Promotion {
     /// This comes before a function's first plan.
     pub(crate) fn begin(&mut self, function: &Function) {
-        self.arguments_left = MAX_TOTAL_ARGUMENTS_PER_VALUE * function.value_count() + SPARE_ARGUMENTS;
+        self.arguments_left =
+            MAX_TOTAL_ARGUMENTS_PER_VALUE * function.value_count() + SPARE_ARGUMENTS;
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.cells.is_empty()
     }
 
-    /// Whether another round could gain: folding may free the slots that are left, and a flat pointer that
-    /// becomes a parameter has had no space inferred.
+    /// Whether another round could gain: folding may free the slots that are left, and a flat
+    /// pointer that becomes a parameter has had no space inferred.
     pub(crate) fn may_uncover_more(&self) -> bool {
         self.slots.iter().any(|slot| slot.has_escaped)
-            || self.cells.iter().any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
+            || self
+                .cells
+                .iter()
+                .any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
     }
 
     /// Whether a cell becomes a parameter, as the counter of a loop does.
@@ -155,7 +167,9 @@ impl Promotion {
     /// Whether the value points into a promoted slot.
     #[inline]
     pub(crate) fn is_promoted(&self, pointer: Value) -> bool {
-        self.slots.get(self.origins[pointer.index()].slot as usize).is_some_and(|slot| !slot.has_escaped)
+        self.slots
+            .get(self.origins[pointer.index()].slot as usize)
+            .is_some_and(|slot| !slot.has_escaped)
     }
 
     #[inline]
@@ -170,12 +184,17 @@ impl Promotion {
         access: Inst,
     ) -> impl ExactSizeIterator<Item = i32> + use<> {
         let slot = function.slots[Slot::from_u32(self.origins[access.args[0].index()].slot)];
-        let ty = if access.op == Op::Store { function.ty(access.args[1]) } else { access.ty };
+        let ty = if access.op == Op::Store {
+            function.ty(access.args[1])
+        } else {
+            access.ty
+        };
         let end = i32::try_from(slot.size).unwrap_or(i32::MAX) - ty.bytes() as i32 + 1;
         (0..end).step_by(access.access().align().min(slot.align) as usize)
     }
 
-    /// The cells of `size` bytes in the slot that `pointer` points into, each with its offset among those bytes.
+    /// The cells of `size` bytes in the slot that `pointer` points into, each with its offset among
+    /// those bytes.
     #[inline]
     pub(crate) fn cells_at(
         &self,
@@ -183,7 +202,13 @@ impl Promotion {
         offset: i32,
         size: u32,
     ) -> impl Iterator<Item = (u32, u32)> + '_ {
-        self.cells_from(self.first_byte(Origin { offset, ..self.origins[pointer.index()] }), size)
+        self.cells_from(
+            self.first_byte(Origin {
+                offset,
+                ..self.origins[pointer.index()]
+            }),
+            size,
+        )
     }
 
     fn first_byte(&self, origin: Origin) -> usize {
@@ -217,16 +242,24 @@ impl Promotion {
 
     fn find_accesses(&mut self, function: &Function, cfg: &Cfg) {
         self.origins.clear();
-        self.origins.extend((0..function.value_count()).map(|index| match function[Value::new(index)] {
-            inst if inst.op == Op::StackAddr => Origin { slot: inst.imm(), offset: 0 },
-            _ => ELSEWHERE,
-        }));
+        self.origins
+            .extend(
+                (0..function.value_count()).map(|index| match function[Value::new(index)] {
+                    inst if inst.op == Op::StackAddr => Origin {
+                        slot: inst.imm(),
+                        offset: 0,
+                    },
+                    _ => ELSEWHERE,
+                }),
+            );
         self.accesses.clear();
         for &block in cfg.order() {
             for &value in function.insts(block) {
                 for (index, operand) in function.operands(value).iter().enumerate() {
                     let origin = self.origins[operand.index()];
-                    if origin.slot != NONE && (index != 0 || !self.follow(function, block, value, origin)) {
+                    if origin.slot != NONE
+                        && (index != 0 || !self.follow(function, block, value, origin))
+                    {
                         self.slots[origin.slot as usize].has_escaped = true;
                     }
                 }
@@ -235,8 +268,12 @@ impl Promotion {
                 Terminator::Return(results) => results.as_slice(&function.lists),
                 _ => &[],
             };
-            for arg in
-                function.terminator(block).edges().iter().flat_map(|edge| function.args(edge)).chain(results)
+            for arg in function
+                .terminator(block)
+                .edges()
+                .iter()
+                .flat_map(|edge| function.args(edge))
+                .chain(results)
             {
                 if let Some(slot) = self.slots.get_mut(self.origins[arg.index()].slot as usize) {
                     slot.has_escaped = true;
@@ -245,7 +282,8 @@ impl Promotion {
         }
     }
 
-    /// Notes an instruction whose first operand points into a slot, and says whether it allows promotion.
+    /// Notes an instruction whose first operand points into a slot, and says whether it allows
+    /// promotion.
     fn follow(&mut self, function: &Function, block: Block, value: Value, origin: Origin) -> bool {
         let inst = function[value];
         match inst.op {
@@ -254,30 +292,54 @@ impl Promotion {
                 true
             }
             Op::PtrAdd => {
-                let step =
-                    function.constant_bits(inst.args[1]).map(|bits| inst.ty.as_int().sign_extend(bits));
+                let step = function
+                    .constant_bits(inst.args[1])
+                    .map(|bits| inst.ty.as_int().sign_extend(bits));
                 let constant = step.filter(|_| origin.offset != VARIABLE);
-                let offset = constant.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
-                self.origins[value.index()] = Origin { offset: offset.unwrap_or(VARIABLE), ..origin };
+                let offset =
+                    constant.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
+                self.origins[value.index()] = Origin {
+                    offset: offset.unwrap_or(VARIABLE),
+                    ..origin
+                };
                 true
             }
             Op::Load | Op::Store if inst.access().is_plain() => {
                 let is_store = inst.op == Op::Store;
-                let ty = if is_store { function.ty(inst.args[1]) } else { inst.ty };
+                let ty = if is_store {
+                    function.ty(inst.args[1])
+                } else {
+                    inst.ty
+                };
                 let size = function.slots[Slot::from_u32(origin.slot)].size;
                 self.slots[origin.slot as usize].accesses += 1;
                 if origin.offset != VARIABLE {
-                    self.accesses.push(SlotAccess { block, origin, ty, is_store });
-                    return u32::try_from(origin.offset).is_ok_and(|offset| offset + ty.bytes() <= size);
+                    self.accesses.push(SlotAccess {
+                        block,
+                        origin,
+                        ty,
+                        is_store,
+                    });
+                    return u32::try_from(origin.offset)
+                        .is_ok_and(|offset| offset + ty.bytes() <= size);
                 }
                 let places = self.places(function, inst);
-                if !self.selects || !(1..=MAX_PLACES).contains(&places.len()) || size > MAX_INDEXED_BYTES {
+                if !self.selects
+                    || !(1..=MAX_PLACES).contains(&places.len())
+                    || size > MAX_INDEXED_BYTES
+                {
                     return false;
                 }
                 for offset in places {
-                    let read = SlotAccess { block, origin: Origin { offset, ..origin }, ty, is_store: false };
+                    let read = SlotAccess {
+                        block,
+                        origin: Origin { offset, ..origin },
+                        ty,
+                        is_store: false,
+                    };
                     self.accesses.push(read);
-                    self.accesses.extend(is_store.then_some(SlotAccess { is_store, ..read }));
+                    self.accesses
+                        .extend(is_store.then_some(SlotAccess { is_store, ..read }));
                 }
                 true
             }
@@ -294,14 +356,23 @@ impl Promotion {
                 total += if state.has_escaped { 0 } else { slot.size };
             }
         }
-        self.accesses.retain(|access| !self.slots[access.origin.slot as usize].has_escaped);
-        reset(&mut self.bytes, total as usize + 1, Byte { is_boundary: false, cell: NONE });
+        self.accesses
+            .retain(|access| !self.slots[access.origin.slot as usize].has_escaped);
+        reset(
+            &mut self.bytes,
+            total as usize + 1,
+            Byte {
+                is_boundary: false,
+                cell: NONE,
+            },
+        );
         for access in &self.accesses {
             let first = self.first_byte(access.origin);
             self.bytes[first].is_boundary = true;
             self.bytes[first + access.ty.bytes() as usize].is_boundary = true;
         }
-        // A cell that is accessed alone takes that access's type. The rest are integers of at most a word.
+        // A cell that is accessed alone takes that access's type. The rest are integers of at most
+        // a word.
         let mut has_spanning_access = false;
         for index in 0..self.accesses.len() {
             let SlotAccess { origin, ty, .. } = self.accesses[index];
@@ -312,13 +383,21 @@ impl Promotion {
                 self.add_cell(origin.slot, first, ty);
             }
         }
-        for index in 0..if has_spanning_access { self.accesses.len() } else { 0 } {
+        for index in 0..if has_spanning_access {
+            self.accesses.len()
+        } else {
+            0
+        } {
             let SlotAccess { origin, ty, .. } = self.accesses[index];
             let (first, mut offset) = (self.first_byte(origin), 0);
             while offset < ty.bytes() {
                 let byte = first + offset as usize;
                 if self.bytes[byte].cell == NONE {
-                    self.add_cell(origin.slot, byte, raw_type(1 << self.run_length(byte).min(4).ilog2()));
+                    self.add_cell(
+                        origin.slot,
+                        byte,
+                        raw_type(1 << self.run_length(byte).min(4).ilog2()),
+                    );
                 }
                 offset += self.cell_type(self.bytes[byte].cell).bytes();
             }
@@ -327,12 +406,22 @@ impl Promotion {
 
     /// The bytes up to the next boundary.
     fn run_length(&self, first: usize) -> u32 {
-        self.bytes[first + 1..].iter().take_while(|byte| !byte.is_boundary).count() as u32 + 1
+        self.bytes[first + 1..]
+            .iter()
+            .take_while(|byte| !byte.is_boundary)
+            .count() as u32
+            + 1
     }
 
     fn add_cell(&mut self, slot: u32, byte: usize, ty: Type) {
         self.bytes[byte].cell = self.cells.len() as u32;
-        self.cells.push(Cell { slot, ty, last_store: NONE, is_read_across_blocks: false, scope: None });
+        self.cells.push(Cell {
+            slot,
+            ty,
+            last_store: NONE,
+            is_read_across_blocks: false,
+            scope: None,
+        });
     }
 
     fn find_stores(&mut self, cfg: &Cfg) {
@@ -344,7 +433,11 @@ impl Promotion {
                 let id = self.bytes[first + offset as usize].cell as usize;
                 let cell = &mut self.cells[id];
                 let is_first = cell.last_store == NONE && !cell.is_read_across_blocks;
-                let scope = if is_first && access.is_store { Some(access.block) } else { cell.scope };
+                let scope = if is_first && access.is_store {
+                    Some(access.block)
+                } else {
+                    cell.scope
+                };
                 cell.scope = scope.filter(|&scope| cfg.dominates(scope, access.block));
                 if cell.last_store != block && access.is_store {
                     cell.last_store = block;
@@ -361,11 +454,18 @@ impl Promotion {
         for &join in cfg.order() {
             let dominator = cfg.immediate_dominator(join);
             // What back edges would add comes to this: a store in a loop reaches the loop's header.
-            let around = cfg.loop_headed_by(join).map_or(cfg.loop_of(join), |id| cfg.loops[id].parent);
+            let around = cfg
+                .loop_headed_by(join)
+                .map_or(cfg.loop_of(join), |id| cfg.loops[id].parent);
             if let Some(id) = around {
-                self.frontiers.push(join.index(), cfg.loops[id].header.as_u32());
+                self.frontiers
+                    .push(join.index(), cfg.loops[id].header.as_u32());
             }
-            for edge in cfg.predecessors(join).iter().filter(|edge| cfg.index(edge.from) < cfg.index(join)) {
+            for edge in cfg
+                .predecessors(join)
+                .iter()
+                .filter(|edge| cfg.index(edge.from) < cfg.index(join))
+            {
                 let mut block = Some(edge.from);
                 while let Some(runner) = block.filter(|_| block != dominator) {
                     if self.frontiers.items(runner.index()).next() == Some(join.as_u32()) {
@@ -378,9 +478,15 @@ impl Promotion {
         }
         self.parameters.reset(function.blocks.len());
         reset(&mut self.marks, function.blocks.len(), NONE);
-        let (mut arguments, most) =
-            (0, self.arguments_left.min(MAX_ARGUMENTS_PER_VALUE * function.value_count()));
-        for cell in (0..self.cells.len()).rev().filter(|&cell| self.cells[cell].is_read_across_blocks) {
+        let (mut arguments, most) = (
+            0,
+            self.arguments_left
+                .min(MAX_ARGUMENTS_PER_VALUE * function.value_count()),
+        );
+        for cell in (0..self.cells.len())
+            .rev()
+            .filter(|&cell| self.cells[cell].is_read_across_blocks)
+        {
             if arguments > most {
                 self.slots[self.cells[cell].slot as usize].has_escaped = true;
                 continue;
@@ -394,8 +500,14 @@ impl Promotion {
             while let Some(block) = self.worklist.pop() {
                 let block = Block::from_u32(block);
                 let own_header = cfg.loop_headed_by(block).map(|_| block.as_u32());
-                for join in self.frontiers.items(block.index()).chain(own_header).filter(is_in_scope) {
-                    if std::mem::replace(&mut self.marks[join as usize], cell as u32) != cell as u32 {
+                for join in self
+                    .frontiers
+                    .items(block.index())
+                    .chain(own_header)
+                    .filter(is_in_scope)
+                {
+                    if std::mem::replace(&mut self.marks[join as usize], cell as u32) != cell as u32
+                    {
                         self.parameters.push(join as usize, cell as u32);
                         self.worklist.push(join);
                         arguments += cfg.predecessors(Block::from_u32(join)).len();

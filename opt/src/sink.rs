@@ -1,7 +1,8 @@
-//! Moves pure instructions down to the block that needs them: out of a loop, past a loop, or into a branch.
+//! Moves pure instructions down to the block that needs them: out of a loop, past a loop, or into a
+//! branch.
 //!
-//! Requires no dead instructions, and that each loop is entered by one jump. Nothing moves into a loop, and nothing
-//! moves that would keep more vector registers alive than it frees.
+//! Requires no dead instructions, and that each loop is entered by one jump. Nothing moves into a
+//! loop, and nothing moves that would keep more vector registers alive than it frees.
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
@@ -34,7 +35,9 @@ impl Sinker {
             self.choose(function, cfg, facts, block);
             if self.moves.len() != moved_before {
                 let mut insts = function.blocks[block].insts;
-                crate::dead::retain(function, &mut insts, |_, value| self.needed_in[value.index()].is_some());
+                crate::dead::retain(function, &mut insts, |_, value| {
+                    self.needed_in[value.index()].is_some()
+                });
                 function.blocks[block].insts = insts;
             }
         }
@@ -42,7 +45,8 @@ impl Sinker {
         for arrivals in self.moves.chunk_by(|a, b| a.0 == b.0) {
             let block = arrivals[0].0;
             self.insts.clear();
-            self.insts.extend(arrivals.iter().rev().map(|&(_, value)| value));
+            self.insts
+                .extend(arrivals.iter().rev().map(|&(_, value)| value));
             self.insts.extend_from_slice(function.insts(block));
             function.blocks[block].insts = ValueList::from_slice(&self.insts, &mut function.lists);
         }
@@ -51,14 +55,17 @@ impl Sinker {
     #[inline]
     fn note_use(&mut self, cfg: &Cfg, value: Value, block: Block) {
         let needed_in = &mut self.needed_in[value.index()];
-        *needed_in =
-            match needed_in.expand() {
-                Some(other) if other != block && !cfg.dominates(block, other) => {
-                    if cfg.dominates(other, block) { other } else { Block::ENTRY }
+        *needed_in = match needed_in.expand() {
+            Some(other) if other != block && !cfg.dominates(block, other) => {
+                if cfg.dominates(other, block) {
+                    other
+                } else {
+                    Block::ENTRY
                 }
-                _ => block,
             }
-            .into();
+            _ => block,
+        }
+        .into();
     }
 
     /// Leaves `needed_in` set for the instructions that stay, and clear for those that move.
@@ -67,15 +74,28 @@ impl Sinker {
         if let Terminator::Branch { cond, .. } = terminator {
             self.note_use(cfg, *cond, block);
         }
-        for &arg in terminator.edges().iter().flat_map(|edge| function.args(edge)) {
+        for &arg in terminator
+            .edges()
+            .iter()
+            .flat_map(|edge| function.args(edge))
+        {
             self.note_use(cfg, arg, block);
         }
         for &value in function.insts(block).iter().rev() {
-            let needed_in =
-                self.needed_in[value.index()].expand().filter(|&to| to != block && to != Block::ENTRY);
-            let target = needed_in.and_then(|to| outside_other_loops(cfg, block, to)).filter(|&to| {
-                to != block && is_worth_moving(function, facts, value, cfg.loop_of(to) != cfg.loop_of(block))
-            });
+            let needed_in = self.needed_in[value.index()]
+                .expand()
+                .filter(|&to| to != block && to != Block::ENTRY);
+            let target = needed_in
+                .and_then(|to| outside_other_loops(cfg, block, to))
+                .filter(|&to| {
+                    to != block
+                        && is_worth_moving(
+                            function,
+                            facts,
+                            value,
+                            cfg.loop_of(to) != cfg.loop_of(block),
+                        )
+                });
             self.needed_in[value.index()] = target.is_none().then_some(block).into();
             self.moves.extend(target.map(|to| (to, value)));
             for &operand in function.operands(value) {
@@ -96,11 +116,20 @@ fn outside_other_loops(cfg: &Cfg, from: Block, mut to: Block) -> Option<Block> {
     None
 }
 
-fn is_worth_moving(function: &Function, facts: &FolderMemory, value: Value, leaves_loop: bool) -> bool {
+fn is_worth_moving(
+    function: &Function,
+    facts: &FolderMemory,
+    value: Value,
+    leaves_loop: bool,
+) -> bool {
     let inst = function[value];
-    let in_vector_registers =
-        function.operands(value).iter().filter(|&&operand| !facts.known(operand).is_uniform);
-    let held: u32 = in_vector_registers.map(|&operand| function.ty(operand).dwords()).sum();
+    let in_vector_registers = function
+        .operands(value)
+        .iter()
+        .filter(|&&operand| !facts.known(operand).is_uniform);
+    let held: u32 = in_vector_registers
+        .map(|&operand| function.ty(operand).dwords())
+        .sum();
     // The flag comes from the same instruction as its `div_scale`.
     let is_paired = matches!(inst.op, Op::DivScale | Op::DivScaleFlag);
     inst.op.is_pure() && !is_paired && (leaves_loop || held <= inst.ty.dwords())

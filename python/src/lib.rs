@@ -32,9 +32,14 @@ impl Options {
         libraries: Vec<(String, Bound<'_, PyBytes>)>,
     ) -> PyResult<Self> {
         let mut options = rgcn::Options::new(target.parse().map_err(value_error)?);
-        settings.iter().try_for_each(|(name, value)| options.set(name, value)).map_err(value_error)?;
-        options.libraries =
-            libraries.iter().map(|(name, contents)| Library::new(contents.as_bytes()).named(name)).collect();
+        settings
+            .iter()
+            .try_for_each(|(name, value)| options.set(name, value))
+            .map_err(value_error)?;
+        options.libraries = libraries
+            .iter()
+            .map(|(name, contents)| Library::new(contents.as_bytes()).named(name))
+            .collect();
         Ok(Options(options))
     }
 
@@ -55,9 +60,15 @@ impl Options {
         let result = py.detach(|| {
             let mut compiler = COMPILER.take().unwrap_or_default();
             let result = match emit {
-                "obj" => compiler.relocatable(source, &self.0).map(|bytes| (Vec::new(), bytes)),
-                "asm" => compiler.assembly(source, &self.0).map(|text| (Vec::new(), text.into())),
-                "ir" => compiler.ir(source, &self.0).map(|text| (Vec::new(), text.into())),
+                "obj" => compiler
+                    .relocatable(source, &self.0)
+                    .map(|bytes| (Vec::new(), bytes)),
+                "asm" => compiler
+                    .assembly(source, &self.0)
+                    .map(|text| (Vec::new(), text.into())),
+                "ir" => compiler
+                    .ir(source, &self.0)
+                    .map(|text| (Vec::new(), text.into())),
                 _ => compiler
                     .compile(source, &self.0)
                     .map(|object| (object.kernels().to_vec(), object.into_bytes())),
@@ -66,11 +77,24 @@ impl Options {
             result
         });
         let (kernels, bytes) = result.map_err(|error| {
-            let [message, file, origin] =
-                [Some(error.message()), error.file(), error.origin()].map(|text| text.map(str::to_owned));
-            Rejected::new_err((error.to_string(), message, file, error.line(), error.column(), origin))
+            let [message, file, origin] = [Some(error.message()), error.file(), error.origin()]
+                .map(|text| text.map(str::to_owned));
+            Rejected::new_err((
+                error.to_string(),
+                message,
+                file,
+                error.line(),
+                error.column(),
+                origin,
+            ))
         })?;
-        Ok((bytes, kernels.iter().map(|kernel| describe(py, kernel)).collect::<PyResult<_>>()?))
+        Ok((
+            bytes,
+            kernels
+                .iter()
+                .map(|kernel| describe(py, kernel))
+                .collect::<PyResult<_>>()?,
+        ))
     }
 }
 
@@ -80,12 +104,17 @@ fn describe<'py>(py: Python<'py>, kernel: &Kernel) -> PyResult<Bound<'py, PyDict
         ArgumentKind::Local { .. } => "local",
         _ => "value",
     };
-    let arguments = kernel.arguments.iter().map(|each| (&each.name, each.offset, each.size, kind(each.kind)));
+    let arguments = kernel
+        .arguments
+        .iter()
+        .map(|each| (&each.name, each.offset, each.size, kind(each.kind)));
     let fields = PyDict::new(py);
     fields.set_item("name", &kernel.name)?;
     fields.set_item("arguments", arguments.collect::<Vec<_>>())?;
-    fields
-        .set_item("required_work_group_size", kernel.required_work_group_size.map(<(u32, u32, u32)>::from))?;
+    fields.set_item(
+        "required_work_group_size",
+        kernel.required_work_group_size.map(<(u32, u32, u32)>::from),
+    )?;
     fields.set_item("uses_dynamic_stack", kernel.uses_dynamic_stack)?;
     let launcher = match kernel.kind {
         rgcn::KernelKind::Init => "init",

@@ -30,8 +30,8 @@ struct Settings {
     estimate_cycles: bool,
 }
 
-/// What the kernel printed; the rule that it broke, if any; the buffers' contents; and the waves, instructions and
-/// estimated cycles.
+/// What the kernel printed; the rule that it broke, if any; the buffers' contents; and the waves,
+/// instructions and estimated cycles.
 type Outcome = (String, Option<String>, Vec<Vec<u8>>, [u64; 3]);
 
 /// A loaded code object. It keeps what it has decoded from one launch to the next.
@@ -49,11 +49,20 @@ impl Simulator {
     fn new(code_object: &[u8]) -> PyResult<Self> {
         let object = load(code_object)?;
         let describe = |kernel: &rgcn_sim::object::Kernel| {
-            let arguments = kernel.metadata.iter().flat_map(|metadata| metadata.explicit_arguments());
-            (kernel.name.clone(), arguments.map(|argument| argument.size).collect())
+            let arguments = kernel
+                .metadata
+                .iter()
+                .flat_map(|metadata| metadata.explicit_arguments());
+            (
+                kernel.name.clone(),
+                arguments.map(|argument| argument.size).collect(),
+            )
         };
         Ok(Simulator {
-            kernels: object.kernels_of(KernelKind::Normal).map(describe).collect(),
+            kernels: object
+                .kernels_of(KernelKind::Normal)
+                .map(describe)
+                .collect(),
             device: Mutex::new(Device::new(object)),
         })
     }
@@ -72,15 +81,19 @@ impl Simulator {
                 .iter()
                 .map(|(contents, aligned)| device.alloc_aligned_at(contents, *aligned))
                 .collect();
-            let group_size =
-                settings.group_size.or_else(|| Some(device.object().kernel(kernel)?.usual_group_size()));
-            let mut launch = Launch::of_groups(kernel, settings.groups, group_size.unwrap_or([1; 3]));
+            let group_size = settings
+                .group_size
+                .or_else(|| Some(device.object().kernel(kernel)?.usual_group_size()));
+            let mut launch =
+                Launch::of_groups(kernel, settings.groups, group_size.unwrap_or([1; 3]));
             for argument in &arguments {
                 launch.args.push(match argument {
-                    Argument::Pointer((index, offset)) => {
-                        (buffers.get(*index).ok_or_else(|| value_error("no such buffer"))?.address + offset)
-                            .into()
-                    }
+                    Argument::Pointer((index, offset)) => (buffers
+                        .get(*index)
+                        .ok_or_else(|| value_error("no such buffer"))?
+                        .address
+                        + offset)
+                        .into(),
                     Argument::Value(bytes) => Arg::Bytes(bytes.to_vec()),
                     Argument::Local((bytes,)) => Arg::Local(*bytes),
                 });
@@ -92,12 +105,16 @@ impl Simulator {
                 (settings.perturb, settings.seed, settings.step_limit);
             launch.estimate_cycles = settings.estimate_cycles;
             let mut printed = Vec::new();
-            let outcome = device.launch_all(KernelKind::Init, &launch, &mut printed).and_then(|()| {
-                let outcome = device.launch(&launch);
-                printed.extend(device.printed());
-                let statistics = outcome?;
-                device.launch_all(KernelKind::Fini, &launch, &mut printed).map(|()| statistics)
-            });
+            let outcome = device
+                .launch_all(KernelKind::Init, &launch, &mut printed)
+                .and_then(|()| {
+                    let outcome = device.launch(&launch);
+                    printed.extend(device.printed());
+                    let statistics = outcome?;
+                    device
+                        .launch_all(KernelKind::Fini, &launch, &mut printed)
+                        .map(|()| statistics)
+                });
             let printed = String::from_utf8_lossy(&printed).into_owned();
             let done = match outcome {
                 Ok(done) => done,
@@ -106,9 +123,17 @@ impl Simulator {
                 }
                 Err(error) => return Err(value_error(error)),
             };
-            let contents = buffers.into_iter().map(|buffer| device.read(buffer).to_vec()).collect();
+            let contents = buffers
+                .into_iter()
+                .map(|buffer| device.read(buffer).to_vec())
+                .collect();
             device.reset();
-            Ok((printed, None, contents, [done.waves, done.instructions, done.cycles]))
+            Ok((
+                printed,
+                None,
+                contents,
+                [done.waves, done.instructions, done.cycles],
+            ))
         })
     }
 }

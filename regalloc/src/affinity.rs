@@ -1,9 +1,10 @@
 //! Gathers the registers that wish to share a place into *groups*.
 //!
-//! A group is as wide as its widest register, and each narrower one lies at a fixed offset within it: the
-//! elements of a tuple, the parameters that carry them round a loop, the accumulator that a matrix instruction
-//! overwrites. The assignment finds a window for a whole group when it meets the first member. Groups are only
-//! advice, so nothing here has to prove that two members are never live together.
+//! A group is as wide as its widest register, and each narrower one lies at a fixed offset within
+//! it: the elements of a tuple, the parameters that carry them round a loop, the accumulator that a
+//! matrix instruction overwrites. The assignment finds a window for a whole group when it meets the
+//! first member. Groups are only advice, so nothing here has to prove that two members are never
+//! live together.
 
 use rgcn_gpus::Target;
 use rgcn_isa::Buffers;
@@ -44,7 +45,8 @@ struct Node {
 pub(crate) struct Affinities {
     pub groups: Vec<Group>,
     pub cells: Vec<Cell>,
-    /// For each virtual dword, its cell. Until the groups are made, the node of a register's first dword.
+    /// For each virtual dword, its cell. Until the groups are made, the node of a register's first
+    /// dword.
     cell_of: Vec<u32>,
     nodes: Vec<Node>,
     /// The dwords that take over the register of another member.
@@ -52,7 +54,13 @@ pub(crate) struct Affinities {
 }
 
 impl Affinities {
-    pub fn compute(&mut self, function: &Function, wishes: &[Wish], lives: &[Life], target: Target) {
+    pub fn compute(
+        &mut self,
+        function: &Function,
+        wishes: &[Wish],
+        lives: &[Life],
+        target: Target,
+    ) {
         refill(&mut self.cell_of, function.dword_count(), NONE);
         self.heirs.reset(function.dword_count());
         self.nodes.clear();
@@ -90,7 +98,13 @@ impl Affinities {
         let node = &mut self.cell_of[owner.first() as usize];
         if *node == NONE {
             *node = self.nodes.len() as u32;
-            self.nodes.push(Node { owner, parent: *node, offset: 0, members: 1, first_cell: NONE });
+            self.nodes.push(Node {
+                owner,
+                parent: *node,
+                offset: 0,
+                members: 1,
+                first_cell: NONE,
+            });
         }
         let node = *node;
         let (root, offset) = self.root_of(node);
@@ -112,9 +126,20 @@ impl Affinities {
         if first.0 == second.0 {
             return first.1 == second.1;
         }
-        let rank = |node: u32| (self.nodes[node as usize].owner.dwords(), self.nodes[node as usize].members);
-        let (outer, inner) = if rank(first.0) >= rank(second.0) { (first, second) } else { (second, first) };
-        let Some(offset) = outer.1.checked_sub(inner.1) else { return false };
+        let rank = |node: u32| {
+            (
+                self.nodes[node as usize].owner.dwords(),
+                self.nodes[node as usize].members,
+            )
+        };
+        let (outer, inner) = if rank(first.0) >= rank(second.0) {
+            (first, second)
+        } else {
+            (second, first)
+        };
+        let Some(offset) = outer.1.checked_sub(inner.1) else {
+            return false;
+        };
         let Node { owner, members, .. } = self.nodes[inner.0 as usize];
         let fits = offset + owner.dwords() <= self.nodes[outer.0 as usize].owner.dwords()
             && offset % alignment(owner.bank(), owner.dwords(), target) == 0;
@@ -130,9 +155,16 @@ impl Affinities {
         for (index, node) in self.nodes.iter_mut().enumerate() {
             if node.parent == index as u32 {
                 node.first_cell = self.cells.len() as u32;
-                let cell = Cell { group: self.groups.len() as u32, last_claim: 0 };
-                self.cells.extend(std::iter::repeat_n(cell, node.owner.dwords().into()));
-                self.groups.push(Group { root: node.owner, first_cell: node.first_cell });
+                let cell = Cell {
+                    group: self.groups.len() as u32,
+                    last_claim: 0,
+                };
+                self.cells
+                    .extend(std::iter::repeat_n(cell, node.owner.dwords().into()));
+                self.groups.push(Group {
+                    root: node.owner,
+                    first_cell: node.first_cell,
+                });
             }
         }
         for index in 0..self.nodes.len() {

@@ -1,13 +1,14 @@
 //! Gives every value a register, and writes the kernel.
 //!
-//! One walk in layout order keeps track of which dword is in which register. Values are tracked dword by dword,
-//! so a tuple is just an operand that has to be in a row when it is read. Whatever is in its way can move to any
-//! free register, which is why fragmentation costs moves and never makes the walk fail. When no register is
-//! free, the value whose next use is furthest away goes to a spill slot (Belady's rule, as in Braun and Hack,
-//! "Register Spilling and Live-Range Splitting for SSA-Form Programs", 2009).
+//! One walk in layout order keeps track of which dword is in which register. Values are tracked
+//! dword by dword, so a tuple is just an operand that has to be in a row when it is read. Whatever
+//! is in its way can move to any free register, which is why fragmentation costs moves and never
+//! makes the walk fail. When no register is free, the value whose next use is furthest away goes to
+//! a spill slot (Belady's rule, as in Braun and Hack, "Register Spilling and Live-Range Splitting
+//! for SSA-Form Programs", 2009).
 //!
-//! The first edge into a block decides where its values are, and the other edges move theirs to match. So nothing
-//! is rewritten afterwards, and there is no SSA to repair.
+//! The first edge into a block decides where its values are, and the other edges move theirs to
+//! match. So nothing is rewritten afterwards, and there is no SSA to repair.
 
 mod ahead;
 mod assembly;
@@ -116,21 +117,33 @@ impl From<Error> for Stop {
 
 /// The registers that are never for values, or only for them if nothing else needs them.
 pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
-    let descriptor =
-        if function.has_scratch_descriptor(target) { Function::SCRATCH_DESCRIPTOR.count } else { 0 };
-    let stack = if function.info.frame.has_stack() { call::STACK_SGPRS.count } else { 0 };
+    let descriptor = if function.has_scratch_descriptor(target) {
+        Function::SCRATCH_DESCRIPTOR.count
+    } else {
+        0
+    };
+    let stack = if function.info.frame.has_stack() {
+        call::STACK_SGPRS.count
+    } else {
+        0
+    };
     // One more may be lost in aligning them.
     let jumps = jump_registers(function).map_or(0, |pair| pair.count + 1);
     [(descriptor + stack + jumps).into(), 0, 0]
 }
 
-/// The first pair after the inputs. Code with callers, callees or inline assembly has none, as those may use any.
+/// The first pair after the inputs. Code with callers, callees or inline assembly has none, as
+/// those may use any.
 fn jump_registers(function: &Function) -> Option<Reg> {
     let is_alone = !function.info.frame.has_stack() && function.assemblies.is_empty();
     (is_alone && function.layout.len() > MOST_BLOCKS_FOR_ISLANDS).then(|| {
-        let inputs = function.inputs.iter().filter(|(_, reg)| reg.file == RegFile::Sgpr);
-        let end =
-            inputs.map(|(_, reg)| reg.index + reg.count).fold(Function::SCRATCH_DESCRIPTOR.count, u8::max);
+        let inputs = function
+            .inputs
+            .iter()
+            .filter(|(_, reg)| reg.file == RegFile::Sgpr);
+        let end = inputs
+            .map(|(_, reg)| reg.index + reg.count)
+            .fold(Function::SCRATCH_DESCRIPTOR.count, u8::max);
         Reg::sgpr(end.next_multiple_of(2), 2)
     })
 }
@@ -149,12 +162,20 @@ impl Assigner {
         kernel: &mut Kernel,
         trace: &mut Trace,
     ) -> Result<(), Error> {
-        let Code { function, target, cfg, liveness } = code;
+        let Code {
+            function,
+            target,
+            cfg,
+            liveness,
+        } = code;
         let plain = plain_budget(code, demand, options.stress);
         let mut spares = Spares::estimate(code, demand, options.stress, plain.most());
         loop {
-            let budget =
-                if spares.are_planned() { spares.budget(code, demand, options.stress) } else { plain };
+            let budget = if spares.are_planned() {
+                spares.budget(code, demand, options.stress)
+            } else {
+                plain
+            };
             budget.check()?;
             let mut walk = Walk {
                 function,
@@ -213,9 +234,12 @@ impl Walk<'_> {
     fn start(&mut self) -> Result<(), Error> {
         let (dwords, blocks) = (self.function.dword_count(), self.function.layout.len());
         self.kernel.clear_code();
-        self.kernel.items.reserve_exact(self.liveness.steps.len() - self.liveness.blocks[0].start as usize);
+        self.kernel
+            .items
+            .reserve_exact(self.liveness.steps.len() - self.liveness.blocks[0].start as usize);
         self.registers.reset(dwords);
-        self.picker.reset(self.affinities, self.demand.peak[Bank::Vgpr as usize]);
+        self.picker
+            .reset(self.affinities, self.demand.peak[Bank::Vgpr as usize]);
         self.operands.reset();
         self.shuffle.reset();
         self.entries.reset(dwords, blocks);
@@ -231,24 +255,35 @@ impl Walk<'_> {
             self.registers.file_mut(bank).allowed = Mask::below(self.budget.limits[bank as usize]);
         }
         self.kernel.jump_registers = jump_registers(self.function);
-        let descriptor =
-            self.function.has_scratch_descriptor(self.target).then_some(Function::SCRATCH_DESCRIPTOR);
+        let descriptor = self
+            .function
+            .has_scratch_descriptor(self.target)
+            .then_some(Function::SCRATCH_DESCRIPTOR);
         for reserved in descriptor.into_iter().chain(self.kernel.jump_registers) {
             let file = self.registers.file_mut(Bank::Sgpr);
             file.allowed &= !Mask::window(reserved.index, reserved.count);
             file.touched.insert_window(reserved.index, reserved.count);
         }
         for &(input, reg) in &self.function.inputs {
-            let place =
-                Place::of(reg).filter(|place| (place.bank, reg.count) == (input.bank(), input.dwords()));
+            let place = Place::of(reg)
+                .filter(|place| (place.bank, reg.count) == (input.bank(), input.dwords()));
             let place = place.ok_or(Error::Malformed("an input does not match its register"))?;
-            if self.registers.file(place.bank).used.count_in_window(place.index, reg.count) > 0 {
+            if self
+                .registers
+                .file(place.bank)
+                .used
+                .count_in_window(place.index, reg.count)
+                > 0
+            {
                 return Err(Error::Malformed("two inputs share a register"));
             }
-            self.registers.file_mut(place.bank).touched.insert_window(place.index, reg.count);
-            (0..)
-                .zip(input.ids())
-                .for_each(|(offset, value)| self.registers.occupy(place.offset(offset), value, false));
+            self.registers
+                .file_mut(place.bank)
+                .touched
+                .insert_window(place.index, reg.count);
+            (0..).zip(input.ids()).for_each(|(offset, value)| {
+                self.registers.occupy(place.offset(offset), value, false)
+            });
             self.settle_group(input, place);
         }
         self.note_assembly_registers();
@@ -256,7 +291,9 @@ impl Walk<'_> {
             self.note_call_registers();
         }
         self.set_spares_aside();
-        Graph::BOTH.into_iter().for_each(|graph| self.enter_kernel(graph));
+        Graph::BOTH
+            .into_iter()
+            .for_each(|graph| self.enter_kernel(graph));
         Ok(())
     }
 
@@ -281,7 +318,9 @@ impl Walk<'_> {
                     self.note_position(index);
                     let (inst, traits) = (&self.function.insts()[index as usize], step.traits);
                     let is_plain = !traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND);
-                    if traits.contains(Traits::NARROW) && self.narrow_instruction(index, inst, traits) {
+                    if traits.contains(Traits::NARROW)
+                        && self.narrow_instruction(index, inst, traits)
+                    {
                         continue;
                     }
                     if traits.contains(Traits::COPY) {
@@ -300,22 +339,38 @@ impl Walk<'_> {
         let at = |id| self.cfg.position(id);
         let terminator = match self.mir_block().terminator {
             mir::Terminator::Jump(edge) => program::Terminator::Jump(at(edge.to)),
-            mir::Terminator::Branch { condition, taken, not_taken } => {
-                program::Terminator::Branch { condition, taken: at(taken), not_taken: at(not_taken) }
-            }
+            mir::Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => program::Terminator::Branch {
+                condition,
+                taken: at(taken),
+                not_taken: at(not_taken),
+            },
             mir::Terminator::SkipIfNoLanes { skip_to, body } => {
-                program::Terminator::SkipIfNoLanes { skip_to: at(skip_to), body: at(body) }
+                program::Terminator::SkipIfNoLanes {
+                    skip_to: at(skip_to),
+                    body: at(body),
+                }
             }
             mir::Terminator::End => program::Terminator::End,
         };
-        self.kernel.end_block(terminator, self.cfg.node(Graph::Wave, block).is_header());
+        self.kernel
+            .end_block(terminator, self.cfg.node(Graph::Wave, block).is_header());
         Ok(())
     }
 
     fn finish(&mut self) -> Result<(), Error> {
         let count = |bank: Bank| {
-            let numbered = if bank == Bank::Sgpr { Mask::below(VCC.into()) } else { !Mask::EMPTY };
-            (self.registers.file(bank).touched & numbered).last().map_or(0, |last| u32::from(last) + 1)
+            let numbered = if bank == Bank::Sgpr {
+                Mask::below(VCC.into())
+            } else {
+                !Mask::EMPTY
+            };
+            (self.registers.file(bank).touched & numbered)
+                .last()
+                .map_or(0, |last| u32::from(last) + 1)
         };
         if let Some(trace) = &mut self.trace {
             trace.whole_wave.clone_from(self.whole_wave);
@@ -338,7 +393,8 @@ impl Walk<'_> {
     }
 
     fn mir_block(&self) -> &mir::Block {
-        self.function.block(self.function.layout[self.block as usize])
+        self.function
+            .block(self.function.layout[self.block as usize])
     }
 
     #[inline]
@@ -353,7 +409,9 @@ impl Walk<'_> {
         if let Some(&(_, position)) =
             positions[..positions.partition_point(|&(first, _)| first <= inst)].last()
         {
-            self.kernel.positions.push((self.kernel.items.len() as u32, position));
+            self.kernel
+                .positions
+                .push((self.kernel.items.len() as u32, position));
         }
     }
 

@@ -1,7 +1,8 @@
 //! Chooses an occupancy, and how many registers of each bank it allows.
 //!
-//! The aim is the most waves at which the demand fits. The assignment may give up waves when it runs short, down
-//! to the fewest that the work-group and the source allow. Only then does it spill.
+//! The aim is the most waves at which the demand fits. The assignment may give up waves when it
+//! runs short, down to the fewest that the work-group and the source allow. Only then does it
+//! spill.
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::mir::{Bank, Function};
@@ -40,7 +41,13 @@ pub(crate) struct Budget {
 
 impl Budget {
     /// `peak` and `floor` count the registers that are not for values as well.
-    pub fn new(function: &Function, target: Target, peak: Counts, floor: Counts, stress: Stress) -> Budget {
+    pub fn new(
+        function: &Function,
+        target: Target,
+        peak: Counts,
+        floor: Counts,
+        stress: Stress,
+    ) -> Budget {
         let (work_group_size, wishes) = (function.info.work_group_size_limit(), function.limits);
         let most = target.max_waves_per_simd();
         let launchable = target.min_waves_per_simd(work_group_size).min(most);
@@ -48,13 +55,14 @@ impl Budget {
         let useful = target.waves_for_lds(function.info.lds_bytes, work_group_size);
         let peak = max_counts(peak, floor);
         let caps = match stress {
-            Stress::None => {
-                [wishes.max_sgprs, wishes.max_vgprs, wishes.max_vgprs].map(|cap| cap.unwrap_or(u32::MAX))
-            }
+            Stress::None => [wishes.max_sgprs, wishes.max_vgprs, wishes.max_vgprs]
+                .map(|cap| cap.unwrap_or(u32::MAX)),
             Stress::Spill | Stress::SpillToMemory => floor,
             Stress::Scatter => peak,
         };
-        let most_waves = useful.min(wishes.max_waves.unwrap_or(most)).max(fewest_waves);
+        let most_waves = useful
+            .min(wishes.max_waves.unwrap_or(most))
+            .max(fewest_waves);
         let mut budget = Budget {
             limits: [0; 3],
             target,
@@ -66,8 +74,11 @@ impl Budget {
             floor,
             caps: max_counts(caps, floor),
         };
-        // Operands that do not fit are a reason to go below the wish for waves, and values that do not are not.
-        while budget.fewest_waves > launchable && !covers(budget.limits_at(budget.fewest_waves), floor) {
+        // Operands that do not fit are a reason to go below the wish for waves, and values that do
+        // not are not.
+        while budget.fewest_waves > launchable
+            && !covers(budget.limits_at(budget.fewest_waves), floor)
+        {
             budget.fewest_waves -= 1;
         }
         let most = budget.most();
@@ -81,8 +92,9 @@ impl Budget {
     }
 
     pub fn check(&self) -> Result<(), Error> {
-        let Some(&bank) =
-            Bank::ALL.iter().find(|&&bank| self.limits[bank as usize] < self.floor[bank as usize])
+        let Some(&bank) = Bank::ALL
+            .iter()
+            .find(|&&bank| self.limits[bank as usize] < self.floor[bank as usize])
         else {
             return Ok(());
         };
@@ -95,12 +107,20 @@ impl Budget {
 
     /// What it would cost for this many values to be live at once. Less is better.
     pub fn cost(&self, live: Counts) -> Cost {
-        let (target, most) =
-            (self.target, self.target.register_budget(self.fewest_waves, self.work_group_size));
-        let [sgprs, vgprs, agprs] = [live[SGPR] + SLACK[SGPR], live[VGPR] + SLACK[VGPR], live[AGPR]];
+        let (target, most) = (
+            self.target,
+            self.target
+                .register_budget(self.fewest_waves, self.work_group_size),
+        );
+        let [sgprs, vgprs, agprs] = [
+            live[SGPR] + SLACK[SGPR],
+            live[VGPR] + SLACK[VGPR],
+            live[AGPR],
+        ];
         let total = target.total_vgprs(vgprs, agprs);
-        let waves =
-            target.waves_for_vgprs(total).min(target.waves_for_sgprs(sgprs + target.extra_sgprs(true, true)));
+        let waves = target
+            .waves_for_vgprs(total)
+            .min(target.waves_for_sgprs(sgprs + target.extra_sgprs(true, true)));
         Cost {
             spilled_vgprs: total
                 .saturating_sub(most.total_vgprs)
@@ -122,7 +142,9 @@ impl Budget {
             let limits = self.limits_at(waves);
             limits[bank] > self.limits[bank] && covers(limits, self.limits)
         };
-        let Some(waves) = (self.fewest_waves..self.waves).rev().find(gains) else { return false };
+        let Some(waves) = (self.fewest_waves..self.waves).rev().find(gains) else {
+            return false;
+        };
         (self.waves, self.limits) = (waves, self.limits_at(waves));
         true
     }
@@ -135,8 +157,15 @@ impl Budget {
             limits[AGPR] = (budget.total_vgprs - limits[VGPR]).min(budget.agprs);
         }
         // Where no value is in an AGPR, all of them are for spills.
-        let caps =
-            [self.caps[SGPR], self.caps[VGPR], if self.peak[AGPR] > 0 { self.caps[AGPR] } else { u32::MAX }];
+        let caps = [
+            self.caps[SGPR],
+            self.caps[VGPR],
+            if self.peak[AGPR] > 0 {
+                self.caps[AGPR]
+            } else {
+                u32::MAX
+            },
+        ];
         [SGPR, VGPR, AGPR].map(|bank| limits[bank].min(caps[bank]))
     }
 
@@ -155,5 +184,8 @@ impl Budget {
 }
 
 fn covers(limits: Counts, wanted: Counts) -> bool {
-    limits.iter().zip(wanted).all(|(&limit, wanted)| limit >= wanted)
+    limits
+        .iter()
+        .zip(wanted)
+        .all(|(&limit, wanted)| limit >= wanted)
 }

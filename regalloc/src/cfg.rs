@@ -18,7 +18,11 @@ impl Graph {
 
     #[inline]
     pub fn of(bank: Bank) -> Graph {
-        if bank.is_vector() { Graph::Lane } else { Graph::Wave }
+        if bank.is_vector() {
+            Graph::Lane
+        } else {
+            Graph::Wave
+        }
     }
 
     pub fn banks(self) -> &'static [Bank] {
@@ -130,7 +134,11 @@ impl Cfg {
     }
 
     fn count_edges(&mut self, function: &Function, graph: Graph) -> Result<(), Error> {
-        refill(&mut self.nodes[graph as usize], function.layout.len(), Node::UNREACHED);
+        refill(
+            &mut self.nodes[graph as usize],
+            function.layout.len(),
+            Node::UNREACHED,
+        );
         self.nodes[graph as usize][0].predecessors = 1;
         for (from, &id) in (0..).zip(&function.layout) {
             // Lanes cannot be where the wave never is.
@@ -142,15 +150,24 @@ impl Cfg {
             }
             let block = function.block(id);
             let (edges, splits) = match graph {
-                Graph::Wave => (block.terminator.edges(), !matches!(block.terminator, Terminator::Jump(_))),
-                Graph::Lane => (block.lane_exit.edges(), matches!(block.lane_exit, LaneExit::Branch(_))),
+                Graph::Wave => (
+                    block.terminator.edges(),
+                    !matches!(block.terminator, Terminator::Jump(_)),
+                ),
+                Graph::Lane => (
+                    block.lane_exit.edges(),
+                    matches!(block.lane_exit, LaneExit::Branch(_)),
+                ),
             };
             self.nodes[graph as usize][from as usize].first_edge = self.edges.len() as u32;
             for edge in edges {
                 self.add_edge(
                     graph,
                     from,
-                    Edge { to: self.position(edge.to), bindings: edge.bindings },
+                    Edge {
+                        to: self.position(edge.to),
+                        bindings: edge.bindings,
+                    },
                     splits,
                 )?;
             }
@@ -161,16 +178,24 @@ impl Cfg {
     fn add_edge(&mut self, graph: Graph, from: u32, edge: Edge, splits: bool) -> Result<(), Error> {
         let nodes = &mut self.nodes[graph as usize];
         let node = nodes.get_mut(edge.to as usize);
-        let node = node.ok_or(Error::Malformed("an edge leads to a block that is not in the layout"))?;
+        let node = node.ok_or(Error::Malformed(
+            "an edge leads to a block that is not in the layout",
+        ))?;
         if node.is_reached() && node.params.range().len() != edge.bindings.range().len() {
-            return Err(Error::Malformed("two edges bind different parameters of one block"));
+            return Err(Error::Malformed(
+                "two edges bind different parameters of one block",
+            ));
         }
         if node.is_reached() && (splits || node.follows_branch) {
-            return Err(Error::Malformed("a branch leads to a block with several predecessors"));
+            return Err(Error::Malformed(
+                "a branch leads to a block with several predecessors",
+            ));
         }
         if edge.to <= from {
             if !node.is_reached() {
-                return Err(Error::Malformed("a block is reached only by a backward edge"));
+                return Err(Error::Malformed(
+                    "a block is reached only by a backward edge",
+                ));
             }
             (node.loop_end, self.has_loops) = (from, true);
         }

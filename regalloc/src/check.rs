@@ -1,12 +1,14 @@
 //! Proves that an allocated kernel computes what its machine IR says.
 //!
-//! The checker runs the kernel's real instructions on *symbols*: each register and spill slot holds the name of a
-//! value. Every instruction that stands for one of the machine IR must find the symbols of its sources in the
-//! registers that it names. Every other must be a move, which the checker interprets.
+//! The checker runs the kernel's real instructions on *symbols*: each register and spill slot holds
+//! the name of a value. Every instruction that stands for one of the machine IR must find the
+//! symbols of its sources in the registers that it names. Every other must be a move, which the
+//! checker interprets.
 //!
-//! The allocator *claims* where each value is at the start of each block. The checker starts the block from those
-//! claims alone, and verifies them at every edge into it, so a wrong or missing claim cannot get a wrong kernel
-//! through. Vector registers are followed along lane edges, and at a fork for the two sets of lanes apart.
+//! The allocator *claims* where each value is at the start of each block. The checker starts the
+//! block from those claims alone, and verifies them at every edge into it, so a wrong or missing
+//! claim cannot get a wrong kernel through. Vector registers are followed along lane edges, and at
+//! a fork for the two sets of lanes apart.
 //!
 //! It takes on trust that EXEC holds the lanes that the lane edges say, which is up to selection.
 
@@ -87,7 +89,8 @@ struct Checker<'a> {
     is_past_body: bool,
     has_vector_moves: bool,
     is_before_trap: bool,
-    /// The VGPRs that are written with no regard for EXEC, and those that hold values or their copies.
+    /// The VGPRs that are written with no regard for EXEC, and those that hold values or their
+    /// copies.
     lane_registers: HashSet<u8>,
     whole_wave_temporaries: HashSet<u8>,
     written_vgprs: HashSet<u8>,
@@ -126,7 +129,9 @@ pub(crate) fn check(code: Code, kernel: &Kernel, trace: &Trace) -> Verdict {
     }
     for &(block, lane_exit) in &trace.lane_exits {
         let id = code.function.layout[block as usize];
-        checker.check_block(block, lane_exit).map_err(|fault| format!("in {id} (block {block}): {fault}"))?;
+        checker
+            .check_block(block, lane_exit)
+            .map_err(|fault| format!("in {id} (block {block}): {fault}"))?;
     }
     checker.check_saved_lanes()?;
     checker.check_whole_wave_registers()
@@ -140,8 +145,13 @@ impl Checker<'_> {
             }
         }
         for claim in self.trace.claims_of(0) {
-            if self.read_location(claim.location, &self.active, claim.value) != self.symbols.of(claim.value) {
-                return Err(format!("input {} is not in {:?}", claim.value, claim.location));
+            if self.read_location(claim.location, &self.active, claim.value)
+                != self.symbols.of(claim.value)
+            {
+                return Err(format!(
+                    "input {} is not in {:?}",
+                    claim.value, claim.location
+                ));
             }
         }
         Ok(())
@@ -153,7 +163,11 @@ impl Checker<'_> {
         let items = kernel.blocks[block as usize].items.clone();
         let origin_at = |item: u32| trace.origins.partition_point(|origin| origin.0 < item);
         let origins = &trace.origins[origin_at(items.start)..origin_at(items.end)];
-        order::check(self.code, self.mir_block(), origins.iter().map(|origin| origin.1))?;
+        order::check(
+            self.code,
+            self.mir_block(),
+            origins.iter().map(|origin| origin.1),
+        )?;
 
         let (mut next, mut origins) = (items.start, origins.iter().peekable());
         loop {
@@ -183,12 +197,19 @@ impl Checker<'_> {
         self.scalars.clear();
         self.active.clear();
         self.reset_exec();
-        for &Claim { value, location, .. } in self.trace.claims_of(block) {
+        for &Claim {
+            value, location, ..
+        } in self.trace.claims_of(block)
+        {
             // A location could still hold the value from the previous time round a loop.
             if !self.symbols.is_defined_before(value, block) {
                 return Err(format!("value {value} is claimed ahead of its definition"));
             }
-            let store = if self.is_vector(value) { &mut self.active } else { &mut self.scalars };
+            let store = if self.is_vector(value) {
+                &mut self.active
+            } else {
+                &mut self.scalars
+            };
             if store.insert(location, self.symbols.of(value)).is_some() {
                 return Err(format!("two values are claimed to be in {location:?}"));
             }
@@ -207,8 +228,12 @@ impl Checker<'_> {
                 self.check_edge(Graph::Lane, stay, &self.active)?;
                 self.check_edge(Graph::Lane, park, parked)
             }
-            (LaneExit::Fork { .. }, _) => Err("the fork does not leave the staying lanes active".into()),
-            (exit, _) => exit.edges().try_for_each(|edge| self.check_edge(Graph::Lane, edge, &self.active)),
+            (LaneExit::Fork { .. }, _) => {
+                Err("the fork does not leave the staying lanes active".into())
+            }
+            (exit, _) => exit
+                .edges()
+                .try_for_each(|edge| self.check_edge(Graph::Lane, edge, &self.active)),
         }
     }
 
@@ -216,18 +241,33 @@ impl Checker<'_> {
         let (expected, at) = (self.mir_block().terminator, |id| self.code.cfg.position(id));
         let agrees = match expected {
             mir::Terminator::Jump(edge) => terminator == Terminator::Jump(at(edge.to)),
-            mir::Terminator::Branch { condition, taken, not_taken } => {
-                terminator == Terminator::Branch { condition, taken: at(taken), not_taken: at(not_taken) }
+            mir::Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => {
+                terminator
+                    == Terminator::Branch {
+                        condition,
+                        taken: at(taken),
+                        not_taken: at(not_taken),
+                    }
             }
             mir::Terminator::SkipIfNoLanes { skip_to, body } => {
-                terminator == Terminator::SkipIfNoLanes { skip_to: at(skip_to), body: at(body) }
+                terminator
+                    == Terminator::SkipIfNoLanes {
+                        skip_to: at(skip_to),
+                        body: at(body),
+                    }
             }
             mir::Terminator::End => terminator == Terminator::End,
         };
         if !agrees {
             return Err(format!("the terminator is {terminator:?}"));
         }
-        expected.edges().try_for_each(|edge| self.check_edge(Graph::Wave, edge, &self.active))
+        expected
+            .edges()
+            .try_for_each(|edge| self.check_edge(Graph::Wave, edge, &self.active))
     }
 
     fn check_edge(&self, graph: Graph, edge: Edge, lanes: &Store) -> Verdict {
@@ -235,7 +275,8 @@ impl Checker<'_> {
         for binding in self.code.function.bindings(edge.bindings) {
             let is_own_graph = Graph::of(binding.param.bank()) == graph;
             let fits = binding.arg.vreg().is_none_or(|arg| {
-                arg.dwords() == binding.param.dwords() && (graph == Graph::Lane || arg.bank() == Bank::Sgpr)
+                arg.dwords() == binding.param.dwords()
+                    && (graph == Graph::Lane || arg.bank() == Bank::Sgpr)
             });
             if !(is_own_graph && fits) {
                 return Err(format!(
@@ -244,15 +285,21 @@ impl Checker<'_> {
                 ));
             }
             args.extend(
-                (0..).zip(binding.param.ids()).map(|(offset, param)| (param, binding.arg.dword(offset))),
+                (0..)
+                    .zip(binding.param.ids())
+                    .map(|(offset, param)| (param, binding.arg.dword(offset))),
             );
         }
         let claims = self.trace.claims_of(self.code.cfg.position(edge.to)).iter();
-        for &Claim { value, location, .. } in
-            claims.filter(|claim| self.is_vector(claim.value) == (graph == Graph::Lane))
+        for &Claim {
+            value, location, ..
+        } in claims.filter(|claim| self.is_vector(claim.value) == (graph == Graph::Lane))
         {
             let own = self.code.function.owner(value);
-            let arg = args.get(&value).copied().unwrap_or(own.dword((value - own.first()) as u8).into());
+            let arg = args
+                .get(&value)
+                .copied()
+                .unwrap_or(own.dword((value - own.first()) as u8).into());
             let expected = self.symbols.of_operand(arg, self.block, self.exec_writes);
             self.expect(arg, expected, self.read_location(location, lanes, value))
                 .map_err(|fault| format!("on the edge to {}, in {location:?}, {fault}", edge.to))?;
@@ -261,26 +308,39 @@ impl Checker<'_> {
     }
 
     fn check_whole_wave_registers(&self) -> Verdict {
-        let claimed = self.trace.claims.iter().filter_map(|claim| match claim.location {
-            Location::Register(Place { bank: Bank::Vgpr, index }) => Some(index),
-            _ => None,
-        });
-        let is_shared =
-            |index: &u8| self.whole_wave_temporaries.contains(index) || self.lane_registers.contains(index);
+        let claimed = self
+            .trace
+            .claims
+            .iter()
+            .filter_map(|claim| match claim.location {
+                Location::Register(Place {
+                    bank: Bank::Vgpr,
+                    index,
+                }) => Some(index),
+                _ => None,
+            });
+        let is_shared = |index: &u8| {
+            self.whole_wave_temporaries.contains(index) || self.lane_registers.contains(index)
+        };
         let overwritten = self
             .written_vgprs
             .union(&self.whole_wave_temporaries)
             .find(|&index| self.lane_registers.contains(index));
         match claimed.filter(is_shared).chain(overwritten.copied()).min() {
-            Some(index) => Err(format!("v{index} holds scalars and is also used for a vector")),
+            Some(index) => Err(format!(
+                "v{index} holds scalars and is also used for a vector"
+            )),
             None => Ok(()),
         }
     }
 
     /// Compares what one dword of an operand should be with what is there.
     fn expect(&self, operand: mir::Operand, expected: Symbol, found: Symbol) -> Verdict {
-        let is_undefined =
-            || operand.vreg().is_some_and(|vreg| !self.symbols.may_reach(self.code, vreg, self.block));
+        let is_undefined = || {
+            operand
+                .vreg()
+                .is_some_and(|vreg| !self.symbols.may_reach(self.code, vreg, self.block))
+        };
         if expected == found || expected == Symbol::Undefined || is_undefined() {
             return Ok(());
         }
@@ -292,25 +352,40 @@ impl Checker<'_> {
     }
 
     fn read_location(&self, location: Location, lanes: &Store, value: u32) -> Symbol {
-        let store = if self.is_vector(value) { lanes } else { &self.scalars };
+        let store = if self.is_vector(value) {
+            lanes
+        } else {
+            &self.scalars
+        };
         store.get(&location).copied().unwrap_or(Symbol::Junk)
     }
 
     fn read(&self, reg: Reg) -> Symbol {
         match Place::of(reg) {
             Some(place) => {
-                let store = if place.bank.is_vector() { &self.active } else { &self.scalars };
-                store.get(&Location::Register(place)).copied().unwrap_or(Symbol::Junk)
+                let store = if place.bank.is_vector() {
+                    &self.active
+                } else {
+                    &self.scalars
+                };
+                store
+                    .get(&Location::Register(place))
+                    .copied()
+                    .unwrap_or(Symbol::Junk)
             }
-            None => {
-                self.scalars.get(&Location::Physical(reg)).copied().unwrap_or(Symbol::physical(reg, 0, 0))
-            }
+            None => self
+                .scalars
+                .get(&Location::Physical(reg))
+                .copied()
+                .unwrap_or(Symbol::physical(reg, 0, 0)),
         }
     }
 
     fn write(&mut self, reg: Reg, symbol: Symbol) {
         match Place::of(reg) {
-            Some(place) if place.bank.is_vector() => self.active.insert(Location::Register(place), symbol),
+            Some(place) if place.bank.is_vector() => {
+                self.active.insert(Location::Register(place), symbol)
+            }
             Some(place) => self.scalars.insert(Location::Register(place), symbol),
             None => self.scalars.insert(Location::Physical(reg), symbol),
         };
@@ -321,19 +396,26 @@ impl Checker<'_> {
     }
 
     fn reset_exec(&mut self) {
-        self.exec_halves()
-            .for_each(|half| self.write(half, Symbol::physical(half, self.block, self.exec_writes)));
+        self.exec_halves().for_each(|half| {
+            self.write(half, Symbol::physical(half, self.block, self.exec_writes))
+        });
     }
 
     fn check_exec_is_restored(&self) -> Verdict {
         let is_restored = self
             .exec_halves()
             .all(|half| self.read(half) == Symbol::physical(half, self.block, self.exec_writes));
-        if is_restored { Ok(()) } else { Err("spill code has left EXEC changed".into()) }
+        if is_restored {
+            Ok(())
+        } else {
+            Err("spill code has left EXEC changed".into())
+        }
     }
 
     fn mir_block(&self) -> &mir::Block {
-        self.code.function.block(self.code.function.layout[self.block as usize])
+        self.code
+            .function
+            .block(self.code.function.layout[self.block as usize])
     }
 
     fn describe(&self, item: &Item) -> String {

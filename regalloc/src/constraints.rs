@@ -24,7 +24,10 @@ impl Placement {
                 is_early_clobber: invert && !Opcode::SAndNot0SaveexecB64.is_available(target),
                 ..Placement::default()
             },
-            Op::Assembly(_) => Placement { is_early_clobber: true, ..Placement::default() },
+            Op::Assembly(_) => Placement {
+                is_early_clobber: true,
+                ..Placement::default()
+            },
             Op::Copy | Op::Wait(_) | Op::GlobalAddress(_) | Op::Call(_) => Placement::default(),
         };
         match inst.tie {
@@ -47,7 +50,8 @@ impl Placement {
         Placement {
             ties: [
                 tied,
-                tied.filter(|&source| source < 2 && opcode.defs().len() == 2).map(|source| 1 - source),
+                tied.filter(|&source| source < 2 && opcode.defs().len() == 2)
+                    .map(|source| 1 - source),
             ],
             is_early_clobber: is_matrix || may_replay || opcode.is_early_clobber(target),
             accumulator: (is_matrix && tied.is_none()).then_some(2),
@@ -64,9 +68,13 @@ pub(crate) fn alignment(bank: Bank, dwords: u8, target: Target) -> u8 {
     }
 }
 
-/// The dwords of a copy's definition that each of its sources supplies, as (source, offset, dwords).
+/// The dwords of a copy's definition that each of its sources supplies, as (source, offset,
+/// dwords).
 #[inline]
-pub(crate) fn copy_parts(srcs: &[Operand], def_dwords: u8) -> impl Iterator<Item = (usize, u8, u8)> + '_ {
+pub(crate) fn copy_parts(
+    srcs: &[Operand],
+    def_dwords: u8,
+) -> impl Iterator<Item = (usize, u8, u8)> + '_ {
     let mut next = 0;
     srcs.iter().enumerate().map(move |(position, src)| {
         let (offset, left) = (next, def_dwords - next);

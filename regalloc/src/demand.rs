@@ -16,8 +16,8 @@ pub(crate) fn max_counts(a: Counts, b: Counts) -> Counts {
 
 #[derive(Default)]
 pub(crate) struct Demand {
-    /// For each bank and position, the registers that are in use ahead of that step or during it. Hoisting
-    /// leaves this stale.
+    /// For each bank and position, the registers that are in use ahead of that step or during it.
+    /// Hoisting leaves this stale.
     pub pressure: [Vec<u32>; 3],
     /// The most values that are live at once.
     pub peak: Counts,
@@ -31,9 +31,16 @@ pub(crate) struct Demand {
 
 impl Demand {
     pub fn compute(&mut self, code: Code) {
-        let Code { function, cfg, liveness, .. } = code;
+        let Code {
+            function,
+            cfg,
+            liveness,
+            ..
+        } = code;
         self.live.reset(function.dword_count());
-        self.pressure.iter_mut().for_each(|pressure| pressure.resize(liveness.steps.len(), 0));
+        self.pressure
+            .iter_mut()
+            .for_each(|pressure| pressure.resize(liveness.steps.len(), 0));
         self.at_start.clear();
         self.block_peaks.clear();
         self.at_start.reserve(liveness.blocks.len());
@@ -43,9 +50,15 @@ impl Demand {
             let mut live = self.count_live_in(code, block);
             let mut peak = live;
             self.at_start.push(live);
-            let [sgprs, vgprs, agprs] = self.pressure.each_mut().map(|pressure| &mut pressure[span.range()]);
-            for (((step, sgprs), vgprs), agprs) in
-                liveness.steps[span.range()].iter().zip(sgprs).zip(vgprs).zip(agprs)
+            let [sgprs, vgprs, agprs] = self
+                .pressure
+                .each_mut()
+                .map(|pressure| &mut pressure[span.range()]);
+            for (((step, sgprs), vgprs), agprs) in liveness.steps[span.range()]
+                .iter()
+                .zip(sgprs)
+                .zip(vgprs)
+                .zip(agprs)
             {
                 let during = |bank: usize| live[bank] + u32::from(step.surge[bank]);
                 (*sgprs, *vgprs, *agprs) = (during(0), during(1), during(2));
@@ -64,16 +77,31 @@ impl Demand {
 
     fn count_live_in(&mut self, code: Code, block: u32) -> Counts {
         let mut counts = [0; 3];
-        for graph in Graph::BOTH.into_iter().filter(|&graph| code.cfg.node(graph, block).is_reached()) {
+        for graph in Graph::BOTH
+            .into_iter()
+            .filter(|&graph| code.cfg.node(graph, block).is_reached())
+        {
             let far = code.liveness.far.count_entering(block);
-            graph.banks().iter().for_each(|&bank| counts[bank as usize] = far[bank as usize]);
+            graph
+                .banks()
+                .iter()
+                .for_each(|&bank| counts[bank as usize] = far[bank as usize]);
             let has_agprs = graph == Graph::Lane && code.target.addressable_agprs() > 0;
-            if let Some(count) = code.liveness.count_live_in(code.cfg, graph, block).filter(|_| !has_agprs) {
+            if let Some(count) = code
+                .liveness
+                .count_live_in(code.cfg, graph, block)
+                .filter(|_| !has_agprs)
+            {
                 counts[graph.banks()[0] as usize] += count;
                 continue;
             }
-            code.liveness.add_live_in(code.cfg, graph, block, &mut self.live);
-            let agprs = if has_agprs { self.live.count_common(&code.liveness.agprs) } else { 0 };
+            code.liveness
+                .add_live_in(code.cfg, graph, block, &mut self.live);
+            let agprs = if has_agprs {
+                self.live.count_common(&code.liveness.agprs)
+            } else {
+                0
+            };
             counts[graph.banks()[0] as usize] += self.live.len() - agprs;
             counts[Bank::Agpr as usize] += agprs;
             self.live.clear();
@@ -91,7 +119,8 @@ impl Demand {
                 }
                 for &bank in graph.banks() {
                     let bank = bank as usize;
-                    let peak = self.block_peaks[block][bank].max(self.loop_peaks[node.header as usize][bank]);
+                    let peak = self.block_peaks[block][bank]
+                        .max(self.loop_peaks[node.header as usize][bank]);
                     self.loop_peaks[node.header as usize][bank] = peak;
                     if let Some(outer) = self.loop_peaks.get_mut(node.outer_header as usize) {
                         outer[bank] = outer[bank].max(peak);

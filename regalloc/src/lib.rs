@@ -1,6 +1,7 @@
 //! Scheduling and register allocation: machine IR in, a kernel with physical registers out.
 //!
-//! Internal to rgcn: this crate has no stable interface. `docs/register-allocation.md` gives the design.
+//! Internal to rgcn: this crate has no stable interface. `docs/register-allocation.md` gives the
+//! design.
 
 mod affinity;
 mod assign;
@@ -24,7 +25,8 @@ use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Bank, Function, VReg};
 use rgcn_isa::program::Kernel;
 
-/// To a kernel with more instructions, a scratch descriptor costs less than the chance of a second attempt.
+/// To a kernel with more instructions, a scratch descriptor costs less than the chance of a second
+/// attempt.
 const MOST_INSTRUCTIONS_TO_TRY_WITHOUT_SCRATCH: usize = 30_000;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,7 +49,8 @@ pub enum Stress {
     Spill,
     /// As `Spill`, with every slot in scratch memory and none in a VGPR's lanes or an AGPR.
     SpillToMemory,
-    /// Allow only as many registers as are live at once, ignore affinities, and place values all over the file.
+    /// Allow only as many registers as are live at once, ignore affinities, and place values all
+    /// over the file.
     Scatter,
 }
 
@@ -56,7 +59,11 @@ pub enum Error {
     #[error(
         "one instruction needs {needed} registers of bank {bank:?}, and a work-group of this size leaves {available}"
     )]
-    TooFewRegisters { bank: Bank, needed: u32, available: u32 },
+    TooFewRegisters {
+        bank: Bank,
+        needed: u32,
+        available: u32,
+    },
     #[error("the code has more instructions than its limit")]
     TooLarge,
     /// In the inline assembly with this [`origin`](rgcn_isa::mir::Assembly::origin).
@@ -94,7 +101,8 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    /// Replaces the contents of `kernel` with the code of `function`, which may gain a scratch descriptor.
+    /// Replaces the contents of `kernel` with the code of `function`, which may gain a scratch
+    /// descriptor.
     pub fn allocate(
         &mut self,
         function: &mut Function,
@@ -102,7 +110,8 @@ impl Allocator {
         options: &Options,
         kernel: &mut Kernel,
     ) -> Result<(), Error> {
-        // The descriptor takes four registers, so only a kernel that turns out to spill to memory pays for it.
+        // The descriptor takes four registers, so only a kernel that turns out to spill to memory
+        // pays for it.
         let lacks_scratch =
             !target.has(Feature::ArchitectedScratch) && !function.has_scratch_descriptor(target);
         let tries_without =
@@ -117,7 +126,12 @@ impl Allocator {
             self.schedule_and_assign(function, target, options, kernel)?;
         }
         if options.check {
-            let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
+            let code = Code {
+                function,
+                target,
+                cfg: &self.cfg,
+                liveness: &self.liveness,
+            };
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;
         }
         if !self.assigner.sites.is_empty() {
@@ -136,26 +150,57 @@ impl Allocator {
         options: &Options,
         kernel: &mut Kernel,
     ) -> Result<(), Error> {
-        // This outlives the buffers below, and above them in the heap it would keep their memory from being returned.
+        // This outlives the buffers below, and above them in the heap it would keep their memory
+        // from being returned.
         kernel.clear_code();
         kernel.blocks.reserve_exact(function.layout.len());
         self.cfg.compute(function)?;
-        self.liveness.reach =
-            if options.stress == Stress::None { liveness::Reach::default() } else { liveness::Reach::SHORT };
+        self.liveness.reach = if options.stress == Stress::None {
+            liveness::Reach::default()
+        } else {
+            liveness::Reach::SHORT
+        };
         self.liveness.compute(function, target, &self.cfg)?;
-        self.demand.compute(Code { function, target, cfg: &self.cfg, liveness: &self.liveness });
+        self.demand.compute(Code {
+            function,
+            target,
+            cfg: &self.cfg,
+            liveness: &self.liveness,
+        });
         if options.schedule {
-            self.scheduler.run(function, target, &self.cfg, &mut self.liveness, &mut self.demand)?;
+            self.scheduler.run(
+                function,
+                target,
+                &self.cfg,
+                &mut self.liveness,
+                &mut self.demand,
+            )?;
         }
         let buffers = Buffers::for_size(function.insts().len());
         buffers.done_with(&mut self.scheduler);
         buffers.done_with(&mut self.demand.pressure);
         self.liveness.done_with_scratch(buffers);
-        let code = Code { function, target, cfg: &self.cfg, liveness: &self.liveness };
-        let wishes = if options.stress == Stress::Scatter { &[] } else { &self.liveness.wishes[..] };
-        self.affinities.compute(function, wishes, &self.liveness.lives, target);
+        let code = Code {
+            function,
+            target,
+            cfg: &self.cfg,
+            liveness: &self.liveness,
+        };
+        let wishes = if options.stress == Stress::Scatter {
+            &[]
+        } else {
+            &self.liveness.wishes[..]
+        };
+        self.affinities
+            .compute(function, wishes, &self.liveness.lives, target);
         self.affinities.done_with_scratch(buffers);
-        self.assigner.run(code, (&self.demand, &self.affinities), options, kernel, &mut self.trace)
+        self.assigner.run(
+            code,
+            (&self.demand, &self.affinities),
+            options,
+            kernel,
+            &mut self.trace,
+        )
     }
 }
 
@@ -165,7 +210,10 @@ fn add_scratch_descriptor(function: &mut Function, target: Target) -> Result<(),
             "in inline assembly, {} cannot hold an operand, because spill code needs them",
             Function::SCRATCH_DESCRIPTOR
         );
-        return Err(Error::Assembly { origin: assembly.origin, message });
+        return Err(Error::Assembly {
+            origin: assembly.origin,
+            message,
+        });
     }
     function.add_scratch_descriptor(target);
     Ok(())

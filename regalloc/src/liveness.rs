@@ -1,9 +1,9 @@
 //! Finds the instructions that are needed, where each value dies, and what is live into each block.
 //!
-//! One backward walk does it all, because in this layout a use follows its definition. It ignores backward edges:
-//! in SSA, a value from outside a loop that is live into its header is live in all of it, and nothing else changes
-//! (Boissinot and others, "Computing Liveness Sets for SSA-Form Programs", 2011). So such a value never dies
-//! inside the loop, and each loop has one more set.
+//! One backward walk does it all, because in this layout a use follows its definition. It ignores
+//! backward edges: in SSA, a value from outside a loop that is live into its header is live in all
+//! of it, and nothing else changes (Boissinot and others, "Computing Liveness Sets for SSA-Form
+//! Programs", 2011). So such a value never dies inside the loop, and each loop has one more set.
 
 mod edges;
 mod far;
@@ -31,8 +31,9 @@ pub(crate) struct Life {
     pub last_use: u32,
 }
 
-/// Two runs of the same width that need no move if they are in the same registers, the second dying where the
-/// first is defined. A part that is defined on its own wishes to be with itself, to keep its register together.
+/// Two runs of the same width that need no move if they are in the same registers, the second dying
+/// where the first is defined. A part that is defined on its own wishes to be with itself, to keep
+/// its register together.
 #[derive(Clone, Copy)]
 pub(crate) struct Wish(pub VReg, pub VReg);
 
@@ -79,15 +80,21 @@ impl Liveness {
             let end = position;
             if cfg.node(Graph::Wave, block).is_reached() {
                 let mir = function.block(function.layout[block as usize]);
-                let (before_exit, after_exit) = (mir.insts.start..mir.body.end, mir.body.end..mir.insts.end);
-                position = Walk::new(self, function, target, cfg, block, end).run(before_exit, after_exit)?;
+                let (before_exit, after_exit) =
+                    (mir.insts.start..mir.body.end, mir.body.end..mir.insts.end);
+                position = Walk::new(self, function, target, cfg, block, end)
+                    .run(before_exit, after_exit)?;
             }
-            self.blocks[block as usize] = Span { start: position, end };
+            self.blocks[block as usize] = Span {
+                start: position,
+                end,
+            };
         }
         self.finish(function, cfg)
     }
 
-    /// Computes everything again, for the instructions of each block in the order that `order` has at its positions.
+    /// Computes everything again, for the instructions of each block in the order that `order` has
+    /// at its positions.
     pub fn reorder(
         &mut self,
         function: &Function,
@@ -105,7 +112,10 @@ impl Liveness {
                 let walk = Walk::new(self, function, target, cfg, block as u32, end);
                 position = walk.run(before_exit.iter().copied(), after_exit.iter().copied())?;
             }
-            self.blocks[block] = Span { start: position, end };
+            self.blocks[block] = Span {
+                start: position,
+                end,
+            };
         }
         self.finish(function, cfg)
     }
@@ -116,7 +126,8 @@ impl Liveness {
         buffers.done_with(&mut self.far.counts);
     }
 
-    /// Adds to `set` what is live at the start of a block, with its parameters and without other far values.
+    /// Adds to `set` what is live at the start of a block, with its parameters and without other
+    /// far values.
     #[inline]
     pub fn add_live_in(&self, cfg: &Cfg, graph: Graph, block: u32, set: &mut WorkSet) {
         set.add_words(&self.pool[self.live_in[graph as usize][block as usize].range()]);
@@ -137,13 +148,19 @@ impl Liveness {
     /// The positions of the loop that has this header.
     pub fn loop_span(&self, cfg: &Cfg, graph: Graph, header: u32) -> Span {
         let last = cfg.node(graph, header).loop_end;
-        Span { start: self.blocks[header as usize].start, end: self.blocks[last as usize].end }
+        Span {
+            start: self.blocks[header as usize].start,
+            end: self.blocks[last as usize].end,
+        }
     }
 
     fn reset(&mut self, function: &Function, target: Target) {
         let (dwords, block_count) = (function.dword_count(), function.layout.len());
         // Position zero is for the inputs.
-        self.steps.resize(1 + function.insts().len() + 2 * block_count, Step::exit(WAVE_EXIT));
+        self.steps.resize(
+            1 + function.insts().len() + 2 * block_count,
+            Step::exit(WAVE_EXIT),
+        );
         self.dying.resize(function.operands().len(), 0);
         refill(&mut self.dying_args, function.binding_count(), 0);
         refill(&mut self.lives, dwords, Life::default());
@@ -178,7 +195,10 @@ impl Liveness {
     }
 
     fn extend_through_loops(&mut self, function: &Function, cfg: &Cfg, graph: Graph) {
-        let (set, through) = (&mut self.scratch.live[graph as usize], &mut self.live_through[graph as usize]);
+        let (set, through) = (
+            &mut self.scratch.live[graph as usize],
+            &mut self.live_through[graph as usize],
+        );
         for header in 0..through.len() {
             let node = cfg.node(graph, header as u32);
             if !node.is_header() {
@@ -186,7 +206,10 @@ impl Liveness {
             }
             set.clear();
             set.add_words(&self.pool[self.live_in[graph as usize][header].range()]);
-            function.bindings(node.params).iter().for_each(|binding| set.remove(binding.param));
+            function
+                .bindings(node.params)
+                .iter()
+                .for_each(|binding| set.remove(binding.param));
             if node.outer_header != NO_BLOCK {
                 set.add_words(&self.pool[through[node.outer_header as usize].range()]);
             }

@@ -30,7 +30,10 @@ impl Place {
             RegFile::Special if reg.overlaps(Reg::VCC) => Bank::Sgpr,
             RegFile::Special => return None,
         };
-        Some(Place { bank, index: reg.index })
+        Some(Place {
+            bank,
+            index: reg.index,
+        })
     }
 
     /// A number below [`Place::COUNT`].
@@ -41,7 +44,10 @@ impl Place {
 
     #[inline]
     pub fn offset(self, offset: u8) -> Place {
-        Place { index: self.index + offset, ..self }
+        Place {
+            index: self.index + offset,
+            ..self
+        }
     }
 
     /// The run of `count` registers that starts here.
@@ -81,6 +87,9 @@ pub(crate) enum Location {
 
 impl Location {
     pub fn is_memory(self) -> bool {
-        matches!(self, Location::Lane { .. } | Location::Scratch(_) | Location::ScalarScratch { .. })
+        matches!(
+            self,
+            Location::Lane { .. } | Location::Scratch(_) | Location::ScalarScratch { .. }
+        )
     }
 }

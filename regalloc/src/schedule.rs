@@ -1,5 +1,5 @@
-//! Reorders the steps of each block: first to need fewer registers, then to hide the latency of loads,
-//! then that of arithmetic.
+//! Reorders the steps of each block: first to need fewer registers, then to hide the latency of
+//! loads, then that of arithmetic.
 //!
 //! Nothing moves to another block, so the live sets stay as they are.
 
@@ -43,29 +43,51 @@ impl Scheduler {
         liveness: &mut Liveness,
         demand: &mut Demand,
     ) -> Result<(), Error> {
-        let code = Code { function, target, cfg, liveness };
+        let code = Code {
+            function,
+            target,
+            cfg,
+            liveness,
+        };
         let mut budget = plain_budget(code, demand, Stress::None);
         if self.reducer.run(code, demand, &budget, &mut self.order) {
             liveness.reorder(function, target, cfg, &self.order)?;
-            let code = Code { function, target, cfg, liveness };
+            let code = Code {
+                function,
+                target,
+                cfg,
+                liveness,
+            };
             demand.compute(code);
             budget = plain_budget(code, demand, Stress::None);
         }
-        // Before RDNA a wave issues only once in four cycles, which covers the latency of arithmetic.
+        // Before RDNA a wave issues only once in four cycles, which covers the latency of
+        // arithmetic.
         let interleaves = target.generation() >= Generation::Gfx10;
         let spare = |demand: &Demand| {
             [0, 1, 2].map(|bank| budget.limits[bank].saturating_sub(demand.peak[bank] + GAPS))
         };
-        let kept =
-            spare(demand).map(|spare| if interleaves { (spare / 3).min(KEPT_FOR_INTERLEAVING) } else { 0 });
+        let kept = spare(demand).map(|spare| {
+            if interleaves {
+                (spare / 3).min(KEPT_FOR_INTERLEAVING)
+            } else {
+                0
+            }
+        });
         self.hoister.run(
-            Code { function, target, cfg, liveness },
+            Code {
+                function,
+                target,
+                cfg,
+                liveness,
+            },
             demand,
             [0, 1, 2].map(|bank| budget.limits[bank] - kept[bank]),
         );
         self.hoister.apply(function, liveness, &mut self.merger);
         if interleaves {
-            self.interleaver.run(function, liveness, &mut self.merger, spare(demand));
+            self.interleaver
+                .run(function, liveness, &mut self.merger, spare(demand));
         }
         Ok(())
     }

@@ -34,7 +34,8 @@ impl WorkSet {
         }
     }
 
-    /// Clears all but the dwords in `kept`. Those stay members, but are not listed unless their word is written again.
+    /// Clears all but the dwords in `kept`. Those stay members, but are not listed unless their
+    /// word is written again.
     pub fn clear_except(&mut self, kept: &[u64]) {
         while let Some(index) = self.touched.pop() {
             self.words[index as usize] &= kept[index as usize];
@@ -63,14 +64,20 @@ impl WorkSet {
         self.insert_some(vreg, all_dwords(vreg));
     }
 
-    /// Adds the dwords of `vreg` whose bit is set in `which`, and returns those that were not there.
+    /// Adds the dwords of `vreg` whose bit is set in `which`, and returns those that were not
+    /// there.
     #[inline(always)]
     pub fn insert_some(&mut self, vreg: VReg, which: u32) -> u32 {
         let (index, shift) = (vreg.first() / 64, vreg.first() % 64);
-        let mut old = self.add_word(Word { index, bits: u64::from(which) << shift }) >> shift;
+        let mut old = self.add_word(Word {
+            index,
+            bits: u64::from(which) << shift,
+        }) >> shift;
         if shift + u32::from(vreg.dwords()) > 64 {
-            old |= self.add_word(Word { index: index + 1, bits: u64::from(which) >> (64 - shift) })
-                << (64 - shift);
+            old |= self.add_word(Word {
+                index: index + 1,
+                bits: u64::from(which) >> (64 - shift),
+            }) << (64 - shift);
         }
         which & !(old as u32)
     }
@@ -106,7 +113,11 @@ impl WorkSet {
     #[inline]
     pub fn insert_one(&mut self, dword: u32) -> bool {
         let bits = 1 << (dword % 64);
-        self.add_word(Word { index: dword / 64, bits }) & bits == 0
+        self.add_word(Word {
+            index: dword / 64,
+            bits,
+        }) & bits
+            == 0
     }
 
     /// Returns the word from before.
@@ -136,7 +147,9 @@ impl WorkSet {
     }
 
     pub fn subtract_bits(&mut self, bits: &[u64]) {
-        self.touched.iter().for_each(|&index| self.words[index as usize] &= !bits[index as usize]);
+        self.touched
+            .iter()
+            .for_each(|&index| self.words[index as usize] &= !bits[index as usize]);
     }
 
     pub fn subtract(&mut self, other: &WorkSet) {
@@ -144,12 +157,16 @@ impl WorkSet {
     }
 
     pub fn words(&self) -> impl Iterator<Item = Word> + '_ {
-        let words = self.touched.iter().map(|&index| Word { index, bits: self.words[index as usize] });
+        let words = self.touched.iter().map(|&index| Word {
+            index,
+            bits: self.words[index as usize],
+        });
         words.filter(|word| word.bits != 0)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
-        self.words().flat_map(|word| ones(word.bits).map(move |bit| 64 * word.index + bit))
+        self.words()
+            .flat_map(|word| ones(word.bits).map(move |bit| 64 * word.index + bit))
     }
 
     pub fn len(&self) -> u32 {
@@ -157,14 +174,19 @@ impl WorkSet {
     }
 
     pub fn count_common(&self, other: &WorkSet) -> u32 {
-        self.words().map(|word| (word.bits & other.words[word.index as usize]).count_ones()).sum()
+        self.words()
+            .map(|word| (word.bits & other.words[word.index as usize]).count_ones())
+            .sum()
     }
 
     /// Appends the set to a pool.
     pub fn save(&self, pool: &mut Vec<Word>) -> Span {
         let start = pool.len() as u32;
         pool.extend(self.words());
-        Span { start, end: pool.len() as u32 }
+        Span {
+            start,
+            end: pool.len() as u32,
+        }
     }
 }
 
@@ -174,10 +196,15 @@ pub(crate) fn all_dwords(vreg: VReg) -> u32 {
     u32::MAX >> (32 - vreg.dwords())
 }
 
-/// How many bits are set. Most operands are one dword, and counting may have no instruction of its own.
+/// How many bits are set. Most operands are one dword, and counting may have no instruction of its
+/// own.
 #[inline]
 pub(crate) fn count(bits: u32) -> i32 {
-    if bits <= 1 { bits as i32 } else { bits.count_ones() as i32 }
+    if bits <= 1 {
+        bits as i32
+    } else {
+        bits.count_ones() as i32
+    }
 }
 
 /// The positions of the set bits, from the lowest.

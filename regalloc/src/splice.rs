@@ -1,7 +1,8 @@
 //! Replaces each statement of inline assembly with its instructions.
 //!
-//! Requires a kernel with one placeholder item for each [`Site`], in order. Guarantees one without them, in which
-//! the assembly's labels and branches have become blocks, so that the emitter's passes see through them.
+//! Requires a kernel with one placeholder item for each [`Site`], in order. Guarantees one without
+//! them, in which the assembly's labels and branches have become blocks, so that the emitter's
+//! passes see through them.
 
 use rgcn_gpus::Target;
 use rgcn_isa::Operand;
@@ -26,7 +27,10 @@ pub(crate) fn run(
     target: Target,
     kernel: &mut Kernel,
 ) -> Result<(), Error> {
-    let (items, blocks) = (std::mem::take(&mut kernel.items), std::mem::take(&mut kernel.blocks));
+    let (items, blocks) = (
+        std::mem::take(&mut kernel.items),
+        std::mem::take(&mut kernel.blocks),
+    );
     let mut sites = sites.iter().peekable();
     // The first and the last of the blocks that each old one becomes.
     let mut pieces: Vec<(BlockIndex, usize)> = Vec::new();
@@ -37,10 +41,18 @@ pub(crate) fn run(
                 kernel.items.push(items[index as usize]);
                 continue;
             };
-            let Op::Assembly(number) = function.insts()[site.inst as usize].op else { continue };
+            let Op::Assembly(number) = function.insts()[site.inst as usize].op else {
+                continue;
+            };
             let statement = &function.assemblies[number as usize];
             let steps = assembly::expand(&statement.text, &site.operands, target);
-            append(&steps.map_err(|message| Error::Assembly { origin: statement.origin, message })?, kernel);
+            append(
+                &steps.map_err(|message| Error::Assembly {
+                    origin: statement.origin,
+                    message,
+                })?,
+                kernel,
+            );
         }
         kernel.end_block(Terminator::End, false);
         kernel.blocks[first].is_loop_header |= block.is_loop_header;
@@ -51,12 +63,19 @@ pub(crate) fn run(
     for (block, &(_, last)) in blocks.iter().zip(&pieces) {
         kernel.blocks[last].terminator = match block.terminator {
             Terminator::Jump(to) => Terminator::Jump(at(to)),
-            Terminator::Branch { condition, taken, not_taken } => {
-                Terminator::Branch { condition, taken: at(taken), not_taken: at(not_taken) }
-            }
-            Terminator::SkipIfNoLanes { skip_to, body } => {
-                Terminator::SkipIfNoLanes { skip_to: at(skip_to), body: at(body) }
-            }
+            Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => Terminator::Branch {
+                condition,
+                taken: at(taken),
+                not_taken: at(not_taken),
+            },
+            Terminator::SkipIfNoLanes { skip_to, body } => Terminator::SkipIfNoLanes {
+                skip_to: at(skip_to),
+                body: at(body),
+            },
             Terminator::End => Terminator::End,
         };
     }
@@ -69,8 +88,10 @@ fn append(steps: &[Step], kernel: &mut Kernel) {
         .iter()
         .filter(|step| !matches!(step, Step::Inst(_)))
         .zip(kernel.blocks.len() as BlockIndex + 1..);
-    let labels: Vec<BlockIndex> =
-        ends.filter(|(step, _)| **step == Step::Label).map(|(_, next)| next).collect();
+    let labels: Vec<BlockIndex> = ends
+        .filter(|(step, _)| **step == Step::Label)
+        .map(|(_, next)| next)
+        .collect();
     for &step in steps {
         let next = kernel.blocks.len() as BlockIndex + 1;
         let terminator = match step {
@@ -79,10 +100,18 @@ fn append(steps: &[Step], kernel: &mut Kernel) {
                 continue;
             }
             Step::Label => Terminator::Jump(next),
-            Step::Branch { condition: None, label } => Terminator::Jump(labels[label as usize]),
-            Step::Branch { condition: Some(condition), label } => {
-                Terminator::Branch { condition, taken: labels[label as usize], not_taken: next }
-            }
+            Step::Branch {
+                condition: None,
+                label,
+            } => Terminator::Jump(labels[label as usize]),
+            Step::Branch {
+                condition: Some(condition),
+                label,
+            } => Terminator::Branch {
+                condition,
+                taken: labels[label as usize],
+                not_taken: next,
+            },
             Step::End => Terminator::End,
         };
         kernel.end_block(terminator, false);

@@ -1,5 +1,5 @@
-//! A *step* is an instruction that is needed, or one of the two exits that every block has. The index of a step
-//! is the *position* that the passes speak of.
+//! A *step* is an instruction that is needed, or one of the two exits that every block has. The
+//! index of a step is the *position* that the passes speak of.
 
 use bitflags::bitflags;
 use rgcn_gpus::Target;
@@ -86,7 +86,12 @@ pub(crate) struct Step {
 
 impl Step {
     pub const fn exit(inst: u32) -> Step {
-        Step { inst, traits: Traits::PINNED, growth: [0; 3], surge: [0; 3] }
+        Step {
+            inst,
+            traits: Traits::PINNED,
+            growth: [0; 3],
+            surge: [0; 3],
+        }
     }
 }
 
@@ -124,13 +129,20 @@ impl OpcodeTraits {
             Order::Write(_) | Order::Ordered => Traits::WRITES_MEMORY,
             Order::Fixed => Traits::PINNED,
         };
-        if inst.tie == Tie::None { traits } else { traits | Traits::PLACED }
+        if inst.tie == Tie::None {
+            traits
+        } else {
+            traits | Traits::PLACED
+        }
     }
 
     #[cold]
     fn learn(&mut self, opcode: Opcode, target: Target) -> Traits {
         let placement = Placement::of_opcode(opcode, target);
-        let defines_mask = opcode.defs().last().is_some_and(|def| def.ty == OperandType::Mask);
+        let defines_mask = opcode
+            .defs()
+            .last()
+            .is_some_and(|def| def.ty == OperandType::Mask);
         let facts = [
             (opcode.reads_scc(), Traits::READS_SCC),
             (opcode.writes_scc(), Traits::WRITES_SCC),
@@ -143,10 +155,16 @@ impl OpcodeTraits {
             (opcode.is_valu(), Traits::VALU),
             (opcode.is_trans(), Traits::TRANSCENDENTAL),
             (opcode.matrix().is_some(), Traits::MATRIX),
-            (placement.is_early_clobber || placement.ties[0].is_some(), Traits::PLACED),
+            (
+                placement.is_early_clobber || placement.ties[0].is_some(),
+                Traits::PLACED,
+            ),
             (opcode.is_valu() && defines_mask, Traits::DEFINES_MASK),
         ];
-        let traits = facts.iter().filter(|fact| fact.0).fold(Traits::MACHINE, |all, fact| all | fact.1);
+        let traits = facts
+            .iter()
+            .filter(|fact| fact.0)
+            .fold(Traits::MACHINE, |all, fact| all | fact.1);
         self.traits[opcode as usize] = traits;
         traits
     }

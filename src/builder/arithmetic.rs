@@ -40,7 +40,10 @@ impl KernelBuilder<'_> {
     /// The float of this type that is nearest to `value`.
     #[track_caller]
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
-        self.require(ty.0.is_float() && !ty.0.is_vector(), "the type is not a scalar float");
+        self.require(
+            ty.0.is_float() && !ty.0.is_vector(),
+            "the type is not a scalar float",
+        );
         let exact = self.bits(Type::F64, value.to_bits());
         self.fconvert(ty, exact)
     }
@@ -49,7 +52,10 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn bits(&mut self, ty: Type, bits: u64) -> Value {
         let ty = self.checked_type(ty);
-        self.require(!ty.is_vector(), "a constant is a scalar; build a vector from its lanes");
+        self.require(
+            !ty.is_vector(),
+            "a constant is a scalar; build a vector from its lanes",
+        );
         let id = self.function.constant(ty.lane_type(), bits);
         self.handle(id)
     }
@@ -115,7 +121,13 @@ impl KernelBuilder<'_> {
     /// Compares two scalar integers or pointers, giving an `I1`.
     #[track_caller]
     pub fn icmp(&mut self, condition: IntCond, a: Value, b: Value) -> Value {
-        self.push(Op::ICmp, rgcn_ir::Type::I1, &[a, b], Some(condition.ir() as u32), Flags::empty())
+        self.push(
+            Op::ICmp,
+            rgcn_ir::Type::I1,
+            &[a, b],
+            Some(condition.ir() as u32),
+            Flags::empty(),
+        )
     }
 
     /// `condition ? if_set : if_clear`, for values of any type.
@@ -125,8 +137,9 @@ impl KernelBuilder<'_> {
     }
 }
 
-/// Float arithmetic. It is correctly rounded unless [`set_fast_math`](Self::set_fast_math) allows less or the
-/// method says otherwise. The elementary functions are within 2 units in the last place, for any argument.
+/// Float arithmetic. It is correctly rounded unless [`set_fast_math`](Self::set_fast_math) allows
+/// less or the method says otherwise. The elementary functions are within 2 units in the last
+/// place, for any argument.
 impl KernelBuilder<'_> {
     fn float_flags(&self) -> Flags {
         self.fast_math
@@ -182,7 +195,13 @@ impl KernelBuilder<'_> {
     /// Compares two scalar floats, giving an `I1`.
     #[track_caller]
     pub fn fcmp(&mut self, condition: FloatCond, a: Value, b: Value) -> Value {
-        self.push(Op::FCmp, rgcn_ir::Type::I1, &[a, b], Some(condition.ir() as u32), self.fast_math)
+        self.push(
+            Op::FCmp,
+            rgcn_ir::Type::I1,
+            &[a, b],
+            Some(condition.ir() as u32),
+            self.fast_math,
+        )
     }
 }
 
@@ -217,8 +236,13 @@ impl KernelBuilder<'_> {
         if let &[only] = parts {
             return only;
         }
-        let lane = parts.first().map_or(rgcn_ir::Type::VOID, |part| part.ty().0.lane_type());
-        let lanes = parts.iter().map(|part| part.ty().0.lanes()).fold(0, u32::saturating_add);
+        let lane = parts
+            .first()
+            .map_or(rgcn_ir::Type::VOID, |part| part.ty().0.lane_type());
+        let lanes = parts
+            .iter()
+            .map(|part| part.ty().0.lanes())
+            .fold(0, u32::saturating_add);
         let ty = self.checked_type(Type(lane).vector(lanes));
         self.plain(Op::Build, ty, parts)
     }
@@ -226,6 +250,12 @@ impl KernelBuilder<'_> {
     /// One lane of a vector.
     #[track_caller]
     pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
-        self.push(Op::Extract, vector.ty().0.lane_type(), &[vector], Some(lane), Flags::empty())
+        self.push(
+            Op::Extract,
+            vector.ty().0.lane_type(),
+            &[vector],
+            Some(lane),
+            Flags::empty(),
+        )
     }
 }

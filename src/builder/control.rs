@@ -11,7 +11,8 @@ pub struct Variable {
     ty: Type,
 }
 
-/// A basic block, for control flow that the structured helpers cannot express. Any graph is accepted.
+/// A basic block, for control flow that the structured helpers cannot express. Any graph is
+/// accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Block {
     owner: Owner,
@@ -29,7 +30,11 @@ pub(super) struct Flow {
 
 impl Flow {
     pub(super) fn new(function: &mut Function) -> Flow {
-        Flow { current: Some(function.add_block()), unstarted: vec![None], loops: Vec::new() }
+        Flow {
+            current: Some(function.add_block()),
+            unstarted: vec![None],
+            loops: Vec::new(),
+        }
     }
 
     /// Goes on in the last of some blocks that were added to the function and filled directly.
@@ -44,8 +49,11 @@ impl KernelBuilder<'_> {
     /// A variable with a first value, whose type it takes.
     #[track_caller]
     pub fn variable(&mut self, initial: Value) -> Variable {
-        let variable =
-            Variable { owner: self.owner, id: self.variables.declare(initial.ty().0), ty: initial.ty() };
+        let variable = Variable {
+            owner: self.owner,
+            id: self.variables.declare(initial.ty().0),
+            ty: initial.ty(),
+        };
         self.set(variable, initial);
         variable
     }
@@ -54,7 +62,10 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn get(&mut self, variable: Variable) -> Value {
         let block = self.open_block();
-        let id = match self.require(variable.owner == self.owner, "the variable belongs to another kernel") {
+        let id = match self.require(
+            variable.owner == self.owner,
+            "the variable belongs to another kernel",
+        ) {
             true => self.variables.get(&mut self.function, block, variable.id),
             false => self.function.undef(variable.ty.0),
         };
@@ -64,8 +75,14 @@ impl KernelBuilder<'_> {
     /// Gives the variable a new value.
     #[track_caller]
     pub fn set(&mut self, variable: Variable, value: Value) {
-        self.require(variable.owner == self.owner, "the variable belongs to another kernel");
-        self.require(variable.ty == value.ty(), "the value does not have the variable's type");
+        self.require(
+            variable.owner == self.owner,
+            "the variable belongs to another kernel",
+        );
+        self.require(
+            variable.ty == value.ty(),
+            "the value does not have the variable's type",
+        );
         let (block, id) = (self.open_block(), self.id(value));
         self.variables.set(block, variable.id, id);
     }
@@ -100,8 +117,13 @@ impl KernelBuilder<'_> {
 
     /// Runs `body` for as long as `condition` gives a set `I1`.
     #[track_caller]
-    pub fn while_loop(&mut self, condition: impl FnOnce(&mut Self) -> Value, body: impl FnOnce(&mut Self)) {
-        let (header, inside, latch, exit) = (self.block(), self.block(), self.block(), self.block());
+    pub fn while_loop(
+        &mut self,
+        condition: impl FnOnce(&mut Self) -> Value,
+        body: impl FnOnce(&mut Self),
+    ) {
+        let (header, inside, latch, exit) =
+            (self.block(), self.block(), self.block(), self.block());
         self.start(header);
         let again = condition(self);
         self.branch(again, inside, exit);
@@ -111,12 +133,21 @@ impl KernelBuilder<'_> {
         self.start(exit);
     }
 
-    /// Runs `body` with each of `start`, `start + step` and so on that is below `end`, as unsigned integers. The
-    /// count never wraps around.
+    /// Runs `body` with each of `start`, `start + step` and so on that is below `end`, as unsigned
+    /// integers. The count never wraps around.
     #[track_caller]
-    pub fn for_range(&mut self, start: Value, end: Value, step: Value, body: impl FnOnce(&mut Self, Value)) {
+    pub fn for_range(
+        &mut self,
+        start: Value,
+        end: Value,
+        step: Value,
+        body: impl FnOnce(&mut Self, Value),
+    ) {
         let alike = start.ty() == end.ty() && start.ty() == step.ty() && start.ty().0.is_int();
-        self.require(alike, "the bounds and the step must be integers of one type");
+        self.require(
+            alike,
+            "the bounds and the step must be integers of one type",
+        );
         // Another round follows while the index is below this, which needs no sum that could wrap.
         let limit = match [end, step].map(|value| self.constant_bits(value)) {
             [Some(end), Some(step)] => self.bits(start.ty(), end.saturating_sub(step)),
@@ -175,11 +206,14 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn block(&mut self) -> Block {
         self.flow.unstarted.push(Some(self.module.here()));
-        Block { owner: self.owner, id: self.function.add_block() }
+        Block {
+            owner: self.owner,
+            id: self.function.add_block(),
+        }
     }
 
-    /// Goes on to fill a block, which can be done once. If the block that was being filled has not ended, it runs
-    /// into this one.
+    /// Goes on to fill a block, which can be done once. If the block that was being filled has not
+    /// ended, it runs into this one.
     #[track_caller]
     pub fn start(&mut self, block: Block) {
         self.jump(block);
@@ -200,20 +234,32 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn branch(&mut self, condition: Value, if_set: Block, if_clear: Block) {
         self.require(condition.ty() == Type::I1, "a condition must be an `i1`");
-        let branch =
-            Terminator::Branch { cond: self.id(condition), edges: [self.edge(if_set), self.edge(if_clear)] };
+        let branch = Terminator::Branch {
+            cond: self.id(condition),
+            edges: [self.edge(if_set), self.edge(if_clear)],
+        };
         self.terminate(branch);
     }
 
     #[track_caller]
     fn block_id(&mut self, block: Block) -> rgcn_ir::Block {
-        let is_ours = self.require(block.owner == self.owner, "the block belongs to another kernel");
-        if is_ours { block.id } else { rgcn_ir::Block::ENTRY }
+        let is_ours = self.require(
+            block.owner == self.owner,
+            "the block belongs to another kernel",
+        );
+        if is_ours {
+            block.id
+        } else {
+            rgcn_ir::Block::ENTRY
+        }
     }
 
     #[track_caller]
     fn edge(&mut self, to: Block) -> rgcn_ir::Edge {
-        rgcn_ir::Edge { to: self.block_id(to), args: rgcn_ir::ValueList::new() }
+        rgcn_ir::Edge {
+            to: self.block_id(to),
+            args: rgcn_ir::ValueList::new(),
+        }
     }
 
     fn terminate(&mut self, terminator: Terminator) {

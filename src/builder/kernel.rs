@@ -5,8 +5,8 @@ use super::{FastMath, Module, Owner, Type};
 use crate::Error;
 use rgcn_ir::{Flags, Function, Op, Parameter, Variables};
 
-/// The result of an operation. It may be used wherever that operation is sure to have run; to carry a value out
-/// of an `if` or around a loop, use a [`Variable`](super::Variable).
+/// The result of an operation. It may be used wherever that operation is sure to have run; to carry
+/// a value out of an `if` or around a loop, use a [`Variable`](super::Variable).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value {
     owner: Owner,
@@ -35,20 +35,29 @@ impl PointerFacts {
         PointerFacts::default()
     }
 
-    /// Memory that is reached through this pointer and written is reached through no other, as with C's
-    /// `restrict`.
+    /// Memory that is reached through this pointer and written is reached through no other, as with
+    /// C's `restrict`.
     pub fn no_alias(self) -> PointerFacts {
-        PointerFacts { no_alias: true, ..self }
+        PointerFacts {
+            no_alias: true,
+            ..self
+        }
     }
 
     /// The kernel does not write through this pointer.
     pub fn read_only(self) -> PointerFacts {
-        PointerFacts { read_only: true, ..self }
+        PointerFacts {
+            read_only: true,
+            ..self
+        }
     }
 
     /// The address is a multiple of this power of two.
     pub fn aligned(self, bytes: u32) -> PointerFacts {
-        PointerFacts { align: bytes, ..self }
+        PointerFacts {
+            align: bytes,
+            ..self
+        }
     }
 }
 
@@ -86,12 +95,15 @@ impl<'m> KernelBuilder<'m> {
         builder
     }
 
-    /// Adds a parameter after the others. For a pointer to [`Local`](super::Space::Local) memory, the runtime
-    /// sets LDS aside at launch.
+    /// Adds a parameter after the others. For a pointer to [`Local`](super::Space::Local) memory,
+    /// the runtime sets LDS aside at launch.
     #[track_caller]
     pub fn parameter(&mut self, name: &str, ty: Type) -> Value {
         let ty = self.checked_type(ty);
-        self.signature.parameters.push(Parameter { name: name.to_owned(), ..Parameter::of_type(ty) });
+        self.signature.parameters.push(Parameter {
+            name: name.to_owned(),
+            ..Parameter::of_type(ty)
+        });
         self.require(ty != rgcn_ir::Type::I1, "a parameter cannot be an `i1`");
         let id = self.function.add_param(rgcn_ir::Block::ENTRY, ty);
         self.handle(id)
@@ -99,7 +111,12 @@ impl<'m> KernelBuilder<'m> {
 
     /// Adds a pointer parameter about which something is known.
     #[track_caller]
-    pub fn pointer_parameter(&mut self, name: &str, space: super::Space, facts: PointerFacts) -> Value {
+    pub fn pointer_parameter(
+        &mut self,
+        name: &str,
+        space: super::Space,
+        facts: PointerFacts,
+    ) -> Value {
         self.require(
             facts.align == 0 || facts.align.is_power_of_two(),
             "an alignment must be a power of two",
@@ -119,12 +136,15 @@ impl<'m> KernelBuilder<'m> {
         self.signature.required_work_group_size = Some(size);
     }
 
-    /// Promises that no work-group has more work-items than this. The default is 1024, which leaves each of them
-    /// the fewest registers.
+    /// Promises that no work-group has more work-items than this. The default is 1024, which leaves
+    /// each of them the fewest registers.
     #[track_caller]
     pub fn limit_work_group_size(&mut self, work_items: u32) {
         let allowed = 1..=rgcn_gpus::Target::MAX_WORK_GROUP_SIZE;
-        self.require(allowed.contains(&work_items), "a work-group has from 1 to 1024 work-items");
+        self.require(
+            allowed.contains(&work_items),
+            "a work-group has from 1 to 1024 work-items",
+        );
         self.signature.max_work_group_size = Some(work_items);
     }
 
@@ -133,7 +153,8 @@ impl<'m> KernelBuilder<'m> {
         self.fast_math = freedoms.0;
     }
 
-    /// Ends the kernel, checks it, and adds it to the module. After an error the module stays usable.
+    /// Ends the kernel, checks it, and adds it to the module. After an error the module stays
+    /// usable.
     #[track_caller]
     pub fn finish(mut self) -> Result<(), Error> {
         self.close_blocks();
@@ -159,22 +180,35 @@ impl<'m> KernelBuilder<'m> {
     }
 
     pub(super) fn blame(&mut self, position: rgcn_ir::Position, complaint: &str) {
-        self.mistake.get_or_insert_with(|| rgcn_ir::Error::new(position, complaint));
+        self.mistake
+            .get_or_insert_with(|| rgcn_ir::Error::new(position, complaint));
     }
 
     #[track_caller]
     pub(super) fn checked_type(&mut self, ty: Type) -> rgcn_ir::Type {
-        let complaint = "a vector has integers or floats as lanes, at least one, and at most 1024 bits";
-        if self.require(ty.0 != rgcn_ir::Type::VOID, complaint) { ty.0 } else { rgcn_ir::Type::I32 }
+        let complaint =
+            "a vector has integers or floats as lanes, at least one, and at most 1024 bits";
+        if self.require(ty.0 != rgcn_ir::Type::VOID, complaint) {
+            ty.0
+        } else {
+            rgcn_ir::Type::I32
+        }
     }
 
     pub(super) fn handle(&self, id: rgcn_ir::Value) -> Value {
-        Value { owner: self.owner, id, ty: Type(self.function.ty(id)) }
+        Value {
+            owner: self.owner,
+            id,
+            ty: Type(self.function.ty(id)),
+        }
     }
 
     #[track_caller]
     pub(super) fn id(&mut self, value: Value) -> rgcn_ir::Value {
-        match self.require(value.owner == self.owner, "the value belongs to another kernel") {
+        match self.require(
+            value.owner == self.owner,
+            "the value belongs to another kernel",
+        ) {
             true => value.id,
             false => self.function.undef(value.ty.0),
         }
@@ -216,6 +250,8 @@ impl<'m> KernelBuilder<'m> {
 
 impl std::fmt::Debug for KernelBuilder<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("KernelBuilder").field("name", &self.function.name).finish_non_exhaustive()
+        f.debug_struct("KernelBuilder")
+            .field("name", &self.function.name)
+            .finish_non_exhaustive()
     }
 }

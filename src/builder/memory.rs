@@ -23,7 +23,8 @@ impl Access {
         Access(rgcn_ir::Access::aligned(if bytes == 0 { 1 } else { bytes }))
     }
 
-    /// The access is neither removed, merged nor reordered with other volatile ones, and bypasses the caches.
+    /// The access is neither removed, merged nor reordered with other volatile ones, and bypasses
+    /// the caches.
     pub const fn volatile(self) -> Access {
         Access(self.0.with(rgcn_ir::Access::VOLATILE))
     }
@@ -62,7 +63,10 @@ impl Module {
     #[track_caller]
     fn add_global(&mut self, global: rgcn_ir::Global) -> Global {
         let position = self.here();
-        Global { owner: self.owner, id: self.ir.globals.push(rgcn_ir::Global { position, ..global }) }
+        Global {
+            owner: self.owner,
+            id: self.ir.globals.push(rgcn_ir::Global { position, ..global }),
+        }
     }
 }
 
@@ -78,11 +82,15 @@ impl KernelBuilder<'_> {
     /// A pointer to a table or variable of the module.
     #[track_caller]
     pub fn address_of(&mut self, global: Global) -> Value {
-        let id =
-            match self.require(global.owner == self.module.owner, "the variable belongs to another module") {
-                true => self.function.global_addr(global.id, self.module.ir.globals[global.id].space),
-                false => self.function.undef(rgcn_ir::Type::ptr(Space::Global)),
-            };
+        let id = match self.require(
+            global.owner == self.module.owner,
+            "the variable belongs to another module",
+        ) {
+            true => self
+                .function
+                .global_addr(global.id, self.module.ir.globals[global.id].space),
+            false => self.function.undef(rgcn_ir::Type::ptr(Space::Global)),
+        };
         self.handle(id)
     }
 
@@ -102,41 +110,64 @@ impl KernelBuilder<'_> {
     #[track_caller]
     fn add_local(&mut self, size: u64, is_dynamic: bool) -> Value {
         let name = format!("local.{}", self.module.ir.globals.len());
-        let global =
-            rgcn_ir::Global { is_dynamic, ..rgcn_ir::Global::new(name, Space::Local, size, GLOBAL_ALIGN) };
+        let global = rgcn_ir::Global {
+            is_dynamic,
+            ..rgcn_ir::Global::new(name, Space::Local, size, GLOBAL_ALIGN)
+        };
         let global = self.module.add_global(global);
         self.address_of(global)
     }
 
-    /// A private pointer to `count` undefined elements for each work-item. They live in registers if they can.
+    /// A private pointer to `count` undefined elements for each work-item. They live in registers
+    /// if they can.
     #[track_caller]
     pub fn private_array(&mut self, element: Type, count: u32) -> Value {
         let bytes = self.checked_type(element).bytes();
         let size = bytes.checked_mul(count);
         self.require(size.is_some(), "the array is too large");
-        let slot =
-            self.function.slots.push(StackSlot { size: size.unwrap_or(0), align: bytes.next_power_of_two() });
+        let slot = self.function.slots.push(StackSlot {
+            size: size.unwrap_or(0),
+            align: bytes.next_power_of_two(),
+        });
         let id = self.function.stack_addr(slot);
         self.handle(id)
     }
 
-    /// The address of element `index` of the array at `pointer`. The index is an unsigned integer of any width,
-    /// and the result must lie in the same object.
+    /// The address of element `index` of the array at `pointer`. The index is an unsigned integer
+    /// of any width, and the result must lie in the same object.
     #[track_caller]
     pub fn element(&mut self, pointer: Value, element: Type, index: Value) -> Value {
-        let offset_type = Type(pointer.ty().0.space().map_or(rgcn_ir::Type::I32, Space::offset_type));
+        let offset_type = Type(
+            pointer
+                .ty()
+                .0
+                .space()
+                .map_or(rgcn_ir::Type::I32, Space::offset_type),
+        );
         let index = match index.ty().bytes() > offset_type.bytes() {
             true => self.trunc(offset_type, index),
             false => self.zext(offset_type, index),
         };
         let size = self.checked_type(element).bytes();
         let size = self.int(offset_type, size.into());
-        let offset = self.push(Op::Mul, offset_type.0, &[index, size], None, Flags::NUW | Flags::NSW);
-        self.push(Op::PtrAdd, pointer.ty().0, &[pointer, offset], None, Flags::NUW | Flags::NSW)
+        let offset = self.push(
+            Op::Mul,
+            offset_type.0,
+            &[index, size],
+            None,
+            Flags::NUW | Flags::NSW,
+        );
+        self.push(
+            Op::PtrAdd,
+            pointer.ty().0,
+            &[pointer, offset],
+            None,
+            Flags::NUW | Flags::NSW,
+        )
     }
 
-    /// A pointer plus a signed number of bytes, an integer of the pointer's size: `I32` for local and private
-    /// memory, and otherwise `I64`.
+    /// A pointer plus a signed number of bytes, an integer of the pointer's size: `I32` for local
+    /// and private memory, and otherwise `I64`.
     #[track_caller]
     pub fn offset(&mut self, pointer: Value, bytes: Value) -> Value {
         self.plain(Op::PtrAdd, pointer.ty().0, &[pointer, bytes])
@@ -177,11 +208,15 @@ impl KernelBuilder<'_> {
         order: Order,
         scope: Scope,
     ) -> Value {
-        let access = Access::aligned(value.ty().bytes()).atomic(order, scope).0.with_atomic_op(op.ir());
+        let access = Access::aligned(value.ty().bytes())
+            .atomic(order, scope)
+            .0
+            .with_atomic_op(op.ir());
         self.access(Op::Atomic, value.ty().0, &[pointer, value], access)
     }
 
-    /// Stores `new` if the value at `pointer` has the bits of `expected`, atomically, and gives the old value.
+    /// Stores `new` if the value at `pointer` has the bits of `expected`, atomically, and gives the
+    /// old value.
     #[track_caller]
     pub fn compare_swap(
         &mut self,
@@ -192,17 +227,27 @@ impl KernelBuilder<'_> {
         scope: Scope,
     ) -> Value {
         let access = Access::aligned(new.ty().bytes()).atomic(order, scope).0;
-        self.access(Op::CompareSwap, new.ty().0, &[pointer, expected, new], access)
+        self.access(
+            Op::CompareSwap,
+            new.ty().0,
+            &[pointer, expected, new],
+            access,
+        )
     }
 
     /// Orders the accesses before and after it.
     #[track_caller]
     pub fn fence(&mut self, order: Order, scope: Scope) {
-        self.access(Op::Fence, rgcn_ir::Type::VOID, &[], Access::aligned(1).atomic(order, scope).0);
+        self.access(
+            Op::Fence,
+            rgcn_ir::Type::VOID,
+            &[],
+            Access::aligned(1).atomic(order, scope).0,
+        );
     }
 
-    /// Waits for the whole work-group, and makes each work-item's earlier stores visible to the others. All
-    /// work-items must reach it.
+    /// Waits for the whole work-group, and makes each work-item's earlier stores visible to the
+    /// others. All work-items must reach it.
     #[track_caller]
     pub fn barrier(&mut self) {
         self.fence(Order::Release, Scope::WorkGroup);

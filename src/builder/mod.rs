@@ -26,11 +26,13 @@
 //! # Ok::<(), rgcn::Error>(())
 //! ```
 //!
-//! No method panics on misuse, and none but [`KernelBuilder::finish`] returns an error: that reports the first
-//! mistake, at the file, line and column of the call that made it. Errors from compiling name the call too.
+//! No method panics on misuse, and none but [`KernelBuilder::finish`] returns an error: that
+//! reports the first mistake, at the file, line and column of the call that made it. Errors from
+//! compiling name the call too.
 //!
-//! Integers have no sign of their own; an operation says how it reads them. No operation traps: a division by
-//! zero, a shift by the width or more, or a conversion out of range gives an arbitrary value.
+//! Integers have no sign of their own; an operation says how it reads them. No operation traps: a
+//! division by zero, a shift by the width or more, or a conversion out of range gives an arbitrary
+//! value.
 
 mod arithmetic;
 mod control;
@@ -50,8 +52,8 @@ use rgcn_ir::Position;
 use std::panic::Location;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// Kernels and the variables that they share. [`Source::from`](crate::Source) makes it an input, and it can be
-/// compiled any number of times, for any targets.
+/// Kernels and the variables that they share. [`Source::from`](crate::Source) makes it an input,
+/// and it can be compiled any number of times, for any targets.
 #[derive(Debug)]
 pub struct Module {
     pub(crate) ir: rgcn_ir::Module,
@@ -63,7 +65,11 @@ pub struct Module {
 impl Module {
     /// An empty module.
     pub fn new() -> Module {
-        Module { ir: rgcn_ir::Module::default(), calls: Vec::new(), owner: Owner::unique() }
+        Module {
+            ir: rgcn_ir::Module::default(),
+            calls: Vec::new(),
+            owner: Owner::unique(),
+        }
     }
 
     /// Starts a kernel, which [`KernelBuilder::finish`] adds to the module.
@@ -76,14 +82,21 @@ impl Module {
     #[track_caller]
     fn here(&mut self) -> Position {
         let call = Location::caller();
-        if !self.calls.last().is_some_and(|&last| std::ptr::eq(last, call)) {
+        if !self
+            .calls
+            .last()
+            .is_some_and(|&last| std::ptr::eq(last, call))
+        {
             self.calls.push(call);
         }
         Position::at(self.calls.len() - 1)
     }
 
     pub(crate) fn locate(&self, fault: &rgcn_ir::Error) -> Error {
-        let call = fault.position.offset().and_then(|index| self.calls.get(index));
+        let call = fault
+            .position
+            .offset()
+            .and_then(|index| self.calls.get(index));
         Error::new(fault)
             .in_file(call.map(|call| call.file()))
             .at(call.map(|call| (call.line(), call.column())))
@@ -96,8 +109,8 @@ impl Default for Module {
     }
 }
 
-/// Tells which module or kernel a handle came from, so that using it in another is an error. It has no effect
-/// on the output.
+/// Tells which module or kernel a handle came from, so that using it in another is an error. It has
+/// no effect on the output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Owner(u32);
 

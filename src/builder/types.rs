@@ -33,12 +33,17 @@ impl Type {
 
     /// A vector of this integer or float, of at most 1024 bits. Using any other vector is an error.
     ///
-    /// Arithmetic takes scalars and pairs. Longer vectors are built, taken apart, cast bit for bit, selected, kept
-    /// in variables, given to matrix products and, up to 512 bits, loaded and stored.
+    /// Arithmetic takes scalars and pairs. Longer vectors are built, taken apart, cast bit for bit,
+    /// selected, kept in variables, given to matrix products and, up to 512 bits, loaded and
+    /// stored.
     pub const fn vector(self, lanes: u32) -> Type {
         let is_number = self.0.lanes() == 1 && self.0.lane_bits() >= 8 && !self.0.is_ptr();
         let fits = is_number && lanes >= 1 && lanes <= rgcn_ir::Type::MAX_BITS / self.0.lane_bits();
-        Type(if fits { self.0.with_lanes(lanes) } else { rgcn_ir::Type::VOID })
+        Type(if fits {
+            self.0.with_lanes(lanes)
+        } else {
+            rgcn_ir::Type::VOID
+        })
     }
 
     /// The size in bytes.
@@ -88,7 +93,8 @@ mirrors! {
     #[allow(missing_docs)]
     IntCond { Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge, }
 
-    /// A comparison of floats. If either is a NaN, those that start with `O` are false and the others true.
+    /// A comparison of floats. If either is a NaN, those that start with `O` are false and the
+    /// others true.
     #[allow(missing_docs)]
     FloatCond { Oeq, One, Olt, Ole, Ogt, Oge, Ord, Ueq, Une, Ult, Ule, Ugt, Uge, Uno, }
 
@@ -122,8 +128,8 @@ pub enum Axis {
     Z,
 }
 
-/// Freedoms for float operations, which combine with `|`. A value that breaks one of the first two makes the
-/// result arbitrary.
+/// Freedoms for float operations, which combine with `|`. A value that breaks one of the first two
+/// makes the result arbitrary.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FastMath(pub(super) rgcn_ir::Flags);
 

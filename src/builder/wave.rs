@@ -20,7 +20,8 @@ impl KernelBuilder<'_> {
         self.push(Op::WorkGroupId, I32, &[], Some(axis as u32), Flags::empty())
     }
 
-    /// The size of a whole work-group. Unless [required](Self::require_work_group_size), it is a hidden argument.
+    /// The size of a whole work-group. Unless [required](Self::require_work_group_size), it is a
+    /// hidden argument.
     #[track_caller]
     pub fn work_group_size(&mut self, axis: Axis) -> Value {
         if let Some(size) = self.signature.required_work_group_size {
@@ -39,8 +40,11 @@ impl KernelBuilder<'_> {
     /// The work-item's place in the grid: `work_group_id * work_group_size + work_item_id`.
     #[track_caller]
     pub fn global_id(&mut self, axis: Axis) -> Value {
-        let (group, size, item) =
-            (self.work_group_id(axis), self.work_group_size(axis), self.work_item_id(axis));
+        let (group, size, item) = (
+            self.work_group_id(axis),
+            self.work_group_size(axis),
+            self.work_item_id(axis),
+        );
         let first = self.push(Op::Mul, I32, &[group, size], None, Flags::NUW);
         self.push(Op::Add, I32, &[first, item], None, Flags::NUW)
     }
@@ -50,7 +54,12 @@ impl KernelBuilder<'_> {
         let start = self.plain(Op::HiddenArgPtr, rgcn_ir::Type::ptr(Space::Constant), &[]);
         let distance = self.int(Type::I64, offset.into());
         let address = self.offset(start, distance);
-        self.access(Op::Load, ty.0, &[address], Access::aligned(8).at_offset(offset).with(Access::INVARIANT))
+        self.access(
+            Op::Load,
+            ty.0,
+            &[address],
+            Access::aligned(8).at_offset(offset).with(Access::INVARIANT),
+        )
     }
 }
 
@@ -88,8 +97,8 @@ impl KernelBuilder<'_> {
         self.plain(Op::ReadLane, value.ty().0, &[value, lane])
     }
 
-    /// A value of 32 bits from the lane that each lane names with an `I32`, modulo the wave's size. A lane that
-    /// does not take part gives zero.
+    /// A value of 32 bits from the lane that each lane names with an `I32`, modulo the wave's size.
+    /// A lane that does not take part gives zero.
     #[track_caller]
     pub fn shuffle(&mut self, value: Value, lane: Value) -> Value {
         let bits = self.bitcast(Type::I32, value);
@@ -97,15 +106,22 @@ impl KernelBuilder<'_> {
         self.bitcast(value.ty(), fetched)
     }
 
-    /// A matrix product. `name` and `arguments` are those of LLVM's intrinsic, without `llvm.amdgcn.`, such as
-    /// `wmma.f32.16x16x16.f16` or `mfma.f32.32x32x8f16`; its immediates are integer constants. Each lane holds its
-    /// part of a matrix as the target's instruction lays it out.
+    /// A matrix product. `name` and `arguments` are those of LLVM's intrinsic, without
+    /// `llvm.amdgcn.`, such as `wmma.f32.16x16x16.f16` or `mfma.f32.32x32x8f16`; its immediates are
+    /// integer constants. Each lane holds its part of a matrix as the target's instruction lays it
+    /// out.
     #[track_caller]
     pub fn matrix(&mut self, name: &str, arguments: &[Value]) -> Value {
         let kind = MatrixKind::from_name(name);
-        self.require(kind.is_some(), &format!("there is no matrix product `{name}`"));
+        self.require(
+            kind.is_some(),
+            &format!("there is no matrix product `{name}`"),
+        );
         let roles = kind.map_or(&[][..], MatrixKind::arguments);
-        self.require(roles.len() == arguments.len(), &format!("`{name}` takes {} arguments", roles.len()));
+        self.require(
+            roles.len() == arguments.len(),
+            &format!("`{name}` takes {} arguments", roles.len()),
+        );
         let (mut matrix, mut operands) = (kind.map(Matrix::new), Vec::new());
         for (role, &argument) in roles.iter().zip(arguments) {
             match *role {
@@ -117,8 +133,19 @@ impl KernelBuilder<'_> {
                 }
             }
         }
-        self.require(matrix.is_some(), "an immediate of the product is not a constant in its range");
-        let ty = operands.get(2).map_or(I32, |accumulator| accumulator.ty().0);
-        self.push(Op::Matrix, ty, &operands, matrix.map(Matrix::bits), Flags::empty())
+        self.require(
+            matrix.is_some(),
+            "an immediate of the product is not a constant in its range",
+        );
+        let ty = operands
+            .get(2)
+            .map_or(I32, |accumulator| accumulator.ty().0);
+        self.push(
+            Op::Matrix,
+            ty,
+            &operands,
+            matrix.map(Matrix::bits),
+            Flags::empty(),
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! Running a trial on tinygrad's emulator, in a Python process that lives from one launch to the next.
+//! Running a trial on tinygrad's emulator, in a Python process that lives from one launch to the
+//! next.
 
 use rgcn_sim::{Arg, CodeObject};
 use rgcn_tests::paths;
@@ -18,16 +19,23 @@ impl Server {
             "set RGCN_TINYGRAD to a checkout of tinygrad"
         );
         let mut command = Command::new("python3");
-        command.arg(paths::repository().join("tests/emulator/serve.py")).env("PYTHONPATH", checkout);
+        command
+            .arg(paths::repository().join("tests/emulator/serve.py"))
+            .env("PYTHONPATH", checkout);
         // The emulator compiles each kind of instruction for the host.
-        command.env("CC", rgcn_tests::tools::CLANG.program).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .env("CC", rgcn_tests::tools::CLANG.program)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         Server(command.spawn().expect("python3 is on PATH"))
     }
 
     fn ask(&mut self, request: &Value) -> Option<Value> {
         writeln!(self.0.stdin.as_mut()?, "{request}").ok()?;
         let mut reply = String::new();
-        BufReader::new(self.0.stdout.as_mut()?).read_line(&mut reply).ok()?;
+        BufReader::new(self.0.stdout.as_mut()?)
+            .read_line(&mut reply)
+            .ok()?;
         serde_json::from_str(&reply).ok()
     }
 }
@@ -45,13 +53,21 @@ pub fn run(code_object: &[u8], trial: &Trial) -> Result<Buffers, String> {
     let mut server = SERVER.take().unwrap_or_else(Server::start);
     let reply = server.ask(&request).ok_or("the emulator's process ended")?;
     SERVER.set(Some(server));
-    let buffers = reply["buffers"].as_array().ok_or_else(|| reply["error"].to_string())?;
-    Ok(buffers.iter().filter_map(Value::as_str).map(from_hex).collect())
+    let buffers = reply["buffers"]
+        .as_array()
+        .ok_or_else(|| reply["error"].to_string())?;
+    Ok(buffers
+        .iter()
+        .filter_map(Value::as_str)
+        .map(from_hex)
+        .collect())
 }
 
 fn request(code_object: &[u8], trial: &Trial) -> Result<Value, String> {
-    let (object, launch) =
-        (CodeObject::parse(code_object).map_err(|error| error.to_string())?, &trial.launch);
+    let (object, launch) = (
+        CodeObject::parse(code_object).map_err(|error| error.to_string())?,
+        &trial.launch,
+    );
     let kernel = object.kernel(&launch.kernel).ok_or("no such kernel")?;
     let metadata = kernel.metadata.as_ref().ok_or("no metadata")?;
     let mut kernargs = vec![0; metadata.kernarg_bytes as usize];
@@ -69,7 +85,9 @@ fn request(code_object: &[u8], trial: &Trial) -> Result<Value, String> {
                 lds_end = start + size;
                 start.to_le_bytes().to_vec()
             }
-            None => hidden_argument(&slot.value_kind, trial).to_le_bytes().to_vec(),
+            None => hidden_argument(&slot.value_kind, trial)
+                .to_le_bytes()
+                .to_vec(),
         };
         kernargs[slot.offset as usize..]
             .iter_mut()
@@ -78,7 +96,8 @@ fn request(code_object: &[u8], trial: &Trial) -> Result<Value, String> {
             .for_each(|(to, byte)| *to = byte);
     }
     // For a lone kernel, the descriptor must be where tinygrad's runtime looks for it.
-    let is_alone = object.kernels.len() == 1 && !metadata.arguments.iter().any(|slot| slot.is_hidden());
+    let is_alone =
+        object.kernels.len() == 1 && !metadata.arguments.iter().any(|slot| slot.is_hidden());
     Ok(json!({
         "code_object": to_hex(code_object),
         "processor": object.target.name(),

@@ -10,18 +10,27 @@ use rgcn_tests::{llvm, piglit, suite};
 fn typed_pointer_bitcode_compiles_as_its_text_does() {
     let programs = suite::sample(piglit::programs(), 3, |program| program.name.clone());
     let mut options = Build::O2.options(suite::target("gfx900"));
-    options.libraries.push(Library::new(std::fs::read(piglit::libclc()).unwrap()));
+    options
+        .libraries
+        .push(Library::new(std::fs::read(piglit::libclc()).unwrap()));
     let compared = suite::check_all(
         &programs,
         |program| program.name.clone(),
         |program| {
             // A few tests use what only a later clang has.
-            let Ok(bitcode) = program.typed_bitcode(llvm::TRIPLE, "-O2") else { return Ok(0) };
+            let Ok(bitcode) = program.typed_bitcode(llvm::TRIPLE, "-O2") else {
+                return Ok(0);
+            };
             let typed = llvm::cached_run(LLVM_DIS_15, &["-opaque-pointers=0"], &bitcode)?;
             let object = builds::compile(&bitcode, &options)?;
-            for (reader, text) in [("15", typed), ("22", llvm::cached_run(LLVM_DIS, &[], &bitcode)?)] {
+            for (reader, text) in [
+                ("15", typed),
+                ("22", llvm::cached_run(LLVM_DIS, &[], &bitcode)?),
+            ] {
                 if builds::compile(&text, &options)? != object {
-                    return Err(format!("the text from llvm-dis-{reader} gives another code object"));
+                    return Err(format!(
+                        "the text from llvm-dis-{reader} gives another code object"
+                    ));
                 }
             }
             Ok(1)

@@ -31,7 +31,8 @@ impl Forms {
         suite::guarded(|| { forms }().map_err(|error: rgcn::Error| error.to_string()))
     }
 
-    /// LLVM's tools read the files without a warning, and its assembler and linker make the same ones.
+    /// LLVM's tools read the files without a warning, and its assembler and linker make the same
+    /// ones.
     pub fn check(&self, name: &str, target: Target) -> Result<(), String> {
         self.compare_with_llvm(target).map_err(|why| {
             let kept = paths::keep(&format!("{name}.{}.s", suite::label(target)), &self.listing);
@@ -43,8 +44,11 @@ impl Forms {
         for file in [&self.code_object, &self.relocatable] {
             read_without_warning(READELF, &["--all", "--dyn-syms", "--hash-symbols"], file)?;
             // LLVM has no disassembler for gfx7.
-            let code =
-                if target.generation() == Generation::Gfx7 { "--full-contents" } else { "--disassemble" };
+            let code = if target.generation() == Generation::Gfx7 {
+                "--full-contents"
+            } else {
+                "--disassemble"
+            };
             let wave = format!("--mattr={}", llvm::attributes(target));
             read_without_warning(OBJDUMP, &["--all-headers", code, &wave], file)?;
         }
@@ -53,7 +57,9 @@ impl Forms {
         let linked = llvm::link(&self.relocatable)?;
         same_sections("the linked listing", &linked, &llvm::link(&assembled)?)?;
         if section(&self.code_object, ".note")? != section(&linked, ".note")? {
-            return Err("the code object and the relocatable object have different metadata".into());
+            return Err(
+                "the code object and the relocatable object have different metadata".into(),
+            );
         }
         Ok(())
     }
@@ -64,22 +70,34 @@ fn read_without_warning(tool: Tool, arguments: &[&str], contents: &[u8]) -> Resu
     file.write_all(contents).expect("a writable temporary file");
     let path = file.path().to_str().expect("a UTF-8 path");
     let output = tool.output(&[arguments, &[path]].concat(), &[]);
-    let (text, complaints) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let (text, complaints) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
     let is_trouble = |line: &&str| {
-        ["Invalid", "invalid", "<corrupt", "\t.long ", "Warning"].iter().any(|word| line.contains(word))
+        ["Invalid", "invalid", "<corrupt", "\t.long ", "Warning"]
+            .iter()
+            .any(|word| line.contains(word))
     };
     match text.lines().find(is_trouble) {
         None if output.status.success() && complaints.is_empty() => Ok(text.into_owned()),
-        line => Err(format!("{}: {complaints}{}", tool.program, line.unwrap_or_default())),
+        line => Err(format!(
+            "{}: {complaints}{}",
+            tool.program,
+            line.unwrap_or_default()
+        )),
     }
 }
 
 /// A section's size and stored bytes, which are zero and none if it is missing.
 fn section<'a>(file: &'a [u8], name: &str) -> Result<(u64, &'a [u8]), String> {
     let file = object::File::parse(file).map_err(|error| error.to_string())?;
-    let contents = file.section_by_name(name).map(|section| Ok((section.size(), section.data()?)));
-    contents.unwrap_or(Ok((0, &[]))).map_err(|error: object::Error| error.to_string())
+    let contents = file
+        .section_by_name(name)
+        .map(|section| Ok((section.size(), section.data()?)));
+    contents
+        .unwrap_or(Ok((0, &[])))
+        .map_err(|error: object::Error| error.to_string())
 }
 
 fn same_sections(what: &str, ours: &[u8], theirs: &[u8]) -> Result<(), String> {
@@ -90,7 +108,12 @@ fn same_sections(what: &str, ours: &[u8], theirs: &[u8]) -> Result<(), String> {
     for name in [".text", ".rodata", ".data", ".bss", ".note", ".rela.dyn"] {
         let (ours, theirs) = (section(ours, name)?, section(theirs, name)?);
         if ours != theirs {
-            let same = ours.1.iter().zip(theirs.1).take_while(|(a, b)| a == b).count();
+            let same = ours
+                .1
+                .iter()
+                .zip(theirs.1)
+                .take_while(|(a, b)| a == b)
+                .count();
             return Err(format!(
                 "{name} of {what} differs at {same:#x}, with {:#x} bytes for {:#x}",
                 theirs.0, ours.0
@@ -103,10 +126,18 @@ fn same_sections(what: &str, ours: &[u8], theirs: &[u8]) -> Result<(), String> {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn own_kernels() {
-    let targets = suite::all_targets().into_iter().filter(|&target| suite::wants(target));
-    let items = targets
-        .flat_map(|target| kernels::all().into_iter().map(move |kernel| (kernel.name, kernel.ir, target)));
-    let name = |(name, _, target): &(&str, String, Target)| format!("{name} on {}", suite::label(*target));
+    let targets = suite::all_targets()
+        .into_iter()
+        .filter(|&target| suite::wants(target));
+    let items = targets.flat_map(|target| {
+        kernels::all()
+            .into_iter()
+            .map(move |kernel| (kernel.name, kernel.ir, target))
+    });
+    let name =
+        |(name, _, target): &(&str, String, Target)| format!("{name} on {}", suite::label(*target));
     let items = suite::sample(items.collect(), 5, name);
-    suite::check_all(&items, name, |(name, ir, target)| Forms::compile(ir, *target)?.check(name, *target));
+    suite::check_all(&items, name, |(name, ir, target)| {
+        Forms::compile(ir, *target)?.check(name, *target)
+    });
 }

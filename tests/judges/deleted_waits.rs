@@ -9,7 +9,9 @@ fn a_wait_deleted_from_llvms_code_is_reported() {
         &suite::targets(&["gfx700", "gfx900", "gfx1100", "gfx1201"]),
         |&target| suite::label(target),
         |&target| {
-            deleted_waits::check(|kernel| llvm::code_object(&llvm::optimize(kernel.ir.as_bytes())?, target))
+            deleted_waits::check(|kernel| {
+                llvm::code_object(&llvm::optimize(kernel.ir.as_bytes())?, target)
+            })
         },
     );
 }

@@ -11,8 +11,9 @@ const ALWAYS: [&str; 3] = ["get-global-id", "global-offset", "get-work-dim"];
 #[ignore = "needs piglit, clang 22 and libclc"]
 fn linked_kernels_pass_what_llvm_passes() {
     let library = Library::new(std::fs::read(piglit::libclc()).unwrap());
-    let (mut programs, others): (Vec<_>, _) =
-        piglit::programs().into_iter().partition(|program| ALWAYS.contains(&&*program.name));
+    let (mut programs, others): (Vec<_>, _) = piglit::programs()
+        .into_iter()
+        .partition(|program| ALWAYS.contains(&&*program.name));
     assert_eq!(programs.len(), ALWAYS.len());
     programs.extend(suite::sample(others, 3, |program| program.name.clone()));
     let target = suite::target("gfx1100");
@@ -25,8 +26,10 @@ fn linked_kernels_pass_what_llvm_passes() {
             let ir = program.unlinked_ir(target)?;
             let mut theirs = trial::load(&program.llvm_code_object(target)?)?;
             let mut ours = trial::load(&builds::compile(ir.as_bytes(), &options)?)?;
-            let mut calibrated =
-                program.subtests.iter().filter(|subtest| subtest.run(&mut theirs, false).is_ok());
+            let mut calibrated = program
+                .subtests
+                .iter()
+                .filter(|subtest| subtest.run(&mut theirs, false).is_ok());
             calibrated.try_fold(0, |count, subtest| {
                 subtest
                     .run(&mut ours, false)
@@ -35,6 +38,9 @@ fn linked_kernels_pass_what_llvm_passes() {
             })
         },
     );
-    println!("{} subtests pass with libclc linked by rgcn", passed.iter().sum::<usize>());
+    println!(
+        "{} subtests pass with libclc linked by rgcn",
+        passed.iter().sum::<usize>()
+    );
     assert!(passed[..ALWAYS.len()].iter().all(|&count| count > 0));
 }

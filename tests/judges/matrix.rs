@@ -12,27 +12,45 @@ use rgcn_tests::{llvm, suite};
 /// The target's instruction for an intrinsic, found by its name and not by selection's table.
 fn opcode(kind: MatrixKind, target: Target) -> Option<Opcode> {
     let is_tied = kind.name().ends_with(".tied");
-    let name = format!("v_{}", kind.name().trim_end_matches(".tied").replace('.', "_"));
+    let name = format!(
+        "v_{}",
+        kind.name().trim_end_matches(".tied").replace('.', "_")
+    );
     let is_named =
         |opcode: &Opcode| opcode.name() == name || opcode.mnemonic(suite::target("gfx90a")) == name;
-    let opcode = Opcode::ALL.iter().copied().filter(|opcode| opcode.matrix().is_some()).find(is_named)?;
-    (opcode.is_available(target) && (!is_tied || target.generation() == Generation::Gfx11)).then_some(opcode)
+    let opcode = Opcode::ALL
+        .iter()
+        .copied()
+        .filter(|opcode| opcode.matrix().is_some())
+        .find(is_named)?;
+    (opcode.is_available(target) && (!is_tied || target.generation() == Generation::Gfx11))
+        .then_some(opcode)
 }
 
 fn vector(lanes: u8, lane: &str) -> String {
-    if lanes == 1 { lane.to_owned() } else { format!("<{lanes} x {lane}>") }
+    if lanes == 1 {
+        lane.to_owned()
+    } else {
+        format!("<{lanes} x {lane}>")
+    }
 }
 
 /// LLVM's type for `dwords` of the elements that a part of an intrinsic's name ends with.
 fn llvm_type(name: &str, elements: &str, dwords: u8) -> String {
-    let takes_bfloat =
-        ["mfma.f32.16x16x32.", "mfma.f32.32x32x16.", "smfmac.f32.16x16x64.", "smfmac.f32.32x32x32."];
+    let takes_bfloat = [
+        "mfma.f32.16x16x32.",
+        "mfma.f32.32x32x16.",
+        "smfmac.f32.16x16x64.",
+        "smfmac.f32.32x32x32.",
+    ];
     match elements {
         _ if elements.contains("bf16") && takes_bfloat.iter().any(|it| name.starts_with(it)) => {
             vector(2 * dwords, "bfloat")
         }
         _ if elements.contains("bf16") => vector(2 * dwords, "i16"),
-        _ if elements.ends_with("f16") || elements.ends_with("f16.tied") => vector(2 * dwords, "half"),
+        _ if elements.ends_with("f16") || elements.ends_with("f16.tied") => {
+            vector(2 * dwords, "half")
+        }
         _ if elements.ends_with("f32") => vector(dwords, "float"),
         _ if elements.ends_with("f64") => vector(dwords / 2, "double"),
         _ if name.starts_with("mfma") && dwords == 2 => "i64".into(),
@@ -47,12 +65,17 @@ fn module(kind: MatrixKind, opcode: Opcode, target: Target) -> String {
         .replace("scale.", "")
         .split_once('.')
         .and_then(|(_, rest)| {
-            rest.split_once('.').map(|(result, inputs)| (result.to_owned(), inputs.to_owned()))
+            rest.split_once('.')
+                .map(|(result, inputs)| (result.to_owned(), inputs.to_owned()))
         })
         .unwrap();
     let [a, b] = [0, 1].map(|source| llvm_type(name, &inputs, opcode.src_dwords(source, target)));
     let c = llvm_type(name, &result, opcode.def_dwords(0, target));
-    let index = match (name.starts_with("swmmac"), target.is_wave64(), name.contains("16x16x64")) {
+    let index = match (
+        name.starts_with("swmmac"),
+        target.is_wave64(),
+        name.contains("16x16x64"),
+    ) {
         (true, false, false) => "i16",
         (true, true, false) => {
             if name.contains("iu4") {
@@ -66,21 +89,39 @@ fn module(kind: MatrixKind, opcode: Opcode, target: Target) -> String {
     };
     let call = |accumulator: &str, flip: bool| {
         let extra = format!("{index} %extra");
-        let mut operands = [format!("{a} %a"), format!("{b} %b"), format!("{c} {accumulator}")].into_iter();
+        let mut operands = [
+            format!("{a} %a"),
+            format!("{b} %b"),
+            format!("{c} {accumulator}"),
+        ]
+        .into_iter();
         let arguments = kind.arguments().iter().map(|argument| match argument {
             MatrixArgument::Operand => operands.next().unwrap_or_else(|| extra.clone()),
-            MatrixArgument::Control(MatrixControl::SignedA | MatrixControl::Clamp) => format!("i1 {flip}"),
+            MatrixArgument::Control(MatrixControl::SignedA | MatrixControl::Clamp) => {
+                format!("i1 {flip}")
+            }
             MatrixArgument::Control(MatrixControl::SignedB) => format!("i1 {}", !flip),
             MatrixArgument::Control(MatrixControl::HighHalf) => {
                 format!("i1 {}", flip && name.ends_with("tied"))
             }
-            MatrixArgument::Control(MatrixControl::ScaleByteA) => format!("i32 {}", 1 + u8::from(flip)),
-            MatrixArgument::Control(MatrixControl::ScaleByteB) => format!("i32 {}", 3 * u8::from(flip)),
+            MatrixArgument::Control(MatrixControl::ScaleByteA) => {
+                format!("i32 {}", 1 + u8::from(flip))
+            }
+            MatrixArgument::Control(MatrixControl::ScaleByteB) => {
+                format!("i32 {}", 3 * u8::from(flip))
+            }
             MatrixArgument::Control(_) => "i32 0".into(),
         });
-        format!("call {c} @llvm.amdgcn.{name}({})", arguments.collect::<Vec<_>>().join(", "))
+        format!(
+            "call {c} @llvm.amdgcn.{name}({})",
+            arguments.collect::<Vec<_>>().join(", ")
+        )
     };
-    let (first, second, third) = (call("zeroinitializer", false), call("%first", true), call("%c", false));
+    let (first, second, third) = (
+        call("zeroinitializer", false),
+        call("%first", true),
+        call("%c", false),
+    );
     format!(
         r#"define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) "amdgpu-flat-work-group-size"="1,64" {{
           %id = call i32 @llvm.amdgcn.workitem.id.x()
@@ -106,28 +147,44 @@ fn module(kind: MatrixKind, opcode: Opcode, target: Target) -> String {
     )
 }
 
-/// For what the simulator cannot run: the listings have the same products, with the same operand widths.
+/// For what the simulator cannot run: the listings have the same products, with the same operand
+/// widths.
 fn same_instructions(ir: &str, opcode: Opcode, target: Target) -> Result<(), String> {
     let width = |operand: &str| {
-        let (first, last) = operand.trim_matches(|letter: char| !letter.is_ascii_digit()).split_once(':')?;
+        let (first, last) = operand
+            .trim_matches(|letter: char| !letter.is_ascii_digit())
+            .split_once(':')?;
         Some(last.parse::<u32>().ok()? - first.parse::<u32>().ok()?)
     };
     let products = |listing: String| -> Vec<Vec<Option<u32>>> {
-        let lines = listing.lines().filter(|line| line.trim().starts_with(opcode.mnemonic(target)));
-        lines.map(|line| line.split_whitespace().map(width).collect()).collect()
+        let lines = listing
+            .lines()
+            .filter(|line| line.trim().starts_with(opcode.mnemonic(target)));
+        lines
+            .map(|line| line.split_whitespace().map(width).collect())
+            .collect()
     };
     let ours = products(Forms::compile(ir, target)?.listing);
     let theirs = products(llvm::assembly(ir.as_bytes(), target)?);
-    if ours == theirs && !ours.is_empty() { Ok(()) } else { Err(format!("{ours:?} for LLVM's {theirs:?}")) }
+    if ours == theirs && !ours.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("{ours:?} for LLVM's {theirs:?}"))
+    }
 }
 
 /// Says whether the product could be run.
 fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<bool, String> {
     let (ir, lanes) = (module(kind, opcode, target), target.wave_size() as usize);
-    // Bytes like these make moderate numbers in every format. gfx11 wants A and B repeated every 16 lanes.
+    // Bytes like these make moderate numbers in every format. gfx11 wants A and B repeated every 16
+    // lanes.
     let byte = |position: usize| {
         let (lane, offset) = (position / 512, position % 512);
-        let lane = if offset < 256 && target.generation() == Generation::Gfx11 { lane % 16 } else { lane };
+        let lane = if offset < 256 && target.generation() == Generation::Gfx11 {
+            lane % 16
+        } else {
+            lane
+        };
         let hash = ((lane * 512 + offset) as u32).wrapping_mul(0x9e37_79b9);
         match offset / 128 {
             3 if kind.name().contains("scale") => 0x7d + (hash >> 30) as u8,
@@ -140,12 +197,16 @@ fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<bool, Strin
         .zeros(Element::U8, lanes * 384);
     // On gfx11 a 16-bit result that is not tied fills only half of each dword.
     let is_half = target.generation() == Generation::Gfx11
-        && kind.arguments().contains(&MatrixArgument::Control(MatrixControl::HighHalf));
+        && kind
+            .arguments()
+            .contains(&MatrixArgument::Control(MatrixControl::HighHalf));
     trial.launch.allow_undefined_stores = is_half && !kind.name().ends_with("tied");
     let run = |code_object: &[u8]| {
         let mut buffers = trial.run(&mut trial::load(code_object)?)?;
         if trial.launch.allow_undefined_stores {
-            buffers[1].chunks_mut(4).for_each(|dword| dword[2..].fill(0));
+            buffers[1]
+                .chunks_mut(4)
+                .for_each(|dword| dword[2..].fill(0));
         }
         Ok::<_, String>(buffers)
     };
@@ -159,7 +220,9 @@ fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<bool, Strin
         return Err("LLVM's product is zero".into());
     }
     Build::selected().into_iter().try_for_each(|build| {
-        let found = build.compile(ir.as_bytes(), target).and_then(|code| run(&code));
+        let found = build
+            .compile(ir.as_bytes(), target)
+            .and_then(|code| run(&code));
         let kept = || build.keep(&format!("matrix/{}", kind.name()), ir.as_bytes(), target);
         found
             .and_then(|found| trial.compare(&expected, &found))
@@ -175,16 +238,31 @@ fn every_intrinsic_agrees_with_llvm() {
     targets.push(suite::target("gfx1201-wave64"));
     targets.retain(|&target| suite::wants(target));
     let on_targets = |&kind: &MatrixKind| {
-        let items: Vec<_> =
-            targets.iter().filter_map(|&target| Some((kind, opcode(kind, target)?, target))).collect();
-        assert!(!items.is_empty() || suite::list("RGCN_TARGETS").is_some(), "no target has {}", kind.name());
+        let items: Vec<_> = targets
+            .iter()
+            .filter_map(|&target| Some((kind, opcode(kind, target)?, target)))
+            .collect();
+        assert!(
+            !items.is_empty() || suite::list("RGCN_TARGETS").is_some(),
+            "no target has {}",
+            kind.name()
+        );
         items
     };
     let name = |(kind, _, target): &(MatrixKind, Opcode, Target)| {
         format!("{} on {}", kind.name(), suite::label(*target))
     };
-    let items = suite::sample(MatrixKind::ALL.iter().flat_map(on_targets).collect(), 24, name);
-    let ran = suite::check_all(&items, name, |&(kind, opcode, target)| check(kind, opcode, target));
+    let items = suite::sample(
+        MatrixKind::ALL.iter().flat_map(on_targets).collect(),
+        24,
+        name,
+    );
+    let ran = suite::check_all(&items, name, |&(kind, opcode, target)| {
+        check(kind, opcode, target)
+    });
     let ran = ran.into_iter().filter(|&ran| ran).count();
-    println!("{ran} products agree with LLVM; {} more were compared only as text", items.len() - ran);
+    println!(
+        "{ran} products agree with LLVM; {} more were compared only as text",
+        items.len() - ran
+    );
 }

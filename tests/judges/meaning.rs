@@ -11,7 +11,9 @@ use rgcn_tests::{llvm, suite};
 fn object(module: &[u8], target: Target) -> Result<Vec<u8>, String> {
     let mut options = Build::O2.options(target);
     options.code_object_version = Some(CodeObjectVersion::V6);
-    Compiler::new().relocatable(Source::new(module), &options).map_err(|error| error.to_string())
+    Compiler::new()
+        .relocatable(Source::new(module), &options)
+        .map_err(|error| error.to_string())
 }
 
 /// Links the modules, of which LLVM compiles those whose bits are set in `by_llvm`.
@@ -20,19 +22,33 @@ fn linked(modules: &[Vec<u8>], by_llvm: u32, target: Target) -> Result<Vec<u8>, 
         0 => object(module, target),
         _ => llvm::llc(module, target, &["-filetype=obj"]),
     };
-    let objects = modules.iter().zip(0..).map(compile).collect::<Result<Vec<_>, _>>()?;
+    let objects = modules
+        .iter()
+        .zip(0..)
+        .map(compile)
+        .collect::<Result<Vec<_>, _>>()?;
     llvm::link_all(&objects.iter().map(Vec::as_slice).collect::<Vec<_>>())
 }
 
 fn check(case: &Case, target: Target) -> Result<(), String> {
-    let judge = |how: &str, code| case.judge(code).map_err(|why| format!("{target}, {how}: {why}"));
-    let texts: Vec<Vec<u8>> = case.modules.iter().map(|module| module.clone().into()).collect();
+    let judge = |how: &str, code| {
+        case.judge(code)
+            .map_err(|why| format!("{target}, {how}: {why}"))
+    };
+    let texts: Vec<Vec<u8>> = case
+        .modules
+        .iter()
+        .map(|module| module.clone().into())
+        .collect();
     if case.is_linked || case.expected.is_ok() {
         judge("linked", linked(&texts, 0, target))?;
     }
     if case.is_llvms_too && case.expected.is_ok() {
         for by_llvm in 1..1 << texts.len() {
-            judge(&format!("with objects {by_llvm:b} by LLVM"), linked(&texts, by_llvm, target))?;
+            judge(
+                &format!("with objects {by_llvm:b} by LLVM"),
+                linked(&texts, by_llvm, target),
+            )?;
         }
     }
     if !case.is_linked && case.expected.is_ok() {
@@ -64,14 +80,22 @@ fn each_construct_means_what_it_does_to_llvm() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn the_simulator_refuses_two_tables_of_printf_formats() {
-    let case =
-        meaning::cases().into_iter().find(|case| case.name == "the printf formats of two objects").unwrap();
+    let case = meaning::cases()
+        .into_iter()
+        .find(|case| case.name == "the printf formats of two objects")
+        .unwrap();
     let target = suite::target("gfx1100");
     // LLVM's object has a table, and no symbol to stop the linker with.
-    let table =
-        "!llvm.printf.fmts = !{!0}\n!0 = !{!\"1:0:other\"}\ndefine amdgpu_kernel void @l() {\nret void\n}\n";
+    let table = "!llvm.printf.fmts = !{!0}\n!0 = !{!\"1:0:other\"}\ndefine amdgpu_kernel void @l() {\nret void\n}\n";
     let modules = [case.modules[0].clone().into(), table.into()];
     let mut device = Device::load(&linked(&modules, 0b10, target).unwrap()).unwrap();
-    let error = device.launch(&Launch::new("k", [1; 3], [1; 3]).arg(0_u64)).unwrap_err();
-    assert!(error.to_string().contains("several of the linked objects have `printf` formats"), "{error}");
+    let error = device
+        .launch(&Launch::new("k", [1; 3], [1; 3]).arg(0_u64))
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("several of the linked objects have `printf` formats"),
+        "{error}"
+    );
 }

@@ -1,4 +1,5 @@
-//! piglit's OpenCL tests. LLVM's code calibrates the simulator, and rgcn must pass whatever LLVM passes.
+//! piglit's OpenCL tests. LLVM's code calibrates the simulator, and rgcn must pass whatever LLVM
+//! passes.
 
 use rgcn_gpus::Target;
 use rgcn_tests::builds::Build;
@@ -30,8 +31,9 @@ fn rgcn_passes_what_llvm_passes() {
     let (mut failures, mut total) = (Vec::new(), 0);
     for target in suite::targets(&["gfx900", "gfx942", "gfx1100"]) {
         let label = suite::label(target);
-        let programs =
-            suite::sample(all.iter().collect(), SAMPLE, |program| format!("{}.{label}", program.name));
+        let programs = suite::sample(all.iter().collect(), SAMPLE, |program| {
+            format!("{}.{label}", program.name)
+        });
         let outcomes = suite::parallel_map(&programs, |program| run_program(program, target));
         let subtests: usize = programs.iter().map(|program| program.subtests.len()).sum();
         let by_llvm: usize = outcomes.iter().map(|outcome| outcome.passed_by_llvm).sum();
@@ -41,9 +43,20 @@ fn rgcn_passes_what_llvm_passes() {
         };
         let theirs = log(
             "llvm",
-            outcomes.iter().flat_map(|outcome| &outcome.llvm_failures).map(String::as_str).collect(),
+            outcomes
+                .iter()
+                .flat_map(|outcome| &outcome.llvm_failures)
+                .map(String::as_str)
+                .collect(),
         );
-        log("rgcn", outcomes.iter().flat_map(|outcome| &outcome.rgcn_failures).map(String::as_str).collect());
+        log(
+            "rgcn",
+            outcomes
+                .iter()
+                .flat_map(|outcome| &outcome.rgcn_failures)
+                .map(String::as_str)
+                .collect(),
+        );
         println!(
             "{label}: of {subtests} subtests LLVM passes {by_llvm} and rgcn {by_rgcn} (see {})",
             theirs.display()
@@ -55,9 +68,15 @@ fn rgcn_passes_what_llvm_passes() {
             (subtests as f64 * LEAST_SHARE_PASSED_BY_LLVM) as usize
         };
         if by_llvm < least {
-            failures.push(format!("{label}: LLVM's code passes {by_llvm} subtests, fewer than {least}"));
+            failures.push(format!(
+                "{label}: LLVM's code passes {by_llvm} subtests, fewer than {least}"
+            ));
         }
-        failures.extend(outcomes.into_iter().flat_map(|outcome| outcome.rgcn_failures));
+        failures.extend(
+            outcomes
+                .into_iter()
+                .flat_map(|outcome| outcome.rgcn_failures),
+        );
         total += programs.len();
     }
     suite::assert_none(&failures, total);
@@ -78,14 +97,22 @@ fn run_program(program: &Program, target: Target) -> Outcome {
             .and_then(|(_, device)| suite::guarded(|| subtest.run(device, false)));
         match result {
             Ok(()) => calibrated.push(subtest),
-            Err(why) => {
-                outcome.llvm_failures.push(format!("{name}: {} ({}): {why}", subtest.kernel, subtest.name))
-            }
+            Err(why) => outcome.llvm_failures.push(format!(
+                "{name}: {} ({}): {why}",
+                subtest.kernel, subtest.name
+            )),
         }
     }
     outcome.passed_by_llvm = calibrated.len();
     if let (Ok((code_object, _)), false) = (&theirs, outcome.llvm_failures.is_empty()) {
-        paths::keep(&format!("piglit/{}.{}.llvm.hsaco", program.name, suite::label(target)), code_object);
+        paths::keep(
+            &format!(
+                "piglit/{}.{}.llvm.hsaco",
+                program.name,
+                suite::label(target)
+            ),
+            code_object,
+        );
     }
 
     let builds = Build::selected();
@@ -94,23 +121,32 @@ fn run_program(program: &Program, target: Target) -> Outcome {
         return outcome;
     }
     let failed = builds.into_iter().find_map(|build| {
-        let result = suite::guarded(|| run_rgcn(&build.compile(ir.as_bytes(), target)?, build, &calibrated));
+        let result =
+            suite::guarded(|| run_rgcn(&build.compile(ir.as_bytes(), target)?, build, &calibrated));
         let why = result.err()?;
         Some(format!(
             "{name}: {build}: {why} ({})",
             build.keep(&format!("piglit/{}", program.name), ir.as_bytes(), target)
         ))
     });
-    outcome.passed_by_rgcn = if failed.is_none() { calibrated.len() } else { 0 };
+    outcome.passed_by_rgcn = if failed.is_none() {
+        calibrated.len()
+    } else {
+        0
+    };
     outcome.rgcn_failures.extend(failed);
     outcome
 }
 
-/// Runs each subtest, and unless spills are forced, once more with the approximate instructions perturbed.
+/// Runs each subtest, and unless spills are forced, once more with the approximate instructions
+/// perturbed.
 fn run_rgcn(code_object: &[u8], build: Build, subtests: &[&Subtest]) -> Result<(), String> {
     let mut device = trial::load(code_object)?;
     for subtest in subtests {
-        for perturb in [false, true].into_iter().take(if build == Build::Spilling { 1 } else { 2 }) {
+        for perturb in [false, true]
+            .into_iter()
+            .take(if build == Build::Spilling { 1 } else { 2 })
+        {
             let mode = if perturb { ", perturbed" } else { "" };
             subtest
                 .run(&mut device, perturb)

@@ -1,4 +1,5 @@
-//! Compute shaders and OpenCL kernels, from several producers of SPIR-V, give results computed in Rust.
+//! Compute shaders and OpenCL kernels, from several producers of SPIR-V, give results computed in
+//! Rust.
 
 use rgcn_sim::{Arg, Launch};
 use rgcn_tests::builds::{self, Build};
@@ -33,10 +34,16 @@ fn printf_prints_from_every_producer() {
         printf("done\n"); }"#;
     for (producer, module) in opencl::modules_of(source).unwrap() {
         let code = Build::O2.compile(&module, suite::target("gfx1100"));
-        let mut device = trial::load(&code.unwrap_or_else(|why| panic!("{producer}: {why}"))).unwrap();
-        device.launch(&Launch::new("k", [1; 3], [1; 3]).arg(7)).unwrap();
+        let mut device =
+            trial::load(&code.unwrap_or_else(|why| panic!("{producer}: {why}"))).unwrap();
+        device
+            .launch(&Launch::new("k", [1; 3], [1; 3]).arg(7))
+            .unwrap();
         let printed = String::from_utf8(device.printed()).unwrap();
-        assert_eq!(printed, "7 word  1.75 x 7.000000,0.500000 0x10000000000 1,7,255\ndone\n", "{producer}");
+        assert_eq!(
+            printed, "7 word  1.75 x 7.000000,0.500000 0x10000000000 1,7,255\ndone\n",
+            "{producer}"
+        );
     }
 }
 
@@ -46,8 +53,15 @@ fn noinline_is_honoured_from_every_producer() {
     let source = "__attribute__((noinline)) int twice(int x) { return 2 * x; }
         kernel void k(global int *o) { *o = twice(*o); }";
     for (producer, module) in opencl::modules_of(source).unwrap() {
-        let device = trial::load(&Build::O2.compile(&module, suite::target("gfx900")).unwrap()).unwrap();
-        assert!(device.object().functions().any(|function| function.name == "twice"), "{producer}");
+        let device =
+            trial::load(&Build::O2.compile(&module, suite::target("gfx900")).unwrap()).unwrap();
+        assert!(
+            device
+                .object()
+                .functions()
+                .any(|function| function.name == "twice"),
+            "{producer}"
+        );
     }
 }
 
@@ -59,7 +73,10 @@ fn missing_features_are_named() {
             "images",
             "kernel void k(read_only image2d_t m, global float4 *o) { *o = read_imagef(m, (int2)(0)); }",
         ),
-        ("pipes", "kernel void k(read_only pipe int p, global int *o) { read_pipe(p, o); }"),
+        (
+            "pipes",
+            "kernel void k(read_only pipe int p, global int *o) { read_pipe(p, o); }",
+        ),
         (
             "device-side enqueue",
             "kernel void k(global int *o) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *o = 1; }); }",
@@ -67,13 +84,16 @@ fn missing_features_are_named() {
     ];
     for (feature, source) in suite::sample(kernels.into(), 1, |kernel| kernel.0.to_owned()) {
         for (producer, module) in opencl::modules_of(source).unwrap() {
-            let error = Build::O2.compile(&module, suite::target("gfx900")).unwrap_err();
+            let error = Build::O2
+                .compile(&module, suite::target("gfx900"))
+                .unwrap_err();
             assert!(error.contains(feature), "{producer}: {error}");
         }
     }
 }
 
-/// Runs each case, as each module that `translate` makes of it, on targets with and without a full permute.
+/// Runs each case, as each module that `translate` makes of it, on targets with and without a full
+/// permute.
 fn check(cases: &[Case], translate: fn(&Case) -> Result<Modules, String>) {
     let builds = [
         ("gfx900", Build::O2),
@@ -93,22 +113,38 @@ fn check(cases: &[Case], translate: fn(&Case) -> Result<Modules, String>) {
                     Some(format!("{producer}, {label} {build}: {why}"))
                 })
             }));
-            if failures.is_empty() { Ok(modules.len()) } else { Err(failures.join("\n    ")) }
+            if failures.is_empty() {
+                Ok(modules.len())
+            } else {
+                Err(failures.join("\n    "))
+            }
         },
     );
-    println!("{} programs pass as {} modules", cases.len(), counts.iter().sum::<usize>());
+    println!(
+        "{} programs pass as {} modules",
+        cases.len(),
+        counts.iter().sum::<usize>()
+    );
 }
 
-/// Adds the value of an argument after the first two buffers. Another buffer holds `a`, from the word whose number
-/// is its own in an array of buffers.
+/// Adds the value of an argument after the first two buffers. Another buffer holds `a`, from the
+/// word whose number is its own in an array of buffers.
 fn other_argument(trial: Trial, argument: &rgcn::Argument, a: &[u32]) -> Trial {
-    let element = argument.name.split(['[', ']']).nth(1).map_or(0, |index| index.parse().unwrap());
+    let element = argument
+        .name
+        .split(['[', ']'])
+        .nth(1)
+        .map_or(0, |index| index.parse().unwrap());
     match (argument.kind, argument.size) {
         (rgcn::ArgumentKind::Local { .. }, _) => trial.value(Arg::Local(4 * GROUP as u32)),
         (_, 4) => trial.value(4 * (ITEMS - element) as u32),
-        (_, 8) => {
-            trial.bytes(Element::I32, a[element..].iter().flat_map(|word| word.to_le_bytes()).collect())
-        }
+        (_, 8) => trial.bytes(
+            Element::I32,
+            a[element..]
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .collect(),
+        ),
         _ => trial.value(Arg::Bytes([3_u32, 5, 7, 11].map(u32::to_le_bytes).concat())),
     }
 }
@@ -121,14 +157,30 @@ fn run(case: &Case, source: &[u8], target: rgcn_gpus::Target, build: Build) -> R
     let trial = Trial::new(&kernel.name, [2, 1, 1], [GROUP as u32, 1, 1])
         .noise(Element::I32, ITEMS)
         .zeros(Element::I32, ITEMS);
-    let words =
-        |bytes: &[u8]| Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
+    let words = |bytes: &[u8]| {
+        Vec::from_iter(
+            bytes
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&word| u32::from_le_bytes(word)),
+        )
+    };
     let a = words(trial.buffers().next().expect("the input").1);
-    let trial =
-        kernel.arguments.iter().skip(2).fold(trial, |trial, argument| other_argument(trial, argument, &a));
+    let trial = kernel
+        .arguments
+        .iter()
+        .skip(2)
+        .fold(trial, |trial, argument| other_argument(trial, argument, &a));
     let found = words(&trial.run(&mut trial::load(code.bytes())?)?[1]);
     for (i, found) in found.into_iter().enumerate() {
-        let item = Item { a: &a, i, l: i % GROUP, x: a[i], wave: target.wave_size() as usize };
+        let item = Item {
+            a: &a,
+            i,
+            l: i % GROUP,
+            x: a[i],
+            wave: target.wave_size() as usize,
+        };
         match (case.expected, f64::from(f32::from_bits(found))) {
             (Expected::Word(expected), _) if expected(&item) == found => {}
             (Expected::Word(expected), _) => {

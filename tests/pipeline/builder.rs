@@ -24,20 +24,36 @@ fn check_module(
     let slot = k.element(out, Type::I32, id);
     k.store(slot, result);
     k.finish().unwrap();
-    for target in ["gfx700", "gfx900", "gfx1030-wave64", "gfx1100", "gfx1100-wave64"].map(suite::target) {
+    for target in [
+        "gfx700",
+        "gfx900",
+        "gfx1030-wave64",
+        "gfx1100",
+        "gfx1100-wave64",
+    ]
+    .map(suite::target)
+    {
         for build in [Build::O0, Build::O2] {
-            let compiled = Compiler::new().compile(Source::from(&module), &build.options(target)).unwrap();
+            let compiled = Compiler::new()
+                .compile(Source::from(&module), &build.options(target))
+                .unwrap();
             let trial = Trial::new("k", [2, 1, 1], [ITEMS, 1, 1])
                 .zeros(Element::I32, 2 * ITEMS as usize)
                 .dynamic_lds(4);
-            let found = trial.run(&mut trial::load(compiled.bytes()).unwrap()).unwrap();
-            let wanted = Element::I32.pack((0..2 * ITEMS).map(|id| expected(id, target.wave_size()).into()));
+            let found = trial
+                .run(&mut trial::load(compiled.bytes()).unwrap())
+                .unwrap();
+            let wanted =
+                Element::I32.pack((0..2 * ITEMS).map(|id| expected(id, target.wave_size()).into()));
             trial.compare(&vec![wanted], &found).unwrap();
         }
     }
 }
 
-fn check(body: impl FnOnce(&mut KernelBuilder, Value) -> Value, expected: impl Fn(u32, u32) -> u32) {
+fn check(
+    body: impl FnOnce(&mut KernelBuilder, Value) -> Value,
+    expected: impl Fn(u32, u32) -> u32,
+) {
     check_module(Module::new(), body, expected);
 }
 
@@ -60,15 +76,21 @@ fn loops_break_and_continue_for_each_lane() {
         k.get(sum)
     };
     check(body, |id, _| {
-        (0..id).filter(|i| i % 3 != 0).fold(0, |sum, i| if sum > 500 { sum } else { sum + i })
+        (0..id)
+            .filter(|i| i % 3 != 0)
+            .fold(0, |sum, i| if sum > 500 { sum } else { sum + i })
     });
 }
 
 #[test]
 fn a_range_ends_where_its_next_index_would_wrap() {
-    for (end, step) in
-        [(Some(250), Some(100)), (Some(255), None), (None, Some(100)), (None, Some(255)), (None, None)]
-    {
+    for (end, step) in [
+        (Some(250), Some(100)),
+        (Some(255), None),
+        (None, Some(100)),
+        (None, Some(255)),
+        (None, None),
+    ] {
         let number = |constant: Option<u8>, id: u32| constant.unwrap_or(id as u8 | 1);
         let body = |k: &mut KernelBuilder, id| {
             let [zero, one] = [0, 1].map(|number| k.int(Type::I32, number));
@@ -85,7 +107,12 @@ fn a_range_ends_where_its_next_index_would_wrap() {
             });
             k.get(sum)
         };
-        check(body, |id, _| (3..number(end, id)).step_by(number(step, id).into()).map(u32::from).sum());
+        check(body, |id, _| {
+            (3..number(end, id))
+                .step_by(number(step, id).into())
+                .map(u32::from)
+                .sum()
+        });
     }
 }
 
@@ -115,8 +142,11 @@ fn blocks_may_form_any_graph_and_lanes_may_return() {
         k.get(x)
     };
     check(body, |id, _| {
-        let step = |&(x, doubles): &(u32, bool)| Some((if doubles { 2 * x } else { x + 1 }, !doubles));
-        let last = std::iter::successors(Some((id, id % 2 == 1)), step).skip(1).find(|(x, _)| *x >= 300);
+        let step =
+            |&(x, doubles): &(u32, bool)| Some((if doubles { 2 * x } else { x + 1 }, !doubles));
+        let last = std::iter::successors(Some((id, id % 2 == 1)), step)
+            .skip(1)
+            .find(|(x, _)| *x >= 300);
         if id == 7 { 0 } else { last.unwrap().0 }
     });
 }
@@ -125,7 +155,11 @@ fn blocks_may_form_any_graph_and_lanes_may_return() {
 fn a_work_group_shares_local_memory() {
     let body = |k: &mut KernelBuilder, id| {
         let (shared, total) = (k.local_array(Type::I32, ITEMS), k.dynamic_local_array());
-        let (item, last, zero) = (k.work_item_id(Axis::X), k.int(Type::I32, 127), k.int(Type::I32, 0));
+        let (item, last, zero) = (
+            k.work_item_id(Axis::X),
+            k.int(Type::I32, 127),
+            k.int(Type::I32, 0),
+        );
         let mine = k.element(shared, Type::I32, item);
         k.store(mine, id);
         k.store(total, zero);
@@ -134,8 +168,11 @@ fn a_work_group_shares_local_memory() {
         k.barrier();
         let mirrored = k.sub(last, item);
         let theirs = k.element(shared, Type::I32, mirrored);
-        let (value, sum, groups) =
-            (k.load(Type::I32, theirs), k.load(Type::I32, total), k.work_group_count(Axis::X));
+        let (value, sum, groups) = (
+            k.load(Type::I32, theirs),
+            k.load(Type::I32, total),
+            k.work_group_count(Axis::X),
+        );
         let both = k.add(value, sum);
         k.mul(both, groups)
     };
@@ -157,9 +194,13 @@ fn lanes_exchange_values() {
             k.trunc(Type::I32, odd_lanes),
         ];
         let wave_size = k.wave_size();
-        terms.into_iter().fold(wave_size, |sum, term| k.add(sum, term))
+        terms
+            .into_iter()
+            .fold(wave_size, |sum, term| k.add(sum, term))
     };
-    check(body, |id, wave| wave + (id ^ 1) + 2 * (id / wave * wave) + 1 + wave / 2);
+    check(body, |id, wave| {
+        wave + (id ^ 1) + 2 * (id / wave * wave) + 1 + wave / 2
+    });
 }
 
 #[test]
@@ -177,7 +218,11 @@ fn a_shuffle_reaches_the_whole_wave() {
         };
         check(body, |id, wave| {
             let source = id / wave * wave + (id + 37) % wave;
-            if id == idle || source == idle { 0 } else { source }
+            if id == idle || source == idle {
+                0
+            } else {
+                source
+            }
         });
     }
 }
@@ -202,8 +247,8 @@ fn a_sine_and_a_cosine_are_accurate_for_large_angles() {
 #[test]
 fn floats_vectors_tables_and_private_arrays_work() {
     let mut module = Module::new();
-    let table =
-        module.table(&Element::F32.pack([1.0, 4.0, 9.0, 16.0].map(|number| Element::F32.encode(number))));
+    let table = module
+        .table(&Element::F32.pack([1.0, 4.0, 9.0, 16.0].map(|number| Element::F32.encode(number))));
     let body = |k: &mut KernelBuilder, id| {
         let (table, copy) = (k.address_of(table), k.private_array(Type::F32, 4));
         let squares = k.load(Type::F32.vector(4), table);
@@ -214,7 +259,11 @@ fn floats_vectors_tables_and_private_arrays_work() {
         let index = k.and(id, three);
         let slot = k.element(copy, Type::F32, index);
         let square = k.load(Type::F32, slot);
-        let (root, half, x) = (k.sqrt(square), k.float(Type::F16, 2.5), k.unsigned_to_float(Type::F32, id));
+        let (root, half, x) = (
+            k.sqrt(square),
+            k.float(Type::F16, 2.5),
+            k.unsigned_to_float(Type::F32, id),
+        );
         let factor = k.fconvert(Type::F32, half);
         let scaled = k.fma(root, factor, x);
         let is_small = k.fcmp(FloatCond::Olt, root, factor);
@@ -232,8 +281,15 @@ fn product_of_ones(name: &str, lanes: [u32; 2], controls: usize) -> Module {
     let mut module = Module::new();
     let mut k = module.kernel("k");
     let out = k.parameter("out", Type::pointer(Space::Global));
-    let (one, start, zero) = (k.float(Type::F16, 1.0), k.float(Type::F32, 0.5), k.int(Type::I32, 0));
-    let (ones, sums) = (k.vector(&vec![one; lanes[0] as usize]), k.vector(&vec![start; lanes[1] as usize]));
+    let (one, start, zero) = (
+        k.float(Type::F16, 1.0),
+        k.float(Type::F32, 0.5),
+        k.int(Type::I32, 0),
+    );
+    let (ones, sums) = (
+        k.vector(&vec![one; lanes[0] as usize]),
+        k.vector(&vec![start; lanes[1] as usize]),
+    );
     let product = k.matrix(name, &[ones, ones, sums, zero, zero, zero][..3 + controls]);
     let first = k.extract(product, 0);
     k.store(out, first);
@@ -244,19 +300,31 @@ fn product_of_ones(name: &str, lanes: [u32; 2], controls: usize) -> Module {
 #[test]
 fn a_matrix_product_runs_where_it_exists_and_names_its_call_elsewhere() {
     let modules = [
-        ("gfx1100", product_of_ones("wmma.f32.16x16x16.f16", [16, 8], 0)),
+        (
+            "gfx1100",
+            product_of_ones("wmma.f32.16x16x16.f16", [16, 8], 0),
+        ),
         ("gfx942", product_of_ones("mfma.f32.16x16x16f16", [4, 4], 3)),
     ];
     for (target, module) in modules {
-        let compile =
-            |name| Compiler::new().compile(Source::from(&module), &Build::O2.options(suite::target(name)));
+        let compile = |name| {
+            Compiler::new().compile(
+                Source::from(&module),
+                &Build::O2.options(suite::target(name)),
+            )
+        };
         let trial = Trial::new("k", [1; 3], [64, 1, 1]).zeros(Element::F32, 1);
         assert_eq!(
-            trial.run(&mut trial::load(compile(target).unwrap().bytes()).unwrap()).unwrap(),
+            trial
+                .run(&mut trial::load(compile(target).unwrap().bytes()).unwrap())
+                .unwrap(),
             [16.5f32.to_le_bytes()]
         );
         let error = compile("gfx900").unwrap_err();
-        assert!(error.message().contains(target) && error.file() == Some(file!()), "{error}");
+        assert!(
+            error.message().contains(target) && error.file() == Some(file!()),
+            "{error}"
+        );
     }
 }
 
@@ -311,6 +379,10 @@ fn misuse_is_an_error_at_the_call() {
         (line!(), mistake(|k, _| _ = k.address_of(foreign_table))),
     ];
     for (line, error) in errors {
-        assert_eq!((error.file(), error.line()), (Some(file!()), Some(line)), "{error}");
+        assert_eq!(
+            (error.file(), error.line()),
+            (Some(file!()), Some(line)),
+            "{error}"
+        );
     }
 }

@@ -1,5 +1,5 @@
-//! Calls that are not inlined: which those are, the shapes of frames, and what a kernel is charged for its callees.
-//! The random kernels cover arguments, results and control flow.
+//! Calls that are not inlined: which those are, the shapes of frames, and what a kernel is charged
+//! for its callees. The random kernels cover arguments, results and control flow.
 
 use rgcn::{Compiler, Source};
 use rgcn_gpus::Target;
@@ -9,7 +9,8 @@ use rgcn_tests::suite;
 
 const LANES: u32 = 96;
 
-/// A module whose kernel stores `@f` of each work-item's id, but for every fifth work-item, which makes no call.
+/// A module whose kernel stores `@f` of each work-item's id, but for every fifth work-item, which
+/// makes no call.
 fn module(functions: &str) -> String {
     format!(
         "rir 1\n{functions}\nkernel @k(%out: ptr<global>) {{\n%id: i32 = work_item_id x\n%rest: i32 = urem %id, 5\n\
@@ -22,47 +23,81 @@ fn module(functions: &str) -> String {
 fn run(code: &[u8], expected: impl Fn(u32) -> u32) -> Result<(), String> {
     let mut device = Device::load(code).map_err(|error| error.to_string())?;
     let out = device.alloc(&[0; 4 * LANES as usize]);
-    let launch = Launch { dynamic_lds: 4 * LANES, ..Launch::new("k", [LANES, 1, 1], [LANES, 1, 1]).arg(out) };
+    let launch = Launch {
+        dynamic_lds: 4 * LANES,
+        ..Launch::new("k", [LANES, 1, 1], [LANES, 1, 1]).arg(out)
+    };
     device.launch(&launch).map_err(|error| error.to_string())?;
-    let results = device.read(out).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+    let results = device
+        .read(out)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word));
     let expected = |id| if id % 5 == 0 { id } else { expected(id) };
-    match (0..).zip(results).find(|&(id, result)| result != expected(id)) {
+    match (0..)
+        .zip(results)
+        .find(|&(id, result)| result != expected(id))
+    {
         Some((id, result)) => Err(format!("{id} gives {result} and not {}", expected(id))),
         None => Ok(()),
     }
 }
 
 fn listing(source: &str, target: Target) -> String {
-    Compiler::new().assembly(Source::new(source), &Build::O2.options(target)).unwrap()
+    Compiler::new()
+        .assembly(Source::new(source), &Build::O2.options(target))
+        .unwrap()
 }
 
 /// Runs the module in every build, and by way of its optimised text and of its listing.
 fn check(functions: &str, expected: impl Fn(u32) -> u32 + Sync) {
     let source = module(functions);
-    let targets = ["gfx700", "gfx900", "gfx942", "gfx1030", "gfx1100-wave64", "gfx1201"].map(suite::target);
+    let targets = [
+        "gfx700",
+        "gfx900",
+        "gfx942",
+        "gfx1030",
+        "gfx1100-wave64",
+        "gfx1201",
+    ]
+    .map(suite::target);
     suite::check_all(
         &targets,
         |&target| suite::label(target),
         |&target| {
             for build in Build::ALL.into_iter().chain(Build::RARE) {
                 let code = build.compile(source.as_bytes(), target);
-                code.and_then(|code| run(&code, &expected)).map_err(|why| format!("{build}: {why}"))?;
+                code.and_then(|code| run(&code, &expected))
+                    .map_err(|why| format!("{build}: {why}"))?;
             }
-            let text = Compiler::new().ir(Source::new(&source), &Build::O2.options(target)).unwrap();
+            let text = Compiler::new()
+                .ir(Source::new(&source), &Build::O2.options(target))
+                .unwrap();
             run(&Build::O2.compile(text.as_bytes(), target)?, &expected)?;
             let listing = listing(&source, target);
             assert!(listing.contains("s_swappc_b64"));
-            run(&rgcn_asm::assemble(&listing, target).map_err(|error| error.to_string())?, &expected)
+            run(
+                &rgcn_asm::assemble(&listing, target).map_err(|error| error.to_string())?,
+                &expected,
+            )
         },
     );
 }
 
 fn compiled(source: &str, target: &str) -> CodeObject {
-    CodeObject::parse(&Build::O2.compile(source.as_bytes(), suite::target(target)).unwrap()).unwrap()
+    CodeObject::parse(
+        &Build::O2
+            .compile(source.as_bytes(), suite::target(target))
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn error(source: &str) -> String {
-    Build::O2.compile(source.as_bytes(), suite::target("gfx900")).unwrap_err()
+    Build::O2
+        .compile(source.as_bytes(), suite::target("gfx900"))
+        .unwrap_err()
 }
 
 const FACTORIAL: &str = "function @f(%n: i32) -> i32 {\n%low: i32 = and %n, 7\n%ends: i1 = icmp eq %low, 0\n\
@@ -99,7 +134,9 @@ fn a_function_returns_although_it_has_ways_that_never_do() {
 #[test]
 fn a_large_frame_with_a_very_aligned_slot() {
     let loads: String = (0..50).map(|at| format!("%p{at}: ptr<private> = ptradd $wide, {}\nstore %p{at}, %x volatile\n%v{at}: i32 = load %p{at} volatile\n", 180 * at)).collect();
-    let sums: String = (0..50).map(|at| format!("%s{}: i32 = add %s{at}, %v{at}\n", at + 1)).collect();
+    let sums: String = (0..50)
+        .map(|at| format!("%s{}: i32 = add %s{at}, %v{at}\n", at + 1))
+        .collect();
     let functions = format!(
         "function @misalignment(%p: ptr<private>) -> i32 no_inline {{\nslot $own size(8)\nstore $own, i32 9 volatile\n\
          %bits: i32 = bitcast %p\n%r: i32 = and %bits, 255\nreturn %r\n}}\n\
@@ -113,10 +150,18 @@ fn a_large_frame_with_a_very_aligned_slot() {
 /// No VGPR is left to save the SGPRs in.
 #[test]
 fn a_callee_overwrites_every_register() {
-    let registers =
-        || (0..60).map(|index| format!("v{index}")).chain((4..96).map(|index| format!("s{index}")));
-    let text: String = registers().map(|reg| format!("{}_mov_b32 {reg}, 0\\0a", &reg[..1])).collect();
-    let clobbers = registers().map(|reg| format!("~{{{reg}}}")).collect::<Vec<_>>().join(",");
+    let registers = || {
+        (0..60)
+            .map(|index| format!("v{index}"))
+            .chain((4..96).map(|index| format!("s{index}")))
+    };
+    let text: String = registers()
+        .map(|reg| format!("{}_mov_b32 {reg}, 0\\0a", &reg[..1]))
+        .collect();
+    let clobbers = registers()
+        .map(|reg| format!("~{{{reg}}}"))
+        .collect::<Vec<_>>()
+        .join(",");
     let functions = format!(
         "function @wipe() assembly \"{text}\" \"{clobbers}\" effect\n\
          function @leaf() no_inline {{\nreturn\n}}\n\
@@ -155,16 +200,29 @@ fn what_lives_through_a_loop_of_calls_is_not_moved_within_it() {
          loop(%at: i32):\n%a0: i32 = call @next(%at)\n{}%low: i32 = and %a8, 0xffff\n\
          %ends: i1 = icmp ult %low, 0x8000\nbranch %ends, done, loop(%a8)\ndone:\nreturn %a8\n}}",
         each(&|n| format!("%k{n}: i32 = mul %k{}, %k0\n", n - 1)),
-        each(&|n| format!("%b{n}: i32 = mul %a{}, %k{n}\n%a{n}: i32 = add %b{n}, 1\n", n - 1)),
+        each(&|n| format!(
+            "%b{n}: i32 = mul %a{}, %k{n}\n%a{n}: i32 = add %b{n}, 1\n",
+            n - 1
+        )),
     );
     let step = |x: u32, at: u32| {
-        (2..=9).fold(at.wrapping_add(64), |a, n| a.wrapping_mul((x | 1).wrapping_pow(n)).wrapping_add(1))
+        (2..=9).fold(at.wrapping_add(64), |a, n| {
+            a.wrapping_mul((x | 1).wrapping_pow(n)).wrapping_add(1)
+        })
     };
     check(&functions, |x| {
-        std::iter::successors(Some(step(x, x)), |&at| Some(step(x, at))).find(|at| at & 0x8000 == 0).unwrap()
+        std::iter::successors(Some(step(x, x)), |&at| Some(step(x, at)))
+            .find(|at| at & 0x8000 == 0)
+            .unwrap()
     });
     let listing = listing(&module(&functions), suite::target("gfx900"));
-    let after_call = listing.split_once("s_swappc_b64").unwrap().1.split_once("s_cbranch").unwrap().0;
+    let after_call = listing
+        .split_once("s_swappc_b64")
+        .unwrap()
+        .1
+        .split_once("s_cbranch")
+        .unwrap()
+        .0;
     assert!(after_call.matches("v_mov_b32").count() <= 2, "{listing}");
 }
 
@@ -185,40 +243,64 @@ fn the_stack_is_the_deepest_chain_of_frames_and_is_dynamic_where_that_is_unknown
             "function @{name}(%x: i32) -> i32 no_inline {{\nslot $s size({bytes})\nstore $s, %x volatile\n{calls}return %x\n}}\n"
         )
     };
-    let chains =
-        frame("a", 1000, "") + &frame("b", 3000, "") + &frame("f", 200, "call @a(%x)\ncall @b(%x)\n");
+    let chains = frame("a", 1000, "")
+        + &frame("b", 3000, "")
+        + &frame("f", 200, "call @a(%x)\ncall @b(%x)\n");
     let allocates = "function @f(%x: i32) -> i32 {\n%p: ptr<private> = alloca %x\nreturn %x\n}";
     for target in ["gfx900", "gfx1100"] {
         let stack = |functions: &str| {
-            let descriptor = compiled(&module(functions), target).kernel("k").unwrap().descriptor;
+            let descriptor = compiled(&module(functions), target)
+                .kernel("k")
+                .unwrap()
+                .descriptor;
             (descriptor.scratch_bytes(), descriptor.uses_dynamic_stack())
         };
-        assert!(matches!(stack(&chains), (3200..3300, false)), "{:?}", stack(&chains));
+        assert!(
+            matches!(stack(&chains), (3200..3300, false)),
+            "{:?}",
+            stack(&chains)
+        );
         assert!(stack(FACTORIAL).1 && stack(allocates).1);
-        assert_eq!(stack("function @f(%x: i32) -> i32 no_inline {\nreturn %x\n}"), (0, false));
+        assert_eq!(
+            stack("function @f(%x: i32) -> i32 no_inline {\nreturn %x\n}"),
+            (0, false)
+        );
     }
     assert!(
-        error(&module(&(frame("a", 100_000, "") + &frame("f", 100_000, "call @a(%x)\n"))))
-            .contains("scratch")
+        error(&module(
+            &(frame("a", 100_000, "") + &frame("f", 100_000, "call @a(%x)\n"))
+        ))
+        .contains("scratch")
     );
 }
 
 #[test]
 fn only_large_functions_with_many_callers_stay_unasked() {
     let calls_left = |size: u32, callers: u32, attribute: &str| {
-        let body: String =
-            (0..size).map(|at| format!("%x{} = mul i32 %x{at}, %x{}\n", at + 1, at / 2)).collect();
-        let calls: String =
-            (0..callers).map(|at| format!("%y{} = call i32 @f(i32 %y{at})\n", at + 1)).collect();
+        let body: String = (0..size)
+            .map(|at| format!("%x{} = mul i32 %x{at}, %x{}\n", at + 1, at / 2))
+            .collect();
+        let calls: String = (0..callers)
+            .map(|at| format!("%y{} = call i32 @f(i32 %y{at})\n", at + 1))
+            .collect();
         let source = format!(
             "define i32 @f(i32 %x0) {attribute} {{\n{body}ret i32 %x{size}\n}}\n\
              define amdgpu_kernel void @k(i32 %y0, ptr addrspace(1) %p) {{\n{calls}store i32 %y{callers}, ptr addrspace(1) %p\nret void\n}}"
         );
-        listing(&source, suite::target("gfx900")).matches("s_swappc_b64").count()
+        listing(&source, suite::target("gfx900"))
+            .matches("s_swappc_b64")
+            .count()
     };
-    assert_eq!([calls_left(3, 1, "noinline"), calls_left(600, 12, "")], [1, 12]);
     assert_eq!(
-        [calls_left(100, 60, ""), calls_left(600, 2, ""), calls_left(600, 12, "alwaysinline")],
+        [calls_left(3, 1, "noinline"), calls_left(600, 12, "")],
+        [1, 12]
+    );
+    assert_eq!(
+        [
+            calls_left(100, 60, ""),
+            calls_left(600, 2, ""),
+            calls_left(600, 12, "alwaysinline")
+        ],
         [0; 3]
     );
 }
@@ -226,9 +308,13 @@ fn only_large_functions_with_many_callers_stay_unasked() {
 #[test]
 fn a_function_serves_one_denormal_mode() {
     let flushing = "kernel @flushes(%x: i32) flush_f32 {\ncall @f(%x)\nreturn\n}\n";
-    let wished = module(&format!("{flushing}function @f(%x: i32) -> i32 no_inline {{\nreturn %x\n}}"));
+    let wished = module(&format!(
+        "{flushing}function @f(%x: i32) -> i32 no_inline {{\nreturn %x\n}}"
+    ));
     assert!(!listing(&wished, suite::target("gfx900")).contains("s_swappc_b64"));
-    assert!(error(&module(&format!("{flushing}{FACTORIAL}"))).contains("treat denormals differently"));
+    assert!(
+        error(&module(&format!("{flushing}{FACTORIAL}"))).contains("treat denormals differently")
+    );
 }
 
 #[test]
@@ -238,10 +324,16 @@ fn only_a_relocatable_object_exports_and_imports() {
         define void @offered() {\n%x = load i32, ptr addrspace(1) @count\ncall void @own()\ncall void @elsewhere(i32 %x)\nret void\n}\n\
         define internal void @needs_lds() {\nstore i32 1, ptr addrspace(3) @tile\nret void\n}\n";
     let object = Compiler::new()
-        .relocatable(Source::new(source), &Build::O2.options(suite::target("gfx900")))
+        .relocatable(
+            Source::new(source),
+            &Build::O2.options(suite::target("gfx900")),
+        )
         .unwrap();
     let object = CodeObject::parse(&object).unwrap();
-    let mut names: Vec<_> = object.functions().map(|function| function.name.as_str()).collect();
+    let mut names: Vec<_> = object
+        .functions()
+        .map(|function| function.name.as_str())
+        .collect();
     names.sort_unstable();
     assert_eq!(names, ["offered", "own"]);
     assert!(rgcn_check::check(&object).findings.is_empty());
@@ -265,34 +357,55 @@ fn the_checker_follows_calls() {
     };
     assert_eq!(findings(&listing), []);
     // The function's last wait is for the registers that it restores, which only its callers read.
-    let (before, after) =
-        listing.split_at(listing[..listing.find("s_setpc_b64").unwrap()].rfind("\ts_waitcnt").unwrap());
+    let (before, after) = listing.split_at(
+        listing[..listing.find("s_setpc_b64").unwrap()]
+            .rfind("\ts_waitcnt")
+            .unwrap(),
+    );
     let hasty = findings(&format!("{before}{}", after.split_once('\n').unwrap().1));
-    assert!(hasty.contains(&(rgcn_check::Rule::ReadBeforeWait, "k".to_owned())), "{hasty:?}");
+    assert!(
+        hasty.contains(&(rgcn_check::Rule::ReadBeforeWait, "k".to_owned())),
+        "{hasty:?}"
+    );
     let greedy = listing.replacen("\ts_setpc_b64", "\tv_mov_b32 v200, 0\n\ts_setpc_b64", 1);
     assert!(findings(&greedy).contains(&(rgcn_check::Rule::RegisterCount, "k".to_owned())));
 }
 
 #[test]
 fn threads_and_line_tables_do_not_change_the_code() {
-    let sums: String = (0..2500).map(|at| format!("%x{}: i32 = mul %x{at}, %x0\n", at + 1)).collect();
+    let sums: String = (0..2500)
+        .map(|at| format!("%x{}: i32 = mul %x{at}, %x0\n", at + 1))
+        .collect();
     let kernel = |name| format!("kernel @{name}(%x0: i32) {{\n{sums}call @f(%x2500)\nreturn\n}}\n");
     let source = module(&(kernel("a") + &kernel("b") + FACTORIAL));
     let compile = |change: fn(&mut rgcn::Options)| {
         let mut options = Build::O2.options(suite::target("gfx1100"));
         change(&mut options);
-        Compiler::new().compile(Source::new(&source), &options).unwrap().into_bytes()
+        Compiler::new()
+            .compile(Source::new(&source), &options)
+            .unwrap()
+            .into_bytes()
     };
     let plain = compile(|options| options.threads = 1);
     assert_eq!(compile(|options| options.threads = 2), plain);
     let [plain, with_lines] = [plain, compile(|options| options.line_tables = true)]
         .map(|bytes| CodeObject::parse(&bytes).unwrap());
     let function = |object: &CodeObject| {
-        let function = object.functions().find(|function| function.name == "f").unwrap();
-        (function.address, object.code_at(function.address).unwrap()[..function.size as usize].to_vec())
+        let function = object
+            .functions()
+            .find(|function| function.name == "f")
+            .unwrap();
+        (
+            function.address,
+            object.code_at(function.address).unwrap()[..function.size as usize].to_vec(),
+        )
     };
     assert_eq!(function(&plain).1, function(&with_lines).1);
-    assert!(with_lines.source_line(function(&with_lines).0 + 40).is_some());
+    assert!(
+        with_lines
+            .source_line(function(&with_lines).0 + 40)
+            .is_some()
+    );
 }
 
 /// A flat atomic of 64 bits has a path for private memory, which no lane takes here.

@@ -50,15 +50,26 @@ fn print(source: &str, options: &Options, buffer_bytes: u32) -> (Vec<String>, u8
     let mut device = load(Source::new(source), options);
     let failures = device.alloc(&[0; 4]);
     let launch = Launch::new("k", [70, 1, 1], [70, 1, 1]).arg(failures);
-    device.launch(&Launch { printf_bytes: buffer_bytes, ..launch }).unwrap();
-    let mut lines: Vec<_> = String::from_utf8(device.printed()).unwrap().lines().map(str::to_owned).collect();
+    device
+        .launch(&Launch {
+            printf_bytes: buffer_bytes,
+            ..launch
+        })
+        .unwrap();
+    let mut lines: Vec<_> = String::from_utf8(device.printed())
+        .unwrap()
+        .lines()
+        .map(str::to_owned)
+        .collect();
     lines.sort();
     (lines, device.read(failures)[0])
 }
 
 #[test]
 fn every_lane_prints_on_every_target() {
-    let mut expected: Vec<_> = (0..70).map(|id| format!("{id}: lane {id}.0 -3,{id} 0x10000000000")).collect();
+    let mut expected: Vec<_> = (0..70)
+        .map(|id| format!("{id}: lane {id}.0 -3,{id} 0x10000000000"))
+        .collect();
     expected.sort();
     for target in suite::all_targets() {
         for build in [Build::O0, Build::O2] {
@@ -82,19 +93,33 @@ fn a_full_buffer_drops_whole_records_and_says_so() {
 fn formats_survive_the_text_form() {
     let options = with_lines("gfx1100");
     let stored = Compiler::new().ir(Source::new(PRINTS), &options).unwrap();
-    assert_eq!(print(&stored, &options, 4096), print(PRINTS, &options, 4096));
+    assert_eq!(
+        print(&stored, &options, 4096),
+        print(PRINTS, &options, 4096)
+    );
 }
 
 #[test]
 fn a_format_must_be_constant() {
     let source = PRINTS.replace("ptr addrspace(4) @format,", "ptr addrspace(1) %failures,");
-    let error = Build::O2.compile(source.as_bytes(), suite::target("gfx900")).unwrap_err();
-    assert!(error.contains("the format of `printf` is not a constant string"), "{error}");
+    let error = Build::O2
+        .compile(source.as_bytes(), suite::target("gfx900"))
+        .unwrap_err();
+    assert!(
+        error.contains("the format of `printf` is not a constant string"),
+        "{error}"
+    );
 }
 
 fn trap_report(source: Source, label: &str) -> (String, Vec<u8>) {
     let mut device = load(source, &with_lines(label));
-    (device.launch(&Launch::new("k", [8, 1, 1], [8, 1, 1])).unwrap_err().to_string(), device.printed())
+    (
+        device
+            .launch(&Launch::new("k", [8, 1, 1], [8, 1, 1]))
+            .unwrap_err()
+            .to_string(),
+        device.printed(),
+    )
 }
 
 #[test]
@@ -102,7 +127,9 @@ fn a_trap_names_its_kernel_lane_and_line() {
     for label in ["gfx700", "gfx942", "gfx1100", "gfx1201"] {
         let (report, _) = trap_report(Source::new(TRAPS), label);
         assert!(
-            ["at k+", "from user.cl:12:7\n", "lane 5"].iter().all(|part| report.contains(part)),
+            ["at k+", "from user.cl:12:7\n", "lane 5"]
+                .iter()
+                .all(|part| report.contains(part)),
             "{report}"
         );
     }
@@ -110,7 +137,10 @@ fn a_trap_names_its_kernel_lane_and_line() {
 
 #[test]
 fn without_debug_information_the_lines_are_those_of_the_input() {
-    let (report, _) = trap_report(Source::new(&TRAPS.replace(", !dbg !3", "")).named("plain.ll"), "gfx900");
+    let (report, _) = trap_report(
+        Source::new(&TRAPS.replace(", !dbg !3", "")).named("plain.ll"),
+        "gfx900",
+    );
     assert!(report.contains("from plain.ll:6\n"), "{report}");
 }
 
@@ -130,7 +160,10 @@ fn the_builder_prints_and_traps_at_its_callers_line() {
     k.finish().unwrap();
     let (report, printed) = trap_report(Source::from(&module), "gfx1100");
     assert_eq!(printed, b"lane 3 is bad: 003\n");
-    assert!(report.contains(&format!("debugging.rs:{line}:")), "{report}");
+    assert!(
+        report.contains(&format!("debugging.rs:{line}:")),
+        "{report}"
+    );
 }
 
 #[test]
@@ -139,9 +172,16 @@ fn line_tables_do_not_change_the_code() {
         let code = |options: &Options| {
             let device = load(Source::new(&kernel.ir), options);
             let (object, entry) = (device.object(), device.object().kernels[0].code.start);
-            (object.code_at(entry).unwrap().to_vec(), object.source_line(entry).is_some())
+            (
+                object.code_at(entry).unwrap().to_vec(),
+                object.source_line(entry).is_some(),
+            )
         };
         let (plain, had_line) = code(&Build::O2.options(suite::target("gfx1100")));
-        assert!(!had_line && code(&with_lines("gfx1100")) == (plain, true), "{}", kernel.name);
+        assert!(
+            !had_line && code(&with_lines("gfx1100")) == (plain, true),
+            "{}",
+            kernel.name
+        );
     }
 }

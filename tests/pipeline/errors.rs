@@ -7,7 +7,9 @@ use rgcn_tests::{kernels, suite};
 
 fn error(input: impl AsRef<[u8]>) -> Error {
     let options = Options::new("gfx900".parse().unwrap());
-    Compiler::new().compile(Source::new(&input).named("k.ll"), &options).unwrap_err()
+    Compiler::new()
+        .compile(Source::new(&input).named("k.ll"), &options)
+        .unwrap_err()
 }
 
 fn kernel(body: &str) -> String {
@@ -17,7 +19,10 @@ fn kernel(body: &str) -> String {
 #[test]
 fn a_syntax_error_has_its_file_line_and_column() {
     let error = error(kernel("  %x = frobnicate i32 1"));
-    assert_eq!((error.file(), error.line(), error.column()), (Some("k.ll"), Some(2), Some(8)));
+    assert_eq!(
+        (error.file(), error.line(), error.column()),
+        (Some("k.ll"), Some(2), Some(8))
+    );
     assert!(error.message().contains("frobnicate"), "{error}");
     assert_eq!(error.to_string(), format!("k.ll:2:8: {}", error.message()));
 }
@@ -25,22 +30,41 @@ fn a_syntax_error_has_its_file_line_and_column() {
 #[test]
 fn unsupported_constructs_are_named() {
     let cases = [
-        (kernel("  call void @llvm.amdgcn.no.such.thing()"), "llvm.amdgcn.no.such.thing"),
-        (kernel("  call void asm sideeffect \"s_frob\", \"\"()"), "inline assembly"),
-        (kernel("  call void @absent()") + "declare void @absent()\n", "absent"),
-        (kernel("  store ptr @llvm.trap, ptr null") + "declare void @llvm.trap()\n", "taking the address"),
+        (
+            kernel("  call void @llvm.amdgcn.no.such.thing()"),
+            "llvm.amdgcn.no.such.thing",
+        ),
+        (
+            kernel("  call void asm sideeffect \"s_frob\", \"\"()"),
+            "inline assembly",
+        ),
+        (
+            kernel("  call void @absent()") + "declare void @absent()\n",
+            "absent",
+        ),
+        (
+            kernel("  store ptr @llvm.trap, ptr null") + "declare void @llvm.trap()\n",
+            "taking the address",
+        ),
     ];
     for (input, name) in cases {
         let error = error(&input);
-        assert!(error.message().contains(name) && error.line().is_some(), "{error}\n{input}");
+        assert!(
+            error.message().contains(name) && error.line().is_some(),
+            "{error}\n{input}"
+        );
     }
 }
 
 #[test]
 fn too_much_lds_is_an_error_at_a_line() {
     let variable = "@big = internal addrspace(3) global [70000 x i8] poison\n";
-    let error = error(variable.to_owned() + &kernel("  store volatile i8 1, ptr addrspace(3) @big"));
-    assert!(error.message().contains("70000") && error.line().is_some(), "{error}");
+    let error =
+        error(variable.to_owned() + &kernel("  store volatile i8 1, ptr addrspace(3) @big"));
+    assert!(
+        error.message().contains("70000") && error.line().is_some(),
+        "{error}"
+    );
 }
 
 /// Whatever the damage, the result is a code object or an error.
@@ -61,7 +85,10 @@ fn damaged_modules_never_panic() {
                     damaged[here] = words.iter().cycle().skip(there).find(alike).unwrap();
                 }
             }
-            let (text, mut options) = (damaged.concat(), Build::O2.options(suite::target("gfx1100")));
+            let (text, mut options) = (
+                damaged.concat(),
+                Build::O2.options(suite::target("gfx1100")),
+            );
             options.testing.verify = false;
             if let Err(why) = builds::compile(text.as_bytes(), &options) {
                 assert!(!why.starts_with("panic"), "{why}\n{text}");
@@ -77,5 +104,8 @@ fn an_error_names_the_line_that_the_ir_was_made_from() {
 !3 = !DILocation(line: 12, column: 9, scope: !2)
 ";
     let error = error(kernel("  call void @llvm.amdgcn.no.such.thing(), !dbg !3") + locations);
-    assert_eq!((error.line(), error.origin()), (Some(2), Some("model.py:12:9")));
+    assert_eq!(
+        (error.line(), error.origin()),
+        (Some(2), Some("model.py:12:9"))
+    );
 }

@@ -7,7 +7,9 @@ fn listing(body: &str, target: &str) -> String {
     let text = format!(
         "define amdgpu_kernel void @k(ptr addrspace(1) %out, <4 x i32> %buffer, i32 %n) {{\n{body}\nret void\n}}\n"
     );
-    let code = Build::O2.compile(text.as_bytes(), target.parse::<Target>().unwrap()).unwrap();
+    let code = Build::O2
+        .compile(text.as_bytes(), target.parse::<Target>().unwrap())
+        .unwrap();
     rgcn_check::disassemble(&rgcn_check::object::CodeObject::parse(&code).unwrap())
 }
 
@@ -16,7 +18,10 @@ fn each_piece_of_a_buffer_access_keeps_the_index_and_the_scalar_offset() {
     let body = "%v = call i24 @llvm.amdgcn.struct.buffer.load(<4 x i32> %buffer, i32 %n, i32 8, i32 %n, i32 0)\n\
         call void @llvm.amdgcn.struct.buffer.store(i24 %v, <4 x i32> %buffer, i32 %n, i32 16, i32 %n, i32 0)";
     let listing = listing(body, "gfx900");
-    let accesses: Vec<_> = listing.lines().filter(|line| line.contains("buffer_")).collect();
+    let accesses: Vec<_> = listing
+        .lines()
+        .filter(|line| line.contains("buffer_"))
+        .collect();
     for offset in [8, 10, 16, 18] {
         let ending = format!(" idxen offset:{offset} ");
         let found = |line: &&str| format!("{line} ").contains(&ending) && line.contains("], s");
@@ -42,22 +47,30 @@ fn a_flat_write_may_come_from_a_constant_pointer() {
         call void @llvm.memset(ptr %flat, i8 1, i32 %n, i1 false)\n\
         call void @llvm.memmove(ptr %flat, ptr addrspace(1) %out, i32 40, i1 false)";
     let listing = listing(body, "gfx900");
-    assert!(listing.contains("global_atomic_add") && !listing.contains("flat_"), "{listing}");
+    assert!(
+        listing.contains("global_atomic_add") && !listing.contains("flat_"),
+        "{listing}"
+    );
 }
 
 fn compile(text: &str) -> Result<Vec<u8>, String> {
     let mut options = Build::O2.options("gfx900".parse::<Target>().unwrap());
     options.limits.instructions = 10_000;
     let code = rgcn::Compiler::new().compile(rgcn::Source::new(text), &options);
-    code.map(rgcn::CodeObject::into_bytes).map_err(|error| error.message().to_owned())
+    code.map(rgcn::CodeObject::into_bytes)
+        .map_err(|error| error.message().to_owned())
 }
 
 #[test]
 fn a_huge_alignment_is_refused_for_a_variable_and_accepted_as_a_promise() {
     let variable = "@v = addrspace(3) global i32 undef, align 4294967296\n\
         define amdgpu_kernel void @k() {\nstore i32 1, ptr addrspace(3) @v\nret void\n}";
-    assert_eq!(compile(variable).unwrap_err(), "the variable `@v` cannot be aligned to 4294967296 bytes");
-    let promise = "define amdgpu_kernel void @k(ptr addrspace(1) align 4294967296 %p) {\nret void\n}";
+    assert_eq!(
+        compile(variable).unwrap_err(),
+        "the variable `@v` cannot be aligned to 4294967296 bytes"
+    );
+    let promise =
+        "define amdgpu_kernel void @k(ptr addrspace(1) align 4294967296 %p) {\nret void\n}";
     assert_eq!(compile(promise).map(drop), Ok(()));
 }
 

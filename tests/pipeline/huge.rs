@@ -14,10 +14,16 @@ fn module(shape: &str) -> String {
 }
 
 fn compare(ir: &str, target: Target, code: &CodeObject) -> Result<(), String> {
-    let (module, mut device) = (reference::read(ir.as_bytes(), target, false)?, trial::load(code.bytes())?);
+    let (module, mut device) = (
+        reference::read(ir.as_bytes(), target, false)?,
+        trial::load(code.bytes())?,
+    );
     code.kernels().iter().try_for_each(|kernel| {
         let trial = Trial::new(&kernel.name, [1; 3], [8, 1, 1]);
-        let trial = trial.zeros(Element::I32, 8).noise(Element::I32, 8).value(20);
+        let trial = trial
+            .zeros(Element::I32, 8)
+            .noise(Element::I32, 8)
+            .value(20);
         let expected = reference::run(&module, target, &trial, reference::Mode::default())?;
         trial.compare(&expected.buffers, &trial.run(&mut device)?)
     })
@@ -25,7 +31,11 @@ fn compare(ir: &str, target: Target, code: &CodeObject) -> Result<(), String> {
 
 #[test]
 fn huge_kernels_and_their_neighbours_agree_with_the_interpreter() {
-    let cases = [("one-block", "gfx900"), ("live-values", "gfx900"), ("many-blocks", "gfx1100")];
+    let cases = [
+        ("one-block", "gfx900"),
+        ("live-values", "gfx900"),
+        ("many-blocks", "gfx1100"),
+    ];
     suite::check_all(
         &cases,
         |case| format!("{case:?}"),
@@ -42,7 +52,11 @@ fn huge_kernels_and_their_neighbours_agree_with_the_interpreter() {
 #[test]
 fn only_a_tangled_graph_is_selected_in_single_file() {
     let target = suite::target("gfx1100");
-    for (shape, is_tangled) in [("many-exits", true), ("tangled", false), ("deep-nesting", false)] {
+    for (shape, is_tangled) in [
+        ("many-exits", true),
+        ("tangled", false),
+        ("deep-nesting", false),
+    ] {
         let ir = (shapes::named(shape).generate)(2000);
         let [chosen, forced] = [Build::O2, Build::SingleFile]
             .map(|build| builds::code_object(ir.as_bytes(), &build.options(target)).unwrap());
@@ -53,16 +67,25 @@ fn only_a_tangled_graph_is_selected_in_single_file() {
 
 #[test]
 fn far_branches_among_many_blocks_become_computed_jumps() {
-    let cases = [("deep-nesting", "gfx803"), ("tangled", "gfx1100-wave64"), ("deep-nesting", "gfx1201")];
+    let cases = [
+        ("deep-nesting", "gfx803"),
+        ("tangled", "gfx1100-wave64"),
+        ("deep-nesting", "gfx1201"),
+    ];
     suite::check_all(
         &cases,
         |case| format!("{case:?}"),
         |&(shape, target)| {
-            let (ir, target) = ((shapes::named(shape).generate)(25_000), suite::target(target));
+            let (ir, target) = (
+                (shapes::named(shape).generate)(25_000),
+                suite::target(target),
+            );
             // The allocation checker takes too long over a deep nest.
             let options = Options::new(target.into());
             let code = builds::code_object(ir.as_bytes(), &options)?;
-            let listing = Compiler::new().assembly(Source::new(&ir), &options).unwrap();
+            let listing = Compiler::new()
+                .assembly(Source::new(&ir), &options)
+                .unwrap();
             assert!(listing.contains("s_setpc_b64"));
             compare(&ir, target, &code)
         },
@@ -88,13 +111,23 @@ fn a_nest_whose_exits_grow_with_its_square_is_refused() {
         builds::compile(ir.as_bytes(), &Build::O2.options(suite::target("gfx1100")))
     };
     compile(60).unwrap();
-    assert!(compile(2000).unwrap_err().contains("too many branches that leave many loops"));
+    assert!(
+        compile(2000)
+            .unwrap_err()
+            .contains("too many branches that leave many loops")
+    );
 }
 
 #[test]
 fn threads_do_not_change_a_huge_kernel() {
-    let (ir, mut options) = (module("one-block"), Build::O2.options(suite::target("gfx900")));
+    let (ir, mut options) = (
+        module("one-block"),
+        Build::O2.options(suite::target("gfx900")),
+    );
     let alone = Compiler::new().compile(Source::new(&ir), &options).unwrap();
     options.threads = 2;
-    assert_eq!(Compiler::new().compile(Source::new(&ir), &options).unwrap(), alone);
+    assert_eq!(
+        Compiler::new().compile(Source::new(&ir), &options).unwrap(),
+        alone
+    );
 }

@@ -7,7 +7,9 @@ use rgcn_tests::{element::Element, kernels};
 pub fn compile_within(limits: Limits, input: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
     let mut options = Options::new("gfx1100".parse().unwrap());
     options.limits = limits;
-    Compiler::new().compile(Source::new(&input), &options).map(rgcn::CodeObject::into_bytes)
+    Compiler::new()
+        .compile(Source::new(&input), &options)
+        .map(rgcn::CodeObject::into_bytes)
 }
 
 pub fn compile(input: impl AsRef<[u8]>) -> Result<Vec<u8>, Error> {
@@ -25,29 +27,47 @@ fn utf_16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn every_way_of_saving_a_file_gives_the_same_bytes() {
     let llvm = kernels::all()[0].ir.to_string();
-    let rir = Compiler::new().ir(Source::new(&llvm), &Options::new("gfx1100".parse().unwrap())).unwrap();
+    let rir = Compiler::new()
+        .ir(
+            Source::new(&llvm),
+            &Options::new("gfx1100".parse().unwrap()),
+        )
+        .unwrap();
     for clean in [llvm, rir] {
         let (windows, expected) = (clean.replace('\n', "\r\n"), compile(&clean));
         let saved = [
             format!("\u{feff}{windows}").into_bytes(),
-            utf_16(&format!("\u{feff}; \u{1f600}\r\n{windows}"), u16::to_le_bytes),
+            utf_16(
+                &format!("\u{feff}; \u{1f600}\r\n{windows}"),
+                u16::to_le_bytes,
+            ),
             utf_16(&format!("\u{feff}{clean}"), u16::to_be_bytes),
-            clean.replace("\n  ", "\n\t").replace(" = ", "\t=\t").into_bytes(),
+            clean
+                .replace("\n  ", "\n\t")
+                .replace(" = ", "\t=\t")
+                .into_bytes(),
             format!("; gr\u{f6}\u{df}e \u{2264} \u{4e09}\n{clean}").into_bytes(),
             [b"; Latin-1: gr\xf6\xdfe\n", clean.as_bytes()].concat(),
             clean.trim_end().into(),
         ];
         assert!(expected.is_ok());
         for (index, bytes) in saved.into_iter().enumerate() {
-            assert_eq!(compile(bytes).map(|bytes| Ok(bytes) == expected), Ok(true), "way {index}");
+            assert_eq!(
+                compile(bytes).map(|bytes| Ok(bytes) == expected),
+                Ok(true),
+                "way {index}"
+            );
         }
     }
 }
 
 #[test]
 fn an_error_in_utf_16_has_its_line_and_column() {
-    let error =
-        compile(utf_16(&format!("\u{feff}{}", kernel("  %x = frobnicate")), u16::to_le_bytes)).unwrap_err();
+    let error = compile(utf_16(
+        &format!("\u{feff}{}", kernel("  %x = frobnicate")),
+        u16::to_le_bytes,
+    ))
+    .unwrap_err();
     assert_eq!((error.line(), error.column()), (Some(2), Some(8)));
 }
 
@@ -82,9 +102,18 @@ fn a_file_given_by_mistake_is_named_with_a_remedy() {
 
 #[test]
 fn a_relocatable_object_needs_no_kernel() {
-    let (variable, options) = ("@v = addrspace(1) global i32 7\n", Options::new("gfx900".parse().unwrap()));
-    assert!(Compiler::new().relocatable(Source::new(variable), &options).is_ok());
-    let error = Compiler::new().ir(Source::new("; nothing\n"), &options).unwrap_err();
+    let (variable, options) = (
+        "@v = addrspace(1) global i32 7\n",
+        Options::new("gfx900".parse().unwrap()),
+    );
+    assert!(
+        Compiler::new()
+            .relocatable(Source::new(variable), &options)
+            .is_ok()
+    );
+    let error = Compiler::new()
+        .ir(Source::new("; nothing\n"), &options)
+        .unwrap_err();
     assert!(error.message().contains("--all-kernels"), "{error}");
 }
 
@@ -112,7 +141,12 @@ fn odd_names_survive() {
             Ok(vec![vec![7, 0, 0, 0]]),
             "{name:?}"
         );
-        let ir = Compiler::new().ir(Source::new(&text), &Options::new("gfx1100".parse().unwrap())).unwrap();
+        let ir = Compiler::new()
+            .ir(
+                Source::new(&text),
+                &Options::new("gfx1100".parse().unwrap()),
+            )
+            .unwrap();
         assert!(compile(&ir) == Ok(code_object), "{ir}");
     }
 }

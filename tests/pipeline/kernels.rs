@@ -7,19 +7,29 @@ use rgcn_tests::kernels::{self, Kernel};
 use rgcn_tests::{suite, trial};
 
 fn check(kernel: &Kernel, code_object: &[u8]) -> Result<(), String> {
-    kernel.trial.compare(&kernel.expected, &kernel.trial.run(&mut trial::load(code_object)?)?)
+    kernel.trial.compare(
+        &kernel.expected,
+        &kernel.trial.run(&mut trial::load(code_object)?)?,
+    )
 }
 
 fn check_on(targets: &[Target], builds: &[Build]) {
     let kernels = kernels::all();
-    let items: Vec<_> =
-        kernels.iter().flat_map(|kernel| targets.iter().map(move |&target| (kernel, target))).collect();
+    let items: Vec<_> = kernels
+        .iter()
+        .flat_map(|kernel| targets.iter().map(move |&target| (kernel, target)))
+        .collect();
     let name = |(kernel, target): &(&Kernel, Target)| format!("{} on {target:?}", kernel.name);
     suite::check_all(&items, name, |&(kernel, target)| {
         builds.iter().try_for_each(|build| {
-            let checked = build.compile(kernel.ir.as_bytes(), target).and_then(|bytes| check(kernel, &bytes));
+            let checked = build
+                .compile(kernel.ir.as_bytes(), target)
+                .and_then(|bytes| check(kernel, &bytes));
             checked.map_err(|why| {
-                format!("{build}: {why} ({})", build.keep(kernel.name, kernel.ir.as_bytes(), target))
+                format!(
+                    "{build}: {why} ({})",
+                    build.keep(kernel.name, kernel.ir.as_bytes(), target)
+                )
             })
         })
     });
@@ -27,7 +37,10 @@ fn check_on(targets: &[Target], builds: &[Build]) {
 
 #[test]
 fn every_build_runs_on_the_principal_targets() {
-    check_on(&suite::all_targets(), &[&Build::ALL[..], &Build::RARE].concat());
+    check_on(
+        &suite::all_targets(),
+        &[&Build::ALL[..], &Build::RARE].concat(),
+    );
 }
 
 #[test]
@@ -44,15 +57,24 @@ fn every_setting_runs_them() {
         ("gfx1100", "+cumode"),
         ("gfx1201", "+wavefrontsize64,+cumode"),
     ];
-    check_on(&settings.map(|(name, list)| suite::target(name).with_attributes(list).unwrap()), &[Build::O2]);
+    check_on(
+        &settings.map(|(name, list)| suite::target(name).with_attributes(list).unwrap()),
+        &[Build::O2],
+    );
 }
 
 #[test]
 fn printed_ir_compiles_to_the_same_results() {
     let target = suite::target("gfx1100");
     for kernel in kernels::all() {
-        let printed = Compiler::new().ir(Source::new(&kernel.ir), &Build::O2.options(target)).unwrap();
-        check(&kernel, &Build::O2.compile(printed.as_bytes(), target).unwrap()).unwrap();
+        let printed = Compiler::new()
+            .ir(Source::new(&kernel.ir), &Build::O2.options(target))
+            .unwrap();
+        check(
+            &kernel,
+            &Build::O2.compile(printed.as_bytes(), target).unwrap(),
+        )
+        .unwrap();
     }
 }
 
@@ -60,11 +82,16 @@ fn printed_ir_compiles_to_the_same_results() {
 fn a_used_compiler_gives_the_same_bytes_as_a_new_one() {
     let mut used = Compiler::new();
     for kernel in kernels::all().iter().rev() {
-        for options in ["gfx1201", "gfx700", "gfx942"].map(|name| Build::O2.options(suite::target(name))) {
+        for options in
+            ["gfx1201", "gfx700", "gfx942"].map(|name| Build::O2.options(suite::target(name)))
+        {
             let source = Source::new(&kernel.ir);
             assert!(
-                used.compile(Source::new(&kernel.ir[..kernel.ir.find("ret void").unwrap()]), &options)
-                    .is_err()
+                used.compile(
+                    Source::new(&kernel.ir[..kernel.ir.find("ret void").unwrap()]),
+                    &options
+                )
+                .is_err()
             );
             assert_eq!(
                 used.compile(source, &options).unwrap(),
@@ -80,12 +107,26 @@ fn the_summary_agrees_with_the_metadata() {
         for options in
             ["gfx900", "gfx90a", "gfx1100"].map(|name| Build::Spilling.options(suite::target(name)))
         {
-            let compiled = Compiler::new().compile(Source::new(&kernel.ir), &options).unwrap();
-            let [ours] = compiled.kernels() else { panic!("{} is one kernel", kernel.name) };
+            let compiled = Compiler::new()
+                .compile(Source::new(&kernel.ir), &options)
+                .unwrap();
+            let [ours] = compiled.kernels() else {
+                panic!("{} is one kernel", kernel.name)
+            };
             let loaded = rgcn_sim::CodeObject::parse(compiled.bytes()).unwrap();
-            let stored = loaded.kernel(&ours.name).and_then(|kernel| kernel.metadata.as_ref()).unwrap();
+            let stored = loaded
+                .kernel(&ours.name)
+                .and_then(|kernel| kernel.metadata.as_ref())
+                .unwrap();
             assert_eq!(
-                [ours.sgprs, ours.vgprs, ours.agprs, ours.lds_bytes, ours.scratch_bytes, ours.kernarg_bytes],
+                [
+                    ours.sgprs,
+                    ours.vgprs,
+                    ours.agprs,
+                    ours.lds_bytes,
+                    ours.scratch_bytes,
+                    ours.kernarg_bytes
+                ],
                 [
                     stored.sgpr_count,
                     stored.vgpr_count,
@@ -106,12 +147,19 @@ fn with_xnack_a_scalar_load_spares_its_address() {
         %value: i32x4 = load %row\nstore %out, %value\nreturn\n}";
     let overwrites_address = |target: &str| {
         let options = rgcn::Options::new(target.parse().unwrap());
-        let listing = rgcn::Compiler::new().assembly(rgcn::Source::new(text), &options).unwrap();
-        listing.lines().filter(|line| line.contains("s_load_dwordx")).any(|line| {
-            let numbers: Vec<u32> =
-                line.split(['[', ':', ']']).filter_map(|word| word.parse().ok()).collect();
-            numbers[0] <= numbers[3] && numbers[2] <= numbers[1]
-        })
+        let listing = rgcn::Compiler::new()
+            .assembly(rgcn::Source::new(text), &options)
+            .unwrap();
+        listing
+            .lines()
+            .filter(|line| line.contains("s_load_dwordx"))
+            .any(|line| {
+                let numbers: Vec<u32> = line
+                    .split(['[', ':', ']'])
+                    .filter_map(|word| word.parse().ok())
+                    .collect();
+                numbers[0] <= numbers[3] && numbers[2] <= numbers[1]
+            })
     };
     assert!(overwrites_address("gfx942:xnack-") && !overwrites_address("gfx942:xnack+"));
 }

@@ -5,11 +5,15 @@ use rgcn::{Compiler, Limits, Options, Source};
 
 fn nested(depth: usize) -> String {
     let ty = "[1 x ".repeat(depth) + "i32" + &"]".repeat(depth);
-    kernel(&format!("  store {ty} zeroinitializer, ptr addrspace(1) %out"))
+    kernel(&format!(
+        "  store {ty} zeroinitializer, ptr addrspace(1) %out"
+    ))
 }
 
 fn chained(depth: usize) -> String {
-    let types: String = (0..depth).map(|level| format!("%t{level} = type {{ %t{} }}\n", level + 1)).collect();
+    let types: String = (0..depth)
+        .map(|level| format!("%t{level} = type {{ %t{} }}\n", level + 1))
+        .collect();
     format!("{types}%t{depth} = type {{ i32 }}\n")
         + &kernel("  store %t0 zeroinitializer, ptr addrspace(1) %out")
 }
@@ -20,9 +24,12 @@ fn summed(depth: usize) -> String {
 }
 
 fn stepped(depth: usize) -> String {
-    let address = "getelementptr (i8, ptr addrspace(1) ".repeat(depth) + "@g" + &", i64 1)".repeat(depth);
+    let address =
+        "getelementptr (i8, ptr addrspace(1) ".repeat(depth) + "@g" + &", i64 1)".repeat(depth);
     "@g = addrspace(1) global i32 0\n".to_owned()
-        + &kernel(&format!("  store ptr addrspace(1) {address}, ptr addrspace(1) %out"))
+        + &kernel(&format!(
+            "  store ptr addrspace(1) {address}, ptr addrspace(1) %out"
+        ))
 }
 
 fn initialized(depth: usize) -> String {
@@ -31,7 +38,9 @@ fn initialized(depth: usize) -> String {
     });
     let (ty, value) = constant;
     format!("@g = addrspace(1) global {ty} {value}\n")
-        + &kernel(&format!("  %v = load {ty}, ptr addrspace(1) @g\n  store {ty} %v, ptr addrspace(1) %out"))
+        + &kernel(&format!(
+            "  %v = load {ty}, ptr addrspace(1) @g\n  store {ty} %v, ptr addrspace(1) %out"
+        ))
 }
 
 fn aliased(depth: usize) -> String {
@@ -53,22 +62,33 @@ fn passed(depth: usize) -> String {
 
 fn bracketed(depth: usize) -> String {
     let number = "(-".repeat(depth) + "1" + &")".repeat(depth);
-    kernel(&format!("  call void asm sideeffect \"s_mov_b32 s0, {number}\", \"~{{s0}}\"()"))
+    kernel(&format!(
+        "  call void asm sideeffect \"s_mov_b32 s0, {number}\", \"~{{s0}}\"()"
+    ))
 }
 
 fn doubling(levels: usize) -> String {
     let function = |level, body| {
-        format!("define internal void @f{level}(ptr addrspace(1) %out) alwaysinline {{\n{body}ret void\n}}\n")
+        format!(
+            "define internal void @f{level}(ptr addrspace(1) %out) alwaysinline {{\n{body}ret void\n}}\n"
+        )
     };
     let call = |level| format!("call void @f{level}(ptr addrspace(1) %out)\n");
-    let callers: String = (0..levels).map(|level| function(level, call(level + 1).repeat(2))).collect();
+    let callers: String = (0..levels)
+        .map(|level| function(level, call(level + 1).repeat(2)))
+        .collect();
     callers
-        + &function(levels, "store volatile i32 1, ptr addrspace(1) %out\n".to_owned())
+        + &function(
+            levels,
+            "store volatile i32 1, ptr addrspace(1) %out\n".to_owned(),
+        )
         + &kernel(&call(0))
 }
 
 fn vector(lanes: u64) -> String {
-    kernel(&format!("  store <{lanes} x i8> zeroinitializer, ptr addrspace(1) %out"))
+    kernel(&format!(
+        "  store <{lanes} x i8> zeroinitializer, ptr addrspace(1) %out"
+    ))
 }
 
 #[test]
@@ -82,7 +102,10 @@ fn an_input_that_asks_for_too_much_is_refused_with_the_name_of_the_limit() {
     ];
     for (input, limit) in cases {
         let error = compile(input).unwrap_err();
-        assert!(error.message().contains(limit) && error.message().len() < 400, "{limit}: {error}");
+        assert!(
+            error.message().contains(limit) && error.message().len() < 400,
+            "{limit}: {error}"
+        );
     }
 }
 
@@ -100,13 +123,21 @@ fn each_limit_can_be_moved() {
         (with(|limits| limits.instructions = 100), doubling(8)),
     ];
     for (limits, input) in lowered {
-        assert!(compile(&input).is_ok() && compile_within(limits, &input).is_err(), "{limits:?}");
+        assert!(
+            compile(&input).is_ok() && compile_within(limits, &input).is_err(),
+            "{limits:?}"
+        );
     }
     let spirv = compile_within(
         with(|limits| limits.instructions = 4),
         include_bytes!("../../frontend/spirv/src/tests/sample.spv"),
     );
-    assert!(spirv.unwrap_err().message().contains("more than 4 instructions (limit `instructions`)"));
+    assert!(
+        spirv
+            .unwrap_err()
+            .message()
+            .contains("more than 4 instructions (limit `instructions`)")
+    );
     let highest = with(|limits| (limits.nesting, limits.value_size) = (u64::MAX, u64::MAX));
     for input in [nested(390), chained(390), summed(390), vector(17_000)] {
         assert!(compile(&input).is_err());
@@ -119,9 +150,16 @@ fn each_limit_can_be_moved() {
 fn a_header_that_claims_billions_of_entries_is_refused() {
     let mut spirv = include_bytes!("../../frontend/spirv/src/tests/sample.spv").to_vec();
     spirv[12..16].copy_from_slice(&4_000_000_000_u32.to_le_bytes());
-    assert!(compile(spirv).unwrap_err().message().contains("4000000000 ids"));
+    assert!(
+        compile(spirv)
+            .unwrap_err()
+            .message()
+            .contains("4000000000 ids")
+    );
     // A module with a table of types whose only record is a count of four billion.
-    let bitcode: [u32; 9] = [0xdec04342, 0x1021, 0x6, 0x44420413, 0x10, 0x2, 0xa8200413, 0x3de6da, 0x0];
+    let bitcode: [u32; 9] = [
+        0xdec04342, 0x1021, 0x6, 0x44420413, 0x10, 0x2, 0xa8200413, 0x3de6da, 0x0,
+    ];
     let error = compile(bitcode.map(u32::to_le_bytes).as_flattened()).unwrap_err();
     assert!(error.message().contains("claims more entries"), "{error}");
 }
@@ -131,14 +169,33 @@ fn a_header_that_claims_billions_of_entries_is_refused() {
 fn the_deepest_nesting_fits_a_stack_of_128_kib() {
     let mut limits = Limits::default();
     limits.nesting = u64::MAX;
-    for shape in [nested, chained, summed, stepped, initialized, aliased, passed, bracketed] {
+    for shape in [
+        nested,
+        chained,
+        summed,
+        stepped,
+        initialized,
+        aliased,
+        passed,
+        bracketed,
+    ] {
         let results = [15, 390].map(|depth| {
             let thread = std::thread::Builder::new().stack_size(128 << 10);
-            thread.spawn(move || compile_within(limits, shape(depth))).unwrap().join().unwrap()
+            thread
+                .spawn(move || compile_within(limits, shape(depth)))
+                .unwrap()
+                .join()
+                .unwrap()
         });
-        let [shallow, deep] = results.map(|result| result.map_err(|error| error.message().to_owned()));
+        let [shallow, deep] =
+            results.map(|result| result.map_err(|error| error.message().to_owned()));
         shallow.unwrap();
-        assert!(deep.as_ref().err().is_none_or(|error| error.contains("nest")), "{deep:?}");
+        assert!(
+            deep.as_ref()
+                .err()
+                .is_none_or(|error| error.contains("nest")),
+            "{deep:?}"
+        );
     }
 }
 
@@ -171,11 +228,19 @@ fn the_limit_on_instructions_counts_what_every_stage_adds() {
         for threads in [1, 4] {
             let mut options = Options::new("gfx1100".parse().unwrap());
             options.threads = threads;
-            Compiler::new().compile(Source::new(&input), &options).unwrap();
+            Compiler::new()
+                .compile(Source::new(&input), &options)
+                .unwrap();
             options.limits.instructions = most;
-            let error = Compiler::new().compile(Source::new(&input), &options).unwrap_err();
-            let expected = format!("expands to more than {most} instructions (limit `instructions`)");
-            assert!(error.message().contains(&expected) && error.line().is_some(), "{error}");
+            let error = Compiler::new()
+                .compile(Source::new(&input), &options)
+                .unwrap_err();
+            let expected =
+                format!("expands to more than {most} instructions (limit `instructions`)");
+            assert!(
+                error.message().contains(&expected) && error.line().is_some(),
+                "{error}"
+            );
         }
     }
 }

@@ -36,13 +36,24 @@ fn intrinsics_need_no_library() {
         |x| bf16::from_f64(x.tanh()).into(),
     ];
     let x = [-0.75, 1.125];
-    let expected =
-        Element::F64.pack(functions.into_iter().flat_map(|function| x.map(function)).map(f64::to_bits));
-    let trial = Trial::new("k", [1; 3], [1; 3]).numbers(Element::F64, x.repeat(6)).value(-3);
+    let expected = Element::F64.pack(
+        functions
+            .into_iter()
+            .flat_map(|function| x.map(function))
+            .map(f64::to_bits),
+    );
+    let trial = Trial::new("k", [1; 3], [1; 3])
+        .numbers(Element::F64, x.repeat(6))
+        .value(-3);
     for target in ["gfx900", "gfx1201"] {
-        let code = Build::O2.compile(source.as_bytes(), suite::target(target)).unwrap();
+        let code = Build::O2
+            .compile(source.as_bytes(), suite::target(target))
+            .unwrap();
         trial
-            .compare(&vec![expected.clone()], &trial.run(&mut trial::load(&code).unwrap()).unwrap())
+            .compare(
+                &vec![expected.clone()],
+                &trial.run(&mut trial::load(&code).unwrap()).unwrap(),
+            )
             .unwrap();
     }
 }
@@ -68,24 +79,46 @@ fn sines_and_powers_are_accurate_without_afn() {
     type Function = fn(f64, f64) -> f64;
     let cases: [(&str, Function); 5] = [
         ("%r = call T @llvm.sin(T %x)", |x, _| x.sin()),
-        ("%r = call nnan ninf nsz contract T @llvm.cos(T %x)", |x, _| x.cos()),
-        ("%both = call {T, T} @llvm.sincos(T %x)  %r = extractvalue {T, T} %both, 0", |x, _| x.sin()),
+        (
+            "%r = call nnan ninf nsz contract T @llvm.cos(T %x)",
+            |x, _| x.cos(),
+        ),
+        (
+            "%both = call {T, T} @llvm.sincos(T %x)  %r = extractvalue {T, T} %both, 0",
+            |x, _| x.sin(),
+        ),
         ("%r = call T @llvm.pow(T %x, T %y)", f64::powf),
-        ("%zero = lshr i32 %id, 9  %n = add i32 %zero, -1  %r = call T @llvm.powi(T %x, i32 %n)", |x, _| {
-            1.0 / x
-        }),
+        (
+            "%zero = lshr i32 %id, 9  %n = add i32 %zero, -1  %r = call T @llvm.powi(T %x, i32 %n)",
+            |x, _| 1.0 / x,
+        ),
     ];
-    let types = [("half", Element::F16, 1), ("<2 x half>", Element::F16, 2), ("float", Element::F32, 1)];
+    let types = [
+        ("half", Element::F16, 1),
+        ("<2 x half>", Element::F16, 2),
+        ("float", Element::F32, 1),
+    ];
     for (ty, element, lanes) in types.into_iter().chain([("<2 x float>", Element::F32, 2)]) {
         let large = if element == Element::F16 { 1000.0 } else { 1e5 };
-        let (xs, ys) = ([-2.0, -2.0, large, 1.0, 355.0, 1.03125], [2.0, 3.0, 0.5, f64::INFINITY, 1.0, 300.0]);
-        let trial = Trial::new("k", [1; 3], [6 / lanes, 1, 1]).numbers(element, xs).numbers(element, ys);
+        let (xs, ys) = (
+            [-2.0, -2.0, large, 1.0, 355.0, 1.03125],
+            [2.0, 3.0, 0.5, f64::INFINITY, 1.0, 300.0],
+        );
+        let trial = Trial::new("k", [1; 3], [6 / lanes, 1, 1])
+            .numbers(element, xs)
+            .numbers(element, ys);
         for (call, function) in cases {
-            let code = Build::O2.compile(applying(ty, call).as_bytes(), suite::target("gfx1100")).unwrap();
+            let code = Build::O2
+                .compile(applying(ty, call).as_bytes(), suite::target("gfx1100"))
+                .unwrap();
             let found = trial.run(&mut trial::load(&code).unwrap()).unwrap();
             for ((x, y), bits) in xs.into_iter().zip(ys).zip(element.unpack(&found[0])) {
                 let ulps = bits.abs_diff(element.encode(function(x, y)));
-                assert!(ulps <= 2, "{ty}: `{call}` of {x} and {y} is {}", element.show(bits));
+                assert!(
+                    ulps <= 2,
+                    "{ty}: `{call}` of {x} and {y} is {}",
+                    element.show(bits)
+                );
             }
         }
     }
@@ -95,7 +128,9 @@ fn sines_and_powers_are_accurate_without_afn() {
 fn afn_and_native_functions_use_the_hardware() {
     let uses_hardware = |source: String| {
         let options = Options::new("gfx1100".parse().unwrap());
-        let listing = Compiler::new().assembly(Source::new(&source), &options).unwrap();
+        let listing = Compiler::new()
+            .assembly(Source::new(&source), &options)
+            .unwrap();
         listing.contains("v_sin_f32")
     };
     let calling = |call| applying("float", call);
@@ -105,7 +140,9 @@ fn afn_and_native_functions_use_the_hardware() {
         ret float %r
     }";
     assert!(uses_hardware(calling("%r = call afn T @llvm.sin(T %x)")));
-    assert!(uses_hardware(calling(native) + "declare float @_Z10native_sinf(float)"));
+    assert!(uses_hardware(
+        calling(native) + "declare float @_Z10native_sinf(float)"
+    ));
     assert!(uses_hardware(calling(native) + definition));
     assert!(!uses_hardware(calling("%r = call T @llvm.sin(T %x)")));
 }

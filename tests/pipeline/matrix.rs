@@ -5,7 +5,8 @@ use rgcn_tests::element::Element;
 use rgcn_tests::suite;
 use rgcn_tests::trial::{self, Trial};
 
-/// A square product with f16 inputs and an f32 result. Lane `l` has row `l % size` of A, and that column of B and C.
+/// A square product with f16 inputs and an f32 result. Lane `l` has row `l % size` of A, and that
+/// column of B and C.
 struct Shape {
     intrinsic: &'static str,
     controls: &'static str,
@@ -13,7 +14,8 @@ struct Shape {
     depth: usize,
     /// How many elements of A, or of B, each lane has.
     inputs: usize,
-    /// Given `l / size` and an element's position in the lane: its place along the depth, or its row of C.
+    /// Given `l / size` and an element's position in the lane: its place along the depth, or its
+    /// row of C.
     step: fn(usize, usize) -> usize,
     row: fn(usize, usize) -> usize,
 }
@@ -49,11 +51,22 @@ const SHAPES: [(&[&str], Shape); 6] = [
     }),
 ];
 
-/// Sums the products of `tiles` pairs of matrices in a loop, with one accumulator for each of `copies`.
+/// Sums the products of `tiles` pairs of matrices in a loop, with one accumulator for each of
+/// `copies`.
 fn module(shape: &Shape, lanes: usize, copies: usize) -> String {
-    let Shape { intrinsic, controls, inputs, size, .. } = *shape;
-    let (input, result) = (format!("<{inputs} x half>"), format!("<{} x float>", size * size / lanes));
-    let each = |line: &dyn Fn(usize) -> String| (0..copies).map(line).collect::<Vec<_>>().join("\n");
+    let Shape {
+        intrinsic,
+        controls,
+        inputs,
+        size,
+        ..
+    } = *shape;
+    let (input, result) = (
+        format!("<{inputs} x half>"),
+        format!("<{} x float>", size * size / lanes),
+    );
+    let each =
+        |line: &dyn Fn(usize) -> String| (0..copies).map(line).collect::<Vec<_>>().join("\n");
     let firsts = each(&|n| {
         format!(
             "%pc{n} = getelementptr [{lanes} x {result}], ptr addrspace(1) %c, i32 {n}, i32 %id
@@ -104,8 +117,9 @@ fn check(label: &str, shape: &Shape, copies: usize) -> Result<(), String> {
         (0..count * lanes * each).map(move |n| (n / each / lanes, n / each % lanes, n % each))
     };
     let factor = |element: fn(usize, usize) -> f64| {
-        places(TILES, shape.inputs)
-            .map(move |(tile, lane, at)| element(lane % size, tile * depth + (shape.step)(lane / size, at)))
+        places(TILES, shape.inputs).map(move |(tile, lane, at)| {
+            element(lane % size, tile * depth + (shape.step)(lane / size, at))
+        })
     };
     let cells = || {
         places(copies, size * size / lanes)
@@ -114,47 +128,84 @@ fn check(label: &str, shape: &Shape, copies: usize) -> Result<(), String> {
     let trial = Trial::new("k", [1; 3], [lanes as u32, 1, 1])
         .numbers(Element::F16, factor(a))
         .numbers(Element::F16, factor(b))
-        .numbers(Element::F32, cells().map(|(copy, row, column)| c(copy, row, column)))
+        .numbers(
+            Element::F32,
+            cells().map(|(copy, row, column)| c(copy, row, column)),
+        )
         .value(TILES as u32);
     let product = |(copy, row, column)| {
-        c(copy, row, column) + (0..TILES * depth).map(|step| a(row, step) * b(column, step)).sum::<f64>()
+        c(copy, row, column)
+            + (0..TILES * depth)
+                .map(|step| a(row, step) * b(column, step))
+                .sum::<f64>()
     };
-    let expected: Vec<u8> = cells().flat_map(|cell| (product(cell) as f32).to_le_bytes()).collect();
+    let expected: Vec<u8> = cells()
+        .flat_map(|cell| (product(cell) as f32).to_le_bytes())
+        .collect();
 
     let ir = module(shape, lanes, copies);
     Build::ALL.into_iter().try_for_each(|build| {
-        let found = build.compile(ir.as_bytes(), target).and_then(|code| trial.run(&mut trial::load(&code)?));
-        let checked =
-            found.and_then(|found| if found[2] == expected { Ok(()) } else { Err("wrong product".into()) });
-        checked
-            .map_err(|why| format!("{build}: {why} ({})", build.keep(shape.intrinsic, ir.as_bytes(), target)))
+        let found = build
+            .compile(ir.as_bytes(), target)
+            .and_then(|code| trial.run(&mut trial::load(&code)?));
+        let checked = found.and_then(|found| {
+            if found[2] == expected {
+                Ok(())
+            } else {
+                Err("wrong product".into())
+            }
+        });
+        checked.map_err(|why| {
+            format!(
+                "{build}: {why} ({})",
+                build.keep(shape.intrinsic, ir.as_bytes(), target)
+            )
+        })
     })
 }
 
 #[test]
 fn products_are_right_with_few_accumulators_and_with_many() {
-    let on_targets =
-        SHAPES.iter().flat_map(|(labels, shape)| labels.iter().map(move |&label| (label, shape)));
-    let items: Vec<_> =
-        on_targets.flat_map(|(label, shape)| [1, 10].map(|copies| (label, shape, copies))).collect();
+    let on_targets = SHAPES
+        .iter()
+        .flat_map(|(labels, shape)| labels.iter().map(move |&label| (label, shape)));
+    let items: Vec<_> = on_targets
+        .flat_map(|(label, shape)| [1, 10].map(|copies| (label, shape, copies)))
+        .collect();
     let name = |(label, shape, copies): &(&str, &Shape, usize)| {
         format!("{copies} of {} on {label}", shape.intrinsic)
     };
-    suite::check_all(&items, name, |&(label, shape, copies)| check(label, shape, copies));
+    suite::check_all(&items, name, |&(label, shape, copies)| {
+        check(label, shape, copies)
+    });
 }
 
 #[test]
 fn a_missing_instruction_names_the_targets_that_have_it() {
-    let error =
-        Build::O2.compile(module(&SHAPES[5].1, 64, 1).as_bytes(), suite::target("gfx942")).unwrap_err();
-    assert!(error.contains("gfx942 lacks `mfma.f32.16x16x32.f16`, which needs one of gfx950"), "{error}");
+    let error = Build::O2
+        .compile(
+            module(&SHAPES[5].1, 64, 1).as_bytes(),
+            suite::target("gfx942"),
+        )
+        .unwrap_err();
+    assert!(
+        error.contains("gfx942 lacks `mfma.f32.16x16x32.f16`, which needs one of gfx950"),
+        "{error}"
+    );
 }
 
 #[test]
 fn operands_for_another_generation_are_an_error() {
-    let error =
-        Build::O2.compile(module(&SHAPES[0].1, 32, 1).as_bytes(), suite::target("gfx1201")).unwrap_err();
-    assert!(error.contains("takes 128 bits of A from each lane, not f16x16"), "{error}");
+    let error = Build::O2
+        .compile(
+            module(&SHAPES[0].1, 32, 1).as_bytes(),
+            suite::target("gfx1201"),
+        )
+        .unwrap_err();
+    assert!(
+        error.contains("takes 128 bits of A from each lane, not f16x16"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -172,7 +223,13 @@ fn a_result_in_agprs_feeds_the_short_forms_of_fma() {
         ret void
     }";
     let trial = Trial::new("k", [1; 3], [64, 1, 1]).zeros(Element::F32, 64);
-    let code = Build::O2.compile(source.as_bytes(), suite::target("gfx908")).unwrap();
-    let expected = Element::F32.pack((0..64).map(|id| Element::F32.encode(f64::from(4 * id + 102))));
-    assert_eq!(trial.run(&mut trial::load(&code).unwrap()).unwrap(), [expected]);
+    let code = Build::O2
+        .compile(source.as_bytes(), suite::target("gfx908"))
+        .unwrap();
+    let expected =
+        Element::F32.pack((0..64).map(|id| Element::F32.encode(f64::from(4 * id + 102))));
+    assert_eq!(
+        trial.run(&mut trial::load(&code).unwrap()).unwrap(),
+        [expected]
+    );
 }

@@ -1,7 +1,8 @@
 //! Each option has its effect, and the result describes its kernels.
 
 use rgcn::{
-    ArgumentKind, CodeObject, Compiler, Denormals, FpContract, Launch, Library, OptLevel, Options, Source,
+    ArgumentKind, CodeObject, Compiler, Denormals, FpContract, Launch, Library, OptLevel, Options,
+    Source,
 };
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
@@ -26,8 +27,12 @@ fn multiply_add(flags: &str, a: f32, c: f32, options: &Options) -> f32 {
            ret void
          }}"
     );
-    let trial = Trial::new("k", [1; 3], [1; 3]).zeros(Element::F32, 1).values([a, c]);
-    let result = trial.run(&mut trial::load(compile(&ir, options).bytes()).unwrap()).unwrap();
+    let trial = Trial::new("k", [1; 3], [1; 3])
+        .zeros(Element::F32, 1)
+        .values([a, c]);
+    let result = trial
+        .run(&mut trial::load(compile(&ir, options).bytes()).unwrap())
+        .unwrap();
     f32::from_le_bytes(result[0][..].try_into().unwrap())
 }
 
@@ -43,7 +48,11 @@ fn contraction_decides_whether_a_product_is_rounded() {
     for (mode, flags, is_fused) in cases {
         let mut options = options("gfx1100");
         options.fp_contract = mode;
-        assert_eq!(multiply_add(flags, a, -(a * a), &options) != 0.0, is_fused, "{mode:?} {flags}");
+        assert_eq!(
+            multiply_add(flags, a, -(a * a), &options) != 0.0,
+            is_fused,
+            "{mode:?} {flags}"
+        );
     }
 }
 
@@ -71,12 +80,22 @@ fn a_least_number_of_waves_caps_the_registers() {
 #[test]
 fn threads_change_neither_the_bytes_nor_the_error() {
     let (ir, mut options) = (shape("many-kernels", 8000), options("gfx900"));
-    let bad = ir.replace("%v9 = xor i32 %s8, %m8", "%v9 = call i32 @llvm.amdgcn.permlane64(i32 %m8)");
-    let (alone, error) =
-        (compile(&ir, &options), Compiler::new().compile(Source::new(&bad), &options).unwrap_err());
+    let bad = ir.replace(
+        "%v9 = xor i32 %s8, %m8",
+        "%v9 = call i32 @llvm.amdgcn.permlane64(i32 %m8)",
+    );
+    let (alone, error) = (
+        compile(&ir, &options),
+        Compiler::new()
+            .compile(Source::new(&bad), &options)
+            .unwrap_err(),
+    );
     options.threads = 3;
     assert_eq!(compile(&ir, &options), alone);
-    assert_eq!(Compiler::new().compile(Source::new(&bad), &options), Err(error));
+    assert_eq!(
+        Compiler::new().compile(Source::new(&bad), &options),
+        Err(error)
+    );
 }
 
 #[test]
@@ -106,11 +125,18 @@ fn the_fingerprint_follows_whatever_changes_the_code() {
         change(&mut changed);
         changed.fingerprint()
     };
-    assert_eq!(std::collections::HashSet::from(changes.map(fingerprint)).len(), changes.len());
-    assert_eq!(fingerprint(|options| options.threads = 8), fingerprint(|_| {}));
+    assert_eq!(
+        std::collections::HashSet::from(changes.map(fingerprint)).len(),
+        changes.len()
+    );
+    assert_eq!(
+        fingerprint(|options| options.threads = 8),
+        fingerprint(|_| {})
+    );
 }
 
-/// The simulator packs arguments from the metadata, as a runtime does, and the kernel copies them out.
+/// The simulator packs arguments from the metadata, as a runtime does, and the kernel copies them
+/// out.
 #[test]
 fn packed_arguments_are_those_that_a_runtime_packs() {
     let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out, i16 %x, ptr addrspace(3) align 8 %shared) {
@@ -123,8 +149,11 @@ fn packed_arguments_are_those_that_a_runtime_packs() {
       }";
     let compiled = compile(ir, &options("gfx1100"));
     let kernel = compiled.kernel("k").unwrap();
-    let layout: Vec<_> =
-        kernel.arguments.iter().map(|argument| (argument.offset, argument.size, argument.kind)).collect();
+    let layout: Vec<_> = kernel
+        .arguments
+        .iter()
+        .map(|argument| (argument.offset, argument.size, argument.kind))
+        .collect();
     assert_eq!(
         layout,
         [
@@ -136,16 +165,32 @@ fn packed_arguments_are_those_that_a_runtime_packs() {
 
     let mut launch = Launch::new([10, 7, 1], [4, 3, 1]);
     launch.global_offset = [5, 6, 0];
-    let mut trial = Trial::of(rgcn_sim::Launch::new("k", launch.grid, launch.work_group_size));
+    let mut trial = Trial::of(rgcn_sim::Launch::new(
+        "k",
+        launch.grid,
+        launch.work_group_size,
+    ));
     trial.launch.global_offset = launch.global_offset;
-    let trial = trial.zeros(Element::U8, 66).value(1u16).value(rgcn_sim::Arg::Local(8));
-    let copied = trial.run(&mut trial::load(compiled.bytes()).unwrap()).unwrap();
+    let trial = trial
+        .zeros(Element::U8, 66)
+        .value(1u16)
+        .value(rgcn_sim::Arg::Local(8));
+    let copied = trial
+        .run(&mut trial::load(compiled.bytes()).unwrap())
+        .unwrap();
     let values: [&[u8]; 3] = [&[1; 8], &[2; 2], &[3; 4]];
     let packed = kernel.pack_arguments(&values, &launch).unwrap();
-    assert_eq!(packed[..16], [1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 0, 0, 3, 3, 3, 3]);
+    assert_eq!(
+        packed[..16],
+        [1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 0, 0, 3, 3, 3, 3]
+    );
     assert_eq!(packed[16..16 + 66], copied[0]);
 
     assert!(kernel.pack_arguments(&values[..2], &launch).is_err());
     assert!(kernel.pack_arguments(&[values[0]; 3], &launch).is_err());
-    assert!(kernel.pack_arguments(&values, &Launch::new([1; 3], [0, 1, 1])).is_err());
+    assert!(
+        kernel
+            .pack_arguments(&values, &Launch::new([1; 3], [0, 1, 1]))
+            .is_err()
+    );
 }

@@ -1,13 +1,13 @@
-//! Pins the public interface of the `rgcn` crate. Programs rely on every line here, so none may change or go;
-//! whatever is added to the crate is added here.
+//! Pins the public interface of the `rgcn` crate. Programs rely on every line here, so none may
+//! change or go; whatever is added to the crate is added here.
 
 use rgcn::builder::{
-    Access, AtomicOp, Axis, Block, FastMath, FloatCond, Global, IntCond, KernelBuilder, Module, Order,
-    PointerFacts, Scope, Space, Type, Value, Variable,
+    Access, AtomicOp, Axis, Block, FastMath, FloatCond, Global, IntCond, KernelBuilder, Module,
+    Order, PointerFacts, Scope, Space, Type, Value, Variable,
 };
 use rgcn::{
-    AddressSpaces, Argument, ArgumentKind, CodeObject, CodeObjectVersion, Compiler, Denormals, Error,
-    FpContract, Kernel, Launch, Library, OptLevel, Options, Source, Target,
+    AddressSpaces, Argument, ArgumentKind, CodeObject, CodeObjectVersion, Compiler, Denormals,
+    Error, FpContract, Kernel, Launch, Library, OptLevel, Options, Source, Target,
 };
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
@@ -38,14 +38,23 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
         shared::<Launch>,
         shared::<Source>,
     ];
-    let _: [fn(); 4] = [movable::<Compiler>, movable::<Module>, printable::<Target>, printable::<Error>];
+    let _: [fn(); 4] = [
+        movable::<Compiler>,
+        movable::<Module>,
+        printable::<Target>,
+        printable::<Error>,
+    ];
     let _: fn(Error) -> Box<dyn std::error::Error + Send + Sync> = Box::from;
 
     pin!(Compiler::new; => Compiler);
     pin!(Compiler::compile; &mut Compiler, Source<'_>, &Options => Outcome<CodeObject>);
     pin!(Compiler::relocatable; &mut Compiler, Source<'_>, &Options => Outcome<Vec<u8>>);
     pin!(Compiler::assembly, Compiler::ir; &mut Compiler, Source<'_>, &Options => Outcome<String>);
-    let _: [Source; 3] = [Source::new("").named(""), Source::new(&vec![0u8]), Source::new(b"")];
+    let _: [Source; 3] = [
+        Source::new("").named(""),
+        Source::new(&vec![0u8]),
+        Source::new(b""),
+    ];
     pin!(Source::from; &'static Module => Source<'static>);
     let _: [Library; 2] = [Library::new("").named(""), Library::new(vec![0u8])];
 
@@ -59,12 +68,33 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     pin!(Options::fingerprint; &Options => String);
     choices([options.target]);
     choices([options.opt_level, OptLevel::O0, OptLevel::O2]);
-    choices([options.address_spaces, AddressSpaces::Amdgpu, AddressSpaces::Spir]);
-    choices([options.code_object_version, Some(CodeObjectVersion::V5), Some(CodeObjectVersion::V6)]);
-    choices([options.fp_contract, FpContract::Off, FpContract::On, FpContract::Fast]);
-    choices([options.f32_denormals, Some(Denormals::Keep), Some(Denormals::Flush)]);
-    let _: (bool, Option<u32>, usize, Vec<Library>) =
-        (options.all_kernels, options.min_waves, options.threads, options.libraries);
+    choices([
+        options.address_spaces,
+        AddressSpaces::Amdgpu,
+        AddressSpaces::Spir,
+    ]);
+    choices([
+        options.code_object_version,
+        Some(CodeObjectVersion::V5),
+        Some(CodeObjectVersion::V6),
+    ]);
+    choices([
+        options.fp_contract,
+        FpContract::Off,
+        FpContract::On,
+        FpContract::Fast,
+    ]);
+    choices([
+        options.f32_denormals,
+        Some(Denormals::Keep),
+        Some(Denormals::Flush),
+    ]);
+    let _: (bool, Option<u32>, usize, Vec<Library>) = (
+        options.all_kernels,
+        options.min_waves,
+        options.threads,
+        options.libraries,
+    );
 
     let _: (bool, Vec<(u32, u64)>) = (options.line_tables, options.specialization);
     choices([options.limits, rgcn::Limits::default()]);
@@ -84,18 +114,35 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     pin!(CodeObject::kernels; &CodeObject => &[Kernel]);
     pin!(CodeObject::kernel; &'static CodeObject, &str => Option<&'static Kernel>);
     pin!(Kernel::pack_arguments; &Kernel, &[&[u8]], &Launch => Outcome<Vec<u8>>);
-    let _: (bool, u32, rgcn::KernelKind) = (kernel.uses_dynamic_stack, kernel.wave_size, kernel.kind);
+    let _: (bool, u32, rgcn::KernelKind) =
+        (kernel.uses_dynamic_stack, kernel.wave_size, kernel.kind);
     let _: [u32; 4] = [kernel.sgprs, kernel.vgprs, kernel.agprs, kernel.occupancy];
-    let _: [u32; 4] =
-        [kernel.kernarg_bytes, kernel.lds_bytes, kernel.scratch_bytes, kernel.max_work_group_size];
-    let _: (String, Vec<Argument>, Option<[u32; 3]>) =
-        (kernel.name, kernel.arguments, kernel.required_work_group_size);
+    let _: [u32; 4] = [
+        kernel.kernarg_bytes,
+        kernel.lds_bytes,
+        kernel.scratch_bytes,
+        kernel.max_work_group_size,
+    ];
+    let _: (String, Vec<Argument>, Option<[u32; 3]>) = (
+        kernel.name,
+        kernel.arguments,
+        kernel.required_work_group_size,
+    );
     let _: (String, u32, u32) = (argument.name, argument.offset, argument.size);
-    choices([argument.kind, ArgumentKind::Value, ArgumentKind::Buffer, ArgumentKind::Local { align: 1u32 }]);
+    choices([
+        argument.kind,
+        ArgumentKind::Value,
+        ArgumentKind::Buffer,
+        ArgumentKind::Local { align: 1u32 },
+    ]);
     pin!(Launch::new; [u32; 3], [u32; 3] => Launch);
-    let _: ([[u32; 3]; 2], u16, [u64; 3]) =
-        ([launch.grid, launch.work_group_size], launch.dimensions, launch.global_offset);
-    let _: (u32, Option<[u32; 2]>, Option<u64>) = (launch.dynamic_lds_bytes, launch.apertures, launch.queue);
+    let _: ([[u32; 3]; 2], u16, [u64; 3]) = (
+        [launch.grid, launch.work_group_size],
+        launch.dimensions,
+        launch.global_offset,
+    );
+    let _: (u32, Option<[u32; 2]>, Option<u64>) =
+        (launch.dynamic_lds_bytes, launch.apertures, launch.queue);
 }
 
 #[expect(dead_code, reason = "it only has to compile")]

@@ -27,20 +27,34 @@ impl Build {
     /// Further ways into rare paths.
     pub const RARE: [Build; 3] = [Build::SpillingToMemory, Build::Scattered, Build::SingleFile];
 
-    /// Those named in `RGCN_BUILDS`, or else [`Build::ALL`]. With `RGCN_BUILDS=llvm` only LLVM's code runs.
+    /// Those named in `RGCN_BUILDS`, or else [`Build::ALL`]. With `RGCN_BUILDS=llvm` only LLVM's
+    /// code runs.
     pub fn selected() -> Vec<Build> {
-        let Some(names) = suite::list("RGCN_BUILDS") else { return Self::ALL.into() };
+        let Some(names) = suite::list("RGCN_BUILDS") else {
+            return Self::ALL.into();
+        };
         let named = |name: &String| {
-            let found = Self::ALL.into_iter().chain(Self::RARE).find(|build| build.to_string() == *name);
+            let found = Self::ALL
+                .into_iter()
+                .chain(Self::RARE)
+                .find(|build| build.to_string() == *name);
             found.unwrap_or_else(|| panic!("RGCN_BUILDS: there is no build `{name}`"))
         };
-        names.iter().filter(|name| *name != "llvm").map(named).collect()
+        names
+            .iter()
+            .filter(|name| *name != "llvm")
+            .map(named)
+            .collect()
     }
 
     /// The options of this build, with the IR verifier and the allocation checker on.
     pub fn options(self, target: Target) -> Options {
         let mut options = Options::new(target.into());
-        options.opt_level = if self == Build::O0 { OptLevel::O0 } else { OptLevel::O2 };
+        options.opt_level = if self == Build::O0 {
+            OptLevel::O0
+        } else {
+            OptLevel::O2
+        };
         options.testing.verify = true;
         options.testing.linearizes_fully = self == Build::SingleFile;
         options.testing.stress = match self {
@@ -66,7 +80,10 @@ impl Build {
                 .map_err(|error| error.to_string())
         });
         if let Ok(listing) = listing {
-            paths::keep(&format!("{name}.{}.{self}.s", suite::label(target)), listing);
+            paths::keep(
+                &format!("{name}.{}.{self}.s", suite::label(target)),
+                listing,
+            );
         }
         format!("kept as {}", path.display())
     }
@@ -90,8 +107,8 @@ pub fn compile(source: &[u8], options: &Options) -> Result<Vec<u8>, String> {
     code_object(source, options).map(rgcn::CodeObject::into_bytes)
 }
 
-/// Compiles with this thread's compiler, so that state left over from another module shows, and passes
-/// the result through the static checker. A panic comes back as an error.
+/// Compiles with this thread's compiler, so that state left over from another module shows, and
+/// passes the result through the static checker. A panic comes back as an error.
 pub fn code_object(source: &[u8], options: &Options) -> Result<rgcn::CodeObject, String> {
     thread_local!(static COMPILER: RefCell<Option<Compiler>> = const { RefCell::new(None) });
     suite::guarded(|| {
@@ -99,12 +116,13 @@ pub fn code_object(source: &[u8], options: &Options) -> Result<rgcn::CodeObject,
         let result = compiler.compile(Source::new(source), options);
         COMPILER.set(Some(compiler));
         let code = result.map_err(|error| error.to_string())?;
-        let object =
-            rgcn_sim::CodeObject::parse(code.bytes()).map_err(|error| format!("internal error: {error}"))?;
+        let object = rgcn_sim::CodeObject::parse(code.bytes())
+            .map_err(|error| format!("internal error: {error}"))?;
         match rgcn_check::check(&object).findings.first() {
-            Some(finding) => {
-                Err(format!("internal error: the static checker reports {}", finding.describe(&object)))
-            }
+            Some(finding) => Err(format!(
+                "internal error: the static checker reports {}",
+                finding.describe(&object)
+            )),
             None => Ok(code),
         }
     })

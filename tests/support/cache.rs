@@ -10,8 +10,8 @@ pub fn folder() -> PathBuf {
     paths::configured("RGCN_CACHE", "target/judge-cache")
 }
 
-/// The stored answer for `key`, or else `compute`'s. Refusals are stored too. `kind` names a subfolder, and
-/// LLVM's version is part of every key.
+/// The stored answer for `key`, or else `compute`'s. Refusals are stored too. `kind` names a
+/// subfolder, and LLVM's version is part of every key.
 pub fn cached(
     kind: &str,
     key: &[&[u8]],

@@ -8,8 +8,9 @@ use rgcn_sim::CodeObject;
 use crate::kernels::{self, Kernel};
 use crate::trial;
 
-/// Checks the project's kernels as `compile` builds them. A deletion must give a report that names a wait, or
-/// else change nothing; and in each kernel some must be reported, on two counters at least.
+/// Checks the project's kernels as `compile` builds them. A deletion must give a report that names
+/// a wait, or else change nothing; and in each kernel some must be reported, on two counters at
+/// least.
 pub fn check(compile: impl Fn(&Kernel) -> Result<Vec<u8>, String>) -> Result<(), String> {
     for kernel in kernels::all() {
         let intact = compile(&kernel)?;
@@ -26,7 +27,10 @@ pub fn check(compile: impl Fn(&Kernel) -> Result<Vec<u8>, String>) -> Result<(),
             }
         }
         if counters.len() < 2 {
-            return Err(format!("{}: deleted waits were reported only on {counters:?}", kernel.name));
+            return Err(format!(
+                "{}: deleted waits were reported only on {counters:?}",
+                kernel.name
+            ));
         }
     }
     Ok(())
@@ -37,7 +41,10 @@ fn without_each_wait(file: &[u8]) -> Result<Vec<Vec<u8>>, String> {
     let object = CodeObject::parse(file).map_err(|error| error.to_string())?;
     let kernel = object.kernels.first().ok_or("there is no kernel")?;
     let code = &object.image[kernel.code.start as usize..kernel.code.end as usize];
-    let start = file.windows(code.len()).position(|window| window == code).ok_or("the code was relocated")?;
+    let start = file
+        .windows(code.len())
+        .position(|window| window == code)
+        .ok_or("the code was relocated")?;
     let mut nop = Vec::new();
     rgcn_isa::encode(&Inst::sopp(Opcode::SNop, 0), kernel.target, &mut nop)
         .map_err(|error| error.to_string())?;

@@ -41,21 +41,27 @@ impl Element {
 
     /// The bits of each element of a buffer.
     pub fn unpack(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
-        bytes
-            .chunks_exact(self.size())
-            .map(|chunk| chunk.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        bytes.chunks_exact(self.size()).map(|chunk| {
+            chunk
+                .iter()
+                .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        })
     }
 
     /// A buffer of elements with these bits.
     pub fn pack(self, bits: impl IntoIterator<Item = u64>) -> Vec<u8> {
-        bits.into_iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(self.size())).collect()
+        bits.into_iter()
+            .flat_map(|bits| bits.to_le_bytes().into_iter().take(self.size()))
+            .collect()
     }
 
     /// The bits of an element next to a number.
     pub fn encode(self, number: f64) -> u64 {
         match self {
             Self::Fp8 { bias } => {
-                let magnitude = (0..0x7e).take_while(|&bits| fp8(bits, bias) < number.abs()).count() as u64;
+                let magnitude = (0..0x7e)
+                    .take_while(|&bits| fp8(bits, bias) < number.abs())
+                    .count() as u64;
                 magnitude | u64::from(number < 0.0) << 7
             }
             Self::F16 => f16::from_f64(number).to_bits().into(),
@@ -92,7 +98,8 @@ impl Element {
 
     /// The number that an element's bits stand for.
     pub fn number(self, bits: u64) -> f64 {
-        self.float(bits).unwrap_or_else(|| self.ordinal(bits) as f64)
+        self.float(bits)
+            .unwrap_or_else(|| self.ordinal(bits) as f64)
     }
 
     /// Whether two results of this type agree, given inputs as large as `scale`.
@@ -122,5 +129,9 @@ impl Element {
 fn fp8(bits: u64, bias: i32) -> f64 {
     let (exponent, fraction) = ((bits >> 3 & 15) as i32, (bits & 7) as f64 / 8.0);
     let magnitude = (fraction + f64::from(exponent.min(1))) * 2f64.powi(exponent.max(1) - bias);
-    if bits & 0x80 == 0 { magnitude } else { -magnitude }
+    if bits & 0x80 == 0 {
+        magnitude
+    } else {
+        -magnitude
+    }
 }

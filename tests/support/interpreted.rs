@@ -26,7 +26,12 @@ pub struct Run {
 pub fn parse(source: &str) -> Result<Module, String> {
     let mut module = Module::default();
     text::parse(source.as_bytes(), 0, &mut module).map_err(|error| {
-        format!("line {}: {error}", source[..error.position.offset().unwrap_or(0)].lines().count())
+        format!(
+            "line {}: {error}",
+            source[..error.position.offset().unwrap_or(0)]
+                .lines()
+                .count()
+        )
     })?;
     Ok(module)
 }
@@ -34,8 +39,10 @@ pub fn parse(source: &str) -> Result<Module, String> {
 /// Runs every work-group of the trial. Panics if the module lacks its kernel.
 pub fn run(module: &Module, trial: &Trial, settings: Settings) -> Result<Run, Fault> {
     let given = &trial.launch;
-    let (kernel, _) =
-        module.kernels().find(|(_, kernel)| kernel.name == given.kernel).expect("the trial's kernel");
+    let (kernel, _) = module
+        .kernels()
+        .find(|(_, kernel)| kernel.name == given.kernel)
+        .expect("the trial's kernel");
     let mut launch = Launch {
         dimensions: given.dimensions,
         global_offset: given.global_offset,
@@ -45,7 +52,10 @@ pub fn run(module: &Module, trial: &Trial, settings: Settings) -> Result<Run, Fa
         strict: settings.strict,
         ..Launch::new(kernel, given.grid, given.group, settings.wave_size)
     };
-    let (mut interpreter, mut addresses) = (Interpreter::with_layout(module, settings.layout), Vec::new());
+    let (mut interpreter, mut addresses) = (
+        Interpreter::with_layout(module, settings.layout),
+        Vec::new(),
+    );
     for argument in &trial.arguments {
         launch.args.push(match argument {
             Argument::Buffer(_, contents) => {
@@ -57,7 +67,17 @@ pub fn run(module: &Module, trial: &Trial, settings: Settings) -> Result<Run, Fa
         });
     }
     let summary = interpreter.run(&launch)?;
-    let buffers = addresses.iter().map(|&address| interpreter.read(address).to_vec()).collect();
-    let undefined = addresses.iter().map(|&address| interpreter.undefined_bits(address).to_vec()).collect();
-    Ok(Run { buffers, undefined, summary })
+    let buffers = addresses
+        .iter()
+        .map(|&address| interpreter.read(address).to_vec())
+        .collect();
+    let undefined = addresses
+        .iter()
+        .map(|&address| interpreter.undefined_bits(address).to_vec())
+        .collect();
+    Ok(Run {
+        buffers,
+        undefined,
+        summary,
+    })
 }

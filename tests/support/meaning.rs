@@ -1,8 +1,10 @@
 //! The modules in `tests/meaning`, each with a construct that changes what it means.
 //!
-//! A file holds several cases. Each opens with a line `;;; NAME`, and says what must happen in further comments:
+//! A file holds several cases. Each opens with a line `;;; NAME`, and says what must happen in
+//! further comments:
 //!
-//! - `; EXPECT: WORDS`: what the kernel `k` leaves in its one buffer, once the destructors have run too.
+//! - `; EXPECT: WORDS`: what the kernel `k` leaves in its one buffer, once the destructors have run
+//!   too.
 //! - `; ERROR: TEXT`: a part of the message that refuses it.
 //! - `; OBJECT`: the next module starts here. All are compiled apart and then linked.
 //! - `; TEXT ONLY: WHY`: LLVM 22 cannot assemble it. `; NOT LLVM: WHY`: its code is no reference.
@@ -27,7 +29,11 @@ pub struct Case {
 pub fn cases() -> Vec<Case> {
     let files = paths::files(&paths::repository().join("tests/meaning"), "ll");
     let texts: Vec<String> = files.iter().map(|file| paths::read_text(file)).collect();
-    texts.iter().flat_map(|text| text.split(";;; ").skip(1)).map(Case::parse).collect()
+    texts
+        .iter()
+        .flat_map(|text| text.split(";;; ").skip(1))
+        .map(Case::parse)
+        .collect()
 }
 
 impl Case {
@@ -61,7 +67,11 @@ impl Case {
         match (&self.expected, code_object) {
             (Ok(expected), Ok(code_object)) => {
                 let found = run(&code_object, expected.len()).map_err(|error| error.to_string())?;
-                if found == *expected { Ok(()) } else { Err(format!("gives {found:?}, not {expected:?}")) }
+                if found == *expected {
+                    Ok(())
+                } else {
+                    Err(format!("gives {found:?}, not {expected:?}"))
+                }
             }
             (Err(wanted), Ok(_)) => Err(format!("is not refused with `{wanted}`")),
             (Err(wanted), Err(message)) if message.contains(wanted) => Ok(()),
@@ -76,5 +86,11 @@ fn run(code_object: &[u8], words: usize) -> Result<Vec<u32>, rgcn_sim::Error> {
     let launch = Launch::new("k", [1; 3], [1; 3]).arg(out);
     device.launch(&launch)?;
     device.launch_all(KernelKind::Fini, &launch, &mut Vec::new())?;
-    Ok(device.read(out).as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect())
+    Ok(device
+        .read(out)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| u32::from_le_bytes(bytes))
+        .collect())
 }

@@ -17,21 +17,34 @@ const KINDS: [fn(Opcode) -> bool; 17] = [
     |opcode| opcode.format() == Format::Valu && !opcode.is_compare(),
     |opcode| opcode.format() == Format::Vop3p && opcode.matrix().is_none(),
     |opcode| opcode.matrix().is_some(),
-    |opcode| opcode.matrix().is_some() || opcode.name().contains("accvgpr") && opcode.matrix().is_none(),
+    |opcode| {
+        opcode.matrix().is_some() || opcode.name().contains("accvgpr") && opcode.matrix().is_none()
+    },
     |opcode| opcode.name().contains("accvgpr"),
     Opcode::is_trans,
     Opcode::is_dot,
     |opcode| opcode.is_valu() && opcode.name().contains("lane"),
     |opcode| {
-        ["cndmask", "_co_", "div_fmas", "div_scale", "rev_b64", "fma_f64"]
-            .iter()
-            .any(|it| opcode.name().contains(it))
+        [
+            "cndmask",
+            "_co_",
+            "div_fmas",
+            "div_scale",
+            "rev_b64",
+            "fma_f64",
+        ]
+        .iter()
+        .any(|it| opcode.name().contains(it))
     },
     |opcode| matches!(opcode.format(), Format::Sop1 | Format::Sop2) && opcode.defs().len() == 1,
     |opcode| {
         matches!(
             opcode,
-            Opcode::SMovB32 | Opcode::SMovB64 | Opcode::SSetregB32 | Opcode::SGetregB32 | Opcode::SBarrier
+            Opcode::SMovB32
+                | Opcode::SMovB64
+                | Opcode::SSetregB32
+                | Opcode::SGetregB32
+                | Opcode::SBarrier
         )
     },
     |opcode| opcode.format() == Format::Smem && opcode.memory() == Some(MemoryKind::Load),
@@ -42,8 +55,10 @@ const KINDS: [fn(Opcode) -> bool; 17] = [
 ];
 
 /// Instructions that rgcn never selects, and whose operands are not all named.
-const UNUSED: [&str; 10] =
-    ["pc_b64", "rel", "barrier_", "sendmsg", "gpr_idx", "_rfe", "addtid", "append", "consume", "ds_nop"];
+const UNUSED: [&str; 10] = [
+    "pc_b64", "rel", "barrier_", "sendmsg", "gpr_idx", "_rfe", "addtid", "append", "consume",
+    "ds_nop",
+];
 
 pub struct Generator {
     random: Random,
@@ -59,7 +74,11 @@ impl Generator {
             opcode.is_available(target) && !UNUSED.iter().any(|it| opcode.name().contains(it))
         };
         let all = Opcode::ALL.iter().copied().filter(usable);
-        let kinds = KINDS.iter().map(|kind| all.clone().filter(|&opcode| kind(opcode)).collect::<Vec<_>>());
+        let kinds = KINDS.iter().map(|kind| {
+            all.clone()
+                .filter(|&opcode| kind(opcode))
+                .collect::<Vec<_>>()
+        });
         Self {
             random: Random::named(&suite::label(target)),
             target,
@@ -78,7 +97,8 @@ impl Generator {
             3 if dwords <= 2 => Reg::exec(dwords),
             4 if dwords == 1 => [Reg::M0, Reg::VCC_HI][self.below(2)],
             _ => Reg::sgpr(
-                self.below(SGPRS.into()) as u8 & !(self.target.sgpr_alignment(dwords.into()) as u8 - 1),
+                self.below(SGPRS.into()) as u8
+                    & !(self.target.sgpr_alignment(dwords.into()) as u8 - 1),
                 dwords,
             ),
         }
@@ -90,16 +110,27 @@ impl Generator {
             OperandClass::ScalarReg | OperandClass::Scalar => return self.scalar(dwords),
             OperandClass::Any if self.below(4) == 0 => return self.scalar(dwords),
             OperandClass::Agpr => RegFile::Agpr,
-            OperandClass::VgprOrAgpr | OperandClass::Accumulator if self.below(2) == 0 => RegFile::Agpr,
+            OperandClass::VgprOrAgpr | OperandClass::Accumulator if self.below(2) == 0 => {
+                RegFile::Agpr
+            }
             _ => RegFile::Vgpr,
         };
         let index = self.below(usize::from(VGPRS.max(2 * dwords))) as u8;
-        Reg::new(file, index & !(self.target.vgpr_alignment(dwords.into()) as u8 - 1), dwords)
+        Reg::new(
+            file,
+            index & !(self.target.vgpr_alignment(dwords.into()) as u8 - 1),
+            dwords,
+        )
     }
 
     fn modifiers(&mut self, opcode: Opcode) -> Modifiers {
-        let dpp =
-            Dpp { control: 0x111, row_mask: 15, bank_mask: 15, bound_ctrl: true, fetch_inactive: false };
+        let dpp = Dpp {
+            control: 0x111,
+            row_mask: 15,
+            bank_mask: 15,
+            bound_ctrl: true,
+            fetch_inactive: false,
+        };
         match self.below(6) {
             _ if opcode.format() == Format::Mubuf && opcode.srcs().len() > 1 => {
                 Modifiers::NONE.with_addressing(BufferAddressing::Offen)
@@ -107,9 +138,10 @@ impl Generator {
             _ if opcode.is_dot() && opcode.format() == Format::Vop3p => Modifiers::PACKED,
             _ if opcode.has_simm16() => Modifiers::NONE.with_simm16(1),
             0 if opcode.has_dpp(self.target) => Modifiers::NONE.with_dpp(dpp),
-            1 if opcode.has_sdwa(self.target) => {
-                Modifiers::NONE.with_sdwa(Sdwa { dst: SdwaSelect::Word1, ..Sdwa::default() })
-            }
+            1 if opcode.has_sdwa(self.target) => Modifiers::NONE.with_sdwa(Sdwa {
+                dst: SdwaSelect::Word1,
+                ..Sdwa::default()
+            }),
             2 if opcode.has_op_sel(self.target) => Modifiers::NONE.with_op_sel(Modifiers::DST_HIGH),
             _ => Modifiers::NONE,
         }
@@ -117,7 +149,10 @@ impl Generator {
 
     /// Random operands, if they are ones that the register allocator could have given.
     fn attempt(&mut self, opcode: Opcode) -> Option<Inst> {
-        let (target, is_scalar_unit) = (self.target, opcode.is_salu() || opcode.format() == Format::Smem);
+        let (target, is_scalar_unit) = (
+            self.target,
+            opcode.is_salu() || opcode.format() == Format::Smem,
+        );
         let mut inst = Inst::bare(opcode).with_mods(self.modifiers(opcode));
         for (at, &spec) in opcode.defs().iter().enumerate() {
             let dwords = opcode.def_dwords(at, target);
@@ -128,7 +163,9 @@ impl Generator {
         for (at, &spec) in opcode.srcs().iter().enumerate().rev() {
             let dwords = inst.src_dwords(at, target);
             inst.srcs[at] = match spec.class {
-                OperandClass::Tied => inst.defs[usize::from(opcode.tied_source() != Some(at))].into(),
+                OperandClass::Tied => {
+                    inst.defs[usize::from(opcode.tied_source() != Some(at))].into()
+                }
                 OperandClass::Accumulator if self.below(2) == 0 => inst.defs[0].into(),
                 OperandClass::Constant => Operand::imm(1000),
                 _ if dwords == 0 || spec.optional && self.below(2) == 0 => Operand::None,
@@ -140,16 +177,20 @@ impl Generator {
         }
         let is_early = opcode.is_early_clobber(target) || opcode.format() == Format::Smem;
         let overlaps = |def: Reg| {
-            let is_accumulator = |at: usize, src: Reg| opcode.matrix().is_some() && at >= 2 && src == def;
-            inst.srcs
-                .iter()
-                .enumerate()
-                .any(|(at, src)| src.reg().is_some_and(|src| src.overlaps(def) && !is_accumulator(at, src)))
+            let is_accumulator =
+                |at: usize, src: Reg| opcode.matrix().is_some() && at >= 2 && src == def;
+            inst.srcs.iter().enumerate().any(|(at, src)| {
+                src.reg()
+                    .is_some_and(|src| src.overlaps(def) && !is_accumulator(at, src))
+            })
         };
         let loads_special = opcode.format() == Format::Smem
-            && inst.def_regs().any(|def| def.file == RegFile::Special && !def.overlaps(Reg::VCC));
-        let needs_sdwa =
-            target.has(Feature::CvtFp8Vop1Bug) && opcode.has_sdwa(target) && opcode.name().ends_with("8");
+            && inst
+                .def_regs()
+                .any(|def| def.file == RegFile::Special && !def.overlaps(Reg::VCC));
+        let needs_sdwa = target.has(Feature::CvtFp8Vop1Bug)
+            && opcode.has_sdwa(target)
+            && opcode.name().ends_with("8");
         let is_allowed = !(needs_sdwa && !inst.mods.has_sdwa()
             || loads_special
             || self.is_tame && !suits_llvm(&inst, target)
@@ -165,7 +206,9 @@ impl Generator {
         kernel.info.inputs.flat_scratch = true;
         // As in a real prologue.
         if self.target.has(Feature::LdsNeedsM0) {
-            kernel.items.push(Inst::unary(Opcode::SMovB32, Reg::M0, Operand::imm(u32::MAX)).into());
+            kernel
+                .items
+                .push(Inst::unary(Opcode::SMovB32, Reg::M0, Operand::imm(u32::MAX)).into());
         }
         let blocks = if self.is_tame { 1 } else { 1 + self.below(8) };
         for block in 0..blocks as u32 {
@@ -176,12 +219,18 @@ impl Generator {
                 let inst = (0..40).find_map(|_| self.attempt(opcode));
                 kernel.items.extend(inst.map(program::Item::Inst));
             }
-            let (other, condition) =
-                (self.below(blocks + 1) as u32, [SccZero, VccZero, ExecZero][self.below(3)]);
+            let (other, condition) = (
+                self.below(blocks + 1) as u32,
+                [SccZero, VccZero, ExecZero][self.below(3)],
+            );
             let end = match self.below(4) {
                 _ if self.is_tame => Terminator::Jump(1),
                 0 => Terminator::Jump(other.max(block + 1)),
-                _ => Terminator::Branch { condition, taken: other, not_taken: block + 1 },
+                _ => Terminator::Branch {
+                    condition,
+                    taken: other,
+                    not_taken: block + 1,
+                },
             };
             kernel.end_block(end, false);
         }
@@ -190,28 +239,37 @@ impl Generator {
     }
 }
 
-/// Whether LLVM's code generator can express an instruction, and its passes ask no more of it than the hardware does.
+/// Whether LLVM's code generator can express an instruction, and its passes ask no more of it than
+/// the hardware does.
 fn suits_llvm(inst: &Inst, target: Target) -> bool {
     let opcode = inst.opcode;
-    let names = |special: Reg| inst.def_regs().chain(inst.src_regs()).any(|reg| reg.overlaps(special));
+    let names = |special: Reg| {
+        inst.def_regs()
+            .chain(inst.src_regs())
+            .any(|reg| reg.overlaps(special))
+    };
     let is_inexpressible = (names(Reg::EXEC) || names(Reg::M0))
         && !matches!(opcode, Opcode::SMovB32 | Opcode::SMovB64)
         || inst.mods.op_sel != 0 && !opcode.defs().first().is_some_and(|def| def.ty.is_16_bit())
         || inst.mods.has_sdwa() && opcode.name().ends_with('8');
-    // LLVM waits before every invalidation, takes a flat access or a load into LDS to be in flight until both counters
-    // have drained, and a buffer's compare-and-swap to overwrite all its data.
+    // LLVM waits before every invalidation, takes a flat access or a load into LDS to be in flight
+    // until both counters have drained, and a buffer's compare-and-swap to overwrite all its data.
     let is_overrated_access = opcode.memory() == Some(MemoryKind::CacheControl)
         || opcode.format() == Format::Flat
         || opcode.loads_to_lds()
         || opcode.name().starts_with("buffer_atomic_cmpswap");
     let vcc = Reg::vcc(target.lane_mask_dwords() as u8);
-    let names_other_vcc =
-        inst.def_regs().chain(inst.src_regs()).any(|reg| reg.overlaps(Reg::VCC) && reg != vcc);
-    // It tracks VCC as a whole, has DPP read its destination, and on gfx908 gives each MFMA the latency of the longest.
+    let names_other_vcc = inst
+        .def_regs()
+        .chain(inst.src_regs())
+        .any(|reg| reg.overlaps(Reg::VCC) && reg != vcc);
+    // It tracks VCC as a whole, has DPP read its destination, and on gfx908 gives each MFMA the
+    // latency of the longest.
     let is_overrated = is_overrated_access
         || names_other_vcc
         || inst.mods.has_dpp() && target.has(Feature::Vopd)
-        || !target.has(Feature::Gfx90aInsts) && opcode.matrix().is_some_and(|matrix| matrix.size != 16);
+        || !target.has(Feature::Gfx90aInsts)
+            && opcode.matrix().is_some_and(|matrix| matrix.size != 16);
     !is_inexpressible && !is_overrated
 }
 
@@ -222,7 +280,13 @@ pub fn emit(
     target: Target,
     format: rgcn_emit::Format,
 ) -> Result<Vec<u8>, String> {
-    emitter.begin(target, Options { format, ..Options::default() });
+    emitter.begin(
+        target,
+        Options {
+            format,
+            ..Options::default()
+        },
+    );
     emitter
         .add_kernel(&mut kernel.clone())
         .and_then(|_| emitter.finish(&[]))

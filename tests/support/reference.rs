@@ -40,8 +40,10 @@ pub struct Outcome {
 
 pub fn run(module: &Module, target: Target, trial: &Trial, mode: Mode) -> Result<Outcome, String> {
     let given = &trial.launch;
-    let (kernel, _) =
-        module.kernels().find(|(_, kernel)| kernel.name == given.kernel).ok_or("no such kernel")?;
+    let (kernel, _) = module
+        .kernels()
+        .find(|(_, kernel)| kernel.name == given.kernel)
+        .ok_or("no such kernel")?;
     let mut interpreter = Interpreter::with_layout(module, mode.layout);
     let mut launch = interpret::Launch::new(kernel, given.grid, given.group, target.wave_size());
     launch.dynamic_lds = given.dynamic_lds;
@@ -60,10 +62,18 @@ pub fn run(module: &Module, target: Target, trial: &Trial, mode: Mode) -> Result
             }
         });
     }
-    let summary = interpreter.run(&launch).map_err(|fault| fault.to_string())?;
+    let summary = interpreter
+        .run(&launch)
+        .map_err(|fault| fault.to_string())?;
     Ok(Outcome {
-        buffers: addresses.iter().map(|&address| interpreter.read(address).to_vec()).collect(),
-        undefined: addresses.iter().map(|&address| interpreter.undefined_bits(address).to_vec()).collect(),
+        buffers: addresses
+            .iter()
+            .map(|&address| interpreter.read(address).to_vec())
+            .collect(),
+        undefined: addresses
+            .iter()
+            .map(|&address| interpreter.undefined_bits(address).to_vec())
+            .collect(),
         summary,
     })
 }

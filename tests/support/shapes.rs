@@ -10,31 +10,76 @@ pub struct Shape {
 }
 
 pub const ALL: [Shape; 14] = [
-    Shape { name: "one-block", generate: one_block },
-    Shape { name: "many-blocks", generate: many_blocks },
-    Shape { name: "deep-nesting", generate: deep_nesting },
-    Shape { name: "nested-loops", generate: nested_loops },
-    Shape { name: "irreducible", generate: irreducible },
-    Shape { name: "tangled", generate: tangled },
-    Shape { name: "many-exits", generate: many_exits },
-    Shape { name: "live-values", generate: live_values },
-    Shape { name: "live-across", generate: live_across_blocks },
-    Shape { name: "may-alias", generate: may_alias },
-    Shape { name: "private-array", generate: private_array },
-    Shape { name: "call-tree", generate: call_tree },
-    Shape { name: "real-calls", generate: real_calls },
-    Shape { name: "many-kernels", generate: many_kernels },
+    Shape {
+        name: "one-block",
+        generate: one_block,
+    },
+    Shape {
+        name: "many-blocks",
+        generate: many_blocks,
+    },
+    Shape {
+        name: "deep-nesting",
+        generate: deep_nesting,
+    },
+    Shape {
+        name: "nested-loops",
+        generate: nested_loops,
+    },
+    Shape {
+        name: "irreducible",
+        generate: irreducible,
+    },
+    Shape {
+        name: "tangled",
+        generate: tangled,
+    },
+    Shape {
+        name: "many-exits",
+        generate: many_exits,
+    },
+    Shape {
+        name: "live-values",
+        generate: live_values,
+    },
+    Shape {
+        name: "live-across",
+        generate: live_across_blocks,
+    },
+    Shape {
+        name: "may-alias",
+        generate: may_alias,
+    },
+    Shape {
+        name: "private-array",
+        generate: private_array,
+    },
+    Shape {
+        name: "call-tree",
+        generate: call_tree,
+    },
+    Shape {
+        name: "real-calls",
+        generate: real_calls,
+    },
+    Shape {
+        name: "many-kernels",
+        generate: many_kernels,
+    },
 ];
 
 pub fn named(name: &str) -> Shape {
-    ALL.into_iter().find(|shape| shape.name == name).unwrap_or_else(|| panic!("no shape is called {name}"))
+    ALL.into_iter()
+        .find(|shape| shape.name == name)
+        .unwrap_or_else(|| panic!("no shape is called {name}"))
 }
 
 fn repeat(count: usize, lines: impl Fn(usize) -> String) -> String {
     (0..count).map(lines).collect()
 }
 
-/// A kernel whose body starts from `%v0`, a different number in each lane, and ends by storing `result`.
+/// A kernel whose body starts from `%v0`, a different number in each lane, and ends by storing
+/// `result`.
 fn kernel(name: &str, body: &str, result: &str) -> String {
     format!(
         "define amdgpu_kernel void @{name}(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n) \"amdgpu-flat-work-group-size\"=\"1,256\" {{
@@ -117,7 +162,9 @@ fn deep_nesting(size: usize) -> String {
     };
     let close = |from_inside: usize| {
         let i = depth - 1 - from_inside;
-        let outer = i.checked_sub(1).map_or("done".to_owned(), |outer| format!("out{outer}"));
+        let outer = i
+            .checked_sub(1)
+            .map_or("done".to_owned(), |outer| format!("out{outer}"));
         let leave = match i % 8 {
             0 => format!("br i1 %d{i}, label %in{i}, label %{outer}"),
             _ => format!("br label %{outer}"),
@@ -143,9 +190,11 @@ fn deep_nesting(size: usize) -> String {
 fn nested_loops(size: usize) -> String {
     let depth = size / 8;
     let open = |i: usize| {
-        let (from, sum) = i.checked_sub(1).map_or(("entry".to_owned(), "v0".to_owned()), |outer| {
-            (format!("in{outer}"), format!("sum{outer}"))
-        });
+        let (from, sum) = i
+            .checked_sub(1)
+            .map_or(("entry".to_owned(), "v0".to_owned()), |outer| {
+                (format!("in{outer}"), format!("sum{outer}"))
+            });
         format!(
             "in{i}:
   %k{i} = phi i32 [ 0, %{from} ], [ %next{i}, %out{i} ]
@@ -157,7 +206,9 @@ fn nested_loops(size: usize) -> String {
     };
     let close = |from_inside: usize| {
         let i = depth - 1 - from_inside;
-        let outer = i.checked_sub(1).map_or("done".to_owned(), |outer| format!("out{outer}"));
+        let outer = i
+            .checked_sub(1)
+            .map_or("done".to_owned(), |outer| format!("out{outer}"));
         format!(
             "out{i}:
   %m{i} = mul i32 %w{}, %sum{i}
@@ -170,8 +221,13 @@ fn nested_loops(size: usize) -> String {
         )
     };
     let (opening, closing, last) = (repeat(depth, open), repeat(depth, close), depth - 1);
-    let innermost = format!("in{depth}:\n  %w{depth} = add i32 %sum{last}, %id\n  br label %out{last}\n");
-    kernel("k", &format!("  br label %in0\n{opening}{innermost}{closing}done:\n"), "%w0")
+    let innermost =
+        format!("in{depth}:\n  %w{depth} = add i32 %sum{last}, %id\n  br label %out{last}\n");
+    kernel(
+        "k",
+        &format!("  br label %in0\n{opening}{innermost}{closing}done:\n"),
+        "%w0",
+    )
 }
 
 /// A row of cycles of two blocks, each of which is entered at both.
@@ -196,7 +252,11 @@ fn irreducible(size: usize) -> String {
         );
         entry + &side('l', 'r') + &side('r', 'l')
     };
-    kernel("k", &format!("  br label %e0\n{}e{count}:\n", repeat(count, cycle)), "%v0")
+    kernel(
+        "k",
+        &format!("  br label %e0\n{}e{count}:\n", repeat(count, cycle)),
+        "%v0",
+    )
 }
 
 /// Blocks that jump to any other by a hash of a counter, until that reaches `%n`.
@@ -235,8 +295,9 @@ fn tangled(size: usize) -> String {
 /// A nest of `if`s around a loop, whose many exits jump past all of them.
 fn many_exits(size: usize) -> String {
     let count = size / 9;
-    let after =
-        |name: &str, i: usize| format!("{name}{i}:\n  store volatile i32 {i}, ptr addrspace(1) %target\n");
+    let after = |name: &str, i: usize| {
+        format!("{name}{i}:\n  store volatile i32 {i}, ptr addrspace(1) %target\n")
+    };
     let open = |i: usize| {
         let (next, join) = (i + 1, count - 1 - i);
         format!(
@@ -249,7 +310,11 @@ fn many_exits(size: usize) -> String {
             "test{i}:\n  %d{i} = icmp eq i32 %key, {key}\n  br i1 %d{i}, label %exit{i}, label %test{next}\n"
         )
     };
-    let row = |name: &str| repeat(count, |i| format!("{}  br label %{name}{}\n", after(name, i), i + 1));
+    let row = |name: &str| {
+        repeat(count, |i| {
+            format!("{}  br label %{name}{}\n", after(name, i), i + 1)
+        })
+    };
     let body = format!(
         "  br label %in0
 {}in{count}:
@@ -275,9 +340,17 @@ fn many_exits(size: usize) -> String {
 fn live_values(size: usize) -> String {
     let count = size / 5;
     let gather = |i: usize| {
-        format!("  %p{i} = mul i32 %g{i}, 31\n  %g{} = add i32 %p{i}, %v{}\n", i + 1, count - 1 - i)
+        format!(
+            "  %p{i} = mul i32 %g{i}, 31\n  %g{} = add i32 %p{i}, %v{}\n",
+            i + 1,
+            count - 1 - i
+        )
     };
-    let body = format!("{}  %g0 = add i32 %v{count}, %n\n{}", repeat(count, mix), repeat(count, gather));
+    let body = format!(
+        "{}  %g0 = add i32 %v{count}, %n\n{}",
+        repeat(count, mix),
+        repeat(count, gather)
+    );
     kernel("k", &body, &format!("%g{count}"))
 }
 
@@ -298,8 +371,15 @@ t{i}:
             next = i + 1
         )
     };
-    let start = format!("{}  %g0 = add i32 %v{count}, %n\n  br label %b0\n", repeat(count, mix));
-    kernel("k", &format!("{start}{}b{count}:\n", repeat(count, gather)), &format!("%g{count}"))
+    let start = format!(
+        "{}  %g0 = add i32 %v{count}, %n\n  br label %b0\n",
+        repeat(count, mix)
+    );
+    kernel(
+        "k",
+        &format!("{start}{}b{count}:\n", repeat(count, gather)),
+        &format!("%g{count}"),
+    )
 }
 
 /// Loads and stores in turn, through two pointers that may be the same.
@@ -325,7 +405,10 @@ fn private_array(size: usize) -> String {
     let count = size / 5;
     let fill = |i: usize| {
         let slot = format!("  %slot{i} = getelementptr i32, ptr addrspace(5) %array, i32 {i}\n");
-        format!("{}{slot}  store i32 %v{i}, ptr addrspace(5) %slot{i}\n", mix(i))
+        format!(
+            "{}{slot}  store i32 %v{i}, ptr addrspace(5) %slot{i}\n",
+            mix(i)
+        )
     };
     let body = format!(
         "  %array = alloca [{count} x i32], addrspace(5)
@@ -341,7 +424,11 @@ fn private_array(size: usize) -> String {
 fn call_tree(size: usize) -> String {
     let depth = size / 10;
     let function = |i: usize| {
-        let deeper = if i + 1 < depth { format!("@f{}", i + 1) } else { "@leaf".to_owned() };
+        let deeper = if i + 1 < depth {
+            format!("@f{}", i + 1)
+        } else {
+            "@leaf".to_owned()
+        };
         format!(
             "define internal i32 @f{i}(i32 %v{i}) {{
 {}  %left = call i32 {deeper}(i32 %v{})
@@ -353,7 +440,10 @@ fn call_tree(size: usize) -> String {
             i + 1
         )
     };
-    let leaf = format!("define internal i32 @leaf(i32 %v0) {{\n{}  ret i32 %v1\n}}\n", mix(0));
+    let leaf = format!(
+        "define internal i32 @leaf(i32 %v0) {{\n{}  ret i32 %v1\n}}\n",
+        mix(0)
+    );
     leaf + &repeat(depth, function) + &kernel("k", "  %last = call i32 @f0(i32 %v0)\n", "%last")
 }
 
@@ -382,5 +472,7 @@ define internal i32 @f{i}(i32 %v{i}) noinline {{
 }
 
 fn many_kernels(size: usize) -> String {
-    repeat(size / 100, |index| kernel(&format!("k{index}"), &repeat(31, mix), "%v31"))
+    repeat(size / 100, |index| {
+        kernel(&format!("k{index}"), &repeat(31, mix), "%v31")
+    })
 }

@@ -26,7 +26,8 @@ pub fn list(variable: &str) -> Option<Vec<String>> {
 }
 
 /// The items to run: those whose name contains one of the words in `RGCN_FILTER`; or else all under
-/// `RGCN_FULL`; or else a fixed sample of `size`. An item's place in the sample depends on its name alone.
+/// `RGCN_FULL`; or else a fixed sample of `size`. An item's place in the sample depends on its name
+/// alone.
 pub fn sample<T>(mut items: Vec<T>, size: usize, name: impl Fn(&T) -> String) -> Vec<T> {
     if let Some(words) = list("RGCN_FILTER") {
         items.retain(|item| words.iter().any(|word| name(item).contains(word)));
@@ -38,7 +39,8 @@ pub fn sample<T>(mut items: Vec<T>, size: usize, name: impl Fn(&T) -> String) ->
     items
 }
 
-/// A target's name in reports and in `RGCN_TARGETS`: its id, and `-wave64` where that is not the default.
+/// A target's name in reports and in `RGCN_TARGETS`: its id, and `-wave64` where that is not the
+/// default.
 pub fn label(target: Target) -> String {
     let wide = target.is_wave64() && target.has(Feature::Wave32);
     format!("{target}{}", if wide { "-wave64" } else { "" })
@@ -46,7 +48,9 @@ pub fn label(target: Target) -> String {
 
 /// The target that a label names.
 pub fn target(label: &str) -> Target {
-    let (id, attributes) = label.strip_suffix("-wave64").map_or((label, ""), |id| (id, "+wavefrontsize64"));
+    let (id, attributes) = label
+        .strip_suffix("-wave64")
+        .map_or((label, ""), |id| (id, "+wavefrontsize64"));
     Target::parse(id)
         .and_then(|target| target.with_attributes(attributes))
         .unwrap_or_else(|error| panic!("{error}"))
@@ -54,10 +58,13 @@ pub fn target(label: &str) -> Target {
 
 /// The twelve principal targets and gfx1100 in waves of 64.
 pub fn all_targets() -> Vec<Target> {
-    Target::principal().chain([target("gfx1100-wave64")]).collect()
+    Target::principal()
+        .chain([target("gfx1100-wave64")])
+        .collect()
 }
 
-/// The targets to run on: those in `RGCN_TARGETS`; or else all under `RGCN_FULL`; or else `sampled`.
+/// The targets to run on: those in `RGCN_TARGETS`; or else all under `RGCN_FULL`; or else
+/// `sampled`.
 pub fn targets(sampled: &[&str]) -> Vec<Target> {
     match list("RGCN_TARGETS") {
         Some(labels) if labels == ["all"] => all_targets(),
@@ -74,17 +81,23 @@ pub fn wants(target: Target) -> bool {
 
 /// Maps the items on `RGCN_JOBS` threads, by default one for each core, and keeps their order.
 pub fn parallel_map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let jobs = env::var("RGCN_JOBS").ok().and_then(|jobs| jobs.parse().ok());
+    let jobs = env::var("RGCN_JOBS")
+        .ok()
+        .and_then(|jobs| jobs.parse().ok());
     let jobs = jobs.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
     let next = AtomicUsize::new(0);
     let worker = || {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+        indices
+            .map_while(|index| Some((index, work(items.get(index)?))))
+            .collect::<Vec<_>>()
     };
     let mut results: Vec<(usize, R)> = thread::scope(|scope| {
         let workers: Vec<_> = (0..jobs.max(1)).map(|_| scope.spawn(worker)).collect();
         let join = |worker: thread::ScopedJoinHandle<'_, _>| {
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            worker
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
         workers.into_iter().flat_map(join).collect()
     });
@@ -95,14 +108,16 @@ pub fn parallel_map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync
 /// Turns a panic into an error, so that one item does not hide the others' results.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text =
-            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         Err(format!("panic: {}", text.unwrap_or("no message")))
     })
 }
 
-/// Checks every item in parallel and returns the results. Panics with the failures if there are any, or if
-/// there is nothing to check though nothing was filtered out.
+/// Checks every item in parallel and returns the results. Panics with the failures if there are
+/// any, or if there is nothing to check though nothing was filtered out.
 pub fn check_all<T: Sync, R: Send>(
     items: &[T],
     name: impl Fn(&T) -> String + Sync,
@@ -110,8 +125,9 @@ pub fn check_all<T: Sync, R: Send>(
 ) -> Vec<R> {
     let narrowed = list("RGCN_FILTER").is_some() || list("RGCN_TARGETS").is_some();
     assert!(narrowed || !items.is_empty(), "the suite has no items");
-    let results =
-        parallel_map(items, |item| guarded(|| check(item)).map_err(|why| format!("{}: {why}", name(item))));
+    let results = parallel_map(items, |item| {
+        guarded(|| check(item)).map_err(|why| format!("{}: {why}", name(item)))
+    });
     let (mut passed, mut failures) = (Vec::new(), Vec::new());
     for result in results {
         match result {
@@ -141,7 +157,10 @@ mod tests {
     #[test]
     fn parallel_results_keep_their_order() {
         let items: Vec<u32> = (0..100).collect();
-        assert_eq!(parallel_map(&items, |item| item * 2), (0..100).map(|item| item * 2).collect::<Vec<_>>());
+        assert_eq!(
+            parallel_map(&items, |item| item * 2),
+            (0..100).map(|item| item * 2).collect::<Vec<_>>()
+        );
     }
 
     #[test]
@@ -152,7 +171,10 @@ mod tests {
             _ => Ok(()),
         };
         let report = guarded(|| Ok(check_all(&[0, 1, 2], u32::to_string, check))).unwrap_err();
-        assert!(report.contains("1: wrong\n2: panic: broken\n\n2 of 3 failed"), "{report}");
+        assert!(
+            report.contains("1: wrong\n2: panic: broken\n\n2 of 3 failed"),
+            "{report}"
+        );
     }
 
     #[test]

@@ -15,7 +15,8 @@ pub struct Trial {
     /// The launch, without its arguments.
     pub launch: Launch,
     pub arguments: Vec<Argument>,
-    /// Multiplies the tolerance for floats, where the result is much less exact than each operation.
+    /// Multiplies the tolerance for floats, where the result is much less exact than each
+    /// operation.
     pub slack: f64,
     random: Random,
 }
@@ -35,7 +36,12 @@ impl Trial {
     }
 
     pub fn of(launch: Launch) -> Self {
-        Self { random: Random::named(&launch.kernel), launch, arguments: Vec::new(), slack: 1.0 }
+        Self {
+            random: Random::named(&launch.kernel),
+            launch,
+            arguments: Vec::new(),
+            slack: 1.0,
+        }
     }
 
     pub fn value(mut self, value: impl Into<Arg>) -> Self {
@@ -54,7 +60,10 @@ impl Trial {
 
     /// Adds a buffer of these numbers.
     pub fn numbers(self, element: Element, numbers: impl IntoIterator<Item = f64>) -> Self {
-        self.bytes(element, element.pack(numbers.into_iter().map(|number| element.encode(number))))
+        self.bytes(
+            element,
+            element.pack(numbers.into_iter().map(|number| element.encode(number))),
+        )
     }
 
     pub fn zeros(self, element: Element, count: usize) -> Self {
@@ -62,14 +71,21 @@ impl Trial {
     }
 
     /// Adds a buffer whose elements have the bits that `draw` gives.
-    pub fn drawn(mut self, element: Element, count: usize, mut draw: impl FnMut(&mut Random) -> u64) -> Self {
+    pub fn drawn(
+        mut self,
+        element: Element,
+        count: usize,
+        mut draw: impl FnMut(&mut Random) -> u64,
+    ) -> Self {
         let contents = element.pack((0..count).map(|_| draw(&mut self.random)));
         self.bytes(element, contents)
     }
 
     /// Adds a buffer of random numbers between two bounds.
     pub fn random(self, element: Element, count: usize, low: f64, high: f64) -> Self {
-        self.drawn(element, count, |random| element.encode(random.between(low, high)))
+        self.drawn(element, count, |random| {
+            element.encode(random.between(low, high))
+        })
     }
 
     /// Adds a buffer of random bits.
@@ -108,7 +124,8 @@ impl Trial {
     pub fn run_in_place(&self, device: &mut Device) -> Result<Run, String> {
         device.reset();
         let (mut launch, mut buffers) = (self.launch.clone(), Vec::new());
-        let constructed = device.launch_all(rgcn_sim::object::KernelKind::Init, &launch, &mut Vec::new());
+        let constructed =
+            device.launch_all(rgcn_sim::object::KernelKind::Init, &launch, &mut Vec::new());
         constructed.map_err(|error| error.to_string())?;
         for argument in &self.arguments {
             launch.args.push(match argument {
@@ -121,39 +138,59 @@ impl Trial {
             });
         }
         let statistics = device.launch(&launch).map_err(|error| error.to_string())?;
-        Ok(Run { buffers, statistics })
+        Ok(Run {
+            buffers,
+            statistics,
+        })
     }
 
     /// Whether a run changed any buffer.
     pub fn changed(&self, results: &Buffers) -> bool {
-        self.buffers().zip(results).any(|((_, before), after)| before != after)
+        self.buffers()
+            .zip(results)
+            .any(|((_, before), after)| before != after)
     }
 
-    /// Compares two runs. Integers must be equal. Floats may differ by their type's relative tolerance,
-    /// times the sum of the expected magnitude and the largest input's.
+    /// Compares two runs. Integers must be equal. Floats may differ by their type's relative
+    /// tolerance, times the sum of the expected magnitude and the largest input's.
     pub fn compare(&self, expected: &Buffers, found: &Buffers) -> Result<(), String> {
-        for (index, (element, _)) in
-            self.buffers().enumerate().filter(|(index, _)| expected[*index] != found[*index])
+        for (index, (element, _)) in self
+            .buffers()
+            .enumerate()
+            .filter(|(index, _)| expected[*index] != found[*index])
         {
             let scale = self.largest_input();
-            let pairs = element.unpack(&expected[index]).zip(element.unpack(&found[index]));
+            let pairs = element
+                .unpack(&expected[index])
+                .zip(element.unpack(&found[index]));
             let close = |a: f64, b: f64| element.is_close(a, b, scale, self.slack);
-            let agree =
-                |a, b| a == b || element.float(a).zip(element.float(b)).is_some_and(|(a, b)| close(a, b));
+            let agree = |a, b| {
+                a == b
+                    || element
+                        .float(a)
+                        .zip(element.float(b))
+                        .is_some_and(|(a, b)| close(a, b))
+            };
             let mut wrong = pairs.enumerate().filter(|&(_, (a, b))| !agree(a, b));
             if let Some((place, (a, b))) = wrong.next() {
                 let (a, b, more) = (element.show(a), element.show(b), wrong.count());
-                return Err(format!("buffer {index}[{place}] is {b}, not {a}; {more} more differ"));
+                return Err(format!(
+                    "buffer {index}[{place}] is {b}, not {a}; {more} more differ"
+                ));
             }
         }
         Ok(())
     }
 
     fn largest_input(&self) -> f64 {
-        let floats = self
-            .buffers()
-            .flat_map(|(element, bytes)| element.unpack(bytes).map_while(move |bits| element.float(bits)));
-        floats.filter(|number| number.is_finite()).fold(0.0, |largest, number| number.abs().max(largest))
+        let floats = self.buffers().flat_map(|(element, bytes)| {
+            element
+                .unpack(bytes)
+                .map_while(move |bits| element.float(bits))
+        });
+        floats
+            .filter(|number| number.is_finite())
+            .fold(0.0, |largest, number| number.abs().max(largest))
     }
 }
 
@@ -167,13 +204,20 @@ mod tests {
 
     #[test]
     fn floats_have_a_tolerance_and_integers_have_none() {
-        let trial = Trial::new("k", [1; 3], [1; 3]).numbers(Element::F32, [1.0]).zeros(Element::I32, 1);
-        let run =
-            |float: f32, integer: i32| vec![float.to_le_bytes().to_vec(), integer.to_le_bytes().to_vec()];
+        let trial = Trial::new("k", [1; 3], [1; 3])
+            .numbers(Element::F32, [1.0])
+            .zeros(Element::I32, 1);
+        let run = |float: f32, integer: i32| {
+            vec![float.to_le_bytes().to_vec(), integer.to_le_bytes().to_vec()]
+        };
         assert!(trial.compare(&run(100.0, 7), &run(100.0005, 7)).is_ok());
         assert!(trial.compare(&run(100.0, 7), &run(100.002, 7)).is_err());
         assert!(trial.compare(&run(100.0, 7), &run(f32::NAN, 7)).is_err());
-        assert!(trial.compare(&run(f32::INFINITY, 7), &run(100.0, 7)).is_err());
+        assert!(
+            trial
+                .compare(&run(f32::INFINITY, 7), &run(100.0, 7))
+                .is_err()
+        );
         assert!(trial.compare(&run(100.0, 7), &run(100.0, 8)).is_err());
         assert!(!trial.changed(&run(1.0, 0)));
     }

@@ -19,22 +19,31 @@ impl Argument {
             let (number, contents) = super::npy::parse(&read(text)?)?;
             return Ok(Argument::Buffer(number, contents));
         }
-        let (kind, contents) =
-            text.split_once('=').map_or((text, None), |(kind, contents)| (kind, Some(contents)));
+        let (kind, contents) = text
+            .split_once('=')
+            .map_or((text, None), |(kind, contents)| (kind, Some(contents)));
         match (kind.split_once('x'), kind, contents) {
             (_, "null", None) => Ok(Argument::Value(vec![0; 8])),
-            (_, "local", Some(bytes)) => {
-                bytes.parse().map(Argument::Local).map_err(|_| format!("`{bytes}` is not a size"))
-            }
+            (_, "local", Some(bytes)) => bytes
+                .parse()
+                .map(Argument::Local)
+                .map_err(|_| format!("`{bytes}` is not a size")),
             (Some((name, count)), ..) => {
                 let number = Number::named(name)?;
-                let count = count.parse().map_err(|_| format!("`{count}` is not a length"))?;
-                Ok(Argument::Buffer(number, buffer(number, count, contents.unwrap_or("0"))?))
+                let count = count
+                    .parse()
+                    .map_err(|_| format!("`{count}` is not a length"))?;
+                Ok(Argument::Buffer(
+                    number,
+                    buffer(number, count, contents.unwrap_or("0"))?,
+                ))
             }
-            (None, name, Some(values)) => Number::named(name)?.parse_list(values).map(Argument::Value),
-            (None, _, None) => {
-                Err("expected TYPE=VALUE, TYPExN[=VALUES], FILE.npy, local=BYTES or null".to_owned())
+            (None, name, Some(values)) => {
+                Number::named(name)?.parse_list(values).map(Argument::Value)
             }
+            (None, _, None) => Err(
+                "expected TYPE=VALUE, TYPExN[=VALUES], FILE.npy, local=BYTES or null".to_owned(),
+            ),
         }
     }
 }
@@ -49,7 +58,9 @@ fn buffer(number: Number, count: usize, contents: &str) -> Result<Vec<u8>, Strin
         .filter(|&size| size <= LARGEST_BUFFER)
         .ok_or("a buffer holds at most 1 GiB")?;
     if contents == "iota" {
-        return Ok((0..count).flat_map(|index| number.of_index(index)).collect());
+        return Ok((0..count)
+            .flat_map(|index| number.of_index(index))
+            .collect());
     }
     if let Some(path) = contents.strip_prefix('@') {
         let bytes = read(path)?;
@@ -90,9 +101,18 @@ mod tests {
 
     #[test]
     fn bad_forms_are_refused() {
-        for text in
-            ["", "7", "f32", "f33=1", "i8=128", "u8=-1", "f32=one", "i8x2=1,2,3", "f64x999999999999", "i8x"]
-        {
+        for text in [
+            "",
+            "7",
+            "f32",
+            "f33=1",
+            "i8=128",
+            "u8=-1",
+            "f32=one",
+            "i8x2=1,2,3",
+            "f64x999999999999",
+            "i8x",
+        ] {
             assert!(Argument::parse(text).is_err(), "{text}");
         }
     }

@@ -42,7 +42,8 @@ pub struct Command {
     /// How many work-groups to launch
     #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = sizes)]
     groups: [u32; 3],
-    /// The work-items in a work-group [default: the size that the kernel requires, or else one wave]
+    /// The work-items in a work-group [default: the size that the kernel requires, or else one
+    /// wave]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     group_size: Option<[u32; 3]>,
     /// LDS to add to the kernel's own
@@ -66,7 +67,8 @@ pub struct Command {
     /// Stop after this many wave instructions
     #[arg(long, value_name = "N", default_value_t = 1_000_000_000)]
     step_limit: u64,
-    /// Print each instruction of one wave, and its results, to standard error; the work-group is 0 unless given
+    /// Print each instruction of one wave, and its results, to standard error; the work-group is 0
+    /// unless given
     #[arg(long, value_name = "[X[,Y[,Z]]:]WAVE", value_parser = wave)]
     trace: Option<([u32; 3], u32)>,
     /// Also print how many instructions ran
@@ -81,8 +83,8 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        let object =
-            CodeObject::parse(&self.code_object()?).map_err(|error| Failure::at(&self.file, error))?;
+        let object = CodeObject::parse(&self.code_object()?)
+            .map_err(|error| Failure::at(&self.file, error))?;
         let mut device = Device::new(object);
         let mut launch = self.launch(device.object())?;
         let mut buffers = Vec::new();
@@ -99,8 +101,11 @@ impl Command {
         }
         self.launch_all(&mut device, KernelKind::Init, &launch)?;
         let mut print = files::note;
-        let outcome =
-            device.launch_with(&launch, self.trace.map(|(group, wave)| Trace::new(group, wave, &mut print)));
+        let outcome = device.launch_with(
+            &launch,
+            self.trace
+                .map(|(group, wave)| Trace::new(group, wave, &mut print)),
+        );
         files::print(device.printed())?;
         let statistics = outcome.map_err(|error| match error {
             Error::Launch(_) => Failure::usage(error),
@@ -118,7 +123,12 @@ impl Command {
             ))?;
         }
         if self.stats {
-            let rgcn_sim::Statistics { instructions, waves, cycles, .. } = statistics;
+            let rgcn_sim::Statistics {
+                instructions,
+                waves,
+                cycles,
+                ..
+            } = statistics;
             files::print(format!(
                 "waves: {waves}\ninstructions: {instructions}\nestimated cycles: {cycles}\n"
             ))?;
@@ -126,7 +136,12 @@ impl Command {
         Ok(())
     }
 
-    fn launch_all(&self, device: &mut Device, kind: KernelKind, like: &Launch) -> Result<(), Failure> {
+    fn launch_all(
+        &self,
+        device: &mut Device,
+        kind: KernelKind,
+        like: &Launch,
+    ) -> Result<(), Failure> {
         let mut printed = Vec::new();
         let outcome = device.launch_all(kind, like, &mut printed);
         files::print(printed)?;
@@ -151,7 +166,9 @@ impl Command {
         let usual = USUAL_PROCESSOR.parse().map_err(Failure::usage)?;
         let named = Source::new(module).named_target(&self.settings.reading_options(usual)?);
         Ok(named
-            .map_err(|error| Failure::at(&self.file, format_args!("{error}; choose one with --mcpu")))?
+            .map_err(|error| {
+                Failure::at(&self.file, format_args!("{error}; choose one with --mcpu"))
+            })?
             .unwrap_or(usual))
     }
 
@@ -164,7 +181,10 @@ impl Command {
         };
         let kernel = kernel.ok_or_else(|| {
             let names: Vec<&str> = ordinary.iter().map(|kernel| kernel.name.as_str()).collect();
-            Failure::usage(format_args!("--kernel must name one of: {}", names.join(", ")))
+            Failure::usage(format_args!(
+                "--kernel must name one of: {}",
+                names.join(", ")
+            ))
         })?;
         let group_size = self.group_size.unwrap_or_else(|| kernel.usual_group_size());
         let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size);
@@ -173,13 +193,24 @@ impl Command {
         launch.allow_undefined_stores = self.allow_undefined_stores;
         launch.estimate_cycles = self.stats;
         launch.perturb = self.perturb;
-        launch.wave_order = if self.shuffle_waves { WaveOrder::Shuffled } else { WaveOrder::Forward };
+        launch.wave_order = if self.shuffle_waves {
+            WaveOrder::Shuffled
+        } else {
+            WaveOrder::Forward
+        };
         launch.seed = self.seed;
         launch.step_limit = self.step_limit;
         if let Some((group, wave)) = self.trace {
-            let waves =
-                group_size.into_iter().fold(1, u32::saturating_mul).div_ceil(kernel.target.wave_size());
-            if wave >= waves || group.iter().zip(self.groups).any(|(&id, count)| id >= count) {
+            let waves = group_size
+                .into_iter()
+                .fold(1, u32::saturating_mul)
+                .div_ceil(kernel.target.wave_size());
+            if wave >= waves
+                || group
+                    .iter()
+                    .zip(self.groups)
+                    .any(|(&id, count)| id >= count)
+            {
                 let [x, y, z] = self.groups.map(|count| count - 1);
                 let last = waves - 1;
                 return Err(Failure::usage(format_args!(

@@ -13,8 +13,13 @@ pub fn parse(file: &[u8]) -> Result<(Number, Vec<u8>), &'static str> {
     let number = number.ok_or("the array does not hold little-endian integers or floats")?;
     let shape = field("shape").and_then(|text| text.strip_prefix('(')?.split(')').next());
     let size = shape.and_then(|shape| {
-        let mut lengths = shape.split(',').map(str::trim).filter(|length| !length.is_empty());
-        lengths.try_fold(number.size(), |size, length| size.checked_mul(length.parse().ok()?))
+        let mut lengths = shape
+            .split(',')
+            .map(str::trim)
+            .filter(|length| !length.is_empty());
+        lengths.try_fold(number.size(), |size, length| {
+            size.checked_mul(length.parse().ok()?)
+        })
     });
     if size == Some(data.len()) {
         Ok((number, data.to_vec()))
@@ -44,14 +49,27 @@ mod tests {
     use super::*;
 
     fn file(description: &str, order: &str, shape: &str) -> Vec<u8> {
-        let header = format!("{{'descr': '{description}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
-        [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), &[7; 8]].concat()
+        let header =
+            format!("{{'descr': '{description}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
+        [
+            b"\x93NUMPY\x01\x00",
+            &[header.len() as u8, 0][..],
+            header.as_bytes(),
+            &[7; 8],
+        ]
+        .concat()
     }
 
     #[test]
     fn an_array_is_read_only_if_its_bytes_can_be_used_as_they_are() {
-        assert_eq!(parse(&file("<f2", "False", "(2, 2)")), Ok((Number::F16, vec![7; 8])));
-        assert_eq!(parse(&file("<f8", "False", "()")), Ok((Number::F64, vec![7; 8])));
+        assert_eq!(
+            parse(&file("<f2", "False", "(2, 2)")),
+            Ok((Number::F16, vec![7; 8]))
+        );
+        assert_eq!(
+            parse(&file("<f8", "False", "()")),
+            Ok((Number::F64, vec![7; 8]))
+        );
         for refused in [
             file(">f4", "False", "(2,)"),
             file("<f2", "True", "(2, 2)"),

@@ -13,7 +13,10 @@ pub enum Number {
 
 impl Number {
     pub fn named(name: &str) -> Result<Number, String> {
-        let integer = |size| Number::Integer { size, signed: name.starts_with('i') };
+        let integer = |size| Number::Integer {
+            size,
+            signed: name.starts_with('i'),
+        };
         Ok(match name {
             "i8" | "u8" => integer(1),
             "i16" | "u16" => integer(2),
@@ -60,7 +63,10 @@ impl Number {
         let mut bytes = Vec::new();
         for word in list.split(',') {
             bytes.extend(
-                self.bytes(self.parse(word).ok_or_else(|| format!("`{word}` is not a value of this type"))?),
+                self.bytes(
+                    self.parse(word)
+                        .ok_or_else(|| format!("`{word}` is not a value of this type"))?,
+                ),
             );
         }
         Ok(bytes)
@@ -70,10 +76,15 @@ impl Number {
     fn parse(self, word: &str) -> Option<u64> {
         let span = 1i128 << (8 * self.size());
         match (word.strip_prefix("0x"), self) {
-            (Some(digits), _) => u64::from_str_radix(digits, 16).ok().filter(|&bits| i128::from(bits) < span),
+            (Some(digits), _) => u64::from_str_radix(digits, 16)
+                .ok()
+                .filter(|&bits| i128::from(bits) < span),
             (None, Number::Integer { signed, .. }) => {
                 let range = if signed { -span / 2..span / 2 } else { 0..span };
-                word.parse().ok().filter(|value| range.contains(value)).map(|value| value as u64)
+                word.parse()
+                    .ok()
+                    .filter(|value| range.contains(value))
+                    .map(|value| value as u64)
             }
             (None, Number::F32) => word.parse().ok().map(|value: f32| value.to_bits().into()),
             (None, _) => word.parse().ok().map(|value| self.nearest(value)),
@@ -91,7 +102,10 @@ impl Number {
             Some(undefined) if bits(undefined, index) != 0 => "?".to_owned(),
             _ => self.show_one(bits(bytes, index)),
         };
-        (0..bytes.len() / self.size()).map(word).collect::<Vec<_>>().join(" ")
+        (0..bytes.len() / self.size())
+            .map(word)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     fn show_one(self, bits: u64) -> String {

@@ -1,7 +1,7 @@
 //! Encodes the steps with their padding and their hints, and resolves the branches.
 //!
-//! Requires steps that the other passes have finished with. Guarantees machine code in which only the distances to
-//! globals remain to be filled in, and a record of those.
+//! Requires steps that the other passes have finished with. Guarantees machine code in which only
+//! the distances to globals remain to be filled in, and a record of those.
 
 use super::hints::{self, Delay, Delays};
 use super::islands::{Branch, Islands, SITE_SPACING};
@@ -61,7 +61,9 @@ impl Output<'_> {
     }
 
     fn pad(&mut self, padding: Padding, inst: &Inst) {
-        padding.counts.instructions(self.target, |opcode, fields| self.push_immediate(opcode, fields));
+        padding.counts.instructions(self.target, |opcode, fields| {
+            self.push_immediate(opcode, fields)
+        });
         if padding.refreshes_vccz {
             self.push(&Inst::unary(Opcode::SMovB64, Reg::VCC, Reg::VCC));
         }
@@ -75,7 +77,11 @@ impl Output<'_> {
         let mut filler = match (padding.filler, inst.srcs[0].reg()) {
             (Filler::None, _) => return,
             (Filler::Move, Some(reg)) => {
-                let reg = if reg.is_vector() { reg } else { Reg::vgpr(0, 1) };
+                let reg = if reg.is_vector() {
+                    reg
+                } else {
+                    Reg::vgpr(0, 1)
+                };
                 Inst::unary(Opcode::VMovB32, reg, reg)
             }
             (Filler::Move | Filler::Nop, _) => Inst::bare(Opcode::VNop),
@@ -102,21 +108,37 @@ impl Assembler {
             reason: error.to_string(),
         };
         let too_far = || Error::TooManyFarBranches(name.to_owned());
-        let mut instructions = self.encode(code, kernel, target, opcodes).map_err(unencodable)?;
-        self.branches.iter_mut().for_each(|branch| branch.to = self.node_positions[branch.to]);
+        let mut instructions = self
+            .encode(code, kernel, target, opcodes)
+            .map_err(unencodable)?;
+        self.branches
+            .iter_mut()
+            .for_each(|branch| branch.to = self.node_positions[branch.to]);
 
-        let has_far_branch = self.branches.iter().any(|branch| branch.distance().is_none());
-        let positions = self.address_positions.iter_mut().chain(&mut self.padding_positions);
+        let has_far_branch = self
+            .branches
+            .iter()
+            .any(|branch| branch.distance().is_none());
+        let positions = self
+            .address_positions
+            .iter_mut()
+            .chain(&mut self.padding_positions);
         if has_far_branch && let Some(pair) = kernel.jump_registers {
             let jumps = LongJumps::plan(&self.branches, pair, target);
-            instructions += jumps.insert(&mut self.words, &mut self.branches).map_err(unencodable)?;
+            instructions += jumps
+                .insert(&mut self.words, &mut self.branches)
+                .map_err(unencodable)?;
             positions.for_each(|position| *position = jumps.moved(*position));
         } else if has_far_branch {
             let jump = Inst::bare(Opcode::SBranch);
-            let jump = Encoded::of(&jump, target).map_err(|error| unencodable((jump, error)))?.words()[0];
+            let jump = Encoded::of(&jump, target)
+                .map_err(|error| unencodable((jump, error)))?
+                .words()[0];
             let islands = Islands::plan(&self.sites, &self.branches);
             let words_before = self.words.len();
-            islands.insert(&mut self.words, &mut self.branches, jump).ok_or_else(too_far)?;
+            islands
+                .insert(&mut self.words, &mut self.branches, jump)
+                .ok_or_else(too_far)?;
             positions.for_each(|position| *position = islands.moved(*position));
             instructions += (self.words.len() - words_before) as u32;
         }
@@ -127,25 +149,34 @@ impl Assembler {
 
         // `s_getpc_b64` takes one word, and so does an addition ahead of its literal.
         let start = image.text.len();
-        for (&(global, offset), words) in code.addresses.iter().zip(self.address_positions.as_chunks().0) {
+        for (&(global, offset), words) in code
+            .addresses
+            .iter()
+            .zip(self.address_positions.as_chunks().0)
+        {
             let [base, low, high] = words.map(|word| start + 4 * (word + 1));
             let halves = [(low, false), (high, true)];
-            image.references.extend(halves.map(|(literal, is_high_half)| GlobalReference {
-                literal,
-                base,
-                is_high_half,
-                global,
-                offset,
-            }));
+            image
+                .references
+                .extend(halves.map(|(literal, is_high_half)| GlobalReference {
+                    literal,
+                    base,
+                    is_high_half,
+                    global,
+                    offset,
+                }));
         }
         for (step, &word) in code.steps.iter().zip(&self.padding_positions) {
             image.add_row(start, start + 4 * word, step.position);
         }
-        image.text.extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
+        image
+            .text
+            .extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
         Ok(instructions)
     }
 
-    /// Leaves the branches with a distance of zero, and their records with a node's number as the destination.
+    /// Leaves the branches with a distance of zero, and their records with a node's number as the
+    /// destination.
     fn encode(
         &mut self,
         code: &Code,
@@ -159,9 +190,17 @@ impl Assembler {
         self.padding_positions.clear();
         self.branches.clear();
         self.sites.clear();
-        let mut out = Output { words: &mut self.words, opcodes, target, instructions: 0, failure: None };
-        let (has_clauses, has_delays) =
-            (target.generation() >= Generation::Gfx10, target.generation() >= Generation::Gfx11);
+        let mut out = Output {
+            words: &mut self.words,
+            opcodes,
+            target,
+            instructions: 0,
+            failure: None,
+        };
+        let (has_clauses, has_delays) = (
+            target.generation() >= Generation::Gfx10,
+            target.generation() >= Generation::Gfx11,
+        );
         let mut next_site = SITE_SPACING;
         for (index, node) in code.nodes.iter().enumerate() {
             self.node_positions.push(out.words.len());
@@ -189,7 +228,10 @@ impl Assembler {
                         out.push_immediate(Opcode::SClause, left_in_clause as u16);
                     }
                 }
-                match has_delays.then(|| delays.advance(step, inst, is_in_clause, target)).flatten() {
+                match has_delays
+                    .then(|| delays.advance(step, inst, is_in_clause, target))
+                    .flatten()
+                {
                     None => {}
                     Some(Delay::New(fields)) => {
                         last_delay = out.words.len();
@@ -209,10 +251,16 @@ impl Assembler {
                 }
             }
             if let Some(taken) = node.taken {
-                self.branches.push(Branch { at: position, to: taken as usize });
+                self.branches.push(Branch {
+                    at: position,
+                    to: taken as usize,
+                });
             }
             if let Some(next) = node.next.filter(|&next| next as usize != index + 1) {
-                self.branches.push(Branch { at: out.words.len(), to: next as usize });
+                self.branches.push(Branch {
+                    at: out.words.len(),
+                    to: next as usize,
+                });
                 out.push_immediate(Opcode::SBranch, 0);
             }
         }

@@ -1,8 +1,9 @@
 //! Splits the runs of memory instructions that could not be replayed.
 //!
-//! With XNACK, a page fault replays a whole run of adjacent scalar loads, or of vector memory instructions.
-//! Requires the waits and other padding, since any instruction ends a run. Guarantees that no member of a run of
-//! several writes a register that a member reads, and that no store, or load into LDS, follows a load in one.
+//! With XNACK, a page fault replays a whole run of adjacent scalar loads, or of vector memory
+//! instructions. Requires the waits and other padding, since any instruction ends a run. Guarantees
+//! that no member of a run of several writes a register that a member reads, and that no store, or
+//! load into LDS, follows a load in one.
 
 use super::footprint::slots;
 use super::step::Code;
@@ -21,7 +22,11 @@ impl Registers {
     }
 
     fn intersects(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+        self.0
+            .iter()
+            .zip(&other.0)
+            .fold(0, |common, (a, b)| common | a & b)
+            != 0
     }
 }
 
@@ -59,14 +64,18 @@ pub(super) fn split_unsafe_clauses(code: &mut Code, items: &[Item], target: Targ
         if kind == clause.kind && step.before.is_empty() {
             let follows_load = clause.has_load;
             clause.add(step.inst(items));
-            let stores = step.traits.contains(Traits::VECTOR_STORE) || step.inst(items).opcode.loads_to_lds();
+            let stores = step.traits.contains(Traits::VECTOR_STORE)
+                || step.inst(items).opcode.loads_to_lds();
             let is_unsafe = follows_load && stores || clause.reads.intersects(&clause.writes);
             if !is_unsafe {
                 continue;
             }
             step.before.wait_states = 1;
         }
-        clause = Clause { kind, ..Clause::default() };
+        clause = Clause {
+            kind,
+            ..Clause::default()
+        };
         clause.add(step.inst(items));
     }
 }

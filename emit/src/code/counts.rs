@@ -1,4 +1,5 @@
-//! A wait for memory: a count for each counter, and the instructions that say so in each generation.
+//! A wait for memory: a count for each counter, and the instructions that say so in each
+//! generation.
 
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
@@ -28,7 +29,9 @@ impl Counts {
 
     /// Visits the opcodes and immediates of the instructions that wait for these counts.
     pub fn instructions(self, target: Target, mut emit: impl FnMut(Opcode, u16)) {
-        let [vector, store, lds, scalar] = self.0.map(|count| (count != NO_WAIT).then_some(u16::from(count)));
+        let [vector, store, lds, scalar] = self
+            .0
+            .map(|count| (count != NO_WAIT).then_some(u16::from(count)));
         if target.has(Feature::SplitWaitCounters) {
             let mut wait = |opcode, count: Option<u16>| count.map(|count| emit(opcode, count));
             let mut lds = lds;
@@ -48,7 +51,10 @@ impl Counts {
         if vector.is_some() || lds.is_some() {
             const NO_EXPORT_WAIT: u16 = 7;
             let largest = largest_counts(target).map(u16::from);
-            let (vector, lds) = (vector.unwrap_or(largest[VECTOR]), lds.unwrap_or(largest[LDS]));
+            let (vector, lds) = (
+                vector.unwrap_or(largest[VECTOR]),
+                lds.unwrap_or(largest[LDS]),
+            );
             let fields = if target.generation() >= Gfx11 {
                 vector << 10 | lds << 4 | NO_EXPORT_WAIT
             } else {

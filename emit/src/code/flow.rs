@@ -1,8 +1,8 @@
 //! Simplifies a kernel's control flow.
 //!
-//! Requires at least one block, and terminators that name blocks of the kernel. Guarantees the same behaviour
-//! with no unreachable block, no write of EXEC just before the end, no skip over short harmless code, and almost no jump to an empty block. The blocks
-//! keep their order.
+//! Requires at least one block, and terminators that name blocks of the kernel. Guarantees the same
+//! behaviour with no unreachable block, no write of EXEC just before the end, no skip over short
+//! harmless code, and almost no jump to an empty block. The blocks keep their order.
 
 use super::traits::Traits;
 use crate::Error;
@@ -32,14 +32,20 @@ pub(super) struct Flow {
 /// How a remaining block ends, in positions among those that remain.
 pub(super) enum Exit {
     Jump(u32),
-    Branch { condition: Condition, taken: u32, next: u32 },
+    Branch {
+        condition: Condition,
+        taken: u32,
+        next: u32,
+    },
     End,
 }
 
 fn successors(terminator: Terminator) -> impl Iterator<Item = BlockIndex> {
     let (blocks, count) = match terminator {
         Terminator::Jump(to) => ([to, to], 1),
-        Terminator::Branch { taken, not_taken, .. } => ([taken, not_taken], 2),
+        Terminator::Branch {
+            taken, not_taken, ..
+        } => ([taken, not_taken], 2),
         Terminator::SkipIfNoLanes { skip_to, body } => ([skip_to, body], 2),
         Terminator::End => ([0, 0], 0),
     };
@@ -54,13 +60,24 @@ impl Flow {
     ) -> Result<(), Error> {
         let count = kernel.blocks.len() as u32;
         self.terminators.clear();
-        self.terminators.extend(kernel.blocks.iter().map(|block| block.terminator));
-        if count == 0 || self.terminators.iter().flat_map(|&end| successors(end)).any(|to| to >= count) {
+        self.terminators
+            .extend(kernel.blocks.iter().map(|block| block.terminator));
+        if count == 0
+            || self
+                .terminators
+                .iter()
+                .flat_map(|&end| successors(end))
+                .any(|to| to >= count)
+        {
             return Err(Error::Malformed("a kernel lacks a block that it names"));
         }
         self.items.clear();
-        self.items
-            .extend(kernel.blocks.iter().map(|block| block.items.start as usize..block.items.end as usize));
+        self.items.extend(
+            kernel
+                .blocks
+                .iter()
+                .map(|block| block.items.start as usize..block.items.end as usize),
+        );
         self.destinations.clear();
         self.destinations.extend(0..count);
 
@@ -114,7 +131,11 @@ impl Flow {
             Item::Inst(inst) => !traits_of(inst).contains(Traits::SALU | Traits::WRITES_EXEC),
             _ => true,
         };
-        let kept = self.items(kernel, block).iter().rposition(is_seen).map_or(0, |last| last + 1);
+        let kept = self
+            .items(kernel, block)
+            .iter()
+            .rposition(is_seen)
+            .map_or(0, |last| last + 1);
         self.items[block].end = self.items[block].start + kept;
     }
 
@@ -127,19 +148,30 @@ impl Flow {
         let (condition, taken, not_taken) = match terminator {
             Terminator::End => return terminator,
             Terminator::Jump(to) => return Terminator::Jump(self.destination(to)),
-            Terminator::Branch { condition, taken, not_taken } => (condition, taken, not_taken),
+            Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => (condition, taken, not_taken),
             Terminator::SkipIfNoLanes { skip_to, body } => (Condition::ExecZero, skip_to, body),
         };
         let (taken, not_taken) = (self.destination(taken), self.destination(not_taken));
         let is_skip = matches!(terminator, Terminator::SkipIfNoLanes { .. });
-        if taken == not_taken || is_skip && self.is_short_and_harmless(kernel, traits_of, not_taken, taken) {
+        if taken == not_taken
+            || is_skip && self.is_short_and_harmless(kernel, traits_of, not_taken, taken)
+        {
             Terminator::Jump(not_taken)
         } else {
-            Terminator::Branch { condition, taken, not_taken }
+            Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            }
         }
     }
 
-    /// Whether a straight run of cheap instructions, which do nothing without lanes, leads from `block` to `end`.
+    /// Whether a straight run of cheap instructions, which do nothing without lanes, leads from
+    /// `block` to `end`.
     fn is_short_and_harmless(
         &self,
         kernel: &Kernel,
@@ -155,12 +187,18 @@ impl Flow {
             for item in self.items(kernel, block as usize) {
                 let Item::Inst(inst) = item else { return false };
                 let traits = traits_of(inst);
-                cost += if traits.intersects(Traits::LANE_MEMORY) { MEMORY_COST } else { 1 };
+                cost += if traits.intersects(Traits::LANE_MEMORY) {
+                    MEMORY_COST
+                } else {
+                    1
+                };
                 if cost > MAX_UNSKIPPED_COST || !traits.is_harmless_without_lanes(inst) {
                     return false;
                 }
             }
-            let Terminator::Jump(next) = self.terminators[block as usize] else { return false };
+            let Terminator::Jump(next) = self.terminators[block as usize] else {
+                return false;
+            };
             block = next;
         }
         false
@@ -179,30 +217,49 @@ impl Flow {
                 }
             }
         }
-        let reachable = self.positions.iter_mut().filter(|position| **position != UNREACHABLE);
-        reachable.zip(0..).for_each(|(position, number)| *position = number);
+        let reachable = self
+            .positions
+            .iter_mut()
+            .filter(|position| **position != UNREACHABLE);
+        reachable
+            .zip(0..)
+            .for_each(|(position, number)| *position = number);
     }
 
     /// The remaining blocks in order, each with its index in the kernel.
     pub fn blocks(&self) -> impl Iterator<Item = (usize, Exit)> {
-        let remaining = self.positions.iter().enumerate().filter(|&(_, &position)| position != UNREACHABLE);
+        let remaining = self
+            .positions
+            .iter()
+            .enumerate()
+            .filter(|&(_, &position)| position != UNREACHABLE);
         remaining.map(|(index, &position)| (index, self.exit(self.terminators[index], position)))
     }
 
     /// Whether a block leads forward to the header of a loop.
     pub fn enters_loop(&self, blocks: &[Block], index: usize) -> bool {
-        let mut destinations = successors(self.terminators[index]).map(|to| self.destination(to) as usize);
+        let mut destinations =
+            successors(self.terminators[index]).map(|to| self.destination(to) as usize);
         destinations.any(|to| to > index && blocks[to].is_loop_header)
     }
 
     fn exit(&self, terminator: Terminator, position: u32) -> Exit {
         let position_of = |block| self.positions[self.destination(block) as usize];
         let branch = |condition: Condition, taken: u32, next: u32| {
-            // Fall through where possible, and otherwise let a loop's back edge be the one that takes no jump.
+            // Fall through where possible, and otherwise let a loop's back edge be the one that
+            // takes no jump.
             if taken == position + 1 || next <= position && taken > position {
-                Exit::Branch { condition: condition.inverse(), taken: next, next: taken }
+                Exit::Branch {
+                    condition: condition.inverse(),
+                    taken: next,
+                    next: taken,
+                }
             } else {
-                Exit::Branch { condition, taken, next }
+                Exit::Branch {
+                    condition,
+                    taken,
+                    next,
+                }
             }
         };
         match terminator {
@@ -214,9 +271,11 @@ impl Flow {
                     Exit::Jump(position_of(to))
                 }
             }
-            Terminator::Branch { condition, taken, not_taken } => {
-                branch(condition, position_of(taken), position_of(not_taken))
-            }
+            Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => branch(condition, position_of(taken), position_of(not_taken)),
             Terminator::SkipIfNoLanes { skip_to, body } => {
                 branch(Condition::ExecZero, position_of(skip_to), position_of(body))
             }

@@ -1,10 +1,11 @@
-//! Sets of registers folded into two words, so that one test shows most instructions to be independent, and the
-//! numbering of all registers for exact tables.
+//! Sets of registers folded into two words, so that one test shows most instructions to be
+//! independent, and the numbering of all registers for exact tables.
 
 use rgcn_isa::{Reg, RegFile};
 use std::ops::{BitOr, BitOrAssign, Range};
 
-/// Registers whose numbers differ by a multiple of 64 share a bit, so two sets that intersect may still be apart.
+/// Registers whose numbers differ by a multiple of 64 share a bit, so two sets that intersect may
+/// still be apart.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Footprint {
     pub scalar: u64,
@@ -15,14 +16,25 @@ pub(super) struct Footprint {
 pub(super) const AGPR_ROTATION: u32 = 32;
 
 impl Footprint {
-    pub const NONE: Self = Self { scalar: 0, vector: 0 };
+    pub const NONE: Self = Self {
+        scalar: 0,
+        vector: 0,
+    };
 
     #[inline(always)]
     pub const fn of(reg: Reg) -> Self {
-        let first = reg.index as u32 + if matches!(reg.file, RegFile::Agpr) { AGPR_ROTATION } else { 0 };
+        let first = reg.index as u32
+            + if matches!(reg.file, RegFile::Agpr) {
+                AGPR_ROTATION
+            } else {
+                0
+            };
         let bits = ((1u64 << (reg.count % 64)) - 1).rotate_left(first);
         let vector = if reg.is_vector() { bits } else { 0 };
-        Self { scalar: bits ^ vector, vector }
+        Self {
+            scalar: bits ^ vector,
+            vector,
+        }
     }
 
     #[inline(always)]
@@ -36,7 +48,10 @@ impl BitOr for Footprint {
 
     #[inline(always)]
     fn bitor(self, other: Self) -> Self {
-        Self { scalar: self.scalar | other.scalar, vector: self.vector | other.vector }
+        Self {
+            scalar: self.scalar | other.scalar,
+            vector: self.vector | other.vector,
+        }
     }
 }
 

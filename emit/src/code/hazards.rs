@@ -1,13 +1,14 @@
 //! Pads the code where the hardware does not interlock.
 //!
-//! Requires the final order of the code, with its waits. Guarantees that on every path of the wave no rule of
-//! `rules` or `sgprs` is broken.
+//! Requires the final order of the code, with its waits. Guarantees that on every path of the wave
+//! no rule of `rules` or `sgprs` is broken.
 //!
-//! Most hazards are a pair of instructions too close together. The state is the short list of recent steps that
-//! could be the first of a pair; where paths join, the nearest occurrence holds. Distance is counted in wait states
-//! up to gfx9 and in VALU instructions after that.
+//! Most hazards are a pair of instructions too close together. The state is the short list of
+//! recent steps that could be the first of a pair; where paths join, the nearest occurrence holds.
+//! Distance is counted in wait states up to gfx9 and in VALU instructions after that.
 //!
-//! Every hazard is cured ahead of a call or a return. Where foreign code may have run, any may be open.
+//! Every hazard is cured ahead of a call or a return. Where foreign code may have run, any may be
+//! open.
 
 mod active;
 mod recent;
@@ -28,7 +29,8 @@ use rules::{Cure, Pair};
 use sgprs::SgprState;
 use std::ops::Range;
 
-/// More recent steps than this at a join are replaced by one unknown step, which is assumed to conflict.
+/// More recent steps than this at a join are replaced by one unknown step, which is assumed to
+/// conflict.
 const MAX_RECENT: usize = 64;
 
 #[derive(Clone, Default)]
@@ -50,7 +52,11 @@ impl Hazards {
         let (frame, has_transfers) = (code.frame, code.traits.contains(Traits::TRANSFER));
         let mut firsts = code.traits;
         if frame.has_foreign_callers || frame.has_foreign_callees {
-            firsts = if target.has(Feature::Mfma) { Traits::all() } else { Traits::all() - Traits::MFMA };
+            firsts = if target.has(Feature::Mfma) {
+                Traits::all()
+            } else {
+                Traits::all() - Traits::MFMA
+            };
         }
         let active = Vec::from_iter(RULES.iter().filter(|rule| {
             firsts.intersects(rule.first)
@@ -67,8 +73,12 @@ impl Hazards {
         self.entries.resize(code.nodes.len(), Entry::default());
         self.pool.clear();
         if frame.is_function {
-            self.pool.extend(frame.has_foreign_callers.then(|| active.unknown(1)));
-            self.entries[0] = Entry { recent: 0..self.pool.len(), sgprs: SgprState::at_entry(target) };
+            self.pool
+                .extend(frame.has_foreign_callers.then(|| active.unknown(1)));
+            self.entries[0] = Entry {
+                recent: 0..self.pool.len(),
+                sgprs: SgprState::at_entry(target),
+            };
         }
         let mut tracker = Tracker {
             active,
@@ -101,21 +111,35 @@ struct Tracker<'a> {
 
 impl Analysis for Tracker<'_> {
     fn visit(&mut self, node: usize) {
-        let Hazards { entries, pool, recent } = &mut *self.buffers;
+        let Hazards {
+            entries,
+            pool,
+            recent,
+        } = &mut *self.buffers;
         recent.clear();
         recent.extend_from_slice(&pool[entries[node].recent.clone()]);
         self.sgprs = entries[node].sgprs;
         for index in self.nodes[node].steps.clone() {
             let step = &mut self.steps[index];
-            let Padding { counts, refreshes_vccz, .. } = step.before;
-            step.before = Padding { counts, refreshes_vccz, ..Padding::NONE };
+            let Padding {
+                counts,
+                refreshes_vccz,
+                ..
+            } = step.before;
+            step.before = Padding {
+                counts,
+                refreshes_vccz,
+                ..Padding::NONE
+            };
             if !self.buffers.recent.is_empty() {
                 self.pad(index);
                 self.age(index);
             }
             let step = &mut self.steps[index];
             if step.traits.intersects(self.active.firsts) {
-                self.buffers.recent.push(self.active.started(index as u32, step.traits));
+                self.buffers
+                    .recent
+                    .push(self.active.started(index as u32, step.traits));
             }
             if let Some(rule) = self.sgpr_rule {
                 rule(&mut self.sgprs, step.view(self.items), step);
@@ -131,10 +155,17 @@ impl Analysis for Tracker<'_> {
 
     fn flow_into(&mut self, node: usize, _widen: bool) -> bool {
         // Distances are short and sets small, so the states settle without widening.
-        let Hazards { entries, pool, recent } = &mut *self.buffers;
+        let Hazards {
+            entries,
+            pool,
+            recent,
+        } = &mut *self.buffers;
         let entry = &mut entries[node];
         let sgprs_grew = entry.sgprs.include(&self.sgprs);
-        let is_saturated = |all: &[Recent]| all.iter().any(|it| it.step == UNKNOWN_STEP && it.distance == 0);
+        let is_saturated = |all: &[Recent]| {
+            all.iter()
+                .any(|it| it.step == UNKNOWN_STEP && it.distance == 0)
+        };
         if recent.is_empty() || is_saturated(&pool[entry.recent.clone()]) {
             return sgprs_grew;
         }
@@ -144,7 +175,8 @@ impl Analysis for Tracker<'_> {
             let key = |it: &Recent| (it.step, it.transcendentals, it.exec_writes);
             match pool[start..].iter_mut().find(|old| key(old) == key(new)) {
                 Some(old) => {
-                    (old.rules, old.distance) = (old.rules | new.rules, old.distance.min(new.distance))
+                    (old.rules, old.distance) =
+                        (old.rules | new.rules, old.distance.min(new.distance))
                 }
                 None => pool.push(*new),
             }
@@ -172,7 +204,11 @@ impl Tracker<'_> {
     fn pad(&mut self, index: usize) {
         let (hazards, steps, items) = (&*self.buffers, &*self.steps, self.items);
         let is_transfer = steps[index].traits.contains(Traits::TRANSFER);
-        let as_second = self.active.ended_by(if is_transfer { Traits::all() } else { steps[index].traits });
+        let as_second = self.active.ended_by(if is_transfer {
+            Traits::all()
+        } else {
+            steps[index].traits
+        });
         if as_second == 0 {
             return;
         }
@@ -181,19 +217,34 @@ impl Tracker<'_> {
         let free = self.free_wait_states(&padding);
         for recent in &hazards.recent {
             for rule in ones(recent.rules & as_second).map(|position| self.active.rules[position]) {
-                let distance = recent.distance + free + u8::from(is_transfer && self.counts_wait_states);
+                let distance =
+                    recent.distance + free + u8::from(is_transfer && self.counts_wait_states);
                 if distance >= rule.reach {
                     continue;
                 }
                 let first = steps.get(recent.step as usize).filter(|_| !is_transfer);
                 let needed = first.map_or(rule.reach, |first| {
                     let (first, target, all) = (first.view(items), self.target, &hazards.recent);
-                    (rule.distance)(&Pair { first, second, target, recent, all, steps, items })
+                    (rule.distance)(&Pair {
+                        first,
+                        second,
+                        target,
+                        recent,
+                        all,
+                        steps,
+                        items,
+                    })
                 });
-                debug_assert!(needed <= rule.reach, "{} reaches further than it says", rule.name);
+                debug_assert!(
+                    needed <= rule.reach,
+                    "{} reaches further than it says",
+                    rule.name
+                );
                 match rule.cure {
                     _ if distance >= needed => {}
-                    Cure::WaitStates => padding.wait_states = padding.wait_states.max(needed - distance),
+                    Cure::WaitStates => {
+                        padding.wait_states = padding.wait_states.max(needed - distance)
+                    }
                     Cure::VectorResults => padding.alu_wait |= AluWait::VECTOR_RESULTS,
                     Cure::AnyValu => padding.filler = padding.filler.max(Filler::Nop),
                     Cure::RealValu => {
@@ -219,11 +270,15 @@ impl Tracker<'_> {
                 traits.intersects(Traits::LANE_MEMORY) && !traits.contains(Traits::CACHE_CONTROL);
             if before.alu_wait.contains(AluWait::VECTOR_RESULTS) || accesses_memory {
                 let cured = self.active.cured_by_vector_results;
-                self.buffers.recent.iter_mut().for_each(|recent| recent.rules &= !cured);
+                self.buffers
+                    .recent
+                    .iter_mut()
+                    .for_each(|recent| recent.rules &= !cured);
             }
         }
         let is_trans = !self.counts_wait_states && traits.contains(Traits::TRANS);
-        let writes_exec = !self.counts_wait_states && traits.contains(Traits::SALU | Traits::WRITES_EXEC);
+        let writes_exec =
+            !self.counts_wait_states && traits.contains(Traits::SALU | Traits::WRITES_EXEC);
         self.buffers.recent.retain_mut(|recent| {
             recent.distance += distance;
             recent.transcendentals = (recent.transcendentals + u8::from(is_trans)).min(TRANS_DEPTH);

@@ -1,11 +1,14 @@
-//! Reorders nearby instructions so that few wait for the one before, and issues them in pairs where it can.
+//! Reorders nearby instructions so that few wait for the one before, and issues them in pairs where
+//! it can.
 //!
-//! Requires shrunk steps with no padding yet. Guarantees the same values in every register, memory instructions in
-//! their old order, and nothing moved across a step that has effects beyond its operands.
+//! Requires shrunk steps with no padding yet. Guarantees the same values in every register, memory
+//! instructions in their old order, and nothing moved across a step that has effects beyond its
+//! operands.
 //!
-//! The oldest step goes next if its sources are ready. Only if they are not are the following steps searched for one
-//! that is ready and independent of those that it would pass, so no graph of dependences is built. This mends short
-//! stalls alone. Loads were placed before registers were assigned, and their latency here keeps their users back.
+//! The oldest step goes next if its sources are ready. Only if they are not are the following steps
+//! searched for one that is ready and independent of those that it would pass, so no graph of
+//! dependences is built. This mends short stalls alone. Loads were placed before registers were
+//! assigned, and their latency here keeps their users back.
 
 use super::footprint::{Footprint, SLOTS, slots};
 use super::pairs;
@@ -22,7 +25,8 @@ const MAX_PARTNER_STALL: u32 = 2;
 /// A result that takes longer than this comes from memory, and overwriting it takes a wait too.
 const LONGEST_ARITHMETIC: u32 = 20;
 
-/// Cycles from one issue to the next, and until a result is ready. Up to gfx9 they are counted in wait states.
+/// Cycles from one issue to the next, and until a result is ready. Up to gfx9 they are counted in
+/// wait states.
 #[inline]
 fn timing(step: &Step, target: Target) -> (u32, u32) {
     let has = |traits| step.traits.intersects(traits);
@@ -60,7 +64,12 @@ pub(super) fn run(code: &mut Code, items: &mut [Item], target: Target) {
     if !has_stalls {
         return;
     }
-    let mut clock = Clock { ready: [0; SLOTS.next_power_of_two()], now: 0, items, target };
+    let mut clock = Clock {
+        ready: [0; SLOTS.next_power_of_two()],
+        now: 0,
+        items,
+        target,
+    };
     // Each pair frees a place, and the later steps move up.
     let mut kept = 0;
     for node in &mut code.nodes {
@@ -121,8 +130,12 @@ impl Clock<'_> {
     /// When the step could start. Only the first register of each operand is asked.
     #[inline(always)]
     fn start_of(&self, step: &Step) -> u32 {
-        let [result, a, b, c] = step.first_slots.map(|slot| self.ready[usize::from(slot) % self.ready.len()]);
-        a.max(b).max(c).max(result.saturating_sub(LONGEST_ARITHMETIC))
+        let [result, a, b, c] = step
+            .first_slots
+            .map(|slot| self.ready[usize::from(slot) % self.ready.len()]);
+        a.max(b)
+            .max(c)
+            .max(result.saturating_sub(LONGEST_ARITHMETIC))
     }
 
     /// Puts the next instruction first, and says how many of the steps it stands for.
@@ -145,16 +158,24 @@ impl Clock<'_> {
 
     /// Joins the first step with the oldest free one that suits it, and leaves that second.
     fn add_partner(&mut self, steps: &mut [Step]) -> bool {
-        let [first, rest @ ..] = steps else { return false };
+        let [first, rest @ ..] = steps else {
+            return false;
+        };
         let found = find_free(rest, PARTNER_WINDOW, |place, step| {
             let exchanges = first.half.fit(step.half)?;
             (self.start_of(step) <= self.now + MAX_PARTNER_STALL).then_some(())?;
             Some((
                 place,
-                pairs::join([first.inst(self.items), step.inst(self.items)], exchanges, self.target)?,
+                pairs::join(
+                    [first.inst(self.items), step.inst(self.items)],
+                    exchanges,
+                    self.target,
+                )?,
             ))
         });
-        let Some((place, pair)) = found else { return false };
+        let Some((place, pair)) = found else {
+            return false;
+        };
         let second = &rest[place];
         self.now = self.now.max(self.start_of(second));
         self.note_results(second);
@@ -174,7 +195,9 @@ impl Clock<'_> {
             [Some(only), None] if only.count == 1 => {
                 self.ready[usize::from(step.first_slots[0]) % self.ready.len()] = self.now + latency
             }
-            _ => inst.def_regs().for_each(|reg| self.ready[slots(reg)].fill(self.now + latency)),
+            _ => inst
+                .def_regs()
+                .for_each(|reg| self.ready[slots(reg)].fill(self.now + latency)),
         }
         busy
     }

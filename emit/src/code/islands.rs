@@ -1,8 +1,9 @@
 //! Lets branches reach further than their 16 bits do.
 //!
-//! Long code gets an island of jumps every [`SITE_SPACING`] words, and a far branch hops from one island to the
-//! next. Unlike a computed jump, that takes no register, keeps SCC, and can only lengthen the distances that
-//! hazards are measured in. Sites are fixed beforehand, so nothing is measured twice.
+//! Long code gets an island of jumps every [`SITE_SPACING`] words, and a far branch hops from one
+//! island to the next. Unlike a computed jump, that takes no register, keeps SCC, and can only
+//! lengthen the distances that hazards are measured in. Sites are fixed beforehand, so nothing is
+//! measured twice.
 
 /// A stretch of this many words and an island of 20,000 jumps are within a branch's reach.
 pub(super) const SITE_SPACING: usize = 12 * 1024;
@@ -37,10 +38,16 @@ pub(super) struct Islands<'a> {
 
 impl<'a> Islands<'a> {
     pub fn plan(sites: &'a [usize], branches: &[Branch]) -> Self {
-        let mut islands = Self { sites, destinations: vec![Vec::new(); sites.len()], shifts: vec![0] };
+        let mut islands = Self {
+            sites,
+            destinations: vec![Vec::new(); sites.len()],
+            shifts: vec![0],
+        };
         for branch in branches.iter().filter(|branch| branch.is_far()) {
             let (from, to) = (islands.stretch(branch.at), islands.stretch(branch.to));
-            islands.destinations[from.min(to)..from.max(to)].iter_mut().for_each(|all| all.push(branch.to));
+            islands.destinations[from.min(to)..from.max(to)]
+                .iter_mut()
+                .for_each(|all| all.push(branch.to));
         }
         let mut shift = 0;
         for destinations in &mut islands.destinations {
@@ -68,7 +75,8 @@ impl<'a> Islands<'a> {
         self.sites[site] + self.shifts[site] + 1 + index
     }
 
-    /// Inserts the islands as copies of the word `jump`, and aims `branches` at them. Fails if an island is too large.
+    /// Inserts the islands as copies of the word `jump`, and aims `branches` at them. Fails if an
+    /// island is too large.
     pub fn insert(&self, words: &mut Vec<u32>, branches: &mut [Branch], jump: u32) -> Option<()> {
         for branch in branches.iter_mut() {
             let (from, to) = (self.stretch(branch.at), self.stretch(branch.to));
@@ -80,13 +88,22 @@ impl<'a> Islands<'a> {
             branch.at = self.moved(branch.at);
         }
         let push_jump = |words: &mut Vec<u32>, to: usize| {
-            let distance = Branch { at: words.len(), to }.distance()?;
+            let distance = Branch {
+                at: words.len(),
+                to,
+            }
+            .distance()?;
             words.push(jump | u32::from(distance as u16));
             Some(())
         };
         let old = std::mem::take(words);
         let mut copied = 0;
-        for (site, destinations) in self.destinations.iter().enumerate().filter(|(_, all)| !all.is_empty()) {
+        for (site, destinations) in self
+            .destinations
+            .iter()
+            .enumerate()
+            .filter(|(_, all)| !all.is_empty())
+        {
             words.extend_from_slice(&old[copied..self.sites[site]]);
             copied = self.sites[site];
             push_jump(words, self.moved(copied))?;

@@ -1,7 +1,8 @@
 //! Lays a kernel's remaining blocks out as steps.
 //!
-//! Requires the simplified flow. Guarantees that every item has become real instructions in their shortest
-//! encodings, with the conditional branches among them, and counts the registers that they name.
+//! Requires the simplified flow. Guarantees that every item has become real instructions in their
+//! shortest encodings, with the conditional branches among them, and counts the registers that they
+//! name.
 
 use super::flow::{Exit, Flow};
 use super::footprint::{Footprint, first_slot};
@@ -23,7 +24,8 @@ pub(super) fn lower(
     code: &mut Code,
 ) -> Usage {
     code.steps.clear();
-    code.steps.reserve_exact(kernel.items.len() + 2 * kernel.blocks.len());
+    code.steps
+        .reserve_exact(kernel.items.len() + 2 * kernel.blocks.len());
     code.nodes.clear();
     code.addresses.clear();
     (code.traits, code.frame) = (Traits::empty(), kernel.info.frame);
@@ -45,29 +47,39 @@ pub(super) fn lower(
             lowering.wait_for_caller();
         }
         for number in flow.item_numbers(index) {
-            while let Some(&(_, position)) = positions.next_if(|&&(first, _)| first as usize <= number) {
+            while let Some(&(_, position)) =
+                positions.next_if(|&&(first, _)| first as usize <= number)
+            {
                 lowering.position = position;
             }
             match &lowering.items[number] {
                 Item::Inst(inst)
-                    if has_shift_bug && misreads_shift_amount(inst, kernel.info.registers.vgprs) =>
+                    if has_shift_bug
+                        && misreads_shift_amount(inst, kernel.info.registers.vgprs) =>
                 {
                     lowering.shift_by_low_register(*inst)
                 }
                 Item::Inst(_) => lowering.place(number),
                 Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending)),
-                &Item::GlobalAddress { sgpr, global, offset } => {
-                    lowering.global_address(sgpr, global, offset)
-                }
+                &Item::GlobalAddress {
+                    sgpr,
+                    global,
+                    offset,
+                } => lowering.global_address(sgpr, global, offset),
             }
         }
         if flow.enters_loop(&kernel.blocks, index) {
-            // Left in flight, a scalar load would cost a wait for all LDS accesses in every iteration.
+            // Left in flight, a scalar load would cost a wait for all LDS accesses in every
+            // iteration.
             lowering.code.steps.push(Step::marker(Pending::SCALAR));
         }
         let (taken, next) = match exit {
             Exit::Jump(next) => (None, Some(next)),
-            Exit::Branch { condition, taken, next } => {
+            Exit::Branch {
+                condition,
+                taken,
+                next,
+            } => {
                 lowering.exit(branch_opcode(condition));
                 (Some(taken), Some(next))
             }
@@ -79,7 +91,11 @@ pub(super) fn lower(
                 (None, None)
             }
         };
-        lowering.code.nodes.push(Node { steps: start..lowering.code.steps.len(), taken, next });
+        lowering.code.nodes.push(Node {
+            steps: start..lowering.code.steps.len(),
+            taken,
+            next,
+        });
     }
     let end = |file: RegFile| lowering.ends[file as usize] as u32;
     let vcc_users = Traits::WRITES_VCC | Traits::READS_VCC_IMPLICITLY;
@@ -114,13 +130,15 @@ fn branch_opcode(condition: Condition) -> Opcode {
     }
 }
 
-/// The erratum `shift-amount`: a 64-bit shift takes its amount from the last VGPR of a group of eight, with none
-/// allocated after it.
+/// The erratum `shift-amount`: a 64-bit shift takes its amount from the last VGPR of a group of
+/// eight, with none allocated after it.
 fn misreads_shift_amount(inst: &Inst, vgprs: u32) -> bool {
-    matches!(inst.opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64)
-        && inst.srcs[0].reg().is_some_and(|amount| {
-            amount.file == RegFile::Vgpr && amount.end() % 8 == 0 && amount.end() >= vgprs as usize
-        })
+    matches!(
+        inst.opcode,
+        Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64
+    ) && inst.srcs[0].reg().is_some_and(|amount| {
+        amount.file == RegFile::Vgpr && amount.end() % 8 == 0 && amount.end() >= vgprs as usize
+    })
 }
 
 struct Lowering<'a> {
@@ -145,17 +163,27 @@ impl Lowering<'_> {
 
     fn exit(&mut self, opcode: Opcode) {
         if let Some(&(_, step)) = self.exits.iter().find(|(known, _)| *known == opcode) {
-            return self.code.steps.push(Step { position: self.position, ..step });
+            return self.code.steps.push(Step {
+                position: self.position,
+                ..step
+            });
         }
         self.push(&Inst::bare(opcode));
-        self.exits.extend(self.code.steps.last().map(|&step| (opcode, step)));
+        self.exits
+            .extend(self.code.steps.last().map(|&step| (opcode, step)));
     }
 
     /// Shrinks an instruction, and appends its step.
     fn place(&mut self, number: usize) {
-        let (Item::Inst(inst), target) = (&mut self.items[number], self.target) else { return };
+        let (Item::Inst(inst), target) = (&mut self.items[number], self.target) else {
+            return;
+        };
         rgcn_isa::shrink(inst, target);
-        let mut step = Step { item: number as u32, position: self.position, ..Step::marker(Pending::NONE) };
+        let mut step = Step {
+            item: number as u32,
+            position: self.position,
+            ..Step::marker(Pending::NONE)
+        };
         let (inst, ends) = (&*inst, &mut self.ends);
         let mut traits = self.opcodes.traits(inst.opcode, target).with_operands(inst);
         let mut name = |reg: Reg| {
@@ -169,21 +197,34 @@ impl Lowering<'_> {
             }
         }
         if !inst.srcs[3].is_none() {
-            inst.srcs[3..].iter().filter_map(|src| src.reg()).for_each(|reg| reads |= name(reg));
+            inst.srcs[3..]
+                .iter()
+                .filter_map(|src| src.reg())
+                .for_each(|reg| reads |= name(reg));
         }
         if let Some(reg) = inst.defs[0].filter(|reg| !reg.is_null()) {
             (writes, step.first_slots[0]) = (name(reg), first_slot(reg));
         }
-        writes |= inst.defs[1].filter(|reg| !reg.is_null()).map_or(Footprint::NONE, name);
+        writes |= inst.defs[1]
+            .filter(|reg| !reg.is_null())
+            .map_or(Footprint::NONE, name);
         if !self.uses_vcc && reads.intersects(Footprint::of(Reg::VCC)) {
             self.uses_vcc = inst.src_regs().any(|reg| reg.overlaps(Reg::VCC));
         }
 
-        let implied = |kind, footprint| if traits.intersects(kind) { footprint } else { Footprint::NONE };
+        let implied = |kind, footprint| {
+            if traits.intersects(kind) {
+                footprint
+            } else {
+                Footprint::NONE
+            }
+        };
         let [scc, vcc] = [Reg::SCC, Reg::VCC].map(Footprint::of);
-        step.reads = reads | implied(Traits::READS_SCC, scc) | implied(Traits::READS_VCC_IMPLICITLY, vcc);
-        step.writes =
-            writes | implied(Traits::WRITES_SCC, scc) | implied(Traits::COUNTED, Step::MEMORY_ORDER);
+        step.reads =
+            reads | implied(Traits::READS_SCC, scc) | implied(Traits::READS_VCC_IMPLICITLY, vcc);
+        step.writes = writes
+            | implied(Traits::WRITES_SCC, scc)
+            | implied(Traits::COUNTED, Step::MEMORY_ORDER);
         if traits.contains(Traits::PAIRS) && inst.is_e32(target) {
             step.half = Half::of(inst, traits, target);
         } else {
@@ -202,7 +243,9 @@ impl Lowering<'_> {
 
     /// LLVM calls with its loads in flight, those of images included.
     fn wait_for_caller(&mut self) {
-        self.code.steps.push(Step::marker(settled_at_transfers(self.target)));
+        self.code
+            .steps
+            .push(Step::marker(settled_at_transfers(self.target)));
         if self.target.has(Feature::SplitWaitCounters) {
             self.push(&Inst::bare(Opcode::SWaitSamplecnt));
             self.push(&Inst::bare(Opcode::SWaitBvhcnt));
@@ -215,40 +258,74 @@ impl Lowering<'_> {
         let is_zero_extended = self.target.has(Feature::GetPcZeroExtends);
         let mut push = |inst: Inst, traits: Traits| {
             self.push(&inst);
-            self.code.steps.last_mut().into_iter().for_each(|step| step.traits |= traits | Traits::PINNED);
+            self.code
+                .steps
+                .last_mut()
+                .into_iter()
+                .for_each(|step| step.traits |= traits | Traits::PINNED);
         };
-        push(Inst::new(Opcode::SGetpcB64, &[pair], &[]), Traits::FORMS_ADDRESS);
+        push(
+            Inst::new(Opcode::SGetpcB64, &[pair], &[]),
+            Traits::FORMS_ADDRESS,
+        );
         if is_zero_extended {
-            push(Inst::unary(Opcode::SSextI32I16, high, high), Traits::empty());
+            push(
+                Inst::unary(Opcode::SSextI32I16, high, high),
+                Traits::empty(),
+            );
         }
         for (opcode, half) in [(Opcode::SAddU32, low), (Opcode::SAddcU32, high)] {
-            push(Inst::binary(opcode, half, half, Operand::literal(0)), Traits::FORMS_ADDRESS);
+            push(
+                Inst::binary(opcode, half, half, Operand::literal(0)),
+                Traits::FORMS_ADDRESS,
+            );
         }
         self.code.addresses.push((global, offset));
     }
 
-    /// Runs a shift with its amount in a safe place: the result's even register if that is free, and otherwise one
-    /// of the first three pairs, which is exchanged for the amount's and back.
+    /// Runs a shift with its amount in a safe place: the result's even register if that is free,
+    /// and otherwise one of the first three pairs, which is exchanged for the amount's and back.
     fn shift_by_low_register(&mut self, mut shift: Inst) {
-        let (Some(amount), Some(result)) = (shift.srcs[0].reg(), shift.defs[0]) else { return };
+        let (Some(amount), Some(result)) = (shift.srcs[0].reg(), shift.defs[0]) else {
+            return;
+        };
         if shift.srcs[1].reg() != Some(result) {
             shift.srcs[0] = result.part(0, 1).into();
             self.push(&Inst::unary(Opcode::VMovB32, result.part(0, 1), amount));
             return self.push(&shift);
         }
         let pair = Reg::vgpr(amount.index - 1, 2);
-        let is_free = |spare: &Reg| !shift.def_regs().chain(shift.src_regs()).any(|reg| reg.overlaps(*spare));
+        let is_free = |spare: &Reg| {
+            !shift
+                .def_regs()
+                .chain(shift.src_regs())
+                .any(|reg| reg.overlaps(*spare))
+        };
         // The value and the result take at most two of the three.
-        let spare = [Reg::vgpr(0, 2), Reg::vgpr(2, 2)].into_iter().find(is_free).unwrap_or(Reg::vgpr(4, 2));
-        let renamed =
-            |reg: Reg| if reg.overlaps(pair) { spare.part(reg.index - pair.index, reg.count) } else { reg };
+        let spare = [Reg::vgpr(0, 2), Reg::vgpr(2, 2)]
+            .into_iter()
+            .find(is_free)
+            .unwrap_or(Reg::vgpr(4, 2));
+        let renamed = |reg: Reg| {
+            if reg.overlaps(pair) {
+                spare.part(reg.index - pair.index, reg.count)
+            } else {
+                reg
+            }
+        };
         shift.defs = shift.defs.map(|def| def.map(renamed));
-        shift.srcs = shift.srcs.map(|src| src.reg().map_or(src, |reg| renamed(reg).into()));
+        shift.srcs = shift
+            .srcs
+            .map(|src| src.reg().map_or(src, |reg| renamed(reg).into()));
 
         let swaps = [0, 1].map(|half| {
             let (a, b) = (pair.part(half, 1), spare.part(half, 1));
             Inst::new(Opcode::VSwapB32, &[a, b], &[b.into(), a.into()])
         });
-        swaps.into_iter().chain([shift]).chain(swaps).for_each(|inst| self.push(&inst));
+        swaps
+            .into_iter()
+            .chain([shift])
+            .chain(swaps)
+            .for_each(|inst| self.push(&inst));
     }
 }

@@ -15,14 +15,19 @@ pub(super) struct Opcodes {
 impl Opcodes {
     pub fn prepare(&mut self, target: Target) {
         if self.target.replace(target) != Some(target) {
-            (self.traits, self.words) = (vec![Traits::empty(); Opcode::COUNT], vec![0; Opcode::COUNT]);
+            (self.traits, self.words) =
+                (vec![Traits::empty(); Opcode::COUNT], vec![0; Opcode::COUNT]);
         }
     }
 
     #[inline]
     pub fn traits(&mut self, opcode: Opcode, target: Target) -> Traits {
         let known = self.traits[opcode as usize];
-        if known.is_empty() { self.learn(opcode, target) } else { known }
+        if known.is_empty() {
+            self.learn(opcode, target)
+        } else {
+            known
+        }
     }
 
     #[cold]

@@ -6,11 +6,12 @@ use rgcn_isa::{Inst, Operand};
 
 const MAX_SCALAR_VALUES: usize = 2;
 
-/// A bit for each register port that a half takes: two for the result, four for each of the first two sources, and
-/// two for the third. The halves of a pair share none.
+/// A bit for each register port that a half takes: two for the result, four for each of the first
+/// two sources, and two for the third. The halves of a pair share none.
 type Ports = u16;
 
-/// The ports of an instruction that could be half of a pair: as it is, and with its first two sources exchanged.
+/// The ports of an instruction that could be half of a pair: as it is, and with its first two
+/// sources exchanged.
 #[derive(Clone, Copy)]
 pub(super) struct Half([Ports; 2]);
 
@@ -22,29 +23,53 @@ impl Half {
     #[inline]
     pub fn of(inst: &Inst, traits: Traits, target: Target) -> Self {
         // The erratum `vopd-parity` leaves, in effect, two banks of the four.
-        let bank_bits = if target.has(Feature::VopdInterlockHazard) { 1 } else { 3 };
+        let bank_bits = if target.has(Feature::VopdInterlockHazard) {
+            1
+        } else {
+            3
+        };
         let bank = |source: Operand| {
-            source.reg().filter(|reg| reg.is_vector()).map_or(0, |reg| 1 << (reg.index & bank_bits))
+            source
+                .reg()
+                .filter(|reg| reg.is_vector())
+                .map_or(0, |reg| 1 << (reg.index & bank_bits))
         };
         let [a, b, c]: [Ports; 3] = [bank(inst.srcs[0]), bank(inst.srcs[1]), bank(inst.srcs[2])];
-        let others = 1 << inst.defs[0].map_or(0, |result| result.index % 2) | (c & 3 | c >> 2) << 10;
+        let others =
+            1 << inst.defs[0].map_or(0, |result| result.index % 2) | (c & 3 | c >> 2) << 10;
         let commutes = a != 0 && b != 0 && traits.contains(Traits::COMMUTES_IN_PAIR);
-        Self([others | a << 2 | b << 6, if commutes { others | b << 2 | a << 6 } else { Ports::MAX }])
+        Self([
+            others | a << 2 | b << 6,
+            if commutes {
+                others | b << 2 | a << 6
+            } else {
+                Ports::MAX
+            },
+        ])
     }
 
     /// Whether each must exchange its sources for the two to fit together.
     #[inline]
     pub fn fit(self, other: Self) -> Option<[bool; 2]> {
-        let fits =
-            |&[mine, theirs]: &[bool; 2]| self.0[usize::from(mine)] & other.0[usize::from(theirs)] == 0;
-        [[false, false], [false, true], [true, false]].into_iter().find(fits)
+        let fits = |&[mine, theirs]: &[bool; 2]| {
+            self.0[usize::from(mine)] & other.0[usize::from(theirs)] == 0
+        };
+        [[false, false], [false, true], [true, false]]
+            .into_iter()
+            .find(fits)
     }
 }
 
-/// The pair that does what the two do in this order, if there is one. `exchanges` is from [`Half::fit`].
+/// The pair that does what the two do in this order, if there is one. `exchanges` is from
+/// [`Half::fit`].
 pub(super) fn join(insts: [&Inst; 2], exchanges: [bool; 2], target: Target) -> Option<Inst> {
-    let arranged =
-        |at: usize| if exchanges[at] { rgcn_isa::commute(insts[at], target) } else { Some(*insts[at]) };
+    let arranged = |at: usize| {
+        if exchanges[at] {
+            rgcn_isa::commute(insts[at], target)
+        } else {
+            Some(*insts[at])
+        }
+    };
     pair(&arranged(0)?, &arranged(1)?, target)
 }
 

@@ -1,7 +1,8 @@
 //! The final order of a kernel's code.
 //!
-//! The instructions stay where the allocator wrote them, in [`Kernel::items`](rgcn_isa::program::Kernel::items). A
-//! [`Step`] names one of them, and holds what the passes have found out about it and put around it.
+//! The instructions stay where the allocator wrote them, in
+//! [`Kernel::items`](rgcn_isa::program::Kernel::items). A [`Step`] names one of them, and holds
+//! what the passes have found out about it and put around it.
 
 use super::footprint::{Footprint, SLOTS};
 use super::matrix::Mfma;
@@ -39,10 +40,12 @@ pub(super) struct Step {
     /// The place in the input that it stands for, or `u32::MAX`.
     pub position: u32,
     pub traits: Traits,
-    /// With SCC and VCC where they are implied. All memory instructions also write [`Step::MEMORY_ORDER`].
+    /// With SCC and VCC where they are implied. All memory instructions also write
+    /// [`Step::MEMORY_ORDER`].
     pub reads: Footprint,
     pub writes: Footprint,
-    /// The [slot](super::footprint::slots) of the first register of its first result and of its first three sources.
+    /// The [slot](super::footprint::slots) of the first register of its first result and of its
+    /// first three sources.
     pub first_slots: [u16; 4],
     pub half: Half,
     /// The operations that must be complete here for the memory model's sake.
@@ -86,7 +89,11 @@ impl Step {
 
     #[inline]
     pub fn view<'a>(&self, items: &'a [Item]) -> View<'a> {
-        View { inst: self.inst(items), traits: self.traits, mfma: self.mfma }
+        View {
+            inst: self.inst(items),
+            traits: self.traits,
+            mfma: self.mfma,
+        }
     }
 }
 
@@ -107,8 +114,14 @@ impl View<'_> {
 
     /// The scalar registers that it reads as data, an implicit VCC included.
     pub fn scalar_reads(&self) -> impl Iterator<Item = Reg> + '_ {
-        let vcc = self.traits.intersects(Traits::READS_VCC_IMPLICITLY).then_some(Reg::VCC);
-        self.inst.src_regs().filter(|reg| reg.is_scalar()).chain(vcc)
+        let vcc = self
+            .traits
+            .intersects(Traits::READS_VCC_IMPLICITLY)
+            .then_some(Reg::VCC);
+        self.inst
+            .src_regs()
+            .filter(|reg| reg.is_scalar())
+            .chain(vcc)
     }
 
     /// The condition or carry that a VALU instruction takes one bit of for each lane.
@@ -116,7 +129,8 @@ impl View<'_> {
         if self.traits.contains(Traits::DIV_FMAS) {
             return Some(Reg::VCC);
         }
-        let is_mask = self.traits.contains(Traits::VALU) && self.inst.opcode.src(2).ty == OperandType::Mask;
+        let is_mask =
+            self.traits.contains(Traits::VALU) && self.inst.opcode.src(2).ty == OperandType::Mask;
         self.inst.srcs[2].reg().filter(|_| is_mask)
     }
 

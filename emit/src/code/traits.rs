@@ -2,7 +2,9 @@
 
 use bitflags::bitflags;
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::{Format, Inst, MatrixUnit, MemoryKind, Modifiers, Opcode, Operand, Reg, RegFile, SdwaSelect};
+use rgcn_isa::{
+    Format, Inst, MatrixUnit, MemoryKind, Modifiers, Opcode, Operand, Reg, RegFile, SdwaSelect,
+};
 
 bitflags! {
     /// What the passes ask about an instruction, worked out once.
@@ -56,7 +58,8 @@ bitflags! {
         const SETREG = 1 << 34;
         const GETREG = 1 << 35;
         const NOP = 1 << 36;
-        /// A branch, a barrier, a trap, a change of mode or another instruction with only an immediate.
+        /// A branch, a barrier, a trap, a change of mode or another instruction with only an
+        /// immediate.
         const PROGRAM_CONTROL = 1 << 37;
         const READS_SCC = 1 << 38;
         const WRITES_SCC = 1 << 39;
@@ -89,7 +92,9 @@ impl Traits {
             Format::Valu | Format::Vop3p => Self::of_valu(opcode),
             Format::Smem => Self::SCALAR_MEMORY,
             Format::Ds => Self::LDS,
-            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => Self::of_vector_memory(opcode),
+            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => {
+                Self::of_vector_memory(opcode)
+            }
             Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => Self::of_salu(opcode),
             Format::Sopp => Self::of_salu(opcode) | Self::PROGRAM_CONTROL,
         };
@@ -102,14 +107,22 @@ impl Traits {
         }
         traits.set(Self::READS_SCC, opcode.reads_scc());
         traits.set(Self::WRITES_SCC, opcode.writes_scc());
-        traits.set(Self::PAIRS, opcode.is_dual_y() && target.has(Feature::Vopd) && !target.is_wave64());
+        traits.set(
+            Self::PAIRS,
+            opcode.is_dual_y() && target.has(Feature::Vopd) && !target.is_wave64(),
+        );
         let commutes = |other: Opcode| other == opcode || other.is_dual_x();
-        traits.set(Self::COMMUTES_IN_PAIR, opcode.commuted(target).is_some_and(commutes));
+        traits.set(
+            Self::COMMUTES_IN_PAIR,
+            opcode.commuted(target).is_some_and(commutes),
+        );
 
         let is_movable = match opcode {
-            Opcode::SGetpcB64 | Opcode::SSwappcB64 | Opcode::SCallB64 | Opcode::SGetregB32 | Opcode::VNop => {
-                false
-            }
+            Opcode::SGetpcB64
+            | Opcode::SSwappcB64
+            | Opcode::SCallB64
+            | Opcode::SGetregB32
+            | Opcode::VNop => false,
             _ if opcode.writes_m0()
                 || traits.intersects(Self::MESSAGE | Self::BARRIER | Self::CACHE_CONTROL) =>
             {
@@ -119,7 +132,12 @@ impl Traits {
             _ if traits.contains(Self::SCALAR_MEMORY) => opcode.memory() == Some(MemoryKind::Load),
             _ => !reads_m0 && (!opcode.defs().is_empty() || opcode.writes_scc()),
         };
-        traits | if is_movable { Self::empty() } else { Self::PINNED }
+        traits
+            | if is_movable {
+                Self::empty()
+            } else {
+                Self::PINNED
+            }
     }
 
     /// Adds to the traits of an opcode what follows from an instruction's operands and modifiers.
@@ -127,18 +145,32 @@ impl Traits {
     pub fn with_operands(self, inst: &Inst) -> Self {
         let mut traits = self;
         if let [Some(first), second] = inst.defs {
-            traits |= self.of_result(first) | second.map_or(Self::empty(), |second| self.of_result(second));
+            traits |= self.of_result(first)
+                | second.map_or(Self::empty(), |second| self.of_result(second));
         } else if let [None, Some(only)] = inst.defs {
             traits |= self.of_result(only);
         }
         if self.contains(Self::VECTOR_STORE) {
-            traits.set(Self::WIDE_STORE, store_data(inst).reg().is_some_and(|data| data.count > 2));
+            traits.set(
+                Self::WIDE_STORE,
+                store_data(inst).reg().is_some_and(|data| data.count > 2),
+            );
         } else if self.contains(Self::VALU) && !inst.mods.is_none() {
             let mods = inst.mods;
-            let selectors = if self.contains(Self::PICKS_BYTE) { !0 } else { Modifiers::DST_HIGH };
-            let is_partial =
-                mods.op_sel & selectors != 0 || mods.sdwa().is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword);
-            traits |= if is_partial { Self::PARTIAL_WRITE } else { Self::empty() };
+            let selectors = if self.contains(Self::PICKS_BYTE) {
+                !0
+            } else {
+                Modifiers::DST_HIGH
+            };
+            let is_partial = mods.op_sel & selectors != 0
+                || mods
+                    .sdwa()
+                    .is_some_and(|sdwa| sdwa.dst != SdwaSelect::Dword);
+            traits |= if is_partial {
+                Self::PARTIAL_WRITE
+            } else {
+                Self::empty()
+            };
             traits.set(Self::DPP, mods.has_dpp());
             traits -= Self::PAIRS;
         }
@@ -151,15 +183,24 @@ impl Traits {
         let (by_any, by_valu) = match reg.file {
             RegFile::Vgpr | RegFile::Agpr => (Self::WRITES_VECTOR, Self::VALU_WRITES_VECTOR),
             RegFile::Sgpr => (Self::empty(), Self::VALU_WRITES_SCALAR),
-            RegFile::Special if reg.overlaps(Reg::VCC) => (Self::WRITES_VCC, Self::VALU_WRITES_SCALAR),
-            RegFile::Special if reg.is_null() => (Self::empty(), Self::empty()),
-            RegFile::Special if reg.overlaps(Reg::EXEC) => {
-                (Self::WRITES_EXEC | Self::PINNED, Self::VALU_WRITES_SCALAR | Self::VALU_WRITES_EXEC)
+            RegFile::Special if reg.overlaps(Reg::VCC) => {
+                (Self::WRITES_VCC, Self::VALU_WRITES_SCALAR)
             }
-            RegFile::Special if reg == Reg::M0 => (Self::WRITES_M0 | Self::PINNED, Self::VALU_WRITES_SCALAR),
+            RegFile::Special if reg.is_null() => (Self::empty(), Self::empty()),
+            RegFile::Special if reg.overlaps(Reg::EXEC) => (
+                Self::WRITES_EXEC | Self::PINNED,
+                Self::VALU_WRITES_SCALAR | Self::VALU_WRITES_EXEC,
+            ),
+            RegFile::Special if reg == Reg::M0 => {
+                (Self::WRITES_M0 | Self::PINNED, Self::VALU_WRITES_SCALAR)
+            }
             RegFile::Special => (Self::PINNED, Self::VALU_WRITES_SCALAR),
         };
-        if self.contains(Self::VALU) { by_any | by_valu } else { by_any }
+        if self.contains(Self::VALU) {
+            by_any | by_valu
+        } else {
+            by_any
+        }
     }
 
     fn of_salu(opcode: Opcode) -> Self {
@@ -190,7 +231,10 @@ impl Traits {
                 VFmaF64 | VFmacF64 => Self::FMA_F64,
                 VFmaMixloF16 | VFmaMixhiF16 => Self::PARTIAL_WRITE,
                 _ if opcode.name().contains("_fp4_") => Self::PARTIAL_WRITE,
-                _ if ["_sr_fp8_", "_sr_bf8_"].iter().any(|kind| opcode.name().contains(kind)) => {
+                _ if ["_sr_fp8_", "_sr_bf8_"]
+                    .iter()
+                    .any(|kind| opcode.name().contains(kind)) =>
+                {
                     Self::PICKS_BYTE
                 }
                 VNop => Self::NOP,
@@ -211,16 +255,21 @@ impl Traits {
         } else {
             Self::VECTOR_MEMORY
         };
-        let is_float = ["f16", "f32", "f64"].iter().any(|suffix| opcode.name().ends_with(suffix));
+        let is_float = ["f16", "f32", "f64"]
+            .iter()
+            .any(|suffix| opcode.name().ends_with(suffix));
         match opcode.memory() {
-            Some(MemoryKind::Atomic) if is_float => family | Self::VECTOR_STORE | Self::FLOAT_ATOMIC,
+            Some(MemoryKind::Atomic) if is_float => {
+                family | Self::VECTOR_STORE | Self::FLOAT_ATOMIC
+            }
             Some(MemoryKind::Store | MemoryKind::Atomic) => family | Self::VECTOR_STORE,
             Some(MemoryKind::CacheControl) => family | Self::CACHE_CONTROL,
             Some(MemoryKind::Load) | None => family,
         }
     }
 
-    /// Whether running the instruction with EXEC at zero can neither fault nor be seen, and takes little time.
+    /// Whether running the instruction with EXEC at zero can neither fault nor be seen, and takes
+    /// little time.
     pub fn is_harmless_without_lanes(self, inst: &Inst) -> bool {
         const HARMFUL: Traits = Traits::SCALAR_MEMORY
             .union(Traits::MESSAGE)
@@ -239,5 +288,9 @@ impl Traits {
 }
 
 pub(super) fn store_data(inst: &Inst) -> Operand {
-    inst.srcs[if inst.opcode.format() == Format::Mubuf { 3 } else { 2 }]
+    inst.srcs[if inst.opcode.format() == Format::Mubuf {
+        3
+    } else {
+        2
+    }]
 }

@@ -1,12 +1,12 @@
 //! Decides where the wave waits for memory, and for what count.
 //!
-//! Guarantees, on every path of the wave, that no instruction reads or overwrites a register that a load has yet
-//! to write, that the kinds named by an `Item::Wait` are complete there, that no scalar load is in flight at a
-//! vector store, and that VCCZ is fresh at a branch on it.
+//! Guarantees, on every path of the wave, that no instruction reads or overwrites a register that a
+//! load has yet to write, that the kinds named by an `Item::Wait` are complete there, that no
+//! scalar load is in flight at a vector store, and that VCCZ is fresh at a branch on it.
 //!
-//! A counter's operations finish in order, so the result of one with `n` younger ones behind it has arrived when
-//! the count is `n` or less. Where paths join, the smallest `n` holds. Registers are tracked whole, and whatever
-//! EXEC was.
+//! A counter's operations finish in order, so the result of one with `n` younger ones behind it has
+//! arrived when the count is `n` or less. Where paths join, the smallest `n` holds. Registers are
+//! tracked whole, and whatever EXEC was.
 
 mod counters;
 
@@ -47,7 +47,8 @@ struct Entry {
 pub(super) struct Waits {
     entries: Vec<Entry>,
     pool: Vec<Outstanding>,
-    /// For each slot and counter, the number of the operation that writes it. Valid only while the slot is marked.
+    /// For each slot and counter, the number of the operation that writes it. Valid only while the
+    /// slot is marked.
     writers: Vec<[u32; COUNTERS]>,
 }
 
@@ -78,19 +79,25 @@ impl Waits {
     }
 }
 
-/// Makes one wait of two that have only an arithmetic instruction between them. That then starts later, by no more
-/// than the second wait would have taken to issue.
+/// Makes one wait of two that have only an arithmetic instruction between them. That then starts
+/// later, by no more than the second wait would have taken to issue.
 fn join_neighbours(step: &mut Step, next: &mut Step) {
-    let is_short =
-        step.traits.contains(Traits::PLAIN_VALU) && !step.traits.intersects(Traits::WMMA | Traits::TRANS);
+    let is_short = step.traits.contains(Traits::PLAIN_VALU)
+        && !step.traits.intersects(Traits::WMMA | Traits::TRANS);
     if is_short && step.before.counts != Counts::NONE {
-        step.before.counts = step.before.counts.min(std::mem::replace(&mut next.before.counts, Counts::NONE));
+        step.before.counts = step
+            .before
+            .counts
+            .min(std::mem::replace(&mut next.before.counts, Counts::NONE));
     }
 }
 
-/// What a memory instruction may write. As in LLVM, that is all the data of a buffer's compare-and-swap.
+/// What a memory instruction may write. As in LLVM, that is all the data of a buffer's
+/// compare-and-swap.
 fn result_of(inst: &Inst) -> Option<Reg> {
-    let data = inst.srcs[3].reg().filter(|_| inst.opcode.format() == Format::Mubuf);
+    let data = inst.srcs[3]
+        .reg()
+        .filter(|_| inst.opcode.format() == Format::Mubuf);
     inst.defs[0].map(|result| data.unwrap_or(result))
 }
 
@@ -107,22 +114,26 @@ struct Tracker<'a> {
     marked: [u64; SLOTS / 64],
     /// That of the marked slots.
     footprint: Footprint,
-    /// The number of each counter's latest operation, and of the latest that is known to have finished.
+    /// The number of each counter's latest operation, and of the latest that is known to have
+    /// finished.
     issued: [u32; COUNTERS],
     finished: [u32; COUNTERS],
 }
 
 impl Analysis for Tracker<'_> {
     fn visit(&mut self, node: usize) {
-        // Numbering starts high enough that every operation from before the node has a positive number.
+        // Numbering starts high enough that every operation from before the node has a positive
+        // number.
         const LATEST: u32 = NO_WAIT as u32;
         let entry = &self.buffers.entries[node];
         self.summary = entry.summary;
-        (self.marked, self.issued, self.finished) = ([0; SLOTS / 64], [LATEST; COUNTERS], [0; COUNTERS]);
+        (self.marked, self.issued, self.finished) =
+            ([0; SLOTS / 64], [LATEST; COUNTERS], [0; COUNTERS]);
         for outstanding in &self.buffers.pool[entry.registers.clone()] {
             let slot = usize::from(outstanding.slot);
             self.marked[slot / 64] |= 1 << (slot % 64);
-            self.buffers.writers[slot] = outstanding.counts.0.map(|count| LATEST - u32::from(count));
+            self.buffers.writers[slot] =
+                outstanding.counts.0.map(|count| LATEST - u32::from(count));
         }
         self.fold_marks();
         let steps = std::mem::take(&mut self.steps);
@@ -142,7 +153,9 @@ impl Analysis for Tracker<'_> {
     fn flow_into(&mut self, node: usize, widen: bool) -> bool {
         let old = self.buffers.entries[node].clone();
         let summary = Summary {
-            in_flight: std::array::from_fn(|at| old.summary.in_flight[at] | self.summary.in_flight[at]),
+            in_flight: std::array::from_fn(|at| {
+                old.summary.in_flight[at] | self.summary.in_flight[at]
+            }),
             is_vccz_stale: old.summary.is_vccz_stale || self.summary.is_vccz_stale,
         };
         let start = self.buffers.pool.len();
@@ -159,7 +172,8 @@ impl Analysis for Tracker<'_> {
 }
 
 impl Tracker<'_> {
-    /// Appends to the pool the union of a list and the current state, and says whether it differs from the list.
+    /// Appends to the pool the union of a list and the current state, and says whether it differs
+    /// from the list.
     fn append_union(&mut self, mut old: Range<usize>, widen: bool) -> bool {
         let mut grew = false;
         for word in 0..self.marked.len() {
@@ -173,7 +187,9 @@ impl Tracker<'_> {
                 }
                 let pool = &mut self.buffers.pool;
                 let mut before = Counts::NONE;
-                while let Some(&earlier) = pool[old.clone()].first().filter(|it| usize::from(it.slot) <= slot)
+                while let Some(&earlier) = pool[old.clone()]
+                    .first()
+                    .filter(|it| usize::from(it.slot) <= slot)
                 {
                     old.start += 1;
                     if usize::from(earlier.slot) == slot {
@@ -185,9 +201,14 @@ impl Tracker<'_> {
                 counts = counts.min(before);
                 grew |= counts != before;
                 if widen && counts != before {
-                    counts.0 = counts.0.map(|count| if count == NO_WAIT { count } else { 0 });
+                    counts.0 = counts
+                        .0
+                        .map(|count| if count == NO_WAIT { count } else { 0 });
                 }
-                pool.push(Outstanding { slot: slot as u16, counts });
+                pool.push(Outstanding {
+                    slot: slot as u16,
+                    counts,
+                });
             }
         }
         self.buffers.pool.extend_from_within(old);
@@ -195,9 +216,15 @@ impl Tracker<'_> {
     }
 
     fn fold_marks(&mut self) {
-        let [scalar, vgprs, agprs] =
-            [0, 4, 8].map(|at| self.marked[at..at + 4].iter().fold(0, |all, word| all | word));
-        self.footprint = Footprint { scalar, vector: vgprs | agprs.rotate_left(AGPR_ROTATION) };
+        let [scalar, vgprs, agprs] = [0, 4, 8].map(|at| {
+            self.marked[at..at + 4]
+                .iter()
+                .fold(0, |all, word| all | word)
+        });
+        self.footprint = Footprint {
+            scalar,
+            vector: vgprs | agprs.rotate_left(AGPR_ROTATION),
+        };
     }
 
     /// The counts at which a marked slot is written, if the counters run in order.
@@ -231,7 +258,13 @@ impl Tracker<'_> {
 
     /// The wait after which no operation of these kinds is in flight.
     fn drain(&self, kinds: Kinds) -> Counts {
-        Counts(self.summary.in_flight.map(|in_flight| if in_flight.intersects(kinds) { 0 } else { NO_WAIT }))
+        Counts(self.summary.in_flight.map(|in_flight| {
+            if in_flight.intersects(kinds) {
+                0
+            } else {
+                NO_WAIT
+            }
+        }))
     }
 
     fn advance(&mut self, step: &mut Step) {
@@ -243,7 +276,9 @@ impl Tracker<'_> {
             | Traits::BARRIER
             | Traits::LANE_MEMORY
             | Traits::READS_VCC_IMPLICITLY;
-        if (step.reads | step.writes).intersects(self.footprint) || step.traits.intersects(waits_for_kinds) {
+        if (step.reads | step.writes).intersects(self.footprint)
+            || step.traits.intersects(waits_for_kinds)
+        {
             step.before.counts = self.needed_by(step);
             if step.before.counts != Counts::NONE {
                 self.wait(&mut step.before.counts);
@@ -254,7 +289,10 @@ impl Tracker<'_> {
         } else if step.traits.contains(Traits::TRANSFER) {
             self.summary.in_flight = self.counters.left_in_flight(false);
         }
-        if step.traits.intersects(Traits::WRITES_VCC | Traits::SCALAR_MEMORY | Traits::BRANCH_ON_VCC) {
+        if step
+            .traits
+            .intersects(Traits::WRITES_VCC | Traits::SCALAR_MEMORY | Traits::BRANCH_ON_VCC)
+        {
             self.track_vccz(step);
         }
     }
@@ -267,7 +305,8 @@ impl Tracker<'_> {
             return needed;
         }
         if step.writes.intersects(self.footprint) {
-            inst.def_regs().for_each(|reg| self.require(reg, &mut needed));
+            inst.def_regs()
+                .for_each(|reg| self.require(reg, &mut needed));
         }
         if traits.contains(Traits::VECTOR_MEMORY)
             && !traits.contains(Traits::FLAT)
@@ -278,7 +317,8 @@ impl Tracker<'_> {
             needed.0[VECTOR] = NO_WAIT;
         }
         if step.reads.intersects(self.footprint) {
-            inst.src_regs().for_each(|reg| self.require(reg, &mut needed));
+            inst.src_regs()
+                .for_each(|reg| self.require(reg, &mut needed));
         }
         if traits.intersects(Traits::READS_VCC_IMPLICITLY) {
             self.require(Reg::VCC, &mut needed);
@@ -297,14 +337,23 @@ impl Tracker<'_> {
         {
             kinds |= Kinds::SCALAR;
         }
-        if kinds.is_empty() { needed } else { needed.min(self.drain(kinds)) }
+        if kinds.is_empty() {
+            needed
+        } else {
+            needed.min(self.drain(kinds))
+        }
     }
 
     /// Lowers the counts to what proves something, and notes what has finished by then.
     fn wait(&mut self, counts: &mut Counts) {
         // As in LLVM, a flat access spoils both of its counters for as long as it may be on either.
         let anywhere = self.summary.in_flight.into_iter().collect::<Kinds>() & Kinds::FLAT;
-        for (at, count) in counts.0.iter_mut().enumerate().filter(|(_, count)| **count != NO_WAIT) {
+        for (at, count) in counts
+            .0
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, count)| **count != NO_WAIT)
+        {
             if (self.summary.in_flight[at] | anywhere).intersects(self.counters.unordered) {
                 *count = 0;
             }
@@ -316,13 +365,21 @@ impl Tracker<'_> {
     }
 
     fn issue(&mut self, step: &Step) {
-        // Cache operations may finish out of turn. Not numbering them makes other waits stricter, never looser.
+        // Cache operations may finish out of turn. Not numbering them makes other waits stricter,
+        // never looser.
         let is_numbered = !step.traits.contains(Traits::CACHE_CONTROL);
         let inst = step.inst(self.items);
-        for (at, kinds) in self.counters.raised_by(inst, step.traits).into_iter().flatten() {
+        for (at, kinds) in self
+            .counters
+            .raised_by(inst, step.traits)
+            .into_iter()
+            .flatten()
+        {
             self.summary.in_flight[at] |= kinds;
             self.issued[at] += u32::from(is_numbered);
-            let Some(result) = result_of(inst) else { continue };
+            let Some(result) = result_of(inst) else {
+                continue;
+            };
             self.footprint |= Footprint::of(result);
             for slot in slots(result) {
                 if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
@@ -341,9 +398,11 @@ impl Tracker<'_> {
         if step.before.refreshes_vccz {
             self.summary.is_vccz_stale = false;
         } else if step.traits.contains(Traits::WRITES_VCC) {
-            self.summary.is_vccz_stale = !step.inst(self.items).def_regs().any(|reg| reg == Reg::VCC);
+            self.summary.is_vccz_stale =
+                !step.inst(self.items).def_regs().any(|reg| reg == Reg::VCC);
         }
-        if self.target.has(Feature::ScalarLoadVcczBug) && self.drain(Kinds::SCALAR) != Counts::NONE {
+        if self.target.has(Feature::ScalarLoadVcczBug) && self.drain(Kinds::SCALAR) != Counts::NONE
+        {
             self.summary.is_vccz_stale = true;
         }
     }

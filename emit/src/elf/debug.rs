@@ -15,7 +15,8 @@ const SECTIONS: [(Section, Option<Section>); 3] = [
 ];
 
 /// The sections that a relocatable file needs symbols for.
-pub(super) const RELOCATION_TARGETS: [Section; 3] = [Section::Text, Section::DebugAbbrev, Section::DebugLine];
+pub(super) const RELOCATION_TARGETS: [Section; 3] =
+    [Section::Text, Section::DebugAbbrev, Section::DebugLine];
 
 /// An index into [`RELOCATION_TARGETS`].
 fn target(relocation: &Relocation) -> usize {
@@ -30,7 +31,11 @@ pub(super) fn reserve(dwarf: &[DebugSection], layout: &mut Layout, is_linked: bo
     for (contents, (section, relocations)) in dwarf.iter().zip(SECTIONS) {
         layout.reserve(section, contents.bytes.slice().len() as u64, 1);
         if let Some(relocations) = relocations.filter(|_| !is_linked) {
-            layout.reserve(relocations, contents.relocations.len() as u64 * RELOCATION_BYTES, 8);
+            layout.reserve(
+                relocations,
+                contents.relocations.len() as u64 * RELOCATION_BYTES,
+                8,
+            );
         }
     }
 }
@@ -41,7 +46,11 @@ pub(super) fn write(dwarf: &[DebugSection], file: &mut File, is_linked: bool) {
         if let Some(relocations) = relocations.filter(|_| !is_linked) {
             let mut out = file.section(relocations);
             for relocation in &contents.relocations {
-                let kind = if relocation.size == 8 { R_AMDGPU_ABS64 } else { R_AMDGPU_ABS32 };
+                let kind = if relocation.size == 8 {
+                    R_AMDGPU_ABS64
+                } else {
+                    R_AMDGPU_ABS32
+                };
                 out.relocation(
                     relocation.offset as u64,
                     kind,
@@ -52,11 +61,16 @@ pub(super) fn write(dwarf: &[DebugSection], file: &mut File, is_linked: bool) {
             continue;
         }
         for relocation in &contents.relocations {
-            let to =
-                Place { section: RELOCATION_TARGETS[target(relocation)], offset: relocation.addend as u64 };
+            let to = Place {
+                section: RELOCATION_TARGETS[target(relocation)],
+                offset: relocation.addend as u64,
+            };
             let value = file.layout.address(to).to_le_bytes();
-            file.at(Place { section, offset: relocation.offset as u64 })
-                .bytes(&value[..relocation.size.into()]);
+            file.at(Place {
+                section,
+                offset: relocation.offset as u64,
+            })
+            .bytes(&value[..relocation.size.into()]);
         }
     }
 }

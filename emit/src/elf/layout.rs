@@ -51,15 +51,35 @@ struct Row {
 }
 
 const fn plain(name: &'static str, kind: u32, flags: u32) -> Row {
-    Row { name: Cow::Borrowed(name), kind, flags, entry_bytes: 0, link: None, applies_to: None }
+    Row {
+        name: Cow::Borrowed(name),
+        kind,
+        flags,
+        entry_bytes: 0,
+        link: None,
+        applies_to: None,
+    }
 }
 
 const fn table(name: &'static str, kind: u32, flags: u32, entry_bytes: u64, link: Section) -> Row {
-    Row { name: Cow::Borrowed(name), kind, flags, entry_bytes, link: Some(link), applies_to: None }
+    Row {
+        name: Cow::Borrowed(name),
+        kind,
+        flags,
+        entry_bytes,
+        link: Some(link),
+        applies_to: None,
+    }
 }
 
 const fn relocations(name: &'static str, section: Section) -> Row {
-    let mut row = table(name, elf::SHT_RELA, elf::SHF_INFO_LINK, RELOCATION_BYTES, Symtab);
+    let mut row = table(
+        name,
+        elf::SHT_RELA,
+        elf::SHF_INFO_LINK,
+        RELOCATION_BYTES,
+        Symtab,
+    );
     row.applies_to = Some(section);
     row
 }
@@ -94,7 +114,8 @@ static ROWS: [Row; FIXED_SECTIONS] = [
     plain(".shstrtab", elf::SHT_STRTAB, 0),
 ];
 
-/// Each segment's type, flags, and first and last possible section. The first also holds the file's headers.
+/// Each segment's type, flags, and first and last possible section. The first also holds the file's
+/// headers.
 const SEGMENTS: [(u32, u32, Section, Section); 5] = [
     (elf::PT_LOAD, elf::PF_R, Note, Rodata),
     (elf::PT_LOAD, elf::PF_R | elf::PF_X, Text, Text),
@@ -116,14 +137,19 @@ struct Extent {
 #[derive(Clone)]
 pub(super) struct Layout {
     extents: [Extent; FIXED_SECTIONS],
-    /// The lists of constructors and destructors, each followed by its relocations. They come after all others.
+    /// The lists of constructors and destructors, each followed by its relocations. They come after
+    /// all others.
     call_lists: Vec<(Row, Extent)>,
     is_linked: bool,
 }
 
 impl Layout {
     pub fn new(is_linked: bool) -> Self {
-        Self { extents: Default::default(), call_lists: Vec::new(), is_linked }
+        Self {
+            extents: Default::default(),
+            call_lists: Vec::new(),
+            is_linked,
+        }
     }
 
     /// Sets aside room at the end of a section, which thereby exists.
@@ -135,48 +161,88 @@ impl Layout {
         Place { section, offset }
     }
 
-    /// Adds a section for the addresses of `count` functions. A linker sorts such sections by their names.
+    /// Adds a section for the addresses of `count` functions. A linker sorts such sections by their
+    /// names.
     pub fn add_call_list(&mut self, phase: Phase, priority: u16, count: u64) {
         let (stem, kind) = match phase {
             Phase::Init => (".init_array", elf::SHT_INIT_ARRAY),
             Phase::Fini => (".fini_array", elf::SHT_FINI_ARRAY),
         };
-        let name = if priority == u16::MAX { stem.to_owned() } else { format!("{stem}.{priority}") };
-        let entries = |bytes| Extent { size: count * bytes, align: 8, ..Extent::default() };
-        let own = Row { name: format!(".rela{name}").into(), applies_to: None, ..relocations("", Data) };
-        self.call_lists.push((Row { name: name.into(), ..plain("", kind, WRITE) }, entries(8)));
+        let name = if priority == u16::MAX {
+            stem.to_owned()
+        } else {
+            format!("{stem}.{priority}")
+        };
+        let entries = |bytes| Extent {
+            size: count * bytes,
+            align: 8,
+            ..Extent::default()
+        };
+        let own = Row {
+            name: format!(".rela{name}").into(),
+            applies_to: None,
+            ..relocations("", Data)
+        };
+        self.call_lists.push((
+            Row {
+                name: name.into(),
+                ..plain("", kind, WRITE)
+            },
+            entries(8),
+        ));
         self.call_lists.push((own, entries(RELOCATION_BYTES)));
     }
 
     /// Where in the file the relocations of each of those lists start.
     pub fn call_list_relocations(&self) -> impl Iterator<Item = u64> {
-        self.call_lists.iter().skip(1).step_by(2).map(|(_, extent)| extent.offset)
+        self.call_lists
+            .iter()
+            .skip(1)
+            .step_by(2)
+            .map(|(_, extent)| extent.offset)
     }
 
     /// Places the sections, once everything is reserved.
     pub fn assign_addresses(&mut self) {
         self.reserve(Shstrtab, 1, 1);
-        self.extents[Shstrtab as usize].size +=
-            self.present().map(|(row, _)| row.name.len() as u64 + 1).sum::<u64>();
+        self.extents[Shstrtab as usize].size += self
+            .present()
+            .map(|(row, _)| row.name.len() as u64 + 1)
+            .sum::<u64>();
 
         let mut offset = FILE_HEADER_BYTES + u64::from(self.segment_count()) * SEGMENT_HEADER_BYTES;
         let (mut address, mut permissions) = (offset, READ);
-        let present = ROWS.iter().zip(&mut self.extents).filter(|(_, extent)| extent.align > 0);
-        let present = present.chain(self.call_lists.iter_mut().map(|(row, extent)| (&*row, extent)));
+        let present = ROWS
+            .iter()
+            .zip(&mut self.extents)
+            .filter(|(_, extent)| extent.align > 0);
+        let present = present.chain(
+            self.call_lists
+                .iter_mut()
+                .map(|(row, extent)| (&*row, extent)),
+        );
         for (index, (row, extent)) in (1..).zip(present) {
             if self.is_linked && row.flags & elf::SHF_ALLOC != 0 {
                 if row.flags != permissions {
-                    // A new segment gets pages of its own, at the same place in a page as in the file.
+                    // A new segment gets pages of its own, at the same place in a page as in the
+                    // file.
                     address = align_up(address, PAGE_BYTES) + offset % PAGE_BYTES;
                     permissions = row.flags;
                 }
                 extent.address = align_up(address, extent.align);
-                extent.offset =
-                    offset + if row.kind == elf::SHT_NOBITS { 0 } else { extent.address - address };
+                extent.offset = offset
+                    + if row.kind == elf::SHT_NOBITS {
+                        0
+                    } else {
+                        extent.address - address
+                    };
                 address = extent.address + extent.size;
             } else {
-                extent.offset =
-                    if row.kind == elf::SHT_NOBITS { offset } else { align_up(offset, extent.align) };
+                extent.offset = if row.kind == elf::SHT_NOBITS {
+                    offset
+                } else {
+                    align_up(offset, extent.align)
+                };
             }
             extent.index = index;
             offset = extent.offset + stored_bytes(row, extent);
@@ -184,12 +250,17 @@ impl Layout {
     }
 
     fn present(&self) -> impl Iterator<Item = (&Row, &Extent)> {
-        let fixed = ROWS.iter().zip(&self.extents).filter(|(_, extent)| extent.align > 0);
+        let fixed = ROWS
+            .iter()
+            .zip(&self.extents)
+            .filter(|(_, extent)| extent.align > 0);
         fixed.chain(self.call_lists.iter().map(|(row, extent)| (row, extent)))
     }
 
     fn last(&self) -> &Extent {
-        self.call_lists.last().map_or(&self.extents[Shstrtab as usize], |(_, extent)| extent)
+        self.call_lists
+            .last()
+            .map_or(&self.extents[Shstrtab as usize], |(_, extent)| extent)
     }
 
     pub fn size(&self, section: Section) -> u64 {
@@ -210,7 +281,11 @@ impl Layout {
     }
 
     pub fn segment_count(&self) -> u16 {
-        if self.is_linked { 1 + SEGMENTS.len() as u16 } else { 0 }
+        if self.is_linked {
+            1 + SEGMENTS.len() as u16
+        } else {
+            0
+        }
     }
 
     pub fn section_count(&self) -> u16 {
@@ -233,7 +308,8 @@ impl Layout {
         let (contents, headers) = file.split_at_mut(self.section_headers_offset() as usize);
         let mut names = Cursor(&mut contents[self.offset(Shstrtab) as usize + 1..]);
         let mut headers = Cursor(&mut headers[SECTION_HEADER_BYTES as usize..]);
-        let index = |section: Option<Section>| section.map_or(0, |section| self.index(section).into());
+        let index =
+            |section: Option<Section>| section.map_or(0, |section| self.index(section).into());
         let mut name = 1;
         for (row, extent) in self.present() {
             let info = match row.kind {
@@ -273,24 +349,56 @@ impl Layout {
                 p_align: U64::new(LE, align),
             })
         };
-        let headers = Extent { offset: FILE_HEADER_BYTES, address: FILE_HEADER_BYTES, ..Extent::default() };
+        let headers = Extent {
+            offset: FILE_HEADER_BYTES,
+            address: FILE_HEADER_BYTES,
+            ..Extent::default()
+        };
         let header_bytes = u64::from(self.segment_count()) * SEGMENT_HEADER_BYTES;
-        segment(elf::PT_PHDR, elf::PF_R, headers, header_bytes, header_bytes, 8);
+        segment(
+            elf::PT_PHDR,
+            elf::PF_R,
+            headers,
+            header_bytes,
+            header_bytes,
+            8,
+        );
 
         for (position, (kind, flags, first, last)) in SEGMENTS.into_iter().enumerate() {
             let (first, last) = (first as usize, last as usize);
-            let start = if position == 0 { Extent::default() } else { self.extents[first] };
-            let last = (first..=last).rfind(|&section| self.extents[section].align > 0).unwrap_or(first);
+            let start = if position == 0 {
+                Extent::default()
+            } else {
+                self.extents[first]
+            };
+            let last = (first..=last)
+                .rfind(|&section| self.extents[section].align > 0)
+                .unwrap_or(first);
             let end = &self.extents[last];
             let file_bytes = end.offset + stored_bytes(&ROWS[last], end) - start.offset;
-            let align = if kind == elf::PT_LOAD { PAGE_BYTES } else { start.align };
-            segment(kind, flags, start, file_bytes, end.address + end.size - start.address, align);
+            let align = if kind == elf::PT_LOAD {
+                PAGE_BYTES
+            } else {
+                start.align
+            };
+            segment(
+                kind,
+                flags,
+                start,
+                file_bytes,
+                end.address + end.size - start.address,
+                align,
+            );
         }
     }
 }
 
 fn stored_bytes(row: &Row, extent: &Extent) -> u64 {
-    if row.kind == elf::SHT_NOBITS { 0 } else { extent.size }
+    if row.kind == elf::SHT_NOBITS {
+        0
+    } else {
+        extent.size
+    }
 }
 
 /// `next_multiple_of` for a power of two, without its division.

@@ -10,8 +10,9 @@ use object::{LittleEndian as LE, U16, U32, U64};
 use rgcn_isa::program::{Binding, Global, GlobalId, Origin};
 use std::ops::Range;
 
-/// A runtime reads the formats of only one of the objects in a file, and the others' records would print as its text.
-/// So each object with formats defines this name, and a linker that meets two stops with it.
+/// A runtime reads the formats of only one of the objects in a file, and the others' records would
+/// print as its text. So each object with formats defines this name, and a linker that meets two
+/// stops with it.
 const PRINTF_CLAIM: &str =
     "only one of the linked objects may call printf; link their modules before compiling";
 
@@ -27,7 +28,8 @@ struct Symbol {
     is_defined: bool,
 }
 
-/// The sections' symbols and the other local ones, then each kernel's code and descriptor, then the exported globals.
+/// The sections' symbols and the other local ones, then each kernel's code and descriptor, then the
+/// exported globals.
 #[derive(Default)]
 pub(super) struct Symbols {
     symbols: Vec<Symbol>,
@@ -36,7 +38,8 @@ pub(super) struct Symbols {
     strings: Vec<u8>,
     /// Each global's index in `.symtab`.
     global_indices: Vec<u32>,
-    /// The System V hash table of `.dynsym`: the first symbol of each bucket, and each symbol's successor.
+    /// The System V hash table of `.dynsym`: the first symbol of each bucket, and each symbol's
+    /// successor.
     buckets: Vec<u32>,
     chains: Vec<u32>,
 }
@@ -62,8 +65,19 @@ impl Symbols {
         self.locals = self.symbols.len();
         for (index, kernel) in image.kernels.iter().enumerate() {
             let (name, code) = (image.name_of(kernel), &kernel.code);
-            let binding = if kernel.is_weak { Binding::Weak } else { Binding::Strong };
-            self.add(name, "", code_place(code.start), code.len() as u64, elf::STT_FUNC).binding = binding;
+            let binding = if kernel.is_weak {
+                Binding::Weak
+            } else {
+                Binding::Strong
+            };
+            self.add(
+                name,
+                "",
+                code_place(code.start),
+                code.len() as u64,
+                elf::STT_FUNC,
+            )
+            .binding = binding;
             self.add(
                 name,
                 DESCRIPTOR_SUFFIX,
@@ -75,8 +89,17 @@ impl Symbols {
         }
         self.add_globals(image, globals, places, is_linked, true);
         if !is_linked && !image.printf_formats.is_empty() {
-            self.add(PRINTF_CLAIM, "", Place { section: Section::Note, offset: 0 }, 0, elf::STT_NOTYPE)
-                .is_hidden = true;
+            self.add(
+                PRINTF_CLAIM,
+                "",
+                Place {
+                    section: Section::Note,
+                    offset: 0,
+                },
+                0,
+                elf::STT_NOTYPE,
+            )
+            .is_hidden = true;
         }
         self.hash_exported()
     }
@@ -90,15 +113,22 @@ impl Symbols {
         exported: bool,
     ) {
         let is_exported = |global: &Global| {
-            global.is_exported && !(is_linked && global.is_hidden) || global.origin == Origin::Imported
+            global.is_exported && !(is_linked && global.is_hidden)
+                || global.origin == Origin::Imported
         };
-        for (index, global) in
-            globals.iter().enumerate().filter(|(_, global)| is_exported(global) == exported)
+        for (index, global) in globals
+            .iter()
+            .enumerate()
+            .filter(|(_, global)| is_exported(global) == exported)
         {
             if global.call_list.is_some() && !is_linked {
                 continue;
             }
-            let defining = if let Origin::Alias { to, .. } = global.origin { to.0 as usize } else { index };
+            let defining = if let Origin::Alias { to, .. } = global.origin {
+                to.0 as usize
+            } else {
+                index
+            };
             let (size, kind) = match globals[defining].origin {
                 Origin::Code => (image.code_of(defining).len() as u64, elf::STT_FUNC),
                 Origin::Imported => (0, elf::STT_NOTYPE),
@@ -181,12 +211,20 @@ impl Symbols {
     }
 
     pub fn reserve(&self, layout: &mut Layout, is_linked: bool) {
-        layout.reserve(Section::Symtab, (self.symbols.len() as u64 + 1) * SYMBOL_BYTES, 8);
+        layout.reserve(
+            Section::Symtab,
+            (self.symbols.len() as u64 + 1) * SYMBOL_BYTES,
+            8,
+        );
         layout.reserve(Section::Strtab, self.strings.len() as u64, 1);
         if is_linked {
             layout.reserve(Section::Dynsym, self.chains.len() as u64 * SYMBOL_BYTES, 8);
             layout.reserve(Section::Dynstr, self.strings.len() as u64, 1);
-            layout.reserve(Section::Hash, 4 * (2 + self.buckets.len() + self.chains.len()) as u64, 4);
+            layout.reserve(
+                Section::Hash,
+                4 * (2 + self.buckets.len() + self.chains.len()) as u64,
+                4,
+            );
         }
     }
 
@@ -208,8 +246,13 @@ impl Symbols {
         let layout = &file.layout;
         let mut out = Cursor(&mut file.bytes[(layout.offset(table) + SYMBOL_BYTES) as usize..]);
         for (position, symbol) in self.symbols.iter().enumerate().skip(first) {
-            // Protected, so that a linker resolves the code's references and leaves none to the loader.
-            let visibility = if symbol.is_hidden { elf::STV_HIDDEN } else { elf::STV_PROTECTED };
+            // Protected, so that a linker resolves the code's references and leaves none to the
+            // loader.
+            let visibility = if symbol.is_hidden {
+                elf::STV_HIDDEN
+            } else {
+                elf::STV_PROTECTED
+            };
             let (binding, visibility) = match symbol.binding {
                 _ if position < self.locals => (elf::STB_LOCAL, elf::STV_DEFAULT),
                 Binding::Weak => (elf::STB_WEAK, visibility),

@@ -34,6 +34,8 @@ impl Document for MessagePack<'_> {
     #[inline]
     fn string(&mut self, parts: &[&str]) {
         encode::write_str_len(self.0, parts.iter().map(|part| part.len() as u32).sum()).ok();
-        parts.iter().for_each(|part| self.0.extend_from_slice(part.as_bytes()));
+        parts
+            .iter()
+            .for_each(|part| self.0.extend_from_slice(part.as_bytes()));
     }
 }

@@ -3,8 +3,9 @@
 use super::Document;
 
 /// Words that the assembler would read as something other than a string.
-const KEYWORDS: [&str; 12] =
-    ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan"];
+const KEYWORDS: [&str; 12] = [
+    "y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan",
+];
 
 pub(crate) struct Yaml<'a> {
     out: &'a mut String,
@@ -25,7 +26,11 @@ enum Position {
 impl<'a> Yaml<'a> {
     /// A writer inside `depth` maps and lists that another one has opened.
     pub fn new(out: &'a mut String, depth: usize) -> Self {
-        Self { out, depth, position: Position::Between }
+        Self {
+            out,
+            depth,
+            position: Position::Between,
+        }
     }
 
     /// Appends list items that another writer made for this depth.
@@ -91,8 +96,12 @@ impl Document for Yaml<'_> {
     fn string(&mut self, parts: &[&str]) {
         let text = parts.concat();
         let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.-".contains(letter))
-            && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(&text));
+            && text
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "_.-".contains(letter))
+            && !KEYWORDS
+                .iter()
+                .any(|keyword| keyword.eq_ignore_ascii_case(&text));
         if is_word {
             return self.scalar(&text);
         }

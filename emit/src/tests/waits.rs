@@ -19,19 +19,35 @@ fn flat_load(to: u8) -> Inst {
 }
 
 fn waits(label: &str, kernel: Kernel) -> Vec<String> {
-    lines(label, kernel).into_iter().filter(|line| line.starts_with("s_wait")).collect()
+    lines(label, kernel)
+        .into_iter()
+        .filter(|line| line.starts_with("s_wait"))
+        .collect()
 }
 
 fn branch(taken: u32, not_taken: u32) -> Terminator {
-    Terminator::Branch { condition: Condition::SccZero, taken, not_taken }
+    Terminator::Branch {
+        condition: Condition::SccZero,
+        taken,
+        not_taken,
+    }
 }
 
 #[test]
 fn loads_are_waited_for_by_count() {
     let code = [load(2), load(3), read(v(2)), read(v(2)), read(v(3))];
-    assert_eq!(padded("gfx900", &code), "_ _ s_waitcnt vmcnt(1) _ _ s_waitcnt vmcnt(0) _");
-    assert_eq!(padded("gfx1100", &code), "_ _ s_waitcnt vmcnt(1) _ _ s_waitcnt vmcnt(0) _");
-    assert_eq!(padded("gfx1201", &code), "_ _ s_wait_loadcnt 1 _ _ s_wait_loadcnt 0 _");
+    assert_eq!(
+        padded("gfx900", &code),
+        "_ _ s_waitcnt vmcnt(1) _ _ s_waitcnt vmcnt(0) _"
+    );
+    assert_eq!(
+        padded("gfx1100", &code),
+        "_ _ s_waitcnt vmcnt(1) _ _ s_waitcnt vmcnt(0) _"
+    );
+    assert_eq!(
+        padded("gfx1201", &code),
+        "_ _ s_wait_loadcnt 1 _ _ s_wait_loadcnt 0 _"
+    );
 }
 
 #[test]
@@ -39,7 +55,10 @@ fn waits_with_only_arithmetic_between_them_are_one() {
     let code = [load(2), load(3), read(v(2)), read(v(3))];
     assert_eq!(padded("gfx900", &code), "_ _ s_waitcnt vmcnt(0) _ _");
     let code = [load(2), load(3), store(v(2)), read(v(3))];
-    assert_eq!(padded("gfx900:xnack-", &code), "_ _ s_waitcnt vmcnt(1) _ s_waitcnt vmcnt(1) _");
+    assert_eq!(
+        padded("gfx900:xnack-", &code),
+        "_ _ s_waitcnt vmcnt(1) _ s_waitcnt vmcnt(1) _"
+    );
 }
 
 #[test]
@@ -51,25 +70,47 @@ fn stores_share_the_load_counter_up_to_gfx9() {
 
 #[test]
 fn a_scalar_load_in_flight_allows_only_a_wait_for_zero() {
-    assert_eq!(padded("gfx900", &[lds_load(2), lds_load(3), read(v(2))]), "_ _ s_waitcnt lgkmcnt(1) _");
+    assert_eq!(
+        padded("gfx900", &[lds_load(2), lds_load(3), read(v(2))]),
+        "_ _ s_waitcnt lgkmcnt(1) _"
+    );
     let code = [lds_load(2), scalar_load(4), lds_load(3), read(v(2))];
     assert_eq!(padded("gfx1100", &code), "_ _ _ s_waitcnt lgkmcnt(0) _");
     assert_eq!(padded("gfx1201", &code), "_ _ _ s_wait_dscnt 1 _");
-    assert_eq!(padded("gfx1201", &[scalar_load(4), scalar_load(5), read(s(4))]), "_ _ s_wait_kmcnt 0 _");
+    assert_eq!(
+        padded("gfx1201", &[scalar_load(4), scalar_load(5), read(s(4))]),
+        "_ _ s_wait_kmcnt 0 _"
+    );
 }
 
 #[test]
 fn flat_loads_raise_two_counters_and_are_unordered_up_to_gfx9() {
     let code = [flat_load(2), flat_load(3), read(v(2))];
-    assert_eq!(padded("gfx803", &code), "_ _ s_waitcnt vmcnt(0) lgkmcnt(0) _");
-    assert_eq!(padded("gfx1030", &code), "_ _ s_waitcnt vmcnt(1) lgkmcnt(1) _");
+    assert_eq!(
+        padded("gfx803", &code),
+        "_ _ s_waitcnt vmcnt(0) lgkmcnt(0) _"
+    );
+    assert_eq!(
+        padded("gfx1030", &code),
+        "_ _ s_waitcnt vmcnt(1) lgkmcnt(1) _"
+    );
     assert_eq!(padded("gfx1201", &code), "_ _ s_wait_loadcnt_dscnt 0x101 _");
 }
 
 #[test]
 fn a_flat_access_on_one_counter_spoils_the_other() {
-    let code = [flat_load(2), lds_load(3), read(v(3)), lds_load(4), lds_load(5), read(v(4))];
-    assert_eq!(padded("gfx900", &code), "_ _ s_waitcnt lgkmcnt(0) _ _ _ s_waitcnt lgkmcnt(0) _");
+    let code = [
+        flat_load(2),
+        lds_load(3),
+        read(v(3)),
+        lds_load(4),
+        lds_load(5),
+        read(v(4)),
+    ];
+    assert_eq!(
+        padded("gfx900", &code),
+        "_ _ s_waitcnt lgkmcnt(0) _ _ _ s_waitcnt lgkmcnt(0) _"
+    );
 }
 
 #[test]
@@ -81,26 +122,41 @@ fn counts_saturate() {
 
 #[test]
 fn a_pending_destination_is_not_overwritten() {
-    assert_eq!(padded("gfx900", &[load(2), mov(v(2), v(3))]), "_ s_waitcnt vmcnt(0) _");
-    assert_eq!(padded("gfx900", &[load(2), lds_load(2)]), "_ s_waitcnt vmcnt(0) _");
+    assert_eq!(
+        padded("gfx900", &[load(2), mov(v(2), v(3))]),
+        "_ s_waitcnt vmcnt(0) _"
+    );
+    assert_eq!(
+        padded("gfx900", &[load(2), lds_load(2)]),
+        "_ s_waitcnt vmcnt(0) _"
+    );
 }
 
 #[test]
 fn two_loads_of_one_register_are_ordered_only_up_to_gfx11() {
     assert_eq!(padded("gfx1100", &[load(2), load(2)]), "_ _");
-    assert_eq!(padded("gfx1201", &[load(2), load(2)]), "_ s_wait_loadcnt 0 _");
+    assert_eq!(
+        padded("gfx1201", &[load(2), load(2)]),
+        "_ s_wait_loadcnt 0 _"
+    );
 }
 
 #[test]
 fn a_barrier_drains_the_counters_up_to_gfx908() {
     let code = [load(2), lds_load(3), Inst::bare(SBarrier)];
-    assert_eq!(padded("gfx908", &code), "_ _ s_waitcnt vmcnt(0) lgkmcnt(0) _");
+    assert_eq!(
+        padded("gfx908", &code),
+        "_ _ s_waitcnt vmcnt(0) lgkmcnt(0) _"
+    );
     assert_eq!(padded("gfx90a", &code), "_ _ _");
 }
 
 #[test]
 fn a_scalar_load_finishes_before_a_vector_store() {
-    assert_eq!(padded("gfx1100", &[scalar_load(4), store(v(2))]), "_ s_waitcnt lgkmcnt(0) _");
+    assert_eq!(
+        padded("gfx1100", &[scalar_load(4), store(v(2))]),
+        "_ s_waitcnt lgkmcnt(0) _"
+    );
 }
 
 #[test]
@@ -111,7 +167,11 @@ fn a_load_into_lds_finishes_before_an_lds_read() {
 
 #[test]
 fn an_ordering_waits_only_for_what_is_in_flight() {
-    let code = [store(v(2)).into(), Item::Wait(Pending::ALL), Item::Wait(Pending::ALL)];
+    let code = [
+        store(v(2)).into(),
+        Item::Wait(Pending::ALL),
+        Item::Wait(Pending::ALL),
+    ];
     assert_eq!(padded("gfx900", &code), "_ s_waitcnt vmcnt(0)");
     assert_eq!(padded("gfx1100", &code), "_ s_waitcnt_vscnt null, 0");
     assert_eq!(padded("gfx1201", &code), "_ s_wait_storecnt 0");
@@ -135,7 +195,10 @@ fn the_smaller_count_holds_where_paths_join() {
 
 #[test]
 fn a_load_is_waited_for_around_a_back_edge() {
-    let blocks: [(&[Inst], _); 2] = [(&[read(v(2)), load(2), load(3)], branch(0, 1)), (&[], Terminator::End)];
+    let blocks: [(&[Inst], _); 2] = [
+        (&[read(v(2)), load(2), load(3)], branch(0, 1)),
+        (&[], Terminator::End),
+    ];
     assert_eq!(waits("gfx1100", kernel(&blocks)), ["s_waitcnt vmcnt(1)"]);
 }
 
@@ -143,23 +206,40 @@ fn a_load_is_waited_for_around_a_back_edge() {
 fn scalar_loads_finish_ahead_of_a_loop() {
     let blocks: [(&[Inst], _); 3] = [
         (&[scalar_load(4)], Terminator::Jump(1)),
-        (&[lds_load(2), lds_load(3), read(v(2)), read(v(2)), read(v(3))], branch(1, 2)),
+        (
+            &[lds_load(2), lds_load(3), read(v(2)), read(v(2)), read(v(3))],
+            branch(1, 2),
+        ),
         (&[read(s(4))], Terminator::End),
     ];
     let mut kernel = kernel(&blocks);
     kernel.blocks[1].is_loop_header = true;
-    assert_eq!(waits("gfx900", kernel), [0, 1, 0].map(|count| format!("s_waitcnt lgkmcnt({count})")));
+    assert_eq!(
+        waits("gfx900", kernel),
+        [0, 1, 0].map(|count| format!("s_waitcnt lgkmcnt({count})"))
+    );
 }
 
 fn refreshes_vccz(label: &str, code: &[Inst]) -> bool {
-    let end = Terminator::Branch { condition: Condition::VccZero, taken: 0, not_taken: 1 };
-    lines(label, kernel(&[(code, end), (&[], Terminator::End)])).contains(&"s_mov_b64 vcc, vcc".to_owned())
+    let end = Terminator::Branch {
+        condition: Condition::VccZero,
+        taken: 0,
+        not_taken: 1,
+    };
+    lines(label, kernel(&[(code, end), (&[], Terminator::End)]))
+        .contains(&"s_mov_b64 vcc, vcc".to_owned())
 }
 
 #[test]
 fn vccz_is_refreshed_after_a_write_of_half_of_vcc() {
     assert!(refreshes_vccz("gfx900", &[mov(Reg::VCC_LO, s(0))]));
-    assert!(!refreshes_vccz("gfx900", &[mov(Reg::VCC_LO, s(0)), inst(SMovB64, &[Reg::VCC], &[Reg::EXEC])]));
+    assert!(!refreshes_vccz(
+        "gfx900",
+        &[
+            mov(Reg::VCC_LO, s(0)),
+            inst(SMovB64, &[Reg::VCC], &[Reg::EXEC])
+        ]
+    ));
     assert!(!refreshes_vccz("gfx1030", &[mov(Reg::VCC_LO, s(0))]));
 }
 
@@ -172,9 +252,18 @@ fn vccz_is_refreshed_after_a_scalar_load_on_gfx7() {
 
 #[test]
 fn xnack_splits_a_run_that_overwrites_its_own_inputs() {
-    assert_eq!(padded("gfx900", &[load(2), load(3), load(0)]), "_ _ s_nop 0 _");
-    assert_eq!(padded("gfx900", &[scalar_load(4), scalar_load(1)]), "_ s_nop 0 _");
-    assert_eq!(padded("gfx900:xnack-", &[load(2), load(3), load(0)]), "_ _ _");
+    assert_eq!(
+        padded("gfx900", &[load(2), load(3), load(0)]),
+        "_ _ s_nop 0 _"
+    );
+    assert_eq!(
+        padded("gfx900", &[scalar_load(4), scalar_load(1)]),
+        "_ s_nop 0 _"
+    );
+    assert_eq!(
+        padded("gfx900:xnack-", &[load(2), load(3), load(0)]),
+        "_ _ _"
+    );
 }
 
 #[test]
@@ -185,12 +274,26 @@ fn xnack_splits_a_store_from_a_load_before_it() {
 
 #[test]
 fn xnack_splits_a_load_into_lds_from_a_load_before_it() {
-    assert_eq!(padded("gfx942", &[load(2), inst(GlobalLoadLdsB32, &[], &[Reg::vgpr(0, 2)])]), "_ s_nop 0 _");
+    assert_eq!(
+        padded(
+            "gfx942",
+            &[load(2), inst(GlobalLoadLdsB32, &[], &[Reg::vgpr(0, 2)])]
+        ),
+        "_ s_nop 0 _"
+    );
 }
 
 #[test]
 fn a_buffers_compare_and_swap_keeps_all_its_data_busy() {
-    let sources = [Operand::None, Reg::sgpr(0, 4).into(), Operand::imm(0), Reg::vgpr(2, 2).into()];
+    let sources = [
+        Operand::None,
+        Reg::sgpr(0, 4).into(),
+        Operand::imm(0),
+        Reg::vgpr(2, 2).into(),
+    ];
     let swap = Inst::new(BufferAtomicCmpswapB32, &[v(2)], &sources);
-    assert_eq!(padded("gfx700", &[swap, mov(v(3), s(6))]), "_ s_waitcnt vmcnt(0) _");
+    assert_eq!(
+        padded("gfx700", &[swap, mov(v(3), s(6))]),
+        "_ s_waitcnt vmcnt(0) _"
+    );
 }

@@ -1,4 +1,5 @@
-//! Bessel functions of orders 0 and 1. Near a zero other than 0, `j` and `y` are accurate only in absolute terms.
+//! Bessel functions of orders 0 and 1. Near a zero other than 0, `j` and `y` are accurate only in
+//! absolute terms.
 
 use std::f64::consts::FRAC_2_PI;
 
@@ -24,7 +25,11 @@ impl Order {
 
     /// The first kinds are even or odd as their order is.
     fn reflected<'c>(self, of_size: Number<'c>, x: Number<'c>) -> Number<'c> {
-        if self == Order::Zero { of_size } else { of_size.flip_sign(x.sign_word()) }
+        if self == Order::Zero {
+            of_size
+        } else {
+            of_size.flip_sign(x.sign_word())
+        }
     }
 
     /// `x^order P(t)`
@@ -57,16 +62,27 @@ fn hankel(x: Number, order: Order) -> [Number; 2] {
 pub(crate) fn first_kind(x: Number, order: Order) -> Number {
     let size = x.abs();
     let near = || [order.series(size, near_variable(size), [&J0, &J1])];
-    order.reflected(size.gt(SPLIT).branch(|| [hankel(size, order)[0]], near)[0], x)
+    order.reflected(
+        size.gt(SPLIT).branch(|| [hankel(size, order)[0]], near)[0],
+        x,
+    )
 }
 
 pub(crate) fn second_kind(x: Number, order: Order) -> Number {
     let near = || {
         let t = near_variable(x);
-        let regular =
-            (log(x) * FRAC_2_PI).fma(order.series(x, t, [&J0, &J1]), order.series(x, t, [&Y0, &Y1]));
-        let whole = if order == Order::Zero { regular } else { regular - x.like(FRAC_2_PI) / x };
-        [whole.unless(x.equals(0.0), f64::NEG_INFINITY).unless(x.lt(0.0), f64::NAN)]
+        let regular = (log(x) * FRAC_2_PI).fma(
+            order.series(x, t, [&J0, &J1]),
+            order.series(x, t, [&Y0, &Y1]),
+        );
+        let whole = if order == Order::Zero {
+            regular
+        } else {
+            regular - x.like(FRAC_2_PI) / x
+        };
+        [whole
+            .unless(x.equals(0.0), f64::NEG_INFINITY)
+            .unless(x.lt(0.0), f64::NAN)]
     };
     x.gt(SPLIT).branch(|| [hankel(x, order)[1]], near)[0]
 }
@@ -79,5 +95,9 @@ pub(crate) fn modified_first_kind(x: Number, order: Order) -> Number {
         let t = size.reciprocal().fma(2.0 * SPLIT, -1.0);
         [Exponential::of(size).times(t.polynomial(order.pick(&FAR_I0, &FAR_I1)) * rsqrt(size))]
     };
-    order.reflected(size.gt(SPLIT).branch(far, || [order.series(size, x * x, [&I0, &I1])])[0], x)
+    order.reflected(
+        size.gt(SPLIT)
+            .branch(far, || [order.series(size, x * x, [&I0, &I1])])[0],
+        x,
+    )
 }

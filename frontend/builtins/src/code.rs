@@ -1,4 +1,5 @@
-//! Writing IR as arithmetic: a [`Number`] has Rust's operators, and a literal takes the type of its partner.
+//! Writing IR as arithmetic: a [`Number`] has Rust's operators, and a literal takes the type of its
+//! partner.
 //!
 //! No instruction gets a fast-math flag, so the optimiser keeps every rounding where it is.
 
@@ -28,17 +29,27 @@ pub(crate) struct Number<'c> {
 impl Code {
     pub fn new(mut function: Function) -> Code {
         let block = Builder::new(&mut function).block;
-        Code { function: RefCell::new(function), block: Cell::new(block) }
+        Code {
+            function: RefCell::new(function),
+            block: Cell::new(block),
+        }
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Builder) -> T) -> T {
         let mut function = self.function.borrow_mut();
         let position = function.position;
-        work(&mut Builder { function: &mut function, block: self.block.get(), position })
+        work(&mut Builder {
+            function: &mut function,
+            block: self.block.get(),
+            position,
+        })
     }
 
     fn emit(&self, work: impl FnOnce(&mut Builder) -> Value) -> Number<'_> {
-        Number { code: self, value: self.with(work) }
+        Number {
+            code: self,
+            value: self.with(work),
+        }
     }
 
     fn add_block(&self) -> Block {
@@ -52,7 +63,9 @@ impl Code {
 
     pub fn finish(&self, results: &[Number]) -> Function {
         let types = results.iter().map(|result| result.ty()).collect();
-        self.with(|builder| builder.ret(&Vec::from_iter(results.iter().map(|result| result.value))));
+        self.with(|builder| {
+            builder.ret(&Vec::from_iter(results.iter().map(|result| result.value)))
+        });
         let mut function = self.function.take();
         function.results = types;
         function
@@ -84,7 +97,11 @@ impl<'c> Operand<'c> for Number<'c> {
 
 impl<'c> Operand<'c> for f64 {
     fn beside(self, partner: Number<'c>) -> Number<'c> {
-        partner.with_bits(if partner.is_double() { self.to_bits() } else { (self as f32).to_bits().into() })
+        partner.with_bits(if partner.is_double() {
+            self.to_bits()
+        } else {
+            (self as f32).to_bits().into()
+        })
     }
 }
 
@@ -131,9 +148,13 @@ impl<'c> Number<'c> {
     }
 
     pub fn polynomial(self, table: &Table) -> Number<'c> {
-        let coefficients =
-            self.by_precision(table.single, table.double).iter().map(|&bits| self.with_bits(bits));
-        coefficients.reduce(|sum, coefficient| sum.fma(self, coefficient)).unwrap_or(self)
+        let coefficients = self
+            .by_precision(table.single, table.double)
+            .iter()
+            .map(|&bits| self.with_bits(bits));
+        coefficients
+            .reduce(|sum, coefficient| sum.fma(self, coefficient))
+            .unwrap_or(self)
     }
 
     /// `x + x z P(z)`, where `z` is the square of `x`.
@@ -147,7 +168,8 @@ impl<'c> Number<'c> {
 
     pub fn binary(self, op: Op, other: impl Operand<'c>) -> Number<'c> {
         let other = other.beside(self);
-        self.code.emit(|builder| builder.binary(op, self.value, other.value))
+        self.code
+            .emit(|builder| builder.binary(op, self.value, other.value))
     }
 
     pub fn cast(self, op: Op, to: Type) -> Number<'c> {
@@ -173,8 +195,10 @@ impl<'c> Number<'c> {
     }
 
     pub fn fma(self, factor: impl Operand<'c>, addend: impl Operand<'c>) -> Number<'c> {
-        let (ty, operands) =
-            (self.ty(), [self, factor.beside(self), addend.beside(self)].map(|operand| operand.value));
+        let (ty, operands) = (
+            self.ty(),
+            [self, factor.beside(self), addend.beside(self)].map(|operand| operand.value),
+        );
         self.code.emit(|builder| builder.op(Op::Fma, ty, &operands))
     }
 
@@ -206,7 +230,11 @@ impl<'c> Number<'c> {
     /// Negates this if the top bit of an `i32` is set.
     pub fn flip_sign(self, word: Number<'c>) -> Number<'c> {
         let sign = word & i32::MIN;
-        let sign = if self.is_double() { sign.cast(Op::ZExt, Type::I64) << 32 } else { sign };
+        let sign = if self.is_double() {
+            sign.cast(Op::ZExt, Type::I64) << 32
+        } else {
+            sign
+        };
         (self.bits() ^ sign).cast(Op::Bitcast, self.ty())
     }
 
@@ -216,19 +244,32 @@ impl<'c> Number<'c> {
 
     /// The fraction, from 1/2 up to 1, and the exponent.
     pub fn frexp(self) -> (Number<'c>, Number<'c>) {
-        (self.unary(Op::FrexpMant), self.cast(Op::FrexpExp, Type::I32))
+        (
+            self.unary(Op::FrexpMant),
+            self.cast(Op::FrexpExp, Type::I32),
+        )
     }
 
     /// The reciprocal to about one ulp, of a number whose reciprocal is normal too.
     pub fn reciprocal(self) -> Number<'c> {
         let refine = |guess: Number<'c>| (-self).fma(guess, 1.0).fma(guess, guess);
         let guess = self.unary(Op::Rcp);
-        if self.is_double() { refine(refine(guess)) } else { guess }
+        if self.is_double() {
+            refine(refine(guess))
+        } else {
+            guess
+        }
     }
 
     fn compare(self, float: FloatCond, int: IntCond, other: impl Operand<'c>) -> Number<'c> {
         let (a, b, is_float) = (self.value, other.beside(self).value, self.ty().is_float());
-        self.code.emit(|builder| if is_float { builder.fcmp(float, a, b) } else { builder.icmp(int, a, b) })
+        self.code.emit(|builder| {
+            if is_float {
+                builder.fcmp(float, a, b)
+            } else {
+                builder.icmp(int, a, b)
+            }
+        })
     }
 
     /// Like the other comparisons, false for a NaN.
@@ -269,7 +310,8 @@ impl<'c> Number<'c> {
     /// This number, except where the condition holds.
     pub fn unless(self, condition: Number<'c>, exception: impl Operand<'c>) -> Number<'c> {
         let exception = exception.beside(self);
-        self.code.emit(|builder| builder.select(condition.value, exception.value, self.value))
+        self.code
+            .emit(|builder| builder.select(condition.value, exception.value, self.value))
     }
 
     /// Runs one of two pieces of code, by this condition.
@@ -333,7 +375,11 @@ impl<'c> Neg for Number<'c> {
     type Output = Number<'c>;
 
     fn neg(self) -> Number<'c> {
-        if self.ty().is_float() { self.unary(Op::FNeg) } else { self.like(0) - self }
+        if self.ty().is_float() {
+            self.unary(Op::FNeg)
+        } else {
+            self.like(0) - self
+        }
     }
 }
 

@@ -35,7 +35,10 @@ pub(crate) fn erf(x: Number) -> Number {
     let outer = || {
         let tail = match x.is_double() {
             true => upper_tail(x),
-            false => (size - 1.0).binary(Op::FMin, 3.0).polynomial(&LOG2_ERFC).unary(Op::HwExp2),
+            false => (size - 1.0)
+                .binary(Op::FMin, 3.0)
+                .polynomial(&LOG2_ERFC)
+                .unary(Op::HwExp2),
         };
         [x.like(1.0) - tail]
     };
@@ -44,15 +47,21 @@ pub(crate) fn erf(x: Number) -> Number {
 
 pub(crate) fn erfc(x: Number) -> Number {
     let tail = upper_tail(x);
-    tail.unless(x.lt(0.0), x.like(2.0) - tail).unless(x.equals(0.0), 1.0)
+    tail.unless(x.lt(0.0), x.like(2.0) - tail)
+        .unless(x.equals(0.0), 1.0)
 }
 
 pub(crate) fn erfcx(x: Number) -> Number {
     let size = size_up_to(x, LAST);
-    let (tail, growth) = (scaled_tail(size), Exponential::of_pair(Pair::product(size, size)).value());
+    let (tail, growth) = (
+        scaled_tail(size),
+        Exponential::of_pair(Pair::product(size, size)).value(),
+    );
     let inverse = x.binary(Op::FMin, 1e15).reciprocal();
     let far = (inverse * inverse).polynomial(&ERFCX) / x;
-    tail.unless(x.lt(0.0), growth.fma(2.0, -tail)).unless(x.gt(LAST), far).unless(x.equals(0.0), 1.0)
+    tail.unless(x.lt(0.0), growth.fma(2.0, -tail))
+        .unless(x.gt(LAST), far)
+        .unless(x.equals(0.0), 1.0)
 }
 
 /// The normal distribution's cumulative function.
@@ -60,10 +69,12 @@ pub(crate) fn ncdf(x: Number) -> Number {
     let size = size_up_to(x, LAST * SQRT_2);
     let density = Exponential::of_pair(Pair::product(size, size * -0.5)).halved();
     let tail = density.times(scaled_tail(size * FRAC_1_SQRT_2));
-    tail.unless(x.gt(0.0), x.like(1.0) - tail).unless(x.equals(0.0), 0.5)
+    tail.unless(x.gt(0.0), x.like(1.0) - tail)
+        .unless(x.equals(0.0), 0.5)
 }
 
-/// The `x` whose `erf` is `y`. `rest` is `1 - |y|`, which the caller knows more exactly where it is small.
+/// The `x` whose `erf` is `y`. `rest` is `1 - |y|`, which the caller knows more exactly where it is
+/// small.
 fn inverse<'c>(y: Number<'c>, rest: Number<'c>) -> Number<'c> {
     let outer = || {
         // Newton's method on the logarithm of `erfc`, from a guess that is within two per cent.
@@ -75,7 +86,8 @@ fn inverse<'c>(y: Number<'c>, rest: Number<'c>) -> Number<'c> {
         }
         [x.unless(rest.equals(0.0), f64::INFINITY).copysign(y)]
     };
-    rest.lt(0.25).branch(outer, || [y * (y * y).polynomial(&ERFINV)])[0]
+    rest.lt(0.25)
+        .branch(outer, || [y * (y * y).polynomial(&ERFINV)])[0]
 }
 
 pub(crate) fn erfinv(y: Number) -> Number {

@@ -1,4 +1,5 @@
-//! Exponentials. In `f32` the plain ones are the IR's own, which correct the hardware's approximation.
+//! Exponentials. In `f32` the plain ones are the IR's own, which correct the hardware's
+//! approximation.
 
 use std::f64::consts::LOG2_E;
 
@@ -36,7 +37,10 @@ impl<'c> Exponential<'c> {
             Some(low) => rest + (-doublings).fma(second, low.unless(is_huge, 0.0)),
             None => (-doublings).fma(second, rest),
         };
-        Exponential { exponent: doublings.to_int(), excess: (rest * rest).fma(rest.polynomial(&EXP), rest) }
+        Exponential {
+            exponent: doublings.to_int(),
+            excess: (rest * rest).fma(rest.polynomial(&EXP), rest),
+        }
     }
 
     pub fn value(self) -> Number<'c> {
@@ -44,7 +48,10 @@ impl<'c> Exponential<'c> {
     }
 
     pub fn halved(self) -> Exponential<'c> {
-        Exponential { exponent: self.exponent - 1, ..self }
+        Exponential {
+            exponent: self.exponent - 1,
+            ..self
+        }
     }
 
     /// The product with a moderate factor, which overflows or underflows only if the result does.
@@ -54,7 +61,11 @@ impl<'c> Exponential<'c> {
 }
 
 pub(crate) fn exp(x: Number) -> Number {
-    if x.is_double() { Exponential::of(x).value() } else { x.unary(Op::Exp) }
+    if x.is_double() {
+        Exponential::of(x).value()
+    } else {
+        x.unary(Op::Exp)
+    }
 }
 
 pub(crate) fn exp2(x: Number) -> Number {

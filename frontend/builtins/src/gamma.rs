@@ -27,18 +27,30 @@ impl<'c> Gamma<'c> {
             [size, zero, x.like(1.0), zero],
             |[z, ..]| z.lt(8.0),
             |[z, z_low, high, low]| {
-                let z = Pair { high: z, low: z_low };
+                let z = Pair {
+                    high: z,
+                    low: z_low,
+                };
                 let (next, product) = (z.plus(1.0), Pair { high, low } * z);
                 [next.high, next.low, product.high, product.low]
             },
         );
         let inverse = z.binary(Op::FMin, 1e30).reciprocal();
-        let leading = Pair { high: z, low: z_low }.plus(-0.5) * precise_log(z, Some(z_low)).plus(-1.0);
+        let leading = Pair {
+            high: z,
+            low: z_low,
+        }
+        .plus(-0.5)
+            * precise_log(z, Some(z_low)).plus(-1.0);
         let exponent = leading
             + Pair::constant(x, &HALF_LN_2PI_OVER_E)
                 .plus(inverse * (inverse * inverse).polynomial(&STIRLING));
-        let exponent =
-            Pair { high: exponent.high.unless(leading.high.is_infinite(), leading.high), ..exponent };
+        let exponent = Pair {
+            high: exponent
+                .high
+                .unless(leading.high.is_infinite(), leading.high),
+            ..exponent
+        };
         // Gamma(-a) = -pi / (a sin(pi a) Gamma(a)).
         let divisor = Pair::ordered_sum(product, product_low);
         let (product, is_negative) = (divisor.high, x.lt(0.0));
@@ -61,14 +73,24 @@ fn is_negative_integer(x: Number) -> Number {
 }
 
 pub(crate) fn tgamma(x: Number) -> Number {
-    let Gamma { factor, exponent, .. } = Gamma::of(x);
-    let result = Exponential::of_pair(exponent).times(factor).unless(is_tiny(x), x.like(1.0) / x);
-    result.unless(x.equals(f64::INFINITY), x).unless(is_negative_integer(x), f64::NAN)
+    let Gamma {
+        factor, exponent, ..
+    } = Gamma::of(x);
+    let result = Exponential::of_pair(exponent)
+        .times(factor)
+        .unless(is_tiny(x), x.like(1.0) / x);
+    result
+        .unless(x.equals(f64::INFINITY), x)
+        .unless(is_negative_integer(x), f64::NAN)
 }
 
 /// The logarithm of the size of gamma, and the sign of gamma, which is 0 at its poles.
 pub(crate) fn lgamma(x: Number) -> [Number; 2] {
-    let Gamma { factor, exponent, divisor } = Gamma::of(x);
+    let Gamma {
+        factor,
+        exponent,
+        divisor,
+    } = Gamma::of(x);
     let factor = factor.unless(is_tiny(x), x);
     let base = divisor.unless(x.lt(0.0) | is_tiny(x), factor.abs().into());
     let log = precise_log(base.high, Some(base.low));
@@ -82,6 +104,12 @@ pub(crate) fn lgamma(x: Number) -> [Number; 2] {
         result = result.unless(t.abs().lt(0.25), t.fma(t.polynomial(table), 0.0));
     }
     let is_pole = is_negative_integer(x) | x.equals(0.0);
-    let sign = x.like(1.0).copysign(factor).unless(is_pole | x.either_is_nan(x), 0.0);
-    [result.unless(is_pole | x.is_infinite(), f64::INFINITY), sign.to_int()]
+    let sign = x
+        .like(1.0)
+        .copysign(factor)
+        .unless(is_pole | x.either_is_nan(x), 0.0);
+    [
+        result.unless(is_pole | x.is_infinite(), f64::INFINITY),
+        sign.to_int(),
+    ]
 }

@@ -17,7 +17,9 @@ fn halves(x: Number) -> (Number, Number) {
 
 pub(crate) fn sinh(x: Number) -> Number {
     let (size, (rising, falling)) = (x.abs(), halves(x));
-    (rising - falling).unless(size.lt(1.0), size.odd_series(x * x, &SINH)).copysign(x)
+    (rising - falling)
+        .unless(size.lt(1.0), size.odd_series(x * x, &SINH))
+        .copysign(x)
 }
 
 pub(crate) fn cosh(x: Number) -> Number {
@@ -27,7 +29,8 @@ pub(crate) fn cosh(x: Number) -> Number {
 
 pub(crate) fn tanh(x: Number) -> Number {
     let size = x.abs();
-    // The error of the plain product grows with the argument, but more slowly than its weight falls.
+    // The error of the plain product grows with the argument, but more slowly than its weight
+    // falls.
     let growth = match x.is_double() {
         true => Exponential::of(size.unless(size.gt(20.0), 20.0) * 2.0).value(),
         false => (size * (2.0 * LOG2_E)).unary(Op::HwExp2),
@@ -47,7 +50,11 @@ fn log_of_sum<'c>(size: Number<'c>, excess: Number<'c>) -> Number<'c> {
 
 pub(crate) fn asinh(x: Number) -> Number {
     let size = x.abs();
-    log_of_sum(size, size.fma(size / (size.fma(size, 1.0).sqrt() + 1.0), size)).copysign(x)
+    log_of_sum(
+        size,
+        size.fma(size / (size.fma(size, 1.0).sqrt() + 1.0), size),
+    )
+    .copysign(x)
 }
 
 pub(crate) fn acosh(x: Number) -> Number {
@@ -57,5 +64,7 @@ pub(crate) fn acosh(x: Number) -> Number {
 
 pub(crate) fn atanh(x: Number) -> Number {
     let size = x.abs();
-    (log1p(size * 2.0 / (x.like(1.0) - size)) * 0.5).unless(size.gt(1.0), f64::NAN).copysign(x)
+    (log1p(size * 2.0 / (x.like(1.0) - size)) * 0.5)
+        .unless(size.gt(1.0), f64::NAN)
+        .copysign(x)
 }

@@ -2,9 +2,10 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! Each function is written once for `f32` and `f64`, and built only when a module calls it. `f16` is computed in
-//! `f32`. All meet OpenCL's error bounds even where the hardware's approximations are as bad as documented;
-//! `docs/math.md` has the measured errors. No function calls another or reads a table.
+//! Each function is written once for `f32` and `f64`, and built only when a module calls it. `f16`
+//! is computed in `f32`. All meet OpenCL's error bounds even where the hardware's approximations
+//! are as bad as documented; `docs/math.md` has the measured errors. No function calls another or
+//! reads a table.
 
 mod bessel;
 mod code;
@@ -30,8 +31,8 @@ use inverse_trigonometric::Angle::{HalfTurns, Radians};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Math(u8);
 
-/// The signature of a function with its code. A name spells the results, and what OpenCL returns through a pointer
-/// is the second of them.
+/// The signature of a function with its code. A name spells the results, and what OpenCL returns
+/// through a pointer is the second of them.
 #[derive(Clone, Copy)]
 enum Body {
     Unary(fn(Number) -> Number),
@@ -49,15 +50,30 @@ use Body::*;
 const FUNCTIONS: &[(&str, Body)] = &[
     ("acos", Unary(|x| inverse_trigonometric::acos(x, Radians))),
     ("acosh", Unary(hyperbolic::acosh)),
-    ("acospi", Unary(|x| inverse_trigonometric::acos(x, HalfTurns))),
+    (
+        "acospi",
+        Unary(|x| inverse_trigonometric::acos(x, HalfTurns)),
+    ),
     ("asin", Unary(|x| inverse_trigonometric::asin(x, Radians))),
     ("asinh", Unary(hyperbolic::asinh)),
-    ("asinpi", Unary(|x| inverse_trigonometric::asin(x, HalfTurns))),
+    (
+        "asinpi",
+        Unary(|x| inverse_trigonometric::asin(x, HalfTurns)),
+    ),
     ("atan", Unary(|x| inverse_trigonometric::atan(x, Radians))),
-    ("atan2", Binary(|y, x| inverse_trigonometric::atan2(y, x, Radians))),
-    ("atan2pi", Binary(|y, x| inverse_trigonometric::atan2(y, x, HalfTurns))),
+    (
+        "atan2",
+        Binary(|y, x| inverse_trigonometric::atan2(y, x, Radians)),
+    ),
+    (
+        "atan2pi",
+        Binary(|y, x| inverse_trigonometric::atan2(y, x, HalfTurns)),
+    ),
     ("atanh", Unary(hyperbolic::atanh)),
-    ("atanpi", Unary(|x| inverse_trigonometric::atan(x, HalfTurns))),
+    (
+        "atanpi",
+        Unary(|x| inverse_trigonometric::atan(x, HalfTurns)),
+    ),
     ("cbrt", Unary(power::cbrt)),
     ("cos", Unary(trigonometric::cos)),
     ("cosh", Unary(hyperbolic::cosh)),
@@ -116,7 +132,10 @@ impl Math {
 
     /// The function that OpenCL C or ROCm calls by this name.
     pub fn from_name(name: &str) -> Option<Math> {
-        FUNCTIONS.binary_search_by_key(&name, |function| function.0).ok().map(|index| Math(index as u8))
+        FUNCTIONS
+            .binary_search_by_key(&name, |function| function.0)
+            .ok()
+            .map(|index| Math(index as u8))
     }
 
     pub fn name(self) -> &'static str {
@@ -143,7 +162,11 @@ impl Math {
     /// Adds the function to a module, to be inlined, under a name that no other has.
     pub fn add_to(self, module: &mut Module, ty: Type) -> FunctionId {
         let mut name = format!("rgcn.{}.{ty}", self.name());
-        while module.functions.values().any(|function| function.name == name) {
+        while module
+            .functions
+            .values()
+            .any(|function| function.name == name)
+        {
             name.push('.');
         }
         let id = module.add_function(&name);
@@ -159,18 +182,23 @@ impl Math {
         // The neighbour of a narrow float is not that of the same number in f32.
         let widens = ty.bits() < 32 && self.name() != "nextafter";
         let params = Vec::from_iter(params.into_iter().map(|param| code.parameter(param)));
-        let params = Vec::from_iter(
-            params
-                .into_iter()
-                .map(|x| if widens && x.ty() == ty { x.cast(Op::FConvert, Type::F32) } else { x }),
-        );
+        let params = Vec::from_iter(params.into_iter().map(|x| {
+            if widens && x.ty() == ty {
+                x.cast(Op::FConvert, Type::F32)
+            } else {
+                x
+            }
+        }));
         let values = match self.body() {
             Unary(body) | ToInt(body) => vec![body(params[0])],
             Binary(body) | WithInt(body) => vec![body(params[0], params[1])],
             ToTwo(body) | ToFloatAndInt(body) => body(params[0]).into(),
             BinaryToFloatAndInt(body) => body(params[0], params[1]).into(),
         };
-        let narrowed = values.into_iter().zip(&results).map(|(x, &ty)| x.convert(ty));
+        let narrowed = values
+            .into_iter()
+            .zip(&results)
+            .map(|(x, &ty)| x.convert(ty));
         *function = code.finish(&Vec::from_iter(narrowed));
     }
 }
@@ -188,7 +216,8 @@ mod tests {
                 let id = module.add_function(math.name());
                 math.build(ty, &mut module.functions[id]);
                 assert_eq!(module.functions[id].results, math.signature(ty).1);
-                rgcn_ir::verify(&module).unwrap_or_else(|error| panic!("{} of {ty}: {error:?}", math.name()));
+                rgcn_ir::verify(&module)
+                    .unwrap_or_else(|error| panic!("{} of {ty}: {error:?}", math.name()));
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Logarithms. In `f32` the plain ones are the IR's own, which correct the hardware's approximation.
+//! Logarithms. In `f32` the plain ones are the IR's own, which correct the hardware's
+//! approximation.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -23,8 +24,14 @@ pub(crate) fn precise_log<'c>(x: Number<'c>, low: Option<Number<'c>>) -> Pair<'c
     let [two_thirds, its_rest] = x.terms(&TWO_THIRDS);
     let z = square.rounded();
     let series = Pair::ordered_sum(two_thirds, z * z.polynomial(&LOG)).nudged(its_rest);
-    let log_m = Pair { high: s.high * 2.0, low: s.low * 2.0 }.plus_smaller(s * square * series);
-    Pair::constant(x, &LN_2).times(exponent.convert(x.ty())).plus_smaller(log_m)
+    let log_m = Pair {
+        high: s.high * 2.0,
+        low: s.low * 2.0,
+    }
+    .plus_smaller(s * square * series);
+    Pair::constant(x, &LN_2)
+        .times(exponent.convert(x.ty()))
+        .plus_smaller(log_m)
 }
 
 /// `result`, or the logarithm of `x` where that is not finite.
@@ -36,19 +43,34 @@ pub(crate) fn or_special<'c>(result: Number<'c>, x: Number<'c>) -> Number<'c> {
 }
 
 pub(crate) fn log(x: Number) -> Number {
-    if x.is_double() { or_special(precise_log(x, None).rounded(), x) } else { x.unary(Op::Log) }
+    if x.is_double() {
+        or_special(precise_log(x, None).rounded(), x)
+    } else {
+        x.unary(Op::Log)
+    }
 }
 
 fn scaled_log<'c>(x: Number<'c>, scale: &Table) -> Number<'c> {
-    or_special((precise_log(x, None) * Pair::constant(x, scale)).rounded(), x)
+    or_special(
+        (precise_log(x, None) * Pair::constant(x, scale)).rounded(),
+        x,
+    )
 }
 
 pub(crate) fn log2(x: Number) -> Number {
-    if x.is_double() { scaled_log(x, &LOG2_E) } else { x.unary(Op::Log2) }
+    if x.is_double() {
+        scaled_log(x, &LOG2_E)
+    } else {
+        x.unary(Op::Log2)
+    }
 }
 
 pub(crate) fn log10(x: Number) -> Number {
-    if x.is_double() { scaled_log(x, &LOG10_E) } else { x.unary(Op::Log10) }
+    if x.is_double() {
+        scaled_log(x, &LOG10_E)
+    } else {
+        x.unary(Op::Log10)
+    }
 }
 
 pub(crate) fn log1p(x: Number) -> Number {

@@ -21,23 +21,35 @@ impl<'c> Pair<'c> {
         let b = a.like(b);
         let high = a + b;
         let from_b = high - a;
-        Pair { high, low: (a - (high - from_b)) + (b - from_b) }
+        Pair {
+            high,
+            low: (a - (high - from_b)) + (b - from_b),
+        }
     }
 
     /// A cheaper sum, for an `a` that is zero or has the larger exponent.
     pub fn ordered_sum(a: Number<'c>, b: Number<'c>) -> Pair<'c> {
         let high = a + b;
-        Pair { high, low: b - (high - a) }
+        Pair {
+            high,
+            low: b - (high - a),
+        }
     }
 
     pub fn product(a: Number<'c>, b: Number<'c>) -> Pair<'c> {
         let high = a * b;
-        Pair { high, low: a.fma(b, -high) }
+        Pair {
+            high,
+            low: a.fma(b, -high),
+        }
     }
 
     /// Adds a number that is about as small as `low`.
     pub fn nudged(self, by: Number<'c>) -> Pair<'c> {
-        Pair { low: self.low + by, ..self }
+        Pair {
+            low: self.low + by,
+            ..self
+        }
     }
 
     pub fn plus(self, addend: impl Operand<'c>) -> Pair<'c> {
@@ -51,7 +63,10 @@ impl<'c> Pair<'c> {
 
     pub fn times(self, factor: Number<'c>) -> Pair<'c> {
         let Pair { high, low } = Pair::product(self.high, factor);
-        Pair { high, low: self.low.fma(factor, low) }
+        Pair {
+            high,
+            low: self.low.fma(factor, low),
+        }
     }
 
     pub fn rounded(self) -> Number<'c> {
@@ -68,7 +83,10 @@ impl<'c> Pair<'c> {
 
 impl<'c> From<Number<'c>> for Pair<'c> {
     fn from(high: Number<'c>) -> Pair<'c> {
-        Pair { high, low: high.like(0.0) }
+        Pair {
+            high,
+            low: high.like(0.0),
+        }
     }
 }
 
@@ -76,7 +94,10 @@ impl<'c> Neg for Pair<'c> {
     type Output = Pair<'c>;
 
     fn neg(self) -> Pair<'c> {
-        Pair { high: -self.high, low: -self.low }
+        Pair {
+            high: -self.high,
+            low: -self.low,
+        }
     }
 }
 
@@ -93,7 +114,10 @@ impl<'c> Mul for Pair<'c> {
 
     fn mul(self, other: Pair<'c>) -> Pair<'c> {
         let Pair { high, low } = self.times(other.high);
-        Pair { high, low: self.high.fma(other.low, low) }
+        Pair {
+            high,
+            low: self.high.fma(other.low, low),
+        }
     }
 }
 
@@ -105,6 +129,9 @@ impl<'c> Div for Pair<'c> {
         let reciprocal = divisor.high.reciprocal();
         let high = self.high * reciprocal;
         let remainder = (-high).fma(divisor.low, (-high).fma(divisor.high, self.high) + self.low);
-        Pair { high, low: remainder * reciprocal }
+        Pair {
+            high,
+            low: remainder * reciprocal,
+        }
     }
 }

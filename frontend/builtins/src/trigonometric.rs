@@ -8,7 +8,8 @@ use crate::code::Number;
 use crate::coefficients::{COS, PI, SIN};
 use crate::pair::Pair;
 
-/// An angle as a number of quarter turns, which matters modulo 4, and the sine and cosine of what is left.
+/// An angle as a number of quarter turns, which matters modulo 4, and the sine and cosine of what
+/// is left.
 #[derive(Clone, Copy)]
 struct Reduced<'c> {
     quarters: Number<'c>,
@@ -19,7 +20,11 @@ struct Reduced<'c> {
 impl<'c> Reduced<'c> {
     fn new(quarters: Number<'c>, rest: Number<'c>) -> Reduced<'c> {
         let z = rest * rest;
-        Reduced { quarters, sine: rest.odd_series(z, &SIN), cosine: z.fma(z.polynomial(&COS), 1.0) }
+        Reduced {
+            quarters,
+            sine: rest.odd_series(z, &SIN),
+            cosine: z.fma(z.polynomial(&COS), 1.0),
+        }
     }
 
     /// Of `|x|`.
@@ -39,11 +44,15 @@ impl<'c> Reduced<'c> {
     }
 
     fn sin(self) -> Number<'c> {
-        self.sine.unless(self.quarters.has(1), self.cosine).flip_sign(self.quarters << 30)
+        self.sine
+            .unless(self.quarters.has(1), self.cosine)
+            .flip_sign(self.quarters << 30)
     }
 
     fn cos(self) -> Number<'c> {
-        self.cosine.unless(self.quarters.has(1), -self.sine).flip_sign(self.quarters << 30)
+        self.cosine
+            .unless(self.quarters.has(1), -self.sine)
+            .flip_sign(self.quarters << 30)
     }
 
     fn tan(self) -> Number<'c> {
@@ -55,7 +64,10 @@ impl<'c> Reduced<'c> {
 /// Cody and Waite's reduction, with pi in three parts.
 fn reduce_moderate(size: Number) -> [Number; 2] {
     let quarters = (size * FRAC_2_PI).round_even();
-    let rest = size.terms::<3>(&PI).into_iter().fold(size, |rest, part| quarters.fma(part * -0.5, rest));
+    let rest = size
+        .terms::<3>(&PI)
+        .into_iter()
+        .fold(size, |rest, part| quarters.fma(part * -0.5, rest));
     [quarters.to_int(), rest]
 }
 
@@ -64,7 +76,11 @@ fn reduce_huge(size: Number) -> [Number; 2] {
     let x = size.convert(Type::F64);
     let segment = |number: i32| x.binary(Op::TrigPreop, x.to_int().like(number));
     // For the largest arguments the table is scaled up, to stay clear of the denormals.
-    let scaled = if size.is_double() { x.unless(!x.lt(2f64.powi(945)), x * 2f64.powi(-128)) } else { x };
+    let scaled = if size.is_double() {
+        x.unless(!x.lt(2f64.powi(945)), x * 2f64.powi(-128))
+    } else {
+        x
+    };
     let first = Pair::product(scaled, segment(0));
     let within_a_turn = (first.high * 0.25).round_even().fma(-4.0, first.high);
     if !size.is_double() {
@@ -72,16 +88,25 @@ fn reduce_huge(size: Number) -> [Number; 2] {
         let leading = Pair::sum(within_a_turn, first.low);
         let second = Pair::product(scaled, segment(1));
         let quarters = (leading.high + second.high).round_even();
-        let rest = (leading.high - quarters + second.high) + scaled.fma(segment(2), leading.low + second.low);
+        let rest = (leading.high - quarters + second.high)
+            + scaled.fma(segment(2), leading.low + second.low);
         return [quarters.to_int(), (rest * FRAC_PI_2).convert(Type::F32)];
     }
     let [second, third] = [1, 2].map(|number| Pair::product(scaled, segment(number)));
     let middle = Pair::sum(first.low, second.high);
     let leading = Pair::sum(within_a_turn, middle.high);
     let quarters = leading.high.round_even();
-    let start = Pair { high: leading.high - quarters, low: scaled.fma(segment(3), third.low) };
-    let rest = [leading.low, middle.low, second.low, third.high].into_iter().fold(start, Pair::plus);
-    [quarters.to_int(), (rest * Pair::constant(x, &PI)).rounded() * 0.5]
+    let start = Pair {
+        high: leading.high - quarters,
+        low: scaled.fma(segment(3), third.low),
+    };
+    let rest = [leading.low, middle.low, second.low, third.high]
+        .into_iter()
+        .fold(start, Pair::plus);
+    [
+        quarters.to_int(),
+        (rest * Pair::constant(x, &PI)).rounded() * 0.5,
+    ]
 }
 
 pub(crate) fn sin(x: Number) -> Number {
@@ -116,7 +141,10 @@ pub(crate) fn cospi(x: Number) -> Number {
 
 pub(crate) fn sincospi(x: Number) -> [Number; 2] {
     let reduced = Reduced::half_turns(x);
-    [(reduced.sin() + 0.0).flip_sign(x.sign_word()), reduced.cos() + 0.0]
+    [
+        (reduced.sin() + 0.0).flip_sign(x.sign_word()),
+        reduced.cos() + 0.0,
+    ]
 }
 
 pub(crate) fn tanpi(x: Number) -> Number {
@@ -124,6 +152,9 @@ pub(crate) fn tanpi(x: Number) -> Number {
     let tangent = reduced.tan();
     // The zeros and the poles are negative in every second half turn.
     tangent
-        .unless(reduced.sine.equals(0.0), tangent.abs().flip_sign(reduced.quarters << 30))
+        .unless(
+            reduced.sine.equals(0.0),
+            tangent.abs().flip_sign(reduced.quarters << 30),
+        )
         .flip_sign(x.sign_word())
 }

@@ -1,4 +1,5 @@
-//! The parsers for LLVM IR, as text and as bitcode. `rgcn-frontend` links and lowers what they parse.
+//! The parsers for LLVM IR, as text and as bitcode. `rgcn-frontend` links and lowers what they
+//! parse.
 //!
 //! Internal to rgcn: this crate has no stable interface.
 
@@ -18,5 +19,8 @@ pub const BITCODE: Format = Format {
 };
 
 /// LLVM IR as text. It has no magic number and so takes any input; list it last.
-pub const TEXT: Format =
-    Format { recognizes: |_| true, has_lines: true, parser: || Box::new(text::TextIndex::default()) };
+pub const TEXT: Format = Format {
+    recognizes: |_| true,
+    has_lines: true,
+    parser: || Box::new(text::TextIndex::default()),
+};

@@ -1,11 +1,14 @@
-//! What each attribute, kind of metadata and module flag of LLVM IR means to rgcn, for text and bitcode alike.
+//! What each attribute, kind of metadata and module flag of LLVM IR means to rgcn, for text and
+//! bitcode alike.
 //!
-//! Each is honoured, refused or harmless. One that is not listed is refused, unless its whole class is harmless:
+//! Each is honoured, refused or harmless. One that is not listed is refused, unless its whole class
+//! is harmless:
 //!
 //! - Metadata, which LangRef lets any pass drop. The exceptions are listed.
-//! - String attributes and module flags outside AMDGPU's own names, which its back end never reads. Again the
-//!   exceptions are listed.
-//! - Function attributes on a call or a declaration. They describe the callee, whose definition is what counts.
+//! - String attributes and module flags outside AMDGPU's own names, which its back end never reads.
+//!   Again the exceptions are listed.
+//! - Function attributes on a call or a declaration. They describe the callee, whose definition is
+//!   what counts.
 //!
 //! The lists follow LangRef and AMDGPUUsage of LLVM 22, with what LLVM 23 and 24 are known to add.
 
@@ -19,16 +22,27 @@ use rgcn_frontend::syntax::{
     NamedProcessor, Phase, Unit, flag,
 };
 
-/// A call of `llvm.trap` with this attribute calls a function instead. It is the one that counts on a call.
+/// A call of `llvm.trap` with this attribute calls a function instead. It is the one that counts on
+/// a call.
 pub(crate) const TRAP_HANDLER: &[u8] = b"trap-func-name";
 
 /// Applies the attribute `"key"="value"` of a function.
-pub(crate) fn string_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u8], at: u32) -> Result<()> {
+pub(crate) fn string_attribute(
+    facts: &mut FunctionFacts,
+    key: &[u8],
+    value: &[u8],
+    at: u32,
+) -> Result<()> {
     let when_true = |flags: u32| if value == b"true" { flags } else { 0 };
     let modes = || {
-        let mut halves = value.split(|&byte| byte == b',').map(DenormalMode::from_name);
+        let mut halves = value
+            .split(|&byte| byte == b',')
+            .map(DenormalMode::from_name);
         match (halves.next().flatten(), halves.next()) {
-            (Some(results), None) => Ok(DenormalModes { results, inputs: results }),
+            (Some(results), None) => Ok(DenormalModes {
+                results,
+                inputs: results,
+            }),
             (Some(results), Some(Some(inputs))) => Ok(DenormalModes { results, inputs }),
             _ => Err(refusal(key, value, at)),
         }
@@ -58,10 +72,18 @@ pub(crate) fn string_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u
 
 fn amdgpu_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u8], at: u32) -> Result<()> {
     let pair = || -> Result<[u32; 2]> {
-        let mut numbers = std::str::from_utf8(value).unwrap_or_default().split(',').map(|n| n.trim().parse());
+        let mut numbers = std::str::from_utf8(value)
+            .unwrap_or_default()
+            .split(',')
+            .map(|n| n.trim().parse());
         match (numbers.next(), numbers.next().unwrap_or(Ok(0))) {
             (Some(Ok(first)), Ok(second)) => Ok([first, second]),
-            _ => bail!(at, "the attribute `{}` needs integers, not `{}`", shown(key), shown(value)),
+            _ => bail!(
+                at,
+                "the attribute `{}` needs integers, not `{}`",
+                shown(key),
+                shown(value)
+            ),
         }
     };
     match &key[b"amdgpu-".len()..] {
@@ -75,7 +97,8 @@ fn amdgpu_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u8], at: u32
         b"gds-size" | b"dynamic-vgpr-block-size" | b"32bit-address-high-bits"
             if matches!(value, b"0" | b"0x0") => {}
         b"implicitarg-num-bytes" if pair()?[0] <= 256 => {}
-        // Promises and permissions. rgcn finds out for itself which inputs and registers a kernel needs.
+        // Promises and permissions. rgcn finds out for itself which inputs and registers a kernel
+        // needs.
         b"max-num-workgroups" | b"agpr-alloc" | b"unsafe-fp-atomics" | b"elide-module-lds" => {}
         name if name.starts_with(b"no-") => {}
         // What LLVM noted for itself before it had those.
@@ -107,7 +130,8 @@ fn amdgpu_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u8], at: u32
         | b"prealloc-sgpr-spill-vgprs" => {}
         name if name.starts_with(b"sgpr-hazard-") || name.starts_with(b"promote-alloca-") => {}
         // Only for graphics, or for processors that rgcn does not have.
-        b"git-ptr-high" | b"color-export" | b"depth-export" | b"ps-wqm-outputs" | b"cluster-dims" => {}
+        b"git-ptr-high" | b"color-export" | b"depth-export" | b"ps-wqm-outputs"
+        | b"cluster-dims" => {}
         _ => return Err(refusal(key, value, at)),
     }
     Ok(())
@@ -116,22 +140,37 @@ fn amdgpu_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u8], at: u32
 /// Checks a string attribute of a parameter or a result.
 pub(crate) fn parameter_string_attribute(key: &[u8], value: &[u8], at: u32) -> Result<()> {
     // `amdgpu-hidden-argument` is the only one, and marks a parameter that the runtime would fill.
-    if key.starts_with(b"amdgpu-") { Err(refusal(key, value, at)) } else { Ok(()) }
+    if key.starts_with(b"amdgpu-") {
+        Err(refusal(key, value, at))
+    } else {
+        Ok(())
+    }
 }
 
 #[cold]
 pub(crate) fn refusal(key: &[u8], value: &[u8], at: u32) -> rgcn_frontend::fault::Fault {
-    let value = if value.is_empty() { String::new() } else { format!("=\"{}\"", shown(value)) };
-    fault!(at, "the attribute `\"{}\"{value}` is not supported", shown(key))
+    let value = if value.is_empty() {
+        String::new()
+    } else {
+        format!("=\"{}\"", shown(value))
+    };
+    fault!(
+        at,
+        "the attribute `\"{}\"{value}` is not supported",
+        shown(key)
+    )
 }
 
-/// The other features say which instructions LLVM may choose, or in which of its modes a processor must run the code.
-/// rgcn's choice follows from its own target, and its code runs with XNACK and SRAM ECC either on or off.
+/// The other features say which instructions LLVM may choose, or in which of its modes a processor
+/// must run the code. rgcn's choice follows from its own target, and its code runs with XNACK and
+/// SRAM ECC either on or off.
 fn target_features(facts: &mut FunctionFacts, list: &[u8], at: u32) -> Result<()> {
     let mut sizes = [None; 2];
     // The lists are long, and few of their names have these letters.
     for place in memchr::memchr2_iter(b'w', b'u', list) {
-        let Some(start) = place.checked_sub(if list[place] == b'w' { 1 } else { 2 }) else { continue };
+        let Some(start) = place.checked_sub(if list[place] == b'w' { 1 } else { 2 }) else {
+            continue;
+        };
         let (is_on, rest) = match &list[start..] {
             [sign @ (b'+' | b'-'), rest @ ..] if start == 0 || list[start - 1] == b',' => {
                 (*sign == b'+', rest)
@@ -141,13 +180,18 @@ fn target_features(facts: &mut FunctionFacts, list: &[u8], at: u32) -> Result<()
         match rest.split(|&byte| byte == b',').next().unwrap_or_default() {
             b"wavefrontsize32" => sizes[0] = Some(is_on),
             b"wavefrontsize64" => sizes[1] = Some(is_on),
-            b"wavefrontsize16" if is_on => bail!(at, "the feature `wavefrontsize16` is not supported"),
+            b"wavefrontsize16" if is_on => {
+                bail!(at, "the feature `wavefrontsize16` is not supported")
+            }
             b"cumode" => facts.cu_mode = is_on,
             _ => {}
         }
     }
     facts.wave_size = match sizes {
-        [Some(true), Some(true)] => bail!(at, "`target-features` asks for waves of both 32 and 64 lanes"),
+        [Some(true), Some(true)] => bail!(
+            at,
+            "`target-features` asks for waves of both 32 and 64 lanes"
+        ),
         [Some(true), _] => Some(32),
         [_, Some(true)] | [Some(false), None] => Some(64),
         _ => None,
@@ -191,7 +235,8 @@ pub(crate) fn absolute_symbol(unit: &mut Unit, symbol: u32, range: &[Item]) {
 /// Takes in one node of a named list, given its items, their texts, and the list's place.
 pub(crate) type ApplyNode = fn(&mut Unit, &[Item], &[u8], u32) -> Result<()>;
 
-/// `None` for a list that only describes the source, or names libraries whose absence shows as undefined names.
+/// `None` for a list that only describes the source, or names libraries whose absence shows as
+/// undefined names.
 pub(crate) fn named_list(name: &[u8]) -> Option<ApplyNode> {
     match name {
         b"llvm.module.flags" => Some(module_flag),
@@ -202,19 +247,27 @@ pub(crate) fn named_list(name: &[u8]) -> Option<ApplyNode> {
 
 fn printf_format(unit: &mut Unit, items: &[Item], strings: &[u8], _: u32) -> Result<()> {
     if let [Item::Text(format)] = items {
-        unit.printf_formats.push(String::from_utf8_lossy(format.of(strings)).into_owned());
+        unit.printf_formats
+            .push(String::from_utf8_lossy(format.of(strings)).into_owned());
     }
     Ok(())
 }
 
 fn module_flag(unit: &mut Unit, items: &[Item], strings: &[u8], at: u32) -> Result<()> {
-    let [Item::Number(_), Item::Text(key), value] = *items else { return Ok(()) };
+    let [Item::Number(_), Item::Text(key), value] = *items else {
+        return Ok(());
+    };
     match (key.of(strings), value) {
         (b"amdhsa_code_object_version" | b"amdgpu_code_object_version", Item::Number(value)) => {
             if value >= 700 {
-                bail!(at, "code object version {} is not supported; 5 and 6 are", value / 100);
+                bail!(
+                    at,
+                    "code object version {} is not supported; 5 and 6 are",
+                    value / 100
+                );
             } else if (1..500).contains(&value) {
-                unit.other_abi = Some("a code object version before 5 (`amdhsa_code_object_version`)");
+                unit.other_abi =
+                    Some("a code object version before 5 (`amdhsa_code_object_version`)");
             }
             unit.code_object_version = Some((value / 100) as u8);
         }
@@ -233,12 +286,21 @@ fn module_flag(unit: &mut Unit, items: &[Item], strings: &[u8], at: u32) -> Resu
 }
 
 /// Applies the `target triple` and the `target datalayout`, once the types are known.
-pub(crate) fn target(unit: &mut Unit, spir: bool, triple: &[u8], layout: &[u8], at: u32) -> Result<()> {
-    unit.types.complete(Layout::new(spir, triple, layout).map_err(|message| fault!(at, "{message}"))?);
+pub(crate) fn target(
+    unit: &mut Unit,
+    spir: bool,
+    triple: &[u8],
+    layout: &[u8],
+    at: u32,
+) -> Result<()> {
+    unit.types
+        .complete(Layout::new(spir, triple, layout).map_err(|message| fault!(at, "{message}"))?);
     let mut parts = triple.split(|&byte| byte == b'-');
     // From LLVM 23 on, `amdgpu9.42` stands for gfx942, and `amdgpu10.3` for a generic family.
-    if let Some(version) =
-        parts.next().and_then(|first| first.strip_prefix(b"amdgpu")).filter(|it| !it.is_empty())
+    if let Some(version) = parts
+        .next()
+        .and_then(|first| first.strip_prefix(b"amdgpu"))
+        .filter(|it| !it.is_empty())
     {
         let version = String::from_utf8_lossy(version);
         let name = match version.split_once('.') {
@@ -257,9 +319,14 @@ pub(crate) fn target(unit: &mut Unit, spir: bool, triple: &[u8], layout: &[u8], 
 pub(crate) fn operand_bundle(tag: &[u8], at: u32) -> Result<()> {
     let is_assumption = matches!(tag, b"separate_storage" | b"ignore")
         || Keyword::from_word(tag).is_some_and(|keyword| keyword != Keyword::Refused);
-    // The first ties a call to the lanes that reach it, as they all are. The second only keeps a variable alive.
+    // The first ties a call to the lanes that reach it, as they all are. The second only keeps a
+    // variable alive.
     if !is_assumption && !matches!(tag, b"convergencectrl" | b"ExplicitUse") {
-        bail!(at, "the operand bundle `\"{}\"` is not supported", shown(tag));
+        bail!(
+            at,
+            "the operand bundle `\"{}\"` is not supported",
+            shown(tag)
+        );
     }
     Ok(())
 }
@@ -280,11 +347,17 @@ const LINKAGES: [(&[u8], &[u64], Linkage); 11] = [
 ];
 
 pub(crate) fn linkage_from_word(word: &[u8]) -> Option<Linkage> {
-    LINKAGES.iter().find(|linkage| linkage.0 == word).map(|linkage| linkage.2)
+    LINKAGES
+        .iter()
+        .find(|linkage| linkage.0 == word)
+        .map(|linkage| linkage.2)
 }
 
 pub(crate) fn linkage_from_code(code: u64) -> Option<Linkage> {
-    LINKAGES.iter().find(|linkage| linkage.1.contains(&code)).map(|linkage| linkage.2)
+    LINKAGES
+        .iter()
+        .find(|linkage| linkage.1.contains(&code))
+        .map(|linkage| linkage.2)
 }
 
 pub(crate) fn convention_from_word(word: &[u8]) -> Option<Convention> {
@@ -300,7 +373,9 @@ pub(crate) fn convention_from_word(word: &[u8]) -> Option<Convention> {
         | b"amdgpu_es"
         | b"amdgpu_cs_chain"
         | b"amdgpu_cs_chain_preserve" => Convention::Shader,
-        b"amdgpu_gfx" | b"amdgpu_gfx_whole_wave" | b"ptx_kernel" | b"ptx_device" => Convention::Unusual,
+        b"amdgpu_gfx" | b"amdgpu_gfx_whole_wave" | b"ptx_kernel" | b"ptx_device" => {
+            Convention::Unusual
+        }
         _ if word.ends_with(b"cc") => Convention::Unusual,
         _ => return None,
     })

@@ -89,23 +89,33 @@ impl Parser<'_> {
             S::PtrAccessChain => return self.access_chain(true, false),
             S::InBoundsPtrAccessChain => return self.access_chain(true, true),
             S::CopyObject | S::CopyLogical | S::ExpectKHR => {
-                return Ok(Value { ty, ..self.first_operand()? });
+                return Ok(Value {
+                    ty,
+                    ..self.first_operand()?
+                });
             }
             S::Bitcast | S::PtrCastToGeneric if self.first_operand()?.place.input.is_some() => {
-                return Ok(Value { ty, ..self.first_operand()? });
+                return Ok(Value {
+                    ty,
+                    ..self.first_operand()?
+                });
             }
             S::Undef => self.undefined(result),
             S::ArrayLength => self.array_length(result)?,
             S::ExtInst => match inst.first().map(|[_, _, set]| self.entry(set))? {
                 Entry::Set(InstructionSet::OpenCl) => self.opencl_instruction(result)?,
                 Entry::Set(InstructionSet::Glsl) => self.glsl_instruction(result)?,
-                _ => return Err(self.needs("an instruction set other than `OpenCL.std` and `GLSL.std.450`")),
+                _ => {
+                    return Err(
+                        self.needs("an instruction set other than `OpenCL.std` and `GLSL.std.450`")
+                    );
+                }
             },
             op => match (simple(op), library_name(op)) {
                 (Some(op), _) => self.simple_operation(op)?,
-                (_, Some(name)) => {
-                    self.values(&inst.operands[2..]).and_then(|args| self.library(name, result, &args))?
-                }
+                (_, Some(name)) => self
+                    .values(&inst.operands[2..])
+                    .and_then(|args| self.library(name, result, &args))?,
                 _ => self.other_computation(result)?,
             },
         };
@@ -113,7 +123,9 @@ impl Parser<'_> {
     }
 
     fn first_operand(&mut self) -> Result<Value> {
-        self.current.first().and_then(|[_, _, operand]| self.operand(operand))
+        self.current
+            .first()
+            .and_then(|[_, _, operand]| self.operand(operand))
     }
 
     /// Each family gives `None` for an instruction that is not its own.
@@ -144,8 +156,11 @@ impl Parser<'_> {
                 b = self.resize(b, self.type_of(a), false)?;
                 // WGSL shifts modulo the width, and its translators leave that to the hardware.
                 if self.tables.is_shader {
-                    b =
-                        self.binary_int(BinaryOp::And, b, self.unit.types.bits(self.lanes(a).0) as i64 - 1)?;
+                    b = self.binary_int(
+                        BinaryOp::And,
+                        b,
+                        self.unit.types.bits(self.lanes(a).0) as i64 - 1,
+                    )?;
                 }
             }
             _ => {}
@@ -164,11 +179,15 @@ impl Parser<'_> {
 
     fn arithmetic(&mut self, result: TypeId) -> Result<Option<Ref>> {
         let value = match self.current.op {
-            S::Select => self.arguments::<3>().and_then(|operands| self.plain(Op::Select, &operands)),
-            S::FNegate => self.arguments::<1>().and_then(|operands| self.plain(Op::FNeg, &operands)),
-            S::Not | S::LogicalNot => {
-                self.arguments().and_then(|[value]| self.binary_int(BinaryOp::Xor, value, -1))
-            }
+            S::Select => self
+                .arguments::<3>()
+                .and_then(|operands| self.plain(Op::Select, &operands)),
+            S::FNegate => self
+                .arguments::<1>()
+                .and_then(|operands| self.plain(Op::FNeg, &operands)),
+            S::Not | S::LogicalNot => self
+                .arguments()
+                .and_then(|[value]| self.binary_int(BinaryOp::Xor, value, -1)),
             S::SNegate => {
                 let ([value], zero) = (self.arguments()?, self.int(result, 0));
                 self.binary(BinaryOp::Sub, zero, value)
@@ -188,19 +207,30 @@ impl Parser<'_> {
             }
             S::GenericPtrMemSemantics => {
                 // OpenCL's two flags are SPIR-V's, shifted.
-                let flags =
-                    self.arguments::<1>().and_then(|pointer| self.library("get_fence", result, &pointer))?;
+                let flags = self
+                    .arguments::<1>()
+                    .and_then(|pointer| self.library("get_fence", result, &pointer))?;
                 self.binary_int(BinaryOp::Shl, flags, 8)
             }
             S::SizeOf => {
-                let pointee = self.first_operand().and_then(|pointer| self.pointee(pointer.ty))?.1;
+                let pointee = self
+                    .first_operand()
+                    .and_then(|pointer| self.pointee(pointer.ty))?
+                    .1;
                 Ok(self.int(result, self.ty(pointee)?.size as i64))
             }
             S::ReadClockKHR => {
-                let is_own =
-                    self.current.first().and_then(|[_, _, scope]| self.scope(scope))? == SyncScope::Wave;
+                let is_own = self
+                    .current
+                    .first()
+                    .and_then(|[_, _, scope]| self.scope(scope))?
+                    == SyncScope::Wave;
                 let ticks = self.intrinsic(
-                    if is_own { "readcyclecounter" } else { "readsteadycounter" },
+                    if is_own {
+                        "readcyclecounter"
+                    } else {
+                        "readsteadycounter"
+                    },
                     TypeId::I64,
                     &[],
                 )?;
@@ -212,7 +242,9 @@ impl Parser<'_> {
                     self.cast(CastOp::PtrToInt, a, TypeId::I64)?,
                     self.cast(CastOp::PtrToInt, b, TypeId::I64)?,
                 );
-                let stride = self.decoration_number(pointer.ty, Decoration::ArrayStride).map(u64::from);
+                let stride = self
+                    .decoration_number(pointer.ty, Decoration::ArrayStride)
+                    .map(u64::from);
                 let (bytes, stride) = (
                     self.binary(BinaryOp::Sub, a, b)?,
                     stride.unwrap_or(self.ty(self.pointee(pointer.ty)?.1)?.size),
@@ -229,8 +261,10 @@ impl Parser<'_> {
     fn signed_modulo(&mut self) -> Result<Ref> {
         let [a, b] = self.arguments()?;
         let remainder = self.binary(BinaryOp::SRem, a, b)?;
-        let (signs, adjusted) =
-            (self.binary(BinaryOp::Xor, remainder, b)?, self.binary(BinaryOp::Add, remainder, b)?);
+        let (signs, adjusted) = (
+            self.binary(BinaryOp::Xor, remainder, b)?,
+            self.binary(BinaryOp::Add, remainder, b)?,
+        );
         let (differ, inexact) = (
             self.compare_int(IntPredicate::Slt, signs, 0)?,
             self.compare_int(IntPredicate::Ne, remainder, 0)?,
@@ -243,8 +277,10 @@ impl Parser<'_> {
         let [a, b] = self.arguments()?;
         let ty = self.type_of(a);
         let remainder = self.library("fmod", ty, &[a, b])?;
-        let (signed, adjusted) =
-            (self.library("copysign", ty, &[remainder, b])?, self.binary(BinaryOp::FAdd, remainder, b)?);
+        let (signed, adjusted) = (
+            self.library("copysign", ty, &[remainder, b])?,
+            self.binary(BinaryOp::FAdd, remainder, b)?,
+        );
         let agrees = self.plain(Op::FCmp(FloatPredicate::Oeq), &[signed, remainder])?;
         self.plain(Op::Select, &[agrees, signed, adjusted])
     }
@@ -276,7 +312,10 @@ impl Parser<'_> {
     /// A scalar factor holds four bytes.
     fn integer_dot(&mut self, result: TypeId) -> Result<Ref> {
         let (op, factors) = (self.current.op, self.arguments::<2>()?);
-        let signs = [!matches!(op, S::UDot | S::UDotAccSat), matches!(op, S::SDot | S::SDotAccSat)];
+        let signs = [
+            !matches!(op, S::UDot | S::UDotAccSat),
+            matches!(op, S::SDot | S::SDotAccSat),
+        ];
         let (mut wide, bytes) = (factors, self.vector_type(TypeId::I8, 4)?);
         for (factor, signed) in wide.iter_mut().zip(signs) {
             if self.lanes(*factor).1 == 1 {
@@ -305,13 +344,18 @@ impl Parser<'_> {
             _ => return self.reinterpretation(result),
         };
         let (id, [value]) = (self.current.operands[1], self.arguments()?);
-        let saturates = signs.0 != signs.1 || self.has_decoration(id, Decoration::SaturatedConversion);
-        let rounding = self.decoration_number(id, Decoration::FPRoundingMode).map(rounding_suffix);
+        let saturates =
+            signs.0 != signs.1 || self.has_decoration(id, Decoration::SaturatedConversion);
+        let rounding = self
+            .decoration_number(id, Decoration::FPRoundingMode)
+            .map(rounding_suffix);
         let narrows = self.unit.types.bits(result) < self.unit.types.bits(self.type_of(value));
         let converted = match op {
             _ if saturates || rounding.is_some() => {
-                let (sign, saturation) =
-                    (if signs.1 { "" } else { "u" }, if saturates { "_sat" } else { "" });
+                let (sign, saturation) = (
+                    if signs.1 { "" } else { "u" },
+                    if saturates { "_sat" } else { "" },
+                );
                 self.library_with_sign(
                     &format!("convert_{sign}int{saturation}{}", rounding.unwrap_or("")),
                     signs.0,
@@ -323,7 +367,15 @@ impl Parser<'_> {
             S::ConvertFToU => self.cast(CastOp::FpToUi, value, result),
             S::ConvertSToF => self.cast(CastOp::SiToFp, value, result),
             S::ConvertUToF => self.cast(CastOp::UiToFp, value, result),
-            S::FConvert => self.cast(if narrows { CastOp::FpTrunc } else { CastOp::FpExt }, value, result),
+            S::FConvert => self.cast(
+                if narrows {
+                    CastOp::FpTrunc
+                } else {
+                    CastOp::FpExt
+                },
+                value,
+                result,
+            ),
             _ => self.resize(value, result, signs.0),
         };
         converted.map(Some)
@@ -343,11 +395,18 @@ impl Parser<'_> {
                     .and_then(|pointer| self.library("to_global", result, &pointer))
                     .map(Some);
             }
-            S::Bitcast => return self.arguments().and_then(|[value]| self.bitcast(value, result)).map(Some),
+            S::Bitcast => {
+                return self
+                    .arguments()
+                    .and_then(|[value]| self.bitcast(value, result))
+                    .map(Some);
+            }
             S::QuantizeToF16 => return self.quantize(result).map(Some),
             _ => return Ok(None),
         };
-        self.arguments().and_then(|[value]| self.cast(cast, value, result)).map(Some)
+        self.arguments()
+            .and_then(|[value]| self.cast(cast, value, result))
+            .map(Some)
     }
 
     /// SPIR-V's also goes between a pointer and numbers.
@@ -367,12 +426,19 @@ impl Parser<'_> {
 
     /// Rounds to `half` and back, and flushes what would be a denormal there.
     fn quantize(&mut self, result: TypeId) -> Result<Ref> {
-        let ([value], halves) = (self.arguments()?, self.unit.types.shaped_like(TypeId::HALF, result));
+        let ([value], halves) = (
+            self.arguments()?,
+            self.unit.types.shaped_like(TypeId::HALF, result),
+        );
         let narrow = self.cast(CastOp::FpTrunc, value, halves)?;
-        let (rounded, smallest) =
-            (self.cast(CastOp::FpExt, narrow, result)?, self.float(result, half::f16::MIN_POSITIVE.into()));
-        let (magnitude, zero) =
-            (self.library("fabs", result, &[rounded])?, self.binary_float(BinaryOp::FMul, rounded, 0.0)?);
+        let (rounded, smallest) = (
+            self.cast(CastOp::FpExt, narrow, result)?,
+            self.float(result, half::f16::MIN_POSITIVE.into()),
+        );
+        let (magnitude, zero) = (
+            self.library("fabs", result, &[rounded])?,
+            self.binary_float(BinaryOp::FMul, rounded, 0.0)?,
+        );
         let is_tiny = self.plain(Op::FCmp(FloatPredicate::Olt), &[magnitude, smallest])?;
         self.plain(Op::Select, &[is_tiny, zero, rounded])
     }

@@ -9,7 +9,10 @@ use crate::emit::Refs;
 
 impl Parser<'_> {
     pub(crate) fn vector_type(&mut self, element: TypeId, lanes: u32) -> Result<TypeId> {
-        self.unit.types.vector(element, lanes.into()).map_err(|problem| self.current.invalid(problem))
+        self.unit
+            .types
+            .vector(element, lanes.into())
+            .map_err(|problem| self.current.invalid(problem))
     }
 
     pub(crate) fn composite_operation(&mut self, result: TypeId) -> Result<Option<Ref>> {
@@ -26,15 +29,15 @@ impl Parser<'_> {
                 let ([member, whole], (_, path)) = (self.arguments()?, inst.split::<4>()?);
                 self.insert(whole, member, path)
             }
-            S::CompositeConstruct => {
-                self.values(&inst.operands[2..]).and_then(|members| self.construct(result, &members))
-            }
-            S::VectorExtractDynamic => {
-                self.arguments::<2>().and_then(|operands| self.plain(Op::ExtractElement, &operands))
-            }
-            S::VectorInsertDynamic => {
-                self.arguments::<3>().and_then(|operands| self.plain(Op::InsertElement, &operands))
-            }
+            S::CompositeConstruct => self
+                .values(&inst.operands[2..])
+                .and_then(|members| self.construct(result, &members)),
+            S::VectorExtractDynamic => self
+                .arguments::<2>()
+                .and_then(|operands| self.plain(Op::ExtractElement, &operands)),
+            S::VectorInsertDynamic => self
+                .arguments::<3>()
+                .and_then(|operands| self.plain(Op::InsertElement, &operands)),
             S::VectorShuffle => self.shuffle(result),
             _ => return Ok(None),
         };
@@ -75,7 +78,9 @@ impl Parser<'_> {
         if !self.unit.types.is_vector(self.type_of(value)) {
             return Ok(Refs::from_slice(&[value]));
         }
-        (0..self.lanes(value).1).map(|lane| self.extract(value, &[lane])).collect()
+        (0..self.lanes(value).1)
+            .map(|lane| self.extract(value, &[lane]))
+            .collect()
     }
 
     /// A composite of these members. A vector may be made of shorter vectors.
@@ -130,6 +135,10 @@ impl Parser<'_> {
                 None => self.extract(a, &[pick])?,
             });
         }
-        if self.body.is_some() { self.construct(result, &lanes) } else { Ok(self.aggregate(result, &lanes)) }
+        if self.body.is_some() {
+            self.construct(result, &lanes)
+        } else {
+            Ok(self.aggregate(result, &lanes))
+        }
     }
 }

@@ -1,7 +1,10 @@
-//! Constants. Specialisation constants take their values here, since array lengths may depend on them.
+//! Constants. Specialisation constants take their values here, since array lengths may depend on
+//! them.
 
 use rgcn_frontend::fault::{Result, bail};
-use rgcn_frontend::syntax::{BinaryOp, CastOp, ConstantKind, IntPredicate, Op, Ref, Span, TypeId, TypeKind};
+use rgcn_frontend::syntax::{
+    BinaryOp, CastOp, ConstantKind, IntPredicate, Op, Ref, Span, TypeId, TypeKind,
+};
 use spirv::{BuiltIn, Decoration};
 
 use crate::emit::Refs;
@@ -17,14 +20,23 @@ impl Parser<'_> {
         if let Kind::Unsupported(feature) = self.ty(ty)?.kind {
             return self.declare(id, Entry::Unsupported(feature));
         }
-        let (held, spec_id) = (self.held(ty)?, self.decoration_number(id, Decoration::SpecId));
-        let given = specialization.iter().rev().find(|entry| Some(entry.0) == spec_id).map(|entry| entry.1);
+        let (held, spec_id) = (
+            self.held(ty)?,
+            self.decoration_number(id, Decoration::SpecId),
+        );
+        let given = specialization
+            .iter()
+            .rev()
+            .find(|entry| Some(entry.0) == spec_id)
+            .map(|entry| entry.1);
         let value = match inst.op {
             Undef => self.unit.add_constant(held, ConstantKind::Undef),
             ConstantNull => self.unit.add_constant(held, ConstantKind::Zero),
             ConstantTrue | ConstantFalse | SpecConstantTrue | SpecConstantFalse => {
-                let truth =
-                    given.map_or(matches!(inst.op, ConstantTrue | SpecConstantTrue), |bits| bits != 0);
+                let truth = given
+                    .map_or(matches!(inst.op, ConstantTrue | SpecConstantTrue), |bits| {
+                        bits != 0
+                    });
                 self.int(TypeId::I1, truth.into())
             }
             Constant | SpecConstant => self.number(held, given, operands)?,
@@ -36,22 +48,39 @@ impl Parser<'_> {
             _ => return Err(inst.unsupported()),
         };
         if self.decoration_number(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32) {
-            let [x, y, z] =
-                [0, 1, 2].map(|axis| self.constant_member(value, axis).and_then(|side| self.known(side)));
-            let size =
-                x.zip(y).zip(z).map(|((x, y), z)| [x, y, z].map(|side| u32::try_from(side).unwrap_or(0)));
+            let [x, y, z] = [0, 1, 2].map(|axis| {
+                self.constant_member(value, axis)
+                    .and_then(|side| self.known(side))
+            });
+            let size = x
+                .zip(y)
+                .zip(z)
+                .map(|((x, y), z)| [x, y, z].map(|side| u32::try_from(side).unwrap_or(0)));
             self.tables.shared_facts.required_work_group_size = size;
         }
-        self.declare(id, Entry::Global(Value { value, ty, place: Place::default() }))
+        self.declare(
+            id,
+            Entry::Global(Value {
+                value,
+                ty,
+                place: Place::default(),
+            }),
+        )
     }
 
     fn number(&mut self, held: TypeId, given: Option<u64>, words: &[u32]) -> Result<Ref> {
-        let limb = |pair: &[u32]| pair.iter().rev().fold(0, |limb, &word| limb << 32 | u64::from(word));
-        let limbs: Vec<_> = given.map_or_else(|| words.chunks(2).map(limb).collect(), |bits| vec![bits]);
+        let limb = |pair: &[u32]| {
+            pair.iter()
+                .rev()
+                .fold(0, |limb, &word| limb << 32 | u64::from(word))
+        };
+        let limbs: Vec<_> =
+            given.map_or_else(|| words.chunks(2).map(limb).collect(), |bits| vec![bits]);
         let kind = match (self.unit.types.kind(held), &limbs[..]) {
-            (TypeKind::Int(65..), _) => {
-                ConstantKind::Wide { limbs: Span::append(&mut self.unit.words, &limbs), negative: false }
-            }
+            (TypeKind::Int(65..), _) => ConstantKind::Wide {
+                limbs: Span::append(&mut self.unit.words, &limbs),
+                negative: false,
+            },
             (TypeKind::Int(_) | TypeKind::Float(_), &[bits]) => {
                 ConstantKind::Bits(bits & u64::MAX >> (64 - self.unit.types.bits(held)))
             }
@@ -67,11 +96,21 @@ impl Parser<'_> {
 
     /// Reads the wrapped operation as if it stood in a function.
     fn specialized_operation(&mut self, ty: Id, id: Id, operands: &[u32]) -> Result<Ref> {
-        let wrapped = operands.split_first().and_then(|(&op, rest)| Some((spirv::Op::from_u32(op)?, rest)));
-        let (op, rest) = wrapped.ok_or_else(|| self.current.invalid("wraps an unknown operation"))?;
+        let wrapped = operands
+            .split_first()
+            .and_then(|(&op, rest)| Some((spirv::Op::from_u32(op)?, rest)));
+        let (op, rest) =
+            wrapped.ok_or_else(|| self.current.invalid("wraps an unknown operation"))?;
         let (words, held) = ([&[ty, id], rest].concat(), self.held(ty)?);
-        let current = Instruction { op, operands: &words, start: self.current.start };
-        let mut inner = Parser { current, ..Parser::new(self.words, self.tables, self.unit, None) };
+        let current = Instruction {
+            op,
+            operands: &words,
+            start: self.current.start,
+        };
+        let mut inner = Parser {
+            current,
+            ..Parser::new(self.words, self.tables, self.unit, None)
+        };
         let value = inner.computation()?.value;
         if inner.type_of(value) != held {
             return Err(current.invalid("does not give its result type"));
@@ -81,7 +120,9 @@ impl Parser<'_> {
 
     /// The value of a scalar constant of up to 64 bits.
     pub(crate) fn known(&self, value: Ref) -> Option<u64> {
-        let constant = value.is_constant().then(|| self.unit.constants[value.index()])?;
+        let constant = value
+            .is_constant()
+            .then(|| self.unit.constants[value.index()])?;
         match (constant.kind, self.unit.types.kind(constant.ty)) {
             (ConstantKind::Bits(bits), TypeKind::Int(_)) => Some(bits),
             (ConstantKind::Zero, TypeKind::Int(..=64)) => Some(0),
@@ -90,7 +131,10 @@ impl Parser<'_> {
     }
 
     pub(crate) fn known_signed(&self, value: Ref) -> Option<i64> {
-        let (bits, unused) = (self.known(value)?, 64 - self.unit.types.bits(self.type_of(value)));
+        let (bits, unused) = (
+            self.known(value)?,
+            64 - self.unit.types.bits(self.type_of(value)),
+        );
         Some((bits << unused) as i64 >> unused)
     }
 
@@ -98,7 +142,11 @@ impl Parser<'_> {
     pub(crate) fn integer(&mut self, id: Id) -> Result<u64> {
         match self.value(id).map(|value| self.known(value))? {
             Some(bits) => Ok(bits),
-            None => bail!(self.at(), "{} needs %{id} to be a constant integer", self.current),
+            None => bail!(
+                self.at(),
+                "{} needs %{id} to be a constant integer",
+                self.current
+            ),
         }
     }
 
@@ -107,16 +155,28 @@ impl Parser<'_> {
     }
 
     pub(crate) fn constant_member(&self, aggregate: Ref, index: u32) -> Option<Ref> {
-        match aggregate.is_constant().then(|| self.unit.constants[aggregate.index()].kind)? {
-            ConstantKind::Aggregate(members) => members.of(&self.unit.operands).get(index as usize).copied(),
+        match aggregate
+            .is_constant()
+            .then(|| self.unit.constants[aggregate.index()].kind)?
+        {
+            ConstantKind::Aggregate(members) => {
+                members.of(&self.unit.operands).get(index as usize).copied()
+            }
             _ => None,
         }
     }
 
     /// Evaluates an operation on constant scalar integers.
     pub(crate) fn fold(&mut self, op: Op, ty: TypeId, operands: &Refs) -> Option<Ref> {
-        let (a, signed_a) = (self.known(*operands.first()?)?, self.known_signed(operands[0])?);
-        let second = || operands.get(1).and_then(|&b| self.known(b).zip(self.known_signed(b)));
+        let (a, signed_a) = (
+            self.known(*operands.first()?)?,
+            self.known_signed(operands[0])?,
+        );
+        let second = || {
+            operands
+                .get(1)
+                .and_then(|&b| self.known(b).zip(self.known_signed(b)))
+        };
         let bits = match op {
             Op::Select => return Some(operands[if a != 0 { 1 } else { 2 }]),
             Op::Cast(CastOp::ZExt | CastOp::Trunc) => a,

@@ -39,7 +39,10 @@ impl Decorations {
 impl<'a> Parser<'a> {
     pub(crate) fn decorations(&self, id: Id) -> impl Iterator<Item = (Applied, &'a [u32])> {
         let words = self.words;
-        self.tables.decorations.of(id).map(move |applied| (applied, applied.operands.of(words)))
+        self.tables
+            .decorations
+            .of(id)
+            .map(move |applied| (applied, applied.operands.of(words)))
     }
 
     /// The operands of a decoration of the id itself.
@@ -65,19 +68,26 @@ impl<'a> Parser<'a> {
             let group: Vec<_> = self.tables.decorations.of(target).collect();
             for target in rest.chunks(if inst.op == Op::GroupDecorate { 1 } else { 2 }) {
                 group.iter().try_for_each(|&applied| {
-                    self.apply(target[0], Applied { member: target.get(1).copied(), ..applied })
+                    self.apply(
+                        target[0],
+                        Applied {
+                            member: target.get(1).copied(),
+                            ..applied
+                        },
+                    )
                 })?;
             }
             return Ok(());
         }
         let (member, kind, operands) = match inst.op {
-            Op::MemberDecorate | Op::MemberDecorateString => {
-                inst.split().map(|([_, member, kind], rest)| (Some(member), kind, rest))?
-            }
+            Op::MemberDecorate | Op::MemberDecorateString => inst
+                .split()
+                .map(|([_, member, kind], rest)| (Some(member), kind, rest))?,
             _ => inst.split().map(|([_, kind], rest)| (None, kind, rest))?,
         };
         let kind = crate::meaning::decoration(inst, kind, operands)?;
-        self.tables.has_coherent_memory |= matches!(kind, Decoration::Coherent | Decoration::Volatile);
+        self.tables.has_coherent_memory |=
+            matches!(kind, Decoration::Coherent | Decoration::Volatile);
         self.apply(
             target,
             Applied {
@@ -93,10 +103,17 @@ impl<'a> Parser<'a> {
         /// How many decorations groups may expand to, for each word of the module.
         const MAX_EXPANSION: usize = 16;
         if id > MAX_ID || self.tables.decorations.all.len() > MAX_EXPANSION * self.words.len() {
-            bail!(self.at(), "{} goes beyond the limit on ids or on decorations", self.current);
+            bail!(
+                self.at(),
+                "{} goes beyond the limit on ids or on decorations",
+                self.current
+            );
         }
         let Decorations { heads, all } = &mut self.tables.decorations;
-        all.push(Applied { next: heads.get(id), ..applied });
+        all.push(Applied {
+            next: heads.get(id),
+            ..applied
+        });
         heads.set(id, all.len() as u32);
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use rgcn_frontend::fault::{Fault, Result, bail, fault};
 use rgcn_frontend::syntax::{
-    BinaryOp, Body, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Local, Op, Ref,
-    Span, TypeId, TypeKind, flag, result_type,
+    BinaryOp, Body, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Local, Op,
+    Ref, Span, TypeId, TypeKind, flag, result_type,
 };
 use rgcn_frontend::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use smallvec::SmallVec;
@@ -16,7 +16,9 @@ pub(crate) type Refs = SmallVec<[Ref; 8]>;
 impl Parser<'_> {
     pub(crate) fn body(&mut self) -> Result<&mut Body> {
         let inst = self.current;
-        self.body.as_deref_mut().ok_or_else(|| inst.invalid("cannot be a constant"))
+        self.body
+            .as_deref_mut()
+            .ok_or_else(|| inst.invalid("cannot be a constant"))
     }
 
     #[inline]
@@ -32,25 +34,52 @@ impl Parser<'_> {
         self.unit.types.lanes(self.type_of(value))
     }
 
-    /// An operand with all that is known of it. It may be a pointer to a built-in, which has no address.
+    /// An operand with all that is known of it. It may be a pointer to a built-in, which has no
+    /// address.
     #[inline]
     pub(crate) fn operand(&mut self, id: Id) -> Result<Value> {
         let ty = match self.entry(id) {
             Entry::Global(value) => return Ok(value),
             Entry::Local { load, value, .. } if load == self.tables.loads => return Ok(value),
-            Entry::Local { value: Value { ty, .. }, .. } | Entry::Result(ty) => ty,
+            Entry::Local {
+                value: Value { ty, .. },
+                ..
+            }
+            | Entry::Result(ty) => ty,
             Entry::Passed(index) if (index as usize) < self.passed.len() => {
                 let passed = self.tables.passed[index as usize];
-                return Ok(Value { value: self.passed[index as usize], ty: passed.ty, place: passed.place });
+                return Ok(Value {
+                    value: self.passed[index as usize],
+                    ty: passed.ty,
+                    place: passed.place,
+                });
             }
             Entry::Unsupported(feature) => return Err(self.needs(feature)),
-            _ => bail!(self.at(), "{} uses %{id}, which is not a value", self.current),
+            _ => bail!(
+                self.at(),
+                "{} uses %{id}, which is not a value",
+                self.current
+            ),
         };
         let (held, place) = (self.held(ty)?, self.default_place(ty)?);
         let locals = &mut self.body()?.locals;
-        locals.push(Local { ty: held, inst: Local::UNDEFINED });
-        let value = Value { value: Ref::local(locals.len() - 1), ty, place };
-        self.set_entry(id, Entry::Local { load: self.tables.loads, value, is_ahead: true })?;
+        locals.push(Local {
+            ty: held,
+            inst: Local::UNDEFINED,
+        });
+        let value = Value {
+            value: Ref::local(locals.len() - 1),
+            ty,
+            place,
+        };
+        self.set_entry(
+            id,
+            Entry::Local {
+                load: self.tables.loads,
+                value,
+                is_ahead: true,
+            },
+        )?;
         Ok(value)
     }
 
@@ -78,9 +107,15 @@ impl Parser<'_> {
 
     #[inline]
     pub(crate) fn arguments_from<const N: usize>(&mut self, first: usize) -> Result<[Ref; N]> {
-        let ids = self.current.operands.get(first..).and_then(<[Id]>::first_chunk::<N>);
-        let (ids, mut values) =
-            (*ids.ok_or_else(|| self.current.invalid("has too few operands"))?, [Ref::local(0); N]);
+        let ids = self
+            .current
+            .operands
+            .get(first..)
+            .and_then(<[Id]>::first_chunk::<N>);
+        let (ids, mut values) = (
+            *ids.ok_or_else(|| self.current.invalid("has too few operands"))?,
+            [Ref::local(0); N],
+        );
         for (value, id) in values.iter_mut().zip(ids) {
             *value = self.value(id)?;
         }
@@ -93,13 +128,31 @@ impl Parser<'_> {
             return Err(self.current.invalid("does not give its result type"));
         }
         let mut defined = value;
-        if let Entry::Local { load, value: ahead, is_ahead: true } = self.entry(id)
+        if let Entry::Local {
+            load,
+            value: ahead,
+            is_ahead: true,
+        } = self.entry(id)
             && load == self.tables.loads
         {
-            self.set_entry(id, Entry::Local { load, value, is_ahead: false })?;
-            let (value, at, is_phi) = (self.value(id)?, self.at(), self.current.op == spirv::Op::Phi);
+            self.set_entry(
+                id,
+                Entry::Local {
+                    load,
+                    value,
+                    is_ahead: false,
+                },
+            )?;
+            let (value, at, is_phi) = (
+                self.value(id)?,
+                self.at(),
+                self.current.op == spirv::Op::Phi,
+            );
             let body = self.body()?;
-            let (local, operands) = (ahead.value.index(), Span::append(&mut body.operands, &[value]));
+            let (local, operands) = (
+                ahead.value.index(),
+                Span::append(&mut body.operands, &[value]),
+            );
             // A phi defines the local itself, since it must stay at the start of its block.
             match body.insts.last_mut().filter(|_| is_phi) {
                 Some(phi) => phi.result = local as u32,
@@ -115,25 +168,62 @@ impl Parser<'_> {
             body.locals[local].inst = body.insts.len() as u32 - 1;
             defined.value = ahead.value;
         }
-        self.set_entry(id, Entry::Local { load: self.tables.loads, value: defined, is_ahead: false })
+        self.set_entry(
+            id,
+            Entry::Local {
+                load: self.tables.loads,
+                value: defined,
+                is_ahead: false,
+            },
+        )
     }
 
     /// Appends an instruction, or at the top level makes a constant.
-    pub(crate) fn emit(&mut self, op: Op, flags: u32, stated: TypeId, operands: &[Ref]) -> Result<Ref> {
-        let (at, locals) = (self.at(), self.body.as_ref().map_or(&[][..], |body| &body.locals));
+    pub(crate) fn emit(
+        &mut self,
+        op: Op,
+        flags: u32,
+        stated: TypeId,
+        operands: &[Ref],
+    ) -> Result<Ref> {
+        let (at, locals) = (
+            self.at(),
+            self.body.as_ref().map_or(&[][..], |body| &body.locals),
+        );
         let ty = result_type(self.unit, locals, op, stated, operands, at)
             .map_err(|problem| self.ill_typed(problem))?;
         let most = self.unit.types.limits.instructions;
-        if self.unit.constants.len().max(self.body.as_ref().map_or(0, |body| body.operands.len())) > 4 * most
+        if self
+            .unit
+            .constants
+            .len()
+            .max(self.body.as_ref().map_or(0, |body| body.operands.len()))
+            > 4 * most
         {
-            bail!(at, "the function expands to more than {most} instructions (limit `instructions`)");
+            bail!(
+                at,
+                "the function expands to more than {most} instructions (limit `instructions`)"
+            );
         }
         let Some(body) = self.body.as_deref_mut() else {
             return self.constant_expression(op, flags, ty, operands);
         };
-        let (result, operands) = (body.locals.len(), Span::append(&mut body.operands, operands));
-        body.locals.push(Local { ty, inst: body.insts.len() as u32 });
-        body.insts.push(Inst { op, flags, ty, operands, result: result as u32, at });
+        let (result, operands) = (
+            body.locals.len(),
+            Span::append(&mut body.operands, operands),
+        );
+        body.locals.push(Local {
+            ty,
+            inst: body.insts.len() as u32,
+        });
+        body.insts.push(Inst {
+            op,
+            flags,
+            ty,
+            operands,
+            result: result as u32,
+            at,
+        });
         Ok(Ref::local(result))
     }
 
@@ -142,7 +232,13 @@ impl Parser<'_> {
         fault!(self.at(), "{} is ill-typed: {}", self.current, problem.0.1)
     }
 
-    fn constant_expression(&mut self, op: Op, flags: u32, ty: TypeId, operands: &[Ref]) -> Result<Ref> {
+    fn constant_expression(
+        &mut self,
+        op: Op,
+        flags: u32,
+        ty: TypeId,
+        operands: &[Ref],
+    ) -> Result<Ref> {
         if let Some(value) = self.fold(op, ty, &Refs::from_slice(operands)) {
             return Ok(value);
         } else if matches!(
@@ -158,8 +254,18 @@ impl Parser<'_> {
             return Err(self.current.invalid("cannot be a constant"));
         }
         let operands = Span::append(&mut self.unit.operands, operands);
-        self.unit.expressions.push(Inst { op, flags, ty, operands, result: 0, at: self.at() });
-        Ok(self.unit.add_constant(ty, ConstantKind::Expression(self.unit.expressions.len() as u32 - 1)))
+        self.unit.expressions.push(Inst {
+            op,
+            flags,
+            ty,
+            operands,
+            result: 0,
+            at: self.at(),
+        });
+        Ok(self.unit.add_constant(
+            ty,
+            ConstantKind::Expression(self.unit.expressions.len() as u32 - 1),
+        ))
     }
 
     /// An operation that has no flags and states no type.
@@ -182,7 +288,9 @@ impl Parser<'_> {
             TypeKind::Float(FloatKind::Half) => {
                 ConstantKind::Bits(half::f16::from_f64(value).to_bits().into())
             }
-            TypeKind::Float(FloatKind::Float) => ConstantKind::Bits((value as f32).to_bits().into()),
+            TypeKind::Float(FloatKind::Float) => {
+                ConstantKind::Bits((value as f32).to_bits().into())
+            }
             TypeKind::Float(FloatKind::Double) => ConstantKind::Bits(value.to_bits()),
             _ => ConstantKind::Unsupported("float of another type"),
         };
@@ -195,12 +303,18 @@ impl Parser<'_> {
 
     /// The freedoms of the current instruction's float operations.
     pub(crate) fn float_flags(&self) -> u32 {
-        let mut flags = if self.tables.forbids_contraction { 0 } else { flag::CONTRACT };
+        let mut flags = if self.tables.forbids_contraction {
+            0
+        } else {
+            flag::CONTRACT
+        };
         if self.tables.is_shader {
             // Vulkan asks for no more accuracy than the hardware's own instructions give.
             flags |= flag::RELAXED | flag::APPROXIMATE;
         }
-        for (applied, operands) in self.decorations(self.current.operands.get(1).copied().unwrap_or(0)) {
+        for (applied, operands) in
+            self.decorations(self.current.operands.get(1).copied().unwrap_or(0))
+        {
             match (applied.kind, operands) {
                 (Decoration::NoContraction, _) => return 0,
                 (Decoration::FPFastMathMode, &[mode]) => {
@@ -253,7 +367,11 @@ impl Parser<'_> {
     }
 
     pub(crate) fn cast(&mut self, op: CastOp, value: Ref, to: TypeId) -> Result<Ref> {
-        if self.type_of(value) == to { Ok(value) } else { self.emit(Op::Cast(op), 0, to, &[value]) }
+        if self.type_of(value) == to {
+            Ok(value)
+        } else {
+            self.emit(Op::Cast(op), 0, to, &[value])
+        }
     }
 
     /// Truncates or extends integers.
@@ -280,14 +398,24 @@ impl Parser<'_> {
         args: &[Ref],
     ) -> Result<Ref> {
         let pointer = self.unit.types.pointer(0);
-        let mut operands = Refs::from_slice(&[self.unit.add_constant(pointer, ConstantKind::Symbol(symbol))]);
+        let mut operands = Refs::from_slice(&[self
+            .unit
+            .add_constant(pointer, ConstantKind::Symbol(symbol))]);
         operands.extend_from_slice(args);
         self.emit(Op::Call, flags, result, &operands)
     }
 
-    pub(crate) fn call_named(&mut self, name: [&str; 2], result: TypeId, args: &[Ref]) -> Result<Ref> {
+    pub(crate) fn call_named(
+        &mut self,
+        name: [&str; 2],
+        result: TypeId,
+        args: &[Ref],
+    ) -> Result<Ref> {
         let name: SmallVec<[u8; 64]> = name.iter().flat_map(|part| part.bytes()).collect();
-        let symbol = self.unit.find(&name).unwrap_or_else(|| self.unit.add_symbol(&name, self.current.at()));
+        let symbol = self
+            .unit
+            .find(&name)
+            .unwrap_or_else(|| self.unit.add_symbol(&name, self.current.at()));
         let mut flags = self.float_flags();
         if self.unit.types.lanes(result).0 == TypeId::DOUBLE {
             flags &= !flag::APPROXIMATE;
@@ -312,6 +440,17 @@ impl Parser<'_> {
         result: TypeId,
         args: &[Ref],
     ) -> Result<Ref> {
-        self.call_named([if signed { SIGNED_PREFIX } else { UNSIGNED_PREFIX }, name], result, args)
+        self.call_named(
+            [
+                if signed {
+                    SIGNED_PREFIX
+                } else {
+                    UNSIGNED_PREFIX
+                },
+                name,
+            ],
+            result,
+            args,
+        )
     }
 }

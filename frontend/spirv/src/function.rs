@@ -1,4 +1,5 @@
-//! A function: its parameters, its blocks, and the instructions that give no value or steer control.
+//! A function: its parameters, its blocks, and the instructions that give no value or steer
+//! control.
 
 use rgcn_frontend::fault::{Result, bail};
 use rgcn_frontend::syntax::{
@@ -13,10 +14,13 @@ use crate::{Entry, Id, InstructionSet, Parser, Value};
 impl Parser<'_> {
     /// `number` counts through the functions and then the entry points.
     pub(crate) fn function(&mut self, number: usize) -> Result<()> {
-        let entry_point =
-            number.checked_sub(self.tables.functions.len()).map(|index| self.tables.entry_points[index]);
-        let function = entry_point
-            .map_or_else(|| Ok(self.tables.functions[number]), |entry| self.function_named(entry.function))?;
+        let entry_point = number
+            .checked_sub(self.tables.functions.len())
+            .map(|index| self.tables.entry_points[index]);
+        let function = entry_point.map_or_else(
+            || Ok(self.tables.functions[number]),
+            |entry| self.function_named(entry.function),
+        )?;
         self.current = Instruction::read(self.words, function.start)?;
         self.body()?.facts = entry_point.map_or(self.tables.shared_facts, |entry| entry.facts);
         let [_, _, control] = self.current.first()?;
@@ -57,12 +61,16 @@ impl Parser<'_> {
                 }
             }
             let body = self.body()?;
-            (body.blocks[block.index()], start) = (Span::between(start, body.insts.len()), body.insts.len());
+            (body.blocks[block.index()], start) =
+                (Span::between(start, body.insts.len()), body.insts.len());
         }
         let (at, body) = (4 * function.start as u32, self.body()?);
         if body.blocks.is_empty()
             || body.blocks.iter().any(|block| block.len == 0)
-            || body.locals.iter().any(|local| local.inst == Local::UNDEFINED)
+            || body
+                .locals
+                .iter()
+                .any(|local| local.inst == Local::UNDEFINED)
         {
             bail!(
                 at,
@@ -89,7 +97,10 @@ impl Parser<'_> {
     pub(crate) fn add_param(&mut self, ty: TypeId, facts: ParamFacts) -> Result<Ref> {
         let body = self.body()?;
         body.params.push(facts);
-        body.locals.push(Local { ty, inst: Local::PARAM });
+        body.locals.push(Local {
+            ty,
+            inst: Local::PARAM,
+        });
         Ok(Ref::local(body.locals.len() - 1))
     }
 
@@ -104,9 +115,8 @@ impl Parser<'_> {
                 (Decoration::Alignment, _) => {
                     facts.align = Align::from_bytes(number.into()).unwrap_or(Align::UNSTATED)
                 }
-                (Decoration::Restrict, _) | (Decoration::FuncParamAttr, Some(Attribute::NoAlias)) => {
-                    facts.no_alias = true
-                }
+                (Decoration::Restrict, _)
+                | (Decoration::FuncParamAttr, Some(Attribute::NoAlias)) => facts.no_alias = true,
                 (Decoration::FuncParamAttr, Some(Attribute::NoWrite | Attribute::NoReadWrite)) => {
                     facts.never_written = true
                 }
@@ -117,7 +127,11 @@ impl Parser<'_> {
                 _ => {}
             }
         }
-        let value = Value { value: self.add_param(held, facts)?, ty, place: self.default_place(ty)? };
+        let value = Value {
+            value: self.add_param(held, facts)?,
+            ty,
+            place: self.default_place(ty)?,
+        };
         self.define(id, value)
     }
 
@@ -128,9 +142,20 @@ impl Parser<'_> {
             Entry::Label { load: known, block } if known == load => Ok(Ref::number(block)),
             Entry::Label { .. } => {
                 self.body()?.blocks.push(Span::default());
-                self.set_entry(id, Entry::Label { load, block: blocks }).map(|()| Ref::number(blocks))
+                self.set_entry(
+                    id,
+                    Entry::Label {
+                        load,
+                        block: blocks,
+                    },
+                )
+                .map(|()| Ref::number(blocks))
             }
-            _ => bail!(self.at(), "{} uses %{id}, which is not a label", self.current),
+            _ => bail!(
+                self.at(),
+                "{} uses %{id}, which is not a label",
+                self.current
+            ),
         }
     }
 
@@ -146,7 +171,9 @@ impl Parser<'_> {
             | Op::Unreachable => {
                 return self.terminator().map(|_| true);
             }
-            Op::Label | Op::FunctionEnd => return Err(inst.invalid("follows a block that has no terminator")),
+            Op::Label | Op::FunctionEnd => {
+                return Err(inst.invalid("follows a block that has no terminator"));
+            }
             Op::SelectionMerge
             | Op::LoopMerge
             | Op::LifetimeStart
@@ -157,7 +184,9 @@ impl Parser<'_> {
             Op::CopyMemory | Op::CopyMemorySized => self.copy_memory()?,
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier()?,
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store()?,
-            Op::GroupWaitEvents => self.library("wait_group_events", TypeId::VOID, &[]).map(drop)?,
+            Op::GroupWaitEvents => self
+                .library("wait_group_events", TypeId::VOID, &[])
+                .map(drop)?,
             _ => {
                 let [ty, id] = inst
                     .first()
@@ -185,7 +214,11 @@ impl Parser<'_> {
             }
             Op::BranchConditional => {
                 let [cond, if_set, if_clear] = inst.first()?;
-                operands.extend([self.value(cond)?, self.label(if_set)?, self.label(if_clear)?]);
+                operands.extend([
+                    self.value(cond)?,
+                    self.label(if_set)?,
+                    self.label(if_clear)?,
+                ]);
                 syntax::Op::CondBr
             }
             Op::Switch => {
@@ -197,7 +230,10 @@ impl Parser<'_> {
                 };
                 for case in cases.chunks_exact(bits.div_ceil(32) as usize + 1) {
                     let (key, target) = case.split_at(case.len() - 1);
-                    let key = key.iter().rev().fold(0, |key, &word| key << 32 | u64::from(word));
+                    let key = key
+                        .iter()
+                        .rev()
+                        .fold(0, |key, &word| key << 32 | u64::from(word));
                     operands.extend([self.int(ty, key as i64), self.label(target[0])?]);
                 }
                 syntax::Op::Switch
@@ -212,7 +248,11 @@ impl Parser<'_> {
     }
 
     pub(crate) fn typed(&self, value: Ref, ty: Id) -> Result<Value> {
-        Ok(Value { value, ty, place: self.default_place(ty)? })
+        Ok(Value {
+            value,
+            ty,
+            place: self.default_place(ty)?,
+        })
     }
 
     fn phi(&mut self, ty: Id) -> Result<Value> {
@@ -236,18 +276,28 @@ impl Parser<'_> {
 
     fn local_variable(&mut self) -> Result<Value> {
         let ([ty, id, _], initializer) = self.current.split()?;
-        let initializer = initializer.first().map(|&value| self.value(value)).transpose()?;
+        let initializer = initializer
+            .first()
+            .map(|&value| self.value(value))
+            .transpose()?;
         let defined = |value: &Ref| {
-            !value.is_constant() || !matches!(self.unit.constants[value.index()].kind, ConstantKind::Undef)
+            !value.is_constant()
+                || !matches!(self.unit.constants[value.index()].kind, ConstantKind::Undef)
         };
         self.stack_variable(
             ty,
-            self.decoration_number(id, Decoration::Alignment).unwrap_or(1),
+            self.decoration_number(id, Decoration::Alignment)
+                .unwrap_or(1),
             initializer.filter(defined),
         )
     }
 
-    pub(crate) fn stack_variable(&mut self, ty: Id, align: u32, initializer: Option<Ref>) -> Result<Value> {
+    pub(crate) fn stack_variable(
+        &mut self,
+        ty: Id,
+        align: u32,
+        initializer: Option<Ref>,
+    ) -> Result<Value> {
         let contents = self.ty(self.pointee(ty)?.1)?;
         // LLVM 22 sign-extends an alignment of 128 from a byte.
         let align = Align::from_bytes(contents.align.max((align & align.wrapping_neg()).into()))

@@ -71,19 +71,24 @@ fn library_name(op: G, is_double: bool) -> Option<&'static str> {
 impl Parser<'_> {
     pub(crate) fn glsl_instruction(&mut self, result: TypeId) -> Result<Ref> {
         let ([_, _, _, number], ids) = self.current.split()?;
-        let op = G::from_u32(number).ok_or_else(|| self.current.invalid("is not in `GLSL.std.450`"))?;
+        let op =
+            G::from_u32(number).ok_or_else(|| self.current.invalid("is not in `GLSL.std.450`"))?;
         if let Some(name) = intrinsic_name(op) {
-            return self.values(ids).and_then(|args| self.intrinsic(name, result, &args));
-        } else if let Some(name) = library_name(op, self.unit.types.lanes(result).0 == TypeId::DOUBLE) {
+            return self
+                .values(ids)
+                .and_then(|args| self.intrinsic(name, result, &args));
+        } else if let Some(name) =
+            library_name(op, self.unit.types.lanes(result).0 == TypeId::DOUBLE)
+        {
             return self
                 .values(ids)
                 .and_then(|args| self.library_with_sign(name, op != G::UClamp, result, &args));
         }
         let [x] = self.arguments_from(FIRST)?;
         match op {
-            G::Fract => {
-                self.intrinsic("floor", result, &[x]).and_then(|floor| self.binary(BinaryOp::FSub, x, floor))
-            }
+            G::Fract => self
+                .intrinsic("floor", result, &[x])
+                .and_then(|floor| self.binary(BinaryOp::FSub, x, floor)),
             G::SSign => {
                 let (low, high) = (self.int(result, -1), self.int(result, 1));
                 self.library("clamp", result, &[x, low, high])
@@ -94,12 +99,16 @@ impl Parser<'_> {
             G::ModfStruct => self.intrinsic("modf", result, &[x]),
             G::FrexpStruct => self.intrinsic("frexp", result, &[x]),
             G::Modf | G::Frexp => {
-                let pointer =
-                    self.current.first().and_then(|[_, _, _, _, _, pointer]| self.operand(pointer))?;
+                let pointer = self
+                    .current
+                    .first()
+                    .and_then(|[_, _, _, _, _, pointer]| self.operand(pointer))?;
                 let second = self.held(self.pointee(pointer.ty)?.1)?;
                 let pair = self.unit.types.structure(&[result, second], false);
-                let pair = self.intrinsic(if op == G::Modf { "modf" } else { "frexp" }, pair, &[x])?;
-                self.extract(pair, &[1]).and_then(|second| self.store(pointer, second, &[]))?;
+                let pair =
+                    self.intrinsic(if op == G::Modf { "modf" } else { "frexp" }, pair, &[x])?;
+                self.extract(pair, &[1])
+                    .and_then(|second| self.store(pointer, second, &[]))?;
                 self.extract(pair, &[0])
             }
             G::PackDouble2x32 | G::UnpackDouble2x32 => self.cast(CastOp::BitCast, x, result),
@@ -122,15 +131,22 @@ impl Parser<'_> {
         }
     }
 
-    /// The index of the lowest or highest bit that is set, or that differs from the sign; -1 if there is none.
+    /// The index of the lowest or highest bit that is set, or that differs from the sign; -1 if
+    /// there is none.
     fn find_bit(&mut self, op: G, mut value: Ref) -> Result<Ref> {
-        let (ty, last) = (self.type_of(value), self.unit.types.bits(self.lanes(value).0) as i64 - 1);
+        let (ty, last) = (
+            self.type_of(value),
+            self.unit.types.bits(self.lanes(value).0) as i64 - 1,
+        );
         if op == G::FindSMsb {
             let signs = self.binary_int(BinaryOp::AShr, value, last)?;
             value = self.binary(BinaryOp::Xor, value, signs)?;
         }
         if op == G::FindILsb {
-            let (is_zero, none) = (self.compare_int(IntPredicate::Eq, value, 0)?, self.int(ty, -1));
+            let (is_zero, none) = (
+                self.compare_int(IntPredicate::Eq, value, 0)?,
+                self.int(ty, -1),
+            );
             let zeros = self.intrinsic("cttz", ty, &[value])?;
             return self.plain(Op::Select, &[is_zero, none, zeros]);
         }
@@ -140,37 +156,69 @@ impl Parser<'_> {
 
     /// The integers that share a word among the lanes of `floats`, and the one that stands for 1.
     fn fields(&mut self, floats: TypeId, signed: bool) -> (TypeId, f64) {
-        let (field, bits) =
-            if self.unit.types.lanes(floats).1 == 4 { (TypeId::I8, 8) } else { (TypeId::I16, 16) };
-        (self.unit.types.shaped_like(field, floats), f64::from((1 << (bits - i32::from(signed))) - 1))
+        let (field, bits) = if self.unit.types.lanes(floats).1 == 4 {
+            (TypeId::I8, 8)
+        } else {
+            (TypeId::I16, 16)
+        };
+        (
+            self.unit.types.shaped_like(field, floats),
+            f64::from((1 << (bits - i32::from(signed))) - 1),
+        )
     }
 
     fn pack(&mut self, value: Ref, signed: bool, result: TypeId) -> Result<Ref> {
         let ty = self.type_of(value);
-        let ((fields, unit), low, high) =
-            (self.fields(ty, signed), self.float(ty, if signed { -1.0 } else { 0.0 }), self.float(ty, 1.0));
+        let ((fields, unit), low, high) = (
+            self.fields(ty, signed),
+            self.float(ty, if signed { -1.0 } else { 0.0 }),
+            self.float(ty, 1.0),
+        );
         let clamped = self.library("clamp", ty, &[value, low, high])?;
         let scaled = self.binary_float(BinaryOp::FMul, clamped, unit)?;
         let rounded = self.intrinsic("roundeven", ty, &[scaled])?;
-        let fields = self.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, rounded, fields)?;
+        let fields = self.cast(
+            if signed {
+                CastOp::FpToSi
+            } else {
+                CastOp::FpToUi
+            },
+            rounded,
+            fields,
+        )?;
         self.cast(CastOp::BitCast, fields, result)
     }
 
     fn unpack(&mut self, word: Ref, signed: bool, result: TypeId) -> Result<Ref> {
         let (fields, unit) = self.fields(result, signed);
         let fields = self.cast(CastOp::BitCast, word, fields)?;
-        let floats = self.cast(if signed { CastOp::SiToFp } else { CastOp::UiToFp }, fields, result)?;
+        let floats = self.cast(
+            if signed {
+                CastOp::SiToFp
+            } else {
+                CastOp::UiToFp
+            },
+            fields,
+            result,
+        )?;
         // An exact division, so that the largest field gives exactly 1.
         let (unit, lowest) = (self.float(result, unit), self.float(result, -1.0));
         let scaled = self.plain(Op::Binary(BinaryOp::FDiv), &[floats, unit])?;
-        if signed { self.intrinsic("maxnum", result, &[scaled, lowest]) } else { Ok(scaled) }
+        if signed {
+            self.intrinsic("maxnum", result, &[scaled, lowest])
+        } else {
+            Ok(scaled)
+        }
     }
 
     fn optics(&mut self, op: G, first: Ref) -> Result<Ref> {
         let (ty, scalar) = (self.type_of(first), self.lanes(first).0);
         if op == G::FaceForward {
             let pair = self.arguments_from::<2>(FIRST + 1)?;
-            let (cosine, flipped) = (self.library("dot", scalar, &pair)?, self.plain(Op::FNeg, &[first])?);
+            let (cosine, flipped) = (
+                self.library("dot", scalar, &pair)?,
+                self.plain(Op::FNeg, &[first])?,
+            );
             let faces = self.is_below_zero(cosine)?;
             return self.plain(Op::Select, &[faces, first, flipped]);
         }
@@ -178,22 +226,33 @@ impl Parser<'_> {
         let cosine = self.library("dot", scalar, &[normal, incident])?;
         if op == G::Reflect {
             let twice = self.binary(BinaryOp::FAdd, cosine, cosine)?;
-            return self.scale(normal, twice).and_then(|turn| self.binary(BinaryOp::FSub, incident, turn));
+            return self
+                .scale(normal, twice)
+                .and_then(|turn| self.binary(BinaryOp::FSub, incident, turn));
         }
-        let ([ratio], one, zero) =
-            (self.arguments_from(FIRST + 2)?, self.float(scalar, 1.0), self.float(ty, 0.0));
+        let ([ratio], one, zero) = (
+            self.arguments_from(FIRST + 2)?,
+            self.float(scalar, 1.0),
+            self.float(ty, 0.0),
+        );
         let ratio = self.library("convert_float", scalar, &[ratio])?;
-        let (cosine_squared, ratio_squared) =
-            (self.binary(BinaryOp::FMul, cosine, cosine)?, self.binary(BinaryOp::FMul, ratio, ratio)?);
+        let (cosine_squared, ratio_squared) = (
+            self.binary(BinaryOp::FMul, cosine, cosine)?,
+            self.binary(BinaryOp::FMul, ratio, ratio)?,
+        );
         let sine_squared = self.binary(BinaryOp::FSub, one, cosine_squared)?;
         let bent = self.binary(BinaryOp::FMul, ratio_squared, sine_squared)?;
         let radicand = self.binary(BinaryOp::FSub, one, bent)?;
-        let (root, along) =
-            (self.intrinsic("sqrt", scalar, &[radicand])?, self.binary(BinaryOp::FMul, ratio, cosine)?);
+        let (root, along) = (
+            self.intrinsic("sqrt", scalar, &[radicand])?,
+            self.binary(BinaryOp::FMul, ratio, cosine)?,
+        );
         let factor = self.binary(BinaryOp::FAdd, along, root)?;
         let (straight, turn) = (self.scale(incident, ratio)?, self.scale(normal, factor)?);
-        let (refracted, is_reflected) =
-            (self.binary(BinaryOp::FSub, straight, turn)?, self.is_below_zero(radicand)?);
+        let (refracted, is_reflected) = (
+            self.binary(BinaryOp::FSub, straight, turn)?,
+            self.is_below_zero(radicand)?,
+        );
         self.plain(Op::Select, &[is_reflected, zero, refracted])
     }
 }

@@ -9,10 +9,18 @@ use crate::Parser;
 /// The name of a reduction's operation, and whether its integers are signed.
 fn combination(op: S) -> Option<(&'static str, bool)> {
     Some(match op {
-        S::GroupIAdd | S::GroupFAdd | S::GroupNonUniformIAdd | S::GroupNonUniformFAdd => ("add", true),
-        S::GroupIMulKHR | S::GroupFMulKHR | S::GroupNonUniformIMul | S::GroupNonUniformFMul => ("mul", true),
-        S::GroupSMin | S::GroupFMin | S::GroupNonUniformSMin | S::GroupNonUniformFMin => ("min", true),
-        S::GroupSMax | S::GroupFMax | S::GroupNonUniformSMax | S::GroupNonUniformFMax => ("max", true),
+        S::GroupIAdd | S::GroupFAdd | S::GroupNonUniformIAdd | S::GroupNonUniformFAdd => {
+            ("add", true)
+        }
+        S::GroupIMulKHR | S::GroupFMulKHR | S::GroupNonUniformIMul | S::GroupNonUniformFMul => {
+            ("mul", true)
+        }
+        S::GroupSMin | S::GroupFMin | S::GroupNonUniformSMin | S::GroupNonUniformFMin => {
+            ("min", true)
+        }
+        S::GroupSMax | S::GroupFMax | S::GroupNonUniformSMax | S::GroupNonUniformFMax => {
+            ("max", true)
+        }
         S::GroupUMin | S::GroupNonUniformUMin => ("min", false),
         S::GroupUMax | S::GroupNonUniformUMax => ("max", false),
         S::GroupBitwiseAndKHR
@@ -31,7 +39,8 @@ fn combination(op: S) -> Option<(&'static str, bool)> {
     })
 }
 
-/// The function, without `sub_group_` or `work_group_`, and the place of its first argument among the operands.
+/// The function, without `sub_group_` or `work_group_`, and the place of its first argument among
+/// the operands.
 fn plain_function(op: S) -> Option<(&'static str, usize)> {
     Some(match op {
         S::GroupAll | S::GroupNonUniformAll => ("all", 3),
@@ -66,7 +75,11 @@ impl Parser<'_> {
     pub(crate) fn group_operation(&mut self, result: TypeId) -> Result<Option<Ref>> {
         let inst = self.current;
         let value = if let Some((name, first)) = plain_function(inst.op) {
-            let group = if first == 2 { "sub_group" } else { self.group()? };
+            let group = if first == 2 {
+                "sub_group"
+            } else {
+                self.group()?
+            };
             let mut args = self.values(inst.operands.get(first..).unwrap_or_default())?;
             // A work-item's id is a vector, which the library takes as its components.
             if let (S::GroupBroadcast, &[value, id]) = (inst.op, &args[..]) {
@@ -75,18 +88,28 @@ impl Parser<'_> {
             }
             self.library(&format!("{group}_{name}"), result, &args)
         } else if let Some((operation, signed)) = combination(inst.op) {
-            let (group, extent) =
-                (self.group()?, ["reduce", "scan_inclusive", "scan_exclusive"][self.group_extent()?]);
+            let (group, extent) = (
+                self.group()?,
+                ["reduce", "scan_inclusive", "scan_exclusive"][self.group_extent()?],
+            );
             let args = self.values(&inst.operands[4..])?;
-            self.library_with_sign(&format!("{group}_{extent}_{operation}"), signed, result, &args)
+            self.library_with_sign(
+                &format!("{group}_{extent}_{operation}"),
+                signed,
+                result,
+                &args,
+            )
         } else {
             match inst.op {
                 S::GroupNonUniformBallotBitCount => {
-                    let extent = ["bit_count", "inclusive_scan", "exclusive_scan"][self.group_extent()?];
+                    let extent =
+                        ["bit_count", "inclusive_scan", "exclusive_scan"][self.group_extent()?];
                     let ballot = self.arguments_from::<1>(4)?;
                     self.library(&format!("sub_group_ballot_{extent}"), result, &ballot)
                 }
-                S::GroupNonUniformQuadSwap | S::GroupNonUniformQuadBroadcast => self.quad_operation(result),
+                S::GroupNonUniformQuadSwap | S::GroupNonUniformQuadBroadcast => {
+                    self.quad_operation(result)
+                }
                 S::GroupAsyncCopy => self.asynchronous_copy(result),
                 _ => return Ok(None),
             }
@@ -96,16 +119,26 @@ impl Parser<'_> {
 
     /// The prefix of the library's functions for the instruction's scope.
     fn group(&mut self) -> Result<&'static str> {
-        match self.current.first().and_then(|[_, _, scope]| self.scope(scope))? {
+        match self
+            .current
+            .first()
+            .and_then(|[_, _, scope]| self.scope(scope))?
+        {
             SyncScope::Wave => Ok("sub_group"),
             SyncScope::WorkGroup => Ok("work_group"),
-            _ => Err(self.current.invalid("needs the scope of a sub-group or a work-group")),
+            _ => Err(self
+                .current
+                .invalid("needs the scope of a sub-group or a work-group")),
         }
     }
 
     /// 0 for a reduction, 1 for an inclusive scan and 2 for an exclusive one.
     fn group_extent(&self) -> Result<usize> {
-        match self.current.first().map(|[_, _, _, operation]| GroupOperation::from_u32(operation))? {
+        match self
+            .current
+            .first()
+            .map(|[_, _, _, operation]| GroupOperation::from_u32(operation))?
+        {
             Some(GroupOperation::Reduce | GroupOperation::ClusteredReduce) => Ok(0),
             Some(GroupOperation::InclusiveScan) => Ok(1),
             Some(GroupOperation::ExclusiveScan) => Ok(2),
@@ -131,8 +164,15 @@ impl Parser<'_> {
             return Err(self.needs("a sub-group's asynchronous copies"));
         }
         let [to, from, count, stride, event] = self.arguments_from(3)?;
-        let element = self.operand(self.current.operands[3]).and_then(|pointer| self.pointee(pointer.ty))?.1;
+        let element = self
+            .operand(self.current.operands[3])
+            .and_then(|pointer| self.pointee(pointer.ty))?
+            .1;
         let size = self.int(TypeId::I32, self.ty(element)?.size as i64);
-        self.library("async_work_group_strided_copy", result, &[to, from, count, stride, event, size])
+        self.library(
+            "async_work_group_strided_copy",
+            result,
+            &[to, from, count, stride, event, size],
+        )
     }
 }

@@ -20,7 +20,10 @@ impl<T: Copy + Default> IdMap<T> {
 
     #[inline]
     pub fn get(&self, id: Id) -> T {
-        self.low.get(id as usize).copied().unwrap_or_else(|| self.get_high(id))
+        self.low
+            .get(id as usize)
+            .copied()
+            .unwrap_or_else(|| self.get_high(id))
     }
 
     #[cold]
@@ -44,8 +47,13 @@ mod tests {
     fn a_large_id_takes_one_entry() {
         let mut table = IdMap::default();
         table.reset(4);
-        [(3, 30), (4, 40), (4_000_000, 50)].into_iter().for_each(|(id, value)| table.set(id, value));
-        assert_eq!([2, 3, 4, 5, 4_000_000].map(|id| table.get(id)), [0, 30, 40, 0, 50]);
+        [(3, 30), (4, 40), (4_000_000, 50)]
+            .into_iter()
+            .for_each(|(id, value)| table.set(id, value));
+        assert_eq!(
+            [2, 3, 4, 5, 4_000_000].map(|id| table.get(id)),
+            [0, 30, 40, 0, 50]
+        );
         assert_eq!(table.low.len() + table.high.len(), 6);
         table.reset(2);
         assert_eq!([3, 4_000_000].map(|id| table.get(id)), [0, 0]);

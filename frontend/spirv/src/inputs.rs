@@ -58,34 +58,54 @@ impl Parser<'_> {
         let component = match (has_element, indices) {
             (false, &[component]) => component,
             (true, &[element, component]) if self.integer(element)? == 0 => component,
-            _ => return Err(self.current.invalid("may only name one component of a built-in")),
+            _ => {
+                return Err(self
+                    .current
+                    .invalid("may only name one component of a built-in"));
+            }
         };
         let component = self.value(component)?;
-        Ok(Value { value: self.resize(component, TypeId::I32, false)?, ty, place })
+        Ok(Value {
+            value: self.resize(component, TypeId::I32, false)?,
+            ty,
+            place,
+        })
     }
 
-    /// Translators make `get_global_size(3)` an extraction beyond the vector's end. OpenCL defines its result, and
-    /// the work-item function gives that.
+    /// Translators make `get_global_size(3)` an extraction beyond the vector's end. OpenCL defines
+    /// its result, and the work-item function gives that.
     pub(crate) fn component_of_input(&mut self, result: TypeId) -> Result<Option<Ref>> {
         let (op @ (Op::VectorExtractDynamic | Op::CompositeExtract), &[_, _, vector, index]) =
             (self.current.op, self.current.operands)
         else {
             return Ok(None);
         };
-        let Some(built_in) = self.operand(vector)?.place.loaded_input else { return Ok(None) };
-        let index =
-            if op == Op::CompositeExtract { self.int(TypeId::I32, index.into()) } else { self.value(index)? };
+        let Some(built_in) = self.operand(vector)?.place.loaded_input else {
+            return Ok(None);
+        };
+        let index = if op == Op::CompositeExtract {
+            self.int(TypeId::I32, index.into())
+        } else {
+            self.value(index)?
+        };
         let index = self.resize(index, TypeId::I32, false)?;
         self.input(built_in, index, result).map(Some)
     }
 
     /// The whole built-in if `result` is a vector, and else the one component.
-    pub(crate) fn input(&mut self, built_in: BuiltIn, component: Ref, result: TypeId) -> Result<Ref> {
+    pub(crate) fn input(
+        &mut self,
+        built_in: BuiltIn,
+        component: Ref,
+        result: TypeId,
+    ) -> Result<Ref> {
         if built_in == BuiltIn::DeviceIndex {
             return Ok(self.int(result, 0));
         }
-        let ((name, form), (element, lanes)) =
-            (self.input_function(built_in)?, self.unit.types.lanes(result));
+        let ((name, form), (element, lanes)) = (
+            self.input_function(built_in)?,
+            self.unit.types.lanes(result),
+        );
         match form {
             Form::Scalar => self.library(name, result, &[]),
             Form::PerAxis if lanes == 1 => self.library(name, result, &[component]),
@@ -101,7 +121,10 @@ impl Parser<'_> {
                 let words = self.vector_type(TypeId::I32, 4)?;
                 let ballot = self.library(name, words, &[])?;
                 if lanes == 1 {
-                    self.plain(rgcn_frontend::syntax::Op::ExtractElement, &[ballot, component])
+                    self.plain(
+                        rgcn_frontend::syntax::Op::ExtractElement,
+                        &[ballot, component],
+                    )
                 } else {
                     Ok(ballot)
                 }

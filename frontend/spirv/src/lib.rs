@@ -1,10 +1,12 @@
-//! The parser for SPIR-V, in the Kernel and GLCompute models. `rgcn-frontend` links and lowers what it parses.
+//! The parser for SPIR-V, in the Kernel and GLCompute models. `rgcn-frontend` links and lowers what
+//! it parses.
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! `scan` reads the module's declarations and notes the type of every result, so that blocks may come in any
-//! order. `load` translates one function into the front end's operations and calls of its library. Addresses
-//! are computed in bytes here, because SPIR-V's explicit layouts have no counterpart among LLVM's types.
+//! `scan` reads the module's declarations and notes the type of every result, so that blocks may
+//! come in any order. `load` translates one function into the front end's operations and calls of
+//! its library. Addresses are computed in bytes here, because SPIR-V's explicit layouts have no
+//! counterpart among LLVM's types.
 
 mod arithmetic;
 mod bindings;
@@ -40,8 +42,11 @@ use crate::types::{Member, Type};
 use crate::words::Instruction;
 
 /// SPIR-V in either byte order.
-pub const SPIRV: Format =
-    Format { recognizes: words::is_spirv, has_lines: false, parser: || Box::new(Index::default()) };
+pub const SPIRV: Format = Format {
+    recognizes: words::is_spirv,
+    has_lines: false,
+    parser: || Box::new(Index::default()),
+};
 
 /// The bound on ids that the specification sets.
 const MAX_ID: u32 = 4_194_303;
@@ -66,7 +71,8 @@ enum InstructionSet {
     Unknown,
 }
 
-/// What an id stands for. Entries that belong to a function hold the number of the `load` that set them.
+/// What an id stands for. Entries that belong to a function hold the number of the `load` that set
+/// them.
 #[derive(Clone, Copy, Default)]
 enum Entry {
     #[default]
@@ -95,7 +101,8 @@ enum Entry {
     Unsupported(&'static str),
 }
 
-/// A shader's variable that has no fixed address, and so is passed from the kernel to every function.
+/// A shader's variable that has no fixed address, and so is passed from the kernel to every
+/// function.
 #[derive(Clone, Copy)]
 struct Passed {
     ty: Id,
@@ -165,13 +172,23 @@ struct Index {
 impl rgcn_frontend::Parser for Index {
     fn scan(&mut self, source: &[u8], options: &Options, unit: &mut Unit) -> Result<()> {
         words::decode(source, &mut self.words)?;
-        let Tables { mut entries, mut decorations, mut types, .. } = std::mem::take(&mut self.tables);
+        let Tables {
+            mut entries,
+            mut decorations,
+            mut types,
+            ..
+        } = std::mem::take(&mut self.tables);
         // The header's bound on ids is only a hint, and each id takes at least two words.
         let ids = (self.words[3] as usize).min(self.words.len() / 2);
         entries.reset(ids);
         decorations.reset(ids);
         types.clear();
-        self.tables = Tables { entries, decorations, types, ..Tables::default() };
+        self.tables = Tables {
+            entries,
+            decorations,
+            types,
+            ..Tables::default()
+        };
         Parser::new(&self.words, &mut self.tables, unit, None).module(options)
     }
 
@@ -198,7 +215,12 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn new(words: &'a [u32], tables: &'a mut Tables, unit: &'a mut Unit, body: Option<&'a mut Body>) -> Self {
+    fn new(
+        words: &'a [u32],
+        tables: &'a mut Tables,
+        unit: &'a mut Unit,
+        body: Option<&'a mut Body>,
+    ) -> Self {
         Self {
             words,
             tables,
@@ -222,7 +244,10 @@ impl<'a> Parser<'a> {
 
     fn set_entry(&mut self, id: Id, entry: Entry) -> Result<()> {
         if id > MAX_ID {
-            bail!(self.at(), "the id %{id} is beyond SPIR-V's limit of {MAX_ID}");
+            bail!(
+                self.at(),
+                "the id %{id} is beyond SPIR-V's limit of {MAX_ID}"
+            );
         }
         self.tables.entries.set(id, entry);
         Ok(())

@@ -14,7 +14,10 @@ impl Parser<'_> {
     pub(crate) fn matrix_operation(&mut self, result: TypeId) -> Result<Option<Ref>> {
         let columns = match self.current.op {
             S::VectorTimesScalar => {
-                return self.arguments().and_then(|[vector, scalar]| self.scale(vector, scalar)).map(Some);
+                return self
+                    .arguments()
+                    .and_then(|[vector, scalar]| self.scale(vector, scalar))
+                    .map(Some);
             }
             S::MatrixTimesVector => {
                 return self
@@ -30,7 +33,8 @@ impl Parser<'_> {
                     .collect::<Result<Refs>>()?
             }
             S::VectorTimesMatrix => {
-                let ([vector, matrix], element) = (self.arguments()?, self.unit.types.lanes(result).0);
+                let ([vector, matrix], element) =
+                    (self.arguments()?, self.unit.types.lanes(result).0);
                 self.columns(matrix)?
                     .into_iter()
                     .map(|column| self.library("dot", element, &[vector, column]))
@@ -71,12 +75,15 @@ impl Parser<'_> {
     /// A matrix type's column type and its number of columns.
     fn matrix_shape(&self, ty: TypeId) -> Result<(TypeId, u32)> {
         match self.unit.types.kind(ty) {
-            TypeKind::Array { element, len: len @ 1..=MAX_SIDE }
-                if u64::from(self.unit.types.lanes(element).1) <= MAX_SIDE =>
-            {
+            TypeKind::Array {
+                element,
+                len: len @ 1..=MAX_SIDE,
+            } if u64::from(self.unit.types.lanes(element).1) <= MAX_SIDE => {
                 Ok((element, len as u32))
             }
-            _ => Err(self.current.invalid("needs a matrix of up to four rows and columns")),
+            _ => Err(self
+                .current
+                .invalid("needs a matrix of up to four rows and columns")),
         }
     }
 
@@ -88,7 +95,10 @@ impl Parser<'_> {
 
     /// The scalars of each column.
     fn cells(&mut self, matrix: Ref) -> Result<Vec<Refs>> {
-        self.columns(matrix)?.into_iter().map(|column| self.scalars(column)).collect()
+        self.columns(matrix)?
+            .into_iter()
+            .map(|column| self.scalars(column))
+            .collect()
     }
 
     /// `cell` takes a column and a row, and gives `None` if the shapes do not match.
@@ -139,7 +149,11 @@ impl Parser<'_> {
             cells.remove(row);
         }
         let value = self.expand(&minor)?;
-        if (column + row).is_multiple_of(2) { Ok(value) } else { self.plain(Op::FNeg, &[value]) }
+        if (column + row).is_multiple_of(2) {
+            Ok(value)
+        } else {
+            self.plain(Op::FNeg, &[value])
+        }
     }
 
     /// Laplace's expansion along the first column. Value numbering shares the minors afterwards.
@@ -148,18 +162,26 @@ impl Parser<'_> {
         for row in (0..cells.len()).filter(|_| cells.len() > 1) {
             let cofactor = self.cofactor(cells, 0, row)?;
             let term = self.binary(BinaryOp::FMul, cells[0][row], cofactor)?;
-            sum = if row == 0 { term } else { self.binary(BinaryOp::FAdd, sum, term)? };
+            sum = if row == 0 {
+                term
+            } else {
+                self.binary(BinaryOp::FAdd, sum, term)?
+            };
         }
         Ok(sum)
     }
 
     pub(crate) fn determinant(&mut self, matrix: Ref) -> Result<Ref> {
-        self.square_cells(matrix).and_then(|cells| self.expand(&cells))
+        self.square_cells(matrix)
+            .and_then(|cells| self.expand(&cells))
     }
 
     pub(crate) fn inverse(&mut self, matrix: Ref) -> Result<Ref> {
         let cells = self.square_cells(matrix)?;
-        let (determinant, one) = (self.expand(&cells)?, self.float(self.type_of(cells[0][0]), 1.0));
+        let (determinant, one) = (
+            self.expand(&cells)?,
+            self.float(self.type_of(cells[0][0]), 1.0),
+        );
         let factor = self.binary(BinaryOp::FDiv, one, determinant)?;
         self.build_matrix(self.type_of(matrix), |parser, column, row| {
             let cofactor = parser.cofactor(&cells, row, column)?;

@@ -24,12 +24,17 @@ impl Parser<'_> {
         match (kind, operands) {
             (LocalSize, &[x, y, z]) => facts.required_work_group_size = Some([x, y, z]),
             (LocalSizeId, &[x, y, z]) => {
-                facts.required_work_group_size =
-                    Some([self.small_integer(x)?, self.small_integer(y)?, self.small_integer(z)?]);
+                facts.required_work_group_size = Some([
+                    self.small_integer(x)?,
+                    self.small_integer(y)?,
+                    self.small_integer(z)?,
+                ]);
             }
             (SubgroupSize, &[size]) => {
                 let (target, wave_size) = (options.target, options.target.wave_size());
-                if size != wave_size && !(options.open.wave_size && target.with_wave_size(size).is_some()) {
+                if size != wave_size
+                    && !(options.open.wave_size && target.with_wave_size(size).is_some())
+                {
                     return Err(mode.invalid(&format!(
                         "asks for sub-groups of {size}, but a wave of this target has {wave_size} lanes"
                     )));
@@ -50,28 +55,45 @@ impl Parser<'_> {
             }
             (DenormPreserve, [16 | 64]) => entry.keeps_other_denormals = true,
             // What holds anyway.
-            (DenormPreserve | SignedZeroInfNanPreserve | RoundingModeRTE | FloatingPointModeIEEEINTEL, _) => {
-            }
+            (
+                DenormPreserve
+                | SignedZeroInfNanPreserve
+                | RoundingModeRTE
+                | FloatingPointModeIEEEINTEL,
+                _,
+            ) => {}
             (SubgroupUniformControlFlowKHR | DerivativeGroupLinearKHR, _) => {}
-            // Lanes that leave a loop meet again sooner than this asks, which only operations across lanes can tell.
+            // Lanes that leave a loop meet again sooner than this asks, which only operations
+            // across lanes can tell.
             (MaximallyReconvergesKHR, _) if !self.tables.has_subgroups => {}
             // Hints and promises.
-            (LocalSizeHint | LocalSizeHintId | VecTypeHint | MaxWorkgroupSizeINTEL | MaxWorkDimINTEL, _) => {}
+            (
+                LocalSizeHint
+                | LocalSizeHintId
+                | VecTypeHint
+                | MaxWorkgroupSizeINTEL
+                | MaxWorkDimINTEL,
+                _,
+            ) => {}
             (NoGlobalOffsetINTEL | NumSIMDWorkitemsINTEL | SchedulerTargetFmaxMhzINTEL, _) => {}
             (MaximumRegistersINTEL | MaximumRegistersIdINTEL | NamedMaximumRegistersINTEL, _) => {}
             _ => return Err(mode.invalid(&format!("asks for `{kind:?}`, which is not supported"))),
         }
         if entry.keeps_other_denormals && entry.facts.denormals == DenormalModes::FLUSH {
-            return Err(
-                mode.invalid("treats the denormals of 16 and 64 bits differently, which the hardware cannot")
-            );
+            return Err(mode.invalid(
+                "treats the denormals of 16 and 64 bits differently, which the hardware cannot",
+            ));
         }
         Ok(())
     }
 }
 
 /// The decoration with this number, unless it is refused.
-pub(crate) fn decoration(inst: Instruction<'_>, number: u32, operands: &[u32]) -> Result<Decoration> {
+pub(crate) fn decoration(
+    inst: Instruction<'_>,
+    number: u32,
+    operands: &[u32],
+) -> Result<Decoration> {
     use Decoration::*;
     /// Hints for the memories, pipelines and interfaces of an FPGA.
     const FPGA_HINTS: [std::ops::RangeInclusive<Decoration>; 5] = [
@@ -85,15 +107,22 @@ pub(crate) fn decoration(inst: Instruction<'_>, number: u32, operands: &[u32]) -
         return Err(inst.invalid(&format!("has the unknown decoration {number}")));
     };
     match kind {
-        LinkageAttributes if operands.last().and_then(|&kind| LinkageType::from_u32(kind)).is_none() => {
+        LinkageAttributes
+            if operands
+                .last()
+                .and_then(|&kind| LinkageType::from_u32(kind))
+                .is_none() =>
+        {
             return Err(inst.invalid("has an unknown linkage"));
         }
         // Honoured.
-        SpecId | Block | BufferBlock | RowMajor | ColMajor | ArrayStride | MatrixStride | Offset
-        | CPacked | BuiltIn | Binding | DescriptorSet | Restrict | Volatile | Coherent | Constant
-        | NonWritable | Alignment | AlignmentId | FuncParamAttr | LinkageAttributes | SaturatedConversion
-        | FPRoundingMode | FPFastMathMode | NoContraction | NoSignedWrap | NoUnsignedWrap => {}
-        // Promises, permissions and notes, and what holds anyway. The last two layouts come with their offsets.
+        SpecId | Block | BufferBlock | RowMajor | ColMajor | ArrayStride | MatrixStride
+        | Offset | CPacked | BuiltIn | Binding | DescriptorSet | Restrict | Volatile | Coherent
+        | Constant | NonWritable | Alignment | AlignmentId | FuncParamAttr | LinkageAttributes
+        | SaturatedConversion | FPRoundingMode | FPFastMathMode | NoContraction | NoSignedWrap
+        | NoUnsignedWrap => {}
+        // Promises, permissions and notes, and what holds anyway. The last two layouts come with
+        // their offsets.
         RelaxedPrecision
         | Aliased
         | AliasedPointer
@@ -149,7 +178,11 @@ pub(crate) fn decoration(inst: Instruction<'_>, number: u32, operands: &[u32]) -
         | BlockMatchTextureQCOM
         | BlockMatchSamplerQCOM => {}
         _ if FPGA_HINTS.iter().any(|hints| hints.contains(&kind)) => {}
-        _ => return Err(inst.invalid(&format!("has the decoration `{kind:?}`, which is not supported"))),
+        _ => {
+            return Err(inst.invalid(&format!(
+                "has the decoration `{kind:?}`, which is not supported"
+            )));
+        }
     }
     Ok(kind)
 }
@@ -158,6 +191,9 @@ pub(crate) fn allows_subgroups(capability: u32) -> bool {
     use Capability::*;
     Capability::from_u32(capability).is_some_and(|capability| {
         (GroupNonUniform..=GroupNonUniformQuad).contains(&capability)
-            || matches!(capability, Groups | SubgroupBallotKHR | SubgroupVoteKHR | GroupNonUniformRotateKHR)
+            || matches!(
+                capability,
+                Groups | SubgroupBallotKHR | SubgroupVoteKHR | GroupNonUniformRotateKHR
+            )
     })
 }

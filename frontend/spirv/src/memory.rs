@@ -43,26 +43,53 @@ impl Parser<'_> {
         use StorageClass::*;
         Ok(match self.ty(ty)?.kind {
             Kind::Pointer {
-                class: Uniform | StorageBuffer | PhysicalStorageBuffer | PushConstant, ..
-            } => Place { is_loose: true, is_volatile: self.tables.has_coherent_memory, ..Place::default() },
+                class: Uniform | StorageBuffer | PhysicalStorageBuffer | PushConstant,
+                ..
+            } => Place {
+                is_loose: true,
+                is_volatile: self.tables.has_coherent_memory,
+                ..Place::default()
+            },
             _ => Place::default(),
         })
     }
 
-    /// The type and the place of each element of an array, matrix or vector, and the bytes between them.
+    /// The type and the place of each element of an array, matrix or vector, and the bytes between
+    /// them.
     fn elements(&self, ty: Type, mut place: Place) -> Result<(Id, Place, u64)> {
         place.is_loose |= ty.is_explicit;
         let (element, stride) = match ty.kind {
-            Kind::Array { element, stride, .. } => return Ok((element, place, stride)),
+            Kind::Array {
+                element, stride, ..
+            } => return Ok((element, place, stride)),
             Kind::Vector { element, .. } => (element, std::mem::take(&mut place.lane_stride)),
             Kind::Matrix { column, .. } if place.is_row_major => {
                 place.lane_stride = std::mem::take(&mut place.matrix_stride);
-                (column, self.unit.types.bits(self.unit.types.lanes(self.held(column)?).0) as u32 / 8)
+                (
+                    column,
+                    self.unit
+                        .types
+                        .bits(self.unit.types.lanes(self.held(column)?).0)
+                        as u32
+                        / 8,
+                )
             }
             Kind::Matrix { column, .. } => (column, std::mem::take(&mut place.matrix_stride)),
-            _ => return Err(self.current.invalid("indexes into something that has no members")),
+            _ => {
+                return Err(self
+                    .current
+                    .invalid("indexes into something that has no members"));
+            }
         };
-        Ok((element, place, if stride == 0 { self.ty(element)?.size } else { stride.into() }))
+        Ok((
+            element,
+            place,
+            if stride == 0 {
+                self.ty(element)?.size
+            } else {
+                stride.into()
+            },
+        ))
     }
 
     /// The type, the place and the offset of a member of any composite.
@@ -91,39 +118,68 @@ impl Parser<'_> {
             return Ok(pointer);
         }
         let bytes = self.int(TypeId::I64, bytes as i64);
-        self.emit(Op::GetElementPtr(TypeId::I8), flags, TypeId::VOID, &[pointer, bytes])
+        self.emit(
+            Op::GetElementPtr(TypeId::I8),
+            flags,
+            TypeId::VOID,
+            &[pointer, bytes],
+        )
     }
 
-    pub(crate) fn step(&mut self, pointer: Ref, index: Ref, stride: u64, flags: u32) -> Result<Ref> {
+    pub(crate) fn step(
+        &mut self,
+        pointer: Ref,
+        index: Ref,
+        stride: u64,
+        flags: u32,
+    ) -> Result<Ref> {
         let element = self.unit.types.array(TypeId::I8, stride);
-        self.emit(Op::GetElementPtr(element), flags, TypeId::VOID, &[pointer, index])
+        self.emit(
+            Op::GetElementPtr(element),
+            flags,
+            TypeId::VOID,
+            &[pointer, index],
+        )
     }
 
     /// `has_element` says that the first index steps over whole pointees.
     pub(crate) fn access_chain(&mut self, has_element: bool, in_bounds: bool) -> Result<Value> {
         let ([result, _, base], mut indices) = self.current.split()?;
-        let Value { value: mut pointer, ty: pointer_type, mut place } = self.operand(base)?;
+        let Value {
+            value: mut pointer,
+            ty: pointer_type,
+            mut place,
+        } = self.operand(base)?;
         if place.input.is_some() {
             return self.input_component(result, place, indices, has_element);
         }
         // A shader may not leave an object either, with or without saying so.
-        let flags = if in_bounds || self.tables.is_shader && !has_element { flag::IN_BOUNDS } else { 0 };
+        let flags = if in_bounds || self.tables.is_shader && !has_element {
+            flag::IN_BOUNDS
+        } else {
+            0
+        };
         let (mut ty, mut offset) = (self.ty(self.pointee(pointer_type)?.1)?, 0_u64);
-        if let (true, Kind::Array { element, .. }, [index, rest @ ..]) = (place.is_table, ty.kind, indices) {
+        if let (true, Kind::Array { element, .. }, [index, rest @ ..]) =
+            (place.is_table, ty.kind, indices)
+        {
             let index = self.value(*index)?;
             (pointer, indices) = (self.buffer_of_table(pointer, index)?, rest);
             (ty, place.is_table) = (self.ty(element)?, false);
-        } else if let (None, Kind::Array { element, .. }, &[zero, bytes]) = (&self.body, ty.kind, indices)
+        } else if let (None, Kind::Array { element, .. }, &[zero, bytes]) =
+            (&self.body, ty.kind, indices)
             && has_element
             && self.integer(zero)? == 0
             && self.ty(self.pointee(result)?.1)?.held == TypeId::I8
             && self.ty(element)?.held != TypeId::I8
         {
-            // No valid chain has this result. LLVM 22 writes it for an offset in bytes into a variable.
+            // No valid chain has this result. LLVM 22 writes it for an offset in bytes into a
+            // variable.
             (offset, indices) = (self.integer(bytes)?, &[]);
         } else if let (true, [element, rest @ ..]) = (has_element, indices) {
-            let stride =
-                self.decoration_number(pointer_type, Decoration::ArrayStride).map_or(ty.size, u64::from);
+            let stride = self
+                .decoration_number(pointer_type, Decoration::ArrayStride)
+                .map_or(ty.size, u64::from);
             let element = self.value(*element)?;
             (pointer, indices) = (self.step(pointer, element, stride, flags)?, rest);
         }
@@ -133,30 +189,45 @@ impl Parser<'_> {
                 Some(index) => self.member(inner, place, index as u64)?,
                 None => {
                     let (element, place, stride) = self.elements(inner, place)?;
-                    let (start, index) =
-                        (self.offset(pointer, std::mem::take(&mut offset), flags)?, self.array_index(index)?);
+                    let (start, index) = (
+                        self.offset(pointer, std::mem::take(&mut offset), flags)?,
+                        self.array_index(index)?,
+                    );
                     pointer = self.step(start, index, stride, flags)?;
                     (element, place, 0)
                 }
             };
             (ty, place, offset) = (self.ty(member)?, member_place, offset.wrapping_add(bytes));
         }
-        Ok(Value { value: self.offset(pointer, offset, flags)?, ty: result, place })
+        Ok(Value {
+            value: self.offset(pointer, offset, flags)?,
+            ty: result,
+            place,
+        })
     }
 
-    /// Indices are signed, but a shader's are never negative, and an unsigned one makes a cheaper address.
+    /// Indices are signed, but a shader's are never negative, and an unsigned one makes a cheaper
+    /// address.
     fn array_index(&mut self, index: Ref) -> Result<Ref> {
-        if self.tables.is_shader { self.resize(index, TypeId::I64, false) } else { Ok(index) }
+        if self.tables.is_shader {
+            self.resize(index, TypeId::I64, false)
+        } else {
+            Ok(index)
+        }
     }
 
     /// `operands` are the instruction's memory operands.
     fn terms(&self, pointer: Value, operands: &[u32]) -> Result<(Id, Terms)> {
         let (pointee, place) = (self.pointee(pointer.ty)?.1, pointer.place);
         if place.is_table {
-            return Err(self.current.invalid("may not access a whole array of buffers"));
+            return Err(self
+                .current
+                .invalid("may not access a whole array of buffers"));
         }
-        let (ty, mask) =
-            (self.ty(pointee)?, MemoryAccess::from_bits_retain(operands.first().copied().unwrap_or(0)));
+        let (ty, mask) = (
+            self.ty(pointee)?,
+            MemoryAccess::from_bits_retain(operands.first().copied().unwrap_or(0)),
+        );
         let align = match operands.get(1) {
             Some(&stated) if mask.contains(MemoryAccess::ALIGNED) => stated.into(),
             _ if place.is_unaligned => 1,
@@ -166,16 +237,25 @@ impl Parser<'_> {
         let visible = MemoryAccess::VOLATILE
             | MemoryAccess::MAKE_POINTER_AVAILABLE
             | MemoryAccess::MAKE_POINTER_VISIBLE;
-        let is_shared =
-            self.pointee(pointer.ty)?.0 != StorageClass::Workgroup || mask.contains(MemoryAccess::VOLATILE);
+        let is_shared = self.pointee(pointer.ty)?.0 != StorageClass::Workgroup
+            || mask.contains(MemoryAccess::VOLATILE);
         let facts = [
-            (place.is_volatile || mask.intersects(visible) && is_shared, flag::VOLATILE),
+            (
+                place.is_volatile || mask.intersects(visible) && is_shared,
+                flag::VOLATILE,
+            ),
             (mask.contains(MemoryAccess::NONTEMPORAL), flag::NONTEMPORAL),
             (place.is_invariant, flag::INVARIANT),
         ];
         Ok((
             pointee,
-            Terms { flags: facts.iter().filter(|fact| fact.0).fold(0, |flags, fact| flags | fact.1), align },
+            Terms {
+                flags: facts
+                    .iter()
+                    .filter(|fact| fact.0)
+                    .fold(0, |flags, fact| flags | fact.1),
+                align,
+            },
         ))
     }
 
@@ -185,8 +265,12 @@ impl Parser<'_> {
             match ty.kind {
                 Kind::Vector { element, .. }
                 | Kind::Array { element, .. }
-                | Kind::Matrix { column: element, .. } => ty = self.ty(element)?,
-                Kind::Struct(members) if members.len > 0 => ty = self.ty(self.members(members)[0].ty)?,
+                | Kind::Matrix {
+                    column: element, ..
+                } => ty = self.ty(element)?,
+                Kind::Struct(members) if members.len > 0 => {
+                    ty = self.ty(self.members(members)[0].ty)?
+                }
                 _ => return Ok(ty.align),
             }
         }
@@ -206,7 +290,10 @@ impl Parser<'_> {
     /// The terms for one access at `offset`.
     fn access(&self, terms: Terms, offset: u64) -> Access {
         let align = 1 << (terms.align | offset | 1 << 16).trailing_zeros();
-        Access { align: Align::from_bytes(align).unwrap_or(Align::UNSTATED), ..Access::PLAIN }
+        Access {
+            align: Align::from_bytes(align).unwrap_or(Align::UNSTATED),
+            ..Access::PLAIN
+        }
     }
 
     pub(crate) fn load(&mut self, pointer: Value, operands: &[u32]) -> Result<Ref> {
@@ -224,12 +311,18 @@ impl Parser<'_> {
         terms.flags |= if place.is_volatile { flag::VOLATILE } else { 0 };
         let Some(count) = self.pieces(ty, place) else {
             let pointer = self.offset(base, offset, flag::IN_BOUNDS)?;
-            return self.emit(Op::Load(self.access(terms, offset)), terms.flags, self.held(id)?, &[pointer]);
+            return self.emit(
+                Op::Load(self.access(terms, offset)),
+                terms.flags,
+                self.held(id)?,
+                &[pointer],
+            );
         };
         let mut whole = self.undefined(ty.held);
         for index in 0..count {
             let (member, place, within) = self.member(ty, place, index)?;
-            let piece = self.load_piece(base, (member, place, offset.wrapping_add(within)), terms)?;
+            let piece =
+                self.load_piece(base, (member, place, offset.wrapping_add(within)), terms)?;
             whole = self.insert(whole, piece, &[index as u32])?;
         }
         Ok(whole)
@@ -238,13 +331,18 @@ impl Parser<'_> {
     pub(crate) fn store(&mut self, pointer: Value, value: Ref, operands: &[u32]) -> Result<()> {
         let (ty, terms) = self.terms(pointer, operands)?;
         if pointer.place.input.is_some() || self.type_of(value) != self.held(ty)? {
-            return Err(self.current.invalid("stores to a built-in, or a value of the wrong type"));
+            return Err(self
+                .current
+                .invalid("stores to a built-in, or a value of the wrong type"));
         }
         self.store_piece(
             pointer.value,
             (ty, pointer.place, 0),
             value,
-            Terms { flags: terms.flags & !flag::INVARIANT, ..terms },
+            Terms {
+                flags: terms.flags & !flag::INVARIANT,
+                ..terms
+            },
         )
     }
 
@@ -260,13 +358,25 @@ impl Parser<'_> {
         let Some(count) = self.pieces(ty, place) else {
             let pointer = self.offset(base, offset, flag::IN_BOUNDS)?;
             return self
-                .emit(Op::Store(self.access(terms, offset)), terms.flags, TypeId::VOID, &[pointer, value])
+                .emit(
+                    Op::Store(self.access(terms, offset)),
+                    terms.flags,
+                    TypeId::VOID,
+                    &[pointer, value],
+                )
                 .map(drop);
         };
         for index in 0..count {
-            let ((member, place, within), piece) =
-                (self.member(ty, place, index)?, self.extract(value, &[index as u32])?);
-            self.store_piece(base, (member, place, offset.wrapping_add(within)), piece, terms)?;
+            let ((member, place, within), piece) = (
+                self.member(ty, place, index)?,
+                self.extract(value, &[index as u32])?,
+            );
+            self.store_piece(
+                base,
+                (member, place, offset.wrapping_add(within)),
+                piece,
+                terms,
+            )?;
         }
         Ok(())
     }
@@ -275,11 +385,20 @@ impl Parser<'_> {
         let ([ty, _, pointer], operands) = self.current.split()?;
         let pointer = self.operand(pointer)?;
         let Some(built_in) = pointer.place.input else {
-            return self.load(pointer, operands).and_then(|value| self.typed(value, ty));
+            return self
+                .load(pointer, operands)
+                .and_then(|value| self.typed(value, ty));
         };
         let loaded_input = Some(built_in).filter(|_| self.unit.types.is_vector(result));
         let value = self.input(built_in, pointer.value, result)?;
-        Ok(Value { value, ty, place: Place { loaded_input, ..Place::default() } })
+        Ok(Value {
+            value,
+            ty,
+            place: Place {
+                loaded_input,
+                ..Place::default()
+            },
+        })
     }
 
     pub(crate) fn store_instruction(&mut self) -> Result<()> {
@@ -298,7 +417,9 @@ impl Parser<'_> {
                 self.value(*size)?
             }
             _ if self.tables.is_shader => {
-                return self.load(source, &[]).and_then(|value| self.store(target, value, &[]));
+                return self
+                    .load(source, &[])
+                    .and_then(|value| self.store(target, value, &[]));
             }
             _ => self.int(TypeId::I64, ty.size as i64),
         };
@@ -307,9 +428,18 @@ impl Parser<'_> {
         let second = operands
             .get(1 + usize::from(mask.contains(MemoryAccess::ALIGNED))..)
             .filter(|second| !second.is_empty());
-        let terms = [self.terms(target, operands)?.1, self.terms(source, second.unwrap_or(operands))?.1];
-        let align = self.int(TypeId::I32, terms[0].align.min(terms[1].align).min(1 << 16) as i64);
-        let volatile = self.int(TypeId::I1, ((terms[0].flags | terms[1].flags) & flag::VOLATILE != 0).into());
+        let terms = [
+            self.terms(target, operands)?.1,
+            self.terms(source, second.unwrap_or(operands))?.1,
+        ];
+        let align = self.int(
+            TypeId::I32,
+            terms[0].align.min(terms[1].align).min(1 << 16) as i64,
+        );
+        let volatile = self.int(
+            TypeId::I1,
+            ((terms[0].flags | terms[1].flags) & flag::VOLATILE != 0).into(),
+        );
         let operands = [self.value(to)?, self.value(from)?, size, align, volatile];
         self.intrinsic("memcpy", TypeId::VOID, &operands).map(drop)
     }

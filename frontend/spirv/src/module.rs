@@ -3,7 +3,8 @@
 use rgcn_frontend::Options;
 use rgcn_frontend::fault::{Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
-    self, Align, ConstantKind, Convention, Definition, FunctionFacts, Layout, Linkage, TypeId, Variable,
+    self, Align, ConstantKind, Convention, Definition, FunctionFacts, Layout, Linkage, TypeId,
+    Variable,
 };
 use spirv::{AddressingModel, BuiltIn, Decoration, ExecutionModel, LinkageType, Op, StorageClass};
 
@@ -44,10 +45,12 @@ impl Parser<'_> {
     fn declaration(&mut self, specialization: &[(u32, u64)]) -> Result<()> {
         let inst = self.current;
         match inst.op {
-            // These only allow instructions, each of which is refused where it is used if rgcn lacks it.
+            // These only allow instructions, each of which is refused where it is used if rgcn
+            // lacks it.
             Op::Capability => {
-                self.tables.has_subgroups |=
-                    inst.first().is_ok_and(|[number]| crate::meaning::allows_subgroups(number));
+                self.tables.has_subgroups |= inst
+                    .first()
+                    .is_ok_and(|[number]| crate::meaning::allows_subgroups(number));
                 Ok(())
             }
             Op::Nop
@@ -79,7 +82,9 @@ impl Parser<'_> {
                 let set = match &string(name)[..] {
                     b"OpenCL.std" => InstructionSet::OpenCl,
                     b"GLSL.std.450" => InstructionSet::Glsl,
-                    b"DebugInfo" | b"OpenCL.DebugInfo.100" | b"SPIRV.debug" => InstructionSet::Ignored,
+                    b"DebugInfo" | b"OpenCL.DebugInfo.100" | b"SPIRV.debug" => {
+                        InstructionSet::Ignored
+                    }
                     name if name.starts_with(b"NonSemantic.") => InstructionSet::Ignored,
                     _ => InstructionSet::Unknown,
                 };
@@ -111,10 +116,15 @@ impl Parser<'_> {
             _ => return Ok(false),
         };
         if !self.tables.entry_points.is_empty() && is_shader != self.tables.is_shader {
-            return Err(self.current.invalid("mixes the `Kernel` and `GLCompute` models"));
+            return Err(self
+                .current
+                .invalid("mixes the `Kernel` and `GLCompute` models"));
         }
         self.tables.is_shader = is_shader;
-        let facts = FunctionFacts { uniform_work_group_size: is_shader, ..FunctionFacts::default() };
+        let facts = FunctionFacts {
+            uniform_work_group_size: is_shader,
+            ..FunctionFacts::default()
+        };
         self.tables.entry_points.push(EntryPoint {
             function,
             start: self.current.start,
@@ -125,7 +135,8 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    /// Steps over a function and notes the types of its results. Returns whether it has an `OpArrayLength`.
+    /// Steps over a function and notes the types of its results. Returns whether it has an
+    /// `OpArrayLength`.
     fn note_function(&mut self) -> Result<bool> {
         let ([_, id, _, ty], start) = (self.current.first()?, self.current.start);
         self.declare(id, Entry::Function(self.tables.functions.len() as u32))?;
@@ -145,7 +156,13 @@ impl Parser<'_> {
                 _ => {}
             }
         }
-        self.tables.functions.push(Function { id, ty, start, symbol: 0, has_body });
+        self.tables.functions.push(Function {
+            id,
+            ty,
+            start,
+            symbol: 0,
+            has_body,
+        });
         Ok(measures_arrays)
     }
 
@@ -153,9 +170,16 @@ impl Parser<'_> {
         self.tables.entry_points.sort_by_key(|entry| entry.function);
         for &mode in modes {
             let [function] = mode.first()?;
-            let mut index = self.tables.entry_points.partition_point(|entry| entry.function < function);
-            while let Some(mut entry) =
-                self.tables.entry_points.get(index).copied().filter(|entry| entry.function == function)
+            let mut index = self
+                .tables
+                .entry_points
+                .partition_point(|entry| entry.function < function);
+            while let Some(mut entry) = self
+                .tables
+                .entry_points
+                .get(index)
+                .copied()
+                .filter(|entry| entry.function == function)
             {
                 self.apply_mode(mode, &mut entry, options)?;
                 self.tables.entry_points[index] = entry;
@@ -169,14 +193,23 @@ impl Parser<'_> {
         for entry in &mut tables.entry_points {
             entry.facts.required_work_group_size = stated.or(entry.facts.required_work_group_size);
         }
-        let mut sizes = tables.entry_points.iter().map(|entry| entry.facts.required_work_group_size);
-        let size = sizes.next().flatten().filter(|&first| sizes.all(|size| size == Some(first)));
+        let mut sizes = tables
+            .entry_points
+            .iter()
+            .map(|entry| entry.facts.required_work_group_size);
+        let size = sizes
+            .next()
+            .flatten()
+            .filter(|&first| sizes.all(|size| size == Some(first)));
         tables.shared_facts = FunctionFacts {
             required_work_group_size: size,
             uniform_work_group_size: tables.is_shader,
             ..FunctionFacts::default()
         };
-        tables.forbids_contraction = tables.entry_points.iter().any(|entry| entry.forbids_contraction);
+        tables.forbids_contraction = tables
+            .entry_points
+            .iter()
+            .any(|entry| entry.forbids_contraction);
         Ok(())
     }
 
@@ -186,16 +219,28 @@ impl Parser<'_> {
             return self.declare(id, Entry::Unsupported(feature));
         }
         let (class, mut place) = (self.pointee(ty)?.0, self.default_place(ty)?);
-        place.is_volatile =
-            self.has_decoration(id, Decoration::Coherent) || self.has_decoration(id, Decoration::Volatile);
-        let initializer = initializer.first().map(|&value| self.value(value)).transpose()?;
-        let built_in = self.decoration_number(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32);
+        place.is_volatile = self.has_decoration(id, Decoration::Coherent)
+            || self.has_decoration(id, Decoration::Volatile);
+        let initializer = initializer
+            .first()
+            .map(|&value| self.value(value))
+            .transpose()?;
+        let built_in = self
+            .decoration_number(id, Decoration::BuiltIn)
+            .and_then(BuiltIn::from_u32);
         let origin = match class {
             _ if built_in.is_some() => {
                 let value = self.int(TypeId::I32, 0);
                 return self.declare(
                     id,
-                    Entry::Global(Value { value, ty, place: Place { input: built_in, ..place } }),
+                    Entry::Global(Value {
+                        value,
+                        ty,
+                        place: Place {
+                            input: built_in,
+                            ..place
+                        },
+                    }),
                 );
             }
             StorageClass::Input => {
@@ -216,37 +261,68 @@ impl Parser<'_> {
 
     /// The name and linkage that an id has for other modules, if any.
     fn linkage(&self, id: Id) -> Option<(Vec<u8>, Linkage, bool)> {
-        let (&kind, name) = self.decoration(id, Decoration::LinkageAttributes)?.split_last()?;
-        let linkage =
-            if kind == LinkageType::LinkOnceODR as u32 { Linkage::LinkOnceOdr } else { Linkage::External };
+        let (&kind, name) = self
+            .decoration(id, Decoration::LinkageAttributes)?
+            .split_last()?;
+        let linkage = if kind == LinkageType::LinkOnceODR as u32 {
+            Linkage::LinkOnceOdr
+        } else {
+            Linkage::External
+        };
         Some((string(name), linkage, kind == LinkageType::Import as u32))
     }
 
     /// A new symbol. It is internal unless it has a name that no earlier symbol has.
     fn add_symbol(&mut self, name: &[u8], linkage: Linkage, definition: Definition) -> u32 {
         let is_visible = !name.is_empty() && self.unit.find(name).is_none();
-        let symbol = self.unit.add_symbol(if is_visible { name } else { b"" }, self.at());
+        let symbol = self
+            .unit
+            .add_symbol(if is_visible { name } else { b"" }, self.at());
         let entry = &mut self.unit.symbols[symbol as usize];
-        (entry.linkage, entry.definition) =
-            (if is_visible { linkage } else { Linkage::Internal }, definition);
+        (entry.linkage, entry.definition) = (
+            if is_visible {
+                linkage
+            } else {
+                Linkage::Internal
+            },
+            definition,
+        );
         self.unit.declared.push(symbol);
         symbol
     }
 
     /// A variable in global, constant or local memory.
-    fn addressed_variable(&mut self, id: Id, ty: Id, initializer: Option<syntax::Ref>) -> Result<()> {
+    fn addressed_variable(
+        &mut self,
+        id: Id,
+        ty: Id,
+        initializer: Option<syntax::Ref>,
+    ) -> Result<()> {
         let ((class, pointee), pointer) = (self.pointee(ty)?, self.held(ty)?);
-        let (contents, (name, linkage, imported)) =
-            (self.ty(pointee)?, self.linkage(id).unwrap_or((Vec::new(), Linkage::Internal, false)));
+        let (contents, (name, linkage, imported)) = (
+            self.ty(pointee)?,
+            self.linkage(id)
+                .unwrap_or((Vec::new(), Linkage::Internal, false)),
+        );
         let kind = initializer.map(|value| self.unit.constants[value.index()].kind);
-        let (zeroed, size) =
-            (class == StorageClass::Workgroup && matches!(kind, Some(ConstantKind::Zero)), contents.size);
-        let bytes = self.unit.types.array(TypeId::I8, if zeroed { size.next_multiple_of(4) } else { size });
+        let (zeroed, size) = (
+            class == StorageClass::Workgroup && matches!(kind, Some(ConstantKind::Zero)),
+            contents.size,
+        );
+        let bytes = self.unit.types.array(
+            TypeId::I8,
+            if zeroed {
+                size.next_multiple_of(4)
+            } else {
+                size
+            },
+        );
         let (held, initializer) = match kind {
             _ if imported => (bytes, None),
-            None | Some(ConstantKind::Zero | ConstantKind::Undef) => {
-                (bytes, Some(self.unit.add_constant(bytes, ConstantKind::Undef)))
-            }
+            None | Some(ConstantKind::Zero | ConstantKind::Undef) => (
+                bytes,
+                Some(self.unit.add_constant(bytes, ConstantKind::Undef)),
+            ),
             _ if contents.is_natural => (contents.held, initializer),
             _ => return Err(self.needs("an initialiser in an explicit layout")),
         };
@@ -254,7 +330,9 @@ impl Parser<'_> {
             .decoration_number(id, Decoration::AlignmentId)
             .map(|id| self.small_integer(id))
             .transpose()?;
-        let stated = by_id.or(self.decoration_number(id, Decoration::Alignment)).map_or(1, u64::from);
+        let stated = by_id
+            .or(self.decoration_number(id, Decoration::Alignment))
+            .map_or(1, u64::from);
         let align = Align::from_bytes(stated.max(contents.align).max(if zeroed { 4 } else { 1 }));
         let syntax::TypeKind::Pointer(space) = self.unit.types.kind(pointer) else {
             return Err(self.current.invalid("needs a pointer"));
@@ -262,30 +340,48 @@ impl Parser<'_> {
         let variable = Variable {
             ty: held,
             space,
-            align: align
-                .ok_or_else(|| self.current.invalid("has an alignment that is not a power of two"))?,
+            align: align.ok_or_else(|| {
+                self.current
+                    .invalid("has an alignment that is not a power of two")
+            })?,
             initializer,
-            constant: class == StorageClass::UniformConstant || self.has_decoration(id, Decoration::Constant),
+            constant: class == StorageClass::UniformConstant
+                || self.has_decoration(id, Decoration::Constant),
             externally_initialized: false,
         };
-        let symbol = if class == StorageClass::Workgroup && self.has_decoration(pointee, Decoration::Block) {
+        let symbol = if class == StorageClass::Workgroup
+            && self.has_decoration(pointee, Decoration::Block)
+        {
             self.overlay_shared_block(variable)
         } else {
             self.add_symbol(&name, linkage, Definition::Variable(variable))
         };
-        let value = self.unit.add_constant(pointer, ConstantKind::Symbol(symbol));
-        self.tables.zeroed.extend(zeroed.then_some((value, size.div_ceil(4))));
-        self.declare(id, Entry::Global(Value { value, ty, place: Place::default() }))
+        let value = self
+            .unit
+            .add_constant(pointer, ConstantKind::Symbol(symbol));
+        self.tables
+            .zeroed
+            .extend(zeroed.then_some((value, size.div_ceil(4))));
+        self.declare(
+            id,
+            Entry::Global(Value {
+                value,
+                ty,
+                place: Place::default(),
+            }),
+        )
     }
 
     /// Makes the one variable that holds all work-group blocks large enough for this one too.
     fn overlay_shared_block(&mut self, block: Variable) -> u32 {
         const ALIGN: u64 = 16;
-        let block = Variable { align: Align::from_bytes(ALIGN).unwrap_or(block.align), ..block };
-        let symbol = self
-            .tables
-            .shared_block
-            .unwrap_or_else(|| self.add_symbol(b"", Linkage::Internal, Definition::Variable(block)));
+        let block = Variable {
+            align: Align::from_bytes(ALIGN).unwrap_or(block.align),
+            ..block
+        };
+        let symbol = self.tables.shared_block.unwrap_or_else(|| {
+            self.add_symbol(b"", Linkage::Internal, Definition::Variable(block))
+        });
         let size = |variable: &Variable| self.unit.types.shape(variable.ty).map(|shape| shape.size);
         if matches!(&self.unit.symbols[symbol as usize].definition, Definition::Variable(so_far) if size(so_far) < size(&block))
         {
@@ -300,13 +396,20 @@ impl Parser<'_> {
             return Err(self.current.invalid("needs a function type"));
         };
         let ([_, result], params) = Instruction::read(self.words, start)?.split()?;
-        std::iter::once(&result).chain(params).map(|&ty| Ok(self.ty(ty)?.held)).collect()
+        std::iter::once(&result)
+            .chain(params)
+            .map(|&ty| Ok(self.ty(ty)?.held))
+            .collect()
     }
 
     pub(crate) fn function_named(&self, id: Id) -> Result<Function> {
         match self.entry(id) {
             Entry::Function(index) => Ok(self.tables.functions[index as usize]),
-            _ => bail!(self.at(), "{} uses %{id}, which is not a function", self.current),
+            _ => bail!(
+                self.at(),
+                "{} uses %{id}, which is not a function",
+                self.current
+            ),
         }
     }
 
@@ -314,10 +417,16 @@ impl Parser<'_> {
         for index in 0..self.tables.entry_points.len() {
             let entry = self.tables.entry_points[index];
             self.current = Instruction::read(self.words, entry.start)?;
-            let (name, mut signature) =
-                (string(&self.current.operands[2..]), self.signature(self.function_named(entry.function)?)?);
+            let (name, mut signature) = (
+                string(&self.current.operands[2..]),
+                self.signature(self.function_named(entry.function)?)?,
+            );
             if name.is_empty() || self.unit.find(&name).is_some() {
-                bail!(self.at(), "the entry point `{}` needs a name of its own", shown(&name));
+                bail!(
+                    self.at(),
+                    "the entry point `{}` needs a name of its own",
+                    shown(&name)
+                );
             }
             signature.extend(self.argument_types());
             let (ty, body) = (
@@ -327,7 +436,11 @@ impl Parser<'_> {
             self.add_symbol(
                 &name,
                 Linkage::External,
-                Definition::Function(syntax::Function { ty, convention: Convention::Kernel, body }),
+                Definition::Function(syntax::Function {
+                    ty,
+                    convention: Convention::Kernel,
+                    body,
+                }),
             );
         }
         Ok(())
@@ -337,16 +450,22 @@ impl Parser<'_> {
         let function = self.tables.functions[index];
         self.current = Instruction::read(self.words, function.start)?;
         let ((name, linkage, _), mut signature) = (
-            self.linkage(function.id).unwrap_or((Vec::new(), Linkage::Internal, false)),
+            self.linkage(function.id)
+                .unwrap_or((Vec::new(), Linkage::Internal, false)),
             self.signature(function)?,
         );
         if function.has_body {
             signature.extend(self.passed_types()?);
         }
-        let (ty, body) =
-            (self.unit.types.function(&signature, false), function.has_body.then_some(index as u32));
-        let definition =
-            Definition::Function(syntax::Function { ty, convention: Convention::Ordinary, body });
+        let (ty, body) = (
+            self.unit.types.function(&signature, false),
+            function.has_body.then_some(index as u32),
+        );
+        let definition = Definition::Function(syntax::Function {
+            ty,
+            convention: Convention::Ordinary,
+            body,
+        });
         self.tables.functions[index].symbol = self.add_symbol(&name, linkage, definition);
         Ok(())
     }

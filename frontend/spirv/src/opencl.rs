@@ -10,11 +10,14 @@ use crate::arithmetic::rounding_suffix;
 impl Parser<'_> {
     pub(crate) fn opencl_instruction(&mut self, result: TypeId) -> Result<Ref> {
         let ([_, _, _, number], mut ids) = self.current.split()?;
-        let op = Op::from_u32(number).ok_or_else(|| self.current.invalid("is not in `OpenCL.std`"))?;
+        let op =
+            Op::from_u32(number).ok_or_else(|| self.current.invalid("is not in `OpenCL.std`"))?;
         let mut name = format!("{op:?}");
         match (op, ids) {
             (Op::printf, _) => {
-                return self.values(ids).and_then(|args| self.call_named(["", "printf"], result, &args));
+                return self
+                    .values(ids)
+                    .and_then(|args| self.call_named(["", "printf"], result, &args));
             }
             (Op::fclamp, _) => name = "clamp".to_owned(),
             (Op::fmax_common | Op::fmin_common, _) => name.truncate(4),

@@ -33,26 +33,32 @@ impl Parser<'_> {
     /// A scope that is not a constant takes the widest value.
     pub(crate) fn scope(&mut self, id: Id) -> Result<SyncScope> {
         let scope = self.value(id).map(|scope| self.known(scope))?;
-        Ok(match scope.and_then(|scope| Scope::from_u32(scope as u32)) {
-            Some(Scope::Invocation) => SyncScope::Thread,
-            Some(Scope::Subgroup) => SyncScope::Wave,
-            Some(Scope::Workgroup) => SyncScope::WorkGroup,
-            Some(Scope::Device | Scope::QueueFamily) => SyncScope::Agent,
-            _ => SyncScope::System,
-        })
+        Ok(
+            match scope.and_then(|scope| Scope::from_u32(scope as u32)) {
+                Some(Scope::Invocation) => SyncScope::Thread,
+                Some(Scope::Subgroup) => SyncScope::Wave,
+                Some(Scope::Workgroup) => SyncScope::WorkGroup,
+                Some(Scope::Device | Scope::QueueFamily) => SyncScope::Agent,
+                _ => SyncScope::System,
+            },
+        )
     }
 
     /// Semantics that are not a constant take the strongest value.
     fn semantics(&mut self, id: Id) -> Result<MemorySemantics> {
         let bits = self.value(id).map(|semantics| self.known(semantics))?;
-        Ok(bits.map_or(MemorySemantics::all(), |bits| MemorySemantics::from_bits_retain(bits as u32)))
+        Ok(bits.map_or(MemorySemantics::all(), |bits| {
+            MemorySemantics::from_bits_retain(bits as u32)
+        }))
     }
 
     fn order(&mut self, id: Id) -> Result<Order> {
         let semantics = self.semantics(id)?;
         Ok(
-            match (semantics.contains(MemorySemantics::ACQUIRE), semantics.contains(MemorySemantics::RELEASE))
-            {
+            match (
+                semantics.contains(MemorySemantics::ACQUIRE),
+                semantics.contains(MemorySemantics::RELEASE),
+            ) {
                 _ if semantics.contains(MemorySemantics::SEQUENTIALLY_CONSISTENT) => Order::SeqCst,
                 _ if semantics.contains(MemorySemantics::ACQUIRE_RELEASE) => Order::AcqRel,
                 (true, true) => Order::AcqRel,
@@ -65,21 +71,42 @@ impl Parser<'_> {
 
     /// The pointer and the terms, from the three operands that start at `first`.
     fn atomic_terms(&mut self, first: usize) -> Result<(Ref, Access)> {
-        let ids = self.current.operands.get(first..).and_then(<[Id]>::first_chunk);
-        let &[pointer, scope, semantics] = ids.ok_or_else(|| self.current.invalid("has too few operands"))?;
-        let (class, mut scope) =
-            (self.operand(pointer).and_then(|pointer| self.pointee(pointer.ty))?.0, self.scope(scope)?);
+        let ids = self
+            .current
+            .operands
+            .get(first..)
+            .and_then(<[Id]>::first_chunk);
+        let &[pointer, scope, semantics] =
+            ids.ok_or_else(|| self.current.invalid("has too few operands"))?;
+        let (class, mut scope) = (
+            self.operand(pointer)
+                .and_then(|pointer| self.pointee(pointer.ty))?
+                .0,
+            self.scope(scope)?,
+        );
         // The LLVM translator gives OpenCL 1's atomics on global memory the scope of a work-group.
-        if scope == SyncScope::WorkGroup && class != StorageClass::Workgroup && !self.tables.is_shader {
+        if scope == SyncScope::WorkGroup
+            && class != StorageClass::Workgroup
+            && !self.tables.is_shader
+        {
             scope = SyncScope::Agent;
         }
-        Ok((self.value(pointer)?, Access { order: self.order(semantics)?, scope, ..Access::PLAIN }))
+        Ok((
+            self.value(pointer)?,
+            Access {
+                order: self.order(semantics)?,
+                scope,
+                ..Access::PLAIN
+            },
+        ))
     }
 
     pub(crate) fn atomic(&mut self, result: TypeId) -> Result<Option<Ref>> {
         let op = self.current.op;
-        if !matches!(op, S::AtomicLoad | S::AtomicCompareExchange | S::AtomicCompareExchangeWeak)
-            && update(op).is_none()
+        if !matches!(
+            op,
+            S::AtomicLoad | S::AtomicCompareExchange | S::AtomicCompareExchangeWeak
+        ) && update(op).is_none()
         {
             return Ok(None);
         }
@@ -114,7 +141,8 @@ impl Parser<'_> {
                 let ([_, new, expected], [.., failure]) =
                     (self.arguments_from(5)?, self.current.first::<6>()?);
                 let op = Op::cmpxchg(access, self.order(failure)?);
-                self.plain(op, &[pointer, expected, new]).and_then(|pair| self.extract(pair, &[0]))
+                self.plain(op, &[pointer, expected, new])
+                    .and_then(|pair| self.extract(pair, &[0]))
             }
         };
         value.map(Some)
@@ -134,14 +162,27 @@ impl Parser<'_> {
     }
 
     fn fence(&mut self, order: Order, scope: SyncScope, flags: u32) -> Result<()> {
-        self.emit(Op::Fence(Access { order, scope, ..Access::PLAIN }), flags, TypeId::VOID, &[]).map(drop)
+        self.emit(
+            Op::Fence(Access {
+                order,
+                scope,
+                ..Access::PLAIN
+            }),
+            flags,
+            TypeId::VOID,
+            &[],
+        )
+        .map(drop)
     }
 
     pub(crate) fn barrier(&mut self) -> Result<()> {
         if self.current.op == S::MemoryBarrier {
             let [scope, semantics] = self.current.first()?;
             let spaces = self.semantics(semantics)? & MemorySemantics::from_bits_retain(0x1fc0);
-            let (scope, flags) = match (self.scope(scope)?, spaces == MemorySemantics::WORKGROUP_MEMORY) {
+            let (scope, flags) = match (
+                self.scope(scope)?,
+                spaces == MemorySemantics::WORKGROUP_MEMORY,
+            ) {
                 (_, true) => (SyncScope::WorkGroup, flag::FENCE_LOCAL),
                 // As with atomics, and for OpenCL 1's `mem_fence`.
                 (SyncScope::WorkGroup, _) if !self.tables.is_shader => (SyncScope::Agent, 0),
@@ -158,7 +199,11 @@ impl Parser<'_> {
             SyncScope::WorkGroup => ("amdgcn.s.barrier", execution),
             _ => return Err(self.needs("a barrier across work-groups")),
         };
-        let scope = if memory as u8 > scope as u8 { memory } else { scope };
+        let scope = if memory as u8 > scope as u8 {
+            memory
+        } else {
+            scope
+        };
         self.fence(Order::Release, scope, 0)?;
         self.intrinsic(name, TypeId::VOID, &[])?;
         self.fence(Order::Acquire, scope, 0)

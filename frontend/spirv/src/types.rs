@@ -73,7 +73,11 @@ impl Parser<'_> {
     pub(crate) fn ty(&self, id: Id) -> Result<Type> {
         match self.entry(id) {
             Entry::Type(index) => Ok(self.tables.types[index as usize]),
-            _ => bail!(self.at(), "{} uses %{id}, which is not a type", self.current),
+            _ => bail!(
+                self.at(),
+                "{} uses %{id}, which is not a type",
+                self.current
+            ),
         }
     }
 
@@ -81,14 +85,18 @@ impl Parser<'_> {
     #[inline]
     pub(crate) fn held(&self, id: Id) -> Result<TypeId> {
         match self.ty(id)? {
-            Type { kind: Kind::Unsupported(feature), .. } => Err(self.needs(feature)),
+            Type {
+                kind: Kind::Unsupported(feature),
+                ..
+            } => Err(self.needs(feature)),
             ty => Ok(ty.held),
         }
     }
 
     #[cold]
     pub(crate) fn needs(&self, feature: &str) -> rgcn_frontend::fault::Fault {
-        self.current.invalid(&format!("needs {feature}, which rgcn does not support"))
+        self.current
+            .invalid(&format!("needs {feature}, which rgcn does not support"))
     }
 
     /// The storage class and the pointee of a pointer type.
@@ -108,7 +116,9 @@ impl Parser<'_> {
             Op::TypeBool => self.leaf(Kind::Scalar, TypeId::I1),
             Op::TypeEvent => self.leaf(Kind::Scalar, TypeId::I64),
             Op::TypeInt => {
-                let held = inst.first().map(|[_, bits]| self.unit.types.int(bits.into()))?;
+                let held = inst
+                    .first()
+                    .map(|[_, bits]| self.unit.types.int(bits.into()))?;
                 self.leaf(Kind::Scalar, held)
             }
             Op::TypeFloat => match inst.operands {
@@ -129,7 +139,9 @@ impl Parser<'_> {
             }
             Op::TypeImage | Op::TypeSampledImage => self.unsupported_type("images"),
             Op::TypeSampler => self.unsupported_type("samplers"),
-            Op::TypePipe | Op::TypeReserveId | Op::TypePipeStorage => self.unsupported_type("pipes"),
+            Op::TypePipe | Op::TypeReserveId | Op::TypePipeStorage => {
+                self.unsupported_type("pipes")
+            }
             Op::TypeQueue | Op::TypeDeviceEvent => self.unsupported_type("device-side enqueue"),
             _ => return Err(inst.unsupported()),
         };
@@ -145,8 +157,20 @@ impl Parser<'_> {
     }
 
     fn leaf(&self, kind: Kind, held: TypeId) -> Type {
-        let (size, align) = self.unit.types.shape(held).map_or((0, 1), |shape| (shape.size, shape.align));
-        Type { kind, held, size, align, is_natural: true, is_explicit: false, depth: 0 }
+        let (size, align) = self
+            .unit
+            .types
+            .shape(held)
+            .map_or((0, 1), |shape| (shape.size, shape.align));
+        Type {
+            kind,
+            held,
+            size,
+            align,
+            is_natural: true,
+            is_explicit: false,
+            depth: 0,
+        }
     }
 
     fn unsupported_type(&mut self, feature: &'static str) -> Type {
@@ -182,7 +206,10 @@ impl Parser<'_> {
             (Op::TypeMatrix, Kind::Vector { .. }) => {
                 let held = self.unit.types.array(inner.held, len.into());
                 Ok(Type {
-                    kind: Kind::Matrix { column: element, len },
+                    kind: Kind::Matrix {
+                        column: element,
+                        len,
+                    },
                     held,
                     size: inner.size * u64::from(len),
                     ..inner
@@ -194,8 +221,13 @@ impl Parser<'_> {
 
     fn array(&mut self, id: Id) -> Result<Type> {
         let ([_, element], length) = self.current.split()?;
-        let (inner, len) =
-            (self.ty(element)?, length.first().map(|&length| self.integer(length)).transpose()?);
+        let (inner, len) = (
+            self.ty(element)?,
+            length
+                .first()
+                .map(|&length| self.integer(length))
+                .transpose()?,
+        );
         if let Kind::Unsupported(_) = inner.kind {
             return Ok(inner);
         }
@@ -203,12 +235,20 @@ impl Parser<'_> {
         let stride = stated.map_or(inner.size.next_multiple_of(inner.align), u64::from);
         let held = self.unit.types.array(inner.held, len.unwrap_or(0));
         Ok(Type {
-            kind: Kind::Array { element, len, stride },
+            kind: Kind::Array {
+                element,
+                len,
+                stride,
+            },
             held,
             size: self.checked_size(stride.saturating_mul(len.unwrap_or(0)))?,
             align: inner.align,
             is_natural: inner.is_natural
-                && self.unit.types.shape(inner.held).is_some_and(|shape| shape.size == stride),
+                && self
+                    .unit
+                    .types
+                    .shape(inner.held)
+                    .is_some_and(|shape| shape.size == stride),
             is_explicit: inner.is_explicit || !stride.is_multiple_of(inner.align),
             depth: inner.depth + 1,
         })
@@ -216,15 +256,28 @@ impl Parser<'_> {
 
     fn checked_size(&self, size: u64) -> Result<u64> {
         const MAX_SIZE: u64 = 1 << 47;
-        if size > MAX_SIZE { Err(self.current.invalid("is too large")) } else { Ok(size) }
+        if size > MAX_SIZE {
+            Err(self.current.invalid("is too large"))
+        } else {
+            Ok(size)
+        }
     }
 
     fn structure(&mut self, id: Id) -> Result<Type> {
         let fields = &self.current.operands[1..];
-        let mut members: Vec<_> =
-            fields.iter().map(|&ty| Member { ty, offset: u64::MAX, ..Member::default() }).collect();
+        let mut members: Vec<_> = fields
+            .iter()
+            .map(|&ty| Member {
+                ty,
+                offset: u64::MAX,
+                ..Member::default()
+            })
+            .collect();
         for (applied, operands) in self.decorations(id) {
-            let Some(member) = applied.member.and_then(|member| members.get_mut(member as usize)) else {
+            let Some(member) = applied
+                .member
+                .and_then(|member| members.get_mut(member as usize))
+            else {
                 continue;
             };
             match (applied.kind, operands) {
@@ -238,7 +291,10 @@ impl Parser<'_> {
             }
         }
         let packed = self.has_decoration(id, Decoration::CPacked);
-        let (mut ty, mut held) = (self.leaf(Kind::Void, TypeId::VOID), SmallVec::<[TypeId; 16]>::new());
+        let (mut ty, mut held) = (
+            self.leaf(Kind::Void, TypeId::VOID),
+            SmallVec::<[TypeId; 16]>::new(),
+        );
         for member in &mut members {
             let inner = self.ty(member.ty)?;
             if let Kind::Unsupported(_) = inner.kind {
@@ -264,9 +320,15 @@ impl Parser<'_> {
         }
         ty.held = self.unit.types.structure(&held, packed);
         if let TypeKind::Struct { fields, .. } = self.unit.types.kind(ty.held) {
-            ty.is_natural &= members.iter().map(|member| &member.offset).eq(self.unit.types.offsets(fields));
+            ty.is_natural &= members
+                .iter()
+                .map(|member| &member.offset)
+                .eq(self.unit.types.offsets(fields));
         }
-        Ok(Type { kind: Kind::Struct(Span::append(&mut self.tables.members, &members)), ..ty })
+        Ok(Type {
+            kind: Kind::Struct(Span::append(&mut self.tables.members, &members)),
+            ..ty
+        })
     }
 
     /// The bytes that a member covers in an explicit layout, where a vector has no padding.
@@ -275,7 +337,8 @@ impl Parser<'_> {
             Kind::Vector { element, len } => self.ty(element)?.size * u64::from(len),
             Kind::Matrix { column, len } if place.matrix_stride != 0 => {
                 let rows = self.unit.types.lanes(self.ty(column)?.held).1;
-                u64::from(place.matrix_stride) * u64::from(if place.is_row_major { rows } else { len })
+                u64::from(place.matrix_stride)
+                    * u64::from(if place.is_row_major { rows } else { len })
             }
             _ => ty.size,
         })
@@ -283,9 +346,14 @@ impl Parser<'_> {
 
     fn pointer_type(&mut self) -> Result<()> {
         let ([id, class], pointee) = self.current.split()?;
-        let (class, pointee) = (StorageClass::from_u32(class), pointee.first().copied().unwrap_or(0));
+        let (class, pointee) = (
+            StorageClass::from_u32(class),
+            pointee.first().copied().unwrap_or(0),
+        );
         let space = match class {
-            Some(StorageClass::Function | StorageClass::Private | StorageClass::Input) => Some(PRIVATE),
+            Some(StorageClass::Function | StorageClass::Private | StorageClass::Input) => {
+                Some(PRIVATE)
+            }
             Some(StorageClass::UniformConstant | StorageClass::PushConstant) => Some(CONSTANT),
             Some(StorageClass::Workgroup) => Some(LOCAL),
             Some(StorageClass::Generic) => Some(GENERIC),

@@ -22,11 +22,19 @@ pub(crate) fn decode(bytes: &[u8], words: &mut Vec<u32>) -> Result<()> {
         words.iter_mut().for_each(|word| *word = word.swap_bytes());
     }
     if words[3] > crate::MAX_ID + 1 {
-        bail!(12, "the SPIR-V header claims {} ids, and the format allows {}", words[3], crate::MAX_ID);
+        bail!(
+            12,
+            "the SPIR-V header claims {} ids, and the format allows {}",
+            words[3],
+            crate::MAX_ID
+        );
     }
     match words[1].to_be_bytes() {
         [_, 1, ..=6, _] => Ok(()),
-        [_, major, minor, _] => bail!(4, "SPIR-V {major}.{minor} is not supported; versions 1.0 to 1.6 are"),
+        [_, major, minor, _] => bail!(
+            4,
+            "SPIR-V {major}.{minor} is not supported; versions 1.0 to 1.6 are"
+        ),
     }
 }
 
@@ -39,7 +47,11 @@ pub(crate) struct Instruction<'a> {
 }
 
 impl<'a> Instruction<'a> {
-    pub const NONE: Self = Self { op: Op::Nop, operands: &[], start: 0 };
+    pub const NONE: Self = Self {
+        op: Op::Nop,
+        operands: &[],
+        start: 0,
+    };
 
     pub fn read(words: &'a [u32], start: usize) -> Result<Self> {
         let (first, at) = (words.get(start).copied().unwrap_or(0), 4 * start as u32);
@@ -47,9 +59,17 @@ impl<'a> Instruction<'a> {
             bail!(at, "the SPIR-V instruction at byte {at} is cut short");
         };
         match Op::from_u32(first & 0xffff) {
-            Some(op) => Ok(Self { op, operands, start }),
+            Some(op) => Ok(Self {
+                op,
+                operands,
+                start,
+            }),
             None => {
-                bail!(at, "the SPIR-V instruction at byte {at} has the unknown opcode {}", first & 0xffff)
+                bail!(
+                    at,
+                    "the SPIR-V instruction at byte {at} has the unknown opcode {}",
+                    first & 0xffff
+                )
             }
         }
     }
@@ -92,7 +112,9 @@ impl<'a> Instruction<'a> {
             ("Enqueue", "device-side enqueue"),
         ];
         match features.iter().find(|(word, _)| name.contains(word)) {
-            Some((_, feature)) => self.invalid(&format!("needs {feature}, which rgcn does not support")),
+            Some((_, feature)) => {
+                self.invalid(&format!("needs {feature}, which rgcn does not support"))
+            }
             None => self.invalid("is not supported"),
         }
     }
@@ -106,5 +128,9 @@ impl std::fmt::Display for Instruction<'_> {
 
 /// The bytes of a literal string.
 pub(crate) fn string(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect()
+    words
+        .iter()
+        .flat_map(|word| word.to_le_bytes())
+        .take_while(|&byte| byte != 0)
+        .collect()
 }

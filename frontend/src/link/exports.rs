@@ -1,7 +1,7 @@
 //! What a module offers to the host and to other objects, and so where the reading starts.
 //!
-//! In a relocatable object a linker has the last word on each weak name. Unless all its definitions are alike, nothing
-//! is inlined or folded through it.
+//! In a relocatable object a linker has the last word on each weak name. Unless all its definitions
+//! are alike, nothing is inlined or folded through it.
 
 use rgcn_ir::{Binding, Export, Global, GlobalId, Position, Space};
 
@@ -23,11 +23,13 @@ const SPECIAL_SECTIONS: [&str; 9] = [
     ".amdgpu",
 ];
 
-/// How clang names the body of an OpenCL kernel, which it exports for the rare kernel that calls another.
+/// How clang names the body of an OpenCL kernel, which it exports for the rare kernel that calls
+/// another.
 const KERNEL_TWIN: &[u8] = b"__clang_ocl_kern_imp_";
 
 impl Linker<'_> {
-    /// Queues the current unit's kernels, the variables that the host can see, and the functions that a linker can.
+    /// Queues the current unit's kernels, the variables that the host can see, and the functions
+    /// that a linker can.
     pub fn add_roots(&mut self) -> Result<()> {
         let unit = self.unit();
         let rank = |definition: &Definition| match definition {
@@ -38,7 +40,13 @@ impl Linker<'_> {
         // Text and bitcode agree on the order among the symbols of one kind, but not between kinds.
         for kind in 0..3 {
             for &symbol in &unit.declared {
-                let (entry, id) = (&unit.symbols[symbol as usize], SymbolId { unit: self.current, symbol });
+                let (entry, id) = (
+                    &unit.symbols[symbol as usize],
+                    SymbolId {
+                        unit: self.current,
+                        symbol,
+                    },
+                );
                 if rank(&entry.definition) == kind && entry.is_defined() && self.prevails(id)? {
                     self.add_root(id)?;
                 }
@@ -77,19 +85,37 @@ impl Linker<'_> {
                     b"llvm.global.annotations" | b"llvm.cmdline" => {}
                     _ if name.starts_with(b"llvm.embedded.") => {}
                     // What LLVM's lowering of LDS leaves are ordinary variables.
-                    _ if name.starts_with(b"llvm.amdgcn.") && entry.linkage != Linkage::Appending => {}
-                    _ => bail!(entry.at, "the special variable `@{}` is not supported", shown(name)),
+                    _ if name.starts_with(b"llvm.amdgcn.")
+                        && entry.linkage != Linkage::Appending => {}
+                    _ => bail!(
+                        entry.at,
+                        "the special variable `@{}` is not supported",
+                        shown(name)
+                    ),
                 }
             }
-            Definition::Variable(_) if self.is_exported_data(id) => _ = self.resolve(id.symbol, entry.at)?,
+            Definition::Variable(_) if self.is_exported_data(id) => {
+                _ = self.resolve(id.symbol, entry.at)?
+            }
             Definition::Alias { ty, target } if self.is_exported_data(id) => {
                 let Some(symbol) = unit.base_symbol(target) else {
-                    bail!(entry.at, "the `alias` `@{}` does not lead to a function or variable", shown(name));
+                    bail!(
+                        entry.at,
+                        "the `alias` `@{}` does not lead to a function or variable",
+                        shown(name)
+                    );
                 };
                 let base = SymbolId { symbol, ..id };
-                let is_code = matches!(unit.symbols[symbol as usize].definition, Definition::Function(_));
+                let is_code = matches!(
+                    unit.symbols[symbol as usize].definition,
+                    Definition::Function(_)
+                );
                 if is_code && self.is_kernel(base) && !self.options.all_kernels {
-                    bail!(entry.at, "`@{}` is an `alias` of a kernel, which is not supported", shown(name));
+                    bail!(
+                        entry.at,
+                        "`@{}` is an `alias` of a kernel, which is not supported",
+                        shown(name)
+                    );
                 } else if self.is_in_image(base) || is_code && self.is_relocatable() {
                     self.add_alias(id, ty)?;
                 }
@@ -103,9 +129,17 @@ impl Linker<'_> {
     fn keep_listed(&mut self, list: Option<Ref>, at: u32) -> Result<()> {
         let unit = self.unit();
         for &member in list.and_then(|list| unit.members(list)).unwrap_or_default() {
-            let Some(symbol) = unit.base_symbol(member) else { continue };
-            let id = SymbolId { unit: self.current, symbol };
-            let is_code = matches!(unit.symbols[symbol as usize].definition, Definition::Function(_));
+            let Some(symbol) = unit.base_symbol(member) else {
+                continue;
+            };
+            let id = SymbolId {
+                unit: self.current,
+                symbol,
+            };
+            let is_code = matches!(
+                unit.symbols[symbol as usize].definition,
+                Definition::Function(_)
+            );
             if unit.symbols[symbol as usize].is_defined()
                 && (is_code || self.is_in_image(id))
                 && let Entity::Function(..) = self.resolve(symbol, at)?
@@ -128,23 +162,38 @@ impl Linker<'_> {
         }
         let prevails = self.units.in_inputs(name) == Some(id);
         if !prevails && entry.linkage == Linkage::External {
-            bail!(entry.at, "`@{}` is also defined by an earlier input", shown(name));
+            bail!(
+                entry.at,
+                "`@{}` is also defined by an earlier input",
+                shown(name)
+            );
         }
         Ok(prevails)
     }
 
     pub(super) fn is_kernel(&self, id: SymbolId) -> bool {
         let (unit, symbol) = self.units.symbol(id);
-        let Definition::Function(function) = symbol.definition else { return false };
-        let is_void = || unit.types.signature(function.ty).is_some_and(|(result, _)| result == TypeId::VOID);
+        let Definition::Function(function) = symbol.definition else {
+            return false;
+        };
+        let is_void = || {
+            unit.types
+                .signature(function.ty)
+                .is_some_and(|(result, _)| result == TypeId::VOID)
+        };
         function.convention == Convention::Kernel || self.options.all_kernels && is_void()
     }
 
     /// Whether it is a variable that the code object holds.
     fn is_in_image(&self, id: SymbolId) -> bool {
         let (unit, symbol) = self.units.symbol(id);
-        let Definition::Variable(variable) = symbol.definition else { return false };
-        matches!(space_of(&unit.types, variable.space), Some(Space::Global | Space::Constant | Space::Flat))
+        let Definition::Variable(variable) = symbol.definition else {
+            return false;
+        };
+        matches!(
+            space_of(&unit.types, variable.space),
+            Some(Space::Global | Space::Constant | Space::Flat)
+        )
     }
 
     /// Whether a linker will see the name. What libraries define stays within the object.
@@ -190,12 +239,21 @@ impl Linker<'_> {
     /// Whether code from other objects can call it.
     pub(super) fn is_shareable(&self, id: SymbolId) -> bool {
         let (unit, symbol) = self.units.symbol(id);
-        let Definition::Function(function) = symbol.definition else { return false };
+        let Definition::Function(function) = symbol.definition else {
+            return false;
+        };
         function.convention == Convention::Ordinary
-            && matches!(unit.types.kind(function.ty), TypeKind::Function { variadic: false, .. })
+            && matches!(
+                unit.types.kind(function.ty),
+                TypeKind::Function {
+                    variadic: false,
+                    ..
+                }
+            )
     }
 
-    /// The terms on which a linker sees a function or a kernel. A `linkonce_odr` function needs none to be called.
+    /// The terms on which a linker sees a function or a kernel. A `linkonce_odr` function needs
+    /// none to be called.
     pub(super) fn export_of(&self, id: SymbolId, is_kernel: bool) -> Result<Option<Export>> {
         let (unit, symbol) = self.units.symbol(id);
         let is_private = symbol.linkage == Linkage::LinkOnceOdr || self.is_kernel(id);
@@ -211,7 +269,11 @@ impl Linker<'_> {
             );
         }
         let is_discardable = name.starts_with(KERNEL_TWIN);
-        Ok(Some(Export { is_weak: symbol.linkage.is_weak(), is_hidden: symbol.hidden, is_discardable }))
+        Ok(Some(Export {
+            is_weak: symbol.linkage.is_weak(),
+            is_hidden: symbol.hidden,
+            is_discardable,
+        }))
     }
 
     /// Whether a linker may give an alias and its target different definitions.
@@ -226,10 +288,22 @@ impl Linker<'_> {
 
     /// What stands for an alias of the current unit, unless its target does.
     pub fn alias(&mut self, symbol: u32, target: Ref, at: u32) -> Result<Option<GlobalId>> {
-        let (id, unit) = (SymbolId { unit: self.current, symbol }, self.unit());
+        let (id, unit) = (
+            SymbolId {
+                unit: self.current,
+                symbol,
+            },
+            self.unit(),
+        );
         let is_overridden = unit.symbols[symbol as usize].linkage != Linkage::Internal
-            && self.units.in_inputs(unit.name(symbol)).is_some_and(|definition| definition != id);
-        match unit.base_symbol(target).map(|base| unit.symbols[base as usize].definition) {
+            && self
+                .units
+                .in_inputs(unit.name(symbol))
+                .is_some_and(|definition| definition != id);
+        match unit
+            .base_symbol(target)
+            .map(|base| unit.symbols[base as usize].definition)
+        {
             _ if !is_overridden && !self.may_part(id, target) => Ok(None),
             Some(Definition::Function(_)) => self.function_address(symbol, at),
             _ => self.variable(symbol, at),
@@ -255,17 +329,29 @@ impl Linker<'_> {
     /// Refuses what would take effect if the symbol were laid out as the source says.
     pub fn check_placement(&self, id: SymbolId, at: u32) -> Result<()> {
         let (unit, symbol) = self.units.symbol(id);
-        let Some(placement) = unit.placements.get(&id.symbol) else { return Ok(()) };
-        let (name, section) = (shown(unit.name(id.symbol)), placement.section.of(&unit.strings));
+        let Some(placement) = unit.placements.get(&id.symbol) else {
+            return Ok(());
+        };
+        let (name, section) = (
+            shown(unit.name(id.symbol)),
+            placement.section.of(&unit.strings),
+        );
         if let Some(construct) = placement.refused {
             bail!(at, "{construct} on `@{name}` is not supported");
         }
-        // Linkers mark the ends of a section whose name is an identifier, so that code can walk through it.
-        let is_identifier =
-            !section.is_empty() && section.iter().all(|&it| it.is_ascii_alphanumeric() || it == b'_');
+        // Linkers mark the ends of a section whose name is an identifier, so that code can walk
+        // through it.
+        let is_identifier = !section.is_empty()
+            && section
+                .iter()
+                .all(|&it| it.is_ascii_alphanumeric() || it == b'_');
         let is_walked = self.is_relocatable()
-            || [&b"__start_"[..], b"__stop_"].iter().any(|end| unit.find(&[end, section].concat()).is_some());
-        let is_special = SPECIAL_SECTIONS.iter().any(|special| section.starts_with(special.as_bytes()));
+            || [&b"__start_"[..], b"__stop_"]
+                .iter()
+                .any(|end| unit.find(&[end, section].concat()).is_some());
+        let is_special = SPECIAL_SECTIONS
+            .iter()
+            .any(|special| section.starts_with(special.as_bytes()));
         if symbol.is_defined() && (is_special || is_identifier && is_walked) {
             bail!(
                 at,

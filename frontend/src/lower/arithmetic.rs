@@ -12,7 +12,10 @@ use crate::syntax::{BinaryOp, FloatPredicate, Inst, IntPredicate, Ref, TypeId, T
 
 #[inline]
 fn translate(flags: u32, pairs: &[(u32, Flags)]) -> Flags {
-    pairs.iter().filter(|pair| flags & pair.0 != 0).fold(Flags::empty(), |all, pair| all | pair.1)
+    pairs
+        .iter()
+        .filter(|pair| flags & pair.0 != 0)
+        .fold(Flags::empty(), |all, pair| all | pair.1)
 }
 
 #[inline]
@@ -45,8 +48,10 @@ pub(super) fn float_flags(flags: u32) -> Flags {
 #[inline]
 pub(super) fn binary_op(op: BinaryOp) -> Op {
     use Op::*;
-    [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, FAdd, FSub, FMul, FDiv, FRem]
-        [op as usize]
+    [
+        Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, FAdd, FSub, FMul,
+        FDiv, FRem,
+    ][op as usize]
 }
 
 pub(super) fn int_cond(predicate: IntPredicate) -> IntCond {
@@ -101,9 +106,17 @@ impl Lowerer<'_> {
                 _ => code.funnel_shift(op, &ints[0], &ints[1], &ints[2]),
             });
         };
-        let flags = if lane == Type::I1 { Flags::empty() } else { flags };
+        let flags = if lane == Type::I1 {
+            Flags::empty()
+        } else {
+            flags
+        };
         let (mark, lanes) = (self.mark(), operands[0].len);
-        let step = if lanes > 1 && self.is_packed(op, lane) { 2 } else { 1 };
+        let step = if lanes > 1 && self.is_packed(op, lane) {
+            2
+        } else {
+            1
+        };
         for start in (0..lanes).step_by(step as usize) {
             let width = step.min(lanes - start);
             let mut values = [Value::from_u32(0); 3];
@@ -125,7 +138,8 @@ impl Lowerer<'_> {
         let feature = match (lane, op) {
             (
                 Type::I16,
-                Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | SMin | SMax | UMin | UMax | Abs,
+                Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | SMin | SMax | UMin | UMax
+                | Abs,
             )
             | (Type::I16, UAddSat | SAddSat | USubSat | SSubSat)
             | (Type::F16, FAdd | FSub | FMul | Fma | FNeg | FAbs | FMin | FMax | Canonicalize) => {
@@ -146,8 +160,10 @@ impl Lowerer<'_> {
     ) -> Result<Parts> {
         let (mark, bits) = (self.mark(), self.lane_bits(ty));
         for lane in 0..self.types.lanes(ty).1 {
-            let ints: SmallVec<[Int; 3]> =
-                operands.iter().map(|&parts| self.int_lane(parts, bits, lane)).collect();
+            let ints: SmallVec<[Int; 3]> = operands
+                .iter()
+                .map(|&parts| self.int_lane(parts, bits, lane))
+                .collect();
             let result = compute(&mut self.code, &ints);
             self.push_int(&result);
             self.check_size()?;
@@ -163,14 +179,21 @@ impl Lowerer<'_> {
     ) -> Parts {
         let mark = self.mark();
         for lane in 0..operands[0].len {
-            let values: SmallVec<[Value; 3]> = operands.iter().map(|&parts| self.part(parts, lane)).collect();
+            let values: SmallVec<[Value; 3]> = operands
+                .iter()
+                .map(|&parts| self.part(parts, lane))
+                .collect();
             let result = compute(&mut self.code, &values);
             self.push(result);
         }
         self.since(mark)
     }
 
-    pub(super) fn compare_ints(&mut self, predicate: IntPredicate, operands: &[Ref]) -> Result<Parts> {
+    pub(super) fn compare_ints(
+        &mut self,
+        predicate: IntPredicate,
+        operands: &[Ref],
+    ) -> Result<Parts> {
         let (cond, ty) = (int_cond(predicate), self.type_of(operands[0]));
         let (a, b) = (self.operand(operands[0])?, self.operand(operands[1])?);
         let (mark, (element, lanes)) = (self.mark(), self.types.lanes(ty));
@@ -183,10 +206,15 @@ impl Lowerer<'_> {
             } else if element == TypeId::I1 && matches!(cond, IntCond::Eq | IntCond::Ne) {
                 let (a, b) = (self.part(a, lane), self.part(b, lane));
                 let differ = self.code.binary(Op::Xor, a, b);
-                if cond == IntCond::Ne { differ } else { self.code.not(differ) }
+                if cond == IntCond::Ne {
+                    differ
+                } else {
+                    self.code.not(differ)
+                }
             } else {
                 let count = a.len / lanes;
-                let [a, b] = [a, b].map(|parts| self.bits_of(parts.slice(lane * count, count), element));
+                let [a, b] =
+                    [a, b].map(|parts| self.bits_of(parts.slice(lane * count, count), element));
                 self.code.int_compare(cond, &a, &b)
             };
             self.push(result);
@@ -203,26 +231,42 @@ impl Lowerer<'_> {
         let (cond, flags) = (FloatCond::from_bits(predicate as u32), self.fast_math(inst));
         let operands = [self.operand(operands[0])?, self.operand(operands[1])?];
         Ok(self.each_lane(&operands, |code, values| match cond {
-            FloatCond::False | FloatCond::True => code.constant(Type::I1, (cond == FloatCond::True).into()),
-            _ => code
-                .builder
-                .push(IrInst::new(Op::FCmp, Type::I1, values).with_imm(cond as u32).with_flags(flags)),
+            FloatCond::False | FloatCond::True => {
+                code.constant(Type::I1, (cond == FloatCond::True).into())
+            }
+            _ => code.builder.push(
+                IrInst::new(Op::FCmp, Type::I1, values)
+                    .with_imm(cond as u32)
+                    .with_flags(flags),
+            ),
         }))
     }
 
     /// Whether the parts are all the lanes of one IR vector, in order.
     pub(super) fn is_one_vector(&self, parts: Parts) -> bool {
         let parts = parts.of(&self.buffers.parts);
-        let Some(&Part { value, .. }) = parts.first() else { return false };
+        let Some(&Part { value, .. }) = parts.first() else {
+            return false;
+        };
         self.code.ty(value).lanes() as usize == parts.len()
-            && parts.iter().zip(0..).all(|(&part, lane)| part == Part { value, lane: Some(lane) })
+            && parts.iter().zip(0..).all(|(&part, lane)| {
+                part == Part {
+                    value,
+                    lane: Some(lane),
+                }
+            })
     }
 
     pub(super) fn select(&mut self, ty: TypeId, operands: &[Ref]) -> Result<Parts> {
-        let (conds, a, b) =
-            (self.operand(operands[0])?, self.operand(operands[1])?, self.operand(operands[2])?);
+        let (conds, a, b) = (
+            self.operand(operands[0])?,
+            self.operand(operands[1])?,
+            self.operand(operands[2])?,
+        );
         // Short lanes share registers, so they are selected together.
-        let short = self.native(ty).is_some_and(|ty| ty.is_vector() && ty.lane_bits() < 32);
+        let short = self
+            .native(ty)
+            .is_some_and(|ty| ty.is_vector() && ty.lane_bits() < 32);
         if conds.len == 1 && short && (self.is_one_vector(a) || self.is_one_vector(b)) {
             let (cond, a, b) = (self.part(conds, 0), self.gather(a), self.gather(b));
             let value = self.code.select(cond, a, b);
@@ -230,8 +274,11 @@ impl Lowerer<'_> {
         }
         let mark = self.mark();
         for index in 0..a.len {
-            let (cond, a, b) =
-                (self.part(conds, index / (a.len / conds.len)), self.part(a, index), self.part(b, index));
+            let (cond, a, b) = (
+                self.part(conds, index / (a.len / conds.len)),
+                self.part(a, index),
+                self.part(b, index),
+            );
             let value = self.code.select(cond, a, b);
             self.push(value);
         }
@@ -247,7 +294,9 @@ impl Lowerer<'_> {
         match self.types.lane_kind(ty) {
             // An arbitrary value may have bits set beyond the width.
             TypeKind::Int(bits) if Type::int(bits).is_none() => {
-                self.each_int(ty, &[frozen], |code, int| code.masked(bits, int[0].limbs.clone()))
+                self.each_int(ty, &[frozen], |code, int| {
+                    code.masked(bits, int[0].limbs.clone())
+                })
             }
             _ => Ok(frozen),
         }

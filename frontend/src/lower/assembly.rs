@@ -25,20 +25,36 @@ impl Lowerer<'_> {
             TypeKind::Void => &[],
             _ => &[result][..],
         };
-        let results = outputs.iter().map(|&ty| self.register_type(ty)).collect::<Result<Vec<_>>>()?;
+        let results = outputs
+            .iter()
+            .map(|&ty| self.register_type(ty))
+            .collect::<Result<Vec<_>>>()?;
         let is_scalar = |constraint: &str| {
-            constraint.trim_start_matches(['=', '&', '{']).starts_with(['s', 'r', 'm'])
+            constraint
+                .trim_start_matches(['=', '&', '{'])
+                .starts_with(['s', 'r', 'm'])
                 || constraint.contains("vcc")
         };
         let scalars: Vec<bool> = assembly.constraints.split(',').map(is_scalar).collect();
         let params = values.iter().map(|&value| self.code.ty(value));
-        let function =
-            self.linker.add_assembly(assembly, params, results.clone(), self.code.builder.position);
+        let function = self.linker.add_assembly(
+            assembly,
+            params,
+            results.clone(),
+            self.code.builder.position,
+        );
 
-        let (call, mark) =
-            (self.code.builder.op_with_imm(Op::Call, Type::VOID, &values, function.as_u32()), self.mark());
+        let (call, mark) = (
+            self.code
+                .builder
+                .op_with_imm(Op::Call, Type::VOID, &values, function.as_u32()),
+            self.mark(),
+        );
         for (ty, index) in results.into_iter().zip(0..) {
-            let mut value = self.code.builder.op_with_imm(Op::CallResult, ty, &[call], index);
+            let mut value = self
+                .code
+                .builder
+                .op_with_imm(Op::CallResult, ty, &[call], index);
             // An `i1` in SGPRs is a lane mask. Anything else there is the same in all lanes.
             if ty != Type::I1 && scalars.get(index as usize) == Some(&true) {
                 value = self.code.same(Op::ReadFirstLane, &[value]);
@@ -53,8 +69,14 @@ impl Lowerer<'_> {
         match (self.native(ty), self.types.kind(ty)) {
             (Some(native), _) if native.space() != Some(rgcn_ir::Space::Buffer) => Ok(native),
             (_, TypeKind::Int(1)) => Ok(Type::I1),
-            (_, TypeKind::Int(bits @ 128..=1024)) if bits % 64 == 0 => Ok(Type::I64.with_lanes(bits / 64)),
-            _ => bail!(self.at, "inline `asm` cannot have an operand of type `{}`", self.types.name(ty)),
+            (_, TypeKind::Int(bits @ 128..=1024)) if bits % 64 == 0 => {
+                Ok(Type::I64.with_lanes(bits / 64))
+            }
+            _ => bail!(
+                self.at,
+                "inline `asm` cannot have an operand of type `{}`",
+                self.types.name(ty)
+            ),
         }
     }
 }

@@ -26,13 +26,18 @@ impl Lowerer<'_> {
             return code.int_resize(&int, bits, false);
         }
         let descriptor = if ty.is_ptr() {
-            code.builder.cast(Op::BufferDescriptor, Type::DESCRIPTOR, value)
+            code.builder
+                .cast(Op::BufferDescriptor, Type::DESCRIPTOR, value)
         } else {
             value
         };
         let limbs = code.bitcast(descriptor, DESCRIPTOR_LIMBS);
-        let descriptor =
-            Int { bits: 128, limbs: (0..2).map(|limb| code.builder.extract(limbs, limb)).collect() };
+        let descriptor = Int {
+            bits: 128,
+            limbs: (0..2)
+                .map(|limb| code.builder.extract(limbs, limb))
+                .collect(),
+        };
         if !ty.is_ptr() {
             return descriptor;
         }
@@ -106,11 +111,20 @@ impl Lowerer<'_> {
         };
         // Scalars are cast one by one, so that lanes stay apart.
         let scalars = from_lane.bits() == to_lane.bits() && !self.is_one_vector(parts);
-        let (mark, step) = (self.mark(), if scalars { 1 } else { Type::MAX_BITS / from_lane.bits() });
+        let (mark, step) = (
+            self.mark(),
+            if scalars {
+                1
+            } else {
+                Type::MAX_BITS / from_lane.bits()
+            },
+        );
         for start in (0..parts.len).step_by(step as usize) {
             let piece = self.gather(parts.slice(start, step.min(parts.len - start)));
-            let cast =
-                self.code.bitcast(piece, to_lane.with_lanes(self.code.ty(piece).bits() / to_lane.bits()));
+            let cast = self.code.bitcast(
+                piece,
+                to_lane.with_lanes(self.code.ty(piece).bits() / to_lane.bits()),
+            );
             self.push_lanes(cast);
         }
         Ok(self.since(mark))
@@ -139,7 +153,8 @@ impl Lowerer<'_> {
                 }
                 CastOp::FpTrunc | CastOp::FpExt => {
                     let value = self.part(parts, lane);
-                    self.code.op(Op::FConvert, part, float_flags(inst.flags), &[value])
+                    self.code
+                        .op(Op::FConvert, part, float_flags(inst.flags), &[value])
                 }
                 CastOp::UiToFp | CastOp::SiToFp if from_bits == 1 => {
                     let (value, zero) = (self.part(parts, lane), self.code.constant(part, 0));
@@ -181,7 +196,9 @@ impl Lowerer<'_> {
             (from, to) if from == to => Ok(pointer),
             (None, Some(Space::Buffer)) => {
                 let zero = self.code.constant(Type::I32, 0);
-                Ok(self.code.op(Op::BufferPtr, to, Flags::empty(), &[pointer, zero]))
+                Ok(self
+                    .code
+                    .op(Op::BufferPtr, to, Flags::empty(), &[pointer, zero]))
             }
             (Some(from), Some(to)) if from != Space::Buffer && to != Space::Buffer => {
                 Ok(self.code.space_cast(pointer, to))

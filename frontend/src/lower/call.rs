@@ -7,20 +7,33 @@ use super::parts::{TypeList, Values, part_types};
 use super::{Lowerer, Parts, Purpose};
 use crate::fault::{Result, bail, shown};
 use crate::link::{Entity, SymbolId};
-use crate::syntax::{ConstantKind, Convention, Definition, Inst, Ref, Span, TypeId, TypeKind, only_comments};
+use crate::syntax::{
+    ConstantKind, Convention, Definition, Inst, Ref, Span, TypeId, TypeKind, only_comments,
+};
 
 impl Lowerer<'_> {
     pub(super) fn call(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
         let args = &operands[1..];
         let symbol = match self.unit.through_casts(operands[0]) {
             Some(ConstantKind::Symbol(symbol)) => symbol,
-            Some(ConstantKind::Asm { text, constraints, has_effect })
-                if !only_comments(text.of(&self.unit.strings)) =>
-            {
+            Some(ConstantKind::Asm {
+                text,
+                constraints,
+                has_effect,
+            }) if !only_comments(text.of(&self.unit.strings)) => {
                 let [text, constraints] = [text, constraints]
                     .map(|span| String::from_utf8_lossy(span.of(&self.unit.strings)).into_owned());
-                let has_effect = has_effect || inst.ty == TypeId::VOID || constraints.contains("~{memory}");
-                return self.assembly_call(Assembly { text, constraints, has_effect }, inst.ty, args);
+                let has_effect =
+                    has_effect || inst.ty == TypeId::VOID || constraints.contains("~{memory}");
+                return self.assembly_call(
+                    Assembly {
+                        text,
+                        constraints,
+                        has_effect,
+                    },
+                    inst.ty,
+                    args,
+                );
             }
             Some(ConstantKind::Asm { constraints, .. }) => {
                 return self.empty_assembly(constraints, inst.ty, args);
@@ -31,16 +44,24 @@ impl Lowerer<'_> {
         match self.linker.resolve(symbol, self.at)? {
             Entity::BuiltIn(handler) => handler(self, &Call { name, inst, args }),
             Entity::Matrix(kind) => self.matrix(kind, &Call { name, inst, args }),
-            Entity::Function(function, definition) => self.direct_call(function, definition, inst.ty, args),
+            Entity::Function(function, definition) => {
+                self.direct_call(function, definition, inst.ty, args)
+            }
             Entity::Alias(_) => self.indirect_call(inst, operands, None),
             Entity::Undefined if name.starts_with(b"llvm.") => {
                 bail!(self.at, "the intrinsic `@{}` is not supported", shown(name))
             }
-            Entity::Undefined if self.linker.is_relocatable() || self.linker.is_optional(symbol) => {
+            Entity::Undefined
+                if self.linker.is_relocatable() || self.linker.is_optional(symbol) =>
+            {
                 self.indirect_call(inst, operands, Some(symbol))
             }
             Entity::Undefined => bail!(self.at, "the function `@{}` is not defined", shown(name)),
-            Entity::Kernel => bail!(self.at, "`@{}` is a kernel, which cannot be called", shown(name)),
+            Entity::Kernel => bail!(
+                self.at,
+                "`@{}` is a kernel, which cannot be called",
+                shown(name)
+            ),
             _ => bail!(self.at, "`@{}` is not a function", shown(name)),
         }
     }
@@ -59,22 +80,33 @@ impl Lowerer<'_> {
         let Definition::Function(definition) = symbol.definition else {
             bail!(self.at, "the callee is not a function")
         };
-        let (callee_result, callee_params) =
-            unit.types.signature(definition.ty).unwrap_or((TypeId::VOID, &[]));
+        let (callee_result, callee_params) = unit
+            .types
+            .signature(definition.ty)
+            .unwrap_or((TypeId::VOID, &[]));
         let (mut wanted_results, mut wanted_args) = (TypeList::new(), TypeList::new());
         part_types(&unit.types, callee_result, self.at, &mut wanted_results)?;
         for &param in callee_params.iter().take(args.len() + 1) {
             part_types(&unit.types, param, self.at, &mut wanted_args)?;
         }
         let args_match = callee_params.len() == args.len()
-            && values.iter().map(|&value| self.code.ty(value)).eq(wanted_args);
+            && values
+                .iter()
+                .map(|&value| self.code.ty(value))
+                .eq(wanted_args);
         if !args_match || result != TypeId::VOID && results != wanted_results {
-            let (name, ty) = (shown(unit.name(callee.symbol)), unit.types.name(definition.ty));
+            let (name, ty) = (
+                shown(unit.name(callee.symbol)),
+                unit.types.name(definition.ty),
+            );
             match unit.types.kind(definition.ty) {
                 TypeKind::Function { variadic: true, .. } => {
                     bail!(self.at, "the variadic `@{name}` is not supported")
                 }
-                _ => bail!(self.at, "this `call` does not match `@{name}`, which has type `{ty}`"),
+                _ => bail!(
+                    self.at,
+                    "this `call` does not match `@{name}`, which has type `{ty}`"
+                ),
             }
         }
 
@@ -82,32 +114,57 @@ impl Lowerer<'_> {
     }
 
     /// A call through a pointer, or of the function `declared` that another object defines.
-    fn indirect_call(&mut self, inst: &Inst, operands: &[Ref], declared: Option<u32>) -> Result<Parts> {
+    fn indirect_call(
+        &mut self,
+        inst: &Inst,
+        operands: &[Ref],
+        declared: Option<u32>,
+    ) -> Result<Parts> {
         if let Some(symbol) = declared
             && let Definition::Function(function) = self.unit.symbols[symbol as usize].definition
             && (function.convention != Convention::Ordinary
-                || matches!(self.types.kind(function.ty), TypeKind::Function { variadic: true, .. }))
+                || matches!(
+                    self.types.kind(function.ty),
+                    TypeKind::Function { variadic: true, .. }
+                ))
         {
             let name = shown(self.unit.name(symbol));
-            bail!(self.at, "`@{name}` is not defined, and is variadic or has an unusual calling convention");
+            bail!(
+                self.at,
+                "`@{name}` is not defined, and is variadic or has an unusual calling convention"
+            );
         }
         let (mut values, results) = (self.arguments(operands)?, self.part_types(inst.ty)?);
-        if !matches!(self.types.kind(self.type_of(operands[0])), TypeKind::Pointer(_)) {
+        if !matches!(
+            self.types.kind(self.type_of(operands[0])),
+            TypeKind::Pointer(_)
+        ) {
             bail!(self.at, "the callee is not a pointer");
         }
         values[0] = self.code_pointer(values[0])?;
-        let mut callable =
-            Callable { is_indirect: true, params: vec![Passing::default()], ..Callable::default() };
+        let mut callable = Callable {
+            is_indirect: true,
+            params: vec![Passing::default()],
+            ..Callable::default()
+        };
         for (index, &arg) in (0..).zip(&operands[1..]) {
             let (stated, place) = (&self.body.argument_facts, inst.operands.start + 1 + index);
-            let own = stated.binary_search_by_key(&place, |entry| entry.0).ok().map(|found| stated[found].1);
+            let own = stated
+                .binary_search_by_key(&place, |entry| entry.0)
+                .ok()
+                .map(|found| stated[found].1);
             let facts = own.or_else(|| self.unit.declared_params.get(&(declared?, index)).copied());
             self.describe_argument(self.type_of(arg), &facts.unwrap_or_default(), &mut callable)?;
         }
         self.describe_result(inst.ty, false, &mut callable)?;
         super::passing::trim(&mut callable);
-        let (params, position) = (values.iter().map(|&value| self.code.ty(value)), self.position());
-        let signature = self.linker.add_signature(callable, params, results.to_vec(), position);
+        let (params, position) = (
+            values.iter().map(|&value| self.code.ty(value)),
+            self.position(),
+        );
+        let signature = self
+            .linker
+            .add_signature(callable, params, results.to_vec(), position);
         Ok(self.emit_call(signature, &values, &results))
     }
 
@@ -129,25 +186,39 @@ impl Lowerer<'_> {
     }
 
     fn emit_call(&mut self, function: FunctionId, values: &[Value], results: &[Type]) -> Parts {
-        let (call, mark) =
-            (self.code.builder.op_with_imm(Op::Call, Type::VOID, values, function.as_u32()), self.mark());
+        let (call, mark) = (
+            self.code
+                .builder
+                .op_with_imm(Op::Call, Type::VOID, values, function.as_u32()),
+            self.mark(),
+        );
         for (&ty, index) in results.iter().zip(0..) {
-            let value = self.code.builder.op_with_imm(Op::CallResult, ty, &[call], index);
+            let value = self
+                .code
+                .builder
+                .op_with_imm(Op::CallResult, ty, &[call], index);
             self.push(value);
         }
         self.since(mark)
     }
 
-    /// Assembly without instructions. It keeps its inputs alive, hides the outputs that are tied to them, and
-    /// stops accesses from moving if it clobbers memory.
+    /// Assembly without instructions. It keeps its inputs alive, hides the outputs that are tied to
+    /// them, and stops accesses from moving if it clobbers memory.
     fn empty_assembly(&mut self, constraints: Span, result: TypeId, args: &[Ref]) -> Result<Parts> {
-        let constraints = constraints.of(&self.unit.strings).split(|&byte| byte == b',');
-        if constraints.clone().any(|constraint| constraint == b"~{memory}" || constraint.contains(&b'*')) {
+        let constraints = constraints
+            .of(&self.unit.strings)
+            .split(|&byte| byte == b',');
+        if constraints
+            .clone()
+            .any(|constraint| constraint == b"~{memory}" || constraint.contains(&b'*'))
+        {
             self.code.builder.op(Op::WaveBarrier, Type::VOID, &[]);
         }
-        let is_output = |constraint: &&[u8]| constraint.starts_with(b"=") && !constraint.contains(&b'*');
-        let inputs =
-            constraints.clone().filter(|constraint| !is_output(constraint) && !constraint.starts_with(b"~"));
+        let is_output =
+            |constraint: &&[u8]| constraint.starts_with(b"=") && !constraint.contains(&b'*');
+        let inputs = constraints
+            .clone()
+            .filter(|constraint| !is_output(constraint) && !constraint.starts_with(b"~"));
         let mut hidden = Vec::new();
         for (constraint, &arg) in inputs.zip(args) {
             let parts = self.operand(arg)?;
@@ -166,12 +237,20 @@ impl Lowerer<'_> {
         let (mark, mut registers) = (self.mark(), constraints.filter(is_output));
         for (index, &ty) in outputs.iter().enumerate() {
             // An input is tied to an output by its number, or by naming the same register.
-            let register =
-                registers.next().map(|constraint| &constraint[1..]).filter(|name| name.starts_with(b"{"));
+            let register = registers
+                .next()
+                .map(|constraint| &constraint[1..])
+                .filter(|name| name.starts_with(b"{"));
             let number = index.to_string();
-            match hidden.iter().find(|input| input.0 == number.as_bytes() || Some(input.0) == register) {
+            match hidden
+                .iter()
+                .find(|input| input.0 == number.as_bytes() || Some(input.0) == register)
+            {
                 Some(&(_, input, parts)) if input == ty => self.push_copy(parts),
-                Some(_) => bail!(self.at, "an output of inline `asm` is tied to an input of another type"),
+                Some(_) => bail!(
+                    self.at,
+                    "an output of inline `asm` is tied to an input of another type"
+                ),
                 None => {
                     for (leaf, _) in self.leaves(ty)? {
                         let undefined = self.filler(leaf, true)?;
@@ -196,10 +275,14 @@ impl Lowerer<'_> {
                 } else {
                     self.linker.alias(symbol, target, self.at)?
                 };
-                let Some(global) = own else { return self.operand(target) };
+                let Some(global) = own else {
+                    return self.operand(target);
+                };
                 self.global_address(global)
             }
-            (Definition::Variable(variable), TypeKind::Pointer(space)) if variable.space == space => {
+            (Definition::Variable(variable), TypeKind::Pointer(space))
+                if variable.space == space =>
+            {
                 match self.linker.variable(symbol, self.at)? {
                     Some(global) => self.global_address(global),
                     None => self.filler(ty, false)?,
@@ -214,7 +297,12 @@ impl Lowerer<'_> {
                     None => null,
                 }
             }
-            _ => bail!(self.at, "`@{}` does not have type `{}`", shown(name), self.types.name(ty)),
+            _ => bail!(
+                self.at,
+                "`@{}` does not have type `{}`",
+                shown(name),
+                self.types.name(ty)
+            ),
         };
         let pointer = self.space_cast(value, self.part_type(ty)?)?;
         Ok(self.push(pointer))
@@ -222,27 +310,42 @@ impl Lowerer<'_> {
 
     fn global_address(&mut self, global: GlobalId) -> Value {
         let builder = &mut self.code.builder;
-        match (self.purpose == Purpose::Code).then(|| self.linker.address_slot(global)).flatten() {
+        match (self.purpose == Purpose::Code)
+            .then(|| self.linker.address_slot(global))
+            .flatten()
+        {
             Some(slot) => {
                 let slot = builder.function.global_addr(slot, Space::Constant);
-                builder.load(Type::ptr(Space::Global), slot, Access::aligned(8).with(Access::INVARIANT))
+                builder.load(
+                    Type::ptr(Space::Global),
+                    slot,
+                    Access::aligned(8).with(Access::INVARIANT),
+                )
             }
-            None => builder.function.global_addr(global, self.linker.space_of(global)),
+            None => builder
+                .function
+                .global_addr(global, self.linker.space_of(global)),
         }
     }
 
     /// The value of a load from one of the device libraries' control constants.
     #[inline]
     pub(super) fn control_constant(&mut self, address: Ref, ty: TypeId) -> Option<Parts> {
-        let ConstantKind::Symbol(symbol) = self.unit.through_casts(address)? else { return None };
+        let ConstantKind::Symbol(symbol) = self.unit.through_casts(address)? else {
+            return None;
+        };
         let (bits, size) = self.linker.control_constant(symbol)?;
-        let ty = self.native(ty).filter(|ty| ty.is_int() && !ty.is_vector() && ty.bytes() <= size)?;
+        let ty = self
+            .native(ty)
+            .filter(|ty| ty.is_int() && !ty.is_vector() && ty.bytes() <= size)?;
         let value = self.code.constant(ty, bits.into());
         Some(self.push(value))
     }
 
     pub(super) fn is_matrix_call(&self, call: &Inst) -> bool {
-        let callee = self.unit.through_casts(self.body.operands[call.operands.start as usize]);
+        let callee = self
+            .unit
+            .through_casts(self.body.operands[call.operands.start as usize]);
         matches!(callee, Some(ConstantKind::Symbol(symbol)) if super::intrinsics::is_matrix(self.unit.name(symbol)))
     }
 }

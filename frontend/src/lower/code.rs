@@ -1,14 +1,16 @@
 //! Appends IR, folding integer constants on the way.
 //!
-//! The folding is not there for speed. It decides branches on the device libraries' control constants, so
-//! that code for other processors is never read, and it evaluates the constant expressions of initialisers.
+//! The folding is not there for speed. It decides branches on the device libraries' control
+//! constants, so that code for other processors is never read, and it evaluates the constant
+//! expressions of initialisers.
 
 use rgcn_ir::eval::{self, Modes};
 use rgcn_ir::{Builder, Flags, Inst, IntCond, Op, Space, Type, Value};
 
 pub(super) struct Code<'a> {
     pub builder: Builder<'a>,
-    /// The limit `instructions`. Past it a result may be left unfinished, because the function is refused.
+    /// The limit `instructions`. Past it a result may be left unfinished, because the function is
+    /// refused.
     pub most_values: usize,
 }
 
@@ -102,7 +104,9 @@ impl Code<'_> {
 
     #[inline]
     pub fn icmp(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
-        let (Some(x), Some(y)) = (self.known(a), self.known(b)) else { return self.builder.icmp(cond, a, b) };
+        let (Some(x), Some(y)) = (self.known(a), self.known(b)) else {
+            return self.builder.icmp(cond, a, b);
+        };
         let holds = eval::compare_ints(cond, self.ty(a), x, y);
         self.constant(Type::I1, holds.into())
     }
@@ -124,7 +128,12 @@ impl Code<'_> {
     /// Truncates or extends a scalar integer.
     #[inline]
     pub fn resize(&mut self, value: Value, to: Type, signed: bool) -> Value {
-        self.resize_with(value, to, if signed { Op::SExt } else { Op::ZExt }, Flags::empty())
+        self.resize_with(
+            value,
+            to,
+            if signed { Op::SExt } else { Op::ZExt },
+            Flags::empty(),
+        )
     }
 
     #[inline]
@@ -134,10 +143,22 @@ impl Code<'_> {
             return value;
         }
         if let Some(bits) = self.known(value) {
-            return self.constant(to, if extend == Op::SExt { from.sign_extend(bits) as u64 } else { bits });
+            return self.constant(
+                to,
+                if extend == Op::SExt {
+                    from.sign_extend(bits) as u64
+                } else {
+                    bits
+                },
+            );
         }
-        let op = if to.lane_bits() < from.lane_bits() { Op::Trunc } else { extend };
-        self.builder.push(Inst::new(op, to, &[value]).with_flags(flags))
+        let op = if to.lane_bits() < from.lane_bits() {
+            Op::Trunc
+        } else {
+            extend
+        };
+        self.builder
+            .push(Inst::new(op, to, &[value]).with_flags(flags))
     }
 
     pub fn bitcast(&mut self, value: Value, to: Type) -> Value {
@@ -149,10 +170,15 @@ impl Code<'_> {
     }
 
     pub fn convert_float(&mut self, value: Value, to: Type) -> Value {
-        if self.ty(value) == to { value } else { self.builder.cast(Op::FConvert, to, value) }
+        if self.ty(value) == to {
+            value
+        } else {
+            self.builder.cast(Op::FConvert, to, value)
+        }
     }
 
-    /// Casts between any two spaces but buffers. Those that the IR does not join go through a flat pointer.
+    /// Casts between any two spaces but buffers. Those that the IR does not join go through a flat
+    /// pointer.
     pub fn space_cast(&mut self, pointer: Value, to: Space) -> Value {
         let from = self.ty(pointer).space().unwrap_or(to);
         let is_wide = |space: Space| space.offset_type() == Type::I64;
@@ -163,7 +189,9 @@ impl Code<'_> {
         } else if from == Space::Flat || to == Space::Flat || is_wide(from) && is_wide(to) {
             self.builder.cast(Op::SpaceCast, Type::ptr(to), pointer)
         } else {
-            let flat = self.builder.cast(Op::SpaceCast, Type::ptr(Space::Flat), pointer);
+            let flat = self
+                .builder
+                .cast(Op::SpaceCast, Type::ptr(Space::Flat), pointer);
             self.builder.cast(Op::SpaceCast, Type::ptr(to), flat)
         }
     }
@@ -171,15 +199,23 @@ impl Code<'_> {
     /// The integer type that is added to `pointer`.
     #[inline]
     pub fn offset_type(&self, pointer: Value) -> Type {
-        self.ty(pointer).space().map_or(Type::I64, Space::offset_type)
+        self.ty(pointer)
+            .space()
+            .map_or(Type::I64, Space::offset_type)
     }
 
     /// The address of the element `index`, which is signed, among elements of `stride` bytes.
     pub fn indexed(&mut self, pointer: Value, index: Value, stride: u64, flags: Flags) -> Value {
         let offset_type = self.offset_type(pointer);
-        let (index, stride) = (self.resize(index, offset_type, true), stride & offset_type.lane_mask());
-        let (op, factor) =
-            if stride.is_power_of_two() { (Op::Shl, stride.ilog2().into()) } else { (Op::Mul, stride) };
+        let (index, stride) = (
+            self.resize(index, offset_type, true),
+            stride & offset_type.lane_mask(),
+        );
+        let (op, factor) = if stride.is_power_of_two() {
+            (Op::Shl, stride.ilog2().into())
+        } else {
+            (Op::Mul, stride)
+        };
         let factor = self.constant(offset_type, factor);
         let bytes = self.binary_with(op, flags, index, factor);
         self.binary_with(Op::PtrAdd, flags, pointer, bytes)

@@ -1,7 +1,7 @@
 //! Shuffles, reductions and scans across a wave and across a work-group.
 //!
-//! The IR cannot wake inactive lanes. So a wave with all its lanes active exchanges values in a logarithmic
-//! number of steps, and any other visits its active lanes in turn.
+//! The IR cannot wake inactive lanes. So a wave with all its lanes active exchanges values in a
+//! logarithmic number of steps, and any other visits its active lanes in turn.
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_ir::{Access, Dpp, IntCond, Op, Space, Type, Value};
@@ -29,7 +29,11 @@ pub(super) struct Wave {
 
 impl Wave {
     pub fn mask_type(self) -> Type {
-        if self.size == 64 { Type::I64 } else { Type::I32 }
+        if self.size == 64 {
+            Type::I64
+        } else {
+            Type::I32
+        }
     }
 }
 
@@ -62,7 +66,8 @@ impl Code<'_> {
         self.builder.cast(Op::Ballot, wave.mask_type(), always)
     }
 
-    /// A loop over the active lanes, lowest first. `step` takes the total, a lane and that lane's `value`.
+    /// A loop over the active lanes, lowest first. `step` takes the total, a lane and that lane's
+    /// `value`.
     fn fold_lanes(
         &mut self,
         wave: Wave,
@@ -73,7 +78,10 @@ impl Code<'_> {
         let (active, ty) = (self.active_lanes(wave), self.ty(start));
         let function = &mut *self.builder.function;
         let (body, exit) = (function.add_block(), function.add_block());
-        let (left, total) = (function.add_param(body, wave.mask_type()), function.add_param(body, ty));
+        let (left, total) = (
+            function.add_param(body, wave.mask_type()),
+            function.add_param(body, ty),
+        );
         self.builder.jump(body, &[active, start]);
         self.builder.block = body;
         let lane = self.same(Op::Cttz, &[left]);
@@ -83,7 +91,8 @@ impl Code<'_> {
         let less = self.binary_const(Op::Sub, left, 1);
         let left = self.binary(Op::And, left, less);
         let again = self.icmp_const(IntCond::Ne, left, 0);
-        self.builder.branch(again, (body, &[left, total]), (exit, &[]));
+        self.builder
+            .branch(again, (body, &[left, total]), (exit, &[]));
         self.builder.block = exit;
         total
     }
@@ -144,7 +153,11 @@ impl Code<'_> {
     fn combine_active_lanes(
         &mut self,
         wave: Wave,
-        Combination { op, extent, cluster }: Combination,
+        Combination {
+            op,
+            extent,
+            cluster,
+        }: Combination,
         value: Value,
     ) -> Value {
         let (own, identity) = (self.lane_id(), self.identity_of(op, self.ty(value)));
@@ -167,17 +180,30 @@ impl Code<'_> {
     fn combine_all_lanes(
         &mut self,
         wave: Wave,
-        Combination { op, extent, cluster }: Combination,
+        Combination {
+            op,
+            extent,
+            cluster,
+        }: Combination,
         mut value: Value,
     ) -> Value {
         let ty = self.ty(value);
         let moved = |code: &mut Self, old, value, control| {
-            let dpp = Dpp { control, row_mask: 15, bank_mask: 15, bound_ctrl: false };
-            code.builder.op_with_imm(Op::Dpp, ty, &[old, value], dpp.bits())
+            let dpp = Dpp {
+                control,
+                row_mask: 15,
+                bank_mask: 15,
+                bound_ctrl: false,
+            };
+            code.builder
+                .op_with_imm(Op::Dpp, ty, &[old, value], dpp.bits())
         };
         let identity = self.identity_of(op, ty);
-        let (controls, steps) =
-            if extent == Extent::All { (ROW_EXCHANGES, cluster.ilog2()) } else { (ROW_SHIFTS, 4) };
+        let (controls, steps) = if extent == Extent::All {
+            (ROW_EXCHANGES, cluster.ilog2())
+        } else {
+            (ROW_SHIFTS, 4)
+        };
         for control in controls.into_iter().take(steps as usize) {
             let theirs = moved(self, identity, value, control);
             value = self.same(op, &[theirs, value]);
@@ -189,7 +215,8 @@ impl Code<'_> {
             let last = code.constant(Type::I32, (ROW * row + ROW - 1).into());
             code.builder.op(Op::ReadLane, ty, &[value, last])
         };
-        let reaches = |code: &mut Self, own, row: u32| code.icmp_const(IntCond::Uge, own, (ROW * row).into());
+        let reaches =
+            |code: &mut Self, own, row: u32| code.icmp_const(IntCond::Uge, own, (ROW * row).into());
         if extent == Extent::All {
             let pair = |code: &mut Self, first| {
                 let totals = [total(code, first), total(code, first + 1)];
@@ -210,12 +237,19 @@ impl Code<'_> {
         let (own, mut so_far, mut below) = (self.lane_id(), identity, identity);
         for row in 1..wave.size / ROW {
             let previous = total(self, row - 1);
-            so_far = if row == 1 { previous } else { self.same(op, &[so_far, previous]) };
+            so_far = if row == 1 {
+                previous
+            } else {
+                self.same(op, &[so_far, previous])
+            };
             let counts = reaches(self, own, row);
             below = self.select(counts, so_far, below);
         }
-        let within =
-            if extent == Extent::Exclusive { moved(self, identity, value, ROW_SHIFTS[0]) } else { value };
+        let within = if extent == Extent::Exclusive {
+            moved(self, identity, value, ROW_SHIFTS[0])
+        } else {
+            value
+        };
         self.same(op, &[below, within])
     }
 
@@ -223,7 +257,8 @@ impl Code<'_> {
         let [taken, join] = [(); 2].map(|()| self.builder.function.add_block());
         self.builder.branch(cond, (taken, &[]), (join, &[]));
         self.builder.block = taken;
-        self.builder.store(pointer, value, Access::aligned(self.ty(value).bytes()));
+        self.builder
+            .store(pointer, value, Access::aligned(self.ty(value).bytes()));
         self.builder.jump(join, &[]);
         self.builder.block = join;
     }
@@ -233,10 +268,15 @@ impl Lowerer<'_> {
     pub(super) fn wave(&self) -> Wave {
         let target = self.linker.options.target;
         let is_at_start = self.rank == 0 && self.code.builder.function.kernel.is_some();
-        let size =
-            self.body.facts.required_work_group_size.filter(|_| self.body.facts.uniform_work_group_size);
+        let size = self
+            .body
+            .facts
+            .required_work_group_size
+            .filter(|_| self.body.facts.uniform_work_group_size);
         let fills_waves = size.is_some_and(|size| {
-            size.into_iter().fold(1, u32::wrapping_mul).is_multiple_of(target.wave_size())
+            size.into_iter()
+                .fold(1, u32::wrapping_mul)
+                .is_multiple_of(target.wave_size())
         });
         Wave {
             size: target.wave_size(),
@@ -248,14 +288,17 @@ impl Lowerer<'_> {
     /// The wave's place in its work-group.
     pub(super) fn wave_index(&mut self) -> Value {
         let index = self.local_index();
-        let index = self.code.binary_const(Op::LShr, index, self.wave().size.ilog2().into());
+        let index = self
+            .code
+            .binary_const(Op::LShr, index, self.wave().size.ilog2().into());
         self.code.same(Op::ReadFirstLane, &[index])
     }
 
     pub(super) fn wave_count(&mut self) -> Value {
         let (volume, size) = (self.group_volume(), self.wave().size);
         let rounded = self.code.binary_const(Op::Add, volume, (size - 1).into());
-        self.code.binary_const(Op::LShr, rounded, size.ilog2().into())
+        self.code
+            .binary_const(Op::LShr, rounded, size.ilog2().into())
     }
 
     /// Local memory with one slot for each wave. A barrier ends each use of it.
@@ -274,8 +317,15 @@ impl Lowerer<'_> {
             code.binary(Op::PtrAdd, slots, offset)
         };
         let code = &mut self.code;
-        let total =
-            code.combine_lanes(wave, Combination { op, extent: Extent::All, cluster: wave.size }, value);
+        let total = code.combine_lanes(
+            wave,
+            Combination {
+                op,
+                extent: Extent::All,
+                cluster: wave.size,
+            },
+            value,
+        );
         let (start, end) = match combination.extent {
             Extent::All => (code.identity_of(op, ty), count),
             _ => (code.combine_lanes(wave, combination, value), index),
@@ -296,7 +346,10 @@ impl Lowerer<'_> {
         code.builder.block = body;
         let address = slot(code, other);
         let theirs = code.builder.load(ty, address, Access::aligned(ty.bytes()));
-        let next = [code.binary_const(Op::Add, other, 1), code.same(op, &[result, theirs])];
+        let next = [
+            code.binary_const(Op::Add, other, 1),
+            code.same(op, &[result, theirs]),
+        ];
         code.builder.jump(head, &next);
         code.builder.block = exit;
         self.work_group_barrier();

@@ -26,25 +26,34 @@ impl<'a> Lowerer<'a> {
         &insts[..insts.iter().take_while(|inst| inst.op == Op::Phi).count()]
     }
 
-    /// The type of the one parameter for a phi of vectors, unless each lane is better off with its own: lanes
-    /// that are computed one by one may differ in uniformity and lifetime.
+    /// The type of the one parameter for a phi of vectors, unless each lane is better off with its
+    /// own: lanes that are computed one by one may differ in uniformity and lifetime.
     fn vector_parameter(&self, phi: &Inst) -> Option<Type> {
         let ty = self.native(phi.ty).filter(|ty| ty.is_vector())?;
         let (mut by_lane, mut whole) = (false, ty.lane_bits() < 32);
-        for value in
-            phi.operands.of(&self.body.operands).iter().step_by(2).filter(|value| !value.is_constant())
+        for value in phi
+            .operands
+            .of(&self.body.operands)
+            .iter()
+            .step_by(2)
+            .filter(|value| !value.is_constant())
         {
             let Local { inst, .. } = self.body.locals[value.index()];
             match self.body.insts.get(inst as usize) {
                 Some(call) if call.op == Op::Call && self.is_matrix_call(call) => whole = true,
-                Some(Inst { op: Op::Phi | Op::Load(_) | Op::Cast(CastOp::BitCast), .. }) | None => {}
+                Some(Inst {
+                    op: Op::Phi | Op::Load(_) | Op::Cast(CastOp::BitCast),
+                    ..
+                })
+                | None => {}
                 _ => by_lane = true,
             }
         }
         (whole || !by_lane).then_some(ty)
     }
 
-    /// The IR block for a source block, made with its parameters when the first edge to it is lowered.
+    /// The IR block for a source block, made with its parameters when the first edge to it is
+    /// lowered.
     fn target(&mut self, block: usize) -> Result<Block> {
         let rank = self.buffers.flow.rank(block);
         match self.buffers.blocks[rank as usize] {
@@ -71,7 +80,10 @@ impl<'a> Lowerer<'a> {
                     self.push(param);
                 }
             }
-            self.buffers.bindings[phi.result as usize] = Binding { parts: self.since(mark), rank };
+            self.buffers.bindings[phi.result as usize] = Binding {
+                parts: self.since(mark),
+                rank,
+            };
             self.check_size()?;
         }
         self.at = branch_at;
@@ -82,15 +94,23 @@ impl<'a> Lowerer<'a> {
     fn edge(&mut self, block: usize) -> Result<Edge> {
         let target = self.target(block)?;
         self.buffers.arguments.clear();
-        let (from, branch_at) = (self.buffers.flow.order[self.rank as usize] as usize, self.at);
+        let (from, branch_at) = (
+            self.buffers.flow.order[self.rank as usize] as usize,
+            self.at,
+        );
         for phi in self.phis(block) {
             self.at = phi.at;
             let (entries, _) = phi.operands.of(&self.body.operands).as_chunks::<2>();
             let Ok(index) = entries.binary_search_by_key(&from, |[_, block]| block.index()) else {
-                bail!(self.at, "this `phi` has no value for one of the blocks that branch to it");
+                bail!(
+                    self.at,
+                    "this `phi` has no value for one of the blocks that branch to it"
+                );
             };
-            let (parts, param) =
-                (self.operand(entries[index][0])?, self.buffers.bindings[phi.result as usize].parts);
+            let (parts, param) = (
+                self.operand(entries[index][0])?,
+                self.buffers.bindings[phi.result as usize].parts,
+            );
             if param.len > 1 && self.is_one_vector(param) {
                 let vector = self.gather(parts);
                 self.buffers.arguments.push(vector);
@@ -103,11 +123,19 @@ impl<'a> Lowerer<'a> {
             self.check_size()?;
         }
         self.at = branch_at;
-        Ok(self.code.builder.function.edge(target, &self.buffers.arguments))
+        Ok(self
+            .code
+            .builder
+            .function
+            .edge(target, &self.buffers.arguments))
     }
 
     pub(super) fn ret(&mut self, operands: &[Ref]) -> Result<()> {
-        let parts = operands.first().map(|&value| self.operand(value)).transpose()?.unwrap_or_default();
+        let parts = operands
+            .first()
+            .map(|&value| self.operand(value))
+            .transpose()?
+            .unwrap_or_default();
         let values = self.values(parts);
         self.code.builder.ret(&values);
         Ok(())
@@ -129,7 +157,9 @@ impl<'a> Lowerer<'a> {
             Some(0) => self.jump(if_clear),
             None if if_set != if_clear => {
                 let edges = [self.edge(if_set)?, self.edge(if_clear)?];
-                self.code.builder.terminate(Terminator::Branch { cond, edges });
+                self.code
+                    .builder
+                    .terminate(Terminator::Branch { cond, edges });
                 Ok(())
             }
             _ => self.jump(if_set),
@@ -141,29 +171,52 @@ impl<'a> Lowerer<'a> {
         let mut cases = Vec::new();
         for &[key, block] in operands[2..].as_chunks::<2>().0 {
             let low = self.int_operand(key)?;
-            if low.limbs.iter().any(|&limb| self.code.known(limb).is_none()) {
+            if low
+                .limbs
+                .iter()
+                .any(|&limb| self.code.known(limb).is_none())
+            {
                 bail!(self.at, "the cases of a `switch` must be plain integers");
             }
-            cases.push(Case { low, extent: 0, block: block.index() });
+            cases.push(Case {
+                low,
+                extent: 0,
+                block: block.index(),
+            });
         }
         let code = &self.code;
         let order = |a: &Int, b: &Int| {
-            let words = |int: &Int| int.limbs.clone().into_iter().rev().map(|limb| code.known(limb));
+            let words = |int: &Int| {
+                int.limbs
+                    .clone()
+                    .into_iter()
+                    .rev()
+                    .map(|limb| code.known(limb))
+            };
             words(a).cmp(words(b))
         };
         cases.sort_by(|a, b| order(&a.low, &b.low));
-        if cases.windows(2).any(|pair| pair[0].low.limbs == pair[1].low.limbs) {
+        if cases
+            .windows(2)
+            .any(|pair| pair[0].low.limbs == pair[1].low.limbs)
+        {
             bail!(self.at, "a `switch` has the same case twice");
         }
         if value.limbs.iter().all(|&limb| code.known(limb).is_some()) {
             return self.jump(
-                cases.iter().find(|case| case.low.limbs == value.limbs).map_or(default, |case| case.block),
+                cases
+                    .iter()
+                    .find(|case| case.low.limbs == value.limbs)
+                    .map_or(default, |case| case.block),
             );
         }
         cases.retain(|case| case.block != default);
         cases.dedup_by(|next, run| {
-            let end = code.known(run.low.low()).and_then(|low| low.checked_add(run.extent + 1));
-            let joins = value.bits <= 64 && next.block == run.block && code.known(next.low.low()) == end;
+            let end = code
+                .known(run.low.low())
+                .and_then(|low| low.checked_add(run.extent + 1));
+            let joins =
+                value.bits <= 64 && next.block == run.block && code.known(next.low.low()) == end;
             run.extent += u64::from(joins);
             joins
         });
@@ -176,18 +229,26 @@ impl<'a> Lowerer<'a> {
             let (low, high) = cases.split_at(cases.len() / 2);
             let below = self.code.int_compare(IntCond::Ult, value, &high[0].low);
             let blocks = [(); 2].map(|()| self.code.builder.function.add_block());
-            self.code.builder.branch(below, (blocks[0], &[]), (blocks[1], &[]));
+            self.code
+                .builder
+                .branch(below, (blocks[0], &[]), (blocks[1], &[]));
             for (block, half) in blocks.into_iter().zip([low, high]) {
                 self.code.builder.block = block;
                 self.search_cases(value, half, default)?;
             }
             return Ok(());
         }
-        // One branch for each destination, so that lanes bound for the same block go there together.
-        let is_first =
-            |&(index, case): &(usize, &Case)| cases[..index].iter().all(|other| other.block != case.block);
-        let mut destinations =
-            cases.iter().enumerate().filter(is_first).map(|(_, case)| case.block).peekable();
+        // One branch for each destination, so that lanes bound for the same block go there
+        // together.
+        let is_first = |&(index, case): &(usize, &Case)| {
+            cases[..index].iter().all(|other| other.block != case.block)
+        };
+        let mut destinations = cases
+            .iter()
+            .enumerate()
+            .filter(is_first)
+            .map(|(_, case)| case.block)
+            .peekable();
         while let Some(block) = destinations.next() {
             let mut taken = self.code.constant(Type::I1, 0);
             for case in cases.iter().filter(|case| case.block == block) {
@@ -199,7 +260,9 @@ impl<'a> Lowerer<'a> {
             }
             let (edge, next) = (self.edge(block)?, self.code.builder.function.add_block());
             let edges = [edge, self.code.builder.function.edge(next, &[])];
-            self.code.builder.terminate(Terminator::Branch { cond: taken, edges });
+            self.code
+                .builder
+                .terminate(Terminator::Branch { cond: taken, edges });
             self.code.builder.block = next;
         }
         self.jump(default)

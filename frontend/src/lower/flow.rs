@@ -1,7 +1,7 @@
 //! The order in which the source's blocks are lowered, and which of them dominate which.
 //!
-//! Lowering in reverse postorder meets every definition before its uses, however the input orders its blocks.
-//! The dominators only serve to reject input that is not in SSA form.
+//! Lowering in reverse postorder meets every definition before its uses, however the input orders
+//! its blocks. The dominators only serve to reject input that is not in SSA form.
 
 use crate::syntax::{Body, Span};
 
@@ -30,7 +30,8 @@ pub(super) struct Flow {
     /// The targets of all edges, and by block its run of them.
     targets: Vec<u32>,
     edges: Vec<Span>,
-    /// The ranks at both ends of each edge that does not lead to a higher one, in order of their sources.
+    /// The ranks at both ends of each edge that does not lead to a higher one, in order of their
+    /// sources.
     backward: Vec<(u32, u32)>,
     stack: Vec<(u32, Span)>,
 }
@@ -39,7 +40,13 @@ impl Flow {
     pub fn compute(&mut self, body: &Body) {
         self.number(body);
         self.nodes.clear();
-        self.nodes.resize(self.order.len(), Node { dominator: UNREACHED, ..Node::default() });
+        self.nodes.resize(
+            self.order.len(),
+            Node {
+                dominator: UNREACHED,
+                ..Node::default()
+            },
+        );
         self.nodes[0].dominator = 0;
         let is_complete = self.follow_forward_edges();
         self.number_tree();
@@ -50,29 +57,44 @@ impl Flow {
                 .iter()
                 .any(|&(from, to)| !self.dominates(self.nodes[to as usize].dominator, from))
         {
-            let targets = |rank: u32| self.edges[self.order[rank as usize] as usize].of(&self.targets).iter();
+            let targets = |rank: u32| {
+                self.edges[self.order[rank as usize] as usize]
+                    .of(&self.targets)
+                    .iter()
+            };
             let dominators = rgcn_ir::immediate_dominators(self.order.len(), |rank| {
                 targets(rank).map(|&to| self.ranks[to as usize])
             });
-            self.nodes.iter_mut().zip(dominators).for_each(|(node, dominator)| node.dominator = dominator);
+            self.nodes
+                .iter_mut()
+                .zip(dominators)
+                .for_each(|(node, dominator)| node.dominator = dominator);
             self.number_tree();
         }
         let mut end = self.order.len();
         for &(from, to) in self.backward.iter().rev() {
             let start = end.min(to as usize);
-            self.nodes[start..end.min(from as usize + 1)].iter_mut().for_each(|node| node.in_cycle = true);
+            self.nodes[start..end.min(from as usize + 1)]
+                .iter_mut()
+                .for_each(|node| node.in_cycle = true);
             end = start;
         }
     }
 
     fn number_tree(&mut self) {
-        self.nodes.iter_mut().for_each(|node| (node.size, node.free) = (1, 1));
+        self.nodes
+            .iter_mut()
+            .for_each(|node| (node.size, node.free) = (1, 1));
         for rank in (1..self.order.len()).rev() {
-            let Node { dominator, size, .. } = self.nodes[rank];
+            let Node {
+                dominator, size, ..
+            } = self.nodes[rank];
             self.nodes[dominator as usize].size += size;
         }
         for rank in 1..self.order.len() {
-            let Node { dominator, size, .. } = self.nodes[rank];
+            let Node {
+                dominator, size, ..
+            } = self.nodes[rank];
             let first = self.nodes[dominator as usize].free;
             self.nodes[dominator as usize].free += size;
             (self.nodes[rank].first, self.nodes[rank].free) = (first, first + 1);
@@ -88,7 +110,8 @@ impl Flow {
         self.edges.clear();
         for block in 0..body.blocks.len() {
             let first = self.targets.len();
-            body.successors(block).for_each(|target| self.targets.push(target));
+            body.successors(block)
+                .for_each(|target| self.targets.push(target));
             self.edges.push(Span::between(first, self.targets.len()));
         }
         self.stack.push((0, self.edges[0]));
@@ -111,24 +134,37 @@ impl Flow {
         }
     }
 
-    /// Finds the dominators of the graph without its backward edges, unless that takes too long, and lists those.
+    /// Finds the dominators of the graph without its backward edges, unless that takes too long,
+    /// and lists those.
     fn follow_forward_edges(&mut self) -> bool {
         self.backward.clear();
         let mut steps_left = rgcn_ir::STEPS_FOR_A_BLOCK * self.order.len();
         for (from, &block) in (0..).zip(&self.order) {
-            for to in self.edges[block as usize].of(&self.targets).iter().map(|&to| self.ranks[to as usize]) {
+            for to in self.edges[block as usize]
+                .of(&self.targets)
+                .iter()
+                .map(|&to| self.ranks[to as usize])
+            {
                 if to <= from {
                     self.backward.push((from, to));
                     continue;
                 }
-                let Node { dominator: old, last_source, .. } = self.nodes[to as usize];
-                // The previous source is nearer than the dominator, which keeps a long chain of exits linear.
+                let Node {
+                    dominator: old,
+                    last_source,
+                    ..
+                } = self.nodes[to as usize];
+                // The previous source is nearer than the dominator, which keeps a long chain of
+                // exits linear.
                 let new = if old == UNREACHED {
                     from
                 } else {
                     self.meet(from, last_source, &mut steps_left).min(old)
                 };
-                (self.nodes[to as usize].dominator, self.nodes[to as usize].last_source) = (new, from);
+                (
+                    self.nodes[to as usize].dominator,
+                    self.nodes[to as usize].last_source,
+                ) = (new, from);
             }
         }
         steps_left > 0
@@ -148,7 +184,8 @@ impl Flow {
         self.ranks[block]
     }
 
-    /// Whether the block of rank `a` dominates that of rank `b`. A rank out of range dominates nothing.
+    /// Whether the block of rank `a` dominates that of rank `b`. A rank out of range dominates
+    /// nothing.
     #[inline]
     pub fn dominates(&self, a: u32, b: u32) -> bool {
         self.nodes

@@ -1,7 +1,7 @@
 //! The initial bytes of variables.
 //!
-//! Plain numbers are copied. Anything else is lowered into a scratch function, where it must fold to a
-//! constant or to a variable's address plus a constant.
+//! Plain numbers are copied. Anything else is lowered into a scratch function, where it must fold
+//! to a constant or to a variable's address plus a constant.
 
 use rgcn_ir::{Global, GlobalId, GlobalPointer, Op, Space, Value};
 
@@ -21,7 +21,10 @@ impl Lowerer<'_> {
         match address.and_then(|address| self.as_address(address)) {
             Some((to, offset)) => Ok((to, offset as u64)),
             None => {
-                bail!(self.at, "an `alias` must be the address of a function or variable, plus a constant")
+                bail!(
+                    self.at,
+                    "an `alias` must be the address of a function or variable, plus a constant"
+                )
             }
         }
     }
@@ -39,9 +42,14 @@ impl Lowerer<'_> {
             (ConstantKind::Data(words), _) => {
                 let step = self.shape(self.data_element(ty, words.len)?)?.size;
                 let mut words = words.of(&unit.words).iter().zip(0..);
-                words.try_for_each(|(&bits, index)| self.write(global, offset + index * step, bits, step))
+                words.try_for_each(|(&bits, index)| {
+                    self.write(global, offset + index * step, bits, step)
+                })
             }
-            (ConstantKind::Aggregate(members), kind @ (TypeKind::Array { .. } | TypeKind::Struct { .. })) => {
+            (
+                ConstantKind::Aggregate(members),
+                kind @ (TypeKind::Array { .. } | TypeKind::Struct { .. }),
+            ) => {
                 let members = members.of(&unit.operands);
                 self.check_members(ty, members)?;
                 for (index, &member) in members.iter().enumerate() {
@@ -68,7 +76,12 @@ impl Lowerer<'_> {
                     first += count;
                     for (&limb, index) in int.limbs.iter().zip(0..) {
                         let size = (int.bits.div_ceil(8) - 8 * index).min(8);
-                        self.write_limb(global, offset + within + 8 * u64::from(index), limb, size.into())?;
+                        self.write_limb(
+                            global,
+                            offset + within + 8 * u64::from(index),
+                            limb,
+                            size.into(),
+                        )?;
                     }
                 }
                 Ok(())
@@ -85,7 +98,9 @@ impl Lowerer<'_> {
                 );
             }
             let (offset, size) = (offset as usize, size as usize);
-            global.bytes.resize(global.bytes.len().max(offset + size), 0);
+            global
+                .bytes
+                .resize(global.bytes.len().max(offset + size), 0);
             global.bytes[offset..offset + size].copy_from_slice(&bits.to_le_bytes()[..size]);
         }
         Ok(())
@@ -114,7 +129,9 @@ impl Lowerer<'_> {
                     return Some((inst.global(), addend as i64));
                 }
                 Op::Bitcast | Op::SpaceCast if inst.ty.bits() == 64 => {}
-                Op::PtrAdd | Op::Add => addend = addend.wrapping_add(self.code.known(inst.args[1])?),
+                Op::PtrAdd | Op::Add => {
+                    addend = addend.wrapping_add(self.code.known(inst.args[1])?)
+                }
                 Op::Sub => addend = addend.wrapping_sub(self.code.known(inst.args[1])?),
                 _ => return None,
             }

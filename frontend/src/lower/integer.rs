@@ -7,7 +7,8 @@ use super::code::Code;
 
 pub(super) type Limbs = SmallVec<[Value; 2]>;
 
-/// An integer, low limb first. The limbs have the type [`limb_type`], and bits beyond the width are zero.
+/// An integer, low limb first. The limbs have the type [`limb_type`], and bits beyond the width are
+/// zero.
 #[derive(Clone, Debug)]
 pub(super) struct Int {
     pub bits: u32,
@@ -47,12 +48,17 @@ impl Code<'_> {
     /// A scalar of any of the IR's integer types.
     pub fn int(&mut self, value: Value) -> Int {
         let bits = self.ty(value).lane_bits();
-        Int { bits, limbs: smallvec![self.resize(value, limb_type(bits), false)] }
+        Int {
+            bits,
+            limbs: smallvec![self.resize(value, limb_type(bits), false)],
+        }
     }
 
     pub fn int_constant(&mut self, bits: u32, value: i64) -> Int {
         let limb = |index| (if index == 0 { value } else { value >> 63 }) as u64;
-        let limbs = (0..bits.div_ceil(64)).map(|index| self.constant(limb_type(bits), limb(index))).collect();
+        let limbs = (0..bits.div_ceil(64))
+            .map(|index| self.constant(limb_type(bits), limb(index)))
+            .collect();
         self.masked(bits, limbs)
     }
 
@@ -60,7 +66,11 @@ impl Code<'_> {
     pub fn masked(&mut self, bits: u32, limbs: Limbs) -> Int {
         let mut int = Int { bits, limbs };
         if int.padding() != 0 {
-            let top = self.binary_const(Op::And, int.top(), limb_type(bits).lane_mask() >> int.padding());
+            let top = self.binary_const(
+                Op::And,
+                int.top(),
+                limb_type(bits).lane_mask() >> int.padding(),
+            );
             int.limbs.pop();
             int.limbs.push(top);
         }
@@ -80,17 +90,29 @@ impl Code<'_> {
             return int.clone();
         }
         let (signed, count) = (signed && bits > int.bits, bits.div_ceil(64) as usize);
-        let mut limbs = if signed { self.signed_limbs(int) } else { int.limbs.clone() };
+        let mut limbs = if signed {
+            self.signed_limbs(int)
+        } else {
+            int.limbs.clone()
+        };
         limbs.truncate(count);
         limbs[0] = self.resize(limbs[0], limb_type(bits), signed);
         if limbs.len() < count {
             let top = limbs[limbs.len() - 1];
             limbs.resize(
                 count,
-                if signed { self.binary_const(Op::AShr, top, 63) } else { self.constant(Type::I64, 0) },
+                if signed {
+                    self.binary_const(Op::AShr, top, 63)
+                } else {
+                    self.constant(Type::I64, 0)
+                },
             );
         }
-        if signed || bits < int.bits { self.masked(bits, limbs) } else { Int { bits, limbs } }
+        if signed || bits < int.bits {
+            self.masked(bits, limbs)
+        } else {
+            Int { bits, limbs }
+        }
     }
 
     /// Bits `offset..offset + bits`, which must lie within `int`.
@@ -98,15 +120,23 @@ impl Code<'_> {
         let (first, shift) = ((offset / 64) as usize, offset % 64);
         let mut limbs = Limbs::new();
         for index in 0..bits.div_ceil(64) {
-            let mut limb = self.binary_const(Op::LShr, int.limbs[first + index as usize], shift.into());
+            let mut limb =
+                self.binary_const(Op::LShr, int.limbs[first + index as usize], shift.into());
             if shift + (bits - 64 * index).min(64) > 64 {
-                let high =
-                    self.binary_const(Op::Shl, int.limbs[first + index as usize + 1], (64 - shift).into());
+                let high = self.binary_const(
+                    Op::Shl,
+                    int.limbs[first + index as usize + 1],
+                    (64 - shift).into(),
+                );
                 limb = self.binary(Op::Or, limb, high);
             }
             limbs.push(self.resize(limb, limb_type(bits), false));
         }
-        if offset + bits == int.bits { Int { bits, limbs } } else { self.masked(bits, limbs) }
+        if offset + bits == int.bits {
+            Int { bits, limbs }
+        } else {
+            self.masked(bits, limbs)
+        }
     }
 
     /// Sets the bits of `field` in `int` from `offset` on. They must lie within `int` and be clear.
@@ -118,7 +148,8 @@ impl Code<'_> {
             int.limbs[first + index] = self.binary(Op::Or, int.limbs[first + index], low);
             if shift + (field.bits - 64 * index as u32).min(64) > 64 {
                 let high = self.binary_const(Op::LShr, limb, (64 - shift).into());
-                int.limbs[first + index + 1] = self.binary(Op::Or, int.limbs[first + index + 1], high);
+                int.limbs[first + index + 1] =
+                    self.binary(Op::Or, int.limbs[first + index + 1], high);
             }
         }
     }
@@ -126,7 +157,12 @@ impl Code<'_> {
     pub fn int_select(&mut self, cond: Value, a: &Int, b: &Int) -> Int {
         Int {
             bits: a.bits,
-            limbs: a.limbs.iter().zip(&b.limbs).map(|(&a, &b)| self.select(cond, a, b)).collect(),
+            limbs: a
+                .limbs
+                .iter()
+                .zip(&b.limbs)
+                .map(|(&a, &b)| self.select(cond, a, b))
+                .collect(),
         }
     }
 
@@ -176,16 +212,31 @@ impl Code<'_> {
         let limbs = match op {
             _ if a.is_native() => smallvec![self.binary(op, a.low(), b.low())],
             Op::And | Op::Or | Op::Xor => {
-                let limbs = a.limbs.iter().zip(&b.limbs).map(|(&a, &b)| self.binary(op, a, b)).collect();
+                let limbs = a
+                    .limbs
+                    .iter()
+                    .zip(&b.limbs)
+                    .map(|(&a, &b)| self.binary(op, a, b))
+                    .collect();
                 return Int { bits, limbs };
             }
             Op::SMin | Op::SMax | Op::UMin | Op::UMax => {
-                let cond = if matches!(op, Op::SMin | Op::SMax) { IntCond::Slt } else { IntCond::Ult };
+                let cond = if matches!(op, Op::SMin | Op::SMax) {
+                    IntCond::Slt
+                } else {
+                    IntCond::Ult
+                };
                 let less = self.int_compare(cond, a, b);
-                let (if_less, otherwise) = if matches!(op, Op::SMin | Op::UMin) { (a, b) } else { (b, a) };
+                let (if_less, otherwise) = if matches!(op, Op::SMin | Op::UMin) {
+                    (a, b)
+                } else {
+                    (b, a)
+                };
                 return self.int_select(less, if_less, otherwise);
             }
-            Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat => return self.saturating(op, a, b),
+            Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat => {
+                return self.saturating(op, a, b);
+            }
             Op::SDiv | Op::SRem if bits <= 64 => {
                 let (a, b) = (self.signed_limbs(a)[0], self.signed_limbs(b)[0]);
                 smallvec![self.binary(op, a, b)]
@@ -209,13 +260,19 @@ impl Code<'_> {
         self.int_binary(op, a, &b)
     }
 
-    /// The wrapped result of `add`, `sub`, `mul` or `shl`, and whether it differs from the exact one.
+    /// The wrapped result of `add`, `sub`, `mul` or `shl`, and whether it differs from the exact
+    /// one.
     pub fn overflowing(&mut self, op: Op, signed: bool, a: &Int, b: &Int) -> (Int, Value) {
         if op == Op::Mul {
-            let (a_wide, b_wide) =
-                (self.int_resize(a, 2 * a.bits, signed), self.int_resize(b, 2 * a.bits, signed));
+            let (a_wide, b_wide) = (
+                self.int_resize(a, 2 * a.bits, signed),
+                self.int_resize(b, 2 * a.bits, signed),
+            );
             let exact = self.int_binary(op, &a_wide, &b_wide);
-            let (result, high) = (self.field(&exact, 0, a.bits), self.field(&exact, a.bits, a.bits));
+            let (result, high) = (
+                self.field(&exact, 0, a.bits),
+                self.field(&exact, a.bits, a.bits),
+            );
             let expected = match signed {
                 true => self.int_binary_const(Op::AShr, &result, i64::from(a.bits) - 1),
                 false => self.int_constant(a.bits, 0),
@@ -225,14 +282,20 @@ impl Code<'_> {
         let result = self.int_binary(op, a, b);
         let overflow = match (op, signed) {
             (Op::Shl, _) => {
-                let restored = self.int_binary(if signed { Op::AShr } else { Op::LShr }, &result, b);
+                let restored =
+                    self.int_binary(if signed { Op::AShr } else { Op::LShr }, &result, b);
                 self.int_compare(IntCond::Ne, &restored, a)
             }
             (Op::Add, false) => self.int_compare(IntCond::Ult, &result, a),
             (_, false) => self.int_compare(IntCond::Ult, a, b),
             _ => {
-                // Adding a negative number, or subtracting one that is not, must not increase the value.
-                let cond = if op == Op::Add { IntCond::Slt } else { IntCond::Sgt };
+                // Adding a negative number, or subtracting one that is not, must not increase the
+                // value.
+                let cond = if op == Op::Add {
+                    IntCond::Slt
+                } else {
+                    IntCond::Sgt
+                };
                 let (moved, negative) = (self.int_compare(cond, &result, a), self.is_negative(b));
                 self.binary(Op::Xor, moved, negative)
             }
@@ -249,7 +312,11 @@ impl Code<'_> {
     }
 
     fn saturating(&mut self, op: Op, a: &Int, b: &Int) -> Int {
-        let base = if matches!(op, Op::UAddSat | Op::SAddSat) { Op::Add } else { Op::Sub };
+        let base = if matches!(op, Op::UAddSat | Op::SAddSat) {
+            Op::Add
+        } else {
+            Op::Sub
+        };
         self.saturate(base, matches!(op, Op::SAddSat | Op::SSubSat), a, b)
     }
 
@@ -269,7 +336,10 @@ impl Code<'_> {
     pub fn int_unary(&mut self, op: Op, int: &Int) -> Int {
         let (bits, padding) = (int.bits, int.padding());
         if int.is_native() {
-            return Int { bits, limbs: smallvec![self.same(op, &[int.low()])] };
+            return Int {
+                bits,
+                limbs: smallvec![self.same(op, &[int.low()])],
+            };
         }
         match op {
             Op::Abs => {
@@ -277,15 +347,28 @@ impl Code<'_> {
                 self.negate_if(negative, int)
             }
             Op::BitReverse | Op::ByteSwap => {
-                let limbs = int.limbs.iter().rev().map(|&limb| self.same(op, &[limb])).collect();
-                self.field(&Int { bits: bits + padding, limbs }, padding, bits)
+                let limbs = int
+                    .limbs
+                    .iter()
+                    .rev()
+                    .map(|&limb| self.same(op, &[limb]))
+                    .collect();
+                self.field(
+                    &Int {
+                        bits: bits + padding,
+                        limbs,
+                    },
+                    padding,
+                    bits,
+                )
             }
             _ => {
                 let mut limbs = int.limbs.clone();
                 if op == Op::Cttz {
                     limbs.reverse();
                 }
-                // The limb where counting starts comes last, and overrides the others unless it is zero.
+                // The limb where counting starts comes last, and overrides the others unless it is
+                // zero.
                 let mut total = self.same(op, &[limbs[0]]);
                 for &limb in &limbs[1..] {
                     let count = self.same(op, &[limb]);
@@ -311,7 +394,11 @@ impl Code<'_> {
     pub fn funnel_shift(&mut self, op: Op, high: &Int, low: &Int, amount: &Int) -> Int {
         let bits = high.bits;
         if bits == 1 {
-            return if op == Op::FunnelShl { high.clone() } else { low.clone() };
+            return if op == Op::FunnelShl {
+                high.clone()
+            } else {
+                low.clone()
+            };
         }
         let amount = match bits.is_power_of_two() {
             true => self.int_binary_const(Op::And, amount, i64::from(bits) - 1),

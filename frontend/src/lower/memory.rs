@@ -9,8 +9,14 @@ use crate::syntax::{self, Align, Inst, Ref, RmwOp, SyncScope, TypeId, TypeKind, 
 
 /// The IR's terms for an access to `space`, or with no space for a fence.
 #[inline]
-pub(super) fn terms(source: syntax::Access, flags: u32, natural_align: u64, space: Option<Space>) -> Access {
-    let access = Access::aligned(source.align.or(natural_align).min(Access::MAX_ALIGN.into()) as u32);
+pub(super) fn terms(
+    source: syntax::Access,
+    flags: u32,
+    natural_align: u64,
+    space: Option<Space>,
+) -> Access {
+    let access =
+        Access::aligned(source.align.or(natural_align).min(Access::MAX_ALIGN.into()) as u32);
     if flags == 0 && source.order == syntax::Order::NotAtomic {
         access
     } else {
@@ -19,7 +25,12 @@ pub(super) fn terms(source: syntax::Access, flags: u32, natural_align: u64, spac
 }
 
 #[inline(never)]
-fn with_facts(mut access: Access, source: syntax::Access, flags: u32, space: Option<Space>) -> Access {
+fn with_facts(
+    mut access: Access,
+    source: syntax::Access,
+    flags: u32,
+    space: Option<Space>,
+) -> Access {
     let order = match source.order {
         syntax::Order::NotAtomic => None,
         syntax::Order::Unordered | syntax::Order::Monotonic => Some(Order::Relaxed),
@@ -46,12 +57,24 @@ fn with_facts(mut access: Access, source: syntax::Access, flags: u32, space: Opt
         (flags & flag::INVARIANT != 0, Access::INVARIANT),
         (flags & flag::NO_FINE_GRAINED != 0, Access::NO_FINE_GRAINED),
         (flags & flag::NO_REMOTE != 0, Access::NO_REMOTE),
-        (flags & flag::IGNORE_DENORMALS != 0, Access::IGNORE_DENORMALS),
+        (
+            flags & flag::IGNORE_DENORMALS != 0,
+            Access::IGNORE_DENORMALS,
+        ),
         (flags & flag::NOT_PRIVATE != 0, Access::NOT_PRIVATE),
-        (only(Space::Global) || space.is_none() && fenced == flag::FENCE_GLOBAL, Access::SKIPS_LOCAL),
-        (only(Space::Local) || space.is_none() && fenced == flag::FENCE_LOCAL, Access::SKIPS_GLOBAL),
+        (
+            only(Space::Global) || space.is_none() && fenced == flag::FENCE_GLOBAL,
+            Access::SKIPS_LOCAL,
+        ),
+        (
+            only(Space::Local) || space.is_none() && fenced == flag::FENCE_LOCAL,
+            Access::SKIPS_GLOBAL,
+        ),
     ];
-    facts.into_iter().filter(|fact| fact.0).fold(access, |access, fact| access.with(fact.1))
+    facts
+        .into_iter()
+        .filter(|fact| fact.0)
+        .fold(access, |access, fact| access.with(fact.1))
 }
 
 /// The offset and the type of each access that together cover `bytes`.
@@ -64,7 +87,12 @@ fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Type)> {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn element_pointer(&mut self, source: TypeId, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+    pub(super) fn element_pointer(
+        &mut self,
+        source: TypeId,
+        inst: &Inst,
+        operands: &[Ref],
+    ) -> Result<Parts> {
         if !self.types.is_vector(inst.ty) {
             let mut pointer = self.address_operand(operands[0])?;
             let mut walk = Walk::new(source, inst);
@@ -114,7 +142,10 @@ impl Lowerer<'_> {
             let index = self.int_lane(index, self.lane_bits(ty), lane);
             self.code.int_resize(&index, offset_type.bits(), true).low()
         };
-        let known = self.code.known(index).map(|bits| self.code.ty(index).sign_extend(bits) as u64);
+        let known = self
+            .code
+            .known(index)
+            .map(|bits| self.code.ty(index).sign_extend(bits) as u64);
         let stride = match self.types.kind(walk.ty) {
             _ if std::mem::take(&mut walk.is_first) => self.shape(walk.ty)?.size,
             TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
@@ -129,18 +160,26 @@ impl Lowerer<'_> {
                         self.types.name(walk.ty)
                     );
                 };
-                walk.offset = walk.offset.wrapping_add(self.types.offsets(fields)[field as usize]);
+                walk.offset = walk
+                    .offset
+                    .wrapping_add(self.types.offsets(fields)[field as usize]);
                 walk.ty = self.types.members(fields)[field as usize];
                 return Ok(pointer);
             }
-            _ => bail!(self.at, "`getelementptr` cannot index into `{}`", self.types.name(walk.ty)),
+            _ => bail!(
+                self.at,
+                "`getelementptr` cannot index into `{}`",
+                self.types.name(walk.ty)
+            ),
         };
         if let Some(index) = known {
             walk.offset = walk.offset.wrapping_add(index.wrapping_mul(stride));
             return Ok(pointer);
         }
         // The steps keep their order, because `inbounds` speaks of each partial sum.
-        let pointer = self.code.offset(pointer, std::mem::take(&mut walk.offset), walk.flags);
+        let pointer = self
+            .code
+            .offset(pointer, std::mem::take(&mut walk.offset), walk.flags);
         Ok(self.code.indexed(pointer, index, stride, walk.flags))
     }
 
@@ -162,7 +201,8 @@ impl Lowerer<'_> {
         self.check_address(pointer).map(|()| pointer)
     }
 
-    /// The pointer through which to write. Writing constant memory is undefined, but LLVM compiles it.
+    /// The pointer through which to write. Writing constant memory is undefined, but LLVM compiles
+    /// it.
     pub(super) fn writable(&mut self, pointer: Value) -> Value {
         match self.code.ty(pointer).space() {
             Some(Space::Constant) => self.code.space_cast(pointer, Space::Global),
@@ -173,10 +213,16 @@ impl Lowerer<'_> {
     /// The private address of a new stack slot.
     pub(super) fn stack_slot(&mut self, size: u64, align: u64) -> Result<Value> {
         if size.max(align) >= rgcn_ir::MAX_SIZE.into() {
-            bail!(self.at, "an `alloca` or `byval` of {size} bytes, aligned to {align}, is too large");
+            bail!(
+                self.at,
+                "an `alloca` or `byval` of {size} bytes, aligned to {align}, is too large"
+            );
         }
         let function = &mut *self.code.builder.function;
-        let slot = function.slots.push(StackSlot { size: size as u32, align: align as u32 });
+        let slot = function.slots.push(StackSlot {
+            size: size as u32,
+            align: align as u32,
+        });
         Ok(function.stack_addr(slot))
     }
 
@@ -188,16 +234,25 @@ impl Lowerer<'_> {
         operands: &[Ref],
     ) -> Result<Parts> {
         let count = match operands.first() {
-            Some(&count) => self.int_operand(count).map(|count| self.code.known(count.low()))?,
+            Some(&count) => self
+                .int_operand(count)
+                .map(|count| self.code.known(count.low()))?,
             None => Some(1),
         };
         let (shape, to) = (self.shape(ty)?, self.part_type(result)?);
         if !matches!(to.space(), Some(Space::Private | Space::Flat)) {
-            bail!(self.at, "an `alloca` must be in the private or the flat address space");
+            bail!(
+                self.at,
+                "an `alloca` must be in the private or the flat address space"
+            );
         }
         // LLVM prefers eight bytes for a structure, and a program may rely on what `alloca` gets.
         let is_structure = matches!(self.types.kind(ty), TypeKind::Struct { .. });
-        let align = align.or(if is_structure { shape.align.max(8) } else { shape.align });
+        let align = align.or(if is_structure {
+            shape.align.max(8)
+        } else {
+            shape.align
+        });
         let slot = match count.filter(|_| !self.buffers.flow.may_repeat(self.rank)) {
             Some(count) => self.stack_slot(shape.size.saturating_mul(count), align)?,
             None => self.dynamic_alloca(shape.size, align, operands.first().copied())?,
@@ -208,7 +263,13 @@ impl Lowerer<'_> {
 
     /// The terms of an instruction that accesses a value of type `ty` through `pointer`.
     #[inline]
-    fn access(&self, source: syntax::Access, inst: &Inst, ty: TypeId, pointer: Value) -> Result<Access> {
+    fn access(
+        &self,
+        source: syntax::Access,
+        inst: &Inst,
+        ty: TypeId,
+        pointer: Value,
+    ) -> Result<Access> {
         let mut natural = self.shape(ty)?.align;
         if source.order != syntax::Order::NotAtomic {
             natural = self.types.bits(ty) / 8;
@@ -220,10 +281,19 @@ impl Lowerer<'_> {
                     self.types.name(ty)
                 );
             } else if source.align.or(natural) < natural {
-                bail!(self.at, "an atomic `{}` must be aligned to its size", inst.op.name());
+                bail!(
+                    self.at,
+                    "an atomic `{}` must be aligned to its size",
+                    inst.op.name()
+                );
             }
         }
-        Ok(terms(source, inst.flags, natural, self.code.ty(pointer).space()))
+        Ok(terms(
+            source,
+            inst.flags,
+            natural,
+            self.code.ty(pointer).space(),
+        ))
     }
 
     pub(super) fn load_instruction(
@@ -236,7 +306,11 @@ impl Lowerer<'_> {
             return Ok(parts);
         }
         let pointer = self.address_operand(address)?;
-        self.load(inst.ty, pointer, self.access(source, inst, inst.ty, pointer)?)
+        self.load(
+            inst.ty,
+            pointer,
+            self.access(source, inst, inst.ty, pointer)?,
+        )
     }
 
     pub(super) fn store_instruction(
@@ -245,29 +319,41 @@ impl Lowerer<'_> {
         inst: &Inst,
         operands: &[Ref],
     ) -> Result<()> {
-        let (pointer, parts, ty) =
-            (self.address_operand(operands[0])?, self.operand(operands[1])?, self.type_of(operands[1]));
+        let (pointer, parts, ty) = (
+            self.address_operand(operands[0])?,
+            self.operand(operands[1])?,
+            self.type_of(operands[1]),
+        );
         let pointer = self.writable(pointer);
         self.store(ty, parts, pointer, self.access(source, inst, ty, pointer)?)
     }
 
     /// The pointer and terms for the piece of an access that starts `offset` bytes in.
     fn piece(&mut self, pointer: Value, access: Access, offset: u64) -> (Value, Access) {
-        (self.further(pointer, offset), access.at_offset(offset as u32))
+        (
+            self.further(pointer, offset),
+            access.at_offset(offset as u32),
+        )
     }
 
-    /// Nothing can be added to a buffer pointer once it has an index or a scalar offset, so those are applied again.
+    /// Nothing can be added to a buffer pointer once it has an index or a scalar offset, so those
+    /// are applied again.
     fn further(&mut self, pointer: Value, offset: u64) -> Value {
         let inst = self.code.builder.function[pointer];
         if offset == 0 || !matches!(inst.op, Op::BufferIndex | Op::BufferScalarOffset) {
             return self.code.offset(pointer, offset, Flags::empty());
         }
         let inner = self.further(inst.args[0], offset);
-        self.code.builder.op(inst.op, inst.ty, &[inner, inst.args[1]])
+        self.code
+            .builder
+            .op(inst.op, inst.ty, &[inner, inst.args[1]])
     }
 
     pub(super) fn load(&mut self, ty: TypeId, pointer: Value, access: Access) -> Result<Parts> {
-        if let Some(native) = self.native(ty).filter(|ty| ty.bits() <= Type::MAX_ACCESS_BITS) {
+        if let Some(native) = self
+            .native(ty)
+            .filter(|ty| ty.bits() <= Type::MAX_ACCESS_BITS)
+        {
             let value = self.code.builder.load(native, pointer, access);
             return Ok(self.push_lanes(value));
         }
@@ -278,8 +364,11 @@ impl Lowerer<'_> {
                 for start in (0..count).step_by(step as usize) {
                     let (pointer, access) =
                         self.piece(pointer, access, offset + u64::from(start * lane.bytes()));
-                    let value =
-                        self.code.builder.load(lane.with_lanes(step.min(count - start)), pointer, access);
+                    let value = self.code.builder.load(
+                        lane.with_lanes(step.min(count - start)),
+                        pointer,
+                        access,
+                    );
                     self.push_lanes(value);
                 }
                 continue;
@@ -302,8 +391,17 @@ impl Lowerer<'_> {
         Ok(self.since(mark))
     }
 
-    pub(super) fn store(&mut self, ty: TypeId, parts: Parts, pointer: Value, access: Access) -> Result<()> {
-        if self.native(ty).is_some_and(|ty| ty.bits() <= Type::MAX_ACCESS_BITS) {
+    pub(super) fn store(
+        &mut self,
+        ty: TypeId,
+        parts: Parts,
+        pointer: Value,
+        access: Access,
+    ) -> Result<()> {
+        if self
+            .native(ty)
+            .is_some_and(|ty| ty.bits() <= Type::MAX_ACCESS_BITS)
+        {
             let value = self.gather(parts);
             self.code.builder.store(pointer, value, access);
             return Ok(());
@@ -322,8 +420,14 @@ impl Lowerer<'_> {
                 }
                 continue;
             }
-            let int = if leaf == TypeId::I1 { self.bit_as_byte(parts) } else { self.bits_of(parts, leaf) };
-            let int = self.code.int_resize(&int, int.bits.next_multiple_of(8), false);
+            let int = if leaf == TypeId::I1 {
+                self.bit_as_byte(parts)
+            } else {
+                self.bits_of(parts, leaf)
+            };
+            let int = self
+                .code
+                .int_resize(&int, int.bits.next_multiple_of(8), false);
             for (start, ty) in pieces(int.bits / 8) {
                 let value = self.code.field(&int, 8 * start, ty.bits()).low();
                 let (pointer, access) = self.piece(pointer, access, offset + u64::from(start));
@@ -339,10 +443,15 @@ impl Lowerer<'_> {
         self.code.int(byte)
     }
 
-    /// An operand of an atomic operation as one IR value: a float as it is if `keep_float`, else an integer.
+    /// An operand of an atomic operation as one IR value: a float as it is if `keep_float`, else an
+    /// integer.
     pub(super) fn atomic_operand(&mut self, operand: Ref, keep_float: bool) -> Result<Value> {
         let (ty, parts) = (self.type_of(operand), self.operand(operand)?);
-        Ok(if keep_float { self.gather(parts) } else { self.bits_of(parts, ty).low() })
+        Ok(if keep_float {
+            self.gather(parts)
+        } else {
+            self.bits_of(parts, ty).low()
+        })
     }
 
     /// Emits an `atomic` or a `cmpswap`, and pushes the old value as a `ty`.
@@ -353,7 +462,10 @@ impl Lowerer<'_> {
         operands: &[Value],
         access: Access,
     ) -> Result<(Value, Parts)> {
-        let old = self.code.builder.op_with_imm(op, self.code.ty(operands[1]), operands, access.0);
+        let old = self
+            .code
+            .builder
+            .op_with_imm(op, self.code.ty(operands[1]), operands, access.0);
         if self.native(ty) == Some(self.code.ty(old)) {
             return Ok((old, self.push_lanes(old)));
         }
@@ -370,16 +482,28 @@ impl Lowerer<'_> {
     ) -> Result<Parts> {
         use AtomicOp::*;
         let ops = [
-            Swap, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, Inc, Dec,
-            USubCond, USubSat, FMaximum, FMinimum, FMax, FMin,
+            Swap, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin,
+            Inc, Dec, USubCond, USubSat, FMaximum, FMinimum, FMax, FMin,
         ];
         let pointer = self.address_operand(operands[0])?;
-        let access = self.access(source, inst, inst.ty, pointer)?.with_atomic_op(ops[op as usize]);
+        let access = self
+            .access(source, inst, inst.ty, pointer)?
+            .with_atomic_op(ops[op as usize]);
         if op.is_float() && self.types.lanes(inst.ty).1 > 2 {
-            bail!(self.at, "`atomicrmw {}` of `{}` is not supported", op.name(), self.types.name(inst.ty));
+            bail!(
+                self.at,
+                "`atomicrmw {}` of `{}` is not supported",
+                op.name(),
+                self.types.name(inst.ty)
+            );
         }
-        let (pointer, value) = (self.writable(pointer), self.atomic_operand(operands[1], op.is_float())?);
-        Ok(self.atomic(Op::Atomic, inst.ty, &[pointer, value], access)?.1)
+        let (pointer, value) = (
+            self.writable(pointer),
+            self.atomic_operand(operands[1], op.is_float())?,
+        );
+        Ok(self
+            .atomic(Op::Atomic, inst.ty, &[pointer, value], access)?
+            .1)
     }
 
     pub(super) fn compare_exchange(
@@ -388,10 +512,15 @@ impl Lowerer<'_> {
         inst: &Inst,
         operands: &[Ref],
     ) -> Result<Parts> {
-        let (pointer, ty) = (self.address_operand(operands[0])?, self.type_of(operands[1]));
+        let (pointer, ty) = (
+            self.address_operand(operands[0])?,
+            self.type_of(operands[1]),
+        );
         let access = self.access(source, inst, ty, pointer)?;
-        let (expected, new) =
-            (self.atomic_operand(operands[1], false)?, self.atomic_operand(operands[2], false)?);
+        let (expected, new) = (
+            self.atomic_operand(operands[1], false)?,
+            self.atomic_operand(operands[2], false)?,
+        );
         let (pointer, mark) = (self.writable(pointer), self.mark());
         let (old, _) = self.atomic(Op::CompareSwap, ty, &[pointer, expected, new], access)?;
         let swapped = self.code.icmp(IntCond::Eq, old, expected);
@@ -400,7 +529,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn fence(&mut self, source: syntax::Access, flags: u32) -> Parts {
-        self.code.builder.op_with_imm(Op::Fence, Type::VOID, &[], terms(source, flags, 1, None).0);
+        self.code
+            .builder
+            .op_with_imm(Op::Fence, Type::VOID, &[], terms(source, flags, 1, None).0);
         Parts::default()
     }
 }
@@ -416,7 +547,12 @@ struct Walk {
 
 impl Walk {
     fn new(source: TypeId, inst: &Inst) -> Self {
-        Self { ty: source, is_first: true, offset: 0, flags: element_flags(inst) }
+        Self {
+            ty: source,
+            is_first: true,
+            offset: 0,
+            flags: element_flags(inst),
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! Turns one parsed function into IR.
 //!
-//! Requires a [`Body`] that has passed the type checks. Guarantees IR that the verifier accepts, or an error.
+//! Requires a [`Body`] that has passed the type checks. Guarantees IR that the verifier accepts, or
+//! an error.
 //!
-//! An LLVM value becomes a run of [`Part`]s: one for each lane, field and 64-bit limb. A part may name a lane
-//! of an IR vector, which is extracted only where a scalar is needed, so a vector that goes from a load to a
-//! store or a matrix operation is never taken apart.
+//! An LLVM value becomes a run of [`Part`]s: one for each lane, field and 64-bit limb. A part may
+//! name a lane of an IR vector, which is extracted only where a scalar is needed, so a vector that
+//! goes from a load to a store or a matrix operation is never taken apart.
 
 mod arithmetic;
 mod assembly;
@@ -86,7 +87,8 @@ pub(crate) struct Lowerer<'a> {
     at: u32,
     /// How deep in constants the lowering is.
     nesting: u32,
-    /// How many constants have been visited. Bitcode can share them, so there may be exponentially many.
+    /// How many constants have been visited. Bitcode can share them, so there may be exponentially
+    /// many.
     constants_visited: usize,
     purpose: Purpose,
 }
@@ -113,7 +115,10 @@ impl<'a> Lowerer<'a> {
         let unit = linker.unit();
         buffers.parts.clear();
         buffers.bindings.clear();
-        let code = Code { builder: Builder::new(function), most_values: unit.types.limits.instructions };
+        let code = Code {
+            builder: Builder::new(function),
+            most_values: unit.types.limits.instructions,
+        };
         let mut lowerer = Self {
             code,
             linker,
@@ -135,7 +140,13 @@ impl<'a> Lowerer<'a> {
     pub fn function(mut self, ty: TypeId, is_kernel: bool, export: Option<Export>) -> Result<()> {
         let buffers = &mut *self.buffers;
         buffers.flow.compute(self.body);
-        buffers.bindings.resize(self.body.locals.len(), Binding { parts: Parts::default(), rank: u32::MAX });
+        buffers.bindings.resize(
+            self.body.locals.len(),
+            Binding {
+                parts: Parts::default(),
+                rank: u32::MAX,
+            },
+        );
         buffers.blocks.clear();
         buffers.blocks.resize(buffers.flow.order.len(), None);
         buffers.blocks[0] = Some(Block::ENTRY);
@@ -191,7 +202,10 @@ impl<'a> Lowerer<'a> {
             .max(self.constants_visited);
         let most = self.types.limits.instructions;
         if size > most {
-            bail!(self.at, "the function expands to more than {most} values (limit `instructions`)");
+            bail!(
+                self.at,
+                "the function expands to more than {most} values (limit `instructions`)"
+            );
         }
         Ok(())
     }
@@ -221,7 +235,10 @@ impl<'a> Lowerer<'a> {
             Op::CmpXchg(access) => self.compare_exchange(access, inst, operands),
             Op::Fence(access) => Ok(self.fence(access, inst.flags)),
             Op::Call => self.call(inst, operands),
-            Op::Phi => bail!(self.at, "a `phi` must be at the start of a block, and not in the entry block"),
+            Op::Phi => bail!(
+                self.at,
+                "a `phi` must be at the start of a block, and not in the entry block"
+            ),
             Op::Ret => self.ret(operands).map(nothing),
             Op::Br => self.jump(operands[0].index()).map(nothing),
             Op::CondBr => self.conditional_branch(operands).map(nothing),

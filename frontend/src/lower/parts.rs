@@ -62,17 +62,23 @@ impl Registers {
         let part = part_type(types, kind);
         let native_lane = part.filter(|part| match kind {
             TypeKind::Int(bits) => bits != 1 && bits == part.bits(),
-            TypeKind::Pointer(space) => part.bits() == types.layout.pointer_bits(space) && part.bits() <= 64,
+            TypeKind::Pointer(space) => {
+                part.bits() == types.layout.pointer_bits(space) && part.bits() <= 64
+            }
             _ => true,
         });
         let native = native_lane.and_then(|lane| match types.lanes(ty).1 {
             1 => Some(lane),
-            lanes => {
-                (!lane.is_ptr() && lanes <= Type::MAX_BITS / lane.bits()).then(|| lane.with_lanes(lanes))
-            }
+            lanes => (!lane.is_ptr() && lanes <= Type::MAX_BITS / lane.bits())
+                .then(|| lane.with_lanes(lanes)),
         });
         let single = part.filter(|_| !types.is_vector(ty) && !matches!(kind, TypeKind::Int(65..)));
-        Self { part, single, native_lane, native }
+        Self {
+            part,
+            single,
+            native_lane,
+            native,
+        }
     }
 }
 
@@ -99,7 +105,11 @@ fn collect_leaves(types: &Types, ty: TypeId, offset: u64, leaves: &mut Leaves) {
 
 #[cold]
 fn unsupported_type(types: &Types, ty: TypeId, at: u32) -> Fault {
-    let rgcn_ir::Limits { nesting, value_size, .. } = types.limits;
+    let rgcn_ir::Limits {
+        nesting,
+        value_size,
+        ..
+    } = types.limits;
     match (types.lane_kind(ty), types.shape(ty)) {
         (TypeKind::Pointer(space), Some(shape)) if shape.parts <= value_size => {
             fault!(at, "`addrspace({space})` is not supported")
@@ -136,7 +146,10 @@ pub(super) fn part_types(types: &Types, ty: TypeId, at: u32, list: &mut TypeList
         list.push(part);
     } else if ty != TypeId::VOID {
         for (leaf, _) in leaves(types, ty, at)? {
-            let part = types.registers(leaf).part.ok_or_else(|| unsupported_type(types, leaf, at))?;
+            let part = types
+                .registers(leaf)
+                .part
+                .ok_or_else(|| unsupported_type(types, leaf, at))?;
             list.extend((0..types.shape(leaf).map_or(0, |shape| shape.parts)).map(|_| part));
         }
     }
@@ -146,7 +159,9 @@ pub(super) fn part_types(types: &Types, ty: TypeId, at: u32, list: &mut TypeList
 impl Lowerer<'_> {
     #[inline]
     pub(super) fn shape(&self, ty: TypeId) -> Result<Shape> {
-        self.types.shape(ty).ok_or_else(|| unsupported_type(self.types, ty, self.at))
+        self.types
+            .shape(ty)
+            .ok_or_else(|| unsupported_type(self.types, ty, self.at))
     }
 
     /// The number of parts of a value.
@@ -172,7 +187,10 @@ impl Lowerer<'_> {
     /// The type of each part of a scalar or vector.
     #[inline]
     pub(super) fn part_type(&self, ty: TypeId) -> Result<Type> {
-        self.types.registers(ty).part.ok_or_else(|| unsupported_type(self.types, ty, self.at))
+        self.types
+            .registers(ty)
+            .part
+            .ok_or_else(|| unsupported_type(self.types, ty, self.at))
     }
 
     #[inline]
@@ -197,13 +215,17 @@ impl Lowerer<'_> {
 
     #[inline]
     pub(super) fn operand(&mut self, value: Ref) -> Result<Parts> {
-        self.local(value).map_or_else(|| self.other_operand(value), Ok)
+        self.local(value)
+            .map_or_else(|| self.other_operand(value), Ok)
     }
 
     #[inline(never)]
     fn other_operand(&mut self, value: Ref) -> Result<Parts> {
         if !value.is_constant() {
-            bail!(self.at, "an operand is used where its definition does not dominate");
+            bail!(
+                self.at,
+                "an operand is used where its definition does not dominate"
+            );
         }
         self.constant(value)
     }
@@ -215,11 +237,13 @@ impl Lowerer<'_> {
         Ok(self.part(parts, 0))
     }
 
-    /// The bits of an operand that is a plain scalar constant. Indices are read this way, so that they need no
-    /// constants in the IR.
+    /// The bits of an operand that is a plain scalar constant. Indices are read this way, so that
+    /// they need no constants in the IR.
     #[inline]
     pub(super) fn literal(&self, value: Ref) -> Option<u64> {
-        let constant = value.is_constant().then(|| self.unit.constants[value.index()])?;
+        let constant = value
+            .is_constant()
+            .then(|| self.unit.constants[value.index()])?;
         match (constant.kind, self.types.kind(constant.ty)) {
             (ConstantKind::Bits(bits), TypeKind::Int(..=64)) => Some(bits),
             (ConstantKind::Zero, TypeKind::Int(..=64)) => Some(0),
@@ -237,25 +261,40 @@ impl Lowerer<'_> {
     pub(super) fn part(&mut self, parts: Parts, index: u32) -> Value {
         match self.buffers.parts[(parts.start + index) as usize] {
             Part { value, lane: None } => value,
-            Part { value, lane: Some(lane) } => self.code.builder.extract(value, lane.into()),
+            Part {
+                value,
+                lane: Some(lane),
+            } => self.code.builder.extract(value, lane.into()),
         }
     }
 
     pub(super) fn values(&mut self, parts: Parts) -> Values {
-        (0..parts.len).map(|index| self.part(parts, index)).collect()
+        (0..parts.len)
+            .map(|index| self.part(parts, index))
+            .collect()
     }
 
     /// One lane of a vector of integers.
     pub(super) fn int_lane(&mut self, parts: Parts, bits: u32, lane: u32) -> Int {
         let count = bits.div_ceil(64);
-        let limbs: Limbs = (0..count).map(|limb| self.part(parts, lane * count + limb)).collect();
-        if bits == 1 { self.code.int(limbs[0]) } else { Int { bits, limbs } }
+        let limbs: Limbs = (0..count)
+            .map(|limb| self.part(parts, lane * count + limb))
+            .collect();
+        if bits == 1 {
+            self.code.int(limbs[0])
+        } else {
+            Int { bits, limbs }
+        }
     }
 
     /// `parts`, which are lanes of one native type, as one IR value.
     #[inline]
     pub(super) fn gather(&mut self, parts: Parts) -> Value {
-        if parts.len == 1 { self.part(parts, 0) } else { self.gather_lanes(parts) }
+        if parts.len == 1 {
+            self.part(parts, 0)
+        } else {
+            self.gather_lanes(parts)
+        }
     }
 
     #[inline(never)]
@@ -274,8 +313,9 @@ impl Lowerer<'_> {
                 index += 1;
                 continue;
             };
-            let follows =
-                |&(part, lane): &(&Part, u32)| part.value == value && part.lane.map(u32::from) == Some(lane);
+            let follows = |&(part, lane): &(&Part, u32)| {
+                part.value == value && part.lane.map(u32::from) == Some(lane)
+            };
             // A run of lanes stays together if that needs no shifting.
             let aligned = ((start | index) * lane_type.bits()).is_multiple_of(32);
             let run = if aligned {
@@ -286,22 +326,30 @@ impl Lowerer<'_> {
             pieces.push(match run {
                 1 => self.part(parts, index),
                 _ if run == self.code.ty(value).lanes() => value,
-                _ => self.code.builder.op_with_imm(Op::Extract, lane_type.with_lanes(run), &[value], start),
+                _ => self.code.builder.op_with_imm(
+                    Op::Extract,
+                    lane_type.with_lanes(run),
+                    &[value],
+                    start,
+                ),
             });
             index += run;
         }
         let ty = lane_type.with_lanes(parts.len);
         match pieces[..] {
             [whole] => whole,
-            _ if pieces.iter().all(|&piece| self.code.builder.function[piece].op == Op::Undef) => {
+            _ if pieces
+                .iter()
+                .all(|&piece| self.code.builder.function[piece].op == Op::Undef) =>
+            {
                 self.code.builder.function.undef(ty)
             }
             _ => self.code.builder.op(Op::Build, ty, &pieces),
         }
     }
 
-    /// Where the next part goes. A result is what is pushed between this and [`Self::since`], so its
-    /// operands, which may push the parts of constants, are read first.
+    /// Where the next part goes. A result is what is pushed between this and [`Self::since`], so
+    /// its operands, which may push the parts of constants, are read first.
     #[inline]
     pub(super) fn mark(&self) -> usize {
         self.buffers.parts.len()
@@ -325,13 +373,18 @@ impl Lowerer<'_> {
         if lanes == 1 {
             return self.push(value);
         }
-        self.buffers.parts.extend((0..lanes as u8).map(|lane| Part { value, lane: Some(lane) }));
+        self.buffers.parts.extend((0..lanes as u8).map(|lane| Part {
+            value,
+            lane: Some(lane),
+        }));
         self.since(mark)
     }
 
     pub(super) fn push_values(&mut self, values: &[Value]) -> Parts {
         let mark = self.mark();
-        self.buffers.parts.extend(values.iter().map(|&value| Part::from(value)));
+        self.buffers
+            .parts
+            .extend(values.iter().map(|&value| Part::from(value)));
         self.since(mark)
     }
 
@@ -345,7 +398,10 @@ impl Lowerer<'_> {
 
     pub(super) fn push_copy(&mut self, parts: Parts) {
         match parts.len {
-            1 => self.buffers.parts.push(self.buffers.parts[parts.start as usize]),
+            1 => self
+                .buffers
+                .parts
+                .push(self.buffers.parts[parts.start as usize]),
             _ => self.buffers.parts.extend_from_within(parts.range()),
         }
     }
@@ -363,10 +419,16 @@ impl Lowerer<'_> {
     }
 
     /// Runs a step of a walk over constants, within the limits on depth and work.
-    pub(super) fn nested<T: Send>(&mut self, step: impl FnOnce(&mut Self) -> Result<T> + Send) -> Result<T> {
+    pub(super) fn nested<T: Send>(
+        &mut self,
+        step: impl FnOnce(&mut Self) -> Result<T> + Send,
+    ) -> Result<T> {
         let deepest = self.types.limits.nesting;
         if self.nesting > deepest {
-            bail!(self.at, "constants and aliases may nest only {deepest} deep (limit `nesting`)");
+            bail!(
+                self.at,
+                "constants and aliases may nest only {deepest} deep (limit `nesting`)"
+            );
         }
         self.constants_visited += 1;
         self.check_size()?;
@@ -384,15 +446,22 @@ impl Lowerer<'_> {
         match kind {
             ConstantKind::Bits(bits) => {
                 let value = self.code.constant(self.part_type(ty)?, bits);
-                self.buffers.parts.resize(mark + count as usize, value.into());
+                self.buffers
+                    .parts
+                    .resize(mark + count as usize, value.into());
             }
             ConstantKind::Wide { limbs, negative } => {
                 let (bits, words) = (self.lane_bits(ty), limbs.of(&unit.words));
                 let word = |index: u32| {
-                    words.get(index as usize).copied().unwrap_or(if negative { u64::MAX } else { 0 })
+                    words.get(index as usize).copied().unwrap_or(if negative {
+                        u64::MAX
+                    } else {
+                        0
+                    })
                 };
-                let limbs =
-                    (0..bits.div_ceil(64)).map(|index| self.code.constant(Type::I64, word(index))).collect();
+                let limbs = (0..bits.div_ceil(64))
+                    .map(|index| self.code.constant(Type::I64, word(index)))
+                    .collect();
                 let int = self.code.masked(bits, limbs);
                 for _ in 0..self.types.lanes(ty).1 {
                     self.push_int(&int);
@@ -400,7 +469,9 @@ impl Lowerer<'_> {
             }
             ConstantKind::Zero | ConstantKind::Undef if self.types.bits(ty) > 0 => {
                 let value = self.filler(ty, matches!(kind, ConstantKind::Undef))?;
-                self.buffers.parts.resize(mark + count as usize, value.into());
+                self.buffers
+                    .parts
+                    .resize(mark + count as usize, value.into());
             }
             ConstantKind::Zero | ConstantKind::Undef => {
                 for (leaf, _) in self.leaves(ty)? {
@@ -425,7 +496,9 @@ impl Lowerer<'_> {
                     .map(|&member| self.constant(member))
                     .collect::<Result<SmallVec<[_; 16]>>>()?;
                 let mark = self.mark();
-                members.into_iter().for_each(|member| self.push_copy(member));
+                members
+                    .into_iter()
+                    .for_each(|member| self.push_copy(member));
                 return Ok(self.since(mark));
             }
             ConstantKind::Splat(lane) => {
@@ -451,26 +524,41 @@ impl Lowerer<'_> {
     /// Each part of a zero or undefined scalar or vector.
     pub(super) fn filler(&mut self, ty: TypeId, undefined: bool) -> Result<Value> {
         let part = self.part_type(ty)?;
-        let padded = matches!(self.types.lane_kind(ty), TypeKind::Int(bits) if bits % part.bits() != 0);
+        let padded =
+            matches!(self.types.lane_kind(ty), TypeKind::Int(bits) if bits % part.bits() != 0);
         Ok(if undefined && !padded {
             self.code.builder.function.undef(part)
         } else if part.bits() > 64 {
             let zero = self.code.constant(Type::I32, 0);
-            let descriptor = self.code.builder.op(Op::Build, Type::DESCRIPTOR, &[zero; 4]);
+            let descriptor = self
+                .code
+                .builder
+                .op(Op::Build, Type::DESCRIPTOR, &[zero; 4]);
             if part.is_ptr() {
-                self.code.builder.op(Op::BufferPtr, part, &[descriptor, zero])
+                self.code
+                    .builder
+                    .op(Op::BufferPtr, part, &[descriptor, zero])
             } else {
                 descriptor
             }
         } else {
             // SPIR's `null` is the language's null pointer; AMDGPU's is address 0.
-            self.code.constant(part, part.space().filter(|_| self.types.layout.spir).map_or(0, Space::null))
+            self.code.constant(
+                part,
+                part.space()
+                    .filter(|_| self.types.layout.spir)
+                    .map_or(0, Space::null),
+            )
         })
     }
 
     #[cold]
     pub(super) fn malformed_constant(&self, ty: TypeId) -> Fault {
-        fault!(self.at, "the members of a constant do not match its type, `{}`", self.types.name(ty))
+        fault!(
+            self.at,
+            "the members of a constant do not match its type, `{}`",
+            self.types.name(ty)
+        )
     }
 
     /// The element type of a [`ConstantKind::Data`] with `count` numbers.
@@ -488,14 +576,21 @@ impl Lowerer<'_> {
 
     pub(super) fn check_members(&self, ty: TypeId, members: &[Ref]) -> Result<()> {
         let found = members.iter().map(|&member| self.type_of(member));
-        let all = |element, len| members.len() as u64 == len && found.clone().all(|ty| ty == element);
+        let all =
+            |element, len| members.len() as u64 == len && found.clone().all(|ty| ty == element);
         let matches = match self.types.kind(ty) {
             TypeKind::Array { element, len } => all(element, len),
             TypeKind::Vector { element, len } => all(element, len.into()),
-            TypeKind::Struct { fields, .. } => found.clone().eq(self.types.members(fields).iter().copied()),
+            TypeKind::Struct { fields, .. } => {
+                found.clone().eq(self.types.members(fields).iter().copied())
+            }
             _ => false,
         };
-        if matches { Ok(()) } else { Err(self.malformed_constant(ty)) }
+        if matches {
+            Ok(())
+        } else {
+            Err(self.malformed_constant(ty))
+        }
     }
 }
 
@@ -503,6 +598,9 @@ impl Parts {
     /// `len` of these parts, from the one at `start`.
     pub(super) fn slice(self, start: u32, len: u32) -> Parts {
         debug_assert!(start + len <= self.len);
-        Parts { start: self.start + start, len }
+        Parts {
+            start: self.start + start,
+            len,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! A short cut for the commonest instructions, on values that the IR holds as they are.
 //!
-//! It gives the same IR as the general rules, and `None` wherever those have more to do or an error to report. By
-//! then it has added at most constants.
+//! It gives the same IR as the general rules, and `None` wherever those have more to do or an error
+//! to report. By then it has added at most constants.
 
 use rgcn_ir::{FloatCond, Inst as IrInst, Op as IrOp, Space, Type, Value};
 
@@ -15,12 +15,18 @@ impl Lowerer<'_> {
     pub(super) fn common_instruction(&mut self, inst: &Inst, operands: &[Ref]) -> Option<Parts> {
         let value = match (inst.op, operands) {
             (Op::Binary(op), &[a, b]) => self.scalar_binary(op, inst, a, b),
-            (Op::GetElementPtr(source), &[base, index]) => self.element_of(source, inst, base, index),
+            (Op::GetElementPtr(source), &[base, index]) => {
+                self.element_of(source, inst, base, index)
+            }
             (Op::Load(access), &[address]) => return self.plain_load(access, inst, address),
-            (Op::Store(access), &[address, value]) => return self.plain_store(access, inst, address, value),
+            (Op::Store(access), &[address, value]) => {
+                return self.plain_store(access, inst, address, value);
+            }
             (Op::Cast(op), &[value]) => self.scalar_cast(op, inst, value),
             (Op::ExtractElement, &[vector, index]) => self.known_lane(inst, vector, index),
-            (Op::InsertElement, &[vector, element, index]) => return self.with_lane(vector, element, index),
+            (Op::InsertElement, &[vector, element, index]) => {
+                return self.with_lane(vector, element, index);
+            }
             _ => self.scalar_choice(inst, operands),
         };
         Some(self.push(value?))
@@ -48,15 +54,24 @@ impl Lowerer<'_> {
     #[inline(never)]
     fn number(&mut self, value: Ref) -> Option<Value> {
         let constant = self.unit.constants.get(value.index())?;
-        let ConstantKind::Bits(bits) = constant.kind else { return None };
-        Some(self.code.constant(self.types.registers(constant.ty).single?, bits))
+        let ConstantKind::Bits(bits) = constant.kind else {
+            return None;
+        };
+        Some(
+            self.code
+                .constant(self.types.registers(constant.ty).single?, bits),
+        )
     }
 
     /// The IR type of a scalar that fills it.
     #[inline(always)]
     fn exact(&self, ty: TypeId) -> Option<Type> {
         let registers = self.types.registers(ty);
-        if ty == TypeId::I1 { Some(Type::I1) } else { registers.single.and(registers.native) }
+        if ty == TypeId::I1 {
+            Some(Type::I1)
+        } else {
+            registers.single.and(registers.native)
+        }
     }
 
     #[inline(always)]
@@ -67,9 +82,16 @@ impl Lowerer<'_> {
         }
         let (a, b) = (self.whole(a)?, self.whole(b)?);
         Some(if op.is_float() {
-            self.code.builder.binary_with(binary_op(op), self.fast_math(inst), a, b)
+            self.code
+                .builder
+                .binary_with(binary_op(op), self.fast_math(inst), a, b)
         } else {
-            self.code.binary_with(binary_op(op), int_flags(if is_bit { 0 } else { inst.flags }), a, b)
+            self.code.binary_with(
+                binary_op(op),
+                int_flags(if is_bit { 0 } else { inst.flags }),
+                a,
+                b,
+            )
         })
     }
 
@@ -79,14 +101,17 @@ impl Lowerer<'_> {
         if address.is_constant() {
             None
         } else {
-            self.whole(address).filter(|&pointer| self.code.ty(pointer).is_ptr())
+            self.whole(address)
+                .filter(|&pointer| self.code.ty(pointer).is_ptr())
         }
     }
 
     #[inline(never)]
     fn element_of(&mut self, source: TypeId, inst: &Inst, base: Ref, index: Ref) -> Option<Value> {
         let (size, flags) = (self.types.shape(source)?.size, element_flags(inst));
-        let pointer = self.local_address(base).filter(|_| inst.ty.is_common_pointer())?;
+        let pointer = self
+            .local_address(base)
+            .filter(|_| inst.ty.is_common_pointer())?;
         let index_type = match self.type_of(index) {
             TypeId::I32 => Type::I32,
             TypeId::I64 => Type::I64,
@@ -102,7 +127,11 @@ impl Lowerer<'_> {
                 bits
             }
         };
-        Some(self.code.offset(pointer, (index_type.sign_extend(bits) as u64).wrapping_mul(size), flags))
+        Some(self.code.offset(
+            pointer,
+            (index_type.sign_extend(bits) as u64).wrapping_mul(size),
+            flags,
+        ))
     }
 
     /// The type, the pointer and the terms of an access that is one in the IR too.
@@ -114,10 +143,20 @@ impl Lowerer<'_> {
         ty: TypeId,
         address: Ref,
     ) -> Option<(Type, Value, rgcn_ir::Access)> {
-        let native = self.native(ty).filter(|ty| ty.bits() <= Type::MAX_ACCESS_BITS)?;
-        let align = self.types.shape(ty).filter(|_| source.order == Order::NotAtomic)?.align;
+        let native = self
+            .native(ty)
+            .filter(|ty| ty.bits() <= Type::MAX_ACCESS_BITS)?;
+        let align = self
+            .types
+            .shape(ty)
+            .filter(|_| source.order == Order::NotAtomic)?
+            .align;
         let pointer = self.local_address(address)?;
-        Some((native, pointer, terms(source, inst.flags, align, self.code.ty(pointer).space())))
+        Some((
+            native,
+            pointer,
+            terms(source, inst.flags, align, self.code.ty(pointer).space()),
+        ))
     }
 
     #[inline(never)]
@@ -128,12 +167,23 @@ impl Lowerer<'_> {
     }
 
     #[inline(never)]
-    fn plain_store(&mut self, source: Access, inst: &Inst, address: Ref, value: Ref) -> Option<Parts> {
-        let (ty, pointer, access) = self.plain_access(source, inst, self.type_of(value), address)?;
+    fn plain_store(
+        &mut self,
+        source: Access,
+        inst: &Inst,
+        address: Ref,
+        value: Ref,
+    ) -> Option<Parts> {
+        let (ty, pointer, access) =
+            self.plain_access(source, inst, self.type_of(value), address)?;
         if self.code.ty(pointer) == Type::ptr(Space::Constant) {
             return None;
         }
-        let value = if ty.is_vector() { self.gather(self.local(value)?) } else { self.whole(value)? };
+        let value = if ty.is_vector() {
+            self.gather(self.local(value)?)
+        } else {
+            self.whole(value)?
+        };
         self.code.builder.store(pointer, value, access);
         Some(Parts::default())
     }
@@ -144,11 +194,17 @@ impl Lowerer<'_> {
         let value = self.whole(value)?;
         Some(match op {
             CastOp::Trunc | CastOp::ZExt | CastOp::SExt => {
-                let extend = if op == CastOp::SExt { IrOp::SExt } else { IrOp::ZExt };
-                self.code.resize_with(value, to, extend, int_flags(inst.flags))
+                let extend = if op == CastOp::SExt {
+                    IrOp::SExt
+                } else {
+                    IrOp::ZExt
+                };
+                self.code
+                    .resize_with(value, to, extend, int_flags(inst.flags))
             }
             CastOp::FpTrunc | CastOp::FpExt => {
-                self.code.op(IrOp::FConvert, to, float_flags(inst.flags), &[value])
+                self.code
+                    .op(IrOp::FConvert, to, float_flags(inst.flags), &[value])
             }
             CastOp::BitCast if !from.is_ptr() => self.code.bitcast(value, to),
             _ => return None,
@@ -186,7 +242,11 @@ impl Lowerer<'_> {
                     return None;
                 }
                 let compare = IrInst::new(IrOp::FCmp, Type::I1, &[self.whole(a)?, self.whole(b)?]);
-                self.code.builder.push(compare.with_imm(cond as u32).with_flags(self.fast_math(inst)))
+                self.code.builder.push(
+                    compare
+                        .with_imm(cond as u32)
+                        .with_flags(self.fast_math(inst)),
+                )
             }
             (Op::Select, &[cond, a, b]) => {
                 let (cond, a, b) = (self.whole(cond)?, self.whole(a)?, self.whole(b)?);

@@ -2,7 +2,8 @@
 
 use rgcn_gpus::{Generation, Target};
 use rgcn_ir::{
-    Access, Block, Callable, Denormals, Export, Kernel, Op, Parameter, ParameterKind, Space, Type, Value,
+    Access, Block, Callable, Denormals, Export, Kernel, Op, Parameter, ParameterKind, Space, Type,
+    Value,
 };
 
 use super::{Binding, Lowerer, Parts};
@@ -13,9 +14,18 @@ use crate::syntax::{DenormalMode, DenormalModes, Local, ParamFacts, TypeId, Type
 const MAX_ARGUMENT_BYTES: u64 = 1 << 24;
 
 impl Lowerer<'_> {
-    pub(super) fn signature(&mut self, ty: TypeId, is_kernel: bool, export: Option<Export>) -> Result<()> {
-        let (Some((result, params)), TypeKind::Function { variadic: false, .. }) =
-            (self.types.signature(ty), self.types.kind(ty))
+    pub(super) fn signature(
+        &mut self,
+        ty: TypeId,
+        is_kernel: bool,
+        export: Option<Export>,
+    ) -> Result<()> {
+        let (
+            Some((result, params)),
+            TypeKind::Function {
+                variadic: false, ..
+            },
+        ) = (self.types.signature(ty), self.types.kind(ty))
         else {
             bail!(self.at, "variadic functions (`...`) are not supported");
         };
@@ -44,25 +54,54 @@ impl Lowerer<'_> {
             self.check_size()?;
         }
         let end = |kernel: &Kernel| {
-            Some(kernel.parameter_offsets().last()?.saturating_add(kernel.parameters.last()?.size))
+            Some(
+                kernel
+                    .parameter_offsets()
+                    .last()?
+                    .saturating_add(kernel.parameters.last()?.size),
+            )
         };
-        if kernel.as_ref().and_then(end).is_some_and(|end| end >= rgcn_ir::MAX_SIZE) {
-            bail!(self.at, "the arguments of a kernel must take fewer than {} bytes", rgcn_ir::MAX_SIZE);
+        if kernel
+            .as_ref()
+            .and_then(end)
+            .is_some_and(|end| end >= rgcn_ir::MAX_SIZE)
+        {
+            bail!(
+                self.at,
+                "the arguments of a kernel must take fewer than {} bytes",
+                rgcn_ir::MAX_SIZE
+            );
         }
         if let Some(kernel) = &mut kernel {
             let facts = &self.body.facts;
             if facts.phase.is_some() && !params.is_empty() {
-                bail!(self.at, "a runtime passes no arguments to a `device-init` or `device-fini` kernel");
+                bail!(
+                    self.at,
+                    "a runtime passes no arguments to a `device-init` or `device-fini` kernel"
+                );
             }
             (kernel.phase, kernel.reserved_lds) = (facts.phase, facts.reserved_lds);
             kernel.is_weak = export.is_some_and(|export| export.is_weak);
         }
         self.code.builder.function.kernel = kernel;
-        if is_kernel { Ok(()) } else { self.describe_callable(result, params, export) }
+        if is_kernel {
+            Ok(())
+        } else {
+            self.describe_callable(result, params, export)
+        }
     }
 
-    fn describe_callable(&mut self, result: TypeId, params: &[TypeId], export: Option<Export>) -> Result<()> {
-        let mut callable = Callable { inlining: self.body.facts.inlining, export, ..Callable::default() };
+    fn describe_callable(
+        &mut self,
+        result: TypeId,
+        params: &[TypeId],
+        export: Option<Export>,
+    ) -> Result<()> {
+        let mut callable = Callable {
+            inlining: self.body.facts.inlining,
+            export,
+            ..Callable::default()
+        };
         // A constructor has this type, and gives its modes to the kernel that runs it.
         if export.is_some() || result == TypeId::VOID && params.is_empty() {
             callable.launch = self.kernel(0)?;
@@ -72,7 +111,8 @@ impl Lowerer<'_> {
         }
         self.describe_result(result, self.body.facts.returns_sign_extended, &mut callable)?;
         super::passing::trim(&mut callable);
-        self.code.builder.function.callable = (callable != Callable::default()).then(|| Box::new(callable));
+        self.code.builder.function.callable =
+            (callable != Callable::default()).then(|| Box::new(callable));
         Ok(())
     }
 
@@ -84,14 +124,24 @@ impl Lowerer<'_> {
         let facts = self.body.facts;
         let sizes = 1..=u64::from(Target::MAX_WORK_GROUP_SIZE);
         if let Some(size) = facts.required_work_group_size
-            && !sizes.contains(&size.iter().fold(1_u64, |product, &side| product.saturating_mul(side.into())))
+            && !sizes.contains(
+                &size
+                    .iter()
+                    .fold(1_u64, |product, &side| product.saturating_mul(side.into())),
+            )
         {
-            bail!(self.at, "`reqd_work_group_size` must give from 1 to {} work-items", sizes.end());
+            bail!(
+                self.at,
+                "`reqd_work_group_size` must give from 1 to {} work-items",
+                sizes.end()
+            );
         }
         Ok(Kernel {
             parameters: Vec::with_capacity(parameters),
             // Like LLVM, ignore a bound that the hardware cannot meet.
-            max_work_group_size: facts.max_work_group_size.filter(|&size| sizes.contains(&size.into())),
+            max_work_group_size: facts
+                .max_work_group_size
+                .filter(|&size| sizes.contains(&size.into())),
             required_work_group_size: facts.required_work_group_size,
             has_uniform_work_groups: facts.uniform_work_group_size,
             min_waves: facts.min_waves.filter(|&waves| waves > 0),
@@ -122,10 +172,18 @@ impl Lowerer<'_> {
         if (facts.clears_ieee || facts.clears_dx10_clamp)
             && self.linker.options.target.generation() < Generation::Gfx12
         {
-            let name = if facts.clears_ieee { "amdgpu-ieee" } else { "amdgpu-dx10-clamp" };
-            bail!(self.at, "the attribute `\"{name}\"=\"false\"` is not supported");
+            let name = if facts.clears_ieee {
+                "amdgpu-ieee"
+            } else {
+                "amdgpu-dx10-clamp"
+            };
+            bail!(
+                self.at,
+                "the attribute `\"{name}\"=\"false\"` is not supported"
+            );
         }
-        let is_open = |modes: DenormalModes| [modes.results, modes.inputs].contains(&DenormalMode::Dynamic);
+        let is_open =
+            |modes: DenormalModes| [modes.results, modes.inputs].contains(&DenormalMode::Dynamic);
         let is_float = |local: &Local| matches!(self.types.lane_kind(local.ty), TypeKind::Float(_));
         if is_exported
             && (is_open(facts.denormals) || facts.f32_denormals.is_some_and(is_open))
@@ -139,16 +197,33 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn kernel_parameter(&mut self, ty: TypeId, facts: &ParamFacts, kernel: &mut Kernel) -> Result<Parts> {
+    fn kernel_parameter(
+        &mut self,
+        ty: TypeId,
+        facts: &ParamFacts,
+        kernel: &mut Kernel,
+    ) -> Result<Parts> {
         let is_pointer = matches!(self.types.kind(ty), TypeKind::Pointer(_));
         let pointee = facts.by_value.or(facts.by_reference).filter(|_| is_pointer);
         let shape = self.shape(pointee.unwrap_or(ty))?;
-        let align = if pointee.is_some() { facts.align.or(shape.align) } else { shape.align };
+        let align = if pointee.is_some() {
+            facts.align.or(shape.align)
+        } else {
+            shape.align
+        };
         if shape.size.max(align) > MAX_ARGUMENT_BYTES {
-            bail!(self.at, "a kernel argument of {} bytes, aligned to {align}, is too large", shape.size);
+            bail!(
+                self.at,
+                "a kernel argument of {} bytes, aligned to {align}, is too large",
+                shape.size
+            );
         }
         // A pointer that takes more room in memory than in a register lies in the first bytes.
-        let narrowed = || self.part_type(ty).ok().filter(|part| is_pointer && part.bits() == 32);
+        let narrowed = || {
+            self.part_type(ty)
+                .ok()
+                .filter(|part| is_pointer && part.bits() == 32)
+        };
         let direct = self
             .native(ty)
             .or_else(narrowed)
@@ -156,7 +231,11 @@ impl Lowerer<'_> {
         let is_pointer = is_pointer && direct.is_some();
         kernel.parameters.push(Parameter {
             name: String::from_utf8_lossy(facts.name.of(&self.body.strings)).into_owned(),
-            kind: if direct.is_some() { ParameterKind::Value } else { ParameterKind::ByReference },
+            kind: if direct.is_some() {
+                ParameterKind::Value
+            } else {
+                ParameterKind::ByReference
+            },
             size: shape.size as u32,
             align: align as u32,
             pointee_align: if is_pointer {
@@ -170,7 +249,11 @@ impl Lowerer<'_> {
         });
         let mut value = self.parameter(direct.unwrap_or(Type::ptr(Space::Constant)));
         if direct.is_none() && pointee.is_none() {
-            return self.load(ty, value, Access::aligned(align as u32).with(Access::INVARIANT));
+            return self.load(
+                ty,
+                value,
+                Access::aligned(align as u32).with(Access::INVARIANT),
+            );
         } else if direct.is_none() && facts.by_value.is_none() {
             value = self.space_cast(value, self.part_type(ty)?)?;
         }
@@ -185,15 +268,18 @@ impl Lowerer<'_> {
         pointee: TypeId,
         facts: &ParamFacts,
     ) -> Result<Parts> {
-        let to = self
-            .part_type(ty)
-            .ok()
-            .filter(|to| parts.len == 1 && matches!(to.space(), Some(Space::Private | Space::Flat)));
-        let Some(to) = to else { bail!(self.at, "`byval` needs a private or flat pointer") };
+        let to = self.part_type(ty).ok().filter(|to| {
+            parts.len == 1 && matches!(to.space(), Some(Space::Private | Space::Flat))
+        });
+        let Some(to) = to else {
+            bail!(self.at, "`byval` needs a private or flat pointer")
+        };
         let (from, shape) = (self.part(parts, 0), self.shape(pointee)?);
         let align = facts.align.or(shape.align);
-        let (slot, size) =
-            (self.stack_slot(shape.size, align.max(shape.align))?, self.code.constant(Type::I32, shape.size));
+        let (slot, size) = (
+            self.stack_slot(shape.size, align.max(shape.align))?,
+            self.code.constant(Type::I32, shape.size),
+        );
         self.code.builder.op_with_imm(
             Op::MemCopy,
             Type::VOID,

@@ -13,9 +13,17 @@ const ALLOCA_ALIGN: u64 = 16;
 const MAX_ELEMENT_BYTES: u64 = 1 << 24;
 
 impl Lowerer<'_> {
-    pub(super) fn dynamic_alloca(&mut self, size: u64, align: u64, count: Option<Ref>) -> Result<Value> {
+    pub(super) fn dynamic_alloca(
+        &mut self,
+        size: u64,
+        align: u64,
+        count: Option<Ref>,
+    ) -> Result<Value> {
         if size.max(align) > MAX_ELEMENT_BYTES {
-            bail!(self.at, "an `alloca` of {size} bytes, aligned to {align}, is too large");
+            bail!(
+                self.at,
+                "an `alloca` of {size} bytes, aligned to {align}, is too large"
+            );
         }
         let count = match count {
             Some(count) => self.int_operand(count)?.low(),
@@ -23,15 +31,22 @@ impl Lowerer<'_> {
         };
         let count = self.code.resize(count, Type::I32, false);
         let bytes = self.code.binary_const(Op::Mul, count, size);
-        let padded = self.code.binary_const(Op::Add, bytes, align.saturating_sub(ALLOCA_ALIGN));
+        let padded = self
+            .code
+            .binary_const(Op::Add, bytes, align.saturating_sub(ALLOCA_ALIGN));
         let start = self.code.builder.op(Op::Alloca, PRIVATE, &[padded]);
         if align <= ALLOCA_ALIGN {
             return Ok(start);
         }
-        let (address, zero) = (self.code.bitcast(start, Type::I32), self.code.constant(Type::I32, 0));
+        let (address, zero) = (
+            self.code.bitcast(start, Type::I32),
+            self.code.constant(Type::I32, 0),
+        );
         let negated = self.code.binary(Op::Sub, zero, address);
         let padding = self.code.binary_const(Op::And, negated, align - 1);
-        Ok(self.code.op(Op::PtrAdd, PRIVATE, Flags::empty(), &[start, padding]))
+        Ok(self
+            .code
+            .op(Op::PtrAdd, PRIVATE, Flags::empty(), &[start, padding]))
     }
 
     pub(super) fn save_stack(&mut self, call: &Call<'_>) -> Result<Parts> {
@@ -43,7 +58,10 @@ impl Lowerer<'_> {
 
     pub(super) fn restore_stack(&mut self, call: &Call<'_>) -> Result<Parts> {
         let (&[saved], TypeId::VOID) = (call.args, call.inst.ty) else {
-            bail!(self.at, "`@llvm.stackrestore` takes one pointer and returns nothing");
+            bail!(
+                self.at,
+                "`@llvm.stackrestore` takes one pointer and returns nothing"
+            );
         };
         self.stack_pointer_type(self.type_of(saved))?;
         let top = self.scalar(saved)?;
@@ -53,7 +71,11 @@ impl Lowerer<'_> {
     }
 
     fn stack_pointer_type(&self, ty: TypeId) -> Result<Type> {
-        match self.part_type(ty).ok().filter(|_| !self.types.is_vector(ty)) {
+        match self
+            .part_type(ty)
+            .ok()
+            .filter(|_| !self.types.is_vector(ty))
+        {
             Some(part) if matches!(part.space(), Some(Space::Private | Space::Flat)) => Ok(part),
             _ => bail!(self.at, "the top of the stack is a private or flat pointer"),
         }

@@ -13,14 +13,20 @@ enum LaneIndex {
 }
 
 impl Lowerer<'_> {
-    /// A lane index of any width as an `i32`. One beyond the vector gives poison, so its high bits do not count.
+    /// A lane index of any width as an `i32`. One beyond the vector gives poison, so its high bits
+    /// do not count.
     fn lane_index(&mut self, index: Ref) -> Result<LaneIndex> {
         if let Some(lane) = self.literal(index) {
             return Ok(LaneIndex::Known(lane as u32));
         }
         let index = self.int_operand(index)?;
         let index = self.code.resize(index.low(), Type::I32, false);
-        Ok(self.code.known(index).map_or(LaneIndex::Computed(index), |lane| LaneIndex::Known(lane as u32)))
+        Ok(self
+            .code
+            .known(index)
+            .map_or(LaneIndex::Computed(index), |lane| {
+                LaneIndex::Known(lane as u32)
+            }))
     }
 
     pub(super) fn extract_element(&mut self, operands: &[Ref]) -> Result<Parts> {
@@ -37,10 +43,19 @@ impl Lowerer<'_> {
         Ok(self.since(mark))
     }
 
-    /// A tree of selects with one level for each bit of `index`, over the parts `first`, `first + step` and so on.
-    pub(super) fn choose_lane(&mut self, vector: Parts, index: Value, first: u32, step: u32) -> Value {
-        let mut candidates: super::parts::Values =
-            (first..vector.len).step_by(step as usize).map(|part| self.part(vector, part)).collect();
+    /// A tree of selects with one level for each bit of `index`, over the parts `first`,
+    /// `first + step` and so on.
+    pub(super) fn choose_lane(
+        &mut self,
+        vector: Parts,
+        index: Value,
+        first: u32,
+        step: u32,
+    ) -> Value {
+        let mut candidates: super::parts::Values = (first..vector.len)
+            .step_by(step as usize)
+            .map(|part| self.part(vector, part))
+            .collect();
         for bit in 0..candidates.len().next_power_of_two().ilog2() {
             let masked = self.code.binary_const(Op::And, index, 1 << bit);
             let odd = self.code.icmp_const(IntCond::Ne, masked, 0);
@@ -56,7 +71,9 @@ impl Lowerer<'_> {
     pub(super) fn replace_parts(&mut self, whole: Parts, start: u32, member: Parts) -> Parts {
         let mark = self.mark();
         self.push_copy(whole);
-        self.buffers.parts.copy_within(member.range(), mark + start as usize);
+        self.buffers
+            .parts
+            .copy_within(member.range(), mark + start as usize);
         self.since(mark)
     }
 
@@ -81,27 +98,39 @@ impl Lowerer<'_> {
         Ok(self.since(mark))
     }
 
-    /// The lane that a mask picks at `index`, or `None` where it is undefined. One that cannot be read is out of range.
+    /// The lane that a mask picks at `index`, or `None` where it is undefined. One that cannot be
+    /// read is out of range.
     fn picked(&self, mask: Ref, index: usize) -> Option<u64> {
         let lane = match self.unit.constants[mask.index()].kind {
             ConstantKind::Undef => return None,
             ConstantKind::Zero => return Some(0),
             ConstantKind::Bits(lane) => return Some(lane),
             ConstantKind::Data(words) => {
-                return Some(words.of(&self.unit.words).get(index).map_or(u64::MAX, |&lane| lane));
+                return Some(
+                    words
+                        .of(&self.unit.words)
+                        .get(index)
+                        .map_or(u64::MAX, |&lane| lane),
+                );
             }
             ConstantKind::Aggregate(members) => members.of(&self.unit.operands).get(index).copied(),
             ConstantKind::Splat(lane) => Some(lane),
             _ => None,
         };
         match lane {
-            Some(lane) if matches!(self.unit.constants[lane.index()].kind, ConstantKind::Undef) => None,
+            Some(lane) if matches!(self.unit.constants[lane.index()].kind, ConstantKind::Undef) => {
+                None
+            }
             lane => Some(lane.and_then(|lane| self.literal(lane)).unwrap_or(u64::MAX)),
         }
     }
 
     pub(super) fn shuffle(&mut self, ty: TypeId, operands: &[Ref]) -> Result<Parts> {
-        let (a, b, picks) = (self.operand(operands[0])?, self.operand(operands[1])?, self.types.lanes(ty).1);
+        let (a, b, picks) = (
+            self.operand(operands[0])?,
+            self.operand(operands[1])?,
+            self.types.lanes(ty).1,
+        );
         let (count, undefined) = (self.part_count(ty)? / picks, self.filler(ty, true)?);
         let (mark, lanes) = (self.mark(), u64::from(a.len / count));
         for index in 0..picks as usize {
@@ -110,8 +139,14 @@ impl Lowerer<'_> {
                 Some(lane) if lane < 2 * lanes => {
                     self.push_copy(b.slice((lane - lanes) as u32 * count, count))
                 }
-                Some(_) => bail!(self.at, "the mask of `shufflevector` names a lane that does not exist"),
-                None => self.buffers.parts.extend((0..count).map(|_| super::Part::from(undefined))),
+                Some(_) => bail!(
+                    self.at,
+                    "the mask of `shufflevector` names a lane that does not exist"
+                ),
+                None => self
+                    .buffers
+                    .parts
+                    .extend((0..count).map(|_| super::Part::from(undefined))),
             }
         }
         Ok(self.since(mark))
@@ -124,8 +159,10 @@ impl Lowerer<'_> {
             match self.types.kind(ty) {
                 TypeKind::Struct { fields, .. } => {
                     let fields = self.types.members(fields);
-                    start +=
-                        fields[..index].iter().map(|&field| self.part_count(field)).sum::<Result<u32>>()?;
+                    start += fields[..index]
+                        .iter()
+                        .map(|&field| self.part_count(field))
+                        .sum::<Result<u32>>()?;
                     ty = fields[index];
                 }
                 TypeKind::Array { element, .. } => {

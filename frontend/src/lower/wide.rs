@@ -1,5 +1,5 @@
-//! Sums, products, shifts and quotients of integers wider than 64 bits, and conversions between floats and
-//! integers of any width.
+//! Sums, products, shifts and quotients of integers wider than 64 bits, and conversions between
+//! floats and integers of any width.
 
 use rgcn_ir::{Flags, FloatCond, IntCond, Op, Type, Value};
 use smallvec::smallvec;
@@ -18,7 +18,10 @@ impl Code<'_> {
             let limb = self.binary(op, partial, carry_in);
             limbs.push(limb);
             if index + 1 < a.len() {
-                let (first, second) = (self.carried(op, x, partial), self.carried(op, partial, limb));
+                let (first, second) = (
+                    self.carried(op, x, partial),
+                    self.carried(op, partial, limb),
+                );
                 carry = self.binary(Op::Or, first, second);
             }
         }
@@ -30,7 +33,15 @@ impl Code<'_> {
         if before == after {
             return self.constant(Type::I1, 0);
         }
-        self.icmp(if op == Op::Add { IntCond::Ult } else { IntCond::Ugt }, after, before)
+        self.icmp(
+            if op == Op::Add {
+                IntCond::Ult
+            } else {
+                IntCond::Ugt
+            },
+            after,
+            before,
+        )
     }
 
     pub fn wide_multiply(&mut self, a: &[Value], b: &[Value]) -> Limbs {
@@ -40,7 +51,10 @@ impl Code<'_> {
                 break;
             }
             for (op, first) in [(Op::Mul, row), (Op::UMulHi, row + 1)] {
-                let terms: Limbs = b[..a.len() - first].iter().map(|&y| self.binary(op, x, y)).collect();
+                let terms: Limbs = b[..a.len() - first]
+                    .iter()
+                    .map(|&y| self.binary(op, x, y))
+                    .collect();
                 let sum = self.wide_add(Op::Add, &terms, &product[first..]);
                 product[first..].copy_from_slice(&sum);
             }
@@ -50,14 +64,22 @@ impl Code<'_> {
 
     /// Moves whole limbs by each bit of the amount in turn, and then bits within limbs.
     pub fn wide_shift(&mut self, op: Op, int: &Int, amount: Value) -> Limbs {
-        let mut limbs = if op == Op::AShr { self.signed_limbs(int) } else { int.limbs.clone() };
+        let mut limbs = if op == Op::AShr {
+            self.signed_limbs(int)
+        } else {
+            int.limbs.clone()
+        };
         let count = limbs.len();
         let fill = match op {
             Op::AShr => self.binary_const(op, limbs[count - 1], 63),
             _ => self.constant(Type::I64, 0),
         };
         // From here on, bits move toward index 0.
-        let (toward, back) = if op == Op::Shl { (Op::Shl, Op::LShr) } else { (Op::LShr, Op::Shl) };
+        let (toward, back) = if op == Op::Shl {
+            (Op::Shl, Op::LShr)
+        } else {
+            (Op::LShr, Op::Shl)
+        };
         if op == Op::Shl {
             limbs.reverse();
         }
@@ -65,7 +87,11 @@ impl Code<'_> {
             let bit = self.binary_const(Op::And, amount, 64 * step as u64);
             let moves = self.icmp_const(IntCond::Ne, bit, 0);
             for index in 0..count {
-                limbs[index] = self.select(moves, *limbs.get(index + step).unwrap_or(&fill), limbs[index]);
+                limbs[index] = self.select(
+                    moves,
+                    *limbs.get(index + step).unwrap_or(&fill),
+                    limbs[index],
+                );
             }
         }
         let within = self.binary_const(Op::And, amount, 63);
@@ -105,10 +131,15 @@ impl Code<'_> {
         self.negate_if(negative, &quotient)
     }
 
-    /// A loop that shifts the dividend into the remainder, and the quotient in after it, a bit at a time.
+    /// A loop that shifts the dividend into the remainder, and the quotient in after it, a bit at a
+    /// time.
     fn long_division(&mut self, dividend: &Int, divisor: &Int) -> (Int, Int) {
         let bits = dividend.bits;
-        if dividend.limbs[1..].iter().chain(&divisor.limbs[1..]).all(|&limb| self.known(limb) == Some(0)) {
+        if dividend.limbs[1..]
+            .iter()
+            .chain(&divisor.limbs[1..])
+            .all(|&limb| self.known(limb) == Some(0))
+        {
             let [quotient, remainder] = [Op::UDiv, Op::URem].map(|op| {
                 let result = self.binary(op, dividend.low(), divisor.low());
                 let result = self.int(result);
@@ -116,17 +147,32 @@ impl Code<'_> {
             });
             return (quotient, remainder);
         }
-        let (zero, rounds) = (self.int_constant(bits, 0), self.constant(Type::I32, bits.into()));
+        let (zero, rounds) = (
+            self.int_constant(bits, 0),
+            self.constant(Type::I32, bits.into()),
+        );
         let function = &mut *self.builder.function;
         let (body, exit) = (function.add_block(), function.add_block());
-        let mut param =
-            || Int { bits, limbs: zero.limbs.iter().map(|_| function.add_param(body, Type::I64)).collect() };
+        let mut param = || Int {
+            bits,
+            limbs: zero
+                .limbs
+                .iter()
+                .map(|_| function.add_param(body, Type::I64))
+                .collect(),
+        };
         let (quotient, remainder) = (param(), param());
         let left = function.add_param(body, Type::I32);
-        self.builder.jump(body, &[&dividend.limbs[..], &zero.limbs, &[rounds]].concat());
+        self.builder.jump(
+            body,
+            &[&dividend.limbs[..], &zero.limbs, &[rounds]].concat(),
+        );
 
         self.builder.block = body;
-        let (next_bit, overflows) = (self.field(&quotient, bits - 1, 1), self.is_negative(&remainder));
+        let (next_bit, overflows) = (
+            self.field(&quotient, bits - 1, 1),
+            self.is_negative(&remainder),
+        );
         let mut remainder = self.int_binary_const(Op::Shl, &remainder, 1);
         self.deposit(&mut remainder, 0, &next_bit);
         let reaches = self.int_compare(IntCond::Uge, &remainder, divisor);
@@ -139,7 +185,10 @@ impl Code<'_> {
         let again = self.icmp_const(IntCond::Ne, left, 0);
         self.builder.branch(
             again,
-            (body, &[&quotient.limbs[..], &remainder.limbs, &[left]].concat()),
+            (
+                body,
+                &[&quotient.limbs[..], &remainder.limbs, &[left]].concat(),
+            ),
             (exit, &[]),
         );
         self.builder.block = exit;
@@ -148,26 +197,41 @@ impl Code<'_> {
 
     pub fn int_to_float(&mut self, int: &Int, signed: bool, to: Type) -> Value {
         if int.bits <= 64 {
-            let (op, value) =
-                if signed { (Op::SToF, self.signed_limbs(int)[0]) } else { (Op::UToF, int.low()) };
+            let (op, value) = if signed {
+                (Op::SToF, self.signed_limbs(int)[0])
+            } else {
+                (Op::UToF, int.low())
+            };
             return self.builder.cast(op, to, value);
         }
-        let negative = if signed { self.is_negative(int) } else { self.constant(Type::I1, 0) };
+        let negative = if signed {
+            self.is_negative(int)
+        } else {
+            self.constant(Type::I1, 0)
+        };
         let magnitude = self.negate_if(negative, int);
-        // The top 64 bits of the normalised value round as the whole does, once any lower bit sticks to them.
+        // The top 64 bits of the normalised value round as the whole does, once any lower bit
+        // sticks to them.
         let zeros = self.int_unary(Op::Ctlz, &magnitude);
         let normalised = self.int_binary(Op::Shl, &magnitude, &zeros);
         let below = int.bits - 64;
-        let (top, rest) = (self.field(&normalised, below, 64), self.field(&normalised, 0, below));
+        let (top, rest) = (
+            self.field(&normalised, below, 64),
+            self.field(&normalised, 0, below),
+        );
         let zero = self.int_constant(below, 0);
         let inexact = self.int_compare(IntCond::Ne, &rest, &zero);
         let sticky = self.resize(inexact, Type::I64, false);
         let top = self.binary(Op::Or, top.low(), sticky);
         // Whatever `f16` can hold is exact in `f32`, so that rounding twice does no harm.
-        let rounded = self.builder.cast(Op::UToF, if to == Type::F16 { Type::F32 } else { to }, top);
+        let rounded =
+            self.builder
+                .cast(Op::UToF, if to == Type::F16 { Type::F32 } else { to }, top);
         let rounded = self.convert_float(rounded, if to == Type::F64 { to } else { Type::F32 });
-        let (below, zeros) =
-            (self.constant(Type::I32, below.into()), self.resize(zeros.low(), Type::I32, false));
+        let (below, zeros) = (
+            self.constant(Type::I32, below.into()),
+            self.resize(zeros.low(), Type::I32, false),
+        );
         let exponent = self.binary(Op::Sub, below, zeros);
         let scaled = self.same(Op::Ldexp, &[rounded, exponent]);
         let magnitude = self.convert_float(scaled, to);
@@ -177,37 +241,62 @@ impl Code<'_> {
 
     pub fn float_to_int(&mut self, value: Value, signed: bool, bits: u32) -> Int {
         if bits <= 64 {
-            let limb = self.builder.cast(if signed { Op::FToS } else { Op::FToU }, limb_type(bits), value);
+            let limb = self.builder.cast(
+                if signed { Op::FToS } else { Op::FToU },
+                limb_type(bits),
+                value,
+            );
             return self.masked(bits, smallvec![limb]);
         }
         let double = self.convert_float(value, Type::F64);
         let word = self.bitcast(double, Type::I64);
         let word = self.int(word);
-        let (fraction, exponent) = (self.field(&word, 0, 52).low(), self.field(&word, 52, 11).low());
+        let (fraction, exponent) = (
+            self.field(&word, 0, 52).low(),
+            self.field(&word, 52, 11).low(),
+        );
         let significand = self.binary_const(Op::Or, fraction, 1 << 52);
         // The value is the significand times two to the power of `left - right`.
         let unit = self.constant(Type::I32, 1075);
-        let (left, right) =
-            (self.same(Op::USubSat, &[exponent, unit]), self.same(Op::USubSat, &[unit, exponent]));
+        let (left, right) = (
+            self.same(Op::USubSat, &[exponent, unit]),
+            self.same(Op::USubSat, &[unit, exponent]),
+        );
         let right = self.binary_const(Op::UMin, right, 63);
-        let (left, right) = (self.resize(left, Type::I64, false), self.resize(right, Type::I64, false));
+        let (left, right) = (
+            self.resize(left, Type::I64, false),
+            self.resize(right, Type::I64, false),
+        );
         let whole = self.binary(Op::LShr, significand, right);
         let whole = self.int(whole);
         let whole = self.int_resize(&whole, bits, false);
         let limbs = self.wide_shift(Op::Shl, &whole, left);
         let magnitude = self.masked(bits, limbs);
-        let negative = if signed { self.is_negative(&word) } else { self.constant(Type::I1, 0) };
+        let negative = if signed {
+            self.is_negative(&word)
+        } else {
+            self.constant(Type::I1, 0)
+        };
         self.negate_if(negative, &magnitude)
     }
 
     /// Clamps to the range of the integer, and takes a NaN to zero.
     pub fn float_to_int_saturating(&mut self, value: Value, signed: bool, bits: u32) -> Int {
-        let ty = if self.ty(value) == Type::F64 { Type::F64 } else { Type::F32 };
+        let ty = if self.ty(value) == Type::F64 {
+            Type::F64
+        } else {
+            Type::F32
+        };
         let value = self.convert_float(value, ty);
         let bound = f64::from_bits(u64::from((1023 + bits - u32::from(signed)).min(2047)) << 52);
-        let (low, high) = (self.float(ty, if signed { -bound } else { 0.0 }), self.float(ty, bound));
-        let (below, above) =
-            (self.builder.fcmp(FloatCond::Ole, value, low), self.builder.fcmp(FloatCond::Oge, value, high));
+        let (low, high) = (
+            self.float(ty, if signed { -bound } else { 0.0 }),
+            self.float(ty, bound),
+        );
+        let (below, above) = (
+            self.builder.fcmp(FloatCond::Ole, value, low),
+            self.builder.fcmp(FloatCond::Oge, value, high),
+        );
         let zero = self.int_constant(bits, 0);
         let limit = if signed {
             self.signed_limit(bits, below)

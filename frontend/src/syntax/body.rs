@@ -134,8 +134,9 @@ pub enum SyncScope {
 impl SyncScope {
     /// The scope, and whether it orders only the address space of the access.
     pub fn from_name(name: &[u8]) -> Option<(Self, bool)> {
-        let base =
-            name.strip_suffix(b"-one-as").or(name.strip_suffix(b"one-as").filter(|rest| rest.is_empty()));
+        let base = name
+            .strip_suffix(b"-one-as")
+            .or(name.strip_suffix(b"one-as").filter(|rest| rest.is_empty()));
         let scope = match base.unwrap_or(name) {
             b"singlethread" => Self::Thread,
             b"wavefront" | b"subgroup" | b"sub_group" => Self::Wave,
@@ -158,8 +159,12 @@ pub struct Access {
 }
 
 impl Access {
-    pub const PLAIN: Self =
-        Self { align: Align::UNSTATED, order: Order::NotAtomic, scope: SyncScope::System, one_space: false };
+    pub const PLAIN: Self = Self {
+        align: Align::UNSTATED,
+        order: Order::NotAtomic,
+        scope: SyncScope::System,
+        one_space: false,
+    };
 }
 
 /// An alignment as bitcode holds it: its logarithm plus one, or 0 where none is stated.
@@ -183,7 +188,11 @@ impl Align {
     }
 
     pub fn or(self, natural: u64) -> u64 {
-        if self.0 == 0 { natural } else { 1 << (self.0 - 1) }
+        if self.0 == 0 {
+            natural
+        } else {
+            1 << (self.0 - 1)
+        }
     }
 }
 
@@ -228,7 +237,8 @@ pub enum Op {
     FCmp(FloatPredicate),
     Select,
     Freeze,
-    /// The operand itself. It gives a value to a local that was used before its definition was known.
+    /// The operand itself. It gives a value to a local that was used before its definition was
+    /// known.
     Copy,
     /// Pairs of a value and a block.
     Phi,
@@ -263,7 +273,10 @@ pub enum Op {
 
 impl Op {
     pub fn is_terminator(self) -> bool {
-        matches!(self, Self::Ret | Self::Br | Self::CondBr | Self::Switch | Self::Unreachable)
+        matches!(
+            self,
+            Self::Ret | Self::Br | Self::CondBr | Self::Switch | Self::Unreachable
+        )
     }
 
     /// `cmpxchg` with the two orders that it states.
@@ -345,8 +358,8 @@ pub struct Attachment {
     pub node: u32,
 }
 
-/// A parser guarantees that every local is defined and that every block ends in its only terminator. It
-/// does not check that definitions dominate uses.
+/// A parser guarantees that every local is defined and that every block ends in its only
+/// terminator. It does not check that definitions dominate uses.
 #[derive(Default)]
 pub struct Body {
     pub facts: FunctionFacts,
@@ -397,19 +410,28 @@ impl Body {
 
     #[inline]
     pub fn type_of(&self, unit: &Unit, value: Ref) -> TypeId {
-        if value.is_constant() { unit.constants[value.index()].ty } else { self.locals[value.index()].ty }
+        if value.is_constant() {
+            unit.constants[value.index()].ty
+        } else {
+            self.locals[value.index()].ty
+        }
     }
 
     pub fn argument_align(&self, call: &Inst, argument: u32) -> Align {
-        let found =
-            self.argument_aligns.binary_search_by_key(&(call.operands.start + 1 + argument), |entry| entry.0);
+        let found = self
+            .argument_aligns
+            .binary_search_by_key(&(call.operands.start + 1 + argument), |entry| entry.0);
         found.map_or(Align::UNSTATED, |index| self.argument_aligns[index].1)
     }
 
     /// Sorts the entries of each phi by block, so that they can be searched.
     pub fn sort_phis(&mut self) {
         for block in &self.blocks {
-            for phi in block.of(&self.insts).iter().take_while(|inst| inst.op == Op::Phi) {
+            for phi in block
+                .of(&self.insts)
+                .iter()
+                .take_while(|inst| inst.op == Op::Phi)
+            {
                 self.operands[phi.operands.range()]
                     .as_chunks_mut::<2>()
                     .0

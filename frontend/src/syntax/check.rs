@@ -1,11 +1,11 @@
-//! LLVM's typing rules. Both parsers pass every instruction and constant expression through here, so the
-//! lowering may rely on the number and types of operands.
+//! LLVM's typing rules. Both parsers pass every instruction and constant expression through here,
+//! so the lowering may rely on the number and types of operands.
 
 use super::{BinaryOp, CastOp, Local, Op, Order, Ref, RmwOp, TypeId, TypeKind, Types, Unit};
 use crate::fault::{Fault, Result, fault};
 
-/// Checks an operation and returns the type of its result. `stated` is the type that the input gives for
-/// a cast, `load`, `phi`, `call` or `alloca`, and for `ret` the function's result.
+/// Checks an operation and returns the type of its result. `stated` is the type that the input
+/// gives for a cast, `load`, `phi`, `call` or `alloca`, and for `ret` the function's result.
 pub fn result_type(
     unit: &mut Unit,
     locals: &[Local],
@@ -21,7 +21,9 @@ pub fn result_type(
 #[inline(always)]
 fn type_of(unit: &Unit, locals: &[Local], value: Ref) -> Option<TypeId> {
     if value.is_constant() {
-        unit.constants.get(value.index()).map(|constant| constant.ty)
+        unit.constants
+            .get(value.index())
+            .map(|constant| constant.ty)
     } else {
         locals.get(value.index()).map(|local| local.ty)
     }
@@ -58,8 +60,10 @@ pub fn checked_type(
     let scalar_int = |ty| matches!(types.kind(ty), TypeKind::Int(_));
     let address = || ty(0).filter(|&ty| matches!(types.kind(ty), TypeKind::Pointer(_)));
     let pair = || ty(0).filter(|&first| Some(first) == ty(1));
-    let member =
-        |aggregate, path: &[Ref]| path.iter().try_fold(aggregate, |ty, i| types.member(ty, i.index() as u64));
+    let member = |aggregate, path: &[Ref]| {
+        path.iter()
+            .try_fold(aggregate, |ty, i| types.member(ty, i.index() as u64))
+    };
     match op {
         Op::Binary(op) => pair().filter(|&ty| op.takes(types, ty)),
         Op::FNeg => ty(0).filter(|&ty| is_float(types, ty)),
@@ -74,18 +78,23 @@ pub fn checked_type(
         }
         Op::Select => {
             let (condition, result) = (ty(0)?, ty(1)?);
-            let lanewise = types.lanes(condition).0 == TypeId::I1 && same_lanes(types, condition, result);
+            let lanewise =
+                types.lanes(condition).0 == TypeId::I1 && same_lanes(types, condition, result);
             (ty(2)? == result && (condition == TypeId::I1 || lanewise)).then_some(result)
         }
         Op::Freeze | Op::Copy => ty(0),
-        Op::Phi => (0..operands.len()).step_by(2).all(|index| ty(index) == Some(stated)).then_some(stated),
+        Op::Phi => (0..operands.len())
+            .step_by(2)
+            .all(|index| ty(index) == Some(stated))
+            .then_some(stated),
         Op::GetElementPtr(_) => {
             let base = ty(0).filter(|&ty| is_pointer(types, ty))?;
             let mut lanes = base;
             for index in 1..operands.len() {
                 let index = ty(index).filter(|&ty| is_int(types, ty))?;
                 if types.is_vector(index) {
-                    lanes = (!types.is_vector(lanes) || same_lanes(types, lanes, index)).then_some(index)?;
+                    lanes = (!types.is_vector(lanes) || same_lanes(types, lanes, index))
+                        .then_some(index)?;
                 }
             }
             let pointer = types.lanes(base).0;
@@ -96,12 +105,17 @@ pub fn checked_type(
         }
         Op::InsertElement => {
             let (element, index) = (ty(1)?, ty(2)?);
-            ty(0).filter(|&ty| types.is_vector(ty) && types.lanes(ty).0 == element && scalar_int(index))
+            ty(0).filter(|&ty| {
+                types.is_vector(ty) && types.lanes(ty).0 == element && scalar_int(index)
+            })
         }
         Op::ShuffleVector => {
             let (element, _) = types.lanes(pair().filter(|&ty| types.is_vector(ty))?);
-            let mask = ty(2).filter(|&ty| types.is_vector(ty) && types.lanes(ty).0 == TypeId::I32)?;
-            operands[2].is_constant().then(|| unit.types.shaped_like(element, mask))
+            let mask =
+                ty(2).filter(|&ty| types.is_vector(ty) && types.lanes(ty).0 == TypeId::I32)?;
+            operands[2]
+                .is_constant()
+                .then(|| unit.types.shaped_like(element, mask))
         }
         Op::ExtractValue => member(ty(0)?, operands.get(1..)?),
         Op::InsertValue => {
@@ -110,14 +124,23 @@ pub fn checked_type(
         Op::Alloca(..) => (operands.is_empty() || scalar_int(ty(0)?)).then_some(stated),
         Op::Load(access) => {
             let ordered = !matches!(access.order, Order::Release | Order::AcqRel);
-            address().filter(|_| ordered && stated != TypeId::VOID).map(|_| stated)
+            address()
+                .filter(|_| ordered && stated != TypeId::VOID)
+                .map(|_| stated)
         }
         Op::Store(access) => {
             let ordered = !matches!(access.order, Order::Acquire | Order::AcqRel);
-            address().and(ty(1)).filter(|_| ordered).map(|_| TypeId::VOID)
+            address()
+                .and(ty(1))
+                .filter(|_| ordered)
+                .map(|_| TypeId::VOID)
         }
         Op::AtomicRmw(op, access) => address().and(ty(1)).filter(|&ty| {
-            let fits = if op.is_float() { is_float(types, ty) } else { op == RmwOp::Xchg || scalar_int(ty) };
+            let fits = if op.is_float() {
+                is_float(types, ty)
+            } else {
+                op == RmwOp::Xchg || scalar_int(ty)
+            };
             fits && access.order != Order::NotAtomic
         }),
         Op::CmpXchg(access) => {
@@ -127,15 +150,24 @@ pub fn checked_type(
                 .then(|| unit.types.structure(&[value, TypeId::I1], false))
         }
         Op::Fence(access) => (access.order as u8 >= Order::Acquire as u8).then_some(TypeId::VOID),
-        Op::Call => (0..operands.len().max(1)).all(|index| ty(index).is_some()).then_some(stated),
-        Op::Ret => {
-            (stated == if operands.is_empty() { TypeId::VOID } else { ty(0)? }).then_some(TypeId::VOID)
-        }
+        Op::Call => (0..operands.len().max(1))
+            .all(|index| ty(index).is_some())
+            .then_some(stated),
+        Op::Ret => (stated
+            == if operands.is_empty() {
+                TypeId::VOID
+            } else {
+                ty(0)?
+            })
+        .then_some(TypeId::VOID),
         Op::CondBr => (ty(0)? == TypeId::I1).then_some(TypeId::VOID),
         Op::Switch => {
             let value = ty(0).filter(|&ty| scalar_int(ty))?;
             let case = |index: usize| operands[index].is_constant() && ty(index) == Some(value);
-            (2..operands.len()).step_by(2).all(case).then_some(TypeId::VOID)
+            (2..operands.len())
+                .step_by(2)
+                .all(case)
+                .then_some(TypeId::VOID)
         }
         Op::Br | Op::Unreachable => Some(TypeId::VOID),
     }
@@ -145,7 +177,11 @@ impl BinaryOp {
     /// Whether its operands may have this type.
     #[inline]
     pub fn takes(self, types: &Types, ty: TypeId) -> bool {
-        if self.is_float() { is_float(types, ty) } else { is_int(types, ty) }
+        if self.is_float() {
+            is_float(types, ty)
+        } else {
+            is_int(types, ty)
+        }
     }
 }
 
@@ -177,27 +213,52 @@ impl CastOp {
 }
 
 #[cold]
-fn mismatch(unit: &Unit, locals: &[Local], op: Op, stated: TypeId, operands: &[Ref], at: u32) -> Fault {
+fn mismatch(
+    unit: &Unit,
+    locals: &[Local],
+    op: Op,
+    stated: TypeId,
+    operands: &[Ref],
+    at: u32,
+) -> Fault {
     let values = match op {
         Op::ExtractValue | Op::CondBr | Op::Switch | Op::Phi => 1,
         Op::InsertValue => 2,
         _ => 4,
     };
-    let types: Vec<_> =
-        operands.iter().take(values).filter_map(|&value| type_of(unit, locals, value)).collect();
+    let types: Vec<_> = operands
+        .iter()
+        .take(values)
+        .filter_map(|&value| type_of(unit, locals, value))
+        .collect();
     let unsupported = |&&ty: &&TypeId| matches!(unit.types.kind(ty), TypeKind::Unsupported(_));
     if let Some(&ty) = types.iter().chain([&stated]).find(unsupported) {
         return fault!(at, "the type `{}` is not supported", unit.types.name(ty));
     }
-    let names: Vec<_> = types.iter().map(|&ty| format!("`{}`", unit.types.name(ty))).collect();
+    let names: Vec<_> = types
+        .iter()
+        .map(|&ty| format!("`{}`", unit.types.name(ty)))
+        .collect();
     let (name, names, stated) = (op.name(), names.join(", "), unit.types.name(stated));
     match op {
         Op::Cast(_) => fault!(at, "`{name}` cannot convert {names} to `{stated}`"),
-        Op::Ret => fault!(at, "`ret` does not match the function's result type, `{stated}`"),
-        Op::Fence(_) => fault!(at, "`fence` needs `acquire`, `release`, `acq_rel` or `seq_cst`"),
-        Op::ExtractValue | Op::InsertValue => fault!(at, "the indices of `{name}` do not fit {names}"),
+        Op::Ret => fault!(
+            at,
+            "`ret` does not match the function's result type, `{stated}`"
+        ),
+        Op::Fence(_) => fault!(
+            at,
+            "`fence` needs `acquire`, `release`, `acq_rel` or `seq_cst`"
+        ),
+        Op::ExtractValue | Op::InsertValue => {
+            fault!(at, "the indices of `{name}` do not fit {names}")
+        }
         Op::Load(access) | Op::Store(access) if access.order != Order::NotAtomic => {
-            fault!(at, "`{name} atomic` cannot take {names} with the order `{}`", access.order.name())
+            fault!(
+                at,
+                "`{name} atomic` cannot take {names} with the order `{}`",
+                access.order.name()
+            )
         }
         _ => fault!(at, "`{name}` cannot take operands of type {names}"),
     }

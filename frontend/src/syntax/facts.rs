@@ -72,7 +72,10 @@ pub enum DenormalMode {
 }
 
 impl DenormalModes {
-    pub const FLUSH: Self = Self { results: DenormalMode::PreserveSign, inputs: DenormalMode::PreserveSign };
+    pub const FLUSH: Self = Self {
+        results: DenormalMode::PreserveSign,
+        inputs: DenormalMode::PreserveSign,
+    };
 }
 
 impl DenormalMode {
@@ -88,7 +91,12 @@ impl DenormalMode {
 
     /// From the low two bits.
     pub fn from_code(code: u64) -> Self {
-        [Self::Ieee, Self::PreserveSign, Self::PositiveZero, Self::Dynamic][code as usize % 4]
+        [
+            Self::Ieee,
+            Self::PreserveSign,
+            Self::PositiveZero,
+            Self::Dynamic,
+        ][code as usize % 4]
     }
 }
 
@@ -105,14 +113,19 @@ impl NamedProcessor {
     pub fn of(name: &[u8]) -> Self {
         match name {
             b"" | b"generic" | b"generic-hsa" => Self::None,
-            _ => {
-                std::str::from_utf8(name).ok().and_then(Processor::named).map_or(Self::Other, Self::Supported)
-            }
+            _ => std::str::from_utf8(name)
+                .ok()
+                .and_then(Processor::named)
+                .map_or(Self::Other, Self::Supported),
         }
     }
 
     pub fn or(self, other: Self) -> Self {
-        if matches!(self, Self::None) { other } else { self }
+        if matches!(self, Self::None) {
+            other
+        } else {
+            self
+        }
     }
 }
 
@@ -143,7 +156,11 @@ pub enum Item {
 
 impl Item {
     pub fn of_constant(kind: ConstantKind) -> Self {
-        if let ConstantKind::Bits(bits) = kind { Self::Number(bits) } else { Self::Other }
+        if let ConstantKind::Bits(bits) = kind {
+            Self::Number(bits)
+        } else {
+            Self::Other
+        }
     }
 }
 
@@ -183,7 +200,11 @@ pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()>
             (Kind::FpMath, &[Number(bits)]) if f32::from_bits(bits as u32) >= 2.5 => flag::RELAXED,
             (Kind::ExcludedSpaces, ranges) => {
                 let has_private = |range: &[Item]| matches!(range, [Number(..=5), Number(6..)]);
-                if ranges.chunks(2).any(has_private) { flag::NOT_PRIVATE } else { 0 }
+                if ranges.chunks(2).any(has_private) {
+                    flag::NOT_PRIVATE
+                } else {
+                    0
+                }
             }
             (Kind::MemoryModel, tags) => {
                 let mut flags = fenced_space(tags, &body.strings);
@@ -202,7 +223,9 @@ pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()>
 }
 
 fn fenced_space(tag: &[Item], strings: &[u8]) -> u32 {
-    let [Item::Text(key), Item::Text(value)] = tag else { return 0 };
+    let [Item::Text(key), Item::Text(value)] = tag else {
+        return 0;
+    };
     match (key.of(strings), value.of(strings)) {
         (b"amdgpu-synchronize-as" | b"amdgpu-as", b"local") => flag::FENCE_LOCAL,
         (b"amdgpu-synchronize-as" | b"amdgpu-as", _) => flag::FENCE_GLOBAL,

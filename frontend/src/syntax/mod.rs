@@ -1,8 +1,8 @@
 //! What the text and bitcode parsers hand to the lowering.
 //!
-//! A [`Unit`] is the index of one input: its types, symbols and constants. A [`Body`] is one function in
-//! flat arrays, filled only when the function is reached and reused for the next. Nothing here remembers
-//! which form the input had, which is why both forms give the same IR.
+//! A [`Unit`] is the index of one input: its types, symbols and constants. A [`Body`] is one
+//! function in flat arrays, filled only when the function is reached and reused for the next.
+//! Nothing here remembers which form the input had, which is why both forms give the same IR.
 
 mod body;
 mod check;
@@ -30,7 +30,10 @@ pub struct Span {
 
 impl Span {
     pub fn between(start: usize, end: usize) -> Self {
-        Self { start: start as u32, len: (end - start) as u32 }
+        Self {
+            start: start as u32,
+            len: (end - start) as u32,
+        }
     }
 
     /// Appends `items` to `pool` and returns their place.

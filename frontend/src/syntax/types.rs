@@ -9,7 +9,8 @@ use crate::lower::Registers;
 
 /// The widest integer type.
 pub const MAX_INT_BITS: u32 = 1 << 16;
-/// Types of this many bytes or more count as having no size, which keeps offset arithmetic from overflowing.
+/// Types of this many bytes or more count as having no size, which keeps offset arithmetic from
+/// overflowing.
 const MAX_SIZE: u64 = 1 << 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,7 +125,8 @@ pub struct Types {
     offsets: Vec<u64>,
     interned: HashTable<(u64, TypeId)>,
     hasher: DefaultHashBuilder,
-    /// Whether the layout and all named structures are known, so that new types can be measured at once.
+    /// Whether the layout and all named structures are known, so that new types can be measured at
+    /// once.
     complete: bool,
 }
 
@@ -134,8 +136,10 @@ impl Types {
         if self.kinds.is_empty() {
             self.kinds.extend([K::Void, K::Label, K::Metadata]);
             self.kinds.extend([1, 8, 16, 32, 64].map(K::Int));
-            self.kinds.extend([Half, BFloat, Float, Double].map(K::Float));
-            self.kinds.extend((0..TypeId::FIXED_POINTERS).map(K::Pointer));
+            self.kinds
+                .extend([Half, BFloat, Float, Double].map(K::Float));
+            self.kinds
+                .extend((0..TypeId::FIXED_POINTERS).map(K::Pointer));
         }
         // The fixed types keep their measures for as long as the layout stays.
         self.kinds.truncate(TypeId::FIXED);
@@ -152,7 +156,11 @@ impl Types {
         if self.layout != layout {
             self.measures.fill(Measure::Pending);
         }
-        let first = if matches!(self.measures[0], Measure::Pending) { 0 } else { TypeId::FIXED };
+        let first = if matches!(self.measures[0], Measure::Pending) {
+            0
+        } else {
+            TypeId::FIXED
+        };
         (self.layout, self.complete) = (layout, true);
         for index in first..self.kinds.len() {
             self.measure(TypeId(index as u32), 0);
@@ -224,17 +232,22 @@ impl Types {
     pub fn member(&self, ty: TypeId, index: u64) -> Option<TypeId> {
         match self.kind(ty) {
             TypeKind::Array { element, len } if index < len => Some(element),
-            TypeKind::Struct { fields, .. } => {
-                self.members(fields).get(usize::try_from(index).ok()?).copied()
-            }
+            TypeKind::Struct { fields, .. } => self
+                .members(fields)
+                .get(usize::try_from(index).ok()?)
+                .copied(),
             _ => None,
         }
     }
 
     /// A function type's result and parameters.
     pub fn signature(&self, ty: TypeId) -> Option<(TypeId, &[TypeId])> {
-        let TypeKind::Function { signature, .. } = self.kind(ty) else { return None };
-        self.members(signature).split_first().map(|(&result, params)| (result, params))
+        let TypeKind::Function { signature, .. } = self.kind(ty) else {
+            return None;
+        };
+        self.members(signature)
+            .split_first()
+            .map(|(&result, params)| (result, params))
     }
 
     #[inline]
@@ -289,7 +302,9 @@ impl Types {
     pub fn target(&mut self, name: &[u8]) -> TypeId {
         self.unsupported(match name {
             b"spirv.Event" => return TypeId::I64,
-            b"spirv.Image" | b"spirv.SignedImage" | b"spirv.SampledImage" => "target(...) of images",
+            b"spirv.Image" | b"spirv.SignedImage" | b"spirv.SampledImage" => {
+                "target(...) of images"
+            }
             b"spirv.Sampler" => "target(...) of samplers",
             b"spirv.Pipe" | b"spirv.ReserveId" => "target(...) of pipes",
             b"spirv.Queue" | b"spirv.DeviceEvent" => "target(...) of device-side enqueue",
@@ -303,7 +318,10 @@ impl Types {
 
     /// `signature` holds the result, then the parameters.
     pub fn function(&mut self, signature: &[TypeId], variadic: bool) -> TypeId {
-        self.intern_list(signature, |signature| TypeKind::Function { signature, variadic })
+        self.intern_list(signature, |signature| TypeKind::Function {
+            signature,
+            variadic,
+        })
     }
 
     /// A new named structure, opaque until [`Self::define`] gives it a body.
@@ -344,9 +362,10 @@ impl Types {
     fn intern_list(&mut self, members: &[TypeId], make: impl Fn(Span) -> TypeKind) -> TypeId {
         let hash = self.hasher.hash_one(members);
         let same = |&(_, ty): &(u64, TypeId)| match self.kind(ty) {
-            kind @ (TypeKind::Struct { fields: span, .. } | TypeKind::Function { signature: span, .. }) => {
-                kind == make(span) && self.members(span) == members
-            }
+            kind @ (TypeKind::Struct { fields: span, .. }
+            | TypeKind::Function {
+                signature: span, ..
+            }) => kind == make(span) && self.members(span) == members,
             _ => false,
         };
         if let Some(&(_, ty)) = self.interned.find(hash, same) {
@@ -358,7 +377,8 @@ impl Types {
 
     fn insert(&mut self, hash: u64, kind: TypeKind) -> TypeId {
         let ty = self.push(kind);
-        self.interned.insert_unique(hash, (hash, ty), |entry| entry.0);
+        self.interned
+            .insert_unique(hash, (hash, ty), |entry| entry.0);
         ty
     }
 
@@ -368,8 +388,9 @@ impl Types {
             // Marked first, so that a type that holds itself ends as unsized.
             self.measures[ty.0 as usize] = Measure::Unsized;
             self.registers[ty.0 as usize] = Registers::of(self, ty);
-            if let Some(shape) =
-                self.new_shape(ty, nesting).filter(|s| s.size < MAX_SIZE && s.depth <= deepest)
+            if let Some(shape) = self
+                .new_shape(ty, nesting)
+                .filter(|s| s.size < MAX_SIZE && s.depth <= deepest)
             {
                 self.measures[ty.0 as usize] = Measure::Sized(shape);
             }
@@ -379,25 +400,38 @@ impl Types {
 
     fn new_shape(&mut self, ty: TypeId, nesting: u32) -> Option<Shape> {
         let bytes = self.bits(ty).div_ceil(8);
-        let leaf = |align: u64, parts| Shape { size: bytes.next_multiple_of(align), align, parts, depth: 0 };
+        let leaf = |align: u64, parts| Shape {
+            size: bytes.next_multiple_of(align),
+            align,
+            parts,
+            depth: 0,
+        };
         Some(match self.kind(ty) {
             TypeKind::Int(bits) => leaf(Layout::int_align(bits), bits.div_ceil(64)),
             TypeKind::Float(kind) => leaf(Layout::float_align(kind), 1),
             TypeKind::Pointer(space) => leaf(self.layout.pointer_align(space), 1),
-            TypeKind::Vector { element, len } => {
-                leaf(bytes.next_power_of_two(), self.measure(element, 0)?.parts.saturating_mul(len))
-            }
+            TypeKind::Vector { element, len } => leaf(
+                bytes.next_power_of_two(),
+                self.measure(element, 0)?.parts.saturating_mul(len),
+            ),
             TypeKind::Array { element, len } => {
                 let element = self.measure(element, nesting + 1)?;
                 Shape {
                     size: element.size.checked_mul(len)?,
                     align: element.align,
-                    parts: element.parts.saturating_mul(u32::try_from(len).unwrap_or(u32::MAX)),
+                    parts: element
+                        .parts
+                        .saturating_mul(u32::try_from(len).unwrap_or(u32::MAX)),
                     depth: element.depth + 1,
                 }
             }
             TypeKind::Struct { fields, packed } => {
-                let mut shape = Shape { size: 0, align: 1, parts: 0, depth: 0 };
+                let mut shape = Shape {
+                    size: 0,
+                    align: 1,
+                    parts: 0,
+                    depth: 0,
+                };
                 for index in fields.range() {
                     let field = self.measure(self.members[index], nesting + 1)?;
                     let align = if packed { 1 } else { field.align };
@@ -421,10 +455,25 @@ impl Types {
 
     fn name_within(&self, ty: TypeId, depth: u32) -> String {
         const LONGEST_LIST: usize = 8;
-        let inner = |ty| if depth == 0 { "...".to_owned() } else { self.name_within(ty, depth - 1) };
+        let inner = |ty| {
+            if depth == 0 {
+                "...".to_owned()
+            } else {
+                self.name_within(ty, depth - 1)
+            }
+        };
         let list = |types: &[TypeId]| {
-            let names: Vec<_> = types.iter().take(LONGEST_LIST).map(|&ty| inner(ty)).collect();
-            names.join(", ") + if types.len() > LONGEST_LIST { ", ..." } else { "" }
+            let names: Vec<_> = types
+                .iter()
+                .take(LONGEST_LIST)
+                .map(|&ty| inner(ty))
+                .collect();
+            names.join(", ")
+                + if types.len() > LONGEST_LIST {
+                    ", ..."
+                } else {
+                    ""
+                }
         };
         match self.kind(ty) {
             TypeKind::Void => "void".into(),

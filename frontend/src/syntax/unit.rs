@@ -26,7 +26,8 @@ pub enum ConstantKind {
     Undef,
     /// The address of an entry of [`Unit::symbols`].
     Symbol(u32),
-    /// Lanes, elements or fields, in [`Unit::operands`]. Their number and types are not checked yet.
+    /// Lanes, elements or fields, in [`Unit::operands`]. Their number and types are not checked
+    /// yet.
     Aggregate(Span),
     /// The same for the bits of numbers, in [`Unit::words`].
     Data(Span),
@@ -80,9 +81,14 @@ impl Linkage {
         self == Self::External || self.is_weak()
     }
 
-    /// The linkage that has the same effect for a member of a `comdat`, of which a linker keeps the first copy.
+    /// The linkage that has the same effect for a member of a `comdat`, of which a linker keeps the
+    /// first copy.
     pub fn in_comdat(self) -> Self {
-        if self == Self::External { Self::WeakOdr } else { self }
+        if self == Self::External {
+            Self::WeakOdr
+        } else {
+            self
+        }
     }
 }
 
@@ -93,7 +99,8 @@ pub enum Convention {
     Kernel,
     /// A graphics stage.
     Shader,
-    /// One that keeps other registers, such as `amdgpu_gfx`. Within a module it is as good as the ordinary one.
+    /// One that keeps other registers, such as `amdgpu_gfx`. Within a module it is as good as the
+    /// ordinary one.
     Unusual,
 }
 
@@ -168,7 +175,8 @@ pub struct Unit {
     pub code_object_version: Option<u8>,
     /// From the triple.
     pub processor: NamedProcessor,
-    /// What the module was written for, if that has other hidden arguments than rgcn's code objects.
+    /// What the module was written for, if that has other hidden arguments than rgcn's code
+    /// objects.
     pub other_abi: Option<&'static str>,
     /// The formats of the `printf` calls that a front end has lowered already.
     pub printf_formats: Vec<String>,
@@ -177,8 +185,8 @@ pub struct Unit {
     pub declared: Vec<u32>,
     /// For the few symbols that have any.
     pub placements: HashMap<u32, Placement>,
-    /// The parameters of functions without a body that [affect calls](ParamFacts::affects_calls), each with its
-    /// symbol and its number.
+    /// The parameters of functions without a body that [affect calls](ParamFacts::affects_calls),
+    /// each with its symbol and its number.
     pub declared_params: HashMap<(u32, u32), ParamFacts>,
     pub constants: Vec<Constant>,
     pub expressions: Vec<Inst>,
@@ -210,8 +218,12 @@ impl Unit {
 
     /// Marks the constants so far as the module's own.
     pub fn keep_constants(&mut self) {
-        self.module_level =
-            [self.constants.len(), self.expressions.len(), self.operands.len(), self.words.len()];
+        self.module_level = [
+            self.constants.len(),
+            self.expressions.len(),
+            self.operands.len(),
+            self.words.len(),
+        ];
     }
 
     pub fn drop_function_constants(&mut self) {
@@ -234,7 +246,10 @@ impl Unit {
         if bits <= 64 {
             ConstantKind::Bits(value as u64 & (u64::MAX >> (64 - bits)))
         } else {
-            ConstantKind::Wide { limbs: Span::append(&mut self.words, &[value as u64]), negative: value < 0 }
+            ConstantKind::Wide {
+                limbs: Span::append(&mut self.words, &[value as u64]),
+                negative: value < 0,
+            }
         }
     }
 
@@ -242,10 +257,14 @@ impl Unit {
     #[inline]
     pub fn through_casts(&self, mut value: Ref) -> Option<ConstantKind> {
         for _ in 0..self.types.limits.nesting {
-            match value.is_constant().then(|| self.constants[value.index()].kind)? {
+            match value
+                .is_constant()
+                .then(|| self.constants[value.index()].kind)?
+            {
                 ConstantKind::Expression(index) => {
                     let inst = &self.expressions[index as usize];
-                    matches!(inst.op, Op::Cast(CastOp::BitCast | CastOp::AddrSpaceCast)).then_some(())?;
+                    matches!(inst.op, Op::Cast(CastOp::BitCast | CastOp::AddrSpaceCast))
+                        .then_some(())?;
                     value = self.operands[inst.operands.start as usize];
                 }
                 kind => return Some(kind),
@@ -256,7 +275,10 @@ impl Unit {
 
     /// The bits of a constant number.
     pub fn number(&self, value: Ref) -> Option<u64> {
-        match value.is_constant().then(|| self.constants[value.index()].kind)? {
+        match value
+            .is_constant()
+            .then(|| self.constants[value.index()].kind)?
+        {
             ConstantKind::Bits(bits) => Some(bits),
             ConstantKind::Zero => Some(0),
             _ => None,
@@ -307,7 +329,11 @@ impl Unit {
     }
 
     pub fn find(&self, name: &[u8]) -> Option<u32> {
-        self.by_name.find(self.hasher.hash_one(name), |entry| self.name(entry.1) == name).map(|entry| entry.1)
+        self.by_name
+            .find(self.hasher.hash_one(name), |entry| {
+                self.name(entry.1) == name
+            })
+            .map(|entry| entry.1)
     }
 
     /// A new, undeclared symbol. An empty name cannot be looked up.
@@ -329,7 +355,8 @@ impl Unit {
         if !name.is_empty() {
             self.symbols[symbol as usize].name = Span::append(&mut self.strings, name);
             let hash = self.hasher.hash_one(name);
-            self.by_name.insert_unique(hash, (hash, symbol), |entry| entry.0);
+            self.by_name
+                .insert_unique(hash, (hash, symbol), |entry| entry.0);
         }
     }
 }

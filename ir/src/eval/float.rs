@@ -21,10 +21,22 @@ pub enum Rounding {
 }
 
 impl Format {
-    pub const F16: Format = Format { exponent_bits: 5, fraction_bits: 10 };
-    pub const BF16: Format = Format { exponent_bits: 8, fraction_bits: 7 };
-    pub const F32: Format = Format { exponent_bits: 8, fraction_bits: 23 };
-    pub const F64: Format = Format { exponent_bits: 11, fraction_bits: 52 };
+    pub const F16: Format = Format {
+        exponent_bits: 5,
+        fraction_bits: 10,
+    };
+    pub const BF16: Format = Format {
+        exponent_bits: 8,
+        fraction_bits: 7,
+    };
+    pub const F32: Format = Format {
+        exponent_bits: 8,
+        fraction_bits: 23,
+    };
+    pub const F64: Format = Format {
+        exponent_bits: 11,
+        fraction_bits: 52,
+    };
 
     /// The format of a type's lanes, if they are floats.
     #[inline]
@@ -101,7 +113,11 @@ impl Format {
 
     /// Replaces a denormal by the zero of its sign.
     pub const fn flush(self, x: u64) -> u64 {
-        if x & self.infinity() == 0 { x & self.sign_bit() } else { x }
+        if x & self.infinity() == 0 {
+            x & self.sign_bit()
+        } else {
+            x
+        }
     }
 
     /// The one bit that names the class of `x`: signalling NaN, quiet NaN, then from negative
@@ -119,7 +135,11 @@ impl Format {
         } else {
             3
         };
-        if self.is_negative(x) { 1 << (5 - rank) } else { 1 << (6 + rank) }
+        if self.is_negative(x) {
+            1 << (5 - rank)
+        } else {
+            1 << (6 + rank)
+        }
     }
 
     /// A finite `x` as `significand * 2^exponent`, without its sign.
@@ -127,11 +147,21 @@ impl Format {
         let field = (self.magnitude(x) >> self.fraction_bits) as i32;
         let fraction = x & ((1 << self.fraction_bits) - 1);
         let unit = -self.bias() - self.fraction_bits as i32;
-        if field == 0 { (fraction, unit + 1) } else { (fraction | 1 << self.fraction_bits, unit + field) }
+        if field == 0 {
+            (fraction, unit + 1)
+        } else {
+            (fraction | 1 << self.fraction_bits, unit + field)
+        }
     }
 
     /// Rounds `significand * 2^exponent` to this format.
-    pub fn compose(self, negative: bool, significand: u64, exponent: i32, rounding: Rounding) -> u64 {
+    pub fn compose(
+        self,
+        negative: bool,
+        significand: u64,
+        exponent: i32,
+        rounding: Rounding,
+    ) -> u64 {
         let sign = if negative { self.sign_bit() } else { 0 };
         if significand == 0 {
             return sign;
@@ -203,18 +233,27 @@ impl Format {
     /// Applies `operation` to the exact value and rounds. A NaN passes through, made quiet.
     #[inline]
     pub fn unary(self, x: u64, operation: impl FnOnce(f64) -> f64) -> u64 {
-        if self.is_nan(x) { x | self.quiet_bit() } else { self.round(operation(self.widen(x))) }
+        if self.is_nan(x) {
+            x | self.quiet_bit()
+        } else {
+            self.round(operation(self.widen(x)))
+        }
     }
 
-    /// Applies `operation` to the exact values and rounds. The first NaN passes through, made quiet.
+    /// Applies `operation` to the exact values and rounds. The first NaN passes through, made
+    /// quiet.
     #[inline]
     pub fn binary(self, a: u64, b: u64, operation: impl FnOnce(f64, f64) -> f64) -> u64 {
-        self.first_nan(&[a, b]).unwrap_or_else(|| self.round(operation(self.widen(a), self.widen(b))))
+        self.first_nan(&[a, b])
+            .unwrap_or_else(|| self.round(operation(self.widen(a), self.widen(b))))
     }
 
     #[inline]
     fn first_nan(self, operands: &[u64]) -> Option<u64> {
-        operands.iter().find(|&&x| self.is_nan(x)).map(|x| x | self.quiet_bit())
+        operands
+            .iter()
+            .find(|&&x| self.is_nan(x))
+            .map(|x| x | self.quiet_bit())
     }
 
     /// `a * b + c` with one rounding.
@@ -224,7 +263,11 @@ impl Format {
         }
         let (a, b, c) = (self.widen(a), self.widen(b), self.widen(c));
         // A product of two narrow values is exact in `f64`.
-        self.round(if self == Format::F64 { a.mul_add(b, c) } else { add_to_odd(a * b, c) })
+        self.round(if self == Format::F64 {
+            a.mul_add(b, c)
+        } else {
+            add_to_odd(a * b, c)
+        })
     }
 
     /// `x * 2^power`.
@@ -234,7 +277,12 @@ impl Format {
         }
         let (significand, exponent) = self.decompose(x);
         let power = power.clamp(-1 << 16, 1 << 16) as i32;
-        self.compose(self.is_negative(x), significand, exponent + power, Rounding::NearestEven)
+        self.compose(
+            self.is_negative(x),
+            significand,
+            exponent + power,
+            Rounding::NearestEven,
+        )
     }
 
     /// Splits `x` into a fraction in [0.5, 1) and a power of two. Zeros, infinities and NaNs
@@ -245,23 +293,37 @@ impl Format {
         }
         let (significand, exponent) = self.decompose(x);
         let width = significand.ilog2() as i32 + 1;
-        (self.compose(self.is_negative(x), significand, -width, Rounding::NearestEven), exponent + width)
+        (
+            self.compose(
+                self.is_negative(x),
+                significand,
+                -width,
+                Rounding::NearestEven,
+            ),
+            exponent + width,
+        )
     }
 
     /// A key that sorts all values but NaNs, with -0 below +0.
     fn order(self, x: u64) -> i64 {
         let magnitude = self.magnitude(x) as i64;
-        if self.is_negative(x) { -1 - magnitude } else { magnitude }
+        if self.is_negative(x) {
+            -1 - magnitude
+        } else {
+            magnitude
+        }
     }
 
     /// The lesser operand, or a NaN if either is one.
     pub fn minimum(self, a: u64, b: u64) -> u64 {
-        self.first_nan(&[a, b]).unwrap_or(if self.order(a) <= self.order(b) { a } else { b })
+        self.first_nan(&[a, b])
+            .unwrap_or(if self.order(a) <= self.order(b) { a } else { b })
     }
 
     /// The greater operand, or a NaN if either is one.
     pub fn maximum(self, a: u64, b: u64) -> u64 {
-        self.first_nan(&[a, b]).unwrap_or(if self.order(a) >= self.order(b) { a } else { b })
+        self.first_nan(&[a, b])
+            .unwrap_or(if self.order(a) >= self.order(b) { a } else { b })
     }
 
     /// The lesser operand that is a number.
@@ -283,7 +345,8 @@ impl Format {
     }
 }
 
-/// `a + b` rounded to odd, which any later rounding to 51 bits or fewer cannot tell from the exact sum.
+/// `a + b` rounded to odd, which any later rounding to 51 bits or fewer cannot tell from the exact
+/// sum.
 fn add_to_odd(a: f64, b: f64) -> f64 {
     let sum = a + b;
     let b_part = sum - a;
@@ -325,41 +388,70 @@ mod tests {
         for word in words() {
             let single = f32::from_bits(word as u32);
             if !single.is_nan() {
-                assert_eq!(Format::F16.round(single.into()), f16::from_f32(single).to_bits().into());
-                assert_eq!(Format::BF16.round(single.into()), bf16::from_f32(single).to_bits().into());
+                assert_eq!(
+                    Format::F16.round(single.into()),
+                    f16::from_f32(single).to_bits().into()
+                );
+                assert_eq!(
+                    Format::BF16.round(single.into()),
+                    bf16::from_f32(single).to_bits().into()
+                );
             }
             if !Format::F64.is_nan(word) {
                 let narrow = Format::F64.convert(word, Format::F32, Rounding::NearestEven);
                 assert_eq!(narrow, (f64::from_bits(word) as f32).to_bits().into());
             }
-            assert_eq!(Format::F32.round_unsigned(word), (word as f32).to_bits().into());
-            assert_eq!(Format::F64.round_signed(word as i64), (word as i64 as f64).to_bits());
+            assert_eq!(
+                Format::F32.round_unsigned(word),
+                (word as f32).to_bits().into()
+            );
+            assert_eq!(
+                Format::F64.round_signed(word as i64),
+                (word as i64 as f64).to_bits()
+            );
         }
     }
 
     #[test]
     fn a_double_rounds_to_half_once() {
         assert_eq!(Format::F16.round(1.0 + 0.5f64.powi(11)), 0x3c00);
-        assert_eq!(Format::F16.round(1.0 + 0.5f64.powi(11) + 0.5f64.powi(50)), 0x3c01);
+        assert_eq!(
+            Format::F16.round(1.0 + 0.5f64.powi(11) + 0.5f64.powi(50)),
+            0x3c01
+        );
         assert_eq!(Format::F16.round(65520.0), 0x7c00);
-        assert_eq!(Format::F64.convert(1e9f64.to_bits(), Format::F16, Rounding::TowardZero), 0x7bff);
+        assert_eq!(
+            Format::F64.convert(1e9f64.to_bits(), Format::F16, Rounding::TowardZero),
+            0x7bff
+        );
     }
 
     #[test]
     fn fma_rounds_once() {
         // The product is a tie, which only the tiny addend breaks.
         let tie = (1.0 + 0.5f32.powi(12), 1.0 + 0.5f32.powi(12), 1e-30f32);
-        let random = words().map(|w| [w, w >> 32, w >> 16].map(|x| f32::from_bits(x as u32)).into());
+        let random = words().map(|w| {
+            [w, w >> 32, w >> 16]
+                .map(|x| f32::from_bits(x as u32))
+                .into()
+        });
         for (a, b, c) in random.chain([tie]) {
             let expected = a.mul_add(b, c);
-            let actual = Format::F32.fma(a.to_bits().into(), b.to_bits().into(), c.to_bits().into());
-            assert!(actual == expected.to_bits().into() || expected.is_nan() && Format::F32.is_nan(actual));
+            let actual =
+                Format::F32.fma(a.to_bits().into(), b.to_bits().into(), c.to_bits().into());
+            assert!(
+                actual == expected.to_bits().into()
+                    || expected.is_nan() && Format::F32.is_nan(actual)
+            );
         }
     }
 
     #[test]
     fn ldexp_undoes_frexp() {
-        for x in words().map(|word| word >> (word % 16)).filter(|&x| Format::F64.is_finite(x) && x != 0) {
+        for x in words()
+            .map(|word| word >> (word % 16))
+            .filter(|&x| Format::F64.is_finite(x) && x != 0)
+        {
             let (fraction, power) = Format::F64.frexp(x);
             assert!((0.5..1.0).contains(&f64::from_bits(fraction).abs()));
             assert_eq!(Format::F64.ldexp(fraction, power.into()), x);

@@ -40,12 +40,14 @@ pub(super) fn evaluate(inst: &Inst, format: Format, raw: [u64; 4], modes: Modes)
         Op::Ldexp => exact(format.ldexp(a, Type::I32.sign_extend(raw[1]))),
         Op::FrexpMant => exact(format.frexp(a).0),
         Op::FrexpExp => Outcome::Exact(format.frexp(a).1 as u64),
-        Op::FCmp => {
-            Outcome::Exact(compare_floats(inst.float_cond(), format.widen(a), format.widen(b)).into())
-        }
+        Op::FCmp => Outcome::Exact(
+            compare_floats(inst.float_cond(), format.widen(a), format.widen(b)).into(),
+        ),
         Op::FClass => Outcome::Exact((format.class(raw[0]) & raw[1] as u32 != 0).into()),
         // This one only appends zeros, whatever the mode.
-        Op::FConvert if format == Format::BF16 && inst.ty == Type::F32 => Outcome::Exact(raw[0] << 16),
+        Op::FConvert if format == Format::BF16 && inst.ty == Type::F32 => {
+            Outcome::Exact(raw[0] << 16)
+        }
         Op::FConvert => Format::of(inst.ty).map_or(Outcome::Unknown, |to| {
             Outcome::Exact(modes.result(to, format.convert(a, to, Rounding::NearestEven)))
         }),

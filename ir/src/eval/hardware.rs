@@ -49,17 +49,23 @@ pub(super) fn evaluate_int(inst: &Inst, args: [u64; 4]) -> Outcome {
         Op::LeadingSignBits if a == 0 || a == u32::MAX => u32::MAX,
         Op::LeadingSignBits => a.leading_zeros().max(a.leading_ones()),
         Op::AlignByte => (joined >> (c % 4 * 8)) as u32,
-        Op::BytePermute => u32::from_le_bytes(c.to_le_bytes().map(|selector| pick_byte(joined, selector))),
+        Op::BytePermute => {
+            u32::from_le_bytes(c.to_le_bytes().map(|selector| pick_byte(joined, selector)))
+        }
         Op::Lerp => (0..32)
             .step_by(8)
-            .map(|shift| (((a >> shift & 255) + (b >> shift & 255) + (c >> shift & 1)) / 2) << shift)
+            .map(|shift| {
+                (((a >> shift & 255) + (b >> shift & 255) + (c >> shift & 1)) / 2) << shift
+            })
             .sum(),
         Op::SadU8 => byte_distance().wrapping_add(c),
         Op::SadHiU8 => (byte_distance() << 16).wrapping_add(c),
-        Op::SadU16 => ((a & 0xffff).abs_diff(b & 0xffff) + (a >> 16).abs_diff(b >> 16)).wrapping_add(c),
-        Op::MsadU8 => {
-            bytes().filter(|&(_, y)| y != 0).fold(c, |sum, (x, y)| sum.wrapping_add(x.abs_diff(y).into()))
+        Op::SadU16 => {
+            ((a & 0xffff).abs_diff(b & 0xffff) + (a >> 16).abs_diff(b >> 16)).wrapping_add(c)
         }
+        Op::MsadU8 => bytes()
+            .filter(|&(_, y)| y != 0)
+            .fold(c, |sum, (x, y)| sum.wrapping_add(x.abs_diff(y).into())),
         Op::PackI16 => halves(&|x| (x as i32).clamp(-0x8000, 0x7fff) as u16),
         Op::PackU16 => halves(&|x| x.min(0xffff) as u16),
         Op::Dot2I16 => dot(a, b, c, 16, inst.imm()),
@@ -82,13 +88,21 @@ fn pick_byte(source: u64, selector: u8) -> u8 {
 fn dot(a: u32, b: u32, addend: u32, width: u32, controls: u32) -> u32 {
     let part = |x: u32, shift: u32, signed: bool| {
         let top = x << (32 - width - shift);
-        if signed { i64::from(top as i32 >> (32 - width)) } else { i64::from(top >> (32 - width)) }
+        if signed {
+            i64::from(top as i32 >> (32 - width))
+        } else {
+            i64::from(top >> (32 - width))
+        }
     };
     let products = (0..32).step_by(width as usize);
-    let sum: i64 = products.map(|at| part(a, at, controls & 2 != 0) * part(b, at, controls & 4 != 0)).sum();
+    let sum: i64 = products
+        .map(|at| part(a, at, controls & 2 != 0) * part(b, at, controls & 4 != 0))
+        .sum();
     match (controls & 1 != 0, controls & 6 != 0) {
         (false, _) => (sum as u32).wrapping_add(addend),
-        (true, true) => (sum + i64::from(addend as i32)).clamp(i32::MIN.into(), i32::MAX.into()) as u32,
+        (true, true) => {
+            (sum + i64::from(addend as i32)).clamp(i32::MIN.into(), i32::MAX.into()) as u32
+        }
         (true, false) => (sum + i64::from(addend)).min(u32::MAX.into()) as u32,
     }
 }
@@ -98,8 +112,16 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
     let exact = |x| Outcome::Exact(modes.result(format, x));
     // The `f32` transcendental unit has no denormals, whatever the mode.
     let transcendental = |function: fn(f64) -> f64| {
-        let flush = |x| if format == Format::F32 { format.flush(x) } else { x };
-        Outcome::Approximate(flush(modes.result(format, format.unary(flush(a), function))))
+        let flush = |x| {
+            if format == Format::F32 {
+                format.flush(x)
+            } else {
+                x
+            }
+        };
+        Outcome::Approximate(flush(
+            modes.result(format, format.unary(flush(a), function)),
+        ))
     };
     let halves = |half: &dyn Fn(u64) -> u64| half(a) & 0xffff | half(b) << 16;
     let normalised =
@@ -114,12 +136,20 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
         Op::HwCos => Outcome::Approximate(format.unary(a, |x| libm::cos(x % 1.0 * TAU))),
         Op::Fract => {
             let fraction = format.unary(a, |x| x - x.floor());
-            exact(if fraction == format.one() { fraction - 1 } else { fraction })
+            exact(if fraction == format.one() {
+                fraction - 1
+            } else {
+                fraction
+            })
         }
-        Op::DivScale => Outcome::Approximate(scale_for_division(format, raw[0], raw[1], inst.imm() == 1).0),
-        Op::DivScaleFlag => {
-            Outcome::Approximate(scale_for_division(format, raw[0], raw[1], inst.imm() == 1).1.into())
+        Op::DivScale => {
+            Outcome::Approximate(scale_for_division(format, raw[0], raw[1], inst.imm() == 1).0)
         }
+        Op::DivScaleFlag => Outcome::Approximate(
+            scale_for_division(format, raw[0], raw[1], inst.imm() == 1)
+                .1
+                .into(),
+        ),
         Op::DivFmas => Outcome::Approximate(modes.result(format, fma_and_scale(format, raw))),
         Op::DivFixup => Outcome::Approximate(fix_quotient(format, a, b, c)),
         Op::FmaDenormal => Outcome::Exact(format.fma(raw[0], raw[1], raw[2])),
@@ -128,18 +158,27 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
         Op::FMed3 if [a, b, c].iter().any(|&x| format.is_nan(x)) => {
             exact(format.minimum_number(format.minimum_number(a, b), c))
         }
-        Op::FMed3 => exact(format.maximum(format.minimum(a, b), format.minimum(format.maximum(a, b), c))),
+        Op::FMed3 => exact(format.maximum(
+            format.minimum(a, b),
+            format.minimum(format.maximum(a, b), c),
+        )),
         Op::FMulLegacy if format.is_zero(a) || format.is_zero(b) => Outcome::Exact(0),
         Op::FMulLegacy => exact(format.binary(a, b, |a, b| a * b)),
         Op::FMadFlush => {
-            let product = format.flush(format.binary(format.flush(a), format.flush(b), |a, b| a * b));
+            let product =
+                format.flush(format.binary(format.flush(a), format.flush(b), |a, b| a * b));
             Outcome::Exact(format.flush(format.binary(product, format.flush(c), |a, b| a + b)))
         }
         Op::CubeId | Op::CubeMa | Op::CubeSc | Op::CubeTc => exact(cube(inst.op, [a, b, c])),
         Op::PackRtzF16 => Outcome::Exact(halves(&|x| {
-            modes.result(Format::F16, format.convert(x, Format::F16, Rounding::TowardZero))
+            modes.result(
+                Format::F16,
+                format.convert(x, Format::F16, Rounding::TowardZero),
+            )
         })),
-        Op::PackNormI16 => Outcome::Approximate(halves(&|x| normalised(x, -1.0, 32767.0) as i16 as u64)),
+        Op::PackNormI16 => {
+            Outcome::Approximate(halves(&|x| normalised(x, -1.0, 32767.0) as i16 as u64))
+        }
         Op::PackNormU16 => Outcome::Approximate(halves(&|x| normalised(x, 0.0, 65535.0) as u64)),
         Op::PackU8 => {
             let shift = raw[1] % 4 * 8;
@@ -147,7 +186,8 @@ pub(super) fn evaluate_float(inst: &Inst, format: Format, raw: [u64; 4], modes: 
             Outcome::Approximate(raw[2] & !(255 << shift) | byte << shift)
         }
         Op::Dot2F16 | Op::Dot2BF16 => {
-            let product = |at: u32| format.widen(raw[0] >> at & 0xffff) * format.widen(raw[1] >> at & 0xffff);
+            let product =
+                |at: u32| format.widen(raw[0] >> at & 0xffff) * format.widen(raw[1] >> at & 0xffff);
             let sum = product(0) + product(16) + Format::F32.widen(raw[2]);
             Outcome::Approximate(Format::F32.round(if inst.imm() & 1 != 0 {
                 sum.clamp(0.0, 1.0)
@@ -170,7 +210,12 @@ fn division_scale(format: Format) -> i64 {
 
 /// One operand of a division, moved away from the ends of the range, and whether the quotient then
 /// needs scaling back.
-fn scale_for_division(format: Format, numerator: u64, denominator: u64, of_numerator: bool) -> (u64, bool) {
+fn scale_for_division(
+    format: Format,
+    numerator: u64,
+    denominator: u64,
+    of_numerator: bool,
+) -> (u64, bool) {
     if format.is_zero(numerator) || format.is_zero(denominator) {
         return (format.nan(), false);
     }
@@ -181,19 +226,20 @@ fn scale_for_division(format: Format, numerator: u64, denominator: u64, of_numer
             && format.is_zero(format.flush(format.binary(x, denominator, |a, b| a / b)))
     };
     let exponent = biased_exponent(format, numerator);
-    let (numerator_power, denominator_power) = if exponent - biased_exponent(format, denominator) >= huge {
-        (0, up)
-    } else if format.is_denormal(denominator) {
-        (up, up)
-    } else {
-        match (is_tiny(format.one()), is_tiny(numerator)) {
-            (true, true) => (0, -up),
-            (true, false) => (-up, -up),
-            (false, true) => (up, 0),
-            _ if exponent <= i64::from(format.fraction_bits()) + 1 => (up, up),
-            _ => (0, 0),
-        }
-    };
+    let (numerator_power, denominator_power) =
+        if exponent - biased_exponent(format, denominator) >= huge {
+            (0, up)
+        } else if format.is_denormal(denominator) {
+            (up, up)
+        } else {
+            match (is_tiny(format.one()), is_tiny(numerator)) {
+                (true, true) => (0, -up),
+                (true, false) => (-up, -up),
+                (false, true) => (up, 0),
+                _ if exponent <= i64::from(format.fraction_bits()) + 1 => (up, up),
+                _ => (0, 0),
+            }
+        };
     let scaled = if of_numerator {
         format.ldexp(numerator, numerator_power)
     } else {
@@ -208,13 +254,27 @@ fn fma_and_scale(format: Format, [a, b, c, scales]: [u64; 4]) -> u64 {
     if scales == 0 || !format.is_finite(sum) || format.is_zero(sum) {
         return sum;
     }
-    let power = if format.magnitude(c) >= format.one() { 1 } else { -1 } * division_scale(format);
-    // The sign of the rounding error goes below the last bit, so that a denormal result rounds once.
-    let error = format.widen(a).mul_add(format.widen(b), format.widen(c) - format.widen(sum));
-    let nudge = (error * format.widen(sum).signum()).partial_cmp(&0.0).map_or(0, |order| order as i64);
+    let power = if format.magnitude(c) >= format.one() {
+        1
+    } else {
+        -1
+    } * division_scale(format);
+    // The sign of the rounding error goes below the last bit, so that a denormal result rounds
+    // once.
+    let error = format
+        .widen(a)
+        .mul_add(format.widen(b), format.widen(c) - format.widen(sum));
+    let nudge = (error * format.widen(sum).signum())
+        .partial_cmp(&0.0)
+        .map_or(0, |order| order as i64);
     let (significand, exponent) = format.decompose(sum);
     let significand = (significand << 3).wrapping_add_signed(nudge);
-    format.compose(format.is_negative(sum), significand, exponent - 3 + power as i32, Rounding::NearestEven)
+    format.compose(
+        format.is_negative(sum),
+        significand,
+        exponent - 3 + power as i32,
+        Rounding::NearestEven,
+    )
 }
 
 fn fix_quotient(format: Format, quotient: u64, denominator: u64, numerator: u64) -> u64 {

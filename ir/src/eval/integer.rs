@@ -17,7 +17,9 @@ pub(super) fn evaluate(op: Op, ty: Type, a: u64, b: u64, c: u64) -> Outcome {
         Op::UMulHi => ((u128::from(a) * u128::from(b)) >> width) as u64,
         Op::SMulHi => ((i128::from(signed_a) * i128::from(signed_b)) >> width) as u64,
         Op::UDiv | Op::URem | Op::SDiv | Op::SRem if b == 0 => return Outcome::Arbitrary,
-        Op::SDiv | Op::SRem if signed_b == -1 && a == 1 << (width - 1) => return Outcome::Arbitrary,
+        Op::SDiv | Op::SRem if signed_b == -1 && a == 1 << (width - 1) => {
+            return Outcome::Arbitrary;
+        }
         Op::UDiv => a / b,
         Op::URem => a % b,
         Op::SDiv => (signed_a / signed_b) as u64,
@@ -69,8 +71,12 @@ pub(super) fn breaks_facts(
         Op::Shl => wraps(&|x, _| x.checked_mul(1 << (b % 64))),
         Op::Trunc => wraps(&|x, _| Some(x)),
         Op::PtrAdd => flags.contains(Flags::NUW) && result < a,
-        Op::UDiv | Op::SDiv => flags.contains(Flags::EXACT) && result.wrapping_mul(b) & to.lane_mask() != a,
-        Op::LShr | Op::AShr => flags.contains(Flags::EXACT) && a != 0 && u64::from(a.trailing_zeros()) < b,
+        Op::UDiv | Op::SDiv => {
+            flags.contains(Flags::EXACT) && result.wrapping_mul(b) & to.lane_mask() != a
+        }
+        Op::LShr | Op::AShr => {
+            flags.contains(Flags::EXACT) && a != 0 && u64::from(a.trailing_zeros()) < b
+        }
         Op::Or => flags.contains(Flags::DISJOINT) && a & b != 0,
         Op::ZExt => flags.contains(Flags::NON_NEGATIVE) && from.sign_extend(a) < 0,
         Op::Ctlz | Op::Cttz => flags.contains(Flags::NON_ZERO) && a == 0,

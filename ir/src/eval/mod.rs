@@ -10,7 +10,9 @@ mod integer;
 
 pub use float::{Format, Rounding};
 
-use crate::{AtomicOp, Denormals, Flags, FloatCond, Inst, IntCond, Kernel, Op, Space, Type, Typing};
+use crate::{
+    AtomicOp, Denormals, Flags, FloatCond, Inst, IntCond, Kernel, Op, Space, Type, Typing,
+};
 
 /// How a function treats denormals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,22 +24,37 @@ pub struct Modes {
 
 impl Modes {
     pub fn of(kernel: &Kernel) -> Modes {
-        Modes { f32: kernel.f32_denormals, f16_f64: kernel.f16_f64_denormals }
+        Modes {
+            f32: kernel.f32_denormals,
+            f16_f64: kernel.f16_f64_denormals,
+        }
     }
 
     #[inline]
     pub fn of_format(self, format: Format) -> Denormals {
-        if format == Format::F32 || format == Format::BF16 { self.f32 } else { self.f16_f64 }
+        if format == Format::F32 || format == Format::BF16 {
+            self.f32
+        } else {
+            self.f16_f64
+        }
     }
 
     #[inline]
     fn input(self, format: Format, x: u64) -> u64 {
-        if self.of_format(format).flushes_inputs() { format.flush(x) } else { x }
+        if self.of_format(format).flushes_inputs() {
+            format.flush(x)
+        } else {
+            x
+        }
     }
 
     #[inline]
     fn result(self, format: Format, x: u64) -> u64 {
-        if self.of_format(format).flushes_results() { format.flush(x) } else { x }
+        if self.of_format(format).flushes_results() {
+            format.flush(x)
+        } else {
+            x
+        }
     }
 }
 
@@ -57,7 +74,11 @@ pub enum Outcome {
 impl Outcome {
     #[inline]
     pub fn exact(self) -> Option<u64> {
-        if let Outcome::Exact(bits) = self { Some(bits) } else { None }
+        if let Outcome::Exact(bits) = self {
+            Some(bits)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -83,7 +104,11 @@ pub fn fold(inst: &Inst, operand_type: Type, operands: &[u64], modes: Modes) -> 
 pub fn evaluate(inst: &Inst, operand_type: Type, operands: &[u64], modes: Modes) -> Outcome {
     let args = [0, 1, 2, 3].map(|index| operands.get(index).copied().unwrap_or(0));
     let [a, b, c, _] = args;
-    let ty = if matches!(inst.op.typing(), Typing::Same(_)) { inst.ty.lane_type() } else { inst.ty };
+    let ty = if matches!(inst.op.typing(), Typing::Same(_)) {
+        inst.ty.lane_type()
+    } else {
+        inst.ty
+    };
     if ty.bits() > 64 || ty.bits() == 0 {
         return Outcome::Unknown;
     }
@@ -92,7 +117,9 @@ pub fn evaluate(inst: &Inst, operand_type: Type, operands: &[u64], modes: Modes)
         Op::Select => Outcome::Exact(if a != 0 { b } else { c }),
         Op::Trunc | Op::ZExt | Op::Bitcast | Op::Freeze => Outcome::Exact(a),
         Op::SExt => Outcome::Exact(operand_type.sign_extend(a) as u64),
-        Op::Extract if operand_type.bits() <= 64 => Outcome::Exact(a >> (inst.imm() * ty.lane_bits())),
+        Op::Extract if operand_type.bits() <= 64 => {
+            Outcome::Exact(a >> (inst.imm() * ty.lane_bits()))
+        }
         Op::PtrAdd => Outcome::Exact(a.wrapping_add(b)),
         Op::SpaceCast => cast_space(operand_type, ty, a),
         Op::IsLocal | Op::IsPrivate if a == 0 => Outcome::Exact(0),
@@ -107,7 +134,9 @@ pub fn evaluate(inst: &Inst, operand_type: Type, operands: &[u64], modes: Modes)
                 (None, _) => integer::evaluate(op, ty, a, b, c),
             };
             match (generic, float) {
-                (Outcome::Unknown, Some(format)) => hardware::evaluate_float(inst, format, args, modes),
+                (Outcome::Unknown, Some(format)) => {
+                    hardware::evaluate_float(inst, format, args, modes)
+                }
                 (Outcome::Unknown, None) => hardware::evaluate_int(inst, args),
                 (known, _) => known,
             }
@@ -131,7 +160,11 @@ fn cast_space(from: Type, to: Type, address: u64) -> Outcome {
 
 #[inline]
 pub fn compare_ints(cond: IntCond, ty: Type, a: u64, b: u64) -> bool {
-    let order = if cond.is_signed() { ty.sign_extend(a).cmp(&ty.sign_extend(b)) } else { a.cmp(&b) };
+    let order = if cond.is_signed() {
+        ty.sign_extend(a).cmp(&ty.sign_extend(b))
+    } else {
+        a.cmp(&b)
+    };
     match cond {
         IntCond::Eq => order.is_eq(),
         IntCond::Ne => order.is_ne(),
@@ -157,8 +190,14 @@ pub fn compare_floats(cond: FloatCond, a: f64, b: f64) -> bool {
 pub fn atomic(op: AtomicOp, ty: Type, old: u64, value: u64, modes: Modes) -> u64 {
     let ty = ty.lane_type();
     let as_op = |op| {
-        let inst = Inst { op, ty, ..Inst::constant(ty, 0) };
-        evaluate(&inst, ty, &[old, value], modes).exact().unwrap_or(value)
+        let inst = Inst {
+            op,
+            ty,
+            ..Inst::constant(ty, 0)
+        };
+        evaluate(&inst, ty, &[old, value], modes)
+            .exact()
+            .unwrap_or(value)
     };
     ty.lane_mask()
         & match op {
@@ -198,12 +237,20 @@ pub fn breaks_facts(inst: &Inst, operand_type: Type, operands: &[u64], result: u
             || flags.contains(Flags::NO_INFS) && format.is_infinite(x)
     };
     match (inst.op, Format::of(ty), Format::of(inst.ty)) {
-        (Op::SpaceCast, ..) => flags.contains(Flags::NON_ZERO) && ty.space().map(Space::null) == Some(a),
+        (Op::SpaceCast, ..) => {
+            flags.contains(Flags::NON_ZERO) && ty.space().map(Space::null) == Some(a)
+        }
         (Op::UToF, ..) => flags.contains(Flags::NON_NEGATIVE) && ty.sign_extend(a) < 0,
         (Op::FClass | Op::Bitcast, ..) => false,
-        (op, None, None) => integer::breaks_facts(op, flags, ty, inst.ty.lane_type(), [a, b], result),
+        (op, None, None) => {
+            integer::breaks_facts(op, flags, ty, inst.ty.lane_type(), [a, b], result)
+        }
         (op, from, to) => {
-            let floats = if matches!(op, Op::Ldexp | Op::TrigPreop) { &operands[..1] } else { operands };
+            let floats = if matches!(op, Op::Ldexp | Op::TrigPreop) {
+                &operands[..1]
+            } else {
+                operands
+            };
             from.is_some_and(|format| floats.iter().any(|&x| forbidden(format, x)))
                 || to.is_some_and(|format| forbidden(format, result))
         }

@@ -1,7 +1,7 @@
 //! Lists of values that share one vector.
 //!
-//! Unlike `cranelift_entity`'s, a list knows its own length and most often grows where it is. Every pass reads and
-//! appends to these, and that halves the cost of both.
+//! Unlike `cranelift_entity`'s, a list knows its own length and most often grows where it is. Every
+//! pass reads and appends to these, and that halves the cost of both.
 
 use crate::Value;
 
@@ -114,12 +114,18 @@ mod tests {
             let (which, value) = ((number * number / 7 % 3) as usize, Value::from_u32(number));
             match number % 23 {
                 0 => (lists[which].truncate(3), expected[which].truncate(3)),
-                1 => (lists[which].insert(0, value, &mut pool), expected[which].insert(0, value)),
+                1 => (
+                    lists[which].insert(0, value, &mut pool),
+                    expected[which].insert(0, value),
+                ),
                 2 => (
                     lists[which].extend_from_slice(&[value; 5], &mut pool),
                     expected[which].extend([value; 5]),
                 ),
-                _ => (lists[which].push(value, &mut pool), expected[which].push(value)),
+                _ => (
+                    lists[which].push(value, &mut pool),
+                    expected[which].push(value),
+                ),
             };
             assert_eq!(lists.map(|list| list.as_slice(&pool).to_vec()), expected);
         }

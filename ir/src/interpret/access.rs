@@ -33,18 +33,33 @@ impl Wave<'_> {
         let (inst, operands) = (&function[value], function.operands(value));
         for lane in lanes(self.frame.active) {
             let operand = |index: usize| {
-                let words = |&each| (function.ty(each), Words::from_slice(self.frame.get(each, lane)));
-                operands.get(index).map_or((Type::VOID, Words::new()), words)
+                let words = |&each| {
+                    (
+                        function.ty(each),
+                        Words::from_slice(self.frame.get(each, lane)),
+                    )
+                };
+                operands
+                    .get(index)
+                    .map_or((Type::VOID, Words::new()), words)
             };
             let [pointer, second, third] = [0, 1, 2].map(operand);
-            let mut port =
-                Port { wave: self, group, lane, is_atomic: inst.access().order() != Order::NotAtomic };
+            let mut port = Port {
+                wave: self,
+                group,
+                lane,
+                is_atomic: inst.access().order() != Order::NotAtomic,
+            };
             let align = inst.access().align();
             let result = match inst.op {
                 Op::Load => port.load(&pointer, inst.ty, align)?,
-                Op::Store => port.store(&pointer, second.0, &second.1, align).map(|()| Words::new())?,
+                Op::Store => port
+                    .store(&pointer, second.0, &second.1, align)
+                    .map(|()| Words::new())?,
                 Op::Atomic | Op::CompareSwap => port.update(inst, &pointer, &second.1, &third.1)?,
-                _ => port.copy(inst, &pointer, &second, third.1[0].deciding()?).map(|()| Words::new())?,
+                _ => port
+                    .copy(inst, &pointer, &second, third.1[0].deciding()?)
+                    .map(|()| Words::new())?,
             };
             self.frame.get_mut(value, lane).copy_from_slice(&result);
         }
@@ -54,7 +69,8 @@ impl Wave<'_> {
 
 type Operand = (Type, Words);
 
-/// Data moves a dword at a time, or in smaller pieces if its size demands, as ranges are checked so.
+/// Data moves a dword at a time, or in smaller pieces if its size demands, as ranges are checked
+/// so.
 fn piece_bits(ty: Type) -> u32 {
     1 << (ty.bits() | 32).trailing_zeros()
 }
@@ -77,9 +93,9 @@ impl Port<'_, '_, '_> {
             }
             space => {
                 let mut windows = [Space::Local, Space::Private].into_iter();
-                match windows
-                    .find(|&each| space == Some(Space::Flat) && pointer >> 32 == context.aperture(each))
-                {
+                match windows.find(|&each| {
+                    space == Some(Space::Flat) && pointer >> 32 == context.aperture(each)
+                }) {
                     Some(space) => Location::At(space, (pointer & 0xffff_ffff) + offset),
                     None => Location::At(Space::Global, pointer.wrapping_add(offset)),
                 }
@@ -95,10 +111,19 @@ impl Port<'_, '_, '_> {
 
     fn actor(&self) -> Actor {
         let item = self.wave.first_item + self.lane as u32;
-        Actor { item, epoch: self.group.epoch, first_epoch_of_group: self.group.first_epoch }
+        Actor {
+            item,
+            epoch: self.group.epoch,
+            first_epoch_of_group: self.group.first_epoch,
+        }
     }
 
-    fn region(&mut self, space: Space, address: u64, size: usize) -> Result<(&mut Region, usize), FaultKind> {
+    fn region(
+        &mut self,
+        space: Space,
+        address: u64,
+        size: usize,
+    ) -> Result<(&mut Region, usize), FaultKind> {
         match space {
             Space::Local => self.group.local.find(address, size),
             Space::Private => self.wave.private[self.lane].find(address, size),
@@ -110,7 +135,12 @@ impl Port<'_, '_, '_> {
         let (space, address) = match location {
             Location::At(space, address) => (space, address),
             Location::Outside => return Ok(Word::known(0)),
-            Location::Borderline(_) => return Ok(Word { bits: 0, undefined: u64::MAX >> (64 - 8 * size) }),
+            Location::Borderline(_) => {
+                return Ok(Word {
+                    bits: 0,
+                    undefined: u64::MAX >> (64 - 8 * size),
+                });
+            }
         };
         let (actor, is_atomic) = (self.actor(), self.is_atomic);
         let (region, offset) = self.region(space, address, size)?;
@@ -132,7 +162,14 @@ impl Port<'_, '_, '_> {
         let (space, address, word) = match location {
             Location::At(space, address) => (space, address, word),
             Location::Outside => return Ok(()),
-            Location::Borderline(address) => (Space::Global, address, Word { undefined: u64::MAX, ..word }),
+            Location::Borderline(address) => (
+                Space::Global,
+                address,
+                Word {
+                    undefined: u64::MAX,
+                    ..word
+                },
+            ),
         };
         let (actor, is_atomic) = (self.actor(), self.is_atomic);
         let (region, offset) = self.region(space, address, size)?;
@@ -155,19 +192,35 @@ impl Port<'_, '_, '_> {
         let size = piece_bits(ty) as usize / 8;
         let (mut pieces, mut result) = (Words::new(), Words::new());
         for offset in (0..ty.bytes()).step_by(size) {
-            pieces.push(self.read(self.locate(pointer, offset.into(), size as u64, align)?, size)?);
+            pieces.push(self.read(
+                self.locate(pointer, offset.into(), size as u64, align)?,
+                size,
+            )?);
         }
         pure::regroup(&pieces, piece_bits(ty), ty.lane_bits(), &mut result);
         Ok(result)
     }
 
-    fn store(&mut self, pointer: &Operand, ty: Type, data: &[Word], align: u32) -> Result<(), FaultKind> {
+    fn store(
+        &mut self,
+        pointer: &Operand,
+        ty: Type,
+        data: &[Word],
+        align: u32,
+    ) -> Result<(), FaultKind> {
         let size = piece_bits(ty) as usize / 8;
         let mut pieces = Words::new();
         pure::regroup(data, ty.lane_bits(), piece_bits(ty), &mut pieces);
-        pieces.iter().zip((0..).step_by(size)).try_for_each(|(&piece, offset)| {
-            self.write(self.locate(pointer, offset, size as u64, align)?, size, piece)
-        })
+        pieces
+            .iter()
+            .zip((0..).step_by(size))
+            .try_for_each(|(&piece, offset)| {
+                self.write(
+                    self.locate(pointer, offset, size as u64, align)?,
+                    size,
+                    piece,
+                )
+            })
     }
 
     /// An atomic operation, which gives the old value.
@@ -181,28 +234,44 @@ impl Port<'_, '_, '_> {
         let (size, width) = (inst.ty.bytes() as usize, inst.ty.lane_bits());
         let location = self.locate(pointer, 0, size as u64, inst.access().align())?;
         let mut returned = Words::new();
-        pure::regroup(&[self.read(location, size)?], inst.ty.bits(), width, &mut returned);
+        pure::regroup(
+            &[self.read(location, size)?],
+            inst.ty.bits(),
+            width,
+            &mut returned,
+        );
         // Contention leaves open what one lane sees, but not what the memory holds in the end.
         let Location::At(space, address) = location else {
-            return self.write(location, size, Word::default()).map(|()| returned);
+            return self
+                .write(location, size, Word::default())
+                .map(|()| returned);
         };
         let (region, offset) = self.region(space, address, size)?;
         let mut new = Words::new();
-        pure::regroup(&[region.read(offset, size)], inst.ty.bits(), width, &mut new);
+        pure::regroup(
+            &[region.read(offset, size)],
+            inst.ty.bits(),
+            width,
+            &mut new,
+        );
         if inst.op == Op::Atomic {
-            new.iter_mut().zip(first).for_each(|(old, &operand)| *old = self.combine(inst, *old, operand));
+            new.iter_mut()
+                .zip(first)
+                .for_each(|(old, &operand)| *old = self.combine(inst, *old, operand));
         } else if new.iter().chain(first).any(|word| word.undefined != 0) {
             new.fill(Word::unknown(inst.ty));
         } else if new[..] == *first {
             new = Words::from_slice(second);
         }
-        self.write(location, size, pure::pack(&new, width)).map(|()| returned)
+        self.write(location, size, pure::pack(&new, width))
+            .map(|()| returned)
     }
 
     fn combine(&self, inst: &Inst, old: Word, operand: Word) -> Word {
         let (op, format) = (inst.access().atomic_op(), Format::of(inst.ty));
-        let is_known =
-            |word: Word| word.undefined == 0 || format.is_some_and(|f| pure::is_surely_nan(f, word));
+        let is_known = |word: Word| {
+            word.undefined == 0 || format.is_some_and(|f| pure::is_surely_nan(f, word))
+        };
         if op == AtomicOp::Swap {
             return operand;
         } else if !is_known(old) || !is_known(operand) {
@@ -218,7 +287,13 @@ impl Port<'_, '_, '_> {
     }
 
     /// Copies or fills bytes. A copy reads all of them first.
-    fn copy(&mut self, inst: &Inst, to: &Operand, from: &Operand, size: u64) -> Result<(), FaultKind> {
+    fn copy(
+        &mut self,
+        inst: &Inst,
+        to: &Operand,
+        from: &Operand,
+        size: u64,
+    ) -> Result<(), FaultKind> {
         if size > MAX_REGION >> 8 {
             return Err(FaultKind::Limit);
         }
@@ -238,16 +313,29 @@ impl Port<'_, '_, '_> {
 /// that straddles its end, and in how they check a buffer with a stride.
 fn locate_in_buffer(pointer: &[Word], offset: u64, size: u64) -> Result<Location, FaultKind> {
     let part = |index: usize| pointer[index].deciding();
-    let (base, stride, records) = (part(0)? | (part(1)? & 0xffff) << 32, part(1)? >> 16 & 0x3fff, part(2)?);
-    let (offset, scalar_offset, index) = (part(OFFSET)? + offset, part(SCALAR_OFFSET)?, part(INDEX)?);
+    let (base, stride, records) = (
+        part(0)? | (part(1)? & 0xffff) << 32,
+        part(1)? >> 16 & 0x3fff,
+        part(2)?,
+    );
+    let (offset, scalar_offset, index) =
+        (part(OFFSET)? + offset, part(SCALAR_OFFSET)?, part(INDEX)?);
     let swizzles = part(1)? >> 30 != 0;
     if swizzles || index == NO_INDEX && stride != 0 {
         return Err(FaultKind::TargetDependent("buffer_ptr"));
     }
     let (is_inside, is_outside, record) = if index == NO_INDEX {
-        (offset + scalar_offset + size <= records, offset >= records && offset <= u32::MAX.into(), 0)
+        (
+            offset + scalar_offset + size <= records,
+            offset >= records && offset <= u32::MAX.into(),
+            0,
+        )
     } else {
-        (index < records && offset + size <= stride, index >= records && stride != 0, index * stride)
+        (
+            index < records && offset + size <= stride,
+            index >= records && stride != 0,
+            index * stride,
+        )
     };
     let address = base + scalar_offset + record + offset;
     Ok(match (is_inside, is_outside) {

@@ -21,9 +21,13 @@ impl Wave<'_> {
         let (inst, operands) = (&function[value], function.operands(value));
         for lane in lanes(self.frame.active) {
             let words = match self.source(value, lane)? {
-                Source::Operand(index, from) => Words::from_slice(self.frame.get(operands[index], from)),
+                Source::Operand(index, from) => {
+                    Words::from_slice(self.frame.get(operands[index], from))
+                }
                 Source::Fill(word) => Words::from_elem(word, inst.ty.lanes() as usize),
-                Source::Undefined => Words::from_elem(Word::unknown(inst.ty), inst.ty.lanes() as usize),
+                Source::Undefined => {
+                    Words::from_elem(Word::unknown(inst.ty), inst.ty.lanes() as usize)
+                }
             };
             self.frame.get_mut(value, lane).copy_from_slice(&words);
         }
@@ -36,19 +40,36 @@ impl Wave<'_> {
         let size = self.context.launch.wave_size as usize;
         let word = |index: usize, lane| self.frame.get(operands[index], lane)[0];
         let uniform = |index| {
-            word(index, lane).defined().filter(|_| lanes(active).all(|l| word(index, l) == word(index, lane)))
+            word(index, lane)
+                .defined()
+                .filter(|_| lanes(active).all(|l| word(index, l) == word(index, lane)))
         };
-        let uniform_lane =
-            |index| uniform(index).map(|number| number as usize).filter(|&number| number < size);
-        let addressed = |lane| word(0, lane).defined().map(|address| address as usize / 4 % size);
+        let uniform_lane = |index| {
+            uniform(index)
+                .map(|number| number as usize)
+                .filter(|&number| number < size)
+        };
+        let addressed = |lane| {
+            word(0, lane)
+                .defined()
+                .map(|address| address as usize / 4 % size)
+        };
         let fetch = |index, from: usize, otherwise| {
-            if from < size && active >> from & 1 != 0 { Source::Operand(index, from) } else { otherwise }
+            if from < size && active >> from & 1 != 0 {
+                Source::Operand(index, from)
+            } else {
+                otherwise
+            }
         };
         let source = match inst.op {
             Op::Ballot => {
-                let gather =
-                    |part: fn(Word) -> u64| lanes(active).fold(0, |mask, l| mask | part(word(0, l)) << l);
-                let mask = Word { bits: gather(|word| word.bits), undefined: gather(|word| word.undefined) };
+                let gather = |part: fn(Word) -> u64| {
+                    lanes(active).fold(0, |mask, l| mask | part(word(0, l)) << l)
+                };
+                let mask = Word {
+                    bits: gather(|word| word.bits),
+                    undefined: gather(|word| word.undefined),
+                };
                 Some(Source::Fill(mask.map(|bits| bits & inst.ty.lane_mask())))
             }
             Op::InverseBallot => uniform(0).map(|mask| Source::Fill(Word::known(mask >> lane & 1))),
@@ -60,7 +81,8 @@ impl Wave<'_> {
             Op::Dpp => {
                 let dpp = Dpp::from_bits(inst.imm());
                 let old = Source::Operand(0, lane);
-                let is_enabled = dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 != 0;
+                let is_enabled =
+                    dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 != 0;
                 let invalid = if dpp.bound_ctrl { ZERO } else { old };
                 match (is_enabled, dpp_source(dpp.control.into(), lane, size)) {
                     (false, _) => Some(old),
@@ -69,23 +91,38 @@ impl Wave<'_> {
                     (true, from) => Some(from.map_or(invalid, |from| fetch(1, from, invalid))),
                 }
             }
-            Op::Dpp8 => {
-                Some(fetch(0, lane & !7 | inst.imm() as usize >> (lane % 8 * 3) & 7, Source::Undefined))
-            }
+            Op::Dpp8 => Some(fetch(
+                0,
+                lane & !7 | inst.imm() as usize >> (lane % 8 * 3) & 7,
+                Source::Undefined,
+            )),
             Op::Swizzle => {
-                let from =
-                    swizzle_source(inst.imm() as usize, lane).ok_or(FaultKind::TargetDependent("swizzle"))?;
+                let from = swizzle_source(inst.imm() as usize, lane)
+                    .ok_or(FaultKind::TargetDependent("swizzle"))?;
                 Some(fetch(0, from, ZERO))
             }
             Op::BackPermute => addressed(lane).map(|from| fetch(1, from, ZERO)),
-            Op::Shuffle => word(1, lane).defined().map(|from| fetch(0, from as usize % size, ZERO)),
+            Op::Shuffle => word(1, lane)
+                .defined()
+                .map(|from| fetch(0, from as usize % size, ZERO)),
             Op::Permute => lanes(active).try_fold(ZERO, |earlier, from| {
-                addressed(from).map(|to| if to == lane { Source::Operand(1, from) } else { earlier })
+                addressed(from).map(|to| {
+                    if to == lane {
+                        Source::Operand(1, from)
+                    } else {
+                        earlier
+                    }
+                })
             }),
             Op::Permlane16 | Op::PermlaneX16 => uniform(2).zip(uniform(3)).map(|(low, high)| {
                 let row = (lane & !15) ^ if inst.op == Op::PermlaneX16 { 16 } else { 0 };
                 let from = row | ((high << 32 | low) >> (lane % 16 * 4)) as usize & 15;
-                let invalid = [Source::Operand(0, lane), Source::Undefined, ZERO, Source::Undefined];
+                let invalid = [
+                    Source::Operand(0, lane),
+                    Source::Undefined,
+                    ZERO,
+                    Source::Undefined,
+                ];
                 fetch(1, from, invalid[inst.imm() as usize])
             }),
             Op::Permlane64 => Some(fetch(0, (lane + 32) % size, Source::Undefined)),

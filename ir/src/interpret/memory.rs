@@ -26,7 +26,11 @@ impl Actor {
     }
 
     fn record(self, trace: &mut Trace) {
-        *trace = if self.is_unordered_with(*trace) { [SEVERAL, trace[1]] } else { [self.item, self.epoch] };
+        *trace = if self.is_unordered_with(*trace) {
+            [SEVERAL, trace[1]]
+        } else {
+            [self.item, self.epoch]
+        };
     }
 }
 
@@ -59,7 +63,10 @@ impl Region {
     }
 
     pub fn undefined(start: u64, size: usize) -> Region {
-        Region { undefined: vec![0xff; size], ..Region::zeros(start, size) }
+        Region {
+            undefined: vec![0xff; size],
+            ..Region::zeros(start, size)
+        }
     }
 
     pub fn end(&self) -> u64 {
@@ -75,9 +82,15 @@ impl Region {
     }
 
     pub fn read(&self, offset: usize, size: usize) -> Word {
-        let gather =
-            |bytes: &[u8]| bytes[offset..][..size].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-        Word { bits: gather(&self.bytes), undefined: gather(&self.undefined) }
+        let gather = |bytes: &[u8]| {
+            bytes[offset..][..size]
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u64::from(byte))
+        };
+        Word {
+            bits: gather(&self.bytes),
+            undefined: gather(&self.undefined),
+        }
     }
 
     pub fn write(&mut self, offset: usize, size: usize, word: Word) {
@@ -85,14 +98,24 @@ impl Region {
         self.undefined[offset..][..size].copy_from_slice(&word.undefined.to_le_bytes()[..size]);
     }
 
-    /// Records a use, and says whether another work-item made an unordered use of one of the `rival` kinds.
-    pub fn trace(&mut self, offset: usize, size: usize, actor: Actor, kind: Use, rivals: &[Use]) -> bool {
+    /// Records a use, and says whether another work-item made an unordered use of one of the
+    /// `rival` kinds.
+    pub fn trace(
+        &mut self,
+        offset: usize,
+        size: usize,
+        actor: Actor,
+        kind: Use,
+        rivals: &[Use],
+    ) -> bool {
         if self.traces.is_empty() {
             self.traces = vec![[[0; 2]; 3]; self.bytes.len()];
         }
         let mut met = false;
         for traces in &mut self.traces[offset..][..size] {
-            met |= rivals.iter().any(|&rival| actor.is_unordered_with(traces[rival as usize]));
+            met |= rivals
+                .iter()
+                .any(|&rival| actor.is_unordered_with(traces[rival as usize]));
             actor.record(&mut traces[kind as usize]);
         }
         met
@@ -113,7 +136,9 @@ impl Arena {
     }
 
     pub fn forget_traces(&mut self) {
-        self.0.iter_mut().for_each(|region| region.traces = Vec::new());
+        self.0
+            .iter_mut()
+            .for_each(|region| region.traces = Vec::new());
     }
 
     fn count_up_to(&self, address: u64) -> usize {
@@ -122,7 +147,9 @@ impl Arena {
 
     /// The end of the last object that starts at or below `limit`.
     pub fn end_below(&self, limit: u64) -> u64 {
-        self.0[..self.count_up_to(limit)].last().map_or(0, Region::end)
+        self.0[..self.count_up_to(limit)]
+            .last()
+            .map_or(0, Region::end)
     }
 
     pub fn starting_at(&self, address: u64) -> &Region {

@@ -136,13 +136,24 @@ impl<'a> Interpreter<'a> {
     /// Each small number gives other addresses to variables, slots, arguments and apertures. A
     /// result that changes with it depends on choices that a compiler is free to make.
     pub fn with_layout(module: &'a Module, layout: u32) -> Interpreter<'a> {
-        let mut this =
-            Interpreter { module, global: Arena::default(), addresses: SecondaryMap::new(), layout };
-        let globals = || module.globals.iter().filter(|(_, global)| global.space != Space::Local);
+        let mut this = Interpreter {
+            module,
+            global: Arena::default(),
+            addresses: SecondaryMap::new(),
+            layout,
+        };
+        let globals = || {
+            module
+                .globals
+                .iter()
+                .filter(|(_, global)| global.space != Space::Local)
+        };
         for (id, global) in globals() {
             this.addresses[id] = this.free_address(global.align);
-            this.global
-                .insert(Region::zeros(this.addresses[id], global.size.min(memory::MAX_REGION) as usize));
+            this.global.insert(Region::zeros(
+                this.addresses[id],
+                global.size.min(memory::MAX_REGION) as usize,
+            ));
         }
         for (id, global) in globals() {
             if let crate::Origin::Alias { to, offset } = global.origin {
@@ -163,7 +174,8 @@ impl<'a> Interpreter<'a> {
 
     fn free_address(&self, align: u32) -> u64 {
         let first = FIRST_ADDRESS + u64::from(self.layout) * 0x0101_0101_0101;
-        (self.global.end_below(FIRST_ADDRESS * 2).max(first) + (1 << 20)).next_multiple_of(align.into())
+        (self.global.end_below(FIRST_ADDRESS * 2).max(first) + (1 << 20))
+            .next_multiple_of(align.into())
     }
 
     /// Adds a buffer and gives its address.
@@ -214,7 +226,10 @@ impl Word {
     }
 
     const fn unknown(ty: crate::Type) -> Word {
-        Word { bits: 0, undefined: ty.lane_mask() }
+        Word {
+            bits: 0,
+            undefined: ty.lane_mask(),
+        }
     }
 
     fn defined(self) -> Option<u64> {
@@ -228,7 +243,10 @@ impl Word {
 
     /// Moves the bits and their marks alike.
     fn map(self, change: impl Fn(u64) -> u64) -> Word {
-        Word { bits: change(self.bits), undefined: change(self.undefined) }
+        Word {
+            bits: change(self.bits),
+            undefined: change(self.undefined),
+        }
     }
 }
 

@@ -23,12 +23,18 @@ pub(super) struct Order {
 impl Order {
     pub fn new(cfg: &Cfg) -> Order {
         let mut order = Order::default();
-        let all = if cfg.is_reducible() { cfg.order() } else { cfg.reverse_postorder() };
+        let all = if cfg.is_reducible() {
+            cfg.order()
+        } else {
+            cfg.reverse_postorder()
+        };
         // How many cycles a block is known to be in, until it has its place.
         let mut depths = SecondaryMap::<Block, Option<u32>>::with_default(Some(0));
         let mut pending: Vec<_> = all.iter().rev().map(|&block| (block, 0)).collect();
         let mut ranks = SecondaryMap::new();
-        all.iter().zip(0u32..).for_each(|(&block, rank)| ranks[block] = rank);
+        all.iter()
+            .zip(0u32..)
+            .for_each(|(&block, rank)| ranks[block] = rank);
         let mut next = 0;
         while let Some((first, depth)) = pending.pop() {
             if depths[first].take().is_none() {
@@ -56,6 +62,10 @@ impl Order {
 
     /// When the lanes run that have just taken this edge.
     pub fn moment(&self, from: Block, to: Block) -> Moment {
-        if self.places[to] <= self.places[from] { self.cycle_ends[to] } else { (self.places[to], Reverse(0)) }
+        if self.places[to] <= self.places[from] {
+            self.cycle_ends[to]
+        } else {
+            (self.places[to], Reverse(0))
+        }
     }
 }

@@ -9,11 +9,12 @@ use super::memory::{Arena, MAX_REGION, Region};
 use super::order::{Moment, Order};
 use super::{Fault, FaultKind, Word, Words, pure};
 use crate::{
-    Block, Cfg, Edge, Function, FunctionId, Module, Op, ParameterKind, Position, Space, Terminator, Type,
-    Value,
+    Block, Cfg, Edge, Function, FunctionId, Module, Op, ParameterKind, Position, Space, Terminator,
+    Type, Value,
 };
 
-/// The instructions that a wave runs before the next has its turn, so that spin locks make progress.
+/// The instructions that a wave runs before the next has its turn, so that spin locks make
+/// progress.
 const TURN: u32 = 4096;
 const MAX_CALL_DEPTH: usize = 256;
 
@@ -37,7 +38,11 @@ pub(super) struct Plan {
 }
 
 pub(super) fn word_count(ty: Type) -> usize {
-    if ty == Type::ptr(Space::Buffer) { pure::BUFFER_WORDS } else { ty.lanes() as usize }
+    if ty == Type::ptr(Space::Buffer) {
+        pure::BUFFER_WORDS
+    } else {
+        ty.lanes() as usize
+    }
 }
 
 impl Plan {
@@ -48,7 +53,12 @@ impl Plan {
             let (insts, terminator) = (function.insts(block), function.terminator(block));
             values.extend(function.params(block).iter().chain(insts));
             values.extend(insts.iter().flat_map(|&inst| function.operands(inst)));
-            values.extend(terminator.edges().iter().flat_map(|edge| function.args(edge)));
+            values.extend(
+                terminator
+                    .edges()
+                    .iter()
+                    .flat_map(|edge| function.args(edge)),
+            );
             match terminator {
                 Terminator::Return(results) => values.extend(results.as_slice(&function.lists)),
                 Terminator::Branch { cond, .. } => values.push(*cond),
@@ -61,17 +71,29 @@ impl Plan {
         for &value in &values {
             let inst = &function[value];
             let size = match inst.op {
-                Op::Call | Op::PureCall => {
-                    module.functions[inst.callee()].results.iter().copied().map(word_count).sum()
-                }
+                Op::Call | Op::PureCall => module.functions[inst.callee()]
+                    .results
+                    .iter()
+                    .copied()
+                    .map(word_count)
+                    .sum(),
                 _ if inst.ty == Type::VOID => 0,
                 _ => word_count(inst.ty),
             };
             let stride = if inst.op.is_floating() { 0 } else { size };
-            places[value] = Place { start: words, size, stride };
+            places[value] = Place {
+                start: words,
+                size,
+                stride,
+            };
             words += size + stride * (wave_size as usize - 1);
         }
-        Plan { order: Order::new(&cfg), values, places, words }
+        Plan {
+            order: Order::new(&cfg),
+            values,
+            places,
+            words,
+        }
     }
 }
 
@@ -103,7 +125,11 @@ impl Frame<'_> {
     }
 
     fn gather(&self, values: &[Value], lane: usize) -> Vec<Word> {
-        values.iter().flat_map(|&value| self.get(value, lane)).copied().collect()
+        values
+            .iter()
+            .flat_map(|&value| self.get(value, lane))
+            .copied()
+            .collect()
     }
 
     fn set_params(&mut self, block: Block, lane: usize, mut words: &[Word]) {
@@ -128,13 +154,17 @@ impl Frame<'_> {
     /// The position of the latest instruction.
     fn position(&self) -> Position {
         let latest = self.function.insts(self.block)[..self.next].last();
-        latest.map_or(self.function.position, |&value| self.function.position_of(value))
+        latest.map_or(self.function.position, |&value| {
+            self.function.position_of(value)
+        })
     }
 }
 
 pub(super) fn lanes(mask: u64) -> impl Iterator<Item = usize> + Clone {
     let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+    rests
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as usize)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -163,13 +193,22 @@ impl<'a> Wave<'a> {
         first_item: u32,
     ) -> Result<Wave<'a>, Fault> {
         let function = &context.module.functions[context.launch.kernel];
-        let fault = |kind| Fault { kind, function: function.name.clone(), position: function.position };
+        let fault = |kind| Fault {
+            kind,
+            function: function.name.clone(),
+            position: function.position,
+        };
         let mut private: Vec<_> = ids.iter().map(|_| Arena::default()).collect();
         let active = u64::MAX >> (64 - ids.len());
-        let mut frame = enter(context, context.launch.kernel, active, 0, &mut private).map_err(fault)?;
+        let mut frame =
+            enter(context, context.launch.kernel, active, 0, &mut private).map_err(fault)?;
         let mut words = Vec::new();
         let arguments = group.global.starting_at(context.kernargs);
-        let parameters = context.kernel.parameters.iter().zip(context.kernel.parameter_offsets());
+        let parameters = context
+            .kernel
+            .parameters
+            .iter()
+            .zip(context.kernel.parameter_offsets());
         for ((parameter, offset), &value) in parameters.zip(function.params(Block::ENTRY)) {
             let ty = function.ty(value);
             let size = ty.lane_type().bytes() as usize;
@@ -179,7 +218,14 @@ impl<'a> Wave<'a> {
             }));
         }
         lanes(active).for_each(|lane| frame.set_params(Block::ENTRY, lane, &words));
-        Ok(Wave { context, frame, callers: Vec::new(), ids: ids.to_vec(), first_item, private })
+        Ok(Wave {
+            context,
+            frame,
+            callers: Vec::new(),
+            ids: ids.to_vec(),
+            first_item,
+            private,
+        })
     }
 
     pub fn run(&mut self, group: &mut Group<'_>) -> Result<Pause, Fault> {
@@ -189,7 +235,11 @@ impl<'a> Wave<'a> {
                 Ok(pause) => return Ok(pause),
                 Err(kind) => {
                     let function = self.frame.function.name.clone();
-                    return Err(Fault { kind, function, position: self.frame.position() });
+                    return Err(Fault {
+                        kind,
+                        function,
+                        position: self.frame.position(),
+                    });
                 }
             }
         }
@@ -241,7 +291,9 @@ impl<'a> Wave<'a> {
             Op::HiddenArgPtr => context.hidden_args,
             Op::WaveSize => context.launch.wave_size.into(),
             Op::StaticLdsSize => context.static_lds_size,
-            Op::QueuePtr | Op::DispatchId | Op::Clock | Op::RealTime => return Some(Word::unknown(inst.ty)),
+            Op::QueuePtr | Op::DispatchId | Op::Clock | Op::RealTime => {
+                return Some(Word::unknown(inst.ty));
+            }
             _ => return None,
         }))
     }
@@ -251,7 +303,11 @@ impl<'a> Wave<'a> {
         if self.callers.len() == MAX_CALL_DEPTH {
             return Err(FaultKind::Limit);
         }
-        let Frame { function, stack_end, .. } = self.frame;
+        let Frame {
+            function,
+            stack_end,
+            ..
+        } = self.frame;
         let (mut id, mut arguments) = (function[value].callee(), function.operands(value));
         let signature = &self.context.module.functions[id];
         if signature.is_indirect() {
@@ -259,14 +315,18 @@ impl<'a> Wave<'a> {
             let address = address_in(active.trailing_zeros() as usize)?;
             let others = lanes(active).filter(|&lane| address_in(lane) != Ok(address));
             self.frame.uncalled = others.fold(0, |mask, lane| mask | 1 << lane);
-            id = self.context.callee_at(address, signature).ok_or(FaultKind::BadCallee(address))?;
+            id = self
+                .context
+                .callee_at(address, signature)
+                .ok_or(FaultKind::BadCallee(address))?;
             (active, arguments) = (active & !self.frame.uncalled, &arguments[1..]);
         }
         let mut callee = enter(self.context, id, active, stack_end, &mut self.private)?;
         for lane in lanes(active) {
             callee.set_params(Block::ENTRY, lane, &self.frame.gather(arguments, lane));
         }
-        self.callers.push(std::mem::replace(&mut self.frame, callee));
+        self.callers
+            .push(std::mem::replace(&mut self.frame, callee));
         Ok(())
     }
 
@@ -319,8 +379,12 @@ impl<'a> Wave<'a> {
             (frame.block, frame.next, frame.active) = (block, 0, mask);
             return Ok(Pause::Turn);
         }
-        self.private.iter_mut().for_each(|stack| stack.remove_from(frame.stack_start));
-        let Some(caller) = self.callers.pop() else { return Ok(Pause::Finished) };
+        self.private
+            .iter_mut()
+            .for_each(|stack| stack.remove_from(frame.stack_start));
+        let Some(caller) = self.callers.pop() else {
+            return Ok(Pause::Finished);
+        };
         self.frame = caller;
         if self.frame.uncalled != 0 {
             let call = self.frame.function.insts(self.frame.block)[self.frame.next - 1];
@@ -330,7 +394,8 @@ impl<'a> Wave<'a> {
     }
 }
 
-/// A frame at the start of a function, with its slots and floating values but not yet its parameters.
+/// A frame at the start of a function, with its slots and floating values but not yet its
+/// parameters.
 fn enter<'a>(
     context: &'a Context<'a>,
     id: FunctionId,
@@ -347,7 +412,8 @@ fn enter<'a>(
         if stack_end > MAX_REGION || u64::from(slot.size) > MAX_REGION >> 8 {
             return Err(FaultKind::Limit);
         }
-        lanes(active).for_each(|lane| private[lane].insert(Region::undefined(start, slot.size as usize)));
+        lanes(active)
+            .for_each(|lane| private[lane].insert(Region::undefined(start, slot.size as usize)));
         slots.push(start);
     }
     let words = vec![Word::default(); plan.words];

@@ -7,8 +7,8 @@ use super::lexer::{Lexer, Parsed, Token};
 use super::literal::is_literal;
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
-    Access, AtomicOp, Block, FloatCond, Function, Immediate, Inst, IntCond, Matrix, MatrixKind, Op, Operands,
-    Order, Scope, StackSlot, Type, Value,
+    Access, AtomicOp, Block, FloatCond, Function, Immediate, Inst, IntCond, Matrix, MatrixKind, Op,
+    Operands, Order, Scope, StackSlot, Type, Value,
 };
 
 /// A name or a literal, with the type that was written before it.
@@ -78,10 +78,13 @@ impl<'a> Body<'a> {
                 None if lexer.eat("}") => return Ok(()),
                 None => open = Some(self.label(lexer, function)?),
                 Some(_) if first.text == "}" || at_label(lexer) => {
-                    return first.fail("a block must end in `jump`, `branch`, `return` or `unreachable`");
+                    return first
+                        .fail("a block must end in `jump`, `branch`, `return` or `unreachable`");
                 }
                 Some(_) if lexer.eat("slot") => self.slot(lexer, function)?,
-                Some(block) if matches!(first.text, "jump" | "branch" | "return" | "unreachable") => {
+                Some(block)
+                    if matches!(first.text, "jump" | "branch" | "return" | "unreachable") =>
+                {
                     self.terminator(lexer, block)?;
                     open = None;
                 }
@@ -114,7 +117,11 @@ impl<'a> Body<'a> {
         }
         lexer.expect("size")?;
         let size = lexer.argument()?;
-        let align = if lexer.eat("align") { lexer.alignment()? } else { 4 };
+        let align = if lexer.eat("align") {
+            lexer.alignment()?
+        } else {
+            4
+        };
         let slot = function.slots.push(StackSlot { size, align });
         self.define(name, function.stack_addr(slot))
     }
@@ -122,13 +129,24 @@ impl<'a> Body<'a> {
     fn terminator(&mut self, lexer: &mut Lexer<'a>, block: Block) -> Parsed<()> {
         let keyword = lexer.take();
         self.lines.push(match keyword.text {
-            "jump" => Line::Jump { block, to: target(lexer)? },
+            "jump" => Line::Jump {
+                block,
+                to: target(lexer)?,
+            },
             "branch" => {
                 let cond = operand(lexer)?;
                 let mut edge = || lexer.expect(",").and_then(|()| target(lexer));
-                Line::Branch { block, cond, to: [edge()?, edge()?] }
+                Line::Branch {
+                    block,
+                    cond,
+                    to: [edge()?, edge()?],
+                }
             }
-            "return" => Line::Return { block, keyword, values: operands(lexer)? },
+            "return" => Line::Return {
+                block,
+                keyword,
+                values: operands(lexer)?,
+            },
             _ => return Ok(()),
         });
         Ok(())
@@ -141,19 +159,30 @@ impl<'a> Body<'a> {
             lexer.expect("=")?;
         }
         let name = lexer.take();
-        let Some(&op) = Op::ALL.iter().find(|&&op| op.name() == name.text && spelling::is_spelled(op)) else {
+        let Some(&op) = Op::ALL
+            .iter()
+            .find(|&&op| op.name() == name.text && spelling::is_spelled(op))
+        else {
             return name.expected("an operation");
         };
-        // The value has its type from the start, and gets its operation when the operands are known.
+        // The value has its type from the start, and gets its operation when the operands are
+        // known.
         let mut place = |inst: Inst| function.append(block, inst, name.position);
         let pending = |ty| Inst::new(Op::Trap, ty, &[]);
         if op == Op::Call {
             let value = place(pending(Type::VOID));
             for (index, &(name, ty)) in results.iter().enumerate() {
-                self.define(name, place(Inst::new(Op::CallResult, ty, &[value]).with_imm(index as u32)))?;
+                self.define(
+                    name,
+                    place(Inst::new(Op::CallResult, ty, &[value]).with_imm(index as u32)),
+                )?;
             }
             let results = results.iter().map(|&(_, ty)| ty).collect();
-            self.lines.push(Line::Call { value, callee: target(lexer)?, results });
+            self.lines.push(Line::Call {
+                value,
+                callee: target(lexer)?,
+                results,
+            });
             return Ok(());
         }
         if let Some((second, _)) = results.get(1) {
@@ -161,17 +190,26 @@ impl<'a> Body<'a> {
         }
         let ty = results.first().map_or(Type::VOID, |&(_, ty)| ty);
         let value = place(pending(ty));
-        results.iter().try_for_each(|&(name, _)| self.define(name, value))?;
+        results
+            .iter()
+            .try_for_each(|&(name, _)| self.define(name, value))?;
         let mut inst = Inst { op, ..pending(ty) }.with_imm(keyword(lexer, op)?);
         let mut has_align = modifiers(lexer, &mut inst)?;
         let operands = operands(lexer)?;
         has_align |= modifiers(lexer, &mut inst)?;
         match op.operands() {
-            Operands::Inline(count) if usize::from(count) != operands.len() => {
-                name.fail(format!("`{}` takes {count} operand(s), and has {}", name.text, operands.len()))
-            }
+            Operands::Inline(count) if usize::from(count) != operands.len() => name.fail(format!(
+                "`{}` takes {count} operand(s), and has {}",
+                name.text,
+                operands.len()
+            )),
             _ => {
-                self.lines.push(Line::Inst { value, inst, operands, has_align });
+                self.lines.push(Line::Inst {
+                    value,
+                    inst,
+                    operands,
+                    has_align,
+                });
                 Ok(())
             }
         }
@@ -188,15 +226,26 @@ fn at_operand(lexer: &Lexer<'_>) -> bool {
 }
 
 fn operand<'a>(lexer: &mut Lexer<'a>) -> Parsed<Operand<'a>> {
-    let ty = if lexer.at_type() { Some(lexer.ty()?) } else { None };
+    let ty = if lexer.at_type() {
+        Some(lexer.ty()?)
+    } else {
+        None
+    };
     if !at_operand(lexer) || lexer.at_type() {
         return lexer.token.expected("an operand");
     }
-    Ok(Operand { token: lexer.take(), ty })
+    Ok(Operand {
+        token: lexer.take(),
+        ty,
+    })
 }
 
 fn operands<'a>(lexer: &mut Lexer<'a>) -> Parsed<Vec<Operand<'a>>> {
-    if at_operand(lexer) { lexer.sequence(operand) } else { Ok(Vec::new()) }
+    if at_operand(lexer) {
+        lexer.sequence(operand)
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 fn target<'a>(lexer: &mut Lexer<'a>) -> Parsed<Target<'a>> {
@@ -204,29 +253,53 @@ fn target<'a>(lexer: &mut Lexer<'a>) -> Parsed<Target<'a>> {
         return lexer.token.expected("a name");
     }
     let name = lexer.take();
-    Ok(Target { name, args: if lexer.token.text == "(" { lexer.list(operand)? } else { Vec::new() } })
+    Ok(Target {
+        name,
+        args: if lexer.token.text == "(" {
+            lexer.list(operand)?
+        } else {
+            Vec::new()
+        },
+    })
 }
 
 /// The immediate that the word after some operations' names gives.
 fn keyword(lexer: &mut Lexer<'_>, op: Op) -> Parsed<u32> {
     let word = lexer.token.text;
     let (found, what) = match op {
-        Op::ICmp => {
-            (IntCond::ALL.iter().find(|c| c.name() == word).map(|&c| c as u32), "a condition such as `ult`")
-        }
-        Op::FCmp => {
-            (FloatCond::ALL.iter().find(|c| c.name() == word).map(|&c| c as u32), "a condition such as `olt`")
-        }
+        Op::ICmp => (
+            IntCond::ALL
+                .iter()
+                .find(|c| c.name() == word)
+                .map(|&c| c as u32),
+            "a condition such as `ult`",
+        ),
+        Op::FCmp => (
+            FloatCond::ALL
+                .iter()
+                .find(|c| c.name() == word)
+                .map(|&c| c as u32),
+            "a condition such as `olt`",
+        ),
         Op::Atomic => {
             let found = AtomicOp::ALL.iter().find(|op| op.name() == word);
-            (found.map(|&op| Access::default().with_atomic_op(op).0), "an atomic operation such as `add`")
+            (
+                found.map(|&op| Access::default().with_atomic_op(op).0),
+                "an atomic operation such as `add`",
+            )
         }
-        Op::WorkItemId | Op::WorkGroupId => {
-            (AXES.iter().position(|&axis| axis == word).map(|axis| axis as u32), "`x`, `y` or `z`")
-        }
+        Op::WorkItemId | Op::WorkGroupId => (
+            AXES.iter()
+                .position(|&axis| axis == word)
+                .map(|axis| axis as u32),
+            "`x`, `y` or `z`",
+        ),
         Op::Matrix => {
             let found = MatrixKind::ALL.iter().find(|kind| kind.name() == word);
-            (found.map(|&kind| Matrix::new(kind).bits()), "a kind of matrix product")
+            (
+                found.map(|&kind| Matrix::new(kind).bits()),
+                "a kind of matrix product",
+            )
         }
         _ => return Ok(0),
     };
@@ -239,7 +312,10 @@ fn modifiers(lexer: &mut Lexer<'_>, inst: &mut Inst) -> Parsed<bool> {
     let mut has_align = false;
     while lexer.token.is_word() && !at_operand(lexer) {
         let word = lexer.take();
-        match spelling::flag_names(inst.op, inst.ty).iter().find(|(name, _)| *name == word.text) {
+        match spelling::flag_names(inst.op, inst.ty)
+            .iter()
+            .find(|(name, _)| *name == word.text)
+        {
             Some(&(_, flag)) => inst.flags |= flag,
             None => *inst = inst.with_imm(field(lexer, word, inst)?),
         }
@@ -251,26 +327,44 @@ fn modifiers(lexer: &mut Lexer<'_>, inst: &mut Inst) -> Parsed<bool> {
 /// The immediate of `inst` with the field that `word` starts.
 fn field(lexer: &mut Lexer<'_>, word: Token<'_>, inst: &Inst) -> Parsed<u32> {
     let out_of_range = || word.fail(format!("`{}` is out of range here", word.text));
-    if let Some(field) = spelling::fields(inst.op).iter().find(|field| field.name == word.text) {
+    if let Some(field) = spelling::fields(inst.op)
+        .iter()
+        .find(|field| field.name == word.text)
+    {
         let shift = field.mask.trailing_zeros();
-        let value: u32 = if field.mask.is_power_of_two() { 1 } else { lexer.argument()? };
+        let value: u32 = if field.mask.is_power_of_two() {
+            1
+        } else {
+            lexer.argument()?
+        };
         let fits = value <= field.mask >> shift;
-        return if fits { Ok(inst.imm() & !field.mask | value << shift) } else { out_of_range() };
+        return if fits {
+            Ok(inst.imm() & !field.mask | value << shift)
+        } else {
+            out_of_range()
+        };
     }
     if inst.op.immediate() == Immediate::Access {
         if word.text == "align" {
             return Ok(inst.access().with_align(lexer.alignment()?).0);
         }
-        if let Some(&order) = Order::ALL[1..].iter().find(|order| order.name() == word.text) {
+        if let Some(&order) = Order::ALL[1..]
+            .iter()
+            .find(|order| order.name() == word.text)
+        {
             lexer.expect("(")?;
             let name = lexer.take();
             let Some(&scope) = Scope::ALL.iter().find(|scope| scope.name() == name.text) else {
                 return name.expected("a scope such as `work_group`");
             };
-            return lexer.expect(")").map(|()| inst.access().with_order(order, scope).0);
+            return lexer
+                .expect(")")
+                .map(|()| inst.access().with_order(order, scope).0);
         }
     }
-    let control = MATRIX_CONTROLS.iter().find(|(name, _)| inst.op == Op::Matrix && *name == word.text);
+    let control = MATRIX_CONTROLS
+        .iter()
+        .find(|(name, _)| inst.op == Op::Matrix && *name == word.text);
     if let Some((&(_, control), matrix)) = control.zip(Matrix::from_bits(inst.imm())) {
         return matrix
             .with_control(control, lexer.argument()?)

@@ -32,11 +32,30 @@ pub(super) fn read_passing(lexer: &mut Lexer<'_>) -> Parsed<Passing> {
 }
 
 pub(super) fn write_passing(out: &mut String, passing: Passing) -> fmt::Result {
-    let Passing { is_signed, is_scalar, is_high_half, bits, by_value, offset } = passing;
-    write_words(out, &[("signed", is_signed), ("scalar", is_scalar), ("high_half", is_high_half)])?;
-    bits.iter().try_for_each(|bits| write!(out, " bits({bits})"))?;
-    offset.iter().try_for_each(|offset| write!(out, " at({offset})"))?;
-    by_value.iter().try_for_each(|bytes| write!(out, " by_value({}, {})", bytes.size, bytes.align))
+    let Passing {
+        is_signed,
+        is_scalar,
+        is_high_half,
+        bits,
+        by_value,
+        offset,
+    } = passing;
+    write_words(
+        out,
+        &[
+            ("signed", is_signed),
+            ("scalar", is_scalar),
+            ("high_half", is_high_half),
+        ],
+    )?;
+    bits.iter()
+        .try_for_each(|bits| write!(out, " bits({bits})"))?;
+    offset
+        .iter()
+        .try_for_each(|offset| write!(out, " at({offset})"))?;
+    by_value
+        .iter()
+        .try_for_each(|bytes| write!(out, " by_value({}, {})", bytes.size, bytes.align))
 }
 
 /// Takes in one attribute of a function, and says whether the word is one.
@@ -69,5 +88,8 @@ pub(super) fn write_attributes(out: &mut String, callable: &Callable) -> fmt::Re
 }
 
 pub(super) fn write_words(out: &mut String, words: &[(&str, bool)]) -> fmt::Result {
-    words.iter().filter(|(_, holds)| *holds).try_for_each(|(word, _)| write!(out, " {word}"))
+    words
+        .iter()
+        .filter(|(_, holds)| *holds)
+        .try_for_each(|(word, _)| write!(out, " {word}"))
 }

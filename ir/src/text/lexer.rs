@@ -23,7 +23,10 @@ impl Token<'_> {
         self.fail(match self.text {
             "" => format!("expected {what}, found the end of the file"),
             "\n" => format!("expected {what}, found the end of the line"),
-            text => format!("expected {what}, found `{}`", text.chars().take(40).collect::<String>()),
+            text => format!(
+                "expected {what}, found `{}`",
+                text.chars().take(40).collect::<String>()
+            ),
         })
     }
 
@@ -61,14 +64,26 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, base: usize) -> Lexer<'a> {
-        let token = Token { text: "", position: Position::UNKNOWN };
-        let mut lexer = Lexer { text, base, offset: 0, open_parentheses: 0, token };
+        let token = Token {
+            text: "",
+            position: Position::UNKNOWN,
+        };
+        let mut lexer = Lexer {
+            text,
+            base,
+            offset: 0,
+            open_parentheses: 0,
+            token,
+        };
         lexer.take();
         lexer
     }
 
     fn skip_while(&mut self, skips: impl Fn(u8) -> bool) {
-        self.offset += self.text.as_bytes()[self.offset..].iter().take_while(|&&byte| skips(byte)).count();
+        self.offset += self.text.as_bytes()[self.offset..]
+            .iter()
+            .take_while(|&&byte| skips(byte))
+            .count();
     }
 
     fn skip(&mut self, prefix: &str) -> bool {
@@ -81,7 +96,9 @@ impl<'a> Lexer<'a> {
     pub fn take(&mut self) -> Token<'a> {
         let joins_lines = self.open_parentheses > 0;
         loop {
-            self.skip_while(|byte| matches!(byte, b' ' | b'\t' | b'\r') || byte == b'\n' && joins_lines);
+            self.skip_while(|byte| {
+                matches!(byte, b' ' | b'\t' | b'\r') || byte == b'\n' && joins_lines
+            });
             if !self.skip(";") {
                 break;
             }
@@ -94,7 +111,9 @@ impl<'a> Lexer<'a> {
             '(' => self.open_parentheses += 1,
             ')' => self.open_parentheses = self.open_parentheses.saturating_sub(1),
             '-' if self.skip(">") => {}
-            '-' | '0'..='9' => self.skip_while(|byte| is_name_byte(byte) || byte == b'-' || byte == b'+'),
+            '-' | '0'..='9' => {
+                self.skip_while(|byte| is_name_byte(byte) || byte == b'-' || byte == b'+')
+            }
             first if first == '"' || first == '@' && self.skip("\"") => {
                 self.skip_while(|byte| byte != b'"' && byte != b'\n');
                 self.skip("\"");
@@ -102,7 +121,10 @@ impl<'a> Lexer<'a> {
             '%' | '@' | '$' | '_' | '.' | 'a'..='z' | 'A'..='Z' => self.skip_while(is_name_byte),
             _ => {}
         }
-        let next = Token { text: &self.text[start..self.offset], position: Position::at(self.base + start) };
+        let next = Token {
+            text: &self.text[start..self.offset],
+            position: Position::at(self.base + start),
+        };
         std::mem::replace(&mut self.token, next)
     }
 
@@ -115,7 +137,11 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn expect(&mut self, text: &str) -> Parsed<()> {
-        if self.eat(text) { Ok(()) } else { self.token.expected(&format!("`{text}`")) }
+        if self.eat(text) {
+            Ok(())
+        } else {
+            self.token.expected(&format!("`{text}`"))
+        }
     }
 
     pub fn at_line_end(&self) -> bool {
@@ -136,7 +162,9 @@ impl<'a> Lexer<'a> {
 
     pub fn number<T: TryFrom<i128>>(&mut self) -> Parsed<T> {
         let token = self.take();
-        let Some(number) = parse_integer(token.text) else { return token.expected("an integer") };
+        let Some(number) = parse_integer(token.text) else {
+            return token.expected("an integer");
+        };
         T::try_from(number).or_else(|_| token.fail(format!("{number} is out of range")))
     }
 
@@ -151,7 +179,11 @@ impl<'a> Lexer<'a> {
     pub fn alignment(&mut self) -> Parsed<u32> {
         let token = self.token;
         let align: u32 = self.argument()?;
-        if align.is_power_of_two() { Ok(align) } else { token.fail("an alignment must be a power of two") }
+        if align.is_power_of_two() {
+            Ok(align)
+        } else {
+            token.fail("an alignment must be a power of two")
+        }
     }
 
     /// The items of a list in parentheses, which may end in a comma.

@@ -7,7 +7,9 @@ use crate::{Space, Type};
 
 /// A scalar or vector type. Pointers take several tokens, and the parser reads those.
 pub(super) fn parse_type(word: &str) -> Option<Type> {
-    let (lane, lanes) = word.split_once('x').map_or((word, None), |(lane, lanes)| (lane, Some(lanes)));
+    let (lane, lanes) = word
+        .split_once('x')
+        .map_or((word, None), |(lane, lanes)| (lane, Some(lanes)));
     let lane = match lane {
         "i1" => Type::I1,
         "i8" => Type::I8,
@@ -20,9 +22,12 @@ pub(super) fn parse_type(word: &str) -> Option<Type> {
         "f64" => Type::F64,
         _ => return None,
     };
-    let Some(lanes) = lanes else { return Some(lane) };
+    let Some(lanes) = lanes else {
+        return Some(lane);
+    };
     let lanes = u32::from(lanes.parse::<u8>().ok()?);
-    (lane != Type::I1 && lanes >= 2 && lanes * lane.bits() <= Type::MAX_BITS).then(|| lane.with_lanes(lanes))
+    (lane != Type::I1 && lanes >= 2 && lanes * lane.bits() <= Type::MAX_BITS)
+        .then(|| lane.with_lanes(lanes))
 }
 
 pub(super) fn parse_space(word: &str) -> Option<Space> {
@@ -31,7 +36,9 @@ pub(super) fn parse_space(word: &str) -> Option<Space> {
 
 /// A decimal or hexadecimal integer of up to 64 bits, with an optional minus sign.
 pub(super) fn parse_integer(word: &str) -> Option<i128> {
-    let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
+    let (sign, digits) = word
+        .strip_prefix('-')
+        .map_or((1, word), |digits| (-1, digits));
     let magnitude = match digits.strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16),
         None => digits.parse(),
@@ -58,8 +65,8 @@ pub(super) fn parse_constant(word: &str, ty: Type) -> Option<u64> {
         (_, Some(format)) if !word.starts_with("0x") => Some(format.round(word.parse().ok()?)),
         _ => {
             let greatest = i128::from(ty.lane_mask());
-            let number =
-                parse_integer(word).filter(|number| (-(greatest + 1) / 2..=greatest).contains(number));
+            let number = parse_integer(word)
+                .filter(|number| (-(greatest + 1) / 2..=greatest).contains(number));
             number.map(|number| number as u64 & ty.lane_mask())
         }
     }
@@ -73,7 +80,9 @@ pub(super) fn write_constant(out: &mut String, ty: Type, bits: u64) -> fmt::Resu
         Some(format) => write!(out, "{:?}", format.widen(bits) as f32),
         None if ty == Type::I1 => write!(out, "{}", bits != 0),
         None if ty.space().map(Space::null) == Some(bits) => out.write_str("null"),
-        None if ty.sign_extend(bits).unsigned_abs() < 0xffff => write!(out, "{}", ty.sign_extend(bits)),
+        None if ty.sign_extend(bits).unsigned_abs() < 0xffff => {
+            write!(out, "{}", ty.sign_extend(bits))
+        }
         None => write!(out, "{bits:#x}"),
     }
 }

@@ -11,8 +11,8 @@ use super::lexer::{Lexer, Parsed, Token};
 use super::literal::{parse_constant, unquote};
 use super::{VERSION, callable, resolve, spelling};
 use crate::{
-    Binding, Block, CallList, Callable, Denormals, Error, FunctionId, Global, GlobalId, GlobalPointer,
-    Kernel, Module, Origin, Parameter, ParameterKind, Passing, Phase, Space, Type,
+    Binding, Block, CallList, Callable, Denormals, Error, FunctionId, Global, GlobalId,
+    GlobalPointer, Kernel, Module, Origin, Parameter, ParameterKind, Passing, Phase, Space, Type,
 };
 
 #[derive(Clone, Copy)]
@@ -53,7 +53,12 @@ impl Symbols {
         match self.names.get(&symbol) {
             Some(&Symbol::Global(id)) => Ok(id),
             Some(&Symbol::Function(id)) => {
-                let new = || globals.push(Global { position: name.position, ..Global::code(symbol, id) });
+                let new = || {
+                    globals.push(Global {
+                        position: name.position,
+                        ..Global::code(symbol, id)
+                    })
+                };
                 Ok(*self.addresses.entry(id).or_insert_with(new))
             }
             None => name.fail(format!("there is no variable `{}`", name.text)),
@@ -72,12 +77,19 @@ pub fn is_rir(input: &[u8]) -> bool {
 /// Adds the functions and variables of a `.rir` file to `module`, and verifies the whole. `base` is
 /// the offset of the file among the inputs, for positions.
 pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error> {
-    // A comment may be in any encoding. Other bytes that are not UTF-8 become a mark that no rule takes.
-    let patched =
-        input.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"\x7f".repeat(chunk.invalid().len()));
-    let text = &std::str::from_utf8(input).map_or_else(|_| Cow::Owned(patched.collect()), Cow::Borrowed);
-    let mut parser =
-        Parser { lexer: Lexer::new(text, base), module, symbols: Symbols::default(), pointers: Vec::new() };
+    // A comment may be in any encoding. Other bytes that are not UTF-8 become a mark that no rule
+    // takes.
+    let patched = input
+        .utf8_chunks()
+        .map(|chunk| chunk.valid().to_owned() + &"\x7f".repeat(chunk.invalid().len()));
+    let text =
+        &std::str::from_utf8(input).map_or_else(|_| Cow::Owned(patched.collect()), Cow::Borrowed);
+    let mut parser = Parser {
+        lexer: Lexer::new(text, base),
+        module,
+        symbols: Symbols::default(),
+        pointers: Vec::new(),
+    };
     parser.header()?;
     let mut bodies = Vec::new();
     while !parser.lexer.token.text.is_empty() {
@@ -86,19 +98,32 @@ pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error
             "code_object" => parser.module.code_object_version = Some(parser.lexer.number()?),
             "wave_size" => parser.module.wave_size = Some(parser.lexer.number()?),
             "cu_mode" => parser.module.cu_mode = true,
-            "printf" => parser.module.printf_formats.push(parser.lexer.take().string()?),
+            "printf" => parser
+                .module
+                .printf_formats
+                .push(parser.lexer.take().string()?),
             "variable" => parser.variable()?,
             "kernel" | "function" => bodies.push(parser.function(keyword.text == "kernel")?),
             _ => return keyword.expected("`kernel`, `function` or `variable`"),
         }
         parser.lexer.end_line()?;
     }
-    let Parser { mut symbols, pointers, .. } = parser;
+    let Parser {
+        mut symbols,
+        pointers,
+        ..
+    } = parser;
     for (holder, index, name) in pointers {
         let target = symbols.global(name, &mut module.globals)?;
         match (index, &mut module.globals[holder]) {
             (Some(index), holder) => holder.pointers[index].to = target,
-            (None, Global { origin: Origin::Alias { to, .. }, .. }) => *to = target,
+            (
+                None,
+                Global {
+                    origin: Origin::Alias { to, .. },
+                    ..
+                },
+            ) => *to = target,
             (None, _) => return name.fail("an alias cannot be imported"),
         }
     }
@@ -110,7 +135,8 @@ struct Parser<'a, 'm> {
     lexer: Lexer<'a>,
     module: &'m mut Module,
     symbols: Symbols,
-    /// The variable, index and target of each pointer in an initial value. An alias's target has no index.
+    /// The variable, index and target of each pointer in an initial value. An alias's target has no
+    /// index.
     pointers: Vec<(GlobalId, Option<usize>, Token<'a>)>,
 }
 
@@ -123,7 +149,9 @@ impl<'a> Parser<'a, '_> {
         let token = self.lexer.token;
         let version: u32 = self.lexer.number()?;
         if !(1..=VERSION).contains(&version) {
-            return token.fail(format!("format version {version} is unknown: the newest here is {VERSION}"));
+            return token.fail(format!(
+                "format version {version} is unknown: the newest here is {VERSION}"
+            ));
         }
         self.lexer.end_line()
     }
@@ -149,12 +177,23 @@ impl<'a> Parser<'a, '_> {
                 "common" => global.binding = Binding::Common,
                 "at" => global.address = Some(self.lexer.argument()?),
                 "init_array" | "fini_array" => {
-                    let phase = if word.text == "init_array" { Phase::Init } else { Phase::Fini };
-                    global.call_list = Some(CallList { phase, priority: self.lexer.argument()? });
+                    let phase = if word.text == "init_array" {
+                        Phase::Init
+                    } else {
+                        Phase::Fini
+                    };
+                    global.call_list = Some(CallList {
+                        phase,
+                        priority: self.lexer.argument()?,
+                    });
                 }
                 "alias" => {
                     self.pointers.push((id, None, self.lexer.take()));
-                    let offset = if self.lexer.eat("addend") { self.lexer.argument()? } else { 0 };
+                    let offset = if self.lexer.eat("addend") {
+                        self.lexer.argument()?
+                    } else {
+                        0
+                    };
                     global.origin = Origin::Alias { to: id, offset };
                 }
                 _ => return word.expected("an attribute of a variable"),
@@ -175,15 +214,24 @@ impl<'a> Parser<'a, '_> {
     /// One line of an initial value.
     fn data(&mut self, id: GlobalId, global: &mut Global) -> Parsed<()> {
         if self.lexer.eat("pointer") {
-            self.pointers.push((id, Some(global.pointers.len()), self.lexer.take()));
+            self.pointers
+                .push((id, Some(global.pointers.len()), self.lexer.take()));
             let mut offset = global.bytes.len() as u64;
             if self.lexer.eat("at") {
                 offset = self.lexer.argument()?;
             } else {
                 global.bytes.extend([0; 8]);
             }
-            let addend = if self.lexer.eat("addend") { self.lexer.argument()? } else { 0 };
-            global.pointers.push(GlobalPointer { offset, to: id, addend });
+            let addend = if self.lexer.eat("addend") {
+                self.lexer.argument()?
+            } else {
+                0
+            };
+            global.pointers.push(GlobalPointer {
+                offset,
+                to: id,
+                addend,
+            });
             return Ok(());
         }
         let ty = self.lexer.ty()?;
@@ -191,7 +239,9 @@ impl<'a> Parser<'a, '_> {
             let Some(bits) = parse_constant(token.text, ty) else {
                 return token.expected(&format!("a scalar of the type `{ty}`"));
             };
-            global.bytes.extend(&bits.to_le_bytes()[..ty.bytes() as usize]);
+            global
+                .bytes
+                .extend(&bits.to_le_bytes()[..ty.bytes() as usize]);
         }
         Ok(())
     }
@@ -214,7 +264,9 @@ impl<'a> Parser<'a, '_> {
             body.define(name, function.add_param(Block::ENTRY, ty))
         })?;
         if self.lexer.eat("->") {
-            let results = self.lexer.sequence(|lexer| Ok((lexer.ty()?, callable::read_passing(lexer)?)))?;
+            let results = self
+                .lexer
+                .sequence(|lexer| Ok((lexer.ty()?, callable::read_passing(lexer)?)))?;
             (function.results, terms.results) = results.into_iter().unzip();
         }
         if !is_kernel && self.lexer.eat("assembly") {
@@ -223,8 +275,11 @@ impl<'a> Parser<'a, '_> {
                 unquote(token.text).map_or_else(|| token.expected("a string"), Ok)
             };
             let (text, constraints) = (string()?, string()?);
-            function.assembly =
-                Some(Box::new(crate::Assembly { text, constraints, has_effect: self.lexer.eat("effect") }));
+            function.assembly = Some(Box::new(crate::Assembly {
+                text,
+                constraints,
+                has_effect: self.lexer.eat("effect"),
+            }));
             return Ok((id, body));
         }
         terms.is_indirect = !is_kernel && self.lexer.eat("indirect");
@@ -256,10 +311,13 @@ fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Paramet
             "name" => {
                 lexer.expect("(")?;
                 let token = lexer.take();
-                parameter.name = unquote(token.text).map_or_else(|| token.expected("a string"), Ok)?;
+                parameter.name =
+                    unquote(token.text).map_or_else(|| token.expected("a string"), Ok)?;
                 lexer.expect(")")?;
             }
-            "by_reference" if ty == Type::ptr(Space::Constant) => parameter.kind = ParameterKind::ByReference,
+            "by_reference" if ty == Type::ptr(Space::Constant) => {
+                parameter.kind = ParameterKind::ByReference
+            }
             "by_reference" => return word.fail("`by_reference` needs the type `ptr<constant>`"),
             "size" => parameter.size = lexer.argument()?,
             "align" => parameter.align = lexer.alignment()?,
@@ -287,7 +345,11 @@ fn flushed(lexer: &mut Lexer<'_>) -> Parsed<Denormals> {
     lexer.expect(")").map(|_| mode)
 }
 
-fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut Callable) -> Parsed<()> {
+fn attributes(
+    lexer: &mut Lexer<'_>,
+    mut own: Option<&mut Kernel>,
+    terms: &mut Callable,
+) -> Parsed<()> {
     let what = if own.is_some() { "kernel" } else { "function" };
     loop {
         lexer.skip_blank_lines();
@@ -304,7 +366,8 @@ fn attributes(lexer: &mut Lexer<'_>, mut own: Option<&mut Kernel>, terms: &mut C
             "max_work_group_size" => kernel.max_work_group_size = Some(lexer.argument()?),
             "work_group_size" => {
                 let sizes = lexer.list(Lexer::number::<u32>)?.try_into();
-                kernel.required_work_group_size = Some(sizes.or_else(|_| word.fail("expected three sizes"))?);
+                kernel.required_work_group_size =
+                    Some(sizes.or_else(|_| word.fail("expected three sizes"))?);
             }
             "min_waves" => kernel.min_waves = Some(lexer.argument()?),
             "uniform_work_groups" => kernel.has_uniform_work_groups = true,

@@ -9,11 +9,13 @@ use super::callable;
 use super::literal::{quote, write_constant};
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
-    Binding, Block, CallList, Cfg, Denormals, Edge, Function, FunctionId, Global, GlobalId, Immediate, Inst,
-    Kernel, Matrix, Module, Op, Order, Origin, Parameter, ParameterKind, Phase, Terminator, Type, Value,
+    Binding, Block, CallList, Cfg, Denormals, Edge, Function, FunctionId, Global, GlobalId,
+    Immediate, Inst, Kernel, Matrix, Module, Op, Order, Origin, Parameter, ParameterKind, Phase,
+    Terminator, Type, Value,
 };
 
-/// The module's text, with blocks in the order in which a wave runs them and values numbered afresh.
+/// The module's text, with blocks in the order in which a wave runs them and values numbered
+/// afresh.
 pub fn print(module: &Module) -> String {
     Printer::run(module, false)
 }
@@ -65,9 +67,15 @@ impl Printer<'_> {
             let is_plain = !unique.is_empty() && unique.bytes().all(spelling::is_name_byte);
             format!("@{}", if is_plain { unique } else { quote(&unique) })
         };
-        let is_visible = |function: &Function| function.kernel.is_some() || function.export().is_some();
+        let is_visible =
+            |function: &Function| function.kernel.is_some() || function.export().is_some();
         for visible in [true, false] {
-            for (id, function) in self.module.functions.iter().filter(|(_, f)| is_visible(f) == visible) {
+            for (id, function) in self
+                .module
+                .functions
+                .iter()
+                .filter(|(_, f)| is_visible(f) == visible)
+            {
                 self.functions[id] = claim(&function.name);
             }
             for (id, global) in variables(self.module) {
@@ -101,7 +109,10 @@ impl Printer<'_> {
             self.out.push('\n');
         }
         variables(self.module).try_for_each(|(id, global)| self.global(id, global))?;
-        self.module.functions.iter().try_for_each(|(id, function)| self.function(id, function))
+        self.module
+            .functions
+            .iter()
+            .try_for_each(|(id, function)| self.function(id, function))
     }
 
     fn words(&mut self, words: &[(&str, bool)]) -> fmt::Result {
@@ -114,7 +125,11 @@ impl Printer<'_> {
 
     fn global(&mut self, id: GlobalId, global: &Global) -> fmt::Result {
         let (name, space) = (&self.globals[id], global.space.name());
-        write!(self.out, "variable {name} {space} size({}) align({})", global.size, global.align)?;
+        write!(
+            self.out,
+            "variable {name} {space} size({}) align({})",
+            global.size, global.align
+        )?;
         self.words(&[
             ("immutable", global.is_immutable),
             ("exported", global.is_exported),
@@ -126,7 +141,11 @@ impl Printer<'_> {
         ])?;
         self.attribute("at", global.address)?;
         if let Some(CallList { phase, priority }) = global.call_list {
-            let list = if phase == Phase::Init { "init_array" } else { "fini_array" };
+            let list = if phase == Phase::Init {
+                "init_array"
+            } else {
+                "fini_array"
+            };
             self.attribute(list, Some(priority.into()))?;
         }
         if let Origin::Alias { to, offset } = global.origin {
@@ -142,14 +161,20 @@ impl Printer<'_> {
                 write!(self.out, "    i{}", size * 8)?;
                 for (index, item) in line.chunks(size).enumerate() {
                     self.out.push_str(if index == 0 { " 0x" } else { ", 0x" });
-                    item.iter().rev().try_for_each(|byte| write!(self.out, "{byte:02x}"))?;
+                    item.iter()
+                        .rev()
+                        .try_for_each(|byte| write!(self.out, "{byte:02x}"))?;
                 }
                 writeln!(self.out)?;
             }
         }
         for pointer in &global.pointers {
             let to = &self.globals[pointer.to];
-            writeln!(self.out, "    pointer {to} at({}) addend({})", pointer.offset, pointer.addend)?;
+            writeln!(
+                self.out,
+                "    pointer {to} at({}) addend({})",
+                pointer.offset, pointer.addend
+            )?;
         }
         writeln!(self.out, "}}")
     }
@@ -160,7 +185,11 @@ impl Printer<'_> {
         let mut count = 0;
         let mut name = |value: Value, suffix: String| {
             count += 1;
-            if self.keeps_ids { format!("%{}{suffix}", value.as_u32()) } else { format!("%{}", count - 1) }
+            if self.keeps_ids {
+                format!("%{}{suffix}", value.as_u32())
+            } else {
+                format!("%{}", count - 1)
+            }
         };
         let mut taken = HashSet::new();
         let parameters = function.kernel.iter().flat_map(|kernel| &kernel.parameters);
@@ -174,7 +203,9 @@ impl Printer<'_> {
                 let inst = &function[value];
                 if inst.op.is_call() {
                     let results = 0..self.module.functions[inst.callee()].results.len();
-                    self.results[value] = results.map(|index| name(value, format!(".{index}"))).collect();
+                    self.results[value] = results
+                        .map(|index| name(value, format!(".{index}")))
+                        .collect();
                 } else if inst.op == Op::CallResult {
                     let result = self.results[inst.args[0]].get(inst.imm() as usize);
                     self.values[value] = result.cloned().unwrap_or_default();
@@ -186,7 +217,11 @@ impl Printer<'_> {
     }
 
     fn function(&mut self, id: FunctionId, function: &Function) -> fmt::Result {
-        let keyword = if function.kernel.is_some() { "kernel" } else { "function" };
+        let keyword = if function.kernel.is_some() {
+            "kernel"
+        } else {
+            "function"
+        };
         write!(self.out, "\n{keyword} {}", self.functions[id])?;
         if function.blocks.is_empty() {
             return writeln!(self.out, "() {{\n}}");
@@ -212,11 +247,23 @@ impl Printer<'_> {
                 quote(&assembly.constraints)
             );
         }
-        function.callable.iter().try_for_each(|terms| callable::write_attributes(&mut self.out, terms))?;
-        function.launch().iter().try_for_each(|launch| self.kernel(launch))?;
+        function
+            .callable
+            .iter()
+            .try_for_each(|terms| callable::write_attributes(&mut self.out, terms))?;
+        function
+            .launch()
+            .iter()
+            .try_for_each(|launch| self.kernel(launch))?;
         writeln!(self.out, " {{")?;
         for (id, slot) in &function.slots {
-            writeln!(self.out, "    slot ${} size({}) align({})", id.as_u32(), slot.size, slot.align)?;
+            writeln!(
+                self.out,
+                "    slot ${} size({}) align({})",
+                id.as_u32(),
+                slot.size,
+                slot.align
+            )?;
         }
         for index in 0..self.cfg.order().len() {
             let block = self.cfg.order()[index];
@@ -227,8 +274,10 @@ impl Printer<'_> {
                 }
                 writeln!(self.out, ":")?;
             }
-            let mut insts =
-                function.insts(block).iter().filter(|&&value| function[value].op != Op::CallResult);
+            let mut insts = function
+                .insts(block)
+                .iter()
+                .filter(|&&value| function[value].op != Op::CallResult);
             insts.try_for_each(|&value| self.inst(function, value))?;
             self.terminator(function, function.terminator(block))?;
         }
@@ -241,15 +290,20 @@ impl Printer<'_> {
             write!(self.out, " work_group_size({x}, {y}, {z})")?;
         }
         self.attribute("min_waves", kernel.min_waves)?;
-        self.attribute("reserved_lds", Some(kernel.reserved_lds).filter(|&bytes| bytes > 0))?;
+        self.attribute(
+            "reserved_lds",
+            Some(kernel.reserved_lds).filter(|&bytes| bytes > 0),
+        )?;
         self.words(&[
             ("init", kernel.phase == Some(Phase::Init)),
             ("fini", kernel.phase == Some(Phase::Fini)),
             ("weak", kernel.is_weak),
             ("uniform_work_groups", kernel.has_uniform_work_groups),
         ])?;
-        for (word, mode) in [("flush_f32", kernel.f32_denormals), ("flush_f16_f64", kernel.f16_f64_denormals)]
-        {
+        for (word, mode) in [
+            ("flush_f32", kernel.f32_denormals),
+            ("flush_f16_f64", kernel.f16_f64_denormals),
+        ] {
             match mode {
                 Denormals::Keep => {}
                 Denormals::Flush => write!(self.out, " {word}")?,
@@ -265,10 +319,16 @@ impl Printer<'_> {
         self.out.push('(');
         for (index, &value) in function.params(block).iter().enumerate() {
             let ty = function.ty(value);
-            write!(self.out, "{}{}: {ty}", if index == 0 { "" } else { ", " }, self.values[value])?;
+            write!(
+                self.out,
+                "{}{}: {ty}",
+                if index == 0 { "" } else { ", " },
+                self.values[value]
+            )?;
             if let Some(parameter) = kernel.and_then(|kernel| kernel.parameters.get(index)) {
                 self.parameter(parameter, value, ty)?;
-            } else if let Some(terms) = function.callable.as_ref().filter(|_| block == Block::ENTRY) {
+            } else if let Some(terms) = function.callable.as_ref().filter(|_| block == Block::ENTRY)
+            {
                 callable::write_passing(&mut self.out, terms.param(index))?;
             }
         }
@@ -277,14 +337,25 @@ impl Printer<'_> {
 
     fn parameter(&mut self, parameter: &Parameter, value: Value, ty: Type) -> fmt::Result {
         let natural = Parameter::of_type(ty);
-        let implied_name = self.values[value].get(1..).filter(|name| spelling::is_parameter_name(name));
+        let implied_name = self.values[value]
+            .get(1..)
+            .filter(|name| spelling::is_parameter_name(name));
         if implied_name.unwrap_or("") != parameter.name {
             write!(self.out, " name({})", quote(&parameter.name))?;
         }
         self.words(&[("by_reference", parameter.kind == ParameterKind::ByReference)])?;
-        self.attribute("size", Some(parameter.size).filter(|&size| size != natural.size))?;
-        self.attribute("align", Some(parameter.align).filter(|&align| align != natural.align))?;
-        self.attribute("pointee_align", Some(parameter.pointee_align).filter(|&align| align != 0))?;
+        self.attribute(
+            "size",
+            Some(parameter.size).filter(|&size| size != natural.size),
+        )?;
+        self.attribute(
+            "align",
+            Some(parameter.align).filter(|&align| align != natural.align),
+        )?;
+        self.attribute(
+            "pointee_align",
+            Some(parameter.pointee_align).filter(|&align| align != 0),
+        )?;
         self.words(&[
             ("no_alias", parameter.no_alias),
             ("read_only", parameter.read_only),
@@ -293,7 +364,15 @@ impl Printer<'_> {
     }
 
     fn label(&mut self, block: Block) -> fmt::Result {
-        write!(self.out, "block{}", if self.keeps_ids { block.as_u32() } else { self.cfg.index(block) })
+        write!(
+            self.out,
+            "block{}",
+            if self.keeps_ids {
+                block.as_u32()
+            } else {
+                self.cfg.index(block)
+            }
+        )
     }
 
     fn operand(&mut self, function: &Function, value: Value, implied: Option<Type>) -> fmt::Result {
@@ -331,9 +410,15 @@ impl Printer<'_> {
         owner: &Function,
         to: Block,
     ) -> fmt::Result {
-        let params = if owner.blocks.is_valid(to) { owner.params(to) } else { &[] };
+        let params = if owner.blocks.is_valid(to) {
+            owner.params(to)
+        } else {
+            &[]
+        };
         self.out.push('(');
-        self.operands(function, values, &|index| params.get(index).map(|&param| owner.ty(param)))?;
+        self.operands(function, values, &|index| {
+            params.get(index).map(|&param| owner.ty(param))
+        })?;
         self.out.write_char(')')
     }
 
@@ -347,7 +432,11 @@ impl Printer<'_> {
                 write!(
                     self.out,
                     "{name}: {ty}{}",
-                    if index + 1 == callee.results.len() { " = " } else { ", " }
+                    if index + 1 == callee.results.len() {
+                        " = "
+                    } else {
+                        ", "
+                    }
                 )?;
             }
             write!(self.out, "call {}", self.functions[inst.callee()])?;
@@ -358,7 +447,9 @@ impl Printer<'_> {
             write!(self.out, "{}: {} = ", self.values[value], inst.ty)?;
         }
         self.out.push_str(inst.op.name());
-        keyword(inst).iter().try_for_each(|word| write!(self.out, " {word}"))?;
+        keyword(inst)
+            .iter()
+            .try_for_each(|word| write!(self.out, " {word}"))?;
         for &(name, flag) in spelling::flag_names(inst.op, inst.ty) {
             self.words(&[(name, inst.flags.contains(flag))])?;
         }
@@ -377,14 +468,25 @@ impl Printer<'_> {
     fn immediate(&mut self, inst: &Inst, data: Type) -> fmt::Result {
         if inst.op.immediate() == Immediate::Access {
             let access = inst.access();
-            self.attribute("align", Some(access.align()).filter(|&a| a != spelling::default_align(data)))?;
+            self.attribute(
+                "align",
+                Some(access.align()).filter(|&a| a != spelling::default_align(data)),
+            )?;
             if access.order() != Order::NotAtomic {
-                write!(self.out, " {}({})", access.order().name(), access.scope().name())?;
+                write!(
+                    self.out,
+                    " {}({})",
+                    access.order().name(),
+                    access.scope().name()
+                )?;
             }
         }
         if let Some(matrix) = Matrix::from_bits(inst.imm()).filter(|_| inst.op == Op::Matrix) {
             for (name, control) in MATRIX_CONTROLS {
-                self.attribute(name, Some(matrix.control(control).into()).filter(|&value| value != 0))?;
+                self.attribute(
+                    name,
+                    Some(matrix.control(control).into()).filter(|&value| value != 0),
+                )?;
             }
         }
         for field in spelling::fields(inst.op) {
@@ -403,7 +505,11 @@ impl Printer<'_> {
     fn edge(&mut self, function: &Function, edge: &Edge) -> fmt::Result {
         self.label(edge.to)?;
         let args = function.args(edge);
-        if args.is_empty() { Ok(()) } else { self.arguments(function, args, function, edge.to) }
+        if args.is_empty() {
+            Ok(())
+        } else {
+            self.arguments(function, args, function, edge.to)
+        }
     }
 
     fn terminator(&mut self, function: &Function, terminator: &Terminator) -> fmt::Result {
@@ -411,8 +517,14 @@ impl Printer<'_> {
             Terminator::Unreachable => self.out.push_str("    unreachable"),
             Terminator::Return(values) => {
                 let values = values.as_slice(&function.lists);
-                self.out.push_str(if values.is_empty() { "    return" } else { "    return " });
-                self.operands(function, values, &|index| function.results.get(index).copied())?;
+                self.out.push_str(if values.is_empty() {
+                    "    return"
+                } else {
+                    "    return "
+                });
+                self.operands(function, values, &|index| {
+                    function.results.get(index).copied()
+                })?;
             }
             Terminator::Jump(edge) => {
                 self.out.push_str("    jump ");
@@ -433,7 +545,10 @@ impl Printer<'_> {
 
 /// The globals but for those that stand for functions, which are written as the functions' names.
 fn variables(module: &Module) -> impl Iterator<Item = (GlobalId, &Global)> {
-    module.globals.iter().filter(|(_, global)| !matches!(global.origin, Origin::Code(_)))
+    module
+        .globals
+        .iter()
+        .filter(|(_, global)| !matches!(global.origin, Origin::Code(_)))
 }
 
 /// The word that follows the name of some operations.

@@ -8,8 +8,8 @@ use super::literal::parse_constant;
 use super::parse::Symbols;
 use super::spelling;
 use crate::{
-    Block, Edge, Function, FunctionId, Global, GlobalId, Immediate, Inst, Module, Op, Terminator, Type,
-    Value, ValueList,
+    Block, Edge, Function, FunctionId, Global, GlobalId, Immediate, Inst, Module, Op, Terminator,
+    Type, Value, ValueList,
 };
 
 #[derive(Clone, Default)]
@@ -26,20 +26,31 @@ pub(super) fn resolve(
     let mut signatures = SecondaryMap::new();
     for &(id, _) in bodies {
         let function = &module.functions[id];
-        signatures[id] =
-            Signature { params: param_types(function, Block::ENTRY), results: function.results.clone() };
+        signatures[id] = Signature {
+            params: param_types(function, Block::ENTRY),
+            results: function.results.clone(),
+        };
     }
     for (id, body) in bodies {
         let function = &mut module.functions[*id];
-        let mut resolver =
-            Resolver { function, globals: &mut module.globals, signatures: &signatures, symbols, body };
+        let mut resolver = Resolver {
+            function,
+            globals: &mut module.globals,
+            signatures: &signatures,
+            symbols,
+            body,
+        };
         body.lines.iter().try_for_each(|line| resolver.line(line))?;
     }
     Ok(())
 }
 
 fn param_types(function: &Function, block: Block) -> Vec<Type> {
-    function.params(block).iter().map(|&param| function.ty(param)).collect()
+    function
+        .params(block)
+        .iter()
+        .map(|&param| function.ty(param))
+        .collect()
 }
 
 struct Resolver<'a> {
@@ -53,22 +64,34 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     fn line(&mut self, line: &Line<'_>) -> Parsed<()> {
         match line {
-            Line::Inst { value, inst, operands, has_align } => {
-                self.inst(*value, *inst, operands, *has_align)?
-            }
-            Line::Call { value, callee, results } => {
+            Line::Inst {
+                value,
+                inst,
+                operands,
+                has_align,
+            } => self.inst(*value, *inst, operands, *has_align)?,
+            Line::Call {
+                value,
+                callee,
+                results,
+            } => {
                 let id = self.symbols.function(callee.name)?;
                 let signature = &self.signatures[id];
                 if !results.is_empty() && *results != signature.results {
-                    return callee
-                        .name
-                        .fail(format!("`{}` returns {:?}", callee.name.text, signature.results));
+                    return callee.name.fail(format!(
+                        "`{}` returns {:?}",
+                        callee.name.text, signature.results
+                    ));
                 }
                 let args = self.typed_list(callee.name, &callee.args, &signature.params)?;
                 let call = self.function.list_inst(Op::Call, Type::VOID, &args);
                 self.function.replace(*value, call.with_imm(id.as_u32()));
             }
-            Line::Return { block, keyword, values } => {
+            Line::Return {
+                block,
+                keyword,
+                values,
+            } => {
                 let values = self.typed_list(*keyword, values, &self.function.results.clone())?;
                 let values = ValueList::from_slice(&values, &mut self.function.lists);
                 self.function.blocks[*block].terminator = Terminator::Return(values);
@@ -85,15 +108,31 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn inst(&mut self, value: Value, parsed: Inst, operands: &[Operand<'_>], has_align: bool) -> Parsed<()> {
+    fn inst(
+        &mut self,
+        value: Value,
+        parsed: Inst,
+        operands: &[Operand<'_>],
+        has_align: bool,
+    ) -> Parsed<()> {
         let mut values = Vec::with_capacity(operands.len());
         for (index, &operand) in operands.iter().enumerate() {
             let first = values.first().map(|&first| self.function.ty(first));
-            values.push(self.operand(operand, spelling::implied_type(parsed.op, parsed.ty, index, first))?);
+            values.push(self.operand(
+                operand,
+                spelling::implied_type(parsed.op, parsed.ty, index, first),
+            )?);
         }
-        let mut inst = self.function.make_inst(parsed.op, parsed.ty, &values).with_flags(parsed.flags);
+        let mut inst = self
+            .function
+            .make_inst(parsed.op, parsed.ty, &values)
+            .with_flags(parsed.flags);
         if parsed.op.immediate() == Immediate::Access && !has_align {
-            let data = if parsed.op == Op::Store { self.function.ty(values[1]) } else { parsed.ty };
+            let data = if parsed.op == Op::Store {
+                self.function.ty(values[1])
+            } else {
+                parsed.ty
+            };
             inst = inst.with_imm(parsed.access().with_align(spelling::default_align(data)).0);
         } else if parsed.op.immediate() != Immediate::None {
             inst = inst.with_imm(parsed.imm());
@@ -102,16 +141,27 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn operand(&mut self, Operand { token, ty }: Operand<'_>, implied: Option<Type>) -> Parsed<Value> {
+    fn operand(
+        &mut self,
+        Operand { token, ty }: Operand<'_>,
+        implied: Option<Type>,
+    ) -> Parsed<Value> {
         let value = if token.text.starts_with(['%', '$']) {
             let value = self.body.values.get(token.text).copied();
-            value.map_or_else(|| token.fail(format!("`{}` is not defined", token.text)), Ok)?
+            value.map_or_else(
+                || token.fail(format!("`{}` is not defined", token.text)),
+                Ok,
+            )?
         } else if token.text.starts_with('@') {
             let global = self.symbols.global(token, self.globals)?;
-            self.function.global_addr(global, self.globals[global].space)
+            self.function
+                .global_addr(global, self.globals[global].space)
         } else {
             let Some(ty) = ty.or(implied).filter(|&ty| ty != Type::VOID) else {
-                return token.fail(format!("this literal needs a type, as in `i32 {}`", token.text));
+                return token.fail(format!(
+                    "this literal needs a type, as in `i32 {}`",
+                    token.text
+                ));
             };
             match parse_constant(token.text, ty) {
                 Some(bits) => self.function.constant(ty, bits),
@@ -125,7 +175,9 @@ impl Resolver<'_> {
     fn check_type(&self, token: Token<'_>, value: Value, expected: Option<Type>) -> Parsed<Value> {
         let actual = self.function.ty(value);
         match expected {
-            Some(ty) if ty != actual => token.fail(format!("`{}` is `{actual}`, not `{ty}`", token.text)),
+            Some(ty) if ty != actual => {
+                token.fail(format!("`{}` is `{actual}`, not `{ty}`", token.text))
+            }
             _ => Ok(value),
         }
     }
@@ -149,7 +201,11 @@ impl Resolver<'_> {
                 operands.len()
             ));
         }
-        operands.iter().zip(types).map(|(&operand, &ty)| self.typed(operand, ty)).collect()
+        operands
+            .iter()
+            .zip(types)
+            .map(|(&operand, &ty)| self.typed(operand, ty))
+            .collect()
     }
 
     fn edge(&mut self, Target { name, args }: &Target<'_>) -> Parsed<Edge> {

@@ -40,7 +40,9 @@ pub(super) fn fields(op: Op) -> &'static [Field] {
         (Op::Permlane16 | Op::PermlaneX16, _) => fields!["fetch_inactive" 1, "bound_ctrl" 2],
         (Op::DivScale | Op::DivScaleFlag, _) => fields!["numerator" 1],
         (Op::Dot2F16 | Op::Dot2BF16, _) => fields!["clamp" 1],
-        (Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4, _) => fields!["clamp" 1, "signed_a" 2, "signed_b" 4],
+        (Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4, _) => {
+            fields!["clamp" 1, "signed_a" 2, "signed_b" 4]
+        }
         (Op::WorkItemId | Op::WorkGroupId | Op::Matrix, _) => &[],
         (_, Immediate::Number) => fields!["number" u32::MAX],
         _ => &[],
@@ -101,8 +103,8 @@ pub(super) fn flag_names(op: Op, ty: Type) -> FlagNames {
     }
 }
 
-/// The type of a literal operand, where the instruction implies it. `first` is the type of the first
-/// operand, for those that follow it.
+/// The type of a literal operand, where the instruction implies it. `first` is the type of the
+/// first operand, for those that follow it.
 pub(super) fn implied_type(op: Op, ty: Type, index: usize, first: Option<Type>) -> Option<Type> {
     match (op.typing(), op, index) {
         (Typing::Same(_), ..) => Some(ty),
@@ -114,7 +116,13 @@ pub(super) fn implied_type(op: Op, ty: Type, index: usize, first: Option<Type>) 
         (_, Op::Atomic | Op::CompareSwap, 1..) => Some(ty),
         (
             _,
-            Op::Select | Op::DivFmas | Op::Ldexp | Op::ReadLane | Op::PtrAdd | Op::Freeze | Op::Opaque,
+            Op::Select
+            | Op::DivFmas
+            | Op::Ldexp
+            | Op::ReadLane
+            | Op::PtrAdd
+            | Op::Freeze
+            | Op::Opaque,
             _,
         ) => Some(ty),
         (_, Op::ICmp | Op::FCmp | Op::DivScaleFlag, 1) => first,

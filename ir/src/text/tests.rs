@@ -53,7 +53,10 @@ fn every_construct_round_trips() {
     let module = read(CANONICAL).unwrap();
     assert_eq!(print(&module), CANONICAL);
     assert_eq!(print(&read(&print_with_ids(&module)).unwrap()), CANONICAL);
-    assert!(is_rir(format!("; note\n\n{CANONICAL}").as_bytes()) && !is_rir(b"; rir 1\ndefine void @f()"));
+    assert!(
+        is_rir(format!("; note\n\n{CANONICAL}").as_bytes())
+            && !is_rir(b"; rir 1\ndefine void @f()")
+    );
 }
 
 #[test]
@@ -63,18 +66,29 @@ fn names_comments_and_any_order_of_blocks_are_accepted() {
         variable @v global {\n f32 1.0\n pointer @v\n}";
     let text = print(&read(loose).unwrap());
     assert!(
-        text.contains("%0: f32 = fadd 1.0, 2.0\n    jump block2\nblock2:\n    store %p, %0 volatile"),
+        text.contains(
+            "%0: f32 = fadd 1.0, 2.0\n    jump block2\nblock2:\n    store %p, %0 volatile"
+        ),
         "{text}"
     );
-    assert!(text.contains("size(12)") && text.contains("pointer @v at(4)"), "{text}");
+    assert!(
+        text.contains("size(12)") && text.contains("pointer @v at(4)"),
+        "{text}"
+    );
 }
 
 #[test]
 fn every_half_and_bfloat_literal_round_trips() {
-    for (ty, bits) in (0..=0xffff).flat_map(|bits| [(crate::Type::F16, bits), (crate::Type::BF16, bits)]) {
+    for (ty, bits) in
+        (0..=0xffff).flat_map(|bits| [(crate::Type::F16, bits), (crate::Type::BF16, bits)])
+    {
         let mut text = String::new();
         literal::write_constant(&mut text, ty, bits).unwrap();
-        assert_eq!(literal::parse_constant(&text, ty), Some(bits), "{ty} {text}");
+        assert_eq!(
+            literal::parse_constant(&text, ty),
+            Some(bits),
+            "{ty} {text}"
+        );
     }
 }
 
@@ -96,7 +110,10 @@ fn errors_name_their_place() {
         let text = format!("rir 1\nkernel @k(%p: ptr<global>) {{\n{line}\nreturn\n}}");
         let error = read(&text).unwrap_err();
         assert!(error.message.contains(message), "{line}: {error}");
-        assert!(text[error.position.offset().unwrap()..].starts_with(place), "{line}: {error}");
+        assert!(
+            text[error.position.offset().unwrap()..].starts_with(place),
+            "{line}: {error}"
+        );
     }
     assert!(read("rir 2\n").unwrap_err().message.contains("version 2"));
 }
@@ -106,14 +123,29 @@ fn damaged_text_is_read_or_refused_with_a_place() {
     let text = CANONICAL.as_bytes();
     let mut refused = 0;
     for at in 0..text.len() {
-        let patches: [&[u8]; 8] = [b"", b"9", b"(", b"\"", b"\n", b"\\", "\u{e9}".as_bytes(), b"\xff"];
+        let patches: [&[u8]; 8] = [
+            b"",
+            b"9",
+            b"(",
+            b"\"",
+            b"\n",
+            b"\\",
+            "\u{e9}".as_bytes(),
+            b"\xff",
+        ];
         let patched = patches.map(|patch| [&text[..at], patch, &text[at + 1..]].concat());
         for damaged in patched.iter().map(Vec::as_slice).chain([&text[..at]]) {
             let mut module = Module::default();
             match parse(damaged, 0, &mut module) {
                 Ok(()) => assert_eq!(print(&read(&print(&module)).unwrap()), print(&module)),
                 Err(error) => {
-                    assert!(error.position.offset().is_some_and(|offset| offset <= damaged.len()), "{error}");
+                    assert!(
+                        error
+                            .position
+                            .offset()
+                            .is_some_and(|offset| offset <= damaged.len()),
+                        "{error}"
+                    );
                     refused += 1;
                 }
             }
@@ -126,9 +158,18 @@ fn damaged_text_is_read_or_refused_with_a_place() {
 fn the_manual_names_every_operation_and_its_examples_parse() {
     let manual = include_str!("../../../docs/ir.md");
     let quoted = manual.split('`').skip(1).step_by(2);
-    let words: Vec<_> = quoted.flat_map(|code| code.split([' ', '(', '\n'])).collect();
-    for op in crate::Op::ALL.iter().filter(|&&op| spelling::is_spelled(op)) {
-        assert!(words.contains(&op.name()), "docs/ir.md lacks `{}`", op.name());
+    let words: Vec<_> = quoted
+        .flat_map(|code| code.split([' ', '(', '\n']))
+        .collect();
+    for op in crate::Op::ALL
+        .iter()
+        .filter(|&&op| spelling::is_spelled(op))
+    {
+        assert!(
+            words.contains(&op.name()),
+            "docs/ir.md lacks `{}`",
+            op.name()
+        );
     }
     for example in manual.split("```rir\n").skip(1) {
         read(example.split("```").next().unwrap()).unwrap();

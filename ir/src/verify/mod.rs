@@ -31,32 +31,59 @@ struct Place {
 type Verdict = Result<(), String>;
 
 fn require(holds: bool, complaint: &str) -> Verdict {
-    if holds { Ok(()) } else { Err(complaint.to_owned()) }
+    if holds {
+        Ok(())
+    } else {
+        Err(complaint.to_owned())
+    }
 }
 
 impl Verifier {
     pub fn module(&mut self, module: &Module) -> Result<(), Error> {
         declarations::check_module(module)?;
-        module.functions.values().try_for_each(|function| self.function(module, function))
+        module
+            .functions
+            .values()
+            .try_for_each(|function| self.function(module, function))
     }
 
     /// Verifies one function, which need not be in the module whose variables and callees it uses.
     pub fn function(&mut self, module: &Module, function: &Function) -> Result<(), Error> {
         let locate = |position: Position, complaint: String| {
-            let position = if position == Position::UNKNOWN { function.position } else { position };
+            let position = if position == Position::UNKNOWN {
+                function.position
+            } else {
+                position
+            };
             Error::new(position, format!("in `{}`: {complaint}", function.name))
         };
         self.find_definitions(function)
             .and_then(|()| declarations::check_function(function))
             .map_err(|complaint| locate(function.position, complaint))?;
-        let checker = Checker { module, function, cfg: &self.cfg, places: &self.places };
+        let checker = Checker {
+            module,
+            function,
+            cfg: &self.cfg,
+            places: &self.places,
+        };
         for &block in self.cfg.order() {
             let mut position = function.position;
             for (index, &value) in function.insts(block).iter().enumerate() {
                 position = function.position_of(value);
-                checker.inst(value, Place { block, index: index as u32 + 1 }).map_err(|complaint| {
-                    locate(position, format!("`{}` ({value}) {complaint}", function[value].op.name()))
-                })?;
+                checker
+                    .inst(
+                        value,
+                        Place {
+                            block,
+                            index: index as u32 + 1,
+                        },
+                    )
+                    .map_err(|complaint| {
+                        locate(
+                            position,
+                            format!("`{}` ({value}) {complaint}", function[value].op.name()),
+                        )
+                    })?;
             }
             checker
                 .terminator(block)
@@ -67,21 +94,39 @@ impl Verifier {
 
     fn find_definitions(&mut self, function: &Function) -> Verdict {
         require(!function.blocks.is_empty(), "there is no entry block")?;
-        for edge in function.blocks.values().flat_map(|block| block.terminator.edges()) {
-            require(function.blocks.is_valid(edge.to), "an edge leads to a block that does not exist")?;
+        for edge in function
+            .blocks
+            .values()
+            .flat_map(|block| block.terminator.edges())
+        {
+            require(
+                function.blocks.is_valid(edge.to),
+                "an edge leads to a block that does not exist",
+            )?;
         }
         self.cfg.compute(function);
-        require(self.cfg.predecessors(Block::ENTRY).is_empty(), "an edge leads to the entry block")?;
+        require(
+            self.cfg.predecessors(Block::ENTRY).is_empty(),
+            "an edge leads to the entry block",
+        )?;
         self.places.clear();
         self.places.resize(function.value_count(), None);
         for &block in self.cfg.order() {
             let params = function.params(block).iter().map(|&value| (value, 0));
             for (value, index) in params.chain(function.insts(block).iter().copied().zip(1..)) {
-                let place = self.places.get_mut(value.index()).ok_or("a block lists a foreign value")?;
+                let place = self
+                    .places
+                    .get_mut(value.index())
+                    .ok_or("a block lists a foreign value")?;
                 let inst = &function[value];
-                let is_param =
-                    inst.op == Op::Param && inst.imm() == block.as_u32() && typing::is_value(inst.ty);
-                let fits = if index == 0 { is_param } else { inst.op != Op::Param && !inst.op.is_floating() };
+                let is_param = inst.op == Op::Param
+                    && inst.imm() == block.as_u32()
+                    && typing::is_value(inst.ty);
+                let fits = if index == 0 {
+                    is_param
+                } else {
+                    inst.op != Op::Param && !inst.op.is_floating()
+                };
                 if place.replace(Place { block, index }).is_some() {
                     return Err(format!("{value} is defined twice"));
                 } else if !fits {
@@ -107,16 +152,23 @@ struct Checker<'a> {
 impl Checker<'_> {
     /// Checks that a value is available, and gives its type.
     fn available(&self, value: Value, user: Place) -> Result<Type, String> {
-        let place = self.places.get(value.index()).ok_or("uses a value of another function")?;
+        let place = self
+            .places
+            .get(value.index())
+            .ok_or("uses a value of another function")?;
         let inst = &self.function[value];
         let is_available = match (inst.op, place) {
             (Op::Const, _) => !inst.ty.is_vector() && (1..=64).contains(&inst.ty.bits()),
             (Op::Undef, _) => typing::is_value(inst.ty),
-            (Op::GlobalAddr, _) => self.module.globals.get(inst.global()).is_some_and(|global| {
-                let may_be_null =
-                    global.origin == crate::Origin::Imported && global.binding == crate::Binding::Weak;
-                inst.ty == Type::ptr(global.space) && !may_be_null && global.call_list.is_none()
-            }),
+            (Op::GlobalAddr, _) => self
+                .module
+                .globals
+                .get(inst.global())
+                .is_some_and(|global| {
+                    let may_be_null = global.origin == crate::Origin::Imported
+                        && global.binding == crate::Binding::Weak;
+                    inst.ty == Type::ptr(global.space) && !may_be_null && global.call_list.is_none()
+                }),
             (Op::StackAddr, _) => {
                 self.function.slots.is_valid(inst.slot()) && inst.ty == Type::ptr(Space::Private)
             }
@@ -126,10 +178,15 @@ impl Checker<'_> {
         };
         match (is_available, inst.op.is_floating()) {
             (true, _) => Ok(inst.ty),
-            (false, true) => Err(format!("uses an invalid `{}` of the type `{}`", inst.op.name(), inst.ty)),
-            (false, false) => {
-                Err(format!("uses the result of `{}` ({value}), which does not dominate it", inst.op.name()))
-            }
+            (false, true) => Err(format!(
+                "uses an invalid `{}` of the type `{}`",
+                inst.op.name(),
+                inst.ty
+            )),
+            (false, false) => Err(format!(
+                "uses the result of `{}` ({value}), which does not dominate it",
+                inst.op.name()
+            )),
         }
     }
 
@@ -137,8 +194,15 @@ impl Checker<'_> {
     fn operand(&self, value: Value, user: Place) -> Result<Type, String> {
         let ty = self.available(value, user)?;
         require(ty != Type::VOID, "uses an instruction that has no result")?;
-        let is_address = matches!(self.function[value].op, Op::BufferScalarOffset | Op::BufferIndex);
-        require(!is_address, "uses a buffer pointer that may only be the address of an access").map(|()| ty)
+        let is_address = matches!(
+            self.function[value].op,
+            Op::BufferScalarOffset | Op::BufferIndex
+        );
+        require(
+            !is_address,
+            "uses a buffer pointer that may only be the address of an access",
+        )
+        .map(|()| ty)
     }
 
     fn inst(&self, value: Value, place: Place) -> Verdict {
@@ -146,17 +210,25 @@ impl Checker<'_> {
         let operands = self.function.operands(value);
         match inst.op {
             Op::Call | Op::PureCall => {
-                let callee =
-                    self.module.functions.get(inst.callee()).filter(|callee| !callee.blocks.is_empty());
+                let callee = self
+                    .module
+                    .functions
+                    .get(inst.callee())
+                    .filter(|callee| !callee.blocks.is_empty());
                 let callee = callee.ok_or("names no function")?;
                 require(inst.ty == Type::VOID, "has a type of its own")?;
                 return self.pass(
                     operands,
-                    callee.params(Block::ENTRY).iter().map(|&param| callee.ty(param)),
+                    callee
+                        .params(Block::ENTRY)
+                        .iter()
+                        .map(|&param| callee.ty(param)),
                     place,
                 );
             }
-            Op::Results => return self.pass(operands, self.function.results.iter().copied(), place),
+            Op::Results => {
+                return self.pass(operands, self.function.results.iter().copied(), place);
+            }
             Op::CallResult => {
                 self.available(operands[0], place)?;
                 let call = Some(&self.function[operands[0]]).filter(|call| call.op.is_call());
@@ -172,7 +244,8 @@ impl Checker<'_> {
                 && match inst.op {
                     Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => true,
                     Op::BufferIndex => {
-                        self.available(operand, place).is_ok() && self.function[operand].op != Op::BufferIndex
+                        self.available(operand, place).is_ok()
+                            && self.function[operand].op != Op::BufferIndex
                     }
                     _ => false,
                 };
@@ -189,32 +262,64 @@ impl Checker<'_> {
     }
 
     /// Checks the values that are passed to a block, to a callee or back to the caller.
-    fn pass(&self, values: &[Value], types: impl ExactSizeIterator<Item = Type>, place: Place) -> Verdict {
+    fn pass(
+        &self,
+        values: &[Value],
+        types: impl ExactSizeIterator<Item = Type>,
+        place: Place,
+    ) -> Verdict {
         if values.len() != types.len() {
-            return Err(format!("passes {} values where {} are expected", values.len(), types.len()));
+            return Err(format!(
+                "passes {} values where {} are expected",
+                values.len(),
+                types.len()
+            ));
         }
-        values.iter().zip(types).try_for_each(|(&value, expected)| match self.operand(value, place)? {
-            actual if actual == expected => Ok(()),
-            actual => Err(format!("passes `{actual}` ({value}) where `{expected}` is expected")),
+        values.iter().zip(types).try_for_each(|(&value, expected)| {
+            match self.operand(value, place)? {
+                actual if actual == expected => Ok(()),
+                actual => Err(format!(
+                    "passes `{actual}` ({value}) where `{expected}` is expected"
+                )),
+            }
         })
     }
 
     fn terminator(&self, block: Block) -> Verdict {
-        let (function, place) = (self.function, Place { block, index: u32::MAX });
+        let (function, place) = (
+            self.function,
+            Place {
+                block,
+                index: u32::MAX,
+            },
+        );
         match function.terminator(block) {
             Terminator::Return(values) => {
-                self.pass(values.as_slice(&function.lists), function.results.iter().copied(), place)?;
+                self.pass(
+                    values.as_slice(&function.lists),
+                    function.results.iter().copied(),
+                    place,
+                )?;
             }
-            Terminator::Branch { cond, .. } => self.pass(&[*cond], [Type::I1].into_iter(), place)?,
+            Terminator::Branch { cond, .. } => {
+                self.pass(&[*cond], [Type::I1].into_iter(), place)?
+            }
             Terminator::Jump(_) | Terminator::Unreachable => {}
         }
-        function.terminator(block).edges().iter().try_for_each(|edge| {
-            self.pass(
-                function.args(edge),
-                function.params(edge.to).iter().map(|&param| function.ty(param)),
-                place,
-            )
-        })
+        function
+            .terminator(block)
+            .edges()
+            .iter()
+            .try_for_each(|edge| {
+                self.pass(
+                    function.args(edge),
+                    function
+                        .params(edge.to)
+                        .iter()
+                        .map(|&param| function.ty(param)),
+                    place,
+                )
+            })
     }
 }
 

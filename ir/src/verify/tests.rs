@@ -1,9 +1,13 @@
 use crate::{Block, Builder, Module, Op, Type, text};
 
 fn complaint(body: &str) -> String {
-    let text =
-        format!("rir 1\nkernel @k(%g: ptr<global>, %c: ptr<constant>, %i: i32) {{\n{body}\nreturn\n}}");
-    text::parse(text.as_bytes(), 0, &mut Module::default()).expect_err(body).message.into()
+    let text = format!(
+        "rir 1\nkernel @k(%g: ptr<global>, %c: ptr<constant>, %i: i32) {{\n{body}\nreturn\n}}"
+    );
+    text::parse(text.as_bytes(), 0, &mut Module::default())
+        .expect_err(body)
+        .message
+        .into()
 }
 
 #[test]
@@ -35,7 +39,10 @@ fn immediates_and_addresses_are_checked() {
         ("store %c, %i", "constant memory"),
         ("%a: i32 = load %g release(agent)", "order `release`"),
         ("fence", "order `plain`"),
-        ("%a: ptr<buffer> = buffer_index undef, %i\n%b: ptr<buffer> = ptradd %a, 4", "only be the address"),
+        (
+            "%a: ptr<buffer> = buffer_index undef, %i\n%b: ptr<buffer> = ptradd %a, 4",
+            "only be the address",
+        ),
     ] {
         assert!(complaint(body).contains(expected), "{body}");
     }
@@ -71,6 +78,12 @@ fn faults_that_text_cannot_spell_are_refused() {
         let mut module = Module::default();
         let id = module.add_function("f");
         build(&mut Builder::new(&mut module.functions[id]));
-        assert!(super::verify(&module).unwrap_err().message.contains(expected), "{expected}");
+        assert!(
+            super::verify(&module)
+                .unwrap_err()
+                .message
+                .contains(expected),
+            "{expected}"
+        );
     }
 }

@@ -44,19 +44,28 @@ fn accepts_special(inst: &Inst, operands: &[Type]) -> bool {
         (Op::FConvert, &[a]) => float(a) && float(ty) && ty != a,
         (Op::FToS | Op::FToU, &[a]) => float(a) && int(ty),
         (Op::SToF | Op::UToF, &[a]) => int(a) && float(ty),
-        (Op::Bitcast, &[a]) => data(a) && data(ty) && a.bits() == ty.bits() && !(a.is_ptr() && ty.is_ptr()),
+        (Op::Bitcast, &[a]) => {
+            data(a) && data(ty) && a.bits() == ty.bits() && !(a.is_ptr() && ty.is_ptr())
+        }
         (Op::Select, &[Type::I1, a, b]) => a == ty && b == ty,
         (Op::Freeze | Op::Opaque, &[a]) => a == ty,
         (Op::Build, parts) => {
             ty.is_vector()
                 && parts.iter().all(|part| part.element() == ty.element())
-                && parts.iter().map(|part| u64::from(part.lanes())).sum::<u64>() == ty.lanes().into()
+                && parts
+                    .iter()
+                    .map(|part| u64::from(part.lanes()))
+                    .sum::<u64>()
+                    == ty.lanes().into()
         }
         (Op::Extract, &[a]) => a.is_vector() && a.element() == ty.element(),
         (Op::PtrAdd, &[pointer, offset]) => {
             pointer == ty && ty.space().map(Space::offset_type) == Some(offset)
         }
-        (Op::SpaceCast, &[a]) => a.space().zip(ty.space()).is_some_and(|(from, to)| casts(from, to)),
+        (Op::SpaceCast, &[a]) => a
+            .space()
+            .zip(ty.space())
+            .is_some_and(|(from, to)| casts(from, to)),
         (Op::Load, &[pointer]) => pointer.is_ptr() && accessible(ty),
         (Op::Store, &[pointer, value]) => pointer.is_ptr() && accessible(value) && ty == Type::VOID,
         (Op::Atomic, &[pointer, value]) => {
@@ -67,7 +76,9 @@ fn accepts_special(inst: &Inst, operands: &[Type]) -> bool {
             };
             pointer.is_ptr() && value == ty && atomic(ty) && suits
         }
-        (Op::CompareSwap, &[pointer, old, new]) => pointer.is_ptr() && old == ty && new == ty && atomic(ty),
+        (Op::CompareSwap, &[pointer, old, new]) => {
+            pointer.is_ptr() && old == ty && new == ty && atomic(ty)
+        }
         (Op::MemCopy | Op::MemMove, &[to, from, size]) => {
             to.is_ptr() && from.is_ptr() && word(size) && ty == Type::VOID
         }
@@ -103,7 +114,10 @@ pub(super) fn check_immediate(inst: &Inst, operands: &[Type]) -> Verdict {
         Op::DivScale | Op::DivScaleFlag | Op::Dot2F16 | Op::Dot2BF16 => 2,
         Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4 => 8,
         Op::Dpp => {
-            return require(Dpp::is_control(Dpp::from_bits(inst.imm()).control), "has an unknown control");
+            return require(
+                Dpp::is_control(Dpp::from_bits(inst.imm()).control),
+                "has an unknown control",
+            );
         }
         op if op.immediate() == crate::Immediate::Access => return check_access(inst, operands),
         _ => return Ok(()),
@@ -111,14 +125,20 @@ pub(super) fn check_immediate(inst: &Inst, operands: &[Type]) -> Verdict {
     if inst.imm() < limit {
         Ok(())
     } else {
-        Err(format!("has {} where a number below {limit} belongs", inst.imm()))
+        Err(format!(
+            "has {} where a number below {limit} belongs",
+            inst.imm()
+        ))
     }
 }
 
 fn check_access(inst: &Inst, operands: &[Type]) -> Verdict {
     let order = inst.access().order();
     if !matches!(inst.op, Op::Load | Op::Fence) {
-        require(operands[0].space() != Some(Space::Constant), "writes to constant memory")?;
+        require(
+            operands[0].space() != Some(Space::Constant),
+            "writes to constant memory",
+        )?;
     }
     let suits = match inst.op {
         Op::Load => !matches!(order, Order::Release | Order::AcqRel),
@@ -127,5 +147,9 @@ fn check_access(inst: &Inst, operands: &[Type]) -> Verdict {
         Op::Fence => order > Order::Relaxed,
         _ => order == Order::NotAtomic,
     };
-    if suits { Ok(()) } else { Err(format!("cannot have the order `{}`", order.name())) }
+    if suits {
+        Ok(())
+    } else {
+        Err(format!("cannot have the order `{}`", order.name()))
+    }
 }

@@ -1,7 +1,8 @@
 //! Finds the deferred blocks that run with exactly the lanes of an earlier point.
 //!
-//! Such a block restores a saved EXEC, so nothing has to collect its lanes one edge at a time. The blocks between a
-//! dominator and the block are all dominated by the first, so it is enough that no edge from them jumps further.
+//! Such a block restores a saved EXEC, so nothing has to collect its lanes one edge at a time. The
+//! blocks between a dominator and the block are all dominated by the first, so it is enough that no
+//! edge from them jumps further.
 
 use rgcn_ir::{Block, Cfg, Function, Terminator};
 
@@ -44,7 +45,8 @@ impl Rejoins {
 
     pub fn reset(&mut self, cfg: &Cfg) {
         self.blocks.clear();
-        self.blocks.resize(cfg.order().len(), BlockRejoins::default());
+        self.blocks
+            .resize(cfg.order().len(), BlockRejoins::default());
     }
 
     pub fn compute(&mut self, function: &Function, cfg: &Cfg, uniformity: &Uniformity) {
@@ -54,7 +56,11 @@ impl Rejoins {
             while self.open_edges.last().is_some_and(|&(_, to)| to <= index) {
                 self.open_edges.pop();
             }
-            if let Some(point) = uniformity.is_deferred(index).then(|| candidate(cfg, block)).flatten() {
+            if let Some(point) = uniformity
+                .is_deferred(index)
+                .then(|| candidate(cfg, block))
+                .flatten()
+            {
                 let (Rejoin::Body(start) | Rejoin::LoopEntry(start)) = point;
                 if self.open_edges.last().is_none_or(|&(from, _)| from < start) {
                     self.blocks[index as usize].rejoin = Some(point);
@@ -64,10 +70,15 @@ impl Rejoins {
                 }
             }
             match function.terminator(block) {
-                Terminator::Return(_) | Terminator::Unreachable => self.open_edges.push((index, u32::MAX)),
-                terminator => {
-                    self.open_edges.extend(terminator.edges().iter().map(|edge| (index, cfg.index(edge.to))))
+                Terminator::Return(_) | Terminator::Unreachable => {
+                    self.open_edges.push((index, u32::MAX))
                 }
+                terminator => self.open_edges.extend(
+                    terminator
+                        .edges()
+                        .iter()
+                        .map(|edge| (index, cfg.index(edge.to))),
+                ),
             }
         }
     }
@@ -75,7 +86,9 @@ impl Rejoins {
 
 /// The nearest dominating point in the same loop as the arrival at the block.
 fn candidate(cfg: &Cfg, block: Block) -> Option<Rejoin> {
-    let home = cfg.loop_headed_by(block).map_or(cfg.loop_of(block), |id| cfg.loops[id].parent);
+    let home = cfg
+        .loop_headed_by(block)
+        .map_or(cfg.loop_of(block), |id| cfg.loops[id].parent);
     let dominator = cfg.immediate_dominator(block)?;
     if cfg.loop_of(dominator) == home {
         return Some(Rejoin::Body(cfg.index(dominator)));

@@ -1,9 +1,10 @@
 //! Which values are the same in all lanes, and which objects each pointer may reach.
 //!
-//! The wave runs blocks in order. A block is *deferred* if lanes may wait for it while the wave runs an earlier one,
-//! as in Moll and Hack, "Partial Control-Flow Linearization". Lanes reach any other block together and along one
-//! edge, so only the parameters of deferred blocks become divergent by control. A loop is *divergent* if lanes may
-//! leave it at different times; whatever it defines is then divergent outside it.
+//! The wave runs blocks in order. A block is *deferred* if lanes may wait for it while the wave
+//! runs an earlier one, as in Moll and Hack, "Partial Control-Flow Linearization". Lanes reach any
+//! other block together and along one edge, so only the parameters of deferred blocks become
+//! divergent by control. A loop is *divergent* if lanes may leave it at different times; whatever
+//! it defines is then divergent outside it.
 //!
 //! Facts only ever grow, so sweeps in block order settle. Only back edges call for another one.
 
@@ -47,7 +48,8 @@ pub(crate) struct Uniformity {
     divergent_loops: Vec<bool>,
     /// The places of the blocks that each divergent loop exits to, sorted.
     exits: Vec<(LoopId, u32)>,
-    /// For each loop, the exit and the first awaited block with which an edge last left it, and whether in part.
+    /// For each loop, the exit and the first awaited block with which an edge last left it, and
+    /// whether in part.
     last_exits: Vec<(u32, u32, bool)>,
     waiting: BinaryHeap<Reverse<u32>>,
     is_unsettled: bool,
@@ -82,8 +84,8 @@ impl Uniformity {
         self.divergent_loops.contains(&true)
     }
 
-    /// Each exit takes a mask in every loop that it leaves, so a deep nest could take the square of its size. Past
-    /// this bound, no other fact can be trusted.
+    /// Each exit takes a mask in every loop that it leaves, so a deep nest could take the square of
+    /// its size. Past this bound, no other fact can be trusted.
     pub fn has_too_many_exits(&self) -> bool {
         self.exits.len() > EXITS_FOR_A_BLOCK * self.blocks.len() + SPARE_EXITS
     }
@@ -91,7 +93,10 @@ impl Uniformity {
     /// The places of the blocks that a loop exits to, if it is divergent.
     pub fn divergent_exits(&self, id: LoopId) -> impl Iterator<Item = u32> + '_ {
         let first = self.exits.partition_point(|&(other, _)| other < id);
-        self.exits[first..].iter().take_while(move |&&(other, _)| other == id).map(|&(_, exit)| exit)
+        self.exits[first..]
+            .iter()
+            .take_while(move |&&(other, _)| other == id)
+            .map(|&(_, exit)| exit)
     }
 
     /// Whether a use in this block is outside a divergent loop that defines the value.
@@ -101,13 +106,18 @@ impl Uniformity {
 
     /// Records the newest value, a divergent copy of `original` in the same block.
     pub fn add_divergent_copy(&mut self, original: Value) {
-        self.values.push(ValueFacts { is_divergent: true, ..self.values[original.index()] });
+        self.values.push(ValueFacts {
+            is_divergent: true,
+            ..self.values[original.index()]
+        });
     }
 
     pub fn compute(&mut self, function: &Function, cfg: &Cfg, defers_all: bool) {
         self.reset(function, cfg);
         if defers_all {
-            self.blocks[1..].iter_mut().for_each(|facts| facts.is_deferred = true);
+            self.blocks[1..]
+                .iter_mut()
+                .for_each(|facts| facts.is_deferred = true);
             self.assume_the_worst(function, cfg);
         }
         for sweep in 1.. {
@@ -139,7 +149,11 @@ impl Uniformity {
                 (Op::GlobalAddr, Some(Space::Global | Space::Constant)) => SHARED_OBJECT,
                 (_, Some(space)) => whole_space(space),
             };
-            ValueFacts { block_index: 0, objects, is_divergent: false }
+            ValueFacts {
+                block_index: 0,
+                objects,
+                is_divergent: false,
+            }
         }));
         self.writable = SHARED_OBJECT | AliasSet::LOCAL | AliasSet::PRIVATE;
         let parameters = function.kernel.iter().flat_map(|kernel| &kernel.parameters);
@@ -158,12 +172,19 @@ impl Uniformity {
                 self.writable = self.writable | objects;
             }
         }
-        let terms = function.callable.iter().flat_map(|callable| &callable.params);
+        let terms = function
+            .callable
+            .iter()
+            .flat_map(|callable| &callable.params);
         for (&value, terms) in function.params(Block::ENTRY).iter().zip(terms) {
             self.values[value.index()].is_divergent = !terms.is_scalar;
         }
         self.blocks.clear();
-        let facts = BlockFacts { divergent_loop_end: u32::MAX, is_deferred: false, forks: false };
+        let facts = BlockFacts {
+            divergent_loop_end: u32::MAX,
+            is_deferred: false,
+            forks: false,
+        };
         self.blocks.resize(cfg.order().len(), facts);
         self.divergent_loops.clear();
         self.divergent_loops.resize(cfg.loops.len(), false);
@@ -174,9 +195,15 @@ impl Uniformity {
         self.divergent_loops.fill(true);
         for this in cfg.loops.values() {
             for &param in function.params(this.header) {
-                let objects = function.ty(param).space().map_or(AliasSet::NONE, whole_space);
-                self.values[param.index()] =
-                    ValueFacts { block_index: this.blocks.start, objects, is_divergent: true };
+                let objects = function
+                    .ty(param)
+                    .space()
+                    .map_or(AliasSet::NONE, whole_space);
+                self.values[param.index()] = ValueFacts {
+                    block_index: this.blocks.start,
+                    objects,
+                    is_divergent: true,
+                };
             }
         }
         self.list_exits(cfg);
@@ -184,7 +211,8 @@ impl Uniformity {
 
     fn forget_exits(&mut self, cfg: &Cfg) {
         self.last_exits.clear();
-        self.last_exits.resize(cfg.loops.len(), (u32::MAX, 0, false));
+        self.last_exits
+            .resize(cfg.loops.len(), (u32::MAX, 0, false));
     }
 
     fn list_exits(&mut self, cfg: &Cfg) {
@@ -195,10 +223,14 @@ impl Uniformity {
         self.forget_exits(cfg);
         for (exit, &block) in (0..).zip(cfg.order()) {
             for edge in cfg.predecessors(block) {
-                let is_new =
-                    |id: &LoopId| std::mem::replace(&mut self.last_exits[id.index()].0, exit) != exit;
+                let is_new = |id: &LoopId| {
+                    std::mem::replace(&mut self.last_exits[id.index()].0, exit) != exit
+                };
                 let left = loops_left(cfg, edge.from, block).take_while(is_new);
-                self.exits.extend(left.filter(|id| self.divergent_loops[id.index()]).map(|id| (id, exit)));
+                self.exits.extend(
+                    left.filter(|id| self.divergent_loops[id.index()])
+                        .map(|id| (id, exit)),
+                );
             }
             if self.has_too_many_exits() {
                 break;
@@ -208,7 +240,11 @@ impl Uniformity {
     }
 
     fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block, index: u32) {
-        while self.waiting.peek().is_some_and(|&Reverse(first)| first <= index) {
+        while self
+            .waiting
+            .peek()
+            .is_some_and(|&Reverse(first)| first <= index)
+        {
             self.waiting.pop();
         }
         let header_of = cfg.loop_headed_by(block);
@@ -225,22 +261,35 @@ impl Uniformity {
         for &value in function.insts(block) {
             let inst = &function[value];
             let operands = function.operands_of(inst);
-            let is_divergent = own_divergence(function, inst)
-                .unwrap_or_else(|| operands.iter().any(|&operand| self.is_divergent_in(operand, index)));
+            let is_divergent = own_divergence(function, inst).unwrap_or_else(|| {
+                operands
+                    .iter()
+                    .any(|&operand| self.is_divergent_in(operand, index))
+            });
             let objects = match inst.op {
                 Op::PtrAdd | Op::Freeze => self.objects(operands[0]),
                 Op::SpaceCast if inst.ty.bits() == 64 => self.objects(operands[0]),
                 Op::Select => self.objects(operands[1]) | self.objects(operands[2]),
                 _ => self.objects(value),
             };
-            self.values[value.index()] = ValueFacts { block_index: index, objects, is_divergent };
+            self.values[value.index()] = ValueFacts {
+                block_index: index,
+                objects,
+                is_divergent,
+            };
         }
         let terminator = function.terminator(block);
-        let forks =
-            matches!(terminator, Terminator::Branch { cond, .. } if self.is_divergent_in(*cond, index));
+        let forks = matches!(terminator, Terminator::Branch { cond, .. } if self.is_divergent_in(*cond, index));
         self.blocks[index as usize].forks = forks;
-        let first_waiting = self.waiting.peek().map_or(u32::MAX, |&Reverse(first)| first);
-        let first_successor = terminator.edges().iter().map(|edge| cfg.index(edge.to)).min();
+        let first_waiting = self
+            .waiting
+            .peek()
+            .map_or(u32::MAX, |&Reverse(first)| first);
+        let first_successor = terminator
+            .edges()
+            .iter()
+            .map(|edge| cfg.index(edge.to))
+            .min();
         for (position, edge) in terminator.edges().iter().enumerate() {
             self.pass_arguments(function, cfg, edge, index);
             let to = cfg.index(edge.to);
@@ -255,7 +304,8 @@ impl Uniformity {
                 }
                 leaves_in_part |=
                     first_waiting < cfg.loops[id].blocks.end || self.divergent_loops[id.index()];
-                if leaves_in_part && !std::mem::replace(&mut self.divergent_loops[id.index()], true) {
+                if leaves_in_part && !std::mem::replace(&mut self.divergent_loops[id.index()], true)
+                {
                     self.is_unsettled = true;
                 }
             }
@@ -268,8 +318,9 @@ impl Uniformity {
     fn enter_loop_block(&mut self, cfg: &Cfg, id: LoopId, index: u32, is_header: bool) {
         let this = &cfg.loops[id];
         let outer = if is_header { this.parent } else { Some(id) };
-        let mut end =
-            outer.map_or(u32::MAX, |id| self.blocks[cfg.loops[id].blocks.start as usize].divergent_loop_end);
+        let mut end = outer.map_or(u32::MAX, |id| {
+            self.blocks[cfg.loops[id].blocks.start as usize].divergent_loop_end
+        });
         if is_header && self.divergent_loops[id.index()] {
             end = this.blocks.end;
             // Lanes from earlier iterations wait at the exits all through the loop.
@@ -326,12 +377,17 @@ fn whole_space(space: Space) -> AliasSet {
 fn own_divergence(function: &Function, inst: &Inst) -> Option<bool> {
     match inst.op {
         Op::Ballot | Op::ReadFirstLane | Op::ReadLane => Some(false),
-        Op::WorkItemId => {
-            Some(function.kernel.as_ref().is_none_or(|kernel| kernel.work_item_limit(inst.imm()) > 1))
-        }
-        Op::Load => {
-            matches!(function.ty(inst.args[0]).space(), Some(Space::Private | Space::Flat)).then_some(true)
-        }
+        Op::WorkItemId => Some(
+            function
+                .kernel
+                .as_ref()
+                .is_none_or(|kernel| kernel.work_item_limit(inst.imm()) > 1),
+        ),
+        Op::Load => matches!(
+            function.ty(inst.args[0]).space(),
+            Some(Space::Private | Space::Flat)
+        )
+        .then_some(true),
         Op::Atomic | Op::CompareSwap | Op::MaskCountLo | Op::MaskCountHi | Op::Opaque => Some(true),
         op => op.is_convergent().then_some(true),
     }

@@ -55,12 +55,21 @@ pub(crate) struct Clobber {
 impl Clobber {
     pub fn of(inst: &Inst, operands: &[Value], uniformity: &Uniformity) -> Clobber {
         if inst.op == Op::Call {
-            return Clobber { written: AliasSet::ALL, sees_kernel: true, sees_all: true };
+            return Clobber {
+                written: AliasSet::ALL,
+                sees_kernel: true,
+                sees_all: true,
+            };
         }
         let writes = matches!(inst.op, Op::Store | Op::Atomic | Op::CompareSwap);
-        let acquires = inst.op.immediate() == rgcn_ir::Immediate::Access && inst.access().order().acquires();
+        let acquires =
+            inst.op.immediate() == rgcn_ir::Immediate::Access && inst.access().order().acquires();
         Clobber {
-            written: if writes { uniformity.objects(operands[0]) } else { AliasSet::NONE },
+            written: if writes {
+                uniformity.objects(operands[0])
+            } else {
+                AliasSet::NONE
+            },
             sees_kernel: acquires || matches!(inst.op, Op::Barrier | Op::WaveBarrier),
             sees_all: acquires && inst.access().scope() > rgcn_ir::Scope::WorkGroup,
         }
@@ -85,18 +94,33 @@ impl Usage {
             std::mem::take(&mut self.addresses),
             std::mem::take(&mut self.loop_clobbers),
         );
-        *self = Usage { values, addresses, loop_clobbers, ..Usage::default() };
+        *self = Usage {
+            values,
+            addresses,
+            loop_clobbers,
+            ..Usage::default()
+        };
         self.values.clear();
         self.values.resize(function.value_count(), Uses::default());
         self.addresses.clear();
         self.loop_clobbers.clear();
-        self.loop_clobbers.resize(cfg.loops.len(), Clobber::default());
+        self.loop_clobbers
+            .resize(cfg.loops.len(), Clobber::default());
 
         // Backward, so that an instruction's uses are known when it comes up.
         for (index, &block) in cfg.order().iter().enumerate().rev() {
             let terminator = function.terminator(block);
-            let cond = if let Terminator::Branch { cond, .. } = terminator { Some(cond) } else { None };
-            for &value in terminator.edges().iter().flat_map(|edge| function.args(edge)).chain(cond) {
+            let cond = if let Terminator::Branch { cond, .. } = terminator {
+                Some(cond)
+            } else {
+                None
+            };
+            for &value in terminator
+                .edges()
+                .iter()
+                .flat_map(|edge| function.args(edge))
+                .chain(cond)
+            {
                 self.count(function, uniformity, value, index, true);
             }
             let (mut clobber, mut accumulator_dwords) = (Clobber::default(), 0);
@@ -105,17 +129,24 @@ impl Usage {
                 let operands = function.operands_of(inst);
                 if inst.has_effect() {
                     clobber.add(Clobber::of(inst, operands, uniformity));
-                    self.has_uniform_atomic |= inst.op == Op::Atomic && !uniformity.is_divergent(operands[0]);
+                    self.has_uniform_atomic |=
+                        inst.op == Op::Atomic && !uniformity.is_divergent(operands[0]);
                 } else if self.of(value).count == 0 {
                     continue;
                 }
                 let as_data = !self.takes_address(function, value, inst);
                 if let [first, rest @ ..] = operands {
                     self.count(function, uniformity, *first, index, as_data);
-                    rest.iter().for_each(|&operand| self.count(function, uniformity, operand, index, true));
+                    rest.iter().for_each(|&operand| {
+                        self.count(function, uniformity, operand, index, true)
+                    });
                 }
                 self.note_needs(function, value, inst, operands);
-                if inst.op == Op::Matrix && operands.get(2).is_some_and(|&c| function[c].op != Op::Matrix) {
+                if inst.op == Op::Matrix
+                    && operands
+                        .get(2)
+                        .is_some_and(|&c| function[c].op != Op::Matrix)
+                {
                     accumulator_dwords += inst.ty.dwords();
                 }
             }
@@ -133,17 +164,21 @@ impl Usage {
         }
     }
 
-    /// Whether the first operand is matched as (part of) the address of an access, and not read as it is.
+    /// Whether the first operand is matched as (part of) the address of an access, and not read as
+    /// it is.
     #[inline]
     fn takes_address(&self, function: &Function, value: Value, inst: &Inst) -> bool {
-        let adds_constant = |inst: &Inst| inst.op == Op::PtrAdd && function[inst.args[1]].op == Op::Const;
+        let adds_constant =
+            |inst: &Inst| inst.op == Op::PtrAdd && function[inst.args[1]].op == Op::Const;
         match inst.op {
             Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => true,
             Op::PtrAdd if !self.of(value).as_data => {
                 let base = &function[inst.args[0]];
                 // Only one sum is looked through to tell which hidden argument is read.
-                let is_hidden = base.op == Op::PtrAdd && function[base.args[0]].op == Op::HiddenArgPtr;
-                base.op == Op::HiddenArgPtr || adds_constant(inst) && !adds_constant(base) && !is_hidden
+                let is_hidden =
+                    base.op == Op::PtrAdd && function[base.args[0]].op == Op::HiddenArgPtr;
+                base.op == Op::HiddenArgPtr
+                    || adds_constant(inst) && !adds_constant(base) && !is_hidden
             }
             _ => false,
         }
@@ -195,7 +230,8 @@ impl Usage {
             Op::Trap => self.traps = true,
             Op::IsLocal | Op::IsPrivate => self.needs_apertures = true,
             Op::SpaceCast => {
-                self.needs_apertures |= matches!(source_space(), Some(Space::Local | Space::Private));
+                self.needs_apertures |=
+                    matches!(source_space(), Some(Space::Local | Space::Private));
                 self.inputs.flat_scratch |= source_space() == Some(Space::Private);
             }
             Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => {
@@ -217,10 +253,16 @@ impl Usage {
         }
         // The device libraries pick between a group's size and the remainder's with a select.
         let offset = &function[sum.args[1]];
-        let choices = if offset.op == Op::Select { &offset.args[1..] } else { &sum.args[1..2] };
+        let choices = if offset.op == Op::Select {
+            &offset.args[1..]
+        } else {
+            &sum.args[1..2]
+        };
         for &choice in choices {
             let start = function.constant_bits(choice);
-            let range = start.map_or(0..u64::MAX, |start| start..start.saturating_add(bytes.into()));
+            let range = start.map_or(0..u64::MAX, |start| {
+                start..start.saturating_add(bytes.into())
+            });
             self.note_hidden_bytes(range);
         }
     }
@@ -232,8 +274,14 @@ impl Usage {
             (hidden_offset::MULTIGRID_SYNC, &mut hidden.multigrid_sync),
             (hidden_offset::HEAP, &mut hidden.heap),
             (hidden_offset::DEFAULT_QUEUE, &mut hidden.default_queue),
-            (hidden_offset::COMPLETION_ACTION, &mut hidden.completion_action),
-            (hidden_offset::DYNAMIC_LDS_SIZE, &mut hidden.dynamic_lds_size),
+            (
+                hidden_offset::COMPLETION_ACTION,
+                &mut hidden.completion_action,
+            ),
+            (
+                hidden_offset::DYNAMIC_LDS_SIZE,
+                &mut hidden.dynamic_lds_size,
+            ),
             (hidden_offset::PRIVATE_BASE, &mut hidden.apertures),
             (hidden_offset::QUEUE, &mut hidden.queue),
         ];

@@ -13,7 +13,13 @@ use crate::analysis::Rejoin;
 use crate::lowering::Lowering;
 
 impl Control {
-    pub(super) fn depart(&mut self, lowering: &mut Lowering, block: Block, index: u32, waiting: WaitList) {
+    pub(super) fn depart(
+        &mut self,
+        lowering: &mut Lowering,
+        block: Block,
+        index: u32,
+        waiting: WaitList,
+    ) {
         let forks = lowering.analysis.uniformity.forks(index);
         if !forks && lowering.analysis.rejoins.is_wanted(Rejoin::Body(index)) {
             self.blocks[index as usize].saved_body_lanes = Some(lowering.save_exec());
@@ -25,7 +31,14 @@ impl Control {
                 }
                 None => lowering.mir.terminate(mir::Terminator::End),
             },
-            Terminator::Jump(_) => self.follow(lowering, EdgeId { from: block, index: 0 }, waiting),
+            Terminator::Jump(_) => self.follow(
+                lowering,
+                EdgeId {
+                    from: block,
+                    index: 0,
+                },
+                waiting,
+            ),
             Terminator::Branch { cond, .. } if forks => self.fork(lowering, block, cond, waiting),
             Terminator::Branch { cond, .. } => self.branch(lowering, block, cond, waiting),
         }
@@ -37,7 +50,9 @@ impl Control {
         let to = target_index(lowering, edge);
         self.bindings.clear();
         lowering.bind(edge.of(lowering.function), false, &mut self.bindings);
-        lowering.mir.leave(self.blocks[to as usize].body, &self.bindings);
+        lowering
+            .mir
+            .leave(self.blocks[to as usize].body, &self.bindings);
         if is_back_edge(lowering, edge) {
             self.repeat_loop(lowering, to, waiting, scalars);
         } else {
@@ -51,7 +66,11 @@ impl Control {
         let sides = edges.map(|edge| self.side(lowering, edge, waiting));
         lowering.mir.lane_branch(sides[0], sides[1]);
         lowering.mir.branch(
-            if inverted { Condition::SccZero } else { Condition::SccNonZero },
+            if inverted {
+                Condition::SccZero
+            } else {
+                Condition::SccNonZero
+            },
             sides[0],
             sides[1],
         );
@@ -76,7 +95,14 @@ impl Control {
         let block = lowering.mir.new_block();
         if !is_back_edge(lowering, edge) {
             let next = self.next_towards(waiting, to);
-            self.add_edge(next, WaveEdge::Side { block, waiting, lanes: Some(edge) });
+            self.add_edge(
+                next,
+                WaveEdge::Side {
+                    block,
+                    waiting,
+                    lanes: Some(edge),
+                },
+            );
         }
         block
     }
@@ -85,7 +111,11 @@ impl Control {
     fn fork(&mut self, lowering: &mut Lowering, block: Block, cond: Value, mut waiting: WaitList) {
         let [first, second] = [0, 1].map(|index| EdgeId { from: block, index });
         let swaps = target_index(lowering, second) < target_index(lowering, first);
-        let (stay, park) = if swaps { (second, first) } else { (first, second) };
+        let (stay, park) = if swaps {
+            (second, first)
+        } else {
+            (first, second)
+        };
         let (cond, negated) = lowering.peel_not(cond);
         let mask = lowering.mask(cond);
 
@@ -94,16 +124,28 @@ impl Control {
         let [stay_edge, park_edge] = [stay, park].map(|edge| {
             self.bindings.clear();
             lowering.bind(edge.of(lowering.function), false, &mut self.bindings);
-            lowering.mir.edge(self.blocks[target_index(lowering, edge) as usize].body, &self.bindings)
+            lowering.mir.edge(
+                self.blocks[target_index(lowering, edge) as usize].body,
+                &self.bindings,
+            )
         });
         let saved = lowering.new_mask();
-        lowering.mir.fork(mask, swaps != negated, saved, stay_edge, park_edge);
+        lowering
+            .mir
+            .fork(mask, swaps != negated, saved, stay_edge, park_edge);
         self.blocks[lowering.cfg.index(block) as usize].saved_body_lanes = Some(saved);
 
-        waiting = self.defer(lowering, waiting, target_index(lowering, park), |lowering| {
-            lowering
-                .salu(lowering.for_masks(Opcode::SXorB32, Opcode::SXorB64), &[saved.into(), lowering.exec()])
-        });
+        waiting = self.defer(
+            lowering,
+            waiting,
+            target_index(lowering, park),
+            |lowering| {
+                lowering.salu(
+                    lowering.for_masks(Opcode::SXorB32, Opcode::SXorB64),
+                    &[saved.into(), lowering.exec()],
+                )
+            },
+        );
         let to = target_index(lowering, stay);
         if is_back_edge(lowering, stay) {
             let again = lowering.mir.new_block();
@@ -116,7 +158,8 @@ impl Control {
         }
     }
 
-    /// Works out an edge's scalar arguments while its lanes are still active. A header's are kept for its entry.
+    /// Works out an edge's scalar arguments while its lanes are still active. A header's are kept
+    /// for its entry.
     fn hold_scalar_bindings(&mut self, lowering: &mut Lowering, id: EdgeId) -> Range<usize> {
         let edge = id.of(lowering.function);
         let start = self.held_bindings.len();
@@ -139,12 +182,17 @@ impl Control {
     ) -> WaitList {
         let earlier = self.lists.lanes_for(waiting, to);
         if lowering.analysis.rejoins.of(to).is_some() {
-            return if earlier.is_some() { waiting } else { self.lists.with(waiting, to, Operand::None) };
+            return if earlier.is_some() {
+                waiting
+            } else {
+                self.lists.with(waiting, to, Operand::None)
+            };
         }
         let lanes = match (lanes(lowering), earlier) {
-            (lanes, Some(earlier)) => {
-                lowering.salu(lowering.for_masks(Opcode::SOrB32, Opcode::SOrB64), &[earlier, lanes])
-            }
+            (lanes, Some(earlier)) => lowering.salu(
+                lowering.for_masks(Opcode::SOrB32, Opcode::SOrB64),
+                &[earlier, lanes],
+            ),
             (Operand::Physical(_), None) => lowering.save_exec().into(),
             (lanes, None) => lanes,
         };
@@ -170,7 +218,8 @@ impl Control {
 
     /// Goes to a block that the active lanes are not bound for.
     fn leave_lanes_behind(&mut self, lowering: &mut Lowering, next: u32, waiting: WaitList) {
-        let keeps_active_lanes = collects_lanes(lowering, next) || self.lists.first(waiting) != Some(next);
+        let keeps_active_lanes =
+            collects_lanes(lowering, next) || self.lists.first(waiting) != Some(next);
         if lowering.analysis.rejoins.of(next).is_none() && keeps_active_lanes {
             lowering.move_mask(lowering.exec(), NO_LANES);
         }
@@ -187,7 +236,15 @@ impl Control {
     ) {
         let from = lowering.mir.current_block();
         lowering.mir.jump(self.blocks[to as usize].body, &[]);
-        self.add_edge(to, WaveEdge::Jump { from, waiting, bindings, may_be_empty });
+        self.add_edge(
+            to,
+            WaveEdge::Jump {
+                from,
+                waiting,
+                bindings,
+                may_be_empty,
+            },
+        );
     }
 
     fn repeat_loop(
@@ -200,10 +257,14 @@ impl Control {
         let state = &self.blocks[header as usize];
         let (body, at_start) = (state.body, state.waiting_at_start);
         self.bindings.clear();
-        self.bindings.extend_from_slice(&self.held_bindings[scalars]);
+        self.bindings
+            .extend_from_slice(&self.held_bindings[scalars]);
         // Every parameter is bound, even to itself.
         let id = lowering.cfg.loop_of(lowering.cfg.order()[header as usize]);
-        for exit in id.into_iter().flat_map(|id| lowering.analysis.uniformity.divergent_exits(id)) {
+        for exit in id
+            .into_iter()
+            .flat_map(|id| lowering.analysis.uniformity.divergent_exits(id))
+        {
             let param = self.lists.lanes_for(at_start, exit).and_then(Operand::vreg);
             if let Some((param, lanes)) = param.zip(self.lists.lanes_for(waiting, exit)) {
                 self.bindings.push(mir::Binding::new(param, lanes));

@@ -23,19 +23,27 @@ impl Lowering<'_> {
         }
     }
 
-    /// The bank of a matrix result that reaches this parameter, so that an accumulator stays where it is.
+    /// The bank of a matrix result that reaches this parameter, so that an accumulator stays where
+    /// it is.
     fn accumulator_bank(&self, block: Block, position: usize) -> Option<Bank> {
         let args = self
             .cfg
             .predecessors(block)
             .iter()
             .map(|edge| self.function.args(edge.of(self.function))[position]);
-        args.filter_map(|arg| self.defined_by(arg, Op::Matrix)).map(|_| self.matrix_result_bank()).next()
+        args.filter_map(|arg| self.defined_by(arg, Op::Matrix))
+            .map(|_| self.matrix_result_bank())
+            .next()
     }
 
     /// Appends the edge's bindings for the parameters in SGPRs, or for the others.
     pub(super) fn bind(&mut self, edge: &Edge, scalar: bool, bindings: &mut Vec<Binding>) {
-        for (&param, &arg) in self.function.params(edge.to).iter().zip(self.function.args(edge)) {
+        for (&param, &arg) in self
+            .function
+            .params(edge.to)
+            .iter()
+            .zip(self.function.args(edge))
+        {
             if self.is_vector(param) != scalar
                 && self.is_used(param)
                 && let Some(register) = self.operand(param).vreg()

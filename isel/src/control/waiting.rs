@@ -1,7 +1,8 @@
-//! Maps from the blocks that lanes are waiting for to their masks. They are never changed, so edges share them.
+//! Maps from the blocks that lanes are waiting for to their masks. They are never changed, so edges
+//! share them.
 //!
-//! Each is a binary trie over the blocks' places in the order. A change copies one path, and a comparison skips what
-//! two maps share, so neither depends on how many blocks are awaited.
+//! Each is a binary trie over the blocks' places in the order. A change copies one path, and a
+//! comparison skips what two maps share, so neither depends on how many blocks are awaited.
 
 use rgcn_isa::mir::Operand;
 
@@ -30,7 +31,10 @@ impl WaitLists {
     }
 
     fn sides(&self, list: WaitList) -> [WaitList; 2] {
-        self.branches.get(list.0 as usize).copied().unwrap_or([WaitList::EMPTY; 2])
+        self.branches
+            .get(list.0 as usize)
+            .copied()
+            .unwrap_or([WaitList::EMPTY; 2])
     }
 
     /// The earliest block.
@@ -55,15 +59,28 @@ impl WaitLists {
     /// The map with these lanes for a block, in place of any that it had.
     pub fn with(&mut self, list: WaitList, block_index: u32, lanes: Operand) -> WaitList {
         self.masks.push(lanes);
-        self.with_leaf(list, self.levels, block_index, WaitList(self.masks.len() as u32 - 1))
+        self.with_leaf(
+            list,
+            self.levels,
+            block_index,
+            WaitList(self.masks.len() as u32 - 1),
+        )
     }
 
     pub fn without(&mut self, list: WaitList, block_index: u32) -> WaitList {
         self.with_leaf(list, self.levels, block_index, WaitList::EMPTY)
     }
 
-    fn with_leaf(&mut self, list: WaitList, levels: u32, block_index: u32, leaf: WaitList) -> WaitList {
-        let Some(level) = levels.checked_sub(1) else { return leaf };
+    fn with_leaf(
+        &mut self,
+        list: WaitList,
+        levels: u32,
+        block_index: u32,
+        leaf: WaitList,
+    ) -> WaitList {
+        let Some(level) = levels.checked_sub(1) else {
+            return leaf;
+        };
         let (mut sides, side) = (self.sides(list), (block_index >> level & 1) as usize);
         sides[side] = self.with_leaf(sides[side], level, block_index, leaf);
         if sides == [WaitList::EMPTY; 2] {
@@ -78,13 +95,20 @@ impl WaitLists {
         self.differences_below(lists, self.levels, 0, found);
     }
 
-    fn differences_below(&self, [a, b]: [WaitList; 2], levels: u32, prefix: u32, found: &mut Vec<u32>) {
+    fn differences_below(
+        &self,
+        [a, b]: [WaitList; 2],
+        levels: u32,
+        prefix: u32,
+        found: &mut Vec<u32>,
+    ) {
         if a == b {
             return;
         }
         let Some(level) = levels.checked_sub(1) else {
-            return found
-                .extend((self.masks.get(a.0 as usize) != self.masks.get(b.0 as usize)).then_some(prefix));
+            return found.extend(
+                (self.masks.get(a.0 as usize) != self.masks.get(b.0 as usize)).then_some(prefix),
+            );
         };
         for side in 0..2 {
             let pair = [self.sides(a)[side], self.sides(b)[side]];
@@ -101,8 +125,9 @@ mod tests {
     fn a_change_leaves_the_old_map_and_shows_as_the_only_difference() {
         let mut lists = WaitLists::default();
         lists.reset(100);
-        let old =
-            (3..100).step_by(3).fold(WaitList::EMPTY, |list, at| lists.with(list, at, Operand::imm(at)));
+        let old = (3..100).step_by(3).fold(WaitList::EMPTY, |list, at| {
+            lists.with(list, at, Operand::imm(at))
+        });
         let changed = lists.with(old, 60, Operand::imm(0));
         let same_mask = lists.with(changed, 99, Operand::imm(99));
         let new = lists.without(same_mask, 3);
@@ -115,6 +140,11 @@ mod tests {
         let mut found = Vec::new();
         lists.differences([old, new], &mut found);
         assert_eq!(found, [3, 60]);
-        assert!((6..100).step_by(3).fold(new, |list, at| lists.without(list, at)) == WaitList::EMPTY);
+        assert!(
+            (6..100)
+                .step_by(3)
+                .fold(new, |list, at| lists.without(list, at))
+                == WaitList::EMPTY
+        );
     }
 }

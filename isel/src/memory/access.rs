@@ -23,11 +23,46 @@ const LOADS: [[Opcode; 8]; 5] = [
 
 /// By [`Family`]: 1, 2, 4, 8, 12 and 16 bytes.
 const STORES: [[Opcode; 6]; 5] = [
-    [DsStoreB8, DsStoreB16, DsStoreB32, DsStoreB64, DsStoreB96, DsStoreB128],
-    [FlatStoreB8, FlatStoreB16, FlatStoreB32, FlatStoreB64, FlatStoreB96, FlatStoreB128],
-    [GlobalStoreB8, GlobalStoreB16, GlobalStoreB32, GlobalStoreB64, GlobalStoreB96, GlobalStoreB128],
-    [ScratchStoreB8, ScratchStoreB16, ScratchStoreB32, ScratchStoreB64, ScratchStoreB96, ScratchStoreB128],
-    [BufferStoreB8, BufferStoreB16, BufferStoreB32, BufferStoreB64, BufferStoreB96, BufferStoreB128],
+    [
+        DsStoreB8,
+        DsStoreB16,
+        DsStoreB32,
+        DsStoreB64,
+        DsStoreB96,
+        DsStoreB128,
+    ],
+    [
+        FlatStoreB8,
+        FlatStoreB16,
+        FlatStoreB32,
+        FlatStoreB64,
+        FlatStoreB96,
+        FlatStoreB128,
+    ],
+    [
+        GlobalStoreB8,
+        GlobalStoreB16,
+        GlobalStoreB32,
+        GlobalStoreB64,
+        GlobalStoreB96,
+        GlobalStoreB128,
+    ],
+    [
+        ScratchStoreB8,
+        ScratchStoreB16,
+        ScratchStoreB32,
+        ScratchStoreB64,
+        ScratchStoreB96,
+        ScratchStoreB128,
+    ],
+    [
+        BufferStoreB8,
+        BufferStoreB16,
+        BufferStoreB32,
+        BufferStoreB64,
+        BufferStoreB96,
+        BufferStoreB128,
+    ],
 ];
 
 /// By [`Family`]: the byte and the half that start at bit 16.
@@ -50,7 +85,11 @@ struct Piece {
 
 impl Piece {
     fn size_class(self) -> usize {
-        if self.bytes < 4 { self.bytes as usize - 1 } else { 1 + self.bytes as usize / 4 }
+        if self.bytes < 4 {
+            self.bytes as usize - 1
+        } else {
+            1 + self.bytes as usize / 4
+        }
     }
 
     fn dwords(self) -> std::ops::Range<usize> {
@@ -76,8 +115,16 @@ impl Lowering<'_> {
             (Space::Private, _) if self.family(space) == Family::Buffer => 4,
             _ => 16,
         };
-        let bytes = if left >= 4 { left.min(widest) & !3 } else { left.min(2) };
-        Piece { start, bytes, is_paired: space == Space::Local && bytes >= 8 && align < bytes }
+        let bytes = if left >= 4 {
+            left.min(widest) & !3
+        } else {
+            left.min(2)
+        };
+        Piece {
+            start,
+            bytes,
+            is_paired: space == Space::Local && bytes >= 8 && align < bytes,
+        }
     }
 
     fn piece_address(&mut self, pointer: Value, piece: Piece) -> Address {
@@ -86,7 +133,10 @@ impl Lowering<'_> {
         }
         // The two offsets count elements, in eight bits each.
         let element = piece.bytes / 2;
-        let range = OffsetRange { min: 0, max: 128 * element as i32 - 1 };
+        let range = OffsetRange {
+            min: 0,
+            max: 128 * element as i32 - 1,
+        };
         let (mut base, mut offset) = self.local_address(pointer, piece.start, range);
         if offset % i64::from(element) != 0 {
             (base, offset) = (self.add(base, Operand::imm(offset as u32)), 0);
@@ -118,7 +168,9 @@ impl Lowering<'_> {
             let opcode = match (piece.is_paired, piece.bytes) {
                 (true, 8) => DsLoad2addrB32,
                 (true, _) => DsLoad2addrB64,
-                _ => LOADS[address.family as usize][piece.size_class() + if signed { 6 } else { 0 }],
+                _ => {
+                    LOADS[address.family as usize][piece.size_class() + if signed { 6 } else { 0 }]
+                }
             };
             let span = piece.dwords();
             let is_third_byte = !start.is_multiple_of(4);
@@ -128,12 +180,17 @@ impl Lowering<'_> {
                 result.part(span.start as u8, span.len() as u8)
             };
             let load = self.mir.push(opcode, &[def.into()], &address.sources);
-            load.set_mods(address.mods.with_cache(protocol.cache)).set_order(order);
+            load.set_mods(address.mods.with_cache(protocol.cache))
+                .set_order(order);
             third_byte = is_third_byte.then_some(def);
             start += piece.bytes;
         }
         protocol.after(self.mir);
-        self.define_narrow(value, result, if signed { Upper::Sign } else { Upper::Zero });
+        self.define_narrow(
+            value,
+            result,
+            if signed { Upper::Sign } else { Upper::Zero },
+        );
         if let Some(byte) = third_byte {
             let mut dwords = self.dwords(value);
             dwords[total as usize / 4] = self.join(dwords[total as usize / 4], byte.into(), 16);
@@ -143,7 +200,9 @@ impl Lowering<'_> {
 
     fn stored_high_half(&mut self, value: Value) -> Option<Operand> {
         let fits = self.ty(value).bits() <= 16 && self.target.has(Feature::D16LoadStore);
-        fits.then(|| self.origin(value)).filter(|&(_, start)| start == 16).map(|(dword, _)| self.vgpr(dword))
+        fits.then(|| self.origin(value))
+            .filter(|&(_, start)| start == 16)
+            .map(|(dword, _)| self.vgpr(dword))
     }
 
     pub fn select_store(&mut self, store: Value, inst: &Inst) {
@@ -162,10 +221,15 @@ impl Lowering<'_> {
             let mut address = self.piece_address(pointer, piece);
             let data = &dwords[piece.dwords()];
             let opcode = if piece.is_paired {
-                address
-                    .sources
-                    .extend(data.chunks(data.len() / 2).map(|half| self.tuple(Bank::Vgpr, half).into()));
-                if piece.bytes == 8 { DsStore2addrB32 } else { DsStore2addrB64 }
+                address.sources.extend(
+                    data.chunks(data.len() / 2)
+                        .map(|half| self.tuple(Bank::Vgpr, half).into()),
+                );
+                if piece.bytes == 8 {
+                    DsStore2addrB32
+                } else {
+                    DsStore2addrB64
+                }
             } else if let Some(dword) = self.stored_high_half(value) {
                 address.sources.push(dword);
                 HIGH_STORES[address.family as usize][piece.size_class()]
@@ -182,7 +246,9 @@ impl Lowering<'_> {
                 STORES[address.family as usize][piece.size_class()]
             };
             let store = self.mir.push(opcode, &[], &address.sources);
-            store.set_mods(address.mods.with_cache(protocol.cache)).set_order(order);
+            store
+                .set_mods(address.mods.with_cache(protocol.cache))
+                .set_order(order);
             start += piece.bytes;
         }
         protocol.after(self.mir);

@@ -9,7 +9,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::lowering::Lowering;
 use crate::values::{Derived, is_vector};
 
-/// The last dword of a descriptor for `addr64`: a 32-bit data format, and translation through the host's page tables.
+/// The last dword of a descriptor for `addr64`: a 32-bit data format, and translation through the
+/// host's page tables.
 const ADDR64_DESCRIPTOR_FORMAT: u32 = 0x0100_f000;
 
 const ZERO: Operand = Operand::imm(0);
@@ -33,12 +34,27 @@ pub(super) struct Address {
 
 impl Address {
     fn new(family: Family, sources: &[Operand], offset: i64) -> Address {
-        Address { family, sources: sources.into(), mods: Modifiers::NONE.with_offset(offset as i32) }
+        Address {
+            family,
+            sources: sources.into(),
+            mods: Modifiers::NONE.with_offset(offset as i32),
+        }
     }
 
-    fn buffer(vector: Operand, addressing: BufferAddressing, scalars: [Operand; 2], offset: i64) -> Address {
-        let mods = Modifiers::NONE.with_offset(offset as i32).with_addressing(addressing);
-        Address { family: Family::Buffer, sources: smallvec![vector, scalars[0], scalars[1]], mods }
+    fn buffer(
+        vector: Operand,
+        addressing: BufferAddressing,
+        scalars: [Operand; 2],
+        offset: i64,
+    ) -> Address {
+        let mods = Modifiers::NONE
+            .with_offset(offset as i32)
+            .with_addressing(addressing);
+        Address {
+            family: Family::Buffer,
+            sources: smallvec![vector, scalars[0], scalars[1]],
+            mods,
+        }
     }
 }
 
@@ -47,14 +63,19 @@ impl Address {
 pub(super) struct Displaced {
     pub base: Value,
     pub offset: i64,
-    /// Whether the hardware can take the base by itself: a flat one must lie in the object, or it could be in another
-    /// aperture, and a private one must not have wrapped below zero.
+    /// Whether the hardware can take the base by itself: a flat one must lie in the object, or it
+    /// could be in another aperture, and a private one must not have wrapped below zero.
     pub base_is_valid: bool,
 }
 
-/// Splits an offset into a part to add to the base and one for the instruction. Nearby offsets share the first.
+/// Splits an offset into a part to add to the base and one for the instruction. Nearby offsets
+/// share the first.
 pub(super) fn split_offset(offset: i64, range: OffsetRange) -> (i64, i64) {
-    let immediate = if range.contains(offset) { offset } else { offset.rem_euclid(i64::from(range.max) + 1) };
+    let immediate = if range.contains(offset) {
+        offset
+    } else {
+        offset.rem_euclid(i64::from(range.max) + 1)
+    };
     (offset.wrapping_sub(immediate), immediate)
 }
 
@@ -80,7 +101,11 @@ impl Lowering<'_> {
                 base_is_valid,
             };
         }
-        Displaced { base: pointer, offset: 0, base_is_valid: true }
+        Displaced {
+            base: pointer,
+            offset: 0,
+            base_is_valid: true,
+        }
     }
 
     pub(super) fn family(&self, space: Space) -> Family {
@@ -131,7 +156,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn wide_address(&mut self, family: Family, base: Value, (excess, offset): (i64, i64)) -> Address {
+    fn wide_address(
+        &mut self,
+        family: Family,
+        base: Value,
+        (excess, offset): (i64, i64),
+    ) -> Address {
         if family == Family::Global
             && let Some((scalar, index)) = self.scalar_base(base)
         {
@@ -149,7 +179,11 @@ impl Lowering<'_> {
             return Address::new(family, &[base, Operand::None], offset);
         }
         let descriptor = self.derived(Derived::GlobalDescriptor, |this| {
-            this.tuple(Bank::Sgpr, &[ZERO, ZERO, ZERO, Operand::imm(ADDR64_DESCRIPTOR_FORMAT)]).into()
+            this.tuple(
+                Bank::Sgpr,
+                &[ZERO, ZERO, ZERO, Operand::imm(ADDR64_DESCRIPTOR_FORMAT)],
+            )
+            .into()
         });
         Address::buffer(base, BufferAddressing::Addr64, [descriptor, ZERO], offset)
     }
@@ -160,18 +194,27 @@ impl Lowering<'_> {
             return Some((self.operand(pointer), ZERO));
         }
         let sum = self.defined_by(pointer, Op::PtrAdd)?;
-        self.has_scalar_base(sum).then(|| (self.operand(sum.args[0]), self.dword(sum.args[1], 0)))
+        self.has_scalar_base(sum)
+            .then(|| (self.operand(sum.args[0]), self.dword(sum.args[1], 0)))
     }
 
     /// Whether `global_*` can take the two operands of a `ptradd` as they are.
     pub fn has_scalar_base(&mut self, sum: &Inst) -> bool {
-        sum.ty.space().is_some_and(|space| self.family(space) == Family::Global)
+        sum.ty
+            .space()
+            .is_some_and(|space| self.family(space) == Family::Global)
             && !self.is_vector(sum.args[0])
             && self.dword(sum.args[1], 1) == ZERO
     }
 
-    /// A VGPR and an offset within `range`. The hardware's sum wraps, so the first need not be an address itself.
-    pub(super) fn local_address(&mut self, pointer: Value, piece: u32, range: OffsetRange) -> (Operand, i64) {
+    /// A VGPR and an offset within `range`. The hardware's sum wraps, so the first need not be an
+    /// address itself.
+    pub(super) fn local_address(
+        &mut self,
+        pointer: Value,
+        piece: u32,
+        range: OffsetRange,
+    ) -> (Operand, i64) {
         let (base, offset) = self.local_parts(pointer, piece);
         let (excess, offset) = split_offset(offset, range);
         let base = self.offset_dword(base, excess);
@@ -199,7 +242,9 @@ impl Lowering<'_> {
         if offset == 0 {
             return base;
         }
-        self.derived(Derived::Sum(base, offset), |this| this.add(base, Operand::imm(offset as u32)))
+        self.derived(Derived::Sum(base, offset), |this| {
+            this.add(base, Operand::imm(offset as u32))
+        })
     }
 
     fn private_address(&mut self, pointer: Displaced, piece: u32) -> Address {
@@ -230,7 +275,10 @@ impl Lowering<'_> {
                 (
                     base,
                     split_checked(
-                        Displaced { base_is_valid: pointer.base_is_valid || wraps, ..pointer },
+                        Displaced {
+                            base_is_valid: pointer.base_is_valid || wraps,
+                            ..pointer
+                        },
                         piece,
                         range,
                     ),
@@ -240,12 +288,20 @@ impl Lowering<'_> {
         let base = self.offset_dword(base, excess);
         let descriptor = [Reg::sgpr(0, 4).into(), ZERO];
         match family {
-            Family::Scratch if base == ZERO => Address::new(family, &[Operand::None, Operand::None], offset),
-            Family::Scratch if is_vector(base) => Address::new(family, &[base, Operand::None], offset),
-            Family::Scratch => {
-                Address::new(family, &[Operand::None, self.in_bank(base, Bank::Sgpr, 1).into()], offset)
+            Family::Scratch if base == ZERO => {
+                Address::new(family, &[Operand::None, Operand::None], offset)
             }
-            _ if base == ZERO => Address::buffer(Operand::None, BufferAddressing::Off, descriptor, offset),
+            Family::Scratch if is_vector(base) => {
+                Address::new(family, &[base, Operand::None], offset)
+            }
+            Family::Scratch => Address::new(
+                family,
+                &[Operand::None, self.in_bank(base, Bank::Sgpr, 1).into()],
+                offset,
+            ),
+            _ if base == ZERO => {
+                Address::buffer(Operand::None, BufferAddressing::Off, descriptor, offset)
+            }
             _ => Address::buffer(self.vgpr(base), BufferAddressing::Offen, descriptor, offset),
         }
     }
@@ -255,16 +311,20 @@ impl Lowering<'_> {
         if let Some(bits) = offset.constant() {
             return (ZERO, bits as i64);
         }
-        let sum = self.defined_by(pointer, Op::BufferPtr).map(|inst| &self.function[inst.args[1]]);
-        let sum =
-            sum.filter(|sum| sum.op == Op::Add || sum.op == Op::Or && sum.flags.contains(Flags::DISJOINT));
+        let sum = self
+            .defined_by(pointer, Op::BufferPtr)
+            .map(|inst| &self.function[inst.args[1]]);
+        let sum = sum.filter(|sum| {
+            sum.op == Op::Add || sum.op == Op::Or && sum.flags.contains(Flags::DISJOINT)
+        });
         match sum.and_then(|sum| Some((sum.args[0], self.function.constant_bits(sum.args[1])?))) {
             Some((base, bits)) => (self.operand(base), (bits as i32).into()),
             None => (offset, 0),
         }
     }
 
-    /// The range check covers the vector and the immediate offset, so nothing moves from those to the scalar one.
+    /// The range check covers the vector and the immediate offset, so nothing moves from those to
+    /// the scalar one.
     fn buffer_address(&mut self, mut pointer: Value, piece: u32) -> Address {
         let mut peel = |this: &mut Self, op| {
             this.defined_by(pointer, op).map(|inst| {
@@ -272,7 +332,10 @@ impl Lowering<'_> {
                 inst.args[1]
             })
         };
-        let (index, scalar_offset) = (peel(self, Op::BufferIndex), peel(self, Op::BufferScalarOffset));
+        let (index, scalar_offset) = (
+            peel(self, Op::BufferIndex),
+            peel(self, Op::BufferScalarOffset),
+        );
         let displaced = self.displaced(pointer);
         let parts = self.dwords(displaced.base);
         let descriptor = self.tuple(Bank::Sgpr, &parts[..4]).into();
@@ -283,13 +346,20 @@ impl Lowering<'_> {
         let (base, constant) = self.buffer_offset(displaced.base, parts[4]);
         let range = self.target.buffer_offsets();
         let total = constant + displaced.offset + i64::from(piece);
-        let (excess, offset) = if total < 0 { (total, 0) } else { split_offset(total, range) };
+        let (excess, offset) = if total < 0 {
+            (total, 0)
+        } else {
+            split_offset(total, range)
+        };
         let base = self.offset_dword(base, excess);
         let (vector, addressing) = match (index.map(|index| self.operand(index)), base) {
             (None, ZERO) => (Operand::None, BufferAddressing::Off),
             (None, _) => (self.vgpr(base), BufferAddressing::Offen),
             (Some(index), ZERO) => (self.vgpr(index), BufferAddressing::Idxen),
-            (Some(index), _) => (self.tuple(Bank::Vgpr, &[index, base]).into(), BufferAddressing::Bothen),
+            (Some(index), _) => (
+                self.tuple(Bank::Vgpr, &[index, base]).into(),
+                BufferAddressing::Bothen,
+            ),
         };
         Address::buffer(vector, addressing, [descriptor, scalar_offset], offset)
     }

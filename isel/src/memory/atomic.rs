@@ -1,6 +1,7 @@
 //! Atomic read-modify-write operations, fences and barriers.
 //!
-//! Requires that the optimiser has expanded every atomic that is not [native](rgcn_ir::AtomicUse::is_native).
+//! Requires that the optimiser has expanded every atomic that is not
+//! [native](rgcn_ir::AtomicUse::is_native).
 
 use rgcn_gpus::{Feature, Generation};
 use rgcn_ir::{Access, AtomicOp, Inst, Op, Space, Type, Value};
@@ -107,25 +108,47 @@ impl Lowering<'_> {
         let mut address = self.address(pointer, 0);
         match *operands {
             [_, expected, new] if family == Family::Ds => {
-                address.sources.extend([new, expected].map(|data| self.register(data, Bank::Vgpr).into()));
+                address
+                    .sources
+                    .extend([new, expected].map(|data| self.register(data, Bank::Vgpr).into()));
             }
             [_, expected, new] => {
                 let mut dwords = self.dwords(new);
                 dwords.extend(self.dwords(expected));
                 address.sources.push(self.tuple(Bank::Vgpr, &dwords).into());
             }
-            _ => address.sources.push(self.register(operands[1], Bank::Vgpr).into()),
+            _ => address
+                .sources
+                .push(self.register(operands[1], Bank::Vgpr).into()),
         }
-        let result = if returns { self.new_register(Bank::Vgpr, inst.ty).into() } else { Operand::None };
+        let result = if returns {
+            self.new_register(Bank::Vgpr, inst.ty).into()
+        } else {
+            Operand::None
+        };
         // A buffer atomic leaves the old value where its data was.
         let is_in_place = returns && family == Family::Buffer;
-        let tie = if is_in_place { Tie::Source(address.sources.len() as u8 - 1) } else { Tie::None };
+        let tie = if is_in_place {
+            Tie::Source(address.sources.len() as u8 - 1)
+        } else {
+            Tie::None
+        };
 
-        let protocol = Protocol::of(Operation::Atomic { returns }, space, inst.access(), self.target);
+        let protocol = Protocol::of(
+            Operation::Atomic { returns },
+            space,
+            inst.access(),
+            self.target,
+        );
         let order = protocol.order(Order::Write(self.reach(pointer)));
         protocol.before(self.mir);
-        let atomic = self.mir.push(opcode, &[result][..returns.into()], &address.sources);
-        atomic.set_mods(address.mods.with_cache(protocol.cache)).set_order(order).set_tie(tie);
+        let atomic = self
+            .mir
+            .push(opcode, &[result][..returns.into()], &address.sources);
+        atomic
+            .set_mods(address.mods.with_cache(protocol.cache))
+            .set_order(order)
+            .set_tie(tie);
         protocol.after(self.mir);
         if returns {
             self.define(value, result);
@@ -134,7 +157,8 @@ impl Lowering<'_> {
 
     pub fn select_fence(&mut self, access: Access) {
         let protocol = Protocol::of(Operation::Fence, Space::Flat, access, self.target);
-        // Even a fence that takes no instruction keeps the scheduler from moving accesses across it.
+        // Even a fence that takes no instruction keeps the scheduler from moving accesses across
+        // it.
         self.mir.wait(Pending::NONE);
         protocol.before(self.mir);
         protocol.after(self.mir);
@@ -146,10 +170,17 @@ impl Lowering<'_> {
             self.mir.wait(Pending::NONE);
         } else if self.target.has(Feature::SplitBarriers) {
             self.mir
-                .push(SBarrierSignal, &[], &[Operand::imm(WORK_GROUP_BARRIER as u32)])
+                .push(
+                    SBarrierSignal,
+                    &[],
+                    &[Operand::imm(WORK_GROUP_BARRIER as u32)],
+                )
                 .set_order(Order::Ordered);
             let mods = Modifiers::NONE.with_simm16(WORK_GROUP_BARRIER as u16);
-            self.mir.push(SBarrierWait, &[], &[]).set_mods(mods).set_order(Order::Ordered);
+            self.mir
+                .push(SBarrierWait, &[], &[])
+                .set_mods(mods)
+                .set_order(Order::Ordered);
         } else {
             self.mir.push(SBarrier, &[], &[]).set_order(Order::Ordered);
         }

@@ -1,8 +1,8 @@
 //! The memory model: the cache bits of an access, and the waits and cache operations around it.
 //!
-//! A release writes back what the scope cannot see yet and waits for everything before it. An acquire waits for its
-//! own access and then invalidates the caches that lie inside the scope. The waves of a work-group share one vector
-//! cache, except in RDNA's WGP mode, where they span two.
+//! A release writes back what the scope cannot see yet and waits for everything before it. An
+//! acquire waits for its own access and then invalidates the caches that lie inside the scope. The
+//! waves of a work-group share one vector cache, except in RDNA's WGP mode, where they span two.
 
 use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
@@ -39,12 +39,22 @@ impl Protocol {
         if access.is_plain() && !access.has(Access::NONTEMPORAL) && access.cache_bits() == 0 {
             return Self::default();
         }
-        Model { operation, space, access, target }.protocol()
+        Model {
+            operation,
+            space,
+            access,
+            target,
+        }
+        .protocol()
     }
 
     /// What keeps the instruction in its place, given what would keep a plain one.
     pub fn order(&self, plain: Order) -> Order {
-        if self.is_ordered { Order::Ordered } else { plain }
+        if self.is_ordered {
+            Order::Ordered
+        } else {
+            plain
+        }
     }
 
     #[inline]
@@ -56,7 +66,9 @@ impl Protocol {
     #[inline]
     pub fn after(&self, function: &mut Function) {
         wait(function, self.wait_after);
-        self.invalidations.into_iter().for_each(|invalidation| control_cache(function, invalidation));
+        self.invalidations
+            .into_iter()
+            .for_each(|invalidation| control_cache(function, invalidation));
     }
 }
 
@@ -68,7 +80,10 @@ fn wait(function: &mut Function, pending: Pending) {
 
 fn control_cache(function: &mut Function, operation: CacheOperation) {
     if let Some((opcode, cache)) = operation {
-        function.push(opcode, &[], &[]).set_mods(Modifiers::NONE.with_cache(cache)).set_order(Order::Ordered);
+        function
+            .push(opcode, &[], &[])
+            .set_mods(Modifiers::NONE.with_cache(cache))
+            .set_order(Order::Ordered);
     }
 }
 
@@ -85,8 +100,16 @@ struct Model {
 
 impl Model {
     fn protocol(&self) -> Protocol {
-        let Self { operation, access, target, .. } = *self;
-        let mut protocol = Protocol { is_ordered: !access.is_plain(), ..Protocol::default() };
+        let Self {
+            operation,
+            access,
+            target,
+            ..
+        } = *self;
+        let mut protocol = Protocol {
+            is_ordered: !access.is_plain(),
+            ..Protocol::default()
+        };
         if access.order() != MemoryOrder::NotAtomic {
             self.add_ordering(&mut protocol);
         }
@@ -94,7 +117,8 @@ impl Model {
             return protocol;
         }
         protocol.cache = self.requested_bits();
-        if access.order() != MemoryOrder::NotAtomic || matches!(operation, Operation::Atomic { .. }) {
+        if access.order() != MemoryOrder::NotAtomic || matches!(operation, Operation::Atomic { .. })
+        {
             protocol.cache |= self.atomic_bits();
             return protocol;
         }
@@ -102,7 +126,8 @@ impl Model {
             protocol.cache |= self.volatile_bits();
             protocol.wait_after = self.own_kind();
         }
-        if access.has(Access::NONTEMPORAL) && (!access.has(Access::VOLATILE) || target.generation() >= Gfx12)
+        if access.has(Access::NONTEMPORAL)
+            && (!access.has(Access::VOLATILE) || target.generation() >= Gfx12)
         {
             protocol.cache |= self.nontemporal_bits();
         }
@@ -137,17 +162,24 @@ impl Model {
     }
 
     fn add_ordering(&self, protocol: &mut Protocol) {
-        let Self { operation, space, access, target } = *self;
+        let Self {
+            operation,
+            space,
+            access,
+            target,
+        } = *self;
         // A wave sees its own accesses in order.
         if self.scope() < Scope::WorkGroup {
             return;
         }
         let order = access.order();
-        let (orders_global, orders_local) =
-            (!access.has(Access::SKIPS_GLOBAL), !access.has(Access::SKIPS_LOCAL));
+        let (orders_global, orders_local) = (
+            !access.has(Access::SKIPS_GLOBAL),
+            !access.has(Access::SKIPS_LOCAL),
+        );
         // From RDNA on, even one cache may serve the accesses of different waves out of order.
-        let waits_for_global =
-            orders_global && (self.spans_caches() || target.generation() >= Gfx10 && order.releases());
+        let waits_for_global = orders_global
+            && (self.spans_caches() || target.generation() >= Gfx10 && order.releases());
 
         if order.releases() {
             // A scalar load must not see what another wave stores after the release.
@@ -161,11 +193,15 @@ impl Model {
         }
         if order.acquires() && operation != Operation::Store {
             protocol.wait_after = when(waits_for_global && space != Space::Local, self.own_kind())
-                | when(orders_local && matches!(space, Space::Local | Space::Flat), Pending::LDS);
+                | when(
+                    orders_local && matches!(space, Space::Local | Space::Flat),
+                    Pending::LDS,
+                );
             if orders_global && self.spans_caches() {
                 protocol.invalidations = self.invalidations();
                 // A load in flight could put old data back into the cache.
-                protocol.wait_after = protocol.wait_after | when(target.generation() < Gfx12, Pending::LOADS);
+                protocol.wait_after =
+                    protocol.wait_after | when(target.generation() < Gfx12, Pending::LOADS);
             }
         }
     }
@@ -173,12 +209,16 @@ impl Model {
     fn write_back(&self) -> CacheOperation {
         let target = self.target;
         match self.scope() {
-            Scope::System if target.generation() >= Gfx12 => Some((Opcode::GlobalWb, Cache::SCOPE_SYS)),
+            Scope::System if target.generation() >= Gfx12 => {
+                Some((Opcode::GlobalWb, Cache::SCOPE_SYS))
+            }
             // CDNA 3 has several L2 caches in one agent.
             Scope::System | Scope::Agent if target.has(Feature::Gfx940Insts) => {
                 Some((Opcode::BufferWbl2, self.scope_bits()))
             }
-            Scope::System if target.has(Feature::Gfx90aInsts) => Some((Opcode::BufferWbl2, Cache::empty())),
+            Scope::System if target.has(Feature::Gfx90aInsts) => {
+                Some((Opcode::BufferWbl2, Cache::empty()))
+            }
             _ => None,
         }
     }
@@ -189,12 +229,18 @@ impl Model {
         let plain = |opcode, is_needed: bool| is_needed.then_some((opcode, Cache::empty()));
         match target.generation() {
             Gfx12 => [Some((Opcode::GlobalInv, self.scope_bits())), None],
-            Gfx10 | Gfx11 => {
-                [plain(Opcode::BufferGl1Inv, scope >= Scope::Agent), plain(Opcode::BufferGl0Inv, true)]
+            Gfx10 | Gfx11 => [
+                plain(Opcode::BufferGl1Inv, scope >= Scope::Agent),
+                plain(Opcode::BufferGl0Inv, true),
+            ],
+            _ if target.has(Feature::Gfx940Insts) => {
+                [Some((Opcode::BufferInv, self.scope_bits())), None]
             }
-            _ if target.has(Feature::Gfx940Insts) => [Some((Opcode::BufferInv, self.scope_bits())), None],
             Gfx7 | Gfx8 | Gfx9 => [
-                plain(Opcode::BufferInvl2, scope == Scope::System && target.has(Feature::Gfx90aInsts)),
+                plain(
+                    Opcode::BufferInvl2,
+                    scope == Scope::System && target.has(Feature::Gfx90aInsts),
+                ),
                 plain(Opcode::BufferWbinvl1Vol, true),
             ],
         }
@@ -220,7 +266,9 @@ impl Model {
         match self.operation {
             _ if target.generation() >= Gfx12 => self.scope_bits(),
             // The other bit says whether the old value is returned.
-            Operation::Atomic { .. } if target.has(Feature::Gfx940Insts) && scope == Scope::System => {
+            Operation::Atomic { .. }
+                if target.has(Feature::Gfx940Insts) && scope == Scope::System =>
+            {
                 Cache::SC1
             }
             Operation::Atomic { .. } => Cache::empty(),
@@ -246,7 +294,11 @@ impl Model {
 
     fn nontemporal_bits(&self) -> Cache {
         const TEMPORAL_HINT_NT: Cache = Cache::from_bits_retain(1);
-        let streams = if self.operation == Operation::Store { Cache::GLC | Cache::SLC } else { Cache::SLC };
+        let streams = if self.operation == Operation::Store {
+            Cache::GLC | Cache::SLC
+        } else {
+            Cache::SLC
+        };
         match self.target.generation() {
             Gfx12 => TEMPORAL_HINT_NT,
             Gfx11 => streams | Cache::DLC,
@@ -272,7 +324,10 @@ impl Model {
             Gfx7 | Gfx8 | Gfx9 => Cache::GLC | Cache::SLC,
         };
         let mut bits = Cache::from_bits_retain(requested as u8) & known;
-        bits.set(Cache::SC1, self.target.has(Feature::Gfx940Insts) && requested & INTRINSIC_SC1 != 0);
+        bits.set(
+            Cache::SC1,
+            self.target.has(Feature::Gfx940Insts) && requested & INTRINSIC_SC1 != 0,
+        );
         // On an atomic this bit asks for the old value, which only the use of the result decides.
         if is_atomic { bits - Cache::GLC } else { bits }
     }

@@ -11,8 +11,13 @@ use crate::values::{Dwords, is_vector};
 
 /// By the logarithm of the number of dwords.
 const LOADS: [Opcode; 5] = [SLoadB32, SLoadB64, SLoadB128, SLoadB256, SLoadB512];
-const BUFFER_LOADS: [Opcode; 5] =
-    [SBufferLoadB32, SBufferLoadB64, SBufferLoadB128, SBufferLoadB256, SBufferLoadB512];
+const BUFFER_LOADS: [Opcode; 5] = [
+    SBufferLoadB32,
+    SBufferLoadB64,
+    SBufferLoadB128,
+    SBufferLoadB256,
+    SBufferLoadB512,
+];
 
 impl Lowering<'_> {
     /// Selects a load on the scalar unit if it may be one, and says whether it did.
@@ -26,10 +31,14 @@ impl Lowering<'_> {
         let order = self.read_order(pointer, access);
         let (base, offset) = match (self.space_of(pointer), self.launch_data(displaced.base)) {
             (Space::Buffer, _) => {
-                return is_dwords && order == Order::Free && self.try_scalar_buffer_load(value, inst);
+                return is_dwords
+                    && order == Order::Free
+                    && self.try_scalar_buffer_load(value, inst);
             }
             (_, Some((segment, start))) => (segment, displaced.offset.wrapping_add(start)),
-            (Space::Global | Space::Constant, None) if is_dwords && !self.is_vector(displaced.base) => {
+            (Space::Global | Space::Constant, None)
+                if is_dwords && !self.is_vector(displaced.base) =>
+            {
                 if order != Order::Free && self.may_have_changed(pointer) {
                     return false;
                 }
@@ -45,13 +54,15 @@ impl Lowering<'_> {
         };
         let skipped = offset.rem_euclid(4) as u32;
         let count = (skipped + inst.ty.bytes()).div_ceil(4);
-        let whole = Operand::from(self.scalar_load(base, offset - i64::from(skipped), count, order));
+        let whole =
+            Operand::from(self.scalar_load(base, offset - i64::from(skipped), count, order));
         let dwords: Dwords = (0..count).map(|index| whole.dword(index as u8)).collect();
         self.define_bits(value, &dwords, 8 * skipped);
         true
     }
 
-    /// The aligned segment that a pointer leads into, and its offset there. Such segments are whole dwords long.
+    /// The aligned segment that a pointer leads into, and its offset there. Such segments are whole
+    /// dwords long.
     fn launch_data(&mut self, pointer: Value) -> Option<(Operand, i64)> {
         if self.space_of(pointer) != Space::Constant {
             return None;
@@ -59,10 +70,12 @@ impl Lowering<'_> {
         if matches!(self.function[pointer].op, Op::DispatchPtr | Op::QueuePtr) {
             return Some((self.operand(pointer), 0));
         }
-        self.argument_offset(pointer).map(|offset| (self.entry.kernarg_ptr, offset.into()))
+        self.argument_offset(pointer)
+            .map(|offset| (self.entry.kernarg_ptr, offset.into()))
     }
 
-    /// Whether some path to here may have written what the pointer reaches, or made another's write visible.
+    /// Whether some path to here may have written what the pointer reaches, or made another's write
+    /// visible.
     fn may_have_changed(&self, pointer: Value) -> bool {
         let mut changed = self.clobber.written;
         if self.clobber.sees_kernel {
@@ -81,15 +94,21 @@ impl Lowering<'_> {
 
     pub(super) fn read_order(&self, pointer: Value, access: Access) -> Order {
         let is_fixed = access.has(Access::INVARIANT) || self.space_of(pointer) == Space::Constant;
-        if is_fixed { Order::Free } else { Order::Read(self.reach(pointer)) }
+        if is_fixed {
+            Order::Free
+        } else {
+            Order::Read(self.reach(pointer))
+        }
     }
 
     /// Loads dwords from an address whose base and offset are multiples of four.
     pub fn scalar_load(&mut self, base: Operand, offset: i64, dwords: u32, order: Order) -> VReg {
         let result = self.mir.vreg(Bank::Sgpr, dwords as u8);
         for (start, size) in pieces(dwords) {
-            let (excess, offset) =
-                split_offset(offset.wrapping_add(4 * i64::from(start)), self.target.scalar_load_offsets());
+            let (excess, offset) = split_offset(
+                offset.wrapping_add(4 * i64::from(start)),
+                self.target.scalar_load_offsets(),
+            );
             let base = self.offset_pointer(base, excess);
             let base = self.in_bank(base, Bank::Sgpr, 2);
             let load = self.mir.push(
@@ -97,14 +116,18 @@ impl Lowering<'_> {
                 &[result.part(start, size).into()],
                 &[base.into()],
             );
-            load.set_mods(Modifiers::NONE.with_offset(offset as i32)).set_order(order);
+            load.set_mods(Modifiers::NONE.with_offset(offset as i32))
+                .set_order(order);
         }
         result
     }
 
     fn try_scalar_buffer_load(&mut self, value: Value, inst: &Inst) -> bool {
         let displaced = self.displaced(inst.args[0]);
-        if matches!(self.function[displaced.base].op, Op::BufferIndex | Op::BufferScalarOffset) {
+        if matches!(
+            self.function[displaced.base].op,
+            Op::BufferIndex | Op::BufferScalarOffset
+        ) {
             return false;
         }
         let parts = self.dwords(displaced.base);
@@ -114,9 +137,19 @@ impl Lowering<'_> {
         let descriptor = self.tuple(Bank::Sgpr, &parts[..4]);
         let result = self.new_register(Bank::Sgpr, inst.ty);
         for (start, size) in pieces(inst.ty.dwords()) {
-            let offset = self.add(parts[4], Operand::imm((displaced.offset + 4 * i64::from(start)) as u32));
-            let sources = [descriptor.into(), self.in_bank(offset, Bank::Sgpr, 1).into()];
-            self.mir.push(BUFFER_LOADS[size.ilog2() as usize], &[result.part(start, size).into()], &sources);
+            let offset = self.add(
+                parts[4],
+                Operand::imm((displaced.offset + 4 * i64::from(start)) as u32),
+            );
+            let sources = [
+                descriptor.into(),
+                self.in_bank(offset, Bank::Sgpr, 1).into(),
+            ];
+            self.mir.push(
+                BUFFER_LOADS[size.ilog2() as usize],
+                &[result.part(start, size).into()],
+                &sources,
+            );
         }
         self.define(value, result);
         true
@@ -125,7 +158,10 @@ impl Lowering<'_> {
 
 /// The start and size of each load that it takes, largest first so that all stay aligned.
 fn pieces(dwords: u32) -> impl Iterator<Item = (u8, u8)> {
-    let piece =
-        move |start: u32| (start < dwords).then(|| (start as u8, 1 << (dwords - start).min(16).ilog2()));
-    std::iter::successors(piece(0), move |&(start, size): &(u8, u8)| piece((start + size).into()))
+    let piece = move |start: u32| {
+        (start < dwords).then(|| (start as u8, 1 << (dwords - start).min(16).ilog2()))
+    };
+    std::iter::successors(piece(0), move |&(start, size): &(u8, u8)| {
+        piece((start + size).into())
+    })
 }

@@ -26,17 +26,31 @@ impl Lowering<'_> {
             return self.define(value, result);
         }
         let zeros = [a, b].map(|operand| self.upper(operand) == Upper::Zero);
-        let is_zero_above = if inst.op == Op::And { zeros[0] || zeros[1] } else { zeros[0] && zeros[1] };
+        let is_zero_above = if inst.op == Op::And {
+            zeros[0] || zeros[1]
+        } else {
+            zeros[0] && zeros[1]
+        };
         let (a, b) = (self.operand(a), self.operand(b));
         let result = self.logic(inst.op, a, b);
-        self.define_narrow(value, result, if is_zero_above { Upper::Zero } else { Upper::Unspecified });
+        self.define_narrow(
+            value,
+            result,
+            if is_zero_above {
+                Upper::Zero
+            } else {
+                Upper::Unspecified
+            },
+        );
     }
 
     /// `a & !b`, where nothing else needs `!b`.
     fn and_not(&mut self, inst: &Inst) -> Option<Operand> {
         let [a, b, _] = inst.args;
         let (kept, cleared) = [(a, b), (b, a)].into_iter().find_map(|(kept, other)| {
-            let not = self.defined_by(other, Op::Xor).filter(|_| self.analysis.usage.of(other).count == 1)?;
+            let not = self
+                .defined_by(other, Op::Xor)
+                .filter(|_| self.analysis.usage.of(other).count == 1)?;
             (self.function.constant_bits(not.args[1]) == Some(ONES)).then_some((kept, not.args[0]))
         })?;
         let (kept, cleared) = (self.operand(kept), self.operand(cleared));
@@ -47,27 +61,45 @@ impl Lowering<'_> {
         })
     }
 
-    /// The bits of one value where a mask is set and of another elsewhere: `m & a | !m & b`, or `(a ^ b) & m ^ b`.
+    /// The bits of one value where a mask is set and of another elsewhere: `m & a | !m & b`, or
+    /// `(a ^ b) & m ^ b`.
     fn chosen_bits(&mut self, inst: &Inst) -> Option<Operand> {
         let both_ways = |inst: &Inst| [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])];
-        let other_operand =
-            |inst: &Inst, one| both_ways(inst).into_iter().find(|pair| pair.0 == one).map(|pair| pair.1);
+        let other_operand = |inst: &Inst, one| {
+            both_ways(inst)
+                .into_iter()
+                .find(|pair| pair.0 == one)
+                .map(|pair| pair.1)
+        };
         let sources = both_ways(inst).into_iter().find_map(|(masked, rest)| {
-            both_ways(self.foldable(masked, Op::And)?).into_iter().find_map(|(inner, other)| {
-                let xor = self.defined_by(inner, Op::Xor)?;
-                if self.function.constant_bits(xor.args[1]) == Some(ONES) {
-                    Some([xor.args[0], other_operand(self.foldable(rest, Op::And)?, xor.args[0])?, other])
-                } else {
-                    Some([other, other_operand(xor, rest).filter(|_| inst.op == Op::Xor)?, rest])
-                }
-            })
+            both_ways(self.foldable(masked, Op::And)?)
+                .into_iter()
+                .find_map(|(inner, other)| {
+                    let xor = self.defined_by(inner, Op::Xor)?;
+                    if self.function.constant_bits(xor.args[1]) == Some(ONES) {
+                        Some([
+                            xor.args[0],
+                            other_operand(self.foldable(rest, Op::And)?, xor.args[0])?,
+                            other,
+                        ])
+                    } else {
+                        Some([
+                            other,
+                            other_operand(xor, rest).filter(|_| inst.op == Op::Xor)?,
+                            rest,
+                        ])
+                    }
+                })
         })?;
         (inst.ty == Type::I32).then(|| self.valu_of(VBfiB32, sources))
     }
 
     /// `(x >> offset) & low bits` as a bit field.
     fn masked_shift(&mut self, inst: &Inst) -> Option<Operand> {
-        let mask = self.function.constant_bits(inst.args[1]).filter(|_| inst.ty == Type::I32)?;
+        let mask = self
+            .function
+            .constant_bits(inst.args[1])
+            .filter(|_| inst.ty == Type::I32)?;
         let shift = self.foldable(inst.args[0], Op::LShr)?;
         let offset = self.function.constant_bits(shift.args[1])?;
         let width = mask.count_ones();
@@ -79,7 +111,11 @@ impl Lowering<'_> {
 
     pub fn select_wide_logic(&mut self, value: Value, inst: &Inst) {
         let [a, b] = [inst.args[0], inst.args[1]].map(|operand| self.dwords(operand));
-        if a.len() == 2 && a.iter().chain(&b).all(|&dword| dword.vreg().is_some() && !is_vector(dword)) {
+        if a.len() == 2
+            && a.iter()
+                .chain(&b)
+                .all(|&dword| dword.vreg().is_some() && !is_vector(dword))
+        {
             let opcode = match inst.op {
                 Op::And => SAndB64,
                 Op::Or => SOrB64,
@@ -89,13 +125,21 @@ impl Lowering<'_> {
             let result = self.salu(opcode, &sources);
             return self.define(value, result);
         }
-        let result: Dwords = a.iter().zip(&b).map(|(&a, &b)| self.logic(inst.op, a, b)).collect();
+        let result: Dwords = a
+            .iter()
+            .zip(&b)
+            .map(|(&a, &b)| self.logic(inst.op, a, b))
+            .collect();
         self.define_parts(value, &result);
     }
 
     /// `and`, `or` or `xor` of dwords.
     pub fn logic(&mut self, op: Op, a: Operand, b: Operand) -> Operand {
-        let (a, b) = if a.constant().is_some() { (b, a) } else { (a, b) };
+        let (a, b) = if a.constant().is_some() {
+            (b, a)
+        } else {
+            (a, b)
+        };
         match (op, a.constant(), b.constant()) {
             (Op::And, Some(a), Some(b)) => Operand::imm64(a & b),
             (Op::Or, Some(a), Some(b)) => Operand::imm64(a | b),
@@ -120,8 +164,10 @@ impl Lowering<'_> {
             (0, _, false, _) => self.logic(Op::And, source, Operand::imm((1 << width) - 1)),
             (0, 8, true, false) => self.salu(SSextI32I8, &[source]),
             (0, 16, true, false) => self.salu(SSextI32I16, &[source]),
-            (.., false) => self
-                .salu(if signed { SBfeI32 } else { SBfeU32 }, &[source, Operand::imm(width << 16 | offset)]),
+            (.., false) => self.salu(
+                if signed { SBfeI32 } else { SBfeU32 },
+                &[source, Operand::imm(width << 16 | offset)],
+            ),
             _ => self.valu(
                 if signed { VBfeI32 } else { VBfeU32 },
                 &[source, Operand::imm(offset), Operand::imm(width)],
@@ -132,7 +178,9 @@ impl Lowering<'_> {
     /// The low dword of `high:low >> amount`, for an amount below 32.
     pub fn funnel_shift(&mut self, high: Operand, low: Operand, amount: Operand) -> Operand {
         if [high, low, amount].into_iter().any(is_vector) {
-            let amount = amount.constant().map_or(amount, |bits| Operand::imm(bits as u32 % 32));
+            let amount = amount
+                .constant()
+                .map_or(amount, |bits| Operand::imm(bits as u32 % 32));
             return self.valu(VAlignbitB32, &[high, low, amount]);
         }
         let amount = self.logic(Op::And, amount, Operand::imm(31));
@@ -151,8 +199,12 @@ impl Lowering<'_> {
     }
 
     pub fn select_bit_operation(&mut self, value: Value, inst: &Inst) {
-        let sources: Dwords =
-            self.function.operands(value).iter().map(|&operand| self.operand(operand)).collect();
+        let sources: Dwords = self
+            .function
+            .operands(value)
+            .iter()
+            .map(|&operand| self.operand(operand))
+            .collect();
         let x = sources[0];
         let result = match inst.op {
             Op::UMulHi => match self.values.recall(Derived::Product(x, sources[1])) {
@@ -169,12 +221,16 @@ impl Lowering<'_> {
                 self.valu(VPermB32, &[Operand::imm(0), x, Operand::imm(0x0001_0203)])
             }
             Op::ByteSwap => {
-                let [by_8, by_24] = [8, 24].map(|amount| self.funnel_shift(x, x, Operand::imm(amount)));
+                let [by_8, by_24] =
+                    [8, 24].map(|amount| self.funnel_shift(x, x, Operand::imm(amount)));
                 self.blend(0x00ff_00ff, by_24, by_8)
             }
             Op::Ctlz | Op::Cttz => {
-                let (scalar, vector) =
-                    if inst.op == Op::Ctlz { (SClzI32U32, VClzI32U32) } else { (SCtzI32B32, VCtzI32B32) };
+                let (scalar, vector) = if inst.op == Op::Ctlz {
+                    (SClzI32U32, VClzI32U32)
+                } else {
+                    (SCtzI32B32, VCtzI32B32)
+                };
                 // The hardware answers -1 for zero.
                 let count = self.alu(scalar, vector, &sources);
                 if inst.flags.contains(Flags::NON_ZERO) {

@@ -1,7 +1,7 @@
 //! Comparisons, logic on their results, and selects.
 //!
-//! Every `i1` gets a lane mask. A scalar user of a scalar comparison repeats it instead, so SCC never has to be kept,
-//! and the mask is dropped if nothing else wants it.
+//! Every `i1` gets a lane mask. A scalar user of a scalar comparison repeats it instead, so SCC
+//! never has to be kept, and the mask is dropped if nothing else wants it.
 
 use rgcn_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
 use rgcn_isa::Modifiers;
@@ -61,19 +61,25 @@ impl Lowering<'_> {
                 self.compare(inst.int_cond(), self.ty(a).bits(), sources)
             }
             Op::FClass => {
-                let Some(opcode) = self.by_precision(inst, a, [VCmpClassF16, VCmpClassF32, VCmpClassF64])
+                let Some(opcode) =
+                    self.by_precision(inst, a, [VCmpClassF16, VCmpClassF32, VCmpClassF64])
                 else {
                     return;
                 };
                 let classes = self.operand(b);
-                let classes = classes.constant().map_or(classes, |bits| Operand::imm64(bits & 0x3ff));
+                let classes = classes
+                    .constant()
+                    .map_or(classes, |bits| Operand::imm64(bits & 0x3ff));
                 let (source, mods) = self.float_sources(&[a]);
                 self.valu_with(opcode, &[source[0], classes], mods)
             }
             _ => match inst.float_cond() {
-                cond @ (FloatCond::False | FloatCond::True) => self.constant_mask(cond == FloatCond::True),
+                cond @ (FloatCond::False | FloatCond::True) => {
+                    self.constant_mask(cond == FloatCond::True)
+                }
                 cond => {
-                    let Some(opcode) = self.by_precision(inst, a, FLOAT_COMPARISONS[cond as usize - 1])
+                    let Some(opcode) =
+                        self.by_precision(inst, a, FLOAT_COMPARISONS[cond as usize - 1])
                     else {
                         return;
                     };
@@ -104,7 +110,10 @@ impl Lowering<'_> {
 
     /// The lane mask for a comparison of 32 or 64 bits.
     pub fn compare(&mut self, cond: IntCond, bits: u32, sources: [Operand; 2]) -> Operand {
-        match self.scalar_comparison(cond, bits).filter(|_| !sources.into_iter().any(is_vector)) {
+        match self
+            .scalar_comparison(cond, bits)
+            .filter(|_| !sources.into_iter().any(is_vector))
+        {
             Some(opcode) => {
                 self.salu(opcode, &sources);
                 self.salu(
@@ -112,14 +121,19 @@ impl Lowering<'_> {
                     &[self.constant_mask(true), self.constant_mask(false)],
                 )
             }
-            None => self.valu(INTEGER_COMPARISONS[cond as usize][if bits > 32 { 3 } else { 2 }], &sources),
+            None => self.valu(
+                INTEGER_COMPARISONS[cond as usize][if bits > 32 { 3 } else { 2 }],
+                &sources,
+            ),
         }
     }
 
     /// Looks through a negation of an `i1`, and says whether there was one.
     pub fn peel_not(&self, value: Value) -> (Value, bool) {
         match self.defined_by(value, Op::Xor) {
-            Some(inst) if self.function.constant_bits(inst.args[1]) == Some(1) => (inst.args[0], true),
+            Some(inst) if self.function.constant_bits(inst.args[1]) == Some(1) => {
+                (inst.args[0], true)
+            }
             _ => (value, false),
         }
     }
@@ -130,7 +144,8 @@ impl Lowering<'_> {
         if let Some(inst) = self.defined_by(cond, Op::ICmp)
             && !self.is_vector(inst.args[0])
             && !self.is_vector(inst.args[1])
-            && let Some(opcode) = self.scalar_comparison(inst.int_cond(), self.ty(inst.args[0]).bits())
+            && let Some(opcode) =
+                self.scalar_comparison(inst.int_cond(), self.ty(inst.args[0]).bits())
         {
             let sources = self.compared_operands(inst);
             self.salu(opcode, &sources);
@@ -145,10 +160,14 @@ impl Lowering<'_> {
     pub fn is_clear_in_inactive_lanes(&self, flag: Value, user: Value) -> bool {
         let inst = &self.function[flag];
         let compares = match inst.op {
-            Op::ICmp => inst.args[..2].iter().any(|&side| self.is_vector(side) && self.ty(side).bits() >= 32),
+            Op::ICmp => inst.args[..2]
+                .iter()
+                .any(|&side| self.is_vector(side) && self.ty(side).bits() >= 32),
             op => op == Op::FCmp && !matches!(inst.float_cond(), FloatCond::True),
         };
-        compares && self.analysis.uniformity.block_index(flag) == self.analysis.uniformity.block_index(user)
+        compares
+            && self.analysis.uniformity.block_index(flag)
+                == self.analysis.uniformity.block_index(user)
     }
 
     /// Clears a mask's inactive lanes, and sets SCC if any lane is left.
@@ -189,23 +208,36 @@ impl Lowering<'_> {
             && signs != Modifiers::NONE
             && stripped.into_iter().any(|arm| self.is_vector(arm))
         {
-            let sources = [self.operand(stripped[0]), self.operand(stripped[1]), self.mask(cond)];
+            let sources = [
+                self.operand(stripped[0]),
+                self.operand(stripped[1]),
+                self.mask(cond),
+            ];
             let result = self.valu_with(VCndmaskB32, &sources, signs);
             return self.define(value, result);
         }
         let by = self.prepare_choice(cond, self.is_vector(a) || self.is_vector(b));
         if inst.ty.dwords() == 1 {
-            let upper = if self.upper(a) == self.upper(b) { self.upper(a) } else { Upper::Unspecified };
+            let upper = if self.upper(a) == self.upper(b) {
+                self.upper(a)
+            } else {
+                Upper::Unspecified
+            };
             let (a, b) = (self.operand(a), self.operand(b));
             let result = self.choose(by, a, b);
             return self.define_narrow(value, result, upper);
         }
         let (a, b) = (self.dwords(a), self.dwords(b));
-        let dwords: Dwords = a.into_iter().zip(b).map(|(a, b)| self.choose(by, a, b)).collect();
+        let dwords: Dwords = a
+            .into_iter()
+            .zip(b)
+            .map(|(a, b)| self.choose(by, a, b))
+            .collect();
         self.define_parts(value, &dwords);
     }
 
-    /// Readies a condition for [`Self::choose`]: its lane mask, or none if it is in SCC, and whether it is inverted.
+    /// Readies a condition for [`Self::choose`]: its lane mask, or none if it is in SCC, and
+    /// whether it is inverted.
     pub fn prepare_choice(&mut self, cond: Value, has_vector_arm: bool) -> (Option<Operand>, bool) {
         if !has_vector_arm && !self.is_divergent(cond) {
             return (None, self.set_scc(cond));
@@ -220,7 +252,11 @@ impl Lowering<'_> {
         set: Operand,
         clear: Operand,
     ) -> Operand {
-        if inverted { self.choose_dword(mask, clear, set) } else { self.choose_dword(mask, set, clear) }
+        if inverted {
+            self.choose_dword(mask, clear, set)
+        } else {
+            self.choose_dword(mask, set, clear)
+        }
     }
 
     /// Chooses by a lane mask, or without one by SCC.

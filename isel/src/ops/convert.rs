@@ -27,17 +27,25 @@ impl Lowering<'_> {
             (true, false) if self.is_vector(source) => self.operand(source),
             (true, _) => {
                 let by = self.prepare_choice(source, false);
-                self.choose(by, Operand::imm(if signed { u32::MAX } else { 1 }), Operand::imm(0))
+                self.choose(
+                    by,
+                    Operand::imm(if signed { u32::MAX } else { 1 }),
+                    Operand::imm(0),
+                )
             }
             (false, _) => self.extended(source, signed),
         };
         if inst.ty != Type::I64 {
             // A constant operand has only the bits of its type.
             return match low.constant() {
-                Some(bits) => {
-                    self.define_narrow(value, Operand::imm64(bits & inst.ty.lane_mask()), Upper::Zero)
+                Some(bits) => self.define_narrow(
+                    value,
+                    Operand::imm64(bits & inst.ty.lane_mask()),
+                    Upper::Zero,
+                ),
+                None => {
+                    self.define_narrow(value, low, if signed { Upper::Sign } else { Upper::Zero })
                 }
-                None => self.define_narrow(value, low, if signed { Upper::Sign } else { Upper::Zero }),
             };
         }
         let high = match (signed, is_flag) {
@@ -73,9 +81,15 @@ impl Lowering<'_> {
             _ => return self.unsupported(inst),
         };
         if matches!(opcode, VCvtF32U32 | VCvtF32I32)
-            && let Some(Field { dword, offset, bits: 8, signed: false }) = self.field(source)
+            && let Some(Field {
+                dword,
+                offset,
+                bits: 8,
+                signed: false,
+            }) = self.field(source)
         {
-            let opcode = [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3][offset as usize / 8];
+            let opcode =
+                [VCvtF32Ubyte0, VCvtF32Ubyte1, VCvtF32Ubyte2, VCvtF32Ubyte3][offset as usize / 8];
             let result = self.valu(opcode, &[dword]);
             return self.define(value, result);
         }
@@ -104,7 +118,13 @@ impl Lowering<'_> {
                 self.define(value, mask);
             }
             Op::Freeze => {
-                let defined = |dword| if dword == Operand::Undef { Operand::imm(0) } else { dword };
+                let defined = |dword| {
+                    if dword == Operand::Undef {
+                        Operand::imm(0)
+                    } else {
+                        dword
+                    }
+                };
                 let dwords: Dwords = self.dwords(source).into_iter().map(defined).collect();
                 self.define_parts(value, &dwords);
             }

@@ -1,7 +1,8 @@
 //! Float minima and maxima, and the medians and clamps that they make up.
 //!
-//! Before gfx12 the instructions turn a signalling NaN into a NaN result, so operands that may be one are quieted
-//! first. `v_med3` with a NaN gives the least of the other two, and the clamp modifier gives zero.
+//! Before gfx12 the instructions turn a signalling NaN into a NaN result, so operands that may be
+//! one are quieted first. `v_med3` with a NaN gives the least of the other two, and the clamp
+//! modifier gives zero.
 
 use rgcn_gpus::{Feature, Generation};
 use rgcn_ir::{Flags, Inst, Op, Type, Value};
@@ -17,11 +18,19 @@ type Source = (Operand, Modifiers);
 
 impl<'a> Lowering<'a> {
     pub fn select_float_extreme(&mut self, value: Value, inst: &'a Inst) {
-        let Some(opcode) = self.by_precision(inst, value, opcodes(inst.op)) else { return };
-        let fused = self.bounded(inst).or_else(|| self.median(inst)).or_else(|| self.extreme_of_three(inst));
+        let Some(opcode) = self.by_precision(inst, value, opcodes(inst.op)) else {
+            return;
+        };
+        let fused = self
+            .bounded(inst)
+            .or_else(|| self.median(inst))
+            .or_else(|| self.extreme_of_three(inst));
         let result = fused.unwrap_or_else(|| {
             let operands = [inst.args[0], inst.args[1]];
-            if !operands.iter().any(|&operand| self.needs_quieting(inst, operand)) {
+            if !operands
+                .iter()
+                .any(|&operand| self.needs_quieting(inst, operand))
+            {
                 return self.float_instruction(opcode, &operands);
             }
             let sources = operands.map(|operand| self.quiet_source(inst, operand));
@@ -35,10 +44,21 @@ impl<'a> Lowering<'a> {
         let source = &self.function[self.strip_signs(&[operand]).0[0]];
         let is_quiet = match source.op {
             Op::FConvert => self.ty(source.args[0]) != Type::BF16,
-            Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax | Op::Canonicalize | Op::Ldexp => {
-                true
-            }
-            Op::Floor | Op::Ceil | Op::FTrunc | Op::RoundEven | Op::DivFixup | Op::Rcp | Op::Rsq => true,
+            Op::FAdd
+            | Op::FSub
+            | Op::FMul
+            | Op::Fma
+            | Op::FMin
+            | Op::FMax
+            | Op::Canonicalize
+            | Op::Ldexp => true,
+            Op::Floor
+            | Op::Ceil
+            | Op::FTrunc
+            | Op::RoundEven
+            | Op::DivFixup
+            | Op::Rcp
+            | Op::Rsq => true,
             Op::HwSqrt | Op::HwExp2 | Op::HwLog2 | Op::HwSin | Op::HwCos => true,
             _ => false,
         };
@@ -49,16 +69,19 @@ impl<'a> Lowering<'a> {
         let mut operand = self.strip_signs(&[operand]).0[0];
         // Targets without 16-bit instructions convert there and back.
         for _ in 0..2 {
-            operand = self.defined_by(operand, Op::FConvert).map_or(operand, |cast| cast.args[0]);
+            operand = self
+                .defined_by(operand, Op::FConvert)
+                .map_or(operand, |cast| cast.args[0]);
         }
         let source = &self.function[operand];
         let is_number = match source.op {
-            Op::Const => self.float_constant(operand).is_some_and(|number| !number.is_nan()),
-            Op::Build => self
-                .function
-                .operands(operand)
-                .iter()
-                .all(|&lane| self.float_constant(lane).is_some_and(|number| !number.is_nan())),
+            Op::Const => self
+                .float_constant(operand)
+                .is_some_and(|number| !number.is_nan()),
+            Op::Build => self.function.operands(operand).iter().all(|&lane| {
+                self.float_constant(lane)
+                    .is_some_and(|number| !number.is_nan())
+            }),
             Op::SToF | Op::UToF | Op::Undef => true,
             Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax => {
                 source.flags.contains(Flags::NO_NANS)
@@ -102,19 +125,38 @@ impl<'a> Lowering<'a> {
         let (inner, other) = [(a, b), (b, a)]
             .into_iter()
             .find_map(|(inner, other)| Some((self.foldable(inner, inst.op)?, other)))?;
-        let (half, single) = if inst.op == Op::FMin { (VMin3F16, VMin3F32) } else { (VMax3F16, VMax3F32) };
+        let (half, single) = if inst.op == Op::FMin {
+            (VMin3F16, VMin3F32)
+        } else {
+            (VMax3F16, VMax3F32)
+        };
         let opcode = self.three_way(inst.ty, half, single)?;
-        let operands = [(inner, inner.args[0]), (inner, inner.args[1]), (inst, other)];
+        let operands = [
+            (inner, inner.args[0]),
+            (inner, inner.args[1]),
+            (inst, other),
+        ];
         let sources = operands.map(|(user, operand)| self.quiet_source(user, operand));
         Some(self.combine(opcode, &sources))
     }
 
-    /// A value held between two constants. A NaN must end up as the lower one, so the maximum has to come first.
+    /// A value held between two constants. A NaN must end up as the lower one, so the maximum has
+    /// to come first.
     fn bounded(&mut self, inst: &'a Inst) -> Option<Operand> {
-        let inner = self.foldable(inst.args[0], if inst.op == Op::FMin { Op::FMax } else { Op::FMin })?;
+        let inner = self.foldable(
+            inst.args[0],
+            if inst.op == Op::FMin {
+                Op::FMax
+            } else {
+                Op::FMin
+            },
+        )?;
         let x = inner.args[0];
-        let (low, high) =
-            if inst.op == Op::FMin { (inner.args[1], inst.args[1]) } else { (inst.args[1], inner.args[1]) };
+        let (low, high) = if inst.op == Op::FMin {
+            (inner.args[1], inst.args[1])
+        } else {
+            (inst.args[1], inner.args[1])
+        };
         let bounds = (self.float_constant(low)?, self.float_constant(high)?);
         if bounds.0 >= bounds.1
             || bounds.0.is_nan()
@@ -132,11 +174,14 @@ impl<'a> Lowering<'a> {
         Some(self.combine(opcode, &sources))
     }
 
-    /// A value clamped to the range from 0 to 1, by the instruction that computes it if it has no other user.
+    /// A value clamped to the range from 0 to 1, by the instruction that computes it if it has no
+    /// other user.
     fn saturated(&mut self, x: Value) -> Operand {
         let op = self.function[x].op;
-        let is_arithmetic =
-            matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FConvert | Op::Rcp | Op::HwExp2);
+        let is_arithmetic = matches!(
+            op,
+            Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FConvert | Op::Rcp | Op::HwExp2
+        );
         let result = self.operand(x);
         // Before gfx10 the encoding with a clamp has no room for a literal.
         let takes_literals = self.target.has(Feature::Vop3Literal);
@@ -148,7 +193,9 @@ impl<'a> Lowering<'a> {
             && !mods.has_dpp()
             && (0..).zip(sources).all(|(position, source)| {
                 takes_literals
-                    || source.constant().is_none_or(|bits| opcode.is_inline(position, bits, self.target))
+                    || source
+                        .constant()
+                        .is_none_or(|bits| opcode.is_inline(position, bits, self.target))
             })
         {
             mods.clamp = true;
@@ -159,35 +206,59 @@ impl<'a> Lowering<'a> {
         self.valu_with(
             opcode,
             &[source, source],
-            mods.with_neg(mods.neg * 3).with_abs(mods.abs * 3).with_clamp(true),
+            mods.with_neg(mods.neg * 3)
+                .with_abs(mods.abs * 3)
+                .with_clamp(true),
         )
     }
 
     /// `max(min(a, b), min(max(a, b), c))`.
     fn median(&mut self, inst: &'a Inst) -> Option<Operand> {
-        let opcode = self.three_way(inst.ty, VMed3F16, VMed3F32).filter(|_| inst.op == Op::FMax)?;
+        let opcode = self
+            .three_way(inst.ty, VMed3F16, VMed3F32)
+            .filter(|_| inst.op == Op::FMax)?;
         let both_ways = |inst: &Inst| [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])];
-        let (lower, upper, capped, c) = both_ways(inst).into_iter().find_map(|(lower, capped)| {
-            let (least, capped) = (self.foldable(lower, Op::FMin)?, self.foldable(capped, Op::FMin)?);
-            both_ways(capped).into_iter().find_map(|(upper, c)| {
-                let most = self.foldable(upper, Op::FMax)?;
-                both_ways(most).contains(&(least.args[0], least.args[1])).then_some((lower, upper, capped, c))
-            })
-        })?;
+        let (lower, upper, capped, c) =
+            both_ways(inst).into_iter().find_map(|(lower, capped)| {
+                let (least, capped) = (
+                    self.foldable(lower, Op::FMin)?,
+                    self.foldable(capped, Op::FMin)?,
+                );
+                both_ways(capped).into_iter().find_map(|(upper, c)| {
+                    let most = self.foldable(upper, Op::FMax)?;
+                    both_ways(most)
+                        .contains(&(least.args[0], least.args[1]))
+                        .then_some((lower, upper, capped, c))
+                })
+            })?;
         let least = &self.function[lower];
         let [a, b, _] = least.args;
-        let nans = [self.may_be_nan(least, a), self.may_be_nan(least, b), self.may_be_nan(capped, c)];
+        let nans = [
+            self.may_be_nan(least, a),
+            self.may_be_nan(least, b),
+            self.may_be_nan(capped, c),
+        ];
         if nans == [true; 3] {
             return None;
         }
         // Their minimum and maximum stand in for `a` and `b` without a NaN, and infinity for `c`.
-        let pair = if nans[0] || nans[1] { [lower, upper] } else { [a, b] };
+        let pair = if nans[0] || nans[1] {
+            [lower, upper]
+        } else {
+            [a, b]
+        };
         let mut sources = [pair[0], pair[1], c].map(|operand| self.quiet_source(capped, operand));
         if nans[2] {
-            let (minimum, infinity) =
-                if inst.ty == Type::F16 { (VMinF16, 0x7c00) } else { (VMinF32, 0x7f80_0000) };
+            let (minimum, infinity) = if inst.ty == Type::F16 {
+                (VMinF16, 0x7c00)
+            } else {
+                (VMinF32, 0x7f80_0000)
+            };
             sources[2] = (
-                self.combine(minimum, &[sources[2], (Operand::imm(infinity), Modifiers::NONE)]),
+                self.combine(
+                    minimum,
+                    &[sources[2], (Operand::imm(infinity), Modifiers::NONE)],
+                ),
                 Modifiers::NONE,
             );
         }

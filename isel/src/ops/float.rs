@@ -13,7 +13,8 @@ use crate::values::{Derived, is_vector};
 /// Where MODE keeps the handling of `f32` denormals.
 const F32_DENORMAL_FIELD: u16 = hwreg(1, 4, 2);
 
-/// The opcodes for `f16`, `f32` and `f64`. The verifier keeps an operation from the precisions that it lacks.
+/// The opcodes for `f16`, `f32` and `f64`. The verifier keeps an operation from the precisions that
+/// it lacks.
 pub(super) fn opcodes(op: Op) -> [Opcode; 3] {
     match op {
         Op::FAdd => [VAddF16, VAddF32, VAddF64],
@@ -57,8 +58,15 @@ fn sign_bits(ty: Type) -> u32 {
 
 impl Lowering<'_> {
     /// The one of three opcodes that suits the type of `operand`.
-    pub fn by_precision(&mut self, inst: &Inst, operand: Value, opcodes: [Opcode; 3]) -> Option<Opcode> {
-        let position = [Type::F16, Type::F32, Type::F64].iter().position(|&ty| ty == self.ty(operand));
+    pub fn by_precision(
+        &mut self,
+        inst: &Inst,
+        operand: Value,
+        opcodes: [Opcode; 3],
+    ) -> Option<Opcode> {
+        let position = [Type::F16, Type::F32, Type::F64]
+            .iter()
+            .position(|&ty| ty == self.ty(operand));
         if position.is_none() {
             self.unsupported(inst);
         }
@@ -67,7 +75,9 @@ impl Lowering<'_> {
 
     pub fn select_float(&mut self, value: Value, inst: &Inst) {
         let operands = self.function.operands(value);
-        let Some(opcode) = self.by_precision(inst, value, opcodes(inst.op)) else { return };
+        let Some(opcode) = self.by_precision(inst, value, opcodes(inst.op)) else {
+            return;
+        };
         if inst.op == Op::FmaDenormal && !self.denormals_are_forced {
             self.force_denormals(true);
         }
@@ -90,30 +100,51 @@ impl Lowering<'_> {
     }
 
     /// The short forms of `fma`, where the long one has no room for a literal.
-    fn fma_with_literal(&mut self, opcode: Opcode, operands: [Value; 3], mods: Modifiers) -> Option<Operand> {
+    fn fma_with_literal(
+        &mut self,
+        opcode: Opcode,
+        operands: [Value; 3],
+        mods: Modifiers,
+    ) -> Option<Operand> {
         if opcode != VFmaF32 || mods != Modifiers::NONE || self.target.has(Feature::Vop3Literal) {
             return None;
         }
         let [a, b, c] = operands.map(|operand| self.operand(operand));
-        let is_literal =
-            |source: Operand| source.constant().is_some_and(|bits| !opcode.is_inline(0, bits, self.target));
+        let is_literal = |source: Operand| {
+            source
+                .constant()
+                .is_some_and(|bits| !opcode.is_inline(0, bits, self.target))
+        };
         let (opcode, sources) = match [a, b, c].map(is_vector) {
             [true, true, false] if is_literal(c) => (VFmaakF32, [a, b, c]),
             [true, false, true] if is_literal(b) && self.has(VFmamkF32) => (VFmamkF32, [a, b, c]),
-            [true, false, true] if is_literal(b) && self.analysis.usage.of(operands[2]).count == 1 => {
+            [true, false, true]
+                if is_literal(b) && self.analysis.usage.of(operands[2]).count == 1 =>
+            {
                 (VFmacF32, [b, a, c])
             }
             _ => return None,
         };
         self.has(opcode).then(|| {
             // A matrix result may be in AGPRs.
-            let sources = sources.map(|source| if is_vector(source) { self.vgpr(source) } else { source });
+            let sources = sources.map(|source| {
+                if is_vector(source) {
+                    self.vgpr(source)
+                } else {
+                    source
+                }
+            });
             self.mir.compute(opcode, Bank::Vgpr, 1, &sources).into()
         })
     }
 
     /// An `f32` sum or product that converts its `f16` operands by itself.
-    fn mixed_precision(&mut self, inst: &Inst, operands: [Value; 3], signs: Modifiers) -> Option<Operand> {
+    fn mixed_precision(
+        &mut self,
+        inst: &Inst,
+        operands: [Value; 3],
+        signs: Modifiers,
+    ) -> Option<Operand> {
         if inst.ty != Type::F32 || !self.target.has(Feature::FmaMix) {
             return None;
         }
@@ -154,8 +185,12 @@ impl Lowering<'_> {
                 _ => self.operand(operand),
             };
         }
-        // It is unsettled whether an inline constant reads as `f16` or `f32` here, and LLVM avoids them too.
-        for source in sources.iter_mut().filter(|source| source.constant().is_some_and(|bits| bits != 0)) {
+        // It is unsettled whether an inline constant reads as `f16` or `f32` here, and LLVM avoids
+        // them too.
+        for source in sources
+            .iter_mut()
+            .filter(|source| source.constant().is_some_and(|bits| bits != 0))
+        {
             *source = self.in_bank(*source, Bank::Sgpr, 1).into();
         }
         Some(self.valu_with(VFmaMixF32, &sources, mods))
@@ -163,18 +198,29 @@ impl Lowering<'_> {
 
     /// Switches `f32` denormals on or back off, in a kernel that flushes them.
     pub fn force_denormals(&mut self, keep: bool) {
-        let Some(kernel) = self.function.launch().filter(|kernel| kernel.f32_denormals != Denormals::Keep)
+        let Some(kernel) = self
+            .function
+            .launch()
+            .filter(|kernel| kernel.f32_denormals != Denormals::Keep)
         else {
             return;
         };
         self.denormals_are_forced = keep;
-        let single = denormals(if keep { Denormals::Keep } else { kernel.f32_denormals }) as u16;
+        let single = denormals(if keep {
+            Denormals::Keep
+        } else {
+            kernel.f32_denormals
+        }) as u16;
         let inst = if self.is_at_least(Generation::Gfx10) {
             let others = denormals(kernel.f16_f64_denormals) as u16;
-            self.mir.push(SDenormMode, &[], &[]).set_mods(Modifiers::NONE.with_simm16(single | others << 2))
+            self.mir
+                .push(SDenormMode, &[], &[])
+                .set_mods(Modifiers::NONE.with_simm16(single | others << 2))
         } else {
             let mods = Modifiers::NONE.with_simm16(F32_DENORMAL_FIELD);
-            self.mir.push(SSetregImm32B32, &[], &[Operand::imm(single.into())]).set_mods(mods)
+            self.mir
+                .push(SSetregImm32B32, &[], &[Operand::imm(single.into())])
+                .set_mods(mods)
         };
         inst.set_order(Order::Fixed);
     }
@@ -190,7 +236,11 @@ impl Lowering<'_> {
             let mods = mods.with_neg(mods.neg * 3).with_abs(mods.abs * 3);
             self.valu_with(opcodes(Op::FMax)[precision], &[source, source], mods)
         } else {
-            self.valu_with(opcodes(Op::FMul)[precision], &[source, Operand::imm64(one)], mods)
+            self.valu_with(
+                opcodes(Op::FMul)[precision],
+                &[source, Operand::imm64(one)],
+                mods,
+            )
         }
     }
 
@@ -216,16 +266,29 @@ impl Lowering<'_> {
         let is_half = self.ty(number) == Type::F16;
         if inst.op == Op::FrexpExp {
             let opcodes = [VFrexpExpI16F16, VFrexpExpI32F32, VFrexpExpI32F64];
-            let Some(opcode) = self.by_precision(inst, number, opcodes) else { return };
+            let Some(opcode) = self.by_precision(inst, number, opcodes) else {
+                return;
+            };
             let exponent = self.float_instruction(opcode, &[number]);
-            let exponent = if is_half { self.bit_field(exponent, 0, 16, true) } else { exponent };
+            let exponent = if is_half {
+                self.bit_field(exponent, 0, 16, true)
+            } else {
+                exponent
+            };
             return self.define(value, exponent);
         }
-        let Some(opcode) = self.by_precision(inst, number, [VLdexpF16, VLdexpF32, VLdexpF64]) else { return };
+        let Some(opcode) = self.by_precision(inst, number, [VLdexpF16, VLdexpF32, VLdexpF64])
+        else {
+            return;
+        };
         let mut exponent = self.operand(inst.args[1]);
         if is_half {
-            // The instruction reads 16 bits of it, and beyond these bounds the result no longer changes.
-            exponent = self.valu(VMed3I32, &[exponent, Operand::imm(-64i32 as u32), Operand::imm(64)]);
+            // The instruction reads 16 bits of it, and beyond these bounds the result no longer
+            // changes.
+            exponent = self.valu(
+                VMed3I32,
+                &[exponent, Operand::imm(-64i32 as u32), Operand::imm(64)],
+            );
         }
         let (sources, mods) = self.float_sources(&[number]);
         let result = self.valu_with(opcode, &[sources[0], exponent], mods);
@@ -241,13 +304,22 @@ impl Lowering<'_> {
         if inst.op == Op::DivFmas {
             let ([a, b, c], mods) = self.float_sources(&operands[..3]);
             let mask = self.mask(operands[3]);
-            let vcc = self.in_bank(mask, Bank::Sgpr, self.mask_dwords()).fixed(Reg::vcc(self.mask_dwords()));
-            let result =
-                self.valu_with(if is_double { VDivFmasF64 } else { VDivFmasF32 }, &[a, b, c, vcc], mods);
+            let vcc = self
+                .in_bank(mask, Bank::Sgpr, self.mask_dwords())
+                .fixed(Reg::vcc(self.mask_dwords()));
+            let result = self.valu_with(
+                if is_double { VDivFmasF64 } else { VDivFmasF32 },
+                &[a, b, c, vcc],
+                mods,
+            );
             return self.define(value, result);
         }
         let key = Derived::ScaleFlag(operands[0], operands[1], inst.imm());
-        if let Some(flag) = self.values.recall(key).filter(|_| inst.op == Op::DivScaleFlag) {
+        if let Some(flag) = self
+            .values
+            .recall(key)
+            .filter(|_| inst.op == Op::DivScaleFlag)
+        {
             return self.define(value, flag);
         }
         // The first source must be the very same register as one of the others.
@@ -260,9 +332,29 @@ impl Lowering<'_> {
                 }
                 _ => self.register(operand, Bank::Vgpr).into(),
             });
-        let sources = [if inst.imm() == 1 { numerator } else { denominator }, denominator, numerator];
-        let defs = [self.new_register(Bank::Vgpr, self.ty(operands[0])).into(), self.new_mask().into()];
-        self.valu_into(if is_double { VDivScaleF64 } else { VDivScaleF32 }, &defs, &sources, Modifiers::NONE);
+        let sources = [
+            if inst.imm() == 1 {
+                numerator
+            } else {
+                denominator
+            },
+            denominator,
+            numerator,
+        ];
+        let defs = [
+            self.new_register(Bank::Vgpr, self.ty(operands[0])).into(),
+            self.new_mask().into(),
+        ];
+        self.valu_into(
+            if is_double {
+                VDivScaleF64
+            } else {
+                VDivScaleF32
+            },
+            &defs,
+            &sources,
+            Modifiers::NONE,
+        );
         self.values.remember(key, defs[1]);
         self.define(value, defs[usize::from(inst.op == Op::DivScaleFlag)]);
     }

@@ -43,25 +43,33 @@ impl Lowering<'_> {
             let result = self.valu_folding(opcode, &inst.args[..2], Modifiers::NONE);
             return self.define(value, result);
         }
-        let mut sources: Dwords =
-            self.function.operands(value).iter().map(|&operand| self.operand(operand)).collect();
+        let mut sources: Dwords = self
+            .function
+            .operands(value)
+            .iter()
+            .map(|&operand| self.operand(operand))
+            .collect();
         let mut mods = Modifiers::NONE;
         match inst.op {
             Op::AlignByte => {
-                sources[2] = sources[2].constant().map_or(sources[2], |bytes| Operand::imm64(bytes % 4))
+                sources[2] = sources[2]
+                    .constant()
+                    .map_or(sources[2], |bytes| Operand::imm64(bytes % 4))
             }
             Op::Fp8ToF32 | Op::Bf8ToF32 if self.target.has(Feature::CvtFp8Vop1Bug) => {
                 sources[0] = self.vgpr(sources[0]);
-                mods =
-                    mods.with_sdwa(Sdwa { src: [SdwaSelect::Byte0, SdwaSelect::Dword], ..Sdwa::default() });
+                mods = mods.with_sdwa(Sdwa {
+                    src: [SdwaSelect::Byte0, SdwaSelect::Dword],
+                    ..Sdwa::default()
+                });
             }
             _ => {}
         }
         // The old value of a partly written result is of no interest.
         sources.resize(opcode.srcs().len(), Operand::Undef);
         let result = if is_product {
-            let factors =
-                [0, 1].map(|position| self.bit_field(sources[position], 0, 24, inst.op == Op::SMul24));
+            let factors = [0, 1]
+                .map(|position| self.bit_field(sources[position], 0, 24, inst.op == Op::SMul24));
             self.salu(SMulI32, &factors)
         } else {
             self.valu_with(opcode, &sources, mods)

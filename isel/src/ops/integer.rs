@@ -16,8 +16,10 @@ impl Lowering<'_> {
         let [a, b, _] = inst.args;
         if inst.ty == Type::I32
             && (self.is_vector(a) || self.is_vector(b))
-            && let Some(result) =
-                self.with_carry(inst).or_else(|| self.fused(inst)).or_else(|| self.word_operation(inst))
+            && let Some(result) = self
+                .with_carry(inst)
+                .or_else(|| self.fused(inst))
+                .or_else(|| self.word_operation(inst))
         {
             return self.define(value, result);
         }
@@ -36,7 +38,15 @@ impl Lowering<'_> {
             Op::Mul if inst.ty == Type::I32 && self.is_widened_nearby(inst, [x, y]) => {
                 self.full_product([x, y]).dword(0)
             }
-            Op::Mul => self.alu(SMulI32, if inst.ty == Type::I32 { VMulLoU32 } else { VMulU32U24 }, &[x, y]),
+            Op::Mul => self.alu(
+                SMulI32,
+                if inst.ty == Type::I32 {
+                    VMulLoU32
+                } else {
+                    VMulU32U24
+                },
+                &[x, y],
+            ),
             Op::SMin => self.alu(SMinI32, VMinI32, &[x, y]),
             Op::SMax => self.alu(SMaxI32, VMaxI32, &[x, y]),
             Op::UMin => self.alu(SMinU32, VMinU32, &[x, y]),
@@ -77,7 +87,8 @@ impl Lowering<'_> {
         self.define_narrow(value, result, Upper::Zero);
     }
 
-    /// The vector instruction for an operation on `i32`, which may select bytes or lanes of its operands.
+    /// The vector instruction for an operation on `i32`, which may select bytes or lanes of its
+    /// operands.
     pub fn word_operation(&mut self, inst: &Inst) -> Option<Operand> {
         let [a, b, _] = inst.args;
         let (opcode, sources) = match inst.op {
@@ -93,7 +104,8 @@ impl Lowering<'_> {
             Op::UMax => (VMaxU32, [a, b]),
             _ => return None,
         };
-        self.has(opcode).then(|| self.valu_folding(opcode, &sources, Modifiers::NONE))
+        self.has(opcode)
+            .then(|| self.valu_folding(opcode, &sources, Modifiers::NONE))
     }
 
     /// A vector instruction on whole values.
@@ -118,14 +130,18 @@ impl Lowering<'_> {
             _ => return None,
         };
         let (other, zero) = (self.operand(other), Operand::imm(0));
-        let sources =
-            if inst.op == Op::Add { [zero, other, self.mask(flag)] } else { [other, zero, self.mask(flag)] };
+        let sources = if inst.op == Op::Add {
+            [zero, other, self.mask(flag)]
+        } else {
+            [other, zero, self.mask(flag)]
+        };
         Some(self.valu(opcode, &sources))
     }
 
     /// One instruction for this operation and the one that computes an operand.
     pub fn fused(&mut self, inst: &Inst) -> Option<Operand> {
-        let is_sum = inst.op == Op::Add || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
+        let is_sum =
+            inst.op == Op::Add || inst.op == Op::Or && inst.flags.contains(Flags::DISJOINT);
         if inst.ty.bits() != 32 || inst.ty.is_vector() {
             return None;
         }
@@ -150,8 +166,16 @@ impl Lowering<'_> {
                 (Op::SMax, Op::SMax) => VMax3I32,
                 (Op::UMin, Op::UMin) => VMin3U32,
                 (Op::UMax, Op::UMax) => VMax3U32,
-                (Op::SMin, Op::SMax) | (Op::SMax, Op::SMin) if self.is_clamp(inst, inner, other) => VMed3I32,
-                (Op::UMin, Op::UMax) | (Op::UMax, Op::UMin) if self.is_clamp(inst, inner, other) => VMed3U32,
+                (Op::SMin, Op::SMax) | (Op::SMax, Op::SMin)
+                    if self.is_clamp(inst, inner, other) =>
+                {
+                    VMed3I32
+                }
+                (Op::UMin, Op::UMax) | (Op::UMax, Op::UMin)
+                    if self.is_clamp(inst, inner, other) =>
+                {
+                    VMed3U32
+                }
                 _ => continue,
             };
             if let Some(inner) = self.foldable(inner, inner_op).filter(|_| self.has(opcode)) {
@@ -165,14 +189,23 @@ impl Lowering<'_> {
     fn is_clamp(&self, outer: &Inst, inner: Value, outer_bound: Value) -> bool {
         let signed = matches!(outer.op, Op::SMin | Op::SMax);
         let bound = |value| {
-            self.function
-                .constant_bits(value)
-                .map(|bits| if signed { Type::I32.sign_extend(bits) } else { bits as i64 })
+            self.function.constant_bits(value).map(|bits| {
+                if signed {
+                    Type::I32.sign_extend(bits)
+                } else {
+                    bits as i64
+                }
+            })
         };
-        let Some((first, second)) = bound(self.function[inner].args[1]).zip(bound(outer_bound)) else {
+        let Some((first, second)) = bound(self.function[inner].args[1]).zip(bound(outer_bound))
+        else {
             return false;
         };
-        if matches!(outer.op, Op::SMin | Op::UMin) { first <= second } else { second <= first }
+        if matches!(outer.op, Op::SMin | Op::UMin) {
+            first <= second
+        } else {
+            second <= first
+        }
     }
 
     pub fn add(&mut self, a: Operand, b: Operand) -> Operand {
@@ -180,12 +213,28 @@ impl Lowering<'_> {
             (Some(a), Some(b)) => Operand::imm((a + b) as u32),
             (Some(0), _) => b,
             (_, Some(0)) => a,
-            _ => self.alu(SAddI32, if self.has(VAddNcU32) { VAddNcU32 } else { VAddCoU32 }, &[a, b]),
+            _ => self.alu(
+                SAddI32,
+                if self.has(VAddNcU32) {
+                    VAddNcU32
+                } else {
+                    VAddCoU32
+                },
+                &[a, b],
+            ),
         }
     }
 
     pub fn subtract(&mut self, a: Operand, b: Operand) -> Operand {
-        self.alu(SSubI32, if self.has(VSubNcU32) { VSubNcU32 } else { VSubCoU32 }, &[a, b])
+        self.alu(
+            SSubI32,
+            if self.has(VSubNcU32) {
+                VSubNcU32
+            } else {
+                VSubCoU32
+            },
+            &[a, b],
+        )
     }
 
     /// `shl`, `lshr` or `ashr` of a dword.
@@ -195,7 +244,10 @@ impl Lowering<'_> {
             Op::LShr => (SLshrB32, VLshrrevB32),
             _ => (SAshrI32, VAshrrevI32),
         };
-        match (source.constant().map(|bits| bits as u32), amount.constant().map(|bits| bits as u32 % 32)) {
+        match (
+            source.constant().map(|bits| bits as u32),
+            amount.constant().map(|bits| bits as u32 % 32),
+        ) {
             (_, Some(0)) => source,
             (Some(bits), Some(amount)) => Operand::imm(match op {
                 Op::Shl => bits << amount,

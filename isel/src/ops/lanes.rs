@@ -12,7 +12,9 @@ use crate::values::{Dwords, is_vector};
 /// The feature that a DPP control needs, or `None` if no target has it.
 fn dpp_feature(control: u16) -> Option<Feature> {
     match control {
-        0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 => Some(Feature::Dpp),
+        0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 => {
+            Some(Feature::Dpp)
+        }
         0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => Some(Feature::DppBroadcasts),
         0x150..=0x16f => Some(Feature::Dpp8),
         _ => None,
@@ -30,7 +32,11 @@ impl Lowering<'_> {
                 } else {
                     self.active_lanes_of(mask)
                 };
-                let high = if self.target.is_wave64() { mask.dword(1) } else { Operand::imm(0) };
+                let high = if self.target.is_wave64() {
+                    mask.dword(1)
+                } else {
+                    Operand::imm(0)
+                };
                 [mask.dword(0), high][..inst.ty.dwords() as usize].into()
             }
             Op::InverseBallot => {
@@ -40,12 +46,15 @@ impl Lowering<'_> {
                 return self.define(value, mask);
             }
             Op::WriteLane => [self.write_lane(operands)][..].into(),
-            _ => (0..inst.ty.dwords()).map(|index| self.move_dword(inst, operands, index)).collect(),
+            _ => (0..inst.ty.dwords())
+                .map(|index| self.move_dword(inst, operands, index))
+                .collect(),
         };
         self.define_parts(value, &dwords);
     }
 
-    /// A select, since `v_writelane_b32` could write a lane that is inactive and has another value in the register.
+    /// A select, since `v_writelane_b32` could write a lane that is inactive and has another value
+    /// in the register.
     fn write_lane(&mut self, operands: &[Value]) -> Operand {
         let [new, lane, old] = [0, 1, 2].map(|position| self.operand(operands[position]));
         let mask = self.salu(self.for_masks(SLshlB32, SLshlB64), &[Operand::imm(1), lane]);
@@ -57,8 +66,9 @@ impl Lowering<'_> {
         match inst.op {
             Op::ReadLane if self.is_divergent(operands[0]) && is_vector(first) => {
                 let lane = self.operand(operands[1]);
-                let lane =
-                    lane.constant().map_or(lane, |lane| Operand::imm(lane as u32 % self.target.wave_size()));
+                let lane = lane.constant().map_or(lane, |lane| {
+                    Operand::imm(lane as u32 % self.target.wave_size())
+                });
                 self.valu(VReadlaneB32, &[first, lane])
             }
             Op::ReadFirstLane | Op::ReadLane => self.scalar(first),
@@ -68,23 +78,36 @@ impl Lowering<'_> {
             }
             Op::Dpp8 => {
                 self.require_feature(Feature::Dpp8, "dpp8");
-                let mods =
-                    Modifiers::NONE.with_dpp8(Dpp8 { lanes: inst.imm() & 0xff_ffff, fetch_inactive: false });
+                let mods = Modifiers::NONE.with_dpp8(Dpp8 {
+                    lanes: inst.imm() & 0xff_ffff,
+                    fetch_inactive: false,
+                });
                 self.lane_instruction(VMovB32, &[first], mods)
             }
-            Op::Swizzle => {
-                self.lane_instruction(DsSwizzleB32, &[first], Modifiers::NONE.with_simm16(inst.imm() as u16))
-            }
+            Op::Swizzle => self.lane_instruction(
+                DsSwizzleB32,
+                &[first],
+                Modifiers::NONE.with_simm16(inst.imm() as u16),
+            ),
             Op::Permute | Op::BackPermute => {
                 let source = self.operand(operands[1]);
-                let opcode = if inst.op == Op::Permute { DsPermuteB32 } else { DsBpermuteB32 };
+                let opcode = if inst.op == Op::Permute {
+                    DsPermuteB32
+                } else {
+                    DsBpermuteB32
+                };
                 self.lane_instruction(opcode, &[first, source], Modifiers::NONE)
             }
             Op::Permlane64 if !self.target.is_wave64() => first,
             Op::Permlane64 => self.lane_instruction(VPermlane64B32, &[first], Modifiers::NONE),
             _ => {
-                let [source, low, high] = [1, 2, 3].map(|position| self.operand(operands[position]));
-                let opcode = if inst.op == Op::Permlane16 { VPermlane16B32 } else { VPermlanex16B32 };
+                let [source, low, high] =
+                    [1, 2, 3].map(|position| self.operand(operands[position]));
+                let opcode = if inst.op == Op::Permlane16 {
+                    VPermlane16B32
+                } else {
+                    VPermlanex16B32
+                };
                 self.valu_with(
                     opcode,
                     &[source, low, high, first],
@@ -95,15 +118,28 @@ impl Lowering<'_> {
     }
 
     fn dpp_move(&mut self, dpp: rgcn_ir::Dpp, old: Operand, source: Operand) -> Operand {
-        let rgcn_ir::Dpp { control, row_mask, bank_mask, bound_ctrl } = dpp;
+        let rgcn_ir::Dpp {
+            control,
+            row_mask,
+            bank_mask,
+            bound_ctrl,
+        } = dpp;
         match dpp_feature(control) {
             // CDNA's `row_newbcast` has the codes of RDNA's `row_share`.
-            Some(_) if (0x150..0x160).contains(&control) && self.target.has(Feature::Gfx90aInsts) => {}
-            Some(feature) => self.require_feature(feature, format_args!("dpp control {control:#x}")),
+            Some(_)
+                if (0x150..0x160).contains(&control) && self.target.has(Feature::Gfx90aInsts) => {}
+            Some(feature) => {
+                self.require_feature(feature, format_args!("dpp control {control:#x}"))
+            }
             None => self.fail(format!("{control:#x} is not a DPP control")),
         }
-        let mods =
-            Modifiers::NONE.with_dpp(Dpp { control, row_mask, bank_mask, bound_ctrl, fetch_inactive: false });
+        let mods = Modifiers::NONE.with_dpp(Dpp {
+            control,
+            row_mask,
+            bank_mask,
+            bound_ctrl,
+            fetch_inactive: false,
+        });
         if old == Operand::Undef || bound_ctrl && row_mask == 15 && bank_mask == 15 {
             return self.lane_instruction(VMovB32, &[source], mods);
         }
@@ -119,7 +155,12 @@ impl Lowering<'_> {
     }
 
     /// An instruction whose sources are all VGPRs.
-    fn lane_instruction(&mut self, opcode: Opcode, sources: &[Operand], mods: Modifiers) -> Operand {
+    fn lane_instruction(
+        &mut self,
+        opcode: Opcode,
+        sources: &[Operand],
+        mods: Modifiers,
+    ) -> Operand {
         self.require(opcode);
         let sources: Dwords = sources.iter().map(|&source| self.vgpr(source)).collect();
         let result = self.mir.compute(opcode, Bank::Vgpr, 1, &sources);

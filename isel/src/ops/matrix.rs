@@ -11,19 +11,22 @@ use crate::lowering::Lowering;
 const MAX_VGPR_ACCUMULATORS: u32 = 128;
 
 impl Lowering<'_> {
-    /// gfx908 accumulates only in AGPRs. Later ones also can in VGPRs, from where the results need no moves.
+    /// gfx908 accumulates only in AGPRs. Later ones also can in VGPRs, from where the results need
+    /// no moves.
     pub fn matrix_result_bank(&self) -> Bank {
         let is_crowded = self.analysis.usage.accumulator_dwords > MAX_VGPR_ACCUMULATORS;
-        let needs_agprs =
-            self.target.has(Feature::Mfma) && (is_crowded || !self.target.has(Feature::Gfx90aInsts));
+        let needs_agprs = self.target.has(Feature::Mfma)
+            && (is_crowded || !self.target.has(Feature::Gfx90aInsts));
         if needs_agprs { Bank::Agpr } else { Bank::Vgpr }
     }
 
     pub fn select_matrix(&mut self, value: Value, inst: &Inst) {
         let operands = self.function.operands_of(inst);
-        let matrix =
-            Matrix::from_bits(inst.imm()).filter(|matrix| matrix.kind().operand_count() == operands.len());
-        let Some(matrix) = matrix else { return self.unsupported(inst) };
+        let matrix = Matrix::from_bits(inst.imm())
+            .filter(|matrix| matrix.kind().operand_count() == operands.len());
+        let Some(matrix) = matrix else {
+            return self.unsupported(inst);
+        };
         let kind = matrix.kind();
         if !is_available(kind, self.target) {
             return self.report_missing(kind.name(), |target| is_available(kind, target));
@@ -37,17 +40,31 @@ impl Lowering<'_> {
         ];
         if let Err(problem) = self.check_matrix_operands(matrix, operands, widths) {
             let (target, lanes) = (self.target.name(), self.target.wave_size());
-            return self.fail(format!("on {target} in waves of {lanes}, `{}` {problem}", kind.name()));
+            return self.fail(format!(
+                "on {target} in waves of {lanes}, `{}` {problem}",
+                kind.name()
+            ));
         }
 
         let bank = self.matrix_result_bank();
-        let [a, b] = [0, 1].map(|at| self.register(operands[at], Bank::Vgpr).part(0, widths[at]).into());
+        let [a, b] = [0, 1].map(|at| {
+            self.register(operands[at], Bank::Vgpr)
+                .part(0, widths[at])
+                .into()
+        });
         let takes_constant = opcode.tied_source().is_none()
             && !is_tied(kind)
             && !self.target.has(Feature::MfmaInlineLiteralBug);
-        let is_zero =
-            takes_constant && self.dwords(operands[2]).iter().all(|dword| dword.constant() == Some(0));
-        let c = if is_zero { Operand::imm(0) } else { self.register(operands[2], bank).into() };
+        let is_zero = takes_constant
+            && self
+                .dwords(operands[2])
+                .iter()
+                .all(|dword| dword.constant() == Some(0));
+        let c = if is_zero {
+            Operand::imm(0)
+        } else {
+            self.register(operands[2], bank).into()
+        };
 
         let mut sources = [a, b, c, Operand::None, Operand::None];
         let count = opcode.srcs().len();
@@ -66,7 +83,10 @@ impl Lowering<'_> {
             None => Tie::Accumulator(2),
         };
         let result = self.mir.vreg(bank, widths[2]);
-        self.mir.push(opcode, &[result.into()], &sources[..count]).set_mods(mods).set_tie(tie);
+        self.mir
+            .push(opcode, &[result.into()], &sources[..count])
+            .set_mods(mods)
+            .set_tie(tie);
         self.define(value, result);
     }
 
@@ -75,20 +95,35 @@ impl Lowering<'_> {
         let opcode = opcode(matrix.kind());
         if self.target.has(Feature::Wmma) {
             let signs = matrix.control(SignedA) | matrix.control(SignedB) << 1;
-            let mods = Modifiers::PACKED.with_neg(signs).with_clamp(matrix.control(Clamp) != 0);
+            let mods = Modifiers::PACKED
+                .with_neg(signs)
+                .with_clamp(matrix.control(Clamp) != 0);
             return (opcode, mods.with_op_sel(matrix.control(HighHalf) << 2));
         }
-        let controls =
-            Mfma { cbsz: matrix.control(Cbsz), abid: matrix.control(Abid), blgp: matrix.control(Blgp) };
+        let controls = Mfma {
+            cbsz: matrix.control(Cbsz),
+            abid: matrix.control(Abid),
+            blgp: matrix.control(Blgp),
+        };
         let mods = Modifiers::NONE.with_mfma(controls);
         // To LLVM, two scales that are the constant zero ask for no scaling.
-        let is_unscaled = operands[3..].iter().all(|&scale| self.function.constant_bits(scale) == Some(0));
+        let is_unscaled = operands[3..]
+            .iter()
+            .all(|&scale| self.function.constant_bits(scale) == Some(0));
         match opcode {
-            Opcode::VMfmaScaleF32_16x16x128F8f6f4 if is_unscaled => (Opcode::VMfmaF32_16x16x128F8f6f4, mods),
-            Opcode::VMfmaScaleF32_32x32x64F8f6f4 if is_unscaled => (Opcode::VMfmaF32_32x32x64F8f6f4, mods),
+            Opcode::VMfmaScaleF32_16x16x128F8f6f4 if is_unscaled => {
+                (Opcode::VMfmaF32_16x16x128F8f6f4, mods)
+            }
+            Opcode::VMfmaScaleF32_32x32x64F8f6f4 if is_unscaled => {
+                (Opcode::VMfmaF32_32x32x64F8f6f4, mods)
+            }
             _ => {
                 let (a, b) = (matrix.control(ScaleByteA), matrix.control(ScaleByteB));
-                (opcode, mods.with_op_sel(a & 1 | (b & 1) << 1).with_op_sel_hi(a >> 1 | b & 2))
+                (
+                    opcode,
+                    mods.with_op_sel(a & 1 | (b & 1) << 1)
+                        .with_op_sel_hi(a >> 1 | b & 2),
+                )
             }
         }
     }
@@ -103,7 +138,10 @@ impl Lowering<'_> {
         const LAST_FORMAT: u8 = 4;
         let has_formats = matrix.kind().operand_count() == 5;
         if has_formats
-            && matrix.control(MatrixControl::Cbsz).max(matrix.control(MatrixControl::Blgp)) > LAST_FORMAT
+            && matrix
+                .control(MatrixControl::Cbsz)
+                .max(matrix.control(MatrixControl::Blgp))
+                > LAST_FORMAT
         {
             return Err(format!("has no format above {LAST_FORMAT}"));
         }
@@ -114,7 +152,9 @@ impl Lowering<'_> {
             let (ty, bits) = (self.ty(operand), 32 * u32::from(width));
             // A narrow format may leave the end of its operand unused.
             if ty.bits() != bits && !(has_formats && name != "C" && ty.bits() > bits) {
-                return Err(format!("takes {bits} bits of {name} from each lane, not {ty}"));
+                return Err(format!(
+                    "takes {bits} bits of {name} from each lane, not {ty}"
+                ));
             }
         }
         Ok(())
@@ -123,11 +163,15 @@ impl Lowering<'_> {
 
 /// Whether the result keeps the halves of C's dwords that it does not use.
 fn is_tied(kind: MatrixKind) -> bool {
-    matches!(kind, MatrixKind::WmmaF16_16x16x16F16Tied | MatrixKind::WmmaBf16_16x16x16Bf16Tied)
+    matches!(
+        kind,
+        MatrixKind::WmmaF16_16x16x16F16Tied | MatrixKind::WmmaBf16_16x16x16Bf16Tied
+    )
 }
 
 fn is_available(kind: MatrixKind, target: Target) -> bool {
-    opcode(kind).is_available(target) && (!is_tied(kind) || target.generation() == Generation::Gfx11)
+    opcode(kind).is_available(target)
+        && (!is_tied(kind) || target.generation() == Generation::Gfx11)
 }
 
 fn opcode(kind: MatrixKind) -> Opcode {

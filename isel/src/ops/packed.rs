@@ -42,33 +42,44 @@ impl Lowering<'_> {
         };
         let mut operands = self.function.operands(value);
         let [a, b, _] = inst.args;
-        let product =
-            [(a, b), (b, a)].into_iter().filter(|_| inst.op == Op::Add).find_map(|(product, addend)| {
-                self.foldable(product, Op::Mul).map(|product| [product.args[0], product.args[1], addend])
+        let product = [(a, b), (b, a)]
+            .into_iter()
+            .filter(|_| inst.op == Op::Add)
+            .find_map(|(product, addend)| {
+                self.foldable(product, Op::Mul)
+                    .map(|product| [product.args[0], product.args[1], addend])
             });
         if let Some(fused) = &product {
             (opcode, operands) = (VPkMadU16, fused);
         }
         let mut sources = [Operand::None; 3];
         let mut negated = if inst.op == Op::FSub { 2 } else { 0 };
-        let saturates = matches!(inst.op, Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat);
+        let saturates = matches!(
+            inst.op,
+            Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat
+        );
         let mut mods = Modifiers::PACKED.with_clamp(saturates);
         let is_shift = matches!(inst.op, Op::Shl | Op::LShr | Op::AShr);
-        // The erratum `packed-f32-op-sel`: only source 0 of an FMA may have `op_sel`, and source 1 of a sum or a
-        // product only beside source 0.
-        let has_op_sel_bug = inst.ty.element() == Element::F32 && self.target.has(Feature::PackedF32OpSelBug);
+        // The erratum `packed-f32-op-sel`: only source 0 of an FMA may have `op_sel`, and source 1
+        // of a sum or a product only beside source 0.
+        let has_op_sel_bug =
+            inst.ty.element() == Element::F32 && self.target.has(Feature::PackedF32OpSelBug);
         for (position, &operand) in operands.iter().enumerate() {
             let position = if is_shift { 1 - position } else { position };
-            let may_select = !has_op_sel_bug || opcode != VPkFmaF32 || position < 2 && mods.op_sel == 0;
-            let negation = self.defined_by(operand, Op::FNeg).filter(|_| operands.len() > 1);
+            let may_select =
+                !has_op_sel_bug || opcode != VPkFmaF32 || position < 2 && mods.op_sel == 0;
+            let negation = self
+                .defined_by(operand, Op::FNeg)
+                .filter(|_| operands.len() > 1);
             negated ^= u8::from(negation.is_some()) << position;
             let pair = negation.map_or(operand, |negation| negation.args[0]);
             sources[position] =
                 if matches!(inst.op, Op::FMin | Op::FMax) && self.needs_quieting(inst, operand) {
                     let source = self.operand(pair);
                     self.valu_with(VPkMaxF16, &[source, source], Modifiers::PACKED)
-                } else if let Some((source, [low, high])) =
-                    self.swizzle(pair, may_select).filter(|_| operands.len() > 1)
+                } else if let Some((source, [low, high])) = self
+                    .swizzle(pair, may_select)
+                    .filter(|_| operands.len() > 1)
                 {
                     mods.op_sel |= u8::from(low) << position;
                     mods.op_sel_hi ^= u8::from(!high) << position;
@@ -83,7 +94,8 @@ impl Lowering<'_> {
         match inst.op {
             Op::Canonicalize => sources[1] = sources[0],
             Op::Abs => {
-                sources[1] = self.valu_with(VPkSubI16, &[Operand::imm(0), sources[0]], Modifiers::PACKED)
+                sources[1] =
+                    self.valu_with(VPkSubI16, &[Operand::imm(0), sources[0]], Modifiers::PACKED)
             }
             _ => {}
         }
@@ -97,23 +109,32 @@ impl Lowering<'_> {
         self.define(value, result);
     }
 
-    /// The one source that both lanes of a built pair are in, and for each whether it is the high half there.
-    /// Without `may_select`, an `f32` in an odd register is copied to an even one.
+    /// The one source that both lanes of a built pair are in, and for each whether it is the high
+    /// half there. Without `may_select`, an `f32` in an odd register is copied to an even one.
     fn swizzle(&mut self, pair: Value, may_select: bool) -> Option<(Operand, [bool; 2])> {
         self.defined_by(pair, Op::Build)?;
-        let &[low, high] = self.function.operands(pair) else { return None };
+        let &[low, high] = self.function.operands(pair) else {
+            return None;
+        };
         if self.ty(low).bits() == 16 {
             let [low, high] = [low, high].map(|lane| self.origin(lane));
             return (low.0 == high.0).then_some((low.0, [low.1 == 16, high.1 == 16]));
         }
         let lane = Some(self.operand(low)).filter(|_| low == high)?;
-        let Some(register) = lane.vreg() else { return Some((lane, [false; 2])) };
+        let Some(register) = lane.vreg() else {
+            return Some((lane, [false; 2]));
+        };
         let owner = self.mir.owner(register.first());
         let index = (register.first() - owner.first()) as u8;
         if index | 1 < owner.dwords() && (may_select || index.is_multiple_of(2)) {
             return Some((owner.part(index & !1, 2).into(), [index % 2 == 1; 2]));
         }
-        Some((self.derived(Derived::LowOfPair(low), |this| this.pair([lane, Operand::Undef])), [false; 2]))
+        Some((
+            self.derived(Derived::LowOfPair(low), |this| {
+                this.pair([lane, Operand::Undef])
+            }),
+            [false; 2],
+        ))
     }
 
     pub fn select_dot_product(&mut self, value: Value, inst: &Inst) {
@@ -135,7 +156,8 @@ impl Lowering<'_> {
         if matches!(opcode, VDot4I32Iu8 | VDot8I32Iu4) {
             mods.neg = signs;
         }
-        let sources = [0, 1, 2].map(|position| self.operand(self.function.operands(value)[position]));
+        let sources =
+            [0, 1, 2].map(|position| self.operand(self.function.operands(value)[position]));
         let result = self.valu_with(opcode, &sources, mods);
         self.define(value, result);
     }

@@ -36,25 +36,44 @@ impl Lowering<'_> {
     }
 
     fn fused_offset(&mut self, inst: &Inst) -> Option<Operand> {
-        if self.operand(inst.args[0]) == Operand::imm(0) { None } else { self.fused(inst) }
+        if self.operand(inst.args[0]) == Operand::imm(0) {
+            None
+        } else {
+            self.fused(inst)
+        }
     }
 
     /// A buffer pointer is the four dwords of its descriptor, then its offset.
     pub fn select_buffer_pointer(&mut self, value: Value, inst: &Inst) {
         let mut descriptor = self.operand(inst.args[0]);
         if !self.is_divergent(inst.args[0]) {
-            descriptor = self.in_bank(descriptor, rgcn_isa::mir::Bank::Sgpr, 4).into();
+            descriptor = self
+                .in_bank(descriptor, rgcn_isa::mir::Bank::Sgpr, 4)
+                .into();
         }
         let offset = self.operand(inst.args[1]);
         self.define_parts(
             value,
-            &[0, 1, 2, 3, 4].map(|index| if index < 4 { descriptor.dword(index) } else { offset }),
+            &[0, 1, 2, 3, 4].map(|index| {
+                if index < 4 {
+                    descriptor.dword(index)
+                } else {
+                    offset
+                }
+            }),
         );
     }
 
     pub fn select_buffer_part(&mut self, value: Value, inst: &Inst) {
         let parts = self.dwords(inst.args[0]);
-        self.define_parts(value, if inst.op == Op::BufferOffset { &parts[4..] } else { &parts[..4] });
+        self.define_parts(
+            value,
+            if inst.op == Op::BufferOffset {
+                &parts[4..]
+            } else {
+                &parts[..4]
+            },
+        );
     }
 
     /// A 64-bit address plus a constant.
@@ -67,14 +86,21 @@ impl Lowering<'_> {
             if is_vector(base) && this.has(Opcode::VLshlAddU64) {
                 return this.valu(Opcode::VLshlAddU64, &[base, Operand::imm(0), addend]);
             }
-            this.add_pairs([base.dword(0), base.dword(1)], [addend.dword(0), addend.dword(1)])
+            this.add_pairs(
+                [base.dword(0), base.dword(1)],
+                [addend.dword(0), addend.dword(1)],
+            )
         })
     }
 
     pub fn select_space_operation(&mut self, value: Value, inst: &Inst) {
         let source = inst.args[0];
         if inst.op != Op::SpaceCast {
-            let aperture = self.aperture(if inst.op == Op::IsLocal { Space::Local } else { Space::Private });
+            let aperture = self.aperture(if inst.op == Op::IsLocal {
+                Space::Local
+            } else {
+                Space::Private
+            });
             let high = self.dword(source, 1);
             let mask = self.compare(IntCond::Eq, 32, [high, aperture]);
             return self.define(value, mask);
@@ -83,7 +109,11 @@ impl Lowering<'_> {
         let may_be_null = !is_object && !inst.flags.contains(Flags::NON_ZERO);
         let (zero, ones) = (Operand::imm(0), Operand::imm(u32::MAX));
         let pointer = self.operand(source);
-        match (self.ty(source).space(), self.ty(source).bits(), inst.ty.bits()) {
+        match (
+            self.ty(source).space(),
+            self.ty(source).bits(),
+            inst.ty.bits(),
+        ) {
             (_, 64, 64) => self.define_as(value, source),
             (_, 64, 32) if may_be_null => {
                 let [low] = self.unless_null(64, [pointer, zero], [pointer.dword(0)], ones);
@@ -92,8 +122,11 @@ impl Lowering<'_> {
             (_, 64, 32) => self.define(value, pointer.dword(0)),
             (Some(space), 32, 64) => {
                 let halves = [pointer, self.aperture(space)];
-                let halves =
-                    if may_be_null { self.unless_null(32, [pointer, ones], halves, zero) } else { halves };
+                let halves = if may_be_null {
+                    self.unless_null(32, [pointer, ones], halves, zero)
+                } else {
+                    halves
+                };
                 self.define_parts(value, &halves);
             }
             _ => self.unsupported(inst),

@@ -1,5 +1,5 @@
-//! Folds what computes an operand into the instruction that reads it: a negation or absolute value, the choice of a
-//! byte or half of a register, or a move between lanes.
+//! Folds what computes an operand into the instruction that reads it: a negation or absolute value,
+//! the choice of a byte or half of a register, or a move between lanes.
 
 use rgcn_gpus::{Feature, Generation};
 use rgcn_ir::{Op, Type, Value};
@@ -30,7 +30,8 @@ impl Field {
 }
 
 impl Lowering<'_> {
-    /// Strips negations and absolute values off up to three values, and gives the modifiers that stand for them.
+    /// Strips negations and absolute values off up to three values, and gives the modifiers that
+    /// stand for them.
     pub fn strip_signs(&self, values: &[Value]) -> ([Value; 3], Modifiers) {
         let mut stripped = [values[0]; 3];
         let mut mods = Modifiers::NONE;
@@ -86,7 +87,11 @@ impl Lowering<'_> {
         if may_fold && let Some(result) = self.with_dpp(opcode, values, sources, mods) {
             return result;
         }
-        let mods = if may_fold { self.choose_fields(opcode, values, sources, mods) } else { mods };
+        let mods = if may_fold {
+            self.choose_fields(opcode, values, sources, mods)
+        } else {
+            mods
+        };
         self.valu_with(opcode, sources, mods)
     }
 
@@ -108,13 +113,18 @@ impl Lowering<'_> {
             return mods;
         }
         let takes_scalars = self.target.has(Feature::SdwaScalar);
-        if !opcode.has_sdwa(self.target) || opcode.defs().len() > 1 || opcode.is_compare() && !takes_scalars {
+        if !opcode.has_sdwa(self.target)
+            || opcode.defs().len() > 1
+            || opcode.is_compare() && !takes_scalars
+        {
             return mods;
         }
         let is_legal = |(position, &source): (usize, &Operand)| {
             is_vector(source)
                 || takes_scalars
-                    && source.constant().is_none_or(|bits| opcode.is_inline(position, bits, self.target))
+                    && source
+                        .constant()
+                        .is_none_or(|bits| opcode.is_inline(position, bits, self.target))
         };
         if values.len() > 2 || !sources.iter().enumerate().all(is_legal) {
             return mods;
@@ -122,7 +132,12 @@ impl Lowering<'_> {
         let mut sdwa = Sdwa::default();
         for (position, &value) in values.iter().enumerate() {
             let field = match self.ty(value).bits() {
-                16 => self.high_half(value).map(|dword| Field { dword, offset: 16, bits: 16, signed: false }),
+                16 => self.high_half(value).map(|dword| Field {
+                    dword,
+                    offset: 16,
+                    bits: 16,
+                    signed: false,
+                }),
                 32 if !opcode.src(position).ty.is_float() => self.field(value),
                 _ => None,
             };
@@ -131,7 +146,11 @@ impl Lowering<'_> {
                 sdwa.sign_extend[position] = field.signed;
             }
         }
-        if sdwa == Sdwa::default() { mods } else { mods.with_sdwa(sdwa) }
+        if sdwa == Sdwa::default() {
+            mods
+        } else {
+            mods.with_sdwa(sdwa)
+        }
     }
 
     /// The dword that a narrow value was taken from, and the bit where it starts there.
@@ -143,7 +162,9 @@ impl Lowering<'_> {
         let inst = &self.function[value];
         let (whole, start) = match inst.op {
             Op::Extract if !inst.ty.is_vector() => (inst.args[0], inst.imm() * bits),
-            Op::Trunc => self.constant_shift(inst.args[0], bits).unwrap_or((value, 0)),
+            Op::Trunc => self
+                .constant_shift(inst.args[0], bits)
+                .unwrap_or((value, 0)),
             _ => (value, 0),
         };
         (self.dword(whole, start / 32), start % 32)
@@ -151,9 +172,11 @@ impl Lowering<'_> {
 
     /// What is shifted right and by how much, if `bits` whole and aligned bits of it end up lowest.
     fn constant_shift(&self, value: Value, bits: u32) -> Option<(Value, u32)> {
-        let inst = Some(&self.function[value]).filter(|inst| matches!(inst.op, Op::LShr | Op::AShr))?;
+        let inst =
+            Some(&self.function[value]).filter(|inst| matches!(inst.op, Op::LShr | Op::AShr))?;
         let amount = self.function.constant_bits(inst.args[1])?.min(64) as u32;
-        (amount.is_multiple_of(bits) && amount + bits <= inst.ty.bits()).then_some((inst.args[0], amount))
+        (amount.is_multiple_of(bits) && amount + bits <= inst.ty.bits())
+            .then_some((inst.args[0], amount))
     }
 
     /// The dword whose high half a value is.
@@ -171,7 +194,9 @@ impl Lowering<'_> {
         let ((dword, offset), bits) = match inst.op {
             Op::ZExt | Op::SExt if self.ty(source) != Type::I1 => {
                 let (dword, offset) = self.origin(source);
-                if offset == 0 && self.upper(source) == if signed { Upper::Sign } else { Upper::Zero } {
+                if offset == 0
+                    && self.upper(source) == if signed { Upper::Sign } else { Upper::Zero }
+                {
                     return None;
                 }
                 ((dword, offset), self.ty(source).bits())
@@ -181,13 +206,20 @@ impl Lowering<'_> {
                 ((self.operand(source), amount), 32 - amount)
             }
             Op::And => {
-                let bits = constant().filter(|mask| matches!(mask, 0xff | 0xffff))?.count_ones();
+                let bits = constant()
+                    .filter(|mask| matches!(mask, 0xff | 0xffff))?
+                    .count_ones();
                 let (whole, offset) = self.constant_shift(source, bits).unwrap_or((source, 0));
                 ((self.operand(whole), offset), bits)
             }
             _ => return None,
         };
-        Some(Field { dword, offset, bits, signed })
+        Some(Field {
+            dword,
+            offset,
+            bits,
+            signed,
+        })
     }
 
     /// The instruction with a DPP move folded into it, if that move writes all lanes.
@@ -199,15 +231,29 @@ impl Lowering<'_> {
         mods: Modifiers,
     ) -> Option<Operand> {
         let (position, inst) = values.iter().enumerate().find_map(|(position, &value)| {
-            let value = self.foldable(value, Op::Bitcast).map_or(value, |cast| cast.args[0]);
+            let value = self
+                .foldable(value, Op::Bitcast)
+                .map_or(value, |cast| cast.args[0]);
             self.foldable(value, Op::Dpp).map(|inst| (position, inst))
         })?;
-        let rgcn_ir::Dpp { control, row_mask, bank_mask, bound_ctrl } = rgcn_ir::Dpp::from_bits(inst.imm());
-        let writes_all =
-            row_mask == 15 && bank_mask == 15 && (bound_ctrl || self.function[inst.args[0]].op == Op::Undef);
-        let opcode = if position == 0 { Some(opcode) } else { opcode.commuted(self.target) }?;
-        let is_simple =
-            values.len() == 2 && mods == Modifiers::NONE && opcode.defs().len() == 1 && !opcode.is_compare();
+        let rgcn_ir::Dpp {
+            control,
+            row_mask,
+            bank_mask,
+            bound_ctrl,
+        } = rgcn_ir::Dpp::from_bits(inst.imm());
+        let writes_all = row_mask == 15
+            && bank_mask == 15
+            && (bound_ctrl || self.function[inst.args[0]].op == Op::Undef);
+        let opcode = if position == 0 {
+            Some(opcode)
+        } else {
+            opcode.commuted(self.target)
+        }?;
+        let is_simple = values.len() == 2
+            && mods == Modifiers::NONE
+            && opcode.defs().len() == 1
+            && !opcode.is_compare();
         if !writes_all
             || !is_simple
             || inst.ty.bits() != 32
@@ -219,7 +265,13 @@ impl Lowering<'_> {
         let moved = self.operand(inst.args[1]);
         let other = Some(sources[1 - position]).filter(|&other| is_vector(other))?;
         let sources = [self.vgpr(moved), other];
-        let dpp = Dpp { control, row_mask, bank_mask, bound_ctrl: true, fetch_inactive: false };
+        let dpp = Dpp {
+            control,
+            row_mask,
+            bank_mask,
+            bound_ctrl: true,
+            fetch_inactive: false,
+        };
         Some(self.valu_with(opcode, &sources, mods.with_dpp(dpp)))
     }
 }

@@ -1,4 +1,5 @@
-//! Building vectors and taking them apart. Whole dwords cost nothing; smaller lanes are shifted and packed.
+//! Building vectors and taking them apart. Whole dwords cost nothing; smaller lanes are shifted and
+//! packed.
 
 use rgcn_ir::{Inst, Op, Value};
 use rgcn_isa::Opcode::{SPackLlB32B16, VPermB32};
@@ -44,7 +45,11 @@ impl Lowering<'_> {
     }
 
     fn shifted_down(&mut self, dword: Operand, bits: u32) -> Operand {
-        if dword == Operand::Undef { dword } else { self.shift_by(Op::LShr, dword, bits) }
+        if dword == Operand::Undef {
+            dword
+        } else {
+            self.shift_by(Op::LShr, dword, bits)
+        }
     }
 
     /// Up to a dword's worth of lanes.
@@ -60,7 +65,10 @@ impl Lowering<'_> {
             return packed;
         }
         let half = lanes.len().div_ceil(2);
-        let (low, high) = (self.pack(&lanes[..half], lane_bits), self.pack(&lanes[half..], lane_bits));
+        let (low, high) = (
+            self.pack(&lanes[..half], lane_bits),
+            self.pack(&lanes[half..], lane_bits),
+        );
         self.join(low, high, half as u32 * lane_bits)
     }
 
@@ -80,11 +88,17 @@ impl Lowering<'_> {
                 sources.push(dword);
             }
             let first = 4 * sources.iter().position(|&source| source == dword)? as u32 + start / 8;
-            (first..).zip(selectors).for_each(|(byte, selector)| *selector = byte);
+            (first..)
+                .zip(selectors)
+                .for_each(|(byte, selector)| *selector = byte);
         }
         let selectors = Operand::imm(u32::from_le_bytes(selectors.map(|selector| selector as u8)));
-        (sources.len() <= 2)
-            .then(|| self.valu(VPermB32, &[sources[sources.len() - 1], sources[0], selectors]))
+        (sources.len() <= 2).then(|| {
+            self.valu(
+                VPermB32,
+                &[sources[sources.len() - 1], sources[0], selectors],
+            )
+        })
     }
 
     /// The low `bits` (8 or 16) of `low`, followed by as many of `high`.
@@ -95,7 +109,11 @@ impl Lowering<'_> {
             (Operand::Undef, _) => self.shift_by(Op::Shl, high, bits),
             _ if (is_vector(low) || is_vector(high)) && self.has(VPermB32) => self.valu(
                 VPermB32,
-                &[high, low, Operand::imm(if bits == 16 { 0x0504_0100 } else { 0x0c0c_0400 })],
+                &[
+                    high,
+                    low,
+                    Operand::imm(if bits == 16 { 0x0504_0100 } else { 0x0c0c_0400 }),
+                ],
             ),
             _ if bits == 16 && !has_constant && self.has(SPackLlB32B16) => {
                 self.salu(SPackLlB32B16, &[low, high])
@@ -126,16 +144,20 @@ impl Lowering<'_> {
         if let [only] = *dwords {
             let bits = self.shifted_down(only, start);
             return match bits.constant() {
-                Some(bits) => {
-                    self.define_narrow(value, Operand::imm64(bits & ((1 << ty.bits()) - 1)), Upper::Zero)
-                }
+                Some(bits) => self.define_narrow(
+                    value,
+                    Operand::imm64(bits & ((1 << ty.bits()) - 1)),
+                    Upper::Zero,
+                ),
                 None if start + ty.bits() == 32 => self.define_narrow(value, bits, Upper::Zero),
                 None => self.define(value, bits),
             };
         }
         let parts: Dwords = (0..ty.dwords() as usize)
             .map(|index| match dwords.get(index + 1) {
-                Some(&above) if start > 0 => self.funnel_shift(above, dwords[index], Operand::imm(start)),
+                Some(&above) if start > 0 => {
+                    self.funnel_shift(above, dwords[index], Operand::imm(start))
+                }
                 _ => self.shifted_down(dwords[index], start),
             })
             .collect();

@@ -24,7 +24,9 @@ impl Lowering<'_> {
             Op::DebugTrap => self.in_place(STrap, DEBUG_TRAP),
             Op::Sleep => self.in_place(SSleep, immediate),
             Op::SetPriority => self.in_place(SSetprio, immediate),
-            Op::RealTime if self.has(SSendmsgRtnB64) => self.in_place(SSendmsgRtnB64, MESSAGE_GET_REALTIME),
+            Op::RealTime if self.has(SSendmsgRtnB64) => {
+                self.in_place(SSendmsgRtnB64, MESSAGE_GET_REALTIME)
+            }
             Op::RealTime => self.in_place(SMemrealtime, 0),
             _ if self.has(SMemtime) => self.in_place(SMemtime, 0),
             _ => self.shader_cycles(),
@@ -35,9 +37,13 @@ impl Lowering<'_> {
     /// An instruction with no sources, which nothing may cross.
     fn in_place(&mut self, opcode: Opcode, immediate: u16) -> Operand {
         self.require(opcode);
-        let def = opcode.defs().first().map(|def| Operand::from(self.mir.vreg(Bank::Sgpr, def.dwords)));
+        let def = opcode
+            .defs()
+            .first()
+            .map(|def| Operand::from(self.mir.vreg(Bank::Sgpr, def.dwords)));
         let inst = self.mir.push(opcode, def.as_slice(), &[]);
-        inst.set_mods(Modifiers::NONE.with_simm16(immediate)).set_order(Order::Fixed);
+        inst.set_mods(Modifiers::NONE.with_simm16(immediate))
+            .set_order(Order::Fixed);
         def.unwrap_or_default()
     }
 
@@ -47,7 +53,8 @@ impl Lowering<'_> {
             let low = self.in_place(SGetregB32, hwreg(low_id, 0, 20));
             return self.pair([low, Operand::imm(0)]);
         }
-        // If the high half changed between its two readings, the low half was zero at some point in between.
+        // If the high half changed between its two readings, the low half was zero at some point in
+        // between.
         let [before, low, high] =
             [high_id, low_id, high_id].map(|id| self.in_place(SGetregB32, hwreg(id, 0, 32)));
         self.salu(SCmpEqU32, &[before, high]);

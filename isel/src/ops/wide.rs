@@ -35,7 +35,8 @@ impl Lowering<'_> {
     pub fn add_values(&mut self, a: Value, b: Value) -> Operand {
         for (term, addend) in [(b, a), (a, b)] {
             if let Some(product) = self.foldable(term, Op::Mul)
-                && let Some((opcode, [x, y])) = self.narrow_factors(product.args[0], product.args[1])
+                && let Some((opcode, [x, y])) =
+                    self.narrow_factors(product.args[0], product.args[1])
             {
                 let addend = self.operand(addend);
                 return self.valu(opcode, &[x, y, addend]);
@@ -45,10 +46,16 @@ impl Lowering<'_> {
                 return self.valu(opcode, &[index, Operand::imm(scale), addend]);
             }
             if self.has(VLshlAddU64)
-                && let Some(shift) = self.defined_by(term, Op::Shl).filter(|_| self.is_vector(term))
+                && let Some(shift) = self
+                    .defined_by(term, Op::Shl)
+                    .filter(|_| self.is_vector(term))
                 && let Some(amount @ 0..=4) = self.function.constant_bits(shift.args[1])
             {
-                let sources = [self.operand(shift.args[0]), Operand::imm64(amount), self.operand(addend)];
+                let sources = [
+                    self.operand(shift.args[0]),
+                    Operand::imm64(amount),
+                    self.operand(addend),
+                ];
                 return self.valu(VLshlAddU64, &sources);
             }
         }
@@ -61,12 +68,19 @@ impl Lowering<'_> {
         self.add_pairs(a, b)
     }
 
-    /// A vector term as an extended dword times a power of two, with the multiply-add that adds it. That one slow
-    /// instruction takes no longer than the extension, the wide shift and the two additions.
+    /// A vector term as an extended dword times a power of two, with the multiply-add that adds it.
+    /// That one slow instruction takes no longer than the extension, the wide shift and the two
+    /// additions.
     fn scaled_index(&mut self, term: Value) -> Option<(Opcode, Operand, u32)> {
-        let shift = self.defined_by(term, Op::Shl).filter(|_| self.is_vector(term))?;
-        let amount = self.function.constant_bits(shift.args[1]).filter(|&amount| amount < 31)?;
-        if self.analysis.usage.of(term).count > MAX_REPEATED_PRODUCTS || amount <= 4 && self.has(VLshlAddU64)
+        let shift = self
+            .defined_by(term, Op::Shl)
+            .filter(|_| self.is_vector(term))?;
+        let amount = self
+            .function
+            .constant_bits(shift.args[1])
+            .filter(|&amount| amount < 31)?;
+        if self.analysis.usage.of(term).count > MAX_REPEATED_PRODUCTS
+            || amount <= 4 && self.has(VLshlAddU64)
         {
             return None;
         }
@@ -74,7 +88,8 @@ impl Lowering<'_> {
         let opcode = if high == ZERO {
             VMadU64U32
         } else {
-            self.defined_by(shift.args[0], Op::SExt).map(|_| VMadI64I32)?
+            self.defined_by(shift.args[0], Op::SExt)
+                .map(|_| VMadI64I32)?
         };
         Some((opcode, low, 1 << amount))
     }
@@ -98,37 +113,56 @@ impl Lowering<'_> {
         }
         let result = self.mir.vreg(Bank::Vgpr, 2);
         let (carry, unused) = (self.new_mask().into(), self.new_mask().into());
-        self.valu_into(vector_low, &[result.dword(0).into(), carry], &[a[0], b[0]], Modifiers::NONE);
-        self.valu_into(vector_high, &[result.dword(1).into(), unused], &[a[1], b[1], carry], Modifiers::NONE);
+        self.valu_into(
+            vector_low,
+            &[result.dword(0).into(), carry],
+            &[a[0], b[0]],
+            Modifiers::NONE,
+        );
+        self.valu_into(
+            vector_high,
+            &[result.dword(1).into(), unused],
+            &[a[1], b[1], carry],
+            Modifiers::NONE,
+        );
         result.into()
     }
 
-    /// The widening multiply-add for two factors that are both extended from 32 bits in the same way.
+    /// The widening multiply-add for two factors that are both extended from 32 bits in the same
+    /// way.
     fn narrow_factors(&mut self, a: Value, b: Value) -> Option<(Opcode, Pair)> {
         let is_signed_word = |value: Value| {
             let inst = &self.function[value];
             inst.op == Op::SExt
-                || inst.constant_bits().is_some_and(|bits| Type::I32.sign_extend(bits) as u64 == bits)
+                || inst
+                    .constant_bits()
+                    .is_some_and(|bits| Type::I32.sign_extend(bits) as u64 == bits)
         };
         let signed = is_signed_word(a) && is_signed_word(b);
         let (a, b) = (self.halves(a), self.halves(b));
-        let opcode = if a[1] == ZERO && b[1] == ZERO { VMadU64U32 } else { signed.then_some(VMadI64I32)? };
+        let opcode = if a[1] == ZERO && b[1] == ZERO {
+            VMadU64U32
+        } else {
+            signed.then_some(VMadI64I32)?
+        };
         Some((opcode, [a[0], b[0]]))
     }
 
     /// The unsigned 64-bit product of two dwords, of which one at least is in a VGPR.
     pub fn full_product(&mut self, [a, b]: Pair) -> Operand {
-        self.derived(Derived::Product(a, b), |this| this.valu(VMadU64U32, &[a, b, ZERO]))
+        self.derived(Derived::Product(a, b), |this| {
+            this.valu(VMadU64U32, &[a, b, ZERO])
+        })
     }
 
     /// Whether the high half of a 32-bit product is wanted as well, just before it or just after.
     pub fn is_widened_nearby(&self, product: &Inst, factors: Pair) -> bool {
         let widens = |wide: Value, narrow: Value| {
             let constant = self.function.constant_bits(narrow);
-            self.defined_by(wide, Op::ZExt)
-                .map_or(constant.is_some() && self.function.constant_bits(wide) == constant, |cast| {
-                    cast.args[0] == narrow
-                })
+            self.defined_by(wide, Op::ZExt).map_or(
+                constant.is_some() && self.function.constant_bits(wide) == constant,
+                |cast| cast.args[0] == narrow,
+            )
         };
         let is_twin = |&value: &Value| match &self.function[value] {
             other if other.op == Op::UMulHi => other.args == product.args,
@@ -139,7 +173,10 @@ impl Lowering<'_> {
             }
         };
         factors.into_iter().any(is_vector)
-            && (self.values.recall(Derived::Product(factors[0], factors[1])).is_some()
+            && (self
+                .values
+                .recall(Derived::Product(factors[0], factors[1]))
+                .is_some()
                 || self.upcoming.iter().take(TWIN_WINDOW).any(is_twin))
     }
 
@@ -149,13 +186,22 @@ impl Lowering<'_> {
         let signed = narrow.is_some_and(|(opcode, _)| opcode == VMadI64I32);
         let factors = [x[0], y[0]];
         let [low, mut high] = if factors.into_iter().any(is_vector) {
-            let product =
-                if signed { self.valu(VMadI64I32, &[x[0], y[0], ZERO]) } else { self.full_product(factors) };
+            let product = if signed {
+                self.valu(VMadI64I32, &[x[0], y[0], ZERO])
+            } else {
+                self.full_product(factors)
+            };
             [product.dword(0), product.dword(1)]
         } else if signed {
-            [self.salu(SMulI32, &factors), self.alu(SMulHiI32, VMulHiI32, &factors)]
+            [
+                self.salu(SMulI32, &factors),
+                self.alu(SMulHiI32, VMulHiI32, &factors),
+            ]
         } else {
-            [self.salu(SMulI32, &factors), self.alu(SMulHiU32, VMulHiU32, &factors)]
+            [
+                self.salu(SMulI32, &factors),
+                self.alu(SMulHiU32, VMulHiU32, &factors),
+            ]
         };
         if !factors.into_iter().any(is_vector) {
             high = self.scalar(high);
@@ -170,7 +216,9 @@ impl Lowering<'_> {
         high = if is_vector(high) && !terms.contains(&ZERO) && self.has(VAdd3U32) {
             self.valu(VAdd3U32, &[high, terms[0], terms[1]])
         } else {
-            terms.into_iter().fold(high, |sum, term| self.add(sum, term))
+            terms
+                .into_iter()
+                .fold(high, |sum, term| self.add(sum, term))
         };
         self.define_parts(value, &[low, high]);
     }
@@ -184,7 +232,14 @@ impl Lowering<'_> {
                 Op::LShr => [self.shift_by(Op::LShr, high, amount - 32), ZERO],
                 _ => {
                     let sign = self.shift_by(Op::AShr, high, 31);
-                    [if amount == 63 { sign } else { self.shift_by(Op::AShr, high, amount - 32) }, sign]
+                    [
+                        if amount == 63 {
+                            sign
+                        } else {
+                            self.shift_by(Op::AShr, high, amount - 32)
+                        },
+                        sign,
+                    ]
                 }
             };
             return self.define_parts(value, &halves);

@@ -1,7 +1,8 @@
 //! Gives each value that is used outside its divergent loop an `opaque` copy inside the loop.
 //!
-//! An SGPR holds the last iteration's value for everyone, while each lane must see that of its own last iteration.
-//! The copy lives in a VGPR, which keeps it, and it stops patterns from reaching back into the loop.
+//! An SGPR holds the last iteration's value for everyone, while each lane must see that of its own
+//! last iteration. The copy lives in a VGPR, which keeps it, and it stops patterns from reaching
+//! back into the loop.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Cfg, Function, Inst, Op, Terminator, Value};
@@ -13,18 +14,29 @@ pub(super) fn wrap(function: &mut Function, cfg: &Cfg, uniformity: &mut Uniformi
         return;
     }
     let mut copies = vec![None; function.value_count()];
-    let first_end = cfg.loops.values().map(|this| this.blocks.end as usize).min().unwrap_or(0);
+    let first_end = cfg
+        .loops
+        .values()
+        .map(|this| this.blocks.end as usize)
+        .min()
+        .unwrap_or(0);
     for (index, &block) in cfg.order().iter().enumerate().skip(first_end) {
         let escapes = |&value: &Value| uniformity.escapes(value, index as u32);
-        let has_escape =
-            function.insts(block).iter().any(|&user| function.operands(user).iter().any(escapes));
+        let has_escape = function
+            .insts(block)
+            .iter()
+            .any(|&user| function.operands(user).iter().any(escapes));
         let mut visible = |function: &mut Function, value: Value| {
             if !uniformity.escapes(value, index as u32) {
                 return value;
             }
             *copies[value.index()].get_or_insert_with(|| copy_of(function, cfg, uniformity, value))
         };
-        for position in 0..if has_escape { function.insts(block).len() } else { 0 } {
+        for position in 0..if has_escape {
+            function.insts(block).len()
+        } else {
+            0
+        } {
             let user = function.insts(block)[position];
             for slot in 0..function.operands(user).len() {
                 let operand = function.operands(user)[slot];

@@ -1,7 +1,7 @@
 //! Puts a loop around each buffer access whose descriptor or scalar offset differs between lanes.
 //!
-//! The hardware reads both from SGPRs. Each round takes those of the first active lane, and serves all lanes that
-//! have the same.
+//! The hardware reads both from SGPRs. Each round takes those of the first active lane, and serves
+//! all lanes that have the same.
 
 use rgcn_ir::{Block, Builder, Cfg, Function, Inst, IntCond, Op, Space, Type, Value};
 
@@ -17,7 +17,10 @@ struct BufferAddress {
 
 impl BufferAddress {
     fn of(function: &Function, access: Value) -> Option<BufferAddress> {
-        let is_access = matches!(function[access].op, Op::Load | Op::Store | Op::Atomic | Op::CompareSwap);
+        let is_access = matches!(
+            function[access].op,
+            Op::Load | Op::Store | Op::Atomic | Op::CompareSwap
+        );
         let mut pointer = *function.operands(access).first().filter(|_| is_access)?;
         if function.ty(pointer).space() != Some(Space::Buffer) {
             return None;
@@ -27,7 +30,11 @@ impl BufferAddress {
             pointer = inst.args[0];
             Some(inst.args[1])
         });
-        Some(BufferAddress { pointer, scalar_offset, index })
+        Some(BufferAddress {
+            pointer,
+            scalar_offset,
+            index,
+        })
     }
 
     fn needs_loop(&self, function: &Function, uniformity: &Uniformity) -> bool {
@@ -49,8 +56,8 @@ pub(super) fn add_loops(function: &mut Function, cfg: &Cfg, uniformity: &Uniform
     let mut accesses = Vec::new();
     for &block in cfg.order() {
         for (position, &value) in function.insts(block).iter().enumerate() {
-            let address =
-                BufferAddress::of(function, value).filter(|address| address.needs_loop(function, uniformity));
+            let address = BufferAddress::of(function, value)
+                .filter(|address| address.needs_loop(function, uniformity));
             accesses.extend(address.map(|address| (block, position, address)));
         }
     }
@@ -65,15 +72,24 @@ fn add_loop(function: &mut Function, block: Block, position: usize, address: &Bu
     let (access, rest) = split_block(function, block, position);
     let (inst, [header, serve, latch]) = (function[access], [(); 3].map(|()| function.add_block()));
 
-    let mut builder = Builder { position: function.position_of(access), function, block };
+    let mut builder = Builder {
+        position: function.position_of(access),
+        function,
+        block,
+    };
     let descriptor = builder.cast(Op::BufferDescriptor, Type::DESCRIPTOR, address.pointer);
     let offset = builder.cast(Op::BufferOffset, Type::I32, address.pointer);
-    let mut wanted: Vec<Value> = (0..4).map(|lane| builder.extract(descriptor, lane)).collect();
+    let mut wanted: Vec<Value> = (0..4)
+        .map(|lane| builder.extract(descriptor, lane))
+        .collect();
     wanted.extend(address.scalar_offset);
     builder.jump(header, &[]);
 
     builder.block = header;
-    let first: Vec<Value> = wanted.iter().map(|&dword| builder.unary(Op::ReadFirstLane, dword)).collect();
+    let first: Vec<Value> = wanted
+        .iter()
+        .map(|&dword| builder.unary(Op::ReadFirstLane, dword))
+        .collect();
     let mut is_served = builder.icmp(IntCond::Eq, wanted[0], first[0]);
     for (&own, &first) in wanted.iter().zip(&first).skip(1) {
         let is_same = builder.icmp(IntCond::Eq, own, first);
@@ -87,8 +103,13 @@ fn add_loop(function: &mut Function, block: Block, position: usize, address: &Bu
     let pointer_type = Type::ptr(Space::Buffer);
     let descriptor = builder.op(Op::Build, Type::DESCRIPTOR, &first[..4]);
     let mut pointer = builder.op(Op::BufferPtr, pointer_type, &[descriptor, offset]);
-    for (op, operand) in [(Op::BufferScalarOffset, first.get(4).copied()), (Op::BufferIndex, address.index)] {
-        pointer = operand.map_or(pointer, |operand| builder.op(op, pointer_type, &[pointer, operand]));
+    for (op, operand) in [
+        (Op::BufferScalarOffset, first.get(4).copied()),
+        (Op::BufferIndex, address.index),
+    ] {
+        pointer = operand.map_or(pointer, |operand| {
+            builder.op(op, pointer_type, &[pointer, operand])
+        });
     }
     let result = builder.push(inst);
     builder.function.operands_mut(result)[0] = pointer;
@@ -97,7 +118,9 @@ fn add_loop(function: &mut Function, block: Block, position: usize, address: &Bu
     builder.block = latch;
     if has_result {
         let merged = builder.function.add_param(latch, inst.ty);
-        builder.function.replace(access, Inst::new(Op::Opaque, inst.ty, &[merged]));
+        builder
+            .function
+            .replace(access, Inst::new(Op::Opaque, inst.ty, &[merged]));
         builder.function.place(latch, access);
     }
     builder.branch(is_served, (rest, &[]), (header, &[]));

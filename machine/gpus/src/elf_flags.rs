@@ -16,13 +16,24 @@ impl Target {
             | generic_version << GENERIC_VERSION_SHIFT
     }
 
-    /// The target that a header of code object v4 or later names. Wave size and CU mode are the defaults,
-    /// because each kernel's descriptor holds those.
+    /// The target that a header of code object v4 or later names. Wave size and CU mode are the
+    /// defaults, because each kernel's descriptor holds those.
     pub fn from_elf_flags(flags: u32) -> Option<Self> {
-        let processor = Processor::all().iter().find(|processor| processor.machine == flags as u8)?;
+        let processor = Processor::all()
+            .iter()
+            .find(|processor| processor.machine == flags as u8)?;
         let setting = |shift: u32| {
-            [Setting::Unsupported, Setting::Any, Setting::Off, Setting::On][(flags >> shift & 3) as usize]
+            [
+                Setting::Unsupported,
+                Setting::Any,
+                Setting::Off,
+                Setting::On,
+            ][(flags >> shift & 3) as usize]
         };
-        Some(Self { xnack: setting(XNACK_SHIFT), sramecc: setting(SRAMECC_SHIFT), ..Self::new(processor) })
+        Some(Self {
+            xnack: setting(XNACK_SHIFT),
+            sramecc: setting(SRAMECC_SHIFT),
+            ..Self::new(processor)
+        })
     }
 }

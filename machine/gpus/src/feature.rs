@@ -7,7 +7,8 @@ pub enum Feature {
     // Settings that a target id or `--mattr` may change.
     /// Runs waves of 32 lanes as well as 64, and has a work-group processor (WGP) mode.
     Wave32,
-    /// Can replay memory instructions after a page fault. See [`Target::xnack_enabled`](crate::Target).
+    /// Can replay memory instructions after a page fault. See
+    /// [`Target::xnack_enabled`](crate::Target).
     Xnack,
     /// Can protect its register files with ECC.
     SramEcc,
@@ -81,7 +82,8 @@ pub enum Feature {
     Gfx90aInsts,
     /// What CDNA 3 added: `v_mov_b64`, `v_lshl_add_u64`, the `sc0`, `sc1` and `nt` cache bits.
     Gfx940Insts,
-    /// What CDNA 4 added: scaled MFMA and conversions, `v_bitop3`, `v_cvt_pk_bf16_f32`, transposing loads.
+    /// What CDNA 4 added: scaled MFMA and conversions, `v_bitop3`, `v_cvt_pk_bf16_f32`, transposing
+    /// loads.
     Gfx950Insts,
 
     // Memory.
@@ -151,7 +153,8 @@ pub enum Feature {
     // Bugs and hazards.
     /// Dependencies between instructions need counted wait states.
     WaitStateHazards,
-    /// The further wait states of CDNA 3: forwarding of SGPRs, transcendental results and partial writes.
+    /// The further wait states of CDNA 3: forwarding of SGPRs, transcendental results and partial
+    /// writes.
     ForwardingHazards,
     /// A 64-bit shift misreads an amount in the last VGPR of a group of eight.
     Shift64HighRegBug,
@@ -161,7 +164,8 @@ pub enum Feature {
     DotOpSelBug,
     /// `s_denorm_mode` may overtake a float atomic just before it.
     FpAtomicToDenormModeHazard,
-    /// A VOPD pair may lose the interlock for one of two like-numbered sources that have the same parity.
+    /// A VOPD pair may lose the interlock for one of two like-numbered sources that have the same
+    /// parity.
     VopdInterlockHazard,
     /// fp8 and bf8 must be converted to f32 in the SDWA form.
     CvtFp8Vop1Bug,

@@ -2,8 +2,9 @@
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
-//! A [`Target`] is a processor with its settings. Passes ask it about features and limits, never about
-//! names, so a chip that differs from another only in data is one more row in `processors.rs`.
+//! A [`Target`] is a processor with its settings. Passes ask it about features and limits, never
+//! about names, so a chip that differs from another only in data is one more row in
+//! `processors.rs`.
 
 mod elf_flags;
 mod feature;

@@ -12,11 +12,17 @@ pub struct OffsetRange {
 
 impl OffsetRange {
     const fn unsigned(bits: u32) -> Self {
-        Self { min: 0, max: ((1u32 << bits) - 1) as i32 }
+        Self {
+            min: 0,
+            max: ((1u32 << bits) - 1) as i32,
+        }
     }
 
     const fn signed(bits: u32) -> Self {
-        Self { min: -(1 << (bits - 1)), max: (1 << (bits - 1)) - 1 }
+        Self {
+            min: -(1 << (bits - 1)),
+            max: (1 << (bits - 1)) - 1,
+        }
     }
 
     #[inline]
@@ -29,7 +35,8 @@ impl Target {
     /// The most work-items in a work-group.
     pub const MAX_WORK_GROUP_SIZE: u32 = 1024;
 
-    /// How many numbered SGPRs an instruction can name. VCC and the other special registers come on top.
+    /// How many numbered SGPRs an instruction can name. VCC and the other special registers come on
+    /// top.
     pub fn addressable_sgprs(self) -> u32 {
         match self.generation {
             Gfx7 => 104,
@@ -68,12 +75,20 @@ impl Target {
     /// The number that the first register of a tuple of VGPRs or AGPRs must be a multiple of.
     #[inline]
     pub fn vgpr_alignment(self, dwords: u32) -> u32 {
-        if dwords > 1 && self.has(Feature::AlignedVgprTuples) { 2 } else { 1 }
+        if dwords > 1 && self.has(Feature::AlignedVgprTuples) {
+            2
+        } else {
+            1
+        }
     }
 
     /// The unit in which a descriptor counts VGPRs.
     pub fn vgpr_encoding_granule(self) -> u32 {
-        if self.has(Feature::UnifiedVgprFile) || !self.is_wave64() { 8 } else { 4 }
+        if self.has(Feature::UnifiedVgprFile) || !self.is_wave64() {
+            8
+        } else {
+            4
+        }
     }
 
     /// The unit in which the hardware hands out VGPRs.
@@ -105,7 +120,11 @@ impl Target {
 
     /// The most LDS that one work-group can have.
     pub fn max_lds_bytes(self) -> u32 {
-        if self.has(Feature::Gfx950Insts) { 160 * 1024 } else { 64 * 1024 }
+        if self.has(Feature::Gfx950Insts) {
+            160 * 1024
+        } else {
+            64 * 1024
+        }
     }
 
     /// The most scratch that one lane can have.
@@ -118,8 +137,8 @@ impl Target {
         unit * ((1 << field_bits) - 1) / self.wave_size()
     }
 
-    /// How many distinct SGPRs and literals one VALU instruction may read. A 64-bit shift may only ever
-    /// read one.
+    /// How many distinct SGPRs and literals one VALU instruction may read. A 64-bit shift may only
+    /// ever read one.
     #[inline]
     pub fn constant_bus_limit(self) -> u32 {
         if self.generation >= Gfx10 { 2 } else { 1 }
@@ -128,7 +147,11 @@ impl Target {
     /// The offsets of `flat_*`.
     pub fn flat_offsets(self) -> OffsetRange {
         let global = self.global_offsets();
-        if self.generation >= Gfx12 { global } else { OffsetRange { min: 0, ..global } }
+        if self.generation >= Gfx12 {
+            global
+        } else {
+            OffsetRange { min: 0, ..global }
+        }
     }
 
     /// The offsets of `global_*`.
@@ -144,7 +167,11 @@ impl Target {
     /// The offsets of `scratch_*` that are safe in every addressing mode.
     pub fn scratch_offsets(self) -> OffsetRange {
         let global = self.global_offsets();
-        if self.has(Feature::NegativeScratchOffsetBug) { OffsetRange { min: 0, ..global } } else { global }
+        if self.has(Feature::NegativeScratchOffsetBug) {
+            OffsetRange { min: 0, ..global }
+        } else {
+            global
+        }
     }
 
     /// The offsets of `buffer_*`.
@@ -157,12 +184,17 @@ impl Target {
         OffsetRange::unsigned(16)
     }
 
-    /// The offsets of `s_load_*` that are safe: with the SGPR offset, if any, they must not be negative.
+    /// The offsets of `s_load_*` that are safe: with the SGPR offset, if any, they must not be
+    /// negative.
     pub fn scalar_load_offsets(self) -> OffsetRange {
-        OffsetRange { min: 0, ..self.scalar_offset_field() }
+        OffsetRange {
+            min: 0,
+            ..self.scalar_offset_field()
+        }
     }
 
-    /// The offsets that `s_load_*` can encode. gfx7 counts in dwords, and takes a literal above 1020 bytes.
+    /// The offsets that `s_load_*` can encode. gfx7 counts in dwords, and takes a literal above
+    /// 1020 bytes.
     pub fn scalar_offset_field(self) -> OffsetRange {
         match self.generation {
             Gfx7 => OffsetRange::unsigned(31),

@@ -12,7 +12,9 @@ pub enum TargetError {
     UnknownProcessor { name: String, nearest: &'static str },
     #[error("`{0}` is an AMD GPU that rgcn does not support")]
     UnsupportedProcessor(String),
-    #[error("unknown setting `{0}` in the target id; expected `xnack` or `sramecc`, followed by `+` or `-`")]
+    #[error(
+        "unknown setting `{0}` in the target id; expected `xnack` or `sramecc`, followed by `+` or `-`"
+    )]
     UnknownSetting(String),
     #[error(
         "unknown attribute `{0}`; expected `+` or `-`, followed by `wavefrontsize32`, `wavefrontsize64`, \
@@ -20,13 +22,20 @@ pub enum TargetError {
     )]
     UnknownAttribute(String),
     #[error("{processor} does not have `{feature}`")]
-    MissingFeature { processor: &'static str, feature: &'static str },
+    MissingFeature {
+        processor: &'static str,
+        feature: &'static str,
+    },
 }
 
 impl Target {
-    /// Reads a target id such as `gfx1100` or `gfx90a:xnack-:sramecc+`, with or without the triple before it.
+    /// Reads a target id such as `gfx1100` or `gfx90a:xnack-:sramecc+`, with or without the triple
+    /// before it.
     pub fn parse(id: &str) -> Result<Self, TargetError> {
-        let mut parts = id.strip_prefix("amdgcn-amd-amdhsa--").unwrap_or(id).split(':');
+        let mut parts = id
+            .strip_prefix("amdgcn-amd-amdhsa--")
+            .unwrap_or(id)
+            .split(':');
         let mut target = Target::new(find_processor(parts.next().unwrap_or_default())?);
         for part in parts {
             target = match part {
@@ -40,12 +49,21 @@ impl Target {
 
     /// Applies a list such as `+wavefrontsize64,-xnack`, from left to right.
     pub fn with_attributes(mut self, list: &str) -> Result<Self, TargetError> {
-        for attribute in list.split(',').map(str::trim).filter(|attribute| !attribute.is_empty()) {
+        for attribute in list
+            .split(',')
+            .map(str::trim)
+            .filter(|attribute| !attribute.is_empty())
+        {
             let on = !attribute.starts_with('-');
             self = match attribute.strip_prefix(['+', '-']).unwrap_or(attribute) {
                 name @ ("wavefrontsize32" | "wavefrontsize64") => {
-                    let lanes = if on == (name == "wavefrontsize64") { 64 } else { 32 };
-                    self.with_wave_size(lanes).ok_or(self.lacks("wavefrontsize32"))?
+                    let lanes = if on == (name == "wavefrontsize64") {
+                        64
+                    } else {
+                        32
+                    };
+                    self.with_wave_size(lanes)
+                        .ok_or(self.lacks("wavefrontsize32"))?
                 }
                 "cumode" => self.with_cu_mode(on),
                 // Runtimes pass these for every chip, and where there is no such feature it is off.
@@ -60,15 +78,24 @@ impl Target {
     }
 
     fn with_xnack(self, on: bool) -> Result<Self, TargetError> {
-        Ok(Self { xnack: self.xnack.switched(on).ok_or(self.lacks("xnack"))?, ..self })
+        Ok(Self {
+            xnack: self.xnack.switched(on).ok_or(self.lacks("xnack"))?,
+            ..self
+        })
     }
 
     fn with_sramecc(self, on: bool) -> Result<Self, TargetError> {
-        Ok(Self { sramecc: self.sramecc.switched(on).ok_or(self.lacks("sramecc"))?, ..self })
+        Ok(Self {
+            sramecc: self.sramecc.switched(on).ok_or(self.lacks("sramecc"))?,
+            ..self
+        })
     }
 
     fn lacks(self, feature: &'static str) -> TargetError {
-        TargetError::MissingFeature { processor: self.name(), feature }
+        TargetError::MissingFeature {
+            processor: self.name(),
+            feature,
+        }
     }
 }
 
@@ -89,7 +116,11 @@ impl Setting {
 impl Processor {
     /// The processor with this name or alias.
     pub fn named(name: &str) -> Option<&'static Processor> {
-        let find = |name: &str| Processor::all().iter().find(|processor| processor.name == name);
+        let find = |name: &str| {
+            Processor::all()
+                .iter()
+                .find(|processor| processor.name == name)
+        };
         find(name).or_else(|| find(ALIASES.iter().find(|(alias, _)| *alias == name)?.1))
     }
 }
@@ -102,12 +133,26 @@ fn find_processor(name: &str) -> Result<&'static Processor, TargetError> {
         return Err(TargetError::UnsupportedProcessor(name.into()));
     }
     let lower = name.to_ascii_lowercase();
-    let shared_prefix = |known: &str| known.bytes().zip(lower.bytes()).take_while(|(a, b)| a == b).count();
+    let shared_prefix = |known: &str| {
+        known
+            .bytes()
+            .zip(lower.bytes())
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
     let nearest = Processor::all()
         .iter()
         .map(|processor| processor.name)
-        .min_by_key(|known| (edit_distance(known, &lower), std::cmp::Reverse(shared_prefix(known))));
-    Err(TargetError::UnknownProcessor { name: name.into(), nearest: nearest.unwrap_or_default() })
+        .min_by_key(|known| {
+            (
+                edit_distance(known, &lower),
+                std::cmp::Reverse(shared_prefix(known)),
+            )
+        });
+    Err(TargetError::UnknownProcessor {
+        name: name.into(),
+        nearest: nearest.unwrap_or_default(),
+    })
 }
 
 fn edit_distance(a: &str, b: &str) -> usize {
@@ -116,7 +161,9 @@ fn edit_distance(a: &str, b: &str) -> usize {
         let mut diagonal = row[0];
         row[0] += 1;
         for (i, x) in a.bytes().enumerate() {
-            let best = (diagonal + usize::from(x != y)).min(row[i] + 1).min(row[i + 1] + 1);
+            let best = (diagonal + usize::from(x != y))
+                .min(row[i] + 1)
+                .min(row[i + 1] + 1);
             diagonal = std::mem::replace(&mut row[i + 1], best);
         }
     }

@@ -46,11 +46,18 @@ impl Processor {
 }
 
 const GCN: Features = Features::NONE.with(&[MadF32, WaitStateHazards, PartialVccWriteBug]);
-const GFX7: Features =
-    GCN.with(&[BufferAddr64, LdsNeedsM0, ScalarLoadVcczBug, AtomicMinMaxF32, AtomicMinMaxF64]);
+const GFX7: Features = GCN.with(&[
+    BufferAddr64,
+    LdsNeedsM0,
+    ScalarLoadVcczBug,
+    AtomicMinMaxF32,
+    AtomicMinMaxF64,
+]);
 
 const SINCE_GFX8: &[Feature] = &[Insts16Bit, Inv2PiInline, Dpp, DsPermute, LdsAtomicAddF32];
-const GFX8: Features = GCN.with(SINCE_GFX8).with(&[Sdwa, DppBroadcasts, LdsNeedsM0]);
+const GFX8: Features = GCN
+    .with(SINCE_GFX8)
+    .with(&[Sdwa, DppBroadcasts, LdsNeedsM0]);
 
 const SINCE_GFX9: &[Feature] = &[
     PackedMath,
@@ -61,8 +68,11 @@ const SINCE_GFX9: &[Feature] = &[
     UnalignedLdsAndScratch,
     ApertureRegisters,
 ];
-const GFX9: Features =
-    GFX8.without(&[LdsNeedsM0]).with(SINCE_GFX9).with(&[Xnack, SdwaScalar, NegativeScratchOffsetBug]);
+const GFX9: Features = GFX8.without(&[LdsNeedsM0]).with(SINCE_GFX9).with(&[
+    Xnack,
+    SdwaScalar,
+    NegativeScratchOffsetBug,
+]);
 const GFX900: Features = GFX9.with(&[MadMix]);
 const GFX906: Features = GFX9.with(&[SramEcc, FmaMix, FmacF32, Dot, DotSigned]);
 const CDNA: Features = GFX906.with(&[Mfma, AtomicAddF32NoReturn]);
@@ -91,8 +101,14 @@ const CDNA3: Features = CDNA2.without(&[MadF32]).with(&[
     FineGrainedAgentAtomics,
 ]);
 const GFX942: Features = CDNA3.with(&[Fp8Conversions, MfmaFp8, MfmaXf32, CvtFp8Vop1Bug]);
-const GFX950: Features =
-    CDNA3.with(&[Fp8Conversions, MfmaFp8, Gfx950Insts, PermlaneSwap, DotBf16, PackedF32OpSelBug]);
+const GFX950: Features = CDNA3.with(&[
+    Fp8Conversions,
+    MfmaFp8,
+    Gfx950Insts,
+    PermlaneSwap,
+    DotBf16,
+    PackedF32OpSelBug,
+]);
 
 const RDNA: Features = Features::NONE.with(SINCE_GFX8).with(SINCE_GFX9).with(&[
     Wave32,
@@ -107,8 +123,13 @@ const RDNA: Features = Features::NONE.with(SINCE_GFX8).with(SINCE_GFX9).with(&[
     BackOffBarrier,
     AtomicMinMaxF32,
 ]);
-const GFX103: Features =
-    RDNA.with(&[Sdwa, SdwaScalar, DotSigned, AtomicMinMaxF64, FpAtomicToDenormModeHazard]);
+const GFX103: Features = RDNA.with(&[
+    Sdwa,
+    SdwaScalar,
+    DotSigned,
+    AtomicMinMaxF64,
+    FpAtomicToDenormModeHazard,
+]);
 
 const SINCE_GFX11: &[Feature] = &[
     Permlane64,
@@ -156,7 +177,13 @@ const fn row(
     machine: u8,
     features: Features,
 ) -> Processor {
-    Processor { name, architecture, generation, machine, features }
+    Processor {
+        name,
+        architecture,
+        generation,
+        machine,
+        features,
+    }
 }
 
 static PROCESSORS: &[Processor] = &[
@@ -166,14 +193,26 @@ static PROCESSORS: &[Processor] = &[
     row("gfx703", "GCN 2", Gfx7, 0x25, GFX7),
     row("gfx704", "GCN 2", Gfx7, 0x26, GFX7),
     row("gfx705", "GCN 2", Gfx7, 0x3b, GFX7),
-    row("gfx801", "GCN 3", Gfx8, 0x28, GFX8.with(&[Xnack, FastFmaF32])),
+    row(
+        "gfx801",
+        "GCN 3",
+        Gfx8,
+        0x28,
+        GFX8.with(&[Xnack, FastFmaF32]),
+    ),
     row("gfx803", "GCN 3/4", Gfx8, 0x2a, GFX8),
     row("gfx810", "GCN 3", Gfx8, 0x2b, GFX8.with(&[Xnack])),
     row("gfx900", "GCN 5", Gfx9, 0x2c, GFX900),
     row("gfx902", "GCN 5", Gfx9, 0x2d, GFX900),
     row("gfx904", "GCN 5", Gfx9, 0x2e, GFX9.with(&[FmaMix])),
     row("gfx906", "GCN 5", Gfx9, 0x2f, GFX906),
-    row("gfx908", "CDNA", Gfx9, 0x30, CDNA.with(&[MfmaInlineLiteralBug])),
+    row(
+        "gfx908",
+        "CDNA",
+        Gfx9,
+        0x30,
+        CDNA.with(&[MfmaInlineLiteralBug]),
+    ),
     row("gfx909", "GCN 5", Gfx9, 0x31, GFX900),
     row("gfx90a", "CDNA 2", Gfx9, 0x3f, CDNA2),
     row("gfx90c", "GCN 5", Gfx9, 0x32, GFX900),
@@ -186,20 +225,56 @@ static PROCESSORS: &[Processor] = &[
     row("gfx1034", "RDNA 2", Gfx10, 0x3e, GFX103),
     row("gfx1035", "RDNA 2", Gfx10, 0x3d, GFX103),
     row("gfx1036", "RDNA 2", Gfx10, 0x45, GFX103),
-    row("gfx1100", "RDNA 3", Gfx11, 0x41, GFX110.with(&[LargeVgprFile, UserSgprInit16Bug])),
-    row("gfx1101", "RDNA 3", Gfx11, 0x46, GFX110.with(&[LargeVgprFile])),
-    row("gfx1102", "RDNA 3", Gfx11, 0x47, GFX110.with(&[UserSgprInit16Bug])),
+    row(
+        "gfx1100",
+        "RDNA 3",
+        Gfx11,
+        0x41,
+        GFX110.with(&[LargeVgprFile, UserSgprInit16Bug]),
+    ),
+    row(
+        "gfx1101",
+        "RDNA 3",
+        Gfx11,
+        0x46,
+        GFX110.with(&[LargeVgprFile]),
+    ),
+    row(
+        "gfx1102",
+        "RDNA 3",
+        Gfx11,
+        0x47,
+        GFX110.with(&[UserSgprInit16Bug]),
+    ),
     row("gfx1103", "RDNA 3", Gfx11, 0x44, GFX110),
     row("gfx1150", "RDNA 3.5", Gfx11, 0x43, GFX115),
-    row("gfx1151", "RDNA 3.5", Gfx11, 0x4a, GFX115.with(&[LargeVgprFile])),
+    row(
+        "gfx1151",
+        "RDNA 3.5",
+        Gfx11,
+        0x4a,
+        GFX115.with(&[LargeVgprFile]),
+    ),
     row("gfx1152", "RDNA 3.5", Gfx11, 0x55, GFX115),
     row("gfx1153", "RDNA 3.5", Gfx11, 0x58, GFX115),
     row("gfx1200", "RDNA 4", Gfx12, 0x48, GFX12),
     row("gfx1201", "RDNA 4", Gfx12, 0x4e, GFX12),
     row("gfx9-generic", "GCN 5", Gfx9, 0x51, GFX9),
-    row("gfx9-4-generic", "CDNA 3/4", Gfx9, 0x5f, CDNA3.with(&[PackedF32OpSelBug])),
+    row(
+        "gfx9-4-generic",
+        "CDNA 3/4",
+        Gfx9,
+        0x5f,
+        CDNA3.with(&[PackedF32OpSelBug]),
+    ),
     row("gfx10-3-generic", "RDNA 2", Gfx10, 0x53, GFX103),
-    row("gfx11-generic", "RDNA 3/3.5", Gfx11, 0x54, GFX110.with(&[UserSgprInit16Bug])),
+    row(
+        "gfx11-generic",
+        "RDNA 3/3.5",
+        Gfx11,
+        0x54,
+        GFX110.with(&[UserSgprInit16Bug]),
+    ),
     row("gfx12-generic", "RDNA 4", Gfx12, 0x59, GFX12),
 ];
 

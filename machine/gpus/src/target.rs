@@ -33,10 +33,16 @@ pub struct Target {
 }
 
 impl Target {
-    /// The processor with LLVM's defaults: waves of 32 and WGP mode where they exist, and code that runs
-    /// with XNACK and SRAM ECC on or off.
+    /// The processor with LLVM's defaults: waves of 32 and WGP mode where they exist, and code that
+    /// runs with XNACK and SRAM ECC on or off.
     pub fn new(processor: &'static Processor) -> Self {
-        let any = |feature| if processor.has(feature) { Setting::Any } else { Setting::Unsupported };
+        let any = |feature| {
+            if processor.has(feature) {
+                Setting::Any
+            } else {
+                Setting::Unsupported
+            }
+        };
         let rdna = processor.has(Feature::Wave32);
         Self {
             processor,
@@ -56,21 +62,26 @@ impl Target {
     /// One processor for each distinct code generator. The others differ from these only in data.
     pub fn principal() -> impl Iterator<Item = Target> {
         const NAMES: [&str; 12] = [
-            "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030",
-            "gfx1100", "gfx1151", "gfx1201",
+            "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950",
+            "gfx1030", "gfx1100", "gfx1151", "gfx1201",
         ];
         Self::all().filter(|target| NAMES.contains(&target.name()))
     }
 
     /// The same target with waves of 32 or 64 lanes, if the processor runs those.
     pub fn with_wave_size(self, lanes: u32) -> Option<Self> {
-        (lanes == 64 || lanes == 32 && self.has(Feature::Wave32))
-            .then_some(Self { wave_size: lanes as u8, ..self })
+        (lanes == 64 || lanes == 32 && self.has(Feature::Wave32)).then_some(Self {
+            wave_size: lanes as u8,
+            ..self
+        })
     }
 
     /// The same target in CU mode or WGP mode. Processors before RDNA stay in CU mode.
     pub fn with_cu_mode(self, cu_mode: bool) -> Self {
-        Self { cu_mode: cu_mode || !self.has(Feature::Wave32), ..self }
+        Self {
+            cu_mode: cu_mode || !self.has(Feature::Wave32),
+            ..self
+        }
     }
 
     #[inline]
@@ -152,6 +163,11 @@ impl fmt::Display for Target {
 
 impl fmt::Debug for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} (wave{}, {} mode)", self.wave_size, if self.cu_mode { "CU" } else { "WGP" })
+        write!(
+            f,
+            "{self} (wave{}, {} mode)",
+            self.wave_size,
+            if self.cu_mode { "CU" } else { "WGP" }
+        )
     }
 }

@@ -21,33 +21,58 @@ fn elf_flags_name_every_target_uniquely() {
 
 #[test]
 fn target_ids_print_in_canonical_order() {
-    assert_eq!(target("gfx90a:xnack-:sramecc+").to_string(), "gfx90a:sramecc+:xnack-");
+    assert_eq!(
+        target("gfx90a:xnack-:sramecc+").to_string(),
+        "gfx90a:sramecc+:xnack-"
+    );
     assert_eq!(target("amdgcn-amd-amdhsa--fiji").to_string(), "gfx803");
 }
 
 #[test]
 fn bad_names_say_what_is_wrong() {
     let error = |id| Target::parse(id).unwrap_err().to_string();
-    assert_eq!(error("gfx1104"), "unknown processor `gfx1104`; the nearest is `gfx1100`");
-    assert_eq!(error("GFX90A"), "unknown processor `GFX90A`; the nearest is `gfx90a`");
-    assert_eq!(error("gfx1010"), "`gfx1010` is an AMD GPU that rgcn does not support");
+    assert_eq!(
+        error("gfx1104"),
+        "unknown processor `gfx1104`; the nearest is `gfx1100`"
+    );
+    assert_eq!(
+        error("GFX90A"),
+        "unknown processor `GFX90A`; the nearest is `gfx90a`"
+    );
+    assert_eq!(
+        error("gfx1010"),
+        "`gfx1010` is an AMD GPU that rgcn does not support"
+    );
     assert_eq!(error("gfx1100:xnack+"), "gfx1100 does not have `xnack`");
     assert!(error("gfx900:xnack").starts_with("unknown setting `xnack`"));
 }
 
 #[test]
 fn attributes_change_settings() {
-    let rdna = target("gfx1100").with_attributes("-wavefrontsize32,+wavefrontsize64,+cumode,-xnack").unwrap();
+    let rdna = target("gfx1100")
+        .with_attributes("-wavefrontsize32,+wavefrontsize64,+cumode,-xnack")
+        .unwrap();
     assert!(rdna.is_wave64() && rdna.cu_mode());
-    assert!(!target("gfx900").with_attributes("-xnack").unwrap().xnack_enabled());
-    assert!(target("gfx900").with_attributes("+wavefrontsize32").is_err());
+    assert!(
+        !target("gfx900")
+            .with_attributes("-xnack")
+            .unwrap()
+            .xnack_enabled()
+    );
+    assert!(
+        target("gfx900")
+            .with_attributes("+wavefrontsize32")
+            .is_err()
+    );
     assert!(target("gfx900").with_attributes("+avx").is_err());
 }
 
 #[test]
 fn the_largest_work_group_bounds_vgprs() {
-    let ceilings = ["gfx700", "gfx908", "gfx90a", "gfx1030", "gfx1100", "gfx1201"]
-        .map(|id| target(id).register_budget(1, 1024).total_vgprs);
+    let ceilings = [
+        "gfx700", "gfx908", "gfx90a", "gfx1030", "gfx1100", "gfx1201",
+    ]
+    .map(|id| target(id).register_budget(1, 1024).total_vgprs);
     assert_eq!(ceilings, [64, 64, 128, 128, 192, 192]);
 }
 

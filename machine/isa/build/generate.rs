@@ -1,4 +1,5 @@
-//! Writes the table as Rust. A word that the table misspells becomes a name that the compiler rejects.
+//! Writes the table as Rust. A word that the table misspells becomes a name that the compiler
+//! rejects.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -39,7 +40,10 @@ pub struct Names {
 
 impl Names {
     pub fn of(rows: &[Row]) -> Names {
-        let mut names = Names { text: String::new(), starts: BTreeMap::new() };
+        let mut names = Names {
+            text: String::new(),
+            starts: BTreeMap::new(),
+        };
         for name in rows.iter().flat_map(mnemonics) {
             names.starts.entry(name.clone()).or_insert_with(|| {
                 names.text += name;
@@ -68,42 +72,75 @@ pub fn rows(rows: &[Row], names: &Names) -> String {
         "static NAMES: &str = {:?};\nstatic ALIASES: &[(u16, Span)] = &[{}];\n\
          pub(crate) static ROWS: [Row; Opcode::COUNT] = [{}];\n",
         names.text,
-        join(aliases, |(families, name)| format!("({families}, {})", names.literal(name))),
-        join(with_aliases, |(each, first_alias)| row(each, names, first_alias))
+        join(aliases, |(families, name)| format!(
+            "({families}, {})",
+            names.literal(name)
+        )),
+        join(with_aliases, |(each, first_alias)| row(
+            each,
+            names,
+            first_alias
+        ))
     )
 }
 
 /// For each family, its opcodes in order of format and number.
 pub fn by_number(rows: &[Row]) -> String {
     let lists = join(0..FAMILIES.len(), |family| {
-        let mut present: Vec<&Row> = rows.iter().filter(|row| row.numbers[family].is_some()).collect();
-        present.sort_by_key(|row| (FORMATS.iter().position(|&f| f == row.format), row.numbers[family]));
-        format!("&[{}]", join(present, |row| format!("Opcode::{}", camel_case(&row.name))))
+        let mut present: Vec<&Row> = rows
+            .iter()
+            .filter(|row| row.numbers[family].is_some())
+            .collect();
+        present.sort_by_key(|row| {
+            (
+                FORMATS.iter().position(|&f| f == row.format),
+                row.numbers[family],
+            )
+        });
+        format!(
+            "&[{}]",
+            join(present, |row| format!("Opcode::{}", camel_case(&row.name)))
+        )
     });
     format!("static BY_NUMBER: [&[Opcode]; Family::COUNT] = [{lists}];\n")
 }
 
 /// Every mnemonic in order, with each opcode that has it on some family.
 pub fn by_name(rows: &[Row], names: &Names) -> String {
-    let sorted: BTreeSet<_> =
-        rows.iter().flat_map(|row| mnemonics(row).map(|name| (name, camel_case(&row.name)))).collect();
+    let sorted: BTreeSet<_> = rows
+        .iter()
+        .flat_map(|row| mnemonics(row).map(|name| (name, camel_case(&row.name))))
+        .collect();
     format!(
         "static BY_NAME: &[(Span, Opcode)] = &[{}];\n",
-        join(sorted, |(name, variant)| format!("({}, Opcode::{variant})", names.literal(name)))
+        join(sorted, |(name, variant)| format!(
+            "({}, Opcode::{variant})",
+            names.literal(name)
+        ))
     )
 }
 
 fn row(row: &Row, names: &Names, first_alias: usize) -> String {
-    let mut flags: Vec<String> = row.properties.iter().map(|(name, _)| name.clone()).collect();
+    let mut flags: Vec<String> = row
+        .properties
+        .iter()
+        .map(|(name, _)| name.clone())
+        .collect();
     flags.retain(|name| !VARYING.contains(&name.as_str()));
     if row.name.starts_with("v_cmp") {
         flags.push("compare".into());
     }
-    if row.defs.iter().chain(&row.srcs).any(|spec| spec.ends_with("16") && !spec.contains("pk")) {
+    if row
+        .defs
+        .iter()
+        .chain(&row.srcs)
+        .any(|spec| spec.ends_with("16") && !spec.contains("pk"))
+    {
         flags.push("halves".into());
     }
     let is_word = |spec: &String| ["b32", "f32", "="].contains(&spec.as_str());
-    let is_optional = |name: &str| ["clamp", "omod", "sdwa", "dpp", "commutes", "trans"].contains(&name);
+    let is_optional =
+        |name: &str| ["clamp", "omod", "sdwa", "dpp", "commutes", "trans"].contains(&name);
     if (row.format, row.defs.len()) == ("Valu", 1)
         && (1..=3).contains(&row.srcs.len())
         && row.defs.iter().chain(&row.srcs).all(is_word)
@@ -111,7 +148,8 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     {
         flags.push("plain".into());
     }
-    let is_scalar_fact = |name: &str| ["commutes", "rscc", "wscc", "rexec", "wexec"].contains(&name);
+    let is_scalar_fact =
+        |name: &str| ["commutes", "rscc", "wscc", "rexec", "wexec"].contains(&name);
     if ["Sop1", "Sop2", "Sopc"].contains(&row.format)
         && row.defs.len() == usize::from(row.format != "Sopc")
         && row.srcs.len() == if row.format == "Sop1" { 1 } else { 2 }
@@ -120,10 +158,19 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     {
         flags.push("plain_scalar".into());
     }
-    let flags: Vec<String> = flags.iter().map(|name| format!("flag::{}", name.to_uppercase())).collect();
-    let flags = if flags.is_empty() { "0".into() } else { flags.join(" | ") };
+    let flags: Vec<String> = flags
+        .iter()
+        .map(|name| format!("flag::{}", name.to_uppercase()))
+        .collect();
+    let flags = if flags.is_empty() {
+        "0".into()
+    } else {
+        flags.join(" | ")
+    };
     let operands = |specs: &[String], is_def: bool, length: usize| {
-        join(0..length, |position| operand(row, specs.get(position).map_or("-", |spec| spec), is_def))
+        join(0..length, |position| {
+            operand(row, specs.get(position).map_or("-", |spec| spec), is_def)
+        })
     };
     let commuted = (row.families_with("commutes") != 0).then(|| camel_case(&mirrored(&row.name)));
     format!(
@@ -140,7 +187,11 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
         row.numbers.map(|number| number.unwrap_or(u16::MAX)),
         VARYING.map(|property| row.families_with(property)),
         option(commuted.map(|name| format!("Opcode::{name}"))),
-        option(row.needs.as_ref().map(|feature| format!("Feature::{feature}"))),
+        option(
+            row.needs
+                .as_ref()
+                .map(|feature| format!("Feature::{feature}"))
+        ),
         option(matrix(&row.name)),
         row.aliases.len(),
         regular_operands(row),
@@ -172,8 +223,13 @@ fn operand(row: &Row, spec: &str, is_def: bool) -> String {
     let spec = spec.trim_end_matches('?');
     let (class, spec) = spec.split_once(':').unwrap_or(("", spec));
     let (ty, count) = spec.split_once('x').unwrap_or((spec, ""));
-    let bits: u32 = ty.trim_start_matches(char::is_alphabetic).parse().unwrap_or(64);
-    let dwords = count.parse().unwrap_or((bits << u32::from(ty.starts_with("pk"))).div_ceil(32));
+    let bits: u32 = ty
+        .trim_start_matches(char::is_alphabetic)
+        .parse()
+        .unwrap_or(64);
+    let dwords = count
+        .parse()
+        .unwrap_or((bits << u32::from(ty.starts_with("pk"))).div_ceil(32));
     let is_alu = row.format.starts_with("Sop") || row.format.starts_with('V');
     let class = match class {
         _ if tied => "Tied",
@@ -190,7 +246,11 @@ fn operand(row: &Row, spec: &str, is_def: bool) -> String {
         "k" => "Constant",
         other => other,
     };
-    let ty = if bits > 64 { "B32".into() } else { camel_case(&ty.replace("pk", "pk_")) };
+    let ty = if bits > 64 {
+        "B32".into()
+    } else {
+        camel_case(&ty.replace("pk", "pk_"))
+    };
     format!(
         "OperandSpec {{ ty: OperandType::{ty}, class: OperandClass::{class}, dwords: {dwords}, \
          optional: {optional} }}"
@@ -205,9 +265,16 @@ fn matrix(name: &str) -> Option<String> {
         "wmma" | "swmmac" => "Wmma",
         _ => return None,
     };
-    let shape: Vec<&str> = words.iter().find(|word| word.matches('x').count() == 2)?.split('x').collect();
+    let shape: Vec<&str> = words
+        .iter()
+        .find(|word| word.matches('x').count() == 2)?
+        .split('x')
+        .collect();
     let depth = shape[2].split(char::is_alphabetic).next()?;
-    let blocks = match words.iter().find_map(|word| word.strip_suffix('b')?.parse::<u8>().ok()) {
+    let blocks = match words
+        .iter()
+        .find_map(|word| word.strip_suffix('b')?.parse::<u8>().ok())
+    {
         Some(blocks) => blocks,
         // The oldest bf16 forms do not name theirs.
         None if shape[2] == "2bf16" => 64 / shape[0].parse::<u8>().ok()?,
@@ -229,7 +296,11 @@ fn matrix(name: &str) -> Option<String> {
 
 fn mirrored(name: &str) -> String {
     let mirror = |word| {
-        MIRRORED.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == word).map_or(word, |p| p.1)
+        MIRRORED
+            .iter()
+            .flat_map(|&(a, b)| [(a, b), (b, a)])
+            .find(|pair| pair.0 == word)
+            .map_or(word, |p| p.1)
     };
     // The shift of `v_add_lshl_u32` comes after the sum that commutes.
     if name.starts_with("v_add") {

@@ -6,8 +6,9 @@ mod parse;
 use std::path::Path;
 use std::{env, fs, io};
 
-const FILES: [&str; 9] =
-    ["scalar", "vector", "convert", "compare", "packed", "matrix", "lds", "flat", "buffer"];
+const FILES: [&str; 9] = [
+    "scalar", "vector", "convert", "compare", "packed", "matrix", "lds", "flat", "buffer",
+];
 
 fn main() -> io::Result<()> {
     let mut rows = Vec::new();
@@ -19,9 +20,14 @@ fn main() -> io::Result<()> {
     }
     let names = generate::Names::of(&rows);
     let folder = env::var_os("OUT_DIR").ok_or_else(|| io::Error::other("OUT_DIR is not set"))?;
-    fs::write(Path::new(&folder).join("opcode.rs"), generate::opcode_enum(&rows))?;
+    fs::write(
+        Path::new(&folder).join("opcode.rs"),
+        generate::opcode_enum(&rows),
+    )?;
     fs::write(
         Path::new(&folder).join("rows.rs"),
-        generate::rows(&rows, &names) + &generate::by_number(&rows) + &generate::by_name(&rows, &names),
+        generate::rows(&rows, &names)
+            + &generate::by_number(&rows)
+            + &generate::by_name(&rows, &names),
     )
 }

@@ -1,11 +1,13 @@
 //! Reads the table's text.
 
-pub const FAMILIES: [&str; 12] = ["7", "8", "9", "906", "908", "90a", "942", "950", "10", "11", "115", "12"];
+pub const FAMILIES: [&str; 12] = [
+    "7", "8", "9", "906", "908", "90a", "942", "950", "10", "11", "115", "12",
+];
 
 /// In the order of `Format`.
 pub const FORMATS: [&str; 13] = [
-    "Sop1", "Sop2", "Sopk", "Sopc", "Sopp", "Smem", "Valu", "Vop3p", "Ds", "Flat", "Global", "Scratch",
-    "Mubuf",
+    "Sop1", "Sop2", "Sopk", "Sopc", "Sopp", "Smem", "Valu", "Vop3p", "Ds", "Flat", "Global",
+    "Scratch", "Mubuf",
 ];
 
 pub struct Row {
@@ -22,7 +24,10 @@ pub struct Row {
 
 impl Row {
     pub fn families_with(&self, property: &str) -> u16 {
-        self.properties.iter().find(|(name, _)| name == property).map_or(0, |&(_, families)| families)
+        self.properties
+            .iter()
+            .find(|(name, _)| name == property)
+            .map_or(0, |&(_, families)| families)
     }
 }
 
@@ -42,7 +47,11 @@ pub fn table(text: &str) -> Result<Vec<Row>, String> {
 
 fn family_of_rows(line: &str, format: &'static str) -> Option<Vec<Row>> {
     let mut columns = line.split('|').map(str::trim);
-    let (names, operands, numbers) = (columns.next()?, columns.next()?, opcode_numbers(columns.next()?)?);
+    let (names, operands, numbers) = (
+        columns.next()?,
+        columns.next()?,
+        opcode_numbers(columns.next()?)?,
+    );
     let properties = columns.next().unwrap_or("");
     let (defs, srcs) = operands.split_once('<')?;
     let words = |text: &str| text.split_whitespace().map(String::from).collect();
@@ -62,7 +71,9 @@ fn family_of_rows(line: &str, format: &'static str) -> Option<Vec<Row>> {
             let (key, alias) = word.split_once('=').unwrap_or((word, ""));
             match key.split_once(':').unwrap_or((key, "-")) {
                 ("needs", feature) => row.needs = Some(feature.into()),
-                ("as", range) => row.aliases.push((families(range)?, expand(alias).get(position)?.clone())),
+                ("as", range) => row
+                    .aliases
+                    .push((families(range)?, expand(alias).get(position)?.clone())),
                 (property, range) => row.properties.push((property.into(), families(range)?)),
             }
         }
@@ -73,9 +84,10 @@ fn family_of_rows(line: &str, format: &'static str) -> Option<Vec<Row>> {
 
 fn expand(pattern: &str) -> Vec<String> {
     match pattern.split(['{', '}']).collect::<Vec<_>>()[..] {
-        [before, choices, after] => {
-            choices.split(',').map(|choice| [before, choice, after].concat()).collect()
-        }
+        [before, choices, after] => choices
+            .split(',')
+            .map(|choice| [before, choice, after].concat())
+            .collect(),
         _ => vec![pattern.into()],
     }
 }
@@ -87,7 +99,11 @@ fn family(name: &str) -> Option<usize> {
 fn families(range: &str) -> Option<u16> {
     let (first, last) = range.split_once('-')?;
     let first = if first.is_empty() { 0 } else { family(first)? };
-    let last = if last.is_empty() { FAMILIES.len() - 1 } else { family(last)? };
+    let last = if last.is_empty() {
+        FAMILIES.len() - 1
+    } else {
+        family(last)?
+    };
     Some((first..=last).map(|family| 1 << family).sum())
 }
 
@@ -95,7 +111,11 @@ fn opcode_numbers(text: &str) -> Option<[Option<u16>; FAMILIES.len()]> {
     let mut numbers = [None; FAMILIES.len()];
     for word in text.split_whitespace() {
         let (from, number) = word.split_once(':')?;
-        let number = if number == "-" { None } else { Some(u16::from_str_radix(number, 16).ok()?) };
+        let number = if number == "-" {
+            None
+        } else {
+            Some(u16::from_str_radix(number, 16).ok()?)
+        };
         numbers[family(from)?..].fill(number);
     }
     Some(numbers)

@@ -1,7 +1,8 @@
 //! Inline assembly, with LLVM's constraints and its syntax for operands.
 //!
-//! Selection reads the [`Constraints`], the allocator places the operands of the whole statement at once, and
-//! [`expand`] then turns its text into instructions, which the emitter treats like any others.
+//! Selection reads the [`Constraints`], the allocator places the operands of the whole statement at
+//! once, and [`expand`] then turns its text into instructions, which the emitter treats like any
+//! others.
 
 mod constraints;
 mod errata;

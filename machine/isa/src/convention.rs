@@ -1,6 +1,7 @@
 //! The registers of LLVM's calling convention for AMDGPU.
 //!
-//! A callee also keeps the inactive lanes of every VGPR, EXEC and MODE. It may overwrite VCC, SCC and M0.
+//! A callee also keeps the inactive lanes of every VGPR, EXEC and MODE. It may overwrite VCC, SCC
+//! and M0.
 
 use rgcn_gpus::{Feature, Target};
 
@@ -12,8 +13,8 @@ pub const HIDDEN_ARGUMENT_PTR: Reg = Reg::sgpr(8, 2);
 pub const DISPATCH_ID: Reg = Reg::sgpr(10, 2);
 /// One for each axis, unless [`Feature::WorkGroupIdsInTtmps`].
 pub const WORK_GROUP_IDS: Reg = Reg::sgpr(12, 3);
-/// The kernel's static LDS, which is where its dynamic LDS starts. LLVM passes a number for the kernel here, which
-/// likewise means something only within one module.
+/// The kernel's static LDS, which is where its dynamic LDS starts. LLVM passes a number for the
+/// kernel here, which likewise means something only within one module.
 pub const LDS_SIZE: Reg = Reg::sgpr(15, 1);
 pub const RETURN_ADDRESS: Reg = Reg::sgpr(30, 2);
 /// The first free byte, times [`stack_scale`]. The stack grows upward.
@@ -28,16 +29,28 @@ pub const STACK_ALIGN: u32 = 16;
 
 /// The SGPRs for scalar arguments, in order.
 pub fn scalar_arguments(target: Target) -> impl Iterator<Item = Reg> {
-    let unused_descriptor = if target.has(Feature::ArchitectedScratch) { 0..4 } else { 0..0 };
-    unused_descriptor.chain(16..RETURN_ADDRESS.index).map(|index| Reg::sgpr(index, 1))
+    let unused_descriptor = if target.has(Feature::ArchitectedScratch) {
+        0..4
+    } else {
+        0..0
+    };
+    unused_descriptor
+        .chain(16..RETURN_ADDRESS.index)
+        .map(|index| Reg::sgpr(index, 1))
 }
 
-/// A buffer's scalar offset is not swizzled, so there the stack pointer counts the bytes of the whole wave.
+/// A buffer's scalar offset is not swizzled, so there the stack pointer counts the bytes of the
+/// whole wave.
 pub fn stack_scale(target: Target) -> u32 {
-    if target.has(Feature::ArchitectedScratch) { 1 } else { target.wave_size() }
+    if target.has(Feature::ArchitectedScratch) {
+        1
+    } else {
+        target.wave_size()
+    }
 }
 
-/// Whether a register has the same value after a call as before it. The scratch descriptor does too.
+/// Whether a register has the same value after a call as before it. The scratch descriptor does
+/// too.
 pub fn is_preserved(file: RegFile, index: u8, target: Target) -> bool {
     match file {
         RegFile::Sgpr => index >= 96 || index >= STACK_POINTER.index && index % 16 < 8,
@@ -73,9 +86,14 @@ impl Frame {
         self.has_calls || self.names_stack_pointer
     }
 
-    /// The register that a function's variables and spill slots are measured from. A kernel's start at zero.
+    /// The register that a function's variables and spill slots are measured from. A kernel's start
+    /// at zero.
     #[inline]
     pub fn base(self) -> Option<Reg> {
-        self.is_function.then_some(if self.moves_stack_pointer() { FRAME_POINTER } else { STACK_POINTER })
+        self.is_function.then_some(if self.moves_stack_pointer() {
+            FRAME_POINTER
+        } else {
+            STACK_POINTER
+        })
     }
 }

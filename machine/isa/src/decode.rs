@@ -1,7 +1,7 @@
 //! Bytes to instructions.
 //!
-//! Takes any bytes. An instruction that breaks an operand limit still decodes, so that a checker can name the
-//! limit; one that uses what [`Inst`] cannot express (GDS, images, exports) does not.
+//! Takes any bytes. An instruction that breaks an operand limit still decodes, so that a checker
+//! can name the limit; one that uses what [`Inst`] cannot express (GDS, images, exports) does not.
 
 mod memory;
 mod scalar;
@@ -28,13 +28,20 @@ pub fn decode(bytes: &[u8], target: Target) -> Result<(Inst, usize), DecodeError
     for (word, chunk) in words.iter_mut().zip(bytes.as_chunks().0) {
         *word = u32::from_le_bytes(*chunk);
     }
-    let mut decoder = Decoder { words, dwords: 1, has_literal: false, target, family: Family::of(target) };
+    let mut decoder = Decoder {
+        words,
+        dwords: 1,
+        has_literal: false,
+        target,
+        family: Family::of(target),
+    };
     let inst = decoder.instruction();
     let size = 4 * (decoder.dwords + usize::from(decoder.has_literal));
     if size > bytes.len() {
         return Err(DecodeError::Truncated);
     }
-    inst.map(|inst| (inst, size)).ok_or(DecodeError::Unknown(words[0]))
+    inst.map(|inst| (inst, size))
+        .ok_or(DecodeError::Unknown(words[0]))
 }
 
 struct Decoder {
@@ -61,10 +68,14 @@ impl Decoder {
         } else if family >= Family::Gfx11 && starts_with(prefix::VOPD, 6) {
             self.dual()
         } else {
-            let format =
-                [Format::Smem, Format::Ds, Format::Flat, Format::Mubuf].into_iter().find(|&format| {
+            let format = [Format::Smem, Format::Ds, Format::Flat, Format::Mubuf]
+                .into_iter()
+                .find(|&format| {
                     let is_smrd = format == Format::Smem && family == Family::Gfx7;
-                    starts_with(MemoryLayout::of(format, family).prefix, if is_smrd { 5 } else { 6 })
+                    starts_with(
+                        MemoryLayout::of(format, family).prefix,
+                        if is_smrd { 5 } else { 6 },
+                    )
                 })?;
             self.memory(format)
         }
@@ -86,13 +97,16 @@ impl Decoder {
         }
     }
 
-    /// Sets a definition, if the opcode has it, from a field that holds a register of the definition's class.
+    /// Sets a definition, if the opcode has it, from a field that holds a register of the
+    /// definition's class.
     fn set_def(&self, inst: &mut Inst, position: usize, field: u32, file: RegFile) -> Option<()> {
         let dwords = inst.opcode.def_dwords(position, self.target);
         if dwords > 0 {
             let reg = match inst.opcode.row().defs[position].class {
                 OperandClass::ScalarReg => self.register(field, dwords, file),
-                OperandClass::Agpr => self.register(code::FIRST_VGPR + field, dwords, RegFile::Agpr),
+                OperandClass::Agpr => {
+                    self.register(code::FIRST_VGPR + field, dwords, RegFile::Agpr)
+                }
                 _ => self.register(code::FIRST_VGPR + field, dwords, file),
             };
             inst.defs[position] = Some(reg.filter(|reg| !reg.is_read_only())?);
@@ -100,8 +114,15 @@ impl Decoder {
         Some(())
     }
 
-    /// Sets a source, if the opcode has it, from its nine-bit code. The definitions and modifiers must be set.
-    fn set_src(&mut self, inst: &mut Inst, position: usize, code: u32, file: RegFile) -> Option<()> {
+    /// Sets a source, if the opcode has it, from its nine-bit code. The definitions and modifiers
+    /// must be set.
+    fn set_src(
+        &mut self,
+        inst: &mut Inst,
+        position: usize,
+        code: u32,
+        file: RegFile,
+    ) -> Option<()> {
         use OperandClass::*;
         let (class, ty) = (inst.opcode.src(position).class, inst.src_type(position));
         let takes_constants = matches!(class, Scalar | Any | Accumulator);
@@ -124,7 +145,9 @@ impl Decoder {
                     let file = if class == Agpr { RegFile::Agpr } else { file };
                     let reg = self.register(code, inst.src_dwords(position, self.target), file)?;
                     let is_scalar = matches!(class, ScalarReg | Scalar);
-                    (class == Any || reg.is_scalar() == is_scalar).then_some(reg)?.into()
+                    (class == Any || reg.is_scalar() == is_scalar)
+                        .then_some(reg)?
+                        .into()
                 }
             },
         };
@@ -133,8 +156,9 @@ impl Decoder {
 
     /// Sets all sources of an ALU instruction. Those past `codes` are tied or constant.
     fn set_srcs(&mut self, inst: &mut Inst, codes: &[u32]) -> Option<()> {
-        (0..inst.opcode.srcs().len())
-            .try_for_each(|at| self.set_src(inst, at, codes.get(at).copied().unwrap_or(0), RegFile::Vgpr))
+        (0..inst.opcode.srcs().len()).try_for_each(|at| {
+            self.set_src(inst, at, codes.get(at).copied().unwrap_or(0), RegFile::Vgpr)
+        })
     }
 }
 
@@ -148,5 +172,9 @@ fn is_set(word: u32, position: u32) -> bool {
 }
 
 fn vector_file(is_agpr: bool) -> RegFile {
-    if is_agpr { RegFile::Agpr } else { RegFile::Vgpr }
+    if is_agpr {
+        RegFile::Agpr
+    } else {
+        RegFile::Vgpr
+    }
 }

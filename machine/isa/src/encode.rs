@@ -1,7 +1,8 @@
 //! Instructions to bytes.
 //!
-//! Requires nothing of an [`Inst`]. Guarantees that whatever it encodes exists on the target, has operands of the
-//! right files, widths and alignment, keeps within the constant bus, and loses none of its modifiers.
+//! Requires nothing of an [`Inst`]. Guarantees that whatever it encodes exists on the target, has
+//! operands of the right files, widths and alignment, keeps within the constant bus, and loses none
+//! of its modifiers.
 
 mod memory;
 mod operands;
@@ -70,7 +71,10 @@ impl Encoded {
             Encoding::Dual(_) => vector::dual(inst, target),
             _ => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),
         };
-        encoded.map_err(|problem| EncodeError { opcode: inst.opcode, problem })
+        encoded.map_err(|problem| EncodeError {
+            opcode: inst.opcode,
+            problem,
+        })
     }
 
     #[inline]
@@ -88,12 +92,18 @@ impl Encoded {
 
     #[inline]
     fn one(word: u32) -> Encoded {
-        Encoded { words: [word, 0, 0, 0], len: 1 }
+        Encoded {
+            words: [word, 0, 0, 0],
+            len: 1,
+        }
     }
 
     #[inline]
     fn two(first: u32, second: u32) -> Encoded {
-        Encoded { words: [first, second, 0, 0], len: 2 }
+        Encoded {
+            words: [first, second, 0, 0],
+            len: 2,
+        }
     }
 
     #[inline]
@@ -157,9 +167,16 @@ impl<'a> Encoder<'a> {
             require(mods.cache.is_empty(), Problem::Modifier)?;
             return self.vector();
         }
-        require(self.inst.encoding == Encoding::Full, Problem::NoSuchEncoding)?;
+        require(
+            self.inst.encoding == Encoding::Full,
+            Problem::NoSuchEncoding,
+        )?;
         require(!mods.modifies_arithmetic(), Problem::Modifier)?;
-        if self.row.format <= Format::Sopp { self.scalar() } else { self.memory() }
+        if self.row.format <= Format::Sopp {
+            self.scalar()
+        } else {
+            self.memory()
+        }
     }
 }
 

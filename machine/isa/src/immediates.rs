@@ -29,20 +29,36 @@ pub struct Waitcnt {
 
 impl Waitcnt {
     /// Waits for nothing.
-    pub const NONE: Waitcnt = Waitcnt { vm: u8::MAX, exp: u8::MAX, lgkm: u8::MAX };
+    pub const NONE: Waitcnt = Waitcnt {
+        vm: u8::MAX,
+        exp: u8::MAX,
+        lgkm: u8::MAX,
+    };
 
     /// The largest count that each field holds. It waits for nothing.
     pub fn max(target: Target) -> Waitcnt {
-        let vm = if target.generation() >= Generation::Gfx9 { 63 } else { 15 };
-        let lgkm = if target.generation() >= Generation::Gfx10 { 63 } else { 15 };
+        let vm = if target.generation() >= Generation::Gfx9 {
+            63
+        } else {
+            15
+        };
+        let lgkm = if target.generation() >= Generation::Gfx10 {
+            63
+        } else {
+            15
+        };
         Waitcnt { vm, exp: 7, lgkm }
     }
 
     /// The immediate. A count too large for its field becomes the largest.
     pub fn pack(self, target: Target) -> u16 {
         let max = Waitcnt::max(target);
-        let [vm, exp, lgkm] =
-            [self.vm.min(max.vm), self.exp.min(max.exp), self.lgkm.min(max.lgkm)].map(u16::from);
+        let [vm, exp, lgkm] = [
+            self.vm.min(max.vm),
+            self.exp.min(max.exp),
+            self.lgkm.min(max.lgkm),
+        ]
+        .map(u16::from);
         if target.generation() >= Generation::Gfx11 {
             exp | lgkm << 4 | vm << 10
         } else {
@@ -57,7 +73,11 @@ impl Waitcnt {
             [simm16 & 15 | simm16 >> 14 << 4, simm16 >> 4, simm16 >> 8]
         };
         let max = Waitcnt::max(target);
-        Waitcnt { vm: vm as u8 & max.vm, exp: exp as u8 & max.exp, lgkm: lgkm as u8 & max.lgkm }
+        Waitcnt {
+            vm: vm as u8 & max.vm,
+            exp: exp as u8 & max.exp,
+            lgkm: lgkm as u8 & max.lgkm,
+        }
     }
 }
 
@@ -95,8 +115,18 @@ impl Depctr {
 
     /// In the order of [`Depctr::NAMES`].
     pub(crate) fn fields(&mut self) -> [&mut u8; 7] {
-        let Depctr { hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc } = self;
-        [hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc]
+        let Depctr {
+            hold_cnt,
+            sa_sdst,
+            va_vdst,
+            va_sdst,
+            va_ssrc,
+            va_vcc,
+            vm_vsrc,
+        } = self;
+        [
+            hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc,
+        ]
     }
 
     pub const fn unpack(simm16: u16) -> Depctr {
@@ -113,8 +143,10 @@ impl Depctr {
     }
 
     pub const fn pack(self) -> u16 {
-        let low =
-            (self.hold_cnt & 1) << 7 | (self.vm_vsrc & 7) << 2 | (self.va_vcc & 1) << 1 | self.sa_sdst & 1;
+        let low = (self.hold_cnt & 1) << 7
+            | (self.vm_vsrc & 7) << 2
+            | (self.va_vcc & 1) << 1
+            | self.sa_sdst & 1;
         let high = (self.va_vdst & 15) << 4 | (self.va_sdst & 7) << 1 | self.va_ssrc & 1;
         u16::from_le_bytes([low, high])
     }

@@ -14,15 +14,16 @@
 //! | flat, global, scratch | data- | vector address-, scalar address-, data | `offset`, `cache` |
 //! | MUBUF | data- | vector address-, descriptor, scalar offset, data | `offset`, `cache`, `addressing` |
 //!
-//! - VCC is an explicit operand wherever a 32-bit encoding implies it. Only `v_div_fmas` and `s_cbranch_vcc*`
-//!   read it implicitly.
+//! - VCC is an explicit operand wherever a 32-bit encoding implies it. Only `v_div_fmas` and
+//!   `s_cbranch_vcc*` read it implicitly.
 //! - An instruction that also reads its destination has that register as one more source, which
-//!   [`Opcode::tied_source`] names: the accumulator of `v_fmac`, the old value under `v_writelane`, `s_cmov` or a
-//!   d16 load.
-//! - A flat, global or buffer atomic returns the old value if it has a definition. A buffer atomic returns it in
-//!   the first registers of its data.
+//!   [`Opcode::tied_source`] names: the accumulator of `v_fmac`, the old value under `v_writelane`,
+//!   `s_cmov` or a d16 load.
+//! - A flat, global or buffer atomic returns the old value if it has a definition. A buffer atomic
+//!   returns it in the first registers of its data.
 //! - `v_fmaak` is `a, b, constant` and `v_fmamk` is `a, constant, b`, so both compute `0 * 1 + 2`.
-//! - `ds_cmpstore` is `address, new, compare`, as on gfx11. Older targets' `ds_cmpst` swaps them when encoded.
+//! - `ds_cmpstore` is `address, new, compare`, as on gfx11. Older targets' `ds_cmpst` swaps them
+//!   when encoded.
 //! - The halves of a 16-bit operand (`v1.h`) are chosen by [`Modifiers::op_sel`] in every encoding.
 
 use std::fmt;
@@ -55,8 +56,8 @@ impl fmt::Debug for Constant {
 
 /// A source operand.
 ///
-/// A constant is the value that the instruction reads, zero-extended from the width of the source: 1.0 is
-/// `0x3c00` for an f16 source and `0x3ff0_0000_0000_0000` for an f64 one.
+/// A constant is the value that the instruction reads, zero-extended from the width of the source:
+/// 1.0 is `0x3c00` for an f16 source and `0x3ff0_0000_0000_0000` for an f64 one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Operand {
     #[default]
@@ -187,21 +188,26 @@ impl Inst {
         Inst::new(opcode, &[def], &[a.into(), b.into()])
     }
 
-    /// The VOPD instruction that issues `x` and `y` together: `defs[0]` and `srcs[..3]` are those of `x`,
-    /// `defs[1]` and `srcs[3..]` those of `y`. Both read their sources before either writes.
+    /// The VOPD instruction that issues `x` and `y` together: `defs[0]` and `srcs[..3]` are those
+    /// of `x`, `defs[1]` and `srcs[3..]` those of `y`. Both read their sources before either
+    /// writes.
     pub fn dual(x: &Inst, y: &Inst) -> Inst {
         Inst {
             opcode: x.opcode,
             encoding: Encoding::Dual(y.opcode),
             defs: [x.defs[0], y.defs[0]],
-            srcs: [x.srcs[0], x.srcs[1], x.srcs[2], y.srcs[0], y.srcs[1], y.srcs[2]],
+            srcs: [
+                x.srcs[0], x.srcs[1], x.srcs[2], y.srcs[0], y.srcs[1], y.srcs[2],
+            ],
             mods: Modifiers::NONE,
         }
     }
 
     /// The two halves of a VOPD instruction, each as an ordinary one.
     pub fn halves(&self) -> Option<[Inst; 2]> {
-        let Encoding::Dual(second) = self.encoding else { return None };
+        let Encoding::Dual(second) = self.encoding else {
+            return None;
+        };
         let half = |opcode, position: usize| Inst {
             encoding: Encoding::E32,
             defs: [self.defs[position], None],
@@ -231,7 +237,11 @@ impl Inst {
                 BufferAddressing::Offen | BufferAddressing::Idxen => 1,
                 BufferAddressing::Bothen | BufferAddressing::Addr64 => 2,
             },
-            (Format::Vop3p, 0 | 1) if row.matrix.is_some_and(|m| m.input == MatrixInput::Selectable) => {
+            (Format::Vop3p, 0 | 1)
+                if row
+                    .matrix
+                    .is_some_and(|m| m.input == MatrixInput::Selectable) =>
+            {
                 match [self.mods.mfma().cbsz, self.mods.mfma().blgp][position] {
                     2 | 3 => 6,
                     4 => 4,

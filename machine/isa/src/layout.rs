@@ -32,17 +32,29 @@ pub(crate) mod prefix {
     use super::Family;
 
     pub fn vop3(family: Family) -> u32 {
-        if family >= Family::Gfx10 { 0xd400_0000 } else { 0xd000_0000 }
+        if family >= Family::Gfx10 {
+            0xd400_0000
+        } else {
+            0xd000_0000
+        }
     }
 
     pub fn vop3p(family: Family) -> u32 {
-        if family >= Family::Gfx10 { 0xcc00_0000 } else { 0xd380_0000 }
+        if family >= Family::Gfx10 {
+            0xcc00_0000
+        } else {
+            0xd380_0000
+        }
     }
 }
 
 /// The positions of the opcode and of the clamp bit in VOP3.
 pub(crate) fn vop3_shifts(family: Family) -> (u32, u32) {
-    if family == Family::Gfx7 { (17, 11) } else { (16, 15) }
+    if family == Family::Gfx7 {
+        (17, 11)
+    } else {
+        (16, 15)
+    }
 }
 
 /// Some bits within one dword of an instruction. A field of no bits is one that the encoding lacks.
@@ -54,7 +66,11 @@ pub(crate) struct Field {
 }
 
 const fn bits(first: u8, count: u8) -> Field {
-    Field { dword: first / 32, shift: first % 32, mask: (1 << count) - 1 }
+    Field {
+        dword: first / 32,
+        shift: first % 32,
+        mask: (1 << count) - 1,
+    }
 }
 
 const fn bit(position: u8) -> Field {
@@ -177,8 +193,12 @@ const SMEM_8: MemoryLayout = MemoryLayout {
     offset: bits(32, 20),
     ..SMEM_7
 };
-const SMEM_9: MemoryLayout =
-    MemoryLayout { offset: bits(32, 21), has_scalar_offset: bit(14), scalar_offset: bits(57, 7), ..SMEM_8 };
+const SMEM_9: MemoryLayout = MemoryLayout {
+    offset: bits(32, 21),
+    has_scalar_offset: bit(14),
+    scalar_offset: bits(57, 7),
+    ..SMEM_8
+};
 const SMEM_10: MemoryLayout = MemoryLayout {
     prefix: 0xf400_0000,
     is_immediate: LACKING,
@@ -186,7 +206,10 @@ const SMEM_10: MemoryLayout = MemoryLayout {
     policy: [bit(16), LACKING, bit(14)],
     ..SMEM_9
 };
-const SMEM_11: MemoryLayout = MemoryLayout { policy: [bit(14), LACKING, bit(13)], ..SMEM_10 };
+const SMEM_11: MemoryLayout = MemoryLayout {
+    policy: [bit(14), LACKING, bit(13)],
+    ..SMEM_10
+};
 const SMEM_12: MemoryLayout = MemoryLayout {
     opcode: bits(13, 6),
     scope: bits(21, 2),
@@ -206,8 +229,15 @@ const DS: MemoryLayout = MemoryLayout {
     result: bits(56, 8),
     ..EMPTY
 };
-const DS_8: MemoryLayout = MemoryLayout { opcode: bits(17, 8), unsupported: bit(16), ..DS };
-const DS_90A: MemoryLayout = MemoryLayout { acc: bit(25), ..DS_8 };
+const DS_8: MemoryLayout = MemoryLayout {
+    opcode: bits(17, 8),
+    unsupported: bit(16),
+    ..DS
+};
+const DS_90A: MemoryLayout = MemoryLayout {
+    acc: bit(25),
+    ..DS_8
+};
 
 const FLAT_7: MemoryLayout = MemoryLayout {
     prefix: 0xdc00_0000,
@@ -218,12 +248,28 @@ const FLAT_7: MemoryLayout = MemoryLayout {
     result: bits(56, 8),
     ..EMPTY
 };
-const FLAT_9: MemoryLayout =
-    MemoryLayout { offset: bits(0, 13), lds: bit(13), segment: bits(14, 2), base: bits(48, 7), ..FLAT_7 };
-const FLAT_90A: MemoryLayout = MemoryLayout { sc1: bit(25), acc: bit(55), ..FLAT_9 };
-const FLAT_942: MemoryLayout = MemoryLayout { lds: LACKING, has_address: bit(13), ..FLAT_90A };
-const FLAT_10: MemoryLayout =
-    MemoryLayout { offset: bits(0, 12), policy: [bit(16), bit(17), bit(12)], ..FLAT_9 };
+const FLAT_9: MemoryLayout = MemoryLayout {
+    offset: bits(0, 13),
+    lds: bit(13),
+    segment: bits(14, 2),
+    base: bits(48, 7),
+    ..FLAT_7
+};
+const FLAT_90A: MemoryLayout = MemoryLayout {
+    sc1: bit(25),
+    acc: bit(55),
+    ..FLAT_9
+};
+const FLAT_942: MemoryLayout = MemoryLayout {
+    lds: LACKING,
+    has_address: bit(13),
+    ..FLAT_90A
+};
+const FLAT_10: MemoryLayout = MemoryLayout {
+    offset: bits(0, 12),
+    policy: [bit(16), bit(17), bit(12)],
+    ..FLAT_9
+};
 const FLAT_11: MemoryLayout = MemoryLayout {
     policy: [bit(14), bit(15), bit(13)],
     lds: LACKING,
@@ -265,10 +311,21 @@ const MUBUF_7: MemoryLayout = MemoryLayout {
     unsupported: bit(55),
     ..EMPTY
 };
-const MUBUF_8: MemoryLayout =
-    MemoryLayout { addr64: LACKING, policy: [bit(14), bit(17), LACKING], ..MUBUF_7 };
-const MUBUF_90A: MemoryLayout = MemoryLayout { sc1: bit(15), acc: bit(55), unsupported: LACKING, ..MUBUF_8 };
-const MUBUF_10: MemoryLayout = MemoryLayout { policy: [bit(14), bit(54), bit(15)], ..MUBUF_8 };
+const MUBUF_8: MemoryLayout = MemoryLayout {
+    addr64: LACKING,
+    policy: [bit(14), bit(17), LACKING],
+    ..MUBUF_7
+};
+const MUBUF_90A: MemoryLayout = MemoryLayout {
+    sc1: bit(15),
+    acc: bit(55),
+    unsupported: LACKING,
+    ..MUBUF_8
+};
+const MUBUF_10: MemoryLayout = MemoryLayout {
+    policy: [bit(14), bit(54), bit(15)],
+    ..MUBUF_8
+};
 const MUBUF_11: MemoryLayout = MemoryLayout {
     opcode: bits(18, 8),
     policy: [bit(14), bit(12), bit(13)],
@@ -336,7 +393,8 @@ pub(crate) fn offsets(opcode: Opcode, target: Target) -> OffsetRange {
     }
 }
 
-/// Whether a 32-bit encoding spends the top bit of this 16-bit operand's VGPR number on the choice of half.
+/// Whether a 32-bit encoding spends the top bit of this 16-bit operand's VGPR number on the choice
+/// of half.
 #[inline]
 pub(crate) fn names_half(spec: crate::OperandSpec, target: Target) -> bool {
     spec.ty.is_16_bit() && target.has(Feature::True16)
@@ -355,7 +413,8 @@ pub(crate) fn compares_to_exec_only(opcode: Opcode, target: Target) -> bool {
     opcode.is_compare() && opcode.writes_exec() && target.generation() >= Generation::Gfx10
 }
 
-/// Whether a source code is an inline float that fills both halves, which no [`Operand`](crate::Operand) of a packed type stands for.
+/// Whether a source code is an inline float that fills both halves, which no
+/// [`Operand`](crate::Operand) of a packed type stands for.
 pub(crate) fn has_splat_float(opcode: Opcode, code: u32, family: Family) -> bool {
     opcode == Opcode::VPkFmacF16 && family >= Family::Gfx11 && (240..=248).contains(&code)
 }

@@ -32,7 +32,8 @@ pub use immediates::{Depctr, Waitcnt, hwreg, hwreg_fields};
 pub use inst::{Constant, Encoding, Inst, Operand};
 pub use matrix::{Matrix, MatrixInput, MatrixUnit};
 pub use modifiers::{
-    BufferAddressing, Cache, Dpp, Dpp8, Mfma, Modifiers, OutputModifier, Sdwa, SdwaSelect, SdwaUnused,
+    BufferAddressing, Cache, Dpp, Dpp8, Mfma, Modifiers, OutputModifier, Sdwa, SdwaSelect,
+    SdwaUnused,
 };
 pub use opcode::{Format, MemoryKind, Opcode};
 pub use operand::{OperandClass, OperandSpec, OperandType};

@@ -49,7 +49,8 @@ impl Matrix {
         }
     }
 
-    /// Whether an MFMA runs on the dense-matrix (XDL) pipeline, whose results take longer to settle.
+    /// Whether an MFMA runs on the dense-matrix (XDL) pipeline, whose results take longer to
+    /// settle.
     pub fn is_xdl(self, target: Target) -> bool {
         match self.input {
             MatrixInput::F64 => false,
@@ -58,11 +59,13 @@ impl Matrix {
         }
     }
 
-    /// The width of an operand for which the table, written for gfx12 in waves of 32, says `dwords`.
+    /// The width of an operand for which the table, written for gfx12 in waves of 32, says
+    /// `dwords`.
     pub(crate) fn dwords(self, dwords: u8, is_factor: bool, target: Target) -> u8 {
         match (self.unit, target.generation()) {
             (MatrixUnit::Mfma, _) => dwords,
-            // Every group of 16 lanes holds the whole of A and B, and each result takes a whole dword.
+            // Every group of 16 lanes holds the whole of A and B, and each result takes a whole
+            // dword.
             (_, Generation::Gfx11) if is_factor => dwords * 2,
             (_, Generation::Gfx11) => 8 / target.lane_mask_dwords() as u8,
             _ => dwords.div_ceil(target.lane_mask_dwords() as u8),

@@ -1,13 +1,16 @@
-//! The machine IR: hardware instructions on virtual registers, from selection until registers are assigned.
+//! The machine IR: hardware instructions on virtual registers, from selection until registers are
+//! assigned.
 //!
-//! **Values.** The unit of SSA is one virtual dword, and a [`VReg`] is a run of them. Each dword is defined
-//! exactly once, and an operand may be any part of a run. So the halves of a 64-bit value can be defined by two
-//! instructions and read as one, and reading one element of a vector costs nothing.
+//! **Values.** The unit of SSA is one virtual dword, and a [`VReg`] is a run of them. Each dword is
+//! defined exactly once, and an operand may be any part of a run. So the halves of a 64-bit value
+//! can be defined by two instructions and read as one, and reading one element of a vector costs
+//! nothing.
 //!
-//! **Two graphs.** A [`Terminator`] says where the wave goes: SGPRs live, and scalar parameters are bound, along
-//! these *wave edges*. A [`LaneExit`] says where a lane goes: VGPRs and AGPRs live, and vector parameters are
-//! bound, along these *lane edges*. In [`Function::layout`] every edge of either graph goes forward, or back to
-//! the first block of a contiguous loop that is entered only there.
+//! **Two graphs.** A [`Terminator`] says where the wave goes: SGPRs live, and scalar parameters are
+//! bound, along these *wave edges*. A [`LaneExit`] says where a lane goes: VGPRs and AGPRs live,
+//! and vector parameters are bound, along these *lane edges*. In [`Function::layout`] every edge of
+//! either graph goes forward, or back to the first block of a contiguous loop that is entered only
+//! there.
 //!
 //! ```text
 //! scalar prologue    restores EXEC
@@ -18,11 +21,12 @@
 //! terminator
 //! ```
 //!
-//! - A block that no lane edge reaches, other than the entry, is for the wave alone and has no vector operands.
-//! - Only [`Terminator::Jump`] and the lane edges of [`LaneExit::Leave`] and [`LaneExit::Fork`] may lead to a
-//!   block that has several predecessors in that graph.
-//! - A definition comes before its uses in the layout. It need not dominate them: on a path that skips it, the
-//!   value is undefined.
+//! - A block that no lane edge reaches, other than the entry, is for the wave alone and has no
+//!   vector operands.
+//! - Only [`Terminator::Jump`] and the lane edges of [`LaneExit::Leave`] and [`LaneExit::Fork`] may
+//!   lead to a block that has several predecessors in that graph.
+//! - A definition comes before its uses in the layout. It need not dominate them: on a path that
+//!   skips it, the value is undefined.
 //! - SCC is never a virtual register. It is written and read within one block.
 //! - VCC is allocated like an SGPR, so it appears only as [`Operand::Fixed`].
 
@@ -44,9 +48,9 @@ use crate::program::KernelInfo;
 /// One kernel, or one function that is called. [`Function::clear`] keeps its buffers for the next.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
-    /// `scratch_bytes` is the size of the private variables, which the spill slots follow. With `inputs.scratch`
-    /// on a target without architected scratch, `s[0:3]` are not allocated, and the code must make them a
-    /// descriptor for this wave's scratch before anything else.
+    /// `scratch_bytes` is the size of the private variables, which the spill slots follow. With
+    /// `inputs.scratch` on a target without architected scratch, `s[0:3]` are not allocated, and
+    /// the code must make them a descriptor for this wave's scratch before anything else.
     pub info: KernelInfo,
     pub limits: Limits,
     /// The values that the hardware has put in SGPRs and VGPRs when the wave starts.
@@ -57,7 +61,8 @@ pub struct Function {
     pub assemblies: Vec<Assembly>,
     /// What [`Op::Call`] names.
     pub calls: Vec<Call>,
-    /// For line tables: from this instruction on, the code stands for this place in the input. Ascending.
+    /// For line tables: from this instruction on, the code stands for this place in the input.
+    /// Ascending.
     pub positions: Vec<(u32, u32)>,
     blocks: Vec<Block>,
     insts: Vec<Inst>,

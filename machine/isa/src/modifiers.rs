@@ -5,23 +5,25 @@ use rgcn_gpus::{Feature, Target};
 
 /// The modifiers of an instruction. In the per-source masks, bit `i` belongs to `srcs[i]`.
 ///
-/// An instruction has at most one of an offset, a 16-bit immediate, SDWA, DPP and matrix controls, so these share
-/// one field behind accessors.
+/// An instruction has at most one of an offset, a 16-bit immediate, SDWA, DPP and matrix controls,
+/// so these share one field behind accessors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Modifiers {
     immediate: u32,
     kind: Kind,
-    /// Negates a source, after `abs`. For packed math, its low half. For the `iu8` and `iu4` dot products and
-    /// WMMA, marks it as signed.
+    /// Negates a source, after `abs`. For packed math, its low half. For the `iu8` and `iu4` dot
+    /// products and WMMA, marks it as signed.
     pub neg: u8,
-    /// Takes the absolute value of a source. For packed math this is `neg_hi`: it negates the high half.
+    /// Takes the absolute value of a source. For packed math this is `neg_hi`: it negates the high
+    /// half.
     pub abs: u8,
-    /// Reads the high half of a source; [`Modifiers::DST_HIGH`] writes the high half of the destination. For
-    /// packed math, chooses the half that feeds the low result. `v_permlane16` keeps `fi` and `bound_ctrl` in
-    /// bits 0 and 1, and the fp8 conversions their byte or word number, as in the VOP3 encoding.
+    /// Reads the high half of a source; [`Modifiers::DST_HIGH`] writes the high half of the
+    /// destination. For packed math, chooses the half that feeds the low result. `v_permlane16`
+    /// keeps `fi` and `bound_ctrl` in bits 0 and 1, and the fp8 conversions their byte or word
+    /// number, as in the VOP3 encoding.
     pub op_sel: u8,
-    /// For packed math, chooses the half that feeds the high result: see [`Modifiers::PACKED`]. For `v_fma_mix`,
-    /// marks a source as f16. Bits of other sources are ignored.
+    /// For packed math, chooses the half that feeds the high result: see [`Modifiers::PACKED`]. For
+    /// `v_fma_mix`, marks a source as f16. Bits of other sources are ignored.
     pub op_sel_hi: u8,
     pub clamp: bool,
     pub omod: OutputModifier,
@@ -76,10 +78,12 @@ pub enum BufferAddressing {
 }
 
 bitflags! {
-    /// The cache policy of a memory instruction. Each generation has its own names for the low three bits.
+    /// The cache policy of a memory instruction. Each generation has its own names for the low
+    /// three bits.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Cache: u8 {
-        /// On an atomic this means "return the old value", and the encoder sets it if there is a definition.
+        /// On an atomic this means "return the old value", and the encoder sets it if there is a
+        /// definition.
         const GLC = 1;
         const SLC = 2;
         const DLC = 4;
@@ -95,15 +99,35 @@ bitflags! {
     }
 }
 
-/// The temporal hints of gfx12 for loads, stores and atomics. Zero and the reserved ones have no name here.
+/// The temporal hints of gfx12 for loads, stores and atomics. Zero and the reserved ones have no
+/// name here.
 pub(crate) const HINT_NAMES: [(&str, [&str; 8]); 3] = [
-    ("TH_LOAD_", ["", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", ""]),
-    ("TH_STORE_", ["", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"]),
-    ("TH_ATOMIC_", ["", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "", "CASCADE_NT", ""]),
+    (
+        "TH_LOAD_",
+        ["", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", ""],
+    ),
+    (
+        "TH_STORE_",
+        ["", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"],
+    ),
+    (
+        "TH_ATOMIC_",
+        [
+            "",
+            "RETURN",
+            "NT",
+            "NT_RETURN",
+            "CASCADE_RT",
+            "",
+            "CASCADE_NT",
+            "",
+        ],
+    ),
 ];
 pub(crate) const SCOPE_NAMES: [&str; 4] = ["CU", "SE", "DEV", "SYS"];
-pub(crate) const SELECT_NAMES: [&str; 7] =
-    ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"];
+pub(crate) const SELECT_NAMES: [&str; 7] = [
+    "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD",
+];
 pub(crate) const UNUSED_NAMES: [&str; 3] = ["PAD", "SEXT", "PRESERVE"];
 
 /// The part of a register that SDWA reads or writes.
@@ -195,8 +219,8 @@ pub struct Dpp8 {
     pub fetch_inactive: bool,
 }
 
-/// The broadcast controls of MFMA. The `f8f6f4` forms keep the formats of A and B in `cbsz` and `blgp`, and the
-/// f64 forms of gfx942 their negations in `blgp`.
+/// The broadcast controls of MFMA. The `f8f6f4` forms keep the formats of A and B in `cbsz` and
+/// `blgp`, and the f64 forms of gfx942 their negations in `blgp`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Mfma {
     pub cbsz: u8,
@@ -220,13 +244,35 @@ impl Modifiers {
     /// Whether these are [`Modifiers::NONE`], with one branch where a comparison has nine.
     #[inline]
     pub fn is_none(self) -> bool {
-        let Modifiers { immediate, kind, neg, abs, op_sel, op_sel_hi, clamp, omod, cache } = self;
-        let bytes = [kind as u8, neg, abs, op_sel, op_sel_hi, clamp.into(), omod as u8, cache.bits()];
+        let Modifiers {
+            immediate,
+            kind,
+            neg,
+            abs,
+            op_sel,
+            op_sel_hi,
+            clamp,
+            omod,
+            cache,
+        } = self;
+        let bytes = [
+            kind as u8,
+            neg,
+            abs,
+            op_sel,
+            op_sel_hi,
+            clamp.into(),
+            omod as u8,
+            cache.bits(),
+        ];
         u64::from(immediate) | u64::from_ne_bytes(bytes) == 0
     }
 
     /// Ordinary packed math: high halves feed the high result.
-    pub const PACKED: Modifiers = Modifiers { op_sel_hi: 0b111, ..Modifiers::NONE };
+    pub const PACKED: Modifiers = Modifiers {
+        op_sel_hi: 0b111,
+        ..Modifiers::NONE
+    };
 
     /// The bit of `op_sel` that belongs to the destination.
     pub const DST_HIGH: u8 = 8;
@@ -237,7 +283,10 @@ impl Modifiers {
     }
 
     pub const fn with_offset(self, offset: i32) -> Modifiers {
-        Modifiers { immediate: offset as u32, ..self }
+        Modifiers {
+            immediate: offset as u32,
+            ..self
+        }
     }
 
     /// The two offsets of a `2addr` DS instruction, in elements.
@@ -249,14 +298,17 @@ impl Modifiers {
         self.with_simm16(u16::from_le_bytes([first, second]))
     }
 
-    /// The immediate of SOPP, `s_getreg`, `s_setreg` and the like, and the truth table of `v_bitop3`. For a branch,
-    /// the signed distance in dwords from the next instruction.
+    /// The immediate of SOPP, `s_getreg`, `s_setreg` and the like, and the truth table of
+    /// `v_bitop3`. For a branch, the signed distance in dwords from the next instruction.
     pub const fn simm16(self) -> u16 {
         self.immediate as u16
     }
 
     pub const fn with_simm16(self, simm16: u16) -> Modifiers {
-        Modifiers { immediate: simm16 as u32, ..self }
+        Modifiers {
+            immediate: simm16 as u32,
+            ..self
+        }
     }
 
     pub const fn with_cache(self, cache: Cache) -> Modifiers {
@@ -282,8 +334,15 @@ impl Modifiers {
     /// The per-source masks for the first two sources the other way round.
     pub fn commuted(self) -> Modifiers {
         let swap = |bits: u8| bits & !3 | bits >> 1 & 1 | (bits & 1) << 1;
-        let [neg, abs, op_sel, op_sel_hi] = [self.neg, self.abs, self.op_sel, self.op_sel_hi].map(swap);
-        Modifiers { neg, abs, op_sel, op_sel_hi, ..self }
+        let [neg, abs, op_sel, op_sel_hi] =
+            [self.neg, self.abs, self.op_sel, self.op_sel_hi].map(swap);
+        Modifiers {
+            neg,
+            abs,
+            op_sel,
+            op_sel_hi,
+            ..self
+        }
     }
 
     pub const fn with_clamp(self, clamp: bool) -> Modifiers {
@@ -316,7 +375,10 @@ impl Modifiers {
         (self.kind == Kind::Sdwa).then(|| Sdwa {
             dst: SdwaSelect::from_bits(bits),
             unused: SdwaUnused::from_bits(bits >> 4),
-            src: [SdwaSelect::from_bits(bits >> 8), SdwaSelect::from_bits(bits >> 12)],
+            src: [
+                SdwaSelect::from_bits(bits >> 8),
+                SdwaSelect::from_bits(bits >> 12),
+            ],
             sign_extend: [bits >> 16 & 1 != 0, bits >> 17 & 1 != 0],
         })
     }
@@ -328,7 +390,11 @@ impl Modifiers {
             | (sdwa.src[1] as u32) << 12
             | (sdwa.sign_extend[0] as u32) << 16
             | (sdwa.sign_extend[1] as u32) << 17;
-        Modifiers { immediate, kind: Kind::Sdwa, ..self }
+        Modifiers {
+            immediate,
+            kind: Kind::Sdwa,
+            ..self
+        }
     }
 
     pub fn dpp(self) -> Option<Dpp> {
@@ -348,17 +414,28 @@ impl Modifiers {
             | (dpp.bank_mask as u32 & 15) << 20
             | (dpp.bound_ctrl as u32) << 24
             | (dpp.fetch_inactive as u32) << 25;
-        Modifiers { immediate, kind: Kind::Dpp, ..self }
+        Modifiers {
+            immediate,
+            kind: Kind::Dpp,
+            ..self
+        }
     }
 
     pub fn dpp8(self) -> Option<Dpp8> {
         let bits = self.immediate;
-        (self.kind == Kind::Dpp8).then_some(Dpp8 { lanes: bits & 0xff_ffff, fetch_inactive: bits >> 24 != 0 })
+        (self.kind == Kind::Dpp8).then_some(Dpp8 {
+            lanes: bits & 0xff_ffff,
+            fetch_inactive: bits >> 24 != 0,
+        })
     }
 
     pub const fn with_dpp8(self, dpp: Dpp8) -> Modifiers {
         let immediate = dpp.lanes & 0xff_ffff | (dpp.fetch_inactive as u32) << 24;
-        Modifiers { immediate, kind: Kind::Dpp8, ..self }
+        Modifiers {
+            immediate,
+            kind: Kind::Dpp8,
+            ..self
+        }
     }
 
     /// Whether there is no offset, immediate, addressing mode, SDWA, DPP or matrix control.
@@ -389,7 +466,10 @@ impl Modifiers {
     }
 
     pub const fn with_mfma(self, mfma: Mfma) -> Modifiers {
-        Modifiers { immediate: u32::from_le_bytes([mfma.cbsz, mfma.abid, mfma.blgp, 0]), ..self }
+        Modifiers {
+            immediate: u32::from_le_bytes([mfma.cbsz, mfma.abid, mfma.blgp, 0]),
+            ..self
+        }
     }
 }
 

@@ -112,26 +112,37 @@ impl Opcode {
     pub fn has_e32(self, target: Target) -> bool {
         let family = Family::of(target);
         self.format() == Format::Valu
-            && self.row().number(target, family).is_some_and(|number| ShortForm::of(number, family).is_some())
+            && self
+                .row()
+                .number(target, family)
+                .is_some_and(|number| ShortForm::of(number, family).is_some())
     }
 
     /// Whether the target has it as VOP3 or VOP3P.
     #[inline]
     pub fn has_vop3(self, target: Target) -> bool {
-        self.is_valu() && self.is_available(target) && !self.row().has_on(Varying::Short, Family::of(target))
+        self.is_valu()
+            && self.is_available(target)
+            && !self.row().has_on(Varying::Short, Family::of(target))
     }
 
     pub fn has_sdwa(self, target: Target) -> bool {
         // Only gfx8 can accumulate into part of a register.
         let accumulates = self.tied_source().is_some() && target.generation() != Generation::Gfx8;
-        self.row().has(flag::SDWA) && target.has(Feature::Sdwa) && self.has_e32(target) && !accumulates
+        self.row().has(flag::SDWA)
+            && target.has(Feature::Sdwa)
+            && self.has_e32(target)
+            && !accumulates
     }
 
     /// Whether it takes DPP: in its 32-bit encoding, or from gfx11 in any.
     pub fn has_dpp(self, target: Target) -> bool {
         let row = self.row();
-        let wide =
-            row.defs.iter().chain(&row.srcs).any(|spec| spec.dwords > 1 && spec.ty != OperandType::Mask);
+        let wide = row
+            .defs
+            .iter()
+            .chain(&row.srcs)
+            .any(|spec| spec.dwords > 1 && spec.ty != OperandType::Mask);
         row.has(flag::DPP)
             && target.has(Feature::Dpp)
             && (!wide || target.has(Feature::Gfx90aInsts))
@@ -185,14 +196,20 @@ impl Opcode {
     /// The description of one source, which is [`OperandSpec::ABSENT`] past the last.
     #[inline]
     pub fn src(self, position: usize) -> OperandSpec {
-        self.row().srcs.get(position).copied().unwrap_or(OperandSpec::ABSENT)
+        self.row()
+            .srcs
+            .get(position)
+            .copied()
+            .unwrap_or(OperandSpec::ABSENT)
     }
 
     /// How many registers a definition takes: zero if there is none.
     #[inline]
     pub fn def_dwords(self, position: usize, target: Target) -> u8 {
         let row = self.row();
-        let Some(spec) = row.defs.get(position) else { return 0 };
+        let Some(spec) = row.defs.get(position) else {
+            return 0;
+        };
         match row.matrix {
             Some(matrix) if position == 0 => matrix.dwords(spec.dwords, false, target),
             _ if matches!(self, Opcode::GlobalLoadTrB64 | Opcode::GlobalLoadTrB128) => {
@@ -204,8 +221,8 @@ impl Opcode {
         }
     }
 
-    /// How many registers a source takes. [`Inst::src_dwords`](crate::Inst::src_dwords) also knows the widths
-    /// that depend on the addressing mode or the modifiers.
+    /// How many registers a source takes. [`Inst::src_dwords`](crate::Inst::src_dwords) also knows
+    /// the widths that depend on the addressing mode or the modifiers.
     #[inline]
     pub fn src_dwords(self, position: usize, target: Target) -> u8 {
         let spec = self.src(position);
@@ -220,19 +237,21 @@ impl Opcode {
     #[inline]
     pub fn is_inline(self, position: usize, bits: u64, target: Target) -> bool {
         let spec = self.src(position);
-        matches!(spec.class, OperandClass::Any | OperandClass::Scalar | OperandClass::Accumulator)
-            && spec.ty.is_inline(bits, target)
+        matches!(
+            spec.class,
+            OperandClass::Any | OperandClass::Scalar | OperandClass::Accumulator
+        ) && spec.ty.is_inline(bits, target)
     }
 
-    /// The source that must be the same register as the first definition. (`v_swap` and `v_permlane*_swap` tie
-    /// their other source to their second definition.)
+    /// The source that must be the same register as the first definition. (`v_swap` and
+    /// `v_permlane*_swap` tie their other source to their second definition.)
     #[inline]
     pub fn tied_source(self) -> Option<usize> {
         self.row().tied.map(usize::from)
     }
 
-    /// Whether the first definition may not overlap a source. That of a matrix instruction may still be
-    /// exactly its C.
+    /// Whether the first definition may not overlap a source. That of a matrix instruction may
+    /// still be exactly its C.
     #[inline]
     pub fn is_early_clobber(self, target: Target) -> bool {
         self.row().has(flag::EARLY)
@@ -243,7 +262,9 @@ impl Opcode {
     /// The opcode that gives the same result when the first two sources change places.
     #[inline]
     pub fn commuted(self, target: Target) -> Option<Opcode> {
-        self.row().commuted.filter(|&other| other == self || other.is_available(target))
+        self.row()
+            .commuted
+            .filter(|&other| other == self || other.is_available(target))
     }
 
     #[inline]
@@ -280,7 +301,9 @@ impl Opcode {
     #[inline]
     pub fn reads_m0(self, target: Target) -> bool {
         self.row().has(flag::RM0)
-            || self.format() == Format::Ds && self.memory().is_some() && target.has(Feature::LdsNeedsM0)
+            || self.format() == Format::Ds
+                && self.memory().is_some()
+                && target.has(Feature::LdsNeedsM0)
     }
 
     /// Whether it writes M0 without naming it.

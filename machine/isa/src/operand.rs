@@ -61,8 +61,12 @@ pub struct OperandSpec {
 }
 
 impl OperandSpec {
-    pub const ABSENT: OperandSpec =
-        OperandSpec { ty: OperandType::B32, class: OperandClass::Absent, dwords: 0, optional: true };
+    pub const ABSENT: OperandSpec = OperandSpec {
+        ty: OperandType::B32,
+        class: OperandClass::Absent,
+        dwords: 0,
+        optional: true,
+    };
 }
 
 const ZERO_CODE: u32 = 128;
@@ -70,8 +74,17 @@ const MINUS_ONE_CODE: u32 = 193;
 const FIRST_FLOAT_CODE: u32 = 240;
 
 /// The inline floats in the order of their codes.
-pub(crate) const INLINE_FLOAT_NAMES: [&str; 9] =
-    ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
+pub(crate) const INLINE_FLOAT_NAMES: [&str; 9] = [
+    "0.5",
+    "-0.5",
+    "1.0",
+    "-1.0",
+    "2.0",
+    "-2.0",
+    "4.0",
+    "-4.0",
+    "0.15915494",
+];
 
 const fn inline_floats(half: u64, exponent_step: u64, sign: u64, inverse_two_pi: u64) -> [u64; 9] {
     let mut floats = [inverse_two_pi; 9];
@@ -92,7 +105,10 @@ impl OperandType {
     /// Whether the operand is one half of a register.
     #[inline]
     pub const fn is_16_bit(self) -> bool {
-        matches!(self, OperandType::B16 | OperandType::F16 | OperandType::Bf16)
+        matches!(
+            self,
+            OperandType::B16 | OperandType::F16 | OperandType::Bf16
+        )
     }
 
     #[inline]
@@ -147,24 +163,34 @@ impl OperandType {
         if below_minus_one < 16 {
             return Some(MINUS_ONE_CODE + below_minus_one as u32);
         }
-        let index = self.inline_floats(target).iter().position(|&float| float == bits)?;
+        let index = self
+            .inline_floats(target)
+            .iter()
+            .position(|&float| float == bits)?;
         Some(FIRST_FLOAT_CODE + index as u32)
     }
 
     pub(crate) fn inline_value(self, code: u32, target: Target) -> Option<u64> {
         match code {
             ZERO_CODE..MINUS_ONE_CODE => Some((code - ZERO_CODE).into()),
-            MINUS_ONE_CODE..=208 => {
-                Some((u64::MAX >> (64 - self.constant_bits(target))) - u64::from(code - MINUS_ONE_CODE))
-            }
-            _ => self.inline_floats(target).get(code.checked_sub(FIRST_FLOAT_CODE)? as usize).copied(),
+            MINUS_ONE_CODE..=208 => Some(
+                (u64::MAX >> (64 - self.constant_bits(target))) - u64::from(code - MINUS_ONE_CODE),
+            ),
+            _ => self
+                .inline_floats(target)
+                .get(code.checked_sub(FIRST_FLOAT_CODE)? as usize)
+                .copied(),
         }
     }
 
     /// The literal dword that yields a constant.
     #[inline]
     pub(crate) fn literal(self, bits: u64) -> Option<u32> {
-        let dword = if self == OperandType::F64 { bits >> 32 } else { bits } as u32;
+        let dword = if self == OperandType::F64 {
+            bits >> 32
+        } else {
+            bits
+        } as u32;
         (self.literal_value(dword) == bits).then_some(dword)
     }
 

@@ -1,6 +1,7 @@
 //! Text to instructions, in the syntax of LLVM's assembler.
 //!
-//! Takes one statement, without its label or comment. Guarantees that what it returns can be encoded.
+//! Takes one statement, without its label or comment. Guarantees that what it returns can be
+//! encoded.
 
 mod arguments;
 mod cursor;
@@ -27,14 +28,20 @@ pub fn parse(text: &str, target: Target) -> Result<Parsed<'_>, ParseError> {
 }
 
 /// Parses the rest of a cursor's text as an instruction.
-pub fn parse_with<'a>(mut cursor: Cursor<'a, '_>, target: Target) -> Result<Parsed<'a>, ParseError> {
+pub fn parse_with<'a>(
+    mut cursor: Cursor<'a, '_>,
+    target: Target,
+) -> Result<Parsed<'a>, ParseError> {
     let start = cursor.offset();
     let (mut parsed, is_dual) = single(&mut cursor, target)?;
     if is_dual {
         cursor.expect("::")?;
         let (second, is_dual) = single(&mut cursor, target)?;
         if !is_dual {
-            return Err(ParseError::new(start, "both halves must be `v_dual_` instructions"));
+            return Err(ParseError::new(
+                start,
+                "both halves must be `v_dual_` instructions",
+            ));
         }
         parsed.inst = Inst::dual(&parsed.inst, &second.inst);
         Encoded::of(&parsed.inst, target).map_err(|error| ParseError::new(start, error.problem))?;
@@ -60,14 +67,26 @@ const SUFFIXES: [(&str, Suffix); 5] = [
 ];
 
 /// One instruction, and whether it is half of a VOPD pair.
-fn single<'a>(cursor: &mut Cursor<'a, '_>, target: Target) -> Result<(Parsed<'a>, bool), ParseError> {
+fn single<'a>(
+    cursor: &mut Cursor<'a, '_>,
+    target: Target,
+) -> Result<(Parsed<'a>, bool), ParseError> {
     let start = cursor.offset();
-    let word = cursor.word().ok_or_else(|| cursor.error("expected an instruction"))?;
+    let word = cursor
+        .word()
+        .ok_or_else(|| cursor.error("expected an instruction"))?;
     let lowercase = word.to_ascii_lowercase();
     let is_dual = lowercase.starts_with("v_dual_");
-    let name = if is_dual { lowercase.replacen("_dual", "", 1) } else { lowercase };
-    let suffixed = SUFFIXES.iter().find_map(|&(text, suffix)| Some((name.strip_suffix(text)?, suffix)));
-    let (name, suffix) = suffixed.unwrap_or((&name, if is_dual { Suffix::E32 } else { Suffix::None }));
+    let name = if is_dual {
+        lowercase.replacen("_dual", "", 1)
+    } else {
+        lowercase
+    };
+    let suffixed = SUFFIXES
+        .iter()
+        .find_map(|&(text, suffix)| Some((name.strip_suffix(text)?, suffix)));
+    let (name, suffix) =
+        suffixed.unwrap_or((&name, if is_dual { Suffix::E32 } else { Suffix::None }));
 
     let candidates = table::named(name, target).map_err(|exists| {
         let why = if exists {
@@ -79,18 +98,31 @@ fn single<'a>(cursor: &mut Cursor<'a, '_>, target: Target) -> Result<(Parsed<'a>
     })?;
     let arguments = Arguments::read(cursor, candidates[0], target)?;
     // A load and its twin that writes LDS have one mnemonic.
-    let to_lds = arguments.settings.iter().any(|setting| setting.name == "lds");
-    let opcode =
-        candidates.iter().copied().find(|opcode| opcode.loads_to_lds() == to_lds).unwrap_or(candidates[0]);
+    let to_lds = arguments
+        .settings
+        .iter()
+        .any(|setting| setting.name == "lds");
+    let opcode = candidates
+        .iter()
+        .copied()
+        .find(|opcode| opcode.loads_to_lds() == to_lds)
+        .unwrap_or(candidates[0]);
 
     let mut inst = Inst::bare(opcode);
     let has_sext = arguments.operands.iter().any(|operand| operand.sext);
-    modifiers::apply(&mut inst, &arguments, suffix == Suffix::Sdwa || has_sext, target)?;
+    modifiers::apply(
+        &mut inst,
+        &arguments,
+        suffix == Suffix::Sdwa || has_sext,
+        target,
+    )?;
     let (label, places) = operands::assign(&mut inst, &arguments.operands, start, target)?;
     let inst = choose_encoding(inst, suffix, target).map_err(|error| {
         let place = match error.problem {
             Problem::Definition(position) => places.defs.get(usize::from(position)),
-            Problem::Source(position) | Problem::Constant(position) => places.srcs.get(usize::from(position)),
+            Problem::Source(position) | Problem::Constant(position) => {
+                places.srcs.get(usize::from(position))
+            }
             _ => None,
         };
         let why = match error.problem {
@@ -100,7 +132,10 @@ fn single<'a>(cursor: &mut Cursor<'a, '_>, target: Target) -> Result<(Parsed<'a>
             Problem::Constant(_) => "this constant does not fit".into(),
             problem => problem.to_string(),
         };
-        ParseError::new(place.copied().unwrap_or(start), format_args!("`{word}`: {why}"))
+        ParseError::new(
+            place.copied().unwrap_or(start),
+            format_args!("`{word}`: {why}"),
+        )
     })?;
     Ok((Parsed { inst, label }, is_dual))
 }
@@ -112,7 +147,10 @@ fn choose_encoding(inst: Inst, suffix: Suffix, target: Target) -> Result<Inst, E
     let opcode: Opcode = inst.opcode;
     match suffix {
         _ if !opcode.is_valu() => checked(inst),
-        Suffix::E64 if inst.is_e32(target) => Err(EncodeError { opcode, problem: Problem::NoSuchEncoding }),
+        Suffix::E64 if inst.is_e32(target) => Err(EncodeError {
+            opcode,
+            problem: Problem::NoSuchEncoding,
+        }),
         Suffix::E64 => checked(inst),
         Suffix::None if !inst.is_e32(target) => checked(short).or_else(|_| checked(inst)),
         _ => checked(short),

@@ -1,7 +1,8 @@
 //! Instructions as text, in the syntax of LLVM's assembler.
 //!
-//! What can be encoded prints as text that assembles to the same bytes. On gfx12, `v_mov_b16`, `v_swap_b16` and
-//! the high halves of most one- and two-source instructions need the assembler's `+real-true16`.
+//! What can be encoded prints as text that assembles to the same bytes. On gfx12, `v_mov_b16`,
+//! `v_swap_b16` and the high halves of most one- and two-source instructions need the assembler's
+//! `+real-true16`.
 
 mod memory;
 mod scalar;
@@ -20,7 +21,10 @@ use crate::{Inst, Operand, OperandClass, OperandType};
 impl Inst {
     /// The instruction as assembly. A branch shows its distance in dwords.
     pub fn display(&self, target: Target) -> impl Display + use<> {
-        Assembly { inst: *self, target }
+        Assembly {
+            inst: *self,
+            target,
+        }
     }
 }
 
@@ -32,12 +36,22 @@ struct Assembly {
 impl Display for Assembly {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (inst, target) = (self.inst, self.target);
-        let mut printer = Printer { f, inst, target, family: Family::of(target), separator: " " };
+        let mut printer = Printer {
+            f,
+            inst,
+            target,
+            family: Family::of(target),
+            separator: " ",
+        };
         if inst.opcode.is_valu() {
             return printer.vector();
         }
         printer.f.write_str(inst.opcode.mnemonic(target))?;
-        if inst.opcode.is_salu() { printer.scalar() } else { printer.memory() }
+        if inst.opcode.is_salu() {
+            printer.scalar()
+        } else {
+            printer.memory()
+        }
     }
 }
 
@@ -52,11 +66,19 @@ struct Printer<'a, 'f> {
 
 impl Printer<'_, '_> {
     fn operand(&mut self, text: impl Display) -> fmt::Result {
-        write!(self.f, "{}{text}", std::mem::replace(&mut self.separator, ", "))
+        write!(
+            self.f,
+            "{}{text}",
+            std::mem::replace(&mut self.separator, ", ")
+        )
     }
 
     fn word_if(&mut self, condition: bool, text: impl Display) -> fmt::Result {
-        if condition { write!(self.f, " {text}") } else { Ok(()) }
+        if condition {
+            write!(self.f, " {text}")
+        } else {
+            Ok(())
+        }
     }
 
     /// `name:value`, unless the value is zero.
@@ -77,8 +99,9 @@ impl Printer<'_, '_> {
     /// The positions of the sources that the assembler wants to see.
     fn shown_sources(&self) -> impl Iterator<Item = usize> + use<> {
         let inst = self.inst;
-        (0..Inst::MAX_SRCS)
-            .filter(move |&at| !inst.srcs[at].is_none() && inst.opcode.src(at).class != OperandClass::Tied)
+        (0..Inst::MAX_SRCS).filter(move |&at| {
+            !inst.srcs[at].is_none() && inst.opcode.src(at).class != OperandClass::Tied
+        })
     }
 }
 
@@ -97,11 +120,19 @@ impl Display for Source {
             Operand::Const(constant) | Operand::Literal(constant) => constant.bits(),
         };
         let literal = self.ty.literal(bits).map_or(bits, u64::from);
-        match self.ty.inline_code(bits, self.target).filter(|_| self.may_inline) {
-            Some(_) if matches!(self.operand, Operand::Literal(_)) => write!(f, "lit({literal:#x})"),
+        match self
+            .ty
+            .inline_code(bits, self.target)
+            .filter(|_| self.may_inline)
+        {
+            Some(_) if matches!(self.operand, Operand::Literal(_)) => {
+                write!(f, "lit({literal:#x})")
+            }
             Some(code @ ..=192) => write!(f, "{}", code - 128),
             Some(code @ ..=208) => write!(f, "-{}", code - 192),
-            Some(248) if self.ty.constant_bits(self.target) == 64 => f.write_str("0.15915494309189532"),
+            Some(248) if self.ty.constant_bits(self.target) == 64 => {
+                f.write_str("0.15915494309189532")
+            }
             Some(code) => f.write_str(INLINE_FLOAT_NAMES[code as usize - 240]),
             None => write!(f, "{literal:#x}"),
         }

@@ -1,7 +1,7 @@
 //! A kernel with its registers assigned, and a module's data: what the emitter takes.
 //!
-//! A [`Kernel`] holds no branch instructions, wait counts or hazard padding. Those depend on the final order
-//! of the code, so they stay data here and the emitter turns them into instructions.
+//! A [`Kernel`] holds no branch instructions, wait counts or hazard padding. Those depend on the
+//! final order of the code, so they stay data here and the emitter turns them into instructions.
 
 mod data;
 mod info;
@@ -10,8 +10,8 @@ mod print;
 
 pub use data::{Binding, Global, GlobalId, GlobalPointer, Origin, Phase};
 pub use info::{
-    Access, Argument, ArgumentKind, ArgumentSpace, Denormals, HiddenArguments, KernelInfo, RegisterCounts,
-    hidden_offset,
+    Access, Argument, ArgumentKind, ArgumentSpace, Denormals, HiddenArguments, KernelInfo,
+    RegisterCounts, hidden_offset,
 };
 pub use inputs::{InputLayout, Inputs, WorkGroupIdPlace};
 
@@ -24,12 +24,13 @@ pub struct Kernel {
     pub info: KernelInfo,
     /// The contents of all blocks.
     pub items: Vec<Item>,
-    /// The blocks in their preferred order, with the entry first. The emitter removes empty and unreachable
-    /// ones.
+    /// The blocks in their preferred order, with the entry first. The emitter removes empty and
+    /// unreachable ones.
     pub blocks: Vec<Block>,
     /// For line tables: from this item on, the code stands for this place in the input. Ascending.
     pub positions: Vec<(u32, u32)>,
-    /// A pair of SGPRs that no item names, for jumps too far for a branch. SCC is then dead between blocks.
+    /// A pair of SGPRs that no item names, for jumps too far for a branch. SCC is then dead between
+    /// blocks.
     pub jump_registers: Option<Reg>,
 }
 
@@ -45,7 +46,11 @@ impl Kernel {
     /// Adds a block of the items that were pushed since the previous block ended.
     pub fn end_block(&mut self, terminator: Terminator, is_loop_header: bool) {
         let start = self.blocks.last().map_or(0, |block| block.items.end);
-        self.blocks.push(Block { items: start..self.items.len() as u32, terminator, is_loop_header });
+        self.blocks.push(Block {
+            items: start..self.items.len() as u32,
+            terminator,
+            is_loop_header,
+        });
     }
 
     pub fn items_of(&self, block: &Block) -> &[Item] {
@@ -69,12 +74,17 @@ pub struct Block {
 pub enum Item {
     /// An instruction in any of its encodings; the emitter picks the shortest.
     Inst(Inst),
-    /// All earlier operations of these kinds are complete here. This is for the memory model. The emitter
-    /// finds for itself the waits for registers, for barriers up to gfx908, and for a scalar load ahead of a
-    /// vector store.
+    /// All earlier operations of these kinds are complete here. This is for the memory model. The
+    /// emitter finds for itself the waits for registers, for barriers up to gfx908, and for a
+    /// scalar load ahead of a vector store.
     Wait(Pending),
-    /// Sets the aligned SGPR pair at `sgpr` to the address of a global plus `offset`. Overwrites SCC.
-    GlobalAddress { sgpr: u8, global: GlobalId, offset: i32 },
+    /// Sets the aligned SGPR pair at `sgpr` to the address of a global plus `offset`. Overwrites
+    /// SCC.
+    GlobalAddress {
+        sgpr: u8,
+        global: GlobalId,
+        offset: i32,
+    },
 }
 
 impl From<Inst> for Item {
@@ -129,8 +139,9 @@ pub enum Terminator {
         taken: BlockIndex,
         not_taken: BlockIndex,
     },
-    /// A branch to `skip_to` if EXEC is zero, where going to `body` with no lanes would give the same values.
-    /// The emitter drops it if the code from `body` to `skip_to` is short and harmless without lanes.
+    /// A branch to `skip_to` if EXEC is zero, where going to `body` with no lanes would give the
+    /// same values. The emitter drops it if the code from `body` to `skip_to` is short and harmless
+    /// without lanes.
     SkipIfNoLanes {
         skip_to: BlockIndex,
         body: BlockIndex,
@@ -151,8 +162,14 @@ pub enum Condition {
 }
 
 impl Condition {
-    pub const ALL: [Self; 6] =
-        [Self::SccZero, Self::SccNonZero, Self::VccZero, Self::VccNonZero, Self::ExecZero, Self::ExecNonZero];
+    pub const ALL: [Self; 6] = [
+        Self::SccZero,
+        Self::SccNonZero,
+        Self::VccZero,
+        Self::VccNonZero,
+        Self::ExecZero,
+        Self::ExecNonZero,
+    ];
 
     /// As in the mnemonic of the branch.
     pub fn name(self) -> &'static str {

@@ -16,8 +16,8 @@ pub enum RegFile {
 
 /// A run of `count` consecutive 32-bit registers.
 ///
-/// Special registers have one index on every target. Those that can be written lie between 106 and 131, just
-/// above the SGPRs, so that one array can hold both files.
+/// Special registers have one index on every target. Those that can be written lie between 106 and
+/// 131, just above the SGPRs, so that one array can hold both files.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reg {
     pub file: RegFile,
@@ -39,7 +39,8 @@ impl Reg {
     pub const FLAT_SCRATCH_LO: Reg = Reg::special(128, 1);
     pub const FLAT_SCRATCH_HI: Reg = Reg::special(129, 1);
     pub const XNACK_MASK: Reg = Reg::special(130, 2);
-    /// Like the three that follow, a read-only value and not a run: 64 bits wide, it still has one index.
+    /// Like the three that follow, a read-only value and not a run: 64 bits wide, it still has one
+    /// index.
     pub const SHARED_BASE: Reg = Reg::special(235, 2);
     pub const SHARED_LIMIT: Reg = Reg::special(236, 2);
     pub const PRIVATE_BASE: Reg = Reg::special(237, 2);
@@ -139,7 +140,9 @@ impl Reg {
 
     #[inline]
     pub fn overlaps(self, other: Reg) -> bool {
-        self.file == other.file && (self.index as usize) < other.end() && (other.index as usize) < self.end()
+        self.file == other.file
+            && (self.index as usize) < other.end()
+            && (other.index as usize) < self.end()
     }
 
     fn special_name(self) -> Option<&'static str> {
@@ -177,7 +180,9 @@ impl Reg {
         if self.file == RegFile::Sgpr {
             return (self.end() <= target.addressable_sgprs() as usize).then_some(index);
         }
-        if self.file != RegFile::Special || self.special_name().is_none() && !(108..124).contains(&index) {
+        if self.file != RegFile::Special
+            || self.special_name().is_none() && !(108..124).contains(&index)
+        {
             return None;
         }
         match (index, generation) {
@@ -203,8 +208,16 @@ impl Reg {
             124 | 251..=253 => Reg::special(index, 1),
             _ => Reg::special(index, count),
         };
-        let renumbered = [code, code.wrapping_sub(4), code ^ 1, code.wrapping_add(24), code.wrapping_add(26)];
-        let mut candidates = [Reg::sgpr(code, count)].into_iter().chain(renumbered.map(special));
+        let renumbered = [
+            code,
+            code.wrapping_sub(4),
+            code ^ 1,
+            code.wrapping_add(24),
+            code.wrapping_add(26),
+        ];
+        let mut candidates = [Reg::sgpr(code, count)]
+            .into_iter()
+            .chain(renumbered.map(special));
         candidates.find(|reg| reg.scalar_code(target) == Some(code.into()))
     }
 }
@@ -222,7 +235,11 @@ impl fmt::Display for Reg {
         };
         match self.count {
             0 | 1 => write!(f, "{prefix}{first}"),
-            count => write!(f, "{prefix}[{first}:{}]", u32::from(first) + u32::from(count) - 1),
+            count => write!(
+                f,
+                "{prefix}[{first}:{}]",
+                u32::from(first) + u32::from(count) - 1
+            ),
         }
     }
 }

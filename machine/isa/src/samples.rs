@@ -4,15 +4,18 @@ use rgcn_gpus::{Feature, Generation, Target};
 
 use crate::table::flag;
 use crate::{
-    BufferAddressing, Cache, Dpp, Dpp8, Encoded, Encoding, Format, Inst, MatrixInput, MatrixUnit, MemoryKind,
-    Mfma, Modifiers, Opcode, Operand, OperandClass, OperandType, OutputModifier, Reg, RegFile, Sdwa,
-    SdwaSelect, SdwaUnused, layout,
+    BufferAddressing, Cache, Dpp, Dpp8, Encoded, Encoding, Format, Inst, MatrixInput, MatrixUnit,
+    MemoryKind, Mfma, Modifiers, Opcode, Operand, OperandClass, OperandType, OutputModifier, Reg,
+    RegFile, Sdwa, SdwaSelect, SdwaUnused, layout,
 };
 
 /// An instruction with a different register for each operand and no modifiers.
 pub fn plain(opcode: Opcode, target: Target) -> Inst {
     let mut inst = Inst::bare(opcode);
-    if opcode.has_vop3(target) && opcode.format() == Format::Vop3p && !layout::ignores_op_sel_hi(opcode) {
+    if opcode.has_vop3(target)
+        && opcode.format() == Format::Vop3p
+        && !layout::ignores_op_sel_hi(opcode)
+    {
         inst.mods = Modifiers::PACKED;
     }
     if opcode.is_valu() && !opcode.has_vop3(target) {
@@ -28,36 +31,63 @@ pub fn plain(opcode: Opcode, target: Target) -> Inst {
         _ => RegFile::Vgpr,
     };
     for (position, spec) in opcode.defs().iter().enumerate() {
-        let def = Reg::new(file(spec.class), [32, 6][position], opcode.def_dwords(position, target));
+        let def = Reg::new(
+            file(spec.class),
+            [32, 6][position],
+            opcode.def_dwords(position, target),
+        );
         inst.defs[position] = Some(def).filter(|def| def.count > 0);
     }
     for (position, spec) in opcode.srcs().iter().enumerate() {
-        let first =
-            if file(spec.class) == RegFile::Sgpr { [8, 16, 24, 28, 30] } else { [64, 96, 0, 100, 102] };
+        let first = if file(spec.class) == RegFile::Sgpr {
+            [8, 16, 24, 28, 30]
+        } else {
+            [64, 96, 0, 100, 102]
+        };
         inst.srcs[position] = match spec.class {
             OperandClass::Absent => Operand::None,
-            OperandClass::ScalarReg if spec.optional && opcode.format() != Format::Mubuf => Operand::None,
-            OperandClass::Tied => inst.defs[usize::from(opcode.tied_source() != Some(position))].into(),
+            OperandClass::ScalarReg if spec.optional && opcode.format() != Format::Mubuf => {
+                Operand::None
+            }
+            OperandClass::Tied => {
+                inst.defs[usize::from(opcode.tied_source() != Some(position))].into()
+            }
             OperandClass::Constant => Operand::imm(0x1234),
-            OperandClass::Scalar if opcode.is_valu() && position > 0 || opcode.name().contains("barrier") => {
+            OperandClass::Scalar
+                if opcode.is_valu() && position > 0 || opcode.name().contains("barrier") =>
+            {
                 Operand::imm(5)
             }
-            class => Reg::new(file(class), first[position], inst.src_dwords(position, target)).into(),
+            class => Reg::new(
+                file(class),
+                first[position],
+                inst.src_dwords(position, target),
+            )
+            .into(),
         };
     }
-    if let (Format::Mubuf, Some(def), Some(data)) = (opcode.format(), inst.defs[0], inst.srcs[3].reg()) {
+    if let (Format::Mubuf, Some(def), Some(data)) =
+        (opcode.format(), inst.defs[0], inst.srcs[3].reg())
+    {
         inst.srcs[3] = def.with_count(data.count).into();
     }
-    if opcode.row().has_on(crate::table::Varying::NoReturn, crate::table::Family::of(target)) {
+    if opcode.row().has_on(
+        crate::table::Varying::NoReturn,
+        crate::table::Family::of(target),
+    ) {
         inst.defs[0] = None;
     }
     inst
 }
 
-/// [`plain`], and those of its variations that can be encoded. Each is as the decoder would give it.
+/// [`plain`], and those of its variations that can be encoded. Each is as the decoder would give
+/// it.
 pub fn variations(opcode: Opcode, target: Target) -> Vec<Inst> {
     let base = plain(opcode, target);
-    let mut all = Variations { target, found: Vec::new() };
+    let mut all = Variations {
+        target,
+        found: Vec::new(),
+    };
     all.operands(base);
     match opcode.format() {
         Format::Valu => {
@@ -81,14 +111,18 @@ pub fn variations(opcode: Opcode, target: Target) -> Vec<Inst> {
         _ => all.memory(base),
     }
     if opcode.has_simm16() {
-        let immediates: &[u16] =
-            if opcode.name().contains("gpr_idx") { &[9] } else { &[1, 0x8f, 0x0f72, 0xff9e] };
+        let immediates: &[u16] = if opcode.name().contains("gpr_idx") {
+            &[9]
+        } else {
+            &[1, 0x8f, 0x0f72, 0xff9e]
+        };
         for &immediate in immediates {
             all.add(base, |inst| inst.mods = inst.mods.with_simm16(immediate));
         }
     }
-    all.found
-        .retain(|inst| *inst != base && Encoded::of(inst, target).is_ok() && !is_beyond_llvm(inst, target));
+    all.found.retain(|inst| {
+        *inst != base && Encoded::of(inst, target).is_ok() && !is_beyond_llvm(inst, target)
+    });
     all.found.insert(0, base);
     all.found
 }
@@ -108,7 +142,13 @@ fn is_beyond_llvm(inst: &Inst, target: Target) -> bool {
 fn with_vcc(mut inst: Inst, target: Target) -> Inst {
     let vcc = Reg::vcc(target.lane_mask_dwords() as u8);
     for (def, spec) in inst.defs.iter_mut().zip(inst.opcode.defs()) {
-        *def = def.map(|def| if spec.ty == OperandType::Mask { vcc } else { def });
+        *def = def.map(|def| {
+            if spec.ty == OperandType::Mask {
+                vcc
+            } else {
+                def
+            }
+        });
     }
     if inst.opcode.src(2).ty == OperandType::Mask {
         inst.srcs[2] = vcc.into();
@@ -136,18 +176,27 @@ impl Variations {
     fn operands(&mut self, base: Inst) {
         self.found.push(base);
         for (position, spec) in base.opcode.srcs().iter().enumerate() {
-            let (ty, dwords) = (base.src_type(position), base.src_dwords(position, self.target));
+            let (ty, dwords) = (
+                base.src_type(position),
+                base.src_dwords(position, self.target),
+            );
             let mut operands: Vec<Operand> =
                 vec![Reg::sgpr(40, dwords).into(), Reg::vgpr(200, dwords).into()];
-            if matches!(spec.class, OperandClass::Any | OperandClass::Scalar | OperandClass::Accumulator) {
+            if matches!(
+                spec.class,
+                OperandClass::Any | OperandClass::Scalar | OperandClass::Accumulator
+            ) {
                 let floats: &[u32] = match ty {
                     OperandType::B16 => &[],
                     _ if spec.class == OperandClass::Accumulator => &[242],
                     _ => &[242, 247, 248],
                 };
                 let codes = [129, 192, 208].iter().chain(floats);
-                operands
-                    .extend(codes.filter_map(|&code| ty.inline_value(code, self.target)).map(Operand::imm64));
+                operands.extend(
+                    codes
+                        .filter_map(|&code| ty.inline_value(code, self.target))
+                        .map(Operand::imm64),
+                );
                 operands.push(Operand::imm64(ty.literal_value(0x4567)));
                 if matches!(ty, OperandType::B32 | OperandType::F32) {
                     operands.push(Operand::literal(1));
@@ -156,7 +205,10 @@ impl Variations {
                     operands.push(Operand::imm64(ty.literal_value(0x8765_4321)));
                 }
             }
-            if matches!(base.opcode, Opcode::SMovB32 | Opcode::SMovB64 | Opcode::VMovB32) {
+            if matches!(
+                base.opcode,
+                Opcode::SMovB32 | Opcode::SMovB64 | Opcode::VMovB32
+            ) {
                 let named = [
                     Reg::VCC,
                     Reg::EXEC,
@@ -182,23 +234,31 @@ impl Variations {
             self.add(base, |inst| inst.mods.neg = bit);
             self.add(base, |inst| inst.mods.abs = bit);
         }
-        self.add(base, |inst| (inst.mods.neg, inst.srcs[0]) = (1, Operand::imm(2)));
+        self.add(base, |inst| {
+            (inst.mods.neg, inst.srcs[0]) = (1, Operand::imm(2))
+        });
         self.add(base, |inst| inst.mods.clamp = true);
         self.add(base, |inst| inst.mods.omod = OutputModifier::Div2);
         let row = base.opcode.row();
-        let is_half = |spec: &crate::OperandSpec| spec.ty.is_16_bit() && spec.class != OperandClass::Constant;
+        let is_half =
+            |spec: &crate::OperandSpec| spec.ty.is_16_bit() && spec.class != OperandClass::Constant;
         for position in
             (0..3).filter(|&at| is_half(&row.srcs[at]) && row.srcs[at].class != OperandClass::Tied)
         {
             self.add(base, |inst| inst.mods.op_sel = 1 << position);
         }
         if is_half(&row.defs[0]) {
-            let tied = row.tied.filter(|_| self.target.has(Feature::True16)).map_or(0, |tied| 1 << tied);
+            let tied = row
+                .tied
+                .filter(|_| self.target.has(Feature::True16))
+                .map_or(0, |tied| 1 << tied);
             self.add(base, |inst| inst.mods.op_sel = Modifiers::DST_HIGH | tied);
         }
         let name = base.opcode.name();
         let selections: &[u8] = match row.tied {
-            _ if name.starts_with("v_permlane") || name.starts_with("v_cvt_f32_") && name.ends_with('8') => {
+            _ if name.starts_with("v_permlane")
+                || name.starts_with("v_cvt_f32_") && name.ends_with('8') =>
+            {
                 &[1, 2]
             }
             Some(_) if name.starts_with("v_cvt_") && crate::print::selects_byte(name) => &[4, 8],
@@ -216,8 +276,9 @@ impl Variations {
         self.add(base, |inst| inst.mods.clamp = true);
         for position in 0..opcode.srcs().len().min(3) {
             let (bit, ty) = (1 << position, opcode.src(position).ty);
-            let is_float =
-                opcode.matrix().map_or(ty.is_float(), |_| opcode.name().ends_with("f16") && position < 2);
+            let is_float = opcode.matrix().map_or(ty.is_float(), |_| {
+                opcode.name().ends_with("f16") && position < 2
+            });
             if is_float || opcode.name().contains("_iu") && position < 2 {
                 self.add(base, |inst| inst.mods.neg = bit);
             }
@@ -229,7 +290,10 @@ impl Variations {
                 self.add(base, |inst| inst.mods.op_sel_hi ^= bit);
             }
         }
-        let is_half_result = matches!(opcode, Opcode::VWmmaF16_16x16x16F16 | Opcode::VWmmaBf16_16x16x16Bf16);
+        let is_half_result = matches!(
+            opcode,
+            Opcode::VWmmaF16_16x16x16F16 | Opcode::VWmmaBf16_16x16x16Bf16
+        );
         if is_half_result && self.target.generation() == Generation::Gfx11 {
             self.add(base, |inst| inst.mods.op_sel = 4);
         }
@@ -237,10 +301,16 @@ impl Variations {
 
     fn mfma(&mut self, base: Inst) {
         let (target, sparse) = (self.target, base.opcode.tied_source().is_some());
-        let is_selectable =
-            base.opcode.matrix().is_some_and(|matrix| matrix.input == MatrixInput::Selectable);
+        let is_selectable = base
+            .opcode
+            .matrix()
+            .is_some_and(|matrix| matrix.input == MatrixInput::Selectable);
         self.add(base, |inst| {
-            let controls = Mfma { cbsz: 2, abid: u8::from(!is_selectable), blgp: if sparse { 0 } else { 4 } };
+            let controls = Mfma {
+                cbsz: 2,
+                abid: u8::from(!is_selectable),
+                blgp: if sparse { 0 } else { 4 },
+            };
             inst.mods = inst.mods.with_mfma(controls);
             for position in 0..2 {
                 inst.srcs[position] =
@@ -248,27 +318,56 @@ impl Variations {
             }
         });
         self.add(base, |inst| {
-            inst.defs[0] = inst.defs[0].map(|def| Reg { file: RegFile::Vgpr, ..def });
+            inst.defs[0] = inst.defs[0].map(|def| Reg {
+                file: RegFile::Vgpr,
+                ..def
+            });
             inst.srcs[2 + usize::from(sparse)] = inst.defs[0].into();
         });
         if base.opcode.srcs().len() == 5 {
-            self.add(base, |inst| (inst.mods.op_sel, inst.mods.op_sel_hi) = (1, 2));
+            self.add(base, |inst| {
+                (inst.mods.op_sel, inst.mods.op_sel_hi) = (1, 2)
+            });
         }
     }
 
     fn dpp(&mut self, base: Inst) {
-        let dpp = Dpp { control: 0x1b, row_mask: 5, bank_mask: 14, bound_ctrl: true, fetch_inactive: false };
-        let all_controls =
-            [0x1b, 0x151, 0x103, 0x11f, 0x121, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143, 0x165];
-        for &control in &all_controls[..if base.opcode == Opcode::VMovB32 { all_controls.len() } else { 2 }] {
-            self.add(base, |inst| inst.mods = inst.mods.with_dpp(Dpp { control, ..dpp }));
+        let dpp = Dpp {
+            control: 0x1b,
+            row_mask: 5,
+            bank_mask: 14,
+            bound_ctrl: true,
+            fetch_inactive: false,
+        };
+        let all_controls = [
+            0x1b, 0x151, 0x103, 0x11f, 0x121, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142,
+            0x143, 0x165,
+        ];
+        for &control in &all_controls[..if base.opcode == Opcode::VMovB32 {
+            all_controls.len()
+        } else {
+            2
+        }] {
+            self.add(base, |inst| {
+                inst.mods = inst.mods.with_dpp(Dpp { control, ..dpp })
+            });
         }
         if base.opcode.format() == Format::Valu {
-            self.add(base, |inst| inst.mods = inst.mods.with_dpp(dpp).with_neg(1).with_abs(2));
+            self.add(base, |inst| {
+                inst.mods = inst.mods.with_dpp(dpp).with_neg(1).with_abs(2)
+            });
         }
-        self.add(base, |inst| inst.mods = inst.mods.with_dpp(Dpp { fetch_inactive: true, ..dpp }));
         self.add(base, |inst| {
-            inst.mods = inst.mods.with_dpp8(Dpp8 { lanes: 0o0123_4576, fetch_inactive: true })
+            inst.mods = inst.mods.with_dpp(Dpp {
+                fetch_inactive: true,
+                ..dpp
+            })
+        });
+        self.add(base, |inst| {
+            inst.mods = inst.mods.with_dpp8(Dpp8 {
+                lanes: 0o0123_4576,
+                fetch_inactive: true,
+            })
         });
     }
 
@@ -285,7 +384,12 @@ impl Variations {
         }
         base.mods = base.mods.with_sdwa(sdwa);
         self.found.push(base);
-        self.add(base, |inst| inst.mods = inst.mods.with_sdwa(Sdwa { sign_extend: [true, false], ..sdwa }));
+        self.add(base, |inst| {
+            inst.mods = inst.mods.with_sdwa(Sdwa {
+                sign_extend: [true, false],
+                ..sdwa
+            })
+        });
         self.add(base, |inst| inst.srcs[0] = Reg::sgpr(7, 1).into());
         self.add(base, |inst| inst.srcs[1] = Operand::imm(3));
         self.add(base, |inst| (inst.mods.neg, inst.mods.abs) = (1, 2));
@@ -301,13 +405,16 @@ impl Variations {
         if !x.opcode.is_dual_x() || !self.target.has(Feature::Vopd) {
             return;
         }
-        for &opcode in
-            Opcode::ALL.iter().filter(|opcode| opcode.is_dual_y() && opcode.is_available(self.target))
+        for &opcode in Opcode::ALL
+            .iter()
+            .filter(|opcode| opcode.is_dual_y() && opcode.is_available(self.target))
         {
             let mut y = with_vcc(plain(opcode, self.target), self.target);
             let next = |reg: Reg| if reg.is_vector() { reg.part(1, 1) } else { reg };
             y.defs[0] = y.defs[0].map(next);
-            y.srcs = y.srcs.map(|src| src.reg().map_or(src, |reg| next(reg).into()));
+            y.srcs = y
+                .srcs
+                .map(|src| src.reg().map_or(src, |reg| next(reg).into()));
             self.found.push(Inst::dual(&x, &y));
             y.srcs[0] = Operand::imm(0x1234);
             self.found.push(Inst::dual(&x, &y));
@@ -322,7 +429,14 @@ impl Variations {
                 self.add(base, |inst| inst.mods = inst.mods.with_offset(offset));
             }
         }
-        for cache in [Cache::GLC, Cache::SLC, Cache::DLC, Cache::SC1, Cache::SCOPE_SE, Cache::SCOPE_SYS] {
+        for cache in [
+            Cache::GLC,
+            Cache::SLC,
+            Cache::DLC,
+            Cache::SC1,
+            Cache::SCOPE_SE,
+            Cache::SCOPE_SYS,
+        ] {
             if cache != Cache::GLC || !opcode.row().has(flag::ATOMIC) {
                 self.add(base, |inst| inst.mods.cache = cache);
             }
@@ -331,17 +445,32 @@ impl Variations {
             self.add(base, |inst| inst.defs[0] = None);
         }
         self.add(base, |inst| {
-            let to_agpr = |reg: Reg| if reg.is_vector() { Reg { file: RegFile::Agpr, ..reg } } else { reg };
+            let to_agpr = |reg: Reg| {
+                if reg.is_vector() {
+                    Reg {
+                        file: RegFile::Agpr,
+                        ..reg
+                    }
+                } else {
+                    reg
+                }
+            };
             inst.defs[0] = inst.defs[0].map(to_agpr);
             inst.srcs[1..]
                 .iter_mut()
                 .for_each(|src| *src = src.reg().map_or(*src, |reg| to_agpr(reg).into()));
         });
-        let (vgpr, sgpr) =
-            (|count| Operand::from(Reg::vgpr(4, count)), |count| Operand::from(Reg::sgpr(6, count)));
+        let (vgpr, sgpr) = (
+            |count| Operand::from(Reg::vgpr(4, count)),
+            |count| Operand::from(Reg::sgpr(6, count)),
+        );
         let addresses: &[[Operand; 2]] = match opcode.format() {
             Format::Global => &[[vgpr(1), sgpr(2)]],
-            Format::Scratch => &[[vgpr(1), sgpr(1)], [Operand::None, sgpr(1)], [Operand::None; 2]],
+            Format::Scratch => &[
+                [vgpr(1), sgpr(1)],
+                [Operand::None, sgpr(1)],
+                [Operand::None; 2],
+            ],
             Format::Smem => &[[base.srcs[0], sgpr(1)]],
             _ => &[],
         };
@@ -351,13 +480,17 @@ impl Variations {
             });
         }
         use BufferAddressing::*;
-        for (addressing, address) in
-            [(Off, Operand::None), (Idxen, vgpr(1)), (Bothen, vgpr(2)), (Addr64, vgpr(2))]
-        {
+        for (addressing, address) in [
+            (Off, Operand::None),
+            (Idxen, vgpr(1)),
+            (Bothen, vgpr(2)),
+            (Addr64, vgpr(2)),
+        ] {
             if opcode.format() == Format::Mubuf {
-                self.add(base.with_mods(base.mods.with_addressing(addressing)), |inst| {
-                    inst.srcs[0] = address
-                });
+                self.add(
+                    base.with_mods(base.mods.with_addressing(addressing)),
+                    |inst| inst.srcs[0] = address,
+                );
             }
         }
     }

@@ -1,13 +1,15 @@
 //! Finds the shortest encoding of an instruction.
 //!
-//! Guarantees the same results in every register, SCC included. Leaves an [`Operand::Literal`] a literal, and an
-//! instruction that it cannot shorten as it was.
+//! Guarantees the same results in every register, SCC included. Leaves an [`Operand::Literal`] a
+//! literal, and an instruction that it cannot shorten as it was.
 
 use rgcn_gpus::{Feature, Target};
 
 use crate::Opcode::*;
 use crate::table::flag;
-use crate::{Encoding, Format, Inst, Modifiers, Opcode, Operand, OperandType, OutputModifier, Reg, RegFile};
+use crate::{
+    Encoding, Format, Inst, Modifiers, Opcode, Operand, OperandType, OutputModifier, Reg, RegFile,
+};
 
 /// Rewrites an instruction to its shortest form.
 #[inline]
@@ -44,8 +46,12 @@ fn shrinks_plainly(inst: &mut Inst, target: Target) -> bool {
 
 /// A 32-bit constant that would take a literal.
 fn long_constant(operand: Operand, target: Target) -> Option<u32> {
-    let Operand::Const(constant) = operand else { return None };
-    u32::try_from(constant.bits()).ok().filter(|&bits| !OperandType::B32.is_inline(bits.into(), target))
+    let Operand::Const(constant) = operand else {
+        return None;
+    };
+    u32::try_from(constant.bits())
+        .ok()
+        .filter(|&bits| !OperandType::B32.is_inline(bits.into(), target))
 }
 
 fn fits_signed_16(bits: u32) -> bool {
@@ -58,7 +64,11 @@ pub fn commute(inst: &Inst, target: Target) -> Option<Inst> {
     if mods.has_dpp() || mods.has_sdwa() || matches!(inst.encoding, Encoding::Dual(_)) {
         return None;
     }
-    let mut result = Inst { opcode: inst.opcode.commuted(target)?, mods: mods.commuted(), ..*inst };
+    let mut result = Inst {
+        opcode: inst.opcode.commuted(target)?,
+        mods: mods.commuted(),
+        ..*inst
+    };
     result.srcs.swap(0, 1);
     Some(result)
 }
@@ -70,7 +80,10 @@ fn scalar(inst: &Inst, target: Target) -> Option<Inst> {
         let constant = long_constant(inst.srcs[0], target)?;
         if inst.opcode == SMovB32 {
             return match constant.reverse_bits() {
-                _ if fits_signed_16(constant) => Some(Inst { opcode: SMovkI32, ..*inst }),
+                _ if fits_signed_16(constant) => Some(Inst {
+                    opcode: SMovkI32,
+                    ..*inst
+                }),
                 reversed => inline_form(inst, SBrevB32, reversed, target),
             };
         }
@@ -92,7 +105,9 @@ fn scalar(inst: &Inst, target: Target) -> Option<Inst> {
         SCmpLeU32 => (None, Some(SCmpkLeU32)),
         _ => return None,
     };
-    let opcode = signed.filter(|_| fits_signed_16(constant)).or(unsigned.filter(|_| constant <= 0xffff))?;
+    let opcode = signed
+        .filter(|_| fits_signed_16(constant))
+        .or(unsigned.filter(|_| constant <= 0xffff))?;
     let fits = !register.is_read_only() && inst.defs[0].is_none_or(|def| def == register);
     (fits && opcode.is_available(target)).then_some(Inst { opcode, ..inst })
 }
@@ -101,7 +116,9 @@ fn scalar(inst: &Inst, target: Target) -> Option<Inst> {
 fn inline_form(inst: &Inst, opcode: Opcode, constant: u32, target: Target) -> Option<Inst> {
     let mut result = Inst { opcode, ..*inst };
     result.srcs[0] = Operand::imm(constant);
-    OperandType::B32.is_inline(constant.into(), target).then_some(result)
+    OperandType::B32
+        .is_inline(constant.into(), target)
+        .then_some(result)
 }
 
 fn is_vgpr(operand: Operand) -> bool {
@@ -130,13 +147,18 @@ fn vector(inst: &Inst, target: Target) -> Option<Inst> {
     if !short.opcode.has_e32(target) || mods.has_dpp() && !short.opcode.has_dpp(target) {
         return None;
     }
-    let second = if matches!(short.opcode, VFmamkF32 | VMadmkF32 | VFmamkF16) { 2 } else { 1 };
+    let second = if matches!(short.opcode, VFmamkF32 | VMadmkF32 | VFmamkF16) {
+        2
+    } else {
+        1
+    };
     let is_swap = short.defs[1].is_some_and(Reg::is_vector);
     if !short.srcs[1].is_none() && !is_vgpr(short.srcs[second]) && !is_swap {
-        short =
-            commute(&short, target).filter(|short| is_vgpr(short.srcs[1]) && short.opcode.has_e32(target))?;
+        short = commute(&short, target)
+            .filter(|short| is_vgpr(short.srcs[1]) && short.opcode.has_e32(target))?;
     }
-    (masks_are_vcc(&short) && halves_fit(&short, target)).then_some(short.with_encoding(Encoding::E32))
+    (masks_are_vcc(&short) && halves_fit(&short, target))
+        .then_some(short.with_encoding(Encoding::E32))
 }
 
 fn accumulate(inst: &Inst, opcode: Opcode) -> Option<Inst> {
@@ -145,12 +167,25 @@ fn accumulate(inst: &Inst, opcode: Opcode) -> Option<Inst> {
 }
 
 /// The forms of `a * b + c` in which `c` is the result, `c` is a literal, or `b` is a literal.
-fn multiply_add(inst: &Inst, [in_place, literal_c, literal_b]: [Opcode; 3], target: Target) -> Option<Inst> {
+fn multiply_add(
+    inst: &Inst,
+    [in_place, literal_c, literal_b]: [Opcode; 3],
+    target: Target,
+) -> Option<Inst> {
     let is_literal = |position: usize| matches!(inst.srcs[position], Operand::Const(c) if !inst.opcode.is_inline(position, c.bits(), target));
     accumulate(inst, in_place).or_else(|| match [0, 1, 2].map(is_literal) {
-        [false, false, true] => Some(Inst { opcode: literal_c, ..*inst }),
-        [false, true, false] => Some(Inst { opcode: literal_b, ..*inst }),
-        [true, false, false] => Some(Inst { opcode: literal_b, ..commute(inst, target)? }),
+        [false, false, true] => Some(Inst {
+            opcode: literal_c,
+            ..*inst
+        }),
+        [false, true, false] => Some(Inst {
+            opcode: literal_b,
+            ..*inst
+        }),
+        [true, false, false] => Some(Inst {
+            opcode: literal_b,
+            ..commute(inst, target)?
+        }),
         _ => None,
     })
 }
@@ -159,8 +194,9 @@ fn multiply_add(inst: &Inst, [in_place, literal_c, literal_b]: [Opcode; 3], targ
 #[inline]
 pub(crate) fn masks_are_vcc(inst: &Inst) -> bool {
     let row = inst.opcode.row();
-    let fits =
-        |ty, reg: Option<Reg>| ty != OperandType::Mask || reg.is_none_or(|reg| reg.overlaps(Reg::VCC_LO));
+    let fits = |ty, reg: Option<Reg>| {
+        ty != OperandType::Mask || reg.is_none_or(|reg| reg.overlaps(Reg::VCC_LO))
+    };
     fits(row.defs[0].ty, inst.defs[0])
         && fits(row.defs[1].ty, inst.defs[1])
         && fits(row.srcs[2].ty, inst.srcs[2].reg())
@@ -173,10 +209,13 @@ fn halves_fit(inst: &Inst, target: Target) -> bool {
         return inst.mods.op_sel == 0;
     }
     let row = inst.opcode.row();
-    let operands =
-        (0..3).map(|at| (row.srcs[at].ty, inst.srcs[at])).chain([(row.defs[0].ty, inst.defs[0].into())]);
-    operands.enumerate().all(|(bit, (ty, operand))| match operand {
-        Operand::Reg(reg) if ty.is_16_bit() && reg.is_vector() => reg.index < 128,
-        _ => inst.mods.op_sel >> bit & 1 == 0,
-    })
+    let operands = (0..3)
+        .map(|at| (row.srcs[at].ty, inst.srcs[at]))
+        .chain([(row.defs[0].ty, inst.defs[0].into())]);
+    operands
+        .enumerate()
+        .all(|(bit, (ty, operand))| match operand {
+            Operand::Reg(reg) if ty.is_16_bit() && reg.is_vector() => reg.index < 128,
+            _ => inst.mods.op_sel >> bit & 1 == 0,
+        })
 }

@@ -3,7 +3,9 @@
 use rgcn_gpus::{Feature, Generation, Target};
 use smallvec::SmallVec;
 
-use crate::{Format, Matrix, MatrixInput, MatrixUnit, Opcode, OperandClass, OperandSpec, OperandType};
+use crate::{
+    Format, Matrix, MatrixInput, MatrixUnit, Opcode, OperandClass, OperandSpec, OperandType,
+};
 
 /// Processors that number their instructions alike: the columns of the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,7 +120,8 @@ pub(crate) struct Row {
     pub srcs: [OperandSpec; 5],
     pub def_count: u8,
     pub src_count: u8,
-    /// A bit for each of the two definitions and then each source whose width depends only on the wave size.
+    /// A bit for each of the two definitions and then each source whose width depends only on the
+    /// wave size.
     pub regular: u8,
     pub tied: Option<u8>,
     numbers: [u16; Family::COUNT],
@@ -156,7 +159,9 @@ impl ShortForm {
         match number {
             0..0x100 => Some((ShortForm::Vopc, number)),
             0x100..0x140 => Some((ShortForm::Vop2, number - 0x100)),
-            _ => (vop1..vop1 + 0x80).contains(&number).then(|| (ShortForm::Vop1, number - vop1)),
+            _ => (vop1..vop1 + 0x80)
+                .contains(&number)
+                .then(|| (ShortForm::Vop1, number - vop1)),
         }
     }
 }
@@ -176,7 +181,8 @@ impl Row {
     #[inline]
     pub(crate) fn number(&self, target: Target, family: Family) -> Option<u32> {
         let number = self.numbers[family as usize];
-        (number != u16::MAX && self.needs.is_none_or(|feature| target.has(feature))).then_some(number.into())
+        (number != u16::MAX && self.needs.is_none_or(|feature| target.has(feature)))
+            .then_some(number.into())
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -184,7 +190,9 @@ impl Row {
     }
 
     pub(crate) fn mnemonic(&self, family: Family) -> &'static str {
-        let alias = ALIASES[self.aliases.range()].iter().find(|alias| alias.0 >> family as u16 & 1 != 0);
+        let alias = ALIASES[self.aliases.range()]
+            .iter()
+            .find(|alias| alias.0 >> family as u16 & 1 != 0);
         alias.map_or(self.name, |alias| alias.1).text()
     }
 }
@@ -192,25 +200,42 @@ impl Row {
 /// The opcode that has a number in a format.
 pub(crate) fn find(target: Target, format: Format, number: u32) -> Option<Opcode> {
     let family = Family::of(target);
-    let key = |opcode: &Opcode| (opcode.format(), u32::from(opcode.row().numbers[family as usize]));
+    let key = |opcode: &Opcode| {
+        (
+            opcode.format(),
+            u32::from(opcode.row().numbers[family as usize]),
+        )
+    };
     let opcodes = BY_NUMBER[family as usize];
     let first = opcodes.partition_point(|opcode| key(opcode) < (format, number));
-    let candidates = opcodes[first..].iter().take_while(|opcode| key(opcode) == (format, number));
-    candidates.copied().find(|opcode| opcode.is_available(target))
+    let candidates = opcodes[first..]
+        .iter()
+        .take_while(|opcode| key(opcode) == (format, number));
+    candidates
+        .copied()
+        .find(|opcode| opcode.is_available(target))
 }
 
-/// The target's opcodes that have a mnemonic, or failing that have it on other targets. If there are none, whether
-/// any target knows the mnemonic.
+/// The target's opcodes that have a mnemonic, or failing that have it on other targets. If there
+/// are none, whether any target knows the mnemonic.
 pub(crate) fn named(name: &str, target: Target) -> Result<SmallVec<[Opcode; 2]>, bool> {
     let first = BY_NAME.partition_point(|&(known, _)| known.text() < name);
-    let all =
-        BY_NAME[first..].iter().take_while(|&&(known, _)| known.text() == name).map(|&(_, opcode)| opcode);
-    let mut opcodes: SmallVec<[Opcode; 2]> =
-        all.clone().filter(|opcode| opcode.is_available(target)).collect();
+    let all = BY_NAME[first..]
+        .iter()
+        .take_while(|&&(known, _)| known.text() == name)
+        .map(|&(_, opcode)| opcode);
+    let mut opcodes: SmallVec<[Opcode; 2]> = all
+        .clone()
+        .filter(|opcode| opcode.is_available(target))
+        .collect();
     if opcodes.iter().any(|opcode| opcode.mnemonic(target) == name) {
         opcodes.retain(|opcode| opcode.mnemonic(target) == name);
     }
-    if opcodes.is_empty() { Err(all.count() > 0) } else { Ok(opcodes) }
+    if opcodes.is_empty() {
+        Err(all.count() > 0)
+    } else {
+        Ok(opcodes)
+    }
 }
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));

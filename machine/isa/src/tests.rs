@@ -1,4 +1,5 @@
-//! What can be checked without an outside judge. The bytes and text given here are those of `llvm-mc`.
+//! What can be checked without an outside judge. The bytes and text given here are those of
+//! `llvm-mc`.
 
 use rgcn_gpus::Target;
 
@@ -18,7 +19,9 @@ fn s(index: u8) -> Reg {
 }
 
 fn problem(inst: Inst, name: &str) -> Option<Problem> {
-    Encoded::of(&inst, target(name)).err().map(|error| error.problem)
+    Encoded::of(&inst, target(name))
+        .err()
+        .map(|error| error.problem)
 }
 
 fn shrunk(mut inst: Inst, name: &str) -> String {
@@ -27,21 +30,34 @@ fn shrunk(mut inst: Inst, name: &str) -> String {
     inst.display(target(name)).to_string()
 }
 
-/// Each target takes every fourth opcode, so that most opcodes are seen on three. The judge takes them all.
+/// Each target takes every fourth opcode, so that most opcodes are seen on three. The judge takes
+/// them all.
 fn every_sample(mut check: impl FnMut(Inst, Target)) {
     for (index, target) in Target::principal().enumerate() {
-        for &opcode in
-            Opcode::ALL.iter().skip(index % 4).step_by(4).filter(|opcode| opcode.is_available(target))
+        for &opcode in Opcode::ALL
+            .iter()
+            .skip(index % 4)
+            .step_by(4)
+            .filter(|opcode| opcode.is_available(target))
         {
-            samples::variations(opcode, target).into_iter().for_each(|inst| check(inst, target));
+            samples::variations(opcode, target)
+                .into_iter()
+                .for_each(|inst| check(inst, target));
         }
     }
 }
 
 #[test]
 fn the_short_cut_encodes_as_the_general_way_does() {
-    every_sample(|inst, target| assert_eq!(Encoded::of(&inst, target), Encoded::in_general(&inst, target)));
-    let (target, add) = (target("gfx1100"), |to, a, b| Inst::binary(VAddF32, v(to), a, b));
+    every_sample(|inst, target| {
+        assert_eq!(
+            Encoded::of(&inst, target),
+            Encoded::in_general(&inst, target)
+        )
+    });
+    let (target, add) = (target("gfx1100"), |to, a, b| {
+        Inst::binary(VAddF32, v(to), a, b)
+    });
     let sources = [
         v(1).into(),
         v(2).into(),
@@ -51,13 +67,19 @@ fn the_short_cut_encodes_as_the_general_way_does() {
         Operand::imm(77),
         Operand::imm(78),
     ];
-    for (&a, &b) in sources.iter().flat_map(|a| sources.iter().map(move |b| (a, b))) {
+    for (&a, &b) in sources
+        .iter()
+        .flat_map(|a| sources.iter().map(move |b| (a, b)))
+    {
         for inst in [
             Inst::dual(&add(0, a, sources[0]), &add(1, b, sources[1])),
             Inst::dual(&add(0, a, b), &add(2, b, a)),
             Inst::dual(&add(0, a, b), &add(3, b, a)),
         ] {
-            assert_eq!(Encoded::of(&inst, target), Encoded::in_general(&inst, target));
+            assert_eq!(
+                Encoded::of(&inst, target),
+                Encoded::in_general(&inst, target)
+            );
         }
     }
 }
@@ -68,7 +90,10 @@ fn every_sample_decodes_to_itself() {
         let mut bytes = Vec::new();
         encode(&inst, target, &mut bytes).unwrap();
         assert_eq!(decode(&bytes, target), Ok((inst, bytes.len())), "{target}");
-        assert_eq!(decode(&bytes[..bytes.len() - 1], target), Err(DecodeError::Truncated));
+        assert_eq!(
+            decode(&bytes[..bytes.len() - 1], target),
+            Err(DecodeError::Truncated)
+        );
     });
 }
 
@@ -85,12 +110,36 @@ fn every_sample_parses_from_its_text() {
 fn the_parser_takes_what_people_write() {
     for (name, written, printed) in [
         ("gfx900", "v_add_f32 v0, -abs(v1), 2.5e-1 + 0", None),
-        ("gfx900", "v_add_f32 v0, 2.5e-1, v[1 + 2 * 2]", Some("v_add_f32_e32 v0, 0x3e800000, v5")),
-        ("gfx900", "V_ADD_F32 v0, v1, -abs(s2)", Some("v_add_f32_e64 v0, v1, -|s2|")),
-        ("gfx900", "v_cmp_lt_f32 v1, v2", Some("v_cmp_lt_f32_e32 vcc, v1, v2")),
-        ("gfx900", "s_waitcnt vmcnt(0) & lgkmcnt(1)", Some("s_waitcnt vmcnt(0) lgkmcnt(1)")),
-        ("gfx900", "s_load_dwordx2 [s2,s3], s[0:1]", Some("s_load_dwordx2 s[2:3], s[0:1], 0x0")),
-        ("gfx900", "s_getreg_b32 s0, hwreg(HW_REG_HW_ID)", Some("s_getreg_b32 s0, hwreg(4, 0, 32)")),
+        (
+            "gfx900",
+            "v_add_f32 v0, 2.5e-1, v[1 + 2 * 2]",
+            Some("v_add_f32_e32 v0, 0x3e800000, v5"),
+        ),
+        (
+            "gfx900",
+            "V_ADD_F32 v0, v1, -abs(s2)",
+            Some("v_add_f32_e64 v0, v1, -|s2|"),
+        ),
+        (
+            "gfx900",
+            "v_cmp_lt_f32 v1, v2",
+            Some("v_cmp_lt_f32_e32 vcc, v1, v2"),
+        ),
+        (
+            "gfx900",
+            "s_waitcnt vmcnt(0) & lgkmcnt(1)",
+            Some("s_waitcnt vmcnt(0) lgkmcnt(1)"),
+        ),
+        (
+            "gfx900",
+            "s_load_dwordx2 [s2,s3], s[0:1]",
+            Some("s_load_dwordx2 s[2:3], s[0:1], 0x0"),
+        ),
+        (
+            "gfx900",
+            "s_getreg_b32 s0, hwreg(HW_REG_HW_ID)",
+            Some("s_getreg_b32 s0, hwreg(4, 0, 32)"),
+        ),
         (
             "gfx900",
             "ds_swizzle_b32 v0, v1 offset:swizzle(SWAP,16)",
@@ -101,12 +150,26 @@ fn the_parser_takes_what_people_write() {
             "v_mov_b32 v0, v1 row_shr:1 bound_ctrl:0",
             Some("v_mov_b32_dpp v0, v1 row_shr:1 row_mask:0xf bank_mask:0xf bound_ctrl:1"),
         ),
-        ("gfx1100", "global_load_dword v0, v[2:3], off", Some("global_load_b32 v0, v[2:3], off")),
+        (
+            "gfx1100",
+            "global_load_dword v0, v[2:3], off",
+            Some("global_load_b32 v0, v[2:3], off"),
+        ),
     ] {
         let parsed = parse::parse(written, target(name)).ok();
-        assert_eq!(parsed.map(|parsed| parsed.inst.display(target(name)).to_string()).as_deref(), printed);
+        assert_eq!(
+            parsed
+                .map(|parsed| parsed.inst.display(target(name)).to_string())
+                .as_deref(),
+            printed
+        );
     }
-    assert_eq!(parse::parse("s_cbranch_scc1 1b", target("gfx900")).unwrap().label, Some("1b"));
+    assert_eq!(
+        parse::parse("s_cbranch_scc1 1b", target("gfx900"))
+            .unwrap()
+            .label,
+        Some("1b")
+    );
 }
 
 #[test]
@@ -116,16 +179,27 @@ fn a_parse_error_has_its_place() {
         ("  v_frob v0", 2, "unknown instruction `v_frob`"),
         ("s_delay_alu 0", 0, "gfx900 has no `s_delay_alu`"),
         ("v_add_f32 v0, v1", 0, "takes 3 operands"),
-        ("v_add_f32 v0, v1, v[2:3]", 18, "wrong kind, width or alignment"),
+        (
+            "v_add_f32 v0, v1, v[2:3]",
+            18,
+            "wrong kind, width or alignment",
+        ),
         ("v_add_f32 v0, s1, s2", 0, "too many scalar values"),
         ("v_mov_b32 v256, 0", 10, "no such register"),
         ("s_mov_b32 s0, 1 / 0", 16, "no result"),
         ("s_mov_b32 s0, far", 14, "`far` is not defined"),
-        ("ds_read_b32 v0, v1 offset0:1", 19, "`offset0` is not valid here"),
+        (
+            "ds_read_b32 v0, v1 offset0:1",
+            19,
+            "`offset0` is not valid here",
+        ),
         (&deep, 78, "nested too deeply"),
     ] {
         let error = parse::parse(text, target("gfx900")).unwrap_err();
-        assert!(error.offset == offset && error.message.contains(message), "{text}: {error:?}");
+        assert!(
+            error.offset == offset && error.message.contains(message),
+            "{text}: {error:?}"
+        );
     }
 }
 
@@ -142,7 +216,11 @@ fn mangled_text_is_an_error_or_an_instruction() {
                 ["", "-", "[", "999999999999", "é", "\"", ":", "|", " 1,"][count / 16 % 9],
             );
             assert!(
-                parse::parse(&text, target).map_or(true, |parsed| Encoded::of(&parsed.inst, target).is_ok())
+                parse::parse(&text, target).map_or(true, |parsed| Encoded::of(
+                    &parsed.inst,
+                    target
+                )
+                .is_ok())
             );
         }
     });
@@ -151,7 +229,10 @@ fn mangled_text_is_an_error_or_an_instruction() {
 #[test]
 fn statements_lose_their_comments() {
     let found: Vec<_> = parse::statements("a ; b\n.ascii \";\\\"\" // c\nd /* e\n*/ f").collect();
-    assert_eq!(found, [(0, "a "), (6, ".ascii \";\\\"\" "), (24, "d "), (33, " f")]);
+    assert_eq!(
+        found,
+        [(0, "a "), (6, ".ascii \";\\\"\" "), (24, "d "), (33, " f")]
+    );
 }
 
 #[test]
@@ -161,16 +242,27 @@ fn shrinking_never_lengthens_or_breaks_an_instruction() {
         shrink(&mut short, target);
         let dwords = |inst: &Inst| Encoded::of(inst, target).map(|encoded| encoded.words().len());
         let (before, after) = (dwords(&inst).unwrap(), dwords(&short));
-        assert!(after.is_ok_and(|after| after <= before), "{target}: {}: {after:?}", inst.display(target));
+        assert!(
+            after.is_ok_and(|after| after <= before),
+            "{target}: {}: {after:?}",
+            inst.display(target)
+        );
     });
 }
 
 #[test]
 fn every_opcode_is_on_some_target_and_commutes_back() {
     for &opcode in Opcode::ALL {
-        assert!(Target::principal().any(|target| opcode.is_available(target)), "{opcode:?}");
+        assert!(
+            Target::principal().any(|target| opcode.is_available(target)),
+            "{opcode:?}"
+        );
         for target in Target::principal().filter(|&target| opcode.is_available(target)) {
-            assert!(opcode.commuted(target).is_none_or(|other| other.commuted(target) == Some(opcode)));
+            assert!(
+                opcode
+                    .commuted(target)
+                    .is_none_or(|other| other.commuted(target) == Some(opcode))
+            );
         }
     }
 }
@@ -181,13 +273,21 @@ fn junk_decodes_to_an_error_or_to_something_that_prints() {
     for target in Target::principal() {
         let mut decoded = 0;
         for _ in 0..20_000 {
-            state = state.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1);
-            let Ok((mut inst, _)) = decode(&(state ^ state >> 64).to_le_bytes(), target) else { continue };
+            state = state
+                .wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645)
+                .wrapping_add(1);
+            let Ok((mut inst, _)) = decode(&(state ^ state >> 64).to_le_bytes(), target) else {
+                continue;
+            };
             decoded += 1;
             assert!(!inst.display(target).to_string().is_empty());
             if Encoded::of(&inst, target).is_ok() {
                 shrink(&mut inst, target);
-                assert!(Encoded::of(&inst, target).is_ok(), "{target}: {}", inst.display(target));
+                assert!(
+                    Encoded::of(&inst, target).is_ok(),
+                    "{target}: {}",
+                    inst.display(target)
+                );
             }
         }
         assert!(decoded > 5_000, "{target}: {decoded}");
@@ -234,11 +334,15 @@ fn illegal_operands_are_errors() {
     assert_eq!(problem(untied, "gfx1100"), Some(Problem::Source(2)));
     let wide = Inst::unary(SMovB64, Reg::sgpr(0, 2), Operand::imm64(1 << 32));
     assert_eq!(problem(wide, "gfx900"), Some(Problem::Constant(0)));
-    let far = Inst::unary(GlobalLoadB32, v(0), Reg::vgpr(2, 2)).with_mods(Modifiers::NONE.with_offset(2048));
+    let far = Inst::unary(GlobalLoadB32, v(0), Reg::vgpr(2, 2))
+        .with_mods(Modifiers::NONE.with_offset(2048));
     assert_eq!(problem(far, "gfx1030"), Some(Problem::Offset));
     let negated = Inst::binary(VAndB32, v(0), v(1), v(2)).with_mods(Modifiers::NONE.with_neg(1));
     assert_eq!(problem(negated, "gfx900"), Some(Problem::Modifier));
-    let same_bank = Inst::dual(&Inst::unary(VMovB32, v(0), v(2)), &Inst::unary(VMovB32, v(1), v(6)));
+    let same_bank = Inst::dual(
+        &Inst::unary(VMovB32, v(0), v(2)),
+        &Inst::unary(VMovB32, v(1), v(6)),
+    );
     assert_eq!(problem(same_bank, "gfx1100"), Some(Problem::DualRegisters));
 }
 
@@ -247,19 +351,34 @@ fn inline_constants_depend_on_the_type_and_the_target() {
     let (old, new) = (target("gfx700"), target("gfx900"));
     assert!(OperandType::B16.is_inline(0xfff0, new) && !OperandType::B32.is_inline(0xfff0, new));
     assert!(OperandType::F16.is_inline(0x3c00, new) && !OperandType::B16.is_inline(0x3c00, new));
-    assert!(OperandType::F32.is_inline(0x3e22_f983, new) && !OperandType::F32.is_inline(0x3e22_f983, old));
-    assert!(OperandType::B64.is_inline(u64::MAX, new) && !OperandType::B64.is_inline(0xffff_ffff, new));
     assert!(
-        OperandType::F64.fits_literal(3f64.to_bits()) && !OperandType::F64.fits_literal(0.1f64.to_bits())
+        OperandType::F32.is_inline(0x3e22_f983, new)
+            && !OperandType::F32.is_inline(0x3e22_f983, old)
+    );
+    assert!(
+        OperandType::B64.is_inline(u64::MAX, new) && !OperandType::B64.is_inline(0xffff_ffff, new)
+    );
+    assert!(
+        OperandType::F64.fits_literal(3f64.to_bits())
+            && !OperandType::F64.fits_literal(0.1f64.to_bits())
     );
 }
 
 #[test]
 fn shrink_commutes_to_reach_a_short_encoding() {
-    assert_eq!(shrunk(Inst::binary(VSubF32, v(0), v(1), s(2)), "gfx900"), "v_subrev_f32_e32 v0, s2, v1");
+    assert_eq!(
+        shrunk(Inst::binary(VSubF32, v(0), v(1), s(2)), "gfx900"),
+        "v_subrev_f32_e32 v0, s2, v1"
+    );
     let compare = |mask| Inst::binary(VCmpLtU32, mask, v(1), Operand::imm(5));
-    assert_eq!(shrunk(compare(Reg::VCC), "gfx900"), "v_cmp_gt_u32_e32 vcc, 5, v1");
-    assert_eq!(shrunk(compare(Reg::sgpr(0, 2)), "gfx900"), "v_cmp_lt_u32_e64 s[0:1], v1, 5");
+    assert_eq!(
+        shrunk(compare(Reg::VCC), "gfx900"),
+        "v_cmp_gt_u32_e32 vcc, 5, v1"
+    );
+    assert_eq!(
+        shrunk(compare(Reg::sgpr(0, 2)), "gfx900"),
+        "v_cmp_lt_u32_e64 s[0:1], v1, 5"
+    );
     assert_eq!(
         shrunk(Inst::binary(VAddF16, v(128), v(1), v(2)), "gfx1100"),
         "v_add_f16_e64 v128.l, v1.l, v2.l"
@@ -273,7 +392,10 @@ fn shrink_finds_the_forms_of_a_multiply_add() {
     assert_eq!(fma([a, b, v(0).into()]), "v_fmac_f32_e32 v0, v1, v2");
     assert_eq!(fma([a, b, constant]), "v_fmaak_f32 v0, v1, v2, 0x1234");
     assert_eq!(fma([constant, a, b]), "v_fmamk_f32 v0, v1, 0x1234, v2");
-    assert_eq!(fma([a, constant, s(3).into()]), "v_fma_f32 v0, v1, 0x1234, s3");
+    assert_eq!(
+        fma([a, constant, s(3).into()]),
+        "v_fma_f32 v0, v1, 0x1234, s3"
+    );
 }
 
 #[test]
@@ -284,7 +406,10 @@ fn shrink_avoids_literals() {
     assert_eq!(mov(Operand::imm(0x8000)), "s_mov_b32 s0, 0x8000");
     assert_eq!(mov(Operand::literal(300)), "s_mov_b32 s0, 0x12c");
     assert_eq!(
-        shrunk(Inst::binary(SAddI32, s(0), Operand::imm(300), s(0)), "gfx900"),
+        shrunk(
+            Inst::binary(SAddI32, s(0), Operand::imm(300), s(0)),
+            "gfx900"
+        ),
         "s_addk_i32 s0, 0x12c"
     );
     let compare = Inst::new(SCmpLtU32, &[], &[Operand::imm(0x8000), s(1).into()]);
@@ -294,18 +419,56 @@ fn shrink_avoids_literals() {
 
 #[test]
 fn counters_move_between_generations() {
-    let wait = Waitcnt { vm: 17, lgkm: 0, ..Waitcnt::NONE };
+    let wait = Waitcnt {
+        vm: 17,
+        lgkm: 0,
+        ..Waitcnt::NONE
+    };
     let packed = ["gfx803", "gfx900", "gfx1100"].map(|name| wait.pack(target(name)));
     assert_eq!(packed, [0x007f, 0x4071, 0x4407]);
-    assert_eq!(Waitcnt::unpack(0x4071, target("gfx900")), Waitcnt { exp: 7, ..wait });
-    assert_eq!(Depctr { va_vdst: 0, ..Depctr::NONE }.pack(), 0x0f9f);
-    assert_eq!(Depctr { va_sdst: 0, ..Depctr::NONE }.pack(), 0xf19f);
+    assert_eq!(
+        Waitcnt::unpack(0x4071, target("gfx900")),
+        Waitcnt { exp: 7, ..wait }
+    );
+    assert_eq!(
+        Depctr {
+            va_vdst: 0,
+            ..Depctr::NONE
+        }
+        .pack(),
+        0x0f9f
+    );
+    assert_eq!(
+        Depctr {
+            va_sdst: 0,
+            ..Depctr::NONE
+        }
+        .pack(),
+        0xf19f
+    );
     assert_eq!(hwreg_fields(hwreg(1, 4, 2)), (1, 4, 2));
 }
 
 #[test]
 fn an_mfma_takes_fewer_passes_on_later_chips() {
-    let passes = |opcode: Opcode, name| opcode.matrix().unwrap().passes(Mfma::default(), target(name));
-    assert_eq!([passes(VMfmaF32_32x32x8F16, "gfx90a"), passes(VMfmaF32_32x32x8F16, "gfx942")], [16, 8]);
-    assert_eq!([passes(VMfmaF32_32x32x2F32, "gfx942"), passes(VMfmaF32_4x4x4_16bF16, "gfx942")], [16, 2]);
+    let passes = |opcode: Opcode, name| {
+        opcode
+            .matrix()
+            .unwrap()
+            .passes(Mfma::default(), target(name))
+    };
+    assert_eq!(
+        [
+            passes(VMfmaF32_32x32x8F16, "gfx90a"),
+            passes(VMfmaF32_32x32x8F16, "gfx942")
+        ],
+        [16, 8]
+    );
+    assert_eq!(
+        [
+            passes(VMfmaF32_32x32x2F32, "gfx942"),
+            passes(VMfmaF32_4x4x4_16bF16, "gfx942")
+        ],
+        [16, 2]
+    );
 }

@@ -14,29 +14,45 @@ const WORDS: Type = Type::I32.with_lanes(2);
 #[derive(Clone, Copy)]
 pub(super) struct Packing {
     shares_dwords: bool,
-    /// As `f32`. That quiets a NaN, so it is done only where another object may be at the other end.
+    /// As `f32`. That quiets a NaN, so it is done only where another object may be at the other
+    /// end.
     widens_floats: bool,
 }
 
 impl Packing {
     pub fn of(target: Target, may_be_foreign: bool) -> Packing {
         let has_halves = target.generation() >= Generation::Gfx8;
-        Packing { shares_dwords: has_halves, widens_floats: !has_halves && may_be_foreign }
+        Packing {
+            shares_dwords: has_halves,
+            widens_floats: !has_halves && may_be_foreign,
+        }
     }
 
     /// The scalars of a value, each with its terms.
     fn scalars(self, ty: Type, terms: Passing) -> impl Iterator<Item = (Type, Passing)> {
         let (scalar, count) = scalars_of(ty);
         (0..count).map(move |lane| {
-            let is_high_half =
-                if count > 1 { scalar.bits() == 16 && lane % 2 == 1 } else { terms.is_high_half };
-            (scalar, Passing { is_high_half: is_high_half && self.shares_dwords, ..terms })
+            let is_high_half = if count > 1 {
+                scalar.bits() == 16 && lane % 2 == 1
+            } else {
+                terms.is_high_half
+            };
+            (
+                scalar,
+                Passing {
+                    is_high_half: is_high_half && self.shares_dwords,
+                    ..terms
+                },
+            )
         })
     }
 
     pub fn count(self, ty: Type, terms: Passing) -> usize {
-        let own = self.scalars(ty, terms).filter(|(_, terms)| !terms.is_high_half);
-        own.map(|(scalar, terms)| terms.bits.unwrap_or(scalar.bits()).div_ceil(32) as usize).sum()
+        let own = self
+            .scalars(ty, terms)
+            .filter(|(_, terms)| !terms.is_high_half);
+        own.map(|(scalar, terms)| terms.bits.unwrap_or(scalar.bits()).div_ceil(32) as usize)
+            .sum()
     }
 
     /// An `i32` for each dword, but the pointer itself for a `by_value` argument.
@@ -85,7 +101,11 @@ impl Packing {
             if terms.by_value.is_some() {
                 let bytes = dwords.next().unwrap_or(zero);
                 let is_private = whole.space() == Some(Space::Private);
-                values.push(if is_private { bytes } else { builder.cast(Op::SpaceCast, whole, bytes) });
+                values.push(if is_private {
+                    bytes
+                } else {
+                    builder.cast(Op::SpaceCast, whole, bytes)
+                });
                 continue;
             }
             let mut scalars = Vec::new();
@@ -105,14 +125,19 @@ impl Packing {
                     }
                     (_, 32) => dword,
                     (_, 64) => {
-                        let high = terms.bits.is_none_or(|bits| bits > 32).then(|| dwords.next()).flatten();
+                        let high = terms
+                            .bits
+                            .is_none_or(|bits| bits > 32)
+                            .then(|| dwords.next())
+                            .flatten();
                         let pair = builder.op(Op::Build, WORDS, &[dword, high.unwrap_or(zero)]);
                         builder.cast(Op::Bitcast, Type::I64, pair)
                     }
                     _ => builder.cast(Op::Trunc, ty, dword),
                 };
-                let scalar =
-                    terms.bits.map_or(scalar, |bits| builder.binary_const(Op::And, scalar, (1 << bits) - 1));
+                let scalar = terms.bits.map_or(scalar, |bits| {
+                    builder.binary_const(Op::And, scalar, (1 << bits) - 1)
+                });
                 scalars.push(reinterpreted(builder, scalar, ty));
             }
             values.push(join(builder, whole, &scalars));
@@ -121,7 +146,12 @@ impl Packing {
     }
 }
 
-fn push_integer(builder: &mut Builder<'_>, mut int: Value, terms: Passing, dwords: &mut Vec<Value>) {
+fn push_integer(
+    builder: &mut Builder<'_>,
+    mut int: Value,
+    terms: Passing,
+    dwords: &mut Vec<Value>,
+) {
     let ty = builder.function.ty(int);
     if let Some(bits) = terms.bits.filter(|_| terms.is_signed) {
         let spare = u64::from(ty.bits() - bits);
@@ -132,9 +162,15 @@ fn push_integer(builder: &mut Builder<'_>, mut int: Value, terms: Passing, dword
         Type::I32 => dwords.push(int),
         Type::I64 => {
             let pair = builder.cast(Op::Bitcast, WORDS, int);
-            dwords.extend((0..terms.bits.unwrap_or(64).div_ceil(32)).map(|half| builder.extract(pair, half)));
+            dwords.extend(
+                (0..terms.bits.unwrap_or(64).div_ceil(32)).map(|half| builder.extract(pair, half)),
+            );
         }
-        _ => dwords.push(builder.cast(if terms.is_signed { Op::SExt } else { Op::ZExt }, Type::I32, int)),
+        _ => dwords.push(builder.cast(
+            if terms.is_signed { Op::SExt } else { Op::ZExt },
+            Type::I32,
+            int,
+        )),
     }
 }
 
@@ -150,23 +186,42 @@ pub(super) fn store_results(
     to: Value,
 ) {
     for (&(ty, terms), &value) in types.iter().zip(values) {
-        for (scalar, (offset, access)) in split(builder, value).into_iter().zip(places_in_memory(ty, terms)) {
-            let scalar = if ty == Type::I1 { builder.cast(Op::ZExt, Type::I8, scalar) } else { scalar };
+        for (scalar, (offset, access)) in split(builder, value)
+            .into_iter()
+            .zip(places_in_memory(ty, terms))
+        {
+            let scalar = if ty == Type::I1 {
+                builder.cast(Op::ZExt, Type::I8, scalar)
+            } else {
+                scalar
+            };
             let address = displaced(builder, to, offset);
             builder.store(address, scalar, access);
         }
     }
 }
 
-pub(super) fn load_results(builder: &mut Builder<'_>, types: &[(Type, Passing)], from: Value) -> Vec<Value> {
+pub(super) fn load_results(
+    builder: &mut Builder<'_>,
+    types: &[(Type, Passing)],
+    from: Value,
+) -> Vec<Value> {
     let load = |&(ty, terms): &(Type, Passing)| {
-        let stored = if ty == Type::I1 { Type::I8 } else { scalars_of(ty).0 };
+        let stored = if ty == Type::I1 {
+            Type::I8
+        } else {
+            scalars_of(ty).0
+        };
         let scalars = places_in_memory(ty, terms).map(|(offset, access)| {
             let address = displaced(builder, from, offset);
             builder.load(stored, address, access)
         });
         let scalars: Vec<_> = scalars.collect();
-        if ty == Type::I1 { builder.cast(Op::Trunc, ty, scalars[0]) } else { join(builder, ty, &scalars) }
+        if ty == Type::I1 {
+            builder.cast(Op::Trunc, ty, scalars[0])
+        } else {
+            join(builder, ty, &scalars)
+        }
     };
     types.iter().map(load).collect()
 }
@@ -174,12 +229,17 @@ pub(super) fn load_results(builder: &mut Builder<'_>, types: &[(Type, Passing)],
 /// The offset of each scalar of a result. The memory as a whole is aligned at least as a dword is.
 fn places_in_memory(ty: Type, terms: Passing) -> impl Iterator<Item = (u32, Access)> {
     let (scalar, count) = scalars_of(ty);
-    let offsets = (0..count).map(move |lane| terms.offset.unwrap_or(0) + lane * scalar.bits().div_ceil(8));
+    let offsets =
+        (0..count).map(move |lane| terms.offset.unwrap_or(0) + lane * scalar.bits().div_ceil(8));
     offsets.map(|offset| (offset, Access::aligned(4).at_offset(offset)))
 }
 
 fn scalars_of(ty: Type) -> (Type, u32) {
-    if ty == BUFFER { (Type::I32, BUFFER_DWORDS) } else { (ty.lane_type(), ty.lanes()) }
+    if ty == BUFFER {
+        (Type::I32, BUFFER_DWORDS)
+    } else {
+        (ty.lane_type(), ty.lanes())
+    }
 }
 
 fn split(builder: &mut Builder<'_>, value: Value) -> Vec<Value> {
@@ -190,7 +250,9 @@ fn split(builder: &mut Builder<'_>, value: Value) -> Vec<Value> {
             scalars.push(builder.cast(Op::BufferOffset, Type::I32, value));
             scalars
         }
-        ty if ty.is_vector() => (0..ty.lanes()).map(|lane| builder.extract(value, lane)).collect(),
+        ty if ty.is_vector() => (0..ty.lanes())
+            .map(|lane| builder.extract(value, lane))
+            .collect(),
         _ => vec![value],
     }
 }
@@ -211,5 +273,9 @@ fn int_like(scalar: Type) -> Type {
 }
 
 fn reinterpreted(builder: &mut Builder<'_>, value: Value, to: Type) -> Value {
-    if builder.function.ty(value) == to { value } else { builder.cast(Op::Bitcast, to, value) }
+    if builder.function.ty(value) == to {
+        value
+    } else {
+        builder.cast(Op::Bitcast, to, value)
+    }
 }

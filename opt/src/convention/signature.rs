@@ -32,7 +32,8 @@ pub(super) struct Signature {
     pub params: Vec<(Type, Passing)>,
     /// Each has its offset.
     pub results: Vec<(Type, Passing)>,
-    /// One for the address of the results, if they go to memory, and one for all that [`Packing::encode`] gives.
+    /// One for the address of the results, if they go to memory, and one for all that
+    /// [`Packing::encode`] gives.
     pub places: Vec<Place>,
     pub stack_bytes: u32,
     pub result_dwords: usize,
@@ -42,27 +43,49 @@ pub(super) struct Signature {
 
 impl Signature {
     pub fn of(function: &Function, packing: Packing, target: Target) -> Result<Signature, Error> {
-        let (callable, is_indirect) =
-            (function.callable.as_deref().cloned().unwrap_or_default(), function.is_indirect());
-        let params = function.params(Block::ENTRY).iter().enumerate().skip(is_indirect.into());
-        let params: Vec<_> =
-            params.map(|(index, &param)| (function.ty(param), callable.param(index))).collect();
+        let (callable, is_indirect) = (
+            function.callable.as_deref().cloned().unwrap_or_default(),
+            function.is_indirect(),
+        );
+        let params = function
+            .params(Block::ENTRY)
+            .iter()
+            .enumerate()
+            .skip(is_indirect.into());
+        let params: Vec<_> = params
+            .map(|(index, &param)| (function.ty(param), callable.param(index)))
+            .collect();
         let (mut results, mut next, mut result_bytes) = (Vec::new(), 0_u64, 0);
         for (index, &ty) in function.results.iter().enumerate() {
             let (terms, size) = (callable.result(index), dwords::bytes_in_memory(ty));
-            let offset =
-                terms.offset.map_or(next.next_multiple_of(size.next_power_of_two().into()), u64::from);
+            let offset = terms.offset.map_or(
+                next.next_multiple_of(size.next_power_of_two().into()),
+                u64::from,
+            );
             next = offset + u64::from(size);
             result_bytes = next.max(result_bytes);
-            results.push((ty, Passing { offset: Some(offset as u32), ..terms }));
+            results.push((
+                ty,
+                Passing {
+                    offset: Some(offset as u32),
+                    ..terms
+                },
+            ));
         }
-        let result_dwords: usize = results.iter().map(|&(ty, terms)| packing.count(ty, terms)).sum();
+        let result_dwords: usize = results
+            .iter()
+            .map(|&(ty, terms)| packing.count(ty, terms))
+            .sum();
         let returns_in_memory = result_dwords > VECTOR_RESULTS;
 
         let mut places = Vec::from_iter(returns_in_memory.then_some(Place::Vector));
         let mut vectors = VECTOR_ARGUMENTS - places.len();
-        let mut scalars =
-            SCALAR_ARGUMENTS + if target.has(Feature::ArchitectedScratch) { DESCRIPTOR_SGPRS } else { 0 };
+        let mut scalars = SCALAR_ARGUMENTS
+            + if target.has(Feature::ArchitectedScratch) {
+                DESCRIPTOR_SGPRS
+            } else {
+                0
+            };
         let mut stack_bytes = 0_u64;
         let mut stack = |size: u32, align: u32| {
             let start = stack_bytes.next_multiple_of(align.max(4).into());
@@ -88,7 +111,8 @@ impl Signature {
         }
         if stack_bytes.max(result_bytes) > target.max_scratch_bytes().into() {
             let (name, target) = (&function.name, target.name());
-            let message = format!("the arguments or results of `{name}` need more scratch than {target} has");
+            let message =
+                format!("the arguments or results of `{name}` need more scratch than {target} has");
             return Err(Error::new(function.position, message));
         }
         Ok(Signature {

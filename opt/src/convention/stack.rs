@@ -1,7 +1,8 @@
 //! Dynamic `alloca`.
 //!
-//! Each lane keeps the top of its own stack in a slot, so lanes may allocate and free at different times. The wave's
-//! stack pointer only ever rises to cover them, and falls when the function returns.
+//! Each lane keeps the top of its own stack in a slot, so lanes may allocate and free at different
+//! times. The wave's stack pointer only ever rises to cover them, and falls when the function
+//! returns.
 
 use rgcn_ir::{Access, Builder, Flags, Inst, IntCond, Op, StackSlot, Type, Value};
 
@@ -11,14 +12,21 @@ use super::{PRIVATE, alias};
 /// Adds the slot, and gives its address.
 pub(super) fn start(builder: &mut Builder<'_>) -> Value {
     let slot = builder.function.slots.push(StackSlot { size: 4, align: 4 });
-    let (top, bottom) = (builder.function.stack_addr(slot), builder.op(Op::StackTop, PRIVATE, &[]));
+    let (top, bottom) = (
+        builder.function.stack_addr(slot),
+        builder.op(Op::StackTop, PRIVATE, &[]),
+    );
     builder.store(top, bottom, Access::aligned(4));
     top
 }
 
 /// Appends what `value` does. `top` is absent in a function that allocates nothing.
 pub(super) fn lower(builder: &mut Builder<'_>, value: Value, top: Option<Value>) {
-    let Inst { op, args: [operand, ..], .. } = builder.function[value];
+    let Inst {
+        op,
+        args: [operand, ..],
+        ..
+    } = builder.function[value];
     let result = match (op, top) {
         (Op::StackRestore, None) => return,
         (Op::StackRestore, Some(top)) => return builder.store(top, operand, Access::aligned(4)),

@@ -1,6 +1,8 @@
-//! Atomic operations that the target lacks for their space, width or memory, as compare-and-swap loops.
+//! Atomic operations that the target lacks for their space, width or memory, as compare-and-swap
+//! loops.
 //!
-//! What remains is on 32 or 64 bits, outside private memory. A swap or a compare-and-swap is on integers.
+//! What remains is on 32 or 64 bits, outside private memory. A swap or a compare-and-swap is on
+//! integers.
 
 use rgcn_ir::{Access, AtomicOp, AtomicUse, Inst, IntCond, Op, Order, Space, Type, Value};
 
@@ -20,9 +22,9 @@ impl Folder<'_> {
         let (ty, [address, operand, _], access) = (inst.ty, inst.args, inst.access());
         let (op, space) = (access.atomic_op(), self.space_of(address));
         if space == Space::Private {
-            return Some(
-                self.update_privately(ty, address, access, |folder, old| folder.apply(op, old, operand)),
-            );
+            return Some(self.update_privately(ty, address, access, |folder, old| {
+                folder.apply(op, old, operand)
+            }));
         }
         if let Some(rejected) = self.reject_atomic(ty, ty, access) {
             return Some(rejected);
@@ -43,11 +45,22 @@ impl Folder<'_> {
         }
         if op == AtomicOp::FSub {
             let negated = self.unary(Op::FNeg, operand);
-            return Some(self.emit(atomic(ty, address, negated, access.with_atomic_op(AtomicOp::FAdd))));
+            return Some(self.emit(atomic(
+                ty,
+                address,
+                negated,
+                access.with_atomic_op(AtomicOp::FAdd),
+            )));
         }
         let f32_denormals = self.setting.modes.f32;
-        if (AtomicUse { access, space, ty, is_result_used: true, f32_denormals })
-            .is_native(self.setting.target)
+        if (AtomicUse {
+            access,
+            space,
+            ty,
+            is_result_used: true,
+            f32_denormals,
+        })
+        .is_native(self.setting.target)
         {
             return None;
         }
@@ -83,7 +96,11 @@ impl Folder<'_> {
     ) -> Value {
         let (ty, address) = (self.ty(new), self.written_address(address));
         let is_private = self.space_of(address) == Space::Private;
-        let checked = if is_private { access.with_align(ty.bytes()) } else { access };
+        let checked = if is_private {
+            access.with_align(ty.bytes())
+        } else {
+            access
+        };
         if let Some(rejected) = self.reject_atomic(ty, ty, checked) {
             return rejected;
         }
@@ -108,30 +125,45 @@ impl Folder<'_> {
     }
 
     /// Tries again for as long as only the rest of the word differs from what was expected.
-    fn compare_swap_field(&mut self, address: Value, expected: Value, new: Value, access: Access) -> Value {
+    fn compare_swap_field(
+        &mut self,
+        address: Value,
+        expected: Value,
+        new: Value,
+        access: Access,
+    ) -> Value {
         let field = self.field(self.ty(new), address, access);
         let access = access.with_align(4);
         let guess = self.first_guess(Type::I32, field.word_address, access);
         let [found] = self.repeat([guess], |folder, [guess]| {
             let [expected_word, new_word] =
                 [expected, new].map(|value| folder.write_field(field, guess, value));
-            let found = folder.place_compare_swap([field.word_address, expected_word, new_word], access);
+            let found =
+                folder.place_compare_swap([field.word_address, expected_word, new_word], access);
             let old = folder.read_field(field, found);
-            let (failed, matches) =
-                (folder.icmp(IntCond::Ne, found, expected_word), folder.icmp(IntCond::Eq, old, expected));
+            let (failed, matches) = (
+                folder.icmp(IntCond::Ne, found, expected_word),
+                folder.icmp(IntCond::Eq, old, expected),
+            );
             (folder.binary(Op::And, failed, matches), [found])
         });
         self.read_field(field, found)
     }
 
     fn place_compare_swap(&mut self, operands: [Value; 3], access: Access) -> Value {
-        let inst = self.function.list_inst(Op::CompareSwap, self.ty(operands[2]), &operands);
+        let inst = self
+            .function
+            .list_inst(Op::CompareSwap, self.ty(operands[2]), &operands);
         self.place(inst.with_imm(access.with_atomic_op(AtomicOp::Swap).0))
     }
 
     /// Other lanes write the word meanwhile, so this load is atomic too.
     fn first_guess(&mut self, ty: Type, address: Value, access: Access) -> Value {
-        self.load(ty, address, Access::aligned(ty.bytes()).with_order(Order::Relaxed, access.scope()))
+        self.load(
+            ty,
+            address,
+            Access::aligned(ty.bytes()).with_order(Order::Relaxed, access.scope()),
+        )
     }
 
     /// No other lane can see private memory.
@@ -161,15 +193,31 @@ impl Folder<'_> {
     ) -> Value {
         let is_private = self.op(Op::IsPrivate, Type::I1, &[address]);
         let [result] = self.either(is_private, |folder, is_private| {
-            let address = if is_private { folder.cast_to_space(Space::Private, address) } else { address };
-            [operation(folder, address, if is_private { access } else { access.with(Access::NOT_PRIVATE) })]
+            let address = if is_private {
+                folder.cast_to_space(Space::Private, address)
+            } else {
+                address
+            };
+            [operation(
+                folder,
+                address,
+                if is_private {
+                    access
+                } else {
+                    access.with(Access::NOT_PRIVATE)
+                },
+            )]
         });
         result
     }
 
     fn field(&mut self, ty: Type, address: Value, access: Access) -> Field {
         if access.align() >= 4 {
-            return Field { word_address: address, shift: self.int32(0), ty };
+            return Field {
+                word_address: address,
+                shift: self.int32(0),
+                ty,
+            };
         }
         let offset_type = self.ty(address).as_int();
         let number = match self.space_of(address) {
@@ -212,8 +260,10 @@ impl Folder<'_> {
                 return self.not(both);
             }
             AtomicOp::Inc => {
-                let (wraps, next) =
-                    (self.icmp(IntCond::Uge, old, operand), self.binary_const(Op::Add, old, 1));
+                let (wraps, next) = (
+                    self.icmp(IntCond::Uge, old, operand),
+                    self.binary_const(Op::Add, old, 1),
+                );
                 let zero = self.constant(self.ty(old), 0);
                 return self.select(wraps, zero, next);
             }
@@ -223,8 +273,10 @@ impl Folder<'_> {
                 return self.binary(Op::UMin, previous, operand);
             }
             AtomicOp::USubCond => {
-                let (suffices, less) =
-                    (self.icmp(IntCond::Uge, old, operand), self.binary(Op::Sub, old, operand));
+                let (suffices, less) = (
+                    self.icmp(IntCond::Uge, old, operand),
+                    self.binary(Op::Sub, old, operand),
+                );
                 return self.select(suffices, less, old);
             }
             AtomicOp::Add => Op::Add,
@@ -250,7 +302,8 @@ impl Folder<'_> {
         }
         let lanes: crate::fold::Parts = (0..ty.lanes())
             .map(|lane| {
-                let [old, operand] = [old, operand].map(|vector| self.extract(ty.lane_type(), vector, lane));
+                let [old, operand] =
+                    [old, operand].map(|vector| self.extract(ty.lane_type(), vector, lane));
                 self.binary(plain, old, operand)
             })
             .collect();

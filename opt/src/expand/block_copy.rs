@@ -41,9 +41,16 @@ impl Folder<'_> {
         };
         let may_overlap = inst.op == Op::MemMove && {
             let spaces = [to, from].map(|pointer| self.space_of(pointer));
-            spaces[0] == spaces[1] || spaces.contains(&Space::Flat) || spaces.contains(&Space::Buffer)
+            spaces[0] == spaces[1]
+                || spaces.contains(&Space::Flat)
+                || spaces.contains(&Space::Buffer)
         };
-        let transfer = Transfer { to, from, access: inst.access(), may_overlap };
+        let transfer = Transfer {
+            to,
+            from,
+            access: inst.access(),
+            may_overlap,
+        };
         if let Some(bytes) = straight {
             self.transfer_straight(transfer, bytes as u32);
         } else if may_overlap {
@@ -60,7 +67,11 @@ impl Folder<'_> {
 
     fn is_above(&mut self, a: Value, b: Value) -> Value {
         let is_comparable = self.ty(a) == self.ty(b) && self.space_of(a) != Space::Buffer;
-        let [a, b] = if is_comparable { [a, b] } else { [a, b].map(|pointer| self.flat_address(pointer)) };
+        let [a, b] = if is_comparable {
+            [a, b]
+        } else {
+            [a, b].map(|pointer| self.flat_address(pointer))
+        };
         self.icmp(IntCond::Ugt, a, b)
     }
 
@@ -73,8 +84,10 @@ impl Folder<'_> {
         let [descriptor, offset] = self.buffer_parts(pointer);
         let words = self.extract(Type::I32.with_lanes(2), descriptor, 0);
         let words = self.cast(Op::Bitcast, Type::I64, words);
-        let (base, offset) =
-            (self.binary_const(Op::And, words, (1 << 48) - 1), self.cast(Op::ZExt, Type::I64, offset));
+        let (base, offset) = (
+            self.binary_const(Op::And, words, (1 << 48) - 1),
+            self.cast(Op::ZExt, Type::I64, offset),
+        );
         self.binary(Op::Add, base, offset)
     }
 
@@ -104,15 +117,30 @@ impl Folder<'_> {
 
     /// The same transfer from `offset` on, which is a multiple of `unit`.
     fn advanced(&mut self, transfer: Transfer, offset: Value, unit: u32) -> Transfer {
-        let [to, from] = [transfer.to, transfer.from]
-            .map(|value| if self.ty(value).is_ptr() { self.advance(value, offset) } else { value });
-        Transfer { to, from, access: transfer.access.at_offset(unit), ..transfer }
+        let [to, from] = [transfer.to, transfer.from].map(|value| {
+            if self.ty(value).is_ptr() {
+                self.advance(value, offset)
+            } else {
+                value
+            }
+        });
+        Transfer {
+            to,
+            from,
+            access: transfer.access.at_offset(unit),
+            ..transfer
+        }
     }
 
     /// Whole chunks, and then the bytes that are left, or the reverse.
     fn transfer_in_loops(&mut self, transfer: Transfer, length: Value, backward: bool) {
-        let is_short = self.max(length) <= u32::MAX.into() || self.ty(transfer.to).as_int() == Type::I32;
-        let length = if is_short { self.cast(Op::Trunc, Type::I32, length) } else { length };
+        let is_short =
+            self.max(length) <= u32::MAX.into() || self.ty(transfer.to).as_int() == Type::I32;
+        let length = if is_short {
+            self.cast(Op::Trunc, Type::I32, length)
+        } else {
+            length
+        };
         let zero = self.constant(self.ty(length), 0);
         let whole = self.binary_const(Op::And, length, !u64::from(CHUNK_BYTES - 1));
         for is_tail in [backward, !backward] {
@@ -127,12 +155,22 @@ impl Folder<'_> {
         }
     }
 
-    fn transfer_loop(&mut self, transfer: Transfer, [start, end]: [Value; 2], unit: u32, backward: bool) {
+    fn transfer_loop(
+        &mut self,
+        transfer: Transfer,
+        [start, end]: [Value; 2],
+        unit: u32,
+        backward: bool,
+    ) {
         let (first, last) = if backward { (end, start) } else { (start, end) };
         let has_work = self.icmp(IntCond::Ne, first, last);
         self.when(has_work, |folder| {
             folder.repeat([first], |folder, [offset]| {
-                let next = folder.binary_const(if backward { Op::Sub } else { Op::Add }, offset, unit.into());
+                let next = folder.binary_const(
+                    if backward { Op::Sub } else { Op::Add },
+                    offset,
+                    unit.into(),
+                );
                 let step = folder.advanced(transfer, if backward { next } else { offset }, unit);
                 folder.transfer_straight(step, unit);
                 (folder.icmp(IntCond::Ne, next, last), [next])

@@ -1,5 +1,5 @@
-//! Conversions that no instruction does. Where one takes two steps, the first rounds to odd: it keeps "inexact" in
-//! the last bit, so that the second rounds as if it were the only one.
+//! Conversions that no instruction does. Where one takes two steps, the first rounds to odd: it
+//! keeps "inexact" in the last bit, so that the second rounds as if it were the only one.
 
 use rgcn_ir::eval::Format;
 use rgcn_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
@@ -31,7 +31,8 @@ impl Folder<'_> {
         Some(self.cast(Op::FConvert, to, single))
     }
 
-    /// Given a rounded value and the exact one less it, moves an inexact even value one step toward the truth.
+    /// Given a rounded value and the exact one less it, moves an inexact even value one step toward
+    /// the truth.
     pub(super) fn round_to_odd(&mut self, nearest: Value, error: Value) -> Value {
         let ty = self.ty(nearest);
         let bits = self.reinterpret(ty.as_int(), nearest);
@@ -47,7 +48,11 @@ impl Folder<'_> {
     }
 
     fn round_to_bf16(&mut self, a: Value) -> Value {
-        let a = if self.flushes(Type::F32) { self.unary(Op::Canonicalize, a) } else { a };
+        let a = if self.flushes(Type::F32) {
+            self.unary(Op::Canonicalize, a)
+        } else {
+            a
+        };
         let bits = self.reinterpret(Type::I32, a);
         let upper = self.binary_const(Op::LShr, bits, 16);
         let is_odd = self.binary_const(Op::And, upper, 1);
@@ -89,14 +94,21 @@ impl Folder<'_> {
         let high = self.unary(Op::Floor, scaled);
         let scale = self.float(from, -(2f64.powi(32)));
         let low = self.fma(high, scale, whole);
-        let (low, high) = (self.cast(Op::FToU, Type::I32, low), self.cast(op, Type::I32, high));
+        let (low, high) = (
+            self.cast(Op::FToU, Type::I32, low),
+            self.cast(op, Type::I32, high),
+        );
         Some(self.join_halves(low, high))
     }
 
     fn int_to_float(&mut self, op: Op, to: Type, a: Value) -> Option<Value> {
         let (from, is_signed) = (self.ty(a), op == Op::SToF);
         let extension = if is_signed { Op::SExt } else { Op::ZExt };
-        let magnitude = if is_signed { self.magnitude(a) } else { self.max(a) };
+        let magnitude = if is_signed {
+            self.magnitude(a)
+        } else {
+            self.max(a)
+        };
         if from == Type::I1 {
             return Some(self.select_floats(to, a, if is_signed { -1.0 } else { 1.0 }, 0.0));
         }
@@ -136,7 +148,11 @@ impl Folder<'_> {
     /// Shifts the leading one into the high word, and converts that with the rest as a sticky bit.
     fn unsigned_64_to_f32(&mut self, a: Value, to_odd: bool) -> Value {
         // With the lowest bit set there is a leading one even in zero.
-        let counted = if to_odd { self.binary_const(Op::Or, a, 1) } else { self.halves(a)[1] };
+        let counted = if to_odd {
+            self.binary_const(Op::Or, a, 1)
+        } else {
+            self.halves(a)[1]
+        };
         let zeros = self.unary(Op::Ctlz, counted);
         let zeros = self.cast(Op::Trunc, Type::I32, zeros);
         let amount = self.cast(Op::ZExt, Type::I64, zeros);

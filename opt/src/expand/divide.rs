@@ -1,21 +1,25 @@
 //! Exact integer division at 32 and 64 bits.
 //!
-//! Constants follow Granlund and Montgomery, "Division by Invariant Integers using Multiplication". Variables
-//! follow Rodeheffer, "Software Integer Division": a float estimate of the inverse that is never too high, Newton
-//! steps in integers, and two corrections. A quotient and its remainder share their work.
+//! Constants follow Granlund and Montgomery, "Division by Invariant Integers using Multiplication".
+//! Variables follow Rodeheffer, "Software Integer Division": a float estimate of the inverse that
+//! is never too high, Newton steps in integers, and two corrections. A quotient and its remainder
+//! share their work.
 
 use rgcn_ir::{Flags, Inst, IntCond, Op, Type, Value};
 
 use crate::fold::Folder;
 
-/// Numerators below this are divided in `f32`. A half added to the numerator keeps the quotient `0.5 / b` from any
-/// integer, and the relative error of the reciprocal and the product, below 2^-21, cannot bridge that.
+/// Numerators below this are divided in `f32`. A half added to the numerator keeps the quotient
+/// `0.5 / b` from any integer, and the relative error of the reciprocal and the product, below
+/// 2^-21, cannot bridge that.
 const FLOAT_DIVISION_LIMIT: u64 = 1 << 20;
-/// Keeps an estimate of the inverse below the truth, after every rounding and the reciprocal's error.
+/// Keeps an estimate of the inverse below the truth, after every rounding and the reciprocal's
+/// error.
 const ESTIMATE_MARGIN: f64 = 1.0 - 1.0 / (1 << 20) as f64;
 
-/// The least shift from `first` on, and its multiplier, with `x * multiplier >> shift == x / divisor` for all `x`
-/// up to `max`. Shifts below 128 always have one if the divisor is at most 2^63.
+/// The least shift from `first` on, and its multiplier, with
+/// `x * multiplier >> shift == x / divisor` for all `x` up to `max`. Shifts below 128 always have
+/// one if the divisor is at most 2^63.
 fn multiplier(divisor: u64, max: u64, first: u32) -> (u128, u32) {
     let divisor = u128::from(divisor);
     let mut shift = first;
@@ -30,7 +34,9 @@ fn multiplier(divisor: u64, max: u64, first: u32) -> (u128, u32) {
 
 /// The inverse of an odd number modulo 2^64, by Newton's method.
 fn modular_inverse(odd: u64) -> u64 {
-    (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))))
+    (0..5).fold(odd, |inverse, _| {
+        inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse)))
+    })
 }
 
 impl Folder<'_> {
@@ -47,9 +53,17 @@ impl Folder<'_> {
                 true => self.divide_signed_by_constant(a, inst.ty.sign_extend(divisor)),
                 false => self.divide_unsigned_by_constant(a, divisor),
             };
-            let result = if is_remainder { self.remainder(a, b, quotient) } else { quotient };
+            let result = if is_remainder {
+                self.remainder(a, b, quotient)
+            } else {
+                quotient
+            };
             if !is_signed && divisor != 0 && !inst.flags.contains(Flags::EXACT) {
-                let max = if is_remainder { divisor - 1 } else { self.max(a) / divisor };
+                let max = if is_remainder {
+                    divisor - 1
+                } else {
+                    self.max(a) / divisor
+                };
                 self.known_mut(result).assume_at_most(max);
             }
             return result;
@@ -59,7 +73,9 @@ impl Folder<'_> {
                 self.divide_wide(a, b, is_signed)
             }
             _ if !is_signed => self.divide_words(a, b),
-            Type::I32 if self.magnitude(a) < FLOAT_DIVISION_LIMIT => self.divide_in_floats(a, b, true),
+            Type::I32 if self.magnitude(a) < FLOAT_DIVISION_LIMIT => {
+                self.divide_in_floats(a, b, true)
+            }
             _ => self.divide_magnitudes(a, b, |folder, a, b| {
                 [Op::UDiv, Op::URem].map(|op| folder.binary(op, a, b))
             }),
@@ -78,7 +94,10 @@ impl Folder<'_> {
         let [a, b] = [a, b].map(|operand| self.absolute(operand));
         let [quotient, remainder] = divide(self, a, b);
         let sign = self.binary(Op::Xor, signs[0], signs[1]);
-        [self.apply_sign(quotient, sign), self.apply_sign(remainder, signs[0])]
+        [
+            self.apply_sign(quotient, sign),
+            self.apply_sign(remainder, signs[0]),
+        ]
     }
 
     /// In a form whose bound shows, so that narrow operands get a narrow division.
@@ -133,7 +152,8 @@ impl Folder<'_> {
         if factor <= all {
             return self.binary_const(Op::LShr, high, (shift - width).into());
         }
-        // The multiplier has one bit too many, so `a` is added once more, halved to keep the sum in range.
+        // The multiplier has one bit too many, so `a` is added once more, halved to keep the sum in
+        // range.
         let difference = self.binary(Op::Sub, a, high);
         let half = self.binary_const(Op::LShr, difference, 1);
         let sum = self.binary(Op::Add, half, high);
@@ -151,7 +171,8 @@ impl Folder<'_> {
             self.cast(Op::SExt, ty, narrow)
         } else if magnitude.is_power_of_two() {
             let sign = self.sign_mask(a);
-            let bias = self.binary_const(Op::LShr, sign, (width - magnitude.trailing_zeros()).into());
+            let bias =
+                self.binary_const(Op::LShr, sign, (width - magnitude.trailing_zeros()).into());
             let biased = self.binary(Op::Add, a, bias);
             self.binary_const(Op::AShr, biased, magnitude.trailing_zeros().into())
         } else {
@@ -164,17 +185,27 @@ impl Folder<'_> {
             let is_negative = self.binary_const(Op::LShr, a, (width - 1).into());
             self.binary(Op::Add, floor, is_negative)
         };
-        if divisor < 0 { self.subtract_from(0, quotient) } else { quotient }
+        if divisor < 0 {
+            self.subtract_from(0, quotient)
+        } else {
+            quotient
+        }
     }
 
     /// The quotient and the remainder, here and below.
     fn divide_words(&mut self, a: Value, b: Value) -> [Value; 2] {
         let is_small = self.max(a) < FLOAT_DIVISION_LIMIT;
-        if is_small { self.divide_in_floats(a, b, false) } else { self.divide_by_inverse(a, b) }
+        if is_small {
+            self.divide_in_floats(a, b, false)
+        } else {
+            self.divide_by_inverse(a, b)
+        }
     }
 
     fn divide_wide(&mut self, a: Value, b: Value, is_signed: bool) -> [Value; 2] {
-        if let Some((_, results)) = self.last_wide_division.filter(|last| last.0 == (a, b, is_signed))
+        if let Some((_, results)) = self
+            .last_wide_division
+            .filter(|last| last.0 == (a, b, is_signed))
             && self.is_available(results[0])
         {
             return results;
@@ -184,7 +215,10 @@ impl Folder<'_> {
         let is_wide = self.icmp_const(IntCond::Ne, high, 0);
         if !is_signed && self.bits(a_high) == Some(0) {
             let [quotient, remainder] = self.divide_words(a_low, b_low);
-            let narrow = [self.select(is_wide, a_high, quotient), self.select(is_wide, a_low, remainder)];
+            let narrow = [
+                self.select(is_wide, a_high, quotient),
+                self.select(is_wide, a_low, remainder),
+            ];
             return narrow.map(|narrow| self.cast(Op::ZExt, Type::I64, narrow));
         }
         // Most 64-bit operands are small and positive, and then a fifth of the work will do.
@@ -195,8 +229,13 @@ impl Folder<'_> {
                     .map(|narrow| folder.cast(Op::ZExt, Type::I64, narrow));
             }
             // Hoisted out of a loop, this rare work would always be done.
-            let would_move = folder.loop_depth > folder.known(b).loop_depth && !folder.known(a).is_uniform;
-            let b = if would_move { folder.unary(Op::Opaque, b) } else { b };
+            let would_move =
+                folder.loop_depth > folder.known(b).loop_depth && !folder.known(a).is_uniform;
+            let b = if would_move {
+                folder.unary(Op::Opaque, b)
+            } else {
+                b
+            };
             if is_signed {
                 folder.divide_magnitudes(a, b, Self::divide_by_inverse)
             } else {
@@ -208,10 +247,19 @@ impl Folder<'_> {
     }
 
     fn divide_in_floats(&mut self, a: Value, b: Value, is_signed: bool) -> [Value; 2] {
-        let (to_float, to_int) = if is_signed { (Op::SToF, Op::FToS) } else { (Op::UToF, Op::FToU) };
-        let [numerator, denominator] = [a, b].map(|operand| self.cast(to_float, Type::F32, operand));
+        let (to_float, to_int) = if is_signed {
+            (Op::SToF, Op::FToS)
+        } else {
+            (Op::UToF, Op::FToU)
+        };
+        let [numerator, denominator] =
+            [a, b].map(|operand| self.cast(to_float, Type::F32, operand));
         let half = self.float(Type::F32, 0.5);
-        let half = if is_signed { self.binary(Op::CopySign, half, numerator) } else { half };
+        let half = if is_signed {
+            self.binary(Op::CopySign, half, numerator)
+        } else {
+            half
+        };
         let centred = self.binary(Op::FAdd, numerator, half);
         let reciprocal = self.unary(Op::Rcp, denominator);
         let product = self.binary(Op::FMul, centred, reciprocal);
@@ -225,7 +273,10 @@ impl Folder<'_> {
         let mut remainder = self.remainder(a, b, quotient);
         for _ in 0..2 {
             let is_short = self.icmp(IntCond::Uge, remainder, b);
-            let (next, less) = (self.binary_const(Op::Add, quotient, 1), self.binary(Op::Sub, remainder, b));
+            let (next, less) = (
+                self.binary_const(Op::Add, quotient, 1),
+                self.binary(Op::Sub, remainder, b),
+            );
             quotient = self.select(is_short, next, quotient);
             remainder = self.select(is_short, less, remainder);
         }
@@ -238,12 +289,18 @@ impl Folder<'_> {
         let approximate = if ty == Type::I32 {
             self.cast(Op::UToF, Type::F32, b)
         } else {
-            let [low, high] = self.halves(b).map(|half| self.cast(Op::UToF, Type::F32, half));
+            let [low, high] = self
+                .halves(b)
+                .map(|half| self.cast(Op::UToF, Type::F32, half));
             let scale = self.float(Type::F32, 2f64.powi(32));
             self.fma(high, scale, low)
         };
         let reciprocal = self.unary(Op::Rcp, approximate);
-        let scaled = self.binary_float(Op::FMul, reciprocal, 2f64.powi(ty.bits() as i32) * ESTIMATE_MARGIN);
+        let scaled = self.binary_float(
+            Op::FMul,
+            reciprocal,
+            2f64.powi(ty.bits() as i32) * ESTIMATE_MARGIN,
+        );
         let mut inverse = self.cast(Op::FToU, ty, scaled);
         let negated = self.subtract_from(0, b);
         // The estimate has 19 good bits, and each step doubles them.

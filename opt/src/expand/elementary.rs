@@ -1,6 +1,8 @@
-//! Exponentials, logarithms, sine and cosine on the hardware's approximations, and the small float operations.
+//! Exponentials, logarithms, sine and cosine on the hardware's approximations, and the small float
+//! operations.
 //!
-//! `hw_exp2` and `hw_log2` flush `f32` denormals in every mode, so their range is shifted where those are kept.
+//! `hw_exp2` and `hw_log2` flush `f32` denormals in every mode, so their range is shifted where
+//! those are kept.
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2, TAU};
 
@@ -28,7 +30,11 @@ impl Folder<'_> {
             Op::Exp2 => self.exp2(a),
             Op::Exp | Op::Exp10 => {
                 let log2_base = if inst.op == Op::Exp { LOG2_E } else { LOG2_10 };
-                if is_rough { self.rough_exponential(a, log2_base) } else { self.exponential(a, log2_base) }
+                if is_rough {
+                    self.rough_exponential(a, log2_base)
+                } else {
+                    self.exponential(a, log2_base)
+                }
             }
             Op::Log2 => self.logarithm(a, 1.0, true),
             Op::Log => self.logarithm(a, LN_2, is_rough),
@@ -42,12 +48,19 @@ impl Folder<'_> {
 
     fn propagate_nan(&mut self, inst: Inst) -> Value {
         let [a, b, _] = inst.args;
-        let op = if inst.op == Op::FMinimum { Op::FMin } else { Op::FMax };
+        let op = if inst.op == Op::FMinimum {
+            Op::FMin
+        } else {
+            Op::FMax
+        };
         let number = self.binary_with(op, inst.flags, a, b);
         if inst.flags.contains(Flags::NO_NANS) {
             return number;
         }
-        let (has_nan, nan) = (self.fcmp(FloatCond::Uno, a, b), self.float(inst.ty, f64::NAN));
+        let (has_nan, nan) = (
+            self.fcmp(FloatCond::Uno, a, b),
+            self.float(inst.ty, f64::NAN),
+        );
         self.select(has_nan, nan, number)
     }
 
@@ -64,7 +77,9 @@ impl Folder<'_> {
     /// Whether an `f32` denormal, as this operand, is flushed or cannot occur.
     fn ignores_denormals(&self, a: Value) -> bool {
         self.denormals(Type::F32).flushes_inputs()
-            || self.operand_of(Op::FConvert, a).is_some_and(|x| self.ty(x) == Type::F16)
+            || self
+                .operand_of(Op::FConvert, a)
+                .is_some_and(|x| self.ty(x) == Type::F16)
     }
 
     fn exp2(&mut self, a: Value) -> Value {
@@ -87,7 +102,10 @@ impl Folder<'_> {
     /// `a * factor` as a rounded product and the small rest.
     fn split_product(&mut self, a: Value, factor: f64) -> (Value, Value) {
         let leading = f64::from(factor as f32);
-        let (leading, trailing) = (self.float(Type::F32, leading), self.float(Type::F32, factor - leading));
+        let (leading, trailing) = (
+            self.float(Type::F32, leading),
+            self.float(Type::F32, factor - leading),
+        );
         let product = self.binary(Op::FMul, a, leading);
         let negated = self.unary(Op::FNeg, product);
         let error = self.fma(a, leading, negated);
@@ -104,11 +122,19 @@ impl Folder<'_> {
         let power = self.cast(Op::FToS, Type::I32, whole);
         let result = self.binary(Op::Ldexp, significand, power);
         // Far out, where `ldexp` would give these anyway, the fraction is meaningless.
-        let limits = [(FloatCond::Olt, -256.0, 0.0), (FloatCond::Ogt, 256.0, f64::INFINITY)];
-        limits.into_iter().fold(result, |result, (cond, bound, limit)| {
-            let (is_beyond, limit) = (self.fcmp_const(cond, a, bound), self.float(Type::F32, limit));
-            self.select(is_beyond, limit, result)
-        })
+        let limits = [
+            (FloatCond::Olt, -256.0, 0.0),
+            (FloatCond::Ogt, 256.0, f64::INFINITY),
+        ];
+        limits
+            .into_iter()
+            .fold(result, |result, (cond, bound, limit)| {
+                let (is_beyond, limit) = (
+                    self.fcmp_const(cond, a, bound),
+                    self.float(Type::F32, limit),
+                );
+                self.select(is_beyond, limit, result)
+            })
     }
 
     /// `log2(a) * factor`.
@@ -140,11 +166,16 @@ impl Folder<'_> {
     fn trigonometric(&mut self, op: Op, a: Value) -> Value {
         let turns = self.binary_float(Op::FMul, a, 1.0 / TAU);
         let has_small_domain = self.setting.target.generation() < Generation::Gfx9;
-        let turns = if has_small_domain { self.unary(Op::Fract, turns) } else { turns };
+        let turns = if has_small_domain {
+            self.unary(Op::Fract, turns)
+        } else {
+            turns
+        };
         self.unary(op, turns)
     }
 
-    /// As in LLVM, a negative base gives NaN. The legacy product makes `1^b` and `a^0` one throughout.
+    /// As in LLVM, a negative base gives NaN. The legacy product makes `1^b` and `a^0` one
+    /// throughout.
     fn power(&mut self, a: Value, b: Value) -> Value {
         let log2 = self.logarithm(a, 1.0, true);
         let power = self.binary(Op::FMulLegacy, log2, b);

@@ -35,13 +35,16 @@ impl Folder<'_> {
         }
         let root = self.inst(b);
         let inverse = match root.op {
-            Op::HwSqrt if (root.flags & flags).contains(Flags::CONTRACT) => self.unary(Op::Rsq, root.args[0]),
+            Op::HwSqrt if (root.flags & flags).contains(Flags::CONTRACT) => {
+                self.unary(Op::Rsq, root.args[0])
+            }
             _ => self.unary(Op::Rcp, b),
         };
         self.binary_with(Op::FMul, flags, inverse, a)
     }
 
-    /// The hardware's estimate of `1 / sqrt(a)` in `f32`. It flushes a denormal, so that is scaled first.
+    /// The hardware's estimate of `1 / sqrt(a)` in `f32`. It flushes a denormal, so that is scaled
+    /// first.
     pub(crate) fn inverse_root(&mut self, a: Value) -> Value {
         if self.denormals(Type::F32).flushes_inputs() {
             return self.unary(Op::Rsq, a);
@@ -60,7 +63,8 @@ impl Folder<'_> {
         self.fma(error, inverse, inverse)
     }
 
-    /// In `f32` nothing overflows, and one correction leaves the quotient close enough to round twice.
+    /// In `f32` nothing overflows, and one correction leaves the quotient close enough to round
+    /// twice.
     fn divide_halves(&mut self, a: Value, b: Value) -> Value {
         let [a, b] = [a, b].map(|operand| self.cast(Op::FConvert, Type::F32, operand));
         let inverse = self.unary(Op::Rcp, b);
@@ -82,7 +86,11 @@ impl Folder<'_> {
             let quotient = self.binary(Op::FMul, a, inverse);
             return self.binary(Op::FMul, quotient, scale);
         }
-        let (a, a_power) = if self.float_value(a) == Some(1.0) { (a, self.int32(0)) } else { self.frexp(a) };
+        let (a, a_power) = if self.float_value(a) == Some(1.0) {
+            (a, self.int32(0))
+        } else {
+            self.frexp(a)
+        };
         let (b, b_power) = self.frexp(b);
         let inverse = self.unary(Op::Rcp, b);
         let quotient = self.binary(Op::FMul, a, inverse);
@@ -91,14 +99,23 @@ impl Folder<'_> {
     }
 
     fn frexp(&mut self, a: Value) -> (Value, Value) {
-        (self.unary(Op::FrexpMant, a), self.op(Op::FrexpExp, Type::I32, &[a]))
+        (
+            self.unary(Op::FrexpMant, a),
+            self.op(Op::FrexpExp, Type::I32, &[a]),
+        )
     }
 
     /// The sequence that `div_scale`, `div_fmas` and `div_fixup` were made for.
     fn divide_precisely(&mut self, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
         let flushes_only_inputs = self.denormals(ty) == Denormals::FlushInputs;
-        let [a, b] = [a, b].map(|x| if flushes_only_inputs { self.unary(Op::Canonicalize, x) } else { x });
+        let [a, b] = [a, b].map(|x| {
+            if flushes_only_inputs {
+                self.unary(Op::Canonicalize, x)
+            } else {
+                x
+            }
+        });
         let scale = |op, ty, numerator: bool| Inst::new(op, ty, &[a, b]).with_imm(numerator.into());
         let denominator = self.emit(scale(Op::DivScale, ty, false));
         let estimate = self.unary(Op::Rcp, denominator);
@@ -106,17 +123,29 @@ impl Folder<'_> {
         let is_scaled = self.emit(scale(Op::DivScaleFlag, Type::I1, true));
         let (negated, one) = (self.unary(Op::FNeg, denominator), self.float(ty, 1.0));
         // The residuals are often denormal.
-        let fma = if ty == Type::F32 && self.flushes(ty) { Op::FmaDenormal } else { Op::Fma };
+        let fma = if ty == Type::F32 && self.flushes(ty) {
+            Op::FmaDenormal
+        } else {
+            Op::Fma
+        };
         let mut inverse = estimate;
         if ty == Type::F64 {
             let error = self.fma(negated, inverse, one);
             let error = self.fma(error, error, error);
             inverse = self.fma(error, inverse, inverse);
         }
-        // A Newton step falls short. For a significand of all ones it would end on a tie and round the wrong way,
-        // unless the estimate happened to be the upper neighbour, so the error is raised by its last place.
+        // A Newton step falls short. For a significand of all ones it would end on a tie and round
+        // the wrong way, unless the estimate happened to be the upper neighbour, so the error is
+        // raised by its last place.
         let error = self.op(fma, ty, &[negated, inverse, one]);
-        let epsilon = self.float(ty, if ty == Type::F64 { f64::EPSILON } else { f32::EPSILON.into() });
+        let epsilon = self.float(
+            ty,
+            if ty == Type::F64 {
+                f64::EPSILON
+            } else {
+                f32::EPSILON.into()
+            },
+        );
         let size = self.unary(Op::FAbs, error);
         let error = self.fma(size, epsilon, error);
         let inverse = self.op(fma, ty, &[error, inverse, inverse]);
@@ -144,15 +173,19 @@ impl Folder<'_> {
         self.select(is_denormal, quotient, fixed)
     }
 
-    /// Long division of the significands, as many bits a step as the approximate quotient gets right. Every
-    /// partial remainder is exact, since it is a multiple of the divisor's last place and smaller than it.
+    /// Long division of the significands, as many bits a step as the approximate quotient gets
+    /// right. Every partial remainder is exact, since it is a multiple of the divisor's last place
+    /// and smaller than it.
     pub(super) fn float_remainder(&mut self, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
         let [x, y] = [a, b].map(|operand| self.unary(Op::FAbs, operand));
         let ((dividend, x_power), (divisor, y_power)) = (self.frexp(x), self.frexp(y));
         let estimate = self.unary(Op::Rcp, divisor);
-        let (inverse, bits_per_step) =
-            if ty == Type::F64 { (self.refine_inverse(divisor, estimate), 36) } else { (estimate, 16) };
+        let (inverse, bits_per_step) = if ty == Type::F64 {
+            (self.refine_inverse(divisor, estimate), 36)
+        } else {
+            (estimate, 16)
+        };
         let gap = self.binary(Op::Sub, x_power, y_power);
         let gap = self.binary_const(Op::SMax, gap, 0);
         let [rest, _] = self.repeat([dividend, gap], |folder, [rest, gap]| {
@@ -163,13 +196,20 @@ impl Folder<'_> {
             let signed = folder.residual(quotient, divisor, shifted);
             let raised = folder.binary(Op::FAdd, signed, divisor);
             let is_negative = folder.fcmp_const(FloatCond::Olt, signed, 0.0);
-            let next = [folder.select(is_negative, raised, signed), folder.binary(Op::Sub, gap, step)];
+            let next = [
+                folder.select(is_negative, raised, signed),
+                folder.binary(Op::Sub, gap, step),
+            ];
             (folder.icmp_const(IntCond::Sgt, next[1], 0), next)
         });
         let scaled = self.binary(Op::Ldexp, rest, y_power);
         let signed = self.binary(Op::CopySign, scaled, a);
         let is_smaller = self.fcmp(FloatCond::Olt, x, y);
-        let dividend = if self.flushes(ty) { self.unary(Op::Canonicalize, a) } else { a };
+        let dividend = if self.flushes(ty) {
+            self.unary(Op::Canonicalize, a)
+        } else {
+            a
+        };
         let result = self.select(is_smaller, dividend, signed);
         let has_divisor = self.fcmp_const(FloatCond::One, b, 0.0);
         let is_finite = self.fcmp_const(FloatCond::Olt, x, f64::INFINITY);
@@ -193,9 +233,16 @@ impl Folder<'_> {
             return self.unary(Op::HwSqrt, a);
         }
         // Small operands are scaled up so that no residual is denormal.
-        let (limit, power) = if ty == Type::F32 { (-64, 96) } else { (-767, 256) };
+        let (limit, power) = if ty == Type::F32 {
+            (-64, 96)
+        } else {
+            (-767, 256)
+        };
         let is_small = self.fcmp_const(FloatCond::Olt, a, 2f64.powi(limit));
-        let (up, down) = (self.int32_if(is_small, power), self.int32_if(is_small, -power / 2));
+        let (up, down) = (
+            self.int32_if(is_small, power),
+            self.int32_if(is_small, -power / 2),
+        );
         let x = self.binary(Op::Ldexp, a, up);
         let root = match ty {
             _ if is_relaxed => self.unary(Op::HwSqrt, x),
@@ -205,28 +252,33 @@ impl Folder<'_> {
         self.binary(Op::Ldexp, root, down)
     }
 
-    /// The hardware's root is within one unit, so the signs of two residuals choose among it and its neighbours.
-    /// For zero, infinity and NaN no comparison holds.
+    /// The hardware's root is within one unit, so the signs of two residuals choose among it and
+    /// its neighbours. For zero, infinity and NaN no comparison holds.
     fn corrected_root(&mut self, x: Value) -> Value {
         let estimate = self.unary(Op::HwSqrt, x);
         let bits = self.reinterpret(Type::I32, estimate);
-        [(u64::MAX, FloatCond::Ole), (1, FloatCond::Ogt)].into_iter().fold(estimate, |root, (step, cond)| {
-            let neighbour = self.binary_const(Op::Add, bits, step);
-            let neighbour = self.reinterpret(Type::F32, neighbour);
-            let residual = self.residual(neighbour, estimate, x);
-            let is_nearer = self.fcmp_const(cond, residual, 0.0);
-            self.select(is_nearer, neighbour, root)
-        })
+        [(u64::MAX, FloatCond::Ole), (1, FloatCond::Ogt)]
+            .into_iter()
+            .fold(estimate, |root, (step, cond)| {
+                let neighbour = self.binary_const(Op::Add, bits, step);
+                let neighbour = self.reinterpret(Type::F32, neighbour);
+                let residual = self.residual(neighbour, estimate, x);
+                let is_nearer = self.fcmp_const(cond, residual, 0.0);
+                self.select(is_nearer, neighbour, root)
+            })
     }
 
     /// One step of Goldschmidt's iteration and two of Newton's, from the reciprocal root.
     fn iterated_root(&mut self, x: Value) -> Value {
         let estimate = self.unary(Op::Rsq, x);
         let half = self.float(Type::F64, 0.5);
-        let (root, half_inverse) =
-            (self.binary(Op::FMul, x, estimate), self.binary(Op::FMul, estimate, half));
+        let (root, half_inverse) = (
+            self.binary(Op::FMul, x, estimate),
+            self.binary(Op::FMul, estimate, half),
+        );
         let error = self.residual(half_inverse, root, half);
-        let [mut root, half_inverse] = [root, half_inverse].map(|value| self.fma(value, error, value));
+        let [mut root, half_inverse] =
+            [root, half_inverse].map(|value| self.fma(value, error, value));
         for _ in 0..2 {
             let residual = self.residual(root, root, x);
             root = self.fma(residual, half_inverse, root);

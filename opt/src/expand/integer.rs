@@ -10,7 +10,9 @@ impl Folder<'_> {
         let [a, b, c] = inst.args;
         Some(match inst.op {
             Op::UDiv | Op::URem | Op::SDiv | Op::SRem => self.expand_division(inst),
-            Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat if self.can_clamp(inst) => return None,
+            Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat if self.can_clamp(inst) => {
+                return None;
+            }
             Op::UAddSat => {
                 let room = self.not(b);
                 let kept = self.binary(Op::UMin, a, room);
@@ -51,9 +53,12 @@ impl Folder<'_> {
         })
     }
 
-    /// Whether a vector instruction saturates it. Uniform operands are better left to the scalar unit.
+    /// Whether a vector instruction saturates it. Uniform operands are better left to the scalar
+    /// unit.
     fn can_clamp(&self, inst: Inst) -> bool {
-        let is_uniform = inst.args[..2].iter().all(|&operand| self.known(operand).is_uniform);
+        let is_uniform = inst.args[..2]
+            .iter()
+            .all(|&operand| self.known(operand).is_uniform);
         inst.ty == Type::I32 && self.setting.target.has(Feature::PackedMath) && !is_uniform
     }
 
@@ -65,8 +70,11 @@ impl Folder<'_> {
     /// The result has overflowed if it moved away from `a` in the wrong direction.
     fn saturate_signed(&mut self, inst: Inst) -> Value {
         let [a, b, _] = inst.args;
-        let (op, lowers) =
-            if inst.op == Op::SAddSat { (Op::Add, IntCond::Slt) } else { (Op::Sub, IntCond::Sgt) };
+        let (op, lowers) = if inst.op == Op::SAddSat {
+            (Op::Add, IntCond::Slt)
+        } else {
+            (Op::Sub, IntCond::Sgt)
+        };
         let wrapped = self.binary(op, a, b);
         let should_fall = self.icmp_const(lowers, b, 0);
         let fell = self.icmp(IntCond::Slt, wrapped, a);
@@ -77,7 +85,8 @@ impl Folder<'_> {
     }
 
     fn funnel_left_32(&mut self, high: Value, low: Value, amount: Value) -> Value {
-        let shift_right = |folder: &mut Self, args: [Value; 3]| folder.op(Op::FunnelShr, Type::I32, &args);
+        let shift_right =
+            |folder: &mut Self, args: [Value; 3]| folder.op(Op::FunnelShr, Type::I32, &args);
         match self.bits(amount).map(|amount| amount % 32) {
             Some(0) => high,
             Some(amount) => {
@@ -87,7 +96,11 @@ impl Folder<'_> {
             // One step, then `31 - amount`, because a shift by 32 would be one by 0.
             None => {
                 let (one, rest) = (self.int32(1), self.not(amount));
-                let args = [self.binary(Op::LShr, high, one), shift_right(self, [high, low, one]), rest];
+                let args = [
+                    self.binary(Op::LShr, high, one),
+                    shift_right(self, [high, low, one]),
+                    rest,
+                ];
                 shift_right(self, args)
             }
         }
@@ -98,11 +111,16 @@ impl Folder<'_> {
         let ([w2, w3], [w0, w1]) = (self.halves(inst.args[0]), self.halves(inst.args[1]));
         let amount = self.cast(Op::Trunc, Type::I32, inst.args[2]);
         let whole_word = self.binary_const(Op::And, amount, 32);
-        let cond = if inst.op == Op::FunnelShl { IntCond::Eq } else { IntCond::Ne };
+        let cond = if inst.op == Op::FunnelShl {
+            IntCond::Eq
+        } else {
+            IntCond::Ne
+        };
         let takes_upper = self.icmp_const(cond, whole_word, 0);
-        let [x0, x1, x2] =
-            [(w1, w0), (w2, w1), (w3, w2)].map(|(upper, lower)| self.select(takes_upper, upper, lower));
-        let [low, high] = [[x1, x0, amount], [x2, x1, amount]].map(|args| self.op(inst.op, Type::I32, &args));
+        let [x0, x1, x2] = [(w1, w0), (w2, w1), (w3, w2)]
+            .map(|(upper, lower)| self.select(takes_upper, upper, lower));
+        let [low, high] =
+            [[x1, x0, amount], [x2, x1, amount]].map(|args| self.op(inst.op, Type::I32, &args));
         self.join_halves(low, high)
     }
 
@@ -130,8 +148,13 @@ impl Folder<'_> {
             let counts = [low, high].map(|half| self.unary(op, half));
             self.binary(Op::Add, counts[0], counts[1])
         } else {
-            let (first, second) = if op == Op::Ctlz { (high, low) } else { (low, high) };
-            let within_first = self.emit(Inst::new(op, Type::I32, &[first]).with_flags(Flags::NON_ZERO));
+            let (first, second) = if op == Op::Ctlz {
+                (high, low)
+            } else {
+                (low, high)
+            };
+            let within_first =
+                self.emit(Inst::new(op, Type::I32, &[first]).with_flags(Flags::NON_ZERO));
             let within_second = self.unary(op, second);
             let beyond = self.binary_const(Op::Add, within_second, 32);
             let is_empty = self.icmp_const(IntCond::Eq, first, 0);

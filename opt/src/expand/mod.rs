@@ -1,7 +1,7 @@
 //! Replaces what selection does not take by what it does.
 //!
-//! Each expansion builds its result through the folder, so it may use operations that are expanded in turn.
-//! Expansions hold when the hardware's approximations are off by their documented error.
+//! Each expansion builds its result through the folder, so it may use operations that are expanded
+//! in turn. Expansions hold when the hardware's approximations are off by their documented error.
 
 mod atomic;
 mod block_copy;
@@ -27,14 +27,24 @@ impl Folder<'_> {
             return None;
         }
         let is_plainly_legal = match inst.op {
-            Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr => {
-                inst.ty == Type::I32 || inst.ty == Type::I64
-            }
+            Op::Add
+            | Op::Sub
+            | Op::Mul
+            | Op::And
+            | Op::Or
+            | Op::Xor
+            | Op::Shl
+            | Op::LShr
+            | Op::AShr => inst.ty == Type::I32 || inst.ty == Type::I64,
             Op::FAdd | Op::FMul | Op::Fma => inst.ty == Type::F32,
             Op::PtrAdd | Op::Extract | Op::Bitcast | Op::ZExt | Op::SExt | Op::SpaceCast => true,
             _ => false,
         };
-        if is_plainly_legal { None } else { self.expand_rare(*inst) }
+        if is_plainly_legal {
+            None
+        } else {
+            self.expand_rare(*inst)
+        }
     }
 
     fn expand_rare(&mut self, inst: Inst) -> Option<Value> {
@@ -57,7 +67,9 @@ impl Folder<'_> {
             Op::ICmp if self.ty(a).bits() < 32 => Some(self.widen_compare(inst.int_cond(), a, b)),
             Op::FCmp | Op::FClass | Op::FrexpExp => self.widen_float_query(inst),
             Op::Ldexp => self.widen_float(inst),
-            Op::FConvert | Op::FToS | Op::FToU | Op::SToF | Op::UToF => self.expand_conversion(inst),
+            Op::FConvert | Op::FToS | Op::FToU | Op::SToF | Op::UToF => {
+                self.expand_conversion(inst)
+            }
             op if !op.is_pure() || !matches!(op.typing(), Typing::Same(_)) => None,
             _ if inst.ty.is_vector() => self.expand_pair(inst),
             _ if inst.ty.is_float() => self.widen_float(inst).or_else(|| self.expand_float(inst)),
@@ -67,8 +79,8 @@ impl Folder<'_> {
         }
     }
 
-    /// The same for an operation with a list of operands. Short copies are expanded even ahead of lowering, so
-    /// that stack promotion sees their accesses.
+    /// The same for an operation with a list of operands. Short copies are expanded even ahead of
+    /// lowering, so that stack promotion sees their accesses.
     pub(crate) fn expand_list(&mut self, inst: Inst, operands: &[Value]) -> Option<Value> {
         match (inst.op, operands) {
             (Op::MemCopy | Op::MemMove | Op::MemSet, &[to, from, length]) => {

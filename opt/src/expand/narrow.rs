@@ -18,7 +18,11 @@ impl Folder<'_> {
         let (lane, count) = (inst.ty.lane_type(), operand_count(inst.op));
         let is_constant = |arg: &Value| {
             self.inst(*arg).op == Op::Build
-                && self.function.operands(*arg).iter().all(|&x| self.bits(x).is_some())
+                && self
+                    .function
+                    .operands(*arg)
+                    .iter()
+                    .all(|&x| self.bits(x).is_some())
         };
         if self.is_packed(inst.op, lane) && !inst.args[..count].iter().all(is_constant) {
             return None;
@@ -64,7 +68,8 @@ impl Folder<'_> {
         self.icmp(cond, a, b)
     }
 
-    /// Does scalar `i8` and `i16` arithmetic in `i32`, which is as fast and which the scalar unit has too.
+    /// Does scalar `i8` and `i16` arithmetic in `i32`, which is as fast and which the scalar unit
+    /// has too.
     pub(super) fn widen_integer(&mut self, inst: Inst) -> Value {
         let wide = match inst.op {
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor => {
@@ -84,7 +89,10 @@ impl Folder<'_> {
     /// For operations whose low bits depend on the operands' high bits.
     fn widen_exactly(&mut self, inst: Inst) -> Value {
         use Op::*;
-        let is_signed = matches!(inst.op, SDiv | SRem | AShr | SMin | SMax | Abs | SAddSat | SSubSat);
+        let is_signed = matches!(
+            inst.op,
+            SDiv | SRem | AShr | SMin | SMax | Abs | SAddSat | SSubSat
+        );
         let mut args = inst.args;
         for arg in &mut args[..operand_count(inst.op)] {
             *arg = self.cast(if is_signed { SExt } else { ZExt }, Type::I32, *arg);
@@ -105,7 +113,11 @@ impl Folder<'_> {
                 let high = self.binary_const(Shl, a, width);
                 let both = self.binary(Or, high, b);
                 let amount = self.binary_const(And, c, width - 1);
-                let amount = if inst.op == FunnelShl { self.subtract_from(width, amount) } else { amount };
+                let amount = if inst.op == FunnelShl {
+                    self.subtract_from(width, amount)
+                } else {
+                    amount
+                };
                 self.binary(LShr, both, amount)
             }
             Ctlz => {
@@ -120,7 +132,12 @@ impl Folder<'_> {
                 let reversed = self.unary(inst.op, a);
                 self.binary_const(LShr, reversed, 32 - width)
             }
-            _ => self.emit(Inst { ty: Type::I32, flags: inst.flags & Flags::EXACT, args, ..inst }),
+            _ => self.emit(Inst {
+                ty: Type::I32,
+                flags: inst.flags & Flags::EXACT,
+                args,
+                ..inst
+            }),
         }
     }
 
@@ -128,8 +145,8 @@ impl Folder<'_> {
         ty == Type::BF16 || ty == Type::F16 && !self.setting.target.has(Feature::Insts16Bit)
     }
 
-    /// Does `bf16` arithmetic, and `f16` arithmetic that the target lacks, in `f32`. Rounding twice is harmless
-    /// for all but `fma`, because `f32` has more than twice the digits.
+    /// Does `bf16` arithmetic, and `f16` arithmetic that the target lacks, in `f32`. Rounding twice
+    /// is harmless for all but `fma`, because `f32` has more than twice the digits.
     pub(super) fn widen_float(&mut self, inst: Inst) -> Option<Value> {
         if !self.needs_widening(inst.ty) {
             return None;
@@ -147,7 +164,11 @@ impl Folder<'_> {
     }
 
     pub(super) fn through_f32(&mut self, inst: Inst) -> Value {
-        let mut wide = Inst { ty: Type::F32, flags: inst.flags - Flags::CONTRACT, ..inst };
+        let mut wide = Inst {
+            ty: Type::F32,
+            flags: inst.flags - Flags::CONTRACT,
+            ..inst
+        };
         for arg in &mut wide.args[..operand_count(inst.op)] {
             if self.ty(*arg) == inst.ty {
                 *arg = self.cast(Op::FConvert, Type::F32, *arg);
@@ -172,8 +193,8 @@ impl Folder<'_> {
         self.reinterpret(inst.ty, result)
     }
 
-    /// In `f64` the product is exact. So is the sum for `f16`, as far as rounding can tell; for `bf16` its error
-    /// is recovered (Knuth's two-sum) and kept as a sticky bit.
+    /// In `f64` the product is exact. So is the sum for `f16`, as far as rounding can tell; for
+    /// `bf16` its error is recovered (Knuth's two-sum) and kept as a sticky bit.
     fn narrow_fma(&mut self, inst: Inst) -> Value {
         let [a, b, c] = inst.args.map(|arg| self.cast(Op::FConvert, Type::F64, arg));
         let product = self.binary(Op::FMul, a, b);
@@ -181,7 +202,10 @@ impl Folder<'_> {
         if inst.ty == Type::BF16 {
             let c_part = self.binary(Op::FSub, sum, product);
             let product_part = self.binary(Op::FSub, sum, c_part);
-            let errors = [self.binary(Op::FSub, product, product_part), self.binary(Op::FSub, c, c_part)];
+            let errors = [
+                self.binary(Op::FSub, product, product_part),
+                self.binary(Op::FSub, c, c_part),
+            ];
             let error = self.binary(Op::FAdd, errors[0], errors[1]);
             sum = self.round_to_odd(sum, error);
         }
@@ -204,7 +228,8 @@ impl Folder<'_> {
         Some(self.emit(wide))
     }
 
-    /// Moves the bits to an `f32` of the same class. A conversion would quiet NaNs and normalise denormals.
+    /// Moves the bits to an `f32` of the same class. A conversion would quiet NaNs and normalise
+    /// denormals.
     fn classify_narrow(&mut self, a: Value, mask: Value) -> Value {
         let bits = self.reinterpret(Type::I16, a);
         let bits = self.widen_loosely(bits);
@@ -216,7 +241,9 @@ impl Folder<'_> {
             let is_special = self.icmp_const(IntCond::Uge, magnitude, Format::F16.infinity());
             let top = self.int32_if(is_special, 0x7000_0000);
             let moved = self.binary_const(Op::Shl, magnitude, 13);
-            wide = [top, sign].into_iter().fold(moved, |wide, part| self.binary(Op::Or, wide, part));
+            wide = [top, sign]
+                .into_iter()
+                .fold(moved, |wide, part| self.binary(Op::Or, wide, part));
         }
         let wide = self.reinterpret(Type::F32, wide);
         self.op(Op::FClass, Type::I1, &[wide, mask])

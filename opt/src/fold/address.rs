@@ -1,5 +1,5 @@
-//! Rules for pointers. Addresses become `(base + index) + constant`, and casts to flat move toward their users,
-//! where they meet the accesses that no longer need them.
+//! Rules for pointers. Addresses become `(base + index) + constant`, and casts to flat move toward
+//! their users, where they meet the accesses that no longer need them.
 
 use rgcn_ir::{Flags, Inst, Op, Space, Type, Value};
 use smallvec::SmallVec;
@@ -49,7 +49,8 @@ impl Widening {
 impl Folder<'_> {
     /// The pointer that a flat pointer was cast from.
     pub(crate) fn narrower_pointer(&self, pointer: Value) -> Option<Value> {
-        self.operand_of(Op::SpaceCast, pointer).filter(|_| self.ty(pointer) == Type::ptr(Space::Flat))
+        self.operand_of(Op::SpaceCast, pointer)
+            .filter(|_| self.ty(pointer) == Type::ptr(Space::Flat))
     }
 
     pub(super) fn fold_ptr_add(&mut self, inst: Inst) -> Option<Value> {
@@ -69,7 +70,8 @@ impl Folder<'_> {
             return Some(self.op(inner.op, inst.ty, &[moved, inner.args[1]]));
         }
         if let Some(narrow) = self.narrower_pointer(pointer) {
-            // Outside its object, a 32-bit address would wrap where the flat one leaves the aperture.
+            // Outside its object, a 32-bit address would wrap where the flat one leaves the
+            // aperture.
             return (inst.flags.contains(Flags::NSW) || self.ty(narrow).bits() == 64).then(|| {
                 let sum = self.add_narrowed(inst.flags, narrow, offset);
                 self.cast_to_space(Space::Flat, sum)
@@ -84,13 +86,15 @@ impl Folder<'_> {
         let (indexed, total) = if let Some(second) = constant {
             (base, first.wrapping_add(second))
         } else {
-            let (index, second) = self.split_offset(ty, offset, Widening::None, 0).unwrap_or((offset, 0));
+            let (index, second) = self
+                .split_offset(ty, offset, Widening::None, 0)
+                .unwrap_or((offset, 0));
             if first == 0 && index == offset {
                 return self.regroup_index(pointer, offset);
             }
             let total = first.wrapping_add(second);
-            // The new intermediate pointer lies between the old ones only if both steps go upward, and do not
-            // wrap around to an offset that an object could have.
+            // The new intermediate pointer lies between the old ones only if both steps go upward,
+            // and do not wrap around to an offset that an object could have.
             if !self.is_non_negative(index) || total & ty.lane_mask() > ty.lane_mask() >> 2 {
                 flags = Flags::empty();
             }
@@ -105,7 +109,8 @@ impl Folder<'_> {
         self.binary_with(Op::PtrAdd, flags, pointer, offset)
     }
 
-    /// Writes `value`, widened to `ty`, as a variable of that type plus a constant, if it has a constant term.
+    /// Writes `value`, widened to `ty`, as a variable of that type plus a constant, if it has a
+    /// constant term.
     fn split_offset(
         &mut self,
         ty: Type,
@@ -138,18 +143,32 @@ impl Folder<'_> {
             }
             Op::Shl | Op::Mul if widening.commutes_with(inst) => {
                 let bits = self.bits(b)?;
-                let factor =
-                    if inst.op == Op::Shl { 1u64.checked_shl(bits as u32)? } else { widened_bits(bits) };
+                let factor = if inst.op == Op::Shl {
+                    1u64.checked_shl(bits as u32)?
+                } else {
+                    widened_bits(bits)
+                };
                 let (a, constant) = self.split_offset(ty, a, widening, depth + 1)?;
                 let operand = if inst.op == Op::Shl { bits } else { factor };
-                Some((self.binary_const(inst.op, a, operand), constant.wrapping_mul(factor)))
+                Some((
+                    self.binary_const(inst.op, a, operand),
+                    constant.wrapping_mul(factor),
+                ))
             }
             _ => None,
         }
     }
 
     pub(crate) fn widened(&mut self, ty: Type, value: Value, widening: Widening) -> Value {
-        self.cast(if widening == Widening::Signed { Op::SExt } else { Op::ZExt }, ty, value)
+        self.cast(
+            if widening == Widening::Signed {
+                Op::SExt
+            } else {
+                Op::ZExt
+            },
+            ty,
+            value,
+        )
     }
 
     pub(super) fn fold_space_cast(&mut self, inst: &mut Inst) -> Option<Value> {
@@ -167,8 +186,16 @@ impl Folder<'_> {
     fn is_object_address(&self, mut pointer: Value) -> bool {
         for _ in 0..MAX_POINTER_CHAIN {
             match self.inst(pointer) {
-                Inst { op: Op::GlobalAddr | Op::StackAddr, .. } => return true,
-                Inst { op: Op::PtrAdd, flags, args, .. } if flags.contains(Flags::NSW) => pointer = args[0],
+                Inst {
+                    op: Op::GlobalAddr | Op::StackAddr,
+                    ..
+                } => return true,
+                Inst {
+                    op: Op::PtrAdd,
+                    flags,
+                    args,
+                    ..
+                } if flags.contains(Flags::NSW) => pointer = args[0],
                 _ => break,
             }
         }
@@ -177,7 +204,11 @@ impl Folder<'_> {
 
     pub(super) fn fold_space_test(&mut self, inst: Inst) -> Option<Value> {
         let narrow = self.narrower_pointer(inst.args[0])?;
-        let space = if inst.op == Op::IsLocal { Space::Local } else { Space::Private };
+        let space = if inst.op == Op::IsLocal {
+            Space::Local
+        } else {
+            Space::Private
+        };
         Some(match self.ty(narrow) == Type::ptr(space) {
             true if self.is_object_address(narrow) => self.constant(Type::I1, 1),
             true => self.icmp_const(rgcn_ir::IntCond::Ne, narrow, space.null()),
@@ -186,10 +217,13 @@ impl Folder<'_> {
     }
 
     pub(super) fn fold_flat_select(&mut self, cond: Value, a: Value, b: Value) -> Option<Value> {
-        let narrow = [a, b].map(|pointer| self.narrower_pointer(pointer).map(|narrow| self.ty(narrow)));
+        let narrow =
+            [a, b].map(|pointer| self.narrower_pointer(pointer).map(|narrow| self.ty(narrow)));
         let ty = match narrow {
             [Some(first), Some(second)] if first == second => first,
-            [Some(first), Some(second)] if first.bits() + second.bits() == 128 => Type::ptr(Space::Global),
+            [Some(first), Some(second)] if first.bits() + second.bits() == 128 => {
+                Type::ptr(Space::Global)
+            }
             [Some(ty), None] if self.bits(b) == Some(0) => ty,
             [None, Some(ty)] if self.bits(a) == Some(0) => ty,
             _ => return None,
@@ -211,7 +245,9 @@ impl Folder<'_> {
             base = self.inst(base).args[0];
         }
         self.narrower_pointer(base).map_or(address, |narrow| {
-            offsets.iter().rev().fold(narrow, |sum, &offset| self.add_narrowed(Flags::empty(), sum, offset))
+            offsets.iter().rev().fold(narrow, |sum, &offset| {
+                self.add_narrowed(Flags::empty(), sum, offset)
+            })
         })
     }
 
@@ -235,7 +271,8 @@ impl Folder<'_> {
         if alignment > access.align() {
             *inst = inst.with_imm(access.with_align(alignment).0);
         }
-        let stores_nothing = inst.op == Op::Store && access.is_plain() && self.is_undef(inst.args[1]);
+        let stores_nothing =
+            inst.op == Op::Store && access.is_plain() && self.is_undef(inst.args[1]);
         stores_nothing.then(|| self.undef(Type::VOID))
     }
 }

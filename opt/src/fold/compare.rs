@@ -24,7 +24,10 @@ impl Folder<'_> {
         if ty.is_ptr() {
             return self.fold_pointer_compare(cond, a, b);
         }
-        if let Some(folded) = self.bits(b).and_then(|bits| self.fold_compare_with_constant(cond, a, bits)) {
+        if let Some(folded) = self
+            .bits(b)
+            .and_then(|bits| self.fold_compare_with_constant(cond, a, bits))
+        {
             return Some(folded);
         }
         if ty != Type::I64 {
@@ -73,19 +76,26 @@ impl Folder<'_> {
 
     /// `0 <= x && x < n` as one unsigned comparison.
     pub(super) fn fold_range_test(&mut self, a: Value, b: Value) -> Option<Value> {
-        let lower_bounded =
-            |test: Value| match (self.with_constant(Op::ICmp, test)?, self.inst(test).int_cond()) {
-                ((x, 0), IntCond::Sge) => Some(x),
-                ((x, bits), IntCond::Sgt) if bits == self.ty(x).lane_mask() => Some(x),
-                _ => None,
-            };
-        let (x, upper) = lower_bounded(a).map(|x| (x, b)).or_else(|| Some((lower_bounded(b)?, a)))?;
-        let upper = Some(self.inst(upper)).filter(|upper| upper.op == Op::ICmp && upper.args[0] == x)?;
-        (matches!(upper.int_cond(), IntCond::Slt | IntCond::Sle) && self.clears_its_sign(upper.args[1]))
-            .then(|| self.icmp(unsigned(upper.int_cond()), x, upper.args[1]))
+        let lower_bounded = |test: Value| match (
+            self.with_constant(Op::ICmp, test)?,
+            self.inst(test).int_cond(),
+        ) {
+            ((x, 0), IntCond::Sge) => Some(x),
+            ((x, bits), IntCond::Sgt) if bits == self.ty(x).lane_mask() => Some(x),
+            _ => None,
+        };
+        let (x, upper) = lower_bounded(a)
+            .map(|x| (x, b))
+            .or_else(|| Some((lower_bounded(b)?, a)))?;
+        let upper =
+            Some(self.inst(upper)).filter(|upper| upper.op == Op::ICmp && upper.args[0] == x)?;
+        (matches!(upper.int_cond(), IntCond::Slt | IntCond::Sle)
+            && self.clears_its_sign(upper.args[1]))
+        .then(|| self.icmp(unsigned(upper.int_cond()), x, upper.args[1]))
     }
 
-    /// Whether a value is not negative even if its operands are arbitrary, as `n` may be where `x` is negative.
+    /// Whether a value is not negative even if its operands are arbitrary, as `n` may be where `x`
+    /// is negative.
     fn clears_its_sign(&self, value: Value) -> bool {
         let inst = self.inst(value);
         match inst.op {
@@ -101,7 +111,9 @@ impl Folder<'_> {
         let is_equality = matches!(cond, IntCond::Eq | IntCond::Ne);
         let y = match self.bits(b) {
             Some(0) => self.constant(self.ty(x), self.ty(x).space().map_or(0, Space::null)),
-            _ => self.narrower_pointer(b).filter(|&y| self.ty(y) == self.ty(x))?,
+            _ => self
+                .narrower_pointer(b)
+                .filter(|&y| self.ty(y) == self.ty(x))?,
         };
         (is_equality || self.ty(x).bits() == 64).then(|| self.icmp(cond, x, y))
     }
@@ -112,8 +124,10 @@ impl Folder<'_> {
             *inst = inst.with_imm(inst.float_cond().swapped() as u32);
         }
         let (b, cond) = (inst.args[1], inst.float_cond());
-        let is_nan =
-            self.bits(b).zip(Format::of(self.ty(b))).is_some_and(|(bits, format)| format.is_nan(bits));
+        let is_nan = self
+            .bits(b)
+            .zip(Format::of(self.ty(b)))
+            .is_some_and(|(bits, format)| format.is_nan(bits));
         if is_nan || matches!(cond, FloatCond::False | FloatCond::True) {
             return self.truth(cond as u32 & FloatCond::Uno as u32 != 0);
         }
@@ -154,15 +168,19 @@ impl Folder<'_> {
                     _ => self.binary(Op::Or, inverse, a),
                 })
             }
-            (Some(_), Some(0)) if inst.ty == Type::I32 => self.fold_select_by_bit(cond, IntCond::Ne, a),
-            (Some(0), Some(_)) if inst.ty == Type::I32 => self.fold_select_by_bit(cond, IntCond::Eq, b),
-            arms if inst.ty == Type::I32 => {
-                self.fold_select_to_min_max(self.inst(cond), a, b).or_else(|| match arms {
+            (Some(_), Some(0)) if inst.ty == Type::I32 => {
+                self.fold_select_by_bit(cond, IntCond::Ne, a)
+            }
+            (Some(0), Some(_)) if inst.ty == Type::I32 => {
+                self.fold_select_by_bit(cond, IntCond::Eq, b)
+            }
+            arms if inst.ty == Type::I32 => self
+                .fold_select_to_min_max(self.inst(cond), a, b)
+                .or_else(|| match arms {
                     (None, Some(constant)) => self.fold_select_to_bound(cond, false, a, constant),
                     (Some(constant), None) => self.fold_select_to_bound(cond, true, b, constant),
                     _ => None,
-                })
-            }
+                }),
             _ if inst.ty == Type::I64 && self.max(a) | self.max(b) <= u32::MAX.into() => {
                 let [a, b] = [a, b].map(|operand| self.cast(Op::Trunc, Type::I32, operand));
                 let narrow = self.select(cond, a, b);
@@ -173,9 +191,18 @@ impl Folder<'_> {
     }
 
     /// `constant` if a bit is set and otherwise zero, by spreading that bit into a mask.
-    fn fold_select_by_bit(&mut self, cond: Value, wanted: IntCond, constant: Value) -> Option<Value> {
-        let (tested, _) = self.with_constant(Op::ICmp, cond).filter(|&(_, bits)| bits == 0)?;
-        let (word, bit) = self.with_constant(Op::And, tested).filter(|&(_, bit)| bit.is_power_of_two())?;
+    fn fold_select_by_bit(
+        &mut self,
+        cond: Value,
+        wanted: IntCond,
+        constant: Value,
+    ) -> Option<Value> {
+        let (tested, _) = self
+            .with_constant(Op::ICmp, cond)
+            .filter(|&(_, bits)| bits == 0)?;
+        let (word, bit) = self
+            .with_constant(Op::And, tested)
+            .filter(|&(_, bit)| bit.is_power_of_two())?;
         (self.inst(cond).int_cond() == wanted && self.ty(word) == Type::I32).then(|| {
             let (offset, one) = (self.int32(bit.trailing_zeros() as i32), self.int32(1));
             let mask = self.op(Op::SBitField, Type::I32, &[word, offset, one]);
@@ -183,7 +210,8 @@ impl Folder<'_> {
         })
     }
 
-    /// A choice between `x + d` and a constant, where it changes sides as they meet, as `d` plus a bounded `x`.
+    /// A choice between `x + d` and a constant, where it changes sides as they meet, as `d` plus a
+    /// bounded `x`.
     fn fold_select_to_bound(
         &mut self,
         cond: Value,
@@ -191,13 +219,29 @@ impl Folder<'_> {
         variable: Value,
         constant: u64,
     ) -> Option<Value> {
-        let (x, tested) = self.with_constant(Op::ICmp, cond).filter(|&(x, _)| self.ty(x) == Type::I32)?;
-        let added =
-            if variable == x { 0 } else { self.with_constant(Op::Add, variable).filter(|sum| sum.0 == x)?.1 };
-        let keeps =
-            if is_inverted { self.inst(cond).int_cond().inverse() } else { self.inst(cond).int_cond() };
+        let (x, tested) = self
+            .with_constant(Op::ICmp, cond)
+            .filter(|&(x, _)| self.ty(x) == Type::I32)?;
+        let added = if variable == x {
+            0
+        } else {
+            self.with_constant(Op::Add, variable)
+                .filter(|sum| sum.0 == x)?
+                .1
+        };
+        let keeps = if is_inverted {
+            self.inst(cond).int_cond().inverse()
+        } else {
+            self.inst(cond).int_cond()
+        };
         let bound = constant.wrapping_sub(added) & Type::I32.lane_mask();
-        let number = |bits: u64| if keeps.is_signed() { Type::I32.sign_extend(bits) } else { bits as i64 };
+        let number = |bits: u64| {
+            if keeps.is_signed() {
+                Type::I32.sign_extend(bits)
+            } else {
+                bits as i64
+            }
+        };
         // Where `x` equals the bound, either side will do.
         let (op, slack) = match unsigned(keeps) {
             IntCond::Ult => ([Op::UMin, Op::SMin], -1),
@@ -219,7 +263,12 @@ impl Folder<'_> {
         Some(sum)
     }
 
-    pub(crate) fn fold_select_to_min_max(&mut self, compare: Inst, a: Value, b: Value) -> Option<Value> {
+    pub(crate) fn fold_select_to_min_max(
+        &mut self,
+        compare: Inst,
+        a: Value,
+        b: Value,
+    ) -> Option<Value> {
         let cond = match compare.args {
             _ if compare.op != Op::ICmp => return None,
             [x, y, _] if (x, y) == (a, b) => compare.int_cond(),

@@ -5,8 +5,9 @@ use rgcn_ir::{Block, Terminator, Value};
 use super::Folder;
 
 impl Folder<'_> {
-    /// Runs `body` until it gives a clear `i1`, and at least once. The body maps the state to the next state,
-    /// and the last state is returned. Values of the body stay usable, since it dominates what follows.
+    /// Runs `body` until it gives a clear `i1`, and at least once. The body maps the state to the
+    /// next state, and the last state is returned. Values of the body stay usable, since it
+    /// dominates what follows.
     pub(crate) fn repeat<const N: usize>(
         &mut self,
         initial: [Value; N],
@@ -18,7 +19,10 @@ impl Folder<'_> {
         let state = initial.map(|value| self.add_param(header, self.ty(value)));
         let (again, next) = body(self, state);
         let exit = self.add_block();
-        let edges = [self.function.edge(header, &next), self.function.edge(exit, &[])];
+        let edges = [
+            self.function.edge(header, &next),
+            self.function.edge(exit, &[]),
+        ];
         self.terminate(Terminator::Branch { cond: again, edges });
         self.block = exit;
         next

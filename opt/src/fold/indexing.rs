@@ -1,8 +1,8 @@
 //! Sorts the terms of a global address by where they are cheapest to add.
 //!
-//! An index such as `sext(group * 256 + item + i) * 4` would take five vector instructions in every iteration. Taken
-//! apart, the group's term joins the base in scalar registers outside the loop, and the bounded terms make the
-//! unsigned 32-bit offset that the instruction adds for nothing.
+//! An index such as `sext(group * 256 + item + i) * 4` would take five vector instructions in every
+//! iteration. Taken apart, the group's term joins the base in scalar registers outside the loop,
+//! and the bounded terms make the unsigned 32-bit offset that the instruction adds for nothing.
 
 use rgcn_gpus::Feature;
 use rgcn_ir::{Inst, Op, Space, Type, Value};
@@ -30,15 +30,18 @@ struct Terms {
     wide: SmallVec<[Term; MAX_TERMS]>,
 }
 
-/// The latest pointers, indexes and sums. Many accesses in a row differ only in their constants. A sum rests on the
-/// flags within its index, and must be forgotten when one is dropped.
+/// The latest pointers, indexes and sums. Many accesses in a row differ only in their constants. A
+/// sum rests on the flags within its index, and must be forgotten when one is dropped.
 #[derive(Default)]
 pub(super) struct Indexings([Option<[Value; 3]>; REMEMBERED]);
 
 impl Folder<'_> {
     /// `pointer + index` as a chain of additions, if that is cheaper than one.
     pub(super) fn regroup_index(&mut self, pointer: Value, index: Value) -> Option<Value> {
-        let is_global = matches!(self.ty(pointer).space(), Some(Space::Global | Space::Constant));
+        let is_global = matches!(
+            self.ty(pointer).space(),
+            Some(Space::Global | Space::Constant)
+        );
         if !is_global || !self.is_lowering || self.max(index) <= u32::MAX.into() {
             return None;
         }
@@ -49,7 +52,10 @@ impl Folder<'_> {
         {
             return Some(sum);
         }
-        let (sum, scale) = match (self.with_constant(Op::Shl, index), self.with_constant(Op::Mul, index)) {
+        let (sum, scale) = match (
+            self.with_constant(Op::Shl, index),
+            self.with_constant(Op::Mul, index),
+        ) {
             (Some((sum, amount @ ..32)), _) => (sum, 1 << amount),
             (_, Some(scaled)) => scaled,
             _ => (index, 1),
@@ -86,14 +92,21 @@ impl Folder<'_> {
         let mut open = SmallVec::<[_; MAX_TERMS]>::from_slice(&[(sum, Widening::None)]);
         while let Some((value, widening)) = open.pop() {
             let (inst, known) = (self.inst(value), self.known(value));
-            let term = Term { value, widening, class: (known.loop_depth, !known.is_uniform) };
+            let term = Term {
+                value,
+                widening,
+                class: (known.loop_depth, !known.is_uniform),
+            };
             let has_room = open.len() + terms.wide.len() + terms.bounded.len() + 2 <= MAX_TERMS;
             let is_mixed = !known.is_uniform || known.loop_depth != 0;
-            // A bound near the limit is only that of the type, and would leave no room for other terms.
+            // A bound near the limit is only that of the type, and would leave no room for other
+            // terms.
             if known.max <= (limit - terms.bound) / 2 && self.is_non_negative(value) {
                 terms.bound += known.max;
                 terms.bounded.push(term);
-            } else if let Some(inner) = widening.through(inst).filter(|_| self.ty(inst.args[0]) == Type::I32)
+            } else if let Some(inner) = widening
+                .through(inst)
+                .filter(|_| self.ty(inst.args[0]) == Type::I32)
             {
                 open.push((inst.args[0], inner));
             } else if has_room && is_mixed && widening.splits(inst) {
@@ -106,7 +119,9 @@ impl Folder<'_> {
 
     /// Whether a 64-bit addition becomes scalar or leaves the loop.
     fn pays_to_regroup(&self, terms: &Terms, pointer: Value) -> bool {
-        let (Some(first), Some(last)) = (terms.wide.first(), terms.wide.last()) else { return false };
+        let (Some(first), Some(last)) = (terms.wide.first(), terms.wide.last()) else {
+            return false;
+        };
         let is_invariant = |term: &Term| term.class.0 < self.loop_depth;
         let is_scalar = |term: &Term| !term.class.1 && self.known(pointer).is_uniform;
         let changes = !terms.wide.iter().chain(&terms.bounded).all(is_invariant);
@@ -117,11 +132,13 @@ impl Folder<'_> {
             || changes && is_invariant(first) && (is_invariant(last) || !last.class.1)
     }
 
-    /// Whether the wide terms of one extended 32-bit sum can be added in 32 bits. Without the bounded terms a
-    /// signed sum could fall below its range, unless those only fill its low zero bits.
+    /// Whether the wide terms of one extended 32-bit sum can be added in 32 bits. Without the
+    /// bounded terms a signed sum could fall below its range, unless those only fill its low zero
+    /// bits.
     fn cannot_wrap(&self, terms: &Terms, sum: Value) -> bool {
         let is_above_bound = |term: &Term| {
-            term.widening == Widening::Signed && terms.bound >> self.known(term.value).low_zeros.min(63) == 0
+            term.widening == Widening::Signed
+                && terms.bound >> self.known(term.value).low_zeros.min(63) == 0
         };
         match self.inst(sum).op {
             Op::ZExt => true,
@@ -133,9 +150,17 @@ impl Folder<'_> {
     fn sum_of(&mut self, terms: &[Term], ty: Type) -> Value {
         let zero = self.constant(ty, 0);
         terms.iter().fold(zero, |sum, term| {
-            let extension = if term.widening == Widening::Signed { Op::SExt } else { Op::ZExt };
+            let extension = if term.widening == Widening::Signed {
+                Op::SExt
+            } else {
+                Op::ZExt
+            };
             let value = self.resize(extension, ty, term.value);
-            if sum == zero { value } else { self.binary(Op::Add, sum, value) }
+            if sum == zero {
+                value
+            } else {
+                self.binary(Op::Add, sum, value)
+            }
         })
     }
 }

@@ -30,7 +30,11 @@ impl Folder<'_> {
             return folded;
         }
         inst.flags |= self.proven_flags(inst);
-        if inst.ty == Type::I64 { self.narrow_to_32_bits(*inst) } else { None }
+        if inst.ty == Type::I64 {
+            self.narrow_to_32_bits(*inst)
+        } else {
+            None
+        }
     }
 
     fn is_zero(&self, value: Value) -> Option<Value> {
@@ -49,14 +53,24 @@ impl Folder<'_> {
             if let Some(joined) = self.fold_funnel(inst) {
                 return Some(joined);
             }
-            let (kept, subtracted) = self.negated(b).map(|x| (a, x)).or(self.negated(a).map(|x| (b, x)))?;
+            let (kept, subtracted) = self
+                .negated(b)
+                .map(|x| (a, x))
+                .or(self.negated(a).map(|x| (b, x)))?;
             return Some(self.binary(Op::Sub, kept, subtracted));
         };
         if outer == 0 {
             return Some(a);
         }
-        if let Inst { op: Op::Sub, args: [minuend, x, _], .. } = self.inst(a) {
-            return self.bits(minuend).map(|inner| self.subtract_from(inner.wrapping_add(outer), x));
+        if let Inst {
+            op: Op::Sub,
+            args: [minuend, x, _],
+            ..
+        } = self.inst(a)
+        {
+            return self
+                .bits(minuend)
+                .map(|inner| self.subtract_from(inner.wrapping_add(outer), x));
         }
         let (x, inner) = self.with_constant(Op::Add, a)?;
         let (ty, mut flags) = (inst.ty, inst.flags & self.inst(a).flags);
@@ -75,14 +89,22 @@ impl Folder<'_> {
         }
         if let Some(bits) = self.bits(b) {
             let negated = self.constant(inst.ty, bits.wrapping_neg());
-            let flags = if negated == b { Flags::empty() } else { inst.flags & Flags::NSW };
+            let flags = if negated == b {
+                Flags::empty()
+            } else {
+                inst.flags & Flags::NSW
+            };
             return Some(self.binary_with(Op::Add, flags, a, negated));
         }
         if let Some(x) = self.negated(b) {
             return Some(self.binary(Op::Add, a, x));
         }
         match self.inst(a) {
-            Inst { op: Op::Add, args: [x, y, _], .. } if x == b || y == b => Some(if x == b { y } else { x }),
+            Inst {
+                op: Op::Add,
+                args: [x, y, _],
+                ..
+            } if x == b || y == b => Some(if x == b { y } else { x }),
             _ => None,
         }
     }
@@ -95,11 +117,17 @@ impl Folder<'_> {
         } else if factor == inst.ty.lane_mask() {
             Some(self.subtract_from(0, a))
         } else if factor.is_power_of_two() {
-            let flags = if self.is_non_negative(b) { inst.flags } else { inst.flags & Flags::NUW };
+            let flags = if self.is_non_negative(b) {
+                inst.flags
+            } else {
+                inst.flags & Flags::NUW
+            };
             let amount = self.constant(inst.ty, factor.trailing_zeros().into());
             Some(self.binary_with(Op::Shl, flags, a, amount))
         } else {
-            let (x, inner) = self.with_constant(Op::Mul, a).filter(|_| inst.flags.is_empty())?;
+            let (x, inner) = self
+                .with_constant(Op::Mul, a)
+                .filter(|_| inst.flags.is_empty())?;
             Some(self.binary_const(Op::Mul, x, inner.wrapping_mul(factor)))
         }
     }
@@ -141,16 +169,29 @@ impl Folder<'_> {
     /// Two shifts whose results fill one word between them, as in a rotation.
     fn fold_funnel(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
-        let (left, right) = if self.inst(a).op == Op::Shl { (a, b) } else { (b, a) };
-        let ((high, up), (low, down)) =
-            (self.with_constant(Op::Shl, left)?, self.with_constant(Op::LShr, right)?);
-        (inst.ty == Type::I32 && up + down == 32)
-            .then(|| self.op(Op::FunnelShr, inst.ty, &[high, low, self.inst(right).args[1]]))
+        let (left, right) = if self.inst(a).op == Op::Shl {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        let ((high, up), (low, down)) = (
+            self.with_constant(Op::Shl, left)?,
+            self.with_constant(Op::LShr, right)?,
+        );
+        (inst.ty == Type::I32 && up + down == 32).then(|| {
+            self.op(
+                Op::FunnelShr,
+                inst.ty,
+                &[high, low, self.inst(right).args[1]],
+            )
+        })
     }
 
     fn fold_xor(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
-        let Some(bits) = self.bits(b) else { return (a == b).then(|| self.constant(inst.ty, 0)) };
+        let Some(bits) = self.bits(b) else {
+            return (a == b).then(|| self.constant(inst.ty, 0));
+        };
         let inner = self.inst(a);
         match inner.op {
             _ if bits == 0 => Some(a),
@@ -166,9 +207,14 @@ impl Folder<'_> {
     fn fold_shift(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         if inst.op == Op::AShr && self.is_non_negative(a) {
-            return Some(self.emit(Inst { op: Op::LShr, ..inst }));
+            return Some(self.emit(Inst {
+                op: Op::LShr,
+                ..inst
+            }));
         }
-        let Some(amount) = self.bits(b) else { return self.is_zero(a) };
+        let Some(amount) = self.bits(b) else {
+            return self.is_zero(a);
+        };
         let width = u64::from(inst.ty.bits());
         if amount == 0 {
             return Some(a);
@@ -180,11 +226,15 @@ impl Folder<'_> {
         if !matches!(inner.op, Op::Shl | Op::LShr | Op::AShr) {
             return None;
         }
-        let (x, first) = self.with_constant(inner.op, a).filter(|&(_, first)| first < width)?;
+        let (x, first) = self
+            .with_constant(inner.op, a)
+            .filter(|&(_, first)| first < width)?;
         let total = first + amount;
         Some(match (inner.op, inst.op) {
             (Op::AShr, Op::AShr) => self.binary_const(Op::AShr, x, total.min(width - 1)),
-            (Op::Shl, Op::Shl) | (Op::LShr, Op::LShr) if total >= width => self.constant(inst.ty, 0),
+            (Op::Shl, Op::Shl) | (Op::LShr, Op::LShr) if total >= width => {
+                self.constant(inst.ty, 0)
+            }
             (Op::Shl, Op::Shl) | (Op::LShr, Op::LShr) => {
                 let total = self.constant(inst.ty, total);
                 self.binary_with(inst.op, inst.flags & inner.flags, x, total)
@@ -196,7 +246,8 @@ impl Folder<'_> {
                 self.binary_const(Op::And, x, u64::MAX << amount)
             }
             (Op::Shl, Op::AShr) if width == 32 && first <= amount => {
-                let [offset, size] = [amount - first, 32 - amount].map(|bits| self.constant(inst.ty, bits));
+                let [offset, size] =
+                    [amount - first, 32 - amount].map(|bits| self.constant(inst.ty, bits));
                 self.op(Op::SBitField, inst.ty, &[x, offset, size])
             }
             // How C and OpenCL sign-extend a 32-bit index in a 64-bit variable.
@@ -220,7 +271,11 @@ impl Folder<'_> {
         }
         let divisor = self.bits(b)?;
         if divisor == 0 || self.max(a) < divisor {
-            return Some(if is_remainder { a } else { self.constant(inst.ty, 0) });
+            return Some(if is_remainder {
+                a
+            } else {
+                self.constant(inst.ty, 0)
+            });
         }
         divisor.is_power_of_two().then(|| match is_remainder {
             true => self.binary_const(Op::And, a, divisor - 1),
@@ -233,7 +288,8 @@ impl Folder<'_> {
         let is_min = matches!(inst.op, Op::SMin | Op::UMin);
         if matches!(inst.op, Op::SMin | Op::SMax) {
             let op = if is_min { Op::UMin } else { Op::UMax };
-            return (self.is_non_negative(a) && self.is_non_negative(b)).then(|| self.binary(op, a, b));
+            return (self.is_non_negative(a) && self.is_non_negative(b))
+                .then(|| self.binary(op, a, b));
         }
         match self.bits(b) {
             Some(0) => Some(if is_min { b } else { a }),
@@ -251,7 +307,9 @@ impl Folder<'_> {
             Op::Shl => self.max(b) < 32 && self.unwrapped_max(&inst).is_some_and(fits),
             Op::And => fits(self.max(a).min(self.max(b))),
             Op::LShr => fits(self.max(a)) && self.max(b) < 32,
-            Op::Or | Op::Xor | Op::UDiv | Op::URem | Op::UMin | Op::UMax => fits(self.max(a) | self.max(b)),
+            Op::Or | Op::Xor | Op::UDiv | Op::URem | Op::UMin | Op::UMax => {
+                fits(self.max(a) | self.max(b))
+            }
             _ => false,
         };
         is_narrow.then(|| {
@@ -267,11 +325,14 @@ impl Folder<'_> {
         let is_wide = inner.ty == Type::I64 && inst.ty == Type::I32;
         match inner.op {
             Op::ZExt | Op::SExt | Op::Trunc => Some(self.resize(inner.op, inst.ty, x)),
-            Op::Bitcast if is_wide && self.inst(x).op == Op::Build => Some(self.slice(Type::I32, x, 0)),
+            Op::Bitcast if is_wide && self.inst(x).op == Op::Build => {
+                Some(self.slice(Type::I32, x, 0))
+            }
             Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl
                 if is_wide && self.depth < MAX_TRUNCATION_DEPTH =>
             {
-                let truncates_freely = |value| matches!(self.inst(value).op, Op::Const | Op::ZExt | Op::SExt);
+                let truncates_freely =
+                    |value| matches!(self.inst(value).op, Op::Const | Op::ZExt | Op::SExt);
                 let pays = match inner.op {
                     Op::Shl => self.max(y) < 32,
                     // Both halves of a product of two variables come from one instruction.

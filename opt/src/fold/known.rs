@@ -1,8 +1,8 @@
 //! What is known of a value: an upper bound, its alignment, and whether all lanes agree on it.
 //!
-//! Nothing here is derived from a flag, so dropping one leaves it true. It says nothing of an arbitrary value,
-//! though: a `ctlz nonzero` of zero may exceed its bound. A rule whose result must survive such an operand, as in
-//! the arm that a `select` does not choose, cannot rely on it.
+//! Nothing here is derived from a flag, so dropping one leaves it true. It says nothing of an
+//! arbitrary value, though: a `ctlz nonzero` of zero may exceed its bound. A rule whose result must
+//! survive such an operand, as in the arm that a `select` does not choose, cannot rely on it.
 
 use rgcn_ir::{Flags, Function, Inst, Op, Space, Type, Value};
 
@@ -45,18 +45,26 @@ impl Known {
     #[inline]
     pub(super) fn of_type(ty: Type) -> Known {
         if ty.is_int() && !ty.is_vector() {
-            Known { max: ty.lane_mask(), ..Known::NOTHING }
+            Known {
+                max: ty.lane_mask(),
+                ..Known::NOTHING
+            }
         } else {
             Known::NOTHING
         }
     }
 
     pub(super) fn of_floating(inst: &Inst) -> Known {
-        let known = Known { is_uniform: true, ..Known::of_type(inst.ty) };
+        let known = Known {
+            is_uniform: true,
+            ..Known::of_type(inst.ty)
+        };
         match inst.constant_bits() {
-            Some(bits) if inst.ty.is_int() => {
-                Known { max: bits, low_zeros: bits.trailing_zeros() as u8, ..known }
-            }
+            Some(bits) if inst.ty.is_int() => Known {
+                max: bits,
+                low_zeros: bits.trailing_zeros() as u8,
+                ..known
+            },
             _ => known,
         }
     }
@@ -92,9 +100,13 @@ impl FolderMemory {
 
     fn signed_width_within(&self, function: &Function, value: Value, depth: u32) -> u32 {
         let (inst, max) = (function[value], self.known(value).max);
-        let operand = |index: usize| self.signed_width_within(function, inst.args[index], depth - 1);
-        let amount =
-            |index: usize| function.constant_bits(inst.args[index]).map(|bits| bits as u32 % inst.ty.bits());
+        let operand =
+            |index: usize| self.signed_width_within(function, inst.args[index], depth - 1);
+        let amount = |index: usize| {
+            function
+                .constant_bits(inst.args[index])
+                .map(|bits| bits as u32 % inst.ty.bits())
+        };
         let width = match inst.op {
             _ if max <= inst.ty.lane_mask() >> 1 => 65 - max.leading_zeros(),
             Op::Const => 65 - inst.ty.sign_extend(max).leading_ones(),
@@ -133,7 +145,9 @@ impl Folder<'_> {
     }
 
     fn shift_amount(&self, inst: &Inst) -> Option<u32> {
-        self.bits(inst.args[1]).filter(|&amount| amount < inst.ty.bits().into()).map(|amount| amount as u32)
+        self.bits(inst.args[1])
+            .filter(|&amount| amount < inst.ty.bits().into())
+            .map(|amount| amount as u32)
     }
 
     /// The greatest result of a sum, product or left shift, if that cannot wrap.
@@ -162,15 +176,21 @@ impl Folder<'_> {
     /// What follows for a new instruction from its operands.
     #[inline(always)]
     pub(super) fn derive(&self, inst: &Inst) -> Known {
-        let mut known = Known { scope: self.scope, ..Known::of_type(inst.ty) };
+        let mut known = Known {
+            scope: self.scope,
+            ..Known::of_type(inst.ty)
+        };
         let mut are_uniform = true;
         for &operand in self.function.operands_of(inst) {
             let operand = self.known(operand);
             are_uniform &= operand.is_uniform;
             known.loop_depth = known.loop_depth.max(operand.loop_depth);
         }
-        known.loop_depth =
-            if inst.op.is_pure() { known.loop_depth.min(self.loop_depth) } else { self.loop_depth };
+        known.loop_depth = if inst.op.is_pure() {
+            known.loop_depth.min(self.loop_depth)
+        } else {
+            self.loop_depth
+        };
         known.is_uniform = match inst.op {
             Op::WorkItemId | Op::MaskCountLo | Op::MaskCountHi => false,
             Op::ReadFirstLane | Op::ReadLane | Op::Ballot => true,
@@ -214,7 +234,10 @@ impl Folder<'_> {
             Op::Sub => {
                 let (a, b) = (operand(0), operand(1));
                 let is_complement = self.bits(inst.args[0]).is_some() && b.max <= a.max;
-                (if is_complement { a.max } else { all }, a.low_zeros.min(b.low_zeros))
+                (
+                    if is_complement { a.max } else { all },
+                    a.low_zeros.min(b.low_zeros),
+                )
             }
             Op::Mul | Op::Shl => {
                 has_offset = operand(0).has_offset;
@@ -222,7 +245,10 @@ impl Folder<'_> {
                     Op::Mul => operand(1).low_zeros,
                     _ => self.shift_amount(inst).unwrap_or(0) as u8,
                 };
-                (self.unwrapped_max(inst).unwrap_or(all), operand(0).low_zeros + added)
+                (
+                    self.unwrapped_max(inst).unwrap_or(all),
+                    operand(0).low_zeros + added,
+                )
             }
             Op::And => {
                 let (a, b) = (operand(0), operand(1));
@@ -231,11 +257,18 @@ impl Folder<'_> {
             }
             Op::Xor => {
                 let (a, b) = (operand(0), operand(1));
-                (a.possible_bits() | b.possible_bits(), a.low_zeros.min(b.low_zeros))
+                (
+                    a.possible_bits() | b.possible_bits(),
+                    a.low_zeros.min(b.low_zeros),
+                )
             }
             Op::LShr | Op::AShr => match (self.shift_amount(inst), operand(0)) {
                 (Some(amount), a) => (
-                    if inst.op == Op::LShr { a.max >> amount } else { all },
+                    if inst.op == Op::LShr {
+                        a.max >> amount
+                    } else {
+                        all
+                    },
                     a.low_zeros.saturating_sub(amount as u8),
                 ),
                 (None, a) => (if inst.op == Op::LShr { a.max } else { all }, 0),
@@ -252,7 +285,11 @@ impl Folder<'_> {
             Op::ReadFirstLane => (operand(0).max, operand(0).low_zeros),
             _ => (self.derive_bound(inst).unwrap_or(all), 0),
         };
-        let max = if u32::from(low_zeros) >= inst.ty.bits() { 0 } else { max.min(all) };
+        let max = if u32::from(low_zeros) >= inst.ty.bits() {
+            0
+        } else {
+            max.min(all)
+        };
         (max, low_zeros.min(64), has_offset)
     }
 
@@ -260,10 +297,14 @@ impl Folder<'_> {
         let [a, b, _] = inst.args;
         let divisor = || self.bits(b).filter(|&divisor| divisor != 0);
         match inst.op {
-            Op::WorkItemId => Some(u64::from(self.setting.work_item_limits[inst.imm() as usize % 3]) - 1),
+            Op::WorkItemId => {
+                Some(u64::from(self.setting.work_item_limits[inst.imm() as usize % 3]) - 1)
+            }
             Op::UMin => Some(self.max(a).min(self.max(b))),
             Op::UMax => Some(self.max(a).max(self.max(b))),
-            Op::SMax if self.is_non_negative(a) || self.is_non_negative(b) => Some(inst.ty.lane_mask() >> 1),
+            Op::SMax if self.is_non_negative(a) || self.is_non_negative(b) => {
+                Some(inst.ty.lane_mask() >> 1)
+            }
             Op::Abs => Some(self.magnitude(a)),
             Op::UDiv => Some(self.max(a) / divisor()?),
             Op::URem => Some(divisor()? - 1),

@@ -1,9 +1,10 @@
-//! The builder that all new instructions go through. It folds them, expands those that the target lacks, and
-//! shares equal ones.
+//! The builder that all new instructions go through. It folds them, expands those that the target
+//! lacks, and shares equal ones.
 //!
-//! Requires that blocks are built in the preorder of the dominator tree, each inside its own [`Scope`].
-//! Guarantees that a constant is the second operand of a commuting operation or a comparison. When lowering,
-//! every instruction that it places is one that selection takes, because rules build their results here too.
+//! Requires that blocks are built in the preorder of the dominator tree, each inside its own
+//! [`Scope`]. Guarantees that a constant is the second operand of a commuting operation or a
+//! comparison. When lowering, every instruction that it places is one that selection takes, because
+//! rules build their results here too.
 
 mod address;
 mod compare;
@@ -19,7 +20,8 @@ mod vector;
 use rgcn_gpus::Target;
 use rgcn_ir::eval::{self, Modes, Outcome};
 use rgcn_ir::{
-    Access, Block, Error, Function, Inst, Op, Operands, Position, Space, Terminator, Type, Typing, Value,
+    Access, Block, Error, Function, Inst, Op, Operands, Position, Space, Terminator, Type, Typing,
+    Value,
 };
 
 pub(crate) use address::Widening;
@@ -62,7 +64,10 @@ impl FolderMemory {
 
     /// What is known of a value of the function that was built last.
     pub(crate) fn known(&self, value: Value) -> Known {
-        self.known.get(value.as_u32() as usize).copied().unwrap_or(Known::NOTHING)
+        self.known
+            .get(value.as_u32() as usize)
+            .copied()
+            .unwrap_or(Known::NOTHING)
     }
 }
 
@@ -89,8 +94,8 @@ pub(crate) struct Folder<'a> {
     pub position: Position,
     /// The first operation that could not be expanded.
     pub error: Option<Error>,
-    /// Its operands and whether they are signed, with its quotient and remainder. It branches, so value numbering
-    /// cannot share it.
+    /// Its operands and whether they are signed, with its quotient and remainder. It branches, so
+    /// value numbering cannot share it.
     pub last_wide_division: Option<((Value, Value, bool), [Value; 2])>,
     memory: &'a mut FolderMemory,
     depth: u32,
@@ -120,8 +125,11 @@ impl<'a> Folder<'a> {
         setting: Setting,
         expected_values: usize,
     ) -> Folder<'a> {
-        let added = (memory.known.len()..function.value_count()).map(|index| Value::from_u32(index as u32));
-        memory.known.extend(added.map(|value| Known::of_type(function.ty(value))));
+        let added =
+            (memory.known.len()..function.value_count()).map(|index| Value::from_u32(index as u32));
+        memory
+            .known
+            .extend(added.map(|value| Known::of_type(function.ty(value))));
         memory.table.reset(expected_values);
         memory.indexings = Indexings::default();
         crate::reset(&mut memory.is_open, 1, true);
@@ -171,7 +179,11 @@ impl<'a> Folder<'a> {
     #[inline]
     pub(crate) fn with_constant(&self, op: Op, value: Value) -> Option<(Value, u64)> {
         let inst = &self.function[value];
-        if inst.op == op { Some((inst.args[0], self.bits(inst.args[1])?)) } else { None }
+        if inst.op == op {
+            Some((inst.args[0], self.bits(inst.args[1])?))
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -179,7 +191,8 @@ impl<'a> Folder<'a> {
         self.memory.known[value.as_u32() as usize]
     }
 
-    /// For recording what the value's definition does not show. It must hold wherever the value is used.
+    /// For recording what the value's definition does not show. It must hold wherever the value is
+    /// used.
     #[inline]
     pub(crate) fn known_mut(&mut self, value: Value) -> &mut Known {
         &mut self.memory.known[value.as_u32() as usize]
@@ -206,7 +219,9 @@ impl<'a> Folder<'a> {
     }
 
     pub(crate) fn add_block(&mut self) -> Block {
-        self.memory.block_starts.push(self.function.value_count() as u32);
+        self.memory
+            .block_starts
+            .push(self.function.value_count() as u32);
         self.function.add_block()
     }
 
@@ -234,7 +249,8 @@ impl<'a> Folder<'a> {
         self.emit_in_place(&mut inst)
     }
 
-    /// The same, without a copy of `inst`. Copying what was just stored field by field stalls the host.
+    /// The same, without a copy of `inst`. Copying what was just stored field by field stalls the
+    /// host.
     pub(crate) fn emit_in_place(&mut self, inst: &mut Inst) -> Value {
         if self.depth < MAX_FOLD_DEPTH {
             self.depth += 1;
@@ -247,14 +263,19 @@ impl<'a> Folder<'a> {
         if let Some(value) = self.expand(inst) {
             return value;
         }
-        if inst.op.is_pure() || self.is_invariant_load(*inst) { self.share(inst) } else { self.place(*inst) }
+        if inst.op.is_pure() || self.is_invariant_load(*inst) {
+            self.share(inst)
+        } else {
+            self.place(*inst)
+        }
     }
 
     #[inline]
     pub(crate) fn is_invariant_load(&self, inst: Inst) -> bool {
         inst.op == Op::Load
             && inst.access().is_plain()
-            && (inst.access().has(Access::INVARIANT) || self.ty(inst.args[0]) == Type::ptr(Space::Constant))
+            && (inst.access().has(Access::INVARIANT)
+                || self.ty(inst.args[0]) == Type::ptr(Space::Constant))
     }
 
     /// The value of an operation with a list of operands.
@@ -262,7 +283,8 @@ impl<'a> Folder<'a> {
         if inst.op == Op::Build {
             return self.build(inst.ty, operands);
         }
-        self.expand_list(inst, operands).unwrap_or_else(|| self.place_list(inst, operands))
+        self.expand_list(inst, operands)
+            .unwrap_or_else(|| self.place_list(inst, operands))
     }
 
     /// Appends an operation with a list of operands as it is. The operands in `inst` are ignored.
@@ -293,7 +315,8 @@ impl<'a> Folder<'a> {
         self.memory.unlisted.push(value);
     }
 
-    /// Ends the current block, which must come before going on in another. It can be taken up again.
+    /// Ends the current block, which must come before going on in another. It can be taken up
+    /// again.
     pub(crate) fn terminate(&mut self, terminator: Terminator) {
         let (function, unlisted) = (&mut *self.function, &mut self.memory.unlisted);
         let data = &mut function.blocks[self.block];
@@ -302,8 +325,9 @@ impl<'a> Folder<'a> {
         data.terminator = terminator;
     }
 
-    /// Two instructions that differ only in their flags become one with the flags that both have. What rules made
-    /// of a dropped flag serves only the earlier users, so any memory of such results is cleared here.
+    /// Two instructions that differ only in their flags become one with the flags that both have.
+    /// What rules made of a dropped flag serves only the earlier users, so any memory of such
+    /// results is cleared here.
     fn share(&mut self, inst: &Inst) -> Value {
         let hash = table::hash(inst);
         let is_same = |value| self.function[value].with_flags(inst.flags) == *inst;
@@ -311,7 +335,8 @@ impl<'a> Folder<'a> {
             (_, Some(value)) if self.is_available(value) => {
                 let flags = self.inst(value).flags;
                 if !inst.flags.contains(flags) {
-                    self.function.replace(value, inst.with_flags(inst.flags & flags));
+                    self.function
+                        .replace(value, inst.with_flags(inst.flags & flags));
                     self.memory.indexings = Indexings::default();
                 }
                 return value;
@@ -332,7 +357,8 @@ impl<'a> Folder<'a> {
 
     fn share_build(&mut self, ty: Type, parts: &[Value]) -> Value {
         let hash = table::hash_list(parts);
-        let is_same = |value| self.function[value].op == Op::Build && self.function.operands(value) == parts;
+        let is_same =
+            |value| self.function[value].op == Op::Build && self.function.operands(value) == parts;
         let place = match self.memory.table.find(hash, is_same) {
             (_, Some(value)) if self.is_available(value) => return value,
             (place, _) => place,
@@ -351,13 +377,20 @@ impl<'a> Folder<'a> {
             Op::Extract => return self.fold_extract(*inst),
             Op::Bitcast => return self.fold_bitcast(*inst),
             Op::Select => return self.fold_select(inst),
-            Op::WaveSize => return Some(self.constant(Type::I32, self.setting.target.wave_size().into())),
+            Op::WaveSize => {
+                return Some(self.constant(Type::I32, self.setting.target.wave_size().into()));
+            }
             op if !op.is_pure() => return self.fold_cross_lane(*inst),
             _ => {}
         }
-        let Operands::Inline(count @ 1..) = inst.op.operands() else { return None };
+        let Operands::Inline(count @ 1..) = inst.op.operands() else {
+            return None;
+        };
         let count = usize::from(count);
-        let (first, last) = (self.function[inst.args[0]].op, self.function[inst.args[count - 1]].op);
+        let (first, last) = (
+            self.function[inst.args[0]].op,
+            self.function[inst.args[count - 1]].op,
+        );
         let may_be_constant = matches!(first, Op::Const | Op::Undef) || last == Op::Undef;
         if may_be_constant && let Some(value) = self.fold_constants(inst, count) {
             return Some(value);
@@ -380,7 +413,11 @@ impl<'a> Folder<'a> {
     /// Orders the operands of a commuting operation.
     #[inline(always)]
     fn rank(&self, value: Value) -> u32 {
-        if self.function[value].op == Op::Const { u32::MAX } else { value.as_u32() }
+        if self.function[value].op == Op::Const {
+            u32::MAX
+        } else {
+            value.as_u32()
+        }
     }
 
     /// An undefined operand is taken as zero, which leaves the other rules one case fewer.
@@ -401,7 +438,12 @@ impl<'a> Folder<'a> {
         if !all_constant || inst.ty.is_vector() {
             return None;
         }
-        match eval::evaluate(inst, self.ty(inst.args[0]), &bits[..count], self.setting.modes) {
+        match eval::evaluate(
+            inst,
+            self.ty(inst.args[0]),
+            &bits[..count],
+            self.setting.modes,
+        ) {
             Outcome::Exact(bits) | Outcome::Approximate(bits) => Some(self.constant(inst.ty, bits)),
             Outcome::Arbitrary if matches!(inst.op.typing(), Typing::Same(_)) => {
                 Some(self.constant(inst.ty, 0))

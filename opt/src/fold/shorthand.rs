@@ -83,12 +83,24 @@ impl Folder<'_> {
 
     /// A conversion, or `a` itself if it has the type already.
     pub(crate) fn cast(&mut self, op: Op, to: Type, a: Value) -> Value {
-        if self.ty(a) == to { a } else { self.op(op, to, &[a]) }
+        if self.ty(a) == to {
+            a
+        } else {
+            self.op(op, to, &[a])
+        }
     }
 
     /// Truncates, or extends with `extension`.
     pub(crate) fn resize(&mut self, extension: Op, to: Type, a: Value) -> Value {
-        self.cast(if to.bits() < self.ty(a).bits() { Op::Trunc } else { extension }, to, a)
+        self.cast(
+            if to.bits() < self.ty(a).bits() {
+                Op::Trunc
+            } else {
+                extension
+            },
+            to,
+            a,
+        )
     }
 
     pub(crate) fn cast_to_space(&mut self, space: Space, pointer: Value) -> Value {
@@ -124,7 +136,13 @@ impl Folder<'_> {
     }
 
     /// `cond ? if_set : if_clear`, between float constants.
-    pub(crate) fn select_floats(&mut self, ty: Type, cond: Value, if_set: f64, if_clear: f64) -> Value {
+    pub(crate) fn select_floats(
+        &mut self,
+        ty: Type,
+        cond: Value,
+        if_set: f64,
+        if_clear: f64,
+    ) -> Value {
         let (if_set, if_clear) = (self.float(ty, if_set), self.float(ty, if_clear));
         self.select(cond, if_set, if_clear)
     }

@@ -1,4 +1,5 @@
-//! The hash table of value numbering: open addressing, and entries that are replaced but never removed.
+//! The hash table of value numbering: open addressing, and entries that are replaced but never
+//! removed.
 
 use rgcn_ir::{Inst, Value};
 
@@ -11,7 +12,10 @@ struct Entry {
     value: u32,
 }
 
-const VACANT: Entry = Entry { hash: 0, value: EMPTY };
+const VACANT: Entry = Entry {
+    hash: 0,
+    value: EMPTY,
+};
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -35,19 +39,27 @@ pub(super) fn hash(inst: &Inst) -> u32 {
 }
 
 pub(super) fn hash_list(values: &[Value]) -> u32 {
-    (values.iter().fold(1, |state, value| mix(state, value.as_u32().into())) >> 32) as u32
+    (values
+        .iter()
+        .fold(1, |state, value| mix(state, value.as_u32().into()))
+        >> 32) as u32
 }
 
 impl Table {
     pub(super) fn reset(&mut self, expected: usize) {
         self.entries.clear();
-        self.entries.resize(expected.max(128).next_power_of_two() * 2, VACANT);
+        self.entries
+            .resize(expected.max(128).next_power_of_two() * 2, VACANT);
         self.used = 0;
     }
 
     /// The place where the entry is or belongs, and its value if it is there.
     #[inline]
-    pub(super) fn find(&self, hash: u32, is_same: impl Fn(Value) -> bool) -> (usize, Option<Value>) {
+    pub(super) fn find(
+        &self,
+        hash: u32,
+        is_same: impl Fn(Value) -> bool,
+    ) -> (usize, Option<Value>) {
         let mask = self.entries.len() - 1;
         let mut place = hash as usize & mask;
         loop {
@@ -66,7 +78,10 @@ impl Table {
     #[inline]
     pub(super) fn set(&mut self, place: usize, hash: u32, value: Value) {
         self.used += usize::from(self.entries[place].value == EMPTY);
-        self.entries[place] = Entry { hash, value: value.as_u32() };
+        self.entries[place] = Entry {
+            hash,
+            value: value.as_u32(),
+        };
         if self.used * 2 > self.entries.len() {
             self.grow();
         }

@@ -1,4 +1,5 @@
-//! Rules for building, taking apart and reinterpreting vectors, and byte-wise slicing on top of them.
+//! Rules for building, taking apart and reinterpreting vectors, and byte-wise slicing on top of
+//! them.
 
 use rgcn_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
@@ -14,7 +15,11 @@ fn granule(bytes: u32) -> Type {
 
 /// The lane of `ty` as one that a vector can have.
 fn vector_lane(ty: Type) -> Type {
-    if ty.is_ptr() { ty.as_int() } else { ty.lane_type() }
+    if ty.is_ptr() {
+        ty.as_int()
+    } else {
+        ty.lane_type()
+    }
 }
 
 /// As many lanes as fill `bytes`.
@@ -41,8 +46,10 @@ impl Folder<'_> {
         }
         let sizes = whole.bytes() | ty.bytes() | offset;
         let lanes = [vector_lane(whole), vector_lane(ty)];
-        let lane =
-            lanes.into_iter().find(|lane| sizes.is_multiple_of(lane.bytes())).unwrap_or(granule(sizes));
+        let lane = lanes
+            .into_iter()
+            .find(|lane| sizes.is_multiple_of(lane.bytes()))
+            .unwrap_or(granule(sizes));
         let vector = self.reinterpret(filled(lane, whole.bytes()), value);
         let part = self.extract(filled(lane, ty.bytes()), vector, offset / lane.bytes());
         self.reinterpret(ty, part)
@@ -53,10 +60,16 @@ impl Folder<'_> {
         if let [only] = parts {
             return self.reinterpret(ty, *only);
         }
-        let sizes = parts.iter().fold(0, |sizes, &part| sizes | self.ty(part).bytes());
-        let lane = Some(vector_lane(ty)).filter(|lane| sizes % lane.bytes() == 0).unwrap_or(granule(sizes));
-        let parts: Parts =
-            parts.iter().map(|&part| self.reinterpret(filled(lane, self.ty(part).bytes()), part)).collect();
+        let sizes = parts
+            .iter()
+            .fold(0, |sizes, &part| sizes | self.ty(part).bytes());
+        let lane = Some(vector_lane(ty))
+            .filter(|lane| sizes % lane.bytes() == 0)
+            .unwrap_or(granule(sizes));
+        let parts: Parts = parts
+            .iter()
+            .map(|&part| self.reinterpret(filled(lane, self.ty(part).bytes()), part))
+            .collect();
         let vector = self.build(filled(lane, ty.bytes()), &parts);
         self.reinterpret(ty, vector)
     }
@@ -97,11 +110,14 @@ impl Folder<'_> {
             }
             lane += inst.ty.lanes();
         }
-        let Some((vector, first)) = source else { return Some(self.undef(ty)) };
+        let Some((vector, first)) = source else {
+            return Some(self.undef(ty));
+        };
         (first + ty.lanes() <= self.ty(vector).lanes()).then(|| self.extract(ty, vector, first))
     }
 
-    /// Takes lanes that share a register in their source as one part, so that they need no repacking.
+    /// Takes lanes that share a register in their source as one part, so that they need no
+    /// repacking.
     fn join_narrow_lanes(&mut self, parts: &mut Parts) {
         let lane_type = self.ty(parts[0]).lane_type();
         let per_word = 32 / lane_type.bits();
@@ -110,7 +126,12 @@ impl Folder<'_> {
             let first = self.inst(parts[next]);
             let is_in_run = |index: u32| {
                 parts.get(next + index as usize).is_some_and(|&part| {
-                    self.inst(part) == Inst { ty: lane_type, ..first }.with_imm(first.imm() + index)
+                    self.inst(part)
+                        == Inst {
+                            ty: lane_type,
+                            ..first
+                        }
+                        .with_imm(first.imm() + index)
                 })
             };
             let is_word = first.op == Op::Extract

@@ -1,7 +1,7 @@
 //! Replaces the accesses to promoted stack slots by the values of their cells.
 //!
-//! A pointer into such a slot becomes its `i32` offset there, and only if that is variable. An access at a variable
-//! offset selects among all the places that it could reach.
+//! A pointer into such a slot becomes its `i32` offset there, and only if that is variable. An
+//! access at a variable offset selects among all the places that it could reach.
 
 use rgcn_ir::{Inst, IntCond, Op, Type, Value};
 
@@ -13,7 +13,9 @@ impl<'a> Walk<'a> {
     /// The plan, if it promotes the slot that the value points into.
     #[inline]
     pub(super) fn promotion_of(&self, pointer: Value) -> Option<&'a Promotion> {
-        self.source.promotion.filter(|promotion| promotion.is_promoted(pointer))
+        self.source
+            .promotion
+            .filter(|promotion| promotion.is_promoted(pointer))
     }
 
     #[inline]
@@ -31,7 +33,11 @@ impl<'a> Walk<'a> {
 
     /// The offset that a `ptradd` or a `spacecast` gives, if it is variable.
     #[inline]
-    pub(super) fn follow_pointer(&mut self, promotion: &Promotion, pointer: Value) -> Option<Value> {
+    pub(super) fn follow_pointer(
+        &mut self,
+        promotion: &Promotion,
+        pointer: Value,
+    ) -> Option<Value> {
         if promotion.constant_offset(pointer).is_some() {
             return None;
         }
@@ -52,14 +58,19 @@ impl<'a> Walk<'a> {
         let pointer = access.args[0];
         let stored = (access.op == Op::Store).then(|| self.value(access.args[1]));
         match (promotion.constant_offset(pointer), stored) {
-            (Some(offset), None) => return Some(self.read_cells(promotion, pointer, offset, access.ty)),
+            (Some(offset), None) => {
+                return Some(self.read_cells(promotion, pointer, offset, access.ty));
+            }
             (Some(offset), Some(stored)) => {
                 self.write_cells(promotion, pointer, offset, stored);
                 return None;
             }
             (None, _) => {}
         }
-        let (offset, ty) = (self.value(pointer), stored.map_or(access.ty, |stored| self.folder.ty(stored)));
+        let (offset, ty) = (
+            self.value(pointer),
+            stored.map_or(access.ty, |stored| self.folder.ty(stored)),
+        );
         let mut loaded = None;
         for place in promotion.places(self.source.function, access) {
             let is_here = self.folder.icmp_const(IntCond::Eq, offset, place as u64);
@@ -75,7 +86,13 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn read_cells(&mut self, promotion: &Promotion, pointer: Value, offset: i32, ty: Type) -> Value {
+    fn read_cells(
+        &mut self,
+        promotion: &Promotion,
+        pointer: Value,
+        offset: i32,
+        ty: Type,
+    ) -> Value {
         let cells = promotion.cells_at(pointer, offset, ty.bytes());
         let parts: Parts = cells.map(|(cell, _)| self.cell(promotion, cell)).collect();
         self.folder.concatenate(ty, &parts)

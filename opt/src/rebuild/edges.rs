@@ -7,7 +7,8 @@ use super::Walk;
 
 pub(super) const NO_EDGE: u32 = u32::MAX;
 
-/// The most instructions, selects included, that replace a branch. A divergent branch costs about half as many.
+/// The most instructions, selects included, that replace a branch. A divergent branch costs about
+/// half as many.
 const MAX_SPECULATED: usize = 12;
 
 /// An edge of the output whose target has not been built.
@@ -23,11 +24,15 @@ pub(super) struct WaitingEdge {
 }
 
 pub(super) fn unconnected() -> Edge {
-    Edge { to: Block::ENTRY, args: ValueList::new() }
+    Edge {
+        to: Block::ENTRY,
+        args: ValueList::new(),
+    }
 }
 
 impl Walk<'_> {
-    /// Sets `carried` to what an edge of the source gives its target: its arguments, and then cells.
+    /// Sets `carried` to what an edge of the source gives its target: its arguments, and then
+    /// cells.
     pub(super) fn carry(&mut self, edge: &Edge) {
         self.tables.carried.clear();
         for &arg in self.source.function.args(edge) {
@@ -58,12 +63,23 @@ impl Walk<'_> {
     /// Lets an edge of the current block wait for `target`, with the values in `carried`.
     pub(super) fn wait(&mut self, origin: Block, index: usize, target: Block) {
         let tables = &mut *self.tables;
-        let previous =
-            std::mem::replace(&mut tables.nodes[target.index()].waiting, tables.edges.len() as u32);
+        let previous = std::mem::replace(
+            &mut tables.nodes[target.index()].waiting,
+            tables.edges.len() as u32,
+        );
         let (start, count) = (tables.edge_args.len() as u32, tables.carried.len() as u32);
         tables.edge_args.extend_from_slice(&tables.carried);
-        let id = EdgeId { from: self.folder.block, index: index as u32 };
-        tables.edges.push(WaitingEdge { id, origin, start, count, previous });
+        let id = EdgeId {
+            from: self.folder.block,
+            index: index as u32,
+        };
+        tables.edges.push(WaitingEdge {
+            id,
+            origin,
+            start,
+            count,
+            previous,
+        });
     }
 
     pub(super) fn jump(&mut self, origin: Block, edge: &Edge) {
@@ -76,7 +92,10 @@ impl Walk<'_> {
             Some((inverse, _)) => (inverse, true),
             None => (cond, false),
         };
-        self.terminate(Terminator::Branch { cond, edges: [unconnected(); 2] });
+        self.terminate(Terminator::Branch {
+            cond,
+            edges: [unconnected(); 2],
+        });
         for (index, edge) in edges.iter().enumerate() {
             self.follow(origin, index ^ usize::from(is_inverted), edge);
         }
@@ -89,7 +108,12 @@ impl Walk<'_> {
     }
 
     /// The only edge of a branch that lanes can take.
-    pub(super) fn known_direction(&mut self, block: Block, cond: Value, edges: &[Edge; 2]) -> Option<usize> {
+    pub(super) fn known_direction(
+        &mut self,
+        block: Block,
+        cond: Value,
+        edges: &[Edge; 2],
+    ) -> Option<usize> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         let is_dead_end = |edge: &Edge| {
             matches!(function.terminator(edge.to), Terminator::Unreachable)
@@ -100,8 +124,11 @@ impl Walk<'_> {
             None if self.folder.is_undef(cond) => 1,
             None => 1 - edges.iter().position(is_dead_end)?,
         };
-        // A block that always exits is no longer in its loop, and would run once for the lanes of all iterations.
-        let leaves_loop = cfg.loop_of(block).is_some_and(|id| !cfg.loop_contains(id, edges[index].to));
+        // A block that always exits is no longer in its loop, and would run once for the lanes of
+        // all iterations.
+        let leaves_loop = cfg
+            .loop_of(block)
+            .is_some_and(|id| !cfg.loop_contains(id, edges[index].to));
         (!leaves_loop || !self.has_cross_lane()).then_some(index)
     }
 
@@ -109,7 +136,9 @@ impl Walk<'_> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         *self.has_cross_lane.get_or_insert_with(|| {
             let mut values = cfg.order().iter().flat_map(|&block| function.insts(block));
-            values.any(|&value| function[value].op.is_convergent() && function[value].op != Op::Barrier)
+            values.any(|&value| {
+                function[value].op.is_convergent() && function[value].op != Op::Barrier
+            })
         })
     }
 
@@ -142,13 +171,21 @@ impl Walk<'_> {
         let first = self.tables.joined[0];
         let tables = &mut *self.tables;
         tables.carried.clear();
-        tables.carried.extend_from_slice(&tables.edge_args[first.start as usize..][..first.count as usize]);
+        tables
+            .carried
+            .extend_from_slice(&tables.edge_args[first.start as usize..][..first.count as usize]);
         match *self.tables.joined {
             [only] if self.is_jump(only.id) => self.folder.block = only.id.from,
             [only] => {
                 let block = self.folder.add_block();
                 self.folder.block = block;
-                self.connect(only.id, Edge { to: block, args: ValueList::new() });
+                self.connect(
+                    only.id,
+                    Edge {
+                        to: block,
+                        args: ValueList::new(),
+                    },
+                );
                 self.tables.only_edges.resize(block.index(), None);
                 self.tables.only_edges.push(Some(only.id));
             }
@@ -162,23 +199,36 @@ impl Walk<'_> {
     }
 
     fn is_jump(&self, id: EdgeId) -> bool {
-        matches!(self.folder.function.terminator(id.from), Terminator::Jump(_))
+        matches!(
+            self.folder.function.terminator(id.from),
+            Terminator::Jump(_)
+        )
     }
 
     fn join_by_params(&mut self) {
         let block = self.folder.add_block();
         self.folder.block = block;
         for index in 0..self.tables.joined.len() {
-            self.connect(self.tables.joined[index].id, Edge { to: block, args: ValueList::new() });
+            self.connect(
+                self.tables.joined[index].id,
+                Edge {
+                    to: block,
+                    args: ValueList::new(),
+                },
+            );
         }
         for place in 0..self.tables.carried.len() {
             self.tables.carried[place] = self.common_arg(place).unwrap_or_else(|| {
-                let param = self.folder.add_param(block, self.folder.ty(self.tables.carried[place]));
+                let param = self
+                    .folder
+                    .add_param(block, self.folder.ty(self.tables.carried[place]));
                 let (mut max, mut low_zeros) = (0, u8::MAX);
                 for index in 0..self.tables.joined.len() {
                     let edge = self.tables.joined[index];
                     let arg = self.args_of(edge)[place];
-                    self.folder.function.push_edge_arg(edge.id.from, edge.id.index as usize, arg);
+                    self.folder
+                        .function
+                        .push_edge_arg(edge.id.from, edge.id.index as usize, arg);
                     let known = self.folder.known(arg);
                     (max, low_zeros) = (max.max(known.max), low_zeros.min(known.low_zeros));
                 }
@@ -206,27 +256,44 @@ impl Walk<'_> {
         }
     }
 
-    /// The edge of a branch that this edge is or continues, and the block of pure instructions between them.
+    /// The edge of a branch that this edge is or continues, and the block of pure instructions
+    /// between them.
     fn arm(&self, edge: WaitingEdge) -> Option<(EdgeId, Option<Block>)> {
         if !self.is_jump(edge.id) {
             return Some((edge.id, None));
         }
         let (function, block) = (&*self.folder.function, edge.id.from);
         let insts = function.insts(block);
-        let is_harmless =
-            insts.len() <= MAX_SPECULATED && insts.iter().all(|&value| function[value].op.is_pure());
-        Some(((*self.tables.only_edges.get(block.index())?).filter(|_| is_harmless)?, Some(block)))
+        let is_harmless = insts.len() <= MAX_SPECULATED
+            && insts.iter().all(|&value| function[value].op.is_pure());
+        Some((
+            (*self.tables.only_edges.get(block.index())?).filter(|_| is_harmless)?,
+            Some(block),
+        ))
     }
 
     /// If two edges end the short arms of one branch, runs both arms and selects their values.
     fn join_by_selects(&mut self, mut edges: [WaitingEdge; 2]) -> bool {
-        let [Some(first), Some(second)] = edges.map(|edge| self.arm(edge)) else { return false };
+        let [Some(first), Some(second)] = edges.map(|edge| self.arm(edge)) else {
+            return false;
+        };
         let head = first.0.from;
-        let Terminator::Branch { cond, .. } = *self.folder.function.terminator(head) else { return false };
+        let Terminator::Branch { cond, .. } = *self.folder.function.terminator(head) else {
+            return false;
+        };
         let arms = [first.1, second.1].into_iter().flatten();
-        let selects = self.args_of(edges[0]).iter().zip(self.args_of(edges[1])).filter(|(a, b)| a != b);
-        let cost = arms.clone().map(|arm| self.folder.function.insts(arm).len()).sum::<usize>()
-            + selects.map(|(&a, _)| self.folder.ty(a).dwords() as usize).sum::<usize>();
+        let selects = self
+            .args_of(edges[0])
+            .iter()
+            .zip(self.args_of(edges[1]))
+            .filter(|(a, b)| a != b);
+        let cost = arms
+            .clone()
+            .map(|arm| self.folder.function.insts(arm).len())
+            .sum::<usize>()
+            + selects
+                .map(|(&a, _)| self.folder.ty(a).dwords() as usize)
+                .sum::<usize>();
         if second.0.from != head || cost > MAX_SPECULATED {
             return false;
         }

@@ -34,8 +34,14 @@ impl Walk<'_> {
     fn add_to_power(&mut self, inst: Inst) -> Option<Value> {
         let function = self.source.function;
         let [a, b, _] = inst.args;
-        let (power, addend) = if function[a].op == Op::Exp2 { (function[a], b) } else { (function[b], a) };
-        let bits = function.constant_bits(addend).filter(|_| power.op == Op::Exp2)?;
+        let (power, addend) = if function[a].op == Op::Exp2 {
+            (function[a], b)
+        } else {
+            (function[b], a)
+        };
+        let bits = function
+            .constant_bits(addend)
+            .filter(|_| power.op == Op::Exp2)?;
         (f64::from(f32::from_bits(bits as u32)).abs() >= ABSORBS_DENORMALS).then(|| {
             let (exponent, addend) = (self.value(power.args[0]), self.value(addend));
             let power = self.folder.unary(Op::HwExp2, exponent);
@@ -46,8 +52,8 @@ impl Walk<'_> {
     fn narrow_extreme(&mut self, inst: Inst) -> Option<Value> {
         let mut compare =
             Some(self.source.function[inst.args[0]]).filter(|compare| compare.op == Op::ICmp)?;
-        let [x, y, a, b] =
-            [compare.args[0], compare.args[1], inst.args[1], inst.args[2]].map(|value| self.value(value));
+        let [x, y, a, b] = [compare.args[0], compare.args[1], inst.args[1], inst.args[2]]
+            .map(|value| self.value(value));
         compare.args[..2].copy_from_slice(&[x, y]);
         self.folder.fold_select_to_min_max(compare, a, b)
     }

@@ -2,7 +2,8 @@
 
 use rgcn_ir::{Block, Cfg, Function, IntCond, LoopId, Op, Terminator, Value};
 
-/// A parameter of a loop's header that grows by a constant, and a test of it that every iteration makes.
+/// A parameter of a loop's header that grows by a constant, and a test of it that every iteration
+/// makes.
 #[derive(Clone, Copy)]
 pub(super) struct Counter {
     /// The parameter's place.
@@ -19,8 +20,15 @@ pub(super) struct Counter {
 }
 
 /// The edge of a block's branch that stays in the loop, if the other leaves it.
-pub(super) fn staying_edge(function: &Function, cfg: &Cfg, id: LoopId, block: Block) -> Option<usize> {
-    let Terminator::Branch { edges, .. } = function.terminator(block) else { return None };
+pub(super) fn staying_edge(
+    function: &Function,
+    cfg: &Cfg,
+    id: LoopId,
+    block: Block,
+) -> Option<usize> {
+    let Terminator::Branch { edges, .. } = function.terminator(block) else {
+        return None;
+    };
     let [first, second] = edges.map(|edge| cfg.loop_contains(id, edge.to));
     (first != second).then_some(usize::from(second))
 }
@@ -28,57 +36,91 @@ pub(super) fn staying_edge(function: &Function, cfg: &Cfg, id: LoopId, block: Bl
 impl Counter {
     pub(super) fn find(function: &Function, cfg: &Cfg, id: LoopId) -> Option<Counter> {
         let header = cfg.loops[id].header;
-        let mut back_edges = cfg.predecessors(header).iter().filter(|edge| cfg.loop_contains(id, edge.from));
+        let mut back_edges = cfg
+            .predecessors(header)
+            .iter()
+            .filter(|edge| cfg.loop_contains(id, edge.from));
         let back_edge = back_edges.next().filter(|_| back_edges.next().is_none())?;
         let nexts = function.args(back_edge.of(function));
-        [header, back_edge.from].into_iter().filter(|&block| cfg.loop_of(block) == Some(id)).find_map(
-            |test_block| {
+        [header, back_edge.from]
+            .into_iter()
+            .filter(|&block| cfg.loop_of(block) == Some(id))
+            .find_map(|test_block| {
                 let staying_edge = staying_edge(function, cfg, id, test_block)?;
-                let Terminator::Branch { cond, .. } = *function.terminator(test_block) else { return None };
+                let Terminator::Branch { cond, .. } = *function.terminator(test_block) else {
+                    return None;
+                };
                 let test = Some(function[cond]).filter(|test| test.op == Op::ICmp)?;
-                let cond = if staying_edge == 0 { test.int_cond() } else { test.int_cond().inverse() };
+                let cond = if staying_edge == 0 {
+                    test.int_cond()
+                } else {
+                    test.int_cond().inverse()
+                };
                 let [a, b, _] = test.args;
-                [(a, cond, b), (b, cond.swapped(), a)].into_iter().find_map(|(tested, cond, bound)| {
-                    let params = function.params(header);
-                    let place = params
-                        .iter()
-                        .zip(nexts)
-                        .position(|(&param, &next)| tested == param || tested == next)?;
-                    let next = function[nexts[place]];
-                    let step = (next.op == Op::Add && next.args[0] == params[place]).then(|| next.args[1])?;
-                    let step = function
-                        .constant_bits(step)
-                        .filter(|step| (1..=next.ty.lane_mask() >> 1).contains(step))?;
-                    let tests_next = tested != params[place];
-                    Some(Counter { place, step, test_block, staying_edge, cond, bound, tests_next })
-                })
-            },
-        )
+                [(a, cond, b), (b, cond.swapped(), a)].into_iter().find_map(
+                    |(tested, cond, bound)| {
+                        let params = function.params(header);
+                        let place = params
+                            .iter()
+                            .zip(nexts)
+                            .position(|(&param, &next)| tested == param || tested == next)?;
+                        let next = function[nexts[place]];
+                        let step = (next.op == Op::Add && next.args[0] == params[place])
+                            .then(|| next.args[1])?;
+                        let step = function
+                            .constant_bits(step)
+                            .filter(|step| (1..=next.ty.lane_mask() >> 1).contains(step))?;
+                        let tests_next = tested != params[place];
+                        Some(Counter {
+                            place,
+                            step,
+                            test_block,
+                            staying_edge,
+                            cond,
+                            bound,
+                            tests_next,
+                        })
+                    },
+                )
+            })
     }
 
-    /// The greatest value of the parameter, given bounds on its start and on `bound`, if neither exceeds `limit`,
-    /// the greatest signed number, and no step can.
+    /// The greatest value of the parameter, given bounds on its start and on `bound`, if neither
+    /// exceeds `limit`, the greatest signed number, and no step can.
     pub(super) fn max(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
         let last_passing = match self.cond {
             IntCond::Ult | IntCond::Slt => bound.saturating_sub(1),
             IntCond::Ule | IntCond::Sle => bound,
             _ => return None,
         };
-        let max =
-            start.max(if self.tests_next { last_passing } else { last_passing.checked_add(self.step)? });
+        let max = start.max(if self.tests_next {
+            last_passing
+        } else {
+            last_passing.checked_add(self.step)?
+        });
         (bound <= limit && max.checked_add(self.step)? <= limit).then_some(max)
     }
 
-    /// How often the test lets the loop go on, provided that no value exceeds `limit`, the greatest signed number.
+    /// How often the test lets the loop go on, provided that no value exceeds `limit`, the greatest
+    /// signed number.
     pub(super) fn repeats(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
         if start > limit || bound > limit {
             return None;
         }
-        let first = if self.tests_next { start + self.step } else { start };
+        let first = if self.tests_next {
+            start + self.step
+        } else {
+            start
+        };
         let repeats = match self.cond {
             IntCond::Ult | IntCond::Slt => bound.saturating_sub(first).div_ceil(self.step),
             IntCond::Ule | IntCond::Sle => (bound + 1).saturating_sub(first).div_ceil(self.step),
-            IntCond::Ne => bound.checked_sub(first).filter(|distance| distance % self.step == 0)? / self.step,
+            IntCond::Ne => {
+                bound
+                    .checked_sub(first)
+                    .filter(|distance| distance % self.step == 0)?
+                    / self.step
+            }
             _ => return None,
         };
         (first.checked_add(repeats * self.step)? <= limit).then_some(repeats)

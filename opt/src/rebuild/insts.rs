@@ -1,4 +1,5 @@
-//! Copies instructions, adding what only the module knows: alignments, spaces and the contents of constants.
+//! Copies instructions, adding what only the module knows: alignments, spaces and the contents of
+//! constants.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Access, Block, Error, Inst, Op, Operands, ParameterKind, Space, Type, Value};
@@ -12,7 +13,9 @@ impl Walk<'_> {
     /// What a value of the source has become.
     #[inline(always)]
     pub(super) fn value(&mut self, value: Value) -> Value {
-        self.tables.values[value.index()].expand().unwrap_or_else(|| self.copy_floating(value))
+        self.tables.values[value.index()]
+            .expand()
+            .unwrap_or_else(|| self.copy_floating(value))
     }
 
     /// A stack slot is copied when it is first used.
@@ -36,9 +39,15 @@ impl Walk<'_> {
 
     pub(super) fn add_entry_params(&mut self) {
         let function = self.source.function;
-        for &param in function.params(Block::ENTRY).iter().filter(|_| function.kernel.is_none()) {
-            self.tables.values[param.index()] =
-                self.folder.add_param(Block::ENTRY, function.ty(param)).into();
+        for &param in function
+            .params(Block::ENTRY)
+            .iter()
+            .filter(|_| function.kernel.is_none())
+        {
+            self.tables.values[param.index()] = self
+                .folder
+                .add_param(Block::ENTRY, function.ty(param))
+                .into();
         }
         let parameters = function.kernel.iter().flat_map(|kernel| &kernel.parameters);
         for (&param, parameter) in function.params(Block::ENTRY).iter().zip(parameters) {
@@ -113,7 +122,9 @@ impl Walk<'_> {
     #[cold]
     fn give_up(&mut self, ty: Type) -> Value {
         let position = self.folder.position;
-        self.folder.error.get_or_insert_with(|| Error::too_large(position, self.folder.setting.most_values));
+        self.folder
+            .error
+            .get_or_insert_with(|| Error::too_large(position, self.folder.setting.most_values));
         self.folder.undef(ty)
     }
 
@@ -153,14 +164,16 @@ impl Walk<'_> {
         Some(self.with_space(value, copy))
     }
 
-    /// Unaligned vectors, as in a stencil, tend to overlap. Their lanes are shared one by one and merged later.
+    /// Unaligned vectors, as in a stencil, tend to overlap. Their lanes are shared one by one and
+    /// merged later.
     fn load_by_lanes(&mut self, load: Inst) -> Value {
         let lane = load.ty.lane_type();
         let lanes: Parts = (0..load.ty.bytes())
             .step_by(lane.bytes() as usize)
             .map(|offset| {
                 let address = self.folder.offset_by(load.args[0], offset.into());
-                self.folder.load(lane, address, load.access().at_offset(offset))
+                self.folder
+                    .load(lane, address, load.access().at_offset(offset))
             })
             .collect();
         self.folder.build(load.ty, &lanes)
@@ -171,12 +184,24 @@ impl Walk<'_> {
         if self.source.module.globals.is_empty() || !load.access().is_plain() || load.ty.is_ptr() {
             return None;
         }
-        let address = self.folder.narrower_pointer(load.args[0]).unwrap_or(load.args[0]);
-        let (base, offset) = self.folder.with_constant(Op::PtrAdd, address).unwrap_or((address, 0));
+        let address = self
+            .folder
+            .narrower_pointer(load.args[0])
+            .unwrap_or(load.args[0]);
+        let (base, offset) = self
+            .folder
+            .with_constant(Op::PtrAdd, address)
+            .unwrap_or((address, 0));
         let base = Some(self.folder.inst(base)).filter(|base| base.op == Op::GlobalAddr)?;
         let global = &self.source.module.globals[base.global()];
-        let is_inside = offset.checked_add(load.ty.bytes().into()).is_some_and(|end| end <= global.size);
-        if !global.is_immutable || global.space == Space::Local || !global.pointers.is_empty() || !is_inside {
+        let is_inside = offset
+            .checked_add(load.ty.bytes().into())
+            .is_some_and(|end| end <= global.size);
+        if !global.is_immutable
+            || global.space == Space::Local
+            || !global.pointers.is_empty()
+            || !is_inside
+        {
             return None;
         }
         let lane = load.ty.lane_type();
@@ -185,7 +210,12 @@ impl Walk<'_> {
                 let start = offset as usize + (index * lane.bytes()) as usize;
                 let bytes = (start..start + lane.bytes() as usize)
                     .map(|at| global.bytes.get(at).copied().unwrap_or(0));
-                self.folder.constant(lane, bytes.rev().fold(0, |bits, byte| bits << 8 | u64::from(byte)))
+                self.folder.constant(
+                    lane,
+                    bytes
+                        .rev()
+                        .fold(0, |bits, byte| bits << 8 | u64::from(byte)),
+                )
             })
             .collect();
         Some(self.folder.build(load.ty, &lanes))

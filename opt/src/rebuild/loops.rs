@@ -12,7 +12,8 @@ const MAX_ROTATED_HEADER: usize = 12;
 const MAX_UNROLLED: u64 = 256;
 /// The same where that may let a stack slot be promoted.
 const MAX_UNROLLED_FOR_PROMOTION: u64 = 1024;
-/// The most instructions, and the most iterations, that make one iteration of a loop that stays a loop.
+/// The most instructions, and the most iterations, that make one iteration of a loop that stays a
+/// loop.
 const MAX_PARTLY_UNROLLED: u64 = 160;
 const MAX_FACTOR: u64 = 8;
 
@@ -51,15 +52,17 @@ impl<'a> Walk<'a> {
         if self.node(header).unrolling.is_some() {
             return self.start_iteration(header);
         }
-        let counter =
-            Counter::find(self.source.function, self.source.cfg, id).filter(|_| self.goals.optimizes);
+        let counter = Counter::find(self.source.function, self.source.cfg, id)
+            .filter(|_| self.goals.optimizes);
         let count = counter.and_then(|counter| self.count(counter));
         let size = count.and_then(|_| self.unrollable_size(id));
         if let Some((count, (size, limit))) = count.zip(size)
             && size.saturating_mul(count.repeats.max(1)) <= limit
         {
-            self.node(header).unrolling =
-                Some(Unrolling { counter: count.counter, copies_left: count.repeats });
+            self.node(header).unrolling = Some(Unrolling {
+                counter: count.counter,
+                copies_left: count.repeats,
+            });
             return self.start_iteration(header);
         }
         let rotation = self.rotation(id);
@@ -78,11 +81,20 @@ impl<'a> Walk<'a> {
             self.describe_counter(counter, start);
         }
         if let Some(count) = count {
-            self.use_count(header, count, size.map(|(size, _)| size), rotation.is_some());
+            self.use_count(
+                header,
+                count,
+                size.map(|(size, _)| size),
+                rotation.is_some(),
+            );
         }
-        self.node(header).shape = Some(
-            rotation.map_or(Shape::Plain(output), |staying_edge| Shape::Rotated { output, staying_edge }),
-        );
+        self.node(header).shape =
+            Some(
+                rotation.map_or(Shape::Plain(output), |staying_edge| Shape::Rotated {
+                    output,
+                    staying_edge,
+                }),
+            );
         self.tables.steps.push(Step::CloseLoop(header));
         self.start_iteration(header);
     }
@@ -99,8 +111,15 @@ impl<'a> Walk<'a> {
     }
 
     fn describe_counter(&mut self, counter: Counter, start: Value) {
-        let bound = self.source.function.constant_bits(counter.bound).unwrap_or(u64::MAX);
-        let (limit, start) = (self.folder.ty(start).lane_mask() >> 1, self.folder.known(start));
+        let bound = self
+            .source
+            .function
+            .constant_bits(counter.bound)
+            .unwrap_or(u64::MAX);
+        let (limit, start) = (
+            self.folder.ty(start).lane_mask() >> 1,
+            self.folder.known(start),
+        );
         let known = self.folder.known_mut(self.tables.carried[counter.place]);
         known.is_uniform = start.is_uniform;
         known.low_zeros = start.low_zeros.min(counter.step.trailing_zeros() as u8);
@@ -108,34 +127,50 @@ impl<'a> Walk<'a> {
     }
 
     fn count(&self, counter: Counter) -> Option<Count> {
-        let (start, bound) =
-            (self.tables.carried[counter.place], self.source.function.constant_bits(counter.bound)?);
+        let (start, bound) = (
+            self.tables.carried[counter.place],
+            self.source.function.constant_bits(counter.bound)?,
+        );
         let limit = self.folder.ty(start).lane_mask() >> 1;
         let start = self.folder.bits(start)?;
-        Some(Count { counter, start, repeats: counter.repeats(start, bound, limit)? })
+        Some(Count {
+            counter,
+            start,
+            repeats: counter.repeats(start, bound, limit)?,
+        })
     }
 
     /// Unrolls by a factor that divides the number of iterations, and bounds the counter.
     fn use_count(&mut self, header: Block, count: Count, size: Option<u64>, is_rotated: bool) {
-        let Count { counter, start, repeats } = count;
+        let Count {
+            counter,
+            start,
+            repeats,
+        } = count;
         let is_guarded = is_rotated && counter.test_block == header;
         let iterations = repeats + u64::from(!is_guarded);
-        let tests_last = is_guarded || self.edges_of(counter.test_block)[counter.staying_edge].to == header;
-        let most =
-            size.filter(|_| self.goals.lowers && tests_last).map_or(1, |size| MAX_PARTLY_UNROLLED / size);
+        let tests_last =
+            is_guarded || self.edges_of(counter.test_block)[counter.staying_edge].to == header;
+        let most = size
+            .filter(|_| self.goals.lowers && tests_last)
+            .map_or(1, |size| MAX_PARTLY_UNROLLED / size);
         let factor = (2..=most.min(MAX_FACTOR).min(iterations / 2))
             .rfind(|factor| iterations % factor == 0)
             .unwrap_or(1);
         if factor > 1 {
-            self.node(header).unrolling = Some(Unrolling { counter, copies_left: factor - 1 });
+            self.node(header).unrolling = Some(Unrolling {
+                counter,
+                copies_left: factor - 1,
+            });
         }
         let known = self.folder.known_mut(self.tables.carried[counter.place]);
         known.assume_at_most(start + iterations.saturating_sub(factor) * counter.step);
         known.low_zeros = (start | (counter.step * factor)).trailing_zeros() as u8;
     }
 
-    /// The loop's size, and the size up to which it is unrolled in full, if it is innermost and has one exit.
-    /// With a constant count all lanes then run every iteration together, so that unrolling keeps convergence.
+    /// The loop's size, and the size up to which it is unrolled in full, if it is innermost and has
+    /// one exit. With a constant count all lanes then run every iteration together, so that
+    /// unrolling keeps convergence.
     fn unrollable_size(&self, id: LoopId) -> Option<(u64, u64)> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         let range = &cfg.loops[id].blocks;
@@ -146,8 +181,16 @@ impl<'a> Walk<'a> {
             if cfg.loop_of(block) != Some(id) || size > MAX_UNROLLED_FOR_PROMOTION {
                 return None;
             }
-            exits += edges.iter().filter(|edge| !cfg.loop_contains(id, edge.to)).count();
-            if !self.goals.lowers && function.insts(block).iter().any(|&value| self.indexes_stack(value)) {
+            exits += edges
+                .iter()
+                .filter(|edge| !cfg.loop_contains(id, edge.to))
+                .count();
+            if !self.goals.lowers
+                && function
+                    .insts(block)
+                    .iter()
+                    .any(|&value| self.indexes_stack(value))
+            {
                 limit = MAX_UNROLLED_FOR_PROMOTION;
             }
         }
@@ -159,15 +202,20 @@ impl<'a> Walk<'a> {
         let inst = function[value];
         inst.op == Op::PtrAdd && function.constant_bits(inst.args[1]).is_none() && {
             let base = function[inst.args[0]];
-            base.op == Op::StackAddr || base.op == Op::SpaceCast && function[base.args[0]].op == Op::StackAddr
+            base.op == Op::StackAddr
+                || base.op == Op::SpaceCast && function[base.args[0]].op == Op::StackAddr
         }
     }
 
     /// The edge that the test of an unrolled loop is known to take this time.
     pub(super) fn unrolled_direction(&mut self, test: Block) -> Option<usize> {
         let node = self.node(self.source.cfg.loops[self.source.cfg.loop_of(test)?].header);
-        let Unrolling { counter, copies_left } =
-            node.unrolling.filter(|this| this.counter.test_block == test)?;
+        let Unrolling {
+            counter,
+            copies_left,
+        } = node
+            .unrolling
+            .filter(|this| this.counter.test_block == test)?;
         if copies_left != 0 {
             return Some(counter.staying_edge);
         }
@@ -177,30 +225,38 @@ impl<'a> Walk<'a> {
 
     /// An unrolled loop's next iteration is built as a block that the latch dominates.
     pub(super) fn schedule_next_iteration(&mut self, target: Block) {
-        if let Some(Unrolling { copies_left: left @ 1.., .. }) = &mut self.node(target).unrolling {
+        if let Some(Unrolling {
+            copies_left: left @ 1..,
+            ..
+        }) = &mut self.node(target).unrolling
+        {
             *left -= 1;
             self.tables.steps.push(Step::Enter(target));
         }
     }
 
-    /// The header's edge into the body, if the loop tests at the top and can be rotated. The header must dominate
-    /// only the body and the exit, so that its values have one definition in each.
+    /// The header's edge into the body, if the loop tests at the top and can be rotated. The header
+    /// must dominate only the body and the exit, so that its values have one definition in each.
     fn rotation(&mut self, id: LoopId) -> Option<usize> {
         let (function, cfg) = (self.source.function, self.source.cfg);
         let header = cfg.loops[id].header;
-        let staying_edge = staying_edge(function, cfg, id, header).filter(|_| self.goals.optimizes)?;
-        let [body, exit] = [staying_edge, 1 - staying_edge].map(|index| self.edges_of(header)[index].to);
+        let staying_edge =
+            staying_edge(function, cfg, id, header).filter(|_| self.goals.optimizes)?;
+        let [body, exit] =
+            [staying_edge, 1 - staying_edge].map(|index| self.edges_of(header)[index].to);
         let is_copyable = |&value: &Value| {
             let inst = function[value];
             // Two copies of a `freeze` need not agree.
             inst.op.is_pure() && inst.op != Op::Freeze
                 || inst.op == Op::Load
                     && self.source.promotion.is_some_and(|plan| {
-                        plan.is_promoted(inst.args[0]) && plan.constant_offset(inst.args[0]).is_some()
+                        plan.is_promoted(inst.args[0])
+                            && plan.constant_offset(inst.args[0]).is_some()
                     })
         };
         let jumps_back = |edge: &EdgeId| {
-            !cfg.loop_contains(id, edge.from) || matches!(function.terminator(edge.from), Terminator::Jump(_))
+            !cfg.loop_contains(id, edge.from)
+                || matches!(function.terminator(edge.from), Terminator::Jump(_))
         };
         let insts = function.insts(header);
         let suits = insts.len() <= MAX_ROTATED_HEADER
@@ -225,8 +281,15 @@ impl<'a> Walk<'a> {
 
     /// Makes a rotated loop's first test, and says whether the loop can be entered.
     fn guard(&mut self, header: Block, staying_edge: usize) -> bool {
-        let (cond, exit) = (self.test(header), self.edges_of(header)[1 - staying_edge].to);
-        match self.folder.bits(cond).map(|bit| usize::from(bit == 0) == staying_edge) {
+        let (cond, exit) = (
+            self.test(header),
+            self.edges_of(header)[1 - staying_edge].to,
+        );
+        match self
+            .folder
+            .bits(cond)
+            .map(|bit| usize::from(bit == 0) == staying_edge)
+        {
             Some(true) => return true,
             Some(false) => {
                 self.terminate(Terminator::Jump(unconnected()));
@@ -279,18 +342,26 @@ impl<'a> Walk<'a> {
                 let edge = self.folder.function.edge(output, &self.tables.carried);
                 self.terminate(Terminator::Jump(edge));
             }
-            Some(Shape::Rotated { output, staying_edge }) => {
+            Some(Shape::Rotated {
+                output,
+                staying_edge,
+            }) => {
                 let cond = self.test(header);
                 let mut edges = [unconnected(); 2];
                 edges[staying_edge] = self.folder.function.edge(output, &self.tables.carried);
                 self.terminate(Terminator::Branch { cond, edges });
-                self.wait(header, 1 - staying_edge, self.edges_of(header)[1 - staying_edge].to);
+                self.wait(
+                    header,
+                    1 - staying_edge,
+                    self.edges_of(header)[1 - staying_edge].to,
+                );
             }
             _ => {}
         }
     }
 
-    /// Turns the header's values in `carried` into those of the exit, by computing the header once more.
+    /// Turns the header's values in `carried` into those of the exit, by computing the header once
+    /// more.
     pub(super) fn leave_rotated_loop(&mut self, header: Block, exit: Block) {
         self.bind_carried(header);
         self.copy_insts(header);

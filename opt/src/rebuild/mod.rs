@@ -1,12 +1,13 @@
 //! Copies a function through the folder, in the preorder of its dominator tree.
 //!
-//! Requires a reducible function whose `return`s have no values. On the way it drops edges that are never taken, joins blocks, turns
-//! short branches into selects, rotates and unrolls loops, and carries out the plan for stack promotion.
-//! Guarantees that each loop is entered by one jump, and has one latch, which is in no inner loop.
-//! It leaves dead instructions behind.
+//! Requires a reducible function whose `return`s have no values. On the way it drops edges that are
+//! never taken, joins blocks, turns short branches into selects, rotates and unrolls loops, and
+//! carries out the plan for stack promotion. Guarantees that each loop is entered by one jump, and
+//! has one latch, which is in no inner loop. It leaves dead instructions behind.
 //!
-//! An edge waits, with its arguments, until the walk reaches its target. All forward edges have arrived by then, so
-//! that is where it is decided whether the target needs a block and which parameters it keeps.
+//! An edge waits, with its arguments, until the walk reaches its target. All forward edges have
+//! arrived by then, so that is where it is decided whether the target needs a block and which
+//! parameters it keeps.
 
 mod cells;
 mod edges;
@@ -59,7 +60,8 @@ struct Node {
 
 enum Step {
     Enter(Block),
-    /// Ends what a block dominates: closes its scope and restores the cells to this length of the log.
+    /// Ends what a block dominates: closes its scope and restores the cells to this length of the
+    /// log.
     Leave(Scope, usize),
     /// Builds the latch of the loop with this header.
     CloseLoop(Block),
@@ -109,10 +111,17 @@ impl Rebuilder {
     ) -> Result<(), Error> {
         self.tables.reset(source);
         // About half of a function with slots to promote is addresses and accesses that will go.
-        let expected_values = source.function.value_count() >> u32::from(source.promotion.is_some());
+        let expected_values =
+            source.function.value_count() >> u32::from(source.promotion.is_some());
         let mut folder = Folder::new(output, &mut self.folder, setting, expected_values);
         folder.is_lowering = goals.lowers;
-        let mut walk = Walk { source, goals, folder, tables: &mut self.tables, has_cross_lane: None };
+        let mut walk = Walk {
+            source,
+            goals,
+            folder,
+            tables: &mut self.tables,
+            has_cross_lane: None,
+        };
         walk.run();
         walk.folder.error.map_or(Ok(()), Err)
     }
@@ -142,7 +151,11 @@ impl Tables {
                     std::mem::replace(&mut self.nodes[parent.index()].last_child, block.into());
             }
         }
-        reset(&mut self.cells, source.promotion.map_or(0, Promotion::cell_count), None.into());
+        reset(
+            &mut self.cells,
+            source.promotion.map_or(0, Promotion::cell_count),
+            None.into(),
+        );
         self.edges.clear();
         self.edge_args.clear();
         self.only_edges.clear();
@@ -175,7 +188,9 @@ impl Walk<'_> {
     /// Opens a scope that lasts until the steps that are pushed after this have been taken.
     fn open_scope(&mut self) {
         let scope = self.folder.open_scope();
-        self.tables.steps.push(Step::Leave(scope, self.tables.cell_log.len()));
+        self.tables
+            .steps
+            .push(Step::Leave(scope, self.tables.cell_log.len()));
     }
 
     fn set_loop_depth(&mut self, block: Block) {
@@ -213,7 +228,10 @@ impl Walk<'_> {
             Terminator::Jump(edge) => self.jump(block, &edge),
             Terminator::Branch { cond, edges } => {
                 let cond = self.value(cond);
-                match self.unrolled_direction(block).or_else(|| self.known_direction(block, cond, &edges)) {
+                match self
+                    .unrolled_direction(block)
+                    .or_else(|| self.known_direction(block, cond, &edges))
+                {
                     Some(index) => self.jump(block, &edges[index]),
                     None => self.branch(block, cond, &edges),
                 }

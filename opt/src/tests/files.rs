@@ -1,5 +1,6 @@
-//! Each file in `files` holds kernels, a line that names a target, and what the kernels become there.
-//! `RGCN_BLESS=1` rewrites that part. The interpreter also runs the kernels before and after.
+//! Each file in `files` holds kernels, a line that names a target, and what the kernels become
+//! there. `RGCN_BLESS=1` rewrites that part. The interpreter also runs the kernels before and
+//! after.
 
 use std::fs;
 use std::path::Path;
@@ -24,14 +25,18 @@ fn kernels_become_what_their_files_say() {
         let (input, rest) = contents.split_once(SEPARATOR).unwrap();
         let (name, expected) = rest.split_once('\n').unwrap();
         let source = parse(input);
-        let [lowered, result] =
-            [Level::O0, Level::O2].map(|level| optimized(&mut optimizer, &source, target(name), level));
+        let [lowered, result] = [Level::O0, Level::O2]
+            .map(|level| optimized(&mut optimizer, &source, target(name), level));
         match interpret(&source) {
-            Ok(buffers) => {
-                [&lowered, &result].iter().for_each(|module| assert_refines(&source, &buffers, module))
-            }
+            Ok(buffers) => [&lowered, &result]
+                .iter()
+                .for_each(|module| assert_refines(&source, &buffers, module)),
             Err(fault) => {
-                assert!(matches!(fault.kind, FaultKind::TargetDependent(_)), "{}: {fault}", path.display())
+                assert!(
+                    matches!(fault.kind, FaultKind::TargetDependent(_)),
+                    "{}: {fault}",
+                    path.display()
+                )
             }
         }
         let mut kernels = result.clone();
@@ -49,27 +54,41 @@ fn kernels_become_what_their_files_say() {
 
 #[test]
 fn a_kernel_that_calls_itself_is_an_error_at_the_call() {
-    let source = "rir 1\nkernel @k() {\ncall @a()\nreturn\n}\nfunction @a() {\ncall @k() ; again\nreturn\n}";
-    let error = super::optimize(&mut Optimizer::default(), &mut parse(source), target("gfx900"), Level::O2)
-        .unwrap_err();
+    let source =
+        "rir 1\nkernel @k() {\ncall @a()\nreturn\n}\nfunction @a() {\ncall @k() ; again\nreturn\n}";
+    let error = super::optimize(
+        &mut Optimizer::default(),
+        &mut parse(source),
+        target("gfx900"),
+        Level::O2,
+    )
+    .unwrap_err();
     assert!(error.message.contains("`k` calls itself"), "{error}");
     assert!(source[error.position.offset().unwrap()..].starts_with("call @k() ; again"));
 }
 
 #[test]
 fn a_misaligned_atomic_is_an_error() {
-    let source =
-        "rir 1\nkernel @k(%p: ptr<global>) {\n%x: i32 = atomic add %p, 1 align(2) relaxed(agent)\nreturn\n}";
-    let error = super::optimize(&mut Optimizer::default(), &mut parse(source), target("gfx900"), Level::O2)
-        .unwrap_err();
+    let source = "rir 1\nkernel @k(%p: ptr<global>) {\n%x: i32 = atomic add %p, 1 align(2) relaxed(agent)\nreturn\n}";
+    let error = super::optimize(
+        &mut Optimizer::default(),
+        &mut parse(source),
+        target("gfx900"),
+        Level::O2,
+    )
+    .unwrap_err();
     assert!(error.message.contains("must be aligned"), "{error}");
 }
 
 #[test]
 fn long_copies_work_in_both_directions() {
-    for (to, from, length) in
-        [(3, 0, "i32 301"), (0, 3, "i64 301"), (17, 0, "%n"), (0, 17, "%n"), (1000, 0, "%n")]
-    {
+    for (to, from, length) in [
+        (3, 0, "i32 301"),
+        (0, 3, "i64 301"),
+        (17, 0, "%n"),
+        (0, 17, "%n"),
+        (1000, 0, "%n"),
+    ] {
         let source = parse(&format!(
             "rir 1\nkernel @k(%p: ptr<global>, %five: i32) {{\n%id: i32 = work_item_id x\n\
              %first: i1 = icmp eq %id, 0\nbranch %first, copy, end\ncopy:\n%n: i32 = mul %five, 71\n\
@@ -77,7 +96,12 @@ fn long_copies_work_in_both_directions() {
              memmove %to, %from, {length} align(1)\n%far: ptr<global> = ptradd %p, 2001\n\
              memset %far, i8 7, {length} align(1)\njump end\nend:\nreturn\n}}"
         ));
-        let result = optimized(&mut Optimizer::default(), &source, target("gfx900"), Level::O2);
+        let result = optimized(
+            &mut Optimizer::default(),
+            &source,
+            target("gfx900"),
+            Level::O2,
+        );
         assert_refines(&source, &interpret(&source).unwrap(), &result);
     }
 }
@@ -88,6 +112,11 @@ fn calls_of_one_function_share_its_large_slot() {
         "rir 1\nkernel @k() {\ncall @f()\ncall @f()\nreturn\n}\n\
          function @f() {\nslot $0 size(4096) align(4)\nstore $0, i32 1 volatile\nreturn\n}",
     );
-    let result = optimized(&mut Optimizer::default(), &source, target("gfx900"), Level::O2);
+    let result = optimized(
+        &mut Optimizer::default(),
+        &source,
+        target("gfx900"),
+        Level::O2,
+    );
     assert_eq!(super::first_kernel(&result).slots.len(), 1);
 }

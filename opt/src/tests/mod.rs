@@ -22,7 +22,10 @@ fn target(name: &str) -> Target {
 fn parse(source: &str) -> Module {
     let mut module = Module::default();
     text::parse(source.as_bytes(), 0, &mut module).unwrap_or_else(|error| {
-        panic!("{error} at `{:.40}` in\n{source}", &source[error.position.offset().unwrap_or(0)..])
+        panic!(
+            "{error} at `{:.40}` in\n{source}",
+            &source[error.position.offset().unwrap_or(0)..]
+        )
     });
     module
 }
@@ -34,7 +37,11 @@ fn optimize(
     target: Target,
     level: Level,
 ) -> Result<(), rgcn_ir::Error> {
-    let options = Options { target, level, most_values: rgcn_ir::Limits::default().instructions };
+    let options = Options {
+        target,
+        level,
+        most_values: rgcn_ir::Limits::default().instructions,
+    };
     let mut callees = Callees::default();
     optimizer.inline_calls(module, &mut callees, true, options)?;
     let kernels: Vec<_> = module.kernels().map(|(id, _)| id).collect();
@@ -47,10 +54,16 @@ fn optimized(optimizer: &mut Optimizer, module: &Module, target: Target, level: 
     let mut result = module.clone();
     optimize(optimizer, &mut result, target, level).unwrap();
     let checked = verify(&result).map_err(|error| error.to_string());
-    if let Err(error) =
-        checked.and_then(|()| result.kernels().try_for_each(|(_, kernel)| suits_selection(kernel)))
-    {
-        panic!("{error}\n{}\nfrom\n{}", text::print(&result), text::print(module));
+    if let Err(error) = checked.and_then(|()| {
+        result
+            .kernels()
+            .try_for_each(|(_, kernel)| suits_selection(kernel))
+    }) {
+        panic!(
+            "{error}\n{}\nfrom\n{}",
+            text::print(&result),
+            text::print(module)
+        );
     }
     result
 }
@@ -65,20 +78,33 @@ fn suits_selection(function: &Function) -> Result<(), String> {
             [entry, latch]
                 if matches!(function.terminator(entry.from), Terminator::Jump(_))
                     && cfg.loop_of(latch.from) == Some(id) => {}
-            _ => return Err(format!("the loop at {} lacks its one entry or its one latch", this.header)),
+            _ => {
+                return Err(format!(
+                    "the loop at {} lacks its one entry or its one latch",
+                    this.header
+                ));
+            }
         }
     }
-    for &value in
-        cfg.order().iter().flat_map(|&block| function.params(block).iter().chain(function.insts(block)))
+    for &value in cfg
+        .order()
+        .iter()
+        .flat_map(|&block| function.params(block).iter().chain(function.insts(block)))
     {
         let inst = function[value];
-        let from = function.operands(value).first().map_or(Type::VOID, |&operand| function.ty(operand));
-        let is_single_step = |a: Type, b: Type| a == Type::I32 && matches!(b, Type::F32 | Type::F64);
+        let from = function
+            .operands(value)
+            .first()
+            .map_or(Type::VOID, |&operand| function.ty(operand));
+        let is_single_step =
+            |a: Type, b: Type| a == Type::I32 && matches!(b, Type::F32 | Type::F64);
         let is_legal = match inst.op {
             Op::Param | Op::Select => inst.ty != Type::ptr(Space::Buffer),
             Op::Load => is_access_size(inst.ty.bytes()),
             Op::Store => is_access_size(function.ty(inst.args[1]).bytes()),
-            Op::Atomic | Op::CompareSwap => inst.ty.bits() >= 32 && from != Type::ptr(Space::Private),
+            Op::Atomic | Op::CompareSwap => {
+                inst.ty.bits() >= 32 && from != Type::ptr(Space::Private)
+            }
             Op::Trunc => inst.ty != Type::I1,
             Op::ICmp => from.bits() >= 32,
             Op::FConvert => from == Type::F32 && inst.ty != Type::BF16 || inst.ty == Type::F32,
@@ -99,7 +125,11 @@ fn suits_selection(function: &Function) -> Result<(), String> {
             op => !op.is_expanded(),
         };
         if !is_legal {
-            return Err(format!("selection does not take `{}` from {from} to {}", inst.op.name(), inst.ty));
+            return Err(format!(
+                "selection does not take `{}` from {from} to {}",
+                inst.op.name(),
+                inst.ty
+            ));
         }
     }
     Ok(())
@@ -140,16 +170,23 @@ impl Random {
 
 /// How many times a random test runs: fifty times as often with `RGCN_FULL=1`.
 fn rounds(usual: u64) -> u64 {
-    if std::env::var_os("RGCN_FULL").is_some() { usual * 50 } else { usual }
+    if std::env::var_os("RGCN_FULL").is_some() {
+        usual * 50
+    } else {
+        usual
+    }
 }
 
 const LANES: u32 = 8;
 const BUFFER_BYTES: usize = 4096;
 
-/// Runs each kernel, with a seeded buffer for each pointer and a small number for each other argument. Gives
-/// the buffers' bytes, each with its undefined bits.
+/// Runs each kernel, with a seeded buffer for each pointer and a small number for each other
+/// argument. Gives the buffers' bytes, each with its undefined bits.
 fn interpret(module: &Module) -> Result<Vec<(u8, u8)>, Fault> {
-    let runs: Result<Vec<_>, _> = module.kernels().map(|(id, _)| interpret_kernel(module, id)).collect();
+    let runs: Result<Vec<_>, _> = module
+        .kernels()
+        .map(|(id, _)| interpret_kernel(module, id))
+        .collect();
     Ok(runs?.concat())
 }
 
@@ -168,8 +205,17 @@ fn interpret_kernel(module: &Module, id: FunctionId) -> Result<Vec<(u8, u8)>, Fa
         });
     }
     interpreter.run(&launch)?;
-    let bytes = |&address: &u64| interpreter.read(address).iter().zip(interpreter.undefined_bits(address));
-    Ok(buffers.iter().flat_map(bytes).map(|(&byte, &undefined)| (byte, undefined)).collect())
+    let bytes = |&address: &u64| {
+        interpreter
+            .read(address)
+            .iter()
+            .zip(interpreter.undefined_bits(address))
+    };
+    Ok(buffers
+        .iter()
+        .flat_map(bytes)
+        .map(|(&byte, &undefined)| (byte, undefined))
+        .collect())
 }
 
 /// Checks that every bit which `before` defines is the same in `after`.
@@ -181,6 +227,10 @@ fn assert_refines(before: &Module, expected: &[(u8, u8)], after: &Module) {
             .map(|at| format!("byte {at} is {:x?}, not {:x?}", found[at], expected[at])),
     };
     if let Some(difference) = difference {
-        panic!("{difference}\n{}\nfrom\n{}", text::print(after), text::print(before));
+        panic!(
+            "{difference}\n{}\nfrom\n{}",
+            text::print(after),
+            text::print(before)
+        );
     }
 }

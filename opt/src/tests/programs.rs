@@ -1,5 +1,6 @@
-//! Random kernels, interpreted before and after. They are written as an unoptimised front end would write them,
-//! with every variable in a stack slot, and they are optimised twice, so that the passes also meet SSA form.
+//! Random kernels, interpreted before and after. They are written as an unoptimised front end would
+//! write them, with every variable in a stack slot, and they are optimised twice, so that the
+//! passes also meet SSA form.
 
 use std::fmt::Write;
 
@@ -9,8 +10,16 @@ use crate::{Level, Optimizer};
 /// Each lane has this many bytes of each buffer, of local memory and of an array on the stack.
 const LANE_BYTES: u64 = 64;
 const VARIABLES: u64 = 4;
-const DATA: [(&str, u64); 8] =
-    [("i8", 1), ("i16", 2), ("i32", 4), ("i32", 4), ("i64", 8), ("i8x3", 3), ("i16x4", 8), ("i32x4", 16)];
+const DATA: [(&str, u64); 8] = [
+    ("i8", 1),
+    ("i16", 2),
+    ("i32", 4),
+    ("i32", 4),
+    ("i64", 8),
+    ("i8x3", 3),
+    ("i16x4", 8),
+    ("i32x4", 16),
+];
 
 struct Writer {
     random: Random,
@@ -19,7 +28,8 @@ struct Writer {
     /// The `i32` values of this block, and the counters of the loops around it.
     values: Vec<String>,
     counters: Vec<String>,
-    /// Lanes in an irreducible region may meet in any order, so that a ballot there has no one result.
+    /// Lanes in an irreducible region may meet in any order, so that a ballot there has no one
+    /// result.
     has_ballots: bool,
     has_calls: bool,
 }
@@ -75,13 +85,18 @@ impl Writer {
         if bits == 32 {
             word
         } else {
-            self.define(ty, &format!("{} {word}", if bits < 32 { "trunc" } else { extension }))
+            self.define(
+                ty,
+                &format!("{} {word}", if bits < 32 { "trunc" } else { extension }),
+            )
         }
     }
 
     fn condition(&mut self) -> String {
         let ty = self.random.pick(&["i8", "i32", "i32", "i64"]);
-        let cond = self.random.pick(&["eq", "ne", "ult", "uge", "ugt", "slt", "sgt", "sle"]);
+        let cond = self
+            .random
+            .pick(&["eq", "ne", "ult", "uge", "ugt", "slt", "sgt", "sle"]);
         let (a, b) = (self.term(ty, false), self.term(ty, true));
         let result = self.define("i1", &format!("icmp {cond} {a}, {b}"));
         if self.random.below(4) != 0 {
@@ -98,7 +113,9 @@ impl Writer {
     }
 
     fn compute(&mut self) -> String {
-        let ty = self.random.pick(&["i8", "i16", "i32", "i32", "i32", "i64", "i64"]);
+        let ty = self
+            .random
+            .pick(&["i8", "i16", "i32", "i32", "i32", "i64", "i64"]);
         let bits: u64 = ty[1..].parse().unwrap();
         let mut value = self.term(ty, false);
         for _ in 0..=self.random.below(3) {
@@ -119,11 +136,15 @@ impl Writer {
                     let low = self.define(ty, &format!("lshr {other}, {}", bits - amount));
                     format!("{} {low}, {high}", self.random.pick(&["or", "add"]))
                 }
-                4 => format!("select {}, {value}, {}", self.condition(), self.term(ty, true)),
+                4 => format!(
+                    "select {}, {value}, {}",
+                    self.condition(),
+                    self.term(ty, true)
+                ),
                 _ => {
-                    let op = self
-                        .random
-                        .pick(&["add", "add", "sub", "mul", "and", "and", "or", "xor", "umin", "smax"]);
+                    let op = self.random.pick(&[
+                        "add", "add", "sub", "mul", "and", "and", "or", "xor", "umin", "smax",
+                    ]);
                     format!("{op} {value}, {}", self.term(ty, true))
                 }
             };
@@ -145,10 +166,13 @@ impl Writer {
         }
     }
 
-    /// An address with room for `size` bytes, in any space, often flat and sometimes with a variable index.
+    /// An address with room for `size` bytes, in any space, often flat and sometimes with a
+    /// variable index.
     fn address(&mut self, size: u64, align: u64) -> String {
-        let mut base =
-            self.random.pick(&["%mine", "%mine", "%other", "%shared", "%array", "%array"]).to_owned();
+        let mut base = self
+            .random
+            .pick(&["%mine", "%mine", "%other", "%shared", "%array", "%array"])
+            .to_owned();
         if self.random.below(16) == 0 {
             let pointer = self.define("ptr<flat>", "load $2");
             let cond = self.condition();
@@ -163,24 +187,36 @@ impl Writer {
         let operand = self.operand();
         let index = self.define("i32", &format!("and {operand}, 1"));
         let zero = self.random.pick(&["0", "%zero", "%aligned_zero"]);
-        let index = (0..2).fold(index, |index, _| self.define("i32", &format!("add nsw {index}, {zero}")));
-        let (lowered, raised) = self.random.pick(&[("add nsw", -3), ("add", -1), ("add", 0), ("add nuw", 2)]);
+        let index = (0..2).fold(index, |index, _| {
+            self.define("i32", &format!("add nsw {index}, {zero}"))
+        });
+        let (lowered, raised) =
+            self.random
+                .pick(&[("add nsw", -3), ("add", -1), ("add", 0), ("add nuw", 2)]);
         let index = self.define("i32", &format!("{lowered} {index}, {raised}"));
         let wide = self.define("i64", &format!("sext {index}"));
         let scaled = self.define("i64", &format!("mul nsw {wide}, 16"));
         let indexed = self.define("ptr<flat>", &format!("ptradd {base}, {scaled}"));
-        self.define("ptr<flat>", &format!("ptradd {indexed}, {}", offset as i64 - raised * 16))
+        self.define(
+            "ptr<flat>",
+            &format!("ptradd {indexed}, {}", offset as i64 - raised * 16),
+        )
     }
 
     fn access(&mut self) -> Option<String> {
         let (ty, size) = self.random.pick(&DATA);
-        let align = self.random.pick(&[1, size.next_power_of_two().min(4), size.next_power_of_two()]);
+        let align =
+            self.random
+                .pick(&[1, size.next_power_of_two().min(4), size.next_power_of_two()]);
         let address = self.address(size, align);
-        let (lane, lanes) =
-            ty.split_once('x').map_or((ty, 1), |(lane, lanes)| (lane, lanes.parse().unwrap()));
+        let (lane, lanes) = ty
+            .split_once('x')
+            .map_or((ty, 1), |(lane, lanes)| (lane, lanes.parse().unwrap()));
         if self.random.below(2) == 0 {
-            let (loaded, index) =
-                (self.define(ty, &format!("load {address} align({align})")), self.random.below(lanes));
+            let (loaded, index) = (
+                self.define(ty, &format!("load {address} align({align})")),
+                self.random.below(lanes),
+            );
             let part = if lanes > 1 {
                 self.define(lane, &format!("extract {loaded} lane({index})"))
             } else {
@@ -219,9 +255,15 @@ impl Writer {
             } else {
                 self.term(ty, false)
             };
-            self.define(ty, &format!("cmpswap {address}, {expected}, {operand} relaxed(system)"))
+            self.define(
+                ty,
+                &format!("cmpswap {address}, {expected}, {operand} relaxed(system)"),
+            )
         } else {
-            self.define(ty, &format!("atomic {op} {address}, {operand} relaxed(system)"))
+            self.define(
+                ty,
+                &format!("atomic {op} {address}, {operand} relaxed(system)"),
+            )
         };
         self.word_of(ty, old)
     }
@@ -237,7 +279,10 @@ impl Writer {
         } else {
             ("memset", self.term("i8", false))
         };
-        self.line(&format!("{} {to}, {}, {length} align(1)", source.0, source.1));
+        self.line(&format!(
+            "{} {to}, {}, {length} align(1)",
+            source.0, source.1
+        ));
     }
 
     fn straight(&mut self) {
@@ -305,15 +350,25 @@ impl Writer {
     }
 
     /// A loop that tests at the top or at the bottom.
-    fn counted_loop(&mut self, depth: u32, escapes: &[String], [header, body, after]: [&String; 3]) {
+    fn counted_loop(
+        &mut self,
+        depth: u32,
+        escapes: &[String],
+        [header, body, after]: [&String; 3],
+    ) {
         let (counter, latch, step) = (self.name("%i"), self.name("b"), self.random.below(2) + 1);
         let operand = self.operand();
         let bound = match self.random.below(3) {
             0 => self.define("i32", &format!("and {operand}, 3")),
-            _ => self.random.below(if depth == 1 { 20 } else { 6 }).to_string(),
+            _ => self
+                .random
+                .below(if depth == 1 { 20 } else { 6 })
+                .to_string(),
         };
-        let (start, cond) =
-            (self.random.pick(&["0", "0", "1", "2", "%id"]), self.random.pick(&["ult", "slt", "sle"]));
+        let (start, cond) = (
+            self.random.pick(&["0", "0", "1", "2", "%id"]),
+            self.random.pick(&["ult", "slt", "sle"]),
+        );
         self.line(&format!("jump {header}({start})"));
         self.counters.push(counter.clone());
         self.label(&format!("{header}({counter}: i32)"));
@@ -351,9 +406,14 @@ impl Writer {
             let is_empty = self.define("i1", &format!("icmp eq {left}, 0"));
             self.line(&format!("branch {is_empty}, end, u{index}"));
             self.label(&format!("u{index}"));
-            let (cond, first, second) =
-                (self.condition(), self.random.below(count), self.random.below(count));
-            self.line(&format!("branch {cond}, t{first}({left}), t{second}({left})"));
+            let (cond, first, second) = (
+                self.condition(),
+                self.random.below(count),
+                self.random.below(count),
+            );
+            self.line(&format!(
+                "branch {cond}, t{first}({left}), t{second}({left})"
+            ));
         }
     }
 }
@@ -429,11 +489,16 @@ fn random_kernels_keep_their_meaning() {
         println!("seed {seed}");
         let source = parse(&program(seed));
         let expected = interpret(&source).unwrap();
-        let target = target(["gfx900", "gfx700", "gfx1100", "gfx942", "gfx1201"][seed as usize % 5]);
+        let target =
+            target(["gfx900", "gfx700", "gfx1100", "gfx942", "gfx1201"][seed as usize % 5]);
         let lowered = optimized(&mut optimizer, &source, target, Level::O0);
         assert_refines(&source, &expected, &lowered);
         let once = optimized(&mut optimizer, &source, target, Level::O2);
         assert_refines(&source, &expected, &once);
-        assert_refines(&once, &expected, &optimized(&mut optimizer, &once, target, Level::O2));
+        assert_refines(
+            &once,
+            &expected,
+            &optimized(&mut optimizer, &once, target, Level::O2),
+        );
     }
 }

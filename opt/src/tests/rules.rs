@@ -1,8 +1,9 @@
-//! `files/rules.txt` holds the folder's rules, each with cases where it fires and cases where it must not.
+//! `files/rules.txt` holds the folder's rules, each with cases where it fires and cases where it
+//! must not.
 //!
-//! A case is instructions joined by `|`, then `=>` and the operations that are left, or `same`. A value is an `i32`
-//! unless it names a type. A case that starts with `but` is one against the rule that other rules change. The
-//! interpreter runs each case before and after.
+//! A case is instructions joined by `|`, then `=>` and the operations that are left, or `same`. A
+//! value is an `i32` unless it names a type. A case that starts with `but` is one against the rule
+//! that other rules change. The interpreter runs each case before and after.
 
 use rgcn_ir::{Block, Module, Op};
 
@@ -61,8 +62,14 @@ fn kernel(case: &str) -> String {
 
 fn operations(module: &Module) -> String {
     let kernel = first_kernel(module);
-    let all = kernel.insts(Block::ENTRY).iter().map(|&value| kernel[value].op);
-    let own = all.skip_while(|&op| op != Op::WaveBarrier).skip(1).take_while(|&op| op != Op::Opaque);
+    let all = kernel
+        .insts(Block::ENTRY)
+        .iter()
+        .map(|&value| kernel[value].op);
+    let own = all
+        .skip_while(|&op| op != Op::WaveBarrier)
+        .skip(1)
+        .take_while(|&op| op != Op::Opaque);
     own.map(Op::name).collect::<Vec<_>>().join(" ")
 }
 
@@ -71,14 +78,24 @@ fn each_rule_fires_where_it_should_and_nowhere_else() {
     let (mut optimizer, mut failures) = (Optimizer::default(), Vec::new());
     for rule in include_str!("../../files/rules.txt").split("\n\n") {
         let (title, cases) = rule.split_once('\n').unwrap();
-        assert!(cases.lines().any(|case| !case.ends_with("=> same")), "{title} never fires");
-        assert!(cases.contains("=> same") || cases.contains("but "), "{title} has no case against it");
+        assert!(
+            cases.lines().any(|case| !case.ends_with("=> same")),
+            "{title} never fires"
+        );
+        assert!(
+            cases.contains("=> same") || cases.contains("but "),
+            "{title} has no case against it"
+        );
         for line in cases.lines() {
             let (case, expected) = line.trim_start_matches("but ").split_once(" =>").unwrap();
             let source = parse(&kernel(case));
             let result = optimized(&mut optimizer, &source, target("gfx942"), Level::O2);
             assert_refines(&source, &interpret(&source).unwrap(), &result);
-            let expected = if expected == " same" { operations(&source) } else { expected.trim().to_owned() };
+            let expected = if expected == " same" {
+                operations(&source)
+            } else {
+                expected.trim().to_owned()
+            };
             if operations(&result) != expected {
                 failures.push(format!("{line}\n    gives: {}", operations(&result)));
             }

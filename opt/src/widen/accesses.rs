@@ -1,9 +1,9 @@
 //! Plans which loads and stores of a block become one.
 //!
-//! Plain accesses at constant offsets from one base form a group until something that may touch the same memory
-//! comes between them. Within a group, loads that touch or overlap become one load where the first of them was,
-//! and stores that touch become one store where the last was. A load of what was just stored takes that value,
-//! and a store that is overwritten unread is dropped.
+//! Plain accesses at constant offsets from one base form a group until something that may touch the
+//! same memory comes between them. Within a group, loads that touch or overlap become one load
+//! where the first of them was, and stores that touch become one store where the last was. A load
+//! of what was just stored takes that value, and a store that is overwritten unread is dropped.
 
 use std::ops::Range;
 
@@ -132,7 +132,13 @@ impl Merges {
         &self.stored_values[self.run(run).stored.clone()]
     }
 
-    pub(super) fn plan(&mut self, function: &Function, cfg: &Cfg, module: &Module, facts: &FolderMemory) {
+    pub(super) fn plan(
+        &mut self,
+        function: &Function,
+        cfg: &Cfg,
+        module: &Module,
+        facts: &FolderMemory,
+    ) {
         reset(&mut self.roles, function.value_count(), Role::Alone);
         self.has_roles = false;
         self.runs.clear();
@@ -146,7 +152,11 @@ impl Merges {
                     && inst.access().is_plain()
                     && function.ty(inst.args[0]) != Type::ptr(Space::Buffer);
                 if is_candidate {
-                    self.add(context, value, Place::of(module, function, inst, inst.args[0]));
+                    self.add(
+                        context,
+                        value,
+                        Place::of(module, function, inst, inst.args[0]),
+                    );
                 } else if inst.has_effect() {
                     self.close_where(context, |_| true);
                 } else if inst.op == Op::Load {
@@ -166,12 +176,23 @@ impl Merges {
         let (function, inst) = (context.function, context.function[value]);
         let (is_store, terms) = (inst.op == Op::Store, inst.access().with_align(1));
         let (base, offset) = split_address(function, inst.args[0]);
-        let ty = if is_store { function.ty(inst.args[1]) } else { inst.ty };
-        let mut member = Member { value, offset, ty, number: self.members.len() as u32, previous: NONE };
+        let ty = if is_store {
+            function.ty(inst.args[1])
+        } else {
+            inst.ty
+        };
+        let mut member = Member {
+            value,
+            offset,
+            ty,
+            number: self.members.len() as u32,
+            previous: NONE,
+        };
         if !is_store && let Some(stored) = self.last_stored(function, base, &member) {
             return self.assign(value, Role::Forwarded(stored));
         }
-        let is_own = |group: &Group| (group.base, group.is_store, group.terms) == (base, is_store, terms);
+        let is_own =
+            |group: &Group| (group.base, group.is_store, group.terms) == (base, is_store, terms);
         self.close_where(context, |group| match (group.base == base, is_store) {
             (false, _) => (is_store || group.is_store) && group.place.may_overlap(place),
             (true, false) => (group.is_store || is_own(group)) && member.overlaps(&group.stored),
@@ -182,15 +203,34 @@ impl Merges {
                 let oldest = self.open.remove(0);
                 self.close(context, &oldest);
             }
-            let delayed = self.open.iter().find(|group| group.is_store && group.base == base);
-            let stored =
-                delayed.map_or(Range { start: i64::MAX, end: i64::MIN }, |group| group.stored.clone());
-            self.open.push(Group { base, place, is_store, terms, last: NONE, stored });
+            let delayed = self
+                .open
+                .iter()
+                .find(|group| group.is_store && group.base == base);
+            let stored = delayed.map_or(
+                Range {
+                    start: i64::MAX,
+                    end: i64::MIN,
+                },
+                |group| group.stored.clone(),
+            );
+            self.open.push(Group {
+                base,
+                place,
+                is_store,
+                terms,
+                last: NONE,
+                stored,
+            });
             self.open.len() - 1
         });
         member.previous = std::mem::replace(&mut self.open[index].last, member.number);
         self.members.push(member);
-        for group in self.open.iter_mut().filter(|group| is_store && group.base == base) {
+        for group in self
+            .open
+            .iter_mut()
+            .filter(|group| is_store && group.base == base)
+        {
             group.note_store(&member);
         }
     }
@@ -207,8 +247,10 @@ impl Merges {
             .iter()
             .find(|group| group.is_store && group.base == base && load.overlaps(&group.stored))?;
         let bytes = load.offset..load.end();
-        let store =
-            self.members_of(group).take(MAX_FORWARDING_DISTANCE).find(|store| store.overlaps(&bytes))?;
+        let store = self
+            .members_of(group)
+            .take(MAX_FORWARDING_DISTANCE)
+            .find(|store| store.overlaps(&bytes))?;
         (bytes == (store.offset..store.end())).then(|| function[store.value].args[1])
     }
 
@@ -236,7 +278,11 @@ impl Merges {
         while !rest.is_empty() {
             let alignment = alignment_at(context, group.base, &rest[0]);
             let limit = size_limit(group, context.facts.known(group.base), alignment);
-            let (count, size) = longest_run(rest, limit, group.place.space == Space::Local && alignment < 16);
+            let (count, size) = longest_run(
+                rest,
+                limit,
+                group.place.space == Space::Local && alignment < 16,
+            );
             if count > 1 {
                 self.add_run(context.function, group, &rest[..count], size, alignment);
             }
@@ -245,7 +291,8 @@ impl Merges {
         self.sorted = sorted;
     }
 
-    /// Drops the stores that a later one repeats, and leaves those that overlap otherwise where they are.
+    /// Drops the stores that a later one repeats, and leaves those that overlap otherwise where
+    /// they are.
     fn drop_overlapping_stores(&mut self, stores: &mut Vec<Member>) {
         let (mut kept, mut reached) = (0, i64::MIN);
         for index in 0..stores.len() {
@@ -263,11 +310,18 @@ impl Merges {
         stores.truncate(kept);
     }
 
-    fn add_run(&mut self, function: &Function, group: &Group, members: &[Member], size: u32, alignment: u32) {
+    fn add_run(
+        &mut self,
+        function: &Function,
+        group: &Group,
+        members: &[Member],
+        size: u32,
+        alignment: u32,
+    ) {
         let (first, run) = (members[0], self.runs.len() as u32);
         let lane = first.ty.lane_type();
-        let is_alike =
-            members.iter().all(|member| member.ty.lane_type() == lane) && size.is_multiple_of(lane.bytes());
+        let is_alike = members.iter().all(|member| member.ty.lane_type() == lane)
+            && size.is_multiple_of(lane.bytes());
         let ty = match is_alike {
             true if lane.bytes() == size || !lane.is_ptr() => lane.with_lanes(size / lane.bytes()),
             _ => raw_type(size),
@@ -277,23 +331,46 @@ impl Merges {
         for member in members {
             let role = if group.is_store {
                 self.stored_values.push(function[member.value].args[1]);
-                if Some(member.number) == last { Role::Stores { run } } else { Role::Dropped }
+                if Some(member.number) == last {
+                    Role::Stores { run }
+                } else {
+                    Role::Dropped
+                }
             } else {
-                Role::Loaded { run, offset: (member.offset - first.offset) as u8 }
+                Role::Loaded {
+                    run,
+                    offset: (member.offset - first.offset) as u8,
+                }
             };
             self.assign(member.value, role);
         }
         let address = function[first.value].args[0];
-        let flags = if address == group.base { Flags::empty() } else { function[address].flags };
-        let (access, stored) = (group.terms.with_align(alignment), start..self.stored_values.len());
-        self.runs.push(Run { base: group.base, offset: first.offset, flags, ty, access, stored });
+        let flags = if address == group.base {
+            Flags::empty()
+        } else {
+            function[address].flags
+        };
+        let (access, stored) = (
+            group.terms.with_align(alignment),
+            start..self.stored_values.len(),
+        );
+        self.runs.push(Run {
+            base: group.base,
+            offset: first.offset,
+            flags,
+            ty,
+            access,
+            stored,
+        });
     }
 }
 
 /// An address as a base and a constant that is small enough to compute with.
 fn split_address(function: &Function, address: Value) -> (Value, i64) {
     let inst = function[address];
-    let constant = (inst.op == Op::PtrAdd).then(|| function.constant_bits(inst.args[1])).flatten();
+    let constant = (inst.op == Op::PtrAdd)
+        .then(|| function.constant_bits(inst.args[1]))
+        .flatten();
     let offset = constant
         .map(|bits| inst.ty.as_int().sign_extend(bits))
         .filter(|offset| offset.unsigned_abs() < 1 << 30);
@@ -301,14 +378,19 @@ fn split_address(function: &Function, address: Value) -> (Value, i64) {
 }
 
 fn alignment_at(context: Context<'_>, base: Value, member: &Member) -> u32 {
-    let from_base = Access::aligned(context.facts.known(base).alignment()).at_offset(member.offset as u32);
-    from_base.align().max(context.function[member.value].access().align())
+    let from_base =
+        Access::aligned(context.facts.known(base).alignment()).at_offset(member.offset as u32);
+    from_base
+        .align()
+        .max(context.function[member.value].access().align())
 }
 
 /// The most bytes that one instruction moves well at this alignment.
 fn size_limit(group: &Group, base: Known, alignment: u32) -> i64 {
     match group.place.space {
-        Space::Global | Space::Constant if group.place.is_constant && base.is_uniform && alignment >= 4 => {
+        Space::Global | Space::Constant
+            if group.place.is_constant && base.is_uniform && alignment >= 4 =>
+        {
             MAX_SCALAR_BYTES
         }
         Space::Global | Space::Constant => MAX_VECTOR_BYTES,

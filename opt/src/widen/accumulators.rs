@@ -1,5 +1,5 @@
-//! Joins the block parameters that make up an operand or a result of a matrix operation into one vector, so that
-//! an accumulator stays in its registers around a loop and out of it.
+//! Joins the block parameters that make up an operand or a result of a matrix operation into one
+//! vector, so that an accumulator stays in its registers around a loop and out of it.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Op, Type, Value};
@@ -16,11 +16,21 @@ type Vector = (Type, SmallVec<[Value; 16]>);
 /// The parameters to which an edge gives every lane of one matrix product.
 fn results_on_edges(function: &Function, cfg: &Cfg) -> Vec<Vector> {
     let mut vectors = Vec::new();
-    for edge in cfg.order().iter().flat_map(|&block| function.terminator(block).edges()) {
-        let args = function.args(edge).iter().map(|&arg| function[arg]).zip(function.params(edge.to));
+    for edge in cfg
+        .order()
+        .iter()
+        .flat_map(|&block| function.terminator(block).edges())
+    {
+        let args = function
+            .args(edge)
+            .iter()
+            .map(|&arg| function[arg])
+            .zip(function.params(edge.to));
         let mut lanes: Vec<_> = args
             .filter(|(arg, _)| {
-                arg.op == Op::Extract && !arg.ty.is_vector() && function[arg.args[0]].op == Op::Matrix
+                arg.op == Op::Extract
+                    && !arg.ty.is_vector()
+                    && function[arg.args[0]].op == Op::Matrix
             })
             .map(|(arg, &param)| (arg.args[0], arg.imm(), param))
             .collect();
@@ -39,10 +49,17 @@ fn results_on_edges(function: &Function, cfg: &Cfg) -> Vec<Vector> {
 pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
     let mut wanted: Vec<Vector> = Vec::new();
     for &block in &cfg.order()[1..] {
-        for &value in function.insts(block).iter().filter(|&&value| function[value].op == Op::Matrix) {
-            let builds =
-                function.operands(value).iter().filter(|&&operand| function[operand].op == Op::Build);
-            wanted.extend(builds.map(|&build| (function.ty(build), function.operands(build).into())));
+        for &value in function
+            .insts(block)
+            .iter()
+            .filter(|&&value| function[value].op == Op::Matrix)
+        {
+            let builds = function
+                .operands(value)
+                .iter()
+                .filter(|&&operand| function[operand].op == Op::Build);
+            wanted
+                .extend(builds.map(|&build| (function.ty(build), function.operands(build).into())));
         }
     }
     // Operands are taken first, from the end.
@@ -57,14 +74,18 @@ pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
     while let Some((ty, parts)) = wanted.pop() {
         let owner = function[parts[0]].imm();
         let is_free = |(index, part): (usize, &Value)| {
-            places[part.index()] != TAKEN && function[*part].imm() == owner && !parts[..index].contains(part)
+            places[part.index()] != TAKEN
+                && function[*part].imm() == owner
+                && !parts[..index].contains(part)
         };
         if !parts.iter().enumerate().all(is_free) {
             continue;
         }
         let block = Block::from_u32(owner);
-        let joined: SmallVec<_> =
-            parts.iter().map(|part| std::mem::replace(&mut places[part.index()], TAKEN)).collect();
+        let joined: SmallVec<_> = parts
+            .iter()
+            .map(|part| std::mem::replace(&mut places[part.index()], TAKEN))
+            .collect();
         // The arguments may be parameters in turn, of an outer loop or of a join.
         for edge in cfg.predecessors(block) {
             let args = function.args(edge.of(function));
@@ -73,7 +94,11 @@ pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
         forms[block.index()].push(Form::Vector(joined, ty));
     }
     let mut has_changed = false;
-    for (index, forms) in forms.iter().enumerate().filter(|(_, forms)| !forms.is_empty()) {
+    for (index, forms) in forms
+        .iter()
+        .enumerate()
+        .filter(|(_, forms)| !forms.is_empty())
+    {
         params::convert(function, cfg, Block::new(index), forms);
         has_changed = true;
     }

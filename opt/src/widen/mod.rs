@@ -1,7 +1,8 @@
 //! Joins adjacent accesses, and the parameters that carry a matrix, into vectors.
 //!
-//! Requires the function that the folder built last, without dead instructions. It changes that in place, and
-//! folds again only what builds or takes apart a new vector. It leaves dead instructions behind.
+//! Requires the function that the folder built last, without dead instructions. It changes that in
+//! place, and folds again only what builds or takes apart a new vector. It leaves dead instructions
+//! behind.
 
 mod accesses;
 mod accumulators;
@@ -53,7 +54,10 @@ impl Widener {
     /// Returns whether the value has been replaced.
     #[inline]
     fn update(&self, value: &mut Value) -> bool {
-        self.replacements[value.index()].expand().map(|new| *value = new).is_some()
+        self.replacements[value.index()]
+            .expand()
+            .map(|new| *value = new)
+            .is_some()
     }
 
     fn current(&self, value: Value) -> Value {
@@ -68,8 +72,9 @@ impl Widener {
         for index in 0..self.insts.len() {
             let value = self.insts[index];
             let operands = folder.function.operands_mut(value);
-            let has_changed =
-                operands.iter_mut().fold(folds_all_vectors, |any, operand| self.update(operand) | any);
+            let has_changed = operands
+                .iter_mut()
+                .fold(folds_all_vectors, |any, operand| self.update(operand) | any);
             let inst = folder.inst(value);
             let is_vector_operation = matches!(inst.op, Op::Extract | Op::Bitcast | Op::Build);
             if !(is_vector_operation && has_changed) && self.merges.role(value) == Role::Alone {
@@ -79,7 +84,9 @@ impl Widener {
             folder.position = folder.function.position_of(value);
             self.replacements[value.index()] = match inst.op {
                 Op::Extract | Op::Bitcast => Some(folder.emit(inst)),
-                Op::Build => Some(folder.build(inst.ty, &Parts::from(folder.function.operands(value)))),
+                Op::Build => {
+                    Some(folder.build(inst.ty, &Parts::from(folder.function.operands(value))))
+                }
                 _ => self.merge(folder, value),
             }
             .into();
@@ -102,20 +109,32 @@ impl Widener {
         match self.merges.role(access) {
             Role::Alone | Role::Dropped => None,
             Role::Forwarded(stored) => Some(folder.reinterpret(ty, self.current(stored))),
-            Role::Loaded { run: number, offset } => {
-                let wide = self.wide_loads[number as usize].expand().unwrap_or_else(|| {
-                    let run = self.merges.run(number);
-                    let address = self.address_of(folder, run);
-                    folder.load(run.ty, address, run.access)
-                });
+            Role::Loaded {
+                run: number,
+                offset,
+            } => {
+                let wide = self.wide_loads[number as usize]
+                    .expand()
+                    .unwrap_or_else(|| {
+                        let run = self.merges.run(number);
+                        let address = self.address_of(folder, run);
+                        folder.load(run.ty, address, run.access)
+                    });
                 self.wide_loads[number as usize] = wide.into();
                 Some(folder.slice(ty, wide, offset.into()))
             }
             Role::Stores { run: number } => {
-                let parts: Parts =
-                    self.merges.stored_values(number).iter().map(|&part| self.current(part)).collect();
+                let parts: Parts = self
+                    .merges
+                    .stored_values(number)
+                    .iter()
+                    .map(|&part| self.current(part))
+                    .collect();
                 let run = self.merges.run(number);
-                let (address, wide) = (self.address_of(folder, run), folder.concatenate(run.ty, &parts));
+                let (address, wide) = (
+                    self.address_of(folder, run),
+                    folder.concatenate(run.ty, &parts),
+                );
                 folder.store(address, wide, run.access);
                 None
             }

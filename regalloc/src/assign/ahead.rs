@@ -12,8 +12,9 @@ const RELOAD_WINDOW: usize = 256;
 const STEPS_PER_EVICTION: u32 = 2;
 
 impl Walk<'_> {
-    /// Where registers are already short, stores the values that only the far side of a long branch needs. Otherwise
-    /// the code that is branched round would evict them, and the edge that goes round it would store them too.
+    /// Where registers are already short, stores the values that only the far side of a long branch
+    /// needs. Otherwise the code that is branched round would evict them, and the edge that goes
+    /// round it would store them too.
     #[inline]
     pub(super) fn prepare_for_branch(&mut self, graph: Graph, far: u32) {
         if !self.next_uses.is_built() {
@@ -64,16 +65,22 @@ impl Walk<'_> {
         self.build_next_uses();
         self.load_live_in(graph, header);
         let mut params = 0;
-        for binding in
-            self.function.bindings(edge.bindings).iter().filter(|binding| binding.param.bank() == bank)
+        for binding in self
+            .function
+            .bindings(edge.bindings)
+            .iter()
+            .filter(|binding| binding.param.bank() == bank)
         {
             params += self.entries.live.members_of(binding.param).count_ones();
             self.entries.live.remove(binding.param);
         }
 
-        // The loop needs room for its parameters and its own values, beside those from outside that it keeps.
-        let (peak, at_start) =
-            (self.demand.loop_peaks[header as usize], self.demand.at_start[header as usize]);
+        // The loop needs room for its parameters and its own values, beside those from outside that
+        // it keeps.
+        let (peak, at_start) = (
+            self.demand.loop_peaks[header as usize],
+            self.demand.at_start[header as usize],
+        );
         let own = params + (peak[bank as usize] - at_start[bank as usize]);
         let room = self.registers.file(bank).allowed.len().saturating_sub(own) as usize;
         let mut candidates = std::mem::take(&mut self.entries.by_next_use);
@@ -88,15 +95,23 @@ impl Walk<'_> {
             // Of those that the loop uses, a constant is the cheapest to do without.
             let next_use = self.next_uses.first_from(value, span.start);
             candidates.push((
-                if self.registers.is_constant(value) { next_use.max(span.end - 1) } else { next_use },
+                if self.registers.is_constant(value) {
+                    next_use.max(span.end - 1)
+                } else {
+                    next_use
+                },
                 value,
             ));
         };
         let file = self.registers.file(bank);
-        file.used.into_iter().for_each(|index| consider(file.occupants[usize::from(index)]));
+        file.used
+            .into_iter()
+            .for_each(|index| consider(file.occupants[usize::from(index)]));
         let steps = (header..)
             .zip(&self.liveness.blocks[header as usize..])
-            .flat_map(|(block, span)| (span.start..span.end).map(move |position| (block, position)));
+            .flat_map(|(block, span)| {
+                (span.start..span.end).map(move |position| (block, position))
+            });
         for (block, position) in steps.take(span.range().len().min(RELOAD_WINDOW)) {
             self.for_each_use_at(block, position, |value| {
                 if self.registers.place(value).is_none() {
@@ -123,9 +138,12 @@ impl Walk<'_> {
 
     /// Brings a value back if a register is free.
     fn reload(&mut self, bank: Bank, value: u32) {
-        let Some(index) = self.pick_in_row(value, self.registers.file(bank).free()) else { return };
+        let Some(index) = self.pick_in_row(value, self.registers.file(bank).free()) else {
+            return;
+        };
         let place = Place::new(bank, index);
-        self.shuffle.add(Location::Register(place), self.registers.location(value));
+        self.shuffle
+            .add(Location::Register(place), self.registers.location(value));
         self.registers.occupy(place, value, true);
         self.registers.touch(place);
     }

@@ -1,7 +1,9 @@
-//! Places all operands of a statement of inline assembly at once, and empties the registers that it clobbers.
+//! Places all operands of a statement of inline assembly at once, and empties the registers that it
+//! clobbers.
 //!
-//! Each operand first gets a window of its own. Whatever else is in those windows then moves out, and the sources
-//! are copied in. No definition shares a register with a source unless it is tied to it.
+//! Each operand first gets a window of its own. Whatever else is in those windows then moves out,
+//! and the sources are copied in. No definition shares a register with a source unless it is tied
+//! to it.
 
 use rgcn_isa::Reg;
 use rgcn_isa::mir::{Assembly, Bank, Inst, Operand, VReg};
@@ -31,29 +33,49 @@ impl Plan {
 }
 
 impl Walk<'_> {
-    /// Keeps spare registers away from those that assembly insists on. Scalar spares hold nothing for long, so they
-    /// may be clobbered.
+    /// Keeps spare registers away from those that assembly insists on. Scalar spares hold nothing
+    /// for long, so they may be clobbered.
     pub(super) fn note_assembly_registers(&mut self) {
         let function = self.function;
         if function.assemblies.is_empty() {
             return;
         }
-        let clobbers =
-            function.assemblies.iter().flat_map(|assembly| &assembly.clobbers).filter(|reg| reg.is_vector());
-        let fixed = function
-            .operands()
+        let clobbers = function
+            .assemblies
             .iter()
-            .filter_map(|operand| if let Operand::Fixed(_, reg) = operand { Some(reg) } else { None });
-        for (place, reg) in clobbers.chain(fixed).filter_map(|reg| Some((Place::of(*reg)?, reg))) {
-            self.registers.file_mut(place.bank).touched.insert_window(place.index, reg.count);
+            .flat_map(|assembly| &assembly.clobbers)
+            .filter(|reg| reg.is_vector());
+        let fixed = function.operands().iter().filter_map(|operand| {
+            if let Operand::Fixed(_, reg) = operand {
+                Some(reg)
+            } else {
+                None
+            }
+        });
+        for (place, reg) in clobbers
+            .chain(fixed)
+            .filter_map(|reg| Some((Place::of(*reg)?, reg)))
+        {
+            self.registers
+                .file_mut(place.bank)
+                .touched
+                .insert_window(place.index, reg.count);
         }
     }
 
     #[cold]
-    pub(super) fn assembly(&mut self, index: u32, inst: &Inst, assembly: &Assembly) -> Result<(), Stop> {
+    pub(super) fn assembly(
+        &mut self,
+        index: u32,
+        inst: &Inst,
+        assembly: &Assembly,
+    ) -> Result<(), Stop> {
         self.flush();
         let range = inst.def_range().start..inst.src_range().end;
-        let (operands, dying) = (&self.function.operands()[range.clone()], &self.liveness.dying[range]);
+        let (operands, dying) = (
+            &self.function.operands()[range.clone()],
+            &self.liveness.dying[range],
+        );
         let def_count = inst.def_range().len();
         let mut plan = self.plan(operands, dying, assembly, false);
         while plan.is_none() {
@@ -62,7 +84,9 @@ impl Walk<'_> {
                 return Err(Stop::Cramped);
             }
         }
-        let Some(plan) = plan else { return Err(Stop::Cramped) };
+        let Some(plan) = plan else {
+            return Err(Stop::Cramped);
+        };
         let placed = |operand: usize| {
             let vreg = operands[operand].vreg()?;
             Some((vreg, Place::new(vreg.bank(), plan.firsts[operand]?)))
@@ -79,11 +103,14 @@ impl Walk<'_> {
         self.flush();
         let mut copies = Vec::new();
         for (src, first) in (def_count..operands.len()).filter_map(placed) {
-            for (to, value) in
-                (0..).map(|offset| first.offset(offset)).take(src.dwords().into()).zip(src.ids())
+            for (to, value) in (0..)
+                .map(|offset| first.offset(offset))
+                .take(src.dwords().into())
+                .zip(src.ids())
             {
                 if !plan.in_place[to.bank as usize].contains(to.index) {
-                    self.shuffle.add(Location::Register(to), self.registers.location(value));
+                    self.shuffle
+                        .add(Location::Register(to), self.registers.location(value));
                     self.registers.occupy(to, DUPLICATE, false);
                     copies.push(to);
                 }
@@ -91,15 +118,21 @@ impl Walk<'_> {
         }
         self.flush();
 
-        copies.into_iter().for_each(|place| self.registers.vacate(place));
+        copies
+            .into_iter()
+            .for_each(|place| self.registers.vacate(place));
         for (src, &dying) in operands.iter().zip(dying).skip(def_count) {
-            src.vreg().into_iter().for_each(|src| self.registers.release_some(src, dying));
+            src.vreg()
+                .into_iter()
+                .for_each(|src| self.registers.release_some(src, dying));
         }
-        for (operand, (def, first)) in (0..def_count).filter_map(|operand| Some((operand, placed(operand)?)))
+        for (operand, (def, first)) in
+            (0..def_count).filter_map(|operand| Some((operand, placed(operand)?)))
         {
             let live = (0..def.dwords()).filter(|offset| dying[operand] >> offset & 1 == 0);
             live.for_each(|offset| {
-                self.registers.occupy(first.offset(offset), def.first() + u32::from(offset), false)
+                self.registers
+                    .occupy(first.offset(offset), def.first() + u32::from(offset), false)
             });
             self.settle_group(def, first);
         }
@@ -124,15 +157,32 @@ impl Walk<'_> {
     }
 
     /// Chooses the windows: near to where things are, or with `pack` as low as each can go.
-    fn plan(&mut self, operands: &[Operand], dying: &[u32], assembly: &Assembly, pack: bool) -> Option<Plan> {
+    fn plan(
+        &mut self,
+        operands: &[Operand],
+        dying: &[u32],
+        assembly: &Assembly,
+        pack: bool,
+    ) -> Option<Plan> {
         let def_count = assembly.ties.len();
-        let mut plan =
-            Plan { firsts: vec![None; operands.len()], taken: [Mask::EMPTY; 3], in_place: [Mask::EMPTY; 3] };
-        for (place, reg) in assembly.clobbers.iter().filter_map(|reg: &Reg| Some((Place::of(*reg)?, reg))) {
+        let mut plan = Plan {
+            firsts: vec![None; operands.len()],
+            taken: [Mask::EMPTY; 3],
+            in_place: [Mask::EMPTY; 3],
+        };
+        for (place, reg) in assembly
+            .clobbers
+            .iter()
+            .filter_map(|reg: &Reg| Some((Place::of(*reg)?, reg)))
+        {
             plan.taken[place.bank as usize].insert_window(place.index, reg.count);
         }
-        let vregs =
-            || operands.iter().enumerate().filter_map(|(operand, this)| Some((operand, this.vreg()?)));
+        let vregs = || {
+            operands
+                .iter()
+                .enumerate()
+                .filter_map(|(operand, this)| Some((operand, this.vreg()?)))
+        };
         for (operand, vreg) in vregs() {
             if let Operand::Fixed(_, reg) = operands[operand] {
                 plan.take(operand, vreg, reg.index);
@@ -140,8 +190,11 @@ impl Walk<'_> {
         }
         let is_tied = |operand: usize| assembly.ties.contains(&Some((operand - def_count) as u8));
         for (operand, src) in vregs().filter(|&(operand, _)| !pack && operand >= def_count) {
-            let Some(first) = self.registers.run(src, self.alignment(src)) else { continue };
-            let is_clear = plan.taken[src.bank() as usize].count_in_window(first.index, src.dwords()) == 0;
+            let Some(first) = self.registers.run(src, self.alignment(src)) else {
+                continue;
+            };
+            let is_clear =
+                plan.taken[src.bank() as usize].count_in_window(first.index, src.dwords()) == 0;
             if plan.firsts[operand].is_none()
                 && is_clear
                 && (!is_tied(operand) || dying[operand] == all_dwords(src))
@@ -157,17 +210,28 @@ impl Walk<'_> {
         let mut waiting: Vec<_> = vregs().filter(needs_window).collect();
         waiting.sort_by_key(|(_, vreg)| std::cmp::Reverse(vreg.dwords()));
         for (operand, vreg) in waiting {
-            let (file, taken) = (self.registers.file(vreg.bank()), plan.taken[vreg.bank() as usize]);
+            let (file, taken) = (
+                self.registers.file(vreg.bank()),
+                plan.taken[vreg.bank() as usize],
+            );
             let (free, allowed) = (file.free() & !taken, file.allowed & !taken);
             let last_use = self.liveness.lives[vreg.first() as usize].last_use;
-            let nearby = if pack { None } else { self.pick(vreg, free, last_use) };
-            let first =
-                nearby.or_else(|| allowed.window_starts(vreg.dwords(), self.alignment(vreg)).first())?;
+            let nearby = if pack {
+                None
+            } else {
+                self.pick(vreg, free, last_use)
+            };
+            let first = nearby.or_else(|| {
+                allowed
+                    .window_starts(vreg.dwords(), self.alignment(vreg))
+                    .first()
+            })?;
             plan.take(operand, vreg, first);
         }
         for (def, tie) in assembly.ties.iter().enumerate() {
-            plan.firsts[def] =
-                tie.map_or(plan.firsts[def], |source| plan.firsts[def_count + usize::from(source)]);
+            plan.firsts[def] = tie.map_or(plan.firsts[def], |source| {
+                plan.firsts[def_count + usize::from(source)]
+            });
         }
         Some(plan)
     }

@@ -22,7 +22,10 @@ impl Walk<'_> {
         let needed = all_dwords(def) & !self.liveness.dying[inst.def_range().start];
         let mut sources = [Location::Nowhere; VReg::MAX_DWORDS as usize];
         for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
-            if srcs[source].vreg().is_some_and(|src| src.bank().is_vector() && !def.bank().is_vector()) {
+            if srcs[source]
+                .vreg()
+                .is_some_and(|src| src.bank().is_vector() && !def.bank().is_vector())
+            {
                 return Err(Error::Malformed("a copy from a vector register to an SGPR").into());
             }
             for part in 0..dwords {
@@ -30,7 +33,9 @@ impl Walk<'_> {
                 let from = self.location_of(src);
                 sources[usize::from(offset + part)] = from;
                 // A copy of a constant is one too.
-                let home = src.vreg().map_or(from, |src| self.registers.homes[src.first() as usize]);
+                let home = src
+                    .vreg()
+                    .map_or(from, |src| self.registers.homes[src.first() as usize]);
                 if matches!(home, Location::Constant(_)) {
                     self.registers.homes[def.dword(offset + part).first() as usize] = home;
                 }
@@ -42,14 +47,25 @@ impl Walk<'_> {
             }
         }
 
-        let first = Place::new(def.bank(), self.place_copy(def, needed, &sources).ok_or(Stop::Cramped)?);
+        let first = Place::new(
+            def.bank(),
+            self.place_copy(def, needed, &sources)
+                .ok_or(Stop::Cramped)?,
+        );
         for offset in ones(needed.into()) {
-            let (value, place, from) =
-                (def.first() + offset, first.offset(offset as u8), sources[offset as usize]);
+            let (value, place, from) = (
+                def.first() + offset,
+                first.offset(offset as u8),
+                sources[offset as usize],
+            );
             if from != Location::Register(place) {
-                self.shuffle.add(Location::Register(place), self.inline_constant(value).unwrap_or(from));
+                self.shuffle.add(
+                    Location::Register(place),
+                    self.inline_constant(value).unwrap_or(from),
+                );
             }
-            self.registers.occupy(place, value, self.registers.is_constant(value));
+            self.registers
+                .occupy(place, value, self.registers.is_constant(value));
             self.registers.touch(place);
         }
         self.flush();
@@ -61,14 +77,17 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn location_of(&self, dword: Operand) -> Location {
         match dword {
-            Operand::Virtual(vreg) | Operand::Fixed(vreg, _) => self.registers.location(vreg.first()),
+            Operand::Virtual(vreg) | Operand::Fixed(vreg, _) => {
+                self.registers.location(vreg.first())
+            }
             Operand::Const(constant) => Location::Constant(constant.bits() as u32),
             Operand::Physical(reg) => Location::Physical(reg),
             Operand::None | Operand::Undef => Location::Nowhere,
         }
     }
 
-    /// An inline constant is a better source than a register that holds it, and a literal is a worse one.
+    /// An inline constant is a better source than a register that holds it, and a literal is a
+    /// worse one.
     fn inline_constant(&self, value: u32) -> Option<Location> {
         let home = self.registers.homes[value as usize];
         matches!(home, Location::Constant(bits) if OperandType::B32.is_inline(bits.into(), self.target))
@@ -80,11 +99,19 @@ impl Walk<'_> {
         let (bank, dwords) = (def.bank(), def.dwords());
         let file = self.registers.file(bank);
         // A mask that dies in VCC may stay there.
-        let (free, is_mask) =
-            (file.free(), !bank.is_vector() && u32::from(dwords) == self.target.lane_mask_dwords());
-        let available = if is_mask { free | Mask::window(VCC, dwords) & !file.used } else { free };
+        let (free, is_mask) = (
+            file.free(),
+            !bank.is_vector() && u32::from(dwords) == self.target.lane_mask_dwords(),
+        );
+        let available = if is_mask {
+            free | Mask::window(VCC, dwords) & !file.used
+        } else {
+            free
+        };
         let implied = |offset: u32| match sources[offset as usize] {
-            Location::Register(place) if place.bank == bank => place.index.checked_sub(offset as u8),
+            Location::Register(place) if place.bank == bank => {
+                place.index.checked_sub(offset as u8)
+            }
             _ => None,
         };
         let fits = |first: u8| {
@@ -92,8 +119,11 @@ impl Walk<'_> {
                 && available.bits_from(first) & needed == needed
                 && usize::from(first) + usize::from(dwords) <= 256
         };
-        let in_place =
-            |first: u8| ones(needed.into()).filter(|&offset| implied(offset) == Some(first)).count();
+        let in_place = |first: u8| {
+            ones(needed.into())
+                .filter(|&offset| implied(offset) == Some(first))
+                .count()
+        };
 
         let hint = self.hint(def).filter(|&first| fits(first));
         if hint.is_some() && self.is_hint_binding(def) {
@@ -110,7 +140,9 @@ impl Walk<'_> {
             return Some(first);
         }
         let last_use = self.liveness.lives[def.first() as usize].last_use;
-        (self.pick_in_group(def, &free).or_else(|| self.pick(def, free, last_use)))
-            .or_else(|| self.make_room(def, Mask::EMPTY, Mask::EMPTY))
+        (self
+            .pick_in_group(def, &free)
+            .or_else(|| self.pick(def, free, last_use)))
+        .or_else(|| self.make_room(def, Mask::EMPTY, Mask::EMPTY))
     }
 }

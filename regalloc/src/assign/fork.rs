@@ -17,8 +17,14 @@ impl Walk<'_> {
             self.flush();
             self.narrow_exec(false);
         } else if let Some(saved) = self.narrow_exec(true) {
-            let (exec, xor) =
-                (Reg::exec(saved.count), if saved.count == 1 { Opcode::SXorB32 } else { Opcode::SXorB64 });
+            let (exec, xor) = (
+                Reg::exec(saved.count),
+                if saved.count == 1 {
+                    Opcode::SXorB32
+                } else {
+                    Opcode::SXorB64
+                },
+            );
             let to_other_lanes = Inst::binary(xor, exec, exec, saved);
             self.emit(to_other_lanes);
             self.flush();
@@ -30,11 +36,25 @@ impl Walk<'_> {
     /// Whether the shuffle overwrites nothing that the lanes on this edge need.
     fn spares_staying_lanes(&mut self, stay: Edge) -> bool {
         self.load_live_in(Graph::Lane, stay.to);
-        let (bindings, needed) = (self.function.bindings(stay.bindings), &mut self.entries.live);
-        bindings.iter().for_each(|binding| needed.remove(binding.param));
-        bindings.iter().filter_map(|binding| binding.arg.vreg()).for_each(|arg| needed.insert(arg));
+        let (bindings, needed) = (
+            self.function.bindings(stay.bindings),
+            &mut self.entries.live,
+        );
+        bindings
+            .iter()
+            .for_each(|binding| needed.remove(binding.param));
+        bindings
+            .iter()
+            .filter_map(|binding| binding.arg.vreg())
+            .for_each(|arg| needed.insert(arg));
         self.shuffle.moves().iter().all(|step| match step.to {
-            Location::Register(place) if self.registers.file(place.bank).allowed.contains(place.index) => {
+            Location::Register(place)
+                if self
+                    .registers
+                    .file(place.bank)
+                    .allowed
+                    .contains(place.index) =>
+            {
                 !self.registers.file(place.bank).used.contains(place.index)
                     || !needed.contains(self.registers.occupant(place))
             }
@@ -47,13 +67,21 @@ impl Walk<'_> {
         let (index, saved, condition) = self.operands.fork.take()?;
         let inst = &self.function.insts()[index as usize];
         let invert = inst.op == Op::Fork { invert: true };
-        let must_save =
-            must_save || self.liveness.dying[inst.def_range().start].count_ones() < saved.count.into();
+        let must_save = must_save
+            || self.liveness.dying[inst.def_range().start].count_ones() < saved.count.into();
         let [saving, plain, mov] = match (saved.count, invert) {
             (1, false) => [Opcode::SAndSaveexecB32, Opcode::SAndB32, Opcode::SMovB32],
-            (1, true) => [Opcode::SAndNot0SaveexecB32, Opcode::SAndNot1B32, Opcode::SMovB32],
+            (1, true) => [
+                Opcode::SAndNot0SaveexecB32,
+                Opcode::SAndNot1B32,
+                Opcode::SMovB32,
+            ],
             (_, false) => [Opcode::SAndSaveexecB64, Opcode::SAndB64, Opcode::SMovB64],
-            (_, true) => [Opcode::SAndNot0SaveexecB64, Opcode::SAndNot1B64, Opcode::SMovB64],
+            (_, true) => [
+                Opcode::SAndNot0SaveexecB64,
+                Opcode::SAndNot1B64,
+                Opcode::SMovB64,
+            ],
         };
         let exec = Reg::exec(saved.count);
         self.note_origin(index);

@@ -16,7 +16,8 @@ enum Access {
 }
 
 impl Walk<'_> {
-    /// Emits the first move, together with any that follow it and fit in the same instruction. Returns how many.
+    /// Emits the first move, together with any that follow it and fit in the same instruction.
+    /// Returns how many.
     pub(super) fn lower_leading_moves(&mut self, moves: &[Move]) -> usize {
         if let [low, high, ..] = *moves
             && let Some(inst) = self.paired(low, high)
@@ -33,7 +34,9 @@ impl Walk<'_> {
             (low.index.is_multiple_of(2) && (high.file, high.index) == (low.file, low.index + 1))
                 .then(|| low.with_count(2))
         };
-        let (Location::Register(first), Location::Register(second)) = (low.to, high.to) else { return None };
+        let (Location::Register(first), Location::Register(second)) = (low.to, high.to) else {
+            return None;
+        };
         let to = pair(first.reg(1), second.reg(1))?;
         let opcode = match first.bank {
             Bank::Sgpr => Opcode::SMovB64,
@@ -44,10 +47,14 @@ impl Walk<'_> {
             (Location::Register(low), Location::Register(high)) if low.bank != Bank::Agpr => {
                 pair(low.reg(1), high.reg(1))?.into()
             }
-            (Location::Physical(Reg::EXEC_LO), Location::Physical(Reg::EXEC_HI)) => Reg::EXEC.into(),
+            (Location::Physical(Reg::EXEC_LO), Location::Physical(Reg::EXEC_HI)) => {
+                Reg::EXEC.into()
+            }
             (Location::Constant(low), Location::Constant(high)) => {
                 let bits = u64::from(high) << 32 | u64::from(low);
-                OperandType::I64.is_inline(bits, self.target).then_some(Operand::imm64(bits))?
+                OperandType::I64
+                    .is_inline(bits, self.target)
+                    .then_some(Operand::imm64(bits))?
             }
             _ => return None,
         };
@@ -62,7 +69,9 @@ impl Walk<'_> {
                 let srcs = [data.into(), Operand::imm(lane.into()), vgpr.into()];
                 self.emit(Inst::new(Opcode::VWritelaneB32, &[vgpr], &srcs));
             }
-            (Location::Scratch(offset), Location::Register(data)) if self.reaches_memory(data.bank) => {
+            (Location::Scratch(offset), Location::Register(data))
+                if self.reaches_memory(data.bank) =>
+            {
                 self.access_scratch(Access::Store, data, offset);
             }
             (Location::Scratch(offset), _) => {
@@ -92,12 +101,21 @@ impl Walk<'_> {
             (_, Location::Nowhere) => return,
             (Bank::Sgpr, Location::Lane { vgpr, lane }) => {
                 let lane = Operand::imm(lane.into());
-                return self.emit(Inst::binary(Opcode::VReadlaneB32, to.reg(1), Reg::vgpr(vgpr, 1), lane));
+                return self.emit(Inst::binary(
+                    Opcode::VReadlaneB32,
+                    to.reg(1),
+                    Reg::vgpr(vgpr, 1),
+                    lane,
+                ));
             }
             (Bank::Sgpr, Location::ScalarScratch { offset, lane }) => {
                 return self.in_one_lane(lane, |walk, vgpr| {
                     walk.access_scratch(Access::Load, vgpr, offset);
-                    walk.emit(Inst::unary(Opcode::VReadfirstlaneB32, to.reg(1), vgpr.reg(1)));
+                    walk.emit(Inst::unary(
+                        Opcode::VReadfirstlaneB32,
+                        to.reg(1),
+                        vgpr.reg(1),
+                    ));
                 });
             }
             (bank, Location::Scratch(offset)) if self.reaches_memory(bank) => {
@@ -109,8 +127,12 @@ impl Walk<'_> {
             }
             (Bank::Vgpr, _) if from_bank == Some(Bank::Agpr) => (Opcode::VAccvgprReadB32, direct),
             (Bank::Vgpr, _) => (Opcode::VMovB32, direct),
-            (Bank::Agpr, _) if from_bank == Some(Bank::Agpr) && is_cdna2 => (Opcode::VAccvgprMovB32, direct),
-            (Bank::Agpr, _) if from_bank == Some(Bank::Vgpr) || from_bank == Some(Bank::Sgpr) && is_cdna2 => {
+            (Bank::Agpr, _) if from_bank == Some(Bank::Agpr) && is_cdna2 => {
+                (Opcode::VAccvgprMovB32, direct)
+            }
+            (Bank::Agpr, _)
+                if from_bank == Some(Bank::Vgpr) || from_bank == Some(Bank::Sgpr) && is_cdna2 =>
+            {
                 (Opcode::VAccvgprWriteB32, direct)
             }
             (Bank::Agpr, Location::Constant(bits))
@@ -118,7 +140,10 @@ impl Walk<'_> {
             {
                 (Opcode::VAccvgprWriteB32, direct)
             }
-            (Bank::Agpr, _) => (Opcode::VAccvgprWriteB32, self.through_vgpr(from).reg(1).into()),
+            (Bank::Agpr, _) => (
+                Opcode::VAccvgprWriteB32,
+                self.through_vgpr(from).reg(1).into(),
+            ),
         };
         self.emit(Inst::unary(opcode, to.reg(1), src));
     }
@@ -142,8 +167,9 @@ impl Walk<'_> {
         temporary
     }
 
-    /// Emits code for which this lane is the first that is on, whichever were, and gives it a VGPR to work with.
-    /// Lanes past the first 32 may run it too. That does no harm, as their part of the scratch holds no slot.
+    /// Emits code for which this lane is the first that is on, whichever were, and gives it a VGPR
+    /// to work with. Lanes past the first 32 may run it too. That does no harm, as their part of
+    /// the scratch holds no slot.
     fn in_one_lane(&mut self, lane: u8, body: impl FnOnce(&mut Self, Place)) {
         let saved = self.temporary(Temporary::Exec).reg(1);
         if self.exec_restored_at == Some((self.position, self.kernel.items.len())) {
@@ -152,7 +178,11 @@ impl Walk<'_> {
         } else {
             self.emit(Inst::unary(Opcode::SMovB32, saved, Reg::EXEC_LO));
         }
-        self.emit(Inst::unary(Opcode::SMovB32, Reg::EXEC_LO, Operand::imm(1 << lane)));
+        self.emit(Inst::unary(
+            Opcode::SMovB32,
+            Reg::EXEC_LO,
+            Operand::imm(1 << lane),
+        ));
         let vgpr = self.temporary(Temporary::Vector);
         self.note_whole_wave(vgpr);
         body(self, vgpr);
@@ -168,21 +198,39 @@ impl Walk<'_> {
 
     fn access_scratch(&mut self, access: Access, data: Place, offset: u32) {
         let is_architected = self.target.has(Feature::ArchitectedScratch);
-        let reach = if is_architected { self.target.scratch_offsets() } else { self.target.buffer_offsets() };
+        let reach = if is_architected {
+            self.target.scratch_offsets()
+        } else {
+            self.target.buffer_offsets()
+        };
         let immediate = offset % (reach.max as u32 + 1);
-        let (frame, mut mods) =
-            (self.function.info.frame.base(), Modifiers::NONE.with_offset(immediate as i32));
+        let (frame, mut mods) = (
+            self.function.info.frame.base(),
+            Modifiers::NONE.with_offset(immediate as i32),
+        );
         // Adding to the frame's base would overwrite SCC.
         let index = (frame.is_some() && offset > immediate).then(|| {
             let index = self.temporary(Temporary::VectorCycle);
             self.note_whole_wave(index);
-            self.emit(Inst::unary(Opcode::VMovB32, index.reg(1), Operand::imm(offset - immediate)));
-            mods = if is_architected { mods } else { mods.with_addressing(BufferAddressing::Offen) };
+            self.emit(Inst::unary(
+                Opcode::VMovB32,
+                index.reg(1),
+                Operand::imm(offset - immediate),
+            ));
+            mods = if is_architected {
+                mods
+            } else {
+                mods.with_addressing(BufferAddressing::Offen)
+            };
             index.reg(1)
         });
         let base = (frame.is_none() && offset > immediate).then(|| {
             // A buffer's scalar offset is not swizzled, so it counts the bytes of the whole wave.
-            let scale = if is_architected { 1 } else { self.target.wave_size() };
+            let scale = if is_architected {
+                1
+            } else {
+                self.target.wave_size()
+            };
             let base = self.temporary(Temporary::Offset).reg(1);
             self.emit(Inst::unary(
                 Opcode::SMovB32,
@@ -192,15 +240,28 @@ impl Walk<'_> {
             Operand::Reg(base)
         });
         let base = base.or(frame.map(Operand::Reg));
-        let (data, descriptor) = (data.reg(1), rgcn_isa::mir::Function::SCRATCH_DESCRIPTOR.into());
-        let (off, saddr, soffset) = (index.into(), base.unwrap_or_default(), base.unwrap_or(Operand::imm(0)));
+        let (data, descriptor) = (
+            data.reg(1),
+            rgcn_isa::mir::Function::SCRATCH_DESCRIPTOR.into(),
+        );
+        let (off, saddr, soffset) = (
+            index.into(),
+            base.unwrap_or_default(),
+            base.unwrap_or(Operand::imm(0)),
+        );
         let inst = match (access, is_architected) {
             (Access::Load, true) => Inst::new(Opcode::ScratchLoadB32, &[data], &[off, saddr]),
-            (Access::Store, true) => Inst::new(Opcode::ScratchStoreB32, &[], &[off, saddr, data.into()]),
-            (Access::Load, false) => Inst::new(Opcode::BufferLoadB32, &[data], &[off, descriptor, soffset]),
-            (Access::Store, false) => {
-                Inst::new(Opcode::BufferStoreB32, &[], &[off, descriptor, soffset, data.into()])
+            (Access::Store, true) => {
+                Inst::new(Opcode::ScratchStoreB32, &[], &[off, saddr, data.into()])
             }
+            (Access::Load, false) => {
+                Inst::new(Opcode::BufferLoadB32, &[data], &[off, descriptor, soffset])
+            }
+            (Access::Store, false) => Inst::new(
+                Opcode::BufferStoreB32,
+                &[],
+                &[off, descriptor, soffset, data.into()],
+            ),
         };
         self.emit(inst.with_mods(mods));
     }

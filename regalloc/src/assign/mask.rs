@@ -10,10 +10,12 @@ impl Mask {
 
     /// The registers numbered below `limit`.
     pub fn below(limit: u32) -> Mask {
-        Mask([0, 1, 2, 3].map(|word| match limit.saturating_sub(64 * word) {
-            64.. => u64::MAX,
-            count => (1 << count) - 1,
-        }))
+        Mask(
+            [0, 1, 2, 3].map(|word| match limit.saturating_sub(64 * word) {
+                64.. => u64::MAX,
+                count => (1 << count) - 1,
+            }),
+        )
     }
 
     /// `count` registers from `first`, where `count` is at most 32.
@@ -37,7 +39,11 @@ impl Mask {
     #[inline]
     pub fn bits_from(&self, first: u8) -> u32 {
         let (word, shift) = (usize::from(first / 64), first % 64);
-        let high = if shift > 32 && word < 3 { self.0[word + 1] << (64 - shift) } else { 0 };
+        let high = if shift > 32 && word < 3 {
+            self.0[word + 1] << (64 - shift)
+        } else {
+            0
+        };
         (self.0[word] >> shift | high) as u32
     }
 
@@ -84,7 +90,8 @@ impl Mask {
     #[inline(always)]
     pub fn first_of(word: impl Fn(usize) -> u64) -> Option<u8> {
         (0..4).find_map(|index| {
-            std::num::NonZero::new(word(index)).map(|bits| (64 * index as u32 + bits.trailing_zeros()) as u8)
+            std::num::NonZero::new(word(index))
+                .map(|bits| (64 * index as u32 + bits.trailing_zeros()) as u8)
         })
     }
 
@@ -127,8 +134,12 @@ impl Mask {
 
 #[inline]
 fn multiples_of(alignment: u8) -> u64 {
-    [u64::MAX, 0x5555_5555_5555_5555, 0x1111_1111_1111_1111, 0x0101_0101_0101_0101]
-        [alignment.trailing_zeros() as usize % 4]
+    [
+        u64::MAX,
+        0x5555_5555_5555_5555,
+        0x1111_1111_1111_1111,
+        0x0101_0101_0101_0101,
+    ][alignment.trailing_zeros() as usize % 4]
 }
 
 impl IntoIterator for Mask {
@@ -137,7 +148,11 @@ impl IntoIterator for Mask {
 
     #[inline]
     fn into_iter(self) -> Members {
-        Members { mask: self, word: 0, bits: self.0[0] }
+        Members {
+            mask: self,
+            word: 0,
+            bits: self.0[0],
+        }
     }
 }
 

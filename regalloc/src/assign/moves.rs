@@ -75,7 +75,10 @@ impl Shuffle {
         while self.readers[to.number()] == 0
             && let Some(from) = self.sources[to.number()].take()
         {
-            self.sequence.push(Move { to: Location::Register(to), from: Location::Register(from) });
+            self.sequence.push(Move {
+                to: Location::Register(to),
+                from: Location::Register(from),
+            });
             self.readers[from.number()] -= 1;
             to = from;
         }
@@ -97,7 +100,9 @@ impl Walk<'_> {
             self.lower_move(only.to, only.from);
         } else {
             self.stage_overwritten_slots(&mut moves);
-            self.shuffle.sequence.extend(moves.iter().filter(|step| step.to.is_memory()));
+            self.shuffle
+                .sequence
+                .extend(moves.iter().filter(|step| step.to.is_memory()));
             self.order_register_moves(&moves);
             let fills = moves
                 .iter()
@@ -109,14 +114,22 @@ impl Walk<'_> {
         self.shuffle.reset();
     }
 
-    /// Copies aside each slot that the shuffle both reads and writes, which only a backward edge does.
+    /// Copies aside each slot that the shuffle both reads and writes, which only a backward edge
+    /// does.
     fn stage_overwritten_slots(&mut self, moves: &mut [Move]) {
         let mut overwritten = std::mem::take(&mut self.shuffle.overwritten_slots);
         overwritten.clear();
         overwritten.extend(moves.iter().map(|step| step.to).filter(|to| to.is_memory()));
         overwritten.sort_unstable();
-        for step in moves.iter_mut().filter(|step| overwritten.binary_search(&step.from).is_ok()) {
-            let graph = if matches!(step.from, Location::Scratch(_)) { Graph::Lane } else { Graph::Wave };
+        for step in moves
+            .iter_mut()
+            .filter(|step| overwritten.binary_search(&step.from).is_ok())
+        {
+            let graph = if matches!(step.from, Location::Scratch(_)) {
+                Graph::Lane
+            } else {
+                Graph::Wave
+            };
             let aside = self.take_slot(graph, self.position);
             self.lower_move(aside, step.from);
             step.from = aside;
@@ -133,7 +146,9 @@ impl Walk<'_> {
             self.shuffle.sources[to.number()] = Some(from);
             self.shuffle.readers[from.number()] += 1;
         }
-        between_registers.clone().for_each(|(to, _)| self.shuffle.unwind_from(to));
+        between_registers
+            .clone()
+            .for_each(|(to, _)| self.shuffle.unwind_from(to));
         for (to, _) in between_registers {
             if self.shuffle.sources[to.number()].is_some() {
                 self.rotate_cycle(to);
@@ -143,11 +158,16 @@ impl Walk<'_> {
 
     /// Makes the moves of the cycle through `start`.
     fn rotate_cycle(&mut self, start: Place) {
-        let source = |place: &Place| self.shuffle.sources[place.number()].filter(|&from| from != start);
+        let source =
+            |place: &Place| self.shuffle.sources[place.number()].filter(|&from| from != start);
         let can_swap = Opcode::VSwapB32.is_available(self.target)
             && std::iter::successors(Some(start), source).all(|place| place.bank == Bank::Vgpr);
         self.lower_sequence();
-        let role = if start.bank == Bank::Sgpr { Temporary::Scalar } else { Temporary::VectorCycle };
+        let role = if start.bank == Bank::Sgpr {
+            Temporary::Scalar
+        } else {
+            Temporary::VectorCycle
+        };
         let aside = (!can_swap).then(|| Location::Register(self.temporary(role)));
         if let Some(aside) = aside {
             self.lower_move(aside, Location::Register(start));

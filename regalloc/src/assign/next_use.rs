@@ -38,20 +38,26 @@ impl NextUses {
         self.is_built
     }
 
-    /// With no use from there on, only an outer loop needs the value, which counts as further than any use.
+    /// With no use from there on, only an outer loop needs the value, which counts as further than
+    /// any use.
     pub fn first_from(&self, value: u32, position: u32) -> u32 {
-        let uses =
-            &self.positions[self.starts[value as usize] as usize..self.starts[value as usize + 1] as usize];
-        uses.get(uses.partition_point(|&used| used < position)).copied().unwrap_or(AFTER_LOOP)
+        let uses = &self.positions
+            [self.starts[value as usize] as usize..self.starts[value as usize + 1] as usize];
+        uses.get(uses.partition_point(|&used| used < position))
+            .copied()
+            .unwrap_or(AFTER_LOOP)
     }
 }
 
 impl Walk<'_> {
-    /// The position of the next use of a register's occupant, as if the present loop were laid out twice.
-    /// Needs [`Self::build_next_uses`].
+    /// The position of the next use of a register's occupant, as if the present loop were laid out
+    /// twice. Needs [`Self::build_next_uses`].
     #[inline]
     pub(super) fn next_use_at(&mut self, place: Place) -> u32 {
-        let (value, cached) = (self.registers.occupant(place), self.next_uses.cache[place.number()]);
+        let (value, cached) = (
+            self.registers.occupant(place),
+            self.next_uses.cache[place.number()],
+        );
         if cached.value == value && self.position <= cached.valid_until {
             return cached.next_use;
         }
@@ -60,13 +66,19 @@ impl Walk<'_> {
         let within = (header != NO_BLOCK).then(|| self.liveness.loop_span(self.cfg, graph, header));
         let next_use = self.next_use(value, within);
         let valid_until = next_use.min(self.liveness.blocks[self.block as usize].end - 1);
-        self.next_uses.cache[place.number()] = Cached { value, valid_until, next_use };
+        self.next_uses.cache[place.number()] = Cached {
+            value,
+            valid_until,
+            next_use,
+        };
         next_use
     }
 
     fn next_use(&self, value: u32, within: Option<Span>) -> u32 {
         let next = self.next_uses.first_from(value, self.position);
-        let Some(span) = within.filter(|span| next >= span.end) else { return next };
+        let Some(span) = within.filter(|span| next >= span.end) else {
+            return next;
+        };
         let first = self.next_uses.first_from(value, span.start);
         if first < self.position && self.liveness.lives[value as usize].def < span.start {
             span.end + (first - span.start)
@@ -79,8 +91,10 @@ impl Walk<'_> {
         if self.next_uses.is_built {
             return;
         }
-        let (mut starts, mut positions) =
-            (std::mem::take(&mut self.next_uses.starts), std::mem::take(&mut self.next_uses.positions));
+        let (mut starts, mut positions) = (
+            std::mem::take(&mut self.next_uses.starts),
+            std::mem::take(&mut self.next_uses.positions),
+        );
         refill(&mut starts, self.function.dword_count() + 2, 0);
         self.for_each_use(|value, _| starts[value as usize + 2] += 1);
         (2..starts.len()).for_each(|value| starts[value] += starts[value - 1]);
@@ -90,12 +104,19 @@ impl Walk<'_> {
             positions[*next as usize] = position;
             *next += 1;
         });
-        (self.next_uses.starts, self.next_uses.positions, self.next_uses.is_built) =
-            (starts, positions, true);
+        (
+            self.next_uses.starts,
+            self.next_uses.positions,
+            self.next_uses.is_built,
+        ) = (starts, positions, true);
         refill(
             &mut self.next_uses.cache,
             Place::COUNT,
-            Cached { value: u32::MAX, valid_until: 0, next_use: 0 },
+            Cached {
+                value: u32::MAX,
+                valid_until: 0,
+                next_use: 0,
+            },
         );
     }
 
@@ -108,8 +129,13 @@ impl Walk<'_> {
     }
 
     pub(super) fn for_each_use_at(&self, block: u32, position: u32, mut visit: impl FnMut(u32)) {
-        let mut read =
-            |operand: Operand| operand.vreg().into_iter().flat_map(|vreg| vreg.ids()).for_each(&mut visit);
+        let mut read = |operand: Operand| {
+            operand
+                .vreg()
+                .into_iter()
+                .flat_map(|vreg| vreg.ids())
+                .for_each(&mut visit)
+        };
         let graph = match self.liveness.steps[position as usize].inst {
             LANE_EXIT => Graph::Lane,
             WAVE_EXIT => Graph::Wave,
@@ -123,7 +149,10 @@ impl Walk<'_> {
             }
         };
         for edge in self.cfg.edges(graph, block) {
-            self.function.bindings(edge.bindings).iter().for_each(|binding| read(binding.arg));
+            self.function
+                .bindings(edge.bindings)
+                .iter()
+                .for_each(|binding| read(binding.arg));
         }
     }
 }

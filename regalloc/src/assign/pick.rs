@@ -1,7 +1,7 @@
 //! Chooses among the free registers.
 //!
-//! Once a group has a window, the registers that its later members will want are *reserved*. That is advice:
-//! other values keep away from them while they can.
+//! Once a group has a window, the registers that its later members will want are *reserved*. That
+//! is advice: other values keep away from them while they can.
 
 use std::ops::Range;
 
@@ -33,10 +33,12 @@ pub(super) struct Picker {
     reserved_until: [u32; Place::COUNT],
     /// No reservation ends before this position.
     next_expiry: u32,
-    /// What the present run of memory instructions reads. With XNACK, writing one of these splits the clause.
+    /// What the present run of memory instructions reads. With XNACK, writing one of these splits
+    /// the clause.
     pub clause: [Mask; 3],
-    /// Wide tuples of VGPRs fill this from the top, and other values fill the file from the bottom. Mixed, a single
-    /// value would take the place of a tuple's dead element and keep the next tuple out.
+    /// Wide tuples of VGPRs fill this from the top, and other values fill the file from the bottom.
+    /// Mixed, a single value would take the place of a tuple's dead element and keep the next tuple
+    /// out.
     tuple_area: Mask,
 }
 
@@ -57,17 +59,32 @@ impl Default for Picker {
 impl Picker {
     pub fn reset(&mut self, affinities: &Affinities, peak_vgprs: u32) {
         let is_crowded = peak_vgprs >= CROWDED;
-        self.tuple_area =
-            Mask::below(if is_crowded { (peak_vgprs + peak_vgprs / 8).next_multiple_of(8) } else { 0 });
-        refill(&mut self.windows, affinities.groups.len(), Window::default());
-        (self.reserved, self.clause, self.next_expiry) = ([Mask::EMPTY; 3], [Mask::EMPTY; 3], u32::MAX);
+        self.tuple_area = Mask::below(if is_crowded {
+            (peak_vgprs + peak_vgprs / 8).next_multiple_of(8)
+        } else {
+            0
+        });
+        refill(
+            &mut self.windows,
+            affinities.groups.len(),
+            Window::default(),
+        );
+        (self.reserved, self.clause, self.next_expiry) =
+            ([Mask::EMPTY; 3], [Mask::EMPTY; 3], u32::MAX);
     }
 
     /// Keeps other values away from a register up to and including the position `until`.
     #[inline]
     pub fn reserve(&mut self, place: Place, until: u32) {
-        let (mask, end) = (&mut self.reserved[place.bank as usize], &mut self.reserved_until[place.number()]);
-        *end = if mask.contains(place.index) { until.max(*end) } else { until };
+        let (mask, end) = (
+            &mut self.reserved[place.bank as usize],
+            &mut self.reserved_until[place.number()],
+        );
+        *end = if mask.contains(place.index) {
+            until.max(*end)
+        } else {
+            until
+        };
         mask.insert(place.index);
         self.next_expiry = self.next_expiry.min(until);
     }
@@ -107,14 +124,19 @@ const EXPIRY_INTERVAL: u32 = 16;
 impl Walk<'_> {
     #[inline]
     pub(super) fn expire_reservations(&mut self) {
-        if self.position.is_multiple_of(EXPIRY_INTERVAL) && self.position > self.picker.next_expiry {
+        if self.position.is_multiple_of(EXPIRY_INTERVAL) && self.position > self.picker.next_expiry
+        {
             self.picker.expire(self.position);
         }
     }
 
     #[inline]
     pub(super) fn alignment(&self, vreg: VReg) -> u8 {
-        if vreg.dwords() == 1 { 1 } else { alignment(vreg.bank(), vreg.dwords(), self.target) }
+        if vreg.dwords() == 1 {
+            1
+        } else {
+            alignment(vreg.bank(), vreg.dwords(), self.target)
+        }
     }
 
     /// Whether `vreg` could be given the registers from `first` on.
@@ -132,17 +154,23 @@ impl Walk<'_> {
 
     #[inline]
     fn is_anchored(&self, group: usize) -> bool {
-        self.picker.windows[group].anchored_until.is_some_and(|until| self.position <= until)
+        self.picker.windows[group]
+            .anchored_until
+            .is_some_and(|until| self.position <= until)
     }
 
     /// Whether ignoring the hint would cost a move later on, and not just shift the whole group.
     pub(super) fn is_hint_binding(&self, vreg: VReg) -> bool {
-        self.affinities.member(vreg.first()).is_some_and(|(group, _)| {
-            self.is_anchored(group) || self.affinities.groups[group].root.dwords() > vreg.dwords()
-        })
+        self.affinities
+            .member(vreg.first())
+            .is_some_and(|(group, _)| {
+                self.is_anchored(group)
+                    || self.affinities.groups[group].root.dwords() > vreg.dwords()
+            })
     }
 
-    /// The place of `vreg` in its group's window, which is chosen now if it has none or may as well move.
+    /// The place of `vreg` in its group's window, which is chosen now if it has none or may as well
+    /// move.
     #[inline]
     pub(super) fn pick_in_group(&mut self, vreg: VReg, free: &Mask) -> Option<u8> {
         let (group, offset) = self.affinities.member(vreg.first())?;
@@ -154,25 +182,29 @@ impl Walk<'_> {
             if self.fits(vreg, base + offset, free) {
                 return Some(base + offset);
             }
-            if self.is_anchored(group) || self.has_other_members(group, base, offset..offset + vreg.dwords())
+            if self.is_anchored(group)
+                || self.has_other_members(group, base, offset..offset + vreg.dwords())
             {
                 return None;
             }
         }
         let base = self.pick(self.affinities.groups[group].root, *free, u32::MAX)?;
         self.move_group(group, base);
-        self.fits(vreg, base + offset, free).then_some(base + offset)
+        self.fits(vreg, base + offset, free)
+            .then_some(base + offset)
     }
 
     fn has_other_members(&self, group: usize, base: u8, own: Range<u8>) -> bool {
         let root = self.affinities.groups[group].root;
         let file = self.registers.file(root.bank());
-        (0..root.dwords()).filter(|offset| !own.contains(offset)).any(|offset| {
-            let occupant = file.occupants[usize::from(base + offset)];
-            file.used.contains(base + offset)
-                && occupant != DUPLICATE
-                && self.affinities.member(occupant) == Some((group, offset))
-        })
+        (0..root.dwords())
+            .filter(|offset| !own.contains(offset))
+            .any(|offset| {
+                let occupant = file.occupants[usize::from(base + offset)];
+                file.used.contains(base + offset)
+                    && occupant != DUPLICATE
+                    && self.affinities.member(occupant) == Some((group, offset))
+            })
     }
 
     /// Lets a group follow a member to wherever that has ended up, if it can.
@@ -184,10 +216,14 @@ impl Walk<'_> {
     }
 
     fn settle_member(&mut self, vreg: VReg, place: Place, group: usize, offset: u8) {
-        let (window, root) = (self.picker.windows[group], self.affinities.groups[group].root);
+        let (window, root) = (
+            self.picker.windows[group],
+            self.affinities.groups[group].root,
+        );
         if let Some(base) = window.base {
             let wanted = Place::new(place.bank, base + offset);
-            (0..vreg.dwords()).for_each(|part| self.picker.redeem(wanted.offset(part), self.position));
+            (0..vreg.dwords())
+                .for_each(|part| self.picker.redeem(wanted.offset(part), self.position));
             if wanted == place || self.is_anchored(group) {
                 return;
             }
@@ -195,7 +231,8 @@ impl Walk<'_> {
         if root.dwords() == vreg.dwords() {
             self.move_group(group, place.index);
         } else if let (None, Some(base)) = (window.base, place.index.checked_sub(offset)) {
-            let free = self.registers.file(place.bank).free() | Mask::window(place.index, vreg.dwords());
+            let free =
+                self.registers.file(place.bank).free() | Mask::window(place.index, vreg.dwords());
             if self.fits(root, base, &free) {
                 self.move_group(group, base);
             }
@@ -205,16 +242,21 @@ impl Walk<'_> {
     fn move_group(&mut self, group: usize, base: u8) {
         let Group { root, first_cell } = self.affinities.groups[group];
         let old_base = self.picker.windows[group].base.replace(base);
-        let (cells, position) =
-            (&self.affinities.cells[first_cell as usize..][..root.dwords().into()], self.position);
-        let wanted = (0..).zip(cells).filter(|(_, cell)| cell.last_claim > position);
+        let (cells, position) = (
+            &self.affinities.cells[first_cell as usize..][..root.dwords().into()],
+            self.position,
+        );
+        let wanted = (0..)
+            .zip(cells)
+            .filter(|(_, cell)| cell.last_claim > position);
         if let Some(old_base) = old_base {
-            wanted
-                .clone()
-                .for_each(|(offset, _)| self.picker.reserved[root.bank() as usize].remove(old_base + offset));
+            wanted.clone().for_each(|(offset, _)| {
+                self.picker.reserved[root.bank() as usize].remove(old_base + offset)
+            });
         }
         for (offset, cell) in wanted {
-            self.picker.reserve(Place::new(root.bank(), base + offset), cell.last_claim);
+            self.picker
+                .reserve(Place::new(root.bank(), base + offset), cell.last_claim);
         }
     }
 
@@ -233,15 +275,23 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn pick_first_of(&self, bank: Bank, free: impl Fn(usize) -> u64) -> Option<u8> {
-        let (reserved, clause) = (&self.picker.reserved[bank as usize], &self.picker.clause[bank as usize]);
+        let (reserved, clause) = (
+            &self.picker.reserved[bank as usize],
+            &self.picker.clause[bank as usize],
+        );
         Mask::first_of(|word| free(word) & !reserved.word(word) & !clause.word(word))
             .filter(|_| self.stress != Stress::Scatter)
     }
 
-    /// The best window among the `free` registers for something as wide as `vreg`, that dies at `last_use`.
+    /// The best window among the `free` registers for something as wide as `vreg`, that dies at
+    /// `last_use`.
     #[inline]
     pub(super) fn pick(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
-        let single = if vreg.dwords() == 1 { self.pick_first(vreg.bank(), free) } else { None };
+        let single = if vreg.dwords() == 1 {
+            self.pick_first(vreg.bank(), free)
+        } else {
+            None
+        };
         single.or_else(|| self.pick_window(vreg, free, last_use))
     }
 
@@ -253,16 +303,22 @@ impl Walk<'_> {
         let best = free & !(self.picker.reserved[bank] | self.picker.clause[bank]);
         if vreg.dwords() > 2 && vreg.bank() == Bank::Vgpr {
             let natural = vreg.dwords().next_power_of_two().min(8);
-            if let Some(first) = (best & self.picker.tuple_area).window_starts(vreg.dwords(), natural).last()
+            if let Some(first) = (best & self.picker.tuple_area)
+                .window_starts(vreg.dwords(), natural)
+                .last()
             {
                 return Some(first);
             }
         }
-        best.first_window(vreg.dwords(), alignment).or_else(|| self.pick_second_best(vreg, free, last_use))
+        best.first_window(vreg.dwords(), alignment)
+            .or_else(|| self.pick_second_best(vreg, free, last_use))
     }
 
     fn pick_second_best(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
-        let first_window = |mask: Mask| mask.window_starts(vreg.dwords(), self.alignment(vreg)).first();
+        let first_window = |mask: Mask| {
+            mask.window_starts(vreg.dwords(), self.alignment(vreg))
+                .first()
+        };
         let any = first_window(free)?;
         let reserved = free & self.picker.reserved[vreg.bank() as usize];
         let mut lendable = free & !reserved;
@@ -271,7 +327,10 @@ impl Walk<'_> {
                 let until = self.picker.reserved_until[Place::new(vreg.bank(), index).number()];
                 until < self.position || last_use <= until
             };
-            reserved.into_iter().filter(lends).for_each(|index| lendable.insert(index));
+            reserved
+                .into_iter()
+                .filter(lends)
+                .for_each(|index| lendable.insert(index));
             first_window(lendable).or(Some(any))
         })
     }
@@ -279,10 +338,13 @@ impl Walk<'_> {
     #[cold]
     fn pick_anywhere(&self, starts: Mask) -> Option<u8> {
         let scrambled = self.position.wrapping_mul(0x9e37_79b9) >> 16;
-        starts.into_iter().nth(scrambled.checked_rem(starts.len())? as usize)
+        starts
+            .into_iter()
+            .nth(scrambled.checked_rem(starts.len())? as usize)
     }
 
-    /// A free register for one dword that keeps it in a row with the rest of its tuple, if that can be had.
+    /// A free register for one dword that keeps it in a row with the rest of its tuple, if that can
+    /// be had.
     pub(super) fn pick_in_row(&self, value: u32, free: Mask) -> Option<u8> {
         let owner = self.function.owner(value);
         let own = owner.dword((value - owner.first()) as u8);
@@ -294,8 +356,11 @@ impl Walk<'_> {
         };
         let whole = || (value == owner.first()).then(|| self.pick(owner, free, u32::MAX))?;
         let is_free = |&index: &u8| free.contains(index);
-        (self.hint(own).filter(is_free).or_else(|| beside().filter(is_free)))
-            .or_else(whole)
-            .or_else(|| self.pick(own, free, u32::MAX))
+        (self
+            .hint(own)
+            .filter(is_free)
+            .or_else(|| beside().filter(is_free)))
+        .or_else(whole)
+        .or_else(|| self.pick(own, free, u32::MAX))
     }
 }

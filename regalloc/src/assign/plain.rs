@@ -1,4 +1,5 @@
-//! The short way for most instructions: no ties, the sources in place, and a free register for the result.
+//! The short way for most instructions: no ties, the sources in place, and a free register for the
+//! result.
 
 use rgcn_isa::mir::{Inst, Op, Operand, VReg};
 use rgcn_isa::program::Item;
@@ -16,9 +17,11 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn narrow_instruction(&mut self, index: u32, inst: &Inst, traits: Traits) -> bool {
         let operands = inst.def_range().start..inst.src_range().end;
-        let (Op::Machine(opcode), [Operand::Virtual(def), srcs @ ..], [dead, dying @ ..]) =
-            (inst.op, &self.function.operands()[operands.clone()], &self.liveness.dying[operands])
-        else {
+        let (Op::Machine(opcode), [Operand::Virtual(def), srcs @ ..], [dead, dying @ ..]) = (
+            inst.op,
+            &self.function.operands()[operands.clone()],
+            &self.liveness.dying[operands],
+        ) else {
             return false;
         };
         if srcs.len() > MAX_NARROW_SRCS || self.registers.file(def.bank()).is_full() {
@@ -27,7 +30,9 @@ impl Walk<'_> {
         let mut regs = [None; MAX_NARROW_SRCS];
         for (reg, src) in regs.iter_mut().zip(srcs) {
             if let Operand::Virtual(src) = *src {
-                let Some(place) = self.registers.place(src.first()) else { return false };
+                let Some(place) = self.registers.place(src.first()) else {
+                    return false;
+                };
                 *reg = Some(place.reg(1));
             }
         }
@@ -59,7 +64,8 @@ impl Walk<'_> {
         true
     }
 
-    /// Gives a live value of no group that is not a lane mask the register that [`Self::plain_def`] would.
+    /// Gives a live value of no group that is not a lane mask the register that [`Self::plain_def`]
+    /// would.
     #[inline(always)]
     fn place_single(
         &mut self,
@@ -68,7 +74,8 @@ impl Walk<'_> {
         traits: Traits,
         regs: [Option<Reg>; 3],
     ) -> Option<Place> {
-        let may_be_mask = || traits.contains(Traits::DEFINES_MASK) || regs[..2].contains(&Some(Reg::VCC_LO));
+        let may_be_mask =
+            || traits.contains(Traits::DEFINES_MASK) || regs[..2].contains(&Some(Reg::VCC_LO));
         if dead != 0
             || !def.bank().is_vector() && may_be_mask()
             || self.affinities.member(def.first()).is_some()
@@ -88,14 +95,18 @@ impl Walk<'_> {
 
     /// Emits the instruction, or changes nothing and returns `false`.
     pub(super) fn plain_instruction(&mut self, index: u32, inst: &Inst, traits: Traits) -> bool {
-        let (Op::Machine(opcode), defs, srcs) = (inst.op, self.function.defs(inst), self.function.srcs(inst))
+        let (Op::Machine(opcode), defs, srcs) =
+            (inst.op, self.function.defs(inst), self.function.srcs(inst))
         else {
             return false;
         };
         if srcs.len() > MAX_SRCS || defs.len() > MAX_DEFS {
             return false;
         }
-        let mut out = rgcn_isa::Inst { mods: inst.mods, ..rgcn_isa::Inst::bare(opcode) };
+        let mut out = rgcn_isa::Inst {
+            mods: inst.mods,
+            ..rgcn_isa::Inst::bare(opcode)
+        };
         for (out, src) in out.srcs.iter_mut().zip(srcs) {
             *out = match *src {
                 Operand::Virtual(src) => match self.registers.run(src, self.alignment(src)) {
@@ -119,11 +130,19 @@ impl Walk<'_> {
         if self.tracks_clauses {
             self.follow_clause(traits, out.src_regs());
         }
-        for (position, (&def, &dead)) in defs.iter().zip(&self.liveness.dying[inst.def_range()]).enumerate() {
+        for (position, (&def, &dead)) in defs
+            .iter()
+            .zip(&self.liveness.dying[inst.def_range()])
+            .enumerate()
+        {
             out.defs[position] = match def {
-                Operand::Virtual(def) => {
-                    self.plain_def(def, dead, traits, opcode, [0, 1, 2].map(|at| out.srcs[at].reg()))
-                }
+                Operand::Virtual(def) => self.plain_def(
+                    def,
+                    dead,
+                    traits,
+                    opcode,
+                    [0, 1, 2].map(|at| out.srcs[at].reg()),
+                ),
                 Operand::Physical(reg) => Some(reg),
                 _ => None,
             };
@@ -133,21 +152,30 @@ impl Walk<'_> {
         true
     }
 
-    /// Whether each definition has a window even before any source has died. They are in different banks.
+    /// Whether each definition has a window even before any source has died. They are in different
+    /// banks.
     #[inline]
     fn has_room_for(&self, defs: &[Operand]) -> bool {
         let has_room = |def: &Operand| {
-            let Operand::Virtual(def) = *def else { return true };
+            let Operand::Virtual(def) = *def else {
+                return true;
+            };
             let file = self.registers.file(def.bank());
             if def.dwords() == 1 {
                 !file.is_full()
             } else {
-                file.free().first_window(def.dwords(), self.alignment(def)).is_some()
+                file.free()
+                    .first_window(def.dwords(), self.alignment(def))
+                    .is_some()
             }
         };
         match defs {
             [def] => has_room(def),
-            [Operand::Virtual(first), Operand::Virtual(second)] if first.bank() == second.bank() => false,
+            [Operand::Virtual(first), Operand::Virtual(second)]
+                if first.bank() == second.bank() =>
+            {
+                false
+            }
             _ => defs.iter().all(has_room),
         }
     }

@@ -24,7 +24,13 @@ pub(super) struct File {
 impl Default for File {
     fn default() -> File {
         let none = Mask::EMPTY;
-        File { occupants: [0; 256], used: none, is_clean: [false; 256], allowed: none, touched: none }
+        File {
+            occupants: [0; 256],
+            used: none,
+            is_clean: [false; 256],
+            allowed: none,
+            touched: none,
+        }
     }
 }
 
@@ -40,8 +46,8 @@ impl File {
     }
 }
 
-/// A live value is in a register, or else in its *home*: a spill slot, or a constant. With neither it is
-/// undefined. A value has one home for all its life, and at most one register at a time.
+/// A live value is in a register, or else in its *home*: a spill slot, or a constant. With neither
+/// it is undefined. A value has one home for all its life, and at most one register at a time.
 #[derive(Default)]
 pub(super) struct Registers {
     files: [File; 3],
@@ -91,10 +97,12 @@ impl Registers {
     /// The cheapest place to read a value from.
     #[inline]
     pub fn location(&self, value: u32) -> Location {
-        self.place(value).map_or_else(|| self.homes[value as usize], Location::Register)
+        self.place(value)
+            .map_or_else(|| self.homes[value as usize], Location::Register)
     }
 
-    /// The first register of `vreg`, if all of it is in a row that starts on a multiple of `alignment`.
+    /// The first register of `vreg`, if all of it is in a row that starts on a multiple of
+    /// `alignment`.
     #[inline]
     pub fn run(&self, vreg: VReg, alignment: u8) -> Option<Place> {
         let first = self.place(vreg.first())?;
@@ -102,8 +110,9 @@ impl Registers {
             return Some(first);
         }
         let places = &self.places[vreg.first() as usize..][..vreg.dwords().into()];
-        let follows =
-            |(index, place): (u32, &Option<Place>)| place.is_some_and(|place| index == place.index.into());
+        let follows = |(index, place): (u32, &Option<Place>)| {
+            place.is_some_and(|place| index == place.index.into())
+        };
         (first.index & (alignment - 1) == 0 && (u32::from(first.index)..).zip(places).all(follows))
             .then_some(first)
     }

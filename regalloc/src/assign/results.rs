@@ -10,30 +10,52 @@ use crate::location::{Place, VCC};
 use crate::sets::all_dwords;
 use crate::steps::Traits;
 
-/// For how many steps the unused part of a load is avoided: writing it would have to wait for the load.
+/// For how many steps the unused part of a load is avoided: writing it would have to wait for the
+/// load.
 const LOAD_SHADOW: u32 = 48;
 
 impl Walk<'_> {
     /// A window among the `free` registers. `addend` is the third source.
     #[inline]
-    pub(super) fn pick_for_def(&mut self, def: VReg, free: Mask, addend: Option<Reg>) -> Option<u8> {
-        (self.pick_in_group(def, &free).or_else(|| self.addend_register(def, &free, addend)))
-            .or_else(|| self.pick(def, free, self.liveness.lives[def.first() as usize].last_use))
+    pub(super) fn pick_for_def(
+        &mut self,
+        def: VReg,
+        free: Mask,
+        addend: Option<Reg>,
+    ) -> Option<u8> {
+        (self
+            .pick_in_group(def, &free)
+            .or_else(|| self.addend_register(def, &free, addend)))
+        .or_else(|| {
+            self.pick(
+                def,
+                free,
+                self.liveness.lives[def.first() as usize].last_use,
+            )
+        })
     }
 
     /// In the register of its addend, `v_fma` can shrink to `v_fmac`.
     #[inline(always)]
-    pub(super) fn addend_register(&self, def: VReg, free: &Mask, addend: Option<Reg>) -> Option<u8> {
+    pub(super) fn addend_register(
+        &self,
+        def: VReg,
+        free: &Mask,
+        addend: Option<Reg>,
+    ) -> Option<u8> {
         let place = Place::of(addend.filter(|reg| reg.count == def.dwords())?)?;
         let is_usable = place.bank == def.bank()
             && free.contains(place.index)
             && (def.dwords() == 1 || self.fits(def, place.index, free))
             && !self.picker.clause[def.bank() as usize].contains(place.index)
-            && self.picker.can_lend(place, self.liveness.lives[def.first() as usize].last_use);
+            && self
+                .picker
+                .can_lend(place, self.liveness.lives[def.first() as usize].last_use);
         is_usable.then_some(place.index)
     }
 
-    /// VCC for a lane mask that is soon read, since the short encodings imply it; null for one that never is.
+    /// VCC for a lane mask that is soon read, since the short encodings imply it; null for one that
+    /// never is.
     #[inline]
     pub(super) fn place_mask(
         &self,
@@ -43,14 +65,19 @@ impl Walk<'_> {
         (opcode, srcs): (Opcode, [Option<Reg>; 2]),
         is_vcc_barred: bool,
     ) -> Option<Reg> {
-        let (vcc, is_vector) = (Reg::vcc(def.dwords()), traits.contains(Traits::DEFINES_MASK));
+        let (vcc, is_vector) = (
+            Reg::vcc(def.dwords()),
+            traits.contains(Traits::DEFINES_MASK),
+        );
         let combines_vcc =
             || !traits.intersects(Traits::VALU | Traits::MEMORY_UNIT) && srcs.contains(&Some(vcc));
-        if !(is_vector || combines_vcc()) || u32::from(def.dwords()) != self.target.lane_mask_dwords() {
+        if !(is_vector || combines_vcc())
+            || u32::from(def.dwords()) != self.target.lane_mask_dwords()
+        {
             return None;
         }
-        let is_free =
-            !is_vcc_barred && self.registers.file(Bank::Sgpr).used.bits_from(VCC) & all_dwords(def) == 0;
+        let is_free = !is_vcc_barred
+            && self.registers.file(Bank::Sgpr).used.bits_from(VCC) & all_dwords(def) == 0;
         let can_discard =
             dead == all_dwords(def) && is_vector && self.target.generation() >= Generation::Gfx10;
         if can_discard && !(is_free && opcode.has_e32(self.target)) {
@@ -72,7 +99,8 @@ impl Walk<'_> {
             let place = first.offset(offset);
             self.registers.touch(place);
             if dead >> offset & 1 == 0 {
-                self.registers.occupy(place, def.first() + u32::from(offset), false);
+                self.registers
+                    .occupy(place, def.first() + u32::from(offset), false);
             } else if traits.intersects(Traits::MEMORY_UNIT) {
                 self.picker.reserve(place, self.position + LOAD_SHADOW);
             }

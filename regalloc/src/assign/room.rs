@@ -6,13 +6,15 @@ use super::Walk;
 use super::mask::Mask;
 use crate::location::{Location, Place};
 
-/// How much further away a value counts as if evicting it needs no store, and if it needs no load either.
+/// How much further away a value counts as if evicting it needs no store, and if it needs no load
+/// either.
 const CLEAN_WEIGHT: u64 = 2;
 const CONSTANT_WEIGHT: u64 = 8;
 
 impl Walk<'_> {
-    /// Empties a window for `vreg` outside `kept`, with moves that are left in the shuffle. Values do not move to
-    /// or from `pinned`, which includes `kept`. Returns `None` if `kept` leaves no window.
+    /// Empties a window for `vreg` outside `kept`, with moves that are left in the shuffle. Values
+    /// do not move to or from `pinned`, which includes `kept`. Returns `None` if `kept` leaves no
+    /// window.
     pub(super) fn make_room(&mut self, vreg: VReg, kept: Mask, pinned: Mask) -> Option<u8> {
         let (bank, dwords) = (vreg.bank(), vreg.dwords());
         self.flush();
@@ -27,8 +29,9 @@ impl Walk<'_> {
         }
         let starts = (file.allowed & !kept).window_starts(dwords, self.alignment(vreg));
         let hint = self.hint(vreg);
-        let cost =
-            |&first: &u8| 2 * file.used.count_in_window(first, dwords) + u32::from(hint != Some(first));
+        let cost = |&first: &u8| {
+            2 * file.used.count_in_window(first, dwords) + u32::from(hint != Some(first))
+        };
         let first = starts.into_iter().min_by_key(cost)?;
         self.clear_window(Place::new(bank, first), dwords, pinned);
         Some(first)
@@ -55,7 +58,8 @@ impl Walk<'_> {
         self.registers.vacate(from);
         self.registers.occupy(to, value, is_clean);
         self.registers.touch(to);
-        self.shuffle.add(Location::Register(to), Location::Register(from));
+        self.shuffle
+            .add(Location::Register(to), Location::Register(from));
     }
 
     /// Raises the limit of a bank, if the kernel may have fewer waves.
@@ -63,7 +67,8 @@ impl Walk<'_> {
         let before = self.budget.limits;
         let grew = self.budget.grow(bank);
         for bank in Bank::ALL.into_iter().filter(|_| grew) {
-            let gained = Mask::below(self.budget.limits[bank as usize]) & !Mask::below(before[bank as usize]);
+            let gained = Mask::below(self.budget.limits[bank as usize])
+                & !Mask::below(before[bank as usize]);
             self.registers.file_mut(bank).allowed |= gained;
         }
         grew
@@ -80,7 +85,9 @@ impl Walk<'_> {
             let distance = u64::from(self.next_use_at(place) - self.position) + 1;
             let weight = match self.registers.is_clean(place) {
                 false => 1,
-                true if self.registers.is_constant(self.registers.occupant(place)) => CONSTANT_WEIGHT,
+                true if self.registers.is_constant(self.registers.occupant(place)) => {
+                    CONSTANT_WEIGHT
+                }
                 true => CLEAN_WEIGHT,
             };
             if distance * weight > furthest {
@@ -90,7 +97,8 @@ impl Walk<'_> {
         victim.map(|place| self.evict(place)).is_some()
     }
 
-    /// Frees a register whose value is still live. The store is emitted at once, ahead of the shuffle.
+    /// Frees a register whose value is still live. The store is emitted at once, ahead of the
+    /// shuffle.
     pub(super) fn evict(&mut self, place: Place) {
         self.store(place);
         self.registers.vacate(place);

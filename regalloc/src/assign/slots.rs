@@ -1,4 +1,5 @@
-//! Spill slots. A value keeps its slot from when it first needs one until the end of its life in the layout.
+//! Spill slots. A value keeps its slot from when it first needs one until the end of its life in
+//! the layout.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -40,7 +41,8 @@ impl Walk<'_> {
     pub(super) fn ensure_home(&mut self, value: u32) -> Location {
         if self.registers.homes[value as usize] == Location::Nowhere {
             let graph = Graph::of(self.function.owner(value).bank());
-            self.registers.homes[value as usize] = self.take_slot(graph, self.end_of_life(graph, value));
+            self.registers.homes[value as usize] =
+                self.take_slot(graph, self.end_of_life(graph, value));
             self.slots.spilled[graph as usize] += 1;
         }
         self.registers.homes[value as usize]
@@ -48,8 +50,12 @@ impl Walk<'_> {
 
     /// A slot that is taken up to and including the position `until`.
     pub(super) fn take_slot(&mut self, graph: Graph, until: u32) -> Location {
-        let (free, taken) = (&mut self.slots.free[graph as usize], &mut self.slots.taken[graph as usize]);
-        while let Some(&Reverse((_, slot))) = taken.peek().filter(|entry| entry.0.0 < self.position) {
+        let (free, taken) = (
+            &mut self.slots.free[graph as usize],
+            &mut self.slots.taken[graph as usize],
+        );
+        while let Some(&Reverse((_, slot))) = taken.peek().filter(|entry| entry.0.0 < self.position)
+        {
             taken.pop();
             free.push(Reverse(slot));
         }
@@ -64,8 +70,8 @@ impl Walk<'_> {
     fn new_slot(&mut self, graph: Graph) -> Location {
         if graph == Graph::Wave {
             if let Some(vgpr) = self.claim_lane_register() {
-                let lanes =
-                    (1..self.target.wave_size() as u8).map(|lane| Reverse(Location::Lane { vgpr, lane }));
+                let lanes = (1..self.target.wave_size() as u8)
+                    .map(|lane| Reverse(Location::Lane { vgpr, lane }));
                 self.slots.free[graph as usize].extend(lanes);
                 return Location::Lane { vgpr, lane: 0 };
             }
@@ -84,11 +90,14 @@ impl Walk<'_> {
         Location::ScalarScratch { offset, lane: 0 }
     }
 
-    /// The last position at which a value is live: its last use, or the end of a loop that holds that use but
-    /// not the definition.
+    /// The last position at which a value is live: its last use, or the end of a loop that holds
+    /// that use but not the definition.
     fn end_of_life(&self, graph: Graph, value: u32) -> u32 {
         let life = self.liveness.lives[value as usize];
-        let block = self.liveness.blocks.partition_point(|span| span.end <= life.last_use) as u32;
+        let block = self
+            .liveness
+            .blocks
+            .partition_point(|span| span.end <= life.last_use) as u32;
         let (mut header, mut end) = (self.cfg.node(graph, block).header, life.last_use);
         while header != NO_BLOCK {
             let span = self.liveness.loop_span(self.cfg, graph, header);

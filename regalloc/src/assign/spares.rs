@@ -1,7 +1,9 @@
-//! Registers that hold no value of their own: temporaries for moves, and VGPRs whose lanes hold SGPRs.
+//! Registers that hold no value of their own: temporaries for moves, and VGPRs whose lanes hold
+//! SGPRs.
 //!
-//! Most kernels need none, so they are claimed as the need arises, from the registers that no code has named yet.
-//! Those that can be foreseen are set aside at the start. If that is not enough the walk starts again with more.
+//! Most kernels need none, so they are claimed as the need arises, from the registers that no code
+//! has named yet. Those that can be foreseen are set aside at the start. If that is not enough the
+//! walk starts again with more.
 
 use rgcn_isa::mir::Bank;
 
@@ -25,7 +27,8 @@ pub(super) enum Temporary {
     Offset,
     /// Keeps the low half of EXEC while a scalar goes to or from scratch.
     Exec,
-    /// Breaks a cycle of vector moves, or holds an offset in a function's frame that does not fit in the instruction.
+    /// Breaks a cycle of vector moves, or holds an offset in a function's frame that does not fit
+    /// in the instruction.
     VectorCycle,
     /// Carries a vector value between two places that no one instruction connects.
     Vector,
@@ -33,7 +36,8 @@ pub(super) enum Temporary {
 
 const SCALAR_TEMPORARIES: u32 = 3;
 const VECTOR_TEMPORARIES: u32 = 2;
-/// How often the walk starts again with just what it claimed, before it sets aside all that it could.
+/// How often the walk starts again with just what it claimed, before it sets aside all that it
+/// could.
 const MAX_FRUGAL_ATTEMPTS: u32 = 3;
 
 #[derive(Clone, Copy, Default)]
@@ -53,19 +57,29 @@ pub(super) struct Spares {
 
 impl Spares {
     pub fn estimate(code: Code, demand: &Demand, stress: Stress, most: Counts) -> Spares {
-        let (mut spares, Code { function, target, .. }) = (Spares::default(), code);
-        let launchable = target.register_budget(1, function.info.work_group_size_limit()).vgprs;
-        let room = launchable.saturating_sub(code.liveness.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
+        let (
+            mut spares,
+            Code {
+                function, target, ..
+            },
+        ) = (Spares::default(), code);
+        let launchable = target
+            .register_budget(1, function.info.work_group_size_limit())
+            .vgprs;
+        let room = launchable
+            .saturating_sub(code.liveness.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
         spares.max_lane_registers = match stress {
             Stress::SpillToMemory => 0,
             _ => (launchable / VGPRS_PER_LANE_REGISTER).min(room),
         };
-        let sgprs = demand.peak[Bank::Sgpr as usize] + overhead(function, target)[Bank::Sgpr as usize];
+        let sgprs =
+            demand.peak[Bank::Sgpr as usize] + overhead(function, target)[Bank::Sgpr as usize];
         if let Some(excess @ 1..) = sgprs.checked_sub(most[Bank::Sgpr as usize]) {
             let lane_registers = (excess + SPILL_MARGIN).div_ceil(target.wave_size());
             spares.planned = [1, lane_registers.min(spares.max_lane_registers), 0];
         }
-        if demand.peak[Bank::Vgpr as usize] + spares.planned[Bank::Vgpr as usize] > most[Bank::Vgpr as usize]
+        if demand.peak[Bank::Vgpr as usize] + spares.planned[Bank::Vgpr as usize]
+            > most[Bank::Vgpr as usize]
         {
             spares.planned[Bank::Sgpr as usize] += 1;
             spares.planned[Bank::Vgpr as usize] += 1;
@@ -78,23 +92,47 @@ impl Spares {
     }
 
     pub fn budget(&self, code: Code, demand: &Demand, stress: Stress) -> Budget {
-        let Code { function, target, .. } = code;
+        let Code {
+            function, target, ..
+        } = code;
         let overhead = overhead(function, target);
-        let with_spares =
-            |counts: Counts| [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank]);
+        let with_spares = |counts: Counts| {
+            [0, 1, 2].map(|bank| counts[bank] + overhead[bank] + self.planned[bank])
+        };
         let floor = max_counts(code.liveness.floor, call::floor(function));
-        Budget::new(function, target, with_spares(demand.peak), with_spares(floor), stress)
+        Budget::new(
+            function,
+            target,
+            with_spares(demand.peak),
+            with_spares(floor),
+            stress,
+        )
     }
 
     /// The plan for the next attempt: what this one claimed, or failing that, all that any could.
     pub fn widened(&self) -> Option<Spares> {
-        let fresh = Spares { max_lane_registers: self.max_lane_registers, ..Spares::default() };
+        let fresh = Spares {
+            max_lane_registers: self.max_lane_registers,
+            ..Spares::default()
+        };
         let claimed = max_counts(self.planned, self.claimed);
         if claimed != self.planned && self.attempt < MAX_FRUGAL_ATTEMPTS {
-            return Some(Spares { planned: claimed, attempt: self.attempt + 1, ..fresh });
+            return Some(Spares {
+                planned: claimed,
+                attempt: self.attempt + 1,
+                ..fresh
+            });
         }
-        let planned = [SCALAR_TEMPORARIES, VECTOR_TEMPORARIES + self.max_lane_registers, 0];
-        (self.attempt != u32::MAX).then_some(Spares { planned, attempt: u32::MAX, ..fresh })
+        let planned = [
+            SCALAR_TEMPORARIES,
+            VECTOR_TEMPORARIES + self.max_lane_registers,
+            0,
+        ];
+        (self.attempt != u32::MAX).then_some(Spares {
+            planned,
+            attempt: u32::MAX,
+            ..fresh
+        })
     }
 
     pub fn ran_short(&self) -> bool {
@@ -104,9 +142,13 @@ impl Spares {
 
 impl Walk<'_> {
     pub(super) fn set_spares_aside(&mut self) {
-        for bank in Bank::ALL.into_iter().filter(|_| self.spares.planned != [0; 3]) {
+        for bank in Bank::ALL
+            .into_iter()
+            .filter(|_| self.spares.planned != [0; 3])
+        {
             let limit = self.budget.limits[bank as usize];
-            let pool = Mask::below(limit) & !Mask::below(limit - self.spares.planned[bank as usize]);
+            let pool =
+                Mask::below(limit) & !Mask::below(limit - self.spares.planned[bank as usize]);
             self.registers.file_mut(bank).allowed &= !pool;
             self.spares.pool[bank as usize] = pool;
         }
@@ -116,7 +158,11 @@ impl Walk<'_> {
         if let Some(place) = self.spares.temporaries[role as usize] {
             return place;
         }
-        let place = self.claim(if (role as u32) < SCALAR_TEMPORARIES { Bank::Sgpr } else { Bank::Vgpr });
+        let place = self.claim(if (role as u32) < SCALAR_TEMPORARIES {
+            Bank::Sgpr
+        } else {
+            Bank::Vgpr
+        });
         self.spares.temporaries[role as usize] = Some(place);
         place
     }
@@ -140,7 +186,10 @@ impl Walk<'_> {
         loop {
             let file = self.registers.file(Bank::Vgpr);
             let unused = file.allowed & !file.touched & self.spares.preserved[Bank::Vgpr as usize];
-            match unused.first().filter(|_| file.allowed.len() > self.liveness.floor[Bank::Vgpr as usize]) {
+            match unused
+                .first()
+                .filter(|_| file.allowed.len() > self.liveness.floor[Bank::Vgpr as usize])
+            {
                 Some(index) => return Some(self.withdraw(Place::new(Bank::Vgpr, index))),
                 None => self.grow(Bank::Vgpr).then_some(())?,
             }
@@ -149,7 +198,8 @@ impl Walk<'_> {
 
     /// An AGPR for a spilled VGPR, if the values that belong in AGPRs can do without it.
     pub(super) fn claim_agpr(&mut self) -> Option<Place> {
-        // A call overwrites AGPRs, and a function would add them to the count of each kernel that reaches it.
+        // A call overwrites AGPRs, and a function would add them to the count of each kernel that
+        // reaches it.
         if self.function.info.frame.has_stack() {
             return None;
         }
@@ -161,12 +211,16 @@ impl Walk<'_> {
             .last()
             .filter(|&last| !file.touched.contains(last) && file.allowed.len() > needed)?;
         // With no other use for them, count up, so that the kernel asks for no more than it spills.
-        let index = if needed == 0 { file.allowed.first()? } else { last };
+        let index = if needed == 0 {
+            file.allowed.first()?
+        } else {
+            last
+        };
         Some(self.withdraw(Place::new(Bank::Agpr, index)))
     }
 
-    /// Takes a register out of use for good. If there is none, the walk goes on with a wrong one, only to count
-    /// how many the next attempt needs.
+    /// Takes a register out of use for good. If there is none, the walk goes on with a wrong one,
+    /// only to count how many the next attempt needs.
     fn claim(&mut self, bank: Bank) -> Place {
         self.spares.claimed[bank as usize] += 1;
         if let Some(index) = self.spares.pool[bank as usize].first() {
@@ -175,8 +229,8 @@ impl Walk<'_> {
         }
         let file = self.registers.file(bank);
         let untouched = file.allowed & !file.touched;
-        // In the middle of the VGPRs it would be in the way of tuples. SGPRs have room to spare, and a function
-        // does not know how many VGPRs its kernels can afford.
+        // In the middle of the VGPRs it would be in the way of tuples. SGPRs have room to spare,
+        // and a function does not know how many VGPRs its kernels can afford.
         let untouched = if bank.is_vector() && !self.function.info.frame.is_function {
             untouched.last()
         } else {
@@ -192,7 +246,10 @@ impl Walk<'_> {
     }
 
     fn withdraw(&mut self, place: Place) -> Place {
-        self.registers.file_mut(place.bank).allowed.remove(place.index);
+        self.registers
+            .file_mut(place.bank)
+            .allowed
+            .remove(place.index);
         self.registers.touch(place);
         place
     }

@@ -13,16 +13,24 @@ impl Checker<'_> {
     pub(super) fn interpret_move(&mut self, item: &Item) -> Verdict {
         use Opcode::*;
         let unknown = || Err("this is not a move".to_owned());
-        let Item::Inst(inst) = item else { return unknown() };
+        let Item::Inst(inst) = item else {
+            return unknown();
+        };
         match (inst.opcode, inst.defs[0]) {
             (ScratchLoadB32 | BufferLoadB32, Some(data)) => {
                 let slot = self.slot(inst)?;
-                let store = if self.is_in_one_lane() { &self.scalars } else { &self.active };
+                let store = if self.is_in_one_lane() {
+                    &self.scalars
+                } else {
+                    &self.active
+                };
                 self.move_to(data, store.get(&slot).copied().unwrap_or(Symbol::Junk))
             }
             (ScratchStoreB32 | BufferStoreB32, None) => {
-                let (slot, symbol) =
-                    (self.slot(inst)?, self.source(inst.srcs[inst.opcode.srcs().len() - 1], 0));
+                let (slot, symbol) = (
+                    self.slot(inst)?,
+                    self.source(inst.srcs[inst.opcode.srcs().len() - 1], 0),
+                );
                 if self.is_in_one_lane() {
                     self.scalars.insert(slot, symbol);
                 } else {
@@ -33,17 +41,20 @@ impl Checker<'_> {
             }
             _ if inst.mods != Modifiers::NONE => unknown(),
             (
-                SMovB32 | SMovB64 | VMovB32 | VMovB64 | VAccvgprReadB32 | VAccvgprWriteB32 | VAccvgprMovB32,
+                SMovB32 | SMovB64 | VMovB32 | VMovB64 | VAccvgprReadB32 | VAccvgprWriteB32
+                | VAccvgprMovB32,
                 Some(to),
             ) => {
-                let symbols =
-                    [0, 1].map(|offset| (offset < to.count).then(|| self.source(inst.srcs[0], offset)));
+                let symbols = [0, 1]
+                    .map(|offset| (offset < to.count).then(|| self.source(inst.srcs[0], offset)));
                 (0..)
                     .zip(symbols.into_iter().flatten())
                     .try_for_each(|(offset, symbol)| self.move_to(to.part(offset, 1), symbol))
             }
             (VSwapB32, Some(first)) => {
-                let Some(second) = inst.defs[1] else { return unknown() };
+                let Some(second) = inst.defs[1] else {
+                    return unknown();
+                };
                 let (a, b) = (self.read(first), self.read(second));
                 self.move_to(first, b)?;
                 self.move_to(second, a)
@@ -51,7 +62,10 @@ impl Checker<'_> {
             (VWritelaneB32, Some(vgpr)) => {
                 self.check_is_owned(vgpr)?;
                 self.lane_registers.insert(vgpr.index);
-                self.scalars.insert(self.lane(vgpr.into(), inst.srcs[1])?, self.source(inst.srcs[0], 0));
+                self.scalars.insert(
+                    self.lane(vgpr.into(), inst.srcs[1])?,
+                    self.source(inst.srcs[0], 0),
+                );
                 Ok(())
             }
             (VReadlaneB32, Some(to)) => {
@@ -61,7 +75,9 @@ impl Checker<'_> {
             (VReadfirstlaneB32, Some(to)) if self.is_in_one_lane() => {
                 self.move_to(to, self.source(inst.srcs[0], 0))
             }
-            (SXorB32 | SXorB64, Some(to)) if to.overlaps(Reg::EXEC) && inst.srcs[0] == to.into() => {
+            (SXorB32 | SXorB64, Some(to))
+                if to.overlaps(Reg::EXEC) && inst.srcs[0] == to.into() =>
+            {
                 self.swap_lanes(inst)
             }
             _ => unknown(),
@@ -82,10 +98,13 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// The lane that is on among the first 32, if a move has left just one. The others do not count: they have no
-    /// scalar slots, and the VGPR that such code writes is taken as lost in every lane.
+    /// The lane that is on among the first 32, if a move has left just one. The others do not
+    /// count: they have no scalar slots, and the VGPR that such code writes is taken as lost in
+    /// every lane.
     fn only_lane(&self) -> Option<u8> {
-        let Symbol::Constant(low) = self.read(Reg::EXEC_LO) else { return None };
+        let Symbol::Constant(low) = self.read(Reg::EXEC_LO) else {
+            return None;
+        };
         low.is_power_of_two().then_some(low.trailing_zeros() as u8)
     }
 
@@ -113,7 +132,8 @@ impl Checker<'_> {
         if reg.overlaps(Reg::EXEC) {
             // What a temporary holds in one lane says nothing of the next.
             for &index in &self.whole_wave_temporaries {
-                self.scalars.remove(&Location::Register(Place::new(Bank::Vgpr, index)));
+                self.scalars
+                    .remove(&Location::Register(Place::new(Bank::Vgpr, index)));
             }
             self.write(reg, symbol);
             return Ok(());
@@ -147,7 +167,10 @@ impl Checker<'_> {
     fn lane(&self, vgpr: Operand, lane: Operand) -> Verdict<Location> {
         match (vgpr.reg(), lane.constant()) {
             (Some(vgpr), Some(lane)) if lane < self.code.target.wave_size().into() => {
-                Ok(Location::Lane { vgpr: vgpr.index, lane: lane as u8 })
+                Ok(Location::Lane {
+                    vgpr: vgpr.index,
+                    lane: lane as u8,
+                })
             }
             _ => Err("there is no such lane".into()),
         }
@@ -162,14 +185,22 @@ impl Checker<'_> {
             _ => (inst.srcs[1], 1),
         };
         let (frame, index) = (self.kernel.info.frame.base(), inst.srcs[0]);
-        let base = match (frame, self.source(if frame.is_some() { index } else { base }, 0)) {
+        let base = match (
+            frame,
+            self.source(if frame.is_some() { index } else { base }, 0),
+        ) {
             (None, _) if base.is_none() && index.is_none() => 0,
-            (None, Symbol::Constant(base)) if base % (4 * scale) == 0 && index.is_none() => base / scale,
+            (None, Symbol::Constant(base)) if base % (4 * scale) == 0 && index.is_none() => {
+                base / scale
+            }
             (Some(frame), _) if base == frame.into() && index.is_none() => 0,
             (Some(frame), Symbol::Constant(index)) if base == frame.into() => index,
             _ => return Err("the address of the slot is not known".into()),
         };
-        let (offset, info) = (base.wrapping_add_signed(inst.mods.offset()), &self.kernel.info);
+        let (offset, info) = (
+            base.wrapping_add_signed(inst.mods.offset()),
+            &self.kernel.info,
+        );
         let (lane, is_scalar) = (self.only_lane(), self.is_in_one_lane());
         let is_slot = info.inputs.scratch
             && offset % 4 == 0

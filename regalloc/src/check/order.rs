@@ -1,4 +1,5 @@
-//! Verifies that removing and moving the instructions of a block has kept what they see of each other.
+//! Verifies that removing and moving the instructions of a block has kept what they see of each
+//! other.
 
 use hashbrown::HashMap;
 
@@ -8,7 +9,8 @@ use super::Verdict;
 use super::effects::{has_effects, is_pinned, reads_m0, reads_scc, writes_physical, writes_scc};
 use crate::Code;
 
-/// The last instruction to write each of the things that an instruction depends on without a virtual register.
+/// The last instruction to write each of the things that an instruction depends on without a
+/// virtual register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct View {
     pinned: Option<u32>,
@@ -36,7 +38,10 @@ pub(super) fn check(code: Code, block: &Block, emitted: impl Iterator<Item = u32
             None => inst.op == Op::Copy || !has_effects(function, inst),
         };
         if !is_right {
-            return Err(format!("`{}` is missing or out of order", function.display_inst(inst)));
+            return Err(format!(
+                "`{}` is missing or out of order",
+                function.display_inst(inst)
+            ));
         }
     }
     Ok(())
@@ -53,7 +58,8 @@ fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap
             Order::Ordered | Order::Fixed => (u16::MAX, true),
         };
         let is_accessed = |bit: usize| accessed >> bit & 1 != 0;
-        let uses_physical = reads_m0(function, inst, code.target) || writes_physical(function, inst);
+        let uses_physical =
+            reads_m0(function, inst, code.target) || writes_physical(function, inst);
         let view = View {
             pinned: last.pinned,
             scc: last.scc.filter(|_| reads_scc(function, inst)),
@@ -61,8 +67,9 @@ fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap
             memory: std::array::from_fn(|bit| last.memory[bit].filter(|_| is_accessed(bit))),
         };
         views.insert(index, view);
-        let note =
-            |writes: bool, writer: &mut Option<u32>| *writer = if writes { Some(index) } else { *writer };
+        let note = |writes: bool, writer: &mut Option<u32>| {
+            *writer = if writes { Some(index) } else { *writer }
+        };
         note(is_pinned(function, inst), &mut last.pinned);
         note(writes_scc(inst), &mut last.scc);
         note(writes_physical(function, inst), &mut last.physical);
@@ -70,7 +77,10 @@ fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap
     }
     views.insert(
         TERMINATOR,
-        View { scc: last.scc.filter(|_| block.terminator.reads_scc()), ..View::default() },
+        View {
+            scc: last.scc.filter(|_| block.terminator.reads_scc()),
+            ..View::default()
+        },
     );
     views
 }

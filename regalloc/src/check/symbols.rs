@@ -49,20 +49,27 @@ impl Symbols {
     /// Also verifies that each dword is defined once, and ahead of its uses.
     pub fn new(code: Code) -> Verdict<Symbols> {
         let function = code.function;
-        let mut symbols = Symbols { definitions: vec![None; function.dword_count()] };
+        let mut symbols = Symbols {
+            definitions: vec![None; function.dword_count()],
+        };
         for &(input, _) in &function.inputs {
             symbols.define_fresh(input, 0, true)?;
         }
-        for block in
-            (0..function.layout.len() as u32).filter(|&block| code.cfg.node(Graph::Wave, block).is_reached())
+        for block in (0..function.layout.len() as u32)
+            .filter(|&block| code.cfg.node(Graph::Wave, block).is_reached())
         {
-            for binding in
-                Graph::BOTH.iter().flat_map(|&graph| function.bindings(code.cfg.node(graph, block).params))
+            for binding in Graph::BOTH
+                .iter()
+                .flat_map(|&graph| function.bindings(code.cfg.node(graph, block).params))
             {
                 symbols.define_fresh(binding.param, block, true)?;
             }
             let mut exec_writes = 0;
-            for inst in &function.insts()[function.block(function.layout[block as usize]).insts.range()] {
+            for inst in &function.insts()[function
+                .block(function.layout[block as usize])
+                .insts
+                .range()]
+            {
                 let (defs, srcs) = (function.defs(inst), function.srcs(inst));
                 let mut read = srcs.iter().filter_map(|src| src.vreg()).flat_map(VReg::ids);
                 if read.any(|value| symbols.definitions[value as usize].is_none()) {
@@ -75,8 +82,15 @@ impl Symbols {
                     symbols.define_fresh(def, block, false)?;
                 }
                 if let (Op::Copy, Some(def)) = (inst.op, defs.first().and_then(|def| def.vreg())) {
-                    if copy_parts(srcs, def.dwords()).map(|part| part.2).sum::<u8>() != def.dwords() {
-                        return Err(format!("`{}` leaves a part out", function.display_inst(inst)));
+                    if copy_parts(srcs, def.dwords())
+                        .map(|part| part.2)
+                        .sum::<u8>()
+                        != def.dwords()
+                    {
+                        return Err(format!(
+                            "`{}` leaves a part out",
+                            function.display_inst(inst)
+                        ));
                     }
                     symbols.alias(def, srcs, block, exec_writes);
                 }
@@ -88,8 +102,15 @@ impl Symbols {
 
     fn define_fresh(&mut self, def: VReg, block: u32, is_at_start: bool) -> Verdict {
         for value in def.ids() {
-            let definition = Definition { symbol: Symbol::Value(value), block, is_at_start };
-            if self.definitions[value as usize].replace(definition).is_some() {
+            let definition = Definition {
+                symbol: Symbol::Value(value),
+                block,
+                is_at_start,
+            };
+            if self.definitions[value as usize]
+                .replace(definition)
+                .is_some()
+            {
                 return Err(format!("{def} is defined twice"));
             }
         }
@@ -100,14 +121,18 @@ impl Symbols {
         for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
             for part in 0..dwords {
                 let symbol = self.of_operand(srcs[source].dword(part), block, exec_writes);
-                self.definitions[def.dword(offset + part).first() as usize] =
-                    Some(Definition { symbol, block, is_at_start: false });
+                self.definitions[def.dword(offset + part).first() as usize] = Some(Definition {
+                    symbol,
+                    block,
+                    is_at_start: false,
+                });
             }
         }
     }
 
     pub fn of(&self, value: u32) -> Symbol {
-        self.definitions[value as usize].map_or(Symbol::Value(value), |definition| definition.symbol)
+        self.definitions[value as usize]
+            .map_or(Symbol::Value(value), |definition| definition.symbol)
     }
 
     /// The symbol of one dword of an operand.
@@ -125,15 +150,22 @@ impl Symbols {
             .is_some_and(|def| def.block < block || def.block == block && def.is_at_start)
     }
 
-    /// Whether forward edges lead from the definition of `vreg` to this block. If none do, it is undefined there.
+    /// Whether forward edges lead from the definition of `vreg` to this block. If none do, it is
+    /// undefined there.
     pub fn may_reach(&self, code: Code, vreg: VReg, block: u32) -> bool {
-        let Some(definition) = self.definitions[vreg.first() as usize] else { return true };
+        let Some(definition) = self.definitions[vreg.first() as usize] else {
+            return true;
+        };
         let (mut seen, mut pending) = (HashSet::new(), vec![definition.block]);
         while let Some(from) = pending.pop() {
             if from == block {
                 return true;
             }
-            let targets = code.cfg.edges(Graph::of(vreg.bank()), from).iter().map(|edge| edge.to);
+            let targets = code
+                .cfg
+                .edges(Graph::of(vreg.bank()), from)
+                .iter()
+                .map(|edge| edge.to);
             pending.extend(targets.filter(|&to| from < to && to <= block && seen.insert(to)));
         }
         false

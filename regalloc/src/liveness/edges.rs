@@ -13,12 +13,14 @@ impl Walk<'_> {
     pub(super) fn leave(&mut self, graph: Graph, step: &mut Step) {
         for &edge in self.cfg.edges(graph, self.block) {
             // The set of a header is still empty when its backward edges are met.
-            let live_in = &self.out.pool[self.out.live_in[graph as usize][edge.to as usize].range()];
+            let live_in =
+                &self.out.pool[self.out.live_in[graph as usize][edge.to as usize].range()];
             if edge.bindings.is_empty() {
                 self.out.scratch.live[graph as usize].add_words(live_in);
                 continue;
             }
-            // Kept apart, since the other edge of a fork may need the old value of a parameter of this one.
+            // Kept apart, since the other edge of a fork may need the old value of a parameter of
+            // this one.
             self.out.scratch.edge_live.add_words(live_in);
             self.bind(graph, edge, step);
             let scratch = &mut self.out.scratch;
@@ -41,7 +43,11 @@ impl Walk<'_> {
             }
         }
         let target = self.cfg.node(graph, edge.to);
-        let header = if is_forward && target.is_header() { target.outer_header } else { target.header };
+        let header = if is_forward && target.is_header() {
+            target.outer_header
+        } else {
+            target.header
+        };
         for (index, &Binding { param, arg }) in edge.bindings.range().zip(bindings) {
             let needed = std::mem::take(&mut self.out.dying_args[index]);
             let Some(arg) = arg.vreg() else { continue };

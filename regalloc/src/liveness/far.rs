@@ -1,8 +1,8 @@
-//! Keeps values that live across very many blocks out of the blocks' sets, which would otherwise grow with the
-//! square of a deep nest.
+//! Keeps values that live across very many blocks out of the blocks' sets, which would otherwise
+//! grow with the square of a deep nest.
 //!
-//! Such a *far* value counts as live in every block of the layout after its definition, to the end of its last
-//! user's block or of a loop around that. This may overstate its life, which is safe.
+//! Such a *far* value counts as live in every block of the layout after its definition, to the end
+//! of its last user's block or of a loop around that. This may overstate its life, which is safe.
 
 use rgcn_isa::mir::{Function, VReg};
 
@@ -21,13 +21,19 @@ pub(crate) struct Reach {
 
 impl Default for Reach {
     fn default() -> Reach {
-        Reach { least_blocks: 512, near: 48 }
+        Reach {
+            least_blocks: 512,
+            near: 48,
+        }
     }
 }
 
 impl Reach {
     /// Makes tests of small kernels meet far values.
-    pub const SHORT: Reach = Reach { least_blocks: 0, near: 3 };
+    pub const SHORT: Reach = Reach {
+        least_blocks: 0,
+        near: 3,
+    };
 }
 
 #[derive(Default)]
@@ -51,9 +57,11 @@ impl FarValues {
             return;
         }
         self.find_spans(function, cfg);
-        let far =
-            (0..).zip(&self.spans).filter(|&(_, &(first, last))| last.saturating_sub(first) > reach.near);
-        self.by_end.extend(far.map(|(dword, &(_, last))| (last, dword)));
+        let far = (0..)
+            .zip(&self.spans)
+            .filter(|&(_, &(first, last))| last.saturating_sub(first) > reach.near);
+        self.by_end
+            .extend(far.map(|(dword, &(_, last))| (last, dword)));
         if self.by_end.is_empty() {
             return;
         }
@@ -62,44 +70,70 @@ impl FarValues {
         refill(&mut self.counts, function.layout.len() + 1, [0; 3]);
         for &(last, dword) in &self.by_end {
             self.bits[dword as usize / 64] |= 1 << (dword % 64);
-            let (first, bank) = (self.spans[dword as usize].0, function.owner(dword).bank() as usize);
+            let (first, bank) = (
+                self.spans[dword as usize].0,
+                function.owner(dword).bank() as usize,
+            );
             for (block, change) in [(first, 1), (last, -1)] {
                 let count = &mut self.counts[block as usize + 1][bank];
                 *count = count.wrapping_add_signed(change);
             }
         }
         for block in 1..self.counts.len() {
-            self.counts[block] =
-                [0, 1, 2].map(|bank| self.counts[block][bank].wrapping_add(self.counts[block - 1][bank]));
+            self.counts[block] = [0, 1, 2]
+                .map(|bank| self.counts[block][bank].wrapping_add(self.counts[block - 1][bank]));
         }
     }
 
     fn find_spans(&mut self, function: &Function, cfg: &Cfg) {
         refill(&mut self.spans, function.dword_count(), (NO_BLOCK, 0));
         let mut open_headers: [Vec<u32>; 2] = Default::default();
-        for (block, &id) in
-            (0..).zip(&function.layout).filter(|&(block, _)| cfg.node(Graph::Wave, block).is_reached())
+        for (block, &id) in (0..)
+            .zip(&function.layout)
+            .filter(|&(block, _)| cfg.node(Graph::Wave, block).is_reached())
         {
             let insts = &function.insts()[function.block(id).insts.range()];
-            let params =
-                Graph::BOTH.into_iter().flat_map(|graph| function.bindings(cfg.node(graph, block).params));
-            let results = insts.iter().flat_map(|inst| function.defs(inst)).filter_map(|def| def.vreg());
-            for dword in results.chain(params.map(|binding| binding.param)).flat_map(VReg::ids) {
+            let params = Graph::BOTH
+                .into_iter()
+                .flat_map(|graph| function.bindings(cfg.node(graph, block).params));
+            let results = insts
+                .iter()
+                .flat_map(|inst| function.defs(inst))
+                .filter_map(|def| def.vreg());
+            for dword in results
+                .chain(params.map(|binding| binding.param))
+                .flat_map(VReg::ids)
+            {
                 self.spans[dword as usize].0 = block;
             }
             for (graph, open) in Graph::BOTH.into_iter().zip(&mut open_headers) {
-                while open.pop_if(|&mut header| cfg.node(graph, header).loop_end < block).is_some() {}
+                while open
+                    .pop_if(|&mut header| cfg.node(graph, header).loop_end < block)
+                    .is_some()
+                {}
                 open.extend(cfg.node(graph, block).is_header().then_some(block));
             }
-            let edges = Graph::BOTH.into_iter().flat_map(|graph| cfg.edges(graph, block));
-            let args = edges.flat_map(|edge| function.bindings(edge.bindings)).map(|binding| &binding.arg);
-            for src in
-                insts.iter().flat_map(|inst| function.srcs(inst)).chain(args).filter_map(|src| src.vreg())
+            let edges = Graph::BOTH
+                .into_iter()
+                .flat_map(|graph| cfg.edges(graph, block));
+            let args = edges
+                .flat_map(|edge| function.bindings(edge.bindings))
+                .map(|binding| &binding.arg);
+            for src in insts
+                .iter()
+                .flat_map(|inst| function.srcs(inst))
+                .chain(args)
+                .filter_map(|src| src.vreg())
             {
-                let (graph, open) = (Graph::of(src.bank()), &open_headers[Graph::of(src.bank()) as usize]);
+                let (graph, open) = (
+                    Graph::of(src.bank()),
+                    &open_headers[Graph::of(src.bank()) as usize],
+                );
                 for (first, last) in &mut self.spans[src.first() as usize..src.ids().end as usize] {
                     let outermost = open.get(open.partition_point(|header| header <= first));
-                    *last = outermost.map_or(block, |&header| cfg.node(graph, header).loop_end).max(*last);
+                    *last = outermost
+                        .map_or(block, |&header| cfg.node(graph, header).loop_end)
+                        .max(*last);
                 }
             }
         }
@@ -111,7 +145,9 @@ impl FarValues {
     }
 
     pub fn contains(&self, dword: u32) -> bool {
-        self.bits.get(dword as usize / 64).is_some_and(|word| word >> (dword % 64) & 1 != 0)
+        self.bits
+            .get(dword as usize / 64)
+            .is_some_and(|word| word >> (dword % 64) & 1 != 0)
     }
 
     /// Whether the dword is far, and comes into the block from an earlier one.
@@ -131,6 +167,9 @@ impl FarValues {
 
     pub fn ending_in(&self, block: u32) -> impl Iterator<Item = u32> + '_ {
         let first = self.by_end.partition_point(|&(last, _)| last < block);
-        self.by_end[first..].iter().take_while(move |&&(last, _)| last == block).map(|&(_, dword)| dword)
+        self.by_end[first..]
+            .iter()
+            .take_while(move |&&(last, _)| last == block)
+            .map(|&(_, dword)| dword)
     }
 }

@@ -12,9 +12,10 @@ impl Walk<'_> {
     #[inline(always)]
     pub(super) fn narrow_instruction(&mut self, index: u32, inst: &Inst, traits: Traits) -> bool {
         let (first, end, out) = (inst.def_range().start, inst.src_range().end, &mut *self.out);
-        let ([Operand::Virtual(def), srcs @ ..], [dead, dying @ ..]) =
-            (&self.function.operands()[first..end], &mut out.dying[first..end])
-        else {
+        let ([Operand::Virtual(def), srcs @ ..], [dead, dying @ ..]) = (
+            &self.function.operands()[first..end],
+            &mut out.dying[first..end],
+        ) else {
             return false;
         };
         let is_single = |vreg: &VReg| vreg.dwords() == 1 && vreg.bank() != Bank::Agpr;
@@ -47,7 +48,8 @@ impl Walk<'_> {
             let last_use = &mut out.lives[value as usize].last_use;
             *last_use = position.max(*last_use);
             let header = self.headers[graph];
-            let dies = is_new & (header == NO_BLOCK || out.scratch.loop_blocks[value as usize] > header);
+            let dies =
+                is_new & (header == NO_BLOCK || out.scratch.loop_blocks[value as usize] > header);
             *dying = dies.into();
             all_freed += i32::from(dies);
             vectors_freed += i32::from(dies) & graph as i32;
@@ -57,15 +59,27 @@ impl Walk<'_> {
             self.compute_element_in_place(inst);
         }
         self.scc_is_live = self.scc_is_live & !sets_scc | traits.contains(Traits::READS_SCC);
-        let (scalars, vectors, scalars_freed) =
-            (i32::from(!is_vector), i32::from(is_vector), all_freed - vectors_freed);
+        let (scalars, vectors, scalars_freed) = (
+            i32::from(!is_vector),
+            i32::from(is_vector),
+            all_freed - vectors_freed,
+        );
         let growth = [
             scalars * i32::from(is_needed) - scalars_freed,
             vectors * i32::from(is_needed) - vectors_freed,
             0,
         ];
-        let surge = [u8::from(scalars > scalars_freed), u8::from(vectors > vectors_freed), 0];
-        self.push(Step { inst: index, traits: traits | Traits::NARROW, growth, surge });
+        let surge = [
+            u8::from(scalars > scalars_freed),
+            u8::from(vectors > vectors_freed),
+            0,
+        ];
+        self.push(Step {
+            inst: index,
+            traits: traits | Traits::NARROW,
+            growth,
+            surge,
+        });
         true
     }
 }

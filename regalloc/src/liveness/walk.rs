@@ -42,38 +42,63 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub fn reset(&mut self, dwords: usize) {
-        let others = [&mut self.edge_live, &mut self.edge_params, &mut self.live_out, &mut self.defined];
-        self.live.iter_mut().chain(others).for_each(|set| set.reset(dwords));
+        let others = [
+            &mut self.edge_live,
+            &mut self.edge_params,
+            &mut self.live_out,
+            &mut self.defined,
+        ];
+        self.live
+            .iter_mut()
+            .chain(others)
+            .for_each(|set| set.reset(dwords));
         refill(&mut self.roles, dwords, Role::None);
     }
 
     pub fn find_loop_definitions(&mut self, function: &Function, cfg: &Cfg) {
-        refill(&mut self.loop_blocks, if cfg.has_loops() { function.dword_count() } else { 0 }, 0);
+        refill(
+            &mut self.loop_blocks,
+            if cfg.has_loops() {
+                function.dword_count()
+            } else {
+                0
+            },
+            0,
+        );
         for (block, &id) in (0..).zip(&function.layout).filter(|_| cfg.has_loops()) {
             let nodes = Graph::BOTH.map(|graph| cfg.node(graph, block));
             if nodes.iter().all(|node| node.header == NO_BLOCK) {
                 continue;
             }
-            let mut note =
-                |def: VReg| def.ids().for_each(|dword| self.loop_blocks[dword as usize] = block + 1);
+            let mut note = |def: VReg| {
+                def.ids()
+                    .for_each(|dword| self.loop_blocks[dword as usize] = block + 1)
+            };
             nodes
                 .iter()
                 .flat_map(|node| function.bindings(node.params))
                 .for_each(|binding| note(binding.param));
             for inst in &function.insts()[function.block(id).insts.range()] {
-                function.defs(inst).iter().filter_map(|def| def.vreg()).for_each(&mut note);
+                function
+                    .defs(inst)
+                    .iter()
+                    .filter_map(|def| def.vreg())
+                    .for_each(&mut note);
             }
         }
     }
 
-    /// Those of the dwords in `which` that are defined inside the loop that has this header, if any does.
+    /// Those of the dwords in `which` that are defined inside the loop that has this header, if any
+    /// does.
     #[inline]
     pub fn defined_within(&self, header: u32, vreg: VReg, which: u32) -> u32 {
         if header == NO_BLOCK {
             return which;
         }
         let is_inside = |&offset: &u32| self.loop_blocks[(vreg.first() + offset) as usize] > header;
-        ones(which.into()).filter(is_inside).fold(0, |inside, offset| inside | 1 << offset)
+        ones(which.into())
+            .filter(is_inside)
+            .fold(0, |inside, offset| inside | 1 << offset)
     }
 }
 
@@ -99,12 +124,28 @@ impl<'a> Walk<'a> {
         block: u32,
         end: u32,
     ) -> Self {
-        let headers = [cfg.node(Graph::Wave, block).header, cfg.node(Graph::Lane, block).header];
-        let scc_is_live = function.block(function.layout[block as usize]).terminator.reads_scc();
-        Walk { out, function, target, cfg, block, headers, position: end - 1, scc_is_live }
+        let headers = [
+            cfg.node(Graph::Wave, block).header,
+            cfg.node(Graph::Lane, block).header,
+        ];
+        let scc_is_live = function
+            .block(function.layout[block as usize])
+            .terminator
+            .reads_scc();
+        Walk {
+            out,
+            function,
+            target,
+            cfg,
+            block,
+            headers,
+            position: end - 1,
+            scc_is_live,
+        }
     }
 
-    /// Takes the instructions on either side of the lane exit, and returns the block's first position.
+    /// Takes the instructions on either side of the lane exit, and returns the block's first
+    /// position.
     pub fn run<I: DoubleEndedIterator<Item = u32> + ExactSizeIterator>(
         mut self,
         before_exit: I,
@@ -117,9 +158,10 @@ impl<'a> Walk<'a> {
         }
         self.out.scratch.live_out.clear();
         let is_empty = after_exit.len() + before_exit.len() == 0;
-        for (graph, exit, insts) in
-            [(Graph::Wave, WAVE_EXIT, after_exit), (Graph::Lane, LANE_EXIT, before_exit)]
-        {
+        for (graph, exit, insts) in [
+            (Graph::Wave, WAVE_EXIT, after_exit),
+            (Graph::Lane, LANE_EXIT, before_exit),
+        ] {
             let mut step = Step::exit(exit);
             self.leave(graph, &mut step);
             self.push(step);
@@ -147,24 +189,38 @@ impl<'a> Walk<'a> {
     /// Starts the live sets with the far values that are live at the block's end.
     #[cold]
     fn keep_far_values(&mut self) {
-        let Liveness { far, scratch, lives, .. } = &mut *self.out;
+        let Liveness {
+            far,
+            scratch,
+            lives,
+            ..
+        } = &mut *self.out;
         for dword in far.ending_in(self.block) {
             scratch.live[Graph::of(self.function.owner(dword).bank()) as usize].insert_one(dword);
             lives[dword as usize].last_use = lives[dword as usize].last_use.max(self.position);
         }
-        scratch.live.iter_mut().for_each(|live| live.clear_except(&far.bits));
+        scratch
+            .live
+            .iter_mut()
+            .for_each(|live| live.clear_except(&far.bits));
     }
 
     /// Saves what is live without the far values, and ends the lives of the parameters among those.
     #[cold]
     fn save_near_values(&mut self, graph: Graph) -> Span {
-        let Liveness { far, scratch, pool, .. } = &mut *self.out;
+        let Liveness {
+            far, scratch, pool, ..
+        } = &mut *self.out;
         let (live, near) = (&mut scratch.live[graph as usize], &mut scratch.edge_live);
         near.add_set(live);
         near.subtract_bits(&far.bits);
-        let params = self.function.bindings(self.cfg.node(graph, self.block).params);
-        for dword in
-            params.iter().flat_map(|binding| binding.param.ids()).filter(|&dword| far.contains(dword))
+        let params = self
+            .function
+            .bindings(self.cfg.node(graph, self.block).params);
+        for dword in params
+            .iter()
+            .flat_map(|binding| binding.param.ids())
+            .filter(|&dword| far.contains(dword))
         {
             live.take_one(dword);
             near.insert_one(dword);
@@ -180,7 +236,9 @@ impl<'a> Walk<'a> {
             let live = &mut scratch.live[graph as usize];
             if !node.is_reached() {
                 if live.words().next().is_some() {
-                    return Err(Error::Malformed("a block that no lane reaches has vector operands"));
+                    return Err(Error::Malformed(
+                        "a block that no lane reaches has vector operands",
+                    ));
                 }
                 continue;
             }
@@ -194,7 +252,8 @@ impl<'a> Walk<'a> {
             };
             for binding in self.function.bindings(node.params) {
                 self.out.scratch.defined.insert(binding.param);
-                self.out.note_definition(self.function, binding.param, self.position);
+                self.out
+                    .note_definition(self.function, binding.param, self.position);
             }
         }
         let scratch = &mut self.out.scratch;
@@ -204,7 +263,8 @@ impl<'a> Walk<'a> {
 
     #[inline]
     pub fn push(&mut self, mut step: Step) {
-        step.traits.set(Traits::SCC_IS_LIVE_BEFORE, self.scc_is_live);
+        step.traits
+            .set(Traits::SCC_IS_LIVE_BEFORE, self.scc_is_live);
         self.out.steps[self.position as usize] = step;
         self.position -= 1;
     }
@@ -227,8 +287,10 @@ impl<'a> Walk<'a> {
                 }
                 _ => continue,
             };
-            let (bank, live) =
-                (def.bank() as usize, self.out.scratch.live[Graph::of(def.bank()) as usize].take(def));
+            let (bank, live) = (
+                def.bank() as usize,
+                self.out.scratch.live[Graph::of(def.bank()) as usize].take(def),
+            );
             needed |= live;
             self.out.dying[operand] = all_dwords(def) & !live;
             self.out.note_definition(function, def, self.position);
@@ -261,41 +323,79 @@ impl<'a> Walk<'a> {
             self.compute_element_in_place(inst);
         }
         if let Op::Assembly(number) = inst.op {
-            self.assembly(inst, &function.assemblies[number as usize], &mut floor, &mut written);
+            self.assembly(
+                inst,
+                &function.assemblies[number as usize],
+                &mut floor,
+                &mut written,
+            );
         }
         self.out.floor = max_counts(self.out.floor, floor);
         self.scc_is_live = self.scc_is_live && !sets_scc || traits.contains(Traits::READS_SCC);
-        let surge =
-            |bank: usize| (written[bank] - if is_early { 0 } else { freed[bank] }).clamp(0, 255) as u8;
-        let growth = [growth[0] - freed[0], growth[1] - freed[1], growth[2] - freed[2]];
-        self.push(Step { inst: index, traits, growth, surge: [surge(0), surge(1), surge(2)] });
+        let surge = |bank: usize| {
+            (written[bank] - if is_early { 0 } else { freed[bank] }).clamp(0, 255) as u8
+        };
+        let growth = [
+            growth[0] - freed[0],
+            growth[1] - freed[1],
+            growth[2] - freed[2],
+        ];
+        self.push(Step {
+            inst: index,
+            traits,
+            growth,
+            surge: [surge(0), surge(1), surge(2)],
+        });
     }
 
-    /// Adds the registers that inline assembly names to the `floor` of its operands, and to what it has `written`.
+    /// Adds the registers that inline assembly names to the `floor` of its operands, and to what it
+    /// has `written`.
     #[cold]
-    fn assembly(&mut self, inst: &Inst, assembly: &Assembly, floor: &mut Counts, written: &mut [i32; 3]) {
+    fn assembly(
+        &mut self,
+        inst: &Inst,
+        assembly: &Assembly,
+        floor: &mut Counts,
+        written: &mut [i32; 3],
+    ) {
         let (defs, srcs, room) = (self.function.defs(inst), self.function.srcs(inst), *floor);
         let fixed = defs.iter().chain(srcs).filter_map(|operand| {
-            if let Operand::Fixed(_, reg) = operand { Some((reg, true)) } else { None }
+            if let Operand::Fixed(_, reg) = operand {
+                Some((reg, true))
+            } else {
+                None
+            }
         });
         let mut clobbered = [0; 3];
-        for (reg, is_operand) in assembly.clobbers.iter().map(|reg| (reg, false)).chain(fixed) {
-            let Some(place) = Place::of(*reg).filter(|_| reg.file != RegFile::Special) else { continue };
+        for (reg, is_operand) in assembly
+            .clobbers
+            .iter()
+            .map(|reg| (reg, false))
+            .chain(fixed)
+        {
+            let Some(place) = Place::of(*reg).filter(|_| reg.file != RegFile::Special) else {
+                continue;
+            };
             let (bank, count) = (place.bank as usize, if is_operand { 0 } else { reg.count });
             written[bank] += i32::from(count);
             clobbered[bank] += u32::from(count);
             // Clobbering every SGPR is fine, as long as no operand needs one.
             if place.bank.is_vector() || room[bank] > 0 {
-                floor[bank] = floor[bank].max(reg.end() as u32).max(room[bank] + clobbered[bank]);
+                floor[bank] = floor[bank]
+                    .max(reg.end() as u32)
+                    .max(room[bank] + clobbered[bank]);
             }
         }
         for (def, tie) in defs.iter().zip(&assembly.ties) {
             let src = tie.and_then(|source| srcs[usize::from(source)].vreg());
-            self.out.wishes.extend(def.vreg().zip(src).map(|(def, src)| Wish(def, src)));
+            self.out
+                .wishes
+                .extend(def.vreg().zip(src).map(|(def, src)| Wish(def, src)));
         }
     }
 
-    /// An operand takes whole aligned windows, and there may be a gap between the sources and a definition.
+    /// An operand takes whole aligned windows, and there may be a gap between the sources and a
+    /// definition.
     #[inline]
     fn room(&self, vreg: VReg, is_def: bool) -> u32 {
         if vreg.dwords() == 1 {
@@ -306,7 +406,13 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn read_sources(&mut self, inst: &Inst, traits: &mut Traits, freed: &mut [i32; 3], floor: &mut Counts) {
+    fn read_sources(
+        &mut self,
+        inst: &Inst,
+        traits: &mut Traits,
+        freed: &mut [i32; 3],
+        floor: &mut Counts,
+    ) {
         for (operand, src) in inst.src_range().zip(self.function.srcs(inst)) {
             let src = match *src {
                 Operand::Virtual(src) => src,
@@ -330,12 +436,15 @@ impl<'a> Walk<'a> {
 
     /// A copy reads only the dwords that are needed of it.
     fn read_copied(&mut self, inst: &Inst, needed: u32, freed: &mut [i32; 3]) {
-        let (Some(def), srcs) = (self.function.defs(inst)[0].vreg(), self.function.srcs(inst)) else {
+        let (Some(def), srcs) = (self.function.defs(inst)[0].vreg(), self.function.srcs(inst))
+        else {
             return;
         };
         for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
             self.out.dying[inst.src_range().start + source] = 0;
-            let (Operand::Virtual(src), 1..) = (srcs[source], dwords) else { continue };
+            let (Operand::Virtual(src), 1..) = (srcs[source], dwords) else {
+                continue;
+            };
             let src = src.part(0, dwords);
             let needed = needed >> offset & all_dwords(src);
             let dying = self.read(src, needed);
@@ -350,8 +459,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Makes some dwords of `src` live, and returns those that die here. Of several operands of one instruction
-    /// that name a dword, the first has it die.
+    /// Makes some dwords of `src` live, and returns those that die here. Of several operands of one
+    /// instruction that name a dword, the first has it die.
     #[inline]
     pub fn read(&mut self, src: VReg, which: u32) -> u32 {
         let graph = Graph::of(src.bank()) as usize;
@@ -360,7 +469,9 @@ impl<'a> Walk<'a> {
             return 0;
         }
         self.note_use(src, new);
-        self.out.scratch.defined_within(self.headers[graph], src, new)
+        self.out
+            .scratch
+            .defined_within(self.headers[graph], src, new)
     }
 
     #[inline]
@@ -371,18 +482,25 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Returns whether the definitions need registers of their own while the sources are still there.
+    /// Returns whether the definitions need registers of their own while the sources are still
+    /// there.
     fn wish_for_ties(&mut self, inst: &Inst) -> bool {
         let placement = Placement::of(inst, self.target);
         let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
         let mut is_early = placement.is_early_clobber;
-        for (def, source) in defs.iter().zip([placement.ties[0].or(placement.accumulator), placement.ties[1]])
-        {
-            let Some(source) = source.map(usize::from) else { continue };
-            let (Some(def), Some(src)) = (def.vreg(), srcs.get(source).and_then(|src| src.vreg())) else {
+        for (def, source) in defs.iter().zip([
+            placement.ties[0].or(placement.accumulator),
+            placement.ties[1],
+        ]) {
+            let Some(source) = source.map(usize::from) else {
                 continue;
             };
-            let dies = self.out.dying[inst.src_range().start + source] & all_dwords(def) == all_dwords(def);
+            let (Some(def), Some(src)) = (def.vreg(), srcs.get(source).and_then(|src| src.vreg()))
+            else {
+                continue;
+            };
+            let dies = self.out.dying[inst.src_range().start + source] & all_dwords(def)
+                == all_dwords(def);
             is_early = !(dies && src.bank() == def.bank());
             if !is_early {
                 self.out.wishes.push(Wish(def, src.part(0, def.dwords())));
@@ -391,17 +509,24 @@ impl<'a> Walk<'a> {
         is_early
     }
 
-    /// Lets an element of a wide tuple take the register of a source, so that the tuple's window is found early,
-    /// before single values have cut up the free registers.
+    /// Lets an element of a wide tuple take the register of a source, so that the tuple's window is
+    /// found early, before single values have cut up the free registers.
     pub fn compute_element_in_place(&mut self, inst: &Inst) {
-        let [Operand::Virtual(def)] = *self.function.defs(inst) else { return };
+        let [Operand::Virtual(def)] = *self.function.defs(inst) else {
+            return;
+        };
         if self.out.scratch.roles[def.first() as usize] != Role::Element || def.dwords() > 1 {
             return;
         }
-        let srcs = self.function.srcs(inst).iter().zip(&self.out.dying[inst.src_range()]).rev();
+        let srcs = self
+            .function
+            .srcs(inst)
+            .iter()
+            .zip(&self.out.dying[inst.src_range()])
+            .rev();
         let mut dying = srcs.filter_map(|(src, &dying)| src.vreg().filter(|_| dying != 0));
-        if let Some(src) =
-            dying.find(|src| src.bank() == def.bank() && self.function.owner(src.first()).dwords() == 1)
+        if let Some(src) = dying
+            .find(|src| src.bank() == def.bank() && self.function.owner(src.first()).dwords() == 1)
         {
             self.out.wishes.push(Wish(def, src));
             self.out.scratch.roles[src.first() as usize] = Role::Element;

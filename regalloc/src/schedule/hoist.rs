@@ -1,9 +1,11 @@
-//! Moves each load up, together with the arithmetic of its address, so that other work hides its latency.
+//! Moves each load up, together with the arithmetic of its address, so that other work hides its
+//! latency.
 //!
-//! A load stops at what it depends on, at a store that it may alias, where the registers would no longer fit, or
-//! after a bounded distance. Loads of one kind keep their order, since their results are counted in order, and so
-//! they gather in clauses. Everything else stays where it is: a moved step is given the *slot* of the step that it
-//! goes ahead of, and the new order is made at the end.
+//! A load stops at what it depends on, at a store that it may alias, where the registers would no
+//! longer fit, or after a bounded distance. Loads of one kind keep their order, since their results
+//! are counted in order, and so they gather in clauses. Everything else stays where it is: a moved
+//! step is given the *slot* of the step that it goes ahead of, and the new order is made at the
+//! end.
 
 use rgcn_isa::mir::{AliasSet, Bank, Function, Order, Span};
 
@@ -93,11 +95,19 @@ impl Hoister {
     pub fn run(&mut self, code: Code, demand: &mut Demand, limits: Counts) {
         refill(&mut self.slots, code.liveness.steps.len(), UNMOVED);
         self.moved.clear();
-        let gap = |bank: usize| if code.liveness.widest[bank] >= WIDE_TUPLE { WIDE_TUPLE } else { 0 };
+        let gap = |bank: usize| {
+            if code.liveness.widest[bank] >= WIDE_TUPLE {
+                WIDE_TUPLE
+            } else {
+                0
+            }
+        };
         self.limits = [0, 1, 2].map(|bank| limits[bank].saturating_sub(HEADROOM[bank] + gap(bank)));
         for &span in &code.liveness.blocks {
             let steps = &code.liveness.steps[span.range()];
-            let traits = steps.iter().fold(Traits::empty(), |all, step| all | step.traits);
+            let traits = steps
+                .iter()
+                .fold(Traits::empty(), |all, step| all | step.traits);
             if !traits.intersects(Traits::MEMORY_UNIT) {
                 continue;
             }
@@ -113,7 +123,10 @@ impl Hoister {
         self.moved.sort_unstable();
         let mut moved = self.moved.iter().peekable();
         while let Some(first) = moved.peek() {
-            let mut stretch = Span { start: first.slot, end: first.from + 1 };
+            let mut stretch = Span {
+                start: first.slot,
+                end: first.from + 1,
+            };
             let mut position = stretch.start;
             while position < stretch.end {
                 while let Some(hoisted) = moved.next_if(|hoisted| hoisted.slot == position) {
@@ -133,8 +146,8 @@ impl Hoister {
         self.slots[position as usize] != UNMOVED
     }
 
-    /// Adds to the pressure the registers that are free but of no use to another tuple: the elements of one that
-    /// have died ahead of the rest, and those that are still to be computed.
+    /// Adds to the pressure the registers that are free but of no use to another tuple: the
+    /// elements of one that have died ahead of the rest, and those that are still to be computed.
     fn count_gaps(&mut self, code: Code, demand: &mut Demand, span: Span) {
         refill(&mut self.gaps, span.range().len() + 1, 0);
         let mut add_gap = |after: u32, until: u32, dwords: u8| {
@@ -144,11 +157,14 @@ impl Hoister {
             }
         };
         let life = |value: u32| code.liveness.lives[value as usize];
-        for position in
-            (span.start..span.end).filter(|&position| traits_at(code, position).contains(Traits::WIDE))
+        for position in (span.start..span.end)
+            .filter(|&position| traits_at(code, position).contains(Traits::WIDE))
         {
             let (inst, traits) = (inst_at(code, position), traits_at(code, position));
-            let Some(def) = code.function.defs(inst)[0].vreg().filter(|def| def.bank() == Bank::Vgpr) else {
+            let Some(def) = code.function.defs(inst)[0]
+                .vreg()
+                .filter(|def| def.bank() == Bank::Vgpr)
+            else {
                 continue;
             };
             if traits.contains(Traits::COPY) {
@@ -157,23 +173,37 @@ impl Hoister {
                     .srcs(inst)
                     .iter()
                     .filter_map(|src| Some((life(src.vreg()?.first()), src.dwords())));
-                let parts = parts.filter(|(life, _)| life.last_use == position && life.def >= span.start);
-                let first = parts.clone().map(|(life, _)| life.def).min().unwrap_or(position);
+                let parts =
+                    parts.filter(|(life, _)| life.last_use == position && life.def >= span.start);
+                let first = parts
+                    .clone()
+                    .map(|(life, _)| life.def)
+                    .min()
+                    .unwrap_or(position);
                 parts.for_each(|(life, dwords)| add_gap(first, life.def, dwords));
             } else if traits.intersects(Traits::MEMORY_UNIT) {
-                let last = def.ids().map(|value| life(value).last_use).max().unwrap_or(position);
-                def.ids().for_each(|value| add_gap(life(value).last_use.max(position), last, 1));
+                let last = def
+                    .ids()
+                    .map(|value| life(value).last_use)
+                    .max()
+                    .unwrap_or(position);
+                def.ids()
+                    .for_each(|value| add_gap(life(value).last_use.max(position), last, 1));
             }
         }
         let mut gaps = 0;
-        for (live, change) in demand.pressure[VGPR][span.range()].iter_mut().zip(&self.gaps) {
+        for (live, change) in demand.pressure[VGPR][span.range()]
+            .iter_mut()
+            .zip(&self.gaps)
+        {
             gaps += change;
             *live = live.wrapping_add_signed(gaps);
         }
     }
 
     fn block(&mut self, code: Code, demand: &mut Demand, span: Span) {
-        (self.fences.pinned, self.fences.physical, self.fences.loads) = (span.start, 0, [[0; 2]; 3]);
+        (self.fences.pinned, self.fences.physical, self.fences.loads) =
+            (span.start, 0, [[0; 2]; 3]);
         self.fences.writes.clear();
         for (position, step) in (span.start..).zip(&code.liveness.steps[span.range()]) {
             let (traits, below) = (step.traits, position + 1);
@@ -191,8 +221,11 @@ impl Hoister {
                 self.fences.physical = below;
             }
             if traits.contains(Traits::WRITES_MEMORY) {
-                let set =
-                    if let Order::Write(set) = inst_at(code, position).order { set } else { AliasSet::ALL };
+                let set = if let Order::Write(set) = inst_at(code, position).order {
+                    set
+                } else {
+                    AliasSet::ALL
+                };
                 self.fences.writes.pop_if(|write| write.0 == set);
                 self.fences.writes.push((set, below));
             }
@@ -201,32 +234,61 @@ impl Hoister {
 
     fn load(&mut self, code: Code, demand: &mut Demand, position: u32, traits: Traits) {
         let (inst, kind) = (inst_at(code, position), Kind::of(traits));
-        let Some(def) = code.function.defs(inst).first().and_then(|def| def.vreg()) else { return };
+        let Some(def) = code.function.defs(inst).first().and_then(|def| def.vreg()) else {
+            return;
+        };
         let [independent, dependent] = self.fences.loads[kind as usize];
-        let mut bound = self.fences.pinned.max(position.saturating_sub(kind.window())).max(independent);
+        let mut bound = self
+            .fences
+            .pinned
+            .max(position.saturating_sub(kind.window()))
+            .max(independent);
         if traits.contains(Traits::READS_PHYSICAL) {
             bound = bound.max(self.fences.physical);
         }
         if let Order::Read(set) = inst.order {
-            let mut nearby = self.fences.writes.iter().rev().take_while(|write| write.1 > bound);
-            bound = nearby.find(|write| write.0.intersects(set)).map_or(bound, |write| write.1);
+            let mut nearby = self
+                .fences
+                .writes
+                .iter()
+                .rev()
+                .take_while(|write| write.1 > bound);
+            bound = nearby
+                .find(|write| write.0.intersects(set))
+                .map_or(bound, |write| write.1);
         }
         let reach = self.collect_slice(code, position, kind, bound);
         bound = reach.earliest;
         // Going right behind the load that it waits for would only stall the wave sooner.
         if let Some(awaited) = reach.awaited {
-            let first_wait =
-                self.slice.iter().copied().filter(|&member| member >= awaited).min().unwrap_or(position);
-            bound = bound.max(if dependent > awaited { dependent } else { first_wait });
+            let first_wait = self
+                .slice
+                .iter()
+                .copied()
+                .filter(|&member| member >= awaited)
+                .min()
+                .unwrap_or(position);
+            bound = bound.max(if dependent > awaited {
+                dependent
+            } else {
+                first_wait
+            });
         }
 
         let bank = def.bank() as usize;
         let most = self.limits[bank].checked_sub(def.dwords().into());
         let mut slot = most.map_or(position, |most| {
-            bound + after_last_above(&demand.pressure[bank][bound as usize..position as usize], most)
+            bound
+                + after_last_above(
+                    &demand.pressure[bank][bound as usize..position as usize],
+                    most,
+                )
         });
-        let last_scc_writer =
-            self.slice.iter().filter(|&&member| traits_at(code, member).contains(Traits::WRITES_SCC)).max();
+        let last_scc_writer = self
+            .slice
+            .iter()
+            .filter(|&&member| traits_at(code, member).contains(Traits::WRITES_SCC))
+            .max();
         while last_scc_writer.is_some_and(|&last| slot <= last)
             && traits_at(code, slot).contains(Traits::SCC_IS_LIVE_BEFORE)
         {
@@ -245,18 +307,34 @@ impl Hoister {
 
     /// Gathers the steps from `bound` on that the load depends on and that could move with it.
     fn collect_slice(&mut self, code: Code, load: u32, kind: Kind, bound: u32) -> Reach {
-        let mut reach = Reach { earliest: bound, awaited: None };
-        let slow = if kind == Kind::Scalar { Traits::MEMORY_UNIT } else { Traits::DS | Traits::VMEM };
+        let mut reach = Reach {
+            earliest: bound,
+            awaited: None,
+        };
+        let slow = if kind == Kind::Scalar {
+            Traits::MEMORY_UNIT
+        } else {
+            Traits::DS | Traits::VMEM
+        };
         self.slice.clear();
         let (mut reader, mut next) = (load, 0);
         loop {
-            for src in code.function.srcs(inst_at(code, reader)).iter().filter_map(|src| src.vreg()) {
+            for src in code
+                .function
+                .srcs(inst_at(code, reader))
+                .iter()
+                .filter_map(|src| src.vreg())
+            {
                 for life in &code.liveness.lives[src.first() as usize..src.ids().end as usize] {
                     let def = life.def;
                     if def < bound || def >= reader || self.slice.contains(&def) {
                         continue;
                     }
-                    let after = if self.has_moved(def) { self.slots[def as usize] } else { def + 1 };
+                    let after = if self.has_moved(def) {
+                        self.slots[def as usize]
+                    } else {
+                        def + 1
+                    };
                     if traits_at(code, def).intersects(slow) {
                         reach.awaited = reach.awaited.max(Some(after));
                     }
@@ -265,12 +343,15 @@ impl Hoister {
                     }
                 }
             }
-            let Some(&member) = self.slice.get(next) else { return reach };
+            let Some(&member) = self.slice.get(next) else {
+                return reach;
+            };
             (reader, next) = (member, next + 1);
         }
     }
 
-    /// Adds a step to the slice if it can move. One that passes SCC to the very next takes that along.
+    /// Adds a step to the slice if it can move. One that passes SCC to the very next takes that
+    /// along.
     fn join_slice(&mut self, code: Code, position: u32, load: u32) -> bool {
         let has = |position: u32, traits: Traits| traits_at(code, position).intersects(traits);
         let staying = Traits::EFFECTS
@@ -299,15 +380,33 @@ impl Hoister {
 
     fn move_slice(&mut self, code: Code, demand: &mut Demand, slot: u32) {
         for &member in &self.slice {
-            let (inst, mut growth) = (inst_at(code, member), code.liveness.steps[member as usize].growth);
-            // A value from outside the slice may have other readers on the way, and so not die any sooner.
-            for (src, &dying) in code.function.srcs(inst).iter().zip(&code.liveness.dying[inst.src_range()]) {
-                let Some(src) = src.vreg().filter(|_| dying != 0) else { continue };
-                if !self.slice.contains(&code.liveness.lives[src.first() as usize].def) {
+            let (inst, mut growth) = (
+                inst_at(code, member),
+                code.liveness.steps[member as usize].growth,
+            );
+            // A value from outside the slice may have other readers on the way, and so not die any
+            // sooner.
+            for (src, &dying) in code
+                .function
+                .srcs(inst)
+                .iter()
+                .zip(&code.liveness.dying[inst.src_range()])
+            {
+                let Some(src) = src.vreg().filter(|_| dying != 0) else {
+                    continue;
+                };
+                if !self
+                    .slice
+                    .contains(&code.liveness.lives[src.first() as usize].def)
+                {
                     growth[src.bank() as usize] += count(dying);
                 }
             }
-            for (bank, growth) in growth.into_iter().enumerate().filter(|&(_, growth)| growth != 0) {
+            for (bank, growth) in growth
+                .into_iter()
+                .enumerate()
+                .filter(|&(_, growth)| growth != 0)
+            {
                 let mut highest = 0;
                 for live in &mut demand.pressure[bank][slot as usize..=member as usize] {
                     *live = (*live as i32 + growth).max(0) as u32;
@@ -316,7 +415,11 @@ impl Hoister {
                 demand.peak[bank] = demand.peak[bank].max(self.limits[bank].min(highest as u32));
             }
             self.slots[member as usize] = slot;
-            self.moved.push(Hoisted { slot, number: self.moved.len() as u32, from: member });
+            self.moved.push(Hoisted {
+                slot,
+                number: self.moved.len() as u32,
+                from: member,
+            });
         }
     }
 }
@@ -330,5 +433,8 @@ fn after_last_above(counts: &[u32], most: u32) -> u32 {
         .rchunks_exact(CHUNK)
         .take_while(|chunk| !chunk.iter().fold(false, |any, count| any | exceeds(count)));
     let end = counts.len() - CHUNK * clear.count();
-    counts[..end].iter().rposition(exceeds).map_or(0, |index| index as u32 + 1)
+    counts[..end]
+        .iter()
+        .rposition(exceeds)
+        .map_or(0, |index| index as u32 + 1)
 }

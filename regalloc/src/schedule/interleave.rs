@@ -1,9 +1,10 @@
-//! Interleaves independent chains of arithmetic, for targets that can issue an instruction before the previous
-//! one has finished.
+//! Interleaves independent chains of arithmetic, for targets that can issue an instruction before
+//! the previous one has finished.
 //!
-//! Steps are looked at in order. One whose sources are not ready is put aside, and later steps go in the meantime,
-//! until they hold a bounded number of registers. Code that never stalls is looked at once and stays as it is.
-//! Whatever touches memory, SCC or M0 keeps its order, so only virtual registers need tracking.
+//! Steps are looked at in order. One whose sources are not ready is put aside, and later steps go
+//! in the meantime, until they hold a bounded number of registers. Code that never stalls is looked
+//! at once and stays as it is. Whatever touches memory, SCC or M0 keeps its order, so only virtual
+//! registers need tracking.
 
 use rgcn_isa::mir::{Function, Span};
 
@@ -36,7 +37,9 @@ const IN_ORDER: Traits = Traits::EFFECTS
 /// In instructions, two of which may share a cycle.
 fn latency(traits: Traits) -> u32 {
     match traits {
-        _ if traits.contains(Traits::VALU) => 8 + 4 * u32::from(traits.contains(Traits::TRANSCENDENTAL)),
+        _ if traits.contains(Traits::VALU) => {
+            8 + 4 * u32::from(traits.contains(Traits::TRANSCENDENTAL))
+        }
         _ if traits.contains(Traits::VMEM) => 300,
         _ if traits.intersects(Traits::MEMORY_UNIT) => 24,
         _ => 1,
@@ -61,7 +64,8 @@ struct Node {
 pub(super) struct Interleaver {
     /// For each position.
     nodes: Vec<Node>,
-    /// Positions whose sources have all been issued, in order, with the time at which those are ready.
+    /// Positions whose sources have all been issued, in order, with the time at which those are
+    /// ready.
     pending: Vec<(u32, u32)>,
     /// For each step of the new order, when its results can be read.
     ready_times: Vec<u32>,
@@ -76,7 +80,13 @@ pub(super) struct Interleaver {
 
 impl Interleaver {
     /// `spare` is how many more registers than before may be live.
-    pub fn run(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger, spare: Counts) {
+    pub fn run(
+        &mut self,
+        function: &Function,
+        liveness: &mut Liveness,
+        merger: &mut Merger,
+        spare: Counts,
+    ) {
         refill(&mut self.nodes, liveness.steps.len(), Node::default());
         self.allowance = [0, 1].map(|bank| spare[bank].min(MAX_EXTRA[bank]) as i32);
         self.clock = 0;
@@ -88,27 +98,43 @@ impl Interleaver {
         }
     }
 
-    fn block(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger, span: Span) {
+    fn block(
+        &mut self,
+        function: &Function,
+        liveness: &mut Liveness,
+        merger: &mut Merger,
+        span: Span,
+    ) {
         (self.oldest, self.frontier, self.extra) = (span.start, span.start, [0; 2]);
         let (mut start, mut last_in_order) = (span.start, NONE);
         while self.oldest < span.end {
             let is_crowded = self.is_crowded();
             let can_go = |&(position, time): &(u32, u32)| {
                 time <= self.clock
-                    && (!is_crowded || position == self.oldest || !grows(&liveness.steps[position as usize]))
+                    && (!is_crowded
+                        || position == self.oldest
+                        || !grows(&liveness.steps[position as usize]))
             };
             if let Some(index) = self.pending.iter().position(can_go) {
                 let (position, _) = self.pending.remove(index);
                 self.issue(function, liveness, merger, position);
             } else if self.can_look_further(liveness, is_crowded) {
                 let position = self.frontier;
-                let mut node = Node { ready: NOT_ISSUED, ..Node::default() };
-                if liveness.steps[position as usize].traits.intersects(IN_ORDER) {
+                let mut node = Node {
+                    ready: NOT_ISSUED,
+                    ..Node::default()
+                };
+                if liveness.steps[position as usize]
+                    .traits
+                    .intersects(IN_ORDER)
+                {
                     node.follows = std::mem::replace(&mut last_in_order, position);
                 }
                 (self.nodes[position as usize], self.frontier) = (node, position + 1);
                 match self.ready_time(function, liveness, position) {
-                    Some(time) if time <= self.clock => self.issue(function, liveness, merger, position),
+                    Some(time) if time <= self.clock => {
+                        self.issue(function, liveness, merger, position)
+                    }
                     Some(time) => self.pending.push((position, time)),
                     None => {}
                 }
@@ -118,7 +144,10 @@ impl Interleaver {
                 self.issue(function, liveness, merger, position);
             }
             if self.oldest == self.frontier {
-                let stretch = Span { start, end: self.oldest };
+                let stretch = Span {
+                    start,
+                    end: self.oldest,
+                };
                 if merger.commit(function, liveness, stretch) {
                     // The definitions have new positions.
                     self.ready_times
@@ -141,18 +170,30 @@ impl Interleaver {
             || !is_crowded
                 && self.pending.len() < MAX_PENDING
                 && self.frontier - self.oldest < WINDOW
-                && !liveness.steps[self.frontier as usize].traits.contains(Traits::PINNED)
+                && !liveness.steps[self.frontier as usize]
+                    .traits
+                    .contains(Traits::PINNED)
     }
 
-    /// When the sources of a step are ready. If one has not been issued, the step joins its waiters.
+    /// When the sources of a step are ready. If one has not been issued, the step joins its
+    /// waiters.
     #[inline(always)]
-    fn ready_time(&mut self, function: &Function, liveness: &Liveness, position: u32) -> Option<u32> {
+    fn ready_time(
+        &mut self,
+        function: &Function,
+        liveness: &Liveness,
+        position: u32,
+    ) -> Option<u32> {
         let step = &liveness.steps[position as usize];
         if step.traits.contains(Traits::PINNED) {
             return Some(0);
         }
         let follows = self.nodes[position as usize].follows;
-        let mut awaited = if self.nodes[follows as usize].ready == NOT_ISSUED { follows } else { NONE };
+        let mut awaited = if self.nodes[follows as usize].ready == NOT_ISSUED {
+            follows
+        } else {
+            NONE
+        };
         let (mut time, nodes, lives) = (0, &self.nodes[..], &liveness.lives[..]);
         let mut read = |value: u32| {
             let def = lives[value as usize].def;
@@ -171,13 +212,20 @@ impl Interleaver {
         if awaited == NONE {
             return Some(time);
         }
-        let next_waiter = std::mem::replace(&mut self.nodes[awaited as usize].first_waiter, position);
+        let next_waiter =
+            std::mem::replace(&mut self.nodes[awaited as usize].first_waiter, position);
         self.nodes[position as usize].next_waiter = next_waiter;
         None
     }
 
     #[inline]
-    fn issue(&mut self, function: &Function, liveness: &mut Liveness, merger: &mut Merger, position: u32) {
+    fn issue(
+        &mut self,
+        function: &Function,
+        liveness: &mut Liveness,
+        merger: &mut Merger,
+        position: u32,
+    ) {
         let step = liveness.steps[position as usize];
         let ready = self.clock + latency(step.traits);
         self.nodes[position as usize].ready = ready;
@@ -187,14 +235,21 @@ impl Interleaver {
         if position == self.oldest {
             merger.keep(step);
             self.oldest += 1;
-            while self.oldest < self.frontier && self.nodes[self.oldest as usize].ready != NOT_ISSUED {
+            while self.oldest < self.frontier
+                && self.nodes[self.oldest as usize].ready != NOT_ISSUED
+            {
                 let growth = liveness.steps[self.oldest as usize].growth;
-                (self.extra, self.oldest) =
-                    ([self.extra[0] - growth[0], self.extra[1] - growth[1]], self.oldest + 1);
+                (self.extra, self.oldest) = (
+                    [self.extra[0] - growth[0], self.extra[1] - growth[1]],
+                    self.oldest + 1,
+                );
             }
         } else {
             merger.advance(function, liveness, step);
-            self.extra = [self.extra[0] + step.growth[0], self.extra[1] + step.growth[1]];
+            self.extra = [
+                self.extra[0] + step.growth[0],
+                self.extra[1] + step.growth[1],
+            ];
         }
         let mut waiter = self.nodes[position as usize].first_waiter;
         while waiter != NONE {

@@ -28,17 +28,22 @@ impl Merger {
     #[inline]
     pub fn advance(&mut self, function: &Function, liveness: &mut Liveness, step: Step) {
         let inst = &function.insts()[step.inst as usize];
-        for (src, dying) in function.srcs(inst).iter().zip(&mut liveness.dying[inst.src_range()]) {
+        for (src, dying) in function
+            .srcs(inst)
+            .iter()
+            .zip(&mut liveness.dying[inst.src_range()])
+        {
             if let (Some(src), 1..) = (src.vreg(), *dying) {
-                ones(std::mem::take(dying).into()).for_each(|offset| self.orphans.push(src.first() + offset));
+                ones(std::mem::take(dying).into())
+                    .for_each(|offset| self.orphans.push(src.first() + offset));
             }
         }
         self.steps.push(step);
         self.is_changed = true;
     }
 
-    /// Puts the steps that have been appended in the place of the same ones in their old order, and says
-    /// whether that is a change.
+    /// Puts the steps that have been appended in the place of the same ones in their old order, and
+    /// says whether that is a change.
     #[inline]
     pub fn commit(&mut self, function: &Function, liveness: &mut Liveness, stretch: Span) -> bool {
         let is_changed = std::mem::take(&mut self.is_changed);
@@ -60,7 +65,8 @@ impl Merger {
             for def in defs {
                 let Some(def) = def.vreg() else { continue };
                 lives[def.first() as usize].def = position;
-                (def.first() + 1..def.ids().end).for_each(|value| lives[value as usize].def = position);
+                (def.first() + 1..def.ids().end)
+                    .for_each(|value| lives[value as usize].def = position);
             }
             for (operand, src) in (inst.src_range().start as u32..).zip(srcs) {
                 let mut read = |value: u32| {

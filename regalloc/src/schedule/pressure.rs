@@ -1,11 +1,12 @@
 //! Reorders the blocks whose demand for registers costs the kernel waves, or would make it spill.
 //!
-//! A step that frees as many registers as it takes goes as soon as it can. Any other waits until a *goal* needs
-//! it. No one order of goals suits all code, so two are tried. Taking the results one by one is best for
-//! independent trees, such as unrolled element-wise code. Advancing all chains level by level is best where they
-//! share their inputs, as the sums of a matrix product do.
+//! A step that frees as many registers as it takes goes as soon as it can. Any other waits until a
+//! *goal* needs it. No one order of goals suits all code, so two are tried. Taking the results one
+//! by one is best for independent trees, such as unrolled element-wise code. Advancing all chains
+//! level by level is best where they share their inputs, as the sums of a matrix product do.
 //!
-//! Loads end up just ahead of their first use. [`super::hoist`] then moves them up as far as the registers allow.
+//! Loads end up just ahead of their first use. [`super::hoist`] then moves them up as far as the
+//! registers allow.
 
 use rgcn_isa::mir::{Span, VReg};
 
@@ -46,7 +47,8 @@ pub(super) struct Reducer {
     /// For each node, how many of its predecessors are still to come; `DONE` once it is scheduled.
     waiting: Vec<u32>,
     goals: Vec<u32>,
-    /// Nodes that may have become free, and the path to the present goal with the predecessors left at each.
+    /// Nodes that may have become free, and the path to the present goal with the predecessors left
+    /// at each.
     candidates: Vec<u32>,
     path: Vec<(u32, u32)>,
     order: Vec<u32>,
@@ -62,21 +64,36 @@ const LATER: u32 = 1 << 31;
 
 impl Reducer {
     /// Writes the instruction of each position to `steps` if it gives more waves or fewer spills.
-    pub fn run(&mut self, code: Code, demand: &Demand, budget: &Budget, steps: &mut Vec<u32>) -> bool {
+    pub fn run(
+        &mut self,
+        code: Code,
+        demand: &Demand,
+        budget: &Budget,
+        steps: &mut Vec<u32>,
+    ) -> bool {
         // No order changes what is live between blocks.
-        let mut reached = demand.at_start.iter().copied().fold(code.liveness.floor, max_counts);
+        let mut reached = demand
+            .at_start
+            .iter()
+            .copied()
+            .fold(code.liveness.floor, max_counts);
         let before = budget.cost(demand.peak);
         if budget.cost(reached) >= before {
             return false;
         }
         steps.clear();
         steps.extend(code.liveness.steps.iter().map(|step| step.inst));
-        refill(&mut self.readers, code.function.dword_count(), Readers::default());
+        refill(
+            &mut self.readers,
+            code.function.dword_count(),
+            Readers::default(),
+        );
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.clear();
         blocks.extend(0..demand.block_peaks.len() as u32);
-        blocks
-            .sort_by_key(|&block| std::cmp::Reverse(demand.block_peaks[block as usize].iter().sum::<u32>()));
+        blocks.sort_by_key(|&block| {
+            std::cmp::Reverse(demand.block_peaks[block as usize].iter().sum::<u32>())
+        });
         for &block in &blocks {
             let peak = max_counts(reached, demand.block_peaks[block as usize]);
             if budget.cost(reached) >= before {
@@ -102,7 +119,8 @@ impl Reducer {
         steps: &mut [u32],
     ) -> Counts {
         let span = code.liveness.blocks[block as usize];
-        let pressure = |position: u32| [0, 1, 2].map(|bank| demand.pressure[bank][position as usize]);
+        let pressure =
+            |position: u32| [0, 1, 2].map(|bank| demand.pressure[bank][position as usize]);
         let mut start = span.start;
         for end in span.start..span.end {
             if !traits_at(code, end).contains(Traits::PINNED) {
@@ -115,14 +133,21 @@ impl Reducer {
                 self.dag.build(code, self.region);
                 for goals in [Goals::Results, Goals::Levels] {
                     self.schedule(code, goals);
-                    let peak =
-                        [0, 1, 2].map(|bank| pressure(start)[bank].saturating_add_signed(self.peak[bank]));
+                    let peak = [0, 1, 2]
+                        .map(|bank| pressure(start)[bank].saturating_add_signed(self.peak[bank]));
                     let peak = max_counts(peak, reached);
-                    if (budget.cost(peak), peak[1] + peak[2]) < (budget.cost(best), best[1] + best[2]) {
+                    if (budget.cost(peak), peak[1] + peak[2])
+                        < (budget.cost(best), best[1] + best[2])
+                    {
                         best = peak;
-                        let order =
-                            self.order.iter().map(|&node| code.liveness.steps[(start + node) as usize].inst);
-                        steps[self.region.range()].iter_mut().zip(order).for_each(|(step, new)| *step = new);
+                        let order = self
+                            .order
+                            .iter()
+                            .map(|&node| code.liveness.steps[(start + node) as usize].inst);
+                        steps[self.region.range()]
+                            .iter_mut()
+                            .zip(order)
+                            .for_each(|(step, new)| *step = new);
                     }
                     if budget.cost(best) == budget.cost(reached) {
                         break;
@@ -138,7 +163,8 @@ impl Reducer {
         let nodes = 0..self.region.end - self.region.start;
         self.count_readers(code);
         self.waiting.clear();
-        self.waiting.extend(nodes.clone().map(|node| self.dag.preds(node).len() as u32));
+        self.waiting
+            .extend(nodes.clone().map(|node| self.dag.preds(node).len() as u32));
         self.order.clear();
         (self.live, self.peak) = ([0; 3], [0; 3]);
 
@@ -148,11 +174,16 @@ impl Reducer {
         match kind {
             Goals::Results => goals.extend(nodes.clone().filter(|&node| is_result(node))),
             Goals::Levels => {
-                goals.extend(nodes.clone().filter(|&node| is_result(node) || self.is_link(code, node)));
+                goals.extend(
+                    nodes
+                        .clone()
+                        .filter(|&node| is_result(node) || self.is_link(code, node)),
+                );
                 goals.sort_by_key(|&node| std::cmp::Reverse(self.dag.heights[node as usize]));
             }
         }
-        self.candidates.extend(nodes.rev().filter(|&node| self.waiting[node as usize] == 0));
+        self.candidates
+            .extend(nodes.rev().filter(|&node| self.waiting[node as usize] == 0));
         self.take_free_nodes(code);
         goals.iter().for_each(|&goal| self.reach(code, goal));
         self.goals = goals;
@@ -161,33 +192,56 @@ impl Reducer {
     fn count_readers(&mut self, code: Code) {
         let region = self.region;
         let reads = || {
-            (0..).zip(region.start..region.end).flat_map(|(node, position)| {
-                let inst = inst_at(code, position);
-                let srcs = code.function.srcs(inst).iter().zip(&code.liveness.dying[inst.src_range()]);
-                srcs.filter_map(move |(src, &dying)| Some((node, src.vreg()?, dying)))
-            })
+            (0..)
+                .zip(region.start..region.end)
+                .flat_map(|(node, position)| {
+                    let inst = inst_at(code, position);
+                    let srcs = code
+                        .function
+                        .srcs(inst)
+                        .iter()
+                        .zip(&code.liveness.dying[inst.src_range()]);
+                    srcs.filter_map(move |(src, &dying)| Some((node, src.vreg()?, dying)))
+                })
         };
-        let later = Readers { count: 1, nodes: LATER };
-        reads()
-            .for_each(|(_, src, _)| self.readers[src.first() as usize..src.ids().end as usize].fill(later));
+        let later = Readers {
+            count: 1,
+            nodes: LATER,
+        };
+        reads().for_each(|(_, src, _)| {
+            self.readers[src.first() as usize..src.ids().end as usize].fill(later)
+        });
         for (node, src, dying) in reads() {
             for (offset, value) in src.ids().enumerate() {
                 let readers = &mut self.readers[value as usize];
                 if dying >> offset & 1 != 0 && readers.nodes & LATER != 0 {
-                    *readers = Readers { count: readers.count - 1, nodes: readers.nodes ^ LATER };
+                    *readers = Readers {
+                        count: readers.count - 1,
+                        nodes: readers.nodes ^ LATER,
+                    };
                 }
-                *readers = Readers { count: readers.count + 1, nodes: readers.nodes ^ node };
+                *readers = Readers {
+                    count: readers.count + 1,
+                    nodes: readers.nodes ^ node,
+                };
             }
         }
     }
 
-    /// Whether a node continues a chain of vector arithmetic, and so costs nothing beyond its other inputs.
+    /// Whether a node continues a chain of vector arithmetic, and so costs nothing beyond its other
+    /// inputs.
     fn is_link(&self, code: Code, node: u32) -> bool {
         let inst = inst_at(code, self.region.start + node);
         let is_arithmetic = traits_at(code, self.region.start + node).contains(Traits::VALU);
-        let is_shared = |src: VReg| src.bank().is_vector() && self.readers[src.first() as usize].count > 1;
+        let is_shared =
+            |src: VReg| src.bank().is_vector() && self.readers[src.first() as usize].count > 1;
         is_arithmetic
-            && code.function.srcs(inst).iter().filter_map(|src| src.vreg()).any(is_shared)
+            && code
+                .function
+                .srcs(inst)
+                .iter()
+                .filter_map(|src| src.vreg())
+                .any(is_shared)
             && self.growth(code, node) <= 0
     }
 
@@ -195,13 +249,21 @@ impl Reducer {
     fn growth(&self, code: Code, node: u32) -> i32 {
         let inst = inst_at(code, self.region.start + node);
         let mut growth = 0;
-        for (def, dead) in code.function.defs(inst).iter().zip(&code.liveness.dying[inst.def_range()]) {
+        for (def, dead) in code
+            .function
+            .defs(inst)
+            .iter()
+            .zip(&code.liveness.dying[inst.def_range()])
+        {
             growth += def.vreg().map_or(0, |def| {
                 WEIGHTS[def.bank() as usize] * (all_dwords(def) & !dead).count_ones() as i32
             });
         }
         for src in code.function.srcs(inst).iter().filter_map(|src| src.vreg()) {
-            let last_reads = src.ids().filter(|&value| self.readers[value as usize].count == 1).count();
+            let last_reads = src
+                .ids()
+                .filter(|&value| self.readers[value as usize].count == 1)
+                .count();
             growth -= WEIGHTS[src.bank() as usize] * last_reads as i32;
         }
         growth
@@ -219,7 +281,8 @@ impl Reducer {
                 }
                 _ => {
                     let pred = self.dag.preds(node)[left as usize - 1];
-                    self.path.extend([(node, left - 1), (pred, self.dag.preds(pred).len() as u32)]);
+                    self.path
+                        .extend([(node, left - 1), (pred, self.dag.preds(pred).len() as u32)]);
                 }
             }
         }
@@ -246,7 +309,10 @@ impl Reducer {
         for src in code.function.srcs(inst).iter().filter_map(|src| src.vreg()) {
             for value in src.ids() {
                 let readers = &mut self.readers[value as usize];
-                *readers = Readers { count: readers.count - 1, nodes: readers.nodes ^ node };
+                *readers = Readers {
+                    count: readers.count - 1,
+                    nodes: readers.nodes ^ node,
+                };
                 match *readers {
                     Readers { count: 0, .. } => self.live[src.bank() as usize] -= 1,
                     Readers { count: 1, nodes }
@@ -258,7 +324,12 @@ impl Reducer {
                 }
             }
         }
-        for (def, dead) in code.function.defs(inst).iter().zip(&code.liveness.dying[inst.def_range()]) {
+        for (def, dead) in code
+            .function
+            .defs(inst)
+            .iter()
+            .zip(&code.liveness.dying[inst.def_range()])
+        {
             let Some(def) = def.vreg() else { continue };
             let bank = def.bank() as usize;
             self.peak[bank] = self.peak[bank].max(self.live[bank] + i32::from(def.dwords()));

@@ -24,19 +24,34 @@ fn load(f: &mut Function, address: Operand, order: Order) -> VReg {
 }
 
 fn store(f: &mut Function, address: Operand, value: VReg, set: AliasSet) {
-    f.push(FlatStoreB32, &[], &[address, Operand::None, value.into()]).set_order(Order::Write(set));
+    f.push(FlatStoreB32, &[], &[address, Operand::None, value.into()])
+        .set_order(Order::Write(set));
 }
 
 fn allocate(f: &Function, target: Target) -> Result<Kernel, Error> {
-    let (mut kernel, options) =
-        (Kernel::default(), Options { schedule: true, check: true, ..Options::default() });
-    Allocator::default().allocate(&mut f.clone(), target, &options, &mut kernel).map(|()| kernel)
+    let (mut kernel, options) = (
+        Kernel::default(),
+        Options {
+            schedule: true,
+            check: true,
+            ..Options::default()
+        },
+    );
+    Allocator::default()
+        .allocate(&mut f.clone(), target, &options, &mut kernel)
+        .map(|()| kernel)
 }
 
 fn opcodes(items: &[Item]) -> Vec<Opcode> {
     items
         .iter()
-        .filter_map(|item| if let Item::Inst(inst) = item { Some(inst.opcode) } else { None })
+        .filter_map(|item| {
+            if let Item::Inst(inst) = item {
+                Some(inst.opcode)
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
@@ -44,7 +59,8 @@ fn opcodes(items: &[Item]) -> Vec<Opcode> {
 fn long_sum(order: Order) -> Function {
     let (mut f, address) = start();
     let values: Vec<VReg> = (0..200).map(|_| load(&mut f, address, order)).collect();
-    let add = |sum: VReg, value: VReg| f.compute(VAddF32, Bank::Vgpr, 1, &[sum.into(), value.into()]);
+    let add =
+        |sum: VReg, value: VReg| f.compute(VAddF32, Bank::Vgpr, 1, &[sum.into(), value.into()]);
     let sum = values.into_iter().rev().reduce(add).unwrap();
     store(&mut f, address, sum, AliasSet::GLOBAL);
     f.terminate(Terminator::End);
@@ -56,7 +72,13 @@ fn loads_are_delayed_rather_than_spilled() {
     let (gfx900, mut f) = (target("gfx900"), long_sum(Order::Free));
     f.info.max_work_group_size = Some(256);
     let registers = allocate(&f, gfx900).unwrap().info.registers;
-    assert_eq!((registers.spilled_vgprs, gfx900.waves_for_vgprs(registers.vgprs)), (0, 10));
+    assert_eq!(
+        (
+            registers.spilled_vgprs,
+            gfx900.waves_for_vgprs(registers.vgprs)
+        ),
+        (0, 10)
+    );
 }
 
 #[test]
@@ -75,19 +97,38 @@ fn spills_go_to_agprs_then_scratch_and_bring_a_descriptor() {
 fn the_halves_of_a_mask_come_back_from_scratch_under_one_save_of_exec() {
     let (mut f, address) = start();
     let (low, high) = (address.dword(0), address.dword(1));
-    let masks: Vec<VReg> = (0..20).map(|_| f.compute(VCmpEqU32, Bank::Sgpr, 2, &[low, high])).collect();
+    let masks: Vec<VReg> = (0..20)
+        .map(|_| f.compute(VCmpEqU32, Bank::Sgpr, 2, &[low, high]))
+        .collect();
     for mask in masks {
         let chosen = f.compute(VCndmaskB32, Bank::Vgpr, 1, &[low, high, mask.into()]);
         store(&mut f, address, chosen, AliasSet::GLOBAL);
     }
     f.terminate(Terminator::End);
-    let (mut kernel, options) =
-        (Kernel::default(), Options { check: true, stress: Stress::SpillToMemory, ..Options::default() });
-    Allocator::default().allocate(&mut f, target("gfx942"), &options, &mut kernel).unwrap();
+    let (mut kernel, options) = (
+        Kernel::default(),
+        Options {
+            check: true,
+            stress: Stress::SpillToMemory,
+            ..Options::default()
+        },
+    );
+    Allocator::default()
+        .allocate(&mut f, target("gfx942"), &options, &mut kernel)
+        .unwrap();
     let half = [SMovB32, ScratchLoadB32, VReadfirstlaneB32];
-    let reload = [&[FlatStoreB32, SMovB32][..], &half, &half, &[SMovB32, VCndmaskB32]].concat();
+    let reload = [
+        &[FlatStoreB32, SMovB32][..],
+        &half,
+        &half,
+        &[SMovB32, VCndmaskB32],
+    ]
+    .concat();
     let opcodes = opcodes(&kernel.items);
-    assert!(opcodes.windows(reload.len()).any(|window| window == reload), "{opcodes:?}");
+    assert!(
+        opcodes.windows(reload.len()).any(|window| window == reload),
+        "{opcodes:?}"
+    );
 }
 
 #[test]
@@ -97,7 +138,8 @@ fn chains_are_interleaved_only_on_rdna() {
         let step = |sum: VReg, _| f.compute(opcode, Bank::Vgpr, 1, &[sum.into(), sum.into()]);
         (0..30).fold(address.vreg().unwrap().dword(0), step)
     });
-    sums.into_iter().for_each(|sum| store(&mut f, address, sum, AliasSet::GLOBAL));
+    sums.into_iter()
+        .for_each(|sum| store(&mut f, address, sum, AliasSet::GLOBAL));
     f.terminate(Terminator::End);
     let first_four = |name| opcodes(&allocate(&f, target(name)).unwrap().items[..4]);
     assert_eq!(first_four("gfx1100"), [VAddF32, VMulF32, VAddF32, VMulF32]);
@@ -110,5 +152,8 @@ fn a_value_without_a_definition_is_an_error() {
     let value = f.vreg(Bank::Vgpr, 1);
     store(&mut f, address, value, AliasSet::GLOBAL);
     f.terminate(Terminator::End);
-    assert_eq!(allocate(&f, target("gfx900")).unwrap_err(), Error::Undefined(value));
+    assert_eq!(
+        allocate(&f, target("gfx900")).unwrap_err(),
+        Error::Undefined(value)
+    );
 }

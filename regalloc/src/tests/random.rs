@@ -1,7 +1,10 @@
-//! Random machine IR: nested uniform and divergent control flow over values of every bank and many widths.
+//! Random machine IR: nested uniform and divergent control flow over values of every bank and many
+//! widths.
 
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::mir::{AliasSet, Bank, Binding, BlockId, Function, Operand, Order, Terminator, Tie, VReg};
+use rgcn_isa::mir::{
+    AliasSet, Bank, Binding, BlockId, Function, Operand, Order, Terminator, Tie, VReg,
+};
 use rgcn_isa::program::{Condition, GlobalId, Pending};
 use rgcn_isa::{Modifiers, Opcode, Opcode::*, Reg};
 
@@ -30,16 +33,27 @@ pub struct Generator {
 pub fn generate(seed: u64, target: Target, steps: u32) -> Function {
     let state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
     let (f, values, exits) = (Function::default(), Vec::new(), Vec::new());
-    let mut g = Generator { f, target, state, values, reach: 0, steps_left: steps, exits, has_agprs: false };
+    let mut g = Generator {
+        f,
+        target,
+        state,
+        values,
+        reach: 0,
+        steps_left: steps,
+        exits,
+        has_agprs: false,
+    };
     g.reach = g.choose(&[4, 12, 40, 400]);
     g.has_agprs = target.has(Feature::Mfma) && g.chance(2);
     g.f.info.max_work_group_size = Some(g.choose(&[64, 256, 1024]));
     g.f.info.name = "random".into();
     g.f.info.inputs.scratch = true;
     g.f.info.scratch_bytes = g.choose(&[0, 0, 22, 4090, 70_000]);
-    for (bank, reg) in
-        [(Bank::Sgpr, Reg::sgpr(4, 2)), (Bank::Sgpr, Reg::sgpr(15, 1)), (Bank::Vgpr, Reg::vgpr(0, 1))]
-    {
+    for (bank, reg) in [
+        (Bank::Sgpr, Reg::sgpr(4, 2)),
+        (Bank::Sgpr, Reg::sgpr(15, 1)),
+        (Bank::Vgpr, Reg::vgpr(0, 1)),
+    ] {
         let input = g.f.vreg(bank, reg.count);
         g.f.inputs.push((input, reg));
         g.values.push(input);
@@ -78,7 +92,11 @@ impl Generator {
     }
 
     fn mask_op(&self, narrow: Opcode, wide: Opcode) -> Opcode {
-        if self.target.is_wave64() { wide } else { narrow }
+        if self.target.is_wave64() {
+            wide
+        } else {
+            narrow
+        }
     }
 
     fn fresh(&mut self, bank: Bank, dwords: u8) -> VReg {
@@ -90,7 +108,10 @@ impl Generator {
         (0..6).find_map(|_| {
             let back = self.below(self.reach.min(self.values.len()));
             let value = self.values[self.values.len() - 1 - back];
-            let spare = value.dwords().checked_sub(dwords).filter(|_| value.bank() == bank)?;
+            let spare = value
+                .dwords()
+                .checked_sub(dwords)
+                .filter(|_| value.bank() == bank)?;
             Some(value.part(self.below(usize::from(spare) + 1) as u8, dwords))
         })
     }
@@ -101,7 +122,11 @@ impl Generator {
 
     /// What a copy to `bank` may take. It adds no instruction.
     fn copyable(&mut self, bank: Bank, dwords: u8) -> Operand {
-        let from = if bank.is_vector() && self.chance(4) { self.choose(&Bank::ALL) } else { bank };
+        let from = if bank.is_vector() && self.chance(4) {
+            self.choose(&Bank::ALL)
+        } else {
+            bank
+        };
         match self.existing(from, dwords) {
             Some(value) if !self.chance(8) => value.into(),
             _ if self.chance(8) => Operand::Undef,
@@ -167,12 +192,17 @@ impl Generator {
                 let (srcs, more) = ([self.s(1), self.s(1)], self.s(1));
                 let sum = self.fresh(Bank::Sgpr, 2);
                 self.f.push(SAddU32, &[sum.dword(0).into()], &srcs);
-                self.f.push(SAddcU32, &[sum.dword(1).into()], &[more, srcs[0]]);
+                self.f
+                    .push(SAddcU32, &[sum.dword(1).into()], &[more, srcs[0]]);
                 self.values.push(sum);
             }
             6 | 7 => {
-                let (opcode, dwords) =
-                    self.choose(&[(SLoadB32, 1), (SLoadB64, 2), (SLoadB128, 4), (SLoadB512, 16)]);
+                let (opcode, dwords) = self.choose(&[
+                    (SLoadB32, 1),
+                    (SLoadB64, 2),
+                    (SLoadB128, 4),
+                    (SLoadB512, 16),
+                ]);
                 let base = self.s(2);
                 self.compute(opcode, Bank::Sgpr, dwords, &[base]);
             }
@@ -199,7 +229,10 @@ impl Generator {
             }
             16 => {
                 let srcs = [self.v(1), self.v(1), self.v(2)];
-                let defs = [self.fresh(Bank::Vgpr, 2), self.fresh(Bank::Sgpr, self.mask_dwords())];
+                let defs = [
+                    self.fresh(Bank::Vgpr, 2),
+                    self.fresh(Bank::Sgpr, self.mask_dwords()),
+                ];
                 self.f.push(VMadU64U32, &defs.map(Operand::from), &srcs);
                 self.values.extend(defs);
             }
@@ -213,12 +246,27 @@ impl Generator {
     }
 
     fn wide_add(&mut self) {
-        let (a, b, sum) = (self.value(Bank::Vgpr, 2), self.value(Bank::Vgpr, 2), self.fresh(Bank::Vgpr, 2));
-        let carries =
-            [self.fresh(Bank::Sgpr, self.mask_dwords()), self.fresh(Bank::Sgpr, self.mask_dwords())];
-        let [first, middle, last] = [carries[0], carries[0], carries[1]]
-            .map(|carry| if self.chance(3) { carry.fixed(self.vcc()) } else { carry.into() });
-        self.f.push(VAddCoU32, &[sum.dword(0).into(), first], &[a.dword(0).into(), b.dword(0).into()]);
+        let (a, b, sum) = (
+            self.value(Bank::Vgpr, 2),
+            self.value(Bank::Vgpr, 2),
+            self.fresh(Bank::Vgpr, 2),
+        );
+        let carries = [
+            self.fresh(Bank::Sgpr, self.mask_dwords()),
+            self.fresh(Bank::Sgpr, self.mask_dwords()),
+        ];
+        let [first, middle, last] = [carries[0], carries[0], carries[1]].map(|carry| {
+            if self.chance(3) {
+                carry.fixed(self.vcc())
+            } else {
+                carry.into()
+            }
+        });
+        self.f.push(
+            VAddCoU32,
+            &[sum.dword(0).into(), first],
+            &[a.dword(0).into(), b.dword(0).into()],
+        );
         self.f.push(
             VAddCoCiU32,
             &[sum.dword(1).into(), last],
@@ -240,8 +288,12 @@ impl Generator {
     }
 
     fn load(&mut self) {
-        let (opcode, dwords) =
-            self.choose(&[(FlatLoadB32, 1), (FlatLoadB64, 2), (FlatLoadB96, 3), (FlatLoadB128, 4)]);
+        let (opcode, dwords) = self.choose(&[
+            (FlatLoadB32, 1),
+            (FlatLoadB64, 2),
+            (FlatLoadB96, 3),
+            (FlatLoadB128, 4),
+        ]);
         let address = self.v(2);
         self.compute(opcode, Bank::Vgpr, dwords, &[address]);
         let order = Order::Read(self.alias_set());
@@ -250,14 +302,25 @@ impl Generator {
     }
 
     fn store(&mut self) {
-        let (opcode, dwords) = self.choose(&[(FlatStoreB32, 1), (FlatStoreB64, 2), (FlatStoreB128, 4)]);
-        let (srcs, order) = ([self.v(2), Operand::None, self.v(dwords)], Order::Write(self.alias_set()));
+        let (opcode, dwords) =
+            self.choose(&[(FlatStoreB32, 1), (FlatStoreB64, 2), (FlatStoreB128, 4)]);
+        let (srcs, order) = (
+            [self.v(2), Operand::None, self.v(dwords)],
+            Order::Write(self.alias_set()),
+        );
         self.f.push(opcode, &[], &srcs).set_order(order);
     }
 
     fn matrix(&mut self) {
-        let candidates = [VWmmaF32_16x16x16F16, VMfmaF32_32x32x8F16, VMfmaF32_16x16x4F32, VFmacF32, VMacF32];
-        let Some(opcode) = Some(self.choose(&candidates)).filter(|opcode| opcode.is_available(self.target))
+        let candidates = [
+            VWmmaF32_16x16x16F16,
+            VMfmaF32_32x32x8F16,
+            VMfmaF32_16x16x4F32,
+            VFmacF32,
+            VMacF32,
+        ];
+        let Some(opcode) =
+            Some(self.choose(&candidates)).filter(|opcode| opcode.is_available(self.target))
         else {
             return;
         };
@@ -265,9 +328,20 @@ impl Generator {
         if is_mfma && !self.has_agprs && !self.target.has(Feature::Gfx90aInsts) {
             return;
         }
-        let bank = if is_mfma && self.has_agprs { Bank::Agpr } else { Bank::Vgpr };
-        let (factor, result) = (opcode.src_dwords(0, self.target), opcode.def_dwords(0, self.target));
-        let srcs = [self.v(factor), self.v(factor), self.value(bank, result).into()];
+        let bank = if is_mfma && self.has_agprs {
+            Bank::Agpr
+        } else {
+            Bank::Vgpr
+        };
+        let (factor, result) = (
+            opcode.src_dwords(0, self.target),
+            opcode.def_dwords(0, self.target),
+        );
+        let srcs = [
+            self.v(factor),
+            self.v(factor),
+            self.value(bank, result).into(),
+        ];
         self.compute(opcode, bank, result, &srcs);
     }
 
@@ -330,7 +404,11 @@ impl Generator {
         let most = self.choose(&[1, 4, 4, 12]);
         [Bank::Sgpr, Bank::Vgpr].map(|bank| {
             let param = |g: &mut Generator| {
-                let bank = if bank.is_vector() && g.has_agprs && g.chance(4) { Bank::Agpr } else { bank };
+                let bank = if bank.is_vector() && g.has_agprs && g.chance(4) {
+                    Bank::Agpr
+                } else {
+                    bank
+                };
                 let dwords = g.choose(&[1, 1, 1, 2, 2, 4, 8]);
                 g.fresh(bank, dwords)
             };
@@ -339,7 +417,10 @@ impl Generator {
     }
 
     fn bindings(&mut self, params: &[VReg]) -> Vec<Binding> {
-        params.iter().map(|&param| Binding::new(param, self.copyable(param.bank(), param.dwords()))).collect()
+        params
+            .iter()
+            .map(|&param| Binding::new(param, self.copyable(param.bank(), param.dwords())))
+            .collect()
     }
 
     /// Ends the block with an edge in both graphs.
@@ -352,7 +433,8 @@ impl Generator {
     fn start_with_exec(&mut self, block: BlockId, narrow: Opcode, wide: Opcode, mask: VReg) {
         let exec = Reg::exec(self.mask_dwords()).into();
         self.f.start_block(block);
-        self.f.push(self.mask_op(narrow, wide), &[exec], &[exec, mask.into()]);
+        self.f
+            .push(self.mask_op(narrow, wide), &[exec], &[exec, mask.into()]);
         self.f.lanes_begin();
     }
 
@@ -375,13 +457,26 @@ impl Generator {
     fn divergent_branch(&mut self, depth: u32) {
         let ([then, skip, otherwise, join], [_, params]) =
             ([(); 4].map(|()| self.f.new_block()), self.params());
-        let (condition, saved, has_else) =
-            (self.compare(), self.fresh(Bank::Sgpr, self.mask_dwords()), self.chance(2));
-        let (after_then, parked) =
-            if has_else { (otherwise, Vec::new()) } else { (join, self.bindings(&params)) };
-        let (stay, park, invert) = (self.f.edge(then, &[]), self.f.edge(after_then, &parked), self.chance(2));
+        let (condition, saved, has_else) = (
+            self.compare(),
+            self.fresh(Bank::Sgpr, self.mask_dwords()),
+            self.chance(2),
+        );
+        let (after_then, parked) = if has_else {
+            (otherwise, Vec::new())
+        } else {
+            (join, self.bindings(&params))
+        };
+        let (stay, park, invert) = (
+            self.f.edge(then, &[]),
+            self.f.edge(after_then, &parked),
+            self.chance(2),
+        );
         self.f.fork(condition, invert, saved, stay, park);
-        self.f.terminate(Terminator::SkipIfNoLanes { skip_to: skip, body: then });
+        self.f.terminate(Terminator::SkipIfNoLanes {
+            skip_to: skip,
+            body: then,
+        });
         let skip_comes_first = self.chance(2);
         let add_skip = |g: &mut Generator| {
             g.f.start_block(skip);
@@ -398,8 +493,11 @@ impl Generator {
         self.f.leave(join, &bindings);
         self.f.jump(after_then, &[]);
         // These are undefined where the wave has skipped the arm.
-        let scalars: Vec<VReg> =
-            self.values.drain(scope..).filter(|value| value.bank() == Bank::Sgpr).collect();
+        let scalars: Vec<VReg> = self
+            .values
+            .drain(scope..)
+            .filter(|value| value.bank() == Bank::Sgpr)
+            .collect();
         if !skip_comes_first {
             add_skip(self);
         }
@@ -414,7 +512,8 @@ impl Generator {
     }
 
     fn any_loop(&mut self, depth: u32) {
-        let ([header, back, out, exit], params) = ([(); 4].map(|()| self.f.new_block()), self.params());
+        let ([header, back, out, exit], params) =
+            ([(); 4].map(|()| self.f.new_block()), self.params());
         let (is_divergent, [_, exit_params]) = (self.chance(2), self.params());
         let entered = self.fresh(Bank::Sgpr, self.mask_dwords());
         self.f.copy(entered, Reg::exec(self.mask_dwords()));
@@ -423,7 +522,10 @@ impl Generator {
         self.values.extend(params.concat());
         let scope = self.values.len();
         if is_divergent {
-            self.exits.push(Exit { to: exit, params: exit_params.clone() });
+            self.exits.push(Exit {
+                to: exit,
+                params: exit_params.clone(),
+            });
         }
         self.sequence(depth);
         self.sequence(depth);
@@ -441,7 +543,11 @@ impl Generator {
         let [scalars, again, done] =
             [&params[0], &params[1], &exit_params].map(|params| self.bindings(params));
         let (again, done) = (self.f.edge(header, &again), self.f.edge(exit, &done));
-        let (stay, park) = if self.chance(4) { (done, again) } else { (again, done) };
+        let (stay, park) = if self.chance(4) {
+            (done, again)
+        } else {
+            (again, done)
+        };
         self.f.fork(condition, false, saved, stay, park);
         self.f.branch(Condition::ExecNonZero, back, exit);
         self.f.start_block(back);
@@ -453,9 +559,14 @@ impl Generator {
 
     /// Parks some lanes for the exit of the innermost divergent loop.
     fn leave_loop(&mut self) {
-        let Some(Exit { to, params }) = self.exits.last().cloned() else { return };
-        let (condition, saved, next) =
-            (self.compare(), self.fresh(Bank::Sgpr, self.mask_dwords()), self.f.new_block());
+        let Some(Exit { to, params }) = self.exits.last().cloned() else {
+            return;
+        };
+        let (condition, saved, next) = (
+            self.compare(),
+            self.fresh(Bank::Sgpr, self.mask_dwords()),
+            self.f.new_block(),
+        );
         let bindings = self.bindings(&params);
         let (stay, park) = (self.f.edge(next, &[]), self.f.edge(to, &bindings));
         self.f.fork(condition, true, saved, stay, park);

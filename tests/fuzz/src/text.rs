@@ -13,7 +13,11 @@ const NUMBERS: &str = "0 1 -1 2 3 7 31 32 33 63 64 65 255 256 4095 4096 65535 65
 /// Changes `data[..size]` within `max_size` bytes, and returns the new size.
 pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32, kinds: Kinds) -> usize {
     let mut random = Rng::with_seed(seed.into());
-    let changed = if random.u8(..4) == 0 { None } else { change(&data[..size], &mut random, kinds) };
+    let changed = if random.u8(..4) == 0 {
+        None
+    } else {
+        change(&data[..size], &mut random, kinds)
+    };
     match changed.filter(|text| text.len() <= max_size) {
         Some(text) => {
             data[..text.len()].copy_from_slice(&text);
@@ -26,7 +30,10 @@ pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32, kinds: K
 fn change(text: &[u8], random: &mut Rng, kinds: Kinds) -> Option<Vec<u8>> {
     if random.u8(..5) == 0 {
         let mut lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
-        let (from, to) = (random.choice(0..lines.len())?, random.choice(0..lines.len())?);
+        let (from, to) = (
+            random.choice(0..lines.len())?,
+            random.choice(0..lines.len())?,
+        );
         match random.u8(..3) {
             0 => lines[from] = b"",
             1 => lines.insert(to, lines[from]),
@@ -37,7 +44,10 @@ fn change(text: &[u8], random: &mut Rng, kinds: Kinds) -> Option<Vec<u8>> {
     let words = words(text);
     let (place, new) = (0..16).find_map(|_| {
         let place = random.choice(&words)?.clone();
-        Some((place.clone(), substitute(&text[place], text, &words, random, kinds)?))
+        Some((
+            place.clone(),
+            substitute(&text[place], text, &words, random, kinds)?,
+        ))
     })?;
     // A type is only worth changing wherever it stands.
     let everywhere = random.u8(..3) == 0;
@@ -70,15 +80,25 @@ fn substitute<'a>(
     random: &mut Rng,
     kinds: Kinds,
 ) -> Option<&'a [u8]> {
-    let members = |kind: &'static str| kind.split_whitespace().map(str::as_bytes).collect::<Vec<_>>();
+    let members = |kind: &'static str| {
+        kind.split_whitespace()
+            .map(str::as_bytes)
+            .collect::<Vec<_>>()
+    };
     match word[0] {
         b'%' | b'@' | b'$' if random.u8(..4) > 0 => {
-            let alike = words.iter().map(|other| &text[other.clone()]).filter(|other| other[0] == word[0]);
+            let alike = words
+                .iter()
+                .map(|other| &text[other.clone()])
+                .filter(|other| other[0] == word[0]);
             random.choice(alike.collect::<Vec<_>>())
         }
         b'%' | b'-' | b'0'..=b'9' => random.choice(members(NUMBERS)),
         _ => {
-            let kind = kinds.iter().map(|kind| members(kind)).find(|kind| kind.contains(&word))?;
+            let kind = kinds
+                .iter()
+                .map(|kind| members(kind))
+                .find(|kind| kind.contains(&word))?;
             random.choice(kind)
         }
     }

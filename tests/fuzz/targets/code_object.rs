@@ -7,7 +7,9 @@ use std::hint::black_box;
 use rgcn_check::object::CodeObject;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Ok(object) = CodeObject::parse(input) else { return };
+    let Ok(object) = CodeObject::parse(input) else {
+        return;
+    };
     for finding in rgcn_check::check(&object).findings.iter().take(8) {
         black_box(finding.describe(&object));
     }

@@ -22,7 +22,8 @@ const KINDS: Kinds = &[
     "noalias readonly writeonly noundef inreg signext",
 ];
 
-/// The same text with tabs for the spaces between tokens, which the parser's short cut does not take.
+/// The same text with tabs for the spaces between tokens, which the parser's short cut does not
+/// take.
 fn with_tabs(text: &[u8]) -> Vec<u8> {
     let mut closing = None;
     let respace = |&byte| {
@@ -39,8 +40,14 @@ fn with_tabs(text: &[u8]) -> Vec<u8> {
 
 fuzz_target!(|input: &[u8]| {
     let result = rgcn_fuzz::compile(input);
-    if input.len().is_multiple_of(2) && input.is_ascii() && !input.iter().any(|byte| b"/\0".contains(byte)) {
-        assert!(result.ok() == rgcn_fuzz::compile(&with_tabs(input)).ok(), "tabs change the result");
+    if input.len().is_multiple_of(2)
+        && input.is_ascii()
+        && !input.iter().any(|byte| b"/\0".contains(byte))
+    {
+        assert!(
+            result.ok() == rgcn_fuzz::compile(&with_tabs(input)).ok(),
+            "tabs change the result"
+        );
     }
 });
 

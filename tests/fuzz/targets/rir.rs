@@ -15,7 +15,12 @@ static KINDS: LazyLock<[&str; 7]> = LazyLock::new(|| {
         "nsw nuw exact disjoint volatile invariant nnan ninf nsz arcp contract afn reassoc",
         "relaxed acquire release acq_rel seq_cst",
         "lane wave work_group agent system",
-        rgcn_ir::Op::ALL.iter().map(|op| op.name()).collect::<Vec<_>>().join(" ").leak(),
+        rgcn_ir::Op::ALL
+            .iter()
+            .map(|op| op.name())
+            .collect::<Vec<_>>()
+            .join(" ")
+            .leak(),
     ]
 });
 

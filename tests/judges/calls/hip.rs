@@ -23,9 +23,26 @@ const KERNELS: [(&str, bool); 6] = [
 
 fn clang(source: &str, level: &str, target: Target) -> Result<Vec<u8>, String> {
     let processor = format!("--offload-arch={}", target.name());
-    let waves = if target.is_wave64() { "-mwavefrontsize64" } else { "-w" };
-    let hip = ["-xhip", "--cuda-device-only", &processor, waves, "-nogpulib", "-nogpuinc", "-w", level];
-    llvm::cached_run(CLANG, &[&hip[..], &["-S", "-emit-llvm", "-", "-o", "-"]].concat(), source.as_bytes())
+    let waves = if target.is_wave64() {
+        "-mwavefrontsize64"
+    } else {
+        "-w"
+    };
+    let hip = [
+        "-xhip",
+        "--cuda-device-only",
+        &processor,
+        waves,
+        "-nogpulib",
+        "-nogpuinc",
+        "-w",
+        level,
+    ];
+    llvm::cached_run(
+        CLANG,
+        &[&hip[..], &["-S", "-emit-llvm", "-", "-o", "-"]].concat(),
+        source.as_bytes(),
+    )
 }
 
 fn check_programs(target: Target, level: &str) -> Result<(), String> {
@@ -34,34 +51,61 @@ fn check_programs(target: Target, level: &str) -> Result<(), String> {
         include_str!("programs.hip")
     );
     let ir = clang(&source, level, target)?;
-    // Before gfx9, LLVM crashes on the variable arrays, and loses the hidden arguments in recursive calls.
-    let reference = if target.generation() < Generation::Gfx9 { suite::target("gfx900") } else { target };
-    let mut theirs = trial::load(&llvm::code_object(&clang(&source, "-O2", reference)?, reference)?)?;
+    // Before gfx9, LLVM crashes on the variable arrays, and loses the hidden arguments in recursive
+    // calls.
+    let reference = if target.generation() < Generation::Gfx9 {
+        suite::target("gfx900")
+    } else {
+        target
+    };
+    let mut theirs = trial::load(&llvm::code_object(
+        &clang(&source, "-O2", reference)?,
+        reference,
+    )?)?;
     let mut ours = Vec::new();
     for build in Build::selected() {
         ours.push((
             build,
-            trial::load(&build.compile(&ir, target).map_err(|why| format!("{build}: {why}"))?)?,
+            trial::load(
+                &build
+                    .compile(&ir, target)
+                    .map_err(|why| format!("{build}: {why}"))?,
+            )?,
         ));
     }
     for (name, is_dynamic) in KERNELS {
         let word = Element::Unsigned(4);
-        let trial =
-            Trial::new(name, [1; 3], [ITEMS, 1, 1]).zeros(word, ITEMS as usize).noise(word, ITEMS as usize);
-        let expected = trial.run(&mut theirs).map_err(|why| format!("{name} from LLVM: {why}"))?;
+        let trial = Trial::new(name, [1; 3], [ITEMS, 1, 1])
+            .zeros(word, ITEMS as usize)
+            .noise(word, ITEMS as usize);
+        let expected = trial
+            .run(&mut theirs)
+            .map_err(|why| format!("{name} from LLVM: {why}"))?;
         assert!(trial.changed(&expected));
         for (build, device) in &mut ours {
-            let found = trial.run(device).and_then(|found| trial.compare(&expected, &found));
+            let found = trial
+                .run(device)
+                .and_then(|found| trial.compare(&expected, &found));
             found.map_err(|why| format!("{name}, {build}: {why}"))?;
             assert_eq!(
-                device.object().kernel(name).unwrap().descriptor.uses_dynamic_stack(),
+                device
+                    .object()
+                    .kernel(name)
+                    .unwrap()
+                    .descriptor
+                    .uses_dynamic_stack(),
                 is_dynamic,
                 "{name}"
             );
             if (*build, level, reference) == (Build::O2, "-O2", target) {
-                let [ours, theirs] = [&mut *device, &mut theirs]
-                    .map(|device| trial.run_in_place(device).unwrap().statistics.instructions as f64);
-                println!("{name} on {}: {:.2} of LLVM's instructions", suite::label(target), ours / theirs);
+                let [ours, theirs] = [&mut *device, &mut theirs].map(|device| {
+                    trial.run_in_place(device).unwrap().statistics.instructions as f64
+                });
+                println!(
+                    "{name} on {}: {:.2} of LLVM's instructions",
+                    suite::label(target),
+                    ours / theirs
+                );
             }
         }
     }
@@ -71,8 +115,10 @@ fn check_programs(target: Target, level: &str) -> Result<(), String> {
 #[test]
 #[ignore = "needs clang 22 and LLVM 22"]
 fn programs_with_calls_agree_with_llvm() {
-    let all: Vec<_> =
-        targets().into_iter().flat_map(|target| ["-O0", "-O2"].map(|level| (target, level))).collect();
+    let all: Vec<_> = targets()
+        .into_iter()
+        .flat_map(|target| ["-O0", "-O2"].map(|level| (target, level)))
+        .collect();
     suite::check_all(
         &all,
         |(target, level)| format!("{} {level}", suite::label(*target)),
@@ -107,8 +153,12 @@ __attribute__((global)) void asserts(int *p) { if (*p <= 0) __assert_fail("*p > 
 fn hostcall_printf_and_assert_compile_with_the_device_library() {
     let path = paths::configured("RGCN_OCML", "target/device-libs/lib/amdgcn/bitcode/ocml.bc")
         .with_file_name("ockl.bc");
-    let missing =
-        |_| panic!("{} is missing: install conda-forge's rocm-device-libs, or set RGCN_OCML", path.display());
+    let missing = |_| {
+        panic!(
+            "{} is missing: install conda-forge's rocm-device-libs, or set RGCN_OCML",
+            path.display()
+        )
+    };
     let library = Library::new(std::fs::read(&path).unwrap_or_else(missing));
     suite::check_all(
         &targets(),
@@ -116,15 +166,26 @@ fn hostcall_printf_and_assert_compile_with_the_device_library() {
         |&target| {
             let ir = clang(HOSTCALLS, "-O2", target)?;
             let alone = Build::O2.compile(&ir, target).unwrap_err();
-            assert!(alone.contains("__ockl_") && alone.contains("not defined"), "{alone}");
+            assert!(
+                alone.contains("__ockl_") && alone.contains("not defined"),
+                "{alone}"
+            );
             for build in Build::selected() {
                 let mut options = build.options(target);
                 options.libraries.push(library.clone());
                 let object = CodeObject::parse(&builds::compile(&ir, &options)?).unwrap();
                 for name in ["prints", "asserts"] {
-                    let arguments = &object.kernel(name).unwrap().metadata.as_ref().unwrap().arguments;
+                    let arguments = &object
+                        .kernel(name)
+                        .unwrap()
+                        .metadata
+                        .as_ref()
+                        .unwrap()
+                        .arguments;
                     assert!(
-                        arguments.iter().any(|argument| argument.value_kind == "hidden_hostcall_buffer"),
+                        arguments
+                            .iter()
+                            .any(|argument| argument.value_kind == "hidden_hostcall_buffer"),
                         "{name}"
                     );
                 }

@@ -28,13 +28,22 @@ fn object(ir: &str, build: Option<Build>, target: Target) -> Result<Vec<u8>, Str
     }
 }
 
-/// Links and loads, if the static checker finds no more than the two rules broken that LLVM's own code breaks.
+/// Links and loads, if the static checker finds no more than the two rules broken that LLVM's own
+/// code breaks.
 fn load(objects: &[&[u8]]) -> Result<Device, String> {
     let linked = llvm::link_all(objects)?;
     let object = CodeObject::parse(&linked).map_err(|error| error.to_string())?;
-    let is_llvms =
-        |rule| matches!(rule, rgcn_check::Rule::LongClauseReplay | rgcn_check::Rule::SgprAcrossCall);
-    match rgcn_check::check(&object).findings.iter().find(|finding| !is_llvms(finding.rule)) {
+    let is_llvms = |rule| {
+        matches!(
+            rule,
+            rgcn_check::Rule::LongClauseReplay | rgcn_check::Rule::SgprAcrossCall
+        )
+    };
+    match rgcn_check::check(&object)
+        .findings
+        .iter()
+        .find(|finding| !is_llvms(finding.rule))
+    {
         Some(finding) => Err(finding.describe(&object)),
         None => trial::load(&linked),
     }
@@ -42,7 +51,10 @@ fn load(objects: &[&[u8]]) -> Result<Device, String> {
 
 /// The constraints that clobber these registers.
 fn clobbers(file: char, indices: impl Iterator<Item = u32>) -> String {
-    indices.map(|index| format!("~{{{file}{index}}}")).collect::<Vec<_>>().join(",")
+    indices
+        .map(|index| format!("~{{{file}{index}}}"))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 #[test]
@@ -55,12 +67,14 @@ fn a_weak_function_gives_way_to_one_that_needs_more() {
         %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()\n%field = getelementptr i8, ptr addrspace(4) %packet, i64 12\n\
         %grid = load i32, ptr addrspace(4) %field\n%r = add i32 %x, %grid\nret i32 %r\n}\n";
     for target in targets() {
-        let [weak, strong] =
-            [(weak, Some(Build::O2)), (strong, None)].map(|(ir, build)| object(ir, build, target).unwrap());
+        let [weak, strong] = [(weak, Some(Build::O2)), (strong, None)]
+            .map(|(ir, build)| object(ir, build, target).unwrap());
         for (objects, expected) in [(&[&weak[..]][..], 7_u32), (&[&weak, &strong], 10)] {
             let mut device = load(objects).unwrap();
             let out = device.alloc(&[0; 4]);
-            device.launch(&rgcn_sim::Launch::new("k", [3, 1, 1], [3, 1, 1]).arg(out)).unwrap();
+            device
+                .launch(&rgcn_sim::Launch::new("k", [3, 1, 1], [3, 1, 1]).arg(out))
+                .unwrap();
             assert_eq!(device.read(out), expected.to_le_bytes());
         }
     }

@@ -1,7 +1,8 @@
-//! A kernel from one compiler calls functions from the other, with each kind of argument and result.
+//! A kernel from one compiler calls functions from the other, with each kind of argument and
+//! result.
 //!
-//! The callee stores its arguments and returns what it loads. The same code with the calls inlined by LLVM gives the
-//! expected buffers.
+//! The callee stores its arguments and returns what it loads. The same code with the calls inlined
+//! by LLVM gives the expected buffers.
 
 use super::{clobbers, load, object, targets};
 use rgcn_gpus::{Feature, Target};
@@ -54,8 +55,14 @@ impl<'a> Param<'a> {
             None => {
                 let ty = ["signext", "zeroext", "inreg"]
                     .into_iter()
-                    .fold(text, |text, word| text.trim_start_matches(word).trim_end_matches(word).trim());
-                Self { ty, spelled: text.to_owned(), is_by_value: false }
+                    .fold(text, |text, word| {
+                        text.trim_start_matches(word).trim_end_matches(word).trim()
+                    });
+                Self {
+                    ty,
+                    spelled: text.to_owned(),
+                    is_by_value: false,
+                }
             }
         }
     }
@@ -64,18 +71,34 @@ impl<'a> Param<'a> {
     fn store(&self, value: &str, base: &str, slot: usize, out: &mut String) {
         let (mut ty, mut value) = (self.ty, value.to_owned());
         let words = [("signext", "sext"), ("zeroext", "zext")];
-        if let Some((_, extend)) = words.into_iter().find(|(word, _)| self.spelled.contains(word)) {
+        if let Some((_, extend)) = words
+            .into_iter()
+            .find(|(word, _)| self.spelled.contains(word))
+        {
             writeln!(out, "{value}.wide = {extend} {ty} {value} to i32").unwrap();
             (ty, value) = ("i32", value + ".wide");
         }
-        writeln!(out, "{value}.to = getelementptr i8, ptr addrspace(1) {base}, i32 {}", slot * SLOT).unwrap();
-        writeln!(out, "store {ty} {value}, ptr addrspace(1) {value}.to, align 16").unwrap();
+        writeln!(
+            out,
+            "{value}.to = getelementptr i8, ptr addrspace(1) {base}, i32 {}",
+            slot * SLOT
+        )
+        .unwrap();
+        writeln!(
+            out,
+            "store {ty} {value}, ptr addrspace(1) {value}.to, align 16"
+        )
+        .unwrap();
     }
 
     /// Loads a value that any bits in memory are valid for.
     fn load(&self, name: &str, base: &str, slot: usize, out: &mut String) {
-        writeln!(out, "{name}.from = getelementptr i8, ptr addrspace(1) {base}, i32 {}", slot * SLOT)
-            .unwrap();
+        writeln!(
+            out,
+            "{name}.from = getelementptr i8, ptr addrspace(1) {base}, i32 {}",
+            slot * SLOT
+        )
+        .unwrap();
         let is_integer = self.ty.starts_with('i') && self.ty != "i128";
         let loaded = if is_integer {
             format!("{name}.bits = load i128")
@@ -93,9 +116,15 @@ impl<'a> Param<'a> {
 fn functions(index: usize, signature: &str) -> [String; 3] {
     let mut all = signature.split('|').map(Param::new);
     let (result, params) = (all.next().unwrap(), all.collect::<Vec<_>>());
-    let list: String =
-        params.iter().enumerate().map(|(at, param)| format!(", {} %a{at}", param.spelled)).collect();
-    let head = format!("{} @callee{index}(ptr addrspace(1) %own{list})", result.spelled);
+    let list: String = params
+        .iter()
+        .enumerate()
+        .map(|(at, param)| format!(", {} %a{at}", param.spelled))
+        .collect();
+    let head = format!(
+        "{} @callee{index}(ptr addrspace(1) %own{list})",
+        result.spelled
+    );
 
     let mut callee = format!("define {head} #1 {{\n");
     let mut kernel = format!(
@@ -106,13 +135,24 @@ fn functions(index: usize, signature: &str) -> [String; 3] {
         SLOT * SLOTS
     );
     for (at, param) in params.iter().enumerate() {
-        let (name, base) = (format!("%a{at}"), if param.spelled.contains("inreg") { "%in" } else { "%mine" });
+        let (name, base) = (
+            format!("%a{at}"),
+            if param.spelled.contains("inreg") {
+                "%in"
+            } else {
+                "%mine"
+            },
+        );
         if param.is_by_value {
             let ty = param.ty;
             writeln!(kernel, "{name} = alloca {ty}, align 16, addrspace(5)").unwrap();
             param.load(&format!("{name}.value"), base, at, &mut kernel);
             writeln!(kernel, "store {ty} {name}.value, ptr addrspace(5) {name}").unwrap();
-            writeln!(callee, "{name}.value = load {ty}, ptr addrspace(5) {name}, align 1").unwrap();
+            writeln!(
+                callee,
+                "{name}.value = load {ty}, ptr addrspace(5) {name}, align 1"
+            )
+            .unwrap();
             writeln!(callee, "store volatile i8 0, ptr addrspace(5) {name}").unwrap();
             param.store(&format!("{name}.value"), "%own", at, &mut callee);
         } else {
@@ -128,7 +168,12 @@ fn functions(index: usize, signature: &str) -> [String; 3] {
         clobbers('v', (0..64).filter(|index| index < &40 || index % 16 < 8)),
         clobbers('s', (4..30).chain(40..48)),
     ];
-    writeln!(callee, "call void asm sideeffect \"s_nop 0\", \"{}\"()", scratch.join(",")).unwrap();
+    writeln!(
+        callee,
+        "call void asm sideeffect \"s_nop 0\", \"{}\"()",
+        scratch.join(",")
+    )
+    .unwrap();
     writeln!(callee, "ret {} %result\n}}", result.ty).unwrap();
 
     // LLVM counts none of another object's registers, so the kernel asks for enough.
@@ -137,18 +182,26 @@ fn functions(index: usize, signature: &str) -> [String; 3] {
         %third = urem i32 %item, 3\n%skips = icmp eq i32 %third, 1\nbr i1 %skips, label %done, label %call\ncall:\n";
     writeln!(kernel, "%result = call {head}").unwrap();
     result.store("%result", "%own", SLOTS - 2, &mut kernel);
-    for (at, param) in params.iter().enumerate().filter(|(_, param)| param.is_by_value) {
+    for (at, param) in params
+        .iter()
+        .enumerate()
+        .filter(|(_, param)| param.is_by_value)
+    {
         writeln!(kernel, "%b{at} = load volatile i8, ptr addrspace(5) %a{at}").unwrap();
-        Param { ty: "i8", spelled: String::new(), ..*param }.store(
-            &format!("%b{at}"),
-            "%own",
-            10 + at,
-            &mut kernel,
-        );
+        Param {
+            ty: "i8",
+            spelled: String::new(),
+            ..*param
+        }
+        .store(&format!("%b{at}"), "%own", 10 + at, &mut kernel);
     }
     kernel += "br label %done\ndone:\n";
     Param::new("<8 x i32>").store("%kept", "%own", SLOTS - 4, &mut kernel);
-    [kernel + "ret void\n}\n", format!("declare {head}\n"), callee]
+    [
+        kernel + "ret void\n}\n",
+        format!("declare {head}\n"),
+        callee,
+    ]
 }
 
 const ITEM: &str = "%x = call i32 @llvm.amdgcn.workitem.id.x()\n%y = call i32 @llvm.amdgcn.workitem.id.y()\n\
@@ -156,7 +209,8 @@ const ITEM: &str = "%x = call i32 @llvm.amdgcn.workitem.id.x()\n%y = call i32 @l
     %rows = mul i32 %y, 10\n%planes = mul i32 %z, 40\n%groups = mul i32 %group, 80\n\
     %plane = add i32 %x, %rows\n%box = add i32 %plane, %planes\n%item = add i32 %box, %groups\n";
 
-/// The work-item's number, the group's size from the packet and from the hidden arguments, and the group's `x`.
+/// The work-item's number, the group's size from the packet and from the hidden arguments, and the
+/// group's `x`.
 const INPUTS: &str = "%packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()\n\
     %size.at = getelementptr i8, ptr addrspace(4) %packet, i32 4\n%size = load i32, ptr addrspace(4) %size.at\n\
     %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()\n\
@@ -181,20 +235,33 @@ fn check(index: usize, target: Target) -> Result<(), String> {
     let trial = Trial::of(Launch::of_groups(&format!("k{index}"), GROUPS, GROUP))
         .drawn(Element::Unsigned(4), items * SLOT * SLOTS / 4, word)
         .drawn(Element::Unsigned(4), (items * 16 + SLOT * SLOTS) / 4, word);
-    let inlined = llvm::code_object(module(&[&kernel, &definition], "alwaysinline").as_bytes(), target)?;
-    let expected = trial.run(&mut trial::load(&inlined)?).map_err(|why| format!("inlined: {why}"))?;
+    let inlined = llvm::code_object(
+        module(&[&kernel, &definition], "alwaysinline").as_bytes(),
+        target,
+    )?;
+    let expected = trial
+        .run(&mut trial::load(&inlined)?)
+        .map_err(|why| format!("inlined: {why}"))?;
     assert!(trial.changed(&expected));
 
-    let (caller, callee) = (module(&[&kernel, &declaration], ""), module(&[&definition], ""));
-    // Where `s[0:3]` hold the scratch descriptor, LLVM 22's callers put scalar arguments there, and its callees expect
-    // them from `s16` on.
-    let llvm_can_call = !SIGNATURES[index].contains("inreg") || target.has(Feature::ArchitectedScratch);
+    let (caller, callee) = (
+        module(&[&kernel, &declaration], ""),
+        module(&[&definition], ""),
+    );
+    // Where `s[0:3]` hold the scratch descriptor, LLVM 22's callers put scalar arguments there, and
+    // its callees expect them from `s16` on.
+    let llvm_can_call =
+        !SIGNATURES[index].contains("inreg") || target.has(Feature::ArchitectedScratch);
     for build in Build::selected().into_iter().map(Some) {
-        for (outer, inner) in
-            [(build, None), (None, build)].into_iter().filter(|pair| pair.0.is_some() || llvm_can_call)
+        for (outer, inner) in [(build, None), (None, build)]
+            .into_iter()
+            .filter(|pair| pair.0.is_some() || llvm_can_call)
         {
             let run = || {
-                let mut device = load(&[&object(&caller, outer, target)?, &object(&callee, inner, target)?])?;
+                let mut device = load(&[
+                    &object(&caller, outer, target)?,
+                    &object(&callee, inner, target)?,
+                ])?;
                 trial.compare(&expected, &trial.run(&mut device)?)
             };
             run().map_err(|why| format!("{outer:?} calls {inner:?}: {why}"))?;
@@ -206,20 +273,31 @@ fn check(index: usize, target: Target) -> Result<(), String> {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn each_compilers_kernels_call_the_others_functions() {
-    let all =
-        targets().into_iter().flat_map(|target| (0..SIGNATURES.len()).map(move |index| (index, target)));
-    let name = |&(index, target): &(usize, Target)| format!("signature{index}.{}", suite::label(target));
-    suite::check_all(&suite::sample(all.collect(), usize::MAX, name), name, |&(index, target)| {
-        check(index, target)
-    });
+    let all = targets()
+        .into_iter()
+        .flat_map(|target| (0..SIGNATURES.len()).map(move |index| (index, target)));
+    let name =
+        |&(index, target): &(usize, Target)| format!("signature{index}.{}", suite::label(target));
+    suite::check_all(
+        &suite::sample(all.collect(), usize::MAX, name),
+        name,
+        |&(index, target)| check(index, target),
+    );
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn bitcode_gives_the_signatures_that_text_does() {
-    let parts = SIGNATURES.iter().enumerate().map(|(index, signature)| functions(index, signature));
-    let text =
-        module(&[&parts.map(|[kernel, _, definition]| kernel + &definition).collect::<String>()], "noinline");
+    let parts = SIGNATURES
+        .iter()
+        .enumerate()
+        .map(|(index, signature)| functions(index, signature));
+    let text = module(
+        &[&parts
+            .map(|[kernel, _, definition]| kernel + &definition)
+            .collect::<String>()],
+        "noinline",
+    );
     let bitcode = llvm::cached_run(LLVM_AS, &[], text.as_bytes()).unwrap();
     let [ours, theirs] =
         [text.as_bytes(), &bitcode].map(|input| Build::O0.compile(input, suite::target("gfx942")));

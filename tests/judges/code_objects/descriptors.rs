@@ -83,18 +83,30 @@ const KERNELS: [(&str, &str); 6] = [
 fn metadata(code_object: &[u8]) -> Result<Vec<String>, String> {
     let notes = read_without_warning(READELF, &["--notes"], code_object)?;
     let mask = |line: &str| match line.split_once(':') {
-        Some((key, _)) if CODE_DEPENDENT_KEYS.iter().any(|dependent| key.ends_with(dependent)) => {
+        Some((key, _))
+            if CODE_DEPENDENT_KEYS
+                .iter()
+                .any(|dependent| key.ends_with(dependent)) =>
+        {
             key.to_owned()
         }
         _ => line.to_owned(),
     };
-    Ok(notes.lines().skip_while(|line| !line.contains("amdhsa.kernels")).map(mask).collect())
+    Ok(notes
+        .lines()
+        .skip_while(|line| !line.contains("amdhsa.kernels"))
+        .map(mask)
+        .collect())
 }
 
 fn descriptor(code_object: &[u8]) -> Result<Vec<u32>, String> {
     let dwords = section(code_object, ".rodata")?.1[..64].chunks(4);
-    let mut dwords: Vec<u32> = dwords.map(|bytes| u32::from_le_bytes(bytes.try_into().unwrap())).collect();
-    CODE_DEPENDENT_FIELDS.iter().for_each(|&(_, dword, bits)| dwords[dword] &= !bits);
+    let mut dwords: Vec<u32> = dwords
+        .map(|bytes| u32::from_le_bytes(bytes.try_into().unwrap()))
+        .collect();
+    CODE_DEPENDENT_FIELDS
+        .iter()
+        .for_each(|&(_, dword, bits)| dwords[dword] &= !bits);
     Ok(dwords)
 }
 
@@ -112,13 +124,20 @@ fn check(ir: &str, target: Target) -> Result<(), String> {
     let ours = Forms::compile(ir, target)?.code_object;
     // This pass finds the inputs that a kernel does not use.
     let cpu = format!("-mcpu={}", target.name());
-    let inferred =
-        llvm::cached_run(OPT, &["-mtriple", llvm::TRIPLE, &cpu, "-passes=amdgpu-attributor"], ir.as_bytes())?;
+    let inferred = llvm::cached_run(
+        OPT,
+        &["-mtriple", llvm::TRIPLE, &cpu, "-passes=amdgpu-attributor"],
+        ir.as_bytes(),
+    )?;
     let theirs = llvm::code_object(&inferred, target)?;
 
     let (our_lines, their_lines) = (metadata(&ours)?, metadata(&theirs)?);
     if our_lines != their_lines || our_lines.is_empty() {
-        let same = our_lines.iter().zip(&their_lines).take_while(|(a, b)| a == b).count();
+        let same = our_lines
+            .iter()
+            .zip(&their_lines)
+            .take_while(|(a, b)| a == b)
+            .count();
         return Err(format!(
             "the metadata has {:?} where LLVM's has {:?}",
             our_lines.get(same),
@@ -127,15 +146,26 @@ fn check(ir: &str, target: Target) -> Result<(), String> {
     }
     let (ours, mut theirs) = (descriptor(&ours)?, descriptor(&theirs)?);
     drop_unused_scratch_descriptor(&mut theirs);
-    if ours == theirs { Ok(()) } else { Err(format!("the descriptor is {ours:x?}, and LLVM's {theirs:x?}")) }
+    if ours == theirs {
+        Ok(())
+    } else {
+        Err(format!(
+            "the descriptor is {ours:x?}, and LLVM's {theirs:x?}"
+        ))
+    }
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn agree_with_llvm() {
-    let targets = suite::all_targets().into_iter().filter(|&target| suite::wants(target));
-    let items: Vec<_> = targets.flat_map(|target| KERNELS.map(|(name, ir)| (name, ir, target))).collect();
-    let name = |(name, _, target): &(&str, &str, Target)| format!("{name} on {}", suite::label(*target));
+    let targets = suite::all_targets()
+        .into_iter()
+        .filter(|&target| suite::wants(target));
+    let items: Vec<_> = targets
+        .flat_map(|target| KERNELS.map(|(name, ir)| (name, ir, target)))
+        .collect();
+    let name =
+        |(name, _, target): &(&str, &str, Target)| format!("{name} on {}", suite::label(*target));
     let items = suite::sample(items, 16, name);
     suite::check_all(&items, name, |&(_, ir, target)| check(ir, target));
 }

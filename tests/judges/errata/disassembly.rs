@@ -1,6 +1,7 @@
 //! Functions as LLVM's disassembler reads them.
 //!
-//! It cannot read gfx7. There LLVM assembles rgcn's disassembly instead, and must arrive at the same bytes.
+//! It cannot read gfx7. There LLVM assembles rgcn's disassembly instead, and must arrive at the
+//! same bytes.
 
 use rgcn_check::object::CodeObject;
 use rgcn_gpus::{Feature, Generation, Target};
@@ -19,11 +20,17 @@ pub struct Code {
 impl Code {
     /// The functions of a code object, each with `origin` before its name.
     pub fn all(origin: &str, object: &CodeObject) -> Vec<Code> {
-        let functions = object.functions().filter(|function| function.size > 0).map(|function| Code {
-            name: format!("{origin}: {}", function.name),
-            is_kernel: object.kernels.iter().any(|kernel| kernel.code.start == function.address),
-            bytes: object.image[function.address as usize..][..function.size as usize].to_vec(),
-        });
+        let functions = object
+            .functions()
+            .filter(|function| function.size > 0)
+            .map(|function| Code {
+                name: format!("{origin}: {}", function.name),
+                is_kernel: object
+                    .kernels
+                    .iter()
+                    .any(|kernel| kernel.code.start == function.address),
+                bytes: object.image[function.address as usize..][..function.size as usize].to_vec(),
+            });
         functions.collect()
     }
 }
@@ -76,21 +83,36 @@ impl Function {
     /// The indices of the instructions that may run next.
     pub fn successors(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
         let instruction = &self.instructions[index];
-        let next = (instruction.falls_through() && index + 1 < self.instructions.len()).then_some(index + 1);
-        instruction.target.filter(|&target| Some(target) != next).into_iter().chain(next)
+        let next = (instruction.falls_through() && index + 1 < self.instructions.len())
+            .then_some(index + 1);
+        instruction
+            .target
+            .filter(|&target| Some(target) != next)
+            .into_iter()
+            .chain(next)
     }
 
     /// A complaint with its place, and the instructions that lead up to it.
     pub fn describe(&self, index: usize, complaint: &str) -> String {
         let index = index.min(self.instructions.len() - 1);
         let context = self.instructions[index.saturating_sub(4)..=index].iter();
-        let context: String = context.map(|instruction| format!("\n    {}", instruction.text)).collect();
-        format!("{}+{:#x}: {complaint}{context}", self.name, self.instructions[index].offset)
+        let context: String = context
+            .map(|instruction| format!("\n    {}", instruction.text))
+            .collect();
+        format!(
+            "{}+{:#x}: {complaint}{context}",
+            self.name, self.instructions[index].offset
+        )
     }
 
-    /// Finds where each branch leads. A far one adds a literal to `s_getpc` and jumps with `s_setpc`.
+    /// Finds where each branch leads. A far one adds a literal to `s_getpc` and jumps with
+    /// `s_setpc`.
     fn resolve_branches(&mut self) {
-        let offsets: Vec<usize> = self.instructions.iter().map(|instruction| instruction.offset).collect();
+        let offsets: Vec<usize> = self
+            .instructions
+            .iter()
+            .map(|instruction| instruction.offset)
+            .collect();
         let (mut program_counter, mut far) = (None, None);
         for instruction in &mut self.instructions {
             let after = instruction.offset as i64 + 4;
@@ -107,12 +129,13 @@ impl Function {
                     }
                     None
                 }
-                "s_setpc_b64" => {
-                    far.take().filter(|(pair, _)| *pair == instruction.operands[0]).map(|(_, to)| to)
-                }
-                name if name == "s_branch" || name.starts_with("s_cbranch_") => {
-                    instruction.immediate(0).map(|dwords| after + 4 * i64::from(dwords as i16))
-                }
+                "s_setpc_b64" => far
+                    .take()
+                    .filter(|(pair, _)| *pair == instruction.operands[0])
+                    .map(|(_, to)| to),
+                name if name == "s_branch" || name.starts_with("s_cbranch_") => instruction
+                    .immediate(0)
+                    .map(|dwords| after + 4 * i64::from(dwords as i16)),
                 _ => None,
             };
             instruction.target =
@@ -123,7 +146,11 @@ impl Function {
 
 /// The option for the target's settings. rgcn names the halves of VGPRs wherever the hardware can.
 pub fn attributes(target: Target) -> String {
-    let halves = if target.has(Feature::True16) { ",+real-true16" } else { "" };
+    let halves = if target.has(Feature::True16) {
+        ",+real-true16"
+    } else {
+        ""
+    };
     format!("-mattr={}{halves}", llvm::attributes(target))
 }
 
@@ -132,7 +159,9 @@ fn input(codes: &[Code], target: Target) -> Result<(String, &'static str), Strin
     let mut text = String::new();
     if target.generation() > Generation::Gfx7 {
         for code in codes {
-            code.bytes.iter().for_each(|byte| write!(text, "{byte:#04x} ").expect("a string takes any text"));
+            code.bytes
+                .iter()
+                .for_each(|byte| write!(text, "{byte:#04x} ").expect("a string takes any text"));
             text.push('\n');
         }
         return Ok((text, "--disassemble"));
@@ -140,8 +169,8 @@ fn input(codes: &[Code], target: Target) -> Result<(String, &'static str), Strin
     for code in codes {
         let mut rest = &code.bytes[..];
         while !rest.is_empty() {
-            let (inst, size) =
-                rgcn_isa::decode(rest, target).map_err(|error| format!("{}: {error}", code.name))?;
+            let (inst, size) = rgcn_isa::decode(rest, target)
+                .map_err(|error| format!("{}: {error}", code.name))?;
             writeln!(text, "{}", inst.display(target)).expect("a string takes any text");
             rest = &rest[size..];
         }
@@ -153,7 +182,15 @@ fn input(codes: &[Code], target: Target) -> Result<(String, &'static str), Strin
 pub fn disassemble(codes: &[Code], target: Target) -> Result<Vec<Function>, String> {
     let (input, action) = input(codes, target)?;
     let (cpu, attributes) = (format!("-mcpu={}", target.name()), attributes(target));
-    let arguments = ["-triple", llvm::TRIPLE, &cpu, &attributes, action, "--show-encoding", "--show-inst"];
+    let arguments = [
+        "-triple",
+        llvm::TRIPLE,
+        &cpu,
+        &attributes,
+        action,
+        "--show-encoding",
+        "--show-inst",
+    ];
     let output = LLVM_MC.output(&arguments, input.as_bytes());
     if !output.status.success() || !output.stderr.is_empty() {
         return Err(refusal(&String::from_utf8_lossy(&output.stderr)));
@@ -177,7 +214,11 @@ pub fn disassemble(codes: &[Code], target: Target) -> Result<Vec<Function>, Stri
             instructions.push(instruction);
             offset += bytes.len();
         }
-        let mut function = Function { name: code.name.clone(), is_kernel: code.is_kernel, instructions };
+        let mut function = Function {
+            name: code.name.clone(),
+            is_kernel: code.is_kernel,
+            instructions,
+        };
         function.resolve_branches();
         Ok(function)
     };
@@ -188,23 +229,38 @@ pub fn disassemble(codes: &[Code], target: Target) -> Result<Vec<Function>, Stri
 fn refusal(errors: &str) -> String {
     let mut lines = errors.lines();
     let [complaint, line, caret] = [(); 3].map(|()| lines.next().unwrap_or_default());
-    let start = if line.starts_with("0x") { caret.find('^').unwrap_or(0) } else { 0 };
-    format!("llvm-mc: {complaint}: {:.60}", line.get(start..).unwrap_or(line))
+    let start = if line.starts_with("0x") {
+        caret.find('^').unwrap_or(0)
+    } else {
+        0
+    };
+    format!(
+        "llvm-mc: {complaint}: {:.60}",
+        line.get(start..).unwrap_or(line)
+    )
 }
 
-/// Reads `TEXT ; encoding: [BYTES] ; <MCInst #N OPCODE ; <MCOperand KIND:VALUE>...>`, and gives the bytes too.
+/// Reads `TEXT ; encoding: [BYTES] ; <MCInst #N OPCODE ; <MCOperand KIND:VALUE>...>`, and gives the
+/// bytes too.
 fn parse(record: &str, offset: usize) -> Option<(Instruction, Vec<u8>)> {
     let (text, rest) = record.split_once("; encoding: [")?;
     let (encoding, rest) = rest.split_once(']')?;
     let mut fields = rest.split("<MCOperand ");
-    let opcode = fields.next()?.split_once('#')?.1.split([' ', '\n', '>']).nth(1)?;
+    let opcode = fields
+        .next()?
+        .split_once('#')?
+        .1
+        .split([' ', '\n', '>'])
+        .nth(1)?;
     let operand = |field: &str| match field.split_once('>')?.0.split_once(':')? {
         ("Reg", name) => Some(Operand::Register(name.to_owned())),
         ("Imm", value) => value.parse().ok().map(Operand::Immediate),
         // `lit(0x1)` is a literal that could have been an inline constant.
         ("Expr", literal) => {
             let digits = literal.split_once("0x")?.1.trim_end_matches(')');
-            u64::from_str_radix(digits, 16).ok().map(|bits| Operand::Immediate(bits as i64))
+            u64::from_str_radix(digits, 16)
+                .ok()
+                .map(|bits| Operand::Immediate(bits as i64))
         }
         _ => None,
     };
@@ -215,6 +271,8 @@ fn parse(record: &str, offset: usize) -> Option<(Instruction, Vec<u8>)> {
         operands: fields.map(operand).collect::<Option<_>>()?,
         target: None,
     };
-    let bytes = encoding.split(',').map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok());
+    let bytes = encoding
+        .split(',')
+        .map(|byte| u8::from_str_radix(byte.strip_prefix("0x")?, 16).ok());
     Some((instruction, bytes.collect::<Option<_>>()?))
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 pub struct Padding {
     wait_states: i64,
     vector_nops: i64,
-    /// The most operations that may stay in flight on each counter. Those of exports and images are left out.
+    /// The most operations that may stay in flight on each counter. Those of exports and images are
+    /// left out.
     counts: BTreeMap<&'static str, u8>,
 }
 
@@ -30,7 +31,10 @@ impl Padding {
         match opcode {
             "S_NOP" => self.wait_states += immediate + 1,
             "S_WAITCNT" => {
-                let (counts, largest) = (Waitcnt::unpack(immediate as u16, target), Waitcnt::max(target));
+                let (counts, largest) = (
+                    Waitcnt::unpack(immediate as u16, target),
+                    Waitcnt::max(target),
+                );
                 wait("vmcnt", counts.vm, largest.vm);
                 wait("lgkmcnt", counts.lgkm, largest.lgkm);
             }
@@ -50,10 +54,19 @@ impl Padding {
             "S_WAIT_DSCNT" => wait("dscnt", low, 63),
             "S_WAIT_KMCNT" => wait("kmcnt", low, 31),
             "S_WAIT_LOADCNT_DSCNT" | "S_WAIT_STORECNT_DSCNT" => {
-                wait(if opcode.contains("LOAD") { "loadcnt" } else { "storecnt" }, high, 63);
+                wait(
+                    if opcode.contains("LOAD") {
+                        "loadcnt"
+                    } else {
+                        "storecnt"
+                    },
+                    high,
+                    63,
+                );
                 wait("dscnt", low, 63);
             }
-            "S_WAITCNT_EXPCNT" | "S_WAIT_EXPCNT" | "S_WAIT_SAMPLECNT" | "S_WAIT_BVHCNT" | "S_WAIT_IDLE" => {}
+            "S_WAITCNT_EXPCNT" | "S_WAIT_EXPCNT" | "S_WAIT_SAMPLECNT" | "S_WAIT_BVHCNT"
+            | "S_WAIT_IDLE" => {}
             _ if opcode.starts_with("V_NOP") => self.vector_nops += 1,
             _ => panic!("{opcode} is a wait of unknown effect"),
         }
@@ -61,12 +74,19 @@ impl Padding {
 
     /// What this does that the other does not.
     pub fn beyond(&self, other: &Padding) -> Vec<String> {
-        let is_stricter =
-            |(counter, count): &(&&str, &u8)| other.counts.get(**counter).is_none_or(|old| *count < old);
-        let waits =
-            self.counts.iter().filter(is_stricter).map(|(counter, count)| format!("{counter}({count})"));
+        let is_stricter = |(counter, count): &(&&str, &u8)| {
+            other.counts.get(**counter).is_none_or(|old| *count < old)
+        };
+        let waits = self
+            .counts
+            .iter()
+            .filter(is_stricter)
+            .map(|(counter, count)| format!("{counter}({count})"));
         let nops = (self.wait_states > other.wait_states)
             .then(|| format!("s_nop {}", self.wait_states - other.wait_states - 1));
-        waits.chain(nops).chain((self.vector_nops > other.vector_nops).then(|| "v_nop".to_owned())).collect()
+        waits
+            .chain(nops)
+            .chain((self.vector_nops > other.vector_nops).then(|| "v_nop".to_owned()))
+            .collect()
     }
 }

@@ -1,4 +1,5 @@
-//! The static checker against LLVM: silent on its code, and not silent once a wait is deleted from that code.
+//! The static checker against LLVM: silent on its code, and not silent once a wait is deleted from
+//! that code.
 
 use crate::errata::{self, Code};
 use rgcn_check::Rule;
@@ -26,7 +27,9 @@ fn llvm_objects(target: Target, size: usize) -> Vec<(String, CodeObject)> {
         .flat_map(FrontEnd::files)
         .filter(|file| suite::label(file.target) == suite::label(target));
     let files = suite::sample(files.collect(), size, |file| file.name());
-    let files = suite::parallel_map(&files, |file| (file.name(), file.llvm_code_object().unwrap()));
+    let files = suite::parallel_map(&files, |file| {
+        (file.name(), file.llvm_code_object().unwrap())
+    });
     programs
         .into_iter()
         .flatten()
@@ -39,7 +42,13 @@ fn llvm_objects(target: Target, size: usize) -> Vec<(String, CodeObject)> {
 fn is_known_fault(finding: &rgcn_check::Finding) -> bool {
     use Rule::*;
     // These are tolerated only for the sake of rgcn's first release.
-    let llvm_obeys = [NegativeScalarOffset, AtomicDenormMode, DotOpSel, ScalarTransConstant, DeallocNop];
+    let llvm_obeys = [
+        NegativeScalarOffset,
+        AtomicDenormMode,
+        DotOpSel,
+        ScalarTransConstant,
+        DeallocNop,
+    ];
     finding.is_tolerated && !llvm_obeys.contains(&finding.rule)
 }
 
@@ -51,15 +60,28 @@ fn silent_on_llvms_code() {
         let objects = llvm_objects(target, 3);
         let reports = suite::parallel_map(&objects, |(_, object)| rgcn_check::check(object));
         let instructions: usize = reports.iter().map(|report| report.instructions).sum();
-        println!("{}: {instructions} instructions in {} files", suite::label(target), objects.len());
+        println!(
+            "{}: {instructions} instructions in {} files",
+            suite::label(target),
+            objects.len()
+        );
         total += objects.len();
         for ((name, object), report) in objects.iter().zip(reports) {
             let describe = |finding: &rgcn_check::Finding| {
-                format!("{name} on {}: {}", suite::label(target), finding.describe(object))
+                format!(
+                    "{name} on {}: {}",
+                    suite::label(target),
+                    finding.describe(object)
+                )
             };
-            let (known, unknown): (Vec<_>, Vec<_>) =
-                report.findings.iter().partition(|finding| is_known_fault(finding));
-            known.into_iter().take(1).for_each(|finding| println!("a known fault in {}", describe(finding)));
+            let (known, unknown): (Vec<_>, Vec<_>) = report
+                .findings
+                .iter()
+                .partition(|finding| is_known_fault(finding));
+            known
+                .into_iter()
+                .take(1)
+                .for_each(|finding| println!("a known fault in {}", describe(finding)));
             failures.extend(unknown.into_iter().take(1).map(describe));
         }
     }
@@ -84,10 +106,16 @@ fn functions(object: &CodeObject, target: Target) -> Vec<Function> {
         Function {
             insts,
             size: range.end - range.start,
-            is_kernel: object.kernels.iter().any(|kernel| kernel.code.start == range.start),
+            is_kernel: object
+                .kernels
+                .iter()
+                .any(|kernel| kernel.code.start == range.start),
         }
     };
-    object.functions().map(|symbol| disassemble(symbol.range())).collect()
+    object
+        .functions()
+        .map(|symbol| disassemble(symbol.range()))
+        .collect()
 }
 
 fn is_wait(inst: &Inst) -> bool {
@@ -95,20 +123,30 @@ fn is_wait(inst: &Inst) -> bool {
 }
 
 impl Function {
-    /// The code object without one instruction of four bytes. Branches and PC-relative addresses are adjusted.
+    /// The code object without one instruction of four bytes. Branches and PC-relative addresses
+    /// are adjusted.
     fn without(&self, index: usize, object: &CodeObject, target: Target) -> CodeObject {
         let gap = self.insts[index].0;
         let moved = |address: u64| address - if address > gap { 4 } else { 0 };
         let (mut bytes, mut pc) = (Vec::new(), None);
         for &(address, mut inst) in self.insts.iter().filter(|(address, _)| *address != gap) {
             if inst.opcode.is_branch() {
-                let to = (address + 4).wrapping_add_signed(4 * i64::from(inst.mods.simm16() as i16));
-                inst.mods = inst.mods.with_simm16((moved(to).wrapping_sub(moved(address) + 4) / 4) as u16);
+                let to =
+                    (address + 4).wrapping_add_signed(4 * i64::from(inst.mods.simm16() as i16));
+                inst.mods = inst
+                    .mods
+                    .with_simm16((moved(to).wrapping_sub(moved(address) + 4) / 4) as u16);
             } else if inst.opcode == SGetpcB64 {
                 pc = Some(address);
-            } else if let (SAddU32, Some(distance), Some(from)) = (inst.opcode, inst.srcs[1].constant(), pc) {
+            } else if let (SAddU32, Some(distance), Some(from)) =
+                (inst.opcode, inst.srcs[1].constant(), pc)
+            {
                 let to = u64::from((from as u32 + 4).wrapping_add(distance as u32));
-                let to = if self.insts.iter().any(|(address, _)| *address == to) { moved(to) } else { to };
+                let to = if self.insts.iter().any(|(address, _)| *address == to) {
+                    moved(to)
+                } else {
+                    to
+                };
                 inst.srcs[1] = Operand::literal(to.wrapping_sub(moved(from) + 4) as u32);
                 pc = None;
             }
@@ -122,7 +160,8 @@ impl Function {
 
     /// Why LLVM's passes may put back a wait that no rule of the hardware asks for.
     fn excuse(&self, index: usize, target: Target) -> Option<&'static str> {
-        let is_work = |inst: &&Inst| !is_wait(inst) && !matches!(inst.opcode, SDelayAlu | SClause | SBarrier);
+        let is_work =
+            |inst: &&Inst| !is_wait(inst) && !matches!(inst.opcode, SDelayAlu | SClause | SBarrier);
         let insts = || self.insts.iter().map(|(_, inst)| inst);
         let (wait, after) = (&self.insts[index].1, insts().skip(index).find(is_work)?);
         if matches!(after.opcode, SSetpcB64 | SSwappcB64) {
@@ -132,7 +171,8 @@ impl Function {
             return Some("before an invalidation");
         }
         if wait.opcode != SWaitcntDepctr {
-            let fills_half = after.opcode.name().contains("_d16") && after.opcode.tied_source().is_some();
+            let fills_half =
+                after.opcode.name().contains("_d16") && after.opcode.tied_source().is_some();
             return (fills_half && target.has(Feature::True16))
                 .then_some("before the load of a register's other half");
         }
@@ -140,11 +180,19 @@ impl Function {
             let meets_call = !self.is_kernel || insts().any(|inst| inst.opcode == SSwappcB64);
             return meets_call.then_some("for an SGPR that another function might have read");
         }
-        let written = insts().take(index).rfind(is_work)?.def_regs().find(|def| def.is_scalar())?;
+        let written = insts()
+            .take(index)
+            .rfind(is_work)?
+            .def_regs()
+            .find(|def| def.is_scalar())?;
         let is_read = |inst: &Inst| inst.src_regs().any(|src| src.overlaps(written));
-        let covers =
-            |inst: &Inst| inst.opcode == SWaitcntDepctr && inst.mods.simm16() & !wait.mods.simm16() == 0;
-        let is_covered = !insts().skip(index + 1).take_while(|inst| !covers(inst)).any(is_read);
+        let covers = |inst: &Inst| {
+            inst.opcode == SWaitcntDepctr && inst.mods.simm16() & !wait.mods.simm16() == 0
+        };
+        let is_covered = !insts()
+            .skip(index + 1)
+            .take_while(|inst| !covers(inst))
+            .any(is_read);
         (is_covered && target.is_wave64())
             .then_some("after a write that is not read before the next such wait")
     }
@@ -162,26 +210,41 @@ struct Miss {
 fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<Miss>> {
     let before = rgcn_check::check(object).findings.len();
     let functions = functions(object, target);
-    let sites =
-        functions.iter().flat_map(|function| (0..function.insts.len()).map(move |index| (function, index)));
-    let mut sites: Vec<_> = sites.filter(|&(function, at)| is_wait(&function.insts[at].1)).collect();
+    let sites = functions
+        .iter()
+        .flat_map(|function| (0..function.insts.len()).map(move |index| (function, index)));
+    let mut sites: Vec<_> = sites
+        .filter(|&(function, at)| is_wait(&function.insts[at].1))
+        .collect();
     let mut random = Random::named(name);
     sites.sort_by_cached_key(|_| random.next_u64());
     let judge = |(function, index): (&Function, usize)| {
         let mutant = function.without(index, object, target);
         let findings = rgcn_check::check(&mutant).findings;
-        assert!(findings.iter().all(|finding| finding.rule != Rule::BadCode), "{name}: a broken mutant");
+        assert!(
+            findings.iter().all(|finding| finding.rule != Rule::BadCode),
+            "{name}: a broken mutant"
+        );
         let context = function.insts[index.saturating_sub(3)..].iter().take(7);
-        let context: Vec<String> = context.map(|(_, inst)| inst.display(target).to_string()).collect();
+        let context: Vec<String> = context
+            .map(|(_, inst)| inst.display(target).to_string())
+            .collect();
         let code = |object: &CodeObject, size: u64| Code {
             name: name.to_owned(),
             is_kernel: function.is_kernel,
             bytes: object.image[function.insts[0].0 as usize..][..size as usize].to_vec(),
         };
         (findings.len() <= before).then(|| Miss {
-            codes: [code(object, function.size), code(&mutant, function.size - 4)],
+            codes: [
+                code(object, function.size),
+                code(&mutant, function.size - 4),
+            ],
             excuse: function.excuse(index, target),
-            place: format!("{name} at {:#x}: {}", function.insts[index].0, context.join("; ")),
+            place: format!(
+                "{name} at {:#x}: {}",
+                function.insts[index].0,
+                context.join("; ")
+            ),
         })
     };
     sites.into_iter().take(DELETIONS).map(judge).collect()
@@ -190,14 +253,18 @@ fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<
 /// Whether LLVM's passes add more to the function once the wait is gone.
 fn llvm_restores(miss: &Miss, target: Target) -> Result<bool, String> {
     let complaints = errata::llvms_complaints(&errata::disassemble(&miss.codes, target)?, target)?;
-    match complaints.concat().into_iter().find(|complaint| complaint.text.contains("verifier")) {
+    match complaints
+        .concat()
+        .into_iter()
+        .find(|complaint| complaint.text.contains("verifier"))
+    {
         Some(objection) => Err(objection.text),
         None => Ok(complaints[1].len() > complaints[0].len()),
     }
 }
 
-/// The checker must report each deletion that LLVM's own passes would undo. They do not undo the others, which order
-/// memory, align code, or repeat another wait.
+/// The checker must report each deletion that LLVM's own passes would undo. They do not undo the
+/// others, which order memory, align code, or repeat another wait.
 #[test]
 #[ignore = "needs LLVM 22 with its libraries, piglit and the corpus"]
 fn reports_deleted_waits() {
@@ -205,7 +272,9 @@ fn reports_deleted_waits() {
     for target in suite::targets(&["gfx900", "gfx942", "gfx1100"]) {
         let label = suite::label(target);
         let objects = llvm_objects(target, 3);
-        let outcomes = suite::parallel_map(&objects, |(name, object)| try_deletions(name, object, target));
+        let outcomes = suite::parallel_map(&objects, |(name, object)| {
+            try_deletions(name, object, target)
+        });
         let outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
         let misses: Vec<_> = outcomes.iter().flatten().collect();
         let mut counts = BTreeMap::from([("reported", outcomes.len() - misses.len())]);

@@ -16,7 +16,11 @@ fn each_kernel_agrees_with_the_interpreter_and_uses_its_spaces_loads() {
     let targets = suite::targets(&["gfx900", "gfx1100"]);
     let items: Vec<_> = targets
         .iter()
-        .flat_map(|&target| Build::selected().into_iter().map(move |build| (target, build)))
+        .flat_map(|&target| {
+            Build::selected()
+                .into_iter()
+                .map(move |build| (target, build))
+        })
         .collect();
     suite::check_all(
         &items,
@@ -35,29 +39,44 @@ fn each_kernel_agrees_with_the_interpreter_and_uses_its_spaces_loads() {
                     true => output.value(rgcn_sim::Arg::Local(BYTES as u32)),
                     false => output.noise(Element::U8, BYTES),
                 };
-                // The kernels only read LDS. One of them reads a variable that comes before the argument.
+                // The kernels only read LDS. One of them reads a variable that comes before the
+                // argument.
                 let mut random = Random::new(1);
-                let lds_bytes =
-                    device.object().kernel(name).map_or(0, |kernel| kernel.descriptor.lds_bytes() as usize)
-                        + BYTES;
+                let lds_bytes = device
+                    .object()
+                    .kernel(name)
+                    .map_or(0, |kernel| kernel.descriptor.lds_bytes() as usize)
+                    + BYTES;
                 trial.launch.preset_lds = (0..lds_bytes).map(|_| random.next_u64() as u8).collect();
 
-                let expected = reference::run(&module, target, &trial, reference::Mode::default())?.buffers;
-                assert!(trial.changed(&expected), "{name} leaves its output unchanged");
-                let found = trial.run(&mut device).and_then(|found| trial.compare(&expected, &found));
+                let expected =
+                    reference::run(&module, target, &trial, reference::Mode::default())?.buffers;
+                assert!(
+                    trial.changed(&expected),
+                    "{name} leaves its output unchanged"
+                );
+                let found = trial
+                    .run(&mut device)
+                    .and_then(|found| trial.compare(&expected, &found));
                 found.map_err(|why| format!("{name}: {why}"))?;
 
                 let executed = trial.run_in_place(&mut device)?.statistics.mnemonics();
                 let uses = |prefixes: &[&str]| {
-                    executed.iter().any(|mnemonic| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix)))
+                    executed
+                        .iter()
+                        .any(|mnemonic| prefixes.iter().any(|prefix| mnemonic.starts_with(prefix)))
                 };
                 let uses_vector_load =
                     uses(&["global_load", "flat_load", "buffer_load"]) && build != Build::Spilling;
                 if is_local && (uses_vector_load || !uses(&["ds_read", "ds_load"])) {
                     return Err(format!("{name} does not load from LDS alone: {executed:?}"));
                 }
-                if name.starts_with("load_const_addrspace") && (uses_vector_load || !uses(&["s_load"])) {
-                    return Err(format!("{name} does not use scalar loads alone: {executed:?}"));
+                if name.starts_with("load_const_addrspace")
+                    && (uses_vector_load || !uses(&["s_load"]))
+                {
+                    return Err(format!(
+                        "{name} does not use scalar loads alone: {executed:?}"
+                    ));
                 }
             }
             Ok(())

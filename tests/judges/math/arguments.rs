@@ -25,19 +25,31 @@ pub enum Second {
 /// Every special value, and `count` seeded ones; or every `f16`, if `count` is enough for that.
 pub fn draw(name: &str, element: Element, second: Second, count: usize) -> Vec<[f64; 2]> {
     if element == Element::F16 && second == Second::None && count >= 1 << 16 {
-        return (0..1 << 16).map(|bits| [element.number(bits), 0.0]).collect();
+        return (0..1 << 16)
+            .map(|bits| [element.number(bits), 0.0])
+            .collect();
     }
     let infinity = element.encode(f64::INFINITY);
     let least_normal = infinity & infinity.wrapping_neg();
-    let limits = [1, least_normal, element.encode(1.0) - 1, element.encode(1.0) + 1, infinity - 1]
-        .map(|bits| element.number(bits));
+    let limits = [
+        1,
+        least_normal,
+        element.encode(1.0) - 1,
+        element.encode(1.0) + 1,
+        infinity - 1,
+    ]
+    .map(|bits| element.number(bits));
     let special = Vec::from_iter(SPECIAL.into_iter().chain(limits).flat_map(|x| [x, -x]));
     let seconds = match second {
         Second::None => vec![0.0],
         Second::Float => special.clone(),
         Second::Integer => SPECIAL_INTEGERS.map(f64::from).into(),
     };
-    let mut pairs = Vec::from_iter(special.iter().flat_map(|&x| seconds.iter().map(move |&y| [x, y])));
+    let mut pairs = Vec::from_iter(
+        special
+            .iter()
+            .flat_map(|&x| seconds.iter().map(move |&y| [x, y])),
+    );
     let mut random = Random::named(name);
     // The logarithm of the largest result.
     let range = element.number(infinity - 1).ln();
@@ -60,10 +72,25 @@ pub fn draw(name: &str, element: Element, second: Second, count: usize) -> Vec<[
         };
         pairs.push([x, y]);
     }
-    let representable = |x: f64| if x.is_nan() { f64::NAN } else { element.number(element.encode(x)) };
+    let representable = |x: f64| {
+        if x.is_nan() {
+            f64::NAN
+        } else {
+            element.number(element.encode(x))
+        }
+    };
     pairs
         .into_iter()
-        .map(|[x, y]| [representable(x), if second == Second::Float { representable(y) } else { y }])
+        .map(|[x, y]| {
+            [
+                representable(x),
+                if second == Second::Float {
+                    representable(y)
+                } else {
+                    y
+                },
+            ]
+        })
         .collect()
 }
 

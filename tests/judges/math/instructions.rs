@@ -19,7 +19,9 @@ fn common_functions_are_as_short_as_rocms() {
     let library = paths::device_library("ocml");
     let names = ["exp", "log", "sin", "cos", "pow", "tanh", "erf"];
     let items = Vec::from_iter(
-        ["gfx900", "gfx1100"].into_iter().flat_map(|target| names.map(|name| (name, suite::target(target)))),
+        ["gfx900", "gfx1100"]
+            .into_iter()
+            .flat_map(|target| names.map(|name| (name, suite::target(target)))),
     );
     suite::check_all(
         &items,
@@ -28,11 +30,21 @@ fn common_functions_are_as_short_as_rocms() {
             let math = Math::from_name(name).unwrap();
             let ours = Build::O2.compile(super::kernel(math, Type::F32).as_bytes(), target)?;
             // One wave, whose lanes take both sides of any branch near 1.
-            let low = if matches!(name, "log" | "pow") { 0.01 } else { -4.0 };
-            let mut trial = Trial::new("k", [1; 3], [256, 1, 1]).random(Element::F32, 4 * 256, low, 4.0);
+            let low = if matches!(name, "log" | "pow") {
+                0.01
+            } else {
+                -4.0
+            };
+            let mut trial =
+                Trial::new("k", [1; 3], [256, 1, 1]).random(Element::F32, 4 * 256, low, 4.0);
             trial.launch.grid[0] = target.wave_size();
             let count = |object: &[u8]| {
-                Ok::<_, String>(trial.run_in_place(&mut trial::load(object)?)?.statistics.instructions)
+                Ok::<_, String>(
+                    trial
+                        .run_in_place(&mut trial::load(object)?)?
+                        .statistics
+                        .instructions,
+                )
             };
             let (ours, theirs) = (count(&ours)?, count(&rocm_kernel(math, target, &library)?)?);
             println!("{name} on {target}: {ours} instructions, and {theirs} with ROCm's library");
@@ -62,15 +74,37 @@ fn rocm_kernel(math: Math, target: Target, library: &Path) -> Result<Vec<u8>, St
         name = math.name()
     );
     let version = format!("isa_version_{}", &target.name()[3..]);
-    let controls =
-        [&version, "daz_opt_off", "finite_only_off", "unsafe_math_off", "correctly_rounded_sqrt_on"];
+    let controls = [
+        &version,
+        "daz_opt_off",
+        "finite_only_off",
+        "unsafe_math_off",
+        "correctly_rounded_sqrt_on",
+    ];
     let controls = controls.map(|control| library.with_file_name(format!("oclc_{control}.bc")));
     let files = std::iter::once(library).chain(controls.iter().map(AsRef::as_ref));
     let cpu = format!("-mcpu={}", target.name());
-    let mut arguments =
-        vec!["-x", "cl", "-target", llvm::TRIPLE, &cpu, "-nogpulib", "-O3", "-w", "-c", "-o", "-", "-"];
-    arguments.extend(
-        files.flat_map(|file| ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", file.to_str().unwrap()]),
-    );
+    let mut arguments = vec![
+        "-x",
+        "cl",
+        "-target",
+        llvm::TRIPLE,
+        &cpu,
+        "-nogpulib",
+        "-O3",
+        "-w",
+        "-c",
+        "-o",
+        "-",
+        "-",
+    ];
+    arguments.extend(files.flat_map(|file| {
+        [
+            "-Xclang",
+            "-mlink-builtin-bitcode",
+            "-Xclang",
+            file.to_str().unwrap(),
+        ]
+    }));
     CLANG.run(&arguments, source.as_bytes())
 }

@@ -1,4 +1,5 @@
-//! The math library against the host's `long double` functions, with OpenCL's bounds and special values.
+//! The math library against the host's `long double` functions, with OpenCL's bounds and special
+//! values.
 
 mod arguments;
 mod instructions;
@@ -15,11 +16,14 @@ use rgcn_tests::{suite, trial};
 use std::path::Path;
 use std::process::Command;
 
-const TYPES: [(Type, Element); 3] =
-    [(Type::F16, Element::F16), (Type::F32, Element::F32), (Type::F64, Element::F64)];
+const TYPES: [(Type, Element); 3] = [
+    (Type::F16, Element::F16),
+    (Type::F32, Element::F32),
+    (Type::F64, Element::F64),
+];
 
-/// The most ulp that OpenCL allows in `float` and `double`. It sets no bound for `lgamma` or for the
-/// functions that only HIP has, so those have the bound of their kin.
+/// The most ulp that OpenCL allows in `float` and `double`. It sets no bound for `lgamma` or for
+/// the functions that only HIP has, so those have the bound of their kin.
 fn bound(name: &str) -> f64 {
     match name {
         "ilogb" | "logb" | "nextafter" | "remainder" | "remquo" => 0.0,
@@ -27,8 +31,11 @@ fn bound(name: &str) -> f64 {
         "exp" | "exp2" | "exp10" | "expm1" | "log" | "log2" | "log10" => 3.0,
         "acospi" | "asinpi" | "atan" | "atanh" | "atanpi" | "tan" | "tanh" => 5.0,
         "atan2" | "atan2pi" | "tanpi" => 6.0,
-        "erf" | "erfc" | "pow" | "pown" | "powr" | "rootn" | "tgamma" | "lgamma" | "lgamma_r" => 16.0,
-        "erfcx" | "erfinv" | "erfcinv" | "ncdf" | "ncdfinv" | "i0" | "i1" | "j0" | "j1" | "y0" | "y1" => 16.0,
+        "erf" | "erfc" | "pow" | "pown" | "powr" | "rootn" | "tgamma" | "lgamma" | "lgamma_r" => {
+            16.0
+        }
+        "erfcx" | "erfinv" | "erfcinv" | "ncdf" | "ncdfinv" | "i0" | "i1" | "j0" | "j1" | "y0"
+        | "y1" => 16.0,
         _ => 4.0,
     }
 }
@@ -39,9 +46,23 @@ fn bound(name: &str) -> f64 {
 fn every_function_is_within_its_bound() {
     let folder = tempfile::tempdir().unwrap();
     let reference = folder.path().join("reference");
-    let arguments = ["-O1", "-Wall", "-Werror", "-x", "c", "-", "-lm", "-o", reference.to_str().unwrap()];
-    CLANG.run(&arguments, include_bytes!("reference.c")).unwrap();
-    let functions = suite::sample(Math::all().collect(), usize::MAX, |math| math.name().to_owned());
+    let arguments = [
+        "-O1",
+        "-Wall",
+        "-Werror",
+        "-x",
+        "c",
+        "-",
+        "-lm",
+        "-o",
+        reference.to_str().unwrap(),
+    ];
+    CLANG
+        .run(&arguments, include_bytes!("reference.c"))
+        .unwrap();
+    let functions = suite::sample(Math::all().collect(), usize::MAX, |math| {
+        math.name().to_owned()
+    });
     let count = match std::env::var("RGCN_MATH_ARGUMENTS") {
         Ok(count) => count.parse().expect("RGCN_MATH_ARGUMENTS is a number"),
         Err(_) => {
@@ -63,9 +84,11 @@ fn every_function_is_within_its_bound() {
             |math| format!("{} on {}", math.name(), suite::label(target)),
             |&math| {
                 let errors = TYPES.map(|types| worst_error(math, types, target, count, &reference));
-                let cells = errors
-                    .iter()
-                    .map(|error| error.as_ref().map_or("fails".to_owned(), |error| format!("{error:.2}")));
+                let cells = errors.iter().map(|error| {
+                    error
+                        .as_ref()
+                        .map_or("fails".to_owned(), |error| format!("{error:.2}"))
+                });
                 println!(
                     "| `{}` | {} | {} |",
                     math.name(),
@@ -73,7 +96,11 @@ fn every_function_is_within_its_bound() {
                     Vec::from_iter(cells).join(" | ")
                 );
                 let failures = Vec::from_iter(errors.into_iter().filter_map(Result::err));
-                if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
+                if failures.is_empty() {
+                    Ok(())
+                } else {
+                    Err(failures.join("; "))
+                }
             },
         );
     }
@@ -106,10 +133,18 @@ kernel @k(%values: ptr<global>) work_group_size(256, 1, 1) {{
 }}
 ",
         rgcn_ir::text::print(&module),
-        list(&params, &|index, ty| format!("%in{index}: {ty} = load %slot{index}"), "\n"),
+        list(
+            &params,
+            &|index, ty| format!("%in{index}: {ty} = load %slot{index}"),
+            "\n"
+        ),
         list(&results, &|index, ty| format!("%out{index}: {ty}"), ", "),
         list(&params, &|index, _| format!("%in{index}"), ", "),
-        list(&results, &|index, _| format!("store %slot{index}, %out{index}"), "\n"),
+        list(
+            &results,
+            &|index, _| format!("store %slot{index}, %out{index}"),
+            "\n"
+        ),
     )
 }
 
@@ -128,16 +163,31 @@ fn scaled(value: f64, exponent: i32) -> f64 {
 
 impl Exact {
     fn of(value: f64) -> Exact {
-        let exponent =
-            if value.is_finite() && value != 0.0 { value.abs().log2().floor() as i32 + 1 } else { 0 };
-        Exact { high: scaled(value, -exponent), low: 0.0, exponent }
+        let exponent = if value.is_finite() && value != 0.0 {
+            value.abs().log2().floor() as i32 + 1
+        } else {
+            0
+        };
+        Exact {
+            high: scaled(value, -exponent),
+            low: 0.0,
+            exponent,
+        }
     }
 }
 
 /// The exact first result and the second for each pair of arguments.
-fn expected(name: &str, element: Element, arguments: &[[f64; 2]], reference: &Path) -> Vec<(Exact, f64)> {
+fn expected(
+    name: &str,
+    element: Element,
+    arguments: &[[f64; 2]],
+    reference: &Path,
+) -> Vec<(Exact, f64)> {
     if name == "nextafter" {
-        return arguments.iter().map(|&[x, y]| (Exact::of(next_after(element, x, y)), 0.0)).collect();
+        return arguments
+            .iter()
+            .map(|&[x, y]| (Exact::of(next_after(element, x, y)), 0.0))
+            .collect();
     }
     let input = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(
@@ -145,12 +195,36 @@ fn expected(name: &str, element: Element, arguments: &[[f64; 2]], reference: &Pa
         Vec::from_iter(arguments.as_flattened().iter().map(|x| x.to_le_bytes())).as_flattened(),
     )
     .unwrap();
-    let output = Command::new(reference).arg(name).stdin(input.reopen().unwrap()).output().unwrap();
-    assert_eq!(output.stdout.len(), 32 * arguments.len(), "the reference lacks {name}");
-    let numbers = Vec::from_iter(output.stdout.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)));
+    let output = Command::new(reference)
+        .arg(name)
+        .stdin(input.reopen().unwrap())
+        .output()
+        .unwrap();
+    assert_eq!(
+        output.stdout.len(),
+        32 * arguments.len(),
+        "the reference lacks {name}"
+    );
+    let numbers = Vec::from_iter(
+        output
+            .stdout
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| f64::from_le_bytes(bytes)),
+    );
     let rows = numbers.as_chunks().0.iter();
-    rows.map(|&[high, low, exponent, second]| (Exact { high, low, exponent: exponent as i32 }, second))
-        .collect()
+    rows.map(|&[high, low, exponent, second]| {
+        (
+            Exact {
+                high,
+                low,
+                exponent: exponent as i32,
+            },
+            second,
+        )
+    })
+    .collect()
 }
 
 fn next_after(element: Element, x: f64, y: f64) -> f64 {
@@ -163,11 +237,12 @@ fn next_after(element: Element, x: f64, y: f64) -> f64 {
     }
 }
 
-/// The error in ulp. A NaN, an infinity or a zero must be matched exactly, with its sign. With `absolute`, the ulp
-/// of a result below 1 is that of 1.
+/// The error in ulp. A NaN, an infinity or a zero must be matched exactly, with its sign. With
+/// `absolute`, the ulp of a result below 1 is that of 1.
 fn error(element: Element, exact: Exact, found: f64, absolute: bool) -> f64 {
     if exact.high.is_nan() || found.is_nan() || exact.high.is_infinite() || exact.high == 0.0 {
-        let matches = found.to_bits() == exact.high.to_bits() || found.is_nan() && exact.high.is_nan();
+        let matches =
+            found.to_bits() == exact.high.to_bits() || found.is_nan() && exact.high.is_nan();
         return if matches { 0.0 } else { f64::INFINITY };
     }
     let (precision, most) = match element {
@@ -188,10 +263,14 @@ fn error(element: Element, exact: Exact, found: f64, absolute: bool) -> f64 {
         scaled(found, -exact.exponent)
     };
     let unit = exact.exponent.max(if absolute { 1 } else { 3 - most }) - precision;
-    scaled(((found - exact.high) - exact.low).abs(), exact.exponent - unit)
+    scaled(
+        ((found - exact.high) - exact.low).abs(),
+        exact.exponent - unit,
+    )
 }
 
-/// The worst error with exact and with perturbed approximations, or the first result that is out of bounds.
+/// The worst error with exact and with perturbed approximations, or the first result that is out of
+/// bounds.
 fn worst_error(
     math: Math,
     (ty, element): (Type, Element),
@@ -200,30 +279,49 @@ fn worst_error(
     reference: &Path,
 ) -> Result<f64, String> {
     let (name, (params, results)) = (math.name(), math.signature(ty));
-    let element_of = |ty: Option<&Type>| ty.map(|ty| if ty.is_float() { element } else { Element::I32 });
-    let second =
-        params.get(1).map_or(Second::None, |ty| if ty.is_float() { Second::Float } else { Second::Integer });
+    let element_of =
+        |ty: Option<&Type>| ty.map(|ty| if ty.is_float() { element } else { Element::I32 });
+    let second = params.get(1).map_or(Second::None, |ty| {
+        if ty.is_float() {
+            Second::Float
+        } else {
+            Second::Integer
+        }
+    });
     let arguments = arguments::draw(name, element, second, count);
     let expected = expected(name, element, &arguments, reference);
     let encoded = arguments.iter().flat_map(|&[x, y]| {
-        [element.encode(x), element_of(params.get(1)).map_or(0, |element| element.encode(y))]
+        [
+            element.encode(x),
+            element_of(params.get(1)).map_or(0, |element| element.encode(y)),
+        ]
     });
     let input = Vec::from_iter(encoded.map(u64::to_le_bytes));
     // No inexact function of `half` has a bound below 1.
-    let allowed = if element == Element::F16 { bound(name).min(1.0) } else { bound(name) };
+    let allowed = if element == Element::F16 {
+        bound(name).min(1.0)
+    } else {
+        bound(name)
+    };
     let mut device = trial::load(&Build::O2.compile(kernel(math, ty).as_bytes(), target)?)?;
     let mut worst = 0f64;
     for perturb in [false, true] {
         device.reset();
         let buffer = device.alloc(input.as_flattened());
         let launch = Launch::new("k", [arguments.len() as u32, 1, 1], [256, 1, 1]).arg(buffer);
-        let statistics = device.launch(&Launch { perturb, ..launch }).map_err(|error| error.to_string())?;
+        let statistics = device
+            .launch(&Launch { perturb, ..launch })
+            .map_err(|error| error.to_string())?;
         let slots = device.read(buffer).as_chunks::<8>().0.chunks(2);
-        for ((&[x, y], &(exact, exact_second)), slots) in arguments.iter().zip(&expected).zip(slots) {
+        for ((&[x, y], &(exact, exact_second)), slots) in arguments.iter().zip(&expected).zip(slots)
+        {
             for (index, exact) in [exact, Exact::of(exact_second)].into_iter().enumerate() {
-                let Some(element) = element_of(results.get(index)) else { break };
-                let found =
-                    element.number(u64::from_le_bytes(slots[index]) & u64::MAX >> (64 - 8 * element.size()));
+                let Some(element) = element_of(results.get(index)) else {
+                    break;
+                };
+                let found = element.number(
+                    u64::from_le_bytes(slots[index]) & u64::MAX >> (64 - 8 * element.size()),
+                );
                 let wanted = scaled(exact.high, exact.exponent);
                 // The zeros of these are too many to approximate one by one.
                 let oscillates = matches!(name, "j0" | "y0" | "y1")

@@ -12,7 +12,8 @@ const GROUP: [u32; 3] = [100, 1, 1];
 const BUFFER_DWORDS: usize = 4096;
 const LOCAL_BYTES: u32 = 8192;
 
-/// Zeros, ones, extremes, infinities and NaNs of both kinds, as `i32`, `f32`, pairs of `f16` and the tops of `f64`.
+/// Zeros, ones, extremes, infinities and NaNs of both kinds, as `i32`, `f32`, pairs of `f16` and
+/// the tops of `f64`.
 #[rustfmt::skip]
 const SPECIAL: [u32; 16] = [
     0, 1, 7, 0xffff_ffff, 0x8000_0000, 0x7fff_ffff, 0x3f80_0000, 0xbf00_0000,
@@ -20,16 +21,24 @@ const SPECIAL: [u32; 16] = [
 ];
 
 fn contents(random: &mut Random) -> Vec<u8> {
-    let mut dword =
-        || if random.below(3) == 0 { SPECIAL[random.below(16) as usize] } else { random.next_u64() as u32 };
-    (0..BUFFER_DWORDS).flat_map(|_| dword().to_le_bytes()).collect()
+    let mut dword = || {
+        if random.below(3) == 0 {
+            SPECIAL[random.below(16) as usize]
+        } else {
+            random.next_u64() as u32
+        }
+    };
+    (0..BUFFER_DWORDS)
+        .flat_map(|_| dword().to_le_bytes())
+        .collect()
 }
 
 pub fn compare_kernels(module: &Module, object: &[u8], target: Target) -> Result<(), String> {
     let mut device = Device::load(object).map_err(|error| error.to_string())?;
     module.kernels().try_for_each(|(id, kernel)| {
         device.reset();
-        compare(module, id, kernel, &mut device, target).map_err(|error| format!("{}: {error}", kernel.name))
+        compare(module, id, kernel, &mut device, target)
+            .map_err(|error| format!("{}: {error}", kernel.name))
     })
 }
 
@@ -43,9 +52,14 @@ fn compare(
 ) -> Result<(), String> {
     let mut random = Random::named(&kernel.name);
     let mut interpreter = Interpreter::new(module);
-    let mut reference =
-        interpret::Launch { strict: true, ..interpret::Launch::new(id, GRID, GROUP, target.wave_size()) };
-    let mut launch = Launch { allow_undefined_stores: true, ..Launch::new(&kernel.name, GRID, GROUP) };
+    let mut reference = interpret::Launch {
+        strict: true,
+        ..interpret::Launch::new(id, GRID, GROUP, target.wave_size())
+    };
+    let mut launch = Launch {
+        allow_undefined_stores: true,
+        ..Launch::new(&kernel.name, GRID, GROUP)
+    };
     let mut buffers = Vec::new();
     for &param in kernel.params(Block::ENTRY) {
         let bytes = match kernel.ty(param).space() {
@@ -59,23 +73,32 @@ fn compare(
                 let address = interpreter.alloc(&initial);
                 buffers.push((
                     address,
-                    device.alloc_at(address, &initial).map_err(|error| error.to_string())?,
+                    device
+                        .alloc_at(address, &initial)
+                        .map_err(|error| error.to_string())?,
                     initial,
                 ));
                 address.to_le_bytes().to_vec()
             }
-            None => (0..kernel.ty(param).bytes()).map(|index| if index % 4 == 0 { 3 } else { 0 }).collect(),
+            None => (0..kernel.ty(param).bytes())
+                .map(|index| if index % 4 == 0 { 3 } else { 0 })
+                .collect(),
         };
         reference.args.push(Argument::Bytes(bytes.clone()));
         launch.args.push(Arg::Bytes(bytes));
     }
-    interpreter.run(&reference).map_err(|fault| format!("the interpreter stopped {fault}"))?;
+    interpreter
+        .run(&reference)
+        .map_err(|fault| format!("the interpreter stopped {fault}"))?;
     device.launch(&launch).map_err(|error| error.to_string())?;
 
     let mut changed = false;
     for (address, buffer, initial) in buffers {
-        let (expected, unknown, found) =
-            (interpreter.read(address), interpreter.undefined_bits(address), device.read(buffer));
+        let (expected, unknown, found) = (
+            interpreter.read(address),
+            interpreter.undefined_bits(address),
+            device.read(buffer),
+        );
         let junk = |at: usize| device.undefined_bits(buffer).map_or(0, |bits| bits[at]);
         if let Some(at) =
             (0..initial.len()).find(|&at| (expected[at] ^ found[at] | junk(at)) & !unknown[at] != 0)
@@ -89,5 +112,7 @@ fn compare(
         }
         changed |= found != initial;
     }
-    changed.then_some(()).ok_or_else(|| "it changes nothing".to_owned())
+    changed
+        .then_some(())
+        .ok_or_else(|| "it changes nothing".to_owned())
 }

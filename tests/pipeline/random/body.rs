@@ -6,9 +6,25 @@ use rgcn_gpus::Target;
 use rgcn_ir::{Block, Builder, Type, Value, Variable, Variables};
 use rgcn_tests::random::Random;
 
-pub const INTS: [Type; 7] = [Type::I32, Type::I32, Type::I32, Type::I64, Type::I64, Type::I16, Type::I8];
-pub const FLOATS: [Type; 8] =
-    [Type::F32, Type::F32, Type::F32, Type::F32, Type::F64, Type::F16, Type::F16, Type::BF16];
+pub const INTS: [Type; 7] = [
+    Type::I32,
+    Type::I32,
+    Type::I32,
+    Type::I64,
+    Type::I64,
+    Type::I16,
+    Type::I8,
+];
+pub const FLOATS: [Type; 8] = [
+    Type::F32,
+    Type::F32,
+    Type::F32,
+    Type::F32,
+    Type::F64,
+    Type::F16,
+    Type::F16,
+    Type::BF16,
+];
 
 /// What an expression may be made of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,8 +43,8 @@ pub struct Named {
     pub spread: Spread,
 }
 
-/// How often a kernel uses each kind of construct, in percent. Kernels differ widely, as faults that
-/// need one construct many times hide in an even mix.
+/// How often a kernel uses each kind of construct, in percent. Kernels differ widely, as faults
+/// that need one construct many times hide in an even mix.
 #[derive(Clone, Copy)]
 pub struct Taste {
     pub steady: u64,
@@ -81,7 +97,8 @@ pub struct Body<'a> {
     pub spread: Spread,
     /// The widest spread among the conditions that lead here. At `Group`, barriers are allowed.
     pub control: Spread,
-    /// Whether the current block is on a cycle with several entries, where convergence is unspecified.
+    /// Whether the current block is on a cycle with several entries, where convergence is
+    /// unspecified.
     pub in_tangle: bool,
 }
 
@@ -161,7 +178,11 @@ impl<'a> Body<'a> {
         let ty = self.ty(value);
         let variable = self.ssa.declare(ty);
         self.set(variable, value);
-        Named { variable, ty, spread }
+        Named {
+            variable,
+            ty,
+            spread,
+        }
     }
 
     pub fn enter(&mut self, block: Block) {
@@ -177,11 +198,19 @@ impl<'a> Body<'a> {
     }
 
     pub fn any_spread(&mut self) -> Spread {
-        if self.chance(self.taste.steady) { Spread::Steady } else { Spread::Any }
+        if self.chance(self.taste.steady) {
+            Spread::Steady
+        } else {
+            Spread::Any
+        }
     }
 
     pub fn scalar_type(&mut self) -> Type {
-        if self.chance(self.taste.floats) { self.pick(&FLOATS) } else { self.pick(&INTS) }
+        if self.chance(self.taste.floats) {
+            self.pick(&FLOATS)
+        } else {
+            self.pick(&INTS)
+        }
     }
 
     /// A type that memory can hold.
@@ -198,6 +227,10 @@ impl<'a> Body<'a> {
     }
 
     pub fn value_type(&mut self) -> Type {
-        if self.chance(12) { Type::I1 } else { self.data_type() }
+        if self.chance(12) {
+            Type::I1
+        } else {
+            self.data_type()
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Helper functions and their calls: inlined, direct, recursive and through pointers. Also the dynamic stack.
+//! Helper functions and their calls: inlined, direct, recursive and through pointers. Also the
+//! dynamic stack.
 
 use super::body::{Body, Spread, Taste, pick};
 use super::generate::Globals;
@@ -6,8 +7,8 @@ use super::launch::{SLICE, Shape};
 use super::memory::{Kind, PLACE_ALIGN, Place};
 use rgcn_gpus::Target;
 use rgcn_ir::{
-    Access, Block, Builder, Function, FunctionId, Global, GlobalId, Inlining, IntCond, Module, Op, Passing,
-    Space, StackSlot, Type, Value,
+    Access, Block, Builder, Function, FunctionId, Global, GlobalId, Inlining, IntCond, Module, Op,
+    Passing, Space, StackSlot, Type, Value,
 };
 use rgcn_tests::random::Random;
 
@@ -40,18 +41,36 @@ pub fn helpers(
     let mut callees: Vec<Callee> = Vec::new();
     for index in 0..pick(random, &[0, 0, 0, 1, 1, 2, 3]) {
         let is_convergent = random.below(2) == 0;
-        let taste =
-            Taste { has_barriers: false, cross_lane: taste.cross_lane * u64::from(is_convergent), ..taste };
-        let usable: Vec<_> =
-            callees.iter().filter(|each| is_convergent || !each.is_convergent).cloned().collect();
+        let taste = Taste {
+            has_barriers: false,
+            cross_lane: taste.cross_lane * u64::from(is_convergent),
+            ..taste
+        };
+        let usable: Vec<_> = callees
+            .iter()
+            .filter(|each| is_convergent || !each.is_convergent)
+            .cloned()
+            .collect();
         let mut unused = Function::default();
-        let mut chooser =
-            Body::new(Builder::new(&mut unused), Random::new(random.next_u64()), target, taste, &[]);
+        let mut chooser = Body::new(
+            Builder::new(&mut unused),
+            Random::new(random.next_u64()),
+            target,
+            taste,
+            &[],
+        );
         let (params, results) = chooser.choose_signature();
-        let ids =
-            (0..pick(random, &[1, 1, 2])).map(|twin| module.add_function(&format!("helper{index}_{twin}")));
+        let ids = (0..pick(random, &[1, 1, 2]))
+            .map(|twin| module.add_function(&format!("helper{index}_{twin}")));
         let (ids, recurses) = (ids.collect(), random.below(5) == 0);
-        let mut callee = Callee { ids, params, results, is_convergent, recurses, indirect: None };
+        let mut callee = Callee {
+            ids,
+            params,
+            results,
+            is_convergent,
+            recurses,
+            indirect: None,
+        };
         // Which lanes make an indirect call together is LLVM's own affair.
         if callee.ids.len() > 1 && random.below(4) != 0 && !(is_convergent && taste.for_llvm) {
             callee.indirect = Some(add_signature(module, &callee, &format!("pointer{index}")));
@@ -59,11 +78,23 @@ pub fn helpers(
         for (twin, &id) in callee.ids.iter().enumerate() {
             let function = &mut module.functions[id];
             let terms = function.callable_mut();
-            terms.inlining =
-                pick(random, &[Inlining::Always, Inlining::ByCost, Inlining::Never, Inlining::Never]);
+            terms.inlining = pick(
+                random,
+                &[
+                    Inlining::Always,
+                    Inlining::ByCost,
+                    Inlining::Never,
+                    Inlining::Never,
+                ],
+            );
             terms.params = callee.params.iter().map(|&(_, terms)| terms).collect();
-            let body =
-                Body::new(Builder::new(function), Random::new(random.next_u64()), target, taste, &usable);
+            let body = Body::new(
+                Builder::new(function),
+                Random::new(random.next_u64()),
+                target,
+                taste,
+                &usable,
+            );
             body.helper(&callee, twin, shape, globals);
         }
         callees.push(callee);
@@ -75,7 +106,9 @@ fn add_signature(module: &mut Module, callee: &Callee, name: &str) -> (FunctionI
     let id = module.add_function(name);
     let function = &mut module.functions[id];
     function.add_block();
-    for (ty, terms) in std::iter::once((GLOBAL, Passing::default())).chain(callee.params.iter().copied()) {
+    for (ty, terms) in
+        std::iter::once((GLOBAL, Passing::default())).chain(callee.params.iter().copied())
+    {
         function.add_param(Block::ENTRY, ty);
         function.callable_mut().params.push(terms);
     }
@@ -85,7 +118,11 @@ fn add_signature(module: &mut Module, callee: &Callee, name: &str) -> (FunctionI
         callee
             .ids
             .iter()
-            .map(|&id| module.globals.push(Global::code(&module.functions[id].name, id)))
+            .map(|&id| {
+                module
+                    .globals
+                    .push(Global::code(&module.functions[id].name, id))
+            })
             .collect(),
     )
 }
@@ -95,7 +132,11 @@ impl Body<'_> {
     fn choose_signature(&mut self) -> (Vec<(Type, Passing)>, Vec<Type>) {
         let mut params = FIXED_PARAMS.map(|ty| (ty, Passing::default())).to_vec();
         let [more_params, more_results] = [(); 2].map(|()| self.pick(&[0, 1, 1, 2, 3, 3, 8, 30]));
-        let scalars = if self.taste.for_llvm { 0 } else { self.pick(&[0, 0, 20, 80]) };
+        let scalars = if self.taste.for_llvm {
+            0
+        } else {
+            self.pick(&[0, 0, 20, 80])
+        };
         for _ in 0..more_params {
             let (ty, is_scalar) = (self.value_type(), self.chance(scalars));
             let is_signed = ty.is_int() && self.chance(30);
@@ -103,28 +144,63 @@ impl Body<'_> {
                 true => (
                     FLAT,
                     Passing {
-                        by_value: Some(StackSlot { size: SLICE, align: PLACE_ALIGN }),
+                        by_value: Some(StackSlot {
+                            size: SLICE,
+                            align: PLACE_ALIGN,
+                        }),
                         ..Passing::default()
                     },
                 ),
-                false => (ty, Passing { is_scalar, is_signed, ..Passing::default() }),
+                false => (
+                    ty,
+                    Passing {
+                        is_scalar,
+                        is_signed,
+                        ..Passing::default()
+                    },
+                ),
             });
         }
-        (params, std::iter::once(Type::I32).chain((0..more_results).map(|_| self.value_type())).collect())
+        (
+            params,
+            std::iter::once(Type::I32)
+                .chain((0..more_results).map(|_| self.value_type()))
+                .collect(),
+        )
     }
 
     fn helper(mut self, own: &Callee, twin: usize, shape: Shape, globals: Globals) {
         let params: Vec<_> = own.params.iter().map(|&(ty, _)| self.param(ty)).collect();
         let (slice, depth, seed) = (params[0], params[1], params[2]);
-        self.places.push(Place { base: slice, size: SLICE, kind: Kind::Slice });
+        self.places.push(Place {
+            base: slice,
+            size: SLICE,
+            kind: Kind::Slice,
+        });
         for (&value, (_, terms)) in params.iter().zip(&own.params).skip(2) {
             if let Some(bytes) = terms.by_value {
                 let slot = self.b.function.slots.push(bytes);
                 let operands = [self.b.function.stack_addr(slot), value, self.word(SLICE)];
-                self.b.op_with_imm(Op::MemCopy, Type::VOID, &operands, Access::aligned(PLACE_ALIGN).0);
-                self.places.push(Place { base: operands[0], size: SLICE, kind: Kind::Slice });
+                self.b.op_with_imm(
+                    Op::MemCopy,
+                    Type::VOID,
+                    &operands,
+                    Access::aligned(PLACE_ALIGN).0,
+                );
+                self.places.push(Place {
+                    base: operands[0],
+                    size: SLICE,
+                    kind: Kind::Slice,
+                });
             } else {
-                self.leaves.push((value, if terms.is_scalar { Spread::Group } else { Spread::Any }));
+                self.leaves.push((
+                    value,
+                    if terms.is_scalar {
+                        Spread::Group
+                    } else {
+                        Spread::Any
+                    },
+                ));
             }
         }
         let table = self.b.function.global_addr(globals.table, Space::Constant);
@@ -197,7 +273,11 @@ impl Body<'_> {
     fn call_with(&mut self, callee: &Callee, id: FunctionId, mut args: Vec<Value>, depth: Value) {
         args.extend([self.slice(FLAT), depth]);
         for &(ty, terms) in &callee.params[2..] {
-            let spread = if terms.is_scalar { Spread::Group } else { self.any_spread() };
+            let spread = if terms.is_scalar {
+                Spread::Group
+            } else {
+                self.any_spread()
+            };
             args.push(if ty == FLAT {
                 self.slice(FLAT)
             } else {
@@ -210,9 +290,12 @@ impl Body<'_> {
         results.into_iter().for_each(|result| self.observe(result));
     }
 
-    /// Keeps two words at the ends of a dynamic allocation while other statements run, and mostly frees it.
+    /// Keeps two words at the ends of a dynamic allocation while other statements run, and mostly
+    /// frees it.
     pub fn allocate(&mut self) {
-        let mark = self.chance(75).then(|| self.b.op(Op::StackSave, PRIVATE, &[]));
+        let mark = self
+            .chance(75)
+            .then(|| self.b.op(Op::StackSave, PRIVATE, &[]));
         let spread = self.any_spread();
         let size = self.with_spread(spread, |this| this.operand(Type::I32, 1));
         let last = self.b.binary_const(Op::And, size, 0x1c);
@@ -232,6 +315,7 @@ impl Body<'_> {
             let value = self.b.load(Type::I32, end, Access::aligned(4));
             self.observe(value);
         }
-        mark.into_iter().for_each(|mark| _ = self.b.op(Op::StackRestore, Type::VOID, &[mark]));
+        mark.into_iter()
+            .for_each(|mark| _ = self.b.op(Op::StackRestore, Type::VOID, &[mark]));
     }
 }

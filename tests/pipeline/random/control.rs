@@ -15,7 +15,9 @@ impl Body<'_> {
     }
 
     pub fn statement(&mut self) {
-        let Some(budget) = self.budget.checked_sub(1) else { return };
+        let Some(budget) = self.budget.checked_sub(1) else {
+            return;
+        };
         self.budget = budget;
         if self.exits.len() < MAX_NESTING && self.chance(self.taste.control) {
             self.construct();
@@ -38,14 +40,28 @@ impl Body<'_> {
 
     fn assign(&mut self) {
         // Steady variables are seldom set by some lanes only, or all would soon be divergent.
-        let least = if self.chance(15) { Spread::Steady } else { self.control };
-        let candidates = self.variables.iter().filter(|named| named.spread >= least).copied().collect();
-        let Some(named) = self.pick_any(candidates) else { return };
+        let least = if self.chance(15) {
+            Spread::Steady
+        } else {
+            self.control
+        };
+        let candidates = self
+            .variables
+            .iter()
+            .filter(|named| named.spread >= least)
+            .copied()
+            .collect();
+        let Some(named) = self.pick_any(candidates) else {
+            return;
+        };
         if self.chance(25) {
             let old = self.get(named.variable);
             self.observe(old);
         }
-        let twins = self.variables.iter().filter(|each| (each.ty, each.spread) == (named.ty, named.spread));
+        let twins = self
+            .variables
+            .iter()
+            .filter(|each| (each.ty, each.spread) == (named.ty, named.spread));
         let value = match self.pick_any(twins.copied().collect()) {
             Some(twin) if self.chance(12) => {
                 let (own, other) = (self.get(named.variable), self.get(twin.variable));
@@ -63,21 +79,42 @@ impl Body<'_> {
         let (value, ty) = (self.clean(value), self.ty(value));
         let lane = Type::int(1 << (ty.bits() | 32).trailing_zeros()).unwrap();
         let parts = lane.with_lanes(ty.bits() / lane.bits());
-        let bits = if parts == ty { value } else { self.b.cast(Op::Bitcast, parts, value) };
+        let bits = if parts == ty {
+            value
+        } else {
+            self.b.cast(Op::Bitcast, parts, value)
+        };
         let mut digest = self.get(self.digest);
         for index in 0..parts.lanes() {
-            let part = if parts.is_vector() { self.b.extract(bits, index) } else { bits };
+            let part = if parts.is_vector() {
+                self.b.extract(bits, index)
+            } else {
+                bits
+            };
             let (part, amount) = (self.resize(part, Type::I32), self.word(27));
-            let rotated = self.b.op(Op::FunnelShr, Type::I32, &[digest, digest, amount]);
+            let rotated = self
+                .b
+                .op(Op::FunnelShr, Type::I32, &[digest, digest, amount]);
             digest = self.b.binary(Op::Add, rotated, part);
         }
         self.set(self.digest, digest);
     }
 
     fn construct(&mut self) {
-        let outer = (self.control, self.exits.len(), self.counters.len(), self.weight, self.in_tangle);
-        let keeps_step = self.control == Spread::Group && self.taste.has_barriers && self.chance(35);
-        let spread = if keeps_step { Spread::Group } else { self.any_spread() };
+        let outer = (
+            self.control,
+            self.exits.len(),
+            self.counters.len(),
+            self.weight,
+            self.in_tangle,
+        );
+        let keeps_step =
+            self.control == Spread::Group && self.taste.has_barriers && self.chance(35);
+        let spread = if keeps_step {
+            Spread::Group
+        } else {
+            self.any_spread()
+        };
         self.control = self.control.max(spread);
         let end = self.b.function.add_block();
         if !keeps_step && self.chance(60) {
@@ -86,7 +123,9 @@ impl Body<'_> {
         let may_repeat = self.weight * 3 <= MAX_WEIGHT;
         match self.below(10) {
             0..3 if may_repeat => self.repeat(spread, end),
-            3 if may_repeat && self.taste.has_tangles && !keeps_step => self.tangle(spread, end, true),
+            3 if may_repeat && self.taste.has_tangles && !keeps_step => {
+                self.tangle(spread, end, true)
+            }
             4 if !keeps_step => self.tangle(spread, end, false),
             5 | 6 if !keeps_step && outer.1 > 0 => self.leave(spread, end, outer.1),
             _ => self.choose(spread, end),
@@ -100,7 +139,11 @@ impl Body<'_> {
     fn branch(&mut self, spread: Spread, first: Block, second: Block) {
         let depth = self.pick(&[0, 1, 1, 2]);
         let cond = self.with_spread(spread, |this| this.tree(Type::I1, depth));
-        let [a, b] = if self.chance(50) { [first, second] } else { [second, first] };
+        let [a, b] = if self.chance(50) {
+            [first, second]
+        } else {
+            [second, first]
+        };
         self.b.branch(cond, (a, &[]), (b, &[]));
     }
 
@@ -112,7 +155,11 @@ impl Body<'_> {
 
     fn choose(&mut self, spread: Spread, end: Block) {
         let first = self.b.function.add_block();
-        let second = if self.chance(50) { self.b.function.add_block() } else { end };
+        let second = if self.chance(50) {
+            self.b.function.add_block()
+        } else {
+            end
+        };
         self.branch(spread, first, second);
         self.arm(first, 4, end);
         if second != end {
@@ -131,19 +178,30 @@ impl Body<'_> {
         let way = self.b.function.add_block();
         self.branch(spread, way, end);
         self.enter(way);
-        // Whether these statements are in a loop would depend on which branches an optimiser can decide.
+        // Whether these statements are in a loop would depend on which branches an optimiser can
+        // decide.
         self.in_tangle = true;
         self.arm(way, 2, exit);
     }
 
     fn repeat(&mut self, spread: Spread, end: Block) {
-        let most = if self.weight * 8 <= MAX_WEIGHT && self.chance(40) { 7 } else { 3 };
+        let most = if self.weight * 8 <= MAX_WEIGHT && self.chance(40) {
+            7
+        } else {
+            3
+        };
         self.weight *= most;
         let bound = self.with_spread(spread, |this| this.operand(Type::I32, 1));
         let bound = self.b.binary_const(Op::And, bound, most.into());
         let zero = self.word(0);
-        let counter = self
-            .declare(zero, self.control.min(if spread == Spread::Group { spread } else { Spread::Steady }));
+        let counter = self.declare(
+            zero,
+            self.control.min(if spread == Spread::Group {
+                spread
+            } else {
+                Spread::Steady
+            }),
+        );
         self.counters.push(counter);
         let [header, body, latch] = [(); 3].map(|()| self.b.function.add_block());
         self.b.jump(header, &[]);
@@ -153,7 +211,8 @@ impl Body<'_> {
         self.set(counter.variable, next);
         let tests_first = self.chance(50);
         if spread != Spread::Group {
-            self.exits.extend([end, if tests_first { header } else { latch }]);
+            self.exits
+                .extend([end, if tests_first { header } else { latch }]);
         }
         if tests_first {
             let again = self.b.icmp(IntCond::Ult, round, bound);
@@ -172,7 +231,12 @@ impl Body<'_> {
         }
         if spread != Spread::Group && self.chance(50) {
             // The counter is the same in all lanes inside the loop, and need not be after it.
-            let after = self.variables.iter().filter(|named| named.ty == Type::I32).copied().collect();
+            let after = self
+                .variables
+                .iter()
+                .filter(|named| named.ty == Type::I32)
+                .copied()
+                .collect();
             if let Some(named) = self.pick_any(after) {
                 self.set(named.variable, next);
             }
@@ -187,7 +251,9 @@ impl Body<'_> {
 
     /// A few blocks with edges at random: forward only, or backward too while fuel lasts.
     fn tangle(&mut self, spread: Spread, end: Block, has_cycles: bool) {
-        let mut blocks: Vec<_> = (0..2 + self.below(4)).map(|_| self.b.function.add_block()).collect();
+        let mut blocks: Vec<_> = (0..2 + self.below(4))
+            .map(|_| self.b.function.add_block())
+            .collect();
         let rounds = 1 + self.below(3);
         let fuel = self.word(rounds);
         let fuel = self.declare(fuel, Spread::Steady).variable;
@@ -200,7 +266,11 @@ impl Body<'_> {
         for index in 0..count {
             self.enter(blocks[index]);
             self.statements(2);
-            let spread = if self.chance(75) { spread } else { self.any_spread() };
+            let spread = if self.chance(75) {
+                spread
+            } else {
+                self.any_spread()
+            };
             let onward = self.pick(&blocks[index + 1..]);
             if has_cycles && self.chance(60) {
                 let (left, zero) = (self.get(fuel), self.word(0));
@@ -208,7 +278,10 @@ impl Body<'_> {
                 self.set(fuel, less);
                 let has_fuel = self.b.icmp(IntCond::Sge, left, zero);
                 let wants = self.with_spread(spread, |this| this.tree(Type::I1, 1));
-                let (again, back) = (self.b.binary(Op::And, has_fuel, wants), self.pick(&blocks[..=index]));
+                let (again, back) = (
+                    self.b.binary(Op::And, has_fuel, wants),
+                    self.pick(&blocks[..=index]),
+                );
                 self.b.branch(again, (back, &[]), (onward, &[]));
             } else if self.chance(75) {
                 self.branch(spread, blocks[index + 1], onward);

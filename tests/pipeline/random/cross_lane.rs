@@ -6,7 +6,8 @@ use rgcn_ir::{Dpp, IntCond, Op, Type, Value};
 
 impl Body<'_> {
     pub fn cross_lane(&mut self, ty: Type, depth: u32) -> Value {
-        let varying = |this: &mut Self, ty| this.with_spread(Spread::Any, |this| this.clean_tree(ty, depth));
+        let varying =
+            |this: &mut Self, ty| this.with_spread(Spread::Any, |this| this.clean_tree(ty, depth));
         if self.spread == Spread::Any && ty == Type::I32 && self.chance(80) {
             let value = varying(self, ty);
             return self.shuffle(value);
@@ -72,17 +73,27 @@ impl Body<'_> {
             4 | 5 if target.has(Feature::DsPermute) => {
                 // Waves of 64 on RDNA permute within halves.
                 let (lane, choice) = (self.lane_id(), self.leaf(Type::I32));
-                let choice =
-                    self.b.binary_const(Op::And, choice, if target.has(Feature::Wave32) { 31 } else { 63 });
+                let choice = self.b.binary_const(
+                    Op::And,
+                    choice,
+                    if target.has(Feature::Wave32) { 31 } else { 63 },
+                );
                 let other = self.b.binary(Op::Xor, lane, choice);
                 let address = self.b.binary_const(Op::Shl, other, 2);
                 let op = self.pick(&[Op::BackPermute, Op::BackPermute, Op::Permute]);
                 self.b.binary(op, address, value)
             }
             6 if target.has(Feature::Permlane16) => {
-                let operands =
-                    [self.leaf(Type::I32), value, self.uniform(Type::I32), self.uniform(Type::I32)];
-                let (op, controls) = (self.pick(&[Op::Permlane16, Op::PermlaneX16]), self.pick(&[0, 2]));
+                let operands = [
+                    self.leaf(Type::I32),
+                    value,
+                    self.uniform(Type::I32),
+                    self.uniform(Type::I32),
+                ];
+                let (op, controls) = (
+                    self.pick(&[Op::Permlane16, Op::PermlaneX16]),
+                    self.pick(&[0, 2]),
+                );
                 self.b.op_with_imm(op, Type::I32, &operands, controls)
             }
             7 if target.has(Feature::Dpp8) => {
@@ -97,12 +108,21 @@ impl Body<'_> {
             }
             0 | 9 => {
                 let (new, lane) = (self.uniform(Type::I32), self.uniform(Type::I32));
-                let lane = self.b.binary_const(Op::And, lane, (target.wave_size() - 1).into());
+                let lane = self
+                    .b
+                    .binary_const(Op::And, lane, (target.wave_size() - 1).into());
                 self.b.op(Op::WriteLane, Type::I32, &[new, lane, value])
             }
             1 | 10 if self.chance(50) => {
-                let mask = self.uniform(if target.is_wave64() { Type::I64 } else { Type::I32 });
-                let (is_set, other) = (self.b.op(Op::InverseBallot, Type::I1, &[mask]), self.leaf(Type::I32));
+                let mask = self.uniform(if target.is_wave64() {
+                    Type::I64
+                } else {
+                    Type::I32
+                });
+                let (is_set, other) = (
+                    self.b.op(Op::InverseBallot, Type::I1, &[mask]),
+                    self.leaf(Type::I32),
+                );
                 self.b.select(is_set, value, other)
             }
             1 | 10 => {
@@ -113,8 +133,13 @@ impl Body<'_> {
                 self.b.binary(Op::Add, rank, value)
             }
             _ => {
-                let pattern = if self.chance(50) { self.below(0x8000) } else { 0x8000 | self.below(256) };
-                self.b.op_with_imm(Op::Swizzle, Type::I32, &[value], pattern)
+                let pattern = if self.chance(50) {
+                    self.below(0x8000)
+                } else {
+                    0x8000 | self.below(256)
+                };
+                self.b
+                    .op_with_imm(Op::Swizzle, Type::I32, &[value], pattern)
             }
         }
     }
@@ -124,28 +149,48 @@ impl Body<'_> {
         let partner = self.b.binary_const(Op::Xor, lane, flip.into());
         let partner = self.b.cast(Op::ZExt, Type::I64, partner);
         let shifted = self.b.binary(Op::LShr, active, partner);
-        let (bit, zero) = (self.b.binary_const(Op::And, shifted, 1), self.b.constant(Type::I64, 0));
+        let (bit, zero) = (
+            self.b.binary_const(Op::And, shifted, 1),
+            self.b.constant(Type::I64, 0),
+        );
         let is_active = self.b.icmp(IntCond::Ne, bit, zero);
         self.b.select(is_active, moved, otherwise)
     }
 
     fn dpp(&mut self, value: Value) -> Value {
         let amount = 1 + self.below(15);
-        let mut controls =
-            vec![self.below(256), 0x100 + amount, 0x110 + amount, 0x120 + amount, 0x140, 0x141];
+        let mut controls = vec![
+            self.below(256),
+            0x100 + amount,
+            0x110 + amount,
+            0x120 + amount,
+            0x140,
+            0x141,
+        ];
         if self.target.has(Feature::DppBroadcasts) {
             controls.extend([0x130 + amount / 4 * 4, 0x142, 0x143]);
         } else if self.target.has(Feature::Dpp8) {
             controls.extend([0x150 + amount, 0x160 + amount]);
         }
         let control = self.pick(&controls) as u16;
-        let [rows, bank_mask] = [(); 2].map(|()| if self.chance(60) { 15 } else { self.below(16) as u8 });
+        let [rows, bank_mask] = [(); 2].map(|()| {
+            if self.chance(60) {
+                15
+            } else {
+                self.below(16) as u8
+            }
+        });
         let row_mask = match control {
             0x142 => rows & 0xe,
             0x143 => rows & 0xc,
             _ => rows,
         };
-        let dpp = Dpp { control, row_mask, bank_mask, bound_ctrl: self.chance(50) };
+        let dpp = Dpp {
+            control,
+            row_mask,
+            bank_mask,
+            bound_ctrl: self.chance(50),
+        };
         let ty = self.ty(value);
         let old = self.operand(ty, 0);
         let old = self.clean(old);

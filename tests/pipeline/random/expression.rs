@@ -10,8 +10,11 @@ use rgcn_ir::{FloatCond, Inst, IntCond, Op, Type, Typing, Value};
 
 impl Body<'_> {
     pub fn expression(&mut self, ty: Type) -> Value {
-        let earlier =
-            self.repeats.iter().enumerate().filter(|(_, each)| (each.1, each.2) == (ty, self.spread));
+        let earlier = self
+            .repeats
+            .iter()
+            .enumerate()
+            .filter(|(_, each)| (each.1, each.2) == (ty, self.spread));
         let earlier = earlier.map(|(index, _)| index).collect();
         if let Some(index) = self.pick_any(earlier).filter(|_| self.chance(15)) {
             let resumed = std::mem::replace(&mut self.random, self.repeats[index].0.clone());
@@ -25,8 +28,14 @@ impl Body<'_> {
     }
 
     pub fn tree(&mut self, ty: Type, depth: u32) -> Value {
-        let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
-        let spread = if self.chance(15) { self.spread.min(Spread::Steady) } else { self.spread };
+        let Some(depth) = depth.checked_sub(1) else {
+            return self.leaf(ty);
+        };
+        let spread = if self.chance(15) {
+            self.spread.min(Spread::Steady)
+        } else {
+            self.spread
+        };
         let value = self.with_spread(spread, |this| this.node(ty, depth));
         self.recent.push((value, spread));
         value
@@ -34,17 +43,28 @@ impl Body<'_> {
 
     fn node(&mut self, ty: Type, depth: u32) -> Value {
         if self.chance(8) {
-            let (cond, a, b) =
-                (self.tree(Type::I1, depth.max(1)), self.operand(ty, depth), self.operand(ty, depth));
+            let (cond, a, b) = (
+                self.tree(Type::I1, depth.max(1)),
+                self.operand(ty, depth),
+                self.operand(ty, depth),
+            );
             self.b.select(cond, a, b)
         } else if ty == Type::I1 {
             self.condition(depth)
         } else if self.chance(self.taste.memory / 3) {
             self.load(ty, depth)
-        } else if self.spread > Spread::Group && self.has_known_lanes() && self.chance(self.taste.cross_lane)
+        } else if self.spread > Spread::Group
+            && self.has_known_lanes()
+            && self.chance(self.taste.cross_lane)
         {
             self.cross_lane(ty, depth)
-        } else if ty.lanes() > 2 || self.chance(if ty.is_vector() { 30 } else { self.taste.vectors / 3 }) {
+        } else if ty.lanes() > 2
+            || self.chance(if ty.is_vector() {
+                30
+            } else {
+                self.taste.vectors / 3
+            })
+        {
             self.rearranged(ty, depth)
         } else if !ty.is_vector() && self.chance(22) {
             self.conversion(ty, depth)
@@ -58,7 +78,11 @@ impl Body<'_> {
     }
 
     pub fn operand(&mut self, ty: Type, depth: u32) -> Value {
-        if self.chance(25) { self.constant(ty) } else { self.tree(ty, depth) }
+        if self.chance(25) {
+            self.constant(ty)
+        } else {
+            self.tree(ty, depth)
+        }
     }
 
     pub fn constant(&mut self, ty: Type) -> Value {
@@ -66,22 +90,61 @@ impl Body<'_> {
             let first = self.constant(ty.lane_type());
             let is_splat = self.chance(50);
             let lanes: Vec<_> = (0..ty.lanes())
-                .map(|_| if is_splat { first } else { self.constant(ty.lane_type()) })
+                .map(|_| {
+                    if is_splat {
+                        first
+                    } else {
+                        self.constant(ty.lane_type())
+                    }
+                })
                 .collect();
             return self.b.op(Op::Build, ty, &lanes);
         }
         let (noise, power) = (self.random.next_u64(), 1u64 << self.below(ty.bits()));
         let bits = match Format::of(ty) {
             Some(format) => {
-                let common = self.pick(&[0.0, 0.5, 1.0, 1.0, 2.0, 4.0, 3.0, 0.1, 255.0, 0.15915494309189532]);
-                let rare =
-                    [format.infinity(), format.nan(), 1, format.infinity() - 1, noise % format.infinity()];
-                let magnitude = if self.chance(85) { format.round(common) } else { self.pick(&rare) };
-                magnitude | if self.chance(30) { format.sign_bit() } else { 0 }
+                let common = self.pick(&[
+                    0.0,
+                    0.5,
+                    1.0,
+                    1.0,
+                    2.0,
+                    4.0,
+                    3.0,
+                    0.1,
+                    255.0,
+                    0.15915494309189532,
+                ]);
+                let rare = [
+                    format.infinity(),
+                    format.nan(),
+                    1,
+                    format.infinity() - 1,
+                    noise % format.infinity(),
+                ];
+                let magnitude = if self.chance(85) {
+                    format.round(common)
+                } else {
+                    self.pick(&rare)
+                };
+                magnitude
+                    | if self.chance(30) {
+                        format.sign_bit()
+                    } else {
+                        0
+                    }
             }
             None => {
-                let small =
-                    [0, 1, u64::MAX, noise % 8, noise % 70, (noise % 20).wrapping_neg(), 0xff, 0xffff];
+                let small = [
+                    0,
+                    1,
+                    u64::MAX,
+                    noise % 8,
+                    noise % 70,
+                    (noise % 20).wrapping_neg(),
+                    0xff,
+                    0xffff,
+                ];
                 let large = [
                     power,
                     power - 1,
@@ -92,7 +155,11 @@ impl Body<'_> {
                     noise >> 32,
                     0xff << (noise % 8 * 8),
                 ];
-                if self.chance(50) { self.pick(&small) } else { self.pick(&large) }
+                if self.chance(50) {
+                    self.pick(&small)
+                } else {
+                    self.pick(&large)
+                }
             }
         };
         self.b.constant(ty, bits)
@@ -100,7 +167,11 @@ impl Body<'_> {
 
     pub fn splat(&mut self, ty: Type, bits: u64) -> Value {
         let lane = self.b.constant(ty.lane_type(), bits);
-        if ty.is_vector() { self.b.op(Op::Build, ty, &vec![lane; ty.lanes() as usize]) } else { lane }
+        if ty.is_vector() {
+            self.b.op(Op::Build, ty, &vec![lane; ty.lanes() as usize])
+        } else {
+            lane
+        }
     }
 
     pub fn with_constant(&mut self, op: Op, a: Value, bits: u64) -> Value {
@@ -117,16 +188,26 @@ impl Body<'_> {
                 .map(|each| each.0)
                 .collect()
         };
-        if let Some(value) = self.pick_any(known(self, &self.recent)).filter(|_| self.chance(20)) {
+        if let Some(value) = self
+            .pick_any(known(self, &self.recent))
+            .filter(|_| self.chance(20))
+        {
             return value;
         }
-        let named =
-            self.variables.iter().chain(&self.counters).filter(|each| each.ty == ty && each.spread <= spread);
-        if let Some(named) = self.pick_any(named.copied().collect()).filter(|_| self.chance(80)) {
+        let named = self
+            .variables
+            .iter()
+            .chain(&self.counters)
+            .filter(|each| each.ty == ty && each.spread <= spread);
+        if let Some(named) = self
+            .pick_any(named.copied().collect())
+            .filter(|_| self.chance(80))
+        {
             return self.get(named.variable);
         }
-        if let Some(value) =
-            self.pick_any(known(self, &self.leaves)).filter(|_| ty == Type::I32 || self.chance(30))
+        if let Some(value) = self
+            .pick_any(known(self, &self.leaves))
+            .filter(|_| ty == Type::I32 || self.chance(30))
         {
             return value;
         }
@@ -134,7 +215,9 @@ impl Body<'_> {
             Type::I1 => self.condition(0),
             Type::I32 => self.constant(ty),
             _ if ty.is_vector() => {
-                let lanes: Vec<_> = (0..ty.lanes()).map(|_| self.clean_leaf(ty.lane_type())).collect();
+                let lanes: Vec<_> = (0..ty.lanes())
+                    .map(|_| self.clean_leaf(ty.lane_type()))
+                    .collect();
                 self.b.op(Op::Build, ty, &lanes)
             }
             _ if ty.is_float() => {
@@ -163,13 +246,21 @@ impl Body<'_> {
     /// Replaces NaNs by a number.
     pub fn clean(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
-        let Some(format) = Format::of(ty).filter(|_| ty.lanes() <= 2) else { return value };
+        let Some(format) = Format::of(ty).filter(|_| ty.lanes() <= 2) else {
+            return value;
+        };
         if ty.is_vector() {
-            let lanes = [0, 1].map(|lane| self.b.extract(value, lane)).map(|lane| self.clean(lane));
+            let lanes = [0, 1]
+                .map(|lane| self.b.extract(value, lane))
+                .map(|lane| self.clean(lane));
             return self.b.op(Op::Build, ty, &lanes);
         }
         // An optimiser may drop an operation whose only effect is to flush.
-        let value = if self.taste.flushes { self.b.unary(Op::Canonicalize, value) } else { value };
+        let value = if self.taste.flushes {
+            self.b.unary(Op::Canonicalize, value)
+        } else {
+            value
+        };
         let is_nan = self.b.fcmp(FloatCond::Uno, value, value);
         let number = self.b.constant(ty, format.round(-7.0));
         self.b.select(is_nan, number, value)
@@ -179,10 +270,15 @@ impl Body<'_> {
     pub fn finite(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
         if ty.is_vector() {
-            let lanes = [0, 1].map(|lane| self.b.extract(value, lane)).map(|lane| self.finite(lane));
+            let lanes = [0, 1]
+                .map(|lane| self.b.extract(value, lane))
+                .map(|lane| self.finite(lane));
             return self.b.op(Op::Build, ty, &lanes);
         }
-        let (difference, zero) = (self.b.binary(Op::FSub, value, value), self.b.constant(ty, 0));
+        let (difference, zero) = (
+            self.b.binary(Op::FSub, value, value),
+            self.b.constant(ty, 0),
+        );
         let is_infinite = self.b.fcmp(FloatCond::Uno, difference, difference);
         self.b.select(is_infinite, zero, value)
     }
@@ -222,7 +318,10 @@ impl Body<'_> {
             0 => self.b.cast(Op::Trunc, Type::I1, a),
             1..4 => {
                 let mask = self.pick(&[1, 3, 4, 0x80, 0x30]);
-                let (bits, zero) = (self.b.binary_const(Op::And, a, mask), self.b.constant(ty, 0));
+                let (bits, zero) = (
+                    self.b.binary_const(Op::And, a, mask),
+                    self.b.constant(ty, 0),
+                );
                 let cond = self.pick(&[IntCond::Eq, IntCond::Ne]);
                 self.b.icmp(cond, bits, zero)
             }
@@ -238,26 +337,44 @@ impl Body<'_> {
         let other = self.scalar_type();
         if self.chance(30) && ty.bits().is_multiple_of(other.bits()) {
             let source = self.clean_tree(other.with_lanes(ty.bits() / other.bits()), depth);
-            return if self.ty(source) == ty { source } else { self.b.cast(Op::Bitcast, ty, source) };
+            return if self.ty(source) == ty {
+                source
+            } else {
+                self.b.cast(Op::Bitcast, ty, source)
+            };
         }
         let longer = self.variables.iter().map(|named| named.ty);
-        let longer =
-            longer.filter(|each| each.element() == ty.element() && each.lanes() > ty.lanes()).collect();
-        let longer = self.pick_any(longer).or((!ty.is_vector()).then(|| ty.with_lanes(2)));
+        let longer = longer
+            .filter(|each| each.element() == ty.element() && each.lanes() > ty.lanes())
+            .collect();
+        let longer = self
+            .pick_any(longer)
+            .or((!ty.is_vector()).then(|| ty.with_lanes(2)));
         if let Some(longer) = longer.filter(|_| !ty.is_vector() || self.chance(40)) {
-            let (whole, lane) = (self.tree(longer, depth), self.below(longer.lanes() - ty.lanes() + 1));
+            let (whole, lane) = (
+                self.tree(longer, depth),
+                self.below(longer.lanes() - ty.lanes() + 1),
+            );
             return self.b.op_with_imm(Op::Extract, ty, &[whole], lane);
         }
         let base = self.clean_leaf(ty);
         let (mut parts, mut left) = (Vec::new(), ty.lanes());
         while left > 0 {
-            let lanes = if self.chance(60) { 1 } else { 1 + self.below(left.min(ty.lanes() - 1)) };
+            let lanes = if self.chance(60) {
+                1
+            } else {
+                1 + self.below(left.min(ty.lanes() - 1))
+            };
             parts.push(if self.chance(200 / u64::from(ty.lanes() + 1)) {
                 self.clean_tree(ty.with_lanes(lanes), depth.min(1))
             } else {
-                let from =
-                    if self.chance(60) { ty.lanes() - left } else { self.below(ty.lanes() - lanes + 1) };
-                self.b.op_with_imm(Op::Extract, ty.with_lanes(lanes), &[base], from)
+                let from = if self.chance(60) {
+                    ty.lanes() - left
+                } else {
+                    self.below(ty.lanes() - lanes + 1)
+                };
+                self.b
+                    .op_with_imm(Op::Extract, ty.with_lanes(lanes), &[base], from)
             });
             left -= lanes;
         }
@@ -265,7 +382,11 @@ impl Body<'_> {
     }
 
     fn conversion(&mut self, ty: Type, depth: u32) -> Value {
-        let from = if self.chance(8) { Type::I1 } else { self.scalar_type() };
+        let from = if self.chance(8) {
+            Type::I1
+        } else {
+            self.scalar_type()
+        };
         let mut source = self.tree(from, depth);
         let op = match (Format::of(from), ty.is_float()) {
             _ if from == ty => self.pick(&[Op::Freeze, Op::Freeze, Op::Opaque]),
@@ -276,18 +397,23 @@ impl Body<'_> {
             (None, false) => return self.resize(source, ty),
             (None, true) => self.pick(&[Op::SToF, Op::UToF]),
             (Some(_), true) => Op::FConvert,
-            (Some(_), false) if ty == Type::I32 && self.is_native(from) && self.chance(20) => Op::FrexpExp,
-            (Some(_), false) if ty == Type::I32 && from.bits() > 16 => self.pick(&[Op::FToS, Op::FToU]),
+            (Some(_), false) if ty == Type::I32 && self.is_native(from) && self.chance(20) => {
+                Op::FrexpExp
+            }
+            (Some(_), false) if ty == Type::I32 && from.bits() > 16 => {
+                self.pick(&[Op::FToS, Op::FToU])
+            }
             (Some(format), false) => {
                 let is_signed = self.chance(50);
-                let limit = 2f64.powi((ty.bits() - u32::from(is_signed)) as i32).min(if from == Type::F16 {
-                    6e4
-                } else {
-                    2e19
-                });
+                let limit = 2f64
+                    .powi((ty.bits() - u32::from(is_signed)) as i32)
+                    .min(if from == Type::F16 { 6e4 } else { 2e19 });
                 source = self.with_constant(Op::FMin, source, format.round(limit * 0.99));
-                source =
-                    self.with_constant(Op::FMax, source, format.round(if is_signed { -limit } else { 0.0 }));
+                source = self.with_constant(
+                    Op::FMax,
+                    source,
+                    format.round(if is_signed { -limit } else { 0.0 }),
+                );
                 if is_signed { Op::FToS } else { Op::FToU }
             }
         };
@@ -312,17 +438,40 @@ impl Body<'_> {
             Op::FmaDenormal => !self.taste.flushes,
             _ => true,
         };
-        let inst = Inst { op, ..Inst::constant(ty, 0) };
-        is_available && op.is_pure() && eval::fold(&inst, operand, &[1; 3], Modes::default()).is_some()
+        let inst = Inst {
+            op,
+            ..Inst::constant(ty, 0)
+        };
+        is_available
+            && op.is_pure()
+            && eval::fold(&inst, operand, &[1; 3], Modes::default()).is_some()
     }
 
     /// Any row of the table of operations whose typing allows this result.
     fn arithmetic(&mut self, ty: Type, depth: u32) -> Value {
         let common: &[Op] = match ty.is_float() {
-            true => &[Op::FAdd, Op::FAdd, Op::FSub, Op::FMul, Op::FMul, Op::Fma, Op::FNeg, Op::FAbs],
-            false => {
-                &[Op::Add, Op::Add, Op::Sub, Op::Mul, Op::And, Op::Or, Op::Xor, Op::Shl, Op::LShr, Op::AShr]
-            }
+            true => &[
+                Op::FAdd,
+                Op::FAdd,
+                Op::FSub,
+                Op::FMul,
+                Op::FMul,
+                Op::Fma,
+                Op::FNeg,
+                Op::FAbs,
+            ],
+            false => &[
+                Op::Add,
+                Op::Add,
+                Op::Sub,
+                Op::Mul,
+                Op::And,
+                Op::Or,
+                Op::Xor,
+                Op::Shl,
+                Op::LShr,
+                Op::AShr,
+            ],
         };
         let wants_hardware = self.chance(self.taste.hardware);
         let suits = |op: &Op| match op.typing() {
@@ -337,7 +486,11 @@ impl Body<'_> {
         if all.iter().any(is_hardware) {
             all.retain(is_hardware);
         }
-        let op = if !wants_hardware && self.chance(55) { self.pick(common) } else { self.pick(&all) };
+        let op = if !wants_hardware && self.chance(55) {
+            self.pick(common)
+        } else {
+            self.pick(&all)
+        };
         let types = match (op.typing(), op.operands()) {
             (Typing::Fixed(_, types), _) => types.to_vec(),
             (_, rgcn_ir::Operands::Inline(count)) => vec![ty; count.into()],
@@ -366,7 +519,8 @@ impl Body<'_> {
                 let is_negative = self.chance(40);
                 args[1] = self.with_constant(Op::And, args[1], ty.lane_mask() >> 1);
                 args[1] = self.with_constant(Op::UMax, args[1], 1);
-                args[1] = self.with_constant(Op::Xor, args[1], if is_negative { u64::MAX } else { 0 });
+                args[1] =
+                    self.with_constant(Op::Xor, args[1], if is_negative { u64::MAX } else { 0 });
             }
             Op::CopySign => args[1] = self.clean(args[1]),
             // Targets differ in what these make of NaNs and of the signs of zeros.
@@ -383,8 +537,11 @@ impl Body<'_> {
                 }
             }
             Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4 => {
-                let signs =
-                    if self.target.has(Feature::DotMixedSign) { self.below(4) } else { self.pick(&[0, 3]) };
+                let signs = if self.target.has(Feature::DotMixedSign) {
+                    self.below(4)
+                } else {
+                    self.pick(&[0, 3])
+                };
                 return signs << 1 | self.below(2);
             }
             _ => {}

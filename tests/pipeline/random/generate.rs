@@ -6,8 +6,8 @@ use super::launch::{CELL, COUNTERS, INPUT_BYTES, KERNEL, POINTERS, SCALARS, SLIC
 use super::memory::{Kind, PLACE_ALIGN, Place, Shared};
 use rgcn_gpus::{Generation, Target};
 use rgcn_ir::{
-    Access, Block, Builder, Denormals, Global, GlobalId, GlobalPointer, IntCond, Kernel, Module, Op,
-    Parameter, ParameterKind, Space, StackSlot, Type, Value, text,
+    Access, Block, Builder, Denormals, Global, GlobalId, GlobalPointer, IntCond, Kernel, Module,
+    Op, Parameter, ParameterKind, Space, StackSlot, Type, Value, text,
 };
 use rgcn_tests::random::Random;
 
@@ -35,8 +35,14 @@ pub fn generate(seed: u64, target: Target, for_llvm: bool) -> String {
     let globals = globals(&mut module, &mut random, shape);
     let callees = calls::helpers(&mut module, &mut random, (target, taste), (shape, globals));
     let id = module.add_function(KERNEL);
-    shape.output = Body::new(Builder::new(&mut module.functions[id]), random, target, taste, &callees)
-        .kernel(shape, globals);
+    shape.output = Body::new(
+        Builder::new(&mut module.functions[id]),
+        random,
+        target,
+        taste,
+        &callees,
+    )
+    .kernel(shape, globals);
     shape.comment() + &text::print(&module)
 }
 
@@ -62,8 +68,15 @@ fn taste(random: &mut Random, for_llvm: bool) -> Taste {
 
 fn shape(random: &mut Random) -> Shape {
     let group = match random.below(5) {
-        0 => pick(random, &[[8, 8, 1], [16, 6, 1], [4, 4, 5], [1, 40, 2], [5, 7, 3]]),
-        _ => [pick(random, &[1, 7, 32, 33, 64, 64, 65, 96, 100, 128, 128, 192]), 1, 1],
+        0 => pick(
+            random,
+            &[[8, 8, 1], [16, 6, 1], [4, 4, 5], [1, 40, 2], [5, 7, 3]],
+        ),
+        _ => [
+            pick(random, &[1, 7, 32, 33, 64, 64, 65, 96, 100, 128, 128, 192]),
+            1,
+            1,
+        ],
     };
     let mut grid = group;
     if group.iter().product::<u32>() <= 96 {
@@ -72,7 +85,11 @@ fn shape(random: &mut Random) -> Shape {
     if group[1..] == [1, 1] && random.below(6) == 0 {
         grid[0] += random.below(group[0].into()) as u32;
     }
-    Shape { grid, group, output: 0 }
+    Shape {
+        grid,
+        group,
+        output: 0,
+    }
 }
 
 fn globals(module: &mut Module, random: &mut Random, shape: Shape) -> Globals {
@@ -86,13 +103,31 @@ fn globals(module: &mut Module, random: &mut Random, shape: Shape) -> Globals {
         global.bytes = (0..SLICE - 5).map(|_| random.next_u64() as u8).collect();
         global.is_immutable = is_immutable;
     });
-    let pointer = GlobalPointer { offset: 8, to: table, addend: 0 };
+    let pointer = GlobalPointer {
+        offset: 8,
+        to: table,
+        addend: 0,
+    };
     Globals {
         table,
-        link: add("link", Space::Global, 16, &mut |global| global.pointers.push(pointer)),
-        slices: add("local_slices", Space::Local, shape.group_items() * SLICE, &mut |_| {}),
-        dynamic_slices: add("dynamic_slices", Space::Local, 0, &mut |global| global.is_dynamic = true),
-        cells: add("local_cells", Space::Local, shape.group_items() * CELL, &mut |_| {}),
+        link: add("link", Space::Global, 16, &mut |global| {
+            global.pointers.push(pointer)
+        }),
+        slices: add(
+            "local_slices",
+            Space::Local,
+            shape.group_items() * SLICE,
+            &mut |_| {},
+        ),
+        dynamic_slices: add("dynamic_slices", Space::Local, 0, &mut |global| {
+            global.is_dynamic = true
+        }),
+        cells: add(
+            "local_cells",
+            Space::Local,
+            shape.group_items() * CELL,
+            &mut |_| {},
+        ),
         counters: add("local_counters", Space::Local, COUNTERS * 8, &mut |_| {}),
     }
 }
@@ -103,12 +138,19 @@ impl Body<'_> {
     }
 
     pub fn read_only(&mut self, base: Value, size: u32) {
-        self.places.push(Place { base, size, kind: Kind::ReadOnly });
+        self.places.push(Place {
+            base,
+            size,
+            kind: Kind::ReadOnly,
+        });
     }
 
     pub fn maybe_add_slot(&mut self, kind: Kind, seed: Value) {
         if self.chance(self.taste.memory + 10) {
-            let slot = self.b.function.slots.push(StackSlot { size: SLICE, align: PLACE_ALIGN });
+            let slot = self.b.function.slots.push(StackSlot {
+                size: SLICE,
+                align: PLACE_ALIGN,
+            });
             let base = self.b.function.stack_addr(slot);
             self.add_slice(base, kind, seed);
         }
@@ -117,13 +159,21 @@ impl Body<'_> {
     /// Declares variables, generates statements, and leaves the builder where all lanes end up.
     pub fn fill(&mut self, variables: u32, budget: u32) {
         for index in 0..variables {
-            let ty = if index < 2 { Type::I32 } else { self.value_type() };
+            let ty = if index < 2 {
+                Type::I32
+            } else {
+                self.value_type()
+            };
             let spread = [Spread::Any, Spread::Steady]
                 .get(index as usize)
                 .copied()
                 .unwrap_or_else(|| self.any_spread());
             let value = self.with_spread(spread, |this| {
-                if ty != Type::I1 && this.chance(60) { this.load(ty, 0) } else { this.tree(ty, 1) }
+                if ty != Type::I1 && this.chance(60) {
+                    this.load(ty, 0)
+                } else {
+                    this.tree(ty, 1)
+                }
             });
             let named = self.declare(value, spread);
             self.variables.push(named);
@@ -168,17 +218,27 @@ impl Body<'_> {
             self.leaves.push((value, Spread::Group));
         }
         let kind = ParameterKind::ByReference;
-        kernel.parameters.push(Parameter { kind, size: SLICE, align: PLACE_ALIGN, ..Parameter::default() });
+        kernel.parameters.push(Parameter {
+            kind,
+            size: SLICE,
+            align: PLACE_ALIGN,
+            ..Parameter::default()
+        });
         let structure = self.param(Type::ptr(Space::Constant));
         self.read_only(structure, SLICE);
-        kernel.has_uniform_work_groups = shape.grid[0].is_multiple_of(shape.group[0]) && self.chance(50);
+        kernel.has_uniform_work_groups =
+            shape.grid[0].is_multiple_of(shape.group[0]) && self.chance(50);
         match self.below(4) {
             0 => {}
             1 => kernel.max_work_group_size = Some(256),
             2 => kernel.max_work_group_size = Some(shape.group_items()),
             _ => kernel.required_work_group_size = Some(shape.group),
         }
-        kernel.f32_denormals = if self.taste.flushes { Denormals::Flush } else { Denormals::Keep };
+        kernel.f32_denormals = if self.taste.flushes {
+            Denormals::Flush
+        } else {
+            Denormals::Keep
+        };
         self.b.function.kernel = Some(kernel);
         pointers
     }
@@ -186,9 +246,16 @@ impl Body<'_> {
     /// The work-item's number in its group, and that of its group's first work-item in the grid.
     pub fn ids(&mut self, shape: Shape) -> (Value, Value) {
         let mut local = self.word(0);
-        for axis in (0..3).rev().filter(|&axis| axis == 0 || shape.group[axis] > 1) {
-            let id = self.b.op_with_imm(Op::WorkItemId, Type::I32, &[], axis as u32);
-            let rows = self.b.binary_const(Op::Mul, local, shape.group[axis].into());
+        for axis in (0..3)
+            .rev()
+            .filter(|&axis| axis == 0 || shape.group[axis] > 1)
+        {
+            let id = self
+                .b
+                .op_with_imm(Op::WorkItemId, Type::I32, &[], axis as u32);
+            let rows = self
+                .b
+                .binary_const(Op::Mul, local, shape.group[axis].into());
             local = self.b.binary(Op::Add, rows, id);
             self.leaves.push((id, Spread::Any));
         }
@@ -199,7 +266,8 @@ impl Body<'_> {
             let arguments = self.b.op(Op::KernargPtr, Type::ptr(Space::Constant), &[]);
             let address = self.at(arguments, FIRST_WORD_ARGUMENT);
             let argument = self.b.load(Type::I32, address, Access::aligned(4));
-            self.leaves.extend([(wave_size, Spread::Group), (argument, Spread::Group)]);
+            self.leaves
+                .extend([(wave_size, Spread::Group), (argument, Spread::Group)]);
         }
         // The group's size, from the dispatch packet or the hidden arguments.
         for (op, offset) in [(Op::DispatchPtr, 4), (Op::HiddenArgPtr, 12)] {
@@ -210,15 +278,30 @@ impl Body<'_> {
                 self.leaves.push((size, Spread::Group));
             }
         }
-        (local, self.b.binary_const(Op::Mul, group, shape.group_items().into()))
+        (
+            local,
+            self.b
+                .binary_const(Op::Mul, group, shape.group_items().into()),
+        )
     }
 
     fn buffer(&mut self, base: Value, size: u32, offset: Value) -> Value {
-        let format = if self.target.generation() >= Generation::Gfx10 { 0x3102_7000 } else { 0x2_7000 };
-        let parts =
-            [self.b.cast(Op::Bitcast, Type::I32.with_lanes(2), base), self.word(size), self.word(format)];
+        let format = if self.target.generation() >= Generation::Gfx10 {
+            0x3102_7000
+        } else {
+            0x2_7000
+        };
+        let parts = [
+            self.b.cast(Op::Bitcast, Type::I32.with_lanes(2), base),
+            self.word(size),
+            self.word(format),
+        ];
         let descriptor = self.b.op(Op::Build, Type::DESCRIPTOR, &parts);
-        self.b.op(Op::BufferPtr, Type::ptr(Space::Buffer), &[descriptor, offset])
+        self.b.op(
+            Op::BufferPtr,
+            Type::ptr(Space::Buffer),
+            &[descriptor, offset],
+        )
     }
 
     fn add_places(
@@ -237,13 +320,22 @@ impl Body<'_> {
         if self.chance(20) {
             let link = self.b.function.global_addr(globals.link, Space::Global);
             let address = self.at(link, 8);
-            constants = self.b.load(Type::ptr(Space::Constant), address, Access::aligned(8));
+            constants = self
+                .b
+                .load(Type::ptr(Space::Constant), address, Access::aligned(8));
         }
         self.read_only(constants, SLICE);
         let base = self.element(slices, item, SLICE);
-        self.places.push(Place { base, size: SLICE, kind: Kind::Slice });
+        self.places.push(Place {
+            base,
+            size: SLICE,
+            kind: Kind::Slice,
+        });
         if self.chance(self.taste.memory) && !self.taste.for_llvm {
-            let (zero, offset) = (self.word(0), self.b.binary_const(Op::Mul, item, SLICE.into()));
+            let (zero, offset) = (
+                self.word(0),
+                self.b.binary_const(Op::Mul, item, SLICE.into()),
+            );
             let input = self.buffer(input, INPUT_BYTES, zero);
             self.read_only(input, INPUT_BYTES);
             // A descriptor for each work-item needs a loop over the lanes.
@@ -252,10 +344,14 @@ impl Body<'_> {
             } else {
                 self.buffer(slices, shape.items() * SLICE, offset)
             };
-            self.places.push(Place { base, size: SLICE, kind: Kind::Slice });
+            self.places.push(Place {
+                base,
+                size: SLICE,
+                kind: Kind::Slice,
+            });
         }
-        let [fixed, dynamic] =
-            [globals.slices, globals.dynamic_slices].map(|id| self.b.function.global_addr(id, Space::Local));
+        let [fixed, dynamic] = [globals.slices, globals.dynamic_slices]
+            .map(|id| self.b.function.global_addr(id, Space::Local));
         for array in [fixed, self.pick(&[lds, dynamic])] {
             if self.chance(self.taste.memory + 10) {
                 let base = self.element(array, local, SLICE);
@@ -272,13 +368,22 @@ impl Body<'_> {
         let (local_id, first_item) = self.ids(shape);
         let item = self.b.binary(Op::Add, first_item, local_id);
         self.add_places(shape, globals, pointers, [local_id, item]);
-        let [local_cells, local_counters] =
-            [globals.cells, globals.counters].map(|id| self.b.function.global_addr(id, Space::Local));
-        let cells = vec![local_cells, local_cells, self.element(cells, first_item, CELL)];
+        let [local_cells, local_counters] = [globals.cells, globals.counters]
+            .map(|id| self.b.function.global_addr(id, Space::Local));
+        let cells = vec![
+            local_cells,
+            local_cells,
+            self.element(cells, first_item, CELL),
+        ];
         let fewest_items = (shape.items() - 1) % shape.group_items() + 1;
         let counts_locally = self.taste.has_barriers && self.taste.atomics > 0;
         let counters = [counters, local_counters][..=usize::from(counts_locally)].to_vec();
-        self.shared = Some(Shared { local_id, fewest_items, cells, counters });
+        self.shared = Some(Shared {
+            local_id,
+            fewest_items,
+            cells,
+            counters,
+        });
         if counts_locally {
             self.clear_counters(local_id, local_counters);
         }
@@ -287,8 +392,11 @@ impl Body<'_> {
         self.fill(variables, budget);
         if counts_locally {
             self.synchronise();
-            let totals =
-                self.b.load(Type::I64.with_lanes(COUNTERS), local_counters, Access::aligned(PLACE_ALIGN));
+            let totals = self.b.load(
+                Type::I64.with_lanes(COUNTERS),
+                local_counters,
+                Access::aligned(PLACE_ALIGN),
+            );
             self.observe(totals);
         }
         let size = self.write_results(out, item);
@@ -299,12 +407,21 @@ impl Body<'_> {
 
     fn clear_counters(&mut self, local_id: Value, counters: Value) {
         let [clear, next] = [(); 2].map(|()| self.b.function.add_block());
-        let operands = [counters, self.b.constant(Type::I8, 0x11), self.word(COUNTERS * 8)];
+        let operands = [
+            counters,
+            self.b.constant(Type::I8, 0x11),
+            self.word(COUNTERS * 8),
+        ];
         let zero = self.word(0);
         let is_first = self.b.icmp(IntCond::Eq, local_id, zero);
         self.b.branch(is_first, (clear, &[]), (next, &[]));
         self.enter(clear);
-        self.b.op_with_imm(Op::MemSet, Type::VOID, &operands, Access::aligned(PLACE_ALIGN).0);
+        self.b.op_with_imm(
+            Op::MemSet,
+            Type::VOID,
+            &operands,
+            Access::aligned(PLACE_ALIGN).0,
+        );
         self.b.jump(next, &[]);
         self.enter(next);
         self.synchronise();
@@ -312,31 +429,55 @@ impl Body<'_> {
 
     /// Stores every variable, the digest, and the slices that the host cannot see.
     fn write_results(&mut self, out: Value, item: Value) -> u32 {
-        let named: Vec<_> = self.variables.iter().map(|named| named.variable).chain([self.digest]).collect();
-        let hidden =
-            |place: &Place| matches!(self.ty(place.base).space(), Some(Space::Local | Space::Private));
+        let named: Vec<_> = self
+            .variables
+            .iter()
+            .map(|named| named.variable)
+            .chain([self.digest])
+            .collect();
+        let hidden = |place: &Place| {
+            matches!(
+                self.ty(place.base).space(),
+                Some(Space::Local | Space::Private)
+            )
+        };
         let hidden: Vec<_> = self.places.iter().copied().filter(hidden).collect();
         let room = |ty: Type| ty.bytes().next_multiple_of(4);
-        let size = named.iter().map(|&each| room(self.ssa.ty(each).unwrap())).sum::<u32>()
+        let size = named
+            .iter()
+            .map(|&each| room(self.ssa.ty(each).unwrap()))
+            .sum::<u32>()
             + hidden.len() as u32 * SLICE;
         let size = size.next_multiple_of(PLACE_ALIGN);
         let (start, mut offset) = (self.element(out, item, size), 0);
         let mut write = |this: &mut Self, value: Value| {
             let address = this.at(start, offset);
-            this.b.store(address, value, Access::aligned(PLACE_ALIGN).at_offset(offset));
+            this.b.store(
+                address,
+                value,
+                Access::aligned(PLACE_ALIGN).at_offset(offset),
+            );
             offset += room(this.ty(value));
         };
         for variable in named {
             let value = self.get(variable);
-            let value =
-                if self.ty(value) == Type::I1 { self.resize(value, Type::I8) } else { self.clean(value) };
+            let value = if self.ty(value) == Type::I1 {
+                self.resize(value, Type::I8)
+            } else {
+                self.clean(value)
+            };
             write(self, value);
         }
-        for (place, part) in
-            hidden.iter().flat_map(|place| (0..SLICE).step_by(32).map(move |part| (place, part)))
+        for (place, part) in hidden
+            .iter()
+            .flat_map(|place| (0..SLICE).step_by(32).map(move |part| (place, part)))
         {
             let address = self.at(place.base, part);
-            let value = self.b.load(Type::I32.with_lanes(8), address, Access::aligned(PLACE_ALIGN));
+            let value = self.b.load(
+                Type::I32.with_lanes(8),
+                address,
+                Access::aligned(PLACE_ALIGN),
+            );
             write(self, value);
         }
         size

@@ -7,7 +7,8 @@ use rgcn_tests::random::Random;
 use rgcn_tests::trial::{self, Trial};
 use rgcn_tests::{reference, suite};
 
-/// Each block's first edge goes anywhere, and is taken only while fuel lasts. Its second goes forward.
+/// Each block's first edge goes anywhere, and is taken only while fuel lasts. Its second goes
+/// forward.
 fn edges(random: &mut Random) -> Vec<[usize; 2]> {
     let count = 3 + random.below(40) as usize;
     let reach = [2, 5, count][random.below(3) as usize];
@@ -15,17 +16,26 @@ fn edges(random: &mut Random) -> Vec<[usize; 2]> {
         |low: usize, high: usize| low + random.below((high.min(count) - low + 1) as u64) as usize;
     let edges = |block: usize| {
         let stride = if within(0, 3) == 0 { reach } else { 1 };
-        [within(block.saturating_sub(reach).max(1), block + reach), within(block + 1, block + stride)]
+        [
+            within(block.saturating_sub(reach).max(1), block + reach),
+            within(block + 1, block + stride),
+        ]
     };
     (0..count).map(edges).collect()
 }
 
-/// Every block takes a count of steps and a hash from its predecessors, and reads its dominator's hash too.
-/// It also changes a local variable of its dominator, which that sets anew each time.
+/// Every block takes a count of steps and a hash from its predecessors, and reads its dominator's
+/// hash too. It also changes a local variable of its dominator, which that sets anew each time.
 fn kernel(seed: u64) -> String {
     let mut random = Random::new(seed);
     let (edges, uniform_share) = (edges(&mut random), random.below(5));
-    let successors = |block: u32| edges.get(block as usize).into_iter().flatten().map(|&to| to as u32);
+    let successors = |block: u32| {
+        edges
+            .get(block as usize)
+            .into_iter()
+            .flatten()
+            .map(|&to| to as u32)
+    };
     let dominators = rgcn_ir::immediate_dominators(edges.len() + 1, successors);
     let mut text = "define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %fuel) {
         b0:
@@ -35,13 +45,17 @@ fn kernel(seed: u64) -> String {
           %hash0 = load i32, ptr addrspace(1) %place
         "
     .to_owned();
-    text.extend((0..=edges.len()).map(|block| format!("%local{block} = alloca i32, addrspace(5)\n")));
+    text.extend(
+        (0..=edges.len()).map(|block| format!("%local{block} = alloca i32, addrspace(5)\n")),
+    );
     for (block, dominator) in dominators.into_iter().enumerate() {
         if block > 0 {
             let sources = (0..edges.len()).flat_map(|from| edges[from].map(|to| (from, to)));
             let phi = |name: &str| {
                 let incoming = sources.clone().filter(|edge| edge.1 == block);
-                let list: Vec<_> = incoming.map(|(from, _)| format!("[%{name}{from}, %b{from}]")).collect();
+                let list: Vec<_> = incoming
+                    .map(|(from, _)| format!("[%{name}{from}, %b{from}]"))
+                    .collect();
                 if list.is_empty() {
                     "add i32 0, 0".to_owned()
                 } else {
@@ -69,8 +83,14 @@ fn kernel(seed: u64) -> String {
         if block == edges.len() || random.below(3) == 0 {
             text += &format!("store i32 %hash{block}, ptr addrspace(1) %place\n");
         }
-        let Some([anywhere, forward]) = edges.get(block) else { break };
-        let source = if random.below(4) < uniform_share { "steps" } else { "hash" };
+        let Some([anywhere, forward]) = edges.get(block) else {
+            break;
+        };
+        let source = if random.below(4) < uniform_share {
+            "steps"
+        } else {
+            "hash"
+        };
         text += &format!(
             "%coin{block} = mul i32 %{source}{block}, {}
              %wants{block} = icmp slt i32 %coin{block}, 0
@@ -86,15 +106,21 @@ fn kernel(seed: u64) -> String {
 
 pub fn check(seed: u64, target: Target) -> Result<(), String> {
     let ir = kernel(seed);
-    let trial = Trial::new("k", [1; 3], [40, 1, 1]).noise(Element::I32, 40).value(20 + seed as u32 % 3);
+    let trial = Trial::new("k", [1; 3], [40, 1, 1])
+        .noise(Element::I32, 40)
+        .value(20 + seed as u32 % 3);
     let module = reference::read(ir.as_bytes(), target, false)?;
     let expected = reference::run(&module, target, &trial, reference::Mode::default())?.buffers;
-    [Build::O0, Build::O2, Build::Spilling, Build::SingleFile].into_iter().try_for_each(|build| {
-        let code = build.compile(ir.as_bytes(), target);
-        let found = code.and_then(|code| trial.run(&mut trial::load(&code)?));
-        found.and_then(|found| trial.compare(&expected, &found)).map_err(|why| {
-            let kept = build.keep(&format!("graph-{seed}"), ir.as_bytes(), target);
-            format!("{} {build}: {why}; {kept}", suite::label(target))
+    [Build::O0, Build::O2, Build::Spilling, Build::SingleFile]
+        .into_iter()
+        .try_for_each(|build| {
+            let code = build.compile(ir.as_bytes(), target);
+            let found = code.and_then(|code| trial.run(&mut trial::load(&code)?));
+            found
+                .and_then(|found| trial.compare(&expected, &found))
+                .map_err(|why| {
+                    let kept = build.keep(&format!("graph-{seed}"), ir.as_bytes(), target);
+                    format!("{} {build}: {why}; {kept}", suite::label(target))
+                })
         })
-    })
 }

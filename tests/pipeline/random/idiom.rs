@@ -7,7 +7,11 @@ use rgcn_ir::{Flags, FloatCond, Inst, IntCond, Op, Type, Value};
 impl Body<'_> {
     pub fn idiom(&mut self, ty: Type, depth: u32) -> Value {
         let (a, b) = (self.tree(ty, depth), self.operand(ty, depth));
-        if ty.is_float() { self.float_idiom(ty, a, b) } else { self.int_idiom(ty, a, b) }
+        if ty.is_float() {
+            self.float_idiom(ty, a, b)
+        } else {
+            self.int_idiom(ty, a, b)
+        }
     }
 
     fn float_idiom(&mut self, ty: Type, a: Value, b: Value) -> Value {
@@ -17,7 +21,9 @@ impl Body<'_> {
                 let (low, high) = self.pick(&[(0.0, 1.0), (0.0, 1.0), (-2.0, 4.0), (3.0, 1.0)]);
                 let mut steps = [(Op::FMax, low), (Op::FMin, high)];
                 steps.rotate_left(self.below(2) as usize);
-                steps.into_iter().fold(a, |x, (op, bound)| self.with_constant(op, x, format.round(bound)))
+                steps.into_iter().fold(a, |x, (op, bound)| {
+                    self.with_constant(op, x, format.round(bound))
+                })
             }
             1 => {
                 let [a, b] = [a, b].map(|x| {
@@ -41,8 +47,13 @@ impl Body<'_> {
             }
             _ => {
                 let other = self.pick(&FLOATS);
-                let convert =
-                    |this: &mut Self, x, to| if other == ty { x } else { this.b.cast(Op::FConvert, to, x) };
+                let convert = |this: &mut Self, x, to| {
+                    if other == ty {
+                        x
+                    } else {
+                        this.b.cast(Op::FConvert, to, x)
+                    }
+                };
                 let [a, b, c] = [a, b, self.leaf(ty)].map(|x| convert(self, x, other));
                 let result = match self.pick(&[Op::FAdd, Op::FMul, Op::Fma]) {
                     Op::Fma => self.b.op(Op::Fma, other, &[a, b, c]),
@@ -55,7 +66,11 @@ impl Body<'_> {
 
     fn int_idiom(&mut self, ty: Type, a: Value, b: Value) -> Value {
         let width = ty.lane_bits();
-        let amount = u64::from(if self.chance(50) { self.below(width) } else { self.below(width / 8) * 8 });
+        let amount = u64::from(if self.chance(50) {
+            self.below(width)
+        } else {
+            self.below(width / 8) * 8
+        });
         let low = ty.lane_mask() >> self.below(width);
         let right = self.pick(&[Op::LShr, Op::AShr]);
         match self.below(if ty.is_vector() { 8 } else { 11 }) {
@@ -69,7 +84,11 @@ impl Body<'_> {
                 let shift = self.splat(ty, down);
                 self.b.binary_with(
                     right,
-                    if down <= amount { Flags::EXACT } else { Flags::empty() },
+                    if down <= amount {
+                        Flags::EXACT
+                    } else {
+                        Flags::empty()
+                    },
                     up,
                     shift,
                 )
@@ -97,22 +116,46 @@ impl Body<'_> {
             }
             3 => {
                 let mask = if self.chance(50) { low } else { low << amount };
-                let (a, b) = (self.with_constant(Op::And, a, mask), self.with_constant(Op::And, b, !mask));
+                let (a, b) = (
+                    self.with_constant(Op::And, a, mask),
+                    self.with_constant(Op::And, b, !mask),
+                );
                 let flags = self.pick(&[Flags::DISJOINT, Flags::empty()]);
                 self.b.binary_with(Op::Or, flags, a, b)
             }
             4 => {
-                let kept = self.pick(&[7, 8, 15, 16, 22, 23, 24, 25, 31, 32, 33]).min(width - 1);
+                let kept = self
+                    .pick(&[7, 8, 15, 16, 22, 23, 24, 25, 31, 32, 33])
+                    .min(width - 1);
                 let [a, b] = [a, b].map(|x| self.with_constant(right, x, (width - kept).into()));
-                match self.pick(&[Op::Mul, Op::Mul, Op::Add, Op::Sub, Op::UDiv, Op::SDiv, Op::SRem, Op::URem])
-                {
+                match self.pick(&[
+                    Op::Mul,
+                    Op::Mul,
+                    Op::Add,
+                    Op::Sub,
+                    Op::UDiv,
+                    Op::SDiv,
+                    Op::SRem,
+                    Op::URem,
+                ]) {
                     op @ (Op::Add | Op::Sub | Op::Mul) => {
-                        let fits = if op == Op::Mul { 2 * kept < width } else { kept + 1 < width };
-                        let unsigned =
-                            if right == Op::LShr && op != Op::Sub { Flags::NUW } else { Flags::empty() };
+                        let fits = if op == Op::Mul {
+                            2 * kept < width
+                        } else {
+                            kept + 1 < width
+                        };
+                        let unsigned = if right == Op::LShr && op != Op::Sub {
+                            Flags::NUW
+                        } else {
+                            Flags::empty()
+                        };
                         self.b.binary_with(
                             op,
-                            if fits { Flags::NSW | unsigned } else { Flags::empty() },
+                            if fits {
+                                Flags::NSW | unsigned
+                            } else {
+                                Flags::empty()
+                            },
                             a,
                             b,
                         )
@@ -126,12 +169,22 @@ impl Body<'_> {
             5 => {
                 let op = self.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem, Op::Mul]);
                 let noise = self.random.next_u64();
-                let divisor = self.pick(&[3, 7, 10, 1 << amount, noise & low, (noise % 50).wrapping_neg()])
-                    & ty.lane_mask();
+                let divisor = self.pick(&[
+                    3,
+                    7,
+                    10,
+                    1 << amount,
+                    noise & low,
+                    (noise % 50).wrapping_neg(),
+                ]) & ty.lane_mask();
                 self.with_constant(
                     op,
                     a,
-                    if divisor == 0 || divisor == ty.lane_mask() { 641 } else { divisor },
+                    if divisor == 0 || divisor == ty.lane_mask() {
+                        641
+                    } else {
+                        divisor
+                    },
                 )
             }
             6 => {
@@ -144,9 +197,12 @@ impl Body<'_> {
                 self.b.binary(Op::Or, high, low)
             }
             7 => {
-                let (nonzero, op) =
-                    (self.with_constant(Op::Or, a, 1 << amount), self.pick(&[Op::Ctlz, Op::Cttz]));
-                self.b.push(Inst::new(op, ty, &[nonzero]).with_flags(Flags::NON_ZERO))
+                let (nonzero, op) = (
+                    self.with_constant(Op::Or, a, 1 << amount),
+                    self.pick(&[Op::Ctlz, Op::Cttz]),
+                );
+                self.b
+                    .push(Inst::new(op, ty, &[nonzero]).with_flags(Flags::NON_ZERO))
             }
             8 => {
                 let cond = self.pick(IntCond::ALL);
@@ -161,7 +217,9 @@ impl Body<'_> {
             }
             _ => {
                 let (other, op) = (self.pick(&INTS), self.pick(&[Op::Mul, Op::Add, Op::And]));
-                let [a, b] = [a, b].map(|x| self.resize(x, other)).map(|x| self.resize(x, ty));
+                let [a, b] = [a, b]
+                    .map(|x| self.resize(x, other))
+                    .map(|x| self.resize(x, ty));
                 let (product, c) = (self.b.binary(op, a, b), self.leaf(ty));
                 self.b.binary(Op::Add, product, c)
             }

@@ -57,21 +57,34 @@ impl Shape {
     }
 
     pub fn comment(self) -> String {
-        format!("; grid {:?} group {:?} output {}\n", self.grid, self.group, self.output)
+        format!(
+            "; grid {:?} group {:?} output {}\n",
+            self.grid, self.group, self.output
+        )
     }
 
     pub fn of(text: &str) -> Shape {
-        let line = text.lines().find(|line| line.starts_with("; grid")).expect("a comment with the launch");
-        let n: Vec<u32> =
-            line.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse().ok()).collect();
-        Shape { grid: [n[0], n[1], n[2]], group: [n[3], n[4], n[5]], output: n[6] }
+        let line = text
+            .lines()
+            .find(|line| line.starts_with("; grid"))
+            .expect("a comment with the launch");
+        let n: Vec<u32> = line
+            .split(|c: char| !c.is_ascii_digit())
+            .filter_map(|word| word.parse().ok())
+            .collect();
+        Shape {
+            grid: [n[0], n[1], n[2]],
+            group: [n[3], n[4], n[5]],
+            output: n[6],
+        }
     }
 
     pub fn trial(self) -> Trial {
         let word = Element::Unsigned(4);
         let words = |bytes: u32| bytes as usize / 4;
         let mut random = Random::new(self.items().into());
-        let mut bytes = |count: u32| Arg::Bytes((0..count).map(|_| random.next_u64() as u8).collect());
+        let mut bytes =
+            |count: u32| Arg::Bytes((0..count).map(|_| random.next_u64() as u8).collect());
         Trial::of(Launch::new(KERNEL, self.grid, self.group))
             .zeros(word, words(self.items() * self.output))
             .drawn(word, words(self.items() * SLICE), input_word)

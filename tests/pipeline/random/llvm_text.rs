@@ -2,8 +2,8 @@
 //! and the LLVM reader gets the same variety of input as the stages behind it.
 
 use rgcn_ir::{
-    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inlining, Inst, Module, Op, Order,
-    Origin, ParameterKind, Scope, Space, Terminator, Type, Value,
+    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inlining, Inst, Module, Op,
+    Order, Origin, ParameterKind, Scope, Space, Terminator, Type, Value,
 };
 use std::collections::BTreeSet;
 
@@ -22,16 +22,32 @@ pub const UNSPELLED: [Op; 9] = [
 
 pub fn print(module: &Module) -> String {
     let mut lines = vec!["target triple = \"amdgcn-amd-amdhsa\"".to_owned()];
-    for global in module.globals.values().filter(|global| global.origin == Origin::Data) {
-        let (name, space, size, align) = (&global.name, number(global.space), global.size, global.align);
+    for global in module
+        .globals
+        .values()
+        .filter(|global| global.origin == Origin::Data)
+    {
+        let (name, space, size, align) = (
+            &global.name,
+            number(global.space),
+            global.size,
+            global.align,
+        );
         let bytes = |range: std::ops::Range<u64>| {
             let escaped: String = range
                 .clone()
                 .map(|at| format!("\\{:02X}", global.bytes.get(at as usize).unwrap_or(&0)))
                 .collect();
-            (format!("[{} x i8]", range.end - range.start), format!("c\"{escaped}\""))
+            (
+                format!("[{} x i8]", range.end - range.start),
+                format!("c\"{escaped}\""),
+            )
         };
-        let kind = if global.is_immutable { "constant" } else { "externally_initialized global" };
+        let kind = if global.is_immutable {
+            "constant"
+        } else {
+            "externally_initialized global"
+        };
         lines.push(match (global.space, global.pointers.first()) {
             (Space::Local, _) if global.is_dynamic => format!("@{name} = external addrspace(3) global [0 x i8], align {align}"),
             (Space::Local, _) => format!("@{name} = internal addrspace(3) global [{size} x i8] poison, align {align}"),
@@ -47,9 +63,21 @@ pub fn print(module: &Module) -> String {
         });
     }
     let mut declarations = BTreeSet::new();
-    let flushes = module.kernels().any(|(_, f)| f.kernel.as_ref().unwrap().f32_denormals == Denormals::Flush);
-    for function in module.functions.values().filter(|function| !function.is_indirect()) {
-        Printer { module, function, lines: &mut lines, declarations: &mut declarations }.function(flushes);
+    let flushes = module
+        .kernels()
+        .any(|(_, f)| f.kernel.as_ref().unwrap().f32_denormals == Denormals::Flush);
+    for function in module
+        .functions
+        .values()
+        .filter(|function| !function.is_indirect())
+    {
+        Printer {
+            module,
+            function,
+            lines: &mut lines,
+            declarations: &mut declarations,
+        }
+        .function(flushes);
     }
     lines.extend(declarations);
     lines.join("\n") + "\n!0 = !{}\n!1 = !{i32 1}\n"
@@ -68,7 +96,11 @@ fn ty(ty: Type) -> String {
         Element::Ptr(space) => format!("ptr addrspace({})", number(space)),
         _ => ty.lane_type().to_string(),
     };
-    if ty.is_vector() { format!("<{} x {lane}>", ty.lanes()) } else { lane }
+    if ty.is_vector() {
+        format!("<{} x {lane}>", ty.lanes())
+    } else {
+        lane
+    }
 }
 
 /// A type's part in the name of an intrinsic.
@@ -83,21 +115,32 @@ fn suffix(ty: Type) -> String {
 fn results(function: &Function) -> String {
     match &function.results[..] {
         [] => "void".to_owned(),
-        types => format!("{{ {} }}", types.iter().map(|&each| ty(each)).collect::<Vec<_>>().join(", ")),
+        types => format!(
+            "{{ {} }}",
+            types
+                .iter()
+                .map(|&each| ty(each))
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
     }
 }
 
-/// The intrinsic that takes an operation's operands as they are. A final dot asks for the result's type.
+/// The intrinsic that takes an operation's operands as they are. A final dot asks for the result's
+/// type.
 fn intrinsic(op: Op) -> Option<String> {
     use Op::*;
     let name = match op {
-        FunnelShl | FunnelShr | SMin | SMax | UMin | UMax | UAddSat | SAddSat | USubSat | SSubSat | Ctpop
-        | BitReverse | Fma | FAbs | CopySign | Canonicalize | Floor | Ceil | RoundEven | Round | Sqrt => {
+        FunnelShl | FunnelShr | SMin | SMax | UMin | UMax | UAddSat | SAddSat | USubSat
+        | SSubSat | Ctpop | BitReverse | Fma | FAbs | CopySign | Canonicalize | Floor | Ceil
+        | RoundEven | Round | Sqrt => {
             return Some(op.name().replace('_', ".") + ".");
         }
-        CubeId | CubeMa | CubeSc | CubeTc => return Some(format!("amdgcn.{}", op.name().replace('_', ""))),
-        FMulLegacy | AlignByte | BytePermute | Lerp | SadU8 | SadHiU8 | SadU16 | MsadU8 | PackRtzF16
-        | PackI16 | PackU16 | MaskCountLo | MaskCountHi | IsPrivate | DispatchPtr => {
+        CubeId | CubeMa | CubeSc | CubeTc => {
+            return Some(format!("amdgcn.{}", op.name().replace('_', "")));
+        }
+        FMulLegacy | AlignByte | BytePermute | Lerp | SadU8 | SadHiU8 | SadU16 | MsadU8
+        | PackRtzF16 | PackI16 | PackU16 | MaskCountLo | MaskCountHi | IsPrivate | DispatchPtr => {
             return Some(format!("amdgcn.{}", op.name().replace('_', ".")));
         }
         Fract | FrexpMant | FMed3 | UBitField | SBitField | Ballot | Permlane64 => {
@@ -139,7 +182,11 @@ impl Printer<'_> {
         match (inst.op, inst.constant_bits()) {
             (_, Some(bits)) if inst.ty.is_int() => inst.ty.sign_extend(bits).to_string(),
             (_, Some(bits)) => {
-                let cast = if inst.ty.is_ptr() { "inttoptr" } else { "bitcast" };
+                let cast = if inst.ty.is_ptr() {
+                    "inttoptr"
+                } else {
+                    "bitcast"
+                };
                 format!("{cast} ({} {bits} to {})", inst.ty.as_int(), ty(inst.ty))
             }
             (Op::Undef, _) => "poison".to_owned(),
@@ -169,25 +216,34 @@ impl Printer<'_> {
     /// A call of an intrinsic, whose arguments are a type and one more word each.
     fn call(&mut self, result: &str, name: &str, args: &[String]) -> String {
         let type_of = |arg: &String| {
-            let end = [" bitcast (", " inttoptr ("].iter().find_map(|cast| arg.find(cast)).or(arg.rfind(' '));
+            let end = [" bitcast (", " inttoptr ("]
+                .iter()
+                .find_map(|cast| arg.find(cast))
+                .or(arg.rfind(' '));
             arg[..end.unwrap()].to_owned()
         };
         let types: Vec<_> = args.iter().map(type_of).collect();
-        self.declarations.insert(format!("declare {result} @llvm.{name}({})", types.join(", ")));
+        self.declarations.insert(format!(
+            "declare {result} @llvm.{name}({})",
+            types.join(", ")
+        ));
         format!("call {result} @llvm.{name}({})", args.join(", "))
     }
 
     fn function(&mut self, flushes: bool) {
         let function = self.function;
-        let params: Vec<_> =
-            (0..function.params(Block::ENTRY).len()).map(|index| self.parameter(index)).collect();
+        let params: Vec<_> = (0..function.params(Block::ENTRY).len())
+            .map(|index| self.parameter(index))
+            .collect();
         let mut attributes = "convergent nounwind".to_owned();
         if flushes {
             attributes += r#" "denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
         }
         let kind = match &function.kernel {
             Some(kernel) => {
-                let required = kernel.required_work_group_size.map(|size| size.iter().product());
+                let required = kernel
+                    .required_work_group_size
+                    .map(|size| size.iter().product());
                 let most = required.or(kernel.max_work_group_size).unwrap_or(1024);
                 attributes += &format!(r#" "amdgpu-flat-work-group-size"="1,{most}""#);
                 "amdgpu_kernel"
@@ -235,22 +291,29 @@ impl Printer<'_> {
     fn parameter(&self, index: usize) -> String {
         let value = self.function.params(Block::ENTRY)[index];
         let attributes =
-            self.function.kernel.as_ref().map_or(String::new(), |kernel| match &kernel.parameters[index] {
-                each if each.kind == ParameterKind::ByReference => {
-                    format!("byref([{} x i8]) align {} ", each.size, each.align)
-                }
-                each if each.pointee_align == 0 => String::new(),
-                each => {
-                    let words = [("noalias ", each.no_alias), ("readonly ", each.read_only)];
-                    let words: String =
-                        words.iter().filter(|(_, holds)| *holds).map(|(word, _)| *word).collect();
-                    format!("{words}align {} ", each.pointee_align)
-                }
-            });
+            self.function
+                .kernel
+                .as_ref()
+                .map_or(String::new(), |kernel| match &kernel.parameters[index] {
+                    each if each.kind == ParameterKind::ByReference => {
+                        format!("byref([{} x i8]) align {} ", each.size, each.align)
+                    }
+                    each if each.pointee_align == 0 => String::new(),
+                    each => {
+                        let words = [("noalias ", each.no_alias), ("readonly ", each.read_only)];
+                        let words: String = words
+                            .iter()
+                            .filter(|(_, holds)| *holds)
+                            .map(|(word, _)| *word)
+                            .collect();
+                        format!("{words}align {} ", each.pointee_align)
+                    }
+                });
         format!("{} {attributes}%{value}", ty(self.function.ty(value)))
     }
 
-    /// Both edges of a branch may lead to one block with other arguments, so the second gets a block then.
+    /// Both edges of a branch may lead to one block with other arguments, so the second gets a
+    /// block then.
     fn is_doubled(&self, from: Block) -> bool {
         matches!(self.function.terminator(from).edges(), [first, second] if first.to == second.to)
     }
@@ -258,7 +321,11 @@ impl Printer<'_> {
     fn phis(&mut self, cfg: &Cfg, block: Block) {
         for (index, &param) in self.function.params(block).iter().enumerate() {
             let incoming = cfg.predecessors(block).iter().map(|edge| {
-                let detour = if edge.index == 1 && self.is_doubled(edge.from) { ".second" } else { "" };
+                let detour = if edge.index == 1 && self.is_doubled(edge.from) {
+                    ".second"
+                } else {
+                    ""
+                };
                 format!(
                     "[ {}, %{}{detour} ]",
                     self.name(self.function.args(edge.of(self.function))[index]),
@@ -266,7 +333,10 @@ impl Printer<'_> {
                 )
             });
             let incoming = incoming.collect::<Vec<_>>().join(", ");
-            self.lines.push(format!("  %{param} = phi {} {incoming}", ty(self.function.ty(param))));
+            self.lines.push(format!(
+                "  %{param} = phi {} {incoming}",
+                ty(self.function.ty(param))
+            ));
         }
     }
 
@@ -274,7 +344,10 @@ impl Printer<'_> {
         let text = match self.function.terminator(block) {
             Terminator::Unreachable => "unreachable".to_owned(),
             Terminator::Jump(edge) => format!("br label %{}", edge.to),
-            Terminator::Branch { cond, edges: [first, _] } if self.is_doubled(block) => {
+            Terminator::Branch {
+                cond,
+                edges: [first, _],
+            } if self.is_doubled(block) => {
                 format!(
                     "br {}, label %{1}, label %{block}.second\n{block}.second:\n  br label %{1}",
                     self.typed(*cond),
@@ -282,14 +355,21 @@ impl Printer<'_> {
                 )
             }
             Terminator::Branch { cond, edges } => {
-                format!("br {}, label %{}, label %{}", self.typed(*cond), edges[0].to, edges[1].to)
+                format!(
+                    "br {}, label %{}, label %{}",
+                    self.typed(*cond),
+                    edges[0].to,
+                    edges[1].to
+                )
             }
             Terminator::Return(values) if values.is_empty() => "ret void".to_owned(),
             Terminator::Return(values) => {
                 let (whole, mut so_far) = (results(self.function), "poison".to_owned());
                 for (index, &value) in values.as_slice(&self.function.lists).iter().enumerate() {
-                    so_far =
-                        self.step(format!("insertvalue {whole} {so_far}, {}, {index}", self.typed(value)));
+                    so_far = self.step(format!(
+                        "insertvalue {whole} {so_far}, {}, {index}",
+                        self.typed(value)
+                    ));
                 }
                 format!("ret {whole} {so_far}")
             }
@@ -300,9 +380,17 @@ impl Printer<'_> {
     fn inst(&mut self, value: Value) -> String {
         use Op::*;
         let (inst, operands) = (&self.function[value], self.function.operands(value));
-        let args: Vec<_> = operands.iter().map(|&operand| self.typed(operand)).collect();
-        let second = operands.get(1).map(|&operand| self.name(operand)).unwrap_or_default();
-        let from = operands.first().map_or(Type::VOID, |&first| self.function.ty(first));
+        let args: Vec<_> = operands
+            .iter()
+            .map(|&operand| self.typed(operand))
+            .collect();
+        let second = operands
+            .get(1)
+            .map(|&operand| self.name(operand))
+            .unwrap_or_default();
+        let from = operands
+            .first()
+            .map_or(Type::VOID, |&first| self.function.ty(first));
         let (result, own) = (ty(inst.ty), suffix(inst.ty));
         let words: &[_] = match inst.op {
             PtrAdd => &[("inbounds ", Flags::NSW), ("nuw ", Flags::NUW)],
@@ -314,15 +402,20 @@ impl Printer<'_> {
                 ("disjoint ", Flags::DISJOINT),
             ],
         };
-        let flags: String =
-            words.iter().filter(|(_, flag)| inst.flags.contains(*flag)).map(|(word, _)| *word).collect();
+        let flags: String = words
+            .iter()
+            .filter(|(_, flag)| inst.flags.contains(*flag))
+            .map(|(word, _)| *word)
+            .collect();
         let with = |extra: &[String]| [&args, extra].concat();
         let bit = |holds: bool| format!("i1 {holds}");
         let word = |number: u32| format!("i32 {number}");
         let cast = |name: &str| format!("{name} {} to {result}", args[0]);
         match inst.op {
-            Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr | FAdd
-            | FSub | FMul | FDiv | FRem => format!("{} {flags}{}, {second}", inst.op.name(), args[0]),
+            Add | Sub | Mul | UDiv | SDiv | URem | SRem | And | Or | Xor | Shl | LShr | AShr
+            | FAdd | FSub | FMul | FDiv | FRem => {
+                format!("{} {flags}{}, {second}", inst.op.name(), args[0])
+            }
             FNeg | Select => format!("{} {}", inst.op.name(), args.join(", ")),
             Freeze | Opaque => format!("freeze {}", args[0]),
             ICmp => format!("icmp {} {}, {second}", inst.int_cond().name(), args[0]),
@@ -340,9 +433,16 @@ impl Printer<'_> {
                 }
             }
             FConvert if from.bits() == inst.ty.bits() => {
-                format!("fptrunc float {} to {result}", self.step(format!("fpext {} to float", args[0])))
+                format!(
+                    "fptrunc float {} to {result}",
+                    self.step(format!("fpext {} to float", args[0]))
+                )
             }
-            FConvert => cast(if from.bits() < inst.ty.bits() { "fpext" } else { "fptrunc" }),
+            FConvert => cast(if from.bits() < inst.ty.bits() {
+                "fpext"
+            } else {
+                "fptrunc"
+            }),
             Bitcast => cast(if from.is_ptr() {
                 "ptrtoint"
             } else if inst.ty.is_ptr() {
@@ -369,7 +469,11 @@ impl Printer<'_> {
             InverseBallot => self.call(&result, &format!("amdgcn.inverse.ballot.{from}"), &args),
             WorkItemId | WorkGroupId => {
                 let (kind, axis) = (
-                    if inst.op == WorkItemId { "workitem" } else { "workgroup" },
+                    if inst.op == WorkItemId {
+                        "workitem"
+                    } else {
+                        "workgroup"
+                    },
                     ["x", "y", "z"][inst.imm() as usize],
                 );
                 self.call(&result, &format!("amdgcn.{kind}.id.{axis}"), &[])
@@ -382,13 +486,21 @@ impl Printer<'_> {
                     word(dpp.bank_mask.into()),
                     bit(dpp.bound_ctrl),
                 ];
-                self.call(&result, &format!("amdgcn.update.dpp.{own}"), &with(&controls))
+                self.call(
+                    &result,
+                    &format!("amdgcn.update.dpp.{own}"),
+                    &with(&controls),
+                )
             }
             Dpp8 => self.call(&result, "amdgcn.mov.dpp8.i32", &with(&[word(inst.imm())])),
             Swizzle => self.call(&result, "amdgcn.ds.swizzle", &with(&[word(inst.imm())])),
             Permlane16 | PermlaneX16 => {
                 let controls = [bit(inst.imm() & 1 != 0), bit(inst.imm() & 2 != 0)];
-                self.call(&result, &format!("amdgcn.{}.i32", inst.op.name()), &with(&controls))
+                self.call(
+                    &result,
+                    &format!("amdgcn.{}.i32", inst.op.name()),
+                    &with(&controls),
+                )
             }
             Call => {
                 let callee = &self.module.functions[inst.callee()];
@@ -396,22 +508,40 @@ impl Printer<'_> {
                     true => self.step(format!("addrspacecast {} to ptr", args[0])),
                     false => format!("@{}", callee.name),
                 };
-                format!("call {} {name}({})", results(callee), args[callee.is_indirect().into()..].join(", "))
+                format!(
+                    "call {} {name}({})",
+                    results(callee),
+                    args[callee.is_indirect().into()..].join(", ")
+                )
             }
             Alloca => format!("alloca i8, {}, align 16, addrspace(5)", args[0]),
             StackSave => self.call(&result, "stacksave.p5", &[]),
             StackRestore => self.call("void", "stackrestore.p5", &args),
             CallResult => {
                 let callee = &self.module.functions[self.function[operands[0]].callee()];
-                format!("extractvalue {} {}, {}", results(callee), self.name(operands[0]), inst.imm())
+                format!(
+                    "extractvalue {} {}, {}",
+                    results(callee),
+                    self.name(operands[0]),
+                    inst.imm()
+                )
             }
             Extract | Build => self.vector(inst, operands),
             Load | Store | Atomic | CompareSwap | Fence | MemCopy | MemMove | MemSet => {
                 self.access(inst, operands, &args)
             }
             op => {
-                let name = intrinsic(op).unwrap_or_else(|| panic!("{op:?} has no spelling in LLVM IR"));
-                self.call(&result, &if name.ends_with('.') { name + &own } else { name }, &args)
+                let name =
+                    intrinsic(op).unwrap_or_else(|| panic!("{op:?} has no spelling in LLVM IR"));
+                self.call(
+                    &result,
+                    &if name.ends_with('.') {
+                        name + &own
+                    } else {
+                        name
+                    },
+                    &args,
+                )
             }
         }
     }
@@ -419,9 +549,14 @@ impl Printer<'_> {
     fn vector(&mut self, inst: &Inst, operands: &[Value]) -> String {
         let (first, result) = (self.typed(operands[0]), ty(inst.ty));
         if inst.op == Op::Extract && inst.ty.is_vector() {
-            let lanes: Vec<_> =
-                (0..inst.ty.lanes()).map(|lane| format!("i32 {}", inst.imm() + lane)).collect();
-            return format!("shufflevector {first}, {first}, <{} x i32> <{}>", lanes.len(), lanes.join(", "));
+            let lanes: Vec<_> = (0..inst.ty.lanes())
+                .map(|lane| format!("i32 {}", inst.imm() + lane))
+                .collect();
+            return format!(
+                "shufflevector {first}, {first}, <{} x i32> <{}>",
+                lanes.len(),
+                lanes.join(", ")
+            );
         } else if inst.op == Op::Extract {
             return format!("extractelement {first}, i32 {}", inst.imm());
         }
@@ -446,23 +581,37 @@ impl Printer<'_> {
     fn access(&mut self, inst: &Inst, operands: &[Value], args: &[String]) -> String {
         use rgcn_ir::Access;
         let (access, all) = (inst.access(), args.join(", "));
-        let scope = ["singlethread", "wavefront", "workgroup", "agent", ""][access.scope() as usize];
         let scope =
-            if access.scope() == Scope::System { String::new() } else { format!(" syncscope(\"{scope}\")") };
+            ["singlethread", "wavefront", "workgroup", "agent", ""][access.scope() as usize];
+        let scope = if access.scope() == Scope::System {
+            String::new()
+        } else {
+            format!(" syncscope(\"{scope}\")")
+        };
         let is_atomic = access.order() != Order::NotAtomic;
         let order = if is_atomic {
-            format!("{scope} {}", access.order().name().replace("relaxed", "monotonic"))
+            format!(
+                "{scope} {}",
+                access.order().name().replace("relaxed", "monotonic")
+            )
         } else {
             String::new()
         };
         let word = |text: &'static str, holds: bool| if holds { text } else { "" };
-        let kind = word("atomic ", is_atomic).to_owned() + word("volatile ", access.has(Access::VOLATILE));
+        let kind =
+            word("atomic ", is_atomic).to_owned() + word("volatile ", access.has(Access::VOLATILE));
         let end = [
             &format!(", align {}", access.align()),
             word(", !nontemporal !1", access.has(Access::NONTEMPORAL)),
             word(", !invariant.load !0", access.has(Access::INVARIANT)),
-            word(", !amdgpu.no.fine.grained.memory !0", access.has(Access::NO_FINE_GRAINED)),
-            word(", !amdgpu.no.remote.memory !0", access.has(Access::NO_REMOTE)),
+            word(
+                ", !amdgpu.no.fine.grained.memory !0",
+                access.has(Access::NO_FINE_GRAINED),
+            ),
+            word(
+                ", !amdgpu.no.remote.memory !0",
+                access.has(Access::NO_REMOTE),
+            ),
         ]
         .concat();
         match inst.op {
@@ -489,8 +638,11 @@ impl Printer<'_> {
                     .iter()
                     .map(|&operand| self.function.ty(operand))
                     .filter(|&each| each != Type::I8);
-                let name =
-                    [op.name().to_owned()].into_iter().chain(types.map(suffix)).collect::<Vec<_>>().join(".");
+                let name = [op.name().to_owned()]
+                    .into_iter()
+                    .chain(types.map(suffix))
+                    .collect::<Vec<_>>()
+                    .join(".");
                 self.call("void", &name, &[args, &["i1 false".to_owned()]].concat())
             }
         }

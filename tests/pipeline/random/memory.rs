@@ -71,7 +71,9 @@ impl Body<'_> {
 
     pub fn element(&mut self, array: Value, index: Value, size: u32) -> Value {
         let size = self.word(size);
-        let offset = self.b.binary_with(Op::Mul, Flags::NSW | Flags::NUW, index, size);
+        let offset = self
+            .b
+            .binary_with(Op::Mul, Flags::NSW | Flags::NUW, index, size);
         let extension = self.pick(&[Op::ZExt, Op::SExt]);
         self.advance(array, offset, extension, Flags::NSW)
     }
@@ -95,7 +97,11 @@ impl Body<'_> {
             } else {
                 Type::ptr(Space::Flat)
             };
-            let op = if via.is_ptr() { Op::SpaceCast } else { Op::Bitcast };
+            let op = if via.is_ptr() {
+                Op::SpaceCast
+            } else {
+                Op::Bitcast
+            };
             let there = self.b.cast(op, via, value);
             self.b.cast(op, ty, there)
         } else {
@@ -104,37 +110,75 @@ impl Body<'_> {
     }
 
     fn one_slice(&mut self, ty: Type) -> Value {
-        let named = self.pointers.iter().filter(|named| named.ty == ty).copied().collect();
+        let named = self
+            .pointers
+            .iter()
+            .filter(|named| named.ty == ty)
+            .copied()
+            .collect();
         if let Some(named) = self.pick_any(named).filter(|_| self.chance(40)) {
             return self.get(named.variable);
         }
         let is_flat = ty == Type::ptr(Space::Flat);
-        let suits =
-            |base: &Value| if is_flat { self.space(*base) != Space::Buffer } else { self.ty(*base) == ty };
-        let slices = self.places.iter().filter(|place| place.kind == Kind::Slice).map(|place| place.base);
-        let base = self.pick_any(slices.filter(suits).collect()).expect("a slice in that space");
+        let suits = |base: &Value| {
+            if is_flat {
+                self.space(*base) != Space::Buffer
+            } else {
+                self.ty(*base) == ty
+            }
+        };
+        let slices = self
+            .places
+            .iter()
+            .filter(|place| place.kind == Kind::Slice)
+            .map(|place| place.base);
+        let base = self
+            .pick_any(slices.filter(suits).collect())
+            .expect("a slice in that space");
         if is_flat { self.flatten(base) } else { base }
     }
 
     /// The type of a pointer that [`Body::slice`] can give.
     pub fn slice_type(&mut self) -> Type {
         let slices = self.places.iter().filter(|place| place.kind == Kind::Slice);
-        let ty = self.pick_any(slices.map(|place| self.ty(place.base)).collect()).expect("a slice");
-        if self.chance(20) { Type::ptr(Space::Flat) } else { ty }
+        let ty = self
+            .pick_any(slices.map(|place| self.ty(place.base)).collect())
+            .expect("a slice");
+        if self.chance(20) {
+            Type::ptr(Space::Flat)
+        } else {
+            ty
+        }
     }
 
     fn place(&mut self, writable: bool) -> Place {
         let suits = |place: &&Place| {
-            if writable { place.kind != Kind::ReadOnly } else { place.kind == Kind::ReadOnly }
+            if writable {
+                place.kind != Kind::ReadOnly
+            } else {
+                place.kind == Kind::ReadOnly
+            }
         };
-        match self.pick_any(self.places.iter().filter(suits).copied().collect()).expect("a place") {
-            place @ Place { kind: Kind::Slice, .. } => {
+        match self
+            .pick_any(self.places.iter().filter(suits).copied().collect())
+            .expect("a place")
+        {
+            place @ Place {
+                kind: Kind::Slice, ..
+            } => {
                 let ty = self.slice_type();
-                Place { base: self.slice(ty), ..place }
+                Place {
+                    base: self.slice(ty),
+                    ..place
+                }
             }
-            place @ Place { kind: Kind::ReadOnly, .. } if self.chance(10) => {
-                Place { base: self.flatten(place.base), ..place }
-            }
+            place @ Place {
+                kind: Kind::ReadOnly,
+                ..
+            } if self.chance(10) => Place {
+                base: self.flatten(place.base),
+                ..place
+            },
             place => place,
         }
     }
@@ -150,7 +194,8 @@ impl Body<'_> {
         let fixed = self.below(room - mask + 1) * align;
         let index = self.tree(Type::I32, depth.min(1));
         let index = self.b.binary_const(Op::And, index, mask.into());
-        if mask >= 3 && self.space(place.base) != Space::Buffer && self.chance(2 * self.taste.twins) {
+        if mask >= 3 && self.space(place.base) != Space::Buffer && self.chance(2 * self.taste.twins)
+        {
             let element = self.twin_address(place.base, index, mask, align);
             return self.at(element, fixed);
         }
@@ -158,7 +203,11 @@ impl Body<'_> {
         let detour = self.pick(&[16, 256, 4096, 8192, 70_000, 1 << 24]);
         let none = Flags::empty();
         // Buffers check the sum of their offsets without wrapping.
-        match self.below(if self.space(place.base) == Space::Buffer { 3 } else { 6 }) {
+        match self.below(if self.space(place.base) == Space::Buffer {
+            3
+        } else {
+            6
+        }) {
             0 | 1 => {
                 let extension = self.pick(&[Op::ZExt, Op::SExt]);
                 let pointer = self.advance(place.base, offset, extension, Flags::NSW);
@@ -176,20 +225,35 @@ impl Body<'_> {
             // The pointer in between lies outside the object.
             _ => {
                 let is_below = self.chance(50);
-                let detour = if is_below { u32::wrapping_neg(detour) } else { detour };
+                let detour = if is_below {
+                    u32::wrapping_neg(detour)
+                } else {
+                    detour
+                };
                 let away = self.b.binary_const(Op::Add, offset, detour.into());
-                let (outside, back) =
-                    (self.advance(place.base, away, Op::SExt, none), self.word(fixed.wrapping_sub(detour)));
+                let (outside, back) = (
+                    self.advance(place.base, away, Op::SExt, none),
+                    self.word(fixed.wrapping_sub(detour)),
+                );
                 // A 64-bit address is far from zero, so the way back up does not wrap.
                 let never_wraps = is_below && self.ty(outside).bits() == 64 && self.chance(70);
-                self.advance(outside, back, Op::SExt, if never_wraps { Flags::NUW } else { none })
+                self.advance(
+                    outside,
+                    back,
+                    Op::SExt,
+                    if never_wraps { Flags::NUW } else { none },
+                )
             }
         }
     }
 
     fn plain_access(&mut self, place: Place, ty: Type, depth: u32) -> (Value, Access) {
         let natural = Access::aligned(ty.bytes()).align().min(PLACE_ALIGN);
-        let align = if self.chance(75) { natural } else { 1 << self.below(5) };
+        let align = if self.chance(75) {
+            natural
+        } else {
+            1 << self.below(5)
+        };
         let mut address = self.address(place, ty.bytes(), align, depth);
         if self.space(address) == Space::Buffer && self.chance(40) {
             let (cond, zero, far) = (self.leaf(Type::I1), self.word(0), self.word(1 << 31));
@@ -221,7 +285,11 @@ impl Body<'_> {
 
     pub fn memory_statement(&mut self) {
         if self.chance(self.taste.atomics) {
-            return if self.chance(30) { self.count() } else { self.atomic() };
+            return if self.chance(30) {
+                self.count()
+            } else {
+                self.atomic()
+            };
         }
         match self.below(20) {
             0 => self.copy(),
@@ -251,7 +319,9 @@ impl Body<'_> {
             1 => (Op::SetPriority, self.below(4)),
             2 => (
                 Op::Fence,
-                Access::default().with_order(self.pick(&Order::ALL[2..]), self.pick(Scope::ALL)).0,
+                Access::default()
+                    .with_order(self.pick(&Order::ALL[2..]), self.pick(Scope::ALL))
+                    .0,
             ),
             _ => (Op::WaveBarrier, 0),
         };
@@ -260,7 +330,9 @@ impl Body<'_> {
 
     /// The same buffer address, made another way.
     fn rebuilt(&mut self, address: Value) -> Value {
-        let descriptor = self.b.op(Op::BufferDescriptor, Type::DESCRIPTOR, &[address]);
+        let descriptor = self
+            .b
+            .op(Op::BufferDescriptor, Type::DESCRIPTOR, &[address]);
         let offset = self.b.op(Op::BufferOffset, Type::I32, &[address]);
         let part = self.with_spread(Spread::Steady, |this| this.leaf(Type::I32));
         let part = self.b.binary_const(Op::And, part, 48);
@@ -271,17 +343,35 @@ impl Body<'_> {
         self.b.binary(Op::BufferScalarOffset, pointer, part)
     }
 
-    /// Accesses to adjacent addresses, which invite merging, with others in between that may forbid it.
+    /// Accesses to adjacent addresses, which invite merging, with others in between that may forbid
+    /// it.
     fn neighbours(&mut self) {
         let (ty, count, writable) = (self.scalar_type(), 2 + self.below(5), self.chance(70));
         let align = self.pick(&[ty.bytes(), PLACE_ALIGN]);
-        let spread = if writable { Spread::Any } else { self.any_spread() };
+        let spread = if writable {
+            Spread::Any
+        } else {
+            self.any_spread()
+        };
         let place = self.place(writable);
-        let start = self.with_spread(spread, |this| this.address(place, ty.bytes() * count, align, 1));
-        let stores = if writable { self.pick(&[0, 50, 100]) } else { 0 };
+        let start = self.with_spread(spread, |this| {
+            this.address(place, ty.bytes() * count, align, 1)
+        });
+        let stores = if writable {
+            self.pick(&[0, 50, 100])
+        } else {
+            0
+        };
         for step in 0..count {
-            let offset = if self.chance(75) { step } else { self.below(count) } * ty.bytes();
-            let (address, access) = (self.at(start, offset), Access::aligned(align).at_offset(offset));
+            let offset = if self.chance(75) {
+                step
+            } else {
+                self.below(count)
+            } * ty.bytes();
+            let (address, access) = (
+                self.at(start, offset),
+                Access::aligned(align).at_offset(offset),
+            );
             if self.chance(stores) {
                 let value = self.clean_tree(ty, 0);
                 self.b.store(address, value, access);
@@ -296,7 +386,10 @@ impl Body<'_> {
     }
 
     fn copy(&mut self) {
-        let (size, align) = (self.pick(&[1, 3, 4, 7, 12, 16, 31, 40, 64]), 1 << self.below(5));
+        let (size, align) = (
+            self.pick(&[1, 3, 4, 7, 12, 16, 31, 40, 64]),
+            1 << self.below(5),
+        );
         let op = self.pick(&[Op::MemSet, Op::MemCopy, Op::MemMove]);
         let to = self.place(true);
         let second = if op == Op::MemSet {
@@ -312,28 +405,58 @@ impl Body<'_> {
             length = self.b.binary(Op::And, noise, length);
         }
         let to = self.address(to, size, align, 0);
-        self.b.op_with_imm(op, Type::VOID, &[to, second, length], Access::aligned(align).0);
+        self.b.op_with_imm(
+            op,
+            Type::VOID,
+            &[to, second, length],
+            Access::aligned(align).0,
+        );
     }
 
     fn ordered(&mut self, ty: Type, orders: &[Order]) -> Access {
-        let order = if self.chance(60) { Order::Relaxed } else { self.pick(orders) };
+        let order = if self.chance(60) {
+            Order::Relaxed
+        } else {
+            self.pick(orders)
+        };
         let access = Access::aligned(ty.bytes()).with_order(order, self.pick(&Scope::ALL[2..]));
-        if self.chance(50) { access.with(Access::NO_FINE_GRAINED).with(Access::NO_REMOTE) } else { access }
+        if self.chance(50) {
+            access.with(Access::NO_FINE_GRAINED).with(Access::NO_REMOTE)
+        } else {
+            access
+        }
     }
 
     /// An atomic access that no other work-item contends for.
     fn atomic(&mut self) {
         let op = self.pick(AtomicOp::ALL);
         let is_float = op >= AtomicOp::FAdd && !self.taste.flushes;
-        let op = if op >= AtomicOp::FAdd && !is_float { AtomicOp::Add } else { op };
-        let floats =
-            [Type::F32, Type::F32, Type::F64, Type::F16, Type::F16.with_lanes(2), Type::BF16.with_lanes(2)];
-        let ty = if is_float { self.pick(&floats) } else { self.pick(&INTS) };
+        let op = if op >= AtomicOp::FAdd && !is_float {
+            AtomicOp::Add
+        } else {
+            op
+        };
+        let floats = [
+            Type::F32,
+            Type::F32,
+            Type::F64,
+            Type::F16,
+            Type::F16.with_lanes(2),
+            Type::BF16.with_lanes(2),
+        ];
+        let ty = if is_float {
+            self.pick(&floats)
+        } else {
+            self.pick(&INTS)
+        };
         let place = self.place(true);
         let address = self.address(place, ty.bytes(), ty.bytes(), 1);
         let (operand, plain) = (self.clean_tree(ty, 1), Access::aligned(ty.bytes()));
-        let operand =
-            if matches!(op, AtomicOp::FAdd | AtomicOp::FSub) { self.finite(operand) } else { operand };
+        let operand = if matches!(op, AtomicOp::FAdd | AtomicOp::FSub) {
+            self.finite(operand)
+        } else {
+            operand
+        };
         if is_float {
             let first = self.clean_tree(ty, 0);
             self.b.store(address, first, plain);
@@ -351,9 +474,15 @@ impl Body<'_> {
             7 => {
                 let (present, cond) = (self.b.load(ty, address, plain), self.leaf(Type::I1));
                 let (expected, new) = (self.b.select(cond, present, operand), self.leaf(ty));
-                self.b.op_with_imm(Op::CompareSwap, ty, &[address, expected, new], access.0)
+                self.b
+                    .op_with_imm(Op::CompareSwap, ty, &[address, expected, new], access.0)
             }
-            _ => self.b.op_with_imm(Op::Atomic, ty, &[address, operand], access.with_atomic_op(op).0),
+            _ => self.b.op_with_imm(
+                Op::Atomic,
+                ty,
+                &[address, operand],
+                access.with_atomic_op(op).0,
+            ),
         };
         if self.chance(65) {
             self.observe(old);
@@ -367,36 +496,57 @@ impl Body<'_> {
 
     /// Updates a counter that all work-items share.
     fn count(&mut self) {
-        let Some(shared) = self.shared.clone() else { return };
+        let Some(shared) = self.shared.clone() else {
+            return;
+        };
         let (array, index) = (self.pick(&shared.counters), self.below(COUNTERS));
         let (op, ty) = COUNTER_USES[index as usize];
-        let array = if self.chance(20) { self.flatten(array) } else { array };
+        let array = if self.chance(20) {
+            self.flatten(array)
+        } else {
+            array
+        };
         let (address, spread) = (self.at(array, index * 8), self.any_spread());
         let operand = self.with_spread(spread, |this| this.operand(ty, 1));
-        let access = Access::aligned(8).with_order(Order::Relaxed, Scope::Agent).with_atomic_op(op);
-        self.b.op_with_imm(Op::Atomic, ty, &[address, operand], access.0);
+        let access = Access::aligned(8)
+            .with_order(Order::Relaxed, Scope::Agent)
+            .with_atomic_op(op);
+        self.b
+            .op_with_imm(Op::Atomic, ty, &[address, operand], access.0);
     }
 
     pub fn synchronise(&mut self) {
         let fence = |order| Access::default().with_order(order, Scope::WorkGroup).0;
-        self.b.op_with_imm(Op::Fence, Type::VOID, &[], fence(Order::Release));
+        self.b
+            .op_with_imm(Op::Fence, Type::VOID, &[], fence(Order::Release));
         self.b.op(Op::Barrier, Type::VOID, &[]);
-        self.b.op_with_imm(Op::Fence, Type::VOID, &[], fence(Order::Acquire));
+        self.b
+            .op_with_imm(Op::Fence, Type::VOID, &[], fence(Order::Acquire));
     }
 
     /// Every work-item of the group publishes a value, and reads some of the others'.
     pub fn exchange(&mut self) {
-        let Some(shared) = self.shared.clone() else { return };
-        let ty = Some(self.data_type()).filter(|ty| ty.bytes() <= CELL).unwrap_or(Type::I32);
+        let Some(shared) = self.shared.clone() else {
+            return;
+        };
+        let ty = Some(self.data_type())
+            .filter(|ty| ty.bytes() <= CELL)
+            .unwrap_or(Type::I32);
         let (cells, value) = (self.pick(&shared.cells), self.clean_tree(ty, 1));
-        let cells = if self.chance(15) { self.flatten(cells) } else { cells };
+        let cells = if self.chance(15) {
+            self.flatten(cells)
+        } else {
+            cells
+        };
         let own = self.element(cells, shared.local_id, CELL);
         self.b.store(own, value, Access::aligned(CELL));
         self.synchronise();
         for _ in 0..=self.below(2) {
             let spread = self.pick(&[Spread::Group, Spread::Any]);
             let index = self.with_spread(spread, |this| this.operand(Type::I32, 1));
-            let index = self.b.binary_const(Op::And, index, (1 << shared.fewest_items.ilog2()) - 1);
+            let index = self
+                .b
+                .binary_const(Op::And, index, (1 << shared.fewest_items.ilog2()) - 1);
             let other = self.element(cells, index, CELL);
             let value = self.b.load(ty, other, Access::aligned(CELL));
             self.observe(value);
@@ -429,13 +579,22 @@ impl Body<'_> {
     /// Gives a slice its first contents.
     pub fn add_slice(&mut self, base: Value, kind: Kind, seed: Value) {
         let ty = Type::I32.with_lanes(self.pick(&[2, 4, 8]));
-        let lanes: Vec<_> =
-            (0..ty.lanes()).map(|lane| self.b.binary_const(Op::Add, seed, u64::from(lane) << 23)).collect();
+        let lanes: Vec<_> = (0..ty.lanes())
+            .map(|lane| self.b.binary_const(Op::Add, seed, u64::from(lane) << 23))
+            .collect();
         let value = self.b.op(Op::Build, ty, &lanes);
         for offset in (0..SLICE).step_by(ty.bytes() as usize) {
             let address = self.at(base, offset);
-            self.b.store(address, value, Access::aligned(PLACE_ALIGN).at_offset(offset));
+            self.b.store(
+                address,
+                value,
+                Access::aligned(PLACE_ALIGN).at_offset(offset),
+            );
         }
-        self.places.push(Place { base, size: SLICE, kind });
+        self.places.push(Place {
+            base,
+            size: SLICE,
+            kind,
+        });
     }
 }

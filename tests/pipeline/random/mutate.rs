@@ -13,10 +13,12 @@ const ROUNDS: usize = 12;
 const CHANGES: usize = 12;
 
 const TYPES: [&str; 14] = [
-    "i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "i8x2", "i16x2", "f32x2", "i8x7", "i64x16",
+    "i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "i8x2", "i16x2", "f32x2", "i8x7",
+    "i64x16",
 ];
-const LLVM_TYPES: [&str; 12] =
-    ["i1", "i7", "i8", "i16", "i24", "i32", "i64", "i65", "i128", "half", "float", "double"];
+const LLVM_TYPES: [&str; 12] = [
+    "i1", "i7", "i8", "i16", "i24", "i32", "i64", "i65", "i128", "half", "float", "double",
+];
 const LITERALS: [&str; 8] = ["undef", "undef", "0", "1", "-1", "null", "0x7f", "65536"];
 const MODIFIERS: [&str; 16] = [
     "nsw",
@@ -40,32 +42,61 @@ const MODIFIERS: [&str; 16] = [
 /// One change to one line.
 fn change(random: &mut Random, lines: &mut Vec<String>, is_rir: bool) {
     let index = random.below(lines.len() as u64) as usize;
-    let split =
-        |line: &str| line.split_inclusive([' ', ',', '(', ')']).map(str::to_owned).collect::<Vec<_>>();
-    let (mut words, nearby) =
-        (split(&lines[index]), split(&lines[index.saturating_sub(random.below(30) as usize)]));
+    let split = |line: &str| {
+        line.split_inclusive([' ', ',', '(', ')'])
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let (mut words, nearby) = (
+        split(&lines[index]),
+        split(&lines[index.saturating_sub(random.below(30) as usize)]),
+    );
     if words.is_empty() || nearby.is_empty() {
         return;
     }
-    let start = words.iter().position(|word| word == "= ").map_or(0, |at| at + 1);
+    let start = words
+        .iter()
+        .position(|word| word == "= ")
+        .map_or(0, |at| at + 1);
     let stem = |word: &str| word.trim_end_matches([' ', ',', '(', ')', ':']).to_owned();
-    let mut replace = |random: &mut Random, from: usize, suits: &dyn Fn(&str) -> bool, new: &str| {
-        let places: Vec<_> = (from..words.len()).filter(|&at| suits(&stem(&words[at]))).collect();
-        if !places.is_empty() {
-            let at = pick(random, &places);
-            words[at] = words[at].replacen(&stem(&words[at]), new, 1);
-        }
-    };
+    let mut replace =
+        |random: &mut Random, from: usize, suits: &dyn Fn(&str) -> bool, new: &str| {
+            let places: Vec<_> = (from..words.len())
+                .filter(|&at| suits(&stem(&words[at])))
+                .collect();
+            if !places.is_empty() {
+                let at = pick(random, &places);
+                words[at] = words[at].replacen(&stem(&words[at]), new, 1);
+            }
+        };
     let types: &[&str] = if is_rir { &TYPES } else { &LLVM_TYPES };
     let other = stem(&nearby[random.below(nearby.len() as u64) as usize]);
-    let (literal, ty, op) = (pick(random, &LITERALS), pick(random, types), pick(random, Op::ALL));
+    let (literal, ty, op) = (
+        pick(random, &LITERALS),
+        pick(random, types),
+        pick(random, Op::ALL),
+    );
     match random.below(9) {
         0 | 1 => replace(random, start, &|word| word.starts_with('%'), literal),
-        2 => replace(random, start, &|word| !word.is_empty() && word.get(..1) == other.get(..1), &other),
+        2 => replace(
+            random,
+            start,
+            &|word| !word.is_empty() && word.get(..1) == other.get(..1),
+            &other,
+        ),
         3 => replace(random, 0, &|word| types.contains(&word), ty),
-        4 | 5 => replace(random, start, &|word| Op::ALL.iter().any(|op| op.name() == word), op.name()),
+        4 | 5 => replace(
+            random,
+            start,
+            &|word| Op::ALL.iter().any(|op| op.name() == word),
+            op.name(),
+        ),
         6 if is_rir => words.push(format!(" {}", pick(random, &MODIFIERS))),
-        7 if is_rir && ["jump", "branch"].iter().any(|word| lines[index].contains(word)) => {
+        7 if is_rir
+            && ["jump", "branch"]
+                .iter()
+                .any(|word| lines[index].contains(word)) =>
+        {
             words = vec![pick(random, &["unreachable", "return", "trap\nunreachable"]).to_owned()];
         }
         _ => return drop(lines.remove(index)),
@@ -96,28 +127,45 @@ fn check(seed: u64, is_rir: bool) -> Result<usize, String> {
             Ok(_) => (text, compiled) = (changed, compiled + 1),
             Err(why) if blames_input(&why) => {}
             Err(why) => {
-                let file = format!("mutated/{}.{}", name(&seed), if is_rir { "rir" } else { "ll" });
+                let file = format!(
+                    "mutated/{}.{}",
+                    name(&seed),
+                    if is_rir { "rir" } else { "ll" }
+                );
                 let path = paths::keep(&file, changed);
-                return Err(format!("{} {build}: {why} (kept as {})", suite::label(target), path.display()));
+                return Err(format!(
+                    "{} {build}: {why} (kept as {})",
+                    suite::label(target),
+                    path.display()
+                ));
             }
         }
     }
     Ok(compiled)
 }
 
-/// The compiler's errors open with their place. A panic or a finding of the static checker does not.
+/// The compiler's errors open with their place. A panic or a finding of the static checker does
+/// not.
 fn blames_input(why: &str) -> bool {
-    let has_place =
-        why.starts_with(|c: char| c.is_ascii_digit()) || why.starts_with("the module has no kernel");
-    has_place && !["internal error", "allocation is wrong"].iter().any(|words| why.contains(words))
+    let has_place = why.starts_with(|c: char| c.is_ascii_digit())
+        || why.starts_with("the module has no kernel");
+    has_place
+        && !["internal error", "allocation is wrong"]
+            .iter()
+            .any(|words| why.contains(words))
 }
 
 #[test]
 fn changed_modules_compile_or_blame_the_input() {
     let seeds = seeds(5);
     for is_rir in [true, false] {
-        let compiled: usize = suite::check_all(&seeds, name, |&seed| check(seed, is_rir)).iter().sum();
-        assert!(compiled >= seeds.len(), "only {compiled} changed modules compiled");
+        let compiled: usize = suite::check_all(&seeds, name, |&seed| check(seed, is_rir))
+            .iter()
+            .sum();
+        assert!(
+            compiled >= seeds.len(),
+            "only {compiled} changed modules compiled"
+        );
     }
 }
 
@@ -156,7 +204,11 @@ fn check_damaged(
         };
         refused += u32::from(!suite::guarded(|| read(&copy)).map_err(keep)?);
     }
-    if refused > 0 { Ok(()) } else { Err("no damage was noticed".to_owned()) }
+    if refused > 0 {
+        Ok(())
+    } else {
+        Err("no damage was noticed".to_owned())
+    }
 }
 
 #[test]
@@ -179,9 +231,11 @@ fn damaged_bitcode_compiles_or_is_refused() {
         let text = llvm_text::print(&interpreted::parse(&generate(seed, target, true))?);
         let bitcode = llvm::cached_run(tools::LLVM_AS, &["-o", "-"], text.as_bytes())?;
         Build::O2.compile(&bitcode, target)?;
-        check_damaged(seed, &bitcode, |bytes| match Build::O2.compile(bytes, target) {
-            Err(why) if why.starts_with("panic") || why.contains("internal error") => Err(why),
-            result => Ok(result.is_ok()),
+        check_damaged(seed, &bitcode, |bytes| {
+            match Build::O2.compile(bytes, target) {
+                Err(why) if why.starts_with("panic") || why.contains("internal error") => Err(why),
+                result => Ok(result.is_ok()),
+            }
         })
     });
 }

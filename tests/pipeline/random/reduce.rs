@@ -1,7 +1,9 @@
 //! Shrinks a module for as long as it still fails in the same way.
 
 use super::launch::Shape;
-use rgcn_ir::{Block, Cfg, Function, FunctionId, Inst, Module, Op, Terminator, Type, Value, ValueList, text};
+use rgcn_ir::{
+    Block, Cfg, Function, FunctionId, Inst, Module, Op, Terminator, Type, Value, ValueList, text,
+};
 use rgcn_tests::interpreted;
 use std::collections::{HashMap, HashSet};
 
@@ -61,8 +63,10 @@ fn sweep(best: &mut String, kind: usize, still_fails: &impl Fn(&str) -> bool) {
 }
 
 fn edits(module: &Module, kind: usize) -> Vec<(FunctionId, Edit)> {
-    let all_insts =
-        module.functions.values().flat_map(|f| f.blocks.keys().flat_map(|b| f.insts(b)).map(|&v| f[v].op));
+    let all_insts = module
+        .functions
+        .values()
+        .flat_map(|f| f.blocks.keys().flat_map(|b| f.insts(b)).map(|&v| f[v].op));
     let has_barriers = all_insts.into_iter().any(|op| op == Op::Barrier);
     let mut edits = Vec::new();
     for (id, function) in &module.functions {
@@ -72,16 +76,21 @@ fn edits(module: &Module, kind: usize) -> Vec<(FunctionId, Edit)> {
             }
             for &value in function.params(block).iter().chain(function.insts(block)) {
                 let inst = &function[value];
-                let is_number = (inst.ty.is_int() || inst.ty.is_float()) && !is_constant(function, value);
-                let mut twins =
-                    function.operands(value).iter().filter(|&&operand| function.ty(operand) == inst.ty);
+                let is_number =
+                    (inst.ty.is_int() || inst.ty.is_float()) && !is_constant(function, value);
+                let mut twins = function
+                    .operands(value)
+                    .iter()
+                    .filter(|&&operand| function.ty(operand) == inst.ty);
                 edits.extend(
                     match kind {
                         // The interpreter would not miss a fence, but the hardware would.
                         0 if inst.op == Op::Fence && has_barriers => None,
                         0 if inst.has_effect() => Some(Edit::Remove(value)),
                         3 | 6 if is_number => Some(Edit::Fix(value, u64::from(kind == 6))),
-                        4 | 5 => twins.nth(kind - 4).map(|&operand| Edit::Forward(value, operand)),
+                        4 | 5 => twins
+                            .nth(kind - 4)
+                            .map(|&operand| Edit::Forward(value, operand)),
                         _ => None,
                     }
                     .map(|edit| (id, edit)),
@@ -94,13 +103,17 @@ fn edits(module: &Module, kind: usize) -> Vec<(FunctionId, Edit)> {
 
 fn is_constant(function: &Function, value: Value) -> bool {
     function[value].op == Op::Build
-        && function.operands(value).iter().all(|&lane| function[lane].op == Op::Const)
+        && function
+            .operands(value)
+            .iter()
+            .all(|&lane| function[lane].op == Op::Const)
 }
 
 fn apply<'a>(mut module: Module, edits: impl Iterator<Item = &'a (FunctionId, Edit)>) -> String {
     let mut changes: HashMap<FunctionId, (HashMap<Value, Value>, HashSet<Value>)> = HashMap::new();
     for &(id, edit) in edits {
-        let (function, (replacements, removed)) = (&mut module.functions[id], changes.entry(id).or_default());
+        let (function, (replacements, removed)) =
+            (&mut module.functions[id], changes.entry(id).or_default());
         match edit {
             Edit::Decide(block, edge) => {
                 function.blocks[block].terminator =
@@ -126,12 +139,18 @@ fn constant(function: &mut Function, ty: Type, bits: u64) -> Value {
     }
     let inst: Inst = function.list_inst(Op::Build, ty, &vec![lane; ty.lanes() as usize]);
     let value = function.create(inst, function.position);
-    function.blocks[Block::ENTRY].insts.insert(0, value, &mut function.lists);
+    function.blocks[Block::ENTRY]
+        .insts
+        .insert(0, value, &mut function.lists);
     value
 }
 
 /// Joins blocks that follow each other, makes the replacements, and drops what is then unused.
-fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, removed: &HashSet<Value>) {
+fn tidy(
+    function: &mut Function,
+    mut replacements: HashMap<Value, Value>,
+    removed: &HashSet<Value>,
+) {
     let cfg = Cfg::new(function);
     for &block in cfg.order().iter().rev() {
         if let Terminator::Jump(edge) = *function.terminator(block)
@@ -140,7 +159,11 @@ fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, remove
             for (&param, &arg) in function.params(edge.to).iter().zip(function.args(&edge)) {
                 replacements.entry(param).or_insert(arg);
             }
-            function.insts(edge.to).to_vec().into_iter().for_each(|value| function.place(block, value));
+            function
+                .insts(edge.to)
+                .to_vec()
+                .into_iter()
+                .for_each(|value| function.place(block, value));
             function.blocks[block].terminator = *function.terminator(edge.to);
         }
     }
@@ -158,10 +181,12 @@ fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, remove
             pending.extend(is_kept.then_some(value));
         }
         let terminator = &mut function.blocks[block].terminator;
-        terminator
-            .edges_mut()
-            .iter_mut()
-            .for_each(|edge| edge.args.as_mut_slice(&mut function.lists).iter_mut().for_each(replace));
+        terminator.edges_mut().iter_mut().for_each(|edge| {
+            edge.args
+                .as_mut_slice(&mut function.lists)
+                .iter_mut()
+                .for_each(replace)
+        });
         let roots = match terminator {
             Terminator::Return(values) => values.as_mut_slice(&mut function.lists),
             Terminator::Branch { cond, .. } => std::slice::from_mut(cond),
@@ -176,9 +201,15 @@ fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, remove
             pending.extend(function.operands(value));
             if function[value].op == Op::Param {
                 let block = Block::from_u32(function[value].imm());
-                let index = function.params(block).iter().position(|&param| param == value).unwrap();
+                let index = function
+                    .params(block)
+                    .iter()
+                    .position(|&param| param == value)
+                    .unwrap();
                 pending.extend(
-                    cfg.predecessors(block).iter().map(|edge| function.args(edge.of(function))[index]),
+                    cfg.predecessors(block)
+                        .iter()
+                        .map(|edge| function.args(edge.of(function))[index]),
                 );
             }
         }
@@ -189,7 +220,12 @@ fn tidy(function: &mut Function, mut replacements: HashMap<Value, Value>, remove
 fn keep_only(function: &mut Function, cfg: &Cfg, live: &HashSet<Value>) {
     for &block in cfg.order() {
         let filter = |values: &[Value], keys: &[Value]| -> Vec<Value> {
-            values.iter().zip(keys).filter(|(_, key)| live.contains(key)).map(|(&value, _)| value).collect()
+            values
+                .iter()
+                .zip(keys)
+                .filter(|(_, key)| live.contains(key))
+                .map(|(&value, _)| value)
+                .collect()
         };
         for edge in cfg.predecessors(block) {
             let args = filter(function.args(edge.of(function)), function.params(block));
@@ -213,7 +249,9 @@ fn without_unused_symbols(text: &str) -> String {
     };
     let (all, mut kept, mut skipping) = (words(text), String::new(), false);
     for line in text.lines() {
-        let defines = ["variable", "function", "    slot"].iter().any(|keyword| line.starts_with(keyword));
+        let defines = ["variable", "function", "    slot"]
+            .iter()
+            .any(|keyword| line.starts_with(keyword));
         if defines && all.iter().filter(|word| **word == words(line)[0]).count() == 1 {
             skipping = line.ends_with('{');
         } else if skipping {

@@ -1,4 +1,5 @@
-//! Launches for Halide's kernels, on images that begin at (0, 0). The comments name the kernels' scalars.
+//! Launches for Halide's kernels, on images that begin at (0, 0). The comments name the kernels'
+//! scalars.
 
 use crate::element::Element::{self, F32};
 use crate::trial::Trial;
@@ -16,15 +17,23 @@ pub fn trials(name: &str) -> Vec<Trial> {
         "blur" => vec![blur()],
         "gaussian_shared" => vec![gaussian()],
         "histogram" => vec![
-            Trial::new("_kernel_histogram_s0_x_xo_block_id_x", [4, 1, 1], [64, 1, 1])
-                .noise(I32, 256)
-                .value(NO_LDS),
-            Trial::new("_kernel_histogram_s1_r__y_block_id_y", [3, 4, 1], [64, 1, 1])
-                .zeros(I32, 256)
-                .noise(U8, 150 * 4)
-                // Width, left edge, stride, and the number of whole blocks in a row.
-                .values([150, 0, 150, 2])
-                .value(NO_LDS),
+            Trial::new(
+                "_kernel_histogram_s0_x_xo_block_id_x",
+                [4, 1, 1],
+                [64, 1, 1],
+            )
+            .noise(I32, 256)
+            .value(NO_LDS),
+            Trial::new(
+                "_kernel_histogram_s1_r__y_block_id_y",
+                [3, 4, 1],
+                [64, 1, 1],
+            )
+            .zeros(I32, 256)
+            .noise(U8, 150 * 4)
+            // Width, left edge, stride, and the number of whole blocks in a row.
+            .values([150, 0, 150, 2])
+            .value(NO_LDS),
         ],
         "lookup_table" => vec![
             Trial::new("_kernel_graded_s0_y_yo_block_id_y", [2, 2, 1], [16, 8, 1])
@@ -46,11 +55,11 @@ fn blur() -> Trial {
     Trial::new("_kernel_blur_s0_y_yo_block_id_y", [3, 3, 1], [16, 16, 1])
         .noise(U16, count)
         .zeros(U16, count)
-        // The source's stride; the end and start of the inner columns of blocks; the source's bottom edge,
-        // origin and right edge; two more origins.
+        // The source's stride; the end and start of the inner columns of blocks; the source's
+        // bottom edge, origin and right edge; two more origins.
         .values([width, 2, 1, height, 0, width, 0, 0])
-        // Width; the source's top and left edges; stride; the start and end of the inner rows of blocks; the
-        // top and left edges; height.
+        // Width; the source's top and left edges; stride; the start and end of the inner rows of
+        // blocks; the top and left edges; height.
         .values([width, 0, 0, width, 1, 2, 0, 0, height])
         .value(NO_LDS)
 }
@@ -58,11 +67,16 @@ fn blur() -> Trial {
 fn gaussian() -> Trial {
     let (width, height) = (28, 13);
     let count = (width * height) as usize;
-    Trial::new("_kernel_gaussian_s0_y_yo_block_id_y", [2, 2, 1], [16, 12, 1])
-        .zeros(F32, count)
-        .random(F32, count, 0.0, 1.0)
-        // Width, height, left and top edges and stride, of the result and of the source; the two origins.
-        .values([width, height, 0, 0, width].repeat(2))
-        .values([0, 0])
-        .value(Arg::Local(16 * 12 * 4))
+    Trial::new(
+        "_kernel_gaussian_s0_y_yo_block_id_y",
+        [2, 2, 1],
+        [16, 12, 1],
+    )
+    .zeros(F32, count)
+    .random(F32, count, 0.0, 1.0)
+    // Width, height, left and top edges and stride, of the result and of the source; the two
+    // origins.
+    .values([width, height, 0, 0, width].repeat(2))
+    .values([0, 0])
+    .value(Arg::Local(16 * 12 * 4))
 }

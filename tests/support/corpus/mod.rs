@@ -37,11 +37,16 @@ impl FrontEnd {
     pub fn files(self) -> Vec<File> {
         let read = |path: PathBuf| File {
             front_end: self,
-            target: suite::target(&paths::stem(path.parent().expect("a folder for each target"))),
+            target: suite::target(&paths::stem(
+                path.parent().expect("a folder for each target"),
+            )),
             ir: paths::read_text(&path),
             path,
         };
-        paths::files(&paths::input(&format!("corpus/{}", self.name())), "ll").into_iter().map(read).collect()
+        paths::files(&paths::input(&format!("corpus/{}", self.name())), "ll")
+            .into_iter()
+            .map(read)
+            .collect()
     }
 }
 
@@ -70,7 +75,9 @@ impl File {
         match self.front_end {
             FrontEnd::Tinygrad => llvm::optimize(self.ir.as_bytes()),
             FrontEnd::Triton => Ok(llvm::in_older_syntax(&self.ir).into_bytes()),
-            FrontEnd::Hip | FrontEnd::Halide => Ok(llvm::without_kernel_twins(&self.ir).into_bytes()),
+            FrontEnd::Hip | FrontEnd::Halide => {
+                Ok(llvm::without_kernel_twins(&self.ir).into_bytes())
+            }
         }
     }
 
@@ -99,8 +106,14 @@ impl File {
 
     /// The name of the module's first kernel, and the text of its parameters.
     fn signature(&self) -> (&str, &str) {
-        let (_, rest) = self.ir.split_once("amdgpu_kernel void @").expect("a kernel");
-        rest.lines().next().and_then(|line| line.split_once('(')).expect("a parameter list")
+        let (_, rest) = self
+            .ir
+            .split_once("amdgpu_kernel void @")
+            .expect("a kernel");
+        rest.lines()
+            .next()
+            .and_then(|line| line.split_once('('))
+            .expect("a parameter list")
     }
 
     /// The module's entry in the `launch.json` beside it.

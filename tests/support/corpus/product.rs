@@ -1,5 +1,5 @@
-//! A plain matrix product. It shares nothing with the simulator's matrix instructions, so it shows a lane
-//! layout that the compiler and the simulator both misread.
+//! A plain matrix product. It shares nothing with the simulator's matrix instructions, so it shows
+//! a lane layout that the compiler and the simulator both misread.
 
 use crate::trial::{Buffers, Trial};
 
@@ -17,16 +17,24 @@ pub struct MatrixProduct {
 impl MatrixProduct {
     pub fn check(&self, trial: &Trial, results: &Buffers) -> Result<(), String> {
         let inputs: Vec<_> = trial.buffers().collect();
-        let [(a_type, a), (b_type, b), (c_type, c_before)] = self.buffers.map(|index| inputs[index]);
+        let [(a_type, a), (b_type, b), (c_type, c_before)] =
+            self.buffers.map(|index| inputs[index]);
         let a: Vec<f64> = a_type.unpack(a).map(|bits| a_type.number(bits)).collect();
         let b: Vec<f64> = b_type.unpack(b).map(|bits| b_type.number(bits)).collect();
-        let elements = c_type.unpack(c_before).zip(c_type.unpack(&results[self.buffers[2]])).enumerate();
-        for (place, (_, found)) in elements.filter(|(_, (before, after))| self.is_whole || before != after) {
+        let elements = c_type
+            .unpack(c_before)
+            .zip(c_type.unpack(&results[self.buffers[2]]))
+            .enumerate();
+        for (place, (_, found)) in
+            elements.filter(|(_, (before, after))| self.is_whole || before != after)
+        {
             let (row, column) = (place / self.columns, place % self.columns);
-            let terms = (0..self.inner).map(|k| a[row * self.inner + k] * b[k * self.columns + column]);
+            let terms =
+                (0..self.inner).map(|k| a[row * self.inner + k] * b[k * self.columns + column]);
             // Partial sums are rounded, and they are about as large as the terms' Euclidean norm.
-            let (sum, squares) =
-                terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
+            let (sum, squares) = terms.fold((0.0, 0.0), |(sum, squares), term| {
+                (sum + term, squares + term * term)
+            });
             if !c_type.is_close(sum, c_type.number(found), f64::sqrt(squares), 2.0) {
                 return Err(format!(
                     "C[{row}][{column}] is {}, but the product is {sum}",

@@ -9,8 +9,8 @@ use rgcn_sim::Groups;
 /// How many work-groups run at each end of the grid.
 const GROUPS_AT_EACH_END: u64 = 2;
 
-/// Signed inputs reach both sides of each comparison. Positive ones keep roots and logarithms from being
-/// NaN, and are small enough to be indices.
+/// Signed inputs reach both sides of each comparison. Positive ones keep roots and logarithms from
+/// being NaN, and are small enough to be indices.
 pub fn trials(file: &File) -> Vec<Trial> {
     vec![trial(file, signed), trial(file, positive)]
 }
@@ -41,7 +41,9 @@ fn trial(file: &File, draw: fn(Element, &mut Random) -> u64) -> Trial {
     let sizes = |key: &str| std::array::from_fn(|axis| number(&entry[key][axis]));
     let mut trial = Trial::new(kernel, sizes("workgroups"), sizes("workgroup_size"));
     trial.launch.groups = Groups::Ends(GROUPS_AT_EACH_END);
-    let pointees = parameters.split(", ").filter_map(|parameter| Some(parameter.split_once('*')?.0));
+    let pointees = parameters
+        .split(", ")
+        .filter_map(|parameter| Some(parameter.split_once('*')?.0));
     for (index, pointee) in pointees.enumerate() {
         let element = match pointee {
             "i1" => Element::Bool,
@@ -55,16 +57,34 @@ fn trial(file: &File, draw: fn(Element, &mut Random) -> u64) -> Trial {
         let count = number(&entry["buffer_bytes"][index]) as usize / element.size();
         trial = trial.drawn(element, count, |random| draw(element, random));
     }
-    trial.values(entry["scalars"].as_array().into_iter().flatten().map(number))
+    trial.values(
+        entry["scalars"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(number),
+    )
 }
 
 pub fn product(file: &File, trial: &Trial) -> Option<MatrixProduct> {
     // Without a matrix instruction, tinygrad wraps each product of bytes to a byte.
-    let wraps = file.stem() == "matmul_i8" && !file.ir.contains(".wmma.") && !file.ir.contains(".mfma.");
-    let counts: Vec<usize> = trial.buffers().map(|(element, bytes)| bytes.len() / element.size()).collect();
-    let (true, &[c, a, b]) = (file.stem().starts_with("matmul_") && !wraps, counts.as_slice()) else {
+    let wraps =
+        file.stem() == "matmul_i8" && !file.ir.contains(".wmma.") && !file.ir.contains(".mfma.");
+    let counts: Vec<usize> = trial
+        .buffers()
+        .map(|(element, bytes)| bytes.len() / element.size())
+        .collect();
+    let (true, &[c, a, b]) = (
+        file.stem().starts_with("matmul_") && !wraps,
+        counts.as_slice(),
+    ) else {
         return None;
     };
     let inner = (a * b / c).isqrt();
-    Some(MatrixProduct { buffers: [1, 2, 0], inner, columns: b / inner, is_whole: false })
+    Some(MatrixProduct {
+        buffers: [1, 2, 0],
+        inner,
+        columns: b / inner,
+        is_whole: false,
+    })
 }

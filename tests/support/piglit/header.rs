@@ -32,7 +32,9 @@ impl Program {
     /// Reads a test, or returns `None` for one that needs images.
     pub fn read(path: &Path) -> Result<Option<Self>, String> {
         let text = paths::read_text(path);
-        let header = text.split_once("/*!").and_then(|(_, rest)| rest.split_once("!*/"));
+        let header = text
+            .split_once("/*!")
+            .and_then(|(_, rest)| rest.split_once("!*/"));
         let mut program = Program {
             name: paths::stem(path),
             source: text.clone(),
@@ -51,7 +53,10 @@ impl Program {
             outputs: Vec::new(),
         };
         for line in logical_lines(header.map_or(&text, |(header, _)| header)) {
-            match line.split_once(':').map_or((&*line, ""), |(key, value)| (key.trim(), value.trim())) {
+            match line
+                .split_once(':')
+                .map_or((&*line, ""), |(key, value)| (key.trim(), value.trim()))
+            {
                 ("[test]", _) => program.subtests.push(defaults.clone()),
                 ("need_image_support", _) => return Ok(None),
                 ("[config]" | "require_device_extensions" | "device_regex", _) => {}
@@ -62,13 +67,20 @@ impl Program {
                     program.build_options = list.split_whitespace().map(Into::into).collect()
                 }
                 ("clc_version_min", version) => program.language_version = sizes(version)?[0],
-                (key, value) => program.subtests.last_mut().unwrap_or(&mut defaults).set(key, value)?,
+                (key, value) => program
+                    .subtests
+                    .last_mut()
+                    .unwrap_or(&mut defaults)
+                    .set(key, value)?,
             }
         }
         for subtest in &mut program.subtests {
             // `global_size: 4 0 0` has one dimension.
             subtest.global_size[subtest.dimensions..].fill(1);
-            subtest.local_size.iter_mut().for_each(|size| size[subtest.dimensions..].fill(1));
+            subtest
+                .local_size
+                .iter_mut()
+                .for_each(|size| size[subtest.dimensions..].fill(1));
         }
         Ok(Some(program))
     }
@@ -102,7 +114,10 @@ fn sizes(text: &str) -> Result<[u32; 3], String> {
 /// The lines that are not empty, without comments and with continuations joined.
 fn logical_lines(text: &str) -> Vec<String> {
     let (mut lines, mut current) = (Vec::new(), String::new());
-    for line in text.lines().map(|line| line.split('#').next().unwrap_or_default().trim()) {
+    for line in text
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default().trim())
+    {
         current.push_str(line.trim_end_matches('\\'));
         if line.ends_with('\\') {
             current.push(' ');

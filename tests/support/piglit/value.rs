@@ -1,4 +1,5 @@
-//! A kernel argument or an expected result, such as `0 buffer float4[2] repeat 1.5 tolerance 2 ulp`.
+//! A kernel argument or an expected result, such as `0 buffer float4[2] repeat 1.5 tolerance 2
+//! ulp`.
 
 use crate::element::Element;
 
@@ -38,13 +39,23 @@ impl Argument {
         let lanes = type_name[scalar_name.len()..].parse().unwrap_or(1);
         let length = length.strip_suffix(']')?.parse().ok()?;
         words.next_if(|word| matches!(*word, "repeat" | "NULL"));
-        let values = words.map(|word| number(word, element)).collect::<Option<_>>()?;
+        let values = words
+            .map(|word| number(word, element))
+            .collect::<Option<_>>()?;
         let tolerance = match tolerance.trim().strip_suffix("ulp") {
             Some(steps) => Tolerance::Steps(steps.trim().parse().ok()?),
             None if element.is_float() => Tolerance::Absolute(tolerance.trim().parse().ok()?),
             None => Tolerance::Steps(tolerance.trim().parse().ok()?),
         };
-        Some(Self { index, is_buffer, element, lanes, length, values, tolerance })
+        Some(Self {
+            index,
+            is_buffer,
+            element,
+            lanes,
+            length,
+            values,
+            tolerance,
+        })
     }
 
     pub fn is_null(&self) -> bool {
@@ -68,20 +79,30 @@ impl Argument {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.element.pack(self.slot_values().map(Option::unwrap_or_default))
+        self.element
+            .pack(self.slot_values().map(Option::unwrap_or_default))
     }
 
     /// Compares a buffer with the expected values. Only padding may hold undefined bits.
     pub fn check(&self, buffer: &[u8], undefined_bits: Option<&[u8]>) -> Result<(), String> {
         assert!(buffer.len() >= self.size());
-        let mut undefined = self.slot_values().zip(self.element.unpack(undefined_bits.unwrap_or_default()));
+        let mut undefined = self
+            .slot_values()
+            .zip(self.element.unpack(undefined_bits.unwrap_or_default()));
         if let Some(slot) = undefined.position(|(expected, bits)| expected.is_some() && bits != 0) {
             return Err(format!("argument {}[{slot}] is undefined", self.index));
         }
-        for (slot, (expected, found)) in self.slot_values().zip(self.element.unpack(buffer)).enumerate() {
+        for (slot, (expected, found)) in self
+            .slot_values()
+            .zip(self.element.unpack(buffer))
+            .enumerate()
+        {
             if let Some(expected) = expected.filter(|&expected| !self.accepts(expected, found)) {
                 let (found, expected) = (self.element.show(found), self.element.show(expected));
-                return Err(format!("argument {}[{slot}] is {found}, not {expected}", self.index));
+                return Err(format!(
+                    "argument {}[{slot}] is {found}, not {expected}",
+                    self.index
+                ));
             }
         }
         Ok(())
@@ -93,7 +114,10 @@ impl Argument {
             (Some((a, b)), _) if a.is_nan() || b.is_nan() => a.is_nan() && b.is_nan(),
             (Some((a, b)), Tolerance::Absolute(most)) => a == b || (a - b).abs() <= most,
             (_, Tolerance::Steps(most)) => {
-                self.element.ordinal(expected).abs_diff(self.element.ordinal(found)) <= most.into()
+                self.element
+                    .ordinal(expected)
+                    .abs_diff(self.element.ordinal(found))
+                    <= most.into()
             }
             (None, Tolerance::Absolute(_)) => false,
         }
@@ -101,7 +125,11 @@ impl Argument {
 }
 
 fn element_named(name: &str) -> Option<Element> {
-    let integer = if name.starts_with('u') { Element::Unsigned } else { Element::Signed };
+    let integer = if name.starts_with('u') {
+        Element::Unsigned
+    } else {
+        Element::Signed
+    };
     Some(match name.trim_start_matches('u') {
         "char" => integer(1),
         "short" => integer(2),
@@ -116,8 +144,10 @@ fn element_named(name: &str) -> Option<Element> {
 
 /// The bits of a number written as in C.
 fn number(word: &str, element: Element) -> Option<u64> {
-    let (negative, digits) =
-        (word.starts_with('-'), word.trim_start_matches(['-', '+']).to_ascii_lowercase());
+    let (negative, digits) = (
+        word.starts_with('-'),
+        word.trim_start_matches(['-', '+']).to_ascii_lowercase(),
+    );
     let hexadecimal = digits.strip_prefix("0x");
     if element.is_float() {
         let magnitude = hexadecimal.map_or_else(|| digits.parse().ok(), hexadecimal_float)?;
@@ -127,7 +157,13 @@ fn number(word: &str, element: Element) -> Option<u64> {
         Some(digits) => u64::from_str_radix(digits, 16),
         None => u64::from_str_radix(&digits, if digits.starts_with('0') { 8 } else { 10 }),
     };
-    let bits = magnitude.ok().map(|magnitude| if negative { magnitude.wrapping_neg() } else { magnitude })?;
+    let bits = magnitude.ok().map(|magnitude| {
+        if negative {
+            magnitude.wrapping_neg()
+        } else {
+            magnitude
+        }
+    })?;
     Some(bits & u64::MAX >> (64 - 8 * element.size()))
 }
 
@@ -148,8 +184,16 @@ mod tests {
     fn vectors_of_three_are_padded_and_the_padding_is_not_compared() {
         let argument = Argument::parse("1 buffer char3[2] repeat 1 -1").unwrap();
         assert_eq!(argument.bytes(), [1, 255, 1, 0, 255, 1, 255, 0]);
-        assert!(argument.check(&[1, 255, 1, 9, 255, 1, 255, 9], None).is_ok());
-        assert!(argument.check(&[1, 255, 1, 0, 255, 1, 254, 0], None).is_err());
+        assert!(
+            argument
+                .check(&[1, 255, 1, 9, 255, 1, 255, 9], None)
+                .is_ok()
+        );
+        assert!(
+            argument
+                .check(&[1, 255, 1, 0, 255, 1, 254, 0], None)
+                .is_err()
+        );
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! GLSL through `glslangValidator` and `spirv-opt`.
 
-use super::{Case, GROUP, ITEMS, Modules, float, histogram, sorted, sum, tiled_product, wave_scan, word};
+use super::{
+    Case, GROUP, ITEMS, Modules, float, histogram, sorted, sum, tiled_product, wave_scan, word,
+};
 use crate::llvm;
 use crate::tools::{GLSLANG, SPIRV_OPT};
 
@@ -192,23 +194,43 @@ pub const CASES: &[Case] = &[
 /// The module that glslang makes of a case, given these options.
 pub fn module(case: &Case, options: &[&str]) -> Result<Vec<u8>, String> {
     // Shared variables must all be in blocks, or none.
-    let shared = if case.name == "shared_blocks" { "" } else { "shared uint s[128];\n" };
-    let source =
-        format!("{PREAMBLE}{shared}{}\nvoid main() {{ uint x = a[i]; {} }}", case.declarations, case.body);
+    let shared = if case.name == "shared_blocks" {
+        ""
+    } else {
+        "shared uint s[128];\n"
+    };
+    let source = format!(
+        "{PREAMBLE}{shared}{}\nvoid main() {{ uint x = a[i]; {} }}",
+        case.declarations, case.body
+    );
     let output = tempfile::NamedTempFile::new().expect("a temporary file");
     let path = output.path().to_string_lossy();
-    let said =
-        GLSLANG.output(&[&["--stdin", "-S", "comp", "-o", &path], options].concat(), source.as_bytes());
-    let module = std::fs::read(output.path()).ok().filter(|_| said.status.success());
+    let said = GLSLANG.output(
+        &[&["--stdin", "-S", "comp", "-o", &path], options].concat(),
+        source.as_bytes(),
+    );
+    let module = std::fs::read(output.path())
+        .ok()
+        .filter(|_| said.status.success());
     module.ok_or_else(|| String::from_utf8_lossy(&said.stdout).into_owned())
 }
 
-/// The oldest version of SPIR-V that a case fits in, the newest with line numbers, and an optimised module.
+/// The oldest version of SPIR-V that a case fits in, the newest with line numbers, and an optimised
+/// module.
 pub fn modules(case: &Case) -> Result<Modules, String> {
     let for_vulkan = |version| module(case, &["--target-env", version]);
-    let oldest =
-        for_vulkan("vulkan1.0").or_else(|_| for_vulkan("vulkan1.1")).or_else(|_| for_vulkan("vulkan1.2"))?;
+    let oldest = for_vulkan("vulkan1.0")
+        .or_else(|_| for_vulkan("vulkan1.1"))
+        .or_else(|_| for_vulkan("vulkan1.2"))?;
     let newest = module(case, &["--target-env", "vulkan1.3", "-g"])?;
-    let optimized = llvm::cached_run(SPIRV_OPT, &["--skip-validation", "-O", "-", "-o", "-"], &newest)?;
-    Ok(vec![("oldest".into(), oldest), ("newest".into(), newest), ("spirv-opt".into(), optimized)])
+    let optimized = llvm::cached_run(
+        SPIRV_OPT,
+        &["--skip-validation", "-O", "-", "-o", "-"],
+        &newest,
+    )?;
+    Ok(vec![
+        ("oldest".into(), oldest),
+        ("newest".into(), newest),
+        ("spirv-opt".into(), optimized),
+    ])
 }

@@ -20,7 +20,8 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
-    /// The words of the aligned run of `size` work-items that this one is in, and its place among them.
+    /// The words of the aligned run of `size` work-items that this one is in, and its place among
+    /// them.
     fn run(&self, size: usize) -> (&[u32], usize) {
         (&self.a[self.i / size * size..][..size], self.i % size)
     }
@@ -36,7 +37,9 @@ impl Item<'_> {
 }
 
 fn sum(words: impl IntoIterator<Item = impl std::borrow::Borrow<u32>>) -> u32 {
-    words.into_iter().fold(0, |total, word| total.wrapping_add(*word.borrow()))
+    words
+        .into_iter()
+        .fold(0, |total, word| total.wrapping_add(*word.borrow()))
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +64,12 @@ const fn word(
     body: &'static str,
     expected: fn(&Item<'_>) -> u32,
 ) -> Case {
-    Case { name, declarations, body, expected: Expected::Word(expected) }
+    Case {
+        name,
+        declarations,
+        body,
+        expected: Expected::Word(expected),
+    }
 }
 
 const fn float(
@@ -70,7 +78,12 @@ const fn float(
     body: &'static str,
     expected: fn(&Item<'_>) -> f64,
 ) -> Case {
-    Case { name, declarations, body, expected: Expected::Float(expected) }
+    Case {
+        name,
+        declarations,
+        body,
+        expected: Expected::Float(expected),
+    }
 }
 
 // Results that more than one language checks.
@@ -81,7 +94,10 @@ fn tiled_product(item: &Item<'_>) -> u32 {
 }
 
 fn histogram(item: &Item<'_>) -> u32 {
-    item.group().iter().filter(|&&word| word as usize % 16 == item.l % 16).count() as u32
+    item.group()
+        .iter()
+        .filter(|&&word| word as usize % 16 == item.l % 16)
+        .count() as u32
 }
 
 fn sorted(item: &Item<'_>) -> u32 {

@@ -1,4 +1,5 @@
-//! OpenCL C through two versions of clang, as `spir64` bitcode and as the SPIR-V of two translators.
+//! OpenCL C through two versions of clang, as `spir64` bitcode and as the SPIR-V of two
+//! translators.
 
 use super::{Case, GROUP, Modules, float, sum, wave_scan, word};
 use crate::llvm;
@@ -61,22 +62,55 @@ pub const CASES: &[Case] = &[
         |t| { let f = f64::from(t.x % 2049) / 512.0; f.sin() + f.cos() + 3.0 * f + f.trunc() + 13.0 }),
 ];
 
-/// clang 15 has typed pointers and goes through `llvm-spirv`. clang 22 has its own back end for SPIR-V.
+/// clang 15 has typed pointers and goes through `llvm-spirv`. clang 22 has its own back end for
+/// SPIR-V.
 pub fn modules_of(source: &str) -> Result<Modules, String> {
     let mut modules = Vec::new();
     for level in ["-O0", "-O2"] {
         let clang = |tool, options: &[&str]| {
-            let arguments =
-                [&["-x", "cl", "-cl-std=CL2.0", level, "-w", "-c", "-o", "-", "-"], options].concat();
+            let arguments = [
+                &[
+                    "-x",
+                    "cl",
+                    "-cl-std=CL2.0",
+                    level,
+                    "-w",
+                    "-c",
+                    "-o",
+                    "-",
+                    "-",
+                ],
+                options,
+            ]
+            .concat();
             llvm::cached_run(tool, &arguments, source.as_bytes())
         };
-        let typed = clang(CLANG_15, &["-target", "spir64", "-emit-llvm", "-Xclang", "-no-opaque-pointers"])?;
-        modules.push((format!("llvm-spirv {level}"), llvm::cached_run(LLVM_SPIRV, &["-o", "-"], &typed)?));
+        let typed = clang(
+            CLANG_15,
+            &[
+                "-target",
+                "spir64",
+                "-emit-llvm",
+                "-Xclang",
+                "-no-opaque-pointers",
+            ],
+        )?;
+        modules.push((
+            format!("llvm-spirv {level}"),
+            llvm::cached_run(LLVM_SPIRV, &["-o", "-"], &typed)?,
+        ));
         modules.push((format!("clang 15 {level}"), typed));
-        modules.push((format!("clang 22 {level}"), clang(CLANG, &["-target", "spir64", "-emit-llvm"])?));
+        modules.push((
+            format!("clang 22 {level}"),
+            clang(CLANG, &["-target", "spir64", "-emit-llvm"])?,
+        ));
         // That back end gives up on some valid programs.
         let direct = clang(CLANG, &["-target", "spirv64", "-fintegrated-objemitter"]);
-        modules.extend(direct.ok().map(|module| (format!("clang 22's SPIR-V {level}"), module)));
+        modules.extend(
+            direct
+                .ok()
+                .map(|module| (format!("clang 22's SPIR-V {level}"), module)),
+        );
     }
     Ok(modules)
 }

@@ -63,8 +63,14 @@ pub fn modules(case: &Case) -> Result<Modules, String> {
         case.declarations, case.body
     );
     let folder = tempfile::tempdir().expect("a temporary folder");
-    let (input, output) = (folder.path().join("case.wgsl"), folder.path().join("case.spv"));
+    let (input, output) = (
+        folder.path().join("case.wgsl"),
+        folder.path().join("case.spv"),
+    );
     std::fs::write(&input, source).expect("a writable temporary folder");
     NAGA.run(&[&input, &output], &[])?;
-    Ok(vec![("naga".into(), std::fs::read(output).map_err(|error| error.to_string())?)])
+    Ok(vec![(
+        "naga".into(),
+        std::fs::read(output).map_err(|error| error.to_string())?,
+    )])
 }

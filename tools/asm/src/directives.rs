@@ -13,18 +13,33 @@ const S_NOP: u32 = 0xbf80_0000;
 const MAX_ALIGNMENT_LOG2: i64 = 16;
 
 /// Those that say nothing about what is loaded.
-const IGNORED: [&str; 6] = [".file", ".loc", ".ident", ".addrsig", ".addrsig_sym", ".no_dead_strip"];
+const IGNORED: [&str; 6] = [
+    ".file",
+    ".loc",
+    ".ident",
+    ".addrsig",
+    ".addrsig_sym",
+    ".no_dead_strip",
+];
 
 impl Pass<'_> {
     /// Carries out the directive whose operands start at `from`.
     pub fn directive(&mut self, name: &str, text: &str, from: usize) -> Result<(), ParseError> {
-        match self.within(text, from, |pass, operands| pass.known_directive(name, operands))? {
+        match self.within(text, from, |pass, operands| {
+            pass.known_directive(name, operands)
+        })? {
             true => Ok(()),
             false if self.descriptor.is_some() => Err(ParseError::new(
                 0,
-                format_args!("a descriptor for {} has no `{name}`", self.module.target.name()),
+                format_args!(
+                    "a descriptor for {} has no `{name}`",
+                    self.module.target.name()
+                ),
             )),
-            false => Err(ParseError::new(0, format_args!("the directive `{name}` is not supported"))),
+            false => Err(ParseError::new(
+                0,
+                format_args!("the directive `{name}` is not supported"),
+            )),
         }
     }
 
@@ -33,9 +48,11 @@ impl Pass<'_> {
         if self.descriptor.is_some() {
             return self.descriptor_directive(name, text);
         }
-        let is_data = ["byte", "short", "long", "quad", "leb128", "asci", "string", "zero"]
-            .iter()
-            .any(|word| name.contains(word));
+        let is_data = [
+            "byte", "short", "long", "quad", "leb128", "asci", "string", "zero",
+        ]
+        .iter()
+        .any(|word| name.contains(word));
         if is_data && self.part == Part::Discarded {
             return Ok(true);
         }
@@ -47,9 +64,14 @@ impl Pass<'_> {
             }
             ".type" | ".size" | ".set" | ".equ" => {
                 let (symbol, from) = plainly(text, |cursor| {
-                    Ok((cursor.name()?, cursor.expect(",").map(|()| cursor.offset())?))
+                    Ok((
+                        cursor.name()?,
+                        cursor.expect(",").map(|()| cursor.offset())?,
+                    ))
                 })?;
-                self.within(text, from, |pass, value| pass.property(name, &symbol, value))?;
+                self.within(text, from, |pass, value| {
+                    pass.property(name, &symbol, value)
+                })?;
             }
             ".byte" => self.integers(text, 1)?,
             ".short" | ".2byte" => self.integers(text, 2)?,
@@ -64,9 +86,14 @@ impl Pass<'_> {
             ".p2align" | ".p2alignl" | ".balign" | ".align" => self.alignment(name, text)?,
             ".amdgcn_target" => self.check_target(text)?,
             ".amdhsa_code_object_version" => {
-                let oldest = if self.module.target.processor().is_generic() { 6 } else { 4 };
-                self.module.version =
-                    plainly(text, |cursor| whole(cursor, |cursor| cursor.integer(oldest..=6)))? as u8;
+                let oldest = if self.module.target.processor().is_generic() {
+                    6
+                } else {
+                    4
+                };
+                self.module.version = plainly(text, |cursor| {
+                    whole(cursor, |cursor| cursor.integer(oldest..=6))
+                })? as u8;
             }
             ".amdhsa_kernel" => {
                 let kernel = plainly(text, |cursor| whole(cursor, Cursor::name))?;
@@ -78,10 +105,14 @@ impl Pass<'_> {
     }
 
     fn descriptor_directive(&mut self, name: &str, text: &str) -> Result<bool, ParseError> {
-        let Some(mut descriptor) = self.descriptor.take() else { return Ok(false) };
+        let Some(mut descriptor) = self.descriptor.take() else {
+            return Ok(false);
+        };
         if name != ".end_amdhsa_kernel" {
             let value = self.read(text, |cursor| whole(cursor, Cursor::expression))?;
-            let outcome = name.strip_prefix(".amdhsa_").and_then(|field| descriptor.set(field, value.number));
+            let outcome = name
+                .strip_prefix(".amdhsa_")
+                .and_then(|field| descriptor.set(field, value.number));
             self.descriptor = Some(descriptor);
             if let Some(Err(why)) = &outcome {
                 self.doubt(why);
@@ -89,26 +120,37 @@ impl Pass<'_> {
             return Ok(outcome.is_some());
         }
         self.align(64, &[0])?;
-        let entry = self.look_up(&descriptor.kernel, 0).number.wrapping_sub(self.address());
+        let entry = self
+            .look_up(&descriptor.kernel, 0)
+            .number
+            .wrapping_sub(self.address());
         let bytes = descriptor.bytes(entry).unwrap_or_else(|why| {
             self.doubt(why);
             [0; 64]
         });
-        let (name, kernel) =
-            (format!("{}.kd", descriptor.kernel), self.module.symbol(&descriptor.kernel).clone());
+        let (name, kernel) = (
+            format!("{}.kd", descriptor.kernel),
+            self.module.symbol(&descriptor.kernel).clone(),
+        );
         self.label(&name)?;
         let symbol = self.module.symbol(&name);
-        (symbol.binding, symbol.visibility) = (symbol.binding.max(kernel.binding), kernel.visibility);
+        (symbol.binding, symbol.visibility) =
+            (symbol.binding.max(kernel.binding), kernel.visibility);
         (symbol.kind, symbol.size) = (elf::STT_OBJECT, 64);
         self.append(&bytes, 1).map(|()| true)
     }
 
     fn check_target(&self, text: &str) -> Result<(), ParseError> {
         let id = plainly(text, |cursor| whole(cursor, Cursor::name))?;
-        let (declared, target) =
-            (Target::parse(&id).map_err(|error| ParseError::new(0, error))?, self.module.target);
+        let (declared, target) = (
+            Target::parse(&id).map_err(|error| ParseError::new(0, error))?,
+            self.module.target,
+        );
         if declared.elf_flags() != target.elf_flags() {
-            return Err(ParseError::new(0, format_args!("the listing is for {declared}, not for {target}")));
+            return Err(ParseError::new(
+                0,
+                format_args!("the listing is for {declared}, not for {target}"),
+            ));
         }
         Ok(())
     }
@@ -137,8 +179,9 @@ impl Pass<'_> {
             (".type", "object") => self.module.symbol(name).kind = elf::STT_OBJECT,
             (".type", _) => return Err(ParseError::new(0, "expected `@function` or `@object`")),
             (".size", _) => {
-                self.module.symbol(name).size =
-                    self.read(text, |cursor| whole(cursor, Cursor::expression))?.number as u64
+                self.module.symbol(name).size = self
+                    .read(text, |cursor| whole(cursor, Cursor::expression))?
+                    .number as u64
             }
             _ => self.set(name, text)?,
         }
@@ -153,11 +196,13 @@ impl Pass<'_> {
                 if is_address && size == 8 {
                     return pass.append_pointer(value.number).map(|()| end);
                 }
-                let fits = size == 8 || (-1 << (8 * size - 1)..1 << (8 * size)).contains(&value.number);
+                let fits =
+                    size == 8 || (-1 << (8 * size - 1)..1 << (8 * size)).contains(&value.number);
                 if is_address || !fits {
                     pass.doubt(format_args!("this does not fit in {} bits", 8 * size));
                 }
-                pass.append(&value.number.to_le_bytes()[..size], 1).map(|()| end)
+                pass.append(&value.number.to_le_bytes()[..size], 1)
+                    .map(|()| end)
             })?;
             match text.as_bytes().get(from) {
                 Some(b',') => from += 1,
@@ -171,8 +216,16 @@ impl Pass<'_> {
     fn fill(&mut self, has_size: bool, text: &str) -> Result<(), ParseError> {
         let (count, size, value) = self.read(text, |cursor| {
             let count = cursor.integer(0..=u32::MAX.into())?;
-            let size = if has_size && cursor.eat(",") { cursor.integer(1..=8)? } else { 1 };
-            let value = if cursor.eat(",") { cursor.integer(i64::MIN..=i64::MAX)? } else { 0 };
+            let size = if has_size && cursor.eat(",") {
+                cursor.integer(1..=8)?
+            } else {
+                1
+            };
+            let value = if cursor.eat(",") {
+                cursor.integer(i64::MIN..=i64::MAX)?
+            } else {
+                0
+            };
             cursor.expect_end().map(|()| (count, size, value))
         })?;
         self.append(&value.to_le_bytes()[..size as usize], count as u64)
@@ -185,8 +238,11 @@ impl Pass<'_> {
             } else {
                 cursor.integer(1..=1 << MAX_ALIGNMENT_LOG2)?
             };
-            let filler =
-                if cursor.eat(",") { Some(cursor.integer(0..=u32::MAX.into())? as u32) } else { None };
+            let filler = if cursor.eat(",") {
+                Some(cursor.integer(0..=u32::MAX.into())? as u32)
+            } else {
+                None
+            };
             cursor.expect_end().map(|()| (alignment as u64, filler))
         })?;
         match filler {
@@ -211,11 +267,20 @@ fn whole<'a, 's, T>(
 
 /// `name, "flags", @type`, of which the name is enough for the usual sections.
 fn section(cursor: &mut Cursor) -> Result<Part, ParseError> {
-    let mut fields = cursor.rest().split(',').map(|field| field.trim().trim_matches('"'));
-    let name =
-        fields.next().filter(|name| !name.is_empty()).ok_or_else(|| cursor.error("expected a name"))?;
+    let mut fields = cursor
+        .rest()
+        .split(',')
+        .map(|field| field.trim().trim_matches('"'));
+    let name = fields
+        .next()
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| cursor.error("expected a name"))?;
     let flags = fields.next().filter(|flags| !flags.starts_with('#'));
-    Ok(if fields.next() == Some("@nobits") { Part::Zeros } else { part_of(name, flags) })
+    Ok(if fields.next() == Some("@nobits") {
+        Part::Zeros
+    } else {
+        part_of(name, flags)
+    })
 }
 
 fn part_of(name: &str, flags: Option<&str>) -> Part {

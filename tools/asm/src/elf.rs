@@ -1,6 +1,8 @@
 //! Lays a module out as a shared object. Each loaded byte's address is its offset in the file.
 
-use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
+use object::write::elf::{
+    FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer,
+};
 use object::{Endianness, elf};
 
 use crate::module::{Definition, Module, Part};
@@ -15,9 +17,24 @@ const SYMBOL_BYTES: u64 = 24;
 
 const SECTIONS: [(Part, &str, u32, u32); 4] = [
     (Part::ReadOnly, ".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC),
-    (Part::Text, ".text", elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR),
-    (Part::Data, ".data", elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE),
-    (Part::Zeros, ".bss", elf::SHT_NOBITS, elf::SHF_ALLOC | elf::SHF_WRITE),
+    (
+        Part::Text,
+        ".text",
+        elf::SHT_PROGBITS,
+        elf::SHF_ALLOC | elf::SHF_EXECINSTR,
+    ),
+    (
+        Part::Data,
+        ".data",
+        elf::SHT_PROGBITS,
+        elf::SHF_ALLOC | elf::SHF_WRITE,
+    ),
+    (
+        Part::Zeros,
+        ".bss",
+        elf::SHT_NOBITS,
+        elf::SHF_ALLOC | elf::SHF_WRITE,
+    ),
 ];
 
 fn note(metadata: &[u8]) -> Vec<u8> {
@@ -38,10 +55,18 @@ struct Entry<'a> {
 /// The locals, and then the others.
 fn entries(module: &Module) -> Vec<Entry<'_>> {
     let entry = |(name, symbol): (&'_ String, &crate::module::Symbol)| {
-        let Some(Definition::Label { part, offset }) = symbol.definition else { return None };
-        let is_hidden =
-            name.starts_with(".L") || name.ends_with("@slot") || name.contains('\0') || name.is_empty();
-        let binding = if symbol.visibility == elf::STV_HIDDEN { elf::STB_LOCAL } else { symbol.binding };
+        let Some(Definition::Label { part, offset }) = symbol.definition else {
+            return None;
+        };
+        let is_hidden = name.starts_with(".L")
+            || name.ends_with("@slot")
+            || name.contains('\0')
+            || name.is_empty();
+        let binding = if symbol.visibility == elf::STV_HIDDEN {
+            elf::STB_LOCAL
+        } else {
+            symbol.binding
+        };
         let (st_info, st_other) = (binding << 4 | symbol.kind, symbol.visibility);
         let symbol = Sym {
             name: None,
@@ -54,10 +79,13 @@ fn entries(module: &Module) -> Vec<Entry<'_>> {
         };
         (!is_hidden && part != Part::Discarded).then_some((part, symbol))
     };
-    let entries = module
-        .symbols
-        .iter()
-        .filter_map(|pair| entry(pair).map(|(part, symbol)| Entry { name: pair.0.as_bytes(), part, symbol }));
+    let entries = module.symbols.iter().filter_map(|pair| {
+        entry(pair).map(|(part, symbol)| Entry {
+            name: pair.0.as_bytes(),
+            part,
+            symbol,
+        })
+    });
     let mut entries: Vec<Entry> = entries.collect();
     entries.sort_by_key(|entry| entry.symbol.st_info >> 4 != elf::STB_LOCAL);
     entries
@@ -70,25 +98,42 @@ pub(crate) fn write(module: &mut Module) -> Result<Vec<u8>, object::write::Error
     Ok(bytes)
 }
 
-fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], object::write::Error> {
+fn write_to(
+    bytes: &mut Vec<u8>,
+    module: &Module,
+) -> Result<[u64; Part::COUNT], object::write::Error> {
     let entries = entries(module);
     let locals = entries.partition_point(|entry| entry.symbol.st_info >> 4 == elf::STB_LOCAL);
     let exported = &entries[locals..];
     let note = module.metadata.as_deref().map(note).unwrap_or_default();
     let section = |part: Part| &module.sections[part as usize];
-    let is_present = |part: Part| section(part).size > 0 || entries.iter().any(|entry| entry.part == part);
-    let present: Vec<_> = SECTIONS.into_iter().filter(|row| is_present(row.0)).collect();
+    let is_present =
+        |part: Part| section(part).size > 0 || entries.iter().any(|entry| entry.part == part);
+    let present: Vec<_> = SECTIONS
+        .into_iter()
+        .filter(|row| is_present(row.0))
+        .collect();
     let mut writer = Writer::new(Endianness::Little, true, bytes);
 
     // Sections and names.
     writer.reserve_null_section_index();
-    let note_name =
-        (!note.is_empty()).then(|| (writer.reserve_section_index(), writer.add_section_name(b".note")).1);
+    let note_name = (!note.is_empty()).then(|| {
+        (
+            writer.reserve_section_index(),
+            writer.add_section_name(b".note"),
+        )
+            .1
+    });
     let dynsym_index = writer.reserve_dynsym_section_index();
     writer.reserve_hash_section_index();
     writer.reserve_dynstr_section_index();
-    let rela_name = (!module.pointers.is_empty())
-        .then(|| (writer.reserve_section_index(), writer.add_section_name(b".rela.dyn")).1);
+    let rela_name = (!module.pointers.is_empty()).then(|| {
+        (
+            writer.reserve_section_index(),
+            writer.add_section_name(b".rela.dyn"),
+        )
+            .1
+    });
     let mut indices = [SectionIndex(0); Part::COUNT];
     let mut names = Vec::new();
     for &(part, name, ..) in &present {
@@ -104,11 +149,23 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     writer.reserve_null_symbol_index();
     let dynamic_names: Vec<_> = exported
         .iter()
-        .map(|entry| (writer.reserve_dynamic_symbol_index(), writer.add_dynamic_string(entry.name)).1)
+        .map(|entry| {
+            (
+                writer.reserve_dynamic_symbol_index(),
+                writer.add_dynamic_string(entry.name),
+            )
+                .1
+        })
         .collect();
     let symbol_names: Vec<_> = entries
         .iter()
-        .map(|entry| (writer.reserve_symbol_index(None), writer.add_string(entry.name)).1)
+        .map(|entry| {
+            (
+                writer.reserve_symbol_index(None),
+                writer.add_string(entry.name),
+            )
+                .1
+        })
         .collect();
 
     // Offsets.
@@ -133,7 +190,8 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     let dynamic_at = writer.reserve_dynamic(DYNAMIC_ENTRIES) as u64;
     place(&mut writer, Part::Data, 1);
     let data_end = writer.reserved_len() as u64;
-    addresses[Part::Zeros as usize] = data_end.next_multiple_of(section(Part::Zeros).alignment.max(1));
+    addresses[Part::Zeros as usize] =
+        data_end.next_multiple_of(section(Part::Zeros).alignment.max(1));
     writer.reserve_symtab();
     writer.reserve_strtab();
     writer.reserve_shstrtab();
@@ -154,12 +212,35 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     let zeros = address(Part::Zeros) + section(Part::Zeros).size - data_end;
     let segments = [
         (elf::PT_LOAD, elf::PF_R, 0, read_only_end, 0, PAGE),
-        (elf::PT_LOAD, elf::PF_R | elf::PF_X, address(Part::Text), text_bytes, 0, PAGE),
-        (elf::PT_LOAD, writable, dynamic_at, data_end - dynamic_at, zeros, PAGE),
-        (elf::PT_DYNAMIC, writable, dynamic_at, 16 * DYNAMIC_ENTRIES as u64, 0, 8),
+        (
+            elf::PT_LOAD,
+            elf::PF_R | elf::PF_X,
+            address(Part::Text),
+            text_bytes,
+            0,
+            PAGE,
+        ),
+        (
+            elf::PT_LOAD,
+            writable,
+            dynamic_at,
+            data_end - dynamic_at,
+            zeros,
+            PAGE,
+        ),
+        (
+            elf::PT_DYNAMIC,
+            writable,
+            dynamic_at,
+            16 * DYNAMIC_ENTRIES as u64,
+            0,
+            8,
+        ),
         (elf::PT_NOTE, elf::PF_R, note_at, note.len() as u64, 0, 4),
     ];
-    for &(p_type, p_flags, at, p_filesz, zeros, alignment) in &segments[..4 + usize::from(!note.is_empty())] {
+    for &(p_type, p_flags, at, p_filesz, zeros, alignment) in
+        &segments[..4 + usize::from(!note.is_empty())]
+    {
         let (p_memsz, p_align) = (p_filesz + zeros, alignment as u64);
         writer.write_program_header(&ProgramHeader {
             p_type,
@@ -191,7 +272,9 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
         .zip(dynamic_names)
         .for_each(|(entry, name)| writer.write_dynamic_symbol(&symbol(entry, name)));
     writer.write_hash(chains, chains, |index| {
-        Some(elf::hash(exported.get(index.checked_sub(1)? as usize)?.name))
+        Some(elf::hash(
+            exported.get(index.checked_sub(1)? as usize)?.name,
+        ))
     });
     writer.write_dynstr();
     writer.pad_until(rela_at);
@@ -199,7 +282,12 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
         let r_offset = address(Part::Data) + pointer.offset;
         writer.write_relocation(
             true,
-            &Rel { r_offset, r_sym: 0, r_type: R_AMDGPU_RELATIVE64, r_addend: pointer.to },
+            &Rel {
+                r_offset,
+                r_sym: 0,
+                r_type: R_AMDGPU_RELATIVE64,
+                r_addend: pointer.to,
+            },
         );
     }
     [Part::ReadOnly, Part::Text]
@@ -218,10 +306,15 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
         (elf::DT_RELAENT, RELOCATION_BYTES as u64),
         (elf::DT_NULL, 0),
     ];
-    dynamic.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value));
+    dynamic
+        .into_iter()
+        .for_each(|(tag, value)| writer.write_dynamic(tag, value));
     put(&mut writer, address(Part::Data), &section(Part::Data).bytes);
     writer.write_null_symbol();
-    entries.iter().zip(symbol_names).for_each(|(entry, name)| writer.write_symbol(&symbol(entry, name)));
+    entries
+        .iter()
+        .zip(symbol_names)
+        .for_each(|(entry, name)| writer.write_symbol(&symbol(entry, name)));
     writer.write_strtab();
     writer.write_shstrtab();
 
@@ -253,7 +346,14 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
     writer.write_hash_section_header(hash_at);
     writer.write_dynstr_section_header(dynstr_at);
     if let Some(name) = rela_name {
-        let plain = header(name, elf::SHT_RELA, elf::SHF_ALLOC, rela_at as u64, rela_bytes, 8);
+        let plain = header(
+            name,
+            elf::SHT_RELA,
+            elf::SHF_ALLOC,
+            rela_at as u64,
+            rela_bytes,
+            8,
+        );
         writer.write_section_header(&SectionHeader {
             sh_link: dynsym_index.0,
             sh_entsize: RELOCATION_BYTES as u64,
@@ -261,9 +361,18 @@ fn write_to(bytes: &mut Vec<u8>, module: &Module) -> Result<[u64; Part::COUNT], 
         });
     }
     for (&(part, _, kind, flags), name) in present.iter().zip(names) {
-        let plain =
-            header(name, kind, flags, address(part), section(part).size, section(part).alignment.max(1));
-        writer.write_section_header(&SectionHeader { sh_offset: plain.sh_offset.min(data_end), ..plain });
+        let plain = header(
+            name,
+            kind,
+            flags,
+            address(part),
+            section(part).size,
+            section(part).alignment.max(1),
+        );
+        writer.write_section_header(&SectionHeader {
+            sh_offset: plain.sh_offset.min(data_end),
+            ..plain
+        });
     }
     writer.write_dynamic_section_header(dynamic_at);
     writer.write_symtab_section_header(locals as u32 + 1);

@@ -16,17 +16,24 @@ type Span = Range<usize>;
 /// The text before the block, its YAML if there is one, and the text after it.
 pub(crate) fn split(text: &str) -> Result<(Span, Option<Span>, Span), ParseError> {
     let line_of = |directive: &str, from: usize| {
-        let mut lines = text[from..]
-            .split_inclusive('\n')
-            .scan(from, |next, line| Some((std::mem::replace(next, *next + line.len()), line)));
-        let (start, line) = lines.find(|(_, line)| line.split_whitespace().next() == Some(directive))?;
+        let mut lines = text[from..].split_inclusive('\n').scan(from, |next, line| {
+            Some((std::mem::replace(next, *next + line.len()), line))
+        });
+        let (start, line) =
+            lines.find(|(_, line)| line.split_whitespace().next() == Some(directive))?;
         Some(start..start + line.len())
     };
-    let Some(opening) = line_of(".amdgpu_metadata", 0) else { return Ok((0..text.len(), None, 0..0)) };
+    let Some(opening) = line_of(".amdgpu_metadata", 0) else {
+        return Ok((0..text.len(), None, 0..0));
+    };
     let closing = line_of(".end_amdgpu_metadata", opening.end);
-    let closing =
-        closing.ok_or_else(|| ParseError::new(opening.start, "`.end_amdgpu_metadata` is missing"))?;
-    Ok((0..opening.start, Some(opening.end..closing.start), closing.end..text.len()))
+    let closing = closing
+        .ok_or_else(|| ParseError::new(opening.start, "`.end_amdgpu_metadata` is missing"))?;
+    Ok((
+        0..opening.start,
+        Some(opening.end..closing.start),
+        closing.end..text.len(),
+    ))
 }
 
 pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
@@ -34,7 +41,11 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
     // The parser counts characters.
     let error = |index: usize, message: &str| {
         ParseError::new(
-            span.start + yaml.char_indices().nth(index).map_or(yaml.len(), |(offset, _)| offset),
+            span.start
+                + yaml
+                    .char_indices()
+                    .nth(index)
+                    .map_or(yaml.len(), |(offset, _)| offset),
             message,
         )
     };
@@ -42,7 +53,9 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
     // The packed items of the innermost collection, and of those around it.
     let (mut items, mut outer): (Vec<Vec<u8>>, Vec<_>) = (Vec::new(), Vec::new());
     loop {
-        let (event, place) = parser.next_token().map_err(|why| error(why.marker().index(), why.info()))?;
+        let (event, place) = parser
+            .next_token()
+            .map_err(|why| error(why.marker().index(), why.info()))?;
         let mut packed = ByteBuf::new();
         match event {
             Event::StreamEnd if items.len() == 1 => return Ok(items.concat()),
@@ -51,7 +64,9 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
             Event::MappingStart(..) | Event::SequenceStart(..) if outer.len() == MAX_DEPTH => {
                 return Err(error(place.index(), "the metadata is nested too deeply"));
             }
-            Event::MappingStart(..) | Event::SequenceStart(..) => outer.push(std::mem::take(&mut items)),
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                outer.push(std::mem::take(&mut items))
+            }
             Event::MappingEnd | Event::SequenceEnd => {
                 let count = items.len() as u32;
                 let _ = if event == Event::MappingEnd {
@@ -64,7 +79,8 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
                 items.push(whole);
             }
             Event::Scalar(text, style, _, tag) => {
-                let is_string = style != TScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
+                let is_string =
+                    style != TScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
                 items.push(scalar(&text, is_string));
             }
             _ => {}
@@ -75,8 +91,9 @@ pub(crate) fn pack(text: &str, span: Span) -> Result<Vec<u8>, ParseError> {
 /// Writing to memory cannot fail.
 fn scalar(text: &str, is_string: bool) -> Vec<u8> {
     let mut packed = ByteBuf::new();
-    let number =
-        text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16));
+    let number = text
+        .strip_prefix("0x")
+        .map_or_else(|| text.parse(), |digits| i64::from_str_radix(digits, 16));
     match (number, text.parse::<bool>()) {
         (Ok(number), _) if !is_string => drop(encode::write_sint(&mut packed, number)),
         (_, Ok(truth)) if !is_string => drop(encode::write_bool(&mut packed, truth)),

@@ -75,7 +75,11 @@ impl Module {
     pub fn new(target: Target) -> Module {
         Module {
             target,
-            version: if target.processor().is_generic() { 6 } else { 5 },
+            version: if target.processor().is_generic() {
+                6
+            } else {
+                5
+            },
             sections: Default::default(),
             addresses: [0; Part::COUNT],
             symbols: BTreeMap::new(),

@@ -30,8 +30,8 @@ pub(crate) struct Pass<'a> {
     doubt: Option<ParseError>,
 }
 
-/// Returns the module, and an error that counts only if `previous` had the right addresses. Offsets in errors are
-/// from the start of the text.
+/// Returns the module, and an error that counts only if `previous` had the right addresses. Offsets
+/// in errors are from the start of the text.
 pub(crate) fn run(
     text: &str,
     target: Target,
@@ -47,23 +47,32 @@ pub(crate) fn run(
         start: 0,
         doubt: None,
     };
-    // YAML has quotes and comments of its own, so the text is cut there before it is split into statements.
+    // YAML has quotes and comments of its own, so the text is cut there before it is split into
+    // statements.
     let (before, yaml, after) = metadata::split(text)?;
     for range in [before, after] {
         for (offset, statement) in parse::statements(&text[range.clone()]) {
             pass.start = range.start + offset;
-            pass.statement(statement)
-                .map_err(|error| ParseError { offset: pass.start + error.offset, ..error })?;
+            pass.statement(statement).map_err(|error| ParseError {
+                offset: pass.start + error.offset,
+                ..error
+            })?;
         }
     }
     if pass.descriptor.is_some() {
-        return Err(ParseError::new(text.len(), "`.end_amdhsa_kernel` is missing"));
+        return Err(ParseError::new(
+            text.len(),
+            "`.end_amdhsa_kernel` is missing",
+        ));
     }
     pass.module.metadata = match (&previous.metadata, yaml) {
         (None, Some(yaml)) => Some(metadata::pack(text, yaml)?),
         (packed, _) => packed.clone(),
     };
-    pass.add_slots().map_err(|error| ParseError { offset: text.len(), ..error })?;
+    pass.add_slots().map_err(|error| ParseError {
+        offset: text.len(),
+        ..error
+    })?;
     Ok((pass.module, pass.doubt))
 }
 
@@ -80,7 +89,8 @@ impl Pass<'_> {
         loop {
             self.start += text.len() - text.trim_start().len();
             text = text.trim();
-            let Ok((name, after)) = plainly(text, |cursor| Ok((cursor.name()?, cursor.offset()))) else {
+            let Ok((name, after)) = plainly(text, |cursor| Ok((cursor.name()?, cursor.offset())))
+            else {
                 return if text.is_empty() {
                     Ok(())
                 } else {
@@ -89,7 +99,9 @@ impl Pass<'_> {
             };
             match text.as_bytes().get(after) {
                 Some(b':') => self.label(&name)?,
-                Some(b'=') => return self.within(text, after + 1, |pass, value| pass.set(&name, value)),
+                Some(b'=') => {
+                    return self.within(text, after + 1, |pass, value| pass.set(&name, value));
+                }
                 _ if name.starts_with('.') => return self.directive(&name, text, after),
                 _ => return self.instruction(text),
             }
@@ -108,11 +120,15 @@ impl Pass<'_> {
         self.start += from;
         let result = work(self, &text[from..]);
         self.start -= from;
-        result.map_err(|error| ParseError { offset: from + error.offset, ..error })
+        result.map_err(|error| ParseError {
+            offset: from + error.offset,
+            ..error
+        })
     }
 
     pub fn doubt(&mut self, message: impl std::fmt::Display) {
-        self.doubt.get_or_insert_with(|| ParseError::new(self.start, message));
+        self.doubt
+            .get_or_insert_with(|| ParseError::new(self.start, message));
     }
 
     pub fn offset(&self) -> u64 {
@@ -130,20 +146,34 @@ impl Pass<'_> {
             *count += 1;
             name = format!(".L{name}@{count}");
         }
-        let here = Definition::Label { part: self.part, offset: self.offset() };
+        let here = Definition::Label {
+            part: self.part,
+            offset: self.offset(),
+        };
         match self.module.symbol(&name).definition.replace(here) {
-            Some(_) => Err(ParseError::new(0, format_args!("`{name}` is already defined"))),
+            Some(_) => Err(ParseError::new(
+                0,
+                format_args!("`{name}` is already defined"),
+            )),
             None => Ok(()),
         }
     }
 
     pub fn set(&mut self, name: &str, expression: &str) -> Result<(), ParseError> {
         let (value, is_address, end) = self.relocatable(expression)?;
-        self.within(expression, end, |_, rest| plainly(rest, |cursor| cursor.expect_end()))?;
-        match self.module.symbol(name).definition.replace(Definition::Number { value, is_address }) {
-            Some(Definition::Label { .. }) => {
-                Err(ParseError::new(0, format_args!("`{name}` is already a label")))
-            }
+        self.within(expression, end, |_, rest| {
+            plainly(rest, |cursor| cursor.expect_end())
+        })?;
+        match self
+            .module
+            .symbol(name)
+            .definition
+            .replace(Definition::Number { value, is_address })
+        {
+            Some(Definition::Label { .. }) => Err(ParseError::new(
+                0,
+                format_args!("`{name}` is already a label"),
+            )),
             _ => Ok(()),
         }
     }
@@ -151,24 +181,45 @@ impl Pass<'_> {
     /// The value of a symbol if the image is loaded at `base`.
     pub fn look_up(&mut self, name: &str, base: i64) -> Value {
         let (definition, is_behind) = match self.module.definition(name) {
-            _ if name == "." => (Some(Definition::Label { part: self.part, offset: self.offset() }), true),
+            _ if name == "." => (
+                Some(Definition::Label {
+                    part: self.part,
+                    offset: self.offset(),
+                }),
+                true,
+            ),
             None => (self.previous.definition(name), false),
             behind => (behind, true),
         };
         let number = match definition {
-            Some(Definition::Number { value, is_address: false }) => {
-                return Value { is_fixed: value.is_fixed && is_behind, ..value };
+            Some(Definition::Number {
+                value,
+                is_address: false,
+            }) => {
+                return Value {
+                    is_fixed: value.is_fixed && is_behind,
+                    ..value
+                };
             }
             Some(Definition::Number { value, .. }) => value.number,
             Some(Definition::Label { part, offset }) => {
                 (self.previous.addresses[part as usize] + offset) as i64
             }
             None => {
-                self.doubt(format_args!("`{}` is not defined", name.trim_end_matches(SLOT)));
-                return Value { number: 0, is_fixed: false };
+                self.doubt(format_args!(
+                    "`{}` is not defined",
+                    name.trim_end_matches(SLOT)
+                ));
+                return Value {
+                    number: 0,
+                    is_fixed: false,
+                };
             }
         };
-        Value { number: number.wrapping_add(base), is_fixed: false }
+        Value {
+            number: number.wrapping_add(base),
+            is_fixed: false,
+        }
     }
 
     /// Reads with a cursor that knows the symbols.
@@ -177,14 +228,18 @@ impl Pass<'_> {
         text: &str,
         read: impl FnOnce(&mut Cursor) -> Result<T, ParseError>,
     ) -> Result<T, ParseError> {
-        read(&mut Cursor::new(text, &mut |name| Some(self.look_up(name, 0))))
+        read(&mut Cursor::new(text, &mut |name| {
+            Some(self.look_up(name, 0))
+        }))
     }
 
-    /// The expression that a text starts with, whether its value moves with the image, and where it ends.
+    /// The expression that a text starts with, whether its value moves with the image, and where it
+    /// ends.
     pub fn relocatable(&mut self, text: &str) -> Result<(Value, bool, usize), ParseError> {
         const ELSEWHERE: i64 = 0x1234_5678_9000;
         let (value, end) = self.read(text, |cursor| Ok((cursor.expression()?, cursor.offset())))?;
-        let moved = Cursor::new(text, &mut |name| Some(self.look_up(name, ELSEWHERE))).expression()?;
+        let moved =
+            Cursor::new(text, &mut |name| Some(self.look_up(name, ELSEWHERE))).expression()?;
         let distance = moved.number.wrapping_sub(value.number);
         if distance != 0 && distance != ELSEWHERE {
             self.doubt("this is neither a constant nor an address plus a constant");
@@ -193,8 +248,12 @@ impl Pass<'_> {
     }
 
     fn instruction(&mut self, text: &str) -> Result<(), ParseError> {
-        if self.part != Part::Text || self.descriptor.is_some() || !self.offset().is_multiple_of(4) {
-            return Err(ParseError::new(0, "an instruction must be in `.text`, at a multiple of four bytes"));
+        if self.part != Part::Text || self.descriptor.is_some() || !self.offset().is_multiple_of(4)
+        {
+            return Err(ParseError::new(
+                0,
+                "an instruction must be in `.text`, at a multiple of four bytes",
+            ));
         }
         let (target, address) = (self.module.target, self.address());
         let mut wants_high_half = false;
@@ -212,9 +271,13 @@ impl Pass<'_> {
                 _ => return None,
             };
             // The distance is from the literal, which follows the instruction's first dword.
-            Some(Value { number: value.number.wrapping_sub(address + 4), is_fixed: false })
+            Some(Value {
+                number: value.number.wrapping_sub(address + 4),
+                is_fixed: false,
+            })
         };
-        let parse::Parsed { mut inst, label } = parse::parse_with(Cursor::new(text, &mut look_up), target)?;
+        let parse::Parsed { mut inst, label } =
+            parse::parse_with(Cursor::new(text, &mut look_up), target)?;
         if let Some(label) = label {
             inst.mods = inst.mods.with_simm16(self.branch_distance(label) as u16);
         }
@@ -223,7 +286,9 @@ impl Pass<'_> {
         if let (true, Some(literal)) = (wants_high_half, words.last_mut()) {
             *literal = (*literal as i32 >> 31) as u32;
         }
-        words.iter().try_for_each(|word| self.append(&word.to_le_bytes(), 1))
+        words
+            .iter()
+            .try_for_each(|word| self.append(&word.to_le_bytes(), 1))
     }
 
     fn branch_distance(&mut self, label: &str) -> i16 {
@@ -236,22 +301,35 @@ impl Pass<'_> {
             }
             _ => label.to_owned(),
         };
-        if self.module.definition(&name).or(self.previous.definition(&name)).is_none() {
+        if self
+            .module
+            .definition(&name)
+            .or(self.previous.definition(&name))
+            .is_none()
+        {
             self.doubt(format_args!("`{label}` is not defined"));
         }
         let to = self.look_up(&name, 0);
         let bytes = to.number.wrapping_sub(self.address() + 4);
-        let distance = if to.is_fixed { Some(to.number) } else { (bytes % 4 == 0).then_some(bytes / 4) };
-        distance.and_then(|distance| distance.try_into().ok()).unwrap_or_else(|| {
-            self.doubt(format_args!("a branch cannot reach `{label}`"));
-            0
-        })
+        let distance = if to.is_fixed {
+            Some(to.number)
+        } else {
+            (bytes % 4 == 0).then_some(bytes / 4)
+        };
+        distance
+            .and_then(|distance| distance.try_into().ok())
+            .unwrap_or_else(|| {
+                self.doubt(format_args!("a branch cannot reach `{label}`"));
+                0
+            })
     }
 
     /// Adds `count` copies of some bytes to the current section.
     pub fn append(&mut self, bytes: &[u8], count: u64) -> Result<(), ParseError> {
         let section = &mut self.module.sections[self.part as usize];
-        section.size = section.size.saturating_add(count.saturating_mul(bytes.len() as u64));
+        section.size = section
+            .size
+            .saturating_add(count.saturating_mul(bytes.len() as u64));
         match self.part {
             Part::Zeros if bytes.iter().any(|&byte| byte != 0) => {
                 Err(ParseError::new(0, "this section holds only zeros"))
@@ -271,7 +349,10 @@ impl Pass<'_> {
     pub fn align(&mut self, alignment: u64, filler: &[u8]) -> Result<(), ParseError> {
         let section = &mut self.module.sections[self.part as usize];
         section.alignment = section.alignment.max(alignment);
-        let (gap, unit) = (section.size.next_multiple_of(alignment) - section.size, filler.len() as u64);
+        let (gap, unit) = (
+            section.size.next_multiple_of(alignment) - section.size,
+            filler.len() as u64,
+        );
         self.append(&[0], gap % unit)?;
         self.append(filler, gap / unit)
     }
@@ -280,8 +361,13 @@ impl Pass<'_> {
         if self.part != Part::Data {
             self.doubt("the loader writes addresses only into a writable section of data");
         }
-        let pointer = Pointer { offset: self.offset(), to };
-        self.module.pointers.extend((self.part == Part::Data).then_some(pointer));
+        let pointer = Pointer {
+            offset: self.offset(),
+            to,
+        };
+        self.module
+            .pointers
+            .extend((self.part == Part::Data).then_some(pointer));
         self.append(&[0], 8)
     }
 

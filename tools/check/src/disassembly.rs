@@ -6,11 +6,21 @@ use std::collections::BTreeMap;
 
 /// Every function, with each instruction's address and words in a comment.
 pub fn disassemble(object: &CodeObject) -> String {
-    let mut listing = format!("; {}, code object version {}\n", object.target, object.version);
-    let functions = object.functions().map(|symbol| (&symbol.name, symbol.range()));
-    let kernels = object.kernels.iter().map(|kernel| (&kernel.name, kernel.code.clone()));
-    let by_address: BTreeMap<_, _> =
-        functions.chain(kernels).map(|(name, range)| (range.start, (name, range))).collect();
+    let mut listing = format!(
+        "; {}, code object version {}\n",
+        object.target, object.version
+    );
+    let functions = object
+        .functions()
+        .map(|symbol| (&symbol.name, symbol.range()));
+    let kernels = object
+        .kernels
+        .iter()
+        .map(|kernel| (&kernel.name, kernel.code.clone()));
+    let by_address: BTreeMap<_, _> = functions
+        .chain(kernels)
+        .map(|(name, range)| (range.start, (name, range)))
+        .collect();
     for (name, range) in by_address.into_values() {
         let kernel = object.kernel(name);
         listing += "\n";
@@ -26,10 +36,14 @@ pub fn disassemble(object: &CodeObject) -> String {
         }
         listing += &format!("{}:\n", shown(name));
         // Only kernels record their wave size, and a function has that of its callers.
-        let target = kernel.or(object.kernels.first()).map_or(object.target, |kernel| kernel.target);
+        let target = kernel
+            .or(object.kernels.first())
+            .map_or(object.target, |kernel| kernel.target);
         let code = object.code_at(range.start).unwrap_or_default();
         list(
-            &code[..code.len().min(range.end.saturating_sub(range.start) as usize)],
+            &code[..code
+                .len()
+                .min(range.end.saturating_sub(range.start) as usize)],
             range.start,
             target,
             &mut listing,
@@ -38,7 +52,8 @@ pub fn disassemble(object: &CodeObject) -> String {
     listing
 }
 
-/// Appends a line for each instruction: its text, then its address and words, and where a branch goes.
+/// Appends a line for each instruction: its text, then its address and words, and where a branch
+/// goes.
 fn list(code: &[u8], start: u64, target: Target, listing: &mut String) {
     let mut offset = 0;
     while let Some(&first) = code[offset..].first_chunk::<4>() {
@@ -54,7 +69,10 @@ fn list(code: &[u8], start: u64, target: Target, listing: &mut String) {
         }
         if decoded.is_some_and(|(inst, _)| inst.opcode.is_branch()) {
             let dwords = i16::from_le_bytes([first[0], first[1]]);
-            *listing += &format!(" -> {:06x}", address.wrapping_add_signed(4 + 4 * i64::from(dwords)));
+            *listing += &format!(
+                " -> {:06x}",
+                address.wrapping_add_signed(4 + 4 * i64::from(dwords))
+            );
         }
         listing.push('\n');
         offset += size;
@@ -63,5 +81,9 @@ fn list(code: &[u8], start: u64, target: Target, listing: &mut String) {
 
 /// A name as one line of text: quoted and escaped if it holds a control character.
 pub fn shown(name: &str) -> String {
-    if name.contains(char::is_control) { format!("{name:?}") } else { name.to_owned() }
+    if name.contains(char::is_control) {
+        format!("{name:?}")
+    } else {
+        name.to_owned()
+    }
 }

@@ -30,17 +30,29 @@ pub fn broken_limit(inst: &Inst, target: Target) -> Option<Rule> {
         (Rule::ClauseLength, is_long_clause),
         (Rule::NegativeScalarOffset, has_negative_scalar_offset),
     ];
-    if inst.def_regs().chain(inst.src_regs()).any(|reg| is_misaligned(reg, target)) {
+    if inst
+        .def_regs()
+        .chain(inst.src_regs())
+        .any(|reg| is_misaligned(reg, target))
+    {
         return Some(Rule::Alignment);
     }
-    let limits = if inst.opcode.is_valu() { VALU_LIMITS } else { OTHER_LIMITS };
-    limits.iter().find(|(_, is_broken)| is_broken(inst, target)).map(|&(rule, _)| rule)
+    let limits = if inst.opcode.is_valu() {
+        VALU_LIMITS
+    } else {
+        OTHER_LIMITS
+    };
+    limits
+        .iter()
+        .find(|(_, is_broken)| is_broken(inst, target))
+        .map(|&(rule, _)| rule)
 }
 
 /// `shift-amount`, for a wave that has this many VGPRs and AGPRs in all.
 pub(crate) fn misread_shift_amount(inst: &Inst, vectors: u32, target: Target) -> Option<Hazard> {
-    let amount =
-        inst.srcs[0].reg().filter(|_| is_wide_shift(inst) && target.has(Feature::Shift64HighRegBug))?;
+    let amount = inst.srcs[0]
+        .reg()
+        .filter(|_| is_wide_shift(inst) && target.has(Feature::Shift64HighRegBug))?;
     (amount.is_vector() && amount.end() as u32 == vectors).then(|| Hazard {
         // LLVM 22 knows the bug only on gfx90a.
         is_tolerated: target.has(Feature::Gfx940Insts),
@@ -63,13 +75,16 @@ fn has_literal(inst: &Inst, target: Target) -> bool {
     if let Some(halves) = inst.halves() {
         return halves.iter().any(|half| has_literal(half, target));
     }
-    inst.srcs.iter().enumerate().any(|(position, src)| match src {
-        Operand::Const(constant) => {
-            inst.opcode.src(position).class == OperandClass::Constant
-                || !inst.src_type(position).is_inline(constant.bits(), target)
-        }
-        other => matches!(other, Operand::Literal(_)),
-    })
+    inst.srcs
+        .iter()
+        .enumerate()
+        .any(|(position, src)| match src {
+            Operand::Const(constant) => {
+                inst.opcode.src(position).class == OperandClass::Constant
+                    || !inst.src_type(position).is_inline(constant.bits(), target)
+            }
+            other => matches!(other, Operand::Literal(_)),
+        })
 }
 
 fn has_illegal_literal(inst: &Inst, target: Target) -> bool {
@@ -78,11 +93,17 @@ fn has_illegal_literal(inst: &Inst, target: Target) -> bool {
 }
 
 fn overloads_constant_bus(inst: &Inst, target: Target) -> bool {
-    let mut scalars: SmallVec<[Reg; 8]> =
-        inst.src_regs().filter(|reg| reg.is_scalar() && !reg.is_null()).collect();
+    let mut scalars: SmallVec<[Reg; 8]> = inst
+        .src_regs()
+        .filter(|reg| reg.is_scalar() && !reg.is_null())
+        .collect();
     // The lane number of `v_writelane` takes another way if it is in M0.
     scalars.retain(|reg| !(inst.opcode == VWritelaneB32 && *reg == Reg::M0));
-    scalars.extend(inst.opcode.reads_vcc().then(|| Reg::vcc(target.lane_mask_dwords() as u8)));
+    scalars.extend(
+        inst.opcode
+            .reads_vcc()
+            .then(|| Reg::vcc(target.lane_mask_dwords() as u8)),
+    );
     scalars.extend(inst.opcode.reads_m0(target).then_some(Reg::M0));
     scalars.sort_unstable();
     scalars.dedup();
@@ -96,16 +117,21 @@ fn is_wide_shift(inst: &Inst) -> bool {
 
 fn has_scalar_sdwa(inst: &Inst, target: Target) -> bool {
     let is_scalar = |src: &Operand| !src.is_none() && !src.reg().is_some_and(Reg::is_vector);
-    inst.mods.has_sdwa() && target.generation() == Generation::Gfx8 && inst.srcs[..2].iter().any(is_scalar)
+    inst.mods.has_sdwa()
+        && target.generation() == Generation::Gfx8
+        && inst.srcs[..2].iter().any(is_scalar)
 }
 
 /// Whether two VGPRs are alike modulo `banks`.
 fn share_bank(x: Option<Reg>, y: Option<Reg>, banks: u8) -> bool {
-    x.zip(y).is_some_and(|(x, y)| x.is_vector() && y.is_vector() && x.index % banks == y.index % banks)
+    x.zip(y)
+        .is_some_and(|(x, y)| x.is_vector() && y.is_vector() && x.index % banks == y.index % banks)
 }
 
 fn has_dual_conflict(inst: &Inst, target: Target) -> bool {
-    let Some([x, y]) = inst.halves() else { return false };
+    let Some([x, y]) = inst.halves() else {
+        return false;
+    };
     let is_gfx12 = target.generation() == Generation::Gfx12;
     let sources_share = |position: usize, banks| {
         let (x, y) = (x.srcs[position].reg(), y.srcs[position].reg());
@@ -122,25 +148,36 @@ fn has_dual_conflict(inst: &Inst, target: Target) -> bool {
 }
 
 fn has_dual_sources_of_one_parity(inst: &Inst, target: Target) -> bool {
-    let Some([x, y]) = inst.halves() else { return false };
+    let Some([x, y]) = inst.halves() else {
+        return false;
+    };
     target.has(Feature::VopdInterlockHazard)
         && (0..2).any(|position| share_bank(x.srcs[position].reg(), y.srcs[position].reg(), 2))
 }
 
 fn has_overlapping_result(inst: &Inst, target: Target) -> bool {
-    let Some(result) = inst.defs[0].filter(|_| inst.opcode.is_early_clobber(target)) else { return false };
+    let Some(result) = inst.defs[0].filter(|_| inst.opcode.is_early_clobber(target)) else {
+        return false;
+    };
     inst.srcs.iter().enumerate().any(|(position, src)| {
-        let accumulates = inst.opcode.matrix().is_some() && position >= 2 && src.reg() == Some(result);
-        // LLVM makes a 32-bit multiply-add of `v_mad_u64_u32`, with junk in the high half of the addend.
+        let accumulates =
+            inst.opcode.matrix().is_some() && position >= 2 && src.reg() == Some(result);
+        // LLVM makes a 32-bit multiply-add of `v_mad_u64_u32`, with junk in the high half of the
+        // addend.
         let is_addend = matches!(inst.opcode, VMadU64U32 | VMadI64I32) && position == 2;
         !accumulates
-            && src.reg().is_some_and(|reg| if is_addend { reg.with_count(1) } else { reg }.overlaps(result))
+            && src
+                .reg()
+                .is_some_and(|reg| if is_addend { reg.with_count(1) } else { reg }.overlaps(result))
     })
 }
 
 fn has_constant_accumulator(inst: &Inst, target: Target) -> bool {
     target.has(Feature::MfmaInlineLiteralBug)
-        && inst.opcode.matrix().is_some_and(|matrix| matrix.unit == MatrixUnit::Mfma)
+        && inst
+            .opcode
+            .matrix()
+            .is_some_and(|matrix| matrix.unit == MatrixUnit::Mfma)
         && inst.srcs[2].constant().is_some()
 }
 
@@ -163,7 +200,9 @@ fn has_faulty_packed_op_sel(inst: &Inst, target: Target) -> bool {
 fn swizzles_dot_factor(inst: &Inst, target: Target) -> bool {
     const FACTORS: u8 = 0b11;
     let opcode = inst.opcode;
-    if !opcode.is_dot() || !(target.has(Feature::Gfx940Insts) || target.generation() >= Generation::Gfx11) {
+    if !opcode.is_dot()
+        || !(target.has(Feature::Gfx940Insts) || target.generation() >= Generation::Gfx11)
+    {
         return false;
     }
     let has_op_sel_hi = opcode.format() == Format::Vop3p && opcode.name().starts_with("v_dot2_");
@@ -171,8 +210,10 @@ fn swizzles_dot_factor(inst: &Inst, target: Target) -> bool {
 }
 
 fn has_inline_half_in_scalar_trans(inst: &Inst, target: Target) -> bool {
-    matches!(inst.opcode, VSExpF16 | VSLogF16 | VSRcpF16 | VSRsqF16 | VSSqrtF16)
-        && inst.srcs[0].constant().is_some()
+    matches!(
+        inst.opcode,
+        VSExpF16 | VSLogF16 | VSRcpF16 | VSRsqF16 | VSSqrtF16
+    ) && inst.srcs[0].constant().is_some()
         && !has_literal(inst, target)
 }
 
@@ -192,6 +233,10 @@ fn has_negative_scratch_offset(inst: &Inst, target: Target) -> bool {
 }
 
 fn is_long_clause(inst: &Inst, target: Target) -> bool {
-    let most = if target.generation() == Generation::Gfx10 { 63 } else { 32 };
+    let most = if target.generation() == Generation::Gfx10 {
+        63
+    } else {
+        32
+    };
     inst.opcode == SClause && (inst.mods.simm16() & 63) + 1 > most
 }

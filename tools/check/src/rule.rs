@@ -94,7 +94,8 @@ rules! {
 }
 
 impl Rule {
-    /// Whether every breach is [tolerated](crate::hazards::Hazard::is_tolerated). Of some other rules, a part is.
+    /// Whether every breach is [tolerated](crate::hazards::Hazard::is_tolerated). Of some other
+    /// rules, a part is.
     pub(crate) fn is_tolerated(self) -> bool {
         use Rule::*;
         matches!(

@@ -1,9 +1,10 @@
 //! The wait counters of one wave, followed along the path that it really takes.
 //!
-//! A memory operation is pending from its issue until a wait proves it complete. Operations on one counter
-//! complete in order, so "at most N outstanding" proves all but the youngest N; but while one that may return out
-//! of order is pending, only a wait for zero proves anything. Registers are tracked whole, whatever lanes or
-//! halves an instruction touches, except between two loads of a [`Half`] each.
+//! A memory operation is pending from its issue until a wait proves it complete. Operations on one
+//! counter complete in order, so "at most N outstanding" proves all but the youngest N; but while
+//! one that may return out of order is pending, only a wait for zero proves anything. Registers are
+//! tracked whole, whatever lanes or halves an instruction touches, except between two loads of a
+//! [`Half`] each.
 
 use std::ops::Range;
 
@@ -44,7 +45,8 @@ pub struct MissingWait {
     pub producer: u64,
 }
 
-/// The half of a VGPR that a load fills, on a target where the other half may have a load in flight.
+/// The half of a VGPR that a load fills, on a target where the other half may have a load in
+/// flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Half {
     is_high: bool,
@@ -63,7 +65,8 @@ impl Half {
 
     /// Each load merges with the other half as it returns, so the two must return by the same way.
     pub fn are_apart(a: Option<Half>, b: Option<Half>) -> bool {
-        a.zip(b).is_some_and(|(a, b)| a.is_high != b.is_high && a.is_from_lds == b.is_from_lds)
+        a.zip(b)
+            .is_some_and(|(a, b)| a.is_high != b.is_high && a.is_from_lds == b.is_from_lds)
     }
 }
 
@@ -78,10 +81,20 @@ fn bits_of(reg: Reg) -> impl Iterator<Item = (u8, u64)> {
             RegFile::Vgpr => 256,
             RegFile::Agpr => 512,
         };
-    let count = if reg.is_null() || reg.is_read_only() { 0 } else { reg.count.min(64) };
+    let count = if reg.is_null() || reg.is_read_only() {
+        0
+    } else {
+        reg.count.min(64)
+    };
     let run = ((1u128 << count) - 1) << (first % 64);
-    let words = [(first / 64, run as u64), (first / 64 + 1, (run >> 64) as u64)];
-    words.into_iter().filter(|&(word, bits)| bits != 0 && word < WORDS).map(|(word, bits)| (word as u8, bits))
+    let words = [
+        (first / 64, run as u64),
+        (first / 64 + 1, (run >> 64) as u64),
+    ];
+    words
+        .into_iter()
+        .filter(|&(word, bits)| bits != 0 && word < WORDS)
+        .map(|(word, bits)| (word as u8, bits))
 }
 
 /// What the tracker needs to know about an instruction, worked out once.
@@ -106,15 +119,27 @@ const NO_WAIT: u8 = u8::MAX;
 impl Facts {
     pub fn of(inst: &Inst, target: Target) -> Facts {
         let opcode = inst.opcode;
-        // A d16 load merges with the old value when its data returns, so for the counters it only writes.
-        let merged = opcode.tied_source().filter(|_| opcode.memory() == Some(MemoryKind::Load));
-        let sources = inst.srcs.iter().enumerate().filter(|&(position, _)| Some(position) != merged);
+        // A d16 load merges with the old value when its data returns, so for the counters it only
+        // writes.
+        let merged = opcode
+            .tied_source()
+            .filter(|_| opcode.memory() == Some(MemoryKind::Load));
+        let sources = inst
+            .srcs
+            .iter()
+            .enumerate()
+            .filter(|&(position, _)| Some(position) != merged);
         let mut reads: SmallVec<_> = sources.filter_map(|(_, source)| source.reg()).collect();
         if opcode.reads_vcc() {
             reads.push(Reg::vcc(target.lane_mask_dwords() as u8));
         }
         let mut touched = SmallVec::<[(u8, u64); 2]>::new();
-        for (word, bits) in reads.iter().copied().chain(inst.def_regs()).flat_map(bits_of) {
+        for (word, bits) in reads
+            .iter()
+            .copied()
+            .chain(inst.def_regs())
+            .flat_map(bits_of)
+        {
             match touched.iter_mut().find(|entry| entry.0 == word) {
                 Some(entry) => entry.1 |= bits,
                 None => touched.push((word, bits)),
@@ -144,18 +169,34 @@ impl Facts {
 
 fn counter_of(inst: &Inst, target: Target) -> Option<Counter> {
     let opcode = inst.opcode;
-    let scalar = if target.has(Feature::SplitWaitCounters) { Counter::Scalar } else { Counter::Lds };
-    let store = if target.has(Feature::StoreCounter) { Counter::Store } else { Counter::Load };
+    let scalar = if target.has(Feature::SplitWaitCounters) {
+        Counter::Scalar
+    } else {
+        Counter::Lds
+    };
+    let store = if target.has(Feature::StoreCounter) {
+        Counter::Store
+    } else {
+        Counter::Load
+    };
     match (opcode.format(), opcode.memory()) {
         (Format::Smem, _) => Some(scalar),
         (Format::Ds, _) => Some(Counter::Lds),
-        (Format::Global, Some(MemoryKind::CacheControl)) => {
-            Some(if opcode == Opcode::GlobalInv { Counter::Load } else { store })
-        }
+        (Format::Global, Some(MemoryKind::CacheControl)) => Some(if opcode == Opcode::GlobalInv {
+            Counter::Load
+        } else {
+            store
+        }),
         (_, Some(MemoryKind::CacheControl)) => (opcode == Opcode::BufferWbl2).then_some(store),
         (_, Some(MemoryKind::Load)) => Some(Counter::Load),
-        (_, Some(_)) => Some(if inst.defs[0].is_some() { Counter::Load } else { store }),
-        (_, None) => matches!(opcode, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64).then_some(scalar),
+        (_, Some(_)) => Some(if inst.defs[0].is_some() {
+            Counter::Load
+        } else {
+            store
+        }),
+        (_, None) => {
+            matches!(opcode, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64).then_some(scalar)
+        }
     }
 }
 
@@ -167,10 +208,17 @@ fn waits_of(inst: &Inst, target: Target) -> Option<[u8; 4]> {
         SWaitcnt => {
             let (counts, most) = (Waitcnt::unpack(simm16, target), Waitcnt::max(target));
             let wait = |count, most| if count < most { count } else { none };
-            [wait(counts.vm, most.vm), none, wait(counts.lgkm, most.lgkm), none]
+            [
+                wait(counts.vm, most.vm),
+                none,
+                wait(counts.lgkm, most.lgkm),
+                none,
+            ]
         }
         // A count in a register could be anything.
-        SWaitcntVmcnt | SWaitcntVscnt | SWaitcntLgkmcnt if inst.src_regs().any(|reg| !reg.is_null()) => {
+        SWaitcntVmcnt | SWaitcntVscnt | SWaitcntLgkmcnt
+            if inst.src_regs().any(|reg| !reg.is_null()) =>
+        {
             [none; 4]
         }
         SWaitcntVmcnt | SWaitLoadcnt => [low, none, none, none],
@@ -230,7 +278,12 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn new(target: Target) -> Tracker {
-        Tracker { target, counts: [Count::default(); 4], pending: Vec::new(), registers: [0; WORDS] }
+        Tracker {
+            target,
+            counts: [Count::default(); 4],
+            pending: Vec::new(),
+            registers: [0; WORDS],
+        }
     }
 
     /// Checks an instruction that is about to run.
@@ -250,11 +303,14 @@ impl Tracker {
                 return Err(self.missing("the barrier".to_owned(), counter, count.last));
             }
         }
-        facts.reads.iter().try_for_each(|&reg| self.check_register(reg))?;
+        facts
+            .reads
+            .iter()
+            .try_for_each(|&reg| self.check_register(reg))?;
         let is_ordered_load = |format| {
             // Before gfx9 `flat_*` is the way to global memory.
-            let ordered =
-                format > Format::Flat || format == Format::Flat && !self.target.has(Feature::GlobalInsts);
+            let ordered = format > Format::Flat
+                || format == Format::Flat && !self.target.has(Feature::GlobalInsts);
             ordered && self.target.generation() < Generation::Gfx12
         };
         let follows = |pending: &Pending| {
@@ -272,11 +328,17 @@ impl Tracker {
     }
 
     fn producers(&self, reg: Reg) -> impl Iterator<Item = &Pending> {
-        self.pending.iter().filter(move |pending| pending.result.is_some_and(|result| result.overlaps(reg)))
+        self.pending
+            .iter()
+            .filter(move |pending| pending.result.is_some_and(|result| result.overlaps(reg)))
     }
 
     fn missing(&self, needed: String, counter: Counter, producer: u64) -> Box<MissingWait> {
-        Box::new(MissingWait { needed, counter: counter.name(self.target), producer })
+        Box::new(MissingWait {
+            needed,
+            counter: counter.name(self.target),
+            producer,
+        })
     }
 
     /// Checks a register that an instruction reaches through an index.
@@ -289,24 +351,29 @@ impl Tracker {
 
     /// The pending operations whose [`Reach::bytes`] matter: scalar loads, or else loads into LDS.
     fn ranges(&self, scalar: bool) -> impl Iterator<Item = &Pending> {
-        self.pending
-            .iter()
-            .filter(move |pending| !pending.bytes.is_empty() && (pending.format == Format::Smem) == scalar)
+        self.pending.iter().filter(move |pending| {
+            !pending.bytes.is_empty() && (pending.format == Format::Smem) == scalar
+        })
     }
 
     /// The LDS that pending vector loads are filling.
     pub fn lds_in_flight(&self) -> impl Iterator<Item = (Range<u64>, Box<MissingWait>)> {
-        self.ranges(false)
-            .map(|load| (load.bytes.clone(), self.missing("LDS".to_owned(), load.counter, load.address)))
+        self.ranges(false).map(|load| {
+            (
+                load.bytes.clone(),
+                self.missing("LDS".to_owned(), load.counter, load.address),
+            )
+        })
     }
 
     /// The memory that pending scalar loads read, with the address of each load.
     pub fn scalar_loads_in_flight(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
-        self.ranges(true).map(|load| (load.bytes.clone(), load.address))
+        self.ranges(true)
+            .map(|load| (load.bytes.clone(), load.address))
     }
 
-    /// Records the operation that the instruction at `address` has started. `ready` is when it will be complete,
-    /// by any clock.
+    /// Records the operation that the instruction at `address` has started. `ready` is when it will
+    /// be complete, by any clock.
     pub fn issue(&mut self, facts: &Facts, reach: Reach, address: u64, ready: u64) {
         let Some(counter) = facts.counter else { return };
         let format = facts.format;
@@ -323,12 +390,23 @@ impl Tracker {
         if format != Format::Flat {
             return self.raise(pending, format <= Format::Smem);
         }
-        // Up to gfx9 the side of a flat instruction that has nothing to do finishes early, and so proves nothing.
+        // Up to gfx9 the side of a flat instruction that has nothing to do finishes early, and so
+        // proves nothing.
         let in_order = self.target.generation() >= Generation::Gfx10;
-        for (counter, used) in [(counter, reach.beyond_lds || !reach.lds), (Counter::Lds, reach.lds)] {
+        for (counter, used) in [
+            (counter, reach.beyond_lds || !reach.lds),
+            (Counter::Lds, reach.lds),
+        ] {
             if used || in_order {
                 let result = pending.result.filter(|_| used);
-                self.raise(Pending { counter, result, ..pending.clone() }, reach.lds && !in_order);
+                self.raise(
+                    Pending {
+                        counter,
+                        result,
+                        ..pending.clone()
+                    },
+                    reach.lds && !in_order,
+                );
             }
         }
     }
@@ -346,7 +424,9 @@ impl Tracker {
         if pending.result.is_some() || !pending.bytes.is_empty() {
             // A loop that never waits must not grow the list.
             self.pending.retain(|old| {
-                old.address != pending.address || old.counter != pending.counter || old.bytes != pending.bytes
+                old.address != pending.address
+                    || old.counter != pending.counter
+                    || old.bytes != pending.bytes
             });
             mark(&mut self.registers, &pending);
             self.pending.push(pending);
@@ -356,11 +436,17 @@ impl Tracker {
     /// Applies a wait instruction, and returns when the last result that it waits for is ready.
     pub fn wait(&mut self, facts: &Facts) -> u64 {
         let mut ready = 0;
-        for (count, left) in self.counts.iter_mut().zip(facts.waits.unwrap_or([NO_WAIT; 4])) {
+        for (count, left) in self
+            .counts
+            .iter_mut()
+            .zip(facts.waits.unwrap_or([NO_WAIT; 4]))
+        {
             ready = ready.max(if left == 0 { count.ready } else { 0 });
             if left == 0 || left != NO_WAIT && !count.unordered {
-                (count.proven, count.unordered) =
-                    (count.proven.max(count.issued.saturating_sub(left.into())), false);
+                (count.proven, count.unordered) = (
+                    count.proven.max(count.issued.saturating_sub(left.into())),
+                    false,
+                );
             }
         }
         self.registers = [0; WORDS];

@@ -89,13 +89,24 @@ impl Control {
     /// `next` is the address of the instruction that follows.
     pub fn new(inst: &Inst, next: u64, layout: &Layout) -> Option<Control> {
         use Opcode::*;
-        let (result, source, simm16) =
-            (layout.place(inst.defs[0]), layout.place(inst.srcs[0]), inst.mods.simm16());
+        let (result, source, simm16) = (
+            layout.place(inst.defs[0]),
+            layout.place(inst.srcs[0]),
+            inst.mods.simm16(),
+        );
         let target = next.wrapping_add_signed(4 * i64::from(simm16 as i16));
-        let branch = |condition, wanted| Control::Branch { condition, wanted, target };
+        let branch = |condition, wanted| Control::Branch {
+            condition,
+            wanted,
+            target,
+        };
         let set_mode = |shift| Control::Set {
             source: Place::Const(simm16.into()),
-            field: Field { register: MODE, shift, mask: 15 },
+            field: Field {
+                register: MODE,
+                shift,
+                mask: 15,
+            },
         };
         Some(match inst.opcode {
             SBranch => branch(Place::NONE, 0),
@@ -105,17 +116,31 @@ impl Control {
             SCbranchVccnz => branch(Place::Vccz, 0),
             SCbranchExecz => branch(Place::Execz, 1),
             SCbranchExecnz => branch(Place::Execz, 0),
-            SGetpcB64 => Control::Call { link: result, target: None },
-            SSetpcB64 | SSwappcB64 => Control::Call { link: result, target: Some(source) },
-            SCallB64 => {
-                Control::Call { link: result, target: Some(Place::Const(IMAGE_BASE.wrapping_add(target))) }
-            }
-            SBarrier => Control::Barrier { arrives: true, waits: true },
+            SGetpcB64 => Control::Call {
+                link: result,
+                target: None,
+            },
+            SSetpcB64 | SSwappcB64 => Control::Call {
+                link: result,
+                target: Some(source),
+            },
+            SCallB64 => Control::Call {
+                link: result,
+                target: Some(Place::Const(IMAGE_BASE.wrapping_add(target))),
+            },
+            SBarrier => Control::Barrier {
+                arrives: true,
+                waits: true,
+            },
             // Barrier -1 is the work-group's.
-            SBarrierSignal if source == Place::Const(0xffff_ffff) => {
-                Control::Barrier { arrives: true, waits: false }
-            }
-            SBarrierWait if simm16 == 0xffff => Control::Barrier { arrives: false, waits: true },
+            SBarrierSignal if source == Place::Const(0xffff_ffff) => Control::Barrier {
+                arrives: true,
+                waits: false,
+            },
+            SBarrierWait if simm16 == 0xffff => Control::Barrier {
+                arrives: false,
+                waits: true,
+            },
             SSleep | SSleepVar => Control::Sleep,
             SEndpgm => Control::End,
             // Trap 3 is a breakpoint, which does nothing without a debugger.
@@ -123,18 +148,41 @@ impl Control {
             SDcacheInv | SDcacheInvVol => Control::InvalidateScalarCache,
             SMemtime | SMemrealtime => Control::Clock(result),
             SSendmsgRtnB32 | SSendmsgRtnB64 if simm16 == 0x83 => Control::Clock(result),
-            SGetregB32 => Control::Get { result, field: Field::of(simm16) },
-            SSetregB32 | SSetregImm32B32 => Control::Set { source, field: Field::of(simm16) },
+            SGetregB32 => Control::Get {
+                result,
+                field: Field::of(simm16),
+            },
+            SSetregB32 | SSetregImm32B32 => Control::Set {
+                source,
+                field: Field::of(simm16),
+            },
             SRoundMode => set_mode(0),
             SDenormMode => set_mode(4),
-            SSetGprIdxOn => Control::Indexing { index: Some(source), operands: Some(simm16), on: Some(true) },
-            SSetGprIdxIdx => Control::Indexing { index: Some(source), operands: None, on: None },
-            SSetGprIdxMode => Control::Indexing { index: None, operands: Some(simm16), on: None },
-            SSetGprIdxOff => Control::Indexing { index: None, operands: None, on: Some(false) },
+            SSetGprIdxOn => Control::Indexing {
+                index: Some(source),
+                operands: Some(simm16),
+                on: Some(true),
+            },
+            SSetGprIdxIdx => Control::Indexing {
+                index: Some(source),
+                operands: None,
+                on: None,
+            },
+            SSetGprIdxMode => Control::Indexing {
+                index: None,
+                operands: Some(simm16),
+                on: None,
+            },
+            SSetGprIdxOff => Control::Indexing {
+                index: None,
+                operands: None,
+                on: Some(false),
+            },
             SCodeEnd | SSethalt | SSendmsghalt | SBarrierWait => return None,
             VNop | DsNop | SVersion | SWaitcntExpcnt => Control::Nothing,
             opcode
-                if opcode.format() == Format::Sopp || opcode.memory() == Some(MemoryKind::CacheControl) =>
+                if opcode.format() == Format::Sopp
+                    || opcode.memory() == Some(MemoryKind::CacheControl) =>
             {
                 Control::Nothing
             }
@@ -142,25 +190,45 @@ impl Control {
         })
     }
 
-    pub fn run(&self, wave: &mut Wave, next: u64, target: Target, memory: &mut Memory) -> Outcome<Flow> {
+    pub fn run(
+        &self,
+        wave: &mut Wave,
+        next: u64,
+        target: Target,
+        memory: &mut Memory,
+    ) -> Outcome<Flow> {
         let registers = &mut wave.registers;
         match *self {
             Control::Nothing => {}
-            Control::Branch { condition, wanted, target } => {
+            Control::Branch {
+                condition,
+                wanted,
+                target,
+            } => {
                 if registers.require(condition, Use::Branch)? == wanted {
                     return Ok(Flow::Jump(target));
                 }
             }
             Control::Call { link, target } => {
-                let target = target.map(|target| registers.require(target, Use::Branch)).transpose()?;
+                let target = target
+                    .map(|target| registers.require(target, Use::Branch))
+                    .transpose()?;
                 registers.write_scalar(link, Word::defined(IMAGE_BASE + next))?;
-                return Ok(target.map_or(Flow::Next, |target| Flow::Jump(target.wrapping_sub(IMAGE_BASE))));
+                return Ok(target.map_or(Flow::Next, |target| {
+                    Flow::Jump(target.wrapping_sub(IMAGE_BASE))
+                }));
             }
             Control::Barrier { arrives, waits } => {
-                (wave.arrivals, wave.awaited) =
-                    (wave.arrivals + u64::from(arrives), wave.awaited + u64::from(waits));
+                (wave.arrivals, wave.awaited) = (
+                    wave.arrivals + u64::from(arrives),
+                    wave.awaited + u64::from(waits),
+                );
                 if let Some(timeline) = &mut wave.timeline {
-                    timeline.arrival = if arrives { timeline.clock } else { timeline.arrival };
+                    timeline.arrival = if arrives {
+                        timeline.clock
+                    } else {
+                        timeline.arrival
+                    };
                     timeline.at_barrier = waits;
                 }
                 return Ok(if waits { Flow::Yield } else { Flow::Next });
@@ -169,10 +237,15 @@ impl Control {
             Control::End => return Ok(Flow::End),
             Control::Trap(code) if registers.exec() == 0 => return Err(Fault::Trap(code).into()),
             Control::Trap(code) => {
-                return Err(Stop::in_lane(Fault::Trap(code), registers.exec().trailing_zeros() as usize));
+                return Err(Stop::in_lane(
+                    Fault::Trap(code),
+                    registers.exec().trailing_zeros() as usize,
+                ));
             }
             Control::InvalidateScalarCache => memory.invalidate_scalar_cache(),
-            Control::Clock(result) => registers.write_scalar(result, Word::defined(wave.executed))?,
+            Control::Clock(result) => {
+                registers.write_scalar(result, Word::defined(wave.executed))?
+            }
             Control::Get { result, field } => {
                 let word = match field.register {
                     MODE => Word::defined(wave.mode.bits().into()),
@@ -180,14 +253,20 @@ impl Control {
                     SHADER_CYCLES => Word::defined(wave.executed),
                     _ => Word::junk(0x5a5a_5a5a),
                 };
-                registers.write_scalar(result, word.map(|bits| bits >> field.shift & field.mask))?;
+                registers
+                    .write_scalar(result, word.map(|bits| bits >> field.shift & field.mask))?;
             }
             Control::Set { source, field } => set_field(wave, source, field, target)?,
-            Control::Indexing { index, operands, on } => {
+            Control::Indexing {
+                index,
+                operands,
+                on,
+            } => {
                 let mut m0 = registers.read(Place::M0, 0);
                 m0 = index.map_or(m0, |index| m0.insert(registers.read(index, 0), 0xff));
-                m0 = operands
-                    .map_or(m0, |operands| m0.insert(Word::defined(u64::from(operands) << 12), 0xf000));
+                m0 = operands.map_or(m0, |operands| {
+                    m0.insert(Word::defined(u64::from(operands) << 12), 0xf000)
+                });
                 registers.write_scalar(Place::M0, m0)?;
                 wave.indexing = on.unwrap_or(wave.indexing);
             }
@@ -197,19 +276,26 @@ impl Control {
 }
 
 fn set_field(wave: &mut Wave, source: Place, field: Field, target: Target) -> Outcome {
-    let (value, mask) =
-        (wave.registers.read(source, 0).map(|bits| bits << field.shift), field.mask << field.shift);
+    let (value, mask) = (
+        wave.registers
+            .read(source, 0)
+            .map(|bits| bits << field.shift),
+        field.mask << field.shift,
+    );
     match field.register {
         MODE if value.undefined & mask != 0 => Err(Fault::Undefined(Use::Control).into()),
         MODE => {
-            wave.mode = wave
-                .mode
-                .with_bits(Word::defined(wave.mode.bits().into()).insert(value, mask).bits as u32)?;
+            wave.mode = wave.mode.with_bits(
+                Word::defined(wave.mode.bits().into())
+                    .insert(value, mask)
+                    .bits as u32,
+            )?;
             Ok(())
         }
         FLAT_SCR_LO | FLAT_SCR_HI if target.generation() == Generation::Gfx10 => {
             let place = Place::FLAT_SCRATCH.dword((field.register - FLAT_SCR_LO).into());
-            wave.registers.write_scalar(place, wave.registers.read(place, 0).insert(value, mask))
+            wave.registers
+                .write_scalar(place, wave.registers.read(place, 0).insert(value, mask))
         }
         register => Err(Fault::Unsupported(format!("writing hardware register {register}")).into()),
     }

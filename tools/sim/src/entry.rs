@@ -35,7 +35,10 @@ impl Entry<'_> {
     }
 
     pub fn wave_count(&self) -> u32 {
-        self.size().iter().product::<u32>().div_ceil(self.layout.target.wave_size())
+        self.size()
+            .iter()
+            .product::<u32>()
+            .div_ceil(self.layout.target.wave_size())
     }
 
     pub fn wave(&self, number: u32, junk: &mut Junk) -> Result<Wave, Fault> {
@@ -44,8 +47,11 @@ impl Entry<'_> {
         self.set_sgprs(&mut wave.registers, number, &wave.scratch)?;
         self.set_work_items(&mut wave.registers, number);
         wave.next = Some(self.first_step);
-        wave.timeline =
-            self.dispatch.launch.estimate_cycles.then(|| Box::new(Timeline::new(self.layout.target)));
+        wave.timeline = self
+            .dispatch
+            .launch
+            .estimate_cycles
+            .then(|| Box::new(Timeline::new(self.layout.target)));
         Ok(wave)
     }
 
@@ -53,7 +59,10 @@ impl Entry<'_> {
         let (descriptor, target) = (&self.dispatch.kernel.descriptor, self.layout.target);
         let size = u64::from(self.dispatch.scratch_bytes);
         let mut words = Vec::with_capacity(16);
-        for input in UserSgpr::ALL.into_iter().filter(|&input| descriptor.enables(input)) {
+        for input in UserSgpr::ALL
+            .into_iter()
+            .filter(|&input| descriptor.enables(input))
+        {
             let value: u128 = match input {
                 UserSgpr::ScratchDescriptor | UserSgpr::FlatScratchInit
                     if target.has(Feature::ArchitectedScratch) =>
@@ -67,15 +76,21 @@ impl Entry<'_> {
                 UserSgpr::QueuePointer => QUEUE_BASE.into(),
                 UserSgpr::KernargPointer => KERNARG_BASE.into(),
                 UserSgpr::DispatchId => 0,
-                UserSgpr::FlatScratchInit if target.generation() < Generation::Gfx9 => (size << 32).into(),
+                UserSgpr::FlatScratchInit if target.generation() < Generation::Gfx9 => {
+                    (size << 32).into()
+                }
                 UserSgpr::FlatScratchInit => SCRATCH_BASE.into(),
                 UserSgpr::PrivateSegmentSize => size.into(),
             };
-            words.extend((0..input.dwords()).map(|dword| Word::defined((value >> (32 * dword)) as u64)));
+            words.extend(
+                (0..input.dwords()).map(|dword| Word::defined((value >> (32 * dword)) as u64)),
+            );
         }
         let (first, count) = descriptor.kernarg_preload();
         for dword in first..first + count {
-            let (region, at) = self.memory.for_load(KERNARG_BASE + 4 * u64::from(dword), 4)?;
+            let (region, at) = self
+                .memory
+                .for_load(KERNARG_BASE + 4 * u64::from(dword), 4)?;
             words.push(region.cells.read(at, 4));
         }
         Ok(words)
@@ -95,7 +110,12 @@ impl Entry<'_> {
             | u128::from(flags | index_stride | add_lane) << 96
     }
 
-    fn set_sgprs(&self, registers: &mut Registers, wave: u32, scratch: &Scratch) -> Result<(), Fault> {
+    fn set_sgprs(
+        &self,
+        registers: &mut Registers,
+        wave: u32,
+        scratch: &Scratch,
+    ) -> Result<(), Fault> {
         let (descriptor, target) = (&self.dispatch.kernel.descriptor, self.layout.target);
         let mut words = self.user_sgprs()?;
         let count = descriptor.user_sgpr_count() as usize;
@@ -106,15 +126,25 @@ impl Entry<'_> {
             )));
         }
         words.resize(count, Word::junk(0xbad5_bad5));
-        let ids = [0, 1, 2].map(|axis| descriptor.enables_group_id(axis).then_some(self.group[axis]));
+        let ids = [0, 1, 2].map(|axis| {
+            descriptor
+                .enables_group_id(axis)
+                .then_some(self.group[axis])
+        });
         let in_ttmps = target.has(Feature::WorkGroupIdsInTtmps);
-        words.extend(
-            ids.iter()
-                .flatten()
-                .map(|&id| if in_ttmps { Word::junk(0xbad5_bad5) } else { Word::defined(id.into()) }),
-        );
+        words.extend(ids.iter().flatten().map(|&id| {
+            if in_ttmps {
+                Word::junk(0xbad5_bad5)
+            } else {
+                Word::defined(id.into())
+            }
+        }));
         if descriptor.enables_group_info() {
-            let wave_id = if target.generation() >= Generation::Gfx10 { wave << 20 } else { 0 };
+            let wave_id = if target.generation() >= Generation::Gfx10 {
+                wave << 20
+            } else {
+                0
+            };
             words.push(Word::defined(
                 (u32::from(wave == 0) << 31 | wave_id | wave << 6 | self.wave_count()).into(),
             ));
@@ -132,7 +162,9 @@ impl Entry<'_> {
             *scalar = [word.bits as u32, word.undefined as u32];
         }
         if in_ttmps {
-            let y_and_z = ids[1].or(ids[2]).map(|_| self.group[1] & 0xffff | ids[2].unwrap_or(0) << 16);
+            let y_and_z = ids[1]
+                .or(ids[2])
+                .map(|_| self.group[1] & 0xffff | ids[2].unwrap_or(0) << 16);
             for (number, value) in [(9, ids[0]), (7, y_and_z), (8, Some(wave << 25))] {
                 if let Some(value) = value {
                     registers.scalars[usize::from(Reg::ttmp(number, 1).index)] = [value, 0];
@@ -147,15 +179,19 @@ impl Entry<'_> {
         let first = wave * target.wave_size();
         let lanes = (width * height * depth - first).min(target.wave_size());
         let exec = low_bits(lanes);
-        registers.scalars[Reg::EXEC.indices()].copy_from_slice(&[[exec as u32, 0], [(exec >> 32) as u32, 0]]);
+        registers.scalars[Reg::EXEC.indices()]
+            .copy_from_slice(&[[exec as u32, 0], [(exec >> 32) as u32, 0]]);
         let passed = self.dispatch.kernel.descriptor.work_item_ids() as usize;
         for (lane, item) in (first..first + lanes).enumerate() {
             let ids = [item % width, item / width % height, item / width / height].map(u64::from);
             if target.has(Feature::PackedWorkItemIds) {
-                registers.vectors[0]
-                    .set(lane, Word::defined((0..passed).map(|axis| ids[axis] << (10 * axis)).sum()));
+                registers.vectors[0].set(
+                    lane,
+                    Word::defined((0..passed).map(|axis| ids[axis] << (10 * axis)).sum()),
+                );
             } else {
-                (0..passed).for_each(|axis| registers.vectors[axis].set(lane, Word::defined(ids[axis])));
+                (0..passed)
+                    .for_each(|axis| registers.vectors[axis].set(lane, Word::defined(ids[axis])));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Float formats, and arithmetic on them.
 //!
-//! Every format widens exactly to `f64`, signalling NaNs included. Operations work on that and round once.
+//! Every format widens exactly to `f64`, signalling NaNs included. Operations work on that and
+//! round once.
 
 use crate::shadow::low_bits;
 
@@ -45,7 +46,12 @@ impl Format {
     pub const E2M1: Format = Format::new(2, 1, 1, Specials::None);
 
     const fn new(exponent_bits: u8, fraction_bits: u8, bias: i16, specials: Specials) -> Format {
-        Format { exponent_bits, fraction_bits, bias, specials }
+        Format {
+            exponent_bits,
+            fraction_bits,
+            bias,
+            specials,
+        }
     }
 
     pub const fn bits(self) -> u32 {
@@ -76,14 +82,20 @@ impl Format {
     /// Replaces a denormal by a zero of the same sign.
     #[inline]
     pub fn flush(self, bits: u64) -> u64 {
-        if bits & self.exponent_mask() == 0 { bits & self.sign() } else { bits }
+        if bits & self.exponent_mask() == 0 {
+            bits & self.sign()
+        } else {
+            bits
+        }
     }
 
     #[inline]
     pub fn decode(self, bits: u64) -> f64 {
         match self {
             Format::F64 => f64::from_bits(bits),
-            Format::F32 if !f32::from_bits(bits as u32).is_nan() => f32::from_bits(bits as u32).into(),
+            Format::F32 if !f32::from_bits(bits as u32).is_nan() => {
+                f32::from_bits(bits as u32).into()
+            }
             _ => self.decode_narrow(bits),
         }
     }
@@ -98,15 +110,17 @@ impl Format {
             Specials::Ieee if magnitude >= self.exponent_mask() => {
                 f64::from_bits(sign | 0x7ff << 52 | wide_fraction)
             }
-            Specials::OneNan if magnitude == self.sign() - 1 => f64::from_bits(sign | f64::NAN.to_bits()),
+            Specials::OneNan if magnitude == self.sign() - 1 => {
+                f64::from_bits(sign | f64::NAN.to_bits())
+            }
             Specials::NanForNegativeZero if negative && magnitude == 0 => f64::NAN,
             _ if exponent == 0 => {
                 let unit = power_of_two(2 - i32::from(self.bias) - self.precision());
                 f64::from_bits(sign | (fraction as i64 as f64 * unit).to_bits())
             }
-            _ => {
-                f64::from_bits(sign | power_of_two(exponent - i32::from(self.bias)).to_bits() | wide_fraction)
-            }
+            _ => f64::from_bits(
+                sign | power_of_two(exponent - i32::from(self.bias)).to_bits() | wide_fraction,
+            ),
         }
     }
 
@@ -121,7 +135,11 @@ impl Format {
     }
 
     fn encode_narrow(self, value: f64) -> u64 {
-        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
+        let sign = if value.is_sign_negative() {
+            self.sign()
+        } else {
+            0
+        };
         let (largest, overflow) = match self.specials {
             Specials::Ieee => (self.exponent_mask() - 1, sign | self.exponent_mask()),
             Specials::OneNan => (self.sign() - 2, sign | (self.sign() - 1)),
@@ -130,7 +148,12 @@ impl Format {
         };
         if value.is_nan() && self.specials == Specials::Ieee {
             let payload = (value.to_bits() & low_bits(52)) >> (52 - self.fraction_bits);
-            return overflow | if payload == 0 { QUIET >> (52 - self.fraction_bits) } else { payload };
+            return overflow
+                | if payload == 0 {
+                    QUIET >> (52 - self.fraction_bits)
+                } else {
+                    payload
+                };
         }
         if !value.is_finite() {
             return overflow;
@@ -138,9 +161,10 @@ impl Format {
         let lowest = 1 - i32::from(self.bias);
         let exponent = (((value.to_bits() >> 52) & 0x7ff) as i32 - 1023).max(lowest);
         // Adding 2^52 leaves the nearest integer in the low bits.
-        let scaled = value.abs() * power_of_two(i32::from(self.fraction_bits) - exponent) + power_of_two(52);
-        let magnitude =
-            (((exponent - lowest) as u64) << self.fraction_bits) + (scaled.to_bits() & low_bits(52));
+        let scaled =
+            value.abs() * power_of_two(i32::from(self.fraction_bits) - exponent) + power_of_two(52);
+        let magnitude = (((exponent - lowest) as u64) << self.fraction_bits)
+            + (scaled.to_bits() & low_bits(52));
         match magnitude {
             0 if self.specials == Specials::NanForNegativeZero => 0,
             _ if magnitude > largest => overflow,
@@ -160,22 +184,35 @@ impl Format {
     /// `a * b + c`, exact enough that rounding it to this format is correct.
     #[inline]
     pub fn fma(self, a: f64, b: f64, c: f64) -> f64 {
-        if self == Format::F64 { a.mul_add(b, c) } else { add_to_odd(a * b, c) }
+        if self == Format::F64 {
+            a.mul_add(b, c)
+        } else {
+            add_to_odd(a * b, c)
+        }
     }
 }
 
-/// A sum whose last bit is set if it is inexact, so that a second rounding to fewer bits is correct.
+/// A sum whose last bit is set if it is inexact, so that a second rounding to fewer bits is
+/// correct.
 #[inline]
 pub(crate) fn add_to_odd(a: f64, b: f64) -> f64 {
     let sum = a + b;
     let b_part = sum - a;
     let error = (a - (sum - b_part)) + (b - b_part);
-    if error == 0.0 || !sum.is_finite() || sum.to_bits() & 1 != 0 { sum } else { step_toward(sum, error) }
+    if error == 0.0 || !sum.is_finite() || sum.to_bits() & 1 != 0 {
+        sum
+    } else {
+        step_toward(sum, error)
+    }
 }
 
 /// The neighbour of `value` on the side that the sign of `direction` gives.
 pub(crate) fn step_toward(value: f64, direction: f64) -> f64 {
-    if direction > 0.0 { value.next_up() } else { value.next_down() }
+    if direction > 0.0 {
+        value.next_up()
+    } else {
+        value.next_down()
+    }
 }
 
 pub(crate) fn is_signalling(value: f64) -> bool {
@@ -183,7 +220,11 @@ pub(crate) fn is_signalling(value: f64) -> bool {
 }
 
 pub(crate) fn quieted(value: f64) -> f64 {
-    if value.is_nan() { f64::from_bits(value.to_bits() | QUIET) } else { value }
+    if value.is_nan() {
+        f64::from_bits(value.to_bits() | QUIET)
+    } else {
+        value
+    }
 }
 
 /// The fraction, from 0.5 up to 1, and the exponent. Zeros, infinities and NaNs have exponent 0.
@@ -193,7 +234,10 @@ pub(crate) fn frexp(value: f64) -> (f64, i32) {
     }
     let shift = if value.is_subnormal() { 64 } else { 0 };
     let bits = (value * power_of_two(shift)).to_bits();
-    (f64::from_bits(bits & !(0x7ff << 52) | 1022 << 52), ((bits >> 52) & 0x7ff) as i32 - 1022 - shift)
+    (
+        f64::from_bits(bits & !(0x7ff << 52) | 1022 << 52),
+        ((bits >> 52) & 0x7ff) as i32 - 1022 - shift,
+    )
 }
 
 /// `value * 2^exponent`, rounded once.
@@ -210,9 +254,17 @@ mod tests {
     #[test]
     fn narrow_formats_round_trip_every_encoding() {
         use Format as F;
-        for format in
-            [F::F16, F::BF16, F::E4M3, F::E5M2, F::E4M3_FNUZ, F::E5M2_FNUZ, F::E2M3, F::E3M2, F::E2M1]
-        {
+        for format in [
+            F::F16,
+            F::BF16,
+            F::E4M3,
+            F::E5M2,
+            F::E4M3_FNUZ,
+            F::E5M2_FNUZ,
+            F::E2M3,
+            F::E3M2,
+            F::E2M1,
+        ] {
             for bits in 0..1 << format.bits() {
                 assert_eq!(format.encode(format.decode(bits)), bits, "{format:?}");
             }
@@ -226,7 +278,11 @@ mod tests {
         assert_eq!(Format::E4M3_FNUZ.decode(0x7f), 240.0);
         assert_eq!(Format::E5M2_FNUZ.decode(0x7f), 57344.0);
         assert_eq!(
-            [Format::E2M3.decode(31), Format::E3M2.decode(31), Format::E2M1.decode(7)],
+            [
+                Format::E2M3.decode(31),
+                Format::E3M2.decode(31),
+                Format::E2M1.decode(7)
+            ],
             [7.5, 28.0, 6.0]
         );
     }
@@ -237,15 +293,28 @@ mod tests {
         for _ in 0..100_000 {
             let exponent = (junk.next() % 300) as i64 - 160;
             let value = ldexp((junk.next() as i64 >> 37) as f64, exponent - 26);
-            assert_eq!(Format::F32.encode_narrow(value), u64::from((value as f32).to_bits()), "{value:e}");
+            assert_eq!(
+                Format::F32.encode_narrow(value),
+                u64::from((value as f32).to_bits()),
+                "{value:e}"
+            );
         }
     }
 
     #[test]
     fn fma_rounds_once() {
-        let (a, b, c) =
-            (f32::from_bits(0x3f80_0001), f32::from_bits(0x337f_fffe), f32::from_bits(0x3f80_0001));
-        assert_ne!((f64::from(a) * f64::from(b) + f64::from(c)) as f32, a.mul_add(b, c));
-        assert_eq!(Format::F32.fma(a.into(), b.into(), c.into()) as f32, a.mul_add(b, c));
+        let (a, b, c) = (
+            f32::from_bits(0x3f80_0001),
+            f32::from_bits(0x337f_fffe),
+            f32::from_bits(0x3f80_0001),
+        );
+        assert_ne!(
+            (f64::from(a) * f64::from(b) + f64::from(c)) as f32,
+            a.mul_add(b, c)
+        );
+        assert_eq!(
+            Format::F32.fma(a.into(), b.into(), c.into()) as f32,
+            a.mul_add(b, c)
+        );
     }
 }

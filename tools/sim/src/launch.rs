@@ -45,7 +45,8 @@ pub enum Groups {
     Only(Vec<[u32; 3]>),
 }
 
-/// The order in which the waves of a work-group take their turns. Each shows up a missing barrier differently.
+/// The order in which the waves of a work-group take their turns. Each shows up a missing barrier
+/// differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum WaveOrder {
     #[default]
@@ -59,29 +60,33 @@ pub enum WaveOrder {
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub kernel: String,
-    /// The size of the grid in work-items. Where `group` does not divide it, the last work-groups are partial.
+    /// The size of the grid in work-items. Where `group` does not divide it, the last work-groups
+    /// are partial.
     pub grid: [u32; 3],
     pub group: [u32; 3],
     /// What `get_work_dim` returns.
     pub dimensions: u16,
     pub global_offset: [u64; 3],
-    /// The explicit arguments. The hidden ones are filled in where the metadata lists them. Without metadata,
-    /// each argument is aligned to its size, up to 8 bytes.
+    /// The explicit arguments. The hidden ones are filled in where the metadata lists them. Without
+    /// metadata, each argument is aligned to its size, up to 8 bytes.
     pub args: Vec<Arg>,
     /// The bytes of LDS that follow the kernel's static LDS.
     pub dynamic_lds: u32,
-    /// The bytes of scratch that each lane gets beyond the static size, if the kernel has a dynamic stack.
+    /// The bytes of scratch that each lane gets beyond the static size, if the kernel has a dynamic
+    /// stack.
     pub dynamic_stack: u32,
     /// The size of the buffer for `printf`, if the kernel takes one.
     pub printf_bytes: u32,
     pub groups: Groups,
     /// What each work-group finds at the start of its LDS. The rest is undefined.
     pub preset_lds: Vec<u8>,
-    /// Chooses the junk in undefined registers and memory, the errors of `perturb`, and a shuffled order of waves.
+    /// Chooses the junk in undefined registers and memory, the errors of `perturb`, and a shuffled
+    /// order of waves.
     pub seed: u64,
     /// The most wave instructions to execute.
     pub step_limit: u64,
-    /// Lets undefined values into global memory, where [`Device::undefined_bits`](crate::Device) finds them.
+    /// Lets undefined values into global memory, where [`Device::undefined_bits`](crate::Device)
+    /// finds them.
     pub allow_undefined_stores: bool,
     /// Moves the results of `rcp`, `rsq`, `sqrt`, `exp` and `log` within their documented error.
     pub perturb: bool,
@@ -118,7 +123,11 @@ impl Launch {
 
     /// A launch of `count` whole work-groups.
     pub fn of_groups(kernel: &str, count: [u32; 3], group: [u32; 3]) -> Launch {
-        Launch::new(kernel, std::array::from_fn(|axis| count[axis].saturating_mul(group[axis])), group)
+        Launch::new(
+            kernel,
+            std::array::from_fn(|axis| count[axis].saturating_mul(group[axis])),
+            group,
+        )
     }
 
     /// Appends an argument.
@@ -136,12 +145,15 @@ impl Launch {
     pub fn group_ids(&self) -> Box<dyn Iterator<Item = [u32; 3]> + '_> {
         let [x, y, z] = self.group_counts().map(u128::from);
         let total = x * y * z;
-        let id = move |index: u128| [index % x, index / x % y, index / x / y].map(|part| part as u32);
+        let id =
+            move |index: u128| [index % x, index / x % y, index / x / y].map(|part| part as u32);
         match self.groups {
             Groups::Only(ref ids) => Box::new(ids.iter().copied()),
-            Groups::Ends(count) if 2 * u128::from(count) < total => {
-                Box::new((0..count.into()).chain(total - u128::from(count)..total).map(id))
-            }
+            Groups::Ends(count) if 2 * u128::from(count) < total => Box::new(
+                (0..count.into())
+                    .chain(total - u128::from(count)..total)
+                    .map(id),
+            ),
             Groups::All | Groups::Ends(_) => Box::new((0..total).map(id)),
         }
     }

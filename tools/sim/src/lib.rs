@@ -1,4 +1,5 @@
-//! The strict simulator: runs an HSA code object on the CPU, and stops where a GPU might go wrong silently.
+//! The strict simulator: runs an HSA code object on the CPU, and stops where a GPU might go wrong
+//! silently.
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!

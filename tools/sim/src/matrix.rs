@@ -1,6 +1,7 @@
 //! MFMA and WMMA: which lane holds which element, and D = A * B + C.
 //!
-//! Products are summed in `f64` and rounded once, except that f32 and f64 inputs make a chain of FMAs.
+//! Products are summed in `f64` and rounded once, except that f32 and f64 inputs make a chain of
+//! FMAs.
 
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::{Inst, Matrix, MatrixInput, MatrixUnit, Mfma, Modifiers};
@@ -25,7 +26,8 @@ pub(crate) struct MatrixProduct {
     /// The scales of A and B; or for a sparse A, its indices.
     extras: [Option<Place>; 2],
     mods: Modifiers,
-    /// The lane and the element in that lane of each element of C and D, with its block, row and column.
+    /// The lane and the element in that lane of each element of C and D, with its block, row and
+    /// column.
     cells: Vec<Cell>,
 }
 
@@ -49,32 +51,52 @@ impl MatrixProduct {
         let (name, target) = (inst.opcode.name(), layout.target);
         let unsupported = || Fault::Unsupported(inst.opcode.mnemonic(target).to_owned());
         // Older names run the shape and the type together, as in `32x32x8i8`.
-        let words =
-            name.split('_').map(|word| word.trim_start_matches(|c: char| c.is_ascii_digit() || c == 'x'));
+        let words = name
+            .split('_')
+            .map(|word| word.trim_start_matches(|c: char| c.is_ascii_digit() || c == 'x'));
         let types: Vec<Type> = words.filter_map(|word| Type::parse(word, target)).collect();
         let factor = |position: usize| {
-            const SELECTABLE: [Format; 5] =
-                [Format::E4M3, Format::E5M2, Format::E2M3, Format::E3M2, Format::E2M1];
+            const SELECTABLE: [Format; 5] = [
+                Format::E4M3,
+                Format::E5M2,
+                Format::E2M3,
+                Format::E3M2,
+                Format::E2M1,
+            ];
             let ty = match types.get(1 + position).or(types.get(1)) {
-                Some(&Type::Unsigned(bits)) if inst.mods.neg >> position & 1 != 0 => Type::Signed(bits),
+                Some(&Type::Unsigned(bits)) if inst.mods.neg >> position & 1 != 0 => {
+                    Type::Signed(bits)
+                }
                 Some(&ty) => ty,
                 None => {
                     let format = [inst.mods.mfma().cbsz, inst.mods.mfma().blgp][position];
-                    Type::Float(*SELECTABLE.get(usize::from(format)).ok_or_else(unsupported)?)
+                    Type::Float(
+                        *SELECTABLE
+                            .get(usize::from(format))
+                            .ok_or_else(unsupported)?,
+                    )
                 }
             };
             Ok::<_, Fault>((layout.vector(inst.srcs[position])?, ty))
         };
-        let place =
-            |position: usize| (!inst.srcs[position].is_none()).then(|| layout.place(inst.srcs[position]));
+        let place = |position: usize| {
+            (!inst.srcs[position].is_none()).then(|| layout.place(inst.srcs[position]))
+        };
         let mut product = MatrixProduct {
             shape,
             target,
             factors: [factor(0)?, factor(1)?],
             truncates: name.ends_with("xf32"),
             accumulator: layout.place(inst.srcs[if shape.sparse { 3 } else { 2 }]),
-            result: (layout.vector(inst.defs[0])?, *types.first().ok_or_else(unsupported)?),
-            extras: if shape.sparse { [place(2), None] } else { [place(3), place(4)] },
+            result: (
+                layout.vector(inst.defs[0])?,
+                *types.first().ok_or_else(unsupported)?,
+            ),
+            extras: if shape.sparse {
+                [place(2), None]
+            } else {
+                [place(3), place(4)]
+            },
             mods: inst.mods,
             cells: Vec::new(),
         };
@@ -97,17 +119,25 @@ impl MatrixProduct {
             let (mut block, row, column) = (index / size / size, index / size % size, index % size);
             let (group, item) = match (self.shape.unit, self.shape.input) {
                 (MatrixUnit::Wmma, _) if self.is_gfx11() => {
-                    // Each group of 16 lanes works from its own copy of A and B, and a 16-bit result takes a dword.
+                    // Each group of 16 lanes works from its own copy of A and B, and a 16-bit
+                    // result takes a dword.
                     block = row % groups;
                     let halves = 32 / self.result.1.bits() as usize;
-                    (block, row / groups * halves + usize::from(halves == 2 && self.mods.op_sel & 4 != 0))
+                    (
+                        block,
+                        row / groups * halves
+                            + usize::from(halves == 2 && self.mods.op_sel & 4 != 0),
+                    )
                 }
                 (MatrixUnit::Wmma, _) if groups == 2 => (row / 8, row % 8),
                 (MatrixUnit::Wmma, _) => (row / 8 + 2 * (row / 4 % 2), row % 4),
                 (_, MatrixInput::F64) if size == 4 => (4 * row + block, 0),
                 (_, MatrixInput::F64) => (row % 4, row / 4),
                 _ if size == 4 => (block, row),
-                _ => (row / 4 % groups, row % 4 + 4 * (row / 4 / groups) + block * size / groups),
+                _ => (
+                    row / 4 % groups,
+                    row % 4 + 4 * (row / 4 / groups) + block * size / groups,
+                ),
             };
             Cell {
                 lane: (group * size + column) as u8,
@@ -122,9 +152,13 @@ impl MatrixProduct {
 
     /// The broadcast controls, where the fields mean that.
     fn broadcasts(&self) -> Mfma {
-        let plain =
-            !self.shape.sparse && !matches!(self.shape.input, MatrixInput::F64 | MatrixInput::Selectable);
-        if plain && self.shape.unit == MatrixUnit::Mfma { self.mods.mfma() } else { Mfma::default() }
+        let plain = !self.shape.sparse
+            && !matches!(self.shape.input, MatrixInput::F64 | MatrixInput::Selectable);
+        if plain && self.shape.unit == MatrixUnit::Mfma {
+            self.mods.mfma()
+        } else {
+            Mfma::default()
+        }
     }
 
     /// The negation bits of A, B and C.
@@ -143,13 +177,20 @@ impl MatrixProduct {
         let (first, ty) = self.factors[side];
         let (size, depth) = (usize::from(self.shape.size), usize::from(self.shape.depth));
         let groups = self.target.wave_size() as usize / size;
-        let blocks = if self.is_gfx11() { groups } else { self.shape.blocks.into() };
+        let blocks = if self.is_gfx11() {
+            groups
+        } else {
+            self.shape.blocks.into()
+        };
         let compressed = self.shape.sparse && side == 0;
         // A lane holds at least a dword, so the last lanes may hold nothing.
-        let span =
-            (depth * blocks / groups).max((32 << u32::from(compressed)) / ty.bits() as usize).min(depth);
-        let mut factor =
-            Factor { values: vec![0.0; blocks * size * depth], undefined: vec![false; blocks * size] };
+        let span = (depth * blocks / groups)
+            .max((32 << u32::from(compressed)) / ty.bits() as usize)
+            .min(depth);
+        let mut factor = Factor {
+            values: vec![0.0; blocks * size * depth],
+            undefined: vec![false; blocks * size],
+        };
         for lane in 0..size * blocks * depth / span {
             let (line, part) = (lane % (size * blocks), lane / (size * blocks));
             let from = self.broadcast_lane(side, lane);
@@ -158,21 +199,38 @@ impl MatrixProduct {
                 let mut k = part * span + item;
                 if compressed {
                     let index = self.sparse_index(registers, lane, item, span / 2);
-                    (k, word.undefined) =
-                        (part * span + item / 2 * 4 + index.bits as usize, word.undefined | index.undefined);
+                    (k, word.undefined) = (
+                        part * span + item / 2 * 4 + index.bits as usize,
+                        word.undefined | index.undefined,
+                    );
                 } else if self.shape.input == MatrixInput::Selectable && ty.bits() == 8 {
                     // The two halves of a lane's bytes lie in the two halves of K.
                     k = item / 16 * depth / 2 + part * 16 + item % 16;
                 }
-                let mut value = ty.number(if self.truncates { word.bits & !low_bits(13) } else { word.bits });
+                let mut value = ty.number(if self.truncates {
+                    word.bits & !low_bits(13)
+                } else {
+                    word.bits
+                });
                 if let Some(scales) = self.extras[side].filter(|_| !self.shape.sparse) {
                     let scale = self.scale(registers.read(scales, k / 32 * size + line), side);
-                    (value, word.undefined) =
-                        (value * f64::from_bits(scale.bits), word.undefined | scale.undefined);
+                    (value, word.undefined) = (
+                        value * f64::from_bits(scale.bits),
+                        word.undefined | scale.undefined,
+                    );
                 }
-                let high_half = self.shape.unit == MatrixUnit::Wmma && ty.bits() == 16 && item % 2 == 1;
-                let negations = if high_half { self.mods.abs } else { self.negations() };
-                factor.values[line * depth + k] += if negations >> side & 1 != 0 { -value } else { value };
+                let high_half =
+                    self.shape.unit == MatrixUnit::Wmma && ty.bits() == 16 && item % 2 == 1;
+                let negations = if high_half {
+                    self.mods.abs
+                } else {
+                    self.negations()
+                };
+                factor.values[line * depth + k] += if negations >> side & 1 != 0 {
+                    -value
+                } else {
+                    value
+                };
                 factor.undefined[line] |= word.undefined != 0;
             }
         }
@@ -184,7 +242,9 @@ impl MatrixProduct {
         let size = usize::from(self.shape.size);
         match (side, usize::from(blgp)) {
             (0, _) => {
-                (((lane / size) >> cbsz << cbsz | usize::from(abid) & low_bits(cbsz.into()) as usize) * size
+                (((lane / size) >> cbsz << cbsz
+                    | usize::from(abid) & low_bits(cbsz.into()) as usize)
+                    * size
                     + lane % size)
                     % 64
             }
@@ -195,7 +255,8 @@ impl MatrixProduct {
         }
     }
 
-    /// Where among four elements of a sparse A the one that is stored lies. A register holds several sets.
+    /// Where among four elements of a sparse A the one that is stored lies. A register holds
+    /// several sets.
     fn sparse_index(&self, registers: &Registers, lane: usize, item: usize, items: usize) -> Word {
         let set = match self.shape.unit {
             MatrixUnit::Mfma if self.mods.mfma().cbsz == 0 => self.mods.mfma().abid,
@@ -210,8 +271,15 @@ impl MatrixProduct {
     fn scale(&self, scales: Word, side: usize) -> Word {
         let byte = (self.mods.op_sel >> side & 1) + 2 * (self.mods.op_sel_hi >> side & 1);
         let exponent = scales.map(|bits| bits >> (8 * byte) & 255);
-        let scale = if exponent.bits == 255 { f64::NAN } else { power_of_two(exponent.bits as i32 - 127) };
-        Word { bits: scale.to_bits(), ..exponent }
+        let scale = if exponent.bits == 255 {
+            f64::NAN
+        } else {
+            power_of_two(exponent.bits as i32 - 127)
+        };
+        Word {
+            bits: scale.to_bits(),
+            ..exponent
+        }
     }
 
     pub fn run(&self, registers: &mut Registers) -> Outcome {
@@ -219,15 +287,22 @@ impl MatrixProduct {
             return Err(Fault::Illegal("WMMA needs every lane to be active".to_owned()).into());
         }
         let [a, b] = [0, 1].map(|side| self.read_factor(side, registers));
-        let (size, depth, (first, ty)) =
-            (usize::from(self.shape.size), usize::from(self.shape.depth), self.result);
+        let (size, depth, (first, ty)) = (
+            usize::from(self.shape.size),
+            usize::from(self.shape.depth),
+            self.result,
+        );
         let results: Vec<Word> = Vec::from_iter(self.cells.iter().map(|cell| {
-            let [row, column] =
-                [cell.row, cell.column].map(|line| usize::from(cell.block) * size + usize::from(line));
+            let [row, column] = [cell.row, cell.column]
+                .map(|line| usize::from(cell.block) * size + usize::from(line));
             let old = match self.accumulator {
-                Place::Vector { index, .. } => {
-                    element(registers, index.into(), cell.lane.into(), cell.item.into(), ty.bits())
-                }
+                Place::Vector { index, .. } => element(
+                    registers,
+                    index.into(),
+                    cell.lane.into(),
+                    cell.item.into(),
+                    ty.bits(),
+                ),
                 constant => registers.read(constant, 0),
             };
             let bits = self.accumulate(
@@ -242,11 +317,18 @@ impl MatrixProduct {
             }
         }));
         for (cell, word) in self.cells.iter().zip(results) {
-            let (at, lane) = (usize::from(cell.item) * ty.bits() as usize, cell.lane.into());
-            let place = Place::Vector { index: (first + at / 32) as u16, wide: ty.bits() == 64 };
-            let merged = registers
-                .read(place, lane)
-                .insert(word.map(|bits| bits << (at % 32)), low_bits(ty.bits()) << (at % 32));
+            let (at, lane) = (
+                usize::from(cell.item) * ty.bits() as usize,
+                cell.lane.into(),
+            );
+            let place = Place::Vector {
+                index: (first + at / 32) as u16,
+                wide: ty.bits() == 64,
+            };
+            let merged = registers.read(place, lane).insert(
+                word.map(|bits| bits << (at % 32)),
+                low_bits(ty.bits()) << (at % 32),
+            );
             registers.write_lane(place, lane, merged);
         }
         Ok(())
@@ -278,6 +360,11 @@ impl MatrixProduct {
 /// Element number `item`, of `bits` bits, in a lane of the registers from `first`.
 fn element(registers: &Registers, first: usize, lane: usize, item: usize, bits: u32) -> Word {
     let (dword, shift) = (item * bits as usize / 32, item as u32 * bits % 32);
-    let place = Place::Vector { index: (first + dword) as u16, wide: shift + bits > 32 };
-    registers.read(place, lane).map(|word| word >> shift & low_bits(bits))
+    let place = Place::Vector {
+        index: (first + dword) as u16,
+        wide: shift + bits > 32,
+    };
+    registers
+        .read(place, lane)
+        .map(|word| word >> shift & low_bits(bits))
 }

@@ -35,7 +35,10 @@ pub(crate) struct Cells {
 fn read_le(bytes: &[u8]) -> u64 {
     match *bytes {
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-        _ => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        _ => bytes
+            .iter()
+            .rev()
+            .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
     }
 }
 
@@ -43,13 +46,19 @@ fn read_le(bytes: &[u8]) -> u64 {
 fn write_le(bytes: &mut [u8], bits: u64) {
     match <&mut [u8; 4]>::try_from(&mut *bytes) {
         Ok(dword) => *dword = (bits as u32).to_le_bytes(),
-        Err(_) => bytes.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, new)| *byte = new),
+        Err(_) => bytes
+            .iter_mut()
+            .zip(bits.to_le_bytes())
+            .for_each(|(byte, new)| *byte = new),
     }
 }
 
 impl Cells {
     pub fn defined(bytes: Vec<u8>) -> Cells {
-        Cells { bytes, undefined: Vec::new() }
+        Cells {
+            bytes,
+            undefined: Vec::new(),
+        }
     }
 
     pub fn junk(len: usize, junk: &mut Junk) -> Cells {
@@ -80,24 +89,34 @@ impl Cells {
         at.saturating_add(len.into()) <= self.bytes.len() as u64
     }
 
-    /// Whether a load may start at `at`. Compilers widen a load to its alignment, so one may run over the end
-    /// as far as that; the bytes beyond are undefined.
+    /// Whether a load may start at `at`. Compilers widen a load to its alignment, so one may run
+    /// over the end as far as that; the bytes beyond are undefined.
     #[inline]
     pub fn can_load(&self, at: u64, len: u32) -> bool {
-        self.holds(at, len) || self.holds(at, 1) && at.is_multiple_of(len.next_power_of_two().into())
+        self.holds(at, len)
+            || self.holds(at, 1) && at.is_multiple_of(len.next_power_of_two().into())
     }
 
     /// Reads up to eight bytes.
     #[inline]
     pub fn read(&self, at: usize, len: usize) -> Word {
-        let Some(bytes) = self.bytes.get(at..at + len) else { return self.read_over_end(at, len) };
-        Word { bits: read_le(bytes), undefined: self.undefined.get(at..at + len).map_or(0, read_le) }
+        let Some(bytes) = self.bytes.get(at..at + len) else {
+            return self.read_over_end(at, len);
+        };
+        Word {
+            bits: read_le(bytes),
+            undefined: self.undefined.get(at..at + len).map_or(0, read_le),
+        }
     }
 
     #[cold]
     fn read_over_end(&self, at: usize, len: usize) -> Word {
         (at..at + len).rev().fold(Word::default(), |word, at| {
-            let byte = if at < self.bytes.len() { self.read(at, 1) } else { Word::junk(0xa5) };
+            let byte = if at < self.bytes.len() {
+                self.read(at, 1)
+            } else {
+                Word::junk(0xa5)
+            };
             word.map(|bits| bits << 8).insert(byte, 0xff)
         })
     }
@@ -131,7 +150,13 @@ pub(crate) struct Region {
 
 impl Region {
     pub fn new(name: &str, start: u64, cells: Cells, writable: bool) -> Region {
-        Region { name: name.to_owned(), start, cells, writable, stored: Vec::new() }
+        Region {
+            name: name.to_owned(),
+            start,
+            cells,
+            writable,
+            stored: Vec::new(),
+        }
     }
 
     fn end(&self) -> u64 {
@@ -149,7 +174,12 @@ impl Region {
 
     /// The address of the first of these bytes that the dispatch has stored to.
     pub fn first_stored(&self, at: usize, len: usize) -> Option<u64> {
-        let position = self.stored.get(at..)?.iter().take(len).position(|&stored| stored)?;
+        let position = self
+            .stored
+            .get(at..)?
+            .iter()
+            .take(len)
+            .position(|&stored| stored)?;
         Some(self.start + (at + position) as u64)
     }
 }
@@ -161,23 +191,30 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    /// An address for a new buffer. Each one crosses a multiple of 4 GiB after 256 bytes, which exposes a lost
-    /// carry, and is too far from the others for a 32-bit index to reach them.
+    /// An address for a new buffer. Each one crosses a multiple of 4 GiB after 256 bytes, which
+    /// exposes a lost carry, and is too far from the others for a 32-bit index to reach them.
     pub fn free_address(&self) -> u64 {
-        let buffers = self.regions.iter().take_while(|region| region.start < RESERVED_BASE);
+        let buffers = self
+            .regions
+            .iter()
+            .take_while(|region| region.start < RESERVED_BASE);
         let slot = buffers.last().map_or(0, Region::end) >> 36;
         ((slot + 1) << 36) + (1 << 32) - 256
     }
 
     pub fn is_free(&self, start: u64, len: usize) -> bool {
         let end = start.saturating_add(len.max(1) as u64);
-        let overlaps = |region: &Region| region.start < end && start < region.end().max(region.start + 1);
+        let overlaps =
+            |region: &Region| region.start < end && start < region.end().max(region.start + 1);
         start != 0 && end <= RESERVED_BASE && !self.regions.iter().any(overlaps)
     }
 
     /// Adds a region, in place of any that starts at the same address.
     pub fn map(&mut self, region: Region) {
-        match self.regions.binary_search_by_key(&region.start, |region| region.start) {
+        match self
+            .regions
+            .binary_search_by_key(&region.start, |region| region.start)
+        {
             Ok(index) => self.regions[index] = region,
             Err(index) => self.regions.insert(index, region),
         }
@@ -185,12 +222,16 @@ impl Memory {
 
     /// Makes all earlier stores visible to the scalar cache.
     pub fn invalidate_scalar_cache(&mut self) {
-        self.regions.iter_mut().for_each(|region| region.stored = Vec::new());
+        self.regions
+            .iter_mut()
+            .for_each(|region| region.stored = Vec::new());
     }
 
     #[inline]
     fn index_below(&self, address: u64) -> Option<usize> {
-        self.regions.partition_point(|region| region.start <= address).checked_sub(1)
+        self.regions
+            .partition_point(|region| region.start <= address)
+            .checked_sub(1)
     }
 
     /// The region that starts last at or below `address`, and the offset from its start.
@@ -218,22 +259,47 @@ impl Memory {
     #[inline]
     pub fn for_store(&mut self, address: u64, len: u32) -> Result<(&mut Region, usize), Fault> {
         let holds = |region: &Region| region.cells.holds(address - region.start, len);
-        let Some(index) = self.index_below(address).filter(|&index| holds(&self.regions[index])) else {
+        let Some(index) = self
+            .index_below(address)
+            .filter(|&index| holds(&self.regions[index]))
+        else {
             return Err(self.out_of_bounds(address, len));
         };
         let region = &mut self.regions[index];
         let at = (address - region.start) as usize;
-        if region.writable { Ok((region, at)) } else { Err(Fault::ReadOnly { address }) }
+        if region.writable {
+            Ok((region, at))
+        } else {
+            Err(Fault::ReadOnly { address })
+        }
     }
 
     #[cold]
     fn out_of_bounds(&self, address: u64, bytes: u32) -> Fault {
-        let distance = |region: &&Region| address.abs_diff(address.clamp(region.start, region.end()));
-        let nearest = self.regions.iter().min_by_key(distance).filter(|region| distance(region) < 1 << 35);
-        let detail = nearest.map_or(String::new(), |Region { name, start, cells, .. }| {
-            let offset = address.wrapping_sub(*start) as i64;
-            format!(" (offset {offset} in {name} of {} bytes)", cells.bytes.len())
-        });
-        Fault::OutOfBounds { space: Space::Global, address, bytes, detail }
+        let distance =
+            |region: &&Region| address.abs_diff(address.clamp(region.start, region.end()));
+        let nearest = self
+            .regions
+            .iter()
+            .min_by_key(distance)
+            .filter(|region| distance(region) < 1 << 35);
+        let detail = nearest.map_or(
+            String::new(),
+            |Region {
+                 name, start, cells, ..
+             }| {
+                let offset = address.wrapping_sub(*start) as i64;
+                format!(
+                    " (offset {offset} in {name} of {} bytes)",
+                    cells.bytes.len()
+                )
+            },
+        );
+        Fault::OutOfBounds {
+            space: Space::Global,
+            address,
+            bytes,
+            detail,
+        }
     }
 }

@@ -21,8 +21,8 @@ pub(crate) struct Mode {
 impl Mode {
     pub fn at_entry(descriptor: &Descriptor, target: Target) -> Result<Mode, Fault> {
         let fixed = target.generation() >= Generation::Gfx12;
-        let legacy =
-            u32::from(descriptor.dx10_clamp()) * DX10_CLAMP + u32::from(descriptor.ieee_mode()) * IEEE;
+        let legacy = u32::from(descriptor.dx10_clamp()) * DX10_CLAMP
+            + u32::from(descriptor.ieee_mode()) * IEEE;
         Mode { bits: 0, fixed }.with_bits(descriptor.float_mode() | if fixed { 0 } else { legacy })
     }
 
@@ -32,7 +32,9 @@ impl Mode {
 
     pub fn with_bits(self, bits: u32) -> Result<Mode, Fault> {
         if bits & (ROUNDING | FP16_OVERFLOW) != 0 {
-            return Err(Fault::Unsupported("directed rounding or saturating f16 overflow".to_owned()));
+            return Err(Fault::Unsupported(
+                "directed rounding or saturating f16 overflow".to_owned(),
+            ));
         }
         Ok(Mode { bits, ..self })
     }

@@ -1,7 +1,9 @@
-//! The host's side of buffered `printf`: the buffer that a launch gets, and the text that its records stand for.
+//! The host's side of buffered `printf`: the buffer that a launch gets, and the text that its
+//! records stand for.
 //!
-//! The buffer opens with the bytes used and its size. OpenCL's records name a format by its number, and the metadata
-//! gives the size of each argument. HIP's name it by a hash or spell it out, and have eight bytes for each argument.
+//! The buffer opens with the bytes used and its size. OpenCL's records name a format by its number,
+//! and the metadata gives the size of each argument. HIP's name it by a hash or spell it out, and
+//! have eight bytes for each argument.
 
 mod format;
 
@@ -20,12 +22,26 @@ pub(crate) fn empty_buffer(bytes: u32) -> Vec<u8> {
 
 /// The text of a buffer's records, up to the first that is cut short or names no format.
 pub(crate) fn text(object: &CodeObject, buffer: &[u8]) -> Vec<u8> {
-    let listed = object.metadata.as_ref().and_then(|note| note.get("amdhsa.printf")?.as_array());
-    let formats: Vec<&str> = listed.unwrap_or_default().iter().filter_map(|format| format.as_str()).collect();
+    let listed = object
+        .metadata
+        .as_ref()
+        .and_then(|note| note.get("amdhsa.printf")?.as_array());
+    let formats: Vec<&str> = listed
+        .unwrap_or_default()
+        .iter()
+        .filter_map(|format| format.as_str())
+        .collect();
     let used = Bytes(buffer).number(4).unwrap_or(0) as usize;
-    let mut records = Bytes(buffer.get(HEADER_BYTES..HEADER_BYTES + used).unwrap_or_default());
-    let print =
-        if formats.iter().any(|format| format.starts_with(HASHED)) { hip_record } else { opencl_record };
+    let mut records = Bytes(
+        buffer
+            .get(HEADER_BYTES..HEADER_BYTES + used)
+            .unwrap_or_default(),
+    );
+    let print = if formats.iter().any(|format| format.starts_with(HASHED)) {
+        hip_record
+    } else {
+        opencl_record
+    };
     let mut out = Vec::new();
     while print(&mut records, &formats, &mut out).is_some() {}
     out
@@ -60,9 +76,12 @@ fn print_pieces<'a>(
         match piece {
             Piece::Text(text) => out.extend_from_slice(text),
             Piece::Conversion(mut conversion) => {
-                conversion.read_stars(|| argument(None).map(|bytes| format::little_endian(bytes) as i32));
+                conversion
+                    .read_stars(|| argument(None).map(|bytes| format::little_endian(bytes) as i32));
                 // Like the runtime, this prints nothing for an argument that is missing.
-                argument(Some(&conversion)).into_iter().for_each(|bytes| conversion.print(bytes, out));
+                argument(Some(&conversion))
+                    .into_iter()
+                    .for_each(|bytes| conversion.print(bytes, out));
             }
         }
     }
@@ -70,11 +89,17 @@ fn print_pieces<'a>(
 
 fn opencl_record(records: &mut Bytes, formats: &[&str], out: &mut Vec<u8>) -> Option<()> {
     let prefix = format!("{}:", records.number(4)?);
-    let (count, rest) = formats.iter().find_map(|format| format.strip_prefix(&prefix))?.split_once(':')?;
+    let (count, rest) = formats
+        .iter()
+        .find_map(|format| format.strip_prefix(&prefix))?
+        .split_once(':')?;
     let count: usize = count.parse().ok()?;
     let mut fields = rest.splitn(count.checked_add(1)?, ':');
-    let arguments: Vec<&[u8]> =
-        fields.by_ref().take(count).map(|size| records.take(size.parse().ok()?)).collect::<Option<_>>()?;
+    let arguments: Vec<&[u8]> = fields
+        .by_ref()
+        .take(count)
+        .map(|size| records.take(size.parse().ok()?))
+        .collect::<Option<_>>()?;
     let escapes = [
         ("\\a", "\x07"),
         ("\\b", "\x08"),
@@ -84,8 +109,11 @@ fn opencl_record(records: &mut Bytes, formats: &[&str], out: &mut Vec<u8>) -> Op
         ("\\v", "\x0b"),
         ("\\72", ":"),
     ];
-    let format =
-        escapes.iter().fold(fields.next()?.to_owned(), |text, (escape, letter)| text.replace(escape, letter));
+    let format = escapes
+        .iter()
+        .fold(fields.next()?.to_owned(), |text, (escape, letter)| {
+            text.replace(escape, letter)
+        });
     let mut arguments = arguments.into_iter();
     print_pieces(format.as_bytes(), out, |_| arguments.next());
     Some(())
@@ -97,13 +125,18 @@ fn hip_record(records: &mut Bytes, formats: &[&str], out: &mut Vec<u8>) -> Optio
     let mut record = Bytes(records.take((control as usize >> 2).checked_sub(4)?)?);
     let format = if control & IS_HASHED != 0 {
         let prefix = format!("{HASHED}{:x},", record.number(8)?);
-        formats.iter().find_map(|format| format.strip_prefix(&prefix))?.as_bytes()
+        formats
+            .iter()
+            .find_map(|format| format.strip_prefix(&prefix))?
+            .as_bytes()
     } else {
         record.padded_string()?.split(|&byte| byte == 0).next()?
     };
-    print_pieces(format, out, |conversion| match conversion.map(|conversion| conversion.letter) {
-        Some(b's') => record.padded_string(),
-        _ => record.take(8),
+    print_pieces(format, out, |conversion| {
+        match conversion.map(|conversion| conversion.letter) {
+            Some(b's') => record.padded_string(),
+            _ => record.take(8),
+        }
     });
     Some(())
 }

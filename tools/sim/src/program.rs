@@ -31,7 +31,8 @@ pub(crate) struct Visits {
     pub covered: bool,
 }
 
-/// Before gfx10 VCC and its kin lie at the top of the wave's SGPRs, so the limit depends on which are used.
+/// Before gfx10 VCC and its kin lie at the top of the wave's SGPRs, so the limit depends on which
+/// are used.
 #[derive(Clone, Copy)]
 struct SgprUse {
     allocated: Option<u32>,
@@ -42,7 +43,12 @@ struct SgprUse {
 
 /// Firmware that preloads arguments skips the code that would load them.
 pub(crate) fn entry_point(kernel: &Kernel) -> u64 {
-    kernel.code.start + if kernel.descriptor.kernarg_preload().1 > 0 { 256 } else { 0 }
+    kernel.code.start
+        + if kernel.descriptor.kernarg_preload().1 > 0 {
+            256
+        } else {
+            0
+        }
 }
 
 impl Program {
@@ -53,16 +59,23 @@ impl Program {
             steps: Vec::new(),
             visits: Vec::new(),
             by_address: HashMap::new(),
-            sgprs: SgprUse { allocated, numbered: 0, vcc: false, flat_scratch: false },
+            sgprs: SgprUse {
+                allocated,
+                numbered: 0,
+                vcc: false,
+                flat_scratch: false,
+            },
         }
     }
 
     /// The instruction at an address, and the address after it.
     pub fn decode(&self, object: &CodeObject, address: u64) -> Result<(Inst, u64), Fault> {
-        let code = object.code_at(address).filter(|_| address.is_multiple_of(4));
+        let code = object
+            .code_at(address)
+            .filter(|_| address.is_multiple_of(4));
         let code = code.ok_or_else(|| Fault::Illegal("the wave has left the code".to_owned()))?;
-        let (inst, size) =
-            rgcn_isa::decode(code, self.layout.target).map_err(|error| Fault::Illegal(error.to_string()))?;
+        let (inst, size) = rgcn_isa::decode(code, self.layout.target)
+            .map_err(|error| Fault::Illegal(error.to_string()))?;
         Ok((inst, address + size as u64))
     }
 
@@ -73,23 +86,37 @@ impl Program {
         let (inst, next) = self.decode(object, address)?;
         self.count_sgprs(&inst)?;
         let id = self.steps.len() as StepId;
-        self.steps.push(Step::new(inst, address, next, &self.layout)?);
+        self.steps
+            .push(Step::new(inst, address, next, &self.layout)?);
         self.visits.push(Visits::default());
         self.by_address.insert(address, id);
         Ok(id)
     }
 
     fn count_sgprs(&mut self, inst: &Inst) -> Result<(), Fault> {
-        let Some(allocated) = self.sgprs.allocated else { return Ok(()) };
+        let Some(allocated) = self.sgprs.allocated else {
+            return Ok(());
+        };
         let mut sgprs = self.sgprs;
         for reg in inst.def_regs().chain(inst.src_regs()) {
-            sgprs.numbered = sgprs.numbered.max(if reg.file == RegFile::Sgpr { reg.end() as u32 } else { 0 });
+            sgprs.numbered = sgprs.numbered.max(if reg.file == RegFile::Sgpr {
+                reg.end() as u32
+            } else {
+                0
+            });
             sgprs.vcc |= reg.overlaps(Reg::VCC);
             sgprs.flat_scratch |= reg.overlaps(Reg::FLAT_SCRATCH);
         }
-        let limit = allocated - self.layout.target.extra_sgprs(sgprs.vcc, sgprs.flat_scratch);
+        let limit = allocated
+            - self
+                .layout
+                .target
+                .extra_sgprs(sgprs.vcc, sgprs.flat_scratch);
         if sgprs.numbered > limit {
-            return Err(Fault::RegisterLimit { register: format!("s{}", sgprs.numbered - 1), limit });
+            return Err(Fault::RegisterLimit {
+                register: format!("s{}", sgprs.numbered - 1),
+                limit,
+            });
         }
         self.sgprs = sgprs;
         Ok(())
@@ -97,8 +124,15 @@ impl Program {
 
     /// Takes the counts of this launch.
     pub fn take_executed(&mut self) -> Vec<Executed> {
-        let counts = self.visits.iter_mut().map(|visits| std::mem::take(&mut visits.count));
-        let ran = self.steps.iter().zip(counts).filter(|&(_, count)| count > 0);
+        let counts = self
+            .visits
+            .iter_mut()
+            .map(|visits| std::mem::take(&mut visits.count));
+        let ran = self
+            .steps
+            .iter()
+            .zip(counts)
+            .filter(|&(_, count)| count > 0);
         let mut executed = Vec::from_iter(ran.map(|(step, count)| Executed {
             address: step.address,
             mnemonic: step.inst.opcode.name(),
@@ -112,16 +146,26 @@ impl Program {
         let is_called = |function: &&crate::object::Symbol| {
             function.address != kernel.code.start && self.by_address.contains_key(&function.address)
         };
-        let mut ranges =
-            Vec::from_iter(object.functions().filter(is_called).map(|function| function.range()));
+        let mut ranges = Vec::from_iter(
+            object
+                .functions()
+                .filter(is_called)
+                .map(|function| function.range()),
+        );
         ranges.dedup();
         ranges.push(entry_point(kernel)..kernel.code.end);
         let mut coverage = Coverage::default();
         for range in ranges {
             let mut address = range.start;
-            while let Some((inst, next)) = self.decode(object, address).ok().filter(|_| address < range.end) {
-                let covered =
-                    self.by_address.get(&address).is_some_and(|&id| self.visits[id as usize].covered);
+            while let Some((inst, next)) = self
+                .decode(object, address)
+                .ok()
+                .filter(|_| address < range.end)
+            {
+                let covered = self
+                    .by_address
+                    .get(&address)
+                    .is_some_and(|&id| self.visits[id as usize].covered);
                 // Padding is not meant to run.
                 if covered || !matches!(inst.opcode, Opcode::SNop | Opcode::SCodeEnd) {
                     coverage.total += 1;

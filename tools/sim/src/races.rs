@@ -1,7 +1,9 @@
-//! Notices two waves that use the same LDS with no barrier between, and barriers that only some waves reach.
+//! Notices two waves that use the same LDS with no barrier between, and barriers that only some
+//! waves reach.
 //!
-//! Each byte remembers who has read, written and updated it since the last barrier. Machine code does not show which
-//! loads are atomic, so a load never races with an atomic update. A store that changes nothing races with nothing.
+//! Each byte remembers who has read, written and updated it since the last barrier. Machine code
+//! does not show which loads are atomic, so a load never races with an atomic update. A store that
+//! changes nothing races with nothing.
 
 use crate::Fault;
 
@@ -32,8 +34,11 @@ impl Uses {
     /// Records a use of one byte, and names the other wave's use that it races with.
     #[inline]
     fn add(&mut self, byte: usize, touch: Touch, user: User) -> Option<&'static str> {
-        let (reader, writer, updater) =
-            (&mut self.readers[byte], &mut self.writers[byte], &mut self.updaters[byte]);
+        let (reader, writer, updater) = (
+            &mut self.readers[byte],
+            &mut self.writers[byte],
+            &mut self.updaters[byte],
+        );
         let is_other = |earlier: User| earlier != NOBODY && earlier != user;
         let joined = |earlier: User| if is_other(earlier) { SEVERAL } else { user };
         match touch {
@@ -63,7 +68,10 @@ pub(crate) struct LdsRaces {
 impl LdsRaces {
     pub fn new(lds_bytes: usize, waves: usize) -> LdsRaces {
         let watched = if waves > 1 { lds_bytes.div_ceil(4) } else { 0 };
-        LdsRaces { dwords: vec![Uses::default(); watched], found: None }
+        LdsRaces {
+            dwords: vec![Uses::default(); watched],
+            found: None,
+        }
     }
 
     pub fn is_watching(&self) -> bool {
@@ -74,20 +82,34 @@ impl LdsRaces {
     #[inline]
     pub fn touch(&mut self, (wave, barriers): (u32, u64), address: u64, bytes: u32, touch: Touch) {
         let (user, epoch) = (wave as User + 1, barriers as u32);
-        let (mut at, end) = (address as usize, (address as usize).saturating_add(bytes as usize));
+        let (mut at, end) = (
+            address as usize,
+            (address as usize).saturating_add(bytes as usize),
+        );
         while let Some(uses) = self.dwords.get_mut(at / 4).filter(|_| at < end) {
             let (first, next) = (at % 4, end.min((at | 3) + 1));
             if uses.epoch < epoch {
-                *uses = Uses { epoch, ..Uses::default() };
+                *uses = Uses {
+                    epoch,
+                    ..Uses::default()
+                };
             }
             // Most loads are of dwords that no wave has changed since the barrier.
             if touch == Touch::Load && uses.writers == [NOBODY; 4] && next - at == 4 {
-                uses.readers =
-                    uses.readers.map(|old| if old == NOBODY || old == user { user } else { SEVERAL });
+                uses.readers = uses.readers.map(|old| {
+                    if old == NOBODY || old == user {
+                        user
+                    } else {
+                        SEVERAL
+                    }
+                });
             } else if let Some((byte, earlier)) =
                 (0..next - at).find_map(|byte| Some((byte, uses.add(first + byte, touch, user)?)))
             {
-                self.found = Some(Fault::LdsRace { address: (at + byte) as u64, earlier });
+                self.found = Some(Fault::LdsRace {
+                    address: (at + byte) as u64,
+                    earlier,
+                });
                 self.dwords.clear();
             }
             at = next;
@@ -109,7 +131,8 @@ pub(crate) struct Arrival {
     pub wave: u32,
 }
 
-/// The barriers of one work-group. Both methods return an arrival that some other wave does not match.
+/// The barriers of one work-group. Both methods return an arrival that some other wave does not
+/// match.
 #[derive(Default)]
 pub(crate) struct Barriers {
     /// The first arrival at the latest barrier.
@@ -123,12 +146,17 @@ impl Barriers {
         if arrival.count > self.latest.count {
             self.latest = arrival;
         }
-        let is_missed = self.fewest_at_end.is_some_and(|fewest| fewest < arrival.count);
+        let is_missed = self
+            .fewest_at_end
+            .is_some_and(|fewest| fewest < arrival.count);
         (is_missed || arrival.address != self.latest.address).then_some(arrival)
     }
 
     pub fn end(&mut self, arrivals: u64) -> Option<Arrival> {
-        self.fewest_at_end = Some(self.fewest_at_end.map_or(arrivals, |fewest| fewest.min(arrivals)));
+        self.fewest_at_end = Some(
+            self.fewest_at_end
+                .map_or(arrivals, |fewest| fewest.min(arrivals)),
+        );
         (arrivals < self.latest.count).then_some(self.latest)
     }
 }

@@ -36,8 +36,15 @@ pub(crate) struct Vector {
 impl Vector {
     #[inline]
     pub fn get(&self, lane: usize) -> Word {
-        let undefined = if self.tainted >> lane & 1 != 0 { self.undefined[lane] } else { 0 };
-        Word { bits: self.lanes[lane].into(), undefined: undefined.into() }
+        let undefined = if self.tainted >> lane & 1 != 0 {
+            self.undefined[lane]
+        } else {
+            0
+        };
+        Word {
+            bits: self.lanes[lane].into(),
+            undefined: undefined.into(),
+        }
     }
 
     #[inline]
@@ -68,14 +75,26 @@ pub(crate) enum Place {
 
 impl Place {
     pub const NONE: Place = Place::Const(0);
-    pub const M0: Place = Place::Scalar { index: Reg::M0.index, wide: false };
-    pub const FLAT_SCRATCH: Place = Place::Scalar { index: Reg::FLAT_SCRATCH.index, wide: true };
+    pub const M0: Place = Place::Scalar {
+        index: Reg::M0.index,
+        wide: false,
+    };
+    pub const FLAT_SCRATCH: Place = Place::Scalar {
+        index: Reg::FLAT_SCRATCH.index,
+        wide: true,
+    };
 
     /// The dword that lies `offset` registers further on.
     pub fn dword(self, offset: usize) -> Place {
         match self {
-            Place::Scalar { index, .. } => Place::Scalar { index: index + offset as u8, wide: false },
-            Place::Vector { index, .. } => Place::Vector { index: index + offset as u16, wide: false },
+            Place::Scalar { index, .. } => Place::Scalar {
+                index: index + offset as u8,
+                wide: false,
+            },
+            Place::Vector { index, .. } => Place::Vector {
+                index: index + offset as u16,
+                wide: false,
+            },
             Place::Const(bits) => Place::Const(bits >> (32 * (offset % 2)) & low_bits(32)),
             flag => flag,
         }
@@ -93,7 +112,11 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn of(kernel: &Kernel) -> Layout {
         let (vgprs, agprs) = kernel.descriptor.allocated_vectors(kernel.target);
-        Layout { target: kernel.target, vgprs, agprs }
+        Layout {
+            target: kernel.target,
+            vgprs,
+            agprs,
+        }
     }
 
     pub fn check(&self, reg: Reg) -> Result<(), Fault> {
@@ -105,7 +128,10 @@ impl Layout {
             RegFile::Special => SCALARS as u32,
         };
         if reg.end() as u32 > limit {
-            Err(Fault::RegisterLimit { register: reg.to_string(), limit })
+            Err(Fault::RegisterLimit {
+                register: reg.to_string(),
+                limit,
+            })
         } else {
             Ok(())
         }
@@ -114,16 +140,28 @@ impl Layout {
     /// The first two dwords of a register that has passed [`Layout::check`].
     pub fn place(&self, operand: impl Into<Operand>) -> Place {
         let operand = operand.into();
-        let Some(reg) = operand.reg() else { return Place::Const(operand.constant().unwrap_or(0)) };
+        let Some(reg) = operand.reg() else {
+            return Place::Const(operand.constant().unwrap_or(0));
+        };
         let wide = reg.count > 1;
         // The aperture is in the high word, which a 32-bit read does not see.
-        let aperture =
-            |high: u32, low: u32| Place::Const(if wide { u64::from(high) << 32 } else { 0 } | u64::from(low));
+        let aperture = |high: u32, low: u32| {
+            Place::Const(if wide { u64::from(high) << 32 } else { 0 } | u64::from(low))
+        };
         match reg.file {
-            RegFile::Vgpr => Place::Vector { index: reg.index.into(), wide },
-            RegFile::Agpr => Place::Vector { index: self.vgprs as u16 + u16::from(reg.index), wide },
+            RegFile::Vgpr => Place::Vector {
+                index: reg.index.into(),
+                wide,
+            },
+            RegFile::Agpr => Place::Vector {
+                index: self.vgprs as u16 + u16::from(reg.index),
+                wide,
+            },
             _ if reg.is_null() => Place::NONE,
-            _ if !reg.is_read_only() => Place::Scalar { index: reg.index, wide },
+            _ if !reg.is_read_only() => Place::Scalar {
+                index: reg.index,
+                wide,
+            },
             _ if reg.index == Reg::SHARED_BASE.index => aperture(LOCAL_APERTURE, 0),
             _ if reg.index == Reg::SHARED_LIMIT.index => aperture(LOCAL_APERTURE, !0),
             _ if reg.index == Reg::PRIVATE_BASE.index => aperture(PRIVATE_APERTURE, 0),
@@ -138,7 +176,9 @@ impl Layout {
     pub fn vector(&self, operand: impl Into<Operand>) -> Result<usize, Fault> {
         match self.place(operand) {
             Place::Vector { index, .. } => Ok(index.into()),
-            _ => Err(Fault::Illegal("an operand must be a vector register".to_owned())),
+            _ => Err(Fault::Illegal(
+                "an operand must be a vector register".to_owned(),
+            )),
         }
     }
 
@@ -163,11 +203,18 @@ pub(crate) struct Registers {
 
 impl Registers {
     pub fn junk(layout: &Layout, junk: &mut Junk) -> Registers {
-        let vector = |_| Vector { lanes: junk.lanes(), tainted: !0, undefined: [!0; 64] };
+        let vector = |_| Vector {
+            lanes: junk.lanes(),
+            tainted: !0,
+            undefined: [!0; 64],
+        };
         Registers {
             vectors: (0..layout.vgprs + layout.agprs).map(vector).collect(),
             scalars: std::array::from_fn(|_| [junk.next() as u32, !0]),
-            scc: Word { bits: junk.next() & 1, undefined: 1 },
+            scc: Word {
+                bits: junk.next() & 1,
+                undefined: 1,
+            },
             all_lanes: low_bits(layout.target.wave_size()),
         }
     }
@@ -175,13 +222,17 @@ impl Registers {
     /// EXEC is never undefined: see [`Registers::write_scalar`].
     #[inline]
     pub fn exec(&self) -> u64 {
-        (u64::from(self.scalars[EXEC][0]) | u64::from(self.scalars[EXEC + 1][0]) << 32) & self.all_lanes
+        (u64::from(self.scalars[EXEC][0]) | u64::from(self.scalars[EXEC + 1][0]) << 32)
+            & self.all_lanes
     }
 
     #[inline]
     fn scalar(&self, index: usize) -> Word {
         let [bits, undefined] = self.scalars[index];
-        Word { bits: bits.into(), undefined: undefined.into() }
+        Word {
+            bits: bits.into(),
+            undefined: undefined.into(),
+        }
     }
 
     #[inline(always)]
@@ -189,12 +240,16 @@ impl Registers {
         match place {
             Place::Const(bits) => Word::defined(bits),
             Place::Scalar { index, wide: false } => self.scalar(index.into()),
-            Place::Scalar { index, wide: true } => {
-                self.scalar(index.into()).join(self.scalar(usize::from(index) + 1))
-            }
+            Place::Scalar { index, wide: true } => self
+                .scalar(index.into())
+                .join(self.scalar(usize::from(index) + 1)),
             Place::Vector { index, wide } => {
                 let low = self.vectors[usize::from(index)].get(lane);
-                if wide { low.join(self.vectors[usize::from(index) + 1].get(lane)) } else { low }
+                if wide {
+                    low.join(self.vectors[usize::from(index) + 1].get(lane))
+                } else {
+                    low
+                }
             }
             Place::Scc => self.scc,
             Place::Execz => Word::defined((self.exec() == 0).into()),
@@ -204,16 +259,26 @@ impl Registers {
 
     fn vccz(&self) -> Word {
         let index = Reg::VCC.index.into();
-        let vcc = self.scalar(index).join(self.scalar(index + 1)).map(|bits| bits & self.all_lanes);
+        let vcc = self
+            .scalar(index)
+            .join(self.scalar(index + 1))
+            .map(|bits| bits & self.all_lanes);
         let open = vcc.undefined != 0 && vcc.bits & !vcc.undefined == 0;
-        Word { bits: (vcc.bits == 0).into(), undefined: open.into() }
+        Word {
+            bits: (vcc.bits == 0).into(),
+            undefined: open.into(),
+        }
     }
 
     /// Reads a scalar operand that has to be defined.
     #[inline]
     pub fn require(&self, place: Place, purpose: Use) -> Outcome<u64> {
         let word = self.read(place, 0);
-        if word.undefined == 0 { Ok(word.bits) } else { Err(Fault::Undefined(purpose).into()) }
+        if word.undefined == 0 {
+            Ok(word.bits)
+        } else {
+            Err(Fault::Undefined(purpose).into())
+        }
     }
 
     #[inline(always)]
@@ -229,14 +294,17 @@ impl Registers {
     /// Fails if that leaves a bit of EXEC undefined.
     #[inline]
     pub fn write_scalar(&mut self, place: Place, word: Word) -> Outcome {
-        let Place::Scalar { index, wide } = place else { return Ok(()) };
+        let Place::Scalar { index, wide } = place else {
+            return Ok(());
+        };
         let index = usize::from(index);
         self.scalars[index] = [word.bits as u32, word.undefined as u32];
         if wide {
             self.scalars[index + 1] = [(word.bits >> 32) as u32, (word.undefined >> 32) as u32];
         }
         if word.undefined != 0 && index & !1 == EXEC {
-            let undefined = self.scalar(EXEC).join(self.scalar(EXEC + 1)).undefined & self.all_lanes;
+            let undefined =
+                self.scalar(EXEC).join(self.scalar(EXEC + 1)).undefined & self.all_lanes;
             if let Some(lane) = lanes_in(undefined).next() {
                 return Err(Stop::in_lane(Fault::Undefined(Use::Branch), lane));
             }

@@ -29,7 +29,11 @@ impl From<Report> for Error {
 impl Error {
     /// The rule that the kernel broke, if it ran.
     pub fn fault(&self) -> Option<&Fault> {
-        if let Error::Report(report) = self { Some(&report.fault) } else { None }
+        if let Error::Report(report) = self {
+            Some(&report.fault)
+        } else {
+            None
+        }
     }
 }
 
@@ -55,10 +59,24 @@ pub struct Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { fault, function, address, offset, instruction, source, group: [x, y, z], wave, lane } =
-            self;
-        write!(f, "{fault}\n  at {function}+{offset:#x} ({address:#x}): {instruction}")?;
-        source.iter().try_for_each(|source| write!(f, "\n  from {source}"))?;
+        let Report {
+            fault,
+            function,
+            address,
+            offset,
+            instruction,
+            source,
+            group: [x, y, z],
+            wave,
+            lane,
+        } = self;
+        write!(
+            f,
+            "{fault}\n  at {function}+{offset:#x} ({address:#x}): {instruction}"
+        )?;
+        source
+            .iter()
+            .try_for_each(|source| write!(f, "\n  from {source}"))?;
         write!(f, "\n  in work-group ({x}, {y}, {z}), wave {wave}")?;
         lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))
     }
@@ -68,7 +86,11 @@ impl fmt::Display for Report {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
     #[error("{register} needs a wait on {counter} for the instruction at {producer:#x}")]
-    MissingWait { register: String, counter: &'static str, producer: u64 },
+    MissingWait {
+        register: String,
+        counter: &'static str,
+        producer: u64,
+    },
     #[error("{0}{cause}", cause = .0.cause.map_or(String::new(), |at| format!(" (after the instruction at {at:#x})")))]
     Hazard(Hazard),
     #[error("an undefined value {0}")]
@@ -80,17 +102,29 @@ pub enum Fault {
     #[error("{register} is beyond the {limit} registers that the descriptor allows")]
     RegisterLimit { register: String, limit: u32 },
     #[error("{bytes} bytes at {address:#x} are outside {space} memory{detail}")]
-    OutOfBounds { space: Space, address: u64, bytes: u32, detail: String },
+    OutOfBounds {
+        space: Space,
+        address: u64,
+        bytes: u32,
+        detail: String,
+    },
     #[error("store to read-only memory at {address:#x}")]
     ReadOnly { address: u64 },
     #[error("{space} address {address:#x} is not a multiple of {alignment}")]
-    Misaligned { space: Space, address: u64, alignment: u32 },
-    /// The instruction cannot be decoded, or it would not do what it says on this target in this state.
+    Misaligned {
+        space: Space,
+        address: u64,
+        alignment: u32,
+    },
+    /// The instruction cannot be decoded, or it would not do what it says on this target in this
+    /// state.
     #[error("{0}")]
     Illegal(String),
     #[error("the simulator does not model {0}")]
     Unsupported(String),
-    #[error("a race: another wave has {earlier} local address {address:#x}, and no barrier lies between")]
+    #[error(
+        "a race: another wave has {earlier} local address {address:#x}, and no barrier lies between"
+    )]
     LdsRace { address: u64, earlier: &'static str },
     #[error("only some waves of the work-group reach this barrier")]
     PartialBarrier,
@@ -185,6 +219,10 @@ impl From<Fault> for Stop {
 
 impl From<Box<MissingWait>> for Fault {
     fn from(missing: Box<MissingWait>) -> Fault {
-        Fault::MissingWait { register: missing.needed, counter: missing.counter, producer: missing.producer }
+        Fault::MissingWait {
+            register: missing.needed,
+            counter: missing.counter,
+            producer: missing.producer,
+        }
     }
 }

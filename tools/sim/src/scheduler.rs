@@ -1,7 +1,7 @@
 //! Runs the work-groups of a dispatch, interleaving their waves.
 //!
-//! A wave runs until a barrier, a sleep or the end of its slice of jumps. One work-group runs at a time, unless
-//! it seems to be waiting for another: then the next one starts beside it.
+//! A wave runs until a barrier, a sleep or the end of its slice of jumps. One work-group runs at a
+//! time, unless it seems to be waiting for another: then the next one starts beside it.
 
 use std::hash::{DefaultHasher, Hasher};
 
@@ -21,8 +21,8 @@ use crate::{CodeObject, Error, Fault, Report, Statistics, Trace, WaveOrder};
 const SLICE: u32 = 64;
 /// The most work-groups that run at once.
 const MAX_RESIDENT: usize = 256;
-/// After this many rounds without a change to memory another work-group starts, in case a wave that counts its
-/// attempts is waiting for it.
+/// After this many rounds without a change to memory another work-group starts, in case a wave that
+/// counts its attempts is waiting for it.
 const PATIENCE: u64 = 1 << 12;
 
 struct Group {
@@ -61,8 +61,11 @@ impl<'a> Scheduler<'a> {
         junk: Junk,
     ) -> Scheduler<'a> {
         let group_size = dispatch.launch.group.iter().product();
-        let statistics =
-            Statistics::new(Footprint::in_launch(dispatch.kernel, group_size, dispatch.lds_bytes));
+        let statistics = Statistics::new(Footprint::in_launch(
+            dispatch.kernel,
+            group_size,
+            dispatch.lds_bytes,
+        ));
         Scheduler {
             object,
             program,
@@ -82,7 +85,10 @@ impl<'a> Scheduler<'a> {
             if admit || resident.is_empty() {
                 let Some(id) = waiting.next() else {
                     let cycles = self.load.cycles(self.statistics.footprint.occupancy);
-                    return Ok(Statistics { cycles, ..self.statistics });
+                    return Ok(Statistics {
+                        cycles,
+                        ..self.statistics
+                    });
                 };
                 resident.push(self.start(id)?);
                 watch = Watch::default();
@@ -98,19 +104,29 @@ impl<'a> Scheduler<'a> {
                 && waiting.peek().is_some();
             if stuck && !admit {
                 let (group, wave) = (&resident[0], &resident[0].waves[0]);
-                let address = wave.next.map_or(0, |id| self.program.steps[id as usize].address);
-                return Err(self.report((Fault::Deadlock.into(), address), group.id, wave.number).into());
+                let address = wave
+                    .next
+                    .map_or(0, |id| self.program.steps[id as usize].address);
+                return Err(self
+                    .report((Fault::Deadlock.into(), address), group.id, wave.number)
+                    .into());
             }
         }
     }
 
     fn start(&mut self, id: [u32; 3]) -> Result<Group, Error> {
         let address = entry_point(self.dispatch.kernel);
-        self.try_start(id).map_err(|fault| self.report((fault.into(), address), id, 0).into())
+        self.try_start(id)
+            .map_err(|fault| self.report((fault.into(), address), id, 0).into())
     }
 
     fn try_start(&mut self, id: [u32; 3]) -> Result<Group, Fault> {
-        let Dispatch { kernel, launch, lds_bytes, .. } = self.dispatch;
+        let Dispatch {
+            kernel,
+            launch,
+            lds_bytes,
+            ..
+        } = self.dispatch;
         let first_step = self.program.step_at(self.object, entry_point(kernel))?;
         let entry = Entry {
             dispatch: &self.dispatch,
@@ -129,11 +145,22 @@ impl<'a> Scheduler<'a> {
         }
         // LDS is handed out in blocks, so an atomic on the dword around the last byte is safe.
         let mut lds = Cells::junk(lds_bytes.next_multiple_of(4) as usize, &mut self.junk);
-        lds.define(0, &launch.preset_lds[..launch.preset_lds.len().min(lds.bytes.len())]);
+        lds.define(
+            0,
+            &launch.preset_lds[..launch.preset_lds.len().min(lds.bytes.len())],
+        );
         self.statistics.groups += 1;
         self.statistics.waves += waves.len() as u64;
         let races = LdsRaces::new(lds.bytes.len(), waves.len());
-        Ok(Group { id, waves, shared: Shared { lds, races, barriers: Barriers::default() } })
+        Ok(Group {
+            id,
+            waves,
+            shared: Shared {
+                lds,
+                races,
+                barriers: Barriers::default(),
+            },
+        })
     }
 
     /// Gives a turn to each wave that no barrier holds.
@@ -143,23 +170,48 @@ impl<'a> Scheduler<'a> {
         progressed: &mut bool,
         trace: &mut Option<Trace<'_>>,
     ) -> Result<(), Error> {
-        let arrivals = group.waves.iter().map(|wave| wave.arrivals).min().unwrap_or(0);
+        let arrivals = group
+            .waves
+            .iter()
+            .map(|wave| wave.arrivals)
+            .min()
+            .unwrap_or(0);
         let timelines = group.waves.iter().filter_map(|wave| wave.timeline.as_ref());
-        let last_arrival = timelines.map(|timeline| timeline.arrival).max().unwrap_or(0);
-        for wave in group.waves.iter_mut().filter(|wave| wave.awaited <= arrivals) {
-            if let Some(timeline) = wave.timeline.as_mut().filter(|timeline| timeline.at_barrier) {
+        let last_arrival = timelines
+            .map(|timeline| timeline.arrival)
+            .max()
+            .unwrap_or(0);
+        for wave in group
+            .waves
+            .iter_mut()
+            .filter(|wave| wave.awaited <= arrivals)
+        {
+            if let Some(timeline) = wave
+                .timeline
+                .as_mut()
+                .filter(|timeline| timeline.at_barrier)
+            {
                 timeline.at_barrier = false;
                 timeline.wait_until(last_arrival);
             }
-            let trace = trace.as_mut().filter(|trace| trace.follows(group.id, wave.number));
+            let trace = trace
+                .as_mut()
+                .filter(|trace| trace.follows(group.id, wave.number));
             self.turn(wave, &mut group.shared, progressed, trace)
                 .map_err(|stop| self.report(stop, group.id, wave.number))?;
-            for Warning { fault, address, wave } in &self.warnings[self.statistics.warnings.len()..] {
+            for Warning {
+                fault,
+                address,
+                wave,
+            } in &self.warnings[self.statistics.warnings.len()..]
+            {
                 let warning = self.report((fault.clone().into(), *address), group.id, *wave);
                 self.statistics.warnings.push(warning);
             }
             if wave.next.is_none() {
-                wave.timeline.iter().for_each(|timeline| self.load.add(timeline));
+                wave.timeline
+                    .iter()
+                    .for_each(|timeline| self.load.add(timeline));
                 *progressed = true;
             }
         }
@@ -170,7 +222,11 @@ impl<'a> Scheduler<'a> {
     fn turn(
         &mut self,
         wave: &mut Wave,
-        Shared { lds, races, barriers }: &mut Shared,
+        Shared {
+            lds,
+            races,
+            barriers,
+        }: &mut Shared,
         changed: &mut bool,
         mut trace: Option<&mut Trace<'_>>,
     ) -> Result<(), Located> {
@@ -186,7 +242,10 @@ impl<'a> Scheduler<'a> {
         };
         let mut jumps_left = SLICE;
         while let Some(id) = wave.next.filter(|_| jumps_left > 0) {
-            let (step, visits) = (&program.steps[id as usize], &mut program.visits[id as usize]);
+            let (step, visits) = (
+                &program.steps[id as usize],
+                &mut program.visits[id as usize],
+            );
             if self.statistics.instructions == launch.step_limit {
                 return Err((Fault::StepLimit(launch.step_limit).into(), step.address));
             }
@@ -194,9 +253,15 @@ impl<'a> Scheduler<'a> {
             visits.count += 1;
             visits.covered = visits.covered || !step.needs_lanes || wave.registers.exec() != 0;
             let arrivals = wave.arrivals;
-            let flow = step.run(wave, &program.layout, &mut around).map_err(|stop| (stop, step.address))?;
+            let flow = step
+                .run(wave, &program.layout, &mut around)
+                .map_err(|stop| (stop, step.address))?;
             if wave.arrivals != arrivals {
-                let arrival = Arrival { count: wave.arrivals, address: step.address, wave: wave.number };
+                let arrival = Arrival {
+                    count: wave.arrivals,
+                    address: step.address,
+                    wave: wave.number,
+                };
                 warn_of_barrier(barriers.arrive(arrival), around.warnings);
             }
             if let Some(trace) = &mut trace {
@@ -206,7 +271,9 @@ impl<'a> Scheduler<'a> {
                 Flow::Next => (0, step.next),
                 Flow::Jump(address) => {
                     jumps_left -= 1;
-                    wave.timeline.iter_mut().for_each(|timeline| timeline.jump());
+                    wave.timeline
+                        .iter_mut()
+                        .for_each(|timeline| timeline.jump());
                     (1, address)
                 }
                 Flow::Yield => {
@@ -220,7 +287,9 @@ impl<'a> Scheduler<'a> {
                 }
             };
             wave.next = match visits.successors[edge] {
-                Some(next) if edge == 0 || program.steps[next as usize].address == address => Some(next),
+                Some(next) if edge == 0 || program.steps[next as usize].address == address => {
+                    Some(next)
+                }
                 _ => Some(link(program, self.object, id, edge, address)?),
             };
         }
@@ -232,19 +301,40 @@ impl<'a> Scheduler<'a> {
         let (fault, lane) = *stop.0;
         let kernel = self.dispatch.kernel;
         let function = self.object.function_at(address);
-        let (name, start) =
-            function.map_or((&kernel.name, kernel.code.start), |function| (&function.name, function.address));
+        let (name, start) = function.map_or((&kernel.name, kernel.code.start), |function| {
+            (&function.name, function.address)
+        });
         let decoded = self.program.decode(self.object, address);
-        let instruction = decoded.map_or("?".to_owned(), |(inst, _)| inst.display(kernel.target).to_string());
+        let instruction = decoded.map_or("?".to_owned(), |(inst, _)| {
+            inst.display(kernel.target).to_string()
+        });
         let (function, offset) = (name.clone(), address.wrapping_sub(start));
-        let source = self.object.source_line(address).map(|line| line.to_string());
-        Report { fault, function, address, offset, instruction, source, group, wave, lane }
+        let source = self
+            .object
+            .source_line(address)
+            .map(|line| line.to_string());
+        Report {
+            fault,
+            function,
+            address,
+            offset,
+            instruction,
+            source,
+            group,
+            wave,
+            lane,
+        }
     }
 }
 
 fn warn_of_barrier(unmatched: Option<Arrival>, warnings: &mut Vec<Warning>) {
     if let Some(Arrival { address, wave, .. }) = unmatched {
-        Warning { fault: Fault::PartialBarrier, address, wave }.add_to(warnings);
+        Warning {
+            fault: Fault::PartialBarrier,
+            address,
+            wave,
+        }
+        .add_to(warnings);
     }
 }
 
@@ -257,9 +347,14 @@ fn link(
     address: u64,
 ) -> Result<StepId, Located> {
     // A jump out of the code is the fault of the jump.
-    let culprit =
-        if object.code_at(address).is_some() { address } else { program.steps[from as usize].address };
-    let next = program.step_at(object, address).map_err(|fault| (fault.into(), culprit))?;
+    let culprit = if object.code_at(address).is_some() {
+        address
+    } else {
+        program.steps[from as usize].address
+    };
+    let next = program
+        .step_at(object, address)
+        .map_err(|fault| (fault.into(), culprit))?;
     program.visits[from as usize].successors[edge] = Some(next);
     Ok(next)
 }
@@ -290,7 +385,10 @@ impl Watch {
             hasher.finish()
         };
         self.quiet_rounds += 1;
-        if self.checkpoint.is_some_and(|[scalar, whole]| scalar == hash(false) && whole == hash(true)) {
+        if self
+            .checkpoint
+            .is_some_and(|[scalar, whole]| scalar == hash(false) && whole == hash(true))
+        {
             return true;
         }
         if self.quiet_rounds >= Watch::GRACE && self.quiet_rounds.is_power_of_two() {

@@ -12,8 +12,8 @@ pub struct Statistics {
     pub cycles: u64,
     /// The kernel's figures with this launch's work-group size and LDS.
     pub footprint: Footprint,
-    /// The first race, the first partial barrier, and the first breach of each hazard rule that LLVM's own code
-    /// breaks. These do not stop a launch.
+    /// The first race, the first partial barrier, and the first breach of each hazard rule that
+    /// LLVM's own code breaks. These do not stop a launch.
     pub warnings: Vec<Report>,
     /// Each instruction that ran, in order of address.
     pub executed: Vec<Executed>,
@@ -42,7 +42,11 @@ impl Statistics {
 
     /// The mnemonics that ran, in order of name.
     pub fn mnemonics(&self) -> Vec<&'static str> {
-        let mut names: Vec<_> = self.executed.iter().map(|executed| executed.mnemonic).collect();
+        let mut names: Vec<_> = self
+            .executed
+            .iter()
+            .map(|executed| executed.mnemonic)
+            .collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -53,7 +57,8 @@ impl Statistics {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
     pub total: usize,
-    /// The addresses of the instructions that never ran. A vector instruction needs an active lane to count.
+    /// The addresses of the instructions that never ran. A vector instruction needs an active lane
+    /// to count.
     pub missed: Vec<u64>,
 }
 

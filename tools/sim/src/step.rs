@@ -52,7 +52,10 @@ impl Action {
             if layout.target.is_wave64() {
                 return Err(Fault::Illegal("VOPD needs waves of 32".to_owned()));
             }
-            return Ok(Action::Dual(Box::new([VectorAlu::new(&x, layout)?, VectorAlu::new(&y, layout)?])));
+            return Ok(Action::Dual(Box::new([
+                VectorAlu::new(&x, layout)?,
+                VectorAlu::new(&y, layout)?,
+            ])));
         }
         if let Some(shape) = opcode.matrix() {
             return Ok(Action::Matrix(MatrixProduct::new(inst, shape, layout)?));
@@ -75,10 +78,16 @@ impl Action {
 impl Step {
     pub fn new(inst: Inst, address: u64, next: u64, layout: &Layout) -> Result<Step, Fault> {
         let target = layout.target;
-        inst.def_regs().chain(inst.src_regs()).try_for_each(|reg| layout.check(reg))?;
+        inst.def_regs()
+            .chain(inst.src_regs())
+            .try_for_each(|reg| layout.check(reg))?;
         let waits = waits::Facts::of(&inst, target);
         Ok(Step {
-            action: if waits.is_wait() { Action::Wait } else { Action::new(&inst, next, layout)? },
+            action: if waits.is_wait() {
+                Action::Wait
+            } else {
+                Action::new(&inst, next, layout)?
+            },
             needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
             cost: Cost::of(&inst, target),
             hazards: hazards::Facts::of(&inst, target)
@@ -92,7 +101,12 @@ impl Step {
     }
 
     #[inline]
-    pub fn run(&self, wave: &mut Wave, layout: &Layout, around: &mut Surroundings) -> Outcome<Flow> {
+    pub fn run(
+        &self,
+        wave: &mut Wave,
+        layout: &Layout,
+        around: &mut Surroundings,
+    ) -> Outcome<Flow> {
         wave.waits.check(&self.waits).map_err(Fault::from)?;
         if let Err(hazard) = wave.hazards.step(&self.hazards) {
             self.tolerate(hazard, wave, around)?;
@@ -111,7 +125,9 @@ impl Step {
             Action::IndexedMove => indexing::run(&self.inst, layout, wave)?,
             Action::Wait => {
                 let ready = wave.waits.wait(&self.waits);
-                wave.timeline.iter_mut().for_each(|timeline| timeline.wait_until(ready));
+                wave.timeline
+                    .iter_mut()
+                    .for_each(|timeline| timeline.wait_until(ready));
             }
             Action::ScalarLoad(load) => {
                 let reach = load.run(&mut wave.registers, around.memory)?;
@@ -126,7 +142,11 @@ impl Step {
             }
             Action::CrossLane => {
                 cross_lane::run(&self.inst, layout, &mut wave.registers)?;
-                self.issue(wave, Reach::default(), [layout.target.lane_mask_dwords(), 0]);
+                self.issue(
+                    wave,
+                    Reach::default(),
+                    [layout.target.lane_mask_dwords(), 0],
+                );
             }
             Action::Control(control) => {
                 self.issue(wave, Reach::default(), [0; 2]);
@@ -136,18 +156,28 @@ impl Step {
         Ok(Flow::Next)
     }
 
-    /// Starts the instruction's memory operation, if it has one. That holds LDS and the cache for `busy` cycles.
+    /// Starts the instruction's memory operation, if it has one. That holds LDS and the cache for
+    /// `busy` cycles.
     #[inline]
     fn issue(&self, wave: &mut Wave, reach: Reach, busy: [u32; 2]) {
         if self.waits.issues() {
-            let ready = wave.timeline.as_mut().map_or(0, |timeline| timeline.access(&self.cost, busy));
+            let ready = wave
+                .timeline
+                .as_mut()
+                .map_or(0, |timeline| timeline.access(&self.cost, busy));
             wave.waits.issue(&self.waits, reach, self.address, ready);
         }
     }
 
-    /// Stopping at what LLVM 22 or an earlier rgcn writes would refuse much code that is in daily use.
+    /// Stopping at what LLVM 22 or an earlier rgcn writes would refuse much code that is in daily
+    /// use.
     #[cold]
-    fn tolerate(&self, hazard: hazards::Hazard, wave: &Wave, around: &mut Surroundings) -> Result<(), Fault> {
+    fn tolerate(
+        &self,
+        hazard: hazards::Hazard,
+        wave: &Wave,
+        around: &mut Surroundings,
+    ) -> Result<(), Fault> {
         if !hazard.is_tolerated {
             return Err(Fault::Hazard(hazard));
         }
@@ -156,6 +186,11 @@ impl Step {
     }
 
     fn warn(&self, fault: Fault, wave: &Wave, around: &mut Surroundings) {
-        Warning { fault, address: self.address, wave: wave.number }.add_to(around.warnings);
+        Warning {
+            fault,
+            address: self.address,
+            wave: wave.number,
+        }
+        .add_to(around.warnings);
     }
 }

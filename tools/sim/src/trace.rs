@@ -23,7 +23,14 @@ pub struct Trace<'a> {
 impl<'a> Trace<'a> {
     /// `wave` is the wave's number in its work-group. `print` gets whole lines.
     pub fn new(group: [u32; 3], wave: u32, print: &'a mut dyn FnMut(&str)) -> Trace<'a> {
-        Trace { group, wave, print, exec: None, scc: None, source: None }
+        Trace {
+            group,
+            wave,
+            print,
+            exec: None,
+            scc: None,
+            source: None,
+        }
     }
 
     pub(crate) fn follows(&self, group: [u32; 3], wave: u32) -> bool {
@@ -40,16 +47,26 @@ impl<'a> Trace<'a> {
         registers: &Registers,
     ) {
         let mut text = String::new();
-        let source = object.source_line(step.address).map(|line| line.to_string());
+        let source = object
+            .source_line(step.address)
+            .map(|line| line.to_string());
         if let Some(line) = source.as_ref().filter(|_| source != self.source) {
             let _ = writeln!(text, "; {line}");
         }
         self.source = source;
-        let _ = writeln!(text, "{:#x}: {}", step.address, step.inst.display(layout.target));
+        let _ = writeln!(
+            text,
+            "{:#x}: {}",
+            step.address,
+            step.inst.display(layout.target)
+        );
         let mut show = |name: &dyn std::fmt::Display, value: String| {
             let _ = writeln!(text, "    {name} = {value}");
         };
-        let written = step.inst.def_regs().filter(|reg| !reg.is_null() && !reg.overlaps(Reg::EXEC));
+        let written = step
+            .inst
+            .def_regs()
+            .filter(|reg| !reg.is_null() && !reg.overlaps(Reg::EXEC));
         for reg in written.flat_map(|reg| (0..reg.count).map(move |offset| reg.part(offset, 1))) {
             show(&reg, contents(registers, layout.place(reg)));
         }
@@ -64,22 +81,35 @@ impl<'a> Trace<'a> {
     }
 }
 
-/// One word for a scalar, or for a vector whose active lanes agree. Otherwise the lanes up to the last active one.
+/// One word for a scalar, or for a vector whose active lanes agree. Otherwise the lanes up to the
+/// last active one.
 fn contents(registers: &Registers, place: Place) -> String {
-    let (exec, word) = (registers.exec(), |lane| hexadecimal(registers.read(place, lane)));
+    let (exec, word) = (registers.exec(), |lane| {
+        hexadecimal(registers.read(place, lane))
+    });
     let first = word(lanes_in(exec).next().unwrap_or(0));
     if lanes_in(exec).all(|lane| word(lane) == first) {
         return first;
     }
     let lanes = 0..(u64::BITS - exec.leading_zeros()) as usize;
-    Vec::from_iter(lanes.map(|lane| if exec >> lane & 1 != 0 { word(lane) } else { "-".to_owned() }))
-        .join(" ")
+    Vec::from_iter(lanes.map(|lane| {
+        if exec >> lane & 1 != 0 {
+            word(lane)
+        } else {
+            "-".to_owned()
+        }
+    }))
+    .join(" ")
 }
 
 /// A digit with an undefined bit is a `?`.
 fn hexadecimal(word: Word) -> String {
     let digit = |shift: u32| {
-        char::from_digit((word.bits >> shift) as u32 & 15, 16).filter(|_| word.undefined >> shift & 15 == 0)
+        char::from_digit((word.bits >> shift) as u32 & 15, 16)
+            .filter(|_| word.undefined >> shift & 15 == 0)
     };
-    (0..8).rev().map(|index| digit(4 * index).unwrap_or('?')).collect()
+    (0..8)
+        .rev()
+        .map(|index| digit(4 * index).unwrap_or('?'))
+        .collect()
 }

@@ -27,7 +27,8 @@ pub(crate) struct Wave {
     pub scratch: Scratch,
     pub waits: waits::Tracker,
     pub hazards: hazards::Tracker,
-    /// How many barriers it has arrived at, and how many all waves must have arrived at for it to go on.
+    /// How many barriers it has arrived at, and how many all waves must have arrived at for it to
+    /// go on.
     pub arrivals: u64,
     pub awaited: u64,
     /// The instructions that it has run, which is also what its clocks show.
@@ -39,7 +40,13 @@ pub(crate) struct Wave {
 
 impl Wave {
     /// A wave with junk in every register, and nothing to run yet.
-    pub fn new(number: u32, layout: &Layout, mode: Mode, scratch_bytes: u32, junk: &mut Junk) -> Wave {
+    pub fn new(
+        number: u32,
+        layout: &Layout,
+        mode: Mode,
+        scratch_bytes: u32,
+        junk: &mut Junk,
+    ) -> Wave {
         Wave {
             number,
             next: None,
@@ -59,11 +66,19 @@ impl Wave {
 
     /// Hashes everything that decides what the wave does next, apart from memory.
     pub fn hash_state(&self, hasher: &mut DefaultHasher, with_vectors: bool) {
-        (self.next, self.mode, self.registers.scc.bits, self.arrivals.wrapping_sub(self.awaited))
+        (
+            self.next,
+            self.mode,
+            self.registers.scc.bits,
+            self.arrivals.wrapping_sub(self.awaited),
+        )
             .hash(hasher);
         self.registers.scalars.as_flattened().hash(hasher);
         if with_vectors {
-            self.registers.vectors.iter().for_each(|vector| vector.lanes.hash(hasher));
+            self.registers
+                .vectors
+                .iter()
+                .for_each(|vector| vector.lanes.hash(hasher));
         }
     }
 }
@@ -88,7 +103,9 @@ impl Wave {
         bytes[50] = 0xaf;
         let mode = Mode::at_entry(&crate::object::Descriptor::new(bytes), layout.target).unwrap();
         let mut wave = Wave::new(0, layout, mode, 0, junk);
-        wave.registers.write_scalar(layout.exec(), crate::shadow::Word::defined(!0)).unwrap();
+        wave.registers
+            .write_scalar(layout.exec(), crate::shadow::Word::defined(!0))
+            .unwrap();
         wave
     }
 }

@@ -4,12 +4,14 @@ use super::recent::{Recent, RuleSet, UNKNOWN_STEP};
 use super::rules::{Cure, Rule};
 use crate::code::traits::Traits;
 
-/// The rules of the target whose two kinds of instruction both occur in the kernel, indexed by trait.
+/// The rules of the target whose two kinds of instruction both occur in the kernel, indexed by
+/// trait.
 pub(super) struct ActiveRules {
     pub rules: Vec<&'static Rule>,
     pub firsts: Traits,
     seconds: Traits,
-    /// For each bit of [`Traits`], the rules whose first has it and their longest reach, and those whose second has it.
+    /// For each bit of [`Traits`], the rules whose first has it and their longest reach, and those
+    /// whose second has it.
     by_first: [(RuleSet, u8); 64],
     by_second: [RuleSet; 64],
     pub cured_by_vector_results: RuleSet,
@@ -34,7 +36,8 @@ impl ActiveRules {
                 *reach = rule.reach.max(*reach);
             }
             ones(rule.second.bits()).for_each(|bit| this.by_second[bit] |= 1 << position);
-            this.cured_by_vector_results |= RuleSet::from(rule.cure == Cure::VectorResults) << position;
+            this.cured_by_vector_results |=
+                RuleSet::from(rule.cure == Cure::VectorResults) << position;
         }
         Self { rules, ..this }
     }
@@ -43,11 +46,21 @@ impl ActiveRules {
     pub fn started(&self, step: u32, traits: Traits) -> Recent {
         let indexed = ones((traits & self.firsts).bits()).map(|bit| self.by_first[bit]);
         let (rules, reach) = indexed.fold((0, 0), |all, one| (all.0 | one.0, one.1.max(all.1)));
-        Recent { step, rules, distance: 0, transcendentals: 0, exec_writes: 0, reach }
+        Recent {
+            step,
+            rules,
+            distance: 0,
+            transcendentals: 0,
+            exec_writes: 0,
+            reach,
+        }
     }
 
     pub fn unknown(&self, distance: u8) -> Recent {
-        Recent { distance, ..self.started(UNKNOWN_STEP, Traits::all()) }
+        Recent {
+            distance,
+            ..self.started(UNKNOWN_STEP, Traits::all())
+        }
     }
 
     pub fn ended_by(&self, traits: Traits) -> RuleSet {

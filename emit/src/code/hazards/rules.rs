@@ -48,12 +48,17 @@ pub(in crate::code) struct Pair<'a> {
 impl Pair<'_> {
     /// Whether the first writes one of these sources of the second.
     fn feeds(&self, sources: impl IntoIterator<Item = usize>) -> bool {
-        let mut regs = sources.into_iter().filter_map(|source| self.second.inst.srcs[source].reg());
+        let mut regs = sources
+            .into_iter()
+            .filter_map(|source| self.second.inst.srcs[source].reg());
         regs.any(|reg| self.first.writes(reg))
     }
 
     fn feeds_vector(&self) -> bool {
-        self.second.inst.src_regs().any(|reg| reg.is_vector() && self.first.writes(reg))
+        self.second
+            .inst
+            .src_regs()
+            .any(|reg| reg.is_vector() && self.first.writes(reg))
     }
 
     fn feeds_scalar(&self) -> bool {
@@ -62,11 +67,16 @@ impl Pair<'_> {
 
     /// Whether the first writes what a memory instruction may read without naming it.
     fn writes_implicit_operand(&self) -> bool {
-        [Reg::EXEC, Reg::M0, Reg::FLAT_SCRATCH].into_iter().any(|reg| self.first.writes(reg))
+        [Reg::EXEC, Reg::M0, Reg::FLAT_SCRATCH]
+            .into_iter()
+            .any(|reg| self.first.writes(reg))
     }
 
     fn shares_vector_result(&self) -> bool {
-        self.second.inst.def_regs().any(|reg| reg.is_vector() && self.first.writes(reg))
+        self.second
+            .inst
+            .def_regs()
+            .any(|reg| reg.is_vector() && self.first.writes(reg))
     }
 
     /// Whether the second overwrites this operand of the first.
@@ -97,12 +107,13 @@ impl Pair<'_> {
         self.feeds((0..5).filter(|&source| source != accumulator))
     }
 
-    /// Whether the first's result is forwarded whole to the second's accumulator. From CDNA 3 on, that takes two
-    /// instructions of one kind.
+    /// Whether the first's result is forwarded whole to the second's accumulator. From CDNA 3 on,
+    /// that takes two instructions of one kind.
     fn continues_accumulation(&self) -> bool {
         let (first, second) = (self.first.inst, self.second.inst);
         let factor_widths = |inst: &Inst| [0, 1].map(|source| inst.src_dwords(source, self.target));
-        let is_same_kind = first.opcode == second.opcode && factor_widths(first) == factor_widths(second);
+        let is_same_kind =
+            first.opcode == second.opcode && factor_widths(first) == factor_widths(second);
         second.srcs[self.second.accumulator_source()].reg() == first.defs[0]
             && (is_same_kind || !forwarding(self.target))
     }
@@ -139,7 +150,15 @@ const fn rule(
     reach: u8,
     distance: fn(&Pair) -> u8,
 ) -> Rule {
-    Rule { name, applies, first, second, reach, distance, cure: Cure::WaitStates }
+    Rule {
+        name,
+        applies,
+        first,
+        second,
+        reach,
+        distance,
+        cure: Cure::WaitStates,
+    }
 }
 
 impl Rule {
@@ -198,7 +217,8 @@ pub(in crate::code) const RULES: &[Rule] = &[
     rule("mfma_result_to_accumulator", gcn, (T::MFMA, T::MFMA), 18, mfma_result_to_accumulator),
     rule("f64_mfma_to_fma", since_cdna2, (T::MFMA, T::FMA_F64), 2,
         |pair| when(pair.mfma().unit == Unit::Double, 2)),
-    // The hazard is a VALU write, an f64 MFMA and a memory read in a row. Separating the last two prevents it.
+    // The hazard is a VALU write, an f64 MFMA and a memory read in a row. Separating the last two
+    // prevents it.
     rule("f64_mfma_before_memory", |target| since_cdna2(target) && !forwarding(target),
         (T::MFMA, T::LANE_MEMORY), 1, |pair| when(pair.mfma().unit == Unit::Double, 1)),
     rule("valu_vgpr_to_agpr_write", cdna1, (T::VALU_WRITES_VECTOR, T::AGPR_WRITE), 2,
@@ -207,7 +227,8 @@ pub(in crate::code) const RULES: &[Rule] = &[
         |pair| if pair.feeds([0, 1]) { 3 } else { when(pair.feeds_vector(), 1) }),
     rule("agpr_write_overwritten", cdna1, (T::AGPR_WRITE, T::AGPR_WRITE), 3,
         |pair| when(pair.shares_vector_result(), 3)),
-    // One wait state even without a dependency, since the move may delay a VALU result from just before it.
+    // One wait state even without a dependency, since the move may delay a VALU result from just
+    // before it.
     rule("agpr_move_to_memory", cdna1, (T::AGPR_READ.union(T::AGPR_WRITE), T::LANE_MEMORY), 2,
         |pair| 1 + u8::from(pair.feeds_vector())),
 
@@ -239,8 +260,16 @@ fn dot_result(pair: &Pair) -> u8 {
 }
 
 fn valu_vgpr_to_mfma(pair: &Pair) -> u8 {
-    let has_own_rule = T::MFMA | if cdna1(pair.target) { T::AGPR_WRITE } else { T::empty() };
-    when(!pair.first.traits.intersects(has_own_rule) && pair.feeds_vector(), 2)
+    let has_own_rule = T::MFMA
+        | if cdna1(pair.target) {
+            T::AGPR_WRITE
+        } else {
+            T::empty()
+        };
+    when(
+        !pair.first.traits.intersects(has_own_rule) && pair.feeds_vector(),
+        2,
+    )
 }
 
 /// The wait states until an MFMA's result can be read.
@@ -260,7 +289,11 @@ fn result_latency(pair: &Pair) -> u8 {
 fn mfma_result_overwritten(pair: &Pair) -> u8 {
     when(
         pair.shares_vector_result(),
-        if cdna1(pair.target) { pair.mfma().passes - 1 } else { result_latency(pair) },
+        if cdna1(pair.target) {
+            pair.mfma().passes - 1
+        } else {
+            result_latency(pair)
+        },
     )
 }
 
@@ -272,7 +305,10 @@ fn mfma_accumulator_overwritten(pair: &Pair) -> u8 {
         Unit::Single if forwarding(pair.target) => 0,
         _ => passes - 1,
     };
-    when(pair.clobbers(pair.first.inst.srcs[pair.first.accumulator_source()]), distance)
+    when(
+        pair.clobbers(pair.first.inst.srcs[pair.first.accumulator_source()]),
+        distance,
+    )
 }
 
 fn mfma_result_to_accumulator(pair: &Pair) -> u8 {
@@ -283,7 +319,11 @@ fn mfma_result_to_accumulator(pair: &Pair) -> u8 {
     if pair.continues_accumulation() {
         let both_small_f64 =
             unit == Unit::Double && passes <= 4 && next.unit == Unit::Double && next.passes <= 4;
-        return if both_small_f64 { 4 } else { when(forwarding(target) && passes == 2, 2) };
+        return if both_small_f64 {
+            4
+        } else {
+            when(forwarding(target) && passes == 2, 2)
+        };
     }
     match unit {
         Unit::Double if passes <= 4 => 4,
@@ -300,12 +340,19 @@ fn partial_forwarding(pair: &Pair) -> u8 {
     const MAX_VALUS_AFTER_LATER_WRITE: u8 = 4;
     let crossed = pair.recent.exec_writes;
     let is_later_write = |other: &Recent| {
-        (other.exec_writes < crossed || crossed == MAX_EXEC_WRITES && other.step != pair.recent.step)
+        (other.exec_writes < crossed
+            || crossed == MAX_EXEC_WRITES && other.step != pair.recent.step)
             && other.distance <= MAX_VALUS_AFTER_LATER_WRITE
-            && pair
-                .steps
-                .get(other.step as usize)
-                .is_none_or(|first| Pair { first: first.view(pair.items), ..*pair }.feeds_vector())
+            && pair.steps.get(other.step as usize).is_none_or(|first| {
+                Pair {
+                    first: first.view(pair.items),
+                    ..*pair
+                }
+                .feeds_vector()
+            })
     };
-    when(crossed > 0 && pair.feeds_vector() && pair.all.iter().any(is_later_write), 9)
+    when(
+        crossed > 0 && pair.feeds_vector() && pair.all.iter().any(is_later_write),
+        9,
+    )
 }

@@ -26,8 +26,16 @@ pub(super) struct SgprState {
 impl SgprState {
     /// Any register may have been read, and the call itself has written one pair.
     pub fn at_entry(target: Target) -> Self {
-        let written_by_salu = set_of(target.has(Feature::SgprReadHazard).then_some(RETURN_ADDRESS));
-        Self { tainted: TRACKED, written_by_salu, written_by_valu: 0 }
+        let written_by_salu = set_of(
+            target
+                .has(Feature::SgprReadHazard)
+                .then_some(RETURN_ADDRESS),
+        );
+        Self {
+            tainted: TRACKED,
+            written_by_salu,
+            written_by_valu: 0,
+        }
     }
 
     /// Waits ahead of a call or a return for the writes that the other side cannot see.
@@ -36,7 +44,10 @@ impl SgprState {
             before.alu_wait |= AluWait::SALU_SGPRS;
         }
         before.alu_wait |= wait_for_valu(self.written_by_valu);
-        *self = Self { tainted: TRACKED, ..Self::default() };
+        *self = Self {
+            tainted: TRACKED,
+            ..Self::default()
+        };
     }
 
     /// Adds another state to this one, and says whether it grew.
@@ -62,7 +73,9 @@ pub(super) fn rule_for(target: Target) -> Option<Rule> {
 }
 
 fn set_of(regs: impl IntoIterator<Item = Reg>) -> Sgprs {
-    let tracked = regs.into_iter().filter(|reg| reg.is_scalar() && reg.end() <= Reg::VCC.end());
+    let tracked = regs
+        .into_iter()
+        .filter(|reg| reg.is_scalar() && reg.end() <= Reg::VCC.end());
     tracked.fold(0, |set, reg| set | ((1 << reg.count) - 1) << reg.index) & TRACKED
 }
 
@@ -83,19 +96,26 @@ fn mask_write(state: &mut SgprState, view: View, step: &mut Step) {
     let unsafe_writes = set_of(view.inst.def_regs()) & state.tainted;
     if unsafe_writes != 0 {
         let by_valu = step.traits.contains(Traits::VALU);
-        step.after = if by_valu { wait_for_valu(unsafe_writes) } else { AluWait::SALU_SGPRS };
+        step.after = if by_valu {
+            wait_for_valu(unsafe_writes)
+        } else {
+            AluWait::SALU_SGPRS
+        };
         state.tainted &= !unsafe_writes;
     }
     state.tainted |= set_of(view.lane_mask_source());
 }
 
-/// Once a VALU has read either half of a pair, every later write of it must be waited for before it is read: an
-/// SALU's before any ALU reads it, and a VALU's before a VALU does.
+/// Once a VALU has read either half of a pair, every later write of it must be waited for before it
+/// is read: an SALU's before any ALU reads it, and a VALU's before a VALU does.
 fn sgpr_read(state: &mut SgprState, view: View, step: &mut Step) {
     if !step.traits.intersects(Traits::VALU | Traits::SALU) {
         return;
     }
-    let (reads, is_valu) = (set_of(view.scalar_reads()), step.traits.contains(Traits::VALU));
+    let (reads, is_valu) = (
+        set_of(view.scalar_reads()),
+        step.traits.contains(Traits::VALU),
+    );
     if reads & state.written_by_salu != 0 {
         step.before.alu_wait |= AluWait::SALU_SGPRS;
         state.written_by_salu = 0;
@@ -111,6 +131,10 @@ fn sgpr_read(state: &mut SgprState, view: View, step: &mut Step) {
         }
         state.tainted |= reads | (reads & EVEN) << 1 | (reads & !EVEN) >> 1;
     }
-    let written = if is_valu { &mut state.written_by_valu } else { &mut state.written_by_salu };
+    let written = if is_valu {
+        &mut state.written_by_valu
+    } else {
+        &mut state.written_by_salu
+    };
     *written |= set_of(view.inst.def_regs()) & state.tainted;
 }

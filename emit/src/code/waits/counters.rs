@@ -42,14 +42,23 @@ impl Counters {
         let is_split = target.has(Feature::SplitWaitCounters);
         Self {
             largest_wait: largest_counts(target).map(|count| count - 1),
-            unordered: if target.generation() >= Gfx10 { Kinds::SCALAR } else { Kinds::SCALAR | Kinds::FLAT },
-            store: if target.has(Feature::StoreCounter) { STORE } else { VECTOR },
+            unordered: if target.generation() >= Gfx10 {
+                Kinds::SCALAR
+            } else {
+                Kinds::SCALAR | Kinds::FLAT
+            },
+            store: if target.has(Feature::StoreCounter) {
+                STORE
+            } else {
+                VECTOR
+            },
             scalar: if is_split { SCALAR } else { LDS },
             counts_invalidations: is_split,
         }
     }
 
-    /// What may be in flight after a call or a return. Only a foreign caller does not wait for its loads.
+    /// What may be in flight after a call or a return. Only a foreign caller does not wait for its
+    /// loads.
     pub fn left_in_flight(&self, includes_loads: bool) -> [Kinds; COUNTERS] {
         let mut kinds = [Kinds::empty(); COUNTERS];
         if includes_loads {
@@ -71,16 +80,25 @@ impl Counters {
             return [Some((self.scalar, Kinds::SCALAR)), None];
         }
         let (counter, kinds) = match inst.opcode {
-            Opcode::BufferWbl2 | Opcode::GlobalWb | Opcode::GlobalWbinv => (self.store, Kinds::STORES),
-            _ if traits.contains(Traits::CACHE_CONTROL) && !self.counts_invalidations => return [None; 2],
+            Opcode::BufferWbl2 | Opcode::GlobalWb | Opcode::GlobalWbinv => {
+                (self.store, Kinds::STORES)
+            }
+            _ if traits.contains(Traits::CACHE_CONTROL) && !self.counts_invalidations => {
+                return [None; 2];
+            }
             _ if traits.contains(Traits::VECTOR_STORE) && inst.defs[0].is_none() => {
                 (self.store, Kinds::STORES)
             }
-            opcode if opcode.loads_to_lds() => (VECTOR, Kinds::LOADS | Kinds::LDS | Kinds::LOADS_TO_LDS),
+            opcode if opcode.loads_to_lds() => {
+                (VECTOR, Kinds::LOADS | Kinds::LDS | Kinds::LOADS_TO_LDS)
+            }
             _ => (VECTOR, Kinds::LOADS),
         };
         if traits.contains(Traits::FLAT) {
-            [Some((counter, kinds | Kinds::FLAT)), Some((LDS, Kinds::LDS | Kinds::FLAT))]
+            [
+                Some((counter, kinds | Kinds::FLAT)),
+                Some((LDS, Kinds::LDS | Kinds::FLAT)),
+            ]
         } else {
             [Some((counter, kinds)), None]
         }

@@ -3,7 +3,9 @@
 use super::{BlockPlace, Parser};
 use crate::meaning::{self, Keyword};
 use rgcn_frontend::fault::{Result, bail};
-use rgcn_frontend::syntax::{Align, Body, DenormalMode, DenormalModes, FunctionFacts, ParamFacts, Span};
+use rgcn_frontend::syntax::{
+    Align, Body, DenormalMode, DenormalModes, FunctionFacts, ParamFacts, Span,
+};
 
 const LIST: u32 = 2;
 const GROUP: u32 = 3;
@@ -17,7 +19,8 @@ pub(super) struct Group {
     index: u32,
     function: FunctionFacts,
     param: ParamFacts,
-    /// The number of the type, since groups come before the table of types. It is missing from an old `byval`.
+    /// The number of the type, since groups come before the table of types. It is missing from an
+    /// old `byval`.
     by_value: Option<Option<u64>>,
     by_reference: Option<u64>,
     /// Which of the table's refusals a function that has it meets, once it is reached.
@@ -35,8 +38,13 @@ impl Parser<'_> {
         let mut cursor = self.stream.enter(block);
         while let Some(code) = self.next_record(&mut cursor)? {
             if code == GROUP {
-                let (number, mut group) =
-                    (self.number()?, Group { index: self.number()? as u32, ..Group::default() });
+                let (number, mut group) = (
+                    self.number()?,
+                    Group {
+                        index: self.number()? as u32,
+                        ..Group::default()
+                    },
+                );
                 while let Some(form) = self.optional() {
                     if let Err(refusal) = self.attribute(form, &mut group)? {
                         group.refusal = Some(self.tables.refusals.len() as u32);
@@ -54,7 +62,11 @@ impl Parser<'_> {
         let at = self.stream.at;
         if matches!(form, 3 | 4) {
             let key = self.terminated_text()?;
-            let value = if form == 4 { self.terminated_text()? } else { Default::default() };
+            let value = if form == 4 {
+                self.terminated_text()?
+            } else {
+                Default::default()
+            };
             self.tables.has_trap_handler |= key[..] == *meaning::TRAP_HANDLER;
             return Ok(match group.index {
                 FUNCTION_INDEX => meaning::string_attribute(&mut group.function, &key, &value, at),
@@ -66,7 +78,10 @@ impl Parser<'_> {
             0 | 5 => None,
             1 | 6 => Some(self.number()?),
             7 => self.skip_ranges(1).and(Ok(None))?,
-            8 => self.number().and_then(|count| self.skip_ranges(count)).and(Ok(None))?,
+            8 => self
+                .number()
+                .and_then(|count| self.skip_ranges(count))
+                .and(Ok(None))?,
             _ => return Err(self.malformed("an unknown form of attribute")),
         };
         match Keyword::from_code(key) {
@@ -89,14 +104,23 @@ impl Parser<'_> {
                 keyword.describe_parameter(&mut group.param);
                 keyword.describe_function(&mut group.function);
             }
-            None => return Ok(Err(Keyword::refusal(format!("number {key}").as_bytes(), at))),
+            None => {
+                return Ok(Err(Keyword::refusal(
+                    format!("number {key}").as_bytes(),
+                    at,
+                )));
+            }
         }
         Ok(Ok(()))
     }
 
     fn terminated_text(&mut self) -> Result<smallvec::SmallVec<[u8; 64]>> {
-        let text =
-            self.text(self.rest().iter().position(|&character| character == 0).unwrap_or(usize::MAX))?;
+        let text = self.text(
+            self.rest()
+                .iter()
+                .position(|&character| character == 0)
+                .unwrap_or(usize::MAX),
+        )?;
         self.field += 1;
         Ok(text)
     }
@@ -105,8 +129,12 @@ impl Parser<'_> {
     pub(super) fn skip_ranges(&mut self, count: u64) -> Result<()> {
         let bits = self.number()?;
         for _ in 0..count {
-            let words =
-                if bits > 64 { self.number().map(|both| (both & 0xffff_ffff) + (both >> 32))? } else { 2 };
+            let words = if bits > 64 {
+                self.number()
+                    .map(|both| (both & 0xffff_ffff) + (both >> 32))?
+            } else {
+                2
+            };
             (0..words).try_for_each(|_| self.number().map(drop))?;
         }
         Ok(())
@@ -119,17 +147,25 @@ impl Parser<'_> {
                 return Err(self.malformed("a list of attributes has an unknown form"));
             }
             let (start, tables) = (self.tables.listed_groups.len(), &mut *self.tables);
+            tables.listed_groups.extend(
+                self.stream
+                    .record
+                    .iter()
+                    .filter_map(|number| tables.groups.get(number)),
+            );
             tables
-                .listed_groups
-                .extend(self.stream.record.iter().filter_map(|number| tables.groups.get(number)));
-            tables.attribute_lists.push(Span::between(start, tables.listed_groups.len()));
+                .attribute_lists
+                .push(Span::between(start, tables.listed_groups.len()));
         }
         Ok(())
     }
 
     /// The groups of a list. Lists are numbered from 1, and 0 is empty.
     fn groups(&self, list: u64) -> &[Group] {
-        let list = self.tables.attribute_lists.get((list as usize).wrapping_sub(1));
+        let list = self
+            .tables
+            .attribute_lists
+            .get((list as usize).wrapping_sub(1));
         list.map_or(&[], |list| list.of(&self.tables.listed_groups))
     }
 
@@ -142,13 +178,23 @@ impl Parser<'_> {
 
     fn param_facts(&self, group: &Group) -> Result<ParamFacts> {
         self.accept(group)?;
-        let by_reference = group.by_reference.map(|ty| self.type_numbered(ty)).transpose()?;
+        let by_reference = group
+            .by_reference
+            .map(|ty| self.type_numbered(ty))
+            .transpose()?;
         let by_value = match group.by_value {
             Some(Some(ty)) => Some(self.type_numbered(ty)?),
-            Some(None) => bail!(self.stream.at, "`byval` in bitcode from before LLVM 9 is not supported"),
+            Some(None) => bail!(
+                self.stream.at,
+                "`byval` in bitcode from before LLVM 9 is not supported"
+            ),
             None => None,
         };
-        Ok(ParamFacts { by_reference, by_value, ..group.param })
+        Ok(ParamFacts {
+            by_reference,
+            by_value,
+            ..group.param
+        })
     }
 
     /// Fills the facts of the function and of its parameters.
@@ -181,16 +227,27 @@ impl Parser<'_> {
     }
 
     /// Notes the attributes of the arguments of a call whose callee is the operand at `callee`.
-    pub(super) fn apply_call_attributes(&self, list: u64, callee: usize, body: &mut Body) -> Result<()> {
+    pub(super) fn apply_call_attributes(
+        &self,
+        list: u64,
+        callee: usize,
+        body: &mut Body,
+    ) -> Result<()> {
         let firsts = (body.argument_aligns.len(), body.argument_facts.len());
         let args = 1..(body.operands.len() - callee) as u32;
-        for group in self.groups(list).iter().filter(|group| args.contains(&group.index)) {
+        for group in self
+            .groups(list)
+            .iter()
+            .filter(|group| args.contains(&group.index))
+        {
             self.accept(group)?;
             if group.param.align != Align::UNSTATED {
-                body.argument_aligns.push((callee as u32 + group.index, group.param.align));
+                body.argument_aligns
+                    .push((callee as u32 + group.index, group.param.align));
             }
             if group.affects_calls() {
-                body.argument_facts.push((callee as u32 + group.index, self.param_facts(group)?));
+                body.argument_facts
+                    .push((callee as u32 + group.index, self.param_facts(group)?));
             }
         }
         body.argument_aligns[firsts.0..].sort_by_key(|entry| entry.0);

@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 use super::instructions::{binary_op, comparison, element_pointer_flags};
 use super::{BlockPlace, Parser, signed};
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::{CastOp, ConstantKind, Inst, Op, Ref, Span, TypeId, TypeKind, flag, result_type};
+use rgcn_frontend::syntax::{
+    CastOp, ConstantKind, Inst, Op, Ref, Span, TypeId, TypeKind, flag, result_type,
+};
 
 const SET_TYPE: u32 = 1;
 const NULL: u32 = 2;
@@ -60,9 +62,17 @@ impl Parser<'_> {
         }
         for index in first..self.unit.constants.len() {
             if let ConstantKind::Expression(expression) = self.unit.constants[index].kind {
-                let Inst { op, ty, operands, at, .. } = self.unit.expressions[expression as usize];
+                let Inst {
+                    op,
+                    ty,
+                    operands,
+                    at,
+                    ..
+                } = self.unit.expressions[expression as usize];
                 let operands = Operands::from_slice(operands.of(&self.unit.operands));
-                if !result_type(self.unit, &[], op, ty, &operands, at).is_ok_and(|found| found == ty) {
+                if !result_type(self.unit, &[], op, ty, &operands, at)
+                    .is_ok_and(|found| found == ty)
+                {
                     self.unit.constants[index].kind =
                         ConstantKind::Unsupported("ill-typed constant expression");
                 }
@@ -75,16 +85,23 @@ impl Parser<'_> {
         Ok(match (code, self.unit.types.lane_kind(ty)) {
             (NULL, _) => ConstantKind::Zero,
             (UNDEF | POISON, _) => ConstantKind::Undef,
-            (INTEGER, TypeKind::Int(bits)) => {
-                self.number().map(|value| self.unit.small_int(bits, signed(value)))?
-            }
+            (INTEGER, TypeKind::Int(bits)) => self
+                .number()
+                .map(|value| self.unit.small_int(bits, signed(value)))?,
             (WIDE_INTEGER, TypeKind::Int(65..)) => {
                 let start = self.unit.words.len();
-                self.unit.words.extend(self.stream.record.iter().map(|&word| signed(word) as u64));
-                ConstantKind::Wide { limbs: Span::between(start, self.unit.words.len()), negative: false }
+                self.unit
+                    .words
+                    .extend(self.stream.record.iter().map(|&word| signed(word) as u64));
+                ConstantKind::Wide {
+                    limbs: Span::between(start, self.unit.words.len()),
+                    negative: false,
+                }
             }
             (FLOAT, TypeKind::Float(_)) => ConstantKind::Bits(self.number()?),
-            (INTEGER | WIDE_INTEGER | FLOAT, _) => ConstantKind::Unsupported("number of an unsupported type"),
+            (INTEGER | WIDE_INTEGER | FLOAT, _) => {
+                ConstantKind::Unsupported("number of an unsupported type")
+            }
             (AGGREGATE, _) => {
                 let start = self.unit.operands.len();
                 while !self.rest().is_empty() {
@@ -104,7 +121,11 @@ impl Parser<'_> {
                     let text = self.number().and_then(|len| self.text(len as usize))?;
                     Ok(Span::append(&mut self.unit.strings, &text))
                 };
-                ConstantKind::Asm { text: string()?, constraints: string()?, has_effect }
+                ConstantKind::Asm {
+                    text: string()?,
+                    constraints: string()?,
+                    has_effect,
+                }
             }
             (BLOCK_ADDRESS, _) => ConstantKind::Unsupported("blockaddress"),
             _ => {
@@ -113,25 +134,42 @@ impl Parser<'_> {
                     return Ok(ConstantKind::Unsupported("unknown kind of constant"));
                 };
                 let operands = Span::append(&mut self.unit.operands, &operands);
-                self.unit.expressions.push(Inst { op, flags, ty, operands, result: 0, at: self.stream.at });
+                self.unit.expressions.push(Inst {
+                    op,
+                    flags,
+                    ty,
+                    operands,
+                    result: 0,
+                    at: self.stream.at,
+                });
                 ConstantKind::Expression(self.unit.expressions.len() as u32 - 1)
             }
         })
     }
 
     fn constant_operand(&mut self) -> Result<Ref> {
-        self.number().and_then(|number| self.constant_numbered(number))
+        self.number()
+            .and_then(|number| self.constant_numbered(number))
     }
 
     /// Reads the operands that `layout` lists: `v` is a value, and `t` a type that is not needed.
     fn constant_operands(&mut self, layout: &[u8], operands: &mut Operands) -> Result<()> {
         for &field in layout {
-            if field == b'v' { operands.push(self.constant_operand()?) } else { self.field += 1 }
+            if field == b'v' {
+                operands.push(self.constant_operand()?)
+            } else {
+                self.field += 1
+            }
         }
         Ok(())
     }
 
-    fn expression(&mut self, code: u32, ty: TypeId, operands: &mut Operands) -> Result<Option<(Op, u32)>> {
+    fn expression(
+        &mut self,
+        code: u32,
+        ty: TypeId,
+        operands: &mut Operands,
+    ) -> Result<Option<(Op, u32)>> {
         let (op, layout): (_, &[u8]) = match code {
             BINARY => {
                 let opcode = self.number()?;
@@ -162,7 +200,11 @@ impl Parser<'_> {
         Ok(op.map(|op| (op, 0)))
     }
 
-    fn constant_element_pointer(&mut self, code: u32, operands: &mut Operands) -> Result<(Op, u32)> {
+    fn constant_element_pointer(
+        &mut self,
+        code: u32,
+        operands: &mut Operands,
+    ) -> Result<(Op, u32)> {
         let source = self.ty()?;
         let flags = match code {
             OLD_GEP => 0,

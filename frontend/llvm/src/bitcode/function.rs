@@ -20,12 +20,24 @@ fn is_annotation(code: u32) -> bool {
 
 impl Parser<'_> {
     pub(super) fn function(&mut self, number: usize, body: &mut Body) -> Result<()> {
-        let (Defined { symbol, ty, attributes }, place) =
-            (self.tables.defined[number], self.tables.bodies[number]);
+        let (
+            Defined {
+                symbol,
+                ty,
+                attributes,
+            },
+            place,
+        ) = (self.tables.defined[number], self.tables.bodies[number]);
         self.stream.at = self.unit.symbols[symbol as usize].at;
-        let (result, params) =
-            self.unit.types.signature(ty).ok_or_else(|| self.malformed("a function has no function type"))?;
-        body.locals.extend(params.iter().map(|&ty| Local { ty, inst: Local::PARAM }));
+        let (result, params) = self
+            .unit
+            .types
+            .signature(ty)
+            .ok_or_else(|| self.malformed("a function has no function type"))?;
+        body.locals.extend(params.iter().map(|&ty| Local {
+            ty,
+            inst: Local::PARAM,
+        }));
         body.params.resize(params.len(), ParamFacts::default());
         (self.params, self.next_local, self.max_locals) =
             (params.len(), params.len(), params.len() + place.bits() / 2);
@@ -44,22 +56,28 @@ impl Parser<'_> {
                     if code == LOCATION {
                         line = self.source_line(at, body);
                     }
-                    body.lines.extend(line.map(|line| SourceLine { at, ..line }));
+                    body.lines
+                        .extend(line.map(|line| SourceLine { at, ..line }));
                 }
                 Entry::Record(OPERAND_BUNDLE) => self.operand_bundle()?,
                 Entry::Record(code) if is_annotation(code) => {}
                 Entry::Record(code) => {
                     if self.statement(code, result, body)? {
-                        body.blocks.push(Span::between(block_start, body.insts.len()));
+                        body.blocks
+                            .push(Span::between(block_start, body.insts.len()));
                         block_start = body.insts.len();
                     }
                 }
             }
         }
         let blocks = body.blocks.len();
-        let complete = blocks > 0 && blocks as u64 == declared_blocks && block_start == body.insts.len();
+        let complete =
+            blocks > 0 && blocks as u64 == declared_blocks && block_start == body.insts.len();
         if !complete
-            || (0..blocks).any(|block| body.successors(block).any(|target| target as usize >= blocks))
+            || (0..blocks).any(|block| {
+                body.successors(block)
+                    .any(|target| target as usize >= blocks)
+            })
         {
             return Err(self.malformed("a block is missing or has no terminator"));
         } else if body.locals.len() != self.next_local {
@@ -74,7 +92,9 @@ impl Parser<'_> {
             let mut cursor = self.stream.enter(place);
             while self.next_record(&mut cursor)?.is_some() {
                 let tag = self.rest_as_text()?;
-                self.tables.bundle_tags.push(Span::append(&mut self.unit.strings, &tag));
+                self.tables
+                    .bundle_tags
+                    .push(Span::append(&mut self.unit.strings, &tag));
             }
         }
         let tag = self
@@ -101,7 +121,8 @@ impl Parser<'_> {
                 while let Some(code) = self.next_record(&mut cursor)? {
                     let param = (self.number()? as usize).wrapping_sub(self.tables.module_values);
                     if code == VALUE_NAME && param < self.params {
-                        body.params[param].name = Span::append(&mut body.strings, &self.rest_as_text()?);
+                        body.params[param].name =
+                            Span::append(&mut body.strings, &self.rest_as_text()?);
                     }
                 }
             }
@@ -115,8 +136,21 @@ impl Parser<'_> {
     fn statement(&mut self, code: u32, function_result: TypeId, body: &mut Body) -> Result<bool> {
         let (first, at) = (body.operands.len(), self.stream.at);
         let (op, flags, stated) = self.instruction(code, function_result, body)?;
-        let ty = result_type(self.unit, &body.locals, op, stated, &body.operands[first..], at)?;
-        let (result, local) = (self.next_local as u32, Local { ty, inst: body.insts.len() as u32 });
+        let ty = result_type(
+            self.unit,
+            &body.locals,
+            op,
+            stated,
+            &body.operands[first..],
+            at,
+        )?;
+        let (result, local) = (
+            self.next_local as u32,
+            Local {
+                ty,
+                inst: body.insts.len() as u32,
+            },
+        );
         if ty != TypeId::VOID {
             match body.locals.get_mut(self.next_local) {
                 None => body.locals.push(local),
@@ -142,14 +176,22 @@ impl Parser<'_> {
         (self.constants_end + self.next_local) as u32
     }
 
-    /// Appends the value with an absolute number to the operands. If it is not defined yet, it has the type `ty`.
+    /// Appends the value with an absolute number to the operands. If it is not defined yet, it has
+    /// the type `ty`.
     #[inline]
-    pub(super) fn push_value(&mut self, body: &mut Body, number: u32, ty: TypeId) -> Result<TypeId> {
+    pub(super) fn push_value(
+        &mut self,
+        body: &mut Body,
+        number: u32,
+        ty: TypeId,
+    ) -> Result<TypeId> {
         let number = number as usize;
         let value = match number.checked_sub(self.tables.module_values) {
             None => Ref::constant(number),
             Some(param) if param < self.params => Ref::local(param),
-            Some(_) if number - self.params < self.constants_end => Ref::constant(number - self.params),
+            Some(_) if number - self.params < self.constants_end => {
+                Ref::constant(number - self.params)
+            }
             Some(_) => {
                 let local = number - self.constants_end;
                 if local >= self.next_local {
@@ -167,8 +209,13 @@ impl Parser<'_> {
         if local >= self.max_locals || ty == TypeId::VOID {
             return Err(self.malformed("a value does not exist"));
         }
-        body.locals
-            .resize(body.locals.len().max(local + 1), Local { ty: TypeId::VOID, inst: Local::UNDEFINED });
+        body.locals.resize(
+            body.locals.len().max(local + 1),
+            Local {
+                ty: TypeId::VOID,
+                inst: Local::UNDEFINED,
+            },
+        );
         if body.locals[local].ty == TypeId::VOID {
             body.locals[local].ty = ty;
         }
@@ -194,7 +241,11 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn typed_value(&mut self, body: &mut Body) -> Result<TypeId> {
         let number = self.next_value().wrapping_sub(self.number()? as u32);
-        let ty = if number >= self.next_value() { self.ty()? } else { TypeId::VOID };
+        let ty = if number >= self.next_value() {
+            self.ty()?
+        } else {
+            TypeId::VOID
+        };
         self.push_value(body, number, ty)
     }
 }

@@ -1,10 +1,11 @@
-//! The record of each instruction. Operands go to [`Body::operands`] in the order that [`Op`] documents.
+//! The record of each instruction. Operands go to [`Body::operands`] in the order that [`Op`]
+//! documents.
 
 use super::{Parser, signed};
 use rgcn_frontend::fault::{Result, bail};
 use rgcn_frontend::syntax::{
-    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order, Ref, RmwOp,
-    TypeId, TypeKind, flag,
+    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order,
+    Ref, RmwOp, TypeId, TypeKind, flag,
 };
 
 const BINARY: u32 = 2;
@@ -49,7 +50,8 @@ const UNSUPPORTED: [(u32, &str); 11] = [
     (57, "callbr"),
 ];
 
-/// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls `stated`.
+/// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls
+/// `stated`.
 type Parsed = (Op, u32, TypeId);
 
 /// The flags that the set bits of `field` stand for, from bit 0 on.
@@ -72,10 +74,22 @@ pub(super) fn element_pointer_flags(field: u64) -> u32 {
 /// The operation with the code `opcode` on lanes of the kind `lane`, and its flags.
 pub(super) fn binary_op(opcode: u64, lane: TypeKind, flags: u64) -> Option<(Op, u32)> {
     use BinaryOp::*;
-    let (op, flags) = match (BinaryOp::from_code(opcode).filter(|op| !op.is_float())?, lane) {
+    let (op, flags) = match (
+        BinaryOp::from_code(opcode).filter(|op| !op.is_float())?,
+        lane,
+    ) {
         (op, TypeKind::Float(_)) => {
-            let twins = [(Add, FAdd), (Sub, FSub), (Mul, FMul), (SDiv, FDiv), (SRem, FRem)];
-            (twins.iter().find(|twin| twin.0 == op)?.1, fast_math_flags(flags))
+            let twins = [
+                (Add, FAdd),
+                (Sub, FSub),
+                (Mul, FMul),
+                (SDiv, FDiv),
+                (SRem, FRem),
+            ];
+            (
+                twins.iter().find(|twin| twin.0 == op)?.1,
+                fast_math_flags(flags),
+            )
         }
         (op @ (Add | Sub | Mul | Shl), _) => (op, flags_from(flags, &[flag::NUW, flag::NSW])),
         (op @ (UDiv | SDiv | LShr | AShr), _) => (op, flags_from(flags, &[flag::EXACT])),
@@ -94,7 +108,12 @@ pub(super) fn comparison(predicate: u64) -> Option<Op> {
 impl Parser<'_> {
     /// `result` is the function's result type.
     #[inline]
-    pub(super) fn instruction(&mut self, code: u32, result: TypeId, body: &mut Body) -> Result<Parsed> {
+    pub(super) fn instruction(
+        &mut self,
+        code: u32,
+        result: TypeId,
+        body: &mut Body,
+    ) -> Result<Parsed> {
         let plain = |op| Ok((op, 0, TypeId::VOID));
         match code {
             BINARY | COMPARE => self.pair(code, body),
@@ -118,14 +137,21 @@ impl Parser<'_> {
                 }
                 Ok((Op::GetElementPtr(source), flags, source))
             }
-            EXTRACT_ELEMENT | INSERT_ELEMENT | SHUFFLE => self.vector_operation(code, body).and_then(plain),
+            EXTRACT_ELEMENT | INSERT_ELEMENT | SHUFFLE => {
+                self.vector_operation(code, body).and_then(plain)
+            }
             EXTRACT_VALUE | INSERT_VALUE => {
                 self.typed_value(body)?;
                 if code == INSERT_VALUE {
                     self.typed_value(body)?;
                 }
-                body.operands.extend(self.rest().iter().map(|&index| Ref::number(index as u32)));
-                plain(if code == INSERT_VALUE { Op::InsertValue } else { Op::ExtractValue })
+                body.operands
+                    .extend(self.rest().iter().map(|&index| Ref::number(index as u32)));
+                plain(if code == INSERT_VALUE {
+                    Op::InsertValue
+                } else {
+                    Op::ExtractValue
+                })
             }
             ALLOCA => self.alloca(body),
             LOAD | ATOMIC_LOAD | STORE | ATOMIC_STORE => self.load_or_store(code, body),
@@ -140,8 +166,13 @@ impl Parser<'_> {
             SWITCH => self.switch(body).and(plain(Op::Switch)),
             UNREACHABLE => plain(Op::Unreachable),
             _ => match UNSUPPORTED.iter().find(|entry| entry.0 == code) {
-                Some((_, name)) => bail!(self.stream.at, "the instruction `{name}` is not supported"),
-                None => bail!(self.stream.at, "the bitcode has an instruction with the unknown code {code}"),
+                Some((_, name)) => {
+                    bail!(self.stream.at, "the instruction `{name}` is not supported")
+                }
+                None => bail!(
+                    self.stream.at,
+                    "the bitcode has an instruction with the unknown code {code}"
+                ),
             },
         }
     }
@@ -152,8 +183,16 @@ impl Parser<'_> {
         let (opcode, flags) = (self.number()?, self.optional().unwrap_or(0));
         let parsed = match code {
             BINARY => binary_op(opcode, self.unit.types.lane_kind(ty), flags),
-            _ => comparison(opcode)
-                .map(|op| (op, if matches!(op, Op::FCmp(_)) { fast_math_flags(flags) } else { 0 })),
+            _ => comparison(opcode).map(|op| {
+                (
+                    op,
+                    if matches!(op, Op::FCmp(_)) {
+                        fast_math_flags(flags)
+                    } else {
+                        0
+                    },
+                )
+            }),
         };
         parsed
             .map(|(op, flags)| (op, flags, ty))
@@ -162,7 +201,11 @@ impl Parser<'_> {
 
     fn cast(&mut self, body: &mut Body) -> Result<Parsed> {
         self.typed_value(body)?;
-        let (to, op, flags) = (self.ty()?, CastOp::from_code(self.number()?), self.optional().unwrap_or(0));
+        let (to, op, flags) = (
+            self.ty()?,
+            CastOp::from_code(self.number()?),
+            self.optional().unwrap_or(0),
+        );
         let op = op.ok_or_else(|| self.malformed("an unknown cast"))?;
         let flags = match op {
             CastOp::ZExt | CastOp::UiToFp => flags_from(flags, &[flag::NON_NEGATIVE]),
@@ -176,7 +219,9 @@ impl Parser<'_> {
     fn vector_operation(&mut self, code: u32, body: &mut Body) -> Result<Op> {
         let vector = self.typed_value(body)?;
         let op = match code {
-            INSERT_ELEMENT => self.value(body, self.unit.types.lanes(vector).0).and(Ok(Op::InsertElement))?,
+            INSERT_ELEMENT => self
+                .value(body, self.unit.types.lanes(vector).0)
+                .and(Ok(Op::InsertElement))?,
             SHUFFLE => self.value(body, vector).and(Ok(Op::ShuffleVector))?,
             _ => Op::ExtractElement,
         };
@@ -190,19 +235,31 @@ impl Parser<'_> {
     fn alloca(&mut self, body: &mut Body) -> Result<Parsed> {
         const IN_ALLOCA: u64 = 1 << 5;
         const STATES_TYPE: u64 = 1 << 6;
-        let (ty, count_type, count, packed) = (self.number()?, self.ty()?, self.number()?, self.number()?);
+        let (ty, count_type, count, packed) =
+            (self.number()?, self.ty()?, self.number()?, self.number()?);
         if packed & IN_ALLOCA != 0 {
             bail!(self.stream.at, "`alloca inalloca` is not supported");
         }
-        let ty = if packed & STATES_TYPE != 0 { self.type_numbered(ty)? } else { self.pointee(ty)? };
+        let ty = if packed & STATES_TYPE != 0 {
+            self.type_numbered(ty)?
+        } else {
+            self.pointee(ty)?
+        };
         self.push_value(body, count as u32, count_type)?;
         // Text leaves out a count of one.
         let is_one = |count: &mut Ref| {
-            count.is_constant() && matches!(self.unit.constants[count.index()].kind, ConstantKind::Bits(1))
+            count.is_constant()
+                && matches!(
+                    self.unit.constants[count.index()].kind,
+                    ConstantKind::Bits(1)
+                )
         };
-        body.operands.pop_if(|count| count_type == TypeId::I32 && is_one(count));
+        body.operands
+            .pop_if(|count| count_type == TypeId::I32 && is_one(count));
         let align = self.alignment(packed & 31 | (packed >> 8 & 7) << 5)?;
-        let space = self.optional().map_or(self.tables.alloca_space, |space| space as u32);
+        let space = self
+            .optional()
+            .map_or(self.tables.alloca_space, |space| space as u32);
         Ok((Op::Alloca(ty, align), 0, self.unit.types.pointer(space)))
     }
 
@@ -216,7 +273,12 @@ impl Parser<'_> {
         let Some(&Some((scope, one_space))) = self.tables.scopes.get(scope as usize) else {
             bail!(self.stream.at, "the `syncscope` is not supported");
         };
-        Ok(Access { align, order, scope, one_space })
+        Ok(Access {
+            align,
+            order,
+            scope,
+            one_space,
+        })
     }
 
     fn volatile(&mut self) -> Result<u32> {
@@ -226,21 +288,40 @@ impl Parser<'_> {
     fn load_or_store(&mut self, code: u32, body: &mut Body) -> Result<Parsed> {
         let loads = matches!(code, LOAD | ATOMIC_LOAD);
         self.typed_value(body)?;
-        let ty = if loads { self.ty()? } else { self.typed_value(body)? };
-        let (align, flags) = (self.number().and_then(|code| self.alignment(code))?, self.volatile()?);
+        let ty = if loads {
+            self.ty()?
+        } else {
+            self.typed_value(body)?
+        };
+        let (align, flags) = (
+            self.number().and_then(|code| self.alignment(code))?,
+            self.volatile()?,
+        );
         let access = if matches!(code, LOAD | STORE) {
-            Access { align, ..Access::PLAIN }
+            Access {
+                align,
+                ..Access::PLAIN
+            }
         } else {
             self.ordering(align)?
         };
-        Ok((if loads { Op::Load(access) } else { Op::Store(access) }, flags, ty))
+        Ok((
+            if loads {
+                Op::Load(access)
+            } else {
+                Op::Store(access)
+            },
+            flags,
+            ty,
+        ))
     }
 
     fn read_modify_write(&mut self, body: &mut Body) -> Result<Parsed> {
         self.typed_value(body)?;
         // The old record differs only for a value that is defined later, whose type it leaves out.
         self.typed_value(body)?;
-        let op = RmwOp::from_code(self.number()?).ok_or_else(|| self.malformed("an unknown `atomicrmw`"))?;
+        let op = RmwOp::from_code(self.number()?)
+            .ok_or_else(|| self.malformed("an unknown `atomicrmw`"))?;
         let (flags, mut access) = (self.volatile()?, self.ordering(Align::UNSTATED)?);
         access.align = self.alignment(self.rest().first().copied().unwrap_or(0))?;
         Ok((Op::AtomicRmw(op, access), flags, TypeId::VOID))
@@ -250,7 +331,11 @@ impl Parser<'_> {
         self.typed_value(body)?;
         let ty = self.typed_value(body)?;
         self.value(body, ty)?;
-        let (flags, mut access, failure) = (self.volatile()?, self.ordering(Align::UNSTATED)?, self.order()?);
+        let (flags, mut access, failure) = (
+            self.volatile()?,
+            self.ordering(Align::UNSTATED)?,
+            self.order()?,
+        );
         access.align = self.alignment(self.rest().get(1).copied().unwrap_or(0))?;
         Ok((Op::cmpxchg(access, failure), flags, TypeId::VOID))
     }
@@ -258,8 +343,13 @@ impl Parser<'_> {
     fn call(&mut self, body: &mut Body) -> Result<Parsed> {
         const STATES_TYPE: u64 = 1 << 15;
         const HAS_FLAGS: u64 = 1 << 17;
-        let (attributes, convention, callee) = (self.number()?, self.number()?, body.operands.len());
-        let flags = if convention & HAS_FLAGS != 0 { fast_math_flags(self.number()?) } else { 0 };
+        let (attributes, convention, callee) =
+            (self.number()?, self.number()?, body.operands.len());
+        let flags = if convention & HAS_FLAGS != 0 {
+            fast_math_flags(self.number()?)
+        } else {
+            0
+        };
         let (states_type, ty) = (convention & STATES_TYPE != 0, self.ty()?);
         let signature = self
             .unit
@@ -267,13 +357,22 @@ impl Parser<'_> {
             .signature(ty)
             .filter(|_| states_type)
             .map(|(result, params)| (result, params.len()));
-        let (result, count) = signature.ok_or_else(|| self.malformed("a call has no function type"))?;
+        let (result, count) =
+            signature.ok_or_else(|| self.malformed("a call has no function type"))?;
         self.typed_value(body)?;
         for index in 0..count {
-            match self.unit.types.signature(ty).map_or(TypeId::VOID, |(_, params)| params[index]) {
+            match self
+                .unit
+                .types
+                .signature(ty)
+                .map_or(TypeId::VOID, |(_, params)| params[index])
+            {
                 param @ (TypeId::METADATA | TypeId::LABEL) => {
                     self.number()?;
-                    body.operands.push(self.unit.add_constant(param, ConstantKind::Unsupported("metadata")));
+                    body.operands.push(
+                        self.unit
+                            .add_constant(param, ConstantKind::Unsupported("metadata")),
+                    );
                 }
                 param => self.value(body, param)?,
             }
@@ -297,7 +396,9 @@ impl Parser<'_> {
     }
 
     fn label(&mut self, body: &mut Body) -> Result<()> {
-        body.operands.push(Ref::number(u32::try_from(self.number()?).unwrap_or(u32::MAX)));
+        body.operands.push(Ref::number(
+            u32::try_from(self.number()?).unwrap_or(u32::MAX),
+        ));
         Ok(())
     }
 

@@ -1,4 +1,5 @@
-//! Metadata in bitcode. Strings, values and plain nodes are kept, and of debug information the file of each scope.
+//! Metadata in bitcode. Strings, values and plain nodes are kept, and of debug information the file
+//! of each scope.
 
 use super::stream::{Abbreviations, Stream};
 use super::{BlockPlace, Parser};
@@ -77,16 +78,30 @@ impl Parser<'_> {
     pub(super) fn metadata(&mut self, block: BlockPlace) -> Result<()> {
         let (mut cursor, mut named) = (self.stream.enter(block), None);
         while let Some(code) = self.next_record(&mut cursor)? {
-            let member = |field: usize| self.stream.record.get(field).map_or(0, |&member| member as u32);
+            let member = |field: usize| {
+                self.stream
+                    .record
+                    .get(field)
+                    .map_or(0, |&member| member as u32)
+            };
             let entry = match code {
-                FILE => Metadata::File { directory: member(2), name: member(1) },
+                FILE => Metadata::File {
+                    directory: member(2),
+                    name: member(1),
+                },
                 SUBPROGRAM => Metadata::Scope { file: member(4) },
                 LEXICAL_BLOCK | LEXICAL_BLOCK_FILE => Metadata::Scope { file: member(2) },
-                VALUE => self.number().and_then(|_| self.number()).map(Metadata::Value)?,
+                VALUE => self
+                    .number()
+                    .and_then(|_| self.number())
+                    .map(Metadata::Value)?,
                 NODE | DISTINCT_NODE => {
                     let members = &mut self.tables.metadata.members;
                     members.extend(self.stream.record.iter().map(|&member| member as u32));
-                    Metadata::Node(Span::between(members.len() - self.stream.record.len(), members.len()))
+                    Metadata::Node(Span::between(
+                        members.len() - self.stream.record.len(),
+                        members.len(),
+                    ))
                 }
                 NAME | NAMED_NODE | KIND | STRINGS | GLOBAL_ATTACHMENT | INDEX_OFFSET | INDEX => {
                     self.unnumbered_record(code, &mut named)?;
@@ -99,22 +114,32 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// A record that is not itself one entry. `named` takes in the nodes of the list that was last named.
+    /// A record that is not itself one entry. `named` takes in the nodes of the list that was last
+    /// named.
     fn unnumbered_record(&mut self, code: u32, named: &mut Option<ApplyNode>) -> Result<()> {
         match code {
             NAME => *named = meaning::named_list(&self.rest_as_text()?),
             GLOBAL_ATTACHMENT => {
                 let value = self.number()?;
                 let pairs = self.stream.record[1..].as_chunks().0.iter();
-                self.tables.metadata.on_globals.extend(pairs.map(|&[kind, node]| (value, kind, node as u32)));
+                self.tables
+                    .metadata
+                    .on_globals
+                    .extend(pairs.map(|&[kind, node]| (value, kind, node as u32)));
             }
             NAMED_NODE => {
-                let nodes = self.stream.record.iter().map_while(|&node| Some((node as u32, (*named)?)));
+                let nodes = self
+                    .stream
+                    .record
+                    .iter()
+                    .map_while(|&node| Some((node as u32, (*named)?)));
                 self.tables.metadata.listed.extend(nodes);
             }
             KIND => {
                 let (number, name) = (self.number()?, self.rest_as_text()?);
-                self.tables.metadata_kinds.extend(meaning::metadata_kind(&name).map(|kind| (number, kind)));
+                self.tables
+                    .metadata_kinds
+                    .extend(meaning::metadata_kind(&name).map(|kind| (number, kind)));
             }
             STRINGS => self.metadata_strings()?,
             _ => {}
@@ -130,26 +155,37 @@ impl Parser<'_> {
             .blob
             .split_at_checked(offset as usize)
             .filter(|parts| count <= 2 * parts.0.len() as u64);
-        let (lengths, mut bytes) = split.ok_or_else(|| self.malformed("metadata strings are cut short"))?;
+        let (lengths, mut bytes) =
+            split.ok_or_else(|| self.malformed("metadata strings are cut short"))?;
         let mut none = Abbreviations::default();
         let mut lengths = Stream::new(lengths, &mut none, Vec::new());
         for _ in 0..count {
             let split = bytes.split_at_checked(lengths.variable(6) as usize);
-            let (text, rest) = split.ok_or_else(|| self.malformed("metadata strings are cut short"))?;
+            let (text, rest) =
+                split.ok_or_else(|| self.malformed("metadata strings are cut short"))?;
             let table = &mut self.tables.metadata;
-            table.entries.push(Metadata::Text(Span::append(&mut table.bytes, text)));
+            table
+                .entries
+                .push(Metadata::Text(Span::append(&mut table.bytes, text)));
             bytes = rest;
         }
         Ok(())
     }
 
-    /// Reads a function's block of attachments. A record starts with an instruction's number if its length is odd.
+    /// Reads a function's block of attachments. A record starts with an instruction's number if its
+    /// length is odd.
     pub(super) fn attachments(&mut self, block: BlockPlace, body: &mut Body) -> Result<()> {
         let mut cursor = self.stream.enter(block);
         while let Some(code) = self.next_record(&mut cursor)? {
-            let inst = if self.rest().len() % 2 == 1 { self.optional() } else { None };
+            let inst = if self.rest().len() % 2 == 1 {
+                self.optional()
+            } else {
+                None
+            };
             if code != ATTACHMENT || inst.is_some_and(|inst| inst >= body.insts.len() as u64) {
-                return Err(self.malformed("metadata is attached to an instruction that does not exist"));
+                return Err(
+                    self.malformed("metadata is attached to an instruction that does not exist")
+                );
             }
             for [kind, node] in self.rest().as_chunks().0 {
                 if let Some(&kind) = self.tables.metadata_kinds.get(kind) {
@@ -165,26 +201,50 @@ impl Parser<'_> {
         let table = &self.tables.metadata;
         let entry = |member: u32| table.entries.get(member.checked_sub(1)? as usize).copied();
         let [line, column, scope] = self.stream.record.first_chunk()?.map(|field| field as u32);
-        let Metadata::Scope { file } = entry(scope)? else { return None };
-        let Metadata::File { directory, name } = entry(file)? else { return None };
-        let last = body.lines.last().map_or([Span::default(); 2], |last| [last.directory, last.file]);
+        let Metadata::Scope { file } = entry(scope)? else {
+            return None;
+        };
+        let Metadata::File { directory, name } = entry(file)? else {
+            return None;
+        };
+        let last = body
+            .lines
+            .last()
+            .map_or([Span::default(); 2], |last| [last.directory, last.file]);
         let [directory, file] =
             [(directory, last[0]), (name, last[1])].map(|(member, last)| match entry(member) {
-                Some(Metadata::Text(text)) if text.of(&table.bytes) == last.of(&body.strings) => last,
-                Some(Metadata::Text(text)) => Span::append(&mut body.strings, text.of(&table.bytes)),
+                Some(Metadata::Text(text)) if text.of(&table.bytes) == last.of(&body.strings) => {
+                    last
+                }
+                Some(Metadata::Text(text)) => {
+                    Span::append(&mut body.strings, text.of(&table.bytes))
+                }
                 _ => Span::default(),
             });
-        Some(SourceLine { at, directory, file, line, column })
+        Some(SourceLine {
+            at,
+            directory,
+            file,
+            line,
+            column,
+        })
     }
 
     pub(super) fn read_node(&self, number: u32, strings: &mut Vec<u8>) -> Node {
         let table = &self.tables.metadata;
-        let Some(Metadata::Node(members)) = table.entries.get(number as usize) else { return Node::new() };
+        let Some(Metadata::Node(members)) = table.entries.get(number as usize) else {
+            return Node::new();
+        };
         let mut item = |number: u32| match *table.entries.get(number as usize)? {
             Metadata::Text(text) => Some(Item::Text(Span::append(strings, text.of(&table.bytes)))),
             Metadata::Node(_) => Some(Item::Node(number)),
             Metadata::Value(value) => {
-                match self.unit.constants.get(self.constant_numbered(value).ok()?.index())?.kind {
+                match self
+                    .unit
+                    .constants
+                    .get(self.constant_numbered(value).ok()?.index())?
+                    .kind
+                {
                     ConstantKind::Bits(bits) => Some(Item::Number(bits)),
                     ConstantKind::Zero => Some(Item::Number(0)),
                     _ => None,

@@ -94,15 +94,22 @@ impl rgcn_frontend::Parser for BitcodeIndex {
         self.tables.clear();
         let mut range = 0..source.len();
         if source.starts_with(WRAPPER_MAGIC) {
-            let word = |at: usize| Some(u32::from_le_bytes(*source.get(at..)?.first_chunk()?) as usize);
-            range = word(8).zip(word(12)).map_or(0..0, |(start, len)| start..start.saturating_add(len));
+            let word =
+                |at: usize| Some(u32::from_le_bytes(*source.get(at..)?.first_chunk()?) as usize);
+            range = word(8)
+                .zip(word(12))
+                .map_or(0..0, |(start, len)| start..start.saturating_add(len));
         }
         if !range.start.is_multiple_of(4)
-            || !source.get(range.clone()).is_some_and(|bytes| bytes.starts_with(MAGIC))
+            || !source
+                .get(range.clone())
+                .is_some_and(|bytes| bytes.starts_with(MAGIC))
         {
             bail!(0, "malformed bitcode: the wrapper holds no bitcode");
         }
-        self.parse(source, unit, |parser| parser.file(range, options.spir_address_spaces))?;
+        self.parse(source, unit, |parser| {
+            parser.file(range, options.spir_address_spaces)
+        })?;
         self.abbreviations.keep();
         Ok(())
     }
@@ -110,7 +117,9 @@ impl rgcn_frontend::Parser for BitcodeIndex {
     fn load(&mut self, source: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
         self.abbreviations.drop_recent();
         self.tables.metadata.drop_function();
-        self.parse(source, unit, |parser| parser.function(number as usize, body))
+        self.parse(source, unit, |parser| {
+            parser.function(number as usize, body)
+        })
     }
 }
 
@@ -121,7 +130,11 @@ impl BitcodeIndex {
         unit: &mut Unit,
         rule: impl FnOnce(&mut Parser<'_>) -> Result<()>,
     ) -> Result<()> {
-        let stream = Stream::new(source, &mut self.abbreviations, std::mem::take(&mut self.record));
+        let stream = Stream::new(
+            source,
+            &mut self.abbreviations,
+            std::mem::take(&mut self.record),
+        );
         let mut parser = Parser {
             stream,
             tables: &mut self.tables,
@@ -154,13 +167,16 @@ impl Tables {
         self.metadata.clear();
         self.metadata_kinds.clear();
         self.scopes.clear();
-        self.scopes.extend([Some((SyncScope::Thread, false)), Some((SyncScope::System, false))]);
+        self.scopes.extend([
+            Some((SyncScope::Thread, false)),
+            Some((SyncScope::System, false)),
+        ]);
         (self.alloca_space, self.module_values) = (0, 0);
     }
 }
 
-/// Within a function, values are numbered in this order: the module's, the parameters, the function's
-/// constants, the results of instructions.
+/// Within a function, values are numbered in this order: the module's, the parameters, the
+/// function's constants, the results of instructions.
 struct Parser<'a> {
     stream: Stream<'a>,
     tables: &'a mut Tables,
@@ -204,12 +220,16 @@ impl Parser<'_> {
 
     #[inline]
     fn number(&mut self) -> Result<u64> {
-        self.optional().ok_or_else(|| self.malformed("a record is too short"))
+        self.optional()
+            .ok_or_else(|| self.malformed("a record is too short"))
     }
 
     /// The next `len` fields, as characters.
     fn text(&mut self, len: usize) -> Result<smallvec::SmallVec<[u8; 64]>> {
-        let text = self.rest().get(..len).ok_or_else(|| self.malformed("a record is too short"))?;
+        let text = self
+            .rest()
+            .get(..len)
+            .ok_or_else(|| self.malformed("a record is too short"))?;
         let text = text.iter().map(|&character| character as u8).collect();
         self.field += len;
         Ok(text)
@@ -221,8 +241,12 @@ impl Parser<'_> {
 
     #[inline]
     fn type_numbered(&self, number: u64) -> Result<TypeId> {
-        let entry = usize::try_from(number).ok().and_then(|number| self.tables.types.get(number));
-        entry.map(|entry| entry.0).ok_or_else(|| self.malformed("a type does not exist"))
+        let entry = usize::try_from(number)
+            .ok()
+            .and_then(|number| self.tables.types.get(number));
+        entry
+            .map(|entry| entry.0)
+            .ok_or_else(|| self.malformed("a type does not exist"))
     }
 
     #[inline]
@@ -235,7 +259,9 @@ impl Parser<'_> {
     fn constant_numbered(&self, number: u64) -> Result<Ref> {
         let index = match number.checked_sub(self.tables.module_values as u64) {
             None => Some(number),
-            Some(local) => local.checked_sub(self.params as u64).map(|_| number - self.params as u64),
+            Some(local) => local
+                .checked_sub(self.params as u64)
+                .map(|_| number - self.params as u64),
         };
         let index = index
             .filter(|&index| index < 1 << 31)

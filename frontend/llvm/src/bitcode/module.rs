@@ -7,8 +7,8 @@ use super::{BlockPlace, Defined, Parser, block};
 use crate::meaning::{self, refused};
 use rgcn_frontend::fault::{Result, bail};
 use rgcn_frontend::syntax::{
-    Align, ConstantKind, Definition, Function, MetadataKind, Placement, Ref, Span, SyncScope, Variable,
-    only_comments,
+    Align, ConstantKind, Definition, Function, MetadataKind, Placement, Ref, Span, SyncScope,
+    Variable, only_comments,
 };
 
 const VERSION: u32 = 1;
@@ -28,11 +28,14 @@ pub(super) const ANY_COMDAT: u64 = 1;
 impl<'a> Parser<'a> {
     /// `range` starts with the magic number.
     pub(super) fn file(&mut self, range: std::ops::Range<usize>, spir: bool) -> Result<()> {
-        let (mut top, mut module, mut names) = (Stream::top_level(range.start, range.end), None, None);
+        let (mut top, mut module, mut names) =
+            (Stream::top_level(range.start, range.end), None, None);
         // The table of names follows its module. What comes after that may be padding.
         while names.is_none() {
             match self.stream.next(&mut top)? {
-                Some(Entry::Block(place)) if place.kind == block::MODULE => module = module.or(Some(place)),
+                Some(Entry::Block(place)) if place.kind == block::MODULE => {
+                    module = module.or(Some(place))
+                }
                 Some(Entry::Block(place)) if place.kind == block::STRINGS => {
                     self.next_record(&mut self.stream.enter(place))?;
                     names = Some(self.stream.blob);
@@ -70,21 +73,35 @@ impl<'a> Parser<'a> {
                 Entry::Record(IFUNC) => bail!(self.stream.at, "{}", meaning::IFUNC),
                 Entry::Record(SECTION) => {
                     let name = self.rest_as_text()?;
-                    self.tables.sections.push(Span::append(&mut self.unit.strings, &name));
+                    self.tables
+                        .sections
+                        .push(Span::append(&mut self.unit.strings, &name));
                 }
                 // The place of its name comes first.
                 Entry::Record(COMDAT) if self.rest().get(2) != Some(&ANY_COMDAT) => {
                     bail!(self.stream.at, "{}", meaning::COMDAT_KIND);
                 }
-                // Besides the above: libraries, collectors' names, offsets, the source's name and a hash.
+                // Besides the above: libraries, collectors' names, offsets, the source's name and a
+                // hash.
                 Entry::Record(ASM | COMDAT | 6 | 11 | 13 | 15..=17) => {}
                 Entry::Record(code) => {
-                    bail!(self.stream.at, "the module has a record with the unknown code {code}")
+                    bail!(
+                        self.stream.at,
+                        "the module has a record with the unknown code {code}"
+                    )
                 }
             }
         }
-        let alloca_space = |entry: &[u8]| std::str::from_utf8(entry.strip_prefix(b"A")?).ok()?.parse().ok();
-        self.tables.alloca_space = layout.split(|&byte| byte == b'-').find_map(alloca_space).unwrap_or(0);
+        let alloca_space = |entry: &[u8]| {
+            std::str::from_utf8(entry.strip_prefix(b"A")?)
+                .ok()?
+                .parse()
+                .ok()
+        };
+        self.tables.alloca_space = layout
+            .split(|&byte| byte == b'-')
+            .find_map(alloca_space)
+            .unwrap_or(0);
         meaning::target(self.unit, spir, &triple, &layout, 0)?;
         if self.tables.has_trap_handler {
             return Err(meaning::refusal(meaning::TRAP_HANDLER, b"", 0));
@@ -117,11 +134,15 @@ impl<'a> Parser<'a> {
 
     fn finish_module(&mut self) -> Result<()> {
         let missing = |value: Ref| value.index() >= self.unit.constants.len();
-        let dangles = self.unit.symbols.iter().any(|symbol| match symbol.definition {
-            Definition::Variable(variable) => variable.initializer.is_some_and(missing),
-            Definition::Alias { target, .. } => missing(target),
-            _ => false,
-        });
+        let dangles = self
+            .unit
+            .symbols
+            .iter()
+            .any(|symbol| match symbol.definition {
+                Definition::Variable(variable) => variable.initializer.is_some_and(missing),
+                Definition::Alias { target, .. } => missing(target),
+                _ => false,
+            });
         if dangles || self.tables.bodies.len() != self.tables.defined.len() {
             return Err(self.malformed("an initialiser or a function's body is missing"));
         }
@@ -147,7 +168,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Reads those of a symbol's fields, after its type, that place it. The number is that of its `comdat`, or 0.
+    /// Reads those of a symbol's fields, after its type, that place it. The number is that of its
+    /// `comdat`, or 0.
     fn placement(&self, code: u32, fields: &[u64; 16]) -> Result<(Placement, u64)> {
         let mut placement = Placement::default();
         let when = |field: u64, construct| (field != 0).then_some(construct);
@@ -156,9 +178,27 @@ impl<'a> Parser<'a> {
                 placement.refused = when(thread_local, refused::THREAD_LOCAL);
                 (section, comdat)
             }
-            (FUNCTION, [_, _, _, _, align, section, _, collector, _, prologue, _, comdat, prefix, ..]) => {
-                placement.align =
-                    Align::from_code(align).ok_or_else(|| self.malformed("an alignment is too large"))?;
+            (
+                FUNCTION,
+                [
+                    _,
+                    _,
+                    _,
+                    _,
+                    align,
+                    section,
+                    _,
+                    collector,
+                    _,
+                    prologue,
+                    _,
+                    comdat,
+                    prefix,
+                    ..,
+                ],
+            ) => {
+                placement.align = Align::from_code(align)
+                    .ok_or_else(|| self.malformed("an alignment is too large"))?;
                 placement.refused = when(prologue, refused::PROLOGUE)
                     .or(when(prefix, refused::PREFIX))
                     .or(when(collector, refused::COLLECTOR));
@@ -188,10 +228,13 @@ impl<'a> Parser<'a> {
         let (symbol, type_number) = (self.unit.add_symbol(name, self.stream.at), self.number()?);
         // Later releases add fields at the end, so those that are missing count as zero.
         let mut fields = [0; 16];
-        fields.iter_mut().zip(self.rest()).for_each(|(field, &value)| *field = value);
+        fields
+            .iter_mut()
+            .zip(self.rest())
+            .for_each(|(field, &value)| *field = value);
         let ty = self.type_numbered(type_number)?;
-        let mut linkage =
-            meaning::linkage_from_code(fields[2]).ok_or_else(|| self.malformed("an unknown linkage"))?;
+        let mut linkage = meaning::linkage_from_code(fields[2])
+            .ok_or_else(|| self.malformed("an unknown linkage"))?;
         let (placement, comdat) = self.placement(code, &fields)?;
         if comdat != 0 {
             linkage = linkage.in_comdat();
@@ -199,7 +242,18 @@ impl<'a> Parser<'a> {
         self.unit.place(symbol, placement);
         let (definition, space, visibility) = match code {
             VARIABLE => {
-                let [flags, initializer, _, align, _, visibility, _, _, externally_initialized, ..] = fields;
+                let [
+                    flags,
+                    initializer,
+                    _,
+                    align,
+                    _,
+                    visibility,
+                    _,
+                    _,
+                    externally_initialized,
+                    ..,
+                ] = fields;
                 let (ty, space) = match self.unit.types.kind(ty) {
                     rgcn_frontend::syntax::TypeKind::Pointer(space) if flags & 2 == 0 => {
                         (self.pointee(type_number)?, space)
@@ -221,27 +275,56 @@ impl<'a> Parser<'a> {
                 (Definition::Variable(variable), space, visibility)
             }
             FUNCTION => {
-                let [convention, is_declaration, _, attributes, _, _, visibility, .., space] = fields;
-                let ty =
-                    if self.unit.types.signature(ty).is_some() { ty } else { self.pointee(type_number)? };
+                let [
+                    convention,
+                    is_declaration,
+                    _,
+                    attributes,
+                    _,
+                    _,
+                    visibility,
+                    ..,
+                    space,
+                ] = fields;
+                let ty = if self.unit.types.signature(ty).is_some() {
+                    ty
+                } else {
+                    self.pointee(type_number)?
+                };
                 let body = (is_declaration == 0).then_some(self.tables.defined.len() as u32);
-                self.tables.defined.extend(body.map(|_| Defined { symbol, ty, attributes }));
+                self.tables.defined.extend(body.map(|_| Defined {
+                    symbol,
+                    ty,
+                    attributes,
+                }));
                 if body.is_none() {
                     self.apply_declared_attributes(attributes, symbol)?;
                 }
-                let function = Function { ty, convention: meaning::convention_from_code(convention), body };
+                let function = Function {
+                    ty,
+                    convention: meaning::convention_from_code(convention),
+                    body,
+                };
                 (Definition::Function(function), space as u32, visibility)
             }
             _ => {
                 let [space, target, _, visibility, ..] = fields;
-                (Definition::Alias { ty, target: self.constant_numbered(target)? }, space as u32, visibility)
+                (
+                    Definition::Alias {
+                        ty,
+                        target: self.constant_numbered(target)?,
+                    },
+                    space as u32,
+                    visibility,
+                )
             }
         };
         let entry = &mut self.unit.symbols[symbol as usize];
         (entry.definition, entry.linkage, entry.hidden) = (definition, linkage, visibility == 1);
         self.unit.declared.push(symbol);
         let pointer = self.unit.types.pointer(space);
-        self.unit.add_constant(pointer, ConstantKind::Symbol(symbol));
+        self.unit
+            .add_constant(pointer, ConstantKind::Symbol(symbol));
         Ok(())
     }
 }

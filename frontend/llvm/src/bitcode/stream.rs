@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use rgcn_frontend::fault::{Fault, Result, fault};
 use rgcn_frontend::syntax::Span;
 
-/// The most fields in one abbreviation. A literal field takes no bits, so without a limit a small input could
-/// stand for a huge one.
+/// The most fields in one abbreviation. A literal field takes no bits, so without a limit a small
+/// input could stand for a huge one.
 const MAX_FIELDS: u64 = 256;
 const BLOCK_INFO: u32 = 0;
 
@@ -86,7 +86,14 @@ pub(super) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub fn new(bytes: &'a [u8], abbreviations: &'a mut Abbreviations, record: Vec<u64>) -> Self {
-        Self { bytes, position: 0, abbreviations, record, blob: &[], at: 0 }
+        Self {
+            bytes,
+            position: 0,
+            abbreviations,
+            record,
+            blob: &[],
+            at: 0,
+        }
     }
 
     #[cold]
@@ -100,7 +107,10 @@ impl<'a> Stream<'a> {
         let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
         let word = match rest.first_chunk() {
             Some(&bytes) => u64::from_le_bytes(bytes),
-            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            None => rest
+                .iter()
+                .rev()
+                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
         let value = word >> (self.position % 8) & ((1 << bits) - 1);
         self.position += bits as usize;
@@ -122,13 +132,23 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// The top level, which holds only blocks, from just after the magic number at `start` to `end`, in bytes.
+    /// The top level, which holds only blocks, from just after the magic number at `start` to
+    /// `end`, in bytes.
     pub fn top_level(start: usize, end: usize) -> Cursor {
-        Cursor { width: 2, position: 8 * (start + 4), end: 8 * end, abbreviations: SmallVec::new() }
+        Cursor {
+            width: 2,
+            position: 8 * (start + 4),
+            end: 8 * end,
+            abbreviations: SmallVec::new(),
+        }
     }
 
     pub fn enter(&self, block: BlockPlace) -> Cursor {
-        let shared = self.abbreviations.shared.iter().filter(|entry| entry.0 == block.kind);
+        let shared = self
+            .abbreviations
+            .shared
+            .iter()
+            .filter(|entry| entry.0 == block.kind);
         Cursor {
             width: block.width,
             position: block.start,
@@ -153,7 +173,8 @@ impl<'a> Stream<'a> {
                 3 => Some(Entry::Record(self.plain_record(cursor.end)?)),
                 id => {
                     let fields = cursor.abbreviations.get(id as usize - 4);
-                    let fields = *fields.ok_or_else(|| self.malformed("an unknown abbreviation"))?;
+                    let fields =
+                        *fields.ok_or_else(|| self.malformed("an unknown abbreviation"))?;
                     Some(Entry::Record(self.abbreviated_record(fields, cursor.end)?))
                 }
             };
@@ -187,7 +208,12 @@ impl<'a> Stream<'a> {
             return Err(self.malformed("a block is cut short"));
         }
         self.position += 32 * words as usize;
-        Ok(BlockPlace { kind, width: width as u32, start, end: self.position })
+        Ok(BlockPlace {
+            kind,
+            width: width as u32,
+            start,
+            end: self.position,
+        })
     }
 
     /// Reads a `BLOCKINFO` block, whose abbreviations belong to other blocks.
@@ -195,7 +221,9 @@ impl<'a> Stream<'a> {
         let (mut cursor, mut kind) = (self.enter(block), BLOCK_INFO);
         loop {
             let code = self.next_record(&mut cursor)?;
-            self.abbreviations.shared.extend(cursor.abbreviations.drain(..).map(|fields| (kind, fields)));
+            self.abbreviations
+                .shared
+                .extend(cursor.abbreviations.drain(..).map(|fields| (kind, fields)));
             match (code, self.record.first()) {
                 _ if self.abbreviations.shared.len() as u64 > MAX_FIELDS => {
                     return Err(self.malformed("too many abbreviations"));
@@ -210,7 +238,11 @@ impl<'a> Stream<'a> {
     fn abbreviation(&mut self) -> Result<Span> {
         let (count, start) = (self.variable(5), self.abbreviations.fields.len());
         for _ in 0..count.min(MAX_FIELDS + 1) {
-            let field = match if self.fixed(1) == 1 { 0 } else { self.fixed(3) + 1 } {
+            let field = match if self.fixed(1) == 1 {
+                0
+            } else {
+                self.fixed(3) + 1
+            } {
                 0 => Field::Literal(self.variable(8)),
                 encoding @ (2 | 3) => match (encoding, self.variable(5)) {
                     (_, 0) => Field::Literal(0),
@@ -226,13 +258,19 @@ impl<'a> Stream<'a> {
             self.abbreviations.fields.push(field);
         }
         let scalars = match &self.abbreviations.fields[start..] {
-            [scalars @ .., Field::Array, Field::Fixed(_) | Field::Variable(_) | Field::Char6]
+            [
+                scalars @ ..,
+                Field::Array,
+                Field::Fixed(_) | Field::Variable(_) | Field::Char6,
+            ]
             | [scalars @ .., Field::Blob] => scalars,
             scalars => scalars,
         };
         if count > MAX_FIELDS
             || scalars.is_empty()
-            || scalars.iter().any(|field| matches!(field, Field::Array | Field::Blob))
+            || scalars
+                .iter()
+                .any(|field| matches!(field, Field::Array | Field::Blob))
         {
             return Err(self.malformed("an invalid abbreviation"));
         }
@@ -243,7 +281,9 @@ impl<'a> Stream<'a> {
     #[inline]
     fn count(&mut self, bits: usize, end: usize) -> Result<usize> {
         match self.variable(6) {
-            count if count <= (end.saturating_sub(self.position) / bits) as u64 => Ok(count as usize),
+            count if count <= (end.saturating_sub(self.position) / bits) as u64 => {
+                Ok(count as usize)
+            }
             _ => Err(self.malformed("a record runs past the end of its block")),
         }
     }
@@ -261,7 +301,8 @@ impl<'a> Stream<'a> {
 
     #[inline(always)]
     fn scalar(&mut self, field: Field) -> u64 {
-        const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        const CHAR6: &[u8; 64] =
+            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match field {
             Field::Literal(value) => value,
             Field::Fixed(bits) => self.fixed(bits),
@@ -285,7 +326,8 @@ impl<'a> Stream<'a> {
                     break;
                 }
                 Field::Blob => {
-                    let (len, start) = (self.count(8, end)?, self.position.next_multiple_of(32) / 8);
+                    let (len, start) =
+                        (self.count(8, end)?, self.position.next_multiple_of(32) / 8);
                     self.blob = self.bytes.get(start..start + len).unwrap_or_default();
                     self.position = (8 * (start + len)).next_multiple_of(32);
                 }

@@ -37,11 +37,20 @@ impl Parser<'_> {
                 name = self.rest().iter().map(|&byte| byte as u8).collect();
             } else if code == ENTRY_COUNT {
                 if self.number()? > block.bits() as u64 {
-                    return Err(self.malformed("the table of types claims more entries than it has room for"));
+                    return Err(self
+                        .malformed("the table of types claims more entries than it has room for"));
                 }
             } else {
-                let pointee = if code == TYPED_POINTER { Some(self.number()?) } else { None };
-                let ty = if code == TARGET { self.unit.types.target(&name) } else { self.type_record(code)? };
+                let pointee = if code == TYPED_POINTER {
+                    Some(self.number()?)
+                } else {
+                    None
+                };
+                let ty = if code == TARGET {
+                    self.unit.types.target(&name)
+                } else {
+                    self.type_record(code)?
+                };
                 self.tables.types.push((ty, pointee));
             }
         }
@@ -72,7 +81,10 @@ impl Parser<'_> {
                 if self.optional().unwrap_or(0) != 0 {
                     return Ok(self.unit.types.unsupported("vscale"));
                 }
-                self.unit.types.vector(element, len).map_err(|message| self.malformed(message))?
+                self.unit
+                    .types
+                    .vector(element, len)
+                    .map_err(|message| self.malformed(message))?
             }
             STRUCT | NAMED_STRUCT | FUNCTION => {
                 let (flag, mut members) = (self.number()? != 0, SmallVec::<[TypeId; 16]>::new());
@@ -94,12 +106,15 @@ impl Parser<'_> {
             }
             FP128 => self.unit.types.unsupported("fp128"),
             TOKEN => self.unit.types.unsupported("token"),
-            _ => self.unit.types.unsupported("of another processor or a later LLVM"),
+            _ => self
+                .unit
+                .types
+                .unsupported("of another processor or a later LLVM"),
         })
     }
 
-    /// A type that comes later in the table can only be a structure that is reached through its own pointer, as in
-    /// the type of a method. Its layout does not matter there.
+    /// A type that comes later in the table can only be a structure that is reached through its own
+    /// pointer, as in the type of a method. Its layout does not matter there.
     fn member_type(&mut self) -> Result<TypeId> {
         let number = self.number()?;
         if number < self.tables.types.len() as u64 {
@@ -111,7 +126,11 @@ impl Parser<'_> {
 
     /// What a typed pointer with this type number points to.
     pub(super) fn pointee(&self, number: u64) -> Result<TypeId> {
-        let pointee = self.tables.types.get(number as usize).and_then(|entry| entry.1);
+        let pointee = self
+            .tables
+            .types
+            .get(number as usize)
+            .and_then(|entry| entry.1);
         self.type_numbered(pointee.ok_or_else(|| self.malformed("a record needs a typed pointer"))?)
     }
 }

@@ -73,9 +73,9 @@ keywords! {
         b"allockind" = 82, b"nodivergencesource" = 100, b"nocreateundeforpoison" = 105,
         b"vscale_range" = 74, b"coro_only_destroy_when_complete" = 90, b"coro_elide_safe" = 98,
     ]
-    // What holds for all of rgcn's code: operations across lanes stay where they are, null may be accessed,
-    // and narrow values are extended with zeros. A `strictfp` function computes only with constrained
-    // intrinsics, which are refused.
+    // What holds for all of rgcn's code: operations across lanes stay where they are, null may be
+    // accessed, and narrow values are extended with zeros. A `strictfp` function computes only with
+    // constrained intrinsics, which are refused.
     Harmless [
         b"convergent" = 43, b"noduplicate" = 12, b"null_pointer_is_valid" = 67, b"zeroext" = 34,
         b"noext" = 99, b"strictfp" = 54,

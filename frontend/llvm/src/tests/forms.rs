@@ -6,7 +6,10 @@ use super::*;
 fn bitcode_gives_the_same_ir_as_text() {
     assert_eq!(printed(SAMPLE_BITCODE), printed(SAMPLE));
     let header = [0x0b17_c0de, 0, 20, SAMPLE_BITCODE.len() as u32, 0].map(u32::to_le_bytes);
-    assert_eq!(printed([header.as_flattened(), SAMPLE_BITCODE, &[0; 12]].concat()), printed(SAMPLE));
+    assert_eq!(
+        printed([header.as_flattened(), SAMPLE_BITCODE, &[0; 12]].concat()),
+        printed(SAMPLE)
+    );
 }
 
 #[test]
@@ -14,17 +17,36 @@ fn the_sample_keeps_its_facts() {
     let module = read(SAMPLE).unwrap();
     let kernel = module.kernels().next().unwrap().1.kernel.as_ref().unwrap();
     assert_eq!(module.code_object_version, Some(6));
-    assert_eq!((kernel.max_work_group_size, kernel.required_work_group_size), (Some(64), Some([64, 1, 1])));
+    assert_eq!(
+        (kernel.max_work_group_size, kernel.required_work_group_size),
+        (Some(64), Some([64, 1, 1]))
+    );
     assert_eq!(
         (kernel.f32_denormals, kernel.f16_f64_denormals),
         (rgcn_ir::Denormals::Flush, rgcn_ir::Denormals::Keep)
     );
-    assert_eq!(kernel.parameter_offsets().collect::<Vec<_>>(), [0, 8, 24, 32]);
+    assert_eq!(
+        kernel.parameter_offsets().collect::<Vec<_>>(),
+        [0, 8, 24, 32]
+    );
     assert!(kernel.parameters[0].no_alias && kernel.parameters[0].name == "out");
-    let variable = |name: &str| module.globals.iter().find(|(_, global)| global.name == name).unwrap();
+    let variable = |name: &str| {
+        module
+            .globals
+            .iter()
+            .find(|(_, global)| global.name == name)
+            .unwrap()
+    };
     let ((text, contents), (_, link)) = (variable("text"), variable("link"));
     assert_eq!(contents.bytes, b"a\"b");
-    assert_eq!(link.pointers, [rgcn_ir::GlobalPointer { offset: 0, to: text, addend: 2 }]);
+    assert_eq!(
+        link.pointers,
+        [rgcn_ir::GlobalPointer {
+            offset: 0,
+            to: text,
+            addend: 2
+        }]
+    );
     assert_eq!(link.bytes[8..], (-1_i128 << 65).to_le_bytes());
     assert!(
         link.is_exported
@@ -36,8 +58,14 @@ fn the_sample_keeps_its_facts() {
 
 #[test]
 fn line_endings_a_byte_order_mark_and_comments_change_nothing() {
-    assert_eq!(printed(format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))), printed(SAMPLE));
-    assert_eq!(printed(SAMPLE.replace('\n', " ; } \" caf\u{e9}\n\t/* { ; */")), printed(SAMPLE));
+    assert_eq!(
+        printed(format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))),
+        printed(SAMPLE)
+    );
+    assert_eq!(
+        printed(SAMPLE.replace('\n', " ; } \" caf\u{e9}\n\t/* { ; */")),
+        printed(SAMPLE)
+    );
 }
 
 #[test]
@@ -72,7 +100,10 @@ fn byval_is_a_copy_and_aggregates_keep_their_layout() {
              %u = insertvalue %s %w, i16 %h, 2, 1\nstore %s %u, ptr addrspace(1) %p",
         );
     assert_eq!(
-        run(&read(text).unwrap(), &[0x1234_5678_0000_0001, 0x9999_1111_2222]),
+        run(
+            &read(text).unwrap(),
+            &[0x1234_5678_0000_0001, 0x9999_1111_2222]
+        ),
         [0x1234_5678_0000_0001, 0x9999_5678_2222]
     );
 }
@@ -98,10 +129,24 @@ fn an_event_of_opencl_is_held_as_a_number() {
 fn all_kernels_takes_every_void_function() {
     let text = b"define void @a() { call void @b()\nret void }\ndefine void @b() { ret void }\ndefine i32 @c() { ret i32 0 }";
     let names = |all_kernels| {
-        let module = read_with(&[text], &[], &Options { all_kernels, ..options() }).unwrap();
-        module.kernels().map(|(_, kernel)| kernel.name.clone()).collect::<Vec<_>>()
+        let module = read_with(
+            &[text],
+            &[],
+            &Options {
+                all_kernels,
+                ..options()
+            },
+        )
+        .unwrap();
+        module
+            .kernels()
+            .map(|(_, kernel)| kernel.name.clone())
+            .collect::<Vec<_>>()
     };
-    assert_eq!((names(true), names(false).len()), (vec!["a".to_owned(), "b".to_owned()], 0));
+    assert_eq!(
+        (names(true), names(false).len()),
+        (vec!["a".to_owned(), "b".to_owned()], 0)
+    );
 }
 
 #[test]
@@ -109,7 +154,9 @@ fn empty_assembly_passes_tied_operands_through() {
     let body = "%v = load i64, ptr addrspace(1) %p\n%w = call i64 asm sideeffect \"; hide $0\\0A// this\", \"=v,0,~{memory}\"(i64 %v)\n\
         %x = add i64 %w, 1\nstore i64 %x, ptr addrspace(1) %p";
     assert_eq!(run(&read(kernel(body)).unwrap(), &[4]), [5]);
-    assert!(printed(kernel(body)).contains("opaque") && printed(kernel(body)).contains("wave_barrier"));
+    assert!(
+        printed(kernel(body)).contains("opaque") && printed(kernel(body)).contains("wave_barrier")
+    );
 }
 
 #[test]
@@ -138,13 +185,16 @@ fn an_earlier_module_has_no_effect() {
     assert_eq!(module.kernels().count(), 1);
 }
 
-/// The short cut for printed text needs spaces, so tabs in their place leave the work to the general grammar.
+/// The short cut for printed text needs spaces, so tabs in their place leave the work to the
+/// general grammar.
 #[test]
 fn printed_text_means_what_the_general_grammar_makes_of_it() {
     let outcome = |text: &str| read(text).map(|module| rgcn_ir::text::print(&module));
     let text = include_str!("printed.ll");
     assert_eq!(printed(text), printed(text.replace(' ', "\t")));
-    let pieces: Vec<_> = text.split_inclusive([' ', '\n', ',', '(', ')', '%']).collect();
+    let pieces: Vec<_> = text
+        .split_inclusive([' ', '\n', ',', '(', ')', '%'])
+        .collect();
     let (mut next, mut accepted) = (numbers(2), 0);
     for _ in 0..3000 {
         let (mut changed, place) = (pieces.clone(), next() as usize % pieces.len());

@@ -1,4 +1,5 @@
-//! Tests of the parsers together with the lowering. Results are checked by running the IR's interpreter.
+//! Tests of the parsers together with the lowering. Results are checked by running the IR's
+//! interpreter.
 
 mod arithmetic;
 mod errors;
@@ -50,12 +51,23 @@ fn kernel(body: &str) -> String {
 /// Runs the first kernel on a buffer of words, and returns the buffer.
 fn run_grid(module: &Module, words: &[u64], adjust: impl FnOnce(&mut Launch)) -> Vec<u64> {
     let mut interpreter = Interpreter::new(module);
-    let buffer = interpreter.alloc(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>());
+    let buffer = interpreter.alloc(
+        &words
+            .iter()
+            .flat_map(|word| word.to_le_bytes())
+            .collect::<Vec<_>>(),
+    );
     let mut launch = Launch::new(module.kernels().next().unwrap().0, [1; 3], [1; 3], 64);
     launch.args = vec![Argument::pointer(buffer)];
     adjust(&mut launch);
     interpreter.run(&launch).unwrap();
-    interpreter.read(buffer).as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect()
+    interpreter
+        .read(buffer)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| u64::from_le_bytes(bytes))
+        .collect()
 }
 
 fn run(module: &Module, words: &[u64]) -> Vec<u64> {

@@ -6,15 +6,16 @@ use super::types::starts_type;
 use super::{Parser, Result, bail};
 use crate::meaning::{self, Keyword, refused};
 use rgcn_frontend::syntax::{
-    Align, Convention, DenormalMode, DenormalModes, FunctionFacts, Linkage, ParamFacts, Placement, Span,
-    TypeId,
+    Align, Convention, DenormalMode, DenormalModes, FunctionFacts, Linkage, ParamFacts, Placement,
+    Span, TypeId,
 };
 
 /// The words before the type of a function or variable, or before a call's result type.
 #[derive(Default)]
 pub(super) struct Prefix {
     pub linkage: Linkage,
-    /// Whether the linkage is spelled `external` or `extern_weak`, so that a variable has no initialiser.
+    /// Whether the linkage is spelled `external` or `extern_weak`, so that a variable has no
+    /// initialiser.
     pub imported: bool,
     pub hidden: bool,
     pub convention: Convention,
@@ -36,7 +37,8 @@ impl<'a> Parser<'a> {
                 b"externally_initialized" => prefix.externally_initialized = true,
                 b"thread_local" => prefix.placement.refused = Some(refused::THREAD_LOCAL),
                 b"signext" => prefix.sign_extended = true,
-                // No loader lets one code object replace another's symbols, and no address is ever merged.
+                // No loader lets one code object replace another's symbols, and no address is ever
+                // merged.
                 b"default" | b"protected" | b"dso_local" | b"dso_preemptable" | b"dllimport"
                 | b"dllexport" => {}
                 b"unnamed_addr" | b"local_unnamed_addr" => {}
@@ -76,7 +78,8 @@ impl<'a> Parser<'a> {
     /// What the current word means as an attribute.
     #[inline]
     fn keyword_attribute(&self) -> Result<Keyword> {
-        let keyword = Keyword::from_word(self.lexer.text).filter(|&keyword| keyword != Keyword::Refused);
+        let keyword =
+            Keyword::from_word(self.lexer.text).filter(|&keyword| keyword != Keyword::Refused);
         keyword.ok_or_else(|| Keyword::refusal(self.lexer.text, self.lexer.at))
     }
 
@@ -133,12 +136,16 @@ impl<'a> Parser<'a> {
     /// `"key"` or `"key"="value"`.
     fn string_attribute(&mut self) -> Result<(&'a [u8], &'a [u8])> {
         let key = self.take(Token::String, "a string")?;
-        let value =
-            if self.eat_mark(b'=') { self.take(Token::String, "the attribute's value")? } else { &[] };
+        let value = if self.eat_mark(b'=') {
+            self.take(Token::String, "the attribute's value")?
+        } else {
+            &[]
+        };
         Ok((key, value))
     }
 
-    /// Skips the attributes after a call or a declaration. A word on a new line starts the next construct.
+    /// Skips the attributes after a call or a declaration. A word on a new line starts the next
+    /// construct.
     #[inline]
     pub(super) fn skip_trailing_attributes(&mut self) -> Result<()> {
         loop {
@@ -157,7 +164,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reads one option of a function or variable that bears on its symbol, and says whether there was one.
+    /// Reads one option of a function or variable that bears on its symbol, and says whether there
+    /// was one.
     pub(super) fn symbol_option(&mut self, prefix: &mut Prefix) -> Result<bool> {
         let (word, placement) = (self.word(), &mut prefix.placement);
         match word {
@@ -175,7 +183,8 @@ impl<'a> Parser<'a> {
                 self.lexer.advance();
                 self.skip_parentheses()?;
             }
-            // A personality is for exceptions, and every instruction that could catch one is refused.
+            // A personality is for exceptions, and every instruction that could catch one is
+            // refused.
             b"prefix" | b"prologue" | b"personality" => {
                 match word {
                     b"prefix" => placement.refused = Some(refused::PREFIX),
@@ -190,15 +199,18 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    /// Steps over what follows a function's parameters, and takes in what bears on its symbol. The attributes count
-    /// only once the function is reached, and their groups may be defined later in the file.
+    /// Steps over what follows a function's parameters, and takes in what bears on its symbol. The
+    /// attributes count only once the function is reached, and their groups may be defined later in
+    /// the file.
     pub(super) fn function_options(&mut self, prefix: &mut Prefix) -> Result<()> {
         loop {
             let token = self.lexer.token;
             match token {
                 Token::String => drop(self.string_attribute()?),
                 Token::Hash => self.lexer.advance(),
-                Token::Word if self.lexer.text == b"align" => prefix.placement.align = self.alignment()?,
+                Token::Word if self.lexer.text == b"align" => {
+                    prefix.placement.align = self.alignment()?
+                }
                 Token::Word if self.symbol_option(prefix)? => {}
                 Token::Word => self.skip_keyword()?,
                 _ => return Ok(()),
@@ -218,7 +230,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads function attributes up to the first token that is none. A group cannot name another.
-    pub(super) fn function_attributes(&mut self, facts: &mut FunctionFacts, is_group: bool) -> Result<()> {
+    pub(super) fn function_attributes(
+        &mut self,
+        facts: &mut FunctionFacts,
+        is_group: bool,
+    ) -> Result<()> {
         loop {
             let at = self.lexer.at;
             match self.lexer.token {
@@ -271,7 +287,11 @@ impl<'a> Parser<'a> {
                 parser.lexer.advance();
             }
             let results = parser.denormal_mode()?;
-            let inputs = if parser.eat_mark(b'|') { parser.denormal_mode()? } else { results };
+            let inputs = if parser.eat_mark(b'|') {
+                parser.denormal_mode()?
+            } else {
+                results
+            };
             if only_f32 {
                 facts.f32_denormals = Some(DenormalModes { results, inputs });
             } else {
@@ -291,6 +311,8 @@ impl<'a> Parser<'a> {
 
 /// Whether an instruction without a result, or a top-level entity, starts with this word.
 fn starts_construct(word: &[u8]) -> bool {
-    matches!(word, b"ret" | b"br" | b"switch" | b"unreachable" | b"store" | b"fence" | b"call" | b"tail")
-        || matches!(word, b"define" | b"declare" | b"attributes" | b"target")
+    matches!(
+        word,
+        b"ret" | b"br" | b"switch" | b"unreachable" | b"store" | b"fence" | b"call" | b"tail"
+    ) || matches!(word, b"define" | b"declare" | b"attributes" | b"target")
 }

@@ -3,15 +3,15 @@
 use super::lexer::{Token, decimal, unescape};
 use super::{Parser, Result, bail, literals, shown};
 use rgcn_frontend::syntax::{
-    BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span, TypeId,
-    TypeKind, result_type,
+    BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span,
+    TypeId, TypeKind, result_type,
 };
 
 /// Whether a constant starts with this word, which therefore is no attribute.
 pub(super) fn starts_constant(word: &[u8]) -> bool {
     match word {
-        b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none" | b"splat"
-        | b"c" => true,
+        b"true" | b"false" | b"null" | b"undef" | b"poison" | b"zeroinitializer" | b"none"
+        | b"splat" | b"c" => true,
         b"asm" | b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth" => true,
         b"inf" | b"nan" | b"qnan" | b"snan" | [b'f' | b'u' | b's', b'0', b'x', ..] => true,
         _ => expression_op(word).is_some(),
@@ -31,7 +31,11 @@ fn expression_op(word: &[u8]) -> Option<Op> {
         b"shufflevector" => Op::ShuffleVector,
         b"extractvalue" => Op::ExtractValue,
         b"insertvalue" => Op::InsertValue,
-        _ => return BinaryOp::from_word(word).map(Op::Binary).or(CastOp::from_word(word).map(Op::Cast)),
+        _ => {
+            return BinaryOp::from_word(word)
+                .map(Op::Binary)
+                .or(CastOp::from_word(word).map(Op::Cast));
+        }
     })
 }
 
@@ -45,7 +49,9 @@ impl Parser<'_> {
         let kind = match (self.lexer.token, self.unit.types.kind(ty)) {
             (Token::Number, TypeKind::Int(bits)) => self.integer(bits)?,
             (Token::Number, TypeKind::Float(kind)) => self.float(kind)?,
-            (_, TypeKind::Unsupported(name)) => bail!(self.lexer.at, "the type `{name}` is not supported"),
+            (_, TypeKind::Unsupported(name)) => {
+                bail!(self.lexer.at, "the type `{name}` is not supported")
+            }
             (Token::Global | Token::GlobalNumber, TypeKind::Pointer(_)) => {
                 ConstantKind::Symbol(self.symbol()?)
             }
@@ -73,7 +79,10 @@ impl Parser<'_> {
                 .or_insert_with(|| self.unit.add_symbol(b"", at)));
         }
         let name = unescape(self.take(Token::Global, "a global name")?);
-        Ok(self.unit.find(&name).unwrap_or_else(|| self.unit.add_symbol(&name, at)))
+        Ok(self
+            .unit
+            .find(&name)
+            .unwrap_or_else(|| self.unit.add_symbol(&name, at)))
     }
 
     #[inline]
@@ -82,12 +91,15 @@ impl Parser<'_> {
         let magnitude = text.strip_prefix(b"-");
         let value = decimal(magnitude.unwrap_or(text));
         let kind = match value.and_then(|value| i64::try_from(value).ok()) {
-            Some(value) => self.unit.small_int(bits, if magnitude.is_some() { -value } else { value }),
+            Some(value) => self
+                .unit
+                .small_int(bits, if magnitude.is_some() { -value } else { value }),
             None => match literals::integer(text, bits).as_deref() {
                 Some(&[bits]) => ConstantKind::Bits(bits),
-                Some(limbs) => {
-                    ConstantKind::Wide { limbs: Span::append(&mut self.unit.words, limbs), negative: false }
-                }
+                Some(limbs) => ConstantKind::Wide {
+                    limbs: Span::append(&mut self.unit.words, limbs),
+                    negative: false,
+                },
                 None => return Err(self.expected("an integer")),
             },
         };
@@ -106,7 +118,12 @@ impl Parser<'_> {
         match literals::float(text, payload, kind) {
             Some(bits) => Ok(ConstantKind::Bits(bits)),
             None => {
-                bail!(at, "`{}` is not a literal of a {}-bit floating-point type", shown(text), kind.bits())
+                bail!(
+                    at,
+                    "`{}` is not a literal of a {}-bit floating-point type",
+                    shown(text),
+                    kind.bits()
+                )
             }
         }
     }
@@ -118,14 +135,31 @@ impl Parser<'_> {
             (b"true", TypeKind::Int(1)) => ConstantKind::Bits(1),
             (b"false", TypeKind::Int(1)) => ConstantKind::Bits(0),
             ([b'u' | b's', b'0', b'x', ..], TypeKind::Int(bits)) => return self.integer(bits),
-            ([b'f', b'0', b'x', ..] | b"inf" | b"nan" | b"qnan" | b"snan", TypeKind::Float(kind)) => {
+            (
+                [b'f', b'0', b'x', ..] | b"inf" | b"nan" | b"qnan" | b"snan",
+                TypeKind::Float(kind),
+            ) => {
                 return self.float(kind);
             }
-            (b"c", TypeKind::Array { element: TypeId::I8, .. }) => {
+            (
+                b"c",
+                TypeKind::Array {
+                    element: TypeId::I8,
+                    ..
+                },
+            ) => {
                 self.lexer.advance();
-                let (bytes, start) = (unescape(self.take(Token::String, "a string")?), self.unit.words.len());
-                self.unit.words.extend(bytes.iter().map(|&byte| u64::from(byte)));
-                return Ok(ConstantKind::Data(Span::between(start, self.unit.words.len())));
+                let (bytes, start) = (
+                    unescape(self.take(Token::String, "a string")?),
+                    self.unit.words.len(),
+                );
+                self.unit
+                    .words
+                    .extend(bytes.iter().map(|&byte| u64::from(byte)));
+                return Ok(ConstantKind::Data(Span::between(
+                    start,
+                    self.unit.words.len(),
+                )));
             }
             (b"splat", TypeKind::Vector { .. }) => {
                 self.lexer.advance();
@@ -149,7 +183,10 @@ impl Parser<'_> {
 
     fn inline_assembly(&mut self) -> Result<ConstantKind> {
         let mut has_effect = false;
-        while matches!(self.word(), b"asm" | b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") {
+        while matches!(
+            self.word(),
+            b"asm" | b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind"
+        ) {
             has_effect |= self.word() == b"sideeffect";
             self.lexer.advance();
         }
@@ -180,7 +217,11 @@ impl Parser<'_> {
         };
         self.lexer.advance();
         let first = self.index.pending.len();
-        self.list(close, |parser| parser.typed_constant().map(|member| parser.index.pending.push(member)))?;
+        self.list(close, |parser| {
+            parser
+                .typed_constant()
+                .map(|member| parser.index.pending.push(member))
+        })?;
         if packed {
             self.mark(b'>')?;
         }
@@ -218,14 +259,26 @@ impl Parser<'_> {
             bail!(at, "this `{}` has type `{found}`, not `{ty}`", op.name());
         }
         let operands = self.finish_members(first);
-        self.unit.expressions.push(Inst { op, flags, ty, operands, result: 0, at });
-        Ok(ConstantKind::Expression(self.unit.expressions.len() as u32 - 1))
+        self.unit.expressions.push(Inst {
+            op,
+            flags,
+            ty,
+            operands,
+            result: 0,
+            at,
+        });
+        Ok(ConstantKind::Expression(
+            self.unit.expressions.len() as u32 - 1,
+        ))
     }
 
-    /// The target of an alias. An expression there has no type ahead of it, so that is looked for within.
+    /// The target of an alias. An expression there has no type ahead of it, so that is looked for
+    /// within.
     pub(super) fn alias_target(&mut self) -> Result<Ref> {
         let at = self.lexer.at;
-        let Some(op) = expression_op(self.word()) else { return self.typed_constant() };
+        let Some(op) = expression_op(self.word()) else {
+            return self.typed_constant();
+        };
         self.lexer.advance();
         self.flags()?;
         self.mark(b'(')?;

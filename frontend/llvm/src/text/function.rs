@@ -16,7 +16,15 @@ impl Parser<'_> {
             if let Some(Name::Text(key)) = name {
                 param.facts.name = Span::append(&mut body.strings, &unescape(key.name.of(source)));
             }
-            self.define_value(body, name, Local { ty: param.ty, inst: Local::PARAM }, param.at)?;
+            self.define_value(
+                body,
+                name,
+                Local {
+                    ty: param.ty,
+                    inst: Local::PARAM,
+                },
+                param.at,
+            )?;
             body.params.push(param.facts);
         }
         body.facts.returns_sign_extended = header.returns_sign_extended;
@@ -26,7 +34,14 @@ impl Parser<'_> {
         }
         self.mark(b'{')?;
         loop {
-            let end = printed::statements(source, self.lexer.at, self.index, self.unit, body, header.result);
+            let end = printed::statements(
+                source,
+                self.lexer.at,
+                self.index,
+                self.unit,
+                body,
+                header.result,
+            );
             if end != self.lexer.at {
                 self.lexer.resume(end);
             }
@@ -55,7 +70,10 @@ impl Parser<'_> {
 
     fn name(&self, token: Token, text: Span) -> Name {
         let is_number = matches!(token, Token::LocalNumber | Token::LabelNumber);
-        match is_number.then(|| decimal(text.of(self.lexer.source))).flatten() {
+        match is_number
+            .then(|| decimal(text.of(self.lexer.source)))
+            .flatten()
+        {
             Some(number) => Name::Number(number),
             None => Name::Text(Key::new(self.lexer.source, text)),
         }
@@ -74,11 +92,20 @@ impl Parser<'_> {
     }
 
     fn begin_block(&mut self, body: &mut Body) -> Result<()> {
-        let (at, is_labelled) =
-            (self.lexer.at, matches!(self.lexer.token, Token::Label | Token::LabelNumber));
-        let name = if is_labelled { self.take_name() } else { self.index.scope.unnamed() };
+        let (at, is_labelled) = (
+            self.lexer.at,
+            matches!(self.lexer.token, Token::Label | Token::LabelNumber),
+        );
+        let name = if is_labelled {
+            self.take_name()
+        } else {
+            self.index.scope.unnamed()
+        };
         let place = self.place(name);
-        self.index.scope.begin_block(body, place).ok_or_else(|| self.defined_twice(name, at))
+        self.index
+            .scope
+            .begin_block(body, place)
+            .ok_or_else(|| self.defined_twice(name, at))
     }
 
     /// Parses one instruction with its name and metadata.
@@ -89,20 +116,37 @@ impl Parser<'_> {
             return self.skip_parentheses();
         }
         let at = self.lexer.at;
-        let name = matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.take_name());
+        let name =
+            matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.take_name());
         if name.is_some() {
             self.mark(b'=')?;
         }
         let (first, index) = (body.operands.len(), body.insts.len() as u32);
         let (op, flags, stated) = self.instruction(body, result)?;
-        let ty = result_type(self.unit, &body.locals, op, stated, &body.operands[first..], at)?;
+        let ty = result_type(
+            self.unit,
+            &body.locals,
+            op,
+            stated,
+            &body.operands[first..],
+            at,
+        )?;
         let result = match name {
             None if ty == TypeId::VOID => 0,
-            Some(_) if ty == TypeId::VOID => bail!(at, "this `{}` has no result to name", op.name()),
+            Some(_) if ty == TypeId::VOID => {
+                bail!(at, "this `{}` has no result to name", op.name())
+            }
             _ => self.define_value(body, name, Local { ty, inst: index }, at)?,
         };
         let operands = Span::between(first, body.operands.len());
-        body.insts.push(Inst { op, flags, ty, operands, result, at });
+        body.insts.push(Inst {
+            op,
+            flags,
+            ty,
+            operands,
+            result,
+            at,
+        });
         // A list of operands may have consumed the comma already.
         while self.lexer.token == Token::Metadata || self.eat_mark(b',') {
             self.attachment(body, Some(index))?;
@@ -116,7 +160,11 @@ impl Parser<'_> {
     #[cold]
     fn defined_twice(&self, name: Name, at: u32) -> Fault {
         match name {
-            Name::Text(key) => fault!(at, "`%{}` is defined twice", shown(key.name.of(self.lexer.source))),
+            Name::Text(key) => fault!(
+                at,
+                "`%{}` is defined twice",
+                shown(key.name.of(self.lexer.source))
+            ),
             Name::Number(number) => fault!(at, "`%{number}` is defined twice"),
         }
     }
@@ -124,17 +172,30 @@ impl Parser<'_> {
     #[cold]
     fn wrong_type(&self, at: u32, found: TypeId, wanted: TypeId) -> Fault {
         let (found, wanted) = (self.unit.types.name(found), self.unit.types.name(wanted));
-        fault!(at, "`{}` has type `{found}` but is used as `{wanted}`", self.spelling_at(at))
+        fault!(
+            at,
+            "`{}` has type `{found}` but is used as `{wanted}`",
+            self.spelling_at(at)
+        )
     }
 
     #[inline(never)]
-    fn define_value(&mut self, body: &mut Body, name: Option<Name>, local: Local, at: u32) -> Result<u32> {
+    fn define_value(
+        &mut self,
+        body: &mut Body,
+        name: Option<Name>,
+        local: Local,
+        at: u32,
+    ) -> Result<u32> {
         let name = name.unwrap_or(self.index.scope.unnamed());
         let place = self.place(name);
-        self.index.scope.define_value(body, place, local).map_err(|clash| match clash {
-            Clash::Defined => self.defined_twice(name, at),
-            Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
-        })
+        self.index
+            .scope
+            .define_value(body, place, local)
+            .map_err(|clash| match clash {
+                Clash::Defined => self.defined_twice(name, at),
+                Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
+            })
     }
 
     /// Parses a value of type `ty` and appends it to the operands.
@@ -142,7 +203,10 @@ impl Parser<'_> {
         let value = if matches!(self.lexer.token, Token::Local | Token::LocalNumber) {
             let (at, name) = (self.lexer.at, self.take_name());
             let place = self.place(name);
-            self.index.scope.value(body, place, ty, at).map_err(|found| self.wrong_type(at, found, ty))?
+            self.index
+                .scope
+                .value(body, place, ty, at)
+                .map_err(|found| self.wrong_type(at, found, ty))?
         } else {
             self.constant(ty)?
         };
@@ -158,7 +222,8 @@ impl Parser<'_> {
         let (at, name) = (self.lexer.at, self.take_name());
         let place = self.place(name);
         let block = self.index.scope.block(body, place, at);
-        body.operands.push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);
+        body.operands
+            .push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);
         Ok(())
     }
 }

@@ -1,13 +1,15 @@
-//! The grammar of each instruction. Operands go to [`Body::operands`] in the order that [`Op`] documents.
+//! The grammar of each instruction. Operands go to [`Body::operands`] in the order that [`Op`]
+//! documents.
 
 use super::lexer::Token;
 use super::{Parser, Result, bail, shown};
 use rgcn_frontend::syntax::{
-    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order, Ref, RmwOp,
-    SyncScope, TypeId, flag,
+    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order,
+    Ref, RmwOp, SyncScope, TypeId, flag,
 };
 
-/// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls `stated`.
+/// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls
+/// `stated`.
 type Parsed = (Op, u32, TypeId);
 
 impl Parser<'_> {
@@ -29,7 +31,9 @@ impl Parser<'_> {
             b"load" => self.load(body),
             b"store" => self.store(body),
             b"call" => self.call(body),
-            b"tail" | b"musttail" | b"notail" => self.keyword(b"call").and_then(|()| self.call(body)),
+            b"tail" | b"musttail" | b"notail" => {
+                self.keyword(b"call").and_then(|()| self.call(body))
+            }
             b"br" => self.branch(body).and_then(plain),
             b"phi" => self.phi(body),
             b"icmp" => self.pair(body, Op::ICmp(IntPredicate::Eq)),
@@ -212,7 +216,11 @@ impl Parser<'_> {
         let flags = self.flags()?;
         let space = self.prefix()?.space;
         let stated = self.ty()?;
-        let result = self.unit.types.signature(stated).map_or(stated, |(result, _)| result);
+        let result = self
+            .unit
+            .types
+            .signature(stated)
+            .map_or(stated, |(result, _)| result);
         let callee = self.unit.types.pointer(space);
         self.value(body, callee)?;
         self.mark(b'(')?;
@@ -234,22 +242,30 @@ impl Parser<'_> {
     fn argument(&mut self, body: &mut Body) -> Result<()> {
         let ty = self.ty()?;
         if ty == TypeId::METADATA {
-            if matches!(self.lexer.token, Token::Mark(b'!') | Token::Metadata | Token::MetadataNumber) {
+            if matches!(
+                self.lexer.token,
+                Token::Mark(b'!') | Token::Metadata | Token::MetadataNumber
+            ) {
                 self.skip_metadata()?;
             } else {
                 self.typed_value(body)?;
                 body.operands.pop();
             }
-            body.operands.push(self.unit.add_constant(ty, ConstantKind::Unsupported("metadata")));
+            body.operands.push(
+                self.unit
+                    .add_constant(ty, ConstantKind::Unsupported("metadata")),
+            );
             return Ok(());
         }
         if matches!(self.lexer.token, Token::Word | Token::String) {
             let facts = self.parameter_attributes()?;
             if facts.align != Align::UNSTATED {
-                body.argument_aligns.push((body.operands.len() as u32, facts.align));
+                body.argument_aligns
+                    .push((body.operands.len() as u32, facts.align));
             }
             if facts.affects_calls() {
-                body.argument_facts.push((body.operands.len() as u32, facts));
+                body.argument_facts
+                    .push((body.operands.len() as u32, facts));
             }
         }
         self.value(body, ty)
@@ -257,7 +273,11 @@ impl Parser<'_> {
 
     fn alloca(&mut self, body: &mut Body) -> Result<Parsed> {
         if matches!(self.word(), b"inalloca" | b"swifterror") {
-            bail!(self.lexer.at, "`alloca {}` is not supported", shown(self.word()));
+            bail!(
+                self.lexer.at,
+                "`alloca {}` is not supported",
+                shown(self.word())
+            );
         }
         let (ty, mut align, mut space) = (self.ty()?, Align::UNSTATED, 0);
         let first = body.operands.len();
@@ -279,7 +299,10 @@ impl Parser<'_> {
             access.scope = SyncScope::Thread;
         } else if self.eat_word(b"syncscope") {
             self.mark(b'(')?;
-            let (at, name) = (self.lexer.at, self.take(Token::String, "the name of a scope")?);
+            let (at, name) = (
+                self.lexer.at,
+                self.take(Token::String, "the name of a scope")?,
+            );
             let Some(scope) = SyncScope::from_name(name) else {
                 bail!(at, "`syncscope(\"{}\")` is not supported", shown(name));
             };
@@ -311,11 +334,19 @@ impl Parser<'_> {
 
     fn load(&mut self, body: &mut Body) -> Result<Parsed> {
         let atomic = self.eat_word(b"atomic");
-        let flags = if self.eat_word(b"volatile") { flag::VOLATILE } else { 0 };
+        let flags = if self.eat_word(b"volatile") {
+            flag::VOLATILE
+        } else {
+            0
+        };
         let ty = self.ty()?;
         self.mark(b',')?;
         self.typed_value(body)?;
-        let access = if atomic { self.ordering()? } else { Access::PLAIN };
+        let access = if atomic {
+            self.ordering()?
+        } else {
+            Access::PLAIN
+        };
         Ok((Op::Load(self.aligned(access)?), flags, ty))
     }
 
@@ -323,22 +354,35 @@ impl Parser<'_> {
         let (atomic, first) = (self.eat_word(b"atomic"), body.operands.len());
         let (_, flags, _) = self.operands(body, Op::Store(Access::PLAIN), 2)?;
         body.operands.swap(first, first + 1);
-        let access = if atomic { self.ordering()? } else { Access::PLAIN };
+        let access = if atomic {
+            self.ordering()?
+        } else {
+            Access::PLAIN
+        };
         Ok((Op::Store(self.aligned(access)?), flags, TypeId::VOID))
     }
 
     fn read_modify_write(&mut self, body: &mut Body) -> Result<Parsed> {
         let flags = self.flags()?;
-        let op = RmwOp::from_word(self.word()).ok_or_else(|| self.expected("an operation of `atomicrmw`"))?;
+        let op = RmwOp::from_word(self.word())
+            .ok_or_else(|| self.expected("an operation of `atomicrmw`"))?;
         self.lexer.advance();
         self.operands(body, Op::AtomicRmw(op, Access::PLAIN), 2)?;
         let access = self.ordering()?;
-        Ok((Op::AtomicRmw(op, self.aligned(access)?), flags, TypeId::VOID))
+        Ok((
+            Op::AtomicRmw(op, self.aligned(access)?),
+            flags,
+            TypeId::VOID,
+        ))
     }
 
     fn compare_exchange(&mut self, body: &mut Body) -> Result<Parsed> {
         let (_, flags, _) = self.operands(body, Op::CmpXchg(Access::PLAIN), 3)?;
         let (access, failure) = (self.ordering()?, self.order()?);
-        Ok((Op::cmpxchg(self.aligned(access)?, failure), flags, TypeId::VOID))
+        Ok((
+            Op::cmpxchg(self.aligned(access)?, failure),
+            flags,
+            TypeId::VOID,
+        ))
     }
 }

@@ -1,5 +1,5 @@
-//! Splits LLVM text into tokens, on borrowed bytes and without allocating. Lexing never fails: a byte that
-//! starts no token becomes [`Token::Invalid`], which no rule of the parser accepts.
+//! Splits LLVM text into tokens, on borrowed bytes and without allocating. Lexing never fails: a
+//! byte that starts no token becomes [`Token::Invalid`], which no rule of the parser accepts.
 
 use super::runs;
 
@@ -50,8 +50,14 @@ pub(super) struct Lexer<'a> {
 impl<'a> Lexer<'a> {
     /// A lexer on the first token at or after `offset`.
     pub fn new(source: &'a [u8], offset: usize) -> Self {
-        let mut lexer =
-            Self { source, token: Token::End, text: &[], at: 0, previous_end: offset, next: offset };
+        let mut lexer = Self {
+            source,
+            token: Token::End,
+            text: &[],
+            at: 0,
+            previous_end: offset,
+            next: offset,
+        };
         lexer.advance();
         lexer
     }
@@ -98,7 +104,8 @@ impl<'a> Lexer<'a> {
         self.advance();
     }
 
-    /// Makes the strings that follow a string part of it, for as long as they start with `opening` and have no value.
+    /// Makes the strings that follow a string part of it, for as long as they start with `opening`
+    /// and have no value.
     pub fn absorb_strings<const N: usize>(&mut self, opening: &[u8; N]) {
         while let [b' ', b'"', rest @ ..] = self.from(self.next)
             && rest.first_chunk() == Some(opening)
@@ -138,8 +145,8 @@ impl<'a> Lexer<'a> {
                 },
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => self.word(at, Token::Word),
                 b'%' => self.name(at + 1, Token::Local, Token::LocalNumber),
-                mark @ (b',' | b'=' | b'*' | b'(' | b')' | b'[' | b']' | b'<' | b'>' | b'{' | b'}' | b'|'
-                | b':') => {
+                mark @ (b',' | b'=' | b'*' | b'(' | b')' | b'[' | b']' | b'<' | b'>' | b'{'
+                | b'}' | b'|' | b':') => {
                     self.set(Token::Mark(mark), at..at + 1, at + 1);
                 }
                 b'0'..=b'9' | b'-' | b'+' => self.number(at),
@@ -182,7 +189,11 @@ impl<'a> Lexer<'a> {
             b'"' => self.quoted(start, named),
             _ => {
                 let end = self.name_end(start);
-                self.set(if end == start { Token::Invalid } else { named }, start..end, end);
+                self.set(
+                    if end == start { Token::Invalid } else { named },
+                    start..end,
+                    end,
+                );
             }
         }
     }
@@ -198,13 +209,26 @@ impl<'a> Lexer<'a> {
         let end = self.name_end(at + 1);
         if self.byte(end) == b':' {
             let is_number = at + runs::digits(self.from(at)) == end;
-            return self.set(if is_number { Token::LabelNumber } else { Token::Label }, at..end, end + 1);
+            return self.set(
+                if is_number {
+                    Token::LabelNumber
+                } else {
+                    Token::Label
+                },
+                at..end,
+                end + 1,
+            );
         }
-        let end = if self.byte(end) == b'+' { at + runs::numeral(self.from(at)) } else { end };
+        let end = if self.byte(end) == b'+' {
+            at + runs::numeral(self.from(at))
+        } else {
+            end
+        };
         self.set(Token::Number, at..end, end);
     }
 
-    /// Skips from the current token, `open`, past the `close` that matches it. Returns `false` if there is none.
+    /// Skips from the current token, `open`, past the `close` that matches it. Returns `false` if
+    /// there is none.
     pub fn skip_group(&mut self, open: u8, close: u8) -> bool {
         self.skip(runs::group(self.from(self.next), open, close))
     }
@@ -215,7 +239,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip(&mut self, len: Option<usize>) -> bool {
-        len.map(|len| self.resume((self.next + len) as u32)).is_some()
+        len.map(|len| self.resume((self.next + len) as u32))
+            .is_some()
     }
 }
 
@@ -227,7 +252,11 @@ pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
     }
     digits.iter().try_fold(0_u64, |value, &digit| {
         let digit = digit.wrapping_sub(b'0');
-        if digit > 9 { None } else { value.checked_mul(10)?.checked_add(u64::from(digit)) }
+        if digit > 9 {
+            None
+        } else {
+            value.checked_mul(10)?.checked_add(u64::from(digit))
+        }
     })
 }
 
@@ -241,7 +270,9 @@ pub(super) fn unescape(text: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     loop {
         let (byte, tail) = match rest {
             [b'\\', b'\\', tail @ ..] => (b'\\', tail),
-            [b'\\', high, low, tail @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+            [b'\\', high, low, tail @ ..]
+                if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() =>
+            {
                 (hex(*high) << 4 | hex(*low), tail)
             }
             [byte, tail @ ..] => (*byte, tail),

@@ -6,8 +6,8 @@ use rgcn_frontend::syntax::FloatKind;
 
 pub(super) type Limbs = SmallVec<[u64; 4]>;
 
-/// The low `bits` bits of an integer of any length, in decimal or as `u0x...` or `s0x...`. Like LLVM, this
-/// wraps a value that does not fit.
+/// The low `bits` bits of an integer of any length, in decimal or as `u0x...` or `s0x...`. Like
+/// LLVM, this wraps a value that does not fit.
 pub(super) fn integer(text: &[u8], bits: u32) -> Option<Limbs> {
     let (digits, radix, negative) = match text {
         [b'u' | b's', b'0', b'x', digits @ ..] => (digits, 16, false),
@@ -63,12 +63,15 @@ fn hex(digits: &[u8]) -> Option<u64> {
     (faults == 0).then_some(value)
 }
 
-/// A decimal whose digits and power of ten are both exact in an `f32`, so that one operation rounds it rightly.
+/// A decimal whose digits and power of ten are both exact in an `f32`, so that one operation rounds
+/// it rightly.
 fn short_decimal(text: &[u8]) -> Option<f32> {
     const POWERS: [f32; 11] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10];
     let (digits, exponent) = match *text {
         [ref digits @ .., b'e', b'+', b'0', last @ b'0'..=b'9'] => (digits, i32::from(last - b'0')),
-        [ref digits @ .., b'e', b'-', b'0', last @ b'0'..=b'9'] => (digits, -i32::from(last - b'0')),
+        [ref digits @ .., b'e', b'-', b'0', last @ b'0'..=b'9'] => {
+            (digits, -i32::from(last - b'0'))
+        }
         _ => (text, 0),
     };
     let (mut value, mut point) = (0_u32, None);
@@ -80,15 +83,25 @@ fn short_decimal(text: &[u8]) -> Option<f32> {
         }
     }
     let exponent = exponent - point.map_or(0, |point| digits.len() - point) as i32;
-    let power = POWERS.get(exponent.unsigned_abs() as usize).filter(|_| value <= 1 << 24)?;
-    Some(if exponent < 0 { value as f32 / power } else { value as f32 * power })
+    let power = POWERS
+        .get(exponent.unsigned_abs() as usize)
+        .filter(|_| value <= 1 << 24)?;
+    Some(if exponent < 0 {
+        value as f32 / power
+    } else {
+        value as f32 * power
+    })
 }
 
 /// The bits of a literal. `payload` is the number in the parentheses of `+nan(...)`.
 pub(super) fn float(text: &[u8], payload: Option<&[u8]>, kind: FloatKind) -> Option<u64> {
     match (text, kind) {
-        ([b'0', b'x', digits @ ..], _) => hex(digits).map(|bits| narrow(f64::from_bits(bits), kind)),
-        ([b'0'..=b'9', ..], FloatKind::Float) => short_decimal(text).map(|value| value.to_bits().into()),
+        ([b'0', b'x', digits @ ..], _) => {
+            hex(digits).map(|bits| narrow(f64::from_bits(bits), kind))
+        }
+        ([b'0'..=b'9', ..], FloatKind::Float) => {
+            short_decimal(text).map(|value| value.to_bits().into())
+        }
         ([b'-', b'0'..=b'9', ..], FloatKind::Float) => {
             short_decimal(&text[1..]).map(|value| (-value).to_bits().into())
         }
@@ -103,13 +116,18 @@ fn other_float(text: &[u8], payload: Option<&[u8]>, kind: FloatKind) -> Option<u
     let sign = u64::from(text.first() == Some(&b'-')) << (kind.bits() - 1);
     let quiet = 1 << (mantissa_bits(kind) - 1);
     let infinity = (u64::MAX >> (65 - kind.bits())) & !(2 * quiet - 1);
-    let payload =
-        payload.map_or(Some(0), |text| hex(text.strip_prefix(b"0x")?)).filter(|&bits| bits < quiet)?;
+    let payload = payload
+        .map_or(Some(0), |text| hex(text.strip_prefix(b"0x")?))
+        .filter(|&bits| bits < quiet)?;
     match text {
         [b'0', b'x', b'H', digits @ ..] if kind == FloatKind::Half => own_bits(digits),
         [b'0', b'x', b'R', digits @ ..] if kind == FloatKind::BFloat => own_bits(digits),
         [b'f', b'0', b'x', digits @ ..] => own_bits(digits),
-        _ => match text.strip_prefix(b"-").or(text.strip_prefix(b"+")).unwrap_or(text) {
+        _ => match text
+            .strip_prefix(b"-")
+            .or(text.strip_prefix(b"+"))
+            .unwrap_or(text)
+        {
             b"inf" => Some(sign | infinity),
             b"nan" | b"qnan" => Some(sign | infinity | quiet | payload),
             b"snan" => Some(sign | infinity | if payload == 0 { quiet >> 1 } else { payload }),
@@ -134,8 +152,8 @@ fn hexadecimal(text: &str) -> Option<f64> {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let fraction = fraction.trim_end_matches('0');
     let significand = u64::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
-    let exponent =
-        i32::from(exponent.parse::<i16>().ok()?) - 4 * i32::from(u8::try_from(fraction.len()).ok()?);
+    let exponent = i32::from(exponent.parse::<i16>().ok()?)
+        - 4 * i32::from(u8::try_from(fraction.len()).ok()?);
     // Two steps, because a denormal's scale is not itself a normal number.
     let scale = |power: i32| f64::from_bits(((power.clamp(-1022, 1023) + 1023) as u64) << 52);
     let exact = significand as f64 as u64 == significand;
@@ -157,7 +175,8 @@ fn narrow(value: f64, kind: FloatKind) -> u64 {
     let exponent = (bits >> 52 & 0x7ff) as i64 - 1023 + (1 << (exponent_bits - 1)) - 1;
     let dropped = (i64::from(52 - mantissa) + (1 - exponent).max(0)).min(54) as u32;
     let significand = fraction | 1 << 52;
-    let rounded = (significand + (1 << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
+    let rounded =
+        (significand + (1 << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
     // The leading one, and any carry out of the mantissa, add to the exponent.
     sign | ((((exponent - 1).max(0) as u64) << mantissa) + rounded).min(infinity)
 }
@@ -195,7 +214,11 @@ mod tests {
             ("+0x1.8p1", None, Double, 0x4008_0000_0000_0000),
             ("65520.0", None, Half, 0x7c00),
         ] {
-            assert_eq!(float(text.as_bytes(), payload.map(str::as_bytes), kind), Some(bits), "{text}");
+            assert_eq!(
+                float(text.as_bytes(), payload.map(str::as_bytes), kind),
+                Some(bits),
+                "{text}"
+            );
         }
         assert_eq!(float(b"0xH3C00", None, Float), None);
     }
@@ -205,10 +228,16 @@ mod tests {
         for step in 0..50_000_u32 {
             let digits = (step.wrapping_mul(2_654_435_761) >> (6 + step % 26)).to_string();
             let (whole, fraction) = digits.split_at(1 + step as usize % digits.len());
-            let text =
-                format!("{whole}.{fraction}{}", ["", "e+00", "e+09", "e-03", "e-09"][step as usize % 5]);
+            let text = format!(
+                "{whole}.{fraction}{}",
+                ["", "e+00", "e+09", "e-03", "e-09"][step as usize % 5]
+            );
             let bits = text.parse::<f32>().unwrap().to_bits();
-            assert_eq!(float(text.as_bytes(), None, FloatKind::Float), Some(bits.into()), "{text}");
+            assert_eq!(
+                float(text.as_bytes(), None, FloatKind::Float),
+                Some(bits.into()),
+                "{text}"
+            );
         }
     }
 
@@ -221,7 +250,11 @@ mod tests {
             let value = f64::from_bits(
                 (bits & 0x800f_ffff_f000_0000 | (bits >> 8 & 1)) | (860 + (bits >> 9) % 320) << 52,
             );
-            assert_eq!(narrow(value, FloatKind::Float), u64::from((value as f32).to_bits()), "{value:e}");
+            assert_eq!(
+                narrow(value, FloatKind::Float),
+                u64::from((value as f32).to_bits()),
+                "{value:e}"
+            );
         }
     }
 }

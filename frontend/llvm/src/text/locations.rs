@@ -1,4 +1,5 @@
-//! The source lines that `!dbg` names. This is a second look at a function, taken only when lines are wanted.
+//! The source lines that `!dbg` names. This is a second look at a function, taken only when lines
+//! are wanted.
 
 use super::Parser;
 use super::lexer::{Lexer, Token, decimal, unescape};
@@ -13,16 +14,23 @@ impl<'a> Parser<'a> {
         // Neighbours mostly share their scope, and so the text of its file.
         let mut last_scope = None;
         for index in 0..body.insts.len() {
-            let (at, end) =
-                (body.insts[index].at, body.insts.get(index + 1).map_or(u32::MAX, |next| next.at));
+            let (at, end) = (
+                body.insts[index].at,
+                body.insts.get(index + 1).map_or(u32::MAX, |next| next.at),
+            );
             let line = self.location(at, end).and_then(|location| {
                 let number = |name| {
-                    self.field(location, name).and_then(|lexer| u32::try_from(decimal(lexer.text)?).ok())
+                    self.field(location, name)
+                        .and_then(|lexer| u32::try_from(decimal(lexer.text)?).ok())
                 };
                 let scope = self.node(self.field(location, b"scope")?)?;
                 let [directory, file] = match last_scope {
                     Some((known, names)) if known == scope => names,
-                    _ => last_scope.insert((scope, self.file_of(scope, &mut body.strings)?)).1,
+                    _ => {
+                        last_scope
+                            .insert((scope, self.file_of(scope, &mut body.strings)?))
+                            .1
+                    }
                 };
                 Some(SourceLine {
                     at,
@@ -39,8 +47,14 @@ impl<'a> Parser<'a> {
     /// The node of the `!dbg` between two offsets, or before the end of the line.
     fn location(&self, start: u32, end: u32) -> Option<u32> {
         let source = self.lexer.source;
-        let line_end = source[start as usize..].iter().position(|&byte| byte == b'\n');
-        let end = if end == u32::MAX { line_end.map_or(end, |length| start + length as u32) } else { end };
+        let line_end = source[start as usize..]
+            .iter()
+            .position(|&byte| byte == b'\n');
+        let end = if end == u32::MAX {
+            line_end.map_or(end, |length| start + length as u32)
+        } else {
+            end
+        };
         let mut lexer = Lexer::new(source, start as usize);
         while lexer.at < end && !matches!(lexer.token, Token::End | Token::Invalid) {
             let is_debug = lexer.token == Token::Metadata && lexer.text == b"dbg";
@@ -84,7 +98,9 @@ impl<'a> Parser<'a> {
     fn file_of(&self, scope: u32, strings: &mut Vec<u8>) -> Option<[Span; 2]> {
         let file = self.node(self.field(scope, b"file")?)?;
         let mut text = |name| {
-            let value = self.field(file, name).filter(|lexer| lexer.token == Token::String);
+            let value = self
+                .field(file, name)
+                .filter(|lexer| lexer.token == Token::String);
             value.map(|lexer| Span::append(strings, &unescape(lexer.text)))
         };
         Some([text(b"directory").unwrap_or_default(), text(b"filename")?])

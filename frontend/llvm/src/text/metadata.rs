@@ -1,4 +1,5 @@
-//! Metadata in text. A node is known by the offset of its first token and parsed only when it is asked for.
+//! Metadata in text. A node is known by the offset of its first token and parsed only when it is
+//! asked for.
 
 use super::lexer::{Lexer, Token, unescape};
 use super::{Parser, Result, bail, printed};
@@ -16,7 +17,11 @@ impl Parser<'_> {
             }
             Token::Mark(b'!') => {
                 self.lexer.advance();
-                if self.lexer.token == Token::String { self.lexer.advance() } else { self.skip_braces()? }
+                if self.lexer.token == Token::String {
+                    self.lexer.advance()
+                } else {
+                    self.skip_braces()?
+                }
             }
             _ => return Err(self.expected("metadata")),
         }
@@ -35,7 +40,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn read_node(&mut self, offset: u32, strings: &mut Vec<u8>) -> Result<Node> {
-        if let Some(items) = printed::node(self.lexer.source, offset, self.index, self.unit, strings) {
+        if let Some(items) =
+            printed::node(self.lexer.source, offset, self.index, self.unit, strings)
+        {
             return Ok(items);
         }
         self.lexer = Lexer::new(self.lexer.source, offset as usize);
@@ -48,7 +55,9 @@ impl Parser<'_> {
         }
         let mut items = Node::new();
         if self.eat_mark(b'!') && self.eat_mark(b'{') {
-            self.list(b'}', |parser| parser.item(strings).map(|item| items.push(item)))?;
+            self.list(b'}', |parser| {
+                parser.item(strings).map(|item| items.push(item))
+            })?;
         }
         Ok(items)
     }
@@ -58,7 +67,10 @@ impl Parser<'_> {
         Ok(match self.lexer.token {
             Token::Mark(b'!') if self.lexer.following() == b'"' => {
                 self.lexer.advance();
-                Item::Text(Span::append(strings, &unescape(self.take(Token::String, "a string")?)))
+                Item::Text(Span::append(
+                    strings,
+                    &unescape(self.take(Token::String, "a string")?),
+                ))
             }
             Token::Mark(b'!') | Token::Metadata | Token::MetadataNumber => {
                 self.skip_metadata()?;

@@ -79,7 +79,11 @@ impl rgcn_frontend::Parser for TextIndex {
         self.numbered_symbols.clear();
         self.attribute_groups.clear(source.len());
         self.metadata_nodes.clear(source.len());
-        let start = if source.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+        let start = if source.starts_with(b"\xef\xbb\xbf") {
+            3
+        } else {
+            0
+        };
         Parser::new(source, start, self, unit).module(options.spir_address_spaces)
     }
 
@@ -107,14 +111,24 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn new(source: &'a [u8], offset: u32, index: &'a mut TextIndex, unit: &'a mut Unit) -> Self {
         index.pending.clear();
-        Self { lexer: Lexer::new(source, offset as usize), index, unit, nesting: 0, pointee: None }
+        Self {
+            lexer: Lexer::new(source, offset as usize),
+            index,
+            unit,
+            nesting: 0,
+            pointee: None,
+        }
     }
 
     #[cold]
     fn expected(&self, what: &str) -> Fault {
         match self.lexer.token {
             Token::End => fault!(self.lexer.at, "expected {what}, found the end of the input"),
-            _ => fault!(self.lexer.at, "expected {what}, found `{}`", shown(self.lexer.spelling())),
+            _ => fault!(
+                self.lexer.at,
+                "expected {what}, found `{}`",
+                shown(self.lexer.spelling())
+            ),
         }
     }
 
@@ -128,7 +142,11 @@ impl<'a> Parser<'a> {
     /// The current word, or nothing if the token is not one.
     #[inline]
     fn word(&self) -> &'a [u8] {
-        if self.lexer.token == Token::Word { self.lexer.text } else { &[] }
+        if self.lexer.token == Token::Word {
+            self.lexer.text
+        } else {
+            &[]
+        }
     }
 
     #[inline]
@@ -147,7 +165,11 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn mark(&mut self, mark: u8) -> Result<()> {
-        if self.eat_mark(mark) { Ok(()) } else { Err(self.expected_token(&[mark])) }
+        if self.eat_mark(mark) {
+            Ok(())
+        } else {
+            Err(self.expected_token(&[mark]))
+        }
     }
 
     #[inline]
@@ -161,7 +183,11 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn keyword<const N: usize>(&mut self, word: &[u8; N]) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word)) }
+        if self.eat_word(word) {
+            Ok(())
+        } else {
+            Err(self.expected_token(word))
+        }
     }
 
     #[cold]
@@ -209,7 +235,10 @@ impl<'a> Parser<'a> {
     fn nested<T: Send>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T> + Send) -> Result<T> {
         let deepest = self.unit.types.limits.nesting;
         if self.nesting >= deepest {
-            bail!(self.lexer.at, "types and constants may nest only {deepest} deep (limit `nesting`)");
+            bail!(
+                self.lexer.at,
+                "types and constants may nest only {deepest} deep (limit `nesting`)"
+            );
         }
         self.nesting += 1;
         let result = rgcn_frontend::nesting::descend(self.nesting, self.lexer.at, || rule(self));

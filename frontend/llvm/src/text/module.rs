@@ -6,7 +6,9 @@ use super::attributes::Prefix;
 use super::lexer::{Lexer, Token, unescape};
 use super::{Header, Param, Parser, Result, Signature, bail, printed, shown};
 use crate::meaning::{self, ApplyNode};
-use rgcn_frontend::syntax::{Align, Definition, Function, Item, MetadataKind, Span, Variable, only_comments};
+use rgcn_frontend::syntax::{
+    Align, Definition, Function, Item, MetadataKind, Span, Variable, only_comments,
+};
 
 impl Parser<'_> {
     pub(super) fn module(&mut self, spir: bool) -> Result<()> {
@@ -72,9 +74,15 @@ impl Parser<'_> {
                         bail!(at, "{}", meaning::COMDAT_KIND);
                     }
                 }
-                (Token::Word, b"uselistorder" | b"uselistorder_bb") => self.skip_use_list_order()?,
+                (Token::Word, b"uselistorder" | b"uselistorder_bb") => {
+                    self.skip_use_list_order()?
+                }
                 (Token::Mark(b'^'), _) => self.skip_summary()?,
-                _ => return Err(self.expected("a definition, a declaration, attributes or metadata")),
+                _ => {
+                    return Err(
+                        self.expected("a definition, a declaration, attributes or metadata")
+                    );
+                }
             }
         }
         meaning::target(self.unit, spir, triple, layout, target_at)?;
@@ -83,17 +91,20 @@ impl Parser<'_> {
             let range = self.read_node(node, &mut Vec::new())?;
             meaning::absolute_symbol(self.unit, symbol, &range);
         }
-        lists.into_iter().try_for_each(|(offset, apply)| self.named_list(offset, apply))
+        lists
+            .into_iter()
+            .try_for_each(|(offset, apply)| self.named_list(offset, apply))
     }
 
-    /// The attributes of calls are not read, so once a function has a trap, the one that matters there is looked for.
+    /// The attributes of calls are not read, so once a function has a trap, the one that matters
+    /// there is looked for.
     pub(super) fn check_traps(&mut self) -> Result<()> {
         let (source, key) = (self.lexer.source, meaning::TRAP_HANDLER);
         if self.index.has_checked_traps || self.unit.find(b"llvm.trap").is_none() {
             return Ok(());
         }
-        if let Some(at) =
-            memchr::memmem::find_iter(source, key).find(|&at| source[at + key.len()..].starts_with(b"\"="))
+        if let Some(at) = memchr::memmem::find_iter(source, key)
+            .find(|&at| source[at + key.len()..].starts_with(b"\"="))
         {
             return Err(meaning::refusal(key, b"", at.saturating_sub(1) as u32));
         }
@@ -141,7 +152,13 @@ impl Parser<'_> {
         self.skip_parentheses()
     }
 
-    fn declare(&mut self, symbol: u32, prefix: &Prefix, definition: Definition, at: u32) -> Result<()> {
+    fn declare(
+        &mut self,
+        symbol: u32,
+        prefix: &Prefix,
+        definition: Definition,
+        at: u32,
+    ) -> Result<()> {
         let entry = &mut self.unit.symbols[symbol as usize];
         if !matches!(entry.definition, Definition::Missing) {
             bail!(at, "`@{}` is declared twice", shown(self.unit.name(symbol)));
@@ -153,7 +170,8 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// `@name = ... global TYPE VALUE, ...`, or an alias. `placed` gains it, with the node, if it has `!absolute_symbol`.
+    /// `@name = ... global TYPE VALUE, ...`, or an alias. `placed` gains it, with the node, if it
+    /// has `!absolute_symbol`.
     fn variable(&mut self, placed: &mut Vec<(u32, u32)>) -> Result<()> {
         let at = self.lexer.at;
         let symbol = self.symbol()?;
@@ -188,7 +206,11 @@ impl Parser<'_> {
         self.declare(symbol, &prefix, definition, at)
     }
 
-    fn variable_options(&mut self, prefix: &mut Prefix, mut place: impl FnMut(u32)) -> Result<Align> {
+    fn variable_options(
+        &mut self,
+        prefix: &mut Prefix,
+        mut place: impl FnMut(u32),
+    ) -> Result<Align> {
         let mut align = Align::UNSTATED;
         while self.eat_mark(b',') {
             let token = self.lexer.token;
@@ -238,9 +260,13 @@ impl Parser<'_> {
         self.mark(b'(')?;
         let first = self.index.params.len();
         let (mut signature, mut variadic) = (Signature::from_slice(&[result]), false);
-        if let Some(end) =
-            printed::parameters(self.lexer.source, self.lexer.at, self.index, self.unit, &mut signature)
-        {
+        if let Some(end) = printed::parameters(
+            self.lexer.source,
+            self.lexer.at,
+            self.index,
+            self.unit,
+            &mut signature,
+        ) {
             self.lexer.resume(end);
         }
         self.list(b')', |parser| {
@@ -260,18 +286,31 @@ impl Parser<'_> {
             self.skip_attachments()?;
             self.skip_braces_by(Lexer::skip_body)?;
             let (returns_sign_extended, end) = (prefix.sign_extended, self.lexer.at);
-            self.index.headers.push(Header { result, returns_sign_extended, params, rest, end });
+            self.index.headers.push(Header {
+                result,
+                returns_sign_extended,
+                params,
+                rest,
+                end,
+            });
         } else {
-            let params =
-                (0..).zip(self.index.params.drain(first..)).filter(|(_, param)| param.facts.affects_calls());
-            self.unit.declared_params.extend(params.map(|(number, param)| ((symbol, number), param.facts)));
+            let params = (0..)
+                .zip(self.index.params.drain(first..))
+                .filter(|(_, param)| param.facts.affects_calls());
+            self.unit
+                .declared_params
+                .extend(params.map(|(number, param)| ((symbol, number), param.facts)));
             self.skip_trailing_attributes()?;
         }
         let ty = self.unit.types.function(&signature, variadic);
         self.declare(
             symbol,
             &prefix,
-            Definition::Function(Function { ty, convention: prefix.convention, body }),
+            Definition::Function(Function {
+                ty,
+                convention: prefix.convention,
+                body,
+            }),
             at,
         )
     }
@@ -285,6 +324,11 @@ impl Parser<'_> {
         if named {
             self.lexer.advance();
         }
-        Ok(Param { ty, facts, name, at })
+        Ok(Param {
+            ty,
+            facts,
+            name,
+            at,
+        })
     }
 }

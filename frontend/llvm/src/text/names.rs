@@ -1,5 +1,5 @@
-//! Maps whose keys are names or numbers of the source. Emptying one takes no time in proportion to what it once
-//! held, and a small input touches little of its memory.
+//! Maps whose keys are names or numbers of the source. Emptying one takes no time in proportion to
+//! what it once held, and a small input touches little of its memory.
 
 use std::hash::BuildHasher;
 
@@ -20,7 +20,10 @@ impl Key {
 
     #[inline]
     pub fn new(source: &[u8], name: Span) -> Self {
-        Self { head: Chunk::padded(&source[name.start as usize..]).head(name.len as usize), name }
+        Self {
+            head: Chunk::padded(&source[name.start as usize..]).head(name.len as usize),
+            name,
+        }
     }
 
     #[inline(always)]
@@ -46,7 +49,8 @@ struct Entry<T> {
 }
 
 pub(super) struct Names<T> {
-    /// The first entry of each bucket. Their number is a power of two, or zero while there is no entry.
+    /// The first entry of each bucket. Their number is a power of two, or zero while there is no
+    /// entry.
     buckets: Vec<u32>,
     entries: Vec<Entry<T>>,
     expected: usize,
@@ -58,7 +62,13 @@ impl<T> Default for Names<T> {
     fn default() -> Self {
         let hasher = DefaultHashBuilder::default();
         let seeds = [0_u64, 1].map(|number| hasher.hash_one(number));
-        Self { buckets: Vec::new(), entries: Vec::new(), expected: 0, hasher, seeds }
+        Self {
+            buckets: Vec::new(),
+            entries: Vec::new(),
+            expected: 0,
+            hasher,
+            seeds,
+        }
     }
 }
 
@@ -93,7 +103,9 @@ impl<T> Names<T> {
     /// The entry for a name that fits its head, if there is one. This calls nothing.
     #[inline(always)]
     pub fn get_short(&self, head: [u64; 2], len: u32) -> Option<&T> {
-        let mut entry = self.entries.get(*self.buckets.get(self.short_bucket(head))? as usize)?;
+        let mut entry = self
+            .entries
+            .get(*self.buckets.get(self.short_bucket(head))? as usize)?;
         while (entry.key.head[0] ^ head[0]) | (entry.key.head[1] ^ head[1]) != 0 {
             entry = self.entries.get(entry.next as usize)?;
         }
@@ -117,7 +129,11 @@ impl<T> Names<T> {
         }
         let index = self.entries.len();
         let next = std::mem::replace(&mut self.buckets[bucket], index as u32);
-        self.entries.push(Entry { key, next, value: new() });
+        self.entries.push(Entry {
+            key,
+            next,
+            value: new(),
+        });
         index
     }
 
@@ -129,7 +145,10 @@ impl<T> Names<T> {
     #[cold]
     fn grow(&mut self, source: &[u8]) {
         self.buckets.clear();
-        self.buckets.resize((2 * self.entries.len().max(self.expected).max(8)).next_power_of_two(), NO_ENTRY);
+        self.buckets.resize(
+            (2 * self.entries.len().max(self.expected).max(8)).next_power_of_two(),
+            NO_ENTRY,
+        );
         for index in 0..self.entries.len() {
             let bucket = self.bucket(source, self.entries[index].key);
             self.entries[index].next = std::mem::replace(&mut self.buckets[bucket], index as u32);
@@ -140,7 +159,12 @@ impl<T> Names<T> {
 impl Names<TypeId> {
     /// The type for a name, which `new` makes if there is none.
     #[inline(never)]
-    pub fn type_entry(&mut self, source: &[u8], key: Key, new: &mut dyn FnMut() -> TypeId) -> &mut TypeId {
+    pub fn type_entry(
+        &mut self,
+        source: &[u8],
+        key: Key,
+        new: &mut dyn FnMut() -> TypeId,
+    ) -> &mut TypeId {
         let entry = self.find_or_add(source, key, new);
         self.value(entry)
     }
@@ -172,13 +196,22 @@ impl<T: Copy + Default> Numbers<T> {
     }
 
     pub fn get(&self, key: u64) -> T {
-        let dense = usize::try_from(key).ok().and_then(|key| self.dense.get(key));
-        dense.or_else(|| self.far.get(&key)).copied().unwrap_or_default()
+        let dense = usize::try_from(key)
+            .ok()
+            .and_then(|key| self.dense.get(key));
+        dense
+            .or_else(|| self.far.get(&key))
+            .copied()
+            .unwrap_or_default()
     }
 
     #[inline(always)]
     pub fn entry(&mut self, key: u64) -> &mut T {
-        if key < self.dense.len() as u64 { &mut self.dense[key as usize] } else { self.new_entry(key) }
+        if key < self.dense.len() as u64 {
+            &mut self.dense[key as usize]
+        } else {
+            self.new_entry(key)
+        }
     }
 
     #[cold]
@@ -186,7 +219,8 @@ impl<T: Copy + Default> Numbers<T> {
         if key >= self.bound {
             return self.far.entry(key).or_default();
         }
-        self.dense.resize((key + 128).min(self.bound) as usize, T::default());
+        self.dense
+            .resize((key + 128).min(self.bound) as usize, T::default());
         &mut self.dense[key as usize]
     }
 }

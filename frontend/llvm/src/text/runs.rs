@@ -1,5 +1,5 @@
-//! Finds where runs of bytes end, sixteen bytes at a time. A loop over single bytes would end at a place that the
-//! processor cannot predict.
+//! Finds where runs of bytes end, sixteen bytes at a time. A loop over single bytes would end at a
+//! place that the processor cannot predict.
 
 use memchr::{memchr2, memchr3};
 use wide::{CmpEq, CmpGt, i8x16};
@@ -19,7 +19,8 @@ impl Chunk {
     /// The first bytes of `text`, with zeros beyond its end.
     #[inline(always)]
     pub fn padded(text: &[u8]) -> Self {
-        text.first_chunk().map_or_else(|| Self::short(text), Self::new)
+        text.first_chunk()
+            .map_or_else(|| Self::short(text), Self::new)
     }
 
     #[cold]
@@ -43,7 +44,12 @@ impl Chunk {
     pub fn name(self) -> usize {
         let letters = Self(self.0 | i8x16::splat(0x20)).within(b'a', b'z');
         // `-`, `.`, `/` and the digits are neighbours.
-        leading(letters | (self.within(b'-', b'9') ^ self.equal(b'/')) | self.equal(b'_') | self.equal(b'$'))
+        leading(
+            letters
+                | (self.within(b'-', b'9') ^ self.equal(b'/'))
+                | self.equal(b'_')
+                | self.equal(b'$'),
+        )
     }
 
     /// How many come before the first `end`.
@@ -101,7 +107,8 @@ pub(super) fn name(text: &[u8]) -> usize {
     run(text, Chunk::name)
 }
 
-/// The length of `text` up to the first `end`, or all of it. For short runs this is quicker than `memchr`.
+/// The length of `text` up to the first `end`, or all of it. For short runs this is quicker than
+/// `memchr`.
 #[inline(never)]
 pub(super) fn until(text: &[u8], end: u8) -> usize {
     run(text, move |chunk| chunk.until(end))
@@ -127,23 +134,32 @@ pub(super) fn short_number(text: &[u8]) -> Option<(usize, u32)> {
     const ONES: u64 = u64::MAX / 0xff;
     let bytes = *text.first_chunk()?;
     let digits = u64::from_le_bytes(bytes) ^ (ONES * 0x30);
-    // A byte above 9 gets or has its top bit. What it carries into the next comes too late to matter.
+    // A byte above 9 gets or has its top bit. What it carries into the next comes too late to
+    // matter.
     let others = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80);
     if others == 0 {
         return None;
     }
     let len = others.trailing_zeros() / 8;
-    // Zeros move in ahead of the digits. Each product then joins neighbours, into twos, fours and all eight.
+    // Zeros move in ahead of the digits. Each product then joins neighbours, into twos, fours and
+    // all eight.
     let digits = digits.checked_shl(64 - 8 * len)?;
     let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
     let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    Some((len as usize, (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32))
+    Some((
+        len as usize,
+        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32,
+    ))
 }
 
 /// The length and the value of the digits that `text` starts with, if there are from 1 to 18.
 pub(super) fn number(text: &[u8]) -> Option<(usize, u64)> {
     let len = digits(text);
-    let value = || text[..len].iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));
+    let value = || {
+        text[..len]
+            .iter()
+            .fold(0, |value, digit| value * 10 + u64::from(digit - b'0'))
+    };
     (1..=18).contains(&len).then(|| (len, value()))
 }
 
@@ -167,19 +183,23 @@ pub(super) fn quoted_or_comment(text: &[u8]) -> Option<usize> {
     match text {
         [b'"', rest @ ..] => Some(until(rest, b'"') + 2).filter(|&len| len <= text.len()),
         [b';', ..] => Some(until(text, b'\n')),
-        [b'/', b'*', rest @ ..] => rest.windows(2).position(|pair| pair == b"*/").map(|len| len + 4),
+        [b'/', b'*', rest @ ..] => rest
+            .windows(2)
+            .position(|pair| pair == b"*/")
+            .map(|len| len + 4),
         _ => Some(1),
     }
 }
 
-/// For the text after an `open` bracket, the length up to and including the `close` that matches it. This looks
-/// only at brackets, strings and comments.
+/// For the text after an `open` bracket, the length up to and including the `close` that matches
+/// it. This looks only at brackets, strings and comments.
 pub(super) fn group(text: &[u8], open: u8, close: u8) -> Option<usize> {
     let (mut at, mut depth, mut is_quoted) = (0, 1_usize, false);
     'chunks: while at < text.len() {
         let chunk = Chunk::padded(&text[at..]);
         let brackets = chunk.equal(open) | chunk.equal(close);
-        let mut marks = (brackets | chunk.equal(b'"') | chunk.equal(b';') | chunk.equal(b'/')).move_mask();
+        let mut marks =
+            (brackets | chunk.equal(b'"') | chunk.equal(b';') | chunk.equal(b'/')).move_mask();
         while marks != 0 {
             let place = at + marks.trailing_zeros() as usize;
             marks &= marks - 1;
@@ -205,12 +225,19 @@ pub(super) fn body(text: &[u8]) -> Option<usize> {
     let (mut at, mut depth) = (0, 1_usize);
     while depth > 0 {
         let brace = at + memchr2(b'{', b'}', &text[at..])?;
-        while let Some(offset) = text.get(at..brace).and_then(|before| memchr3(b'"', b';', b'/', before)) {
+        while let Some(offset) = text
+            .get(at..brace)
+            .and_then(|before| memchr3(b'"', b';', b'/', before))
+        {
             at += offset + quoted_or_comment(&text[at + offset..])?;
         }
         // Otherwise the brace was inside a string or a comment.
         if at <= brace {
-            depth = if text[brace] == b'{' { depth + 1 } else { depth - 1 };
+            depth = if text[brace] == b'{' {
+                depth + 1
+            } else {
+                depth - 1
+            };
             at = brace + 1;
         }
     }
@@ -223,16 +250,30 @@ mod tests {
 
     #[test]
     fn runs_end_where_a_plain_loop_ends_them() {
-        for (len, end, padding) in (0..40).flat_map(|len| (0..=255).map(move |end| (len, end, len % 3 * 9))) {
-            let text: Vec<u8> =
-                (b'0'..=b'9').rev().cycle().take(len).chain([end]).chain(vec![b' '; padding]).collect();
+        for (len, end, padding) in
+            (0..40).flat_map(|len| (0..=255).map(move |end| (len, end, len % 3 * 9)))
+        {
+            let text: Vec<u8> = (b'0'..=b'9')
+                .rev()
+                .cycle()
+                .take(len)
+                .chain([end])
+                .chain(vec![b' '; padding])
+                .collect();
             let count = |test: fn(&u8) -> bool| text.iter().copied().take_while(test).count();
-            assert_eq!(name(&text), count(|byte| byte.is_ascii_alphanumeric() || b"_.$-".contains(byte)));
+            assert_eq!(
+                name(&text),
+                count(|byte| byte.is_ascii_alphanumeric() || b"_.$-".contains(byte))
+            );
             assert_eq!(until(&text, b'"'), count(|&byte| byte != b'"'));
             let keyword = count(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
             assert_eq!(Chunk::padded(&text).keyword(), keyword.min(WIDTH));
             let len = count(u8::is_ascii_digit);
-            let value = std::str::from_utf8(&text[..len]).unwrap().parse().ok().filter(|_| len <= 18);
+            let value = std::str::from_utf8(&text[..len])
+                .unwrap()
+                .parse()
+                .ok()
+                .filter(|_| len <= 18);
             assert_eq!(number(&text), value.map(|value| (len, value)));
             let short = short_number(&text).map(|(len, value)| (len, value.into()));
             assert_eq!(short, number(&text).filter(|_| len < 8 && text.len() >= 8));
@@ -241,12 +282,24 @@ mod tests {
 
     #[test]
     fn brackets_in_strings_and_comments_do_not_count() {
-        for inner in ["", "{}", "\"}\"", "; } \"\n", "/* } ; */", "a / b {{ \"{\" }}", "\0"] {
+        for inner in [
+            "",
+            "{}",
+            "\"}\"",
+            "; } \"\n",
+            "/* } ; */",
+            "a / b {{ \"{\" }}",
+            "\0",
+        ] {
             for padding in 0..40 {
                 let text = format!("{}{inner}}} }}", " ".repeat(padding));
                 let (text, len) = (text.as_bytes(), text.len() - 2);
                 assert_eq!([group(text, b'{', b'}'), body(text)], [Some(len); 2]);
-                assert!((0..len).all(|end| group(&text[..end], b'{', b'}').or(body(&text[..end])).is_none()));
+                assert!((0..len).all(|end| {
+                    group(&text[..end], b'{', b'}')
+                        .or(body(&text[..end]))
+                        .is_none()
+                }));
             }
         }
     }

@@ -17,7 +17,8 @@ pub(super) enum Place {
     Number(u64),
 }
 
-/// What a name stands for: nothing yet, a local, or a block. Only a local's is an index into [`Body::locals`].
+/// What a name stands for: nothing yet, a local, or a block. Only a local's is an index into
+/// [`Body::locals`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Slot(u32);
 
@@ -26,7 +27,9 @@ impl Slot {
     const FIRST_BLOCK: u32 = 1 << 31;
 
     fn block(self) -> Option<u32> {
-        self.0.checked_sub(Self::FIRST_BLOCK).filter(|_| self != Self::UNUSED)
+        self.0
+            .checked_sub(Self::FIRST_BLOCK)
+            .filter(|_| self != Self::UNUSED)
     }
 
     fn new_block(body: &mut Body) -> Self {
@@ -48,7 +51,8 @@ pub(super) enum Clash {
     UsedAs(TypeId),
 }
 
-/// A method that fails changes nothing, and a use may be repeated. So a second parser can try the same text again.
+/// A method that fails changes nothing, and a use may be repeated. So a second parser can try the
+/// same text again.
 #[derive(Default)]
 pub(super) struct Scope {
     named: Names<Slot>,
@@ -75,7 +79,9 @@ impl Scope {
     pub fn place(&mut self, source: &[u8], name: Name) -> Place {
         match name {
             Name::Number(number) => Place::Number(number),
-            Name::Text(key) => Place::Named(self.named.find_or_add(source, key, Slot::default) as u64),
+            Name::Text(key) => {
+                Place::Named(self.named.find_or_add(source, key, Slot::default) as u64)
+            }
         }
     }
 
@@ -101,13 +107,22 @@ impl Scope {
     }
 
     #[inline(always)]
-    pub fn define_value(&mut self, body: &mut Body, place: Place, local: Local) -> Result<u32, Clash> {
+    pub fn define_value(
+        &mut self,
+        body: &mut Body,
+        place: Place,
+        local: Local,
+    ) -> Result<u32, Clash> {
         let slot = self.slot(place);
         if *slot == Slot::UNUSED {
             *slot = Slot(body.locals.len() as u32);
             body.locals.push(local);
         } else {
-            match body.locals.get_mut(slot.0 as usize).filter(|used| used.inst == Local::UNDEFINED) {
+            match body
+                .locals
+                .get_mut(slot.0 as usize)
+                .filter(|used| used.inst == Local::UNDEFINED)
+            {
                 Some(used) if used.ty == local.ty => *used = local,
                 Some(used) => return Err(Clash::UsedAs(used.ty)),
                 None => return Err(Clash::Defined),
@@ -129,9 +144,16 @@ impl Scope {
         (body.locals.get(index)?.ty == ty).then(|| Ref::local(index))
     }
 
-    /// The value that a name at the offset `at` stands for, or else the type that it has in place of `ty`.
+    /// The value that a name at the offset `at` stands for, or else the type that it has in place
+    /// of `ty`.
     #[inline(never)]
-    pub fn value(&mut self, body: &mut Body, place: Place, ty: TypeId, at: u32) -> Result<Ref, TypeId> {
+    pub fn value(
+        &mut self,
+        body: &mut Body,
+        place: Place,
+        ty: TypeId,
+        at: u32,
+    ) -> Result<Ref, TypeId> {
         let slot = self.slot(place);
         match body.locals.get(slot.0 as usize) {
             Some(local) if local.ty == ty => Ok(Ref::local(slot.0 as usize)),
@@ -140,7 +162,10 @@ impl Scope {
             None => {
                 *slot = Slot(body.locals.len() as u32);
                 let index = body.locals.len();
-                body.locals.push(Local { ty, inst: Local::UNDEFINED });
+                body.locals.push(Local {
+                    ty,
+                    inst: Local::UNDEFINED,
+                });
                 self.forward.push((Slot(index as u32), at));
                 Ok(Ref::local(index))
             }
@@ -158,7 +183,9 @@ impl Scope {
         if is_new {
             self.forward.push((slot, at));
         }
-        slot.block().map(Ref::number).ok_or_else(|| body.locals[slot.0 as usize].ty)
+        slot.block()
+            .map(Ref::number)
+            .ok_or_else(|| body.locals[slot.0 as usize].ty)
     }
 
     #[inline]
@@ -172,7 +199,9 @@ impl Scope {
         if *slot == Slot::UNUSED {
             *slot = Slot::new_block(body);
         }
-        let block = slot.block().filter(|&block| body.blocks[block as usize].len == 0)?;
+        let block = slot
+            .block()
+            .filter(|&block| body.blocks[block as usize].len == 0)?;
         body.blocks[block as usize].start = body.insts.len() as u32;
         self.open_block = Some(block);
         self.count(place);
@@ -190,9 +219,13 @@ impl Scope {
 
     /// The kind and the offset of the first name that is used and not defined.
     pub fn undefined(&self, body: &Body) -> Option<(&'static str, u32)> {
-        self.forward.iter().find_map(|&(slot, at)| match slot.block() {
-            Some(block) => (body.blocks[block as usize].len == 0).then_some(("label", at)),
-            None => (body.locals[slot.0 as usize].inst == Local::UNDEFINED).then_some(("value", at)),
-        })
+        self.forward
+            .iter()
+            .find_map(|&(slot, at)| match slot.block() {
+                Some(block) => (body.blocks[block as usize].len == 0).then_some(("label", at)),
+                None => {
+                    (body.locals[slot.0 as usize].inst == Local::UNDEFINED).then_some(("value", at))
+                }
+            })
     }
 }

@@ -9,12 +9,22 @@ use rgcn_frontend::syntax::{TypeId, TypeKind};
 
 type TypeList = SmallVec<[TypeId; 16]>;
 
-const UNSUPPORTED: [&str; 7] = ["fp128", "x86_fp80", "ppc_fp128", "x86_mmx", "x86_amx", "token", "target"];
+const UNSUPPORTED: [&str; 7] = [
+    "fp128",
+    "x86_fp80",
+    "ppc_fp128",
+    "x86_mmx",
+    "x86_amx",
+    "token",
+    "target",
+];
 
 /// Whether a type starts with this word.
 pub(super) fn starts_type(word: &[u8]) -> bool {
     match word {
-        b"void" | b"ptr" | b"float" | b"half" | b"bfloat" | b"double" | b"label" | b"metadata" => true,
+        b"void" | b"ptr" | b"float" | b"half" | b"bfloat" | b"double" | b"label" | b"metadata" => {
+            true
+        }
         [b'i' | b'b', b'0'..=b'9', ..] => true,
         [b'f' | b'x' | b'p' | b't', ..] => UNSUPPORTED.iter().any(|name| name.as_bytes() == word),
         _ => false,
@@ -111,7 +121,9 @@ impl Parser<'_> {
     /// The type that the current token names, which is opaque until it is defined.
     fn named_type(&mut self) -> &mut TypeId {
         let key = Key::new(self.lexer.source, self.span());
-        self.index.named_types.type_entry(self.lexer.source, key, &mut || self.unit.types.named())
+        self.index
+            .named_types
+            .type_entry(self.lexer.source, key, &mut || self.unit.types.named())
     }
 
     fn bracketed_type(&mut self) -> Result<TypeId> {
@@ -129,7 +141,10 @@ impl Parser<'_> {
         let element = self.ty()?;
         if vector {
             self.mark(b'>')?;
-            self.unit.types.vector(element, len).map_err(|message| fault!(at, "{message}"))
+            self.unit
+                .types
+                .vector(element, len)
+                .map_err(|message| fault!(at, "{message}"))
         } else {
             self.mark(b']')?;
             Ok(self.unit.types.array(element, len))
@@ -176,7 +191,11 @@ impl Parser<'_> {
     pub(super) fn type_definition(&mut self) -> Result<()> {
         let (name, named) = (self.lexer, *self.named_type());
         if self.unit.types.kind(named) != TypeKind::Opaque {
-            bail!(name.at, "the type `{}` is defined twice", super::shown(name.spelling()));
+            bail!(
+                name.at,
+                "the type `{}` is defined twice",
+                super::shown(name.spelling())
+            );
         }
         self.lexer.advance();
         self.mark(b'=')?;

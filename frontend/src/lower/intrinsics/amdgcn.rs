@@ -1,12 +1,16 @@
 //! The `llvm.amdgcn` intrinsics for the launch, the wave's state and arithmetic.
 
-use rgcn_ir::{Access, Assembly, AtomicOp, Class, Flags, FloatCond, Op, Order, Scope, Space, Type, Value};
+use rgcn_ir::{
+    Access, Assembly, AtomicOp, Class, Flags, FloatCond, Op, Order, Scope, Space, Type, Value,
+};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::{Result, bail, shown};
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
-    state_handler(name).or_else(|| float_handler(name)).or_else(|| int_handler(name))
+    state_handler(name)
+        .or_else(|| float_handler(name))
+        .or_else(|| int_handler(name))
 }
 
 fn state_handler(name: &[u8]) -> Option<Handler> {
@@ -29,7 +33,9 @@ fn state_handler(name: &[u8]) -> Option<Handler> {
         },
         b"dispatch.id" => |l, c| l.direct(c, Op::DispatchId),
         b"wavefrontsize" => |l, c| {
-            let size = l.code.constant(Type::I32, l.linker.options.target.wave_size().into());
+            let size = l
+                .code
+                .constant(Type::I32, l.linker.options.target.wave_size().into());
             l.finish(c, size)
         },
         b"groupstaticsize" => |l, c| l.direct(c, Op::StaticLdsSize),
@@ -37,7 +43,10 @@ fn state_handler(name: &[u8]) -> Option<Handler> {
         b"is.private" => |l, c| l.direct(c, Op::IsPrivate),
         b"addrspacecast.nonnull" => |l, c| {
             let [pointer] = l.args(c)?;
-            let (pointer, to) = (l.pointer_argument(c, pointer)?, l.single_type(c, c.inst.ty)?);
+            let (pointer, to) = (
+                l.pointer_argument(c, pointer)?,
+                l.single_type(c, c.inst.ty)?,
+            );
             l.require(c, to.is_ptr())?;
             let pointer = l.space_cast(pointer, to)?;
             l.finish(c, pointer)
@@ -66,7 +75,9 @@ fn state_handler(name: &[u8]) -> Option<Handler> {
         | b"s.decperflevel" => |l, c| l.nothing(c),
         b"atomic.inc" => |l, c| l.legacy_atomic(c, AtomicOp::Inc),
         b"atomic.dec" => |l, c| l.legacy_atomic(c, AtomicOp::Dec),
-        b"ds.fadd" | b"global.atomic.fadd" | b"flat.atomic.fadd" => |l, c| l.legacy_atomic(c, AtomicOp::FAdd),
+        b"ds.fadd" | b"global.atomic.fadd" | b"flat.atomic.fadd" => {
+            |l, c| l.legacy_atomic(c, AtomicOp::FAdd)
+        }
         b"ds.fmin"
         | b"global.atomic.fmin"
         | b"flat.atomic.fmin"
@@ -100,7 +111,10 @@ fn float_handler(name: &[u8]) -> Option<Handler> {
         b"frexp.exp" => |l, c| {
             let [value] = l.args(c)?;
             let (value, to) = (l.single(c, value)?, l.single_type(c, c.inst.ty)?);
-            l.require(c, Class::Ieee.contains(l.code.ty(value)) && matches!(to, Type::I16 | Type::I32))?;
+            l.require(
+                c,
+                Class::Ieee.contains(l.code.ty(value)) && matches!(to, Type::I16 | Type::I32),
+            )?;
             let exponent = l.code.builder.cast(Op::FrexpExp, Type::I32, value);
             let exponent = l.code.resize(exponent, to, true);
             l.finish(c, exponent)
@@ -108,7 +122,11 @@ fn float_handler(name: &[u8]) -> Option<Handler> {
         b"div.scale" => |l, c| l.division_scale(c),
         b"div.fmas" => |l, c| {
             let (operands, ty) = (l.singles(c, c.args)?, l.single_type(c, c.inst.ty)?);
-            let suits = operands.iter().map(|&operand| l.code.ty(operand)).eq([ty, ty, ty, Type::I1]);
+            let suits =
+                operands
+                    .iter()
+                    .map(|&operand| l.code.ty(operand))
+                    .eq([ty, ty, ty, Type::I1]);
             l.require(c, suits && matches!(ty, Type::F32 | Type::F64))?;
             let value = l.code.builder.op(Op::DivFmas, ty, &operands);
             l.finish(c, value)
@@ -179,36 +197,60 @@ fn int_handler(name: &[u8]) -> Option<Handler> {
 impl Lowerer<'_> {
     /// The message is a constant, and its payload goes in M0.
     fn send_message(&mut self, call: &Call<'_>, mnemonic: &str) -> Result<Parts> {
-        let &[message, payload] = call.args else { return Err(self.mismatch(call)) };
+        let &[message, payload] = call.args else {
+            return Err(self.mismatch(call));
+        };
         self.require(call, self.native(self.type_of(payload)) == Some(Type::I32))?;
         let text = format!("{mnemonic} {}", self.immediate(call, message)? as u16);
         self.nothing(call)?;
         self.assembly_call(
-            Assembly { text, constraints: "{m0}".into(), has_effect: true },
+            Assembly {
+                text,
+                constraints: "{m0}".into(),
+                has_effect: true,
+            },
             call.inst.ty,
             &[payload],
         )
     }
 
-    /// The work-group's barrier in two halves. Doing all of it at the wait is a stricter synchronisation.
+    /// The work-group's barrier in two halves. Doing all of it at the wait is a stricter
+    /// synchronisation.
     fn split_barrier(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         let [barrier] = self.args(call)?;
         if self.immediate(call, barrier)? as u16 != u16::MAX {
-            bail!(self.at, "`@{}` supports only the work-group's barrier, -1", shown(call.name));
+            bail!(
+                self.at,
+                "`@{}` supports only the work-group's barrier, -1",
+                shown(call.name)
+            );
         }
         self.direct_with(call, op, &[], None)
     }
 
-    /// An atomic intrinsic that LLVM has since replaced by `atomicrmw`, with the terms that LLVM gives it then.
+    /// An atomic intrinsic that LLVM has since replaced by `atomicrmw`, with the terms that LLVM
+    /// gives it then.
     fn legacy_atomic(&mut self, call: &Call<'_>, op: AtomicOp) -> Result<Parts> {
         let [pointer, value] = self.first_args(call)?;
-        let (pointer, value) = (self.pointer_argument(call, pointer)?, self.single(call, value)?);
+        let (pointer, value) = (
+            self.pointer_argument(call, pointer)?,
+            self.single(call, value)?,
+        );
         let (ty, space) = (self.code.ty(value), self.code.ty(pointer).space());
-        let class = if op >= AtomicOp::FAdd { Class::Float } else { Class::Word };
+        let class = if op >= AtomicOp::FAdd {
+            Class::Float
+        } else {
+            Class::Word
+        };
         self.require(call, class.contains(ty) && ty.bits() <= 64)?;
-        // The order, the scope and the volatility follow. One that is not a constant takes its strongest value.
+        // The order, the scope and the volatility follow. One that is not a constant takes its
+        // strongest value.
         let controls = self.singles(call, &call.args[2..])?;
-        let control = |index: usize| controls.get(index).map_or(Some(0), |&control| self.code.known(control));
+        let control = |index: usize| {
+            controls
+                .get(index)
+                .map_or(Some(0), |&control| self.code.known(control))
+        };
         let order = match control(0) {
             Some(2) => Order::Relaxed,
             Some(4) => Order::Acquire,
@@ -216,7 +258,9 @@ impl Lowerer<'_> {
             Some(6) => Order::AcqRel,
             _ => Order::SeqCst,
         };
-        let mut access = Access::aligned(ty.bytes()).with_order(order, Scope::Agent).with_atomic_op(op);
+        let mut access = Access::aligned(ty.bytes())
+            .with_order(order, Scope::Agent)
+            .with_atomic_op(op);
 
         let facts = [
             (control(2) != Some(0), Access::VOLATILE),
@@ -227,9 +271,15 @@ impl Lowerer<'_> {
             ),
             (space == Some(Space::Flat), Access::NOT_PRIVATE),
         ];
-        access = facts.into_iter().filter(|fact| fact.0).fold(access, |access, fact| access.with(fact.1));
+        access = facts
+            .into_iter()
+            .filter(|fact| fact.0)
+            .fold(access, |access, fact| access.with(fact.1));
         let pointer = self.writable(pointer);
-        let old = self.code.builder.op_with_imm(Op::Atomic, ty, &[pointer, value], access.0);
+        let old = self
+            .code
+            .builder
+            .op_with_imm(Op::Atomic, ty, &[pointer, value], access.0);
         self.finish(call, old)
     }
 
@@ -250,22 +300,36 @@ impl Lowerer<'_> {
 
     fn division_scale(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [numerator, denominator, which] = self.args(call)?;
-        let (operands, which) =
-            (self.singles(call, &[numerator, denominator])?, self.immediate(call, which)? & 1);
+        let (operands, which) = (
+            self.singles(call, &[numerator, denominator])?,
+            self.immediate(call, which)? & 1,
+        );
         let scaled = self.checked(call, Op::DivScale, &operands, Some(which))?;
         let ty = self.code.ty(scaled);
-        self.require(call, ty != Type::F16 && self.part_types(call.inst.ty)?[..] == [ty, Type::I1])?;
-        let flag = self.code.builder.op_with_imm(Op::DivScaleFlag, Type::I1, &operands, which);
+        self.require(
+            call,
+            ty != Type::F16 && self.part_types(call.inst.ty)?[..] == [ty, Type::I1],
+        )?;
+        let flag = self
+            .code
+            .builder
+            .op_with_imm(Op::DivScaleFlag, Type::I1, &operands, which);
         Ok(self.push_values(&[scaled, flag]))
     }
 
     fn single_floats<const N: usize>(&mut self, call: &Call<'_>) -> Result<[Value; N]> {
         let operands = self.singles(call, call.args)?;
-        self.require(call, operands.iter().all(|&operand| self.code.ty(operand) == Type::F32))?;
+        self.require(
+            call,
+            operands
+                .iter()
+                .all(|&operand| self.code.ty(operand) == Type::F32),
+        )?;
         operands[..].try_into().map_err(|_| self.mismatch(call))
     }
 
-    /// Multiplies by the reciprocal, with a huge denominator scaled so that its reciprocal is not a denormal.
+    /// Multiplies by the reciprocal, with a huge denominator scaled so that its reciprocal is not a
+    /// denormal.
     fn fast_division(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [numerator, denominator] = self.single_floats(call)?;
         let [limit, small, one] =
@@ -284,7 +348,8 @@ impl Lowerer<'_> {
     fn legacy_fma(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [a, b, c] = self.single_floats(call)?;
         let zero = self.code.constant(Type::F32, 0);
-        let [a_zero, b_zero] = [a, b].map(|factor| self.code.builder.fcmp(FloatCond::Oeq, factor, zero));
+        let [a_zero, b_zero] =
+            [a, b].map(|factor| self.code.builder.fcmp(FloatCond::Oeq, factor, zero));
         let vanishes = self.code.binary(Op::Or, a_zero, b_zero);
         let [a, b] = [a, b].map(|factor| self.code.select(vanishes, zero, factor));
         let value = self.code.same(Op::Fma, &[a, b, c]);
@@ -294,8 +359,11 @@ impl Lowerer<'_> {
     /// Converts the chosen group of `count` 8-bit floats in a word.
     fn widen_bytes(&mut self, call: &Call<'_>, op: Op, count: u32) -> Result<Parts> {
         let [word, group] = self.args(call)?;
-        let (word, group, mark) =
-            (self.typed(call, word, Type::I32)?, self.immediate(call, group)?, self.mark());
+        let (word, group, mark) = (
+            self.typed(call, word, Type::I32)?,
+            self.immediate(call, group)?,
+            self.mark(),
+        );
         self.require(
             call,
             group < 4 / count && self.native(call.inst.ty) == Some(Type::F32.with_lanes(count)),
@@ -311,9 +379,14 @@ impl Lowerer<'_> {
     /// Packs two floats into the chosen half of a word.
     fn narrow_to_bytes(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         let [a, b, old, high] = self.args(call)?;
-        let (floats, old) = (self.singles(call, &[a, b])?, self.typed(call, old, Type::I32)?);
-        let (packed, shift) =
-            (self.checked(call, op, &floats, None)?, 16 * u64::from(self.immediate(call, high)? & 1));
+        let (floats, old) = (
+            self.singles(call, &[a, b])?,
+            self.typed(call, old, Type::I32)?,
+        );
+        let (packed, shift) = (
+            self.checked(call, op, &floats, None)?,
+            16 * u64::from(self.immediate(call, high)? & 1),
+        );
         let packed = self.code.resize(packed, Type::I32, false);
         let packed = self.code.binary_const(Op::Shl, packed, shift);
         let kept = self.code.binary_const(Op::And, old, !(0xffff << shift));
@@ -324,7 +397,10 @@ impl Lowerer<'_> {
     /// `a, b, addend, clamp`; the oldest form has no clamp.
     fn dot(&mut self, call: &Call<'_>, op: Op, signs: u32) -> Result<Parts> {
         let args: [_; 3] = self.first_args(call)?;
-        let clamp = call.args.get(3).map_or(Ok(0), |&clamp| self.immediate(call, clamp))?;
+        let clamp = call
+            .args
+            .get(3)
+            .map_or(Ok(0), |&clamp| self.immediate(call, clamp))?;
         let mut operands = self.singles(call, &args)?;
         for factor in &mut operands[..2] {
             // Before LLVM had `bfloat`, these were integers.
@@ -351,8 +427,14 @@ impl Lowerer<'_> {
             return self.direct(call, low);
         }
         let operands = self.singles(call, call.args)?;
-        let halves = [self.checked(call, low, &operands, None)?, self.checked(call, high, &operands, None)?];
-        let pair = self.code.builder.op(Op::Build, Type::I32.with_lanes(2), &halves);
+        let halves = [
+            self.checked(call, low, &operands, None)?,
+            self.checked(call, high, &operands, None)?,
+        ];
+        let pair = self
+            .code
+            .builder
+            .op(Op::Build, Type::I32.with_lanes(2), &halves);
         let product = self.code.bitcast(pair, Type::I64);
         self.finish(call, product)
     }
@@ -360,21 +442,33 @@ impl Lowerer<'_> {
     /// Four sums of absolute differences, of the reference against the source at each byte offset.
     fn quad_differences(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         let [source, reference, totals] = self.args(call)?;
-        let (source, reference) =
-            (self.typed(call, source, Type::I64)?, self.typed(call, reference, Type::I32)?);
+        let (source, reference) = (
+            self.typed(call, source, Type::I64)?,
+            self.typed(call, reference, Type::I32)?,
+        );
         let ty = self.single_type(call, call.inst.ty)?;
         self.require(call, ty == Type::I64 || ty == Type::I32.with_lanes(4))?;
-        let lane_type = if ty == Type::I64 { Type::I16 } else { Type::I32 };
+        let lane_type = if ty == Type::I64 {
+            Type::I16
+        } else {
+            Type::I32
+        };
         let totals = self.typed(call, totals, ty)?;
         let totals = self.code.bitcast(totals, lane_type.with_lanes(4));
         let sums = [0, 1, 2, 3].map(|lane| {
-            let window = self.code.binary_const(Op::LShr, source, 8 * u64::from(lane));
+            let window = self
+                .code
+                .binary_const(Op::LShr, source, 8 * u64::from(lane));
             let total = self.code.builder.extract(totals, lane);
-            let [window, total] = [window, total].map(|value| self.code.resize(value, Type::I32, false));
+            let [window, total] =
+                [window, total].map(|value| self.code.resize(value, Type::I32, false));
             let sum = self.code.same(op, &[window, reference, total]);
             self.code.resize(sum, lane_type, false)
         });
-        let sums = self.code.builder.op(Op::Build, lane_type.with_lanes(4), &sums);
+        let sums = self
+            .code
+            .builder
+            .op(Op::Build, lane_type.with_lanes(4), &sums);
         let sums = self.code.bitcast(sums, ty);
         self.finish(call, sums)
     }

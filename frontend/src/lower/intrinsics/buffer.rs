@@ -14,7 +14,9 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         b"s.buffer.load" => return Some(|l, c| l.scalar_buffer_load(c)),
         _ => {}
     }
-    let name = name.strip_prefix(b"raw.").or(name.strip_prefix(b"struct."))?;
+    let name = name
+        .strip_prefix(b"raw.")
+        .or(name.strip_prefix(b"struct."))?;
     let name = name.strip_prefix(b"ptr.").unwrap_or(name);
     if name == b"atomic.buffer.load" {
         return Some(|l, c| l.buffer_load(c, Access::VOLATILE));
@@ -46,8 +48,13 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
 
 /// The terms under which an atomic stays the one instruction that the intrinsic names.
 fn atomic_terms(access: Access, ty: Type) -> Access {
-    let access = access.with_align(ty.bytes()).with_order(Order::Relaxed, Scope::Lane);
-    access.with(Access::NO_FINE_GRAINED).with(Access::NO_REMOTE).with(Access::IGNORE_DENORMALS)
+    let access = access
+        .with_align(ty.bytes())
+        .with_order(Order::Relaxed, Scope::Lane);
+    access
+        .with(Access::NO_FINE_GRAINED)
+        .with(Access::NO_REMOTE)
+        .with(Access::IGNORE_DENORMALS)
 }
 
 impl Lowerer<'_> {
@@ -57,14 +64,26 @@ impl Lowerer<'_> {
         let (policy, bytes) = (self.immediate(call, policy)?, self.types.bits(ty) / 8);
         self.require(call, bytes > 0)?;
         let access = Access::aligned(bytes as u32 | 4).with_cache_bits(policy & 0xff);
-        Ok(if policy & VOLATILE != 0 { access.with(Access::VOLATILE) } else { access })
+        Ok(if policy & VOLATILE != 0 {
+            access.with(Access::VOLATILE)
+        } else {
+            access
+        })
     }
 
-    /// `args` are the descriptor, the index if it is structured, the offset, the scalar offset and the policy.
-    fn buffer_address(&mut self, call: &Call<'_>, ty: TypeId, args: &[Ref]) -> Result<(Value, Access)> {
+    /// `args` are the descriptor, the index if it is structured, the offset, the scalar offset and
+    /// the policy.
+    fn buffer_address(
+        &mut self,
+        call: &Call<'_>,
+        ty: TypeId,
+        args: &[Ref],
+    ) -> Result<(Value, Access)> {
         let (descriptor, index, offset, scalar_offset, policy) =
             match (call.name.starts_with(b"llvm.amdgcn.raw."), args) {
-                (true, &[descriptor, offset, scalar, policy]) => (descriptor, None, offset, scalar, policy),
+                (true, &[descriptor, offset, scalar, policy]) => {
+                    (descriptor, None, offset, scalar, policy)
+                }
                 (false, &[descriptor, index, offset, scalar, policy]) => {
                     (descriptor, Some(index), offset, scalar, policy)
                 }
@@ -74,11 +93,17 @@ impl Lowerer<'_> {
         let mut pointer = self.checked(call, Op::BufferPtr, &operands, None)?;
         let scalar_offset = self.typed(call, scalar_offset, Type::I32)?;
         if self.code.known(scalar_offset) != Some(0) {
-            pointer = self.code.builder.op(Op::BufferScalarOffset, BUFFER, &[pointer, scalar_offset]);
+            pointer =
+                self.code
+                    .builder
+                    .op(Op::BufferScalarOffset, BUFFER, &[pointer, scalar_offset]);
         }
         if let Some(index) = index {
             let index = self.typed(call, index, Type::I32)?;
-            pointer = self.code.builder.op(Op::BufferIndex, BUFFER, &[pointer, index]);
+            pointer = self
+                .code
+                .builder
+                .op(Op::BufferIndex, BUFFER, &[pointer, index]);
         }
         Ok((pointer, self.buffer_terms(call, ty, policy)?))
     }
@@ -112,12 +137,27 @@ impl Lowerer<'_> {
         let single = self.single_type(call, ty)?;
         let suits = match op {
             AtomicOp::Swap => matches!(single.bits(), 32 | 64),
-            _ => single.bits() <= 64 && if floats { Class::Float } else { Class::Word }.contains(single),
+            _ => {
+                single.bits() <= 64
+                    && if floats { Class::Float } else { Class::Word }.contains(single)
+            }
         };
-        self.require(call, suits && (call.inst.ty == ty || call.inst.ty == TypeId::VOID))?;
-        let (data, (pointer, access)) =
-            (self.atomic_operand(data, floats)?, self.buffer_address(call, ty, &call.args[1..])?);
-        Ok(self.atomic(Op::Atomic, ty, &[pointer, data], atomic_terms(access, single).with_atomic_op(op))?.1)
+        self.require(
+            call,
+            suits && (call.inst.ty == ty || call.inst.ty == TypeId::VOID),
+        )?;
+        let (data, (pointer, access)) = (
+            self.atomic_operand(data, floats)?,
+            self.buffer_address(call, ty, &call.args[1..])?,
+        );
+        Ok(self
+            .atomic(
+                Op::Atomic,
+                ty,
+                &[pointer, data],
+                atomic_terms(access, single).with_atomic_op(op),
+            )?
+            .1)
     }
 
     fn buffer_compare_swap(&mut self, call: &Call<'_>) -> Result<Parts> {
@@ -126,25 +166,49 @@ impl Lowerer<'_> {
         self.require(call, Class::Word.contains(ty))?;
         let (new, expected) = (self.typed(call, new, ty)?, self.typed(call, expected, ty)?);
         let (pointer, access) = self.buffer_address(call, call.inst.ty, &call.args[2..])?;
-        Ok(self.atomic(Op::CompareSwap, call.inst.ty, &[pointer, expected, new], atomic_terms(access, ty))?.1)
+        Ok(self
+            .atomic(
+                Op::CompareSwap,
+                call.inst.ty,
+                &[pointer, expected, new],
+                atomic_terms(access, ty),
+            )?
+            .1)
     }
 
-    /// The words are a 48-bit address with the stride above it, the number of records, and the flags.
+    /// The words are a 48-bit address with the stride above it, the number of records, and the
+    /// flags.
     fn make_descriptor(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [base, stride, records, flags] = self.args(call)?;
-        let (base, stride) = (self.pointer_argument(call, base)?, self.typed(call, stride, Type::I16)?);
-        let (records, flags) = (self.single(call, records)?, self.typed(call, flags, Type::I32)?);
+        let (base, stride) = (
+            self.pointer_argument(call, base)?,
+            self.typed(call, stride, Type::I16)?,
+        );
+        let (records, flags) = (
+            self.single(call, records)?,
+            self.typed(call, flags, Type::I32)?,
+        );
         let to = self.single_type(call, call.inst.ty)?;
         let suits = self.code.ty(base).bits() == 64 && Class::Word.contains(self.code.ty(records));
         self.require(call, suits && (to == BUFFER || to == Type::DESCRIPTOR))?;
         let code = &mut self.code;
         let address = code.bitcast(base, Type::I64);
         let address = code.int(address);
-        let (low, high) = (code.field(&address, 0, 32).low(), code.field(&address, 32, 32).low());
-        let (high, stride) =
-            (code.binary_const(Op::And, high, 0xffff), code.resize(stride, Type::I32, false));
+        let (low, high) = (
+            code.field(&address, 0, 32).low(),
+            code.field(&address, 32, 32).low(),
+        );
+        let (high, stride) = (
+            code.binary_const(Op::And, high, 0xffff),
+            code.resize(stride, Type::I32, false),
+        );
         let stride = code.binary_const(Op::Shl, stride, 16);
-        let words = [low, code.binary(Op::Or, high, stride), code.resize(records, Type::I32, false), flags];
+        let words = [
+            low,
+            code.binary(Op::Or, high, stride),
+            code.resize(records, Type::I32, false),
+            flags,
+        ];
         let descriptor = code.builder.op(Op::Build, Type::DESCRIPTOR, &words);
         let value = self.space_cast(descriptor, to)?;
         self.finish(call, value)

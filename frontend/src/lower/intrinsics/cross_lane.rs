@@ -27,12 +27,16 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         b"mbcnt.hi" => |l, c| l.direct(c, Op::MaskCountHi),
         b"readfirstlane" => |l, c| {
             let [value] = l.args(c)?;
-            l.move_data(c, &[value], true, |code, data| code.same(Op::ReadFirstLane, data))
+            l.move_data(c, &[value], true, |code, data| {
+                code.same(Op::ReadFirstLane, data)
+            })
         },
         b"readlane" => |l, c| {
             let [value, lane] = l.args(c)?;
             let lane = l.typed(c, lane, Type::I32)?;
-            l.move_data(c, &[value], true, |code, data| code.same(Op::ReadLane, &[data[0], lane]))
+            l.move_data(c, &[value], true, |code, data| {
+                code.same(Op::ReadLane, &[data[0], lane])
+            })
         },
         b"writelane" => |l, c| {
             let [value, lane, old] = l.args(c)?;
@@ -46,14 +50,17 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
             let [value, selectors] = l.args(c)?;
             let selectors = l.immediate(c, selectors)? & 0xff_ffff;
             l.move_data(c, &[value], true, |code, data| {
-                code.builder.op_with_imm(Op::Dpp8, code.ty(data[0]), data, selectors)
+                code.builder
+                    .op_with_imm(Op::Dpp8, code.ty(data[0]), data, selectors)
             })
         },
         b"permlane16" => |l, c| l.permute_rows(c, Op::Permlane16),
         b"permlanex16" => |l, c| l.permute_rows(c, Op::PermlaneX16),
         b"permlane64" => |l, c| {
             let [value] = l.args(c)?;
-            l.move_data(c, &[value], false, |code, data| code.same(Op::Permlane64, data))
+            l.move_data(c, &[value], false, |code, data| {
+                code.same(Op::Permlane64, data)
+            })
         },
         b"ds.swizzle" => |l, c| l.direct_with_immediate(c, Op::Swizzle, 16),
         b"ds.permute" => |l, c| l.direct(c, Op::Permute),
@@ -74,8 +81,15 @@ impl Lowerer<'_> {
     fn compare_across(&mut self, call: &Call<'_>, floats: bool) -> Result<Parts> {
         let [a, b, code] = self.args(call)?;
         let (ty, code) = (self.type_of(a), u64::from(self.immediate(call, code)?));
-        let suits = if floats { self.is_float(ty) } else { self.is_int(ty) };
-        self.require(call, suits && !self.types.is_vector(ty) && self.type_of(b) == ty)?;
+        let suits = if floats {
+            self.is_float(ty)
+        } else {
+            self.is_int(ty)
+        };
+        self.require(
+            call,
+            suits && !self.types.is_vector(ty) && self.type_of(b) == ty,
+        )?;
         let int = IntPredicate::from_code(code.wrapping_sub(32)).filter(|_| !floats);
         let cond = match (int, FloatPredicate::from_code(code).filter(|_| floats)) {
             (Some(predicate), _) => self.compare_ints(predicate, &[a, b])?,
@@ -90,8 +104,8 @@ impl Lowerer<'_> {
         self.ballot(call, cond)
     }
 
-    /// Applies a move between lanes to arguments of the result's type: word by word, or to the value as it is if
-    /// `any_type` says that the operation takes it.
+    /// Applies a move between lanes to arguments of the result's type: word by word, or to the
+    /// value as it is if `any_type` says that the operation takes it.
     pub(super) fn move_data(
         &mut self,
         call: &Call<'_>,
@@ -100,18 +114,33 @@ impl Lowerer<'_> {
         mut apply: impl FnMut(&mut Code<'_>, &[Value]) -> Value,
     ) -> Result<Parts> {
         let ty = call.inst.ty;
-        self.require(call, self.types.bits(ty) > 0 && args.iter().all(|&arg| self.type_of(arg) == ty))?;
+        self.require(
+            call,
+            self.types.bits(ty) > 0 && args.iter().all(|&arg| self.type_of(arg) == ty),
+        )?;
         if ty == TypeId::I32 || any_type && self.native(ty).is_some() {
             let data = self.singles(call, args)?;
             let value = apply(&mut self.code, &data);
             return self.finish(call, value);
         }
-        let (bits, operands) = ((self.types.bits(ty) as u32).next_multiple_of(32), self.operands(args)?);
-        let ints: Vec<_> = operands.iter().map(|&parts| self.bits_of(parts, ty)).collect();
-        let ints: Vec<_> = ints.iter().map(|int| self.code.int_resize(int, bits, false)).collect();
+        let (bits, operands) = (
+            (self.types.bits(ty) as u32).next_multiple_of(32),
+            self.operands(args)?,
+        );
+        let ints: Vec<_> = operands
+            .iter()
+            .map(|&parts| self.bits_of(parts, ty))
+            .collect();
+        let ints: Vec<_> = ints
+            .iter()
+            .map(|int| self.code.int_resize(int, bits, false))
+            .collect();
         let mut result = self.code.int_constant(bits, 0);
         for offset in (0..bits).step_by(32) {
-            let words: Values = ints.iter().map(|int| self.code.field(int, offset, 32).low()).collect();
+            let words: Values = ints
+                .iter()
+                .map(|int| self.code.field(int, offset, 32).low())
+                .collect();
             let word = apply(&mut self.code, &words);
             let word = self.code.int(word);
             self.code.deposit(&mut result, offset, &word);
@@ -127,21 +156,39 @@ impl Lowerer<'_> {
             _ => return Err(self.mismatch(call)),
         };
         let [control, rows, banks, bound] = controls.map(|control| self.immediate(call, control));
-        let Some(control) = u16::try_from(control?).ok().filter(|&control| Dpp::is_control(control)) else {
-            bail!(self.at, "`@{}` has a control that no processor knows", shown(call.name));
+        let Some(control) = u16::try_from(control?)
+            .ok()
+            .filter(|&control| Dpp::is_control(control))
+        else {
+            bail!(
+                self.at,
+                "`@{}` has a control that no processor knows",
+                shown(call.name)
+            );
         };
-        let dpp = Dpp { control, row_mask: rows? as u8, bank_mask: banks? as u8, bound_ctrl: bound? != 0 };
+        let dpp = Dpp {
+            control,
+            row_mask: rows? as u8,
+            bank_mask: banks? as u8,
+            bound_ctrl: bound? != 0,
+        };
         self.move_data(call, &[old, value], true, |code, data| {
-            code.builder.op_with_imm(Op::Dpp, code.ty(data[0]), data, dpp.bits())
+            code.builder
+                .op_with_imm(Op::Dpp, code.ty(data[0]), data, dpp.bits())
         })
     }
 
     fn permute_rows(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         let [old, value, low, high, fetch_inactive, bound] = self.args(call)?;
-        let (low, high) = (self.typed(call, low, Type::I32)?, self.typed(call, high, Type::I32)?);
-        let controls = self.immediate(call, fetch_inactive)? & 1 | (self.immediate(call, bound)? & 1) << 1;
+        let (low, high) = (
+            self.typed(call, low, Type::I32)?,
+            self.typed(call, high, Type::I32)?,
+        );
+        let controls =
+            self.immediate(call, fetch_inactive)? & 1 | (self.immediate(call, bound)? & 1) << 1;
         self.move_data(call, &[old, value], false, |code, data| {
-            code.builder.op_with_imm(op, Type::I32, &[data[0], data[1], low, high], controls)
+            code.builder
+                .op_with_imm(op, Type::I32, &[data[0], data[1], low, high], controls)
         })
     }
 }

@@ -9,11 +9,19 @@ use crate::fault::Result;
 use crate::syntax::{Ref, TypeId, TypeKind};
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
-    let reduction =
-        [&b"vector.reduce."[..], b"experimental.vector.reduce.v2.", b"experimental.vector.reduce."];
-    match reduction.iter().find_map(|prefix| name.strip_prefix(*prefix)) {
+    let reduction = [
+        &b"vector.reduce."[..],
+        b"experimental.vector.reduce.v2.",
+        b"experimental.vector.reduce.",
+    ];
+    match reduction
+        .iter()
+        .find_map(|prefix| name.strip_prefix(*prefix))
+    {
         Some(operation) => reduction_handler(operation),
-        None => float_handler(name).or_else(|| int_handler(name)).or_else(|| other_handler(name)),
+        None => float_handler(name)
+            .or_else(|| int_handler(name))
+            .or_else(|| other_handler(name)),
     }
 }
 
@@ -168,7 +176,10 @@ fn other_handler(name: &[u8]) -> Option<Handler> {
         },
         b"vector.extract" | b"experimental.vector.extract" => |l, c| {
             let [vector, start] = l.args(c)?;
-            let (whole, start) = (l.operand(vector)?, l.first_part(c, l.type_of(vector), c.inst.ty, start)?);
+            let (whole, start) = (
+                l.operand(vector)?,
+                l.first_part(c, l.type_of(vector), c.inst.ty, start)?,
+            );
             Ok(whole.slice(start, l.part_count(c.inst.ty)?))
         },
         b"vector.insert" | b"experimental.vector.insert" => |l, c| {
@@ -189,7 +200,11 @@ fn other_handler(name: &[u8]) -> Option<Handler> {
 
 impl Lowerer<'_> {
     /// Exactly `N` arguments of the result's type, which has float lanes or else integer ones.
-    fn uniform_args<const N: usize>(&mut self, call: &Call<'_>, floats: bool) -> Result<[Parts; N]> {
+    fn uniform_args<const N: usize>(
+        &mut self,
+        call: &Call<'_>,
+        floats: bool,
+    ) -> Result<[Parts; N]> {
         let args: [Ref; N] = self.args(call)?;
         self.require_uniform(call, &args, floats)?;
         let parts = self.operands(&args)?;
@@ -198,17 +213,29 @@ impl Lowerer<'_> {
 
     fn require_uniform(&self, call: &Call<'_>, args: &[Ref], floats: bool) -> Result<()> {
         let ty = call.inst.ty;
-        let suits = if floats { self.is_float(ty) } else { self.is_int(ty) };
-        self.require(call, suits && args.iter().all(|&arg| self.type_of(arg) == ty))
+        let suits = if floats {
+            self.is_float(ty)
+        } else {
+            self.is_int(ty)
+        };
+        self.require(
+            call,
+            suits && args.iter().all(|&arg| self.type_of(arg) == ty),
+        )
     }
 
     pub(super) fn on_floats(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
-        self.require(call, op.operands() == Operands::Inline(call.args.len().min(255) as u8))?;
+        self.require(
+            call,
+            op.operands() == Operands::Inline(call.args.len().min(255) as u8),
+        )?;
         self.require_uniform(call, call.args, true)?;
         let (operands, ty) = (self.operands(call.args)?, call.inst.ty);
         let mut flags = self.fast_math(call.inst);
-        // Libraries write their fast functions with the plain intrinsics, which LLVM always approximates.
-        if matches!(op, Op::Sin | Op::Cos | Op::Pow) && is_native(&self.code.builder.function.name) {
+        // Libraries write their fast functions with the plain intrinsics, which LLVM always
+        // approximates.
+        if matches!(op, Op::Sin | Op::Cos | Op::Pow) && is_native(&self.code.builder.function.name)
+        {
             flags |= Flags::APPROXIMATE;
         }
         self.elementwise_parts(op, flags, ty, &operands)
@@ -223,9 +250,15 @@ impl Lowerer<'_> {
             (Op::Ctlz | Op::Cttz | Op::Abs, [_, _]) => (&call.args[..1], Flags::empty()),
             _ => (call.args, Flags::empty()),
         };
-        self.require(call, op.operands() == Operands::Inline(args.len().min(255) as u8))?;
+        self.require(
+            call,
+            op.operands() == Operands::Inline(args.len().min(255) as u8),
+        )?;
         self.require_uniform(call, args, false)?;
-        self.require(call, op != Op::ByteSwap || self.lane_bits(call.inst.ty).is_multiple_of(16))?;
+        self.require(
+            call,
+            op != Op::ByteSwap || self.lane_bits(call.inst.ty).is_multiple_of(16),
+        )?;
         let operands = self.operands(args)?;
         self.elementwise_parts(op, flags, call.inst.ty, &operands)
     }
@@ -247,20 +280,30 @@ impl Lowerer<'_> {
         self.elementwise_parts(Op::FAdd, flags | Flags::CONTRACT, ty, &[product, c])
     }
 
-    /// `powi`: by squaring for a constant exponent, and otherwise by the library, or with `afn` by a rough `pow`.
+    /// `powi`: by squaring for a constant exponent, and otherwise by the library, or with `afn` by
+    /// a rough `pow`.
     fn integer_power(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [base, exponent] = self.args(call)?;
         self.require_uniform(call, &[base], true)?;
         let (base, exponent) = (self.operand(base)?, self.single(call, exponent)?);
-        let (ty, exponent_type, flags) =
-            (self.part_type(call.inst.ty)?, self.code.ty(exponent), self.fast_math(call.inst));
+        let (ty, exponent_type, flags) = (
+            self.part_type(call.inst.ty)?,
+            self.code.ty(exponent),
+            self.fast_math(call.inst),
+        );
         self.require(call, matches!(exponent_type, Type::I16 | Type::I32))?;
         let one = self.code.float(ty, 1.0);
-        let Some(power) = self.code.known(exponent).map(|bits| exponent_type.sign_extend(bits)) else {
+        let Some(power) = self
+            .code
+            .known(exponent)
+            .map(|bits| exponent_type.sign_extend(bits))
+        else {
             if ty == Type::F64 || !flags.contains(Flags::APPROXIMATE) {
                 let exponent = self.code.resize(exponent, Type::I32, true);
                 let exponents = self.push_values(&vec![exponent; base.len as usize]);
-                return self.library_math("pown", ty, &[base, exponents]).ok_or_else(|| self.mismatch(call));
+                return self
+                    .library_math("pown", ty, &[base, exponents])
+                    .ok_or_else(|| self.mismatch(call));
             }
             let power = self.code.builder.cast(Op::SToF, ty, exponent);
             let odd = self.code.resize(exponent, Type::I1, false);
@@ -277,14 +320,18 @@ impl Lowerer<'_> {
             let (mut product, mut square, mut rest) = (None, base[0], power.unsigned_abs());
             while rest != 0 {
                 if rest & 1 != 0 {
-                    product = Some(
-                        product.map_or(square, |product| code.op(Op::FMul, ty, flags, &[product, square])),
-                    );
+                    product = Some(product.map_or(square, |product| {
+                        code.op(Op::FMul, ty, flags, &[product, square])
+                    }));
                 }
                 (square, rest) = (code.op(Op::FMul, ty, flags, &[square, square]), rest >> 1);
             }
             let product = product.unwrap_or(one);
-            if power < 0 { code.op(Op::FDiv, ty, flags, &[one, product]) } else { product }
+            if power < 0 {
+                code.op(Op::FDiv, ty, flags, &[one, product])
+            } else {
+                product
+            }
         }))
     }
 
@@ -303,14 +350,15 @@ impl Lowerer<'_> {
                 exponent = code.binary_const(Op::SMax, exponent, i64::from(i32::MIN) as u64);
             }
             let (exponent, ty) = (code.resize(exponent, Type::I32, true), code.ty(values[0]));
-            let value = code.convert_float(values[0], if ty == Type::BF16 { Type::F32 } else { ty });
+            let value =
+                code.convert_float(values[0], if ty == Type::BF16 { Type::F32 } else { ty });
             let scaled = code.same(Op::Ldexp, &[value, exponent]);
             code.convert_float(scaled, ty)
         }))
     }
 
-    /// The one argument of a function that gives two results, of which the first has the argument's type. Also
-    /// gives the second result's type.
+    /// The one argument of a function that gives two results, of which the first has the argument's
+    /// type. Also gives the second result's type.
     fn paired_argument(&mut self, call: &Call<'_>, arg: Ref) -> Result<(Parts, TypeId)> {
         let (ty, result) = (self.type_of(arg), call.inst.ty);
         let second = self.types.member(result, 1).filter(|&second| {
@@ -318,15 +366,23 @@ impl Lowerer<'_> {
                 && self.types.member(result, 2).is_none()
                 && self.same_lanes(ty, second)
         });
-        Ok((self.operand(arg)?, second.ok_or_else(|| self.mismatch(call))?))
+        Ok((
+            self.operand(arg)?,
+            second.ok_or_else(|| self.mismatch(call))?,
+        ))
     }
 
     fn split_exponent(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [arg] = self.args(call)?;
         let (value, second) = self.paired_argument(call, arg)?;
-        let to = self.native_lane(second).filter(|to| to.is_int() && self.is_float(self.type_of(arg)));
-        let (to, ty, mark) =
-            (to.ok_or_else(|| self.mismatch(call))?, self.part_type(self.type_of(arg))?, self.mark());
+        let to = self
+            .native_lane(second)
+            .filter(|to| to.is_int() && self.is_float(self.type_of(arg)));
+        let (to, ty, mark) = (
+            to.ok_or_else(|| self.mismatch(call))?,
+            self.part_type(self.type_of(arg))?,
+            self.mark(),
+        );
         let computed = if ty == Type::BF16 { Type::F32 } else { ty };
         self.each_lane(&[value], |code, value| {
             let value = code.convert_float(value[0], computed);
@@ -344,33 +400,46 @@ impl Lowerer<'_> {
     fn float_pair_argument(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [arg] = self.args(call)?;
         let (value, second) = self.paired_argument(call, arg)?;
-        self.require(call, self.is_float(second) && second == self.type_of(arg)).map(|()| value)
+        self.require(call, self.is_float(second) && second == self.type_of(arg))
+            .map(|()| value)
     }
 
     fn split_fraction(&mut self, call: &Call<'_>) -> Result<Parts> {
         let value = self.float_pair_argument(call)?;
         let whole = self.each_lane(&[value], |code, value| code.same(Op::FTrunc, value));
         let mark = self.mark();
-        self.each_lane(&[value, whole], |code, values| code.fraction_beyond(values[0], values[1]));
+        self.each_lane(&[value, whole], |code, values| {
+            code.fraction_beyond(values[0], values[1])
+        });
         self.push_copy(whole);
         Ok(self.since(mark))
     }
 
     fn sine_and_cosine(&mut self, call: &Call<'_>) -> Result<Parts> {
-        let (value, mark, flags) = (self.float_pair_argument(call)?, self.mark(), self.fast_math(call.inst));
+        let (value, mark, flags) = (
+            self.float_pair_argument(call)?,
+            self.mark(),
+            self.fast_math(call.inst),
+        );
         let is_double = self.types.lanes(self.type_of(call.args[0])).0 == TypeId::DOUBLE;
         if is_double || !flags.contains(Flags::APPROXIMATE) {
             return self.pair_from_library(call, "sincos");
         }
         for op in [Op::Sin, Op::Cos] {
-            self.each_lane(&[value], |code, value| code.op(op, code.ty(value[0]), flags, value));
+            self.each_lane(&[value], |code, value| {
+                code.op(op, code.ty(value[0]), flags, value)
+            });
         }
         Ok(self.since(mark))
     }
 
     fn pair_from_library(&mut self, call: &Call<'_>, name: &str) -> Result<Parts> {
-        let (value, ty) = (self.float_pair_argument(call)?, self.part_type(self.type_of(call.args[0]))?);
-        self.library_math(name, ty, &[value]).ok_or_else(|| self.mismatch(call))
+        let (value, ty) = (
+            self.float_pair_argument(call)?,
+            self.part_type(self.type_of(call.args[0]))?,
+        );
+        self.library_math(name, ty, &[value])
+            .ok_or_else(|| self.mismatch(call))
     }
 
     /// The argument of a function from floats to as many integers.
@@ -387,7 +456,10 @@ impl Lowerer<'_> {
     pub(super) fn classify(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [value, mask] = self.args(call)?;
         self.require(call, self.lane_bits(call.inst.ty) == 1)?;
-        let (value, mask) = (self.float_to_int_argument(call, value)?, self.typed(call, mask, Type::I32)?);
+        let (value, mask) = (
+            self.float_to_int_argument(call, value)?,
+            self.typed(call, mask, Type::I32)?,
+        );
         Ok(self.each_lane(&[value], |code, value| {
             code.op(Op::FClass, Type::I1, Flags::empty(), &[value[0], mask])
         }))
@@ -398,7 +470,9 @@ impl Lowerer<'_> {
         let (parts, mark) = (self.float_to_int_argument(call, arg)?, self.mark());
         for value in self.values(parts) {
             let rounded = self.code.same(rounding, &[value]);
-            let int = self.code.float_to_int(rounded, true, self.lane_bits(call.inst.ty));
+            let int = self
+                .code
+                .float_to_int(rounded, true, self.lane_bits(call.inst.ty));
             self.push_int(&int);
         }
         Ok(self.since(mark))
@@ -408,7 +482,9 @@ impl Lowerer<'_> {
         let [arg] = self.args(call)?;
         let (parts, mark) = (self.float_to_int_argument(call, arg)?, self.mark());
         for value in self.values(parts) {
-            let int = self.code.float_to_int_saturating(value, signed, self.lane_bits(call.inst.ty));
+            let int =
+                self.code
+                    .float_to_int_saturating(value, signed, self.lane_bits(call.inst.ty));
             self.push_int(&int);
         }
         Ok(self.since(mark))
@@ -417,17 +493,29 @@ impl Lowerer<'_> {
     /// Converts between a float and the bits of an `f16`.
     fn convert_half_bits(&mut self, call: &Call<'_>, to_bits: bool) -> Result<Parts> {
         let [arg] = self.args(call)?;
-        let (value, result) = (self.single(call, arg)?, self.single_type(call, call.inst.ty)?);
-        let (float, bits) =
-            if to_bits { (self.code.ty(value), result) } else { (result, self.code.ty(value)) };
-        self.require(call, matches!(float, Type::F32 | Type::F64) && bits == Type::I16)?;
+        let (value, result) = (
+            self.single(call, arg)?,
+            self.single_type(call, call.inst.ty)?,
+        );
+        let (float, bits) = if to_bits {
+            (self.code.ty(value), result)
+        } else {
+            (result, self.code.ty(value))
+        };
+        self.require(
+            call,
+            matches!(float, Type::F32 | Type::F64) && bits == Type::I16,
+        )?;
         let half = if to_bits {
             self.code.convert_float(value, Type::F16)
         } else {
             self.code.bitcast(value, Type::F16)
         };
-        let value =
-            if to_bits { self.code.bitcast(half, result) } else { self.code.convert_float(half, result) };
+        let value = if to_bits {
+            self.code.bitcast(half, result)
+        } else {
+            self.code.convert_float(half, result)
+        };
         self.finish(call, value)
     }
 
@@ -460,13 +548,18 @@ impl Lowerer<'_> {
         let (ty, result) = (self.type_of(a), call.inst.ty);
         self.require(
             call,
-            self.is_int(ty) && self.type_of(b) == ty && self.is_int(result) && self.same_lanes(ty, result),
+            self.is_int(ty)
+                && self.type_of(b) == ty
+                && self.is_int(result)
+                && self.same_lanes(ty, result),
         )?;
         self.part_count(result)?;
         let (operands, bits) = (self.operands(call.args)?, self.lane_bits(result));
         self.each_int(ty, &operands, |code, ints| {
-            let (below, above) =
-                (code.int_compare(less, &ints[0], &ints[1]), code.int_compare(less, &ints[1], &ints[0]));
+            let (below, above) = (
+                code.int_compare(less, &ints[0], &ints[1]),
+                code.int_compare(less, &ints[1], &ints[0]),
+            );
             let (above, minus_one) = (code.int(above), code.int_constant(bits, -1));
             let above = code.int_resize(&above, bits, false);
             code.int_select(below, &minus_one, &above)
@@ -484,9 +577,15 @@ impl Lowerer<'_> {
         let floats = op.typing() == rgcn_ir::Typing::Same(rgcn_ir::Class::Float);
         self.require(call, element == ty)?;
         self.require_uniform(call, start.as_slice(), floats)?;
-        let flags = if floats { self.fast_math(call.inst) } else { Flags::empty() };
-        let (mut total, vector) =
-            (start.map(|start| self.operand(start)).transpose()?, self.operand(vector)?);
+        let flags = if floats {
+            self.fast_math(call.inst)
+        } else {
+            Flags::empty()
+        };
+        let (mut total, vector) = (
+            start.map(|start| self.operand(start)).transpose()?,
+            self.operand(vector)?,
+        );
         let count = vector.len / lanes;
         for lane in (0..lanes).map(|lane| vector.slice(lane * count, count)) {
             total = Some(match total {
@@ -498,10 +597,22 @@ impl Lowerer<'_> {
     }
 
     /// Where a vector of type `piece` starts among the parts of a `whole`, given its first lane.
-    fn first_part(&mut self, call: &Call<'_>, whole: TypeId, piece: TypeId, lane: Ref) -> Result<u32> {
-        let (lane, (element, lanes), (piece_element, piece_lanes)) =
-            (self.immediate(call, lane)?, self.types.lanes(whole), self.types.lanes(piece));
-        self.require(call, element == piece_element && lane.saturating_add(piece_lanes) <= lanes)?;
+    fn first_part(
+        &mut self,
+        call: &Call<'_>,
+        whole: TypeId,
+        piece: TypeId,
+        lane: Ref,
+    ) -> Result<u32> {
+        let (lane, (element, lanes), (piece_element, piece_lanes)) = (
+            self.immediate(call, lane)?,
+            self.types.lanes(whole),
+            self.types.lanes(piece),
+        );
+        self.require(
+            call,
+            element == piece_element && lane.saturating_add(piece_lanes) <= lanes,
+        )?;
         Ok(lane * (self.part_count(whole)? / lanes))
     }
 }

@@ -12,7 +12,9 @@ pub(in crate::lower) fn is_matrix(name: &[u8]) -> bool {
 }
 
 pub(crate) fn matrix_kind(name: &[u8]) -> Option<MatrixKind> {
-    let name = name.strip_prefix(b"llvm.amdgcn.").filter(|_| is_matrix(name))?;
+    let name = name
+        .strip_prefix(b"llvm.amdgcn.")
+        .filter(|_| is_matrix(name))?;
     MatrixKind::from_name(std::str::from_utf8(name).ok()?)
 }
 
@@ -24,19 +26,29 @@ impl Lowerer<'_> {
             match argument {
                 MatrixArgument::Operand => operands.push(self.single(call, arg)?),
                 MatrixArgument::Control(control) => {
-                    let Some(with_control) = matrix.with_control(control, self.immediate(call, arg)?.into())
+                    let Some(with_control) =
+                        matrix.with_control(control, self.immediate(call, arg)?.into())
                     else {
-                        bail!(self.at, "a control argument of `@{}` is out of range", shown(call.name));
+                        bail!(
+                            self.at,
+                            "a control argument of `@{}` is out of range",
+                            shown(call.name)
+                        );
                     };
                     matrix = with_control;
                 }
             }
         }
         let result = self.single_type(call, call.inst.ty)?;
-        let types: crate::lower::parts::TypeList =
-            operands.iter().map(|&operand| self.code.ty(operand)).collect();
+        let types: crate::lower::parts::TypeList = operands
+            .iter()
+            .map(|&operand| self.code.ty(operand))
+            .collect();
         self.require(call, kind.accepts(result, &types))?;
-        let value = self.code.builder.op_with_imm(Op::Matrix, result, &operands, matrix.bits());
+        let value = self
+            .code
+            .builder
+            .op_with_imm(Op::Matrix, result, &operands, matrix.bits());
         self.finish(call, value)
     }
 }

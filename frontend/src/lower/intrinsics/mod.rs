@@ -1,7 +1,8 @@
 //! Functions that rgcn itself provides: LLVM's intrinsics and OpenCL's work-item functions.
 //!
-//! A name selects a [`Handler`]. Types come from the call and never from the name's suffix or a declaration,
-//! because front ends get those wrong or leave them out. So each handler checks the types that it is given.
+//! A name selects a [`Handler`]. Types come from the call and never from the name's suffix or a
+//! declaration, because front ends get those wrong or leave them out. So each handler checks the
+//! types that it is given.
 
 mod amdgcn;
 mod buffer;
@@ -39,38 +40,55 @@ pub(crate) fn built_in(name: &[u8]) -> Option<Handler> {
     // The longest name wins, because some end in what looks like a type.
     loop {
         let handler = match stem.strip_prefix(b"amdgcn.") {
-            Some(stem) => {
-                amdgcn::handler(stem).or_else(|| cross_lane::handler(stem)).or_else(|| buffer::handler(stem))
-            }
-            None => {
-                generic::handler(stem).or_else(|| memory::handler(stem)).or_else(|| work_item::legacy(stem))
-            }
+            Some(stem) => amdgcn::handler(stem)
+                .or_else(|| cross_lane::handler(stem))
+                .or_else(|| buffer::handler(stem)),
+            None => generic::handler(stem)
+                .or_else(|| memory::handler(stem))
+                .or_else(|| work_item::legacy(stem)),
         };
         if handler.is_some() {
             return handler;
         }
-        let dot = stem.iter().rposition(|&byte| byte == b'.').filter(|&dot| names_type(&stem[dot + 1..]))?;
+        let dot = stem
+            .iter()
+            .rposition(|&byte| byte == b'.')
+            .filter(|&dot| names_type(&stem[dot + 1..]))?;
         stem = &stem[..dot];
     }
 }
 
 fn names_type(suffix: &[u8]) -> bool {
-    matches!(suffix, [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..] | [b's', b'l', b'_', ..])
-        || matches!(suffix, b"bf16" | b"half" | b"bfloat" | b"float" | b"double")
+    matches!(
+        suffix,
+        [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..] | [b's', b'l', b'_', ..]
+    ) || matches!(suffix, b"bf16" | b"half" | b"bfloat" | b"float" | b"double")
 }
 
 impl Lowerer<'_> {
     #[cold]
     fn mismatch(&self, call: &Call<'_>) -> Fault {
-        let types: Vec<_> =
-            call.args.iter().take(16).map(|&arg| self.types.name(self.type_of(arg))).collect();
+        let types: Vec<_> = call
+            .args
+            .iter()
+            .take(16)
+            .map(|&arg| self.types.name(self.type_of(arg)))
+            .collect();
         let (name, result) = (shown(call.name), self.types.name(call.inst.ty));
-        fault!(self.at, "`@{name}` is not supported with the type `{result} ({})`", types.join(", "))
+        fault!(
+            self.at,
+            "`@{name}` is not supported with the type `{result} ({})`",
+            types.join(", ")
+        )
     }
 
     #[inline]
     fn require(&self, call: &Call<'_>, condition: bool) -> Result<()> {
-        if condition { Ok(()) } else { Err(self.mismatch(call)) }
+        if condition {
+            Ok(())
+        } else {
+            Err(self.mismatch(call))
+        }
     }
 
     /// The arguments, if there are exactly `N`.
@@ -80,7 +98,10 @@ impl Lowerer<'_> {
 
     /// The first `N` arguments, for an intrinsic whose other arguments have changed over time.
     fn first_args<const N: usize>(&self, call: &Call<'_>) -> Result<[Ref; N]> {
-        call.args.first_chunk().copied().ok_or_else(|| self.mismatch(call))
+        call.args
+            .first_chunk()
+            .copied()
+            .ok_or_else(|| self.mismatch(call))
     }
 
     fn is_int(&self, ty: TypeId) -> bool {
@@ -123,7 +144,8 @@ impl Lowerer<'_> {
     /// An argument that must have the IR type `ty`.
     fn typed(&mut self, call: &Call<'_>, arg: Ref, ty: Type) -> Result<Value> {
         let value = self.single(call, arg)?;
-        self.require(call, self.code.ty(value) == ty).map(|()| value)
+        self.require(call, self.code.ty(value) == ty)
+            .map(|()| value)
     }
 
     /// An argument that must be a constant of up to 32 bits.
@@ -131,7 +153,11 @@ impl Lowerer<'_> {
         let value = self.single(call, arg)?;
         match self.code.known(value).map(u32::try_from) {
             Some(Ok(bits)) if self.code.ty(value).is_int() => Ok(bits),
-            _ => bail!(self.at, "a control argument of `@{}` is not a constant integer", shown(call.name)),
+            _ => bail!(
+                self.at,
+                "a control argument of `@{}` is not a constant integer",
+                shown(call.name)
+            ),
         }
     }
 
@@ -139,12 +165,17 @@ impl Lowerer<'_> {
     fn finish(&mut self, call: &Call<'_>, value: Value) -> Result<Parts> {
         let ty = self.single_type(call, call.inst.ty)?;
         self.require(call, self.code.ty(value) == ty)?;
-        Ok(if self.types.is_vector(call.inst.ty) { self.push_lanes(value) } else { self.push(value) })
+        Ok(if self.types.is_vector(call.inst.ty) {
+            self.push_lanes(value)
+        } else {
+            self.push(value)
+        })
     }
 
     /// The result of a call that has none.
     fn nothing(&self, call: &Call<'_>) -> Result<Parts> {
-        self.require(call, call.inst.ty == TypeId::VOID).map(|()| Parts::default())
+        self.require(call, call.inst.ty == TypeId::VOID)
+            .map(|()| Parts::default())
     }
 
     /// Emits an operation whose types the IR's table gives, after checking them against it.
@@ -157,9 +188,12 @@ impl Lowerer<'_> {
     ) -> Result<Value> {
         let mut types = operands.iter().map(|&operand| self.code.ty(operand));
         let ty = match (op.typing(), types.clone().next()) {
-            (Typing::Fixed(result, wanted), _) => types.eq(wanted.iter().copied()).then_some(result),
+            (Typing::Fixed(result, wanted), _) => {
+                types.eq(wanted.iter().copied()).then_some(result)
+            }
             (Typing::Same(class), Some(first)) => {
-                let counted = op.operands() == rgcn_ir::Operands::Inline(operands.len().min(255) as u8);
+                let counted =
+                    op.operands() == rgcn_ir::Operands::Inline(operands.len().min(255) as u8);
                 (counted && class.contains(first) && types.all(|ty| ty == first)).then_some(first)
             }
             _ => None,

@@ -34,7 +34,10 @@ impl Lowerer<'_> {
             .map(|&arg| {
                 let is_pointer = matches!(self.types.kind(self.type_of(arg)), TypeKind::Pointer(_));
                 let is_string = conversions.next() == Some(b's') && is_pointer;
-                is_string.then(|| self.constant_string(arg).unwrap_or_else(|| UNKNOWN_STRING.to_vec()))
+                is_string.then(|| {
+                    self.constant_string(arg)
+                        .unwrap_or_else(|| UNKNOWN_STRING.to_vec())
+                })
             })
             .collect();
         let mut arguments = Vec::new();
@@ -49,20 +52,30 @@ impl Lowerer<'_> {
                 }
             });
         }
-        let status = self.code.builder.printf(self.linker.printf_formats(), &format, &arguments);
+        let status = self
+            .code
+            .builder
+            .printf(self.linker.printf_formats(), &format, &arguments);
         self.finish(call, status)
     }
 
-    /// The bytes up to the first zero, if the pointer is a constant place in a constant array of bytes.
+    /// The bytes up to the first zero, if the pointer is a constant place in a constant array of
+    /// bytes.
     fn constant_string(&self, mut pointer: Ref) -> Option<Vec<u8>> {
         let (unit, body) = (self.unit, self.body);
         let number = |value: Ref| unit.number(value);
         let mut skipped = 0u64;
         for _ in 0..unit.types.limits.nesting {
-            let (inst, operands) = match pointer.is_constant().then(|| unit.constants[pointer.index()].kind) {
-                Some(ConstantKind::Expression(index)) => (&unit.expressions[index as usize], &unit.operands),
+            let (inst, operands) = match pointer
+                .is_constant()
+                .then(|| unit.constants[pointer.index()].kind)
+            {
+                Some(ConstantKind::Expression(index)) => {
+                    (&unit.expressions[index as usize], &unit.operands)
+                }
                 Some(ConstantKind::Symbol(symbol)) => {
-                    let Definition::Variable(variable) = unit.symbols[symbol as usize].definition else {
+                    let Definition::Variable(variable) = unit.symbols[symbol as usize].definition
+                    else {
                         return None;
                     };
                     let is_bytes = self
@@ -74,17 +87,25 @@ impl Lowerer<'_> {
                         .filter(|_| self.linker.keeps_value(symbol, variable) && is_bytes)?;
                     let bytes: Vec<u64> = match unit.constants[contents.index()].kind {
                         ConstantKind::Data(words) => words.of(&unit.words).to_vec(),
-                        ConstantKind::Aggregate(members) => {
-                            members.of(&unit.operands).iter().map(|&it| number(it)).collect::<Option<_>>()?
-                        }
+                        ConstantKind::Aggregate(members) => members
+                            .of(&unit.operands)
+                            .iter()
+                            .map(|&it| number(it))
+                            .collect::<Option<_>>()?,
                         ConstantKind::Zero => return Some(Vec::new()),
                         _ => return None,
                     };
-                    let text = bytes.get(usize::try_from(skipped).ok()?..)?.iter().map(|&byte| byte as u8);
+                    let text = bytes
+                        .get(usize::try_from(skipped).ok()?..)?
+                        .iter()
+                        .map(|&byte| byte as u8);
                     return Some(text.take_while(|&byte| byte != 0).collect());
                 }
                 Some(_) => return None,
-                None => (body.insts.get(body.locals[pointer.index()].inst as usize)?, &body.operands),
+                None => (
+                    body.insts.get(body.locals[pointer.index()].inst as usize)?,
+                    &body.operands,
+                ),
             };
             let (&base, indices) = inst.operands.of(operands).split_first()?;
             match inst.op {
@@ -94,8 +115,8 @@ impl Lowerer<'_> {
                         if depth > 0 {
                             ty = self.types.member(ty, 0)?;
                         }
-                        skipped =
-                            skipped.checked_add(number(index)?.checked_mul(self.types.shape(ty)?.size)?)?;
+                        skipped = skipped
+                            .checked_add(number(index)?.checked_mul(self.types.shape(ty)?.size)?)?;
                     }
                 }
                 _ => return None,

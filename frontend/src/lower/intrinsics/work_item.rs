@@ -1,4 +1,5 @@
-//! OpenCL's work-item functions, from the hidden arguments of HSA, and the intrinsics that old LLVM had for them.
+//! OpenCL's work-item functions, from the hidden arguments of HSA, and the intrinsics that old LLVM
+//! had for them.
 
 use rgcn_ir::{Access, Flags, IntCond, Op, Space, Type, Value};
 
@@ -57,13 +58,18 @@ pub(super) fn named(name: &[u8]) -> Option<Handler> {
 
 /// `name` has no `llvm.` before it.
 pub(super) fn legacy(name: &[u8]) -> Option<Handler> {
-    if matches!(name, b"AMDGPU.barrier.local" | b"AMDGPU.barrier.global" | b"r600.group.barrier") {
+    if matches!(
+        name,
+        b"AMDGPU.barrier.local" | b"AMDGPU.barrier.global" | b"r600.group.barrier"
+    ) {
         return Some(|l, c| {
             l.work_group_barrier();
             l.nothing(c)
         });
     }
-    let [query @ .., b'.', b'x'..=b'z'] = name.strip_prefix(b"r600.read.")? else { return None };
+    let [query @ .., b'.', b'x'..=b'z'] = name.strip_prefix(b"r600.read.")? else {
+        return None;
+    };
     Some(match query {
         b"tidig" => |l, c| l.named_axis(c, Query::LocalId),
         b"tgid" => |l, c| l.named_axis(c, Query::GroupId),
@@ -76,9 +82,16 @@ pub(super) fn legacy(name: &[u8]) -> Option<Handler> {
 
 impl Lowerer<'_> {
     fn hidden_argument(&mut self, ty: Type, offset: u32) -> Value {
-        let base = self.code.builder.op(Op::HiddenArgPtr, Type::ptr(Space::Constant), &[]);
+        let base = self
+            .code
+            .builder
+            .op(Op::HiddenArgPtr, Type::ptr(Space::Constant), &[]);
         let pointer = self.code.offset(base, offset.into(), Flags::NSW);
-        self.code.builder.load(ty, pointer, Access::aligned(8).at_offset(offset).with(Access::INVARIANT))
+        self.code.builder.load(
+            ty,
+            pointer,
+            Access::aligned(8).at_offset(offset).with(Access::INVARIANT),
+        )
     }
 
     /// One axis's entry of a hidden argument, as an `i32`.
@@ -90,9 +103,21 @@ impl Lowerer<'_> {
     /// An `i64` if it includes the global offset. All else fits an `i32`, as an HSA grid does.
     fn along(&mut self, query: Query, axis: u32) -> Value {
         let (a, b) = match query {
-            Query::LocalId => return self.code.builder.op_with_imm(Op::WorkItemId, Type::I32, &[], axis),
-            Query::GroupId => return self.code.builder.op_with_imm(Op::WorkGroupId, Type::I32, &[], axis),
-            Query::GlobalOffset => return self.hidden_argument(Type::I64, GLOBAL_OFFSETS + 8 * axis),
+            Query::LocalId => {
+                return self
+                    .code
+                    .builder
+                    .op_with_imm(Op::WorkItemId, Type::I32, &[], axis);
+            }
+            Query::GroupId => {
+                return self
+                    .code
+                    .builder
+                    .op_with_imm(Op::WorkGroupId, Type::I32, &[], axis);
+            }
+            Query::GlobalOffset => {
+                return self.hidden_argument(Type::I64, GLOBAL_OFFSETS + 8 * axis);
+            }
             Query::EnqueuedLocalSize => {
                 return match self.body.facts.required_work_group_size {
                     Some(size) => self.code.constant(Type::I32, size[axis as usize].into()),
@@ -103,8 +128,10 @@ impl Lowerer<'_> {
                 return self.along(Query::EnqueuedLocalSize, axis);
             }
             Query::LocalSize => {
-                let (group, whole) =
-                    (self.along(Query::GroupId, axis), self.hidden_word(Type::I32, WHOLE_GROUPS, axis));
+                let (group, whole) = (
+                    self.along(Query::GroupId, axis),
+                    self.hidden_word(Type::I32, WHOLE_GROUPS, axis),
+                );
                 let (size, rest) = (
                     self.along(Query::EnqueuedLocalSize, axis),
                     self.hidden_word(Type::I16, REMAINDERS, axis),
@@ -113,14 +140,21 @@ impl Lowerer<'_> {
                 return self.code.select(is_whole, size, rest);
             }
             Query::GridId => {
-                let (group, size) =
-                    (self.along(Query::GroupId, axis), self.along(Query::EnqueuedLocalSize, axis));
-                (self.code.binary_with(Op::Mul, Flags::NUW, group, size), self.along(Query::LocalId, axis))
+                let (group, size) = (
+                    self.along(Query::GroupId, axis),
+                    self.along(Query::EnqueuedLocalSize, axis),
+                );
+                (
+                    self.code.binary_with(Op::Mul, Flags::NUW, group, size),
+                    self.along(Query::LocalId, axis),
+                )
             }
             Query::GlobalId => {
                 let id = self.along(Query::GridId, axis);
-                let (id, offset) =
-                    (self.code.resize(id, Type::I64, false), self.along(Query::GlobalOffset, axis));
+                let (id, offset) = (
+                    self.code.resize(id, Type::I64, false),
+                    self.along(Query::GlobalOffset, axis),
+                );
                 return self.code.binary(Op::Add, id, offset);
             }
             Query::GlobalSize => {
@@ -135,7 +169,10 @@ impl Lowerer<'_> {
             }
             Query::GroupCount => {
                 let rest = self.hidden_word(Type::I16, REMAINDERS, axis);
-                (self.hidden_word(Type::I32, WHOLE_GROUPS, axis), self.code.binary_const(Op::UMin, rest, 1))
+                (
+                    self.hidden_word(Type::I32, WHOLE_GROUPS, axis),
+                    self.code.binary_const(Op::UMin, rest, 1),
+                )
             }
         };
         self.code.binary_with(Op::Add, Flags::NUW, a, b)
@@ -170,7 +207,11 @@ impl Lowerer<'_> {
 
     /// The axis is the last letter of the name.
     fn named_axis(&mut self, call: &Call<'_>, query: Query) -> Result<Parts> {
-        let axis = call.name.iter().rev().find_map(|letter| b"xyz".iter().position(|axis| axis == letter));
+        let axis = call
+            .name
+            .iter()
+            .rev()
+            .find_map(|letter| b"xyz".iter().position(|axis| axis == letter));
         let value = self.along(query, axis.unwrap_or(0) as u32);
         self.finish_as_size(call, value)
     }

@@ -10,7 +10,8 @@ pub enum Place {
     Fixed(Reg),
 }
 
-/// Every output is treated as an early clobber: it shares a register only with an input that asks for that.
+/// Every output is treated as an early clobber: it shares a register only with an input that asks
+/// for that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Output {
     pub place: Place,
@@ -51,8 +52,11 @@ impl Constraints {
                 self.clobbers.push(register(name)?);
             }
         } else if let Some(choices) = constraint.strip_prefix('=') {
-            let choice = input(choices.trim_start_matches('&')).filter(|_| self.inputs.is_empty())?;
-            self.outputs.push(Output { place: choice.place? });
+            let choice =
+                input(choices.trim_start_matches('&')).filter(|_| self.inputs.is_empty())?;
+            self.outputs.push(Output {
+                place: choice.place?,
+            });
         } else {
             let mut input = input(constraint.trim_start_matches('%'))?;
             if let Some(Place::Fixed(_)) = input.place {
@@ -64,7 +68,10 @@ impl Constraints {
             }
             if let Some(tie) = input.tie {
                 input.place = Some(self.outputs.get(usize::from(tie))?.place);
-                self.inputs.iter().all(|other| other.tie != input.tie).then_some(())?;
+                self.inputs
+                    .iter()
+                    .all(|other| other.tie != input.tie)
+                    .then_some(())?;
             }
             self.inputs.push(input);
         }
@@ -78,17 +85,27 @@ fn braced(text: &str) -> Option<&str> {
 
 fn register(text: &str) -> Option<Reg> {
     parse_register(
-        &braced(text)?.to_ascii_lowercase().replace("vgpr", "v").replace("sgpr", "s").replace("agpr", "a"),
+        &braced(text)?
+            .to_ascii_lowercase()
+            .replace("vgpr", "v")
+            .replace("sgpr", "s")
+            .replace("agpr", "a"),
     )
 }
 
 /// Of several kinds of register, the first is taken.
 fn input(choices: &str) -> Option<Input> {
     if choices.starts_with('{') {
-        return Some(Input { place: Some(Place::Fixed(register(choices)?)), ..Input::default() });
+        return Some(Input {
+            place: Some(Place::Fixed(register(choices)?)),
+            ..Input::default()
+        });
     }
     if let Ok(output) = choices.parse() {
-        return Some(Input { tie: Some(output), ..Input::default() });
+        return Some(Input {
+            tie: Some(output),
+            ..Input::default()
+        });
     }
     let mut input = Input::default();
     for letter in choices.replace("VA", "v").chars() {

@@ -15,21 +15,32 @@ use crate::{Inst, Operand};
 pub enum Step {
     Inst(Inst),
     Label,
-    Branch { condition: Option<Condition>, label: u32 },
+    Branch {
+        condition: Option<Condition>,
+        label: u32,
+    },
     End,
 }
 
 /// What is wrong, at an offset in the template.
 type Fault = (usize, String);
 
-/// The steps of a template whose operands, outputs first, are these. A constant is signed. An error quotes the line.
+/// The steps of a template whose operands, outputs first, are these. A constant is signed. An error
+/// quotes the line.
 pub fn expand(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Step>, String> {
     steps(template, operands, target).map_err(|(offset, message)| {
         let before = &template.as_bytes()[..offset.min(template.len())];
         let number = before.iter().filter(|&&byte| byte == b'\n').count();
-        let column = 1 + before.iter().rev().take_while(|&&byte| byte != b'\n').count();
+        let column = 1 + before
+            .iter()
+            .rev()
+            .take_while(|&&byte| byte != b'\n')
+            .count();
         let line = template.split('\n').nth(number).unwrap_or_default().trim();
-        format!("{message}, at {}:{column} of the inline assembly: `{line}`", number + 1)
+        format!(
+            "{message}, at {}:{column} of the inline assembly: `{line}`",
+            number + 1
+        )
     })
 }
 
@@ -39,7 +50,8 @@ fn steps(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Ste
     let mut labels: BTreeMap<String, Vec<u32>> = BTreeMap::new();
     let (mut label_count, mut branches) = (0, Vec::new());
     for (start, statement) in parse::statements(template) {
-        let (text, origins) = substitute(statement, operands).map_err(|(at, why)| (start + at, why))?;
+        let (text, origins) =
+            substitute(statement, operands).map_err(|(at, why)| (start + at, why))?;
         let place = |offset: usize| start + origins.get(offset).copied().unwrap_or(statement.len());
         let mut no_symbols = |_: &str| None;
         let mut cursor = Cursor::new(&text, &mut no_symbols);
@@ -49,7 +61,10 @@ fn steps(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Ste
         {
             let numbers = labels.entry(name.to_owned()).or_default();
             if !numbers.is_empty() && name.parse::<u32>().is_err() {
-                return Err((place(cursor.offset()), format!("`{name}` is already defined")));
+                return Err((
+                    place(cursor.offset()),
+                    format!("`{name}` is already defined"),
+                ));
             }
             numbers.push(label_count);
             label_count += 1;
@@ -63,10 +78,14 @@ fn steps(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Ste
         } else if cursor.rest().is_empty() {
             continue;
         }
-        let parsed =
-            parse::parse_with(cursor, target).map_err(|error| (place(error.offset), error.message))?;
+        let parsed = parse::parse_with(cursor, target)
+            .map_err(|error| (place(error.offset), error.message))?;
         let step = step(parsed).map_err(|why| (here, why.to_owned()))?;
-        branches.extend(parsed.label.map(|name| (steps.len(), name.to_owned(), label_count, here)));
+        branches.extend(
+            parsed
+                .label
+                .map(|name| (steps.len(), name.to_owned(), label_count, here)),
+        );
         if let Some(Step::Inst(inst)) = step {
             let safe = errata::avoid(inst, target).map_err(|why| (here, why.to_owned()))?;
             steps.extend(safe.into_iter().map(Step::Inst));
@@ -91,7 +110,9 @@ fn find_label(labels: &BTreeMap<String, Vec<u32>>, name: &str, labels_before: u3
     let (digits, direction) = name.split_at(name.len() - 1);
     let numbers = labels.get(digits)?;
     let next = numbers.partition_point(|&number| number < labels_before);
-    numbers.get(next.checked_sub(usize::from(direction == "b"))?).copied()
+    numbers
+        .get(next.checked_sub(usize::from(direction == "b"))?)
+        .copied()
 }
 
 fn step(parsed: parse::Parsed) -> Result<Option<Step>, &'static str> {
@@ -104,15 +125,27 @@ fn step(parsed: parse::Parsed) -> Result<Option<Step>, &'static str> {
         SCbranchExecz => Some(Condition::ExecZero),
         SCbranchExecnz => Some(Condition::ExecNonZero),
         SEndpgm => return Ok(Some(Step::End)),
-        SSetpcB64 | SSwappcB64 | SCallB64 => return Err("calls and computed jumps are not supported"),
-        // These count the instructions that follow, among which the emitter may put waits. It adds its own.
+        SSetpcB64 | SSwappcB64 | SCallB64 => {
+            return Err("calls and computed jumps are not supported");
+        }
+        // These count the instructions that follow, among which the emitter may put waits. It adds
+        // its own.
         SClause | SDelayAlu => return Ok(None),
         _ => return Ok(Some(Step::Inst(parsed.inst))),
     };
-    parsed.label.map(|_| Some(Step::Branch { condition, label: 0 })).ok_or("a branch must name a label")
+    parsed
+        .label
+        .map(|_| {
+            Some(Step::Branch {
+                condition,
+                label: 0,
+            })
+        })
+        .ok_or("a branch must name a label")
 }
 
-/// A statement with its operands written out, and for each of its bytes the offset that it came from.
+/// A statement with its operands written out, and for each of its bytes the offset that it came
+/// from.
 fn substitute(statement: &str, operands: &[Operand]) -> Result<(String, Vec<usize>), Fault> {
     let (mut text, mut origins, mut at) = (String::new(), Vec::new(), 0);
     while at < statement.len() {
@@ -125,7 +158,10 @@ fn substitute(statement: &str, operands: &[Operand]) -> Result<(String, Vec<usiz
             continue;
         };
         let digits = reference.bytes().take_while(u8::is_ascii_digit).count();
-        let (name, length) = match reference.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+        let (name, length) = match reference
+            .strip_prefix('{')
+            .and_then(|braced| braced.split_once('}'))
+        {
             Some((name, _)) => (name, name.len() + 2),
             None if reference.starts_with('$') => ("$", 1),
             None => (&reference[..digits], digits),

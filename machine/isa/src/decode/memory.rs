@@ -13,16 +13,25 @@ impl Decoder {
             format = *SEGMENTS.get(self.field(layout.segment) as usize)?;
         }
         let to_lds = self.field(layout.lds) != 0;
-        let mut inst = self.find(format, self.field(layout.opcode) | if to_lds { VARIANT } else { 0 })?;
+        let mut inst = self.find(
+            format,
+            self.field(layout.opcode) | if to_lds { VARIANT } else { 0 },
+        )?;
         (self.field(layout.unsupported) == 0).then_some(())?;
 
         let [first, second, third] = layout.policy.map(|field| self.field(field));
-        let cache =
-            first | second << 1 | third << 2 | self.field(layout.scope) << 3 | self.field(layout.sc1) << 5;
+        let cache = first
+            | second << 1
+            | third << 2
+            | self.field(layout.scope) << 3
+            | self.field(layout.sc1) << 5;
         inst.mods.cache = Cache::from_bits_retain(cache as u8);
         let is_signed = layout::offsets(inst.opcode, self.target).min < 0;
-        let offset =
-            if is_signed { layout.offset.get_signed(&self.words) } else { self.field(layout.offset) as i32 };
+        let offset = if is_signed {
+            layout.offset.get_signed(&self.words)
+        } else {
+            self.field(layout.offset) as i32
+        };
         inst.mods = inst.mods.with_offset(offset);
 
         let file = vector_file(self.field(layout.acc) != 0);
@@ -48,7 +57,13 @@ impl Decoder {
         field.get(&self.words)
     }
 
-    fn set_vector(&mut self, inst: &mut Inst, position: usize, field: Field, file: RegFile) -> Option<()> {
+    fn set_vector(
+        &mut self,
+        inst: &mut Inst,
+        position: usize,
+        field: Field,
+        file: RegFile,
+    ) -> Option<()> {
         self.set_src(inst, position, code::FIRST_VGPR + self.field(field), file)
     }
 
@@ -70,11 +85,23 @@ impl Decoder {
                 (i32::try_from(self.literal()?).ok()?.checked_mul(4)?, None)
             }
             _ if !layout.is_immediate.exists() => (inst.mods.offset(), Some(scalar_offset)),
-            (_, true) => (inst.mods.offset(), has_scalar_offset.then_some(scalar_offset)),
-            (_, false) => (0, Some(if has_scalar_offset { scalar_offset } else { field & 0x7f })),
+            (_, true) => (
+                inst.mods.offset(),
+                has_scalar_offset.then_some(scalar_offset),
+            ),
+            (_, false) => (
+                0,
+                Some(if has_scalar_offset {
+                    scalar_offset
+                } else {
+                    field & 0x7f
+                }),
+            ),
         };
         inst.mods = inst.mods.with_offset(offset);
-        register.filter(|&code| !self.is_null(code)).map_or(Some(()), |code| self.set_scalar(inst, 1, code))
+        register
+            .filter(|&code| !self.is_null(code))
+            .map_or(Some(()), |code| self.set_scalar(inst, 1, code))
     }
 
     fn ds(&mut self, inst: &mut Inst, layout: &MemoryLayout, file: RegFile) -> Option<()> {
@@ -102,21 +129,24 @@ impl Decoder {
     }
 
     fn mubuf(&mut self, inst: &mut Inst, layout: &MemoryLayout, file: RegFile) -> Option<()> {
-        let addressing = match [layout.offen, layout.idxen, layout.addr64].map(|field| self.field(field)) {
-            [0, 0, 0] => BufferAddressing::Off,
-            [1, 0, 0] => BufferAddressing::Offen,
-            [0, 1, 0] => BufferAddressing::Idxen,
-            [1, 1, 0] => BufferAddressing::Bothen,
-            [0, 0, 1] => BufferAddressing::Addr64,
-            _ => return None,
-        };
+        let addressing =
+            match [layout.offen, layout.idxen, layout.addr64].map(|field| self.field(field)) {
+                [0, 0, 0] => BufferAddressing::Off,
+                [1, 0, 0] => BufferAddressing::Offen,
+                [0, 1, 0] => BufferAddressing::Idxen,
+                [1, 1, 0] => BufferAddressing::Bothen,
+                [0, 0, 1] => BufferAddressing::Addr64,
+                _ => return None,
+            };
         inst.mods = inst.mods.with_addressing(addressing);
         if addressing != BufferAddressing::Off {
             self.set_vector(inst, 0, layout.address, RegFile::Vgpr)?;
         }
         self.set_scalar(inst, 1, self.field(layout.base) << layout.base_shift)?;
         match self.field(layout.scalar_offset) {
-            code if self.family == Family::Gfx12 && self.is_null(code) => inst.srcs[2] = Operand::imm(0),
+            code if self.family == Family::Gfx12 && self.is_null(code) => {
+                inst.srcs[2] = Operand::imm(0)
+            }
             code => self.set_scalar(inst, 2, code)?,
         }
         self.set_vector(inst, 3, layout.data, file)

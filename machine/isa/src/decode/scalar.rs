@@ -23,7 +23,11 @@ impl Decoder {
         if inst.opcode.format() != Format::Sopk || inst.opcode == Opcode::SSetregImm32B32 {
             return self.set_srcs(&mut inst, &[a, b, b]).map(|()| inst);
         }
-        let constant = if inst.opcode.row().has(flag::UNSIGNED) { word & 0xffff } else { word as i16 as u32 };
+        let constant = if inst.opcode.row().has(flag::UNSIGNED) {
+            word & 0xffff
+        } else {
+            word as i16 as u32
+        };
         for (position, spec) in inst.opcode.srcs().iter().enumerate() {
             if spec.class == OperandClass::Constant {
                 inst.srcs[position] = Operand::imm(constant);

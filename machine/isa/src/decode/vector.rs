@@ -16,11 +16,20 @@ impl Decoder {
         let word = self.words[0];
         let (form, number) = match word & 0xfe00_0000 {
             prefix::VOPC => (ShortForm::Vopc, bits(word, 17, 8)),
-            prefix::VOP1 => (ShortForm::Vop1, Some(bits(word, 9, 8)).filter(|&number| number < 0x80)?),
+            prefix::VOP1 => (
+                ShortForm::Vop1,
+                Some(bits(word, 9, 8)).filter(|&number| number < 0x80)?,
+            ),
             _ => (ShortForm::Vop2, bits(word, 25, 6)),
         };
-        let mut inst = self.find(Format::Valu, form.base(self.family) + number)?.with_encoding(Encoding::E32);
-        let mut result = if form == ShortForm::Vopc { code::VCC } else { bits(word, 17, 8) };
+        let mut inst = self
+            .find(Format::Valu, form.base(self.family) + number)?
+            .with_encoding(Encoding::E32);
+        let mut result = if form == ShortForm::Vopc {
+            code::VCC
+        } else {
+            bits(word, 17, 8)
+        };
         let mut sources = [bits(word, 0, 9), bits(word, 9, 8)];
         if inst.opcode.src(1).class != OperandClass::Scalar {
             sources[1] += code::FIRST_VGPR;
@@ -30,17 +39,29 @@ impl Decoder {
         } else {
             self.dpp(&mut inst, &mut sources[0])?;
         }
-        self.short_operands(&mut inst, result, sources).map(|()| inst)
+        self.short_operands(&mut inst, result, sources)
+            .map(|()| inst)
     }
 
     fn short_operands(&mut self, inst: &mut Inst, mut result: u32, [a, b]: [u32; 2]) -> Option<()> {
         let row = inst.opcode.row();
-        let mut sources = [a, b, if row.srcs[2].ty == OperandType::Mask { code::VCC } else { b }];
+        let mut sources = [
+            a,
+            b,
+            if row.srcs[2].ty == OperandType::Mask {
+                code::VCC
+            } else {
+                b
+            },
+        ];
         for (position, code) in sources.iter_mut().enumerate() {
             let spec = row.srcs[position];
-            let is_encoded =
-                spec.class == OperandClass::Any || position == 0 && spec.class == OperandClass::Tied;
-            if is_encoded && layout::names_half(spec, self.target) && *code >= code::FIRST_VGPR + 0x80 {
+            let is_encoded = spec.class == OperandClass::Any
+                || position == 0 && spec.class == OperandClass::Tied;
+            if is_encoded
+                && layout::names_half(spec, self.target)
+                && *code >= code::FIRST_VGPR + 0x80
+            {
                 *code -= 0x80;
                 inst.mods.op_sel |= 1 << position;
             }
@@ -52,13 +73,25 @@ impl Decoder {
         self.vector_operands(inst, [result, code::VCC], sources)
     }
 
-    fn vector_operands(&mut self, inst: &mut Inst, results: [u32; 2], sources: [u32; 3]) -> Option<()> {
+    fn vector_operands(
+        &mut self,
+        inst: &mut Inst,
+        results: [u32; 2],
+        sources: [u32; 3],
+    ) -> Option<()> {
         let row = inst.opcode.row();
         let is_swap = row.defs[1].class == OperandClass::Vgpr;
-        let second = if is_swap { sources[0].checked_sub(code::FIRST_VGPR)? } else { results[1] };
+        let second = if is_swap {
+            sources[0].checked_sub(code::FIRST_VGPR)?
+        } else {
+            results[1]
+        };
         self.set_def(inst, 0, results[0], RegFile::Vgpr)?;
         self.set_def(inst, 1, second, RegFile::Vgpr)?;
-        if let Some(tied) = row.tied.filter(|_| layout::names_half(row.defs[0], self.target)) {
+        if let Some(tied) = row
+            .tied
+            .filter(|_| layout::names_half(row.defs[0], self.target))
+        {
             inst.mods.op_sel |= u8::from(inst.mods.op_sel & Modifiers::DST_HIGH != 0) << tied;
         }
         self.set_srcs(inst, &sources)
@@ -80,18 +113,26 @@ impl Decoder {
         let word = self.next_word();
         let mut sdwa = Sdwa::default();
         if form == ShortForm::Vopc && self.target.has(Feature::SdwaScalar) {
-            *result = if is_set(word, 15) { bits(word, 8, 7) } else { code::VCC };
+            *result = if is_set(word, 15) {
+                bits(word, 8, 7)
+            } else {
+                code::VCC
+            };
         } else {
             inst.mods.clamp = is_set(word, 13);
             inst.mods.omod = OutputModifier::from_bits(word >> 14);
             if form != ShortForm::Vopc {
-                (sdwa.dst, sdwa.unused) =
-                    (SdwaSelect::from_bits(word >> 8), SdwaUnused::from_bits(word >> 11));
+                (sdwa.dst, sdwa.unused) = (
+                    SdwaSelect::from_bits(word >> 8),
+                    SdwaUnused::from_bits(word >> 11),
+                );
             }
         }
         sources[0] = code::FIRST_VGPR + bits(word, 0, 8);
-        for (position, source) in
-            sources.iter_mut().enumerate().take(if form == ShortForm::Vop1 { 1 } else { 2 })
+        for (position, source) in sources
+            .iter_mut()
+            .enumerate()
+            .take(if form == ShortForm::Vop1 { 1 } else { 2 })
         {
             let byte = word >> (16 + 8 * position);
             sdwa.src[position] = SdwaSelect::from_bits(byte);
@@ -119,12 +160,19 @@ impl Decoder {
                 bound_ctrl: is_set(word, 19),
                 fetch_inactive: is_set(word, 18),
             };
-            inst.mods = inst.mods.with_dpp(dpp.is_available(self.target).then_some(dpp)?);
+            inst.mods = inst
+                .mods
+                .with_dpp(dpp.is_available(self.target).then_some(dpp)?);
             inst.mods.neg |= (bits(word, 20, 1) | bits(word, 22, 1) << 1) as u8;
             inst.mods.abs |= (bits(word, 21, 1) | bits(word, 23, 1) << 1) as u8;
         } else {
-            let dpp = Dpp8 { lanes: word >> 8, fetch_inactive: *source == code::DPP8_FETCH_INACTIVE };
-            inst.mods = inst.mods.with_dpp8(self.target.has(Feature::Dpp8).then_some(dpp)?);
+            let dpp = Dpp8 {
+                lanes: word >> 8,
+                fetch_inactive: *source == code::DPP8_FETCH_INACTIVE,
+            };
+            inst.mods = inst
+                .mods
+                .with_dpp8(self.target.has(Feature::Dpp8).then_some(dpp)?);
         }
         *source = code::FIRST_VGPR + bits(word, 0, 8);
         Some(())
@@ -166,7 +214,11 @@ impl Decoder {
             return self.scaled_mfma();
         }
         let mut inst = self.find(Format::Vop3p, bits(first, 16, 7))?;
-        if inst.opcode.matrix().is_some_and(|matrix| matrix.unit == MatrixUnit::Mfma) {
+        if inst
+            .opcode
+            .matrix()
+            .is_some_and(|matrix| matrix.unit == MatrixUnit::Mfma)
+        {
             return self.mfma(inst, first, second);
         }
         inst.mods.clamp = is_set(first, 15);
@@ -214,13 +266,19 @@ impl Decoder {
         let (first, second) = (self.words[0], self.next_word());
         let mut half = |number: u32, result: u32, word: u32| {
             let opcode = (*DUAL_OPCODES.get(number as usize)?)?;
-            let mut inst = Inst::bare(Some(opcode).filter(|opcode| opcode.is_available(self.target))?);
+            let mut inst =
+                Inst::bare(Some(opcode).filter(|opcode| opcode.is_available(self.target))?);
             let sources = [bits(word, 0, 9), code::FIRST_VGPR + bits(word, 9, 8)];
-            self.short_operands(&mut inst, result, sources).map(|()| inst)
+            self.short_operands(&mut inst, result, sources)
+                .map(|()| inst)
         };
         let x_result = bits(second, 24, 8);
         let x = half(bits(first, 22, 4), x_result, first)?;
-        let y = half(bits(first, 17, 5), bits(second, 17, 7) << 1 | !x_result & 1, second)?;
+        let y = half(
+            bits(first, 17, 5),
+            bits(second, 17, 7) << 1 | !x_result & 1,
+            second,
+        )?;
         Some(Inst::dual(&x, &y))
     }
 }

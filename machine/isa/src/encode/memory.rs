@@ -9,18 +9,31 @@ impl Encoder<'_> {
     pub(super) fn memory(&self) -> Result<Encoded, Problem> {
         let (format, mods) = (self.row.format, self.inst.mods);
         let layout = MemoryLayout::of(format, self.family);
-        let mut encoded = Encoded { words: [layout.prefix, 0, 0, 0], len: layout.dwords };
+        let mut encoded = Encoded {
+            words: [layout.prefix, 0, 0, 0],
+            len: layout.dwords,
+        };
         let words = &mut encoded.words;
 
         let to_lds = self.row.has(flag::LDS) && self.number & VARIANT != 0;
-        layout.opcode.put(words, if to_lds { self.number & !VARIANT } else { self.number });
+        layout.opcode.put(
+            words,
+            if to_lds {
+                self.number & !VARIANT
+            } else {
+                self.number
+            },
+        );
         layout.lds.put(words, to_lds.into());
         self.cache_policy(layout, words)?;
         require(
             layout::offsets(self.inst.opcode, self.target).contains(mods.offset().into()),
             Problem::Offset,
         )?;
-        require(format == Format::Mubuf || mods.addressing() == BufferAddressing::Off, Problem::Modifier)?;
+        require(
+            format == Format::Mubuf || mods.addressing() == BufferAddressing::Off,
+            Problem::Modifier,
+        )?;
         layout.result.put(words, self.defs[0]);
         if format == Format::Smem {
             let literal = self.smem(layout, words)?;
@@ -47,7 +60,10 @@ impl Encoder<'_> {
         let mut cache = self.inst.mods.cache;
         if self.row.has(flag::ATOMIC) && self.row.format != Format::Ds {
             let returns = self.inst.defs[0].is_some();
-            require(!returns || !self.row.has_on(Varying::NoReturn, self.family), Problem::Definition(0))?;
+            require(
+                !returns || !self.row.has_on(Varying::NoReturn, self.family),
+                Problem::Definition(0),
+            )?;
             let is_meaningless = match self.family {
                 Family::Gfx90a => cache.contains(Cache::SC1),
                 Family::Gfx10 => cache.contains(Cache::DLC),
@@ -62,14 +78,23 @@ impl Encoder<'_> {
             return Ok(());
         }
         if self.row.src_count == 0 {
-            let is_scoped =
-                self.family == Family::Gfx12 || self.family.is_cdna3() && !cache.contains(Cache::NT);
+            let is_scoped = self.family == Family::Gfx12
+                || self.family.is_cdna3() && !cache.contains(Cache::NT);
             require(is_scoped && self.inst.opcode.is_vmem(), Problem::Modifier)?;
         }
         let bits = u32::from(cache.bits());
         let [first, second, third] = layout.policy;
-        let values = [bits & 1, bits >> 1 & 1, bits >> 2 & 1, bits >> 3 & 3, bits >> 5];
-        for (field, value) in [first, second, third, layout.scope, layout.sc1].into_iter().zip(values) {
+        let values = [
+            bits & 1,
+            bits >> 1 & 1,
+            bits >> 2 & 1,
+            bits >> 3 & 3,
+            bits >> 5,
+        ];
+        for (field, value) in [first, second, third, layout.scope, layout.sc1]
+            .into_iter()
+            .zip(values)
+        {
             put_checked(field, words, value, Problem::Modifier)?;
         }
         Ok(())
@@ -78,14 +103,30 @@ impl Encoder<'_> {
     /// One bit says whether all of the data is in VGPRs or in AGPRs.
     #[inline]
     fn data_file(&self, layout: &MemoryLayout, words: &mut [u32; 4]) -> Result<(), Problem> {
-        require(self.inst.srcs[0].reg().is_none_or(|reg| reg.file == RegFile::Vgpr), Problem::Source(0))?;
+        require(
+            self.inst.srcs[0]
+                .reg()
+                .is_none_or(|reg| reg.file == RegFile::Vgpr),
+            Problem::Source(0),
+        )?;
         let mut file = self.inst.defs[0].map(|def| def.file);
         for position in 1..self.row.src_count {
-            if let Some(reg) = self.inst.srcs[usize::from(position)].reg().filter(|reg| reg.is_vector()) {
-                require(*file.get_or_insert(reg.file) == reg.file, Problem::Source(position))?;
+            if let Some(reg) = self.inst.srcs[usize::from(position)]
+                .reg()
+                .filter(|reg| reg.is_vector())
+            {
+                require(
+                    *file.get_or_insert(reg.file) == reg.file,
+                    Problem::Source(position),
+                )?;
             }
         }
-        put_checked(layout.acc, words, u32::from(file == Some(RegFile::Agpr)), Problem::NoSuchEncoding)
+        put_checked(
+            layout.acc,
+            words,
+            u32::from(file == Some(RegFile::Agpr)),
+            Problem::NoSuchEncoding,
+        )
     }
 
     fn null(&self) -> Option<u32> {
@@ -102,7 +143,12 @@ impl Encoder<'_> {
             self.inst.defs[0].is_some_and(|def| !def.overlaps(Reg::EXEC) && def != Reg::M0),
             Problem::Definition(0),
         )?;
-        put_checked(layout.base, words, self.srcs[0] >> layout.base_shift, Problem::Source(0))?;
+        put_checked(
+            layout.base,
+            words,
+            self.srcs[0] >> layout.base_shift,
+            Problem::Source(0),
+        )?;
         require(self.srcs[1] < 128, Problem::Source(1))?;
         match (self.inst.srcs[1].reg().map(|_| self.srcs[1]), self.null()) {
             (register, Some(null)) => {
@@ -137,7 +183,13 @@ impl Encoder<'_> {
     fn flat(&self, layout: &MemoryLayout, words: &mut [u32; 4]) -> Result<(), Problem> {
         let format = self.row.format;
         let (has_address, has_base) = (!self.inst.srcs[0].is_none(), !self.inst.srcs[1].is_none());
-        layout.segment.put(words, SEGMENTS.iter().position(|&segment| segment == format).unwrap_or(0) as u32);
+        layout.segment.put(
+            words,
+            SEGMENTS
+                .iter()
+                .position(|&segment| segment == format)
+                .unwrap_or(0) as u32,
+        );
         layout.data.put(words, self.srcs[2]);
         if format == Format::Scratch {
             let is_either = has_address != has_base || !has_address && self.family == Family::Gfx10;
@@ -145,8 +197,12 @@ impl Encoder<'_> {
             layout.has_address.put(words, has_address.into());
         }
         let base = match self.null() {
-            null if has_base => Some(self.srcs[1]).filter(|&base| base < NO_BASE && Some(base) != null),
-            Some(_) if self.family == Family::Gfx10 && format == Format::Scratch && !has_address => {
+            null if has_base => {
+                Some(self.srcs[1]).filter(|&base| base < NO_BASE && Some(base) != null)
+            }
+            Some(_)
+                if self.family == Family::Gfx10 && format == Format::Scratch && !has_address =>
+            {
                 Some(NO_BASE)
             }
             Some(null) => Some(null),
@@ -159,11 +215,23 @@ impl Encoder<'_> {
     fn mubuf(&self, layout: &MemoryLayout, words: &mut [u32; 4]) -> Result<(), Problem> {
         use BufferAddressing::*;
         let addressing = self.inst.mods.addressing();
-        require((addressing == Off) == self.inst.srcs[0].is_none(), Problem::Source(0))?;
+        require(
+            (addressing == Off) == self.inst.srcs[0].is_none(),
+            Problem::Source(0),
+        )?;
         require(self.literal.is_none(), Problem::Literal)?;
-        layout.offen.put(words, matches!(addressing, Offen | Bothen).into());
-        layout.idxen.put(words, matches!(addressing, Idxen | Bothen).into());
-        put_checked(layout.addr64, words, (addressing == Addr64).into(), Problem::Modifier)?;
+        layout
+            .offen
+            .put(words, matches!(addressing, Offen | Bothen).into());
+        layout
+            .idxen
+            .put(words, matches!(addressing, Idxen | Bothen).into());
+        put_checked(
+            layout.addr64,
+            words,
+            (addressing == Addr64).into(),
+            Problem::Modifier,
+        )?;
         layout.untyped.put(words, 1);
         if let (Some(def), Some(data)) = (self.inst.defs[0], self.inst.srcs[3].reg()) {
             require(def.index == data.index, Problem::Definition(0))?;
@@ -176,12 +244,22 @@ impl Encoder<'_> {
         // gfx12 has no constants here, but null reads as zero.
         let is_zero = self.family == Family::Gfx12 && self.inst.srcs[2] == Operand::imm(0);
         let scalar_offset = self.null().filter(|_| is_zero).unwrap_or(self.srcs[2]);
-        put_checked(layout.scalar_offset, words, scalar_offset, Problem::Source(2))
+        put_checked(
+            layout.scalar_offset,
+            words,
+            scalar_offset,
+            Problem::Source(2),
+        )
     }
 }
 
 #[inline]
-fn put_checked(field: Field, words: &mut [u32; 4], value: u32, problem: Problem) -> Result<(), Problem> {
+fn put_checked(
+    field: Field,
+    words: &mut [u32; 4],
+    value: u32,
+    problem: Problem,
+) -> Result<(), Problem> {
     field.put(words, value);
     require(field.holds(value), problem)
 }

@@ -16,8 +16,9 @@ impl Encoder<'_> {
                 Some(reg) => self.common_register(reg, row.defs[position], position),
                 None => row.defs[position].optional.then_some(0),
             };
-            self.defs[position] =
-                common.or_else(|| self.definition(position)).ok_or(Problem::Definition(position as u8))?;
+            self.defs[position] = common
+                .or_else(|| self.definition(position))
+                .ok_or(Problem::Definition(position as u8))?;
         }
         let count = usize::from(row.src_count).min(row.srcs.len());
         for (position, spec) in row.srcs[..count].iter().enumerate() {
@@ -28,7 +29,8 @@ impl Encoder<'_> {
             };
             let code = common.map_or_else(|| self.source(position), Ok)?;
             self.srcs[position] = code;
-            self.scalar_reads += u32::from(code < code::FIRST_VGPR && inst.srcs[position].reg().is_some());
+            self.scalar_reads +=
+                u32::from(code < code::FIRST_VGPR && inst.srcs[position].reg().is_some());
         }
         if let Some(extra) = inst.srcs[count..].iter().position(|src| !src.is_none()) {
             return Err(Problem::Source((count + extra) as u8));
@@ -36,23 +38,29 @@ impl Encoder<'_> {
         self.check_exceptions()
     }
 
-    /// A short cut for VGPRs, SGPRs and VCC in their usual places. It accepts less than [`Self::register`] does.
+    /// A short cut for VGPRs, SGPRs and VCC in their usual places. It accepts less than
+    /// [`Self::register`] does.
     #[inline(always)]
     fn common_register(&self, reg: Reg, spec: OperandSpec, operand: usize) -> Option<u32> {
         use OperandClass::*;
         let (index, count) = (u32::from(reg.index), u32::from(reg.count));
-        let dwords =
-            if spec.ty == OperandType::Mask { self.target.lane_mask_dwords() } else { spec.dwords.into() };
+        let dwords = if spec.ty == OperandType::Mask {
+            self.target.lane_mask_dwords()
+        } else {
+            spec.dwords.into()
+        };
         if count != dwords || self.row.regular >> operand & 1 == 0 {
             return None;
         }
         if reg.file == RegFile::Vgpr {
             let is_aligned = count == 1 || index.is_multiple_of(2) && index + count <= 256;
-            return (is_aligned && matches!(spec.class, Vgpr | Any)).then_some(code::FIRST_VGPR + index);
+            return (is_aligned && matches!(spec.class, Vgpr | Any))
+                .then_some(code::FIRST_VGPR + index);
         }
         let exists = match reg.file {
             RegFile::Sgpr => {
-                index + count <= COMMON_SGPRS.into() && index & (self.target.sgpr_alignment(count) - 1) == 0
+                index + count <= COMMON_SGPRS.into()
+                    && index & (self.target.sgpr_alignment(count) - 1) == 0
             }
             _ => reg.file == RegFile::Special && index == code::VCC && count <= 2,
         };
@@ -67,10 +75,14 @@ impl Encoder<'_> {
         let is_scalar_reg = self.inst.srcs[0].reg().is_some_and(Reg::is_scalar);
         match self.inst.opcode {
             VReadlaneB32 | VWritelaneB32 => require(second != code::LITERAL, Problem::Source(1)),
-            VAccvgprWriteB32 => require(!is_scalar_reg || self.family != Family::Gfx908, Problem::Source(0)),
-            VPkFmacF16 => {
-                require(!layout::has_splat_float(self.inst.opcode, first, self.family), Problem::Source(0))
-            }
+            VAccvgprWriteB32 => require(
+                !is_scalar_reg || self.family != Family::Gfx908,
+                Problem::Source(0),
+            ),
+            VPkFmacF16 => require(
+                !layout::has_splat_float(self.inst.opcode, first, self.family),
+                Problem::Source(0),
+            ),
             SBarrierSignal | SBarrierSignalIsfirst => require(
                 self.inst.srcs[0] == Reg::M0.into() || !is_scalar_reg && first != code::LITERAL,
                 Problem::Source(0),
@@ -85,11 +97,16 @@ impl Encoder<'_> {
 
     #[inline(never)]
     fn definition(&self, position: usize) -> Option<u32> {
-        let (spec, dwords) = (self.row.defs[position], self.inst.opcode.def_dwords(position, self.target));
+        let (spec, dwords) = (
+            self.row.defs[position],
+            self.inst.opcode.def_dwords(position, self.target),
+        );
         match self.inst.defs[position] {
             None => (spec.optional || dwords == 0).then_some(0),
             Some(reg) if reg.is_read_only() || dwords == 0 => None,
-            Some(reg) if spec.class == OperandClass::VgprOrAgpr && self.family == Family::Gfx908 => {
+            Some(reg)
+                if spec.class == OperandClass::VgprOrAgpr && self.family == Family::Gfx908 =>
+            {
                 self.register(reg, OperandClass::Agpr, dwords)
             }
             Some(reg) => self.register(reg, spec.class, dwords),
@@ -105,9 +122,9 @@ impl Encoder<'_> {
                 let def = self.inst.defs[usize::from(self.row.tied != Some(position as u8))];
                 (def == Some(reg)).then_some(0).ok_or(wrong)
             }
-            Operand::Reg(reg) => {
-                self.register(reg, spec.class, self.inst.src_dwords(position, self.target)).ok_or(wrong)
-            }
+            Operand::Reg(reg) => self
+                .register(reg, spec.class, self.inst.src_dwords(position, self.target))
+                .ok_or(wrong),
             Operand::Const(constant) => self.constant(position, constant.bits(), true),
             Operand::Literal(constant) => self.constant(position, constant.bits(), false),
         }
@@ -119,8 +136,9 @@ impl Encoder<'_> {
         if reg.is_scalar() {
             let code = reg.scalar_code(self.target)?;
             let is_run = !reg.is_null() && !reg.is_read_only();
-            let fits =
-                !is_run || reg.count == dwords && code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
+            let fits = !is_run
+                || reg.count == dwords
+                    && code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
             return (fits && matches!(class, ScalarReg | Scalar | Any)).then_some(code);
         }
         let allowed = match class {
@@ -132,8 +150,9 @@ impl Encoder<'_> {
             Vgpr | Any => reg.file == RegFile::Vgpr,
             _ => false,
         };
-        let aligned =
-            dwords == 1 || reg.index.is_multiple_of(2) || !self.target.has(Feature::AlignedVgprTuples);
+        let aligned = dwords == 1
+            || reg.index.is_multiple_of(2)
+            || !self.target.has(Feature::AlignedVgprTuples);
         (allowed && aligned && reg.count == dwords && reg.end() <= 256)
             .then_some(code::FIRST_VGPR + u32::from(reg.index))
     }
@@ -142,13 +161,24 @@ impl Encoder<'_> {
     fn constant(&mut self, position: usize, bits: u64, may_inline: bool) -> Result<u32, Problem> {
         use OperandClass::*;
         let (class, ty) = (self.row.srcs[position].class, self.inst.src_type(position));
-        require(matches!(class, Scalar | Any | Accumulator | Constant), Problem::Source(position as u8))?;
-        if let Some(code) = ty.inline_code(bits, self.target).filter(|_| may_inline && class != Constant) {
+        require(
+            matches!(class, Scalar | Any | Accumulator | Constant),
+            Problem::Source(position as u8),
+        )?;
+        if let Some(code) = ty
+            .inline_code(bits, self.target)
+            .filter(|_| may_inline && class != Constant)
+        {
             return Ok(code);
         }
-        let dword =
-            ty.literal(bits).filter(|_| class != Accumulator).ok_or(Problem::Constant(position as u8))?;
-        require(*self.literal.get_or_insert(dword) == dword, Problem::TwoLiterals)?;
+        let dword = ty
+            .literal(bits)
+            .filter(|_| class != Accumulator)
+            .ok_or(Problem::Constant(position as u8))?;
+        require(
+            *self.literal.get_or_insert(dword) == dword,
+            Problem::TwoLiterals,
+        )?;
         Ok(if class == Constant { 0 } else { code::LITERAL })
     }
 
@@ -158,7 +188,11 @@ impl Encoder<'_> {
         let at_most = self.scalar_reads
             + u32::from(self.literal.is_some())
             + u32::from(self.row.has(flag::RVCC | flag::RM0));
-        if at_most <= 1 { Ok(()) } else { self.count_constant_bus() }
+        if at_most <= 1 {
+            Ok(())
+        } else {
+            self.count_constant_bus()
+        }
     }
 
     fn count_constant_bus(&self) -> Result<(), Problem> {
@@ -175,8 +209,15 @@ impl Encoder<'_> {
                 || opcode.reads_vcc() && reg == Reg::vcc(self.target.lane_mask_dwords() as u8);
             reads += u32::from(!is_free);
         }
-        let is_wide_shift = matches!(opcode, Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64);
-        let limit = if is_wide_shift { 1 } else { self.target.constant_bus_limit() };
+        let is_wide_shift = matches!(
+            opcode,
+            Opcode::VLshlrevB64 | Opcode::VLshrrevB64 | Opcode::VAshrrevI64
+        );
+        let limit = if is_wide_shift {
+            1
+        } else {
+            self.target.constant_bus_limit()
+        };
         require(reads <= limit, Problem::ConstantBus)
     }
 

@@ -1,4 +1,5 @@
-//! A short cut for most arithmetic: single dwords, no modifiers, and in the vector unit one scalar value at most.
+//! A short cut for most arithmetic: single dwords, no modifiers, and in the vector unit one scalar
+//! value at most.
 //!
 //! It accepts less than the general encoder does, and leaves the rest, errors included, to that.
 
@@ -20,26 +21,43 @@ struct Fields {
 impl Fields {
     #[inline(always)]
     fn of(row: &Row, def: Option<Reg>, srcs: &[Operand], target: Target) -> Option<Fields> {
-        let def = def.filter(|def| row.has(flag::PLAIN) && (def.file, def.count) == (RegFile::Vgpr, 1))?;
-        let (mut fields, mut scalars) = (Fields { result: def.index.into(), srcs: [0; 3], literal: None }, 0);
+        let def =
+            def.filter(|def| row.has(flag::PLAIN) && (def.file, def.count) == (RegFile::Vgpr, 1))?;
+        let (mut fields, mut scalars) = (
+            Fields {
+                result: def.index.into(),
+                srcs: [0; 3],
+                literal: None,
+            },
+            0,
+        );
         for (position, (&src, field)) in (0..).zip(srcs.iter().zip(&mut fields.srcs)) {
             *field = match src {
                 _ if position >= row.src_count => src.is_none().then_some(0)?,
                 _ if row.tied == Some(position) => (src == Operand::Reg(def)).then_some(0)?,
-                Operand::Reg(Reg { file: RegFile::Vgpr, index, count: 1 }) => {
-                    code::FIRST_VGPR + u32::from(index)
-                }
-                Operand::Reg(Reg { file: RegFile::Sgpr, index: index @ ..super::COMMON_SGPRS, count: 1 }) => {
+                Operand::Reg(Reg {
+                    file: RegFile::Vgpr,
+                    index,
+                    count: 1,
+                }) => code::FIRST_VGPR + u32::from(index),
+                Operand::Reg(Reg {
+                    file: RegFile::Sgpr,
+                    index: index @ ..super::COMMON_SGPRS,
+                    count: 1,
+                }) => {
                     scalars += 1;
                     index.into()
                 }
-                Operand::Const(constant) => match OperandType::B32.inline_code(constant.bits(), target) {
-                    Some(code) => code,
-                    None => {
-                        (fields.literal, scalars) = (Some(u32::try_from(constant.bits()).ok()?), scalars + 1);
-                        code::LITERAL
+                Operand::Const(constant) => {
+                    match OperandType::B32.inline_code(constant.bits(), target) {
+                        Some(code) => code,
+                        None => {
+                            (fields.literal, scalars) =
+                                (Some(u32::try_from(constant.bits()).ok()?), scalars + 1);
+                            code::LITERAL
+                        }
                     }
-                },
+                }
                 _ => return None,
             };
         }
@@ -69,7 +87,13 @@ pub(super) fn encode(inst: &Inst, target: Target) -> Option<Encoded> {
         let second_row = Some(second.row()).filter(|row| row.number(target, family).is_some())?;
         return dual(
             inst,
-            [(row, first), (second_row, Fields::of(second_row, inst.defs[1], &inst.srcs[3..], target)?)],
+            [
+                (row, first),
+                (
+                    second_row,
+                    Fields::of(second_row, inst.defs[1], &inst.srcs[3..], target)?,
+                ),
+            ],
             target,
         );
     }
@@ -85,7 +109,10 @@ pub(super) fn encode(inst: &Inst, target: Target) -> Option<Encoded> {
         }
     } else if first.literal.is_none() || target.has(Feature::Vop3Literal) {
         let ([a, b, c], (number_shift, _)) = (first.srcs, layout::vop3_shifts(family));
-        Encoded::two(prefix::vop3(family) | number << number_shift | first.result, a | b << 9 | c << 18)
+        Encoded::two(
+            prefix::vop3(family) | number << number_shift | first.result,
+            a | b << 9 | c << 18,
+        )
     } else {
         return None;
     };
@@ -103,9 +130,14 @@ fn scalar(inst: &Inst, row: &Row, number: u32, target: Target) -> Option<Encoded
     let mut literal = None;
     let mut source = |operand: Operand| match operand {
         Operand::Reg(reg) => register(reg),
-        Operand::Const(constant) => OperandType::B32.inline_code(constant.bits(), target).or_else(|| {
-            literal.replace(u32::try_from(constant.bits()).ok()?).is_none().then_some(code::LITERAL)
-        }),
+        Operand::Const(constant) => OperandType::B32
+            .inline_code(constant.bits(), target)
+            .or_else(|| {
+                literal
+                    .replace(u32::try_from(constant.bits()).ok()?)
+                    .is_none()
+                    .then_some(code::LITERAL)
+            }),
         _ => None,
     };
     let word = match (row.format, inst.defs, inst.srcs) {
@@ -126,13 +158,24 @@ fn scalar(inst: &Inst, row: &Row, number: u32, target: Target) -> Option<Encoded
     Some(Encoded::one(word).followed_by(literal))
 }
 
-fn dual(inst: &Inst, [(x_row, x), (y_row, y)]: [(&Row, Fields); 2], target: Target) -> Option<Encoded> {
-    let Encoding::Dual(second) = inst.encoding else { return None };
-    let number =
-        |opcode| DUAL_OPCODES.iter().position(|&other| other == Some(opcode)).map(|number| number as u32);
+fn dual(
+    inst: &Inst,
+    [(x_row, x), (y_row, y)]: [(&Row, Fields); 2],
+    target: Target,
+) -> Option<Encoded> {
+    let Encoding::Dual(second) = inst.encoding else {
+        return None;
+    };
+    let number = |opcode| {
+        DUAL_OPCODES
+            .iter()
+            .position(|&other| other == Some(opcode))
+            .map(|number| number as u32)
+    };
     let numbers = number(inst.opcode).filter(|&number| number < 16)? << 22 | number(second)? << 17;
-    let shares_bank =
-        |at: usize| x.srcs[at].min(y.srcs[at]) >= code::FIRST_VGPR && (x.srcs[at] ^ y.srcs[at]) % 4 == 0;
+    let shares_bank = |at: usize| {
+        x.srcs[at].min(y.srcs[at]) >= code::FIRST_VGPR && (x.srcs[at] ^ y.srcs[at]) % 4 == 0
+    };
     let is_legal = target.has(Feature::Vopd)
         && !target.is_wave64()
         && x.literal.zip(y.literal).is_none_or(|(x, y)| x == y)

@@ -15,8 +15,9 @@ impl BlockId {
 
 /// The value that an edge gives to a parameter of its target.
 ///
-/// A block's parameters are whatever its incoming edges bind, and every such edge binds all of them, in any
-/// order. The argument is anything that [`Function::copy`](super::Function::copy) takes.
+/// A block's parameters are whatever its incoming edges bind, and every such edge binds all of
+/// them, in any order. The argument is anything that [`Function::copy`](super::Function::copy)
+/// takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Binding {
     pub param: VReg,
@@ -25,7 +26,10 @@ pub struct Binding {
 
 impl Binding {
     pub fn new(param: VReg, arg: impl Into<Operand>) -> Binding {
-        Binding { param, arg: arg.into() }
+        Binding {
+            param,
+            arg: arg.into(),
+        }
     }
 }
 
@@ -38,7 +42,10 @@ pub struct Edge {
 
 impl Edge {
     fn plain(to: BlockId) -> Edge {
-        Edge { to, bindings: Span::default() }
+        Edge {
+            to,
+            bindings: Span::default(),
+        }
     }
 }
 
@@ -104,17 +111,28 @@ pub enum Terminator {
 
 impl Terminator {
     pub fn reads_scc(self) -> bool {
-        matches!(self, Terminator::Branch { condition: Condition::SccZero | Condition::SccNonZero, .. })
+        matches!(
+            self,
+            Terminator::Branch {
+                condition: Condition::SccZero | Condition::SccNonZero,
+                ..
+            }
+        )
     }
 
     #[inline]
     pub fn edges(self) -> Edges {
         let edges = match self {
             Terminator::Jump(edge) => [Some(edge), None],
-            Terminator::Branch { taken: first, not_taken: second, .. }
-            | Terminator::SkipIfNoLanes { skip_to: first, body: second } => {
-                [Some(Edge::plain(first)), Some(Edge::plain(second))]
+            Terminator::Branch {
+                taken: first,
+                not_taken: second,
+                ..
             }
+            | Terminator::SkipIfNoLanes {
+                skip_to: first,
+                body: second,
+            } => [Some(Edge::plain(first)), Some(Edge::plain(second))],
             Terminator::End => [None, None],
         };
         Edges(edges)

@@ -1,11 +1,12 @@
 //! Building a function, one block at a time.
 //!
-//! For each block: [`Function::start_block`], the prologue, [`Function::lanes_begin`], the body, a lane exit,
-//! the epilogue, a terminator. Without `lanes_begin` there is no prologue, and without a lane exit the body
-//! runs to the terminator and its lanes stop.
+//! For each block: [`Function::start_block`], the prologue, [`Function::lanes_begin`], the body, a
+//! lane exit, the epilogue, a terminator. Without `lanes_begin` there is no prologue, and without a
+//! lane exit the body runs to the terminator and its lanes stop.
 
 use super::{
-    Assembly, Bank, Binding, Block, BlockId, Call, Edge, Function, Inst, LaneExit, Limits, Op, Operand, Order,
+    Assembly, Bank, Binding, Block, BlockId, Call, Edge, Function, Inst, LaneExit, Limits, Op,
+    Operand, Order,
 };
 use super::{Span, Terminator, VReg};
 use crate::program::{Condition, GlobalId, KernelInfo, Pending};
@@ -29,16 +30,22 @@ impl Function {
         self.current = None;
     }
 
-    /// A new register. Its dwords may be defined together or apart, and are kept next to each other.
+    /// A new register. Its dwords may be defined together or apart, and are kept next to each
+    /// other.
     #[inline]
     pub fn vreg(&mut self, bank: Bank, dwords: u8) -> VReg {
         debug_assert!((1..=VReg::MAX_DWORDS).contains(&dwords));
-        let vreg = VReg { first: self.owners.len() as u32, dwords, bank };
+        let vreg = VReg {
+            first: self.owners.len() as u32,
+            dwords,
+            bank,
+        };
         self.owners.extend(std::iter::repeat_n(vreg, dwords.into()));
         vreg
     }
 
-    /// Adds a hardware instruction that is [`Order::Free`], with no modifiers and no tie of its own.
+    /// Adds a hardware instruction that is [`Order::Free`], with no modifiers and no tie of its
+    /// own.
     #[inline]
     pub fn push(&mut self, opcode: Opcode, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         self.push_op(Op::Machine(opcode), defs, srcs)
@@ -61,25 +68,37 @@ impl Function {
         self.insts.last_mut().expect("an instruction was added")
     }
 
-    /// The opcode, sources and modifiers of the instruction that defines a register, if it is one of the last few.
-    pub fn recent_definition(&mut self, def: Operand) -> Option<(Opcode, &[Operand], &mut Modifiers)> {
+    /// The opcode, sources and modifiers of the instruction that defines a register, if it is one
+    /// of the last few.
+    pub fn recent_definition(
+        &mut self,
+        def: Operand,
+    ) -> Option<(Opcode, &[Operand], &mut Modifiers)> {
         const WINDOW: usize = 16;
         let mut recent = self.insts.iter_mut().rev().take(WINDOW);
         let inst = recent.find(|inst| self.operands[inst.def_range()] == [def])?;
-        let Op::Machine(opcode) = inst.op else { return None };
+        let Op::Machine(opcode) = inst.op else {
+            return None;
+        };
         Some((opcode, &self.operands[inst.src_range()], &mut inst.mods))
     }
 
-    /// Defines `def` as `src`: a register of the same width, a constant (zero-extended to that width) or
-    /// [`Operand::Undef`]. Any bank may be copied to a vector bank, and only scalars to SGPRs. A register that
-    /// is defined as a constant is made again where it is needed, and never stored.
+    /// Defines `def` as `src`: a register of the same width, a constant (zero-extended to that
+    /// width) or [`Operand::Undef`]. Any bank may be copied to a vector bank, and only scalars to
+    /// SGPRs. A register that is defined as a constant is made again where it is needed, and never
+    /// stored.
     #[inline]
     pub fn copy(&mut self, def: VReg, src: impl Into<Operand>) {
         let src = src.into();
         // An aperture has no halves that could be copied one by one.
-        let is_whole = matches!(src, Operand::Physical(reg) if reg.is_read_only() && reg.count == 2);
+        let is_whole =
+            matches!(src, Operand::Physical(reg) if reg.is_read_only() && reg.count == 2);
         if is_whole {
-            let pair = if def.bank == Bank::Sgpr { def } else { self.vreg(Bank::Sgpr, 2) };
+            let pair = if def.bank == Bank::Sgpr {
+                def
+            } else {
+                self.vreg(Bank::Sgpr, 2)
+            };
             self.push(Opcode::SMovB64, &[pair.into()], &[src]);
             if pair != def {
                 self.push_op(Op::Copy, &[def.into()], &[pair.into()]);
@@ -103,18 +122,25 @@ impl Function {
         def
     }
 
-    pub fn assembly(&mut self, assembly: Assembly, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
+    pub fn assembly(
+        &mut self,
+        assembly: Assembly,
+        defs: &[Operand],
+        srcs: &[Operand],
+    ) -> &mut Inst {
         self.assemblies.push(assembly);
         self.push_op(Op::Assembly(self.assemblies.len() as u32 - 1), defs, srcs)
     }
 
     pub fn call(&mut self, call: Call, defs: &[Operand], srcs: &[Operand]) {
         self.calls.push(call);
-        self.push_op(Op::Call(self.calls.len() as u32 - 1), defs, srcs).set_order(Order::Fixed);
+        self.push_op(Op::Call(self.calls.len() as u32 - 1), defs, srcs)
+            .set_order(Order::Fixed);
     }
 
     pub fn wait(&mut self, pending: Pending) {
-        self.push_op(Op::Wait(pending), &[], &[]).set_order(Order::Ordered);
+        self.push_op(Op::Wait(pending), &[], &[])
+            .set_order(Order::Ordered);
     }
 
     /// A new SGPR pair that holds the global's address plus `offset`. Overwrites SCC.
@@ -151,9 +177,19 @@ impl Function {
 
     /// Appends a block to the layout and opens it.
     pub fn start_block(&mut self, id: BlockId) {
-        debug_assert!(self.current.is_none(), "the previous block has no terminator");
-        let here = Span { start: self.insts.len() as u32, end: self.insts.len() as u32 };
-        self.blocks[id.index()] = Block { insts: here, body: here, ..Block::default() };
+        debug_assert!(
+            self.current.is_none(),
+            "the previous block has no terminator"
+        );
+        let here = Span {
+            start: self.insts.len() as u32,
+            end: self.insts.len() as u32,
+        };
+        self.blocks[id.index()] = Block {
+            insts: here,
+            body: here,
+            ..Block::default()
+        };
         self.layout.push(id);
         self.current = Some(id);
     }
@@ -167,7 +203,13 @@ impl Function {
     pub fn edge(&mut self, to: BlockId, bindings: &[Binding]) -> Edge {
         let start = self.bindings.len() as u32;
         self.bindings.extend_from_slice(bindings);
-        Edge { to, bindings: Span { start, end: self.bindings.len() as u32 } }
+        Edge {
+            to,
+            bindings: Span {
+                start,
+                end: self.bindings.len() as u32,
+            },
+        }
     }
 
     /// Ends the body: all active lanes go to `to`.
@@ -181,10 +223,19 @@ impl Function {
         self.end_body(LaneExit::Branch([first, second]));
     }
 
-    /// Ends the body: the active lanes that are set in `condition` (clear, with `invert`) stay active, and the
-    /// others are parked. `saved` becomes the EXEC from before. SCC is undefined afterwards.
-    pub fn fork(&mut self, condition: impl Into<Operand>, invert: bool, saved: VReg, stay: Edge, park: Edge) {
-        self.push_op(Op::Fork { invert }, &[saved.into()], &[condition.into()]).set_order(Order::Fixed);
+    /// Ends the body: the active lanes that are set in `condition` (clear, with `invert`) stay
+    /// active, and the others are parked. `saved` becomes the EXEC from before. SCC is undefined
+    /// afterwards.
+    pub fn fork(
+        &mut self,
+        condition: impl Into<Operand>,
+        invert: bool,
+        saved: VReg,
+        stay: Edge,
+        park: Edge,
+    ) {
+        self.push_op(Op::Fork { invert }, &[saved.into()], &[condition.into()])
+            .set_order(Order::Fixed);
         self.end_body(LaneExit::Fork { stay, park });
     }
 
@@ -194,7 +245,11 @@ impl Function {
     }
 
     pub fn branch(&mut self, condition: Condition, taken: BlockId, not_taken: BlockId) {
-        self.terminate(Terminator::Branch { condition, taken, not_taken });
+        self.terminate(Terminator::Branch {
+            condition,
+            taken,
+            not_taken,
+        });
     }
 
     /// Changes the jump that ends a closed block.
@@ -210,7 +265,9 @@ impl Function {
 
     /// Adds copies at the ends of the bodies of closed blocks, ahead of any fork.
     pub fn append_copies(&mut self, copies: &mut [(BlockId, Binding)]) {
-        let Some(&filler) = self.insts.first().filter(|_| !copies.is_empty()) else { return };
+        let Some(&filler) = self.insts.first().filter(|_| !copies.is_empty()) else {
+            return;
+        };
         let mut places = vec![0; self.blocks.len()];
         for (place, block) in self.layout.iter().enumerate() {
             places[block.index()] = place;
@@ -221,10 +278,13 @@ impl Function {
         self.insts.resize(unmoved + left, filler);
         for &id in self.layout.iter().rev() {
             let block = &mut self.blocks[id.index()];
-            let at = block.body.end as usize - usize::from(matches!(block.lane_exit, LaneExit::Fork { .. }));
+            let at = block.body.end as usize
+                - usize::from(matches!(block.lane_exit, LaneExit::Fork { .. }));
             block.body.end += left as u32;
             block.insts.end += left as u32;
-            while let Some(&(_, Binding { param, arg })) = copies[..left].last().filter(|copy| copy.0 == id) {
+            while let Some(&(_, Binding { param, arg })) =
+                copies[..left].last().filter(|copy| copy.0 == id)
+            {
                 self.insts.copy_within(at..unmoved, at + left);
                 (left, unmoved) = (left - 1, at);
                 let first_operand = self.operands.len() as u32;

@@ -8,25 +8,29 @@ use crate::{Modifiers, Opcode, Reg};
 /// What an instruction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
-    /// A hardware instruction, with its operands in the order that [`crate::Inst`] gives. A VCC that the hardware
-    /// reads implicitly is one more source, fixed to VCC.
+    /// A hardware instruction, with its operands in the order that [`crate::Inst`] gives. A VCC
+    /// that the hardware reads implicitly is one more source, fixed to VCC.
     Machine(Opcode),
-    /// The definition is the concatenation of the sources. See [`Function::tuple`](super::Function::tuple).
+    /// The definition is the concatenation of the sources. See
+    /// [`Function::tuple`](super::Function::tuple).
     Copy,
     /// See [`Item::Wait`](crate::program::Item::Wait).
     Wait(Pending),
-    /// Defines an SGPR pair as the global's address plus the offset in the modifiers. Overwrites SCC.
+    /// Defines an SGPR pair as the global's address plus the offset in the modifiers. Overwrites
+    /// SCC.
     GlobalAddress(GlobalId),
-    /// Saves EXEC in its definition, then turns off the lanes that are clear in its source, or with `invert`
-    /// those that are set. Overwrites SCC. It is the last instruction before a
+    /// Saves EXEC in its definition, then turns off the lanes that are clear in its source, or with
+    /// `invert` those that are set. Overwrites SCC. It is the last instruction before a
     /// [`LaneExit::Fork`](super::LaneExit::Fork).
     Fork { invert: bool },
-    /// Inline assembly, by its number in [`Function::assemblies`](super::Function::assemblies). It may have any number of
-    /// operands. No definition overlaps a source that it is not tied to. Overwrites SCC.
+    /// Inline assembly, by its number in [`Function::assemblies`](super::Function::assemblies). It
+    /// may have any number of operands. No definition overlaps a source that it is not tied to.
+    /// Overwrites SCC.
     Assembly(u32),
-    /// A call or a return, by its number in [`Function::calls`](super::Function::calls). Each source is a dword that
-    /// [`Function::copy`](super::Function::copy) takes, and each definition is fixed to a VGPR. Overwrites every register
-    /// that the [convention](crate::convention) does not preserve.
+    /// A call or a return, by its number in [`Function::calls`](super::Function::calls). Each
+    /// source is a dword that [`Function::copy`](super::Function::copy) takes, and each definition
+    /// is fixed to a VGPR. Overwrites every register that the [convention](crate::convention) does
+    /// not preserve.
     Call(u32),
 }
 
@@ -69,7 +73,8 @@ impl AliasSet {
     pub const GLOBAL: AliasSet = AliasSet(!3);
     pub const ALL: AliasSet = AliasSet(!0);
 
-    /// A part of global memory that those with other numbers do not overlap, such as a no-alias argument.
+    /// A part of global memory that those with other numbers do not overlap, such as a no-alias
+    /// argument.
     pub const fn global_object(number: u32) -> AliasSet {
         AliasSet(4 << (number % AliasSet::GLOBAL.0.count_ones()))
     }
@@ -96,16 +101,18 @@ impl BitOr for AliasSet {
 /// What, beyond its operands, keeps an instruction in its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// Arithmetic, or a load of memory that never changes. It is removed if nothing reads its results.
+    /// Arithmetic, or a load of memory that never changes. It is removed if nothing reads its
+    /// results.
     Free,
     /// An ordinary load. It is removed if nothing reads its result.
     Read(AliasSet),
     /// An ordinary store, or a relaxed atomic.
     Write(AliasSet),
-    /// No `Read`, `Write` or `Ordered` instruction crosses it: a volatile access, a fence, a barrier.
+    /// No `Read`, `Write` or `Ordered` instruction crosses it: a volatile access, a fence, a
+    /// barrier.
     Ordered,
-    /// Nothing crosses it: a write to MODE, a clock. A write to EXEC is one without saying so, and so is a `Free`
-    /// instruction that has no result at all.
+    /// Nothing crosses it: a write to MODE, a clock. A write to EXEC is one without saying so, and
+    /// so is a `Free` instruction that has no result at all.
     Fixed,
 }
 
@@ -114,7 +121,8 @@ pub enum Order {
 pub enum Tie {
     /// Anywhere, but for [`Opcode::tied_source`].
     None,
-    /// It starts where this source does, a virtual register of the same bank that is at least as wide.
+    /// It starts where this source does, a virtual register of the same bank that is at least as
+    /// wide.
     Source(u8),
     /// No definition overlaps a source.
     EarlyClobber,

@@ -21,8 +21,9 @@ impl Bank {
     }
 }
 
-/// A run of 1 to 32 virtual dwords: a whole register from [`Function::vreg`](super::Function::vreg), or a part
-/// of one. A value of 16 bits or fewer takes a whole dword.
+/// A run of 1 to 32 virtual dwords: a whole register from
+/// [`Function::vreg`](super::Function::vreg), or a part of one. A value of 16 bits or fewer takes a
+/// whole dword.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct VReg {
     pub(super) first: u32,
@@ -55,12 +56,16 @@ impl VReg {
         self.first..self.first + self.dwords as u32
     }
 
-    /// The `dwords` dwords that start `offset` into this run. A part that the hardware could not name, for its
-    /// alignment, is allowed, and costs moves.
+    /// The `dwords` dwords that start `offset` into this run. A part that the hardware could not
+    /// name, for its alignment, is allowed, and costs moves.
     #[inline]
     pub const fn part(self, offset: u8, dwords: u8) -> VReg {
         debug_assert!(dwords > 0 && offset + dwords <= self.dwords);
-        VReg { first: self.first + offset as u32, dwords, bank: self.bank }
+        VReg {
+            first: self.first + offset as u32,
+            dwords,
+            bank: self.bank,
+        }
     }
 
     #[inline]
@@ -84,8 +89,8 @@ pub enum Operand {
     Virtual(VReg),
     /// A virtual register that must be in this register here.
     Fixed(VReg, Reg),
-    /// A register that is not allocated: EXEC, M0, null, an aperture, a trap temporary, FLAT_SCRATCH, or the
-    /// scratch descriptor.
+    /// A register that is not allocated: EXEC, M0, null, an aperture, a trap temporary,
+    /// FLAT_SCRATCH, or the scratch descriptor.
     Physical(Reg),
     /// As [`crate::Operand::Const`].
     Const(Constant),
@@ -135,9 +140,13 @@ impl Operand {
     #[inline]
     pub const fn dword(self, offset: u8) -> Operand {
         match self {
-            Operand::Virtual(vreg) | Operand::Fixed(vreg, _) => Operand::Virtual(vreg.dword(offset)),
+            Operand::Virtual(vreg) | Operand::Fixed(vreg, _) => {
+                Operand::Virtual(vreg.dword(offset))
+            }
             Operand::Physical(reg) => Operand::Physical(reg.part(offset, 1)),
-            Operand::Const(constant) if offset < 2 => Operand::imm((constant.bits() >> (32 * offset)) as u32),
+            Operand::Const(constant) if offset < 2 => {
+                Operand::imm((constant.bits() >> (32 * offset)) as u32)
+            }
             Operand::Const(_) => Operand::imm(0),
             Operand::None | Operand::Undef => self,
         }

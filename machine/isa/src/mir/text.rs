@@ -11,7 +11,8 @@
 //!   if no_lanes b2 else b1                       ; or `jump b1(%s8 = %s3)`, or `end`
 //! ```
 //!
-//! Virtual dwords have one numbering for all banks. Calls and inline assembly are printed, but cannot be parsed.
+//! Virtual dwords have one numbering for all banks. Calls and inline assembly are printed, but
+//! cannot be parsed.
 
 mod parse;
 mod print;

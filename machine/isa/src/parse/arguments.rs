@@ -40,7 +40,11 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub fn read(cursor: &mut Cursor<'a, '_>, opcode: Opcode, target: Target) -> Result<Self, ParseError> {
+    pub fn read(
+        cursor: &mut Cursor<'a, '_>,
+        opcode: Opcode,
+        target: Target,
+    ) -> Result<Self, ParseError> {
         let mut arguments = Arguments::default();
         while !cursor.rest().is_empty() && !cursor.rest().starts_with("::") {
             let (word, after) = cursor.peek_word();
@@ -60,8 +64,12 @@ impl<'a> Arguments<'a> {
 fn setting<'a>(cursor: &mut Cursor<'a, '_>) -> Result<Setting<'a>, ParseError> {
     const ANY: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
     let offset = cursor.offset();
-    let mut setting =
-        Setting { offset, name: cursor.word().unwrap_or_default(), symbol: "", values: SmallVec::new() };
+    let mut setting = Setting {
+        offset,
+        name: cursor.word().unwrap_or_default(),
+        symbol: "",
+        values: SmallVec::new(),
+    };
     if cursor.rest().starts_with("::") || !cursor.eat(":") {
         return Ok(setting);
     }
@@ -96,21 +104,27 @@ fn operand<'a>(
         is_high: false,
     };
     if let Some(immediate) = immediates::named(cursor, opcode, target)? {
-        return Ok(Written { kind: Kind::Integer(Value::fixed(immediate.into())), ..written });
+        return Ok(Written {
+            kind: Kind::Integer(Value::fixed(immediate.into())),
+            ..written
+        });
     }
     let (word, after) = cursor.peek_word();
     let is_branch = opcode.is_branch() || opcode == Opcode::SCallB64;
     if is_branch && after.is_empty() && is_label(word) {
-        return Ok(Written { kind: Kind::Label(cursor.take(word.len())), ..written });
+        return Ok(Written {
+            kind: Kind::Label(cursor.take(word.len())),
+            ..written
+        });
     }
 
     let mut closers: SmallVec<[&str; 4]> = SmallVec::new();
-    let mut opens = |cursor: &mut Cursor, name| cursor.eat_call(name).then(|| closers.push(")")).is_some();
+    let mut opens =
+        |cursor: &mut Cursor, name| cursor.eat_call(name).then(|| closers.push(")")).is_some();
     // A minus sign is part of a number, and a modifier on anything else.
-    let negates = cursor
-        .rest()
-        .strip_prefix('-')
-        .is_some_and(|rest| rest.starts_with('|') || rest.starts_with("abs(") || starts_with_register(rest));
+    let negates = cursor.rest().strip_prefix('-').is_some_and(|rest| {
+        rest.starts_with('|') || rest.starts_with("abs(") || starts_with_register(rest)
+    });
     written.neg = opens(cursor, "neg") || negates && cursor.eat("-");
     written.sext = opens(cursor, "sext");
     written.abs = opens(cursor, "abs");
@@ -129,15 +143,24 @@ fn operand<'a>(
     } else if let Some(float) = cursor.float() {
         Kind::Float(float)
     } else {
-        Kind::Integer(if in_bars { cursor.term() } else { cursor.expression() }?)
+        Kind::Integer(if in_bars {
+            cursor.term()
+        } else {
+            cursor.expression()
+        }?)
     };
-    closers.iter().rev().try_for_each(|closer| cursor.expect(closer))?;
+    closers
+        .iter()
+        .rev()
+        .try_for_each(|closer| cursor.expect(closer))?;
     Ok(written)
 }
 
 /// A name, or a numbered label such as `1b` or `2f`.
 fn is_label(word: &str) -> bool {
-    let is_numbered = word.strip_suffix(['b', 'f']).is_some_and(|digits| digits.parse::<u32>().is_ok());
+    let is_numbered = word
+        .strip_suffix(['b', 'f'])
+        .is_some_and(|digits| digits.parse::<u32>().is_ok());
     is_numbered || word.starts_with(|c: char| !c.is_ascii_digit())
 }
 
@@ -176,17 +199,24 @@ const FILES: [(&str, Reg, i64); 5] = [
 
 fn named_register(word: &str) -> Option<Reg> {
     let name = word.strip_prefix("src_").unwrap_or(word);
-    NAMED.iter().find(|(known, _)| *known == name).map(|&(_, reg)| reg)
+    NAMED
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|&(_, reg)| reg)
 }
 
 fn starts_with_register(text: &str) -> bool {
-    let (word, after) =
-        text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()));
+    let (word, after) = text.split_at(
+        text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .unwrap_or(text.len()),
+    );
     let is_number =
         |digits: &str| digits.parse::<u32>().is_ok() || digits.is_empty() && after.starts_with('[');
     text.starts_with('[')
         || named_register(word).is_some()
-        || FILES.iter().any(|file| word.strip_prefix(file.0).is_some_and(is_number))
+        || FILES
+            .iter()
+            .any(|file| word.strip_prefix(file.0).is_some_and(is_number))
 }
 
 /// `v1`, `v1.h`, `s[2:3]`, `[v4,v5]` or a name, and whether it is a high half.
@@ -197,8 +227,13 @@ pub(super) fn register(cursor: &mut Cursor) -> Result<(Reg, bool), ParseError> {
     let (mut run, _) = register_range(cursor)?;
     while cursor.eat(",") {
         let (start, (next, _)) = (cursor.offset(), register_range(cursor)?);
-        if (next.file, usize::from(next.index), next.count) != (run.file, run.end(), 1) || run.count == 32 {
-            return Err(ParseError::new(start, "the registers of a list must be consecutive"));
+        if (next.file, usize::from(next.index), next.count) != (run.file, run.end(), 1)
+            || run.count == 32
+        {
+            return Err(ParseError::new(
+                start,
+                "the registers of a list must be consecutive",
+            ));
         }
         run.count += 1;
     }
@@ -213,18 +248,32 @@ fn register_range(cursor: &mut Cursor) -> Result<(Reg, bool), ParseError> {
         return Ok((reg, false));
     }
     let (name, half) = word.split_once('.').unwrap_or((word, "l"));
-    let file =
-        FILES.iter().find_map(|&(prefix, first, size)| Some((name.strip_prefix(prefix)?, first, size)));
-    let (digits, base, size) = file.filter(|_| matches!(half, "l" | "h")).ok_or_else(unknown)?;
+    let file = FILES
+        .iter()
+        .find_map(|&(prefix, first, size)| Some((name.strip_prefix(prefix)?, first, size)));
+    let (digits, base, size) = file
+        .filter(|_| matches!(half, "l" | "h"))
+        .ok_or_else(unknown)?;
     let (first, last) = if digits.is_empty() {
         cursor.expect("[")?;
         let first = cursor.integer(0..=size - 1)?;
-        let last = if cursor.eat(":") { cursor.integer(first..=(size - 1).min(first + 31))? } else { first };
+        let last = if cursor.eat(":") {
+            cursor.integer(first..=(size - 1).min(first + 31))?
+        } else {
+            first
+        };
         cursor.expect("]")?;
         (first, last)
     } else {
-        let index = digits.parse().ok().filter(|&index| index < size).ok_or_else(unknown)?;
+        let index = digits
+            .parse()
+            .ok()
+            .filter(|&index| index < size)
+            .ok_or_else(unknown)?;
         (index, index)
     };
-    Ok((base.part(first as u8, (last - first + 1) as u8), half == "h"))
+    Ok((
+        base.part(first as u8, (last - first + 1) as u8),
+        half == "h",
+    ))
 }

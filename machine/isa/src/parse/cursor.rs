@@ -16,7 +16,10 @@ pub struct ParseError {
 
 impl ParseError {
     pub fn new(offset: usize, message: impl Display) -> ParseError {
-        ParseError { offset, message: message.to_string() }
+        ParseError {
+            offset,
+            message: message.to_string(),
+        }
     }
 }
 
@@ -30,7 +33,10 @@ pub struct Value {
 
 impl Value {
     pub const fn fixed(number: i64) -> Value {
-        Value { number, is_fixed: true }
+        Value {
+            number,
+            is_fixed: true,
+        }
     }
 }
 
@@ -44,7 +50,9 @@ pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
     std::iter::from_fn(move || {
         let (start, mut in_string) = (at, false);
         let skip_past = |from: usize, end: &str| {
-            text[from..].find(end).map_or(text.len(), |found| from + found + end.len())
+            text[from..]
+                .find(end)
+                .map_or(text.len(), |found| from + found + end.len())
         };
         while at < bytes.len() {
             let resume = match bytes[at..] {
@@ -74,10 +82,15 @@ pub struct Cursor<'a, 's> {
 
 type Operation = fn(i64, i64) -> Option<i64>;
 
-/// With their precedence, which is that of the GNU assembler and not that of C. Longer spellings come first.
+/// With their precedence, which is that of the GNU assembler and not that of C. Longer spellings
+/// come first.
 const OPERATORS: [(&str, u8, Operation); 10] = [
     ("<<", 3, |a, b| a.checked_shl(b.try_into().ok()?)),
-    (">>", 3, |a, b| (a as u64).checked_shr(b.try_into().ok()?).map(|bits| bits as i64)),
+    (">>", 3, |a, b| {
+        (a as u64)
+            .checked_shr(b.try_into().ok()?)
+            .map(|bits| bits as i64)
+    }),
     ("*", 3, |a, b| Some(a.wrapping_mul(b))),
     ("/", 3, i64::checked_div),
     ("%", 3, i64::checked_rem),
@@ -90,7 +103,12 @@ const OPERATORS: [(&str, u8, Operation); 10] = [
 
 impl<'a, 's> Cursor<'a, 's> {
     pub fn new(text: &'a str, symbols: Symbols<'s>) -> Self {
-        Cursor { text, rest: text.trim_start(), symbols, nesting: 0 }
+        Cursor {
+            text,
+            rest: text.trim_start(),
+            symbols,
+            nesting: 0,
+        }
     }
 
     pub fn offset(&self) -> usize {
@@ -116,17 +134,28 @@ impl<'a, 's> Cursor<'a, 's> {
     }
 
     pub fn expect(&mut self, token: &str) -> Result<(), ParseError> {
-        if self.eat(token) { Ok(()) } else { Err(self.error(format_args!("expected `{token}`"))) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.error(format_args!("expected `{token}`")))
+        }
     }
 
     pub fn expect_end(&self) -> Result<(), ParseError> {
-        if self.rest.is_empty() { Ok(()) } else { Err(self.error("expected the end of the statement")) }
+        if self.rest.is_empty() {
+            Ok(())
+        } else {
+            Err(self.error("expected the end of the statement"))
+        }
     }
 
-    /// The letters, digits and other characters of a name or a number that come next, and the text after them.
+    /// The letters, digits and other characters of a name or a number that come next, and the text
+    /// after them.
     pub fn peek_word(&self) -> (&'a str, &'a str) {
         let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
-        let (word, after) = self.rest.split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
+        let (word, after) = self
+            .rest
+            .split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
         (word, after.trim_start())
     }
 
@@ -142,11 +171,18 @@ impl<'a, 's> Cursor<'a, 's> {
 
     /// A string in double quotes, with C's escapes.
     pub fn string(&mut self) -> Result<Vec<u8>, ParseError> {
-        let mut rest = self.rest.strip_prefix('"').ok_or_else(|| self.error("expected a string"))?.as_bytes();
+        let mut rest = self
+            .rest
+            .strip_prefix('"')
+            .ok_or_else(|| self.error("expected a string"))?
+            .as_bytes();
         let mut bytes = Vec::new();
         loop {
             let number = |digits: &[u8], radix: u32, most: usize| {
-                let digits = digits.iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+                let digits = digits
+                    .iter()
+                    .take(most)
+                    .map_while(|&digit| char::from(digit).to_digit(radix));
                 digits.fold((0, 0), |(value, count): (u8, usize), digit| {
                     (value.wrapping_mul(radix as u8) + digit as u8, count + 1)
                 })
@@ -157,11 +193,19 @@ impl<'a, 's> Cursor<'a, 's> {
                     self.take(self.rest.len() - after.len());
                     return Ok(bytes);
                 }
-                [b'\\', b'x', digits @ ..] => (number(digits, 16, 2).0, 2 + number(digits, 16, 2).1),
-                [b'\\', b'0'..=b'7', ..] => (number(&rest[1..], 8, 3).0, 1 + number(&rest[1..], 8, 3).1),
-                [b'\\', letter, ..] => {
-                    (b"btnfr".iter().position(|c| c == letter).map_or(*letter, |at| b"\x08\t\n\x0c\r"[at]), 2)
+                [b'\\', b'x', digits @ ..] => {
+                    (number(digits, 16, 2).0, 2 + number(digits, 16, 2).1)
                 }
+                [b'\\', b'0'..=b'7', ..] => {
+                    (number(&rest[1..], 8, 3).0, 1 + number(&rest[1..], 8, 3).1)
+                }
+                [b'\\', letter, ..] => (
+                    b"btnfr"
+                        .iter()
+                        .position(|c| c == letter)
+                        .map_or(*letter, |at| b"\x08\t\n\x0c\r"[at]),
+                    2,
+                ),
                 [byte, ..] => (*byte, 1),
             };
             bytes.push(byte);
@@ -172,9 +216,13 @@ impl<'a, 's> Cursor<'a, 's> {
     /// The name of a symbol, bare or in quotes.
     pub fn name(&mut self) -> Result<String, ParseError> {
         if self.rest.starts_with('"') {
-            return self.string().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            return self
+                .string()
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         }
-        self.word().map(String::from).ok_or_else(|| self.error("expected a name"))
+        self.word()
+            .map(String::from)
+            .ok_or_else(|| self.error("expected a name"))
     }
 
     /// A decimal number with a point or an exponent, and perhaps a minus sign.
@@ -185,7 +233,10 @@ impl<'a, 's> Cursor<'a, 's> {
             byte => byte.is_ascii_digit() || matches!(byte, b'.' | b'e' | b'E'),
         };
         let text = &self.rest[..(0..bytes.len()).take_while(is_part).count()];
-        let value = text.parse().ok().filter(|_| text.contains(['.', 'e', 'E']))?;
+        let value = text
+            .parse()
+            .ok()
+            .filter(|_| text.contains(['.', 'e', 'E']))?;
         self.take(text.len());
         Some(value)
     }
@@ -194,10 +245,17 @@ impl<'a, 's> Cursor<'a, 's> {
     pub fn integer(&mut self, range: std::ops::RangeInclusive<i64>) -> Result<i64, ParseError> {
         let start = self.offset();
         match self.expression()? {
-            Value { number, is_fixed: true } if range.contains(&number) => Ok(number),
+            Value {
+                number,
+                is_fixed: true,
+            } if range.contains(&number) => Ok(number),
             _ => Err(ParseError::new(
                 start,
-                format_args!("expected a constant from {} to {}", range.start(), range.end()),
+                format_args!(
+                    "expected a constant from {} to {}",
+                    range.start(),
+                    range.end()
+                ),
             )),
         }
     }
@@ -208,8 +266,9 @@ impl<'a, 's> Cursor<'a, 's> {
 
     fn binary(&mut self, weakest: u8) -> Result<Value, ParseError> {
         let mut left = self.term()?;
-        while let Some(&(text, precedence, operation)) =
-            OPERATORS.iter().find(|(text, ..)| self.rest.starts_with(text))
+        while let Some(&(text, precedence, operation)) = OPERATORS
+            .iter()
+            .find(|(text, ..)| self.rest.starts_with(text))
             && precedence >= weakest
         {
             let start = self.offset();
@@ -219,7 +278,8 @@ impl<'a, 's> Cursor<'a, 's> {
             // An address has no value yet on an assembler's first pass.
             let number = operation(left.number, right.number).or((!is_fixed).then_some(0));
             left = Value {
-                number: number.ok_or_else(|| ParseError::new(start, "the operation has no result"))?,
+                number: number
+                    .ok_or_else(|| ParseError::new(start, "the operation has no result"))?,
                 is_fixed,
             };
         }
@@ -249,7 +309,10 @@ impl<'a, 's> Cursor<'a, 's> {
                 ..value
             });
         }
-        if let Some(function) = ["max", "or", "alignto"].into_iter().find(|name| self.eat_call(name)) {
+        if let Some(function) = ["max", "or", "alignto"]
+            .into_iter()
+            .find(|name| self.eat_call(name))
+        {
             return self.function(function);
         }
         if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
@@ -264,11 +327,14 @@ impl<'a, 's> Cursor<'a, 's> {
                 .map_err(|_| ParseError::new(start, "not a 64-bit integer"))?;
             return Ok(Value::fixed(number as i64));
         }
-        let mut name = self.name().map_err(|_| ParseError::new(start, "expected an operand"))?;
+        let mut name = self
+            .name()
+            .map_err(|_| ParseError::new(start, "expected an operand"))?;
         while self.eat("@") {
             name.extend(["@", self.word().unwrap_or_default()]);
         }
-        (self.symbols)(&name).ok_or_else(|| ParseError::new(start, format_args!("`{name}` is not defined")))
+        (self.symbols)(&name)
+            .ok_or_else(|| ParseError::new(start, format_args!("`{name}` is not defined")))
     }
 
     /// The functions with which LLVM sums up what a kernel's callees need.
@@ -279,9 +345,14 @@ impl<'a, 's> Cursor<'a, 's> {
             let number = match name {
                 "max" => result.number.max(next.number),
                 "or" => result.number | next.number,
-                _ => (result.number as u64).checked_next_multiple_of(next.number as u64).unwrap_or(0) as i64,
+                _ => (result.number as u64)
+                    .checked_next_multiple_of(next.number as u64)
+                    .unwrap_or(0) as i64,
             };
-            result = Value { number, is_fixed: result.is_fixed && next.is_fixed };
+            result = Value {
+                number,
+                is_fixed: result.is_fixed && next.is_fixed,
+            };
         }
         self.expect(")").map(|()| result)
     }

@@ -1,4 +1,5 @@
-//! Immediates that are written with names: `vmcnt(0)`, `hwreg(...)`, `sendmsg(...)`, `swizzle(...)`.
+//! Immediates that are written with names: `vmcnt(0)`, `hwreg(...)`, `sendmsg(...)`,
+//! `swizzle(...)`.
 
 use rgcn_gpus::Target;
 
@@ -52,7 +53,11 @@ const MESSAGES: [(&str, u16); 11] = [
 ];
 
 /// The immediate that comes next, if it is written with names.
-pub(super) fn named(cursor: &mut Cursor, opcode: Opcode, target: Target) -> Result<Option<u16>, ParseError> {
+pub(super) fn named(
+    cursor: &mut Cursor,
+    opcode: Opcode,
+    target: Target,
+) -> Result<Option<u16>, ParseError> {
     let (word, after) = cursor.peek_word();
     if word.is_empty() || !after.starts_with('(') || !opcode.has_simm16() {
         return Ok(None);
@@ -62,16 +67,41 @@ pub(super) fn named(cursor: &mut Cursor, opcode: Opcode, target: Target) -> Resu
         SWaitcntDepctr => depctr(cursor)?,
         SDelayAlu => delay(cursor)?,
         _ if cursor.eat_call("hwreg") => {
-            let id = symbol_or_number(cursor, &["HW_REG_WAVE_", "HW_REG_"], &HARDWARE_REGISTERS, 63)?;
-            let offset = if cursor.eat(",") { cursor.integer(0..=31)? } else { 0 };
-            let size = if cursor.eat(",") { cursor.integer(1..=32)? } else { 32 };
-            cursor.expect(")").map(|()| hwreg(id, offset as u16, size as u16))?
+            let id = symbol_or_number(
+                cursor,
+                &["HW_REG_WAVE_", "HW_REG_"],
+                &HARDWARE_REGISTERS,
+                63,
+            )?;
+            let offset = if cursor.eat(",") {
+                cursor.integer(0..=31)?
+            } else {
+                0
+            };
+            let size = if cursor.eat(",") {
+                cursor.integer(1..=32)?
+            } else {
+                32
+            };
+            cursor
+                .expect(")")
+                .map(|()| hwreg(id, offset as u16, size as u16))?
         }
         _ if cursor.eat_call("sendmsg") => {
             let id = symbol_or_number(cursor, &["MSG_"], &MESSAGES, 255)?;
-            let operation = if cursor.eat(",") { cursor.integer(0..=7)? } else { 0 };
-            let stream = if cursor.eat(",") { cursor.integer(0..=3)? } else { 0 };
-            cursor.expect(")").map(|()| id | (operation << 4 | stream << 8) as u16)?
+            let operation = if cursor.eat(",") {
+                cursor.integer(0..=7)?
+            } else {
+                0
+            };
+            let stream = if cursor.eat(",") {
+                cursor.integer(0..=3)?
+            } else {
+                0
+            };
+            cursor
+                .expect(")")
+                .map(|()| id | (operation << 4 | stream << 8) as u16)?
         }
         _ if cursor.eat_call("gpr_idx") => {
             let mut operands = 0;
@@ -91,7 +121,9 @@ fn symbol_or_number(
     names: &[(&str, u16)],
     max: i64,
 ) -> Result<u16, ParseError> {
-    let name = prefixes.iter().find_map(|prefix| cursor.peek_word().0.strip_prefix(prefix));
+    let name = prefixes
+        .iter()
+        .find_map(|prefix| cursor.peek_word().0.strip_prefix(prefix));
     match names.iter().find(|(known, _)| Some(*known) == name) {
         Some(&(_, number)) => {
             cursor.word();
@@ -124,7 +156,11 @@ fn counts(cursor: &mut Cursor, names: &[&str], fields: &mut [&mut u8]) -> Result
 
 fn waitcnt(cursor: &mut Cursor, target: Target) -> Result<u16, ParseError> {
     let mut wait = Waitcnt::max(target);
-    counts(cursor, &["vmcnt", "expcnt", "lgkmcnt"], &mut [&mut wait.vm, &mut wait.exp, &mut wait.lgkm])?;
+    counts(
+        cursor,
+        &["vmcnt", "expcnt", "lgkmcnt"],
+        &mut [&mut wait.vm, &mut wait.exp, &mut wait.lgkm],
+    )?;
     Ok(wait.pack(target))
 }
 
@@ -148,24 +184,39 @@ fn delay(cursor: &mut Cursor) -> Result<u16, ParseError> {
 
 /// The offset of `ds_swizzle_b32`, after `swizzle(`.
 pub(super) fn swizzle(cursor: &mut Cursor) -> Result<i64, ParseError> {
-    const MODES: [&str; 7] = ["QUAD_PERM", "BITMASK_PERM", "SWAP", "REVERSE", "BROADCAST", "FFT", "ROTATE"];
-    let next = |cursor: &mut Cursor, max: i64| cursor.expect(",").and_then(|()| cursor.integer(0..=max));
+    const MODES: [&str; 7] = [
+        "QUAD_PERM",
+        "BITMASK_PERM",
+        "SWAP",
+        "REVERSE",
+        "BROADCAST",
+        "FFT",
+        "ROTATE",
+    ];
+    let next =
+        |cursor: &mut Cursor, max: i64| cursor.expect(",").and_then(|()| cursor.integer(0..=max));
     let group_size = |cursor: &mut Cursor, max: i64| {
         let size = next(cursor, max)?;
-        if size.count_ones() == 1 { Ok(size) } else { Err(cursor.error("the size must be a power of two")) }
+        if size.count_ones() == 1 {
+            Ok(size)
+        } else {
+            Err(cursor.error("the size must be a power of two"))
+        }
     };
     let bitmask = |and: i64, or: i64, xor: i64| and | or << 5 | xor << 10;
     let offset = match MODES[usize::from(choice(cursor, &MODES)?)] {
-        "QUAD_PERM" => {
-            (0..4).try_fold(0x8000, |offset, lane| next(cursor, 3).map(|from| offset | from << (2 * lane)))?
-        }
+        "QUAD_PERM" => (0..4).try_fold(0x8000, |offset, lane| {
+            next(cursor, 3).map(|from| offset | from << (2 * lane))
+        })?,
         "BITMASK_PERM" => {
             let pattern = cursor.expect(",").and_then(|()| cursor.string())?;
             if pattern.len() != 5 || !pattern.iter().all(|letter| b"01pi".contains(letter)) {
                 return Err(cursor.error("the pattern must be five of 0, 1, p and i"));
             }
             let bits = |letters: &[u8]| {
-                pattern.iter().fold(0, |bits, letter| bits << 1 | i64::from(letters.contains(letter)))
+                pattern.iter().fold(0, |bits, letter| {
+                    bits << 1 | i64::from(letters.contains(letter))
+                })
             };
             bitmask(bits(b"pi"), bits(b"1"), bits(b"i"))
         }

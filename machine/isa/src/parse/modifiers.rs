@@ -10,7 +10,8 @@ use crate::{
     OutputModifier, Sdwa, SdwaSelect, SdwaUnused, layout,
 };
 
-/// The settings that have no value. `scc` is also a register, but one that is better written `src_scc`.
+/// The settings that have no value. `scc` is also a register, but one that is better written
+/// `src_scc`.
 pub(super) const FLAGS: [&str; 14] = [
     "clamp",
     "glc",
@@ -29,7 +30,14 @@ pub(super) const FLAGS: [&str; 14] = [
 ];
 
 /// The settings whose value is a name.
-pub(super) const SYMBOLIC: [&str; 6] = ["th", "scope", "dst_sel", "dst_unused", "src0_sel", "src1_sel"];
+pub(super) const SYMBOLIC: [&str; 6] = [
+    "th",
+    "scope",
+    "dst_sel",
+    "dst_unused",
+    "src0_sel",
+    "src1_sel",
+];
 
 /// A DPP control that no instruction has.
 const NO_CONTROL: u16 = u16::MAX;
@@ -50,8 +58,14 @@ pub(super) fn apply(
     is_sdwa: bool,
     target: Target,
 ) -> Result<(), ParseError> {
-    let mut builder =
-        Builder { inst: *inst, target, sdwa: None, dpp: None, dpp8: None, fetch_inactive: false };
+    let mut builder = Builder {
+        inst: *inst,
+        target,
+        sdwa: None,
+        dpp: None,
+        dpp8: None,
+        fetch_inactive: false,
+    };
     let opcode = inst.opcode;
     if opcode.format() == Format::Vop3p && !layout::ignores_op_sel_hi(opcode) && !opcode.is_mix() {
         builder.inst.mods = Modifiers::PACKED;
@@ -60,11 +74,18 @@ pub(super) fn apply(
         builder.sdwa();
     }
     for setting in &arguments.settings {
-        let outcome = if opcode.is_valu() { builder.vector(setting) } else { builder.memory(setting) };
+        let outcome = if opcode.is_valu() {
+            builder.vector(setting)
+        } else {
+            builder.memory(setting)
+        };
         outcome.ok_or_else(|| {
             ParseError::new(
                 setting.offset,
-                format_args!("`{}` is not valid here, or not with that value", setting.name),
+                format_args!(
+                    "`{}` is not valid here, or not with that value",
+                    setting.name
+                ),
             )
         })?;
     }
@@ -72,10 +93,19 @@ pub(super) fn apply(
     inst.mods = match (builder.sdwa, builder.dpp, builder.dpp8) {
         (None, None, None) if !fetch_inactive => mods,
         (Some(sdwa), None, None) if !fetch_inactive => mods.with_sdwa(sdwa),
-        (None, Some(dpp), None) => mods.with_dpp(Dpp { fetch_inactive, ..dpp }),
-        (None, None, Some(lanes)) => mods.with_dpp8(Dpp8 { lanes, fetch_inactive }),
+        (None, Some(dpp), None) => mods.with_dpp(Dpp {
+            fetch_inactive,
+            ..dpp
+        }),
+        (None, None, Some(lanes)) => mods.with_dpp8(Dpp8 {
+            lanes,
+            fetch_inactive,
+        }),
         _ => {
-            let offset = arguments.settings.last().map_or(0, |setting| setting.offset);
+            let offset = arguments
+                .settings
+                .last()
+                .map_or(0, |setting| setting.offset);
             return Err(ParseError::new(offset, "these settings do not go together"));
         }
     };
@@ -84,7 +114,10 @@ pub(super) fn apply(
 
 impl Setting<'_> {
     fn number(&self, range: std::ops::RangeInclusive<i64>) -> Option<i64> {
-        self.values.first().copied().filter(|value| self.values.len() == 1 && range.contains(value))
+        self.values
+            .first()
+            .copied()
+            .filter(|value| self.values.len() == 1 && range.contains(value))
     }
 
     fn up_to(&self, max: u8) -> Option<u8> {
@@ -94,8 +127,16 @@ impl Setting<'_> {
     /// A list of fields, the first one lowest.
     fn packed(&self, bits: u32, lengths: std::ops::RangeInclusive<usize>) -> Option<u32> {
         let fits = lengths.contains(&self.values.len())
-            && self.values.iter().all(|value| (0..1 << bits).contains(value));
-        fits.then(|| self.values.iter().rev().fold(0, |packed, &value| packed << bits | value as u32))
+            && self
+                .values
+                .iter()
+                .all(|value| (0..1 << bits).contains(value));
+        fits.then(|| {
+            self.values
+                .iter()
+                .rev()
+                .fold(0, |packed, &value| packed << bits | value as u32)
+        })
     }
 
     fn bits(&self) -> Option<u8> {
@@ -104,7 +145,10 @@ impl Setting<'_> {
 
     fn choice(&self, prefix: &str, names: &[&str]) -> Option<u32> {
         let name = self.symbol.strip_prefix(prefix)?;
-        names.iter().position(|&known| known == name).map(|position| position as u32)
+        names
+            .iter()
+            .position(|&known| known == name)
+            .map(|position| position as u32)
     }
 }
 
@@ -112,7 +156,11 @@ impl Builder {
     fn sdwa(&mut self) -> &mut Sdwa {
         let has_no_dst = self.inst.opcode.is_compare() || self.inst.opcode.name().ends_with('8');
         self.sdwa.get_or_insert(Sdwa {
-            unused: if has_no_dst { SdwaUnused::Pad } else { SdwaUnused::Preserve },
+            unused: if has_no_dst {
+                SdwaUnused::Pad
+            } else {
+                SdwaUnused::Preserve
+            },
             ..Sdwa::default()
         })
     }
@@ -130,7 +178,9 @@ impl Builder {
     fn vector(&mut self, setting: &Setting) -> Option<()> {
         let opcode = self.inst.opcode;
         let is_packed = opcode.format() == Format::Vop3p;
-        let is_mfma = opcode.matrix().is_some_and(|matrix| matrix.unit == MatrixUnit::Mfma);
+        let is_mfma = opcode
+            .matrix()
+            .is_some_and(|matrix| matrix.unit == MatrixUnit::Mfma);
         let swaps_lanes = opcode.name().ends_with("_swap_b32");
         let (mfma, mods) = (self.inst.mods.mfma(), &mut self.inst.mods);
         let select = || setting.choice("", &SELECT_NAMES).map(SdwaSelect::from_bits);
@@ -138,14 +188,22 @@ impl Builder {
             "clamp" => mods.clamp = true,
             "mul" => {
                 mods.omod = OutputModifier::from_bits(
-                    [1, 2, 4].iter().position(|&by| Some(by) == setting.up_to(4))? as u32,
+                    [1, 2, 4]
+                        .iter()
+                        .position(|&by| Some(by) == setting.up_to(4))? as u32,
                 )
             }
             "div" => mods.omod = OutputModifier::from_bits(3 * (setting.number(1..=2)? as u32 - 1)),
             "op_sel" => {
-                let sources = opcode.srcs().iter().filter(|spec| spec.class != OperandClass::Tied).count();
-                let (bits, ends_with_dst) =
-                    (setting.bits()?, !is_packed && setting.values.len() == sources + 1);
+                let sources = opcode
+                    .srcs()
+                    .iter()
+                    .filter(|spec| spec.class != OperandClass::Tied)
+                    .count();
+                let (bits, ends_with_dst) = (
+                    setting.bits()?,
+                    !is_packed && setting.values.len() == sources + 1,
+                );
                 let is_permlane = opcode.name().starts_with("v_permlane");
                 mods.op_sel = if ends_with_dst && !is_permlane {
                     bits & !(1 << sources) | bits >> sources << 3
@@ -162,15 +220,36 @@ impl Builder {
             "byte_sel" if opcode.tied_source().is_some() => mods.op_sel = setting.up_to(3)? << 2,
             "byte_sel" => mods.op_sel = setting.up_to(3)?.reverse_bits() >> 6,
             "bitop3" if opcode.has_simm16() => *mods = mods.with_simm16(setting.up_to(255)?.into()),
-            "cbsz" if is_mfma => *mods = mods.with_mfma(Mfma { cbsz: setting.up_to(7)?, ..mfma }),
-            "abid" if is_mfma => *mods = mods.with_mfma(Mfma { abid: setting.up_to(15)?, ..mfma }),
-            "blgp" if is_mfma => *mods = mods.with_mfma(Mfma { blgp: setting.up_to(7)?, ..mfma }),
-            "neg" if is_mfma => *mods = mods.with_mfma(Mfma { blgp: setting.bits()?, ..mfma }),
+            "cbsz" if is_mfma => {
+                *mods = mods.with_mfma(Mfma {
+                    cbsz: setting.up_to(7)?,
+                    ..mfma
+                })
+            }
+            "abid" if is_mfma => {
+                *mods = mods.with_mfma(Mfma {
+                    abid: setting.up_to(15)?,
+                    ..mfma
+                })
+            }
+            "blgp" if is_mfma => {
+                *mods = mods.with_mfma(Mfma {
+                    blgp: setting.up_to(7)?,
+                    ..mfma
+                })
+            }
+            "neg" if is_mfma => {
+                *mods = mods.with_mfma(Mfma {
+                    blgp: setting.bits()?,
+                    ..mfma
+                })
+            }
             "fi" if swaps_lanes => mods.op_sel |= setting.up_to(1)?,
             "bound_ctrl" if swaps_lanes => mods.op_sel |= setting.up_to(1)? << 1,
             "dst_sel" => self.sdwa().dst = select()?,
             "dst_unused" => {
-                self.sdwa().unused = SdwaUnused::from_bits(setting.choice("UNUSED_", &UNUSED_NAMES)?)
+                self.sdwa().unused =
+                    SdwaUnused::from_bits(setting.choice("UNUSED_", &UNUSED_NAMES)?)
             }
             "src0_sel" => self.sdwa().src[0] = select()?,
             "src1_sel" => self.sdwa().src[1] = select()?,
@@ -212,14 +291,17 @@ impl Builder {
             ("dlc", _) if !is_gfx12 => mods.cache |= Cache::DLC,
             ("scc" | "sc1", _) => mods.cache |= Cache::SC1,
             ("scope", _) => {
-                mods.cache |= Cache::from_bits_retain((setting.choice("SCOPE_", &SCOPE_NAMES)? << 3) as u8)
+                mods.cache |=
+                    Cache::from_bits_retain((setting.choice("SCOPE_", &SCOPE_NAMES)? << 3) as u8)
             }
             ("th", _) if is_gfx12 => {
                 let hint = match setting.symbol {
                     "TH_DEFAULT" | "TH_LOAD_RT" | "TH_STORE_RT" | "TH_ATOMIC_RT" => 0,
                     "TH_ATOMIC_RT_RETURN" => 1,
                     "TH_LOAD_BYPASS" | "TH_STORE_BYPASS" => 3,
-                    _ => HINT_NAMES.iter().find_map(|(prefix, names)| setting.choice(prefix, names))?,
+                    _ => HINT_NAMES
+                        .iter()
+                        .find_map(|(prefix, names)| setting.choice(prefix, names))?,
                 };
                 mods.cache |= Cache::from_bits_retain(hint as u8);
             }

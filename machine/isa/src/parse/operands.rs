@@ -8,7 +8,9 @@ use super::ParseError;
 use super::arguments::{Kind, Written};
 use crate::Opcode::*;
 use crate::table::{Family, Varying, flag};
-use crate::{Cache, Constant, Format, Inst, MemoryKind, Modifiers, Operand, OperandClass, OperandType, Reg};
+use crate::{
+    Cache, Constant, Format, Inst, MemoryKind, Modifiers, Operand, OperandClass, OperandType, Reg,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Slot {
@@ -23,7 +25,8 @@ pub(super) struct Places {
     pub srcs: [usize; Inst::MAX_SRCS],
 }
 
-/// The operands in the order of the text. The cache policy must be set, for it says whether an atomic returns.
+/// The operands in the order of the text. The cache policy must be set, for it says whether an
+/// atomic returns.
 fn slots(inst: &Inst, target: Target) -> SmallVec<[Slot; 8]> {
     let opcode = inst.opcode;
     let returns = !opcode.row().defs[0].optional || inst.mods.cache.contains(Cache::GLC);
@@ -36,12 +39,18 @@ fn slots(inst: &Inst, target: Target) -> SmallVec<[Slot; 8]> {
         _ => &[0, 1, 2, 3, 4],
     };
     let is_written = returns && !(opcode.format() == Format::Mubuf && has_data);
-    let defs =
-        (0..2).filter(|&position| is_written && opcode.def_dwords(position, target) > 0).map(Slot::Def);
-    let srcs = order
-        .iter()
-        .filter(|&&at| !matches!(opcode.src(at).class, OperandClass::Absent | OperandClass::Tied));
-    let mut slots: SmallVec<_> = defs.chain(srcs.map(|&position| Slot::Src(position))).collect();
+    let defs = (0..2)
+        .filter(|&position| is_written && opcode.def_dwords(position, target) > 0)
+        .map(Slot::Def);
+    let srcs = order.iter().filter(|&&at| {
+        !matches!(
+            opcode.src(at).class,
+            OperandClass::Absent | OperandClass::Tied
+        )
+    });
+    let mut slots: SmallVec<_> = defs
+        .chain(srcs.map(|&position| Slot::Src(position)))
+        .collect();
     match opcode {
         SSetregB32 | SSetregImm32B32 => slots = smallvec![Slot::Immediate, Slot::Src(0)],
         _ if opcode.is_salu() && opcode.has_simm16() => slots.push(Slot::Immediate),
@@ -78,18 +87,28 @@ pub(super) fn assign<'a>(
         let plural = if expected == 1 { "" } else { "s" };
         return Err(ParseError::new(
             offset,
-            format_args!("`{}` takes {expected} operand{plural} here", opcode.mnemonic(target)),
+            format_args!(
+                "`{}` takes {expected} operand{plural} here",
+                opcode.mnemonic(target)
+            ),
         ));
     }
 
-    let mut places = Places { defs: [start; Inst::MAX_DEFS], srcs: [start; Inst::MAX_SRCS] };
+    let mut places = Places {
+        defs: [start; Inst::MAX_DEFS],
+        srcs: [start; Inst::MAX_SRCS],
+    };
     let mut label = None;
     for (&slot, operand) in slots.iter().zip(written) {
         let is_plain = !(operand.neg || operand.abs || operand.sext);
         match (slot, operand.kind) {
             (Slot::Def(position), Kind::Reg(reg)) if is_plain => {
                 (inst.defs[position], places.defs[position]) = (Some(reg), operand.offset);
-                inst.mods.op_sel |= if operand.is_high { [Modifiers::DST_HIGH, 1][position] } else { 0 };
+                inst.mods.op_sel |= if operand.is_high {
+                    [Modifiers::DST_HIGH, 1][position]
+                } else {
+                    0
+                };
             }
             (Slot::Immediate, Kind::Label(name)) => label = Some(name),
             (Slot::Immediate, Kind::Integer(value))
@@ -134,7 +153,9 @@ fn complete(inst: &mut Inst, target: Target) {
     }
     if opcode.memory() == Some(MemoryKind::Atomic) && opcode.is_vmem() {
         if opcode.format() == Format::Mubuf && inst.mods.cache.contains(Cache::GLC) {
-            inst.defs[0] = inst.srcs[3].reg().map(|data| data.with_count(opcode.def_dwords(0, target)));
+            inst.defs[0] = inst.srcs[3]
+                .reg()
+                .map(|data| data.with_count(opcode.def_dwords(0, target)));
         }
         inst.mods.cache.remove(Cache::GLC);
     }
@@ -154,7 +175,11 @@ fn source(inst: &mut Inst, position: usize, written: &Written, target: Target) -
     }
     inst.mods.op_sel |= u8::from(written.is_high) << position;
     let constant = |bits, is_literal| {
-        if is_literal { Operand::Literal(Constant::new(bits)) } else { Operand::imm64(bits) }
+        if is_literal {
+            Operand::Literal(Constant::new(bits))
+        } else {
+            Operand::imm64(bits)
+        }
     };
     inst.srcs[position] = match written.kind {
         Kind::Off => Operand::None,
@@ -163,16 +188,32 @@ fn source(inst: &mut Inst, position: usize, written: &Written, target: Target) -
         }
         Kind::Reg(reg) => reg.into(),
         Kind::Integer(value) if format == Format::Smem && position == 1 => {
-            let unit = if target.generation() == Generation::Gfx7 { 4 } else { 1 };
-            inst.mods = inst.mods.with_offset(i32::try_from(value.number).ok()?.checked_mul(unit)?);
+            let unit = if target.generation() == Generation::Gfx7 {
+                4
+            } else {
+                1
+            };
+            inst.mods = inst
+                .mods
+                .with_offset(i32::try_from(value.number).ok()?.checked_mul(unit)?);
             Operand::None
         }
         Kind::Integer(value) if format == Format::Sopk && inst.opcode != SSetregImm32B32 => {
-            let bits = (-0x8000..=0xffff).contains(&value.number).then_some(value.number as u16)?;
-            Operand::imm(if inst.opcode.row().has(flag::UNSIGNED) { bits.into() } else { bits as i16 as u32 })
+            let bits = (-0x8000..=0xffff)
+                .contains(&value.number)
+                .then_some(value.number as u16)?;
+            Operand::imm(if inst.opcode.row().has(flag::UNSIGNED) {
+                bits.into()
+            } else {
+                bits as i16 as u32
+            })
         }
-        Kind::Integer(value) if !value.is_fixed => constant(ty.literal_value(value.number as u32), true),
-        Kind::Integer(value) => constant(integer_bits(value.number, ty, target)?, written.is_literal),
+        Kind::Integer(value) if !value.is_fixed => {
+            constant(ty.literal_value(value.number as u32), true)
+        }
+        Kind::Integer(value) => {
+            constant(integer_bits(value.number, ty, target)?, written.is_literal)
+        }
         Kind::Float(float) => constant(float_bits(float, ty, target), written.is_literal),
         Kind::Label(_) => return None,
     };
@@ -182,8 +223,11 @@ fn source(inst: &mut Inst, position: usize, written: &Written, target: Target) -
 fn integer_bits(number: i64, ty: OperandType, target: Target) -> Option<u64> {
     let fits = |bits: u32| (-1 << (bits - 1)..1 << bits).contains(&number);
     match ty.constant_bits(target) {
-        // Unless it is inline, a short number is the literal itself, and so the high word of an f64.
-        64 if fits(32) && !ty.is_inline(number as u64, target) => Some(ty.literal_value(number as u32)),
+        // Unless it is inline, a short number is the literal itself, and so the high word of an
+        // f64.
+        64 if fits(32) && !ty.is_inline(number as u64, target) => {
+            Some(ty.literal_value(number as u32))
+        }
         64 => Some(number as u64),
         bits => fits(bits).then_some(number as u64 & ((1 << bits) - 1)),
     }
@@ -194,9 +238,13 @@ fn float_bits(float: f64, ty: OperandType, target: Target) -> u64 {
     match ty {
         OperandType::B16 if ty.is_inline(single, target) => single,
         // LLVM's inline 1/(2 pi) for bf16 is rounded towards zero.
-        OperandType::Bf16 | OperandType::PkBf16 if OperandType::F32.is_inline(single, target) => single >> 16,
+        OperandType::Bf16 | OperandType::PkBf16 if OperandType::F32.is_inline(single, target) => {
+            single >> 16
+        }
         OperandType::Bf16 | OperandType::PkBf16 => bf16::from_f64(float).to_bits().into(),
-        OperandType::B16 | OperandType::F16 | OperandType::PkF16 => f16::from_f64(float).to_bits().into(),
+        OperandType::B16 | OperandType::F16 | OperandType::PkF16 => {
+            f16::from_f64(float).to_bits().into()
+        }
         _ if ty.constant_bits(target) == 64 => float.to_bits(),
         _ => single,
     }

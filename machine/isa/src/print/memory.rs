@@ -52,7 +52,9 @@ impl Printer<'_, '_> {
     fn ds(&mut self) -> fmt::Result {
         let swap = usize::from(self.inst.opcode.row().has_on(Varying::Swapped, self.family));
         self.result()?;
-        [0, 1 + swap, 2 - swap].into_iter().try_for_each(|position| self.memory_source(position))?;
+        [0, 1 + swap, 2 - swap]
+            .into_iter()
+            .try_for_each(|position| self.memory_source(position))?;
         if self.inst.opcode.has_two_offsets() {
             let [first, second] = self.inst.mods.ds_offsets();
             self.setting("offset0", first)?;
@@ -64,7 +66,9 @@ impl Printer<'_, '_> {
 
     fn flat(&mut self) -> fmt::Result {
         self.result()?;
-        [0, 2, 1].into_iter().try_for_each(|position| self.memory_source(position))?;
+        [0, 2, 1]
+            .into_iter()
+            .try_for_each(|position| self.memory_source(position))?;
         self.setting("offset", self.inst.mods.offset())
     }
 
@@ -99,8 +103,14 @@ impl Printer<'_, '_> {
             return self.hint_and_scope(kind, cache.bits());
         }
         let is_cdna3 = self.family.is_cdna3() && self.inst.opcode.is_vmem();
-        let names = if is_cdna3 { ["sc0", "nt", "dlc", "sc1"] } else { ["glc", "slc", "dlc", "scc"] };
-        let mut bits = [Cache::GLC, Cache::SLC, Cache::DLC, Cache::SC1].into_iter().zip(names);
+        let names = if is_cdna3 {
+            ["sc0", "nt", "dlc", "sc1"]
+        } else {
+            ["glc", "slc", "dlc", "scc"]
+        };
+        let mut bits = [Cache::GLC, Cache::SLC, Cache::DLC, Cache::SC1]
+            .into_iter()
+            .zip(names);
         bits.try_for_each(|(bit, name)| self.word_if(cache.contains(bit), name))
     }
 
@@ -111,13 +121,19 @@ impl Printer<'_, '_> {
             Some(MemoryKind::Store) => 1,
             _ => 0,
         }];
-        let name =
-            if (hint, scope) == (3, 3) && kind != Some(MemoryKind::Atomic) { "BYPASS" } else { names[hint] };
+        let name = if (hint, scope) == (3, 3) && kind != Some(MemoryKind::Atomic) {
+            "BYPASS"
+        } else {
+            names[hint]
+        };
         if name.is_empty() {
             self.setting("th", hint as u8)?;
         } else {
             write!(self.f, " th:{prefix}{name}")?;
         }
-        self.word_if(scope != 0, format_args!("scope:SCOPE_{}", SCOPE_NAMES[scope]))
+        self.word_if(
+            scope != 0,
+            format_args!("scope:SCOPE_{}", SCOPE_NAMES[scope]),
+        )
     }
 }

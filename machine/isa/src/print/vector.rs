@@ -15,7 +15,11 @@ impl Printer<'_, '_> {
         if let Some(halves) = self.inst.halves() {
             for (half, opening) in halves.into_iter().zip(["v_dual", " :: v_dual"]) {
                 (self.inst, self.separator) = (half, " ");
-                write!(self.f, "{opening}{}", &half.opcode.mnemonic(self.target)[1..])?;
+                write!(
+                    self.f,
+                    "{opening}{}",
+                    &half.opcode.mnemonic(self.target)[1..]
+                )?;
                 // The mask of `v_dual_cndmask_b32` goes without saying.
                 if half.opcode == VCndmaskB32 {
                     self.inst.srcs[2] = crate::Operand::None;
@@ -34,7 +38,8 @@ impl Printer<'_, '_> {
             _ => {}
         }
         self.word_if(mods.clamp, "clamp")?;
-        self.f.write_str(["", " mul:2", " mul:4", " div:2"][mods.omod as usize])?;
+        self.f
+            .write_str(["", " mul:2", " mul:4", " div:2"][mods.omod as usize])?;
         if let Some(sdwa) = mods.sdwa() {
             self.sdwa(sdwa)
         } else if let Some(dpp) = mods.dpp() {
@@ -64,17 +69,32 @@ impl Printer<'_, '_> {
     fn shows_halves(&self) -> bool {
         let (opcode, row) = (self.inst.opcode, self.inst.opcode.row());
         let has_halves = opcode.format() == Format::Valu
-            && row.defs.iter().chain(&row.srcs).any(|spec| spec.ty.is_16_bit());
+            && row
+                .defs
+                .iter()
+                .chain(&row.srcs)
+                .any(|spec| spec.ty.is_16_bit());
         let lacks_op_sel = opcode.has_e32(self.target)
             || opcode.name().ends_with("_b16")
-            || matches!(opcode, VMulLoU16 | VMinU16 | VMinI16 | VMaxU16 | VMaxI16 | VAshrrevI16);
-        let needs_them = matches!(opcode, VMovB16 | VSwapB16) || self.inst.mods.op_sel != 0 && lacks_op_sel;
-        has_halves && self.target.has(Feature::True16) && (self.family != Family::Gfx12 || needs_them)
+            || matches!(
+                opcode,
+                VMulLoU16 | VMinU16 | VMinI16 | VMaxU16 | VMaxI16 | VAshrrevI16
+            );
+        let needs_them =
+            matches!(opcode, VMovB16 | VSwapB16) || self.inst.mods.op_sel != 0 && lacks_op_sel;
+        has_halves
+            && self.target.has(Feature::True16)
+            && (self.family != Family::Gfx12 || needs_them)
     }
 
     fn half(&self, spec: OperandSpec, reg: Option<Reg>, op_sel_bit: usize) -> &'static str {
         match self.inst.mods.op_sel >> op_sel_bit & 1 {
-            _ if !(spec.ty.is_16_bit() && reg.is_some_and(Reg::is_vector) && self.shows_halves()) => "",
+            _ if !(spec.ty.is_16_bit()
+                && reg.is_some_and(Reg::is_vector)
+                && self.shows_halves()) =>
+            {
+                ""
+            }
             0 => ".l",
             _ => ".h",
         }
@@ -91,7 +111,10 @@ impl Printer<'_, '_> {
         let has_signs = row.format == Format::Valu || inst.opcode.is_mix();
         for position in self.shown_sources() {
             let is_set = |bits: u8| has_signs && bits >> position & 1 != 0;
-            let extends = inst.mods.sdwa().is_some_and(|sdwa| sdwa.sign_extend.get(position) == Some(&true));
+            let extends = inst
+                .mods
+                .sdwa()
+                .is_some_and(|sdwa| sdwa.sign_extend.get(position) == Some(&true));
             let bar = if is_set(inst.mods.abs) { "|" } else { "" };
             let (open, close) = match is_set(inst.mods.neg) {
                 true if inst.srcs[position].constant().is_some() && bar.is_empty() => ("neg(", ")"),
@@ -99,8 +122,15 @@ impl Printer<'_, '_> {
                 false if extends => ("sext(", ")"),
                 false => ("", ""),
             };
-            let half = self.half(inst.opcode.src(position), inst.srcs[position].reg(), position);
-            self.operand(format_args!("{open}{bar}{}{half}{bar}{close}", self.source(position)))?;
+            let half = self.half(
+                inst.opcode.src(position),
+                inst.srcs[position].reg(),
+                position,
+            );
+            self.operand(format_args!(
+                "{open}{bar}{}{half}{bar}{close}",
+                self.source(position)
+            ))?;
         }
         Ok(())
     }
@@ -140,19 +170,24 @@ impl Printer<'_, '_> {
                 self.setting("byte_sel", op_sel >> 1 & 1 | (op_sel & 1) << 1)
             }
             VCvtSrFp8F32 | VCvtSrBf8F32 if is_gfx12 => self.setting("byte_sel", op_sel >> 2),
-            // The destination's bit follows those of the sources, unless a byte number takes the third one too.
+            // The destination's bit follows those of the sources, unless a byte number takes the
+            // third one too.
             _ if op_sel & 4 != 0 && !self.shows_halves() || selects_byte(opcode.name()) => {
                 self.bit_list("op_sel", op_sel, 4, 0)
             }
             _ if self.shows_halves() && !self.selects_scalar_half() => Ok(()),
-            _ => {
-                self.bit_list("op_sel", op_sel & !(0xff << sources) | op_sel >> 3 << sources, sources + 1, 0)
-            }
+            _ => self.bit_list(
+                "op_sel",
+                op_sel & !(0xff << sources) | op_sel >> 3 << sources,
+                sources + 1,
+                0,
+            ),
         }
     }
 
     fn selects_scalar_half(&self) -> bool {
-        let is_vector = |position: usize| self.inst.srcs[position].reg().is_some_and(Reg::is_vector);
+        let is_vector =
+            |position: usize| self.inst.srcs[position].reg().is_some_and(Reg::is_vector);
         (0..3).any(|position| self.inst.mods.op_sel >> position & 1 != 0 && !is_vector(position))
     }
 
@@ -178,7 +213,10 @@ impl Printer<'_, '_> {
         let (mods, controls) = (self.inst.mods, self.inst.mods.mfma());
         if self.inst.opcode.srcs().len() == 5 {
             self.bit_list("op_sel", mods.op_sel, 3, 0)?;
-            self.list("op_sel_hi", [mods.op_sel_hi & 1, mods.op_sel_hi >> 1 & 1, 0].map(u32::from))?;
+            self.list(
+                "op_sel_hi",
+                [mods.op_sel_hi & 1, mods.op_sel_hi >> 1 & 1, 0].map(u32::from),
+            )?;
         }
         self.setting("cbsz", controls.cbsz)?;
         self.setting("abid", controls.abid)?;
@@ -190,24 +228,40 @@ impl Printer<'_, '_> {
     }
 
     fn sdwa(&mut self, sdwa: Sdwa) -> fmt::Result {
-        let is_fp8 = matches!(self.inst.opcode, VCvtF32Fp8 | VCvtF32Bf8 | VCvtPkF32Fp8 | VCvtPkF32Bf8);
+        let is_fp8 = matches!(
+            self.inst.opcode,
+            VCvtF32Fp8 | VCvtF32Bf8 | VCvtPkF32Fp8 | VCvtPkF32Bf8
+        );
         if !self.inst.opcode.is_compare() && !is_fp8 {
             let unused = UNUSED_NAMES[sdwa.unused as usize];
-            write!(self.f, " dst_sel:{} dst_unused:UNUSED_{unused}", SELECT_NAMES[sdwa.dst as usize])?;
+            write!(
+                self.f,
+                " dst_sel:{} dst_unused:UNUSED_{unused}",
+                SELECT_NAMES[sdwa.dst as usize]
+            )?;
         }
         let mut sources = self.shown_sources().take(2).zip(sdwa.src);
-        sources.try_for_each(|(at, select)| write!(self.f, " src{at}_sel:{}", SELECT_NAMES[select as usize]))
+        sources.try_for_each(|(at, select)| {
+            write!(self.f, " src{at}_sel:{}", SELECT_NAMES[select as usize])
+        })
     }
 
     fn dpp(&mut self, dpp: Dpp) -> fmt::Result {
         let amount = dpp.control & 15;
         match dpp.control {
-            ..0x100 => self.list("quad_perm", (0..4).map(|lane| u32::from(dpp.control) >> (2 * lane) & 3)),
+            ..0x100 => self.list(
+                "quad_perm",
+                (0..4).map(|lane| u32::from(dpp.control) >> (2 * lane) & 3),
+            ),
             0x100..0x110 => write!(self.f, " row_shl:{amount}"),
             0x110..0x120 => write!(self.f, " row_shr:{amount}"),
             0x120..0x130 => write!(self.f, " row_ror:{amount}"),
             0x130..0x140 => {
-                write!(self.f, " wave_{}:1", ["shl", "rol", "shr", "ror"][usize::from(amount / 4)])
+                write!(
+                    self.f,
+                    " wave_{}:1",
+                    ["shl", "rol", "shr", "ror"][usize::from(amount / 4)]
+                )
             }
             0x140 => self.f.write_str(" row_mirror"),
             0x141 => self.f.write_str(" row_half_mirror"),
@@ -218,7 +272,11 @@ impl Printer<'_, '_> {
             0x160..0x170 => write!(self.f, " row_xmask:{amount}"),
             other => write!(self.f, " dpp_ctrl:{other:#x}"),
         }?;
-        write!(self.f, " row_mask:{:#x} bank_mask:{:#x}", dpp.row_mask, dpp.bank_mask)?;
+        write!(
+            self.f,
+            " row_mask:{:#x} bank_mask:{:#x}",
+            dpp.row_mask, dpp.bank_mask
+        )?;
         self.setting("bound_ctrl", dpp.bound_ctrl)?;
         self.setting("fi", dpp.fetch_inactive)
     }

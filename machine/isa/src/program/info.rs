@@ -15,7 +15,8 @@ pub struct KernelInfo {
     pub lds_bytes: u32,
     /// Scratch for each lane, spills included. If there is any, [`Inputs::scratch`] must be set.
     pub scratch_bytes: u32,
-    /// Whether the kernel needs more scratch than `scratch_bytes`, by an amount known only as it runs.
+    /// Whether the kernel needs more scratch than `scratch_bytes`, by an amount known only as it
+    /// runs.
     pub has_dynamic_stack: bool,
     pub frame: Frame,
     pub registers: RegisterCounts,
@@ -35,7 +36,9 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// Where the explicit arguments end.
     pub fn explicit_argument_bytes(&self) -> u32 {
-        self.arguments.last().map_or(0, |argument| argument.offset + argument.size)
+        self.arguments
+            .last()
+            .map_or(0, |argument| argument.offset + argument.size)
     }
 
     /// Where the hidden arguments start.
@@ -54,9 +57,12 @@ impl KernelInfo {
 
     /// The most work-items that a launch may put in one work-group.
     pub fn work_group_size_limit(&self) -> u32 {
-        let required =
-            self.required_work_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
-        required.or(self.max_work_group_size).unwrap_or(rgcn_gpus::Target::MAX_WORK_GROUP_SIZE)
+        let required = self
+            .required_work_group_size
+            .map(|size| size.into_iter().fold(1, u32::saturating_mul));
+        required
+            .or(self.max_work_group_size)
+            .unwrap_or(rgcn_gpus::Target::MAX_WORK_GROUP_SIZE)
     }
 }
 
@@ -79,7 +85,10 @@ pub enum ArgumentKind {
     #[default]
     Value,
     /// The address of a buffer. `access` is known only for a pointer that nothing else aliases.
-    Buffer { space: ArgumentSpace, access: Option<Access> },
+    Buffer {
+        space: ArgumentSpace,
+        access: Option<Access>,
+    },
     /// The address of LDS that the runtime sets aside.
     DynamicLds { pointee_align: u32 },
 }
@@ -101,8 +110,8 @@ pub enum Access {
 /// The hidden arguments that the code reads. A runtime fills in only those.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct HiddenArguments {
-    /// Block counts, group sizes, remainders, global offsets and the number of dimensions. Any other hidden
-    /// argument brings these with it.
+    /// Block counts, group sizes, remainders, global offsets and the number of dimensions. Any
+    /// other hidden argument brings these with it.
     pub launch: bool,
     pub printf_buffer: bool,
     pub hostcall_buffer: bool,
@@ -173,8 +182,8 @@ pub mod hidden_offset {
     pub const END: u32 = 256;
 }
 
-/// What the register allocator used. The emitter raises each count to cover the registers that the code names
-/// and those that the hardware fills in, and adds VCC and the other special SGPRs.
+/// What the register allocator used. The emitter raises each count to cover the registers that the
+/// code names and those that the hardware fills in, and adds VCC and the other special SGPRs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegisterCounts {
     pub sgprs: u32,

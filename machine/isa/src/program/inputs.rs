@@ -5,8 +5,8 @@ use rgcn_gpus::{Feature, Target};
 /// The inputs that a kernel asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Inputs {
-    /// Private memory. Without [`Feature::ArchitectedScratch`] this brings a buffer descriptor and the
-    /// wave's offset.
+    /// Private memory. Without [`Feature::ArchitectedScratch`] this brings a buffer descriptor and
+    /// the wave's offset.
     pub scratch: bool,
     /// Private memory through flat addresses or `scratch_*`, as well. Without
     /// [`Feature::ArchitectedScratch`] this brings the values that FLAT_SCRATCH is made from.
@@ -84,7 +84,11 @@ impl Inputs {
         let manual_scratch = !target.has(Feature::ArchitectedScratch);
         let scratch = manual_scratch && (self.scratch || self.flat_scratch);
         let ids = [true, self.work_group_id[1], self.work_group_id[2]];
-        let work_item_ids = if self.work_item_id[2] { 3 } else { 1 + u8::from(self.work_item_id[1]) };
+        let work_item_ids = if self.work_item_id[2] {
+            3
+        } else {
+            1 + u8::from(self.work_item_id[1])
+        };
 
         let mut sgprs = SgprCounter(0);
         let mut layout = InputLayout {
@@ -95,7 +99,11 @@ impl Inputs {
             dispatch_id: sgprs.take(self.dispatch_id, 2),
             flat_scratch_init: sgprs.take(manual_scratch && self.flat_scratch, 2),
             work_item_ids,
-            vgprs: if target.has(Feature::PackedWorkItemIds) { 1 } else { work_item_ids },
+            vgprs: if target.has(Feature::PackedWorkItemIds) {
+                1
+            } else {
+                work_item_ids
+            },
             ..InputLayout::default()
         };
         if target.has(Feature::UserSgprInit16Bug) && !target.is_wave64() {
@@ -104,10 +112,14 @@ impl Inputs {
         layout.user_sgprs = sgprs.0;
 
         // The enabled ids take up SGPRs even where the code reads them from trap temporaries.
-        layout.work_group_id = ids.map(|enabled| sgprs.take(enabled, 1).map(WorkGroupIdPlace::Sgpr));
+        layout.work_group_id =
+            ids.map(|enabled| sgprs.take(enabled, 1).map(WorkGroupIdPlace::Sgpr));
         if target.has(Feature::WorkGroupIdsInTtmps) {
-            let places =
-                [WorkGroupIdPlace::Ttmp(9), WorkGroupIdPlace::TtmpLow(7), WorkGroupIdPlace::TtmpHigh(7)];
+            let places = [
+                WorkGroupIdPlace::Ttmp(9),
+                WorkGroupIdPlace::TtmpLow(7),
+                WorkGroupIdPlace::TtmpHigh(7),
+            ];
             layout.work_group_id = [0, 1, 2].map(|axis| ids[axis].then_some(places[axis]));
         }
         layout.scratch_wave_offset = sgprs.take(scratch, 1);
@@ -132,7 +144,12 @@ mod tests {
     use super::*;
 
     fn layout(id: &str, attributes: &str, inputs: Inputs) -> InputLayout {
-        inputs.layout(Target::parse(id).unwrap().with_attributes(attributes).unwrap())
+        inputs.layout(
+            Target::parse(id)
+                .unwrap()
+                .with_attributes(attributes)
+                .unwrap(),
+        )
     }
 
     #[test]
@@ -145,24 +162,43 @@ mod tests {
         };
         let gcn = layout("gfx900", "", inputs);
         assert_eq!(
-            (gcn.scratch_descriptor, gcn.kernarg_ptr, gcn.scratch_wave_offset),
+            (
+                gcn.scratch_descriptor,
+                gcn.kernarg_ptr,
+                gcn.scratch_wave_offset
+            ),
             (Some(0), Some(4), Some(8))
         );
         assert_eq!(
             gcn.work_group_id,
-            [Some(WorkGroupIdPlace::Sgpr(6)), None, Some(WorkGroupIdPlace::Sgpr(7))]
+            [
+                Some(WorkGroupIdPlace::Sgpr(6)),
+                None,
+                Some(WorkGroupIdPlace::Sgpr(7))
+            ]
         );
         let cdna = layout("gfx942", "", inputs);
         assert_eq!(
-            (cdna.scratch_descriptor, cdna.kernarg_ptr, cdna.scratch_wave_offset),
+            (
+                cdna.scratch_descriptor,
+                cdna.kernarg_ptr,
+                cdna.scratch_wave_offset
+            ),
             (None, Some(0), None)
         );
     }
 
     #[test]
     fn only_the_affected_waves_are_padded_to_sixteen_sgprs() {
-        let inputs = Inputs { kernarg_ptr: true, work_group_id: [true; 3], ..Inputs::default() };
-        assert_eq!(layout("gfx1100", "", inputs).work_group_id[0], Some(WorkGroupIdPlace::Sgpr(13)));
+        let inputs = Inputs {
+            kernarg_ptr: true,
+            work_group_id: [true; 3],
+            ..Inputs::default()
+        };
+        assert_eq!(
+            layout("gfx1100", "", inputs).work_group_id[0],
+            Some(WorkGroupIdPlace::Sgpr(13))
+        );
         assert_eq!(layout("gfx1100", "+wavefrontsize64", inputs).user_sgprs, 2);
         assert_eq!(layout("gfx1151", "", inputs).user_sgprs, 2);
     }

@@ -14,14 +14,26 @@ impl Kernel {
                 text += &match *item {
                     Item::Inst(inst) => format!("    {}\n", inst.display(target)),
                     Item::Wait(pending) => format!("    wait {:#x}\n", pending.bits()),
-                    Item::GlobalAddress { sgpr, global, offset } => {
-                        format!("    {} = address {} imm:{offset}\n", Reg::sgpr(sgpr, 2), global.0)
+                    Item::GlobalAddress {
+                        sgpr,
+                        global,
+                        offset,
+                    } => {
+                        format!(
+                            "    {} = address {} imm:{offset}\n",
+                            Reg::sgpr(sgpr, 2),
+                            global.0
+                        )
                     }
                 };
             }
             text += &match block.terminator {
                 Terminator::Jump(to) => format!("  jump b{to}\n"),
-                Terminator::Branch { condition, taken, not_taken } => {
+                Terminator::Branch {
+                    condition,
+                    taken,
+                    not_taken,
+                } => {
                     format!("  if {} b{taken} else b{not_taken}\n", condition.name())
                 }
                 Terminator::SkipIfNoLanes { skip_to, body } => {

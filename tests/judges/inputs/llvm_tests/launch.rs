@@ -18,21 +18,38 @@ pub struct Style {
 }
 
 pub const STYLES: [Style; 3] = [
-    Style { work_items: 1, small_integers: true },
-    Style { work_items: 64, small_integers: true },
-    Style { work_items: 64, small_integers: false },
+    Style {
+        work_items: 1,
+        small_integers: true,
+    },
+    Style {
+        work_items: 64,
+        small_integers: true,
+    },
+    Style {
+        work_items: 64,
+        small_integers: false,
+    },
 ];
 
 pub fn trial(ir: &str, kernel: &Kernel, style: Style) -> Option<Trial> {
     let metadata = kernel.metadata.as_ref()?;
-    let size = metadata.required_group_size.unwrap_or([style.work_items.min(metadata.max_group_size), 1, 1]);
+    let size = metadata.required_group_size.unwrap_or([
+        style.work_items.min(metadata.max_group_size),
+        1,
+        1,
+    ]);
     let mut trial = Trial::new(&kernel.name, [1; 3], size);
     trial.launch.step_limit = 200_000;
     let mut random = Random::named(&format!("{}{style:?}", kernel.name));
     let definition = definition(ir, &kernel.name)?;
     let is_binary = definition.lines().any(is_poison_beyond_one);
     let mut draw = |element: Element| {
-        if is_binary { element.encode(random.below(2) as f64) } else { draw(element, style, &mut random) }
+        if is_binary {
+            element.encode(random.below(2) as f64)
+        } else {
+            draw(element, style, &mut random)
+        }
     };
     let mut fill = |element: Element, bytes: usize| {
         let mut contents = element.pack((0..bytes.div_ceil(element.size())).map(|_| draw(element)));
@@ -44,9 +61,13 @@ pub fn trial(ir: &str, kernel: &Kernel, style: Style) -> Option<Trial> {
         trial = match argument.value_kind.as_str() {
             "by_value" => trial.value(Arg::Bytes(fill(element, argument.size as usize))),
             "dynamic_shared_pointer" => {
-                // Compilers place their own variables as they like, so only LDS without any can be preset.
+                // Compilers place their own variables as they like, so only LDS without any can be
+                // preset.
                 if metadata.lds_bytes == 0 {
-                    trial.launch.preset_lds.extend(fill(element, LDS_BYTES as usize));
+                    trial
+                        .launch
+                        .preset_lds
+                        .extend(fill(element, LDS_BYTES as usize));
                 }
                 trial.value(Arg::Local(LDS_BYTES))
             }
@@ -68,8 +89,9 @@ fn draw(element: Element, style: Style, random: &mut Random) -> u64 {
     }
 }
 
-/// Whether an instruction may give poison for an input above 1: it indexes a vector with a variable, or converts
-/// a float to one bit. The reader picks a value for such poison, so the interpreter cannot point it out.
+/// Whether an instruction may give poison for an input above 1: it indexes a vector with a
+/// variable, or converts a float to one bit. The reader picks a value for such poison, so the
+/// interpreter cannot point it out.
 fn is_poison_beyond_one(line: &str) -> bool {
     let last_word = line.split_whitespace().next_back().unwrap_or_default();
     let indexes = line.contains("= extractelement ") || line.contains("= insertelement ");
@@ -80,9 +102,14 @@ fn is_poison_beyond_one(line: &str) -> bool {
 fn definition<'a>(ir: &'a str, name: &str) -> Option<&'a str> {
     let opening = format!("@{name}(");
     let is_definition = |&(at, _): &(usize, &str)| {
-        ir[..at].rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with("define"))
+        ir[..at]
+            .rsplit('\n')
+            .next()
+            .is_some_and(|line| line.trim_start().starts_with("define"))
     };
-    ir[ir.match_indices(&opening).find(is_definition)?.0 + opening.len()..].split("\n}").next()
+    ir[ir.match_indices(&opening).find(is_definition)?.0 + opening.len()..]
+        .split("\n}")
+        .next()
 }
 
 /// The text of each parameter in a list.
@@ -104,7 +131,8 @@ fn parameters(list: &str) -> Vec<&str> {
     found
 }
 
-/// The first scalar type that a parameter names. These files have typed pointers, so a buffer has one too.
+/// The first scalar type that a parameter names. These files have typed pointers, so a buffer has
+/// one too.
 fn first_element(parameter: &str) -> Element {
     let element = |word: &str| match word {
         "i1" => Some(Element::Bool),

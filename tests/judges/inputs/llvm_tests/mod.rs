@@ -1,4 +1,5 @@
-//! LLVM's own tests of its AMDGPU back end: they compile, and their kernels do what LLVM's code does.
+//! LLVM's own tests of its AMDGPU back end: they compile, and their kernels do what LLVM's code
+//! does.
 
 mod launch;
 
@@ -17,7 +18,10 @@ const LEAST_KERNELS_COMPARED: usize = 2000;
 
 fn files() -> Vec<PathBuf> {
     let folder = paths::input("llvm-tests");
-    paths::files(&folder, "ll").into_iter().filter(|path| path.parent() == Some(&folder)).collect()
+    paths::files(&folder, "ll")
+        .into_iter()
+        .filter(|path| path.parent() == Some(&folder))
+        .collect()
 }
 
 #[test]
@@ -28,7 +32,9 @@ fn nearly_all_compile_and_the_rest_get_a_clear_error() {
         &files,
         |path| paths::stem(path),
         |path| {
-            let Err(error) = Compiler::new().compile(Source::new(&paths::read_text(path)), &options) else {
+            let Err(error) =
+                Compiler::new().compile(Source::new(&paths::read_text(path)), &options)
+            else {
                 return Ok(1);
             };
             println!("{}.ll:{error}", paths::stem(path));
@@ -57,19 +63,36 @@ struct Tally {
 #[test]
 #[ignore = "needs LLVM 22 and the outside inputs"]
 fn kernels_agree_with_llvm() {
-    let targets =
-        suite::list("RGCN_TARGETS").map_or_else(|| vec![suite::target("gfx900")], |_| suite::targets(&[]));
+    let targets = suite::list("RGCN_TARGETS")
+        .map_or_else(|| vec![suite::target("gfx900")], |_| suite::targets(&[]));
     for target in targets {
         let files = suite::sample(files(), 40, |path| paths::stem(path));
-        let tallies = suite::check_all(&files, |path| paths::stem(path), |path| run_file(path, target));
+        let tallies = suite::check_all(
+            &files,
+            |path| paths::stem(path),
+            |path| run_file(path, target),
+        );
         let compared: usize = tallies.iter().map(|tally| tally.compared).sum();
         let kernels: usize = tallies.iter().map(|tally| tally.kernels).sum();
-        println!("{}: {compared} of {kernels} kernels were compared", suite::label(target));
+        println!(
+            "{}: {compared} of {kernels} kernels were compared",
+            suite::label(target)
+        );
         suite::assert_none(
-            &tallies.into_iter().flat_map(|tally| tally.failures).collect::<Vec<_>>(),
+            &tallies
+                .into_iter()
+                .flat_map(|tally| tally.failures)
+                .collect::<Vec<_>>(),
             kernels,
         );
-        assert!(compared >= if suite::complete() { LEAST_KERNELS_COMPARED } else { kernels / 2 });
+        assert!(
+            compared
+                >= if suite::complete() {
+                    LEAST_KERNELS_COMPARED
+                } else {
+                    kernels / 2
+                }
+        );
     }
 }
 
@@ -77,34 +100,52 @@ fn run_file(path: &Path, target: Target) -> Result<Tally, String> {
     // The target is ours to choose, whatever a function asks for.
     let ir = ["target-cpu", "target-features"]
         .into_iter()
-        .fold(paths::read_text(path), |ir, name| llvm::without_attribute(&ir, name));
+        .fold(paths::read_text(path), |ir, name| {
+            llvm::without_attribute(&ir, name)
+        });
     let mut tally = Tally::default();
-    let theirs = llvm::llc(ir.as_bytes(), target, &["-filetype=obj"]).and_then(|object| trial::load(&object));
+    let theirs = llvm::llc(ir.as_bytes(), target, &["-filetype=obj"])
+        .and_then(|object| trial::load(&object));
     let (Ok(mut theirs), Ok(_)) = (theirs, Build::O2.compile(ir.as_bytes(), target)) else {
         return Ok(tally);
     };
     let module = reference::read(ir.as_bytes(), target, false)?;
     let load = |build: Build| Ok((build, trial::load(&build.compile(ir.as_bytes(), target)?)?));
-    let mut ours = Build::selected().into_iter().map(load).collect::<Result<Vec<_>, String>>()?;
+    let mut ours = Build::selected()
+        .into_iter()
+        .map(load)
+        .collect::<Result<Vec<_>, String>>()?;
 
     for kernel in theirs.object().kernels.clone() {
         let mut compared = false;
-        let mut trials =
-            launch::STYLES.into_iter().filter_map(|style| Some((style, launch::trial(&ir, &kernel, style)?)));
+        let mut trials = launch::STYLES
+            .into_iter()
+            .filter_map(|style| Some((style, launch::trial(&ir, &kernel, style)?)));
         let result = trials.try_for_each(|(style, trial)| {
             // LLVM's code faults or stores an undefined value, so this launch says nothing.
-            let Ok(expected) = trial.run(&mut theirs) else { return Ok(()) };
-            let judge = Judge { module: &module, target, trial: &trial, expected };
+            let Ok(expected) = trial.run(&mut theirs) else {
+                return Ok(());
+            };
+            let judge = Judge {
+                module: &module,
+                target,
+                trial: &trial,
+                expected,
+            };
             ours.iter_mut().try_for_each(|(build, device)| {
-                compared |= judge.check(device).map_err(|why| format!("{build}, {style:?}: {why}"))?;
+                compared |= judge
+                    .check(device)
+                    .map_err(|why| format!("{build}, {style:?}: {why}"))?;
                 Ok::<(), String>(())
             })
         });
         tally.kernels += 1;
         tally.compared += usize::from(compared);
-        tally
-            .failures
-            .extend(result.err().map(|why| format!("{}: {}: {why}", paths::stem(path), kernel.name)));
+        tally.failures.extend(
+            result
+                .err()
+                .map(|why| format!("{}: {}: {why}", paths::stem(path), kernel.name)),
+        );
     }
     Ok(tally)
 }
@@ -117,32 +158,47 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Whether the launch was compared. It is set aside only if the results differ and the interpreter finds
-    /// that the IR does not define them.
+    /// Whether the launch was compared. It is set aside only if the results differ and the
+    /// interpreter finds that the IR does not define them.
     fn check(&self, device: &mut Device) -> Result<bool, String> {
-        let Err(difference) =
-            self.trial.run(device).and_then(|found| self.trial.compare(&self.expected, &found))
+        let Err(difference) = self
+            .trial
+            .run(device)
+            .and_then(|found| self.trial.compare(&self.expected, &found))
         else {
             return Ok(true);
         };
-        let interpret =
-            |layout, strict| reference::run(self.module, self.target, self.trial, Mode { layout, strict });
-        let (exact, moved, strict) = match (interpret(0, false), interpret(1, false), interpret(0, true)) {
-            (Ok(exact), Ok(moved), Ok(strict)) if !exact.summary.raced => (exact, moved, strict),
-            _ => return Ok(false),
+        let interpret = |layout, strict| {
+            reference::run(
+                self.module,
+                self.target,
+                self.trial,
+                Mode { layout, strict },
+            )
         };
+        let (exact, moved, strict) =
+            match (interpret(0, false), interpret(1, false), interpret(0, true)) {
+                (Ok(exact), Ok(moved), Ok(strict)) if !exact.summary.raced => {
+                    (exact, moved, strict)
+                }
+                _ => return Ok(false),
+            };
 
         let mut lenient = self.trial.clone();
         lenient.launch.allow_undefined_stores = exact.summary.stored_undefined;
         let found = lenient.run(device)?;
-        // Where the IR allows several results, ours may be the interpreter's. Where it defines none, any will do.
+        // Where the IR allows several results, ours may be the interpreter's. Where it defines
+        // none, any will do.
         let mut allowed = self.expected.clone();
         let mut defined = true;
         for (index, (element, _)) in self.trial.buffers().enumerate() {
             let size = element.size();
-            for range in (0..allowed[index].len() / size).map(|place| place * size..(place + 1) * size) {
+            for range in
+                (0..allowed[index].len() / size).map(|place| place * size..(place + 1) * size)
+            {
                 let part = |buffers: &'_ Buffers| buffers[index][range.clone()].to_vec();
-                let is_set = |mask: &Buffers| mask[index][range.clone()].iter().any(|&bits| bits != 0);
+                let is_set =
+                    |mask: &Buffers| mask[index][range.clone()].iter().any(|&bits| bits != 0);
                 if is_set(&exact.undefined)
                     || exact.buffers[index][range.clone()] != moved.buffers[index][range.clone()]
                 {
@@ -154,11 +210,18 @@ impl Judge<'_> {
             }
         }
         let agrees = self.trial.compare(&exact.buffers, &found).is_ok();
-        self.trial.compare(&allowed, &found).map(|()| defined).map_err(|_| {
-            format!(
-                "{difference} (the interpreter {} rgcn)",
-                if agrees { "agrees with" } else { "differs from" }
-            )
-        })
+        self.trial
+            .compare(&allowed, &found)
+            .map(|()| defined)
+            .map_err(|_| {
+                format!(
+                    "{difference} (the interpreter {} rgcn)",
+                    if agrees {
+                        "agrees with"
+                    } else {
+                        "differs from"
+                    }
+                )
+            })
     }
 }

@@ -39,7 +39,10 @@ pub(super) struct Counters {
 
 impl Counters {
     pub fn new(target: Target) -> Counters {
-        Counters { target, in_flight: Vec::new() }
+        Counters {
+            target,
+            in_flight: Vec::new(),
+        }
     }
 
     /// Checks the next instruction, and moves past it.
@@ -61,13 +64,22 @@ impl Counters {
     }
 
     pub fn join(&mut self, other: &Counters) -> bool {
-        other.in_flight.iter().fold(false, |changed, &operation| self.add(operation) | changed)
+        other
+            .in_flight
+            .iter()
+            .fold(false, |changed, &operation| self.add(operation) | changed)
     }
 
     /// Of two operations alike, only the younger one matters. Says whether this one does.
     fn add(&mut self, new: Operation) -> bool {
-        let key =
-            |operation: &Operation| (operation.counter, operation.format, operation.result, operation.half);
+        let key = |operation: &Operation| {
+            (
+                operation.counter,
+                operation.format,
+                operation.result,
+                operation.half,
+            )
+        };
         match self.in_flight.iter_mut().find(|old| key(old) == key(&new)) {
             Some(old) if old.younger <= new.younger => return false,
             Some(old) => *old = new,
@@ -78,33 +90,48 @@ impl Counters {
 
     fn broken_rule(&self, inst: &Inst, operation: &Operation) -> Option<Rule> {
         let opcode = inst.opcode;
-        if opcode == SBarrier && !self.target.has(Feature::BackOffBarrier) && operation.format != Format::Sopp
+        if opcode == SBarrier
+            && !self.target.has(Feature::BackOffBarrier)
+            && operation.format != Format::Sopp
         {
             return Some(Rule::BarrierDrain);
         }
         if releases_vgprs(inst, self.target) {
-            let is_scratch_store = operation.format == Format::Scratch && operation.counter == Counter::Store;
+            let is_scratch_store =
+                operation.format == Format::Scratch && operation.counter == Counter::Store;
             return is_scratch_store.then_some(Rule::DeallocScratch);
         }
         let result = operation.result?;
-        let implicit =
-            [opcode.reads_vcc().then_some(Reg::VCC), opcode.reads_m0(self.target).then_some(Reg::M0)];
+        let implicit = [
+            opcode.reads_vcc().then_some(Reg::VCC),
+            opcode.reads_m0(self.target).then_some(Reg::M0),
+        ];
         // A load into half a register only merges with the other half as it returns.
-        let merged = opcode.tied_source().filter(|_| opcode.memory() == Some(MemoryKind::Load));
-        let reads =
-            (0..).zip(&inst.srcs).filter(|&(position, _)| Some(position) != merged).map(|(_, src)| src.reg());
-        if reads.chain(implicit).flatten().any(|reg| reg.overlaps(result)) {
+        let merged = opcode
+            .tied_source()
+            .filter(|_| opcode.memory() == Some(MemoryKind::Load));
+        let reads = (0..)
+            .zip(&inst.srcs)
+            .filter(|&(position, _)| Some(position) != merged)
+            .map(|(_, src)| src.reg());
+        if reads
+            .chain(implicit)
+            .flatten()
+            .any(|reg| reg.overlaps(result))
+        {
             return Some(Rule::ReadBeforeWait);
         }
         let stays_in_order = self.target.generation() < Generation::Gfx12
             && self.is_plain_vector(opcode.format())
             && self.is_plain_vector(operation.format);
-        let may_overtake = !stays_in_order && !Half::are_apart(Half::of(opcode, self.target), operation.half);
-        (may_overtake && inst.def_regs().any(|def| def.overlaps(result))).then_some(Rule::WriteBeforeWait)
+        let may_overtake =
+            !stays_in_order && !Half::are_apart(Half::of(opcode, self.target), operation.half);
+        (may_overtake && inst.def_regs().any(|def| def.overlaps(result)))
+            .then_some(Rule::WriteBeforeWait)
     }
 
-    /// Whether a format never reaches LDS. Where there is no `global_*`, flat instructions are how code reaches
-    /// global memory, and only their addresses could tell the two uses apart.
+    /// Whether a format never reaches LDS. Where there is no `global_*`, flat instructions are how
+    /// code reaches global memory, and only their addresses could tell the two uses apart.
     fn is_plain_vector(&self, format: Format) -> bool {
         format > Format::Flat || format == Format::Flat && !self.target.has(Feature::GlobalInsts)
     }
@@ -121,12 +148,18 @@ impl Counters {
         let (format, result) = (inst.opcode.format(), inst.defs[0]);
         let half = Half::of(inst.opcode, self.target);
         let is_load = result.is_some() || inst.opcode.loads_to_lds();
-        let vector = if is_load { Counter::Load } else { Counter::Store };
+        let vector = if is_load {
+            Counter::Load
+        } else {
+            Counter::Store
+        };
         let counters: &[Counter] = match (format, inst.opcode) {
             (_, GlobalInv) => &[Counter::Load],
             (_, GlobalWb | GlobalWbinv) => &[Counter::Store],
             _ if inst.opcode.memory() == Some(MemoryKind::CacheControl) => &[],
-            (Format::Smem, _) | (_, SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64) => &[Counter::Scalar],
+            (Format::Smem, _) | (_, SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64) => {
+                &[Counter::Scalar]
+            }
             (Format::Ds, opcode) if opcode != DsNop => &[Counter::Lds],
             _ if self.is_plain_vector(format) => &[vector],
             (Format::Flat, _) => &[vector, Counter::Lds],
@@ -134,7 +167,11 @@ impl Counters {
         };
         for &counter in counters {
             let counter = self.counter(counter);
-            for older in self.in_flight.iter_mut().filter(|older| older.counter == counter) {
+            for older in self
+                .in_flight
+                .iter_mut()
+                .filter(|older| older.counter == counter)
+            {
                 older.younger = SATURATED.min(older.younger + 1);
             }
             self.add(Operation {
@@ -157,10 +194,14 @@ impl Counters {
         }
         match inst.opcode {
             SWaitcnt => {
-                let (wait, max) = (Waitcnt::unpack(immediate, self.target), Waitcnt::max(self.target));
-                for (counter, count, max) in
-                    [(Counter::Load, wait.vm, max.vm), (Counter::Lds, wait.lgkm, max.lgkm)]
-                {
+                let (wait, max) = (
+                    Waitcnt::unpack(immediate, self.target),
+                    Waitcnt::max(self.target),
+                );
+                for (counter, count, max) in [
+                    (Counter::Load, wait.vm, max.vm),
+                    (Counter::Lds, wait.lgkm, max.lgkm),
+                ] {
                     if count < max {
                         self.wait(counter, count);
                     }
@@ -172,7 +213,11 @@ impl Counters {
             SWaitKmcnt => self.wait(Counter::Scalar, low),
             SWaitLoadcntDscnt | SWaitStorecntDscnt => {
                 self.wait(
-                    if inst.opcode == SWaitLoadcntDscnt { Counter::Load } else { Counter::Store },
+                    if inst.opcode == SWaitLoadcntDscnt {
+                        Counter::Load
+                    } else {
+                        Counter::Store
+                    },
                     high,
                 );
                 self.wait(Counter::Lds, low);
@@ -187,10 +232,12 @@ impl Counters {
         let flat_is_unordered = self.target.generation() == Generation::Gfx9;
         let is_unordered = |operation: &Operation| {
             operation.counter == counter
-                && (operation.format <= Format::Smem || operation.format == Format::Flat && flat_is_unordered)
+                && (operation.format <= Format::Smem
+                    || operation.format == Format::Flat && flat_is_unordered)
         };
         if count == 0 || count < SATURATED && !self.in_flight.iter().any(is_unordered) {
-            self.in_flight.retain(|operation| operation.counter != counter || operation.younger < count);
+            self.in_flight
+                .retain(|operation| operation.counter != counter || operation.younger < count);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The static checker: every rule, on every path through a code object.
 //!
-//! Requires only a file that loads. It knows no values, so it takes every branch both ways and cannot see
-//! which memory an instruction touches.
+//! Requires only a file that loads. It knows no values, so it takes every branch both ways and
+//! cannot see which memory an instruction touches.
 
 mod counters;
 mod graph;
@@ -48,13 +48,20 @@ pub struct Report {
 
 /// Checks every kernel with all that it calls, and then every function that no kernel reaches.
 pub fn check(object: &CodeObject) -> Report {
-    let mut checker =
-        Checker { object, linked: object.relocated(0), reached: BTreeSet::new(), findings: Vec::new() };
+    let mut checker = Checker {
+        object,
+        linked: object.relocated(0),
+        reached: BTreeSet::new(),
+        findings: Vec::new(),
+    };
     for kernel in &object.kernels {
         let graph = checker.code(&kernel.name, kernel.code.start, kernel.target);
         checker.findings.extend(resources::check(kernel, &graph));
     }
-    let target = object.kernels.first().map_or(object.target, |kernel| kernel.target);
+    let target = object
+        .kernels
+        .first()
+        .map_or(object.target, |kernel| kernel.target);
     for function in object.functions() {
         if !checker.reached.contains(&function.address) {
             checker.code(&function.name, function.address, target);
@@ -63,7 +70,10 @@ pub fn check(object: &CodeObject) -> Report {
     let mut findings = checker.findings;
     findings.sort_by(|a, b| (a.address, a.rule, &a.detail).cmp(&(b.address, b.rule, &b.detail)));
     findings.dedup_by(|a, b| (a.address, a.rule, &a.detail) == (b.address, b.rule, &b.detail));
-    Report { findings, instructions: checker.reached.len() }
+    Report {
+        findings,
+        instructions: checker.reached.len(),
+    }
 }
 
 struct Checker<'a> {
@@ -79,13 +89,21 @@ impl Checker<'_> {
         let graph = Graph::explore(self.object, &self.linked, entry, target);
         self.reached.extend(graph.nodes.keys());
         for (address, why) in &graph.dead_ends {
-            self.findings.push(Finding::new(Rule::BadCode, root, *address, why.clone()));
+            self.findings
+                .push(Finding::new(Rule::BadCode, root, *address, why.clone()));
         }
-        let text = |address: u64| graph.nodes.get(&address).map(|node| node.inst.display(target).to_string());
+        let text = |address: u64| {
+            graph
+                .nodes
+                .get(&address)
+                .map(|node| node.inst.display(target).to_string())
+        };
         for ((address, _), hazard) in hazards_on_all_paths(&graph, entry, target) {
             self.findings.push(Finding {
                 instruction: text(address),
-                cause: hazard.cause.and_then(|cause| Some((cause.into(), text(cause.into())?))),
+                cause: hazard
+                    .cause
+                    .and_then(|cause| Some((cause.into(), text(cause.into())?))),
                 ..Finding::of(&hazard, root, address)
             });
         }
@@ -97,19 +115,38 @@ impl Finding {
     /// A line with the place and the rule, and then the instructions concerned.
     pub fn describe(&self, object: &CodeObject) -> String {
         let place = |address: u64| {
-            let kernel = object.kernels.iter().find(|kernel| kernel.code.contains(&address));
-            let function = object.function_at(address).map(|function| (&function.name, function.address));
+            let kernel = object
+                .kernels
+                .iter()
+                .find(|kernel| kernel.code.contains(&address));
+            let function = object
+                .function_at(address)
+                .map(|function| (&function.name, function.address));
             match function.or(kernel.map(|kernel| (&kernel.name, kernel.code.start))) {
                 Some((name, start)) => format!("{name}+{:#x}", address - start),
-                None if matches!(self.rule, Rule::Descriptor | Rule::Metadata) => format!("{}.kd", self.root),
+                None if matches!(self.rule, Rule::Descriptor | Rule::Metadata) => {
+                    format!("{}.kd", self.root)
+                }
                 None => format!("{address:#x}"),
             }
         };
         let separator = if self.detail.is_empty() { "" } else { ": " };
-        let mut text = format!("{}: {}{separator}{}", place(self.address), self.rule, self.detail);
-        let own = self.instruction.as_ref().map(|instruction| (self.address, instruction));
-        for (address, instruction) in
-            self.cause.as_ref().map(|(address, text)| (*address, text)).into_iter().chain(own)
+        let mut text = format!(
+            "{}: {}{separator}{}",
+            place(self.address),
+            self.rule,
+            self.detail
+        );
+        let own = self
+            .instruction
+            .as_ref()
+            .map(|instruction| (self.address, instruction));
+        for (address, instruction) in self
+            .cause
+            .as_ref()
+            .map(|(address, text)| (*address, text))
+            .into_iter()
+            .chain(own)
         {
             text += &format!("\n    {address:06x}  {instruction}");
         }
@@ -136,12 +173,20 @@ impl Finding {
     }
 
     fn at(self, inst: &Inst, target: Target) -> Finding {
-        Finding { instruction: Some(inst.display(target).to_string()), ..self }
+        Finding {
+            instruction: Some(inst.display(target).to_string()),
+            ..self
+        }
     }
 }
 
-/// Propagates what is unsettled to a fixed point. States only grow and ages are bounded, so there is one.
-fn hazards_on_all_paths(graph: &Graph, entry: u64, target: Target) -> BTreeMap<(u64, Rule), Hazard> {
+/// Propagates what is unsettled to a fixed point. States only grow and ages are bounded, so there
+/// is one.
+fn hazards_on_all_paths(
+    graph: &Graph,
+    entry: u64,
+    target: Target,
+) -> BTreeMap<(u64, Rule), Hazard> {
     let mut found: BTreeMap<(u64, Rule), Hazard> = BTreeMap::new();
     let mut states = BTreeMap::from([(entry, (Tracker::new(target), Counters::new(target)))]);
     let mut worklist = BTreeSet::from([entry]);
@@ -153,7 +198,9 @@ fn hazards_on_all_paths(graph: &Graph, entry: u64, target: Target) -> BTreeMap<(
         let (mut tracker, mut counters) = states[&start].clone();
         let mut last = None;
         for (address, node) in graph.block(start) {
-            let hazard = tracker.step(&Facts::of(&node.inst, target).at(address)).err();
+            let hazard = tracker
+                .step(&Facts::of(&node.inst, target).at(address))
+                .err();
             for hazard in counters.step(&node.inst, address).into_iter().chain(hazard) {
                 let worst = found.entry((address, hazard.rule)).or_insert(hazard);
                 if hazard.gravity() > worst.gravity() {

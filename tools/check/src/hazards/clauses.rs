@@ -22,7 +22,8 @@ struct Member {
 enum Access {
     Read,
     Write,
-    /// Written by the first load of the run, and read by that or by a store before it. The run must end there.
+    /// Written by the first load of the run, and read by that or by a store before it. The run must
+    /// end there.
     Overwrite,
 }
 
@@ -43,10 +44,14 @@ impl State {
             self.members.clear();
             return None;
         }
-        self.members.retain(|member| member.is_vector_run == is_vector_run);
+        self.members
+            .retain(|member| member.is_vector_run == is_vector_run);
         let hazard = self.clash(inst, u8::MAX).map(|reg| {
-            let rule =
-                if self.clash(inst, NEAR).is_some() { Rule::ClauseReplay } else { Rule::LongClauseReplay };
+            let rule = if self.clash(inst, NEAR).is_some() {
+                Rule::ClauseReplay
+            } else {
+                Rule::LongClauseReplay
+            };
             Hazard {
                 missing_wait_states: 1,
                 ..Hazard::new(rule, Some(reg)).tolerated_if(inst.opcode.loads_to_lds())
@@ -56,22 +61,42 @@ impl State {
             self.members.clear();
         }
 
-        self.members.iter_mut().for_each(|member| member.age = NEAR.min(member.age + 1));
+        self.members
+            .iter_mut()
+            .for_each(|member| member.age = NEAR.min(member.age + 1));
         for def in inst.def_regs() {
             let reads = self
                 .members
                 .iter()
                 .filter(|member| member.access == Access::Read && member.reg.overlaps(def));
             if let Some(age) = reads.map(|member| member.age).min() {
-                self.members.push(Member { reg: def, is_vector_run, access: Access::Overwrite, age });
+                self.members.push(Member {
+                    reg: def,
+                    is_vector_run,
+                    access: Access::Overwrite,
+                    age,
+                });
             }
         }
-        let writes = inst
-            .def_regs()
-            .map(|reg| (reg, if reads(inst, reg) { Access::Overwrite } else { Access::Write }));
+        let writes = inst.def_regs().map(|reg| {
+            (
+                reg,
+                if reads(inst, reg) {
+                    Access::Overwrite
+                } else {
+                    Access::Write
+                },
+            )
+        });
         for (reg, access) in inst.src_regs().map(|reg| (reg, Access::Read)).chain(writes) {
-            self.members.retain(|member| (member.reg, member.access) != (reg, access));
-            self.members.push(Member { reg, is_vector_run, access, age: 0 });
+            self.members
+                .retain(|member| (member.reg, member.access) != (reg, access));
+            self.members.push(Member {
+                reg,
+                is_vector_run,
+                access,
+                age: 0,
+            });
         }
         hazard
     }
@@ -80,11 +105,15 @@ impl State {
     fn clash(&self, inst: &Inst, age: u8) -> Option<Reg> {
         let members = || self.members.iter().filter(|member| member.age < age);
         members().find(|member| member.access != Access::Read)?;
-        let stores = matches!(inst.opcode.memory(), Some(MemoryKind::Store | MemoryKind::Atomic))
-            || inst.opcode.loads_to_lds();
+        let stores = matches!(
+            inst.opcode.memory(),
+            Some(MemoryKind::Store | MemoryKind::Atomic)
+        ) || inst.opcode.loads_to_lds();
         let clashes = |member: &&Member| match member.access {
             Access::Read => inst.def_regs().any(|def| def.overlaps(member.reg)),
-            Access::Write => stores || reads(inst, member.reg) || inst.def_regs().any(|def| reads(inst, def)),
+            Access::Write => {
+                stores || reads(inst, member.reg) || inst.def_regs().any(|def| reads(inst, def))
+            }
             Access::Overwrite => true,
         };
         members().find(clashes).map(|member| member.reg)

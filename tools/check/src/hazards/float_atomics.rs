@@ -27,14 +27,16 @@ impl State {
         let State { missing, address } = *self;
         let opcode = facts.inst.opcode;
         if is_float_atomic(opcode) {
-            *self = State { missing: WAIT_STATES, address: facts.address };
+            *self = State {
+                missing: WAIT_STATES,
+                address: facts.address,
+            };
             return None;
         }
         let passed = match opcode {
             SNop => (facts.inst.mods.simm16() & 15) as u8 + 1,
-            SWaitcnt | SWaitcntVmcnt | SWaitcntVscnt | SWaitcntExpcnt | SWaitcntLgkmcnt | SWaitIdle => {
-                missing
-            }
+            SWaitcnt | SWaitcntVmcnt | SWaitcntVscnt | SWaitcntExpcnt | SWaitcntLgkmcnt
+            | SWaitIdle => missing,
             _ if opcode.is_valu() => missing,
             _ => 1,
         };

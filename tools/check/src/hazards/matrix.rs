@@ -20,8 +20,12 @@ enum Cdna {
 
 impl Cdna {
     fn of(target: Target) -> Cdna {
-        match [Feature::Gfx90aInsts, Feature::Gfx940Insts, Feature::Gfx950Insts]
-            .map(|feature| target.has(feature))
+        match [
+            Feature::Gfx90aInsts,
+            Feature::Gfx940Insts,
+            Feature::Gfx950Insts,
+        ]
+        .map(|feature| target.has(feature))
         {
             [_, _, true] => Cdna::Four,
             [_, true, _] => Cdna::Three,
@@ -48,11 +52,14 @@ pub(super) fn is_f64_mfma(opcode: Opcode) -> bool {
     opcode.matrix().is_some_and(is_f64)
 }
 
-/// The rule by which an instruction defeats the interlock between a VALU before it and a memory access after it.
+/// The rule by which an instruction defeats the interlock between a VALU before it and a memory
+/// access after it.
 #[inline]
 pub(super) fn hides_results(opcode: Opcode, target: Target) -> Option<Rule> {
     match opcode {
-        VAccvgprReadB32 | VAccvgprWriteB32 => (Cdna::of(target) == Cdna::One).then_some(Rule::AccvgprMove),
+        VAccvgprReadB32 | VAccvgprWriteB32 => {
+            (Cdna::of(target) == Cdna::One).then_some(Rule::AccvgprMove)
+        }
         _ => (is_f64_mfma(opcode) && Cdna::of(target) == Cdna::Two).then_some(Rule::MfmaF64),
     }
 }
@@ -91,7 +98,10 @@ pub(super) fn after_result(
     let own = on(Cdna::of(target))?;
     // gfx9-4-generic also runs on gfx950, whose waits are never shorter than gfx942's.
     if target.processor().is_generic() {
-        Some(Need { heeded: own.heeded, ..on(Cdna::Four)? })
+        Some(Need {
+            heeded: own.heeded,
+            ..on(Cdna::Four)?
+        })
     } else {
         Some(own)
     }
@@ -119,19 +129,25 @@ fn after_result_on(
         _ => passes + 2,
     };
     match (touch, opcode.matrix()) {
-        (Touch::Read(position), Some(consumer)) if accumulator_position(opcode) == Some(position) => {
+        (Touch::Read(position), Some(consumer))
+            if accumulator_position(opcode) == Some(position) =>
+        {
             let overlapped = overlapping_chain(cdna, producer, passes, consumer, target);
             if reg != threat.reg {
                 return Some(Need::new(Rule::MfmaChain, overlapped));
             }
             let forwarded = exact_chain(cdna, producer, passes, consumer);
             // From gfx942 an accumulator is forwarded only to the same instruction.
-            let is_forwarded =
-                cdna < Cdna::Three || (opcode, factor_dwords(inst)) == (threat.opcode, threat.factors);
+            let is_forwarded = cdna < Cdna::Three
+                || (opcode, factor_dwords(inst)) == (threat.opcode, threat.factors);
             Some(Need::raised(
                 Rule::MfmaChain,
                 forwarded,
-                if is_forwarded { forwarded } else { forwarded.max(overlapped) },
+                if is_forwarded {
+                    forwarded
+                } else {
+                    forwarded.max(overlapped)
+                },
             ))
         }
         (Touch::Read(_), Some(_)) if cdna == Cdna::One => Some(Need::new(Rule::MfmaResultRead, 4)),
@@ -139,9 +155,14 @@ fn after_result_on(
             Some(Need::new(Rule::MfmaResultRead, f64_wait(9, 18)))
         }
         (Touch::Read(_), _) => Some(Need::new(Rule::MfmaResultRead, settled)),
-        (Touch::Write, None) => {
-            Some(Need::new(Rule::MfmaResultWrite, if cdna == Cdna::One { passes - 1 } else { settled }))
-        }
+        (Touch::Write, None) => Some(Need::new(
+            Rule::MfmaResultWrite,
+            if cdna == Cdna::One {
+                passes - 1
+            } else {
+                settled
+            },
+        )),
         _ => None,
     }
 }
@@ -153,11 +174,22 @@ fn is_f64(matrix: Matrix) -> bool {
 /// The wait states before an MFMA to which an earlier one's result is forwarded as C.
 fn exact_chain(cdna: Cdna, producer: Matrix, passes: u8, consumer: Matrix) -> u8 {
     let is_small_f64 = is_f64(producer) && is_f64(consumer) && producer.size == 4;
-    if is_small_f64 || cdna >= Cdna::Three && passes == 2 { passes } else { 0 }
+    if is_small_f64 || cdna >= Cdna::Three && passes == 2 {
+        passes
+    } else {
+        0
+    }
 }
 
-/// The wait states before an MFMA that reads an earlier one's result, or a part of it, from the registers as C.
-fn overlapping_chain(cdna: Cdna, producer: Matrix, passes: u8, consumer: Matrix, target: Target) -> u8 {
+/// The wait states before an MFMA that reads an earlier one's result, or a part of it, from the
+/// registers as C.
+fn overlapping_chain(
+    cdna: Cdna,
+    producer: Matrix,
+    passes: u8,
+    consumer: Matrix,
+    target: Target,
+) -> u8 {
     let (from_xdl, to_xdl) = (producer.is_xdl(target), consumer.is_xdl(target));
     match cdna {
         Cdna::One => 2,
@@ -178,8 +210,12 @@ pub(super) fn after_accumulator_read(
     opcode: Opcode,
     target: Target,
 ) -> Option<Need> {
-    let is_exposed =
-        touch == Touch::Write && opcode.matrix().is_none() && threat.opcode.matrix()?.is_xdl(target);
+    let is_exposed = touch == Touch::Write
+        && opcode.matrix().is_none()
+        && threat.opcode.matrix()?.is_xdl(target);
     let early = if Cdna::of(target) == Cdna::One { 3 } else { 1 };
-    is_exposed.then_some(Need::new(Rule::MfmaAccumulatorWrite, threat.passes.saturating_sub(early)))
+    is_exposed.then_some(Need::new(
+        Rule::MfmaAccumulatorWrite,
+        threat.passes.saturating_sub(early),
+    ))
 }

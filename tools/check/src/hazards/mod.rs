@@ -1,7 +1,8 @@
 //! The dependencies between instructions that the hardware does not interlock.
 //!
-//! A [`Tracker`] follows one path, an instruction at a time. The simulator steps one for each wave, and the static
-//! checker [joins](Tracker::join) those of all paths. Each submodule keeps the part of the state for its rules.
+//! A [`Tracker`] follows one path, an instruction at a time. The simulator steps one for each wave,
+//! and the static checker [joins](Tracker::join) those of all paths. Each submodule keeps the part
+//! of the state for its rules.
 
 mod clauses;
 mod float_atomics;
@@ -30,31 +31,50 @@ pub struct Hazard {
     pub missing_wait_states: u8,
     /// The earlier instruction, if its [`Facts`] had an address.
     pub cause: Option<u32>,
-    /// Whether LLVM 22, or rgcn's first release, writes such code. The simulator only warns of these.
+    /// Whether LLVM 22, or rgcn's first release, writes such code. The simulator only warns of
+    /// these.
     pub is_tolerated: bool,
 }
 
 impl Hazard {
     pub(crate) fn new(rule: Rule, register: Option<Reg>) -> Hazard {
-        Hazard { rule, register, missing_wait_states: 0, cause: None, is_tolerated: rule.is_tolerated() }
+        Hazard {
+            rule,
+            register,
+            missing_wait_states: 0,
+            cause: None,
+            is_tolerated: rule.is_tolerated(),
+        }
     }
 
-    /// Orders hazards: by the wait states that they lack, but those that are tolerated below the rest.
+    /// Orders hazards: by the wait states that they lack, but those that are tolerated below the
+    /// rest.
     pub(crate) fn gravity(&self) -> (bool, u8) {
         (!self.is_tolerated, self.missing_wait_states)
     }
 
     fn tolerated_if(self, condition: bool) -> Hazard {
-        Hazard { is_tolerated: self.is_tolerated || condition, ..self }
+        Hazard {
+            is_tolerated: self.is_tolerated || condition,
+            ..self
+        }
     }
 
     /// The register and the cure, as far as they are known.
     pub(crate) fn detail(&self) -> String {
         let register = self.register.map(|register| register.to_string());
         let missing = self.missing_wait_states;
-        let cure = (missing > 0)
-            .then(|| format!("{missing} more wait state{} needed", if missing == 1 { "" } else { "s" }));
-        register.into_iter().chain(cure).collect::<Vec<_>>().join(", ")
+        let cure = (missing > 0).then(|| {
+            format!(
+                "{missing} more wait state{} needed",
+                if missing == 1 { "" } else { "s" }
+            )
+        });
+        register
+            .into_iter()
+            .chain(cure)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -90,18 +110,25 @@ impl Facts {
 
     /// The same, with the address by which a [`Hazard`] names its cause.
     pub fn at(self, address: u64) -> Facts {
-        Facts { address: u32::try_from(address).ok(), ..self }
+        Facts {
+            address: u32::try_from(address).ok(),
+            ..self
+        }
     }
 
     /// The same, for a wave that has this many VGPRs and AGPRs in all.
     pub fn allocated(self, vectors: u32, target: Target) -> Facts {
         let shift = operands::misread_shift_amount(&self.inst, vectors, target);
-        Facts { broken_limit: gravest(self.broken_limit, shift), ..self }
+        Facts {
+            broken_limit: gravest(self.broken_limit, shift),
+            ..self
+        }
     }
 
     /// What the instruction waits for, if it is `s_waitcnt_depctr`.
     fn depctr(&self) -> Option<Depctr> {
-        (self.inst.opcode == Opcode::SWaitcntDepctr).then(|| Depctr::unpack(self.inst.mods.simm16()))
+        (self.inst.opcode == Opcode::SWaitcntDepctr)
+            .then(|| Depctr::unpack(self.inst.mods.simm16()))
     }
 }
 
@@ -139,13 +166,30 @@ impl Tracker {
     pub fn step(&mut self, facts: &Facts) -> Result<(), Hazard> {
         let target = self.target;
         let hazard = if target.has(Feature::WaitStateHazards) {
-            let replay = if target.xnack_enabled() { self.clause.step(&facts.inst) } else { None };
-            gravest(gravest(self.wait_states.step(facts, target), self.vccz.step(facts, target)), replay)
+            let replay = if target.xnack_enabled() {
+                self.clause.step(&facts.inst)
+            } else {
+                None
+            };
+            gravest(
+                gravest(
+                    self.wait_states.step(facts, target),
+                    self.vccz.step(facts, target),
+                ),
+                replay,
+            )
         } else if target.generation() >= Generation::Gfx11 {
-            let lacks_nop = std::mem::replace(&mut self.lacks_nop, facts.inst.opcode != Opcode::SNop);
+            let lacks_nop =
+                std::mem::replace(&mut self.lacks_nop, facts.inst.opcode != Opcode::SNop);
             let release = (lacks_nop && releases_vgprs(&facts.inst, target))
                 .then(|| Hazard::new(Rule::DeallocNop, None));
-            gravest(gravest(self.vectors.step(facts, target), self.scalars.step(facts, target)), release)
+            gravest(
+                gravest(
+                    self.vectors.step(facts, target),
+                    self.scalars.step(facts, target),
+                ),
+                release,
+            )
         } else if target.has(Feature::FpAtomicToDenormModeHazard) {
             self.float_atomics.step(facts)
         } else {
@@ -154,7 +198,8 @@ impl Tracker {
         gravest(facts.broken_limit, hazard).map_or(Ok(()), Err)
     }
 
-    /// Adds what is unsettled on another path to the same place, and says whether that was anything new.
+    /// Adds what is unsettled on another path to the same place, and says whether that was anything
+    /// new.
     pub fn join(&mut self, other: &Tracker) -> bool {
         self.wait_states.join(&other.wait_states)
             | self.clause.join(&other.clause)
@@ -177,7 +222,9 @@ fn gravest(first: Option<Hazard>, second: Option<Hazard>) -> Option<Hazard> {
 
 /// Whether it is `s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)`.
 pub(crate) fn releases_vgprs(inst: &Inst, target: Target) -> bool {
-    inst.opcode == Opcode::SSendmsg && inst.mods.simm16() == 3 && target.generation() >= Generation::Gfx11
+    inst.opcode == Opcode::SSendmsg
+        && inst.mods.simm16() == 3
+        && target.generation() >= Generation::Gfx11
 }
 
 /// Adds the items that a list lacks, and says whether there were any.

@@ -1,7 +1,7 @@
 //! The hazards of gfx11 and gfx12 that come from rewriting an SGPR which a VALU has read.
 //!
-//! On both, a read exposes the register, a write to an exposed register is unsettled until the wait for its unit,
-//! and it is the next read that goes wrong.
+//! On both, a read exposes the register, a write to an exposed register is unsettled until the wait
+//! for its unit, and it is the next read that goes wrong.
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::{Format, Inst, Opcode, OperandType, Reg, RegFile};
@@ -35,12 +35,21 @@ pub(super) struct Facts {
 
 impl Facts {
     pub fn of(inst: &Inst, target: Target) -> Facts {
-        let vcc = inst.opcode.reads_vcc().then(|| Reg::vcc(target.lane_mask_dwords() as u8));
-        let mask = inst.srcs[2].reg().filter(|_| inst.opcode.src(2).ty == OperandType::Mask);
+        let vcc = inst
+            .opcode
+            .reads_vcc()
+            .then(|| Reg::vcc(target.lane_mask_dwords() as u8));
+        let mask = inst.srcs[2]
+            .reg()
+            .filter(|_| inst.opcode.src(2).ty == OperandType::Mask);
         Facts {
             reads: set_of(inst.src_regs().chain(vcc)),
             writes: set_of(inst.def_regs()),
-            masks: if inst.opcode.is_valu() { set_of(mask.into_iter().chain(vcc)) } else { 0 },
+            masks: if inst.opcode.is_valu() {
+                set_of(mask.into_iter().chain(vcc))
+            } else {
+                0
+            },
         }
     }
 }
@@ -76,14 +85,25 @@ impl State {
         } else {
             (Rule::MaskWrite, self.mask_read(own, opcode.format()))
         };
-        if matches!(opcode, Opcode::SSwappcB64 | Opcode::SSetpcB64 | Opcode::SCallB64) {
+        if matches!(
+            opcode,
+            Opcode::SSwappcB64 | Opcode::SSetpcB64 | Opcode::SCallB64
+        ) {
             self.local_writes &= !own.writes;
             self.exposed_here = if is_gfx12 { self.exposed } else { 0 };
         }
-        let rule = if early & local_writes == 0 { Rule::SgprAcrossCall } else { rule };
+        let rule = if early & local_writes == 0 {
+            Rule::SgprAcrossCall
+        } else {
+            rule
+        };
         let index = early.trailing_zeros() as u8;
         (early != 0).then(|| {
-            let file = if index < Reg::VCC.index { RegFile::Sgpr } else { RegFile::Special };
+            let file = if index < Reg::VCC.index {
+                RegFile::Sgpr
+            } else {
+                RegFile::Special
+            };
             Hazard::new(rule, Some(Reg::new(file, index, 1)))
         })
     }
@@ -105,8 +125,11 @@ impl State {
             self.exposed |= whole_pairs(facts.reads);
             self.exposed_here = self.exposed;
         } else {
-            // A SALU that reads a scalar register waits for the VALU's writes to that kind of register.
-            let kinds = [VCC, !VCC].into_iter().filter(|kind| facts.reads & kind != 0);
+            // A SALU that reads a scalar register waits for the VALU's writes to that kind of
+            // register.
+            let kinds = [VCC, !VCC]
+                .into_iter()
+                .filter(|kind| facts.reads & kind != 0);
             self.valu_writes &= !kinds.fold(0, |all, kind| all | kind);
         }
         let early = facts.reads & (self.salu_writes | self.valu_writes);
@@ -114,7 +137,8 @@ impl State {
         early
     }
 
-    /// gfx11, where a use as a lane mask exposes a register until its next write. Returns what is read too early.
+    /// gfx11, where a use as a lane mask exposes a register until its next write. Returns what is
+    /// read too early.
     fn mask_read(&mut self, facts: Facts, format: Format) -> Set {
         let early = facts.reads & (self.salu_writes | self.valu_writes);
 
@@ -131,7 +155,11 @@ impl State {
     fn write(&mut self, writes: Set, is_valu: bool, reported: Set) {
         self.salu_writes &= !(writes | reported);
         self.valu_writes &= !(writes | reported);
-        *if is_valu { &mut self.valu_writes } else { &mut self.salu_writes } |= writes & self.exposed;
+        *if is_valu {
+            &mut self.valu_writes
+        } else {
+            &mut self.salu_writes
+        } |= writes & self.exposed;
         self.local_writes = self.local_writes & !writes | writes & self.exposed_here;
     }
 

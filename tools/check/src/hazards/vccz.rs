@@ -20,9 +20,12 @@ impl State {
             Opcode::SCbranchVccz | Opcode::SCbranchVccnz if self.is_stale => {
                 return Some(Hazard::new(Rule::StaleVccz, None));
             }
-            Opcode::SWaitcnt => self.has_scalar_load &= Waitcnt::unpack(inst.mods.simm16(), target).lgkm != 0,
+            Opcode::SWaitcnt => {
+                self.has_scalar_load &= Waitcnt::unpack(inst.mods.simm16(), target).lgkm != 0
+            }
             opcode if opcode.format() == Format::Smem => {
-                // The load spoils VCCZ as it returns, whether VCC was written before it or meanwhile.
+                // The load spoils VCCZ as it returns, whether VCC was written before it or
+                // meanwhile.
                 self.has_scalar_load = target.has(Feature::ScalarLoadVcczBug);
                 self.is_stale |= self.has_scalar_load;
             }

@@ -1,7 +1,7 @@
 //! The counted wait states of GCN and CDNA.
 //!
-//! An instruction leaves [`Threat`]s on registers, which age by one for each wait state. [`needed`] says how old a
-//! threat must be before an instruction may touch its register.
+//! An instruction leaves [`Threat`]s on registers, which age by one for each wait state. [`needed`]
+//! says how old a threat must be before an instruction may touch its register.
 
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::Opcode::{self, *};
@@ -58,18 +58,27 @@ pub(super) struct Threat {
 pub(super) struct Need {
     pub rule: Rule,
     pub wait_states: u8,
-    /// How many of them both LLVM 22 and rgcn's first release leave. A lack of the rest is tolerated.
+    /// How many of them both LLVM 22 and rgcn's first release leave. A lack of the rest is
+    /// tolerated.
     pub heeded: u8,
 }
 
 impl Need {
     pub fn new(rule: Rule, wait_states: u8) -> Need {
-        Need { rule, wait_states, heeded: wait_states }
+        Need {
+            rule,
+            wait_states,
+            heeded: wait_states,
+        }
     }
 
     /// A need of which older code meets only a part.
     pub fn raised(rule: Rule, heeded: u8, wait_states: u8) -> Need {
-        Need { rule, wait_states, heeded }
+        Need {
+            rule,
+            wait_states,
+            heeded,
+        }
     }
 }
 
@@ -97,9 +106,21 @@ impl Facts {
             return Facts::default();
         }
         // Only gfx9 is documented to read the fourth bit.
-        let nop_mask = if target.generation() == Generation::Gfx9 { 15 } else { 7 };
-        let wait_states = if inst.opcode == SNop { (inst.mods.simm16() & nop_mask) as u8 + 1 } else { 1 };
-        Facts { touches: touches(inst, target), threats: threats(inst, target), wait_states }
+        let nop_mask = if target.generation() == Generation::Gfx9 {
+            15
+        } else {
+            7
+        };
+        let wait_states = if inst.opcode == SNop {
+            (inst.mods.simm16() & nop_mask) as u8 + 1
+        } else {
+            1
+        };
+        Facts {
+            touches: touches(inst, target),
+            threats: threats(inst, target),
+            wait_states,
+        }
     }
 }
 
@@ -109,16 +130,27 @@ fn hardware_register(inst: &Inst) -> Reg {
 
 fn touches(inst: &Inst, target: Target) -> SmallVec<[(Touch, Reg); 6]> {
     let opcode = inst.opcode;
-    let reads = (0..).zip(&inst.srcs).filter_map(|(position, src)| Some((Touch::Read(position), src.reg()?)));
-    let mut touches: SmallVec<_> = reads.chain(inst.def_regs().map(|def| (Touch::Write, def))).collect();
+    let reads = (0..)
+        .zip(&inst.srcs)
+        .filter_map(|(position, src)| Some((Touch::Read(position), src.reg()?)));
+    let mut touches: SmallVec<_> = reads
+        .chain(inst.def_regs().map(|def| (Touch::Write, def)))
+        .collect();
     let implicit = [
         (opcode.format() >= Format::Valu, Reg::EXEC),
         (opcode.reads_vcc(), Reg::VCC),
         (opcode.reads_m0(target), Reg::M0),
-        (matches!(opcode.format(), Format::Flat | Format::Scratch), Reg::FLAT_SCRATCH),
+        (
+            matches!(opcode.format(), Format::Flat | Format::Scratch),
+            Reg::FLAT_SCRATCH,
+        ),
     ];
-    touches
-        .extend(implicit.into_iter().filter(|&(is_read, _)| is_read).map(|(_, reg)| (Touch::Implicit, reg)));
+    touches.extend(
+        implicit
+            .into_iter()
+            .filter(|&(is_read, _)| is_read)
+            .map(|(_, reg)| (Touch::Implicit, reg)),
+    );
     if matches!(opcode, SGetregB32 | SSetregB32 | SSetregImm32B32) {
         touches.push((Touch::HardwareRegister, hardware_register(inst)));
     }
@@ -127,18 +159,36 @@ fn touches(inst: &Inst, target: Target) -> SmallVec<[(Touch, Reg); 6]> {
 
 fn threats(inst: &Inst, target: Target) -> SmallVec<[Threat; 2]> {
     let opcode = inst.opcode;
-    let passes = opcode.matrix().map_or(0, |matrix| matrix.passes(inst.mods.mfma(), target) as u8);
+    let passes = opcode
+        .matrix()
+        .map_or(0, |matrix| matrix.passes(inst.mods.mfma(), target) as u8);
     let factors = matrix::factor_dwords(inst);
     let mut threats = SmallVec::new();
     let mut add = |cause, reg, lifetime| {
-        threats.push(Threat { cause, reg, opcode, passes, factors, age: 0, lifetime, address: None });
+        threats.push(Threat {
+            cause,
+            reg,
+            opcode,
+            passes,
+            factors,
+            age: 0,
+            lifetime,
+            address: None,
+        });
     };
-    for def in inst.def_regs().chain(opcode.writes_exec().then_some(Reg::EXEC)) {
+    for def in inst
+        .def_regs()
+        .chain(opcode.writes_exec().then_some(Reg::EXEC))
+    {
         match opcode.format() {
             Format::Vop3p if passes > 0 => add(Cause::MfmaResult, def, matrix::LONGEST_WAIT),
             Format::Valu | Format::Vop3p if def.is_scalar() => add(Cause::ScalarResult, def, 5),
             Format::Valu | Format::Vop3p => {
-                add(Cause::VectorResult, def, if target.has(Feature::Mfma) { 3 } else { 2 });
+                add(
+                    Cause::VectorResult,
+                    def,
+                    if target.has(Feature::Mfma) { 3 } else { 2 },
+                );
                 if target.has(Feature::ForwardingHazards) && writes_part(inst) {
                     add(Cause::PartialResult, def, 1);
                 }
@@ -169,7 +219,8 @@ fn threats(inst: &Inst, target: Target) -> SmallVec<[Threat; 2]> {
 
 /// Whether a VALU chooses which byte or half of its destination to write.
 fn writes_part(inst: &Inst) -> bool {
-    let selects_byte = inst.opcode.name().starts_with("v_cvt_") && inst.opcode.tied_source().is_some();
+    let selects_byte =
+        inst.opcode.name().starts_with("v_cvt_") && inst.opcode.tied_source().is_some();
     let selection = Modifiers::DST_HIGH | if selects_byte { 4 } else { 0 };
     match inst.mods.sdwa() {
         Some(sdwa) => sdwa.dst != SdwaSelect::Dword,
@@ -205,10 +256,16 @@ fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) 
         Cause::HiddenVectorResult(rule) => {
             (is_read && opcode.format() >= Format::Ds).then_some(Need::new(rule, 2))
         }
-        Cause::PartialResult => {
-            is_valu.then(|| Need::raised(Rule::PartialWrite, u8::from(!always_writes_part(threat.opcode)), 1))
+        Cause::PartialResult => is_valu.then(|| {
+            Need::raised(
+                Rule::PartialWrite,
+                u8::from(!always_writes_part(threat.opcode)),
+                1,
+            )
+        }),
+        Cause::LoadResult => {
+            (is_read && inst.mods.has_dpp()).then_some(Need::new(Rule::DppSource, 2))
         }
-        Cause::LoadResult => (is_read && inst.mods.has_dpp()).then_some(Need::new(Rule::DppSource, 2)),
         Cause::WideStoreData { has_scalar_offset } => {
             // A scalar offset gives the store one more cycle to read its data.
             let need = match has_scalar_offset {
@@ -222,7 +279,11 @@ fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) 
             (touch == Touch::Implicit && reads_m0_early(opcode, target)).then_some(need)
         }
         Cause::SetReg => {
-            let heeded = if is_gfx7 && opcode != SGetregB32 { 1 } else { 2 };
+            let heeded = if is_gfx7 && opcode != SGetregB32 {
+                1
+            } else {
+                2
+            };
             (touch == Touch::HardwareRegister).then_some(Need::raised(Rule::SetReg, heeded, 2))
         }
         Cause::Vskip => (touch == Touch::Implicit).then_some(Need::new(Rule::Vskip, 2)),
@@ -236,14 +297,20 @@ fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> O
     let forwards = target.has(Feature::ForwardingHazards);
     match touch {
         Touch::Read(_) | Touch::Implicit if opcode.is_vmem() => {
-            let is_heeded =
-                target.generation() > Generation::Gfx7 && (touch != Touch::Implicit || reg == Reg::EXEC);
-            Some(Need::raised(Rule::VmemScalar, if is_heeded { 5 } else { 0 }, 5))
+            let is_heeded = target.generation() > Generation::Gfx7
+                && (touch != Touch::Implicit || reg == Reg::EXEC);
+            Some(Need::raised(
+                Rule::VmemScalar,
+                if is_heeded { 5 } else { 0 },
+                5,
+            ))
         }
         Touch::Read(1) if matches!(opcode, VReadlaneB32 | VWritelaneB32) => {
             Some(Need::new(Rule::LaneIndex, 4))
         }
-        Touch::Read(_) if forwards && opcode.is_valu() => Some(Need::new(Rule::ScalarForwarding, 2)),
+        Touch::Read(_) if forwards && opcode.is_valu() => {
+            Some(Need::new(Rule::ScalarForwarding, 2))
+        }
         Touch::Implicit if reg == Reg::VCC && opcode.is_valu() => Some(Need::new(Rule::DivFmas, 4)),
         Touch::Implicit if reg == Reg::EXEC => match opcode {
             _ if inst.mods.has_dpp() => Some(Need::new(Rule::DppExec, 5)),
@@ -251,7 +318,9 @@ fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> O
                 Some(Need::new(Rule::LaneExec, 4))
             }
             VPermlane16SwapB32 | VPermlane32SwapB32 => Some(Need::new(Rule::PermlaneSwap, 4)),
-            _ => matrix::enters_matrix_unit(opcode, target).then_some(Need::new(Rule::MfmaInput, 4)),
+            _ => {
+                matrix::enters_matrix_unit(opcode, target).then_some(Need::new(Rule::MfmaInput, 4))
+            }
         },
         _ => None,
     }
@@ -259,7 +328,12 @@ fn after_scalar_result(touch: Touch, reg: Reg, inst: &Inst, target: Target) -> O
 
 /// The longest wait comes first, where several rules apply.
 #[inline]
-fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Target) -> Option<Need> {
+fn after_vector_result(
+    producer: Opcode,
+    touch: Touch,
+    inst: &Inst,
+    target: Target,
+) -> Option<Need> {
     let opcode = inst.opcode;
     if producer.is_dot() && target.has(Feature::Gfx90aInsts) {
         let accumulates = opcode == producer && matches!(touch, Touch::Read(2) | Touch::Write);
@@ -272,7 +346,9 @@ fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Targ
     {
         return Some(Need::raised(Rule::AccvgprMove, 0, 3));
     }
-    let Touch::Read(position) = touch else { return None };
+    let Touch::Read(position) = touch else {
+        return None;
+    };
     if let Some(wait_states) = matrix::after_accvgpr_move(producer, position, opcode, target) {
         return Some(Need::new(Rule::AccvgprMove, wait_states));
     }
@@ -292,9 +368,8 @@ fn after_vector_result(producer: Opcode, touch: Touch, inst: &Inst, target: Targ
 fn reads_m0_early(opcode: Opcode, target: Target) -> bool {
     match opcode {
         SSendmsg | SSendmsghalt | STtracedata => true,
-        SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | DsLoadAddtidB32 | DsStoreAddtidB32 => {
-            target.generation() == Generation::Gfx9
-        }
+        SMovrelsB32 | SMovrelsB64 | SMovreldB32 | SMovreldB64 | DsLoadAddtidB32
+        | DsStoreAddtidB32 => target.generation() == Generation::Gfx9,
         _ => opcode.loads_to_lds() && target.generation() == Generation::Gfx9,
     }
 }
@@ -310,9 +385,16 @@ impl State {
         let (own, inst) = (&facts.wait_states, &facts.inst);
         let hazard = self.worst_hazard(own, inst, target);
         if let Some(rule) = matrix::hides_results(inst.opcode, target) {
-            let recent = self.threats.iter().filter(|threat| threat.cause == Cause::VectorResult);
-            let exposed: SmallVec<[Threat; 4]> =
-                recent.map(|&threat| Threat { cause: Cause::HiddenVectorResult(rule), ..threat }).collect();
+            let recent = self
+                .threats
+                .iter()
+                .filter(|threat| threat.cause == Cause::VectorResult);
+            let exposed: SmallVec<[Threat; 4]> = recent
+                .map(|&threat| Threat {
+                    cause: Cause::HiddenVectorResult(rule),
+                    ..threat
+                })
+                .collect();
             self.threats.extend(exposed);
         }
         self.threats.retain(|threat| {
@@ -320,7 +402,10 @@ impl State {
             threat.age < threat.lifetime
         });
         for threat in &own.threats {
-            self.threats.push(Threat { address: facts.address, ..*threat });
+            self.threats.push(Threat {
+                address: facts.address,
+                ..*threat
+            });
         }
         hazard
     }

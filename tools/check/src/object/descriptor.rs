@@ -2,7 +2,8 @@
 
 use rgcn_gpus::{Feature, Generation, Target};
 
-/// An input that the command processor can place in SGPRs. Those that are enabled are packed in this order.
+/// An input that the command processor can place in SGPRs. Those that are enabled are packed in
+/// this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UserSgpr {
     ScratchDescriptor,
@@ -105,8 +106,8 @@ impl Descriptor {
         field(self.properties(), 11, 1) != 0
     }
 
-    /// The low byte of the MODE register: two bits each for f32 rounding, f16 and f64 rounding, f32 denormals,
-    /// and f16 and f64 denormals.
+    /// The low byte of the MODE register: two bits each for f32 rounding, f16 and f64 rounding, f32
+    /// denormals, and f16 and f64 denormals.
     pub fn float_mode(&self) -> u32 {
         field(self.rsrc1(), 12, 8)
     }
@@ -146,7 +147,8 @@ impl Descriptor {
         (field(self.rsrc2(), 11, 2) + 1).min(3)
     }
 
-    /// The SGPRs that the wave is given, with VCC and the other hidden ones. From gfx10 on it gets them all.
+    /// The SGPRs that the wave is given, with VCC and the other hidden ones. From gfx10 on it gets
+    /// them all.
     pub fn allocated_sgprs(&self, target: Target) -> Option<u32> {
         (target.generation() < Generation::Gfx10).then(|| (field(self.rsrc1(), 6, 4) + 1) * 8)
     }
@@ -159,7 +161,10 @@ impl Descriptor {
             let vgprs = ((field(self.rsrc3(), 0, 6) + 1) * 4).min(total);
             (vgprs, (total - vgprs).min(256))
         } else {
-            (total.min(256), if target.has(Feature::Mfma) { total } else { 0 })
+            (
+                total.min(256),
+                if target.has(Feature::Mfma) { total } else { 0 },
+            )
         }
     }
 }

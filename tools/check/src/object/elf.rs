@@ -23,16 +23,23 @@ impl From<object::Error> for LoadError {
 }
 
 pub(super) fn read(bytes: &[u8]) -> Result<CodeObject, LoadError> {
-    let header = Header::parse(bytes).map_err(|_| LoadError::NotCodeObject("not a 64-bit ELF file"))?;
+    let header =
+        Header::parse(bytes).map_err(|_| LoadError::NotCodeObject("not a 64-bit ELF file"))?;
     if !header.is_little_endian() || header.e_machine(LE) != elf::EM_AMDGPU {
-        return Err(LoadError::NotCodeObject("the ELF file is for another machine"));
+        return Err(LoadError::NotCodeObject(
+            "the ELF file is for another machine",
+        ));
     }
     if header.e_ident.os_abi != ELFOSABI_AMDGPU_HSA {
-        return Err(LoadError::NotCodeObject("the ELF file is for another runtime than amdhsa"));
+        return Err(LoadError::NotCodeObject(
+            "the ELF file is for another runtime than amdhsa",
+        ));
     }
     let version = header.e_ident.abi_version.saturating_add(2);
     if !(4..=6).contains(&version) {
-        return Err(LoadError::Unsupported(format!("version {version}; 4 to 6 can be read")));
+        return Err(LoadError::Unsupported(format!(
+            "version {version}; 4 to 6 can be read"
+        )));
     }
     let flags = header.e_flags(LE);
     let target = Target::from_elf_flags(flags)
@@ -40,7 +47,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<CodeObject, LoadError> {
     let linked = match header.e_type(LE) {
         elf::ET_DYN => true,
         elf::ET_REL => false,
-        _ => return Err(LoadError::NotCodeObject("neither a shared nor a relocatable object")),
+        _ => {
+            return Err(LoadError::NotCodeObject(
+                "neither a shared nor a relocatable object",
+            ));
+        }
     };
     let object = CodeObject {
         target,
@@ -93,10 +104,13 @@ impl Reader<'_> {
     fn keep_debug_sections(&mut self) {
         let sections = self.table.iter().filter_map(|section| {
             let name = str::from_utf8(self.table.section_name(LE, section).ok()?).ok()?;
-            name.starts_with(".debug_").then_some((name, section.data(LE, self.bytes).ok()?))
+            name.starts_with(".debug_")
+                .then_some((name, section.data(LE, self.bytes).ok()?))
         });
         // Sections may overlap, so without a bound a small file could fill the memory.
-        let kept = sections.take(MAX_DEBUG_SECTIONS).map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
+        let kept = sections
+            .take(MAX_DEBUG_SECTIONS)
+            .map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
         self.object.debug_sections = kept.collect();
     }
 
@@ -106,7 +120,8 @@ impl Reader<'_> {
                 while let Some(note) = notes.next()? {
                     if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
                         let document = Value::parse(note.desc())?;
-                        self.object.printf_tables += usize::from(document.get("amdhsa.printf").is_some());
+                        self.object.printf_tables +=
+                            usize::from(document.get("amdhsa.printf").is_some());
                         match &mut self.object.metadata {
                             Some(earlier) => join_metadata(earlier, document),
                             none => *none = Some(document),
@@ -126,58 +141,84 @@ impl Reader<'_> {
         let start = if self.object.linked {
             section.sh_addr(LE)
         } else {
-            (self.object.image.len() as u64).next_multiple_of(section.sh_addralign(LE).clamp(256, 1 << 16))
+            (self.object.image.len() as u64)
+                .next_multiple_of(section.sh_addralign(LE).clamp(256, 1 << 16))
         };
         let end = start.saturating_add(section.sh_size(LE));
         if end > MAX_IMAGE_BYTES {
-            return Err(LoadError::Unsupported(format!("section `{name}` ends beyond 1 GiB")));
+            return Err(LoadError::Unsupported(format!(
+                "section `{name}` ends beyond 1 GiB"
+            )));
         }
         let data = section.data(LE, self.bytes)?;
         if self.object.linked && start < end && !self.is_mapped(section)? {
-            return Err(LoadError::Malformed(format!("no segment loads section `{name}` at its address")));
+            return Err(LoadError::Malformed(format!(
+                "no segment loads section `{name}` at its address"
+            )));
         }
         let image = &mut self.object.image;
         image.resize(image.len().max(end as usize), 0);
         image[start as usize..][..data.len()].copy_from_slice(data);
         let has = |flag| section.sh_flags(LE) & u64::from(flag) != 0;
         let (writable, executable) = (has(elf::SHF_WRITE), has(elf::SHF_EXECINSTR));
-        self.object.sections.push(Section { name, range: start..end, writable, executable });
+        self.object.sections.push(Section {
+            name,
+            range: start..end,
+            writable,
+            executable,
+        });
         Ok(start)
     }
 
     /// Whether a runtime that copies segments gets the same bytes as one that copies sections.
     fn is_mapped(&self, section: &elf::SectionHeader64<LE>) -> Result<bool, LoadError> {
         let segments = self.header.program_headers(LE, self.bytes)?;
-        Ok(segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD).any(|segment| {
-            let Some(skipped) = section.sh_addr(LE).checked_sub(segment.p_vaddr(LE)) else { return false };
-            let end = skipped + section.sh_size(LE);
-            match section.file_range(LE) {
-                Some((offset, _)) => {
-                    end <= segment.p_filesz(LE) && segment.p_offset(LE).wrapping_add(skipped) == offset
+        Ok(segments
+            .iter()
+            .filter(|segment| segment.p_type(LE) == elf::PT_LOAD)
+            .any(|segment| {
+                let Some(skipped) = section.sh_addr(LE).checked_sub(segment.p_vaddr(LE)) else {
+                    return false;
+                };
+                let end = skipped + section.sh_size(LE);
+                match section.file_range(LE) {
+                    Some((offset, _)) => {
+                        end <= segment.p_filesz(LE)
+                            && segment.p_offset(LE).wrapping_add(skipped) == offset
+                    }
+                    None => end <= segment.p_memsz(LE),
                 }
-                None => end <= segment.p_memsz(LE),
-            }
-        }))
+            }))
     }
 
     /// Gives the common symbols of an object that is not linked the zeros that a linker would.
     fn place_commons(&mut self) -> Result<(), LoadError> {
         let start = self.object.image.len() as u64;
         let mut end = start;
-        for symbol in
-            self.table.symbols(LE, self.bytes, elf::SHT_SYMTAB)?.iter().filter(|it| it.is_common(LE))
+        for symbol in self
+            .table
+            .symbols(LE, self.bytes, elf::SHT_SYMTAB)?
+            .iter()
+            .filter(|it| it.is_common(LE))
         {
             let address = end.next_multiple_of(symbol.st_value(LE).clamp(4, 1 << 16));
             end = address.saturating_add(symbol.st_size(LE).saturating_add(3) & !3);
             if end > MAX_IMAGE_BYTES {
-                return Err(LoadError::Unsupported("the common symbols end beyond 1 GiB".to_owned()));
+                return Err(LoadError::Unsupported(
+                    "the common symbols end beyond 1 GiB".to_owned(),
+                ));
             }
             self.commons.insert(symbol.st_name(LE), address);
         }
         if end > start {
             self.object.image.resize(end as usize, 0);
             let name = "COMMON".to_owned();
-            self.object.sections.push(Section { name, range: start..end, writable: true, executable: false });
+            self.object.sections.push(Section {
+                name,
+                range: start..end,
+                writable: true,
+                executable: false,
+            });
         }
         Ok(())
     }
@@ -187,7 +228,11 @@ impl Reader<'_> {
             return self.commons.get(&symbol.st_name(LE)).copied();
         }
         let start = (*self.starts.get(usize::from(symbol.st_shndx(LE)))?)?;
-        Some(symbol.st_value(LE).saturating_add(if self.object.linked { 0 } else { start }))
+        Some(
+            symbol
+                .st_value(LE)
+                .saturating_add(if self.object.linked { 0 } else { start }),
+        )
     }
 
     fn read_symbols(&mut self) -> Result<(), LoadError> {
@@ -203,7 +248,9 @@ impl Reader<'_> {
                 _ => continue,
             };
             let name = String::from_utf8_lossy(table.symbol_name(LE, symbol)?).into_owned();
-            let Some(address) = self.address_of(symbol).filter(|_| !name.is_empty()) else { continue };
+            let Some(address) = self.address_of(symbol).filter(|_| !name.is_empty()) else {
+                continue;
+            };
             let mut size = symbol.st_size(LE);
             if kind == SymbolKind::Object
                 && let Some(section) = self.object.section_at(address)
@@ -212,9 +259,17 @@ impl Reader<'_> {
                 size = size.min(section.range.end - address);
             }
             if address.saturating_add(size) <= self.object.image.len() as u64 {
-                self.object.symbols.push(Symbol { name, kind, address, size, global: !symbol.is_local() });
+                self.object.symbols.push(Symbol {
+                    name,
+                    kind,
+                    address,
+                    size,
+                    global: !symbol.is_local(),
+                });
             } else if size != 0 {
-                return Err(LoadError::Malformed(format!("symbol `{name}` is outside the image")));
+                return Err(LoadError::Malformed(format!(
+                    "symbol `{name}` is outside the image"
+                )));
             }
         }
         self.object.symbols.sort_by_key(|symbol| symbol.address);
@@ -224,9 +279,13 @@ impl Reader<'_> {
     fn relocate(&mut self) -> Result<(), LoadError> {
         for section in self.table.iter() {
             if section.sh_type(LE) == elf::SHT_REL {
-                return Err(LoadError::Unsupported("relocations without addends".to_owned()));
+                return Err(LoadError::Unsupported(
+                    "relocations without addends".to_owned(),
+                ));
             }
-            let Some((entries, link)) = section.rela(LE, self.bytes)? else { continue };
+            let Some((entries, link)) = section.rela(LE, self.bytes)? else {
+                continue;
+            };
             let start = match (self.object.linked, section.sh_info(LE) as usize) {
                 (true, 0) => 0,
                 // Runtimes skip these too: they are what `--emit-relocs` leaves behind.
@@ -234,7 +293,11 @@ impl Reader<'_> {
                 (false, target) => match self.starts.get(target) {
                     Some(&Some(start)) => start,
                     Some(None) => continue,
-                    None => return Err(malformed("relocations apply to a section that does not exist")),
+                    None => {
+                        return Err(malformed(
+                            "relocations apply to a section that does not exist",
+                        ));
+                    }
                 },
             };
             let symbols = self.table.symbol_table_by_index(LE, self.bytes, link)?;
@@ -248,7 +311,13 @@ impl Reader<'_> {
                 };
                 let (kind, addend) = (entry.r_type(LE, false), entry.r_addend(LE));
                 let place = start.saturating_add(entry.r_offset(LE));
-                self.object.relocate(&Relocation { kind, place, symbol, fixed, addend })?;
+                self.object.relocate(&Relocation {
+                    kind,
+                    place,
+                    symbol,
+                    fixed,
+                    addend,
+                })?;
             }
         }
         Ok(())
@@ -274,7 +343,9 @@ impl Reader<'_> {
 
 /// A linker keeps each object's note. Their kernels and their formats together are the file's.
 fn join_metadata(earlier: &mut Value, later: Value) {
-    let (Value::Map(entries), Value::Map(more)) = (earlier, later) else { return };
+    let (Value::Map(entries), Value::Map(more)) = (earlier, later) else {
+        return;
+    };
     for (key, value) in more {
         let is_list = matches!(key.as_str(), Some("amdhsa.kernels" | "amdhsa.printf"));
         match (entries.iter_mut().find(|(known, _)| *known == key), value) {

@@ -18,7 +18,11 @@ pub struct SourceLine {
 impl fmt::Display for SourceLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)?;
-        if self.column > 0 { write!(f, ":{}", self.column) } else { Ok(()) }
+        if self.column > 0 {
+            write!(f, ":{}", self.column)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -26,20 +30,30 @@ impl CodeObject {
     /// `None` if there is no line table, or it cannot be read, or it has no line for the address.
     pub fn source_line(&self, address: u64) -> Option<SourceLine> {
         let section = |id: gimli::SectionId| {
-            let bytes = self.debug_sections.iter().find(|(name, _)| name == id.name());
-            Ok::<_, ()>(EndianSlice::new(bytes.map_or(&[], |(_, bytes)| bytes), LittleEndian))
+            let bytes = self
+                .debug_sections
+                .iter()
+                .find(|(name, _)| name == id.name());
+            Ok::<_, ()>(EndianSlice::new(
+                bytes.map_or(&[], |(_, bytes)| bytes),
+                LittleEndian,
+            ))
         };
         let dwarf = Dwarf::load(section).ok()?;
         let mut units = dwarf.units();
         loop {
             let unit = dwarf.unit(units.next().ok()??).ok()?;
-            let Some(mut rows) = unit.line_program.clone().map(|program| program.rows()) else { continue };
+            let Some(mut rows) = unit.line_program.clone().map(|program| program.rows()) else {
+                continue;
+            };
             let mut previous: Option<gimli::LineRow> = None;
             while let Some((header, &row)) = rows.next_row().ok()? {
                 if let Some(found) =
                     previous.filter(|found| (found.address()..row.address()).contains(&address))
                 {
-                    let file = dwarf.attr_string(&unit, found.file(header)?.path_name()).ok()?;
+                    let file = dwarf
+                        .attr_string(&unit, found.file(header)?.path_name())
+                        .ok()?;
                     let column = match found.column() {
                         gimli::ColumnType::Column(column) => column.get(),
                         gimli::ColumnType::LeftEdge => 0,

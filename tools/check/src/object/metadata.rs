@@ -35,7 +35,9 @@ pub enum KernelKind {
 impl KernelMetadata {
     /// The arguments that the caller passes.
     pub fn explicit_arguments(&self) -> impl Iterator<Item = &Argument> {
-        self.arguments.iter().filter(|argument| !argument.is_hidden())
+        self.arguments
+            .iter()
+            .filter(|argument| !argument.is_hidden())
     }
 }
 
@@ -64,7 +66,10 @@ impl Argument {
 }
 
 pub(super) fn kernels(note: &Value) -> Result<Vec<KernelMetadata>, LoadError> {
-    let kernels = required(note.get("amdhsa.kernels").and_then(Value::as_array), "amdhsa.kernels")?;
+    let kernels = required(
+        note.get("amdhsa.kernels").and_then(Value::as_array),
+        "amdhsa.kernels",
+    )?;
     kernels.iter().map(kernel).collect()
 }
 
@@ -83,13 +88,21 @@ fn number(map: &Value, key: &str) -> Result<u32, LoadError> {
 fn kernel(map: &Value) -> Result<KernelMetadata, LoadError> {
     let list = |key| map.get(key).and_then(Value::as_array);
     let required_group_size = match list(".reqd_workgroup_size") {
-        Some([x, y, z]) => x.as_u32().zip(y.as_u32()).zip(z.as_u32()).map(|((x, y), z)| [x, y, z]),
+        Some([x, y, z]) => x
+            .as_u32()
+            .zip(y.as_u32())
+            .zip(z.as_u32())
+            .map(|((x, y), z)| [x, y, z]),
         _ => None,
     };
     Ok(KernelMetadata {
         name: text(map, ".name")?,
         symbol: text(map, ".symbol")?,
-        arguments: list(".args").unwrap_or_default().iter().map(argument).collect::<Result<_, _>>()?,
+        arguments: list(".args")
+            .unwrap_or_default()
+            .iter()
+            .map(argument)
+            .collect::<Result<_, _>>()?,
         kernarg_bytes: number(map, ".kernarg_segment_size")?,
         kernarg_align: number(map, ".kernarg_segment_align")?,
         lds_bytes: number(map, ".group_segment_fixed_size")?,
@@ -108,7 +121,9 @@ fn kernel(map: &Value) -> Result<KernelMetadata, LoadError> {
             Some(Some("init")) => KernelKind::Init,
             Some(Some("fini")) => KernelKind::Fini,
             Some(_) => {
-                return Err(LoadError::Metadata("`.kind` is not `normal`, `init` or `fini`".to_owned()));
+                return Err(LoadError::Metadata(
+                    "`.kind` is not `normal`, `init` or `fini`".to_owned(),
+                ));
             }
         },
     })

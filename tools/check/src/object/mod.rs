@@ -1,7 +1,7 @@
 //! Reads any HSA code object, linked (`ET_DYN`) or not (`ET_REL`), as a loader would.
 //!
-//! Nothing here is shared with the code that writes code objects, so the two cannot agree on a mistake.
-//! Every address is an offset into [`CodeObject::image`].
+//! Nothing here is shared with the code that writes code objects, so the two cannot agree on a
+//! mistake. Every address is an offset into [`CodeObject::image`].
 
 mod descriptor;
 mod elf;
@@ -104,15 +104,21 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn kind(&self) -> KernelKind {
-        self.metadata.as_ref().map_or(KernelKind::Normal, |metadata| metadata.kind)
+        self.metadata
+            .as_ref()
+            .map_or(KernelKind::Normal, |metadata| metadata.kind)
     }
 
     /// The work-group size that the kernel requires, or else as much of one wave as it allows.
     pub fn usual_group_size(&self) -> [u32; 3] {
         let metadata = self.metadata.as_ref();
-        let one_wave =
-            self.target.wave_size().min(metadata.map_or(u32::MAX, |metadata| metadata.max_group_size));
-        metadata.and_then(|metadata| metadata.required_group_size).unwrap_or([one_wave, 1, 1])
+        let one_wave = self
+            .target
+            .wave_size()
+            .min(metadata.map_or(u32::MAX, |metadata| metadata.max_group_size));
+        metadata
+            .and_then(|metadata| metadata.required_group_size)
+            .unwrap_or([one_wave, 1, 1])
     }
 }
 
@@ -128,7 +134,9 @@ impl CodeObject {
     }
 
     pub fn kernels_of(&self, kind: KernelKind) -> impl Iterator<Item = &Kernel> {
-        self.kernels.iter().filter(move |kernel| kernel.kind() == kind)
+        self.kernels
+            .iter()
+            .filter(move |kernel| kernel.kind() == kind)
     }
 
     pub fn symbol(&self, name: &str) -> Option<&Symbol> {
@@ -136,20 +144,27 @@ impl CodeObject {
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &Symbol> {
-        self.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function)
+        self.symbols
+            .iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Function)
     }
 
     pub fn function_at(&self, address: u64) -> Option<&Symbol> {
-        self.functions().find(|function| function.range().contains(&address))
+        self.functions()
+            .find(|function| function.range().contains(&address))
     }
 
     pub fn section_at(&self, address: u64) -> Option<&Section> {
-        self.sections.iter().find(|section| section.range.contains(&address))
+        self.sections
+            .iter()
+            .find(|section| section.range.contains(&address))
     }
 
     /// The bytes from `address` to the end of its section, if that holds code.
     pub fn code_at(&self, address: u64) -> Option<&[u8]> {
-        let section = self.section_at(address).filter(|section| section.executable)?;
+        let section = self
+            .section_at(address)
+            .filter(|section| section.executable)?;
         self.image.get(address as usize..section.range.end as usize)
     }
 
@@ -163,10 +178,19 @@ impl CodeObject {
     }
 
     fn find_kernels(&self) -> Result<Vec<Kernel>, LoadError> {
-        let mut described = self.metadata.as_ref().map_or(Ok(Vec::new()), metadata::kernels)?;
+        let mut described = self
+            .metadata
+            .as_ref()
+            .map_or(Ok(Vec::new()), metadata::kernels)?;
         let mut kernels = Vec::new();
-        for symbol in self.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Object) {
-            let Some(name) = symbol.name.strip_suffix(".kd") else { continue };
+        for symbol in self
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Object)
+        {
+            let Some(name) = symbol.name.strip_suffix(".kd") else {
+                continue;
+            };
             let mut kernel = self.read_kernel(name, symbol.address)?;
             // Each object that has a weak kernel describes it, though the linker keeps only one.
             let sizes = (
@@ -180,7 +204,9 @@ impl CodeObject {
             kernels.push(kernel);
         }
         if let Some(KernelMetadata { symbol, .. }) = described.first() {
-            return Err(LoadError::Metadata(format!("the descriptor `{symbol}` is not defined")));
+            return Err(LoadError::Metadata(format!(
+                "the descriptor `{symbol}` is not defined"
+            )));
         }
         kernels.sort_by_key(|kernel| kernel.code.start);
         Ok(kernels)
@@ -188,24 +214,35 @@ impl CodeObject {
 
     fn read_kernel(&self, name: &str, address: u64) -> Result<Kernel, LoadError> {
         let malformed = |what| LoadError::Malformed(format!("kernel `{name}`: {what}"));
-        let bytes = self.image.get(address as usize..).and_then(<[u8]>::first_chunk);
-        let descriptor = Descriptor::new(*bytes.ok_or_else(|| malformed("the descriptor is cut short"))?);
+        let bytes = self
+            .image
+            .get(address as usize..)
+            .and_then(<[u8]>::first_chunk);
+        let descriptor =
+            Descriptor::new(*bytes.ok_or_else(|| malformed("the descriptor is cut short"))?);
         if !address.is_multiple_of(64) {
             return Err(malformed("the descriptor is not aligned to 64 bytes"));
         }
         let entry = address.wrapping_add_signed(descriptor.entry_offset());
-        let code = self.code_at(entry).ok_or_else(|| malformed("the entry point is outside the code"))?;
+        let code = self
+            .code_at(entry)
+            .ok_or_else(|| malformed("the entry point is outside the code"))?;
         if !entry.is_multiple_of(256) {
             return Err(malformed("the entry point is not aligned to 256 bytes"));
         }
         let end = match self.function_at(entry) {
             Some(function) => function.range().end,
             None => {
-                let next = self.functions().map(|function| function.address).find(|&start| start > entry);
+                let next = self
+                    .functions()
+                    .map(|function| function.address)
+                    .find(|&start| start > entry);
                 next.unwrap_or(u64::MAX)
             }
         };
-        let target = self.target.with_wave_size(if descriptor.wave32() { 32 } else { 64 });
+        let target = self
+            .target
+            .with_wave_size(if descriptor.wave32() { 32 } else { 64 });
         let target = target.ok_or_else(|| malformed("this processor has no waves of 32"))?;
         Ok(Kernel {
             name: name.to_owned(),

@@ -25,20 +25,37 @@ impl Value {
 
     /// The entry of a map.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        let Value::Map(entries) = self else { return None };
-        entries.iter().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
+        let Value::Map(entries) = self else {
+            return None;
+        };
+        entries
+            .iter()
+            .find(|(name, _)| name.as_str() == Some(key))
+            .map(|(_, value)| value)
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        if let Value::Str(text) = self { Some(text) } else { None }
+        if let Value::Str(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn as_u32(&self) -> Option<u32> {
-        if let Value::Int(number) = *self { number.try_into().ok() } else { None }
+        if let Value::Int(number) = *self {
+            number.try_into().ok()
+        } else {
+            None
+        }
     }
 
     pub fn as_array(&self) -> Option<&[Value]> {
-        if let Value::Array(items) = self { Some(items) } else { None }
+        if let Value::Array(items) = self {
+            Some(items)
+        } else {
+            None
+        }
     }
 }
 
@@ -52,11 +69,16 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn take(&mut self, count: u64) -> Result<&'a [u8], LoadError> {
-        self.rest.split_off(..count as usize).ok_or_else(|| error("the note is cut short"))
+        self.rest
+            .split_off(..count as usize)
+            .ok_or_else(|| error("the note is cut short"))
     }
 
     fn unsigned(&mut self, bytes: u64) -> Result<u64, LoadError> {
-        Ok(self.take(bytes)?.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Ok(self
+            .take(bytes)?
+            .iter()
+            .fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
     fn value(&mut self, depth: u32) -> Result<Value, LoadError> {
@@ -89,9 +111,11 @@ impl<'a> Reader<'a> {
             FixStr(_) | Str8 | Str16 | Str32 | Bin8 | Bin16 | Bin32 => {
                 Value::Str(String::from_utf8_lossy(self.take(number)?).into_owned())
             }
-            FixArray(_) | Array16 | Array32 => {
-                Value::Array((0..number).map(|_| self.value(depth + 1)).collect::<Result<_, _>>()?)
-            }
+            FixArray(_) | Array16 | Array32 => Value::Array(
+                (0..number)
+                    .map(|_| self.value(depth + 1))
+                    .collect::<Result<_, _>>()?,
+            ),
             FixMap(_) | Map16 | Map32 => {
                 let entry = |_| Ok((self.value(depth + 1)?, self.value(depth + 1)?));
                 Value::Map((0..number).map(entry).collect::<Result<_, LoadError>>()?)

@@ -2,7 +2,8 @@
 
 use super::{CodeObject, LoadError, Section};
 
-/// Where undefined symbols are taken to be, relative to the image: far from anything that is mapped.
+/// Where undefined symbols are taken to be, relative to the image: far from anything that is
+/// mapped.
 pub(super) const UNDEFINED_ADDRESS: u64 = 0x7000_0000;
 
 /// Which bits of a value a relocation stores.
@@ -44,7 +45,8 @@ pub(super) struct Absolute {
 
 impl Absolute {
     pub(super) fn apply(&self, image: &mut [u8], base: u64) {
-        self.part.store(image, self.place, base.wrapping_add(self.offset));
+        self.part
+            .store(image, self.place, base.wrapping_add(self.offset));
     }
 }
 
@@ -66,7 +68,13 @@ enum Base {
 
 impl CodeObject {
     pub(super) fn relocate(&mut self, relocation: &Relocation) -> Result<(), LoadError> {
-        let &Relocation { kind, place, symbol, fixed, addend } = relocation;
+        let &Relocation {
+            kind,
+            place,
+            symbol,
+            fixed,
+            addend,
+        } = relocation;
         let (base, part) = match kind {
             0 if !self.linked => return Ok(()),
             1 | 6 => (Base::Absolute, Part::Low),
@@ -74,7 +82,9 @@ impl CodeObject {
             3 => (Base::Absolute, Part::Whole),
             13 => (Base::Image, Part::Whole),
             _ if self.linked => {
-                return Err(LoadError::Unsupported(format!("runtimes reject dynamic relocation {kind}")));
+                return Err(LoadError::Unsupported(format!(
+                    "runtimes reject dynamic relocation {kind}"
+                )));
             }
             4 | 10 => (Base::Place, Part::Low),
             11 => (Base::Place, Part::High),
@@ -85,7 +95,9 @@ impl CodeObject {
             _ => return Err(LoadError::Unsupported(format!("relocation type {kind}"))),
         };
         if place.saturating_add(part.bytes() as u64) > self.image.len() as u64 {
-            return Err(LoadError::Malformed(format!("a relocation at {place:#x} is outside the image")));
+            return Err(LoadError::Malformed(format!(
+                "a relocation at {place:#x} is outside the image"
+            )));
         }
         let target = match base {
             Base::GotFromPlace => self.got_entry(symbol, fixed),
@@ -95,8 +107,14 @@ impl CodeObject {
         let (offset, at) = (target.wrapping_add_signed(addend), place as usize);
         match base {
             Base::Absolute if fixed => part.store(&mut self.image, at, offset),
-            Base::Absolute | Base::Image => self.absolute.push(Absolute { place: at, part, offset }),
-            Base::Place | Base::GotFromPlace => part.store(&mut self.image, at, offset.wrapping_sub(place)),
+            Base::Absolute | Base::Image => self.absolute.push(Absolute {
+                place: at,
+                part,
+                offset,
+            }),
+            Base::Place | Base::GotFromPlace => {
+                part.store(&mut self.image, at, offset.wrapping_sub(place))
+            }
         }
         Ok(())
     }
@@ -104,15 +122,27 @@ impl CodeObject {
     /// The slot that holds the address of `symbol`, in the table that a linker would have made.
     fn got_entry(&mut self, symbol: u64, fixed: bool) -> u64 {
         const NAME: &str = ".got";
-        if self.sections.last().is_none_or(|section| section.name != NAME) {
+        if self
+            .sections
+            .last()
+            .is_none_or(|section| section.name != NAME)
+        {
             let start = self.image.len().next_multiple_of(256);
             self.image.resize(start, 0);
             let range = start as u64..start as u64;
-            self.sections.push(Section { name: NAME.to_owned(), range, writable: false, executable: false });
+            self.sections.push(Section {
+                name: NAME.to_owned(),
+                range,
+                writable: false,
+                executable: false,
+            });
         }
         let last = self.sections.len() - 1;
         let table = &mut self.sections[last].range;
-        let mut slots = self.absolute.iter().filter(|slot| table.contains(&(slot.place as u64)));
+        let mut slots = self
+            .absolute
+            .iter()
+            .filter(|slot| table.contains(&(slot.place as u64)));
         if let Some(slot) = slots.find(|slot| slot.offset == symbol && !fixed) {
             return slot.place as u64;
         }
@@ -122,7 +152,11 @@ impl CodeObject {
         if fixed {
             Part::Whole.store(&mut self.image, place, symbol);
         } else {
-            self.absolute.push(Absolute { place, part: Part::Whole, offset: symbol });
+            self.absolute.push(Absolute {
+                place,
+                part: Part::Whole,
+                offset: symbol,
+            });
         }
         place as u64
     }

@@ -26,7 +26,15 @@ pub(super) struct Sites {
 
 impl Sites {
     pub fn new(bytes: u32) -> Sites {
-        Sites { bytes, addresses: [0; 64], global: 0, local: 0, private: 0, cut: 0, kept: [0; 64] }
+        Sites {
+            bytes,
+            addresses: [0; 64],
+            global: 0,
+            local: 0,
+            private: 0,
+            cut: 0,
+            kept: [0; 64],
+        }
     }
 
     pub fn lanes(&self) -> u64 {
@@ -42,7 +50,11 @@ impl Sites {
     }
 
     pub fn bytes_of(&self, lane: usize) -> u32 {
-        if self.cut >> lane & 1 != 0 { self.kept[lane].into() } else { self.bytes }
+        if self.cut >> lane & 1 != 0 {
+            self.kept[lane].into()
+        } else {
+            self.bytes
+        }
     }
 }
 
@@ -83,9 +95,20 @@ impl Addressing {
             (Format::Flat, _) => (Kind::Flat, Place::NONE),
             (Format::Global, _) => (Kind::Global, second),
             (Format::Scratch, _) => (Kind::Scratch, second),
-            _ => (Kind::Buffer { resource: second, addressing: inst.mods.addressing() }, third),
+            _ => (
+                Kind::Buffer {
+                    resource: second,
+                    addressing: inst.mods.addressing(),
+                },
+                third,
+            ),
         };
-        Addressing { kind, vector, scalar, offset }
+        Addressing {
+            kind,
+            vector,
+            scalar,
+            offset,
+        }
     }
 
     pub fn locate(&self, wave: &Wave, target: Target, sites: &mut Sites) -> Outcome {
@@ -101,26 +124,36 @@ impl Addressing {
         let base = scalar.wrapping_add_signed(self.offset.into());
         match self.kind {
             Kind::Lds => {
-                addresses.iter_mut().for_each(|address| *address = address.wrapping_add(base) & 0xffff_ffff);
+                addresses
+                    .iter_mut()
+                    .for_each(|address| *address = address.wrapping_add(base) & 0xffff_ffff);
                 sites.local = exec;
             }
             Kind::Global => {
-                addresses.iter_mut().for_each(|address| *address = address.wrapping_add(base));
+                addresses
+                    .iter_mut()
+                    .for_each(|address| *address = address.wrapping_add(base));
                 sites.global = exec;
             }
             Kind::ByLane(space) => {
                 let (base, lanes) = match space {
-                    Space::Local => {
-                        ((scalar & 0xffff).wrapping_add_signed(self.offset.into()), &mut sites.local)
-                    }
+                    Space::Local => (
+                        (scalar & 0xffff).wrapping_add_signed(self.offset.into()),
+                        &mut sites.local,
+                    ),
                     _ => (base, &mut sites.global),
                 };
-                (0..).zip(addresses).for_each(|(lane, address)| *address = base.wrapping_add(4 * lane));
+                (0..)
+                    .zip(addresses)
+                    .for_each(|(lane, address)| *address = base.wrapping_add(4 * lane));
                 *lanes = exec;
             }
             Kind::Flat => self.locate_flat(exec, sites),
             Kind::Scratch => self.locate_scratch(exec, scalar, target, sites)?,
-            Kind::Buffer { resource, addressing } => {
+            Kind::Buffer {
+                resource,
+                addressing,
+            } => {
                 let resource = Resource::read(registers, resource, target)?;
                 return self.locate_buffer(wave, &resource, addressing, scalar, target, sites);
             }
@@ -153,14 +186,19 @@ impl Addressing {
         let base = scalar.wrapping_add_signed(self.offset.into());
         for lane in lanes_in(exec) {
             let vector = sites.addresses[lane];
-            if has_scalar && (vector & 3) + (base & 3) > 3 && target.has(Feature::ScratchSwizzleBug) {
-                let fault = Fault::Illegal("the parts of a scratch address carry out of bit 1".to_owned());
+            if has_scalar && (vector & 3) + (base & 3) > 3 && target.has(Feature::ScratchSwizzleBug)
+            {
+                let fault =
+                    Fault::Illegal("the parts of a scratch address carry out of bit 1".to_owned());
                 return Err(Stop::in_lane(fault, lane));
             }
             // The registers are unsigned before gfx12, so the sum does not wrap.
             let sum = vector.wrapping_add(base);
-            sites.addresses[lane] =
-                if target.generation() >= Generation::Gfx12 { sum & 0xffff_ffff } else { sum };
+            sites.addresses[lane] = if target.generation() >= Generation::Gfx12 {
+                sum & 0xffff_ffff
+            } else {
+                sum
+            };
         }
         sites.private = exec;
         Ok(())
@@ -178,17 +216,26 @@ impl Addressing {
         let exec = wave.registers.exec();
         let base = resource.base + scalar;
         let is_scratch = resource.swizzle.is_some() && base.abs_diff(SCRATCH_BASE) < 1 << 34;
-        if resource.swizzle.is_some_and(|(element, _)| !is_scratch && u64::from(sites.bytes) > element) {
-            return Err(
-                Fault::Unsupported("a swizzled access that is wider than its elements".to_owned()).into()
-            );
+        if resource
+            .swizzle
+            .is_some_and(|(element, _)| !is_scratch && u64::from(sites.bytes) > element)
+        {
+            return Err(Fault::Unsupported(
+                "a swizzled access that is wider than its elements".to_owned(),
+            )
+            .into());
         }
         if addressing == BufferAddressing::Addr64 && !resource.has_format {
-            return Err(
-                Fault::Illegal("the descriptor has no data format, so it is no buffer".to_owned()).into()
-            );
+            return Err(Fault::Illegal(
+                "the descriptor has no data format, so it is no buffer".to_owned(),
+            )
+            .into());
         }
-        *(if is_scratch { &mut sites.private } else { &mut sites.global }) = exec;
+        *(if is_scratch {
+            &mut sites.private
+        } else {
+            &mut sites.global
+        }) = exec;
         for lane in lanes_in(exec) {
             let vector = sites.addresses[lane];
             let (index, offset) = match addressing {
@@ -197,19 +244,31 @@ impl Addressing {
                     (Some(vector as u32), (vector >> 32) as u32)
                 }
                 BufferAddressing::Addr64 => {
-                    sites.addresses[lane] = base.wrapping_add(vector).wrapping_add_signed(self.offset.into());
+                    sites.addresses[lane] = base
+                        .wrapping_add(vector)
+                        .wrapping_add_signed(self.offset.into());
                     continue;
                 }
             };
             let (offset, wrapped) = offset.overflowing_add_signed(self.offset);
             let indexed = index.is_some();
-            let index = index.unwrap_or(0).wrapping_add(if resource.adds_lane { lane as u32 } else { 0 });
+            let index =
+                index
+                    .unwrap_or(0)
+                    .wrapping_add(if resource.adds_lane { lane as u32 } else { 0 });
             let address = base + resource.offset(index, offset);
             if is_scratch {
                 let (owner, address) = wave.scratch.unswizzle(address);
                 if owner != lane || wrapped && target.generation() < Generation::Gfx9 {
-                    let what = if wrapped { "has a negative base" } else { "belongs to another lane" };
-                    return Err(Stop::in_lane(Fault::Illegal(format!("the scratch address {what}")), lane));
+                    let what = if wrapped {
+                        "has a negative base"
+                    } else {
+                        "belongs to another lane"
+                    };
+                    return Err(Stop::in_lane(
+                        Fault::Illegal(format!("the scratch address {what}")),
+                        lane,
+                    ));
                 }
                 sites.addresses[lane] = address;
                 continue;
@@ -225,10 +284,19 @@ impl Addressing {
     }
 }
 
-fn read_addresses(registers: &Registers, place: Place, exec: u64, addresses: &mut [u64]) -> Outcome {
-    let Place::Vector { index, wide } = place else { return Ok(()) };
-    for (vector, shift) in
-        registers.vectors[usize::from(index)..].iter().zip([0, 32]).take(1 + usize::from(wide))
+fn read_addresses(
+    registers: &Registers,
+    place: Place,
+    exec: u64,
+    addresses: &mut [u64],
+) -> Outcome {
+    let Place::Vector { index, wide } = place else {
+        return Ok(());
+    };
+    for (vector, shift) in registers.vectors[usize::from(index)..]
+        .iter()
+        .zip([0, 32])
+        .take(1 + usize::from(wide))
     {
         if let Some(lane) = lanes_in(vector.tainted & exec).next() {
             return Err(Stop::in_lane(Fault::Undefined(Use::Address), lane));
@@ -244,7 +312,10 @@ fn read_addresses(registers: &Registers, place: Place, exec: u64, addresses: &mu
 fn check_m0(registers: &Registers, sites: &Sites) -> Outcome {
     let m0 = registers.read(Place::M0, 0);
     if m0.undefined != 0 {
-        return Err(Fault::Illegal("M0 bounds LDS on this target, and has not been set".to_owned()).into());
+        return Err(Fault::Illegal(
+            "M0 bounds LDS on this target, and has not been set".to_owned(),
+        )
+        .into());
     }
     let Some(lane) = lanes_in(sites.local)
         .find(|&lane| sites.addresses[lane].saturating_add(sites.bytes.into()) > m0.bits)
@@ -252,5 +323,13 @@ fn check_m0(registers: &Registers, sites: &Sites) -> Outcome {
         return Ok(());
     };
     let (address, detail) = (sites.addresses[lane], format!(" (M0 is {:#x})", m0.bits));
-    Err(Stop::in_lane(Fault::OutOfBounds { space: Space::Local, address, bytes: sites.bytes, detail }, lane))
+    Err(Stop::in_lane(
+        Fault::OutOfBounds {
+            space: Space::Local,
+            address,
+            bytes: sites.bytes,
+            detail,
+        },
+        lane,
+    ))
 }

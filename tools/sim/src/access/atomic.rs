@@ -17,18 +17,29 @@ pub(super) struct Atomic {
 
 impl Atomic {
     pub fn new(name: &Name) -> Option<Atomic> {
-        let stem = name.stem.trim_start_matches("atomic_").trim_end_matches("_rtn");
-        let stem = stem.trim_end_matches("_stride64").trim_end_matches("_2addr");
+        let stem = name
+            .stem
+            .trim_start_matches("atomic_")
+            .trim_end_matches("_rtn");
+        let stem = stem
+            .trim_end_matches("_stride64")
+            .trim_end_matches("_2addr");
         let ty = name.source();
         let function: Function = match (stem, ty) {
             ("swap" | "storexchg", _) => |_, _, new, _| new,
             ("add" | "pk_add", Type::Float(_)) => |ty, a, b, _| on_floats(ty, a, b, |a, b| a + b),
             ("min", Type::Float(_)) => |ty, a, b, _| on_floats(ty, a, b, min_number),
             ("max", Type::Float(_)) => |ty, a, b, _| on_floats(ty, a, b, max_number),
-            ("cmpswap" | "cmpstore", Type::Float(_)) => {
-                |ty, old, new, wanted| if ty.number(old) == ty.number(wanted) { new } else { old }
+            ("cmpswap" | "cmpstore", Type::Float(_)) => |ty, old, new, wanted| {
+                if ty.number(old) == ty.number(wanted) {
+                    new
+                } else {
+                    old
+                }
+            },
+            ("cmpswap" | "cmpstore", _) => {
+                |_, old, new, wanted| if old == wanted { new } else { old }
             }
-            ("cmpswap" | "cmpstore", _) => |_, old, new, wanted| if old == wanted { new } else { old },
             ("add", _) => |_, a, b, _| a.wrapping_add(b),
             ("sub", _) => |_, a, b, _| a.wrapping_sub(b),
             ("rsub", _) => |_, a, b, _| b.wrapping_sub(a),
@@ -43,10 +54,20 @@ impl Atomic {
             ("xor", _) => |_, a, b, _| a ^ b,
             ("mskor", _) => |_, old, mask, bits| old & !mask | bits,
             ("inc", _) => |_, old, limit, _| if old >= limit { 0 } else { old + 1 },
-            ("dec", _) => |_, old, limit, _| if old == 0 || old > limit { limit } else { old - 1 },
+            ("dec", _) => |_, old, limit, _| {
+                if old == 0 || old > limit {
+                    limit
+                } else {
+                    old - 1
+                }
+            },
             _ => return None,
         };
-        Some(Atomic { function, ty, packed: stem == "pk_add" })
+        Some(Atomic {
+            function,
+            ty,
+            packed: stem == "pk_add",
+        })
     }
 
     pub fn bytes(self) -> u32 {
@@ -55,12 +76,19 @@ impl Atomic {
 
     pub fn apply(self, [old, first, second]: [u64; 3]) -> u64 {
         let part = |shift: u32| {
-            (self.function)(self.ty, old >> shift, first >> shift, second) & low_bits(self.ty.bits())
+            (self.function)(self.ty, old >> shift, first >> shift, second)
+                & low_bits(self.ty.bits())
         };
-        if self.packed { part(0) | part(16) << 16 } else { part(0) }
+        if self.packed {
+            part(0) | part(16) << 16
+        } else {
+            part(0)
+        }
     }
 }
 
 fn on_floats(ty: Type, a: u64, b: u64, function: fn(f64, f64) -> f64) -> u64 {
-    ty.format().map_or(a, |format| format.encode(quieted(function(format.decode(a), format.decode(b)))))
+    ty.format().map_or(a, |format| {
+        format.encode(quieted(function(format.decode(a), format.decode(b))))
+    })
 }

@@ -11,7 +11,8 @@ pub(super) struct Resource {
     pub base: u64,
     stride: u32,
     records: u32,
-    /// The bytes of an element and the number of indices that are interleaved. Both are powers of two.
+    /// The bytes of an element and the number of indices that are interleaved. Both are powers of
+    /// two.
     pub swizzle: Option<(u64, u64)>,
     pub adds_lane: bool,
     /// A descriptor without a data format stands for no buffer.
@@ -28,7 +29,9 @@ impl Resource {
         }
         let [low, high, records, flags] = words;
         let element = match target.generation() {
-            Generation::Gfx7 | Generation::Gfx8 => (high >> 31 != 0).then_some(2 << (flags >> 19 & 3)),
+            Generation::Gfx7 | Generation::Gfx8 => {
+                (high >> 31 != 0).then_some(2 << (flags >> 19 & 3))
+            }
             Generation::Gfx9 | Generation::Gfx10 => (high >> 31 != 0).then_some(4),
             Generation::Gfx11 | Generation::Gfx12 => (high >> 30 != 0).then_some(2 << (high >> 30)),
         };
@@ -46,9 +49,14 @@ impl Resource {
     /// The distance from the base.
     pub fn offset(&self, index: u32, offset: u32) -> u64 {
         let (index, offset, stride) = (u64::from(index), u64::from(offset), u64::from(self.stride));
-        let Some((element, group)) = self.swizzle else { return index * stride + offset };
+        let Some((element, group)) = self.swizzle else {
+            return index * stride + offset;
+        };
         let (in_group, in_element) = (index & (group - 1), offset & (element - 1));
-        (index - in_group) * stride + (offset - in_element) * group + in_group * element + in_element
+        (index - in_group) * stride
+            + (offset - in_element) * group
+            + in_group * element
+            + in_element
     }
 
     /// How many bytes from that offset are in range. The scalar offset takes no part.

@@ -1,7 +1,7 @@
 //! Loads, stores and atomics.
 //!
-//! A vector access has two halves that vary independently: `address` finds where each lane goes, and `transfer`
-//! moves the data.
+//! A vector access has two halves that vary independently: `address` finds where each lane goes,
+//! and `transfer` moves the data.
 
 mod address;
 mod atomic;
@@ -43,14 +43,22 @@ impl Access {
         for part in 0..1 + usize::from(opcode.has_two_offsets()) {
             let transfer = Transfer::new(inst, part, layout)?;
             let offset = if opcode.format() == Format::Ds && opcode.has_two_offsets() {
-                let stride = if opcode.name().contains("stride64") { 64 } else { 1 };
+                let stride = if opcode.name().contains("stride64") {
+                    64
+                } else {
+                    1
+                };
                 i32::from(inst.mods.ds_offsets()[part]) * stride * transfer.bytes as i32
             } else {
                 inst.mods.offset()
             };
             parts.push((Addressing::new(inst, offset, layout), transfer));
         }
-        Ok(Access { target: layout.target, parts, writes: opcode.memory() != Some(MemoryKind::Load) })
+        Ok(Access {
+            target: layout.target,
+            parts,
+            writes: opcode.memory() != Some(MemoryKind::Load),
+        })
     }
 
     /// Also returns the cycles for which it holds LDS and the cache, if the wave keeps time.
@@ -58,8 +66,11 @@ impl Access {
         let (addressing, transfer) = &self.parts[0];
         let mut sites = Sites::new(transfer.bytes);
         addressing.locate(wave, self.target, &mut sites)?;
-        let mut reach =
-            Reach { lds: sites.local != 0, beyond_lds: sites.global | sites.private != 0, bytes: 0..0 };
+        let mut reach = Reach {
+            lds: sites.local != 0,
+            beyond_lds: sites.global | sites.private != 0,
+            bytes: 0..0,
+        };
         let mut busy = self.busy(&sites, wave);
         if let Some((addressing, second)) = self.parts.get(1) {
             // The first result may overwrite the address.
@@ -78,9 +89,17 @@ impl Access {
         if wave.timeline.is_none() {
             return [0; 2];
         }
-        let global = cache_cycles(Some(&sites.addresses), sites.global, sites.bytes, self.target);
+        let global = cache_cycles(
+            Some(&sites.addresses),
+            sites.global,
+            sites.bytes,
+            self.target,
+        );
         let private = cache_cycles(None, sites.private, sites.bytes, self.target);
-        [lds_cycles(&sites.addresses, sites.local, sites.bytes), global + private]
+        [
+            lds_cycles(&sites.addresses, sites.local, sites.bytes),
+            global + private,
+        ]
     }
 
     fn transfer(
@@ -91,8 +110,9 @@ impl Access {
         around: &mut Surroundings,
     ) -> Outcome<Range<u64>> {
         let touches = |lanes, range: &Range<u64>| {
-            let overlaps =
-                |start: u64| start < range.end && range.start < start.saturating_add(sites.bytes.into());
+            let overlaps = |start: u64| {
+                start < range.end && range.start < start.saturating_add(sites.bytes.into())
+            };
             lanes_in(lanes).find(|&lane| overlaps(sites.addresses[lane]))
         };
         if sites.local != 0 {
@@ -106,7 +126,10 @@ impl Access {
             for (range, load) in wave.waits.scalar_loads_in_flight() {
                 if let Some(lane) = touches(sites.global, &range) {
                     return Err(Stop::in_lane(
-                        Fault::StoreOvertakesScalarLoad { address: sites.addresses[lane], load },
+                        Fault::StoreOvertakesScalarLoad {
+                            address: sites.addresses[lane],
+                            load,
+                        },
                         lane,
                     ));
                 }

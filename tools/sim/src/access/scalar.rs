@@ -28,7 +28,11 @@ pub(crate) struct ScalarLoad {
 impl ScalarLoad {
     pub fn new(inst: &Inst, layout: &Layout) -> ScalarLoad {
         let name = Name::parse(inst.opcode.name(), layout.target);
-        let element = if name.source().bits() < 32 { name.source() } else { Type::U32 };
+        let element = if name.source().bits() < 32 {
+            name.source()
+        } else {
+            Type::U32
+        };
         ScalarLoad {
             target: layout.target,
             result: layout.place(inst.defs[0]),
@@ -44,16 +48,21 @@ impl ScalarLoad {
     pub fn run(&self, registers: &mut Registers, memory: &Memory) -> Outcome<Reach> {
         let register_offset = registers.require(self.register_offset, Use::Address)?;
         let offset = register_offset as i64 + i64::from(self.offset);
-        // A negative immediate alone has had its warning, `negative-scalar-offset`: rgcn's first release wrote those.
+        // A negative immediate alone has had its warning, `negative-scalar-offset`: rgcn's first
+        // release wrote those.
         if offset < 0 && (self.is_buffer || self.register_offset != Place::NONE) {
-            return Err(
-                Fault::Illegal("the offset of this scalar load may not be negative".to_owned()).into()
-            );
+            return Err(Fault::Illegal(
+                "the offset of this scalar load may not be negative".to_owned(),
+            )
+            .into());
         }
         let size = self.bytes.min(4);
         let (base, bytes) = if self.is_buffer {
             let resource = Resource::read(registers, self.base, self.target)?;
-            let room = resource.bytes().saturating_sub(offset as u64).min(self.bytes.into());
+            let room = resource
+                .bytes()
+                .saturating_sub(offset as u64)
+                .min(self.bytes.into());
             (resource.base, room as u32 / size * size)
         } else {
             (registers.require(self.base, Use::Address)?, self.bytes)
@@ -61,19 +70,36 @@ impl ScalarLoad {
         let address = base.wrapping_add_signed(offset);
         // The hardware drops the low bits of each part, not those of the sum.
         if (base | register_offset | self.offset as u64) & u64::from(size - 1) != 0 {
-            return Err(Fault::Misaligned { space: Space::Global, address, alignment: size }.into());
+            return Err(Fault::Misaligned {
+                space: Space::Global,
+                address,
+                alignment: size,
+            }
+            .into());
         }
-        let source = if bytes == 0 { None } else { Some(memory.for_load(address, bytes)?) };
-        if let Some(address) = source.and_then(|(region, at)| region.first_stored(at, bytes as usize)) {
+        let source = if bytes == 0 {
+            None
+        } else {
+            Some(memory.for_load(address, bytes)?)
+        };
+        if let Some(address) =
+            source.and_then(|(region, at)| region.first_stored(at, bytes as usize))
+        {
             return Err(Fault::StaleScalarLoad { address }.into());
         }
         for dword in 0..self.bytes.div_ceil(4) as usize {
             let inside = source.filter(|_| 4 * dword < bytes as usize);
-            let word = inside
-                .map_or(Word::default(), |(region, at)| region.cells.read(at + 4 * dword, size as usize));
-            registers
-                .write_scalar(self.result.dword(dword), word.map(|bits| self.element.integer(bits) as u64))?;
+            let word = inside.map_or(Word::default(), |(region, at)| {
+                region.cells.read(at + 4 * dword, size as usize)
+            });
+            registers.write_scalar(
+                self.result.dword(dword),
+                word.map(|bits| self.element.integer(bits) as u64),
+            )?;
         }
-        Ok(Reach { bytes: address..address.wrapping_add(bytes.into()), ..Reach::default() })
+        Ok(Reach {
+            bytes: address..address.wrapping_add(bytes.into()),
+            ..Reach::default()
+        })
     }
 }

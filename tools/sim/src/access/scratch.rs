@@ -21,14 +21,20 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub fn new(size: u32, wave: u32, target: Target) -> Scratch {
         let wave_offset = 0x1000 + wave * (size * target.wave_size()).next_multiple_of(1024);
-        Scratch { cells: Cells::default(), lanes: target.wave_size() as usize, size, wave_offset }
+        Scratch {
+            cells: Cells::default(),
+            lanes: target.wave_size() as usize,
+            size,
+            wave_offset,
+        }
     }
 
     fn base(&self) -> u64 {
         SCRATCH_BASE + u64::from(self.wave_offset)
     }
 
-    /// Flat and scratch instructions find the wave's part through FLAT_SCRATCH, which the kernel must have set.
+    /// Flat and scratch instructions find the wave's part through FLAT_SCRATCH, which the kernel
+    /// must have set.
     pub fn check_flat_scratch(&self, registers: &Registers, target: Target) -> Result<(), Fault> {
         let expected = match target.generation() {
             Generation::Gfx7 | Generation::Gfx8 => {
@@ -41,14 +47,19 @@ impl Scratch {
         {
             return Ok(());
         }
-        Err(Fault::Illegal("FLAT_SCRATCH does not point to this wave's scratch".to_owned()))
+        Err(Fault::Illegal(
+            "FLAT_SCRATCH does not point to this wave's scratch".to_owned(),
+        ))
     }
 
     /// The lane and the offset within its memory that a swizzled address stands for.
     pub fn unswizzle(&self, address: u64) -> (usize, u64) {
         let offset = address.wrapping_sub(self.base()) as i64;
         let dword = offset >> 2;
-        (dword as usize & (self.lanes - 1), (dword >> self.lanes.ilog2() << 2 | offset & 3) as u64)
+        (
+            dword as usize & (self.lanes - 1),
+            (dword >> self.lanes.ilog2() << 2 | offset & 3) as u64,
+        )
     }
 
     /// Checks the bounds of an access, and makes its bytes exist.
@@ -56,7 +67,12 @@ impl Scratch {
         let end = address.saturating_add(bytes.into());
         if end > self.size.into() {
             let detail = format!(" ({} bytes for each lane)", self.size);
-            return Err(Fault::OutOfBounds { space: Space::Private, address, bytes, detail });
+            return Err(Fault::OutOfBounds {
+                space: Space::Private,
+                address,
+                bytes,
+                detail,
+            });
         }
         let needed = (end as usize).next_multiple_of(4) * self.lanes;
         if needed > self.cells.bytes.len() {
@@ -76,7 +92,9 @@ impl Scratch {
         if first == len {
             return low;
         }
-        let high = self.cells.read(self.position(lane, offset + first), len - first);
+        let high = self
+            .cells
+            .read(self.position(lane, offset + first), len - first);
         low.insert(high.map(|bits| bits << (8 * first)), !0 << (8 * first))
     }
 
@@ -85,6 +103,10 @@ impl Scratch {
         let first = len.min(4 - offset % 4);
         let changed = self.cells.write(self.position(lane, offset), first, word);
         let rest = word.map(|bits| bits >> (8 * first));
-        changed | (first < len && self.cells.write(self.position(lane, offset + first), len - first, rest))
+        changed
+            | (first < len
+                && self
+                    .cells
+                    .write(self.position(lane, offset + first), len - first, rest))
     }
 }

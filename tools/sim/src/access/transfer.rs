@@ -53,7 +53,11 @@ impl Transfer {
         let (opcode, target) = (inst.opcode, layout.target);
         let unsupported = || Fault::Unsupported(opcode.mnemonic(target).to_owned());
         let has = |word| opcode.name().split('_').any(|own| own == word);
-        let ty = opcode.name().split('_').find_map(|word| Type::parse(word, target)).filter(|_| !has("tr"));
+        let ty = opcode
+            .name()
+            .split('_')
+            .find_map(|word| Type::parse(word, target))
+            .filter(|_| !has("tr"));
         let ty = ty.ok_or_else(unsupported)?;
         let (mut bytes, shift) = (ty.bits() / 8, if has("hi") { 16 } else { 0 });
         let data = match opcode.format() {
@@ -62,15 +66,21 @@ impl Transfer {
             _ => 2,
         };
         let kind = match opcode.memory().ok_or_else(unsupported)? {
-            MemoryKind::Load if opcode.loads_to_lds() => Kind::LoadToLds { offset: inst.mods.offset() },
+            MemoryKind::Load if opcode.loads_to_lds() => Kind::LoadToLds {
+                offset: inst.mods.offset(),
+            },
             MemoryKind::Load => Kind::Load {
                 result: layout.vector(inst.defs[0])? + part * bytes as usize / 4,
                 half: has("d16").then_some(shift),
                 keeps_other_half: target.d16_loads_keep_other_half(),
             },
-            MemoryKind::Store => Kind::Store { data: layout.vector(inst.srcs[data])?, shift },
+            MemoryKind::Store => Kind::Store {
+                data: layout.vector(inst.srcs[data])?,
+                shift,
+            },
             _ => {
-                let atomic = Atomic::new(&Name::parse(opcode.name(), target)).ok_or_else(unsupported)?;
+                let atomic =
+                    Atomic::new(&Name::parse(opcode.name(), target)).ok_or_else(unsupported)?;
                 bytes = atomic.bytes();
                 let value = |place, number: usize| match place {
                     Place::Vector { index, .. } => Place::Vector {
@@ -92,7 +102,11 @@ impl Transfer {
                 }
             }
         };
-        Ok(Transfer { bytes, element: if bytes < 4 { ty } else { Type::U32 }, kind })
+        Ok(Transfer {
+            bytes,
+            element: if bytes < 4 { ty } else { Type::U32 },
+            kind,
+        })
     }
 
     pub fn check_alignment(&self, sites: &Sites, target: Target) -> Outcome {
@@ -103,27 +117,44 @@ impl Transfer {
         };
         for lane in lanes_in(lanes) {
             let (space, address) = (sites.space(lane), sites.addresses[lane]);
-            let alignment =
-                if space == Space::Private { self.bytes.min(4) } else { self.bytes.next_power_of_two() };
+            let alignment = if space == Space::Private {
+                self.bytes.min(4)
+            } else {
+                self.bytes.next_power_of_two()
+            };
             if address & u64::from(alignment - 1) != 0 {
-                return Err(Stop::in_lane(Fault::Misaligned { space, address, alignment }, lane));
+                return Err(Stop::in_lane(
+                    Fault::Misaligned {
+                        space,
+                        address,
+                        alignment,
+                    },
+                    lane,
+                ));
             }
         }
         Ok(())
     }
 
     /// Returns the LDS that it has loaded into.
-    pub fn run(&self, sites: &Sites, wave: &mut Wave, around: &mut Surroundings) -> Outcome<Range<u64>> {
+    pub fn run(
+        &self,
+        sites: &Sites,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+    ) -> Outcome<Range<u64>> {
         if sites.local != 0 && around.races.is_watching() {
             self.note_reads(sites, wave, around);
         }
         match self.kind {
-            Kind::Load { result, half: None, .. }
-                if self.load_rows(sites, &mut wave.registers.vectors[result..], around) => {}
+            Kind::Load {
+                result, half: None, ..
+            } if self.load_rows(sites, &mut wave.registers.vectors[result..], around) => {}
             Kind::LoadToLds { offset } => return self.load_to_lds(offset, sites, wave, around),
             _ => {
                 for lane in lanes_in(sites.lanes()) {
-                    self.run_lane(lane, sites, wave, around).map_err(|fault| Stop::in_lane(fault, lane))?;
+                    self.run_lane(lane, sites, wave, around)
+                        .map_err(|fault| Stop::in_lane(fault, lane))?;
                 }
             }
         }
@@ -138,33 +169,49 @@ impl Transfer {
             Kind::Store { .. } | Kind::LoadToLds { .. } => return,
         };
         for lane in lanes_in(sites.local) {
-            around.races.touch((wave.number, wave.awaited), sites.addresses[lane], self.bytes, touch);
+            around.races.touch(
+                (wave.number, wave.awaited),
+                sites.addresses[lane],
+                self.bytes,
+                touch,
+            );
         }
     }
 
-    /// The common case of a load: whole dwords, all defined and all in one buffer or in LDS. If this is not that
-    /// case it returns false, and may have overwritten the lanes that the load is about to fill.
+    /// The common case of a load: whole dwords, all defined and all in one buffer or in LDS. If
+    /// this is not that case it returns false, and may have overwritten the lanes that the load is
+    /// about to fill.
     fn load_rows(&self, sites: &Sites, results: &mut [Vector], around: &Surroundings) -> bool {
         let lanes = sites.lanes();
-        let (cells, start) = match around.memory.below(sites.addresses[lanes.trailing_zeros() as usize % 64])
+        let (cells, start) = match around
+            .memory
+            .below(sites.addresses[lanes.trailing_zeros() as usize % 64])
         {
             _ if self.bytes < 4 || sites.cut != 0 => return false,
             _ if lanes == sites.local => (&*around.lds, 0),
             Some((region, _)) if lanes == sites.global => (&region.cells, region.start),
             _ => return false,
         };
-        let dword =
-            |bytes: &[u8], at: u64| Some(u32::from_le_bytes(*bytes.get(at as usize..)?.first_chunk()?));
-        for (vector, offset) in results.iter_mut().zip((0..u64::from(self.bytes)).step_by(4)) {
+        let dword = |bytes: &[u8], at: u64| {
+            Some(u32::from_le_bytes(
+                *bytes.get(at as usize..)?.first_chunk()?,
+            ))
+        };
+        for (vector, offset) in results
+            .iter_mut()
+            .zip((0..u64::from(self.bytes)).step_by(4))
+        {
             let start = start.wrapping_sub(offset);
             for lane in lanes_in(lanes) {
-                let Some(bits) = dword(&cells.bytes, sites.addresses[lane].wrapping_sub(start)) else {
+                let Some(bits) = dword(&cells.bytes, sites.addresses[lane].wrapping_sub(start))
+                else {
                     return false;
                 };
                 vector.lanes[lane] = bits;
             }
-            let is_undefined =
-                |lane: usize| dword(&cells.undefined, sites.addresses[lane].wrapping_sub(start)) != Some(0);
+            let is_undefined = |lane: usize| {
+                dword(&cells.undefined, sites.addresses[lane].wrapping_sub(start)) != Some(0)
+            };
             if !cells.undefined.is_empty() && lanes_in(lanes).any(is_undefined) {
                 return false;
             }
@@ -183,11 +230,19 @@ impl Transfer {
         let site = Site::of(sites, lane);
         let (registers, dwords) = (&mut wave.registers, self.bytes.div_ceil(4) as usize);
         match self.kind {
-            Kind::Load { result, half, keeps_other_half } => {
+            Kind::Load {
+                result,
+                half,
+                keeps_other_half,
+            } => {
                 let words = site.load(&mut wave.scratch, around)?;
                 for (vector, word) in registers.vectors[result..][..dwords].iter_mut().zip(words) {
                     let word = self.extend(word);
-                    let rest = if keeps_other_half { vector.get(lane) } else { Word::junk(0) };
+                    let rest = if keeps_other_half {
+                        vector.get(lane)
+                    } else {
+                        Word::junk(0)
+                    };
                     vector.set(
                         lane,
                         half.map_or(word, |shift| {
@@ -199,22 +254,44 @@ impl Transfer {
             Kind::Store { data, shift } => {
                 let mut words = [Word::default(); 4];
                 for (word, vector) in words.iter_mut().zip(&registers.vectors[data..][..dwords]) {
-                    *word = vector.get(lane).map(|bits| bits >> shift & low_bits(self.element.bits()));
+                    *word = vector
+                        .get(lane)
+                        .map(|bits| bits >> shift & low_bits(self.element.bits()));
                 }
-                site.store(words, Some((wave.number, wave.awaited)), &mut wave.scratch, around)?;
+                site.store(
+                    words,
+                    Some((wave.number, wave.awaited)),
+                    &mut wave.scratch,
+                    around,
+                )?;
             }
             Kind::Atomic { result, .. } if site.bytes < self.bytes => {
                 registers.write_lane(result, lane, Word::default())
             }
-            Kind::Atomic { atomic, operands: [first, second], result } => {
+            Kind::Atomic {
+                atomic,
+                operands: [first, second],
+                result,
+            } => {
                 if site.space == Space::Private && self.bytes == 8 {
-                    return Err(Fault::Illegal("64-bit atomics do not work on scratch".to_owned()));
+                    return Err(Fault::Illegal(
+                        "64-bit atomics do not work on scratch".to_owned(),
+                    ));
                 }
                 let [low, high, ..] = site.load(&mut wave.scratch, around)?;
-                let sources = [low.join(high), registers.read(first, lane), registers.read(second, lane)];
+                let sources = [
+                    low.join(high),
+                    registers.read(first, lane),
+                    registers.read(second, lane),
+                ];
                 let [new, _] = propagate(sources, &|sources| [atomic.apply(sources), 0]);
                 let [low, high] = [0, 32].map(|shift| new.map(|bits| bits >> shift & low_bits(32)));
-                site.store([low, high, Word::default(), Word::default()], None, &mut wave.scratch, around)?;
+                site.store(
+                    [low, high, Word::default(), Word::default()],
+                    None,
+                    &mut wave.scratch,
+                    around,
+                )?;
                 registers.write_lane(result, lane, sources[0]);
             }
             Kind::LoadToLds { .. } => {}
@@ -239,11 +316,21 @@ impl Transfer {
         let (bytes, writer) = (self.bytes.max(4), Some((wave.number, wave.awaited)));
         let slot = |lane: u32| base + u64::from(lane * bytes.next_power_of_two());
         for lane in lanes_in(sites.lanes()) {
-            let destination = Site { space: Space::Local, lane, address: slot(lane as u32), bytes };
+            let destination = Site {
+                space: Space::Local,
+                lane,
+                address: slot(lane as u32),
+                bytes,
+            };
             let words = Site::of(sites, lane).load(&mut wave.scratch, around);
             words
                 .and_then(|words| {
-                    destination.store(words.map(|word| self.extend(word)), writer, &mut wave.scratch, around)
+                    destination.store(
+                        words.map(|word| self.extend(word)),
+                        writer,
+                        &mut wave.scratch,
+                        around,
+                    )
                 })
                 .map_err(|fault| Stop::in_lane(fault, lane))?;
         }
@@ -261,7 +348,12 @@ struct Site {
 
 impl Site {
     fn of(sites: &Sites, lane: usize) -> Site {
-        Site { space: sites.space(lane), lane, address: sites.addresses[lane], bytes: sites.bytes_of(lane) }
+        Site {
+            space: sites.space(lane),
+            lane,
+            address: sites.addresses[lane],
+            bytes: sites.bytes_of(lane),
+        }
     }
 
     /// The offset and the size of each dword.
@@ -273,16 +365,22 @@ impl Site {
     #[cold]
     fn outside_lds(&self, lds: &Cells) -> Fault {
         let detail = format!(" ({} bytes)", lds.bytes.len());
-        Fault::OutOfBounds { space: Space::Local, address: self.address, bytes: self.bytes, detail }
+        Fault::OutOfBounds {
+            space: Space::Local,
+            address: self.address,
+            bytes: self.bytes,
+            detail,
+        }
     }
 
     fn load(&self, scratch: &mut Scratch, around: &mut Surroundings) -> Result<[Word; 4], Fault> {
         let mut words = [Word::default(); 4];
         let (cells, at) = match self.space {
             _ if self.bytes == 0 => return Ok(words),
-            Space::Global => {
-                around.memory.for_load(self.address, self.bytes).map(|(region, at)| (&region.cells, at))?
-            }
+            Space::Global => around
+                .memory
+                .for_load(self.address, self.bytes)
+                .map(|(region, at)| (&region.cells, at))?,
             Space::Local if around.lds.can_load(self.address, self.bytes) => {
                 (&*around.lds, self.address as usize)
             }
@@ -301,7 +399,8 @@ impl Site {
         Ok(words)
     }
 
-    /// `writer` is the wave and the barriers that it has passed, unless the store is part of an atomic update.
+    /// `writer` is the wave and the barriers that it has passed, unless the store is part of an
+    /// atomic update.
     fn store(
         &self,
         words: [Word; 4],
@@ -327,7 +426,9 @@ impl Site {
                     *around.changed |= changed;
                     if let Some(writer) = writer {
                         let touch = if changed { Touch::Store } else { Touch::Repeat };
-                        around.races.touch(writer, (at + offset) as u64, len as u32, touch);
+                        around
+                            .races
+                            .touch(writer, (at + offset) as u64, len as u32, touch);
                     }
                 }
             }

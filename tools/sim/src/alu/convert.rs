@@ -7,7 +7,8 @@ use super::operation::{Denormals, FloatFunction, Function, Name, Operation, Type
 use crate::float::{Format, power_of_two};
 
 pub(super) struct Conversion {
-    /// Converts one element, which is its first source. The others are those that follow the elements.
+    /// Converts one element, which is its first source. The others are those that follow the
+    /// elements.
     pub operation: Operation,
     pub elements: Elements,
     /// The bit at which the elements start in the first source, if a modifier chooses that.
@@ -29,29 +30,54 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
     let float = |function: FloatFunction| Operation::new(name, Function::Float(function));
     let (from, to) = (name.source(), name.result());
     let narrow = |ty: Type| ty.format().is_some() && ty.bits() <= 8;
-    let pair = if from.bits() == 32 { Elements::TwoSources } else { Elements::Adjacent };
+    let pair = if from.bits() == 32 {
+        Elements::TwoSources
+    } else {
+        Elements::Adjacent
+    };
     let (operation, elements) = match name.stem {
-        "cvt" | "cvt_hi" if from.format().or(to.format()).is_some() => (float(|_, a, _, _| a), Elements::One),
+        "cvt" | "cvt_hi" if from.format().or(to.format()).is_some() => {
+            (float(|_, a, _, _| a), Elements::One)
+        }
         "cvt_pk" if to == Type::Unsigned(8) => (insert_byte(name), Elements::One),
         "cvt_pk" | "sat_pk" => (float(|_, a, _, _| a), pair),
-        "cvt_f32_ubyte0" | "cvt_f32_ubyte1" | "cvt_f32_ubyte2" | "cvt_f32_ubyte3" => {
-            (float(|_, a, _, _| a).with_sources(Type::Unsigned(8)).with_result(Type::F32), Elements::One)
-        }
+        "cvt_f32_ubyte0" | "cvt_f32_ubyte1" | "cvt_f32_ubyte2" | "cvt_f32_ubyte3" => (
+            float(|_, a, _, _| a)
+                .with_sources(Type::Unsigned(8))
+                .with_result(Type::F32),
+            Elements::One,
+        ),
         "cvt_nearest" => (float(|_, a, _, _| (a + 0.5).floor()), Elements::One),
         "cvt_floor" => (float(|_, a, _, _| a.floor()), Elements::One),
         "cvt_off" => (float(|_, a, _, _| a / 16.0), Elements::One),
         "cvt_norm" => (float(normalizer(to)), Elements::One),
         "cvt_pk_norm" => (float(normalizer(to)), Elements::TwoSources),
-        "cvt_pk_rtz" => (float(|_, a, _, _| Format::F16.decode(Format::F16.encode_toward_zero(a))), pair),
-        "pack" => (float(|_, a, _, _| a).with_result(from), Elements::TwoSources),
-        "ashr_pk" => (float(|_, a, by, _| (a as i64 >> (by as i64 & 31)) as f64), pair),
+        "cvt_pk_rtz" => (
+            float(|_, a, _, _| Format::F16.decode(Format::F16.encode_toward_zero(a))),
+            pair,
+        ),
+        "pack" => (
+            float(|_, a, _, _| a).with_result(from),
+            Elements::TwoSources,
+        ),
+        "ashr_pk" => (
+            float(|_, a, by, _| (a as i64 >> (by as i64 & 31)) as f64),
+            pair,
+        ),
         "cvt_sr" if narrow(to) => (stochastic(name)?, Elements::One),
         "cvt_scalef32" | "cvt_scalef32_pk" => {
-            let function: FloatFunction =
-                if narrow(to) { |_, a, by, _| a / scale(by) } else { |_, a, by, _| a * scale(by) };
+            let function: FloatFunction = if narrow(to) {
+                |_, a, by, _| a / scale(by)
+            } else {
+                |_, a, by, _| a * scale(by)
+            };
             (
                 float(function).with_source(1, Type::F32),
-                if name.stem == "cvt_scalef32" { Elements::One } else { pair },
+                if name.stem == "cvt_scalef32" {
+                    Elements::One
+                } else {
+                    pair
+                },
             )
         }
         _ => return None,
@@ -67,12 +93,26 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
         None if target.generation() >= Generation::Gfx12 => Some(16 * low + 8 * high),
         None => Some(16 * high + 8 * low),
     };
-    let in_place = narrow(to) || name.stem == "ashr_pk" || name.stem == "cvt_scalef32" && to.bits() == 16;
+    let in_place =
+        narrow(to) || name.stem == "ashr_pk" || name.stem == "cvt_scalef32" && to.bits() == 16;
     let byte = u32::from(mods.op_sel >> 2 & 3);
-    let result_shift = in_place.then_some(if count * to.bits() == 16 { 8 * (byte & 2) } else { 8 * byte });
+    let result_shift = in_place.then_some(if count * to.bits() == 16 {
+        8 * (byte & 2)
+    } else {
+        8 * byte
+    });
     let keeps = narrow(from) || narrow(to) || name.types.contains(&Type::Float(Format::BF16));
-    let operation = if keeps { operation.with_denormals(Denormals::Keep) } else { operation };
-    Some(Conversion { operation, elements, source_shift, result_shift })
+    let operation = if keeps {
+        operation.with_denormals(Denormals::Keep)
+    } else {
+        operation
+    };
+    Some(Conversion {
+        operation,
+        elements,
+        source_shift,
+        result_shift,
+    })
 }
 
 fn normalizer(to: Type) -> FloatFunction {
@@ -84,7 +124,11 @@ fn normalizer(to: Type) -> FloatFunction {
 
 /// Only the exponent of a scale counts.
 fn scale(value: f64) -> f64 {
-    if value.is_finite() { power_of_two(Format::F32.biased_exponent(value) - 127) } else { f64::NAN }
+    if value.is_finite() {
+        power_of_two(Format::F32.biased_exponent(value) - 127)
+    } else {
+        f64::NAN
+    }
 }
 
 /// `v_cvt_pk_u8_f32`.
@@ -102,8 +146,13 @@ fn insert_byte(name: &Name) -> Operation {
 /// Adds random bits below the last place of an 8-bit float, and drops those places.
 fn stochastic(name: &Name) -> Option<Operation> {
     fn rounded(value: f64, random: f64, dropped: u32) -> f64 {
-        let bits = (Format::F32.encode(value) + (random as u64 >> (32 - dropped))) >> dropped << dropped;
-        if value.is_finite() { Format::F32.decode(bits) } else { value }
+        let bits =
+            (Format::F32.encode(value) + (random as u64 >> (32 - dropped))) >> dropped << dropped;
+        if value.is_finite() {
+            Format::F32.decode(bits)
+        } else {
+            value
+        }
     }
     let function: FloatFunction = match name.result().format()?.precision() {
         4 => |_, a, random, _| rounded(a, random, 20),

@@ -1,7 +1,8 @@
 //! The three instructions around the Newton iteration of a correctly rounded division.
 //!
-//! AMD's pseudocode has slips here: it scales the wrong way for a huge denominator, and gives `v_div_fmas` only
-//! one direction. These functions do what makes the documented sequence exact, and a test checks that.
+//! AMD's pseudocode has slips here: it scales the wrong way for a huge denominator, and gives
+//! `v_div_fmas` only one direction. These functions do what makes the documented sequence exact,
+//! and a test checks that.
 
 use crate::float::{Format, ldexp, power_of_two, step_toward};
 
@@ -10,14 +11,21 @@ fn shift(format: Format) -> i32 {
     if format == Format::F64 { 128 } else { 64 }
 }
 
-/// `value`, which is one of the two operands, scaled so that no step underflows; and whether the quotient must
-/// be scaled back.
+/// `value`, which is one of the two operands, scaled so that no step underflows; and whether the
+/// quotient must be scaled back.
 pub(super) fn scale(format: Format, value: f64, denominator: f64, numerator: f64) -> (f64, bool) {
     if numerator == 0.0 || denominator == 0.0 {
         return (f64::NAN, false);
     }
-    let (largest_gap, tiny_numerator) = if format == Format::F64 { (768, 53) } else { (96, 23) };
-    let (up, down) = (value * power_of_two(shift(format)), value * power_of_two(-shift(format)));
+    let (largest_gap, tiny_numerator) = if format == Format::F64 {
+        (768, 53)
+    } else {
+        (96, 23)
+    };
+    let (up, down) = (
+        value * power_of_two(shift(format)),
+        value * power_of_two(-shift(format)),
+    );
     let only = |operand: f64, scaled| (if value == operand { scaled } else { value }, true);
     let huge_denominator = denominator.abs() > 1.0 / format.min_normal();
     let tiny_quotient = (numerator / denominator).abs() < format.min_normal();
@@ -26,7 +34,11 @@ pub(super) fn scale(format: Format, value: f64, denominator: f64, numerator: f64
     } else if denominator.abs() < format.min_normal() {
         (up, false)
     } else if huge_denominator {
-        if tiny_quotient { only(denominator, down) } else { (down, false) }
+        if tiny_quotient {
+            only(denominator, down)
+        } else {
+            (down, false)
+        }
     } else if tiny_quotient {
         only(numerator, up)
     } else if format.biased_exponent(numerator) <= tiny_numerator {
@@ -47,14 +59,24 @@ pub(super) fn fma_and_unscale(format: Format, a: f64, b: f64, c: f64, scaled: bo
     }
     let factor = power_of_two(-shift(format));
     // An f64 sum is rounded already. That matters only if it lands half way between two denormals.
-    let is_tie = format == Format::F64 && (sum * factor / factor - sum).abs() == ldexp(1.0, 128 - 1075);
+    let is_tie =
+        format == Format::F64 && (sum * factor / factor - sum).abs() == ldexp(1.0, 128 - 1075);
     let residue = if is_tie { a.mul_add(b, c - sum) } else { 0.0 };
-    factor * if residue == 0.0 { sum } else { step_toward(sum, residue) }
+    factor
+        * if residue == 0.0 {
+            sum
+        } else {
+            step_toward(sum, residue)
+        }
 }
 
 /// The quotient with the right sign, or the result for special operands.
 pub(super) fn fix_up(format: Format, quotient: f64, denominator: f64, numerator: f64) -> f64 {
-    let sign = if numerator.is_sign_negative() == denominator.is_sign_negative() { 1.0 } else { -1.0 };
+    let sign = if numerator.is_sign_negative() == denominator.is_sign_negative() {
+        1.0
+    } else {
+        -1.0
+    };
     let gap = format.biased_exponent(numerator) - format.biased_exponent(denominator);
     match (numerator.abs(), denominator.abs()) {
         _ if numerator.is_nan() => numerator,
@@ -82,8 +104,13 @@ mod tests {
         reciprocal = fma(fma(-d, reciprocal, 1.0), reciprocal, reciprocal);
         let mut quotient = format.round(n * reciprocal);
         quotient = fma(fma(-d, quotient, n), reciprocal, quotient);
-        let quotient =
-            format.round(fma_and_unscale(format, fma(-d, quotient, n), reciprocal, quotient, scaled));
+        let quotient = format.round(fma_and_unscale(
+            format,
+            fma(-d, quotient, n),
+            reciprocal,
+            quotient,
+            scaled,
+        ));
         fix_up(format, quotient, denominator, numerator)
     }
 

@@ -24,8 +24,9 @@ pub(super) enum Fetch {
 impl Shuffle {
     pub fn new(mods: Modifiers, target: Target) -> Result<Option<Shuffle>, Fault> {
         if let Some(dpp) = mods.dpp8() {
-            let from =
-                std::array::from_fn(|lane| Some(lane as u8 & !7 | (dpp.lanes >> (3 * (lane % 8)) & 7) as u8));
+            let from = std::array::from_fn(|lane| {
+                Some(lane as u8 & !7 | (dpp.lanes >> (3 * (lane % 8)) & 7) as u8)
+            });
             return Ok(Some(Shuffle {
                 from,
                 enabled: !0,
@@ -33,15 +34,20 @@ impl Shuffle {
                 fetch_inactive: dpp.fetch_inactive,
             }));
         }
-        let Some(dpp) = mods.dpp() else { return Ok(None) };
+        let Some(dpp) = mods.dpp() else {
+            return Ok(None);
+        };
         let mut from = [None; 64];
         for (lane, from) in (0..).zip(&mut from) {
             *from = source_lane(dpp.control, lane, target)?;
         }
-        let enabled = |lane: &u32| dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 != 0;
+        let enabled =
+            |lane: &u32| dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1 != 0;
         Ok(Some(Shuffle {
             from,
-            enabled: (0..64).filter(enabled).fold(0, |mask, lane| mask | 1 << lane),
+            enabled: (0..64)
+                .filter(enabled)
+                .fold(0, |mask, lane| mask | 1 << lane),
             zero_if_missing: dpp.bound_ctrl,
             fetch_inactive: dpp.fetch_inactive,
         }))
@@ -59,7 +65,10 @@ impl Shuffle {
 
 fn source_lane(control: u16, lane: u8, target: Target) -> Result<Option<u8>, Fault> {
     let (row, column, amount) = (lane & !15, lane & 15, control as u8 & 15);
-    let (broadcasts, rdna) = (target.has(Feature::DppBroadcasts), target.has(Feature::Dpp8));
+    let (broadcasts, rdna) = (
+        target.has(Feature::DppBroadcasts),
+        target.has(Feature::Dpp8),
+    );
     Ok(match control {
         0..=0xff => Some(lane & !3 | control as u8 >> (2 * (lane & 3)) & 3),
         0x101..=0x10f => (column + amount < 16).then(|| lane + amount),
@@ -75,6 +84,11 @@ fn source_lane(control: u16, lane: u8, target: Target) -> Result<Option<u8>, Fau
         0x143 if broadcasts => (lane >= 32).then_some(31),
         0x150..=0x15f if rdna || target.has(Feature::Gfx90aInsts) => Some(row | amount),
         0x160..=0x16f if rdna => Some(lane ^ amount),
-        _ => return Err(Fault::Illegal(format!("{} has no DPP control {control:#x}", target.name()))),
+        _ => {
+            return Err(Fault::Illegal(format!(
+                "{} has no DPP control {control:#x}",
+                target.name()
+            )));
+        }
     })
 }

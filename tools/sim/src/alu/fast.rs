@@ -46,19 +46,32 @@ const BITS: Row = {
 
 impl Fast {
     pub fn new(inst: &Inst, sources: [Place; 3], target: Target) -> Option<Fast> {
-        let Modifiers { clamp: false, omod: OutputModifier::None, op_sel: 0, abs, neg, .. } = inst.mods
+        let Modifiers {
+            clamp: false,
+            omod: OutputModifier::None,
+            op_sel: 0,
+            abs,
+            neg,
+            ..
+        } = inst.mods
         else {
             return None;
         };
         if inst.mods.has_dpp() || inst.mods.has_sdwa() {
             return None;
         }
-        let (function, accepted) = match operation::comparison(&Name::parse(inst.opcode.name(), target)) {
-            Some(operation::Operation { function: Function::Compare(accepted), sources, .. }) => {
-                (comparer(sources[0])?, accepted)
-            }
-            _ => (integer_function(inst.opcode).or_else(|| float_function(inst.opcode))?, 0),
-        };
+        let (function, accepted) =
+            match operation::comparison(&Name::parse(inst.opcode.name(), target)) {
+                Some(operation::Operation {
+                    function: Function::Compare(accepted),
+                    sources,
+                    ..
+                }) => (comparer(sources[0])?, accepted),
+                _ => (
+                    integer_function(inst.opcode).or_else(|| float_function(inst.opcode))?,
+                    0,
+                ),
+            };
         let is_float = inst.opcode.src(0).ty.is_float();
         let mut fast = Fast {
             function,
@@ -71,20 +84,23 @@ impl Fast {
             let sign = |mask: u8| u32::from(mask >> position & 1) << 31;
             match spec.ty {
                 OperandType::Mask => fast.mask = place,
-                _ => fast
-                    .dwords
-                    .extend((0..spec.dwords.into()).map(|at| (place.dword(at), sign(abs), sign(neg)))),
+                _ => fast.dwords.extend(
+                    (0..spec.dwords.into()).map(|at| (place.dword(at), sign(abs), sign(neg))),
+                ),
             }
         }
         Some(fast)
     }
 
-    /// Returns the flags, or `None` having done nothing if the sources or the mode need the general path.
+    /// Returns the flags, or `None` having done nothing if the sources or the mode need the general
+    /// path.
     pub fn run(&self, wave: &mut Wave, result: Place) -> Option<u64> {
         let registers = &mut wave.registers;
         let (exec, mask) = (registers.exec(), registers.read(self.mask, 0));
         let is_defined = |&(place, ..): &(Place, u32, u32)| match place {
-            Place::Vector { index, .. } => registers.vectors[usize::from(index)].tainted & exec == 0,
+            Place::Vector { index, .. } => {
+                registers.vectors[usize::from(index)].tainted & exec == 0
+            }
             _ => registers.read(place, 0).undefined == 0,
         };
         let flushes = self.is_float && !wave.mode.keeps_denormals(Format::F32);
@@ -98,13 +114,20 @@ impl Fast {
             if active == 0 {
                 continue;
             }
-            let mut sources =
-                Sources { rows: [&[0; 32]; 5], mask: (mask.bits >> first) as u32, accepted: self.accepted };
-            for ((row, copy), &(place, clear, flip)) in
-                sources.rows.iter_mut().zip(copies.iter_mut()).zip(&self.dwords)
+            let mut sources = Sources {
+                rows: [&[0; 32]; 5],
+                mask: (mask.bits >> first) as u32,
+                accepted: self.accepted,
+            };
+            for ((row, copy), &(place, clear, flip)) in sources
+                .rows
+                .iter_mut()
+                .zip(copies.iter_mut())
+                .zip(&self.dwords)
             {
                 *row = if let Place::Vector { index, .. } = place {
-                    let own: &Row = registers.vectors[usize::from(index)].lanes[first..].first_chunk()?;
+                    let own: &Row =
+                        registers.vectors[usize::from(index)].lanes[first..].first_chunk()?;
                     if clear | flip == 0 {
                         own
                     } else {
@@ -117,9 +140,12 @@ impl Fast {
                 };
             }
             flags |= u64::from((self.function)(&sources, out) & active) << first;
-            let Place::Vector { index, wide } = result else { continue };
-            for (vector, row) in
-                registers.vectors[usize::from(index)..].iter_mut().zip(&out[..1 + usize::from(wide)])
+            let Place::Vector { index, wide } = result else {
+                continue;
+            };
+            for (vector, row) in registers.vectors[usize::from(index)..]
+                .iter_mut()
+                .zip(&out[..1 + usize::from(wide)])
             {
                 let lanes = &mut vector.lanes[first..first + 32];
                 if active == !0 {
@@ -154,7 +180,9 @@ fn map_wide(out: &mut [Row; 2], function: impl Fn(usize) -> u64) {
 
 #[inline(always)]
 fn gather(holds: impl Fn(usize) -> bool) -> u32 {
-    (0..32).fold(0, |mask, lane| mask | BITS[lane] & u32::from(holds(lane)).wrapping_neg())
+    (0..32).fold(0, |mask, lane| {
+        mask | BITS[lane] & u32::from(holds(lane)).wrapping_neg()
+    })
 }
 
 #[inline(always)]
@@ -164,7 +192,9 @@ fn pair(sources: &Sources, first: usize, lane: usize) -> u64 {
 
 fn add_with_carry(a: &Row, b: &Row, carries: u32, out: &mut Row) -> u32 {
     for lane in 0..32 {
-        out[lane] = a[lane].wrapping_add(b[lane]).wrapping_add(u32::from(carries & BITS[lane] != 0));
+        out[lane] = a[lane]
+            .wrapping_add(b[lane])
+            .wrapping_add(u32::from(carries & BITS[lane] != 0));
     }
     gather(|lane| (a[lane] & b[lane] | (a[lane] | b[lane]) & !out[lane]) >> 31 != 0)
 }
@@ -176,12 +206,18 @@ fn subtract_with_borrow(a: &Row, b: &Row, borrows: u32, out: &mut Row) -> u32 {
 fn integer_function(opcode: Opcode) -> Option<RowFunction> {
     use Opcode::*;
     Some(match opcode {
-        VMovB32 | VAccvgprReadB32 | VAccvgprWriteB32 | VAccvgprMovB32 => |s, out| map(s, out, |a, _, _| a),
+        VMovB32 | VAccvgprReadB32 | VAccvgprWriteB32 | VAccvgprMovB32 => {
+            |s, out| map(s, out, |a, _, _| a)
+        }
         VAddNcU32 | VAdd3U32 => |s, out| map(s, out, |a, b, c| a.wrapping_add(b).wrapping_add(c)),
         VSubNcU32 => |s, out| map(s, out, |a, b, _| a.wrapping_sub(b)),
         VSubrevNcU32 => |s, out| map(s, out, |a, b, _| b.wrapping_sub(a)),
-        VAddCoU32 | VAddCoCiU32 => |s, out| add_with_carry(s.rows[0], s.rows[1], s.mask, &mut out[0]),
-        VSubCoU32 | VSubCoCiU32 => |s, out| subtract_with_borrow(s.rows[0], s.rows[1], s.mask, &mut out[0]),
+        VAddCoU32 | VAddCoCiU32 => {
+            |s, out| add_with_carry(s.rows[0], s.rows[1], s.mask, &mut out[0])
+        }
+        VSubCoU32 | VSubCoCiU32 => {
+            |s, out| subtract_with_borrow(s.rows[0], s.rows[1], s.mask, &mut out[0])
+        }
         VAndB32 | VAndOrB32 => |s, out| map(s, out, |a, b, c| a & b | c),
         VOrB32 | VOr3B32 => |s, out| map(s, out, |a, b, c| a | b | c),
         VXorB32 | VXor3B32 => |s, out| map(s, out, |a, b, c| a ^ b ^ c),
@@ -191,18 +227,30 @@ fn integer_function(opcode: Opcode) -> Option<RowFunction> {
         VLshlAddU32 => |s, out| map(s, out, |a, b, c| a.wrapping_shl(b).wrapping_add(c)),
         VLshlOrB32 => |s, out| map(s, out, |a, b, c| a.wrapping_shl(b) | c),
         VAddLshlU32 => |s, out| map(s, out, |a, b, c| a.wrapping_add(b).wrapping_shl(c)),
-        VBfeU32 => |s, out| map(s, out, |a, b, c| a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c)),
+        VBfeU32 => |s, out| {
+            map(s, out, |a, b, c| {
+                a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c)
+            })
+        },
         VMulI32I24 | VMadI32I24 => |s, out| {
             let low = |bits: u32| ((bits << 8) as i32 >> 8) as u32;
-            map(s, out, |a, b, c| low(a).wrapping_mul(low(b)).wrapping_add(c))
+            map(s, out, |a, b, c| {
+                low(a).wrapping_mul(low(b)).wrapping_add(c)
+            })
         },
         VMinI32 => |s, out| map(s, out, |a, b, _| (a as i32).min(b as i32) as u32),
         VMaxI32 => |s, out| map(s, out, |a, b, _| (a as i32).max(b as i32) as u32),
         VMulLoU32 => |s, out| map(s, out, |a, b, _| a.wrapping_mul(b)),
-        VMulHiU32 => |s, out| map(s, out, |a, b, _| ((u64::from(a) * u64::from(b)) >> 32) as u32),
-        VMulU32U24 | VMadU32U24 => {
-            |s, out| map(s, out, |a, b, c| (a & 0xff_ffff).wrapping_mul(b & 0xff_ffff).wrapping_add(c))
-        }
+        VMulHiU32 => |s, out| {
+            map(s, out, |a, b, _| {
+                ((u64::from(a) * u64::from(b)) >> 32) as u32
+            })
+        },
+        VMulU32U24 | VMadU32U24 => |s, out| {
+            map(s, out, |a, b, c| {
+                (a & 0xff_ffff).wrapping_mul(b & 0xff_ffff).wrapping_add(c)
+            })
+        },
         VCndmaskB32 => |s, out| {
             for (lane, out) in out[0].iter_mut().enumerate() {
                 let chosen = u32::from(s.mask & BITS[lane] != 0).wrapping_neg();
@@ -216,7 +264,8 @@ fn integer_function(opcode: Opcode) -> Option<RowFunction> {
         },
         VMadI64I32 => |s, out| {
             let signed = |source: usize, lane: usize| i64::from(s.rows[source][lane] as i32);
-            let sum = |lane| (signed(0, lane) * signed(1, lane)).overflowing_add(pair(s, 2, lane) as i64);
+            let sum =
+                |lane| (signed(0, lane) * signed(1, lane)).overflowing_add(pair(s, 2, lane) as i64);
             map_wide(out, |lane| sum(lane).0 as u64);
             gather(|lane| (sum(lane).0 < 0) != sum(lane).1)
         },
@@ -225,12 +274,15 @@ fn integer_function(opcode: Opcode) -> Option<RowFunction> {
             0
         },
         VLshlAddU64 => |s, out| {
-            map_wide(out, |lane| (pair(s, 0, lane) << (s.rows[2][lane] & 7)).wrapping_add(pair(s, 3, lane)));
+            map_wide(out, |lane| {
+                (pair(s, 0, lane) << (s.rows[2][lane] & 7)).wrapping_add(pair(s, 3, lane))
+            });
             0
         },
         VMadU64U32 => |s, out| {
             let sum = |lane: usize| {
-                (u64::from(s.rows[0][lane]) * u64::from(s.rows[1][lane])).overflowing_add(pair(s, 2, lane))
+                (u64::from(s.rows[0][lane]) * u64::from(s.rows[1][lane]))
+                    .overflowing_add(pair(s, 2, lane))
             };
             map_wide(out, |lane| sum(lane).0);
             gather(|lane| sum(lane).1)
@@ -251,8 +303,8 @@ fn float_function(opcode: Opcode) -> Option<RowFunction> {
     })
 }
 
-/// Works in f64, because the host may have no FMA. Rounding twice goes wrong only where the first rounding gives
-/// a tie or a denormal.
+/// Works in f64, because the host may have no FMA. Rounding twice goes wrong only where the first
+/// rounding gives a tie or a denormal.
 fn fma(sources: &Sources, out: &mut [Row; 2]) -> u32 {
     let number = |source: usize, lane: usize| f64::from(f32::from_bits(sources.rows[source][lane]));
     let [results, dropped] = out;
@@ -260,10 +312,12 @@ fn fma(sources: &Sources, out: &mut [Row; 2]) -> u32 {
         let sum = number(0, lane) * number(1, lane) + number(2, lane);
         (results[lane], dropped[lane]) = ((sum as f32).to_bits(), (sum.to_bits() as u32) << 3);
     }
-    let doubtful =
-        gather(|lane| (dropped[lane] == 1 << 31) | ((results[lane] << 1).wrapping_sub(1) < 1 << 24));
+    let doubtful = gather(|lane| {
+        (dropped[lane] == 1 << 31) | ((results[lane] << 1).wrapping_sub(1) < 1 << 24)
+    });
     for lane in lanes_in(doubtful.into()) {
-        results[lane] = (add_to_odd(number(0, lane) * number(1, lane), number(2, lane)) as f32).to_bits();
+        results[lane] =
+            (add_to_odd(number(0, lane) * number(1, lane), number(2, lane)) as f32).to_bits();
     }
     0
 }
@@ -275,8 +329,11 @@ fn comparer(ty: Type) -> Option<RowFunction> {
             let (row, value) = (sources.rows[source], &value);
             move |lane: usize| value(row[lane])
         });
-        let [less, equal, greater] =
-            [gather(|at| a(at) < b(at)), gather(|at| a(at) == b(at)), gather(|at| a(at) > b(at))];
+        let [less, equal, greater] = [
+            gather(|at| a(at) < b(at)),
+            gather(|at| a(at) == b(at)),
+            gather(|at| a(at) > b(at)),
+        ];
         let outcomes = [less, equal, greater, !(less | equal | greater)];
         (0..4)
             .filter(|outcome| sources.accepted >> outcome & 1 != 0)

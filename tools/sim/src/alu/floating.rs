@@ -10,7 +10,9 @@ use crate::float::{Format, frexp, is_signalling, ldexp, power_of_two};
 use crate::junk::scramble;
 
 pub(super) fn operation(name: &Name, target: Target) -> Option<Operation> {
-    arithmetic(name).or_else(|| selection(name, target)).or_else(|| approximation(name, target))
+    arithmetic(name)
+        .or_else(|| selection(name, target))
+        .or_else(|| approximation(name, target))
 }
 
 fn arithmetic(name: &Name) -> Option<Operation> {
@@ -23,13 +25,23 @@ fn arithmetic(name: &Name) -> Option<Operation> {
         "subrev" => plain(|_, a, b, _| b - a),
         "mul" => plain(|_, a, b, _| a * b),
         "mul_dx9_zero" => plain(|_, a, b, _| if a == 0.0 || b == 0.0 { 0.0 } else { a * b }),
-        "fma" | "fmac" | "fmaak" | "fmamk" | "fma_legacy" => plain(|x, a, b, c| x.format().fma(a, b, c)),
-        "fma_dx9_zero" | "fmac_dx9_zero" => {
-            plain(|x, a, b, c| if a == 0.0 || b == 0.0 { 0.0 + c } else { x.format().fma(a, b, c) })
+        "fma" | "fmac" | "fmaak" | "fmamk" | "fma_legacy" => {
+            plain(|x, a, b, c| x.format().fma(a, b, c))
         }
-        "mad_legacy" | "mac_legacy" if format == Format::F32 => {
-            flushing(|x, a, b, c| if a == 0.0 || b == 0.0 { 0.0 + c } else { unfused(x.format(), a, b, c) })
-        }
+        "fma_dx9_zero" | "fmac_dx9_zero" => plain(|x, a, b, c| {
+            if a == 0.0 || b == 0.0 {
+                0.0 + c
+            } else {
+                x.format().fma(a, b, c)
+            }
+        }),
+        "mad_legacy" | "mac_legacy" if format == Format::F32 => flushing(|x, a, b, c| {
+            if a == 0.0 || b == 0.0 {
+                0.0 + c
+            } else {
+                unfused(x.format(), a, b, c)
+            }
+        }),
         "mad" | "mac" | "madak" | "madmk" | "mad_legacy" => {
             flushing(|x, a, b, c| unfused(x.format(), a, b, c))
         }
@@ -44,20 +56,22 @@ fn arithmetic(name: &Name) -> Option<Operation> {
         "ceil" => plain(|_, a, _, _| a.ceil()),
         "floor" => plain(|_, a, _, _| a.floor()),
         "rndne" => plain(|_, a, _, _| a.round_ties_even()),
-        "fract" => {
-            plain(|x, a, _, _| (a - a.floor()).clamp(0.0, 1.0 - power_of_two(-x.format().precision())))
-        }
+        "fract" => plain(|x, a, _, _| {
+            (a - a.floor()).clamp(0.0, 1.0 - power_of_two(-x.format().precision()))
+        }),
         "frexp_mant" => plain(|_, a, _, _| frexp(a).0),
         "frexp_exp" => plain(|_, a, _, _| frexp(a).1.into()),
-        "ldexp" => {
-            plain(|_, a, b, _| ldexp(a, b as i64)).with_source(1, Type::Signed(format.bits().min(32) as u8))
-        }
-        "div_scale" => plain(|x, a, b, c| divide::scale(x.format(), a, b, c).0)
-            .with_flag(Flag::Float(|x, a, b, c| divide::scale(x.format(), a, b, c).1)),
+        "ldexp" => plain(|_, a, b, _| ldexp(a, b as i64))
+            .with_source(1, Type::Signed(format.bits().min(32) as u8)),
+        "div_scale" => plain(|x, a, b, c| divide::scale(x.format(), a, b, c).0).with_flag(
+            Flag::Float(|x, a, b, c| divide::scale(x.format(), a, b, c).1),
+        ),
         "div_fmas" => plain(|x, a, b, c| divide::fma_and_unscale(x.format(), a, b, c, x.vcc))
             .with_denormals(Denormals::KeepSources),
         "div_fixup" | "div_fixup_legacy" => plain(|x, a, b, c| divide::fix_up(x.format(), a, b, c)),
-        "trig_preop" => plain(|_, a, b, _| two_over_pi(a, b as i32)).with_source(1, Type::Unsigned(5)),
+        "trig_preop" => {
+            plain(|_, a, b, _| two_over_pi(a, b as i32)).with_source(1, Type::Unsigned(5))
+        }
         "cubeid" => plain(|_, x, y, z| cube(x, y, z)[0]),
         "cubesc" => plain(|_, x, y, z| cube(x, y, z)[1]),
         "cubetc" => plain(|_, x, y, z| cube(x, y, z)[2]),
@@ -85,7 +99,11 @@ fn selection(name: &Name, target: Target) -> Option<Operation> {
         "max_legacy" => |_, a, b, _| if a > b { a } else { b },
         _ => return None,
     };
-    let denormals = if target.generation() < Generation::Gfx9 { Denormals::Keep } else { Denormals::Mode };
+    let denormals = if target.generation() < Generation::Gfx9 {
+        Denormals::Keep
+    } else {
+        Denormals::Mode
+    };
     Some(Operation::new(name, Function::Float(function)).with_denormals(denormals))
 }
 
@@ -102,7 +120,13 @@ fn approximation(name: &Name, target: Target) -> Option<Operation> {
         "rsq_clamp" => |x, a, _, _| finite(x.format(), approximate(x, 1.0 / a.sqrt())),
         "log_clamp" => |x, a, _, _| finite(x.format(), approximate(x, libm::log2(a))),
         "rcp_legacy" => |x, a, _, _| if a == 0.0 { a } else { approximate(x, 1.0 / a) },
-        "rsq_legacy" => |x, a, _, _| if a == 0.0 { a } else { approximate(x, 1.0 / a.sqrt()) },
+        "rsq_legacy" => |x, a, _, _| {
+            if a == 0.0 {
+                a
+            } else {
+                approximate(x, 1.0 / a.sqrt())
+            }
+        },
         "sin" if bounded => |_, a, _, _| sine(within_256_turns(a)),
         "cos" if bounded => |_, a, _, _| cosine(within_256_turns(a)),
         "sin" => |_, a, _, _| sine(a),
@@ -111,13 +135,19 @@ fn approximation(name: &Name, target: Target) -> Option<Operation> {
     };
     let operation = Operation::new(name, Function::Float(function));
     let periodic = matches!(name.stem, "sin" | "cos");
-    Some(if periodic { operation } else { operation.with_denormals(Denormals::Flush(Format::F32)) })
+    Some(if periodic {
+        operation
+    } else {
+        operation.with_denormals(Denormals::Flush(Format::F32))
+    })
 }
 
-/// A result that the hardware promises to 1 ulp in f32, and to 2^29 ulp in f64. It depends only on the exact
-/// value and the seed, so that equal sources give equal results.
+/// A result that the hardware promises to 1 ulp in f32, and to 2^29 ulp in f64. It depends only on
+/// the exact value and the seed, so that equal sources give equal results.
 fn approximate(x: &Context, exact: f64) -> f64 {
-    let Some(seed) = x.perturb.filter(|_| exact.is_normal()) else { return exact };
+    let Some(seed) = x.perturb.filter(|_| exact.is_normal()) else {
+        return exact;
+    };
     let random = scramble(exact.to_bits() ^ seed);
     let nearest = exact as f32;
     match x.format() {
@@ -125,8 +155,16 @@ fn approximate(x: &Context, exact: f64) -> f64 {
             exact * (1.0 + random as i64 as f64 * power_of_two(-63 - 24))
         }
         Format::F32 if random & 3 != 0 && nearest.is_normal() && f64::from(nearest) != exact => {
-            let other = if f64::from(nearest) < exact { nearest.next_up() } else { nearest.next_down() };
-            if other.is_normal() { other.into() } else { exact }
+            let other = if f64::from(nearest) < exact {
+                nearest.next_up()
+            } else {
+                nearest.next_down()
+            };
+            if other.is_normal() {
+                other.into()
+            } else {
+                exact
+            }
         }
         _ => exact,
     }
@@ -138,12 +176,26 @@ fn finite(format: Format, value: f64) -> f64 {
 }
 
 fn within_256_turns(turns: f64) -> f64 {
-    if turns.is_finite() && turns.abs() > 256.0 { 0.0 } else { turns }
+    if turns.is_finite() && turns.abs() > 256.0 {
+        0.0
+    } else {
+        turns
+    }
 }
 
 fn sine(turns: f64) -> f64 {
-    let turns = if turns.abs() > 0.5 { turns - turns.round() } else { turns };
-    libm::sin(TAU * if turns.abs() > 0.25 { 0.5f64.copysign(turns) - turns } else { turns })
+    let turns = if turns.abs() > 0.5 {
+        turns - turns.round()
+    } else {
+        turns
+    };
+    libm::sin(
+        TAU * if turns.abs() > 0.25 {
+            0.5f64.copysign(turns) - turns
+        } else {
+            turns
+        },
+    )
 }
 
 fn cosine(turns: f64) -> f64 {
@@ -157,7 +209,11 @@ fn unfused(format: Format, a: f64, b: f64, c: f64) -> f64 {
 
 /// The NaN if there is one, and otherwise the smaller, with -0 below +0.
 fn minimum(a: f64, b: f64) -> f64 {
-    if a.is_nan() || !b.is_nan() && a.total_cmp(&b).is_le() { a } else { b }
+    if a.is_nan() || !b.is_nan() && a.total_cmp(&b).is_le() {
+        a
+    } else {
+        b
+    }
 }
 
 fn maximum(a: f64, b: f64) -> f64 {
@@ -166,7 +222,11 @@ fn maximum(a: f64, b: f64) -> f64 {
 
 /// The smaller, and a NaN only if both are.
 pub(crate) fn min_number(a: f64, b: f64) -> f64 {
-    if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_le() { a } else { b }
+    if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_le() {
+        a
+    } else {
+        b
+    }
 }
 
 pub(crate) fn max_number(a: f64, b: f64) -> f64 {
@@ -174,7 +234,10 @@ pub(crate) fn max_number(a: f64, b: f64) -> f64 {
 }
 
 fn min(x: &Context, a: f64, b: f64) -> f64 {
-    match [a, b].into_iter().find(|&value| x.ieee && is_signalling(value)) {
+    match [a, b]
+        .into_iter()
+        .find(|&value| x.ieee && is_signalling(value))
+    {
         Some(nan) => crate::float::quieted(nan),
         None => min_number(a, b),
     }
@@ -200,15 +263,27 @@ pub(super) fn class(format: Format, value: f64) -> u32 {
         f64::INFINITY => 3,
         size => 1 + u32::from(size >= format.min_normal()),
     };
-    if value.is_sign_negative() { 5 - rank } else { 6 + rank }
+    if value.is_sign_negative() {
+        5 - rank
+    } else {
+        6 + rank
+    }
 }
 
 /// The face, the two coordinates on it, and twice the major axis.
 fn cube(x: f64, y: f64, z: f64) -> [f64; 4] {
     if z.abs() >= x.abs() && z.abs() >= y.abs() {
-        if z < 0.0 { [5.0, -x, -y, 2.0 * z] } else { [4.0, x, -y, 2.0 * z] }
+        if z < 0.0 {
+            [5.0, -x, -y, 2.0 * z]
+        } else {
+            [4.0, x, -y, 2.0 * z]
+        }
     } else if y.abs() >= x.abs() {
-        if y < 0.0 { [3.0, x, -z, 2.0 * y] } else { [2.0, x, z, 2.0 * y] }
+        if y < 0.0 {
+            [3.0, x, -z, 2.0 * y]
+        } else {
+            [2.0, x, z, 2.0 * y]
+        }
     } else if x < 0.0 {
         [1.0, z, -y, 2.0 * x]
     } else {
@@ -230,5 +305,8 @@ fn two_over_pi(angle: f64, segment: i32) -> f64 {
     let skipped = segment * 53 + (exponent - 1077).max(0);
     let word = |index: i32| u128::from(FRACTION.get(index as usize).copied().unwrap_or(0));
     let window = (word(skipped / 64) << 64 | word(skipped / 64 + 1)) << (skipped % 64);
-    ldexp((window >> 75) as f64, (if exponent >= 1968 { 128 } else { 0 } - 53 - skipped).into())
+    ldexp(
+        (window >> 75) as f64,
+        (if exponent >= 1968 { 128 } else { 0 } - 53 - skipped).into(),
+    )
 }

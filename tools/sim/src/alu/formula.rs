@@ -24,10 +24,22 @@ struct Read {
 }
 
 impl Read {
-    const ZERO: Read = Read { source: 0, shift: 0, field: None, clear: !0, flip: 0 };
+    const ZERO: Read = Read {
+        source: 0,
+        shift: 0,
+        field: None,
+        clear: !0,
+        flip: 0,
+    };
 
     fn new(source: usize, shift: u32) -> Read {
-        Read { source: source as u8, shift: shift as u8, field: None, clear: 0, flip: 0 }
+        Read {
+            source: source as u8,
+            shift: shift as u8,
+            field: None,
+            clear: 0,
+            flip: 0,
+        }
     }
 
     /// The usual `op_sel`, SDWA, `abs` and `neg` of a source.
@@ -40,7 +52,11 @@ impl Read {
             (read.shift, read.field) = (shift as u8, Some((bits as u8, sdwa.sign_extend[source])));
         }
         let sign = ty.bits() - 1;
-        Read { clear: set(inst.mods.abs) << sign, flip: set(inst.mods.neg) << sign, ..read }
+        Read {
+            clear: set(inst.mods.abs) << sign,
+            flip: set(inst.mods.neg) << sign,
+            ..read
+        }
     }
 
     #[inline(always)]
@@ -65,7 +81,8 @@ pub(super) struct Formula {
     clamp: bool,
     scale: Option<f64>,
     has_floats: bool,
-    /// Where the result goes if the instruction itself says that it keeps the rest of the destination.
+    /// Where the result goes if the instruction itself says that it keeps the rest of the
+    /// destination.
     pub result_shift: Option<u32>,
 }
 
@@ -80,10 +97,19 @@ pub(super) struct Evaluator<'a> {
 
 impl Formula {
     /// `sources` is the number of sources that the operation gets, implicit ones included.
-    pub fn new(inst: &Inst, mut name: Name, sources: usize, target: Target) -> Result<Formula, Fault> {
+    pub fn new(
+        inst: &Inst,
+        mut name: Name,
+        sources: usize,
+        target: Target,
+    ) -> Result<Formula, Fault> {
         let (opcode, mods) = (inst.opcode, inst.mods);
         let unsupported = || Fault::Unsupported(opcode.mnemonic(target).to_owned());
-        let packed = name.stem.strip_prefix("pk_").inspect(|&stem| name.stem = stem).is_some();
+        let packed = name
+            .stem
+            .strip_prefix("pk_")
+            .inspect(|&stem| name.stem = stem)
+            .is_some();
         let conversion = convert::conversion(&name, mods, target);
         let operation = match &conversion {
             Some(conversion) => Some(conversion.operation),
@@ -114,7 +140,10 @@ impl Formula {
                 OutputModifier::Mul4 => Some(4.0),
                 OutputModifier::Div2 => Some(0.5),
             },
-            has_floats: operation.sources[0].format().or(operation.result.format()).is_some(),
+            has_floats: operation.sources[0]
+                .format()
+                .or(operation.result.format())
+                .is_some(),
             result_shift: None,
         };
         if formula.clamp && matches!(operation.result, Type::Signed(64) | Type::U64) {
@@ -136,8 +165,13 @@ impl Formula {
     }
 
     fn mix(&mut self, opcode: Opcode, mods: Modifiers) {
-        let ty =
-            |source: u8| if mods.op_sel_hi >> source & 1 != 0 { Type::Float(Format::F16) } else { Type::F32 };
+        let ty = |source: u8| {
+            if mods.op_sel_hi >> source & 1 != 0 {
+                Type::Float(Format::F16)
+            } else {
+                Type::F32
+            }
+        };
         self.operation.sources = [ty(0), ty(1), ty(2)];
         self.result_shift = match opcode {
             Opcode::VFmaMixloF16 | Opcode::VMadMixloF16 => Some(0),
@@ -147,7 +181,11 @@ impl Formula {
     }
 
     fn pack(&mut self, inst: &Inst, sources: usize) {
-        let mods = if inst.opcode.format() == Encoding::Vop3p { inst.mods } else { Modifiers::PACKED };
+        let mods = if inst.opcode.format() == Encoding::Vop3p {
+            inst.mods
+        } else {
+            Modifiers::PACKED
+        };
         let bits = self.operation.result.bits();
         let half = |source: usize, select: u8, negate: u8| Read {
             flip: u64::from(negate >> source & 1) << (bits - 1),
@@ -155,7 +193,10 @@ impl Formula {
         };
         let mut high = [Read::ZERO; 3];
         for (source, (low, high)) in self.low.iter_mut().zip(&mut high).enumerate().take(sources) {
-            (*low, *high) = (half(source, mods.op_sel, mods.neg), half(source, mods.op_sel_hi, mods.abs));
+            (*low, *high) = (
+                half(source, mods.op_sel, mods.neg),
+                half(source, mods.op_sel_hi, mods.abs),
+            );
         }
         if inst.opcode == Opcode::VPkMovB32 {
             high[0] = half(1, mods.op_sel, mods.neg);
@@ -169,8 +210,10 @@ impl Formula {
             match first.field {
                 // `v_cvt_f32_ubyte1` and its kin take their byte from what SDWA has selected.
                 Some((width, signed)) if u32::from(width) > shift => {
-                    (first.shift, first.field) =
-                        (first.shift + shift as u8, Some((width - shift as u8, signed)));
+                    (first.shift, first.field) = (
+                        first.shift + shift as u8,
+                        Some((width - shift as u8, signed)),
+                    );
                 }
                 Some(_) => *first = Read::ZERO,
                 None => first.shift = shift as u8,
@@ -186,8 +229,11 @@ impl Formula {
                 self.high = Some(high);
             }
             Elements::TwoSources => {
-                let extra =
-                    if sources > 2 { Read::modified(inst, 2, self.operation.sources[1]) } else { Read::ZERO };
+                let extra = if sources > 2 {
+                    Read::modified(inst, 2, self.operation.sources[1])
+                } else {
+                    Read::ZERO
+                };
                 self.low = [self.low[0], extra, Read::ZERO];
                 self.high = Some([Read::modified(inst, 1, element), extra, Read::ZERO]);
             }
@@ -197,7 +243,10 @@ impl Formula {
     fn dot(&mut self, inst: &Inst, name: &Name) -> Result<(), Fault> {
         let mods = inst.mods;
         let is_vop3p = inst.opcode.format() == Encoding::Vop3p;
-        if is_vop3p && name.source().bits() == 16 && (mods.op_sel & 3 != 0 || mods.op_sel_hi & 3 != 3) {
+        if is_vop3p
+            && name.source().bits() == 16
+            && (mods.op_sel & 3 != 0 || mods.op_sel_hi & 3 != 3)
+        {
             return Err(Fault::Unsupported("op_sel on a dot product".to_owned()));
         }
         self.context.elements[0] = name.types[1];
@@ -209,9 +258,12 @@ impl Formula {
                     (read.clear, read.flip) = (0, set(mods.neg) << 15 | set(mods.abs) << 31)
                 }
                 Type::Float(_) => {
-                    (read.clear, read.flip) = (set(mods.abs) * 0x8000_8000, set(mods.neg) * 0x8000_8000)
+                    (read.clear, read.flip) =
+                        (set(mods.abs) * 0x8000_8000, set(mods.neg) * 0x8000_8000)
                 }
-                _ if set(mods.neg) != 0 => (*element, read.flip) = (Type::Signed(element.bits() as u8), 0),
+                _ if set(mods.neg) != 0 => {
+                    (*element, read.flip) = (Type::Signed(element.bits() as u8), 0)
+                }
                 _ => {}
             }
         }
@@ -225,8 +277,12 @@ impl Formula {
 
     #[inline]
     pub fn evaluator(&self, mode: Mode, perturb: Option<u64>) -> Result<Evaluator<'_>, Fault> {
-        let mut evaluator =
-            Evaluator { formula: self, context: self.context, flush: [None; 4], clamps_nan: false };
+        let mut evaluator = Evaluator {
+            formula: self,
+            context: self.context,
+            flush: [None; 4],
+            clamps_nan: false,
+        };
         if self.has_floats {
             evaluator.follow(mode, perturb)?;
         }
@@ -236,7 +292,12 @@ impl Formula {
 
 impl Evaluator<'_> {
     fn follow(&mut self, mode: Mode, perturb: Option<u64>) -> Result<(), Fault> {
-        let Operation { sources: [a, b, c], result, denormals, .. } = self.formula.operation;
+        let Operation {
+            sources: [a, b, c],
+            result,
+            denormals,
+            ..
+        } = self.formula.operation;
         (self.context.ieee, self.context.perturb, self.clamps_nan) =
             (mode.ieee(), perturb, mode.dx10_clamp());
         for (position, ty) in [a, b, c, result].into_iter().enumerate() {
@@ -280,7 +341,11 @@ impl Evaluator<'_> {
                 let bits = match operation.result {
                     Type::Float(_) => self.narrow(f64::from_bits(exact as u64)),
                     ty => {
-                        (if self.formula.clamp { ty.saturate(exact) } else { exact }) as u64
+                        (if self.formula.clamp {
+                            ty.saturate(exact)
+                        } else {
+                            exact
+                        }) as u64
                             & low_bits(ty.bits())
                     }
                 };
@@ -317,13 +382,19 @@ impl Evaluator<'_> {
 
     fn narrow(&self, mut value: f64) -> u64 {
         let ty = self.formula.operation.result;
-        let Type::Float(format) = ty else { return ty.saturate(value as i64) as u64 & low_bits(ty.bits()) };
+        let Type::Float(format) = ty else {
+            return ty.saturate(value as i64) as u64 & low_bits(ty.bits());
+        };
         if let Some(scale) = self.formula.scale {
             value = format.round(value) * scale + 0.0;
         }
         if self.formula.clamp {
             // The sum turns -0 into +0.
-            value = if value.is_nan() && self.clamps_nan { 0.0 } else { value.clamp(0.0, 1.0) + 0.0 };
+            value = if value.is_nan() && self.clamps_nan {
+                0.0
+            } else {
+                value.clamp(0.0, 1.0) + 0.0
+            };
         }
         let bits = format.encode(quieted(value));
         self.flush[3].map_or(bits, |format| format.flush(bits))

@@ -17,7 +17,8 @@ impl Type {
     pub const U64: Type = Type::Unsigned(64);
     pub const F32: Type = Type::Float(Format::F32);
 
-    /// The type that a word of a mnemonic names. `iu8` and `iu4` are unsigned until a modifier says otherwise.
+    /// The type that a word of a mnemonic names. `iu8` and `iu4` are unsigned until a modifier says
+    /// otherwise.
     pub fn parse(word: &str, target: Target) -> Option<Type> {
         // CDNA 3 came before the OCP standard and has 8-bit floats of its own.
         let ocp = !target.has(Feature::Gfx940Insts) || target.has(Feature::Gfx950Insts);
@@ -46,7 +47,11 @@ impl Type {
     }
 
     pub fn format(self) -> Option<Format> {
-        if let Type::Float(format) = self { Some(format) } else { None }
+        if let Type::Float(format) = self {
+            Some(format)
+        } else {
+            None
+        }
     }
 
     /// The integer that the low bits hold.
@@ -85,10 +90,13 @@ pub(crate) struct Name {
 
 impl Name {
     pub fn parse(mnemonic: &'static str, target: Target) -> Name {
-        let mut stem = mnemonic.split_once('_').map_or(mnemonic, |(_unit, rest)| rest);
+        let mut stem = mnemonic
+            .split_once('_')
+            .map_or(mnemonic, |(_unit, rest)| rest);
         let mut types = SmallVec::new();
-        while let Some((rest, ty)) =
-            stem.rsplit_once('_').and_then(|(rest, word)| Some((rest, Type::parse(word, target)?)))
+        while let Some((rest, ty)) = stem
+            .rsplit_once('_')
+            .and_then(|(rest, word)| Some((rest, Type::parse(word, target)?)))
         {
             types.insert(0, ty);
             stem = rest;
@@ -108,7 +116,8 @@ impl Name {
 /// What a function may depend on besides its sources.
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
-    /// The last type in the mnemonic, and for a dot product that of the first source's elements too.
+    /// The last type in the mnemonic, and for a dot product that of the first source's elements
+    /// too.
     pub elements: [Type; 2],
     /// The truth table of `v_bitop3`.
     pub immediate: u8,
@@ -136,10 +145,11 @@ pub(crate) type FloatFunction = fn(&Context, f64, f64, f64) -> f64;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Function {
-    /// Gets its sources extended as their types say. The result is exact, so that it can be clamped; for a
-    /// float result it is the bits of an `f64`.
+    /// Gets its sources extended as their types say. The result is exact, so that it can be
+    /// clamped; for a float result it is the bits of an `f64`.
     Int(IntFunction),
-    /// Gets every source as a number. The result is rounded to a float, or truncated and saturated to an integer.
+    /// Gets every source as a number. The result is rounded to a float, or truncated and saturated
+    /// to an integer.
     Float(FloatFunction),
     /// Accepts these outcomes: 1 for less, 2 for equal, 4 for greater and 8 for unordered.
     Compare(u8),
@@ -201,7 +211,10 @@ impl Operation {
     }
 
     pub fn with_sources(self, ty: Type) -> Operation {
-        Operation { sources: [ty; 3], ..self }
+        Operation {
+            sources: [ty; 3],
+            ..self
+        }
     }
 
     pub fn with_source(mut self, position: usize, ty: Type) -> Operation {
@@ -212,12 +225,17 @@ impl Operation {
 
 /// `v_cmp`, `v_cmpx`, `s_cmp` and `s_cmpk`.
 pub(super) fn comparison(name: &Name) -> Option<Operation> {
-    const PREDICATES: [&str; 16] =
-        ["f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "t"];
-    let ("cmp" | "cmpx" | "cmpk", predicate) = name.stem.split_once('_')? else { return None };
+    const PREDICATES: [&str; 16] = [
+        "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq",
+        "nlt", "t",
+    ];
+    let ("cmp" | "cmpx" | "cmpk", predicate) = name.stem.split_once('_')? else {
+        return None;
+    };
     let operation = if predicate == "class" {
-        let class =
-            |x: &Context, a, mask, _| f64::from(mask as u32 >> super::floating::class(x.format(), a) & 1);
+        let class = |x: &Context, a, mask, _| {
+            f64::from(mask as u32 >> super::floating::class(x.format(), a) & 1)
+        };
         Operation::new(name, Function::Float(class))
             .with_source(1, Type::Unsigned(10))
             .with_denormals(Denormals::Keep)

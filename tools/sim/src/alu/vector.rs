@@ -59,10 +59,16 @@ impl Partial {
             return Some(Partial { shift, bits, rest });
         }
         if let Some(shift) = formula.result_shift {
-            return Some(Partial { shift, bits, rest: Rest::Keep });
+            return Some(Partial {
+                shift,
+                bits,
+                rest: Rest::Keep,
+            });
         }
         let rest = match inst.opcode {
-            _ if target.has(Feature::KeepsHigh16Bits) || inst.opcode.has_op_sel(target) => Rest::Keep,
+            _ if target.has(Feature::KeepsHigh16Bits) || inst.opcode.has_op_sel(target) => {
+                Rest::Keep
+            }
             // The manual has these clear the high half on gfx9, but LLVM does not trust that.
             Opcode::VMacF16 | Opcode::VMadakF16 | Opcode::VMadmkF16
                 if target.generation() == Generation::Gfx9 =>
@@ -71,12 +77,19 @@ impl Partial {
             }
             _ => Rest::Zero,
         };
-        let shift = if inst.mods.op_sel & Modifiers::DST_HIGH != 0 { 16 } else { 0 };
+        let shift = if inst.mods.op_sel & Modifiers::DST_HIGH != 0 {
+            16
+        } else {
+            0
+        };
         (bits == 16).then_some(Partial { shift, bits, rest })
     }
 
     fn merge(self, old: Word, result: Word) -> Word {
-        let (placed, mask) = (result.map(|bits| bits << self.shift), low_bits(self.bits) << self.shift);
+        let (placed, mask) = (
+            result.map(|bits| bits << self.shift),
+            low_bits(self.bits) << self.shift,
+        );
         match self.rest {
             Rest::Zero => placed.map(|bits| bits & mask),
             Rest::Sign => placed.map(|bits| sign_extend(bits, self.shift + self.bits) as u64),
@@ -92,15 +105,26 @@ impl VectorAlu {
         let name = Name::parse(opcode.name(), target);
         let formula = Formula::new(inst, name, opcode.srcs().len().min(3), target)?;
         let [first, second] = inst.defs.map(|def| layout.place(def));
-        let exec = if opcode.writes_exec() { layout.exec() } else { Place::NONE };
-        let (result, masks) =
-            if opcode.is_compare() { (Place::NONE, [first, exec]) } else { (first, [second, exec]) };
+        let exec = if opcode.writes_exec() {
+            layout.exec()
+        } else {
+            Place::NONE
+        };
+        let (result, masks) = if opcode.is_compare() {
+            (Place::NONE, [first, exec])
+        } else {
+            (first, [second, exec])
+        };
         let sources = [0, 1, 2].map(|position| layout.place(inst.srcs[position]));
         Ok(VectorAlu {
             fast: Fast::new(inst, sources, target),
             sources,
             reads_mask: opcode.src(2).ty == OperandType::Mask,
-            condition: if opcode.reads_vcc() { layout.vcc() } else { Place::NONE },
+            condition: if opcode.reads_vcc() {
+                layout.vcc()
+            } else {
+                Place::NONE
+            },
             shuffle: Shuffle::new(inst.mods, target)?.map(Box::new),
             result,
             partial: Partial::of(inst, &formula, target).filter(|_| !opcode.is_compare()),
@@ -111,7 +135,11 @@ impl VectorAlu {
 
     #[inline]
     pub fn run(&self, wave: &mut Wave, perturb: Option<u64>) -> Outcome {
-        let mask = match self.fast.as_ref().and_then(|fast| fast.run(wave, self.result)) {
+        let mask = match self
+            .fast
+            .as_ref()
+            .and_then(|fast| fast.run(wave, self.result))
+        {
             Some(mask) => Word::defined(mask),
             None => self.run_each_lane(wave, perturb)?,
         };
@@ -126,10 +154,12 @@ impl VectorAlu {
         let (exec, condition) = (registers.exec(), registers.read(self.condition, 0));
         let [a, b, c] = self.sources;
         // Other lanes read the first source, which may be the destination.
-        let shuffled = self
-            .shuffle
-            .as_ref()
-            .map(|shuffle| (shuffle, Vec::from_iter((0..64).map(|lane| registers.read(a, lane)))));
+        let shuffled = self.shuffle.as_ref().map(|shuffle| {
+            (
+                shuffle,
+                Vec::from_iter((0..64).map(|lane| registers.read(a, lane))),
+            )
+        });
         let mut flags = Word::default();
         for lane in lanes_in(exec) {
             let first = match &shuffled {
@@ -140,11 +170,19 @@ impl VectorAlu {
                     Fetch::Skip => continue,
                 },
             };
-            let third =
-                registers.read(c, lane).map(|bits| if self.reads_mask { bits >> lane & 1 } else { bits });
-            (evaluator.context.lane, evaluator.context.vcc) = (lane as u8, condition.bits >> lane & 1 != 0);
+            let third = registers.read(c, lane).map(|bits| {
+                if self.reads_mask {
+                    bits >> lane & 1
+                } else {
+                    bits
+                }
+            });
+            (evaluator.context.lane, evaluator.context.vcc) =
+                (lane as u8, condition.bits >> lane & 1 != 0);
             let [mut result, flag] =
-                propagate([first, registers.read(b, lane), third], &|sources| evaluator.evaluate(sources));
+                propagate([first, registers.read(b, lane), third], &|sources| {
+                    evaluator.evaluate(sources)
+                });
             if condition.undefined >> lane & 1 != 0 {
                 result.undefined = !0;
             }
@@ -173,6 +211,9 @@ impl VectorAlu {
     /// The same instruction without its fast path, and `None` if it has none.
     #[cfg(test)]
     pub fn without_fast_path(&self) -> Option<VectorAlu> {
-        self.fast.as_ref().map(|_| VectorAlu { fast: None, ..self.clone() })
+        self.fast.as_ref().map(|_| VectorAlu {
+            fast: None,
+            ..self.clone()
+        })
     }
 }

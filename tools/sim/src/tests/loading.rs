@@ -4,16 +4,26 @@ use crate::junk::Junk;
 
 #[test]
 fn other_files_are_refused() {
-    assert!(matches!(Device::load(b"define void @f()"), Err(Error::Load(LoadError::NotCodeObject(_)))));
+    assert!(matches!(
+        Device::load(b"define void @f()"),
+        Err(Error::Load(LoadError::NotCodeObject(_)))
+    ));
     let mut bytes = Kernel::new("gfx900").object();
     bytes[48] = 0x20;
-    assert!(matches!(Device::load(&bytes), Err(Error::Load(LoadError::Unsupported(_)))));
+    assert!(matches!(
+        Device::load(&bytes),
+        Err(Error::Load(LoadError::Unsupported(_)))
+    ));
 }
 
 #[test]
 fn launches_that_a_runtime_would_refuse() {
-    let refusal =
-        |adjust: fn(&mut Launch)| Kernel::new("gfx900").run_with(&[0], adjust).unwrap_err().to_string();
+    let refusal = |adjust: fn(&mut Launch)| {
+        Kernel::new("gfx900")
+            .run_with(&[0], adjust)
+            .unwrap_err()
+            .to_string()
+    };
     assert!(refusal(|launch| launch.kernel = "other".into()).contains("no kernel `other`"));
     assert!(refusal(|launch| launch.group = [1025, 1, 1]).contains("up to 1024 work-items"));
     assert!(refusal(|launch| launch.grid[1] = 0).contains("empty"));
@@ -25,7 +35,11 @@ fn damaged_files_give_errors_or_run_but_never_panic() {
     let mut junk = Junk::new(3);
     let (mut refused, mut reported) = (0, 0);
     for name in ["gfx900", "gfx1100"] {
-        let intact = Kernel::new(name).load(v(2)).wait_for_all().store(v(2)).object();
+        let intact = Kernel::new(name)
+            .load(v(2))
+            .wait_for_all()
+            .store(v(2))
+            .object();
         for _ in 0..3000 {
             let mut bytes = intact.clone();
             for _ in 0..4 {
@@ -36,10 +50,20 @@ fn damaged_files_give_errors_or_run_but_never_panic() {
                 continue;
             };
             let launch = Launch::new("k", [4, 1, 1], [4, 1, 1]).arg(device.alloc(&[0; 16]));
-            reported += usize::from(device.launch(&Launch { step_limit: 100, ..launch }).is_err());
+            reported += usize::from(
+                device
+                    .launch(&Launch {
+                        step_limit: 100,
+                        ..launch
+                    })
+                    .is_err(),
+            );
         }
     }
-    assert!(refused > 100 && reported > 100, "{refused} refused, {reported} reported");
+    assert!(
+        refused > 100 && reported > 100,
+        "{refused} refused, {reported} reported"
+    );
 }
 
 #[test]
@@ -50,16 +74,26 @@ fn random_instructions_give_reports_or_run_but_never_panic() {
         let mut kernel = Kernel {
             target,
             code: Vec::new(),
-            ..Kernel::new(if target.is_wave64() { "gfx900" } else { "gfx1100" })
+            ..Kernel::new(if target.is_wave64() {
+                "gfx900"
+            } else {
+                "gfx1100"
+            })
         };
         kernel.descriptor[12] |= if target.is_wave64() { 0x3ff } else { 31 };
         kernel.descriptor[11] = 31;
         for _ in 0..2000 {
             let words = [junk.next() | 1 << 31, junk.next() & junk.next()].map(u64::to_le_bytes);
-            let Ok((inst, _)) = rgcn_isa::decode(words.as_flattened(), target) else { continue };
+            let Ok((inst, _)) = rgcn_isa::decode(words.as_flattened(), target) else {
+                continue;
+            };
             if rgcn_isa::encode(&inst, target, &mut Vec::new()).is_ok() {
                 kernel.code = vec![inst];
-                ran += usize::from(kernel.run_with(&[0; 64], |launch| launch.step_limit = 10).is_ok());
+                ran += usize::from(
+                    kernel
+                        .run_with(&[0; 64], |launch| launch.step_limit = 10)
+                        .is_ok(),
+                );
             }
         }
     }

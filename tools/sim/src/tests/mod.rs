@@ -8,8 +8,8 @@ mod reports;
 
 use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SymbolFlags, SymbolKind, SymbolScope,
-    elf,
+    Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SymbolFlags, SymbolKind,
+    SymbolScope, elf,
 };
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Opcode::*;
@@ -37,8 +37,8 @@ fn imm(bits: u32) -> Operand {
 const BUFFER: Reg = Reg::sgpr(2, 2);
 const GROUP: Reg = Reg::sgpr(15, 1);
 
-/// A kernel `k` with 16 VGPRs and 256 bytes of LDS. It starts with its buffer in [`BUFFER`], the work-item's id
-/// in v0 and four times that in v1.
+/// A kernel `k` with 16 VGPRs and 256 bytes of LDS. It starts with its buffer in [`BUFFER`], the
+/// work-item's id in v0 and four times that in v1.
 #[derive(Clone)]
 struct Kernel {
     target: Target,
@@ -51,15 +51,23 @@ impl Kernel {
         let target = target(name);
         let mut descriptor = [0; 16];
         descriptor[..3].copy_from_slice(&[256, 0, 8]);
-        let (vgprs, sgprs) = if target.has(Feature::Wave32) { (1, 0) } else { (3, 3) };
+        let (vgprs, sgprs) = if target.has(Feature::Wave32) {
+            (1, 0)
+        } else {
+            (3, 3)
+        };
         let (keep_denormals, ieee) = (0xf0 << 12, 5 << 21);
         descriptor[12] = vgprs | sgprs << 6 | keep_denormals | ieee;
         descriptor[13] = 15 << 1 | 1 << 7;
         descriptor[14] = 1 << 3 | u32::from(!target.is_wave64()) << 10;
-        Kernel { target, code: Vec::new(), descriptor }
-            .op(SLoadB64, &[BUFFER], &[Reg::sgpr(0, 2).into()])
-            .op(VLshlrevB32, &[v(1)], &[imm(2), v(0).into()])
-            .wait_for_all()
+        Kernel {
+            target,
+            code: Vec::new(),
+            descriptor,
+        }
+        .op(SLoadB64, &[BUFFER], &[Reg::sgpr(0, 2).into()])
+        .op(VLshlrevB32, &[v(1)], &[imm(2), v(0).into()])
+        .wait_for_all()
     }
 
     fn inst(mut self, inst: Inst) -> Kernel {
@@ -83,7 +91,11 @@ impl Kernel {
     }
 
     fn mov(self, to: Reg, from: impl Into<Operand>) -> Kernel {
-        self.inst(Inst::unary(if to.is_vector() { VMovB32 } else { SMovB32 }, to, from))
+        self.inst(Inst::unary(
+            if to.is_vector() { VMovB32 } else { SMovB32 },
+            to,
+            from,
+        ))
     }
 
     fn wait(self, counts: Waitcnt) -> Kernel {
@@ -92,7 +104,11 @@ impl Kernel {
     }
 
     fn wait_for_all(self) -> Kernel {
-        self.wait(Waitcnt { vm: 0, lgkm: 0, ..Waitcnt::NONE })
+        self.wait(Waitcnt {
+            vm: 0,
+            lgkm: 0,
+            ..Waitcnt::NONE
+        })
     }
 
     /// Loads the work-item's own dword of the buffer.
@@ -101,7 +117,11 @@ impl Kernel {
     }
 
     fn store(self, from: Reg) -> Kernel {
-        self.op(GlobalStoreB32, &[], &[v(1).into(), BUFFER.into(), from.into()])
+        self.op(
+            GlobalStoreB32,
+            &[],
+            &[v(1).into(), BUFFER.into(), from.into()],
+        )
     }
 
     fn encoded(&self) -> Vec<u8> {
@@ -125,7 +145,11 @@ impl Kernel {
     fn object(&self) -> Vec<u8> {
         const R_AMDGPU_REL64: u32 = 5;
         let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
-        object.flags = FileFlags::Elf { os_abi: 64, abi_version: 3, e_flags: self.target.elf_flags() };
+        object.flags = FileFlags::Elf {
+            os_abi: 64,
+            abi_version: 3,
+            e_flags: self.target.elf_flags(),
+        };
         let mut define = |name: &str, kind, section, bytes: &[u8]| {
             let section = object.section_id(section);
             let value = object.append_section_data(section, bytes, 256);
@@ -146,18 +170,39 @@ impl Kernel {
         let code = self.clone().sopp(SEndpgm, 0).encoded();
         let (_, symbol) = define("k", SymbolKind::Text, StandardSection::Text, &code);
         let descriptor = self.descriptor.map(u32::to_le_bytes);
-        let (rodata, _) =
-            define("k.kd", SymbolKind::Data, StandardSection::ReadOnlyData, descriptor.as_flattened());
-        let flags = RelocationFlags::Elf { r_type: R_AMDGPU_REL64 };
-        object.add_relocation(rodata, Relocation { offset: 16, symbol, addend: 16, flags }).unwrap();
+        let (rodata, _) = define(
+            "k.kd",
+            SymbolKind::Data,
+            StandardSection::ReadOnlyData,
+            descriptor.as_flattened(),
+        );
+        let flags = RelocationFlags::Elf {
+            r_type: R_AMDGPU_REL64,
+        };
+        object
+            .add_relocation(
+                rodata,
+                Relocation {
+                    offset: 16,
+                    symbol,
+                    addend: 16,
+                    flags,
+                },
+            )
+            .unwrap();
         let mut bytes = object.write().unwrap();
         // The writer does not know this machine.
         bytes[18..20].copy_from_slice(&elf::EM_AMDGPU.to_le_bytes());
         bytes
     }
 
-    /// Runs one work-item for each dword of the buffer, in one work-group unless `adjust` changes that.
-    fn run_with(&self, contents: &[u32], adjust: impl FnOnce(&mut Launch)) -> Result<Vec<u32>, Error> {
+    /// Runs one work-item for each dword of the buffer, in one work-group unless `adjust` changes
+    /// that.
+    fn run_with(
+        &self,
+        contents: &[u32],
+        adjust: impl FnOnce(&mut Launch),
+    ) -> Result<Vec<u32>, Error> {
         self.launch(contents, adjust).map(|(results, _)| results)
     }
 
@@ -168,21 +213,30 @@ impl Kernel {
         adjust: impl FnOnce(&mut Launch),
     ) -> Result<(Vec<u32>, Vec<Report>), Error> {
         let mut device = Device::load(&self.object())?;
-        let buffer = device.alloc(&Vec::from_iter(contents.iter().flat_map(|dword| dword.to_le_bytes())));
+        let buffer = device.alloc(&Vec::from_iter(
+            contents.iter().flat_map(|dword| dword.to_le_bytes()),
+        ));
         let size = [contents.len() as u32, 1, 1];
         let mut launch = Launch::new("k", size, size).arg(buffer);
         launch.step_limit = 1_000_000;
         adjust(&mut launch);
         let warnings = device.launch(&launch)?.warnings;
         Ok((
-            device.read(buffer).as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect(),
+            device
+                .read(buffer)
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&bytes| u32::from_le_bytes(bytes))
+                .collect(),
             warnings,
         ))
     }
 
     #[track_caller]
     fn run(&self, contents: &[u32]) -> Vec<u32> {
-        self.run_with(contents, |_| {}).unwrap_or_else(|error| panic!("{error}"))
+        self.run_with(contents, |_| {})
+            .unwrap_or_else(|error| panic!("{error}"))
     }
 
     /// The report from a launch of four work-items.

@@ -45,7 +45,10 @@ impl fmt::Display for Limit {
 impl Footprint {
     /// For the largest work-group that the kernel allows, and no dynamic LDS.
     pub fn of(kernel: &Kernel) -> Footprint {
-        let group_size = kernel.metadata.as_ref().map_or(u32::MAX, |metadata| metadata.max_group_size);
+        let group_size = kernel
+            .metadata
+            .as_ref()
+            .map_or(u32::MAX, |metadata| metadata.max_group_size);
         Footprint::in_launch(
             kernel,
             group_size.min(Target::MAX_WORK_GROUP_SIZE),
@@ -59,11 +62,17 @@ impl Footprint {
         let allocated = target.total_vgprs(vgprs, agprs);
         let (sgprs, vgprs, agprs) = match &kernel.metadata {
             // Where the two share a file, the metadata counts AGPRs among the VGPRs.
-            Some(used) if target.has(Feature::UnifiedVgprFile) => {
-                (used.sgpr_count, used.vgpr_count.saturating_sub(used.agpr_count), used.agpr_count)
-            }
+            Some(used) if target.has(Feature::UnifiedVgprFile) => (
+                used.sgpr_count,
+                used.vgpr_count.saturating_sub(used.agpr_count),
+                used.agpr_count,
+            ),
             Some(used) => (used.sgpr_count, used.vgpr_count, used.agpr_count),
-            None => (descriptor.allocated_sgprs(target).unwrap_or(0), vgprs, agprs),
+            None => (
+                descriptor.allocated_sgprs(target).unwrap_or(0),
+                vgprs,
+                agprs,
+            ),
         };
         let bounds = [
             (target.waves_for_lds(0, group_size), Limit::GroupSize),
@@ -71,10 +80,15 @@ impl Footprint {
             (target.waves_for_vgprs(allocated), Limit::Vgprs),
             (target.waves_for_sgprs(sgprs), Limit::Sgprs),
         ];
-        let tighter = |least: (u32, Limit), next: (u32, Limit)| if next.0 < least.0 { next } else { least };
-        let (occupancy, limit) =
-            bounds.into_iter().fold((target.max_waves_per_simd(), Limit::Hardware), tighter);
-        let (scratch_bytes, code_bytes) = (descriptor.scratch_bytes(), kernel.code.end - kernel.code.start);
+        let tighter =
+            |least: (u32, Limit), next: (u32, Limit)| if next.0 < least.0 { next } else { least };
+        let (occupancy, limit) = bounds
+            .into_iter()
+            .fold((target.max_waves_per_simd(), Limit::Hardware), tighter);
+        let (scratch_bytes, code_bytes) = (
+            descriptor.scratch_bytes(),
+            kernel.code.end - kernel.code.start,
+        );
         let uses_dynamic_stack = descriptor.uses_dynamic_stack();
         Footprint {
             sgprs,
@@ -92,13 +106,25 @@ impl Footprint {
 
 impl fmt::Display for Footprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Footprint { sgprs, vgprs, agprs, lds_bytes, scratch_bytes, code_bytes, occupancy, limit, .. } =
-            self;
+        let Footprint {
+            sgprs,
+            vgprs,
+            agprs,
+            lds_bytes,
+            scratch_bytes,
+            code_bytes,
+            occupancy,
+            limit,
+            ..
+        } = self;
         write!(f, "{sgprs} SGPRs, {vgprs} VGPRs, ")?;
         if *agprs > 0 {
             write!(f, "{agprs} AGPRs, ")?;
         }
-        write!(f, "{lds_bytes} bytes of LDS, {scratch_bytes} of scratch and {code_bytes} of code; ")?;
+        write!(
+            f,
+            "{lds_bytes} bytes of LDS, {scratch_bytes} of scratch and {code_bytes} of code; "
+        )?;
         if self.uses_dynamic_stack {
             f.write_str("a dynamic stack; ")?;
         }

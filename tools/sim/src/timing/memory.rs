@@ -7,8 +7,8 @@ use crate::shadow::low_bits;
 
 const BANKS: usize = 32;
 
-/// LDS serves 128 bytes' worth of lanes at a time, and one dword from each bank in each cycle. Lanes that want
-/// the same dword share it.
+/// LDS serves 128 bytes' worth of lanes at a time, and one dword from each bank in each cycle.
+/// Lanes that want the same dword share it.
 pub(crate) fn lds_cycles(addresses: &[u64; 64], lanes: u64, bytes: u32) -> u32 {
     let dwords = bytes.div_ceil(4).next_power_of_two();
     let together = BANKS as u32 / dwords;
@@ -27,11 +27,24 @@ pub(crate) fn lds_cycles(addresses: &[u64; 64], lanes: u64, bytes: u32) -> u32 {
     (0..64).step_by(together as usize).map(conflicts).sum()
 }
 
-/// The cache takes 16 addresses in a cycle on GCN and 32 on RDNA, and delivers one line: 64 or 128 bytes. Scratch
-/// has no `addresses`, because its lanes are interleaved and always coalesce.
-pub(crate) fn cache_cycles(addresses: Option<&[u64; 64]>, lanes: u64, bytes: u32, target: Target) -> u32 {
-    let line_bytes: u32 = if target.generation() < Generation::Gfx10 { 64 } else { 128 };
-    let least = if lanes == 0 { 0 } else { target.wave_size() * 4 / line_bytes };
+/// The cache takes 16 addresses in a cycle on GCN and 32 on RDNA, and delivers one line: 64 or 128
+/// bytes. Scratch has no `addresses`, because its lanes are interleaved and always coalesce.
+pub(crate) fn cache_cycles(
+    addresses: Option<&[u64; 64]>,
+    lanes: u64,
+    bytes: u32,
+    target: Target,
+) -> u32 {
+    let line_bytes: u32 = if target.generation() < Generation::Gfx10 {
+        64
+    } else {
+        128
+    };
+    let least = if lanes == 0 {
+        0
+    } else {
+        target.wave_size() * 4 / line_bytes
+    };
     let (mut lines, mut count) = ([0; 64], 0);
     for line in addresses
         .iter()
@@ -41,7 +54,9 @@ pub(crate) fn cache_cycles(addresses: Option<&[u64; 64]>, lanes: u64, bytes: u32
             (lines[count], count) = (line, count + 1);
         }
     }
-    least.max((lanes.count_ones() * bytes).div_ceil(line_bytes)).max(count as u32)
+    least
+        .max((lanes.count_ones() * bytes).div_ceil(line_bytes))
+        .max(count as u32)
 }
 
 #[cfg(test)]
@@ -57,7 +72,13 @@ mod tests {
     fn bank_conflicts_follow_the_stride() {
         let cycles = |stride, bytes| lds_cycles(&strided(stride), 0xffff_ffff, bytes);
         assert_eq!(
-            [cycles(0, 4), cycles(4, 4), cycles(8, 4), cycles(128, 4), cycles(132, 4)],
+            [
+                cycles(0, 4),
+                cycles(4, 4),
+                cycles(8, 4),
+                cycles(128, 4),
+                cycles(132, 4)
+            ],
             [1, 1, 2, 32, 1]
         );
         assert_eq!([cycles(2, 2), cycles(16, 16)], [1, 4]);
@@ -66,6 +87,9 @@ mod tests {
     #[test]
     fn scattered_lanes_cost_a_line_each() {
         let cycles = |stride| cache_cycles(Some(&strided(stride)), !0, 4, target("gfx900"));
-        assert_eq!([cycles(0), cycles(4), cycles(16), cycles(4096)], [4, 4, 16, 64]);
+        assert_eq!(
+            [cycles(0), cycles(4), cycles(16), cycles(4096)],
+            [4, 4, 16, 64]
+        );
     }
 }

@@ -1,7 +1,9 @@
-//! An estimate of the cycles that a launch takes. `docs/simulator.md` states the model and its sources.
+//! An estimate of the cycles that a launch takes. `docs/simulator.md` states the model and its
+//! sources.
 //!
-//! Each wave keeps a [`Timeline`] of how long it would take alone, and of how long it holds each unit. [`Load`]
-//! sums those, and works out how much of the waiting the other resident waves can fill.
+//! Each wave keeps a [`Timeline`] of how long it would take alone, and of how long it holds each
+//! unit. [`Load`] sums those, and works out how much of the waiting the other resident waves can
+//! fill.
 
 mod cost;
 mod footprint;
@@ -37,18 +39,27 @@ pub(crate) struct Load {
 impl Load {
     pub fn add(&mut self, timeline: &Timeline) {
         self.alone += timeline.clock;
-        self.held.iter_mut().zip(timeline.held).for_each(|(total, held)| *total += held);
+        self.held
+            .iter_mut()
+            .zip(timeline.held)
+            .for_each(|(total, held)| *total += held);
     }
 
-    /// The time that one SIMD needs for this work if it always holds `occupancy` waves, by mean-value analysis
-    /// (Reiser and Lavenberg): a wave that comes to a unit finds the queue that one wave fewer would make.
+    /// The time that one SIMD needs for this work if it always holds `occupancy` waves, by
+    /// mean-value analysis (Reiser and Lavenberg): a wave that comes to a unit finds the queue that
+    /// one wave fewer would make.
     pub fn cycles(&self, occupancy: u32) -> u64 {
         let (mut queues, mut cycles) = ([0.0; UNITS], 0.0);
         let held = self.held.map(|held| held as f64);
         for waves in 1..=occupancy {
-            let queued: f64 = held.iter().zip(queues).map(|(held, queue)| held * queue).sum();
+            let queued: f64 = held
+                .iter()
+                .zip(queues)
+                .map(|(held, queue)| held * queue)
+                .sum();
             cycles = (self.alone as f64 + queued) / f64::from(waves);
-            queues = std::array::from_fn(|unit| held[unit] * (1.0 + queues[unit]) / cycles.max(1.0));
+            queues =
+                std::array::from_fn(|unit| held[unit] * (1.0 + queues[unit]) / cycles.max(1.0));
         }
         held.into_iter().fold(cycles, f64::max).round() as u64
     }
@@ -60,7 +71,10 @@ mod tests {
 
     #[test]
     fn more_waves_hide_latency_until_a_unit_is_full() {
-        let load = Load { alone: 1000, held: [0, 100, 0, 0, 0] };
+        let load = Load {
+            alone: 1000,
+            held: [0, 100, 0, 0, 0],
+        };
         let cycles = [1, 2, 4, 16, 64].map(|occupancy| load.cycles(occupancy));
         assert_eq!((cycles[0], cycles[1], cycles[4]), (1000, 505, 100));
         assert!(cycles.is_sorted_by(|a, b| a > b), "{cycles:?}");

@@ -18,9 +18,11 @@ pub(crate) struct Timeline {
     free: [u64; UNITS],
     /// When each register's ALU result is ready.
     ready: [u64; SLOTS],
-    /// The same for the last four VALU and the last three transcendental instructions, youngest first.
+    /// The same for the last four VALU and the last three transcendental instructions, youngest
+    /// first.
     recent: [u64; 7],
-    /// The second half of an `s_delay_alu`: how many instructions it skips, and what it then waits for.
+    /// The second half of an `s_delay_alu`: how many instructions it skips, and what it then waits
+    /// for.
     pending_hint: Option<(u16, u16)>,
 }
 
@@ -62,10 +64,15 @@ impl Timeline {
             None => {}
         }
         let ready = |slots: &mut dyn Iterator<Item = &u16>| {
-            slots.map(|&slot| self.ready[usize::from(slot)]).max().unwrap_or(0)
+            slots
+                .map(|&slot| self.ready[usize::from(slot)])
+                .max()
+                .unwrap_or(0)
         };
-        let (vectors, all) =
-            (ready(&mut cost.reads.iter().filter(|&&slot| slot >= 256)), ready(&mut cost.reads.iter()));
+        let (vectors, all) = (
+            ready(&mut cost.reads.iter().filter(|&&slot| slot >= 256)),
+            ready(&mut cost.reads.iter()),
+        );
         if cost.is_valu && self.target.generation() >= Generation::Gfx11 {
             // Without a hint the instruction waits inside the VALU, and keeps the other waves out.
             self.held[Unit::Vector as usize] += vectors.saturating_sub(self.clock);
@@ -77,20 +84,31 @@ impl Timeline {
             self.held[unit as usize] += u64::from(busy);
         }
         let done = self.clock + u64::from(cost.latency);
-        cost.writes.iter().for_each(|&slot| self.ready[usize::from(slot)] = done);
+        cost.writes
+            .iter()
+            .for_each(|&slot| self.ready[usize::from(slot)] = done);
         if cost.is_valu {
             let is_side = matches!(cost.unit, Some((Unit::Side, _)));
             self.held[Unit::Vector as usize] += if is_side { cost.issue.into() } else { 0 };
-            let recent = if is_side { &mut self.recent[4..] } else { &mut self.recent[..4] };
+            let recent = if is_side {
+                &mut self.recent[4..]
+            } else {
+                &mut self.recent[..4]
+            };
             recent.rotate_right(1);
             recent[0] = done;
         }
         self.clock += u64::from(cost.issue);
     }
 
-    /// Sends the memory instruction just issued through LDS and the cache, and returns when it is complete.
+    /// Sends the memory instruction just issued through LDS and the cache, and returns when it is
+    /// complete.
     pub fn access(&mut self, cost: &Cost, [lds, cache]: [u32; 2]) -> u64 {
-        let sharers = if self.target.generation() < Generation::Gfx10 { 4 } else { 2 };
+        let sharers = if self.target.generation() < Generation::Gfx10 {
+            4
+        } else {
+            2
+        };
         let mut served = self.clock;
         for (unit, busy) in [(Unit::Lds as usize, lds), (Unit::Cache as usize, cache)] {
             if busy > 0 {

@@ -1,8 +1,9 @@
 //! A short cut for the common constructs, spaced as LLVM prints them.
 //!
-//! It works on bytes and makes no tokens, and it reports no errors. At anything that it does not expect it gives
-//! `None`, and the general grammar reads that statement from its start. So what it takes must mean the same there,
-//! and it leaves behind only what a second reading may add again: types, constants, symbols and forward references.
+//! It works on bytes and makes no tokens, and it reports no errors. At anything that it does not
+//! expect it gives `None`, and the general grammar reads that statement from its start. So what it
+//! takes must mean the same there, and it leaves behind only what a second reading may add again:
+//! types, constants, symbols and forward references.
 
 mod module;
 mod operands;
@@ -27,7 +28,13 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     fn new(source: &'a [u8], at: u32, index: &'a mut TextIndex, unit: &'a mut Unit) -> Self {
-        Self { rest: source.get(at as usize..).unwrap_or_default(), source, index, unit, nesting: 0 }
+        Self {
+            rest: source.get(at as usize..).unwrap_or_default(),
+            source,
+            index,
+            unit,
+            nesting: 0,
+        }
     }
 
     #[inline(always)]
@@ -73,11 +80,13 @@ impl<'a> Cursor<'a> {
         self.number()
     }
 
-    /// Consumes small letters and digits. Like a number, they are a whole token only if what follows says so, and
-    /// every rule goes on to expect a space, a mark or the end of the line.
+    /// Consumes small letters and digits. Like a number, they are a whole token only if what
+    /// follows says so, and every rule goes on to expect a space, a mark or the end of the line.
     #[inline(always)]
     fn word(&mut self) -> &'static Word {
-        let Some(chunk) = self.rest.first_chunk().map(Chunk::new) else { return self.last_word() };
+        let Some(chunk) = self.rest.first_chunk().map(Chunk::new) else {
+            return self.last_word();
+        };
         let len = chunk.keyword().min(size_of::<Chunk>());
         self.rest = &self.rest[len..];
         words::find(chunk.head(len))

@@ -5,14 +5,21 @@ use super::super::{Param, Signature, TextIndex, runs};
 use super::{Cursor, Word};
 use rgcn_frontend::syntax::{Convention, Definition, Function, Item, Node, ParamFacts, Span, Unit};
 
-/// Reads declarations, and notes where attribute groups and metadata nodes are, from the offset `at` on. Returns
-/// the offset of the first that it leaves.
-pub(in super::super) fn entities(source: &[u8], at: u32, index: &mut TextIndex, unit: &mut Unit) -> u32 {
+/// Reads declarations, and notes where attribute groups and metadata nodes are, from the offset
+/// `at` on. Returns the offset of the first that it leaves.
+pub(in super::super) fn entities(
+    source: &[u8],
+    at: u32,
+    index: &mut TextIndex,
+    unit: &mut Unit,
+) -> u32 {
     let mut cursor = Cursor::new(source, at, index, unit);
     loop {
         let at = cursor.at();
         let taken = match cursor.rest.first() {
-            Some(b'!') if cursor.rest.get(1).is_some_and(u8::is_ascii_alphabetic) => cursor.unused_list(),
+            Some(b'!') if cursor.rest.get(1).is_some_and(u8::is_ascii_alphabetic) => {
+                cursor.unused_list()
+            }
             Some(b'!') => cursor.metadata_node(),
             Some(b'a') => cursor.attribute_group(),
             _ => cursor.declaration(),
@@ -34,7 +41,8 @@ pub(in super::super) fn node(
     Cursor::new(source, at, index, unit).node(strings)
 }
 
-/// Reads parameters from the offset `at` on into `signature` and the index, and returns the offset of their `)`.
+/// Reads parameters from the offset `at` on into `signature` and the index, and returns the offset
+/// of their `)`.
 pub(in super::super) fn parameters(
     source: &[u8],
     at: u32,
@@ -58,7 +66,12 @@ impl Cursor<'_> {
         let mut is_first = true;
         while self.rest.first() != Some(&b')') {
             (std::mem::take(&mut is_first) || self.eat(b", ")).then_some(())?;
-            let mut param = Param { at: self.at(), ty: self.ty()?, facts: ParamFacts::default(), name: None };
+            let mut param = Param {
+                at: self.at(),
+                ty: self.ty()?,
+                facts: ParamFacts::default(),
+                name: None,
+            };
             if self.eat(b" ") {
                 param.facts = self.parameter_attributes()?;
             }
@@ -67,7 +80,13 @@ impl Cursor<'_> {
                     b'0'..=b'9' => (Token::LocalNumber, runs::digits(self.rest)),
                     _ => (Token::Local, runs::name(self.rest)),
                 };
-                param.name = Some((token, Span { start: self.at(), len: len as u32 }));
+                param.name = Some((
+                    token,
+                    Span {
+                        start: self.at(),
+                        len: len as u32,
+                    },
+                ));
                 self.skip(len).filter(|()| len > 0)?;
             }
             signature.push(param.ty);
@@ -88,22 +107,33 @@ impl Cursor<'_> {
         let word = self.rare_word();
         let mut signature = Signature::from_slice(&[self.result_type(word)?]);
         let (symbol, first) = (self.symbol()?, self.index.params.len());
-        let listed = self.expect(b"(").and_then(|()| self.parameters(&mut signature));
-        let is_plain = !self.index.params[first..].iter().any(|param| param.facts.affects_calls());
+        let listed = self
+            .expect(b"(")
+            .and_then(|()| self.parameters(&mut signature));
+        let is_plain = !self.index.params[first..]
+            .iter()
+            .any(|param| param.facts.affects_calls());
         self.index.params.truncate(first);
-        listed.filter(|()| is_plain).and_then(|()| self.expect(b")"))?;
+        listed
+            .filter(|()| is_plain)
+            .and_then(|()| self.expect(b")"))?;
         if self.eat(b" #") {
             self.rare_number()?;
         }
         self.expect(b"\n")?;
         self.skip(runs::blank(self.rest))?;
         // A `#` or a string would be one more attribute.
-        self.rest.first().filter(|&&next| next == b'!' || next.is_ascii_lowercase())?;
+        self.rest
+            .first()
+            .filter(|&&next| next == b'!' || next.is_ascii_lowercase())?;
         let ty = self.unit.types.function(&signature, false);
         let entry = &mut self.unit.symbols[symbol as usize];
         matches!(entry.definition, Definition::Missing).then_some(())?;
-        entry.definition =
-            Definition::Function(Function { ty, convention: Convention::Ordinary, body: None });
+        entry.definition = Definition::Function(Function {
+            ty,
+            convention: Convention::Ordinary,
+            body: None,
+        });
         entry.at = at;
         self.unit.declared.push(symbol);
         Some(())
@@ -112,7 +142,8 @@ impl Cursor<'_> {
     /// `!name = !{...}`
     fn unused_list(&mut self) -> Option<()> {
         self.skip(1)?;
-        self.take(runs::name(self.rest)).filter(|&name| crate::meaning::named_list(name).is_none())?;
+        self.take(runs::name(self.rest))
+            .filter(|&name| crate::meaning::named_list(name).is_none())?;
         self.expect(b" = !{")?;
         self.skip(runs::group(self.rest, b'{', b'}')?)?;
         self.skip(runs::blank(self.rest))
@@ -122,7 +153,9 @@ impl Cursor<'_> {
         if !self.eat(b"!{") {
             self.expect(b"!")?;
             let number = self.rare_number()?;
-            self.rest = self.source.get(self.index.metadata_nodes.get(number)? as usize..)?;
+            self.rest = self
+                .source
+                .get(self.index.metadata_nodes.get(number)? as usize..)?;
             self.expect(b"!{")?;
         }
         let mut items = Node::new();

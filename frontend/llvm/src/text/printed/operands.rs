@@ -20,7 +20,9 @@ impl Cursor<'_> {
         let (ty, len) = match text.first_chunk()? {
             b"i32 " if text[4] != b'a' => (TypeId::I32, 3),
             b"i64 " if text[4] != b'a' => (TypeId::I64, 3),
-            b"floa" if matches!(text[4..7], [b't', b' ', b'%'] | [b't', b',', _]) => (TypeId::FLOAT, 5),
+            b"floa" if matches!(text[4..7], [b't', b' ', b'%'] | [b't', b',', _]) => {
+                (TypeId::FLOAT, 5)
+            }
             b"ptr " if text[4..14] == *b"addrspace(" && text[15] == b')' => {
                 (TypeId::pointer(text[14].wrapping_sub(b'0').into())?, 16)
             }
@@ -50,15 +52,17 @@ impl Cursor<'_> {
         }
     }
 
-    /// The attributes and the type of a function's result, from their first word on, and the space after them.
+    /// The attributes and the type of a function's result, from their first word on, and the space
+    /// after them.
     #[inline(never)]
     pub(super) fn result_type(&mut self, mut word: &Word) -> Option<TypeId> {
         loop {
             match word {
                 Word::Attribute => self.skip_attribute()?,
-                Word::Align => {
-                    self.expect(b" ").and_then(|()| self.alignment()).and_then(|_| self.expect(b" "))?
-                }
+                Word::Align => self
+                    .expect(b" ")
+                    .and_then(|()| self.alignment())
+                    .and_then(|_| self.expect(b" "))?,
                 // A name may stand for the type of a whole function.
                 _ => {
                     return self
@@ -82,7 +86,9 @@ impl Cursor<'_> {
 
     #[inline(never)]
     fn pointer_suffix(&mut self, ty: TypeId) -> Option<TypeId> {
-        let Some(space) = self.address_space() else { return Some(ty) };
+        let Some(space) = self.address_space() else {
+            return Some(ty);
+        };
         self.expect(b"*").and(TypeId::pointer(space))
     }
 
@@ -101,7 +107,11 @@ impl Cursor<'_> {
         // The whole spelling mostly fits a chunk, and is then looked up as a name is.
         let chunk = Chunk::new(self.rest.first_chunk()?);
         let len = chunk.until(b'>') + 1;
-        let ty = match self.index.vector_types.get_short(chunk.head(len), len as u32) {
+        let ty = match self
+            .index
+            .vector_types
+            .get_short(chunk.head(len), len as u32)
+        {
             Some(&ty) if len <= size_of::<Chunk>() => self.skip(len).map(|()| ty)?,
             _ => self.new_vector_type()?,
         };
@@ -114,18 +124,28 @@ impl Cursor<'_> {
         self.expect(b"<")?;
         let len = self.rare_number()?;
         self.expect(b" x ")?;
-        let &Word::Type(element) = self.rare_word() else { return None };
+        let &Word::Type(element) = self.rare_word() else {
+            return None;
+        };
         self.expect(b">")?;
         let ty = self.unit.types.vector(element, len).ok()?;
         let key = Key::new(self.source, Span::between(start, self.at() as usize));
-        Some(*self.index.vector_types.type_entry(self.source, key, &mut || ty))
+        Some(
+            *self
+                .index
+                .vector_types
+                .type_entry(self.source, key, &mut || ty),
+        )
     }
 
     #[inline(never)]
     fn array_or_named_type(&mut self) -> Option<TypeId> {
         let ty = if self.eat(b"%") {
             let key = self.long_key()?;
-            *self.index.named_types.type_entry(self.source, key, &mut || self.unit.types.named())
+            *self
+                .index
+                .named_types
+                .type_entry(self.source, key, &mut || self.unit.types.named())
         } else {
             self.expect(b"[")?;
             let len = self.rare_number()?;
@@ -137,7 +157,8 @@ impl Cursor<'_> {
         self.with_suffix(ty)
     }
 
-    /// Runs a rule that may hold itself. What is deep, or comes near the limit, is left to the general grammar.
+    /// Runs a rule that may hold itself. What is deep, or comes near the limit, is left to the
+    /// general grammar.
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.nesting + 1 >= self.unit.types.limits.nesting
             || rgcn_frontend::nesting::is_too_deep_for_caller(self.nesting)
@@ -155,8 +176,17 @@ impl Cursor<'_> {
     fn short_key<'t>(&self, text: &'t [u8]) -> Option<(Key, &'t [u8])> {
         let chunk = Chunk::new(text.first_chunk()?);
         let len = Some(chunk.name()).filter(|len| (1..size_of::<Chunk>()).contains(len))?;
-        let name = Span { start: (self.source.len() - text.len()) as u32, len: len as u32 };
-        Some((Key { head: chunk.head(len), name }, text.get(len..)?))
+        let name = Span {
+            start: (self.source.len() - text.len()) as u32,
+            len: len as u32,
+        };
+        Some((
+            Key {
+                head: chunk.head(len),
+                name,
+            },
+            text.get(len..)?,
+        ))
     }
 
     /// Where the scope keeps the name that is being defined.
@@ -183,8 +213,13 @@ impl Cursor<'_> {
 
     #[cold]
     fn long_key(&mut self) -> Option<Key> {
-        let name = Span { start: self.at(), len: self.take(runs::name(self.rest))?.len() as u32 };
-        name.of(self.source).first().filter(|first| !first.is_ascii_digit())?;
+        let name = Span {
+            start: self.at(),
+            len: self.take(runs::name(self.rest))?.len() as u32,
+        };
+        name.of(self.source)
+            .first()
+            .filter(|first| !first.is_ascii_digit())?;
         Some(Key::new(self.source, name))
     }
 
@@ -193,15 +228,21 @@ impl Cursor<'_> {
         self.place()
     }
 
-    /// A value of type `ty`. This and the next call only as their last step, and so save few registers.
+    /// A value of type `ty`. This and the next call only as their last step, and so save few
+    /// registers.
     #[inline(never)]
     fn operand(&mut self, body: &mut Body, ty: TypeId) -> Option<Ref> {
-        let [b'%', digits @ ..] = self.rest else { return self.constant(ty) };
+        let [b'%', digits @ ..] = self.rest else {
+            return self.constant(ty);
+        };
         if !digits.first()?.is_ascii_digit() {
             return self.named_local(body, ty);
         }
         if let Some((len, number)) = runs::short_number(digits)
-            && let Some(value) = self.index.scope.known_value(body, Name::Number(number.into()), ty)
+            && let Some(value) = self
+                .index
+                .scope
+                .known_value(body, Name::Number(number.into()), ty)
         {
             return self.skip(1 + len).map(|()| value);
         }
@@ -301,16 +342,22 @@ impl Cursor<'_> {
             (b'0'..=b'9' | b'-', TypeKind::Int(bits @ ..=64)) => {
                 let is_negative = self.eat(b"-");
                 let magnitude = self.number().or_else(|| self.long_number())?.cast_signed();
-                self.unit.small_int(bits, if is_negative { -magnitude } else { magnitude })
+                self.unit
+                    .small_int(bits, if is_negative { -magnitude } else { magnitude })
             }
             (b'0'..=b'9' | b'-' | b'f', TypeKind::Float(kind)) => {
                 let text = self.take(runs::numeral(self.rest))?;
                 // A NaN may have a payload after it.
-                ConstantKind::Bits(literals::float(text, None, kind).filter(|_| !text.ends_with(b"n"))?)
+                ConstantKind::Bits(
+                    literals::float(text, None, kind).filter(|_| !text.ends_with(b"n"))?,
+                )
             }
             (b'@', TypeKind::Pointer(_)) => ConstantKind::Symbol(self.symbol()?),
             (b'<', TypeKind::Vector { element, .. }) => self.nested(|cursor| {
-                (element == TypeId::I32).then(|| cursor.mask()).flatten().or_else(|| cursor.lanes())
+                (element == TypeId::I32)
+                    .then(|| cursor.mask())
+                    .flatten()
+                    .or_else(|| cursor.lanes())
             })?,
             (_, TypeKind::Unsupported(_)) => return None,
             (_, kind) => match (self.rare_word(), kind) {
@@ -332,25 +379,36 @@ impl Cursor<'_> {
         if self.eat(b"i32 poison") {
             return Some(self.unit.add_constant(TypeId::I32, ConstantKind::Undef));
         }
-        let ty = if self.eat(b"i32 ") { TypeId::I32 } else { self.ty().filter(|_| self.eat(b" "))? };
+        let ty = if self.eat(b"i32 ") {
+            TypeId::I32
+        } else {
+            self.ty().filter(|_| self.eat(b" "))?
+        };
         self.constant(ty)
     }
 
-    /// A vector of small `i32`, such as the mask of a shuffle. It consumes nothing if it finds another.
+    /// A vector of small `i32`, such as the mask of a shuffle. It consumes nothing if it finds
+    /// another.
     fn mask(&mut self) -> Option<ConstantKind> {
         let (first, mut rest) = (self.unit.words.len(), self.rest.strip_prefix(b"<i32 ")?);
         loop {
             let (len, lane) = runs::short_number(rest)?;
             self.unit.words.push(lane.into());
             rest = rest.get(len..)?;
-            let Some(next) = rest.strip_prefix(b", i32 ") else { break };
+            let Some(next) = rest.strip_prefix(b", i32 ") else {
+                break;
+            };
             rest = next;
         }
         self.rest = rest.strip_prefix(b">")?;
-        Some(ConstantKind::Data(Span::between(first, self.unit.words.len())))
+        Some(ConstantKind::Data(Span::between(
+            first,
+            self.unit.words.len(),
+        )))
     }
 
-    /// A vector of scalars, which themselves add nothing to [`Unit::operands`](rgcn_frontend::syntax::Unit).
+    /// A vector of scalars, which themselves add nothing to
+    /// [`Unit::operands`](rgcn_frontend::syntax::Unit).
     fn lanes(&mut self) -> Option<ConstantKind> {
         let first = self.unit.operands.len();
         self.expect(b"<")?;
@@ -370,6 +428,10 @@ impl Cursor<'_> {
         self.expect(b"@")?;
         let name = self.take(runs::name(self.rest))?;
         name.first().filter(|first| !first.is_ascii_digit())?;
-        Some(self.unit.find(name).unwrap_or_else(|| self.unit.add_symbol(name, at)))
+        Some(
+            self.unit
+                .find(name)
+                .unwrap_or_else(|| self.unit.add_symbol(name, at)),
+        )
     }
 }

@@ -3,15 +3,15 @@
 use super::super::{TextIndex, runs};
 use super::{Cursor, Word};
 use rgcn_frontend::syntax::{
-    Access, Align, Attachment, Body, ConstantKind, Inst, Local, MetadataKind, Op, Order, Span, SyncScope,
-    TypeId, Unit, checked_type,
+    Access, Align, Attachment, Body, ConstantKind, Inst, Local, MetadataKind, Op, Order, Span,
+    SyncScope, TypeId, Unit, checked_type,
 };
 
 /// The operation, its flags, and the type of its result.
 type Parsed = (Op, u32, TypeId);
 
-/// Reads labels and instructions from the offset `at` on, and returns the offset of the first that it leaves.
-/// `result` is the function's result type.
+/// Reads labels and instructions from the offset `at` on, and returns the offset of the first that
+/// it leaves. `result` is the function's result type.
 #[inline(never)]
 pub(in super::super) fn statements(
     source: &[u8],
@@ -31,9 +31,17 @@ pub(in super::super) fn statements(
         };
         if taken.is_none() {
             body.operands.truncate(operands);
-            while body.argument_aligns.pop_if(|align| align.0 as usize >= operands).is_some() {}
+            while body
+                .argument_aligns
+                .pop_if(|align| align.0 as usize >= operands)
+                .is_some()
+            {}
             let inst = Some(body.insts.len() as u32);
-            while body.attachments.pop_if(|attachment| attachment.inst == inst).is_some() {}
+            while body
+                .attachments
+                .pop_if(|attachment| attachment.inst == inst)
+                .is_some()
+            {}
             return at;
         }
     }
@@ -51,7 +59,11 @@ impl Cursor<'_> {
     #[inline(always)]
     fn statement(&mut self, body: &mut Body, result: TypeId) -> Option<()> {
         let (at, first, inst) = (self.at(), body.operands.len(), body.insts.len() as u32);
-        let place = if self.eat(b"%") { Some(self.place().filter(|_| self.eat(b" = "))?) } else { None };
+        let place = if self.eat(b"%") {
+            Some(self.place().filter(|_| self.eat(b" = "))?)
+        } else {
+            None
+        };
         let (op, mut flags, ty) = self.instruction(body, result)?;
         if self.eat(b", !dbg !") {
             self.skip(runs::short_number(self.rest)?.0)?;
@@ -62,14 +74,23 @@ impl Cursor<'_> {
             flags |= self.end_statement(body)?;
         }
         let result = match place {
-            Some(place) if ty != TypeId::VOID => {
-                self.index.scope.define_value(body, place, Local { ty, inst }).ok()?
-            }
+            Some(place) if ty != TypeId::VOID => self
+                .index
+                .scope
+                .define_value(body, place, Local { ty, inst })
+                .ok()?,
             None if ty == TypeId::VOID => 0,
             _ => return None,
         };
         let operands = Span::between(first, body.operands.len());
-        body.insts.push(Inst { op, flags, ty, operands, result, at });
+        body.insts.push(Inst {
+            op,
+            flags,
+            ty,
+            operands,
+            result,
+            at,
+        });
         if op.is_terminator() {
             self.index.scope.end_block(body);
         }
@@ -91,20 +112,27 @@ impl Cursor<'_> {
     fn end_line(&mut self) -> Option<()> {
         let blank = match self.rest {
             [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] => 3,
-            [b'\n' | b';', ..] | [b'\r', b'\n', ..] | [b' ', b';' | b'\n', ..] => runs::blank(self.rest),
+            [b'\n' | b';', ..] | [b'\r', b'\n', ..] | [b' ', b';' | b'\n', ..] => {
+                runs::blank(self.rest)
+            }
             _ => return None,
         };
         self.skip(blank)?;
         match self.rest {
             [b'a', ..] => (!self.rest.starts_with(b"addrspace")).then_some(()),
-            [b'%' | b'}' | b'_' | b'.' | b'b'..=b'z' | b'A'..=b'Z' | b'0'..=b'9', ..] => Some(()),
+            [
+                b'%' | b'}' | b'_' | b'.' | b'b'..=b'z' | b'A'..=b'Z' | b'0'..=b'9',
+                ..,
+            ] => Some(()),
             _ => self.rest.starts_with(b"#dbg_").then_some(()),
         }
     }
 
     /// Reads `kind !`, and returns any flag that it sets.
     fn attachment_kind(&mut self, body: &mut Body) -> Option<u32> {
-        self.rest.first().filter(|first| first.is_ascii_alphabetic())?;
+        self.rest
+            .first()
+            .filter(|first| first.is_ascii_alphabetic())?;
         let kind = crate::meaning::metadata_kind(self.take(runs::name(self.rest))?);
         self.expect(b" !")?;
         match kind {
@@ -119,7 +147,8 @@ impl Cursor<'_> {
         Some(0)
     }
 
-    /// Reads from the opcode on. The commonest instructions are checked by the types that their text states.
+    /// Reads from the opcode on. The commonest instructions are checked by the types that their
+    /// text states.
     #[inline(always)]
     fn instruction(&mut self, body: &mut Body, result: TypeId) -> Option<Parsed> {
         let op = match *self.word() {
@@ -141,8 +170,13 @@ impl Cursor<'_> {
                 while matches!(index, TypeId::I32 | TypeId::I64) && self.at_operand() {
                     index = self.next_value(body)?;
                 }
-                let is_scalar = pointer.is_common_pointer() && matches!(index, TypeId::I32 | TypeId::I64);
-                (Op::GetElementPtr(source), flags, is_scalar.then_some(pointer)?)
+                let is_scalar =
+                    pointer.is_common_pointer() && matches!(index, TypeId::I32 | TypeId::I64);
+                (
+                    Op::GetElementPtr(source),
+                    flags,
+                    is_scalar.then_some(pointer)?,
+                )
             }
             Op::Load(_) => {
                 let (ty, pointer) = (self.ty()?, self.next_value(body)?);
@@ -157,13 +191,22 @@ impl Cursor<'_> {
                 self.spaced_value(body, ty)?;
                 let pointer = self.next_value(body)?;
                 body.operands.swap(first, first + 1);
-                (Op::Store(self.access()?), 0, pointer.is_common_pointer().then_some(TypeId::VOID)?)
+                (
+                    Op::Store(self.access()?),
+                    0,
+                    pointer.is_common_pointer().then_some(TypeId::VOID)?,
+                )
             }
             Op::Cast(cast) => {
                 let (flags, from) = self.flags_and_type()?;
                 self.spaced_value(body, from)?;
                 self.expect(b" to ")?;
-                (op, flags, self.ty().filter(|&to| cast.converts(&self.unit.types, from, to))?)
+                (
+                    op,
+                    flags,
+                    self.ty()
+                        .filter(|&to| cast.converts(&self.unit.types, from, to))?,
+                )
             }
             Op::Call => self.call(body)?,
             Op::Phi => self.phi(body)?,
@@ -214,8 +257,15 @@ impl Cursor<'_> {
 
     #[inline(always)]
     fn access(&mut self) -> Option<Access> {
-        let align = if self.eat(b", align ") { self.alignment()? } else { Align::UNSTATED };
-        Some(Access { align, ..Access::PLAIN })
+        let align = if self.eat(b", align ") {
+            self.alignment()?
+        } else {
+            Align::UNSTATED
+        };
+        Some(Access {
+            align,
+            ..Access::PLAIN
+        })
     }
 
     #[inline(never)]
@@ -272,7 +322,11 @@ impl Cursor<'_> {
             },
             Op::Alloca(..) => {
                 op = Op::Alloca(self.ty()?, self.access()?.align);
-                let space = if self.at_operand() && self.eat(b",") { self.address_space()? } else { 0 };
+                let space = if self.at_operand() && self.eat(b",") {
+                    self.address_space()?
+                } else {
+                    0
+                };
                 stated = TypeId::pointer(space)?;
             }
             Op::Fence(_) => op = Op::Fence(self.ordering()?),
@@ -290,7 +344,11 @@ impl Cursor<'_> {
                 }
             }
         }
-        Some((op, flags, checked_type(self.unit, &body.locals, op, stated, &body.operands[first..])?))
+        Some((
+            op,
+            flags,
+            checked_type(self.unit, &body.locals, op, stated, &body.operands[first..])?,
+        ))
     }
 
     fn ordering(&mut self) -> Option<Access> {
@@ -309,7 +367,10 @@ impl Cursor<'_> {
         let (flags, word) = self.flags()?;
         let result = self.result_type(word)?;
         let (pointer, callee) = (self.unit.types.pointer(0), self.symbol()?);
-        body.operands.push(self.unit.add_constant(pointer, ConstantKind::Symbol(callee)));
+        body.operands.push(
+            self.unit
+                .add_constant(pointer, ConstantKind::Symbol(callee)),
+        );
         self.expect(b"(")?;
         if !self.eat(b")") {
             while self.argument(body).map(|()| self.eat(b", "))? {}
@@ -328,13 +389,20 @@ impl Cursor<'_> {
         if ty == TypeId::METADATA {
             self.expect(b"!")?;
             self.rare_number()?;
-            body.operands.push(self.unit.add_constant(ty, ConstantKind::Unsupported("metadata")));
+            body.operands.push(
+                self.unit
+                    .add_constant(ty, ConstantKind::Unsupported("metadata")),
+            );
             return Some(());
         }
         if self.rest.first()?.is_ascii_lowercase() {
-            let align = self.parameter_attributes().filter(|facts| !facts.affects_calls())?.align;
+            let align = self
+                .parameter_attributes()
+                .filter(|facts| !facts.affects_calls())?
+                .align;
             if align != Align::UNSTATED {
-                body.argument_aligns.push((body.operands.len() as u32, align));
+                body.argument_aligns
+                    .push((body.operands.len() as u32, align));
             }
         }
         self.value(body, ty)

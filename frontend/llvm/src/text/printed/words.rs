@@ -99,10 +99,22 @@ const WORDS: &[(&str, Word)] = &[
     ("align", Word::Align),
     ("eq", Word::Predicate(Some(IntPredicate::Eq), None)),
     ("ne", Word::Predicate(Some(IntPredicate::Ne), None)),
-    ("ugt", Word::Predicate(Some(IntPredicate::Ugt), Some(FloatPredicate::Ugt))),
-    ("uge", Word::Predicate(Some(IntPredicate::Uge), Some(FloatPredicate::Uge))),
-    ("ult", Word::Predicate(Some(IntPredicate::Ult), Some(FloatPredicate::Ult))),
-    ("ule", Word::Predicate(Some(IntPredicate::Ule), Some(FloatPredicate::Ule))),
+    (
+        "ugt",
+        Word::Predicate(Some(IntPredicate::Ugt), Some(FloatPredicate::Ugt)),
+    ),
+    (
+        "uge",
+        Word::Predicate(Some(IntPredicate::Uge), Some(FloatPredicate::Uge)),
+    ),
+    (
+        "ult",
+        Word::Predicate(Some(IntPredicate::Ult), Some(FloatPredicate::Ult)),
+    ),
+    (
+        "ule",
+        Word::Predicate(Some(IntPredicate::Ule), Some(FloatPredicate::Ule)),
+    ),
     ("sgt", Word::Predicate(Some(IntPredicate::Sgt), None)),
     ("sge", Word::Predicate(Some(IntPredicate::Sge), None)),
     ("slt", Word::Predicate(Some(IntPredicate::Slt), None)),
@@ -199,14 +211,21 @@ static TABLE: Table = {
             places[place] = index as u8;
             index += 1;
         }
-        break Table { factor, places, entries };
+        break Table {
+            factor,
+            places,
+            entries,
+        };
     }
 };
 
 /// The meaning of the word whose bytes, padded with zeros, are `head`.
 #[inline(always)]
 pub(super) fn find(head: [u64; 2]) -> &'static Word {
-    match TABLE.entries.get(usize::from(TABLE.places[place(head, TABLE.factor)])) {
+    match TABLE
+        .entries
+        .get(usize::from(TABLE.places[place(head, TABLE.factor)]))
+    {
         Some((known, word)) if (known[0] ^ head[0]) | (known[1] ^ head[1]) == 0 => word,
         _ => &Word::Unknown,
     }

@@ -24,7 +24,9 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
             l.nothing(u.call)
         },
         _ => {
-            let name = name.strip_prefix(b"atomic_").or(name.strip_prefix(b"atom_"))?;
+            let name = name
+                .strip_prefix(b"atomic_")
+                .or(name.strip_prefix(b"atom_"))?;
             match name.strip_suffix(b"_explicit").unwrap_or(name) {
                 b"cmpxchg" => |l, u| l.old_compare_exchange(u.call),
                 b"compare_exchange_strong" | b"compare_exchange_weak" => {
@@ -89,19 +91,27 @@ impl Lowerer<'_> {
     }
 
     fn barrier_function(&mut self, call: &Call<'_>, barrier: Op, default: Scope) -> Result<Parts> {
-        let scope = call.args.get(1).map_or(Ok(default), |&scope| self.scope_argument(call, scope))?;
+        let scope = call
+            .args
+            .get(1)
+            .map_or(Ok(default), |&scope| self.scope_argument(call, scope))?;
         self.fenced(barrier, scope);
         self.nothing(call)
     }
 
-    /// Programs use these to publish data to other work-groups, unless they name local memory alone.
+    /// Programs use these to publish data to other work-groups, unless they name local memory
+    /// alone.
     fn fence_function(&mut self, call: &Call<'_>, order: Order) -> Result<Parts> {
         const LOCAL_MEMORY: u64 = 1;
         let [spaces] = self.args(call)?;
         let spaces = self.single(call, spaces)?;
         self.emit_fence(
             order,
-            if self.code.known(spaces) == Some(LOCAL_MEMORY) { Scope::WorkGroup } else { Scope::Agent },
+            if self.code.known(spaces) == Some(LOCAL_MEMORY) {
+                Scope::WorkGroup
+            } else {
+                Scope::Agent
+            },
         );
         self.nothing(call)
     }
@@ -120,7 +130,10 @@ impl Lowerer<'_> {
 
     /// The terms that an optional `memory_order` and `memory_scope` give.
     fn stated_terms(&mut self, call: &Call<'_>, terms: &[Ref]) -> Result<Access> {
-        let order = terms.first().map(|&order| self.single(call, order)).transpose()?;
+        let order = terms
+            .first()
+            .map(|&order| self.single(call, order))
+            .transpose()?;
         let order = match order.and_then(|order| self.code.known(order)) {
             Some(0) => Order::Relaxed,
             Some(1 | 2) => Order::Acquire,
@@ -128,30 +141,44 @@ impl Lowerer<'_> {
             Some(4) => Order::AcqRel,
             _ => Order::SeqCst,
         };
-        let scope = terms.get(1).map_or(Ok(Scope::Agent), |&scope| self.scope_argument(call, scope))?;
+        let scope = terms
+            .get(1)
+            .map_or(Ok(Scope::Agent), |&scope| self.scope_argument(call, scope))?;
         Ok(Access::default().with_order(order, scope))
     }
 
     /// The functions of OpenCL 1 are relaxed.
     fn relaxed_terms(&self, pointer: Value) -> Access {
         let is_local = self.code.ty(pointer).space() == Some(Space::Local);
-        Access::default().with_order(Order::Relaxed, if is_local { Scope::WorkGroup } else { Scope::Agent })
+        Access::default().with_order(
+            Order::Relaxed,
+            if is_local {
+                Scope::WorkGroup
+            } else {
+                Scope::Agent
+            },
+        )
     }
 
     fn atomic_address(&mut self, call: &Call<'_>) -> Result<Value> {
         let [pointer] = self.first_args(call)?;
-        self.pointer_argument(call, pointer).map(|pointer| self.writable(pointer))
+        self.pointer_argument(call, pointer)
+            .map(|pointer| self.writable(pointer))
     }
 
     fn atomic_type(&self, call: &Call<'_>, ty: TypeId) -> Result<Type> {
         let lane = self.number_type(call, ty)?;
-        self.require(call, lane.bits() >= 16 && !self.types.is_vector(ty)).map(|()| lane)
+        self.require(call, lane.bits() >= 16 && !self.types.is_vector(ty))
+            .map(|()| lane)
     }
 
     fn atomic_update(&mut self, used: &Use<'_>) -> Result<Parts> {
         let (call, pointer) = (used.call, self.atomic_address(used.call)?);
         let name = used.name.strip_suffix(b"_explicit").unwrap_or(used.name);
-        let name = name.strip_prefix(b"atomic_").or(name.strip_prefix(b"atom_")).unwrap_or(name);
+        let name = name
+            .strip_prefix(b"atomic_")
+            .or(name.strip_prefix(b"atom_"))
+            .unwrap_or(name);
         let is_flag = name.starts_with(b"flag_");
         let ty = if is_flag { TypeId::I32 } else { call.inst.ty };
         let lane = self.atomic_type(call, ty)?;
@@ -165,7 +192,11 @@ impl Lowerer<'_> {
             _ => return Err(self.mismatch(call)),
         };
         let is_ordered = is_flag || name.starts_with(b"fetch_") || name == b"exchange";
-        let access = if is_ordered { self.stated_terms(call, terms)? } else { self.relaxed_terms(pointer) };
+        let access = if is_ordered {
+            self.stated_terms(call, terms)?
+        } else {
+            self.relaxed_terms(pointer)
+        };
         let (old, parts) = self.atomic(
             Op::Atomic,
             ty,
@@ -182,21 +213,40 @@ impl Lowerer<'_> {
     fn old_compare_exchange(&mut self, call: &Call<'_>) -> Result<Parts> {
         let ([_, expected, new], ty) = (self.args(call)?, call.inst.ty);
         let (pointer, lane) = (self.atomic_address(call)?, self.atomic_type(call, ty)?);
-        self.require(call, self.type_of(expected) == ty && self.type_of(new) == ty)?;
-        let operands = [pointer, self.atomic_operand(expected, false)?, self.atomic_operand(new, false)?];
+        self.require(
+            call,
+            self.type_of(expected) == ty && self.type_of(new) == ty,
+        )?;
+        let operands = [
+            pointer,
+            self.atomic_operand(expected, false)?,
+            self.atomic_operand(new, false)?,
+        ];
         Ok(self
-            .atomic(Op::CompareSwap, ty, &operands, self.relaxed_terms(pointer).with_align(lane.bytes()))?
+            .atomic(
+                Op::CompareSwap,
+                ty,
+                &operands,
+                self.relaxed_terms(pointer).with_align(lane.bytes()),
+            )?
             .1)
     }
 
     /// `object, pointer to the expected value, new value[, success, failure[, scope]]`
     fn compare_exchange_function(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [_, slot, new] = self.first_args(call)?;
-        let (pointer, slot) = (self.atomic_address(call)?, self.pointer_argument(call, slot)?);
-        let (lane, new) =
-            (self.atomic_type(call, self.type_of(new))?.as_int(), self.atomic_operand(new, false)?);
+        let (pointer, slot) = (
+            self.atomic_address(call)?,
+            self.pointer_argument(call, slot)?,
+        );
+        let (lane, new) = (
+            self.atomic_type(call, self.type_of(new))?.as_int(),
+            self.atomic_operand(new, false)?,
+        );
         let failure = self.stated_terms(call, call.args.get(4..).unwrap_or_default())?;
-        let success = self.stated_terms(call, call.args.get(3..4).unwrap_or_default())?.order();
+        let success = self
+            .stated_terms(call, call.args.get(3..4).unwrap_or_default())?
+            .order();
         let order = if success.releases() && failure.order().acquires() {
             Order::SeqCst
         } else {
@@ -216,23 +266,36 @@ impl Lowerer<'_> {
     }
 
     fn atomic_load(&mut self, call: &Call<'_>) -> Result<Parts> {
-        let (pointer, lane) = (self.atomic_address(call)?, self.atomic_type(call, call.inst.ty)?);
-        let access = self.stated_terms(call, &call.args[1..])?.with_align(lane.bytes());
+        let (pointer, lane) = (
+            self.atomic_address(call)?,
+            self.atomic_type(call, call.inst.ty)?,
+        );
+        let access = self
+            .stated_terms(call, &call.args[1..])?
+            .with_align(lane.bytes());
         let order = if matches!(access.order(), Order::Release | Order::AcqRel) {
             Order::SeqCst
         } else {
             access.order()
         };
-        self.load(call.inst.ty, pointer, access.with_order(order, access.scope()))
+        self.load(
+            call.inst.ty,
+            pointer,
+            access.with_order(order, access.scope()),
+        )
     }
 
     fn atomic_store(&mut self, used: &Use<'_>) -> Result<Parts> {
         let (call, pointer) = (used.call, self.atomic_address(used.call)?);
         let (value, terms) = match &call.args[1..] {
-            terms if used.name.starts_with(b"atomic_flag") => (self.code.constant(Type::I32, 0), terms),
-            &[value, ref terms @ ..] => {
-                (self.atomic_type(call, self.type_of(value)).and(self.single(call, value))?, terms)
+            terms if used.name.starts_with(b"atomic_flag") => {
+                (self.code.constant(Type::I32, 0), terms)
             }
+            &[value, ref terms @ ..] => (
+                self.atomic_type(call, self.type_of(value))
+                    .and(self.single(call, value))?,
+                terms,
+            ),
             [] => return Err(self.mismatch(call)),
         };
         let access = if used.name == b"atomic_init" {
@@ -248,7 +311,9 @@ impl Lowerer<'_> {
         self.code.builder.store(
             pointer,
             value,
-            access.with_order(order, access.scope()).with_align(self.code.ty(value).bytes()),
+            access
+                .with_order(order, access.scope())
+                .with_align(self.code.ty(value).bytes()),
         );
         self.nothing(call)
     }

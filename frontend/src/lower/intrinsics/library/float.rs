@@ -63,15 +63,26 @@ fn exact_function(name: &[u8]) -> Option<Function> {
                 code.select(not_above, zero, difference)
             })
         },
-        b"maxmag" => |l, u| l.lanewise(u, b"fff", |code, v| by_magnitude(code, v, FloatCond::Ogt, Op::FMax)),
-        b"minmag" => |l, u| l.lanewise(u, b"fff", |code, v| by_magnitude(code, v, FloatCond::Olt, Op::FMin)),
+        b"maxmag" => |l, u| {
+            l.lanewise(u, b"fff", |code, v| {
+                by_magnitude(code, v, FloatCond::Ogt, Op::FMax)
+            })
+        },
+        b"minmag" => |l, u| {
+            l.lanewise(u, b"fff", |code, v| {
+                by_magnitude(code, v, FloatCond::Olt, Op::FMin)
+            })
+        },
         b"nan" => |l, u| {
             let (ty, code) = l.overload(u.call, b"fw")?;
             Ok(l.each_lane(&code, |code, _| code.float(ty, f64::NAN)))
         },
         b"frexp" => |l, u| {
             l.with_output(u, |code, x| {
-                [code.same(Op::FrexpMant, &[x]), code.builder.cast(Op::FrexpExp, Type::I32, x)]
+                [
+                    code.same(Op::FrexpMant, &[x]),
+                    code.builder.cast(Op::FrexpExp, Type::I32, x),
+                ]
             })
         },
         b"modf" => |l, u| {
@@ -98,9 +109,11 @@ fn approximate_function(name: &[u8]) -> Option<Function> {
         b"sqrt" => |l, u| l.by_hardware(u, Op::HwSqrt),
         b"rsqrt" => |l, u| l.by_hardware(u, Op::Rsq),
         b"recip" | b"rcp" => |l, u| l.by_hardware(u, Op::Rcp),
-        b"divide" => {
-            |l, u| l.approximately(u, b"fff", |code, v| code.op(Op::FDiv, Type::F32, Flags::RELAXED, v))
-        }
+        b"divide" => |l, u| {
+            l.approximately(u, b"fff", |code, v| {
+                code.op(Op::FDiv, Type::F32, Flags::RELAXED, v)
+            })
+        },
         b"powr" => |l, u| l.approximately(u, b"fff", |code, v| roughly(code, Op::Pow, v)),
         b"tan" => |l, u| {
             l.approximately(u, b"ff", |code, v| {
@@ -114,12 +127,16 @@ fn approximate_function(name: &[u8]) -> Option<Function> {
 
 fn common_function(name: &[u8]) -> Option<Function> {
     Some(match name {
-        b"degrees" => {
-            |l, u| l.lanewise(u, b"ff", |code, v| code.float_binary_const(Op::FMul, v[0], 1_f64.to_degrees()))
-        }
-        b"radians" => {
-            |l, u| l.lanewise(u, b"ff", |code, v| code.float_binary_const(Op::FMul, v[0], 1_f64.to_radians()))
-        }
+        b"degrees" => |l, u| {
+            l.lanewise(u, b"ff", |code, v| {
+                code.float_binary_const(Op::FMul, v[0], 1_f64.to_degrees())
+            })
+        },
+        b"radians" => |l, u| {
+            l.lanewise(u, b"ff", |code, v| {
+                code.float_binary_const(Op::FMul, v[0], 1_f64.to_radians())
+            })
+        },
         b"mix" => |l, u| {
             l.lanewise(u, b"ffff", |code, v| {
                 let distance = code.same(Op::FSub, &[v[1], v[0]]);
@@ -137,10 +154,14 @@ fn common_function(name: &[u8]) -> Option<Function> {
         b"sign" => |l, u| {
             l.lanewise(u, b"ff", |code, v| {
                 let [zero, one] = [0.0, 1.0].map(|value| code.float(code.ty(v[0]), value));
-                let (is_nan, is_not_zero) =
-                    (code.is_class(v[0], NAN), code.builder.fcmp(FloatCond::One, v[0], zero));
-                let (unit, otherwise) =
-                    (code.same(Op::CopySign, &[one, v[0]]), code.select(is_nan, zero, v[0]));
+                let (is_nan, is_not_zero) = (
+                    code.is_class(v[0], NAN),
+                    code.builder.fcmp(FloatCond::One, v[0], zero),
+                );
+                let (unit, otherwise) = (
+                    code.same(Op::CopySign, &[one, v[0]]),
+                    code.select(is_nan, zero, v[0]),
+                );
                 code.select(is_not_zero, unit, otherwise)
             })
         },
@@ -192,24 +213,36 @@ impl Code<'_> {
         self.same(op, &[a, b])
     }
 
-    /// `value - whole`, with the sign of `value`. An infinity has no fraction, though that difference is a NaN.
+    /// `value - whole`, with the sign of `value`. An infinity has no fraction, though that
+    /// difference is a NaN.
     pub fn fraction_beyond(&mut self, value: Value, whole: Value) -> Value {
         let is_whole = self.builder.fcmp(FloatCond::Oeq, value, whole);
-        let (zero, difference) = (self.constant(self.ty(value), 0), self.same(Op::FSub, &[value, whole]));
+        let (zero, difference) = (
+            self.constant(self.ty(value), 0),
+            self.same(Op::FSub, &[value, whole]),
+        );
         let fraction = self.select(is_whole, zero, difference);
         self.same(Op::CopySign, &[fraction, value])
     }
 }
 
 fn roughly(code: &mut Code<'_>, op: Op, operands: &[Value]) -> Value {
-    code.op(op, Type::F32, Flags::APPROXIMATE | Flags::RECIPROCAL, operands)
+    code.op(
+        op,
+        Type::F32,
+        Flags::APPROXIMATE | Flags::RECIPROCAL,
+        operands,
+    )
 }
 
 /// The operand whose magnitude `wins` against the other's, or for a tie the result of `op`.
 fn by_magnitude(code: &mut Code<'_>, values: &[Value], wins: FloatCond, op: Op) -> Value {
     let [a, b] = [values[0], values[1]].map(|value| code.same(Op::FAbs, &[value]));
-    let (first, second, tie) =
-        (code.builder.fcmp(wins, a, b), code.builder.fcmp(wins, b, a), code.same(op, values));
+    let (first, second, tie) = (
+        code.builder.fcmp(wins, a, b),
+        code.builder.fcmp(wins, b, a),
+        code.same(op, values),
+    );
     let otherwise = code.select(second, values[1], tie);
     code.select(first, values[0], otherwise)
 }
@@ -219,9 +252,14 @@ fn fraction(code: &mut Code<'_>, value: Value) -> [Value; 2] {
     let (ty, floor) = (code.ty(value), code.same(Op::Floor, &[value]));
     let one = code.float(ty, 1.0);
     let below_one = code.constant(ty, code.known(one).unwrap_or(1) - 1);
-    let (difference, special) = (code.same(Op::FSub, &[value, floor]), code.fraction_beyond(value, floor));
-    let (limited, is_plain) =
-        (code.same(Op::FMin, &[difference, below_one]), code.is_class(value, FINITE & !ZERO));
+    let (difference, special) = (
+        code.same(Op::FSub, &[value, floor]),
+        code.fraction_beyond(value, floor),
+    );
+    let (limited, is_plain) = (
+        code.same(Op::FMin, &[difference, below_one]),
+        code.is_class(value, FINITE & !ZERO),
+    );
     [code.select(is_plain, limited, special), floor]
 }
 
@@ -231,14 +269,18 @@ fn smooth_step(code: &mut Code<'_>, values: &[Value]) -> Value {
     let ratio = code.float_binary_const(Op::FMax, ratio, 0.0);
     let ratio = code.float_binary_const(Op::FMin, ratio, 1.0);
     let [minus_two, three] = [-2.0, 3.0].map(|value| code.float(code.ty(ratio), value));
-    let (square, slope) =
-        (code.same(Op::FMul, &[ratio, ratio]), code.same(Op::Fma, &[minus_two, ratio, three]));
+    let (square, slope) = (
+        code.same(Op::FMul, &[ratio, ratio]),
+        code.same(Op::Fma, &[minus_two, ratio, three]),
+    );
     code.same(Op::FMul, &[square, slope])
 }
 
 impl Lowerer<'_> {
     fn comparison(&mut self, used: &Use<'_>, cond: FloatCond) -> Result<Parts> {
-        self.relation(used, b"bff", |code, values| code.builder.fcmp(cond, values[0], values[1]))
+        self.relation(used, b"bff", |code, values| {
+            code.builder.fcmp(cond, values[0], values[1])
+        })
     }
 
     /// An approximation that the hardware has in `f32` and in `f64`.
@@ -259,7 +301,10 @@ impl Lowerer<'_> {
         compute: fn(&mut Code<'_>, &[Value]) -> Value,
     ) -> Result<Parts> {
         self.lanewise(used, pattern, |code, values| {
-            let singles: Values = values.iter().map(|&value| code.convert_float(value, Type::F32)).collect();
+            let singles: Values = values
+                .iter()
+                .map(|&value| code.convert_float(value, Type::F32))
+                .collect();
             let result = compute(code, &singles);
             code.convert_float(result, code.ty(values[0]))
         })
@@ -278,16 +323,22 @@ impl Lowerer<'_> {
             seconds.push(second);
             first
         });
-        self.store_output(used.call, used.call.args[1], &seconds).map(|()| firsts)
+        self.store_output(used.call, used.call.args[1], &seconds)
+            .map(|()| firsts)
     }
 
     fn store_output(&mut self, call: &Call<'_>, pointer: Ref, lanes: &[Value]) -> Result<()> {
         let pointer = self.pointer_argument(call, pointer)?;
-        self.store_lanes(pointer, lanes, Access::aligned(self.code.ty(lanes[0]).bytes()));
+        self.store_lanes(
+            pointer,
+            lanes,
+            Access::aligned(self.code.ty(lanes[0]).bytes()),
+        );
         Ok(())
     }
 
-    /// One call of a function of `rgcn-builtins` for each lane. Its second result goes through the last argument.
+    /// One call of a function of `rgcn-builtins` for each lane. Its second result goes through the
+    /// last argument.
     fn math_function(&mut self, used: &Use<'_>, name: &[u8]) -> Result<Parts> {
         let call = used.call;
         let [first] = self.first_args(call)?;
@@ -297,16 +348,28 @@ impl Lowerer<'_> {
             let math = math(name)
                 .filter(|math| math.signature(Type::BF16) == all_same)
                 .ok_or_else(|| self.mismatch(call))?;
-            self.require(call, call.args.iter().all(|&arg| self.type_of(arg) == call.inst.ty))?;
+            self.require(
+                call,
+                call.args
+                    .iter()
+                    .all(|&arg| self.type_of(arg) == call.inst.ty),
+            )?;
             let operands = self.operands(call.args)?;
             return Ok(self.call_math(math, Type::BF16, &operands).0);
         }
         let ty = self.number_type(call, self.type_of(first))?;
-        let math = math(name).filter(|_| ty.is_float()).ok_or_else(|| self.mismatch(call))?;
+        let math = math(name)
+            .filter(|_| ty.is_float())
+            .ok_or_else(|| self.mismatch(call))?;
         let (params, results) = math.signature(ty);
         let letter = |&lane: &Type| if lane == ty { b'f' } else { b'n' };
         let output = results.get(1).map(|_| b'-');
-        let pattern: Vec<u8> = results[..1].iter().chain(params.iter()).map(letter).chain(output).collect();
+        let pattern: Vec<u8> = results[..1]
+            .iter()
+            .chain(params.iter())
+            .map(letter)
+            .chain(output)
+            .collect();
         let (_, operands) = self.overload(call, &pattern)?;
         let (firsts, seconds) = self.call_math(math, ty, &operands);
         if let (Some(_), Some(&pointer)) = (output, call.args.last()) {
@@ -317,19 +380,28 @@ impl Lowerer<'_> {
 
     /// The first result of each lane's call, and the second if there is one.
     fn call_math(&mut self, math: Math, ty: Type, operands: &[Parts]) -> (Parts, Values) {
-        let (function, (_, results), mut seconds) =
-            (self.linker.math(math, ty), math.signature(ty), Values::new());
+        let (function, (_, results), mut seconds) = (
+            self.linker.math(math, ty),
+            math.signature(ty),
+            Values::new(),
+        );
         let firsts = self.each_lane(operands, |code, values| {
-            let call = code.builder.op_with_imm(Op::Call, Type::VOID, values, function.as_u32());
+            let call = code
+                .builder
+                .op_with_imm(Op::Call, Type::VOID, values, function.as_u32());
             seconds.extend(
-                results.get(1).map(|&second| code.builder.op_with_imm(Op::CallResult, second, &[call], 1)),
+                results
+                    .get(1)
+                    .map(|&second| code.builder.op_with_imm(Op::CallResult, second, &[call], 1)),
             );
-            code.builder.op_with_imm(Op::CallResult, results[0], &[call], 0)
+            code.builder
+                .op_with_imm(Op::CallResult, results[0], &[call], 0)
         });
         (firsts, seconds)
     }
 
-    /// The first result of each lane, followed by any second ones. The operands must suit the function.
+    /// The first result of each lane, followed by any second ones. The operands must suit the
+    /// function.
     pub(in crate::lower) fn library_math(
         &mut self,
         name: &str,

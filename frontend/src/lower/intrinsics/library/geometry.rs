@@ -8,11 +8,17 @@ use crate::lower::parts::Values;
 
 pub(super) fn function(name: &[u8]) -> Option<Function> {
     Some(match name {
-        b"dot" => |l, u| l.geometric(u, b"-ff", |code, v| Values::from_slice(&[dot(code, &v[0], &v[1])])),
+        b"dot" => |l, u| {
+            l.geometric(u, b"-ff", |code, v| {
+                Values::from_slice(&[dot(code, &v[0], &v[1])])
+            })
+        },
         b"length" => |l, u| l.geometric(u, b"-f", |code, v| length(code, &v[0])),
         b"fast_length" => |l, u| l.geometric(u, b"-f", |code, v| fast_length(code, &v[0])),
         b"distance" => |l, u| l.geometric(u, b"-ff", |code, v| of_difference(code, v, length)),
-        b"fast_distance" => |l, u| l.geometric(u, b"-ff", |code, v| of_difference(code, v, fast_length)),
+        b"fast_distance" => {
+            |l, u| l.geometric(u, b"-ff", |code, v| of_difference(code, v, fast_length))
+        }
         b"normalize" => |l, u| l.geometric(u, b"ff", |code, v| normalize(code, &v[0])),
         b"fast_normalize" => |l, u| l.geometric(u, b"ff", |code, v| fast_normalize(code, &v[0])),
         b"cross" => |l, u| {
@@ -45,15 +51,23 @@ impl Lowerer<'_> {
 
 pub(super) fn dot(code: &mut Code<'_>, a: &[Value], b: &[Value]) -> Value {
     let first = code.same(Op::FMul, &[a[0], b[0]]);
-    a.iter().zip(b).skip(1).fold(first, |sum, (&a, &b)| code.same(Op::Fma, &[a, b, sum]))
+    a.iter()
+        .zip(b)
+        .skip(1)
+        .fold(first, |sum, (&a, &b)| code.same(Op::Fma, &[a, b, sum]))
 }
 
 fn cross(code: &mut Code<'_>, operands: &[Values]) -> Values {
     let (a, b) = (&operands[0], &operands[1]);
     let lane = |lane: usize| {
         let (next, last) = ((lane + 1) % 3, (lane + 2) % 3);
-        let products = [(next, last), (last, next)].map(|(i, j)| code.same(Op::FMul, &[a[i], b[j]]));
-        if lane == 3 { code.constant(code.ty(a[0]), 0) } else { code.same(Op::FSub, &products) }
+        let products =
+            [(next, last), (last, next)].map(|(i, j)| code.same(Op::FMul, &[a[i], b[j]]));
+        if lane == 3 {
+            code.constant(code.ty(a[0]), 0)
+        } else {
+            code.same(Op::FSub, &products)
+        }
     };
     (0..a.len()).map(lane).collect()
 }
@@ -63,8 +77,11 @@ fn of_difference(
     operands: &[Values],
     measure: fn(&mut Code<'_>, &[Value]) -> Values,
 ) -> Values {
-    let difference: Values =
-        operands[0].iter().zip(&operands[1]).map(|(&a, &b)| code.same(Op::FSub, &[a, b])).collect();
+    let difference: Values = operands[0]
+        .iter()
+        .zip(&operands[1])
+        .map(|(&a, &b)| code.same(Op::FSub, &[a, b]))
+        .collect();
     measure(code, &difference)
 }
 
@@ -75,9 +92,19 @@ pub(super) fn scaled(code: &mut Code<'_>, lanes: &[Value]) -> (Value, Value, Val
         let magnitude = code.same(Op::FAbs, &[lane]);
         code.same(Op::FMax, &[largest, magnitude])
     });
-    let (zero, exponent) = (code.constant(Type::I32, 0), code.builder.cast(Op::FrexpExp, Type::I32, largest));
+    let (zero, exponent) = (
+        code.constant(Type::I32, 0),
+        code.builder.cast(Op::FrexpExp, Type::I32, largest),
+    );
     let inverse = code.binary(Op::Sub, zero, exponent);
-    (largest, exponent, lanes.iter().map(|&lane| code.same(Op::Ldexp, &[lane, inverse])).collect())
+    (
+        largest,
+        exponent,
+        lanes
+            .iter()
+            .map(|&lane| code.same(Op::Ldexp, &[lane, inverse]))
+            .collect(),
+    )
 }
 
 fn length(code: &mut Code<'_>, lanes: &[Value]) -> Values {
@@ -98,15 +125,20 @@ fn normalize(code: &mut Code<'_>, lanes: &[Value]) -> Values {
     let (ty, has_infinity) = (code.ty(largest), code.is_infinite(largest));
     for lane in &mut scaled {
         let (one, is_infinite) = (code.float(ty, 1.0), code.is_infinite(*lane));
-        let (unit, vanished) =
-            (code.same(Op::CopySign, &[one, *lane]), code.float_binary_const(Op::FMul, *lane, 0.0));
+        let (unit, vanished) = (
+            code.same(Op::CopySign, &[one, *lane]),
+            code.float_binary_const(Op::FMul, *lane, 0.0),
+        );
         let direction = code.select(is_infinite, unit, vanished);
         *lane = code.select(has_infinity, direction, *lane);
     }
     let squares = dot(code, &scaled, &scaled);
     let root = code.same(Op::Sqrt, &[squares]);
     let divisor = one_if_zero(code, root);
-    scaled.iter().map(|&lane| code.same(Op::FDiv, &[lane, divisor])).collect()
+    scaled
+        .iter()
+        .map(|&lane| code.same(Op::FDiv, &[lane, divisor]))
+        .collect()
 }
 
 fn fast_normalize(code: &mut Code<'_>, lanes: &[Value]) -> Values {
@@ -116,7 +148,10 @@ fn fast_normalize(code: &mut Code<'_>, lanes: &[Value]) -> Values {
     let squares = dot(code, lanes, lanes);
     let squares = one_if_zero(code, squares);
     let factor = code.same(Op::Rsq, &[squares]);
-    lanes.iter().map(|&lane| code.same(Op::FMul, &[lane, factor])).collect()
+    lanes
+        .iter()
+        .map(|&lane| code.same(Op::FMul, &[lane, factor]))
+        .collect()
 }
 
 /// So that a zero vector stays as it is.

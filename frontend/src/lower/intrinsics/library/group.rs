@@ -15,7 +15,9 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
             _ => collective(name).and(Some(|l, u| l.collective_function(u, true))),
         };
     }
-    let Some(name) = name.strip_prefix(b"sub_group_") else { return position_function(name) };
+    let Some(name) = name.strip_prefix(b"sub_group_") else {
+        return position_function(name);
+    };
     Some(match name.strip_prefix(b"non_uniform_").unwrap_or(name) {
         b"any" => |l, u| l.vote(u.call, false),
         b"all" => |l, u| l.vote(u.call, true),
@@ -27,19 +29,25 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
             l.finish_as_int(u.call, is_first)
         },
         b"broadcast_first" => |l, u| {
-            l.move_data(u.call, &l.args::<1>(u.call)?, true, |code, data| code.same(Op::ReadFirstLane, data))
+            l.move_data(u.call, &l.args::<1>(u.call)?, true, |code, data| {
+                code.same(Op::ReadFirstLane, data)
+            })
         },
         b"broadcast" => |l, u| {
             let [value, lane] = l.args(u.call)?;
             let lane = l.int_argument(u.call, lane, Type::I32)?;
-            l.move_data(u.call, &[value], true, |code, data| code.same(Op::ReadLane, &[data[0], lane]))
+            l.move_data(u.call, &[value], true, |code, data| {
+                code.same(Op::ReadLane, &[data[0], lane])
+            })
         },
         b"shuffle" => |l, u| l.lane_shuffle(u.call, None),
         b"shuffle_xor" => |l, u| l.lane_shuffle(u.call, Some(Op::Xor)),
         b"shuffle_up" => |l, u| l.lane_shuffle(u.call, Some(Op::Sub)),
         b"shuffle_down" | b"rotate" => |l, u| l.lane_shuffle(u.call, Some(Op::Add)),
         b"ballot" => |l, u| {
-            let cond = l.args(u.call).and_then(|[cond]| l.condition(u.call, cond))?;
+            let cond = l
+                .args(u.call)
+                .and_then(|[cond]| l.condition(u.call, cond))?;
             let mask = l.code.builder.cast(Op::Ballot, l.wave().mask_type(), cond);
             l.finish_as_ballot(u.call, mask)
         },
@@ -49,14 +57,22 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
                 code.resize(shifted, Type::I1, false)
             })
         },
-        b"ballot_bit_count" => |l, u| l.of_ballot(u.call, |code, mask, _| code.same(Op::Ctpop, &[mask])),
-        b"ballot_inclusive_scan" => {
-            |l, u| l.of_ballot(u.call, |code, mask, lane| count_within(code, mask, lane, b"le"))
+        b"ballot_bit_count" => {
+            |l, u| l.of_ballot(u.call, |code, mask, _| code.same(Op::Ctpop, &[mask]))
         }
-        b"ballot_exclusive_scan" => {
-            |l, u| l.of_ballot(u.call, |code, mask, lane| count_within(code, mask, lane, b"lt"))
+        b"ballot_inclusive_scan" => |l, u| {
+            l.of_ballot(u.call, |code, mask, lane| {
+                count_within(code, mask, lane, b"le")
+            })
+        },
+        b"ballot_exclusive_scan" => |l, u| {
+            l.of_ballot(u.call, |code, mask, lane| {
+                count_within(code, mask, lane, b"lt")
+            })
+        },
+        b"ballot_find_lsb" => {
+            |l, u| l.of_ballot(u.call, |code, mask, _| code.same(Op::Cttz, &[mask]))
         }
-        b"ballot_find_lsb" => |l, u| l.of_ballot(u.call, |code, mask, _| code.same(Op::Cttz, &[mask])),
         b"ballot_find_msb" => |l, u| {
             l.of_ballot(u.call, |code, mask, _| {
                 let zeros = code.same(Op::Ctlz, &[mask]);
@@ -69,7 +85,9 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
 
 fn position_function(name: &[u8]) -> Option<Function> {
     Some(match name {
-        b"get_sub_group_local_id" | b"lane" => |l, u| l.position_in_group(u.call, |l| l.code.lane_id()),
+        b"get_sub_group_local_id" | b"lane" => {
+            |l, u| l.position_in_group(u.call, |l| l.code.lane_id())
+        }
         b"get_max_sub_group_size" => {
             |l, u| l.position_in_group(u.call, |l| l.code.constant(Type::I32, l.wave().size.into()))
         }
@@ -79,7 +97,8 @@ fn position_function(name: &[u8]) -> Option<Function> {
         }
         b"get_sub_group_size" => |l, u| {
             l.position_in_group(u.call, |l| {
-                let (size, volume, index) = (u64::from(l.wave().size), l.group_volume(), l.wave_index());
+                let (size, volume, index) =
+                    (u64::from(l.wave().size), l.group_volume(), l.wave_index());
                 let before = l.code.binary_const(Op::Mul, index, size);
                 let rest = l.code.binary(Op::Sub, volume, before);
                 l.code.binary_const(Op::UMin, rest, size)
@@ -110,11 +129,15 @@ fn collective(name: &[u8]) -> Option<(Extent, &[u8])> {
         (b"scan_inclusive_", Extent::Inclusive),
         (b"scan_exclusive_", Extent::Exclusive),
     ];
-    let (extent, operation) =
-        forms.iter().find_map(|&(prefix, extent)| Some((extent, name.strip_prefix(prefix)?)))?;
+    let (extent, operation) = forms
+        .iter()
+        .find_map(|&(prefix, extent)| Some((extent, name.strip_prefix(prefix)?)))?;
     let plain = operation.strip_prefix(b"logical_").unwrap_or(operation);
-    matches!(plain, b"add" | b"mul" | b"min" | b"max" | b"and" | b"or" | b"xor")
-        .then_some((extent, operation))
+    matches!(
+        plain,
+        b"add" | b"mul" | b"min" | b"max" | b"and" | b"or" | b"xor"
+    )
+    .then_some((extent, operation))
 }
 
 /// The mask of the lanes that are `eq`, `lt`, `le`, `gt` or `ge` to `lane`.
@@ -126,7 +149,11 @@ fn lanes_that_are(code: &mut Code<'_>, relation: &[u8], lane: Value) -> Value {
     };
     let from_zero = code.constant(code.ty(lane), from_zero);
     let mask = code.binary(Op::Shl, from_zero, lane);
-    if relation.starts_with(b"l") { code.not(mask) } else { mask }
+    if relation.starts_with(b"l") {
+        code.not(mask)
+    } else {
+        mask
+    }
 }
 
 fn count_within(code: &mut Code<'_>, mask: Value, lane: Value, relation: &[u8]) -> Value {
@@ -167,28 +194,42 @@ impl Lowerer<'_> {
         if self.type_of(arg) == crate::syntax::TypeId::I1 {
             return self.scalar(arg);
         }
-        self.int_argument(call, arg, Type::I32).map(|value| self.code.icmp_const(IntCond::Ne, value, 0))
+        self.int_argument(call, arg, Type::I32)
+            .map(|value| self.code.icmp_const(IntCond::Ne, value, 0))
     }
 
     /// Whether `cond` holds in all active lanes, or else in any.
     fn poll(&mut self, cond: Value, all: bool) -> Value {
         let cond = if all { self.code.not(cond) } else { cond };
-        let mask = self.code.builder.cast(Op::Ballot, self.wave().mask_type(), cond);
-        self.code.icmp_const(if all { IntCond::Eq } else { IntCond::Ne }, mask, 0)
+        let mask = self
+            .code
+            .builder
+            .cast(Op::Ballot, self.wave().mask_type(), cond);
+        self.code
+            .icmp_const(if all { IntCond::Eq } else { IntCond::Ne }, mask, 0)
     }
 
     fn vote(&mut self, call: &Call<'_>, all: bool) -> Result<Parts> {
-        let cond = self.args(call).and_then(|[cond]| self.condition(call, cond))?;
+        let cond = self
+            .args(call)
+            .and_then(|[cond]| self.condition(call, cond))?;
         let outcome = self.poll(cond, all);
         self.finish_as_int(call, outcome)
     }
 
     fn all_equal(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [value] = self.args(call)?;
-        let (ty, value) = (self.number_type(call, self.type_of(value))?, self.operand(value)?);
+        let (ty, value) = (
+            self.number_type(call, self.type_of(value))?,
+            self.operand(value)?,
+        );
         let mut equal = self.code.constant(Type::I1, 1);
         for lane in self.values(value) {
-            let lane = if ty == Type::I1 { self.code.resize(lane, Type::I32, false) } else { lane };
+            let lane = if ty == Type::I1 {
+                self.code.resize(lane, Type::I32, false)
+            } else {
+                lane
+            };
             let first = self.code.same(Op::ReadFirstLane, &[lane]);
             let same = if ty.is_float() {
                 self.code.builder.fcmp(rgcn_ir::FloatCond::Oeq, lane, first)
@@ -201,7 +242,8 @@ impl Lowerer<'_> {
         self.finish_as_int(call, outcome)
     }
 
-    /// The second argument is the source lane, or else what `op` combines with the own lane to find it.
+    /// The second argument is the source lane, or else what `op` combines with the own lane to find
+    /// it.
     fn lane_shuffle(&mut self, call: &Call<'_>, op: Option<Op>) -> Result<Parts> {
         let [value, lane] = self.args(call)?;
         let mut lane = self.int_argument(call, lane, Type::I32)?;
@@ -209,18 +251,24 @@ impl Lowerer<'_> {
             let own = self.code.lane_id();
             lane = self.code.binary(op, own, lane);
         }
-        self.move_data(call, &[value], false, |code, data| code.fetch_from_lane(data[0], lane))
+        self.move_data(call, &[value], false, |code, data| {
+            code.fetch_from_lane(data[0], lane)
+        })
     }
 
     /// A ballot is four words, of which a wave fills one or two.
     fn finish_as_ballot(&mut self, call: &Call<'_>, mask: Value) -> Result<Parts> {
-        self.require(call, self.native(call.inst.ty) == Some(Type::I32.with_lanes(4)))?;
+        self.require(
+            call,
+            self.native(call.inst.ty) == Some(Type::I32.with_lanes(4)),
+        )?;
         let mask = self.code.int(mask);
         let mask = self.code.int_resize(&mask, 128, false);
         self.push_from_bits(&mask, call.inst.ty)
     }
 
-    /// `compute` takes the wave's part of a ballot, and in the same type the lane that the call names or its own.
+    /// `compute` takes the wave's part of a ballot, and in the same type the lane that the call
+    /// names or its own.
     fn of_ballot(
         &mut self,
         call: &Call<'_>,
@@ -242,28 +290,47 @@ impl Lowerer<'_> {
 
     fn collective_function(&mut self, used: &Use<'_>, whole_group: bool) -> Result<Parts> {
         let call = used.call;
-        let name = used.name.splitn(3, |&byte| byte == b'_').last().unwrap_or_default();
+        let name = used
+            .name
+            .splitn(3, |&byte| byte == b'_')
+            .last()
+            .unwrap_or_default();
         let found = collective(name.strip_prefix(b"non_uniform_").unwrap_or(name));
-        let ((extent, operation), [value]) =
-            (found.ok_or_else(|| self.mismatch(call))?, self.first_args(call)?);
+        let ((extent, operation), [value]) = (
+            found.ok_or_else(|| self.mismatch(call))?,
+            self.first_args(call)?,
+        );
         let (ty, wave) = (self.number_type(call, call.inst.ty)?, self.wave());
-        let cluster =
-            call.args.get(1).map_or(Ok(wave.size), |&size| self.immediate(call, size))?.min(wave.size);
+        let cluster = call
+            .args
+            .get(1)
+            .map_or(Ok(wave.size), |&size| self.immediate(call, size))?
+            .min(wave.size);
         let logical = operation.starts_with(b"logical_") || ty == Type::I1;
         let op = used
             .combining(operation.strip_prefix(b"logical_").unwrap_or(operation), ty)
             .ok_or_else(|| self.mismatch(call))?;
         self.require(
             call,
-            self.type_of(value) == call.inst.ty && cluster.is_power_of_two() && !(logical && ty.is_float()),
+            self.type_of(value) == call.inst.ty
+                && cluster.is_power_of_two()
+                && !(logical && ty.is_float()),
         )?;
         let (value, mark) = (self.operand(value)?, self.mark());
         for mut lane in self.values(value) {
             if logical {
-                let truth = if ty == Type::I1 { lane } else { self.code.icmp_const(IntCond::Ne, lane, 0) };
+                let truth = if ty == Type::I1 {
+                    lane
+                } else {
+                    self.code.icmp_const(IntCond::Ne, lane, 0)
+                };
                 lane = self.code.resize(truth, Type::I32, false);
             }
-            let combination = Combination { op, extent, cluster };
+            let combination = Combination {
+                op,
+                extent,
+                cluster,
+            };
             let mut result = if whole_group {
                 self.combine_work_group(combination, lane)
             } else {
@@ -279,22 +346,39 @@ impl Lowerer<'_> {
     }
 
     fn work_group_vote(&mut self, used: &Use<'_>) -> Result<Parts> {
-        let cond = self.args(used.call).and_then(|[cond]| self.condition(used.call, cond))?;
+        let cond = self
+            .args(used.call)
+            .and_then(|[cond]| self.condition(used.call, cond))?;
         let (op, word) = (
-            if used.name.ends_with(b"all") { Op::And } else { Op::Or },
+            if used.name.ends_with(b"all") {
+                Op::And
+            } else {
+                Op::Or
+            },
             self.code.resize(cond, Type::I32, false),
         );
-        let outcome =
-            self.combine_work_group(Combination { op, extent: Extent::All, cluster: self.wave().size }, word);
+        let outcome = self.combine_work_group(
+            Combination {
+                op,
+                extent: Extent::All,
+                cluster: self.wave().size,
+            },
+            word,
+        );
         self.finish_as_int(used.call, outcome)
     }
 
     /// `value`, then the local id of its owner along one to three axes.
     fn work_group_broadcast(&mut self, call: &Call<'_>) -> Result<Parts> {
-        let ([value], ty) = (self.first_args(call)?, self.number_type(call, call.inst.ty)?);
+        let ([value], ty) = (
+            self.first_args(call)?,
+            self.number_type(call, call.inst.ty)?,
+        );
         self.require(
             call,
-            ty != Type::I1 && self.type_of(value) == call.inst.ty && (2..=4).contains(&call.args.len()),
+            ty != Type::I1
+                && self.type_of(value) == call.inst.ty
+                && (2..=4).contains(&call.args.len()),
         )?;
         let mut is_owner = self.code.constant(Type::I1, 1);
         for axis in 0..3 {
@@ -302,7 +386,10 @@ impl Lowerer<'_> {
                 Some(&id) => self.int_argument(call, id, Type::I32)?,
                 None => self.code.constant(Type::I32, 0),
             };
-            let own = self.code.builder.op_with_imm(Op::WorkItemId, Type::I32, &[], axis as u32);
+            let own = self
+                .code
+                .builder
+                .op_with_imm(Op::WorkItemId, Type::I32, &[], axis as u32);
             let matches = self.code.icmp(IntCond::Eq, own, wanted);
             is_owner = self.code.binary(Op::And, is_owner, matches);
         }
@@ -310,7 +397,10 @@ impl Lowerer<'_> {
         for lane in self.values(value) {
             self.code.store_if(is_owner, shared, lane);
             self.work_group_barrier();
-            let result = self.code.builder.load(ty, shared, Access::aligned(ty.bytes()));
+            let result = self
+                .code
+                .builder
+                .load(ty, shared, Access::aligned(ty.bytes()));
             self.work_group_barrier();
             self.push(result);
         }

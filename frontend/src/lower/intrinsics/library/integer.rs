@@ -8,10 +8,19 @@ use crate::lower::integer::Int;
 
 pub(super) fn function(name: &[u8]) -> Option<Function> {
     Some(match name {
-        b"abs" => |l, u| l.lanewise(u, b"ii", |code, v| if u.signed { code.same(Op::Abs, v) } else { v[0] }),
+        b"abs" => |l, u| {
+            l.lanewise(u, b"ii", |code, v| {
+                if u.signed {
+                    code.same(Op::Abs, v)
+                } else {
+                    v[0]
+                }
+            })
+        },
         b"abs_diff" => |l, u| {
             l.lanewise(u, b"iii", |code, v| {
-                let ends = [u.maximum(code.ty(v[0])), u.minimum(code.ty(v[0]))].map(|op| code.same(op, v));
+                let ends =
+                    [u.maximum(code.ty(v[0])), u.minimum(code.ty(v[0]))].map(|op| code.same(op, v));
                 code.same(Op::Sub, &ends)
             })
         },
@@ -23,7 +32,11 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
         b"ctz" => |l, u| l.operation(u, b"ii", Op::Cttz),
         b"popcount" => |l, u| l.operation(u, b"ii", Op::Ctpop),
         b"bit_reverse" | b"bitrev" => |l, u| l.operation(u, b"ii", Op::BitReverse),
-        b"rotate" => |l, u| l.lanewise(u, b"iii", |code, v| code.same(Op::FunnelShl, &[v[0], v[0], v[1]])),
+        b"rotate" => |l, u| {
+            l.lanewise(u, b"iii", |code, v| {
+                code.same(Op::FunnelShl, &[v[0], v[0], v[1]])
+            })
+        },
         b"mul_hi" => |l, u| l.lanewise(u, b"iii", |code, v| high_product(code, u, v)),
         b"mad_hi" => |l, u| {
             l.lanewise(u, b"iiii", |code, v| {
@@ -32,7 +45,11 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
             })
         },
         b"mad_sat" => |l, u| l.lanewise(u, b"iiii", |code, v| saturating_multiply_add(code, u, v)),
-        b"mul24" => |l, u| l.lanewise(u, b"nnn", |code, v| code.same(u.pick(Op::SMul24, Op::UMul24), v)),
+        b"mul24" => |l, u| {
+            l.lanewise(u, b"nnn", |code, v| {
+                code.same(u.pick(Op::SMul24, Op::UMul24), v)
+            })
+        },
         b"mad24" => |l, u| {
             l.lanewise(u, b"nnnn", |code, v| {
                 let product = code.same(u.pick(Op::SMul24, Op::UMul24), &v[..2]);
@@ -67,7 +84,8 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
         b"select" => |l, u| {
             let by_sign = l.types.is_vector(u.call.inst.ty);
             l.lanewise(u, b"xxxw", |code, v| {
-                let second = code.icmp_const(if by_sign { IntCond::Slt } else { IntCond::Ne }, v[2], 0);
+                let second =
+                    code.icmp_const(if by_sign { IntCond::Slt } else { IntCond::Ne }, v[2], 0);
                 code.select(second, v[1], v[0])
             })
         },
@@ -83,16 +101,30 @@ impl Use<'_> {
     }
 
     pub fn minimum(&self, ty: Type) -> Op {
-        if ty.is_float() { Op::FMin } else { self.pick(Op::SMin, Op::UMin) }
+        if ty.is_float() {
+            Op::FMin
+        } else {
+            self.pick(Op::SMin, Op::UMin)
+        }
     }
 
     pub fn maximum(&self, ty: Type) -> Op {
-        if ty.is_float() { Op::FMax } else { self.pick(Op::SMax, Op::UMax) }
+        if ty.is_float() {
+            Op::FMax
+        } else {
+            self.pick(Op::SMax, Op::UMax)
+        }
     }
 }
 
 /// Without overflow: the bits that `common` keeps, and half of those that differ.
-fn average(code: &mut Code<'_>, used: &Use<'_>, values: &[Value], common: Op, combine: Op) -> Value {
+fn average(
+    code: &mut Code<'_>,
+    used: &Use<'_>,
+    values: &[Value],
+    common: Op,
+    combine: Op,
+) -> Value {
     let (common, different) = (code.same(common, values), code.same(Op::Xor, values));
     let half = code.binary_const(used.pick(Op::AShr, Op::LShr), different, 1);
     code.binary(combine, common, half)
@@ -115,20 +147,26 @@ fn high_product(code: &mut Code<'_>, used: &Use<'_>, values: &[Value]) -> Value 
 
 /// Twice the width holds any product plus any addend.
 fn saturating_multiply_add(code: &mut Code<'_>, used: &Use<'_>, values: &[Value]) -> Value {
-    let [a, b, c] = [values[0], values[1], values[2]].map(|value| doubled(code, value, used.signed));
+    let [a, b, c] =
+        [values[0], values[1], values[2]].map(|value| doubled(code, value, used.signed));
     let product = code.int_binary(Op::Mul, &a, &b);
     let sum = code.int_binary(Op::Add, &product, &c);
-    code.int_saturate(&sum, used.signed, a.bits / 2, used.signed).low()
+    code.int_saturate(&sum, used.signed, a.bits / 2, used.signed)
+        .low()
 }
 
 /// `b` where the mask has ones, and `a` elsewhere.
 fn merge(code: &mut Code<'_>, a: Value, b: Value, mask: Value) -> Value {
     let inverse = code.not(mask);
-    let (from_a, from_b) = (code.binary(Op::And, a, inverse), code.binary(Op::And, b, mask));
+    let (from_a, from_b) = (
+        code.binary(Op::And, a, inverse),
+        code.binary(Op::And, b, mask),
+    );
     code.binary(Op::Or, from_a, from_b)
 }
 
-/// The offset and count of a field of `base`, in its type, and the bits of the type that the field leaves over.
+/// The offset and count of a field of `base`, in its type, and the bits of the type that the field
+/// leaves over.
 fn field_bounds(code: &mut Code<'_>, base: Value, bounds: &[Value]) -> [Value; 3] {
     let ty = code.ty(base);
     let [offset, count] = [bounds[0], bounds[1]].map(|value| code.resize(value, ty, false));
@@ -141,7 +179,10 @@ fn insert_field(code: &mut Code<'_>, values: &[Value]) -> Value {
     let ones = code.constant(code.ty(count), u64::MAX);
     let low_mask = code.binary(Op::LShr, ones, rest);
     let [mask, field] = [low_mask, values[1]].map(|value| code.binary(Op::Shl, value, offset));
-    let (merged, is_empty) = (merge(code, values[0], field, mask), code.icmp_const(IntCond::Eq, count, 0));
+    let (merged, is_empty) = (
+        merge(code, values[0], field, mask),
+        code.icmp_const(IntCond::Eq, count, 0),
+    );
     code.select(is_empty, values[0], merged)
 }
 
@@ -149,14 +190,19 @@ fn extract_field(code: &mut Code<'_>, values: &[Value], shift: Op) -> Value {
     let [offset, count, rest] = field_bounds(code, values[0], &values[1..]);
     let above = code.binary(Op::Sub, rest, offset);
     let raised = code.binary(Op::Shl, values[0], above);
-    let (field, is_empty) = (code.binary(shift, raised, rest), code.icmp_const(IntCond::Eq, count, 0));
+    let (field, is_empty) = (
+        code.binary(shift, raised, rest),
+        code.icmp_const(IntCond::Eq, count, 0),
+    );
     code.select(is_empty, count, field)
 }
 
 impl Lowerer<'_> {
     fn upsample(&mut self, used: &Use<'_>) -> Result<Parts> {
-        let (to, (half, operands)) =
-            (self.number_type(used.call, used.call.inst.ty)?, self.overload(used.call, b"wii")?);
+        let (to, (half, operands)) = (
+            self.number_type(used.call, used.call.inst.ty)?,
+            self.overload(used.call, b"wii")?,
+        );
         self.require(used.call, to.bits() == 2 * half.bits())?;
         Ok(self.each_lane(&operands, |code, values| {
             let [high, low] = [values[0], values[1]].map(|value| code.resize(value, to, false));

@@ -1,7 +1,9 @@
-//! The built-in library: OpenCL C's functions, ROCm's `__ocml_*` and `__ockl_*`, and what SPIR-V needs.
+//! The built-in library: OpenCL C's functions, ROCm's `__ocml_*` and `__ockl_*`, and what SPIR-V
+//! needs.
 //!
-//! It answers a name only if no input and no linked library defines it. Overloads are told apart by the types of
-//! the call. All that a name adds is whether integers are signed, which those types do not say.
+//! It answers a name only if no input and no linked library defines it. Overloads are told apart by
+//! the types of the call. All that a name adds is whether integers are signed, which those types do
+//! not say.
 
 mod atomic;
 mod convert;
@@ -38,22 +40,45 @@ type Function = fn(&mut Lowerer<'_>, &Use<'_>) -> Result<Parts>;
 type Operands = SmallVec<[Parts; 3]>;
 
 fn function(name: &[u8]) -> Option<Function> {
-    let families = [float::function, integer::function, geometry::function, convert::function];
-    let others = [transfer::function, atomic::function, group::function, rocm::function];
-    families.into_iter().chain(others).find_map(|family| family(name))
+    let families = [
+        float::function,
+        integer::function,
+        geometry::function,
+        convert::function,
+    ];
+    let others = [
+        transfer::function,
+        atomic::function,
+        group::function,
+        rocm::function,
+    ];
+    families
+        .into_iter()
+        .chain(others)
+        .find_map(|family| family(name))
 }
 
 /// One of OpenCL's work-item functions, which rgcn answers even if a linked library has it.
 pub(super) fn work_item_function(symbol: &[u8]) -> Option<Handler> {
-    super::work_item::named(Name::parse(symbol).filter(|_| symbol.starts_with(b"_Z"))?.base)
+    super::work_item::named(
+        Name::parse(symbol)
+            .filter(|_| symbol.starts_with(b"_Z"))?
+            .base,
+    )
 }
 
 pub(crate) fn library(symbol: &[u8]) -> Option<Handler> {
     provided(symbol).or_else(|| {
         missing_feature(symbol)?;
         Some(|lowerer, call| {
-            let (name, feature) = (shown(call.name), missing_feature(call.name).unwrap_or_default());
-            bail!(lowerer.at, "`@{name}` needs {feature}, which rgcn does not support")
+            let (name, feature) = (
+                shown(call.name),
+                missing_feature(call.name).unwrap_or_default(),
+            );
+            bail!(
+                lowerer.at,
+                "`@{name}` needs {feature}, which rgcn does not support"
+            )
         })
     })
 }
@@ -66,8 +91,23 @@ fn provided(symbol: &[u8]) -> Option<Handler> {
     function(name.base)?;
     Some(|lowerer, call| {
         let found = Name::parse(call.name).and_then(|name| Some((function(name.base)?, name)));
-        let (function, Name { base, signed, pointee_bytes }) = found.ok_or_else(|| lowerer.mismatch(call))?;
-        function(lowerer, &Use { call, name: base, signed, pointee_bytes })
+        let (
+            function,
+            Name {
+                base,
+                signed,
+                pointee_bytes,
+            },
+        ) = found.ok_or_else(|| lowerer.mismatch(call))?;
+        function(
+            lowerer,
+            &Use {
+                call,
+                name: base,
+                signed,
+                pointee_bytes,
+            },
+        )
     })
 }
 
@@ -103,18 +143,28 @@ fn missing_feature(symbol: &[u8]) -> Option<&'static str> {
             ],
         ),
     ];
-    let name = Name::parse(symbol).map(|name| name.base).or(symbol.starts_with(b"__").then_some(symbol))?;
-    let found =
-        SIGNS.iter().find(|(_, prefixes)| prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes())));
+    let name = Name::parse(symbol)
+        .map(|name| name.base)
+        .or(symbol.starts_with(b"__").then_some(symbol))?;
+    let found = SIGNS.iter().find(|(_, prefixes)| {
+        prefixes
+            .iter()
+            .any(|prefix| name.starts_with(prefix.as_bytes()))
+    });
     found.map(|&(feature, _)| feature)
 }
 
 impl Lowerer<'_> {
     /// The lane type of a scalar or vector of floats, or of integers that the IR has.
     fn number_type(&self, call: &Call<'_>, ty: TypeId) -> Result<Type> {
-        let lane = if self.types.lanes(ty).0 == TypeId::I1 { Some(Type::I1) } else { self.native_lane(ty) };
+        let lane = if self.types.lanes(ty).0 == TypeId::I1 {
+            Some(Type::I1)
+        } else {
+            self.native_lane(ty)
+        };
         self.part_count(ty)?;
-        lane.filter(|lane| !lane.is_ptr() && *lane != Type::BF16).ok_or_else(|| self.mismatch(call))
+        lane.filter(|lane| !lane.is_ptr() && *lane != Type::BF16)
+            .ok_or_else(|| self.mismatch(call))
     }
 
     /// An argument with `lanes` lanes. A scalar stands for a vector of itself.
@@ -125,22 +175,32 @@ impl Lowerer<'_> {
         }
         self.require(call, parts.len == 1)?;
         let (value, mark) = (self.part(parts, 0), self.mark());
-        self.buffers.parts.resize(mark + lanes as usize, value.into());
+        self.buffers
+            .parts
+            .resize(mark + lanes as usize, value.into());
         Ok(self.since(mark))
     }
 
-    /// Checks a call against a pattern, which has a letter for the result and then one for each argument:
+    /// Checks a call against a pattern, which has a letter for the result and then one for each
+    /// argument:
     ///
-    /// - `f` is a float type, `i` an integer type and `x` either; all three are the call's one generic type;
+    /// - `f` is a float type, `i` an integer type and `x` either; all three are the call's one
+    ///   generic type;
     /// - `w` is any integer type, `b` that or `i1`, and `n` is `i32`;
     /// - `-` is left to the caller.
     ///
-    /// Returns the generic lane type, and the arguments that are not `-`, all with the same number of lanes.
+    /// Returns the generic lane type, and the arguments that are not `-`, all with the same number
+    /// of lanes.
     fn overload(&mut self, call: &Call<'_>, pattern: &[u8]) -> Result<(Type, Operands)> {
         self.require(call, pattern.len() == 1 + call.args.len())?;
-        let types = std::iter::once(call.inst.ty).chain(call.args.iter().map(|&arg| self.type_of(arg)));
+        let types =
+            std::iter::once(call.inst.ty).chain(call.args.iter().map(|&arg| self.type_of(arg)));
         let (mut generic, mut lanes) = (None, 1);
-        for (&letter, ty) in pattern.iter().zip(types).filter(|(letter, _)| **letter != b'-') {
+        for (&letter, ty) in pattern
+            .iter()
+            .zip(types)
+            .filter(|(letter, _)| **letter != b'-')
+        {
             let lane = self.number_type(call, ty)?;
             let suits = match letter {
                 b'f' => lane.is_float(),
@@ -149,12 +209,23 @@ impl Lowerer<'_> {
                 b'n' => lane == Type::I32,
                 _ => lane.is_int(),
             };
-            self.require(call, suits && (!b"fix".contains(&letter) || *generic.get_or_insert(lane) == lane))?;
+            self.require(
+                call,
+                suits && (!b"fix".contains(&letter) || *generic.get_or_insert(lane) == lane),
+            )?;
             lanes = lanes.max(self.types.lanes(ty).1);
         }
-        self.require(call, pattern[0] == b'-' || self.types.lanes(call.inst.ty).1 == lanes)?;
-        let args = pattern[1..].iter().zip(call.args).filter(|(letter, _)| **letter != b'-');
-        let operands = args.map(|(_, &arg)| self.spread(call, arg, lanes)).collect::<Result<_>>()?;
+        self.require(
+            call,
+            pattern[0] == b'-' || self.types.lanes(call.inst.ty).1 == lanes,
+        )?;
+        let args = pattern[1..]
+            .iter()
+            .zip(call.args)
+            .filter(|(letter, _)| **letter != b'-');
+        let operands = args
+            .map(|(_, &arg)| self.spread(call, arg, lanes))
+            .collect::<Result<_>>()?;
         Ok((generic.unwrap_or(Type::I32), operands))
     }
 
@@ -183,7 +254,11 @@ impl Lowerer<'_> {
     /// The same for one IR operation.
     fn operation(&mut self, used: &Use<'_>, pattern: &[u8], op: rgcn_ir::Op) -> Result<Parts> {
         let (ty, operands) = self.overload(used.call, pattern)?;
-        let flags = if ty.is_float() { self.fast_math(used.call.inst) } else { rgcn_ir::Flags::empty() };
+        let flags = if ty.is_float() {
+            self.fast_math(used.call.inst)
+        } else {
+            rgcn_ir::Flags::empty()
+        };
         self.elementwise_parts(op, flags, used.call.inst.ty, &operands)
     }
 
@@ -213,7 +288,10 @@ impl Lowerer<'_> {
     /// A scalar integer argument, as a `ty`.
     fn int_argument(&mut self, call: &Call<'_>, arg: Ref, ty: Type) -> Result<Value> {
         let value = self.single(call, arg)?;
-        self.require(call, self.code.ty(value).is_int() && !self.code.ty(value).is_vector())?;
+        self.require(
+            call,
+            self.code.ty(value).is_int() && !self.code.ty(value).is_vector(),
+        )?;
         Ok(self.code.resize(value, ty, false))
     }
 }

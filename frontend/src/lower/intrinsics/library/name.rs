@@ -14,7 +14,11 @@ pub(super) struct Name<'a> {
 
 impl<'a> Name<'a> {
     pub fn parse(symbol: &'a [u8]) -> Option<Self> {
-        let plain = |base, signed| Self { base, signed, pointee_bytes: None };
+        let plain = |base, signed| Self {
+            base,
+            signed,
+            pointee_bytes: None,
+        };
         if let Some(mangled) = symbol.strip_prefix(b"_Z") {
             let (base, parameters) = counted(mangled)?;
             return Some(Self::with_first_parameter(base, parameters).unwrap_or(plain(base, true)));
@@ -32,14 +36,18 @@ impl<'a> Name<'a> {
                 .filter(|base| super::float::is_math(base))
                 .map(|base| plain(base, true));
         }
-        let name = symbol.strip_prefix(b"__ocml_").or(symbol.strip_prefix(b"__ockl_"))?;
-        let suffix =
-            name.iter().rposition(|&byte| byte == b'_').map(|split| (&name[..split], &name[split + 1..]));
+        let name = symbol
+            .strip_prefix(b"__ocml_")
+            .or(symbol.strip_prefix(b"__ockl_"))?;
+        let suffix = name
+            .iter()
+            .rposition(|&byte| byte == b'_')
+            .map(|split| (&name[..split], &name[split + 1..]));
         Some(match suffix {
             Some((
                 base,
-                b"f16" | b"f32" | b"f64" | b"2f16" | b"2f32" | b"i8" | b"i16" | b"i32" | b"i64" | b"s32"
-                | b"s64",
+                b"f16" | b"f32" | b"f64" | b"2f16" | b"2f32" | b"i8" | b"i16" | b"i32" | b"i64"
+                | b"s32" | b"s64",
             )) => plain(base, true),
             Some((base, b"u8" | b"u16" | b"u32" | b"u64")) => plain(base, false),
             _ => plain(name, true),
@@ -61,18 +69,26 @@ impl<'a> Name<'a> {
                 }
                 [b'D', b'v', ..] => {
                     let (count, after) = number(&rest[2..])?;
-                    (lanes, rest) =
-                        (u32::from(u8::try_from(count).ok()?).next_power_of_two(), after.strip_prefix(b"_")?);
+                    (lanes, rest) = (
+                        u32::from(u8::try_from(count).ok()?).next_power_of_two(),
+                        after.strip_prefix(b"_")?,
+                    );
                     continue;
                 }
                 [letter @ (b'a' | b'c' | b'h'), ..] => (1, letter != b'h'),
                 [b'D', b'h', ..] | [b's', ..] => (2, true),
                 [b't', ..] => (2, false),
                 [letter @ (b'i' | b'j' | b'f'), ..] => (4, letter != b'j'),
-                [letter @ (b'l' | b'm' | b'x' | b'y' | b'd'), ..] => (8, !matches!(letter, b'm' | b'y')),
+                [letter @ (b'l' | b'm' | b'x' | b'y' | b'd'), ..] => {
+                    (8, !matches!(letter, b'm' | b'y'))
+                }
                 _ => return None,
             };
-            return Some(Self { base, signed, pointee_bytes: Some(bytes * lanes) });
+            return Some(Self {
+                base,
+                signed,
+                pointee_bytes: Some(bytes * lanes),
+            });
         }
     }
 }
@@ -83,7 +99,8 @@ pub(in crate::lower) fn is_native(symbol: &str) -> bool {
 }
 
 fn number(text: &[u8]) -> Option<(usize, &[u8])> {
-    let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let (digits, rest) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     Some((std::str::from_utf8(digits).ok()?.parse().ok()?, rest))
 }
 
@@ -101,7 +118,12 @@ mod tests {
         for (symbol, base, signed, pointee_bytes) in [
             ("_Z5clampDv3_tS_S_", "clamp", false, Some(8)),
             ("_Z10atomic_minPU3AS3Vjj", "atomic_min", false, Some(4)),
-            ("_Z16atomic_fetch_minPU9CLgenericVU7_Atomicll", "atomic_fetch_min", true, Some(8)),
+            (
+                "_Z16atomic_fetch_minPU9CLgenericVU7_Atomicll",
+                "atomic_fetch_min",
+                true,
+                Some(8),
+            ),
             ("_Z12get_work_dimv", "get_work_dim", true, None),
             ("__ocml_lgamma_r_f32", "lgamma_r", true, None),
             ("__ockl_mul_hi_u64", "mul_hi", false, None),
@@ -110,11 +132,19 @@ mod tests {
         ] {
             assert_eq!(
                 Name::parse(symbol.as_bytes()),
-                Some(Name { base: base.as_bytes(), signed, pointee_bytes })
+                Some(Name {
+                    base: base.as_bytes(),
+                    signed,
+                    pointee_bytes
+                })
             );
         }
         assert_eq!(
-            (Name::parse(b"_Z99short"), Name::parse(b"main"), Name::parse(b"llvm.step")),
+            (
+                Name::parse(b"_Z99short"),
+                Name::parse(b"main"),
+                Name::parse(b"llvm.step")
+            ),
             (None, None, None)
         );
     }

@@ -11,7 +11,9 @@ use crate::lower::parts::Values;
 use crate::syntax::TypeId;
 
 pub(super) fn function(name: &[u8]) -> Option<Function> {
-    float_function(name).or_else(|| integer_function(name)).or_else(|| wave_function(name))
+    float_function(name)
+        .or_else(|| integer_function(name))
+        .or_else(|| wave_function(name))
 }
 
 fn float_function(name: &[u8]) -> Option<Function> {
@@ -23,22 +25,28 @@ fn float_function(name: &[u8]) -> Option<Function> {
         b"fpclassify" => |l, u| {
             l.lanewise(u, b"nf", |code, v| {
                 let subnormal = code.constant(Type::I32, 3);
-                [(NAN, 0), (INFINITE, 1), (ZERO, 2), (NORMAL, 4)].into_iter().fold(
-                    subnormal,
-                    |other, (class, number)| {
-                        let (is_so, number) = (code.is_class(v[0], class), code.constant(Type::I32, number));
+                [(NAN, 0), (INFINITE, 1), (ZERO, 2), (NORMAL, 4)]
+                    .into_iter()
+                    .fold(subnormal, |other, (class, number)| {
+                        let (is_so, number) =
+                            (code.is_class(v[0], class), code.constant(Type::I32, number));
                         code.select(is_so, number, other)
-                    },
-                )
+                    })
             })
         },
         b"atomic_add_noret" => |l, u| {
             let [pointer, value] = l.args(u.call)?;
-            let (pointer, value) = (l.pointer_argument(u.call, pointer)?, l.typed(u.call, value, Type::F32)?);
-            let access =
-                Access::aligned(4).with_order(Order::Relaxed, Scope::Agent).with_atomic_op(AtomicOp::FAdd);
+            let (pointer, value) = (
+                l.pointer_argument(u.call, pointer)?,
+                l.typed(u.call, value, Type::F32)?,
+            );
+            let access = Access::aligned(4)
+                .with_order(Order::Relaxed, Scope::Agent)
+                .with_atomic_op(AtomicOp::FAdd);
             let pointer = l.writable(pointer);
-            l.code.builder.op_with_imm(Op::Atomic, Type::F32, &[pointer, value], access.0);
+            l.code
+                .builder
+                .op_with_imm(Op::Atomic, Type::F32, &[pointer, value], access.0);
             l.nothing(u.call)
         },
         _ => return None,
@@ -64,8 +72,16 @@ fn integer_function(name: &[u8]) -> Option<Function> {
         b"sadhi" => |l, u| l.direct(u.call, Op::SadHiU8),
         b"sadw" => |l, u| l.direct(u.call, Op::SadU16),
         b"msad" => |l, u| l.direct(u.call, Op::MsadU8),
-        b"min3" => |l, u| l.lanewise(u, b"xxxx", |code, v| chain(code, [u.minimum(code.ty(v[0])); 2], v)),
-        b"max3" => |l, u| l.lanewise(u, b"xxxx", |code, v| chain(code, [u.maximum(code.ty(v[0])); 2], v)),
+        b"min3" => |l, u| {
+            l.lanewise(u, b"xxxx", |code, v| {
+                chain(code, [u.minimum(code.ty(v[0])); 2], v)
+            })
+        },
+        b"max3" => |l, u| {
+            l.lanewise(u, b"xxxx", |code, v| {
+                chain(code, [u.maximum(code.ty(v[0])); 2], v)
+            })
+        },
         b"median3" => |l, u| {
             l.lanewise(u, b"xxxx", |code, v| {
                 let (min, max) = (u.minimum(code.ty(v[0])), u.maximum(code.ty(v[0])));
@@ -95,9 +111,13 @@ fn wave_function(name: &[u8]) -> Option<Function> {
             l.finish(u.call, below)
         },
         _ => {
-            let (family, operation) = name.split_at(name.iter().position(|&byte| byte == b'_')? + 1);
+            let (family, operation) =
+                name.split_at(name.iter().position(|&byte| byte == b'_')? + 1);
             let is_known = matches!(family, b"wfred_" | b"wfscan_" | b"wgred_")
-                && matches!(operation, b"add" | b"min" | b"max" | b"and" | b"or" | b"xor");
+                && matches!(
+                    operation,
+                    b"add" | b"min" | b"max" | b"and" | b"or" | b"xor"
+                );
             return is_known.then_some(|l, u| l.rocm_collective(u));
         }
     })
@@ -117,9 +137,15 @@ fn norm(code: &mut Code<'_>, values: &[Value], inverts: bool) -> Value {
     let mut root = code.same(Op::Sqrt, &[squares]);
     if inverts {
         let (one, zero) = (code.float(ty, 1.0), code.constant(Type::I32, 0));
-        (root, exponent) = (code.same(Op::FDiv, &[one, root]), code.binary(Op::Sub, zero, exponent));
+        (root, exponent) = (
+            code.same(Op::FDiv, &[one, root]),
+            code.binary(Op::Sub, zero, exponent),
+        );
     }
-    let (finite, is_infinite) = (code.same(Op::Ldexp, &[root, exponent]), code.is_infinite(largest));
+    let (finite, is_infinite) = (
+        code.same(Op::Ldexp, &[root, exponent]),
+        code.is_infinite(largest),
+    );
     let limit = code.float(ty, if inverts { 0.0 } else { f64::INFINITY });
     code.select(is_infinite, limit, finite)
 }
@@ -127,16 +153,28 @@ fn norm(code: &mut Code<'_>, values: &[Value], inverts: bool) -> Value {
 fn dot_of_halves(code: &mut Code<'_>, operands: &[Value], saturates: bool) -> Value {
     let sum = (0..2).fold(operands[2], |sum, lane| {
         let [a, b] = [operands[0], operands[1]].map(|pair| {
-            let half = code.builder.op_with_imm(Op::Extract, Type::F16, &[pair], lane);
+            let half = code
+                .builder
+                .op_with_imm(Op::Extract, Type::F16, &[pair], lane);
             code.convert_float(half, Type::F32)
         });
         code.same(Op::Fma, &[a, b, sum])
     });
     let [zero, one] = [0.0, 1.0].map(|bound| code.float(Type::F32, bound));
-    if saturates { chain(code, [Op::FMax, Op::FMin], &[sum, zero, one]) } else { sum }
+    if saturates {
+        chain(code, [Op::FMax, Op::FMin], &[sum, zero, one])
+    } else {
+        sum
+    }
 }
 
-fn dot_of_fields(code: &mut Code<'_>, operands: &[Value], bits: u64, signed: bool, saturates: bool) -> Value {
+fn dot_of_fields(
+    code: &mut Code<'_>,
+    operands: &[Value],
+    bits: u64,
+    signed: bool,
+    saturates: bool,
+) -> Value {
     let ty = if saturates { Type::I64 } else { Type::I32 };
     let mut sum = code.resize(operands[2], ty, signed);
     for offset in (0..32).step_by(bits as usize) {
@@ -154,9 +192,18 @@ fn dot_of_fields(code: &mut Code<'_>, operands: &[Value], bits: u64, signed: boo
 }
 
 impl Lowerer<'_> {
-    /// Gives both forms of a function whose last argument chooses between them, unless that is a constant.
-    fn by_flag(&mut self, used: &Use<'_>, form: impl Fn(&mut Self, bool) -> Result<Value>) -> Result<Parts> {
-        let &flag = used.call.args.last().ok_or_else(|| self.mismatch(used.call))?;
+    /// Gives both forms of a function whose last argument chooses between them, unless that is a
+    /// constant.
+    fn by_flag(
+        &mut self,
+        used: &Use<'_>,
+        form: impl Fn(&mut Self, bool) -> Result<Value>,
+    ) -> Result<Parts> {
+        let &flag = used
+            .call
+            .args
+            .last()
+            .ok_or_else(|| self.mismatch(used.call))?;
         let flag = self.condition(used.call, flag)?;
         let value = match self.code.known(flag) {
             Some(known) => form(self, known != 0)?,
@@ -190,10 +237,15 @@ impl Lowerer<'_> {
             if has_instruction {
                 return l.checked(used.call, op, &operands, Some(signs | u32::from(saturates)));
             }
-            let Typing::Fixed(_, wanted) = op.typing() else { return Err(l.mismatch(used.call)) };
+            let Typing::Fixed(_, wanted) = op.typing() else {
+                return Err(l.mismatch(used.call));
+            };
             l.require(
                 used.call,
-                operands.iter().map(|&operand| l.code.ty(operand)).eq(wanted.iter().copied()),
+                operands
+                    .iter()
+                    .map(|&operand| l.code.ty(operand))
+                    .eq(wanted.iter().copied()),
             )?;
             Ok(match op {
                 Op::Dot2F16 => dot_of_halves(&mut l.code, &operands, saturates),
@@ -204,21 +256,39 @@ impl Lowerer<'_> {
         })
     }
 
-    /// `wfred_add`, `wfscan_min`, `wgred_or` and their kin. A scan's second argument says whether it is inclusive.
+    /// `wfred_add`, `wfscan_min`, `wgred_or` and their kin. A scan's second argument says whether
+    /// it is inclusive.
     fn rocm_collective(&mut self, used: &Use<'_>) -> Result<Parts> {
         let (call, wave) = (used.call, self.wave());
-        let ([value], ty) = (self.first_args(call)?, self.number_type(call, call.inst.ty)?);
-        let operation = used.name.rsplit(|&byte| byte == b'_').next().unwrap_or_default();
-        let op =
-            used.combining(operation, ty).filter(|_| ty != Type::I1).ok_or_else(|| self.mismatch(call))?;
+        let ([value], ty) = (
+            self.first_args(call)?,
+            self.number_type(call, call.inst.ty)?,
+        );
+        let operation = used
+            .name
+            .rsplit(|&byte| byte == b'_')
+            .next()
+            .unwrap_or_default();
+        let op = used
+            .combining(operation, ty)
+            .filter(|_| ty != Type::I1)
+            .ok_or_else(|| self.mismatch(call))?;
         let value = self.typed(call, value, ty)?;
-        let over = |extent| Combination { op, extent, cluster: wave.size };
+        let over = |extent| Combination {
+            op,
+            extent,
+            cluster: wave.size,
+        };
         let total = match &used.name[..5] {
             b"wgred" => self.combine_work_group(over(Extent::All), value),
             b"wfred" => self.code.combine_lanes(wave, over(Extent::All), value),
             _ => {
                 return self.by_flag(used, |l, includes| {
-                    let extent = if includes { Extent::Inclusive } else { Extent::Exclusive };
+                    let extent = if includes {
+                        Extent::Inclusive
+                    } else {
+                        Extent::Exclusive
+                    };
                     Ok(l.code.combine_lanes(wave, over(extent), value))
                 });
             }

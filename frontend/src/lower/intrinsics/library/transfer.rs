@@ -1,4 +1,5 @@
-//! Functions that move data: `vload` and `vstore`, shuffles, a work-group's copies, and pointer casts.
+//! Functions that move data: `vload` and `vstore`, shuffles, a work-group's copies, and pointer
+//! casts.
 
 use rgcn_ir::{Access, Flags, IntCond, Op, Space, Type, Value};
 
@@ -15,7 +16,8 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
         b"shuffle" | b"shuffle2" => |l, u| l.dynamic_shuffle(u.call),
         b"async_work_group_copy" | b"async_work_group_strided_copy" => |l, u| l.group_copy(u),
         b"work_group_zero" => |l, u| l.group_zero(u.call),
-        // A copy is done when its call returns, so waiting is only for the other work-items' shares.
+        // A copy is done when its call returns, so waiting is only for the other work-items'
+        // shares.
         b"wait_group_events" => |l, u| {
             l.work_group_barrier();
             l.nothing(u.call)
@@ -23,8 +25,9 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
         b"prefetch" => |l, u| l.nothing(u.call),
         b"to_global" | b"to_local" | b"to_private" => |l, u| l.checked_cast(u.call),
         b"get_fence" => |l, u| {
-            let pointer =
-                l.args(u.call).and_then(|[pointer]| l.typed(u.call, pointer, Type::ptr(Space::Flat)))?;
+            let pointer = l
+                .args(u.call)
+                .and_then(|[pointer]| l.typed(u.call, pointer, Type::ptr(Space::Flat)))?;
             let is_local = l.code.builder.cast(Op::IsLocal, Type::I1, pointer);
             let [local_memory, global_memory] = [1, 2].map(|flag| l.code.constant(Type::I32, flag));
             let flags = l.code.select(is_local, local_memory, global_memory);
@@ -54,17 +57,28 @@ impl Lowerer<'_> {
     pub(super) fn store_lanes(&mut self, pointer: Value, lanes: &[Value], access: Access) {
         let (lane, pointer) = (self.code.ty(lanes[0]), self.writable(pointer));
         let step = (Type::MAX_ACCESS_BITS / lane.bits()) as usize;
-        for (piece, offset) in lanes.chunks(step).zip((0..).step_by(step * lane.bytes() as usize)) {
+        for (piece, offset) in lanes
+            .chunks(step)
+            .zip((0..).step_by(step * lane.bytes() as usize))
+        {
             let ty = lane.with_lanes(piece.len() as u32);
-            let value = if ty.is_vector() { self.code.builder.op(Op::Build, ty, piece) } else { piece[0] };
+            let value = if ty.is_vector() {
+                self.code.builder.op(Op::Build, ty, piece)
+            } else {
+                piece[0]
+            };
             let pointer = self.code.offset(pointer, offset.into(), Flags::NSW);
-            self.code.builder.store(pointer, value, access.at_offset(offset));
+            self.code
+                .builder
+                .store(pointer, value, access.at_offset(offset));
         }
     }
 
     /// `pointer + index * stride`, for an index of any width.
     fn element(&mut self, pointer: Value, index: Value, stride: u64) -> Value {
-        let index = self.code.resize(index, self.code.offset_type(pointer), false);
+        let index = self
+            .code
+            .resize(index, self.code.offset_type(pointer), false);
         let bytes = self.code.binary_const(Op::Mul, index, stride);
         self.code.binary(Op::PtrAdd, pointer, bytes)
     }
@@ -76,22 +90,36 @@ impl Lowerer<'_> {
         lane: Type,
         lanes: u32,
     ) -> Result<Value> {
-        let (index, pointer) =
-            (self.int_argument(used.call, index, Type::I64)?, self.pointer_argument(used.call, pointer)?);
+        let (index, pointer) = (
+            self.int_argument(used.call, index, Type::I64)?,
+            self.pointer_argument(used.call, pointer)?,
+        );
         Ok(self.element(pointer, index, u64::from(used.pitch(lanes) * lane.bytes())))
     }
 
     fn vector_load(&mut self, used: &Use<'_>) -> Result<Parts> {
         let (call, ty) = (used.call, used.call.inst.ty);
         let (lane, lanes) = (self.number_type(call, ty)?, self.types.lanes(ty).1);
-        self.require(call, if used.converts() { lane.is_float() && lanes <= 16 } else { lane != Type::I1 })?;
+        self.require(
+            call,
+            if used.converts() {
+                lane.is_float() && lanes <= 16
+            } else {
+                lane != Type::I1
+            },
+        )?;
         let stored = if used.converts() { Type::F16 } else { lane };
-        let (pointer, access) =
-            (self.vector_address(used, self.args(call)?, stored, lanes)?, Access::aligned(stored.bytes()));
+        let (pointer, access) = (
+            self.vector_address(used, self.args(call)?, stored, lanes)?,
+            Access::aligned(stored.bytes()),
+        );
         if stored == lane {
             return self.load(ty, pointer, access);
         }
-        let halves = self.code.builder.load(stored.with_lanes(lanes), pointer, access);
+        let halves = self
+            .code
+            .builder
+            .load(stored.with_lanes(lanes), pointer, access);
         let halves = self.push_lanes(halves);
         Ok(self.each_lane(&[halves], |code, half| code.convert_float(half[0], lane)))
     }
@@ -102,8 +130,11 @@ impl Lowerer<'_> {
         let data = self.operand(data)?;
         let mut lanes = self.values(data);
         for lane in lanes.iter_mut().filter(|_| used.converts()) {
-            *lane =
-                self.code.round_float(*lane, Type::F16, Rounding::of(used.name).unwrap_or(Rounding::Nearest));
+            *lane = self.code.round_float(
+                *lane,
+                Type::F16,
+                Rounding::of(used.name).unwrap_or(Rounding::Nearest),
+            );
         }
         let stored = self.code.ty(lanes[0]);
         let pointer = self.vector_address(used, [index, pointer], stored, data.len)?;
@@ -113,16 +144,26 @@ impl Lowerer<'_> {
 
     /// The last argument picks lanes of the others, modulo their number.
     fn dynamic_shuffle(&mut self, call: &Call<'_>) -> Result<Parts> {
-        let (&mask, sources) =
-            call.args.split_last().filter(|split| !split.1.is_empty()).ok_or_else(|| self.mismatch(call))?;
+        let (&mask, sources) = call
+            .args
+            .split_last()
+            .filter(|split| !split.1.is_empty())
+            .ok_or_else(|| self.mismatch(call))?;
         let (lane, mask_type) = (self.number_type(call, call.inst.ty)?, self.type_of(mask));
-        let suits = sources.iter().all(|&source| self.native_lane(self.type_of(source)) == Some(lane));
+        let suits = sources
+            .iter()
+            .all(|&source| self.native_lane(self.type_of(source)) == Some(lane));
         self.require(
             call,
-            suits && self.number_type(call, mask_type)?.is_int() && self.same_lanes(mask_type, call.inst.ty),
+            suits
+                && self.number_type(call, mask_type)?.is_int()
+                && self.same_lanes(mask_type, call.inst.ty),
         )?;
-        let (sources, mask, mut lanes) = (self.operands(sources)?, self.operand(mask)?, Values::new());
-        sources.into_iter().for_each(|source| lanes.extend(self.values(source)));
+        let (sources, mask, mut lanes) =
+            (self.operands(sources)?, self.operand(mask)?, Values::new());
+        sources
+            .into_iter()
+            .for_each(|source| lanes.extend(self.values(source)));
         let (lanes, mark) = (self.push_values(&lanes), self.mark());
         for index in self.values(mask) {
             let index = self.code.resize(index, Type::I32, false);
@@ -149,8 +190,8 @@ impl Lowerer<'_> {
         self.code.builder.block = exit;
     }
 
-    /// `to, from, count, [stride,] event`, and if the name does not give it, the element's size. The stride applies
-    /// to the side that is not local memory.
+    /// `to, from, count, [stride,] event`, and if the name does not give it, the element's size.
+    /// The stride applies to the side that is not local memory.
     fn group_copy(&mut self, used: &Use<'_>) -> Result<Parts> {
         let call = used.call;
         let (args, size) = match (used.pointee_bytes, call.args) {
@@ -160,14 +201,24 @@ impl Lowerer<'_> {
         };
         let (to, from, count, stride, event) = match *args {
             [to, from, count, event] => (to, from, count, self.code.constant(Type::I64, 1), event),
-            [to, from, count, stride, event] => {
-                (to, from, count, self.int_argument(call, stride, Type::I64)?, event)
-            }
+            [to, from, count, stride, event] => (
+                to,
+                from,
+                count,
+                self.int_argument(call, stride, Type::I64)?,
+                event,
+            ),
             _ => return Err(self.mismatch(call)),
         };
         self.require(call, self.type_of(event) == call.inst.ty)?;
-        let (to, from) = (self.pointer_argument(call, to)?, self.pointer_argument(call, from)?);
-        let (to, count) = (self.writable(to), self.int_argument(call, count, Type::I32)?);
+        let (to, from) = (
+            self.pointer_argument(call, to)?,
+            self.pointer_argument(call, from)?,
+        );
+        let (to, count) = (
+            self.writable(to),
+            self.int_argument(call, count, Type::I32)?,
+        );
         self.share_out(count, |lowerer, index| {
             let wide = lowerer.code.resize(index, Type::I64, false);
             let strided = lowerer.code.binary(Op::Mul, wide, stride);
@@ -189,9 +240,15 @@ impl Lowerer<'_> {
     /// `pointer, words`: clears memory. A barrier must follow before it is used.
     fn group_zero(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [pointer, words] = self.args(call)?;
-        let (pointer, words) = (self.pointer_argument(call, pointer)?, self.typed(call, words, Type::I32)?);
+        let (pointer, words) = (
+            self.pointer_argument(call, pointer)?,
+            self.typed(call, words, Type::I32)?,
+        );
         self.share_out(words, |lowerer, index| {
-            let (word, zero) = (lowerer.element(pointer, index, 4), lowerer.code.constant(Type::I32, 0));
+            let (word, zero) = (
+                lowerer.element(pointer, index, 4),
+                lowerer.code.constant(Type::I32, 0),
+            );
             lowerer.store_lanes(word, &[zero], Access::aligned(4));
         });
         self.nothing(call)
@@ -200,8 +257,10 @@ impl Lowerer<'_> {
     /// A generic pointer as one of the result's space, or null if it points elsewhere.
     fn checked_cast(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [pointer] = self.args(call)?;
-        let (pointer, to) =
-            (self.typed(call, pointer, Type::ptr(Space::Flat))?, self.single_type(call, call.inst.ty)?);
+        let (pointer, to) = (
+            self.typed(call, pointer, Type::ptr(Space::Flat))?,
+            self.single_type(call, call.inst.ty)?,
+        );
         let [local, private] =
             [Op::IsLocal, Op::IsPrivate].map(|op| self.code.builder.cast(op, Type::I1, pointer));
         let (space, inside) = match to.space() {
@@ -213,7 +272,10 @@ impl Lowerer<'_> {
             }
             _ => return Err(self.mismatch(call)),
         };
-        let (cast, null) = (self.code.space_cast(pointer, space), self.code.constant(to, space.null()));
+        let (cast, null) = (
+            self.code.space_cast(pointer, space),
+            self.code.constant(to, space.null()),
+        );
         let result = self.code.select(inside, cast, null);
         self.finish(call, result)
     }

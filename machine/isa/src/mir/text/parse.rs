@@ -6,7 +6,8 @@ use std::str::FromStr;
 use super::words::{ALIAS_SETS, BANKS, Field, KERNEL_FIELDS, MODIFIERS};
 use crate::Opcode;
 use crate::mir::{
-    AliasSet, Bank, Binding, BlockId, Edge, Function, LaneExit, Op, Operand, Order, Terminator, Tie, VReg,
+    AliasSet, Bank, Binding, BlockId, Edge, Function, LaneExit, Op, Operand, Order, Terminator,
+    Tie, VReg,
 };
 use crate::parse::parse_register;
 use crate::program::{Condition, GlobalId, Pending};
@@ -26,14 +27,29 @@ impl FromStr for Function {
     fn from_str(text: &str) -> std::result::Result<Function, SyntaxError> {
         let mut function = Function::default();
         for (line, text) in (1..).zip(text.lines()) {
-            let code = text.split(';').next().unwrap_or_default().replace('(', " ( ").replace(')', " ) ");
-            let words = code.split([' ', ',']).filter(|word| !word.is_empty()).collect();
-            let result = Line { function: &mut function, words }.parse();
+            let code = text
+                .split(';')
+                .next()
+                .unwrap_or_default()
+                .replace('(', " ( ")
+                .replace(')', " ) ");
+            let words = code
+                .split([' ', ','])
+                .filter(|word| !word.is_empty())
+                .collect();
+            let result = Line {
+                function: &mut function,
+                words,
+            }
+            .parse();
             result.map_err(|message| SyntaxError { line, message })?;
         }
         if function.layout.is_empty() || function.current.is_some() {
             let message = "the last block must have a terminator".to_owned();
-            return Err(SyntaxError { line: text.lines().count(), message });
+            return Err(SyntaxError {
+                line: text.lines().count(),
+                message,
+            });
         }
         Ok(function)
     }
@@ -46,7 +62,9 @@ struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn parse(&mut self) -> Result<()> {
-        let Some(&first) = self.words.front() else { return Ok(()) };
+        let Some(&first) = self.words.front() else {
+            return Ok(());
+        };
         if self.eat("kernel") {
             self.header()?;
         } else if self.eat("register") {
@@ -63,7 +81,9 @@ impl<'a> Line<'a> {
         } else {
             self.instruction()?;
         }
-        self.words.front().map_or(Ok(()), |extra| Err(format!("unexpected `{extra}`")))
+        self.words
+            .front()
+            .map_or(Ok(()), |extra| Err(format!("unexpected `{extra}`")))
     }
 
     fn header(&mut self) -> Result<()> {
@@ -107,7 +127,10 @@ impl<'a> Line<'a> {
             "stay" => {
                 let stay = self.edge()?;
                 self.expect("park")?;
-                LaneExit::Fork { stay, park: self.edge()? }
+                LaneExit::Fork {
+                    stay,
+                    park: self.edge()?,
+                }
             }
             other => return Err(format!("expected `begin`, `to` or `stay`, found `{other}`")),
         };
@@ -127,11 +150,20 @@ impl<'a> Line<'a> {
         self.expect("else")?;
         let not_taken = self.block()?;
         if test == "no_lanes" {
-            return Ok(Some(Terminator::SkipIfNoLanes { skip_to: taken, body: not_taken }));
+            return Ok(Some(Terminator::SkipIfNoLanes {
+                skip_to: taken,
+                body: not_taken,
+            }));
         }
-        let condition = Condition::ALL.into_iter().find(|condition| condition.name() == test);
+        let condition = Condition::ALL
+            .into_iter()
+            .find(|condition| condition.name() == test);
         let condition = condition.ok_or_else(|| format!("unknown condition `{test}`"))?;
-        Ok(Some(Terminator::Branch { condition, taken, not_taken }))
+        Ok(Some(Terminator::Branch {
+            condition,
+            taken,
+            not_taken,
+        }))
     }
 
     fn instruction(&mut self) -> Result<()> {
@@ -143,14 +175,20 @@ impl<'a> Line<'a> {
             "copy" => Op::Copy,
             "wait" => Op::Wait(Pending::from_bits(number(self.word()?)?)),
             "address" => Op::GlobalAddress(GlobalId(number(self.word()?)?)),
-            "fork" => Op::Fork { invert: self.eat("not") },
+            "fork" => Op::Fork {
+                invert: self.eat("not"),
+            },
             name => {
                 let opcode = Opcode::ALL.iter().find(|opcode| opcode.name() == name);
                 Op::Machine(*opcode.ok_or_else(|| format!("unknown instruction `{name}`"))?)
             }
         };
         let mut srcs = Vec::new();
-        while self.words.front().is_some_and(|word| split_attribute(word).is_none()) {
+        while self
+            .words
+            .front()
+            .is_some_and(|word| split_attribute(word).is_none())
+        {
             srcs.push(self.operand()?);
         }
         self.function.push_op(op, &defs, &srcs);
@@ -184,8 +222,10 @@ impl<'a> Line<'a> {
 
     fn block(&mut self) -> Result<BlockId> {
         let word = self.word()?;
-        let index: u16 =
-            number(word.strip_prefix('b').ok_or_else(|| format!("expected a block, found `{word}`"))?)?;
+        let index: u16 = number(
+            word.strip_prefix('b')
+                .ok_or_else(|| format!("expected a block, found `{word}`"))?,
+        )?;
         while self.function.block_count() <= index.into() {
             self.function.new_block();
         }
@@ -193,8 +233,9 @@ impl<'a> Line<'a> {
     }
 
     fn operand(&mut self) -> Result<Operand> {
-        let register =
-            |word| parse_register(word).ok_or_else(|| format!("expected an operand, found `{word}`"));
+        let register = |word| {
+            parse_register(word).ok_or_else(|| format!("expected an operand, found `{word}`"))
+        };
         Ok(match self.word()? {
             "off" => Operand::None,
             "undef" => Operand::Undef,
@@ -202,7 +243,9 @@ impl<'a> Line<'a> {
                 Some((vreg, reg)) => self.named_vreg(vreg)?.fixed(register(reg)?),
                 None => self.named_vreg(word)?.into(),
             },
-            word if word.starts_with(|first: char| first.is_ascii_digit()) => Operand::imm64(number(word)?),
+            word if word.starts_with(|first: char| first.is_ascii_digit()) => {
+                Operand::imm64(number(word)?)
+            }
             word => register(word)?.into(),
         })
     }
@@ -214,13 +257,26 @@ impl<'a> Line<'a> {
 
     /// A dword belongs to the widest run that names it.
     fn named_vreg(&mut self, word: &str) -> Result<VReg> {
-        let named = BANKS.iter().find_map(|&(prefix, bank)| Some((word.strip_prefix(prefix)?, bank)));
-        let (range, bank) = named.ok_or_else(|| format!("expected a virtual register, found `{word}`"))?;
-        let (first, last) = range.trim_matches(['[', ']']).split_once(':').unwrap_or((range, range));
+        let named = BANKS
+            .iter()
+            .find_map(|&(prefix, bank)| Some((word.strip_prefix(prefix)?, bank)));
+        let (range, bank) =
+            named.ok_or_else(|| format!("expected a virtual register, found `{word}`"))?;
+        let (first, last) = range
+            .trim_matches(['[', ']'])
+            .split_once(':')
+            .unwrap_or((range, range));
         let (first, last): (u16, u16) = (number(first)?, number(last)?);
-        let dwords = last.checked_sub(first).filter(|&more| more < VReg::MAX_DWORDS.into());
-        let dwords = dwords.ok_or_else(|| format!("`{word}` must have 1 to {} dwords", VReg::MAX_DWORDS))?;
-        let vreg = VReg { first: first.into(), dwords: dwords as u8 + 1, bank };
+        let dwords = last
+            .checked_sub(first)
+            .filter(|&more| more < VReg::MAX_DWORDS.into());
+        let dwords =
+            dwords.ok_or_else(|| format!("`{word}` must have 1 to {} dwords", VReg::MAX_DWORDS))?;
+        let vreg = VReg {
+            first: first.into(),
+            dwords: dwords as u8 + 1,
+            bank,
+        };
         while self.function.dword_count() <= last.into() {
             self.function.vreg(Bank::Sgpr, 1);
         }
@@ -239,7 +295,9 @@ impl<'a> Line<'a> {
     }
 
     fn word(&mut self) -> Result<&'a str> {
-        self.words.pop_front().ok_or_else(|| "the line ends too soon".to_owned())
+        self.words
+            .pop_front()
+            .ok_or_else(|| "the line ends too soon".to_owned())
     }
 
     fn eat(&mut self, word: &str) -> bool {
@@ -247,7 +305,11 @@ impl<'a> Line<'a> {
     }
 
     fn expect(&mut self, word: &str) -> Result<()> {
-        if self.eat(word) { Ok(()) } else { Err(format!("expected `{word}`")) }
+        if self.eat(word) {
+            Ok(())
+        } else {
+            Err(format!("expected `{word}`"))
+        }
     }
 }
 
@@ -270,8 +332,9 @@ fn alias_set(word: &str) -> Result<AliasSet> {
 }
 
 fn number<T: TryFrom<i128>>(word: &str) -> Result<T> {
-    let value =
-        word.strip_prefix("0x").map_or_else(|| word.parse(), |digits| i128::from_str_radix(digits, 16));
+    let value = word
+        .strip_prefix("0x")
+        .map_or_else(|| word.parse(), |digits| i128::from_str_radix(digits, 16));
     value
         .ok()
         .and_then(|value| value.try_into().ok())

@@ -5,7 +5,8 @@ use std::fmt::{self, Debug, Display, Formatter};
 
 use super::words::{ALIAS_SETS, BANKS, Field, KERNEL_FIELDS, MODIFIERS};
 use crate::mir::{
-    AliasSet, Block, BlockId, Edge, Function, Inst, LaneExit, Op, Operand, Order, Terminator, Tie, VReg,
+    AliasSet, Block, BlockId, Edge, Function, Inst, LaneExit, Op, Operand, Order, Terminator, Tie,
+    VReg,
 };
 
 impl Display for VReg {
@@ -50,7 +51,9 @@ impl Display for Function {
         f.write_str(")")?;
         write_fields(f, KERNEL_FIELDS, self)?;
         writeln!(f)?;
-        self.named_only_in_parts().iter().try_for_each(|vreg| writeln!(f, "register {vreg}"))?;
+        self.named_only_in_parts()
+            .iter()
+            .try_for_each(|vreg| writeln!(f, "register {vreg}"))?;
         for &id in &self.layout {
             writeln!(f, "{id}:")?;
             self.write_block(f, self.block(id))?;
@@ -62,13 +65,18 @@ impl Display for Function {
 impl Function {
     /// One instruction as text.
     pub fn display_inst<'a>(&'a self, inst: &'a Inst) -> impl Display + 'a {
-        InstText { function: self, inst }
+        InstText {
+            function: self,
+            inst,
+        }
     }
 
     fn named_only_in_parts(&self) -> Vec<VReg> {
         let inputs = self.inputs.iter().map(|&(vreg, _)| vreg.into());
-        let edges =
-            self.blocks.iter().flat_map(|block| block.lane_exit.edges().chain(block.terminator.edges()));
+        let edges = self
+            .blocks
+            .iter()
+            .flat_map(|block| block.lane_exit.edges().chain(block.terminator.edges()));
         let bindings = edges.flat_map(|edge| self.bindings(edge.bindings));
         let bound = bindings.flat_map(|binding| [binding.param.into(), binding.arg]);
         let named: BTreeSet<_> = self
@@ -89,9 +97,14 @@ impl Function {
     fn write_block(&self, f: &mut Formatter<'_>, block: &Block) -> fmt::Result {
         let write_insts = |f: &mut Formatter<'_>, start: u32, end: u32| {
             let insts = &self.insts[start as usize..end as usize];
-            insts.iter().try_for_each(|inst| writeln!(f, "    {}", self.display_inst(inst)))
+            insts
+                .iter()
+                .try_for_each(|inst| writeln!(f, "    {}", self.display_inst(inst)))
         };
-        let edge = |edge| EdgeText { function: self, edge };
+        let edge = |edge| EdgeText {
+            function: self,
+            edge,
+        };
         if block.insts.start < block.body.start {
             write_insts(f, block.insts.start, block.body.start)?;
             writeln!(f, "  lanes begin")?;
@@ -101,15 +114,23 @@ impl Function {
             LaneExit::Stop => {}
             LaneExit::Leave(to) => writeln!(f, "  lanes to {}", edge(to))?,
             LaneExit::Branch([first, second]) => writeln!(f, "  lanes to {first} or {second}")?,
-            LaneExit::Fork { stay, park } => writeln!(f, "  lanes stay {} park {}", edge(stay), edge(park))?,
+            LaneExit::Fork { stay, park } => {
+                writeln!(f, "  lanes stay {} park {}", edge(stay), edge(park))?
+            }
         }
         write_insts(f, block.body.end, block.insts.end)?;
         match block.terminator {
             Terminator::Jump(to) => writeln!(f, "  jump {}", edge(to)),
-            Terminator::Branch { condition, taken, not_taken } => {
+            Terminator::Branch {
+                condition,
+                taken,
+                not_taken,
+            } => {
                 writeln!(f, "  if {} {taken} else {not_taken}", condition.name())
             }
-            Terminator::SkipIfNoLanes { skip_to, body } => writeln!(f, "  if no_lanes {skip_to} else {body}"),
+            Terminator::SkipIfNoLanes { skip_to, body } => {
+                writeln!(f, "  if no_lanes {skip_to} else {body}")
+            }
             Terminator::End => writeln!(f, "  end"),
         }
     }
@@ -128,7 +149,12 @@ impl Display for EdgeText<'_> {
         }
         let bindings = self.function.bindings(self.edge.bindings);
         f.write_str("(")?;
-        write_list(f, bindings.iter().map(|binding| format!("{} = {}", binding.param, binding.arg)))?;
+        write_list(
+            f,
+            bindings
+                .iter()
+                .map(|binding| format!("{} = {}", binding.param, binding.arg)),
+        )?;
         f.write_str(")")
     }
 }
@@ -186,7 +212,9 @@ impl Display for AliasSet {
 
 fn write_fields<T>(f: &mut Formatter<'_>, fields: &[Field<T>], source: &T) -> fmt::Result {
     let values = fields.iter().map(|field| (field.name, (field.get)(source)));
-    values.filter(|(_, value)| *value != 0).try_for_each(|(name, value)| write!(f, " {name}:{value}"))
+    values
+        .filter(|(_, value)| *value != 0)
+        .try_for_each(|(name, value)| write!(f, " {name}:{value}"))
 }
 
 fn write_list(f: &mut Formatter<'_>, items: impl IntoIterator<Item = impl Display>) -> fmt::Result {

@@ -3,7 +3,8 @@
 use crate::mir::{AliasSet, Bank, Function};
 use crate::{BufferAddressing, Cache, Dpp, Dpp8, Modifiers, OutputModifier, Sdwa};
 
-pub(super) const BANKS: [(&str, Bank); 3] = [("%s", Bank::Sgpr), ("%v", Bank::Vgpr), ("%a", Bank::Agpr)];
+pub(super) const BANKS: [(&str, Bank); 3] =
+    [("%s", Bank::Sgpr), ("%v", Bank::Vgpr), ("%a", Bank::Agpr)];
 
 pub(super) const ALIAS_SETS: [(&str, AliasSet); 4] = [
     ("private", AliasSet::PRIVATE),
@@ -40,12 +41,23 @@ pub(super) const KERNEL_FIELDS: &[Field<Function>] = &[
     field("max_vgprs", |f| given(f.limits.max_vgprs), |f, n| f.limits.max_vgprs = Some(n as u32)),
 ];
 
-const NO_DPP: Dpp = Dpp { control: 0, row_mask: 0, bank_mask: 0, bound_ctrl: false, fetch_inactive: false };
-const NO_DPP8: Dpp8 = Dpp8 { lanes: 0, fetch_inactive: false };
+const NO_DPP: Dpp = Dpp {
+    control: 0,
+    row_mask: 0,
+    bank_mask: 0,
+    bound_ctrl: false,
+    fetch_inactive: false,
+};
+const NO_DPP8: Dpp8 = Dpp8 {
+    lanes: 0,
+    fetch_inactive: false,
+};
 
 fn set_addressing(mods: &mut Modifiers, number: i64) {
     use BufferAddressing::*;
-    let known = [Offen, Idxen, Bothen, Addr64].into_iter().find(|&mode| mode as i64 == number);
+    let known = [Offen, Idxen, Bothen, Addr64]
+        .into_iter()
+        .find(|&mode| mode as i64 == number);
     *mods = mods.with_addressing(known.unwrap_or_default());
 }
 
