@@ -117,6 +117,7 @@ impl Function {
         bounds
             .chain(self.positions.iter_mut().map(|(first, _)| first))
             .for_each(|index| *index += added as u32);
-        self.blocks[entry.index()].insts.start = 0;
+        let entry = &mut self.blocks[entry.index()];
+        (entry.insts.start, entry.body.start) = (0, 0);
     }
 }
