@@ -4,6 +4,10 @@ use crate::timing::Stage;
 use crate::{Source, Target};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+/// A digest of the code that rgcn writes for the project's own kernels. A test keeps it current, so
+/// that the fingerprint changes with the code even where the version number does not.
+const CODE_DIGEST: &str = "d47bf0d6";
+
 /// How to compile. Start from [`Options::new`] and set fields.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -69,9 +73,9 @@ impl Options {
         }
     }
 
-    /// A short text that changes with rgcn's version, the target, and whatever else here can change
-    /// a result, the libraries' contents included. With the input, it makes a key for a cache of
-    /// code objects.
+    /// A short text that changes with rgcn's version and code generator, the target, and whatever
+    /// else here can change a result, the libraries' contents included. With the input, it makes a
+    /// key for a cache of code objects.
     pub fn fingerprint(&self) -> String {
         // Every field is named, so that a new one cannot be forgotten.
         let Options {
@@ -112,7 +116,7 @@ impl Options {
         self.library_sources()
             .for_each(|library| library.bytes.hash(&mut hasher));
         format!(
-            "rgcn-{}-{}-{:016x}",
+            "rgcn-{}-{CODE_DIGEST}-{}-{:016x}",
             env!("CARGO_PKG_VERSION"),
             target.name(),
             hasher.finish()

@@ -7,7 +7,8 @@ use rgcn::{
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
 use rgcn_tests::trial::{self, Trial};
-use rgcn_tests::{shapes, suite};
+use rgcn_tests::{kernels, shapes, suite};
+use xxhash_rust::xxh3::Xxh3;
 
 fn options(target: &str) -> Options {
     Build::O2.options(suite::target(target))
@@ -132,6 +133,29 @@ fn the_fingerprint_follows_whatever_changes_the_code() {
     assert_eq!(
         fingerprint(|options| options.threads = 8),
         fingerprint(|_| {})
+    );
+}
+
+#[test]
+fn the_fingerprint_follows_the_code_generator() {
+    let kernels = kernels::all().into_iter().map(|kernel| kernel.ir);
+    let sources: Vec<_> = kernels
+        .chain(shapes::ALL.map(|shape| (shape.generate)(200)))
+        .collect();
+    let mut hasher = Xxh3::new();
+    for target in suite::all_targets() {
+        for opt_level in [OptLevel::O0, OptLevel::O2] {
+            let mut options = Options::new(target.into());
+            options.opt_level = opt_level;
+            for source in &sources {
+                hasher.update(compile(source, &options).bytes());
+            }
+        }
+    }
+    let digest = format!("{:08x}", hasher.digest() as u32);
+    assert!(
+        options("gfx1100").fingerprint().contains(&digest),
+        "the code has changed, so set CODE_DIGEST in src/options.rs to \"{digest}\""
     );
 }
 
