@@ -19,16 +19,11 @@ pub fn descend<T: Send>(
     at: u32,
     level: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
-    if is_too_deep_for_caller(depth) {
+    if depth == LEVELS_ON_CALLERS_STACK {
         on_own_stack(at, level)
     } else {
         level()
     }
-}
-
-#[inline]
-pub fn is_too_deep_for_caller(depth: u32) -> bool {
-    depth == LEVELS_ON_CALLERS_STACK
 }
 
 #[cold]

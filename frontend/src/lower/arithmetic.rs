@@ -46,7 +46,7 @@ pub(super) fn float_flags(flags: u32) -> Flags {
 }
 
 #[inline]
-pub(super) fn binary_op(op: BinaryOp) -> Op {
+fn binary_op(op: BinaryOp) -> Op {
     use Op::*;
     [
         Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, FAdd, FSub, FMul,
@@ -76,14 +76,31 @@ impl Lowerer<'_> {
         float_flags(inst.flags | self.body.facts.fast_math)
     }
 
-    /// Applies an IR operation whose operands all have the type of its result, `inst.ty`.
-    pub(super) fn elementwise(&mut self, op: Op, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
-        let flags = match self.types.lane_kind(inst.ty) {
-            TypeKind::Float(_) => self.fast_math(inst),
-            _ => int_flags(inst.flags),
+    #[inline(always)]
+    pub(super) fn binary(&mut self, op: BinaryOp, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+        let flags = if op.is_float() {
+            self.fast_math(inst)
+        } else {
+            int_flags(inst.flags)
         };
+        if !self.is_single(inst.ty) || self.native(inst.ty).is_none() {
+            return self.elementwise(binary_op(op), flags, inst.ty, operands);
+        }
+        let (a, b) = (self.scalar(operands[0])?, self.scalar(operands[1])?);
+        let value = self.code.binary_with(binary_op(op), flags, a, b);
+        Ok(self.push(value))
+    }
+
+    /// Applies an IR operation whose operands all have the type of its result.
+    pub(super) fn elementwise(
+        &mut self,
+        op: Op,
+        flags: Flags,
+        ty: TypeId,
+        operands: &[Ref],
+    ) -> Result<Parts> {
         let operands = self.operands(operands)?;
-        self.elementwise_parts(op, flags, inst.ty, &operands)
+        self.elementwise_parts(op, flags, ty, &operands)
     }
 
     pub(super) fn elementwise_parts(
@@ -272,13 +289,10 @@ impl Lowerer<'_> {
             let value = self.code.select(cond, a, b);
             return Ok(self.push_lanes(value));
         }
-        let mark = self.mark();
+        let (mark, parts_per_cond) = (self.mark(), a.len / conds.len);
         for index in 0..a.len {
-            let (cond, a, b) = (
-                self.part(conds, index / (a.len / conds.len)),
-                self.part(a, index),
-                self.part(b, index),
-            );
+            let cond = self.part(conds, index / parts_per_cond);
+            let (a, b) = (self.part(a, index), self.part(b, index));
             let value = self.code.select(cond, a, b);
             self.push(value);
         }

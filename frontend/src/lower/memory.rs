@@ -9,7 +9,7 @@ use crate::syntax::{self, Align, Inst, Ref, RmwOp, SyncScope, TypeId, TypeKind, 
 
 /// The IR's terms for an access to `space`, or with no space for a fence.
 #[inline]
-pub(super) fn terms(
+fn terms(
     source: syntax::Access,
     flags: u32,
     natural_align: u64,
@@ -97,8 +97,8 @@ impl Lowerer<'_> {
             let mut pointer = self.address_operand(operands[0])?;
             let mut walk = Walk::new(source, inst);
             for &index in &operands[1..] {
-                let parts = self.operand(index)?;
-                pointer = self.step(&mut walk, pointer, parts, self.type_of(index), 0)?;
+                let index = self.scalar_index(index, pointer)?;
+                pointer = self.step(&mut walk, pointer, index)?;
             }
             let pointer = self.code.offset(pointer, walk.offset, walk.flags);
             return Ok(self.push(pointer));
@@ -110,13 +110,9 @@ impl Lowerer<'_> {
             let mut walk = Walk::new(source, inst);
             for (&index, &parts) in operands.iter().zip(&parts).skip(1) {
                 let ty = self.type_of(index);
-                pointer = self.step(
-                    &mut walk,
-                    pointer,
-                    parts,
-                    ty,
-                    if self.types.is_vector(ty) { lane } else { 0 },
-                )?;
+                let lane = if self.types.is_vector(ty) { lane } else { 0 };
+                let index = self.lane_of_index(parts, ty, lane, pointer);
+                pointer = self.step(&mut walk, pointer, index)?;
             }
             let pointer = self.code.offset(pointer, walk.offset, walk.flags);
             self.push(pointer);
@@ -125,27 +121,37 @@ impl Lowerer<'_> {
         Ok(self.since(mark))
     }
 
-    /// Applies one index of a `getelementptr`: lane `lane` of `index`, which has the type `ty`.
-    #[inline]
-    fn step(
-        &mut self,
-        walk: &mut Walk,
-        pointer: Value,
-        index: Parts,
-        ty: TypeId,
-        lane: u32,
-    ) -> Result<Value> {
-        let offset_type = self.code.offset_type(pointer);
-        let index = if let TypeKind::Int(32 | 64) = self.types.kind(ty) {
+    #[inline(always)]
+    fn scalar_index(&mut self, index: Ref, pointer: Value) -> Result<Index> {
+        let ty = self.type_of(index);
+        Ok(match (self.literal(index), ty) {
+            (Some(bits), TypeId::I32) => Index::Known(i64::from(bits as i32) as u64),
+            (Some(bits), TypeId::I64) => Index::Known(bits),
+            _ => {
+                let parts = self.operand(index)?;
+                self.lane_of_index(parts, ty, 0, pointer)
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn lane_of_index(&mut self, index: Parts, ty: TypeId, lane: u32, pointer: Value) -> Index {
+        let index = if let TypeId::I32 | TypeId::I64 = ty {
             self.part(index, 0)
         } else {
             let index = self.int_lane(index, self.lane_bits(ty), lane);
-            self.code.int_resize(&index, offset_type.bits(), true).low()
+            let bits = self.code.offset_type(pointer).bits();
+            self.code.int_resize(&index, bits, true).low()
         };
-        let known = self
-            .code
-            .known(index)
-            .map(|bits| self.code.ty(index).sign_extend(bits) as u64);
+        match self.code.known(index) {
+            Some(bits) => Index::Known(self.code.ty(index).sign_extend(bits) as u64),
+            None => Index::Computed(index),
+        }
+    }
+
+    /// Applies one index of a `getelementptr`.
+    #[inline(always)]
+    fn step(&mut self, walk: &mut Walk, pointer: Value, index: Index) -> Result<Value> {
         let stride = match self.types.kind(walk.ty) {
             _ if std::mem::take(&mut walk.is_first) => self.shape(walk.ty)?.size,
             TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
@@ -153,12 +159,13 @@ impl Lowerer<'_> {
                 self.shape(element)?.size
             }
             TypeKind::Struct { fields, .. } => {
-                let Some(field) = known.filter(|&field| field < fields.len.into()) else {
-                    bail!(
+                let field = match index {
+                    Index::Known(field) if field < fields.len.into() => field,
+                    _ => bail!(
                         self.at,
                         "`getelementptr` needs a constant that names a field of `{}`",
                         self.types.name(walk.ty)
-                    );
+                    ),
                 };
                 walk.offset = walk
                     .offset
@@ -172,15 +179,18 @@ impl Lowerer<'_> {
                 self.types.name(walk.ty)
             ),
         };
-        if let Some(index) = known {
-            walk.offset = walk.offset.wrapping_add(index.wrapping_mul(stride));
-            return Ok(pointer);
-        }
-        // The steps keep their order, because `inbounds` speaks of each partial sum.
-        let pointer = self
-            .code
-            .offset(pointer, std::mem::take(&mut walk.offset), walk.flags);
-        Ok(self.code.indexed(pointer, index, stride, walk.flags))
+        Ok(match index {
+            Index::Known(index) => {
+                walk.offset = walk.offset.wrapping_add(index.wrapping_mul(stride));
+                pointer
+            }
+            // The steps keep their order, because `inbounds` speaks of each partial sum.
+            Index::Computed(index) => {
+                let offset = std::mem::take(&mut walk.offset);
+                let pointer = self.code.offset(pointer, offset, walk.flags);
+                self.code.indexed(pointer, index, stride, walk.flags)
+            }
+        })
     }
 
     #[inline]
@@ -262,7 +272,7 @@ impl Lowerer<'_> {
     }
 
     /// The terms of an instruction that accesses a value of type `ty` through `pointer`.
-    #[inline]
+    #[inline(always)]
     fn access(
         &self,
         source: syntax::Access,
@@ -302,7 +312,9 @@ impl Lowerer<'_> {
         inst: &Inst,
         address: Ref,
     ) -> Result<Parts> {
-        if let Some(parts) = self.control_constant(address, inst.ty) {
+        if address.is_constant()
+            && let Some(parts) = self.control_constant(address, inst.ty)
+        {
             return Ok(parts);
         }
         let pointer = self.address_operand(address)?;
@@ -349,14 +361,24 @@ impl Lowerer<'_> {
             .op(inst.op, inst.ty, &[inner, inst.args[1]])
     }
 
-    pub(super) fn load(&mut self, ty: TypeId, pointer: Value, access: Access) -> Result<Parts> {
-        if let Some(native) = self
-            .native(ty)
+    /// The IR type of a value that one access can move.
+    #[inline(always)]
+    fn accessible(&self, ty: TypeId) -> Option<Type> {
+        self.native(ty)
             .filter(|ty| ty.bits() <= Type::MAX_ACCESS_BITS)
-        {
-            let value = self.code.builder.load(native, pointer, access);
-            return Ok(self.push_lanes(value));
-        }
+    }
+
+    #[inline]
+    pub(super) fn load(&mut self, ty: TypeId, pointer: Value, access: Access) -> Result<Parts> {
+        let Some(native) = self.accessible(ty) else {
+            return self.load_pieces(ty, pointer, access);
+        };
+        let value = self.code.builder.load(native, pointer, access);
+        Ok(self.push_lanes(value))
+    }
+
+    #[inline(never)]
+    fn load_pieces(&mut self, ty: TypeId, pointer: Value, access: Access) -> Result<Parts> {
         let mark = self.mark();
         for (leaf, offset) in self.leaves(ty)? {
             if let Some(lane) = self.dense_lane(leaf).or(self.native(leaf)) {
@@ -398,10 +420,7 @@ impl Lowerer<'_> {
         pointer: Value,
         access: Access,
     ) -> Result<()> {
-        if self
-            .native(ty)
-            .is_some_and(|ty| ty.bits() <= Type::MAX_ACCESS_BITS)
-        {
+        if self.accessible(ty).is_some() {
             let value = self.gather(parts);
             self.code.builder.store(pointer, value, access);
             return Ok(());
@@ -536,6 +555,13 @@ impl Lowerer<'_> {
     }
 }
 
+/// An index of a `getelementptr`, which is signed.
+#[derive(Clone, Copy)]
+enum Index {
+    Known(u64),
+    Computed(Value),
+}
+
 /// The state of a `getelementptr` between two indices.
 struct Walk {
     ty: TypeId,
@@ -558,7 +584,7 @@ impl Walk {
 
 /// The flags of the arithmetic of a `getelementptr`.
 #[inline]
-pub(super) fn element_flags(inst: &Inst) -> Flags {
+fn element_flags(inst: &Inst) -> Flags {
     let mut flags = Flags::empty();
     flags.set(Flags::NSW, inst.flags & flag::IN_BOUNDS != 0);
     flags.set(Flags::NUW, inst.flags & flag::NUW != 0);

@@ -21,7 +21,6 @@ mod intrinsics;
 mod memory;
 mod parts;
 mod passing;
-mod scalars;
 mod signature;
 mod stack;
 mod vector;
@@ -179,10 +178,7 @@ impl<'a> Lowerer<'a> {
         for inst in &body.blocks[block].of(&body.insts)[phis..] {
             self.move_to(inst.at);
             let operands = inst.operands.of(&body.operands);
-            let parts = match self.common_instruction(inst, operands) {
-                Some(parts) => parts,
-                None => self.instruction(inst, operands)?,
-            };
+            let parts = self.instruction(inst, operands)?;
             if inst.ty != TypeId::VOID {
                 self.buffers.bindings[inst.result as usize] = Binding { parts, rank };
             }
@@ -210,12 +206,18 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    /// Lowers an instruction or a constant expression.
+    #[inline(never)]
+    fn constant_expression(&mut self, inst: &Inst) -> Result<Parts> {
+        let parts = self.instruction(inst, inst.operands.of(&self.unit.operands))?;
+        self.check_size().map(|()| parts)
+    }
+
+    #[inline(always)]
     fn instruction(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
         let nothing = |()| Parts::default();
         match inst.op {
-            Op::Binary(op) => self.elementwise(arithmetic::binary_op(op), inst, operands),
-            Op::FNeg => self.elementwise(rgcn_ir::Op::FNeg, inst, operands),
+            Op::Binary(op) => self.binary(op, inst, operands),
+            Op::FNeg => self.elementwise(rgcn_ir::Op::FNeg, self.fast_math(inst), inst.ty, operands),
             Op::Cast(op) => self.cast(op, inst, operands[0]),
             Op::ICmp(predicate) => self.compare_ints(predicate, operands),
             Op::FCmp(predicate) => self.compare_floats(predicate, inst, operands),

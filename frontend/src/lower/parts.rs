@@ -213,28 +213,32 @@ impl Lowerer<'_> {
         self.types.bits(self.types.lanes(ty).0) as u32
     }
 
-    #[inline]
-    pub(super) fn operand(&mut self, value: Ref) -> Result<Parts> {
-        self.local(value)
-            .map_or_else(|| self.other_operand(value), Ok)
+    /// The parts of a local that may be used here.
+    #[inline(always)]
+    fn local(&self, value: Ref) -> Option<Parts> {
+        let binding = self.buffers.bindings.get(value.local_index())?;
+        (binding.rank == self.rank || self.buffers.flow.dominates(binding.rank, self.rank))
+            .then_some(binding.parts)
     }
 
-    #[inline(never)]
-    fn other_operand(&mut self, value: Ref) -> Result<Parts> {
-        if !value.is_constant() {
-            bail!(
-                self.at,
-                "an operand is used where its definition does not dominate"
-            );
-        }
-        self.constant(value)
+    #[inline(always)]
+    pub(super) fn operand(&mut self, value: Ref) -> Result<Parts> {
+        self.local(value).map_or_else(|| self.constant(value), Ok)
     }
 
     /// An operand that has one part.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scalar(&mut self, value: Ref) -> Result<Value> {
-        let parts = self.operand(value)?;
-        Ok(self.part(parts, 0))
+        match self.local(value) {
+            Some(parts) => Ok(self.part(parts, 0)),
+            None => self.scalar_constant(value),
+        }
+    }
+
+    /// Whether a value of this type is a scalar with one part.
+    #[inline(always)]
+    pub(super) fn is_single(&self, ty: TypeId) -> bool {
+        self.types.registers(ty).single.is_some()
     }
 
     /// The bits of an operand that is a plain scalar constant. Indices are read this way, so that
@@ -257,15 +261,20 @@ impl Lowerer<'_> {
         Ok(self.int_lane(parts, self.lane_bits(self.type_of(value)), 0))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn part(&mut self, parts: Parts, index: u32) -> Value {
         match self.buffers.parts[(parts.start + index) as usize] {
             Part { value, lane: None } => value,
             Part {
                 value,
                 lane: Some(lane),
-            } => self.code.builder.extract(value, lane.into()),
+            } => self.extract(value, lane),
         }
+    }
+
+    #[inline(never)]
+    fn extract(&mut self, vector: Value, lane: u8) -> Value {
+        self.code.builder.extract(vector, lane.into())
     }
 
     pub(super) fn values(&mut self, parts: Parts) -> Values {
@@ -396,6 +405,7 @@ impl Lowerer<'_> {
         self.push_values(&int.limbs)
     }
 
+    #[inline]
     pub(super) fn push_copy(&mut self, parts: Parts) {
         match parts.len {
             1 => self
@@ -406,16 +416,43 @@ impl Lowerer<'_> {
         }
     }
 
-    #[inline]
-    fn constant(&mut self, value: Ref) -> Result<Parts> {
-        let constant = self.unit.constants[value.index()];
-        if let (ConstantKind::Bits(bits), Some(ty)) =
-            (constant.kind, self.types.registers(constant.ty).single)
-        {
-            let value = self.code.constant(ty, bits);
-            return Ok(self.push(value));
+    /// An operand that is no usable local.
+    #[inline(always)]
+    fn constant_of(&self, value: Ref) -> Result<Constant> {
+        if !value.is_constant() {
+            bail!(
+                self.at,
+                "an operand is used where its definition does not dominate"
+            );
         }
-        self.nested(|lowerer| lowerer.other_constant(constant))
+        Ok(self.unit.constants[value.index()])
+    }
+
+    /// The value of a constant that is one number, or one undefined scalar.
+    #[inline(always)]
+    fn number(&mut self, constant: &Constant) -> Result<Option<Value>> {
+        Ok(match (constant.kind, self.types.registers(constant.ty).single) {
+            (ConstantKind::Bits(bits), Some(ty)) => Some(self.code.constant(ty, bits)),
+            (ConstantKind::Undef, Some(_)) => Some(self.filler(constant.ty, true)?),
+            _ => None,
+        })
+    }
+
+    #[inline(never)]
+    fn scalar_constant(&mut self, value: Ref) -> Result<Value> {
+        match self.number(&self.constant_of(value)?)? {
+            Some(number) => Ok(number),
+            None => self.constant(value).map(|parts| self.part(parts, 0)),
+        }
+    }
+
+    #[inline(never)]
+    fn constant(&mut self, value: Ref) -> Result<Parts> {
+        let constant = self.constant_of(value)?;
+        match self.number(&constant)? {
+            Some(number) => Ok(self.push(number)),
+            None => self.nested(|lowerer| lowerer.other_constant(constant)),
+        }
     }
 
     /// Runs a step of a walk over constants, within the limits on depth and work.
@@ -510,9 +547,7 @@ impl Lowerer<'_> {
                 return Ok(self.since(mark));
             }
             ConstantKind::Expression(index) => {
-                let inst = &unit.expressions[index as usize];
-                let parts = self.instruction(inst, inst.operands.of(&unit.operands))?;
-                return self.check_size().map(|()| parts);
+                return self.constant_expression(&unit.expressions[index as usize]);
             }
             ConstantKind::Asm { .. } | ConstantKind::Unsupported(_) => {
                 bail!(self.at, "`asm` can only be called")

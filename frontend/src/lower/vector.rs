@@ -15,10 +15,16 @@ enum LaneIndex {
 impl Lowerer<'_> {
     /// A lane index of any width as an `i32`. One beyond the vector gives poison, so its high bits
     /// do not count.
+    #[inline(always)]
     fn lane_index(&mut self, index: Ref) -> Result<LaneIndex> {
-        if let Some(lane) = self.literal(index) {
-            return Ok(LaneIndex::Known(lane as u32));
+        match self.literal(index) {
+            Some(lane) => Ok(LaneIndex::Known(lane as u32)),
+            None => self.computed_lane_index(index),
         }
+    }
+
+    #[inline(never)]
+    fn computed_lane_index(&mut self, index: Ref) -> Result<LaneIndex> {
         let index = self.int_operand(index)?;
         let index = self.code.resize(index.low(), Type::I32, false);
         Ok(self
@@ -71,9 +77,10 @@ impl Lowerer<'_> {
     pub(super) fn replace_parts(&mut self, whole: Parts, start: u32, member: Parts) -> Parts {
         let mark = self.mark();
         self.push_copy(whole);
-        self.buffers
-            .parts
-            .copy_within(member.range(), mark + start as usize);
+        let parts = &mut self.buffers.parts;
+        for (from, to) in member.range().zip(mark + start as usize..) {
+            parts[to] = parts[from];
+        }
         self.since(mark)
     }
 

@@ -6,6 +6,7 @@ use crate::fault::{Fault, Result, fault};
 
 /// Checks an operation and returns the type of its result. `stated` is the type that the input
 /// gives for a cast, `load`, `phi`, `call` or `alloca`, and for `ret` the function's result.
+#[inline]
 pub fn result_type(
     unit: &mut Unit,
     locals: &[Local],
@@ -47,8 +48,7 @@ fn same_lanes(types: &Types, a: TypeId, b: TypeId) -> bool {
     types.is_vector(a) == types.is_vector(b) && types.lanes(a).1 == types.lanes(b).1
 }
 
-/// [`result_type`] with no message.
-pub fn checked_type(
+fn checked_type(
     unit: &mut Unit,
     locals: &[Local],
     op: Op,
@@ -176,7 +176,7 @@ pub fn checked_type(
 impl BinaryOp {
     /// Whether its operands may have this type.
     #[inline]
-    pub fn takes(self, types: &Types, ty: TypeId) -> bool {
+    fn takes(self, types: &Types, ty: TypeId) -> bool {
         if self.is_float() {
             is_float(types, ty)
         } else {
@@ -186,7 +186,7 @@ impl BinaryOp {
 }
 
 impl CastOp {
-    pub fn converts(self, types: &Types, from: TypeId, to: TypeId) -> bool {
+    fn converts(self, types: &Types, from: TypeId, to: TypeId) -> bool {
         use TypeKind::{Float, Int, Pointer};
         let kinds = (types.lane_kind(from), types.lane_kind(to));
         if self == CastOp::BitCast {

@@ -12,7 +12,7 @@ mod types;
 mod unit;
 
 pub use body::*;
-pub use check::{checked_type, result_type};
+pub use check::result_type;
 pub use facts::*;
 pub use layout::*;
 pub use types::*;

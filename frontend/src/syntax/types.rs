@@ -39,11 +39,6 @@ impl TypeId {
     pub fn pointer(space: u32) -> Option<Self> {
         (space < Self::FIXED_POINTERS).then(|| Self(Self::FIRST_POINTER + space))
     }
-
-    #[inline]
-    pub fn is_common_pointer(self) -> bool {
-        self.0.wrapping_sub(Self::FIRST_POINTER) < Self::FIXED_POINTERS
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -22,8 +22,7 @@ const KINDS: Kinds = &[
     "noalias readonly writeonly noundef inreg signext",
 ];
 
-/// The same text with tabs for the spaces between tokens, which the parser's short cut does not
-/// take.
+/// The same text with tabs for the spaces between tokens.
 fn with_tabs(text: &[u8]) -> Vec<u8> {
     let mut closing = None;
     let respace = |&byte| {

@@ -185,10 +185,9 @@ fn an_earlier_module_has_no_effect() {
     assert_eq!(module.kernels().count(), 1);
 }
 
-/// The short cut for printed text needs spaces, so tabs in their place leave the work to the
-/// general grammar.
+/// The lexer expects single spaces, and has other paths for all other blanks.
 #[test]
-fn printed_text_means_what_the_general_grammar_makes_of_it() {
+fn spacing_changes_neither_the_meaning_nor_the_place_of_an_error() {
     let outcome = |text: &str| read(text).map(|module| rgcn_ir::text::print(&module));
     let text = include_str!("printed.ll");
     assert_eq!(printed(text), printed(text.replace(' ', "\t")));

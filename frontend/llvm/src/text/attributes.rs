@@ -1,7 +1,7 @@
 //! Attributes, linkage and calling conventions in text. `meaning` says what each stands for.
 
 use super::constants::starts_constant;
-use super::lexer::{Lexer, Token, unescape};
+use super::lexer::{Lexer, decimal, unescape};
 use super::types::starts_type;
 use super::{Parser, Result, bail};
 use crate::meaning::{self, Keyword, refused};
@@ -30,9 +30,14 @@ impl<'a> Parser<'a> {
     pub(super) fn prefix(&mut self) -> Result<Prefix> {
         let mut prefix = Prefix::default();
         loop {
-            match self.word() {
+            if let Some(space) = self.address_space()? {
+                prefix.space = space;
+                continue;
+            }
+            let word = self.word();
+            match word {
                 b"" | b"global" | b"constant" | b"alias" | b"ifunc" => return Ok(prefix),
-                word if starts_type(word) => return Ok(prefix),
+                _ if starts_type(word) => return Ok(prefix),
                 b"hidden" => prefix.hidden = true,
                 b"externally_initialized" => prefix.externally_initialized = true,
                 b"thread_local" => prefix.placement.refused = Some(refused::THREAD_LOCAL),
@@ -43,52 +48,40 @@ impl<'a> Parser<'a> {
                 | b"dllexport" => {}
                 b"unnamed_addr" | b"local_unnamed_addr" => {}
                 b"cc" => {
-                    self.lexer.advance();
-                    prefix.convention = meaning::convention_from_code(self.number(Token::Number)?);
+                    self.accept(word);
+                    prefix.convention = meaning::convention_from_code(self.number()?);
                     continue;
                 }
-                [b'c', b'c', code @ ..] if super::lexer::decimal(code).is_some() => {
-                    prefix.convention =
-                        meaning::convention_from_code(super::lexer::decimal(code).unwrap_or(0));
-                }
-                b"addrspace" => {
-                    prefix.space = self.address_space()?;
-                    continue;
+                [b'c', b'c', code @ ..] if decimal(code).is_some() => {
+                    prefix.convention = meaning::convention_from_code(decimal(code).unwrap_or(0));
                 }
                 b"align" => {
+                    self.accept(word);
                     self.alignment()?;
                     continue;
                 }
-                word => {
+                _ if Keyword::from_word(word).is_some_and(|known| known != Keyword::Refused) => {}
+                _ => {
                     if let Some(convention) = meaning::convention_from_word(word) {
                         prefix.convention = convention;
                     } else if let Some(linkage) = meaning::linkage_from_word(word) {
                         prefix.linkage = linkage;
                         prefix.imported = matches!(linkage, Linkage::External | Linkage::Optional);
                     } else {
-                        self.keyword_attribute()?;
+                        return Err(Keyword::refusal(word, self.at()));
                     }
                 }
             }
-            self.lexer.advance();
+            self.accept(word);
             self.skip_parentheses()?;
         }
     }
 
-    /// What the current word means as an attribute.
-    #[inline]
-    fn keyword_attribute(&self) -> Result<Keyword> {
-        let keyword =
-            Keyword::from_word(self.lexer.text).filter(|&keyword| keyword != Keyword::Refused);
-        keyword.ok_or_else(|| Keyword::refusal(self.lexer.text, self.lexer.at))
-    }
-
-    /// `align N` or `align(N)`.
+    /// What follows `align`: `N` or `(N)`.
     #[inline]
     pub(super) fn alignment(&mut self) -> Result<Align> {
-        self.lexer.advance();
-        let (parenthesised, at) = (self.eat_mark(b'('), self.lexer.at);
-        let Some(align) = Align::from_bytes(self.number(Token::Number)?) else {
+        let (parenthesised, at) = (self.eat(b'('), self.at());
+        let Some(align) = Align::from_bytes(self.number()?) else {
             bail!(at, "`align` needs a power of two, up to 2^32");
         };
         if parenthesised {
@@ -101,21 +94,24 @@ impl<'a> Parser<'a> {
     pub(super) fn parameter_attributes(&mut self) -> Result<ParamFacts> {
         let mut facts = ParamFacts::default();
         loop {
-            if self.lexer.token == Token::String {
-                let (at, (key, value)) = (self.lexer.at, self.string_attribute()?);
+            if self.peek() == b'"' {
+                let (at, (key, value)) = (self.at(), self.string_attribute()?);
                 meaning::parameter_string_attribute(key, value, at)?;
                 continue;
             }
             let word = self.word();
-            match Keyword::from_word(word) {
+            let keyword = match Keyword::from_word(word) {
                 None if word.is_empty() || starts_constant(word) => return Ok(facts),
-                None | Some(Keyword::Refused) => return Err(Keyword::refusal(word, self.lexer.at)),
-                Some(Keyword::Align) => facts.align = self.alignment()?,
-                Some(Keyword::ByValue) => facts.by_value = Some(self.attribute_type()?),
-                Some(Keyword::ByReference) => facts.by_reference = Some(self.attribute_type()?),
-                Some(keyword) => {
+                None | Some(Keyword::Refused) => return Err(Keyword::refusal(word, self.at())),
+                Some(keyword) => keyword,
+            };
+            self.accept(word);
+            match keyword {
+                Keyword::Align => facts.align = self.alignment()?,
+                Keyword::ByValue => facts.by_value = Some(self.attribute_type()?),
+                Keyword::ByReference => facts.by_reference = Some(self.attribute_type()?),
+                _ => {
                     keyword.describe_parameter(&mut facts);
-                    self.lexer.advance();
                     self.skip_parentheses()?;
                 }
             }
@@ -124,8 +120,7 @@ impl<'a> Parser<'a> {
 
     /// The type of `byval(T)`, or the pointee for a bare `byval`.
     fn attribute_type(&mut self) -> Result<TypeId> {
-        self.lexer.advance();
-        if !self.eat_mark(b'(') {
+        if !self.eat(b'(') {
             return self.pointee.ok_or_else(|| self.expected("`(` and a type"));
         }
         let ty = self.ty()?;
@@ -135,9 +130,9 @@ impl<'a> Parser<'a> {
 
     /// `"key"` or `"key"="value"`.
     fn string_attribute(&mut self) -> Result<(&'a [u8], &'a [u8])> {
-        let key = self.take(Token::String, "a string")?;
-        let value = if self.eat_mark(b'=') {
-            self.take(Token::String, "the attribute's value")?
+        let key = self.string("a string")?;
+        let value = if self.eat(b'=') {
+            self.string("the attribute's value")?
         } else {
             &[]
         };
@@ -149,16 +144,13 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn skip_trailing_attributes(&mut self) -> Result<()> {
         loop {
-            match self.lexer.token {
-                Token::Hash if !self.lexer.text.starts_with(b"dbg_") => self.lexer.advance(),
-                Token::String => drop(self.string_attribute()?),
-                Token::Word if !self.lexer.starts_line() && !starts_construct(self.lexer.text) => {
-                    self.lexer.advance();
-                    self.skip_parentheses()?;
-                    if self.lexer.token == Token::Number {
-                        self.lexer.advance();
-                    }
-                }
+            match self.lexer.rest() {
+                [b'#', b'0'..=b'9', ..] => drop(self.number_after::<u32, 1>(b"#")?),
+                [b'"', ..] => drop(self.string_attribute()?),
+                [b'a'..=b'z', ..] if !self.lexer.starts_line() => match self.word() {
+                    word if word.is_empty() || starts_construct(word) => return Ok(()),
+                    word => self.skip_keyword(word)?,
+                },
                 _ => return Ok(()),
             }
         }
@@ -170,8 +162,8 @@ impl<'a> Parser<'a> {
         let (word, placement) = (self.word(), &mut prefix.placement);
         match word {
             b"section" | b"partition" | b"gc" | b"code_model" => {
-                self.lexer.advance();
-                let name = unescape(self.take(Token::String, "a string")?);
+                self.accept(word);
+                let name = unescape(self.string("a string")?);
                 match word {
                     b"section" => placement.section = Span::append(&mut self.unit.strings, &name),
                     b"gc" => placement.refused = Some(refused::COLLECTOR),
@@ -180,7 +172,7 @@ impl<'a> Parser<'a> {
             }
             b"comdat" => {
                 prefix.linkage = prefix.linkage.in_comdat();
-                self.lexer.advance();
+                self.accept(word);
                 self.skip_parentheses()?;
             }
             // A personality is for exceptions, and every instruction that could catch one is
@@ -191,7 +183,7 @@ impl<'a> Parser<'a> {
                     b"prologue" => placement.refused = Some(refused::PROLOGUE),
                     _ => {}
                 }
-                self.lexer.advance();
+                self.accept(word);
                 self.typed_constant()?;
             }
             _ => return Ok(false),
@@ -204,28 +196,23 @@ impl<'a> Parser<'a> {
     /// the file.
     pub(super) fn function_options(&mut self, prefix: &mut Prefix) -> Result<()> {
         loop {
-            let token = self.lexer.token;
-            match token {
-                Token::String => drop(self.string_attribute()?),
-                Token::Hash => self.lexer.advance(),
-                Token::Word if self.lexer.text == b"align" => {
-                    prefix.placement.align = self.alignment()?
-                }
-                Token::Word if self.symbol_option(prefix)? => {}
-                Token::Word => self.skip_keyword()?,
-                _ => return Ok(()),
+            match (self.peek(), self.word()) {
+                (b'"', _) => drop(self.string_attribute()?),
+                (b'#', _) => drop(self.lexer.take()),
+                (_, b"") => return Ok(()),
+                _ if self.eat_word(b"align") => prefix.placement.align = self.alignment()?,
+                _ if self.symbol_option(prefix)? => {}
+                (_, word) => self.skip_keyword(word)?,
             }
         }
     }
 
-    /// Skips a word with its operands.
-    fn skip_keyword(&mut self) -> Result<()> {
-        self.lexer.advance();
+    /// Skips the word that is next, with its operands.
+    fn skip_keyword(&mut self, word: &[u8]) -> Result<()> {
+        self.accept(word);
         self.skip_parentheses()?;
-        self.eat_mark(b'=');
-        if self.lexer.token == Token::Number {
-            self.lexer.advance();
-        }
+        self.eat(b'=');
+        self.lexer.number(0);
         Ok(())
     }
 
@@ -236,58 +223,63 @@ impl<'a> Parser<'a> {
         is_group: bool,
     ) -> Result<()> {
         loop {
-            let at = self.lexer.at;
-            match self.lexer.token {
-                Token::String => {
-                    // Optimised modules have dozens of these, and all are harmless.
-                    self.lexer.absorb_strings(b"amdgpu-no-");
+            let at = self.at();
+            match self.peek() {
+                b'"' => {
                     let (key, value) = self.string_attribute()?;
-                    meaning::string_attribute(facts, key, &unescape(value), at)?;
+                    // Optimised modules have dozens of these, and all are harmless.
+                    if !key.starts_with(b"amdgpu-no-") {
+                        meaning::string_attribute(facts, key, &unescape(value), at)?;
+                    }
                 }
-                Token::Hash if !is_group => {
-                    let number: u32 = self.number(Token::Hash)?;
+                b'#' if !is_group => {
+                    let number: u32 = self.number_after(b"#")?;
                     // LLVM takes a group that is never defined as empty.
                     if let Some(offset) = self.index.attribute_groups.get(number.into()) {
-                        let group = Lexer::new(self.lexer.source, offset as usize + 1);
+                        let group = Lexer::new(self.lexer.source, offset + 1);
                         let rest = std::mem::replace(&mut self.lexer, group);
                         self.function_attributes(facts, true)?;
                         self.mark(b'}')?;
                         self.lexer = rest;
                     }
                 }
-                Token::Word => match Keyword::from_word(self.lexer.text) {
-                    Some(Keyword::Denormals) => self.denormal_environment(facts)?,
-                    Some(keyword) if keyword != Keyword::Refused => {
-                        keyword.describe_function(facts);
-                        self.skip_keyword()?;
-                    }
-                    None if matches!(
-                        self.lexer.text,
-                        b"unnamed_addr" | b"local_unnamed_addr" | b"addrspace"
-                    ) =>
-                    {
-                        self.skip_keyword()?
-                    }
-                    // The symbol has these already.
-                    None if self.symbol_option(&mut Prefix::default())? => {}
-                    _ => return Err(Keyword::refusal(self.lexer.text, at)),
+                _ => match self.word() {
+                    b"" => return Ok(()),
+                    word => self.function_keyword(facts, word)?,
                 },
-                _ => return Ok(()),
             }
+        }
+    }
+
+    fn function_keyword(&mut self, facts: &mut FunctionFacts, word: &[u8]) -> Result<()> {
+        match Keyword::from_word(word) {
+            Some(Keyword::Denormals) => {
+                self.accept(word);
+                self.denormal_environment(facts)
+            }
+            Some(keyword) if keyword != Keyword::Refused => {
+                keyword.describe_function(facts);
+                self.skip_keyword(word)
+            }
+            None if matches!(word, b"unnamed_addr" | b"local_unnamed_addr" | b"addrspace") => {
+                self.skip_keyword(word)
+            }
+            // The symbol has these already.
+            None if self.symbol_option(&mut Prefix::default())? => Ok(()),
+            _ => Err(Keyword::refusal(word, self.at())),
         }
     }
 
     /// `denormal_fpenv(MODE, float: MODE)`, where a mode is `OUTPUT` or `OUTPUT|INPUT`.
     fn denormal_environment(&mut self, facts: &mut FunctionFacts) -> Result<()> {
-        self.lexer.advance();
         self.mark(b'(')?;
         self.list(b')', |parser| {
-            let only_f32 = parser.lexer.token == Token::Label && parser.lexer.text == b"float";
+            let only_f32 = parser.lexer.lexeme().spelling == b"float:";
             if only_f32 {
-                parser.lexer.advance();
+                parser.lexer.take();
             }
             let results = parser.denormal_mode()?;
-            let inputs = if parser.eat_mark(b'|') {
+            let inputs = if parser.eat(b'|') {
                 parser.denormal_mode()?
             } else {
                 results
@@ -302,10 +294,8 @@ impl<'a> Parser<'a> {
     }
 
     fn denormal_mode(&mut self) -> Result<DenormalMode> {
-        let mode = DenormalMode::from_name(self.word()).filter(|_| self.lexer.token == Token::Word);
-        let mode = mode.ok_or_else(|| self.expected("a denormal mode"))?;
-        self.lexer.advance();
-        Ok(mode)
+        let mode = |word: &[u8]| DenormalMode::from_name(word).filter(|_| !word.is_empty());
+        self.one_of(mode, "a denormal mode")
     }
 }
 

@@ -1,7 +1,7 @@
 //! Constants and constant expressions in text.
 
 use super::lexer::{Token, decimal, unescape};
-use super::{Parser, Result, bail, literals, shown};
+use super::{Parser, Result, bail, literals, runs, shown};
 use rgcn_frontend::syntax::{
     BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span,
     TypeId, TypeKind, result_type,
@@ -39,55 +39,71 @@ fn expression_op(word: &[u8]) -> Option<Op> {
     })
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    #[inline]
     pub(super) fn typed_constant(&mut self) -> Result<Ref> {
         let ty = self.ty()?;
         self.constant(ty)
     }
 
+    #[inline(never)]
     pub(super) fn constant(&mut self, ty: TypeId) -> Result<Ref> {
-        let kind = match (self.lexer.token, self.unit.types.kind(ty)) {
-            (Token::Number, TypeKind::Int(bits)) => self.integer(bits)?,
-            (Token::Number, TypeKind::Float(kind)) => self.float(kind)?,
+        let kind = match (self.peek(), self.unit.types.kind(ty)) {
+            (b'0'..=b'9', TypeKind::Int(bits @ ..=64)) => match self.lexer.number(0) {
+                Some(value) => self.unit.small_int(bits, value.cast_signed()),
+                None => return self.other_constant(ty),
+            },
             (_, TypeKind::Unsupported(name)) => {
-                bail!(self.lexer.at, "the type `{name}` is not supported")
+                bail!(self.at(), "the type `{name}` is not supported")
             }
-            (Token::Global | Token::GlobalNumber, TypeKind::Pointer(_)) => {
-                ConstantKind::Symbol(self.symbol()?)
-            }
-            (Token::Word, _) => self.word_constant(ty)?,
-            (Token::Mark(b'<' | b'[' | b'{'), _) => self.nested(Self::aggregate)?,
-            _ => return Err(self.expected_value(ty)),
+            (b'p', _) if self.eat_word(b"poison") => ConstantKind::Undef,
+            (b'u', _) if self.eat_word(b"undef") => ConstantKind::Undef,
+            _ => return self.other_constant(ty),
+        };
+        Ok(self.unit.add_constant(ty, kind))
+    }
+
+    #[inline(never)]
+    fn other_constant(&mut self, ty: TypeId) -> Result<Ref> {
+        let kind = match (self.peek(), self.unit.types.kind(ty)) {
+            (b'0'..=b'9' | b'-' | b'+', TypeKind::Int(bits)) => self.integer(bits)?,
+            (b'0'..=b'9' | b'-' | b'+', TypeKind::Float(kind)) => self.float(kind)?,
+            (b'@', TypeKind::Pointer(_)) => ConstantKind::Symbol(self.symbol()?),
+            (b'<' | b'[' | b'{', _) => self.nested(Self::aggregate)?,
+            _ => self.word_constant(ty)?,
         };
         Ok(self.unit.add_constant(ty, kind))
     }
 
     #[cold]
-    fn expected_value(&self, ty: TypeId) -> super::Fault {
+    pub(super) fn expected_value(&self, ty: TypeId) -> super::Fault {
         self.expected(&format!("a value of type `{}`", self.unit.types.name(ty)))
     }
 
     /// Consumes `@name` and returns its symbol, which need not be declared yet.
     pub(super) fn symbol(&mut self) -> Result<u32> {
-        let at = self.lexer.at;
-        if self.lexer.token == Token::GlobalNumber {
-            let number = self.number(Token::GlobalNumber)?;
-            return Ok(*self
-                .index
-                .numbered_symbols
-                .entry(number)
-                .or_insert_with(|| self.unit.add_symbol(b"", at)));
+        let at = self.at();
+        let name = self.take(Token::Global, "a global name")?;
+        if let Some(number) = name.number() {
+            let entry = self.index.numbered_symbols.entry(number);
+            return Ok(*entry.or_insert_with(|| self.unit.add_symbol(b"", at)));
         }
-        let name = unescape(self.take(Token::Global, "a global name")?);
+        let name = name.unescaped();
         Ok(self
             .unit
             .find(&name)
             .unwrap_or_else(|| self.unit.add_symbol(&name, at)))
     }
 
+    /// The literal that is next.
+    fn numeral(&self) -> &'a [u8] {
+        let rest = self.lexer.rest();
+        &rest[..runs::numeral(rest)]
+    }
+
     #[inline]
     fn integer(&mut self, bits: u32) -> Result<ConstantKind> {
-        let text = self.lexer.text;
+        let text = self.numeral();
         let magnitude = text.strip_prefix(b"-");
         let value = decimal(magnitude.unwrap_or(text));
         let kind = match value.and_then(|value| i64::try_from(value).ok()) {
@@ -103,16 +119,16 @@ impl Parser<'_> {
                 None => return Err(self.expected("an integer")),
             },
         };
-        self.lexer.advance();
+        self.accept(text);
         Ok(kind)
     }
 
     fn float(&mut self, kind: FloatKind) -> Result<ConstantKind> {
-        let (text, at) = (self.lexer.text, self.lexer.at);
-        self.lexer.advance();
+        let (text, at) = (self.numeral(), self.at());
+        self.accept(text);
         let mut payload = None;
-        if text.ends_with(b"nan") && self.eat_mark(b'(') {
-            payload = Some(self.take(Token::Number, "the payload of a NaN")?);
+        if text.ends_with(b"nan") && self.eat(b'(') {
+            payload = Some(self.take(Token::Number, "the payload of a NaN")?.text);
             self.mark(b')')?;
         }
         match literals::float(text, payload, kind) {
@@ -129,8 +145,8 @@ impl Parser<'_> {
     }
 
     fn word_constant(&mut self, ty: TypeId) -> Result<ConstantKind> {
-        let kind = match (self.lexer.text, self.unit.types.kind(ty)) {
-            (b"undef" | b"poison", _) => ConstantKind::Undef,
+        let word = self.word();
+        let kind = match (word, self.unit.types.kind(ty)) {
             (b"zeroinitializer", _) | (b"null", TypeKind::Pointer(_)) => ConstantKind::Zero,
             (b"true", TypeKind::Int(1)) => ConstantKind::Bits(1),
             (b"false", TypeKind::Int(1)) => ConstantKind::Bits(0),
@@ -148,9 +164,9 @@ impl Parser<'_> {
                     ..
                 },
             ) => {
-                self.lexer.advance();
+                self.accept(word);
                 let (bytes, start) = (
-                    unescape(self.take(Token::String, "a string")?),
+                    unescape(self.string("a string")?),
                     self.unit.words.len(),
                 );
                 self.unit
@@ -162,37 +178,36 @@ impl Parser<'_> {
                 )));
             }
             (b"splat", TypeKind::Vector { .. }) => {
-                self.lexer.advance();
+                self.accept(word);
                 self.mark(b'(')?;
                 let lane = self.nested(Self::typed_constant)?;
                 self.mark(b')')?;
                 return Ok(ConstantKind::Splat(lane));
             }
             (b"asm", TypeKind::Pointer(_)) => return self.inline_assembly(),
-            (word @ (b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth"), _) => {
-                bail!(self.lexer.at, "`{}` is not supported", shown(word));
+            (b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth", _) => {
+                bail!(self.at(), "`{}` is not supported", shown(word));
             }
-            (word, _) => {
+            _ => {
                 let op = expression_op(word).ok_or_else(|| self.expected_value(ty))?;
                 return self.nested(|parser| parser.expression(op, ty));
             }
         };
-        self.lexer.advance();
+        self.accept(word);
         Ok(kind)
     }
 
     fn inline_assembly(&mut self) -> Result<ConstantKind> {
         let mut has_effect = false;
-        while matches!(
-            self.word(),
-            b"asm" | b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind"
-        ) {
-            has_effect |= self.word() == b"sideeffect";
-            self.lexer.advance();
+        while let word @ (b"asm" | b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") =
+            self.word()
+        {
+            has_effect |= word == b"sideeffect";
+            self.accept(word);
         }
-        let text = unescape(self.take(Token::String, "the text of `asm`")?);
+        let text = unescape(self.string("the text of `asm`")?);
         self.mark(b',')?;
-        let constraints = unescape(self.take(Token::String, "the constraints of `asm`")?);
+        let constraints = unescape(self.string("the constraints of `asm`")?);
         let strings = &mut self.unit.strings;
         Ok(ConstantKind::Asm {
             text: Span::append(strings, &text),
@@ -209,13 +224,13 @@ impl Parser<'_> {
     }
 
     fn aggregate(&mut self) -> Result<ConstantKind> {
-        let packed = self.at_packed_structure() && self.eat_mark(b'<');
-        let close = match self.lexer.token {
-            Token::Mark(b'<') => b'>',
-            Token::Mark(b'[') => b']',
+        let packed = self.eat_packing();
+        let close = match self.peek() {
+            b'<' => b'>',
+            b'[' => b']',
             _ => b'}',
         };
-        self.lexer.advance();
+        self.lexer.skip(1);
         let first = self.index.pending.len();
         self.list(close, |parser| {
             parser
@@ -229,8 +244,8 @@ impl Parser<'_> {
     }
 
     fn expression(&mut self, op: Op, ty: TypeId) -> Result<ConstantKind> {
-        let at = self.lexer.at;
-        self.lexer.advance();
+        let at = self.at();
+        self.lexer.take();
         let flags = self.flags()?;
         let mut op = self.with_predicate(op)?;
         self.mark(b'(')?;
@@ -241,9 +256,9 @@ impl Parser<'_> {
         let (first, mut stated) = (self.index.pending.len(), ty);
         self.list(b')', |parser| {
             parser.eat_word(b"inrange");
-            let operand = match (op, parser.lexer.token) {
-                (Op::ExtractValue | Op::InsertValue, Token::Number) => {
-                    Ref::number(parser.number(Token::Number)?)
+            let operand = match (op, parser.peek()) {
+                (Op::ExtractValue | Op::InsertValue, b'0'..=b'9') => {
+                    Ref::number(parser.number()?)
                 }
                 _ => parser.typed_constant()?,
             };
@@ -275,11 +290,11 @@ impl Parser<'_> {
     /// The target of an alias. An expression there has no type ahead of it, so that is looked for
     /// within.
     pub(super) fn alias_target(&mut self) -> Result<Ref> {
-        let at = self.lexer.at;
+        let start = self.lexer;
         let Some(op) = expression_op(self.word()) else {
             return self.typed_constant();
         };
-        self.lexer.advance();
+        self.lexer.take();
         self.flags()?;
         self.mark(b'(')?;
         if let Op::GetElementPtr(_) = op {
@@ -290,7 +305,7 @@ impl Parser<'_> {
             self.keyword(b"to")?;
         }
         let ty = self.ty()?;
-        self.lexer.resume(at);
+        self.lexer = start;
         self.constant(ty)
     }
 }

@@ -1,60 +1,26 @@
 //! A function's body in text: its blocks and statements.
 
-use super::lexer::{Lexer, Token, decimal, unescape};
-use super::names::Key;
+use super::lexer::{Lexer, unescape};
 use super::scope::{Clash, Name, Place};
-use super::{Fault, Header, Parser, Result, bail, fault, printed, shown};
+use super::{Fault, Header, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{Body, Inst, Local, Span, TypeId, apply_attachments, result_type};
 
 impl Parser<'_> {
     pub(super) fn function(&mut self, header: Header, body: &mut Body) -> Result<()> {
-        let source = self.lexer.source;
         self.index.scope.clear((header.end - header.rest) as usize);
-        for index in header.params.range() {
-            let mut param = self.index.params[index];
-            let name = param.name.map(|(token, text)| self.name(token, text));
-            if let Some(Name::Text(key)) = name {
-                param.facts.name = Span::append(&mut body.strings, &unescape(key.name.of(source)));
-            }
-            self.define_value(
-                body,
-                name,
-                Local {
-                    ty: param.ty,
-                    inst: Local::PARAM,
-                },
-                param.at,
-            )?;
-            body.params.push(param.facts);
-        }
+        self.define_parameters(header.params, body)?;
         body.facts.returns_sign_extended = header.returns_sign_extended;
         self.function_attributes(&mut body.facts, false)?;
-        while self.lexer.token == Token::Metadata {
+        while self.peek() == b'!' {
             self.attachment(body, None)?;
         }
         self.mark(b'{')?;
-        loop {
-            let end = printed::statements(
-                source,
-                self.lexer.at,
-                self.index,
-                self.unit,
-                body,
-                header.result,
-            );
-            if end != self.lexer.at {
-                self.lexer.resume(end);
-            }
-            if self.index.scope.is_in_block() {
-                self.statement(body, header.result)?;
-            } else if body.insts.is_empty() {
-                self.begin_block(body)?;
-            } else if self.at_mark(b'}') {
-                break;
-            } else if matches!(self.word(), b"uselistorder" | b"uselistorder_bb") {
+        self.block(body, header.result)?;
+        while self.peek() != b'}' {
+            if matches!(self.word(), b"uselistorder" | b"uselistorder_bb") {
                 self.skip_use_list_order()?;
             } else {
-                self.begin_block(body)?;
+                self.block(body, header.result)?;
             }
         }
         if let Some((kind, at)) = self.index.scope.undefined(body) {
@@ -63,80 +29,64 @@ impl Parser<'_> {
         apply_attachments(body, &mut |node, strings| self.read_node(node, strings))
     }
 
-    #[cold]
-    fn spelling_at(&self, at: u32) -> String {
-        shown(Lexer::new(self.lexer.source, at as usize).spelling())
-    }
-
-    fn name(&self, token: Token, text: Span) -> Name {
-        let is_number = matches!(token, Token::LocalNumber | Token::LabelNumber);
-        match is_number
-            .then(|| decimal(text.of(self.lexer.source)))
-            .flatten()
-        {
-            Some(number) => Name::Number(number),
-            None => Name::Text(Key::new(self.lexer.source, text)),
+    fn define_parameters(&mut self, params: Span, body: &mut Body) -> Result<()> {
+        for index in params.range() {
+            let mut param = self.index.params[index];
+            if let Some(Name::Text(key)) = param.name {
+                let name = unescape(key.name.of(self.lexer.source));
+                param.facts.name = Span::append(&mut body.strings, &name);
+            }
+            let place = param.name.map(|name| self.place(name));
+            let local = Local {
+                ty: param.ty,
+                inst: Local::PARAM,
+            };
+            self.define_value(body, place, local, param.at)?;
+            body.params.push(param.facts);
         }
+        Ok(())
     }
 
-    /// Consumes the current token, a local name or a label.
-    fn take_name(&mut self) -> Name {
-        let name = self.name(self.lexer.token, self.span());
-        self.lexer.advance();
-        name
-    }
-
+    /// Parses a block, from its label to its terminator.
     #[inline(never)]
-    fn place(&mut self, name: Name) -> Place {
-        self.index.scope.place(self.lexer.source, name)
-    }
-
-    fn begin_block(&mut self, body: &mut Body) -> Result<()> {
-        let (at, is_labelled) = (
-            self.lexer.at,
-            matches!(self.lexer.token, Token::Label | Token::LabelNumber),
-        );
-        let name = if is_labelled {
-            self.take_name()
-        } else {
-            self.index.scope.unnamed()
+    fn block(&mut self, body: &mut Body, result: TypeId) -> Result<()> {
+        let (at, start) = (self.at(), body.insts.len());
+        let place = match self.lexer.label() {
+            Some(name) => self.place(name),
+            None => self.index.scope.unnamed(),
         };
-        let place = self.place(name);
-        self.index
-            .scope
-            .begin_block(body, place)
-            .ok_or_else(|| self.defined_twice(name, at))
+        let block = self.index.scope.define_block(body, place);
+        let block = block.ok_or_else(|| self.defined_twice(place, at))?;
+        while !self.statement(body, result)? {}
+        body.blocks[block as usize] = Span::between(start, body.insts.len());
+        Ok(())
     }
 
-    /// Parses one instruction with its name and metadata.
-    #[inline(never)]
-    fn statement(&mut self, body: &mut Body, result: TypeId) -> Result<()> {
-        if self.lexer.token == Token::Hash && self.lexer.text.starts_with(b"dbg_") {
-            self.lexer.advance();
-            return self.skip_parentheses();
-        }
-        let at = self.lexer.at;
-        let name =
-            matches!(self.lexer.token, Token::Local | Token::LocalNumber).then(|| self.take_name());
-        if name.is_some() {
-            self.mark(b'=')?;
-        }
-        let (first, index) = (body.operands.len(), body.insts.len() as u32);
+    /// Parses one instruction with its name and metadata, and says whether it is a terminator.
+    #[inline(always)]
+    fn statement(&mut self, body: &mut Body, result: TypeId) -> Result<bool> {
+        let at = self.at();
+        let place = match self.lexer.local() {
+            Some(name) => {
+                self.mark(b'=')?;
+                Some(self.place(name))
+            }
+            None if self.lexer.rest().starts_with(b"#dbg_") => {
+                self.lexer.take();
+                return self.skip_parentheses().map(|()| false);
+            }
+            None => None,
+        };
+        let (first, inst) = (body.operands.len(), body.insts.len() as u32);
         let (op, flags, stated) = self.instruction(body, result)?;
-        let ty = result_type(
-            self.unit,
-            &body.locals,
-            op,
-            stated,
-            &body.operands[first..],
-            at,
-        )?;
-        let result = match name {
+        let operands = &body.operands[first..];
+        let ty = result_type(self.unit, &body.locals, op, stated, operands, at)?;
+        let result = match place {
             None if ty == TypeId::VOID => 0,
             Some(_) if ty == TypeId::VOID => {
                 bail!(at, "this `{}` has no result to name", op.name())
             }
-            _ => self.define_value(body, name, Local { ty, inst: index }, at)?,
+            _ => self.define_value(body, place, Local { ty, inst }, at)?,
         };
         let operands = Span::between(first, body.operands.len());
         body.insts.push(Inst {
@@ -148,25 +98,91 @@ impl Parser<'_> {
             at,
         });
         // A list of operands may have consumed the comma already.
-        while self.lexer.token == Token::Metadata || self.eat_mark(b',') {
-            self.attachment(body, Some(index))?;
+        while self.eat(b',') || self.peek() == b'!' {
+            self.attachment(body, Some(inst))?;
         }
-        if op.is_terminator() {
-            self.index.scope.end_block(body);
+        Ok(op.is_terminator())
+    }
+
+    #[inline(always)]
+    fn place(&mut self, name: Name) -> Place {
+        self.index.scope.place(self.lexer.source, name)
+    }
+
+    #[inline(always)]
+    fn define_value(
+        &mut self,
+        body: &mut Body,
+        place: Option<Place>,
+        local: Local,
+        at: u32,
+    ) -> Result<u32> {
+        let place = place.unwrap_or(self.index.scope.unnamed());
+        let defined = self.index.scope.define_value(body, place, local);
+        defined.map_err(|clash| match clash {
+            Clash::Defined => self.defined_twice(place, at),
+            Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
+        })
+    }
+
+    /// Parses a value of type `ty` and appends it to the operands.
+    #[inline(always)]
+    pub(super) fn value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
+        if self.peek() == b'%' {
+            return self.local_value(body, ty);
         }
+        let constant = self.constant(ty)?;
+        body.operands.push(constant);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn local_value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
+        let mut ahead = self.lexer;
+        let name = ahead.local();
+        let Some(value) = name.and_then(|name| self.index.scope.known_value(body, name, ty)) else {
+            return self.other_local_value(body, ty);
+        };
+        self.lexer = ahead;
+        body.operands.push(value);
+        Ok(())
+    }
+
+    /// One that is defined later, has a long name, or is wrong.
+    #[inline(never)]
+    fn other_local_value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
+        let at = self.at();
+        let name = self.lexer.local().ok_or_else(|| self.expected_value(ty))?;
+        let place = self.place(name);
+        let value = self.index.scope.value(body, place, ty, at);
+        body.operands
+            .push(value.map_err(|found| self.wrong_type(at, found, ty))?);
+        Ok(())
+    }
+
+    /// Parses `%label` and appends its block to the operands.
+    pub(super) fn label(&mut self, body: &mut Body) -> Result<()> {
+        let at = self.at();
+        let name = self.lexer.local().ok_or_else(|| self.expected("a label"))?;
+        let place = self.place(name);
+        let block = self.index.scope.block(body, place, at);
+        body.operands
+            .push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);
         Ok(())
     }
 
     #[cold]
-    fn defined_twice(&self, name: Name, at: u32) -> Fault {
-        match name {
-            Name::Text(key) => fault!(
-                at,
-                "`%{}` is defined twice",
-                shown(key.name.of(self.lexer.source))
-            ),
-            Name::Number(number) => fault!(at, "`%{number}` is defined twice"),
-        }
+    fn spelling_at(&self, at: u32) -> String {
+        shown(Lexer::new(self.lexer.source, at).lexeme().spelling)
+    }
+
+    #[cold]
+    fn defined_twice(&self, place: Place, at: u32) -> Fault {
+        let name = match self.index.scope.name(place) {
+            Name::Text(key) => shown(key.name.of(self.lexer.source)),
+            Name::Number(number) => number.to_string(),
+        };
+        fault!(at, "`%{name}` is defined twice")
     }
 
     #[cold]
@@ -177,53 +193,5 @@ impl Parser<'_> {
             "`{}` has type `{found}` but is used as `{wanted}`",
             self.spelling_at(at)
         )
-    }
-
-    #[inline(never)]
-    fn define_value(
-        &mut self,
-        body: &mut Body,
-        name: Option<Name>,
-        local: Local,
-        at: u32,
-    ) -> Result<u32> {
-        let name = name.unwrap_or(self.index.scope.unnamed());
-        let place = self.place(name);
-        self.index
-            .scope
-            .define_value(body, place, local)
-            .map_err(|clash| match clash {
-                Clash::Defined => self.defined_twice(name, at),
-                Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
-            })
-    }
-
-    /// Parses a value of type `ty` and appends it to the operands.
-    pub(super) fn value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
-        let value = if matches!(self.lexer.token, Token::Local | Token::LocalNumber) {
-            let (at, name) = (self.lexer.at, self.take_name());
-            let place = self.place(name);
-            self.index
-                .scope
-                .value(body, place, ty, at)
-                .map_err(|found| self.wrong_type(at, found, ty))?
-        } else {
-            self.constant(ty)?
-        };
-        body.operands.push(value);
-        Ok(())
-    }
-
-    /// Parses `%label` and appends its block to the operands.
-    pub(super) fn label(&mut self, body: &mut Body) -> Result<()> {
-        if !matches!(self.lexer.token, Token::Local | Token::LocalNumber) {
-            return Err(self.expected("a label"));
-        }
-        let (at, name) = (self.lexer.at, self.take_name());
-        let place = self.place(name);
-        let block = self.index.scope.block(body, place, at);
-        body.operands
-            .push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);
-        Ok(())
     }
 }

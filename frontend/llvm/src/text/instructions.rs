@@ -1,8 +1,7 @@
 //! The grammar of each instruction. Operands go to [`Body::operands`] in the order that [`Op`]
 //! documents.
 
-use super::lexer::Token;
-use super::{Parser, Result, bail, shown};
+use super::{Fault, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
     Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order,
     Ref, RmwOp, SyncScope, TypeId, flag,
@@ -14,26 +13,24 @@ type Parsed = (Op, u32, TypeId);
 
 impl Parser<'_> {
     /// Parses from the opcode on. `result` is the function's result type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn instruction(&mut self, body: &mut Body, result: TypeId) -> Result<Parsed> {
-        let (word, at) = (self.word(), self.lexer.at);
-        if word.is_empty() {
-            return Err(self.expected(if self.at_mark(b'}') {
-                "`ret`, `br` or another terminator"
-            } else {
-                "an instruction"
-            }));
+        if self.eat_word(b"tail") {
+            self.keyword(b"call")?;
+            return self.call(body);
         }
-        self.lexer.advance();
+        let (word, at) = (self.lexer.word(), self.at());
+        self.accept(word);
         let plain = |op| Ok((op, 0, TypeId::VOID));
+        if let Some(op) = BinaryOp::from_word(word) {
+            return self.pair(body, Op::Binary(op));
+        }
         match word {
             b"getelementptr" => self.element_pointer(body),
             b"load" => self.load(body),
             b"store" => self.store(body),
             b"call" => self.call(body),
-            b"tail" | b"musttail" | b"notail" => {
-                self.keyword(b"call").and_then(|()| self.call(body))
-            }
+            b"musttail" | b"notail" => self.keyword(b"call").and_then(|()| self.call(body)),
             b"br" => self.branch(body).and_then(plain),
             b"phi" => self.phi(body),
             b"icmp" => self.pair(body, Op::ICmp(IntPredicate::Eq)),
@@ -56,17 +53,8 @@ impl Parser<'_> {
                 TypeId::VOID => Ok((Op::Ret, 0, result)),
                 ty => self.value(body, ty).map(|()| (Op::Ret, 0, result)),
             },
-            b"invoke" | b"resume" | b"landingpad" | b"indirectbr" | b"callbr" | b"va_arg"
-            | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
-                bail!(at, "the instruction `{}` is not supported", shown(word))
-            }
             _ => {
-                if let Some(op) = BinaryOp::from_word(word) {
-                    return self.pair(body, Op::Binary(op));
-                }
-                let Some(op) = CastOp::from_word(word) else {
-                    bail!(at, "unknown instruction `{}`", shown(word))
-                };
+                let op = CastOp::from_word(word).ok_or_else(|| self.no_instruction(word, at))?;
                 let (op, flags, _) = self.operands(body, Op::Cast(op), 1)?;
                 self.keyword(b"to")?;
                 Ok((op, flags, self.ty()?))
@@ -74,56 +62,76 @@ impl Parser<'_> {
         }
     }
 
+    #[cold]
+    fn no_instruction(&self, word: &[u8], at: u32) -> Fault {
+        match word {
+            b"" if self.peek() == b'}' => self.expected("`ret`, `br` or another terminator"),
+            b"" => self.expected("an instruction"),
+            b"invoke" | b"resume" | b"landingpad" | b"indirectbr" | b"callbr" | b"va_arg"
+            | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+                fault!(at, "the instruction `{}` is not supported", shown(word))
+            }
+            _ => fault!(at, "unknown instruction `{}`", shown(word)),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn flags(&mut self) -> Result<u32> {
+        // These start the commonest types, and no flag.
+        match *self.lexer.rest() {
+            [b'<', ..] | [b'i', ..=b'9', ..] | [b'f', b'l', ..] => Ok(0),
+            _ => self.listed_flags(),
+        }
+    }
+
+    #[inline(never)]
+    fn listed_flags(&mut self) -> Result<u32> {
         let mut flags = 0;
         loop {
-            flags |= match self.word() {
-                b"nsw" => flag::NSW,
-                b"nuw" => flag::NUW,
-                b"inbounds" => flag::IN_BOUNDS,
-                b"exact" => flag::EXACT,
-                b"disjoint" => flag::DISJOINT,
-                b"nneg" => flag::NON_NEGATIVE,
-                b"samesign" | b"nusw" | b"weak" => 0,
-                b"volatile" => flag::VOLATILE,
-                b"fast" => flag::FAST,
-                b"nnan" => flag::NO_NANS,
-                b"ninf" => flag::NO_INFS,
-                b"nsz" => flag::NO_SIGNED_ZEROS,
-                b"arcp" => flag::RECIPROCAL,
-                b"contract" => flag::CONTRACT,
-                b"afn" => flag::APPROXIMATE,
-                b"reassoc" => flag::REASSOCIATE,
-                b"inrange" => {
-                    self.lexer.advance();
-                    self.skip_parentheses()?;
-                    continue;
-                }
+            flags |= match self.peek() {
+                b'n' if self.eat_word(b"nsw") => flag::NSW,
+                b'n' if self.eat_word(b"nuw") => flag::NUW,
+                b'n' if self.eat_word(b"nneg") => flag::NON_NEGATIVE,
+                b'n' if self.eat_word(b"nsz") => flag::NO_SIGNED_ZEROS,
+                b'n' if self.eat_word(b"nnan") => flag::NO_NANS,
+                b'n' if self.eat_word(b"ninf") => flag::NO_INFS,
+                b'n' if self.eat_word(b"nusw") => 0,
+                b'i' if self.eat_word(b"inbounds") => flag::IN_BOUNDS,
+                b'i' if self.eat_word(b"inrange") => self.skip_parentheses().map(|()| 0)?,
+                b'e' if self.eat_word(b"exact") => flag::EXACT,
+                b'd' if self.eat_word(b"disjoint") => flag::DISJOINT,
+                b's' if self.eat_word(b"samesign") => 0,
+                b'w' if self.eat_word(b"weak") => 0,
+                b'v' if self.eat_word(b"volatile") => flag::VOLATILE,
+                b'f' if self.eat_word(b"fast") => flag::FAST,
+                b'a' if self.eat_word(b"arcp") => flag::RECIPROCAL,
+                b'a' if self.eat_word(b"afn") => flag::APPROXIMATE,
+                b'c' if self.eat_word(b"contract") => flag::CONTRACT,
+                b'r' if self.eat_word(b"reassoc") => flag::REASSOCIATE,
                 _ => return Ok(flags),
             };
-            self.lexer.advance();
         }
     }
 
     /// Reads the predicate if `op` is a comparison.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with_predicate(&mut self, op: Op) -> Result<Op> {
-        let op = match op {
-            Op::ICmp(_) => IntPredicate::from_word(self.word()).map(Op::ICmp),
-            Op::FCmp(_) => FloatPredicate::from_word(self.word()).map(Op::FCmp),
-            _ => return Ok(op),
-        };
-        let op = op.ok_or_else(|| self.expected("a comparison predicate"))?;
-        self.lexer.advance();
-        Ok(op)
+        let what = "a comparison predicate";
+        Ok(match op {
+            Op::ICmp(_) => Op::ICmp(self.one_of(IntPredicate::from_word, what)?),
+            Op::FCmp(_) => Op::FCmp(self.one_of(FloatPredicate::from_word, what)?),
+            _ => op,
+        })
     }
 
+    #[inline(always)]
     fn typed_value(&mut self, body: &mut Body) -> Result<()> {
         let ty = self.ty()?;
         self.value(body, ty)
     }
 
     /// Flags, then `count` typed operands.
+    #[inline(always)]
     fn operands(&mut self, body: &mut Body, op: Op, count: u32) -> Result<Parsed> {
         let flags = self.flags()?;
         self.typed_value(body)?;
@@ -135,6 +143,7 @@ impl Parser<'_> {
     }
 
     /// Flags, then two operands that share a type.
+    #[inline(always)]
     fn pair(&mut self, body: &mut Body, op: Op) -> Result<Parsed> {
         let flags = self.flags()?;
         let op = self.with_predicate(op)?;
@@ -146,9 +155,9 @@ impl Parser<'_> {
     }
 
     /// Consumes a comma and tells whether an operand follows it, rather than metadata.
-    #[inline]
+    #[inline(always)]
     fn more_operands(&mut self) -> bool {
-        self.eat_mark(b',') && self.lexer.token != Token::Metadata
+        self.eat(b',') && self.peek() != b'!'
     }
 
     fn element_pointer(&mut self, body: &mut Body) -> Result<Parsed> {
@@ -165,7 +174,7 @@ impl Parser<'_> {
     fn member_access(&mut self, body: &mut Body, op: Op, values: u32) -> Result<Parsed> {
         let parsed = self.operands(body, op, values)?;
         while self.more_operands() {
-            body.operands.push(Ref::number(self.number(Token::Number)?));
+            body.operands.push(Ref::number(self.number()?));
         }
         Ok(parsed)
     }
@@ -173,7 +182,7 @@ impl Parser<'_> {
     fn phi(&mut self, body: &mut Body) -> Result<Parsed> {
         let flags = self.flags()?;
         let ty = self.ty()?;
-        let mut more = self.at_mark(b'[');
+        let mut more = self.peek() == b'[';
         while more {
             self.mark(b'[')?;
             self.value(body, ty)?;
@@ -205,7 +214,7 @@ impl Parser<'_> {
         self.typed_value(body)?;
         self.target(body)?;
         self.mark(b'[')?;
-        while !self.eat_mark(b']') {
+        while !self.eat(b']') {
             self.typed_value(body)?;
             self.target(body)?;
         }
@@ -226,11 +235,11 @@ impl Parser<'_> {
         self.mark(b'(')?;
         self.list(b')', |parser| parser.argument(body))?;
         self.skip_trailing_attributes()?;
-        if self.eat_mark(b'[') {
+        if self.eat(b'[') {
             self.list(b']', |parser| {
-                let at = parser.lexer.at;
+                let at = parser.at();
                 crate::meaning::operand_bundle(
-                    parser.take(Token::String, "the tag of an operand bundle")?,
+                    parser.string("the tag of an operand bundle")?,
                     at,
                 )?;
                 parser.skip_parentheses()
@@ -242,10 +251,7 @@ impl Parser<'_> {
     fn argument(&mut self, body: &mut Body) -> Result<()> {
         let ty = self.ty()?;
         if ty == TypeId::METADATA {
-            if matches!(
-                self.lexer.token,
-                Token::Mark(b'!') | Token::Metadata | Token::MetadataNumber
-            ) {
+            if self.peek() == b'!' {
                 self.skip_metadata()?;
             } else {
                 self.typed_value(body)?;
@@ -257,7 +263,7 @@ impl Parser<'_> {
             );
             return Ok(());
         }
-        if matches!(self.lexer.token, Token::Word | Token::String) {
+        if matches!(self.peek(), b'a'..=b'z' | b'"') {
             let facts = self.parameter_attributes()?;
             if facts.align != Align::UNSTATED {
                 body.argument_aligns
@@ -272,21 +278,20 @@ impl Parser<'_> {
     }
 
     fn alloca(&mut self, body: &mut Body) -> Result<Parsed> {
-        if matches!(self.word(), b"inalloca" | b"swifterror") {
-            bail!(
-                self.lexer.at,
-                "`alloca {}` is not supported",
-                shown(self.word())
-            );
+        if let word @ (b"inalloca" | b"swifterror") = self.word() {
+            bail!(self.at(), "`alloca {}` is not supported", shown(word));
         }
         let (ty, mut align, mut space) = (self.ty()?, Align::UNSTATED, 0);
         let first = body.operands.len();
         while self.more_operands() {
-            match self.word() {
-                b"align" => align = self.alignment()?,
-                b"addrspace" => space = self.address_space()?,
-                _ if body.operands.len() == first => self.typed_value(body)?,
-                _ => return Err(self.expected("`align` or `addrspace`")),
+            if self.eat_word(b"align") {
+                align = self.alignment()?;
+            } else if let Some(stated) = self.address_space()? {
+                space = stated;
+            } else if body.operands.len() == first {
+                self.typed_value(body)?;
+            } else {
+                return Err(self.expected("`align` or `addrspace`"));
             }
         }
         Ok((Op::Alloca(ty, align), 0, self.unit.types.pointer(space)))
@@ -300,8 +305,8 @@ impl Parser<'_> {
         } else if self.eat_word(b"syncscope") {
             self.mark(b'(')?;
             let (at, name) = (
-                self.lexer.at,
-                self.take(Token::String, "the name of a scope")?,
+                self.at(),
+                self.string("the name of a scope")?,
             );
             let Some(scope) = SyncScope::from_name(name) else {
                 bail!(at, "`syncscope(\"{}\")` is not supported", shown(name));
@@ -314,17 +319,15 @@ impl Parser<'_> {
     }
 
     fn order(&mut self) -> Result<Order> {
-        let order = Order::from_word(self.word()).filter(|&order| order != Order::NotAtomic);
-        let order = order.ok_or_else(|| self.expected("a memory order"))?;
-        self.lexer.advance();
-        Ok(order)
+        let atomic = |word: &[u8]| Order::from_word(word).filter(|_| !word.is_empty());
+        self.one_of(atomic, "a memory order")
     }
 
     /// Reads the `, align N` that may end a memory access.
     #[inline]
     fn aligned(&mut self, mut access: Access) -> Result<Access> {
         if self.more_operands() {
-            if self.word() != b"align" {
+            if !self.eat_word(b"align") {
                 return Err(self.expected("`align` or metadata"));
             }
             access.align = self.alignment()?;
@@ -364,9 +367,7 @@ impl Parser<'_> {
 
     fn read_modify_write(&mut self, body: &mut Body) -> Result<Parsed> {
         let flags = self.flags()?;
-        let op = RmwOp::from_word(self.word())
-            .ok_or_else(|| self.expected("an operation of `atomicrmw`"))?;
-        self.lexer.advance();
+        let op = self.one_of(RmwOp::from_word, "an operation of `atomicrmw`")?;
         self.operands(body, Op::AtomicRmw(op, Access::PLAIN), 2)?;
         let access = self.ordering()?;
         Ok((

@@ -1,7 +1,13 @@
-//! Splits LLVM text into tokens, on borrowed bytes and without allocating. Lexing never fails: a
-//! byte that starts no token becomes [`Token::Invalid`], which no rule of the parser accepts.
+//! A cursor over LLVM text, on borrowed bytes and without allocating.
+//!
+//! It always stands at the start of a token, or at the end. The grammar mostly knows which token
+//! comes next, and asks for that one, so nothing is classified ahead of time. [`Lexer::lexeme`]
+//! tells any token apart, and never fails: a byte that starts none is [`Token::Invalid`].
 
+use super::names::Key;
 use super::runs;
+use super::scope::Name;
+use rgcn_frontend::syntax::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Token {
@@ -9,23 +15,17 @@ pub(super) enum Token {
     Word,
     /// Anything that starts with a digit or a sign.
     Number,
-    /// `"..."`; the text is what lies between the quotes.
+    /// `"..."`
     String,
-    /// `%name` or `%"name"`; like all names, its text has no sigil or quotes.
+    /// `%name`, `%"name"` or `%7`.
     Local,
-    /// `%7`.
-    LocalNumber,
     Global,
-    GlobalNumber,
-    /// `name:` or `"name":`.
+    /// `name:`, `"name":` or `7:`.
     Label,
-    LabelNumber,
-    /// `$name`.
+    /// `$name`
     Comdat,
-    /// `!name`.
+    /// `!name` or `!7`.
     Metadata,
-    /// `!7`.
-    MetadataNumber,
     /// `#7` or `#dbg_value`.
     Hash,
     /// One byte of punctuation.
@@ -35,211 +35,263 @@ pub(super) enum Token {
 }
 
 #[derive(Clone, Copy)]
+pub(super) struct Lexeme<'a> {
+    pub token: Token,
+    /// What it says, without a sigil, quotes or a label's colon.
+    pub text: &'a [u8],
+    pub spelling: &'a [u8],
+}
+
+impl Lexeme<'_> {
+    fn is_quoted(&self) -> bool {
+        self.spelling.len() > self.text.len() + 1
+    }
+
+    /// The value of a number, or of a name that is one.
+    pub fn number(&self) -> Option<u64> {
+        decimal(self.text).filter(|_| !self.is_quoted())
+    }
+
+    /// The bytes that a name stands for.
+    pub fn unescaped(&self) -> std::borrow::Cow<'_, [u8]> {
+        if self.is_quoted() {
+            unescape(self.text)
+        } else {
+            self.text.into()
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Lexer<'a> {
     pub source: &'a [u8],
-    pub token: Token,
-    /// It means nothing for a [`Token::Mark`].
-    pub text: &'a [u8],
-    /// Where the token starts.
-    pub at: u32,
-    /// Where the previous token ends.
-    previous_end: usize,
-    next: usize,
+    /// The end of `source`, from the next token on.
+    rest: &'a [u8],
 }
 
 impl<'a> Lexer<'a> {
-    /// A lexer on the first token at or after `offset`.
-    pub fn new(source: &'a [u8], offset: usize) -> Self {
-        let mut lexer = Self {
-            source,
-            token: Token::End,
-            text: &[],
-            at: 0,
-            previous_end: offset,
-            next: offset,
-        };
-        lexer.advance();
-        lexer
+    /// A lexer at the first token at or after `offset`.
+    pub fn new(source: &'a [u8], offset: u32) -> Self {
+        let rest = runs::after_blank(source.get(offset as usize..).unwrap_or_default());
+        Self { source, rest }
     }
 
-    /// The token as it is written.
-    pub fn spelling(&self) -> &'a [u8] {
-        &self.source[self.at as usize..self.next]
+    /// Where the next token starts.
+    #[inline(always)]
+    pub fn at(&self) -> u32 {
+        (self.source.len() - self.rest.len()) as u32
     }
 
-    /// Whether a line ends between the previous token and this one.
+    /// The source from the next token on.
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    /// The first byte of the next token, or 0 at the end.
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.rest.first().copied().unwrap_or(0)
+    }
+
+    /// Whether only spaces stand before the next token on its line.
     pub fn starts_line(&self) -> bool {
-        self.source[self.previous_end..self.at as usize].contains(&b'\n')
+        let mut before = self.source[..self.at() as usize].iter();
+        before.rfind(|byte| !matches!(byte, b' ' | b'\t')) == Some(&b'\n')
     }
 
-    /// Gives all but the first `len` bytes of a word back to the input.
-    pub fn shorten(&mut self, len: usize) {
-        (self.text, self.next) = (&self.text[..len], self.at as usize + len);
-    }
-
-    /// The byte just after the token.
-    pub fn following(&self) -> u8 {
-        self.byte(self.next)
+    /// Consumes `len` bytes, and the blanks after them.
+    #[inline(always)]
+    pub fn skip(&mut self, len: usize) {
+        self.resume(&self.rest[len..]);
     }
 
     #[inline(always)]
-    fn byte(&self, index: usize) -> u8 {
-        self.source.get(index).copied().unwrap_or(0)
-    }
-
-    /// The source from `index` on.
-    #[inline(always)]
-    fn from(&self, index: usize) -> &'a [u8] {
-        self.source.get(index..).unwrap_or_default()
-    }
-
-    #[inline(always)]
-    fn name_end(&self, index: usize) -> usize {
-        index + runs::name(self.from(index))
-    }
-
-    /// Goes on at the first token at or after `offset`.
-    pub fn resume(&mut self, offset: u32) {
-        self.next = offset as usize;
-        self.advance();
-    }
-
-    /// Makes the strings that follow a string part of it, for as long as they start with `opening`
-    /// and have no value.
-    pub fn absorb_strings<const N: usize>(&mut self, opening: &[u8; N]) {
-        while let [b' ', b'"', rest @ ..] = self.from(self.next)
-            && rest.first_chunk() == Some(opening)
-            && let len = runs::until(rest, b'"')
-            && let [b'"', b' ', b'"' | b'}', ..] = rest[len..]
-        {
-            self.next += len + 3;
-        }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, token: Token, text: std::ops::Range<usize>, next: usize) {
-        self.token = token;
-        self.text = self.source.get(text).unwrap_or_default();
-        self.next = next;
-    }
-
-    #[inline(never)]
-    pub fn advance(&mut self) {
-        let mut at = self.next;
-        self.previous_end = at;
-        loop {
-            // Most tokens follow one space, so it is skipped without a branch.
-            at += usize::from(self.byte(at) == b' ');
-            self.at = at as u32;
-            return match self.byte(at) {
-                b' ' | b'\n' | b'\t' | b'\r' | b';' => {
-                    at += runs::blank(self.from(at));
-                    continue;
-                }
-                b'/' if self.byte(at + 1) == b'*' => match runs::quoted_or_comment(self.from(at)) {
-                    Some(len) => {
-                        at += len;
-                        continue;
-                    }
-                    None => self.set(Token::Invalid, at..at + 2, at + 2),
-                },
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => self.word(at, Token::Word),
-                b'%' => self.name(at + 1, Token::Local, Token::LocalNumber),
-                mark @ (b',' | b'=' | b'*' | b'(' | b')' | b'[' | b']' | b'<' | b'>' | b'{'
-                | b'}' | b'|' | b':') => {
-                    self.set(Token::Mark(mark), at..at + 1, at + 1);
-                }
-                b'0'..=b'9' | b'-' | b'+' => self.number(at),
-                b'@' => self.name(at + 1, Token::Global, Token::GlobalNumber),
-                b'!' if self.name_end(at + 1) > at + 1 => {
-                    self.name(at + 1, Token::Metadata, Token::MetadataNumber);
-                }
-                mark @ (b'!' | b'^') => self.set(Token::Mark(mark), at..at + 1, at + 1),
-                b'#' => self.name(at + 1, Token::Hash, Token::Hash),
-                b'$' if self.byte(self.name_end(at)) == b':' => self.word(at, Token::Word),
-                b'$' => self.name(at + 1, Token::Comdat, Token::Comdat),
-                b'"' => {
-                    self.quoted(at, Token::String);
-                    if self.token == Token::String && self.following() == b':' {
-                        (self.token, self.next) = (Token::Label, self.next + 1);
-                    }
-                }
-                _ if at >= self.source.len() => self.set(Token::End, at..at, at),
-                _ => self.set(Token::Invalid, at..at + 1, at + 1),
-            };
-        }
-    }
-
-    #[inline(always)]
-    fn word(&mut self, at: usize, token: Token) {
-        let end = self.name_end(at + 1);
-        if self.byte(end) == b':' {
-            self.set(Token::Label, at..end, end + 1)
-        } else {
-            self.set(token, at..end, end)
-        }
-    }
-
-    fn name(&mut self, start: usize, named: Token, numbered: Token) {
-        match self.byte(start) {
-            b'0'..=b'9' => {
-                let end = start + runs::digits(self.from(start));
-                self.set(numbered, start..end, end);
-            }
-            b'"' => self.quoted(start, named),
-            _ => {
-                let end = self.name_end(start);
-                self.set(
-                    if end == start { Token::Invalid } else { named },
-                    start..end,
-                    end,
-                );
-            }
-        }
-    }
-
-    fn quoted(&mut self, quote: usize, token: Token) {
-        match quote + 1 + runs::until(self.from(quote + 1), b'"') {
-            end if end < self.source.len() => self.set(token, quote + 1..end, end + 1),
-            _ => self.set(Token::Invalid, quote..quote + 1, quote + 1),
-        }
-    }
-
-    fn number(&mut self, at: usize) {
-        let end = self.name_end(at + 1);
-        if self.byte(end) == b':' {
-            let is_number = at + runs::digits(self.from(at)) == end;
-            return self.set(
-                if is_number {
-                    Token::LabelNumber
-                } else {
-                    Token::Label
-                },
-                at..end,
-                end + 1,
-            );
-        }
-        let end = if self.byte(end) == b'+' {
-            at + runs::numeral(self.from(at))
-        } else {
-            end
+    fn resume(&mut self, rest: &'a [u8]) {
+        self.rest = match *rest {
+            [b' ', next, ..] if !runs::may_be_blank(next) => &rest[1..],
+            [next, _, ..] if !runs::may_be_blank(next) => rest,
+            _ => runs::after_blank(rest),
         };
-        self.set(Token::Number, at..end, end);
     }
 
-    /// Skips from the current token, `open`, past the `close` that matches it. Returns `false` if
-    /// there is none.
-    pub fn skip_group(&mut self, open: u8, close: u8) -> bool {
-        self.skip(runs::group(self.from(self.next), open, close))
+    /// Consumes a byte of punctuation, if it is next.
+    #[inline(always)]
+    pub fn eat(&mut self, mark: u8) -> bool {
+        match self.rest {
+            [first, rest @ ..] if *first == mark => self.resume(rest),
+            _ => return false,
+        }
+        true
     }
 
-    /// The same for the braces of a function's body.
-    pub fn skip_body(&mut self) -> bool {
-        self.skip(runs::body(self.from(self.next)))
+    /// Consumes a word, if it is the whole of the next token.
+    #[inline(always)]
+    pub fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
+        match self.rest.split_first_chunk() {
+            Some((first, rest)) if first == word => self.end_token(rest),
+            _ => false,
+        }
     }
 
-    fn skip(&mut self, len: Option<usize>) -> bool {
-        len.map(|len| self.resume((self.next + len) as u32))
+    /// Goes on at `rest`, unless the word or number before it goes on there.
+    #[inline(always)]
+    fn end_token(&mut self, rest: &'a [u8]) -> bool {
+        self.rest = match *rest {
+            [b' ', next, ..] if !runs::may_be_blank(next) => &rest[1..],
+            [b',', ..] => rest,
+            [next, ..] if runs::continues_word(next) => return false,
+            _ => runs::after_blank(rest),
+        };
+        true
+    }
+
+    /// The next token if it is a word, or else nothing.
+    #[inline(always)]
+    pub fn word(&self) -> &'a [u8] {
+        if !matches!(self.peek(), b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.') {
+            return &[];
+        }
+        match self.rest.split_at(runs::name(self.rest)) {
+            (_, [b':', ..]) => &[],
+            (word, _) => word,
+        }
+    }
+
+    /// Consumes an unsigned decimal number that fits, after a sigil of `sigil_len` bytes.
+    #[inline(always)]
+    pub fn number(&mut self, sigil_len: usize) -> Option<u64> {
+        let digits = self.rest.get(sigil_len..)?;
+        let (len, value) = runs::number(digits)?;
+        self.end_token(&digits[len..]).then_some(value)
+    }
+
+    /// Consumes `%name` or `%7`.
+    #[inline(always)]
+    pub fn local(&mut self) -> Option<Name> {
+        let text = self.rest.strip_prefix(b"%")?;
+        if let Some((len, number)) = runs::number(text) {
+            self.resume(&text[len..]);
+            return Some(Name::Number(number));
+        }
+        let lexeme = self.sigil_and_name(Token::Local);
+        self.take_name(lexeme, Token::Local)
+    }
+
+    /// Consumes `name:` or `7:`.
+    pub fn label(&mut self) -> Option<Name> {
+        let lexeme = self.lexeme();
+        match lexeme.number() {
+            Some(number) if lexeme.token == Token::Label => {
+                self.skip(lexeme.spelling.len());
+                Some(Name::Number(number))
+            }
+            _ => self.take_name(lexeme, Token::Label),
+        }
+    }
+
+    #[inline(always)]
+    fn take_name(&mut self, lexeme: Lexeme<'a>, token: Token) -> Option<Name> {
+        (lexeme.token == token).then(|| {
+            self.skip(lexeme.spelling.len());
+            Name::Text(self.key(lexeme))
+        })
+    }
+
+    /// The key under which a table keeps the name in `lexeme`.
+    #[inline(always)]
+    pub fn key(&self, lexeme: Lexeme<'a>) -> Key {
+        let start = lexeme.text.as_ptr().addr() - self.source.as_ptr().addr();
+        Key::new(self.source, Span::between(start, start + lexeme.text.len()))
+    }
+
+    /// Consumes the next token, whatever it is.
+    pub fn take(&mut self) -> Lexeme<'a> {
+        let lexeme = self.lexeme();
+        self.skip(lexeme.spelling.len());
+        lexeme
+    }
+
+    /// The next token.
+    #[inline(never)]
+    pub fn lexeme(&self) -> Lexeme<'a> {
+        let plain = |token, len: usize| self.cut(token, 0..len, len);
+        let name_or_label = |token, len: usize| match self.rest.get(len) {
+            Some(b':') => self.cut(Token::Label, 0..len, len + 1),
+            _ => plain(token, len),
+        };
+        match *self.rest {
+            [] => plain(Token::End, 0),
+            [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.', ..] => {
+                name_or_label(Token::Word, runs::name(self.rest))
+            }
+            [b'0'..=b'9' | b'-' | b'+', ..] => {
+                name_or_label(Token::Number, runs::numeral(self.rest))
+            }
+            [b'"', ..] => match self.quoted(0, Token::String) {
+                Lexeme {
+                    token: Token::String,
+                    text,
+                    ..
+                } if self.rest.get(text.len() + 2) == Some(&b':') => {
+                    self.cut(Token::Label, 1..text.len() + 1, text.len() + 3)
+                }
+                string => string,
+            },
+            [b'%', ..] => self.sigil_and_name(Token::Local),
+            [b'@', ..] => self.sigil_and_name(Token::Global),
+            [b'#', ..] => self.sigil_and_name(Token::Hash),
+            [b'!', next, ..] if runs::is_in_name(next) => self.sigil_and_name(Token::Metadata),
+            [b'$', ..] => match name_or_label(Token::Comdat, runs::name(self.rest)) {
+                label if label.token == Token::Label => label,
+                _ => self.sigil_and_name(Token::Comdat),
+            },
+            [mark, ..] if b",=*()[]<>{}|:!^".contains(&mark) => plain(Token::Mark(mark), 1),
+            _ => plain(Token::Invalid, 1),
+        }
+    }
+
+    #[inline(always)]
+    fn cut(&self, token: Token, text: std::ops::Range<usize>, len: usize) -> Lexeme<'a> {
+        Lexeme {
+            token,
+            text: &self.rest[text],
+            spelling: &self.rest[..len],
+        }
+    }
+
+    #[inline(always)]
+    fn sigil_and_name(&self, token: Token) -> Lexeme<'a> {
+        let text = &self.rest[1..];
+        match runs::name(text) {
+            0 if text.starts_with(b"\"") => self.quoted(1, token),
+            0 => self.cut(Token::Invalid, 0..1, 1),
+            len => self.cut(token, 1..1 + len, 1 + len),
+        }
+    }
+
+    fn quoted(&self, quote: usize, token: Token) -> Lexeme<'a> {
+        match quote + 1 + runs::until(&self.rest[quote + 1..], b'"') {
+            end if end < self.rest.len() => self.cut(token, quote + 1..end, end + 1),
+            _ => self.cut(Token::Invalid, 0..quote + 1, quote + 1),
+        }
+    }
+
+    /// Consumes a string, and returns what lies between its quotes.
+    #[inline]
+    pub fn string(&mut self) -> Option<&'a [u8]> {
+        let text = self.rest.strip_prefix(b"\"")?;
+        let (string, rest) = text.split_at(runs::until(text, b'"'));
+        self.resume(rest.strip_prefix(b"\"")?);
+        Some(string)
+    }
+
+    /// Consumes the bracket that is next, and all that `inside` measures after it. Returns `false`
+    /// if that is nothing.
+    #[inline]
+    pub fn skip_brackets(&mut self, inside: impl FnOnce(&[u8]) -> Option<usize>) -> bool {
+        inside(&self.rest[1..])
+            .map(|len| self.skip(1 + len))
             .is_some()
     }
 }

@@ -2,7 +2,7 @@
 //! are wanted.
 
 use super::Parser;
-use super::lexer::{Lexer, Token, decimal, unescape};
+use super::lexer::{Lexer, Token, unescape};
 use rgcn_frontend::syntax::{Body, SourceLine, Span};
 
 /// How many tokens of a debug node are searched for a field.
@@ -21,7 +21,7 @@ impl<'a> Parser<'a> {
             let line = self.location(at, end).and_then(|location| {
                 let number = |name| {
                     self.field(location, name)
-                        .and_then(|lexer| u32::try_from(decimal(lexer.text)?).ok())
+                        .and_then(|lexer| u32::try_from(lexer.lexeme().number()?).ok())
                 };
                 let scope = self.node(self.field(location, b"scope")?)?;
                 let [directory, file] = match last_scope {
@@ -55,12 +55,13 @@ impl<'a> Parser<'a> {
         } else {
             end
         };
-        let mut lexer = Lexer::new(source, start as usize);
-        while lexer.at < end && !matches!(lexer.token, Token::End | Token::Invalid) {
-            let is_debug = lexer.token == Token::Metadata && lexer.text == b"dbg";
-            lexer.advance();
-            if is_debug {
+        let mut lexer = Lexer::new(source, start);
+        while lexer.at() < end {
+            if lexer.eat_word(b"!dbg") {
                 return self.node(lexer);
+            }
+            if matches!(lexer.take().token, Token::End | Token::Invalid) {
+                break;
             }
         }
         None
@@ -68,27 +69,24 @@ impl<'a> Parser<'a> {
 
     /// The offset of the node that the lexer is at, or that it names.
     fn node(&self, lexer: Lexer<'a>) -> Option<u32> {
-        match lexer.token {
-            Token::MetadataNumber => self.index.metadata_nodes.get(decimal(lexer.text)?),
-            Token::Metadata => Some(lexer.at),
-            _ => None,
+        let lexeme = Some(lexer.lexeme()).filter(|lexeme| lexeme.token == Token::Metadata)?;
+        match lexeme.number() {
+            Some(number) => self.index.metadata_nodes.get(number),
+            None => Some(lexer.at()),
         }
     }
 
     /// A lexer at the value of a node's field.
     fn field(&self, node: u32, name: &[u8]) -> Option<Lexer<'a>> {
-        let (mut lexer, mut depth) = (Lexer::new(self.lexer.source, node as usize), 0);
+        let (mut lexer, mut depth) = (Lexer::new(self.lexer.source, node), 0);
         for _ in 0..MAX_NODE_TOKENS {
-            let is_field = depth == 1 && lexer.token == Token::Label && lexer.text == name;
-            match lexer.token {
+            let lexeme = lexer.take();
+            match lexeme.token {
+                Token::Label if depth == 1 && lexeme.text == name => return Some(lexer),
                 Token::Mark(b'(') => depth += 1,
                 Token::Mark(b')') if depth <= 1 => return None,
                 Token::Mark(b')') => depth -= 1,
                 _ => {}
-            }
-            lexer.advance();
-            if is_field {
-                return Some(lexer);
             }
         }
         None
@@ -98,10 +96,8 @@ impl<'a> Parser<'a> {
     fn file_of(&self, scope: u32, strings: &mut Vec<u8>) -> Option<[Span; 2]> {
         let file = self.node(self.field(scope, b"file")?)?;
         let mut text = |name| {
-            let value = self
-                .field(file, name)
-                .filter(|lexer| lexer.token == Token::String);
-            value.map(|lexer| Span::append(strings, &unescape(lexer.text)))
+            let value = self.field(file, name)?.string()?;
+            Some(Span::append(strings, &unescape(value)))
         };
         Some([text(b"directory").unwrap_or_default(), text(b"filename")?])
     }

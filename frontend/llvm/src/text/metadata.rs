@@ -2,59 +2,64 @@
 //! asked for.
 
 use super::lexer::{Lexer, Token, unescape};
-use super::{Parser, Result, bail, printed};
+use super::{Parser, Result, bail};
 use rgcn_frontend::syntax::{Body, Item, Node, Span};
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// Skips `!7`, `!"text"`, `!{...}` or `!DIThing(...)`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn skip_metadata(&mut self) -> Result<()> {
-        match self.lexer.token {
-            Token::MetadataNumber => self.lexer.advance(),
-            Token::Metadata => {
-                self.lexer.advance();
-                self.skip_parentheses()?;
-            }
-            Token::Mark(b'!') => {
-                self.lexer.advance();
-                if self.lexer.token == Token::String {
-                    self.lexer.advance()
-                } else {
-                    self.skip_braces()?
-                }
-            }
-            _ => return Err(self.expected("metadata")),
+        if self.peek() == b'!' && self.lexer.number(1).is_some() {
+            return Ok(());
         }
-        Ok(())
+        self.skip_unnumbered_metadata()
+    }
+
+    #[inline(never)]
+    fn skip_unnumbered_metadata(&mut self) -> Result<()> {
+        match self.lexer.lexeme() {
+            name if name.token == Token::Metadata => {
+                self.accept(name.spelling);
+                self.skip_parentheses()
+            }
+            _ if !self.eat(b'!') => Err(self.expected("metadata")),
+            _ if self.lexer.string().is_some() => Ok(()),
+            _ => self.skip_braces(),
+        }
+    }
+
+    /// Consumes `!name`.
+    pub(super) fn metadata_name(&mut self, what: &str) -> Result<&'a [u8]> {
+        match self.lexer.rest() {
+            [b'!', b'0'..=b'9', ..] => Err(self.expected(what)),
+            _ => Ok(self.take(Token::Metadata, what)?.text),
+        }
     }
 
     /// `!kind !node`, on instruction `inst` or on the function.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attachment(&mut self, body: &mut Body, inst: Option<u32>) -> Result<()> {
-        let kind = crate::meaning::metadata_kind(self.lexer.text);
-        self.take(Token::Metadata, "a metadata name")?;
-        if let Some(kind) = kind {
-            body.attach(inst, kind, self.lexer.at);
+        // `locations` reads these, if they are wanted.
+        if !self.eat_word(b"!dbg")
+            && let Some(kind) = crate::meaning::metadata_kind(self.metadata_name("a metadata name")?)
+        {
+            body.attach(inst, kind, self.at());
         }
         self.skip_metadata()
     }
 
     pub(super) fn read_node(&mut self, offset: u32, strings: &mut Vec<u8>) -> Result<Node> {
-        if let Some(items) =
-            printed::node(self.lexer.source, offset, self.index, self.unit, strings)
+        self.lexer = Lexer::new(self.lexer.source, offset);
+        if self.peek() == b'!'
+            && let Some(number) = self.lexer.number(1)
         {
-            return Ok(items);
-        }
-        self.lexer = Lexer::new(self.lexer.source, offset as usize);
-        if self.lexer.token == Token::MetadataNumber {
-            let number: u32 = self.number(Token::MetadataNumber)?;
-            let Some(definition) = self.index.metadata_nodes.get(number.into()) else {
+            let Some(definition) = self.index.metadata_nodes.get(number) else {
                 bail!(offset, "the metadata `!{number}` is not defined");
             };
-            self.lexer = Lexer::new(self.lexer.source, definition as usize);
+            self.lexer = Lexer::new(self.lexer.source, definition);
         }
         let mut items = Node::new();
-        if self.eat_mark(b'!') && self.eat_mark(b'{') {
+        if self.eat(b'!') && self.eat(b'{') {
             self.list(b'}', |parser| {
                 parser.item(strings).map(|item| items.push(item))
             })?;
@@ -63,23 +68,14 @@ impl Parser<'_> {
     }
 
     fn item(&mut self, strings: &mut Vec<u8>) -> Result<Item> {
-        let at = self.lexer.at;
-        Ok(match self.lexer.token {
-            Token::Mark(b'!') if self.lexer.following() == b'"' => {
-                self.lexer.advance();
-                Item::Text(Span::append(
-                    strings,
-                    &unescape(self.take(Token::String, "a string")?),
-                ))
+        let at = self.at();
+        Ok(match self.lexer.rest() {
+            [b'!', b'"', ..] => {
+                self.lexer.skip(1);
+                Item::Text(Span::append(strings, &unescape(self.string("a string")?)))
             }
-            Token::Mark(b'!') | Token::Metadata | Token::MetadataNumber => {
-                self.skip_metadata()?;
-                Item::Node(at)
-            }
-            Token::Word if self.lexer.text == b"null" => {
-                self.lexer.advance();
-                Item::Other
-            }
+            [b'!', ..] => self.skip_metadata().map(|()| Item::Node(at))?,
+            _ if self.eat_word(b"null") => Item::Other,
             _ => {
                 let constant = self.typed_constant()?;
                 Item::of_constant(self.unit.constants[constant.index()].kind)

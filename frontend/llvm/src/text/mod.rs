@@ -2,7 +2,7 @@
 //!
 //! `scan` reads the top level and steps over function bodies, attribute groups and metadata
 //! by their brackets. `load` parses one body, and then the attributes and metadata that it needs.
-//! Both try the short cut in `printed` ahead of the general grammar, which works on tokens.
+//! The grammar is recursive descent, and each rule asks the lexer for the token that it expects.
 
 mod attributes;
 mod constants;
@@ -14,14 +14,13 @@ mod locations;
 mod metadata;
 mod module;
 mod names;
-mod printed;
 mod runs;
 mod scope;
 mod types;
 
 use hashbrown::HashMap;
 
-use self::lexer::{Lexer, Token};
+use self::lexer::{Lexeme, Lexer, Token};
 use self::names::{Names, Numbers};
 use rgcn_frontend::Options;
 use rgcn_frontend::fault::{Fault, Result, bail, fault, shown};
@@ -35,7 +34,7 @@ pub(crate) struct TextIndex {
     named_types: Names<TypeId>,
     /// The vector types that have been read, by their spelling.
     vector_types: Names<TypeId>,
-    numbered_symbols: HashMap<u32, u32>,
+    numbered_symbols: HashMap<u64, u32>,
     /// The offsets of `attributes #N` and of `!N`.
     attribute_groups: Numbers<Option<u32>>,
     metadata_nodes: Numbers<Option<u32>>,
@@ -64,8 +63,7 @@ type Signature = smallvec::SmallVec<[TypeId; 32]>;
 struct Param {
     ty: TypeId,
     facts: ParamFacts,
-    /// The name's token and its text in the source.
-    name: Option<(Token, Span)>,
+    name: Option<scope::Name>,
     at: u32,
 }
 
@@ -112,7 +110,7 @@ impl<'a> Parser<'a> {
     fn new(source: &'a [u8], offset: u32, index: &'a mut TextIndex, unit: &'a mut Unit) -> Self {
         index.pending.clear();
         Self {
-            lexer: Lexer::new(source, offset as usize),
+            lexer: Lexer::new(source, offset),
             index,
             unit,
             nesting: 0,
@@ -122,71 +120,9 @@ impl<'a> Parser<'a> {
 
     #[cold]
     fn expected(&self, what: &str) -> Fault {
-        match self.lexer.token {
-            Token::End => fault!(self.lexer.at, "expected {what}, found the end of the input"),
-            _ => fault!(
-                self.lexer.at,
-                "expected {what}, found `{}`",
-                shown(self.lexer.spelling())
-            ),
-        }
-    }
-
-    /// The place of the token's text in the source.
-    #[inline]
-    fn span(&self) -> Span {
-        let start = self.lexer.text.as_ptr().addr() - self.lexer.source.as_ptr().addr();
-        Span::between(start, start + self.lexer.text.len())
-    }
-
-    /// The current word, or nothing if the token is not one.
-    #[inline]
-    fn word(&self) -> &'a [u8] {
-        if self.lexer.token == Token::Word {
-            self.lexer.text
-        } else {
-            &[]
-        }
-    }
-
-    #[inline]
-    fn at_mark(&self, mark: u8) -> bool {
-        self.lexer.token == Token::Mark(mark)
-    }
-
-    #[inline]
-    fn eat_mark(&mut self, mark: u8) -> bool {
-        let found = self.at_mark(mark);
-        if found {
-            self.lexer.advance();
-        }
-        found
-    }
-
-    #[inline]
-    fn mark(&mut self, mark: u8) -> Result<()> {
-        if self.eat_mark(mark) {
-            Ok(())
-        } else {
-            Err(self.expected_token(&[mark]))
-        }
-    }
-
-    #[inline]
-    fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
-        let found = self.word() == word;
-        if found {
-            self.lexer.advance();
-        }
-        found
-    }
-
-    #[inline]
-    fn keyword<const N: usize>(&mut self, word: &[u8; N]) -> Result<()> {
-        if self.eat_word(word) {
-            Ok(())
-        } else {
-            Err(self.expected_token(word))
+        match self.lexer.lexeme().spelling {
+            [] => fault!(self.at(), "expected {what}, found the end of the input"),
+            found => fault!(self.at(), "expected {what}, found `{}`", shown(found)),
         }
     }
 
@@ -195,37 +131,107 @@ impl<'a> Parser<'a> {
         self.expected(&format!("`{}`", shown(token)))
     }
 
-    /// Consumes a token of the given kind and returns its text.
-    fn take(&mut self, token: Token, what: &str) -> Result<&'a [u8]> {
-        if self.lexer.token != token {
-            return Err(self.expected(what));
-        }
-        let text = self.lexer.text;
-        self.lexer.advance();
-        Ok(text)
+    #[inline(always)]
+    fn at(&self) -> u32 {
+        self.lexer.at()
     }
 
-    /// Consumes an unsigned number, or a token of the kind `token` whose text is one.
+    #[inline(always)]
+    fn peek(&self) -> u8 {
+        self.lexer.peek()
+    }
+
+    /// The next token if it is a word, or else nothing.
+    #[inline(never)]
+    fn word(&self) -> &'a [u8] {
+        self.lexer.word()
+    }
+
+    /// Consumes the word that [`Parser::word`] has given.
     #[inline]
-    fn number<T: TryFrom<u64>>(&mut self, token: Token) -> Result<T> {
-        match lexer::decimal(self.lexer.text).and_then(|value| T::try_from(value).ok()) {
-            Some(value) if self.lexer.token == token => {
-                self.lexer.advance();
-                Ok(value)
-            }
-            _ => Err(self.expected("an unsigned number in range")),
+    fn accept(&mut self, word: &[u8]) {
+        self.lexer.skip(word.len());
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, mark: u8) -> bool {
+        self.lexer.eat(mark)
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, mark: u8) -> Result<()> {
+        if self.eat(mark) {
+            Ok(())
+        } else {
+            Err(self.expected_token(&[mark]))
         }
+    }
+
+    #[inline(always)]
+    fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {
+        self.lexer.eat_word(word)
+    }
+
+    #[inline(always)]
+    fn keyword<const N: usize>(&mut self, word: &[u8; N]) -> Result<()> {
+        if self.eat_word(word) {
+            Ok(())
+        } else {
+            Err(self.expected_token(word))
+        }
+    }
+
+    /// Consumes a word that `meaning` knows.
+    fn one_of<T>(&mut self, meaning: impl FnOnce(&[u8]) -> Option<T>, what: &str) -> Result<T> {
+        let word = self.word();
+        let meant = meaning(word).ok_or_else(|| self.expected(what))?;
+        self.accept(word);
+        Ok(meant)
+    }
+
+    /// Consumes a token of the given kind.
+    fn take(&mut self, token: Token, what: &str) -> Result<Lexeme<'a>> {
+        let lexeme = self.lexer.lexeme();
+        if lexeme.token != token {
+            return Err(self.expected(what));
+        }
+        self.lexer.skip(lexeme.spelling.len());
+        Ok(lexeme)
+    }
+
+    /// Consumes a string, and returns what lies between its quotes.
+    fn string(&mut self, what: &str) -> Result<&'a [u8]> {
+        self.lexer.string().ok_or_else(|| self.expected(what))
+    }
+
+    /// Consumes an unsigned number.
+    #[inline(always)]
+    fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
+        self.number_after(b"")
+    }
+
+    /// Consumes a token such as `!7` or `#7`.
+    #[inline(always)]
+    fn number_after<T: TryFrom<u64>, const N: usize>(&mut self, sigil: &[u8; N]) -> Result<T> {
+        let mut lexer = self.lexer;
+        if lexer.rest().starts_with(sigil)
+            && let Some(Ok(value)) = lexer.number(N).map(T::try_from)
+        {
+            self.lexer = lexer;
+            return Ok(value);
+        }
+        Err(self.expected("an unsigned number in range"))
     }
 
     /// Parses items separated by commas, up to and including `close`.
-    #[inline]
+    #[inline(always)]
     fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        if self.eat_mark(close) {
+        if self.eat(close) {
             return Ok(());
         }
         loop {
             item(self)?;
-            if !self.eat_mark(b',') {
+            if !self.eat(b',') {
                 return self.mark(close);
             }
         }
@@ -236,35 +242,37 @@ impl<'a> Parser<'a> {
         let deepest = self.unit.types.limits.nesting;
         if self.nesting >= deepest {
             bail!(
-                self.lexer.at,
+                self.at(),
                 "types and constants may nest only {deepest} deep (limit `nesting`)"
             );
         }
         self.nesting += 1;
-        let result = rgcn_frontend::nesting::descend(self.nesting, self.lexer.at, || rule(self));
+        let result = rgcn_frontend::nesting::descend(self.nesting, self.at(), || rule(self));
         self.nesting -= 1;
         result
     }
 
     /// Skips `(...)` if it is next.
+    #[inline]
     fn skip_parentheses(&mut self) -> Result<()> {
-        if self.at_mark(b'(') && !self.lexer.skip_group(b'(', b')') {
-            bail!(self.lexer.at, "this `(` is never closed");
+        if self.peek() != b'(' {
+            return Ok(());
         }
-        Ok(())
+        self.skip_brackets(b'(', |text| runs::group(text, b'(', b')'))
     }
 
     /// Skips `{...}`, which must be next.
     fn skip_braces(&mut self) -> Result<()> {
-        self.skip_braces_by(|lexer| lexer.skip_group(b'{', b'}'))
+        self.skip_brackets(b'{', |text| runs::group(text, b'{', b'}'))
     }
 
-    fn skip_braces_by(&mut self, skip: fn(&mut Lexer<'a>) -> bool) -> Result<()> {
-        if !self.at_mark(b'{') {
-            return Err(self.expected("`{`"));
+    /// Skips the bracket `open`, and what `inside` measures after it.
+    fn skip_brackets(&mut self, open: u8, inside: fn(&[u8]) -> Option<usize>) -> Result<()> {
+        if self.peek() != open {
+            return Err(self.expected_token(&[open]));
         }
-        if !skip(&mut self.lexer) {
-            bail!(self.lexer.at, "this `{{` is never closed");
+        if !self.lexer.skip_brackets(inside) {
+            bail!(self.at(), "this `{}` is never closed", char::from(open));
         }
         Ok(())
     }

@@ -3,12 +3,14 @@
 use smallvec::SmallVec;
 
 use super::attributes::Prefix;
-use super::lexer::{Lexer, Token, unescape};
-use super::{Header, Param, Parser, Result, Signature, bail, printed, shown};
+use super::lexer::{Token, unescape};
+use super::{Header, Param, Parser, Result, Signature, bail, runs, shown};
 use crate::meaning::{self, ApplyNode};
 use rgcn_frontend::syntax::{
     Align, Definition, Function, Item, MetadataKind, Span, Variable, only_comments,
 };
+
+const AN_ENTITY: &str = "a definition, a declaration, attributes or metadata";
 
 impl Parser<'_> {
     pub(super) fn module(&mut self, spir: bool) -> Result<()> {
@@ -16,73 +18,66 @@ impl Parser<'_> {
         let mut lists = SmallVec::<[(u32, ApplyNode); 2]>::new();
         let mut placed = Vec::new();
         loop {
-            let end = printed::entities(self.lexer.source, self.lexer.at, self.index, self.unit);
-            if end != self.lexer.at {
-                self.lexer.resume(end);
-            }
-            let at = self.lexer.at;
-            match (self.lexer.token, self.lexer.text) {
-                (Token::End, _) => break,
-                (Token::MetadataNumber, _) => {
-                    let number: u32 = self.number(Token::MetadataNumber)?;
+            let at = self.at();
+            match *self.lexer.rest() {
+                [] => break,
+                [b'!', b'0'..=b'9', ..] => {
+                    let number: u32 = self.number_after(b"!")?;
                     self.mark(b'=')?;
                     self.eat_word(b"distinct");
-                    *self.index.metadata_nodes.entry(number.into()) = Some(self.lexer.at);
+                    *self.index.metadata_nodes.entry(number.into()) = Some(self.at());
                     self.skip_metadata()?;
                 }
-                (Token::Metadata, name) => {
-                    self.assigned()?;
-                    lists.extend(meaning::named_list(name).map(|apply| (self.lexer.at, apply)));
-                    self.skip_metadata()?;
-                }
-                (Token::Word, b"define") => self.function_header(true)?,
-                (Token::Word, b"declare") => self.function_header(false)?,
-                (Token::Word, b"attributes") => {
-                    self.lexer.advance();
-                    let number: u32 = self.number(Token::Hash)?;
+                [b'!', ..] => {
+                    let name = self.metadata_name(AN_ENTITY)?;
                     self.mark(b'=')?;
-                    *self.index.attribute_groups.entry(number.into()) = Some(self.lexer.at);
-                    self.skip_braces()?;
+                    lists.extend(meaning::named_list(name).map(|apply| (self.at(), apply)));
+                    self.skip_metadata()?;
                 }
-                (Token::Global | Token::GlobalNumber, _) => self.variable(&mut placed)?,
-                (Token::Local | Token::LocalNumber, _) => self.type_definition()?,
-                (Token::Word, b"target") => {
-                    self.lexer.advance();
-                    let field = match self.word() {
-                        b"triple" => &mut triple,
-                        b"datalayout" => &mut layout,
-                        _ => return Err(self.expected("`triple` or `datalayout`")),
-                    };
-                    self.assigned()?;
-                    (*field, target_at) = (self.take(Token::String, "a string")?, at);
-                }
-                (Token::Word, b"source_filename") => {
-                    self.assigned()?;
-                    self.take(Token::String, "a string")?;
-                }
-                (Token::Word, b"module") => {
-                    self.lexer.advance();
-                    self.keyword(b"asm")?;
-                    if !only_comments(&unescape(self.take(Token::String, "a string")?)) {
-                        bail!(at, "{}", meaning::MODULE_ASM);
-                    }
-                }
-                (Token::Comdat, _) => {
-                    self.assigned()?;
+                [b'@', ..] => self.variable(&mut placed)?,
+                [b'%', ..] => self.type_definition()?,
+                [b'$', ..] => {
+                    self.take(Token::Comdat, AN_ENTITY)?;
+                    self.mark(b'=')?;
                     self.keyword(b"comdat")?;
-                    if self.take(Token::Word, "a selection kind")? != b"any" {
+                    if self.take(Token::Word, "a selection kind")?.text != b"any" {
                         bail!(at, "{}", meaning::COMDAT_KIND);
                     }
                 }
-                (Token::Word, b"uselistorder" | b"uselistorder_bb") => {
+                [b'^', ..] => self.skip_summary()?,
+                _ if self.eat_word(b"define") => self.function_header(true, at)?,
+                _ if self.eat_word(b"declare") => self.function_header(false, at)?,
+                _ if self.eat_word(b"attributes") => {
+                    let number: u32 = self.number_after(b"#")?;
+                    self.mark(b'=')?;
+                    *self.index.attribute_groups.entry(number.into()) = Some(self.at());
+                    self.skip_braces()?;
+                }
+                _ if self.eat_word(b"target") => {
+                    let field = if self.eat_word(b"triple") {
+                        &mut triple
+                    } else if self.eat_word(b"datalayout") {
+                        &mut layout
+                    } else {
+                        return Err(self.expected("`triple` or `datalayout`"));
+                    };
+                    self.mark(b'=')?;
+                    (*field, target_at) = (self.string("a string")?, at);
+                }
+                _ if self.eat_word(b"source_filename") => {
+                    self.mark(b'=')?;
+                    self.string("a string")?;
+                }
+                _ if self.eat_word(b"module") => {
+                    self.keyword(b"asm")?;
+                    if !only_comments(&unescape(self.string("a string")?)) {
+                        bail!(at, "{}", meaning::MODULE_ASM);
+                    }
+                }
+                _ if matches!(self.word(), b"uselistorder" | b"uselistorder_bb") => {
                     self.skip_use_list_order()?
                 }
-                (Token::Mark(b'^'), _) => self.skip_summary()?,
-                _ => {
-                    return Err(
-                        self.expected("a definition, a declaration, attributes or metadata")
-                    );
-                }
+                _ => return Err(self.expected(AN_ENTITY)),
             }
         }
         meaning::target(self.unit, spir, triple, layout, target_at)?;
@@ -112,12 +107,6 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Consumes a name and the `=` after it.
-    fn assigned(&mut self) -> Result<()> {
-        self.lexer.advance();
-        self.mark(b'=')
-    }
-
     fn named_list(&mut self, offset: u32, apply: ApplyNode) -> Result<()> {
         let mut strings = Vec::new();
         for item in self.read_node(offset, &mut strings)? {
@@ -131,11 +120,11 @@ impl Parser<'_> {
 
     pub(super) fn skip_use_list_order(&mut self) -> Result<()> {
         loop {
-            while !matches!(self.lexer.token, Token::Mark(b',') | Token::End) {
-                self.lexer.advance();
+            while !matches!(self.lexer.rest(), [b',', ..] | []) {
+                self.lexer.take();
             }
             self.mark(b',')?;
-            if self.at_mark(b'{') {
+            if self.peek() == b'{' {
                 return self.skip_braces();
             }
         }
@@ -143,11 +132,11 @@ impl Parser<'_> {
 
     /// `^7 = kind: (...)`, an entry of a ThinLTO summary.
     fn skip_summary(&mut self) -> Result<()> {
-        self.lexer.advance();
-        self.assigned()?;
+        self.number_after::<u32, 1>(b"^")?;
+        self.mark(b'=')?;
         self.take(Token::Label, "the kind of a summary entry")?;
-        if self.lexer.token == Token::Number {
-            self.lexer.advance();
+        if self.peek().is_ascii_digit() {
+            self.lexer.take();
         }
         self.skip_parentheses()
     }
@@ -173,7 +162,7 @@ impl Parser<'_> {
     /// `@name = ... global TYPE VALUE, ...`, or an alias. `placed` gains it, with the node, if it
     /// has `!absolute_symbol`.
     fn variable(&mut self, placed: &mut Vec<(u32, u32)>) -> Result<()> {
-        let at = self.lexer.at;
+        let at = self.at();
         let symbol = self.symbol()?;
         self.mark(b'=')?;
         let mut prefix = self.prefix()?;
@@ -183,7 +172,7 @@ impl Parser<'_> {
         } else if !matches!(keyword, b"global" | b"constant" | b"alias") {
             return Err(self.expected("`global`, `constant` or `alias`"));
         }
-        self.lexer.advance();
+        self.accept(keyword);
         let ty = self.ty()?;
         let value = if keyword == b"alias" {
             self.mark(b',')?;
@@ -212,29 +201,19 @@ impl Parser<'_> {
         mut place: impl FnMut(u32),
     ) -> Result<Align> {
         let mut align = Align::UNSTATED;
-        while self.eat_mark(b',') {
-            let token = self.lexer.token;
-            match token {
-                Token::Word if self.lexer.text == b"align" => align = self.alignment()?,
-                Token::Word if self.symbol_option(prefix)? => {}
-                // `no_sanitize_address` and its kin are for passes that have run already.
-                Token::Word
-                    if self
-                        .lexer
-                        .text
-                        .strip_prefix(b"no_")
-                        .unwrap_or(self.lexer.text)
-                        .starts_with(b"sanitize_") =>
-                {
-                    self.lexer.advance();
+        while self.eat(b',') {
+            let word = self.word();
+            if self.eat_word(b"align") {
+                align = self.alignment()?;
+            } else if word.starts_with(b"sanitize_") || word.starts_with(b"no_sanitize_") {
+                // These are for passes that have run already.
+                self.accept(word);
+            } else if !self.symbol_option(prefix)? {
+                let kind = self.metadata_name("an option of the variable")?;
+                if meaning::metadata_kind(kind) == Some(MetadataKind::AbsoluteSymbol) {
+                    place(self.at());
                 }
-                _ => {
-                    let kind = self.take(Token::Metadata, "an option of the variable")?;
-                    if meaning::metadata_kind(kind) == Some(MetadataKind::AbsoluteSymbol) {
-                        place(self.lexer.at);
-                    }
-                    self.skip_metadata()?;
-                }
+                self.skip_metadata()?;
             }
         }
         self.skip_trailing_attributes()?;
@@ -242,17 +221,16 @@ impl Parser<'_> {
     }
 
     fn skip_attachments(&mut self) -> Result<()> {
-        while self.lexer.token == Token::Metadata {
-            self.lexer.advance();
+        while self.peek() == b'!' {
+            self.metadata_name("a metadata name")?;
             self.skip_metadata()?;
         }
         Ok(())
     }
 
-    /// Reads `define` or `declare` as far as the parameters, and steps over the rest.
-    fn function_header(&mut self, defined: bool) -> Result<()> {
-        let at = self.lexer.at;
-        self.lexer.advance();
+    /// Reads what follows the `define` or `declare` at the offset `at` as far as the parameters,
+    /// and steps over the rest.
+    fn function_header(&mut self, defined: bool, at: u32) -> Result<()> {
         self.skip_attachments()?;
         let mut prefix = self.prefix()?;
         let result = self.ty()?;
@@ -260,15 +238,6 @@ impl Parser<'_> {
         self.mark(b'(')?;
         let first = self.index.params.len();
         let (mut signature, mut variadic) = (Signature::from_slice(&[result]), false);
-        if let Some(end) = printed::parameters(
-            self.lexer.source,
-            self.lexer.at,
-            self.index,
-            self.unit,
-            &mut signature,
-        ) {
-            self.lexer.resume(end);
-        }
         self.list(b')', |parser| {
             variadic = parser.eat_word(b"...");
             if !variadic {
@@ -281,11 +250,11 @@ impl Parser<'_> {
         let body = defined.then_some(self.index.headers.len() as u32);
         if defined {
             let params = Span::between(first, self.index.params.len());
-            let rest = self.lexer.at;
+            let rest = self.at();
             self.function_options(&mut prefix)?;
             self.skip_attachments()?;
-            self.skip_braces_by(Lexer::skip_body)?;
-            let (returns_sign_extended, end) = (prefix.sign_extended, self.lexer.at);
+            self.skip_brackets(b'{', runs::body)?;
+            let (returns_sign_extended, end) = (prefix.sign_extended, self.at());
             self.index.headers.push(Header {
                 result,
                 returns_sign_extended,
@@ -316,14 +285,10 @@ impl Parser<'_> {
     }
 
     fn parameter(&mut self) -> Result<Param> {
-        let at = self.lexer.at;
+        let at = self.at();
         self.pointee = None;
         let (ty, facts) = (self.ty()?, self.parameter_attributes()?);
-        let named = matches!(self.lexer.token, Token::Local | Token::LocalNumber);
-        let name = named.then(|| (self.lexer.token, self.span()));
-        if named {
-            self.lexer.advance();
-        }
+        let name = self.lexer.local();
         Ok(Param {
             ty,
             facts,

@@ -4,7 +4,7 @@
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap};
-use rgcn_frontend::syntax::{Span, TypeId};
+use rgcn_frontend::syntax::Span;
 
 use super::runs::Chunk;
 
@@ -18,7 +18,7 @@ pub(super) struct Key {
 impl Key {
     const HEAD_BYTES: u32 = 16;
 
-    #[inline]
+    #[inline(always)]
     pub fn new(source: &[u8], name: Span) -> Self {
         Self {
             head: Chunk::padded(&source[name.start as usize..]).head(name.len as usize),
@@ -102,7 +102,7 @@ impl<T> Names<T> {
 
     /// The entry for a name that fits its head, if there is one. This calls nothing.
     #[inline(always)]
-    pub fn get_short(&self, head: [u64; 2], len: u32) -> Option<&T> {
+    pub fn get_short(&self, Key { head, name }: Key) -> Option<&T> {
         let mut entry = self
             .entries
             .get(*self.buckets.get(self.short_bucket(head))? as usize)?;
@@ -110,7 +110,7 @@ impl<T> Names<T> {
             entry = self.entries.get(entry.next as usize)?;
         }
         // A quoted name may end in zeros, and then has the same head.
-        (entry.key.name.len == len).then_some(&entry.value)
+        (entry.key.name.len == name.len && name.len <= Key::HEAD_BYTES).then_some(&entry.value)
     }
 
     /// The number of the entry for a name, which `new` makes if there is none.
@@ -142,6 +142,10 @@ impl<T> Names<T> {
         &mut self.entries[entry].value
     }
 
+    pub fn key(&self, entry: usize) -> Key {
+        self.entries[entry].key
+    }
+
     #[cold]
     fn grow(&mut self, source: &[u8]) {
         self.buckets.clear();
@@ -156,27 +160,13 @@ impl<T> Names<T> {
     }
 }
 
-impl Names<TypeId> {
-    /// The type for a name, which `new` makes if there is none.
-    #[inline(never)]
-    pub fn type_entry(
-        &mut self,
-        source: &[u8],
-        key: Key,
-        new: &mut dyn FnMut() -> TypeId,
-    ) -> &mut TypeId {
-        let entry = self.find_or_add(source, key, new);
-        self.value(entry)
-    }
-}
-
 /// A map whose keys mostly count up from zero. A key with no entry has the default value.
 #[derive(Default)]
 pub(super) struct Numbers<T> {
     dense: Vec<T>,
     /// The least key that stays out of `dense`.
     bound: u64,
-    far: HashMap<u64, T>,
+    sparse: HashMap<u64, T>,
 }
 
 impl<T: Copy + Default> Numbers<T> {
@@ -184,8 +174,8 @@ impl<T: Copy + Default> Numbers<T> {
     pub fn clear(&mut self, text_len: usize) {
         self.dense.clear();
         self.bound = text_len as u64 / 8 + 64;
-        if !self.far.is_empty() {
-            self.far = HashMap::new();
+        if !self.sparse.is_empty() {
+            self.sparse = HashMap::new();
         }
     }
 
@@ -200,7 +190,7 @@ impl<T: Copy + Default> Numbers<T> {
             .ok()
             .and_then(|key| self.dense.get(key));
         dense
-            .or_else(|| self.far.get(&key))
+            .or_else(|| self.sparse.get(&key))
             .copied()
             .unwrap_or_default()
     }
@@ -217,7 +207,7 @@ impl<T: Copy + Default> Numbers<T> {
     #[cold]
     fn new_entry(&mut self, key: u64) -> &mut T {
         if key >= self.bound {
-            return self.far.entry(key).or_default();
+            return self.sparse.entry(key).or_default();
         }
         self.dense
             .resize((key + 128).min(self.bound) as usize, T::default());

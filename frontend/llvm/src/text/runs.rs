@@ -58,12 +58,6 @@ impl Chunk {
         (self.equal(end).move_mask() | 1 << WIDTH).trailing_zeros() as usize
     }
 
-    /// How many are small letters and digits.
-    #[inline(always)]
-    pub fn keyword(self) -> usize {
-        leading(self.within(b'a', b'z') | self.within(b'0', b'9'))
-    }
-
     #[inline(always)]
     fn equal(self, byte: u8) -> i8x16 {
         self.0.cmp_eq(i8x16::splat(byte.cast_signed()))
@@ -102,7 +96,7 @@ fn run(text: &[u8], within: impl Fn(Chunk) -> usize) -> usize {
 }
 
 /// The length of the name that `text` starts with.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn name(text: &[u8]) -> usize {
     run(text, Chunk::name)
 }
@@ -114,31 +108,83 @@ pub(super) fn until(text: &[u8], end: u8) -> usize {
     run(text, move |chunk| chunk.until(end))
 }
 
-/// The length of the white space and line comments that `text` starts with.
+const IN_NAME: u8 = 1;
+const IN_WORD: u8 = 2;
+const MAY_BE_BLANK: u8 = 4;
+
+static CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([0; 256], 0);
+    while byte < classes.len() {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => {
+                IN_NAME | IN_WORD
+            }
+            b':' => IN_WORD,
+            b' ' | b'\n' | b'\t' | b'\r' | b';' | b'/' => MAY_BE_BLANK,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline(always)]
+pub(super) fn is_in_name(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] & IN_NAME != 0
+}
+
+/// Whether the byte after a word or a number makes it a longer one, or a label.
+#[inline(always)]
+pub(super) fn continues_word(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] & IN_WORD != 0
+}
+
+/// Whether white space or a comment may start with this byte.
+#[inline(always)]
+pub(super) fn may_be_blank(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] >= MAY_BE_BLANK
+}
+
+/// What follows the white space and comments that `text` starts with.
 #[inline(never)]
-pub(super) fn blank(text: &[u8]) -> usize {
-    let mut rest = text;
+pub(super) fn after_blank(text: &[u8]) -> &[u8] {
+    match *text {
+        // Statements are indented by two spaces.
+        [b'\n', b' ', b' ', next, ..] if !may_be_blank(next) => &text[3..],
+        [next, ..] if !may_be_blank(next) => text,
+        _ => after_long_blank(text),
+    }
+}
+
+#[inline(never)]
+fn after_long_blank(mut text: &[u8]) -> &[u8] {
     loop {
-        rest = match rest {
-            [b' ', b' ', ..] => &rest[run(rest, |chunk| leading(chunk.equal(b' ')))..],
+        text = match text {
+            [b' ', b' ', ..] => &text[run(text, |chunk| leading(chunk.equal(b' ')))..],
             [b' ' | b'\n' | b'\t' | b'\r', after @ ..] => after,
-            [b';', ..] => &rest[until(rest, b'\n')..],
-            _ => return text.len() - rest.len(),
+            [b';', ..] => &text[until(text, b'\n')..],
+            [b'/', b'*', ..] => match quoted_or_comment(text) {
+                Some(len) => &text[len..],
+                None => return text,
+            },
+            _ => return text,
         };
     }
 }
 
-/// [`number`] for up to seven digits, with no loop. It needs eight bytes.
+/// The length and the value of the digits that `text` starts with, if there are any and they fit.
 #[inline(always)]
-pub(super) fn short_number(text: &[u8]) -> Option<(usize, u32)> {
+pub(super) fn number(text: &[u8]) -> Option<(usize, u64)> {
     const ONES: u64 = u64::MAX / 0xff;
-    let bytes = *text.first_chunk()?;
+    let Some(&bytes) = text.first_chunk() else {
+        return long_number(text);
+    };
     let digits = u64::from_le_bytes(bytes) ^ (ONES * 0x30);
     // A byte above 9 gets or has its top bit. What it carries into the next comes too late to
     // matter.
     let others = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80);
     if others == 0 {
-        return None;
+        return long_number(text);
     }
     let len = others.trailing_zeros() / 8;
     // Zeros move in ahead of the digits. Each product then joins neighbours, into twos, fours and
@@ -146,21 +192,14 @@ pub(super) fn short_number(text: &[u8]) -> Option<(usize, u32)> {
     let digits = digits.checked_shl(64 - 8 * len)?;
     let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
     let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    Some((
-        len as usize,
-        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32,
-    ))
+    Some((len as usize, fours.wrapping_mul(10_000 << 32 | 1) >> 32))
 }
 
-/// The length and the value of the digits that `text` starts with, if there are from 1 to 18.
-pub(super) fn number(text: &[u8]) -> Option<(usize, u64)> {
+#[cold]
+#[inline(never)]
+fn long_number(text: &[u8]) -> Option<(usize, u64)> {
     let len = digits(text);
-    let value = || {
-        text[..len]
-            .iter()
-            .fold(0, |value, digit| value * 10 + u64::from(digit - b'0'))
-    };
-    (1..=18).contains(&len).then(|| (len, value()))
+    Some((len, super::lexer::decimal(&text[..len])?))
 }
 
 /// How many digits `text` starts with.
@@ -179,7 +218,7 @@ pub(super) fn numeral(text: &[u8]) -> usize {
 }
 
 /// The length of the string or comment that `text` starts with, or 1. `None` if it never ends.
-pub(super) fn quoted_or_comment(text: &[u8]) -> Option<usize> {
+fn quoted_or_comment(text: &[u8]) -> Option<usize> {
     match text {
         [b'"', rest @ ..] => Some(until(rest, b'"') + 2).filter(|&len| len <= text.len()),
         [b';', ..] => Some(until(text, b'\n')),
@@ -266,17 +305,13 @@ mod tests {
                 count(|byte| byte.is_ascii_alphanumeric() || b"_.$-".contains(byte))
             );
             assert_eq!(until(&text, b'"'), count(|&byte| byte != b'"'));
-            let keyword = count(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-            assert_eq!(Chunk::padded(&text).keyword(), keyword.min(WIDTH));
+            assert_eq!(is_in_name(end), name(&[end]) == 1);
             let len = count(u8::is_ascii_digit);
             let value = std::str::from_utf8(&text[..len])
                 .unwrap()
                 .parse()
-                .ok()
-                .filter(|_| len <= 18);
+                .ok();
             assert_eq!(number(&text), value.map(|value| (len, value)));
-            let short = short_number(&text).map(|(len, value)| (len, value.into()));
-            assert_eq!(short, number(&text).filter(|_| len < 8 && text.len() >= 8));
         }
     }
 

@@ -51,8 +51,6 @@ pub(super) enum Clash {
     UsedAs(TypeId),
 }
 
-/// A method that fails changes nothing, and a use may be repeated. So a second parser can try the
-/// same text again.
 #[derive(Default)]
 pub(super) struct Scope {
     named: Names<Slot>,
@@ -61,8 +59,6 @@ pub(super) struct Scope {
     next_number: u64,
     /// What was used before its definition, and where.
     forward: Vec<(Slot, u32)>,
-    /// The block that has begun and has no terminator yet.
-    open_block: Option<u32>,
 }
 
 impl Scope {
@@ -72,17 +68,20 @@ impl Scope {
         self.named.clear(text_len / BYTES_PER_NAME);
         self.numbered.clear(text_len);
         self.forward.clear();
-        (self.next_number, self.open_block) = (0, None);
+        self.next_number = 0;
     }
 
     #[inline(always)]
     pub fn place(&mut self, source: &[u8], name: Name) -> Place {
         match name {
             Name::Number(number) => Place::Number(number),
-            Name::Text(key) => {
-                Place::Named(self.named.find_or_add(source, key, Slot::default) as u64)
-            }
+            Name::Text(key) => Place::Named(self.entry(source, key) as u64),
         }
+    }
+
+    #[inline(never)]
+    fn entry(&mut self, source: &[u8], key: Key) -> usize {
+        self.named.find_or_add(source, key, Slot::default)
     }
 
     #[inline(always)]
@@ -93,10 +92,18 @@ impl Scope {
         }
     }
 
-    /// The name of something that is defined without one.
+    /// The place of something that is defined without a name.
     #[inline]
-    pub fn unnamed(&self) -> Name {
-        Name::Number(self.next_number)
+    pub fn unnamed(&self) -> Place {
+        Place::Number(self.next_number)
+    }
+
+    /// The name that a place is for.
+    pub fn name(&self, place: Place) -> Name {
+        match place {
+            Place::Number(number) => Name::Number(number),
+            Place::Named(entry) => Name::Text(self.named.key(entry as usize)),
+        }
     }
 
     #[inline(always)]
@@ -138,7 +145,7 @@ impl Scope {
     pub fn known_value(&self, body: &Body, name: Name, ty: TypeId) -> Option<Ref> {
         let slot = match name {
             Name::Number(number) => self.numbered.get_dense(u32::try_from(number).ok()?),
-            Name::Text(key) => self.named.get_short(key.head, key.name.len),
+            Name::Text(key) => self.named.get_short(key),
         };
         let index = slot?.0 as usize;
         (body.locals.get(index)?.ty == ty).then(|| Ref::local(index))
@@ -188,33 +195,15 @@ impl Scope {
             .ok_or_else(|| body.locals[slot.0 as usize].ty)
     }
 
-    #[inline]
-    pub fn is_in_block(&self) -> bool {
-        self.open_block.is_some()
-    }
-
-    /// Returns `None` if the name is taken.
-    pub fn begin_block(&mut self, body: &mut Body, place: Place) -> Option<()> {
+    /// The number of the block that starts now, or `None` if the name is taken.
+    pub fn define_block(&mut self, body: &mut Body, place: Place) -> Option<u32> {
         let slot = self.slot(place);
         if *slot == Slot::UNUSED {
             *slot = Slot::new_block(body);
         }
-        let block = slot
-            .block()
-            .filter(|&block| body.blocks[block as usize].len == 0)?;
-        body.blocks[block as usize].start = body.insts.len() as u32;
-        self.open_block = Some(block);
+        let block = slot.block()?;
         self.count(place);
-        Some(())
-    }
-
-    /// Ends the open block after the last instruction.
-    #[inline]
-    pub fn end_block(&mut self, body: &mut Body) {
-        if let Some(block) = self.open_block.take() {
-            let span = &mut body.blocks[block as usize];
-            span.len = body.insts.len() as u32 - span.start;
-        }
+        (body.blocks[block as usize].len == 0).then_some(block)
     }
 
     /// The kind and the offset of the first name that is used and not defined.

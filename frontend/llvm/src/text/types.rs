@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::lexer::{Token, decimal};
+use super::lexer::{Lexer, Token};
 use super::names::Key;
-use super::{Parser, Result, bail, fault};
-use rgcn_frontend::syntax::{TypeId, TypeKind};
+use super::runs::{self, Chunk};
+use super::{Parser, Result, bail, fault, shown};
+use rgcn_frontend::syntax::{Span, TypeId, TypeKind};
 
 type TypeList = SmallVec<[TypeId; 16]>;
 
@@ -33,17 +34,39 @@ pub(super) fn starts_type(word: &[u8]) -> bool {
 
 impl Parser<'_> {
     /// A type with any `*`, `addrspace(N)*` and parameter list after it.
+    #[inline(never)]
     pub(super) fn ty(&mut self) -> Result<TypeId> {
-        let mut ty = self.base_type()?;
+        let ty = match self.peek() {
+            b'i' if self.eat_word(b"i32") => TypeId::I32,
+            b'i' if self.eat_word(b"i64") => TypeId::I64,
+            b'f' if self.eat_word(b"float") => TypeId::FLOAT,
+            b'h' if self.eat_word(b"half") => TypeId::HALF,
+            b'p' if self.eat_word(b"ptr") => return self.pointer_type(),
+            b'<' => return self.vector_type(),
+            _ => return self.other_type(),
+        };
+        self.with_suffixes(ty)
+    }
+
+    #[inline(always)]
+    fn with_suffixes(&mut self, ty: TypeId) -> Result<TypeId> {
+        match self.peek() {
+            b'*' | b'(' | b'a' => self.derived_type(ty),
+            _ => Ok(ty),
+        }
+    }
+
+    #[inline(never)]
+    fn derived_type(&mut self, mut ty: TypeId) -> Result<TypeId> {
         loop {
-            let space = match self.lexer.token {
-                Token::Mark(b'*') => 0,
-                Token::Word if self.lexer.text == b"addrspace" => self.address_space()?,
-                Token::Mark(b'(') => {
-                    ty = self.nested(|parser| parser.function_type(ty))?;
-                    continue;
-                }
-                _ => return Ok(ty),
+            if self.peek() == b'(' {
+                ty = self.nested(|parser| parser.function_type(ty))?;
+                continue;
+            }
+            let space = match self.address_space()? {
+                Some(space) => space,
+                None if self.peek() == b'*' => 0,
+                None => return Ok(ty),
             };
             self.mark(b'*')?;
             self.pointee = Some(ty);
@@ -51,92 +74,128 @@ impl Parser<'_> {
         }
     }
 
+    /// What follows `ptr`.
+    #[inline(never)]
+    fn pointer_type(&mut self) -> Result<TypeId> {
+        let space = self.address_space()?.unwrap_or(0);
+        let ty = self.unit.types.pointer(space);
+        self.with_suffixes(ty)
+    }
+
     /// Parses `addrspace(N)` if it is next.
-    pub(super) fn address_space(&mut self) -> Result<u32> {
+    #[inline(always)]
+    pub(super) fn address_space(&mut self) -> Result<Option<u32>> {
         if !self.eat_word(b"addrspace") {
-            return Ok(0);
+            return Ok(None);
         }
         self.mark(b'(')?;
-        let space = match (self.lexer.token, self.lexer.text) {
-            (Token::String, name @ (b"A" | b"G" | b"P")) => {
-                self.lexer.advance();
-                match name {
-                    b"A" if !self.unit.types.layout.spir => 5,
-                    b"G" => 1,
-                    _ => 0,
-                }
-            }
-            _ => self.number(Token::Number)?,
+        let space = if self.peek() == b'"' {
+            self.named_address_space()?
+        } else {
+            self.number()?
         };
         self.mark(b')')?;
+        Ok(Some(space))
+    }
+
+    #[cold]
+    fn named_address_space(&mut self) -> Result<u32> {
+        let space = match self.lexer.lexeme().text {
+            b"A" if !self.unit.types.layout.spir => 5,
+            b"G" => 1,
+            b"A" | b"P" => 0,
+            _ => return Err(self.expected("an unsigned number in range")),
+        };
+        self.lexer.take();
         Ok(space)
     }
 
-    fn base_type(&mut self) -> Result<TypeId> {
-        let ty = match self.lexer.token {
-            Token::Word => match self.lexer.text {
-                b"ptr" => {
-                    self.lexer.advance();
-                    let space = self.address_space()?;
-                    return Ok(self.unit.types.pointer(space));
-                }
-                b"void" => TypeId::VOID,
-                b"float" => TypeId::FLOAT,
-                b"half" => TypeId::HALF,
-                b"label" => TypeId::LABEL,
-                b"bfloat" => TypeId::BFLOAT,
-                b"double" => TypeId::DOUBLE,
-                b"metadata" => TypeId::METADATA,
-                // A byte type holds the same bits as the integer of its width.
-                [b'i' | b'b', rest @ ..] if rest.first().is_some_and(u8::is_ascii_digit) => {
-                    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-                    if digits < rest.len() {
-                        // LLVM reads `i32addrspace` as two words.
-                        self.lexer.shorten(1 + digits);
-                    }
-                    self.unit.types.int(decimal(&rest[..digits]).unwrap_or(0))
-                }
-                word => {
-                    let Some(name) = UNSUPPORTED.iter().find(|name| name.as_bytes() == word) else {
-                        return Err(self.expected("a type"));
-                    };
-                    self.lexer.advance();
-                    if word == b"target" {
-                        let mut name = self.lexer;
-                        name.advance();
-                        self.skip_parentheses()?;
-                        return Ok(self.unit.types.target(name.text));
-                    }
-                    return Ok(self.unit.types.unsupported(name));
-                }
-            },
-            Token::Local | Token::LocalNumber => *self.named_type(),
-            Token::Mark(b'<' | b'[' | b'{') => return self.nested(Self::bracketed_type),
-            _ => return Err(self.expected("a type")),
+    /// A type that starts with `<`. A module repeats a few vector types, so they are looked up by
+    /// their spelling, which mostly fits a chunk.
+    #[inline(never)]
+    fn vector_type(&mut self) -> Result<TypeId> {
+        let (source, at) = (self.lexer.source, self.at() as usize);
+        let len = Chunk::padded(self.lexer.rest()).until(b'>') + 1;
+        let key = Key::new(source, Span::between(at, at + len));
+        let Some(&ty) = self.index.vector_types.get_short(key) else {
+            return self.new_vector_type(key);
         };
-        self.lexer.advance();
-        Ok(ty)
+        self.lexer.skip(len);
+        self.with_suffixes(ty)
     }
 
-    /// The type that the current token names, which is opaque until it is defined.
-    fn named_type(&mut self) -> &mut TypeId {
-        let key = Key::new(self.lexer.source, self.span());
-        self.index
-            .named_types
-            .type_entry(self.lexer.source, key, &mut || self.unit.types.named())
+    #[inline(never)]
+    fn new_vector_type(&mut self, key: Key) -> Result<TypeId> {
+        let (source, ty) = (self.lexer.source, self.nested(Self::bracketed_type)?);
+        let is_whole = Lexer::new(source, key.name.range().end as u32).at() == self.at()
+            && source.get(key.name.range().end - 1) == Some(&b'>');
+        if is_whole && self.unit.types.is_vector(ty) {
+            self.index.vector_types.find_or_add(source, key, || ty);
+        }
+        self.with_suffixes(ty)
+    }
+
+    #[inline(never)]
+    fn other_type(&mut self) -> Result<TypeId> {
+        let ty = match *self.lexer.rest() {
+            // A byte type holds the same bits as the integer of its width. LLVM reads
+            // `i32addrspace` as two words.
+            [b'i' | b'b', b'0'..=b'9', ..] => {
+                let digits = &self.lexer.rest()[1..];
+                let (len, bits) = runs::number(digits).unwrap_or((runs::digits(digits), 0));
+                self.lexer.skip(1 + len);
+                self.unit.types.int(bits)
+            }
+            [b'%', ..] => {
+                let entry = self.named_type()?;
+                *self.index.named_types.value(entry)
+            }
+            [b'[' | b'{', ..] => self.nested(Self::bracketed_type)?,
+            _ if self.eat_word(b"void") => TypeId::VOID,
+            _ if self.eat_word(b"double") => TypeId::DOUBLE,
+            _ if self.eat_word(b"bfloat") => TypeId::BFLOAT,
+            _ if self.eat_word(b"metadata") => TypeId::METADATA,
+            _ if self.eat_word(b"label") => TypeId::LABEL,
+            _ => self.unsupported_type()?,
+        };
+        self.with_suffixes(ty)
+    }
+
+    #[cold]
+    fn unsupported_type(&mut self) -> Result<TypeId> {
+        let word = self.word();
+        let Some(name) = UNSUPPORTED.iter().find(|name| name.as_bytes() == word) else {
+            return Err(self.expected("a type"));
+        };
+        self.accept(word);
+        if word != b"target" {
+            return Ok(self.unit.types.unsupported(name));
+        }
+        let mut inside = self.lexer;
+        inside.take();
+        self.skip_parentheses()?;
+        Ok(self.unit.types.target(inside.take().text))
+    }
+
+    /// Consumes `%name`, and returns its entry in the index. A type is opaque until it is defined.
+    fn named_type(&mut self) -> Result<usize> {
+        let name = self.take(Token::Local, "a type")?;
+        let (source, key) = (self.lexer.source, self.lexer.key(name));
+        let new = || self.unit.types.named();
+        Ok(self.index.named_types.find_or_add(source, key, new))
     }
 
     fn bracketed_type(&mut self) -> Result<TypeId> {
-        let at = self.lexer.at;
+        let at = self.at();
         if let Some((fields, packed)) = self.structure_body()? {
             return Ok(self.unit.types.structure(&fields, packed));
         }
-        let vector = self.at_mark(b'<');
-        self.lexer.advance();
-        if self.word() == b"vscale" {
+        let vector = self.peek() == b'<';
+        self.lexer.skip(1);
+        if self.eat_word(b"vscale") {
             bail!(at, "scalable vectors (`vscale`) are not supported");
         }
-        let len = self.number(Token::Number)?;
+        let len = self.number()?;
         self.keyword(b"x")?;
         let element = self.ty()?;
         if vector {
@@ -151,19 +210,20 @@ impl Parser<'_> {
         }
     }
 
-    /// Whether `<{` is next.
-    pub(super) fn at_packed_structure(&self) -> bool {
-        self.at_mark(b'<') && !self.lexer.following().is_ascii_digit() && {
-            let mut ahead = self.lexer;
-            ahead.advance();
-            ahead.token == Token::Mark(b'{')
+    /// Consumes the `<` of `<{`, if that is next.
+    pub(super) fn eat_packing(&mut self) -> bool {
+        let mut ahead = self.lexer;
+        let is_packed = ahead.eat(b'<') && ahead.peek() == b'{';
+        if is_packed {
+            self.lexer = ahead;
         }
+        is_packed
     }
 
     /// Parses `{...}` or `<{...}>` if one is next.
     fn structure_body(&mut self) -> Result<Option<(TypeList, bool)>> {
-        let packed = self.at_packed_structure() && self.eat_mark(b'<');
-        if !self.eat_mark(b'{') {
+        let packed = self.eat_packing();
+        if !self.eat(b'{') {
             return Ok(None);
         }
         let mut fields = TypeList::new();
@@ -189,24 +249,19 @@ impl Parser<'_> {
 
     /// `%name = type ...`
     pub(super) fn type_definition(&mut self) -> Result<()> {
-        let (name, named) = (self.lexer, *self.named_type());
+        let (name, entry) = (self.lexer, self.named_type()?);
+        let named = *self.index.named_types.value(entry);
         if self.unit.types.kind(named) != TypeKind::Opaque {
-            bail!(
-                name.at,
-                "the type `{}` is defined twice",
-                super::shown(name.spelling())
-            );
+            let spelling = shown(name.lexeme().spelling);
+            bail!(name.at(), "the type `{spelling}` is defined twice");
         }
-        self.lexer.advance();
         self.mark(b'=')?;
         self.keyword(b"type")?;
         if let Some((fields, packed)) = self.structure_body()? {
             self.unit.types.define(named, &fields, packed);
         } else if !self.eat_word(b"opaque") {
             let alias = self.ty()?;
-            let rest = std::mem::replace(&mut self.lexer, name);
-            *self.named_type() = alias;
-            self.lexer = rest;
+            *self.index.named_types.value(entry) = alias;
         }
         Ok(())
     }
