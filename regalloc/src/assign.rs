@@ -17,13 +17,11 @@ mod copy;
 mod edges;
 mod fork;
 mod instruction;
-
 mod lower;
 mod mask;
 mod moves;
 mod next_use;
 mod pick;
-mod plain;
 mod registers;
 mod results;
 mod room;
@@ -44,7 +42,7 @@ use crate::demand::{Counts, Demand};
 use crate::liveness::Liveness;
 use crate::location::{Place, VCC};
 use crate::splice::Site;
-use crate::steps::{LANE_EXIT, Traits, WAVE_EXIT};
+use crate::steps::{LANE_EXIT, WAVE_EXIT};
 use crate::{Code, Error, Options, Stress};
 pub(crate) use mask::Mask;
 use spares::Spares;
@@ -317,20 +315,15 @@ impl Walk<'_> {
                 index => {
                     self.note_position(index);
                     let (inst, traits) = (&self.function.insts()[index as usize], step.traits);
-                    let is_plain = !traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND);
-                    if traits.contains(Traits::NARROW)
-                        && self.narrow_instruction(index, inst, traits)
-                    {
-                        continue;
-                    }
-                    if traits.contains(Traits::COPY) {
-                        self.copy(inst)?;
-                    } else if let mir::Op::Assembly(number) = inst.op {
-                        self.assembly(index, inst, &self.function.assemblies[number as usize])?;
-                    } else if let mir::Op::Call(number) = inst.op {
-                        self.call(index, inst, &self.function.calls[number as usize]);
-                    } else if !(is_plain && self.plain_instruction(index, inst, traits)) {
-                        self.instruction(index, inst, traits)?;
+                    match inst.op {
+                        mir::Op::Copy => self.copy(inst)?,
+                        mir::Op::Assembly(number) => {
+                            self.assembly(index, inst, &self.function.assemblies[number as usize])?
+                        }
+                        mir::Op::Call(number) => {
+                            self.call(index, inst, &self.function.calls[number as usize])
+                        }
+                        _ => self.instruction(index, inst, traits)?,
                     }
                 }
             }

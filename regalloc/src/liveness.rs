@@ -7,7 +7,6 @@
 
 mod edges;
 mod far;
-mod narrow;
 mod walk;
 
 use rgcn_gpus::Target;
@@ -16,7 +15,7 @@ use rgcn_isa::mir::{Bank, Function, Span, VReg};
 
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
-use crate::demand::{Counts, max_counts};
+use crate::demand::Counts;
 use crate::sets::{Word, WorkSet, refill};
 use crate::steps::{LANE_EXIT, OpcodeTraits, Step, WAVE_EXIT};
 pub(crate) use far::Reach;
@@ -52,8 +51,6 @@ pub(crate) struct Liveness {
     pub wishes: Vec<Wish>,
     /// The most registers that one instruction needs for its own operands.
     pub floor: Counts,
-    /// The same for narrow instructions, in either bank.
-    narrow_floor: u32,
     /// The widest definition.
     pub widest: Counts,
     /// The dwords of the AGPR bank.
@@ -172,13 +169,12 @@ impl Liveness {
         self.wishes.clear();
         self.pool.clear();
         self.agprs.reset(dwords);
-        (self.floor, self.narrow_floor, self.widest) = ([0; 3], 1, [0; 3]);
+        (self.floor, self.widest) = ([1, 1, 0], [0; 3]);
         self.scratch.reset(dwords);
         self.opcodes.set_target(target);
     }
 
     fn finish(&mut self, function: &Function, cfg: &Cfg) -> Result<(), Error> {
-        self.floor = max_counts(self.floor, [self.narrow_floor, self.narrow_floor, 0]);
         for &(input, reg) in &function.inputs {
             let floor = &mut self.floor[input.bank() as usize];
             *floor = (*floor).max(reg.end() as u32);
@@ -217,7 +213,7 @@ impl Liveness {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_definition(&mut self, function: &Function, def: VReg, position: u32) {
         if def.dwords() == 1 {
             self.lives[def.first() as usize].def = position;

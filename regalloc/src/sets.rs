@@ -88,7 +88,7 @@ impl WorkSet {
     }
 
     /// Removes `vreg`, and returns [`Self::members_of`] it from before.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, vreg: VReg) -> u32 {
         let (index, shift) = (vreg.first() as usize / 64, vreg.first() % 64);
         let all = u64::from(all_dwords(vreg));
@@ -121,7 +121,7 @@ impl WorkSet {
     }
 
     /// Returns the word from before.
-    #[inline]
+    #[inline(always)]
     fn add_word(&mut self, word: Word) -> u64 {
         let old = self.words[word.index as usize];
         self.words[word.index as usize] = old | word.bits;
@@ -131,7 +131,7 @@ impl WorkSet {
         old
     }
 
-    #[inline]
+    #[inline(never)]
     fn touch(&mut self, index: u32) {
         self.is_touched[index as usize] = true;
         self.touched.push(index);
@@ -189,6 +189,20 @@ impl WorkSet {
         }
     }
 }
+
+/// Compiles `$work` twice, once for a `$vreg` of one dword. Most operands are that, and their copy
+/// then has no loops or shifts.
+macro_rules! by_width {
+    ($vreg:ident, $work:expr) => {
+        if $vreg.dwords() == 1 {
+            let $vreg = $vreg.dword(0);
+            $work
+        } else {
+            $work
+        }
+    };
+}
+pub(crate) use by_width;
 
 /// A bit for each dword of `vreg`.
 #[inline]

@@ -42,8 +42,6 @@ bitflags! {
         const WIDE = 1 << 17;
         const MACHINE = 1 << 18;
         const TRANSCENDENTAL = 1 << 19;
-        /// One result, no ties, and nothing but constants and single SGPRs and VGPRs.
-        const NARROW = 1 << 20;
         /// A later instruction needs its result in a fixed register.
         const FEEDS_FIXED_OPERAND = 1 << 21;
 

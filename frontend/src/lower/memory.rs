@@ -9,12 +9,7 @@ use crate::syntax::{self, Align, Inst, Ref, RmwOp, SyncScope, TypeId, TypeKind, 
 
 /// The IR's terms for an access to `space`, or with no space for a fence.
 #[inline]
-fn terms(
-    source: syntax::Access,
-    flags: u32,
-    natural_align: u64,
-    space: Option<Space>,
-) -> Access {
+fn terms(source: syntax::Access, flags: u32, natural_align: u64, space: Option<Space>) -> Access {
     let access =
         Access::aligned(source.align.or(natural_align).min(Access::MAX_ALIGN.into()) as u32);
     if flags == 0 && source.order == syntax::Order::NotAtomic {

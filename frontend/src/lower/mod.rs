@@ -217,7 +217,9 @@ impl<'a> Lowerer<'a> {
         let nothing = |()| Parts::default();
         match inst.op {
             Op::Binary(op) => self.binary(op, inst, operands),
-            Op::FNeg => self.elementwise(rgcn_ir::Op::FNeg, self.fast_math(inst), inst.ty, operands),
+            Op::FNeg => {
+                self.elementwise(rgcn_ir::Op::FNeg, self.fast_math(inst), inst.ty, operands)
+            }
             Op::Cast(op) => self.cast(op, inst, operands[0]),
             Op::ICmp(predicate) => self.compare_ints(predicate, operands),
             Op::FCmp(predicate) => self.compare_floats(predicate, inst, operands),

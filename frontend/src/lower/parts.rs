@@ -431,11 +431,13 @@ impl Lowerer<'_> {
     /// The value of a constant that is one number, or one undefined scalar.
     #[inline(always)]
     fn number(&mut self, constant: &Constant) -> Result<Option<Value>> {
-        Ok(match (constant.kind, self.types.registers(constant.ty).single) {
-            (ConstantKind::Bits(bits), Some(ty)) => Some(self.code.constant(ty, bits)),
-            (ConstantKind::Undef, Some(_)) => Some(self.filler(constant.ty, true)?),
-            _ => None,
-        })
+        Ok(
+            match (constant.kind, self.types.registers(constant.ty).single) {
+                (ConstantKind::Bits(bits), Some(ty)) => Some(self.code.constant(ty, bits)),
+                (ConstantKind::Undef, Some(_)) => Some(self.filler(constant.ty, true)?),
+                _ => None,
+            },
+        )
     }
 
     #[inline(never)]

@@ -7,6 +7,7 @@
 //! `processors.rs`.
 
 mod elf_flags;
+mod family;
 mod feature;
 mod limits;
 mod occupancy;
@@ -16,6 +17,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+pub use family::Family;
 pub use feature::Feature;
 pub use limits::OffsetRange;
 pub use occupancy::RegisterBudget;

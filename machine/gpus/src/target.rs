@@ -1,6 +1,6 @@
 //! A processor with its settings.
 
-use crate::{Feature, Generation, Processor};
+use crate::{Family, Feature, Generation, Processor};
 use std::fmt;
 
 /// What code assumes about XNACK or SRAM ECC. The values are those of the ELF header.
@@ -26,6 +26,7 @@ impl Setting {
 pub struct Target {
     pub(crate) processor: &'static Processor,
     pub(crate) generation: Generation,
+    pub(crate) family: Family,
     pub(crate) wave_size: u8,
     pub(crate) cu_mode: bool,
     pub(crate) xnack: Setting,
@@ -47,11 +48,17 @@ impl Target {
         Self {
             processor,
             generation: processor.generation,
+            family: Family::of(processor),
             wave_size: if rdna { 32 } else { 64 },
             cu_mode: !rdna,
             xnack: any(Feature::Xnack),
             sramecc: any(Feature::SramEcc),
         }
+    }
+
+    #[inline]
+    pub fn family(self) -> Family {
+        self.family
     }
 
     /// Every supported processor, with its defaults.

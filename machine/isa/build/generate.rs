@@ -138,26 +138,6 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     {
         flags.push("halves".into());
     }
-    let is_word = |spec: &String| ["b32", "f32", "="].contains(&spec.as_str());
-    let is_optional =
-        |name: &str| ["clamp", "omod", "sdwa", "dpp", "commutes", "trans"].contains(&name);
-    if (row.format, row.defs.len()) == ("Valu", 1)
-        && (1..=3).contains(&row.srcs.len())
-        && row.defs.iter().chain(&row.srcs).all(is_word)
-        && row.properties.iter().all(|(name, _)| is_optional(name))
-    {
-        flags.push("plain".into());
-    }
-    let is_scalar_fact =
-        |name: &str| ["commutes", "rscc", "wscc", "rexec", "wexec"].contains(&name);
-    if ["Sop1", "Sop2", "Sopc"].contains(&row.format)
-        && row.defs.len() == usize::from(row.format != "Sopc")
-        && row.srcs.len() == if row.format == "Sop1" { 1 } else { 2 }
-        && row.defs.iter().chain(&row.srcs).all(|spec| spec == "b32")
-        && row.properties.iter().all(|(name, _)| is_scalar_fact(name))
-    {
-        flags.push("plain_scalar".into());
-    }
     let flags: Vec<String> = flags
         .iter()
         .map(|name| format!("flag::{}", name.to_uppercase()))
@@ -200,7 +180,13 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
 
 /// See `Row::regular`.
 fn regular_operands(row: &Row) -> u8 {
-    match row.format {
+    let specs = (0..).zip(&row.defs).chain((2..).zip(&row.srcs));
+    let may_be_mask = |spec: &str| spec.contains("mask") || spec.starts_with('=');
+    let masks: u8 = specs
+        .filter(|(_, spec)| may_be_mask(spec))
+        .map(|(operand, _)| 1 << operand)
+        .sum();
+    let by_format = match row.format {
         _ if matrix(&row.name).is_some()
             || row.name.starts_with("v_cmpx")
             || row.name.contains("load_tr") =>
@@ -209,7 +195,8 @@ fn regular_operands(row: &Row) -> u8 {
         }
         "Global" | "Mubuf" => !4,
         _ => u8::MAX,
-    }
+    };
+    by_format & !masks
 }
 
 fn operand(row: &Row, spec: &str, is_def: bool) -> String {

@@ -7,10 +7,10 @@ mod memory;
 mod scalar;
 mod vector;
 
-use rgcn_gpus::Target;
+use rgcn_gpus::{Family, Target};
 
 use crate::layout::{self, MemoryLayout, code, prefix};
-use crate::table::{self, Family};
+use crate::table::{self};
 use crate::{Format, Inst, Operand, OperandClass, Reg, RegFile};
 
 /// Why bytes are not an instruction.
@@ -33,7 +33,7 @@ pub fn decode(bytes: &[u8], target: Target) -> Result<(Inst, usize), DecodeError
         dwords: 1,
         has_literal: false,
         target,
-        family: Family::of(target),
+        family: target.family(),
     };
     let inst = decoder.instruction();
     let size = 4 * (decoder.dwords + usize::from(decoder.has_literal));

@@ -6,17 +6,13 @@
 
 mod memory;
 mod operands;
-mod plain;
 mod scalar;
 mod vector;
 
-use rgcn_gpus::Target;
+use rgcn_gpus::{Family, Target};
 
-use crate::table::{Family, Row};
+use crate::table::Row;
 use crate::{Encoding, Format, Inst, Opcode};
-
-/// Every target has this many.
-const COMMON_SGPRS: u8 = 102;
 
 /// Why an instruction cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,11 +58,6 @@ pub struct Encoded {
 impl Encoded {
     #[inline]
     pub fn of(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
-        plain::encode(inst, target).map_or_else(|| Encoded::in_general(inst, target), Ok)
-    }
-
-    #[inline(never)]
-    pub(crate) fn in_general(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
         let encoded = match inst.encoding {
             Encoding::Dual(_) => vector::dual(inst, target),
             _ => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),
@@ -144,7 +135,7 @@ struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     #[inline]
     fn new(inst: &'a Inst, target: Target) -> Result<Self, Problem> {
-        let (row, family) = (inst.opcode.row(), Family::of(target));
+        let (row, family) = (inst.opcode.row(), target.family());
         let number = row.number(target, family).ok_or(Problem::Unavailable)?;
         Ok(Encoder {
             inst,

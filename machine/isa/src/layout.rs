@@ -1,8 +1,7 @@
 //! Where the fields of each encoding lie. The encoder and the decoder share these.
 
-use rgcn_gpus::{Feature, Generation, OffsetRange, Target};
+use rgcn_gpus::{Family, Feature, Generation, OffsetRange, Target};
 
-use crate::table::Family;
 use crate::{Format, Opcode};
 
 /// Codes of a source field that announce a further dword.

@@ -2,7 +2,7 @@
 
 use rgcn_gpus::{Feature, Generation, Target};
 
-use crate::table::{Family, ROWS, Row, ShortForm, Varying, flag};
+use crate::table::{ROWS, Row, ShortForm, Varying, flag};
 use crate::{Matrix, OperandClass, OperandSpec, OperandType};
 
 include!(concat!(env!("OUT_DIR"), "/opcode.rs"));
@@ -76,12 +76,12 @@ impl Opcode {
 
     /// The mnemonic in the target's assembly language, without a suffix for the encoding.
     pub fn mnemonic(self, target: Target) -> &'static str {
-        self.row().mnemonic(Family::of(target))
+        self.row().mnemonic(target.family())
     }
 
     #[inline]
     pub fn is_available(self, target: Target) -> bool {
-        self.row().number(target, Family::of(target)).is_some()
+        self.row().number(target, target.family()).is_some()
     }
 
     #[inline]
@@ -110,7 +110,7 @@ impl Opcode {
     /// Whether the target has it as VOP1, VOP2 or VOPC.
     #[inline]
     pub fn has_e32(self, target: Target) -> bool {
-        let family = Family::of(target);
+        let family = target.family();
         self.format() == Format::Valu
             && self
                 .row()
@@ -123,7 +123,7 @@ impl Opcode {
     pub fn has_vop3(self, target: Target) -> bool {
         self.is_valu()
             && self.is_available(target)
-            && !self.row().has_on(Varying::Short, Family::of(target))
+            && !self.row().has_on(Varying::Short, target.family())
     }
 
     pub fn has_sdwa(self, target: Target) -> bool {
@@ -154,15 +154,15 @@ impl Opcode {
     }
 
     pub fn has_clamp(self, target: Target) -> bool {
-        self.row().has_on(Varying::Clamp, Family::of(target))
+        self.row().has_on(Varying::Clamp, target.family())
     }
 
     pub fn has_omod(self, target: Target) -> bool {
-        self.row().has_on(Varying::Omod, Family::of(target))
+        self.row().has_on(Varying::Omod, target.family())
     }
 
     pub fn has_op_sel(self, target: Target) -> bool {
-        self.row().has_on(Varying::OpSel, Family::of(target))
+        self.row().has_on(Varying::OpSel, target.family())
             || self.format() == Format::Vop3p && self.matrix().is_none()
     }
 
@@ -211,6 +211,7 @@ impl Opcode {
             return 0;
         };
         match row.matrix {
+            _ if row.regular >> position & 1 != 0 => spec.dwords,
             Some(matrix) if position == 0 => matrix.dwords(spec.dwords, false, target),
             _ if matches!(self, Opcode::GlobalLoadTrB64 | Opcode::GlobalLoadTrB128) => {
                 spec.dwords / target.lane_mask_dwords() as u8

@@ -163,10 +163,13 @@ impl OperandType {
         if below_minus_one < 16 {
             return Some(MINUS_ONE_CODE + below_minus_one as u32);
         }
-        let index = self
-            .inline_floats(target)
-            .iter()
-            .position(|&float| float == bits)?;
+        let floats = self.inline_floats(target);
+        // All but the last are powers of two, with no fraction even as a `bf16`.
+        let index = if bits & 0x7f == 0 {
+            floats.iter().position(|&float| float == bits)?
+        } else {
+            floats.get(8).filter(|&&last| last == bits).map(|_| 8)?
+        };
         Some(FIRST_FLOAT_CODE + index as u32)
     }
 

@@ -10,12 +10,11 @@ mod vector;
 
 use std::fmt::{self, Display, Formatter};
 
-use rgcn_gpus::Target;
+use rgcn_gpus::{Family, Target};
 
 pub(crate) use vector::selects_byte;
 
 use crate::operand::INLINE_FLOAT_NAMES;
-use crate::table::Family;
 use crate::{Inst, Operand, OperandClass, OperandType};
 
 impl Inst {
@@ -40,7 +39,7 @@ impl Display for Assembly {
             f,
             inst,
             target,
-            family: Family::of(target),
+            family: target.family(),
             separator: " ",
         };
         if inst.opcode.is_valu() {

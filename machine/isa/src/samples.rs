@@ -71,10 +71,10 @@ pub fn plain(opcode: Opcode, target: Target) -> Inst {
     {
         inst.srcs[3] = def.with_count(data.count).into();
     }
-    if opcode.row().has_on(
-        crate::table::Varying::NoReturn,
-        crate::table::Family::of(target),
-    ) {
+    if opcode
+        .row()
+        .has_on(crate::table::Varying::NoReturn, target.family())
+    {
         inst.defs[0] = None;
     }
     inst

@@ -14,34 +14,15 @@ use crate::{
 /// Rewrites an instruction to its shortest form.
 #[inline]
 pub fn shrink(inst: &mut Inst, target: Target) {
-    let shorter = match inst.opcode.format() {
-        Format::Valu if inst.encoding == Encoding::Full && shrinks_plainly(inst, target) => None,
+    match inst.opcode.format() {
         Format::Valu if !matches!(inst.encoding, Encoding::Dual(_)) => vector(inst, target),
-        Format::Sop1 | Format::Sop2 | Format::Sopc => scalar(inst, target),
-        _ => None,
-    };
-    if let Some(shorter) = shorter {
-        *inst = shorter;
-    }
-}
-
-/// Deals with the common cases in place, and says whether this was one.
-#[inline]
-fn shrinks_plainly(inst: &mut Inst, target: Target) -> bool {
-    let opcode = match inst.opcode {
-        _ if !inst.opcode.row().has(flag::PLAIN) || !inst.mods.is_none() => return false,
-        VFmaF32 if inst.srcs[2].reg() == inst.defs[0] => VFmacF32,
-        VFmaF32 | VMadF32 => return false,
-        VMovB32 if long_constant(inst.srcs[0], target).is_some() => return false,
-        other => other,
-    };
-    if opcode.has_e32(target) {
-        if !inst.srcs[1].is_none() && !is_vgpr(inst.srcs[1]) {
-            return false;
+        Format::Sop1 | Format::Sop2 | Format::Sopc => {
+            if let Some(shorter) = scalar(inst, target) {
+                *inst = shorter;
+            }
         }
-        (inst.opcode, inst.encoding) = (opcode, Encoding::E32);
+        _ => {}
     }
-    true
 }
 
 /// A 32-bit constant that would take a literal.
@@ -125,14 +106,14 @@ fn is_vgpr(operand: Operand) -> bool {
     operand.reg().is_some_and(|reg| reg.file == RegFile::Vgpr)
 }
 
-#[inline]
-fn vector(inst: &Inst, target: Target) -> Option<Inst> {
+#[inline(always)]
+fn vector(inst: &mut Inst, target: Target) {
     let mods = inst.mods;
     let keeps_signs = mods.neg | mods.abs == 0 || mods.dpp().is_some();
     if !keeps_signs || mods.clamp || mods.omod != OutputModifier::None || mods.has_sdwa() {
-        return None;
+        return;
     }
-    let short = match inst.opcode {
+    let other_opcode = match inst.opcode {
         VMovB32 => long_constant(inst.srcs[0], target).and_then(|constant| {
             inline_form(inst, VBfrevB32, constant.reverse_bits(), target)
                 .or_else(|| inline_form(inst, VNotB32, !constant, target))
@@ -143,22 +124,41 @@ fn vector(inst: &Inst, target: Target) -> Option<Inst> {
         VFmaF64 => accumulate(inst, VFmacF64),
         _ => None,
     };
-    let mut short = short.unwrap_or(*inst);
-    if !short.opcode.has_e32(target) || mods.has_dpp() && !short.opcode.has_dpp(target) {
-        return None;
+    match other_opcode {
+        None => _ = shorten(inst, target),
+        Some(mut other) => {
+            if shorten(&mut other, target) {
+                *inst = other;
+            }
+        }
     }
-    let second = if matches!(short.opcode, VFmamkF32 | VMadmkF32 | VFmamkF16) {
-        2
-    } else {
-        1
-    };
-    let is_swap = short.defs[1].is_some_and(Reg::is_vector);
-    if !short.srcs[1].is_none() && !is_vgpr(short.srcs[second]) && !is_swap {
-        short = commute(&short, target)
-            .filter(|short| is_vgpr(short.srcs[1]) && short.opcode.has_e32(target))?;
+}
+
+/// Gives an instruction its 32-bit encoding, with its sources exchanged if need be. Says whether it
+/// could.
+#[inline(always)]
+fn shorten(inst: &mut Inst, target: Target) -> bool {
+    if !inst.opcode.has_e32(target) || inst.mods.has_dpp() && !inst.opcode.has_dpp(target) {
+        return false;
     }
-    (masks_are_vcc(&short) && halves_fit(&short, target))
-        .then_some(short.with_encoding(Encoding::E32))
+    let fits = |inst: &Inst| masks_are_vcc(inst) && halves_fit(inst, target);
+    let second = 1 + usize::from(matches!(inst.opcode, VFmamkF32 | VMadmkF32 | VFmamkF16));
+    let is_in_order = is_vgpr(inst.srcs[second])
+        || inst.srcs[1].is_none()
+        || inst.defs[1].is_some_and(Reg::is_vector);
+    if !is_in_order {
+        let commuted = commute(inst, target).filter(|commuted| {
+            is_vgpr(commuted.srcs[1]) && commuted.opcode.has_e32(target) && fits(commuted)
+        });
+        let Some(commuted) = commuted else {
+            return false;
+        };
+        *inst = commuted;
+    } else if !fits(inst) {
+        return false;
+    }
+    inst.encoding = Encoding::E32;
+    true
 }
 
 fn accumulate(inst: &Inst, opcode: Opcode) -> Option<Inst> {

@@ -1,54 +1,11 @@
 //! The rows of the instruction table, which the build script generates from `table/`.
 
-use rgcn_gpus::{Feature, Generation, Target};
+use rgcn_gpus::{Family, Feature, Target};
 use smallvec::SmallVec;
 
 use crate::{
     Format, Matrix, MatrixInput, MatrixUnit, Opcode, OperandClass, OperandSpec, OperandType,
 };
-
-/// Processors that number their instructions alike: the columns of the table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Family {
-    Gfx7,
-    Gfx8,
-    Gfx900,
-    Gfx906,
-    Gfx908,
-    Gfx90a,
-    Gfx942,
-    Gfx950,
-    Gfx10,
-    Gfx11,
-    Gfx115,
-    Gfx12,
-}
-
-impl Family {
-    const COUNT: usize = Family::Gfx12 as usize + 1;
-
-    #[inline]
-    pub(crate) fn of(target: Target) -> Family {
-        match target.generation() {
-            Generation::Gfx7 => Family::Gfx7,
-            Generation::Gfx8 => Family::Gfx8,
-            Generation::Gfx9 if !target.has(Feature::Dot) => Family::Gfx900,
-            Generation::Gfx9 if target.has(Feature::Gfx950Insts) => Family::Gfx950,
-            Generation::Gfx9 if target.has(Feature::Gfx940Insts) => Family::Gfx942,
-            Generation::Gfx9 if target.has(Feature::Gfx90aInsts) => Family::Gfx90a,
-            Generation::Gfx9 if target.has(Feature::Mfma) => Family::Gfx908,
-            Generation::Gfx9 => Family::Gfx906,
-            Generation::Gfx10 => Family::Gfx10,
-            Generation::Gfx11 if target.has(Feature::SaluFloat) => Family::Gfx115,
-            Generation::Gfx11 => Family::Gfx11,
-            Generation::Gfx12 => Family::Gfx12,
-        }
-    }
-
-    pub(crate) fn is_cdna3(self) -> bool {
-        matches!(self, Family::Gfx942 | Family::Gfx950)
-    }
-}
 
 /// The properties that hold on every target. `table/README.md` explains them.
 pub(crate) mod flag {
@@ -78,10 +35,6 @@ pub(crate) mod flag {
     pub const COMPARE: u32 = 1 << 23;
     /// It has a 16-bit operand.
     pub const HALVES: u32 = 1 << 24;
-    /// Vector arithmetic on single dwords, with no implicit operand and no demand on its encoding.
-    pub const PLAIN: u32 = 1 << 25;
-    /// Scalar arithmetic on single dwords.
-    pub const PLAIN_SCALAR: u32 = 1 << 26;
 }
 
 /// The properties that differ between families.
@@ -120,8 +73,8 @@ pub(crate) struct Row {
     pub srcs: [OperandSpec; 5],
     pub def_count: u8,
     pub src_count: u8,
-    /// A bit for each of the two definitions and then each source whose width depends only on the
-    /// wave size.
+    /// A bit for each of the two definitions and then each source whose width is always that of its
+    /// [`OperandSpec`].
     pub regular: u8,
     pub tied: Option<u8>,
     numbers: [u16; Family::COUNT],
@@ -199,7 +152,7 @@ impl Row {
 
 /// The opcode that has a number in a format.
 pub(crate) fn find(target: Target, format: Format, number: u32) -> Option<Opcode> {
-    let family = Family::of(target);
+    let family = target.family();
     let key = |opcode: &Opcode| {
         (
             opcode.format(),

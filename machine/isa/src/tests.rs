@@ -48,43 +48,6 @@ fn every_sample(mut check: impl FnMut(Inst, Target)) {
 }
 
 #[test]
-fn the_short_cut_encodes_as_the_general_way_does() {
-    every_sample(|inst, target| {
-        assert_eq!(
-            Encoded::of(&inst, target),
-            Encoded::in_general(&inst, target)
-        )
-    });
-    let (target, add) = (target("gfx1100"), |to, a, b| {
-        Inst::binary(VAddF32, v(to), a, b)
-    });
-    let sources = [
-        v(1).into(),
-        v(2).into(),
-        v(5).into(),
-        s(3).into(),
-        Operand::imm(1),
-        Operand::imm(77),
-        Operand::imm(78),
-    ];
-    for (&a, &b) in sources
-        .iter()
-        .flat_map(|a| sources.iter().map(move |b| (a, b)))
-    {
-        for inst in [
-            Inst::dual(&add(0, a, sources[0]), &add(1, b, sources[1])),
-            Inst::dual(&add(0, a, b), &add(2, b, a)),
-            Inst::dual(&add(0, a, b), &add(3, b, a)),
-        ] {
-            assert_eq!(
-                Encoded::of(&inst, target),
-                Encoded::in_general(&inst, target)
-            );
-        }
-    }
-}
-
-#[test]
 fn every_sample_decodes_to_itself() {
     every_sample(|inst, target| {
         let mut bytes = Vec::new();

@@ -4,16 +4,16 @@
 //! placed. If the sources lie so that no window is left, they are packed at the bottom of the file,
 //! and it all starts again.
 
-use rgcn_isa::Reg;
 use rgcn_isa::mir::{Bank, Inst, Op, Operand, VReg};
 use rgcn_isa::program::Item;
+use rgcn_isa::{Opcode, Reg};
 
 use super::mask::Mask;
 use super::{Stop, Walk};
 use crate::Error;
 use crate::constraints::Placement;
 use crate::location::{Place, VCC};
-use crate::sets::ones;
+use crate::sets::{by_width, ones};
 use crate::steps::Traits;
 
 pub(super) const MAX_SRCS: usize = rgcn_isa::Inst::MAX_SRCS;
@@ -34,6 +34,7 @@ pub(super) struct Operands {
 impl Operands {
     pub fn reset(&mut self) {
         self.duplicates.clear();
+        self.released.clear();
         self.fork = None;
     }
 
@@ -59,40 +60,49 @@ impl Operands {
 }
 
 impl Walk<'_> {
+    #[inline(always)]
     pub(super) fn instruction(
         &mut self,
         index: u32,
         inst: &Inst,
         traits: Traits,
     ) -> Result<(), Stop> {
-        if inst.src_range().len() > MAX_SRCS || inst.def_range().len() > MAX_DEFS {
+        let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
+        if srcs.len() > MAX_SRCS || defs.len() > MAX_DEFS {
             return Err(Error::Malformed("an instruction has too many operands").into());
         }
-        let placement = Placement::of(inst, self.target);
-        self.operands.released.clear();
-        let sources_are_placed =
-            self.find_sources(inst, placement) || self.gather_sources(inst, placement, false)?;
-        if !(sources_are_placed && self.place_defs(inst, traits, placement)) {
-            self.start_again();
-            if !(self.gather_sources(inst, placement, true)?
-                && self.place_defs(inst, traits, placement))
-            {
+        let placement = if traits.contains(Traits::PLACED) {
+            Placement::of(inst, self.target)
+        } else {
+            Placement::default()
+        };
+        let are_in_place =
+            !traits.contains(Traits::HAS_FIXED_OPERAND) && self.find_sources(inst, placement);
+        let mut pack = false;
+        while !((are_in_place && !pack || self.gather_sources(inst, placement, pack)?)
+            && self.place_defs(inst, traits, placement))
+        {
+            if std::mem::replace(&mut pack, true) {
                 return Err(Stop::Cramped);
             }
+            self.start_again();
         }
+        self.operands.released.clear();
         self.flush();
-        for (position, (def, &dead)) in self
-            .function
-            .defs(inst)
-            .iter()
-            .zip(&self.liveness.dying[inst.def_range()])
-            .enumerate()
-        {
-            if let (Some(def), Some(reg)) = (def.vreg(), self.operands.defs[position]) {
-                self.define(def, reg, dead, traits);
+        let dead = &self.liveness.dying[inst.def_range()];
+        for (position, (def, &dead)) in (0..MAX_DEFS).zip(defs.iter().zip(dead)) {
+            match (*def, self.operands.defs[position]) {
+                (Operand::Virtual(def) | Operand::Fixed(def, _), Some(reg)) => {
+                    by_width!(def, self.define(def, reg, dead, traits))
+                }
+                (Operand::Physical(reg), _) => self.operands.defs[position] = Some(reg),
+                _ => {}
             }
         }
-        self.emit_instruction(index, inst);
+        match inst.op {
+            Op::Machine(opcode) => self.emit_machine(index, opcode, inst, srcs),
+            _ => self.emit_pseudo(index, inst, srcs),
+        }
         Ok(())
     }
 
@@ -110,15 +120,13 @@ impl Walk<'_> {
     }
 
     /// Frees the dying sources and chooses the registers of the definitions.
-    #[inline]
+    #[inline(always)]
     fn place_defs(&mut self, inst: &Inst, traits: Traits, placement: Placement) -> bool {
-        for (src, &dying) in self
-            .function
-            .srcs(inst)
-            .iter()
-            .zip(&self.liveness.dying[inst.src_range()])
-        {
-            let Some(src) = src.vreg() else { continue };
+        let dying = &self.liveness.dying[inst.src_range()];
+        for (src, &dying) in self.function.srcs(inst).iter().zip(dying) {
+            let (1.., Some(src)) = (dying, src.vreg()) else {
+                continue;
+            };
             for value in ones(dying.into()).map(|offset| src.first() + offset) {
                 if let Some(place) = self.registers.release(value) {
                     self.operands.released.push((place, value));
@@ -133,23 +141,31 @@ impl Walk<'_> {
         }
 
         let defs = self.function.defs(inst);
+        if placement.ties != [None; 2] {
+            self.place_tied_defs(defs, placement);
+        }
+        for (position, &def) in (0..MAX_DEFS).zip(defs) {
+            if let (Operand::Virtual(def), None) = (def, self.operands.defs[position]) {
+                let reg = by_width!(def, self.place_def(inst, traits, placement, position, def));
+                if reg.is_none() {
+                    return false;
+                }
+                self.operands.defs[position] = reg;
+            }
+        }
+        true
+    }
+
+    fn place_tied_defs(&mut self, defs: &[Operand], placement: Placement) {
         for (position, (def, tie)) in defs.iter().zip(placement.ties).enumerate() {
             let tied = tie.and_then(|source| *self.operands.srcs.get(usize::from(source))?);
             if let (Operand::Virtual(def), Some(reg)) = (def, tied) {
                 self.operands.defs[position] = Some(reg.with_count(def.dwords()));
             }
         }
-        for (position, &def) in defs.iter().enumerate() {
-            if let (Operand::Virtual(def), None) = (def, self.operands.defs[position]) {
-                let Some(reg) = self.place_def(inst, traits, placement, position, def) else {
-                    return false;
-                };
-                self.operands.defs[position] = Some(reg);
-            }
-        }
-        true
     }
 
+    #[inline(always)]
     fn place_def(
         &mut self,
         inst: &Inst,
@@ -158,40 +174,45 @@ impl Walk<'_> {
         position: usize,
         def: VReg,
     ) -> Option<Reg> {
-        let bank = def.bank();
-        let mut barred = self.operands.written(bank);
+        let (bank, mut barred) = (def.bank(), Mask::EMPTY);
+        if inst.def_range().len() > 1 {
+            barred = self.operands.written(bank);
+        }
         if placement.is_early_clobber {
             if let Some(reg) = self.accumulate_in_place(placement, position, def) {
                 return Some(reg);
             }
             barred |= self.operands.read(bank);
         }
-        if let (Bank::Sgpr, Op::Machine(opcode), true) =
-            (bank, inst.op, traits.contains(Traits::DEFINES_MASK))
-        {
+        let [first, second, addend, ..] = self.operands.srcs;
+        if let (Bank::Sgpr, Op::Machine(opcode)) = (bank, inst.op) {
             let dead = self.liveness.dying[inst.def_range().start + position];
-            if let Some(reg) =
-                self.place_mask(def, dead, traits, (opcode, [None; 2]), barred.contains(VCC))
-            {
+            let operation = (opcode, [first, second]);
+            if let Some(reg) = self.place_mask(def, dead, traits, operation, barred.contains(VCC)) {
                 return Some(reg);
             }
         }
         let free = self.registers.file(bank).free() & !barred;
-        let first = self
-            .pick_for_def(def, free, self.operands.srcs[2])
-            .or_else(|| {
-                let read = self.operands.read(bank);
-                self.make_room(
-                    def,
-                    barred | read & self.registers.file(bank).used,
-                    barred | read,
-                )
-            })?;
-        self.registers
-            .file_mut(bank)
-            .touched
-            .insert_window(first, def.dwords());
+        let first = match self.pick_for_def(def, free, addend) {
+            Some(first) => first,
+            None => self.make_room_for_def(def, barred)?,
+        };
+        // Making room for the next definition, or moves that are still to come, may take a
+        // register that nothing has touched.
+        if inst.def_range().len() > 1 || !self.shuffle.is_empty() {
+            let touched = &mut self.registers.file_mut(bank).touched;
+            touched.insert_window(first, def.dwords());
+        }
         Some(Place::new(bank, first).reg(def.dwords()))
+    }
+
+    #[cold]
+    fn make_room_for_def(&mut self, def: VReg, barred: Mask) -> Option<u8> {
+        let (read, used) = (
+            self.operands.read(def.bank()),
+            self.registers.file(def.bank()).used,
+        );
+        self.make_room(def, barred | read & used, barred | read)
     }
 
     /// The accumulator's registers, if it dies here and no other source shares them.
@@ -210,37 +231,23 @@ impl Walk<'_> {
             .then_some(reg)
     }
 
-    #[inline]
-    fn emit_instruction(&mut self, index: u32, inst: &Inst) {
-        let mut defs = self.operands.defs;
-        for (reg, def) in defs.iter_mut().zip(self.function.defs(inst)) {
-            if let Operand::Physical(physical) = *def {
-                *reg = Some(physical);
+    #[inline(always)]
+    fn emit_machine(&mut self, index: u32, opcode: Opcode, inst: &Inst, srcs: &[Operand]) {
+        self.note_origin(index);
+        // Written in its place, since copying what was just stored byte by byte stalls the host.
+        self.emit(const { Item::Inst(rgcn_isa::Inst::bare(Opcode::SNop)) });
+        if let Some(Item::Inst(out)) = self.kernel.items.last_mut() {
+            (out.opcode, out.mods, out.defs) = (opcode, inst.mods, self.operands.defs);
+            // Further sources are implicit: VCC, or the old value under a DPP move.
+            let explicit = srcs.len().min(opcode.srcs().len());
+            for source in 0..explicit.min(MAX_SRCS) {
+                out.srcs[source] = assigned(srcs[source], self.operands.srcs[source]);
             }
         }
-        let mut srcs = [rgcn_isa::Operand::None; MAX_SRCS];
-        for ((out, src), reg) in srcs
-            .iter_mut()
-            .zip(self.function.srcs(inst))
-            .zip(self.operands.srcs)
-        {
-            *out = match *src {
-                Operand::Const(constant) => rgcn_isa::Operand::Const(constant),
-                Operand::Physical(reg) => reg.into(),
-                _ => reg.into(),
-            };
-        }
-        let item = match (inst.op, defs[0]) {
-            (Op::Machine(opcode), _) => {
-                // Further sources are implicit: VCC, or the old value under a DPP move.
-                srcs[opcode.srcs().len()..].fill(rgcn_isa::Operand::None);
-                Item::Inst(rgcn_isa::Inst {
-                    defs,
-                    srcs,
-                    mods: inst.mods,
-                    ..rgcn_isa::Inst::bare(opcode)
-                })
-            }
+    }
+
+    fn emit_pseudo(&mut self, index: u32, inst: &Inst, srcs: &[Operand]) {
+        let item = match (inst.op, self.operands.defs[0]) {
             (Op::Wait(pending), _) => Item::Wait(pending),
             (Op::GlobalAddress(global), Some(def)) => Item::GlobalAddress {
                 sgpr: def.index,
@@ -248,14 +255,22 @@ impl Walk<'_> {
                 offset: inst.mods.offset(),
             },
             (Op::Fork { .. }, Some(saved)) => {
-                return self.operands.fork = Some((index, saved, srcs[0]));
+                let condition = assigned(srcs[0], self.operands.srcs[0]);
+                return self.operands.fork = Some((index, saved, condition));
             }
-            (
-                Op::Copy | Op::GlobalAddress(_) | Op::Fork { .. } | Op::Assembly(_) | Op::Call(_),
-                _,
-            ) => return,
+            _ => return,
         };
         self.note_origin(index);
         self.emit(item);
+    }
+}
+
+/// A source as the hardware takes it, given the register of a virtual one.
+#[inline(always)]
+fn assigned(src: Operand, reg: Option<Reg>) -> rgcn_isa::Operand {
+    match src {
+        Operand::Const(constant) => rgcn_isa::Operand::Const(constant),
+        Operand::Physical(reg) => reg.into(),
+        _ => reg.into(),
     }
 }

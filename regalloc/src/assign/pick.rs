@@ -263,29 +263,17 @@ impl Walk<'_> {
     /// The first of the `free` registers that nothing else has its eye on.
     #[inline(always)]
     pub(super) fn pick_first(&self, bank: Bank, free: Mask) -> Option<u8> {
-        self.pick_first_of(bank, |word| free.word(word))
-    }
-
-    /// The same among all that are free.
-    #[inline(always)]
-    pub(super) fn pick_first_free(&self, bank: Bank) -> Option<u8> {
-        let file = self.registers.file(bank);
-        self.pick_first_of(bank, |word| file.allowed.word(word) & !file.used.word(word))
-    }
-
-    #[inline(always)]
-    fn pick_first_of(&self, bank: Bank, free: impl Fn(usize) -> u64) -> Option<u8> {
         let (reserved, clause) = (
             &self.picker.reserved[bank as usize],
             &self.picker.clause[bank as usize],
         );
-        Mask::first_of(|word| free(word) & !reserved.word(word) & !clause.word(word))
+        Mask::first_of(|word| free.word(word) & !reserved.word(word) & !clause.word(word))
             .filter(|_| self.stress != Stress::Scatter)
     }
 
     /// The best window among the `free` registers for something as wide as `vreg`, that dies at
     /// `last_use`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
         let single = if vreg.dwords() == 1 {
             self.pick_first(vreg.bank(), free)

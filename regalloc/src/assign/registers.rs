@@ -39,11 +39,6 @@ impl File {
     pub fn free(&self) -> Mask {
         self.allowed & !self.used
     }
-
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        Mask::first_of(|word| self.allowed.word(word) & !self.used.word(word)).is_none()
-    }
 }
 
 /// A live value is in a register, or else in its *home*: a spill slot, or a constant. With neither
@@ -103,7 +98,7 @@ impl Registers {
 
     /// The first register of `vreg`, if all of it is in a row that starts on a multiple of
     /// `alignment`.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, vreg: VReg, alignment: u8) -> Option<Place> {
         let first = self.place(vreg.first())?;
         if vreg.dwords() == 1 {
@@ -122,7 +117,7 @@ impl Registers {
         self.file_mut(place.bank).touched.insert(place.index);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn occupy(&mut self, place: Place, value: u32, is_clean: bool) {
         let file = &mut self.files[place.bank as usize];
         debug_assert!(!file.used.contains(place.index));
@@ -147,7 +142,7 @@ impl Registers {
     }
 
     /// Frees the register of a value, if it has one.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, value: u32) -> Option<Place> {
         let place = self.places[value as usize].take()?;
         self.files[place.bank as usize].used.remove(place.index);

@@ -16,33 +16,26 @@ const LOAD_SHADOW: u32 = 48;
 
 impl Walk<'_> {
     /// A window among the `free` registers. `addend` is the third source.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick_for_def(
         &mut self,
         def: VReg,
         free: Mask,
         addend: Option<Reg>,
     ) -> Option<u8> {
-        (self
-            .pick_in_group(def, &free)
-            .or_else(|| self.addend_register(def, &free, addend)))
-        .or_else(|| {
-            self.pick(
-                def,
-                free,
-                self.liveness.lives[def.first() as usize].last_use,
-            )
-        })
+        if let Some(first) = self.pick_in_group(def, &free) {
+            return Some(first);
+        }
+        if let Some(first) = self.addend_register(def, &free, addend) {
+            return Some(first);
+        }
+        let last_use = self.liveness.lives[def.first() as usize].last_use;
+        self.pick(def, free, last_use)
     }
 
     /// In the register of its addend, `v_fma` can shrink to `v_fmac`.
     #[inline(always)]
-    pub(super) fn addend_register(
-        &self,
-        def: VReg,
-        free: &Mask,
-        addend: Option<Reg>,
-    ) -> Option<u8> {
+    fn addend_register(&self, def: VReg, free: &Mask, addend: Option<Reg>) -> Option<u8> {
         let place = Place::of(addend.filter(|reg| reg.count == def.dwords())?)?;
         let is_usable = place.bank == def.bank()
             && free.contains(place.index)
@@ -89,7 +82,7 @@ impl Walk<'_> {
     }
 
     /// Records that `def` is in `reg`, but for its `dead` dwords.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, def: VReg, reg: Reg, dead: u32, traits: Traits) {
         if reg.is_null() {
             return;

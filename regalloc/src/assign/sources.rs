@@ -10,7 +10,7 @@ use super::registers::DUPLICATE;
 use crate::Error;
 use crate::constraints::Placement;
 use crate::location::{Location, Place};
-use crate::sets::all_dwords;
+use crate::sets::{all_dwords, by_width};
 
 /// What is wanted of one source that is not where it can be read.
 struct Request {
@@ -26,30 +26,28 @@ struct Request {
 }
 
 impl Walk<'_> {
-    /// Notes where the sources are, and says whether all can be read from there.
-    #[inline]
+    /// Notes where the sources are, and says whether all can be read from there. No operand may
+    /// be fixed.
+    #[inline(always)]
     pub(super) fn find_sources(&mut self, inst: &Inst, placement: Placement) -> bool {
         (self.operands.srcs, self.operands.defs) = ([None; MAX_SRCS], [None; MAX_DEFS]);
-        for (source, &src) in self.function.srcs(inst).iter().enumerate() {
-            match src {
-                Operand::Virtual(src) => match self.registers.run(src, self.alignment(src)) {
-                    Some(first) => self.operands.srcs[source] = Some(first.reg(src.dwords())),
-                    None => return false,
-                },
-                Operand::Fixed(..) => return false,
-                _ => {}
+        for (source, src) in (0..MAX_SRCS).zip(self.function.srcs(inst)) {
+            if let Operand::Virtual(src) = *src {
+                let Some(reg) = by_width!(src, self.in_a_row(src)) else {
+                    return false;
+                };
+                self.operands.srcs[source] = Some(reg);
             }
         }
-        !self
-            .function
-            .defs(inst)
-            .iter()
-            .any(|def| matches!(def, Operand::Fixed(..)))
-            && !placement
-                .ties
-                .iter()
-                .flatten()
-                .any(|&source| self.needs_duplicate(inst, placement, source.into()))
+        let mut tied = placement.ties.into_iter().flatten();
+        !tied.any(|source| self.needs_duplicate(inst, placement, source.into()))
+    }
+
+    /// The registers of `src`, if an instruction can name them.
+    #[inline(always)]
+    fn in_a_row(&self, src: VReg) -> Option<Reg> {
+        let first = self.registers.run(src, self.alignment(src))?;
+        Some(first.reg(src.dwords()))
     }
 
     /// Whether a definition overwrites this source while its value is still needed.

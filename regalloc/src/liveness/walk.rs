@@ -10,7 +10,7 @@ use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::constraints::{Placement, alignment, copy_parts};
 use crate::demand::{Counts, max_counts};
 use crate::location::Place;
-use crate::sets::{WorkSet, all_dwords, count, ones, refill};
+use crate::sets::{WorkSet, all_dwords, by_width, count, ones, refill};
 use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
 
 /// The elements of a tuple of this width are computed in place.
@@ -90,7 +90,7 @@ impl Scratch {
 
     /// Those of the dwords in `which` that are defined inside the loop that has this header, if any
     /// does.
-    #[inline]
+    #[inline(always)]
     pub fn defined_within(&self, header: u32, vreg: VReg, which: u32) -> u32 {
         if header == NO_BLOCK {
             return which;
@@ -100,6 +100,21 @@ impl Scratch {
             .filter(is_inside)
             .fold(0, |inside, offset| inside | 1 << offset)
     }
+}
+
+/// What the operands of one instruction come to, for each bank.
+#[derive(Default)]
+struct Tally {
+    traits: Traits,
+    /// The dwords of the results, and those among them that are used.
+    written: [i32; 3],
+    born: [i32; 3],
+    /// The dwords of the sources that die.
+    freed: [i32; 3],
+    /// The registers that the operands need by themselves.
+    floor: Counts,
+    /// Whether a result has [`Role::Element`].
+    is_element: bool,
 }
 
 pub(super) struct Walk<'a> {
@@ -173,10 +188,7 @@ impl<'a> Walk<'a> {
             for index in insts.rev() {
                 let inst = &self.function.insts()[index as usize];
                 let traits = self.out.opcodes.of(inst, self.target);
-                let may_be_narrow = traits & (Traits::MACHINE | Traits::PLACED) == Traits::MACHINE;
-                if !(may_be_narrow && self.narrow_instruction(index, inst, traits)) {
-                    self.instruction(index, inst, traits);
-                }
+                self.instruction(index, inst, traits);
             }
         }
         if self.scc_is_live {
@@ -269,95 +281,91 @@ impl<'a> Walk<'a> {
         self.position -= 1;
     }
 
-    pub fn instruction(&mut self, index: u32, inst: &Inst, mut traits: Traits) {
+    #[inline(always)]
+    fn instruction(&mut self, index: u32, inst: &Inst, traits: Traits) {
         let function = self.function;
-        let (mut growth, mut written, mut floor) = ([0i32; 3], [0i32; 3], [0u32; 3]);
+        let mut tally = Tally {
+            traits,
+            ..Tally::default()
+        };
         let (mut needed, mut has_result) = (0, false);
         for (operand, def) in inst.def_range().zip(function.defs(inst)) {
             has_result |= !matches!(def, Operand::None);
             let def = match *def {
                 Operand::Virtual(def) => def,
                 Operand::Fixed(def, _) => {
-                    traits |= Traits::HAS_FIXED_OPERAND;
+                    tally.traits |= Traits::HAS_FIXED_OPERAND;
                     def
                 }
                 Operand::Physical(reg) => {
-                    traits |= Traits::of_physical_def(reg);
+                    tally.traits |= Traits::of_physical_def(reg);
                     continue;
                 }
                 _ => continue,
             };
-            let (bank, live) = (
-                def.bank() as usize,
-                self.out.scratch.live[Graph::of(def.bank()) as usize].take(def),
-            );
-            needed |= live;
-            self.out.dying[operand] = all_dwords(def) & !live;
-            self.out.note_definition(function, def, self.position);
-            growth[bank] += count(live);
-            written[bank] += i32::from(def.dwords());
-            floor[bank] += self.room(def, true);
-            if def.dwords() > 2 {
-                traits |= Traits::WIDE;
-            } else if self.out.scratch.roles[def.first() as usize] == Role::Fixed {
-                traits |= Traits::FEEDS_FIXED_OPERAND;
-            }
+            needed |= by_width!(def, self.write_result(def, operand, &mut tally));
         }
         // Then it must be there for some effect that it does not name.
         if !has_result && !traits.intersects(Traits::WRITES_SCC | Traits::WRITES_MEMORY) {
-            traits |= Traits::PINNED;
+            tally.traits |= Traits::PINNED;
         }
-        let sets_scc = traits.contains(Traits::WRITES_SCC);
-        if needed == 0 && !(sets_scc && self.scc_is_live) && !traits.intersects(Traits::EFFECTS) {
+        let sets_scc = tally.traits.contains(Traits::WRITES_SCC);
+        let has_effect = sets_scc && self.scc_is_live || tally.traits.intersects(Traits::EFFECTS);
+        if needed == 0 && !has_effect {
             return;
         }
 
-        let mut freed = [0i32; 3];
+        let mut is_early = false;
         if traits.contains(Traits::COPY) {
-            self.read_copied(inst, needed, &mut freed);
+            self.read_copied(inst, needed, &mut tally.freed);
         } else {
-            self.read_sources(inst, &mut traits, &mut freed, &mut floor);
+            self.read_sources(inst, &mut tally);
+            if traits.contains(Traits::PLACED) {
+                is_early = self.note_tie_affinities(inst);
+                if let Op::Assembly(number) = inst.op {
+                    self.assembly(inst, &function.assemblies[number as usize], &mut tally);
+                }
+            } else if tally.is_element && tally.written[1] == 1 && tally.freed[1] > 0 {
+                self.compute_element_in_place(inst);
+            }
         }
-        let is_early = traits.contains(Traits::PLACED) && self.wish_for_ties(inst);
-        if !traits.intersects(Traits::PLACED | Traits::COPY) && written[1] == 1 && freed[1] > 0 {
-            self.compute_element_in_place(inst);
-        }
-        if let Op::Assembly(number) = inst.op {
-            self.assembly(
-                inst,
-                &function.assemblies[number as usize],
-                &mut floor,
-                &mut written,
-            );
-        }
-        self.out.floor = max_counts(self.out.floor, floor);
-        self.scc_is_live = self.scc_is_live && !sets_scc || traits.contains(Traits::READS_SCC);
-        let surge = |bank: usize| {
-            (written[bank] - if is_early { 0 } else { freed[bank] }).clamp(0, 255) as u8
-        };
-        let growth = [
-            growth[0] - freed[0],
-            growth[1] - freed[1],
-            growth[2] - freed[2],
-        ];
+        self.out.floor = max_counts(self.out.floor, tally.floor);
+        self.scc_is_live = self.scc_is_live & !sets_scc | tally.traits.contains(Traits::READS_SCC);
+        let reusable = if is_early { [0; 3] } else { tally.freed };
         self.push(Step {
             inst: index,
-            traits,
-            growth,
-            surge: [surge(0), surge(1), surge(2)],
+            traits: tally.traits,
+            growth: [0, 1, 2].map(|bank| tally.born[bank] - tally.freed[bank]),
+            surge: [0, 1, 2].map(|bank| (tally.written[bank] - reusable[bank]).clamp(0, 255) as u8),
         });
     }
 
-    /// Adds the registers that inline assembly names to the `floor` of its operands, and to what it
-    /// has `written`.
+    /// Ends the lives of a result's dwords, and returns those that had one.
+    #[inline(always)]
+    fn write_result(&mut self, def: VReg, operand: usize, tally: &mut Tally) -> u32 {
+        let bank = def.bank() as usize;
+        let live = self.out.scratch.live[Graph::of(def.bank()) as usize].take(def);
+        self.out.dying[operand] = all_dwords(def) & !live;
+        self.out.note_definition(self.function, def, self.position);
+        tally.born[bank] += count(live);
+        tally.written[bank] += i32::from(def.dwords());
+        tally.floor[bank] += self.room(def, true);
+        if def.dwords() > 2 {
+            tally.traits |= Traits::WIDE;
+        } else {
+            match self.out.scratch.roles[def.first() as usize] {
+                Role::None => {}
+                Role::Element => tally.is_element = true,
+                Role::Fixed => tally.traits |= Traits::FEEDS_FIXED_OPERAND,
+            }
+        }
+        live
+    }
+
+    /// Counts the registers that inline assembly names.
     #[cold]
-    fn assembly(
-        &mut self,
-        inst: &Inst,
-        assembly: &Assembly,
-        floor: &mut Counts,
-        written: &mut [i32; 3],
-    ) {
+    fn assembly(&mut self, inst: &Inst, assembly: &Assembly, tally: &mut Tally) {
+        let Tally { floor, written, .. } = tally;
         let (defs, srcs, room) = (self.function.defs(inst), self.function.srcs(inst), *floor);
         let fixed = defs.iter().chain(srcs).filter_map(|operand| {
             if let Operand::Fixed(_, reg) = operand {
@@ -396,7 +404,7 @@ impl<'a> Walk<'a> {
 
     /// An operand takes whole aligned windows, and there may be a gap between the sources and a
     /// definition.
-    #[inline]
+    #[inline(always)]
     fn room(&self, vreg: VReg, is_def: bool) -> u32 {
         if vreg.dwords() == 1 {
             return 1;
@@ -405,33 +413,32 @@ impl<'a> Walk<'a> {
         u32::from(((vreg.dwords() + gap) & !gap) + if is_def { gap } else { 0 })
     }
 
-    #[inline]
-    fn read_sources(
-        &mut self,
-        inst: &Inst,
-        traits: &mut Traits,
-        freed: &mut [i32; 3],
-        floor: &mut Counts,
-    ) {
+    #[inline(always)]
+    fn read_sources(&mut self, inst: &Inst, tally: &mut Tally) {
         for (operand, src) in inst.src_range().zip(self.function.srcs(inst)) {
             let src = match *src {
                 Operand::Virtual(src) => src,
                 Operand::Fixed(src, _) => {
-                    *traits |= Traits::HAS_FIXED_OPERAND;
+                    tally.traits |= Traits::HAS_FIXED_OPERAND;
                     self.out.scratch.roles[src.first() as usize] = Role::Fixed;
                     src
                 }
                 Operand::Physical(reg) => {
-                    *traits |= Traits::of_physical_src(reg);
+                    tally.traits |= Traits::of_physical_src(reg);
                     continue;
                 }
                 _ => continue,
             };
-            let dying = self.read(src, all_dwords(src));
-            self.out.dying[operand] = dying;
-            freed[src.bank() as usize] += count(dying);
-            floor[src.bank() as usize] += self.room(src, false);
+            by_width!(src, self.read_source(src, operand, tally));
         }
+    }
+
+    #[inline(always)]
+    fn read_source(&mut self, src: VReg, operand: usize, tally: &mut Tally) {
+        let dying = self.read(src, all_dwords(src));
+        self.out.dying[operand] = dying;
+        tally.freed[src.bank() as usize] += count(dying);
+        tally.floor[src.bank() as usize] += self.room(src, false);
     }
 
     /// A copy reads only the dwords that are needed of it.
@@ -447,7 +454,7 @@ impl<'a> Walk<'a> {
             };
             let src = src.part(0, dwords);
             let needed = needed >> offset & all_dwords(src);
-            let dying = self.read(src, needed);
+            let dying = by_width!(src, self.read(src, needed & all_dwords(src)));
             self.out.dying[inst.src_range().start + source] = dying;
             freed[src.bank() as usize] += count(dying);
             if dying == needed && needed != 0 && src.bank() == def.bank() {
@@ -461,7 +468,7 @@ impl<'a> Walk<'a> {
 
     /// Makes some dwords of `src` live, and returns those that die here. Of several operands of one
     /// instruction that name a dword, the first has it die.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, src: VReg, which: u32) -> u32 {
         let graph = Graph::of(src.bank()) as usize;
         let new = self.out.scratch.live[graph].insert_some(src, which);
@@ -474,7 +481,7 @@ impl<'a> Walk<'a> {
             .defined_within(self.headers[graph], src, new)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_use(&mut self, vreg: VReg, which: u32) {
         for offset in ones(which.into()) {
             let last_use = &mut self.out.lives[(vreg.first() + offset) as usize].last_use;
@@ -484,7 +491,7 @@ impl<'a> Walk<'a> {
 
     /// Returns whether the definitions need registers of their own while the sources are still
     /// there.
-    fn wish_for_ties(&mut self, inst: &Inst) -> bool {
+    fn note_tie_affinities(&mut self, inst: &Inst) -> bool {
         let placement = Placement::of(inst, self.target);
         let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
         let mut is_early = placement.is_early_clobber;
@@ -511,7 +518,7 @@ impl<'a> Walk<'a> {
 
     /// Lets an element of a wide tuple take the register of a source, so that the tuple's window is
     /// found early, before single values have cut up the free registers.
-    pub fn compute_element_in_place(&mut self, inst: &Inst) {
+    fn compute_element_in_place(&mut self, inst: &Inst) {
         let [Operand::Virtual(def)] = *self.function.defs(inst) else {
             return;
         };

@@ -165,10 +165,7 @@ impl<'a> Parser<'a> {
                 },
             ) => {
                 self.accept(word);
-                let (bytes, start) = (
-                    unescape(self.string("a string")?),
-                    self.unit.words.len(),
-                );
+                let (bytes, start) = (unescape(self.string("a string")?), self.unit.words.len());
                 self.unit
                     .words
                     .extend(bytes.iter().map(|&byte| u64::from(byte)));
@@ -257,9 +254,7 @@ impl<'a> Parser<'a> {
         self.list(b')', |parser| {
             parser.eat_word(b"inrange");
             let operand = match (op, parser.peek()) {
-                (Op::ExtractValue | Op::InsertValue, b'0'..=b'9') => {
-                    Ref::number(parser.number()?)
-                }
+                (Op::ExtractValue | Op::InsertValue, b'0'..=b'9') => Ref::number(parser.number()?),
                 _ => parser.typed_constant()?,
             };
             parser.index.pending.push(operand);

@@ -238,10 +238,7 @@ impl Parser<'_> {
         if self.eat(b'[') {
             self.list(b']', |parser| {
                 let at = parser.at();
-                crate::meaning::operand_bundle(
-                    parser.string("the tag of an operand bundle")?,
-                    at,
-                )?;
+                crate::meaning::operand_bundle(parser.string("the tag of an operand bundle")?, at)?;
                 parser.skip_parentheses()
             })?;
         }
@@ -304,10 +301,7 @@ impl Parser<'_> {
             access.scope = SyncScope::Thread;
         } else if self.eat_word(b"syncscope") {
             self.mark(b'(')?;
-            let (at, name) = (
-                self.at(),
-                self.string("the name of a scope")?,
-            );
+            let (at, name) = (self.at(), self.string("the name of a scope")?);
             let Some(scope) = SyncScope::from_name(name) else {
                 bail!(at, "`syncscope(\"{}\")` is not supported", shown(name));
             };

@@ -41,7 +41,8 @@ impl<'a> Parser<'a> {
     pub(super) fn attachment(&mut self, body: &mut Body, inst: Option<u32>) -> Result<()> {
         // `locations` reads these, if they are wanted.
         if !self.eat_word(b"!dbg")
-            && let Some(kind) = crate::meaning::metadata_kind(self.metadata_name("a metadata name")?)
+            && let Some(kind) =
+                crate::meaning::metadata_kind(self.metadata_name("a metadata name")?)
         {
             body.attach(inst, kind, self.at());
         }

@@ -307,10 +307,7 @@ mod tests {
             assert_eq!(until(&text, b'"'), count(|&byte| byte != b'"'));
             assert_eq!(is_in_name(end), name(&[end]) == 1);
             let len = count(u8::is_ascii_digit);
-            let value = std::str::from_utf8(&text[..len])
-                .unwrap()
-                .parse()
-                .ok();
+            let value = std::str::from_utf8(&text[..len]).unwrap().parse().ok();
             assert_eq!(number(&text), value.map(|value| (len, value)));
         }
     }

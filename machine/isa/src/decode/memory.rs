@@ -1,8 +1,10 @@
 //! SMEM, DS, flat, global, scratch and MUBUF.
 
+use rgcn_gpus::Family;
+
 use super::{Decoder, vector_file};
 use crate::layout::{self, Field, MemoryLayout, NO_BASE, SEGMENTS, code};
-use crate::table::{Family, VARIANT, Varying};
+use crate::table::{VARIANT, Varying};
 use crate::{BufferAddressing, Cache, Format, Inst, MemoryKind, Operand, Reg, RegFile};
 
 impl Decoder {

@@ -1,11 +1,11 @@
 //! VOP1, VOP2, VOPC, VOP3, VOP3P and VOPD, with SDWA and DPP.
 
-use rgcn_gpus::Feature;
+use rgcn_gpus::{Family, Feature};
 
 use super::{Decoder, bits, is_set, vector_file};
 use crate::layout::{self, code, prefix};
 use crate::opcode::DUAL_OPCODES;
-use crate::table::{Family, ShortForm, VARIANT};
+use crate::table::{ShortForm, VARIANT};
 use crate::{
     Dpp, Dpp8, Encoding, Format, Inst, MatrixUnit, Mfma, Modifiers, OperandClass, OperandType,
     OutputModifier, RegFile, Sdwa, SdwaSelect, SdwaUnused,

@@ -1,8 +1,10 @@
 //! SMEM, DS, flat, global, scratch and MUBUF.
 
+use rgcn_gpus::Family;
+
 use super::{Encoded, Encoder, Problem, require};
 use crate::layout::{self, Field, MemoryLayout, NO_BASE, SEGMENTS, code};
-use crate::table::{Family, VARIANT, Varying, flag};
+use crate::table::{VARIANT, Varying, flag};
 use crate::{BufferAddressing, Cache, Format, Operand, OperandClass, Reg, RegFile};
 
 impl Encoder<'_> {

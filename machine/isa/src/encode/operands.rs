@@ -1,70 +1,33 @@
 //! Checks operands against the table and finds their codes.
 
-use rgcn_gpus::Feature;
+use rgcn_gpus::{Family, Feature};
 
-use super::{COMMON_SGPRS, Encoder, Problem, require};
+use super::{Encoder, Problem, require};
 use crate::layout::{self, code};
-use crate::table::{Family, flag};
-use crate::{Format, Opcode, Operand, OperandClass, OperandSpec, OperandType, Reg, RegFile};
+use crate::table::flag;
+use crate::{Format, Opcode, Operand, OperandClass, Reg, RegFile};
 
 impl Encoder<'_> {
     #[inline(always)]
     pub(super) fn read_operands(&mut self) -> Result<(), Problem> {
         let (inst, row) = (self.inst, self.row);
-        for position in 0..2 {
-            let common = match inst.defs[position] {
-                Some(reg) => self.common_register(reg, row.defs[position], position),
-                None => row.defs[position].optional.then_some(0),
-            };
-            self.defs[position] = common
-                .or_else(|| self.definition(position))
-                .ok_or(Problem::Definition(position as u8))?;
+        self.defs[0] = self.definition(0).ok_or(Problem::Definition(0))?;
+        if inst.defs[1].is_some() || !row.defs[1].optional {
+            self.defs[1] = self.definition(1).ok_or(Problem::Definition(1))?;
         }
         let count = usize::from(row.src_count).min(row.srcs.len());
-        for (position, spec) in row.srcs[..count].iter().enumerate() {
-            let common = match inst.srcs[position] {
-                Operand::None if spec.optional => continue,
-                Operand::Reg(reg) => self.common_register(reg, *spec, 2 + position),
-                _ => None,
-            };
-            let code = common.map_or_else(|| self.source(position), Ok)?;
-            self.srcs[position] = code;
-            self.scalar_reads +=
-                u32::from(code < code::FIRST_VGPR && inst.srcs[position].reg().is_some());
+        for position in 0..count {
+            self.srcs[position] = self.source(position)?;
         }
-        if let Some(extra) = inst.srcs[count..].iter().position(|src| !src.is_none()) {
+        let given = (0..).zip(&inst.srcs);
+        let given = given.fold(0_u32, |all, (at, src)| {
+            all | u32::from(!src.is_none()) << at
+        });
+        if given >> count != 0 {
+            let extra = (given >> count).trailing_zeros() as usize;
             return Err(Problem::Source((count + extra) as u8));
         }
         self.check_exceptions()
-    }
-
-    /// A short cut for VGPRs, SGPRs and VCC in their usual places. It accepts less than
-    /// [`Self::register`] does.
-    #[inline(always)]
-    fn common_register(&self, reg: Reg, spec: OperandSpec, operand: usize) -> Option<u32> {
-        use OperandClass::*;
-        let (index, count) = (u32::from(reg.index), u32::from(reg.count));
-        let dwords = if spec.ty == OperandType::Mask {
-            self.target.lane_mask_dwords()
-        } else {
-            spec.dwords.into()
-        };
-        if count != dwords || self.row.regular >> operand & 1 == 0 {
-            return None;
-        }
-        if reg.file == RegFile::Vgpr {
-            let is_aligned = count == 1 || index.is_multiple_of(2) && index + count <= 256;
-            return (is_aligned && matches!(spec.class, Vgpr | Any))
-                .then_some(code::FIRST_VGPR + index);
-        }
-        let exists = match reg.file {
-            RegFile::Sgpr => {
-                index + count <= COMMON_SGPRS.into()
-                    && index & (self.target.sgpr_alignment(count) - 1) == 0
-            }
-            _ => reg.file == RegFile::Special && index == code::VCC && count <= 2,
-        };
-        (exists && matches!(spec.class, ScalarReg | Scalar | Any)).then_some(index)
     }
 
     /// The few sources that take less than their class allows.
@@ -95,65 +58,75 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn definition(&self, position: usize) -> Option<u32> {
-        let (spec, dwords) = (
-            self.row.defs[position],
-            self.inst.opcode.def_dwords(position, self.target),
-        );
-        match self.inst.defs[position] {
-            None => (spec.optional || dwords == 0).then_some(0),
-            Some(reg) if reg.is_read_only() || dwords == 0 => None,
-            Some(reg)
-                if spec.class == OperandClass::VgprOrAgpr && self.family == Family::Gfx908 =>
-            {
-                self.register(reg, OperandClass::Agpr, dwords)
-            }
-            Some(reg) => self.register(reg, spec.class, dwords),
+        let spec = self.row.defs[position];
+        let dwords = || self.inst.opcode.def_dwords(position, self.target);
+        let Some(reg) = self.inst.defs[position] else {
+            return (spec.optional || dwords() == 0).then_some(0);
+        };
+        if reg.is_scalar() {
+            let is_written = !reg.is_read_only() && dwords() != 0;
+            return self
+                .scalar_register(reg, spec.class, dwords())
+                .filter(|_| is_written);
         }
+        let class = match spec.class {
+            OperandClass::VgprOrAgpr if self.family == Family::Gfx908 => OperandClass::Agpr,
+            class => class,
+        };
+        self.vector_register(reg, class, dwords())
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn source(&mut self, position: usize) -> Result<u32, Problem> {
-        let (spec, wrong) = (self.row.srcs[position], Problem::Source(position as u8));
-        match self.inst.srcs[position] {
-            Operand::None => spec.optional.then_some(0).ok_or(wrong),
+        let (spec, target) = (self.row.srcs[position], self.target);
+        let code = match self.inst.srcs[position] {
+            Operand::None => spec.optional.then_some(0),
             Operand::Reg(reg) if spec.class == OperandClass::Tied => {
+                self.scalar_reads += 1;
                 let def = self.inst.defs[usize::from(self.row.tied != Some(position as u8))];
-                (def == Some(reg)).then_some(0).ok_or(wrong)
+                (def == Some(reg)).then_some(0)
             }
-            Operand::Reg(reg) => self
-                .register(reg, spec.class, self.inst.src_dwords(position, self.target))
-                .ok_or(wrong),
-            Operand::Const(constant) => self.constant(position, constant.bits(), true),
-            Operand::Literal(constant) => self.constant(position, constant.bits(), false),
-        }
+            Operand::Reg(reg) if reg.is_scalar() => {
+                self.scalar_reads += 1;
+                self.scalar_register(reg, spec.class, self.inst.src_dwords(position, target))
+            }
+            Operand::Reg(reg) => {
+                self.vector_register(reg, spec.class, self.inst.src_dwords(position, target))
+            }
+            Operand::Const(constant) => return self.constant(position, constant.bits(), true),
+            Operand::Literal(constant) => return self.constant(position, constant.bits(), false),
+        };
+        code.ok_or(Problem::Source(position as u8))
     }
 
     #[inline]
-    fn register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
+    fn scalar_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         use OperandClass::*;
-        if reg.is_scalar() {
-            let code = reg.scalar_code(self.target)?;
-            let is_run = !reg.is_null() && !reg.is_read_only();
-            let fits = !is_run
-                || reg.count == dwords
-                    && code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
-            return (fits && matches!(class, ScalarReg | Scalar | Any)).then_some(code);
-        }
-        let allowed = match class {
-            VgprOrAgpr => true,
-            Accumulator => self.inst.defs[0].is_some_and(|def| def.file == reg.file),
-            Agpr => reg.file == RegFile::Agpr,
-            // The encoder of memory instructions narrows this to their data.
-            Vgpr if self.row.format >= Format::Ds => true,
-            Vgpr | Any => reg.file == RegFile::Vgpr,
-            _ => false,
-        };
-        let aligned = dwords == 1
-            || reg.index.is_multiple_of(2)
-            || !self.target.has(Feature::AlignedVgprTuples);
-        (allowed && aligned && reg.count == dwords && reg.end() <= 256)
+        let code = reg.scalar_code(self.target)?;
+        let is_aligned = code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
+        let fits = reg.count == dwords && is_aligned || reg.is_null() || reg.is_read_only();
+        (fits && matches!(class, ScalarReg | Scalar | Any)).then_some(code)
+    }
+
+    #[inline(always)]
+    fn vector_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
+        use OperandClass::*;
+        let is_allowed = matches!((class, reg.file), (Vgpr | Any, RegFile::Vgpr))
+            || match class {
+                VgprOrAgpr => true,
+                Accumulator => self.inst.defs[0].is_some_and(|def| def.file == reg.file),
+                Agpr => reg.file == RegFile::Agpr,
+                // The encoder of memory instructions narrows this to their data.
+                Vgpr => self.row.format >= Format::Ds,
+                _ => false,
+            };
+        let is_placed = dwords == 1
+            || dwords > 1
+                && reg.end() <= 256
+                && (reg.index.is_multiple_of(2) || !self.target.has(Feature::AlignedVgprTuples));
+        (is_allowed && is_placed && reg.count == dwords)
             .then_some(code::FIRST_VGPR + u32::from(reg.index))
     }
 

@@ -1,12 +1,12 @@
 //! VOP1, VOP2, VOPC, VOP3, VOP3P and VOPD, with SDWA and DPP.
 
-use rgcn_gpus::{Feature, Target};
+use rgcn_gpus::{Family, Feature, Target};
 
 use super::{Encoded, Encoder, Problem, require};
 use crate::layout::{self, code, prefix};
 use crate::opcode::DUAL_OPCODES;
 use crate::shrink::masks_are_vcc;
-use crate::table::{Family, ShortForm, VARIANT, Varying, flag};
+use crate::table::{ShortForm, VARIANT, Varying, flag};
 use crate::{
     Encoding, Format, Inst, MatrixUnit, Modifiers, Opcode, Operand, OperandClass, OutputModifier,
     RegFile, Sdwa,
@@ -16,7 +16,7 @@ impl Inst {
     /// Whether this is encoded as VOP1, VOP2 or VOPC, by choice or for want of another encoding.
     #[inline]
     pub fn is_e32(&self, target: Target) -> bool {
-        self.is_e32_on(Family::of(target))
+        self.is_e32_on(target.family())
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::ParseError;
 use super::arguments::{Kind, Written};
 use crate::Opcode::*;
-use crate::table::{Family, Varying, flag};
+use crate::table::{Varying, flag};
 use crate::{
     Cache, Constant, Format, Inst, MemoryKind, Modifiers, Operand, OperandClass, OperandType, Reg,
 };
@@ -31,7 +31,7 @@ fn slots(inst: &Inst, target: Target) -> SmallVec<[Slot; 8]> {
     let opcode = inst.opcode;
     let returns = !opcode.row().defs[0].optional || inst.mods.cache.contains(Cache::GLC);
     let has_data = opcode.src(3).class == OperandClass::Vgpr;
-    let swap = usize::from(opcode.row().has_on(Varying::Swapped, Family::of(target)));
+    let swap = usize::from(opcode.row().has_on(Varying::Swapped, target.family()));
     let order: &[usize] = match opcode.format() {
         Format::Ds => &[0, 1 + swap, 2 - swap],
         Format::Flat | Format::Global | Format::Scratch => &[0, 2, 1],

@@ -1,10 +1,12 @@
 //! The operands, offsets and cache policies of memory instructions.
 
+use rgcn_gpus::Family;
+
 use std::fmt;
 
 use super::Printer;
 use crate::modifiers::{HINT_NAMES, SCOPE_NAMES};
-use crate::table::{Family, VARIANT, Varying};
+use crate::table::{VARIANT, Varying};
 use crate::{BufferAddressing, Cache, Format, MemoryKind, Operand, OperandClass};
 
 impl Printer<'_, '_> {

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use rgcn_gpus::Feature;
+use rgcn_gpus::{Family, Feature};
 
 use super::Printer;
 use crate::Opcode::*;
 use crate::modifiers::{SELECT_NAMES, UNUSED_NAMES};
-use crate::table::Family;
 use crate::{Dpp, Format, Matrix, MatrixInput, MatrixUnit, OperandSpec, Reg, Sdwa, layout};
 
 impl Printer<'_, '_> {
