@@ -28,7 +28,7 @@ pub(crate) enum Upper {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct Lowered {
     /// Absent if there are only parts.
     whole: Operand,
     first_part: u32,
@@ -37,7 +37,7 @@ struct Place {
 }
 
 const NO_PARTS: u32 = u32::MAX;
-const UNPLACED: Place = Place {
+const NOT_LOWERED: Lowered = Lowered {
     whole: Operand::None,
     first_part: NO_PARTS,
     upper: Upper::Unspecified,
@@ -92,7 +92,7 @@ pub(crate) struct Values {
     pub invariants: Invariants,
     /// Each result of inline assembly, with its call and its number.
     pub call_results: Vec<(Value, u32, Operand)>,
-    places: Vec<Place>,
+    places: Vec<Lowered>,
     parts: Vec<Operand>,
     /// For the later access of a pair, the earlier one. It is empty until there is a pair.
     partners: Vec<Option<Value>>,
@@ -104,7 +104,7 @@ pub(crate) struct Values {
 impl Values {
     pub fn reset(&mut self, value_count: usize) {
         self.places.clear();
-        self.places.resize(value_count, UNPLACED);
+        self.places.resize(value_count, NOT_LOWERED);
         self.parts.clear();
         self.call_results.clear();
         self.partners.clear();
@@ -178,7 +178,7 @@ impl Lowering<'_> {
     #[inline]
     pub fn define_narrow(&mut self, value: Value, whole: impl Into<Operand>, upper: Upper) {
         let whole = whole.into();
-        self.values.places[value.index()] = Place {
+        self.values.places[value.index()] = Lowered {
             whole,
             first_part: NO_PARTS,
             upper,
@@ -191,10 +191,10 @@ impl Lowering<'_> {
             return self.define(value, whole);
         }
         let is_vector = dwords.iter().any(|&dword| is_vector(dword));
-        let mut place = Place {
+        let mut place = Lowered {
             first_part: self.values.parts.len() as u32,
             is_vector,
-            ..UNPLACED
+            ..NOT_LOWERED
         };
         self.values.parts.extend_from_slice(dwords);
         // Its users may be in a loop, which is no place to put it together.
@@ -210,9 +210,9 @@ impl Lowering<'_> {
 
     /// Marks a vector value that its users will put together from its operands.
     pub fn define_unbuilt(&mut self, value: Value) {
-        self.values.places[value.index()] = Place {
+        self.values.places[value.index()] = Lowered {
             is_vector: true,
-            ..UNPLACED
+            ..NOT_LOWERED
         };
     }
 
@@ -230,7 +230,7 @@ impl Lowering<'_> {
 /// Reading values.
 impl Lowering<'_> {
     #[inline(always)]
-    fn place(&mut self, value: Value) -> Place {
+    fn place(&mut self, value: Value) -> Lowered {
         let place = self.values.places[value.index()];
         if place.whole != Operand::None || place.first_part != NO_PARTS {
             place
@@ -240,7 +240,7 @@ impl Lowering<'_> {
     }
 
     #[inline(never)]
-    fn floating_place(&mut self, value: Value) -> Place {
+    fn floating_place(&mut self, value: Value) -> Lowered {
         let inst = &self.function[value];
         let whole = match (inst.op, inst.constant_bits()) {
             (_, Some(bits)) if inst.ty == Type::I1 => self.constant_mask(bits != 0),
@@ -252,10 +252,10 @@ impl Lowering<'_> {
             // An undefined value, or one whose selection has failed.
             _ => Operand::Undef,
         };
-        Place {
+        Lowered {
             whole,
             upper: Upper::Zero,
-            ..UNPLACED
+            ..NOT_LOWERED
         }
     }
 
@@ -300,7 +300,7 @@ impl Lowering<'_> {
     #[inline]
     pub fn dword(&mut self, value: Value, index: u32) -> Operand {
         match self.place(value) {
-            Place {
+            Lowered {
                 first_part: NO_PARTS,
                 whole,
                 ..
@@ -316,7 +316,7 @@ impl Lowering<'_> {
     pub fn dwords(&mut self, value: Value) -> Dwords {
         let count = self.ty(value).dwords();
         match self.place(value) {
-            Place {
+            Lowered {
                 first_part: NO_PARTS,
                 whole,
                 ..

@@ -19,16 +19,21 @@ enum Object {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct MemoryLocation {
     pub space: Space,
     object: Object,
     /// Whether nothing writes it during the dispatch.
     pub is_constant: bool,
 }
 
-impl Place {
+impl MemoryLocation {
     /// Where a load, a store or an atomic goes.
-    pub(crate) fn of(module: &Module, function: &Function, access: Inst, address: Value) -> Place {
+    pub(crate) fn of(
+        module: &Module,
+        function: &Function,
+        access: Inst,
+        address: Value,
+    ) -> MemoryLocation {
         let space = function.ty(address).space().unwrap_or(Space::Flat);
         let mut is_constant = space == Space::Constant || access.access().has(Access::INVARIANT);
         let mut root = address;
@@ -55,14 +60,14 @@ impl Place {
             }
             _ => Object::Unknown,
         };
-        Place {
+        MemoryLocation {
             space,
             object,
             is_constant: is_constant && access.op == Op::Load,
         }
     }
 
-    pub(crate) fn may_overlap(self, other: Place) -> bool {
+    pub(crate) fn may_overlap(self, other: MemoryLocation) -> bool {
         let is_global = |space| matches!(space, Space::Global | Space::Constant | Space::Buffer);
         let shares_space = self.space == other.space
             || self.space == Space::Flat

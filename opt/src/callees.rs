@@ -233,7 +233,7 @@ impl Callees {
                     .size
                     .saturating_add(if callee.stays { 0 } else { callee.size });
             }
-            let is_wished = match function.callable.as_ref().map(|callable| callable.inlining) {
+            let is_requested = match function.callable.as_ref().map(|callable| callable.inlining) {
                 Some(Inlining::Never) => true,
                 Some(Inlining::Always) => false,
                 Some(Inlining::ByCost) | None => !facts.is_tied && is_costly(&facts),
@@ -243,7 +243,7 @@ impl Callees {
                     || function.may_lead_elsewhere()
                     || facts.has_alloca
                     || self.graph.closes_cycle(node)
-                    || is_wished && !self.launches[node].denormals_differ);
+                    || is_requested && !self.launches[node].denormals_differ);
             self.facts[node] = facts;
         }
     }

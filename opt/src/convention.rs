@@ -19,7 +19,7 @@ use rgcn_ir::{
 
 use crate::callees::Callees;
 use dwords::Packing;
-use signature::{Place, STACK_ALIGN, Signature};
+use signature::{ArgumentLocation, STACK_ALIGN, Signature};
 
 const PRIVATE: Type = Type::ptr(Space::Private);
 
@@ -130,9 +130,9 @@ impl Rewriter<'_> {
         let in_registers = own
             .places
             .iter()
-            .filter(|place| matches!(place, Place::Vector | Place::Scalar));
+            .filter(|place| matches!(place, ArgumentLocation::Vector | ArgumentLocation::Scalar));
         let terms = in_registers.map(|place| Passing {
-            is_scalar: *place == Place::Scalar,
+            is_scalar: *place == ArgumentLocation::Scalar,
             ..Passing::default()
         });
         let terms: Vec<_> = address
@@ -159,8 +159,8 @@ impl Rewriter<'_> {
             .places
             .iter()
             .filter_map(|&place| match place {
-                Place::Vector | Place::Scalar => registers.next(),
-                Place::Stack(offset) => {
+                ArgumentLocation::Vector | ArgumentLocation::Scalar => registers.next(),
+                ArgumentLocation::Stack(offset) => {
                     let address = displaced(builder, base, offset);
                     Some(builder.load(
                         Type::I32,
@@ -168,7 +168,7 @@ impl Rewriter<'_> {
                         Access::aligned(STACK_ALIGN).at_offset(offset),
                     ))
                 }
-                Place::Bytes(offset) => Some(displaced(builder, base, offset)),
+                ArgumentLocation::Bytes(offset) => Some(displaced(builder, base, offset)),
             })
             .collect::<Vec<_>>()
             .into_iter();
@@ -226,11 +226,11 @@ impl Rewriter<'_> {
         let mut registers = address.to_vec();
         for (&place, value) in callee.places.iter().zip(sent) {
             match (place, top) {
-                (Place::Stack(offset), Some(top)) => {
+                (ArgumentLocation::Stack(offset), Some(top)) => {
                     let to = displaced(builder, top, offset);
                     builder.store(to, value, Access::aligned(STACK_ALIGN).at_offset(offset));
                 }
-                (Place::Bytes(offset), Some(top)) => {
+                (ArgumentLocation::Bytes(offset), Some(top)) => {
                     let Some(StackSlot { size, align }) = copied.next() else {
                         continue;
                     };

@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op, Value};
 use smallvec::SmallVec;
 
-use crate::alias::Place;
+use crate::alias::MemoryLocation;
 use crate::dead::retain;
 use crate::reset;
 
@@ -58,7 +58,7 @@ fn stores_of(
     function: &Function,
     cfg: &Cfg,
     id: LoopId,
-) -> Option<SmallVec<[Place; MAX_STORES]>> {
+) -> Option<SmallVec<[MemoryLocation; MAX_STORES]>> {
     let (range, mut stores) = (&cfg.loops[id].blocks, SmallVec::new());
     for &block in &cfg.order()[range.start as usize..range.end as usize] {
         if cfg.loop_of(block) != Some(id) {
@@ -73,7 +73,7 @@ fn stores_of(
             if inst.op != Op::Store || !inst.access().is_plain() || stores.len() == MAX_STORES {
                 return None;
             }
-            stores.push(Place::of(module, function, inst, inst.args[0]));
+            stores.push(MemoryLocation::of(module, function, inst, inst.args[0]));
         }
     }
     Some(stores)
@@ -162,7 +162,7 @@ impl Hoister {
                 _ if ready >= cfg.loops[innermost].blocks.start => continue,
                 op if op.is_pure() => MAX_LEVELS,
                 Op::Load if inst.access().is_plain() && cfg.loops[innermost].header == block => {
-                    let place = Place::of(module, function, inst, inst.args[0]);
+                    let place = MemoryLocation::of(module, function, inst, inst.args[0]);
                     let stores = stores
                         .get_or_insert_with(|| stores_of(module, function, cfg, innermost))
                         .as_ref();

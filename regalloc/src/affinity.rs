@@ -1,4 +1,4 @@
-//! Gathers the registers that wish to share a place into *groups*.
+//! Gathers the registers that have an affinity for each other into *groups*.
 //!
 //! A group is as wide as its widest register, and each narrower one lies at a fixed offset within
 //! it: the elements of a tuple, the parameters that carry them round a loop, the accumulator that a
@@ -11,7 +11,7 @@ use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Function, VReg};
 
 use crate::constraints::alignment;
-use crate::liveness::{Life, Wish};
+use crate::liveness::{Affinity, Life};
 use crate::sets::{WorkSet, refill};
 
 const NONE: u32 = u32::MAX;
@@ -42,38 +42,38 @@ struct Node {
 }
 
 #[derive(Default)]
-pub(crate) struct Affinities {
-    pub groups: Vec<Group>,
+pub(crate) struct Groups {
+    pub list: Vec<Group>,
     pub cells: Vec<Cell>,
     /// For each virtual dword, its cell. Until the groups are made, the node of a register's first
     /// dword.
     cell_of: Vec<u32>,
     nodes: Vec<Node>,
     /// The dwords that take over the register of another member.
-    heirs: WorkSet,
+    tied: WorkSet,
 }
 
-impl Affinities {
+impl Groups {
     pub fn compute(
         &mut self,
         function: &Function,
-        wishes: &[Wish],
+        affinities: &[Affinity],
         lives: &[Life],
         target: Target,
     ) {
         refill(&mut self.cell_of, function.dword_count(), NONE);
-        self.heirs.reset(function.dword_count());
+        self.tied.reset(function.dword_count());
         self.nodes.clear();
-        self.groups.clear();
+        self.list.clear();
         self.cells.clear();
-        for &Wish(def, src) in wishes {
+        for &Affinity(def, src) in affinities {
             let first = self.locate(function, def);
             if def == src {
                 continue;
             }
             let second = self.locate(function, src);
             if self.unite(first, second, target) {
-                self.heirs.insert(def);
+                self.tied.insert(def);
             }
         }
         self.make_groups(lives);
@@ -88,7 +88,7 @@ impl Affinities {
     pub fn member(&self, dword: u32) -> Option<(usize, u8)> {
         let cell = self.cell_of[dword as usize];
         let group = self.cells.get(cell as usize)?.group as usize;
-        Some((group, (cell - self.groups[group].first_cell) as u8))
+        Some((group, (cell - self.list[group].first_cell) as u8))
     }
 
     /// The root of a run's tree, and the run's offset within it.
@@ -156,12 +156,12 @@ impl Affinities {
             if node.parent == index as u32 {
                 node.first_cell = self.cells.len() as u32;
                 let cell = Cell {
-                    group: self.groups.len() as u32,
+                    group: self.list.len() as u32,
                     last_claim: 0,
                 };
                 self.cells
                     .extend(std::iter::repeat_n(cell, node.owner.dwords().into()));
-                self.groups.push(Group {
+                self.list.push(Group {
                     root: node.owner,
                     first_cell: node.first_cell,
                 });
@@ -172,7 +172,7 @@ impl Affinities {
             let first_cell = self.nodes[root as usize].first_cell + u32::from(offset);
             for (cell, dword) in (first_cell..).zip(self.nodes[index].owner.ids()) {
                 self.cell_of[dword as usize] = cell;
-                if !self.heirs.contains(dword) {
+                if !self.tied.contains(dword) {
                     let last_claim = &mut self.cells[cell as usize].last_claim;
                     *last_claim = lives[dword as usize].def.max(*last_claim);
                 }

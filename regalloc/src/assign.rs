@@ -34,13 +34,13 @@ use rgcn_isa::mir::{self, Bank, Function};
 use rgcn_isa::program::{self, Item, Kernel, RegisterCounts};
 use rgcn_isa::{Reg, RegFile};
 
-use crate::affinity::Affinities;
+use crate::affinity::Groups;
 use crate::budget::Budget;
 use crate::cfg::{Cfg, Graph};
 use crate::check::Trace;
 use crate::demand::{Counts, Demand};
 use crate::liveness::Liveness;
-use crate::location::{Place, VCC};
+use crate::location::{PhysReg, VCC};
 use crate::splice::Site;
 use crate::steps::{LANE_EXIT, WAVE_EXIT};
 use crate::{Code, Error, Options, Stress};
@@ -72,7 +72,7 @@ struct Walk<'a> {
     cfg: &'a Cfg,
     liveness: &'a Liveness,
     demand: &'a Demand,
-    affinities: &'a Affinities,
+    groups: &'a Groups,
     stress: Stress,
     most_items: usize,
     /// Whether memory instructions may be replayed.
@@ -103,7 +103,7 @@ struct Walk<'a> {
 /// Why an attempt stopped.
 enum Stop {
     /// It would have gone on with more spare registers set aside from the start.
-    Cramped,
+    OutOfSpares,
     Failed(Error),
 }
 
@@ -155,7 +155,7 @@ impl Assigner {
     pub fn run(
         &mut self,
         code: Code,
-        (demand, affinities): (&Demand, &Affinities),
+        (demand, groups): (&Demand, &Groups),
         options: &Options,
         kernel: &mut Kernel,
         trace: &mut Trace,
@@ -181,7 +181,7 @@ impl Assigner {
                 cfg,
                 liveness,
                 demand,
-                affinities,
+                groups,
                 stress: options.stress,
                 most_items: options.most_instructions.unwrap_or(usize::MAX),
                 tracks_clauses: target.xnack_enabled(),
@@ -206,7 +206,7 @@ impl Assigner {
             match walk.run() {
                 Ok(()) => return Ok(()),
                 Err(Stop::Failed(error)) => return Err(error),
-                Err(Stop::Cramped) => {
+                Err(Stop::OutOfSpares) => {
                     spares = walk
                         .spares
                         .widened()
@@ -224,7 +224,7 @@ impl Walk<'_> {
             self.block(block)?;
         }
         if self.spares.ran_short() {
-            return Err(Stop::Cramped);
+            return Err(Stop::OutOfSpares);
         }
         Ok(self.finish()?)
     }
@@ -237,7 +237,7 @@ impl Walk<'_> {
             .reserve_exact(self.liveness.steps.len() - self.liveness.blocks[0].start as usize);
         self.registers.reset(dwords);
         self.picker
-            .reset(self.affinities, self.demand.peak[Bank::Vgpr as usize]);
+            .reset(self.groups, self.demand.peak[Bank::Vgpr as usize]);
         self.operands.reset();
         self.shuffle.reset();
         self.entries.reset(dwords, blocks);
@@ -263,7 +263,7 @@ impl Walk<'_> {
             file.touched.insert_window(reserved.index, reserved.count);
         }
         for &(input, reg) in &self.function.inputs {
-            let place = Place::of(reg)
+            let place = PhysReg::of(reg)
                 .filter(|place| (place.bank, reg.count) == (input.bank(), input.dwords()));
             let place = place.ok_or(Error::Malformed("an input does not match its register"))?;
             if self

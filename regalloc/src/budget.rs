@@ -48,20 +48,20 @@ impl Budget {
         floor: Counts,
         stress: Stress,
     ) -> Budget {
-        let (work_group_size, wishes) = (function.info.work_group_size_limit(), function.limits);
+        let (work_group_size, asked) = (function.info.work_group_size_limit(), function.limits);
         let most = target.max_waves_per_simd();
         let launchable = target.min_waves_per_simd(work_group_size).min(most);
-        let fewest_waves = wishes.min_waves.unwrap_or(1).clamp(launchable, most);
+        let fewest_waves = asked.min_waves.unwrap_or(1).clamp(launchable, most);
         let useful = target.waves_for_lds(function.info.lds_bytes, work_group_size);
         let peak = max_counts(peak, floor);
         let caps = match stress {
-            Stress::None => [wishes.max_sgprs, wishes.max_vgprs, wishes.max_vgprs]
+            Stress::None => [asked.max_sgprs, asked.max_vgprs, asked.max_vgprs]
                 .map(|cap| cap.unwrap_or(u32::MAX)),
             Stress::Spill | Stress::SpillToMemory => floor,
             Stress::Scatter => peak,
         };
         let most_waves = useful
-            .min(wishes.max_waves.unwrap_or(most))
+            .min(asked.max_waves.unwrap_or(most))
             .max(fewest_waves);
         let mut budget = Budget {
             limits: [0; 3],
@@ -74,7 +74,7 @@ impl Budget {
             floor,
             caps: max_counts(caps, floor),
         };
-        // Operands that do not fit are a reason to go below the wish for waves, and values that do
+        // Operands that do not fit are a reason to go below the waves that were asked for, and values that do
         // not are not.
         while budget.fewest_waves > launchable
             && !covers(budget.limits_at(budget.fewest_waves), floor)

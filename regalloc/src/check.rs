@@ -27,7 +27,7 @@ use rgcn_isa::program::{Item, Kernel, Terminator};
 
 use crate::Code;
 use crate::cfg::Graph;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 use symbols::{Symbol, Symbols};
 
 type Verdict<T = ()> = Result<T, String>;
@@ -313,7 +313,7 @@ impl Checker<'_> {
             .claims
             .iter()
             .filter_map(|claim| match claim.location {
-                Location::Register(Place {
+                Location::Register(PhysReg {
                     bank: Bank::Vgpr,
                     index,
                 }) => Some(index),
@@ -361,7 +361,7 @@ impl Checker<'_> {
     }
 
     fn read(&self, reg: Reg) -> Symbol {
-        match Place::of(reg) {
+        match PhysReg::of(reg) {
             Some(place) => {
                 let store = if place.bank.is_vector() {
                     &self.active
@@ -382,7 +382,7 @@ impl Checker<'_> {
     }
 
     fn write(&mut self, reg: Reg, symbol: Symbol) {
-        match Place::of(reg) {
+        match PhysReg::of(reg) {
             Some(place) if place.bank.is_vector() => {
                 self.active.insert(Location::Register(place), symbol)
             }

@@ -60,7 +60,7 @@ impl Demand {
                 .zip(vgprs)
                 .zip(agprs)
             {
-                let during = |bank: usize| live[bank] + u32::from(step.surge[bank]);
+                let during = |bank: usize| live[bank] + u32::from(step.peak_growth[bank]);
                 (*sgprs, *vgprs, *agprs) = (during(0), during(1), during(2));
                 // What is undefined on every path here dies without having been counted.
                 let after = |bank: usize| (live[bank] as i32 + step.growth[bank]).max(0) as u32;
@@ -81,11 +81,11 @@ impl Demand {
             .into_iter()
             .filter(|&graph| code.cfg.node(graph, block).is_reached())
         {
-            let far = code.liveness.far.count_entering(block);
+            let long_lived = code.liveness.long_lived.count_entering(block);
             graph
                 .banks()
                 .iter()
-                .for_each(|&bank| counts[bank as usize] = far[bank as usize]);
+                .for_each(|&bank| counts[bank as usize] = long_lived[bank as usize]);
             let has_agprs = graph == Graph::Lane && code.target.addressable_agprs() > 0;
             if let Some(count) = code
                 .liveness

@@ -15,7 +15,7 @@ use rgcn_isa::program::{Item, Kernel};
 use rgcn_isa::{Inst, Modifiers, Opcode, Operand, Reg, RegFile};
 
 use crate::assign::Mask;
-use crate::location::Place;
+use crate::location::PhysReg;
 
 const SPARE: Reg = Reg::vgpr(FIRST_SPARE_VGPR, 1);
 
@@ -41,7 +41,7 @@ impl Saves {
         let frame = function.info.frame;
         let (mut written, mut named) = ([Mask::EMPTY; 3], [Mask::EMPTY; 3]);
         let note = |set: &mut [Mask; 3], reg: Reg| {
-            let places = (0..reg.count).filter_map(|offset| Place::of(reg.part(offset, 1)));
+            let places = (0..reg.count).filter_map(|offset| PhysReg::of(reg.part(offset, 1)));
             places.for_each(|place| set[place.bank as usize].insert(place.index));
         };
         for item in &kernel.items {
@@ -65,7 +65,7 @@ impl Saves {
         let in_bank = |bank: Bank| {
             written[bank as usize]
                 .into_iter()
-                .map(move |index| Place::new(bank, index).reg(1))
+                .map(move |index| PhysReg::new(bank, index).reg(1))
         };
         let is_preserved = |reg: &Reg| convention::is_preserved(reg.file, reg.index, target);
         let (sgprs, vectors): (Vec<_>, Vec<_>) = Bank::ALL

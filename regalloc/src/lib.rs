@@ -95,7 +95,7 @@ pub struct Allocator {
     liveness: liveness::Liveness,
     demand: demand::Demand,
     scheduler: schedule::Scheduler,
-    affinities: affinity::Affinities,
+    groups: affinity::Groups,
     assigner: Box<assign::Assigner>,
     trace: check::Trace,
 }
@@ -155,10 +155,10 @@ impl Allocator {
         kernel.clear_code();
         kernel.blocks.reserve_exact(function.layout.len());
         self.cfg.compute(function)?;
-        self.liveness.reach = if options.stress == Stress::None {
-            liveness::Reach::default()
+        self.liveness.thresholds = if options.stress == Stress::None {
+            liveness::Thresholds::default()
         } else {
-            liveness::Reach::SHORT
+            liveness::Thresholds::LOW
         };
         self.liveness.compute(function, target, &self.cfg)?;
         self.demand.compute(Code {
@@ -186,17 +186,17 @@ impl Allocator {
             cfg: &self.cfg,
             liveness: &self.liveness,
         };
-        let wishes = if options.stress == Stress::Scatter {
+        let affinities = if options.stress == Stress::Scatter {
             &[]
         } else {
-            &self.liveness.wishes[..]
+            &self.liveness.affinities[..]
         };
-        self.affinities
-            .compute(function, wishes, &self.liveness.lives, target);
-        self.affinities.done_with_scratch(buffers);
+        self.groups
+            .compute(function, affinities, &self.liveness.lives, target);
+        self.groups.done_with_scratch(buffers);
         self.assigner.run(
             code,
-            (&self.demand, &self.affinities),
+            (&self.demand, &self.groups),
             options,
             kernel,
             &mut self.trace,

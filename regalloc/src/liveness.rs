@@ -6,7 +6,7 @@
 //! Programs", 2011). So such a value never dies inside the loop, and each loop has one more set.
 
 mod edges;
-mod far;
+mod long_lived;
 mod walk;
 
 use rgcn_gpus::Target;
@@ -18,7 +18,7 @@ use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::demand::Counts;
 use crate::sets::{Word, WorkSet, refill};
 use crate::steps::{LANE_EXIT, OpcodeTraits, Step, WAVE_EXIT};
-pub(crate) use far::Reach;
+pub(crate) use long_lived::Thresholds;
 use walk::Walk;
 
 /// The positions of a virtual dword's life.
@@ -31,10 +31,10 @@ pub(crate) struct Life {
 }
 
 /// Two runs of the same width that need no move if they are in the same registers, the second dying
-/// where the first is defined. A part that is defined on its own wishes to be with itself, to keep
+/// where the first is defined. A part that is defined on its own has one with itself, to keep
 /// its register together.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish(pub VReg, pub VReg);
+pub(crate) struct Affinity(pub VReg, pub VReg);
 
 #[derive(Default)]
 pub(crate) struct Liveness {
@@ -48,16 +48,16 @@ pub(crate) struct Liveness {
     pub dying_args: Vec<u32>,
     pub lives: Vec<Life>,
     /// From the last position to the first.
-    pub wishes: Vec<Wish>,
+    pub affinities: Vec<Affinity>,
     /// The most registers that one instruction needs for its own operands.
     pub floor: Counts,
     /// The widest definition.
     pub widest: Counts,
     /// The dwords of the AGPR bank.
     pub agprs: WorkSet,
-    pub reach: Reach,
+    pub thresholds: Thresholds,
     /// The sets below leave these out, but for a block's own parameters.
-    pub far: far::FarValues,
+    pub long_lived: long_lived::LongLived,
     /// What is live into each block, parameters included, if no backward edge is taken.
     live_in: [Vec<Span>; 2],
     /// For a header, what is live in all of its loop.
@@ -71,7 +71,7 @@ impl Liveness {
     pub fn compute(&mut self, function: &Function, target: Target, cfg: &Cfg) -> Result<(), Error> {
         self.reset(function, target);
         self.scratch.find_loop_definitions(function, cfg);
-        self.far.find(function, cfg, self.reach);
+        self.long_lived.find(function, cfg, self.thresholds);
         let mut position = self.steps.len() as u32;
         for block in (0..function.layout.len() as u32).rev() {
             let end = position;
@@ -120,11 +120,11 @@ impl Liveness {
     /// Nothing is computed again after this.
     pub fn done_with_scratch(&mut self, buffers: Buffers) {
         buffers.done_with(&mut self.scratch);
-        buffers.done_with(&mut self.far.counts);
+        buffers.done_with(&mut self.long_lived.counts);
     }
 
     /// Adds to `set` what is live at the start of a block, with its parameters and without other
-    /// far values.
+    /// long-lived values.
     #[inline]
     pub fn add_live_in(&self, cfg: &Cfg, graph: Graph, block: u32, set: &mut WorkSet) {
         set.add_words(&self.pool[self.live_in[graph as usize][block as usize].range()]);
@@ -166,7 +166,7 @@ impl Liveness {
             refill(&mut self.live_in[graph], block_count, Span::default());
             refill(&mut self.live_through[graph], block_count, Span::default());
         }
-        self.wishes.clear();
+        self.affinities.clear();
         self.pool.clear();
         self.agprs.reset(dwords);
         (self.floor, self.widest) = ([1, 1, 0], [0; 3]);
@@ -226,7 +226,7 @@ impl Liveness {
         }
         let owner = function.owner(def.first());
         if def.dwords() < owner.dwords() && def.first() == owner.first() {
-            self.wishes.push(Wish(def, def));
+            self.affinities.push(Affinity(def, def));
         }
         if def.bank() == Bank::Agpr {
             self.agprs.insert(def);

@@ -5,24 +5,24 @@ use rgcn_isa::{Reg, RegFile};
 
 /// An allocatable register. The halves of VCC are the SGPRs with their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Place {
+pub(crate) struct PhysReg {
     pub bank: Bank,
     pub index: u8,
 }
 
 pub(crate) const VCC: u8 = Reg::VCC.index;
 
-impl Place {
+impl PhysReg {
     pub const COUNT: usize = 3 * 256;
 
     #[inline]
-    pub fn new(bank: Bank, index: u8) -> Place {
-        Place { bank, index }
+    pub fn new(bank: Bank, index: u8) -> PhysReg {
+        PhysReg { bank, index }
     }
 
     /// The first register of `reg`, if it is of the kind that is allocated.
     #[inline]
-    pub fn of(reg: Reg) -> Option<Place> {
+    pub fn of(reg: Reg) -> Option<PhysReg> {
         let bank = match reg.file {
             RegFile::Sgpr => Bank::Sgpr,
             RegFile::Vgpr => Bank::Vgpr,
@@ -30,21 +30,21 @@ impl Place {
             RegFile::Special if reg.overlaps(Reg::VCC) => Bank::Sgpr,
             RegFile::Special => return None,
         };
-        Some(Place {
+        Some(PhysReg {
             bank,
             index: reg.index,
         })
     }
 
-    /// A number below [`Place::COUNT`].
+    /// A number below [`PhysReg::COUNT`].
     #[inline]
     pub fn number(self) -> usize {
         256 * self.bank as usize + usize::from(self.index)
     }
 
     #[inline]
-    pub fn offset(self, offset: u8) -> Place {
-        Place {
+    pub fn offset(self, offset: u8) -> PhysReg {
+        PhysReg {
             index: self.index + offset,
             ..self
         }
@@ -67,7 +67,7 @@ impl Place {
 pub(crate) enum Location {
     /// The value is undefined.
     Nowhere,
-    Register(Place),
+    Register(PhysReg),
     /// A scalar in one lane of a VGPR that holds nothing else.
     Lane {
         vgpr: u8,

@@ -79,7 +79,7 @@ pub(crate) struct Step {
     /// For each bank, how many more values are live after the step than before it.
     pub growth: [i32; 3],
     /// How many more registers it needs while it runs than before it.
-    pub surge: [u8; 3],
+    pub peak_growth: [u8; 3],
 }
 
 impl Step {
@@ -88,7 +88,7 @@ impl Step {
             inst,
             traits: Traits::PINNED,
             growth: [0; 3],
-            surge: [0; 3],
+            peak_growth: [0; 3],
         }
     }
 }

@@ -10,7 +10,7 @@ use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{Access, Align, BinaryOp, Op, ParamFacts, Ref, Span, TypeId, flag};
 use spirv::{Decoration, StorageClass};
 
-use crate::memory::Place;
+use crate::memory::Pointee;
 use crate::types::{CONSTANT, GLOBAL, Kind, PRIVATE};
 use crate::{Entry, Id, Origin, Parser, Passed, Value};
 
@@ -58,7 +58,7 @@ impl Buffer {
 
 impl Parser<'_> {
     /// Reads a variable in the `Uniform` or `StorageBuffer` class.
-    pub(crate) fn buffer_variable(&mut self, id: Id, ty: Id, mut place: Place) -> Result<()> {
+    pub(crate) fn buffer_variable(&mut self, id: Id, ty: Id, mut place: Pointee) -> Result<()> {
         let (class, pointee) = self.pointee(ty)?;
         let (block, array_len) = match self.ty(pointee)?.kind {
             Kind::Array {

@@ -8,7 +8,7 @@ use rgcn_frontend::syntax::{
 use spirv::{BuiltIn, Decoration};
 
 use crate::emit::Refs;
-use crate::memory::Place;
+use crate::memory::Pointee;
 use crate::types::Kind;
 use crate::words::Instruction;
 use crate::{Entry, Id, Parser, Value};
@@ -63,7 +63,7 @@ impl Parser<'_> {
             Entry::Global(Value {
                 value,
                 ty,
-                place: Place::default(),
+                place: Pointee::default(),
             }),
         )
     }

@@ -5,7 +5,7 @@ use rgcn_frontend::syntax::{Ref, TypeId};
 use spirv::{BuiltIn, Op};
 
 use crate::emit::Refs;
-use crate::memory::Place;
+use crate::memory::Pointee;
 use crate::{Id, Parser, Value};
 
 /// How a built-in's function gives its value.
@@ -51,7 +51,7 @@ impl Parser<'_> {
     pub(crate) fn input_component(
         &mut self,
         ty: Id,
-        place: Place,
+        place: Pointee,
         indices: &[Id],
         has_element: bool,
     ) -> Result<Value> {

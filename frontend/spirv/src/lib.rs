@@ -37,7 +37,7 @@ use rgcn_frontend::{Format, Options};
 use crate::bindings::{Binding, Buffer};
 use crate::decorations::Decorations;
 use crate::ids::IdMap;
-use crate::memory::Place;
+use crate::memory::Pointee;
 use crate::types::{Member, Type};
 use crate::words::Instruction;
 
@@ -59,7 +59,7 @@ struct Value {
     value: Ref,
     ty: Id,
     /// What is known of a pointer beyond its type.
-    place: Place,
+    place: Pointee,
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ enum Entry {
 #[derive(Clone, Copy)]
 struct Passed {
     ty: Id,
-    place: Place,
+    place: Pointee,
     origin: Origin,
 }
 

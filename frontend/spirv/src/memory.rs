@@ -9,7 +9,7 @@ use crate::{Id, Parser, Value};
 
 /// What the way to a pointer says of its target, which the pointer's type does not.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Place {
+pub(crate) struct Pointee {
     /// The bytes between a matrix's columns, or its rows. 0 is the natural distance.
     pub matrix_stride: u32,
     /// The bytes between a vector's lanes, in a column of a row-major matrix.
@@ -39,24 +39,24 @@ struct Terms {
 impl Parser<'_> {
     /// What holds for any pointer of this type.
     #[inline]
-    pub(crate) fn default_place(&self, ty: Id) -> Result<Place> {
+    pub(crate) fn default_place(&self, ty: Id) -> Result<Pointee> {
         use StorageClass::*;
         Ok(match self.ty(ty)?.kind {
             Kind::Pointer {
                 class: Uniform | StorageBuffer | PhysicalStorageBuffer | PushConstant,
                 ..
-            } => Place {
+            } => Pointee {
                 is_loose: true,
                 is_volatile: self.tables.has_coherent_memory,
-                ..Place::default()
+                ..Pointee::default()
             },
-            _ => Place::default(),
+            _ => Pointee::default(),
         })
     }
 
     /// The type and the place of each element of an array, matrix or vector, and the bytes between
     /// them.
-    fn elements(&self, ty: Type, mut place: Place) -> Result<(Id, Place, u64)> {
+    fn elements(&self, ty: Type, mut place: Pointee) -> Result<(Id, Pointee, u64)> {
         place.is_loose |= ty.is_explicit;
         let (element, stride) = match ty.kind {
             Kind::Array {
@@ -93,7 +93,7 @@ impl Parser<'_> {
     }
 
     /// The type, the place and the offset of a member of any composite.
-    fn member(&self, ty: Type, outer: Place, index: u64) -> Result<(Id, Place, u64)> {
+    fn member(&self, ty: Type, outer: Pointee, index: u64) -> Result<(Id, Pointee, u64)> {
         let Kind::Struct(members) = ty.kind else {
             return self
                 .elements(ty, outer)
@@ -103,7 +103,7 @@ impl Parser<'_> {
             .members(members)
             .get(index as usize)
             .ok_or_else(|| self.current.invalid("names a member that does not exist"))?;
-        let place = Place {
+        let place = Pointee {
             is_volatile: outer.is_volatile || member.place.is_volatile,
             is_invariant: outer.is_invariant,
             is_loose: outer.is_loose || ty.is_explicit,
@@ -277,7 +277,7 @@ impl Parser<'_> {
     }
 
     /// The number of members to visit, or `None` if one access moves the whole value.
-    fn pieces(&self, ty: Type, place: Place) -> Option<u64> {
+    fn pieces(&self, ty: Type, place: Pointee) -> Option<u64> {
         match ty.kind {
             _ if ty.is_natural && place.matrix_stride == 0 && place.lane_stride == 0 => None,
             Kind::Vector { len, .. } | Kind::Matrix { len, .. } => Some(len.into()),
@@ -304,7 +304,7 @@ impl Parser<'_> {
     fn load_piece(
         &mut self,
         base: Ref,
-        (id, place, offset): (Id, Place, u64),
+        (id, place, offset): (Id, Pointee, u64),
         mut terms: Terms,
     ) -> Result<Ref> {
         let ty = self.ty(id)?;
@@ -349,7 +349,7 @@ impl Parser<'_> {
     fn store_piece(
         &mut self,
         base: Ref,
-        (id, place, offset): (Id, Place, u64),
+        (id, place, offset): (Id, Pointee, u64),
         value: Ref,
         mut terms: Terms,
     ) -> Result<()> {
@@ -394,9 +394,9 @@ impl Parser<'_> {
         Ok(Value {
             value,
             ty,
-            place: Place {
+            place: Pointee {
                 loaded_input,
-                ..Place::default()
+                ..Pointee::default()
             },
         })
     }

@@ -8,7 +8,7 @@ use rgcn_frontend::syntax::{
 };
 use spirv::{AddressingModel, BuiltIn, Decoration, ExecutionModel, LinkageType, Op, StorageClass};
 
-use crate::memory::Place;
+use crate::memory::Pointee;
 use crate::types::Kind;
 use crate::words::{HEADER_WORDS, Instruction, string};
 use crate::{Entry, EntryPoint, Function, Id, InstructionSet, Origin, Parser, Passed, Value};
@@ -236,7 +236,7 @@ impl Parser<'_> {
                     Entry::Global(Value {
                         value,
                         ty,
-                        place: Place {
+                        place: Pointee {
                             input: built_in,
                             ..place
                         },
@@ -367,7 +367,7 @@ impl Parser<'_> {
             Entry::Global(Value {
                 value,
                 ty,
-                place: Place::default(),
+                place: Pointee::default(),
             }),
         )
     }

@@ -5,7 +5,7 @@ use rgcn_frontend::syntax::{MAX_NESTING, Span, TypeId, TypeKind};
 use smallvec::SmallVec;
 use spirv::{Decoration, Op, StorageClass};
 
-use crate::memory::Place;
+use crate::memory::Pointee;
 use crate::{Entry, Id, Parser};
 
 // SPIR's numbers for the address spaces, which the unit's layout uses.
@@ -63,7 +63,7 @@ pub(crate) struct Type {
 pub(crate) struct Member {
     pub ty: Id,
     pub offset: u64,
-    pub place: Place,
+    pub place: Pointee,
     pub read_only: bool,
     pub restricted: bool,
 }
@@ -332,7 +332,7 @@ impl Parser<'_> {
     }
 
     /// The bytes that a member covers in an explicit layout, where a vector has no padding.
-    fn extent(&self, ty: Type, place: Place) -> Result<u64> {
+    fn extent(&self, ty: Type, place: Pointee) -> Result<u64> {
         Ok(match ty.kind {
             Kind::Vector { element, len } => self.ty(element)?.size * u64::from(len),
             Kind::Matrix { column, len } if place.matrix_stride != 0 => {

@@ -20,7 +20,7 @@ const MAX_CALL_DEPTH: usize = 256;
 
 /// Where a value lies among a frame's words.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct FrameSlot {
     start: usize,
     size: usize,
     /// From one lane to the next. Floating values are stored once.
@@ -33,7 +33,7 @@ pub(super) struct Plan {
     order: Order,
     /// All values that reachable blocks define or use.
     pub values: Vec<Value>,
-    places: SecondaryMap<Value, Place>,
+    places: SecondaryMap<Value, FrameSlot>,
     words: usize,
 }
 
@@ -81,7 +81,7 @@ impl Plan {
                 _ => word_count(inst.ty),
             };
             let stride = if inst.op.is_floating() { 0 } else { size };
-            places[value] = Place {
+            places[value] = FrameSlot {
                 start: words,
                 size,
                 stride,

@@ -18,12 +18,12 @@ pub fn verify(module: &Module) -> Result<(), Error> {
 #[derive(Default)]
 pub struct Verifier {
     cfg: Cfg,
-    places: Vec<Option<Place>>,
+    places: Vec<Option<ProgramPoint>>,
 }
 
 /// Where a value is defined or used. Parameters come at index 0, and instructions from 1.
 #[derive(Clone, Copy)]
-struct Place {
+struct ProgramPoint {
     block: Block,
     index: u32,
 }
@@ -73,7 +73,7 @@ impl Verifier {
                 checker
                     .inst(
                         value,
-                        Place {
+                        ProgramPoint {
                             block,
                             index: index as u32 + 1,
                         },
@@ -127,7 +127,7 @@ impl Verifier {
                 } else {
                     inst.op != Op::Param && !inst.op.is_floating()
                 };
-                if place.replace(Place { block, index }).is_some() {
+                if place.replace(ProgramPoint { block, index }).is_some() {
                     return Err(format!("{value} is defined twice"));
                 } else if !fits {
                     return Err(format!(
@@ -146,12 +146,12 @@ struct Checker<'a> {
     module: &'a Module,
     function: &'a Function,
     cfg: &'a Cfg,
-    places: &'a [Option<Place>],
+    places: &'a [Option<ProgramPoint>],
 }
 
 impl Checker<'_> {
     /// Checks that a value is available, and gives its type.
-    fn available(&self, value: Value, user: Place) -> Result<Type, String> {
+    fn available(&self, value: Value, user: ProgramPoint) -> Result<Type, String> {
         let place = self
             .places
             .get(value.index())
@@ -191,7 +191,7 @@ impl Checker<'_> {
     }
 
     /// The same for an ordinary use, which rules out the values that have only special users.
-    fn operand(&self, value: Value, user: Place) -> Result<Type, String> {
+    fn operand(&self, value: Value, user: ProgramPoint) -> Result<Type, String> {
         let ty = self.available(value, user)?;
         require(ty != Type::VOID, "uses an instruction that has no result")?;
         let is_address = matches!(
@@ -205,7 +205,7 @@ impl Checker<'_> {
         .map(|()| ty)
     }
 
-    fn inst(&self, value: Value, place: Place) -> Verdict {
+    fn inst(&self, value: Value, place: ProgramPoint) -> Verdict {
         let inst = &self.function[value];
         let operands = self.function.operands(value);
         match inst.op {
@@ -266,7 +266,7 @@ impl Checker<'_> {
         &self,
         values: &[Value],
         types: impl ExactSizeIterator<Item = Type>,
-        place: Place,
+        place: ProgramPoint,
     ) -> Verdict {
         if values.len() != types.len() {
             return Err(format!(
@@ -288,7 +288,7 @@ impl Checker<'_> {
     fn terminator(&self, block: Block) -> Verdict {
         let (function, place) = (
             self.function,
-            Place {
+            ProgramPoint {
                 block,
                 index: u32::MAX,
             },

@@ -2,7 +2,7 @@
 
 use rgcn_gpus::Feature;
 use rgcn_ir::{Block, Inst, Op, Type, Value};
-use rgcn_isa::assembly::{Constraints, Input, Place};
+use rgcn_isa::assembly::{Constraint, Constraints, Input};
 use rgcn_isa::convention::{FRAME_POINTER, STACK_POINTER};
 use rgcn_isa::mir::{Assembly, Bank, Function, Operand, Order};
 use rgcn_isa::{Opcode, Reg, RegFile};
@@ -124,18 +124,18 @@ impl Lowering<'_> {
     }
 
     /// The bank and the width of an operand, if the place can hold its type.
-    fn shape(&self, place: Place, ty: Type) -> Result<(Bank, u8), String> {
+    fn shape(&self, place: Constraint, ty: Type) -> Result<(Bank, u8), String> {
         let bank = match place {
-            Place::Anywhere(bank) => bank,
-            Place::Fixed(Reg {
+            Constraint::Anywhere(bank) => bank,
+            Constraint::Fixed(Reg {
                 file: RegFile::Vgpr,
                 ..
             }) => Bank::Vgpr,
-            Place::Fixed(Reg {
+            Constraint::Fixed(Reg {
                 file: RegFile::Agpr,
                 ..
             }) => Bank::Agpr,
-            Place::Fixed(_) => Bank::Sgpr,
+            Constraint::Fixed(_) => Bank::Sgpr,
         };
         let dwords = if ty == Type::I1 && bank == Bank::Sgpr {
             self.target.lane_mask_dwords()
@@ -151,7 +151,7 @@ impl Lowering<'_> {
         {
             return Err(format!("no register holds `{ty}`"));
         }
-        let Place::Fixed(reg) = place else {
+        let Constraint::Fixed(reg) = place else {
             return Ok((bank, dwords as u8));
         };
         let (alignment, end) = match reg.file {
@@ -179,13 +179,13 @@ impl Lowering<'_> {
     }
 
     /// An operand in its place. M0 is not allocated, so it stands for itself.
-    fn placed(&mut self, place: Place, value: impl FnOnce(&mut Self) -> Operand) -> Operand {
+    fn placed(&mut self, place: Constraint, value: impl FnOnce(&mut Self) -> Operand) -> Operand {
         match place {
-            Place::Fixed(Reg::M0) => Reg::M0.into(),
-            Place::Fixed(reg) => value(self)
+            Constraint::Fixed(Reg::M0) => Reg::M0.into(),
+            Constraint::Fixed(reg) => value(self)
                 .vreg()
                 .map_or(Operand::None, |vreg| vreg.fixed(reg)),
-            Place::Anywhere(_) => value(self),
+            Constraint::Anywhere(_) => value(self),
         }
     }
 
@@ -213,7 +213,7 @@ impl Lowering<'_> {
         } else {
             self.register(value, bank)
         };
-        if place == Place::Fixed(Reg::M0) {
+        if place == Constraint::Fixed(Reg::M0) {
             self.set_register(Opcode::SMovB32, Reg::M0, &[register.into()]);
         }
         Ok(self.placed(place, |_| register.into()))

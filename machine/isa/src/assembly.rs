@@ -8,5 +8,5 @@ mod constraints;
 mod errata;
 mod template;
 
-pub use constraints::{Constraints, Input, Output, Place};
+pub use constraints::{Constraint, Constraints, Input, Output};
 pub use template::{Step, expand};

@@ -73,7 +73,7 @@ pub struct Function {
     current: Option<BlockId>,
 }
 
-/// What the source asks of the allocator. Each is a wish: the kernel's own operands may need more.
+/// What the source asks of the allocator. Each is a hint: the kernel's own operands may need more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
     /// Spill rather than fit fewer waves than this on a SIMD.

@@ -14,7 +14,7 @@ const SCALAR_ARGUMENTS: usize = 14;
 const DESCRIPTOR_SGPRS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum ArgumentLocation {
     /// The next register of its bank.
     Vector,
     Scalar,
@@ -34,7 +34,7 @@ pub(super) struct Signature {
     pub results: Vec<(Type, Passing)>,
     /// One for the address of the results, if they go to memory, and one for all that
     /// [`Packing::encode`] gives.
-    pub places: Vec<Place>,
+    pub places: Vec<ArgumentLocation>,
     pub stack_bytes: u32,
     pub result_dwords: usize,
     /// The size of the results, if they go to memory.
@@ -78,7 +78,7 @@ impl Signature {
             .sum();
         let returns_in_memory = result_dwords > VECTOR_RESULTS;
 
-        let mut places = Vec::from_iter(returns_in_memory.then_some(Place::Vector));
+        let mut places = Vec::from_iter(returns_in_memory.then_some(ArgumentLocation::Vector));
         let mut vectors = VECTOR_ARGUMENTS - places.len();
         let mut scalars = SCALAR_ARGUMENTS
             + if target.has(Feature::ArchitectedScratch) {
@@ -94,18 +94,18 @@ impl Signature {
         };
         for &(ty, terms) in &params {
             if let Some(bytes) = terms.by_value {
-                places.push(Place::Bytes(stack(bytes.size, bytes.align)));
+                places.push(ArgumentLocation::Bytes(stack(bytes.size, bytes.align)));
                 continue;
             }
             for _ in 0..packing.count(ty, terms) {
                 places.push(if terms.is_scalar && scalars > 0 {
                     scalars -= 1;
-                    Place::Scalar
+                    ArgumentLocation::Scalar
                 } else if vectors > 0 {
                     vectors -= 1;
-                    Place::Vector
+                    ArgumentLocation::Vector
                 } else {
-                    Place::Stack(stack(4, 4))
+                    ArgumentLocation::Stack(stack(4, 4))
                 });
             }
         }

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use rgcn_ir::{Access, Block, Error, Inst, Op, Operands, ParameterKind, Space, Type, Value};
 
 use super::Walk;
-use crate::alias::Place;
+use crate::alias::MemoryLocation;
 use crate::fold::Parts;
 use crate::spaces::is_from_host;
 
@@ -149,7 +149,8 @@ impl Walk<'_> {
         }
         let is_constant = self.goals.optimizes
             && inst.access().is_plain()
-            && Place::of(self.source.module, self.source.function, inst, inst.args[0]).is_constant;
+            && MemoryLocation::of(self.source.module, self.source.function, inst, inst.args[0])
+                .is_constant;
         inst.args[0] = address;
         if let Some(constant) = self.read_immutable(inst) {
             return Some(constant);

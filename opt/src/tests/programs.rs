@@ -458,8 +458,8 @@ return %new
 variable @tile local size(1024) align(16)";
 
 fn program(seed: u64) -> String {
-    let is_tangled = seed.is_multiple_of(4);
-    let (random, has_ballots, has_calls) = (Random(seed), !is_tangled, seed.is_multiple_of(3));
+    let is_irreducible = seed.is_multiple_of(4);
+    let (random, has_ballots, has_calls) = (Random(seed), !is_irreducible, seed.is_multiple_of(3));
     let mut writer = Writer {
         random,
         text: String::new(),
@@ -472,7 +472,7 @@ fn program(seed: u64) -> String {
     let no_alias = writer.random.pick(&["", "no_alias"]);
     writer.line(&format!("rir 1\nkernel @k(%p: ptr<flat> pointee_align(16) {no_alias}, %q: ptr<flat>, %five: i32) max_work_group_size(8) {{"));
     writer.line(PROLOGUE);
-    if is_tangled {
+    if is_irreducible {
         writer.tangle();
     } else {
         writer.structured(3, &["end".into()]);

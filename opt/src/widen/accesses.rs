@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use rgcn_ir::{Access, Cfg, Flags, Function, Module, Op, Space, Type, Value};
 use smallvec::SmallVec;
 
-use crate::alias::Place;
+use crate::alias::MemoryLocation;
 use crate::expand::{is_access_size, raw_type};
 use crate::fold::{FolderMemory, Known};
 use crate::reset;
@@ -77,7 +77,7 @@ impl Member {
 
 struct Group {
     base: Value,
-    place: Place,
+    place: MemoryLocation,
     is_store: bool,
     /// The members' terms, but for their alignment.
     terms: Access,
@@ -155,7 +155,7 @@ impl Merges {
                     self.add(
                         context,
                         value,
-                        Place::of(module, function, inst, inst.args[0]),
+                        MemoryLocation::of(module, function, inst, inst.args[0]),
                     );
                 } else if inst.has_effect() {
                     self.close_where(context, |_| true);
@@ -172,7 +172,7 @@ impl Merges {
         self.has_roles = true;
     }
 
-    fn add(&mut self, context: Context<'_>, value: Value, place: Place) {
+    fn add(&mut self, context: Context<'_>, value: Value, place: MemoryLocation) {
         let (function, inst) = (context.function, context.function[value]);
         let (is_store, terms) = (inst.op == Op::Store, inst.access().with_align(1));
         let (base, offset) = split_address(function, inst.args[0]);

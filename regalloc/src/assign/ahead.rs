@@ -4,7 +4,7 @@ use rgcn_isa::mir::Bank;
 
 use super::Walk;
 use crate::cfg::{Edge, Graph};
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 
 /// How many steps of a loop are searched for values to reload ahead of it.
 const RELOAD_WINDOW: usize = 256;
@@ -30,7 +30,7 @@ impl Walk<'_> {
                 continue;
             }
             self.load_live_in(graph, far);
-            for place in used.into_iter().map(|index| Place::new(bank, index)) {
+            for place in used.into_iter().map(|index| PhysReg::new(bank, index)) {
                 let value = self.registers.occupant(place);
                 if !self.registers.is_clean(place)
                     && self.entries.live.contains(value)
@@ -141,7 +141,7 @@ impl Walk<'_> {
         let Some(index) = self.pick_in_row(value, self.registers.file(bank).free()) else {
             return;
         };
-        let place = Place::new(bank, index);
+        let place = PhysReg::new(bank, index);
         self.shuffle
             .add(Location::Register(place), self.registers.location(value));
         self.registers.occupy(place, value, true);

@@ -12,7 +12,7 @@ use rgcn_isa::program::{Item, Pending};
 use super::mask::Mask;
 use super::registers::DUPLICATE;
 use super::{Stop, Walk};
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 use crate::sets::all_dwords;
 use crate::splice::Site;
 
@@ -54,7 +54,7 @@ impl Walk<'_> {
         });
         for (place, reg) in clobbers
             .chain(fixed)
-            .filter_map(|reg| Some((Place::of(*reg)?, reg)))
+            .filter_map(|reg| Some((PhysReg::of(*reg)?, reg)))
         {
             self.registers
                 .file_mut(place.bank)
@@ -81,15 +81,15 @@ impl Walk<'_> {
         while plan.is_none() {
             plan = self.plan(operands, dying, assembly, true);
             if plan.is_none() && !Bank::ALL.into_iter().any(|bank| self.grow(bank)) {
-                return Err(Stop::Cramped);
+                return Err(Stop::OutOfSpares);
             }
         }
         let Some(plan) = plan else {
-            return Err(Stop::Cramped);
+            return Err(Stop::OutOfSpares);
         };
         let placed = |operand: usize| {
             let vreg = operands[operand].vreg()?;
-            Some((vreg, Place::new(vreg.bank(), plan.firsts[operand]?)))
+            Some((vreg, PhysReg::new(vreg.bank(), plan.firsts[operand]?)))
         };
 
         for bank in Bank::ALL {
@@ -97,7 +97,7 @@ impl Walk<'_> {
             let file = self.registers.file_mut(bank);
             file.touched |= taken & file.allowed;
             for index in taken & file.used & !in_place {
-                self.clear_window(Place::new(bank, index), 1, taken);
+                self.clear_window(PhysReg::new(bank, index), 1, taken);
             }
         }
         self.flush();
@@ -173,7 +173,7 @@ impl Walk<'_> {
         for (place, reg) in assembly
             .clobbers
             .iter()
-            .filter_map(|reg: &Reg| Some((Place::of(*reg)?, reg)))
+            .filter_map(|reg: &Reg| Some((PhysReg::of(*reg)?, reg)))
         {
             plan.taken[place.bank as usize].insert_window(place.index, reg.count);
         }

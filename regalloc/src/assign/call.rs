@@ -10,7 +10,7 @@ use super::Walk;
 use super::mask::Mask;
 use crate::cfg::Graph;
 use crate::demand::Counts;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 
 /// The return address, the stack pointer and the frame pointer.
 pub(super) const STACK_SGPRS: Reg = RETURN_ADDRESS.with_count(4);
@@ -53,11 +53,11 @@ impl Walk<'_> {
             });
         arguments
             .chain(results)
-            .filter_map(Place::of)
+            .filter_map(PhysReg::of)
             .for_each(|place| self.registers.touch(place));
         for bank in Bank::ALL {
             let is_preserved = |&index: &u8| {
-                convention::is_preserved(Place::new(bank, index).reg(1).file, index, self.target)
+                convention::is_preserved(PhysReg::new(bank, index).reg(1).file, index, self.target)
             };
             (0..=u8::MAX)
                 .filter(is_preserved)
@@ -83,7 +83,7 @@ impl Walk<'_> {
         let moves: Vec<_> = (call.registers.iter().zip(sources))
             .filter_map(|(&reg, &source)| {
                 Some((
-                    Location::Register(Place::of(reg)?),
+                    Location::Register(PhysReg::of(reg)?),
                     self.location_of(source),
                 ))
             })
@@ -122,7 +122,7 @@ impl Walk<'_> {
             .zip(&self.liveness.dying[inst.def_range()])
         {
             if let (Operand::Fixed(def, reg), 0) = (def, dead) {
-                let place = Place::new(def.bank(), reg.index);
+                let place = PhysReg::new(def.bank(), reg.index);
                 self.registers.occupy(place, def.first(), false);
                 self.settle_group(def, place);
             }
@@ -168,22 +168,22 @@ impl Walk<'_> {
     }
 
     /// The registers in use that a callee may overwrite.
-    fn exposed(&self, bank: Bank) -> impl Iterator<Item = Place> + use<> {
+    fn exposed(&self, bank: Bank) -> impl Iterator<Item = PhysReg> + use<> {
         let exposed = self.registers.file(bank).used & !self.spares.preserved[bank as usize];
         exposed
             .into_iter()
-            .map(move |index| Place::new(bank, index))
+            .map(move |index| PhysReg::new(bank, index))
     }
 
     /// Moves a value to a register that a callee keeps, unless there is none or the value is a
     /// constant.
-    fn move_to_safety(&mut self, from: Place) -> bool {
+    fn move_to_safety(&mut self, from: PhysReg) -> bool {
         let (bank, value) = (from.bank, self.registers.occupant(from));
         let preserved = self.spares.preserved[bank as usize];
         while !self.registers.is_constant(value) && preserved != Mask::EMPTY {
             if let Some(to) = self.pick_in_row(value, self.registers.file(bank).free() & preserved)
             {
-                self.relocate(from, Place::new(bank, to));
+                self.relocate(from, PhysReg::new(bank, to));
                 return true;
             }
             if !self.grow(bank) {

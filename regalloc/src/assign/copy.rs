@@ -7,7 +7,7 @@ use super::mask::Mask;
 use super::{Stop, Walk};
 use crate::Error;
 use crate::constraints::copy_parts;
-use crate::location::{Location, Place, VCC};
+use crate::location::{Location, PhysReg, VCC};
 use crate::sets::{all_dwords, ones};
 
 impl Walk<'_> {
@@ -47,10 +47,10 @@ impl Walk<'_> {
             }
         }
 
-        let first = Place::new(
+        let first = PhysReg::new(
             def.bank(),
             self.place_copy(def, needed, &sources)
-                .ok_or(Stop::Cramped)?,
+                .ok_or(Stop::OutOfSpares)?,
         );
         for offset in ones(needed.into()) {
             let (value, place, from) = (

@@ -11,13 +11,13 @@ use super::Walk;
 use super::mask::Mask;
 use crate::cfg::{Edge, Graph};
 use crate::check::Claim;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 use crate::sets::{WorkSet, ones, refill};
 
 #[derive(Clone, Copy)]
 struct Resident {
     value: u32,
-    place: Place,
+    place: PhysReg,
     is_clean: bool,
     is_param: bool,
 }
@@ -40,7 +40,7 @@ pub(super) struct Entries {
     /// What is live into the target of the edge at hand.
     pub live: WorkSet,
     /// While an edge conforms, the entry's register for each parameter.
-    param_places: Vec<Option<Place>>,
+    param_places: Vec<Option<PhysReg>>,
     /// The bindings whose first choice of register was not to be had.
     unplaced: Vec<Binding>,
     /// Values with the position of their next use, for ranking them ahead of a loop.
@@ -186,7 +186,7 @@ impl Walk<'_> {
                 .file(bank)
                 .used
                 .into_iter()
-                .map(|index| Place::new(bank, index))
+                .map(|index| PhysReg::new(bank, index))
             {
                 if !self.entries.live.contains(self.registers.occupant(place)) {
                     self.registers.vacate(place);
@@ -227,7 +227,7 @@ impl Walk<'_> {
                 let value = file.occupants[usize::from(index)];
                 if keeps(&self.entries.live, value) {
                     let (place, is_clean) =
-                        (Place::new(bank, index), file.is_clean[usize::from(index)]);
+                        (PhysReg::new(bank, index), file.is_clean[usize::from(index)]);
                     self.entries.residents.push(Resident {
                         value,
                         place,
@@ -246,22 +246,22 @@ impl Walk<'_> {
         self.entries.live.clear();
         self.liveness
             .add_live_in(self.cfg, graph, block, &mut self.entries.live);
-        if !self.liveness.far.is_empty() {
-            self.load_far_values(graph, block);
+        if !self.liveness.long_lived.is_empty() {
+            self.load_long_lived(graph, block);
         }
     }
 
-    /// Of the far values, only those in registers matter to an edge.
+    /// Of the long-lived values, only those in registers matter to an edge.
     #[cold]
-    fn load_far_values(&mut self, graph: Graph, block: u32) {
-        let (far, live) = (&self.liveness.far, &mut self.entries.live);
+    fn load_long_lived(&mut self, graph: Graph, block: u32) {
+        let (long_lived, live) = (&self.liveness.long_lived, &mut self.entries.live);
         for file in graph.banks().iter().map(|&bank| self.registers.file(bank)) {
             let values = file
                 .used
                 .into_iter()
                 .map(|index| file.occupants[usize::from(index)]);
             values
-                .filter(|&value| far.enters(value, block))
+                .filter(|&value| long_lived.enters(value, block))
                 .for_each(|value| _ = live.insert_one(value));
         }
     }
@@ -354,7 +354,7 @@ impl Walk<'_> {
         last_edge: u32,
         taken: &mut Taken,
     ) {
-        let first = Place::new(param.bank(), first);
+        let first = PhysReg::new(param.bank(), first);
         for offset in ones(self.entries.live.members_of(param).into()).map(|offset| offset as u8) {
             let (value, place) = (param.dword(offset).first(), first.offset(offset));
             self.entries.residents.push(Resident {
@@ -372,7 +372,7 @@ impl Walk<'_> {
         }
         self.settle_group(param, first);
         if let Some((group, _)) = self
-            .affinities
+            .groups
             .member(param.first())
             .filter(|_| self.hint(param) == Some(first.index))
         {
@@ -446,7 +446,7 @@ impl Walk<'_> {
         }
         for &bank in graph.banks() {
             for index in self.registers.file(bank).used & !listed[bank as usize] {
-                let place = Place::new(bank, index);
+                let place = PhysReg::new(bank, index);
                 if self.entries.live.contains(self.registers.occupant(place))
                     && !self.registers.is_clean(place)
                 {
@@ -461,7 +461,7 @@ impl Walk<'_> {
     /// undefined on the earlier edges, and can still be added.
     fn deliver_unlisted(
         &mut self,
-        from: Place,
+        from: PhysReg,
         is_forward: bool,
         entry: &mut Span,
         taken: &mut Mask,
@@ -478,7 +478,7 @@ impl Walk<'_> {
                 .or((available & !file.used).first());
             if let Some(index) = index.or(available.first()) {
                 let (residents, place) =
-                    (&mut self.entries.residents, Place::new(from.bank, index));
+                    (&mut self.entries.residents, PhysReg::new(from.bank, index));
                 if entry.end as usize != residents.len() {
                     let start = residents.len() as u32;
                     residents.extend_from_within(entry.range());
@@ -505,11 +505,11 @@ impl Walk<'_> {
     /// Tells the checker where every live value is.
     fn trace_entry(&mut self, graph: Graph) {
         self.load_live_in(graph, self.block);
-        let far = &self.liveness.far;
+        let long_lived = &self.liveness.long_lived;
         let is_of_graph = |&value: &u32| Graph::of(self.function.owner(value).bank()) == graph;
-        for value in far
+        for value in long_lived
             .all()
-            .filter(|&value| far.enters(value, self.block))
+            .filter(|&value| long_lived.enters(value, self.block))
             .filter(is_of_graph)
         {
             self.entries.live.insert_one(value);

@@ -12,7 +12,7 @@ use super::mask::Mask;
 use super::{Stop, Walk};
 use crate::Error;
 use crate::constraints::Placement;
-use crate::location::{Place, VCC};
+use crate::location::{PhysReg, VCC};
 use crate::sets::{by_width, ones};
 use crate::steps::Traits;
 
@@ -24,9 +24,9 @@ pub(super) const MAX_DEFS: usize = rgcn_isa::Inst::MAX_DEFS;
 pub(super) struct Operands {
     pub srcs: [Option<Reg>; MAX_SRCS],
     pub defs: [Option<Reg>; MAX_DEFS],
-    pub duplicates: Vec<Place>,
+    pub duplicates: Vec<PhysReg>,
     /// The dying sources that have been freed, in case that must be undone.
-    released: Vec<(Place, u32)>,
+    released: Vec<(PhysReg, u32)>,
     /// A fork's instruction, saved EXEC and condition. It is emitted with its edges.
     pub fork: Option<(u32, Reg, rgcn_isa::Operand)>,
 }
@@ -43,7 +43,7 @@ impl Operands {
         for reg in regs
             .iter()
             .flatten()
-            .filter(|&&reg| Place::of(reg).is_some_and(|place| place.bank == bank))
+            .filter(|&&reg| PhysReg::of(reg).is_some_and(|place| place.bank == bank))
         {
             mask.insert_window(reg.index, reg.count);
         }
@@ -83,7 +83,7 @@ impl Walk<'_> {
             && self.place_defs(inst, traits, placement))
         {
             if std::mem::replace(&mut pack, true) {
-                return Err(Stop::Cramped);
+                return Err(Stop::OutOfSpares);
             }
             self.start_again();
         }
@@ -203,7 +203,7 @@ impl Walk<'_> {
             let touched = &mut self.registers.file_mut(bank).touched;
             touched.insert_window(first, def.dwords());
         }
-        Some(Place::new(bank, first).reg(def.dwords()))
+        Some(PhysReg::new(bank, first).reg(def.dwords()))
     }
 
     #[cold]
@@ -223,7 +223,7 @@ impl Walk<'_> {
         );
         let reg = srcs
             .get(source)?
-            .filter(|&reg| Place::of(reg).map(|place| place.bank) == Some(def.bank()))?;
+            .filter(|&reg| PhysReg::of(reg).map(|place| place.bank) == Some(def.bank()))?;
         let is_shared = (0..MAX_SRCS)
             .any(|other| other != source && srcs[other].is_some_and(|src| src.overlaps(reg)));
         let free = self.registers.file(def.bank()).free();

@@ -7,7 +7,7 @@ use rgcn_isa::{BufferAddressing, Inst, Modifiers, Opcode, Operand, OperandType, 
 use super::Walk;
 use super::moves::Move;
 use super::spares::Temporary;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
@@ -89,7 +89,7 @@ impl Walk<'_> {
         }
     }
 
-    fn fill(&mut self, to: Place, from: Location) {
+    fn fill(&mut self, to: PhysReg, from: Location) {
         let (direct, from_bank) = match from {
             Location::Register(place) => (place.reg(1).into(), Some(place.bank)),
             Location::Constant(bits) => (Operand::imm(bits), None),
@@ -161,7 +161,7 @@ impl Walk<'_> {
         temporary.reg(1)
     }
 
-    fn through_vgpr(&mut self, from: Location) -> Place {
+    fn through_vgpr(&mut self, from: Location) -> PhysReg {
         let temporary = self.temporary(Temporary::Vector);
         self.fill(temporary, from);
         temporary
@@ -170,7 +170,7 @@ impl Walk<'_> {
     /// Emits code for which this lane is the first that is on, whichever were, and gives it a VGPR
     /// to work with. Lanes past the first 32 may run it too. That does no harm, as their part of
     /// the scratch holds no slot.
-    fn in_one_lane(&mut self, lane: u8, body: impl FnOnce(&mut Self, Place)) {
+    fn in_one_lane(&mut self, lane: u8, body: impl FnOnce(&mut Self, PhysReg)) {
         let saved = self.temporary(Temporary::Exec).reg(1);
         if self.exec_restored_at == Some((self.position, self.kernel.items.len())) {
             // Two in a row, as for the halves of a mask, save and restore EXEC once.
@@ -190,13 +190,13 @@ impl Walk<'_> {
         self.exec_restored_at = Some((self.position, self.kernel.items.len()));
     }
 
-    fn note_whole_wave(&mut self, vgpr: Place) {
+    fn note_whole_wave(&mut self, vgpr: PhysReg) {
         if !self.whole_wave.contains(&vgpr.index) {
             self.whole_wave.push(vgpr.index);
         }
     }
 
-    fn access_scratch(&mut self, access: Access, data: Place, offset: u32) {
+    fn access_scratch(&mut self, access: Access, data: PhysReg, offset: u32) {
         let is_architected = self.target.has(Feature::ArchitectedScratch);
         let reach = if is_architected {
             self.target.scratch_offsets()

@@ -7,7 +7,7 @@ use super::Walk;
 use super::mask::Mask;
 use super::spares::Temporary;
 use crate::cfg::Graph;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 
 #[derive(Clone, Copy)]
 pub(super) struct Move {
@@ -21,9 +21,9 @@ pub(super) struct Shuffle {
     /// The moves in an order in which they can be made one by one.
     sequence: Vec<Move>,
     /// For each register, how many moves that are still to be made read it.
-    readers: [u32; Place::COUNT],
+    readers: [u32; PhysReg::COUNT],
     /// For each register, the source of the move into it that is still to be made.
-    sources: [Option<Place>; Place::COUNT],
+    sources: [Option<PhysReg>; PhysReg::COUNT],
     overwritten_slots: Vec<Location>,
 }
 
@@ -33,8 +33,8 @@ impl Default for Shuffle {
             moves: Vec::new(),
             written: [Mask::EMPTY; 3],
             sequence: Vec::new(),
-            readers: [0; Place::COUNT],
-            sources: [None; Place::COUNT],
+            readers: [0; PhysReg::COUNT],
+            sources: [None; PhysReg::COUNT],
             overwritten_slots: Vec::new(),
         }
     }
@@ -71,7 +71,7 @@ impl Shuffle {
     }
 
     /// Makes the move into `to`, and then each one that was waiting for the previous one's source.
-    fn unwind_from(&mut self, mut to: Place) {
+    fn unwind_from(&mut self, mut to: PhysReg) {
         while self.readers[to.number()] == 0
             && let Some(from) = self.sources[to.number()].take()
         {
@@ -157,9 +157,9 @@ impl Walk<'_> {
     }
 
     /// Makes the moves of the cycle through `start`.
-    fn rotate_cycle(&mut self, start: Place) {
+    fn rotate_cycle(&mut self, start: PhysReg) {
         let source =
-            |place: &Place| self.shuffle.sources[place.number()].filter(|&from| from != start);
+            |place: &PhysReg| self.shuffle.sources[place.number()].filter(|&from| from != start);
         let can_swap = Opcode::VSwapB32.is_available(self.target)
             && std::iter::successors(Some(start), source).all(|place| place.bank == Bank::Vgpr);
         self.lower_sequence();

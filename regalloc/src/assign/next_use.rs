@@ -4,7 +4,7 @@ use rgcn_isa::mir::{Operand, Span};
 
 use super::Walk;
 use crate::cfg::{Graph, NO_BLOCK};
-use crate::location::Place;
+use crate::location::PhysReg;
 use crate::sets::refill;
 use crate::steps::{LANE_EXIT, WAVE_EXIT};
 
@@ -53,7 +53,7 @@ impl Walk<'_> {
     /// The position of the next use of a register's occupant, as if the present loop were laid out
     /// twice. Needs [`Self::build_next_uses`].
     #[inline]
-    pub(super) fn next_use_at(&mut self, place: Place) -> u32 {
+    pub(super) fn next_use_at(&mut self, place: PhysReg) -> u32 {
         let (value, cached) = (
             self.registers.occupant(place),
             self.next_uses.cache[place.number()],
@@ -111,7 +111,7 @@ impl Walk<'_> {
         ) = (starts, positions, true);
         refill(
             &mut self.next_uses.cache,
-            Place::COUNT,
+            PhysReg::COUNT,
             Cached {
                 value: u32::MAX,
                 valid_until: 0,

@@ -11,9 +11,9 @@ use super::Walk;
 use super::mask::Mask;
 use super::registers::DUPLICATE;
 use crate::Stress;
-use crate::affinity::{Affinities, Group};
+use crate::affinity::{Group, Groups};
 use crate::constraints::alignment;
-use crate::location::Place;
+use crate::location::PhysReg;
 use crate::sets::refill;
 
 /// With fewer VGPRs live than this, every target has room to spare.
@@ -30,7 +30,7 @@ pub(super) struct Picker {
     /// For each group.
     pub windows: Vec<Window>,
     reserved: [Mask; 3],
-    reserved_until: [u32; Place::COUNT],
+    reserved_until: [u32; PhysReg::COUNT],
     /// No reservation ends before this position.
     next_expiry: u32,
     /// What the present run of memory instructions reads. With XNACK, writing one of these splits
@@ -48,7 +48,7 @@ impl Default for Picker {
         Picker {
             windows: Vec::new(),
             reserved: none,
-            reserved_until: [0; Place::COUNT],
+            reserved_until: [0; PhysReg::COUNT],
             next_expiry: 0,
             clause: none,
             tuple_area: Mask::EMPTY,
@@ -57,25 +57,21 @@ impl Default for Picker {
 }
 
 impl Picker {
-    pub fn reset(&mut self, affinities: &Affinities, peak_vgprs: u32) {
+    pub fn reset(&mut self, groups: &Groups, peak_vgprs: u32) {
         let is_crowded = peak_vgprs >= CROWDED;
         self.tuple_area = Mask::below(if is_crowded {
             (peak_vgprs + peak_vgprs / 8).next_multiple_of(8)
         } else {
             0
         });
-        refill(
-            &mut self.windows,
-            affinities.groups.len(),
-            Window::default(),
-        );
+        refill(&mut self.windows, groups.list.len(), Window::default());
         (self.reserved, self.clause, self.next_expiry) =
             ([Mask::EMPTY; 3], [Mask::EMPTY; 3], u32::MAX);
     }
 
     /// Keeps other values away from a register up to and including the position `until`.
     #[inline]
-    pub fn reserve(&mut self, place: Place, until: u32) {
+    pub fn reserve(&mut self, place: PhysReg, until: u32) {
         let (mask, end) = (
             &mut self.reserved[place.bank as usize],
             &mut self.reserved_until[place.number()],
@@ -91,7 +87,7 @@ impl Picker {
 
     /// Whether a value whose last use is at `last_use` would be gone before the register is wanted.
     #[inline]
-    pub fn can_lend(&self, place: Place, last_use: u32) -> bool {
+    pub fn can_lend(&self, place: PhysReg, last_use: u32) -> bool {
         !self.reserved[place.bank as usize].contains(place.index)
             || last_use <= self.reserved_until[place.number()]
     }
@@ -101,7 +97,7 @@ impl Picker {
         self.next_expiry = u32::MAX;
         for bank in Bank::ALL {
             for index in self.reserved[bank as usize] {
-                match self.reserved_until[Place::new(bank, index).number()] {
+                match self.reserved_until[PhysReg::new(bank, index).number()] {
                     until if until < position => self.reserved[bank as usize].remove(index),
                     until => self.next_expiry = self.next_expiry.min(until),
                 }
@@ -111,7 +107,7 @@ impl Picker {
 
     /// Ends a register's reservation if it was only until now.
     #[inline]
-    pub fn redeem(&mut self, place: Place, position: u32) {
+    pub fn redeem(&mut self, place: PhysReg, position: u32) {
         if self.reserved_until[place.number()] <= position {
             self.reserved[place.bank as usize].remove(place.index);
         }
@@ -148,7 +144,7 @@ impl Walk<'_> {
     /// Where its group would have `vreg`.
     #[inline]
     pub(super) fn hint(&self, vreg: VReg) -> Option<u8> {
-        let (group, offset) = self.affinities.member(vreg.first())?;
+        let (group, offset) = self.groups.member(vreg.first())?;
         Some(self.picker.windows[group].base? + offset)
     }
 
@@ -161,19 +157,16 @@ impl Walk<'_> {
 
     /// Whether ignoring the hint would cost a move later on, and not just shift the whole group.
     pub(super) fn is_hint_binding(&self, vreg: VReg) -> bool {
-        self.affinities
-            .member(vreg.first())
-            .is_some_and(|(group, _)| {
-                self.is_anchored(group)
-                    || self.affinities.groups[group].root.dwords() > vreg.dwords()
-            })
+        self.groups.member(vreg.first()).is_some_and(|(group, _)| {
+            self.is_anchored(group) || self.groups.list[group].root.dwords() > vreg.dwords()
+        })
     }
 
     /// The place of `vreg` in its group's window, which is chosen now if it has none or may as well
     /// move.
     #[inline]
     pub(super) fn pick_in_group(&mut self, vreg: VReg, free: &Mask) -> Option<u8> {
-        let (group, offset) = self.affinities.member(vreg.first())?;
+        let (group, offset) = self.groups.member(vreg.first())?;
         self.pick_for_member(vreg, free, group, offset)
     }
 
@@ -188,14 +181,14 @@ impl Walk<'_> {
                 return None;
             }
         }
-        let base = self.pick(self.affinities.groups[group].root, *free, u32::MAX)?;
+        let base = self.pick(self.groups.list[group].root, *free, u32::MAX)?;
         self.move_group(group, base);
         self.fits(vreg, base + offset, free)
             .then_some(base + offset)
     }
 
     fn has_other_members(&self, group: usize, base: u8, own: Range<u8>) -> bool {
-        let root = self.affinities.groups[group].root;
+        let root = self.groups.list[group].root;
         let file = self.registers.file(root.bank());
         (0..root.dwords())
             .filter(|offset| !own.contains(offset))
@@ -203,25 +196,22 @@ impl Walk<'_> {
                 let occupant = file.occupants[usize::from(base + offset)];
                 file.used.contains(base + offset)
                     && occupant != DUPLICATE
-                    && self.affinities.member(occupant) == Some((group, offset))
+                    && self.groups.member(occupant) == Some((group, offset))
             })
     }
 
     /// Lets a group follow a member to wherever that has ended up, if it can.
     #[inline]
-    pub(super) fn settle_group(&mut self, vreg: VReg, place: Place) {
-        if let Some((group, offset)) = self.affinities.member(vreg.first()) {
+    pub(super) fn settle_group(&mut self, vreg: VReg, place: PhysReg) {
+        if let Some((group, offset)) = self.groups.member(vreg.first()) {
             self.settle_member(vreg, place, group, offset);
         }
     }
 
-    fn settle_member(&mut self, vreg: VReg, place: Place, group: usize, offset: u8) {
-        let (window, root) = (
-            self.picker.windows[group],
-            self.affinities.groups[group].root,
-        );
+    fn settle_member(&mut self, vreg: VReg, place: PhysReg, group: usize, offset: u8) {
+        let (window, root) = (self.picker.windows[group], self.groups.list[group].root);
         if let Some(base) = window.base {
-            let wanted = Place::new(place.bank, base + offset);
+            let wanted = PhysReg::new(place.bank, base + offset);
             (0..vreg.dwords())
                 .for_each(|part| self.picker.redeem(wanted.offset(part), self.position));
             if wanted == place || self.is_anchored(group) {
@@ -240,10 +230,10 @@ impl Walk<'_> {
     }
 
     fn move_group(&mut self, group: usize, base: u8) {
-        let Group { root, first_cell } = self.affinities.groups[group];
+        let Group { root, first_cell } = self.groups.list[group];
         let old_base = self.picker.windows[group].base.replace(base);
         let (cells, position) = (
-            &self.affinities.cells[first_cell as usize..][..root.dwords().into()],
+            &self.groups.cells[first_cell as usize..][..root.dwords().into()],
             self.position,
         );
         let wanted = (0..)
@@ -256,7 +246,7 @@ impl Walk<'_> {
         }
         for (offset, cell) in wanted {
             self.picker
-                .reserve(Place::new(root.bank(), base + offset), cell.last_claim);
+                .reserve(PhysReg::new(root.bank(), base + offset), cell.last_claim);
         }
     }
 
@@ -312,7 +302,7 @@ impl Walk<'_> {
         let mut lendable = free & !reserved;
         first_window(lendable).or_else(|| {
             let lends = |&index: &u8| {
-                let until = self.picker.reserved_until[Place::new(vreg.bank(), index).number()];
+                let until = self.picker.reserved_until[PhysReg::new(vreg.bank(), index).number()];
                 until < self.position || last_use <= until
             };
             reserved

@@ -3,7 +3,7 @@
 use rgcn_isa::mir::{Bank, VReg};
 
 use super::mask::Mask;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 use crate::sets::{ones, refill};
 
 /// The occupant of a register that holds a duplicate, for the length of one instruction.
@@ -46,7 +46,7 @@ impl File {
 #[derive(Default)]
 pub(super) struct Registers {
     files: [File; 3],
-    places: Vec<Option<Place>>,
+    places: Vec<Option<PhysReg>>,
     pub homes: Vec<Location>,
 }
 
@@ -70,17 +70,17 @@ impl Registers {
     }
 
     #[inline]
-    pub fn place(&self, value: u32) -> Option<Place> {
+    pub fn place(&self, value: u32) -> Option<PhysReg> {
         self.places[value as usize]
     }
 
     #[inline]
-    pub fn occupant(&self, place: Place) -> u32 {
+    pub fn occupant(&self, place: PhysReg) -> u32 {
         self.file(place.bank).occupants[usize::from(place.index)]
     }
 
     #[inline]
-    pub fn is_clean(&self, place: Place) -> bool {
+    pub fn is_clean(&self, place: PhysReg) -> bool {
         self.file(place.bank).is_clean[usize::from(place.index)]
     }
 
@@ -99,13 +99,13 @@ impl Registers {
     /// The first register of `vreg`, if all of it is in a row that starts on a multiple of
     /// `alignment`.
     #[inline(always)]
-    pub fn run(&self, vreg: VReg, alignment: u8) -> Option<Place> {
+    pub fn run(&self, vreg: VReg, alignment: u8) -> Option<PhysReg> {
         let first = self.place(vreg.first())?;
         if vreg.dwords() == 1 {
             return Some(first);
         }
         let places = &self.places[vreg.first() as usize..][..vreg.dwords().into()];
-        let follows = |(index, place): (u32, &Option<Place>)| {
+        let follows = |(index, place): (u32, &Option<PhysReg>)| {
             place.is_some_and(|place| index == place.index.into())
         };
         (first.index & (alignment - 1) == 0 && (u32::from(first.index)..).zip(places).all(follows))
@@ -113,12 +113,12 @@ impl Registers {
     }
 
     #[inline]
-    pub fn touch(&mut self, place: Place) {
+    pub fn touch(&mut self, place: PhysReg) {
         self.file_mut(place.bank).touched.insert(place.index);
     }
 
     #[inline(always)]
-    pub fn occupy(&mut self, place: Place, value: u32, is_clean: bool) {
+    pub fn occupy(&mut self, place: PhysReg, value: u32, is_clean: bool) {
         let file = &mut self.files[place.bank as usize];
         debug_assert!(!file.used.contains(place.index));
         file.occupants[usize::from(place.index)] = value;
@@ -131,7 +131,7 @@ impl Registers {
 
     /// Frees a register that is in use.
     #[inline]
-    pub fn vacate(&mut self, place: Place) {
+    pub fn vacate(&mut self, place: PhysReg) {
         let file = &mut self.files[place.bank as usize];
         file.used.remove(place.index);
 
@@ -143,7 +143,7 @@ impl Registers {
 
     /// Frees the register of a value, if it has one.
     #[inline(always)]
-    pub fn release(&mut self, value: u32) -> Option<Place> {
+    pub fn release(&mut self, value: u32) -> Option<PhysReg> {
         let place = self.places[value as usize].take()?;
         self.files[place.bank as usize].used.remove(place.index);
         Some(place)

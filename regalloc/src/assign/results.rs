@@ -6,7 +6,7 @@ use rgcn_isa::{Opcode, Reg};
 
 use super::Walk;
 use super::mask::Mask;
-use crate::location::{Place, VCC};
+use crate::location::{PhysReg, VCC};
 use crate::sets::all_dwords;
 use crate::steps::Traits;
 
@@ -36,7 +36,7 @@ impl Walk<'_> {
     /// In the register of its addend, `v_fma` can shrink to `v_fmac`.
     #[inline(always)]
     fn addend_register(&self, def: VReg, free: &Mask, addend: Option<Reg>) -> Option<u8> {
-        let place = Place::of(addend.filter(|reg| reg.count == def.dwords())?)?;
+        let place = PhysReg::of(addend.filter(|reg| reg.count == def.dwords())?)?;
         let is_usable = place.bank == def.bank()
             && free.contains(place.index)
             && (def.dwords() == 1 || self.fits(def, place.index, free))
@@ -78,7 +78,7 @@ impl Walk<'_> {
         }
         let is_local = self.liveness.lives[def.first() as usize].last_use
             < self.liveness.blocks[self.block as usize].end;
-        (is_free && is_local && self.affinities.member(def.first()).is_none()).then_some(vcc)
+        (is_free && is_local && self.groups.member(def.first()).is_none()).then_some(vcc)
     }
 
     /// Records that `def` is in `reg`, but for its `dead` dwords.
@@ -87,7 +87,7 @@ impl Walk<'_> {
         if reg.is_null() {
             return;
         }
-        let first = Place::new(def.bank(), reg.index);
+        let first = PhysReg::new(def.bank(), reg.index);
         for offset in 0..def.dwords() {
             let place = first.offset(offset);
             self.registers.touch(place);
@@ -108,7 +108,7 @@ impl Walk<'_> {
             self.picker.clause = [Mask::EMPTY; 3];
             return;
         }
-        for (place, reg) in srcs.filter_map(|reg| Some((Place::of(reg)?, reg))) {
+        for (place, reg) in srcs.filter_map(|reg| Some((PhysReg::of(reg)?, reg))) {
             self.picker.clause[place.bank as usize].insert_window(place.index, reg.count);
         }
     }

@@ -4,7 +4,7 @@ use rgcn_isa::mir::{Bank, VReg};
 
 use super::Walk;
 use super::mask::Mask;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 
 /// How much further away a value counts as if evicting it needs no store, and if it needs no load
 /// either.
@@ -33,19 +33,19 @@ impl Walk<'_> {
             2 * file.used.count_in_window(first, dwords) + u32::from(hint != Some(first))
         };
         let first = starts.into_iter().min_by_key(cost)?;
-        self.clear_window(Place::new(bank, first), dwords, pinned);
+        self.clear_window(PhysReg::new(bank, first), dwords, pinned);
         Some(first)
     }
 
     /// Moves or evicts whatever is in a window.
-    pub(super) fn clear_window(&mut self, first: Place, dwords: u8, pinned: Mask) {
+    pub(super) fn clear_window(&mut self, first: PhysReg, dwords: u8, pinned: Mask) {
         let (bank, window) = (first.bank, Mask::window(first.index, dwords));
         self.registers.file_mut(bank).touched |= window;
-        for from in window.into_iter().map(|index| Place::new(bank, index)) {
+        for from in window.into_iter().map(|index| PhysReg::new(bank, index)) {
             while self.registers.file(bank).used.contains(from.index) {
                 let free = self.registers.file(bank).free() & !pinned & !window;
                 match self.pick_in_row(self.registers.occupant(from), free) {
-                    Some(refuge) => self.relocate(from, Place::new(bank, refuge)),
+                    Some(refuge) => self.relocate(from, PhysReg::new(bank, refuge)),
                     None if self.grow(bank) || self.evict_one(bank, pinned) => {}
                     None => self.evict(from),
                 }
@@ -53,7 +53,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn relocate(&mut self, from: Place, to: Place) {
+    pub(super) fn relocate(&mut self, from: PhysReg, to: PhysReg) {
         let (value, is_clean) = (self.registers.occupant(from), self.registers.is_clean(from));
         self.registers.vacate(from);
         self.registers.occupy(to, value, is_clean);
@@ -81,7 +81,7 @@ impl Walk<'_> {
         let candidates = file.used & file.allowed & !pinned & !self.shuffle.written(bank);
         let (mut victim, mut furthest) = (None, 0);
         for index in candidates {
-            let place = Place::new(bank, index);
+            let place = PhysReg::new(bank, index);
             let distance = u64::from(self.next_use_at(place) - self.position) + 1;
             let weight = match self.registers.is_clean(place) {
                 false => 1,
@@ -99,13 +99,13 @@ impl Walk<'_> {
 
     /// Frees a register whose value is still live. The store is emitted at once, ahead of the
     /// shuffle.
-    pub(super) fn evict(&mut self, place: Place) {
+    pub(super) fn evict(&mut self, place: PhysReg) {
         self.store(place);
         self.registers.vacate(place);
     }
 
     /// Brings the home of a register's value up to date.
-    pub(super) fn store(&mut self, place: Place) {
+    pub(super) fn store(&mut self, place: PhysReg) {
         if !self.registers.is_clean(place) {
             let home = self.ensure_home(self.registers.occupant(place));
             self.lower_move(home, Location::Register(place));

@@ -9,7 +9,7 @@ use super::mask::Mask;
 use super::registers::DUPLICATE;
 use crate::Error;
 use crate::constraints::Placement;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 use crate::sets::{all_dwords, by_width};
 
 /// What is wanted of one source that is not where it can be read.
@@ -22,7 +22,7 @@ struct Request {
     /// Whether the value stays where it is, and the instruction reads a duplicate.
     duplicate: bool,
     /// The definition that takes the duplicate's registers over.
-    heir: Option<VReg>,
+    tied_def: Option<VReg>,
 }
 
 impl Walk<'_> {
@@ -134,7 +134,7 @@ impl Walk<'_> {
                 .ties
                 .iter()
                 .position(|&tie| duplicate && tie == Some(source as u8));
-            let heir = tied
+            let tied_def = tied
                 .and_then(|def| self.function.defs(inst)[def].vreg())
                 .filter(|def| def.dwords() == src.dwords());
             let mut request = Request {
@@ -142,7 +142,7 @@ impl Walk<'_> {
                 window: None,
                 kept,
                 duplicate,
-                heir,
+                tied_def,
             };
             if let Operand::Fixed(_, reg) = srcs[source] {
                 let place = fixed_place(src, reg)?;
@@ -164,7 +164,7 @@ impl Walk<'_> {
             else {
                 return Ok(false);
             };
-            self.operands.srcs[source] = Some(Place::new(src.bank(), first).reg(src.dwords()));
+            self.operands.srcs[source] = Some(PhysReg::new(src.bank(), first).reg(src.dwords()));
         }
         Ok(true)
     }
@@ -180,7 +180,7 @@ impl Walk<'_> {
             self.registers.file_mut(first.bank).touched |= window;
             for place in window
                 .into_iter()
-                .map(|index| Place::new(first.bank, index))
+                .map(|index| PhysReg::new(first.bank, index))
             {
                 if !self.dies_at(inst, self.registers.occupant(place)) {
                     self.clear_window(place, 1, window);
@@ -212,11 +212,11 @@ impl Walk<'_> {
         }
 
         if let Some(first) = request.window {
-            self.clear_window(Place::new(bank, first), src.dwords(), request.kept);
+            self.clear_window(PhysReg::new(bank, first), src.dwords(), request.kept);
         }
         let first = request
             .window
-            .or_else(|| self.find_row(request.heir.unwrap_or(src), &sources, request.kept));
+            .or_else(|| self.find_row(request.tied_def.unwrap_or(src), &sources, request.kept));
         for (offset, value) in (0..).zip(src.ids()) {
             let (from, moves, is_clean) = (
                 sources[usize::from(offset)],
@@ -232,7 +232,7 @@ impl Walk<'_> {
                 }
                 continue;
             };
-            let place = Place::new(bank, first + offset);
+            let place = PhysReg::new(bank, first + offset);
             self.shuffle.add(Location::Register(place), from);
             self.registers
                 .occupy(place, if moves { value } else { DUPLICATE }, is_clean);
@@ -264,9 +264,9 @@ impl Walk<'_> {
     }
 }
 
-fn fixed_place(vreg: VReg, reg: Reg) -> Result<Place, Error> {
+fn fixed_place(vreg: VReg, reg: Reg) -> Result<PhysReg, Error> {
     let place =
-        Place::of(reg).filter(|place| (place.bank, reg.count) == (vreg.bank(), vreg.dwords()));
+        PhysReg::of(reg).filter(|place| (place.bank, reg.count) == (vreg.bank(), vreg.dwords()));
     place.ok_or(Error::Malformed(
         "an operand does not match the register that it is fixed to",
     ))

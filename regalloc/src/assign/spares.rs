@@ -11,7 +11,7 @@ use super::mask::Mask;
 use super::{Walk, call, overhead};
 use crate::budget::Budget;
 use crate::demand::{Counts, Demand, max_counts};
-use crate::location::Place;
+use crate::location::PhysReg;
 use crate::{Code, Stress};
 
 /// At most one VGPR in this many holds SGPRs. Any more SGPRs go to scratch.
@@ -49,7 +49,7 @@ pub(super) struct Spares {
     pool: [Mask; 3],
     claimed: Counts,
     ran_short: bool,
-    temporaries: [Option<Place>; (SCALAR_TEMPORARIES + VECTOR_TEMPORARIES) as usize],
+    temporaries: [Option<PhysReg>; (SCALAR_TEMPORARIES + VECTOR_TEMPORARIES) as usize],
     lane_registers: u32,
     /// The registers that a callee keeps, in code that has a stack.
     pub preserved: [Mask; 3],
@@ -154,7 +154,7 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn temporary(&mut self, role: Temporary) -> Place {
+    pub(super) fn temporary(&mut self, role: Temporary) -> PhysReg {
         if let Some(place) = self.spares.temporaries[role as usize] {
             return place;
         }
@@ -182,7 +182,7 @@ impl Walk<'_> {
         Some(place.index)
     }
 
-    fn claim_preserved_vgpr(&mut self) -> Option<Place> {
+    fn claim_preserved_vgpr(&mut self) -> Option<PhysReg> {
         loop {
             let file = self.registers.file(Bank::Vgpr);
             let unused = file.allowed & !file.touched & self.spares.preserved[Bank::Vgpr as usize];
@@ -190,14 +190,14 @@ impl Walk<'_> {
                 .first()
                 .filter(|_| file.allowed.len() > self.liveness.floor[Bank::Vgpr as usize])
             {
-                Some(index) => return Some(self.withdraw(Place::new(Bank::Vgpr, index))),
+                Some(index) => return Some(self.withdraw(PhysReg::new(Bank::Vgpr, index))),
                 None => self.grow(Bank::Vgpr).then_some(())?,
             }
         }
     }
 
     /// An AGPR for a spilled VGPR, if the values that belong in AGPRs can do without it.
-    pub(super) fn claim_agpr(&mut self) -> Option<Place> {
+    pub(super) fn claim_agpr(&mut self) -> Option<PhysReg> {
         // A call overwrites AGPRs, and a function would add them to the count of each kernel that
         // reaches it.
         if self.function.info.frame.has_stack() {
@@ -216,16 +216,16 @@ impl Walk<'_> {
         } else {
             last
         };
-        Some(self.withdraw(Place::new(Bank::Agpr, index)))
+        Some(self.withdraw(PhysReg::new(Bank::Agpr, index)))
     }
 
     /// Takes a register out of use for good. If there is none, the walk goes on with a wrong one,
     /// only to count how many the next attempt needs.
-    fn claim(&mut self, bank: Bank) -> Place {
+    fn claim(&mut self, bank: Bank) -> PhysReg {
         self.spares.claimed[bank as usize] += 1;
         if let Some(index) = self.spares.pool[bank as usize].first() {
             self.spares.pool[bank as usize].remove(index);
-            return self.withdraw(Place::new(bank, index));
+            return self.withdraw(PhysReg::new(bank, index));
         }
         let file = self.registers.file(bank);
         let untouched = file.allowed & !file.touched;
@@ -237,15 +237,15 @@ impl Walk<'_> {
             untouched.first()
         };
         match untouched.filter(|_| file.allowed.len() > self.liveness.floor[bank as usize]) {
-            Some(index) => self.withdraw(Place::new(bank, index)),
+            Some(index) => self.withdraw(PhysReg::new(bank, index)),
             None => {
                 self.spares.ran_short = true;
-                Place::new(bank, 0)
+                PhysReg::new(bank, 0)
             }
         }
     }
 
-    fn withdraw(&mut self, place: Place) -> Place {
+    fn withdraw(&mut self, place: PhysReg) -> PhysReg {
         self.registers
             .file_mut(place.bank)
             .allowed

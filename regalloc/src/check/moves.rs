@@ -7,7 +7,7 @@ use rgcn_isa::{Inst, Modifiers, Opcode, Operand, Reg, RegFile};
 use super::symbols::Symbol;
 use super::{Checker, Verdict};
 use crate::cfg::Graph;
-use crate::location::{Location, Place};
+use crate::location::{Location, PhysReg};
 
 impl Checker<'_> {
     pub(super) fn interpret_move(&mut self, item: &Item) -> Verdict {
@@ -117,7 +117,7 @@ impl Checker<'_> {
             // What that lane holds counts as a scalar.
             Operand::Reg(reg) if reg.is_vector() && self.is_in_one_lane() => self
                 .scalars
-                .get(&Location::Register(Place::new(Bank::Vgpr, reg.index)))
+                .get(&Location::Register(PhysReg::new(Bank::Vgpr, reg.index)))
                 .copied()
                 .unwrap_or(Symbol::Junk),
             Operand::Reg(reg) => self.read(reg.part(offset, 1)),
@@ -133,12 +133,12 @@ impl Checker<'_> {
             // What a temporary holds in one lane says nothing of the next.
             for &index in &self.whole_wave_temporaries {
                 self.scalars
-                    .remove(&Location::Register(Place::new(Bank::Vgpr, index)));
+                    .remove(&Location::Register(PhysReg::new(Bank::Vgpr, index)));
             }
             self.write(reg, symbol);
             return Ok(());
         }
-        match Place::of(reg) {
+        match PhysReg::of(reg) {
             None => Err(format!("a move writes {reg}")),
             Some(place) if reg.file == RegFile::Vgpr && self.is_in_one_lane() => {
                 self.whole_wave_temporaries.insert(reg.index);

@@ -9,7 +9,7 @@ use super::effects::writes_exec;
 use super::symbols::Symbol;
 use super::{Checker, Verdict};
 use crate::constraints::{Placement, alignment};
-use crate::location::Place;
+use crate::location::PhysReg;
 
 impl Checker<'_> {
     /// Returns how many of the items it has used.
@@ -48,7 +48,7 @@ impl Checker<'_> {
             ) if (global, offset) == (wanted, inst.mods.offset()) => self
                 .define(
                     function.defs(inst)[0],
-                    Some(Place::new(Bank::Sgpr, sgpr).reg(2)),
+                    Some(PhysReg::new(Bank::Sgpr, sgpr).reg(2)),
                 )
                 .map(|()| 1),
             (Op::Assembly(number), Item::Wait(_)) => {
@@ -93,7 +93,7 @@ impl Checker<'_> {
 
         let placement = Placement::of(inst, self.code.target);
         for (position, def) in actual.defs.iter().enumerate() {
-            let Some(def) = def.filter(|&def| Place::of(def).is_some()) else {
+            let Some(def) = def.filter(|&def| PhysReg::of(def).is_some()) else {
                 continue;
             };
             let tied = placement.ties[position].map(usize::from);
@@ -173,7 +173,7 @@ impl Checker<'_> {
         for clobber in assembly
             .clobbers
             .iter()
-            .filter(|&&reg| Place::of(reg).is_some())
+            .filter(|&&reg| PhysReg::of(reg).is_some())
         {
             (0..clobber.count).for_each(|offset| self.write(clobber.part(offset, 1), Symbol::Junk));
         }
@@ -256,7 +256,7 @@ impl Checker<'_> {
             }
             (Operand::Physical(wanted), Some(reg)) if wanted == reg => {
                 let is_allocated =
-                    Place::of(reg).is_some() && !self.is_reserved(reg) && !self.is_before_trap;
+                    PhysReg::of(reg).is_some() && !self.is_reserved(reg) && !self.is_before_trap;
                 if is_allocated {
                     Err(format!("{reg} is not the machine IR's to write"))
                 } else {
@@ -269,7 +269,7 @@ impl Checker<'_> {
     }
 
     fn check_register(&self, operand: Operand, vreg: VReg, reg: Reg) -> Verdict {
-        let fits = Place::of(reg).is_some_and(|place| place.bank == vreg.bank())
+        let fits = PhysReg::of(reg).is_some_and(|place| place.bank == vreg.bank())
             && reg.count == vreg.dwords()
             && reg
                 .index

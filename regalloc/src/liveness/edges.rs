@@ -2,7 +2,7 @@
 
 use rgcn_isa::mir::Binding;
 
-use super::Wish;
+use super::Affinity;
 use super::walk::Walk;
 use crate::cfg::{Edge, Graph};
 use crate::sets::{all_dwords, count};
@@ -65,7 +65,7 @@ impl Walk<'_> {
             let dies = scratch.defined_within(header, arg, new) == needed
                 && scratch.edge_params.members_of(arg) == 0;
             if needed != 0 && dies && (arg.bank(), arg.dwords()) == (param.bank(), param.dwords()) {
-                self.out.wishes.push(Wish(param, arg));
+                self.out.affinities.push(Affinity(param, arg));
             }
         }
     }

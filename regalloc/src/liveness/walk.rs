@@ -4,12 +4,12 @@ use rgcn_gpus::Target;
 use rgcn_isa::RegFile;
 use rgcn_isa::mir::{Assembly, Function, Inst, Op, Operand, Span, VReg};
 
-use super::{Liveness, Wish};
+use super::{Affinity, Liveness};
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::constraints::{Placement, alignment, copy_parts};
 use crate::demand::{Counts, max_counts};
-use crate::location::Place;
+use crate::location::PhysReg;
 use crate::sets::{WorkSet, all_dwords, by_width, count, ones, refill};
 use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
 
@@ -166,10 +166,10 @@ impl<'a> Walk<'a> {
         before_exit: I,
         after_exit: I,
     ) -> Result<u32, Error> {
-        if self.out.far.is_empty() {
+        if self.out.long_lived.is_empty() {
             self.out.scratch.live.iter_mut().for_each(WorkSet::clear);
         } else {
-            self.keep_far_values();
+            self.keep_long_lived();
         }
         self.out.scratch.live_out.clear();
         let is_empty = after_exit.len() + before_exit.len() == 0;
@@ -198,47 +198,50 @@ impl<'a> Walk<'a> {
         Ok(self.position + 1)
     }
 
-    /// Starts the live sets with the far values that are live at the block's end.
+    /// Starts the live sets with the long-lived values that are live at the block's end.
     #[cold]
-    fn keep_far_values(&mut self) {
+    fn keep_long_lived(&mut self) {
         let Liveness {
-            far,
+            long_lived,
             scratch,
             lives,
             ..
         } = &mut *self.out;
-        for dword in far.ending_in(self.block) {
+        for dword in long_lived.ending_in(self.block) {
             scratch.live[Graph::of(self.function.owner(dword).bank()) as usize].insert_one(dword);
             lives[dword as usize].last_use = lives[dword as usize].last_use.max(self.position);
         }
         scratch
             .live
             .iter_mut()
-            .for_each(|live| live.clear_except(&far.bits));
+            .for_each(|live| live.clear_except(&long_lived.bits));
     }
 
-    /// Saves what is live without the far values, and ends the lives of the parameters among those.
+    /// Saves what is live without the long-lived values, and ends the lives of the parameters among those.
     #[cold]
-    fn save_near_values(&mut self, graph: Graph) -> Span {
+    fn save_short_lived(&mut self, graph: Graph) -> Span {
         let Liveness {
-            far, scratch, pool, ..
+            long_lived,
+            scratch,
+            pool,
+            ..
         } = &mut *self.out;
-        let (live, near) = (&mut scratch.live[graph as usize], &mut scratch.edge_live);
-        near.add_set(live);
-        near.subtract_bits(&far.bits);
+        let (live, short_lived) = (&mut scratch.live[graph as usize], &mut scratch.edge_live);
+        short_lived.add_set(live);
+        short_lived.subtract_bits(&long_lived.bits);
         let params = self
             .function
             .bindings(self.cfg.node(graph, self.block).params);
         for dword in params
             .iter()
             .flat_map(|binding| binding.param.ids())
-            .filter(|&dword| far.contains(dword))
+            .filter(|&dword| long_lived.contains(dword))
         {
             live.take_one(dword);
-            near.insert_one(dword);
+            short_lived.insert_one(dword);
         }
-        let saved = near.save(pool);
-        near.clear();
+        let saved = short_lived.save(pool);
+        short_lived.clear();
         saved
     }
 
@@ -257,11 +260,12 @@ impl<'a> Walk<'a> {
             // A value is not live on a path that skips its definition.
             scratch.live_out.subtract(live);
             live.subtract(&scratch.defined);
-            self.out.live_in[graph as usize][self.block as usize] = if self.out.far.is_empty() {
-                live.save(&mut self.out.pool)
-            } else {
-                self.save_near_values(graph)
-            };
+            self.out.live_in[graph as usize][self.block as usize] =
+                if self.out.long_lived.is_empty() {
+                    live.save(&mut self.out.pool)
+                } else {
+                    self.save_short_lived(graph)
+                };
             for binding in self.function.bindings(node.params) {
                 self.out.scratch.defined.insert(binding.param);
                 self.out
@@ -336,7 +340,8 @@ impl<'a> Walk<'a> {
             inst: index,
             traits: tally.traits,
             growth: [0, 1, 2].map(|bank| tally.born[bank] - tally.freed[bank]),
-            surge: [0, 1, 2].map(|bank| (tally.written[bank] - reusable[bank]).clamp(0, 255) as u8),
+            peak_growth: [0, 1, 2]
+                .map(|bank| (tally.written[bank] - reusable[bank]).clamp(0, 255) as u8),
         });
     }
 
@@ -381,7 +386,7 @@ impl<'a> Walk<'a> {
             .map(|reg| (reg, false))
             .chain(fixed)
         {
-            let Some(place) = Place::of(*reg).filter(|_| reg.file != RegFile::Special) else {
+            let Some(place) = PhysReg::of(*reg).filter(|_| reg.file != RegFile::Special) else {
                 continue;
             };
             let (bank, count) = (place.bank as usize, if is_operand { 0 } else { reg.count });
@@ -397,8 +402,8 @@ impl<'a> Walk<'a> {
         for (def, tie) in defs.iter().zip(&assembly.ties) {
             let src = tie.and_then(|source| srcs[usize::from(source)].vreg());
             self.out
-                .wishes
-                .extend(def.vreg().zip(src).map(|(def, src)| Wish(def, src)));
+                .affinities
+                .extend(def.vreg().zip(src).map(|(def, src)| Affinity(def, src)));
         }
     }
 
@@ -458,7 +463,9 @@ impl<'a> Walk<'a> {
             self.out.dying[inst.src_range().start + source] = dying;
             freed[src.bank() as usize] += count(dying);
             if dying == needed && needed != 0 && src.bank() == def.bank() {
-                self.out.wishes.push(Wish(def.part(offset, dwords), src));
+                self.out
+                    .affinities
+                    .push(Affinity(def.part(offset, dwords), src));
                 if def.dwords() >= WIDE_TUPLE {
                     self.out.scratch.roles[src.first() as usize] = Role::Element;
                 }
@@ -510,7 +517,9 @@ impl<'a> Walk<'a> {
                 == all_dwords(def);
             is_early = !(dies && src.bank() == def.bank());
             if !is_early {
-                self.out.wishes.push(Wish(def, src.part(0, def.dwords())));
+                self.out
+                    .affinities
+                    .push(Affinity(def, src.part(0, def.dwords())));
             }
         }
         is_early
@@ -535,7 +544,7 @@ impl<'a> Walk<'a> {
         if let Some(src) = dying
             .find(|src| src.bank() == def.bank() && self.function.owner(src.first()).dwords() == 1)
         {
-            self.out.wishes.push(Wish(def, src));
+            self.out.affinities.push(Affinity(def, src));
             self.out.scratch.roles[src.first() as usize] = Role::Element;
         }
     }

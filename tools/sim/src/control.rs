@@ -4,7 +4,7 @@ use rgcn_gpus::{Generation, Target};
 use rgcn_isa::{Format, Inst, MemoryKind, Opcode};
 
 use crate::memory::{IMAGE_BASE, LOCAL_APERTURE, Memory, PRIVATE_APERTURE};
-use crate::registers::{Layout, Place};
+use crate::registers::{Layout, Storage};
 use crate::report::{Outcome, Stop};
 use crate::shadow::{Word, low_bits};
 use crate::wave::Wave;
@@ -26,14 +26,14 @@ pub(crate) enum Control {
     Nothing,
     /// Taken if the condition has that value.
     Branch {
-        condition: Place,
+        condition: Storage,
         wanted: u64,
         target: u64,
     },
     /// Saves the address of the next instruction, and jumps if there is a target.
     Call {
-        link: Place,
-        target: Option<Place>,
+        link: Storage,
+        target: Option<Storage>,
     },
     Barrier {
         arrives: bool,
@@ -44,18 +44,18 @@ pub(crate) enum Control {
     Trap(u16),
     InvalidateScalarCache,
     /// Reads a clock, as `s_memtime` does.
-    Clock(Place),
+    Clock(Storage),
     Get {
-        result: Place,
+        result: Storage,
         field: Field,
     },
     Set {
-        source: Place,
+        source: Storage,
         field: Field,
     },
     /// Sets the index, the operands that it applies to, or both, and turns indexing on or off.
     Indexing {
-        index: Option<Place>,
+        index: Option<Storage>,
         operands: Option<u16>,
         on: Option<bool>,
     },
@@ -101,7 +101,7 @@ impl Control {
             target,
         };
         let set_mode = |shift| Control::Set {
-            source: Place::Const(simm16.into()),
+            source: Storage::Const(simm16.into()),
             field: Field {
                 register: MODE,
                 shift,
@@ -109,13 +109,13 @@ impl Control {
             },
         };
         Some(match inst.opcode {
-            SBranch => branch(Place::NONE, 0),
-            SCbranchScc0 => branch(Place::Scc, 0),
-            SCbranchScc1 => branch(Place::Scc, 1),
-            SCbranchVccz => branch(Place::Vccz, 1),
-            SCbranchVccnz => branch(Place::Vccz, 0),
-            SCbranchExecz => branch(Place::Execz, 1),
-            SCbranchExecnz => branch(Place::Execz, 0),
+            SBranch => branch(Storage::NONE, 0),
+            SCbranchScc0 => branch(Storage::Scc, 0),
+            SCbranchScc1 => branch(Storage::Scc, 1),
+            SCbranchVccz => branch(Storage::Vccz, 1),
+            SCbranchVccnz => branch(Storage::Vccz, 0),
+            SCbranchExecz => branch(Storage::Execz, 1),
+            SCbranchExecnz => branch(Storage::Execz, 0),
             SGetpcB64 => Control::Call {
                 link: result,
                 target: None,
@@ -126,14 +126,14 @@ impl Control {
             },
             SCallB64 => Control::Call {
                 link: result,
-                target: Some(Place::Const(IMAGE_BASE.wrapping_add(target))),
+                target: Some(Storage::Const(IMAGE_BASE.wrapping_add(target))),
             },
             SBarrier => Control::Barrier {
                 arrives: true,
                 waits: true,
             },
             // Barrier -1 is the work-group's.
-            SBarrierSignal if source == Place::Const(0xffff_ffff) => Control::Barrier {
+            SBarrierSignal if source == Storage::Const(0xffff_ffff) => Control::Barrier {
                 arrives: true,
                 waits: false,
             },
@@ -262,12 +262,12 @@ impl Control {
                 operands,
                 on,
             } => {
-                let mut m0 = registers.read(Place::M0, 0);
+                let mut m0 = registers.read(Storage::M0, 0);
                 m0 = index.map_or(m0, |index| m0.insert(registers.read(index, 0), 0xff));
                 m0 = operands.map_or(m0, |operands| {
                     m0.insert(Word::defined(u64::from(operands) << 12), 0xf000)
                 });
-                registers.write_scalar(Place::M0, m0)?;
+                registers.write_scalar(Storage::M0, m0)?;
                 wave.indexing = on.unwrap_or(wave.indexing);
             }
         }
@@ -275,7 +275,7 @@ impl Control {
     }
 }
 
-fn set_field(wave: &mut Wave, source: Place, field: Field, target: Target) -> Outcome {
+fn set_field(wave: &mut Wave, source: Storage, field: Field, target: Target) -> Outcome {
     let (value, mask) = (
         wave.registers
             .read(source, 0)
@@ -293,7 +293,7 @@ fn set_field(wave: &mut Wave, source: Place, field: Field, target: Target) -> Ou
             Ok(())
         }
         FLAT_SCR_LO | FLAT_SCR_HI if target.generation() == Generation::Gfx10 => {
-            let place = Place::FLAT_SCRATCH.dword((field.register - FLAT_SCR_LO).into());
+            let place = Storage::FLAT_SCRATCH.dword((field.register - FLAT_SCR_LO).into());
             wave.registers
                 .write_scalar(place, wave.registers.read(place, 0).insert(value, mask))
         }

@@ -4,7 +4,7 @@ use rgcn_gpus::Generation;
 use rgcn_isa::{Inst, Modifiers, Opcode};
 
 use crate::Fault;
-use crate::registers::{Layout, Place, Registers, lanes_in};
+use crate::registers::{Layout, Registers, Storage, lanes_in};
 use crate::report::Outcome;
 use crate::shadow::Word;
 
@@ -83,7 +83,7 @@ pub(crate) fn run(inst: &Inst, layout: &Layout, registers: &mut Registers) -> Ou
     Ok(())
 }
 
-fn all_lanes(registers: &Registers, place: Place) -> [Word; 64] {
+fn all_lanes(registers: &Registers, place: Storage) -> [Word; 64] {
     std::array::from_fn(|lane| registers.read(place, lane))
 }
 
@@ -95,7 +95,7 @@ fn chosen_by(lane: Word, word: Word) -> Word {
     }
 }
 
-fn swap(inst: &Inst, places: [Place; 2], registers: &mut Registers) {
+fn swap(inst: &Inst, places: [Storage; 2], registers: &mut Registers) {
     let half = |bit: u8| if inst.mods.op_sel & bit != 0 { 16 } else { 0 };
     let (mask, shifts) = if inst.opcode == Opcode::VSwapB16 {
         (0xffff, [half(Modifiers::DST_HIGH), half(1)])

@@ -2,7 +2,7 @@
 
 use rgcn_isa::{Inst, Opcode, Operand, Reg};
 
-use crate::registers::{Layout, Place, lanes_in};
+use crate::registers::{Layout, Storage, lanes_in};
 use crate::report::Outcome;
 use crate::shadow::Word;
 use crate::wave::Wave;
@@ -14,7 +14,7 @@ pub(crate) fn handles(opcode: Opcode) -> bool {
 
 pub(crate) fn run(inst: &Inst, layout: &Layout, wave: &mut Wave) -> Outcome {
     use Opcode::*;
-    let m0 = wave.registers.read(Place::M0, 0);
+    let m0 = wave.registers.read(Storage::M0, 0);
     let (index, moves_source, moves_result) = match inst.opcode {
         _ if inst.mods.has_dpp() || inst.mods.has_sdwa() => return Err(unsupported().into()),
         SMovrelsB32 | SMovrelsB64 | VMovrelsB32 => (m0, true, false),
@@ -30,7 +30,7 @@ pub(crate) fn run(inst: &Inst, layout: &Layout, wave: &mut Wave) -> Outcome {
         }
         _ => return Err(unsupported().into()),
     };
-    let moved = |operand: Operand, moves: bool| -> Outcome<Option<Place>> {
+    let moved = |operand: Operand, moves: bool| -> Outcome<Option<Storage>> {
         let Some(reg) = operand.reg().filter(|_| moves) else {
             return Ok(Some(layout.place(operand)));
         };

@@ -9,7 +9,7 @@ use rgcn_isa::{Inst, Matrix, MatrixInput, MatrixUnit, Mfma, Modifiers};
 use crate::Fault;
 use crate::alu::Type;
 use crate::float::{Format, power_of_two};
-use crate::registers::{Layout, Place, Registers};
+use crate::registers::{Layout, Registers, Storage};
 use crate::report::Outcome;
 use crate::shadow::{Word, low_bits};
 
@@ -21,10 +21,10 @@ pub(crate) struct MatrixProduct {
     factors: [(usize, Type); 2],
     /// Whether the factors are f32 cut to ten bits of fraction.
     truncates: bool,
-    accumulator: Place,
+    accumulator: Storage,
     result: (usize, Type),
     /// The scales of A and B; or for a sparse A, its indices.
-    extras: [Option<Place>; 2],
+    extras: [Option<Storage>; 2],
     mods: Modifiers,
     /// The lane and the element in that lane of each element of C and D, with its block, row and
     /// column.
@@ -263,7 +263,7 @@ impl MatrixProduct {
             MatrixUnit::Mfma => 0,
             MatrixUnit::Wmma => self.mods.op_sel & 3,
         };
-        let indices = registers.read(self.extras[0].unwrap_or(Place::NONE), lane);
+        let indices = registers.read(self.extras[0].unwrap_or(Storage::NONE), lane);
         indices.map(|bits| bits >> (2 * (usize::from(set) * items + item) % 32) & 3)
     }
 
@@ -296,7 +296,7 @@ impl MatrixProduct {
             let [row, column] = [cell.row, cell.column]
                 .map(|line| usize::from(cell.block) * size + usize::from(line));
             let old = match self.accumulator {
-                Place::Vector { index, .. } => element(
+                Storage::Vector { index, .. } => element(
                     registers,
                     index.into(),
                     cell.lane.into(),
@@ -321,7 +321,7 @@ impl MatrixProduct {
                 usize::from(cell.item) * ty.bits() as usize,
                 cell.lane.into(),
             );
-            let place = Place::Vector {
+            let place = Storage::Vector {
                 index: (first + at / 32) as u16,
                 wide: ty.bits() == 64,
             };
@@ -360,7 +360,7 @@ impl MatrixProduct {
 /// Element number `item`, of `bits` bits, in a lane of the registers from `first`.
 fn element(registers: &Registers, first: usize, lane: usize, item: usize, bits: u32) -> Word {
     let (dword, shift) = (item * bits as usize / 32, item as u32 * bits % 32);
-    let place = Place::Vector {
+    let place = Storage::Vector {
         index: (first + dword) as u16,
         wide: shift + bits > 32,
     };

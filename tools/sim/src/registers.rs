@@ -56,7 +56,7 @@ impl Vector {
 
 /// Where an operand of up to 64 bits is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Storage {
     /// As a destination, it discards what is written.
     Const(u64),
     Scalar {
@@ -73,29 +73,29 @@ pub(crate) enum Place {
     Execz,
 }
 
-impl Place {
-    pub const NONE: Place = Place::Const(0);
-    pub const M0: Place = Place::Scalar {
+impl Storage {
+    pub const NONE: Storage = Storage::Const(0);
+    pub const M0: Storage = Storage::Scalar {
         index: Reg::M0.index,
         wide: false,
     };
-    pub const FLAT_SCRATCH: Place = Place::Scalar {
+    pub const FLAT_SCRATCH: Storage = Storage::Scalar {
         index: Reg::FLAT_SCRATCH.index,
         wide: true,
     };
 
     /// The dword that lies `offset` registers further on.
-    pub fn dword(self, offset: usize) -> Place {
+    pub fn dword(self, offset: usize) -> Storage {
         match self {
-            Place::Scalar { index, .. } => Place::Scalar {
+            Storage::Scalar { index, .. } => Storage::Scalar {
                 index: index + offset as u8,
                 wide: false,
             },
-            Place::Vector { index, .. } => Place::Vector {
+            Storage::Vector { index, .. } => Storage::Vector {
                 index: index + offset as u16,
                 wide: false,
             },
-            Place::Const(bits) => Place::Const(bits >> (32 * (offset % 2)) & low_bits(32)),
+            Storage::Const(bits) => Storage::Const(bits >> (32 * (offset % 2)) & low_bits(32)),
             flag => flag,
         }
     }
@@ -138,27 +138,27 @@ impl Layout {
     }
 
     /// The first two dwords of a register that has passed [`Layout::check`].
-    pub fn place(&self, operand: impl Into<Operand>) -> Place {
+    pub fn place(&self, operand: impl Into<Operand>) -> Storage {
         let operand = operand.into();
         let Some(reg) = operand.reg() else {
-            return Place::Const(operand.constant().unwrap_or(0));
+            return Storage::Const(operand.constant().unwrap_or(0));
         };
         let wide = reg.count > 1;
         // The aperture is in the high word, which a 32-bit read does not see.
         let aperture = |high: u32, low: u32| {
-            Place::Const(if wide { u64::from(high) << 32 } else { 0 } | u64::from(low))
+            Storage::Const(if wide { u64::from(high) << 32 } else { 0 } | u64::from(low))
         };
         match reg.file {
-            RegFile::Vgpr => Place::Vector {
+            RegFile::Vgpr => Storage::Vector {
                 index: reg.index.into(),
                 wide,
             },
-            RegFile::Agpr => Place::Vector {
+            RegFile::Agpr => Storage::Vector {
                 index: self.vgprs as u16 + u16::from(reg.index),
                 wide,
             },
-            _ if reg.is_null() => Place::NONE,
-            _ if !reg.is_read_only() => Place::Scalar {
+            _ if reg.is_null() => Storage::NONE,
+            _ if !reg.is_read_only() => Storage::Scalar {
                 index: reg.index,
                 wide,
             },
@@ -166,27 +166,27 @@ impl Layout {
             _ if reg.index == Reg::SHARED_LIMIT.index => aperture(LOCAL_APERTURE, !0),
             _ if reg.index == Reg::PRIVATE_BASE.index => aperture(PRIVATE_APERTURE, 0),
             _ if reg.index == Reg::PRIVATE_LIMIT.index => aperture(PRIVATE_APERTURE, !0),
-            _ if reg.index == Reg::VCCZ.index => Place::Vccz,
-            _ if reg.index == Reg::EXECZ.index => Place::Execz,
-            _ => Place::Scc,
+            _ if reg.index == Reg::VCCZ.index => Storage::Vccz,
+            _ if reg.index == Reg::EXECZ.index => Storage::Execz,
+            _ => Storage::Scc,
         }
     }
 
     /// The index in [`Registers::vectors`] of an operand that can only be a VGPR or an AGPR.
     pub fn vector(&self, operand: impl Into<Operand>) -> Result<usize, Fault> {
         match self.place(operand) {
-            Place::Vector { index, .. } => Ok(index.into()),
+            Storage::Vector { index, .. } => Ok(index.into()),
             _ => Err(Fault::Illegal(
                 "an operand must be a vector register".to_owned(),
             )),
         }
     }
 
-    pub fn exec(&self) -> Place {
+    pub fn exec(&self) -> Storage {
         self.place(Reg::exec(self.target.lane_mask_dwords() as u8))
     }
 
-    pub fn vcc(&self) -> Place {
+    pub fn vcc(&self) -> Storage {
         self.place(Reg::vcc(self.target.lane_mask_dwords() as u8))
     }
 }
@@ -236,14 +236,14 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn read(&self, place: Place, lane: usize) -> Word {
+    pub fn read(&self, place: Storage, lane: usize) -> Word {
         match place {
-            Place::Const(bits) => Word::defined(bits),
-            Place::Scalar { index, wide: false } => self.scalar(index.into()),
-            Place::Scalar { index, wide: true } => self
+            Storage::Const(bits) => Word::defined(bits),
+            Storage::Scalar { index, wide: false } => self.scalar(index.into()),
+            Storage::Scalar { index, wide: true } => self
                 .scalar(index.into())
                 .join(self.scalar(usize::from(index) + 1)),
-            Place::Vector { index, wide } => {
+            Storage::Vector { index, wide } => {
                 let low = self.vectors[usize::from(index)].get(lane);
                 if wide {
                     low.join(self.vectors[usize::from(index) + 1].get(lane))
@@ -251,9 +251,9 @@ impl Registers {
                     low
                 }
             }
-            Place::Scc => self.scc,
-            Place::Execz => Word::defined((self.exec() == 0).into()),
-            Place::Vccz => self.vccz(),
+            Storage::Scc => self.scc,
+            Storage::Execz => Word::defined((self.exec() == 0).into()),
+            Storage::Vccz => self.vccz(),
         }
     }
 
@@ -272,7 +272,7 @@ impl Registers {
 
     /// Reads a scalar operand that has to be defined.
     #[inline]
-    pub fn require(&self, place: Place, purpose: Use) -> Outcome<u64> {
+    pub fn require(&self, place: Storage, purpose: Use) -> Outcome<u64> {
         let word = self.read(place, 0);
         if word.undefined == 0 {
             Ok(word.bits)
@@ -282,8 +282,8 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn write_lane(&mut self, place: Place, lane: usize, word: Word) {
-        if let Place::Vector { index, wide } = place {
+    pub fn write_lane(&mut self, place: Storage, lane: usize, word: Word) {
+        if let Storage::Vector { index, wide } = place {
             self.vectors[usize::from(index)].set(lane, word);
             if wide {
                 self.vectors[usize::from(index) + 1].set(lane, word.map(|bits| bits >> 32));
@@ -293,8 +293,8 @@ impl Registers {
 
     /// Fails if that leaves a bit of EXEC undefined.
     #[inline]
-    pub fn write_scalar(&mut self, place: Place, word: Word) -> Outcome {
-        let Place::Scalar { index, wide } = place else {
+    pub fn write_scalar(&mut self, place: Storage, word: Word) -> Outcome {
+        let Storage::Scalar { index, wide } = place else {
             return Ok(());
         };
         let index = usize::from(index);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use rgcn_isa::Reg;
 
 use crate::CodeObject;
-use crate::registers::{Layout, Place, Registers, lanes_in};
+use crate::registers::{Layout, Registers, Storage, lanes_in};
 use crate::shadow::Word;
 use crate::step::Step;
 
@@ -83,7 +83,7 @@ impl<'a> Trace<'a> {
 
 /// One word for a scalar, or for a vector whose active lanes agree. Otherwise the lanes up to the
 /// last active one.
-fn contents(registers: &Registers, place: Place) -> String {
+fn contents(registers: &Registers, place: Storage) -> String {
     let (exec, word) = (registers.exec(), |lane| {
         hexadecimal(registers.read(place, lane))
     });

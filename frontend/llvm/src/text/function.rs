@@ -1,7 +1,7 @@
 //! A function's body in text: its blocks and statements.
 
 use super::lexer::{Lexer, unescape};
-use super::scope::{Clash, Name, Place};
+use super::scope::{Clash, Entry, Name};
 use super::{Fault, Header, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{Body, Inst, Local, Span, TypeId, apply_attachments, result_type};
 
@@ -105,7 +105,7 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn place(&mut self, name: Name) -> Place {
+    fn place(&mut self, name: Name) -> Entry {
         self.index.scope.place(self.lexer.source, name)
     }
 
@@ -113,7 +113,7 @@ impl Parser<'_> {
     fn define_value(
         &mut self,
         body: &mut Body,
-        place: Option<Place>,
+        place: Option<Entry>,
         local: Local,
         at: u32,
     ) -> Result<u32> {
@@ -177,7 +177,7 @@ impl Parser<'_> {
     }
 
     #[cold]
-    fn defined_twice(&self, place: Place, at: u32) -> Fault {
+    fn defined_twice(&self, place: Entry, at: u32) -> Fault {
         let name = match self.index.scope.name(place) {
             Name::Text(key) => shown(key.name.of(self.lexer.source)),
             Name::Number(number) => number.to_string(),

@@ -12,7 +12,7 @@ pub(super) enum Name {
 
 /// Where the scope keeps a name.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Entry {
     Named(u64),
     Number(u64),
 }
@@ -72,10 +72,10 @@ impl Scope {
     }
 
     #[inline(always)]
-    pub fn place(&mut self, source: &[u8], name: Name) -> Place {
+    pub fn place(&mut self, source: &[u8], name: Name) -> Entry {
         match name {
-            Name::Number(number) => Place::Number(number),
-            Name::Text(key) => Place::Named(self.entry(source, key) as u64),
+            Name::Number(number) => Entry::Number(number),
+            Name::Text(key) => Entry::Named(self.entry(source, key) as u64),
         }
     }
 
@@ -85,30 +85,30 @@ impl Scope {
     }
 
     #[inline(always)]
-    fn slot(&mut self, place: Place) -> &mut Slot {
+    fn slot(&mut self, place: Entry) -> &mut Slot {
         match place {
-            Place::Number(number) => self.numbered.entry(number),
-            Place::Named(entry) => self.named.value(entry as usize),
+            Entry::Number(number) => self.numbered.entry(number),
+            Entry::Named(entry) => self.named.value(entry as usize),
         }
     }
 
     /// The place of something that is defined without a name.
     #[inline]
-    pub fn unnamed(&self) -> Place {
-        Place::Number(self.next_number)
+    pub fn unnamed(&self) -> Entry {
+        Entry::Number(self.next_number)
     }
 
     /// The name that a place is for.
-    pub fn name(&self, place: Place) -> Name {
+    pub fn name(&self, place: Entry) -> Name {
         match place {
-            Place::Number(number) => Name::Number(number),
-            Place::Named(entry) => Name::Text(self.named.key(entry as usize)),
+            Entry::Number(number) => Name::Number(number),
+            Entry::Named(entry) => Name::Text(self.named.key(entry as usize)),
         }
     }
 
     #[inline(always)]
-    fn count(&mut self, place: Place) {
-        if let Place::Number(number) = place {
+    fn count(&mut self, place: Entry) {
+        if let Entry::Number(number) = place {
             self.next_number = number.saturating_add(1);
         }
     }
@@ -117,7 +117,7 @@ impl Scope {
     pub fn define_value(
         &mut self,
         body: &mut Body,
-        place: Place,
+        place: Entry,
         local: Local,
     ) -> Result<u32, Clash> {
         let slot = self.slot(place);
@@ -157,7 +157,7 @@ impl Scope {
     pub fn value(
         &mut self,
         body: &mut Body,
-        place: Place,
+        place: Entry,
         ty: TypeId,
         at: u32,
     ) -> Result<Ref, TypeId> {
@@ -180,7 +180,7 @@ impl Scope {
     }
 
     /// The block that a name at the offset `at` stands for, or else the type of its value.
-    pub fn block(&mut self, body: &mut Body, place: Place, at: u32) -> Result<Ref, TypeId> {
+    pub fn block(&mut self, body: &mut Body, place: Entry, at: u32) -> Result<Ref, TypeId> {
         let slot = self.slot(place);
         let is_new = *slot == Slot::UNUSED;
         if is_new {
@@ -196,7 +196,7 @@ impl Scope {
     }
 
     /// The number of the block that starts now, or `None` if the name is taken.
-    pub fn define_block(&mut self, body: &mut Body, place: Place) -> Option<u32> {
+    pub fn define_block(&mut self, body: &mut Body, place: Entry) -> Option<u32> {
         let slot = self.slot(place);
         if *slot == Slot::UNUSED {
             *slot = Slot::new_block(body);

@@ -5,7 +5,7 @@ use crate::mir::Bank;
 use crate::parse::parse_register;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Constraint {
     Anywhere(Bank),
     Fixed(Reg),
 }
@@ -14,12 +14,12 @@ pub enum Place {
 /// for that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Output {
-    pub place: Place,
+    pub place: Constraint,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Input {
-    pub place: Option<Place>,
+    pub place: Option<Constraint>,
     /// The output whose register it starts in.
     pub tie: Option<u8>,
     /// Whether a constant is written into the text, and not put in a register.
@@ -59,7 +59,7 @@ impl Constraints {
             });
         } else {
             let mut input = input(constraint.trim_start_matches('%'))?;
-            if let Some(Place::Fixed(_)) = input.place {
+            if let Some(Constraint::Fixed(_)) = input.place {
                 input.tie = self
                     .outputs
                     .iter()
@@ -97,7 +97,7 @@ fn register(text: &str) -> Option<Reg> {
 fn input(choices: &str) -> Option<Input> {
     if choices.starts_with('{') {
         return Some(Input {
-            place: Some(Place::Fixed(register(choices)?)),
+            place: Some(Constraint::Fixed(register(choices)?)),
             ..Input::default()
         });
     }
@@ -110,9 +110,9 @@ fn input(choices: &str) -> Option<Input> {
     let mut input = Input::default();
     for letter in choices.replace("VA", "v").chars() {
         match letter {
-            'v' => input.place = input.place.or(Some(Place::Anywhere(Bank::Vgpr))),
-            's' | 'r' => input.place = input.place.or(Some(Place::Anywhere(Bank::Sgpr))),
-            'a' => input.place = input.place.or(Some(Place::Anywhere(Bank::Agpr))),
+            'v' => input.place = input.place.or(Some(Constraint::Anywhere(Bank::Vgpr))),
+            's' | 'r' => input.place = input.place.or(Some(Constraint::Anywhere(Bank::Sgpr))),
+            'a' => input.place = input.place.or(Some(Constraint::Anywhere(Bank::Agpr))),
             'n' | 'i' | 'I' | 'J' | 'A' | 'B' | 'C' | 'D' => input.takes_constant = true,
             '|' | '^' => {}
             _ => return None,

@@ -5,7 +5,7 @@ use rgcn_isa::{BufferAddressing, Format, Inst, Opcode};
 
 use super::buffer::Resource;
 use crate::memory::{LOCAL_APERTURE, PRIVATE_APERTURE, SCRATCH_BASE};
-use crate::registers::{Layout, Place, Registers, lanes_in};
+use crate::registers::{Layout, Registers, Storage, lanes_in};
 use crate::report::{Outcome, Stop};
 use crate::wave::Wave;
 use crate::{Fault, Space, Use};
@@ -61,9 +61,9 @@ impl Sites {
 #[derive(Clone)]
 pub(super) struct Addressing {
     kind: Kind,
-    vector: Place,
+    vector: Storage,
     /// The scalar address, or the scalar offset of a buffer instruction.
-    scalar: Place,
+    scalar: Storage,
     offset: i32,
 }
 
@@ -74,7 +74,7 @@ enum Kind {
     Global,
     Scratch,
     Buffer {
-        resource: Place,
+        resource: Storage,
         addressing: BufferAddressing,
     },
     /// An `addtid` instruction: consecutive dwords from the scalar address or from M0.
@@ -86,13 +86,13 @@ impl Addressing {
         let [vector, second, third] = [0, 1, 2].map(|position| layout.place(inst.srcs[position]));
         let (kind, scalar) = match (inst.opcode.format(), inst.opcode) {
             (_, Opcode::DsLoadAddtidB32 | Opcode::DsStoreAddtidB32) => {
-                (Kind::ByLane(Space::Local), Place::M0)
+                (Kind::ByLane(Space::Local), Storage::M0)
             }
             (_, Opcode::GlobalLoadAddtidB32 | Opcode::GlobalStoreAddtidB32) => {
                 (Kind::ByLane(Space::Global), second)
             }
-            (Format::Ds, _) => (Kind::Lds, Place::NONE),
-            (Format::Flat, _) => (Kind::Flat, Place::NONE),
+            (Format::Ds, _) => (Kind::Lds, Storage::NONE),
+            (Format::Flat, _) => (Kind::Flat, Storage::NONE),
             (Format::Global, _) => (Kind::Global, second),
             (Format::Scratch, _) => (Kind::Scratch, second),
             _ => (
@@ -182,7 +182,7 @@ impl Addressing {
     }
 
     fn locate_scratch(&self, exec: u64, scalar: u64, target: Target, sites: &mut Sites) -> Outcome {
-        let has_scalar = self.scalar != Place::NONE;
+        let has_scalar = self.scalar != Storage::NONE;
         let base = scalar.wrapping_add_signed(self.offset.into());
         for lane in lanes_in(exec) {
             let vector = sites.addresses[lane];
@@ -286,11 +286,11 @@ impl Addressing {
 
 fn read_addresses(
     registers: &Registers,
-    place: Place,
+    place: Storage,
     exec: u64,
     addresses: &mut [u64],
 ) -> Outcome {
-    let Place::Vector { index, wide } = place else {
+    let Storage::Vector { index, wide } = place else {
         return Ok(());
     };
     for (vector, shift) in registers.vectors[usize::from(index)..]
@@ -310,7 +310,7 @@ fn read_addresses(
 }
 
 fn check_m0(registers: &Registers, sites: &Sites) -> Outcome {
-    let m0 = registers.read(Place::M0, 0);
+    let m0 = registers.read(Storage::M0, 0);
     if m0.undefined != 0 {
         return Err(Fault::Illegal(
             "M0 bounds LDS on this target, and has not been set".to_owned(),

@@ -3,7 +3,7 @@
 use rgcn_gpus::{Generation, Target};
 
 use crate::Use;
-use crate::registers::{Place, Registers};
+use crate::registers::{Registers, Storage};
 use crate::report::Outcome;
 use crate::shadow::low_bits;
 
@@ -22,7 +22,7 @@ pub(super) struct Resource {
 }
 
 impl Resource {
-    pub fn read(registers: &Registers, place: Place, target: Target) -> Outcome<Resource> {
+    pub fn read(registers: &Registers, place: Storage, target: Target) -> Outcome<Resource> {
         let mut words = [0; 4];
         for (offset, word) in words.iter_mut().enumerate() {
             *word = registers.require(place.dword(offset), Use::Address)? as u32;

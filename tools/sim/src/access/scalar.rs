@@ -7,7 +7,7 @@ use rgcn_isa::Inst;
 use super::buffer::Resource;
 use crate::alu::{Name, Type};
 use crate::memory::Memory;
-use crate::registers::{Layout, Place, Registers};
+use crate::registers::{Layout, Registers, Storage};
 use crate::report::Outcome;
 use crate::shadow::Word;
 use crate::{Fault, Space, Use};
@@ -15,13 +15,13 @@ use crate::{Fault, Space, Use};
 #[derive(Clone)]
 pub(crate) struct ScalarLoad {
     target: Target,
-    result: Place,
+    result: Storage,
     bytes: u32,
     element: Type,
     /// An address, or a descriptor if `is_buffer`.
-    base: Place,
+    base: Storage,
     is_buffer: bool,
-    register_offset: Place,
+    register_offset: Storage,
     offset: i32,
 }
 
@@ -50,7 +50,7 @@ impl ScalarLoad {
         let offset = register_offset as i64 + i64::from(self.offset);
         // A negative immediate alone has had its warning, `negative-scalar-offset`: rgcn's first
         // release wrote those.
-        if offset < 0 && (self.is_buffer || self.register_offset != Place::NONE) {
+        if offset < 0 && (self.is_buffer || self.register_offset != Storage::NONE) {
             return Err(Fault::Illegal(
                 "the offset of this scalar load may not be negative".to_owned(),
             )

@@ -4,7 +4,7 @@ use rgcn_gpus::{Feature, Generation, Target};
 
 use crate::junk::Junk;
 use crate::memory::{Cells, SCRATCH_BASE};
-use crate::registers::{Place, Registers};
+use crate::registers::{Registers, Storage};
 use crate::shadow::Word;
 use crate::{Fault, Space};
 
@@ -43,7 +43,7 @@ impl Scratch {
             _ => self.base(),
         };
         if target.has(Feature::ArchitectedScratch)
-            || registers.read(Place::FLAT_SCRATCH, 0) == Word::defined(expected)
+            || registers.read(Storage::FLAT_SCRATCH, 0) == Word::defined(expected)
         {
             return Ok(());
         }

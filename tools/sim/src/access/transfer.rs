@@ -11,7 +11,7 @@ use super::atomic::Atomic;
 use crate::alu::{Name, Type};
 use crate::memory::Cells;
 use crate::races::Touch;
-use crate::registers::{Layout, Place, Vector, lanes_in};
+use crate::registers::{Layout, Storage, Vector, lanes_in};
 use crate::report::{Outcome, Stop};
 use crate::shadow::{Word, low_bits, propagate};
 use crate::wave::{Surroundings, Wave};
@@ -42,8 +42,8 @@ enum Kind {
     },
     Atomic {
         atomic: Atomic,
-        operands: [Place; 2],
-        result: Place,
+        operands: [Storage; 2],
+        result: Storage,
     },
 }
 
@@ -83,7 +83,7 @@ impl Transfer {
                     Atomic::new(&Name::parse(opcode.name(), target)).ok_or_else(unsupported)?;
                 bytes = atomic.bytes();
                 let value = |place, number: usize| match place {
-                    Place::Vector { index, .. } => Place::Vector {
+                    Storage::Vector { index, .. } => Storage::Vector {
                         index: index + (number * bytes as usize / 4) as u16,
                         wide: bytes == 8,
                     },
@@ -93,7 +93,7 @@ impl Transfer {
                 let second = match opcode.format() {
                     Format::Ds if !opcode.has_two_offsets() => layout.place(inst.srcs[2]),
                     _ if has("cmpswap") => value(first, 1),
-                    _ => Place::NONE,
+                    _ => Storage::NONE,
                 };
                 Kind::Atomic {
                     atomic,
@@ -311,7 +311,7 @@ impl Transfer {
         wave: &mut Wave,
         around: &mut Surroundings,
     ) -> Outcome<Range<u64>> {
-        let base = (wave.registers.require(Place::M0, Use::Address)? & low_bits(18))
+        let base = (wave.registers.require(Storage::M0, Use::Address)? & low_bits(18))
             .saturating_add_signed(offset.into());
         let (bytes, writer) = (self.bytes.max(4), Some((wave.number, wave.awaited)));
         let slot = |lane: u32| base + u64::from(lane * bytes.next_power_of_two());

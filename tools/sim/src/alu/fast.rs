@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::operation::{self, Function, Name, Type};
 use crate::float::{Format, add_to_odd};
-use crate::registers::{Place, lanes_in};
+use crate::registers::{Storage, lanes_in};
 use crate::wave::Wave;
 
 type Row = [u32; 32];
@@ -28,8 +28,8 @@ type RowFunction = fn(&Sources, &mut [Row; 2]) -> u32;
 pub(super) struct Fast {
     function: RowFunction,
     /// Each dword, with the bits that `abs` clears and `neg` flips.
-    dwords: SmallVec<[(Place, u32, u32); 5]>,
-    mask: Place,
+    dwords: SmallVec<[(Storage, u32, u32); 5]>,
+    mask: Storage,
     accepted: u32,
     is_float: bool,
 }
@@ -45,7 +45,7 @@ const BITS: Row = {
 };
 
 impl Fast {
-    pub fn new(inst: &Inst, sources: [Place; 3], target: Target) -> Option<Fast> {
+    pub fn new(inst: &Inst, sources: [Storage; 3], target: Target) -> Option<Fast> {
         let Modifiers {
             clamp: false,
             omod: OutputModifier::None,
@@ -76,7 +76,7 @@ impl Fast {
         let mut fast = Fast {
             function,
             dwords: SmallVec::new(),
-            mask: Place::NONE,
+            mask: Storage::NONE,
             accepted: accepted.into(),
             is_float,
         };
@@ -94,11 +94,11 @@ impl Fast {
 
     /// Returns the flags, or `None` having done nothing if the sources or the mode need the general
     /// path.
-    pub fn run(&self, wave: &mut Wave, result: Place) -> Option<u64> {
+    pub fn run(&self, wave: &mut Wave, result: Storage) -> Option<u64> {
         let registers = &mut wave.registers;
         let (exec, mask) = (registers.exec(), registers.read(self.mask, 0));
-        let is_defined = |&(place, ..): &(Place, u32, u32)| match place {
-            Place::Vector { index, .. } => {
+        let is_defined = |&(place, ..): &(Storage, u32, u32)| match place {
+            Storage::Vector { index, .. } => {
                 registers.vectors[usize::from(index)].tainted & exec == 0
             }
             _ => registers.read(place, 0).undefined == 0,
@@ -125,7 +125,7 @@ impl Fast {
                 .zip(copies.iter_mut())
                 .zip(&self.dwords)
             {
-                *row = if let Place::Vector { index, .. } = place {
+                *row = if let Storage::Vector { index, .. } = place {
                     let own: &Row =
                         registers.vectors[usize::from(index)].lanes[first..].first_chunk()?;
                     if clear | flip == 0 {
@@ -140,7 +140,7 @@ impl Fast {
                 };
             }
             flags |= u64::from((self.function)(&sources, out) & active) << first;
-            let Place::Vector { index, wide } = result else {
+            let Storage::Vector { index, wide } = result else {
                 continue;
             };
             for (vector, row) in registers.vectors[usize::from(index)..]

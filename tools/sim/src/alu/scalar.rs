@@ -5,7 +5,7 @@ use rgcn_isa::Inst;
 use super::formula::Formula;
 use super::operation::Name;
 use crate::Fault;
-use crate::registers::{Layout, Place};
+use crate::registers::{Layout, Storage};
 use crate::report::Outcome;
 use crate::shadow::propagate;
 use crate::wave::Wave;
@@ -13,11 +13,11 @@ use crate::wave::Wave;
 #[derive(Clone)]
 pub(crate) struct ScalarAlu {
     formula: Formula,
-    sources: [Place; 3],
-    result: Place,
+    sources: [Storage; 3],
+    result: Storage,
     /// Gets the old value of the second source, which is EXEC, for `s_*_saveexec`; or the result,
     /// for `wrexec`.
-    copy: Option<(Place, bool)>,
+    copy: Option<(Storage, bool)>,
     writes_scc: bool,
 }
 
@@ -33,7 +33,7 @@ impl ScalarAlu {
             (name.stem, sources[1], result, count) = (stem, exec, exec, 2);
         }
         if inst.opcode.reads_scc() {
-            (sources[2], count) = (Place::Scc, 3);
+            (sources[2], count) = (Storage::Scc, 3);
         }
         let formula = Formula::new(inst, name, count, layout.target)?;
         Ok(ScalarAlu {

@@ -3,7 +3,7 @@ use rgcn_isa::{Inst, Modifiers, Opcode, Operand, OperandType, Reg};
 
 use super::VectorAlu;
 use crate::junk::Junk;
-use crate::registers::{Layout, Place};
+use crate::registers::{Layout, Storage};
 use crate::shadow::Word;
 use crate::tests::target;
 use crate::wave::Wave;
@@ -97,7 +97,7 @@ fn outcome(alu: &VectorAlu, layout: &Layout, seed: u64, is_float: bool) -> Vec<W
     for vector in &mut wave.registers.vectors[..8] {
         (0..64).for_each(|lane| vector.set(lane, Word::defined(edgy(&mut junk).into())));
     }
-    let [mask, result] = [0, 8].map(|index| Place::Scalar { index, wide: true });
+    let [mask, result] = [0, 8].map(|index| Storage::Scalar { index, wide: true });
     wave.registers
         .write_scalar(mask, Word::defined(junk.next()))
         .unwrap();
@@ -118,7 +118,7 @@ fn outcome(alu: &VectorAlu, layout: &Layout, seed: u64, is_float: bool) -> Vec<W
     };
     let lanes = (0..64).map(|lane| {
         wave.registers.read(
-            Place::Vector {
+            Storage::Vector {
                 index: 8,
                 wide: true,
             },

@@ -8,7 +8,7 @@ use super::fast::Fast;
 use super::formula::Formula;
 use super::operation::Name;
 use crate::Fault;
-use crate::registers::{Layout, Place, lanes_in};
+use crate::registers::{Layout, Storage, lanes_in};
 use crate::report::Outcome;
 use crate::shadow::{Word, low_bits, propagate, sign_extend};
 use crate::wave::Wave;
@@ -17,16 +17,16 @@ use crate::wave::Wave;
 pub(crate) struct VectorAlu {
     fast: Option<Fast>,
     formula: Formula,
-    sources: [Place; 3],
+    sources: [Storage; 3],
     /// Whether the third source is a lane mask.
     reads_mask: bool,
     /// VCC, for `v_div_fmas`.
-    condition: Place,
+    condition: Storage,
     shuffle: Option<Box<Shuffle>>,
-    result: Place,
+    result: Storage,
     partial: Option<Partial>,
     /// The carry-out or the result of a comparison, and EXEC for `v_cmpx`.
-    masks: [Place; 2],
+    masks: [Storage; 2],
 }
 
 /// Where a result of fewer than 32 bits goes.
@@ -108,10 +108,10 @@ impl VectorAlu {
         let exec = if opcode.writes_exec() {
             layout.exec()
         } else {
-            Place::NONE
+            Storage::NONE
         };
         let (result, masks) = if opcode.is_compare() {
-            (Place::NONE, [first, exec])
+            (Storage::NONE, [first, exec])
         } else {
             (first, [second, exec])
         };
@@ -123,7 +123,7 @@ impl VectorAlu {
             condition: if opcode.reads_vcc() {
                 layout.vcc()
             } else {
-                Place::NONE
+                Storage::NONE
             },
             shuffle: Shuffle::new(inst.mods, target)?.map(Box::new),
             result,
@@ -197,7 +197,8 @@ impl VectorAlu {
 
     /// Runs the halves of a VOPD instruction, each on the registers as they were before both.
     pub fn run_dual([x, y]: &[VectorAlu; 2], wave: &mut Wave, perturb: Option<u64>) -> Outcome {
-        let (Place::Vector { index, .. }, true) = (x.result, y.sources.contains(&x.result)) else {
+        let (Storage::Vector { index, .. }, true) = (x.result, y.sources.contains(&x.result))
+        else {
             return x.run(wave, perturb).and_then(|()| y.run(wave, perturb));
         };
         let mut other = wave.registers.vectors[usize::from(index)].clone();

@@ -1,7 +1,7 @@
 //! Keeps values that live across very many blocks out of the blocks' sets, which would otherwise
 //! grow with the square of a deep nest.
 //!
-//! Such a *far* value counts as live in every block of the layout after its definition, to the end
+//! Such a *long-lived* value counts as live in every block of the layout after its definition, to the end
 //! of its last user's block or of a loop around that. This may overstate its life, which is safe.
 
 use rgcn_isa::mir::{Function, VReg};
@@ -10,37 +10,37 @@ use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::demand::Counts;
 use crate::sets::refill;
 
-/// When values count as far.
+/// When values count as long-lived.
 #[derive(Clone, Copy)]
-pub(crate) struct Reach {
+pub(crate) struct Thresholds {
     /// In a function with fewer blocks, none does.
     pub least_blocks: usize,
     /// The most blocks that the life of any other value spans.
-    pub near: u32,
+    pub longest_span: u32,
 }
 
-impl Default for Reach {
-    fn default() -> Reach {
-        Reach {
+impl Default for Thresholds {
+    fn default() -> Thresholds {
+        Thresholds {
             least_blocks: 512,
-            near: 48,
+            longest_span: 48,
         }
     }
 }
 
-impl Reach {
-    /// Makes tests of small kernels meet far values.
-    pub const SHORT: Reach = Reach {
+impl Thresholds {
+    /// Makes tests of small kernels meet long-lived values.
+    pub const LOW: Thresholds = Thresholds {
         least_blocks: 0,
-        near: 3,
+        longest_span: 3,
     };
 }
 
 #[derive(Default)]
-pub(crate) struct FarValues {
+pub(crate) struct LongLived {
     /// For each dword, the block that defines it and the last in which it is live.
     spans: Vec<(u32, u32)>,
-    /// A bit for each far dword. It is empty if there is none.
+    /// A bit for each long-lived dword. It is empty if there is none.
     pub bits: Vec<u64>,
     /// The last block and the number of each, in order.
     by_end: Vec<(u32, u32)>,
@@ -48,20 +48,20 @@ pub(crate) struct FarValues {
     pub(super) counts: Vec<Counts>,
 }
 
-impl FarValues {
-    pub fn find(&mut self, function: &Function, cfg: &Cfg, reach: Reach) {
+impl LongLived {
+    pub fn find(&mut self, function: &Function, cfg: &Cfg, thresholds: Thresholds) {
         self.bits.clear();
         self.by_end.clear();
         self.counts.clear();
-        if function.layout.len() < reach.least_blocks {
+        if function.layout.len() < thresholds.least_blocks {
             return;
         }
         self.find_spans(function, cfg);
-        let far = (0..)
+        let long_lived = (0..)
             .zip(&self.spans)
-            .filter(|&(_, &(first, last))| last.saturating_sub(first) > reach.near);
+            .filter(|&(_, &(first, last))| last.saturating_sub(first) > thresholds.longest_span);
         self.by_end
-            .extend(far.map(|(dword, &(_, last))| (last, dword)));
+            .extend(long_lived.map(|(dword, &(_, last))| (last, dword)));
         if self.by_end.is_empty() {
             return;
         }
@@ -150,7 +150,7 @@ impl FarValues {
             .is_some_and(|word| word >> (dword % 64) & 1 != 0)
     }
 
-    /// Whether the dword is far, and comes into the block from an earlier one.
+    /// Whether the dword is long-lived, and comes into the block from an earlier one.
     pub fn enters(&self, dword: u32, block: u32) -> bool {
         self.contains(dword)
             && (self.spans[dword as usize].0 + 1..=self.spans[dword as usize].1).contains(&block)
