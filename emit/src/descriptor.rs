@@ -1,24 +1,10 @@
-//! The kernel descriptor: the 64 bytes that tell the hardware how to launch a kernel.
-//!
-//! One list of fields gives both the bytes and the `.amdhsa_*` directives of a listing.
+//! The values of a kernel's `.amdhsa_*` directives, which give both its descriptor and its listing.
 
+use crate::Error;
 use crate::resources::Resources;
-use rgcn_gpus::Generation::*;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::KernelInfo;
-
-pub(crate) const SIZE: usize = 64;
-/// Where the distance from the descriptor to the code lies.
-pub(crate) const ENTRY_OFFSET: usize = 16;
-
-// The dwords that hold fields.
-const LDS_SIZE: usize = 0;
-const SCRATCH_SIZE: usize = 1;
-const KERNARG_SIZE: usize = 2;
-const RSRC3: usize = 11;
-const RSRC1: usize = 12;
-const RSRC2: usize = 13;
-const PROPERTIES: usize = 14;
+use rgcn_object::descriptor::{self, Directive};
 
 const PREFETCH_UNIT_BYTES: u32 = 128;
 
@@ -30,189 +16,61 @@ pub(crate) struct Descriptor<'a> {
 
 impl Descriptor<'_> {
     /// The descriptor, with zero for the distance to the code.
-    pub fn bytes(&self) -> [u8; SIZE] {
-        let (resources, target) = (self.resources, self.target);
-        let mut dwords = [0; SIZE / 4];
-        self.plain_fields(|_, dword, shift, value| dwords[dword] |= value << shift);
-
-        dwords[RSRC1] |= resources
-            .total_vgprs
-            .div_ceil(target.vgpr_encoding_granule())
-            - 1;
-        if target.generation() < Gfx10 {
-            dwords[RSRC1] |= (resources.total_sgprs.div_ceil(8) - 1) << 6;
-        }
-        if target.has(Feature::UnifiedVgprFile) {
-            dwords[RSRC3] |= resources.vgprs.div_ceil(4) - 1;
-        }
-        let mut bytes = [0; SIZE];
-        for (chunk, dword) in bytes.chunks_exact_mut(4).zip(dwords) {
-            chunk.copy_from_slice(&dword.to_le_bytes());
-        }
-        bytes
+    pub fn bytes(&self) -> Result<[u8; descriptor::SIZE], Error> {
+        let mut fields = descriptor::Descriptor::new(self.target);
+        self.directives()
+            .try_for_each(|(directive, value)| fields.set(directive, value.into()))
+            .and_then(|()| fields.bytes(0))
+            .map_err(|_| Error::Malformed("a kernel's resources do not fit its descriptor"))
     }
 
-    /// Visits each directive's name, without `.amdhsa_`, and its value.
-    pub fn directives(&self, mut visit: impl FnMut(&str, u32)) {
-        let (resources, target) = (self.resources, self.target);
-        self.plain_fields(|name, _, _, value| visit(name, value));
-
-        visit("next_free_vgpr", resources.total_vgprs);
-        visit("next_free_sgpr", resources.sgprs);
-        if target.has(Feature::UnifiedVgprFile) {
-            visit("accum_offset", resources.vgprs.next_multiple_of(4));
-        }
-        visit("reserve_vcc", resources.uses_vcc.into());
-        if !target.has(Feature::ArchitectedScratch) {
-            visit("reserve_flat_scratch", resources.uses_flat_scratch.into());
-        }
-        if target.has(Feature::Xnack) {
-            visit("reserve_xnack_mask", target.xnack_enabled().into());
-        }
-    }
-
-    /// Visits the fields that hold their directive's value unchanged: name, dword, first bit and
-    /// value.
-    #[inline]
-    fn plain_fields(&self, mut field: impl FnMut(&str, usize, u32, u32)) {
+    /// Those that the target has, in the order of a listing.
+    pub fn directives(&self) -> impl Iterator<Item = (Directive, u32)> {
+        use Directive::*;
         let Self {
             info,
             resources,
             target,
         } = *self;
-        let (inputs, generation) = (&resources.inputs, target.generation());
+        let inputs = &resources.inputs;
         let enabled = |input: Option<u8>| u32::from(input.is_some());
-
-        field("group_segment_fixed_size", LDS_SIZE, 0, info.lds_bytes);
-        field(
-            "private_segment_fixed_size",
-            SCRATCH_SIZE,
-            0,
-            info.scratch_bytes,
-        );
-        field("kernarg_size", KERNARG_SIZE, 0, info.kernarg_bytes());
-        field(
-            "uses_dynamic_stack",
-            PROPERTIES,
-            11,
-            info.has_dynamic_stack.into(),
-        );
-
-        field("user_sgpr_count", RSRC2, 1, inputs.user_sgprs.into());
-        field(
-            "user_sgpr_dispatch_ptr",
-            PROPERTIES,
-            1,
-            enabled(inputs.dispatch_ptr),
-        );
-        field(
-            "user_sgpr_queue_ptr",
-            PROPERTIES,
-            2,
-            enabled(inputs.queue_ptr),
-        );
-        field(
-            "user_sgpr_kernarg_segment_ptr",
-            PROPERTIES,
-            3,
-            enabled(inputs.kernarg_ptr),
-        );
-        field(
-            "user_sgpr_dispatch_id",
-            PROPERTIES,
-            4,
-            enabled(inputs.dispatch_id),
-        );
-        if target.has(Feature::ArchitectedScratch) {
-            field(
-                "enable_private_segment",
-                RSRC2,
-                0,
-                resources.uses_scratch.into(),
-            );
-        } else {
-            field(
-                "user_sgpr_private_segment_buffer",
-                PROPERTIES,
-                0,
-                enabled(inputs.scratch_descriptor),
-            );
-            field(
-                "user_sgpr_flat_scratch_init",
-                PROPERTIES,
-                5,
-                enabled(inputs.flat_scratch_init),
-            );
-            field(
-                "system_sgpr_private_segment_wavefront_offset",
-                RSRC2,
-                0,
-                resources.uses_scratch.into(),
-            );
-        }
-        field(
-            "system_sgpr_workgroup_id_x",
-            RSRC2,
-            7,
-            inputs.work_group_id[0].is_some().into(),
-        );
-        field(
-            "system_sgpr_workgroup_id_y",
-            RSRC2,
-            8,
-            inputs.work_group_id[1].is_some().into(),
-        );
-        field(
-            "system_sgpr_workgroup_id_z",
-            RSRC2,
-            9,
-            inputs.work_group_id[2].is_some().into(),
-        );
-        field(
-            "system_vgpr_workitem_id",
-            RSRC2,
-            11,
-            u32::from(inputs.work_item_ids) - 1,
-        );
-
-        field("float_denorm_mode_32", RSRC1, 16, info.f32_denormals as u32);
-        field(
-            "float_denorm_mode_16_64",
-            RSRC1,
-            18,
-            info.f16_f64_denormals as u32,
-        );
-        if generation < Gfx12 {
-            field("dx10_clamp", RSRC1, 21, 1);
-            field("ieee_mode", RSRC1, 23, 1);
-        }
-        if generation >= Gfx10 {
-            field(
-                "wavefront_size32",
-                PROPERTIES,
-                10,
-                (!target.is_wave64()).into(),
-            );
-            field(
-                "workgroup_processor_mode",
-                RSRC1,
-                29,
-                (!target.cu_mode()).into(),
-            );
-            field("memory_ordered", RSRC1, 30, 1);
-            field("forward_progress", RSRC1, 31, 1);
-        }
-        if generation >= Gfx11 {
-            let largest = if generation >= Gfx12 { 255 } else { 63 };
-            field(
-                "inst_pref_size",
-                RSRC3,
-                4,
-                resources
-                    .code_bytes
-                    .div_ceil(PREFETCH_UNIT_BYTES)
-                    .min(largest),
-            );
-        }
+        let prefetched = resources.code_bytes.div_ceil(PREFETCH_UNIT_BYTES);
+        let all = [
+            (LdsBytes, info.lds_bytes),
+            (ScratchBytes, info.scratch_bytes),
+            (KernargBytes, info.kernarg_bytes()),
+            (DynamicStack, info.has_dynamic_stack.into()),
+            (UserSgprs, inputs.user_sgprs.into()),
+            (DispatchPtr, enabled(inputs.dispatch_ptr)),
+            (QueuePtr, enabled(inputs.queue_ptr)),
+            (KernargPtr, enabled(inputs.kernarg_ptr)),
+            (DispatchId, enabled(inputs.dispatch_id)),
+            (EnableScratch, resources.uses_scratch.into()),
+            (ScratchDescriptor, enabled(inputs.scratch_descriptor)),
+            (FlatScratchInit, enabled(inputs.flat_scratch_init)),
+            (ScratchWaveOffset, resources.uses_scratch.into()),
+            (WorkGroupIdX, inputs.work_group_id[0].is_some().into()),
+            (WorkGroupIdY, inputs.work_group_id[1].is_some().into()),
+            (WorkGroupIdZ, inputs.work_group_id[2].is_some().into()),
+            (WorkItemIds, u32::from(inputs.work_item_ids) - 1),
+            (Denormals32, info.f32_denormals as u32),
+            (Denormals16And64, info.f16_f64_denormals as u32),
+            (Dx10Clamp, 1),
+            (IeeeMode, 1),
+            (Wave32, (!target.is_wave64()).into()),
+            (WgpMode, (!target.cu_mode()).into()),
+            (MemoryOrdered, 1),
+            (ForwardProgress, 1),
+            (PrefetchSize, prefetched.min(PrefetchSize.max(target))),
+            (Vgprs, resources.total_vgprs),
+            (Sgprs, resources.sgprs),
+            (FirstAgpr, resources.vgprs.next_multiple_of(4)),
+            (ReserveVcc, resources.uses_vcc.into()),
+            (ReserveFlatScratch, resources.uses_flat_scratch.into()),
+        ];
+        let xnack = (ReserveXnackMask, target.xnack_enabled().into());
+        all.into_iter()
+            .filter(move |(directive, _)| directive.exists_on(target))
+            .chain(target.has(Feature::Xnack).then_some(xnack))
     }
 }

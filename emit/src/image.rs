@@ -1,6 +1,6 @@
 //! A module's code and kernel records, before they have addresses.
 
-use crate::descriptor::{self, Descriptor};
+use crate::descriptor::Descriptor;
 use crate::metadata::{self, MessagePack};
 use crate::{Error, Line, LineTable};
 use rgcn_gpus::Generation::*;
@@ -39,7 +39,7 @@ pub(crate) struct Image {
 pub(crate) struct KernelRecord {
     pub name: Range<usize>,
     pub code: Range<usize>,
-    pub descriptor: [u8; descriptor::SIZE],
+    pub descriptor: [u8; rgcn_object::descriptor::SIZE],
     pub is_weak: bool,
 }
 
@@ -191,16 +191,17 @@ impl Image {
         all.map(|(name, code)| (&self.names[name.clone()], code.clone()))
     }
 
-    pub fn add_kernel(&mut self, descriptor: &Descriptor, code: Range<usize>) {
+    pub fn add_kernel(&mut self, descriptor: &Descriptor, code: Range<usize>) -> Result<(), Error> {
         let start = self.names.len();
         self.names.push_str(&descriptor.info.name);
         self.kernels.push(KernelRecord {
             name: start..self.names.len(),
             code,
-            descriptor: descriptor.bytes(),
+            descriptor: descriptor.bytes()?,
             is_weak: descriptor.info.is_weak,
         });
         metadata::write_kernel(&mut MessagePack(&mut self.metadata), descriptor);
+        Ok(())
     }
 
     /// Says that the code from `start` on comes from this place in the input. `kernel` is where its

@@ -8,6 +8,7 @@
 
 mod code;
 mod descriptor;
+mod dwarf;
 mod elf;
 mod error;
 mod image;
@@ -142,7 +143,7 @@ impl Emitter {
         if options.format == Format::Listing {
             self.listing.add_kernel(&descriptor, &self.image, code)?;
         } else {
-            self.image.add_kernel(&descriptor, code);
+            self.image.add_kernel(&descriptor, code)?;
         }
         Ok(KernelSummary {
             sgprs: resources.total_sgprs,

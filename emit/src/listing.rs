@@ -124,7 +124,9 @@ impl Listing {
             out,
             "\n\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel {name}"
         );
-        kernel.directives(|directive, value| put!(out, "\t\t.amdhsa_{directive} {value}"));
+        for (directive, value) in kernel.directives() {
+            put!(out, "\t\t.amdhsa_{} {value}", directive.name());
+        }
         put!(out, "\t.end_amdhsa_kernel");
         metadata::write_kernel(&mut Yaml::new(&mut self.metadata, KERNEL_DEPTH), kernel);
         self.kernels += 1;

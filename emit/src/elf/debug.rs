@@ -1,13 +1,12 @@
 //! Places the DWARF sections, and resolves or passes on their relocations.
 
-use super::layout::{Layout, Section};
 use super::symbols::Symbols;
-use super::{File, Place, R_AMDGPU_ABS32, R_AMDGPU_ABS64, RELOCATION_BYTES};
-use crate::lines::DebugSection;
+use crate::dwarf::DebugSection;
 use gimli::SectionId;
-use gimli::write::{Relocation, RelocationTarget};
+use gimli::write::RelocationTarget;
+use rgcn_object::{File, Layout, Relocation, Section};
 
-/// In the order of [`dwarf`](crate::lines::dwarf), each with the section for its relocations.
+/// In the order of [`crate::dwarf::sections`], each with the section for its relocations.
 const SECTIONS: [(Section, Option<Section>); 3] = [
     (Section::DebugAbbrev, None),
     (Section::DebugInfo, Some(Section::RelaDebugInfo)),
@@ -19,7 +18,7 @@ pub(super) const RELOCATION_TARGETS: [Section; 3] =
     [Section::Text, Section::DebugAbbrev, Section::DebugLine];
 
 /// An index into [`RELOCATION_TARGETS`].
-fn target(relocation: &Relocation) -> usize {
+fn target(relocation: &gimli::write::Relocation) -> usize {
     match relocation.target {
         RelocationTarget::Symbol(_) => 0,
         RelocationTarget::Section(SectionId::DebugAbbrev) => 1,
@@ -31,11 +30,7 @@ pub(super) fn reserve(dwarf: &[DebugSection], layout: &mut Layout, is_linked: bo
     for (contents, (section, relocations)) in dwarf.iter().zip(SECTIONS) {
         layout.reserve(section, contents.bytes.slice().len() as u64, 1);
         if let Some(relocations) = relocations.filter(|_| !is_linked) {
-            layout.reserve(
-                relocations,
-                contents.relocations.len() as u64 * RELOCATION_BYTES,
-                8,
-            );
+            layout.reserve_relocations(relocations, contents.relocations.len());
         }
     }
 }
@@ -47,9 +42,9 @@ pub(super) fn write(dwarf: &[DebugSection], file: &mut File, is_linked: bool) {
             let mut out = file.section(relocations);
             for relocation in &contents.relocations {
                 let kind = if relocation.size == 8 {
-                    R_AMDGPU_ABS64
+                    Relocation::Abs64
                 } else {
-                    R_AMDGPU_ABS32
+                    Relocation::Abs32
                 };
                 out.relocation(
                     relocation.offset as u64,
@@ -61,16 +56,10 @@ pub(super) fn write(dwarf: &[DebugSection], file: &mut File, is_linked: bool) {
             continue;
         }
         for relocation in &contents.relocations {
-            let to = Place {
-                section: RELOCATION_TARGETS[target(relocation)],
-                offset: relocation.addend as u64,
-            };
-            let value = file.layout.address(to).to_le_bytes();
-            file.at(Place {
-                section,
-                offset: relocation.offset as u64,
-            })
-            .bytes(&value[..relocation.size.into()]);
+            let to = RELOCATION_TARGETS[target(relocation)].at(relocation.addend as u64);
+            let value = file.layout().address(to).to_le_bytes();
+            file.at(section.at(relocation.offset as u64))
+                .bytes(&value[..relocation.size.into()]);
         }
     }
 }

@@ -3,8 +3,8 @@
 use object::elf;
 use rgcn_gpus::Target;
 use rgcn_isa::parse::{Cursor, ParseError};
+use rgcn_object::descriptor::{Descriptor, Directive};
 
-use crate::descriptor::Descriptor;
 use crate::module::Part;
 use crate::pass::{Pass, plainly};
 
@@ -97,7 +97,7 @@ impl Pass<'_> {
             }
             ".amdhsa_kernel" => {
                 let kernel = plainly(text, |cursor| whole(cursor, Cursor::name))?;
-                self.descriptor = Some(Descriptor::new(kernel, self.module.target));
+                self.descriptor = Some((kernel, Descriptor::new(self.module.target)));
             }
             _ => return Ok(IGNORED.contains(&name) || name.starts_with(".cfi_")),
         }
@@ -105,33 +105,28 @@ impl Pass<'_> {
     }
 
     fn descriptor_directive(&mut self, name: &str, text: &str) -> Result<bool, ParseError> {
-        let Some(mut descriptor) = self.descriptor.take() else {
+        let Some((kernel, mut descriptor)) = self.descriptor.take() else {
             return Ok(false);
         };
         if name != ".end_amdhsa_kernel" {
             let value = self.read(text, |cursor| whole(cursor, Cursor::expression))?;
             let outcome = name
                 .strip_prefix(".amdhsa_")
-                .and_then(|field| descriptor.set(field, value.number));
-            self.descriptor = Some(descriptor);
+                .and_then(|name| Directive::named(name, self.module.target))
+                .map(|directive| descriptor.set(directive, value.number));
+            self.descriptor = Some((kernel, descriptor));
             if let Some(Err(why)) = &outcome {
                 self.doubt(why);
             }
             return Ok(outcome.is_some());
         }
         self.align(64, &[0])?;
-        let entry = self
-            .look_up(&descriptor.kernel, 0)
-            .number
-            .wrapping_sub(self.address());
+        let entry = self.look_up(&kernel, 0).number.wrapping_sub(self.address());
         let bytes = descriptor.bytes(entry).unwrap_or_else(|why| {
             self.doubt(why);
             [0; 64]
         });
-        let (name, kernel) = (
-            format!("{}.kd", descriptor.kernel),
-            self.module.symbol(&descriptor.kernel).clone(),
-        );
+        let (name, kernel) = (format!("{kernel}.kd"), self.module.symbol(&kernel).clone());
         self.label(&name)?;
         let symbol = self.module.symbol(&name);
         (symbol.binding, symbol.visibility) =

@@ -5,7 +5,6 @@
 //! The text is read again and again, each pass with the addresses that the one before it found,
 //! until they settle. Nothing's size may depend on an address, so three passes usually do.
 
-mod descriptor;
 mod directives;
 mod elf;
 mod metadata;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rgcn_gpus::Target;
 use rgcn_isa::Encoded;
 use rgcn_isa::parse::{self, Cursor, ParseError, Value};
+use rgcn_object::descriptor::Descriptor;
 
-use crate::descriptor::Descriptor;
 use crate::metadata;
 use crate::module::{Definition, Module, Part, Pointer};
 
@@ -19,7 +19,8 @@ pub(crate) struct Pass<'a> {
     pub module: Module,
     previous: &'a Module,
     pub part: Part,
-    pub descriptor: Option<Descriptor>,
+    /// The open `.amdhsa_kernel`, with its kernel's name.
+    pub descriptor: Option<(String, Descriptor)>,
     /// How often each numbered label has been defined so far.
     numbered: BTreeMap<String, u32>,
     /// The symbols that code reaches through the table of addresses.

@@ -358,7 +358,7 @@ fn a_finding_shows_both_instructions() {
         ("", ""),
     );
     let expected = "k+0x8: a lane number is read too soon after a VALU wrote it [lane-index]: s0, 4 more wait states needed\n    \
-                    001004  v_readfirstlane_b32 s0, v0\n    001008  v_readlane_b32 s1, v1, s0";
+                    001404  v_readfirstlane_b32 s0, v0\n    001408  v_readlane_b32 s1, v1, s0";
     assert_eq!(
         super::check(&object).findings[0].describe(&object),
         expected

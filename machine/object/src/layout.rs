@@ -1,11 +1,9 @@
 //! Which sections a file has, where they lie, and the headers that say so.
 
-use super::symbols::SYMBOL_BYTES;
-use super::{Cursor, Place, RELOCATION_BYTES};
+use crate::record::{Cursor, RELOCATION_BYTES, SYMBOL_BYTES};
 use Section::*;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{LittleEndian as LE, U32, U64};
-use rgcn_isa::program::Phase;
 use std::borrow::Cow;
 
 const PAGE_BYTES: u64 = 0x1000;
@@ -15,7 +13,7 @@ const SECTION_HEADER_BYTES: u64 = size_of::<SectionHeader64<LE>>() as u64;
 
 /// In the order of the file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Section {
+pub enum Section {
     Note,
     Dynsym,
     Hash,
@@ -37,6 +35,27 @@ pub(super) enum Section {
     Symtab,
     Strtab,
     Shstrtab,
+}
+
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub section: Section,
+    pub offset: u64,
+}
+
+impl Section {
+    pub const fn at(self, offset: u64) -> Location {
+        Location {
+            section: self,
+            offset,
+        }
+    }
+}
+
+impl Location {
+    pub fn plus(self, bytes: u64) -> Location {
+        self.section.at(self.offset + bytes)
+    }
 }
 
 #[derive(Clone)]
@@ -135,12 +154,12 @@ struct Extent {
 }
 
 #[derive(Clone)]
-pub(super) struct Layout {
+pub struct Layout {
     extents: [Extent; FIXED_SECTIONS],
     /// The lists of constructors and destructors, each followed by its relocations. They come after
     /// all others.
     call_lists: Vec<(Row, Extent)>,
-    is_linked: bool,
+    pub(crate) is_linked: bool,
 }
 
 impl Layout {
@@ -153,20 +172,28 @@ impl Layout {
     }
 
     /// Sets aside room at the end of a section, which thereby exists.
-    pub fn reserve(&mut self, section: Section, bytes: u64, align: u64) -> Place {
+    pub fn reserve(&mut self, section: Section, bytes: u64, align: u64) -> Location {
         let extent = &mut self.extents[section as usize];
         let offset = align_up(extent.size, align);
         extent.size = offset + bytes;
         extent.align = extent.align.max(align);
-        Place { section, offset }
+        section.at(offset)
     }
 
-    /// Adds a section for the addresses of `count` functions. A linker sorts such sections by their
-    /// names.
-    pub fn add_call_list(&mut self, phase: Phase, priority: u16, count: u64) {
-        let (stem, kind) = match phase {
-            Phase::Init => (".init_array", elf::SHT_INIT_ARRAY),
-            Phase::Fini => (".fini_array", elf::SHT_FINI_ARRAY),
+    /// Sets aside room in a section of relocations, unless there are none.
+    pub fn reserve_relocations(&mut self, section: Section, count: usize) {
+        if count > 0 {
+            self.reserve(section, count as u64 * RELOCATION_BYTES, 8);
+        }
+    }
+
+    /// Adds a section for the addresses of `count` constructors, or else destructors. A linker
+    /// sorts such sections by their names.
+    pub fn add_call_list(&mut self, are_constructors: bool, priority: u16, count: u64) {
+        let (stem, kind) = if are_constructors {
+            (".init_array", elf::SHT_INIT_ARRAY)
+        } else {
+            (".fini_array", elf::SHT_FINI_ARRAY)
         };
         let name = if priority == u16::MAX {
             stem.to_owned()
@@ -193,17 +220,13 @@ impl Layout {
         self.call_lists.push((own, entries(RELOCATION_BYTES)));
     }
 
-    /// Where in the file the relocations of each of those lists start.
-    pub fn call_list_relocations(&self) -> impl Iterator<Item = u64> {
-        self.call_lists
-            .iter()
-            .skip(1)
-            .step_by(2)
-            .map(|(_, extent)| extent.offset)
+    /// Where in the file the relocations of one of those lists start.
+    pub(crate) fn call_list_relocations(&self, list: usize) -> u64 {
+        self.call_lists[2 * list + 1].1.offset
     }
 
     /// Places the sections, once everything is reserved.
-    pub fn assign_addresses(&mut self) {
+    pub(crate) fn assign_addresses(&mut self) {
         self.reserve(Shstrtab, 1, 1);
         self.extents[Shstrtab as usize].size += self
             .present()
@@ -263,24 +286,24 @@ impl Layout {
             .map_or(&self.extents[Shstrtab as usize], |(_, extent)| extent)
     }
 
-    pub fn size(&self, section: Section) -> u64 {
+    pub(crate) fn size(&self, section: Section) -> u64 {
         self.extents[section as usize].size
     }
 
-    pub fn offset(&self, section: Section) -> u64 {
+    pub(crate) fn offset(&self, section: Section) -> u64 {
         self.extents[section as usize].offset
     }
 
-    pub fn index(&self, section: Section) -> u16 {
+    pub(crate) fn index(&self, section: Section) -> u16 {
         self.extents[section as usize].index
     }
 
     /// In a relocatable file, every section starts at zero.
-    pub fn address(&self, place: Place) -> u64 {
-        self.extents[place.section as usize].address + place.offset
+    pub fn address(&self, location: Location) -> u64 {
+        self.extents[location.section as usize].address + location.offset
     }
 
-    pub fn segment_count(&self) -> u16 {
+    pub(crate) fn segment_count(&self) -> u16 {
         if self.is_linked {
             1 + SEGMENTS.len() as u16
         } else {
@@ -288,20 +311,20 @@ impl Layout {
         }
     }
 
-    pub fn section_count(&self) -> u16 {
+    pub(crate) fn section_count(&self) -> u16 {
         self.last().index + 1
     }
 
-    pub fn section_headers_offset(&self) -> u64 {
+    pub(crate) fn section_headers_offset(&self) -> u64 {
         align_up(self.last().offset + self.last().size, 8)
     }
 
-    pub fn file_bytes(&self) -> u64 {
+    pub(crate) fn file_bytes(&self) -> u64 {
         self.section_headers_offset() + u64::from(self.section_count()) * SECTION_HEADER_BYTES
     }
 
     /// Writes the segment headers, the section headers and the sections' names.
-    pub fn write_tables(&self, file: &mut [u8], first_exported_symbol: u32) {
+    pub(crate) fn write_tables(&self, file: &mut [u8], first_exported_symbol: u32) {
         if self.is_linked {
             self.write_segment_headers(Cursor(&mut file[FILE_HEADER_BYTES as usize..]));
         }
