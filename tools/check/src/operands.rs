@@ -5,8 +5,7 @@ use rgcn_isa::Opcode::*;
 use rgcn_isa::{Format, Inst, MatrixUnit, MemoryKind, Operand, OperandClass, Reg};
 use smallvec::SmallVec;
 
-use crate::Rule;
-use crate::hazards::Hazard;
+use crate::rule::{Hazard, Rule};
 
 type Limit = fn(&Inst, Target) -> bool;
 

@@ -1,6 +1,8 @@
-//! The name and the statement of every rule.
+//! The name and the statement of every rule, and the report that one is broken.
 
 use std::fmt;
+
+use rgcn_isa::Reg;
 
 macro_rules! rules {
     ($($variant:ident $name:literal $statement:literal,)*) => {
@@ -117,5 +119,61 @@ impl Rule {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} [{}]", self.statement(), self.name())
+    }
+}
+
+/// A broken rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hazard {
+    pub rule: Rule,
+    pub register: Option<Reg>,
+    /// How many more wait states would cure it, if wait states do.
+    pub missing_wait_states: u8,
+    /// The earlier instruction, if its [`Facts`](crate::hazards::Facts) had an address.
+    pub cause: Option<u32>,
+    /// Whether LLVM 22, or rgcn's first release, writes such code. The simulator only warns of
+    /// these.
+    pub is_tolerated: bool,
+}
+
+impl Hazard {
+    pub(crate) fn new(rule: Rule, register: Option<Reg>) -> Hazard {
+        Hazard {
+            rule,
+            register,
+            missing_wait_states: 0,
+            cause: None,
+            is_tolerated: rule.is_tolerated(),
+        }
+    }
+
+    /// Orders hazards: by the wait states that they lack, but those that are tolerated below the
+    /// rest.
+    pub(crate) fn gravity(&self) -> (bool, u8) {
+        (!self.is_tolerated, self.missing_wait_states)
+    }
+
+    pub(crate) fn tolerated_if(self, condition: bool) -> Hazard {
+        Hazard {
+            is_tolerated: self.is_tolerated || condition,
+            ..self
+        }
+    }
+
+    /// The register and the cure, as far as they are known.
+    pub(crate) fn detail(&self) -> String {
+        let register = self.register.map(|register| register.to_string());
+        let missing = self.missing_wait_states;
+        let cure = (missing > 0).then(|| {
+            format!(
+                "{missing} more wait state{} needed",
+                if missing == 1 { "" } else { "s" }
+            )
+        });
+        register
+            .into_iter()
+            .chain(cure)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }

@@ -369,7 +369,10 @@ fn a_finding_shows_both_instructions() {
 fn every_rule_has_a_test_of_its_name_and_is_in_the_manual() {
     let tests = [
         include_str!("tests.rs"),
-        include_str!("../hazards/tests.rs"),
+        include_str!("../hazards/tests/matrix.rs"),
+        include_str!("../hazards/tests/operands.rs"),
+        include_str!("../hazards/tests/rdna.rs"),
+        include_str!("../hazards/tests/wait_states.rs"),
     ]
     .concat();
     let page = |name| {

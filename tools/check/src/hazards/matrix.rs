@@ -4,7 +4,7 @@ use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Opcode::{self, VAccvgprReadB32, VAccvgprWriteB32};
 use rgcn_isa::{Format, Inst, Matrix, MatrixInput, Reg};
 
-use super::wait_states::{Need, Threat, Touch};
+use super::threat::{Need, Threat, Touch};
 use crate::Rule;
 
 /// That for reading the result of 16 passes on gfx950.

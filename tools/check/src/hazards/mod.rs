@@ -10,6 +10,7 @@ mod matrix;
 mod scalar_writes;
 #[cfg(test)]
 mod tests;
+mod threat;
 mod vccz;
 mod vector_writes;
 mod wait_states;
@@ -17,66 +18,11 @@ mod wait_states;
 use std::fmt;
 
 use rgcn_gpus::{Feature, Generation, Target};
-use rgcn_isa::{Depctr, Inst, Opcode, Reg};
+use rgcn_isa::{Depctr, Inst, Opcode};
 use smallvec::{Array, SmallVec};
 
+pub use crate::rule::Hazard;
 use crate::{Rule, operands};
-
-/// A broken rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hazard {
-    pub rule: Rule,
-    pub register: Option<Reg>,
-    /// How many more wait states would cure it, if wait states do.
-    pub missing_wait_states: u8,
-    /// The earlier instruction, if its [`Facts`] had an address.
-    pub cause: Option<u32>,
-    /// Whether LLVM 22, or rgcn's first release, writes such code. The simulator only warns of
-    /// these.
-    pub is_tolerated: bool,
-}
-
-impl Hazard {
-    pub(crate) fn new(rule: Rule, register: Option<Reg>) -> Hazard {
-        Hazard {
-            rule,
-            register,
-            missing_wait_states: 0,
-            cause: None,
-            is_tolerated: rule.is_tolerated(),
-        }
-    }
-
-    /// Orders hazards: by the wait states that they lack, but those that are tolerated below the
-    /// rest.
-    pub(crate) fn gravity(&self) -> (bool, u8) {
-        (!self.is_tolerated, self.missing_wait_states)
-    }
-
-    fn tolerated_if(self, condition: bool) -> Hazard {
-        Hazard {
-            is_tolerated: self.is_tolerated || condition,
-            ..self
-        }
-    }
-
-    /// The register and the cure, as far as they are known.
-    pub(crate) fn detail(&self) -> String {
-        let register = self.register.map(|register| register.to_string());
-        let missing = self.missing_wait_states;
-        let cure = (missing > 0).then(|| {
-            format!(
-                "{missing} more wait state{} needed",
-                if missing == 1 { "" } else { "s" }
-            )
-        });
-        register
-            .into_iter()
-            .chain(cure)
-            .collect::<Vec<_>>()
-            .join(", ")
-    }
-}
 
 impl fmt::Display for Hazard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
