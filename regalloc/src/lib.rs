@@ -1,7 +1,7 @@
 //! Scheduling and register allocation: machine IR in, a kernel with physical registers out.
 //!
-//! Internal to rgcn: this crate has no stable interface. `docs/register-allocation.md` gives the
-//! design.
+//! Internal to rgcn: this crate has no stable interface. `docs/internals/register-allocation.md`
+//! gives the design.
 
 mod affinity;
 mod assign;
