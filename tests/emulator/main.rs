@@ -44,7 +44,7 @@ fn the_tinygrad_corpus_passes_on_the_emulator() {
     let files = suite::sample(files, 24, File::name);
     let compared = suite::check_all(&files, File::name, |file| {
         let theirs = file.llvm_code_object()?;
-        let mut trial = file.trials().swap_remove(0);
+        let mut trial = file.trials_for_emulator().swap_remove(0);
         trial.launch.groups = Groups::Ends(1);
         let expected = trial.run(&mut trial::load(&theirs)?)?;
         let check =

@@ -21,9 +21,11 @@ const SLOT: usize = 256;
 const ABSENT: &[&str] = &[
     // Images, pipes, device-side enqueue, and the runtime's own services.
     "__", "amd_", "capture_event", "create_user", "enqueue_", "get_default", "get_image", "image_", "is_valid", "ndrange",
-    "read_image", "release_event", "retain_event", "set_user", "write_image", "sh_",
+    "read_image", "release_event", "retain_event", "set_user", "write_image",
     "alisa", "call_host", "devmem", "dm_", "fprintf", "grid_", "gws_", "hostcall", "hsa_", "multi_grid", "printf",
     "readuplane", "rtcwait", "sanitizer",
+    // ROCm's own helpers for `shuffle` and `shuffle2`.
+    "sh_", "sh2_",
     // Rare media instructions.
     "bfm", "mqsad", "pack", "qsad", "sadd", "unpack",
     // Arithmetic with directed rounding, complex numbers, and what HIP never calls.
@@ -268,6 +270,10 @@ impl Function {
                     }
                 }),
             };
+        }
+        // A cross product subtracts, and near its zeros the error of `y0` is an absolute one.
+        if self.is_among(&["cross", "y0_"]) {
+            trial = trial.cancelling(1.0);
         }
         let result = element(&self.result).unwrap_or(Element::I32);
         trial.zeros(result, LANES * SLOT / result.size())

@@ -108,7 +108,7 @@ fn softmax() -> Kernel {
     kernel(
         "softmax",
         include_str!("../kernels/softmax.ll"),
-        trial.slack(0.1),
+        trial,
         0,
         |buffers| {
             let total = |row: &[f64]| row.iter().map(|x| x.exp()).sum::<f64>();
@@ -127,9 +127,11 @@ const TILE: usize = 4;
 fn matmul() -> Kernel {
     let (count, items) = (SIDE * SIDE, (SIDE / TILE) as u32);
     let trial = Trial::new("matmul", [1, 1, 1], [items, items, 1]).zeros(F32, count);
+    // The reference rounds each product, and the kernel may fuse them.
     let trial = trial
         .random(F32, count, -1.0, 1.0)
-        .random(F32, count, -1.0, 1.0);
+        .random(F32, count, -1.0, 1.0)
+        .cancelling(1.0);
     kernel("matmul", &matmul_ir(), trial, 0, |buffers| {
         let term = |place: usize, k: usize| {
             buffers[1][place / SIDE * SIDE + k] * buffers[2][k * SIDE + place % SIDE]

@@ -15,9 +15,9 @@ pub struct Trial {
     /// The launch, without its arguments.
     pub launch: Launch,
     pub arguments: Vec<Argument>,
-    /// Multiplies the tolerance for floats, where the result is much less exact than each
-    /// operation.
-    pub slack: f64,
+    /// Where results are differences of larger terms, the size of those, which their rounding
+    /// errors follow.
+    cancelled: f64,
     random: Random,
 }
 
@@ -40,7 +40,7 @@ impl Trial {
             random: Random::named(&launch.kernel),
             launch,
             arguments: Vec::new(),
-            slack: 1.0,
+            cancelled: 0.0,
         }
     }
 
@@ -98,8 +98,9 @@ impl Trial {
         self
     }
 
-    pub fn slack(self, slack: f64) -> Self {
-        Self { slack, ..self }
+    /// Says that terms as large as `cancelled` cancel in the results.
+    pub fn cancelling(self, cancelled: f64) -> Self {
+        Self { cancelled, ..self }
     }
 
     /// Each buffer's type and first contents.
@@ -138,10 +139,11 @@ impl Trial {
             });
         }
         let statistics = device.launch(&launch).map_err(|error| error.to_string())?;
-        Ok(Run {
+        let run = Run {
             buffers,
             statistics,
-        })
+        };
+        Ok(run)
     }
 
     /// Whether a run changed any buffer.
@@ -152,18 +154,18 @@ impl Trial {
     }
 
     /// Compares two runs. Integers must be equal. Floats may differ by their type's relative
-    /// tolerance, times the sum of the expected magnitude and the largest input's.
+    /// tolerance, times the sum of the expected magnitude and that of the terms that the trial says
+    /// to cancel.
     pub fn compare(&self, expected: &Buffers, found: &Buffers) -> Result<(), String> {
         for (index, (element, _)) in self
             .buffers()
             .enumerate()
             .filter(|(index, _)| expected[*index] != found[*index])
         {
-            let scale = self.largest_input();
             let pairs = element
                 .unpack(&expected[index])
                 .zip(element.unpack(&found[index]));
-            let close = |a: f64, b: f64| element.is_close(a, b, scale, self.slack);
+            let close = |a: f64, b: f64| element.is_close(a, b, self.cancelled, 1.0);
             let agree = |a, b| {
                 a == b
                     || element
@@ -181,21 +183,11 @@ impl Trial {
         }
         Ok(())
     }
-
-    fn largest_input(&self) -> f64 {
-        let floats = self.buffers().flat_map(|(element, bytes)| {
-            element
-                .unpack(bytes)
-                .map_while(move |bits| element.float(bits))
-        });
-        floats
-            .filter(|number| number.is_finite())
-            .fold(0.0, |largest, number| number.abs().max(largest))
-    }
 }
 
 pub fn load(code_object: &[u8]) -> Result<Device, String> {
-    Device::load(code_object).map_err(|error| error.to_string())
+    let device = Device::load(code_object).map_err(|error| error.to_string())?;
+    Ok(device)
 }
 
 #[cfg(test)]
@@ -219,6 +211,14 @@ mod tests {
                 .is_err()
         );
         assert!(trial.compare(&run(100.0, 7), &run(100.0, 8)).is_err());
+        assert!(trial.compare(&run(1e-6, 7), &run(2e-6, 7)).is_err());
+        assert!(
+            trial
+                .clone()
+                .cancelling(1.0)
+                .compare(&run(1e-6, 7), &run(2e-6, 7))
+                .is_ok()
+        );
         assert!(!trial.changed(&run(1.0, 0)));
     }
 }

@@ -7,7 +7,7 @@ use rgcn_tests::corpus::{File, FrontEnd};
 use rgcn_tests::trial::{self, Buffers, Trial};
 use rgcn_tests::{paths, suite};
 
-/// How much of LLVM's code for a kernel the launches written for it must run.
+/// How much of LLVM's code for a kernel its launches must run.
 const LEAST_COVERAGE: f64 = 0.9;
 
 #[test]
@@ -109,13 +109,7 @@ fn run_llvm(file: &File, code_object: &[u8], trials: &[Trial]) -> Result<Vec<Buf
         .filter(|name| *name != "_at_least_one_kernel")
     {
         let covered = coverage(&device, kernel)?;
-        // tinygrad's launches are its own, cut to the ends of the grid.
-        let least = if file.front_end == FrontEnd::Tinygrad {
-            f64::MIN_POSITIVE
-        } else {
-            LEAST_COVERAGE
-        };
-        if covered < least {
+        if covered < LEAST_COVERAGE {
             return Err(format!(
                 "the launches run only {:.0}% of {kernel}",
                 covered * 100.0

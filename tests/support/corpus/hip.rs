@@ -102,7 +102,11 @@ fn black_scholes(kernel: &str, element: Element) -> Trial {
     let years = prices.drawn(element, 500, |random| {
         element.encode(random.between(-7.0, 1.0).exp())
     });
-    years.zeros(element, 500).zeros(element, 500)
+    // Each price is a difference of two products.
+    years
+        .zeros(element, 500)
+        .zeros(element, 500)
+        .cancelling(1.0)
 }
 
 /// Structures that begin with `halves` floats and go on with `bytes` random bytes.
@@ -122,7 +126,6 @@ fn quantised_product(wave: u32) -> Trial {
     let (rows, count) = (3, 75);
     let weights =
         row("matvec_q4_q8", rows as u32, wave).bytes(Element::U8, blocks(rows * count, 1, 16));
-    // The sum cancels, so its error follows the terms, which are far larger than any float input.
     weights
         .bytes(Element::U8, blocks(count, 2, 32))
         .random(F32, rows, 50.0, 100.0)

@@ -95,6 +95,22 @@ impl File {
         }
     }
 
+    /// The launches for comparing the simulator with another executor, whose matrix instructions
+    /// may add their products in another order.
+    pub fn trials_for_emulator(&self) -> Vec<Trial> {
+        let has_products = self.ir.contains(".wmma.") || self.ir.contains(".mfma.");
+        self.trials()
+            .into_iter()
+            .map(|trial| {
+                if has_products {
+                    trial.cancelling(1.0)
+                } else {
+                    trial
+                }
+            })
+            .collect()
+    }
+
     /// The matrix product that a trial of this module computes, if it computes one.
     pub fn product(&self, trial: &Trial) -> Option<MatrixProduct> {
         match self.front_end {

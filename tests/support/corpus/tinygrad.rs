@@ -9,10 +9,34 @@ use rgcn_sim::Groups;
 /// How many work-groups run at each end of the grid.
 const GROUPS_AT_EACH_END: u64 = 2;
 
+/// The transformer's kernels that add two products, of which a compiler may fuse either. The
+/// rounding errors then differ, and with signed inputs the sums are far smaller than their terms.
+const FUSED_EITHER_WAY: [&str; 11] = [
+    "08", "10", "12", "14", "15", "18", "20", "25", "27", "28", "29",
+];
+
 /// Signed inputs reach both sides of each comparison. Positive ones keep roots and logarithms from
 /// being NaN, and are small enough to be indices.
 pub fn trials(file: &File) -> Vec<Trial> {
-    vec![trial(file, signed), trial(file, positive)]
+    let stem = file.stem();
+    let cancelled =
+        |kernels: &[&str]| f64::from(kernels.contains(&stem.trim_start_matches("transformer_")));
+    let mut trials = vec![
+        trial(file, signed).cancelling(cancelled(&FUSED_EITHER_WAY)),
+        // This one subtracts its products.
+        trial(file, positive).cancelling(cancelled(&["18"])),
+    ];
+    trials.extend((stem == "rope").then(|| trial(file, wide_angles)));
+    trials
+}
+
+/// These take a sine through its long argument reduction.
+fn wide_angles(element: Element, random: &mut Random) -> u64 {
+    if element == Element::F32 {
+        element.encode(random.between(4.0, 80.0).exp())
+    } else {
+        signed(element, random)
+    }
 }
 
 fn signed(element: Element, random: &mut Random) -> u64 {

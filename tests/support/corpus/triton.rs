@@ -58,8 +58,7 @@ pub fn trials(file: &File) -> Vec<Trial> {
                 on(3, 1)
                     .random(F32, 3 * 784, -1.0, 1.0)
                     .zeros(F32, 3 * 784)
-                    .value(784)
-                    .slack(0.01),
+                    .value(784),
             ]
         }
         "matmul_f16" => vec![matmul(F16, F16, 128)],

@@ -43,6 +43,10 @@ pub fn trial(ir: &str, kernel: &Kernel, style: Style) -> Option<Trial> {
     trial.launch.step_limit = 200_000;
     let mut random = Random::named(&format!("{}{style:?}", kernel.name));
     let definition = definition(ir, &kernel.name)?;
+    // The product may be rounded to a half or not, and the sum can cancel it.
+    if definition.contains("@llvm.fmuladd.f16") {
+        trial = trial.cancelling(4.0);
+    }
     let is_binary = definition.lines().any(is_poison_beyond_one);
     let mut draw = |element: Element| {
         if is_binary {
