@@ -15,13 +15,14 @@ mod graphs;
 mod idiom;
 mod judge;
 mod launch;
+mod llvm_judge;
 mod llvm_text;
 mod memory;
 mod mutate;
 mod reduce;
 mod twins;
 
-use generate::generate;
+pub use generate::generate;
 use judge::Subject;
 use rgcn::{Compiler, Source};
 use rgcn_gpus::Target;
@@ -69,10 +70,14 @@ fn builds(seed: u64) -> Vec<Subject> {
 }
 
 fn check(seed: u64, subjects: &[Subject]) -> Result<(), String> {
+    check_on(seed, &targets_for(seed), subjects)
+}
+
+fn check_on(seed: u64, targets: &[Target], subjects: &[Subject]) -> Result<(), String> {
     let for_llvm = subjects
         .iter()
         .any(|subject| matches!(subject, Subject::Llvm | Subject::FromLlvmIr));
-    judge::check(&name(&seed), &targets_for(seed), subjects, |target| {
+    judge::check(&name(&seed), targets, subjects, |target| {
         generate(seed, target, for_llvm)
     })
 }
@@ -102,26 +107,6 @@ fn random_kernels_written_as_llvm_ir_agree() {
 #[test]
 fn random_kernels_agree_once_optimised() {
     suite::check_all(&seeds(13), name, |&seed| check(seed, &[Subject::Optimised]));
-}
-
-/// LLVM crashes on some kernels, which then say nothing. It has other faults too, so a few may
-/// differ.
-#[test]
-#[ignore = "needs LLVM 22"]
-fn llvm_agrees_with_the_interpreter() {
-    let seeds = seeds(26);
-    let results = suite::parallel_map(&seeds, |&seed| check(seed, &[Subject::Llvm]).err());
-    let (crashes, failures): (Vec<_>, Vec<_>) = results
-        .into_iter()
-        .flatten()
-        .partition(|why| why.contains("LLVM ERROR"));
-    let compiled = seeds.len() - crashes.len();
-    println!(
-        "LLVM's code agrees on {} of the {compiled} kernels that it compiles",
-        compiled - failures.len()
-    );
-    assert!(compiled * 2 > seeds.len(), "{}", crashes.join("\n"));
-    assert!(failures.len() * 5 <= compiled, "{}", failures.join("\n"));
 }
 
 /// A file's `; targets` comment limits it to those.
