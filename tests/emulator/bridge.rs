@@ -3,54 +3,30 @@
 
 use rgcn_sim::{Arg, CodeObject};
 use rgcn_tests::paths;
+use rgcn_tests::server::{Server, from_hex, to_hex};
 use rgcn_tests::trial::{Argument, Buffers, Trial};
 use serde_json::{Value, json};
 use std::cell::RefCell;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
-struct Server(Child);
-
-impl Server {
-    fn start() -> Server {
-        let checkout = paths::configured("RGCN_TINYGRAD", "../tinygrad");
-        assert!(
-            checkout.join("test/mockgpu/amd/emu.py").exists(),
-            "set RGCN_TINYGRAD to a checkout of tinygrad"
-        );
-        let mut command = Command::new("python3");
-        command
-            .arg(paths::repository().join("tests/emulator/serve.py"))
-            .env("PYTHONPATH", checkout);
-        // The emulator compiles each kind of instruction for the host.
-        command
-            .env("CC", rgcn_tests::tools::CLANG.program)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        Server(command.spawn().expect("python3 is on PATH"))
-    }
-
-    fn ask(&mut self, request: &Value) -> Option<Value> {
-        writeln!(self.0.stdin.as_mut()?, "{request}").ok()?;
-        let mut reply = String::new();
-        BufReader::new(self.0.stdout.as_mut()?)
-            .read_line(&mut reply)
-            .ok()?;
-        serde_json::from_str(&reply).ok()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // Waiting closes its input, which ends it.
-        self.0.wait().ok();
-    }
+fn start() -> Server {
+    let checkout = paths::configured("RGCN_TINYGRAD", "../tinygrad");
+    assert!(
+        checkout.join("test/mockgpu/amd/emu.py").exists(),
+        "set RGCN_TINYGRAD to a checkout of tinygrad"
+    );
+    let mut command = Command::new("python3");
+    command
+        .arg(paths::repository().join("tests/emulator/serve.py"))
+        .env("PYTHONPATH", checkout);
+    // The emulator compiles each kind of instruction for the host.
+    Server::start(command.env("CC", rgcn_tests::tools::CLANG.program))
 }
 
 pub fn run(code_object: &[u8], trial: &Trial) -> Result<Buffers, String> {
     thread_local!(static SERVER: RefCell<Option<Server>> = const { RefCell::new(None) });
     let request = request(code_object, trial)?;
-    let mut server = SERVER.take().unwrap_or_else(Server::start);
+    let mut server = SERVER.take().unwrap_or_else(start);
     let reply = server.ask(&request).ok_or("the emulator's process ended")?;
     SERVER.set(Some(server));
     let buffers = reply["buffers"]
@@ -121,19 +97,4 @@ fn hidden_argument(kind: &str, trial: &Trial) -> u64 {
         _ if kind == "hidden_grid_dims" => launch.dimensions.into(),
         _ => 0,
     }
-}
-
-fn to_hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
-}
-
-fn from_hex(text: &str) -> Vec<u8> {
-    (0..text.len())
-        .step_by(2)
-        .map(|at| u8::from_str_radix(&text[at..at + 2], 16).expect("hexadecimal digits"))
-        .collect()
 }

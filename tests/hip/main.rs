@@ -1,0 +1,6 @@
+//! rgcn's code under AMD's HIP runtime, on AMD's emulator rocjitsu. Neither shares anything with
+//! rgcn.
+
+mod corpus;
+mod faults;
+mod runtime;
