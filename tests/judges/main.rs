@@ -3,6 +3,7 @@
 //!
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 
+mod atomics;
 mod bitcode;
 mod built_ins;
 mod calls;

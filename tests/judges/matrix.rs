@@ -6,7 +6,8 @@ use rgcn_ir::{MatrixArgument, MatrixControl, MatrixKind};
 use rgcn_isa::Opcode;
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
-use rgcn_tests::trial::{self, Trial};
+use rgcn_tests::judged::List;
+use rgcn_tests::trial::{self, Argument, Trial};
 use rgcn_tests::{llvm, suite};
 
 /// The target's instruction for an intrinsic, found by its name and not by selection's table.
@@ -201,6 +202,27 @@ fn check(kind: MatrixKind, opcode: Opcode, target: Target) -> Result<bool, Strin
             .arguments()
             .contains(&MatrixArgument::Control(MatrixControl::HighHalf));
     trial.launch.allow_undefined_stores = is_half && !kind.name().ends_with("tied");
+    if List::Rocjitsu.is_recorded() {
+        // rocjitsu adds the products in another order, so the results must be compared as numbers.
+        let results = [
+            (".f32.", Element::F32),
+            (".f64.", Element::F64),
+            (".f16.", Element::F16),
+            (".bf16.", Element::Bf16),
+        ];
+        let first = results
+            .into_iter()
+            .filter_map(|(name, element)| Some((kind.name().find(name)?, element)))
+            .min_by_key(|it| it.0);
+        let mut typed = trial.clone().cancelling(32.0);
+        typed.arguments[1] =
+            Argument::Buffer(first.map_or(Element::I32, |it| it.1), vec![0; lanes * 384]);
+        typed
+            .run(&mut trial::load(
+                &Build::O2.compile(ir.as_bytes(), target)?,
+            )?)
+            .ok();
+    }
     let run = |code_object: &[u8]| {
         let mut buffers = trial.run(&mut trial::load(code_object)?)?;
         if trial.launch.allow_undefined_stores {

@@ -4,7 +4,7 @@
 use rgcn_gpus::Target;
 use rgcn_tests::builds::Build;
 use rgcn_tests::piglit::{self, Program, Subtest};
-use rgcn_tests::{paths, suite, trial};
+use rgcn_tests::{judged, paths, suite, trial};
 
 /// How many subtests LLVM's code must pass on each target, when all of them run.
 const LEAST_PASSED_BY_LLVM: usize = 3900;
@@ -96,7 +96,12 @@ fn run_program(program: &Program, target: Target) -> Outcome {
             .map_err(|why| why.clone())
             .and_then(|(_, device)| suite::guarded(|| subtest.run(device, false)));
         match result {
-            Ok(()) => calibrated.push(subtest),
+            Ok(()) => {
+                calibrated.push(subtest);
+                theirs.iter().for_each(|(code, device)| {
+                    judged::note_llvm(code, &subtest.trial(device.object()))
+                });
+            }
             Err(why) => outcome.llvm_failures.push(format!(
                 "{name}: {} ({}): {why}",
                 subtest.kernel, subtest.name

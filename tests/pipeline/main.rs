@@ -20,3 +20,4 @@ mod options;
 mod padding;
 mod random;
 mod surface;
+mod unjudged;

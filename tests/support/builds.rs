@@ -1,6 +1,6 @@
 //! The ways in which a suite compiles each input.
 
-use crate::{paths, suite};
+use crate::{judged, paths, suite};
 use rgcn::{Compiler, OptLevel, Options, Source};
 use rgcn_gpus::Target;
 use rgcn_regalloc::Stress;
@@ -118,6 +118,7 @@ pub fn code_object(source: &[u8], options: &Options) -> Result<rgcn::CodeObject,
         let code = result.map_err(|error| error.to_string())?;
         let object = rgcn_sim::CodeObject::parse(code.bytes())
             .map_err(|error| format!("internal error: {error}"))?;
+        judged::note_emitted(source, &object);
         match rgcn_check::check(&object).findings.first() {
             Some(finding) => Err(format!(
                 "internal error: the static checker reports {}",

@@ -9,6 +9,7 @@ pub mod element;
 pub mod forms;
 pub mod hip;
 pub mod interpreted;
+pub mod judged;
 pub mod kernels;
 pub mod llvm;
 pub mod meaning;

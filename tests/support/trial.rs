@@ -1,6 +1,7 @@
 //! A launch with its data, which can run on any build of a kernel.
 
 use crate::element::Element;
+use crate::judged;
 use crate::random::Random;
 use rgcn_sim::{Arg, Buffer, Device, Launch, Statistics};
 
@@ -143,6 +144,7 @@ impl Trial {
             buffers,
             statistics,
         };
+        judged::ask_rocjitsu(device, self, &run);
         Ok(run)
     }
 
@@ -187,6 +189,7 @@ impl Trial {
 
 pub fn load(code_object: &[u8]) -> Result<Device, String> {
     let device = Device::load(code_object).map_err(|error| error.to_string())?;
+    judged::note_loaded(device.object(), code_object);
     Ok(device)
 }
 

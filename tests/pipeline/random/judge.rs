@@ -5,6 +5,7 @@ use super::{llvm_text, reduce};
 use rgcn_gpus::Target;
 use rgcn_sim::{Fault, WaveOrder};
 use rgcn_tests::builds::Build;
+use rgcn_tests::judged::{self, List};
 use rgcn_tests::trial::{self, Buffers};
 use rgcn_tests::{interpreted, llvm, paths, suite};
 use std::collections::HashMap;
@@ -75,9 +76,13 @@ impl Subject {
     }
 
     fn compare(self, text: &str, expected: &Buffers, target: Target) -> Result<(), String> {
-        Shape::of(text)
-            .trial()
-            .compare(expected, &suite::guarded(|| self.run(text, target))?)
+        let trial = Shape::of(text).trial();
+        trial.compare(expected, &suite::guarded(|| self.run(text, target))?)?;
+        if self == Subject::Llvm && List::Llvm.is_recorded() {
+            let ir = llvm_text::print(&interpreted::parse(text)?);
+            judged::note_llvm(&llvm::code_object(ir.as_bytes(), target)?, &trial);
+        }
+        Ok(())
     }
 }
 
