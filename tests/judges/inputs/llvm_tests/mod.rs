@@ -2,13 +2,15 @@
 //! does.
 
 mod launch;
+mod undefined;
 
 use rgcn::{Compiler, Source};
 use rgcn_gpus::Target;
 use rgcn_ir::Module;
 use rgcn_sim::Device;
 use rgcn_tests::builds::Build;
-use rgcn_tests::reference::{self, Mode};
+use rgcn_tests::judged::{self, List};
+use rgcn_tests::reference::{self, Mode, Outcome};
 use rgcn_tests::trial::{self, Buffers, Trial};
 use rgcn_tests::{llvm, paths, suite};
 use std::path::{Path, PathBuf};
@@ -104,8 +106,8 @@ fn run_file(path: &Path, target: Target) -> Result<Tally, String> {
             llvm::without_attribute(&ir, name)
         });
     let mut tally = Tally::default();
-    let theirs = llvm::llc(ir.as_bytes(), target, &["-filetype=obj"])
-        .and_then(|object| trial::load(&object));
+    let their_file = llvm::llc(ir.as_bytes(), target, &["-filetype=obj"]).unwrap_or_default();
+    let theirs = trial::load(&their_file);
     let (Ok(mut theirs), Ok(_)) = (theirs, Build::O2.compile(ir.as_bytes(), target)) else {
         return Ok(tally);
     };
@@ -126,6 +128,14 @@ fn run_file(path: &Path, target: Target) -> Result<Tally, String> {
             let Ok(expected) = trial.run(&mut theirs) else {
                 return Ok(());
             };
+            let is_answer = |exact: Outcome| {
+                trial.changed(&expected) && trial.compare(&exact.buffers, &expected).is_ok()
+            };
+            if List::Llvm.is_recorded()
+                && reference::run(&module, target, &trial, Mode::default()).is_ok_and(is_answer)
+            {
+                judged::note_llvm(&their_file, &trial);
+            }
             let judge = Judge {
                 module: &module,
                 target,
@@ -158,8 +168,8 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Whether the launch was compared. It is set aside only if the results differ and the
-    /// interpreter finds that the IR does not define them.
+    /// Whether the launch was compared. If the results differ, it is set aside only if the
+    /// interpreter finds that the IR does not define them, and the kernel is known to be such.
     fn check(&self, device: &mut Device) -> Result<bool, String> {
         let Err(difference) = self
             .trial
@@ -167,6 +177,10 @@ impl Judge<'_> {
             .and_then(|found| self.trial.compare(&self.expected, &found))
         else {
             return Ok(true);
+        };
+        let set_aside = |finding: &str| match undefined::is_known(&self.trial.launch.kernel) {
+            true => Ok(false),
+            false => Err(format!("{difference} (the interpreter finds: {finding})")),
         };
         let interpret = |layout, strict| {
             reference::run(
@@ -181,7 +195,10 @@ impl Judge<'_> {
                 (Ok(exact), Ok(moved), Ok(strict)) if !exact.summary.raced => {
                     (exact, moved, strict)
                 }
-                _ => return Ok(false),
+                (Err(fault), ..) | (_, Err(fault), _) | (.., Err(fault)) => {
+                    return set_aside(&fault);
+                }
+                _ => return set_aside("a race"),
             };
 
         let mut lenient = self.trial.clone();
@@ -210,18 +227,20 @@ impl Judge<'_> {
             }
         }
         let agrees = self.trial.compare(&exact.buffers, &found).is_ok();
-        self.trial
-            .compare(&allowed, &found)
-            .map(|()| defined)
-            .map_err(|_| {
-                format!(
-                    "{difference} (the interpreter {} rgcn)",
-                    if agrees {
-                        "agrees with"
-                    } else {
-                        "differs from"
-                    }
-                )
-            })
+        self.trial.compare(&allowed, &found).map_err(|_| {
+            format!(
+                "{difference} (the interpreter {} rgcn)",
+                if agrees {
+                    "agrees with"
+                } else {
+                    "differs from"
+                }
+            )
+        })?;
+        if defined {
+            Ok(true)
+        } else {
+            set_aside("an undefined result")
+        }
     }
 }
