@@ -1,5 +1,5 @@
 //! The suites that need outside judges or outside inputs. Every test is `#[ignore]`d;
-//! `docs/testing.md` says how to run them.
+//! `docs/internals/testing.md` says how to run them.
 //!
 //! The suites that read the outside inputs are in `inputs`, so that they can be skipped by name.
 

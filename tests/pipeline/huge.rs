@@ -50,17 +50,17 @@ fn huge_kernels_and_their_neighbours_agree_with_the_interpreter() {
 }
 
 #[test]
-fn only_a_tangled_graph_is_selected_in_single_file() {
+fn only_a_graph_with_many_masks_is_linearized_fully() {
     let target = suite::target("gfx1100");
-    for (shape, is_tangled) in [
+    for (shape, is_linearized) in [
         ("many-exits", true),
-        ("tangled", false),
+        ("random-jumps", false),
         ("deep-nesting", false),
     ] {
         let ir = (shapes::named(shape).generate)(2000);
-        let [chosen, forced] = [Build::O2, Build::SingleFile]
+        let [chosen, forced] = [Build::O2, Build::Linearized]
             .map(|build| builds::code_object(ir.as_bytes(), &build.options(target)).unwrap());
-        assert_eq!(chosen == forced, is_tangled, "{shape}");
+        assert_eq!(chosen == forced, is_linearized, "{shape}");
         compare(&ir, target, &chosen).unwrap();
     }
 }
@@ -69,7 +69,7 @@ fn only_a_tangled_graph_is_selected_in_single_file() {
 fn far_branches_among_many_blocks_become_computed_jumps() {
     let cases = [
         ("deep-nesting", "gfx803"),
-        ("tangled", "gfx1100-wave64"),
+        ("random-jumps", "gfx1100-wave64"),
         ("deep-nesting", "gfx1201"),
     ];
     suite::check_all(

@@ -17,15 +17,15 @@ pub enum Build {
     SpillingToMemory,
     /// `-O2` with values placed all over a full register file.
     Scattered,
-    /// `-O2` with the control flow of a tangled graph.
-    SingleFile,
+    /// `-O2` with fully linearised control flow.
+    Linearized,
 }
 
 impl Build {
     /// The builds that every suite runs.
     pub const ALL: [Build; 3] = [Build::O0, Build::O2, Build::Spilling];
     /// Further ways into rare paths.
-    pub const RARE: [Build; 3] = [Build::SpillingToMemory, Build::Scattered, Build::SingleFile];
+    pub const RARE: [Build; 3] = [Build::SpillingToMemory, Build::Scattered, Build::Linearized];
 
     /// Those named in `RGCN_BUILDS`, or else [`Build::ALL`]. With `RGCN_BUILDS=llvm` only LLVM's
     /// code runs.
@@ -56,9 +56,9 @@ impl Build {
             OptLevel::O2
         };
         options.testing.verify = true;
-        options.testing.linearizes_fully = self == Build::SingleFile;
+        options.testing.linearizes_fully = self == Build::Linearized;
         options.testing.stress = match self {
-            Build::O0 | Build::O2 | Build::SingleFile => Stress::None,
+            Build::O0 | Build::O2 | Build::Linearized => Stress::None,
             Build::Spilling => Stress::Spill,
             Build::SpillingToMemory => Stress::SpillToMemory,
             Build::Scattered => Stress::Scatter,
@@ -97,7 +97,7 @@ impl fmt::Display for Build {
             Build::Spilling => "spilling",
             Build::SpillingToMemory => "spilling-to-memory",
             Build::Scattered => "scattered",
-            Build::SingleFile => "single-file",
+            Build::Linearized => "linearized",
         })
     }
 }

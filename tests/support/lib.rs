@@ -1,5 +1,5 @@
-//! What the whole-pipeline tests and the benchmarks share. `docs/testing.md` lists the environment
-//! variables that steer them.
+//! What the whole-pipeline tests and the benchmarks share. `docs/internals/testing.md` lists the
+//! environment variables that steer them.
 
 pub mod builds;
 pub mod cache;

@@ -31,8 +31,8 @@ pub const ALL: [Shape; 14] = [
         generate: irreducible,
     },
     Shape {
-        name: "tangled",
-        generate: tangled,
+        name: "random-jumps",
+        generate: random_jumps,
     },
     Shape {
         name: "many-exits",
@@ -260,7 +260,7 @@ fn irreducible(size: usize) -> String {
 }
 
 /// Blocks that jump to any other by a hash of a counter, until that reaches `%n`.
-fn tangled(size: usize) -> String {
+fn random_jumps(size: usize) -> String {
     let (count, mut random) = (size / 9, Random::new(1));
     let block = |i: usize| {
         format!(

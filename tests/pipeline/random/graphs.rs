@@ -111,7 +111,7 @@ pub fn check(seed: u64, target: Target) -> Result<(), String> {
         .value(20 + seed as u32 % 3);
     let module = reference::read(ir.as_bytes(), target, false)?;
     let expected = reference::run(&module, target, &trial, reference::Mode::default())?.buffers;
-    [Build::O0, Build::O2, Build::Spilling, Build::SingleFile]
+    [Build::O0, Build::O2, Build::Spilling, Build::Linearized]
         .into_iter()
         .try_for_each(|build| {
             let code = build.compile(ir.as_bytes(), target);
