@@ -70,18 +70,27 @@ const EXPANDED: u8 = 32;
 
 struct Row {
     name: &'static str,
-    operands: Operands,
     immediate: Immediate,
-    properties: u8,
     typing: Typing,
 }
 
+/// The part of a row that every pass asks for, kept apart so that one short load finds it.
+#[derive(Clone, Copy)]
+struct Summary {
+    /// The number of inline operands, or [`LIST`].
+    operands: u8,
+    properties: u8,
+}
+
+const MAX_INLINE: u8 = 3;
+const LIST: u8 = u8::MAX;
+
 macro_rules! operands {
     (list) => {
-        Operands::List
+        LIST
     };
     ($count:literal) => {
-        Operands::Inline($count)
+        $count
     };
 }
 
@@ -101,12 +110,15 @@ macro_rules! ops {
             use Typing::*;
             [$(Row {
                 name: $name,
-                operands: operands!($operands),
                 immediate: Immediate::$immediate,
-                properties: $properties,
                 typing: $typing,
             },)*]
         };
+
+        static SUMMARIES: [Summary; Op::ALL.len()] = [$(Summary {
+            operands: operands!($operands),
+            properties: $properties,
+        },)*];
     };
 }
 
@@ -456,7 +468,7 @@ impl Op {
 
     #[inline]
     fn has(self, properties: u8) -> bool {
-        self.row().properties & properties != 0
+        SUMMARIES[self as usize].properties & properties != 0
     }
 
     /// The name in the text form.
@@ -466,7 +478,10 @@ impl Op {
 
     #[inline]
     pub fn operands(self) -> Operands {
-        self.row().operands
+        match SUMMARIES[self as usize].operands {
+            count @ ..=MAX_INLINE => Operands::Inline(count),
+            _ => Operands::List,
+        }
     }
 
     #[inline]

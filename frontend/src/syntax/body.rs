@@ -45,7 +45,7 @@ macro_rules! spelled {
 
         #[allow(dead_code, reason = "not every enum is needed in every direction")]
         impl $name {
-            #[inline]
+            #[inline(always)]
             pub fn from_word(word: &[u8]) -> Option<Self> {
                 match word { $($text => Some(Self::$variant),)* _ => None }
             }

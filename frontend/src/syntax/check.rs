@@ -6,7 +6,7 @@ use crate::fault::{Fault, Result, fault};
 
 /// Checks an operation and returns the type of its result. `stated` is the type that the input
 /// gives for a cast, `load`, `phi`, `call` or `alloca`, and for `ret` the function's result.
-#[inline]
+#[inline(always)]
 pub fn result_type(
     unit: &mut Unit,
     locals: &[Local],
@@ -48,6 +48,7 @@ fn same_lanes(types: &Types, a: TypeId, b: TypeId) -> bool {
     types.is_vector(a) == types.is_vector(b) && types.lanes(a).1 == types.lanes(b).1
 }
 
+#[inline(always)]
 fn checked_type(
     unit: &mut Unit,
     locals: &[Local],
@@ -110,12 +111,15 @@ fn checked_type(
             })
         }
         Op::ShuffleVector => {
-            let (element, _) = types.lanes(pair().filter(|&ty| types.is_vector(ty))?);
+            let vector = pair().filter(|&ty| types.is_vector(ty))?;
+            let (element, len) = types.lanes(vector);
             let mask =
                 ty(2).filter(|&ty| types.is_vector(ty) && types.lanes(ty).0 == TypeId::I32)?;
-            operands[2]
-                .is_constant()
-                .then(|| unit.types.shaped_like(element, mask))
+            let keeps_length = types.lanes(mask).1 == len;
+            operands[2].is_constant().then(|| match keeps_length {
+                true => vector,
+                false => unit.types.shaped_like(element, mask),
+            })
         }
         Op::ExtractValue => member(ty(0)?, operands.get(1..)?),
         Op::InsertValue => {

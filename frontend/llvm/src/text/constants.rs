@@ -40,32 +40,32 @@ fn expression_op(word: &[u8]) -> Option<Op> {
 }
 
 impl<'a> Parser<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn typed_constant(&mut self) -> Result<Ref> {
         let ty = self.ty()?;
         self.constant(ty)
     }
 
-    #[inline(never)]
+    /// Most constants are small integers, and are read with no call.
+    #[inline(always)]
     pub(super) fn constant(&mut self, ty: TypeId) -> Result<Ref> {
-        let kind = match (self.peek(), self.unit.types.kind(ty)) {
-            (b'0'..=b'9', TypeKind::Int(bits @ ..=64)) => match self.lexer.number(0) {
-                Some(value) => self.unit.small_int(bits, value.cast_signed()),
-                None => return self.other_constant(ty),
-            },
-            (_, TypeKind::Unsupported(name)) => {
-                bail!(self.at(), "the type `{name}` is not supported")
-            }
-            (b'p', _) if self.eat_word(b"poison") => ConstantKind::Undef,
-            (b'u', _) if self.eat_word(b"undef") => ConstantKind::Undef,
-            _ => return self.other_constant(ty),
-        };
-        Ok(self.unit.add_constant(ty, kind))
+        if let TypeKind::Int(bits @ ..=64) = self.unit.types.kind(ty)
+            && let Some(value) = self.lexer.short_number(0)
+        {
+            let kind = self.unit.small_int(bits, value.into());
+            return Ok(self.unit.add_constant(ty, kind));
+        }
+        self.other_constant(ty)
     }
 
     #[inline(never)]
     fn other_constant(&mut self, ty: TypeId) -> Result<Ref> {
         let kind = match (self.peek(), self.unit.types.kind(ty)) {
+            (_, TypeKind::Unsupported(name)) => {
+                bail!(self.at(), "the type `{name}` is not supported")
+            }
+            (b'p', _) if self.eat_word(b"poison") => ConstantKind::Undef,
+            (b'u', _) if self.eat_word(b"undef") => ConstantKind::Undef,
             (b'0'..=b'9' | b'-' | b'+', TypeKind::Int(bits)) => self.integer(bits)?,
             (b'0'..=b'9' | b'-' | b'+', TypeKind::Float(kind)) => self.float(kind)?,
             (b'@', TypeKind::Pointer(_)) => ConstantKind::Symbol(self.symbol()?),
@@ -83,7 +83,9 @@ impl<'a> Parser<'a> {
     /// Consumes `@name` and returns its symbol, which need not be declared yet.
     pub(super) fn symbol(&mut self) -> Result<u32> {
         let at = self.at();
-        let name = self.take(Token::Global, "a global name")?;
+        let Some(name) = self.lexer.global() else {
+            return Err(self.expected("a global name"));
+        };
         if let Some(number) = name.number() {
             let entry = self.index.numbered_symbols.entry(number);
             return Ok(*entry.or_insert_with(|| self.unit.add_symbol(b"", at)));
@@ -220,6 +222,7 @@ impl<'a> Parser<'a> {
         span
     }
 
+    #[inline(never)]
     fn aggregate(&mut self) -> Result<ConstantKind> {
         let packed = self.eat_packing();
         let close = match self.peek() {

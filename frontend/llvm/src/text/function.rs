@@ -3,7 +3,7 @@
 use super::lexer::{Lexer, unescape};
 use super::scope::{Clash, Entry, Name};
 use super::{Fault, Header, Parser, Result, bail, fault, shown};
-use rgcn_frontend::syntax::{Body, Inst, Local, Span, TypeId, apply_attachments, result_type};
+use rgcn_frontend::syntax::{Body, Inst, Local, Ref, Span, TypeId, apply_attachments, result_type};
 
 impl Parser<'_> {
     pub(super) fn function(&mut self, header: Header, body: &mut Body) -> Result<()> {
@@ -66,10 +66,10 @@ impl Parser<'_> {
     #[inline(always)]
     fn statement(&mut self, body: &mut Body, result: TypeId) -> Result<bool> {
         let at = self.at();
-        let place = match self.lexer.local() {
-            Some(name) => {
+        let place = match self.local() {
+            Some(place) => {
                 self.mark(b'=')?;
-                Some(self.place(name))
+                Some(place)
             }
             None if self.lexer.rest().starts_with(b"#dbg_") => {
                 self.lexer.take();
@@ -104,6 +104,23 @@ impl Parser<'_> {
         Ok(op.is_terminator())
     }
 
+    /// Consumes `%7` or `%name`.
+    #[inline(always)]
+    fn local(&mut self) -> Option<Entry> {
+        if self.peek() != b'%' {
+            return None;
+        }
+        match self.lexer.short_number(1) {
+            Some(number) => Some(Entry::Number(number.into())),
+            None => self.named_local(),
+        }
+    }
+
+    #[inline(never)]
+    fn named_local(&mut self) -> Option<Entry> {
+        self.lexer.local().map(|name| self.place(name))
+    }
+
     #[inline(always)]
     fn place(&mut self, name: Name) -> Entry {
         self.index.scope.place(self.lexer.source, name)
@@ -128,43 +145,30 @@ impl Parser<'_> {
     /// Parses a value of type `ty` and appends it to the operands.
     #[inline(always)]
     pub(super) fn value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
-        if self.peek() == b'%' {
-            return self.local_value(body, ty);
-        }
-        let constant = self.constant(ty)?;
-        body.operands.push(constant);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn local_value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
-        let mut ahead = self.lexer;
-        let name = ahead.local();
-        let Some(value) = name.and_then(|name| self.index.scope.known_value(body, name, ty)) else {
-            return self.other_local_value(body, ty);
+        let value = match self.peek() {
+            b'%' => self.local_value(body, ty)?,
+            _ => self.constant(ty)?,
         };
-        self.lexer = ahead;
         body.operands.push(value);
         Ok(())
     }
 
-    /// One that is defined later, has a long name, or is wrong.
-    #[inline(never)]
-    fn other_local_value(&mut self, body: &mut Body, ty: TypeId) -> Result<()> {
+    #[inline(always)]
+    fn local_value(&mut self, body: &mut Body, ty: TypeId) -> Result<Ref> {
         let at = self.at();
-        let name = self.lexer.local().ok_or_else(|| self.expected_value(ty))?;
-        let place = self.place(name);
-        let value = self.index.scope.value(body, place, ty, at);
-        body.operands
-            .push(value.map_err(|found| self.wrong_type(at, found, ty))?);
-        Ok(())
+        let place = self.local().ok_or_else(|| self.expected_value(ty))?;
+        match self.index.scope.known_value(body, place, ty) {
+            Some(value) => Ok(value),
+            None => (self.index.scope.value(body, place, ty, at))
+                .map_err(|found| self.wrong_type(at, found, ty)),
+        }
     }
 
     /// Parses `%label` and appends its block to the operands.
+    #[inline]
     pub(super) fn label(&mut self, body: &mut Body) -> Result<()> {
         let at = self.at();
-        let name = self.lexer.local().ok_or_else(|| self.expected("a label"))?;
-        let place = self.place(name);
+        let place = self.local().ok_or_else(|| self.expected("a label"))?;
         let block = self.index.scope.block(body, place, at);
         body.operands
             .push(block.map_err(|found| self.wrong_type(at, found, TypeId::LABEL))?);

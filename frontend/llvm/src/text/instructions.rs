@@ -15,50 +15,57 @@ impl Parser<'_> {
     /// Parses from the opcode on. `result` is the function's result type.
     #[inline(always)]
     pub(super) fn instruction(&mut self, body: &mut Body, result: TypeId) -> Result<Parsed> {
-        if self.eat_word(b"tail") {
-            self.keyword(b"call")?;
-            return self.call(body);
-        }
         let (word, at) = (self.lexer.word(), self.at());
         self.accept(word);
         let plain = |op| Ok((op, 0, TypeId::VOID));
-        if let Some(op) = BinaryOp::from_word(word) {
-            return self.pair(body, Op::Binary(op));
-        }
-        match word {
-            b"getelementptr" => self.element_pointer(body),
-            b"load" => self.load(body),
-            b"store" => self.store(body),
-            b"call" => self.call(body),
-            b"musttail" | b"notail" => self.keyword(b"call").and_then(|()| self.call(body)),
-            b"br" => self.branch(body).and_then(plain),
-            b"phi" => self.phi(body),
-            b"icmp" => self.pair(body, Op::ICmp(IntPredicate::Eq)),
-            b"fcmp" => self.pair(body, Op::FCmp(FloatPredicate::Oeq)),
-            b"select" => self.operands(body, Op::Select, 3),
-            b"fneg" => self.operands(body, Op::FNeg, 1),
-            b"freeze" => self.operands(body, Op::Freeze, 1),
-            b"extractelement" => self.operands(body, Op::ExtractElement, 2),
-            b"insertelement" => self.operands(body, Op::InsertElement, 3),
-            b"shufflevector" => self.operands(body, Op::ShuffleVector, 3),
-            b"extractvalue" => self.member_access(body, Op::ExtractValue, 1),
-            b"insertvalue" => self.member_access(body, Op::InsertValue, 2),
-            b"alloca" => self.alloca(body),
-            b"atomicrmw" => self.read_modify_write(body),
-            b"cmpxchg" => self.compare_exchange(body),
-            b"fence" => plain(Op::Fence(self.ordering()?)),
-            b"switch" => self.switch(body).and_then(plain),
-            b"unreachable" => plain(Op::Unreachable),
-            b"ret" => match self.ty()? {
-                TypeId::VOID => Ok((Op::Ret, 0, result)),
-                ty => self.value(body, ty).map(|()| (Op::Ret, 0, result)),
-            },
-            _ => {
-                let op = CastOp::from_word(word).ok_or_else(|| self.no_instruction(word, at))?;
-                let (op, flags, _) = self.operands(body, Op::Cast(op), 1)?;
-                self.keyword(b"to")?;
-                Ok((op, flags, self.ty()?))
+        let (op, count) = match word {
+            b"getelementptr" => return self.element_pointer(body),
+            b"load" => return self.load(body),
+            b"store" => return self.store(body),
+            b"call" => return self.call(body),
+            b"tail" | b"musttail" | b"notail" => {
+                self.keyword(b"call")?;
+                return self.call(body);
             }
+            b"br" => return self.branch(body).and_then(plain),
+            b"phi" => return self.phi(body),
+            b"extractvalue" => return self.member_access(body, Op::ExtractValue, 1),
+            b"insertvalue" => return self.member_access(body, Op::InsertValue, 2),
+            b"alloca" => return self.alloca(body),
+            b"atomicrmw" => return self.read_modify_write(body),
+            b"cmpxchg" => return self.compare_exchange(body),
+            b"fence" => return plain(Op::Fence(self.ordering()?)),
+            b"switch" => return self.switch(body).and_then(plain),
+            b"unreachable" => return plain(Op::Unreachable),
+            b"ret" => return self.ret(body).map(|()| (Op::Ret, 0, result)),
+            b"icmp" => return self.pair(body, Op::ICmp(IntPredicate::Eq)),
+            b"fcmp" => return self.pair(body, Op::FCmp(FloatPredicate::Oeq)),
+            b"select" => (Op::Select, 3),
+            b"fneg" => (Op::FNeg, 1),
+            b"freeze" => (Op::Freeze, 1),
+            b"extractelement" => (Op::ExtractElement, 2),
+            b"insertelement" => (Op::InsertElement, 3),
+            b"shufflevector" => (Op::ShuffleVector, 3),
+            _ => match BinaryOp::from_word(word) {
+                Some(op) => return self.pair(body, Op::Binary(op)),
+                None => {
+                    let op = CastOp::from_word(word);
+                    (Op::Cast(op.ok_or_else(|| self.no_instruction(word, at))?), 1)
+                }
+            },
+        };
+        let (op, flags, mut stated) = self.operands(body, op, count)?;
+        if let Op::Cast(_) = op {
+            self.keyword(b"to")?;
+            stated = self.ty()?;
+        }
+        Ok((op, flags, stated))
+    }
+
+    fn ret(&mut self, body: &mut Body) -> Result<()> {
+        match self.ty()? {
+            TypeId::VOID => Ok(()),
+            ty => self.value(body, ty),
         }
     }
 
@@ -79,7 +86,7 @@ impl Parser<'_> {
     pub(super) fn flags(&mut self) -> Result<u32> {
         // These start the commonest types, and no flag.
         match *self.lexer.rest() {
-            [b'<', ..] | [b'i', ..=b'9', ..] | [b'f', b'l', ..] => Ok(0),
+            [b'<' | b'p' | b'h', ..] | [b'i', ..=b'9', ..] | [b'f', b'l', ..] => Ok(0),
             _ => self.listed_flags(),
         }
     }
@@ -134,10 +141,11 @@ impl Parser<'_> {
     #[inline(always)]
     fn operands(&mut self, body: &mut Body, op: Op, count: u32) -> Result<Parsed> {
         let flags = self.flags()?;
-        self.typed_value(body)?;
-        for _ in 1..count {
-            self.mark(b',')?;
+        for left in (0..count).rev() {
             self.typed_value(body)?;
+            if left > 0 {
+                self.mark(b',')?;
+            }
         }
         Ok((op, flags, TypeId::VOID))
     }
@@ -223,8 +231,10 @@ impl Parser<'_> {
 
     fn call(&mut self, body: &mut Body) -> Result<Parsed> {
         let flags = self.flags()?;
-        let space = self.prefix()?.space;
-        let stated = self.ty()?;
+        let (space, stated) = match self.known_type() {
+            Some(ty) => (0, ty),
+            None => (self.prefix()?.space, self.ty()?),
+        };
         let result = self
             .unit
             .types
@@ -245,6 +255,7 @@ impl Parser<'_> {
         Ok((Op::Call, flags, result))
     }
 
+    #[inline(always)]
     fn argument(&mut self, body: &mut Body) -> Result<()> {
         let ty = self.ty()?;
         if ty == TypeId::METADATA {

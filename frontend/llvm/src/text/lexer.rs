@@ -5,9 +5,13 @@
 //! tells any token apart, and never fails: a byte that starts none is [`Token::Invalid`].
 
 use super::names::Key;
-use super::runs;
+use super::runs::{self, Chunk};
 use super::scope::Name;
 use rgcn_frontend::syntax::Span;
+
+/// How many bytes must be left for a short token and the start of the next to be read with no
+/// further look at the length.
+pub(super) const WINDOW: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Token {
@@ -108,11 +112,17 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     fn resume(&mut self, rest: &'a [u8]) {
-        self.rest = match *rest {
-            [b' ', next, ..] if !runs::may_be_blank(next) => &rest[1..],
-            [next, _, ..] if !runs::may_be_blank(next) => rest,
+        self.rest = match rest.first_chunk() {
+            Some(&[b' ', next]) if !runs::may_be_blank(next) => &rest[1..],
+            Some(&[next, _]) if !runs::may_be_blank(next) => rest,
             _ => runs::after_blank(rest),
         };
+    }
+
+    /// The next bytes, unless the source is about to end.
+    #[inline(always)]
+    pub fn window(&self) -> Option<&'a [u8; WINDOW]> {
+        self.rest.first_chunk()
     }
 
     /// Consumes a byte of punctuation, if it is next.
@@ -134,14 +144,31 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// Consumes `len` bytes, if they are the whole of the word or number that is next.
+    #[inline(always)]
+    pub fn eat_token(&mut self, len: usize) -> bool {
+        self.end_token(&self.rest[len..])
+    }
+
     /// Goes on at `rest`, unless the word or number before it goes on there.
     #[inline(always)]
     fn end_token(&mut self, rest: &'a [u8]) -> bool {
-        self.rest = match *rest {
-            [b' ', next, ..] if !runs::may_be_blank(next) => &rest[1..],
-            [b',', ..] => rest,
-            [next, ..] if runs::continues_word(next) => return false,
+        self.rest = match rest.first_chunk() {
+            Some(&[b' ', next]) if !runs::may_be_blank(next) => &rest[1..],
+            Some(&[next, _]) if runs::is_mark(next) => rest,
+            _ if rest.first().is_some_and(|&next| runs::continues_word(next)) => return false,
             _ => runs::after_blank(rest),
+        };
+        true
+    }
+
+    /// Consumes a type of `len` bytes, if what follows it shows at a glance that it ends there.
+    #[inline(always)]
+    pub fn eat_type(&mut self, len: usize) -> bool {
+        self.rest = match self.rest.get(len..len + 2) {
+            Some(&[b' ', next]) if runs::follows_type(next) => &self.rest[len + 1..],
+            Some(&[b',' | b')', _]) => &self.rest[len..],
+            _ => return false,
         };
         true
     }
@@ -149,6 +176,17 @@ impl<'a> Lexer<'a> {
     /// The next token if it is a word, or else nothing.
     #[inline(always)]
     pub fn word(&self) -> &'a [u8] {
+        if let Some(window) = self.window()
+            && let len = Chunk::padded(window).letters()
+            && window[len] == b' '
+        {
+            return &window[..len];
+        }
+        self.word_with_signs()
+    }
+
+    #[inline(never)]
+    fn word_with_signs(&self) -> &'a [u8] {
         if !matches!(self.peek(), b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.') {
             return &[];
         }
@@ -158,12 +196,27 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// Consumes a number of up to eight digits, after a sigil of `sigil_len` bytes. It may leave
+    /// one that is near the end of the source.
+    #[inline(always)]
+    pub fn short_number(&mut self, sigil_len: usize) -> Option<u32> {
+        let (len, value) = runs::eight_digits(self.window()?[sigil_len..].first_chunk()?);
+        (len > 0 && self.eat_token(sigil_len + len)).then_some(value)
+    }
+
     /// Consumes an unsigned decimal number that fits, after a sigil of `sigil_len` bytes.
     #[inline(always)]
     pub fn number(&mut self, sigil_len: usize) -> Option<u64> {
-        let digits = self.rest.get(sigil_len..)?;
-        let (len, value) = runs::number(digits)?;
-        self.end_token(&digits[len..]).then_some(value)
+        match self.short_number(sigil_len) {
+            Some(value) => Some(value.into()),
+            None => self.long_number(sigil_len),
+        }
+    }
+
+    #[inline(never)]
+    fn long_number(&mut self, sigil_len: usize) -> Option<u64> {
+        let (len, value) = runs::number(self.rest.get(sigil_len..)?)?;
+        self.eat_token(sigil_len + len).then_some(value)
     }
 
     /// Consumes `%name` or `%7`.
@@ -176,6 +229,16 @@ impl<'a> Lexer<'a> {
         }
         let lexeme = self.sigil_and_name(Token::Local);
         self.take_name(lexeme, Token::Local)
+    }
+
+    /// Consumes `@name`, `@"name"` or `@7`.
+    #[inline(always)]
+    pub fn global(&mut self) -> Option<Lexeme<'a>> {
+        let lexeme = (self.peek() == b'@').then(|| self.sigil_and_name(Token::Global))?;
+        (lexeme.token == Token::Global).then(|| {
+            self.skip(lexeme.spelling.len());
+            lexeme
+        })
     }
 
     /// Consumes `name:` or `7:`.

@@ -32,8 +32,8 @@ pub(crate) struct TextIndex {
     headers: Vec<Header>,
     params: Vec<Param>,
     named_types: Names<TypeId>,
-    /// The vector types that have been read, by their spelling.
-    vector_types: Names<TypeId>,
+    /// The vector and pointer types that have been read, by their spelling.
+    spelled_types: Names<TypeId>,
     numbered_symbols: HashMap<u64, u32>,
     /// The offsets of `attributes #N` and of `!N`.
     attribute_groups: Numbers<Option<u32>>,
@@ -73,7 +73,7 @@ impl rgcn_frontend::Parser for TextIndex {
         self.params.clear();
         self.has_checked_traps = false;
         self.named_types.clear(0);
-        self.vector_types.clear(0);
+        self.spelled_types.clear(0);
         self.numbered_symbols.clear();
         self.attribute_groups.clear(source.len());
         self.metadata_nodes.clear(source.len());
@@ -142,7 +142,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The next token if it is a word, or else nothing.
-    #[inline(never)]
+    #[inline]
     fn word(&self) -> &'a [u8] {
         self.lexer.word()
     }
@@ -213,13 +213,13 @@ impl<'a> Parser<'a> {
     /// Consumes a token such as `!7` or `#7`.
     #[inline(always)]
     fn number_after<T: TryFrom<u64>, const N: usize>(&mut self, sigil: &[u8; N]) -> Result<T> {
-        let mut lexer = self.lexer;
-        if lexer.rest().starts_with(sigil)
-            && let Some(Ok(value)) = lexer.number(N).map(T::try_from)
+        let start = self.lexer;
+        if start.rest().starts_with(sigil)
+            && let Some(Ok(value)) = self.lexer.number(N).map(T::try_from)
         {
-            self.lexer = lexer;
             return Ok(value);
         }
+        self.lexer = start;
         Err(self.expected("an unsigned number in range"))
     }
 

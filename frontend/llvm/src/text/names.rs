@@ -181,15 +181,12 @@ impl<T: Copy + Default> Numbers<T> {
 
     /// The entry for a key that is in the dense part, where most are.
     #[inline(always)]
-    pub fn get_dense(&self, key: u32) -> Option<&T> {
-        self.dense.get(key as usize)
+    pub fn get_dense(&self, key: u64) -> Option<&T> {
+        self.dense.get(usize::try_from(key).ok()?)
     }
 
     pub fn get(&self, key: u64) -> T {
-        let dense = usize::try_from(key)
-            .ok()
-            .and_then(|key| self.dense.get(key));
-        dense
+        self.get_dense(key)
             .or_else(|| self.sparse.get(&key))
             .copied()
             .unwrap_or_default()

@@ -52,6 +52,12 @@ impl Chunk {
         )
     }
 
+    /// How many are lower-case letters.
+    #[inline(always)]
+    pub fn letters(self) -> usize {
+        leading(self.within(b'a', b'z'))
+    }
+
     /// How many come before the first `end`.
     #[inline(always)]
     pub fn until(self, end: u8) -> usize {
@@ -111,12 +117,15 @@ pub(super) fn until(text: &[u8], end: u8) -> usize {
 const IN_NAME: u8 = 1;
 const IN_WORD: u8 = 2;
 const MAY_BE_BLANK: u8 = 4;
+const MAY_EXTEND_TYPE: u8 = 8;
 
 static CLASSES: [u8; 256] = {
     let (mut classes, mut byte) = ([0; 256], 0);
     while byte < classes.len() {
         classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => {
+            b'a' => IN_NAME | IN_WORD | MAY_EXTEND_TYPE,
+            b'*' | b'(' => MAY_EXTEND_TYPE,
+            b'b'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => {
                 IN_NAME | IN_WORD
             }
             b':' => IN_WORD,
@@ -142,20 +151,32 @@ pub(super) fn continues_word(byte: u8) -> bool {
 /// Whether white space or a comment may start with this byte.
 #[inline(always)]
 pub(super) fn may_be_blank(byte: u8) -> bool {
-    CLASSES[usize::from(byte)] >= MAY_BE_BLANK
+    CLASSES[usize::from(byte)] & MAY_BE_BLANK != 0
+}
+
+/// Whether this byte ends a word or a number, and starts the next token.
+#[inline(always)]
+pub(super) fn is_mark(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] & (IN_WORD | MAY_BE_BLANK) == 0
+}
+
+/// Whether this byte starts a token that cannot be `*`, `addrspace` or a list of parameters.
+#[inline(always)]
+pub(super) fn follows_type(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] & (MAY_EXTEND_TYPE | MAY_BE_BLANK) == 0
 }
 
 /// What follows the white space and comments that `text` starts with.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn after_blank(text: &[u8]) -> &[u8] {
-    match *text {
+    match text.first_chunk() {
         // Statements are indented by two spaces.
-        [b'\n', b' ', b' ', next, ..] if !may_be_blank(next) => &text[3..],
-        [next, ..] if !may_be_blank(next) => text,
+        Some(&[b'\n', b' ', b' ', next]) if !may_be_blank(next) => &text[3..],
         _ => after_long_blank(text),
     }
 }
 
+#[cold]
 #[inline(never)]
 fn after_long_blank(mut text: &[u8]) -> &[u8] {
     loop {
@@ -172,32 +193,36 @@ fn after_long_blank(mut text: &[u8]) -> &[u8] {
     }
 }
 
-/// The length and the value of the digits that `text` starts with, if there are any and they fit.
+/// How many of four bytes, from the first on, are digits, and their value.
 #[inline(always)]
-pub(super) fn number(text: &[u8]) -> Option<(usize, u64)> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let Some(&bytes) = text.first_chunk() else {
-        return long_number(text);
-    };
-    let digits = u64::from_le_bytes(bytes) ^ (ONES * 0x30);
+fn four_digits(bytes: [u8; 4]) -> (usize, u32) {
+    let digits = u32::from_le_bytes(bytes) ^ 0x3030_3030;
     // A byte above 9 gets or has its top bit. What it carries into the next comes too late to
     // matter.
-    let others = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80);
-    if others == 0 {
-        return long_number(text);
-    }
+    let others = (digits.wrapping_add(0x7676_7676) | digits) & 0x8080_8080;
     let len = others.trailing_zeros() / 8;
-    // Zeros move in ahead of the digits. Each product then joins neighbours, into twos, fours and
-    // all eight.
-    let digits = digits.checked_shl(64 - 8 * len)?;
-    let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    Some((len as usize, fours.wrapping_mul(10_000 << 32 | 1) >> 32))
+    // Zeros move in ahead of the digits. Each product then joins neighbours.
+    let digits = (u64::from(digits) << (32 - 8 * len)) as u32;
+    let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff;
+    (len as usize, twos.wrapping_mul(100 << 16 | 1) >> 16)
 }
 
-#[cold]
-#[inline(never)]
-fn long_number(text: &[u8]) -> Option<(usize, u64)> {
+/// The same for eight bytes.
+#[inline(always)]
+pub(super) fn eight_digits(&[a, b, c, d, e, f, g, h]: &[u8; 8]) -> (usize, u32) {
+    match four_digits([a, b, c, d]) {
+        (4, high) if e.is_ascii_digit() => {
+            let (len, low) = four_digits([e, f, g, h]);
+            (4 + len, high * [1, 10, 100, 1000, 10_000][len] + low)
+        }
+        short => short,
+    }
+}
+
+/// The length and the value of the digits that `text` starts with, if there are any and they fit.
+#[inline]
+pub(super) fn number(text: &[u8]) -> Option<(usize, u64)> {
+    text.first().filter(|first| first.is_ascii_digit())?;
     let len = digits(text);
     Some((len, super::lexer::decimal(&text[..len])?))
 }
@@ -309,6 +334,10 @@ mod tests {
             let len = count(u8::is_ascii_digit);
             let value = std::str::from_utf8(&text[..len]).unwrap().parse().ok();
             assert_eq!(number(&text), value.map(|value| (len, value)));
+            if let Some(bytes) = text.first_chunk() {
+                let (len, value) = number(bytes).unwrap_or_default();
+                assert_eq!(eight_digits(bytes), (len, value as u32));
+            }
         }
     }
 

@@ -79,7 +79,7 @@ impl Scope {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn entry(&mut self, source: &[u8], key: Key) -> usize {
         self.named.find_or_add(source, key, Slot::default)
     }
@@ -140,20 +140,20 @@ impl Scope {
         Ok(index)
     }
 
-    /// The local of type `ty` that a name stands for, if a quick look finds it.
+    /// The local of type `ty` that a name stands for, if it has been met and a quick look finds it.
     #[inline(always)]
-    pub fn known_value(&self, body: &Body, name: Name, ty: TypeId) -> Option<Ref> {
-        let slot = match name {
-            Name::Number(number) => self.numbered.get_dense(u32::try_from(number).ok()?),
-            Name::Text(key) => self.named.get_short(key),
+    pub fn known_value(&mut self, body: &Body, place: Entry, ty: TypeId) -> Option<Ref> {
+        let slot = match place {
+            Entry::Number(number) => self.numbered.get_dense(number)?,
+            Entry::Named(entry) => self.named.value(entry as usize),
         };
-        let index = slot?.0 as usize;
+        let index = slot.0 as usize;
         (body.locals.get(index)?.ty == ty).then(|| Ref::local(index))
     }
 
     /// The value that a name at the offset `at` stands for, or else the type that it has in place
     /// of `ty`.
-    #[inline(never)]
+    #[cold]
     pub fn value(
         &mut self,
         body: &mut Body,
@@ -180,6 +180,7 @@ impl Scope {
     }
 
     /// The block that a name at the offset `at` stands for, or else the type of its value.
+    #[inline]
     pub fn block(&mut self, body: &mut Body, place: Entry, at: u32) -> Result<Ref, TypeId> {
         let slot = self.slot(place);
         let is_new = *slot == Slot::UNUSED;

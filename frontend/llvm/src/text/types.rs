@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::lexer::{Lexer, Token};
+use super::lexer::{Lexer, Token, WINDOW};
 use super::names::Key;
 use super::runs::{self, Chunk};
 use super::{Parser, Result, bail, fault, shown};
@@ -32,20 +32,118 @@ pub(super) fn starts_type(word: &[u8]) -> bool {
     }
 }
 
+/// The type whose keyword `text` starts with, and the keyword's length.
+#[inline(always)]
+fn keyword_type(text: &[u8]) -> Option<(TypeId, usize)> {
+    let word = |word: &[u8], ty| text.starts_with(word).then_some((ty, word.len()));
+    match *text {
+        [b'i', b'3', b'2', ..] => Some((TypeId::I32, 3)),
+        [b'i', b'6', b'4', ..] => Some((TypeId::I64, 3)),
+        [b'i', b'1', b'6', ..] => Some((TypeId::I16, 3)),
+        [b'i', b'1', ..] => Some((TypeId::I1, 2)),
+        [b'i', b'8', ..] => Some((TypeId::I8, 2)),
+        [b'f', ..] => word(b"float", TypeId::FLOAT),
+        [b'h', ..] => word(b"half", TypeId::HALF),
+        [b'b', ..] => word(b"bfloat", TypeId::BFLOAT),
+        [b'd', ..] => word(b"double", TypeId::DOUBLE),
+        [b'v', ..] => word(b"void", TypeId::VOID),
+        [b'm', ..] => word(b"metadata", TypeId::METADATA),
+        [b'l', ..] => word(b"label", TypeId::LABEL),
+        _ => None,
+    }
+}
+
+/// The key for the text at `at` up to the first `close`, if that is within a chunk.
+#[inline(always)]
+fn spelling(window: &[u8; WINDOW], at: u32, close: u8) -> Key {
+    let chunk = Chunk::padded(window);
+    let len = chunk.until(close) + 1;
+    Key {
+        head: chunk.head(len),
+        name: Span {
+            start: at,
+            len: len as u32,
+        },
+    }
+}
+
 impl Parser<'_> {
     /// A type with any `*`, `addrspace(N)*` and parameter list after it.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn ty(&mut self) -> Result<TypeId> {
-        let ty = match self.peek() {
-            b'i' if self.eat_word(b"i32") => TypeId::I32,
-            b'i' if self.eat_word(b"i64") => TypeId::I64,
-            b'f' if self.eat_word(b"float") => TypeId::FLOAT,
-            b'h' if self.eat_word(b"half") => TypeId::HALF,
-            b'p' if self.eat_word(b"ptr") => return self.pointer_type(),
-            b'<' => return self.vector_type(),
-            _ => return self.other_type(),
+        self.known_type().map_or_else(|| self.new_type(), Ok)
+    }
+
+    /// Consumes a type that is a keyword, or is spelled as an earlier one was. A module repeats a
+    /// few vector and pointer types all the time.
+    #[inline(always)]
+    pub(super) fn known_type(&mut self) -> Option<TypeId> {
+        let window = self.lexer.window()?;
+        let repeated = |close| {
+            let key = spelling(window, self.at(), close);
+            let ty = self.index.spelled_types.get_short(key)?;
+            Some((*ty, key.name.len as usize))
+        };
+        let (ty, len) = match window[0] {
+            b'<' => repeated(b'>'),
+            b'p' => repeated(b')'),
+            _ => keyword_type(window),
+        }?;
+        self.lexer.eat_type(len).then_some(ty)
+    }
+
+    #[inline(never)]
+    fn new_type(&mut self) -> Result<TypeId> {
+        let start = self.lexer;
+        let ty = match *start.rest() {
+            // A byte type holds the same bits as the integer of its width. LLVM reads
+            // `i32addrspace` as two words.
+            [b'i' | b'b', b'0'..=b'9', ..] => {
+                let digits = &start.rest()[1..];
+                let (len, bits) = runs::number(digits).unwrap_or_else(|| (runs::digits(digits), 0));
+                self.lexer.skip(1 + len);
+                self.unit.types.int(bits)
+            }
+            [b'%', ..] => {
+                let entry = self.named_type()?;
+                *self.index.named_types.value(entry)
+            }
+            [b'[' | b'{', ..] => self.nested(Self::bracketed_type)?,
+            [b'<', ..] => {
+                let ty = self.nested(Self::bracketed_type)?;
+                if self.unit.types.is_vector(ty) {
+                    self.remember_spelling(start, b'>', ty);
+                }
+                ty
+            }
+            _ if self.eat_word(b"ptr") => match self.address_space()? {
+                Some(space) => {
+                    let ty = self.unit.types.pointer(space);
+                    self.remember_spelling(start, b')', ty);
+                    ty
+                }
+                None => self.unit.types.pointer(0),
+            },
+            _ => match keyword_type(start.rest()) {
+                Some((ty, len)) if self.lexer.eat_token(len) => ty,
+                _ => self.unsupported_type()?,
+            },
         };
         self.with_suffixes(ty)
+    }
+
+    /// Records the type that has been read since `start`, if it is short and ends at the first
+    /// `close`. A named address space is left out, since the data layout may yet change it.
+    fn remember_spelling(&mut self, start: Lexer, close: u8, ty: TypeId) {
+        let Some(window) = start.window() else {
+            return;
+        };
+        let (source, key) = (start.source, spelling(window, start.at(), close));
+        let text = key.name.of(source);
+        let is_whole = Lexer::new(source, key.name.range().end as u32).at() == self.at();
+        if is_whole && text.ends_with(&[close]) && !text.contains(&b'"') {
+            self.index.spelled_types.find_or_add(source, key, || ty);
+        }
     }
 
     #[inline(always)]
@@ -74,14 +172,6 @@ impl Parser<'_> {
         }
     }
 
-    /// What follows `ptr`.
-    #[inline(never)]
-    fn pointer_type(&mut self) -> Result<TypeId> {
-        let space = self.address_space()?.unwrap_or(0);
-        let ty = self.unit.types.pointer(space);
-        self.with_suffixes(ty)
-    }
-
     /// Parses `addrspace(N)` if it is next.
     #[inline(always)]
     pub(super) fn address_space(&mut self) -> Result<Option<u32>> {
@@ -108,57 +198,6 @@ impl Parser<'_> {
         };
         self.lexer.take();
         Ok(space)
-    }
-
-    /// A type that starts with `<`. A module repeats a few vector types, so they are looked up by
-    /// their spelling, which mostly fits a chunk.
-    #[inline(never)]
-    fn vector_type(&mut self) -> Result<TypeId> {
-        let (source, at) = (self.lexer.source, self.at() as usize);
-        let len = Chunk::padded(self.lexer.rest()).until(b'>') + 1;
-        let key = Key::new(source, Span::between(at, at + len));
-        let Some(&ty) = self.index.vector_types.get_short(key) else {
-            return self.new_vector_type(key);
-        };
-        self.lexer.skip(len);
-        self.with_suffixes(ty)
-    }
-
-    #[inline(never)]
-    fn new_vector_type(&mut self, key: Key) -> Result<TypeId> {
-        let (source, ty) = (self.lexer.source, self.nested(Self::bracketed_type)?);
-        let is_whole = Lexer::new(source, key.name.range().end as u32).at() == self.at()
-            && source.get(key.name.range().end - 1) == Some(&b'>');
-        if is_whole && self.unit.types.is_vector(ty) {
-            self.index.vector_types.find_or_add(source, key, || ty);
-        }
-        self.with_suffixes(ty)
-    }
-
-    #[inline(never)]
-    fn other_type(&mut self) -> Result<TypeId> {
-        let ty = match *self.lexer.rest() {
-            // A byte type holds the same bits as the integer of its width. LLVM reads
-            // `i32addrspace` as two words.
-            [b'i' | b'b', b'0'..=b'9', ..] => {
-                let digits = &self.lexer.rest()[1..];
-                let (len, bits) = runs::number(digits).unwrap_or((runs::digits(digits), 0));
-                self.lexer.skip(1 + len);
-                self.unit.types.int(bits)
-            }
-            [b'%', ..] => {
-                let entry = self.named_type()?;
-                *self.index.named_types.value(entry)
-            }
-            [b'[' | b'{', ..] => self.nested(Self::bracketed_type)?,
-            _ if self.eat_word(b"void") => TypeId::VOID,
-            _ if self.eat_word(b"double") => TypeId::DOUBLE,
-            _ if self.eat_word(b"bfloat") => TypeId::BFLOAT,
-            _ if self.eat_word(b"metadata") => TypeId::METADATA,
-            _ if self.eat_word(b"label") => TypeId::LABEL,
-            _ => self.unsupported_type()?,
-        };
-        self.with_suffixes(ty)
     }
 
     #[cold]
