@@ -131,7 +131,7 @@ impl Lowering<'_> {
                 _ => self.scalar(source),
             };
         }
-        let defs: &[Operand] = if def == Operand::None { &[] } else { &[def] };
+        let defs: &[Operand] = if def.is_none() { &[] } else { &[def] };
         self.mir.push(opcode, defs, &legal[..sources.len()]);
     }
 
@@ -149,18 +149,30 @@ impl Lowering<'_> {
             .mir
             .vreg(bank, opcode.def_dwords(0, self.target))
             .into();
-        let carry = if defs.len() > 1 {
-            self.new_mask().into()
+        if defs.len() > 1 {
+            let carry = self.new_mask().into();
+            self.valu_into(opcode, &[def, carry], sources, mods);
         } else {
-            Operand::None
-        };
-        self.valu_into(opcode, &[def, carry][..defs.len()], sources, mods);
+            self.push_valu(opcode, &[def], sources, mods);
+        }
         def
     }
 
+    #[inline(never)]
     pub fn valu_into(
         &mut self,
-        mut opcode: Opcode,
+        opcode: Opcode,
+        defs: &[Operand],
+        sources: &[Operand],
+        mods: Modifiers,
+    ) {
+        self.push_valu(opcode, defs, sources, mods);
+    }
+
+    #[inline(always)]
+    fn push_valu(
+        &mut self,
+        opcode: Opcode,
         defs: &[Operand],
         sources: &[Operand],
         mods: Modifiers,
@@ -168,8 +180,19 @@ impl Lowering<'_> {
         self.require(opcode);
         if self.is_plainly_legal(opcode, sources) {
             self.mir.push(opcode, defs, sources).set_mods(mods);
-            return;
+        } else {
+            self.push_legalized(opcode, defs, sources, mods);
         }
+    }
+
+    #[inline(never)]
+    fn push_legalized(
+        &mut self,
+        mut opcode: Opcode,
+        defs: &[Operand],
+        sources: &[Operand],
+        mods: Modifiers,
+    ) {
         let mut legal = [Operand::None; MAX_SOURCES];
         let legal = &mut legal[..sources.len()];
         legal.copy_from_slice(sources);
@@ -181,7 +204,7 @@ impl Lowering<'_> {
 
     /// A quick test that most operands pass: any may be in its place, and one at most takes the
     /// constant bus.
-    #[inline]
+    #[inline(always)]
     fn is_plainly_legal(&self, opcode: Opcode, sources: &[Operand]) -> bool {
         let (specs, mut scalars) = (opcode.srcs(), 0);
         for (source, spec) in sources.iter().zip(specs) {
@@ -219,7 +242,7 @@ impl Lowering<'_> {
         sources: &mut [Operand],
         mods: Modifiers,
     ) -> bool {
-        if mods != Modifiers::NONE || defs.len() > 1 || opcode.is_compare() {
+        if !mods.is_none() || defs.len() > 1 || opcode.is_compare() {
             return false;
         }
         if let ([first, second], Some(swapped)) = (&mut *sources, opcode.commuted(self.target))

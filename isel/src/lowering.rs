@@ -185,6 +185,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    #[inline(always)]
     fn select(&mut self, value: Value, inst: &'a Inst) {
         use Op::*;
         match inst.op {

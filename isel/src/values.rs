@@ -232,14 +232,14 @@ impl Lowering<'_> {
     #[inline(always)]
     fn place(&mut self, value: Value) -> Lowered {
         let place = self.values.places[value.index()];
-        if place.whole != Operand::None || place.first_part != NO_PARTS {
+        if !place.whole.is_none() || place.first_part != NO_PARTS {
             place
         } else {
             self.floating_place(value)
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn floating_place(&mut self, value: Value) -> Lowered {
         let inst = &self.function[value];
         let whole = match (inst.op, inst.constant_bits()) {
@@ -280,10 +280,18 @@ impl Lowering<'_> {
     }
 
     /// A value as one operand, in whichever bank it is.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self, value: Value) -> Operand {
+        match self.values.places[value.index()].whole {
+            Operand::None => self.make_operand(value),
+            whole => whole,
+        }
+    }
+
+    #[inline(never)]
+    fn make_operand(&mut self, value: Value) -> Operand {
         let place = self.place(value);
-        if place.whole != Operand::None {
+        if !place.whole.is_none() {
             return place.whole;
         }
         self.register(

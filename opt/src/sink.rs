@@ -97,7 +97,9 @@ impl Sinker {
                         )
                 });
             self.needed_in[value.index()] = target.is_none().then_some(block).into();
-            self.moves.extend(target.map(|to| (to, value)));
+            if let Some(to) = target {
+                self.moves.push((to, value));
+            }
             for &operand in function.operands(value) {
                 self.note_use(cfg, operand, target.unwrap_or(block));
             }

@@ -7,6 +7,7 @@
 
 mod edges;
 mod long_lived;
+mod tally;
 mod walk;
 
 use rgcn_gpus::Target;

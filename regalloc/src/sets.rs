@@ -10,51 +10,55 @@ pub(crate) struct Word {
     pub bits: u64,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    bits: u64,
+    is_touched: bool,
+}
+
 /// A bit set that remembers which words it has written, so that it is cheap to list and to clear.
 #[derive(Default)]
 pub(crate) struct WorkSet {
-    words: Vec<u64>,
-    is_touched: Vec<bool>,
+    words: Vec<Slot>,
     touched: Vec<u32>,
 }
 
 impl WorkSet {
     pub fn reset(&mut self, dwords: usize) {
-        self.clear();
+        self.touched.clear();
         // One more, so that a run may always be read from two words.
-        refill(&mut self.words, dwords / 64 + 2, 0);
-        self.is_touched.resize(dwords / 64 + 2, false);
+        refill(&mut self.words, dwords / 64 + 2, Slot::default());
     }
 
     #[inline]
     pub fn clear(&mut self) {
-        while let Some(index) = self.touched.pop() {
-            self.words[index as usize] = 0;
-            self.is_touched[index as usize] = false;
+        for &index in &self.touched {
+            self.words[index as usize] = Slot::default();
         }
+        self.touched.clear();
     }
 
     /// Clears all but the dwords in `kept`. Those stay members, but are not listed unless their
     /// word is written again.
     pub fn clear_except(&mut self, kept: &[u64]) {
         while let Some(index) = self.touched.pop() {
-            self.words[index as usize] &= kept[index as usize];
-            self.is_touched[index as usize] = false;
+            let slot = &mut self.words[index as usize];
+            (slot.bits, slot.is_touched) = (slot.bits & kept[index as usize], false);
         }
     }
 
     #[inline]
     pub fn contains(&self, dword: u32) -> bool {
-        self.words[dword as usize / 64] >> (dword % 64) & 1 != 0
+        self.words[dword as usize / 64].bits >> (dword % 64) & 1 != 0
     }
 
     /// Bit `i` says whether dword `i` of `vreg` is in the set.
     #[inline]
     pub fn members_of(&self, vreg: VReg) -> u32 {
         let (index, shift) = (vreg.first() as usize / 64, vreg.first() % 64);
-        let mut bits = self.words[index] >> shift;
+        let mut bits = self.words[index].bits >> shift;
         if shift + u32::from(vreg.dwords()) > 64 {
-            bits |= self.words[index + 1] << (64 - shift);
+            bits |= self.words[index + 1].bits << (64 - shift);
         }
         bits as u32 & all_dwords(vreg)
     }
@@ -92,12 +96,12 @@ impl WorkSet {
     pub fn take(&mut self, vreg: VReg) -> u32 {
         let (index, shift) = (vreg.first() as usize / 64, vreg.first() % 64);
         let all = u64::from(all_dwords(vreg));
-        let word = &mut self.words[index];
+        let word = &mut self.words[index].bits;
         let mut old = *word >> shift;
         *word &= !(all << shift);
         if shift + u32::from(vreg.dwords()) > 64 {
-            old |= self.words[index + 1] << (64 - shift);
-            self.words[index + 1] &= !(all >> (64 - shift));
+            old |= self.words[index + 1].bits << (64 - shift);
+            self.words[index + 1].bits &= !(all >> (64 - shift));
         }
         (old & all) as u32
     }
@@ -105,7 +109,7 @@ impl WorkSet {
     /// Returns whether the dword was there.
     #[inline]
     pub fn take_one(&mut self, dword: u32) -> bool {
-        let (word, bit) = (&mut self.words[dword as usize / 64], 1 << (dword % 64));
+        let (word, bit) = (&mut self.words[dword as usize / 64].bits, 1 << (dword % 64));
         std::mem::replace(word, *word & !bit) & bit != 0
     }
 
@@ -123,18 +127,14 @@ impl WorkSet {
     /// Returns the word from before.
     #[inline(always)]
     fn add_word(&mut self, word: Word) -> u64 {
-        let old = self.words[word.index as usize];
-        self.words[word.index as usize] = old | word.bits;
-        if !self.is_touched[word.index as usize] {
-            self.touch(word.index);
+        let slot = &mut self.words[word.index as usize];
+        let old = slot.bits;
+        slot.bits |= word.bits;
+        if !slot.is_touched {
+            slot.is_touched = true;
+            self.touched.push(word.index);
         }
         old
-    }
-
-    #[inline(never)]
-    fn touch(&mut self, index: u32) {
-        self.is_touched[index as usize] = true;
-        self.touched.push(index);
     }
 
     #[inline]
@@ -149,17 +149,19 @@ impl WorkSet {
     pub fn subtract_bits(&mut self, bits: &[u64]) {
         self.touched
             .iter()
-            .for_each(|&index| self.words[index as usize] &= !bits[index as usize]);
+            .for_each(|&index| self.words[index as usize].bits &= !bits[index as usize]);
     }
 
     pub fn subtract(&mut self, other: &WorkSet) {
-        self.subtract_bits(&other.words);
+        for &index in &self.touched {
+            self.words[index as usize].bits &= !other.words[index as usize].bits;
+        }
     }
 
     pub fn words(&self) -> impl Iterator<Item = Word> + '_ {
         let words = self.touched.iter().map(|&index| Word {
             index,
-            bits: self.words[index as usize],
+            bits: self.words[index as usize].bits,
         });
         words.filter(|word| word.bits != 0)
     }
@@ -175,7 +177,7 @@ impl WorkSet {
 
     pub fn count_common(&self, other: &WorkSet) -> u32 {
         self.words()
-            .map(|word| (word.bits & other.words[word.index as usize]).count_ones())
+            .map(|word| (word.bits & other.words[word.index as usize].bits).count_ones())
             .sum()
     }
 
@@ -213,12 +215,8 @@ pub(crate) fn all_dwords(vreg: VReg) -> u32 {
 /// How many bits are set. Most operands are one dword, and counting may have no instruction of its
 /// own.
 #[inline]
-pub(crate) fn count(bits: u32) -> i32 {
-    if bits <= 1 {
-        bits as i32
-    } else {
-        bits.count_ones() as i32
-    }
+pub(crate) fn count(bits: u32) -> u32 {
+    if bits <= 1 { bits } else { bits.count_ones() }
 }
 
 /// The positions of the set bits, from the lowest.
@@ -236,5 +234,9 @@ pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = u32> {
 /// Makes `table` hold `len` copies of `value`.
 pub(crate) fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
     table.clear();
+    if table.capacity() < len {
+        // Growing would copy the old contents.
+        *table = Vec::new();
+    }
     table.resize(len, value);
 }

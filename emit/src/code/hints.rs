@@ -72,7 +72,7 @@ impl<'a> Pipeline<'a> {
 
     /// How many instructions back the youngest unready result that the step reads is. It and all
     /// older ones are ready after the delay.
-    #[inline]
+    #[inline(always)]
     fn wait_for_sources(&mut self, step: &Step, inst: &Inst, now: u32) -> Option<u16> {
         for back in 0..self.unready {
             let (writer, results, ready) = self.ring[(self.started - back) % self.ring.len()];
@@ -85,6 +85,7 @@ impl<'a> Pipeline<'a> {
     }
 }
 
+#[inline(never)]
 fn feeds(writer: &Inst, reader: &Inst) -> bool {
     writer
         .def_regs()

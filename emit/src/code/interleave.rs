@@ -95,20 +95,25 @@ struct Clock<'a> {
     target: Target,
 }
 
-/// Visits the steps within `window` that could go ahead of all before them, with their places.
+/// Visits the wanted steps within `window` that could go ahead of all before them, with their
+/// places.
 #[inline(always)]
 fn find_free<T>(
     steps: &[Step],
     window: usize,
+    is_wanted: impl Fn(usize, &Step) -> bool,
     mut visit: impl FnMut(usize, &Step) -> Option<T>,
 ) -> Option<T> {
     let (mut named, mut written) = (Footprint::NONE, Footprint::NONE);
-    for (place, step) in steps.iter().enumerate().take(window) {
+    for (place, step) in steps[..window.min(steps.len())].iter().enumerate() {
         if step.traits.contains(Traits::PINNED) {
             break;
         }
-        let is_held = step.reads.intersects(written) | step.writes.intersects(named);
-        if !is_held && let Some(found) = visit(place, step) {
+        if is_wanted(place, step)
+            && !step.reads.intersects(written)
+            && !step.writes.intersects(named)
+            && let Some(found) = visit(place, step)
+        {
             return Some(found);
         }
         named |= step.reads | step.writes;
@@ -143,10 +148,18 @@ impl Clock<'_> {
     fn issue(&mut self, steps: &mut [Step]) -> usize {
         let mut earliest = (self.start_of(&steps[0]), 0);
         if earliest.0 > self.now {
-            find_free(steps, WINDOW, |place, step| {
-                earliest = earliest.min((self.start_of(step), place));
-                (earliest.0 <= self.now).then_some(())
-            });
+            find_free(
+                steps,
+                WINDOW,
+                |place, _| place > 0,
+                |place, step| {
+                    let start = self.start_of(step);
+                    if start < earliest.0 {
+                        earliest = (start, place);
+                    }
+                    (earliest.0 <= self.now).then_some(())
+                },
+            );
             bring_to_front(steps, earliest.1);
             self.now = self.now.max(earliest.0);
         }
@@ -161,7 +174,8 @@ impl Clock<'_> {
         let [first, rest @ ..] = steps else {
             return false;
         };
-        let found = find_free(rest, PARTNER_WINDOW, |place, step| {
+        let pairs = |_, step: &Step| step.traits.contains(Traits::PAIRS);
+        let found = find_free(rest, PARTNER_WINDOW, pairs, |place, step| {
             let exchanges = first.half.fit(step.half)?;
             (self.start_of(step) <= self.now + MAX_PARTNER_STALL).then_some(())?;
             Some((

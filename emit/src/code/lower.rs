@@ -14,7 +14,7 @@ use super::traits::Traits;
 use crate::resources::Usage;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
-use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile};
+use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile, by_register};
 
 pub(super) fn lower(
     kernel: &mut Kernel,
@@ -141,6 +141,16 @@ fn misreads_shift_amount(inst: &Inst, vgprs: u32) -> bool {
     })
 }
 
+/// Adds a register to a footprint and to [`Lowering::ends`], and returns its first slot.
+#[inline(always)]
+fn name(reg: Reg, footprint: &mut Footprint, ends: &mut [usize; 4]) -> u16 {
+    if reg.end() > ends[reg.file as usize] {
+        ends[reg.file as usize] = reg.end();
+    }
+    *footprint |= Footprint::of(reg);
+    first_slot(reg)
+}
+
 struct Lowering<'a> {
     code: &'a mut Code,
     /// Those that the lowering makes go after the kernel's own.
@@ -156,6 +166,7 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
+    #[inline(never)]
     fn push(&mut self, inst: &Inst) {
         self.items.push(Item::Inst(*inst));
         self.place(self.items.len() - 1);
@@ -174,6 +185,7 @@ impl Lowering<'_> {
     }
 
     /// Shrinks an instruction, and appends its step.
+    #[inline(always)]
     fn place(&mut self, number: usize) {
         let (Item::Inst(inst), target) = (&mut self.items[number], self.target) else {
             return;
@@ -186,45 +198,43 @@ impl Lowering<'_> {
         };
         let (inst, ends) = (&*inst, &mut self.ends);
         let mut traits = self.opcodes.traits(inst.opcode, target).with_operands(inst);
-        let mut name = |reg: Reg| {
-            ends[reg.file as usize] = ends[reg.file as usize].max(reg.end());
-            Footprint::of(reg)
-        };
         let (mut reads, mut writes) = (Footprint::NONE, Footprint::NONE);
         for (src, slot) in inst.srcs.iter().zip(&mut step.first_slots[1..]) {
             if let Operand::Reg(reg) = *src {
-                (reads, *slot) = (reads | name(reg), first_slot(reg));
+                *slot = by_register!(reg, name(reg, &mut reads, ends));
             }
         }
         if !inst.srcs[3].is_none() {
-            inst.srcs[3..]
-                .iter()
-                .filter_map(|src| src.reg())
-                .for_each(|reg| reads |= name(reg));
+            for reg in inst.srcs[3..].iter().filter_map(|src| src.reg()) {
+                name(reg, &mut reads, ends);
+            }
         }
         if let Some(reg) = inst.defs[0].filter(|reg| !reg.is_null()) {
-            (writes, step.first_slots[0]) = (name(reg), first_slot(reg));
+            step.first_slots[0] = by_register!(reg, name(reg, &mut writes, ends));
         }
-        writes |= inst.defs[1]
-            .filter(|reg| !reg.is_null())
-            .map_or(Footprint::NONE, name);
+        if let Some(reg) = inst.defs[1].filter(|reg| !reg.is_null()) {
+            name(reg, &mut writes, ends);
+        }
         if !self.uses_vcc && reads.intersects(Footprint::of(Reg::VCC)) {
             self.uses_vcc = inst.src_regs().any(|reg| reg.overlaps(Reg::VCC));
         }
 
-        let implied = |kind, footprint| {
+        let implied = [
+            (Traits::READS_SCC, Footprint::of(Reg::SCC), Footprint::NONE),
+            (
+                Traits::READS_VCC_IMPLICITLY,
+                Footprint::of(Reg::VCC),
+                Footprint::NONE,
+            ),
+            (Traits::WRITES_SCC, Footprint::NONE, Footprint::of(Reg::SCC)),
+            (Traits::COUNTED, Footprint::NONE, Step::MEMORY_ORDER),
+        ];
+        for (kind, read, written) in implied {
             if traits.intersects(kind) {
-                footprint
-            } else {
-                Footprint::NONE
+                (reads, writes) = (reads | read, writes | written);
             }
-        };
-        let [scc, vcc] = [Reg::SCC, Reg::VCC].map(Footprint::of);
-        step.reads =
-            reads | implied(Traits::READS_SCC, scc) | implied(Traits::READS_VCC_IMPLICITLY, vcc);
-        step.writes = writes
-            | implied(Traits::WRITES_SCC, scc)
-            | implied(Traits::COUNTED, Step::MEMORY_ORDER);
+        }
+        (step.reads, step.writes) = (reads, writes);
         if traits.contains(Traits::PAIRS) && inst.is_e32(target) {
             step.half = Half::of(inst, traits, target);
         } else {

@@ -4,7 +4,8 @@ use super::counts::Counts;
 use bitflags::bitflags;
 
 /// What goes ahead of an instruction, in this order.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Padding {
     pub counts: Counts,
     /// `s_mov_b64 vcc, vcc`, which recomputes VCCZ.
@@ -25,7 +26,30 @@ impl Padding {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        *self == Self::NONE
+        self.bytes() == Self::NONE.bytes()
+    }
+
+    /// All fields as one number, so that one comparison tests them.
+    #[inline]
+    fn bytes(self) -> u64 {
+        let Padding {
+            counts: Counts([a, b, c, d]),
+            refreshes_vccz,
+            wait_states,
+            alu_wait,
+            filler,
+        } = self;
+        let (refreshes_vccz, alu_wait) = (refreshes_vccz.into(), alu_wait.bits());
+        u64::from_le_bytes([
+            a,
+            b,
+            c,
+            d,
+            refreshes_vccz,
+            wait_states,
+            alu_wait,
+            filler as u8,
+        ])
     }
 }
 

@@ -4,6 +4,7 @@ use bitflags::bitflags;
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::{
     Format, Inst, MatrixUnit, MemoryKind, Modifiers, Opcode, Operand, Reg, RegFile, SdwaSelect,
+    by_register,
 };
 
 bitflags! {
@@ -144,11 +145,11 @@ impl Traits {
     #[inline(always)]
     pub fn with_operands(self, inst: &Inst) -> Self {
         let mut traits = self;
-        if let [Some(first), second] = inst.defs {
-            traits |= self.of_result(first)
-                | second.map_or(Self::empty(), |second| self.of_result(second));
-        } else if let [None, Some(only)] = inst.defs {
-            traits |= self.of_result(only);
+        if let Some(first) = inst.defs[0] {
+            traits |= by_register!(first, self.of_result(first));
+        }
+        if let Some(second) = inst.defs[1] {
+            traits |= self.of_result(second);
         }
         if self.contains(Self::VECTOR_STORE) {
             traits.set(
@@ -178,7 +179,7 @@ impl Traits {
     }
 
     /// What an instruction with these traits gains by writing a register.
-    #[inline]
+    #[inline(always)]
     fn of_result(self, reg: Reg) -> Self {
         let (by_any, by_valu) = match reg.file {
             RegFile::Vgpr | RegFile::Agpr => (Self::WRITES_VECTOR, Self::VALU_WRITES_VECTOR),
@@ -228,8 +229,10 @@ impl Traits {
                 | VPermlanex16VarB32 | VPermlane16SwapB32 | VPermlane32SwapB32 => Self::PERMLANE,
                 VAccvgprReadB32 => Self::AGPR_READ,
                 VAccvgprWriteB32 => Self::AGPR_WRITE,
+                VNop => Self::NOP,
                 VFmaF64 | VFmacF64 => Self::FMA_F64,
                 VFmaMixloF16 | VFmaMixhiF16 => Self::PARTIAL_WRITE,
+                _ if !opcode.name().starts_with("v_cvt_") => Self::empty(),
                 _ if opcode.name().contains("_fp4_") => Self::PARTIAL_WRITE,
                 _ if ["_sr_fp8_", "_sr_bf8_"]
                     .iter()
@@ -237,7 +240,6 @@ impl Traits {
                 {
                     Self::PICKS_BYTE
                 }
-                VNop => Self::NOP,
                 _ => Self::empty(),
             };
         traits.set(Self::TRANS, opcode.is_trans());

@@ -15,16 +15,23 @@ impl ListPool {
     }
 }
 
-/// A list in a [`ListPool`], where it has room up to the next power of two.
+/// A list in a [`ListPool`], where it has room up to the next power of two, and at least
+/// [`MIN_ROOM`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ValueList {
     start: u32,
     len: u32,
 }
 
+const MIN_ROOM: usize = 4;
+
 #[inline]
 fn room_for(len: usize) -> usize {
-    if len == 0 { 0 } else { len.next_power_of_two() }
+    if len == 0 {
+        0
+    } else {
+        len.max(MIN_ROOM).next_power_of_two()
+    }
 }
 
 impl ValueList {
@@ -56,7 +63,8 @@ impl ValueList {
 
     #[inline]
     pub fn push(&mut self, value: Value, pool: &mut ListPool) {
-        if self.len & self.len.wrapping_sub(1) == 0 {
+        let is_full = self.len & (self.len.wrapping_sub(1) | (MIN_ROOM as u32 - 1)) == 0;
+        if is_full {
             self.make_room(self.len as usize + 1, pool);
         }
         pool.0[self.start as usize + self.len as usize] = value;

@@ -138,6 +138,9 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     {
         flags.push("halves".into());
     }
+    if (row.defs.iter().chain(&row.srcs)).any(|spec| may_be_mask(spec)) {
+        flags.push("masks".into());
+    }
     let flags: Vec<String> = flags
         .iter()
         .map(|name| format!("flag::{}", name.to_uppercase()))
@@ -178,10 +181,14 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
     )
 }
 
+/// A tied source has the type of its definition.
+fn may_be_mask(spec: &str) -> bool {
+    spec.contains("mask") || spec.starts_with('=')
+}
+
 /// See `Row::regular`.
 fn regular_operands(row: &Row) -> u8 {
     let specs = (0..).zip(&row.defs).chain((2..).zip(&row.srcs));
-    let may_be_mask = |spec: &str| spec.contains("mask") || spec.starts_with('=');
     let masks: u8 = specs
         .filter(|(_, spec)| may_be_mask(spec))
         .map(|(operand, _)| 1 << operand)

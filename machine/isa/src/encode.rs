@@ -12,7 +12,7 @@ mod vector;
 use rgcn_gpus::{Family, Target};
 
 use crate::table::Row;
-use crate::{Encoding, Format, Inst, Opcode};
+use crate::{Encoding, Format, Inst, Modifiers, Opcode};
 
 /// Why an instruction cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -154,9 +154,12 @@ impl<'a> Encoder<'a> {
     fn encode(&mut self) -> Result<Encoded, Problem> {
         self.read_operands()?;
         let mods = self.inst.mods;
-        if self.inst.opcode.is_valu() {
-            require(mods.cache.is_empty(), Problem::Modifier)?;
-            return self.vector();
+        if matches!(self.row.format, Format::Valu | Format::Vop3p) {
+            // Most have no modifiers, and their copy of the code then checks none.
+            return match mods.is_none() {
+                true => self.vector(Modifiers::NONE),
+                false => self.vector(mods),
+            };
         }
         require(
             self.inst.encoding == Encoding::Full,

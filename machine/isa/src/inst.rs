@@ -229,9 +229,14 @@ impl Inst {
     /// How many registers a source takes, given the addressing mode and the modifiers.
     #[inline]
     pub fn src_dwords(&self, position: usize, target: Target) -> u8 {
+        (self.opcode.row().regular_src_dwords(position))
+            .unwrap_or_else(|| self.irregular_src_dwords(position, target))
+    }
+
+    #[inline(never)]
+    pub(crate) fn irregular_src_dwords(&self, position: usize, target: Target) -> u8 {
         let row = self.opcode.row();
         match (row.format, position) {
-            (_, 0..5) if row.regular >> (2 + position) & 1 != 0 => row.srcs[position].dwords,
             (Format::Global, 0) if row.srcs[0].dwords > 0 && !self.srcs[1].is_none() => 1,
             (Format::Mubuf, 0) => match self.mods.addressing() {
                 BufferAddressing::Off => 0,

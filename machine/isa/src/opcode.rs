@@ -204,14 +204,19 @@ impl Opcode {
     }
 
     /// How many registers a definition takes: zero if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn def_dwords(self, position: usize, target: Target) -> u8 {
+        match self.row().defs.get(position) {
+            None => 0,
+            Some(spec) if self.row().regular >> position & 1 != 0 => spec.dwords,
+            Some(&spec) => self.irregular_def_dwords(position, spec, target),
+        }
+    }
+
+    #[inline(never)]
+    fn irregular_def_dwords(self, position: usize, spec: OperandSpec, target: Target) -> u8 {
         let row = self.row();
-        let Some(spec) = row.defs.get(position) else {
-            return 0;
-        };
         match row.matrix {
-            _ if row.regular >> position & 1 != 0 => spec.dwords,
             Some(matrix) if position == 0 => matrix.dwords(spec.dwords, false, target),
             _ if matches!(self, Opcode::GlobalLoadTrB64 | Opcode::GlobalLoadTrB128) => {
                 spec.dwords / target.lane_mask_dwords() as u8

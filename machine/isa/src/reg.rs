@@ -25,6 +25,20 @@ pub struct Reg {
     pub count: u8,
 }
 
+/// Compiles `$work` twice, once for a `$reg` that is a single VGPR. Most operands are that, and
+/// their copy then asks nothing about files and widths.
+#[macro_export]
+macro_rules! by_register {
+    ($reg:ident, $work:expr) => {
+        if $reg.file == $crate::RegFile::Vgpr && $reg.count == 1 {
+            let $reg = $crate::Reg::vgpr($reg.index, 1);
+            $work
+        } else {
+            $work
+        }
+    };
+}
+
 impl Reg {
     pub const VCC: Reg = Reg::special(106, 2);
     pub const VCC_LO: Reg = Reg::special(106, 1);
@@ -173,13 +187,18 @@ impl Reg {
     }
 
     /// The number that stands for a scalar register in an operand field.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn scalar_code(self, target: Target) -> Option<u32> {
+        if self.file == RegFile::Sgpr {
+            (self.end() <= target.addressable_sgprs() as usize).then_some(self.index.into())
+        } else {
+            self.special_code(target)
+        }
+    }
+
+    fn special_code(self, target: Target) -> Option<u32> {
         use Generation::*;
         let (index, generation) = (u32::from(self.index), target.generation());
-        if self.file == RegFile::Sgpr {
-            return (self.end() <= target.addressable_sgprs() as usize).then_some(index);
-        }
         if self.file != RegFile::Special
             || self.special_name().is_none() && !(108..124).contains(&index)
         {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Rewrites an instruction to its shortest form.
-#[inline]
+#[inline(always)]
 pub fn shrink(inst: &mut Inst, target: Target) {
     match inst.opcode.format() {
         Format::Valu if !matches!(inst.encoding, Encoding::Dual(_)) => vector(inst, target),
@@ -54,6 +54,7 @@ pub fn commute(inst: &Inst, target: Target) -> Option<Inst> {
     Some(result)
 }
 
+#[inline(never)]
 fn scalar(inst: &Inst, target: Target) -> Option<Inst> {
     let inst = if long_constant(inst.srcs[1], target).is_some() {
         *inst
@@ -141,24 +142,30 @@ fn shorten(inst: &mut Inst, target: Target) -> bool {
     if !inst.opcode.has_e32(target) || inst.mods.has_dpp() && !inst.opcode.has_dpp(target) {
         return false;
     }
-    let fits = |inst: &Inst| masks_are_vcc(inst) && halves_fit(inst, target);
     let second = 1 + usize::from(matches!(inst.opcode, VFmamkF32 | VMadmkF32 | VFmamkF16));
     let is_in_order = is_vgpr(inst.srcs[second])
         || inst.srcs[1].is_none()
         || inst.defs[1].is_some_and(Reg::is_vector);
     if !is_in_order {
-        let commuted = commute(inst, target).filter(|commuted| {
-            is_vgpr(commuted.srcs[1]) && commuted.opcode.has_e32(target) && fits(commuted)
-        });
+        if !is_vgpr(inst.srcs[0]) {
+            return false;
+        }
+        let commuted = commute(inst, target)
+            .filter(|commuted| commuted.opcode.has_e32(target) && fits_e32(commuted, target));
         let Some(commuted) = commuted else {
             return false;
         };
         *inst = commuted;
-    } else if !fits(inst) {
+    } else if !fits_e32(inst, target) {
         return false;
     }
     inst.encoding = Encoding::E32;
     true
+}
+
+#[inline(always)]
+fn fits_e32(inst: &Inst, target: Target) -> bool {
+    masks_are_vcc(inst) && halves_fit(inst, target)
 }
 
 fn accumulate(inst: &Inst, opcode: Opcode) -> Option<Inst> {
@@ -191,15 +198,14 @@ fn multiply_add(
 }
 
 /// Whether every lane mask is VCC, as the 32-bit encodings imply.
-#[inline]
+#[inline(always)]
 pub(crate) fn masks_are_vcc(inst: &Inst) -> bool {
     let row = inst.opcode.row();
-    let fits = |ty, reg: Option<Reg>| {
-        ty != OperandType::Mask || reg.is_none_or(|reg| reg.overlaps(Reg::VCC_LO))
-    };
-    fits(row.defs[0].ty, inst.defs[0])
-        && fits(row.defs[1].ty, inst.defs[1])
-        && fits(row.srcs[2].ty, inst.srcs[2].reg())
+    let is_vcc = |reg: Option<Reg>| reg.is_none_or(|reg| reg.overlaps(Reg::VCC_LO));
+    !row.has(flag::MASKS)
+        || (row.defs[0].ty != OperandType::Mask || is_vcc(inst.defs[0]))
+            && (row.defs[1].ty != OperandType::Mask || is_vcc(inst.defs[1]))
+            && (row.srcs[2].ty != OperandType::Mask || is_vcc(inst.srcs[2].reg()))
 }
 
 /// Whether a 32-bit encoding can name every 16-bit operand and its half.

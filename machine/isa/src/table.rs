@@ -35,6 +35,8 @@ pub(crate) mod flag {
     pub const COMPARE: u32 = 1 << 23;
     /// It has a 16-bit operand.
     pub const HALVES: u32 = 1 << 24;
+    /// It may have a lane mask for an operand.
+    pub const MASKS: u32 = 1 << 25;
 }
 
 /// The properties that differ between families.
@@ -128,6 +130,13 @@ impl Row {
     #[inline]
     pub(crate) fn has_on(&self, property: Varying, family: Family) -> bool {
         self.varying[property as usize] >> family as u16 & 1 != 0
+    }
+
+    /// The width of a source, if it is always the same.
+    #[inline(always)]
+    pub(crate) fn regular_src_dwords(&self, position: usize) -> Option<u8> {
+        let spec = self.srcs.get(position)?;
+        (self.regular >> (2 + position) & 1 != 0).then_some(spec.dwords)
     }
 
     /// The opcode number, if the target, which is of that family, has the instruction.

@@ -178,19 +178,18 @@ impl Folder<'_> {
     pub(super) fn derive(&self, inst: &Inst) -> Known {
         let mut known = Known {
             scope: self.scope,
-            ..Known::of_type(inst.ty)
+            loop_depth: self.loop_depth,
+            ..Known::NOTHING
         };
-        let mut are_uniform = true;
+        let (mut are_uniform, mut loop_depth) = (true, 0);
         for &operand in self.function.operands_of(inst) {
             let operand = self.known(operand);
             are_uniform &= operand.is_uniform;
-            known.loop_depth = known.loop_depth.max(operand.loop_depth);
+            loop_depth = operand.loop_depth.max(loop_depth);
         }
-        known.loop_depth = if inst.op.is_pure() {
-            known.loop_depth.min(self.loop_depth)
-        } else {
-            self.loop_depth
-        };
+        if inst.op.is_pure() {
+            known.loop_depth = loop_depth.min(self.loop_depth);
+        }
         known.is_uniform = match inst.op {
             Op::WorkItemId | Op::MaskCountLo | Op::MaskCountHi => false,
             Op::ReadFirstLane | Op::ReadLane | Op::Ballot => true,
@@ -218,6 +217,7 @@ impl Folder<'_> {
     }
 
     /// The fields `max`, `low_zeros` and `has_offset`.
+    #[inline(always)]
     fn derive_integer(&self, inst: &Inst) -> (u64, u8, bool) {
         let operand = |index: usize| self.known(inst.args[index]);
         let (all, mut has_offset) = (inst.ty.lane_mask(), false);

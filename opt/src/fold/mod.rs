@@ -251,6 +251,7 @@ impl<'a> Folder<'a> {
 
     /// The same, without a copy of `inst`. Copying what was just stored field by field stalls the
     /// host.
+    #[inline(never)]
     pub(crate) fn emit_in_place(&mut self, inst: &mut Inst) -> Value {
         if self.depth < MAX_FOLD_DEPTH {
             self.depth += 1;
@@ -328,6 +329,7 @@ impl<'a> Folder<'a> {
     /// Two instructions that differ only in their flags become one with the flags that both have.
     /// What rules made of a dropped flag serves only the earlier users, so any memory of such
     /// results is cleared here.
+    #[inline(always)]
     fn share(&mut self, inst: &Inst) -> Value {
         let hash = table::hash(inst);
         let is_same = |value| self.function[value].with_flags(inst.flags) == *inst;

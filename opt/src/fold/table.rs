@@ -34,8 +34,8 @@ fn mix(state: u64, word: u64) -> u64 {
 #[inline]
 pub(super) fn hash(inst: &Inst) -> u32 {
     let [a, b, c] = inst.args.map(|arg| u64::from(arg.as_u32()));
-    let kind = (inst.op as u64) << 8 | u64::from(inst.ty.lanes());
-    (mix(mix(0, a << 32 | b), kind << 32 | c) >> 32) as u32
+    let kind = (inst.op as u64) << 32 | u64::from(inst.ty.code()) << 16;
+    (mix(mix(0, b << 32 | a), kind ^ c) >> 32) as u32
 }
 
 pub(super) fn hash_list(values: &[Value]) -> u32 {
@@ -47,9 +47,8 @@ pub(super) fn hash_list(values: &[Value]) -> u32 {
 
 impl Table {
     pub(super) fn reset(&mut self, expected: usize) {
-        self.entries.clear();
-        self.entries
-            .resize(expected.max(128).next_power_of_two() * 2, VACANT);
+        let len = expected.max(128).next_power_of_two() * 2;
+        crate::reset(&mut self.entries, len, VACANT);
         self.used = 0;
     }
 

@@ -181,17 +181,16 @@ impl Walk<'_> {
     fn carry(&mut self, graph: Graph, to: u32) {
         self.load_live_in(graph, to);
         for &bank in graph.banks() {
-            for place in self
-                .registers
+            self.registers
                 .file(bank)
                 .used
                 .into_iter()
-                .map(|index| PhysReg::new(bank, index))
-            {
-                if !self.entries.live.contains(self.registers.occupant(place)) {
-                    self.registers.vacate(place);
-                }
-            }
+                .for_each(|index| {
+                    let place = PhysReg::new(bank, index);
+                    if !self.entries.live.contains(self.registers.occupant(place)) {
+                        self.registers.vacate(place);
+                    }
+                });
         }
         self.entries.carried[graph as usize] = Some(to);
     }
@@ -223,7 +222,7 @@ impl Walk<'_> {
         for &bank in graph.banks() {
             let file = self.registers.file(bank);
             taken[bank as usize] = file.used;
-            for index in file.used {
+            file.used.into_iter().for_each(|index| {
                 let value = file.occupants[usize::from(index)];
                 if keeps(&self.entries.live, value) {
                     let (place, is_clean) =
@@ -237,7 +236,7 @@ impl Walk<'_> {
                 } else {
                     taken[bank as usize].remove(index);
                 }
-            }
+            });
         }
         taken
     }
@@ -419,11 +418,13 @@ impl Walk<'_> {
                 self.entries.param_places[value as usize] = Some(place);
                 continue;
             }
-            let from = self.registers.location(value);
-            self.shuffle.add(Location::Register(place), from);
             let Some(current) = self.registers.place(value) else {
+                let home = self.registers.homes[value as usize];
+                self.shuffle.add(Location::Register(place), home);
                 continue;
             };
+            let from = Location::Register(current);
+            self.shuffle.add(Location::Register(place), from);
             listed[current.bank as usize].insert(current.index);
             if is_clean && !self.registers.is_clean(current) {
                 if is_forward {

@@ -67,30 +67,53 @@ impl Walk<'_> {
         inst: &Inst,
         traits: Traits,
     ) -> Result<(), Stop> {
-        let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
-        if srcs.len() > MAX_SRCS || defs.len() > MAX_DEFS {
-            return Err(Error::Malformed("an instruction has too many operands").into());
+        // Few have constraints, and the others' copy of the code then asks for none.
+        if traits.intersects(Traits::PLACED | Traits::HAS_FIXED_OPERAND) {
+            self.constrained_instruction(index, inst, traits)
+        } else {
+            let traits = traits - Traits::HAS_FIXED_OPERAND;
+            self.place_and_emit(index, inst, traits, Placement::default())
         }
+    }
+
+    #[inline(never)]
+    fn constrained_instruction(
+        &mut self,
+        index: u32,
+        inst: &Inst,
+        traits: Traits,
+    ) -> Result<(), Stop> {
         let placement = if traits.contains(Traits::PLACED) {
             Placement::of(inst, self.target)
         } else {
             Placement::default()
         };
+        self.place_and_emit(index, inst, traits, placement)
+    }
+
+    #[inline(always)]
+    fn place_and_emit(
+        &mut self,
+        index: u32,
+        inst: &Inst,
+        traits: Traits,
+        placement: Placement,
+    ) -> Result<(), Stop> {
+        let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
+        if srcs.len() > MAX_SRCS || defs.len() > MAX_DEFS {
+            return Err(Error::Malformed("an instruction has too many operands").into());
+        }
         let are_in_place =
-            !traits.contains(Traits::HAS_FIXED_OPERAND) && self.find_sources(inst, placement);
-        let mut pack = false;
-        while !((are_in_place && !pack || self.gather_sources(inst, placement, pack)?)
-            && self.place_defs(inst, traits, placement))
-        {
-            if std::mem::replace(&mut pack, true) {
-                return Err(Stop::OutOfSpares);
-            }
-            self.start_again();
+            !traits.contains(Traits::HAS_FIXED_OPERAND) && self.find_sources(inst, srcs, placement);
+        let is_placed = (are_in_place || self.gather_sources(inst, placement, false)?)
+            && self.place_defs(inst, (defs, srcs), traits, placement);
+        if !is_placed {
+            self.place_packed(inst, traits, placement)?;
         }
         self.operands.released.clear();
         self.flush();
-        let dead = &self.liveness.dying[inst.def_range()];
-        for (position, (def, &dead)) in (0..MAX_DEFS).zip(defs.iter().zip(dead)) {
+        for (position, def) in defs.iter().enumerate() {
+            let dead = self.liveness.dying[inst.def_range().start + position];
             match (*def, self.operands.defs[position]) {
                 (Operand::Virtual(def) | Operand::Fixed(def, _), Some(reg)) => {
                     by_width!(def, self.define(def, reg, dead, traits))
@@ -106,9 +129,15 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Undoes what [`Self::place_defs`] freed, and forgets the duplicates.
+    /// Undoes what [`Self::place_defs`] freed, forgets the duplicates, and starts again with the
+    /// sources packed.
     #[cold]
-    fn start_again(&mut self) {
+    fn place_packed(
+        &mut self,
+        inst: &Inst,
+        traits: Traits,
+        placement: Placement,
+    ) -> Result<(), Stop> {
         self.flush();
         while let Some(place) = self.operands.duplicates.pop() {
             self.registers.vacate(place);
@@ -117,16 +146,26 @@ impl Walk<'_> {
             self.registers
                 .occupy(place, value, self.registers.is_constant(value));
         }
+        let operands = (self.function.defs(inst), self.function.srcs(inst));
+        let is_placed = self.gather_sources(inst, placement, true)?
+            && self.place_defs(inst, operands, traits, placement);
+        is_placed.then_some(()).ok_or(Stop::OutOfSpares)
     }
 
     /// Frees the dying sources and chooses the registers of the definitions.
     #[inline(always)]
-    fn place_defs(&mut self, inst: &Inst, traits: Traits, placement: Placement) -> bool {
-        let dying = &self.liveness.dying[inst.src_range()];
-        for (src, &dying) in self.function.srcs(inst).iter().zip(dying) {
-            let (1.., Some(src)) = (dying, src.vreg()) else {
+    fn place_defs(
+        &mut self,
+        inst: &Inst,
+        (defs, srcs): (&[Operand], &[Operand]),
+        traits: Traits,
+        placement: Placement,
+    ) -> bool {
+        for (src, &dying) in srcs.iter().zip(&self.liveness.dying[inst.src_range()]) {
+            if dying == 0 {
                 continue;
-            };
+            }
+            let Some(src) = src.vreg() else { continue };
             for value in ones(dying.into()).map(|offset| src.first() + offset) {
                 if let Some(place) = self.registers.release(value) {
                     self.operands.released.push((place, value));
@@ -140,11 +179,10 @@ impl Walk<'_> {
             self.follow_clause(traits, self.operands.srcs.into_iter().flatten());
         }
 
-        let defs = self.function.defs(inst);
         if placement.ties != [None; 2] {
             self.place_tied_defs(defs, placement);
         }
-        for (position, &def) in (0..MAX_DEFS).zip(defs) {
+        for (position, &def) in defs.iter().enumerate() {
             if let (Operand::Virtual(def), None) = (def, self.operands.defs[position]) {
                 let reg = by_width!(def, self.place_def(inst, traits, placement, position, def));
                 if reg.is_none() {
@@ -184,8 +222,8 @@ impl Walk<'_> {
             }
             barred |= self.operands.read(bank);
         }
-        let [first, second, addend, ..] = self.operands.srcs;
         if let (Bank::Sgpr, Op::Machine(opcode)) = (bank, inst.op) {
+            let [first, second, ..] = self.operands.srcs;
             let dead = self.liveness.dying[inst.def_range().start + position];
             let operation = (opcode, [first, second]);
             if let Some(reg) = self.place_mask(def, dead, traits, operation, barred.contains(VCC)) {
@@ -193,7 +231,7 @@ impl Walk<'_> {
             }
         }
         let free = self.registers.file(bank).free() & !barred;
-        let first = match self.pick_for_def(def, free, addend) {
+        let first = match self.pick_for_def(def, free, self.operands.srcs[2]) {
             Some(first) => first,
             None => self.make_room_for_def(def, barred)?,
         };
@@ -240,8 +278,11 @@ impl Walk<'_> {
             (out.opcode, out.mods, out.defs) = (opcode, inst.mods, self.operands.defs);
             // Further sources are implicit: VCC, or the old value under a DPP move.
             let explicit = srcs.len().min(opcode.srcs().len());
-            for source in 0..explicit.min(MAX_SRCS) {
-                out.srcs[source] = assigned(srcs[source], self.operands.srcs[source]);
+            for (source, src) in srcs[..explicit].iter().enumerate() {
+                match (self.operands.srcs[source], src) {
+                    (Some(reg), _) | (_, &Operand::Physical(reg)) => out.srcs[source] = reg.into(),
+                    (_, &src) => out.srcs[source] = assigned(src, None),
+                }
             }
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not};
 
+use crate::sets::ones;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mask([u64; 4]);
 
@@ -174,6 +176,21 @@ impl Iterator for Members {
         let bit = self.bits.trailing_zeros();
         self.bits &= self.bits - 1;
         Some((64 * self.word as u32 + bit) as u8)
+    }
+
+    /// Two plain loops are much quicker than one that goes by [`Members::next`].
+    #[inline(always)]
+    fn fold<T, F: FnMut(T, u8) -> T>(mut self, mut state: T, mut step: F) -> T {
+        loop {
+            for bit in ones(self.bits) {
+                state = step(state, (64 * self.word as u32 + bit) as u8);
+            }
+            self.word += 1;
+            match self.mask.0.get(self.word) {
+                Some(&bits) => self.bits = bits,
+                None => return state,
+            }
+        }
     }
 }
 

@@ -46,9 +46,9 @@ impl Shuffle {
         self.written = [Mask::EMPTY; 3];
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, to: Location, from: Location) {
-        if to != from && from != Location::Nowhere {
+        if to != from && !matches!(from, Location::Nowhere) {
             self.moves.push(Move { to, from });
             if let Location::Register(place) = to {
                 self.written[place.bank as usize].insert(place.index);

@@ -164,12 +164,13 @@ impl Walk<'_> {
 
     /// The place of `vreg` in its group's window, which is chosen now if it has none or may as well
     /// move.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pick_in_group(&mut self, vreg: VReg, free: &Mask) -> Option<u8> {
         let (group, offset) = self.groups.member(vreg.first())?;
         self.pick_for_member(vreg, free, group, offset)
     }
 
+    #[inline(never)]
     fn pick_for_member(&mut self, vreg: VReg, free: &Mask, group: usize, offset: u8) -> Option<u8> {
         if let Some(base) = self.picker.windows[group].base {
             if self.fits(vreg, base + offset, free) {
@@ -265,14 +266,15 @@ impl Walk<'_> {
     /// `last_use`.
     #[inline(always)]
     pub(super) fn pick(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
-        let single = if vreg.dwords() == 1 {
-            self.pick_first(vreg.bank(), free)
-        } else {
-            None
-        };
-        single.or_else(|| self.pick_window(vreg, free, last_use))
+        if vreg.dwords() == 1
+            && let Some(first) = self.pick_first(vreg.bank(), free)
+        {
+            return Some(first);
+        }
+        self.pick_window(vreg, free, last_use)
     }
 
+    #[inline(never)]
     fn pick_window(&self, vreg: VReg, free: Mask, last_use: u32) -> Option<u8> {
         let (bank, alignment) = (vreg.bank() as usize, self.alignment(vreg));
         if self.stress == Stress::Scatter {

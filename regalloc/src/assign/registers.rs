@@ -108,8 +108,8 @@ impl Registers {
         let follows = |(index, place): (u32, &Option<PhysReg>)| {
             place.is_some_and(|place| index == place.index.into())
         };
-        (first.index & (alignment - 1) == 0 && (u32::from(first.index)..).zip(places).all(follows))
-            .then_some(first)
+        let mut rest = (u32::from(first.index) + 1..).zip(&places[1..]);
+        (first.index & (alignment - 1) == 0 && rest.all(follows)).then_some(first)
     }
 
     #[inline]
@@ -159,9 +159,8 @@ impl Registers {
 
     pub fn vacate_all(&mut self, bank: Bank) {
         let file = &mut self.files[bank as usize];
-        for index in file.used {
-            self.places[file.occupants[usize::from(index)] as usize] = None;
-        }
+        (file.used.into_iter())
+            .for_each(|index| self.places[file.occupants[usize::from(index)] as usize] = None);
         file.used = Mask::EMPTY;
     }
 }

@@ -29,9 +29,14 @@ impl Walk<'_> {
     /// Notes where the sources are, and says whether all can be read from there. No operand may
     /// be fixed.
     #[inline(always)]
-    pub(super) fn find_sources(&mut self, inst: &Inst, placement: Placement) -> bool {
+    pub(super) fn find_sources(
+        &mut self,
+        inst: &Inst,
+        srcs: &[Operand],
+        placement: Placement,
+    ) -> bool {
         (self.operands.srcs, self.operands.defs) = ([None; MAX_SRCS], [None; MAX_DEFS]);
-        for (source, src) in (0..MAX_SRCS).zip(self.function.srcs(inst)) {
+        for (source, src) in srcs.iter().enumerate() {
             if let Operand::Virtual(src) = *src {
                 let Some(reg) = by_width!(src, self.in_a_row(src)) else {
                     return false;

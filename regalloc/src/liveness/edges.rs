@@ -55,7 +55,7 @@ impl Walk<'_> {
             if Graph::of(arg.bank()) != graph {
                 let dying = self.read(arg, needed);
                 self.out.dying_args[index] = dying;
-                step.growth[arg.bank() as usize] -= count(dying);
+                step.growth[arg.bank() as usize] -= count(dying) as i32;
                 continue;
             }
             self.note_use(arg, needed);

@@ -2,8 +2,9 @@
 
 use rgcn_gpus::Target;
 use rgcn_isa::RegFile;
-use rgcn_isa::mir::{Assembly, Function, Inst, Op, Operand, Span, VReg};
+use rgcn_isa::mir::{Assembly, Bank, Function, Inst, Op, Operand, Span, VReg};
 
+use super::tally::{PerBank, Tally};
 use super::{Affinity, Liveness};
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
@@ -15,6 +16,8 @@ use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
 
 /// The elements of a tuple of this width are computed in place.
 const WIDE_TUPLE: u8 = 4;
+/// More than any operands could free, and still within a [`PerBank`] with them.
+const MOST_CLOBBERED: u32 = 1 << 14;
 
 /// What a later instruction wants of a dword.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,21 +105,6 @@ impl Scratch {
     }
 }
 
-/// What the operands of one instruction come to, for each bank.
-#[derive(Default)]
-struct Tally {
-    traits: Traits,
-    /// The dwords of the results, and those among them that are used.
-    written: [i32; 3],
-    born: [i32; 3],
-    /// The dwords of the sources that die.
-    freed: [i32; 3],
-    /// The registers that the operands need by themselves.
-    floor: Counts,
-    /// Whether a result has [`Role::Element`].
-    is_element: bool,
-}
-
 pub(super) struct Walk<'a> {
     pub out: &'a mut Liveness,
     pub function: &'a Function,
@@ -128,6 +116,8 @@ pub(super) struct Walk<'a> {
     /// That of the step at hand.
     pub position: u32,
     pub scc_is_live: bool,
+    /// The block's part of [`Liveness::floor`].
+    floor: PerBank,
 }
 
 impl<'a> Walk<'a> {
@@ -156,6 +146,7 @@ impl<'a> Walk<'a> {
             headers,
             position: end - 1,
             scc_is_live,
+            floor: PerBank::default(),
         }
     }
 
@@ -194,6 +185,7 @@ impl<'a> Walk<'a> {
         if self.scc_is_live {
             return Err(Error::Malformed("a block reads SCC before it writes it"));
         }
+        self.out.floor = max_counts(self.out.floor, self.floor.counts());
         self.enter()?;
         Ok(self.position + 1)
     }
@@ -293,8 +285,9 @@ impl<'a> Walk<'a> {
             ..Tally::default()
         };
         let (mut needed, mut has_result) = (0, false);
-        for (operand, def) in inst.def_range().zip(function.defs(inst)) {
-            has_result |= !matches!(def, Operand::None);
+        for operand in inst.def_range() {
+            let def = &function.operands()[operand];
+            has_result |= !def.is_none();
             let def = match *def {
                 Operand::Virtual(def) => def,
                 Operand::Fixed(def, _) => {
@@ -321,40 +314,41 @@ impl<'a> Walk<'a> {
 
         let mut is_early = false;
         if traits.contains(Traits::COPY) {
-            self.read_copied(inst, needed, &mut tally.freed);
+            tally.freed = self.read_copied(inst, needed);
         } else {
             self.read_sources(inst, &mut tally);
             if traits.contains(Traits::PLACED) {
                 is_early = self.note_tie_affinities(inst);
                 if let Op::Assembly(number) = inst.op {
-                    self.assembly(inst, &function.assemblies[number as usize], &mut tally);
+                    let assembly = &function.assemblies[number as usize];
+                    let clobbered = self.assembly(inst, assembly, tally.floor.counts());
+                    for bank in Bank::ALL {
+                        let count = clobbered[bank as usize].min(MOST_CLOBBERED);
+                        tally.written.add(bank, count);
+                    }
                 }
-            } else if tally.is_element && tally.written[1] == 1 && tally.freed[1] > 0 {
+            } else if tally.is_element
+                && tally.written.get(Bank::Vgpr) == 1
+                && tally.freed.get(Bank::Vgpr) > 0
+            {
                 self.compute_element_in_place(inst);
             }
         }
-        self.out.floor = max_counts(self.out.floor, tally.floor);
+        self.floor = self.floor.max(tally.floor);
         self.scc_is_live = self.scc_is_live & !sets_scc | tally.traits.contains(Traits::READS_SCC);
-        let reusable = if is_early { [0; 3] } else { tally.freed };
-        self.push(Step {
-            inst: index,
-            traits: tally.traits,
-            growth: [0, 1, 2].map(|bank| tally.born[bank] - tally.freed[bank]),
-            peak_growth: [0, 1, 2]
-                .map(|bank| (tally.written[bank] - reusable[bank]).clamp(0, 255) as u8),
-        });
+        self.push(tally.step(index, is_early));
     }
 
     /// Ends the lives of a result's dwords, and returns those that had one.
     #[inline(always)]
     fn write_result(&mut self, def: VReg, operand: usize, tally: &mut Tally) -> u32 {
-        let bank = def.bank() as usize;
+        let bank = def.bank();
         let live = self.out.scratch.live[Graph::of(def.bank()) as usize].take(def);
         self.out.dying[operand] = all_dwords(def) & !live;
         self.out.note_definition(self.function, def, self.position);
-        tally.born[bank] += count(live);
-        tally.written[bank] += i32::from(def.dwords());
-        tally.floor[bank] += self.room(def, true);
+        tally.born.add(bank, count(live));
+        tally.written.add(bank, def.dwords().into());
+        tally.floor.add(bank, self.room(def, true));
         if def.dwords() > 2 {
             tally.traits |= Traits::WIDE;
         } else {
@@ -367,11 +361,12 @@ impl<'a> Walk<'a> {
         live
     }
 
-    /// Counts the registers that inline assembly names.
+    /// Counts the registers that inline assembly names, and returns how many it clobbers. Its
+    /// operands need `room`.
     #[cold]
-    fn assembly(&mut self, inst: &Inst, assembly: &Assembly, tally: &mut Tally) {
-        let Tally { floor, written, .. } = tally;
-        let (defs, srcs, room) = (self.function.defs(inst), self.function.srcs(inst), *floor);
+    fn assembly(&mut self, inst: &Inst, assembly: &Assembly, room: Counts) -> Counts {
+        let (defs, srcs) = (self.function.defs(inst), self.function.srcs(inst));
+        let floor = &mut self.out.floor;
         let fixed = defs.iter().chain(srcs).filter_map(|operand| {
             if let Operand::Fixed(_, reg) = operand {
                 Some((reg, true))
@@ -390,7 +385,6 @@ impl<'a> Walk<'a> {
                 continue;
             };
             let (bank, count) = (place.bank as usize, if is_operand { 0 } else { reg.count });
-            written[bank] += i32::from(count);
             clobbered[bank] += u32::from(count);
             // Clobbering every SGPR is fine, as long as no operand needs one.
             if place.bank.is_vector() || room[bank] > 0 {
@@ -405,6 +399,7 @@ impl<'a> Walk<'a> {
                 .affinities
                 .extend(def.vreg().zip(src).map(|(def, src)| Affinity(def, src)));
         }
+        clobbered
     }
 
     /// An operand takes whole aligned windows, and there may be a gap between the sources and a
@@ -420,8 +415,8 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn read_sources(&mut self, inst: &Inst, tally: &mut Tally) {
-        for (operand, src) in inst.src_range().zip(self.function.srcs(inst)) {
-            let src = match *src {
+        for operand in inst.src_range() {
+            let src = match self.function.operands()[operand] {
                 Operand::Virtual(src) => src,
                 Operand::Fixed(src, _) => {
                     tally.traits |= Traits::HAS_FIXED_OPERAND;
@@ -442,15 +437,16 @@ impl<'a> Walk<'a> {
     fn read_source(&mut self, src: VReg, operand: usize, tally: &mut Tally) {
         let dying = self.read(src, all_dwords(src));
         self.out.dying[operand] = dying;
-        tally.freed[src.bank() as usize] += count(dying);
-        tally.floor[src.bank() as usize] += self.room(src, false);
+        tally.freed.add(src.bank(), count(dying));
+        tally.floor.add(src.bank(), self.room(src, false));
     }
 
-    /// A copy reads only the dwords that are needed of it.
-    fn read_copied(&mut self, inst: &Inst, needed: u32, freed: &mut [i32; 3]) {
+    /// A copy reads only the dwords that are needed of it. Returns how many die.
+    fn read_copied(&mut self, inst: &Inst, needed: u32) -> PerBank {
+        let mut freed = PerBank::default();
         let (Some(def), srcs) = (self.function.defs(inst)[0].vreg(), self.function.srcs(inst))
         else {
-            return;
+            return freed;
         };
         for (source, offset, dwords) in copy_parts(srcs, def.dwords()) {
             self.out.dying[inst.src_range().start + source] = 0;
@@ -461,7 +457,7 @@ impl<'a> Walk<'a> {
             let needed = needed >> offset & all_dwords(src);
             let dying = by_width!(src, self.read(src, needed & all_dwords(src)));
             self.out.dying[inst.src_range().start + source] = dying;
-            freed[src.bank() as usize] += count(dying);
+            freed.add(src.bank(), count(dying));
             if dying == needed && needed != 0 && src.bank() == def.bank() {
                 self.out
                     .affinities
@@ -471,6 +467,7 @@ impl<'a> Walk<'a> {
                 }
             }
         }
+        freed
     }
 
     /// Makes some dwords of `src` live, and returns those that die here. Of several operands of one

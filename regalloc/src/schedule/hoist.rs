@@ -399,7 +399,7 @@ impl Hoister {
                     .slice
                     .contains(&code.liveness.lives[src.first() as usize].def)
                 {
-                    growth[src.bank() as usize] += count(dying);
+                    growth[src.bank() as usize] += count(dying) as i32;
                 }
             }
             for (bank, growth) in growth

@@ -50,7 +50,10 @@ impl Parser<'_> {
                 Some(op) => return self.pair(body, Op::Binary(op)),
                 None => {
                     let op = CastOp::from_word(word);
-                    (Op::Cast(op.ok_or_else(|| self.no_instruction(word, at))?), 1)
+                    (
+                        Op::Cast(op.ok_or_else(|| self.no_instruction(word, at))?),
+                        1,
+                    )
                 }
             },
         };

@@ -5,7 +5,7 @@ use rgcn_gpus::{Family, Feature};
 use super::{Encoder, Problem, require};
 use crate::layout::{self, code};
 use crate::table::flag;
-use crate::{Format, Opcode, Operand, OperandClass, Reg, RegFile};
+use crate::{Format, Opcode, Operand, OperandClass, Reg, RegFile, by_register};
 
 impl Encoder<'_> {
     #[inline(always)]
@@ -15,19 +15,24 @@ impl Encoder<'_> {
         if inst.defs[1].is_some() || !row.defs[1].optional {
             self.defs[1] = self.definition(1).ok_or(Problem::Definition(1))?;
         }
-        let count = usize::from(row.src_count).min(row.srcs.len());
-        for position in 0..count {
-            self.srcs[position] = self.source(position)?;
-        }
-        let given = (0..).zip(&inst.srcs);
-        let given = given.fold(0_u32, |all, (at, src)| {
-            all | u32::from(!src.is_none()) << at
-        });
-        if given >> count != 0 {
-            let extra = (given >> count).trailing_zeros() as usize;
-            return Err(Problem::Source((count + extra) as u8));
+        // A source that the opcode lacks has a class that takes nothing.
+        self.srcs[0] = self.source(0)?;
+        self.srcs[1] = self.source(1)?;
+        self.srcs[2] = self.source(2)?;
+        if row.src_count > 3 || inst.srcs[3..].iter().any(|src| !src.is_none()) {
+            self.read_further_sources()?;
         }
         self.check_exceptions()
+    }
+
+    #[inline(never)]
+    fn read_further_sources(&mut self) -> Result<(), Problem> {
+        let count = self.srcs.len();
+        for position in 3..count {
+            self.srcs[position] = self.source(position)?;
+        }
+        let is_last = self.inst.srcs[count..].iter().all(|src| src.is_none());
+        require(is_last, Problem::Source(count as u8))
     }
 
     /// The few sources that take less than their class allows.
@@ -35,11 +40,11 @@ impl Encoder<'_> {
     fn check_exceptions(&self) -> Result<(), Problem> {
         use Opcode::*;
         let [first, second, ..] = self.srcs;
-        let is_scalar_reg = self.inst.srcs[0].reg().is_some_and(Reg::is_scalar);
+        let is_scalar_reg = || self.inst.srcs[0].reg().is_some_and(Reg::is_scalar);
         match self.inst.opcode {
             VReadlaneB32 | VWritelaneB32 => require(second != code::LITERAL, Problem::Source(1)),
             VAccvgprWriteB32 => require(
-                !is_scalar_reg || self.family != Family::Gfx908,
+                !is_scalar_reg() || self.family != Family::Gfx908,
                 Problem::Source(0),
             ),
             VPkFmacF16 => require(
@@ -47,7 +52,7 @@ impl Encoder<'_> {
                 Problem::Source(0),
             ),
             SBarrierSignal | SBarrierSignalIsfirst => require(
-                self.inst.srcs[0] == Reg::M0.into() || !is_scalar_reg && first != code::LITERAL,
+                self.inst.srcs[0] == Reg::M0.into() || !is_scalar_reg() && first != code::LITERAL,
                 Problem::Source(0),
             ),
             SWaitcntVscnt | SWaitcntVmcnt | SWaitcntExpcnt | SWaitcntLgkmcnt => require(
@@ -60,48 +65,59 @@ impl Encoder<'_> {
 
     #[inline(always)]
     fn definition(&self, position: usize) -> Option<u32> {
-        let spec = self.row.defs[position];
-        let dwords = || self.inst.opcode.def_dwords(position, self.target);
-        let Some(reg) = self.inst.defs[position] else {
-            return (spec.optional || dwords() == 0).then_some(0);
-        };
+        let dwords = self.inst.opcode.def_dwords(position, self.target);
+        let spec = &self.row.defs[position];
+        match self.inst.defs[position] {
+            Some(reg) => by_register!(reg, self.written_register(reg, spec.class, dwords)),
+            None => (spec.optional || dwords == 0).then_some(0),
+        }
+    }
+
+    #[inline(always)]
+    fn written_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         if reg.is_scalar() {
-            let is_written = !reg.is_read_only() && dwords() != 0;
+            let is_written = !reg.is_read_only() && dwords != 0;
             return self
-                .scalar_register(reg, spec.class, dwords())
+                .scalar_register(reg, class, dwords)
                 .filter(|_| is_written);
         }
-        let class = match spec.class {
-            OperandClass::VgprOrAgpr if self.family == Family::Gfx908 => OperandClass::Agpr,
-            class => class,
-        };
-        self.vector_register(reg, class, dwords())
+        let needs_agpr = class == OperandClass::VgprOrAgpr && self.family == Family::Gfx908;
+        if needs_agpr && reg.file != RegFile::Agpr {
+            return None;
+        }
+        self.vector_register(reg, class, dwords)
     }
 
     #[inline(always)]
     fn source(&mut self, position: usize) -> Result<u32, Problem> {
-        let (spec, target) = (self.row.srcs[position], self.target);
         let code = match self.inst.srcs[position] {
-            Operand::None => spec.optional.then_some(0),
-            Operand::Reg(reg) if spec.class == OperandClass::Tied => {
-                self.scalar_reads += 1;
-                let def = self.inst.defs[usize::from(self.row.tied != Some(position as u8))];
-                (def == Some(reg)).then_some(0)
-            }
-            Operand::Reg(reg) if reg.is_scalar() => {
-                self.scalar_reads += 1;
-                self.scalar_register(reg, spec.class, self.inst.src_dwords(position, target))
-            }
-            Operand::Reg(reg) => {
-                self.vector_register(reg, spec.class, self.inst.src_dwords(position, target))
-            }
+            Operand::Reg(reg) => by_register!(reg, self.read_register(position, reg)),
+            Operand::None => self.row.srcs[position].optional.then_some(0),
             Operand::Const(constant) => return self.constant(position, constant.bits(), true),
             Operand::Literal(constant) => return self.constant(position, constant.bits(), false),
         };
         code.ok_or(Problem::Source(position as u8))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn read_register(&mut self, position: usize, reg: Reg) -> Option<u32> {
+        let class = self.row.srcs[position].class;
+        if class == OperandClass::Tied {
+            self.scalar_reads += 1;
+            let def = self.inst.defs[usize::from(self.row.tied != Some(position as u8))];
+            return (def == Some(reg)).then_some(0);
+        }
+        let dwords = (self.row.regular_src_dwords(position))
+            .unwrap_or_else(|| self.inst.irregular_src_dwords(position, self.target));
+        if reg.is_scalar() {
+            self.scalar_reads += 1;
+            self.scalar_register(reg, class, dwords)
+        } else {
+            self.vector_register(reg, class, dwords)
+        }
+    }
+
+    #[inline(always)]
     fn scalar_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         use OperandClass::*;
         let code = reg.scalar_code(self.target)?;
@@ -122,8 +138,8 @@ impl Encoder<'_> {
                 Vgpr => self.row.format >= Format::Ds,
                 _ => false,
             };
-        let is_placed = dwords == 1
-            || dwords > 1
+        let is_placed = reg.count == 1
+            || reg.count > 1
                 && reg.end() <= 256
                 && (reg.index.is_multiple_of(2) || !self.target.has(Feature::AlignedVgprTuples));
         (is_allowed && is_placed && reg.count == dwords)
@@ -138,9 +154,9 @@ impl Encoder<'_> {
             matches!(class, Scalar | Any | Accumulator | Constant),
             Problem::Source(position as u8),
         )?;
-        if let Some(code) = ty
-            .inline_code(bits, self.target)
-            .filter(|_| may_inline && class != Constant)
+        if may_inline
+            && class != Constant
+            && let Some(code) = ty.inline_code(bits, self.target)
         {
             return Ok(code);
         }

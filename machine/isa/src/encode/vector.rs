@@ -16,30 +16,31 @@ impl Inst {
     /// Whether this is encoded as VOP1, VOP2 or VOPC, by choice or for want of another encoding.
     #[inline]
     pub fn is_e32(&self, target: Target) -> bool {
-        self.is_e32_on(target.family())
+        self.is_e32_with(self.mods, target.family())
     }
 
     #[inline(always)]
-    fn is_e32_on(&self, family: Family) -> bool {
+    fn is_e32_with(&self, mods: Modifiers, family: Family) -> bool {
         self.encoding == Encoding::E32
             || self.opcode.row().has_on(Varying::Short, family)
-            || self.mods.has_sdwa()
-            || self.mods.has_dpp() && family < Family::Gfx11
+            || mods.has_sdwa()
+            || mods.has_dpp() && family < Family::Gfx11
     }
 }
 
 impl Encoder<'_> {
+    /// `mods` are those of the instruction.
     #[inline(always)]
-    pub(super) fn vector(&mut self) -> Result<Encoded, Problem> {
+    pub(super) fn vector(&mut self, mods: Modifiers) -> Result<Encoded, Problem> {
+        require(mods.cache.is_empty(), Problem::Modifier)?;
         self.check_constant_bus()?;
-        let mods = self.inst.mods;
         let takes_immediate = self.row.has(flag::IMM) || self.row.matrix.is_some();
         require(
             mods.has_no_immediate() || takes_immediate || mods.has_dpp() || mods.has_sdwa(),
             Problem::Modifier,
         )?;
-        if self.inst.is_e32_on(self.family) {
-            return self.short();
+        if self.inst.is_e32_with(mods, self.family) {
+            return self.short(mods);
         }
         require(
             self.literal.is_none() || self.target.has(Feature::Vop3Literal),
@@ -61,7 +62,7 @@ impl Encoder<'_> {
         let encoded = match self.row.matrix {
             Some(matrix) if matrix.unit == MatrixUnit::Mfma => self.mfma(),
             _ if self.row.format == Format::Vop3p => self.vop3p(),
-            _ => self.vop3(),
+            _ => self.vop3(mods),
         };
         Ok(encoded?.followed_by(last))
     }
@@ -75,11 +76,10 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn short(&mut self) -> Result<Encoded, Problem> {
+    fn short(&mut self, mods: Modifiers) -> Result<Encoded, Problem> {
         let form =
             ShortForm::of(self.number, self.family).filter(|_| self.row.format == Format::Valu);
         let (form, number) = form.ok_or(Problem::NoSuchEncoding)?;
-        let mods = self.inst.mods;
         self.move_swapped_register();
         if self.row.srcs[1].class == OperandClass::Constant {
             self.srcs[1] = self.srcs[2];
@@ -103,7 +103,7 @@ impl Encoder<'_> {
                 mods.neg | mods.abs == 0 || mods.dpp().is_some(),
                 Problem::Modifier,
             )?;
-            self.name_halves()?;
+            self.name_halves(mods.op_sel)?;
             if mods.has_dpp() {
                 Some(self.dpp(true)?)
             } else {
@@ -124,9 +124,8 @@ impl Encoder<'_> {
     }
 
     /// Moves `op_sel` into the top bits of the register numbers.
-    #[inline]
-    fn name_halves(&mut self) -> Result<(), Problem> {
-        let mut op_sel = self.inst.mods.op_sel;
+    #[inline(always)]
+    fn name_halves(&mut self, mut op_sel: u8) -> Result<(), Problem> {
         if self.row.has(flag::HALVES) && self.family >= Family::Gfx11 {
             let [a, b, ..] = &mut self.srcs;
             // The register that `v_fmamk` encodes second is its third source.
@@ -261,8 +260,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn vop3(&mut self) -> Result<Encoded, Problem> {
-        let mods = self.inst.mods;
+    fn vop3(&mut self, mods: Modifiers) -> Result<Encoded, Problem> {
         self.move_swapped_register();
         require(
             mods.neg | mods.abs == 0 || (mods.neg | mods.abs) & !self.float_sources() == 0,
@@ -410,12 +408,14 @@ pub(super) fn dual(inst: &Inst, target: Target) -> Result<Encoded, Problem> {
     )?;
     let literal = x.literal.or(y.literal);
 
-    let mut scalars: smallvec::SmallVec<[_; 6]> = halves.iter().flat_map(Inst::src_regs).collect();
-    scalars.retain(|reg| reg.is_scalar() && !reg.is_null());
-    scalars.sort_unstable();
-    scalars.dedup();
+    let is_new_scalar = |(position, src): &(usize, &Operand)| {
+        src.reg()
+            .is_some_and(|reg| reg.is_scalar() && !reg.is_null())
+            && !inst.srcs[..*position].contains(src)
+    };
+    let scalars = inst.srcs.iter().enumerate().filter(is_new_scalar).count();
     require(
-        scalars.len() + usize::from(literal.is_some()) <= 2,
+        scalars + usize::from(literal.is_some()) <= 2,
         Problem::ConstantBus,
     )?;
 

@@ -40,13 +40,14 @@ impl Function {
             dwords,
             bank,
         };
-        self.owners.extend(std::iter::repeat_n(vreg, dwords.into()));
+        // So few are written faster one by one.
+        (0..dwords).for_each(|_| self.owners.push(vreg));
         vreg
     }
 
     /// Adds a hardware instruction that is [`Order::Free`], with no modifiers and no tie of its
     /// own.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, opcode: Opcode, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         self.push_op(Op::Machine(opcode), defs, srcs)
     }
@@ -151,13 +152,11 @@ impl Function {
         def
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_op(&mut self, op: Op, defs: &[Operand], srcs: &[Operand]) -> &mut Inst {
         debug_assert!(self.current.is_some(), "no block is open");
         let first_operand = self.operands.len() as u32;
-        // So few are copied faster one by one than by a call.
-        defs.iter().for_each(|&def| self.operands.push(def));
-        srcs.iter().for_each(|&src| self.operands.push(src));
+        self.operands.extend(defs.iter().chain(srcs).copied());
         // Filled in its place, since a copy by way of the stack stalls the host.
         self.insts.push(const { Inst::new(Op::Copy, 0, 0, 0) });
         let inst = self.last_inst();

@@ -111,6 +111,11 @@ impl Operand {
     }
 
     #[inline]
+    pub const fn is_none(self) -> bool {
+        matches!(self, Operand::None)
+    }
+
+    #[inline]
     pub const fn vreg(self) -> Option<VReg> {
         match self {
             Operand::Virtual(vreg) | Operand::Fixed(vreg, _) => Some(vreg),
