@@ -8,7 +8,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
-use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value};
+use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value, renew};
 use list::ListPool;
 pub use list::ValueList;
 
@@ -139,6 +139,15 @@ impl Function {
         self.floating.clear();
     }
 
+    /// Makes room for about this many values in a function that has none yet.
+    pub fn expect_values(&mut self, count: usize) {
+        debug_assert_eq!(self.value_count(), 0);
+        if self.positions.capacity() < count {
+            self.insts = PrimaryMap::with_capacity(count);
+            renew(&mut self.positions, count);
+        }
+    }
+
     /// Frees all but the name, the place and the terms of the launch.
     pub fn drop_body(&mut self) {
         let Function {
@@ -154,6 +163,12 @@ impl Function {
     #[inline]
     pub fn value_count(&self) -> usize {
         self.insts.len()
+    }
+
+    /// The instruction of each value, by its number, garbage included.
+    #[inline]
+    pub fn all_insts(&self) -> &[Inst] {
+        self.insts.values().as_slice()
     }
 
     #[inline]

@@ -22,6 +22,7 @@ mod matrix;
 mod module;
 mod op;
 mod printf;
+mod tables;
 pub mod text;
 mod types;
 mod variables;
@@ -47,6 +48,7 @@ pub use module::{
 };
 pub use op::{Class, Immediate, Op, Operands, Typing};
 pub use printf::{PrintfArgument, printf_conversions};
+pub use tables::{refill, renew};
 pub use types::{Element, Space, Type};
 pub use variables::{Variable, Variables};
 pub use verify::{Verifier, verify};

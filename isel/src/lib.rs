@@ -83,6 +83,7 @@ impl Selector {
         } = input;
         layout.compute(module, id, &analysis.usage, target)?;
         out.clear();
+        out.expect_insts(module.functions[id].value_count());
         self.values.reset(module.functions[id].value_count());
         let mut lowering = lowering::Lowering::new(input, layout, &mut self.values, out);
         lowering.describe_kernel();

@@ -103,8 +103,7 @@ pub(crate) struct Values {
 
 impl Values {
     pub fn reset(&mut self, value_count: usize) {
-        self.places.clear();
-        self.places.resize(value_count, NOT_LOWERED);
+        rgcn_isa::refill(&mut self.places, value_count, NOT_LOWERED);
         self.parts.clear();
         self.call_results.clear();
         self.partners.clear();
@@ -307,13 +306,9 @@ impl Lowering<'_> {
 
     #[inline]
     pub fn dword(&mut self, value: Value, index: u32) -> Operand {
-        match self.place(value) {
-            Lowered {
-                first_part: NO_PARTS,
-                whole,
-                ..
-            } => whole.dword(index as u8),
-            place => self.values.parts[(place.first_part + index) as usize],
+        match self.values.places[value.index()].first_part {
+            NO_PARTS => self.operand(value).dword(index as u8),
+            first => self.values.parts[(first + index) as usize],
         }
     }
 

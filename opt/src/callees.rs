@@ -6,10 +6,11 @@
 
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
-use rgcn_ir::{CallGraph, Denormals, Error, FunctionId, Inlining, Kernel, Module, Op, Origin};
+use rgcn_ir::{
+    CallGraph, Denormals, Error, FunctionId, Inlining, Kernel, Module, Op, Origin, refill,
+};
 
 use crate::exports::settle_exports;
-use crate::reset;
 
 /// With fewer values than this, once its own calls are inlined, a function is inlined however often
 /// it is called.
@@ -118,7 +119,7 @@ impl Callees {
 
     pub(crate) fn plan(&mut self, module: &mut Module, is_relocatable: bool) -> Result<(), Error> {
         settle_exports(module, is_relocatable, &mut self.graph)?;
-        reset(
+        refill(
             &mut self.facts,
             module.functions.len() + 1,
             Facts::default(),
@@ -180,7 +181,7 @@ impl Callees {
     }
 
     fn find_launches(&mut self, module: &Module, is_relocatable: bool) {
-        reset(&mut self.launches, self.facts.len(), Launches::default());
+        refill(&mut self.launches, self.facts.len(), Launches::default());
         for (id, function) in &module.functions {
             self.launches[id.index()] = function
                 .kernel

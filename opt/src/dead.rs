@@ -2,9 +2,7 @@
 //! one value.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList};
-
-use crate::reset;
+use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList, refill};
 
 const DEAD: u8 = u8::MAX;
 const MAX_USES: u8 = DEAD - 1;
@@ -117,7 +115,7 @@ impl Sweeper {
     /// One backward scan meets every user ahead of its operands, but for the arguments of back
     /// edges.
     fn mark(&mut self, function: &Function, cfg: &Cfg) {
-        reset(&mut self.uses, function.value_count(), 0);
+        refill(&mut self.uses, function.value_count(), 0);
         self.doubtful.clear();
         for &block in cfg.order().iter().rev() {
             if let Terminator::Branch { cond, .. } = function.terminator(block) {

@@ -6,12 +6,11 @@
 //! change its memory.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op, Value};
+use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op, Value, refill};
 use smallvec::SmallVec;
 
 use crate::alias::MemoryLocation;
 use crate::dead::retain;
-use crate::reset;
 
 /// How many registers the values hoisted out of one loop may occupy throughout it.
 const REGISTER_BUDGET: i32 = 32;
@@ -85,8 +84,8 @@ impl Hoister {
         if cfg.loops.is_empty() {
             return;
         }
-        reset(&mut self.states, function.value_count(), State::default());
-        reset(&mut self.pressure, cfg.loops.len(), 0);
+        refill(&mut self.states, function.value_count(), State::default());
+        refill(&mut self.pressure, cfg.loops.len(), 0);
         for &block in cfg.order() {
             self.choose(module, function, cfg, uses, block);
         }
@@ -144,8 +143,8 @@ impl Hoister {
             is_movable: false,
             moves: false,
         };
-        for value in function.params(block).iter().chain(function.insts(block)) {
-            self.states[value.index()] = here;
+        for values in [function.params(block), function.insts(block)] {
+            (values.iter()).for_each(|value| self.states[value.index()] = here);
         }
         let Some(innermost) = cfg.loop_of(block) else {
             return;

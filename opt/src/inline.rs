@@ -9,11 +9,10 @@ use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use rgcn_ir::{
     Block, Edge, Error, Function, FunctionId, Immediate, Inst, Module, Op, Slot, Terminator, Value,
-    ValueList,
+    ValueList, refill,
 };
 
 use crate::callees::Callees;
-use crate::reset;
 
 /// A function with more bytes of stack than this has the same slots at all its calls. No two calls
 /// run at once.
@@ -134,8 +133,8 @@ impl Inliner {
         exit: Option<Block>,
     ) {
         let source = &module.functions[id];
-        reset(&mut self.values, source.value_count(), None.into());
-        reset(&mut self.blocks, source.blocks.len(), None.into());
+        refill(&mut self.values, source.value_count(), None.into());
+        refill(&mut self.blocks, source.blocks.len(), None.into());
         for (param, &argument) in source.params(Block::ENTRY).iter().zip(&self.arguments) {
             self.values[param.index()] = argument.into();
         }

@@ -263,13 +263,3 @@ fn move_signature(from: &mut Function, to: &mut Function) {
     to.callable = from.callable.take();
     swap(&mut from.results, &mut to.results);
 }
-
-/// Makes a dense side table of `len` copies of `value` in the memory of an old one.
-fn reset<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
-    table.clear();
-    if table.capacity() < len {
-        // Growing would copy the old contents.
-        *table = Vec::new();
-    }
-    table.resize(len, value);
-}

@@ -8,10 +8,9 @@
 //! all its other accesses. Rebuilding does the renaming.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Value};
+use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Value, refill};
 
 use crate::expand::raw_type;
-use crate::reset;
 
 /// A slot is left alone if it has more bytes than this for each access, which keeps the tables
 /// small.
@@ -85,7 +84,7 @@ struct Lists {
 
 impl Lists {
     fn reset(&mut self, count: usize) {
-        reset(&mut self.heads, count, NONE);
+        refill(&mut self.heads, count, NONE);
         self.links.clear();
     }
 
@@ -228,7 +227,7 @@ impl Promotion {
     pub(crate) fn plan(&mut self, function: &Function, cfg: &Cfg, selects: bool) {
         self.selects = selects;
         self.cells.clear();
-        reset(&mut self.slots, function.slots.len(), SlotState::default());
+        refill(&mut self.slots, function.slots.len(), SlotState::default());
         if self.slots.is_empty() {
             return;
         }
@@ -358,7 +357,7 @@ impl Promotion {
         }
         self.accesses
             .retain(|access| !self.slots[access.origin.slot as usize].has_escaped);
-        reset(
+        refill(
             &mut self.bytes,
             total as usize + 1,
             Byte {
@@ -477,7 +476,7 @@ impl Promotion {
             }
         }
         self.parameters.reset(function.blocks.len());
-        reset(&mut self.marks, function.blocks.len(), NONE);
+        refill(&mut self.marks, function.blocks.len(), NONE);
         let (mut arguments, most) = (
             0,
             self.arguments_left

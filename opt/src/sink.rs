@@ -6,10 +6,9 @@
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList};
+use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList, refill};
 
 use crate::fold::FolderMemory;
-use crate::reset;
 
 /// How many loops around a use are looked out of for a place.
 const MAX_LEVELS: usize = 8;
@@ -28,7 +27,7 @@ impl Sinker {
         if cfg.order().len() == 1 {
             return;
         }
-        reset(&mut self.needed_in, function.value_count(), None.into());
+        refill(&mut self.needed_in, function.value_count(), None.into());
         self.moves.clear();
         for &block in cfg.order().iter().rev() {
             let moved_before = self.moves.len();

@@ -4,10 +4,9 @@
 //! optimistic analysis, because what comes back around a loop depends on the parameter itself.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Flags, Function, Op, Space, Type, Value};
+use rgcn_ir::{Block, Cfg, Flags, Function, Op, Space, Type, Value, refill};
 
 use crate::params::{self, Form};
-use crate::reset;
 
 /// Each sweep carries what is known around one more loop. If that does not settle, nothing is
 /// changed.
@@ -54,7 +53,7 @@ impl SpaceInference {
         }) {
             return;
         }
-        reset(&mut self.spaces, function.value_count(), None);
+        refill(&mut self.spaces, function.value_count(), None);
         if (0..MAX_SWEEPS).all(|_| self.sweep(function, cfg)) {
             return;
         }

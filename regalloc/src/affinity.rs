@@ -7,12 +7,12 @@
 //! live together.
 
 use rgcn_gpus::Target;
-use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Function, VReg};
+use rgcn_isa::{Buffers, refill};
 
 use crate::constraints::alignment;
 use crate::liveness::{Affinity, Life};
-use crate::sets::{WorkSet, refill};
+use crate::sets::WorkSet;
 
 const NONE: u32 = u32::MAX;
 

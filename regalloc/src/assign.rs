@@ -232,9 +232,9 @@ impl Walk<'_> {
     fn start(&mut self) -> Result<(), Error> {
         let (dwords, blocks) = (self.function.dword_count(), self.function.layout.len());
         self.kernel.clear_code();
-        self.kernel
-            .items
-            .reserve_exact(self.liveness.steps.len() - self.liveness.blocks[0].start as usize);
+        // With some room for moves.
+        let steps = self.liveness.steps.len() - self.liveness.blocks[0].start as usize;
+        rgcn_isa::renew(&mut self.kernel.items, steps + steps / 4);
         self.registers.reset(dwords);
         self.picker
             .reset(self.groups, self.demand.peak[Bank::Vgpr as usize]);

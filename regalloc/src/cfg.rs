@@ -3,9 +3,9 @@
 //! Rejects a function whose edges break the rules of [`rgcn_isa::mir`].
 
 use rgcn_isa::mir::{Bank, BlockId, Function, LaneExit, Span, Terminator};
+use rgcn_isa::refill;
 
 use crate::Error;
-use crate::sets::refill;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Graph {

@@ -1,10 +1,12 @@
 //! How many registers are needed at each step, in each block and in each loop.
 
 use rgcn_isa::mir::Bank;
+use rgcn_isa::refill;
 
 use crate::Code;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
-use crate::sets::{WorkSet, refill};
+use crate::sets::WorkSet;
+use crate::steps::Step;
 
 /// A number of registers for each [`Bank`].
 pub(crate) type Counts = [u32; 3];
@@ -47,25 +49,19 @@ impl Demand {
         self.block_peaks.reserve(liveness.blocks.len());
         self.peak = [0; 3];
         for (block, span) in (0..).zip(&liveness.blocks) {
-            let mut live = self.count_live_in(code, block);
-            let mut peak = live;
-            self.at_start.push(live);
+            let mut peak = self.count_live_in(code, block);
+            self.at_start.push(peak);
+            let steps = &liveness.steps[span.range()];
             let [sgprs, vgprs, agprs] = self
                 .pressure
                 .each_mut()
                 .map(|pressure| &mut pressure[span.range()]);
-            for (((step, sgprs), vgprs), agprs) in liveness.steps[span.range()]
-                .iter()
-                .zip(sgprs)
-                .zip(vgprs)
-                .zip(agprs)
-            {
-                let during = |bank: usize| live[bank] + u32::from(step.peak_growth[bank]);
-                (*sgprs, *vgprs, *agprs) = (during(0), during(1), during(2));
-                // What is undefined on every path here dies without having been counted.
-                let after = |bank: usize| (live[bank] as i32 + step.growth[bank]).max(0) as u32;
-                peak = max_counts(peak, [*sgprs, *vgprs, *agprs]);
-                live = [after(0), after(1), after(2)];
+            peak[0] = follow(steps, Bank::Sgpr, peak[0], sgprs);
+            peak[1] = follow(steps, Bank::Vgpr, peak[1], vgprs);
+            if code.target.addressable_agprs() > 0 {
+                peak[2] = follow(steps, Bank::Agpr, peak[2], agprs);
+            } else {
+                agprs.fill(0);
             }
             self.block_peaks.push(peak);
             self.peak = max_counts(self.peak, peak);
@@ -129,4 +125,17 @@ impl Demand {
             }
         }
     }
+}
+
+/// Writes the pressure of a bank at each step of a block, and returns its peak.
+#[inline(always)]
+fn follow(steps: &[Step], bank: Bank, mut live: u32, pressure: &mut [u32]) -> u32 {
+    let mut peak = live;
+    for (step, during) in steps.iter().zip(pressure) {
+        *during = live + u32::from(step.peak_growth[bank as usize]);
+        peak = peak.max(*during);
+        // What is undefined on every path here dies without having been counted.
+        live = (live as i32 + step.growth[bank as usize]).max(0) as u32;
+    }
+    peak
 }

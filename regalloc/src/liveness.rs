@@ -11,13 +11,13 @@ mod tally;
 mod walk;
 
 use rgcn_gpus::Target;
-use rgcn_isa::Buffers;
 use rgcn_isa::mir::{Bank, Function, Span, VReg};
+use rgcn_isa::{Buffers, refill};
 
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::demand::Counts;
-use crate::sets::{Word, WorkSet, refill};
+use crate::sets::{Word, WorkSet};
 use crate::steps::{LANE_EXIT, OpcodeTraits, Step, WAVE_EXIT};
 pub(crate) use long_lived::Thresholds;
 use walk::Walk;

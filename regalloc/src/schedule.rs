@@ -10,7 +10,7 @@ mod merge;
 mod pressure;
 
 use rgcn_gpus::{Generation, Target};
-use rgcn_isa::mir::{Function, Inst};
+use rgcn_isa::mir::{Bank, Function, Inst};
 
 use crate::assign::plain_budget;
 use crate::cfg::Cfg;
@@ -101,4 +101,21 @@ fn inst_at(code: Code<'_>, position: u32) -> &Inst {
 #[inline]
 fn traits_at(code: Code<'_>, position: u32) -> Traits {
     code.liveness.steps[position as usize].traits
+}
+
+/// Visits each dword that a step reads, with its bank and whether it dies there.
+#[inline(always)]
+fn each_read(code: Code<'_>, position: u32, mut visit: impl FnMut(usize, Bank, bool)) {
+    for operand in inst_at(code, position).src_range() {
+        let Some(src) = code.function.operands()[operand].vreg() else {
+            continue;
+        };
+        let dying = code.liveness.dying.get(operand).copied().unwrap_or(0);
+        // Nearly all have one dword, and then no loop is set up.
+        visit(src.first() as usize, src.bank(), dying & 1 != 0);
+        for offset in 1..u32::from(src.dwords()) {
+            let value = (src.first() + offset) as usize;
+            visit(value, src.bank(), dying >> offset & 1 != 0);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Sets of virtual dwords that cost time and space in proportion to the words that they touch.
 
 use rgcn_isa::mir::{Span, VReg};
+use rgcn_isa::refill;
 
 /// The 64 dwords from `64 * index` on.
 #[derive(Clone, Copy)]
@@ -192,11 +193,13 @@ impl WorkSet {
     }
 }
 
-/// Compiles `$work` twice, once for a `$vreg` of one dword. Most operands are that, and their copy
-/// then has no loops or shifts.
+/// Compiles `$work` three times: for a `$vreg` that is one VGPR, one other dword, or anything. Most
+/// operands are the first two, and their copies then have no loops or shifts.
 macro_rules! by_width {
     ($vreg:ident, $work:expr) => {
-        if $vreg.dwords() == 1 {
+        if let Some($vreg) = $vreg.as_single_vgpr() {
+            $work
+        } else if $vreg.dwords() == 1 {
             let $vreg = $vreg.dword(0);
             $work
         } else {
@@ -229,14 +232,4 @@ pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = u32> {
             position
         })
     })
-}
-
-/// Makes `table` hold `len` copies of `value`.
-pub(crate) fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
-    table.clear();
-    if table.capacity() < len {
-        // Growing would copy the old contents.
-        *table = Vec::new();
-    }
-    table.resize(len, value);
 }

@@ -4,10 +4,9 @@
 use bitflags::bitflags;
 use rgcn_gpus::Target;
 use rgcn_isa::mir::{Inst, Op, Order, Tie};
-use rgcn_isa::{Format, Opcode, OperandType, Reg};
+use rgcn_isa::{Format, Opcode, OperandType, Reg, refill};
 
 use crate::constraints::Placement;
-use crate::sets::refill;
 
 pub(crate) const LANE_EXIT: u32 = u32::MAX - 1;
 pub(crate) const WAVE_EXIT: u32 = u32::MAX;

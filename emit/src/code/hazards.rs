@@ -119,6 +119,7 @@ impl Analysis for Tracker<'_> {
         recent.clear();
         recent.extend_from_slice(&pool[entries[node].recent.clone()]);
         self.sgprs = entries[node].sgprs;
+        let openers = self.active.firsts | Traits::TRANSFER;
         for index in self.nodes[node].steps.clone() {
             let step = &mut self.steps[index];
             let Padding {
@@ -134,6 +135,8 @@ impl Analysis for Tracker<'_> {
             if !self.buffers.recent.is_empty() {
                 self.pad(index);
                 self.age(index);
+            } else if self.sgpr_rule.is_none() && !step.traits.intersects(openers) {
+                continue;
             }
             let step = &mut self.steps[index];
             if step.traits.intersects(self.active.firsts) {

@@ -23,9 +23,10 @@ pub(super) fn lower(
     opcodes: &mut Opcodes,
     code: &mut Code,
 ) -> Usage {
-    code.steps.clear();
-    code.steps
-        .reserve_exact(kernel.items.len() + 2 * kernel.blocks.len());
+    rgcn_isa::renew(
+        &mut code.steps,
+        kernel.items.len() + 2 * kernel.blocks.len(),
+    );
     code.nodes.clear();
     code.addresses.clear();
     (code.traits, code.frame) = (Traits::empty(), kernel.info.frame);
@@ -209,10 +210,17 @@ impl Lowering<'_> {
                 name(reg, &mut reads, ends);
             }
         }
-        if let Some(reg) = inst.defs[0].filter(|reg| !reg.is_null()) {
-            step.first_slots[0] = by_register!(reg, name(reg, &mut writes, ends));
+        if let Some(reg) = inst.defs[0] {
+            by_register!(
+                reg,
+                if !reg.is_null() {
+                    step.first_slots[0] = name(reg, &mut writes, ends);
+                }
+            );
         }
-        if let Some(reg) = inst.defs[1].filter(|reg| !reg.is_null()) {
+        if let Some(reg) = inst.defs[1]
+            && !reg.is_null()
+        {
             name(reg, &mut writes, ends);
         }
         if !self.uses_vcc && reads.intersects(Footprint::of(Reg::VCC)) {

@@ -8,7 +8,8 @@ use rgcn_isa::{
 };
 
 bitflags! {
-    /// What the passes ask about an instruction, worked out once.
+    /// What the passes ask about an instruction, worked out once. Those that every step is asked
+    /// for come first, where the host tests them with one instruction.
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub(super) struct Traits: u64 {
         /// Not an instruction, only a place for a wait.
@@ -29,49 +30,50 @@ bitflags! {
         const WIDE_STORE = 1 << 10;
         const CACHE_CONTROL = 1 << 11;
         const BARRIER = 1 << 12;
+        /// A call or a return.
+        const TRANSFER = 1 << 13;
 
-        const WRITES_VECTOR = 1 << 13;
-        const WRITES_VCC = 1 << 14;
-        const WRITES_EXEC = 1 << 15;
-        const WRITES_M0 = 1 << 16;
-        const VALU_WRITES_VECTOR = 1 << 17;
+        const READS_SCC = 1 << 14;
+        const WRITES_SCC = 1 << 15;
+        /// More than its operands, SCC and the order of memory instructions keeps it in its place.
+        const PINNED = 1 << 16;
+        /// It may be half of a VOPD pair, if it has its short encoding.
+        const PAIRS = 1 << 17;
+
+        const WRITES_VECTOR = 1 << 18;
+        const WRITES_VCC = 1 << 19;
+        const WRITES_EXEC = 1 << 20;
+        const WRITES_M0 = 1 << 21;
+        const VALU_WRITES_VECTOR = 1 << 22;
         /// An SGPR, VCC or EXEC.
-        const VALU_WRITES_SCALAR = 1 << 18;
-        const VALU_WRITES_EXEC = 1 << 19;
+        const VALU_WRITES_SCALAR = 1 << 23;
+        const VALU_WRITES_EXEC = 1 << 24;
         /// Merges its result into a chosen byte or half of a VGPR.
-        const PARTIAL_WRITE = 1 << 20;
+        const PARTIAL_WRITE = 1 << 25;
         /// Takes M0 by a path that has no interlock.
-        const READS_M0_LATE = 1 << 21;
+        const READS_M0_LATE = 1 << 26;
 
-        const BRANCH_ON_VCC = 1 << 22;
-        const DIV_FMAS = 1 << 23;
+        const BRANCH_ON_VCC = 1 << 27;
+        const DIV_FMAS = 1 << 28;
         /// `v_readlane`, `v_readfirstlane` or `v_writelane`.
-        const LANE_ACCESS = 1 << 24;
-        const PERMLANE = 1 << 25;
-        const DPP = 1 << 26;
-        const TRANS = 1 << 27;
-        const DOT = 1 << 28;
-        const MFMA = 1 << 29;
-        const WMMA = 1 << 30;
-        const AGPR_READ = 1 << 31;
-        const AGPR_WRITE = 1 << 32;
-        const FMA_F64 = 1 << 33;
-        const SETREG = 1 << 34;
-        const GETREG = 1 << 35;
-        const NOP = 1 << 36;
+        const LANE_ACCESS = 1 << 29;
+        const PERMLANE = 1 << 30;
+        const DPP = 1 << 31;
+        const TRANS = 1 << 32;
+        const DOT = 1 << 33;
+        const MFMA = 1 << 34;
+        const WMMA = 1 << 35;
+        const AGPR_READ = 1 << 36;
+        const AGPR_WRITE = 1 << 37;
+        const FMA_F64 = 1 << 38;
+        const SETREG = 1 << 39;
+        const GETREG = 1 << 40;
+        const NOP = 1 << 41;
         /// A branch, a barrier, a trap, a change of mode or another instruction with only an
         /// immediate.
-        const PROGRAM_CONTROL = 1 << 37;
-        const READS_SCC = 1 << 38;
-        const WRITES_SCC = 1 << 39;
-        /// More than its operands, SCC and the order of memory instructions keeps it in its place.
-        const PINNED = 1 << 40;
-        /// It may be half of a VOPD pair, if it has its short encoding.
-        const PAIRS = 1 << 41;
-        /// As such a half, its first two sources may change places.
-        const COMMUTES_IN_PAIR = 1 << 42;
-        /// A call or a return.
-        const TRANSFER = 1 << 43;
+        const PROGRAM_CONTROL = 1 << 42;
+        /// As half of a VOPD pair, its first two sources may change places.
+        const COMMUTES_IN_PAIR = 1 << 43;
         const FLOAT_ATOMIC = 1 << 44;
         const DENORM_MODE = 1 << 45;
         /// `op_sel` chooses the byte of its result.

@@ -23,7 +23,10 @@ impl<'a> Lowerer<'a> {
     #[inline]
     pub(super) fn phis(&self, block: usize) -> &'a [Inst] {
         let insts = self.body.blocks[block].of(&self.body.insts);
-        &insts[..insts.iter().take_while(|inst| inst.op == Op::Phi).count()]
+        &insts[..insts
+            .iter()
+            .take_while(|inst| matches!(inst.op, Op::Phi))
+            .count()]
     }
 
     /// The type of the one parameter for a phi of vectors, unless each lane is better off with its

@@ -112,8 +112,9 @@ impl<'a> Lowerer<'a> {
         at: u32,
     ) -> Self {
         let unit = linker.unit();
-        buffers.parts.clear();
-        buffers.bindings.clear();
+        rgcn_ir::renew(&mut buffers.parts, body.locals.len());
+        rgcn_ir::renew(&mut buffers.bindings, body.locals.len());
+        function.expect_values(body.insts.len() + body.insts.len() / 2);
         let code = Code {
             builder: Builder::new(function),
             most_values: unit.types.limits.instructions,

@@ -107,8 +107,8 @@ impl Lowerer<'_> {
 
     /// The lane that a mask picks at `index`, or `None` where it is undefined. One that cannot be
     /// read is out of range.
-    fn picked(&self, mask: Ref, index: usize) -> Option<u64> {
-        let lane = match self.unit.constants[mask.index()].kind {
+    fn picked(&self, mask: ConstantKind, index: usize) -> Option<u64> {
+        let lane = match mask {
             ConstantKind::Undef => return None,
             ConstantKind::Zero => return Some(0),
             ConstantKind::Bits(lane) => return Some(lane),
@@ -140,8 +140,9 @@ impl Lowerer<'_> {
         );
         let (count, undefined) = (self.part_count(ty)? / picks, self.filler(ty, true)?);
         let (mark, lanes) = (self.mark(), u64::from(a.len / count));
+        let mask = self.unit.constants[operands[2].index()].kind;
         for index in 0..picks as usize {
-            match self.picked(operands[2], index) {
+            match self.picked(mask, index) {
                 Some(lane) if lane < lanes => self.push_copy(a.slice(lane as u32 * count, count)),
                 Some(lane) if lane < 2 * lanes => {
                     self.push_copy(b.slice((lane - lanes) as u32 * count, count))
@@ -150,10 +151,7 @@ impl Lowerer<'_> {
                     self.at,
                     "the mask of `shufflevector` names a lane that does not exist"
                 ),
-                None => self
-                    .buffers
-                    .parts
-                    .extend((0..count).map(|_| super::Part::from(undefined))),
+                None => (0..count).for_each(|_| _ = self.push(undefined)),
             }
         }
         Ok(self.since(mark))

@@ -408,6 +408,13 @@ impl Body {
         self.lines.clear();
     }
 
+    /// Makes room for about this many instructions in a body that has none yet.
+    pub fn expect_insts(&mut self, count: usize) {
+        debug_assert!(self.insts.is_empty());
+        rgcn_ir::renew(&mut self.insts, count);
+        rgcn_ir::renew(&mut self.operands, 3 * count);
+    }
+
     #[inline]
     pub fn type_of(&self, unit: &Unit, value: Ref) -> TypeId {
         if value.is_constant() {

@@ -141,10 +141,10 @@ impl Uniformity {
     }
 
     fn reset(&mut self, function: &Function, cfg: &Cfg) {
-        self.values.clear();
-        self.values.extend((0..function.value_count()).map(|index| {
-            let inst = &function[Value::new(index)];
+        rgcn_ir::renew(&mut self.values, function.value_count());
+        self.values.extend(function.all_insts().iter().map(|inst| {
             let objects = match (inst.op, inst.ty.space()) {
+                _ if !inst.ty.is_ptr() => AliasSet::NONE,
                 (Op::Param, _) | (_, None) => AliasSet::NONE,
                 (Op::GlobalAddr, Some(Space::Global | Space::Constant)) => SHARED_OBJECT,
                 (_, Some(space)) => whole_space(space),
@@ -266,17 +266,16 @@ impl Uniformity {
                     .iter()
                     .any(|&operand| self.is_divergent_in(operand, index))
             });
-            let objects = match inst.op {
-                Op::PtrAdd | Op::Freeze => self.objects(operands[0]),
-                Op::SpaceCast if inst.ty.bits() == 64 => self.objects(operands[0]),
-                Op::Select => self.objects(operands[1]) | self.objects(operands[2]),
-                _ => self.objects(value),
-            };
-            self.values[value.index()] = ValueFacts {
-                block_index: index,
-                objects,
-                is_divergent,
-            };
+            if inst.ty.is_ptr() {
+                self.values[value.index()].objects = match inst.op {
+                    Op::PtrAdd | Op::Freeze => self.objects(operands[0]),
+                    Op::SpaceCast if inst.ty.bits() == 64 => self.objects(operands[0]),
+                    Op::Select => self.objects(operands[1]) | self.objects(operands[2]),
+                    _ => self.objects(value),
+                };
+            }
+            let facts = &mut self.values[value.index()];
+            (facts.block_index, facts.is_divergent) = (index, is_divergent);
         }
         let terminator = function.terminator(block);
         let forks = matches!(terminator, Terminator::Branch { cond, .. } if self.is_divergent_in(*cond, index));

@@ -100,8 +100,7 @@ impl Usage {
             loop_clobbers,
             ..Usage::default()
         };
-        self.values.clear();
-        self.values.resize(function.value_count(), Uses::default());
+        rgcn_ir::refill(&mut self.values, function.value_count(), Uses::default());
         self.addresses.clear();
         self.loop_clobbers.clear();
         self.loop_clobbers
@@ -134,20 +133,29 @@ impl Usage {
                 } else if self.of(value).count == 0 {
                     continue;
                 }
-                let as_data = !self.takes_address(function, value, inst);
+                let as_data = match inst.op {
+                    Op::PtrAdd => !self.continues_address(function, value, inst),
+                    Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => {
+                        self.note_access(function, inst, operands[0]);
+                        false
+                    }
+                    Op::Matrix => {
+                        let is_first = |&c: &Value| function[c].op != Op::Matrix;
+                        if operands.get(2).is_some_and(is_first) {
+                            accumulator_dwords += inst.ty.dwords();
+                        }
+                        true
+                    }
+                    _ => {
+                        self.note_needs(function, value, inst);
+                        true
+                    }
+                };
                 if let [first, rest @ ..] = operands {
                     self.count(function, uniformity, *first, index, as_data);
                     rest.iter().for_each(|&operand| {
                         self.count(function, uniformity, operand, index, true)
                     });
-                }
-                self.note_needs(function, value, inst, operands);
-                if inst.op == Op::Matrix
-                    && operands
-                        .get(2)
-                        .is_some_and(|&c| function[c].op != Op::Matrix)
-                {
-                    accumulator_dwords += inst.ty.dwords();
                 }
             }
             self.accumulator_dwords = self.accumulator_dwords.max(accumulator_dwords);
@@ -164,24 +172,19 @@ impl Usage {
         }
     }
 
-    /// Whether the first operand is matched as (part of) the address of an access, and not read as
-    /// it is.
+    /// Whether the base of a sum is matched as part of the address of an access, and not read as it
+    /// is.
     #[inline]
-    fn takes_address(&self, function: &Function, value: Value, inst: &Inst) -> bool {
+    fn continues_address(&self, function: &Function, sum: Value, inst: &Inst) -> bool {
+        if self.of(sum).as_data {
+            return false;
+        }
         let adds_constant =
             |inst: &Inst| inst.op == Op::PtrAdd && function[inst.args[1]].op == Op::Const;
-        match inst.op {
-            Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => true,
-            Op::PtrAdd if !self.of(value).as_data => {
-                let base = &function[inst.args[0]];
-                // Only one sum is looked through to tell which hidden argument is read.
-                let is_hidden =
-                    base.op == Op::PtrAdd && function[base.args[0]].op == Op::HiddenArgPtr;
-                base.op == Op::HiddenArgPtr
-                    || adds_constant(inst) && !adds_constant(base) && !is_hidden
-            }
-            _ => false,
-        }
+        let base = &function[inst.args[0]];
+        // Only one sum is looked through to tell which hidden argument is read.
+        let is_hidden = base.op == Op::PtrAdd && function[base.args[0]].op == Op::HiddenArgPtr;
+        base.op == Op::HiddenArgPtr || adds_constant(inst) && !adds_constant(base) && !is_hidden
     }
 
     #[inline]
@@ -194,22 +197,27 @@ impl Usage {
         as_data: bool,
     ) {
         let uses = &mut self.values[value.index()];
-        if uses.count == 0 && matches!(function[value].op, Op::GlobalAddr | Op::StackAddr) {
+        // What no block computes counts as being in the first.
+        let home = uniformity.block_index(value) as usize;
+        if home == 0
+            && uses.count == 0
+            && matches!(function[value].op, Op::GlobalAddr | Op::StackAddr)
+        {
             self.addresses.push(value);
         }
         uses.count = uses.count.saturating_add(1);
         uses.as_data |= as_data;
-        uses.in_other_block |= uniformity.block_index(value) as usize != index;
+        uses.in_other_block |= home != index;
     }
 
     #[inline]
-    fn note_needs(&mut self, function: &Function, value: Value, inst: &Inst, operands: &[Value]) {
-        let axis = (inst.imm() as usize).min(2);
-        let source_space = || function.ty(operands[0]).space();
+    fn note_needs(&mut self, function: &Function, value: Value, inst: &Inst) {
+        let axis = || (inst.imm() as usize).min(2);
+        let source_space = || function.ty(inst.args[0]).space();
         match inst.op {
-            Op::SExt => self.values[operands[0].index()].sign_extended = true,
-            Op::WorkItemId => self.inputs.work_item_id[axis] = true,
-            Op::WorkGroupId => self.inputs.work_group_id[axis] = true,
+            Op::SExt => self.values[inst.args[0].index()].sign_extended = true,
+            Op::WorkItemId => self.inputs.work_item_id[axis()] = true,
+            Op::WorkGroupId => self.inputs.work_group_id[axis()] = true,
             Op::DispatchPtr => self.inputs.dispatch_ptr = true,
             Op::QueuePtr => self.inputs.queue_ptr = true,
             Op::DispatchId => self.inputs.dispatch_id = true,
@@ -234,15 +242,17 @@ impl Usage {
                     matches!(source_space(), Some(Space::Local | Space::Private));
                 self.inputs.flat_scratch |= source_space() == Some(Space::Private);
             }
-            Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => {
-                self.reaches_lds |= matches!(source_space(), Some(Space::Local | Space::Flat));
-                self.reaches_buffers |= source_space() == Some(Space::Buffer);
-                self.inputs.scratch |= source_space() == Some(Space::Private);
-                if inst.op == Op::Load {
-                    self.note_hidden_load(function, operands[0], inst.ty.bytes());
-                }
-            }
             _ => {}
+        }
+    }
+
+    fn note_access(&mut self, function: &Function, inst: &Inst, address: Value) {
+        let space = function.ty(address).space();
+        self.reaches_lds |= matches!(space, Some(Space::Local | Space::Flat));
+        self.reaches_buffers |= space == Some(Space::Buffer);
+        self.inputs.scratch |= space == Some(Space::Private);
+        if inst.op == Op::Load {
+            self.note_hidden_load(function, address, inst.ty.bytes());
         }
     }
 

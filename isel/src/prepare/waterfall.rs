@@ -21,7 +21,7 @@ impl BufferAddress {
             function[access].op,
             Op::Load | Op::Store | Op::Atomic | Op::CompareSwap
         );
-        let mut pointer = *function.operands(access).first().filter(|_| is_access)?;
+        let mut pointer = is_access.then(|| function.operands(access)[0])?;
         if function.ty(pointer).space() != Some(Space::Buffer) {
             return None;
         }
@@ -56,9 +56,11 @@ pub(super) fn add_loops(function: &mut Function, cfg: &Cfg, uniformity: &Uniform
     let mut accesses = Vec::new();
     for &block in cfg.order() {
         for (position, &value) in function.insts(block).iter().enumerate() {
-            let address = BufferAddress::of(function, value)
-                .filter(|address| address.needs_loop(function, uniformity));
-            accesses.extend(address.map(|address| (block, position, address)));
+            if let Some(address) = BufferAddress::of(function, value)
+                && address.needs_loop(function, uniformity)
+            {
+                accesses.push((block, position, address));
+            }
         }
     }
     // Last first, so that splitting a block leaves the earlier positions as they are.

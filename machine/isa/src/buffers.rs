@@ -29,3 +29,20 @@ impl Buffers {
         }
     }
 }
+
+/// Empties a buffer, and makes room in it for `capacity` entries.
+#[inline]
+pub fn renew<T>(buffer: &mut Vec<T>, capacity: usize) {
+    buffer.clear();
+    if buffer.capacity() < capacity {
+        // Growing would copy the old contents.
+        *buffer = Vec::new();
+        buffer.reserve_exact(capacity);
+    }
+}
+
+/// Makes `table` hold `len` copies of `value`.
+pub fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
+    renew(table, len);
+    table.resize(len, value);
+}

@@ -153,12 +153,12 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     fn encode(&mut self) -> Result<Encoded, Problem> {
         self.read_operands()?;
-        let mods = self.inst.mods;
+        let mods = &self.inst.mods;
         if matches!(self.row.format, Format::Valu | Format::Vop3p) {
             // Most have no modifiers, and their copy of the code then checks none.
             return match mods.is_none() {
                 true => self.vector(Modifiers::NONE),
-                false => self.vector(mods),
+                false => self.vector(*mods),
             };
         }
         require(

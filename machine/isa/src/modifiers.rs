@@ -8,6 +8,7 @@ use rgcn_gpus::{Feature, Target};
 /// An instruction has at most one of an offset, a 16-bit immediate, SDWA, DPP and matrix controls,
 /// so these share one field behind accessors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
 pub struct Modifiers {
     immediate: u32,
     kind: Kind,
@@ -242,8 +243,9 @@ impl Modifiers {
     };
 
     /// Whether these are [`Modifiers::NONE`], with one branch where a comparison has nine.
+    /// The fields lie in this order, so that two loads fetch them.
     #[inline]
-    pub fn is_none(self) -> bool {
+    pub fn is_none(&self) -> bool {
         let Modifiers {
             immediate,
             kind,
@@ -254,7 +256,7 @@ impl Modifiers {
             clamp,
             omod,
             cache,
-        } = self;
+        } = *self;
         let bytes = [
             kind as u8,
             neg,

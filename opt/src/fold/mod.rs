@@ -21,7 +21,7 @@ use rgcn_gpus::Target;
 use rgcn_ir::eval::{self, Modes, Outcome};
 use rgcn_ir::{
     Access, Block, Error, Function, Inst, Op, Operands, Position, Space, Terminator, Type, Typing,
-    Value,
+    Value, refill,
 };
 
 pub(crate) use address::Widening;
@@ -109,7 +109,8 @@ impl<'a> Folder<'a> {
         setting: Setting,
         expected_values: usize,
     ) -> Folder<'a> {
-        memory.known.clear();
+        function.expect_values(expected_values);
+        rgcn_ir::renew(&mut memory.known, expected_values);
         memory.block_starts.clear();
         memory.products.clear();
         memory.has_matrix = false;
@@ -132,7 +133,7 @@ impl<'a> Folder<'a> {
             .extend(added.map(|value| Known::of_type(function.ty(value))));
         memory.table.reset(expected_values);
         memory.indexings = Indexings::default();
-        crate::reset(&mut memory.is_open, 1, true);
+        refill(&mut memory.is_open, 1, true);
         Folder {
             function,
             setting,

@@ -1,7 +1,7 @@
 //! The hash table of value numbering: open addressing, and entries that are replaced but never
 //! removed.
 
-use rgcn_ir::{Inst, Value};
+use rgcn_ir::{Inst, Value, refill};
 
 const EMPTY: u32 = u32::MAX;
 const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -48,7 +48,7 @@ pub(super) fn hash_list(values: &[Value]) -> u32 {
 impl Table {
     pub(super) fn reset(&mut self, expected: usize) {
         let len = expected.max(128).next_power_of_two() * 2;
-        crate::reset(&mut self.entries, len, VACANT);
+        refill(&mut self.entries, len, VACANT);
         self.used = 0;
     }
 
@@ -89,7 +89,7 @@ impl Table {
     #[cold]
     fn grow(&mut self) {
         std::mem::swap(&mut self.entries, &mut self.spare);
-        crate::reset(&mut self.entries, self.spare.len() * 4, VACANT);
+        refill(&mut self.entries, self.spare.len() * 4, VACANT);
         for index in 0..self.spare.len() {
             let entry = self.spare[index];
             if entry.value != EMPTY {

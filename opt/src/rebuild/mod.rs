@@ -18,11 +18,10 @@ mod loops;
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use rgcn_ir::{Block, Cfg, EdgeId, Error, Function, Module, Terminator, Value, ValueList};
+use rgcn_ir::{Block, Cfg, EdgeId, Error, Function, Module, Terminator, Value, ValueList, refill};
 
 use crate::fold::{Folder, FolderMemory, Scope, Setting};
 use crate::promote::Promotion;
-use crate::reset;
 use edges::{NO_EDGE, WaitingEdge};
 use loops::{Shape, Unrolling};
 
@@ -143,15 +142,15 @@ impl Tables {
             unrolling: None,
             exit_of: none,
         };
-        reset(&mut self.values, source.function.value_count(), None.into());
-        reset(&mut self.nodes, source.function.blocks.len(), blank);
+        refill(&mut self.values, source.function.value_count(), None.into());
+        refill(&mut self.nodes, source.function.blocks.len(), blank);
         for &block in source.cfg.order() {
             if let Some(parent) = source.cfg.immediate_dominator(block) {
                 self.nodes[block.index()].previous_sibling =
                     std::mem::replace(&mut self.nodes[parent.index()].last_child, block.into());
             }
         }
-        reset(
+        refill(
             &mut self.cells,
             source.promotion.map_or(0, Promotion::cell_count),
             None.into(),

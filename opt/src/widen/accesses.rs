@@ -8,13 +8,12 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Access, Cfg, Flags, Function, Module, Op, Space, Type, Value};
+use rgcn_ir::{Access, Cfg, Flags, Function, Module, Op, Space, Type, Value, refill};
 use smallvec::SmallVec;
 
 use crate::alias::MemoryLocation;
 use crate::expand::{is_access_size, raw_type};
 use crate::fold::{FolderMemory, Known};
-use crate::reset;
 
 /// How many groups are open at once. Each access is compared with all of them.
 const MAX_OPEN_GROUPS: usize = 12;
@@ -139,7 +138,7 @@ impl Merges {
         module: &Module,
         facts: &FolderMemory,
     ) {
-        reset(&mut self.roles, function.value_count(), Role::Alone);
+        refill(&mut self.roles, function.value_count(), Role::Alone);
         self.has_roles = false;
         self.runs.clear();
         self.stored_values.clear();
@@ -147,7 +146,10 @@ impl Merges {
         for &block in cfg.order() {
             self.members.clear();
             for &value in function.insts(block) {
-                let inst = function[value];
+                let inst = &function[value];
+                if inst.op.is_pure() {
+                    continue;
+                }
                 let is_candidate = matches!(inst.op, Op::Load | Op::Store)
                     && inst.access().is_plain()
                     && function.ty(inst.args[0]) != Type::ptr(Space::Buffer);
@@ -155,7 +157,7 @@ impl Merges {
                     self.add(
                         context,
                         value,
-                        MemoryLocation::of(module, function, inst, inst.args[0]),
+                        MemoryLocation::of(module, function, *inst, inst.args[0]),
                     );
                 } else if inst.has_effect() {
                     self.close_where(context, |_| true);

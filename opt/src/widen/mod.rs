@@ -9,10 +9,9 @@ mod accumulators;
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use rgcn_ir::{Block, Cfg, Function, Module, Op, Terminator, Value};
+use rgcn_ir::{Block, Cfg, Function, Module, Op, Terminator, Value, refill};
 
 use crate::fold::{Folder, FolderMemory, Parts, Setting};
-use crate::reset;
 use accesses::{Merges, Role, Run};
 
 #[derive(Default)]
@@ -39,8 +38,8 @@ impl Widener {
         if !has_new_params && self.merges.is_empty() {
             return false;
         }
-        reset(&mut self.replacements, function.value_count(), None.into());
-        reset(&mut self.wide_loads, self.merges.run_count(), None.into());
+        refill(&mut self.replacements, function.value_count(), None.into());
+        refill(&mut self.wide_loads, self.merges.run_count(), None.into());
         let mut folder = Folder::resume(function, memory, setting, self.merges.run_count() * 4);
         folder.is_lowering = true;
         for &block in cfg.order() {

@@ -6,13 +6,14 @@
 //! lists only what is in registers; any other live value is in its home.
 
 use rgcn_isa::mir::{Binding, Span, VReg};
+use rgcn_isa::refill;
 
 use super::Walk;
 use super::mask::Mask;
 use crate::cfg::{Edge, Graph};
 use crate::check::Claim;
 use crate::location::{Location, PhysReg};
-use crate::sets::{WorkSet, ones, refill};
+use crate::sets::{WorkSet, ones};
 
 #[derive(Clone, Copy)]
 struct Resident {

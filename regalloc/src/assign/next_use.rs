@@ -1,11 +1,11 @@
 //! How soon each value is needed again. Only a kernel that spills pays for the tables.
 
 use rgcn_isa::mir::{Operand, Span};
+use rgcn_isa::refill;
 
 use super::Walk;
 use crate::cfg::{Graph, NO_BLOCK};
 use crate::location::PhysReg;
-use crate::sets::refill;
 use crate::steps::{LANE_EXIT, WAVE_EXIT};
 
 /// Added to the position of a use that comes only after the present loop has finished.

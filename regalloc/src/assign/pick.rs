@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use rgcn_isa::mir::{Bank, VReg};
+use rgcn_isa::refill;
 
 use super::Walk;
 use super::mask::Mask;
@@ -14,7 +15,6 @@ use crate::Stress;
 use crate::affinity::{Group, Groups};
 use crate::constraints::alignment;
 use crate::location::PhysReg;
-use crate::sets::refill;
 
 /// With fewer VGPRs live than this, every target has room to spare.
 const CROWDED: u32 = 16;

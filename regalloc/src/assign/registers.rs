@@ -1,10 +1,11 @@
 //! Which value is in which register, at the point that the assignment has reached.
 
 use rgcn_isa::mir::{Bank, VReg};
+use rgcn_isa::refill;
 
 use super::mask::Mask;
 use crate::location::{Location, PhysReg};
-use crate::sets::{ones, refill};
+use crate::sets::ones;
 
 /// The occupant of a register that holds a duplicate, for the length of one instruction.
 pub(super) const DUPLICATE: u32 = u32::MAX;

@@ -52,7 +52,8 @@ impl Walk<'_> {
     #[inline(always)]
     fn in_a_row(&self, src: VReg) -> Option<Reg> {
         let first = self.registers.run(src, self.alignment(src))?;
-        Some(first.reg(src.dwords()))
+        debug_assert_eq!(first.bank, src.bank());
+        Some(PhysReg::new(src.bank(), first.index).reg(src.dwords()))
     }
 
     /// Whether a definition overwrites this source while its value is still needed.

@@ -5,10 +5,10 @@
 //! of its last user's block or of a loop around that. This may overstate its life, which is safe.
 
 use rgcn_isa::mir::{Function, VReg};
+use rgcn_isa::refill;
 
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::demand::Counts;
-use crate::sets::refill;
 
 /// When values count as long-lived.
 #[derive(Clone, Copy)]

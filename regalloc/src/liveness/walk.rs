@@ -3,6 +3,7 @@
 use rgcn_gpus::Target;
 use rgcn_isa::RegFile;
 use rgcn_isa::mir::{Assembly, Bank, Function, Inst, Op, Operand, Span, VReg};
+use rgcn_isa::refill;
 
 use super::tally::{PerBank, Tally};
 use super::{Affinity, Liveness};
@@ -11,7 +12,7 @@ use crate::cfg::{Cfg, Graph, NO_BLOCK};
 use crate::constraints::{Placement, alignment, copy_parts};
 use crate::demand::{Counts, max_counts};
 use crate::location::PhysReg;
-use crate::sets::{WorkSet, all_dwords, by_width, count, ones, refill};
+use crate::sets::{WorkSet, all_dwords, by_width, count, ones};
 use crate::steps::{LANE_EXIT, Step, Traits, WAVE_EXIT};
 
 /// The elements of a tuple of this width are computed in place.

@@ -1,10 +1,10 @@
 //! The dependences among a stretch of steps that holds no pinned instruction.
 
 use rgcn_isa::mir::{AliasSet, Inst, Order, Span};
+use rgcn_isa::refill;
 
-use super::{inst_at, traits_at};
+use super::{each_read, inst_at, traits_at};
 use crate::Code;
-use crate::sets::refill;
 use crate::steps::Traits;
 
 /// Something other than a virtual register that orders instructions: its readers may change places,
@@ -45,20 +45,14 @@ impl Dag {
         }
         for (node, position) in (0..).zip(region.start..region.end) {
             let (inst, first) = (inst_at(code, position), self.preds.len());
-            for value in code
-                .function
-                .srcs(inst)
-                .iter()
-                .filter_map(|src| src.vreg())
-                .flat_map(|src| src.ids())
-            {
-                let def = code.liveness.lives[value as usize].def;
+            each_read(code, position, |value, _, _| {
+                let def = code.liveness.lives[value].def;
                 if (region.start..position).contains(&def)
                     && self.preds[first..].last() != Some(&(def - region.start))
                 {
                     self.preds.push(def - region.start);
                 }
-            }
+            });
             let is_scc_live_after =
                 traits_at(code, position + 1).contains(Traits::SCC_IS_LIVE_BEFORE);
             self.order_by_resources(inst, traits_at(code, position), node, is_scc_live_after);

@@ -8,13 +8,14 @@
 //! end.
 
 use rgcn_isa::mir::{AliasSet, Bank, Function, Order, Span};
+use rgcn_isa::refill;
 
 use super::merge::Merger;
 use super::{inst_at, traits_at};
 use crate::Code;
 use crate::demand::{Counts, Demand};
 use crate::liveness::Liveness;
-use crate::sets::{count, refill};
+use crate::sets::count;
 use crate::steps::Traits;
 
 /// The most steps that move along with one load.

@@ -7,11 +7,11 @@
 //! registers need tracking.
 
 use rgcn_isa::mir::{Function, Span};
+use rgcn_isa::refill;
 
 use super::merge::Merger;
 use crate::demand::Counts;
 use crate::liveness::Liveness;
-use crate::sets::refill;
 use crate::steps::{Step, Traits};
 
 /// How far ahead of the oldest waiting step others are looked for.

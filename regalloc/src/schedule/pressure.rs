@@ -9,14 +9,15 @@
 //! registers allow.
 
 use rgcn_isa::mir::{Span, VReg};
+use rgcn_isa::refill;
 
 use super::dag::Dag;
-use super::{inst_at, traits_at};
+use super::{each_read, inst_at, traits_at};
 use crate::Code;
 use crate::budget::Budget;
 
 use crate::demand::{Counts, Demand, max_counts};
-use crate::sets::{all_dwords, refill};
+use crate::sets::{all_dwords, count};
 use crate::steps::Traits;
 
 /// Shorter stretches cannot gain enough.
@@ -190,41 +191,23 @@ impl Reducer {
     }
 
     fn count_readers(&mut self, code: Code) {
-        let region = self.region;
-        let reads = || {
-            (0..)
-                .zip(region.start..region.end)
-                .flat_map(|(node, position)| {
-                    let inst = inst_at(code, position);
-                    let srcs = code
-                        .function
-                        .srcs(inst)
-                        .iter()
-                        .zip(&code.liveness.dying[inst.src_range()]);
-                    srcs.filter_map(move |(src, &dying)| Some((node, src.vreg()?, dying)))
-                })
-        };
         let later = Readers {
             count: 1,
             nodes: LATER,
         };
-        reads().for_each(|(_, src, _)| {
-            self.readers[src.first() as usize..src.ids().end as usize].fill(later)
-        });
-        for (node, src, dying) in reads() {
-            for (offset, value) in src.ids().enumerate() {
-                let readers = &mut self.readers[value as usize];
-                if dying >> offset & 1 != 0 && readers.nodes & LATER != 0 {
-                    *readers = Readers {
-                        count: readers.count - 1,
-                        nodes: readers.nodes ^ LATER,
-                    };
+        for position in self.region.start..self.region.end {
+            each_read(code, position, |value, _, _| self.readers[value] = later);
+        }
+        for (node, position) in (0..).zip(self.region.start..self.region.end) {
+            each_read(code, position, |value, _, dies| {
+                let readers = &mut self.readers[value];
+                if dies && readers.nodes & LATER != 0 {
+                    readers.count -= 1;
+                    readers.nodes ^= LATER;
                 }
-                *readers = Readers {
-                    count: readers.count + 1,
-                    nodes: readers.nodes ^ node,
-                };
-            }
+                readers.count += 1;
+                readers.nodes ^= node;
+            });
         }
     }
 
@@ -247,25 +230,16 @@ impl Reducer {
 
     /// How many more registers, by weight, are in use after the node than before it.
     fn growth(&self, code: Code, node: u32) -> i32 {
-        let inst = inst_at(code, self.region.start + node);
+        let position = self.region.start + node;
         let mut growth = 0;
-        for (def, dead) in code
-            .function
-            .defs(inst)
-            .iter()
-            .zip(&code.liveness.dying[inst.def_range()])
-        {
-            growth += def.vreg().map_or(0, |def| {
-                WEIGHTS[def.bank() as usize] * (all_dwords(def) & !dead).count_ones() as i32
-            });
-        }
-        for src in code.function.srcs(inst).iter().filter_map(|src| src.vreg()) {
-            let last_reads = src
-                .ids()
-                .filter(|&value| self.readers[value as usize].count == 1)
-                .count();
-            growth -= WEIGHTS[src.bank() as usize] * last_reads as i32;
-        }
+        each_result(code, position, |def, born| {
+            growth += WEIGHTS[def.bank() as usize] * born
+        });
+        each_read(code, position, |value, bank, _| {
+            if self.readers[value].count == 1 {
+                growth -= WEIGHTS[bank as usize];
+            }
+        });
         growth
     }
 
@@ -297,7 +271,7 @@ impl Reducer {
     }
 
     fn take(&mut self, code: Code, node: u32) {
-        let inst = inst_at(code, self.region.start + node);
+        let position = self.region.start + node;
         self.order.push(node);
         self.waiting[node as usize] = DONE;
         for &succ in self.dag.succs(node) {
@@ -306,34 +280,37 @@ impl Reducer {
                 self.candidates.push(succ);
             }
         }
-        for src in code.function.srcs(inst).iter().filter_map(|src| src.vreg()) {
-            for value in src.ids() {
-                let readers = &mut self.readers[value as usize];
-                *readers = Readers {
-                    count: readers.count - 1,
-                    nodes: readers.nodes ^ node,
-                };
-                match *readers {
-                    Readers { count: 0, .. } => self.live[src.bank() as usize] -= 1,
-                    Readers { count: 1, nodes }
-                        if nodes != LATER && self.candidates.last() != Some(&nodes) =>
-                    {
-                        self.candidates.push(nodes);
-                    }
-                    _ => {}
+        each_read(code, position, |value, bank, _| {
+            let readers = &mut self.readers[value];
+            readers.count -= 1;
+            readers.nodes ^= node;
+            match *readers {
+                Readers { count: 0, .. } => self.live[bank as usize] -= 1,
+                Readers { count: 1, nodes }
+                    if nodes != LATER && self.candidates.last() != Some(&nodes) =>
+                {
+                    self.candidates.push(nodes);
                 }
+                _ => {}
             }
-        }
-        for (def, dead) in code
-            .function
-            .defs(inst)
-            .iter()
-            .zip(&code.liveness.dying[inst.def_range()])
-        {
-            let Some(def) = def.vreg() else { continue };
+        });
+        each_result(code, position, |def, born| {
             let bank = def.bank() as usize;
             self.peak[bank] = self.peak[bank].max(self.live[bank] + i32::from(def.dwords()));
-            self.live[bank] += (all_dwords(def) & !dead).count_ones() as i32;
+            self.live[bank] += born;
+        });
+    }
+}
+
+/// Visits each result of a step, with the number of its dwords that are used.
+#[inline(always)]
+fn each_result(code: Code, position: u32, mut visit: impl FnMut(VReg, i32)) {
+    for operand in inst_at(code, position).def_range() {
+        if let Some(def) = code.function.operands()[operand].vreg() {
+            visit(
+                def,
+                count(all_dwords(def) & !code.liveness.dying[operand]) as i32,
+            );
         }
     }
 }

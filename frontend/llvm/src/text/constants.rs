@@ -1,6 +1,7 @@
 //! Constants and constant expressions in text.
 
-use super::lexer::{Token, decimal, unescape};
+use super::lexer::{Lexer, Token, decimal, unescape};
+use super::names::Key;
 use super::{Parser, Result, bail, literals, runs, shown};
 use rgcn_frontend::syntax::{
     BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span,
@@ -69,10 +70,37 @@ impl<'a> Parser<'a> {
             (b'0'..=b'9' | b'-' | b'+', TypeKind::Int(bits)) => self.integer(bits)?,
             (b'0'..=b'9' | b'-' | b'+', TypeKind::Float(kind)) => self.float(kind)?,
             (b'@', TypeKind::Pointer(_)) => ConstantKind::Symbol(self.symbol()?),
+            (b'<', TypeKind::Vector { .. }) if self.nesting == 0 => return self.vector(ty),
             (b'<' | b'[' | b'{', _) => self.nested(Self::aggregate)?,
             _ => self.word_constant(ty)?,
         };
         Ok(self.unit.add_constant(ty, kind))
+    }
+
+    /// A function repeats a few masks and other vectors, so they are looked up by their spelling.
+    #[inline(never)]
+    fn vector(&mut self, ty: TypeId) -> Result<Ref> {
+        let (source, at) = (self.lexer.source, self.at() as usize);
+        let end = source
+            .len()
+            .min(at + runs::until(self.lexer.rest(), b'>') + 1);
+        let key = Key::new(source, Span::between(at, end));
+        let entry = self.index.spelled_vectors.find_or_add(source, key, || None);
+        let after = Lexer::new(source, end as u32);
+        if let Some(known) = *self.index.spelled_vectors.value(entry)
+            && self.unit.constants[known.index()].ty == ty
+        {
+            self.lexer = after;
+            return Ok(known);
+        }
+        let expressions = self.unit.expressions.len();
+        let kind = self.nested(Self::aggregate)?;
+        let vector = self.unit.add_constant(ty, kind);
+        // An expression knows its own place in the text.
+        if after.at() == self.at() && self.unit.expressions.len() == expressions {
+            *self.index.spelled_vectors.value(entry) = Some(vector);
+        }
+        Ok(vector)
     }
 
     #[cold]

@@ -5,9 +5,14 @@ use super::scope::{Clash, Entry, Name};
 use super::{Fault, Header, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{Body, Inst, Local, Ref, Span, TypeId, apply_attachments, result_type};
 
+/// About what LLVM prints for one.
+const BYTES_PER_INSTRUCTION: usize = 48;
+
 impl Parser<'_> {
     pub(super) fn function(&mut self, header: Header, body: &mut Body) -> Result<()> {
-        self.index.scope.clear((header.end - header.rest) as usize);
+        let text_len = (header.end - header.rest) as usize;
+        self.index.scope.clear(text_len);
+        body.expect_insts(text_len / BYTES_PER_INSTRUCTION);
         self.define_parameters(header.params, body)?;
         body.facts.returns_sign_extended = header.returns_sign_extended;
         self.function_attributes(&mut body.facts, false)?;
@@ -68,7 +73,7 @@ impl Parser<'_> {
         let at = self.at();
         let place = match self.local() {
             Some(place) => {
-                self.mark(b'=')?;
+                self.spaced_mark(b'=')?;
                 Some(place)
             }
             None if self.lexer.rest().starts_with(b"#dbg_") => {
@@ -97,6 +102,10 @@ impl Parser<'_> {
             result,
             at,
         });
+        // Where there are locations, nearly every instruction has one. `locations` reads them.
+        if self.lexer.eat_spelling(b", !dbg ") {
+            self.skip_metadata()?;
+        }
         // A list of operands may have consumed the comma already.
         while self.eat(b',') || self.peek() == b'!' {
             self.attachment(body, Some(inst))?;

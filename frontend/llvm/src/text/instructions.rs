@@ -147,7 +147,7 @@ impl Parser<'_> {
         for left in (0..count).rev() {
             self.typed_value(body)?;
             if left > 0 {
-                self.mark(b',')?;
+                self.spaced_mark(b',')?;
             }
         }
         Ok((op, flags, TypeId::VOID))
@@ -160,7 +160,7 @@ impl Parser<'_> {
         let op = self.with_predicate(op)?;
         let ty = self.ty()?;
         self.value(body, ty)?;
-        self.mark(b',')?;
+        self.spaced_mark(b',')?;
         self.value(body, ty)?;
         Ok((op, flags, ty))
     }
@@ -174,7 +174,7 @@ impl Parser<'_> {
     fn element_pointer(&mut self, body: &mut Body) -> Result<Parsed> {
         let flags = self.flags()?;
         let source = self.ty()?;
-        self.mark(b',')?;
+        self.spaced_mark(b',')?;
         self.typed_value(body)?;
         while self.more_operands() {
             self.typed_value(body)?;
@@ -195,9 +195,9 @@ impl Parser<'_> {
         let ty = self.ty()?;
         let mut more = self.peek() == b'[';
         while more {
-            self.mark(b'[')?;
+            self.spaced_mark(b'[')?;
             self.value(body, ty)?;
-            self.mark(b',')?;
+            self.spaced_mark(b',')?;
             self.label(body)?;
             self.mark(b']')?;
             more = self.more_operands();
@@ -206,7 +206,7 @@ impl Parser<'_> {
     }
 
     fn target(&mut self, body: &mut Body) -> Result<()> {
-        self.mark(b',')?;
+        self.spaced_mark(b',')?;
         self.keyword(b"label")?;
         self.label(body)
     }
@@ -351,7 +351,7 @@ impl Parser<'_> {
             0
         };
         let ty = self.ty()?;
-        self.mark(b',')?;
+        self.spaced_mark(b',')?;
         self.typed_value(body)?;
         let access = if atomic {
             self.ordering()?

@@ -135,6 +135,18 @@ impl<'a> Lexer<'a> {
         true
     }
 
+    /// Consumes tokens that are spelled just so, up to a space, if another follows at once.
+    #[inline(always)]
+    pub fn eat_spelling<const N: usize>(&mut self, spelling: &[u8; N]) -> bool {
+        let is_next = self.rest.len() > N
+            && self.rest.starts_with(spelling)
+            && !runs::may_be_blank(self.rest[N]);
+        if is_next {
+            self.rest = &self.rest[N..];
+        }
+        is_next
+    }
+
     /// Consumes a word, if it is the whole of the next token.
     #[inline(always)]
     pub fn eat_word<const N: usize>(&mut self, word: &[u8; N]) -> bool {

@@ -34,6 +34,8 @@ pub(crate) struct TextIndex {
     named_types: Names<TypeId>,
     /// The vector and pointer types that have been read, by their spelling.
     spelled_types: Names<TypeId>,
+    /// The same for the vector constants of the function that is being parsed.
+    spelled_vectors: Names<Option<Ref>>,
     numbered_symbols: HashMap<u64, u32>,
     /// The offsets of `attributes #N` and of `!N`.
     attribute_groups: Numbers<Option<u32>>,
@@ -109,6 +111,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn new(source: &'a [u8], offset: u32, index: &'a mut TextIndex, unit: &'a mut Unit) -> Self {
         index.pending.clear();
+        index.spelled_vectors.clear(0);
         Self {
             lexer: Lexer::new(source, offset),
             index,
@@ -165,6 +168,20 @@ impl<'a> Parser<'a> {
         } else {
             Err(self.expected_token(&[mark]))
         }
+    }
+
+    /// The same for a mark that LLVM prints with a space after it.
+    #[inline(always)]
+    fn spaced_mark(&mut self, mark: u8) -> Result<()> {
+        if self.lexer.eat_spelling(&[mark, b' ']) {
+            return Ok(());
+        }
+        self.unspaced_mark(mark)
+    }
+
+    #[cold]
+    fn unspaced_mark(&mut self, mark: u8) -> Result<()> {
+        self.mark(mark)
     }
 
     #[inline(always)]
@@ -231,7 +248,7 @@ impl<'a> Parser<'a> {
         }
         loop {
             item(self)?;
-            if !self.eat(b',') {
+            if !(self.lexer.eat_spelling(b", ") || self.eat(b',')) {
                 return self.mark(close);
             }
         }

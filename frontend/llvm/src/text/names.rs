@@ -40,6 +40,7 @@ fn same_text(source: &[u8], a: Span, b: Span) -> bool {
 }
 
 const NO_ENTRY: u32 = u32::MAX;
+const FEW_NAMES: usize = 64;
 
 struct Entry<T> {
     key: Key,
@@ -95,7 +96,7 @@ impl<T> Names<T> {
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn long_hash(&self, name: &[u8]) -> u64 {
         self.hasher.hash_one(name)
     }
@@ -148,11 +149,13 @@ impl<T> Names<T> {
 
     #[cold]
     fn grow(&mut self, source: &[u8]) {
+        // Where nearly all values are numbered, a few names do not call for the expected size.
+        let len = match self.entries.len() {
+            0 => FEW_NAMES,
+            len => (2 * len.max(self.expected)).next_power_of_two(),
+        };
         self.buckets.clear();
-        self.buckets.resize(
-            (2 * self.entries.len().max(self.expected).max(8)).next_power_of_two(),
-            NO_ENTRY,
-        );
+        self.buckets.resize(len, NO_ENTRY);
         for index in 0..self.entries.len() {
             let bucket = self.bucket(source, self.entries[index].key);
             self.entries[index].next = std::mem::replace(&mut self.buckets[bucket], index as u32);

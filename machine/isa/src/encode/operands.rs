@@ -90,11 +90,13 @@ impl Encoder<'_> {
 
     #[inline(always)]
     fn source(&mut self, position: usize) -> Result<u32, Problem> {
-        let code = match self.inst.srcs[position] {
-            Operand::Reg(reg) => by_register!(reg, self.read_register(position, reg)),
-            Operand::None => self.row.srcs[position].optional.then_some(0),
-            Operand::Const(constant) => return self.constant(position, constant.bits(), true),
-            Operand::Literal(constant) => return self.constant(position, constant.bits(), false),
+        let src = &self.inst.srcs[position];
+        let code = if let Operand::Reg(reg) = *src {
+            by_register!(reg, self.read_register(position, reg))
+        } else if let Some(bits) = src.constant() {
+            return self.constant(position, bits, matches!(src, Operand::Const(_)));
+        } else {
+            self.row.srcs[position].optional.then_some(0)
         };
         code.ok_or(Problem::Source(position as u8))
     }
@@ -129,21 +131,27 @@ impl Encoder<'_> {
     #[inline(always)]
     fn vector_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         use OperandClass::*;
-        let is_allowed = matches!((class, reg.file), (Vgpr | Any, RegFile::Vgpr))
-            || match class {
-                VgprOrAgpr => true,
-                Accumulator => self.inst.defs[0].is_some_and(|def| def.file == reg.file),
-                Agpr => reg.file == RegFile::Agpr,
-                // The encoder of memory instructions narrows this to their data.
-                Vgpr => self.row.format >= Format::Ds,
-                _ => false,
-            };
+        let is_allowed = reg.file == RegFile::Vgpr && matches!(class, Vgpr | Any)
+            || self.takes_for_matrix(class, reg.file);
         let is_placed = reg.count == 1
             || reg.count > 1
                 && reg.end() <= 256
                 && (reg.index.is_multiple_of(2) || !self.target.has(Feature::AlignedVgprTuples));
         (is_allowed && is_placed && reg.count == dwords)
             .then_some(code::FIRST_VGPR + u32::from(reg.index))
+    }
+
+    /// Whether a class takes a vector file in the ways that came with matrix instructions.
+    #[cold]
+    fn takes_for_matrix(&self, class: OperandClass, file: RegFile) -> bool {
+        match class {
+            OperandClass::VgprOrAgpr => true,
+            OperandClass::Accumulator => self.inst.defs[0].is_some_and(|def| def.file == file),
+            OperandClass::Agpr => file == RegFile::Agpr,
+            // The encoder of memory instructions narrows this to their data.
+            OperandClass::Vgpr => self.row.format >= Format::Ds,
+            _ => false,
+        }
     }
 
     #[inline]

@@ -30,6 +30,13 @@ impl Function {
         self.current = None;
     }
 
+    /// Makes room for about this many instructions in a function that has none yet.
+    pub fn expect_insts(&mut self, count: usize) {
+        debug_assert!(self.insts.is_empty());
+        crate::renew(&mut self.insts, count);
+        crate::renew(&mut self.operands, 3 * count);
+    }
+
     /// A new register. Its dwords may be defined together or apart, and are kept next to each
     /// other.
     #[inline]

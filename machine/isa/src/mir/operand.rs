@@ -73,6 +73,23 @@ impl VReg {
         self.part(offset, 1)
     }
 
+    /// The same, if it is one VGPR, in a form that the compiler can fold.
+    #[inline(always)]
+    pub const fn as_single_vgpr(self) -> Option<VReg> {
+        match self {
+            VReg {
+                first,
+                dwords: 1,
+                bank: Bank::Vgpr,
+            } => Some(VReg {
+                first,
+                dwords: 1,
+                bank: Bank::Vgpr,
+            }),
+            _ => None,
+        }
+    }
+
     /// As an operand that must be in `reg`, such as VCC.
     #[inline]
     pub const fn fixed(self, reg: Reg) -> Operand {
