@@ -50,7 +50,10 @@ impl Passes {
         let buffers = Buffers::for_size(kernel.items.len());
         self.opcodes.prepare(target);
         self.flow.simplify(kernel, &mut |inst| {
-            self.opcodes.traits(inst.opcode, target).with_operands(inst)
+            self.opcodes
+                .facts(inst.opcode, &target)
+                .traits
+                .with_operands(inst)
         })?;
         let mut usage = lower::lower(
             kernel,

@@ -139,12 +139,13 @@ impl Function {
         self.floating.clear();
     }
 
-    /// Makes room for about this many values in a function that has none yet.
+    /// Makes room for about this many values in a function that has neither values nor lists yet.
     pub fn expect_values(&mut self, count: usize) {
         debug_assert_eq!(self.value_count(), 0);
         if self.positions.capacity() < count {
             self.insts = PrimaryMap::with_capacity(count);
             renew(&mut self.positions, count);
+            self.lists.renew(2 * count);
         }
     }
 

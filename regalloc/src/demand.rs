@@ -42,7 +42,7 @@ impl Demand {
         self.live.reset(function.dword_count());
         self.pressure
             .iter_mut()
-            .for_each(|pressure| pressure.resize(liveness.steps.len(), 0));
+            .for_each(|pressure| rgcn_isa::lengthen(pressure, liveness.steps.len()));
         self.at_start.clear();
         self.block_peaks.clear();
         self.at_start.reserve(liveness.blocks.len());

@@ -12,7 +12,7 @@ mod walk;
 
 use rgcn_gpus::Target;
 use rgcn_isa::mir::{Bank, Function, Span, VReg};
-use rgcn_isa::{Buffers, refill};
+use rgcn_isa::{Buffers, lengthen, refill};
 
 use crate::Error;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
@@ -159,7 +159,7 @@ impl Liveness {
             1 + function.insts().len() + 2 * block_count,
             Step::exit(WAVE_EXIT),
         );
-        self.dying.resize(function.operands().len(), 0);
+        lengthen(&mut self.dying, function.operands().len());
         refill(&mut self.dying_args, function.binding_count(), 0);
         refill(&mut self.lives, dwords, Life::default());
         refill(&mut self.blocks, block_count, Span::default());

@@ -43,10 +43,14 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    #[inline]
     fn push(&mut self, inst: &Inst) {
+        self.append(inst, Encoded::of(inst, self.target));
+    }
+
+    #[inline(always)]
+    fn append(&mut self, inst: &Inst, encoded: Result<Encoded, rgcn_isa::EncodeError>) {
         self.instructions += 1;
-        match Encoded::of(inst, self.target) {
+        match encoded {
             Ok(encoded) => encoded.append_to(self.words),
             Err(error) => _ = self.failure.get_or_insert((*inst, error)),
         }
@@ -244,7 +248,7 @@ impl Assembler {
                     self.address_positions.push(position);
                 }
                 if !step.traits.contains(Traits::MARKER) {
-                    out.push(inst);
+                    out.append(inst, Encoded::of_inlined(inst, target));
                 }
                 if !step.after.is_empty() {
                     out.push_immediate(Opcode::SWaitcntDepctr, step.after.fields());

@@ -104,19 +104,19 @@ fn find_free<T>(
     is_wanted: impl Fn(usize, &Step) -> bool,
     mut visit: impl FnMut(usize, &Step) -> Option<T>,
 ) -> Option<T> {
-    let (mut named, mut written) = (Footprint::NONE, Footprint::NONE);
+    let (mut read, mut written) = (Footprint::NONE, Footprint::NONE);
     for (place, step) in steps[..window.min(steps.len())].iter().enumerate() {
         if step.traits.contains(Traits::PINNED) {
             break;
         }
         if is_wanted(place, step)
             && !step.reads.intersects(written)
-            && !step.writes.intersects(named)
+            && !step.writes.intersects(read | written)
             && let Some(found) = visit(place, step)
         {
             return Some(found);
         }
-        named |= step.reads | step.writes;
+        read |= step.reads;
         written |= step.writes;
     }
     None

@@ -53,20 +53,14 @@ pub(super) fn lower(
             {
                 lowering.position = position;
             }
-            match &lowering.items[number] {
-                Item::Inst(inst)
-                    if has_shift_bug
-                        && misreads_shift_amount(inst, kernel.info.registers.vgprs) =>
-                {
-                    lowering.shift_by_low_register(*inst)
-                }
-                Item::Inst(_) => lowering.place(number),
-                Item::Wait(pending) => lowering.code.steps.push(Step::marker(*pending)),
-                &Item::GlobalAddress {
-                    sgpr,
-                    global,
-                    offset,
-                } => lowering.global_address(sgpr, global, offset),
+            let Item::Inst(inst) = &lowering.items[number] else {
+                lowering.pseudo_instruction(number);
+                continue;
+            };
+            if has_shift_bug && misreads_shift_amount(inst, kernel.info.registers.vgprs) {
+                lowering.shift_by_low_register(*inst);
+            } else {
+                lowering.place(number);
             }
         }
         if flow.enters_loop(&kernel.blocks, index) {
@@ -198,7 +192,8 @@ impl Lowering<'_> {
             ..Step::marker(Pending::NONE)
         };
         let (inst, ends) = (&*inst, &mut self.ends);
-        let mut traits = self.opcodes.traits(inst.opcode, target).with_operands(inst);
+        let facts = self.opcodes.facts(inst.opcode, &self.target);
+        let mut traits = facts.traits.with_operands(inst);
         let (mut reads, mut writes) = (Footprint::NONE, Footprint::NONE);
         for (src, slot) in inst.srcs.iter().zip(&mut step.first_slots[1..]) {
             if let Operand::Reg(reg) = *src {
@@ -227,21 +222,8 @@ impl Lowering<'_> {
             self.uses_vcc = inst.src_regs().any(|reg| reg.overlaps(Reg::VCC));
         }
 
-        let implied = [
-            (Traits::READS_SCC, Footprint::of(Reg::SCC), Footprint::NONE),
-            (
-                Traits::READS_VCC_IMPLICITLY,
-                Footprint::of(Reg::VCC),
-                Footprint::NONE,
-            ),
-            (Traits::WRITES_SCC, Footprint::NONE, Footprint::of(Reg::SCC)),
-            (Traits::COUNTED, Footprint::NONE, Step::MEMORY_ORDER),
-        ];
-        for (kind, read, written) in implied {
-            if traits.intersects(kind) {
-                (reads, writes) = (reads | read, writes | written);
-            }
-        }
+        reads.scalar |= facts.reads;
+        writes.scalar |= facts.writes;
         (step.reads, step.writes) = (reads, writes);
         if traits.contains(Traits::PAIRS) && inst.is_e32(target) {
             step.half = Half::of(inst, traits, target);
@@ -257,6 +239,19 @@ impl Lowering<'_> {
         step.traits = traits;
         self.code.traits |= traits;
         self.code.steps.push(step);
+    }
+
+    #[inline(never)]
+    fn pseudo_instruction(&mut self, number: usize) {
+        match self.items[number] {
+            Item::Inst(_) => {}
+            Item::Wait(pending) => self.code.steps.push(Step::marker(pending)),
+            Item::GlobalAddress {
+                sgpr,
+                global,
+                offset,
+            } => self.global_address(sgpr, global, offset),
+        }
     }
 
     /// LLVM calls with its loads in flight, those of images included.

@@ -13,6 +13,10 @@ impl ListPool {
     pub fn clear(&mut self) {
         self.0.clear();
     }
+
+    pub(super) fn renew(&mut self, capacity: usize) {
+        crate::renew(&mut self.0, capacity);
+    }
 }
 
 /// A list in a [`ListPool`], where it has room up to the next power of two, and at least

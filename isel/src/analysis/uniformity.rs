@@ -53,6 +53,8 @@ pub(crate) struct Uniformity {
     last_exits: Vec<(u32, u32, bool)>,
     waiting: BinaryHeap<Reverse<u32>>,
     is_unsettled: bool,
+    /// How many blocks, from the first on, have their last facts.
+    settled_blocks: u32,
     /// All memory but that of read-only, no-alias arguments.
     pub writable: AliasSet,
 }
@@ -133,6 +135,8 @@ impl Uniformity {
             if !self.is_unsettled {
                 return;
             }
+            let starts = cfg.loops.values().map(|this| this.blocks.start);
+            self.settled_blocks = starts.min().unwrap_or(0);
             self.list_exits(cfg);
             if self.has_too_many_exits() {
                 return;
@@ -186,6 +190,7 @@ impl Uniformity {
             forks: false,
         };
         self.blocks.resize(cfg.order().len(), facts);
+        self.settled_blocks = 0;
         self.divergent_loops.clear();
         self.divergent_loops.resize(cfg.loops.len(), false);
         self.exits.clear();
@@ -258,7 +263,13 @@ impl Uniformity {
             facts.block_index = index;
             facts.is_divergent |= mixes_edges;
         }
-        for &value in function.insts(block) {
+        // A later sweep finds nothing new ahead of the first loop.
+        let insts = if index < self.settled_blocks {
+            &[]
+        } else {
+            function.insts(block)
+        };
+        for &value in insts {
             let inst = &function[value];
             let operands = function.operands_of(inst);
             let is_divergent = own_divergence(function, inst).unwrap_or_else(|| {

@@ -46,3 +46,11 @@ pub fn refill<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
     renew(table, len);
     table.resize(len, value);
 }
+
+/// Makes a table whose entries are all written before they are read at least `len` long.
+#[inline]
+pub fn lengthen<T: Clone + Default>(table: &mut Vec<T>, len: usize) {
+    if table.len() < len {
+        table.resize(len, T::default());
+    }
+}

@@ -56,11 +56,20 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    #[inline]
+    #[inline(never)]
     pub fn of(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
+        Encoded::of_inlined(inst, target)
+    }
+
+    /// The same, for the one loop that encodes a whole kernel.
+    #[inline(always)]
+    pub fn of_inlined(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
         let encoded = match inst.encoding {
             Encoding::Dual(_) => vector::dual(inst, target),
-            _ => Encoder::new(inst, target).and_then(|mut encoder| encoder.encode()),
+            _ => match Encoder::new(inst, target) {
+                Ok(mut encoder) => encoder.encode(),
+                Err(problem) => Err(problem),
+            },
         };
         encoded.map_err(|problem| EncodeError {
             opcode: inst.opcode,

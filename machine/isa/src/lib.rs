@@ -25,7 +25,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use buffers::{Buffers, refill, renew};
+pub use buffers::{Buffers, lengthen, refill, renew};
 pub use decode::{DecodeError, decode};
 pub use encode::{EncodeError, Encoded, Problem, encode};
 pub use immediates::{Depctr, Waitcnt, hwreg, hwreg_fields};

@@ -109,8 +109,10 @@ impl<'a> Folder<'a> {
         setting: Setting,
         expected_values: usize,
     ) -> Folder<'a> {
-        function.expect_values(expected_values);
-        rgcn_ir::renew(&mut memory.known, expected_values);
+        // Later passes add some.
+        let room = expected_values + expected_values / 2;
+        function.expect_values(room);
+        rgcn_ir::renew(&mut memory.known, room);
         memory.block_starts.clear();
         memory.products.clear();
         memory.has_matrix = false;

@@ -285,24 +285,21 @@ impl<'a> Walk<'a> {
             traits,
             ..Tally::default()
         };
-        let (mut needed, mut has_result) = (0, false);
-        for operand in inst.def_range() {
-            let def = &function.operands()[operand];
-            has_result |= !def.is_none();
-            let def = match *def {
-                Operand::Virtual(def) => def,
-                Operand::Fixed(def, _) => {
-                    tally.traits |= Traits::HAS_FIXED_OPERAND;
-                    def
-                }
-                Operand::Physical(reg) => {
-                    tally.traits |= Traits::of_physical_def(reg);
-                    continue;
-                }
-                _ => continue,
-            };
-            needed |= by_width!(def, self.write_result(def, operand, &mut tally));
-        }
+        let (needed, has_result) = match *function.defs(inst) {
+            [Operand::Virtual(def)] => {
+                let operand = inst.def_range().start;
+                (
+                    by_width!(def, self.write_result(def, operand, &mut tally)),
+                    true,
+                )
+            }
+            [] => (0, false),
+            ref defs => {
+                let needed;
+                (needed, tally) = self.write_results(inst, tally);
+                (needed, defs.iter().any(|def| !def.is_none()))
+            }
+        };
         // Then it must be there for some effect that it does not name.
         if !has_result && !traits.intersects(Traits::WRITES_SCC | Traits::WRITES_MEMORY) {
             tally.traits |= Traits::PINNED;
@@ -338,6 +335,23 @@ impl<'a> Walk<'a> {
         self.floor = self.floor.max(tally.floor);
         self.scc_is_live = self.scc_is_live & !sets_scc | tally.traits.contains(Traits::READS_SCC);
         self.push(tally.step(index, is_early));
+    }
+
+    /// [`Self::write_result`] for the few instructions with several results, or a fixed one.
+    #[inline(never)]
+    fn write_results(&mut self, inst: &Inst, mut tally: Tally) -> (u32, Tally) {
+        let mut needed = 0;
+        for (operand, def) in inst.def_range().zip(self.function.defs(inst)) {
+            tally.traits |= match *def {
+                Operand::Fixed(..) => Traits::HAS_FIXED_OPERAND,
+                Operand::Physical(reg) => Traits::of_physical_def(reg),
+                _ => Traits::empty(),
+            };
+            if let Some(def) = def.vreg() {
+                needed |= self.write_result(def, operand, &mut tally);
+            }
+        }
+        (needed, tally)
     }
 
     /// Ends the lives of a result's dwords, and returns those that had one.
@@ -416,21 +430,26 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn read_sources(&mut self, inst: &Inst, tally: &mut Tally) {
-        for operand in inst.src_range() {
-            let src = match self.function.operands()[operand] {
-                Operand::Virtual(src) => src,
-                Operand::Fixed(src, _) => {
-                    tally.traits |= Traits::HAS_FIXED_OPERAND;
-                    self.out.scratch.roles[src.first() as usize] = Role::Fixed;
-                    src
-                }
-                Operand::Physical(reg) => {
-                    tally.traits |= Traits::of_physical_src(reg);
-                    continue;
-                }
-                _ => continue,
-            };
-            by_width!(src, self.read_source(src, operand, tally));
+        for (operand, src) in (inst.src_range().start..).zip(self.function.srcs(inst)) {
+            if let Operand::Virtual(src) | Operand::Fixed(src, _) = *src {
+                by_width!(src, self.read_source(src, operand, tally));
+            }
+            if matches!(src, Operand::Fixed(..) | Operand::Physical(_)) {
+                tally.traits |= self.note_register_source(src);
+            }
+        }
+    }
+
+    /// The traits of a source that names a physical register.
+    #[cold]
+    fn note_register_source(&mut self, src: &Operand) -> Traits {
+        match *src {
+            Operand::Fixed(src, _) => {
+                self.out.scratch.roles[src.first() as usize] = Role::Fixed;
+                Traits::HAS_FIXED_OPERAND
+            }
+            Operand::Physical(reg) => Traits::of_physical_src(reg),
+            _ => Traits::empty(),
         }
     }
 

@@ -56,7 +56,7 @@ impl Merger {
     }
 
     fn mend(&mut self, function: &Function, liveness: &mut Liveness, stretch: Span) {
-        self.last_readers.resize(function.dword_count(), 0);
+        rgcn_isa::lengthen(&mut self.last_readers, function.dword_count());
         let (lives, last_readers) = (&mut liveness.lives[..], &mut self.last_readers[..]);
         for (position, step) in (stretch.start..).zip(&self.steps) {
             let inst = &function.insts()[step.inst as usize];
