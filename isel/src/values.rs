@@ -234,14 +234,18 @@ impl Lowering<'_> {
         if !place.whole.is_none() || place.first_part != NO_PARTS {
             place
         } else {
-            self.floating_place(value)
+            Lowered {
+                whole: self.make_operand(value),
+                upper: Upper::Zero,
+                ..NOT_LOWERED
+            }
         }
     }
 
-    #[inline]
-    fn floating_place(&mut self, value: Value) -> Lowered {
+    #[inline(always)]
+    fn floating_operand(&self, value: Value) -> Operand {
         let inst = &self.function[value];
-        let whole = match (inst.op, inst.constant_bits()) {
+        match (inst.op, inst.constant_bits()) {
             (_, Some(bits)) if inst.ty == Type::I1 => self.constant_mask(bits != 0),
             (_, Some(bits)) => Operand::imm64(bits),
             (Op::StackAddr, _) => Operand::imm(self.layout.slot(inst.slot())),
@@ -250,11 +254,6 @@ impl Lowering<'_> {
             }
             // An undefined value, or one whose selection has failed.
             _ => Operand::Undef,
-        };
-        Lowered {
-            whole,
-            upper: Upper::Zero,
-            ..NOT_LOWERED
         }
     }
 
@@ -289,10 +288,15 @@ impl Lowering<'_> {
 
     #[inline(never)]
     fn make_operand(&mut self, value: Value) -> Operand {
-        let place = self.place(value);
-        if !place.whole.is_none() {
-            return place.whole;
+        match self.values.places[value.index()].first_part {
+            NO_PARTS => self.floating_operand(value),
+            _ => self.joined_parts(value),
         }
+    }
+
+    #[inline(never)]
+    fn joined_parts(&mut self, value: Value) -> Operand {
+        let place = self.place(value);
         self.register(
             value,
             if place.is_vector {

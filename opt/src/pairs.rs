@@ -88,9 +88,11 @@ impl Pairer {
                     && lane.imm() & 1 == 0
                     && function[high] == lane.with_imm(lane.imm() + 1)
         };
+        if function[low].op != function[high].op {
+            return false;
+        }
         let (lows, highs) = (function.operands(low), function.operands(high));
-        function[low].op == function[high].op
-            && lows != highs
+        lows != highs
             && lows
                 .iter()
                 .zip(highs)

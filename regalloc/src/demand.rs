@@ -1,7 +1,7 @@
 //! How many registers are needed at each step, in each block and in each loop.
 
 use rgcn_isa::mir::Bank;
-use rgcn_isa::refill;
+use rgcn_isa::{lengthen, refill, renew};
 
 use crate::Code;
 use crate::cfg::{Cfg, Graph, NO_BLOCK};
@@ -33,24 +33,26 @@ pub(crate) struct Demand {
 
 impl Demand {
     pub fn compute(&mut self, code: Code) {
-        let Code {
-            function,
-            cfg,
-            liveness,
-            ..
-        } = code;
-        self.live.reset(function.dword_count());
+        let blocks = code.liveness.blocks.len();
+        self.live.reset(code.function.dword_count());
+        renew(&mut self.at_start, blocks);
+        for block in 0..blocks as u32 {
+            let counts = self.count_live_in(code, block);
+            self.at_start.push(counts);
+        }
+        self.follow_steps(code);
+    }
+
+    /// Computes all that depends on the order within blocks.
+    pub fn follow_steps(&mut self, code: Code) {
+        let Code { cfg, liveness, .. } = code;
         self.pressure
             .iter_mut()
-            .for_each(|pressure| rgcn_isa::lengthen(pressure, liveness.steps.len()));
-        self.at_start.clear();
-        self.block_peaks.clear();
-        self.at_start.reserve(liveness.blocks.len());
-        self.block_peaks.reserve(liveness.blocks.len());
+            .for_each(|pressure| lengthen(pressure, liveness.steps.len()));
+        renew(&mut self.block_peaks, liveness.blocks.len());
         self.peak = [0; 3];
-        for (block, span) in (0..).zip(&liveness.blocks) {
-            let mut peak = self.count_live_in(code, block);
-            self.at_start.push(peak);
+        for (span, &at_start) in liveness.blocks.iter().zip(&self.at_start) {
+            let mut peak = at_start;
             let steps = &liveness.steps[span.range()];
             let [sgprs, vgprs, agprs] = self
                 .pressure

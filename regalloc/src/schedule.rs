@@ -58,7 +58,7 @@ impl Scheduler {
                 cfg,
                 liveness,
             };
-            demand.compute(code);
+            demand.follow_steps(code);
             budget = plain_budget(code, demand, Stress::None);
         }
         // Before RDNA a wave issues only once in four cycles, which covers the latency of

@@ -43,17 +43,18 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
+    #[inline(always)]
     fn push(&mut self, inst: &Inst) {
-        self.append(inst, Encoded::of(inst, self.target));
+        self.instructions += 1;
+        if let Err(error) = Encoded::append(inst, &self.target, self.words) {
+            self.failure.get_or_insert((*inst, error));
+        }
     }
 
-    #[inline(always)]
-    fn append(&mut self, inst: &Inst, encoded: Result<Encoded, rgcn_isa::EncodeError>) {
-        self.instructions += 1;
-        match encoded {
-            Ok(encoded) => encoded.append_to(self.words),
-            Err(error) => _ = self.failure.get_or_insert((*inst, error)),
-        }
+    /// The same, where the encoder is not worth inlining.
+    #[cold]
+    fn push_rare(&mut self, inst: &Inst) {
+        self.push(inst);
     }
 
     fn push_immediate(&mut self, opcode: Opcode, immediate: u16) {
@@ -69,7 +70,7 @@ impl Output<'_> {
             self.push_immediate(opcode, fields)
         });
         if padding.refreshes_vccz {
-            self.push(&Inst::unary(Opcode::SMovB64, Reg::VCC, Reg::VCC));
+            self.push_rare(&Inst::unary(Opcode::SMovB64, Reg::VCC, Reg::VCC));
         }
         for done in (0..padding.wait_states).step_by(MAX_NOP_STATES.into()) {
             let states = (padding.wait_states - done).min(MAX_NOP_STATES);
@@ -91,7 +92,7 @@ impl Output<'_> {
             (Filler::Move | Filler::Nop, _) => Inst::bare(Opcode::VNop),
         };
         rgcn_isa::shrink(&mut filler, self.target);
-        self.push(&filler);
+        self.push_rare(&filler);
     }
 }
 
@@ -248,7 +249,7 @@ impl Assembler {
                     self.address_positions.push(position);
                 }
                 if !step.traits.contains(Traits::MARKER) {
-                    out.append(inst, Encoded::of_inlined(inst, target));
+                    out.push(inst);
                 }
                 if !step.after.is_empty() {
                     out.push_immediate(Opcode::SWaitcntDepctr, step.after.fields());

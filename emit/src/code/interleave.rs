@@ -204,14 +204,13 @@ impl Clock<'_> {
     #[inline(always)]
     fn note_results(&mut self, step: &Step) -> u32 {
         let (busy, latency) = timing(step, self.target);
-        let inst = step.inst(self.items);
-        match inst.defs {
-            [Some(only), None] if only.count == 1 => {
-                self.ready[usize::from(step.first_slots[0]) % self.ready.len()] = self.now + latency
+        let ready = self.now + latency;
+        if step.traits.contains(Traits::ONE_RESULT) {
+            self.ready[usize::from(step.first_slots[0]) % self.ready.len()] = ready;
+        } else {
+            for reg in step.inst(self.items).def_regs() {
+                self.ready[slots(reg)].fill(ready);
             }
-            _ => inst
-                .def_regs()
-                .for_each(|reg| self.ready[slots(reg)].fill(self.now + latency)),
         }
         busy
     }

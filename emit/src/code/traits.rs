@@ -40,46 +40,48 @@ bitflags! {
         /// It may be half of a VOPD pair, if it has its short encoding.
         const PAIRS = 1 << 17;
 
-        const WRITES_VECTOR = 1 << 18;
-        const WRITES_VCC = 1 << 19;
-        const WRITES_EXEC = 1 << 20;
-        const WRITES_M0 = 1 << 21;
-        const VALU_WRITES_VECTOR = 1 << 22;
+        /// Its only result is one register, and is the first.
+        const ONE_RESULT = 1 << 18;
+        const WRITES_VECTOR = 1 << 19;
+        const WRITES_VCC = 1 << 20;
+        const WRITES_EXEC = 1 << 21;
+        const WRITES_M0 = 1 << 22;
+        const VALU_WRITES_VECTOR = 1 << 23;
         /// An SGPR, VCC or EXEC.
-        const VALU_WRITES_SCALAR = 1 << 23;
-        const VALU_WRITES_EXEC = 1 << 24;
+        const VALU_WRITES_SCALAR = 1 << 24;
+        const VALU_WRITES_EXEC = 1 << 25;
         /// Merges its result into a chosen byte or half of a VGPR.
-        const PARTIAL_WRITE = 1 << 25;
+        const PARTIAL_WRITE = 1 << 26;
         /// Takes M0 by a path that has no interlock.
-        const READS_M0_LATE = 1 << 26;
+        const READS_M0_LATE = 1 << 27;
 
-        const BRANCH_ON_VCC = 1 << 27;
-        const DIV_FMAS = 1 << 28;
+        const BRANCH_ON_VCC = 1 << 28;
+        const DIV_FMAS = 1 << 29;
         /// `v_readlane`, `v_readfirstlane` or `v_writelane`.
-        const LANE_ACCESS = 1 << 29;
-        const PERMLANE = 1 << 30;
-        const DPP = 1 << 31;
-        const TRANS = 1 << 32;
-        const DOT = 1 << 33;
-        const MFMA = 1 << 34;
-        const WMMA = 1 << 35;
-        const AGPR_READ = 1 << 36;
-        const AGPR_WRITE = 1 << 37;
-        const FMA_F64 = 1 << 38;
-        const SETREG = 1 << 39;
-        const GETREG = 1 << 40;
-        const NOP = 1 << 41;
+        const LANE_ACCESS = 1 << 30;
+        const PERMLANE = 1 << 31;
+        const DPP = 1 << 32;
+        const TRANS = 1 << 33;
+        const DOT = 1 << 34;
+        const MFMA = 1 << 35;
+        const WMMA = 1 << 36;
+        const AGPR_READ = 1 << 37;
+        const AGPR_WRITE = 1 << 38;
+        const FMA_F64 = 1 << 39;
+        const SETREG = 1 << 40;
+        const GETREG = 1 << 41;
+        const NOP = 1 << 42;
         /// A branch, a barrier, a trap, a change of mode or another instruction with only an
         /// immediate.
-        const PROGRAM_CONTROL = 1 << 42;
+        const PROGRAM_CONTROL = 1 << 43;
         /// As half of a VOPD pair, its first two sources may change places.
-        const COMMUTES_IN_PAIR = 1 << 43;
-        const FLOAT_ATOMIC = 1 << 44;
-        const DENORM_MODE = 1 << 45;
+        const COMMUTES_IN_PAIR = 1 << 44;
+        const FLOAT_ATOMIC = 1 << 45;
+        const DENORM_MODE = 1 << 46;
         /// `op_sel` chooses the byte of its result.
-        const PICKS_BYTE = 1 << 46;
+        const PICKS_BYTE = 1 << 47;
         /// The `s_getpc_b64` or one of the two additions that compute the address of a global.
-        const FORMS_ADDRESS = 1 << 47;
+        const FORMS_ADDRESS = 1 << 48;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -148,10 +150,13 @@ impl Traits {
     pub fn with_operands(self, inst: &Inst) -> Self {
         let mut traits = self;
         if let Some(first) = inst.defs[0] {
-            traits |= by_register!(first, self.of_result(first));
+            by_register!(first, {
+                traits |= self.of_result(first);
+                traits.set(Self::ONE_RESULT, first.count == 1);
+            });
         }
         if let Some(second) = inst.defs[1] {
-            traits |= self.of_result(second);
+            traits = (traits | self.of_result(second)) - Self::ONE_RESULT;
         }
         if self.contains(Self::VECTOR_STORE) {
             traits.set(

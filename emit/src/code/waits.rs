@@ -268,17 +268,20 @@ impl Tracker<'_> {
     }
 
     fn advance(&mut self, step: &mut Step) {
-        step.before.counts = Counts::NONE;
-        step.before.refreshes_vccz =
-            self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
+        (step.before.counts, step.before.refreshes_vccz) = (Counts::NONE, false);
         let waits_for_kinds = Traits::MARKER
             | Traits::TRANSFER
             | Traits::BARRIER
             | Traits::LANE_MEMORY
             | Traits::READS_VCC_IMPLICITLY;
-        if (step.reads | step.writes).intersects(self.footprint)
-            || step.traits.intersects(waits_for_kinds)
-        {
+        let may_name_pending = (step.reads | step.writes).intersects(self.footprint);
+        let matters = waits_for_kinds | Traits::COUNTED | Traits::WRITES_VCC;
+        if !may_name_pending && !step.traits.intersects(matters) {
+            return;
+        }
+        step.before.refreshes_vccz =
+            self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
+        if may_name_pending || step.traits.intersects(waits_for_kinds) {
             step.before.counts = self.needed_by(step);
             if step.before.counts != Counts::NONE {
                 self.wait(&mut step.before.counts);

@@ -53,8 +53,6 @@ pub(crate) struct Uniformity {
     last_exits: Vec<(u32, u32, bool)>,
     waiting: BinaryHeap<Reverse<u32>>,
     is_unsettled: bool,
-    /// How many blocks, from the first on, have their last facts.
-    settled_blocks: u32,
     /// All memory but that of read-only, no-alias arguments.
     pub writable: AliasSet,
 }
@@ -135,8 +133,6 @@ impl Uniformity {
             if !self.is_unsettled {
                 return;
             }
-            let starts = cfg.loops.values().map(|this| this.blocks.start);
-            self.settled_blocks = starts.min().unwrap_or(0);
             self.list_exits(cfg);
             if self.has_too_many_exits() {
                 return;
@@ -147,11 +143,10 @@ impl Uniformity {
     fn reset(&mut self, function: &Function, cfg: &Cfg) {
         rgcn_ir::renew(&mut self.values, function.value_count());
         self.values.extend(function.all_insts().iter().map(|inst| {
-            let objects = match (inst.op, inst.ty.space()) {
-                _ if !inst.ty.is_ptr() => AliasSet::NONE,
-                (Op::Param, _) | (_, None) => AliasSet::NONE,
-                (Op::GlobalAddr, Some(Space::Global | Space::Constant)) => SHARED_OBJECT,
-                (_, Some(space)) => whole_space(space),
+            let objects = if inst.ty.is_ptr() {
+                own_objects(inst)
+            } else {
+                AliasSet::NONE
             };
             ValueFacts {
                 block_index: 0,
@@ -190,7 +185,6 @@ impl Uniformity {
             forks: false,
         };
         self.blocks.resize(cfg.order().len(), facts);
-        self.settled_blocks = 0;
         self.divergent_loops.clear();
         self.divergent_loops.resize(cfg.loops.len(), false);
         self.exits.clear();
@@ -263,14 +257,12 @@ impl Uniformity {
             facts.block_index = index;
             facts.is_divergent |= mixes_edges;
         }
-        // A later sweep finds nothing new ahead of the first loop.
-        let insts = if index < self.settled_blocks {
-            &[]
-        } else {
-            function.insts(block)
-        };
-        for &value in insts {
+        for &value in function.insts(block) {
             let inst = &function[value];
+            // A later sweep has nothing to add to most.
+            if self.is_divergent(value) && !inst.ty.is_ptr() {
+                continue;
+            }
             let operands = function.operands_of(inst);
             let is_divergent = own_divergence(function, inst).unwrap_or_else(|| {
                 operands
@@ -371,6 +363,16 @@ impl Uniformity {
 fn loops_left(cfg: &Cfg, from: Block, to: Block) -> impl Iterator<Item = LoopId> + '_ {
     std::iter::successors(cfg.loop_of(from), |&id| cfg.loops[id].parent)
         .take_while(move |&id| !cfg.loop_contains(id, to))
+}
+
+/// What a pointer may reach, unless that follows from its operands.
+#[inline(never)]
+fn own_objects(inst: &Inst) -> AliasSet {
+    match (inst.op, inst.ty.space()) {
+        (Op::Param, _) | (_, None) => AliasSet::NONE,
+        (Op::GlobalAddr, Some(Space::Global | Space::Constant)) => SHARED_OBJECT,
+        (_, Some(space)) => whole_space(space),
+    }
 }
 
 fn whole_space(space: Space) -> AliasSet {

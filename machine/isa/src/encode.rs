@@ -58,23 +58,34 @@ pub struct Encoded {
 impl Encoded {
     #[inline(never)]
     pub fn of(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
-        Encoded::of_inlined(inst, target)
+        Encoded::with(inst, &target, |encoded| *encoded)
     }
 
-    /// The same, for the one loop that encodes a whole kernel.
+    /// Appends an instruction's dwords, or nothing if it fails. The whole encoder is inlined, for
+    /// the one loop that encodes a kernel.
     #[inline(always)]
-    pub fn of_inlined(inst: &Inst, target: Target) -> Result<Encoded, EncodeError> {
-        let encoded = match inst.encoding {
-            Encoding::Dual(_) => vector::dual(inst, target),
-            _ => match Encoder::new(inst, target) {
-                Ok(mut encoder) => encoder.encode(),
-                Err(problem) => Err(problem),
-            },
-        };
-        encoded.map_err(|problem| EncodeError {
+    pub fn append(inst: &Inst, target: &Target, words: &mut Vec<u32>) -> Result<(), EncodeError> {
+        Encoded::with(inst, target, |encoded| encoded.append_to(words))
+    }
+
+    #[inline(always)]
+    fn with<T>(
+        inst: &Inst,
+        target: &Target,
+        take: impl FnOnce(&Encoded) -> T,
+    ) -> Result<T, EncodeError> {
+        let error = |problem| EncodeError {
             opcode: inst.opcode,
             problem,
-        })
+        };
+        let encoded = match inst.encoding {
+            Encoding::Dual(_) => vector::dual(inst, *target),
+            _ => Encoder::new(inst, target).map_err(error)?.encode(),
+        };
+        match &encoded {
+            Ok(encoded) => Ok(take(encoded)),
+            Err(problem) => Err(error(*problem)),
+        }
     }
 
     #[inline]
@@ -131,7 +142,7 @@ pub fn encode(inst: &Inst, target: Target, bytes: &mut Vec<u8>) -> Result<(), En
 struct Encoder<'a> {
     inst: &'a Inst,
     row: &'static Row,
-    target: Target,
+    target: &'a Target,
     family: Family,
     number: u32,
     defs: [u32; 2],
@@ -142,10 +153,10 @@ struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    #[inline]
-    fn new(inst: &'a Inst, target: Target) -> Result<Self, Problem> {
+    #[inline(always)]
+    fn new(inst: &'a Inst, target: &'a Target) -> Result<Self, Problem> {
         let (row, family) = (inst.opcode.row(), target.family());
-        let number = row.number(target, family).ok_or(Problem::Unavailable)?;
+        let number = row.number(*target, family).ok_or(Problem::Unavailable)?;
         Ok(Encoder {
             inst,
             row,

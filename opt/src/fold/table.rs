@@ -21,7 +21,8 @@ const VACANT: Entry = Entry {
 pub(super) struct Table {
     /// A power of two in length, and at most half full.
     entries: Vec<Entry>,
-    used: usize,
+    /// How often a place may still be filled before the table grows.
+    room: usize,
     /// The memory to grow into.
     spare: Vec<Entry>,
 }
@@ -49,7 +50,7 @@ impl Table {
     pub(super) fn reset(&mut self, expected: usize) {
         let len = expected.max(128).next_power_of_two() * 2;
         refill(&mut self.entries, len, VACANT);
-        self.used = 0;
+        self.room = len / 2;
     }
 
     /// The place where the entry is or belongs, and its value if it is there.
@@ -76,12 +77,12 @@ impl Table {
     /// Fills the place that [`Table::find`] has just given.
     #[inline]
     pub(super) fn set(&mut self, place: usize, hash: u32, value: Value) {
-        self.used += usize::from(self.entries[place].value == EMPTY);
         self.entries[place] = Entry {
             hash,
             value: value.as_u32(),
         };
-        if self.used * 2 > self.entries.len() {
+        self.room -= 1;
+        if self.room == 0 {
             self.grow();
         }
     }
@@ -90,6 +91,7 @@ impl Table {
     fn grow(&mut self) {
         std::mem::swap(&mut self.entries, &mut self.spare);
         refill(&mut self.entries, self.spare.len() * 4, VACANT);
+        self.room = (self.entries.len() - self.spare.len()) / 2;
         for index in 0..self.spare.len() {
             let entry = self.spare[index];
             if entry.value != EMPTY {

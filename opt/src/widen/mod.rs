@@ -50,15 +50,6 @@ impl Widener {
         true
     }
 
-    /// Returns whether the value has been replaced.
-    #[inline]
-    fn update(&self, value: &mut Value) -> bool {
-        self.replacements[value.index()]
-            .expand()
-            .map(|new| *value = new)
-            .is_some()
-    }
-
     fn current(&self, value: Value) -> Value {
         self.replacements[value.index()].expand().unwrap_or(value)
     }
@@ -70,16 +61,19 @@ impl Widener {
         folder.function.blocks[block].insts.truncate(0);
         for index in 0..self.insts.len() {
             let value = self.insts[index];
-            let operands = folder.function.operands_mut(value);
-            let has_changed = operands
-                .iter_mut()
-                .fold(folds_all_vectors, |any, operand| self.update(operand) | any);
-            let inst = folder.inst(value);
-            let is_vector_operation = matches!(inst.op, Op::Extract | Op::Bitcast | Op::Build);
-            if !(is_vector_operation && has_changed) && self.merges.role(value) == Role::Alone {
+            let mut has_changed = folds_all_vectors;
+            for operand in folder.function.operands_mut(value) {
+                if let Some(new) = self.replacements[operand.index()].expand() {
+                    (*operand, has_changed) = (new, true);
+                }
+            }
+            let is_vector_operation = |op| matches!(op, Op::Extract | Op::Bitcast | Op::Build);
+            let needs_folding = has_changed && is_vector_operation(folder.function[value].op);
+            if !needs_folding && self.merges.role(value) == Role::Alone {
                 folder.keep(value);
                 continue;
             }
+            let inst = folder.inst(value);
             folder.position = folder.function.position_of(value);
             self.replacements[value.index()] = match inst.op {
                 Op::Extract | Op::Bitcast => Some(folder.emit(inst)),
@@ -92,11 +86,11 @@ impl Widener {
         }
         let mut terminator = *folder.function.terminator(block);
         if let Terminator::Branch { cond, .. } = &mut terminator {
-            self.update(cond);
+            *cond = self.current(*cond);
         }
         for edge in terminator.edges_mut() {
             for arg in edge.args.as_mut_slice(&mut folder.function.lists) {
-                self.update(arg);
+                *arg = self.current(*arg);
             }
         }
         folder.terminate(terminator);

@@ -115,9 +115,7 @@ impl Walk<'_> {
         (self.operands.srcs, self.operands.defs) = ([None; MAX_SRCS], [None; MAX_DEFS]);
         self.clear_fixed_defs(inst)?;
 
-        let mut order = [0, 1, 2, 3, 4, 5];
-        let order = &mut order[..srcs.len()];
-        order.sort_by_key(|&source| {
+        let key = |source: usize| {
             let is_in_a_row = srcs[source]
                 .vreg()
                 .is_some_and(|src| self.registers.run(src, self.alignment(src)).is_some());
@@ -126,10 +124,14 @@ impl Walk<'_> {
                 !matches!(srcs[source], Operand::Fixed(..)),
                 !is_ready,
                 u8::MAX - srcs[source].dwords(),
-                source,
+                source as u8,
             )
-        });
-        for &mut source in order {
+        };
+        let mut order = [Default::default(); MAX_SRCS];
+        let order = &mut order[..srcs.len()];
+        (order.iter_mut().enumerate()).for_each(|(source, entry)| *entry = key(source));
+        order.sort_unstable();
+        for source in order.iter().map(|&(.., source)| usize::from(source)) {
             let Some(src) = srcs[source].vreg() else {
                 continue;
             };

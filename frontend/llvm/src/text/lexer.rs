@@ -255,13 +255,12 @@ impl<'a> Lexer<'a> {
 
     /// Consumes `name:` or `7:`.
     pub fn label(&mut self) -> Option<Name> {
-        let lexeme = self.lexeme();
-        match lexeme.number() {
-            Some(number) if lexeme.token == Token::Label => {
-                self.skip(lexeme.spelling.len());
+        match runs::number(self.rest) {
+            Some((len, number)) if self.rest.get(len) == Some(&b':') => {
+                self.skip(len + 1);
                 Some(Name::Number(number))
             }
-            _ => self.take_name(lexeme, Token::Label),
+            _ => self.take_name(self.lexeme(), Token::Label),
         }
     }
 

@@ -29,7 +29,7 @@ impl Encoder<'_> {
         layout.lds.put(words, to_lds.into());
         self.cache_policy(layout, words)?;
         require(
-            layout::offsets(self.inst.opcode, self.target).contains(mods.offset().into()),
+            layout::offsets(self.inst.opcode, *self.target).contains(mods.offset().into()),
             Problem::Offset,
         )?;
         require(
@@ -132,7 +132,7 @@ impl Encoder<'_> {
     }
 
     fn null(&self) -> Option<u32> {
-        Reg::NULL.scalar_code(self.target)
+        Reg::NULL.scalar_code(*self.target)
     }
 
     /// Returns the literal that holds a long offset on gfx7.

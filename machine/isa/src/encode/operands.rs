@@ -65,7 +65,7 @@ impl Encoder<'_> {
 
     #[inline(always)]
     fn definition(&self, position: usize) -> Option<u32> {
-        let dwords = self.inst.opcode.def_dwords(position, self.target);
+        let dwords = self.inst.opcode.def_dwords(position, *self.target);
         let spec = &self.row.defs[position];
         match self.inst.defs[position] {
             Some(reg) => by_register!(reg, self.written_register(reg, spec.class, dwords)),
@@ -110,7 +110,7 @@ impl Encoder<'_> {
             return (def == Some(reg)).then_some(0);
         }
         let dwords = (self.row.regular_src_dwords(position))
-            .unwrap_or_else(|| self.inst.irregular_src_dwords(position, self.target));
+            .unwrap_or_else(|| self.inst.irregular_src_dwords(position, *self.target));
         if reg.is_scalar() {
             self.scalar_reads += 1;
             self.scalar_register(reg, class, dwords)
@@ -122,7 +122,7 @@ impl Encoder<'_> {
     #[inline(always)]
     fn scalar_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         use OperandClass::*;
-        let code = reg.scalar_code(self.target)?;
+        let code = reg.scalar_code(*self.target)?;
         let is_aligned = code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
         let fits = reg.count == dwords && is_aligned || reg.is_null() || reg.is_read_only();
         (fits && matches!(class, ScalarReg | Scalar | Any)).then_some(code)
@@ -164,7 +164,7 @@ impl Encoder<'_> {
         )?;
         if may_inline
             && class != Constant
-            && let Some(code) = ty.inline_code(bits, self.target)
+            && let Some(code) = ty.inline_code(bits, *self.target)
         {
             return Ok(code);
         }
@@ -196,7 +196,7 @@ impl Encoder<'_> {
         let opcode = self.inst.opcode;
         let mut reads = u32::from(self.literal.is_some())
             + u32::from(opcode.reads_vcc())
-            + u32::from(opcode.reads_m0(self.target));
+            + u32::from(opcode.reads_m0(*self.target));
         for (position, src) in self.inst.srcs[..3].iter().enumerate() {
             let Operand::Reg(reg) = *src else { continue };
             let is_free = reg.is_vector()

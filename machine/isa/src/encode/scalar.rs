@@ -36,7 +36,7 @@ impl Encoder<'_> {
         let register = match self.row.srcs[0] {
             spec if spec.class != OperandClass::ScalarReg => self.defs[0],
             _ if self.inst.srcs[0].is_none() => Reg::NULL
-                .scalar_code(self.target)
+                .scalar_code(*self.target)
                 .ok_or(Problem::Source(0))?,
             _ => self.srcs[0],
         };

@@ -160,7 +160,7 @@ impl Encoder<'_> {
         let mods = self.inst.mods;
         let scalars = self.target.has(Feature::SdwaScalar);
         require(
-            self.inst.opcode.has_sdwa(self.target),
+            self.inst.opcode.has_sdwa(*self.target),
             Problem::NoSuchEncoding,
         )?;
         require(self.literal.is_none(), Problem::Literal)?;
@@ -208,7 +208,7 @@ impl Encoder<'_> {
     fn dpp(&mut self, is_short: bool) -> Result<u32, Problem> {
         let mods = self.inst.mods;
         require(
-            self.inst.opcode.has_dpp(self.target),
+            self.inst.opcode.has_dpp(*self.target),
             Problem::NoSuchEncoding,
         )?;
         require(self.literal.is_none(), Problem::Literal)?;
@@ -233,7 +233,7 @@ impl Encoder<'_> {
         let is_wide = self.row.srcs[0].dwords > 1
             || self.row.defs[0].dwords > 1 && !self.inst.opcode.is_compare();
         require(
-            dpp.is_available(self.target) && (!is_wide || dpp.control >> 4 == 0x15),
+            dpp.is_available(*self.target) && (!is_wide || dpp.control >> 4 == 0x15),
             Problem::Modifier,
         )?;
         self.srcs[0] = code::DPP;
@@ -286,7 +286,7 @@ impl Encoder<'_> {
         } else {
             abs | u32::from(mods.op_sel & !self.tied_half()) << 3
         };
-        let to_exec = layout::compares_to_exec_only(self.inst.opcode, self.target);
+        let to_exec = layout::compares_to_exec_only(self.inst.opcode, *self.target);
         let result = if to_exec {
             code::EXEC
         } else {
@@ -396,8 +396,8 @@ pub(super) fn dual(inst: &Inst, target: Target) -> Result<Encoded, Problem> {
     };
     let numbers = number(&halves[0], 16)? << 22 | number(&halves[1], DUAL_OPCODES.len())? << 17;
     let (mut x, mut y) = (
-        Encoder::new(&halves[0], target)?,
-        Encoder::new(&halves[1], target)?,
+        Encoder::new(&halves[0], &target)?,
+        Encoder::new(&halves[1], &target)?,
     );
     for half in [&mut x, &mut y] {
         half.encode()?;
