@@ -92,7 +92,7 @@ impl Groups {
     }
 
     /// The root of a run's tree, and the run's offset within it.
-    #[inline]
+    #[inline(always)]
     fn locate(&mut self, function: &Function, run: VReg) -> (u32, u8) {
         let owner = function.owner(run.first());
         let node = &mut self.cell_of[owner.first() as usize];

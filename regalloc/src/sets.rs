@@ -197,12 +197,13 @@ impl WorkSet {
 /// operands are the first two, and their copies then have no loops or shifts.
 macro_rules! by_width {
     ($vreg:ident, $work:expr) => {
-        if let Some($vreg) = $vreg.as_single_vgpr() {
+        if $vreg.dwords() != 1 {
             $work
-        } else if $vreg.dwords() == 1 {
-            let $vreg = $vreg.dword(0);
+        } else if $vreg.bank() == rgcn_isa::mir::Bank::Vgpr {
+            let $vreg = $vreg.dword(0).known_in(rgcn_isa::mir::Bank::Vgpr);
             $work
         } else {
+            let $vreg = $vreg.dword(0);
             $work
         }
     };

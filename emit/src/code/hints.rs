@@ -87,9 +87,10 @@ impl<'a> Pipeline<'a> {
 
 #[inline(never)]
 fn feeds(writer: &Inst, reader: &Inst) -> bool {
-    writer
-        .def_regs()
-        .any(|def| def.is_vector() && reader.src_regs().any(|reg| def.overlaps(reg)))
+    let is_read = |def: &Option<Reg>| {
+        def.is_some_and(|def| def.is_vector() && reader.src_regs().any(|reg| def.overlaps(reg)))
+    };
+    is_read(&writer.defs[0]) || is_read(&writer.defs[1])
 }
 
 /// Fields of `s_delay_alu`.

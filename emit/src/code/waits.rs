@@ -239,11 +239,14 @@ impl Tracker<'_> {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn require(&mut self, reg: Reg, needed: &mut Counts) {
-        if !Footprint::of(reg).intersects(self.footprint) {
-            return;
+        if Footprint::of(reg).intersects(self.footprint) {
+            self.require_slots(reg, needed);
         }
+    }
+
+    fn require_slots(&mut self, reg: Reg, needed: &mut Counts) {
         for slot in slots(reg) {
             if self.marked[slot / 64] >> (slot % 64) & 1 != 0 {
                 let counts = self.counts_for(slot);

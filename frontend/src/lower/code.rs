@@ -85,7 +85,7 @@ impl Code<'_> {
     }
 
     /// `value op constant`, if that is one of the two.
-    #[inline]
+    #[inline(always)]
     fn identity(&self, op: Op, value: Value, constant: Value, bits: u64) -> Option<Value> {
         let ones = bits == self.ty(constant).lane_mask();
         match op {

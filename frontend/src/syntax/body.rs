@@ -149,8 +149,9 @@ impl SyncScope {
     }
 }
 
-/// How an instruction touches memory.
+/// How an instruction touches memory. It is aligned to move as one word within an [`Op`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(4))]
 pub struct Access {
     pub align: Align,
     pub order: Order,

@@ -25,15 +25,18 @@ pub struct Reg {
     pub count: u8,
 }
 
-/// Compiles `$work` twice, once for a `$reg` that is a single VGPR. Most operands are that, and
-/// their copy then asks nothing about files and widths.
+/// Compiles `$work` three times: for a `$reg` that is one VGPR, several, or anything else. Most
+/// operands are the first, and their copy then asks nothing about files and widths.
 #[macro_export]
 macro_rules! by_register {
     ($reg:ident, $work:expr) => {
-        if $reg.file == $crate::RegFile::Vgpr && $reg.count == 1 {
+        if $reg.file != $crate::RegFile::Vgpr {
+            $work
+        } else if $reg.count == 1 {
             let $reg = $crate::Reg::vgpr($reg.index, 1);
             $work
         } else {
+            let $reg = $crate::Reg::vgpr($reg.index, $reg.count);
             $work
         }
     };

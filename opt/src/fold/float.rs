@@ -11,6 +11,7 @@ use super::Folder;
 const MAX_EXTREME_DEPTH: u32 = 3;
 
 impl Folder<'_> {
+    #[inline(always)]
     pub(super) fn fold_float(&mut self, inst: Inst) -> Option<Value> {
         let a = inst.args[0];
         match inst.op {

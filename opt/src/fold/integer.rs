@@ -8,6 +8,7 @@ use super::Folder;
 const MAX_TRUNCATION_DEPTH: u32 = 8;
 
 impl Folder<'_> {
+    #[inline(always)]
     pub(super) fn fold_integer(&mut self, inst: &mut Inst) -> Option<Value> {
         let folded = match inst.op {
             Op::Add => self.fold_add(*inst),

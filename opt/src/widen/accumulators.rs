@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::params::{self, Form};
 
 /// The place of a value that is not a parameter, or is one that has been joined.
-const TAKEN: usize = usize::MAX;
+const TAKEN: u32 = u32::MAX;
 
 /// The type of a vector, and its parts.
 type Vector = (Type, SmallVec<[Value; 16]>);
@@ -67,7 +67,7 @@ pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
     let mut places = vec![TAKEN; function.value_count()];
     for &block in &cfg.order()[1..] {
         for (place, param) in function.params(block).iter().enumerate() {
-            places[param.index()] = place;
+            places[param.index()] = place as u32;
         }
     }
     let mut forms: Vec<Vec<Form>> = function.blocks.keys().map(|_| Vec::new()).collect();
@@ -84,7 +84,7 @@ pub(super) fn join(function: &mut Function, cfg: &Cfg) -> bool {
         let block = Block::from_u32(owner);
         let joined: SmallVec<_> = parts
             .iter()
-            .map(|part| std::mem::replace(&mut places[part.index()], TAKEN))
+            .map(|part| std::mem::replace(&mut places[part.index()], TAKEN) as usize)
             .collect();
         // The arguments may be parameters in turn, of an outer loop or of a join.
         for edge in cfg.predecessors(block) {

@@ -161,7 +161,8 @@ impl Walk<'_> {
         traits: Traits,
         placement: Placement,
     ) -> bool {
-        for (src, &dying) in srcs.iter().zip(&self.liveness.dying[inst.src_range()]) {
+        let dying = &self.liveness.dying[inst.src_range().start..][..srcs.len()];
+        for (src, &dying) in srcs.iter().zip(dying) {
             if dying == 0 {
                 continue;
             }

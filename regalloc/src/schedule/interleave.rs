@@ -218,7 +218,7 @@ impl Interleaver {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn issue(
         &mut self,
         function: &Function,

@@ -8,8 +8,8 @@
 //! Loads end up just ahead of their first use. [`super::hoist`] then moves them up as far as the
 //! registers allow.
 
+use rgcn_isa::lengthen;
 use rgcn_isa::mir::{Span, VReg};
-use rgcn_isa::refill;
 
 use super::dag::Dag;
 use super::{each_read, inst_at, traits_at};
@@ -84,11 +84,7 @@ impl Reducer {
         }
         steps.clear();
         steps.extend(code.liveness.steps.iter().map(|step| step.inst));
-        refill(
-            &mut self.readers,
-            code.function.dword_count(),
-            Readers::default(),
-        );
+        lengthen(&mut self.readers, code.function.dword_count());
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.clear();
         blocks.extend(0..demand.block_peaks.len() as u32);

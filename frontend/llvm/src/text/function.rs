@@ -174,7 +174,7 @@ impl Parser<'_> {
     }
 
     /// Parses `%label` and appends its block to the operands.
-    #[inline]
+    #[inline(always)]
     pub(super) fn label(&mut self, body: &mut Body) -> Result<()> {
         let at = self.at();
         let place = self.local().ok_or_else(|| self.expected("a label"))?;

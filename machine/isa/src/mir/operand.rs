@@ -73,21 +73,11 @@ impl VReg {
         self.part(offset, 1)
     }
 
-    /// The same, if it is one VGPR, in a form that the compiler can fold.
+    /// The same run, with its bank spelled out so that the compiler can fold it.
     #[inline(always)]
-    pub const fn as_single_vgpr(self) -> Option<VReg> {
-        match self {
-            VReg {
-                first,
-                dwords: 1,
-                bank: Bank::Vgpr,
-            } => Some(VReg {
-                first,
-                dwords: 1,
-                bank: Bank::Vgpr,
-            }),
-            _ => None,
-        }
+    pub const fn known_in(self, bank: Bank) -> VReg {
+        debug_assert!(self.bank as u8 == bank as u8);
+        VReg { bank, ..self }
     }
 
     /// As an operand that must be in `reg`, such as VCC.
