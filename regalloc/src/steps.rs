@@ -50,6 +50,17 @@ bitflags! {
 }
 
 impl Traits {
+    #[inline(never)]
+    fn of_pseudo(op: Op) -> Traits {
+        match op {
+            Op::Copy => Traits::COPY,
+            Op::GlobalAddress(_) => Traits::WRITES_SCC,
+            Op::Assembly(_) | Op::Call(_) => Traits::WRITES_SCC | Traits::PLACED,
+            Op::Fork { .. } => Traits::WRITES_SCC | Traits::PINNED | Traits::PLACED,
+            Op::Machine(_) | Op::Wait(_) => Traits::empty(),
+        }
+    }
+
     #[inline]
     pub fn of_physical_def(reg: Reg) -> Traits {
         match reg {
@@ -114,11 +125,7 @@ impl OpcodeTraits {
                 known if !known.is_empty() => known,
                 _ => self.learn(opcode, target),
             },
-            Op::Copy => Traits::COPY,
-            Op::GlobalAddress(_) => Traits::WRITES_SCC,
-            Op::Assembly(_) | Op::Call(_) => Traits::WRITES_SCC | Traits::PLACED,
-            Op::Fork { .. } => Traits::WRITES_SCC | Traits::PINNED | Traits::PLACED,
-            _ => Traits::empty(),
+            op => Traits::of_pseudo(op),
         };
         traits |= match inst.order {
             Order::Free => Traits::empty(),

@@ -124,11 +124,14 @@ impl Lowerer<'_> {
             ConstantKind::Splat(lane) => Some(lane),
             _ => None,
         };
-        match lane {
-            Some(lane) if matches!(self.unit.constants[lane.index()].kind, ConstantKind::Undef) => {
-                None
-            }
-            lane => Some(lane.and_then(|lane| self.literal(lane)).unwrap_or(u64::MAX)),
+        let Some(lane) = lane else {
+            return Some(u64::MAX);
+        };
+        let constant = &self.unit.constants[lane.index()];
+        match constant.kind {
+            ConstantKind::Bits(lane) if constant.ty == TypeId::I32 => Some(lane),
+            ConstantKind::Undef => None,
+            _ => Some(self.literal(lane).unwrap_or(u64::MAX)),
         }
     }
 

@@ -15,8 +15,10 @@ pub fn result_type(
     operands: &[Ref],
     at: u32,
 ) -> Result<TypeId> {
-    checked_type(unit, locals, op, stated, operands)
-        .ok_or_else(|| mismatch(unit, locals, op, stated, operands, at))
+    match checked_type(unit, locals, op, stated, operands) {
+        Some(ty) => Ok(ty),
+        None => Err(mismatch(unit, locals, op, stated, operands, at)),
+    }
 }
 
 #[inline(always)]

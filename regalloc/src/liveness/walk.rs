@@ -304,9 +304,11 @@ impl<'a> Walk<'a> {
         if !has_result && !traits.intersects(Traits::WRITES_SCC | Traits::WRITES_MEMORY) {
             tally.traits |= Traits::PINNED;
         }
-        let sets_scc = tally.traits.contains(Traits::WRITES_SCC);
-        let has_effect = sets_scc && self.scc_is_live || tally.traits.intersects(Traits::EFFECTS);
-        if needed == 0 && !has_effect {
+        let sets_scc = || tally.traits.contains(Traits::WRITES_SCC);
+        if needed == 0
+            && !tally.traits.intersects(Traits::EFFECTS)
+            && !(self.scc_is_live && sets_scc())
+        {
             return;
         }
 
@@ -333,7 +335,12 @@ impl<'a> Walk<'a> {
             }
         }
         self.floor = self.floor.max(tally.floor);
-        self.scc_is_live = self.scc_is_live & !sets_scc | tally.traits.contains(Traits::READS_SCC);
+        if tally
+            .traits
+            .intersects(Traits::READS_SCC | Traits::WRITES_SCC)
+        {
+            self.scc_is_live = tally.traits.contains(Traits::READS_SCC);
+        }
         self.push(tally.step(index, is_early));
     }
 

@@ -57,7 +57,8 @@ impl Merger {
 
     fn mend(&mut self, function: &Function, liveness: &mut Liveness, stretch: Span) {
         rgcn_isa::lengthen(&mut self.last_readers, function.dword_count());
-        let (lives, last_readers) = (&mut liveness.lives[..], &mut self.last_readers[..]);
+        let lives = &mut liveness.lives[..];
+        let last_readers = &mut self.last_readers[..lives.len()];
         for (position, step) in (stretch.start..).zip(&self.steps) {
             let inst = &function.insts()[step.inst as usize];
             let (defs, srcs) = function.operands()[inst.def_range().start..inst.src_range().end]

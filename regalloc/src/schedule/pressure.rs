@@ -128,6 +128,7 @@ impl Reducer {
             if end - start >= MIN_REGION && budget.cost(best) > budget.cost(reached) {
                 self.region = Span { start, end };
                 self.dag.build(code, self.region);
+                self.assume_later_readers(code);
                 for goals in [Goals::Results, Goals::Levels] {
                     self.schedule(code, goals);
                     let peak = [0, 1, 2]
@@ -186,7 +187,9 @@ impl Reducer {
         self.goals = goals;
     }
 
-    fn count_readers(&mut self, code: Code) {
+    /// Takes every value that the region reads to be read after it too. A schedule leaves that so
+    /// for those that are.
+    fn assume_later_readers(&mut self, code: Code) {
         let later = Readers {
             count: 1,
             nodes: LATER,
@@ -194,6 +197,9 @@ impl Reducer {
         for position in self.region.start..self.region.end {
             each_read(code, position, |value, _, _| self.readers[value] = later);
         }
+    }
+
+    fn count_readers(&mut self, code: Code) {
         for (node, position) in (0..).zip(self.region.start..self.region.end) {
             each_read(code, position, |value, _, dies| {
                 let readers = &mut self.readers[value];

@@ -47,7 +47,7 @@ impl<'a> Parser<'a> {
         self.constant(ty)
     }
 
-    /// Most constants are small integers, and are read with no call.
+    /// Most constants are small integers or `poison`, and are read with no call.
     #[inline(always)]
     pub(super) fn constant(&mut self, ty: TypeId) -> Result<Ref> {
         if let TypeKind::Int(bits @ ..=64) = self.unit.types.kind(ty)

@@ -144,11 +144,11 @@ impl Parser<'_> {
         at: u32,
     ) -> Result<u32> {
         let place = place.unwrap_or(self.index.scope.unnamed());
-        let defined = self.index.scope.define_value(body, place, local);
-        defined.map_err(|clash| match clash {
-            Clash::Defined => self.defined_twice(place, at),
-            Clash::UsedAs(used) => self.wrong_type(at, local.ty, used),
-        })
+        match self.index.scope.define_value(body, place, local) {
+            Ok(index) => Ok(index),
+            Err(Clash::Defined) => Err(self.defined_twice(place, at)),
+            Err(Clash::UsedAs(used)) => Err(self.wrong_type(at, local.ty, used)),
+        }
     }
 
     /// Parses a value of type `ty` and appends it to the operands.
