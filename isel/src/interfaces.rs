@@ -5,12 +5,11 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashSet;
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_ir::{
-    CallGraph, Cfg, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value,
+    CallGraph, Cfg, Error, Function, FunctionId, Global, GlobalId, Module, Op, Origin, Space, Value,
 };
 use rgcn_isa::program::{HiddenArguments, Inputs};
 
 use crate::analysis::{Analysis, Linearization, Usage};
-use crate::layout::placed_lds_bytes;
 
 /// What a function and its callees need of their kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -250,4 +249,27 @@ impl Interfaces {
             kernel.is_none_or(|kernel| self.shared_lds[kernel].0.binary_search(&variable).is_ok());
         is_shared.then(|| self.lds_addresses[variable])
     }
+}
+
+/// Where the LDS ends that the source has laid out for a function, as far as these values of it
+/// show.
+pub(crate) fn placed_lds_bytes(
+    module: &Module,
+    function: &Function,
+    values: impl Iterator<Item = Value>,
+) -> u64 {
+    let variables = values
+        .map(|value| &function[value])
+        .filter(|inst| inst.op == Op::GlobalAddr);
+    let ends = variables.filter_map(|inst| {
+        let global = &module.globals[inst.global()];
+        Some(u64::from(global.address?) + global.size)
+    });
+    ends.fold(
+        function
+            .kernel
+            .as_ref()
+            .map_or(0, |kernel| kernel.reserved_lds.into()),
+        u64::max,
+    )
 }

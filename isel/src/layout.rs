@@ -3,13 +3,13 @@
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
 use rgcn_ir::{
-    Binding, Error, Function, FunctionId, Global, GlobalId, Module, Op, Origin, Phase, Space, Value,
+    Binding, Error, FunctionId, Global, GlobalId, Module, Op, Origin, Phase, Space, Value,
 };
 use rgcn_isa::convention::STACK_ALIGN;
 use rgcn_isa::program;
 
-use crate::Interfaces;
 use crate::analysis::Usage;
+use crate::interfaces::{Interfaces, placed_lds_bytes};
 
 /// Where a module's variables lie, and how its functions are called.
 #[derive(Clone, Default)]
@@ -157,29 +157,6 @@ impl Layout {
         self.scratch_bytes = within(scratch, target.max_scratch_bytes(), "scratch for each lane")?;
         Ok(())
     }
-}
-
-/// Where the LDS ends that the source has laid out for a function, as far as these values of it
-/// show.
-pub(crate) fn placed_lds_bytes(
-    module: &Module,
-    function: &Function,
-    values: impl Iterator<Item = Value>,
-) -> u64 {
-    let variables = values
-        .map(|value| &function[value])
-        .filter(|inst| inst.op == Op::GlobalAddr);
-    let ends = variables.filter_map(|inst| {
-        let global = &module.globals[inst.global()];
-        Some(u64::from(global.address?) + global.size)
-    });
-    ends.fold(
-        function
-            .kernel
-            .as_ref()
-            .map_or(0, |kernel| kernel.reserved_lds.into()),
-        u64::max,
-    )
 }
 
 /// The address is meaningless past a limit, which the caller checks at the end.

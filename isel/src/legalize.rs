@@ -1,4 +1,8 @@
 //! Adds ALU instructions, copying whichever operands the hardware could not take as they are.
+//!
+//! Guarantees that each source is of its operand's class, that an instruction has at most one
+//! literal, and that a vector instruction keeps within the constant bus. A copy serves the rest of
+//! its block.
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::mir::{Bank, Operand, VReg};

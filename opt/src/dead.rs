@@ -1,5 +1,10 @@
 //! Removes the instructions and parameters that no effect depends on, and the parameters that have
 //! one value.
+//!
+//! This is mark and sweep from the effects, so a cycle of parameters that nothing else reads goes
+//! too. A parameter has one value if every edge passes that or the parameter itself (the trivial
+//! phi of Braun and others, 2013). Requires the function's graph, and keeps it valid. Guarantees
+//! that every value left has an effect or a use, but for the entry's parameters.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList, refill};

@@ -110,7 +110,7 @@ fn each_read(code: Code<'_>, position: u32, mut visit: impl FnMut(usize, Bank, b
         let Some(src) = code.function.operands()[operand].vreg() else {
             continue;
         };
-        let dying = code.liveness.dying.get(operand).copied().unwrap_or(0);
+        let dying = code.liveness.dying[operand];
         // Nearly all have one dword, and then no loop is set up.
         visit(src.first() as usize, src.bank(), dying & 1 != 0);
         for offset in 1..u32::from(src.dwords()) {

@@ -1,4 +1,7 @@
 //! How each value is used, and which inputs and memory the kernel needs.
+//!
+//! One backward walk meets each user ahead of its operands, so the uses in an instruction that is
+//! itself unused do not count. Requires the function's [`Uniformity`].
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Cfg, Function, FunctionId, Inst, Op, Space, Terminator, Value};

@@ -1,4 +1,8 @@
 //! The backward walk through the instructions of one block.
+//!
+//! It starts with what the block's edges need. A result ends the lives of its dwords and a source
+//! starts them, so a source that was not live dies at that instruction. An instruction with no live
+//! result and no effect gets no step, and its sources are not read.
 
 use rgcn_gpus::Target;
 use rgcn_isa::RegFile;

@@ -187,8 +187,8 @@ impl Reducer {
         self.goals = goals;
     }
 
-    /// Takes every value that the region reads to be read after it too. A schedule leaves that so
-    /// for those that are.
+    /// Takes every value that the region reads to be read after it too. A schedule uses up all the
+    /// other reads, so this holds for the next one as well.
     fn assume_later_readers(&mut self, code: Code) {
         let later = Readers {
             count: 1,

@@ -216,3 +216,24 @@ fn spacing_changes_neither_the_meaning_nor_the_place_of_an_error() {
     }
     assert!((300..2700).contains(&accepted), "{accepted}");
 }
+
+/// The parser looks up types and vector constants that it has met by their spelling.
+#[test]
+fn a_repeated_spelling_is_judged_in_its_own_place() {
+    let first = "store <2 x i32> <i32 1, i32 2>, ptr addrspace(1) %p";
+    let after_first = |second: &str| read(kernel(&format!("{first}\n{second}\n; {:40}", "")));
+    let stored = |second: &str| run_grid(&after_first(second).unwrap(), &[0], |_| {});
+    assert_eq!(stored(first), [2 << 32 | 1]);
+    assert_eq!(
+        stored("store <2 x i32> <i32 1, i32 3>, <2 x i32> addrspace(1)* %p"),
+        [3 << 32 | 1]
+    );
+    for wrong in [
+        "store <2 x i16> <i32 1, i32 2>, ptr addrspace(1) %p",
+        "store <3 x i32> <i32 1, i32 2>, ptr addrspace(1) %p",
+        "store <2 x i32> * <i32 1, i32 2>, ptr addrspace(1) %p",
+        "store <2 x i32> <i32 1, i32 2>, ptr addrspace(3) %p",
+    ] {
+        assert!(after_first(wrong).is_err(), "{wrong}");
+    }
+}
