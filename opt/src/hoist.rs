@@ -86,7 +86,9 @@ impl Hoister {
         }
         refill(&mut self.states, function.value_count(), State::default());
         refill(&mut self.pressure, cfg.loops.len(), 0);
-        for &block in cfg.order() {
+        // No loop uses what comes after the last.
+        let end = cfg.loops.values().map(|this| this.blocks.end).max();
+        for &block in &cfg.order()[..end.unwrap_or(0) as usize] {
             self.choose(module, function, cfg, uses, block);
         }
         let in_loops = cfg

@@ -28,13 +28,11 @@ impl Half {
         } else {
             3
         };
-        let bank = |source: Operand| {
-            source
-                .reg()
-                .filter(|reg| reg.is_vector())
-                .map_or(0, |reg| 1 << (reg.index & bank_bits))
+        let bank = |position: usize| match inst.srcs[position] {
+            Operand::Reg(reg) if reg.is_vector() => 1 << (reg.index & bank_bits),
+            _ => 0,
         };
-        let [a, b, c]: [Ports; 3] = [bank(inst.srcs[0]), bank(inst.srcs[1]), bank(inst.srcs[2])];
+        let [a, b, c]: [Ports; 3] = [bank(0), bank(1), bank(2)];
         let others =
             1 << inst.defs[0].map_or(0, |result| result.index % 2) | (c & 3 | c >> 2) << 10;
         let commutes = a != 0 && b != 0 && traits.contains(Traits::COMMUTES_IN_PAIR);

@@ -1,6 +1,6 @@
 //! Constants and constant expressions in text.
 
-use super::lexer::{Lexer, Token, decimal, unescape};
+use super::lexer::{Token, decimal, unescape};
 use super::names::Key;
 use super::{Parser, Result, bail, literals, runs, shown};
 use rgcn_frontend::syntax::{
@@ -68,7 +68,10 @@ impl<'a> Parser<'a> {
             (b'p', _) if self.eat_word(b"poison") => ConstantKind::Undef,
             (b'u', _) if self.eat_word(b"undef") => ConstantKind::Undef,
             (b'0'..=b'9' | b'-' | b'+', TypeKind::Int(bits)) => self.integer(bits)?,
-            (b'0'..=b'9' | b'-' | b'+', TypeKind::Float(kind)) => self.float(kind)?,
+            (b'0'..=b'9' | b'-' | b'+', TypeKind::Float(kind)) => match self.nesting {
+                0 => return self.float_operand(ty, kind),
+                _ => self.float(kind)?,
+            },
             (b'@', TypeKind::Pointer(_)) => ConstantKind::Symbol(self.symbol()?),
             (b'<', TypeKind::Vector { .. }) if self.nesting == 0 => return self.vector(ty),
             (b'<' | b'[' | b'{', _) => self.nested(Self::aggregate)?,
@@ -77,30 +80,51 @@ impl<'a> Parser<'a> {
         Ok(self.unit.add_constant(ty, kind))
     }
 
-    /// A function repeats a few masks and other vectors, so they are looked up by their spelling.
-    #[inline(never)]
-    fn vector(&mut self, ty: TypeId) -> Result<Ref> {
+    /// A function repeats a few floats and vectors, so they are looked up by the `len` bytes of
+    /// their spelling before `rule` parses them. The members of a large table are not worth it.
+    #[inline(always)]
+    fn repeated(
+        &mut self,
+        ty: TypeId,
+        len: usize,
+        rule: impl FnOnce(&mut Self) -> Result<ConstantKind>,
+    ) -> Result<Ref> {
         let (source, at) = (self.lexer.source, self.at() as usize);
-        let end = source
-            .len()
-            .min(at + runs::until(self.lexer.rest(), b'>') + 1);
-        let key = Key::new(source, Span::between(at, end));
-        let entry = self.index.spelled_vectors.find_or_add(source, key, || None);
-        let after = Lexer::new(source, end as u32);
-        if let Some(known) = *self.index.spelled_vectors.value(entry)
+        let key = Key::new(source, Span::between(at, at + len));
+        let entry = self
+            .index
+            .spelled_constants
+            .find_or_add(source, key, || None);
+        let mut after = self.lexer;
+        after.skip(len);
+        // Only `nan` goes on, with a payload.
+        if let Some(known) = *self.index.spelled_constants.value(entry)
             && self.unit.constants[known.index()].ty == ty
+            && after.peek() != b'('
         {
             self.lexer = after;
             return Ok(known);
         }
         let expressions = self.unit.expressions.len();
-        let kind = self.nested(Self::aggregate)?;
-        let vector = self.unit.add_constant(ty, kind);
+        let kind = rule(self)?;
+        let constant = self.unit.add_constant(ty, kind);
         // An expression knows its own place in the text.
         if after.at() == self.at() && self.unit.expressions.len() == expressions {
-            *self.index.spelled_vectors.value(entry) = Some(vector);
+            *self.index.spelled_constants.value(entry) = Some(constant);
         }
-        Ok(vector)
+        Ok(constant)
+    }
+
+    #[inline(never)]
+    fn vector(&mut self, ty: TypeId) -> Result<Ref> {
+        let text = self.lexer.rest();
+        let len = text.len().min(runs::until(text, b'>') + 1);
+        self.repeated(ty, len, |parser| parser.nested(Self::aggregate))
+    }
+
+    #[inline(never)]
+    fn float_operand(&mut self, ty: TypeId, kind: FloatKind) -> Result<Ref> {
+        self.repeated(ty, self.numeral().len(), |parser| parser.float(kind))
     }
 
     #[cold]

@@ -34,8 +34,8 @@ pub(crate) struct TextIndex {
     named_types: Names<TypeId>,
     /// The vector and pointer types that have been read, by their spelling.
     spelled_types: Names<TypeId>,
-    /// The same for the vector constants of the function that is being parsed.
-    spelled_vectors: Names<Option<Ref>>,
+    /// The same for the floats and vectors of the function that is being parsed.
+    spelled_constants: Names<Option<Ref>>,
     numbered_symbols: HashMap<u64, u32>,
     /// The offsets of `attributes #N` and of `!N`.
     attribute_groups: Numbers<Option<u32>>,
@@ -111,7 +111,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn new(source: &'a [u8], offset: u32, index: &'a mut TextIndex, unit: &'a mut Unit) -> Self {
         index.pending.clear();
-        index.spelled_vectors.clear(0);
+        index.spelled_constants.clear(0);
         Self {
             lexer: Lexer::new(source, offset),
             index,
