@@ -126,7 +126,7 @@ impl Liveness {
 
     /// Adds to `set` what is live at the start of a block, with its parameters and without other
     /// long-lived values.
-    #[inline]
+    #[inline(always)]
     pub fn add_live_in(&self, cfg: &Cfg, graph: Graph, block: u32, set: &mut WorkSet) {
         set.add_words(&self.pool[self.live_in[graph as usize][block as usize].range()]);
         let header = cfg.node(graph, block).header;

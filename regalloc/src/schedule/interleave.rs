@@ -189,26 +189,27 @@ impl Interleaver {
             return Some(0);
         }
         let follows = self.nodes[position as usize].follows;
-        let mut awaited = if self.nodes[follows as usize].ready == NOT_ISSUED {
+        let awaited = if self.nodes[follows as usize].ready == NOT_ISSUED {
             follows
         } else {
             NONE
         };
-        let (mut time, nodes, lives) = (0, &self.nodes[..], &liveness.lives[..]);
-        let mut read = |value: u32| {
+        let (nodes, lives) = (&self.nodes[..], &liveness.lives[..]);
+        let read = |(time, awaited): (u32, u32), value: u32| {
             let def = lives[value as usize].def;
             match nodes[def as usize].ready {
                 // A copy may name a dword that it does not need, whose definition is gone.
-                NOT_ISSUED if def >= position => {}
-                NOT_ISSUED => awaited = awaited.max(def),
-                ready => time = time.max(ready),
+                NOT_ISSUED if def >= position => (time, awaited),
+                NOT_ISSUED => (time, awaited.max(def)),
+                ready => (time.max(ready), awaited),
             }
         };
+        let mut found = (0, awaited);
         for src in function.srcs(&function.insts()[step.inst as usize]) {
             let Some(src) = src.vreg() else { continue };
-            read(src.first());
-            (src.first() + 1..src.ids().end).for_each(&mut read);
+            found = (src.first() + 1..src.ids().end).fold(read(found, src.first()), read);
         }
+        let (time, awaited) = found;
         if awaited == NONE {
             return Some(time);
         }

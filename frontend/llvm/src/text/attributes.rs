@@ -78,7 +78,7 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows `align`: `N` or `(N)`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn alignment(&mut self) -> Result<Align> {
         let (parenthesised, at) = (self.eat(b'('), self.at());
         let Some(align) = Align::from_bytes(self.number()?) else {

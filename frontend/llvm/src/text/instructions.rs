@@ -168,7 +168,7 @@ impl Parser<'_> {
     /// Consumes a comma and tells whether an operand follows it, rather than metadata.
     #[inline(always)]
     fn more_operands(&mut self) -> bool {
-        self.eat(b',') && self.peek() != b'!'
+        (self.lexer.eat_spelling(b", ") || self.eat(b',')) && self.peek() != b'!'
     }
 
     fn element_pointer(&mut self, body: &mut Body) -> Result<Parsed> {
@@ -332,7 +332,7 @@ impl Parser<'_> {
     }
 
     /// Reads the `, align N` that may end a memory access.
-    #[inline]
+    #[inline(always)]
     fn aligned(&mut self, mut access: Access) -> Result<Access> {
         if self.more_operands() {
             if !self.eat_word(b"align") {

@@ -154,7 +154,7 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn constant(&mut self, position: usize, bits: u64, may_inline: bool) -> Result<u32, Problem> {
         use OperandClass::*;
         let (class, ty) = (self.row.srcs[position].class, self.inst.src_type(position));
