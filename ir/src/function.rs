@@ -142,7 +142,9 @@ impl Function {
     /// Makes room for about this many values in a function that has neither values nor lists yet.
     pub fn expect_values(&mut self, count: usize) {
         debug_assert_eq!(self.value_count(), 0);
-        if self.positions.capacity() < count {
+        // A short function gets no room ahead of its need, since a module may hold very many.
+        const FEW: usize = 192;
+        if count > self.positions.capacity().max(FEW) {
             self.insts = PrimaryMap::with_capacity(count);
             renew(&mut self.positions, count);
             self.lists.renew(2 * count);

@@ -37,9 +37,6 @@ use crate::fault::{Result, bail};
 use crate::link::Linker;
 use crate::syntax::{Body, Inst, Op, Ref, Span, TypeId, Types, Unit};
 
-/// So short a function gets no room ahead of its need, since a module may hold very many.
-const FEW_INSTRUCTIONS: usize = 128;
-
 /// An IR scalar, or one lane of an IR vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Part {
@@ -117,9 +114,7 @@ impl<'a> Lowerer<'a> {
         let unit = linker.unit();
         rgcn_ir::renew(&mut buffers.parts, body.locals.len());
         rgcn_ir::renew(&mut buffers.bindings, body.locals.len());
-        if body.insts.len() > FEW_INSTRUCTIONS {
-            function.expect_values(body.insts.len() + body.insts.len() / 2);
-        }
+        function.expect_values(body.insts.len() + body.insts.len() / 2);
         let code = Code {
             builder: Builder::new(function),
             most_values: unit.types.limits.instructions,
