@@ -54,7 +54,8 @@ typedef struct rgcn_options rgcn_options;
 // The bytes that a compilation gave, and for a code object its kernels.
 typedef struct rgcn_output rgcn_output;
 
-// A kernel of a code object. Only the library makes these, and later versions may add fields at the end.
+// A kernel of a code object. Only the library makes these, and later versions may add fields at
+// the end.
 typedef struct rgcn_kernel {
   // The name that a runtime looks it up by.
   const char *name;
@@ -75,7 +76,8 @@ typedef struct rgcn_kernel {
   uint32_t required_work_group_size[3];
   // How many waves fit on one SIMD.
   uint32_t occupancy;
-  // Whether the depth of its stack is unknown, so that a launch must add room to `scratch_bytes`.
+  // Whether the depth of its stack is unknown, so that a launch must add room to
+  // `scratch_bytes`.
   bool uses_dynamic_stack;
   // How many lanes its waves have.
   uint32_t wave_size;
@@ -106,8 +108,8 @@ const char *rgcn_version(void);
 // A new compiler.
 struct rgcn_compiler *rgcn_compiler_new(void);
 
-// Compiles a module of LLVM IR as text or bitcode, of SPIR-V, or of rgcn's IR. Errors cite `name`, which may be
-// NULL. `emit` is one of the `RGCN_EMIT` values.
+// Compiles a module of LLVM IR as text or bitcode, of SPIR-V, or of rgcn's IR. Errors cite `name`,
+// which may be NULL. `emit` is one of the `RGCN_EMIT` values.
 struct rgcn_output *rgcn_compile(struct rgcn_compiler *compiler,
                                  const struct rgcn_options *options,
                                  const void *source,
@@ -134,25 +136,25 @@ void rgcn_error_free(struct rgcn_error *error);
 // The default options for a target id, such as "gfx1100" or "gfx90a:xnack-".
 struct rgcn_options *rgcn_options_new(const char *target, struct rgcn_error **error);
 
-// Sets an option by name, such as "opt-level" to "0" or "mattr" to "+wavefrontsize64". The manual lists them.
+// Sets an option by name, such as "opt-level" to "0" or "mattr" to "+wavefrontsize64". The manual
+// lists them.
 bool rgcn_options_set(struct rgcn_options *options,
                       const char *name,
                       const char *value,
                       struct rgcn_error **error);
 
-// Adds a copy of a library of LLVM bitcode or text, from which only what is called is read. Errors cite `name`,
-// which may be NULL.
+// Adds a copy of a library of LLVM bitcode or text, from which only what is called is read. Errors
+// cite `name`, which may be NULL.
 bool rgcn_options_add_library(struct rgcn_options *options,
                               const void *contents,
                               size_t size,
                               const char *name,
                               struct rgcn_error **error);
 
-// Writes a text that changes with rgcn's version and with whatever in the options can change a result. With the
-// input, it makes a key for a cache. Like `snprintf`, this returns the whole length and writes what fits.
-size_t rgcn_options_fingerprint(const struct rgcn_options *options,
-                                char *buffer,
-                                size_t size);
+// Writes a text that changes with rgcn's version and with whatever in the options can change a
+// result. With the input, it makes a key for a cache. Like `snprintf`, this returns the whole
+// length and writes what fits.
+size_t rgcn_options_fingerprint(const struct rgcn_options *options, char *buffer, size_t size);
 
 // Frees options.
 void rgcn_options_free(struct rgcn_options *options);
@@ -163,7 +165,8 @@ const void *rgcn_output_data(const struct rgcn_output *output);
 // The number of bytes.
 size_t rgcn_output_size(const struct rgcn_output *output);
 
-// A kernel, counted from 0 in the order of the input, or NULL past the last. Only a code object has kernels.
+// A kernel, counted from 0 in the order of the input, or NULL past the last. Only a code object
+// has kernels.
 const struct rgcn_kernel *rgcn_output_kernel(const struct rgcn_output *output, size_t kernel);
 
 // An argument of a kernel, or NULL past the last.
@@ -171,10 +174,10 @@ const struct rgcn_argument *rgcn_output_argument(const struct rgcn_output *outpu
                                                  size_t kernel,
                                                  size_t argument);
 
-// Fills `block`, of the kernel's `kernarg_bytes`, with the explicit and the hidden arguments of a launch.
-// `values` has a pointer to each explicit argument's bytes. `grid` counts work-items, and it and
-// `work_group_size` have three numbers each. This fails for a kernel that reads what only a full runtime can
-// supply, such as the apertures on gfx7 and gfx8.
+// Fills `block`, of the kernel's `kernarg_bytes`, with the explicit and the hidden arguments of a
+// launch. `values` has a pointer to each explicit argument's bytes. `grid` counts work-items, and
+// it and `work_group_size` have three numbers each. This fails for a kernel that reads what only a
+// full runtime can supply, such as the apertures on gfx7 and gfx8.
 bool rgcn_output_pack_arguments(const struct rgcn_output *output,
                                 size_t kernel,
                                 const void *const *values,
