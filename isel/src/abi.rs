@@ -80,14 +80,16 @@ impl<'a> Lowering<'a> {
         }
         self.mir.info = info;
         let mut needs = Needs::of(usage, self.target);
+        let mut may_print = !self.module.printf_formats.is_empty();
         if self.function.kernel.is_none() || usage.reads_stack_top || !usage.callees.is_empty() {
-            needs.add(self.describe_calls());
+            let of_callees = self.describe_calls();
+            // Another object may have the formats.
+            may_print |= self.layout.interfaces.is_relocatable && of_callees.hidden.printf_buffer;
+            needs.add(of_callees);
         }
         let info = &mut self.mir.info;
         (info.inputs, info.hidden) = (needs.inputs, needs.hidden);
         info.inputs.scratch |= info.scratch_bytes > 0 || info.inputs.flat_scratch;
-        let calls_other_objects = self.layout.interfaces.is_relocatable && info.frame.has_calls;
-        let may_print = !self.module.printf_formats.is_empty() || calls_other_objects;
         info.hidden.printf_buffer = info.hidden.any() && may_print;
         info.inputs.kernarg_ptr |= info.hidden.any() || !info.arguments.is_empty();
         for axis in 0..3 {

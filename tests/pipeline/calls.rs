@@ -419,3 +419,28 @@ fn a_callee_without_a_frame_may_access_scratch() {
     assert!(listing(&source, suite::target("gfx1201")).contains("scratch_load_b64"));
     check(functions, |id| id);
 }
+
+#[test]
+fn only_a_kernel_that_may_reach_another_object_gets_its_printf_buffer() {
+    let has_buffer = |callee_body: &str| {
+        let ir = format!(
+            "declare void @elsewhere()
+             define internal void @callee(ptr addrspace(1) %out) noinline {{
+               %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+               %groups = load i32, ptr addrspace(4) %hidden
+               store i32 %groups, ptr addrspace(1) %out
+               {callee_body}
+               ret void
+             }}
+             define amdgpu_kernel void @k(ptr addrspace(1) %out) {{
+               call void @callee(ptr addrspace(1) %out)
+               ret void
+             }}"
+        );
+        let options = Build::O2.options(suite::target("gfx1100"));
+        let object = rgcn::Compiler::new().relocatable(rgcn::Source::new(&ir), &options);
+        String::from_utf8_lossy(&object.unwrap()).contains("hidden_printf_buffer")
+    };
+    assert!(has_buffer("call void @elsewhere()"));
+    assert!(!has_buffer(""));
+}
