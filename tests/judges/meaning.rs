@@ -1,7 +1,7 @@
 //! The cases in `tests/meaning` as bitcode, through a linker, and beside LLVM's code.
 
 use rgcn::{CodeObjectVersion, Compiler, Source};
-use rgcn_gpus::Target;
+use rgcn_gpus::{Generation, Target};
 use rgcn_sim::{Device, Launch};
 use rgcn_tests::builds::Build;
 use rgcn_tests::meaning::{self, Case};
@@ -40,6 +40,9 @@ fn check(case: &Case, target: Target) -> Result<(), String> {
         .iter()
         .map(|module| module.clone().into())
         .collect();
+    if case.is_harmless_on_gfx12 && target.generation() == Generation::Gfx12 {
+        return Build::O2.compile(&texts[0], target).map(drop);
+    }
     if case.is_linked || case.expected.is_ok() {
         judge("linked", linked(&texts, 0, target))?;
     }

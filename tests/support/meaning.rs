@@ -6,6 +6,7 @@
 //! - `; EXPECT: WORDS`: what the kernel `k` leaves in its one buffer, once the destructors have run
 //!   too.
 //! - `; ERROR: TEXT`: a part of the message that refuses it.
+//! - `; HARMLESS ON GFX12: WHY`: there it is not refused.
 //! - `; OBJECT`: the next module starts here. All are compiled apart and then linked.
 //! - `; TEXT ONLY: WHY`: LLVM 22 cannot assemble it. `; NOT LLVM: WHY`: its code is no reference.
 
@@ -22,6 +23,7 @@ pub struct Case {
     pub modules: Vec<String>,
     pub is_linked: bool,
     pub expected: Result<Vec<u32>, String>,
+    pub is_harmless_on_gfx12: bool,
     pub has_bitcode: bool,
     pub is_llvms_too: bool,
 }
@@ -57,6 +59,7 @@ impl Case {
                 (None, Some(message)) => Err(message.to_owned()),
                 _ => panic!("`{name}` needs either EXPECT or ERROR"),
             },
+            is_harmless_on_gfx12: note("; HARMLESS ON GFX12: ").is_some(),
             has_bitcode: note("; TEXT ONLY: ").is_none(),
             is_llvms_too: note("; TEXT ONLY: ").or(note("; NOT LLVM: ")).is_none(),
         }
