@@ -8,6 +8,7 @@
 //! | SOPK | result | `s_movk`: constant; `s_addk`, `s_cmpk`: register, constant | `s_getreg`, `s_call`: `simm16` |
 //! | SOPP | | | `simm16` |
 //! | SMEM | data | base or descriptor, offset register- | `offset` in bytes, `cache` |
+//! | SMEM prefetch | | base or descriptor, length register-, constant length up to 31 | `offset` in bytes |
 //! | VALU | result, carry-out | as printed; a carry-in or `v_cndmask`'s mask is the third | the rest |
 //! | VALU compare | mask (none for `v_cmpx` from gfx10) | a, b | |
 //! | DS | data | address, data0, data1 | `offset`, or `ds_offsets` |

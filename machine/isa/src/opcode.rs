@@ -336,6 +336,15 @@ impl Opcode {
         self.row().has(flag::LDS)
     }
 
+    /// Whether it is a scalar prefetch, which returns nothing.
+    #[inline]
+    pub fn is_prefetch(self) -> bool {
+        matches!(
+            self,
+            Opcode::SPrefetchInst | Opcode::SPrefetchData | Opcode::SBufferPrefetchData
+        )
+    }
+
     /// Whether it is a `2addr` DS instruction.
     #[inline]
     pub fn has_two_offsets(self) -> bool {

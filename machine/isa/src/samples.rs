@@ -52,6 +52,7 @@ pub fn plain(opcode: Opcode, target: Target) -> Inst {
             OperandClass::Tied => {
                 inst.defs[usize::from(opcode.tied_source() != Some(position))].into()
             }
+            OperandClass::Constant if opcode.is_prefetch() => Operand::imm(7),
             OperandClass::Constant => Operand::imm(0x1234),
             OperandClass::Scalar
                 if opcode.is_valu() && position > 0 || opcode.name().contains("barrier") =>

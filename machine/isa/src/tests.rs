@@ -307,6 +307,12 @@ fn illegal_operands_are_errors() {
         &Inst::unary(VMovB32, v(1), v(6)),
     );
     assert_eq!(problem(same_bank, "gfx1100"), Some(Problem::DualRegisters));
+    let times = |def, a, b| Inst::binary(VMulF32, v(def), v(a), v(b));
+    let one_vgpr = Inst::dual(&times(0, 2, 4), &times(1, 2, 5));
+    assert_eq!(problem(one_vgpr, "gfx1100"), Some(Problem::DualRegisters));
+    assert_eq!(problem(one_vgpr, "gfx1201"), None);
+    let one_bank = Inst::dual(&times(0, 2, 4), &times(1, 6, 5));
+    assert_eq!(problem(one_bank, "gfx1201"), Some(Problem::DualRegisters));
 }
 
 #[test]

@@ -205,6 +205,8 @@ fn waits_of(inst: &Inst, target: Target) -> Option<[u8; 4]> {
     let simm16 = inst.mods.simm16();
     let (low, high, none) = (simm16 as u8 & 63, (simm16 >> 8) as u8 & 63, NO_WAIT);
     Some(match inst.opcode {
+        // gfx12 keeps the opcode, and ignores its operand.
+        SWaitcnt if target.has(Feature::SplitWaitCounters) => [0; 4],
         SWaitcnt => {
             let (counts, most) = (Waitcnt::unpack(simm16, target), Waitcnt::max(target));
             let wait = |count, most| if count < most { count } else { none };

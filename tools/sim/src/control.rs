@@ -182,6 +182,7 @@ impl Control {
             VNop | DsNop | SVersion | SWaitcntExpcnt => Control::Nothing,
             opcode
                 if opcode.format() == Format::Sopp
+                    || opcode.is_prefetch()
                     || opcode.memory() == Some(MemoryKind::CacheControl) =>
             {
                 Control::Nothing

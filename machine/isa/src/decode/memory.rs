@@ -101,6 +101,9 @@ impl Decoder {
             ),
         };
         inst.mods = inst.mods.with_offset(offset);
+        if inst.opcode.is_prefetch() {
+            inst.srcs[2] = Operand::imm(self.field(layout.result) & 31);
+        }
         register
             .filter(|&code| !self.is_null(code))
             .map_or(Some(()), |code| self.set_scalar(inst, 1, code))

@@ -141,10 +141,18 @@ impl Encoder<'_> {
         if self.row.src_count == 0 {
             return require(offset == 0, Problem::Offset).map(|()| None);
         }
-        require(
-            self.inst.defs[0].is_some_and(|def| !def.overlaps(Reg::EXEC) && def != Reg::M0),
-            Problem::Definition(0),
-        )?;
+        match self.literal {
+            // A prefetch has its constant length in the place of a result.
+            Some(length) => {
+                require(length < 32, Problem::Constant(2))?;
+                require(self.inst.mods.cache.is_empty(), Problem::Modifier)?;
+                layout.result.put(words, length);
+            }
+            None => require(
+                self.inst.defs[0].is_some_and(|def| !def.overlaps(Reg::EXEC) && def != Reg::M0),
+                Problem::Definition(0),
+            )?,
+        }
         put_checked(
             layout.base,
             words,

@@ -51,7 +51,11 @@ impl Encoder<'_> {
                 !layout::has_splat_float(self.inst.opcode, first, self.family),
                 Problem::Source(0),
             ),
-            SBarrierSignal | SBarrierSignalIsfirst => require(
+            SBarrierSignal
+            | SBarrierSignalIsfirst
+            | SGetBarrierState
+            | SBarrierInit
+            | SBarrierJoin => require(
                 self.inst.srcs[0] == Reg::M0.into() || !is_scalar_reg() && first != code::LITERAL,
                 Problem::Source(0),
             ),

@@ -423,13 +423,15 @@ pub(super) fn dual(inst: &Inst, target: Target) -> Result<Encoded, Problem> {
     let are_moves =
         x.family == Family::Gfx12 && halves.iter().all(|half| half.opcode == Opcode::VMovB32);
     let conflict = |position: usize, banks: u8| {
-        let bank = |half: &Inst| {
-            half.srcs[position]
-                .reg()
-                .filter(|reg| reg.is_vector())
-                .map(|reg| reg.index % banks)
-        };
-        bank(&halves[0]).is_some() && bank(&halves[0]) == bank(&halves[1])
+        match halves
+            .each_ref()
+            .map(|half| half.srcs[position].reg().filter(|reg| reg.is_vector()))
+        {
+            // gfx12 can give one VGPR to both halves.
+            [Some(a), Some(b)] if a == b => x.family != Family::Gfx12,
+            [Some(a), Some(b)] => a.index % banks == b.index % banks,
+            _ => false,
+        }
     };
     let conflicts = conflict(0, 4) && !are_moves || conflict(1, 4) || conflict(2, 2);
     require(

@@ -17,6 +17,8 @@ enum Slot {
     Def(usize),
     Src(usize),
     Immediate,
+    /// The offset of a prefetch.
+    Offset,
 }
 
 /// Where in the text each operand stands.
@@ -53,6 +55,7 @@ fn slots(inst: &Inst, target: Target) -> SmallVec<[Slot; 8]> {
         .collect();
     match opcode {
         SSetregB32 | SSetregImm32B32 => slots = smallvec![Slot::Immediate, Slot::Src(0)],
+        _ if opcode.is_prefetch() => slots.insert(1, Slot::Offset),
         _ if opcode.is_salu() && opcode.has_simm16() => slots.push(Slot::Immediate),
         _ => {}
     }
@@ -76,7 +79,7 @@ pub(super) fn assign<'a>(
             match *slot {
                 Slot::Def(at) if row.defs[at].ty == OperandType::Mask => inst.defs[at] = Some(vcc),
                 Slot::Src(at) if row.srcs[at].ty == OperandType::Mask => inst.srcs[at] = vcc.into(),
-                Slot::Src(1) if row.format == Format::Smem => {}
+                Slot::Src(1) if row.format == Format::Smem && !opcode.is_prefetch() => {}
                 _ => return true,
             }
             false
@@ -115,6 +118,11 @@ pub(super) fn assign<'a>(
                 if is_plain && value.is_fixed && (-0x8000..=0xffff).contains(&value.number) =>
             {
                 inst.mods = inst.mods.with_simm16(value.number as u16);
+            }
+            (Slot::Offset, Kind::Integer(value))
+                if is_plain && value.is_fixed && i32::try_from(value.number).is_ok() =>
+            {
+                inst.mods = inst.mods.with_offset(value.number as i32);
             }
             (Slot::Src(position), _) if source(inst, position, operand, target).is_some() => {
                 places.srcs[position] = operand.offset
@@ -187,7 +195,9 @@ fn source(inst: &mut Inst, position: usize, written: &Written, target: Target) -
             reg.with_count(inst.src_dwords(position, target)).into()
         }
         Kind::Reg(reg) => reg.into(),
-        Kind::Integer(value) if format == Format::Smem && position == 1 => {
+        Kind::Integer(value)
+            if format == Format::Smem && position == 1 && !inst.opcode.is_prefetch() =>
+        {
             let unit = if target.generation() == Generation::Gfx7 {
                 4
             } else {

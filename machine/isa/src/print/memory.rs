@@ -7,7 +7,7 @@ use std::fmt;
 use super::Printer;
 use crate::modifiers::{HINT_NAMES, SCOPE_NAMES};
 use crate::table::{VARIANT, Varying};
-use crate::{BufferAddressing, Cache, Format, MemoryKind, Operand, OperandClass};
+use crate::{BufferAddressing, Cache, Format, MemoryKind, Operand, OperandClass, Reg};
 
 impl Printer<'_, '_> {
     pub(super) fn memory(&mut self) -> fmt::Result {
@@ -44,6 +44,11 @@ impl Printer<'_, '_> {
         self.memory_source(0)?;
         let offset = self.inst.mods.offset() / if self.family == Family::Gfx7 { 4 } else { 1 };
         let (sign, magnitude) = (if offset < 0 { "-" } else { "" }, offset.unsigned_abs());
+        if self.inst.opcode.is_prefetch() {
+            self.operand(format_args!("{sign}{magnitude:#x}"))?;
+            self.operand(self.inst.srcs[1].reg().unwrap_or(Reg::NULL))?;
+            return self.memory_source(2);
+        }
         if self.inst.srcs[1].is_none() {
             return self.operand(format_args!("{sign}{magnitude:#x}"));
         }

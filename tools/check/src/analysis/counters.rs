@@ -193,6 +193,7 @@ impl Counters {
             return;
         }
         match inst.opcode {
+            SWaitcnt if self.target.has(Feature::SplitWaitCounters) => self.in_flight.clear(),
             SWaitcnt => {
                 let (wait, max) = (
                     Waitcnt::unpack(immediate, self.target),
