@@ -13,6 +13,7 @@ mod deleted_waits;
 mod encodings;
 mod errata;
 mod inputs;
+mod intrinsics;
 mod libclc;
 mod math;
 mod matrix;
