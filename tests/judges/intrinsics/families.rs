@@ -254,6 +254,7 @@ pub const TYPES: &[(&str, &str)] = &[
     ("matrix.multiply", "v4f32,v4f32,v4f32"),
     ("matrix.column.*", "v4f32,i64"),
     ("*.annotation", "p1,p4"),
+    ("annotation", "i32,p4"),
     (
         "vp.f* vp.*.f* vp.m??num vp.m??imum vp.copysign vp.ceil vp.r* vp.nearbyint vp.sqrt",
         "v4f32 v2f16 v4i32",

@@ -95,6 +95,12 @@ fn check_table(is_amdgcn: bool, sample: usize) {
         intrinsic.name.starts_with("amdgcn.") == is_amdgcn
             && families::rows(LEFT_OUT, &intrinsic.name).next().is_none()
     });
+    // Not only the sample must have types that fit the table.
+    suite::check_all(
+        &table,
+        |it| it.name.clone(),
+        |it| Ok(instance::instances(it).len()),
+    );
     let targets = suite::targets(&["gfx803", "gfx950", "gfx1201"]);
     let items = table
         .iter()
