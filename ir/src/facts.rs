@@ -291,3 +291,32 @@ impl Dpp {
         }
     }
 }
+
+/// What a `schedule_group` asks for: `size` instructions of the kinds in `mask`, after those of the
+/// previous group with this `id`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScheduleGroup {
+    pub mask: u16,
+    pub size: u16,
+    pub id: u16,
+}
+
+impl ScheduleGroup {
+    pub const MASK: u32 = 0xfff;
+    pub const SIZE: u32 = 0x3ff << 12;
+    pub const ID: u32 = 0x3ff << 22;
+
+    pub fn bits(self) -> u32 {
+        u32::from(self.mask) & Self::MASK
+            | (u32::from(self.size) << 12).min(Self::SIZE)
+            | u32::from(self.id) << 22
+    }
+
+    pub const fn from_bits(bits: u32) -> ScheduleGroup {
+        ScheduleGroup {
+            mask: (bits & Self::MASK) as u16,
+            size: ((bits & Self::SIZE) >> 12) as u16,
+            id: (bits >> 22) as u16,
+        }
+    }
+}

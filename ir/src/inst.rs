@@ -97,6 +97,11 @@ impl Inst {
         FloatCond::from_bits(self.imm())
     }
 
+    /// What a `native` or a `command` is.
+    pub fn native(&self) -> Option<crate::Native> {
+        matches!(self.op, Op::Native | Op::Command).then(|| crate::Native::from_bits(self.imm()))?
+    }
+
     pub fn global(&self) -> GlobalId {
         GlobalId::from_u32(self.imm())
     }

@@ -20,6 +20,7 @@ pub mod interpret;
 mod limits;
 mod matrix;
 mod module;
+mod native;
 mod op;
 mod printf;
 mod tables;
@@ -27,6 +28,7 @@ pub mod text;
 mod types;
 mod variables;
 mod verify;
+mod whole_wave;
 
 pub use atomic::AtomicUse;
 pub use builder::Builder;
@@ -35,7 +37,7 @@ pub use callable::{Callable, Export, Inlining, Passing};
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use dominators::{STEPS_FOR_A_BLOCK, immediate_dominators};
 pub use error::{Error, Position};
-pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, Scope};
+pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, ScheduleGroup, Scope};
 pub use function::{
     Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList,
 };
@@ -46,9 +48,11 @@ pub use module::{
     Binding, CallList, Denormals, FunctionId, Global, GlobalId, GlobalPointer, Kernel, Module,
     Origin, Parameter, ParameterKind, Phase, SourceFile, SourceLine, SourceLines,
 };
+pub use native::{Effect, Native, NativeArgument, NativeKind};
 pub use op::{Class, Immediate, Op, Operands, Typing};
 pub use printf::{PrintfArgument, printf_conversions};
 pub use tables::{refill, renew};
 pub use types::{Element, Space, Type};
 pub use variables::{Variable, Variables};
 pub use verify::{Verifier, verify};
+pub use whole_wave::SliceRole;

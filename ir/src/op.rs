@@ -127,11 +127,13 @@ const I1: Type = Type::I1;
 const I32: Type = Type::I32;
 const I64: Type = Type::I64;
 const F32: Type = Type::F32;
+const I32X2: Type = I32.with_lanes(2);
 const I16X2: Type = Type::I16.with_lanes(2);
 const F16X2: Type = Type::F16.with_lanes(2);
 const BF16X2: Type = Type::BF16.with_lanes(2);
 const FLAT: Type = Type::ptr(Space::Flat);
 const CONSTANT: Type = Type::ptr(Space::Constant);
+const LOCAL: Type = Type::ptr(Space::Local);
 const PRIVATE: Type = Type::ptr(Space::Private);
 const BUFFER: Type = Type::ptr(Space::Buffer);
 
@@ -304,9 +306,27 @@ ops! {
     MemMove "memmove" list Access, READS | EFFECT | EXPANDED, Special;
     /// `to, i8, bytes`.
     MemSet "memset" list Access, EFFECT | EXPANDED, Special;
+    /// `from, to, i32 bytes`: each lane loads that constant number of bytes from global or buffer
+    /// memory, straight into its own place after `to`, a local pointer that all lanes share.
+    LoadToLocal "load_to_local" list Access, READS | EFFECT | CONVERGENT, Special;
+    /// The same, but nothing sees the bytes until a `wait_marks` has covered it.
+    LoadToLocalAsync "load_to_local_async" list Access, READS | EFFECT | CONVERGENT, Special;
+    /// Closes a batch of those.
+    Mark "mark" 0 None, EFFECT | CONVERGENT, Fixed(VOID, &[]);
+    /// Waits for all batches but the latest, whose number is the immediate.
+    WaitMarks "wait_marks" 0 Number, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
+    /// Loads a tile of a matrix from local or global memory, and deals it to the lanes with rows
+    /// and columns exchanged. The immediate is the bits of an element.
+    LoadTransposed "load_transposed" 1 Number, READS | CONVERGENT, Special;
+    /// Adds the number of active lanes to a counter, or with an immediate of 1 subtracts it. The
+    /// address is the same in all lanes, and all get the old value.
+    Append "append" 1 Number, READS | EFFECT | CONVERGENT, Fixed(I32, &[LOCAL]);
     Fence "fence" 0 Access, READS | EFFECT, Fixed(VOID, &[]);
     /// Waits for the other waves of the work-group. Only fences order memory.
     Barrier "barrier" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
+    /// The two halves of a barrier: the wave has arrived, and it waits until all have.
+    BarrierSignal "barrier_signal" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
+    BarrierWait "barrier_wait" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
     /// No code, but no access moves across it.
     WaveBarrier "wave_barrier" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
 
@@ -332,6 +352,8 @@ ops! {
     /// The values of the `return` that ends the block. Passes see them here as they see any other
     /// operands.
     Results "results" list None, READS | EFFECT, Special;
+    /// Ends these lanes, and may end the rest of their wave.
+    Exit "exit" 0 None, EFFECT, Fixed(VOID, &[]);
     Trap "trap" 0 None, EFFECT, Fixed(VOID, &[]);
     DebugTrap "debug_trap" 0 None, EFFECT, Fixed(VOID, &[]);
     Sleep "sleep" 0 Number, EFFECT, Fixed(VOID, &[]);
@@ -340,10 +362,22 @@ ops! {
     Clock "clock" 0 None, EFFECT, Fixed(I64, &[]);
     /// A counter that runs at a fixed rate.
     RealTime "real_time" 0 None, EFFECT, Fixed(I64, &[]);
+    /// An instruction with an effect, of a [`NativeKind`](crate::NativeKind).
+    Command "command" list Number, READS | EFFECT | CONVERGENT, Special;
+
+    // Requests to the scheduler, with LLVM's masks of the kinds of instruction.
+    /// Only the kinds in the immediate may cross it.
+    ScheduleBarrier "schedule_barrier" 0 Number, EFFECT, Fixed(VOID, &[]);
+    /// See [`ScheduleGroup`](crate::ScheduleGroup).
+    ScheduleGroup "schedule_group" 0 Number, EFFECT, Fixed(VOID, &[]);
+    /// Names one of LLVM's ways to interleave products and memory accesses.
+    ScheduleStrategy "schedule_strategy" 0 Number, EFFECT, Fixed(VOID, &[]);
 
     // The launch. The immediate of an id is its axis, from 0 to 2.
     WorkItemId "work_item_id" 0 Number, NONE, Fixed(I32, &[]);
     WorkGroupId "work_group_id" 0 Number, NONE, Fixed(I32, &[]);
+    /// The wave's number in its work-group, where the hardware gives it.
+    WaveId "wave_id" 0 None, NONE, Fixed(I32, &[]);
     DispatchPtr "dispatch_ptr" 0 None, NONE, Fixed(CONSTANT, &[]);
     QueuePtr "queue_ptr" 0 None, NONE, Fixed(CONSTANT, &[]);
     KernargPtr "kernarg_ptr" 0 None, NONE, Fixed(CONSTANT, &[]);
@@ -380,14 +414,28 @@ ops! {
     Permute "permute" 2 None, CONVERGENT, Fixed(I32, &[I32, I32]);
     /// `4 * lane, value`: fetches that lane's value.
     BackPermute "bpermute" 2 None, CONVERGENT, Fixed(I32, &[I32, I32]);
+    /// The same, from inactive lanes too.
+    BackPermuteInactive "bpermute_fi" 2 None, CONVERGENT, Fixed(I32, &[I32, I32]);
     /// `value, lane`: fetches that lane's value, modulo the wave's size, on any target.
     Shuffle "shuffle" 2 None, CONVERGENT | EXPANDED, Fixed(I32, &[I32, I32]);
-    /// `old, value, low selectors, high
-    /// selectors`. Bit 0 of the immediate is `fi` and bit 1 `bound_ctrl`.
+    /// `old, value, low selectors, high selectors`. Bit 0 of the immediate is `fi` and bit 1
+    /// `bound_ctrl`, as for the next five.
     Permlane16 "permlane16" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32, I32]);
     PermlaneX16 "permlanex16" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32, I32]);
+    /// `old, value, selector`, with a selector for each lane.
+    Permlane16Var "permlane16_var" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32]);
+    PermlaneX16Var "permlanex16_var" list Number, CONVERGENT, Fixed(I32, &[I32, I32, I32]);
+    /// Both operands, after the first's odd rows of 16 lanes have changed places with the second's
+    /// even ones.
+    Permlane16Swap "permlane16_swap" 2 Number, CONVERGENT, Fixed(I32X2, &[I32, I32]);
+    /// The same with rows of 32 lanes.
+    Permlane32Swap "permlane32_swap" 2 Number, CONVERGENT, Fixed(I32X2, &[I32, I32]);
     /// Swaps the halves of a wave of 64, and does nothing in a wave of 32.
     Permlane64 "permlane64" 1 None, CONVERGENT, Fixed(I32, &[I32]);
+    /// Its operand, computed with all lanes of the wave awake.
+    WholeWave "whole_wave" 1 None, CONVERGENT, Special;
+    /// The first operand, but the second in the lanes that only `whole_wave` wakes.
+    SetInactive "set_inactive" 2 None, CONVERGENT, Same(Data);
     /// A matrix product across the wave. The immediate holds its kind and controls.
     Matrix "matrix" list Number, CONVERGENT, Special;
 
@@ -458,6 +506,8 @@ ops! {
     Dot2I16 "dot2_i16" list Number, NONE, Fixed(I32, &[I16X2, I16X2, I32]);
     Dot4I8 "dot4_i8" list Number, NONE, Fixed(I32, &[I32, I32, I32]);
     Dot8I4 "dot8_i4" list Number, NONE, Fixed(I32, &[I32, I32, I32]);
+    /// Any other, of a [`NativeKind`](crate::NativeKind).
+    Native "native" list Number, NONE, Special;
 }
 
 impl Op {
@@ -520,6 +570,22 @@ impl Op {
     #[inline]
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call | Op::PureCall)
+    }
+
+    /// Whether its first operand is an address that it reads or writes as one access.
+    #[inline]
+    pub fn is_access(self) -> bool {
+        matches!(
+            self,
+            Op::Load
+                | Op::Store
+                | Op::Atomic
+                | Op::CompareSwap
+                | Op::LoadToLocal
+                | Op::LoadToLocalAsync
+                | Op::LoadTransposed
+                | Op::Append
+        )
     }
 
     /// Whether only the compiler makes it, so that it has no text form and no meaning to the

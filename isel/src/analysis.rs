@@ -5,7 +5,7 @@ mod uniformity;
 mod usage;
 
 pub(crate) use rejoins::{Rejoin, Rejoins};
-pub(crate) use uniformity::Uniformity;
+pub(crate) use uniformity::{Globals, Uniformity};
 pub(crate) use usage::{Clobber, Usage};
 
 /// How a wave goes through the blocks (Moll and Hack, "Partial Control-Flow Linearization", 2018).

@@ -60,7 +60,7 @@ impl Lowering<'_> {
     /// room.
     pub fn invariant_copy(&mut self, source: Operand, bank: Bank, dwords: u8) -> Option<VReg> {
         let this = &mut self.values.invariants;
-        let open = this.loops.last()?;
+        let open = this.loops.last().filter(|_| !self.is_awake)?;
         let is_invariant = match source {
             Operand::Const(_) => true,
             Operand::Virtual(vreg) => {

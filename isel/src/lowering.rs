@@ -25,8 +25,16 @@ pub(crate) struct Lowering<'a> {
     pub clobber: Clobber,
     /// Whether MODE has been switched to keep denormals in a kernel that flushes them.
     pub denormals_are_forced: bool,
+    /// What MODE had before that, if the kernel sets it too.
+    pub saved_denormals: mir::Operand,
     /// The rest of the block, after the current instruction.
     pub upcoming: &'a [Value],
+    /// The objects in LDS that a load may still be on its way to.
+    pub landing: u8,
+    /// Whether all lanes are on, for a `whole_wave`.
+    pub is_awake: bool,
+    /// Whether no block follows this one.
+    is_dead_end: bool,
     keeps_positions: bool,
     most_instructions: usize,
     current: Option<Value>,
@@ -64,7 +72,11 @@ impl<'a> Lowering<'a> {
             entry: EntryValues::default(),
             clobber: Clobber::default(),
             denormals_are_forced: false,
+            saved_denormals: mir::Operand::None,
             upcoming: &[],
+            landing: 0,
+            is_awake: false,
+            is_dead_end: false,
             keeps_positions,
             most_instructions,
             current: None,
@@ -72,7 +84,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub fn finish(self) -> Result<(), Error> {
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.check_reserved_vgprs();
         self.error.map_or(Ok(()), Err)
     }
 
@@ -148,6 +161,8 @@ impl<'a> Lowering<'a> {
                 .add(self.analysis.usage.loop_clobbers[id.as_u32() as usize]);
         }
         self.upcoming = self.function.insts(block);
+        self.landing = self.analysis.usage.loaded_locals;
+        self.is_dead_end = self.function.terminator(block).edges().is_empty();
         while let Some(&value) = self.upcoming.split_off_first() {
             let inst = &self.function[value];
             let has_effect = inst.has_effect();
@@ -171,6 +186,9 @@ impl<'a> Lowering<'a> {
                     .positions
                     .push((self.mir.insts().len() as u32, offset as u32));
             }
+            if self.landing != 0 {
+                self.await_landing(inst);
+            }
             self.select(value, inst);
             if has_effect {
                 self.clobber.add(Clobber::of(
@@ -183,6 +201,11 @@ impl<'a> Lowering<'a> {
         if self.denormals_are_forced {
             self.force_denormals(false);
         }
+    }
+
+    #[inline(never)]
+    pub fn select_again(&mut self, value: Value) {
+        self.select(value, &self.function[value]);
     }
 
     #[inline(always)]
@@ -240,14 +263,26 @@ impl<'a> Lowering<'a> {
             Store => self.select_store(value, inst),
             Atomic | CompareSwap => self.select_atomic(value, inst),
             Fence => self.select_fence(inst.access()),
-            Barrier | WaveBarrier => self.select_barrier(inst),
-            Trap | DebugTrap | Sleep | SetPriority | Clock | RealTime => {
+            LoadToLocal | LoadToLocalAsync => self.select_load_to_local(value, inst),
+            Mark | WaitMarks => self.select_mark(inst),
+            LoadTransposed => self.select_transposed_load(value, inst),
+            Append => self.select_append(value, inst),
+            Barrier | BarrierSignal | BarrierWait | WaveBarrier => self.select_barrier(inst),
+            ScheduleBarrier | ScheduleGroup | ScheduleStrategy => {
+                self.select_schedule_request(inst)
+            }
+            WholeWave => self.select_whole_wave(value, inst),
+            SetInactive => self.define_as(value, inst.args[0]),
+            Native | Command => self.select_native(value, inst),
+            Exit => self.select_exit(self.upcoming.is_empty() && self.is_dead_end),
+            Trap | DebugTrap | Sleep | SetPriority | Clock | RealTime | WaveId => {
                 self.select_wave_operation(value, inst)
             }
             WorkItemId | WorkGroupId | DispatchPtr | QueuePtr | KernargPtr | HiddenArgPtr
             | DispatchId | StaticLdsSize => self.select_launch_value(value, inst),
             Ballot | InverseBallot | ReadFirstLane | ReadLane | WriteLane | Dpp | Dpp8
-            | Swizzle | Permute | BackPermute | Permlane16 | PermlaneX16 | Permlane64 => {
+            | Swizzle | Permute | BackPermute | BackPermuteInactive | Permlane16 | PermlaneX16
+            | Permlane16Var | PermlaneX16Var | Permlane16Swap | Permlane32Swap | Permlane64 => {
                 self.select_cross_lane(value, inst)
             }
             Call | PureCall => self.select_call(value, inst),

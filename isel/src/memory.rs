@@ -7,6 +7,8 @@
 mod access;
 mod address;
 mod atomic;
+mod direct;
 mod model;
 mod pairs;
 mod scalar;
+mod wave;

@@ -5,18 +5,19 @@
 //! its inner loops.
 //!
 //! **Guarantees** one exit for a function; uniform descriptors and callees; a copy inside its
-//! divergent loop for each value that is used outside; and a `Cfg` and an [`Analysis`] that
+//! divergent loop for each value that is used outside; whole-wave code within one block; and a `Cfg` and an [`Analysis`] that
 //! describe the result.
 
 mod calls;
 mod election;
 mod escapes;
 mod waterfall;
+mod whole_wave;
 
 use rgcn_gpus::Target;
 use rgcn_ir::{Block, Cfg, Error, Function, FunctionId, Module, Value};
 
-use crate::analysis::{Analysis, Linearization};
+use crate::analysis::{Analysis, Globals, Linearization};
 
 pub fn prepare(
     module: &mut Module,
@@ -27,19 +28,19 @@ pub fn prepare(
     analysis: &mut Analysis,
 ) -> Result<(), Error> {
     analysis.linearization = linearization;
-    let function = &mut module.functions[id];
+    let (function, globals) = (&mut module.functions[id], &module.globals);
     check_shape(function, cfg)?;
     if function.kernel.is_none() && calls::merge_exits(function, cfg) {
         cfg.compute(function);
     }
-    analyze(function, cfg, analysis)?;
+    analyze(function, globals, cfg, analysis)?;
     if analysis.usage.has_uniform_atomic && election::elect_lanes(function, cfg, analysis, target) {
         cfg.compute(function);
-        analyze(function, cfg, analysis)?;
+        analyze(function, globals, cfg, analysis)?;
     }
     if analysis.usage.reaches_buffers && waterfall::add_loops(function, cfg, &analysis.uniformity) {
         cfg.compute(function);
-        analyze(function, cfg, analysis)?;
+        analyze(function, globals, cfg, analysis)?;
     }
     let is_indirect = |&callee: &FunctionId| module.functions[callee].is_indirect();
     let mut indirect: Vec<_> = analysis
@@ -53,19 +54,32 @@ pub fn prepare(
     let function = &mut module.functions[id];
     if !indirect.is_empty() && calls::add_loops(function, cfg, &analysis.uniformity, &indirect) {
         cfg.compute(function);
-        analyze(function, cfg, analysis)?;
+        analyze(function, globals, cfg, analysis)?;
+    }
+    if analysis.usage.wakes_lanes && whole_wave::localize(function, cfg, &analysis.uniformity)? {
+        analyze(function, globals, cfg, analysis)?;
     }
     Ok(())
 }
 
-fn analyze(function: &mut Function, cfg: &Cfg, analysis: &mut Analysis) -> Result<(), Error> {
+fn analyze(
+    function: &mut Function,
+    globals: &Globals,
+    cfg: &Cfg,
+    analysis: &mut Analysis,
+) -> Result<(), Error> {
     let Analysis {
         linearization,
         uniformity,
         rejoins,
         usage,
     } = analysis;
-    uniformity.compute(function, cfg, *linearization == Linearization::Full);
+    uniformity.compute(
+        function,
+        globals,
+        cfg,
+        *linearization == Linearization::Full,
+    );
     if uniformity.has_too_many_exits() {
         let message = format!(
             "`{}` has too many branches that leave many loops at once",

@@ -36,6 +36,9 @@ struct Lowered {
     is_vector: bool,
 }
 
+/// Where some values were before they were selected again.
+pub(crate) struct Saved(Vec<(Value, Lowered)>);
+
 const NO_PARTS: u32 = u32::MAX;
 const NOT_LOWERED: Lowered = Lowered {
     whole: Operand::None,
@@ -112,6 +115,20 @@ impl Values {
             (0, Derived::Mask(Value::new(0)), Operand::None),
         );
         self.forget_derived();
+    }
+
+    pub fn save(&self, values: impl Iterator<Item = Value>) -> Saved {
+        Saved(
+            values
+                .map(|value| (value, self.places[value.index()]))
+                .collect(),
+        )
+    }
+
+    pub fn restore(&mut self, saved: Saved) {
+        for (value, place) in saved.0 {
+            self.places[value.index()] = place;
+        }
     }
 
     pub fn partner_of(&self, access: Value) -> Option<Value> {

@@ -101,6 +101,8 @@ pub struct Callees {
     pub compiled: Vec<FunctionId>,
     /// Whether any call stays, or any function has an operation on the dynamic stack.
     pub use_stack: bool,
+    /// Whether the module has a command or inline assembly.
+    pub(crate) may_set_mode: bool,
 }
 
 impl Callees {
@@ -125,7 +127,9 @@ impl Callees {
             Facts::default(),
         );
         let facts = &mut self.facts;
+        self.may_set_mode = (module.functions.values()).any(|function| function.assembly.is_some());
         self.graph.compute(module, |id, op| match op {
+            Op::Command => self.may_set_mode = true,
             Op::Call => facts[id.index()].has_calls = true,
             Op::Alloca => facts[id.index()].has_alloca = true,
             Op::StackSave | Op::StackRestore => facts[id.index()].marks_stack = true,

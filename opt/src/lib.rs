@@ -17,6 +17,7 @@ mod hoist;
 mod inline;
 mod irreducible;
 mod math;
+mod modes;
 mod pairs;
 mod params;
 mod products;
@@ -104,6 +105,9 @@ impl Optimizer {
                 swap(&mut self.next, &mut module.functions[id]);
             }
             room = room.saturating_sub(module.functions[id].value_count());
+        }
+        if callees.may_set_mode {
+            modes::pin_floats(module);
         }
         Ok(())
     }

@@ -127,7 +127,9 @@ pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
     };
     // One more may be lost in aligning them.
     let jumps = jump_registers(function).map_or(0, |pair| pair.count + 1);
-    [(descriptor + stack + jumps).into(), 0, 0]
+    // The VGPRs below the reserved ones may be too few for a tuple.
+    let reserved = function.whole_wave_vgprs.end;
+    [(descriptor + stack + jumps).into(), reserved.into(), 0]
 }
 
 /// The first pair after the inputs. Code with callers, callees or inline assembly has none, as
@@ -261,6 +263,10 @@ impl Walk<'_> {
             let file = self.registers.file_mut(Bank::Sgpr);
             file.allowed &= !Mask::window(reserved.index, reserved.count);
             file.touched.insert_window(reserved.index, reserved.count);
+        }
+        for index in self.function.whole_wave_vgprs.clone() {
+            self.withdraw(PhysReg::new(Bank::Vgpr, index));
+            self.whole_wave.push(index);
         }
         for &(input, reg) in &self.function.inputs {
             let place = PhysReg::of(reg)

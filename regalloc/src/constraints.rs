@@ -28,7 +28,9 @@ impl Placement {
                 is_early_clobber: true,
                 ..Placement::default()
             },
-            Op::Copy | Op::Wait(_) | Op::GlobalAddress(_) | Op::Call(_) => Placement::default(),
+            Op::Copy | Op::Wait(_) | Op::Marker(_) | Op::GlobalAddress(_) | Op::Call(_) => {
+                Placement::default()
+            }
         };
         match inst.tie {
             Tie::None => {}

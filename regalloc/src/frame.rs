@@ -51,7 +51,7 @@ impl Saves {
                     inst.src_regs().for_each(|reg| note(&mut named, reg));
                 }
                 Item::GlobalAddress { sgpr, .. } => note(&mut written, Reg::sgpr(sgpr, 2)),
-                Item::Wait(_) => {}
+                Item::Wait(_) | Item::Marker(_) => {}
             }
         }
         let clobbers = function

@@ -57,7 +57,7 @@ impl Traits {
             Op::GlobalAddress(_) => Traits::WRITES_SCC,
             Op::Assembly(_) | Op::Call(_) => Traits::WRITES_SCC | Traits::PLACED,
             Op::Fork { .. } => Traits::WRITES_SCC | Traits::PINNED | Traits::PLACED,
-            Op::Machine(_) | Op::Wait(_) => Traits::empty(),
+            Op::Machine(_) | Op::Wait(_) | Op::Marker(_) => Traits::empty(),
         }
     }
 

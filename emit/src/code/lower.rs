@@ -246,6 +246,10 @@ impl Lowering<'_> {
         match self.items[number] {
             Item::Inst(_) => {}
             Item::Wait(pending) => self.code.steps.push(Step::marker(pending)),
+            Item::Marker(_) => self.code.steps.push(Step {
+                item: number as u32,
+                ..Step::marker(Pending::NONE)
+            }),
             Item::GlobalAddress {
                 sgpr,
                 global,

@@ -60,7 +60,7 @@ const _: () = assert!(size_of::<Step>() <= 72);
 impl Step {
     pub const MEMORY_ORDER: Footprint = Footprint::of(Reg::EXEC_HI);
 
-    /// A place for a wait, which names no item.
+    /// A place for a wait.
     #[inline]
     pub fn marker(ordering: Pending) -> Self {
         Self {

@@ -216,9 +216,13 @@ impl Traits {
         Self::SALU
             | match opcode {
                 SCbranchVccz | SCbranchVccnz => Self::BRANCH_ON_VCC,
-                SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait => Self::BARRIER,
+                SBarrier | SBarrierSignal | SBarrierWait | SBarrierLeave | SBarrierInit
+                | SBarrierJoin => Self::BARRIER,
+                // These answer as a message does, some time later.
+                SBarrierSignalIsfirst | SGetBarrierState => Self::BARRIER | Self::MESSAGE,
                 SSendmsg | SSendmsghalt | SSendmsgRtnB32 | SSendmsgRtnB64 => Self::MESSAGE,
                 SSetregB32 | SSetregImm32B32 => Self::SETREG,
+                SSleepVar => Self::PROGRAM_CONTROL,
                 SGetregB32 => Self::GETREG,
                 SDenormMode => Self::DENORM_MODE,
                 SSwappcB64 | SSetpcB64 => Self::TRANSFER,

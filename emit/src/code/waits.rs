@@ -2,13 +2,15 @@
 //!
 //! Guarantees, on every path of the wave, that no instruction reads or overwrites a register that a
 //! load has yet to write, that the kinds named by an `Item::Wait` are complete there, that no
-//! scalar load is in flight at a vector store, and that VCCZ is fresh at a branch on it.
+//! scalar load is in flight at a vector store, that loads into LDS have landed where markers say,
+//! and that VCCZ is fresh at a branch on it.
 //!
 //! A counter's operations finish in order, so the result of one with `n` younger ones behind it has
 //! arrived when the count is `n` or less. Where paths join, the smallest `n` holds. Registers are
 //! tracked whole, and whatever EXEC was.
 
 mod counters;
+mod landing;
 
 use super::counts::{COUNTERS, Counts, NO_WAIT, VECTOR};
 use super::dataflow::{Analysis, Solver};
@@ -74,6 +76,7 @@ impl Waits {
             footprint: Footprint::NONE,
             issued: [0; COUNTERS],
             finished: [0; COUNTERS],
+            announced: 0,
         };
         solver.solve(&code.nodes, &mut tracker);
     }
@@ -118,6 +121,8 @@ struct Tracker<'a> {
     /// finished.
     issued: [u32; COUNTERS],
     finished: [u32; COUNTERS],
+    /// The objects that the next load into LDS writes, if a marker has named them.
+    announced: u8,
 }
 
 impl Analysis for Tracker<'_> {
@@ -242,13 +247,13 @@ impl Tracker<'_> {
     #[inline(always)]
     fn require(&mut self, reg: Reg, needed: &mut Counts) {
         if Footprint::of(reg).intersects(self.footprint) {
-            self.require_slots(reg, needed);
+            self.require_slots(slots(reg), needed);
         }
     }
 
-    fn require_slots(&mut self, reg: Reg, needed: &mut Counts) {
-        for slot in slots(reg) {
-            if self.marked[slot / 64] >> (slot % 64) & 1 != 0 {
+    fn require_slots(&mut self, slots: Range<usize>, needed: &mut Counts) {
+        for slot in slots {
+            if self.is_marked(slot) {
                 let counts = self.counts_for(slot);
                 if counts == Counts::NONE {
                     self.marked[slot / 64] &= !(1 << (slot % 64));
@@ -285,7 +290,10 @@ impl Tracker<'_> {
         step.before.refreshes_vccz =
             self.summary.is_vccz_stale && step.traits.contains(Traits::BRANCH_ON_VCC);
         if may_name_pending || step.traits.intersects(waits_for_kinds) {
-            step.before.counts = self.needed_by(step);
+            step.before.counts = match self.items.get(step.item as usize) {
+                Some(&Item::Marker(marker)) => self.pass_marker(marker),
+                _ => self.needed_by(step),
+            };
             if step.before.counts != Counts::NONE {
                 self.wait(&mut step.before.counts);
             }
@@ -381,20 +389,33 @@ impl Tracker<'_> {
             .into_iter()
             .flatten()
         {
-            self.summary.in_flight[at] |= kinds;
             self.issued[at] += u32::from(is_numbered);
-            let Some(result) = result_of(inst) else {
-                continue;
+            let kinds = if kinds.contains(Kinds::LOADS_TO_LDS) {
+                self.load_into_lds(kinds)
+            } else {
+                kinds
             };
-            self.footprint |= Footprint::of(result);
-            for slot in slots(result) {
-                if self.marked[slot / 64] >> (slot % 64) & 1 == 0 {
-                    self.marked[slot / 64] |= 1 << (slot % 64);
-                    self.buffers.writers[slot] = [0; COUNTERS];
-                }
-                self.buffers.writers[slot][at] = self.issued[at];
+            self.summary.in_flight[at] |= kinds;
+            if let Some(result) = result_of(inst) {
+                self.footprint |= Footprint::of(result);
+                slots(result).for_each(|slot| self.note_writer(slot, at));
             }
         }
+    }
+
+    /// The counter's latest operation writes the slot.
+    #[inline]
+    fn note_writer(&mut self, slot: usize, counter: usize) {
+        if !self.is_marked(slot) {
+            self.marked[slot / 64] |= 1 << (slot % 64);
+            self.buffers.writers[slot] = [0; COUNTERS];
+        }
+        self.buffers.writers[slot][counter] = self.issued[counter];
+    }
+
+    #[inline]
+    fn is_marked(&self, slot: usize) -> bool {
+        self.marked[slot / 64] >> (slot % 64) & 1 != 0
     }
 
     fn track_vccz(&mut self, step: &Step) {

@@ -68,7 +68,7 @@ impl Code<'_> {
 
     /// A loop over the active lanes, lowest first. `step` takes the total, a lane and that lane's
     /// `value`.
-    fn fold_lanes(
+    pub fn fold_lanes(
         &mut self,
         wave: Wave,
         value: Value,

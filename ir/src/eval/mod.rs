@@ -7,6 +7,7 @@ mod float;
 mod float_ops;
 mod hardware;
 mod integer;
+mod native;
 
 pub use float::{Format, Rounding};
 
@@ -123,6 +124,7 @@ pub fn evaluate(inst: &Inst, operand_type: Type, operands: &[u64], modes: Modes)
         Op::PtrAdd => Outcome::Exact(a.wrapping_add(b)),
         Op::SpaceCast => cast_space(operand_type, ty, a),
         Op::IsLocal | Op::IsPrivate if a == 0 => Outcome::Exact(0),
+        Op::Native => (inst.native()).map_or(Outcome::Unknown, |kind| native::evaluate(kind, args)),
         op => {
             let float = Format::of(operand_type).filter(|_| !operands.is_empty());
             let generic = match (float, Format::of(ty)) {

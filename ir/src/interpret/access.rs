@@ -57,12 +57,48 @@ impl Wave<'_> {
                     .store(&pointer, second.0, &second.1, align)
                     .map(|()| Words::new())?,
                 Op::Atomic | Op::CompareSwap => port.update(inst, &pointer, &second.1, &third.1)?,
+                Op::LoadToLocal | Op::LoadToLocalAsync => port
+                    .load_to_local(&pointer, second, third.1[0].deciding()?)
+                    .map(|()| Words::new())?,
                 _ => port
                     .copy(inst, &pointer, &second, third.1[0].deciding()?)
                     .map(|()| Words::new())?,
             };
             self.frame.get_mut(value, lane).copy_from_slice(&result);
         }
+        Ok(())
+    }
+
+    pub(super) fn append(&mut self, group: &mut Group<'_>, value: Value) -> Result<(), FaultKind> {
+        let (inst, active) = (self.frame.function[value], self.frame.active);
+        let lane = active.trailing_zeros() as usize;
+        let pointer = (
+            Type::ptr(Space::Local),
+            Words::from_slice(self.frame.get(inst.args[0], lane)),
+        );
+        let op = if inst.imm() == 0 {
+            AtomicOp::Add
+        } else {
+            AtomicOp::Sub
+        };
+        let atomic = Inst {
+            op: Op::Atomic,
+            ..inst
+        }
+        .with_imm(crate::Access::aligned(4).with_atomic_op(op).0);
+        let mut port = Port {
+            wave: self,
+            group,
+            lane,
+            is_atomic: true,
+        };
+        let old = port.update(
+            &atomic,
+            &pointer,
+            &[Word::known(active.count_ones().into())],
+            &[],
+        )?;
+        lanes(active).for_each(|lane| self.frame.get_mut(value, lane).copy_from_slice(&old));
         Ok(())
     }
 }
@@ -221,6 +257,25 @@ impl Port<'_, '_, '_> {
                     piece,
                 )
             })
+    }
+
+    /// Each lane has a place of one dword or of four. The bytes land at once.
+    fn load_to_local(
+        &mut self,
+        from: &Operand,
+        mut to: Operand,
+        bytes: u64,
+    ) -> Result<(), FaultKind> {
+        let (loaded, stride) = match bytes {
+            1 => (Type::I8, 4),
+            2 => (Type::I16, 4),
+            4 => (Type::I32, 4),
+            12 | 16 => (Type::I32.with_lanes(bytes as u32 / 4), 16),
+            _ => return Err(FaultKind::TargetDependent(Op::LoadToLocal.name())),
+        };
+        let data = self.load(from, loaded, 1)?;
+        to.1[0] = Word::known(to.1[0].deciding()? + stride * self.lane as u64);
+        self.store(&to, Type::I32.with_lanes(loaded.lanes()), &data, 4)
     }
 
     /// An atomic operation, which gives the old value.

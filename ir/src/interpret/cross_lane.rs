@@ -19,6 +19,10 @@ impl Wave<'_> {
     pub(super) fn cross_lanes(&mut self, value: Value) -> Result<(), FaultKind> {
         let function = self.frame.function;
         let (inst, operands) = (&function[value], function.operands(value));
+        if let Op::Permlane16Swap | Op::Permlane32Swap = inst.op {
+            self.swap_rows(value);
+            return Ok(());
+        }
         for lane in lanes(self.frame.active) {
             let words = match self.source(value, lane)? {
                 Source::Operand(index, from) => {
@@ -32,6 +36,25 @@ impl Wave<'_> {
             self.frame.get_mut(value, lane).copy_from_slice(&words);
         }
         Ok(())
+    }
+
+    /// A lane whose partner is inactive gets an arbitrary value in place of the partner's.
+    fn swap_rows(&mut self, value: Value) {
+        let (inst, active) = (self.frame.function[value], self.frame.active);
+        let row = if inst.op == Op::Permlane16Swap {
+            16
+        } else {
+            32
+        };
+        for lane in lanes(active) {
+            let (kept, partner) = (usize::from(lane & row != 0), lane ^ row);
+            let mut words = [Word::unknown(inst.ty); 2];
+            words[kept] = self.frame.get(inst.args[kept], lane)[0];
+            if active >> partner & 1 != 0 {
+                words[1 - kept] = self.frame.get(inst.args[kept], partner)[0];
+            }
+            self.frame.get_mut(value, lane).copy_from_slice(&words);
+        }
     }
 
     fn source(&self, value: Value, lane: usize) -> Result<Source, FaultKind> {
@@ -114,17 +137,29 @@ impl Wave<'_> {
                     }
                 })
             }),
-            Op::Permlane16 | Op::PermlaneX16 => uniform(2).zip(uniform(3)).map(|(low, high)| {
-                let row = (lane & !15) ^ if inst.op == Op::PermlaneX16 { 16 } else { 0 };
-                let from = row | ((high << 32 | low) >> (lane % 16 * 4)) as usize & 15;
+            Op::BackPermuteInactive => {
+                addressed(lane).map(|from| fetch(1, from, Source::Undefined))
+            }
+            Op::Permlane16 | Op::PermlaneX16 | Op::Permlane16Var | Op::PermlaneX16Var => {
+                let selector = if operands.len() == 3 {
+                    word(2, lane).defined()
+                } else {
+                    (uniform(2).zip(uniform(3)))
+                        .map(|(low, high)| (high << 32 | low) >> (lane % 16 * 4))
+                };
+                let crosses = matches!(inst.op, Op::PermlaneX16 | Op::PermlaneX16Var);
+                let row = (lane & !15) ^ if crosses { 16 } else { 0 };
                 let invalid = [
                     Source::Operand(0, lane),
                     Source::Undefined,
                     ZERO,
                     Source::Undefined,
                 ];
-                fetch(1, from, invalid[inst.imm() as usize])
-            }),
+                selector.map(|column| {
+                    fetch(1, row | column as usize & 15, invalid[inst.imm() as usize])
+                })
+            }
+            Op::SetInactive => Some(Source::Operand(0, lane)),
             Op::Permlane64 => Some(fetch(0, (lane + 32) % size, Source::Undefined)),
             op => return Err(FaultKind::TargetDependent(op.name())),
         };

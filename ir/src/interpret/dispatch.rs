@@ -292,7 +292,8 @@ impl<'a> Context<'a> {
         let ids: Vec<_> = points(size).collect();
         let mut waves = Vec::new();
         for ids in ids.chunks(launch.wave_size as usize) {
-            waves.push((Wave::new(self, group, ids, *items + 1)?, Pause::Turn));
+            let numbers = [waves.len() as u32, *items + 1];
+            waves.push((Wave::new(self, group, ids, numbers)?, Pause::Turn));
             *items += ids.len() as u32;
         }
         group.first_epoch = group.epoch + 1;

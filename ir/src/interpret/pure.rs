@@ -86,7 +86,15 @@ pub(super) fn compute(
             result.push(holds.map_or(Word::unknown(inst.ty), |holds| Word::known(holds.into())));
         }
         Op::SpaceCast => result.push(cast_space(context, inst, from, operand(0)[0])),
-        _ if matches!(inst.op.typing(), Typing::Fixed(..)) => {
+        Op::Native
+            if operands
+                .iter()
+                .chain([&value])
+                .any(|&each| function.ty(each).bits() > 64) =>
+        {
+            return Err(FaultKind::TargetDependent(inst.op.name()));
+        }
+        _ if matches!(inst.op.typing(), Typing::Fixed(..)) || inst.op == Op::Native => {
             let packed = operands
                 .iter()
                 .map(|&each| pack(frame.get(each, lane), function.ty(each).lane_bits()));

@@ -9,8 +9,8 @@ use super::memory::{Arena, MAX_REGION, Region};
 use super::order::{Moment, Order};
 use super::{Fault, FaultKind, Word, Words, pure};
 use crate::{
-    Block, Cfg, Edge, Function, FunctionId, Module, Op, ParameterKind, Position, Space, Terminator,
-    Type, Value,
+    Block, Cfg, Edge, Function, FunctionId, Module, Op, ParameterKind, Position, SliceRole, Space,
+    Terminator, Type, Value,
 };
 
 /// The instructions that a wave runs before the next has its turn, so that spin locks make
@@ -179,6 +179,8 @@ pub(super) struct Wave<'a> {
     pub frame: Frame<'a>,
     callers: Vec<Frame<'a>>,
     ids: Vec<[u32; 3]>,
+    /// Its place in its work-group.
+    number: u32,
     /// The number of lane 0 among all work-items.
     pub first_item: u32,
     /// Each lane's stack slots.
@@ -190,7 +192,7 @@ impl<'a> Wave<'a> {
         context: &'a Context<'a>,
         group: &mut Group<'_>,
         ids: &[[u32; 3]],
-        first_item: u32,
+        [number, first_item]: [u32; 2],
     ) -> Result<Wave<'a>, Fault> {
         let function = &context.module.functions[context.launch.kernel];
         let fault = |kind| Fault {
@@ -223,6 +225,7 @@ impl<'a> Wave<'a> {
             frame,
             callers: Vec::new(),
             ids: ids.to_vec(),
+            number,
             first_item,
             private,
         })
@@ -257,9 +260,28 @@ impl<'a> Wave<'a> {
         };
         self.frame.next += 1;
         match function[value].op {
-            Op::Barrier => return Ok(Pause::Barrier),
+            Op::Barrier | Op::BarrierWait => return Ok(Pause::Barrier),
+            Op::Exit => {
+                // The lanes wait nowhere, and no caller takes them up again.
+                let ended = self.frame.active;
+                self.callers
+                    .iter_mut()
+                    .for_each(|caller| caller.active &= !ended);
+                return self.next_block();
+            }
+            _ => self.execute(group, value)?,
+        }
+        Ok(Pause::Turn)
+    }
+
+    pub(super) fn execute(&mut self, group: &mut Group<'_>, value: Value) -> Result<(), FaultKind> {
+        match self.frame.function[value].op {
             Op::Trap => return Err(FaultKind::Trap),
-            Op::Fence | Op::WaveBarrier | Op::DebugTrap | Op::Sleep | Op::SetPriority => {}
+            Op::Fence | Op::WaveBarrier | Op::BarrierSignal | Op::Mark | Op::WaitMarks => {}
+            Op::DebugTrap | Op::Sleep | Op::SetPriority => {}
+            Op::ScheduleBarrier | Op::ScheduleGroup | Op::ScheduleStrategy => {}
+            Op::WholeWave => self.wake_lanes(group, value)?,
+            Op::Append => self.append(group, value)?,
             Op::Call | Op::PureCall => self.call(value, self.frame.active)?,
             Op::Alloca | Op::StackSave | Op::StackRestore => self.change_stack(value)?,
             op if op.is_internal() => return Err(FaultKind::TargetDependent(op.name())),
@@ -277,7 +299,48 @@ impl<'a> Wave<'a> {
                 }
             }
         }
-        Ok(Pause::Turn)
+        Ok(())
+    }
+
+    /// Computes the operand again in all lanes, and then forgets all else that this changed.
+    fn wake_lanes(&mut self, group: &mut Group<'_>, value: Value) -> Result<(), FaultKind> {
+        let (function, active) = (self.frame.function, self.frame.active);
+        let (root, all) = (
+            function[value].args[0],
+            u64::MAX >> (64 - self.context.launch.wave_size),
+        );
+        let before = self.frame.words.clone();
+        for (member, role) in function.whole_wave_slice(root) {
+            let inst = &function[member];
+            self.frame.active = all;
+            match (inst.op, role) {
+                (Op::SetInactive, _) => {
+                    for lane in lanes(all & !active) {
+                        let other = self.frame.gather(&inst.args[1..2], lane);
+                        self.frame.get_mut(member, lane).copy_from_slice(&other);
+                    }
+                }
+                (_, SliceRole::Member) => self.execute(group, member)?,
+                (_, SliceRole::Input) => {
+                    let mut words = self
+                        .frame
+                        .gather(&[member], active.trailing_zeros() as usize);
+                    if lanes(active).any(|lane| self.frame.get(member, lane) != words) {
+                        words.fill(Word::unknown(inst.ty));
+                    }
+                    lanes(all & !active)
+                        .for_each(|lane| self.frame.get_mut(member, lane).copy_from_slice(&words));
+                }
+            }
+        }
+        let results: Vec<_> = lanes(active)
+            .map(|lane| self.frame.gather(&[root], lane))
+            .collect();
+        (self.frame.words, self.frame.active) = (before, active);
+        for (lane, words) in lanes(active).zip(results) {
+            self.frame.get_mut(value, lane).copy_from_slice(&words);
+        }
+        Ok(())
     }
 
     /// The result of an operation that reads the state of the launch.
@@ -286,6 +349,7 @@ impl<'a> Wave<'a> {
         Some(Word::known(match inst.op {
             Op::WorkItemId => self.ids[lane][inst.imm() as usize].into(),
             Op::WorkGroupId => group.id[inst.imm() as usize].into(),
+            Op::WaveId => self.number.into(),
             Op::DispatchPtr => context.packet,
             Op::KernargPtr => context.kernargs,
             Op::HiddenArgPtr => context.hidden_args,
@@ -375,6 +439,11 @@ impl<'a> Wave<'a> {
                 }
             }
         }
+        self.next_block()
+    }
+
+    fn next_block(&mut self) -> Result<Pause, FaultKind> {
+        let frame = &mut self.frame;
         if let Some((_, (block, mask))) = frame.waiting.pop_first() {
             (frame.block, frame.next, frame.active) = (block, 0, mask);
             return Ok(Pause::Turn);
@@ -389,6 +458,8 @@ impl<'a> Wave<'a> {
         if self.frame.uncalled != 0 {
             let call = self.frame.function.insts(self.frame.block)[self.frame.next - 1];
             self.call(call, self.frame.uncalled)?;
+        } else if self.frame.active == 0 {
+            return self.next_block();
         }
         Ok(Pause::Turn)
     }

@@ -7,8 +7,8 @@ use super::lexer::{Lexer, Parsed, Token};
 use super::literal::is_literal;
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
-    Access, AtomicOp, Block, FloatCond, Function, Immediate, Inst, IntCond, Matrix, MatrixKind, Op,
-    Operands, Order, Scope, StackSlot, Type, Value,
+    Access, AtomicOp, Block, FloatCond, Function, Immediate, Inst, IntCond, Matrix, MatrixKind,
+    Native, NativeKind, Op, Operands, Order, Scope, StackSlot, Type, Value,
 };
 
 /// A name or a literal, with the type that was written before it.
@@ -193,7 +193,7 @@ impl<'a> Body<'a> {
         results
             .iter()
             .try_for_each(|&(name, _)| self.define(name, value))?;
-        let mut inst = Inst { op, ..pending(ty) }.with_imm(keyword(lexer, op)?);
+        let mut inst = Inst { op, ..pending(ty) }.with_imm(keyword(lexer, op, ty)?);
         let mut has_align = modifiers(lexer, &mut inst)?;
         let operands = operands(lexer)?;
         has_align |= modifiers(lexer, &mut inst)?;
@@ -264,7 +264,7 @@ fn target<'a>(lexer: &mut Lexer<'a>) -> Parsed<Target<'a>> {
 }
 
 /// The immediate that the word after some operations' names gives.
-fn keyword(lexer: &mut Lexer<'_>, op: Op) -> Parsed<u32> {
+fn keyword(lexer: &mut Lexer<'_>, op: Op, ty: Type) -> Parsed<u32> {
     let word = lexer.token.text;
     let (found, what) = match op {
         Op::ICmp => (
@@ -299,6 +299,13 @@ fn keyword(lexer: &mut Lexer<'_>, op: Op) -> Parsed<u32> {
             (
                 found.map(|&kind| Matrix::new(kind).bits()),
                 "a kind of matrix product",
+            )
+        }
+        Op::Native | Op::Command => {
+            let found = NativeKind::named(word.as_bytes()).max_by_key(|kind| kind.result() == ty);
+            (
+                found.map(|kind| Native::new(kind).bits()),
+                "the name of an instruction",
             )
         }
         _ => return Ok(0),

@@ -493,9 +493,13 @@ impl Printer<'_> {
             let value = (inst.imm() & field.mask) >> field.mask.trailing_zeros();
             if field.mask.is_power_of_two() {
                 self.words(&[(field.name, value != 0)])?;
+            } else if value == 0
+                && (inst.op.immediate() == Immediate::Access || inst.native().is_some())
+            {
+                continue;
             } else if inst.op.is_convergent() {
                 write!(self.out, " {}({value:#x})", field.name)?;
-            } else if value != 0 || inst.op.immediate() != Immediate::Access {
+            } else {
                 self.attribute(field.name, Some(value))?;
             }
         }
@@ -559,6 +563,7 @@ fn keyword(inst: &Inst) -> Option<&'static str> {
         Op::Atomic => Some(inst.access().atomic_op().name()),
         Op::WorkItemId | Op::WorkGroupId => AXES.get(inst.imm() as usize).copied(),
         Op::Matrix => Matrix::from_bits(inst.imm()).map(|matrix| matrix.kind().name()),
+        Op::Native | Op::Command => inst.native().map(|native| native.kind().name()),
         _ => None,
     }
 }

@@ -1,6 +1,8 @@
 //! The words and defaults that the printer and the parser share.
 
-use crate::{Access, Flags, Immediate, MatrixControl, Op, Space, Type, Typing};
+use crate::{
+    Access, Flags, Immediate, MatrixControl, NativeArgument, Op, ScheduleGroup, Space, Type, Typing,
+};
 
 /// Bits of an immediate. One bit is spelled `name`, and more as `name(number)`.
 pub(super) struct Field {
@@ -37,12 +39,33 @@ pub(super) fn fields(op: Op) -> &'static [Field] {
         (Op::Sleep, _) => fields!["time" u32::MAX],
         (Op::SetPriority, _) => fields!["level" u32::MAX],
         (Op::Dpp8 | Op::Swizzle, _) => fields!["pattern" u32::MAX],
-        (Op::Permlane16 | Op::PermlaneX16, _) => fields!["fetch_inactive" 1, "bound_ctrl" 2],
+        (
+            Op::Permlane16
+            | Op::PermlaneX16
+            | Op::Permlane16Var
+            | Op::PermlaneX16Var
+            | Op::Permlane16Swap
+            | Op::Permlane32Swap,
+            _,
+        ) => fields!["fetch_inactive" 1, "bound_ctrl" 2],
         (Op::DivScale | Op::DivScaleFlag, _) => fields!["numerator" 1],
         (Op::Dot2F16 | Op::Dot2BF16, _) => fields!["clamp" 1],
         (Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4, _) => {
             fields!["clamp" 1, "signed_a" 2, "signed_b" 4]
         }
+        (Op::WaitMarks, _) => fields!["left" u32::MAX],
+        (Op::LoadTransposed, _) => fields!["bits" u32::MAX],
+        (Op::Append, _) => fields!["consume" 1],
+        (Op::ScheduleBarrier, _) => fields!["mask" u32::MAX],
+        (Op::ScheduleGroup, _) => {
+            fields!["mask" ScheduleGroup::MASK, "size" ScheduleGroup::SIZE, "id" ScheduleGroup::ID]
+        }
+        (Op::Native | Op::Command, _) => fields![
+            "source_part" const { NativeArgument::SourcePart(2).mask() },
+            "result_part" const { NativeArgument::ResultPart(2).mask() },
+            "clamp" const { NativeArgument::Clamp.mask() },
+            "immediate" const { NativeArgument::Immediate.mask() },
+        ],
         (Op::WorkItemId | Op::WorkGroupId | Op::Matrix, _) => &[],
         (_, Immediate::Number) => fields!["number" u32::MAX],
         _ => &[],
@@ -113,6 +136,7 @@ pub(super) fn implied_type(op: Op, ty: Type, index: usize, first: Option<Type>) 
         (_, Op::Ldexp | Op::FClass | Op::ReadLane, 1) => Some(Type::I32),
         (_, Op::PtrAdd, 1) => ty.space().map(Space::offset_type),
         (_, Op::MemSet, 1) => Some(Type::I8),
+        (_, Op::LoadToLocal | Op::LoadToLocalAsync, 2) => Some(Type::I32),
         (_, Op::Atomic | Op::CompareSwap, 1..) => Some(ty),
         (
             _,
@@ -122,7 +146,8 @@ pub(super) fn implied_type(op: Op, ty: Type, index: usize, first: Option<Type>) 
             | Op::ReadLane
             | Op::PtrAdd
             | Op::Freeze
-            | Op::Opaque,
+            | Op::Opaque
+            | Op::WholeWave,
             _,
         ) => Some(ty),
         (_, Op::ICmp | Op::FCmp | Op::DivScaleFlag, 1) => first,

@@ -242,7 +242,7 @@ impl Checker<'_> {
         for (index, &operand) in operands.iter().enumerate() {
             let is_address = index == 0
                 && match inst.op {
-                    Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => true,
+                    op if op.is_access() => true,
                     Op::BufferIndex => {
                         self.available(operand, place).is_ok()
                             && self.function[operand].op != Op::BufferIndex

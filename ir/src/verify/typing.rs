@@ -1,7 +1,7 @@
 //! The types and immediates that each operation accepts.
 
 use super::{Verdict, require};
-use crate::{AtomicOp, Class, Dpp, Inst, Matrix, Op, Order, Space, Type, Typing};
+use crate::{AtomicOp, Class, Dpp, Inst, Matrix, Native, Op, Order, Space, Type, Typing};
 
 /// Whether a value can have this type.
 pub(super) fn is_value(ty: Type) -> bool {
@@ -49,6 +49,7 @@ fn accepts_special(inst: &Inst, operands: &[Type]) -> bool {
         }
         (Op::Select, &[Type::I1, a, b]) => a == ty && b == ty,
         (Op::Freeze | Op::Opaque, &[a]) => a == ty,
+        (Op::WholeWave, &[a]) => a == ty && (data(ty) || ty == Type::I1),
         (Op::Build, parts) => {
             ty.is_vector()
                 && parts.iter().all(|part| part.element() == ty.element())
@@ -83,6 +84,18 @@ fn accepts_special(inst: &Inst, operands: &[Type]) -> bool {
             to.is_ptr() && from.is_ptr() && word(size) && ty == Type::VOID
         }
         (Op::MemSet, &[to, Type::I8, size]) => to.is_ptr() && word(size) && ty == Type::VOID,
+        (Op::LoadToLocal | Op::LoadToLocalAsync, &[from, to, Type::I32]) => {
+            matches!(from.space(), Some(Space::Global | Space::Buffer))
+                && to.space() == Some(Space::Local)
+                && ty == Type::VOID
+        }
+        (Op::LoadTransposed, &[pointer]) => {
+            matches!(pointer.space(), Some(Space::Global | Space::Local)) && accessible(ty)
+        }
+        (Op::Native | Op::Command, _) => inst.native().map(Native::kind).is_some_and(|kind| {
+            (kind.op(), kind.result()) == (inst.op, ty)
+                && kind.operand_types().eq(operands.iter().copied())
+        }),
         (Op::Ballot, &[Type::I1]) => word(ty),
         (Op::InverseBallot, &[mask]) => word(mask) && ty == Type::I1,
         (Op::ReadLane, &[a, Type::I32]) => a == ty && data(ty),
@@ -108,10 +121,21 @@ pub(super) fn check_immediate(inst: &Inst, operands: &[Type]) -> Verdict {
     let limit = match inst.op {
         Op::Extract => (operands[0].lanes() + 1).saturating_sub(inst.ty.lanes()),
         Op::WorkItemId | Op::WorkGroupId => 3,
-        Op::Sleep | Op::SetPriority | Op::Swizzle => 1 << 16,
+        Op::Sleep
+        | Op::SetPriority
+        | Op::Swizzle
+        | Op::WaitMarks
+        | Op::ScheduleBarrier
+        | Op::ScheduleStrategy => 1 << 16,
+        Op::LoadTransposed => 17,
         Op::Dpp8 => 1 << 24,
-        Op::Permlane16 | Op::PermlaneX16 => 4,
-        Op::DivScale | Op::DivScaleFlag | Op::Dot2F16 | Op::Dot2BF16 => 2,
+        Op::Permlane16
+        | Op::PermlaneX16
+        | Op::Permlane16Var
+        | Op::PermlaneX16Var
+        | Op::Permlane16Swap
+        | Op::Permlane32Swap => 4,
+        Op::DivScale | Op::DivScaleFlag | Op::Dot2F16 | Op::Dot2BF16 | Op::Append => 2,
         Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4 => 8,
         Op::Dpp => {
             return require(

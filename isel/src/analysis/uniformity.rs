@@ -11,16 +11,21 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Edge, Function, Inst, LoopId, Op, Space, Terminator, Value};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rgcn_ir::{
+    Block, Cfg, Edge, Function, Global, GlobalId, Inst, LoopId, NativeKind, Op, Space, Terminator,
+    Value,
+};
 use rgcn_isa::mir::AliasSet;
+
+pub(crate) type Globals = PrimaryMap<GlobalId, Global>;
 
 /// After this many sweeps, all loops and their parameters are taken to be divergent.
 const MAX_SWEEPS: u32 = 12;
 const EXITS_FOR_A_BLOCK: usize = 8;
 const SPARE_EXITS: usize = 1 << 15;
 /// How many no-alias arguments are told apart.
-const NO_ALIAS_OBJECTS: u32 = 13;
+const NO_ALIAS_OBJECTS: u32 = 8;
 /// Variables, and arguments that may alias each other.
 const SHARED_OBJECT: AliasSet = AliasSet::global_object(0);
 
@@ -112,8 +117,8 @@ impl Uniformity {
         });
     }
 
-    pub fn compute(&mut self, function: &Function, cfg: &Cfg, defers_all: bool) {
-        self.reset(function, cfg);
+    pub fn compute(&mut self, function: &Function, globals: &Globals, cfg: &Cfg, defers_all: bool) {
+        self.reset(function, globals, cfg);
         if defers_all {
             self.blocks[1..]
                 .iter_mut()
@@ -140,11 +145,12 @@ impl Uniformity {
         }
     }
 
-    fn reset(&mut self, function: &Function, cfg: &Cfg) {
+    fn reset(&mut self, function: &Function, globals: &Globals, cfg: &Cfg) {
+        let mut variables = 0;
         rgcn_ir::renew(&mut self.values, function.value_count());
         self.values.extend(function.all_insts().iter().map(|inst| {
             let objects = if inst.ty.is_ptr() {
-                own_objects(inst)
+                own_objects(inst, globals, &mut variables)
             } else {
                 AliasSet::NONE
             };
@@ -365,12 +371,17 @@ fn loops_left(cfg: &Cfg, from: Block, to: Block) -> impl Iterator<Item = LoopId>
         .take_while(move |&id| !cfg.loop_contains(id, to))
 }
 
-/// What a pointer may reach, unless that follows from its operands.
+/// What a pointer may reach, unless that follows from its operands. `variables` counts those in
+/// LDS, each of which has one address.
 #[inline(never)]
-fn own_objects(inst: &Inst) -> AliasSet {
+fn own_objects(inst: &Inst, globals: &Globals, variables: &mut u32) -> AliasSet {
     match (inst.op, inst.ty.space()) {
         (Op::Param, _) | (_, None) => AliasSet::NONE,
         (Op::GlobalAddr, Some(Space::Global | Space::Constant)) => SHARED_OBJECT,
+        (Op::GlobalAddr, Some(Space::Local)) if !globals[inst.global()].may_overlap_others() => {
+            *variables += 1;
+            AliasSet::local_object(*variables)
+        }
         (_, Some(space)) => whole_space(space),
     }
 }
@@ -388,7 +399,9 @@ fn whole_space(space: Space) -> AliasSet {
 #[inline]
 fn own_divergence(function: &Function, inst: &Inst) -> Option<bool> {
     match inst.op {
-        Op::Ballot | Op::ReadFirstLane | Op::ReadLane => Some(false),
+        Op::Ballot | Op::ReadFirstLane | Op::ReadLane | Op::Append => Some(false),
+        Op::Command => Some(inst.native()?.kind() == NativeKind::GlobalAtomicOrderedAddB64),
+        Op::WholeWave => None,
         Op::WorkItemId => Some(
             function
                 .kernel

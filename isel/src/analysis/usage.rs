@@ -4,7 +4,7 @@
 //! itself unused do not count. Requires the function's [`Uniformity`].
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Cfg, Function, FunctionId, Inst, Op, Space, Terminator, Value};
+use rgcn_ir::{Cfg, Effect, Function, FunctionId, Inst, Op, Space, Terminator, Value};
 use rgcn_isa::mir::AliasSet;
 use rgcn_isa::program::{HiddenArguments, Inputs, hidden_offset};
 
@@ -29,7 +29,11 @@ pub(crate) struct Usage {
     pub hidden: HiddenArguments,
     pub reaches_lds: bool,
     pub reaches_buffers: bool,
+    /// The objects that `load_to_local` writes.
+    pub loaded_locals: u8,
     pub has_uniform_atomic: bool,
+    pub sets_mode: bool,
+    pub wakes_lanes: bool,
     pub needs_apertures: bool,
     pub traps: bool,
     /// One for each call.
@@ -64,17 +68,20 @@ impl Clobber {
                 sees_all: true,
             };
         }
-        let writes = matches!(inst.op, Op::Store | Op::Atomic | Op::CompareSwap);
+        let is_opaque =
+            (inst.native()).is_some_and(|native| native.kind().effect() == Effect::Memory);
         let acquires =
             inst.op.immediate() == rgcn_ir::Immediate::Access && inst.access().order().acquires();
+        let synchronizes = matches!(inst.op, Op::Barrier | Op::BarrierWait | Op::WaveBarrier);
         Clobber {
-            written: if writes {
-                uniformity.objects(operands[0])
-            } else {
-                AliasSet::NONE
+            written: match inst.op {
+                Op::Store | Op::Atomic | Op::CompareSwap => uniformity.objects(operands[0]),
+                Op::Command => (operands.first())
+                    .map_or(AliasSet::NONE, |&address| uniformity.objects(address)),
+                _ => AliasSet::NONE,
             },
-            sees_kernel: acquires || matches!(inst.op, Op::Barrier | Op::WaveBarrier),
-            sees_all: acquires && inst.access().scope() > rgcn_ir::Scope::WorkGroup,
+            sees_kernel: acquires || synchronizes || is_opaque,
+            sees_all: acquires && inst.access().scope() > rgcn_ir::Scope::WorkGroup || is_opaque,
         }
     }
 
@@ -141,6 +148,13 @@ impl Usage {
                     Op::Load | Op::Store | Op::Atomic | Op::CompareSwap => {
                         self.note_access(function, inst, operands[0]);
                         false
+                    }
+                    Op::LoadToLocal | Op::LoadToLocalAsync | Op::LoadTransposed | Op::Append => {
+                        self.note_access(function, inst, operands[0]);
+                        if inst.op == Op::LoadToLocal {
+                            self.loaded_locals |= uniformity.objects(operands[1]).local_objects();
+                        }
+                        inst.op == Op::Append
                     }
                     Op::Matrix => {
                         let is_first = |&c: &Value| function[c].op != Op::Matrix;
@@ -239,6 +253,8 @@ impl Usage {
             Op::StackTop => self.reads_stack_top = true,
             Op::SetStackTop => self.sets_stack_top = true,
             Op::Trap => self.traps = true,
+            Op::Command => self.sets_mode |= inst.native().is_some_and(|it| it.mode_bits() != 0),
+            Op::WholeWave => self.wakes_lanes = true,
             Op::IsLocal | Op::IsPrivate => self.needs_apertures = true,
             Op::SpaceCast => {
                 self.needs_apertures |=

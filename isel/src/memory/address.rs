@@ -133,7 +133,7 @@ impl Lowering<'_> {
                 Address::new(Family::Ds, &[base], offset)
             }
             Space::Private => self.private_address(displaced, piece),
-            Space::Buffer => self.buffer_address(pointer, piece),
+            Space::Buffer => self.buffer_address(pointer, piece, self.target.buffer_offsets()),
             // The hardware picks the aperture before it adds the offset.
             Space::Flat => self.wide_address(
                 Family::Flat,
@@ -154,6 +154,15 @@ impl Lowering<'_> {
                 )
             }
         }
+    }
+
+    /// The address of a global or buffer pointer, all in registers.
+    pub(super) fn address_without_offset(&mut self, pointer: Value) -> Address {
+        if self.space_of(pointer) == Space::Buffer {
+            return self.buffer_address(pointer, 0, OffsetRange { min: 0, max: 0 });
+        }
+        let Displaced { base, offset, .. } = self.displaced(pointer);
+        self.wide_address(Family::Global, base, (offset, 0))
     }
 
     fn wide_address(
@@ -325,7 +334,7 @@ impl Lowering<'_> {
 
     /// The range check covers the vector and the immediate offset, so nothing moves from those to
     /// the scalar one.
-    fn buffer_address(&mut self, mut pointer: Value, piece: u32) -> Address {
+    fn buffer_address(&mut self, mut pointer: Value, piece: u32, range: OffsetRange) -> Address {
         let mut peel = |this: &mut Self, op| {
             this.defined_by(pointer, op).map(|inst| {
                 pointer = inst.args[0];
@@ -344,7 +353,6 @@ impl Lowering<'_> {
             offset => self.in_bank(offset, Bank::Sgpr, 1).into(),
         };
         let (base, constant) = self.buffer_offset(displaced.base, parts[4]);
-        let range = self.target.buffer_offsets();
         let total = constant + displaced.offset + i64::from(piece);
         let (excess, offset) = if total < 0 {
             (total, 0)

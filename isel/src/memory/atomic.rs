@@ -164,25 +164,26 @@ impl Lowering<'_> {
         protocol.after(self.mir);
     }
 
+    /// Where the hardware does not split a barrier, all of it is done at the wait.
     pub fn select_barrier(&mut self, inst: &Inst) {
         let is_one_wave = self.mir.info.work_group_size_limit() <= self.target.wave_size();
-        if inst.op == Op::WaveBarrier || is_one_wave {
-            self.mir.wait(Pending::NONE);
-        } else if self.target.has(Feature::SplitBarriers) {
-            self.mir
-                .push(
-                    SBarrierSignal,
-                    &[],
-                    &[Operand::imm(WORK_GROUP_BARRIER as u32)],
-                )
-                .set_order(Order::Ordered);
-            let mods = Modifiers::NONE.with_simm16(WORK_GROUP_BARRIER as u16);
-            self.mir
-                .push(SBarrierWait, &[], &[])
-                .set_mods(mods)
-                .set_order(Order::Ordered);
-        } else {
+        let is_split = self.target.has(Feature::SplitBarriers);
+        if inst.op == Op::WaveBarrier || is_one_wave || inst.op == Op::BarrierSignal && !is_split {
+            return self.mir.wait(Pending::NONE);
+        }
+        if !is_split {
             self.mir.push(SBarrier, &[], &[]).set_order(Order::Ordered);
+            return;
+        }
+        if inst.op != Op::BarrierWait {
+            let barrier = Operand::imm(WORK_GROUP_BARRIER as u32);
+            let signal = self.mir.push(SBarrierSignal, &[], &[barrier]);
+            signal.set_order(Order::Ordered);
+        }
+        if inst.op != Op::BarrierSignal {
+            let mods = Modifiers::NONE.with_simm16(WORK_GROUP_BARRIER as u16);
+            let wait = self.mir.push(SBarrierWait, &[], &[]);
+            wait.set_mods(mods).set_order(Order::Ordered);
         }
     }
 }

@@ -42,7 +42,7 @@ impl Lowering<'_> {
         for &value in self.upcoming.iter().take(WINDOW) {
             let other = &self.function[value];
             if !other.has_effect()
-                && (other.op != Op::Load || inst.op == Op::Load && !self.is_used(value))
+                && (!other.op.reads_memory() || inst.op == Op::Load && !self.is_used(value))
             {
                 continue;
             }

@@ -206,6 +206,20 @@ impl Lowering<'_> {
             return;
         };
         self.denormals_are_forced = keep;
+        if self.analysis.usage.sets_mode {
+            let field = Modifiers::NONE.with_simm16(F32_DENORMAL_FIELD);
+            if !keep {
+                self.fixed(SSetregB32, &[self.saved_denormals], field);
+                return;
+            }
+            self.saved_denormals = self.fixed(SGetregB32, &[], field);
+            self.fixed(
+                SSetregImm32B32,
+                &[Operand::imm(denormals(Denormals::Keep) as u32)],
+                field,
+            );
+            return;
+        }
         let single = denormals(if keep {
             Denormals::Keep
         } else {

@@ -46,6 +46,7 @@ impl Lowering<'_> {
                 return self.define(value, mask);
             }
             Op::WriteLane => [self.write_lane(operands)][..].into(),
+            Op::Permlane16Swap | Op::Permlane32Swap => self.swap_rows(inst)[..].into(),
             _ => (0..inst.ty.dwords())
                 .map(|index| self.move_dword(inst, operands, index))
                 .collect(),
@@ -59,6 +60,20 @@ impl Lowering<'_> {
         let [new, lane, old] = [0, 1, 2].map(|position| self.operand(operands[position]));
         let mask = self.salu(self.for_masks(SLshlB32, SLshlB64), &[Operand::imm(1), lane]);
         self.choose_dword(Some(mask), new, old)
+    }
+
+    fn swap_rows(&mut self, inst: &Inst) -> [Operand; 2] {
+        let opcode = if inst.op == Op::Permlane16Swap {
+            VPermlane16SwapB32
+        } else {
+            VPermlane32SwapB32
+        };
+        self.require(opcode);
+        let sources = [0, 1].map(|position| self.register(inst.args[position], Bank::Vgpr).into());
+        let defs = [(); 2].map(|()| self.mir.vreg(Bank::Vgpr, 1).into());
+        let mods = Modifiers::NONE.with_op_sel(inst.imm() as u8 & 3);
+        self.mir.push(opcode, &defs, &sources).set_mods(mods);
+        defs
     }
 
     fn move_dword(&mut self, inst: &Inst, operands: &[Value], index: u32) -> Operand {
@@ -89,30 +104,30 @@ impl Lowering<'_> {
                 &[first],
                 Modifiers::NONE.with_simm16(inst.imm() as u16),
             ),
-            Op::Permute | Op::BackPermute => {
+            Op::Permute | Op::BackPermute | Op::BackPermuteInactive => {
                 let source = self.operand(operands[1]);
-                let opcode = if inst.op == Op::Permute {
-                    DsPermuteB32
-                } else {
-                    DsBpermuteB32
+                let opcode = match inst.op {
+                    Op::Permute => DsPermuteB32,
+                    Op::BackPermute => DsBpermuteB32,
+                    _ => DsBpermuteFiB32,
                 };
                 self.lane_instruction(opcode, &[first, source], Modifiers::NONE)
             }
             Op::Permlane64 if !self.target.is_wave64() => first,
             Op::Permlane64 => self.lane_instruction(VPermlane64B32, &[first], Modifiers::NONE),
             _ => {
-                let [source, low, high] =
-                    [1, 2, 3].map(|position| self.operand(operands[position]));
-                let opcode = if inst.op == Op::Permlane16 {
-                    VPermlane16B32
-                } else {
-                    VPermlanex16B32
+                let opcode = match inst.op {
+                    Op::Permlane16 => VPermlane16B32,
+                    Op::PermlaneX16 => VPermlanex16B32,
+                    Op::Permlane16Var => VPermlane16VarB32,
+                    _ => VPermlanex16VarB32,
                 };
-                self.valu_with(
-                    opcode,
-                    &[source, low, high, first],
-                    Modifiers::NONE.with_op_sel(inst.imm() as u8 & 3),
-                )
+                let mut sources: Dwords = (operands[1..].iter())
+                    .map(|&operand| self.operand(operand))
+                    .collect();
+                sources.push(first);
+                let mods = Modifiers::NONE.with_op_sel(inst.imm() as u8 & 3);
+                self.valu_with(opcode, &sources, mods)
             }
         }
     }

@@ -1,9 +1,10 @@
 //! Traps, clocks and other operations on the wave as a whole.
 
 use rgcn_gpus::{Feature, Generation};
-use rgcn_ir::{Inst, Op, Value};
+use rgcn_ir::{Inst, Op, ScheduleGroup, Value};
 use rgcn_isa::Opcode::{self, *};
-use rgcn_isa::mir::{Bank, Operand, Order};
+use rgcn_isa::mir::{Operand, Order};
+use rgcn_isa::program::Marker;
 use rgcn_isa::{Modifiers, Reg, hwreg};
 
 use crate::lowering::Lowering;
@@ -24,6 +25,10 @@ impl Lowering<'_> {
             Op::DebugTrap => self.in_place(STrap, DEBUG_TRAP),
             Op::Sleep => self.in_place(SSleep, immediate),
             Op::SetPriority => self.in_place(SSetprio, immediate),
+            Op::WaveId if self.is_at_least(Generation::Gfx12) => {
+                self.bit_field(Reg::ttmp(8, 1).into(), 25, 5, false)
+            }
+            Op::WaveId => return self.unsupported(inst),
             Op::RealTime if self.has(SSendmsgRtnB64) => {
                 self.in_place(SSendmsgRtnB64, MESSAGE_GET_REALTIME)
             }
@@ -36,15 +41,26 @@ impl Lowering<'_> {
 
     /// An instruction with no sources, which nothing may cross.
     fn in_place(&mut self, opcode: Opcode, immediate: u16) -> Operand {
-        self.require(opcode);
-        let def = opcode
-            .defs()
-            .first()
-            .map(|def| Operand::from(self.mir.vreg(Bank::Sgpr, def.dwords)));
-        let inst = self.mir.push(opcode, def.as_slice(), &[]);
-        inst.set_mods(Modifiers::NONE.with_simm16(immediate))
-            .set_order(Order::Fixed);
-        def.unwrap_or_default()
+        self.fixed(opcode, &[], Modifiers::NONE.with_simm16(immediate))
+    }
+
+    /// Lanes that leave a kernel by themselves spare the others.
+    pub fn select_exit(&mut self, ends_path: bool) {
+        if !ends_path || self.function.kernel.is_none() {
+            self.in_place(SEndpgm, 0);
+        }
+    }
+
+    pub fn select_schedule_request(&mut self, inst: &Inst) {
+        let marker = match inst.op {
+            Op::ScheduleBarrier => Marker::Barrier(inst.imm() as u16),
+            Op::ScheduleStrategy => Marker::Strategy(inst.imm() as u16),
+            _ => {
+                let ScheduleGroup { mask, size, id } = ScheduleGroup::from_bits(inst.imm());
+                Marker::Group { mask, size, id }
+            }
+        };
+        self.mir.marker(marker, Order::Fixed);
     }
 
     fn shader_cycles(&mut self) -> Operand {

@@ -17,10 +17,7 @@ struct BufferAddress {
 
 impl BufferAddress {
     fn of(function: &Function, access: Value) -> Option<BufferAddress> {
-        let is_access = matches!(
-            function[access].op,
-            Op::Load | Op::Store | Op::Atomic | Op::CompareSwap
-        );
+        let is_access = function[access].op.is_access();
         let mut pointer = is_access.then(|| function.operands(access)[0])?;
         if function.ty(pointer).space() != Some(Space::Buffer) {
             return None;

@@ -36,6 +36,7 @@ mod inst;
 mod operand;
 mod scratch;
 mod text;
+mod whole_wave;
 
 pub use block::{Binding, Block, BlockId, Edge, Edges, LaneExit, Terminator};
 pub use inst::{AliasSet, Assembly, Call, Callee, Inst, Op, Order, Tie};
@@ -55,6 +56,8 @@ pub struct Function {
     pub limits: Limits,
     /// The values that the hardware has put in SGPRs and VGPRs when the wave starts.
     pub inputs: Vec<(VReg, Reg)>,
+    /// VGPRs that are not allocated, for code that runs with all lanes on.
+    pub whole_wave_vgprs: std::ops::Range<u8>,
     /// The blocks in order, with the entry first. [`Function::start_block`] appends to it.
     pub layout: Vec<BlockId>,
     /// The statements that [`Op::Assembly`] names.

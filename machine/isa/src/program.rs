@@ -6,6 +6,7 @@
 mod data;
 mod info;
 mod inputs;
+mod marker;
 mod print;
 
 pub use data::{Binding, Global, GlobalId, GlobalPointer, Origin, Phase};
@@ -14,6 +15,7 @@ pub use info::{
     RegisterCounts, hidden_offset,
 };
 pub use inputs::{InputLayout, Inputs, WorkGroupIdPlace};
+pub use marker::Marker;
 
 use crate::{Inst, Reg};
 use std::ops::{BitOr, Range};
@@ -78,6 +80,7 @@ pub enum Item {
     /// emitter finds for itself the waits for registers, for barriers up to gfx908, and for a
     /// scalar load ahead of a vector store.
     Wait(Pending),
+    Marker(Marker),
     /// Sets the aligned SGPR pair at `sgpr` to the address of a global plus `offset`. Overwrites
     /// SCC.
     GlobalAddress {

@@ -192,7 +192,7 @@ impl Folder<'_> {
         }
         known.is_uniform = match inst.op {
             Op::WorkItemId | Op::MaskCountLo | Op::MaskCountHi => false,
-            Op::ReadFirstLane | Op::ReadLane | Op::Ballot => true,
+            Op::ReadFirstLane | Op::ReadLane | Op::Ballot | Op::Append => true,
             Op::Load => are_uniform && self.ty(inst.args[0]) != Type::ptr(Space::Private),
             op => are_uniform && op.is_pure(),
         };
@@ -300,6 +300,7 @@ impl Folder<'_> {
             Op::WorkItemId => {
                 Some(u64::from(self.setting.work_item_limits[inst.imm() as usize % 3]) - 1)
             }
+            Op::WaveId => Some(31),
             Op::UMin => Some(self.max(a).min(self.max(b))),
             Op::UMax => Some(self.max(a).max(self.max(b))),
             Op::SMax if self.is_non_negative(a) || self.is_non_negative(b) => {

@@ -137,7 +137,9 @@ impl Walk<'_> {
         *self.has_cross_lane.get_or_insert_with(|| {
             let mut values = cfg.order().iter().flat_map(|&block| function.insts(block));
             values.any(|&value| {
-                function[value].op.is_convergent() && function[value].op != Op::Barrier
+                let op = function[value].op;
+                op.is_convergent()
+                    && !matches!(op, Op::Barrier | Op::BarrierSignal | Op::BarrierWait)
             })
         })
     }

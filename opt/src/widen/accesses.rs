@@ -161,7 +161,7 @@ impl Merges {
                     );
                 } else if inst.has_effect() {
                     self.close_where(context, |_| true);
-                } else if inst.op == Op::Load {
+                } else if inst.op.reads_memory() {
                     self.close_where(context, |group| group.is_store);
                 }
             }

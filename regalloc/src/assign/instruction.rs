@@ -291,6 +291,7 @@ impl Walk<'_> {
     fn emit_pseudo(&mut self, index: u32, inst: &Inst, srcs: &[Operand]) {
         let item = match (inst.op, self.operands.defs[0]) {
             (Op::Wait(pending), _) => Item::Wait(pending),
+            (Op::Marker(marker), _) => Item::Marker(marker),
             (Op::GlobalAddress(global), Some(def)) => Item::GlobalAddress {
                 sgpr: def.index,
                 global,

@@ -245,7 +245,7 @@ impl Walk<'_> {
         }
     }
 
-    fn withdraw(&mut self, place: PhysReg) -> PhysReg {
+    pub(super) fn withdraw(&mut self, place: PhysReg) -> PhysReg {
         self.registers
             .file_mut(place.bank)
             .allowed

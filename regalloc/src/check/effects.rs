@@ -9,7 +9,7 @@ pub(super) fn writes_scc(inst: &Inst) -> bool {
     match inst.op {
         Op::Machine(opcode) => opcode.writes_scc(),
         Op::GlobalAddress(_) | Op::Fork { .. } | Op::Assembly(_) | Op::Call(_) => true,
-        Op::Copy | Op::Wait(_) => false,
+        Op::Copy | Op::Wait(_) | Op::Marker(_) => false,
     }
 }
 

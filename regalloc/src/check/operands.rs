@@ -38,6 +38,7 @@ impl Checker<'_> {
                 self.check_machine(inst, actual).map(|()| 1)
             }
             (Op::Wait(pending), &Item::Wait(actual)) if actual == pending => Ok(1),
+            (Op::Marker(marker), &Item::Marker(actual)) if actual == marker => Ok(1),
             (
                 Op::GlobalAddress(wanted),
                 &Item::GlobalAddress {

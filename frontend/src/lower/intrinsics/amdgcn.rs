@@ -1,11 +1,9 @@
-//! The `llvm.amdgcn` intrinsics for the launch, the wave's state and arithmetic.
+//! The `llvm.amdgcn` intrinsics for the launch, old atomics and arithmetic.
 
-use rgcn_ir::{
-    Access, Assembly, AtomicOp, Class, Flags, FloatCond, Op, Order, Scope, Space, Type, Value,
-};
+use rgcn_ir::{Access, AtomicOp, Class, Flags, FloatCond, Op, Order, Scope, Space, Type, Value};
 
 use super::{Call, Handler, Lowerer, Parts};
-use crate::fault::{Result, bail, shown};
+use crate::fault::Result;
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     state_handler(name)
@@ -51,28 +49,27 @@ fn state_handler(name: &[u8]) -> Option<Handler> {
             let pointer = l.space_cast(pointer, to)?;
             l.finish(c, pointer)
         },
-        b"s.barrier" => |l, c| l.direct(c, Op::Barrier),
-        b"s.barrier.signal" => |l, c| l.split_barrier(c, Op::WaveBarrier),
-        b"s.barrier.wait" => |l, c| l.split_barrier(c, Op::Barrier),
-        b"wave.barrier" => |l, c| l.direct(c, Op::WaveBarrier),
-        // Whatever counts it names, waiting for all accesses is enough.
-        b"s.waitcnt" => |l, c| {
-            let access = Access::default().with_order(Order::AcqRel, Scope::Agent);
-            l.direct_with(c, Op::Fence, &[], Some(access.0))
+        // They skip the caches within a scope, as volatile accesses do at any.
+        b"av.load.b128" => |l, c| {
+            let [pointer] = l.first_args(c)?;
+            let pointer = l.pointer_argument(c, pointer)?;
+            l.load(
+                c.inst.ty,
+                pointer,
+                Access::aligned(4).with(Access::VOLATILE),
+            )
         },
-        b"s.sleep" => |l, c| l.direct_with_immediate(c, Op::Sleep, 16),
-        b"s.sendmsg" => |l, c| l.send_message(c, "s_sendmsg"),
-        b"s.sendmsghalt" => |l, c| l.send_message(c, "s_sendmsghalt"),
-        b"s.setprio" => |l, c| l.direct_with_immediate(c, Op::SetPriority, 2),
-        b"s.memtime" => |l, c| l.direct(c, Op::Clock),
-        b"s.memrealtime" => |l, c| l.direct(c, Op::RealTime),
-        // Hints to LLVM's scheduler and to profilers.
-        b"sched.barrier"
-        | b"sched.group.barrier"
-        | b"iglp.opt"
-        | b"s.nop"
-        | b"s.incperflevel"
-        | b"s.decperflevel" => |l, c| l.nothing(c),
+        b"av.store.b128" => |l, c| {
+            let [pointer, data] = l.first_args(c)?;
+            let (pointer, parts) = (l.pointer_argument(c, pointer)?, l.operand(data)?);
+            l.store(
+                l.type_of(data),
+                parts,
+                pointer,
+                Access::aligned(4).with(Access::VOLATILE),
+            )?;
+            l.nothing(c)
+        },
         b"atomic.inc" => |l, c| l.legacy_atomic(c, AtomicOp::Inc),
         b"atomic.dec" => |l, c| l.legacy_atomic(c, AtomicOp::Dec),
         b"ds.fadd" | b"global.atomic.fadd" | b"flat.atomic.fadd" => {
@@ -195,39 +192,6 @@ fn int_handler(name: &[u8]) -> Option<Handler> {
 }
 
 impl Lowerer<'_> {
-    /// The message is a constant, and its payload goes in M0.
-    fn send_message(&mut self, call: &Call<'_>, mnemonic: &str) -> Result<Parts> {
-        let &[message, payload] = call.args else {
-            return Err(self.mismatch(call));
-        };
-        self.require(call, self.native(self.type_of(payload)) == Some(Type::I32))?;
-        let text = format!("{mnemonic} {}", self.immediate(call, message)? as u16);
-        self.nothing(call)?;
-        self.assembly_call(
-            Assembly {
-                text,
-                constraints: "{m0}".into(),
-                has_effect: true,
-            },
-            call.inst.ty,
-            &[payload],
-        )
-    }
-
-    /// The work-group's barrier in two halves. Doing all of it at the wait is a stricter
-    /// synchronisation.
-    fn split_barrier(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
-        let [barrier] = self.args(call)?;
-        if self.immediate(call, barrier)? as u16 != u16::MAX {
-            bail!(
-                self.at,
-                "`@{}` supports only the work-group's barrier, -1",
-                shown(call.name)
-            );
-        }
-        self.direct_with(call, op, &[], None)
-    }
-
     /// An atomic intrinsic that LLVM has since replaced by `atomicrmw`, with the terms that LLVM
     /// gives it then.
     fn legacy_atomic(&mut self, call: &Call<'_>, op: AtomicOp) -> Result<Parts> {

@@ -1,6 +1,6 @@
 //! The `llvm.amdgcn` intrinsics for buffers, which become accesses through buffer pointers.
 
-use rgcn_ir::{Access, AtomicOp, Class, Op, Order, Scope, Space, Type, Value};
+use rgcn_ir::{Access, AtomicOp, Class, Flags, Op, Order, Scope, Space, Type, Value};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
@@ -11,7 +11,7 @@ const BUFFER: Type = Type::ptr(Space::Buffer);
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     match name {
         b"make.buffer.rsrc" => return Some(|l, c| l.make_descriptor(c)),
-        b"s.buffer.load" => return Some(|l, c| l.scalar_buffer_load(c)),
+        b"s.buffer.load" | b"ptr.s.buffer.load" => return Some(|l, c| l.scalar_buffer_load(c)),
         _ => {}
     }
     let name = name
@@ -23,6 +23,8 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     }
     Some(match name.strip_prefix(b"buffer.")? {
         b"load" => |l, c| l.buffer_load(c, Access::default()),
+        b"load.lds" => |l, c| l.buffer_load_to_local(c, Op::LoadToLocal),
+        b"load.async.lds" => |l, c| l.buffer_load_to_local(c, Op::LoadToLocalAsync),
         b"store" => |l, c| l.buffer_store(c),
         b"atomic.swap" => |l, c| l.buffer_atomic(c, AtomicOp::Swap),
         b"atomic.add" => |l, c| l.buffer_atomic(c, AtomicOp::Add),
@@ -58,12 +60,10 @@ fn atomic_terms(access: Access, ty: Type) -> Access {
 }
 
 impl Lowerer<'_> {
-    /// The terms of an access to a `ty`, from the intrinsic's cache policy.
-    fn buffer_terms(&mut self, call: &Call<'_>, ty: TypeId, policy: Ref) -> Result<Access> {
+    pub(super) fn cache_policy(&mut self, call: &Call<'_>, policy: Ref) -> Result<Access> {
         const VOLATILE: u32 = 1 << 31;
-        let (policy, bytes) = (self.immediate(call, policy)?, self.types.bits(ty) / 8);
-        self.require(call, bytes > 0)?;
-        let access = Access::aligned(bytes as u32 | 4).with_cache_bits(policy & 0xff);
+        let policy = self.immediate(call, policy)?;
+        let access = Access::default().with_cache_bits(policy & 0xff);
         Ok(if policy & VOLATILE != 0 {
             access.with(Access::VOLATILE)
         } else {
@@ -71,26 +71,46 @@ impl Lowerer<'_> {
         })
     }
 
-    /// `args` are the descriptor, the index if it is structured, the offset, the scalar offset and
-    /// the policy.
+    /// The terms of an access to a `ty`.
+    fn buffer_terms(&mut self, call: &Call<'_>, ty: TypeId, policy: Ref) -> Result<Access> {
+        let bytes = self.types.bits(ty) / 8;
+        self.require(call, bytes > 0)?;
+        Ok(self
+            .cache_policy(call, policy)?
+            .with_align(bytes as u32 | 4))
+    }
+
+    /// `args` are the descriptor, what [`Self::buffer_pointer`] takes, and the policy.
     fn buffer_address(
         &mut self,
         call: &Call<'_>,
         ty: TypeId,
         args: &[Ref],
     ) -> Result<(Value, Access)> {
-        let (descriptor, index, offset, scalar_offset, policy) =
-            match (call.name.starts_with(b"llvm.amdgcn.raw."), args) {
-                (true, &[descriptor, offset, scalar, policy]) => {
-                    (descriptor, None, offset, scalar, policy)
-                }
-                (false, &[descriptor, index, offset, scalar, policy]) => {
-                    (descriptor, Some(index), offset, scalar, policy)
-                }
+        let &[descriptor, ref place @ .., policy] = args else {
+            return Err(self.mismatch(call));
+        };
+        let pointer = self.buffer_pointer(call, descriptor, place, 0)?;
+        Ok((pointer, self.buffer_terms(call, ty, policy)?))
+    }
+
+    /// `place` is the index if the buffer is structured, the offset and the scalar offset.
+    fn buffer_pointer(
+        &mut self,
+        call: &Call<'_>,
+        descriptor: Ref,
+        place: &[Ref],
+        addend: i32,
+    ) -> Result<Value> {
+        let (index, offset, scalar_offset) =
+            match (call.name.starts_with(b"llvm.amdgcn.raw."), place) {
+                (true, &[offset, scalar]) => (None, offset, scalar),
+                (false, &[index, offset, scalar]) => (Some(index), offset, scalar),
                 _ => return Err(self.mismatch(call)),
             };
         let operands = self.singles(call, &[descriptor, offset])?;
-        let mut pointer = self.checked(call, Op::BufferPtr, &operands, None)?;
+        let pointer = self.checked(call, Op::BufferPtr, &operands, None)?;
+        let mut pointer = self.code.offset(pointer, addend as u64, Flags::empty());
         let scalar_offset = self.typed(call, scalar_offset, Type::I32)?;
         if self.code.known(scalar_offset) != Some(0) {
             pointer =
@@ -105,7 +125,17 @@ impl Lowerer<'_> {
                 .builder
                 .op(Op::BufferIndex, BUFFER, &[pointer, index]);
         }
-        Ok((pointer, self.buffer_terms(call, ty, policy)?))
+        Ok(pointer)
+    }
+
+    fn buffer_load_to_local(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+        let &[descriptor, to, bytes, ref place @ .., offset, policy] = call.args else {
+            return Err(self.mismatch(call));
+        };
+        let offset = self.immediate(call, offset)? as i32;
+        let from = self.buffer_pointer(call, descriptor, place, offset)?;
+        let access = self.cache_policy(call, policy)?;
+        self.load_to_local(call, op, (from, access), [to, bytes], offset)
     }
 
     fn buffer_load(&mut self, call: &Call<'_>, extra: Access) -> Result<Parts> {

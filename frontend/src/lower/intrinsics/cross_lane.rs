@@ -1,10 +1,11 @@
 //! The `llvm.amdgcn` intrinsics that look across the lanes of a wave.
 
-use rgcn_ir::{Class, Dpp, Op, Type, Value};
+use rgcn_ir::{Class, Dpp, Op, Type, Typing, Value};
 
 use super::{Call, Handler, Lowerer, Parts, Values};
 use crate::fault::{Result, bail, shown};
 use crate::lower::code::Code;
+use crate::lower::collective::{Combination, Extent};
 use crate::syntax::{FloatPredicate, IntPredicate, Ref, TypeId};
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
@@ -65,6 +66,43 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         b"ds.swizzle" => |l, c| l.direct_with_immediate(c, Op::Swizzle, 16),
         b"ds.permute" => |l, c| l.direct(c, Op::Permute),
         b"ds.bpermute" => |l, c| l.direct(c, Op::BackPermute),
+        b"ds.bpermute.fi.b32" => |l, c| l.direct(c, Op::BackPermuteInactive),
+        b"permlane16.var" => |l, c| l.with_lane_controls(c, Op::Permlane16Var),
+        b"permlanex16.var" => |l, c| l.with_lane_controls(c, Op::PermlaneX16Var),
+        b"permlane16.swap" => |l, c| l.with_lane_controls(c, Op::Permlane16Swap),
+        b"permlane32.swap" => |l, c| l.with_lane_controls(c, Op::Permlane32Swap),
+        b"wave.shuffle" => |l, c| {
+            let [value, lane] = l.args(c)?;
+            let lane = l.typed(c, lane, Type::I32)?;
+            l.move_data(c, &[value], false, |code, data| {
+                code.same(Op::Shuffle, &[data[0], lane])
+            })
+        },
+        b"strict.wwm" | b"wwm" => |l, c| {
+            let [value] = l.args(c)?;
+            l.move_data(c, &[value], true, |code, data| {
+                code.same(Op::WholeWave, data)
+            })
+        },
+        b"set.inactive" => |l, c| {
+            let operands: [_; 2] = l.args(c)?;
+            l.move_data(c, &operands, true, |code, data| {
+                code.same(Op::SetInactive, data)
+            })
+        },
+        b"wave.reduce.add" => |l, c| l.reduce_wave(c, Op::Add),
+        b"wave.reduce.sub" => |l, c| l.reduce_wave(c, Op::Sub),
+        b"wave.reduce.min" => |l, c| l.reduce_wave(c, Op::SMin),
+        b"wave.reduce.max" => |l, c| l.reduce_wave(c, Op::SMax),
+        b"wave.reduce.umin" => |l, c| l.reduce_wave(c, Op::UMin),
+        b"wave.reduce.umax" => |l, c| l.reduce_wave(c, Op::UMax),
+        b"wave.reduce.and" => |l, c| l.reduce_wave(c, Op::And),
+        b"wave.reduce.or" => |l, c| l.reduce_wave(c, Op::Or),
+        b"wave.reduce.xor" => |l, c| l.reduce_wave(c, Op::Xor),
+        b"wave.reduce.fadd" => |l, c| l.reduce_wave(c, Op::FAdd),
+        b"wave.reduce.fsub" => |l, c| l.reduce_wave(c, Op::FSub),
+        b"wave.reduce.fmin" => |l, c| l.reduce_wave(c, Op::FMin),
+        b"wave.reduce.fmax" => |l, c| l.reduce_wave(c, Op::FMax),
         _ => return None,
     })
 }
@@ -178,14 +216,75 @@ impl Lowerer<'_> {
         })
     }
 
+    /// The last two arguments are `fi` and `bound_ctrl`.
+    fn with_lane_controls(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+        let &[ref args @ .., fetch_inactive, bound] = call.args else {
+            return Err(self.mismatch(call));
+        };
+        let controls = self.lane_controls(call, fetch_inactive, bound)?;
+        let operands = self.singles(call, args)?;
+        let result = self.checked(call, op, &operands, Some(controls))?;
+        if !self.code.ty(result).is_vector() {
+            return self.finish(call, result);
+        }
+        self.require(call, self.part_types(call.inst.ty)?[..] == [Type::I32; 2])?;
+        let fields = [0, 1].map(|lane| self.code.builder.extract(result, lane));
+        Ok(self.push_values(&fields))
+    }
+
+    fn lane_controls(&mut self, call: &Call<'_>, fetch_inactive: Ref, bound: Ref) -> Result<u32> {
+        Ok(self.immediate(call, fetch_inactive)? & 1 | (self.immediate(call, bound)? & 1) << 1)
+    }
+
+    /// A subtraction starts from zero. Floats are summed in the order of the lanes, unless the last
+    /// argument asks for DPP.
+    fn reduce_wave(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+        const DPP: u32 = 2;
+        let [value, strategy] = self.args(call)?;
+        let (value, strategy) = (self.single(call, value)?, self.immediate(call, strategy)?);
+        let (ty, wave) = (self.code.ty(value), self.wave());
+        let suits = matches!(op.typing(), Typing::Same(class) if class.contains(ty));
+        self.require(call, suits && !ty.is_vector() && ty != Type::I1)?;
+        let combination = Combination {
+            op: match op {
+                Op::Sub => Op::Add,
+                Op::FSub => Op::FAdd,
+                op => op,
+            },
+            extent: Extent::All,
+            cluster: wave.size,
+        };
+        let code = &mut self.code;
+        let mut total = if ty.is_float() && strategy != DPP {
+            let start = code.float(
+                ty,
+                if combination.op == Op::FAdd {
+                    -0.0
+                } else {
+                    f64::NAN
+                },
+            );
+            code.fold_lanes(wave, value, start, |code, [total, _, theirs]| {
+                code.same(combination.op, &[total, theirs])
+            })
+        } else {
+            code.combine_lanes(wave, combination, value)
+        };
+        if op != combination.op {
+            let zero = code.constant(ty, 0);
+            total = code.same(op, &[zero, total]);
+        }
+        let total = code.same(Op::ReadFirstLane, &[total]);
+        self.finish(call, total)
+    }
+
     fn permute_rows(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
         let [old, value, low, high, fetch_inactive, bound] = self.args(call)?;
         let (low, high) = (
             self.typed(call, low, Type::I32)?,
             self.typed(call, high, Type::I32)?,
         );
-        let controls =
-            self.immediate(call, fetch_inactive)? & 1 | (self.immediate(call, bound)? & 1) << 1;
+        let controls = self.lane_controls(call, fetch_inactive, bound)?;
         self.move_data(call, &[old, value], false, |code, data| {
             code.builder
                 .op_with_imm(op, Type::I32, &[data[0], data[1], low, high], controls)

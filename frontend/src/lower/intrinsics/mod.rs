@@ -8,10 +8,14 @@ mod amdgcn;
 mod buffer;
 mod cross_lane;
 mod generic;
+mod lds;
 mod library;
 mod matrix;
 mod memory;
+mod modes;
+mod native;
 mod printf;
+mod wave;
 mod work_item;
 
 use rgcn_ir::{Op, Type, Typing, Value};
@@ -42,10 +46,14 @@ pub(crate) fn built_in(name: &[u8]) -> Option<Handler> {
         let handler = match stem.strip_prefix(b"amdgcn.") {
             Some(stem) => amdgcn::handler(stem)
                 .or_else(|| cross_lane::handler(stem))
-                .or_else(|| buffer::handler(stem)),
+                .or_else(|| buffer::handler(stem))
+                .or_else(|| wave::handler(stem))
+                .or_else(|| lds::handler(stem))
+                .or_else(|| native::handler(stem)),
             None => generic::handler(stem)
                 .or_else(|| memory::handler(stem))
-                .or_else(|| work_item::legacy(stem)),
+                .or_else(|| work_item::legacy(stem))
+                .or_else(|| modes::handler(stem)),
         };
         if handler.is_some() {
             return handler;

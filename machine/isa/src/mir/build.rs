@@ -9,7 +9,7 @@ use super::{
     Operand, Order,
 };
 use super::{Span, Terminator, VReg};
-use crate::program::{Condition, GlobalId, KernelInfo, Pending};
+use crate::program::{Condition, GlobalId, KernelInfo, Marker, Pending};
 use crate::{Modifiers, Opcode};
 
 /// Registers and instructions.
@@ -18,6 +18,7 @@ impl Function {
         self.info = KernelInfo::default();
         self.limits = Limits::default();
         self.inputs.clear();
+        self.whole_wave_vgprs = 0..0;
         self.assemblies.clear();
         self.calls.clear();
         self.layout.clear();
@@ -149,6 +150,10 @@ impl Function {
     pub fn wait(&mut self, pending: Pending) {
         self.push_op(Op::Wait(pending), &[], &[])
             .set_order(Order::Ordered);
+    }
+
+    pub fn marker(&mut self, marker: Marker, order: Order) {
+        self.push_op(Op::Marker(marker), &[], &[]).set_order(order);
     }
 
     /// A new SGPR pair that holds the global's address plus `offset`. Overwrites SCC.

@@ -2,7 +2,7 @@
 
 use std::ops::{BitOr, Range};
 
-use crate::program::{GlobalId, Pending};
+use crate::program::{GlobalId, Marker, Pending};
 use crate::{Modifiers, Opcode, Reg};
 
 /// What an instruction does.
@@ -16,13 +16,16 @@ pub enum Op {
     Copy,
     /// See [`Item::Wait`](crate::program::Item::Wait).
     Wait(Pending),
+    Marker(Marker),
     /// Defines an SGPR pair as the global's address plus the offset in the modifiers. Overwrites
     /// SCC.
     GlobalAddress(GlobalId),
     /// Saves EXEC in its definition, then turns off the lanes that are clear in its source, or with
     /// `invert` those that are set. Overwrites SCC. It is the last instruction before a
     /// [`LaneExit::Fork`](super::LaneExit::Fork).
-    Fork { invert: bool },
+    Fork {
+        invert: bool,
+    },
     /// Inline assembly, by its number in [`Function::assemblies`](super::Function::assemblies). It
     /// may have any number of operands. No definition overlaps a source that it is not tied to.
     /// Overwrites SCC.
@@ -69,14 +72,29 @@ pub struct AliasSet(pub(super) u16);
 impl AliasSet {
     pub const NONE: AliasSet = AliasSet(0);
     pub const PRIVATE: AliasSet = AliasSet(1);
-    pub const LOCAL: AliasSet = AliasSet(2);
-    pub const GLOBAL: AliasSet = AliasSet(!3);
+    pub const LOCAL: AliasSet = AliasSet(0x7e);
+    pub const GLOBAL: AliasSet = AliasSet(!0x7f);
     pub const ALL: AliasSet = AliasSet(!0);
 
     /// A part of global memory that those with other numbers do not overlap, such as a no-alias
     /// argument.
     pub const fn global_object(number: u32) -> AliasSet {
-        AliasSet(4 << (number % AliasSet::GLOBAL.0.count_ones()))
+        AliasSet::GLOBAL.object(number)
+    }
+
+    /// The same for a variable in LDS.
+    pub const fn local_object(number: u32) -> AliasSet {
+        AliasSet::LOCAL.object(number)
+    }
+
+    const fn object(self, number: u32) -> AliasSet {
+        AliasSet(1 << (self.0.trailing_zeros() + number % self.0.count_ones()))
+    }
+
+    /// Its objects in LDS, as a [`Marker`] names them.
+    #[inline]
+    pub const fn local_objects(self) -> u8 {
+        (self.0 & AliasSet::LOCAL.0) as u8
     }
 
     #[inline]

@@ -14,6 +14,7 @@ impl Kernel {
                 text += &match *item {
                     Item::Inst(inst) => format!("    {}\n", inst.display(target)),
                     Item::Wait(pending) => format!("    wait {:#x}\n", pending.bits()),
+                    Item::Marker(marker) => format!("    marker {marker}\n"),
                     Item::GlobalAddress {
                         sgpr,
                         global,

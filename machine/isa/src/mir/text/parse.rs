@@ -10,7 +10,7 @@ use crate::mir::{
     Tie, VReg,
 };
 use crate::parse::parse_register;
-use crate::program::{Condition, GlobalId, Pending};
+use crate::program::{Condition, GlobalId, Marker, Pending};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -174,6 +174,10 @@ impl<'a> Line<'a> {
         let op = match self.word()? {
             "copy" => Op::Copy,
             "wait" => Op::Wait(Pending::from_bits(number(self.word()?)?)),
+            "marker" => {
+                let marker = Marker::parse(self.word()?, || number(self.word().ok()?).ok());
+                Op::Marker(marker.ok_or("malformed marker")?)
+            }
             "address" => Op::GlobalAddress(GlobalId(number(self.word()?)?)),
             "fork" => Op::Fork {
                 invert: self.eat("not"),

@@ -177,6 +177,7 @@ impl Display for InstText<'_> {
             Op::Assembly(number) => write!(f, "assembly {number}")?,
             Op::Call(number) => write!(f, "call {number}")?,
             Op::Wait(pending) => write!(f, "wait {:#x}", pending.bits())?,
+            Op::Marker(marker) => write!(f, "marker {marker}")?,
             Op::GlobalAddress(global) => write!(f, "address {}", global.0)?,
             Op::Fork { invert } => f.write_str(if invert { "fork not" } else { "fork" })?,
         }
