@@ -273,10 +273,10 @@ define internal void @inner() {
   ret void
 }
 
-;;; nor can a variadic one
-; ERROR: `@sum` is variadic
+;;; nor can one with an unusual convention
+; ERROR: `@sum` has an unusual calling convention
 ; OBJECT
-define void @sum(...) {
+define amdgpu_gfx void @sum() {
   ret void
 }
 

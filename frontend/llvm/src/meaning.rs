@@ -127,8 +127,16 @@ fn amdgpu_attribute(facts: &mut FunctionFacts, key: &[u8], value: &[u8], at: u32
         | b"hard-clause-length-limit"
         | b"expert-scheduling-mode"
         | b"expand-waitcnt-profiling"
-        | b"prealloc-sgpr-spill-vgprs" => {}
-        name if name.starts_with(b"sgpr-hazard-") || name.starts_with(b"promote-alloca-") => {}
+        | b"prealloc-sgpr-spill-vgprs"
+        | b"ds-latency-mode"
+        | b"block-carried-latency"
+        | b"vgpr-excess-threshold-percent"
+        | b"mfma-vgpr-form"
+        | b"num-vgprs-for-wwm-alloc" => {}
+        name if name.starts_with(b"sgpr-hazard-")
+            || name.starts_with(b"promote-alloca-")
+            || name.starts_with(b"coexec-")
+            || name.starts_with(b"lirp-") => {}
         // Only for graphics, or for processors that rgcn does not have.
         b"git-ptr-high" | b"color-export" | b"depth-export" | b"ps-wqm-outputs"
         | b"cluster-dims" => {}
@@ -207,7 +215,9 @@ pub(crate) fn metadata_kind(name: &[u8]) -> Option<MetadataKind> {
         b"invariant.load" => MetadataKind::Flag(flag::INVARIANT),
         b"amdgpu.no.fine.grained.memory" => MetadataKind::Flag(flag::NO_FINE_GRAINED),
         b"amdgpu.no.remote.memory" => MetadataKind::Flag(flag::NO_REMOTE),
-        b"amdgpu.ignore.denormal.mode" => MetadataKind::Flag(flag::IGNORE_DENORMALS),
+        b"amdgpu.ignore.denormal.mode" | b"atomic.ignore.denormal.mode" => {
+            MetadataKind::Flag(flag::IGNORE_DENORMALS)
+        }
         b"fpmath" => MetadataKind::FpMath,
         b"mmra" => MetadataKind::MemoryModel,
         b"noalias.addrspace" => MetadataKind::ExcludedSpaces,

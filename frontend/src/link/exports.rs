@@ -8,7 +8,7 @@ use rgcn_ir::{Binding, Export, Global, GlobalId, Position, Space};
 use super::{Entity, Linker, SymbolId, Work};
 use crate::fault::{Result, bail, shown};
 use crate::lower::space_of;
-use crate::syntax::{Convention, Definition, Linkage, Ref, TypeId, TypeKind};
+use crate::syntax::{Convention, Definition, Linkage, Ref, TypeId};
 
 /// Linkers and runtimes act on the contents of sections whose names start so.
 const SPECIAL_SECTIONS: [&str; 9] = [
@@ -238,18 +238,7 @@ impl Linker<'_> {
 
     /// Whether code from other objects can call it.
     pub(super) fn is_shareable(&self, id: SymbolId) -> bool {
-        let (unit, symbol) = self.units.symbol(id);
-        let Definition::Function(function) = symbol.definition else {
-            return false;
-        };
-        function.convention == Convention::Ordinary
-            && matches!(
-                unit.types.kind(function.ty),
-                TypeKind::Function {
-                    variadic: false,
-                    ..
-                }
-            )
+        matches!(self.units.symbol(id).1.definition, Definition::Function(function) if function.convention == Convention::Ordinary)
     }
 
     /// The terms on which a linker sees a function or a kernel. A `linkonce_odr` function needs
@@ -264,7 +253,7 @@ impl Linker<'_> {
         if !is_kernel && !self.is_shareable(id) {
             bail!(
                 symbol.at,
-                "`@{}` is variadic or has an unusual calling convention, so no other object can call it; make it internal",
+                "`@{}` has an unusual calling convention, so no other object can call it; make it internal",
                 shown(name)
             );
         }

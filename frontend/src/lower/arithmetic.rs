@@ -91,6 +91,14 @@ impl Lowerer<'_> {
         Ok(self.push(value))
     }
 
+    pub(super) fn negate(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+        let operands = self.operands(operands)?;
+        match self.types.long_float(inst.ty) {
+            Some(kind) => self.change_sign(Op::FNeg, kind, inst.ty, &operands),
+            None => self.elementwise_parts(Op::FNeg, self.fast_math(inst), inst.ty, &operands),
+        }
+    }
+
     /// Applies an IR operation whose operands all have the type of its result.
     pub(super) fn elementwise(
         &mut self,
@@ -289,6 +297,12 @@ impl Lowerer<'_> {
             let value = self.code.select(cond, a, b);
             return Ok(self.push_lanes(value));
         }
+        Ok(self.select_parts(conds, a, b))
+    }
+
+    /// There is one condition, or one for each lane.
+    #[inline]
+    pub(super) fn select_parts(&mut self, conds: Parts, a: Parts, b: Parts) -> Parts {
         let (mark, parts_per_cond) = (self.mark(), a.len / conds.len);
         for index in 0..a.len {
             let cond = self.part(conds, index / parts_per_cond);
@@ -296,7 +310,7 @@ impl Lowerer<'_> {
             let value = self.code.select(cond, a, b);
             self.push(value);
         }
-        Ok(self.since(mark))
+        self.since(mark)
     }
 
     pub(super) fn freeze(&mut self, ty: TypeId, operand: Ref) -> Result<Parts> {

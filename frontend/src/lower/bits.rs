@@ -3,6 +3,7 @@
 use rgcn_ir::{Flags, Op, Space, Type, Value};
 
 use super::arithmetic::{float_flags, int_flags};
+use super::code::Code;
 use super::integer::Int;
 use super::{Lowerer, Parts};
 use crate::fault::{Result, bail};
@@ -177,9 +178,6 @@ impl Lowerer<'_> {
                 }
                 _ => {
                     let mut int = self.lane_to_bits(parts, from, lane);
-                    if op == CastOp::PtrToAddr && from_bits > 64 {
-                        bail!(self.at, "`ptrtoaddr` of a buffer pointer is not supported");
-                    }
                     int = self.code.int_resize(&int, to_bits, signed);
                     self.push_lane_from_bits(&int, to)?;
                     continue;
@@ -203,10 +201,68 @@ impl Lowerer<'_> {
             (Some(from), Some(to)) if from != Space::Buffer && to != Space::Buffer => {
                 Ok(self.code.space_cast(pointer, to))
             }
+            (Some(Space::Buffer), None) => {
+                Ok(self.code.builder.cast(Op::BufferDescriptor, to, pointer))
+            }
+            (
+                None | Some(Space::Buffer),
+                Some(space @ (Space::Flat | Space::Global | Space::Constant)),
+            ) => {
+                let address = self.code.buffer_address(pointer);
+                Ok(self.code.bitcast(address, Type::ptr(space)))
+            }
+            (Some(from), _)
+                if self.code.known(pointer) == Some(from.null())
+                    || self.code.builder.function[pointer].op == Op::Undef =>
+            {
+                Ok(self.code.null_buffer(to))
+            }
             _ => bail!(
                 self.at,
-                "the only `addrspacecast` of buffer pointers is from `addrspace(8)` to `addrspace(7)`"
+                "`addrspacecast` cannot make a buffer pointer of an address, nor a local or private pointer of a buffer's"
             ),
         }
+    }
+}
+
+impl Code<'_> {
+    /// A descriptor of zeros, or a pointer with one.
+    pub(super) fn null_buffer(&mut self, ty: Type) -> Value {
+        let zero = self.constant(Type::I32, 0);
+        let descriptor = self.builder.op(Op::Build, Type::DESCRIPTOR, &[zero; 4]);
+        if ty.is_ptr() {
+            self.builder.op(Op::BufferPtr, ty, &[descriptor, zero])
+        } else {
+            descriptor
+        }
+    }
+
+    /// Where a descriptor or a buffer pointer points: a signed 48-bit base, plus any offset.
+    fn buffer_address(&mut self, pointer: Value) -> Value {
+        if self.ty(pointer).is_ptr() {
+            let descriptor = self
+                .builder
+                .cast(Op::BufferDescriptor, Type::DESCRIPTOR, pointer);
+            let offset = self.builder.cast(Op::BufferOffset, Type::I32, pointer);
+            let (base, offset) = (
+                self.buffer_address(descriptor),
+                self.resize(offset, Type::I64, false),
+            );
+            return self.binary(Op::Add, base, offset);
+        }
+        let limbs = self.bitcast(pointer, DESCRIPTOR_LIMBS);
+        let low = self.builder.extract(limbs, 0);
+        let raised = self.binary_const(Op::Shl, low, 16);
+        self.binary_const(Op::AShr, raised, 16)
+    }
+
+    /// Applies a mask of `bits` bits to a descriptor's address.
+    pub(super) fn mask_descriptor(&mut self, descriptor: Value, mask: Value, bits: u32) -> Value {
+        let limbs = self.bitcast(descriptor, DESCRIPTOR_LIMBS);
+        let [low, high] = [0, 1].map(|limb| self.builder.extract(limbs, limb));
+        let mask = self.binary_const(Op::Or, mask, u64::MAX.unbounded_shl(bits));
+        let low = self.binary(Op::And, low, mask);
+        let limbs = self.builder.op(Op::Build, DESCRIPTOR_LIMBS, &[low, high]);
+        self.bitcast(limbs, Type::DESCRIPTOR)
     }
 }

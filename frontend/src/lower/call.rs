@@ -45,7 +45,7 @@ impl Lowerer<'_> {
             Entity::BuiltIn(handler) => handler(self, &Call { name, inst, args }),
             Entity::Matrix(kind) => self.matrix(kind, &Call { name, inst, args }),
             Entity::Function(function, definition) => {
-                self.direct_call(function, definition, inst.ty, args)
+                self.direct_call(function, definition, inst, operands)
             }
             Entity::Alias(_) => self.indirect_call(inst, operands, None),
             Entity::Undefined if name.starts_with(b"llvm.") => {
@@ -70,11 +70,9 @@ impl Lowerer<'_> {
         &mut self,
         function: FunctionId,
         callee: SymbolId,
-        result: TypeId,
-        args: &[Ref],
+        inst: &Inst,
+        operands: &[Ref],
     ) -> Result<Parts> {
-        let (values, results) = (self.arguments(args)?, self.part_types(result)?);
-
         // The callee may be in another unit, so the two types are compared as the IR sees them.
         let (unit, symbol) = self.linker.units.symbol(callee);
         let Definition::Function(definition) = symbol.definition else {
@@ -84,32 +82,31 @@ impl Lowerer<'_> {
             .types
             .signature(definition.ty)
             .unwrap_or((TypeId::VOID, &[]));
+        let (args, fixed) = (&operands[1..], callee_params.len());
+        let is_variadic = matches!(
+            unit.types.kind(definition.ty),
+            TypeKind::Function { variadic: true, .. }
+        );
         let (mut wanted_results, mut wanted_args) = (TypeList::new(), TypeList::new());
         part_types(&unit.types, callee_result, self.at, &mut wanted_results)?;
         for &param in callee_params.iter().take(args.len() + 1) {
             part_types(&unit.types, param, self.at, &mut wanted_args)?;
         }
-        let args_match = callee_params.len() == args.len()
+        let mut values = self.arguments(&args[..fixed.min(args.len())])?;
+        let results = self.part_types(inst.ty)?;
+        let args_match = (fixed == args.len() || is_variadic && fixed < args.len())
             && values
                 .iter()
                 .map(|&value| self.code.ty(value))
                 .eq(wanted_args);
-        if !args_match || result != TypeId::VOID && results != wanted_results {
-            let (name, ty) = (
-                shown(unit.name(callee.symbol)),
-                unit.types.name(definition.ty),
-            );
-            match unit.types.kind(definition.ty) {
-                TypeKind::Function { variadic: true, .. } => {
-                    bail!(self.at, "the variadic `@{name}` is not supported")
-                }
-                _ => bail!(
-                    self.at,
-                    "this `call` does not match `@{name}`, which has type `{ty}`"
-                ),
-            }
+        // As in LLVM, such a call follows the convention for its own type. That works wherever the
+        // two types take the same registers.
+        if !args_match || inst.ty != TypeId::VOID && results != wanted_results {
+            return self.indirect_call(inst, operands, None);
         }
-
+        if is_variadic {
+            values.push(self.pack_arguments(inst, args, fixed)?);
+        }
         Ok(self.emit_call(function, &values, &results))
     }
 
@@ -122,19 +119,25 @@ impl Lowerer<'_> {
     ) -> Result<Parts> {
         if let Some(symbol) = declared
             && let Definition::Function(function) = self.unit.symbols[symbol as usize].definition
-            && (function.convention != Convention::Ordinary
-                || matches!(
-                    self.types.kind(function.ty),
-                    TypeKind::Function { variadic: true, .. }
-                ))
+            && function.convention != Convention::Ordinary
         {
             let name = shown(self.unit.name(symbol));
             bail!(
                 self.at,
-                "`@{name}` is not defined, and is variadic or has an unusual calling convention"
+                "`@{name}` is not defined, and has an unusual calling convention"
             );
         }
+        let (all, fixed) = (
+            &operands[1..],
+            self.body
+                .fixed_arguments(inst)
+                .map(|fixed| fixed.min(operands.len() - 1)),
+        );
+        let operands = &operands[..1 + fixed.unwrap_or(all.len())];
         let (mut values, results) = (self.arguments(operands)?, self.part_types(inst.ty)?);
+        if let Some(fixed) = fixed {
+            values.push(self.pack_arguments(inst, all, fixed)?);
+        }
         if !matches!(
             self.types.kind(self.type_of(operands[0])),
             TypeKind::Pointer(_)
@@ -148,11 +151,7 @@ impl Lowerer<'_> {
             ..Callable::default()
         };
         for (index, &arg) in (0..).zip(&operands[1..]) {
-            let (stated, place) = (&self.body.argument_facts, inst.operands.start + 1 + index);
-            let own = stated
-                .binary_search_by_key(&place, |entry| entry.0)
-                .ok()
-                .map(|found| stated[found].1);
+            let own = self.body.argument_facts(inst, index);
             let facts = own.or_else(|| self.unit.declared_params.get(&(declared?, index)).copied());
             self.describe_argument(self.type_of(arg), &facts.unwrap_or_default(), &mut callable)?;
         }

@@ -313,6 +313,13 @@ impl Lowerer<'_> {
             return Ok(parts);
         }
         let pointer = self.address_operand(address)?;
+        if inst.flags & flag::ELEMENTWISE != 0 {
+            let element = self.types.lanes(inst.ty).0;
+            let access = self.access(source, inst, element, pointer)?;
+            return self.each_element(inst.ty, pointer, access, |lowerer, _, pointer, access| {
+                lowerer.load(element, pointer, access)
+            });
+        }
         self.load(
             inst.ty,
             pointer,
@@ -332,6 +339,15 @@ impl Lowerer<'_> {
             self.type_of(operands[1]),
         );
         let pointer = self.writable(pointer);
+        if inst.flags & flag::ELEMENTWISE != 0 {
+            let element = self.types.lanes(ty).0;
+            let access = self.access(source, inst, element, pointer)?;
+            let store = |lowerer: &mut Self, lane, pointer, access| {
+                lowerer.store(element, parts.slice(lane, 1), pointer, access)?;
+                Ok(Parts::default())
+            };
+            return self.each_element(ty, pointer, access, store).map(drop);
+        }
         self.store(ty, parts, pointer, self.access(source, inst, ty, pointer)?)
     }
 
@@ -461,11 +477,15 @@ impl Lowerer<'_> {
     /// integer.
     pub(super) fn atomic_operand(&mut self, operand: Ref, keep_float: bool) -> Result<Value> {
         let (ty, parts) = (self.type_of(operand), self.operand(operand)?);
-        Ok(if keep_float {
+        Ok(self.atomic_value(parts, ty, keep_float))
+    }
+
+    fn atomic_value(&mut self, parts: Parts, ty: TypeId, keep_float: bool) -> Value {
+        if keep_float {
             self.gather(parts)
         } else {
             self.bits_of(parts, ty).low()
-        })
+        }
     }
 
     /// Emits an `atomic` or a `cmpswap`, and pushes the old value as a `ty`.
@@ -500,24 +520,40 @@ impl Lowerer<'_> {
             Inc, Dec, USubCond, USubSat, FMaximum, FMinimum, FMax, FMin,
         ];
         let pointer = self.address_operand(operands[0])?;
+        let ((element, lanes), bytes) = (self.types.lanes(inst.ty), self.types.bits(inst.ty) / 8);
+        // One instruction takes a pair of 16-bit floats, which is atomic in each lane too.
+        let is_pair = op.is_float() && bytes == 4 && source.align.or(bytes) >= bytes;
+        let splits = inst.flags & flag::ELEMENTWISE != 0 && !is_pair;
+        let ty = if splits { element } else { inst.ty };
         let access = self
-            .access(source, inst, inst.ty, pointer)?
+            .access(source, inst, ty, pointer)?
             .with_atomic_op(ops[op as usize]);
-        if op.is_float() && self.types.lanes(inst.ty).1 > 2 {
+        let (pointer, parts) = (self.writable(pointer), self.operand(operands[1])?);
+        let update = |lowerer: &mut Self, parts, pointer, access| {
+            let value = lowerer.atomic_value(parts, ty, op.is_float());
+            Ok(lowerer.atomic(Op::Atomic, ty, &[pointer, value], access)?.1)
+        };
+        if splits {
+            self.each_element(
+                inst.ty,
+                pointer,
+                access,
+                |lowerer, lane, pointer, access| {
+                    update(lowerer, parts.slice(lane, 1), pointer, access)
+                },
+            )
+        } else if op.is_float() && lanes > 2 {
+            self.swap_in_loop(ty, pointer, parts, access)
+        } else if op.is_float() || op == RmwOp::Xchg || lanes == 1 {
+            update(self, parts, pointer, access)
+        } else {
             bail!(
                 self.at,
-                "`atomicrmw {}` of `{}` is not supported",
+                "`atomicrmw {}` of `{}` must be `elementwise`",
                 op.name(),
-                self.types.name(inst.ty)
+                self.types.name(ty)
             );
         }
-        let (pointer, value) = (
-            self.writable(pointer),
-            self.atomic_operand(operands[1], op.is_float())?,
-        );
-        Ok(self
-            .atomic(Op::Atomic, inst.ty, &[pointer, value], access)?
-            .1)
     }
 
     pub(super) fn compare_exchange(

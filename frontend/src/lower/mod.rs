@@ -18,12 +18,15 @@ mod flow;
 mod initializer;
 mod integer;
 mod intrinsics;
+mod long_float;
 mod memory;
 mod parts;
 mod passing;
 mod signature;
 mod stack;
+mod variadic;
 mod vector;
+mod vector_atomic;
 mod wide;
 
 use rgcn_ir::{Block, Builder, Export, Function, Position, Value};
@@ -90,6 +93,8 @@ pub(crate) struct Lowerer<'a> {
     /// many.
     constants_visited: usize,
     purpose: Purpose,
+    /// In a variadic function, the parameter that points to its variable arguments.
+    variable_arguments: Option<Value>,
 }
 
 /// What is being lowered, which decides how an address is found.
@@ -131,6 +136,7 @@ impl<'a> Lowerer<'a> {
             nesting: 0,
             constants_visited: 0,
             purpose: Purpose::Code,
+            variable_arguments: None,
         };
         lowerer.move_to(at);
         lowerer
@@ -218,9 +224,7 @@ impl<'a> Lowerer<'a> {
         let nothing = |()| Parts::default();
         match inst.op {
             Op::Binary(op) => self.binary(op, inst, operands),
-            Op::FNeg => {
-                self.elementwise(rgcn_ir::Op::FNeg, self.fast_math(inst), inst.ty, operands)
-            }
+            Op::FNeg => self.negate(inst, operands),
             Op::Cast(op) => self.cast(op, inst, operands[0]),
             Op::ICmp(predicate) => self.compare_ints(predicate, operands),
             Op::FCmp(predicate) => self.compare_floats(predicate, inst, operands),
@@ -240,6 +244,7 @@ impl<'a> Lowerer<'a> {
             Op::CmpXchg(access) => self.compare_exchange(access, inst, operands),
             Op::Fence(access) => Ok(self.fence(access, inst.flags)),
             Op::Call => self.call(inst, operands),
+            Op::VaArg => self.next_argument(inst.ty, operands[0]),
             Op::Phi => bail!(
                 self.at,
                 "a `phi` must be at the start of a block, and not in the entry block"

@@ -551,6 +551,7 @@ impl Lowerer<'_> {
             ConstantKind::Expression(index) => {
                 return self.constant_expression(&unit.expressions[index as usize]);
             }
+            ConstantKind::Text(_) => bail!(self.at, "`metadata` is not supported as a value"),
             ConstantKind::Asm { .. } | ConstantKind::Unsupported(_) => {
                 bail!(self.at, "`asm` can only be called")
             }
@@ -566,18 +567,7 @@ impl Lowerer<'_> {
         Ok(if undefined && !padded {
             self.code.builder.function.undef(part)
         } else if part.bits() > 64 {
-            let zero = self.code.constant(Type::I32, 0);
-            let descriptor = self
-                .code
-                .builder
-                .op(Op::Build, Type::DESCRIPTOR, &[zero; 4]);
-            if part.is_ptr() {
-                self.code
-                    .builder
-                    .op(Op::BufferPtr, part, &[descriptor, zero])
-            } else {
-                descriptor
-            }
+            self.code.null_buffer(part)
         } else {
             // SPIR's `null` is the language's null pointer; AMDGPU's is address 0.
             self.code.constant(

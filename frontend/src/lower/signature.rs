@@ -20,15 +20,14 @@ impl Lowerer<'_> {
         is_kernel: bool,
         export: Option<Export>,
     ) -> Result<()> {
-        let (
-            Some((result, params)),
-            TypeKind::Function {
-                variadic: false, ..
-            },
-        ) = (self.types.signature(ty), self.types.kind(ty))
+        let (Some((result, params)), TypeKind::Function { variadic, .. }) =
+            (self.types.signature(ty), self.types.kind(ty))
         else {
-            bail!(self.at, "variadic functions (`...`) are not supported");
+            bail!(self.at, "a function needs a function's type");
         };
+        if is_kernel && variadic {
+            bail!(self.at, "a kernel cannot be variadic (`...`)");
+        }
         if is_kernel && result != TypeId::VOID {
             bail!(self.at, "a kernel must return `void`");
         }
@@ -53,6 +52,7 @@ impl Lowerer<'_> {
             self.buffers.bindings[index] = Binding { parts, rank: 0 };
             self.check_size()?;
         }
+        self.variable_arguments = variadic.then(|| self.parameter(super::variadic::LIST));
         let end = |kernel: &Kernel| {
             Some(
                 kernel

@@ -1,6 +1,6 @@
 //! One function's instructions, in flat arrays.
 
-use super::{FunctionFacts, MetadataKind, ParamFacts, Span, TypeId, Unit};
+use super::{FunctionFacts, MetadataKind, ParamFacts, Span, TypeId, TypeKind, Types, Unit};
 
 /// An operand: a local value, a constant, or (where the operation says so) a block or member index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -224,6 +224,8 @@ pub mod flag {
     /// A fence with one of these two orders only the spaces named.
     pub const FENCE_LOCAL: u32 = 1 << 22;
     pub const FENCE_GLOBAL: u32 = 1 << 23;
+    /// An atomic access to a vector is one to each lane.
+    pub const ELEMENTWISE: u32 = 1 << 24;
     /// `!fpmath` allows 2.5 ulp.
     pub const RELAXED: u32 = 1 << 17;
 }
@@ -262,6 +264,7 @@ pub enum Op {
     Fence(Access),
     /// The callee, then the arguments.
     Call,
+    VaArg,
     Ret,
     /// A block.
     Br,
@@ -315,6 +318,7 @@ impl Op {
             Self::CmpXchg(_) => "cmpxchg",
             Self::Fence(_) => "fence",
             Self::Call => "call",
+            Self::VaArg => "va_arg",
             Self::Ret => "ret",
             Self::Br | Self::CondBr => "br",
             Self::Switch => "switch",
@@ -376,6 +380,8 @@ pub struct Body {
     pub argument_aligns: Vec<(u32, Align)>,
     /// The same for all attributes of the arguments that [affect calls](ParamFacts::affects_calls).
     pub argument_facts: Vec<(u32, ParamFacts)>,
+    /// The number of fixed parameters in each variadic type of a call, by the place of its callee.
+    pub variadic_calls: Vec<(u32, u32)>,
     /// The bytes of names and metadata strings.
     pub strings: Vec<u8>,
     /// Whether the parser is to fill `lines`. It stays set when the body is cleared.
@@ -405,6 +411,7 @@ impl Body {
         self.attachments.clear();
         self.argument_aligns.clear();
         self.argument_facts.clear();
+        self.variadic_calls.clear();
         self.strings.clear();
         self.lines.clear();
     }
@@ -430,6 +437,35 @@ impl Body {
             .argument_aligns
             .binary_search_by_key(&(call.operands.start + 1 + argument), |entry| entry.0);
         found.map_or(Align::UNSTATED, |index| self.argument_aligns[index].1)
+    }
+
+    pub fn argument_facts(&self, call: &Inst, argument: u32) -> Option<ParamFacts> {
+        let place = call.operands.start + 1 + argument;
+        let found = self
+            .argument_facts
+            .binary_search_by_key(&place, |entry| entry.0);
+        Some(self.argument_facts[found.ok()?].1)
+    }
+
+    /// Notes the type `ty` that a call states, before its callee is appended.
+    #[inline]
+    pub fn note_call(&mut self, types: &Types, ty: TypeId) {
+        if let TypeKind::Function {
+            signature,
+            variadic: true,
+        } = types.kind(ty)
+        {
+            self.variadic_calls
+                .push((self.operands.len() as u32, signature.len - 1));
+        }
+    }
+
+    /// `None` unless the call's type is variadic.
+    pub fn fixed_arguments(&self, call: &Inst) -> Option<usize> {
+        let found = self
+            .variadic_calls
+            .binary_search_by_key(&call.operands.start, |entry| entry.0);
+        Some(self.variadic_calls[found.ok()?].1 as usize)
     }
 
     /// Sorts the entries of each phi by block, so that they can be searched.

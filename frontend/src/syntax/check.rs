@@ -69,7 +69,7 @@ fn checked_type(
     };
     match op {
         Op::Binary(op) => pair().filter(|&ty| op.takes(types, ty)),
-        Op::FNeg => ty(0).filter(|&ty| is_float(types, ty)),
+        Op::FNeg => ty(0).filter(|&ty| is_float(types, ty) || types.long_float(ty).is_some()),
         Op::Cast(op) => op.converts(types, ty(0)?, stated).then_some(stated),
         Op::ICmp(_) => {
             let operand = pair().filter(|&ty| is_int(types, ty) || is_pointer(types, ty))?;
@@ -145,7 +145,7 @@ fn checked_type(
             let fits = if op.is_float() {
                 is_float(types, ty)
             } else {
-                op == RmwOp::Xchg || scalar_int(ty)
+                op == RmwOp::Xchg || is_int(types, ty)
             };
             fits && access.order != Order::NotAtomic
         }),
@@ -159,6 +159,7 @@ fn checked_type(
         Op::Call => (0..operands.len().max(1))
             .all(|index| ty(index).is_some())
             .then_some(stated),
+        Op::VaArg => address().and(Some(stated)).filter(|&ty| ty != TypeId::VOID),
         Op::Ret => (stated
             == if operands.is_empty() {
                 TypeId::VOID
@@ -192,17 +193,21 @@ impl BinaryOp {
 }
 
 impl CastOp {
-    fn converts(self, types: &Types, from: TypeId, to: TypeId) -> bool {
+    pub(crate) fn converts(self, types: &Types, from: TypeId, to: TypeId) -> bool {
         use TypeKind::{Float, Int, Pointer};
         let kinds = (types.lane_kind(from), types.lane_kind(to));
         if self == CastOp::BitCast {
             return match kinds {
                 (Pointer(a), Pointer(b)) => a == b && types.lanes(from).1 == types.lanes(to).1,
-                (Int(_) | Float(_), Int(_) | Float(_)) => types.bits(from) == types.bits(to),
+                // A byte type, which is read as an integer, may hold a pointer.
+                (Int(_) | Float(_), Int(_) | Float(_))
+                | (Int(_), Pointer(_))
+                | (Pointer(_), Int(_)) => types.bits(from) == types.bits(to),
                 _ => false,
             };
         }
         same_lanes(types, from, to)
+            && types.long_float(from).or(types.long_float(to)).is_none()
             && match (self, kinds) {
                 (CastOp::Trunc, (Int(a), Int(b))) => a > b,
                 (CastOp::ZExt | CastOp::SExt, (Int(a), Int(b))) => a < b,
@@ -240,6 +245,22 @@ fn mismatch(
     let unsupported = |&&ty: &&TypeId| matches!(unit.types.kind(ty), TypeKind::Unsupported(_));
     if let Some(&ty) = types.iter().chain([&stated]).find(unsupported) {
         return fault!(at, "the type `{}` is not supported", unit.types.name(ty));
+    }
+    if let Some(&ty) = types
+        .iter()
+        .chain([&stated])
+        .find(|&&ty| unit.types.long_float(ty).is_some())
+        && matches!(
+            op,
+            Op::Binary(_) | Op::FCmp(_) | Op::Cast(_) | Op::AtomicRmw(..)
+        )
+    {
+        return fault!(
+            at,
+            "`{}` of `{}` is not supported",
+            op.name(),
+            unit.types.name(ty)
+        );
     }
     let names: Vec<_> = types
         .iter()

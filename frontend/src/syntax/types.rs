@@ -29,7 +29,8 @@ impl TypeId {
     pub const BFLOAT: Self = Self(9);
     pub const FLOAT: Self = Self(10);
     pub const DOUBLE: Self = Self(11);
-    const FIRST_POINTER: u32 = 12;
+    const FIRST_LONG_FLOAT: u32 = 12;
+    const FIRST_POINTER: u32 = Self::FIRST_LONG_FLOAT + LongFloat::ALL.len() as u32;
     const FIXED_POINTERS: u32 = 10;
     /// How many types every unit has.
     const FIXED: usize = (Self::FIRST_POINTER + Self::FIXED_POINTERS) as usize;
@@ -56,6 +57,32 @@ impl FloatKind {
             Self::Float => 32,
             Self::Double => 64,
         }
+    }
+}
+
+/// A float that is too long to compute with. Its type is of the kind [`TypeKind::Int`], so that it
+/// is moved and stored as its bits are, but is not that integer type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LongFloat {
+    Quad,
+    Extended,
+    /// The sum of two `double`s, the larger first.
+    Pair,
+}
+
+impl LongFloat {
+    pub const ALL: [Self; 3] = [Self::Quad, Self::Extended, Self::Pair];
+
+    pub fn ty(self) -> TypeId {
+        TypeId(TypeId::FIRST_LONG_FLOAT + self as u32)
+    }
+
+    pub fn bits(self) -> u32 {
+        if self == Self::Extended { 80 } else { 128 }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["fp128", "x86_fp80", "ppc_fp128"][self as usize]
     }
 }
 
@@ -134,6 +161,8 @@ impl Types {
             self.kinds
                 .extend([Half, BFloat, Float, Double].map(K::Float));
             self.kinds
+                .extend(LongFloat::ALL.map(|kind| K::Int(kind.bits())));
+            self.kinds
                 .extend((0..TypeId::FIXED_POINTERS).map(K::Pointer));
         }
         // The fixed types keep their measures for as long as the layout stays.
@@ -210,6 +239,13 @@ impl Types {
             TypeKind::Vector { element, .. } => self.kind(element),
             kind => kind,
         }
+    }
+
+    /// What a scalar, or a vector's element, is if it is a long float.
+    #[inline]
+    pub fn long_float(&self, ty: TypeId) -> Option<LongFloat> {
+        let index = self.lanes(ty).0.0.wrapping_sub(TypeId::FIRST_LONG_FLOAT);
+        LongFloat::ALL.get(index as usize).copied()
     }
 
     /// The bits of a scalar or vector, without padding; 0 for other types.
@@ -402,6 +438,7 @@ impl Types {
             depth: 0,
         };
         Some(match self.kind(ty) {
+            TypeKind::Int(_) if self.long_float(ty).is_some() => leaf(16, 2),
             TypeKind::Int(bits) => leaf(Layout::int_align(bits), bits.div_ceil(64)),
             TypeKind::Float(kind) => leaf(Layout::float_align(kind), 1),
             TypeKind::Pointer(space) => leaf(self.layout.pointer_align(space), 1),
@@ -474,7 +511,9 @@ impl Types {
             TypeKind::Void => "void".into(),
             TypeKind::Label => "label".into(),
             TypeKind::Metadata => "metadata".into(),
-            TypeKind::Int(bits) => format!("i{bits}"),
+            TypeKind::Int(bits) => self
+                .long_float(ty)
+                .map_or(format!("i{bits}"), |kind| kind.name().into()),
             TypeKind::Float(kind) => format!("{kind:?}").to_lowercase(),
             TypeKind::Pointer(0) => "ptr".into(),
             TypeKind::Pointer(space) => format!("ptr addrspace({space})"),

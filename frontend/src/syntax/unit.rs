@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::{Align, CastOp, Inst, NamedProcessor, Op, ParamFacts, Ref, Span, TypeId, Types};
+use super::{Align, CastOp, Inst, Item, NamedProcessor, Op, ParamFacts, Ref, Span, TypeId, Types};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -40,6 +40,8 @@ pub enum ConstantKind {
         constraints: Span,
         has_effect: bool,
     },
+    /// An argument that is a metadata string, or a register's name. It is in [`Unit::strings`].
+    Text(Span),
     /// Something that may be mentioned but not computed with.
     Unsupported(&'static str),
 }
@@ -253,6 +255,23 @@ impl Unit {
         }
     }
 
+    pub fn long_float(&mut self, bits: u128) -> ConstantKind {
+        ConstantKind::Wide {
+            limbs: Span::append(&mut self.words, &[bits as u64, (bits >> 64) as u64]),
+            negative: false,
+        }
+    }
+
+    /// The constant for an argument that is metadata, whose text is in `strings`.
+    pub fn metadata_argument(&mut self, item: Item, strings: &[u8]) -> ConstantKind {
+        match item {
+            Item::Text(text) => {
+                ConstantKind::Text(Span::append(&mut self.strings, text.of(strings)))
+            }
+            _ => ConstantKind::Unsupported("metadata"),
+        }
+    }
+
     /// What a constant pointer is, under any casts.
     #[inline]
     pub fn through_casts(&self, mut value: Ref) -> Option<ConstantKind> {
@@ -271,6 +290,13 @@ impl Unit {
             }
         }
         None
+    }
+
+    /// Whether a callee is one of the intrinsics that take a register's name in a metadata node.
+    pub fn names_register(&self, callee: Ref) -> bool {
+        let is_access =
+            |name: &[u8]| name.starts_with(b"llvm.read_") || name.starts_with(b"llvm.write_");
+        matches!(self.through_casts(callee), Some(ConstantKind::Symbol(symbol)) if is_access(self.name(symbol)))
     }
 
     /// The bits of a constant number.

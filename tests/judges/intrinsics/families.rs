@@ -4,7 +4,7 @@
 //! Each row opens with patterns for names, in which `*` stands for anything. The first row that
 //! matches counts.
 
-/// The families that rgcn need not compile, and why.
+/// The families that are not tried, and why.
 pub const LEFT_OUT: &[(&str, &str)] = &[
     (
         "amdgcn.interp.* amdgcn.exp amdgcn.exp.* amdgcn.kill amdgcn.wqm amdgcn.wqm.* amdgcn.softwqm \
@@ -54,6 +54,10 @@ pub const LEFT_OUT: &[(&str, &str)] = &[
     (
         "*type.test type.checked.*",
         "link-time optimisation removes them",
+    ),
+    (
+        "va_start fake.use experimental.convergence.entry experimental.convergence.loop experimental.noalias.scope.decl",
+        "rgcn compiles them, but they need the surroundings that `tests/meaning/language.ll` gives them",
     ),
     ("dbg.*", "debug records have replaced them"),
 ];
@@ -183,6 +187,12 @@ pub const TYPES: &[(&str, &str)] = &[
         "amdgcn.swmmac.i32.*",
         "v8i32,v2i32,v4i32,i16 v4i32,i32,v2i32,i8",
     ),
+    ("amdgcn.div.scale", "f32 f64"),
+    ("convert.*.fp16", "f32 f64 f16"),
+    (
+        "stacksave stackrestore stackaddress frameaddress lifetime.*",
+        "p5",
+    ),
     ("bswap vp.bswap", "v4i32 i32 i16 i64 i48 i128 v2i16"),
     (
         "fabs copysign is.fpclass arithmetic.fence",
@@ -239,6 +249,11 @@ pub const TYPES: &[(&str, &str)] = &[
     ("*cttz.elts", "i32,v4i1 i64,v8i1 i8,v3i1 i32,v4i32"),
     ("get.active.lane.mask", "v4i1,i32 v8i1,i64 v3i1,i8"),
     ("loop.dependence.*", "v4i1 v16i1"),
+    // LLVM's code for lanes of one bit is wrong.
+    (
+        "experimental.vector.compress",
+        "v4i32 v3i16 v8f16 v2f64 v8i8",
+    ),
     ("experimental.vector.match", "v8i8,v4i8 v4i16,v4i16"),
     ("vector.partial.reduce.add", "v2i32,v8i32 v4i16,v4i16"),
     ("vector.partial.reduce.fadd", "v2f32,v8f32"),
@@ -255,6 +270,7 @@ pub const TYPES: &[(&str, &str)] = &[
     ("matrix.column.*", "v4f32,i64"),
     ("*.annotation", "p1,p4"),
     ("annotation", "i32,p4"),
+    ("*.fix*", "i32 i64 i16 i8 i24 v2i16"),
     (
         "vp.f* vp.*.f* vp.m??num vp.m??imum vp.copysign vp.ceil vp.r* vp.nearbyint vp.sqrt",
         "v4f32 v2f16 v4i32",
@@ -354,7 +370,7 @@ pub const OPERANDS: &[(&str, &str)] = &[
     ("experimental.get.vector.length", "1:4|16 2:0"),
     ("experimental.vp.strided.*", "-3:8"),
     ("loop.dependence.*", "2:1|4"),
-    ("load.relative", "1:4"),
+    ("load.relative", "1:0|4"),
     ("matrix.column.*", "-4:2 -2:2 -1:2"),
     ("matrix.*", "#:2"),
     ("vector.extract vector.insert vector.splice.*", "-1:0|2"),
@@ -379,7 +395,9 @@ pub const OPERANDS: &[(&str, &str)] = &[
         "fptrunc.round",
         "1:!round.upward|!round.downward|!round.towardzero|!round.tonearest",
     ),
-    ("*_register", "0:!{exec}|!{exec_lo}|!{exec_hi}|!{m0}"),
+    // rgcn refuses a write to EXEC, which would break its control flow.
+    ("write_register", "0:!{m0} 1:="),
+    ("*_register", "0:!{exec_lo}|!{exec}|!{exec_hi}|!{m0}"),
     ("allow.runtime.check", "0:!check"),
 ];
 

@@ -54,8 +54,16 @@ impl Kernel<'_> {
     fn text(&mut self, index: usize) -> String {
         let instance = self.instance;
         let operands = instance.operands.iter().enumerate();
-        let arguments =
-            operands.map(|(place, it)| format!("{} {}", it.ty, self.operand(place, it)));
+        let arguments = operands.map(|(place, it)| {
+            let is_aligned =
+                matches!(it.source, Source::Memory) && instance.name.ends_with(".atomic");
+            format!(
+                "{}{} {}",
+                it.ty,
+                if is_aligned { " align 8" } else { "" },
+                self.operand(place, it)
+            )
+        });
         let arguments = Vec::from_iter(arguments).join(", ");
         let types = Vec::from_iter(instance.results.iter().map(Type::to_string)).join(", ");
         let (result, ty) = match instance.results.len() {
@@ -98,7 +106,13 @@ done:
         match operand.source {
             Source::Constant(constant) => return constant_text(constant),
             Source::Cell => return own("%cell").to_owned(),
-            Source::Memory => self.memory(&name, operand, own("%cell")),
+            Source::Memory => {
+                self.memory(&name, operand, own("%cell"));
+                // These take only the `alloca` itself.
+                if self.instance.name.starts_with("lifetime.") {
+                    return format!("{name}.base");
+                }
+            }
             Source::Any | Source::Within(_) => {
                 let (start, slot, stored) = (place * LANES * SLOT, own("%slot"), in_memory(ty));
                 let cast = if stored == *ty { "bitcast" } else { "trunc" };

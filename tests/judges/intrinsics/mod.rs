@@ -14,6 +14,7 @@ use families::{LEFT_OUT, NOT_COMPARED};
 use instance::Instance;
 use rgcn_gpus::Target;
 use rgcn_tests::builds::Build;
+use rgcn_tests::tools::LLVM_AS;
 use rgcn_tests::{llvm, paths, suite, trial};
 use std::collections::BTreeMap;
 use table::Intrinsic;
@@ -35,11 +36,26 @@ fn llvm_batches(by_type: &[Vec<Instance>], target: Target) -> Vec<Batch> {
     }
     let of_type = |instances: &Vec<Instance>| match batch(instances) {
         Some(all) => vec![all],
-        // If it refuses the plainest, then it refuses the type.
-        None if batch(&instances[..1]).is_none() => Vec::new(),
+        // If it refuses the first two choices of constants, then it refuses the type.
+        None if instances.chunks(1).take(3).all(|one| batch(one).is_none()) => Vec::new(),
         None => instances.chunks(1).filter_map(batch).collect(),
     };
     by_type.iter().flat_map(of_type).collect()
+}
+
+/// A refusal counts only if some kernel passes LLVM's verifier.
+fn check_validity(by_type: &[Vec<Instance>], target: Target) -> Result<(), String> {
+    let verify = |instances: &Vec<Instance>| {
+        let module = kernel::module(&instances[..1], target);
+        llvm::cached_run(LLVM_AS, &["-o", "-"], module.as_bytes()).map(drop)
+    };
+    verify(&by_type[0]).or_else(|why| {
+        by_type
+            .iter()
+            .any(|it| verify(it).is_ok())
+            .then_some(())
+            .ok_or(why)
+    })
 }
 
 #[derive(Default)]
@@ -55,7 +71,17 @@ fn judge(intrinsic: &Intrinsic, target: Target) -> Verdict {
     let is_compared = families::rows(NOT_COMPARED, &intrinsic.name)
         .next()
         .is_none();
-    for (instances, theirs) in llvm_batches(&instance::instances(intrinsic), target) {
+    let by_type = instance::instances(intrinsic);
+    let batches = llvm_batches(&by_type, target);
+    if batches.is_empty()
+        && let Err(why) = check_validity(&by_type, target)
+    {
+        verdict.failures.push((
+            by_type[0][0].label(),
+            format!("no kernel is valid IR: {why}"),
+        ));
+    }
+    for (instances, theirs) in batches {
         let mut llvm = trial::load(&theirs);
         for (index, instance) in instances.iter().enumerate() {
             let module = kernel::module(std::slice::from_ref(instance), target);

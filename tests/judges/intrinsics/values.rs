@@ -81,6 +81,12 @@ fn draw(instance: &Instance, operand: &Operand, random: &mut Random) -> u64 {
         return range.start + random.below(range.end - range.start);
     }
     let sign = 1 << (8 * element.size() - 1);
+    if operand.ty.lane == "f128" {
+        // Either limb may be the one with the sign and the exponent.
+        let exponent = [0, 0, 0x3fff, 0x7fff][random.below(4) as usize] | random.below(2) << 15;
+        return [0, exponent << 48, exponent << 48 | random.next_u64() >> 16]
+            [random.below(3) as usize];
+    }
     let kind = random.below(4);
     let mut one_of = |edges: &[u64]| edges[random.below(edges.len() as u64) as usize];
     if !element.is_float() {
@@ -111,9 +117,13 @@ fn draw(instance: &Instance, operand: &Operand, random: &mut Random) -> u64 {
     } else if matches("*atomic* *reduce.fadd *reduce.fsub *reduce.fmul", name) {
         return element.encode(random.below(16) as f64 - 4.0);
     }
+    // LLVM selects `v_cmp_neq` for the predicate `one`, which is wrong for a NaN.
+    let avoids_nans =
+        name == "amdgcn.fcmp" && matches!(instance.operands[2].source, Source::Constant("6"));
     let infinity = element.encode(f64::INFINITY);
     let least_normal = infinity & infinity.wrapping_neg();
-    let [nan, half, one, tie] = [f64::NAN, 0.5, 1.0, 2.5].map(|it| element.encode(it));
+    let [nan, half, one, tie] =
+        [if avoids_nans { 3.0 } else { f64::NAN }, 0.5, 1.0, 2.5].map(|it| element.encode(it));
     match kind {
         0 => {
             let edges = [

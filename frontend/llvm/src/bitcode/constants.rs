@@ -38,6 +38,8 @@ const OLD_ASM: u32 = 28;
 const ASM: u32 = 30;
 const IN_RANGE_GEP: u32 = 31;
 const GEP: u32 = 32;
+const BYTE: u32 = 35;
+const WIDE_BYTE: u32 = 36;
 
 type Operands = SmallVec<[Ref; 8]>;
 
@@ -85,10 +87,10 @@ impl Parser<'_> {
         Ok(match (code, self.unit.types.lane_kind(ty)) {
             (NULL, _) => ConstantKind::Zero,
             (UNDEF | POISON, _) => ConstantKind::Undef,
-            (INTEGER, TypeKind::Int(bits)) => self
+            (INTEGER | BYTE, TypeKind::Int(bits)) => self
                 .number()
                 .map(|value| self.unit.small_int(bits, signed(value)))?,
-            (WIDE_INTEGER, TypeKind::Int(65..)) => {
+            (WIDE_INTEGER | WIDE_BYTE, TypeKind::Int(65..)) => {
                 let start = self.unit.words.len();
                 self.unit
                     .words
@@ -99,6 +101,15 @@ impl Parser<'_> {
                 }
             }
             (FLOAT, TypeKind::Float(_)) => ConstantKind::Bits(self.number()?),
+            (FLOAT, TypeKind::Int(bits @ (80 | 128))) => {
+                let (first, second) = (u128::from(self.number()?), u128::from(self.number()?));
+                // `x86_fp80` has its high 64 bits first.
+                self.unit.long_float(if bits == 80 {
+                    first << 16 | second & 0xffff
+                } else {
+                    second << 64 | first
+                })
+            }
             (INTEGER | WIDE_INTEGER | FLOAT, _) => {
                 ConstantKind::Unsupported("number of an unsupported type")
             }

@@ -15,7 +15,7 @@ const OPERAND_BUNDLE: u32 = 55;
 
 /// Whether a record holds debug information or a list of uses, and no instruction.
 fn is_annotation(code: u32) -> bool {
-    matches!(code, LOCATION_AGAIN | LOCATION | 60..=65)
+    matches!(code, LOCATION_AGAIN | LOCATION | 60..=66)
 }
 
 impl Parser<'_> {
@@ -172,7 +172,7 @@ impl Parser<'_> {
 
     /// The number that the next instruction's result takes.
     #[inline]
-    fn next_value(&self) -> u32 {
+    pub(super) fn next_value(&self) -> u32 {
         (self.constants_end + self.next_local) as u32
     }
 

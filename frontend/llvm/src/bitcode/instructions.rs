@@ -20,6 +20,7 @@ const UNREACHABLE: u32 = 15;
 const PHI: u32 = 16;
 const ALLOCA: u32 = 19;
 const LOAD: u32 = 20;
+const VA_ARG: u32 = 23;
 const EXTRACT_VALUE: u32 = 26;
 const INSERT_VALUE: u32 = 27;
 const COMPARE: u32 = 28;
@@ -36,9 +37,8 @@ const UNARY: u32 = 56;
 const FREEZE: u32 = 58;
 const ATOMIC_RMW: u32 = 59;
 
-const UNSUPPORTED: [(u32, &str); 11] = [
+const UNSUPPORTED: [(u32, &str); 10] = [
     (13, "invoke"),
-    (23, "va_arg"),
     (31, "indirectbr"),
     (39, "resume"),
     (47, "landingpad"),
@@ -159,6 +159,11 @@ impl Parser<'_> {
             CMPXCHG => self.compare_exchange(body),
             FENCE => plain(Op::Fence(self.ordering(Align::UNSTATED)?)),
             CALL => self.call(body),
+            VA_ARG => {
+                let list = self.ty()?;
+                self.value(body, list)?;
+                Ok((Op::VaArg, 0, self.ty()?))
+            }
             PHI => self.phi(body),
             RET if self.rest().is_empty() => Ok((Op::Ret, 0, result)),
             RET => self.typed_value(body).and(Ok((Op::Ret, 0, result))),
@@ -317,13 +322,16 @@ impl Parser<'_> {
     }
 
     fn read_modify_write(&mut self, body: &mut Body) -> Result<Parsed> {
+        const ELEMENTWISE: u64 = 1 << 5;
         self.typed_value(body)?;
         // The old record differs only for a value that is defined later, whose type it leaves out.
         self.typed_value(body)?;
-        let op = RmwOp::from_code(self.number()?)
+        let code = self.number()?;
+        let op = RmwOp::from_code(code & !ELEMENTWISE)
             .ok_or_else(|| self.malformed("an unknown `atomicrmw`"))?;
         let (flags, mut access) = (self.volatile()?, self.ordering(Align::UNSTATED)?);
         access.align = self.alignment(self.rest().first().copied().unwrap_or(0))?;
+        let flags = flags | flags_from(code / ELEMENTWISE, &[flag::ELEMENTWISE]);
         Ok((Op::AtomicRmw(op, access), flags, TypeId::VOID))
     }
 
@@ -359,6 +367,7 @@ impl Parser<'_> {
             .map(|(result, params)| (result, params.len()));
         let (result, count) =
             signature.ok_or_else(|| self.malformed("a call has no function type"))?;
+        body.note_call(&self.unit.types, ty);
         self.typed_value(body)?;
         for index in 0..count {
             match self
@@ -368,11 +377,10 @@ impl Parser<'_> {
                 .map_or(TypeId::VOID, |(_, params)| params[index])
             {
                 param @ (TypeId::METADATA | TypeId::LABEL) => {
-                    self.number()?;
-                    body.operands.push(
-                        self.unit
-                            .add_constant(param, ConstantKind::Unsupported("metadata")),
-                    );
+                    let number = self.next_value().wrapping_sub(self.number()? as u32);
+                    let kind = self
+                        .metadata_argument(number, self.unit.names_register(body.operands[callee]));
+                    body.operands.push(self.unit.add_constant(param, kind));
                 }
                 param => self.value(body, param)?,
             }

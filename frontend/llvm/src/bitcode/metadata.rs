@@ -230,6 +230,19 @@ impl Parser<'_> {
         })
     }
 
+    /// The constant for an argument that is the entry `number`. A node counts only if it `is_register`.
+    pub(super) fn metadata_argument(&mut self, number: u32, is_register: bool) -> ConstantKind {
+        let table = &self.tables.metadata;
+        if let Some(&Metadata::Text(text)) = table.entries.get(number as usize) {
+            return self.unit.metadata_argument(Item::Text(text), &table.bytes);
+        }
+        let mut strings = Vec::new();
+        let node = is_register.then(|| self.read_node(number, &mut strings));
+        let item = node.and_then(|node| node.first().copied());
+        self.unit
+            .metadata_argument(item.unwrap_or(Item::Other), &strings)
+    }
+
     pub(super) fn read_node(&self, number: u32, strings: &mut Vec<u8>) -> Node {
         let table = &self.tables.metadata;
         let Some(Metadata::Node(members)) = table.entries.get(number as usize) else {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{BlockPlace, Parser};
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::TypeId;
+use rgcn_frontend::syntax::{LongFloat, TypeId};
 
 const ENTRY_COUNT: u32 = 1;
 const VOID: u32 = 2;
@@ -17,7 +17,9 @@ const TYPED_POINTER: u32 = 8;
 const HALF: u32 = 10;
 const ARRAY: u32 = 11;
 const VECTOR: u32 = 12;
+const X86_FP80: u32 = 13;
 const FP128: u32 = 14;
+const PPC_FP128: u32 = 15;
 const METADATA: u32 = 16;
 const STRUCT: u32 = 18;
 const STRUCT_NAME: u32 = 19;
@@ -27,6 +29,7 @@ const TOKEN: u32 = 22;
 const BFLOAT: u32 = 23;
 const POINTER: u32 = 25;
 const TARGET: u32 = 26;
+const BYTE: u32 = 27;
 
 impl Parser<'_> {
     pub(super) fn types(&mut self, block: BlockPlace) -> Result<()> {
@@ -67,7 +70,7 @@ impl Parser<'_> {
             BFLOAT => TypeId::BFLOAT,
             METADATA => TypeId::METADATA,
             OPAQUE => self.unit.types.named(),
-            INTEGER => self.number().map(|bits| self.unit.types.int(bits))?,
+            INTEGER | BYTE => self.number().map(|bits| self.unit.types.int(bits))?,
             POINTER | TYPED_POINTER => {
                 let space = self.optional().unwrap_or(0);
                 self.unit.types.pointer(space as u32)
@@ -104,7 +107,9 @@ impl Parser<'_> {
                     }
                 }
             }
-            FP128 => self.unit.types.unsupported("fp128"),
+            FP128 => LongFloat::Quad.ty(),
+            X86_FP80 => LongFloat::Extended.ty(),
+            PPC_FP128 => LongFloat::Pair.ty(),
             TOKEN => self.unit.types.unsupported("token"),
             _ => self
                 .unit

@@ -62,20 +62,20 @@ keywords! {
     Harmless [
         b"inlinehint" = 4, b"minsize" = 6, b"optsize" = 19, b"optnone" = 37, b"optdebug" = 88,
         b"optforfuzzing" = 57, b"cold" = 36, b"hot" = 72, b"builtin" = 35, b"nobuiltin" = 10,
-        b"nomerge" = 66, b"nooutline" = 107, b"noipa", b"flatten", b"nocapture" = 11, b"captures" = 102,
+        b"nomerge" = 66, b"nooutline" = 107, b"noipa" = 109, b"flatten" = 108, b"nocapture" = 11, b"captures" = 102,
         b"noreturn" = 17, b"nounwind" = 18, b"willreturn" = 61, b"mustprogress" = 70, b"norecurse" = 48,
-        b"nocallback" = 71, b"nofree" = 62, b"nofreeobj", b"nosync" = 63, b"speculatable" = 53,
+        b"nocallback" = 71, b"nofree" = 62, b"nofreeobj" = 110, b"nosync" = 63, b"speculatable" = 53,
         b"memory" = 86, b"argmemonly" = 45, b"inaccessiblememonly" = 49,
         b"inaccessiblemem_or_argmemonly" = 50, b"returned" = 22, b"nonnull" = 39, b"noundef" = 68,
         b"nofpclass" = 87, b"range" = 92, b"dereferenceable" = 41, b"dereferenceable_or_null" = 42,
         b"writable" = 89, b"initializes" = 94, b"dead_on_unwind" = 91, b"dead_on_return" = 103,
         b"immarg" = 60, b"elementtype" = 77, b"allocsize" = 51, b"allocalign" = 80, b"allocptr" = 81,
         b"allockind" = 82, b"nodivergencesource" = 100, b"nocreateundeforpoison" = 105,
-        b"vscale_range" = 74, b"coro_only_destroy_when_complete" = 90, b"coro_elide_safe" = 98,
+        b"vscale_range" = 74, b"coro_only_destroy_when_complete" = 90, b"coro_elide_safe" = 98, b"likely_module_local" = 112,
     ]
     // What holds for all of rgcn's code: operations across lanes stay where they are, null may be
     // accessed, and narrow values are extended with zeros. A `strictfp` function computes only with
-    // constrained intrinsics, which are refused.
+    // constrained intrinsics, which say all that it does.
     Harmless [
         b"convergent" = 43, b"noduplicate" = 12, b"null_pointer_is_valid" = 67, b"zeroext" = 34,
         b"noext" = 99, b"strictfp" = 54,
@@ -95,6 +95,7 @@ keywords! {
         b"sanitize_numerical_stability" = 93, b"sanitize_realtime" = 96, b"sanitize_realtime_blocking" = 97,
         b"sanitize_alloc_token" = 104, b"nosanitize_coverage" = 76, b"nosanitize_bounds" = 79,
         b"disable_sanitizer_instrumentation" = 78,
+        b"sanitize_concurrency" = 111, b"sanitize_device_address" = 113,
     ]
 }
 

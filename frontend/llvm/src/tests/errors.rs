@@ -13,7 +13,7 @@ fn assert_rejected(text: &str, message: &str) {
 fn bad_instructions() {
     for (body, message) in [
         ("¦frobnicate i32 1", "unknown instruction `frobnicate`"),
-        ("%x = ¦va_arg ptr null, i32", "`va_arg` is not supported"),
+        ("¦indirectbr ptr null, []", "`indirectbr` is not supported"),
         ("%x = add i32 1 ¦2", "expected `,`, found `2`"),
         ("%x = add ¦int 1, 2", "expected a type, found `int`"),
         ("%x = add i32 ¦%y, 2", "`%y` is not defined"),
@@ -32,7 +32,10 @@ fn bad_instructions() {
             "¦%x = zext i32 1 to i8",
             "`zext` cannot convert `i32` to `i8`",
         ),
-        ("%x = fadd fp128 ¦0xL0, 0xL0", "`fp128` is not supported"),
+        (
+            "¦%x = fadd fp128 0xL0, 0xL0",
+            "`fadd` of `fp128` is not supported",
+        ),
         (
             "¦%x = load target(\"spirv.Image\", void, 1), ptr null",
             "of images` is not supported",

@@ -5,6 +5,7 @@ mod arithmetic;
 mod errors;
 mod forms;
 mod linking;
+mod newer;
 
 use rgcn_frontend::{Library, Options, Reader};
 use rgcn_ir::interpret::{Argument, Interpreter, Launch};

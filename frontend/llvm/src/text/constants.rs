@@ -4,8 +4,8 @@ use super::lexer::{Token, decimal, unescape};
 use super::names::Key;
 use super::{Parser, Result, bail, literals, runs, shown};
 use rgcn_frontend::syntax::{
-    BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Op, Ref, Span,
-    TypeId, TypeKind, result_type,
+    BinaryOp, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, LongFloat, Op,
+    Ref, Span, TypeId, TypeKind, result_type,
 };
 
 /// Whether a constant starts with this word, which therefore is no attribute.
@@ -67,7 +67,12 @@ impl<'a> Parser<'a> {
             }
             (b'p', _) if self.eat_word(b"poison") => ConstantKind::Undef,
             (b'u', _) if self.eat_word(b"undef") => ConstantKind::Undef,
-            (b'0'..=b'9' | b'-' | b'+', TypeKind::Int(bits)) => self.integer(bits)?,
+            (b'0'..=b'9' | b'-' | b'+', TypeKind::Int(bits)) => {
+                match self.unit.types.long_float(ty) {
+                    Some(kind) => self.long_float(kind)?,
+                    None => self.integer(bits)?,
+                }
+            }
             (b'0'..=b'9' | b'-' | b'+', TypeKind::Float(kind)) => match self.nesting {
                 0 => return self.float_operand(ty, kind),
                 _ => self.float(kind)?,
@@ -177,14 +182,35 @@ impl<'a> Parser<'a> {
         Ok(kind)
     }
 
-    fn float(&mut self, kind: FloatKind) -> Result<ConstantKind> {
-        let (text, at) = (self.numeral(), self.at());
+    /// Consumes a float's literal, and the payload of a NaN.
+    #[inline]
+    fn float_literal(&mut self) -> Result<(&'a [u8], Option<&'a [u8]>)> {
+        let text = self.numeral();
         self.accept(text);
         let mut payload = None;
         if text.ends_with(b"nan") && self.eat(b'(') {
             payload = Some(self.take(Token::Number, "the payload of a NaN")?.text);
             self.mark(b')')?;
         }
+        Ok((text, payload))
+    }
+
+    #[cold]
+    fn long_float(&mut self, kind: LongFloat) -> Result<ConstantKind> {
+        let (at, (text, payload)) = (self.at(), self.float_literal()?);
+        let Some(bits) = literals::long_float(text, payload, kind) else {
+            bail!(
+                at,
+                "`{}` is not supported as a literal of `{}`; give its bits in hexadecimal",
+                shown(text),
+                kind.name()
+            );
+        };
+        Ok(self.unit.long_float(bits))
+    }
+
+    fn float(&mut self, kind: FloatKind) -> Result<ConstantKind> {
+        let (at, (text, payload)) = (self.at(), self.float_literal()?);
         match literals::float(text, payload, kind) {
             Some(bits) => Ok(ConstantKind::Bits(bits)),
             None => {
@@ -200,7 +226,11 @@ impl<'a> Parser<'a> {
 
     fn word_constant(&mut self, ty: TypeId) -> Result<ConstantKind> {
         let word = self.word();
+        let long = self.unit.types.long_float(ty);
         let kind = match (word, self.unit.types.kind(ty)) {
+            ([b'f', b'0', b'x', ..] | b"inf" | b"nan" | b"qnan" | b"snan", TypeKind::Int(_)) => {
+                return self.long_float(long.ok_or_else(|| self.expected_value(ty))?);
+            }
             (b"zeroinitializer", _) | (b"null", TypeKind::Pointer(_)) => ConstantKind::Zero,
             (b"true", TypeKind::Int(1)) => ConstantKind::Bits(1),
             (b"false", TypeKind::Int(1)) => ConstantKind::Bits(0),

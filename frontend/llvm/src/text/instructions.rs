@@ -3,8 +3,8 @@
 
 use super::{Fault, Parser, Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
-    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Op, Order,
-    Ref, RmwOp, SyncScope, TypeId, flag,
+    Access, Align, BinaryOp, Body, CastOp, ConstantKind, FloatPredicate, IntPredicate, Item, Op,
+    Order, Ref, RmwOp, SyncScope, TypeId, flag,
 };
 
 /// The operation, its flags, and the type that [`rgcn_frontend::syntax::result_type`] calls
@@ -36,6 +36,7 @@ impl Parser<'_> {
             b"cmpxchg" => return self.compare_exchange(body),
             b"fence" => return plain(Op::Fence(self.ordering()?)),
             b"switch" => return self.switch(body).and_then(plain),
+            b"va_arg" => return self.variable_argument(body),
             b"unreachable" => return plain(Op::Unreachable),
             b"ret" => return self.ret(body).map(|()| (Op::Ret, 0, result)),
             b"icmp" => return self.pair(body, Op::ICmp(IntPredicate::Eq)),
@@ -57,12 +58,22 @@ impl Parser<'_> {
                 }
             },
         };
+        if op == Op::Cast(CastOp::AddrSpaceCast) {
+            self.eat_word(b"nonnull");
+        }
         let (op, flags, mut stated) = self.operands(body, op, count)?;
         if let Op::Cast(_) = op {
             self.keyword(b"to")?;
             stated = self.ty()?;
         }
         Ok((op, flags, stated))
+    }
+
+    #[cold]
+    fn variable_argument(&mut self, body: &mut Body) -> Result<Parsed> {
+        self.typed_value(body)?;
+        self.spaced_mark(b',')?;
+        Ok((Op::VaArg, 0, self.ty()?))
     }
 
     fn ret(&mut self, body: &mut Body) -> Result<()> {
@@ -77,8 +88,8 @@ impl Parser<'_> {
         match word {
             b"" if self.peek() == b'}' => self.expected("`ret`, `br` or another terminator"),
             b"" => self.expected("an instruction"),
-            b"invoke" | b"resume" | b"landingpad" | b"indirectbr" | b"callbr" | b"va_arg"
-            | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+            b"invoke" | b"resume" | b"landingpad" | b"indirectbr" | b"callbr" | b"catchswitch"
+            | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
                 fault!(at, "the instruction `{}` is not supported", shown(word))
             }
             _ => fault!(at, "unknown instruction `{}`", shown(word)),
@@ -109,6 +120,7 @@ impl Parser<'_> {
                 b'i' if self.eat_word(b"inbounds") => flag::IN_BOUNDS,
                 b'i' if self.eat_word(b"inrange") => self.skip_parentheses().map(|()| 0)?,
                 b'e' if self.eat_word(b"exact") => flag::EXACT,
+                b'e' if self.eat_word(b"elementwise") => flag::ELEMENTWISE,
                 b'd' if self.eat_word(b"disjoint") => flag::DISJOINT,
                 b's' if self.eat_word(b"samesign") => 0,
                 b'w' if self.eat_word(b"weak") => 0,
@@ -236,7 +248,11 @@ impl Parser<'_> {
         let flags = self.flags()?;
         let (space, stated) = match self.known_type() {
             Some(ty) => (0, ty),
-            None => (self.prefix()?.space, self.ty()?),
+            None => {
+                let (space, ty) = (self.prefix()?.space, self.ty()?);
+                body.note_call(&self.unit.types, ty);
+                (space, ty)
+            }
         };
         let result = self
             .unit
@@ -262,16 +278,8 @@ impl Parser<'_> {
     fn argument(&mut self, body: &mut Body) -> Result<()> {
         let ty = self.ty()?;
         if ty == TypeId::METADATA {
-            if self.peek() == b'!' {
-                self.skip_metadata()?;
-            } else {
-                self.typed_value(body)?;
-                body.operands.pop();
-            }
-            body.operands.push(
-                self.unit
-                    .add_constant(ty, ConstantKind::Unsupported("metadata")),
-            );
+            let kind = self.metadata_argument(body)?;
+            body.operands.push(self.unit.add_constant(ty, kind));
             return Ok(());
         }
         if matches!(self.peek(), b'a'..=b'z' | b'"') {
@@ -286,6 +294,34 @@ impl Parser<'_> {
             }
         }
         self.value(body, ty)
+    }
+
+    /// Only strings and the names of registers mean anything.
+    #[inline(never)]
+    fn metadata_argument(&mut self, body: &mut Body) -> Result<ConstantKind> {
+        let follows_callee = body
+            .operands
+            .last()
+            .is_some_and(|&last| self.unit.names_register(last));
+        let (start, mut strings) = (self.lexer, Vec::new());
+        let item = match self.lexer.rest() {
+            [b'!', b'"', ..] => self.item(&mut strings)?,
+            [b'!', ..] => {
+                let node = follows_callee
+                    .then(|| self.read_node(start.at(), &mut strings))
+                    .transpose()?;
+                self.lexer = start;
+                self.skip_metadata()?;
+                node.and_then(|node| node.first().copied())
+                    .unwrap_or(Item::Other)
+            }
+            _ => {
+                self.typed_value(body)?;
+                body.operands.pop();
+                Item::Other
+            }
+        };
+        Ok(self.unit.metadata_argument(item, &strings))
     }
 
     fn alloca(&mut self, body: &mut Body) -> Result<Parsed> {
@@ -345,11 +381,14 @@ impl Parser<'_> {
 
     fn load(&mut self, body: &mut Body) -> Result<Parsed> {
         let atomic = self.eat_word(b"atomic");
-        let flags = if self.eat_word(b"volatile") {
+        let mut flags = if self.eat_word(b"volatile") {
             flag::VOLATILE
         } else {
             0
         };
+        if atomic && self.eat_word(b"elementwise") {
+            flags |= flag::ELEMENTWISE;
+        }
         let ty = self.ty()?;
         self.spaced_mark(b',')?;
         self.typed_value(body)?;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use rgcn_frontend::syntax::FloatKind;
+use rgcn_frontend::syntax::{FloatKind, LongFloat};
 
 pub(super) type Limbs = SmallVec<[u64; 4]>;
 
@@ -144,6 +144,58 @@ fn other_float(text: &[u8], payload: Option<&[u8]>, kind: FloatKind) -> Option<u
             _ => None,
         },
     }
+}
+
+/// The bits of a long float, from its own bits or from a number that a `double` holds exactly.
+pub(super) fn long_float(text: &[u8], payload: Option<&[u8]>, kind: LongFloat) -> Option<u128> {
+    let own_bits = |digits| {
+        let bits = u128::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()?;
+        (bits <= u128::MAX >> (128 - kind.bits())).then_some(bits)
+    };
+    match (text, kind) {
+        ([b'f', b'0', b'x', digits @ ..], _)
+        | ([b'0', b'x', b'K', digits @ ..], LongFloat::Extended) => return own_bits(digits),
+        // These spell the low word first.
+        ([b'0', b'x', b'L', digits @ ..], LongFloat::Quad)
+        | ([b'0', b'x', b'M', digits @ ..], LongFloat::Pair) => {
+            return own_bits(digits).map(|bits| bits.rotate_left(64));
+        }
+        _ => {}
+    }
+    let bits = float(text, None, FloatKind::Double).filter(|_| payload.is_none())?;
+    let value = f64::from_bits(bits);
+    let is_decimal = text.iter().all(|byte| b"0123456789+-.eE".contains(byte));
+    if is_decimal && !is_exactly(text, value) || value.is_subnormal() {
+        return None;
+    }
+    let exponent = u128::from(match bits >> 52 & 0x7ff {
+        0 => 0,
+        0x7ff => 0x7fff,
+        exponent => exponent + 0x3fff - 0x3ff,
+    });
+    let (top, fraction) = (
+        u128::from(bits >> 63) << 15 | exponent,
+        u128::from(bits << 12),
+    );
+    Some(match kind {
+        LongFloat::Quad => top << 112 | fraction << 48,
+        LongFloat::Extended => top << 64 | u128::from(exponent != 0) << 63 | fraction >> 1,
+        LongFloat::Pair => bits.into(),
+    })
+}
+
+/// Whether a decimal needed no rounding to become `value`.
+fn is_exactly(decimal: &[u8], value: f64) -> bool {
+    let significant = |text: &str| {
+        let digits = text
+            .split(['e', 'E'])
+            .next()
+            .unwrap_or_default()
+            .replace(['+', '-', '.'], "");
+        digits.trim_matches('0').to_owned()
+    };
+    // No `double` has more digits than this.
+    significant(&String::from_utf8_lossy(decimal)) == significant(&format!("{value:.767e}"))
 }
 
 /// C's `1.8p3`, if a `double` holds it exactly.

@@ -68,7 +68,7 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn item(&mut self, strings: &mut Vec<u8>) -> Result<Item> {
+    pub(super) fn item(&mut self, strings: &mut Vec<u8>) -> Result<Item> {
         let at = self.at();
         Ok(match self.lexer.rest() {
             [b'!', b'"', ..] => {

@@ -6,19 +6,17 @@ use super::lexer::{Lexer, Token, WINDOW};
 use super::names::Key;
 use super::runs::{self, Chunk};
 use super::{Parser, Result, bail, fault, shown};
-use rgcn_frontend::syntax::{Span, TypeId, TypeKind};
+use rgcn_frontend::syntax::{LongFloat, Span, TypeId, TypeKind};
 
 type TypeList = SmallVec<[TypeId; 16]>;
 
-const UNSUPPORTED: [&str; 7] = [
-    "fp128",
-    "x86_fp80",
-    "ppc_fp128",
-    "x86_mmx",
-    "x86_amx",
-    "token",
-    "target",
-];
+const UNSUPPORTED: [&str; 4] = ["x86_mmx", "x86_amx", "token", "target"];
+
+fn long_float(word: &[u8]) -> Option<LongFloat> {
+    LongFloat::ALL
+        .into_iter()
+        .find(|kind| kind.name().as_bytes() == word)
+}
 
 /// Whether a type starts with this word.
 pub(super) fn starts_type(word: &[u8]) -> bool {
@@ -27,7 +25,9 @@ pub(super) fn starts_type(word: &[u8]) -> bool {
             true
         }
         [b'i' | b'b', b'0'..=b'9', ..] => true,
-        [b'f' | b'x' | b'p' | b't', ..] => UNSUPPORTED.iter().any(|name| name.as_bytes() == word),
+        [b'f' | b'x' | b'p' | b't', ..] => {
+            long_float(word).is_some() || UNSUPPORTED.iter().any(|name| name.as_bytes() == word)
+        }
         _ => false,
     }
 }
@@ -126,7 +126,7 @@ impl Parser<'_> {
             },
             _ => match keyword_type(start.rest()) {
                 Some((ty, len)) if self.lexer.eat_token(len) => ty,
-                _ => self.unsupported_type()?,
+                _ => self.rare_type()?,
             },
         };
         self.with_suffixes(ty)
@@ -201,8 +201,12 @@ impl Parser<'_> {
     }
 
     #[cold]
-    fn unsupported_type(&mut self) -> Result<TypeId> {
+    fn rare_type(&mut self) -> Result<TypeId> {
         let word = self.word();
+        if let Some(kind) = long_float(word) {
+            self.accept(word);
+            return Ok(kind.ty());
+        }
         let Some(name) = UNSUPPORTED.iter().find(|name| name.as_bytes() == word) else {
             return Err(self.expected("a type"));
         };

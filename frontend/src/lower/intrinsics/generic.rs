@@ -1,28 +1,42 @@
 //! LLVM's target-independent arithmetic intrinsics, and those that leave no code.
 
+mod environment;
+mod integer;
+mod lanes;
+mod masked;
+mod small_float;
+mod wrapped;
+
 use rgcn_gpus::Feature;
 use rgcn_ir::{Flags, IntCond, Op, Operands, Type};
 
 use super::library::is_native;
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
-use crate::syntax::{Ref, TypeId, TypeKind};
+use crate::syntax::{ConstantKind, Ref, TypeId};
+
+const REDUCTIONS: [&[u8]; 3] = [
+    b"vector.reduce.",
+    b"experimental.vector.reduce.v2.",
+    b"experimental.vector.reduce.",
+];
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
-    let reduction = [
-        &b"vector.reduce."[..],
-        b"experimental.vector.reduce.v2.",
-        b"experimental.vector.reduce.",
-    ];
-    match reduction
+    if let Some(operation) = REDUCTIONS
         .iter()
         .find_map(|prefix| name.strip_prefix(*prefix))
     {
-        Some(operation) => reduction_handler(operation),
-        None => float_handler(name)
-            .or_else(|| int_handler(name))
-            .or_else(|| other_handler(name)),
+        return reduction(operation).and(Some(|l, c| l.reduce(c)));
     }
+    float_handler(name)
+        .or_else(|| int_handler(name))
+        .or_else(|| other_handler(name))
+        .or_else(|| environment::handler(name))
+        .or_else(|| masked::handler(name))
+        .or_else(|| lanes::handler(name))
+        .or_else(|| integer::handler(name))
+        .or_else(|| small_float::handler(name))
+        .or_else(|| wrapped::handler(name))
 }
 
 fn float_handler(name: &[u8]) -> Option<Handler> {
@@ -51,6 +65,14 @@ fn float_handler(name: &[u8]) -> Option<Handler> {
         b"sin" => |l, c| l.on_floats(c, Op::Sin),
         b"cos" => |l, c| l.on_floats(c, Op::Cos),
         b"pow" => |l, c| l.on_floats(c, Op::Pow),
+        b"tan" => |l, c| l.library_function(c, "tan", 1),
+        b"asin" => |l, c| l.library_function(c, "asin", 1),
+        b"acos" => |l, c| l.library_function(c, "acos", 1),
+        b"atan" => |l, c| l.library_function(c, "atan", 1),
+        b"atan2" => |l, c| l.library_function(c, "atan2", 2),
+        b"sinh" => |l, c| l.library_function(c, "sinh", 1),
+        b"cosh" => |l, c| l.library_function(c, "cosh", 1),
+        b"tanh" => |l, c| l.library_function(c, "tanh", 1),
         b"powi" => |l, c| l.integer_power(c),
         b"ldexp" => |l, c| l.scale(c),
         b"frexp" => |l, c| l.split_exponent(c),
@@ -100,23 +122,23 @@ fn int_handler(name: &[u8]) -> Option<Handler> {
     })
 }
 
-fn reduction_handler(operation: &[u8]) -> Option<Handler> {
+fn reduction(operation: &[u8]) -> Option<Op> {
     Some(match operation {
-        b"add" => |l, c| l.reduce(c, Op::Add),
-        b"mul" => |l, c| l.reduce(c, Op::Mul),
-        b"and" => |l, c| l.reduce(c, Op::And),
-        b"or" => |l, c| l.reduce(c, Op::Or),
-        b"xor" => |l, c| l.reduce(c, Op::Xor),
-        b"smin" => |l, c| l.reduce(c, Op::SMin),
-        b"smax" => |l, c| l.reduce(c, Op::SMax),
-        b"umin" => |l, c| l.reduce(c, Op::UMin),
-        b"umax" => |l, c| l.reduce(c, Op::UMax),
-        b"fadd" => |l, c| l.reduce(c, Op::FAdd),
-        b"fmul" => |l, c| l.reduce(c, Op::FMul),
-        b"fmin" => |l, c| l.reduce(c, Op::FMin),
-        b"fmax" => |l, c| l.reduce(c, Op::FMax),
-        b"fminimum" => |l, c| l.reduce(c, Op::FMinimum),
-        b"fmaximum" => |l, c| l.reduce(c, Op::FMaximum),
+        b"add" => Op::Add,
+        b"mul" => Op::Mul,
+        b"and" => Op::And,
+        b"or" => Op::Or,
+        b"xor" => Op::Xor,
+        b"smin" => Op::SMin,
+        b"smax" => Op::SMax,
+        b"umin" => Op::UMin,
+        b"umax" => Op::UMax,
+        b"fadd" => Op::FAdd,
+        b"fmul" => Op::FMul,
+        b"fmin" | b"fminimumnum" => Op::FMin,
+        b"fmax" | b"fmaximumnum" => Op::FMax,
+        b"fminimum" => Op::FMinimum,
+        b"fmaximum" => Op::FMaximum,
         _ => return None,
     })
 }
@@ -139,13 +161,6 @@ fn other_handler(name: &[u8]) -> Option<Handler> {
         | b"prefetch"
         | b"pseudoprobe"
         | b"fake.use" => |l, c| l.nothing(c),
-        b"stacksave" => |l, c| l.save_stack(c),
-        b"stackrestore" => |l, c| l.restore_stack(c),
-        // Only `invariant.end` uses this result.
-        b"invariant.start" => |l, c| {
-            let value = l.filler(c.inst.ty, true)?;
-            l.finish(c, value)
-        },
         b"expect"
         | b"expect.with.probability"
         | b"ssa.copy"
@@ -159,46 +174,39 @@ fn other_handler(name: &[u8]) -> Option<Handler> {
             l.operand(value)
         },
         b"arithmetic.fence" => |l, c| {
-            let [value] = l.uniform_args(c, true)?;
+            let [value] = l.uniform_args(c, l.types.long_float(c.inst.ty).is_none())?;
             Ok(l.each_lane(&[value], |code, value| code.same(Op::Opaque, value)))
         },
-        b"is.constant" => |l, c| {
-            let no = l.code.constant(Type::I1, 0);
-            l.finish(c, no)
-        },
-        // The size is unknown, which is 0 for a least size and all ones for a greatest.
-        b"objectsize" => |l, c| {
-            let [_, least] = l.first_args(c)?;
-            let size = i64::from(l.immediate(c, least)?) - 1;
-            l.require(c, matches!(l.types.kind(c.inst.ty), TypeKind::Int(_)))?;
-            let size = l.code.int_constant(l.lane_bits(c.inst.ty), size);
-            Ok(l.push_int(&size))
-        },
-        b"vector.extract" | b"experimental.vector.extract" => |l, c| {
-            let [vector, start] = l.args(c)?;
-            let (whole, start) = (
-                l.operand(vector)?,
-                l.first_part(c, l.type_of(vector), c.inst.ty, start)?,
-            );
-            Ok(whole.slice(start, l.part_count(c.inst.ty)?))
-        },
-        b"vector.insert" | b"experimental.vector.insert" => |l, c| {
-            let [vector, piece, start] = l.args(c)?;
-            l.require(c, l.type_of(vector) == c.inst.ty)?;
-            let start = l.first_part(c, c.inst.ty, l.type_of(piece), start)?;
-            let (whole, piece) = (l.operand(vector)?, l.operand(piece)?);
-            Ok(l.replace_parts(whole, start, piece))
-        },
-        b"trap" => |l, c| l.direct(c, Op::Trap),
-        b"ubsantrap" => |l, c| l.direct_with(c, Op::Trap, &[], None),
-        b"debugtrap" => |l, c| l.direct(c, Op::DebugTrap),
-        b"readcyclecounter" => |l, c| l.direct(c, Op::Clock),
-        b"readsteadycounter" => |l, c| l.direct(c, Op::RealTime),
         _ => return None,
     })
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
+    /// An argument that is a metadata string.
+    pub(super) fn text_argument(&self, call: &Call<'_>, arg: Ref) -> Result<&'a [u8]> {
+        match self.unit.through_casts(arg) {
+            Some(ConstantKind::Text(text)) => Ok(text.of(&self.unit.strings)),
+            _ => Err(self.mismatch(call)),
+        }
+    }
+
+    /// What `find` makes of the callee's name, between `llvm.` with a prefix and its suffixes.
+    fn named_after<T>(
+        &self,
+        call: &Call<'_>,
+        prefix: &[u8],
+        find: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<T> {
+        let name = call
+            .name
+            .strip_prefix(b"llvm.")
+            .and_then(|name| name.strip_prefix(prefix));
+        let mut stems = std::iter::successors(name, |name| {
+            Some(&name[..name.iter().rposition(|&byte| byte == b'.')?])
+        });
+        stems.find_map(find).ok_or_else(|| self.mismatch(call))
+    }
+
     /// Exactly `N` arguments of the result's type, which has float lanes or else integer ones.
     fn uniform_args<const N: usize>(
         &mut self,
@@ -229,8 +237,16 @@ impl Lowerer<'_> {
             call,
             op.operands() == Operands::Inline(call.args.len().min(255) as u8),
         )?;
-        self.require_uniform(call, call.args, true)?;
-        let (operands, ty) = (self.operands(call.args)?, call.inst.ty);
+        let ty = call.inst.ty;
+        let long = self
+            .types
+            .long_float(ty)
+            .filter(|_| matches!(op, Op::FNeg | Op::FAbs | Op::CopySign));
+        self.require_uniform(call, call.args, long.is_none())?;
+        let operands = self.operands(call.args)?;
+        if let Some(kind) = long {
+            return self.change_sign(op, kind, ty, &operands);
+        }
         let mut flags = self.fast_math(call.inst);
         // Libraries write their fast functions with the plain intrinsics, which LLVM always
         // approximates.
@@ -278,6 +294,15 @@ impl Lowerer<'_> {
         }
         let product = self.elementwise_parts(Op::FMul, flags | Flags::CONTRACT, ty, &[a, b])?;
         self.elementwise_parts(Op::FAdd, flags | Flags::CONTRACT, ty, &[product, c])
+    }
+
+    /// A function that the hardware does not approximate.
+    fn library_function(&mut self, call: &Call<'_>, name: &str, arguments: usize) -> Result<Parts> {
+        self.require(call, call.args.len() == arguments)?;
+        self.require_uniform(call, call.args, true)?;
+        let (operands, ty) = (self.operands(call.args)?, self.part_type(call.inst.ty)?);
+        self.library_math(name, ty, &operands)
+            .ok_or_else(|| self.mismatch(call))
     }
 
     /// `powi`: by squaring for a constant exponent, and otherwise by the library, or with `afn` by
@@ -456,6 +481,12 @@ impl Lowerer<'_> {
     pub(super) fn classify(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [value, mask] = self.args(call)?;
         self.require(call, self.lane_bits(call.inst.ty) == 1)?;
+        let ty = self.type_of(value);
+        if let Some(kind) = self.types.long_float(ty) {
+            self.require(call, self.same_lanes(ty, call.inst.ty))?;
+            let (value, classes) = (self.operand(value)?, self.immediate(call, mask)?);
+            return self.long_class(kind, ty, value, classes);
+        }
         let (value, mask) = (
             self.float_to_int_argument(call, value)?,
             self.typed(call, mask, Type::I32)?,
@@ -504,7 +535,7 @@ impl Lowerer<'_> {
         };
         self.require(
             call,
-            matches!(float, Type::F32 | Type::F64) && bits == Type::I16,
+            matches!(float, Type::F16 | Type::F32 | Type::F64) && bits == Type::I16,
         )?;
         let half = if to_bits {
             self.code.convert_float(value, Type::F16)
@@ -566,13 +597,29 @@ impl Lowerer<'_> {
         })
     }
 
-    /// Combines the lanes in order. `fadd` and `fmul` start from an argument of their own.
-    fn reduce(&mut self, call: &Call<'_>, op: Op) -> Result<Parts> {
+    /// `fadd` and `fmul` start from an argument of their own.
+    fn reduce(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let prefix = REDUCTIONS
+            .iter()
+            .find(|prefix| call.name[b"llvm.".len()..].starts_with(prefix));
+        let op = self.named_after(call, prefix.copied().unwrap_or_default(), reduction)?;
         let (start, vector) = match (op, call.args) {
             (Op::FAdd | Op::FMul, &[start, vector]) => (Some(start), vector),
             (Op::FAdd | Op::FMul, _) | (_, [] | [_, _, ..]) => return Err(self.mismatch(call)),
             (_, &[vector]) => (None, vector),
         };
+        self.fold_lanes(call, op, start, vector, None)
+    }
+
+    /// Combines the lanes in order, or with a `start` only those that are `enabled`.
+    fn fold_lanes(
+        &mut self,
+        call: &Call<'_>,
+        op: Op,
+        start: Option<Ref>,
+        vector: Ref,
+        enabled: Option<Parts>,
+    ) -> Result<Parts> {
         let (ty, (element, lanes)) = (call.inst.ty, self.types.lanes(self.type_of(vector)));
         let floats = op.typing() == rgcn_ir::Typing::Same(rgcn_ir::Class::Float);
         self.require(call, element == ty)?;
@@ -587,32 +634,17 @@ impl Lowerer<'_> {
             self.operand(vector)?,
         );
         let count = vector.len / lanes;
-        for lane in (0..lanes).map(|lane| vector.slice(lane * count, count)) {
-            total = Some(match total {
-                Some(total) => self.elementwise_parts(op, flags, ty, &[total, lane])?,
-                None => lane,
-            });
+        for lane in 0..lanes {
+            let value = vector.slice(lane * count, count);
+            let Some(before) = total else {
+                total = Some(value);
+                continue;
+            };
+            let after = self.elementwise_parts(op, flags, ty, &[before, value])?;
+            total = Some(enabled.map_or(after, |enabled| {
+                self.select_parts(enabled.slice(lane, 1), after, before)
+            }));
         }
         Ok(total.unwrap_or_default())
-    }
-
-    /// Where a vector of type `piece` starts among the parts of a `whole`, given its first lane.
-    fn first_part(
-        &mut self,
-        call: &Call<'_>,
-        whole: TypeId,
-        piece: TypeId,
-        lane: Ref,
-    ) -> Result<u32> {
-        let (lane, (element, lanes), (piece_element, piece_lanes)) = (
-            self.immediate(call, lane)?,
-            self.types.lanes(whole),
-            self.types.lanes(piece),
-        );
-        self.require(
-            call,
-            element == piece_element && lane.saturating_add(piece_lanes) <= lanes,
-        )?;
-        Ok(lane * (self.part_count(whole)? / lanes))
     }
 }

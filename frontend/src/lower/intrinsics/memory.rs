@@ -1,18 +1,18 @@
 //! LLVM's target-independent intrinsics on memory and pointers.
 
-use rgcn_ir::{Access, Flags, Op, Space, Type, Value};
+use rgcn_ir::{Access, Flags, IntCond, Op, Space, Type, Value};
 
-use super::{Call, Handler, Lowerer, Parts, Values};
+use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
-use crate::syntax::{Ref, TypeId, TypeKind};
+use crate::syntax::{Ref, TypeKind};
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     Some(match name {
         b"memcpy" | b"memcpy.inline" => |l, c| l.block_operation(c, Op::MemCopy),
         b"memmove" => |l, c| l.block_operation(c, Op::MemMove),
         b"memset" | b"memset.inline" => |l, c| l.block_operation(c, Op::MemSet),
-        b"masked.load" | b"masked.gather" => |l, c| l.masked_access(c, false),
-        b"masked.store" | b"masked.scatter" => |l, c| l.masked_access(c, true),
+        b"experimental.memset.pattern" => |l, c| l.fill_with_pattern(c),
+        b"load.relative" => |l, c| l.load_relative(c),
         b"ptrmask" => |l, c| l.mask_pointer(c),
         _ => return None,
     })
@@ -29,7 +29,7 @@ impl Lowerer<'_> {
 
     /// The alignment in an argument, as LLVM once gave it. Later it became an attribute of the
     /// pointer.
-    fn alignment_argument(&mut self, call: &Call<'_>, arg: Ref) -> Result<u64> {
+    pub(super) fn alignment_argument(&mut self, call: &Call<'_>, arg: Ref) -> Result<u64> {
         Ok(self.immediate(call, arg)?.max(1).into())
     }
 
@@ -77,84 +77,68 @@ impl Lowerer<'_> {
         self.nothing(call)
     }
 
-    /// Each lane's access runs under a branch of its own, through one pointer or a vector of them.
-    fn masked_access(&mut self, call: &Call<'_>, stores: bool) -> Result<Parts> {
-        let stated = self.body.argument_align(call.inst, stores.into()).or(1);
-        let (data, pointers, align, mask) = match (stores, call.args) {
-            (false, &[pointers, mask, data]) | (true, &[data, pointers, mask]) => {
-                (data, pointers, stated, mask)
-            }
-            (false, &[pointers, align, mask, data]) | (true, &[data, pointers, align, mask]) => {
-                (data, pointers, self.alignment_argument(call, align)?, mask)
-            }
-            _ => return Err(self.mismatch(call)),
-        };
-        let (ty, pointer_type, mask_type) = (
-            self.type_of(data),
-            self.type_of(pointers),
-            self.type_of(mask),
-        );
-        let ((element, lanes), gathers) =
-            (self.types.lanes(ty), self.types.is_vector(pointer_type));
-        let suits = self.types.lanes(mask_type) == (TypeId::I1, lanes)
-            && matches!(self.types.lane_kind(pointer_type), TypeKind::Pointer(_))
-            && if gathers {
-                self.same_lanes(ty, pointer_type)
-            } else {
-                self.types.bits(element) == 8 * self.shape(element)?.size
-            };
+    fn fill_with_pattern(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [to, pattern, count, volatile] = self.args(call)?;
+        let (ty, to) = (self.type_of(pattern), self.pointer_argument(call, to)?);
         self.require(
             call,
-            suits
-                && self.types.is_vector(ty)
-                && call.inst.ty == if stores { TypeId::VOID } else { ty },
+            matches!(self.types.kind(self.type_of(count)), TypeKind::Int(_)),
         )?;
-        let (data, pointers, mask) = (
-            self.operand(data)?,
-            self.operand(pointers)?,
-            self.operand(mask)?,
+        let (to, pattern, count) = (
+            self.writable(to),
+            self.operand(pattern)?,
+            self.int_operand(count)?,
         );
-        let (count, size, mut loaded) =
-            (data.len / lanes, self.shape(element)?.size, Values::new());
-        for lane in 0..lanes {
-            let (offset, data) = (
-                if gathers { 0 } else { u64::from(lane) * size },
-                data.slice(lane * count, count),
-            );
-            let (pointer, active) = (
-                self.part(pointers, if gathers { lane } else { 0 }),
-                self.part(mask, lane),
-            );
-            self.check_address(pointer)?;
-            let pointer = self.code.offset(pointer, offset, Flags::empty());
-            let access = Access::aligned(align.min(Access::MAX_ALIGN.into()) as u32)
-                .at_offset(offset as u32);
-            let kept = if stores {
-                Values::new()
-            } else {
-                self.values(data)
-            };
-            let [taken, join] = [(); 2].map(|()| self.code.builder.function.add_block());
-            for &value in &kept {
-                let ty = self.code.ty(value);
-                loaded.push(self.code.builder.function.add_param(join, ty));
-            }
-            self.code
-                .builder
-                .branch(active, (taken, &[]), (join, &kept));
-            self.code.builder.block = taken;
-            let mut result = Parts::default();
-            if stores {
-                let pointer = self.writable(pointer);
-                self.store(element, data, pointer, access)?;
-            } else {
-                result = self.load(element, pointer, access)?;
-            }
-            let result = self.values(result);
-            self.code.builder.jump(join, &result);
-            self.code.builder.block = join;
+        let count = self
+            .code
+            .int_resize(&count, self.code.offset_type(to).bits(), false)
+            .low();
+        let (size, align) = (
+            self.shape(ty)?.size,
+            self.body.argument_align(call.inst, 0).or(1),
+        );
+        let mut access =
+            Access::aligned(align.min(Access::MAX_ALIGN.into()) as u32).at_offset(size as u32);
+        if self.immediate(call, volatile)? != 0 {
+            access = access.with(Access::VOLATILE);
         }
-        Ok(self.push_values(&loaded))
+
+        let zero = self.code.constant(self.code.ty(count), 0);
+        let any = self.code.icmp(IntCond::Ne, count, zero);
+        let builder = &mut self.code.builder;
+        let [again, done] = [(); 2].map(|()| builder.function.add_block());
+        let index = builder
+            .function
+            .add_param(again, builder.function.ty(count));
+        builder.branch(any, (again, &[zero]), (done, &[]));
+        builder.block = again;
+        let pointer = self.code.indexed(to, index, size, Flags::empty());
+        self.store(ty, pattern, pointer, access)?;
+        let next = self.code.binary_const(Op::Add, index, 1);
+        let more = self.code.icmp(IntCond::Ne, next, count);
+        self.code
+            .builder
+            .branch(more, (again, &[next]), (done, &[]));
+        self.code.builder.block = done;
+        self.nothing(call)
+    }
+
+    /// An entry of a table of 32-bit offsets from the table itself.
+    fn load_relative(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [table, offset] = self.args(call)?;
+        self.require(
+            call,
+            matches!(self.types.kind(self.type_of(offset)), TypeKind::Int(_)),
+        )?;
+        let (table, offset) = (
+            self.pointer_argument(call, table)?,
+            self.int_operand(offset)?,
+        );
+        let offset = self.code.int_resize(&offset, 64, true).low();
+        let entry = self.code.indexed(table, offset, 1, Flags::empty());
+        let distance = self.code.builder.load(Type::I32, entry, Access::aligned(4));
+        let target = self.code.indexed(table, distance, 1, Flags::empty());
+        self.finish(call, target)
     }
 
     /// The result is an offset from the pointer, so that it is still known to point into the same
@@ -162,26 +146,24 @@ impl Lowerer<'_> {
     fn mask_pointer(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [pointer, mask] = self.args(call)?;
         let (ty, mask_type) = (self.type_of(pointer), self.type_of(mask));
-        let space = self
-            .part_type(ty)?
-            .space()
-            .filter(|&space| space != Space::Buffer);
-        let suits =
-            ty == call.inst.ty && self.is_int(mask_type) && self.native_lane(mask_type).is_some();
+        let points = matches!(self.types.lane_kind(ty), TypeKind::Pointer(_));
+        let is_mask = self.is_int(mask_type) && self.lane_bits(mask_type) <= 64;
         self.require(
             call,
-            suits && space.is_some() && self.same_lanes(ty, mask_type),
+            ty == call.inst.ty && points && is_mask && self.same_lanes(ty, mask_type),
         )?;
-        let operands = self.operands(call.args)?;
+        let (operands, mask_bits) = (self.operands(call.args)?, self.lane_bits(mask_type));
         Ok(self.each_lane(&operands, |code, values| {
-            let offset_type = code.offset_type(values[0]);
-            let (address, mask) = (
-                code.bitcast(values[0], offset_type),
-                code.resize(values[1], offset_type, false),
-            );
+            let (pointer, offset_type) = (values[0], code.offset_type(values[0]));
+            let mask = code.resize(values[1], offset_type, false);
+            let address = match code.ty(pointer).space() {
+                Some(Space::Buffer) => code.builder.cast(Op::BufferOffset, Type::I32, pointer),
+                Some(_) => code.bitcast(pointer, offset_type),
+                None => return code.mask_descriptor(pointer, mask, mask_bits),
+            };
             let masked = code.binary(Op::And, address, mask);
             let offset = code.binary(Op::Sub, masked, address);
-            code.binary(Op::PtrAdd, values[0], offset)
+            code.binary(Op::PtrAdd, pointer, offset)
         }))
     }
 }

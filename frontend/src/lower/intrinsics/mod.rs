@@ -70,7 +70,10 @@ fn names_type(suffix: &[u8]) -> bool {
     matches!(
         suffix,
         [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..] | [b's', b'l', b'_', ..]
-    ) || matches!(suffix, b"bf16" | b"half" | b"bfloat" | b"float" | b"double")
+    ) || matches!(
+        suffix,
+        b"bf16" | b"half" | b"bfloat" | b"float" | b"double" | b"ppcf128"
+    )
 }
 
 impl Lowerer<'_> {

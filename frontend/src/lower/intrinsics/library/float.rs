@@ -409,6 +409,19 @@ impl Lowerer<'_> {
         operands: &[Parts],
     ) -> Option<Parts> {
         let (math, mark) = (Math::from_name(name)?, self.mark());
+        if ty == Type::BF16 {
+            let widen = |&parts| {
+                self.each_lane(&[parts], |code, value| match code.ty(value[0]) {
+                    Type::BF16 => code.convert_float(value[0], Type::F32),
+                    _ => value[0],
+                })
+            };
+            let operands: Vec<Parts> = operands.iter().map(widen).collect();
+            let results = self.library_math(name, Type::F32, &operands)?;
+            return Some(
+                self.each_lane(&[results], |code, value| code.convert_float(value[0], ty)),
+            );
+        }
         let (_, seconds) = self.call_math(math, ty, operands);
         self.push_values(&seconds);
         Some(self.since(mark))
