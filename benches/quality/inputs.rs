@@ -1,17 +1,20 @@
 //! The modules to compare on, and their launches.
 
+use rgcn::Options;
 use rgcn_gpus::Target;
 use rgcn_sim::object::Kernel;
 use rgcn_sim::{Arg, CodeObject};
 use rgcn_tests::corpus::{File, FrontEnd};
 use rgcn_tests::element::Element;
-use rgcn_tests::trial::Trial;
-use rgcn_tests::{kernels, llvm, paths, suite};
+use rgcn_tests::trial::{Buffers, Trial};
+use rgcn_tests::{kernels, llvm, paths, production, suite};
 use std::path::{Path, PathBuf};
 
 pub enum Module {
     /// A file in a folder `FRONT_END/GFX`, which has launches written for it.
     Corpus(File),
+    /// One that comes with its maker's code object, and the form of its IR that is wanted.
+    Production(production::Kernel, String),
     Other {
         name: String,
         set: String,
@@ -27,7 +30,7 @@ pub enum Launches {
     Guessed(serde_json::Value),
 }
 
-pub fn read(inputs: &[PathBuf], target: Target) -> Result<Vec<Module>, String> {
+pub fn read(inputs: &[PathBuf], target: Target, is_raw: bool) -> Result<Vec<Module>, String> {
     if inputs.is_empty() {
         let own = |kernel: kernels::Kernel| Module::Other {
             name: kernel.name.to_owned(),
@@ -43,12 +46,24 @@ pub fn read(inputs: &[PathBuf], target: Target) -> Result<Vec<Module>, String> {
         let input = input
             .canonicalize()
             .map_err(|error| format!("{}: {error}", input.display()))?;
-        let files = if input.is_dir() {
+        let is_folder = input.is_dir();
+        let files = if is_folder {
             paths::files(&input, "ll")
         } else {
             vec![input]
         };
-        modules.extend(files.into_iter().map(|path| Module::at(path, target)));
+        for path in files {
+            let optimized = path.with_extension("").with_extension("ll");
+            match production::Kernel::at(&optimized) {
+                // A folder has each kernel in both forms.
+                Some(kernel) if !kernel.has_launch() || is_folder && path != optimized => {}
+                Some(kernel) => {
+                    let ir = kernel.ir(is_raw || path != optimized);
+                    modules.push(Module::Production(kernel, ir));
+                }
+                None => modules.push(Module::at(path, target)),
+            }
+        }
     }
     Ok(modules)
 }
@@ -103,6 +118,7 @@ impl Module {
     pub fn name(&self) -> String {
         match self {
             Module::Corpus(file) => file.name(),
+            Module::Production(kernel, _) => kernel.name(),
             Module::Other { name, .. } => name.clone(),
         }
     }
@@ -113,24 +129,50 @@ impl Module {
             Module::Corpus(file) => {
                 format!("{}/{}", file.front_end.name(), suite::label(file.target))
             }
+            Module::Production(kernel, _) => kernel.group(),
             Module::Other { set, .. } => set.clone(),
         }
     }
 
     pub fn ir(&self) -> &str {
-        let (Module::Corpus(File { ir, .. }) | Module::Other { ir, .. }) = self;
+        let (Module::Corpus(File { ir, .. })
+        | Module::Production(_, ir)
+        | Module::Other { ir, .. }) = self;
         ir
     }
 
     pub fn target(&self) -> Target {
-        let (Module::Corpus(File { target, .. }) | Module::Other { target, .. }) = self;
+        let (Module::Corpus(File { target, .. })
+        | Module::Production(production::Kernel { target, .. }, _)
+        | Module::Other { target, .. }) = self;
         *target
+    }
+
+    pub fn options(&self) -> Result<Options, String> {
+        let options = Options::new(self.target().into());
+        match self {
+            Module::Production(kernel, _) => kernel.options(options),
+            _ => Ok(options),
+        }
+    }
+
+    pub fn compare(
+        &self,
+        trial: &Trial,
+        expected: &Buffers,
+        found: &Buffers,
+    ) -> Result<(), String> {
+        match self {
+            Module::Production(..) => production::compare(trial, expected, found),
+            _ => trial.compare(expected, found),
+        }
     }
 
     /// A module without a triple is optimised first, as tinygrad's are.
     pub fn llvm_code_object(&self) -> Result<Vec<u8>, String> {
         match self {
             Module::Corpus(file) => file.llvm_code_object(),
+            Module::Production(kernel, _) => kernel.makers_code_object(),
             Module::Other { ir, target, .. } if ir.contains("target triple") => llvm::code_object(
                 llvm::without_kernel_twins(&llvm::in_older_syntax(ir)).as_bytes(),
                 *target,
@@ -141,9 +183,10 @@ impl Module {
         }
     }
 
-    pub fn trials(&self, object: &CodeObject) -> Vec<Trial> {
-        match self {
+    pub fn trials(&self, object: &CodeObject) -> Result<Vec<Trial>, String> {
+        Ok(match self {
             Module::Corpus(file) => file.trials(),
+            Module::Production(kernel, _) => vec![kernel.trial(object)?],
             Module::Other {
                 launches: Launches::Written(trial),
                 ..
@@ -156,7 +199,7 @@ impl Module {
                 .iter()
                 .filter_map(|kernel| guess_launch(kernel, entry))
                 .collect(),
-        }
+        })
     }
 }
 

@@ -5,7 +5,7 @@ mod table;
 
 use clap::Parser;
 use inputs::Module;
-use rgcn::{Compiler, Options, Source};
+use rgcn::{Compiler, Source};
 use rgcn_gpus::Target;
 use rgcn_sim::{Device, Statistics};
 use rgcn_tests::suite;
@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use table::{Figures, Row};
 
-/// Compares rgcn's code with LLVM 22's: instructions, estimated cycles, occupancy, registers and
-/// size.
+/// Compares rgcn's code with LLVM 22's, or with the code objects in a folder of production kernels:
+/// instructions, estimated cycles, occupancy, registers and size.
 #[derive(Parser)]
 struct Command {
     /// Files of LLVM IR text, or folders of them [default: the project's own kernels]
@@ -24,6 +24,9 @@ struct Command {
     /// The processor, for files outside the corpus
     #[arg(long, value_name = "GFX", default_value = "gfx1100")]
     mcpu: Target,
+    /// Compile production kernels from `NAME.raw.ll`, which LLVM has not optimised
+    #[arg(long)]
+    raw: bool,
     /// Show only this many of the worst kernels
     #[arg(long, value_name = "N")]
     worst: Option<usize>,
@@ -37,19 +40,22 @@ struct Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let modules = match inputs::read(&command.inputs, command.mcpu) {
+    let modules = match inputs::read(&command.inputs, command.mcpu, command.raw) {
         Ok(modules) => modules,
         Err(why) => {
             eprintln!("error: {why}");
             return ExitCode::FAILURE;
         }
     };
-    let mut rows = Vec::new();
+    let (mut rows, mut agreeing) = (Vec::new(), 0);
     for (module, outcome) in modules.iter().zip(suite::parallel_map(&modules, |module| {
         suite::guarded(|| compare(module))
     })) {
         match outcome {
-            Ok(more) => rows.extend(more),
+            Ok(more) => {
+                agreeing += usize::from(!more.is_empty());
+                rows.extend(more);
+            }
             Err(why) => println!(
                 "{} is left out: {}",
                 module.name(),
@@ -65,6 +71,10 @@ fn main() -> ExitCode {
     rows.sort_by(|a, b| key(b).total_cmp(&key(a)));
     table::print_kernels(&rows[..rows.len().min(command.worst.unwrap_or(usize::MAX))]);
     table::print_means(&rows);
+    println!(
+        "\nThe results of {agreeing} of {} modules agree.",
+        modules.len()
+    );
     if command.opcodes {
         table::print_opcodes(&rows);
     }
@@ -78,23 +88,20 @@ fn main() -> ExitCode {
 /// One row for each kernel, over all of its launches.
 fn compare(module: &Module) -> Result<Vec<Row>, String> {
     let theirs = module.llvm_code_object()?;
-    let ours = Compiler::new().compile(
-        Source::new(module.ir()),
-        &Options::new(module.target().into()),
-    );
+    let ours = Compiler::new().compile(Source::new(module.ir()), &module.options()?);
     let mut devices = [
         trial::load(ours.map_err(|error| format!("rgcn: {error}"))?.bytes())?,
         trial::load(&theirs)?,
     ];
     let mut kernels = BTreeMap::<String, [Vec<Statistics>; 2]>::new();
-    for mut trial in module.trials(devices[1].object()) {
+    for mut trial in module.trials(devices[1].object())? {
         trial.launch.estimate_cycles = true;
         let (expected, theirs) =
             measure(&trial, &mut devices[1]).map_err(|why| format!("LLVM's code: {why}"))?;
         let (found, ours) =
             measure(&trial, &mut devices[0]).map_err(|why| format!("rgcn's code: {why}"))?;
-        trial
-            .compare(&expected, &found)
+        module
+            .compare(&trial, &expected, &found)
             .map_err(|why| format!("the results differ: {why}"))?;
         let runs = kernels.entry(trial.launch.kernel.clone()).or_default();
         runs[0].push(ours);

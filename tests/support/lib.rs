@@ -15,6 +15,7 @@ pub mod llvm;
 pub mod meaning;
 pub mod paths;
 pub mod piglit;
+pub mod production;
 pub mod random;
 pub mod random_code;
 pub mod reference;

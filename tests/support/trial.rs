@@ -159,6 +159,16 @@ impl Trial {
     /// tolerance, times the sum of the expected magnitude and that of the terms that the trial says
     /// to cancel.
     pub fn compare(&self, expected: &Buffers, found: &Buffers) -> Result<(), String> {
+        self.compare_with(expected, found, |_, _| self.cancelled)
+    }
+
+    /// The same, where `cancelled` gives the size of those terms from each expected buffer.
+    pub fn compare_with(
+        &self,
+        expected: &Buffers,
+        found: &Buffers,
+        cancelled: impl Fn(Element, &[u8]) -> f64,
+    ) -> Result<(), String> {
         for (index, (element, _)) in self
             .buffers()
             .enumerate()
@@ -167,7 +177,8 @@ impl Trial {
             let pairs = element
                 .unpack(&expected[index])
                 .zip(element.unpack(&found[index]));
-            let close = |a: f64, b: f64| element.is_close(a, b, self.cancelled, 1.0);
+            let cancelled = cancelled(element, &expected[index]);
+            let close = |a: f64, b: f64| element.is_close(a, b, cancelled, 1.0);
             let agree = |a, b| {
                 a == b
                     || element

@@ -10,5 +10,6 @@ mod errata;
 mod legacy_loads;
 mod llvm_tests;
 mod medians;
+mod production;
 mod reencoding;
 mod spirv;
