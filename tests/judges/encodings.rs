@@ -1,6 +1,8 @@
 //! Every row of the instruction table, with each kind of operand and modifier, against LLVM's
 //! assembler.
 
+use std::collections::BTreeSet;
+
 use rgcn_gpus::{Generation, Target};
 use rgcn_isa::{Encoded, Inst, Opcode, decode, encode, parse, samples};
 use rgcn_tests::tools::LLVM_MC;
@@ -136,4 +138,73 @@ fn every_row_assembles_to_our_bytes_and_decodes_back() {
     println!("{total} instructions on {} targets", targets.len());
     rgcn_tests::paths::keep("encodings.log", failures.join("\n"));
     suite::assert_none(&failures, total);
+}
+
+/// The names that an instruction may go by, from the table and from LLVM's habits.
+fn candidate_spellings(opcode: Opcode) -> BTreeSet<String> {
+    const HABITS: [(&str, &str); 12] = [
+        ("_nc_", "_"),
+        ("_co_", "_"),
+        ("_num_", "_"),
+        ("_t_", "_tru_"),
+        ("_ne_", "_lg_"),
+        ("_iu", "_i"),
+        ("_lo_u", "_lo_i"),
+        ("rsub", "subrev"),
+        ("b96", "dwordx3"),
+        ("_b32", ""),
+        ("_1k", ""),
+        ("_pk_", "_pk"),
+    ];
+    let variants = |name: &str| {
+        let without_one_underscore = name.match_indices('_').skip(1);
+        let joined = without_one_underscore.map(|(at, _)| [&name[..at], &name[at + 1..]].concat());
+        let changed = HABITS.map(|(from, to)| name.replace(from, to));
+        Vec::from_iter(joined.chain(changed).chain([name.to_owned()]))
+    };
+    opcode.spellings().flat_map(variants).collect()
+}
+
+/// How many other spellings LLVM takes on a target, and those of them that we read differently.
+fn judge_spellings(target: Target) -> (usize, Vec<String>) {
+    let opcodes = Opcode::ALL.iter().copied();
+    let opcodes = Vec::from_iter(opcodes.filter(|opcode| opcode.is_available(target)));
+    let mnemonics = BTreeSet::from_iter(opcodes.iter().map(|opcode| opcode.mnemonic(target)));
+    let mut lines = Vec::new();
+    for opcode in suite::sample(opcodes, 400, |opcode: &Opcode| opcode.name().to_owned()) {
+        let text = samples::plain(opcode, target).display(target).to_string();
+        let names = candidate_spellings(opcode).into_iter();
+        let others = names.filter(|name| !mnemonics.contains(name.as_str()));
+        lines.extend(others.map(|name| text.replacen(opcode.mnemonic(target), &name, 1)));
+    }
+    let (mut taken, mut failures) = (0, Vec::new());
+    for (line, assembled) in lines.iter().zip(assemble(&lines, target, "")) {
+        // An instruction that the table lacks is no other spelling of ours.
+        let Some(theirs) = assembled.ok().filter(|bytes| decode(bytes, target).is_ok()) else {
+            continue;
+        };
+        taken += 1;
+        let mut ours = Vec::new();
+        let parsed = parse::parse(line, target);
+        let outcome = parsed.map(|parsed| encode(&parsed.inst, target, &mut ours));
+        if ours != theirs {
+            let target = suite::label(target);
+            failures.push(format!(
+                "{target}: {line}: {outcome:?}, {ours:02x?}, not {theirs:02x?}"
+            ));
+        }
+    }
+    (taken, failures)
+}
+
+#[test]
+#[ignore = "needs llvm-mc-22"]
+fn other_spellings_of_mnemonics_assemble_as_llvm_has_them() {
+    let targets = suite::targets(&["gfx942", "gfx1201"]);
+    let results = suite::parallel_map(&targets, |&target| judge_spellings(target));
+    let (counts, failures): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    let total = counts.iter().sum();
+    println!("{total} other spellings on {} targets", targets.len());
+    assert!(total > 0 || !suite::complete());
+    suite::assert_none(&failures.concat(), total);
 }

@@ -18,6 +18,7 @@ pub struct Row {
     pub numbers: [Option<u16>; FAMILIES.len()],
     /// Each with the set of families that it holds for.
     pub properties: Vec<(String, u16)>,
+    /// Each with the set of families that print it.
     pub aliases: Vec<(u16, String)>,
     pub needs: Option<String>,
 }
@@ -71,15 +72,30 @@ fn family_of_rows(line: &str, format: &'static str) -> Option<Vec<Row>> {
             let (key, alias) = word.split_once('=').unwrap_or((word, ""));
             match key.split_once(':').unwrap_or((key, "-")) {
                 ("needs", feature) => row.needs = Some(feature.into()),
+                ("also", _) => row.aliases.push((0, expand(alias).get(position)?.clone())),
                 ("as", range) => row
                     .aliases
                     .push((families(range)?, expand(alias).get(position)?.clone())),
                 (property, range) => row.properties.push((property.into(), families(range)?)),
             }
         }
+        row.aliases
+            .extend(run_together(&row.name).map(|name| (0, name)));
         rows.push(row);
     }
     Some(rows)
+}
+
+/// `v_mfma_f32_32x32x4bf16` for `v_mfma_f32_32x32x4_2b_bf16`.
+fn run_together(name: &str) -> Option<String> {
+    let words: Vec<&str> = name.split('_').collect();
+    let shape = words
+        .iter()
+        .position(|word| word.matches('x').count() == 2)?;
+    let types = words[shape + 1..]
+        .iter()
+        .filter(|word| !word.ends_with('b'));
+    (words[1].contains("mfma")).then(|| types.fold(words[..=shape].join("_"), |name, ty| name + ty))
 }
 
 fn expand(pattern: &str) -> Vec<String> {

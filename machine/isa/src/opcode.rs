@@ -79,6 +79,11 @@ impl Opcode {
         self.row().mnemonic(target.family())
     }
 
+    /// Every mnemonic that the parser takes for it.
+    pub fn spellings(self) -> impl Iterator<Item = &'static str> {
+        self.row().names().map(|(_, name)| name)
+    }
+
     #[inline]
     pub fn is_available(self, target: Target) -> bool {
         self.row().number(target, target.family()).is_some()

@@ -445,6 +445,9 @@ impl Variations {
         if opcode.memory() == Some(MemoryKind::Atomic) {
             self.add(base, |inst| inst.defs[0] = None);
         }
+        if opcode == Opcode::DsLoadB96TrB6 {
+            self.add(base, |inst| inst.defs[0] = Some(Reg::vgpr(33, 3)));
+        }
         self.add(base, |inst| {
             let to_agpr = |reg: Reg| {
                 if reg.is_vector() {

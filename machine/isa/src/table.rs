@@ -151,6 +151,14 @@ impl Row {
         self.name.text()
     }
 
+    /// Its mnemonics on all targets, each with the families that it is an alias on.
+    pub(crate) fn names(&self) -> impl Iterator<Item = (u16, &'static str)> {
+        let aliases = ALIASES[self.aliases.range()].iter();
+        aliases
+            .map(|&(families, name)| (families, name.text()))
+            .chain([(u16::MAX, self.name())])
+    }
+
     pub(crate) fn mnemonic(&self, family: Family) -> &'static str {
         let alias = ALIASES[self.aliases.range()]
             .iter()
@@ -193,6 +201,15 @@ pub(crate) fn named(name: &str, target: Target) -> Result<SmallVec<[Opcode; 2]>,
     if opcodes.iter().any(|opcode| opcode.mnemonic(target) == name) {
         opcodes.retain(|opcode| opcode.mnemonic(target) == name);
     }
+    // `ds_cmpst` and `ds_cmpstore` take their data in opposite orders.
+    opcodes.retain(|opcode| {
+        opcode.row().varying[Varying::Swapped as usize] == 0 || opcode.mnemonic(target) == name
+    });
+    // `v_add_u32` had a carry on gfx8, and has none since.
+    opcodes.sort_by_key(|opcode| {
+        let named = opcode.row().names().filter(|&(_, own)| own == name);
+        named.map(|(families, _)| families.leading_zeros()).min()
+    });
     if opcodes.is_empty() {
         Err(all.count() > 0)
     } else {

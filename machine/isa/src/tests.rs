@@ -84,6 +84,17 @@ fn the_parser_takes_what_people_write() {
             Some("v_add_f32_e64 v0, v1, -|s2|"),
         ),
         (
+            "gfx908",
+            "v_accvgpr_write a0, v1",
+            Some("v_accvgpr_write_b32 a0, v1"),
+        ),
+        (
+            "gfx1100",
+            "v_add_u32 v0, v1, v2",
+            Some("v_add_nc_u32_e32 v0, v1, v2"),
+        ),
+        ("gfx1100", "ds_cmpst_b32 v0, v1, v2", None),
+        (
             "gfx900",
             "v_cmp_lt_f32 v1, v2",
             Some("v_cmp_lt_f32_e32 vcc, v1, v2"),

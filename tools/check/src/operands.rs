@@ -31,6 +31,8 @@ pub fn broken_limit(inst: &Inst, target: Target) -> Option<Rule> {
     ];
     if inst
         .def_regs()
+        // Two of its results make one operand of six registers, so it may start anywhere.
+        .filter(|_| inst.opcode != DsLoadB96TrB6)
         .chain(inst.src_regs())
         .any(|reg| is_misaligned(reg, target))
     {

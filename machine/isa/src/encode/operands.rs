@@ -140,7 +140,9 @@ impl Encoder<'_> {
         let is_placed = reg.count == 1
             || reg.count > 1
                 && reg.end() <= 256
-                && (reg.index.is_multiple_of(2) || !self.target.has(Feature::AlignedVgprTuples));
+                && (reg.index.is_multiple_of(2)
+                    || !self.target.has(Feature::AlignedVgprTuples)
+                    || self.inst.opcode == Opcode::DsLoadB96TrB6);
         (is_allowed && is_placed && reg.count == dwords)
             .then_some(code::FIRST_VGPR + u32::from(reg.index))
     }
