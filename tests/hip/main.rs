@@ -3,4 +3,5 @@
 
 mod corpus;
 mod faults;
+mod instructions;
 mod runtime;

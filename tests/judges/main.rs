@@ -14,6 +14,7 @@ mod encodings;
 mod errata;
 mod inputs;
 mod intrinsics;
+mod lds_loads;
 mod libclc;
 mod math;
 mod matrix;

@@ -31,6 +31,8 @@ macro_rules! rules {
 rules! {
     ReadBeforeWait "read-before-wait" "a register is read while a load into it may be in flight",
     WriteBeforeWait "write-before-wait" "a register is written while a load into it may be in flight",
+    LdsBeforeWait "lds-before-wait" "LDS is read while all that has been loaded into it is still in flight",
+    BarrierScc "barrier-scc" "SCC is used while s_barrier_signal_isfirst may not have written it",
     BarrierDrain "barrier-drain" "a memory operation may be in flight at a barrier",
     DeallocScratch "dealloc-scratch" "the VGPRs are released while a scratch store may be in flight",
     DeallocNop "dealloc-nop" "the VGPRs are released with no s_nop just before",

@@ -81,7 +81,7 @@ fn bits_of(reg: Reg) -> impl Iterator<Item = (u8, u64)> {
             RegFile::Vgpr => 256,
             RegFile::Agpr => 512,
         };
-    let count = if reg.is_null() || reg.is_read_only() {
+    let count = if reg.is_null() || reg.is_read_only() && reg != Reg::SCC {
         0
     } else {
         reg.count.min(64)
@@ -112,9 +112,13 @@ pub struct Facts {
     waits: Option<[u8; 4]>,
     /// Whether nothing may be pending.
     drains: bool,
+    /// Whether it proves that `s_barrier_signal_isfirst` has written SCC.
+    ends_barrier: bool,
 }
 
 const NO_WAIT: u8 = u8::MAX;
+/// No wait leaves more operations in flight.
+const LONGEST_COUNT: u64 = 64;
 
 impl Facts {
     pub fn of(inst: &Inst, target: Target) -> Facts {
@@ -133,11 +137,18 @@ impl Facts {
         if opcode.reads_vcc() {
             reads.push(Reg::vcc(target.lane_mask_dwords() as u8));
         }
+        // Only gfx12 has an instruction whose write of SCC comes late.
+        let late_scc = Some(Reg::SCC).filter(|_| target.has(Feature::SplitWaitCounters));
+        reads.extend(late_scc.filter(|_| opcode.reads_scc()));
+        let mut writes = inst.defs;
+        if opcode.writes_scc() {
+            writes[usize::from(writes[0].is_some())] = late_scc;
+        }
         let mut touched = SmallVec::<[(u8, u64); 2]>::new();
         for (word, bits) in reads
             .iter()
             .copied()
-            .chain(inst.def_regs())
+            .chain(writes.into_iter().flatten())
             .flat_map(bits_of)
         {
             match touched.iter_mut().find(|entry| entry.0 == word) {
@@ -148,7 +159,8 @@ impl Facts {
         Facts {
             touched,
             reads,
-            writes: inst.defs,
+            writes,
+            ends_barrier: opcode == Opcode::SBarrierWait,
             half: Half::of(opcode, target),
             format: opcode.format(),
             counter: counter_of(inst, target),
@@ -157,9 +169,20 @@ impl Facts {
         }
     }
 
-    /// Whether the instruction starts an operation, for which [`Tracker::issue`] must be called.
+    /// Whether [`Tracker::issue`] must be called for it.
     pub fn issues(&self) -> bool {
-        self.counter.is_some()
+        self.counter.is_some() || self.ends_barrier
+    }
+
+    /// Whether it raises the counter of vector loads.
+    pub(crate) fn counts_as_load(&self) -> bool {
+        self.counter == Some(Counter::Load)
+    }
+
+    /// How many operations it leaves on that counter, if it waits for any.
+    pub(crate) fn loads_left(&self) -> Option<u8> {
+        let left = self.waits?[Counter::Load as usize];
+        (left != NO_WAIT).then_some(left)
     }
 
     pub fn is_wait(&self) -> bool {
@@ -195,7 +218,12 @@ fn counter_of(inst: &Inst, target: Target) -> Option<Counter> {
             store
         }),
         (_, None) => {
-            matches!(opcode, Opcode::SSendmsgRtnB32 | Opcode::SSendmsgRtnB64).then_some(scalar)
+            use Opcode::*;
+            matches!(
+                opcode,
+                SSendmsgRtnB32 | SSendmsgRtnB64 | SGetBarrierState | SBarrierSignalIsfirst
+            )
+            .then_some(scalar)
         }
     }
 }
@@ -240,7 +268,9 @@ pub struct Reach {
     /// Whether any lane of a flat instruction went to LDS, and whether any went elsewhere.
     pub lds: bool,
     pub beyond_lds: bool,
-    /// The global memory that a scalar load reads, or the LDS that a vector load fills.
+    /// Whether it is a load whose data goes to LDS.
+    pub fills_lds: bool,
+    /// The global memory that a scalar load reads.
     pub bytes: Range<u64>,
 }
 
@@ -252,6 +282,7 @@ struct Pending {
     result: Option<Reg>,
     half: Option<Half>,
     bytes: Range<u64>,
+    fills_lds: bool,
     format: Format,
     address: u64,
     ready: u64,
@@ -351,32 +382,29 @@ impl Tracker {
         }
     }
 
-    /// The pending operations whose [`Reach::bytes`] matter: scalar loads, or else loads into LDS.
-    fn ranges(&self, scalar: bool) -> impl Iterator<Item = &Pending> {
-        self.pending.iter().filter(move |pending| {
-            !pending.bytes.is_empty() && (pending.format == Format::Smem) == scalar
-        })
+    /// The number that the next vector load gets.
+    pub fn next_load(&self) -> u64 {
+        self.counts[Counter::Load as usize].issued + 1
     }
 
-    /// The LDS that pending vector loads are filling.
-    pub fn lds_in_flight(&self) -> impl Iterator<Item = (Range<u64>, Box<MissingWait>)> {
-        self.ranges(false).map(|load| {
-            (
-                load.bytes.clone(),
-                self.missing("LDS".to_owned(), load.counter, load.address),
-            )
-        })
+    /// Whether a wait has proved the vector load of that number complete.
+    pub fn has_loaded(&self, number: u64) -> bool {
+        number <= self.counts[Counter::Load as usize].proven
     }
 
     /// The memory that pending scalar loads read, with the address of each load.
     pub fn scalar_loads_in_flight(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
-        self.ranges(true)
-            .map(|load| (load.bytes.clone(), load.address))
+        let loads = self.pending.iter().filter(|load| !load.bytes.is_empty());
+        loads.map(|load| (load.bytes.clone(), load.address))
     }
 
     /// Records the operation that the instruction at `address` has started. `ready` is when it will
     /// be complete, by any clock.
     pub fn issue(&mut self, facts: &Facts, reach: Reach, address: u64, ready: u64) {
+        if facts.ends_barrier {
+            self.pending
+                .retain(|pending| pending.result != Some(Reg::SCC));
+        }
         let Some(counter) = facts.counter else { return };
         let format = facts.format;
         let pending = Pending {
@@ -385,6 +413,7 @@ impl Tracker {
             result: facts.writes[0],
             half: facts.half,
             bytes: reach.bytes,
+            fills_lds: reach.fills_lds,
             format,
             address,
             ready,
@@ -423,10 +452,11 @@ impl Tracker {
             ..*count
         };
         pending.number = count.issued;
-        if pending.result.is_some() || !pending.bytes.is_empty() {
+        if pending.result.is_some() || pending.fills_lds || !pending.bytes.is_empty() {
             // A loop that never waits must not grow the list.
             self.pending.retain(|old| {
                 old.address != pending.address
+                    || old.fills_lds && old.number + LONGEST_COUNT > pending.number
                     || old.counter != pending.counter
                     || old.bytes != pending.bytes
             });

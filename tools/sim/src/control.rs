@@ -1,13 +1,14 @@
 //! Branches, calls, barriers and the state registers.
 
-use rgcn_gpus::{Generation, Target};
+use rgcn_gpus::Target;
 use rgcn_isa::{Format, Inst, MemoryKind, Opcode};
 
-use crate::memory::{IMAGE_BASE, LOCAL_APERTURE, Memory, PRIVATE_APERTURE};
+use crate::hardware_registers::Field;
+use crate::memory::IMAGE_BASE;
 use crate::registers::{Layout, Storage};
 use crate::report::{Outcome, Stop};
-use crate::shadow::{Word, low_bits};
-use crate::wave::Wave;
+use crate::shadow::Word;
+use crate::wave::{Surroundings, Wave};
 use crate::{Fault, Use};
 
 /// What a wave does after an instruction.
@@ -39,6 +40,11 @@ pub(crate) enum Control {
         arrives: bool,
         waits: bool,
     },
+    /// Arrives, and sets SCC if no other wave has.
+    SignalIsFirst,
+    BarrierState(Storage),
+    /// A message that asks for an id or an address of the runtime, all of which are zero here.
+    Query(Storage),
     Sleep,
     End,
     Trap(u16),
@@ -61,30 +67,6 @@ pub(crate) enum Control {
     },
 }
 
-/// Some bits of a hardware register.
-#[derive(Clone, Copy)]
-pub(crate) struct Field {
-    register: u16,
-    shift: u32,
-    mask: u64,
-}
-
-const MODE: u16 = 1;
-const SH_MEM_BASES: u16 = 15;
-const FLAT_SCR_LO: u16 = 20;
-const FLAT_SCR_HI: u16 = 21;
-const SHADER_CYCLES: u16 = 29;
-
-impl Field {
-    fn of(simm16: u16) -> Field {
-        Field {
-            register: simm16 & 63,
-            shift: u32::from(simm16 >> 6 & 31),
-            mask: low_bits(u32::from(simm16 >> 11) + 1),
-        }
-    }
-}
-
 impl Control {
     /// `next` is the address of the instruction that follows.
     pub fn new(inst: &Inst, next: u64, layout: &Layout) -> Option<Control> {
@@ -100,14 +82,12 @@ impl Control {
             wanted,
             target,
         };
-        let set_mode = |shift| Control::Set {
+        let set_mode = |field| Control::Set {
             source: Storage::Const(simm16.into()),
-            field: Field {
-                register: MODE,
-                shift,
-                mask: 15,
-            },
+            field,
         };
+        // Barrier -1 is the work-group's. The others are the trap handler's, or are named.
+        let is_group_barrier = source == Storage::Const(0xffff_ffff);
         Some(match inst.opcode {
             SBranch => branch(Storage::NONE, 0),
             SCbranchScc0 => branch(Storage::Scc, 0),
@@ -132,8 +112,9 @@ impl Control {
                 arrives: true,
                 waits: true,
             },
-            // Barrier -1 is the work-group's.
-            SBarrierSignal if source == Storage::Const(0xffff_ffff) => Control::Barrier {
+            SBarrierSignalIsfirst if is_group_barrier => Control::SignalIsFirst,
+            SGetBarrierState if is_group_barrier => Control::BarrierState(result),
+            SBarrierSignal if is_group_barrier => Control::Barrier {
                 arrives: true,
                 waits: false,
             },
@@ -148,16 +129,19 @@ impl Control {
             SDcacheInv | SDcacheInvVol => Control::InvalidateScalarCache,
             SMemtime | SMemrealtime => Control::Clock(result),
             SSendmsgRtnB32 | SSendmsgRtnB64 if simm16 == 0x83 => Control::Clock(result),
+            SSendmsgRtnB32 | SSendmsgRtnB64 if matches!(simm16, 0x80..=0x82 | 0x85..=0x87) => {
+                Control::Query(result)
+            }
             SGetregB32 => Control::Get {
                 result,
-                field: Field::of(simm16),
+                field: Field::of(simm16, layout.target),
             },
             SSetregB32 | SSetregImm32B32 => Control::Set {
                 source,
-                field: Field::of(simm16),
+                field: Field::of(simm16, layout.target),
             },
-            SRoundMode => set_mode(0),
-            SDenormMode => set_mode(4),
+            SRoundMode => set_mode(Field::ROUNDING),
+            SDenormMode => set_mode(Field::DENORMALS),
             SSetGprIdxOn => Control::Indexing {
                 index: Some(source),
                 operands: Some(simm16),
@@ -178,7 +162,8 @@ impl Control {
                 operands: None,
                 on: Some(false),
             },
-            SCodeEnd | SSethalt | SSendmsghalt | SBarrierWait => return None,
+            SSethalt if simm16 & 7 == 0 => Control::Nothing,
+            SCodeEnd | SSethalt | SSendmsghalt | SBarrierWait | SBarrierLeave => return None,
             VNop | DsNop | SVersion | SWaitcntExpcnt => Control::Nothing,
             opcode
                 if opcode.format() == Format::Sopp
@@ -196,7 +181,7 @@ impl Control {
         wave: &mut Wave,
         next: u64,
         target: Target,
-        memory: &mut Memory,
+        around: &mut Surroundings,
     ) -> Outcome<Flow> {
         let registers = &mut wave.registers;
         match *self {
@@ -234,6 +219,20 @@ impl Control {
                 }
                 return Ok(if waits { Flow::Yield } else { Flow::Next });
             }
+            Control::SignalIsFirst => {
+                if let Some(is_first) = around.barriers.is_first(wave.arrivals) {
+                    registers.scc = Word::defined(is_first.into());
+                }
+                let signal = Control::Barrier {
+                    arrives: true,
+                    waits: false,
+                };
+                return signal.run(wave, next, target, around);
+            }
+            Control::BarrierState(result) => {
+                registers.write_scalar(result, Word::defined(around.barriers.state()))?
+            }
+            Control::Query(result) => registers.write_scalar(result, Word::default())?,
             Control::Sleep => return Ok(Flow::Yield),
             Control::End => return Ok(Flow::End),
             Control::Trap(code) if registers.exec() == 0 => return Err(Fault::Trap(code).into()),
@@ -243,21 +242,18 @@ impl Control {
                     registers.exec().trailing_zeros() as usize,
                 ));
             }
-            Control::InvalidateScalarCache => memory.invalidate_scalar_cache(),
+            Control::InvalidateScalarCache => around.memory.invalidate_scalar_cache(),
             Control::Clock(result) => {
                 registers.write_scalar(result, Word::defined(wave.executed))?
             }
             Control::Get { result, field } => {
-                let word = match field.register {
-                    MODE => Word::defined(wave.mode.bits().into()),
-                    SH_MEM_BASES => Word::defined((LOCAL_APERTURE | PRIVATE_APERTURE >> 16).into()),
-                    SHADER_CYCLES => Word::defined(wave.executed),
-                    _ => Word::junk(0x5a5a_5a5a),
-                };
-                registers
-                    .write_scalar(result, word.map(|bits| bits >> field.shift & field.mask))?;
+                let word = field.read(wave);
+                wave.registers.write_scalar(result, word)?;
             }
-            Control::Set { source, field } => set_field(wave, source, field, target)?,
+            Control::Set { source, field } => {
+                let value = registers.read(source, 0);
+                field.write(wave, value, target)?;
+            }
             Control::Indexing {
                 index,
                 operands,
@@ -273,31 +269,5 @@ impl Control {
             }
         }
         Ok(Flow::Next)
-    }
-}
-
-fn set_field(wave: &mut Wave, source: Storage, field: Field, target: Target) -> Outcome {
-    let (value, mask) = (
-        wave.registers
-            .read(source, 0)
-            .map(|bits| bits << field.shift),
-        field.mask << field.shift,
-    );
-    match field.register {
-        MODE if value.undefined & mask != 0 => Err(Fault::Undefined(Use::Control).into()),
-        MODE => {
-            wave.mode = wave.mode.with_bits(
-                Word::defined(wave.mode.bits().into())
-                    .insert(value, mask)
-                    .bits as u32,
-            )?;
-            Ok(())
-        }
-        FLAT_SCR_LO | FLAT_SCR_HI if target.generation() == Generation::Gfx10 => {
-            let place = Storage::FLAT_SCRATCH.dword((field.register - FLAT_SCR_LO).into());
-            wave.registers
-                .write_scalar(place, wave.registers.read(place, 0).insert(value, mask))
-        }
-        register => Err(Fault::Unsupported(format!("writing hardware register {register}")).into()),
     }
 }

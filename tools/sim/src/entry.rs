@@ -42,7 +42,7 @@ impl Entry<'_> {
     }
 
     pub fn wave(&self, number: u32, junk: &mut Junk) -> Result<Wave, Fault> {
-        let mode = Mode::at_entry(&self.dispatch.kernel.descriptor, self.layout.target)?;
+        let mode = Mode::at_entry(&self.dispatch.kernel.descriptor, self.layout.target);
         let mut wave = Wave::new(number, self.layout, mode, self.dispatch.scratch_bytes, junk);
         self.set_sgprs(&mut wave.registers, number, &wave.scratch)?;
         self.set_work_items(&mut wave.registers, number);

@@ -3,6 +3,7 @@
 //! Every format widens exactly to `f64`, signalling NaNs included. Operations work on that and
 //! round once.
 
+use crate::rounding::Rounding;
 use crate::shadow::low_bits;
 
 /// How a format spends its largest exponent.
@@ -134,18 +135,23 @@ impl Format {
         }
     }
 
+    /// The bits of the largest magnitude, and those of what lies beyond it with this sign.
+    fn limits(self, sign: u64) -> (u64, u64) {
+        match self.specials {
+            Specials::Ieee => (self.exponent_mask() - 1, sign | self.exponent_mask()),
+            Specials::OneNan => (self.sign() - 2, sign | (self.sign() - 1)),
+            Specials::NanForNegativeZero => (self.sign() - 1, self.sign()),
+            Specials::None => (self.sign() - 1, sign | (self.sign() - 1)),
+        }
+    }
+
     fn encode_narrow(self, value: f64) -> u64 {
         let sign = if value.is_sign_negative() {
             self.sign()
         } else {
             0
         };
-        let (largest, overflow) = match self.specials {
-            Specials::Ieee => (self.exponent_mask() - 1, sign | self.exponent_mask()),
-            Specials::OneNan => (self.sign() - 2, sign | (self.sign() - 1)),
-            Specials::NanForNegativeZero => (self.sign() - 1, self.sign()),
-            Specials::None => (self.sign() - 1, sign | (self.sign() - 1)),
-        };
+        let (largest, overflow) = self.limits(sign);
         if value.is_nan() && self.specials == Specials::Ieee {
             let payload = (value.to_bits() & low_bits(52)) >> (52 - self.fraction_bits);
             return overflow
@@ -172,9 +178,18 @@ impl Format {
         }
     }
 
-    pub fn encode_toward_zero(self, value: f64) -> u64 {
-        let nearest = self.encode(value);
-        nearest - u64::from(self.decode(nearest).abs() > value.abs())
+    /// The largest finite value.
+    pub fn largest(self) -> f64 {
+        self.decode(self.limits(0).0)
+    }
+
+    /// What FP16_OVFL makes of a result. Only the 8-bit formats lose a true infinity.
+    pub fn saturate(self, value: f64) -> f64 {
+        match self.bits() {
+            8 => value.clamp(-self.largest(), self.largest()),
+            16 if value.is_finite() => value.clamp(-self.largest(), self.largest()),
+            _ => value,
+        }
     }
 
     pub fn round(self, value: f64) -> f64 {
@@ -242,9 +257,7 @@ pub(crate) fn frexp(value: f64) -> (f64, i32) {
 
 /// `value * 2^exponent`, rounded once.
 pub(crate) fn ldexp(value: f64, exponent: i64) -> f64 {
-    let (fraction, own) = frexp(value);
-    let total = (i64::from(own) + exponent).clamp(-2000, 2000) as i32;
-    fraction * power_of_two(total / 2) * power_of_two(total - total / 2)
+    Rounding::NearestEven.ldexp(value, exponent)
 }
 
 #[cfg(test)]

@@ -12,12 +12,14 @@
 
 mod access;
 mod alu;
+mod barriers;
 mod control;
 mod cross_lane;
 mod device;
 mod dispatch;
 mod entry;
 mod float;
+mod hardware_registers;
 mod indexing;
 mod junk;
 mod launch;
@@ -29,6 +31,7 @@ mod program;
 mod races;
 mod registers;
 mod report;
+mod rounding;
 mod scheduler;
 mod shadow;
 mod statistics;

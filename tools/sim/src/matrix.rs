@@ -18,11 +18,11 @@ pub(crate) struct MatrixProduct {
     shape: Matrix,
     target: Target,
     /// A and B.
-    factors: [(usize, Type); 2],
+    factors: [(Storage, Type); 2],
     /// Whether the factors are f32 cut to ten bits of fraction.
     truncates: bool,
     accumulator: Storage,
-    result: (usize, Type),
+    result: (Storage, Type),
     /// The scales of A and B; or for a sparse A, its indices.
     extras: [Option<Storage>; 2],
     mods: Modifiers,
@@ -77,7 +77,7 @@ impl MatrixProduct {
                     )
                 }
             };
-            Ok::<_, Fault>((layout.vector(inst.srcs[position])?, ty))
+            Ok::<_, Fault>((layout.place(inst.srcs[position]), ty))
         };
         let place = |position: usize| {
             (!inst.srcs[position].is_none()).then(|| layout.place(inst.srcs[position]))
@@ -89,7 +89,7 @@ impl MatrixProduct {
             truncates: name.ends_with("xf32"),
             accumulator: layout.place(inst.srcs[if shape.sparse { 3 } else { 2 }]),
             result: (
-                layout.vector(inst.defs[0])?,
+                layout.place(inst.defs[0]),
                 *types.first().ok_or_else(unsupported)?,
             ),
             extras: if shape.sparse {
@@ -100,10 +100,6 @@ impl MatrixProduct {
             mods: inst.mods,
             cells: Vec::new(),
         };
-        // The double-depth sparse forms of gfx950 spread B over the lanes differently from A.
-        if shape.sparse && shape.unit == MatrixUnit::Mfma && inst.opcode.src_dwords(0, target) > 2 {
-            return Err(unsupported());
-        }
         product.cells = product.lay_out_results();
         Ok(product)
     }
@@ -187,6 +183,8 @@ impl MatrixProduct {
         let span = (depth * blocks / groups)
             .max((32 << u32::from(compressed)) / ty.bits() as usize)
             .min(depth);
+        // On gfx950 a lane with 32 bytes of a factor has one half of them in each half of K.
+        let is_split = self.shape.unit == MatrixUnit::Mfma && span * ty.bits() as usize == 256;
         let mut factor = Factor {
             values: vec![0.0; blocks * size * depth],
             undefined: vec![false; blocks * size],
@@ -195,7 +193,7 @@ impl MatrixProduct {
             let (line, part) = (lane % (size * blocks), lane / (size * blocks));
             let from = self.broadcast_lane(side, lane);
             for item in 0..span >> u32::from(compressed) {
-                let mut word = element(registers, first, from, item, ty.bits());
+                let mut word = registers.element(first, from, item, ty.bits());
                 let mut k = part * span + item;
                 if compressed {
                     let index = self.sparse_index(registers, lane, item, span / 2);
@@ -203,9 +201,8 @@ impl MatrixProduct {
                         part * span + item / 2 * 4 + index.bits as usize,
                         word.undefined | index.undefined,
                     );
-                } else if self.shape.input == MatrixInput::Selectable && ty.bits() == 8 {
-                    // The two halves of a lane's bytes lie in the two halves of K.
-                    k = item / 16 * depth / 2 + part * 16 + item % 16;
+                } else if is_split {
+                    k = item / (span / 2) * depth / 2 + part * span / 2 + item % (span / 2);
                 }
                 let mut value = ty.number(if self.truncates {
                     word.bits & !low_bits(13)
@@ -296,9 +293,8 @@ impl MatrixProduct {
             let [row, column] = [cell.row, cell.column]
                 .map(|line| usize::from(cell.block) * size + usize::from(line));
             let old = match self.accumulator {
-                Storage::Vector { index, .. } => element(
-                    registers,
-                    index.into(),
+                Storage::Vector { .. } => registers.element(
+                    self.accumulator,
                     cell.lane.into(),
                     cell.item.into(),
                     ty.bits(),
@@ -317,19 +313,7 @@ impl MatrixProduct {
             }
         }));
         for (cell, word) in self.cells.iter().zip(results) {
-            let (at, lane) = (
-                usize::from(cell.item) * ty.bits() as usize,
-                cell.lane.into(),
-            );
-            let place = Storage::Vector {
-                index: (first + at / 32) as u16,
-                wide: ty.bits() == 64,
-            };
-            let merged = registers.read(place, lane).insert(
-                word.map(|bits| bits << (at % 32)),
-                low_bits(ty.bits()) << (at % 32),
-            );
-            registers.write_lane(place, lane, merged);
+            registers.write_element(first, cell.lane.into(), cell.item.into(), ty.bits(), word);
         }
         Ok(())
     }
@@ -355,16 +339,4 @@ impl MatrixProduct {
             _ => sum as i64 as u64,
         }
     }
-}
-
-/// Element number `item`, of `bits` bits, in a lane of the registers from `first`.
-fn element(registers: &Registers, first: usize, lane: usize, item: usize, bits: u32) -> Word {
-    let (dword, shift) = (item * bits as usize / 32, item as u32 * bits % 32);
-    let place = Storage::Vector {
-        index: (first + dword) as u16,
-        wide: shift + bits > 32,
-    };
-    registers
-        .read(place, lane)
-        .map(|word| word >> shift & low_bits(bits))
 }

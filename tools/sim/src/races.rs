@@ -1,5 +1,4 @@
-//! Notices two waves that use the same LDS with no barrier between, and barriers that only some
-//! waves reach.
+//! Notices two waves that use the same LDS with no barrier between.
 //!
 //! Each byte remembers who has read, written and updated it since the last barrier. Machine code
 //! does not show which loads are atomic, so a load never races with an atomic update. A store that
@@ -19,6 +18,16 @@ pub(crate) enum Touch {
     /// A store of what is there already.
     Repeat,
     Atomic,
+    /// The arrival of a load into LDS, which was a store when it was issued.
+    Landing,
+}
+
+/// A wave, and the barriers that it has waited at and signalled.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp {
+    pub wave: u32,
+    pub awaited: u64,
+    pub arrivals: u64,
 }
 
 /// Who has used one dword since the barrier with the number `epoch`, byte by byte.
@@ -45,6 +54,7 @@ impl Uses {
             // Waves that all store one value may each go on to use it.
             Touch::Repeat if is_other(*writer) => *writer = SEVERAL,
             Touch::Repeat => {}
+            Touch::Landing => *writer = joined(*writer),
             _ if is_other(*writer) && (*writer != SEVERAL || touch == Touch::Store) => {
                 return Some("written");
             }
@@ -62,6 +72,9 @@ impl Uses {
 pub(crate) struct LdsRaces {
     /// Empty if there is nothing to look for.
     dwords: Vec<Uses>,
+    /// The uses between a wave's signal and its wait, which that barrier does not order either
+    /// way. They count again beyond it.
+    straddling: Vec<(Stamp, u64, u32, Touch)>,
     found: Option<Fault>,
 }
 
@@ -70,6 +83,7 @@ impl LdsRaces {
         let watched = if waves > 1 { lds_bytes.div_ceil(4) } else { 0 };
         LdsRaces {
             dwords: vec![Uses::default(); watched],
+            straddling: Vec::new(),
             found: None,
         }
     }
@@ -78,9 +92,26 @@ impl LdsRaces {
         !self.dwords.is_empty()
     }
 
-    /// Records an access by a wave that has waited at `barriers` barriers.
     #[inline]
-    pub fn touch(&mut self, (wave, barriers): (u32, u64), address: u64, bytes: u32, touch: Touch) {
+    pub fn touch(&mut self, stamp: Stamp, address: u64, bytes: u32, touch: Touch) {
+        if self
+            .straddling
+            .first()
+            .is_some_and(|(first, ..)| first.arrivals <= stamp.awaited)
+        {
+            for (early, address, bytes, touch) in std::mem::take(&mut self.straddling) {
+                self.record(early.wave, early.arrivals, address, bytes, touch);
+            }
+        }
+        if stamp.arrivals > stamp.awaited && self.is_watching() {
+            self.straddling.push((stamp, address, bytes, touch));
+        }
+        self.record(stamp.wave, stamp.awaited, address, bytes, touch);
+    }
+
+    /// Records an access by a wave that is beyond `barriers` barriers.
+    #[inline]
+    fn record(&mut self, wave: u32, barriers: u64, address: u64, bytes: u32, touch: Touch) {
         let (user, epoch) = (wave as User + 1, barriers as u32);
         let (mut at, end) = (
             address as usize,
@@ -119,44 +150,5 @@ impl LdsRaces {
     /// The work-group's first race, once.
     pub fn take(&mut self) -> Option<Fault> {
         self.found.take()
-    }
-}
-
-/// One wave's arrival at a barrier.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Arrival {
-    /// How many barriers the wave has arrived at, with this one.
-    pub count: u64,
-    pub address: u64,
-    pub wave: u32,
-}
-
-/// The barriers of one work-group. Both methods return an arrival that some other wave does not
-/// match.
-#[derive(Default)]
-pub(crate) struct Barriers {
-    /// The first arrival at the latest barrier.
-    latest: Arrival,
-    /// The fewest arrivals with which a wave has ended.
-    fewest_at_end: Option<u64>,
-}
-
-impl Barriers {
-    pub fn arrive(&mut self, arrival: Arrival) -> Option<Arrival> {
-        if arrival.count > self.latest.count {
-            self.latest = arrival;
-        }
-        let is_missed = self
-            .fewest_at_end
-            .is_some_and(|fewest| fewest < arrival.count);
-        (is_missed || arrival.address != self.latest.address).then_some(arrival)
-    }
-
-    pub fn end(&mut self, arrivals: u64) -> Option<Arrival> {
-        self.fewest_at_end = Some(
-            self.fewest_at_end
-                .map_or(arrivals, |fewest| fewest.min(arrivals)),
-        );
-        (arrivals < self.latest.count).then_some(self.latest)
     }
 }

@@ -291,6 +291,43 @@ impl Registers {
         }
     }
 
+    /// The registers that hold element number `item`, of `bits` bits, and its place in them.
+    #[inline]
+    fn locate(first: Storage, item: usize, bits: u32) -> (Storage, u32) {
+        let (dword, shift) = (item * bits as usize / 32, item as u32 * bits % 32);
+        let place = match first.dword(dword) {
+            Storage::Vector { index, .. } => Storage::Vector {
+                index,
+                wide: shift + bits > 32,
+            },
+            scalar => scalar,
+        };
+        (place, shift)
+    }
+
+    /// One of the elements that are packed into a lane of the registers from `first`.
+    #[inline]
+    pub fn element(&self, first: Storage, lane: usize, item: usize, bits: u32) -> Word {
+        let (place, shift) = Registers::locate(first, item, bits);
+        self.read(place, lane)
+            .map(|word| word >> shift & low_bits(bits))
+    }
+
+    #[inline]
+    pub fn write_element(
+        &mut self,
+        first: Storage,
+        lane: usize,
+        item: usize,
+        bits: u32,
+        word: Word,
+    ) {
+        let (place, shift) = Registers::locate(first, item, bits);
+        let merged =
+            (self.read(place, lane)).insert(word.map(|it| it << shift), low_bits(bits) << shift);
+        self.write_lane(place, lane, merged);
+    }
+
     /// Fails if that leaves a bit of EXEC undefined.
     #[inline]
     pub fn write_scalar(&mut self, place: Storage, word: Word) -> Outcome {

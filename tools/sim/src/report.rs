@@ -91,6 +91,14 @@ pub enum Fault {
         counter: &'static str,
         producer: u64,
     },
+    #[error(
+        "local address {address:#x} needs wave {wave} to wait on vmcnt for the load into LDS at {producer:#x}"
+    )]
+    LdsLoadInFlight {
+        address: u64,
+        wave: u32,
+        producer: u64,
+    },
     #[error("{0}{cause}", cause = .0.cause.map_or(String::new(), |at| format!(" (after the instruction at {at:#x})")))]
     Hazard(Hazard),
     #[error("an undefined value {0}")]

@@ -5,13 +5,15 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
+use crate::access::LdsLoads;
+use crate::barriers::{Arrival, Barriers};
 use crate::control::Flow;
 use crate::dispatch::Dispatch;
 use crate::entry::Entry;
 use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
 use crate::program::{Program, StepId, entry_point};
-use crate::races::{Arrival, Barriers, LdsRaces};
+use crate::races::LdsRaces;
 use crate::report::{Stop, Warning};
 use crate::timing::{Footprint, Load};
 use crate::wave::{Surroundings, Wave};
@@ -35,6 +37,7 @@ struct Group {
 struct Shared {
     lds: Cells,
     races: LdsRaces,
+    lds_loads: LdsLoads,
     barriers: Barriers,
 }
 
@@ -152,13 +155,15 @@ impl<'a> Scheduler<'a> {
         self.statistics.groups += 1;
         self.statistics.waves += waves.len() as u64;
         let races = LdsRaces::new(lds.bytes.len(), waves.len());
+        let barriers = Barriers::new(waves.len());
         Ok(Group {
             id,
             waves,
             shared: Shared {
                 lds,
                 races,
-                barriers: Barriers::default(),
+                lds_loads: LdsLoads::default(),
+                barriers,
             },
         })
     }
@@ -225,6 +230,7 @@ impl<'a> Scheduler<'a> {
         Shared {
             lds,
             races,
+            lds_loads,
             barriers,
         }: &mut Shared,
         changed: &mut bool,
@@ -236,6 +242,8 @@ impl<'a> Scheduler<'a> {
             memory: self.memory,
             lds,
             races,
+            lds_loads,
+            barriers,
             junk: &mut self.junk,
             changed,
             warnings: &mut self.warnings,
@@ -262,7 +270,7 @@ impl<'a> Scheduler<'a> {
                     address: step.address,
                     wave: wave.number,
                 };
-                warn_of_barrier(barriers.arrive(arrival), around.warnings);
+                warn_of_barrier(around.barriers.arrive(arrival), around.warnings);
             }
             if let Some(trace) = &mut trace {
                 trace.record(self.object, step, &program.layout, &wave.registers);
@@ -281,7 +289,9 @@ impl<'a> Scheduler<'a> {
                     (0, step.next)
                 }
                 Flow::End => {
-                    warn_of_barrier(barriers.end(wave.arrivals), around.warnings);
+                    around.lds_loads.land(wave, |_| true, around.races);
+                    let unmatched = around.barriers.end(wave.number, wave.arrivals);
+                    warn_of_barrier(unmatched, around.warnings);
                     wave.next = None;
                     break;
                 }

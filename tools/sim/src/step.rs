@@ -5,7 +5,7 @@ use rgcn_check::waits::{self, Reach};
 use rgcn_isa::{Format, Inst, OperandClass};
 
 use crate::access::{Access, ScalarLoad};
-use crate::alu::{ScalarAlu, VectorAlu};
+use crate::alu::{ScalarAlu, VectorAlu, WideAlu};
 use crate::control::{Control, Flow};
 use crate::matrix::MatrixProduct;
 use crate::registers::Layout;
@@ -33,6 +33,7 @@ enum Action {
     Scalar(ScalarAlu),
     Vector(VectorAlu),
     Dual(Box<[VectorAlu; 2]>),
+    Wide(WideAlu),
     Matrix(MatrixProduct),
     CrossLane,
     IndexedMove,
@@ -64,6 +65,7 @@ impl Action {
             |def: &rgcn_isa::OperandSpec| def.class == OperandClass::ScalarReg && def.ty.is_float();
         Ok(match opcode.format() {
             _ if cross_lane::handles(opcode) => Action::CrossLane,
+            _ if WideAlu::handles(opcode) => Action::Wide(WideAlu::new(inst, layout)?),
             _ if indexing::handles(opcode) => Action::IndexedMove,
             _ if opcode.is_salu() || opcode.defs().first().is_some_and(is_scalar) => {
                 Action::Scalar(ScalarAlu::new(inst, layout)?)
@@ -121,10 +123,13 @@ impl Step {
             Action::Vector(alu) => alu.run(wave, perturb)?,
             Action::Scalar(alu) => alu.run(wave, perturb)?,
             Action::Dual(halves) => VectorAlu::run_dual(halves, wave, perturb)?,
+            Action::Wide(alu) => alu.run(wave),
             Action::Matrix(product) => product.run(&mut wave.registers)?,
             Action::IndexedMove => indexing::run(&self.inst, layout, wave)?,
             Action::Wait => {
                 let ready = wave.waits.wait(&self.waits);
+                let has_landed = |load| wave.waits.has_loaded(load);
+                around.lds_loads.land(wave, has_landed, around.races);
                 wave.timeline
                     .iter_mut()
                     .for_each(|timeline| timeline.wait_until(ready));
@@ -134,7 +139,7 @@ impl Step {
                 self.issue(wave, reach, [0; 2]);
             }
             Action::Access(access) => {
-                let (reach, busy) = access.run(wave, around)?;
+                let (reach, busy) = access.run(wave, self.address, around)?;
                 self.issue(wave, reach, busy);
                 if let Some(race) = around.races.take() {
                     self.warn(race, wave, around);
@@ -150,7 +155,7 @@ impl Step {
             }
             Action::Control(control) => {
                 self.issue(wave, Reach::default(), [0; 2]);
-                return control.run(wave, self.next, layout.target, around.memory);
+                return control.run(wave, self.next, layout.target, around);
             }
         }
         Ok(Flow::Next)

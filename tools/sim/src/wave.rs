@@ -5,12 +5,13 @@ use std::hash::{DefaultHasher, Hash};
 use rgcn_check::{hazards, waits};
 
 use crate::Launch;
-use crate::access::Scratch;
+use crate::access::{LdsLoads, Scratch};
+use crate::barriers::Barriers;
 use crate::junk::Junk;
 use crate::memory::{Cells, Memory};
 use crate::mode::Mode;
 use crate::program::StepId;
-use crate::races::LdsRaces;
+use crate::races::{LdsRaces, Stamp};
 use crate::registers::{Layout, Registers};
 use crate::report::Warning;
 use crate::timing::Timeline;
@@ -22,6 +23,8 @@ pub(crate) struct Wave {
     pub next: Option<StepId>,
     pub registers: Registers,
     pub mode: Mode,
+    /// The flags and enables of exceptions, as the wave has written them.
+    pub exceptions: [u32; 2],
     /// Whether `s_set_gpr_idx_on` is in force.
     pub indexing: bool,
     pub scratch: Scratch,
@@ -52,6 +55,7 @@ impl Wave {
             next: None,
             registers: Registers::junk(layout, junk),
             mode,
+            exceptions: [0; 2],
             indexing: false,
             scratch: Scratch::new(scratch_bytes, number, layout.target),
             waits: waits::Tracker::new(layout.target),
@@ -61,6 +65,14 @@ impl Wave {
             executed: 0,
             timeline: None,
             rows: Default::default(),
+        }
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        Stamp {
+            wave: self.number,
+            awaited: self.awaited,
+            arrivals: self.arrivals,
         }
     }
 
@@ -89,6 +101,8 @@ pub(crate) struct Surroundings<'a> {
     pub memory: &'a mut Memory,
     pub lds: &'a mut Cells,
     pub races: &'a mut LdsRaces,
+    pub lds_loads: &'a mut LdsLoads,
+    pub barriers: &'a mut Barriers,
     pub junk: &'a mut Junk,
     /// Set when a store changes any memory, as a sign of progress.
     pub changed: &'a mut bool,
@@ -101,7 +115,7 @@ impl Wave {
     pub fn blank(layout: &Layout, junk: &mut Junk) -> Wave {
         let mut bytes = [0; 64];
         bytes[50] = 0xaf;
-        let mode = Mode::at_entry(&crate::object::Descriptor::new(bytes), layout.target).unwrap();
+        let mode = Mode::at_entry(&crate::object::Descriptor::new(bytes), layout.target);
         let mut wave = Wave::new(0, layout, mode, 0, junk);
         wave.registers
             .write_scalar(layout.exec(), crate::shadow::Word::defined(!0))

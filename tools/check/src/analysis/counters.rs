@@ -102,6 +102,11 @@ impl Counters {
             return is_scratch_store.then_some(Rule::DeallocScratch);
         }
         let result = operation.result?;
+        if result == Reg::SCC {
+            let names_scc = inst.src_regs().any(|reg| reg == Reg::SCC);
+            return (opcode.reads_scc() || opcode.writes_scc() || names_scc)
+                .then_some(Rule::BarrierScc);
+        }
         let implicit = [
             opcode.reads_vcc().then_some(Reg::VCC),
             opcode.reads_m0(self.target).then_some(Reg::M0),
@@ -145,7 +150,8 @@ impl Counters {
     }
 
     fn issue(&mut self, inst: &Inst, address: u64) {
-        let (format, result) = (inst.opcode.format(), inst.defs[0]);
+        let format = inst.opcode.format();
+        let result = inst.defs[0].or((inst.opcode == SBarrierSignalIsfirst).then_some(Reg::SCC));
         let half = Half::of(inst.opcode, self.target);
         let is_load = result.is_some() || inst.opcode.loads_to_lds();
         let vector = if is_load {
@@ -157,9 +163,9 @@ impl Counters {
             (_, GlobalInv) => &[Counter::Load],
             (_, GlobalWb | GlobalWbinv) => &[Counter::Store],
             _ if inst.opcode.memory() == Some(MemoryKind::CacheControl) => &[],
-            (Format::Smem, _) | (_, SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64) => {
-                &[Counter::Scalar]
-            }
+            (Format::Smem, _)
+            | (_, SSendmsg | SSendmsgRtnB32 | SSendmsgRtnB64)
+            | (_, SGetBarrierState | SBarrierSignalIsfirst) => &[Counter::Scalar],
             (Format::Ds, opcode) if opcode != DsNop => &[Counter::Lds],
             _ if self.is_plain_vector(format) => &[vector],
             (Format::Flat, _) => &[vector, Counter::Lds],
@@ -223,6 +229,9 @@ impl Counters {
                 );
                 self.wait(Counter::Lds, low);
             }
+            SBarrierWait => self
+                .in_flight
+                .retain(|operation| operation.result != Some(Reg::SCC)),
             SWaitIdle => self.in_flight.clear(),
             _ => {}
         }

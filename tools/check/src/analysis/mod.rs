@@ -5,6 +5,7 @@
 
 mod counters;
 mod graph;
+mod lds_loads;
 mod resources;
 #[cfg(test)]
 mod tests;
@@ -98,7 +99,16 @@ impl Checker<'_> {
                 .get(&address)
                 .map(|node| node.inst.display(target).to_string())
         };
-        for ((address, _), hazard) in hazards_on_all_paths(&graph, entry, target) {
+        // A function's caller may have filled LDS.
+        let is_kernel = self
+            .object
+            .kernels
+            .iter()
+            .any(|kernel| kernel.code.start == entry);
+        let early_read = is_kernel.then(|| lds_loads::early_read(&graph, entry, target));
+        let hazards = hazards_on_all_paths(&graph, entry, target).into_iter();
+        let hazards = hazards.map(|((address, _), hazard)| (address, hazard));
+        for (address, hazard) in hazards.chain(early_read.flatten()) {
             self.findings.push(Finding {
                 instruction: text(address),
                 cause: hazard

@@ -391,3 +391,69 @@ fn every_rule_has_a_test_of_its_name_and_is_in_the_manual() {
         assert!(manual.contains(&format!("| `{}` |", rule.name())), "{rule}");
     }
 }
+
+#[test]
+fn lds_before_wait() {
+    const TO_LDS: &str = "global_load_lds_dword v[0:1], off";
+    const READ: &str = "ds_read_b32 v2, v4; s_waitcnt lgkmcnt(0)";
+    let rule = LdsBeforeWait;
+    let code = format!("{TO_LDS}; _; s_barrier; {READ}");
+    cured_by(
+        rule,
+        "gfx950",
+        &code,
+        "s_waitcnt vmcnt(0)",
+        &["s_waitcnt vmcnt(1)", "s_waitcnt lgkmcnt(0)"],
+    );
+    // Each round reads one buffer while the other fills.
+    let code = format!("{TO_LDS}; again: {TO_LDS}; _; {READ}; s_cbranch_scc1 again");
+    cured_by(
+        rule,
+        "gfx950",
+        &code,
+        "s_waitcnt vmcnt(1)",
+        &["s_waitcnt lgkmcnt(0)"],
+    );
+    // The read may be of what was stored, by this wave or by one that went another way.
+    let store = "ds_write_b32 v4, v5";
+    assert_eq!(broken("gfx950", &format!("{store}; {TO_LDS}; {READ}")), []);
+    let roles = format!(
+        "s_cbranch_scc1 reader; {store}; s_barrier; s_endpgm; reader: {TO_LDS}; s_barrier; {READ}"
+    );
+    assert_eq!(broken("gfx950", &roles), []);
+}
+
+#[test]
+fn barrier_scc() {
+    for user in ["s_cselect_b32 s4, 1, 0", "s_cmp_eq_u32 s4, 0"] {
+        let code = format!("s_barrier_signal_isfirst -1; _; {user}");
+        for cure in ["s_wait_kmcnt 0", "s_barrier_wait -1"] {
+            cured_by(
+                BarrierScc,
+                "gfx1201",
+                &code,
+                cure,
+                &["s_wait_kmcnt 1", "s_wait_dscnt 0"],
+            );
+        }
+    }
+}
+
+#[test]
+fn messages_and_barrier_states_return_as_scalar_loads_do() {
+    for query in ["s_get_barrier_state s4, -1", "s_sendmsg_rtn_b32 s4, 0x80"] {
+        let code = format!("{query}; _; s_mov_b32 s5, s4");
+        cured_by(
+            ReadBeforeWait,
+            "gfx1201",
+            &code,
+            "s_wait_kmcnt 0",
+            &["s_barrier_wait -1"],
+        );
+    }
+}
+
+#[test]
+fn a_transposed_load_of_six_bit_elements_may_start_at_an_odd_vgpr() {
+    assert_eq!(broken("gfx950", "ds_read_b96_tr_b6 v[3:5], v0"), []);
+}

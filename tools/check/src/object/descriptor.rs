@@ -121,6 +121,10 @@ impl Descriptor {
         field(self.rsrc1(), 23, 1) != 0
     }
 
+    pub fn fp16_overflow(&self) -> bool {
+        self.rsrc1() >> 26 & 1 != 0
+    }
+
     pub fn wgp_mode(&self) -> bool {
         field(self.rsrc1(), 29, 1) != 0
     }

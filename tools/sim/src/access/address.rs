@@ -79,6 +79,8 @@ enum Kind {
     },
     /// An `addtid` instruction: consecutive dwords from the scalar address or from M0.
     ByLane(Space),
+    /// `ds_append` and `ds_consume`: the one dword at M0.
+    Counter,
 }
 
 impl Addressing {
@@ -91,6 +93,7 @@ impl Addressing {
             (_, Opcode::GlobalLoadAddtidB32 | Opcode::GlobalStoreAddtidB32) => {
                 (Kind::ByLane(Space::Global), second)
             }
+            (_, Opcode::DsAppend | Opcode::DsConsume) => (Kind::Counter, Storage::M0),
             (Format::Ds, _) => (Kind::Lds, Storage::NONE),
             (Format::Flat, _) => (Kind::Flat, Storage::NONE),
             (Format::Global, _) => (Kind::Global, second),
@@ -111,9 +114,9 @@ impl Addressing {
         }
     }
 
-    pub fn locate(&self, wave: &Wave, target: Target, sites: &mut Sites) -> Outcome {
+    /// `exec` has the lanes that take part.
+    pub fn locate(&self, wave: &Wave, exec: u64, target: Target, sites: &mut Sites) -> Outcome {
         let registers = &wave.registers;
-        let exec = registers.exec();
         if exec == 0 {
             return Ok(());
         }
@@ -147,6 +150,13 @@ impl Addressing {
                     .zip(addresses)
                     .for_each(|(lane, address)| *address = base.wrapping_add(4 * lane));
                 *lanes = exec;
+            }
+            Kind::Counter => {
+                let reach = u64::from(target.max_lds_bytes().next_power_of_two());
+                addresses.fill((scalar % reach).wrapping_add_signed(self.offset.into()));
+                sites.local = exec;
+                // M0 is the address here, and so no bound.
+                return Ok(());
             }
             Kind::Flat => self.locate_flat(exec, sites),
             Kind::Scratch => self.locate_scratch(exec, scalar, target, sites)?,

@@ -41,6 +41,11 @@ impl Atomic {
                 |_, old, new, wanted| if old == wanted { new } else { old }
             }
             ("add", _) => |_, a, b, _| a.wrapping_add(b),
+            // The low half is a ticket of twelve bits, and the high half the sum.
+            ("ordered_add", _) => |_, old, new, _| match old as u32 == new as u32 {
+                true => (old >> 32).wrapping_add(new >> 32) << 32 | old.wrapping_add(1) & 0xfff,
+                false => old,
+            },
             ("sub", _) => |_, a, b, _| a.wrapping_sub(b),
             ("rsub", _) => |_, a, b, _| b.wrapping_sub(a),
             ("csub" | "sub_clamp", _) => |_, a, b, _| a.saturating_sub(b),

@@ -6,9 +6,11 @@
 mod address;
 mod atomic;
 mod buffer;
+mod lds_loads;
 mod scalar;
 mod scratch;
 mod transfer;
+mod transpose;
 
 use std::ops::Range;
 
@@ -23,6 +25,8 @@ use crate::report::{Outcome, Stop};
 use crate::timing::{cache_cycles, lds_cycles};
 use crate::wave::{Surroundings, Wave};
 use address::{Addressing, Sites};
+pub(crate) use lds_loads::LdsLoads;
+use lds_loads::Slots;
 pub(crate) use scalar::ScalarLoad;
 pub(crate) use scratch::Scratch;
 use transfer::Transfer;
@@ -62,25 +66,36 @@ impl Access {
     }
 
     /// Also returns the cycles for which it holds LDS and the cache, if the wave keeps time.
-    pub fn run(&self, wave: &mut Wave, around: &mut Surroundings) -> Outcome<(Reach, [u32; 2])> {
+    pub fn run(
+        &self,
+        wave: &mut Wave,
+        address: u64,
+        around: &mut Surroundings,
+    ) -> Outcome<(Reach, [u32; 2])> {
         let (addressing, transfer) = &self.parts[0];
         let mut sites = Sites::new(transfer.bytes);
-        addressing.locate(wave, self.target, &mut sites)?;
+        addressing.locate(
+            wave,
+            transfer.lanes(&wave.registers)?,
+            self.target,
+            &mut sites,
+        )?;
         let mut reach = Reach {
             lds: sites.local != 0,
             beyond_lds: sites.global | sites.private != 0,
-            bytes: 0..0,
+            ..Reach::default()
         };
         let mut busy = self.busy(&sites, wave);
         if let Some((addressing, second)) = self.parts.get(1) {
             // The first result may overwrite the address.
             let mut second_sites = Sites::new(second.bytes);
-            addressing.locate(wave, self.target, &mut second_sites)?;
+            addressing.locate(wave, sites.lanes(), self.target, &mut second_sites)?;
             self.transfer(transfer, &sites, wave, around)?;
             self.transfer(second, &second_sites, wave, around)?;
             busy[0] += self.busy(&second_sites, wave)[0];
-        } else {
-            reach.bytes = self.transfer(transfer, &sites, wave, around)?;
+        } else if let Some(slots) = self.transfer(transfer, &sites, wave, around)? {
+            around.lds_loads.start(slots, wave, address);
+            reach.fills_lds = true;
         }
         Ok((reach, busy))
     }
@@ -108,7 +123,7 @@ impl Access {
         sites: &Sites,
         wave: &mut Wave,
         around: &mut Surroundings,
-    ) -> Outcome<Range<u64>> {
+    ) -> Outcome<Option<Slots>> {
         let touches = |lanes, range: &Range<u64>| {
             let overlaps = |start: u64| {
                 start < range.end && range.start < start.saturating_add(sites.bytes.into())
@@ -116,11 +131,7 @@ impl Access {
             lanes_in(lanes).find(|&lane| overlaps(sites.addresses[lane]))
         };
         if sites.local != 0 {
-            for (range, missing) in wave.waits.lds_in_flight() {
-                if let Some(lane) = touches(sites.local, &range) {
-                    return Err(Stop::in_lane(missing.into(), lane));
-                }
-            }
+            around.lds_loads.check(sites)?;
         }
         if self.writes {
             for (range, load) in wave.waits.scalar_loads_in_flight() {

@@ -1,17 +1,17 @@
 //! Moving data between registers and memory, once the addresses are known.
 
-use std::ops::Range;
-
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::{Format, Inst, MemoryKind};
+use rgcn_isa::{Format, Inst, MemoryKind, Opcode};
 
 use super::Scratch;
 use super::address::Sites;
 use super::atomic::Atomic;
+use super::lds_loads::Slots;
+use super::transpose::Transpose;
 use crate::alu::{Name, Type};
 use crate::memory::Cells;
-use crate::races::Touch;
-use crate::registers::{Layout, Storage, Vector, lanes_in};
+use crate::races::{Stamp, Touch};
+use crate::registers::{Layout, Registers, Storage, Vector, lanes_in};
 use crate::report::{Outcome, Stop};
 use crate::shadow::{Word, low_bits, propagate};
 use crate::wave::{Surroundings, Wave};
@@ -36,6 +36,15 @@ enum Kind {
     LoadToLds {
         offset: i32,
     },
+    Transposed {
+        transpose: Transpose,
+        result: Storage,
+    },
+    /// Adds `step` for each active lane, and gives all of them the old value.
+    Count {
+        step: i32,
+        result: Storage,
+    },
     Store {
         data: usize,
         shift: u32,
@@ -52,12 +61,29 @@ impl Transfer {
     pub fn new(inst: &Inst, part: usize, layout: &Layout) -> Result<Transfer, Fault> {
         let (opcode, target) = (inst.opcode, layout.target);
         let unsupported = || Fault::Unsupported(opcode.mnemonic(target).to_owned());
+        let (whole, result) = (
+            |bytes, kind| Transfer {
+                bytes,
+                element: Type::U32,
+                kind,
+            },
+            layout.place(inst.defs[0]),
+        );
+        if let Some(transpose) = Transpose::of(opcode) {
+            return Ok(whole(
+                transpose.bytes,
+                Kind::Transposed { transpose, result },
+            ));
+        }
+        if matches!(opcode, Opcode::DsAppend | Opcode::DsConsume) {
+            let step = if opcode == Opcode::DsAppend { 1 } else { -1 };
+            return Ok(whole(4, Kind::Count { step, result }));
+        }
         let has = |word| opcode.name().split('_').any(|own| own == word);
         let ty = opcode
             .name()
             .split('_')
-            .find_map(|word| Type::parse(word, target))
-            .filter(|_| !has("tr"));
+            .find_map(|word| Type::parse(word, target));
         let ty = ty.ok_or_else(unsupported)?;
         let (mut bytes, shift) = (ty.bits() / 8, if has("hi") { 16 } else { 0 });
         let data = match opcode.format() {
@@ -98,7 +124,7 @@ impl Transfer {
                 Kind::Atomic {
                     atomic,
                     operands: [value(first, 0), second],
-                    result: value(layout.place(inst.defs[0]), part),
+                    result: value(result, part),
                 }
             }
         };
@@ -109,9 +135,25 @@ impl Transfer {
         })
     }
 
+    /// The lanes whose addresses count.
+    #[inline]
+    pub fn lanes(&self, registers: &Registers) -> Outcome<u64> {
+        let exec = registers.exec();
+        match self.kind {
+            Kind::Transposed { .. } if exec != 0 && exec != registers.all_lanes => Err(
+                Fault::Illegal("a transposing load needs every lane to be active".to_owned())
+                    .into(),
+            ),
+            Kind::Transposed { transpose, .. } => Ok(exec & low_bits(transpose.lanes)),
+            Kind::Count { .. } => Ok(exec & exec.wrapping_neg()),
+            _ => Ok(exec),
+        }
+    }
+
     pub fn check_alignment(&self, sites: &Sites, target: Target) -> Outcome {
         let lanes = match self.kind {
-            Kind::Atomic { .. } => sites.lanes() & !sites.cut,
+            Kind::Atomic { .. } | Kind::Count { .. } => sites.lanes() & !sites.cut,
+            Kind::Transposed { .. } if self.bytes == 8 => sites.local,
             _ if target.has(Feature::UnalignedLdsAndScratch) => 0,
             _ => sites.local | sites.private,
         };
@@ -142,7 +184,7 @@ impl Transfer {
         sites: &Sites,
         wave: &mut Wave,
         around: &mut Surroundings,
-    ) -> Outcome<Range<u64>> {
+    ) -> Outcome<Option<Slots>> {
         if sites.local != 0 && around.races.is_watching() {
             self.note_reads(sites, wave, around);
         }
@@ -151,6 +193,14 @@ impl Transfer {
                 result, half: None, ..
             } if self.load_rows(sites, &mut wave.registers.vectors[result..], around) => {}
             Kind::LoadToLds { offset } => return self.load_to_lds(offset, sites, wave, around),
+            Kind::Transposed { transpose, result } if sites.lanes() != 0 => {
+                let mut loaded = [[Word::default(); 4]; 64];
+                for lane in lanes_in(sites.lanes()) {
+                    loaded[lane] = (Site::of(sites, lane).load(&mut wave.scratch, around))
+                        .map_err(|fault| Stop::in_lane(fault, lane))?;
+                }
+                transpose.deal(&loaded, result, &mut wave.registers);
+            }
             _ => {
                 for lane in lanes_in(sites.lanes()) {
                     self.run_lane(lane, sites, wave, around)
@@ -158,23 +208,20 @@ impl Transfer {
                 }
             }
         }
-        Ok(0..0)
+        Ok(None)
     }
 
     /// Stores are noted as they are made, since it matters whether they change anything.
     fn note_reads(&self, sites: &Sites, wave: &Wave, around: &mut Surroundings) {
         let touch = match self.kind {
-            Kind::Load { .. } => Touch::Load,
-            Kind::Atomic { .. } => Touch::Atomic,
+            Kind::Load { .. } | Kind::Transposed { .. } => Touch::Load,
+            Kind::Atomic { .. } | Kind::Count { .. } => Touch::Atomic,
             Kind::Store { .. } | Kind::LoadToLds { .. } => return,
         };
         for lane in lanes_in(sites.local) {
-            around.races.touch(
-                (wave.number, wave.awaited),
-                sites.addresses[lane],
-                self.bytes,
-                touch,
-            );
+            around
+                .races
+                .touch(wave.stamp(), sites.addresses[lane], self.bytes, touch);
         }
     }
 
@@ -227,7 +274,7 @@ impl Transfer {
         wave: &mut Wave,
         around: &mut Surroundings,
     ) -> Result<(), Fault> {
-        let site = Site::of(sites, lane);
+        let (site, stamp) = (Site::of(sites, lane), wave.stamp());
         let (registers, dwords) = (&mut wave.registers, self.bytes.div_ceil(4) as usize);
         match self.kind {
             Kind::Load {
@@ -258,12 +305,7 @@ impl Transfer {
                         .get(lane)
                         .map(|bits| bits >> shift & low_bits(self.element.bits()));
                 }
-                site.store(
-                    words,
-                    Some((wave.number, wave.awaited)),
-                    &mut wave.scratch,
-                    around,
-                )?;
+                site.store(words, Some(stamp), &mut wave.scratch, around)?;
             }
             Kind::Atomic { result, .. } if site.bytes < self.bytes => {
                 registers.write_lane(result, lane, Word::default())
@@ -294,7 +336,17 @@ impl Transfer {
                 )?;
                 registers.write_lane(result, lane, sources[0]);
             }
-            Kind::LoadToLds { .. } => {}
+            Kind::Count { step, result } => {
+                let (mut words, exec) = (site.load(&mut wave.scratch, around)?, registers.exec());
+                lanes_in(exec).for_each(|lane| registers.write_lane(result, lane, words[0]));
+                let change = step * exec.count_ones() as i32;
+                [words[0], _] = propagate(
+                    [words[0], Word::default(), Word::default()],
+                    &|[old, ..]| [(old as u32).wrapping_add_signed(change).into(), 0],
+                );
+                site.store(words, None, &mut wave.scratch, around)?;
+            }
+            Kind::LoadToLds { .. } | Kind::Transposed { .. } => {}
         }
         Ok(())
     }
@@ -310,16 +362,27 @@ impl Transfer {
         sites: &Sites,
         wave: &mut Wave,
         around: &mut Surroundings,
-    ) -> Outcome<Range<u64>> {
-        let base = (wave.registers.require(Storage::M0, Use::Address)? & low_bits(18))
-            .saturating_add_signed(offset.into());
-        let (bytes, writer) = (self.bytes.max(4), Some((wave.number, wave.awaited)));
-        let slot = |lane: u32| base + u64::from(lane * bytes.next_power_of_two());
+    ) -> Outcome<Option<Slots>> {
+        if sites.lanes() == 0 {
+            return Ok(None);
+        }
+        let m0 = wave.registers.require(Storage::M0, Use::Address)?;
+        let base = (m0 & low_bits(18)).saturating_add_signed(offset.into());
+        // The hardware drops what lies outside LDS, and Triton masks a wave's load that way.
+        if m0 == i32::MAX as u64 {
+            return Ok(None);
+        }
+        let (bytes, writer) = (self.bytes.max(4), Some(wave.stamp()));
+        let slots = Slots {
+            base,
+            bytes,
+            lanes: sites.lanes(),
+        };
         for lane in lanes_in(sites.lanes()) {
             let destination = Site {
                 space: Space::Local,
                 lane,
-                address: slot(lane as u32),
+                address: slots.address(lane),
                 bytes,
             };
             let words = Site::of(sites, lane).load(&mut wave.scratch, around);
@@ -334,7 +397,7 @@ impl Transfer {
                 })
                 .map_err(|fault| Stop::in_lane(fault, lane))?;
         }
-        Ok(slot(sites.lanes().trailing_zeros())..slot(64 - sites.lanes().leading_zeros()))
+        Ok(Some(slots))
     }
 }
 
@@ -399,12 +462,11 @@ impl Site {
         Ok(words)
     }
 
-    /// `writer` is the wave and the barriers that it has passed, unless the store is part of an
-    /// atomic update.
+    /// There is no `writer` if the store is part of an atomic update.
     fn store(
         &self,
         words: [Word; 4],
-        writer: Option<(u32, u64)>,
+        writer: Option<Stamp>,
         scratch: &mut Scratch,
         around: &mut Surroundings,
     ) -> Result<(), Fault> {

@@ -5,6 +5,7 @@ use rgcn_isa::Modifiers;
 
 use super::operation::{Denormals, FloatFunction, Function, Name, Operation, Type};
 use crate::float::{Format, power_of_two};
+use crate::rounding::{self, Rounding};
 
 pub(super) struct Conversion {
     /// Converts one element, which is its first source. The others are those that follow the
@@ -40,7 +41,10 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
             (float(|_, a, _, _| a), Elements::One)
         }
         "cvt_pk" if to == Type::Unsigned(8) => (insert_byte(name), Elements::One),
-        "cvt_pk" | "sat_pk" => (float(|_, a, _, _| a), pair),
+        "cvt_pk" | "sat_pk" => (
+            float(|_, a, _, _| a).with_rounding(Rounding::NearestEven),
+            pair,
+        ),
         "cvt_f32_ubyte0" | "cvt_f32_ubyte1" | "cvt_f32_ubyte2" | "cvt_f32_ubyte3" => (
             float(|_, a, _, _| a)
                 .with_sources(Type::Unsigned(8))
@@ -53,7 +57,7 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
         "cvt_norm" => (float(normalizer(to)), Elements::One),
         "cvt_pk_norm" => (float(normalizer(to)), Elements::TwoSources),
         "cvt_pk_rtz" => (
-            float(|_, a, _, _| Format::F16.decode(Format::F16.encode_toward_zero(a))),
+            float(|_, a, _, _| a).with_rounding(Rounding::TowardZero),
             pair,
         ),
         "pack" => (
@@ -64,7 +68,7 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
             float(|_, a, by, _| (a as i64 >> (by as i64 & 31)) as f64),
             pair,
         ),
-        "cvt_sr" if narrow(to) => (stochastic(name)?, Elements::One),
+        "cvt_sr" => (stochastic(name), Elements::One),
         "cvt_scalef32" | "cvt_scalef32_pk" => {
             let function: FloatFunction = if narrow(to) {
                 |_, a, by, _| a / scale(by)
@@ -72,7 +76,9 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
                 |_, a, by, _| a * scale(by)
             };
             (
-                float(function).with_source(1, Type::F32),
+                float(function)
+                    .with_source(1, Type::F32)
+                    .with_rounding(Rounding::NearestEven),
                 if name.stem == "cvt_scalef32" {
                     Elements::One
                 } else {
@@ -93,8 +99,9 @@ pub(super) fn conversion(name: &Name, mods: Modifiers, target: Target) -> Option
         None if target.generation() >= Generation::Gfx12 => Some(16 * low + 8 * high),
         None => Some(16 * high + 8 * low),
     };
-    let in_place =
-        narrow(to) || name.stem == "ashr_pk" || name.stem == "cvt_scalef32" && to.bits() == 16;
+    let in_place = narrow(to)
+        || matches!(name.stem, "ashr_pk" | "cvt_sr")
+        || name.stem == "cvt_scalef32" && to.bits() == 16;
     let byte = u32::from(mods.op_sel >> 2 & 3);
     let result_shift = in_place.then_some(if count * to.bits() == 16 {
         8 * (byte & 2)
@@ -123,7 +130,7 @@ fn normalizer(to: Type) -> FloatFunction {
 }
 
 /// Only the exponent of a scale counts.
-fn scale(value: f64) -> f64 {
+pub(super) fn scale(value: f64) -> f64 {
     if value.is_finite() {
         power_of_two(Format::F32.biased_exponent(value) - 127)
     } else {
@@ -143,20 +150,12 @@ fn insert_byte(name: &Name) -> Operation {
         .with_result(Type::U32)
 }
 
-/// Adds random bits below the last place of an 8-bit float, and drops those places.
-fn stochastic(name: &Name) -> Option<Operation> {
-    fn rounded(value: f64, random: f64, dropped: u32) -> f64 {
-        let bits =
-            (Format::F32.encode(value) + (random as u64 >> (32 - dropped))) >> dropped << dropped;
-        if value.is_finite() {
-            Format::F32.decode(bits)
-        } else {
-            value
-        }
-    }
-    let function: FloatFunction = match name.result().format()?.precision() {
-        4 => |_, a, random, _| rounded(a, random, 20),
-        _ => |_, a, random, _| rounded(a, random, 21),
+fn stochastic(name: &Name) -> Operation {
+    let function: FloatFunction = |x, a, random, _| {
+        x.result
+            .map_or(a, |format| rounding::stochastic(format, a, random as u32))
     };
-    Some(Operation::new(name, Function::Float(function)).with_source(1, Type::U32))
+    Operation::new(name, Function::Float(function))
+        .with_source(1, Type::U32)
+        .with_rounding(Rounding::NearestEven)
 }

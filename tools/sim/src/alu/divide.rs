@@ -5,6 +5,7 @@
 //! and a test checks that.
 
 use crate::float::{Format, ldexp, power_of_two, step_toward};
+use crate::rounding::Rounding;
 
 /// The power of two by which operands are scaled.
 fn shift(format: Format) -> i32 {
@@ -49,15 +50,25 @@ pub(super) fn scale(format: Format, value: f64, denominator: f64, numerator: f64
 }
 
 /// `a * b + c`, scaled back if `scaled`, and rounded only once.
-pub(super) fn fma_and_unscale(format: Format, a: f64, b: f64, c: f64, scaled: bool) -> f64 {
-    let sum = format.fma(a, b, c);
+pub(super) fn fma_and_unscale(
+    rounding: Rounding,
+    format: Format,
+    a: f64,
+    b: f64,
+    c: f64,
+    scaled: bool,
+) -> f64 {
+    let sum = rounding.fma(format, a, b, c);
     if !scaled {
         return sum;
     }
     if c.abs() >= 2.0 {
-        return sum * power_of_two(shift(format));
+        return rounding.mul(sum, power_of_two(shift(format)));
     }
     let factor = power_of_two(-shift(format));
+    if rounding != Rounding::NearestEven {
+        return rounding.mul(sum, factor);
+    }
     // An f64 sum is rounded already. That matters only if it lands half way between two denormals.
     let is_tie =
         format == Format::F64 && (sum * factor / factor - sum).abs() == ldexp(1.0, 128 - 1075);
@@ -105,6 +116,7 @@ mod tests {
         let mut quotient = format.round(n * reciprocal);
         quotient = fma(fma(-d, quotient, n), reciprocal, quotient);
         let quotient = format.round(fma_and_unscale(
+            Rounding::NearestEven,
             format,
             fma(-d, quotient, n),
             reciprocal,

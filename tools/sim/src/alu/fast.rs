@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::operation::{self, Function, Name, Type};
 use crate::float::{Format, add_to_odd};
 use crate::registers::{Storage, lanes_in};
+use crate::rounding::Rounding;
 use crate::wave::Wave;
 
 type Row = [u32; 32];
@@ -103,8 +104,12 @@ impl Fast {
             }
             _ => registers.read(place, 0).undefined == 0,
         };
-        let flushes = self.is_float && !wave.mode.keeps_denormals(Format::F32);
-        if flushes || mask.undefined & exec != 0 || !self.dwords.iter().all(is_defined) {
+        let is_default = wave.mode.keeps_denormals(Format::F32)
+            && wave.mode.rounding(Format::F32) == Rounding::NearestEven;
+        if self.is_float && !is_default
+            || mask.undefined & exec != 0
+            || !self.dwords.iter().all(is_defined)
+        {
             return None;
         }
         let (copies, out) = (&mut wave.rows.0, &mut wave.rows.1);

@@ -8,6 +8,7 @@ use super::divide;
 use super::operation::{Context, Denormals, Flag, FloatFunction, Function, Name, Operation, Type};
 use crate::float::{Format, frexp, is_signalling, ldexp, power_of_two};
 use crate::junk::scramble;
+use crate::rounding::Rounding;
 
 pub(super) fn operation(name: &Name, target: Target) -> Option<Operation> {
     arithmetic(name)
@@ -20,54 +21,59 @@ fn arithmetic(name: &Name) -> Option<Operation> {
     let format = name.source().format()?;
     let flushing = |function| plain(function).with_denormals(Denormals::Flush(format));
     Some(match name.stem {
-        "add" => plain(|_, a, b, _| a + b),
-        "sub" => plain(|_, a, b, _| a - b),
-        "subrev" => plain(|_, a, b, _| b - a),
-        "mul" => plain(|_, a, b, _| a * b),
+        "add" => plain(|x, a, b, _| x.rounding.add(a, b)),
+        "sub" => plain(|x, a, b, _| x.rounding.sub(a, b)),
+        "subrev" => plain(|x, a, b, _| x.rounding.sub(b, a)),
+        "mul" => plain(|x, a, b, _| x.rounding.mul(a, b)),
         "mul_dx9_zero" => plain(|_, a, b, _| if a == 0.0 || b == 0.0 { 0.0 } else { a * b }),
         "fma" | "fmac" | "fmaak" | "fmamk" | "fma_legacy" => {
-            plain(|x, a, b, c| x.format().fma(a, b, c))
+            plain(|x, a, b, c| x.rounding.fma(x.format(), a, b, c))
         }
         "fma_dx9_zero" | "fmac_dx9_zero" => plain(|x, a, b, c| {
             if a == 0.0 || b == 0.0 {
-                0.0 + c
+                x.rounding.add(0.0, c)
             } else {
-                x.format().fma(a, b, c)
+                x.rounding.fma(x.format(), a, b, c)
             }
         }),
         "mad_legacy" | "mac_legacy" if format == Format::F32 => flushing(|x, a, b, c| {
             if a == 0.0 || b == 0.0 {
-                0.0 + c
+                x.rounding.add(0.0, c)
             } else {
-                unfused(x.format(), a, b, c)
+                unfused(x.rounding, x.format(), a, b, c)
             }
         }),
         "mad" | "mac" | "madak" | "madmk" | "mad_legacy" => {
-            flushing(|x, a, b, c| unfused(x.format(), a, b, c))
+            flushing(|x, a, b, c| unfused(x.rounding, x.format(), a, b, c))
         }
-        "fma_mix" | "fma_mixlo" | "fma_mixhi" => {
-            plain(|_, a, b, c| Format::F32.round(Format::F32.fma(a, b, c)))
-        }
-        "mad_mix" | "mad_mixlo" | "mad_mixhi" => {
-            plain(|_, a, b, c| Format::F32.round(unfused(Format::F32, a, b, c)))
-                .with_denormals(Denormals::Flush(Format::F32))
-        }
+        "fma_mix" | "fma_mixlo" | "fma_mixhi" => plain(|x, a, b, c| {
+            x.rounding
+                .round(Format::F32, x.rounding.fma(Format::F32, a, b, c))
+        }),
+        "mad_mix" | "mad_mixlo" | "mad_mixhi" => plain(|x, a, b, c| {
+            x.rounding
+                .round(Format::F32, unfused(x.rounding, Format::F32, a, b, c))
+        })
+        .with_denormals(Denormals::Flush(Format::F32)),
         "trunc" => plain(|_, a, _, _| a.trunc()),
         "ceil" => plain(|_, a, _, _| a.ceil()),
         "floor" => plain(|_, a, _, _| a.floor()),
         "rndne" => plain(|_, a, _, _| a.round_ties_even()),
         "fract" => plain(|x, a, _, _| {
-            (a - a.floor()).clamp(0.0, 1.0 - power_of_two(-x.format().precision()))
+            let fraction = x.rounding.sub(a, a.floor());
+            fraction.clamp(0.0, 1.0 - power_of_two(-x.format().precision()))
         }),
         "frexp_mant" => plain(|_, a, _, _| frexp(a).0),
         "frexp_exp" => plain(|_, a, _, _| frexp(a).1.into()),
-        "ldexp" => plain(|_, a, b, _| ldexp(a, b as i64))
+        "ldexp" => plain(|x, a, b, _| x.rounding.ldexp(a, b as i64))
             .with_source(1, Type::Signed(format.bits().min(32) as u8)),
         "div_scale" => plain(|x, a, b, c| divide::scale(x.format(), a, b, c).0).with_flag(
             Flag::Float(|x, a, b, c| divide::scale(x.format(), a, b, c).1),
         ),
-        "div_fmas" => plain(|x, a, b, c| divide::fma_and_unscale(x.format(), a, b, c, x.vcc))
-            .with_denormals(Denormals::KeepSources),
+        "div_fmas" => {
+            plain(|x, a, b, c| divide::fma_and_unscale(x.rounding, x.format(), a, b, c, x.vcc))
+                .with_denormals(Denormals::KeepSources)
+        }
         "div_fixup" | "div_fixup_legacy" => plain(|x, a, b, c| divide::fix_up(x.format(), a, b, c)),
         "trig_preop" => {
             plain(|_, a, b, _| two_over_pi(a, b as i32)).with_source(1, Type::Unsigned(5))
@@ -133,7 +139,8 @@ fn approximation(name: &Name, target: Target) -> Option<Operation> {
         "cos" => |_, a, _, _| cosine(a),
         _ => return None,
     };
-    let operation = Operation::new(name, Function::Float(function));
+    let operation =
+        Operation::new(name, Function::Float(function)).with_rounding(Rounding::NearestEven);
     let periodic = matches!(name.stem, "sin" | "cos");
     Some(if periodic {
         operation
@@ -171,8 +178,7 @@ fn approximate(x: &Context, exact: f64) -> f64 {
 }
 
 fn finite(format: Format, value: f64) -> f64 {
-    let largest = format.decode(format.encode(f64::INFINITY) - 1);
-    value.clamp(-largest, largest)
+    value.clamp(-format.largest(), format.largest())
 }
 
 fn within_256_turns(turns: f64) -> f64 {
@@ -203,8 +209,11 @@ fn cosine(turns: f64) -> f64 {
 }
 
 /// The product is rounded and flushed before the sum.
-fn unfused(format: Format, a: f64, b: f64, c: f64) -> f64 {
-    format.decode(format.flush(format.encode(a * b))) + c
+fn unfused(rounding: Rounding, format: Format, a: f64, b: f64, c: f64) -> f64 {
+    rounding.add(
+        format.decode(format.flush(rounding.encode(format, a * b))),
+        c,
+    )
 }
 
 /// The NaN if there is one, and otherwise the smaller, with -0 below +0.

@@ -9,6 +9,7 @@ use super::{floating, integer};
 use crate::Fault;
 use crate::float::{Format, quieted};
 use crate::mode::Mode;
+use crate::rounding::Rounding;
 use crate::shadow::{low_bits, sign_extend};
 
 /// How an element is cut out of a source.
@@ -81,6 +82,8 @@ pub(super) struct Formula {
     clamp: bool,
     scale: Option<f64>,
     has_floats: bool,
+    /// The format whose rounding mode the steps within the operation follow.
+    working_format: Format,
     /// Where the result goes if the instruction itself says that it keeps the rest of the
     /// destination.
     pub result_shift: Option<u32>,
@@ -93,6 +96,9 @@ pub(super) struct Evaluator<'a> {
     /// The formats to flush the three sources and the result as.
     flush: [Option<Format>; 4],
     clamps_nan: bool,
+    /// How the result is rounded, and whether FP16_OVFL applies.
+    rounding: Rounding,
+    saturates: bool,
 }
 
 impl Formula {
@@ -129,6 +135,8 @@ impl Formula {
                 elements,
                 immediate: mods.simm16() as u8,
                 ieee: false,
+                rounding: Rounding::NearestEven,
+                result: operation.result.format(),
                 perturb: None,
                 lane: 0,
                 vcc: false,
@@ -144,6 +152,9 @@ impl Formula {
                 .format()
                 .or(operation.result.format())
                 .is_some(),
+            working_format: (name.source().format())
+                .filter(|_| !opcode.is_mix())
+                .unwrap_or(Format::F32),
             result_shift: None,
         };
         if formula.clamp && matches!(operation.result, Type::Signed(64) | Type::U64) {
@@ -282,6 +293,8 @@ impl Formula {
             context: self.context,
             flush: [None; 4],
             clamps_nan: false,
+            rounding: Rounding::NearestEven,
+            saturates: false,
         };
         if self.has_floats {
             evaluator.follow(mode, perturb)?;
@@ -296,10 +309,21 @@ impl Evaluator<'_> {
             sources: [a, b, c],
             result,
             denormals,
+            rounding,
             ..
         } = self.formula.operation;
         (self.context.ieee, self.context.perturb, self.clamps_nan) =
             (mode.ieee(), perturb, mode.dx10_clamp());
+        let of = |format| rounding.unwrap_or(mode.rounding(format));
+        self.context.rounding = of(self.formula.working_format);
+        // LLVM steers the conversion from f64 to f32 with the field of f64.
+        let steering = if a == Type::Float(Format::F64) {
+            a
+        } else {
+            result
+        };
+        self.rounding = steering.format().map_or(Rounding::NearestEven, of);
+        self.saturates = mode.saturates();
         for (position, ty) in [a, b, c, result].into_iter().enumerate() {
             self.flush[position] = ty.format().filter(|&format| match denormals {
                 Denormals::Keep => false,
@@ -386,7 +410,7 @@ impl Evaluator<'_> {
             return ty.saturate(value as i64) as u64 & low_bits(ty.bits());
         };
         if let Some(scale) = self.formula.scale {
-            value = format.round(value) * scale + 0.0;
+            value = self.rounding.round(format, value) * scale + 0.0;
         }
         if self.formula.clamp {
             // The sum turns -0 into +0.
@@ -396,7 +420,10 @@ impl Evaluator<'_> {
                 value.clamp(0.0, 1.0) + 0.0
             };
         }
-        let bits = format.encode(quieted(value));
+        if self.saturates {
+            value = format.saturate(value);
+        }
+        let bits = self.rounding.encode(format, quieted(value));
         self.flush[3].map_or(bits, |format| format.flush(bits))
     }
 }

@@ -1,6 +1,8 @@
 //! Integer and bit operations.
 
 use super::operation::{Context, Flag, Function, IntFunction, Name, Operation, Type};
+use crate::float::Format;
+use crate::rounding::Rounding;
 use crate::shadow::{low_bits, sign_extend};
 
 pub(super) fn operation(name: &Name, scalar: bool) -> Option<Operation> {
@@ -126,7 +128,7 @@ fn bitwise(name: &Name, scalar: bool) -> Option<Operation> {
         "wqm" => {
             |_, a, _, _| ((a | a >> 1 | a >> 2 | a >> 3) & 0x1111_1111_1111_1111).wrapping_mul(15)
         }
-        "prng" => |_, a, _, _| a << 1 ^ ((a >> 31) * 197),
+        "prng" => |_, a, _, _| next_random(a as u32).into(),
         _ => return None,
     };
     Some(Operation::new(name, Function::Int(function)))
@@ -179,7 +181,14 @@ pub(super) fn dot(name: &Name) -> Operation {
             (0..32).step_by(x.bits() as usize).map(product).sum::<i64>() + c
         },
     };
+    // The manual has the bf16 result rounded to nearest, but a gfx1200 was measured to truncate it:
+    // triton-lang/triton#11227.
+    let rounding = match name.result() {
+        Type::Float(Format::BF16) => Rounding::TowardZero,
+        _ => Rounding::NearestEven,
+    };
     Operation::new(name, Function::Int(function))
+        .with_rounding(rounding)
         .with_source(0, Type::U32)
         .with_source(1, Type::U32)
 }
@@ -191,6 +200,11 @@ fn float_dot(x: &Context, a: i64, b: i64, accumulator: f64) -> i64 {
         .map(product)
         .fold(accumulator, |sum, term| sum + term)
         .to_bits() as i64
+}
+
+/// `v_prng_b32`.
+pub(super) fn next_random(seed: u32) -> u32 {
+    seed << 1 ^ ((seed >> 31) * 197)
 }
 
 fn amount(x: &Context, shift: i64) -> u32 {
@@ -241,7 +255,7 @@ fn permuted_byte(bytes: i64, selector: i64) -> i64 {
 }
 
 /// The sum of absolute differences. If `masked`, a zero in `reference` leaves its field out.
-fn differences(bits: u32, value: i64, reference: i64, masked: bool) -> i64 {
+pub(super) fn differences(bits: u32, value: i64, reference: i64, masked: bool) -> i64 {
     let mask = low_bits(bits) as i64;
     let fields = (0..32)
         .step_by(bits as usize)

@@ -18,8 +18,10 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 mod vector;
+mod wide;
 
 pub(crate) use floating::{max_number, min_number};
 pub(crate) use operation::{Name, Type};
 pub(crate) use scalar::ScalarAlu;
 pub(crate) use vector::VectorAlu;
+pub(crate) use wide::WideAlu;

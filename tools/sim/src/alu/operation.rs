@@ -4,6 +4,7 @@ use rgcn_gpus::{Feature, Target};
 use smallvec::SmallVec;
 
 use crate::float::Format;
+use crate::rounding::Rounding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Type {
@@ -123,6 +124,10 @@ pub(crate) struct Context {
     pub immediate: u8,
     /// Whether minimum and maximum let a signalling NaN win.
     pub ieee: bool,
+    /// For the steps within an operation.
+    pub rounding: Rounding,
+    /// The format of the result, if it is a float.
+    pub result: Option<Format>,
     /// The seed for the errors of approximate results.
     pub perturb: Option<u64>,
     pub lane: u8,
@@ -183,6 +188,8 @@ pub(crate) struct Operation {
     pub function: Function,
     pub flag: Flag,
     pub denormals: Denormals,
+    /// How it rounds, if not as the MODE register says.
+    pub rounding: Option<Rounding>,
 }
 
 impl Operation {
@@ -195,6 +202,7 @@ impl Operation {
             function,
             flag: Flag::NonZero,
             denormals: Denormals::Mode,
+            rounding: None,
         }
     }
 
@@ -204,6 +212,13 @@ impl Operation {
 
     pub fn with_denormals(self, denormals: Denormals) -> Operation {
         Operation { denormals, ..self }
+    }
+
+    pub fn with_rounding(self, rounding: Rounding) -> Operation {
+        Operation {
+            rounding: Some(rounding),
+            ..self
+        }
     }
 
     pub fn with_result(self, result: Type) -> Operation {

@@ -212,21 +212,10 @@ fn statistics_and_coverage_count_what_ran() {
 #[test]
 fn few_opcodes_are_not_modelled() {
     const KNOWN: &[&str] = &[
-        "v_cvt_sr_f16",
-        "v_cvt_sr_bf16",
         "s_code_end",
-        "s_sethalt",
         "s_sendmsg",
-        "s_barrier_signal",
-        "s_barrier_wait",
-        "ds_append",
-        "ds_consume",
-        "_tr_",
-        "v_mqsad_u32_u8",
-        "v_smfmac_",
-        "v_cvt_scalef32_sr",
-        "pk32",
-        "2xpk16",
+        "s_barrier_",
+        "s_get_barrier_state",
     ];
     let mut missing = Vec::new();
     for target in Target::principal() {

@@ -2,6 +2,8 @@
 
 mod cycles;
 mod execution;
+mod instructions;
+mod lds_loads;
 mod loading;
 mod races;
 mod reports;
@@ -77,6 +79,29 @@ impl Kernel {
 
     fn op(self, opcode: Opcode, defs: &[Reg], srcs: &[Operand]) -> Kernel {
         self.inst(Inst::new(opcode, defs, srcs))
+    }
+
+    /// Adds instructions that have semicolons between them.
+    fn asm(self, code: &str) -> Kernel {
+        let statements = code.split(';').filter(|text| !text.trim().is_empty());
+        statements.fold(self, |kernel, text| {
+            let parsed = rgcn_isa::parse::parse(text, kernel.target);
+            kernel.inst(
+                parsed
+                    .unwrap_or_else(|error| panic!("{text}: {error}"))
+                    .inst,
+            )
+        })
+    }
+
+    /// With 4 KiB of LDS, and at least 64 VGPRs.
+    fn roomy(mut self) -> Kernel {
+        self.descriptor[0] = 4096;
+        if self.target.has(Feature::UnifiedVgprFile) {
+            self.descriptor[11] = 31;
+        }
+        self.descriptor[12] |= 15;
+        self
     }
 
     fn sopp(self, opcode: Opcode, simm16: i16) -> Kernel {

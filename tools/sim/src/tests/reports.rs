@@ -334,7 +334,7 @@ fn a_wave_may_not_leave_the_code() {
 fn traps_and_what_is_not_modelled_stop_the_launch() {
     assert_eq!(Kernel::new("gfx900").sopp(STrap, 2).fault(), Fault::Trap(2));
     assert!(matches!(
-        Kernel::new("gfx1100").sopp(SRoundMode, 3).fault(),
+        Kernel::new("gfx1100").sopp(SSethalt, 1).fault(),
         Fault::Unsupported(_)
     ));
 }
