@@ -140,11 +140,13 @@ impl Native {
         Native(self.0 & !mask | value << mask.trailing_zeros() & mask)
     }
 
-    /// The bits of the MODE register that it writes.
+    /// The bits of the MODE register that it reads or writes.
     pub fn mode_bits(self) -> u32 {
         const MODE: u32 = 1;
         let field = self.control(NativeArgument::Immediate);
-        if self.kind() == NativeKind::SSetregB32 && field & 63 == MODE {
+        if matches!(self.kind(), NativeKind::SGetregB32 | NativeKind::SSetregB32)
+            && field & 63 == MODE
+        {
             u32::MAX >> (31 - (field >> 11)) << (field >> 6 & 31)
         } else {
             0

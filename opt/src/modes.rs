@@ -3,7 +3,8 @@
 //! Requires that calls are inlined. A *stretch* is a part of a block with no such write and no call.
 //! Guarantees that an operation which depends on a written bit takes its operands, and gives its
 //! result, through an `opaque` wherever they leave its stretch. So no later pass can fold it, share
-//! it or move it out, and none needs to know of modes.
+//! it or move it out, and none needs to know of modes. A bit that is read counts as written, since
+//! another object may have done that.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Function, Inst, Module, Op, Terminator, Value, ValueList};

@@ -16,6 +16,7 @@ mod machine;
 mod math;
 mod matrix;
 mod meaning;
+mod modes;
 mod options;
 mod padding;
 mod random;

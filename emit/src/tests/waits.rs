@@ -1,6 +1,6 @@
 use super::*;
 use Opcode::*;
-use rgcn_isa::program::{Condition, Pending};
+use rgcn_isa::program::{Condition, Marker, Pending};
 
 fn read(reg: Reg) -> Inst {
     mov(v(100), reg)
@@ -163,6 +163,53 @@ fn a_scalar_load_finishes_before_a_vector_store() {
 fn a_load_into_lds_finishes_before_an_lds_read() {
     let code = [inst(GlobalLoadLdsB32, &[], &[Reg::vgpr(0, 2)]), lds_load(2)];
     assert_eq!(padded("gfx942", &code), "_ s_waitcnt vmcnt(0) _");
+}
+
+#[test]
+fn an_announced_load_into_lds_lands_only_where_a_marker_says() {
+    let fill = Item::from(inst(GlobalLoadLdsB32, &[], &[Reg::vgpr(0, 2)]));
+    let [first, second] = [2, 4].map(|objects| Item::Marker(Marker::LoadsInto(objects)));
+    let awaited = |last| {
+        waits(
+            "gfx942",
+            kernel(&[(
+                &[first, fill, second, fill, lds_load(2).into(), last][..],
+                Terminator::End,
+            )]),
+        )
+    };
+    assert_eq!(
+        awaited(Item::Marker(Marker::AwaitObjects(2))),
+        ["s_waitcnt vmcnt(1)"]
+    );
+    assert_eq!(
+        awaited(Item::Marker(Marker::AwaitObjects(6))),
+        ["s_waitcnt vmcnt(0)"]
+    );
+    assert_eq!(awaited(Item::Marker(Marker::AwaitObjects(8))), [""; 0]);
+    assert_eq!(
+        awaited(Item::Wait(Pending::LDS)),
+        ["s_waitcnt vmcnt(0) lgkmcnt(0)"]
+    );
+}
+
+#[test]
+fn a_wait_for_marks_counts_the_loads_after_the_mark() {
+    let [announce, mark] = [Marker::LoadsInto(Marker::ASYNC), Marker::Mark].map(Item::Marker);
+    let fill = Item::from(inst(GlobalLoadLdsB32, &[], &[Reg::vgpr(0, 2)]));
+    let awaited = |batches: &[usize], last| {
+        let batch = |&loads: &usize| [announce, fill].repeat(loads).into_iter().chain([mark]);
+        let code = Vec::from_iter(batches.iter().flat_map(batch).chain([last]));
+        waits("gfx942", kernel(&[(&code[..], Terminator::End)]))
+    };
+    let leaving = |marks| Item::Marker(Marker::AwaitMarks(marks));
+    assert_eq!(awaited(&[3, 5, 2], leaving(2)), ["s_waitcnt vmcnt(7)"]);
+    assert_eq!(awaited(&[3, 5, 2], leaving(1)), ["s_waitcnt vmcnt(2)"]);
+    assert_eq!(awaited(&[3, 0, 2], leaving(1)), ["s_waitcnt vmcnt(2)"]);
+    assert_eq!(awaited(&[3, 5, 2], leaving(3)), [""; 0]);
+    assert_eq!(awaited(&[3], Item::Wait(Pending::LDS)), [""; 0]);
+    // Only so many marks are told apart.
+    assert_eq!(awaited(&[1; 20], leaving(18)), ["s_waitcnt vmcnt(15)"]);
 }
 
 #[test]

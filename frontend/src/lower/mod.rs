@@ -85,6 +85,8 @@ pub(crate) struct Lowerer<'a> {
     buffers: &'a mut Buffers,
     /// The rank of the source block that is being lowered.
     rank: u32,
+    /// Whether the function has been marked as one that may run in any rounding mode.
+    reads_rounding: bool,
     /// The offset of the construct that is being lowered.
     at: u32,
     /// How deep in constants the lowering is.
@@ -132,6 +134,7 @@ impl<'a> Lowerer<'a> {
             body,
             buffers,
             rank: 0,
+            reads_rounding: false,
             at,
             nesting: 0,
             constants_visited: 0,

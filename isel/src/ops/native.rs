@@ -195,6 +195,7 @@ impl Lowering<'_> {
         self.salu(SCmpEqU32, &[Operand::imm(0); 2]);
         self.fixed(opcode, &[barrier[0], Reg::SCC.into()], Modifiers::NONE);
         self.mir.wait(Pending::SCALAR);
+        self.mir.last_inst().set_order(Order::Fixed);
         let masks = [true, false].map(|set| self.constant_mask(set));
         self.salu(self.for_masks(SCselectB32, SCselectB64), &masks)
     }

@@ -14,13 +14,18 @@ use std::collections::{BTreeSet, HashSet};
 const NEVER_GENERATED: &str = "const undef global_addr stack_addr param exp exp2 exp10 log log2 log10 sin cos pow \
     rcp rsq hw_sqrt hw_exp2 hw_log2 hw_sin hw_cos div_scale div_scale_flag div_fmas div_fixup trig_preop \
     cvt_pknorm_i16 cvt_pknorm_u16 cvt_pk_u8 cvt_f32_fp8 cvt_f32_bf8 cvt_pk_fp8 cvt_pk_bf8 dot2_f16 dot2_bf16 \
-    matrix trap debug_trap clock real_time queue_ptr dispatch_id static_lds_size buffer_index";
+    matrix trap debug_trap clock real_time queue_ptr dispatch_id static_lds_size buffer_index \
+    load_transposed append exit command wave_id bpermute_fi";
 
 #[test]
 fn the_generator_reaches_every_exact_operation_and_its_text_round_trips() {
     let (mut ops, mut irreducible) = (HashSet::new(), 0);
-    for (seed, target) in (0..700).zip(["gfx906", "gfx1100"].map(suite::target).into_iter().cycle())
-    {
+    for (seed, target) in (0..900).zip(
+        ["gfx906", "gfx1100", "gfx950", "gfx1201"]
+            .map(suite::target)
+            .into_iter()
+            .cycle(),
+    ) {
         let text = generate(seed, target, false);
         let module = interpreted::parse(&text).unwrap();
         assert_eq!(Shape::of(&text).comment() + &text::print(&module), text);

@@ -2,7 +2,8 @@
 
 use super::body::{Body, Spread};
 use rgcn_gpus::Feature;
-use rgcn_ir::{Dpp, IntCond, Op, Type, Value};
+use rgcn_ir::{Dpp, IntCond, Native, NativeArgument, NativeKind, Op, Type, Value};
+use rgcn_isa::Opcode;
 
 impl Body<'_> {
     pub fn cross_lane(&mut self, ty: Type, depth: u32) -> Value {
@@ -64,6 +65,9 @@ impl Body<'_> {
 
     fn shuffle(&mut self, value: Value) -> Value {
         let target = self.target;
+        if !self.taste.for_llvm && self.chance(20) {
+            return self.rare_shuffle(value);
+        }
         match self.below(12) {
             0..4 if target.has(Feature::Dpp) => self.dpp(value),
             3 | 5 if !self.taste.for_llvm => {
@@ -142,6 +146,72 @@ impl Body<'_> {
                     .op_with_imm(Op::Swizzle, Type::I32, &[value], pattern)
             }
         }
+    }
+
+    fn rare_shuffle(&mut self, value: Value) -> Value {
+        let (target, other) = (self.target, self.clean_tree(Type::I32, 0));
+        match self.below(4) {
+            0 | 1 if target.has(Feature::Dpp) => self.with_all_lanes(value),
+            2 if target.has(Feature::PermlaneSwap) => {
+                let (op, row) = self.pick(&[(Op::Permlane16Swap, 16), (Op::Permlane32Swap, 32)]);
+                let pair = self
+                    .b
+                    .op_with_imm(op, Type::I32.with_lanes(2), &[value, other], 0);
+                let [a, b] = [0, 1].map(|lane| self.b.extract(pair, lane));
+                let difference = self.b.binary(Op::Sub, a, b);
+                self.if_partner_is_active(row, difference, value)
+            }
+            2 if Opcode::VPermlane16VarB32.is_available(target) => {
+                let (op, selector) = (
+                    self.pick(&[Op::Permlane16Var, Op::PermlaneX16Var]),
+                    self.clean_tree(Type::I32, 0),
+                );
+                let controls = self.pick(&[0, 2]);
+                self.b
+                    .op_with_imm(op, Type::I32, &[other, value, selector], controls)
+            }
+            _ if Opcode::VBitop3B32.is_available(target) => {
+                let table = Native::new(NativeKind::VBitop3B32)
+                    .with_control(NativeArgument::Immediate, self.below(256));
+                let operands = [value, other, self.leaf(Type::I32)];
+                self.b
+                    .op_with_imm(Op::Native, Type::I32, &operands, table.bits())
+            }
+            _ => {
+                let kind = self.pick(&[NativeKind::SWqmB32, NativeKind::SQuadmaskB32]);
+                let first = self.b.unary(Op::ReadFirstLane, value);
+                let mask =
+                    self.b
+                        .op_with_imm(Op::Native, Type::I32, &[first], Native::new(kind).bits());
+                self.b.binary(Op::Xor, mask, other)
+            }
+        }
+    }
+
+    /// Combines neighbours, inactive ones included.
+    fn with_all_lanes(&mut self, value: Value) -> Value {
+        let filler = self.below(100);
+        let filler = self.word(filler);
+        let mut total = self.b.binary(Op::SetInactive, value, filler);
+        for _ in 0..=self.below(3) {
+            let control = self.pick(&[0xb1, 0x111, 0x104, 0x123, 0x140]);
+            let dpp = Dpp {
+                control,
+                row_mask: 15,
+                bank_mask: 15,
+                bound_ctrl: self.chance(50),
+            };
+            let moved = self
+                .b
+                .op_with_imm(Op::Dpp, Type::I32, &[filler, total], dpp.bits());
+            let op = self.pick(&[Op::Add, Op::Xor, Op::UMax, Op::Mul, Op::Sub]);
+            total = self.b.binary(op, total, moved);
+            if self.chance(25) {
+                let lane = self.lane_id();
+                total = self.b.binary(Op::Add, total, lane);
+            }
+        }
+        self.b.unary(Op::WholeWave, total)
     }
 
     fn if_partner_is_active(&mut self, flip: u32, moved: Value, otherwise: Value) -> Value {

@@ -4,6 +4,7 @@
 use super::body::{Body, INTS, Spread};
 use super::launch::{CELL, COUNTERS, SLICE};
 use rgcn_ir::{Access, AtomicOp, Flags, IntCond, Op, Order, Scope, Space, Type, Value};
+use rgcn_isa::Opcode;
 
 /// Every place starts at a multiple of this.
 pub const PLACE_ALIGN: u32 = 16;
@@ -314,7 +315,10 @@ impl Body<'_> {
 
     /// An instruction that changes no result, but that others must be scheduled around.
     fn aside(&mut self) {
-        let (op, immediate) = match self.below(4) {
+        let (op, immediate) = match self.below(7) {
+            4 => (Op::ScheduleBarrier, self.pick(&[0, 1, 8])),
+            5 => (Op::ScheduleGroup, 8 | self.below(4) << 12),
+            6 => (Op::ScheduleStrategy, self.below(2)),
             0 => (Op::Sleep, self.below(3)),
             1 => (Op::SetPriority, self.below(4)),
             2 => (
@@ -519,7 +523,12 @@ impl Body<'_> {
         let fence = |order| Access::default().with_order(order, Scope::WorkGroup).0;
         self.b
             .op_with_imm(Op::Fence, Type::VOID, &[], fence(Order::Release));
-        self.b.op(Op::Barrier, Type::VOID, &[]);
+        if !self.taste.for_llvm && self.chance(30) {
+            self.b.op(Op::BarrierSignal, Type::VOID, &[]);
+            self.b.op(Op::BarrierWait, Type::VOID, &[]);
+        } else {
+            self.b.op(Op::Barrier, Type::VOID, &[]);
+        }
         self.b
             .op_with_imm(Op::Fence, Type::VOID, &[], fence(Order::Acquire));
     }
@@ -529,6 +538,12 @@ impl Body<'_> {
         let Some(shared) = self.shared.clone() else {
             return;
         };
+        if !self.taste.for_llvm
+            && Opcode::GlobalLoadLdsB32.is_available(self.target)
+            && self.chance(40)
+        {
+            self.fill_directly(&shared);
+        }
         let ty = Some(self.data_type())
             .filter(|ty| ty.bytes() <= CELL)
             .unwrap_or(Type::I32);
@@ -549,6 +564,42 @@ impl Body<'_> {
                 .binary_const(Op::And, index, (1 << shared.fewest_items.ilog2()) - 1);
             let other = self.element(cells, index, CELL);
             let value = self.b.load(ty, other, Access::aligned(CELL));
+            self.observe(value);
+        }
+        self.synchronise();
+    }
+
+    /// Each wave loads straight into its own cells of the arrays in LDS, and reads them back later.
+    fn fill_directly(&mut self, shared: &Shared) {
+        let is_readable =
+            |place: &Place| matches!(self.space(place.base), Space::Global | Space::Buffer);
+        let sources = Vec::from_iter(self.places.iter().copied().filter(is_readable));
+        let first = self.b.unary(Op::ReadFirstLane, shared.local_id);
+        let lane = self.b.binary(Op::Sub, shared.local_id, first);
+        let (op, mut filled) = (
+            self.pick(&[Op::LoadToLocal, Op::LoadToLocalAsync]),
+            Vec::new(),
+        );
+        for &cells in &shared.cells {
+            let source = self.pick_any(sources.clone());
+            let Some(source) = source.filter(|_| self.space(cells) == Space::Local) else {
+                continue;
+            };
+            let bytes = self.pick(&[1, 2, 4, 4]);
+            let operands = [
+                self.address(source, bytes, bytes, 1),
+                self.element(cells, first, CELL),
+                self.word(bytes),
+            ];
+            self.b.op_with_imm(op, Type::VOID, &operands, 0);
+            self.b.op(Op::Mark, Type::VOID, &[]);
+            filled.push(self.element(operands[1], lane, 4));
+        }
+        for (left, own) in (0..filled.len() as u32).rev().zip(filled) {
+            if op == Op::LoadToLocalAsync {
+                self.b.op_with_imm(Op::WaitMarks, Type::VOID, &[], left);
+            }
+            let value = self.b.load(Type::I32, own, Access::aligned(4));
             self.observe(value);
         }
         self.synchronise();

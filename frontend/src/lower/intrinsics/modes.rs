@@ -3,8 +3,9 @@
 use rgcn_gpus::Generation;
 use rgcn_ir::{IntCond, NativeKind, Op, Type, Value};
 
+use super::library::Rounding;
 use super::{Call, Handler, Lowerer, Parts};
-use crate::fault::Result;
+use crate::fault::{Result, bail, shown};
 
 const fn field(register: u32, bits: u32) -> u32 {
     register | (bits - 1) << 11
@@ -30,6 +31,7 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     Some(match name {
         b"get.rounding" | b"flt.rounds" => |l, c| l.get_rounding(c),
         b"set.rounding" => |l, c| l.set_rounding(c),
+        b"fptrunc.round" => |l, c| l.round_float(c),
         b"get.fpmode" => |l, c| {
             let has_f16_overflow = l.linker.options.target.generation() >= Generation::Gfx9;
             let register = l.command(NativeKind::SGetregB32, field(1, 24), &[]);
@@ -62,6 +64,13 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
 }
 
 impl Lowerer<'_> {
+    /// Another object may have set the mode. Code that reads it is not taken to have the default.
+    pub(super) fn expect_any_rounding(&mut self) {
+        if !std::mem::replace(&mut self.reads_rounding, true) {
+            self.command(NativeKind::SGetregB32, ROUNDING, &[]);
+        }
+    }
+
     fn get_rounding(&mut self, call: &Call<'_>) -> Result<Parts> {
         let table = (0..16).fold(0, |table, fields| {
             table | rounding_code(fields) << (4 * fields)
@@ -85,6 +94,30 @@ impl Lowerer<'_> {
         let fields = self.nibble(table, code);
         self.command(NativeKind::SSetregB32, ROUNDING, &[fields]);
         self.nothing(call)
+    }
+
+    /// It converts and then corrects the result, so it needs no change of mode.
+    fn round_float(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [value, direction] = self.args(call)?;
+        let rounding = match self.text_argument(call, direction)? {
+            b"round.tonearest" => Rounding::Nearest,
+            b"round.towardzero" => Rounding::TowardZero,
+            b"round.upward" => Rounding::Up,
+            b"round.downward" => Rounding::Down,
+            word => bail!(self.at, "`@{}` cannot `{}`", shown(call.name), shown(word)),
+        };
+        let (from, to) = (self.type_of(value), call.inst.ty);
+        self.require(
+            call,
+            self.is_float(from) && self.is_float(to) && self.same_lanes(from, to),
+        )?;
+        let (value, to) = (
+            self.operand(value)?,
+            self.single_type(call, to)?.lane_type(),
+        );
+        Ok(self.each_lane(&[value], |code, lane| {
+            code.round_float(lane[0], to, rounding)
+        }))
     }
 
     fn nibble(&mut self, table: u64, index: Value) -> Value {

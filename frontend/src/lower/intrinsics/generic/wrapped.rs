@@ -67,6 +67,15 @@ impl Lowerer<'_> {
         let plain = self.named_after(call, CONSTRAINED, |name| plain(name, false))?;
         let is_value = |&&arg: &&Ref| self.type_of(arg) != TypeId::METADATA;
         let count = call.args.iter().take_while(is_value).count();
+        let rounding = call
+            .args
+            .get(count)
+            .map(|&arg| self.text_argument(call, arg));
+        if (rounding.transpose()?)
+            .is_some_and(|word| word.starts_with(b"round.") && word != b"round.tonearest")
+        {
+            self.expect_any_rounding();
+        }
         let count = count + usize::from(matches!(plain, Plain::Compare));
         let args = call.args.get(..count).ok_or_else(|| self.mismatch(call))?;
         let inst = &Inst {

@@ -7,7 +7,7 @@ use crate::fault::Result;
 use crate::lower::integer::Int;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rounding {
+pub(in crate::lower) enum Rounding {
     Nearest,
     TowardZero,
     Up,
@@ -121,7 +121,12 @@ impl Code<'_> {
         self.int_resize(&int, bits, signed)
     }
 
-    pub(super) fn round_float(&mut self, value: Value, to: Type, rounding: Rounding) -> Value {
+    pub(in crate::lower) fn round_float(
+        &mut self,
+        value: Value,
+        to: Type,
+        rounding: Rounding,
+    ) -> Value {
         let (from, nearest) = (self.ty(value), self.convert_float(value, to));
         if rounding == Rounding::Nearest || to.bits() >= from.bits() {
             return nearest;

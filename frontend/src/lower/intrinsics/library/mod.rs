@@ -15,6 +15,7 @@ mod name;
 mod rocm;
 mod transfer;
 
+pub(super) use convert::Rounding;
 use rgcn_ir::{Type, Value};
 use smallvec::SmallVec;
 
