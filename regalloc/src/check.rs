@@ -87,6 +87,8 @@ struct Checker<'a> {
     exec_writes: u32,
     /// Whether vector moves are out of place here, and whether the block has made any.
     is_past_body: bool,
+    /// Whether whole-wave code has turned all lanes on.
+    is_awake: bool,
     has_vector_moves: bool,
     is_before_trap: bool,
     /// The VGPRs that are written with no regard for EXEC, and those that hold values or their
@@ -112,6 +114,7 @@ pub(crate) fn check(code: Code, kernel: &Kernel, trace: &Trace) -> Verdict {
         saved_exec: None,
         exec_writes: 0,
         is_past_body: false,
+        is_awake: false,
         has_vector_moves: false,
         is_before_trap: false,
         lane_registers: HashSet::new(),
@@ -184,7 +187,7 @@ impl Checker<'_> {
             };
             next += count.map_err(|fault| format!("{fault}, at `{}`", self.describe(&rest[0])))?;
         }
-        if !self.is_past_body || origins.next().is_some() {
+        if !self.is_past_body || self.is_awake || origins.next().is_some() {
             return Err("the trace does not fit the code".into());
         }
         self.check_exec_is_restored()?;

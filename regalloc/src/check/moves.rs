@@ -158,7 +158,10 @@ impl Checker<'_> {
 
     fn note_vector_move(&mut self) -> Verdict {
         self.has_vector_moves = true;
-        if self.is_past_body || !self.code.cfg.node(Graph::Lane, self.block).is_reached() {
+        if self.is_past_body
+            || self.is_awake
+            || !self.code.cfg.node(Graph::Lane, self.block).is_reached()
+        {
             return Err("a vector moves where EXEC is not the block's lanes".into());
         }
         self.check_exec_is_restored()

@@ -24,7 +24,8 @@ impl Checker<'_> {
             .chain(function.srcs(inst))
             .filter_map(|operand| operand.vreg());
         let is_in_body = body.range().contains(&(index as usize));
-        if operands.any(|vreg| vreg.bank().is_vector()) && (!is_in_body || self.is_past_body) {
+        let has_own_lanes = is_in_body && !self.is_past_body && !self.is_awake;
+        if operands.any(|vreg| vreg.bank().is_vector()) && !has_own_lanes {
             return Err(context("vector operands outside the body".into()));
         }
         let count = match (inst.op, &items[0]) {
@@ -59,7 +60,14 @@ impl Checker<'_> {
             (Op::Fork { invert }, _) => self.check_fork(inst, invert, items),
             _ => Err("it has become something else".into()),
         };
-        if writes_exec(function, inst) {
+        let wakes = matches!(
+            inst.op,
+            Op::Machine(Opcode::SOrSaveexecB32 | Opcode::SOrSaveexecB64)
+        ) && is_in_body
+            && function.srcs(inst)[0].constant().is_some();
+        if wakes || self.is_awake && writes_exec(function, inst) {
+            self.is_awake = wakes;
+        } else if writes_exec(function, inst) {
             let is_fork = matches!(inst.op, Op::Fork { .. });
             let ends_body = is_in_body && self.mir_block().lane_exit == mir::LaneExit::Stop;
             self.is_past_body |= ends_body;
@@ -284,7 +292,10 @@ impl Checker<'_> {
     }
 
     fn is_reserved(&self, reg: Reg) -> bool {
-        reg.overlaps(rgcn_isa::mir::Function::SCRATCH_DESCRIPTOR)
+        reg.file == RegFile::Vgpr && {
+            let reserved = &self.code.function.whole_wave_vgprs;
+            reg.index < reserved.end && reg.end() > reserved.start.into()
+        } || reg.overlaps(rgcn_isa::mir::Function::SCRATCH_DESCRIPTOR)
             && self.code.function.has_scratch_descriptor(self.code.target)
             || reg.overlaps(STACK_POINTER.with_count(2)) && self.kernel.info.frame.has_stack()
     }

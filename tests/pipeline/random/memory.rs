@@ -5,6 +5,7 @@ use super::body::{Body, INTS, Spread};
 use super::launch::{CELL, COUNTERS, SLICE};
 use rgcn_ir::{Access, AtomicOp, Flags, IntCond, Op, Order, Scope, Space, Type, Value};
 use rgcn_isa::Opcode;
+use std::collections::BTreeSet;
 
 /// Every place starts at a multiple of this.
 pub const PLACE_ALIGN: u32 = 16;
@@ -580,7 +581,7 @@ impl Body<'_> {
             self.pick(&[Op::LoadToLocal, Op::LoadToLocalAsync]),
             Vec::new(),
         );
-        for &cells in &shared.cells {
+        for cells in BTreeSet::from_iter(shared.cells.iter().copied()) {
             let source = self.pick_any(sources.clone());
             let Some(source) = source.filter(|_| self.space(cells) == Space::Local) else {
                 continue;
