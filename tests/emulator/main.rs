@@ -4,6 +4,7 @@
 //! for the same input fails too.
 
 mod bridge;
+mod instructions;
 
 use rgcn_gpus::Target;
 use rgcn_sim::{CodeObject, Groups};

@@ -18,6 +18,7 @@ pub mod piglit;
 pub mod production;
 pub mod random;
 pub mod random_code;
+pub mod rare_instructions;
 pub mod reference;
 pub mod server;
 pub mod shaders;

@@ -179,7 +179,7 @@ fn needed(threat: &Threat, touch: Touch, reg: Reg, inst: &Inst, target: Target) 
         Cause::HiddenVectorResult(rule) => {
             (is_read && opcode.format() >= Format::Ds).then_some(Need::new(rule, 2))
         }
-        Cause::PartialResult => is_valu.then(|| {
+        Cause::PartialResult => takes_forwarded(opcode).then(|| {
             Need::raised(
                 Rule::PartialWrite,
                 u8::from(!always_writes_part(threat.opcode)),
@@ -281,11 +281,16 @@ fn after_vector_result(
         _ if matrix::enters_matrix_unit(opcode, target) => Some(Need::new(Rule::MfmaInput, 2)),
         VPermlane16SwapB32 | VPermlane32SwapB32 => Some(Need::new(Rule::PermlaneSwap, 2)),
         VReadlaneB32 | VReadfirstlaneB32 if forwards => Some(Need::new(Rule::LaneSource, 1)),
-        _ if forwards && producer.is_trans() && opcode.is_valu() && !opcode.is_trans() => {
+        _ if forwards && producer.is_trans() && takes_forwarded(opcode) && !opcode.is_trans() => {
             Some(Need::new(Rule::TransForwarding, 1))
         }
         _ => None,
     }
+}
+
+/// LLVM counts a load into LDS as a VALU here.
+fn takes_forwarded(opcode: Opcode) -> bool {
+    opcode.is_valu() || opcode.loads_to_lds()
 }
 
 fn reads_m0_early(opcode: Opcode, target: Target) -> bool {

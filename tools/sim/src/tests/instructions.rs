@@ -178,6 +178,17 @@ fn corners_of_narrow_results() {
 }
 
 #[test]
+fn masked_sums_slide_over_the_source() {
+    // The last sum compares the bytes 4, 5, 6 and 7 with 9, nothing, 1 and nothing.
+    let code =
+        "v_mov_b32 v11, 100; v_mqsad_u32_u8 v[12:15], v[4:5], v6, v[8:11]; v_mov_b32 v2, v15";
+    assert_eq!(
+        in_mode("gfx900", 0, [0x0403_0201, 0x0807_0605, 0x0001_0009], code),
+        110
+    );
+}
+
+#[test]
 fn thirty_two_elements_convert_and_come_back() {
     // Eighths up to 7/8 are exact in fp6, and the two sources are interleaved.
     let eighths = |at: u32| (at * 3 % 8) as f32 / 8.0;
@@ -237,6 +248,14 @@ fn transposing_loads_give_each_lane_a_column() {
     let global = |load: &str| Kernel::new("gfx1201").asm(load);
     let wide = global("v_lshlrev_b32 v6, 4, v0; global_load_tr_b128 v[2:5], v6, s[2:3]");
     assert_eq!(run(wide, &halves, 32), (128 + 21) | ((128 + 29) << 16));
+    // In a wave of 64, lane 53 has the second half of lane 21's column.
+    let mut halved = Kernel::new("gfx1201");
+    halved.target = halved.target.with_wave_size(64).unwrap();
+    halved.descriptor[14] &= !(1 << 10);
+    let halved = halved.asm(
+        "v_xor_b32 v1, 128, v1; v_lshlrev_b32 v6, 4, v0; global_load_tr_b128 v[2:3], v6, s[2:3]",
+    );
+    assert_eq!(run(halved, &halves, 64), (128 + 53) | ((128 + 61) << 16));
     let narrow = global("v_lshlrev_b32 v6, 3, v0; global_load_tr_b64 v[2:3], v6, s[2:3]");
     assert_eq!(run(narrow, &bytes, 32), 0xbdb5_ada5);
     assert!(matches!(

@@ -231,6 +231,12 @@ fn trans_forwarding() {
     needs(
         TransForwarding,
         "v_rcp_f32 v0, v1",
+        "global_load_lds_dword v0, s[0:1]",
+        &[("gfx90a", 0), ("gfx942", 1)],
+    );
+    needs(
+        TransForwarding,
+        "v_rcp_f32 v0, v1",
         "v_mul_f32 v2, v0, v0",
         &[("gfx90a", 0), ("gfx942", 1)],
     );
@@ -244,6 +250,12 @@ fn trans_forwarding() {
 
 #[test]
 fn partial_write() {
+    needs(
+        PartialWrite,
+        "v_mov_b32 v0, v1 dst_sel:WORD_1",
+        "global_load_lds_dword v0, s[0:1]",
+        &[("gfx90a", 0), ("gfx942", 1)],
+    );
     needs(
         PartialWrite,
         "v_mov_b32 v0, v1 dst_sel:WORD_1",
