@@ -314,15 +314,14 @@ impl Evaluator<'_> {
         } = self.formula.operation;
         (self.context.ieee, self.context.perturb, self.clamps_nan) =
             (mode.ieee(), perturb, mode.dx10_clamp());
-        let of = |format| rounding.unwrap_or(mode.rounding(format));
-        self.context.rounding = of(self.formula.working_format);
+        self.context.rounding = rounding.unwrap_or(mode.rounding(self.formula.working_format));
         // LLVM steers the conversion from f64 to f32 with the field of f64.
         let steering = if a == Type::Float(Format::F64) {
             a
         } else {
             result
         };
-        self.rounding = steering.format().map_or(Rounding::NearestEven, of);
+        self.rounding = rounding.unwrap_or(mode.rounding(steering.format().unwrap_or(Format::F32)));
         self.saturates = mode.saturates();
         for (position, ty) in [a, b, c, result].into_iter().enumerate() {
             self.flush[position] = ty.format().filter(|&format| match denormals {
