@@ -56,7 +56,7 @@ impl Descriptor<'_> {
             (Denormals32, info.f32_denormals as u32),
             (Denormals16And64, info.f16_f64_denormals as u32),
             (Dx10Clamp, 1),
-            (IeeeMode, 1),
+            (IeeeMode, (!info.clears_ieee).into()),
             (Wave32, (!target.is_wave64()).into()),
             (WgpMode, (!target.cu_mode()).into()),
             (MemoryOrdered, 1),

@@ -112,7 +112,7 @@ impl Function<'_> {
         let callees = body
             .insts
             .iter()
-            .filter(|inst| inst.op == Op::Call)
+            .filter(|inst| matches!(inst.op, Op::Call | Op::Invoke))
             .map(|call| body.operands[call.operands.start as usize]);
         callees
             .filter_map(|callee| unit.through_casts(callee))

@@ -225,6 +225,8 @@ pub struct Kernel {
     pub min_waves: Option<u32>,
     pub f32_denormals: Denormals,
     pub f16_f64_denormals: Denormals,
+    /// Whether it starts with the IEEE bit of MODE clear, so that no instruction quiets a signalling NaN.
+    pub clears_ieee: bool,
     /// The bytes at the start of LDS that the source has laid out itself.
     pub reserved_lds: u32,
     pub phase: Option<Phase>,

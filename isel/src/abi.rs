@@ -66,6 +66,7 @@ impl<'a> Lowering<'a> {
             has_uniform_work_groups: kernel.has_uniform_work_groups,
             f32_denormals: denormals(kernel.f32_denormals),
             f16_f64_denormals: denormals(kernel.f16_f64_denormals),
+            clears_ieee: kernel.clears_ieee,
             phase: kernel.phase.map(crate::layout::phase),
             is_weak: kernel.is_weak,
             ..Default::default()

@@ -341,6 +341,9 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
 ;;; bytes that hold a pointer, a cast that is not null, and a masked quotient
 ; EXPECT: 0xfffffffd
 ; TEXT ONLY: they are from LLVM 23 and 24
+module asm(target_features: "+cumode")
+  "; nothing"
+  "; more"
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %bytes = bitcast ptr addrspace(1) %out to b64
   %global = bitcast b64 %bytes to ptr addrspace(1)
@@ -352,5 +355,50 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   %never = icmp ne i32 %zero, 0
   call void @llvm.cond.loop(i1 %never)
   store i32 %second, ptr %flat
+  ret void
+}
+
+;;; without IEEE mode a signalling NaN still loses to a number
+; EXPECT: 0x40000000 0x3f800000
+define amdgpu_kernel void @k(ptr addrspace(1) %out) "amdgpu-ieee"="false" {
+  store volatile i32 u0x7fa00000, ptr addrspace(1) %out
+  %nan = load volatile float, ptr addrspace(1) %out
+  %least = call float @llvm.minimumnum.f32(float %nan, float 2.0)
+  store float %least, ptr addrspace(1) %out
+  %raw = call float asm "v_max_f32 $0, 1.0, $1", "=v,v"(float %nan)
+  %next = getelementptr i32, ptr addrspace(1) %out, i32 1
+  store float %raw, ptr addrspace(1) %next
+  ret void
+}
+
+;;; an invoke is a call, since nothing unwinds
+; EXPECT: 8
+define internal i32 @personality(...) {
+  ret i32 0
+}
+define internal i32 @twice(i32 %x) noinline {
+  %sum = add i32 %x, %x
+  ret i32 %sum
+}
+define internal i32 @guarded(i32 %x) personality ptr @personality {
+entry:
+  %first = invoke i32 @twice(i32 %x) noinline to label %again unwind label %pad
+again:
+  %second = invoke i32 @twice(i32 %first)
+      to label %end unwind label %pad
+pad:
+  %where = phi i32 [ 1, %entry ], [ 2, %again ]
+  %caught = landingpad { ptr, i32 } cleanup catch ptr null filter [0 x ptr] zeroinitializer
+  %handles = icmp eq i32 %where, 1
+  br i1 %handles, label %end, label %onward
+onward:
+  resume { ptr, i32 } %caught
+end:
+  %result = phi i32 [ %second, %again ], [ 0, %pad ]
+  ret i32 %result
+}
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %result = call i32 @guarded(i32 2)
+  store i32 %result, ptr addrspace(1) %out
   ret void
 }

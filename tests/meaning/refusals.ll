@@ -42,13 +42,6 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) "amdgpu-future" {
   ret void
 }
 
-;;; "amdgpu-ieee"="false"
-; ERROR: "amdgpu-ieee"="false"
-; HARMLESS ON GFX12: it has no such mode.
-define amdgpu_kernel void @k(ptr addrspace(1) %out) "amdgpu-ieee"="false" {
-  ret void
-}
-
 ;;; "amdgpu-dx10-clamp"="false"
 ; ERROR: "amdgpu-dx10-clamp"="false"
 ; HARMLESS ON GFX12: it has no such mode.

@@ -142,7 +142,7 @@ impl Kernel {
     }
 }
 
-/// Takes `null`, `TYPE=VALUE`, and `TYPExCOUNT` with any values to repeat.
+/// Takes `null`, `TYPE=VALUE`, and `TYPExCOUNT` with `iota` or values to repeat.
 fn with_argument(trial: Trial, text: &str) -> Option<Trial> {
     let (kind, values) = text.split_once('=').unwrap_or((text, "0"));
     let (ty, count) = kind
@@ -164,7 +164,12 @@ fn with_argument(trial: Trial, text: &str) -> Option<Trial> {
         Ok(integer) if !element.is_float() => Some(integer as u64),
         _ => Some(element.encode(text.parse().ok()?)),
     };
-    let values: Vec<u64> = values.split(',').map(bits).collect::<Option<_>>()?;
+    let values: Vec<u64> = match values {
+        "iota" => (0..count?.parse().ok()?)
+            .map(|index: u32| element.encode(index.into()))
+            .collect(),
+        _ => values.split(',').map(bits).collect::<Option<_>>()?,
+    };
     Some(match count {
         Some(count) => trial.bytes(
             element,

@@ -4,7 +4,7 @@ use rgcn_ir::{Access, Assembly, Callable, FunctionId, GlobalId, Op, Passing, Spa
 
 use super::intrinsics::Call;
 use super::parts::{TypeList, Values, part_types};
-use super::{Lowerer, Parts, Purpose};
+use super::{Binding, Lowerer, Parts, Purpose};
 use crate::fault::{Result, bail, shown};
 use crate::link::{Entity, SymbolId};
 use crate::syntax::{
@@ -64,6 +64,17 @@ impl Lowerer<'_> {
             ),
             _ => bail!(self.at, "`@{}` is not a function", shown(name)),
         }
+    }
+
+    #[cold]
+    pub(super) fn invoke(&mut self, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+        let (call, next) = operands.split_at(operands.len() - 1);
+        let (parts, rank) = (self.call(inst, call)?, self.rank);
+        // A phi of the next block may take the result.
+        if inst.ty != TypeId::VOID {
+            self.buffers.bindings[inst.result as usize] = Binding { parts, rank };
+        }
+        self.jump(next[0].index()).map(|()| parts)
     }
 
     fn direct_call(

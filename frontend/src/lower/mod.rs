@@ -247,6 +247,7 @@ impl<'a> Lowerer<'a> {
             Op::CmpXchg(access) => self.compare_exchange(access, inst, operands),
             Op::Fence(access) => Ok(self.fence(access, inst.flags)),
             Op::Call => self.call(inst, operands),
+            Op::Invoke => self.invoke(inst, operands),
             Op::VaArg => self.next_argument(inst.ty, operands[0]),
             Op::Phi => bail!(
                 self.at,

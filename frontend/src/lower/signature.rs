@@ -147,6 +147,7 @@ impl Lowerer<'_> {
             min_waves: facts.min_waves.filter(|&waves| waves > 0),
             f32_denormals: self.denormals(facts.f32_denormals.unwrap_or(facts.denormals))?,
             f16_f64_denormals: self.denormals(facts.denormals)?,
+            clears_ieee: facts.clears_ieee,
             ..Kernel::default()
         })
     }
@@ -169,17 +170,10 @@ impl Lowerer<'_> {
     /// Refuses a function that expects another MODE register than its code is made for.
     fn check_modes(&self, is_exported: bool) -> Result<()> {
         let facts = &self.body.facts;
-        if (facts.clears_ieee || facts.clears_dx10_clamp)
-            && self.linker.options.target.generation() < Generation::Gfx12
-        {
-            let name = if facts.clears_ieee {
-                "amdgpu-ieee"
-            } else {
-                "amdgpu-dx10-clamp"
-            };
+        if facts.clears_dx10_clamp && self.linker.options.target.generation() < Generation::Gfx12 {
             bail!(
                 self.at,
-                "the attribute `\"{name}\"=\"false\"` is not supported"
+                "the attribute `\"amdgpu-dx10-clamp\"=\"false\"` is not supported"
             );
         }
         let is_open =

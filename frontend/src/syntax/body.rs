@@ -264,6 +264,8 @@ pub enum Op {
     Fence(Access),
     /// The callee, then the arguments.
     Call,
+    /// The same, then the block to go on in. Nothing unwinds on a GPU, so the other is left out.
+    Invoke,
     VaArg,
     Ret,
     /// A block.
@@ -279,7 +281,7 @@ impl Op {
     pub fn is_terminator(self) -> bool {
         matches!(
             self,
-            Self::Ret | Self::Br | Self::CondBr | Self::Switch | Self::Unreachable
+            Self::Ret | Self::Br | Self::CondBr | Self::Switch | Self::Unreachable | Self::Invoke
         )
     }
 
@@ -318,6 +320,7 @@ impl Op {
             Self::CmpXchg(_) => "cmpxchg",
             Self::Fence(_) => "fence",
             Self::Call => "call",
+            Self::Invoke => "invoke",
             Self::VaArg => "va_arg",
             Self::Ret => "ret",
             Self::Br | Self::CondBr => "br",
@@ -492,6 +495,7 @@ impl Body {
             Op::Br => (0, 1),
             Op::CondBr => (1, 1),
             Op::Switch => (1, 2),
+            Op::Invoke => (last.operands.len as usize - 1, 1),
             _ => (last.operands.len as usize, 1),
         };
         let operands = last.operands.of(&self.operands);

@@ -371,6 +371,7 @@ fn attributes(
             }
             "min_waves" => kernel.min_waves = Some(lexer.argument()?),
             "uniform_work_groups" => kernel.has_uniform_work_groups = true,
+            "clears_ieee" => kernel.clears_ieee = true,
             "reserved_lds" if is_kernel => kernel.reserved_lds = lexer.argument()?,
             "init" if is_kernel => kernel.phase = Some(Phase::Init),
             "fini" if is_kernel => kernel.phase = Some(Phase::Fini),

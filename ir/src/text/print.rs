@@ -299,6 +299,7 @@ impl Printer<'_> {
             ("fini", kernel.phase == Some(Phase::Fini)),
             ("weak", kernel.is_weak),
             ("uniform_work_groups", kernel.has_uniform_work_groups),
+            ("clears_ieee", kernel.clears_ieee),
         ])?;
         for (word, mode) in [
             ("flush_f32", kernel.f32_denormals),

@@ -72,6 +72,7 @@ fn demanding_kernel(target: Target) -> Kernel {
         has_uniform_work_groups: true,
         f32_denormals: Denormals::Flush,
         f16_f64_denormals: Denormals::Keep,
+        clears_ieee: false,
     };
     let mut kernel = Kernel {
         info,

@@ -16,6 +16,7 @@ const SHUFFLE: u32 = 8;
 const RET: u32 = 10;
 const BR: u32 = 11;
 const SWITCH: u32 = 12;
+const INVOKE: u32 = 13;
 const UNREACHABLE: u32 = 15;
 const PHI: u32 = 16;
 const ALLOCA: u32 = 19;
@@ -28,20 +29,19 @@ const SELECT: u32 = 29;
 const CALL: u32 = 34;
 const FENCE: u32 = 36;
 const OLD_ATOMIC_RMW: u32 = 38;
+const RESUME: u32 = 39;
 const ATOMIC_LOAD: u32 = 41;
 const GEP: u32 = 43;
 const STORE: u32 = 44;
 const ATOMIC_STORE: u32 = 45;
 const CMPXCHG: u32 = 46;
+const LANDING_PAD: u32 = 47;
 const UNARY: u32 = 56;
 const FREEZE: u32 = 58;
 const ATOMIC_RMW: u32 = 59;
 
-const UNSUPPORTED: [(u32, &str); 10] = [
-    (13, "invoke"),
+const UNSUPPORTED: [(u32, &str); 7] = [
     (31, "indirectbr"),
-    (39, "resume"),
-    (47, "landingpad"),
     (48, "cleanupret"),
     (49, "catchret"),
     (50, "catchpad"),
@@ -169,7 +169,14 @@ impl Parser<'_> {
             RET => self.typed_value(body).and(Ok((Op::Ret, 0, result))),
             BR => self.branch(body).and_then(plain),
             SWITCH => self.switch(body).and(plain(Op::Switch)),
-            UNREACHABLE => plain(Op::Unreachable),
+            INVOKE => self.invoke(body),
+            LANDING_PAD => {
+                let ty = self.ty()?;
+                body.operands
+                    .push(self.unit.add_constant(ty, ConstantKind::Undef));
+                Ok((Op::Copy, 0, ty))
+            }
+            UNREACHABLE | RESUME => plain(Op::Unreachable),
             _ => match UNSUPPORTED.iter().find(|entry| entry.0 == code) {
                 Some((_, name)) => {
                     bail!(self.stream.at, "the instruction `{name}` is not supported")
@@ -351,14 +358,36 @@ impl Parser<'_> {
     fn call(&mut self, body: &mut Body) -> Result<Parsed> {
         const STATES_TYPE: u64 = 1 << 15;
         const HAS_FLAGS: u64 = 1 << 17;
-        let (attributes, convention, callee) =
-            (self.number()?, self.number()?, body.operands.len());
+        let (attributes, convention) = (self.number()?, self.number()?);
         let flags = if convention & HAS_FLAGS != 0 {
             fast_math_flags(self.number()?)
         } else {
             0
         };
-        let (states_type, ty) = (convention & STATES_TYPE != 0, self.ty()?);
+        let result = self.callee_and_arguments(attributes, convention & STATES_TYPE != 0, body)?;
+        Ok((Op::Call, flags, result))
+    }
+
+    #[cold]
+    fn invoke(&mut self, body: &mut Body) -> Result<Parsed> {
+        const STATES_TYPE: u64 = 1 << 13;
+        let (attributes, convention) = (self.number()?, self.number()?);
+        let (next, _unwinding) = (self.number()?, self.number()?);
+        let result = self.callee_and_arguments(attributes, convention & STATES_TYPE != 0, body)?;
+        body.operands
+            .push(Ref::number(u32::try_from(next).unwrap_or(u32::MAX)));
+        Ok((Op::Invoke, 0, result))
+    }
+
+    /// Returns the type of the result.
+    #[inline(always)]
+    fn callee_and_arguments(
+        &mut self,
+        attributes: u64,
+        states_type: bool,
+        body: &mut Body,
+    ) -> Result<TypeId> {
+        let (callee, ty) = (body.operands.len(), self.ty()?);
         let signature = self
             .unit
             .types
@@ -389,7 +418,7 @@ impl Parser<'_> {
             self.typed_value(body)?;
         }
         self.apply_call_attributes(attributes, callee, body)?;
-        Ok((Op::Call, flags, result))
+        Ok(result)
     }
 
     /// An odd field at the end holds fast-math flags.

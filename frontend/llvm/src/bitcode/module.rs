@@ -81,9 +81,9 @@ impl<'a> Parser<'a> {
                 Entry::Record(COMDAT) if self.rest().get(2) != Some(&ANY_COMDAT) => {
                     bail!(self.stream.at, "{}", meaning::COMDAT_KIND);
                 }
-                // Besides the above: libraries, collectors' names, offsets, the source's name and a
-                // hash.
-                Entry::Record(ASM | COMDAT | 6 | 11 | 13 | 15..=17) => {}
+                // Besides the above: libraries, collectors' names, offsets, the source's name,
+                // hashes, and the properties of `module asm`.
+                Entry::Record(ASM | COMDAT | 6 | 11 | 13 | 15..=17 | 20 | 21) => {}
                 Entry::Record(code) => {
                     bail!(
                         self.stream.at,

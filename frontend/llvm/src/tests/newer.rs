@@ -173,8 +173,8 @@ fn narrowing_picks_the_neighbour_that_the_mode_names() {
 
 #[test]
 fn functions_without_an_instruction_come_from_the_library() {
-    let functions: [(&str, fn(f64) -> f64); 7] = [
-        ("tan", f64::tan),
+    let functions = [
+        ("tan", f64::tan as fn(f64) -> f64),
         ("asin", f64::asin),
         ("acos", f64::acos),
         ("atan", f64::atan),

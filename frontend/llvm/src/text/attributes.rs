@@ -148,7 +148,8 @@ impl<'a> Parser<'a> {
                 [b'#', b'0'..=b'9', ..] => drop(self.number_after::<u32, 1>(b"#")?),
                 [b'"', ..] => drop(self.string_attribute()?),
                 [b'a'..=b'z', ..] if !self.lexer.starts_line() => match self.word() {
-                    word if word.is_empty() || starts_construct(word) => return Ok(()),
+                    b"" | b"to" => return Ok(()),
+                    word if starts_construct(word) => return Ok(()),
                     word => self.skip_keyword(word)?,
                 },
                 _ => return Ok(()),

@@ -37,6 +37,7 @@ impl Parser<'_> {
             b"fence" => return plain(Op::Fence(self.ordering()?)),
             b"switch" => return self.switch(body).and_then(plain),
             b"va_arg" => return self.variable_argument(body),
+            b"invoke" | b"landingpad" | b"resume" => return self.exception(word, body),
             b"unreachable" => return plain(Op::Unreachable),
             b"ret" => return self.ret(body).map(|()| (Op::Ret, 0, result)),
             b"icmp" => return self.pair(body, Op::ICmp(IntPredicate::Eq)),
@@ -69,6 +70,32 @@ impl Parser<'_> {
         Ok((op, flags, stated))
     }
 
+    /// Nothing unwinds, so the way to a landing pad is dropped, and the pad is never lowered.
+    #[cold]
+    fn exception(&mut self, word: &[u8], body: &mut Body) -> Result<Parsed> {
+        if word == b"invoke" {
+            let (_, flags, result) = self.call(body)?;
+            self.keyword(b"to")?;
+            self.keyword(b"label")?;
+            self.label(body)?;
+            self.keyword(b"unwind")?;
+            self.keyword(b"label")?;
+            self.label(body)?;
+            body.operands.pop();
+            return Ok((Op::Invoke, flags, result));
+        } else if word == b"resume" {
+            return self.operands(body, Op::Unreachable, 1);
+        }
+        let ty = self.ty()?;
+        self.eat_word(b"cleanup");
+        while self.eat_word(b"catch") || self.eat_word(b"filter") {
+            self.typed_constant()?;
+        }
+        body.operands
+            .push(self.unit.add_constant(ty, ConstantKind::Undef));
+        Ok((Op::Copy, 0, ty))
+    }
+
     #[cold]
     fn variable_argument(&mut self, body: &mut Body) -> Result<Parsed> {
         self.typed_value(body)?;
@@ -88,8 +115,8 @@ impl Parser<'_> {
         match word {
             b"" if self.peek() == b'}' => self.expected("`ret`, `br` or another terminator"),
             b"" => self.expected("an instruction"),
-            b"invoke" | b"resume" | b"landingpad" | b"indirectbr" | b"callbr" | b"catchswitch"
-            | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+            b"indirectbr" | b"callbr" | b"catchswitch" | b"catchpad" | b"catchret"
+            | b"cleanuppad" | b"cleanupret" => {
                 fault!(at, "the instruction `{}` is not supported", shown(word))
             }
             _ => fault!(at, "unknown instruction `{}`", shown(word)),

@@ -70,7 +70,13 @@ impl Parser<'_> {
                 }
                 _ if self.eat_word(b"module") => {
                     self.keyword(b"asm")?;
-                    if !only_comments(&unescape(self.string("a string")?)) {
+                    // From LLVM 23 on, properties may come first, and several strings after them.
+                    self.skip_parentheses()?;
+                    let mut is_empty = only_comments(&unescape(self.string("a string")?));
+                    while self.peek() == b'"' {
+                        is_empty &= only_comments(&unescape(self.string("a string")?));
+                    }
+                    if !is_empty {
                         bail!(at, "{}", meaning::MODULE_ASM);
                     }
                 }

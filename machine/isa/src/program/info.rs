@@ -27,6 +27,7 @@ pub struct KernelInfo {
     pub has_uniform_work_groups: bool,
     pub f32_denormals: Denormals,
     pub f16_f64_denormals: Denormals,
+    pub clears_ieee: bool,
     /// Present if a runtime runs it unasked.
     pub phase: Option<Phase>,
     /// It gives way to another object's kernel.
