@@ -62,7 +62,7 @@ pub const LEFT_OUT: &[(&str, &str)] = &[
     ("dbg.*", "debug records have replaced them"),
 ];
 
-/// The intrinsics that are compiled and checked, but not run, and why.
+/// The intrinsics that are compiled and checked, but not run, and why. A pattern may have suffixes.
 pub const NOT_COMPARED: &[(&str, &str)] = &[
     (
         "amdgcn.*.ptr amdgcn.s.getpc frameaddress returnaddress stackaddress stacksave get.dynamic.area.offset \
@@ -85,7 +85,22 @@ pub const NOT_COMPARED: &[(&str, &str)] = &[
         "objectsize is.constant experimental.widenable.condition",
         "the compiler may choose the result",
     ),
+    (
+        "amdgcn.s.buffer.load.v8bf16",
+        "LLVM loads the second half from 16 bytes on if the offset diverges",
+    ),
+    (
+        "amdgcn.cvt.scalef32.sr.pk.fp4.*",
+        "LLVM never passes the old value, of which three bytes remain",
+    ),
+    (
+        "amdgcn.cvt.scalef32.2xpk16.*",
+        "LLVM 22 lets the result overlap a source, which the simulator reports",
+    ),
 ];
+
+/// LLVM folds a uniform call of these away, even on a target that lacks them.
+pub const ONLY_DIVERGENT: &str = "amdgcn.permlane64";
 
 /// The functions that neither compiler rounds correctly. They get moderate operands, and the
 /// suites' usual tolerance. All others must give the same bits, apart from a NaN's.
@@ -270,7 +285,7 @@ pub const TYPES: &[(&str, &str)] = &[
     ("matrix.column.*", "v4f32,i64"),
     ("*.annotation", "p1,p4"),
     ("annotation", "i32,p4"),
-    ("*.fix*", "i32 i64 i16 i8 i24 v2i16"),
+    ("?mul.fix* ?div.fix*", "i32 i64 i16 i8 i24 v2i16"),
     (
         "vp.f* vp.*.f* vp.m??num vp.m??imum vp.copysign vp.ceil vp.r* vp.nearbyint vp.sqrt",
         "v4f32 v2f16 v4i32",
@@ -346,7 +361,7 @@ pub const OPERANDS: &[(&str, &str)] = &[
     ("amdgcn.s.sendmsg.rtn", "0:131|128"),
     ("amdgcn.s.sendmsg*", "0:1 1:="),
     (
-        "amdgcn.s.barrier.signal* amdgcn.s.barrier.wait amdgcn.s.get.barrier.state",
+        "amdgcn.s.barrier.signal amdgcn.*.isfirst amdgcn.s.barrier.wait amdgcn.s.get.barrier.state",
         "0:-1",
     ),
     ("amdgcn.s.waitcnt", "0:0|49279|3952"),
@@ -359,7 +374,7 @@ pub const OPERANDS: &[(&str, &str)] = &[
     ("abs ct?z vp.abs vp.ct?z *cttz.elts", "1:0"),
     ("?shl.sat vp.shl vp.?shr", "1:<bits"),
     ("vp.?div vp.?rem ?div.fix*", "1:+100"),
-    ("*.fix*", "2:0|1|7"),
+    ("?mul.fix* ?div.fix*", "2:0|1|7"),
     ("*is.fpclass", "1:3|504|96|144|519|1023"),
     ("*powi", "1:<6"),
     ("expect.with.probability", "2:0.5"),

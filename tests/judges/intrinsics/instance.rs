@@ -1,7 +1,7 @@
 //! The calls to try of one intrinsic: its types, its constants, and where its other operands come
 //! from.
 
-use super::families::{self, OPERANDS, TYPES};
+use super::families::{self, ONLY_DIVERGENT, OPERANDS, TYPES};
 use super::table::{Intrinsic, Slot, Type};
 use rgcn_tests::random::Random;
 
@@ -89,7 +89,12 @@ fn with_types(intrinsic: &Intrinsic, overloads: &[Type], index: usize) -> Vec<In
     let mut instances = Vec::new();
     for operands in combinations {
         let can_diverge = operands.iter().any(|operand| !operand.is_uniform);
-        for is_divergent in [false].into_iter().chain(can_diverge.then_some(true)) {
+        let can_agree = !families::matches(ONLY_DIVERGENT, &intrinsic.name);
+        for is_divergent in can_agree
+            .then_some(false)
+            .into_iter()
+            .chain(can_diverge.then_some(true))
+        {
             let mut operands = operands.clone();
             for operand in &mut operands {
                 operand.is_uniform |= !is_divergent;

@@ -75,10 +75,16 @@ impl Kernel<'_> {
             true => " strictfp",
             false => "",
         };
+        // For a single wave, LLVM drops even the barriers that the target lacks.
+        let most = if instance.name.contains("barrier") {
+            4 * LANES
+        } else {
+            LANES
+        };
         let stores = String::from_iter((0..instance.results.len()).map(|it| self.store(it, &ty)));
         format!(
             r#"; {label}
-define amdgpu_kernel void @k{index}(ptr addrspace(1) noalias %in, ptr addrspace(1) noalias %out, ptr addrspace(1) %memory, ptr addrspace(1) noalias %active) convergent{strict} "amdgpu-flat-work-group-size"="1,64" {{
+define amdgpu_kernel void @k{index}(ptr addrspace(1) noalias %in, ptr addrspace(1) noalias %out, ptr addrspace(1) %memory, ptr addrspace(1) noalias %active) convergent{strict} "amdgpu-flat-work-group-size"="1,{most}" {{
 %id = call i32 @llvm.amdgcn.workitem.id.x(){strict}
 %slot = mul i32 %id, {SLOT}
 %cell = mul i32 %id, {CELL}

@@ -68,9 +68,6 @@ struct Verdict {
 
 fn judge(intrinsic: &Intrinsic, target: Target) -> Verdict {
     let mut verdict = Verdict::default();
-    let is_compared = families::rows(NOT_COMPARED, &intrinsic.name)
-        .next()
-        .is_none();
     let by_type = instance::instances(intrinsic);
     let batches = llvm_batches(&by_type, target);
     if batches.is_empty()
@@ -84,6 +81,9 @@ fn judge(intrinsic: &Intrinsic, target: Target) -> Verdict {
     for (instances, theirs) in batches {
         let mut llvm = trial::load(&theirs);
         for (index, instance) in instances.iter().enumerate() {
+            let is_listed = |name: &str| families::rows(NOT_COMPARED, name).next().is_some();
+            let is_compared =
+                !is_listed(&instance.name) && !is_listed(&instance.callee()["llvm.".len()..]);
             let module = kernel::module(std::slice::from_ref(instance), target);
             let mut check = |build: Build| {
                 let ours = build.compile(module.as_bytes(), target)?;

@@ -12,8 +12,8 @@ use rgcn_tests::trial::Trial;
 /// A uniform operand has one value in a launch, so it takes several to meet its edge cases.
 const LAUNCHES: usize = 6;
 /// These read or write all lanes, whichever are active.
-const WHOLE_WAVE: &str =
-    "amdgcn.*mfma* amdgcn.*wmma* amdgcn.*.tr* amdgcn.readlane amdgcn.wave.shuffle";
+const WHOLE_WAVE: &str = "amdgcn.*mfma* amdgcn.*wmma* amdgcn.*.tr* amdgcn.readlane amdgcn.wave.shuffle \
+    amdgcn.permlane*.swap amdgcn.permlane64";
 /// These give poison for a float that is out of range.
 const TO_INTEGER: &str = "*lrint *lround *.fpto?i";
 
@@ -25,7 +25,7 @@ pub fn compare(
     let [(llvm, llvm_kernel), (rgcn, rgcn_kernel)] = kernels;
     let mut random = Random::named(&instance.label());
     for launch in 0..if instance.is_divergent { 2 } else { LAUNCHES } {
-        let is_partial = launch % 2 == 1 && !matches(WHOLE_WAVE, &instance.name);
+        let is_partial = launch % 2 == 1 && !reads_inactive_lanes(instance);
         let mut trial = trial(instance, target, is_partial, &mut random);
         trial.launch.kernel = llvm_kernel.clone();
         let expected = run(&trial, llvm).map_err(|why| format!("LLVM's code: {why}"))?;
@@ -34,6 +34,16 @@ pub fn compare(
         agree(instance, &trial, &expected, &found)?;
     }
     Ok(())
+}
+
+/// What those hold is up to the compiler.
+fn reads_inactive_lanes(instance: &Instance) -> bool {
+    let fetches = instance
+        .operands
+        .iter()
+        .nth_back(1)
+        .is_some_and(|it| matches!(it.source, Source::Constant("1")));
+    matches(WHOLE_WAVE, &instance.name) || fetches && matches("amdgcn.permlane*", &instance.name)
 }
 
 fn trial(instance: &Instance, target: Target, is_partial: bool, random: &mut Random) -> Trial {
@@ -209,8 +219,9 @@ fn is_as_good(name: &str, element: Element, theirs: u64, ours: u64) -> bool {
     let Some((theirs, ours)) = element.float(theirs).zip(element.float(ours)) else {
         return false;
     };
-    // These may return either zero when they are given both.
-    let picks_a_zero = matches("*m??num *reduce.fmin *reduce.fmax", name) && theirs == ours;
+    // These may return either zero when they are given both, and LLVM's two ways to subtract differ.
+    let picks_a_zero =
+        matches("*m??num *reduce.fmin *reduce.fmax *reduce.fsub", name) && theirs == ours;
     theirs.is_nan() && ours.is_nan()
         || picks_a_zero
         || matches(APPROXIMATE, name) && element.is_close(theirs, ours, 1.0, 1.0)

@@ -382,6 +382,15 @@ impl Lowerer<'_> {
         for (bit, control) in [clamp, a_signed, b_signed].into_iter().enumerate() {
             controls |= (self.immediate(call, control)? & 1) << bit;
         }
+        if controls == 1 {
+            // This clamp is signed even if neither factor is, and the IR's then is not.
+            let mut operands = self.singles(call, &[a, b])?;
+            operands.push(self.code.constant(Type::I32, 0));
+            let products = self.checked(call, op, &operands, Some(0))?;
+            let addend = self.typed(call, addend, Type::I32)?;
+            let sum = self.code.binary(Op::SAddSat, products, addend);
+            return self.finish(call, sum);
+        }
         self.direct_with(call, op, &[a, b, addend], Some(controls))
     }
 
