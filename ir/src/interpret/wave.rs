@@ -109,6 +109,8 @@ pub(super) struct Frame<'a> {
     pub active: u64,
     /// The lanes whose turn at an indirect call is still to come.
     uncalled: u64,
+    /// The lanes that last ran each `set_inactive`.
+    set_lanes: BTreeMap<Value, u64>,
     stack_start: u64,
     stack_end: u64,
 }
@@ -281,6 +283,10 @@ impl<'a> Wave<'a> {
             Op::DebugTrap | Op::Sleep | Op::SetPriority => {}
             Op::ScheduleBarrier | Op::ScheduleGroup | Op::ScheduleStrategy => {}
             Op::WholeWave => self.wake_lanes(group, value)?,
+            Op::SetInactive => {
+                self.frame.set_lanes.insert(value, self.frame.active);
+                self.cross_lanes(value)?;
+            }
             Op::Append => self.append(group, value)?,
             Op::Call | Op::PureCall => self.call(value, self.frame.active)?,
             Op::Alloca | Op::StackSave | Op::StackRestore => self.change_stack(value)?,
@@ -315,7 +321,7 @@ impl<'a> Wave<'a> {
             self.frame.active = all;
             match (inst.op, role) {
                 (Op::SetInactive, _) => {
-                    for lane in lanes(all & !active) {
+                    for lane in lanes(all & !self.frame.set_lanes[&member]) {
                         let other = self.frame.gather(&inst.args[1..2], lane);
                         self.frame.get_mut(member, lane).copy_from_slice(&other);
                     }
@@ -498,6 +504,7 @@ fn enter<'a>(
         next: 0,
         active,
         uncalled: 0,
+        set_lanes: BTreeMap::new(),
         stack_start,
         stack_end,
     };
