@@ -18,6 +18,8 @@ pub(crate) struct Pipeline {
     layout: Layout,
     /// The instructions that the module's functions have come to so far.
     size: usize,
+    /// How many of them get code.
+    compiled: usize,
 
     // The function at hand, as each stage leaves it.
     cfg: Cfg,
@@ -95,7 +97,7 @@ impl Pipeline {
             &mut self.module,
             id,
             &mut self.cfg,
-            optimizer_options(options),
+            optimizer_options(options, self.compiled),
         )?;
         let function = &self.module.functions[id];
         if options.testing().verify {
@@ -203,9 +205,11 @@ impl Pipeline {
             &mut self.module,
             &mut self.callees,
             keeps_exports,
-            optimizer_options(options),
+            optimizer_options(options, self.compiled),
         )?;
-        Ok(self.module.kernels().map(|(id, _)| id).collect())
+        let kernels: Vec<_> = self.module.kernels().map(|(id, _)| id).collect();
+        self.compiled = kernels.len() + self.callees.compiled.len();
+        Ok(kernels)
     }
 
     /// The functions that need code of their own.
@@ -241,6 +245,7 @@ impl Pipeline {
     pub fn share(&mut self, other: &Pipeline) {
         self.module.clone_from(&other.module);
         self.layout.clone_from(&other.layout);
+        self.compiled = other.compiled;
     }
 
     pub fn optimize_all(
@@ -290,7 +295,7 @@ impl Pipeline {
     }
 }
 
-fn optimizer_options(options: &Options) -> rgcn_opt::Options {
+fn optimizer_options(options: &Options, functions: usize) -> rgcn_opt::Options {
     let level = match options.opt_level {
         OptLevel::O0 => rgcn_opt::Level::O0,
         OptLevel::O2 => rgcn_opt::Level::O2,
@@ -299,6 +304,7 @@ fn optimizer_options(options: &Options) -> rgcn_opt::Options {
         target: options.target.0,
         level,
         most_values: options.limits.for_stages().instructions,
+        functions,
     }
 }
 

@@ -74,11 +74,31 @@ impl Terminator {
     }
 }
 
+/// How the source would have a loop unrolled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroll {
+    #[default]
+    Unstated,
+    Full,
+    /// So many iterations in one. One asks that the loop stay as it is.
+    By(u16),
+}
+
+impl Unroll {
+    pub const NEVER: Unroll = Unroll::By(1);
+
+    pub fn by(count: u64) -> Unroll {
+        u16::try_from(count).map_or(Unroll::Full, |count| Unroll::By(count.max(1)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BlockData {
     pub params: ValueList,
     pub insts: ValueList,
     pub terminator: Terminator,
+    /// For the loop that it heads, if any.
+    pub unroll: Unroll,
 }
 
 /// Instructions of the target, with LLVM's syntax for operands and constraints.

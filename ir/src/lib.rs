@@ -39,7 +39,7 @@ pub use dominators::{STEPS_FOR_A_BLOCK, immediate_dominators};
 pub use error::{Error, Position};
 pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, ScheduleGroup, Scope};
 pub use function::{
-    Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, ValueList,
+    Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, Unroll, ValueList,
 };
 pub use inst::{Inst, Value};
 pub use limits::{Limits, MAX_SIZE};

@@ -1,7 +1,7 @@
 //! Whether two accesses by one lane may touch the same memory, judged by their spaces and their
 //! objects.
 
-use rgcn_ir::{Access, Block, Function, Inst, Module, Op, Space, Value};
+use rgcn_ir::{Access, Block, Function, Inst, Kernel, Module, Op, Space, Value};
 
 /// How many additions and casts are looked through for the object of a pointer.
 const MAX_POINTER_CHAIN: u32 = 8;
@@ -26,7 +26,37 @@ pub(crate) struct MemoryLocation {
     pub is_constant: bool,
 }
 
+/// The pointer that this one is derived from by additions and casts.
+#[inline]
+pub(crate) fn root_of(function: &Function, mut pointer: Value) -> Value {
+    for _ in 0..MAX_POINTER_CHAIN {
+        if !matches!(function[pointer].op, Op::PtrAdd | Op::SpaceCast) {
+            break;
+        }
+        pointer = function[pointer].args[0];
+    }
+    pointer
+}
+
 impl MemoryLocation {
+    pub(crate) fn anywhere_in(space: Space) -> MemoryLocation {
+        MemoryLocation {
+            space,
+            object: Object::Unknown,
+            is_constant: false,
+        }
+    }
+
+    /// The same object, as an access in `space` reaches it.
+    pub(crate) fn also_in(self, space: Space) -> MemoryLocation {
+        let space = if space == Space::Flat {
+            self.space
+        } else {
+            space
+        };
+        MemoryLocation { space, ..self }
+    }
+
     /// Where a load, a store or an atomic goes.
     pub(crate) fn of(
         module: &Module,
@@ -34,15 +64,20 @@ impl MemoryLocation {
         access: Inst,
         address: Value,
     ) -> MemoryLocation {
+        MemoryLocation::within(module, function.kernel.as_ref(), function, access, address)
+    }
+
+    /// The same in a function that is being built, and has yet to be made this kernel.
+    pub(crate) fn within(
+        module: &Module,
+        kernel: Option<&Kernel>,
+        function: &Function,
+        access: Inst,
+        address: Value,
+    ) -> MemoryLocation {
         let space = function.ty(address).space().unwrap_or(Space::Flat);
         let mut is_constant = space == Space::Constant || access.access().has(Access::INVARIANT);
-        let mut root = address;
-        for _ in 0..MAX_POINTER_CHAIN {
-            if !matches!(function[root].op, Op::PtrAdd | Op::SpaceCast) {
-                break;
-            }
-            root = function[root].args[0];
-        }
+        let root = root_of(function, address);
         let inst = function[root];
         let object = match inst.op {
             Op::StackAddr => Object::Exclusive(root),
@@ -50,7 +85,7 @@ impl MemoryLocation {
             Op::GlobalAddr => Object::Variable(root),
             Op::Param if inst.imm() == Block::ENTRY.as_u32() => {
                 let place = function.params(Block::ENTRY).binary_search(&root).ok();
-                match place.and_then(|place| function.kernel.as_ref()?.parameters.get(place)) {
+                match place.and_then(|place| kernel?.parameters.get(place)) {
                     Some(parameter) if parameter.no_alias => {
                         is_constant |= parameter.read_only;
                         Object::Exclusive(root)

@@ -271,6 +271,7 @@ impl Inliner {
     fn block_for(&mut self, source: &Function, output: &mut Function, block: Block) -> Block {
         self.blocks[block.index()].expand().unwrap_or_else(|| {
             let copy = output.add_block();
+            output.blocks[copy].unroll = source.blocks[block].unroll;
             for &param in source.params(block) {
                 self.values[param.index()] = output.add_param(copy, source.ty(param)).into();
             }

@@ -16,6 +16,7 @@ mod fold;
 mod hoist;
 mod inline;
 mod irreducible;
+mod loops;
 mod math;
 mod modes;
 mod pairs;
@@ -26,6 +27,7 @@ mod rebuild;
 mod sink;
 mod spaces;
 mod strides;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod widen;
@@ -42,7 +44,7 @@ use fold::Setting;
 use rebuild::Goals;
 
 /// How often a function is rebuilt because promoting some stack slots may free others.
-const MAX_ROUNDS: u32 = 8;
+const MAX_ROUNDS: u32 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -57,6 +59,8 @@ pub struct Options {
     pub level: Level,
     /// The limit `instructions`.
     pub most_values: usize,
+    /// How many kernels and functions share that limit.
+    pub functions: usize,
 }
 
 /// Turns kernels into what instruction selection takes. It keeps its memory from one kernel to the
@@ -68,6 +72,7 @@ pub struct Optimizer {
     next: Function,
     cfg: Cfg,
     inliner: inline::Inliner,
+    loops: loops::Loops,
     spaces: spaces::SpaceInference,
     promotion: promote::Promotion,
     rebuilder: rebuild::Rebuilder,
@@ -91,7 +96,7 @@ impl Optimizer {
     ) -> Result<(), Error> {
         math::call_library(module);
         callees.plan(module, keeps_exports)?;
-        let mut room = options.most_values;
+        let (mut room, mut tables) = (options.most_values, tables::Tables::default());
         for id in module.functions.keys() {
             if module.functions[id].kernel.is_none() && callees.compiled.binary_search(&id).is_err()
             {
@@ -103,6 +108,9 @@ impl Optimizer {
                     .run((module, callees), id, &mut self.next, room)?;
                 move_signature(&mut module.functions[id], &mut self.next);
                 swap(&mut self.next, &mut module.functions[id]);
+            }
+            if options.level != Level::O0 {
+                tables.gather(module, id, &mut self.cfg);
             }
             room = room.saturating_sub(module.functions[id].value_count());
         }
@@ -141,6 +149,7 @@ impl Optimizer {
             target,
             level,
             most_values,
+            functions,
         } = options;
         let Some(kernel) = self.current.launch() else {
             return Err(Error::new(
@@ -154,6 +163,7 @@ impl Optimizer {
             modes: Modes::of(kernel),
             work_item_limits,
             most_values,
+            fair_share: most_values / functions.max(1),
         };
         self.cfg.compute(&self.current);
         if !self.cfg.is_reducible() {
@@ -168,6 +178,7 @@ impl Optimizer {
                 Goals {
                     lowers: true,
                     optimizes: false,
+                    keeps_tables: false,
                 },
             )?;
         } else {
@@ -209,49 +220,49 @@ impl Optimizer {
         self.promotion.begin(&self.current);
         for round in 1..=MAX_ROUNDS {
             let is_last = round == MAX_ROUNDS;
+            if self.loops.run(&mut self.current, &self.cfg) {
+                params::split_buffer_pointers(&mut self.current, &self.cfg);
+            }
             self.spaces.run(&mut self.current, &self.cfg);
+            let graph = (&self.cfg, &self.loops);
             self.promotion
-                .plan(&self.current, &self.cfg, !may_fold_offsets || is_last);
+                .plan(module, &self.current, graph, !may_fold_offsets || is_last);
             let promotes = !self.promotion.is_empty();
-            let lowers =
-                is_last || !(self.promotion.may_uncover_more() && (may_fold_offsets || promotes));
-            let loops = self.cfg.loops.len();
-            self.rebuild(
-                module,
-                setting,
-                Goals {
-                    lowers,
-                    optimizes: true,
-                },
-            )?;
-            let loops_left = self.cfg.loops.len();
-            may_fold_offsets =
-                loops_left != 0 && (loops_left < loops || self.promotion.has_parameters());
-            if lowers {
+            // A counter or a bound that leaves its slot shows how to build its loop.
+            let may_unroll = promotes && !self.cfg.loops.is_empty();
+            let may_promote = self.promotion.may_uncover_more() && (may_fold_offsets || promotes);
+            let goals = Goals {
+                lowers: is_last || !may_unroll && !may_promote,
+                optimizes: true,
+                keeps_tables: round == 1 && promotes && may_promote,
+            };
+            may_fold_offsets = self.rebuild(module, setting, goals)? || may_unroll;
+            if goals.lowers {
                 break;
             }
         }
         Ok(())
     }
 
-    fn rebuild(&mut self, module: &Module, setting: Setting, goals: Goals) -> Result<(), Error> {
+    fn rebuild(&mut self, module: &Module, setting: Setting, goals: Goals) -> Result<bool, Error> {
         let promotion =
             Some(&self.promotion).filter(|promotion| goals.optimizes && !promotion.is_empty());
         let source = rebuild::Source {
             module,
             function: &self.current,
             cfg: &self.cfg,
+            loops: &self.loops,
             promotion,
         };
         self.next.clear();
-        self.rebuilder.run(source, setting, goals, &mut self.next)?;
+        let has_uncovered = self.rebuilder.run(source, setting, goals, &mut self.next)?;
         self.advance();
         if goals.lowers && goals.optimizes {
             products::narrow(&mut self.current, self.rebuilder.folded());
         }
         self.cfg.compute(&self.current);
         self.sweeper.run(&mut self.current, &self.cfg);
-        Ok(())
+        Ok(has_uncovered)
     }
 
     fn advance(&mut self) {

@@ -6,11 +6,17 @@
 //! block gets a parameter on the iterated dominance frontier of its stores (Cytron and others;
 //! semi-pruned, as in Briggs and others), but not outside the reach of a store that comes before
 //! all its other accesses. Rebuilding does the renaming.
+//!
+//! A slot that is only filled from a constant variable and read needs no cells: the variable is
+//! read in its place.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Inst, Op, Slot, Space, Terminator, Type, Value, refill};
+use rgcn_ir::{
+    Block, Cfg, Function, Inst, Module, Op, Slot, Space, Terminator, Type, Value, refill,
+};
 
 use crate::expand::raw_type;
+use crate::loops::Loops;
 
 /// A slot is left alone if it has more bytes than this for each access, which keeps the tables
 /// small.
@@ -44,6 +50,11 @@ const ELSEWHERE: Origin = Origin {
 #[derive(Clone, Copy, Default)]
 struct SlotState {
     has_escaped: bool,
+    /// The address of the constant variable that is copied to it.
+    table: Option<Value>,
+    is_stored: bool,
+    /// Whether an access has a variable offset that selects are not to stand for.
+    is_indexed: bool,
     accesses: u32,
     /// Where its bytes start in [`Promotion::bytes`].
     start: u32,
@@ -108,6 +119,7 @@ impl Lists {
 pub(crate) struct Promotion {
     /// Whether small slots are promoted in spite of variable offsets.
     selects: bool,
+    has_tables: bool,
     arguments_left: usize,
     origins: Vec<Origin>,
     slots: Vec<SlotState>,
@@ -132,7 +144,7 @@ impl Promotion {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.cells.is_empty()
+        self.cells.is_empty() && !self.has_tables
     }
 
     /// Whether another round could gain: folding may free the slots that are left, and a flat
@@ -143,11 +155,6 @@ impl Promotion {
                 .cells
                 .iter()
                 .any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
-    }
-
-    /// Whether a cell becomes a parameter, as the counter of a loop does.
-    pub(crate) fn has_parameters(&self) -> bool {
-        !self.is_empty() && !self.parameters.links.is_empty()
     }
 
     pub(crate) fn cell_count(&self) -> usize {
@@ -169,6 +176,12 @@ impl Promotion {
         self.slots
             .get(self.origins[pointer.index()].slot as usize)
             .is_some_and(|slot| !slot.has_escaped)
+    }
+
+    /// What is read in place of the promoted slot that the value points into.
+    #[inline]
+    pub(crate) fn table(&self, pointer: Value) -> Option<Value> {
+        self.slots[self.origins[pointer.index()].slot as usize].table
     }
 
     #[inline]
@@ -224,22 +237,39 @@ impl Promotion {
         })
     }
 
-    pub(crate) fn plan(&mut self, function: &Function, cfg: &Cfg, selects: bool) {
-        self.selects = selects;
+    pub(crate) fn plan(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        (cfg, loops): (&Cfg, &Loops),
+        selects: bool,
+    ) {
+        (self.selects, self.has_tables) = (selects, false);
         self.cells.clear();
         refill(&mut self.slots, function.slots.len(), SlotState::default());
         if self.slots.is_empty() {
             return;
         }
-        self.find_accesses(function, cfg);
+        self.find_accesses(module, function, cfg);
+        for slot in &mut self.slots {
+            slot.has_escaped |= if slot.table.is_some() {
+                slot.is_stored
+            } else {
+                slot.is_indexed
+            };
+            if slot.table.is_some() && !slot.has_escaped {
+                (self.has_tables, slot.accesses) = (true, 0);
+            }
+        }
         self.cut_cells(function);
+        self.parameters.reset(function.blocks.len());
         if !self.cells.is_empty() {
             self.find_stores(cfg);
-            self.place_parameters(function, cfg);
+            self.place_parameters(function, cfg, loops);
         }
     }
 
-    fn find_accesses(&mut self, function: &Function, cfg: &Cfg) {
+    fn find_accesses(&mut self, module: &Module, function: &Function, cfg: &Cfg) {
         self.origins.clear();
         self.origins
             .extend(
@@ -257,7 +287,7 @@ impl Promotion {
                 for (index, operand) in function.operands(value).iter().enumerate() {
                     let origin = self.origins[operand.index()];
                     if origin.slot != NONE
-                        && (index != 0 || !self.follow(function, block, value, origin))
+                        && (index != 0 || !self.follow(module, function, block, value, origin))
                     {
                         self.slots[origin.slot as usize].has_escaped = true;
                     }
@@ -283,7 +313,14 @@ impl Promotion {
 
     /// Notes an instruction whose first operand points into a slot, and says whether it allows
     /// promotion.
-    fn follow(&mut self, function: &Function, block: Block, value: Value, origin: Origin) -> bool {
+    fn follow(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        block: Block,
+        value: Value,
+        origin: Origin,
+    ) -> bool {
         let inst = function[value];
         match inst.op {
             Op::SpaceCast if matches!(inst.ty.space(), Some(Space::Flat | Space::Private)) => {
@@ -312,6 +349,7 @@ impl Promotion {
                 };
                 let size = function.slots[Slot::from_u32(origin.slot)].size;
                 self.slots[origin.slot as usize].accesses += 1;
+                self.slots[origin.slot as usize].is_stored |= is_store;
                 if origin.offset != VARIABLE {
                     self.accesses.push(SlotAccess {
                         block,
@@ -327,7 +365,8 @@ impl Promotion {
                     || !(1..=MAX_PLACES).contains(&places.len())
                     || size > MAX_INDEXED_BYTES
                 {
-                    return false;
+                    self.slots[origin.slot as usize].is_indexed = true;
+                    return true;
                 }
                 for offset in places {
                     let read = SlotAccess {
@@ -342,6 +381,24 @@ impl Promotion {
                 }
                 true
             }
+            Op::MemCopy if inst.access().is_plain() && origin.offset == 0 => {
+                let &[_, from, length] = function.operands(value) else {
+                    return false;
+                };
+                let from = match function[from] {
+                    cast if cast.op == Op::SpaceCast => cast.args[0],
+                    _ => from,
+                };
+                let size = function.slots[Slot::from_u32(origin.slot)].size.into();
+                function[from].op == Op::GlobalAddr && {
+                    let global = &module.globals[function[from].global()];
+                    global.is_immutable
+                        && global.space != Space::Local
+                        && global.size >= size
+                        && function.constant_bits(length) == Some(size)
+                        && *self.slots[origin.slot as usize].table.get_or_insert(from) == from
+                }
+            }
             _ => false,
         }
     }
@@ -355,8 +412,10 @@ impl Promotion {
                 total += if state.has_escaped { 0 } else { slot.size };
             }
         }
-        self.accesses
-            .retain(|access| !self.slots[access.origin.slot as usize].has_escaped);
+        self.accesses.retain(|access| {
+            let slot = &self.slots[access.origin.slot as usize];
+            !slot.has_escaped && slot.table.is_none()
+        });
         refill(
             &mut self.bytes,
             total as usize + 1,
@@ -448,7 +507,7 @@ impl Promotion {
         }
     }
 
-    fn place_parameters(&mut self, function: &Function, cfg: &Cfg) {
+    fn place_parameters(&mut self, function: &Function, cfg: &Cfg, loops: &Loops) {
         self.frontiers.reset(function.blocks.len());
         for &join in cfg.order() {
             let dominator = cfg.immediate_dominator(join);
@@ -475,7 +534,17 @@ impl Promotion {
                 }
             }
         }
-        self.parameters.reset(function.blocks.len());
+        // The exits of several iterations meet after a closed loop.
+        for id in cfg.loops.keys() {
+            for &join in &loops[id].frontier {
+                let dominators = std::iter::successors(cfg.immediate_dominator(join), |&block| {
+                    cfg.immediate_dominator(block)
+                });
+                for block in dominators.take_while(|&block| cfg.loop_contains(id, block)) {
+                    self.frontiers.push(block.index(), join.as_u32());
+                }
+            }
+        }
         refill(&mut self.marks, function.blocks.len(), NONE);
         let (mut arguments, most) = (
             0,

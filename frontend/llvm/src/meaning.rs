@@ -219,6 +219,7 @@ pub(crate) fn metadata_kind(name: &[u8]) -> Option<MetadataKind> {
             MetadataKind::Flag(flag::IGNORE_DENORMALS)
         }
         b"fpmath" => MetadataKind::FpMath,
+        b"llvm.loop" => MetadataKind::Loop,
         b"mmra" => MetadataKind::MemoryModel,
         b"noalias.addrspace" => MetadataKind::ExcludedSpaces,
         b"reqd_work_group_size" => MetadataKind::RequiredSize,

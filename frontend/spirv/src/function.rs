@@ -174,8 +174,8 @@ impl Parser<'_> {
             Op::Label | Op::FunctionEnd => {
                 return Err(inst.invalid("follows a block that has no terminator"));
             }
+            Op::LoopMerge => self.loop_merge()?,
             Op::SelectionMerge
-            | Op::LoopMerge
             | Op::LifetimeStart
             | Op::LifetimeStop
             | Op::AssumeTrueKHR
@@ -203,6 +203,30 @@ impl Parser<'_> {
             }
         }
         Ok(false)
+    }
+
+    fn loop_merge(&mut self) -> Result<()> {
+        use {spirv::LoopControl, syntax::Unroll};
+        let ([_, _, bits], literals) = self.current.split()?;
+        let control = LoopControl::from_bits_truncate(bits);
+        // Each control from `DependencyLength` on has a literal.
+        let earlier = LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits();
+        let count = literals.get((bits & earlier).count_ones() as usize);
+        let unroll = match count.filter(|_| control.contains(LoopControl::PARTIAL_COUNT)) {
+            _ if control.contains(LoopControl::DONT_UNROLL) => Unroll::NEVER,
+            Some(&count) => Unroll::by(count.into()),
+            None if control.contains(LoopControl::UNROLL) => Unroll::Full,
+            None => return Ok(()),
+        };
+        // The terminator comes next.
+        let body = self.body()?;
+        let inst = body.insts.len() as u32;
+        body.loop_hints.push(syntax::LoopHint {
+            inst,
+            is_on_latch: false,
+            unroll,
+        });
+        Ok(())
     }
 
     fn terminator(&mut self) -> Result<Ref> {

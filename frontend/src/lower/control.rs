@@ -101,6 +101,9 @@ impl<'a> Lowerer<'a> {
             self.buffers.flow.order[self.rank as usize] as usize,
             self.at,
         );
+        if !self.body.loop_hints.is_empty() {
+            self.apply_loop_hint(from, block);
+        }
         for phi in self.phis(block) {
             self.at = phi.at;
             let (entries, _) = phi.operands.of(&self.body.operands).as_chunks::<2>();
@@ -131,6 +134,19 @@ impl<'a> Lowerer<'a> {
             .builder
             .function
             .edge(target, &self.buffers.arguments))
+    }
+
+    /// Hands the hint of the terminator of `from`, which has an edge to `to`, to its loop's header.
+    fn apply_loop_hint(&mut self, from: usize, to: usize) {
+        let (hints, end) = (&self.body.loop_hints, self.body.blocks[from].range().end);
+        let Ok(index) = hints.binary_search_by_key(&end, |hint| hint.inst as usize + 1) else {
+            return;
+        };
+        let header = if hints[index].is_on_latch { to } else { from };
+        let rank = self.buffers.flow.rank(header);
+        if let Some(block) = self.buffers.blocks[rank as usize].filter(|_| rank <= self.rank) {
+            self.code.builder.function.blocks[block].unroll = hints[index].unroll;
+        }
     }
 
     pub(super) fn ret(&mut self, operands: &[Ref]) -> Result<()> {

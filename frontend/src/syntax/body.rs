@@ -379,6 +379,8 @@ pub struct Body {
     pub insts: Vec<Inst>,
     pub operands: Vec<Ref>,
     pub attachments: Vec<Attachment>,
+    /// By their rising instructions.
+    pub loop_hints: Vec<LoopHint>,
     /// The `align` attributes of calls' arguments, by their rising places in `operands`.
     pub argument_aligns: Vec<(u32, Align)>,
     /// The same for all attributes of the arguments that [affect calls](ParamFacts::affects_calls).
@@ -390,6 +392,15 @@ pub struct Body {
     /// Whether the parser is to fill `lines`. It stays set when the body is cleared.
     pub wants_lines: bool,
     pub lines: Vec<SourceLine>,
+}
+
+/// How a loop is to be unrolled, as one of its terminators says.
+#[derive(Clone, Copy, Debug)]
+pub struct LoopHint {
+    pub inst: u32,
+    /// Whether the terminator ends a latch, as in LLVM, or the header, as in SPIR-V.
+    pub is_on_latch: bool,
+    pub unroll: rgcn_ir::Unroll,
 }
 
 /// Where an instruction comes from. The names are in [`Body::strings`].
@@ -412,6 +423,7 @@ impl Body {
         self.insts.clear();
         self.operands.clear();
         self.attachments.clear();
+        self.loop_hints.clear();
         self.argument_aligns.clear();
         self.argument_facts.clear();
         self.variadic_calls.clear();

@@ -134,6 +134,7 @@ pub enum MetadataKind {
     /// Its presence alone sets an instruction flag.
     Flag(u32),
     FpMath,
+    Loop,
     MemoryModel,
     ExcludedSpaces,
     RequiredSize,
@@ -215,11 +216,41 @@ pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()>
                 }
                 flags
             }
+            // The first item is the node itself.
+            (Kind::Loop, [_, properties @ ..]) => {
+                for &property in properties {
+                    if let Item::Node(property) = property
+                        && let Some(unroll) =
+                            unroll_hint(&read(property, &mut body.strings)?, &body.strings)
+                    {
+                        body.loop_hints.push(super::LoopHint {
+                            inst,
+                            is_on_latch: true,
+                            unroll,
+                        });
+                    }
+                }
+                0
+            }
             _ => 0,
         };
         body.insts[inst as usize].flags |= flags;
     }
+    body.loop_hints.sort_by_key(|hint| hint.inst);
     Ok(())
+}
+
+fn unroll_hint(property: &[Item], strings: &[u8]) -> Option<rgcn_ir::Unroll> {
+    use rgcn_ir::Unroll;
+    let [Item::Text(name), values @ ..] = property else {
+        return None;
+    };
+    match (name.of(strings).strip_prefix(b"llvm.loop.unroll.")?, values) {
+        (b"enable" | b"full", _) => Some(Unroll::Full),
+        (b"disable", _) => Some(Unroll::NEVER),
+        (b"count", &[Item::Number(count)]) => Some(Unroll::by(count)),
+        _ => None,
+    }
 }
 
 fn fenced_space(tag: &[Item], strings: &[u8]) -> u32 {

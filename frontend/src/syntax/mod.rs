@@ -15,6 +15,7 @@ pub use body::*;
 pub use check::result_type;
 pub use facts::*;
 pub use layout::*;
+pub use rgcn_ir::Unroll;
 pub use types::*;
 pub use unit::*;
 

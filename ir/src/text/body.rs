@@ -107,6 +107,12 @@ impl<'a> Body<'a> {
                 self.define(name, function.add_param(block, ty))?;
             }
         }
+        if lexer.eat("unroll") {
+            function.blocks[block].unroll = match lexer.token.text {
+                "(" => crate::Unroll::by(lexer.argument::<u32>()?.into()),
+                _ => crate::Unroll::Full,
+            };
+        }
         lexer.expect(":").map(|()| block)
     }
 
@@ -218,7 +224,7 @@ impl<'a> Body<'a> {
 
 fn at_label(lexer: &Lexer<'_>) -> bool {
     let mut ahead = lexer.clone();
-    ahead.take().is_word() && matches!(ahead.token.text, ":" | "(")
+    ahead.take().is_word() && matches!(ahead.token.text, ":" | "(" | "unroll")
 }
 
 fn at_operand(lexer: &Lexer<'_>) -> bool {

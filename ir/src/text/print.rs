@@ -272,7 +272,11 @@ impl Printer<'_> {
                 if !function.params(block).is_empty() {
                     self.params(function, block)?;
                 }
-                writeln!(self.out, ":")?;
+                match function.blocks[block].unroll {
+                    crate::Unroll::Unstated => writeln!(self.out, ":")?,
+                    crate::Unroll::Full => writeln!(self.out, " unroll:")?,
+                    crate::Unroll::By(count) => writeln!(self.out, " unroll({count}):")?,
+                }
             }
             let mut insts = function
                 .insts(block)

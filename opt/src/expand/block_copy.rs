@@ -7,6 +7,8 @@ use crate::fold::{Folder, Parts};
 
 /// The most bytes that are moved without a loop.
 const MAX_STRAIGHT_BYTES: u64 = 256;
+/// The same to or from a stack slot that may yet be promoted.
+const MAX_STRAIGHT_SLOT_BYTES: u64 = 1024;
 const CHUNK_BYTES: u32 = 16;
 
 #[derive(Clone, Copy)]
@@ -28,7 +30,13 @@ impl Folder<'_> {
         length: Value,
     ) -> Option<Value> {
         let constant = self.bits(length);
-        let straight = constant.filter(|&bytes| bytes <= MAX_STRAIGHT_BYTES);
+        let is_slot =
+            |pointer| self.inst(crate::alias::root_of(self.function, pointer)).op == Op::StackAddr;
+        let most = match !self.is_lowering && (is_slot(to) || is_slot(from)) {
+            true => MAX_STRAIGHT_SLOT_BYTES,
+            false => MAX_STRAIGHT_BYTES,
+        };
+        let straight = constant.filter(|&bytes| bytes <= most);
         if straight.is_none() && !self.is_lowering {
             return None;
         }

@@ -80,6 +80,8 @@ pub(crate) struct Setting {
     pub work_item_limits: [u32; 3],
     /// The limit `instructions`.
     pub most_values: usize,
+    /// That limit over the number of kernels and functions that are compiled.
+    pub fair_share: usize,
 }
 
 pub(crate) struct Folder<'a> {
@@ -211,10 +213,15 @@ impl<'a> Folder<'a> {
         self.memory.is_open[scope.0 as usize] = false;
     }
 
+    #[inline]
+    pub(crate) fn is_open(&self, scope: Scope) -> bool {
+        self.memory.is_open[scope.0 as usize]
+    }
+
     /// Whether the value is certain to dominate the next instruction.
     #[inline]
     pub(crate) fn is_available(&self, value: Value) -> bool {
-        self.memory.is_open[self.known(value).scope.0 as usize]
+        self.is_open(self.known(value).scope)
     }
 
     fn is_in_this_block(&self, value: Value) -> bool {

@@ -3,7 +3,7 @@
 //! A pointer into such a slot becomes its `i32` offset there, and only if that is variable. An
 //! access at a variable offset selects among all the places that it could reach.
 
-use rgcn_ir::{Inst, IntCond, Op, Type, Value};
+use rgcn_ir::{Access, Flags, Inst, IntCond, Op, Type, Value};
 
 use super::Walk;
 use crate::fold::Parts;
@@ -54,8 +54,35 @@ impl<'a> Walk<'a> {
         Some(self.folder.binary(Op::Add, base, step))
     }
 
+    /// Whether the instruction fills a slot that is read from its original instead.
+    pub(super) fn skips_table_copy(&self, value: Value) -> bool {
+        let function = self.source.function;
+        function[value].op == Op::MemCopy
+            && self.promotion_of(function.operands(value)[0]).is_some()
+    }
+
+    fn read_table(&mut self, promotion: &Promotion, table: Value, mut load: Inst) -> Value {
+        let offset = match promotion.constant_offset(load.args[0]) {
+            Some(offset) => self.folder.int32(offset),
+            None => self.value(load.args[0]),
+        };
+        let align = self.source.module.globals[self.source.function[table].global()].align;
+        let (table, offset) = (
+            self.value(table),
+            self.folder.cast(Op::ZExt, Type::I64, offset),
+        );
+        load.args[0] = self
+            .folder
+            .binary_with(Op::PtrAdd, Flags::NSW, table, offset);
+        let access = load.access().with_align(load.access().align().min(align));
+        self.access(load.with_imm(access.with(Access::INVARIANT).0))
+    }
+
     pub(super) fn access_cells(&mut self, promotion: &Promotion, access: Inst) -> Option<Value> {
         let pointer = access.args[0];
+        if let Some(table) = promotion.table(pointer) {
+            return Some(self.read_table(promotion, table, access));
+        }
         let stored = (access.op == Op::Store).then(|| self.value(access.args[1]));
         match (promotion.constant_offset(pointer), stored) {
             (Some(offset), None) => {

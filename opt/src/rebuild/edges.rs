@@ -1,7 +1,7 @@
 //! Edges that wait for their target, and what becomes of them when they meet.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, BlockData, Edge, EdgeId, Op, Terminator, Value, ValueList};
+use rgcn_ir::{Block, BlockData, Edge, EdgeId, Op, Terminator, Type, Value, ValueList};
 
 use super::Walk;
 
@@ -126,8 +126,8 @@ impl Walk<'_> {
         };
         // A block that always exits is no longer in its loop, and would run once for the lanes of
         // all iterations.
-        let leaves_loop = cfg
-            .loop_of(block)
+        let leaves_loop = std::iter::successors(cfg.loop_of(block), |&id| cfg.loops[id].parent)
+            .find(|&id| !self.is_vanishing(id))
             .is_some_and(|id| !cfg.loop_contains(id, edges[index].to));
         (!leaves_loop || !self.has_cross_lane()).then_some(index)
     }
@@ -220,25 +220,36 @@ impl Walk<'_> {
             );
         }
         for place in 0..self.tables.carried.len() {
-            self.tables.carried[place] = self.common_arg(place).unwrap_or_else(|| {
-                let param = self
-                    .folder
-                    .add_param(block, self.folder.ty(self.tables.carried[place]));
-                let (mut max, mut low_zeros) = (0, u8::MAX);
-                for index in 0..self.tables.joined.len() {
-                    let edge = self.tables.joined[index];
-                    let arg = self.args_of(edge)[place];
-                    self.folder
-                        .function
-                        .push_edge_arg(edge.id.from, edge.id.index as usize, arg);
-                    let known = self.folder.known(arg);
-                    (max, low_zeros) = (max.max(known.max), low_zeros.min(known.low_zeros));
-                }
-                let known = self.folder.known_mut(param);
-                (known.max, known.low_zeros) = (max, low_zeros);
-                param
-            });
+            self.tables.carried[place] = (self.common_arg(place))
+                .or_else(|| self.join_slot_pointers(place))
+                .unwrap_or_else(|| {
+                    let ty = self.folder.ty(self.tables.carried[place]);
+                    self.add_joined_param(ty, |walk, index| {
+                        walk.args_of(walk.tables.joined[index])[place]
+                    })
+                });
         }
+    }
+
+    /// Gives the current block a parameter, and each joined edge the argument for its index.
+    pub(super) fn add_joined_param(
+        &mut self,
+        ty: Type,
+        arg: impl Fn(&mut Self, usize) -> Value,
+    ) -> Value {
+        let param = self.folder.add_param(self.folder.block, ty);
+        let (mut max, mut low_zeros) = (0, u8::MAX);
+        for index in 0..self.tables.joined.len() {
+            let (id, arg) = (self.tables.joined[index].id, arg(self, index));
+            self.folder
+                .function
+                .push_edge_arg(id.from, id.index as usize, arg);
+            let known = self.folder.known(arg);
+            (max, low_zeros) = (max.max(known.max), low_zeros.min(known.low_zeros));
+        }
+        let known = self.folder.known_mut(param);
+        (known.max, known.low_zeros) = (max, low_zeros);
+        param
     }
 
     /// The value that all joined edges give at this place, but for those that leave it undefined.
@@ -267,7 +278,9 @@ impl Walk<'_> {
         let (function, block) = (&*self.folder.function, edge.id.from);
         let insts = function.insts(block);
         let is_harmless = insts.len() <= MAX_SPECULATED
-            && insts.iter().all(|&value| function[value].op.is_pure());
+            && insts
+                .iter()
+                .all(|&value| function[value].op.is_pure() || self.is_harmless_load(value));
         Some((
             (*self.tables.only_edges.get(block.index())?).filter(|_| is_harmless)?,
             Some(block),

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use rgcn_ir::{Access, Block, Error, Inst, Op, Operands, ParameterKind, Space, Type, Value};
 
 use super::Walk;
-use crate::alias::MemoryLocation;
+use crate::alias::root_of;
 use crate::fold::Parts;
 use crate::spaces::is_from_host;
 
@@ -107,6 +107,12 @@ impl Walk<'_> {
                     return Some(cheaper);
                 }
             }
+            op if !op.is_pure() && inst.has_effect() => {
+                if self.skips_table_copy(value) {
+                    return None;
+                }
+                self.tables.memory.forget_all();
+            }
             _ => {}
         }
         let Operands::Inline(count) = inst.op.operands() else {
@@ -135,6 +141,17 @@ impl Walk<'_> {
             let copy = self.value(operand);
             self.tables.operands.push(copy);
         }
+        if inst.op == Op::MemCopy && self.goals.keeps_tables {
+            let root = |place: usize| {
+                self.folder
+                    .inst(root_of(self.folder.function, self.tables.operands[place]))
+            };
+            let (to, from) = (root(0), root(1));
+            if to.op == Op::StackAddr && from.op == Op::GlobalAddr {
+                self.has_uncovered = true;
+                return self.folder.place_list(inst, &self.tables.operands);
+            }
+        }
         self.folder.emit_list(inst, &self.tables.operands)
     }
 
@@ -142,27 +159,49 @@ impl Walk<'_> {
         if let Some(promotion) = self.promotion_of(inst.args[0]) {
             return self.access_cells(promotion, inst);
         }
-        let address = self.value(inst.args[0]);
+        inst.args[0] = self.value(inst.args[0]);
         if inst.op == Op::Store {
-            let data = self.value(inst.args[1]);
-            return Some(self.folder.store(address, data, inst.access()));
+            inst.args[1] = self.value(inst.args[1]);
         }
-        let is_constant = self.goals.optimizes
-            && inst.access().is_plain()
-            && MemoryLocation::of(self.source.module, self.source.function, inst, inst.args[0])
-                .is_constant;
-        inst.args[0] = address;
-        if let Some(constant) = self.read_immutable(inst) {
-            return Some(constant);
+        let copy = self.access(inst);
+        Some(self.with_space(value, copy))
+    }
+
+    /// Makes a load or a store whose operands are in the output.
+    pub(super) fn access(&mut self, mut inst: Inst) -> Value {
+        if !inst.access().is_plain() {
+            self.tables.memory.forget_all();
+            return self.folder.emit(inst);
         }
-        if is_constant && self.folder.ty(address) == Type::ptr(Space::Global) {
+        if inst.op == Op::Load
+            && let Some(constant) = self.read_immutable(inst)
+        {
+            return constant;
+        }
+        if !self.goals.optimizes {
+            return self.folder.emit(inst);
+        }
+        if let Some(chosen) = self.access_slot_choice(inst) {
+            if inst.op == Op::Store {
+                self.tables.memory.forget_all();
+            }
+            return chosen;
+        }
+        if inst.op == Op::Store {
+            inst.args[0] = self.folder.written_address(inst.args[0]);
+            return self.store_and_remember(inst);
+        }
+        inst.args[0] = self.folder.narrowest_address(inst.args[0]);
+        if !self.location(inst).is_constant {
+            return self.load_once(inst);
+        }
+        if self.folder.ty(inst.args[0]) == Type::ptr(Space::Global) {
             inst = inst.with_imm(inst.access().with(Access::INVARIANT).0);
             if inst.ty.lane_bits() < 32 && inst.access().align() < inst.ty.bytes().min(4) {
-                return Some(self.load_by_lanes(inst));
+                return self.load_by_lanes(inst);
             }
         }
-        let copy = self.folder.emit(inst);
-        Some(self.with_space(value, copy))
+        self.folder.emit(inst)
     }
 
     /// Unaligned vectors, as in a stencil, tend to overlap. Their lanes are shared one by one and

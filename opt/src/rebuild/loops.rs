@@ -1,21 +1,14 @@
-//! Builds loops: as they are, rotated so that they test at the bottom, or unrolled.
+//! Builds loops that stay loops: as they are, or rotated so that they test at the bottom.
 
+use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Edge, EdgeId, LoopId, Op, Terminator, Value};
 
 use super::edges::{NO_EDGE, unconnected};
-use super::induction::{Counter, staying_edge};
 use super::{Step, Walk};
+use crate::loops::{Counter, Summary, staying_edge};
 
 /// The most instructions in a header that is copied to rotate its loop.
 const MAX_ROTATED_HEADER: usize = 12;
-/// The most instructions that a loop is unrolled to.
-const MAX_UNROLLED: u64 = 256;
-/// The same where that may let a stack slot be promoted.
-const MAX_UNROLLED_FOR_PROMOTION: u64 = 1024;
-/// The most instructions, and the most iterations, that make one iteration of a loop that stays a
-/// loop.
-const MAX_PARTLY_UNROLLED: u64 = 160;
-const MAX_FACTOR: u64 = 8;
 
 /// A loop that has been entered, with its header in the output.
 #[derive(Clone, Copy)]
@@ -28,42 +21,28 @@ pub(super) enum Shape {
     },
 }
 
-/// A loop whose body is being built several times in a row.
-#[derive(Clone, Copy)]
-pub(super) struct Unrolling {
-    counter: Counter,
-    /// How many more times the header is built. Until then the counter's test is known to pass.
-    copies_left: u64,
-}
-
-/// A counter with constant ends.
-#[derive(Clone, Copy)]
-struct Count {
-    counter: Counter,
-    start: u64,
-    /// How often its test lets the loop go on.
-    repeats: u64,
-}
-
 impl<'a> Walk<'a> {
+    pub(super) fn summary(&self, id: LoopId) -> &'a Summary {
+        &self.source.loops[id]
+    }
+
     /// Starts a loop, or another iteration of an unrolled one, with the values in `carried`.
     pub(super) fn enter_loop(&mut self, id: LoopId) {
         let header = self.source.cfg.loops[id].header;
         if self.node(header).unrolling.is_some() {
             return self.start_iteration(header);
         }
-        let counter = Counter::find(self.source.function, self.source.cfg, id)
-            .filter(|_| self.goals.optimizes);
-        let count = counter.and_then(|counter| self.count(counter));
-        let size = count.and_then(|_| self.unrollable_size(id));
-        if let Some((count, (size, limit))) = count.zip(size)
-            && size.saturating_mul(count.repeats.max(1)) <= limit
-        {
-            self.node(header).unrolling = Some(Unrolling {
-                counter: count.counter,
-                copies_left: count.repeats,
-            });
-            return self.start_iteration(header);
+        let (mut counter, mut count) = (None, None);
+        if self.goals.optimizes {
+            if std::mem::replace(&mut self.node(header).was_entered, true) {
+                self.forget_values(id);
+            }
+            counter = self.summary(id).counter;
+            count = counter.and_then(|counter| self.count(counter));
+            if self.unroll_in_full(id, count) {
+                return self.start_iteration(header);
+            }
+            self.anticipate_writes(id);
         }
         let rotation = self.rotation(id);
         if let Some(staying_edge) = rotation {
@@ -77,16 +56,15 @@ impl<'a> Walk<'a> {
         }
         let start = counter.map(|counter| self.tables.carried[counter.place]);
         let output = self.open_header();
+        self.open_loops += 1;
+        if !self.goals.lowers {
+            self.folder.function.blocks[output].unroll = self.source.function.blocks[header].unroll;
+        }
         if let Some((counter, start)) = counter.zip(start) {
             self.describe_counter(counter, start);
         }
         if let Some(count) = count {
-            self.use_count(
-                header,
-                count,
-                size.map(|(size, _)| size),
-                rotation.is_some(),
-            );
+            self.unroll_in_part(id, count, rotation.is_some());
         }
         self.node(header).shape =
             Some(
@@ -99,7 +77,22 @@ impl<'a> Walk<'a> {
         self.start_iteration(header);
     }
 
+    /// Drops what an earlier copy of the loop made of its values, so that only those from outside
+    /// are mapped.
+    fn forget_values(&mut self, id: LoopId) {
+        let (function, cfg) = (self.source.function, self.source.cfg);
+        let range = &cfg.loops[id].blocks;
+        for &block in &cfg.order()[range.start as usize..range.end as usize] {
+            for value in function.params(block).iter().chain(function.insts(block)) {
+                self.tables.values[value.index()] = None.into();
+            }
+        }
+    }
+
     fn start_iteration(&mut self, header: Block) {
+        if self.node(header).unrolling.is_some() {
+            self.tables.steps.push(Step::Repeat(header));
+        }
         self.bind_carried(header);
         let Some(Shape::Rotated { staying_edge, .. }) = self.node(header).shape else {
             return self.continue_block(header);
@@ -124,115 +117,6 @@ impl<'a> Walk<'a> {
         known.is_uniform = start.is_uniform;
         known.low_zeros = start.low_zeros.min(counter.step.trailing_zeros() as u8);
         known.assume_at_most(counter.max(start.max, bound, limit).unwrap_or(u64::MAX));
-    }
-
-    fn count(&self, counter: Counter) -> Option<Count> {
-        let (start, bound) = (
-            self.tables.carried[counter.place],
-            self.source.function.constant_bits(counter.bound)?,
-        );
-        let limit = self.folder.ty(start).lane_mask() >> 1;
-        let start = self.folder.bits(start)?;
-        Some(Count {
-            counter,
-            start,
-            repeats: counter.repeats(start, bound, limit)?,
-        })
-    }
-
-    /// Unrolls by a factor that divides the number of iterations, and bounds the counter.
-    fn use_count(&mut self, header: Block, count: Count, size: Option<u64>, is_rotated: bool) {
-        let Count {
-            counter,
-            start,
-            repeats,
-        } = count;
-        let is_guarded = is_rotated && counter.test_block == header;
-        let iterations = repeats + u64::from(!is_guarded);
-        let tests_last =
-            is_guarded || self.edges_of(counter.test_block)[counter.staying_edge].to == header;
-        let most = size
-            .filter(|_| self.goals.lowers && tests_last)
-            .map_or(1, |size| MAX_PARTLY_UNROLLED / size);
-        let factor = (2..=most.min(MAX_FACTOR).min(iterations / 2))
-            .rfind(|factor| iterations % factor == 0)
-            .unwrap_or(1);
-        if factor > 1 {
-            self.node(header).unrolling = Some(Unrolling {
-                counter,
-                copies_left: factor - 1,
-            });
-        }
-        let known = self.folder.known_mut(self.tables.carried[counter.place]);
-        known.assume_at_most(start + iterations.saturating_sub(factor) * counter.step);
-        known.low_zeros = (start | (counter.step * factor)).trailing_zeros() as u8;
-    }
-
-    /// The loop's size, and the size up to which it is unrolled in full, if it is innermost and has
-    /// one exit. With a constant count all lanes then run every iteration together, so that
-    /// unrolling keeps convergence.
-    fn unrollable_size(&self, id: LoopId) -> Option<(u64, u64)> {
-        let (function, cfg) = (self.source.function, self.source.cfg);
-        let range = &cfg.loops[id].blocks;
-        let (mut size, mut exits, mut limit) = (1, 0, MAX_UNROLLED);
-        for &block in &cfg.order()[range.start as usize..range.end as usize] {
-            let edges = function.terminator(block).edges();
-            size += (function.insts(block).len() + edges.len() / 2) as u64;
-            if cfg.loop_of(block) != Some(id) || size > MAX_UNROLLED_FOR_PROMOTION {
-                return None;
-            }
-            exits += edges
-                .iter()
-                .filter(|edge| !cfg.loop_contains(id, edge.to))
-                .count();
-            if !self.goals.lowers
-                && function
-                    .insts(block)
-                    .iter()
-                    .any(|&value| self.indexes_stack(value))
-            {
-                limit = MAX_UNROLLED_FOR_PROMOTION;
-            }
-        }
-        (exits == 1).then_some((size, limit))
-    }
-
-    fn indexes_stack(&self, value: Value) -> bool {
-        let function = self.source.function;
-        let inst = function[value];
-        inst.op == Op::PtrAdd && function.constant_bits(inst.args[1]).is_none() && {
-            let base = function[inst.args[0]];
-            base.op == Op::StackAddr
-                || base.op == Op::SpaceCast && function[base.args[0]].op == Op::StackAddr
-        }
-    }
-
-    /// The edge that the test of an unrolled loop is known to take this time.
-    pub(super) fn unrolled_direction(&mut self, test: Block) -> Option<usize> {
-        let node = self.node(self.source.cfg.loops[self.source.cfg.loop_of(test)?].header);
-        let Unrolling {
-            counter,
-            copies_left,
-        } = node
-            .unrolling
-            .filter(|this| this.counter.test_block == test)?;
-        if copies_left != 0 {
-            return Some(counter.staying_edge);
-        }
-        node.unrolling = None;
-        node.shape.is_none().then_some(1 - counter.staying_edge)
-    }
-
-    /// An unrolled loop's next iteration is built as a block that the latch dominates.
-    pub(super) fn schedule_next_iteration(&mut self, target: Block) {
-        if let Some(Unrolling {
-            copies_left: left @ 1..,
-            ..
-        }) = &mut self.node(target).unrolling
-        {
-            *left -= 1;
-            self.tables.steps.push(Step::Enter(target));
-        }
     }
 
     /// The header's edge into the body, if the loop tests at the top and can be rotated. The header
@@ -263,6 +147,7 @@ impl<'a> Walk<'a> {
             && insts.iter().all(is_copyable)
             && cfg.predecessors(header).iter().all(jumps_back)
             && cfg.predecessors(exit).len() == 1
+            && !self.node(exit).is_deferred
             && self.node(header).last_child == exit.into()
             && self.node(exit).previous_sibling == body.into()
             && self.node(body).previous_sibling.is_none();
@@ -321,6 +206,7 @@ impl<'a> Walk<'a> {
     /// Leads the edges that wait for a header back to it through one latch.
     pub(super) fn close_loop(&mut self, header: Block) {
         let shape = self.node(header).shape.take();
+        self.open_loops -= u32::from(shape.is_some());
         self.node(header).unrolling = None;
         if self.node(header).waiting == NO_EDGE {
             return;
@@ -370,7 +256,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn edges_of(&self, block: Block) -> &'a [Edge] {
+    pub(super) fn edges_of(&self, block: Block) -> &'a [Edge] {
         self.source.function.terminator(block).edges()
     }
 }

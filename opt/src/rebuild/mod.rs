@@ -12,18 +12,23 @@
 mod cells;
 mod edges;
 mod idioms;
-mod induction;
 mod insts;
 mod loops;
+mod memory;
+mod slot_pointers;
+mod trips;
+mod unrolling;
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use rgcn_ir::{Block, Cfg, EdgeId, Error, Function, Module, Terminator, Value, ValueList, refill};
 
 use crate::fold::{Folder, FolderMemory, Scope, Setting};
+use crate::loops::Loops;
 use crate::promote::Promotion;
 use edges::{NO_EDGE, WaitingEdge};
-use loops::{Shape, Unrolling};
+use loops::Shape;
+use unrolling::Unrolling;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Goals {
@@ -31,6 +36,8 @@ pub(crate) struct Goals {
     pub lowers: bool,
     /// Infer address spaces, turn branches into selects and reshape loops.
     pub optimizes: bool,
+    /// Leave the copies of constants to the stack, whose slots may yet turn out to be only read.
+    pub keeps_tables: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +45,8 @@ pub(crate) struct Source<'a> {
     pub module: &'a Module,
     pub function: &'a Function,
     pub cfg: &'a Cfg,
+    /// Valid only if the walk optimises.
+    pub loops: &'a Loops,
     /// Absent if no slot is promoted.
     pub promotion: Option<&'a Promotion>,
 }
@@ -55,6 +64,9 @@ struct Node {
     unrolling: Option<Unrolling>,
     /// For the exit of a rotated loop, the header whose values its edges carry.
     exit_of: PackedOption<Block>,
+    was_entered: bool,
+    /// Whether it waits for the last iteration of an unrolled loop, and not for its dominator.
+    is_deferred: bool,
 }
 
 enum Step {
@@ -64,6 +76,10 @@ enum Step {
     Leave(Scope, usize),
     /// Builds the latch of the loop with this header.
     CloseLoop(Block),
+    /// Builds the next iteration of the unrolled loop with this header, if that is due.
+    Repeat(Block),
+    /// Enters a deferred block.
+    Resume(Block),
 }
 
 #[derive(Default)]
@@ -82,6 +98,7 @@ struct Tables {
     /// What each cell of the promoted slots holds, and what it held before each change.
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
+    memory: memory::Contents,
 }
 
 #[derive(Default)]
@@ -97,17 +114,22 @@ struct Walk<'a> {
     tables: &'a mut Tables,
     /// Whether the source has an operation across lanes, once that has been asked.
     has_cross_lane: Option<bool>,
+    /// How many loops of the output have yet to get their back edge.
+    open_loops: u32,
+    /// Whether it has made something that another round may make more of.
+    has_uncovered: bool,
 }
 
 impl Rebuilder {
-    /// Fills `output`, which must be empty.
+    /// Fills `output`, which must be empty, and says whether another round may find more slots to
+    /// promote.
     pub(crate) fn run(
         &mut self,
         source: Source<'_>,
         setting: Setting,
         goals: Goals,
         output: &mut Function,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         self.tables.reset(source);
         // About half of a function with slots to promote is addresses and accesses that will go.
         let expected_values =
@@ -120,9 +142,11 @@ impl Rebuilder {
             folder,
             tables: &mut self.tables,
             has_cross_lane: None,
+            open_loops: 0,
+            has_uncovered: false,
         };
         walk.run();
-        walk.folder.error.map_or(Ok(()), Err)
+        walk.folder.error.map_or(Ok(walk.has_uncovered), Err)
     }
 
     /// What the folder found out about the last output.
@@ -141,6 +165,8 @@ impl Tables {
             shape: None,
             unrolling: None,
             exit_of: none,
+            was_entered: false,
+            is_deferred: false,
         };
         refill(&mut self.values, source.function.value_count(), None.into());
         refill(&mut self.nodes, source.function.blocks.len(), blank);
@@ -159,6 +185,7 @@ impl Tables {
         self.edge_args.clear();
         self.only_edges.clear();
         self.cell_log.clear();
+        self.memory.clear();
     }
 }
 
@@ -170,6 +197,11 @@ impl Walk<'_> {
             match step {
                 Step::Enter(block) => self.enter(block),
                 Step::CloseLoop(header) => self.close_loop(header),
+                Step::Repeat(header) => self.repeat(header),
+                Step::Resume(block) => {
+                    self.node(block).is_deferred = false;
+                    self.enter(block);
+                }
                 Step::Leave(scope, log_length) => {
                     self.folder.close_scope(scope);
                     for (cell, value) in self.tables.cell_log.drain(log_length..).rev() {
@@ -218,7 +250,9 @@ impl Walk<'_> {
         self.copy_insts(block);
         let mut child = self.node(block).last_child;
         while let Some(next) = child.expand() {
-            self.tables.steps.push(Step::Enter(next));
+            if !self.node(next).is_deferred {
+                self.tables.steps.push(Step::Enter(next));
+            }
             child = self.node(next).previous_sibling;
         }
         match *self.source.function.terminator(block) {

@@ -41,6 +41,7 @@ fn optimize(
         target,
         level,
         most_values: rgcn_ir::Limits::default().instructions,
+        functions: 1,
     };
     let mut callees = Callees::default();
     optimizer.inline_calls(module, &mut callees, true, options)?;

@@ -1,11 +1,11 @@
 //! Recognises loops that count up to a bound.
 
-use rgcn_ir::{Block, Cfg, Function, IntCond, LoopId, Op, Terminator, Value};
+use rgcn_ir::{Block, Cfg, EdgeId, Function, IntCond, LoopId, Op, Terminator, Value};
 
 /// A parameter of a loop's header that grows by a constant, and a test of it that every iteration
 /// makes.
 #[derive(Clone, Copy)]
-pub(super) struct Counter {
+pub(crate) struct Counter {
     /// The parameter's place.
     pub place: usize,
     pub step: u64,
@@ -20,7 +20,7 @@ pub(super) struct Counter {
 }
 
 /// The edge of a block's branch that stays in the loop, if the other leaves it.
-pub(super) fn staying_edge(
+pub(crate) fn staying_edge(
     function: &Function,
     cfg: &Cfg,
     id: LoopId,
@@ -34,13 +34,13 @@ pub(super) fn staying_edge(
 }
 
 impl Counter {
-    pub(super) fn find(function: &Function, cfg: &Cfg, id: LoopId) -> Option<Counter> {
+    pub(crate) fn find(
+        function: &Function,
+        cfg: &Cfg,
+        id: LoopId,
+        back_edge: EdgeId,
+    ) -> Option<Counter> {
         let header = cfg.loops[id].header;
-        let mut back_edges = cfg
-            .predecessors(header)
-            .iter()
-            .filter(|edge| cfg.loop_contains(id, edge.from));
-        let back_edge = back_edges.next().filter(|_| back_edges.next().is_none())?;
         let nexts = function.args(back_edge.of(function));
         [header, back_edge.from]
             .into_iter()
@@ -85,9 +85,14 @@ impl Counter {
             })
     }
 
+    /// How often the body runs if the test lets the loop go on `repeats` times.
+    pub(crate) fn iterations(&self, header: Block, back_edge: EdgeId, repeats: u64) -> u64 {
+        repeats + u64::from(self.test_block != header || back_edge.from == header)
+    }
+
     /// The greatest value of the parameter, given bounds on its start and on `bound`, if neither
     /// exceeds `limit`, the greatest signed number, and no step can.
-    pub(super) fn max(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
+    pub(crate) fn max(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
         let last_passing = match self.cond {
             IntCond::Ult | IntCond::Slt => bound.saturating_sub(1),
             IntCond::Ule | IntCond::Sle => bound,
@@ -103,7 +108,7 @@ impl Counter {
 
     /// How often the test lets the loop go on, provided that no value exceeds `limit`, the greatest
     /// signed number.
-    pub(super) fn repeats(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
+    pub(crate) fn repeats(&self, start: u64, bound: u64, limit: u64) -> Option<u64> {
         if start > limit || bound > limit {
             return None;
         }

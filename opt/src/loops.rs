@@ -1,0 +1,238 @@
+//! Sums up each loop for the walk, which decides how to build it.
+//!
+//! Requires a reducible function. A loop that may be unrolled with tests left in it is *closed*:
+//! what follows takes the loop's values only through parameters, so that the exits of several
+//! iterations can meet. The graph stays valid.
+
+mod closing;
+mod induction;
+
+use cranelift_entity::EntityRef;
+use rgcn_ir::{Block, Cfg, EdgeId, Function, LoopId, Op, Space, Unroll, Value, refill};
+use smallvec::SmallVec;
+
+use crate::alias::root_of;
+pub(crate) use induction::{Counter, staying_edge};
+
+/// The most instructions that a loop is unrolled to.
+pub(crate) const MAX_UNROLLED: u64 = 256;
+/// The same where that may let a stack slot be promoted.
+const MAX_UNROLLED_FOR_PROMOTION: u64 = 4096;
+/// The same where the source asks for it.
+const MAX_UNROLLED_BY_REQUEST: u64 = 1 << 15;
+/// The iterations that an inner loop is taken to have, if the loop around it will settle them.
+const TYPICAL_COUNT: u64 = 4;
+/// A loop with more exits is not closed.
+const MAX_EXITS: u32 = 32;
+/// A loop with more levels of loops inside it is not unrolled.
+const MAX_HEIGHT: usize = 8;
+/// How many values are searched for the counters that an index depends on.
+const MAX_INDEX_VALUES: usize = 24;
+/// A loop that stores to more objects is taken to store anywhere.
+const MAX_WRITTEN: usize = 8;
+
+#[derive(Clone, Default)]
+pub(crate) struct Summary {
+    /// Its instructions, once its inner loops are unrolled.
+    pub size: u64,
+    /// Its one back edge, if that is in no inner loop.
+    pub back_edge: Option<EdgeId>,
+    pub counter: Option<Counter>,
+    pub exits: u32,
+    /// The levels of loops inside it.
+    pub height: usize,
+    pub is_convergent: bool,
+    /// The pointers that its plain stores start from, each with the space of the store.
+    pub written: SmallVec<[(Value, Space); 2]>,
+    /// Whether it has effects besides those.
+    pub writes_anywhere: bool,
+    /// Empty unless it is closed: the blocks outside it whose immediate dominator is inside.
+    pub frontier: SmallVec<[Block; 2]>,
+    is_closed: bool,
+    indexes_stack: bool,
+    keeps_inner: bool,
+    hint: Unroll,
+}
+
+impl Summary {
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// The most iterations for which it is unrolled in full.
+    pub(crate) fn most_iterations(&self) -> u64 {
+        let requested = MAX_UNROLLED_BY_REQUEST / self.size;
+        match self.hint {
+            _ if self.height > MAX_HEIGHT => 0,
+            Unroll::Full => requested,
+            Unroll::By(count) => requested.min(count.into()),
+            Unroll::Unstated if self.indexes_stack => MAX_UNROLLED_FOR_PROMOTION / self.size,
+            Unroll::Unstated if self.keeps_inner => 0,
+            Unroll::Unstated => MAX_UNROLLED / self.size,
+        }
+    }
+
+    fn add_written(&mut self, place: (Value, Space)) {
+        if self.written.len() == MAX_WRITTEN {
+            self.writes_anywhere = true;
+        } else if !self.written.contains(&place) {
+            self.written.push(place);
+        }
+    }
+
+    /// `iterations` is how many of them the inner loop has, if that shows already.
+    fn add_inner(&mut self, inner: &Summary, iterations: Option<u64>) {
+        let is_wanted = inner.indexes_stack || inner.hint == Unroll::Full;
+        let copies = iterations
+            .or(is_wanted.then_some(TYPICAL_COUNT))
+            .filter(|&count| count <= inner.most_iterations());
+        self.size += inner.size * copies.unwrap_or(1);
+        self.height = self.height.max(inner.height + 1);
+        self.keeps_inner |= copies.is_none() || inner.keeps_inner;
+        self.is_convergent |= inner.is_convergent;
+        self.writes_anywhere |= inner.writes_anywhere;
+        inner
+            .written
+            .iter()
+            .for_each(|&place| self.add_written(place));
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Loops {
+    summaries: Vec<Summary>,
+    closer: closing::Closer,
+}
+
+impl std::ops::Index<LoopId> for Loops {
+    type Output = Summary;
+
+    fn index(&self, id: LoopId) -> &Summary {
+        &self.summaries[id.index()]
+    }
+}
+
+impl Loops {
+    /// Returns whether any block got a parameter.
+    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
+        refill(&mut self.summaries, cfg.loops.len(), Summary::default());
+        if cfg.loops.is_empty() {
+            return false;
+        }
+        for &block in cfg.order() {
+            if let Some(id) = cfg.loop_of(block) {
+                self.add_block(function, cfg, id, block);
+            }
+        }
+        for (id, this) in &cfg.loops {
+            let mut summary = std::mem::take(&mut self.summaries[id.index()]);
+            let iterations = finish(&mut summary, function, cfg, id);
+            if let Some(parent) = this.parent {
+                self.summaries[parent.index()].add_inner(&summary, iterations);
+            }
+            self.summaries[id.index()] = summary;
+        }
+        self.summaries.iter().any(Summary::is_closed)
+            && self.closer.run(function, cfg, &mut self.summaries)
+    }
+
+    fn add_block(&mut self, function: &Function, cfg: &Cfg, id: LoopId, block: Block) {
+        let edges = function.terminator(block).edges();
+        for edge in edges {
+            for left in loops_between(cfg, block, edge.to) {
+                self.summaries[left.index()].exits += 1;
+            }
+        }
+        let summary = &mut self.summaries[id.index()];
+        summary.size += (function.insts(block).len() + edges.len() / 2) as u64;
+        let mut has_index = false;
+        for &value in function.insts(block) {
+            let inst = &function[value];
+            if inst.op.is_pure() {
+                has_index |= inst.op == Op::PtrAdd && !function.slots.is_empty();
+                continue;
+            }
+            summary.is_convergent |= inst.op.is_convergent();
+            if inst.op == Op::Store && inst.access().is_plain() {
+                let space = function.ty(inst.args[0]).space().unwrap_or(Space::Flat);
+                summary.add_written((root_of(function, inst.args[0]), space));
+            } else {
+                summary.writes_anywhere |= inst.has_effect();
+            }
+        }
+        for &value in function.insts(block).iter().filter(|_| has_index) {
+            let inst = &function[value];
+            if inst.op == Op::PtrAdd
+                && !function[inst.args[1]].op.is_floating()
+                && is_on_stack(function, value)
+            {
+                self.mark_counters(function, cfg, inst.args[1]);
+            }
+        }
+    }
+
+    /// Notes the loops whose unrolling may make an index into a slot constant.
+    fn mark_counters(&mut self, function: &Function, cfg: &Cfg, index: Value) {
+        let mut values = SmallVec::<[Value; MAX_INDEX_VALUES + 8]>::from_slice(&[index]);
+        let mut next = 0;
+        while let Some(&value) = values.get(next).filter(|_| next < MAX_INDEX_VALUES) {
+            next += 1;
+            let inst = &function[value];
+            if inst.op == Op::Param {
+                if let Some(id) = cfg.loop_headed_by(Block::from_u32(inst.imm())) {
+                    self.summaries[id.index()].indexes_stack = true;
+                }
+            } else if inst.op.is_pure() {
+                let operands = function.operands_of(inst).iter().take(3);
+                values.extend(
+                    operands
+                        .copied()
+                        .filter(|&it| !function[it].op.is_floating()),
+                );
+            }
+        }
+    }
+}
+
+/// The loops that hold `inside` but not `outside`, innermost first, as far out as any is unrolled.
+fn loops_between(cfg: &Cfg, inside: Block, outside: Block) -> impl Iterator<Item = LoopId> + '_ {
+    std::iter::successors(cfg.loop_of(inside), |&id| cfg.loops[id].parent)
+        .take_while(move |&id| !cfg.loop_contains(id, outside))
+        .take(MAX_HEIGHT + 1)
+}
+
+fn is_on_stack(function: &Function, pointer: Value) -> bool {
+    function[root_of(function, pointer)].op == Op::StackAddr
+}
+
+/// Completes a summary that has all blocks and inner loops, and gives the number of iterations if
+/// that is constant already.
+fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> Option<u64> {
+    let header = cfg.loops[id].header;
+    summary.size += 1;
+    summary.hint = function.blocks[header].unroll;
+    let edges = |is_back: bool| {
+        (cfg.predecessors(header).iter().copied())
+            .filter(move |edge| cfg.loop_contains(id, edge.from) == is_back)
+    };
+    let mut back_edges = edges(true);
+    let back_edge = back_edges.next().filter(|_| back_edges.next().is_none())?;
+    summary.counter = Counter::find(function, cfg, id, back_edge);
+    summary.back_edge = Some(back_edge).filter(|edge| cfg.loop_of(edge.from) == Some(id));
+    let starts = function.args(edges(false).next()?.of(function));
+    summary.indexes_stack |=
+        !function.slots.is_empty() && starts.iter().any(|&start| is_on_stack(function, start));
+    let iterations = summary.counter.and_then(|counter| {
+        let start = starts[counter.place];
+        let [first, bound] = [start, counter.bound].map(|end| function.constant_bits(end));
+        let repeats = counter.repeats(first?, bound?, function.ty(start).lane_mask() >> 1)?;
+        Some(counter.iterations(cfg.loops[id].header, back_edge, repeats))
+    });
+    let most = summary.most_iterations();
+    let keeps_tests = match iterations {
+        Some(count) => summary.exits > 1 && count.max(1) <= most,
+        None => most > 1 && (summary.hint != Unroll::Unstated || summary.indexes_stack),
+    };
+    summary.is_closed = keeps_tests && summary.exits <= MAX_EXITS && summary.back_edge.is_some();
+    iterations
+}

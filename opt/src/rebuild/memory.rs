@@ -1,0 +1,179 @@
+//! Knows what memory holds, so that a load takes its value from an earlier load or store.
+//!
+//! The walk has built every path from a dominator to the current block, but for those around a back
+//! edge, and a loop announces its writes when it is entered. So an access that dominates still
+//! holds if nothing built since may have changed its bytes.
+
+use hashbrown::HashMap;
+use rgcn_ir::{Access, Block, Inst, LoopId, Op, Space, Type, Value};
+
+use super::Walk;
+use crate::alias::MemoryLocation;
+use crate::fold::Scope;
+
+/// How many writes a value is followed across.
+const MAX_WRITES: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Extent {
+    location: MemoryLocation,
+    /// A pointer, and the bytes from there, if they are known.
+    bytes: Option<(Value, i64, u32)>,
+}
+
+impl Extent {
+    fn may_overlap(self, other: Extent) -> bool {
+        match (self.bytes, other.bytes) {
+            (Some((base, start, size)), Some((other_base, other_start, other_size)))
+                if base == other_base =>
+            {
+                // A pointer may have as few as 32 bits.
+                (other_start.wrapping_sub(start) as u32) < size
+                    || (start.wrapping_sub(other_start) as u32) < other_size
+            }
+            _ => self.location.may_overlap(other.location),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    value: Value,
+    scope: Scope,
+    /// How many of the writes it has outlasted.
+    writes: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Contents {
+    by_address: HashMap<Value, Held>,
+    writes: Vec<Extent>,
+    /// Nothing from before so many writes is known.
+    horizon: u32,
+}
+
+impl Contents {
+    pub(super) fn clear(&mut self) {
+        self.by_address.clear();
+        self.writes.clear();
+        self.horizon = 0;
+    }
+
+    pub(super) fn forget_all(&mut self) {
+        self.writes.push(Extent {
+            location: MemoryLocation::anywhere_in(Space::Flat),
+            bytes: None,
+        });
+        self.horizon = self.writes.len() as u32;
+    }
+}
+
+impl Walk<'_> {
+    /// Where an access of the output goes.
+    pub(super) fn location(&self, access: Inst) -> MemoryLocation {
+        let kernel = self.source.function.kernel.as_ref();
+        MemoryLocation::within(
+            self.source.module,
+            kernel,
+            self.folder.function,
+            access,
+            access.args[0],
+        )
+    }
+
+    fn extent(&self, location: MemoryLocation, address: Value, ty: Type) -> Extent {
+        let (base, offset) = self.folder.displacement(address);
+        Extent {
+            location,
+            bytes: Some((base, offset, ty.bytes())),
+        }
+    }
+
+    fn remember(&mut self, address: Value, value: Value) {
+        let memory = &mut self.tables.memory;
+        let held = Held {
+            value,
+            scope: self.folder.scope,
+            writes: memory.writes.len() as u32,
+        };
+        memory.by_address.insert(address, held);
+    }
+
+    /// What a plain access of this type would find at its address.
+    fn recall(&mut self, access: Inst, ty: Type) -> Option<Value> {
+        let memory = &self.tables.memory;
+        let held = *memory.by_address.get(&access.args[0])?;
+        let since = &memory.writes[held.writes as usize..];
+        let held_ty = self.folder.ty(held.value);
+        let is_data = |ty: Type| !ty.is_ptr() && ty.lane_bits() >= 8;
+        let fits =
+            held_ty == ty || is_data(held_ty) && is_data(ty) && held_ty.bytes() == ty.bytes();
+        if !fits
+            || held.writes < memory.horizon
+            || since.len() > MAX_WRITES
+            || !self.folder.is_open(held.scope)
+        {
+            return None;
+        }
+        let extent = self.extent(self.location(access), access.args[0], ty);
+        if since.iter().any(|write| write.may_overlap(extent)) {
+            return None;
+        }
+        let writes = memory.writes.len() as u32;
+        // Later writes in this scope are seen, and those in others only cost precision.
+        self.tables
+            .memory
+            .by_address
+            .insert(access.args[0], Held { writes, ..held });
+        Some(self.folder.reinterpret(ty, held.value))
+    }
+
+    /// Makes a plain load, unless its value is at hand.
+    pub(super) fn load_once(&mut self, load: Inst) -> Value {
+        self.recall(load, load.ty).unwrap_or_else(|| {
+            let value = self.folder.emit(load);
+            self.remember(load.args[0], value);
+            value
+        })
+    }
+
+    /// Makes a plain store.
+    pub(super) fn store_and_remember(&mut self, store: Inst) -> Value {
+        let [address, data, _] = store.args;
+        let extent = self.extent(self.location(store), address, self.folder.ty(data));
+        self.tables.memory.writes.push(extent);
+        // A buffer drops a store outside its range, and then reads as zero.
+        if self.folder.ty(address) != Type::ptr(Space::Buffer) {
+            self.remember(address, data);
+        }
+        self.folder.emit(store)
+    }
+
+    /// Notes what later iterations of a loop will have written.
+    pub(super) fn anticipate_writes(&mut self, id: LoopId) {
+        let summary = self.summary(id);
+        if summary.writes_anywhere {
+            return self.tables.memory.forget_all();
+        }
+        for &(root, space) in &summary.written {
+            let inst = self.source.function[root];
+            let is_invariant = inst.op.is_floating()
+                || inst.op == Op::Param && inst.imm() == Block::ENTRY.as_u32();
+            let location = match self.promotion_of(root) {
+                Some(_) => continue,
+                None if is_invariant => {
+                    let root = self.value(root);
+                    let root = self.folder.narrowest_address(root);
+                    let store = Inst::new(Op::Store, Type::VOID, &[root, root])
+                        .with_imm(Access::default().0);
+                    self.location(store).also_in(space)
+                }
+                None => MemoryLocation::anywhere_in(space),
+            };
+            self.tables.memory.writes.push(Extent {
+                location,
+                bytes: None,
+            });
+        }
+    }
+}
