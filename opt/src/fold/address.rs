@@ -53,6 +53,32 @@ impl Folder<'_> {
             .filter(|_| self.ty(pointer) == Type::ptr(Space::Flat))
     }
 
+    /// The pointer that this one is a constant away from, in whatever space, that constant, and
+    /// whether both lie in one object.
+    pub(crate) fn displacement(&self, pointer: Value) -> (Value, i64, bool) {
+        let (mut base, mut offset, mut is_in_bounds) = (pointer, 0i64, true);
+        for _ in 0..MAX_POINTER_CHAIN {
+            if let Some(narrow) = self.narrower_pointer(base) {
+                base = narrow;
+            } else if let Some((inner, bits)) = self.with_constant(Op::PtrAdd, base) {
+                offset = offset.wrapping_add(self.ty(base).as_int().sign_extend(bits));
+                is_in_bounds &= self.inst(base).flags.contains(Flags::NSW);
+                base = inner;
+            } else {
+                break;
+            }
+        }
+        (base, offset, is_in_bounds)
+    }
+
+    /// The constant `a - b`, for two pointers into one object.
+    pub(super) fn distance(&self, a: Value, b: Value) -> Option<i64> {
+        match (self.displacement(a), self.displacement(b)) {
+            ((base, a, true), (other, b, true)) if base == other => a.checked_sub(b),
+            _ => None,
+        }
+    }
+
     pub(super) fn fold_ptr_add(&mut self, inst: Inst) -> Option<Value> {
         let [pointer, offset, _] = inst.args;
         let constant = self.bits(offset);
@@ -183,7 +209,7 @@ impl Folder<'_> {
     }
 
     /// Whether the pointer is plainly into a variable or a stack slot, and so not null.
-    fn is_object_address(&self, mut pointer: Value) -> bool {
+    pub(super) fn is_object_address(&self, mut pointer: Value) -> bool {
         for _ in 0..MAX_POINTER_CHAIN {
             match self.inst(pointer) {
                 Inst {

@@ -30,6 +30,9 @@ impl Folder<'_> {
         {
             return Some(folded);
         }
+        if let Some(folded) = self.fold_compare_of_variables(cond, a, b) {
+            return Some(folded);
+        }
         if ty != Type::I64 {
             return None;
         }
@@ -48,6 +51,36 @@ impl Folder<'_> {
         Some(self.icmp(cond, a, b))
     }
 
+    fn fold_compare_of_variables(&mut self, cond: IntCond, a: Value, b: Value) -> Option<Value> {
+        let (left, right) = (self.inst(a), self.inst(b));
+        let [x, y] = [left.args[0], right.args[0]];
+        // C compares narrow integers as words. Lowering may widen them again.
+        if left.op == right.op && matches!(left.op, Op::SExt | Op::ZExt) {
+            let is_narrow = !self.is_lowering && self.ty(x) == self.ty(y) && self.ty(x) != Type::I1;
+            let cond = if left.op == Op::ZExt {
+                unsigned(cond)
+            } else {
+                cond
+            };
+            return is_narrow.then(|| self.icmp(cond, x, y));
+        }
+        let needed = match cond {
+            IntCond::Eq | IntCond::Ne => Flags::empty(),
+            _ if cond.is_signed() => Flags::NSW,
+            _ => Flags::NUW,
+        };
+        let split = |value: Value| {
+            (self.with_constant(Op::Add, value))
+                .filter(|_| self.inst(value).flags.contains(needed))
+                .unwrap_or((value, 0))
+        };
+        let ((x, first), (y, second)) = (split(a), split(b));
+        if x != y {
+            return None;
+        }
+        self.truth(compare_ints(cond, left.ty, first, second))
+    }
+
     fn fold_compare_with_constant(&mut self, cond: IntCond, a: Value, bits: u64) -> Option<Value> {
         let inner = self.inst(a);
         let holds = |x: u64| compare_ints(cond, inner.ty, x, bits);
@@ -62,6 +95,15 @@ impl Folder<'_> {
         // A value that a condition chooses from two constants.
         let [choice, if_set, if_clear] = inner.args;
         let (if_set, if_clear) = match inner.op {
+            _ if inner.ty == Type::I1 => {
+                return Some(if holds(1) == holds(0) {
+                    self.constant(Type::I1, holds(0).into())
+                } else if holds(1) {
+                    a
+                } else {
+                    self.not(a)
+                });
+            }
             Op::ZExt if self.ty(choice) == Type::I1 => (1, 0),
             Op::SExt if self.ty(choice) == Type::I1 => (inner.ty.lane_mask(), 0),
             Op::Select => (self.bits(if_set)?, self.bits(if_clear)?),
@@ -107,8 +149,21 @@ impl Folder<'_> {
     }
 
     fn fold_pointer_compare(&mut self, cond: IntCond, a: Value, b: Value) -> Option<Value> {
-        let x = self.narrower_pointer(a)?;
         let is_equality = matches!(cond, IntCond::Eq | IntCond::Ne);
+        if let Some(distance) = self.distance(a, b).filter(|_| !cond.is_signed()) {
+            return self.truth(compare_ints(
+                cond,
+                Type::I64,
+                (distance.signum() + 1) as u64,
+                1,
+            ));
+        }
+        let is_slot =
+            self.inst(self.displacement(a).0).op == Op::StackAddr && self.is_object_address(a);
+        if is_equality && is_slot && self.bits(b) == self.ty(b).space().map(Space::null) {
+            return self.truth(cond == IntCond::Ne);
+        }
+        let x = self.narrower_pointer(a)?;
         let y = match self.bits(b) {
             Some(0) => self.constant(self.ty(x), self.ty(x).space().map_or(0, Space::null)),
             _ => self

@@ -33,6 +33,9 @@ impl Folder<'_> {
                 -1.0 => Some(self.unary(Op::FNeg, a)),
                 _ => None,
             },
+            Op::Fma if self.float_value(inst.args[1]) == Some(1.0) => {
+                Some(self.binary_with(Op::FAdd, inst.flags - Flags::CONTRACT, a, inst.args[2]))
+            }
             Op::FDiv => self.fold_float_divide(inst),
             Op::FNeg => self.operand_of(Op::FNeg, a),
             Op::FAbs => match self.inst(a) {

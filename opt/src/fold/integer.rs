@@ -100,12 +100,18 @@ impl Folder<'_> {
         if let Some(x) = self.negated(b) {
             return Some(self.binary(Op::Add, a, x));
         }
-        match self.inst(a) {
-            Inst {
-                op: Op::Add,
-                args: [x, y, _],
-                ..
-            } if x == b || y == b => Some(if x == b { y } else { x }),
+        let (left, right) = (self.inst(a), self.inst(b));
+        let ([x, y, _], [z, w, _]) = (left.args, right.args);
+        match (left.op, right.op) {
+            (Op::Add, _) if x == b || y == b => Some(if x == b { y } else { x }),
+            (Op::Add, Op::Add) if x == z => Some(self.binary(Op::Sub, y, w)),
+            (_, Op::Sub) if z == a => Some(w),
+            (_, Op::And) if z == a => self
+                .bits(w)
+                .map(|mask| self.binary_const(Op::And, a, !mask)),
+            (Op::Bitcast, Op::Bitcast) if self.ty(x).is_ptr() && self.ty(x) == self.ty(z) => self
+                .distance(x, z)
+                .map(|bytes| self.constant(inst.ty, bytes as u64)),
             _ => None,
         }
     }
@@ -136,10 +142,9 @@ impl Folder<'_> {
     fn fold_and(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         let Some(mask) = self.bits(b) else {
-            return if inst.ty == Type::I1 && a != b {
-                self.fold_range_test(a, b)
-            } else {
-                (a == b).then_some(a)
+            return match self.fold_logic(inst) {
+                None if inst.ty == Type::I1 => self.fold_range_test(a, b),
+                folded => folded,
             };
         };
         let possible = self.known(a).possible_bits();
@@ -148,6 +153,9 @@ impl Folder<'_> {
         }
         if possible & !mask == 0 {
             return Some(a);
+        }
+        if let Some(x) = self.demanded(a, mask) {
+            return Some(self.binary(Op::And, x, b));
         }
         let (x, inner) = self.with_constant(Op::And, a)?;
         Some(self.binary_const(Op::And, x, inner & mask))
@@ -158,8 +166,20 @@ impl Folder<'_> {
         match self.bits(b) {
             Some(0) => return Some(a),
             Some(bits) if bits == inst.ty.lane_mask() => return Some(b),
-            None if a == b => return Some(a),
-            _ => {}
+            Some(bits) => {
+                if let Some((x, inner)) = self.with_constant(Op::Or, a) {
+                    let (flags, bits) = (
+                        inst.flags & self.inst(a).flags,
+                        self.constant(inst.ty, bits | inner),
+                    );
+                    return Some(self.binary_with(Op::Or, flags, x, bits));
+                }
+            }
+            None => {
+                if let Some(folded) = self.fold_logic(*inst) {
+                    return Some(folded);
+                }
+            }
         }
         if self.known(a).possible_bits() & self.known(b).possible_bits() == 0 {
             inst.flags |= Flags::DISJOINT;
@@ -191,17 +211,17 @@ impl Folder<'_> {
     fn fold_xor(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         let Some(bits) = self.bits(b) else {
-            return (a == b).then(|| self.constant(inst.ty, 0));
+            return self.fold_logic(inst).or_else(|| self.disjoint_xor(a, b));
         };
         let inner = self.inst(a);
         match inner.op {
             _ if bits == 0 => Some(a),
             Op::ICmp => Some(self.emit(inner.with_imm(inner.int_cond().inverse() as u32))),
             Op::FCmp => Some(self.emit(inner.with_imm(inner.float_cond().inverse() as u32))),
-            _ => {
-                let (x, inner) = self.with_constant(Op::Xor, a)?;
-                Some(self.binary_const(Op::Xor, x, inner ^ bits))
-            }
+            _ => match self.with_constant(Op::Xor, a) {
+                Some((x, inner)) => Some(self.binary_const(Op::Xor, x, inner ^ bits)),
+                None => self.disjoint_xor(a, b),
+            },
         }
     }
 
@@ -225,7 +245,12 @@ impl Folder<'_> {
         }
         let inner = self.inst(a);
         if !matches!(inner.op, Op::Shl | Op::LShr | Op::AShr) {
-            return None;
+            let kept = match inst.op {
+                Op::Shl => return None,
+                _ => u64::MAX << amount,
+            };
+            let x = self.demanded(a, kept & inst.ty.lane_mask())?;
+            return Some(self.binary(inst.op, x, b));
         }
         let (x, first) = self
             .with_constant(inner.op, a)
@@ -345,7 +370,8 @@ impl Folder<'_> {
                     self.binary_with(inner.op, inner.flags & Flags::DISJOINT, x, y)
                 })
             }
-            _ => None,
+            _ => (self.demanded(inst.args[0], inst.ty.lane_mask()))
+                .map(|x| self.cast(Op::Trunc, inst.ty, x)),
         }
     }
 

@@ -13,6 +13,7 @@ mod float;
 mod indexing;
 mod integer;
 mod known;
+mod logic;
 mod shorthand;
 mod table;
 mod vector;

@@ -1,7 +1,7 @@
 //! Rules for building, taking apart and reinterpreting vectors, and byte-wise slicing on top of
 //! them.
 
-use rgcn_ir::{Inst, Op, Type, Value};
+use rgcn_ir::{Inst, Op, Space, Type, Value};
 use smallvec::SmallVec;
 
 use super::Folder;
@@ -198,8 +198,13 @@ impl Folder<'_> {
             Op::Undef => Some(self.undef(ty)),
             Op::Bitcast => {
                 let from = self.ty(inner.args[0]);
-                (from == ty || !(from.is_ptr() && ty.is_ptr()))
-                    .then(|| self.cast(Op::Bitcast, ty, inner.args[0]))
+                if from == ty || !(from.is_ptr() && ty.is_ptr()) {
+                    return Some(self.cast(Op::Bitcast, ty, inner.args[0]));
+                }
+                // Global addresses are flat ones. Clang passes a kernel's pointers through memory so.
+                let is_global = matches!(from.space(), Some(Space::Global | Space::Constant));
+                (is_global && ty == Type::ptr(Space::Flat))
+                    .then(|| self.cast_to_space(Space::Flat, inner.args[0]))
             }
             Op::Const | Op::Build if ty.bits() <= 64 => {
                 let bits = self.packed_bits(a)?;

@@ -15,6 +15,7 @@ impl Walk<'_> {
             (Op::FDiv, Type::F32) => self.divide_by_root(inst),
             (Op::FAdd, Type::F32) => self.add_to_power(inst),
             (Op::Select, Type::I8 | Type::I16) => self.narrow_extreme(inst),
+            (Op::ICmp, _) => self.test_whole_group(inst),
             _ => None,
         }
     }

@@ -102,7 +102,7 @@ impl Walk<'_> {
                     return self.follow_pointer(promotion, value);
                 }
             }
-            Op::FDiv | Op::FAdd | Op::Select if self.goals.optimizes => {
+            Op::FDiv | Op::FAdd | Op::Select | Op::ICmp if self.goals.optimizes => {
                 if let Some(cheaper) = self.idiom(inst) {
                     return Some(cheaper);
                 }
@@ -200,6 +200,8 @@ impl Walk<'_> {
             if inst.ty.lane_bits() < 32 && inst.access().align() < inst.ty.bytes().min(4) {
                 return self.load_by_lanes(inst);
             }
+        } else if let Some(size) = self.read_launch(inst) {
+            return size;
         }
         self.folder.emit(inst)
     }

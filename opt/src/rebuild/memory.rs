@@ -82,7 +82,7 @@ impl Walk<'_> {
     }
 
     fn extent(&self, location: MemoryLocation, address: Value, ty: Type) -> Extent {
-        let (base, offset) = self.folder.displacement(address);
+        let (base, offset, _) = self.folder.displacement(address);
         Extent {
             location,
             bytes: Some((base, offset, ty.bytes())),

@@ -13,6 +13,7 @@ mod cells;
 mod edges;
 mod idioms;
 mod insts;
+mod launch;
 mod loops;
 mod memory;
 mod slot_pointers;

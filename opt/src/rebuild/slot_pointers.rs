@@ -12,22 +12,6 @@ use crate::fold::Folder;
 const MAX_CHOICES: usize = 8;
 
 impl Folder<'_> {
-    /// The pointer that this one is a constant away from, in whatever space, and that constant.
-    pub(super) fn displacement(&self, pointer: Value) -> (Value, i64) {
-        let (mut base, mut offset) = (pointer, 0i64);
-        for _ in 0..4 {
-            if let Some(narrow) = self.narrower_pointer(base) {
-                base = narrow;
-            } else if let Some((inner, bits)) = self.with_constant(Op::PtrAdd, base) {
-                offset = offset.wrapping_add(self.ty(base).as_int().sign_extend(bits));
-                base = inner;
-            } else {
-                break;
-            }
-        }
-        (base, offset)
-    }
-
     /// How many places a pointer chooses from, and whether one of them is a slot.
     fn choices(&self, pointer: Value, depth: usize) -> (usize, bool) {
         let inst = self.inst(self.displacement(pointer).0);
@@ -41,7 +25,7 @@ impl Folder<'_> {
     }
 
     fn access_choices(&mut self, access: Inst) -> Value {
-        let (base, offset) = self.displacement(access.args[0]);
+        let (base, offset, _) = self.displacement(access.args[0]);
         let Inst {
             op: Op::Select,
             args: [cond, a, b],
@@ -89,7 +73,7 @@ impl Walk<'_> {
         if load.op != Op::Load || !load.access().is_plain() || self.goals.lowers {
             return false;
         }
-        let (base, offset) = self.folder.displacement(load.args[0]);
+        let (base, offset, _) = self.folder.displacement(load.args[0]);
         let base = self.folder.inst(base);
         base.op == Op::StackAddr && {
             let size = self.folder.function.slots[base.slot()].size;
@@ -104,18 +88,18 @@ impl Walk<'_> {
         if !ty.is_ptr() || !self.may_promote_later() || self.tables.joined.len() > MAX_CHOICES {
             return None;
         }
-        let places: SmallVec<[(Value, i64); MAX_CHOICES]> = (self.tables.joined.iter())
+        let places: SmallVec<[(Value, i64, bool); MAX_CHOICES]> = (self.tables.joined.iter())
             .map(|&edge| self.folder.displacement(self.args_of(edge)[place]))
             .collect();
         if places
             .iter()
-            .any(|&(base, _)| self.folder.inst(base).op != Op::StackAddr)
+            .any(|&(base, ..)| self.folder.inst(base).op != Op::StackAddr)
         {
             return None;
         }
         let edge = self.add_joined_param(Type::I32, |walk, index| walk.folder.int32(index as i32));
         let mut chosen = None;
-        for (index, &(slot, offset)) in (0..).zip(&places) {
+        for (index, &(slot, offset, _)) in (0..).zip(&places) {
             let pointer = self.folder.offset_by(slot, offset);
             let is_chosen = self.folder.icmp_const(IntCond::Eq, edge, index);
             chosen = Some(chosen.map_or(pointer, |other| {
