@@ -15,7 +15,7 @@ use crate::alias::root_of;
 pub(crate) use induction::{Counter, staying_edge};
 
 /// The most instructions that a loop is unrolled to.
-pub(crate) const MAX_UNROLLED: u64 = 256;
+pub(crate) const MAX_UNROLLED: u64 = 400;
 /// The same where that may let a stack slot be promoted.
 const MAX_UNROLLED_FOR_PROMOTION: u64 = 4096;
 /// The same where the source asks for it.
@@ -33,7 +33,7 @@ const MAX_WRITTEN: usize = 8;
 
 #[derive(Clone, Default)]
 pub(crate) struct Summary {
-    /// Its instructions, once its inner loops are unrolled.
+    /// Its instructions, but for those that tend to fold, once its inner loops are unrolled.
     pub size: u64,
     /// Its one back edge, if that is in no inner loop.
     pub back_edge: Option<EdgeId>,
@@ -149,6 +149,10 @@ impl Loops {
         for &value in function.insts(block) {
             let inst = &function[value];
             if inst.op.is_pure() {
+                summary.size -= u64::from(matches!(
+                    inst.op,
+                    Op::PtrAdd | Op::SpaceCast | Op::Bitcast | Op::ZExt
+                ));
                 has_index |= inst.op == Op::PtrAdd && !function.slots.is_empty();
                 continue;
             }

@@ -104,6 +104,10 @@ impl Folder<'_> {
                     self.not(a)
                 });
             }
+            // The lane that asks is among those that vote.
+            Op::Ballot if bits == 0 && !cond.is_signed() && self.bits(choice) == Some(1) => {
+                return self.truth(holds(1));
+            }
             Op::ZExt if self.ty(choice) == Type::I1 => (1, 0),
             Op::SExt if self.ty(choice) == Type::I1 => (inner.ty.lane_mask(), 0),
             Op::Select => (self.bits(if_set)?, self.bits(if_clear)?),

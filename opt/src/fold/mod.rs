@@ -470,8 +470,24 @@ impl<'a> Folder<'a> {
         match inst.op {
             Op::ReadFirstLane | Op::ReadLane => self.bits(inst.args[0]).map(|_| inst.args[0]),
             Op::Ballot if self.bits(inst.args[0]) == Some(0) => Some(self.constant(inst.ty, 0)),
+            Op::Ballot => self.reveal_vote(inst),
             _ => None,
         }
+    }
+
+    /// ROCm's library hides the condition of a ballot only so that LLVM does not move the ballot.
+    fn reveal_vote(&mut self, mut ballot: Inst) -> Option<Value> {
+        let test = self.inst(ballot.args[0]);
+        let (hidden, _) = self.with_constant(Op::ICmp, ballot.args[0])?;
+        let word = self.operand_of(Op::Opaque, hidden)?;
+        let is_vote = self.bits(word).is_some()
+            || (self.operand_of(Op::ZExt, word)).is_some_and(|vote| self.ty(vote) == Type::I1);
+        is_vote.then(|| {
+            self.function
+                .replace(hidden, Inst::new(Op::Freeze, self.ty(word), &[word]));
+            ballot.args[0] = self.icmp(test.int_cond(), word, test.args[1]);
+            self.emit(ballot)
+        })
     }
 
     /// Records an error, and gives a value with which building can go on.

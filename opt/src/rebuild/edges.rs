@@ -125,10 +125,14 @@ impl Walk<'_> {
             None => 1 - edges.iter().position(is_dead_end)?,
         };
         // A block that always exits is no longer in its loop, and would run once for the lanes of
-        // all iterations.
+        // all iterations. There is only one if every iteration comes here.
         let leaves_loop = std::iter::successors(cfg.loop_of(block), |&id| cfg.loops[id].parent)
-            .find(|&id| !self.is_vanishing(id))
-            .is_some_and(|id| !cfg.loop_contains(id, edges[index].to));
+            .take_while(|&id| !cfg.loop_contains(id, edges[index].to))
+            .any(|id| {
+                let ends_loop = self.goals.optimizes
+                    && (self.summary(id).back_edge).is_some_and(|edge| cfg.dominates(block, edge.from));
+                !ends_loop && !self.is_vanishing(id)
+            });
         (!leaves_loop || !self.has_cross_lane()).then_some(index)
     }
 

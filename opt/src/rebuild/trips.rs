@@ -152,7 +152,16 @@ impl Walk<'_> {
             }
             Operands::Inline(count @ 1..) if inst.op.is_pure() && !inst.ty.is_vector() => {
                 let mut operands = [0; 3];
-                for (operand, &arg) in operands.iter_mut().zip(&inst.args[..count.into()]) {
+                let mut args = inst.args;
+                // Lanes that agree on a condition have an empty ballot exactly if it is false.
+                if inst.op == Op::ICmp
+                    && !inst.int_cond().is_signed()
+                    && function.constant_bits(args[1]) == Some(0)
+                    && function[args[0]].op == Op::Ballot
+                {
+                    args[0] = function[args[0]].args[0];
+                }
+                for (operand, &arg) in operands.iter_mut().zip(&args[..count.into()]) {
                     *operand = self.add_term(slice, header, arg, depth + 1)?;
                 }
                 (Term::Inst(operands), None)
@@ -230,6 +239,9 @@ impl Walk<'_> {
                     ..it
                 })
             }),
+            (Op::SpaceCast, _) => operands[0].filter(|it| it.flags.contains(Flags::NSW)),
+            (Op::Select, [Some(bit), ..]) => operands[1 + usize::from(bit == 0)],
+            (Op::ICmp, _) if function[inst.args[0]].op == Op::Ballot => None,
             (Op::ICmp, _) => self
                 .compare(inst.int_cond(), ty, operands[0]?, operands[1]?)
                 .map(|holds| Number::constant(holds.into())),
