@@ -7,7 +7,8 @@
 use cranelift_entity::EntityRef;
 use rgcn_gpus::Target;
 use rgcn_ir::{
-    CallGraph, Denormals, Error, FunctionId, Inlining, Kernel, Module, Op, Origin, refill,
+    Block, CallGraph, Denormals, Error, Function, FunctionId, Inlining, Kernel, Module, Op, Origin,
+    Space, refill,
 };
 
 use crate::exports::settle_exports;
@@ -19,6 +20,10 @@ const LARGE: u64 = 256;
 const LARGE_ACROSS_KERNELS: u64 = 1024;
 /// The most values that the further copies of a large function may have.
 const MAX_GROWTH: u64 = 4096;
+/// The same for a function that may be given its caller's stack slots, which a call keeps in memory.
+const MAX_GROWTH_FOR_SLOTS: u64 = 1 << 16;
+/// About how many values go with each slot that is promoted.
+const VALUES_PER_SLOT: usize = 6;
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
@@ -224,7 +229,10 @@ impl Callees {
                 continue;
             };
             let mut facts = Facts {
-                size: function.value_count() as u64,
+                size: (function
+                    .value_count()
+                    .saturating_sub(VALUES_PER_SLOT * function.slots.len())
+                    .max(function.value_count() / 4)) as u64,
                 ..self.facts[node]
             };
             for &callee in self.graph.callees(node) {
@@ -241,7 +249,7 @@ impl Callees {
             let is_requested = match function.callable.as_ref().map(|callable| callable.inlining) {
                 Some(Inlining::Never) => true,
                 Some(Inlining::Always) => false,
-                Some(Inlining::ByCost) | None => !facts.is_tied && is_costly(&facts),
+                Some(Inlining::ByCost) | None => !facts.is_tied && is_costly(function, &facts),
             };
             facts.stays = function.kernel.is_none()
                 && (function.assembly.is_some()
@@ -279,8 +287,21 @@ impl Callees {
     }
 }
 
-fn is_costly(facts: &Facts) -> bool {
-    let grows = |calls: u64| calls.saturating_sub(1).saturating_mul(facts.size) > MAX_GROWTH;
+fn is_costly(function: &Function, facts: &Facts) -> bool {
+    // Without slots of its own it has been optimised, by something that chose to keep the call.
+    let may_take_slots = !function.slots.is_empty()
+        && (function.params(Block::ENTRY).iter()).any(|&param| {
+            matches!(
+                function.ty(param).space(),
+                Some(Space::Flat | Space::Private)
+            )
+        });
+    let most = if may_take_slots {
+        MAX_GROWTH_FOR_SLOTS
+    } else {
+        MAX_GROWTH
+    };
+    let grows = |calls: u64| calls.saturating_sub(1).saturating_mul(facts.size) > most;
     facts.size >= LARGE && grows(facts.from_functions + facts.from_one_kernel)
         || facts.size >= LARGE_ACROSS_KERNELS && grows(facts.from_functions + facts.from_kernels)
 }

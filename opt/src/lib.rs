@@ -205,7 +205,8 @@ impl Optimizer {
                 self.sweeper.run(&mut self.current, &self.cfg);
             }
             if target.has(rgcn_gpus::Feature::PackedF32) {
-                self.pairer.run(&mut self.current, &self.cfg);
+                self.pairer
+                    .run(&mut self.current, &self.cfg, self.sweeper.uses());
             }
         }
         Ok(())
@@ -229,7 +230,8 @@ impl Optimizer {
                 .plan(module, &self.current, graph, !may_fold_offsets || is_last);
             let promotes = !self.promotion.is_empty();
             // A counter or a bound that leaves its slot shows how to build its loop.
-            let may_unroll = promotes && !self.cfg.loops.is_empty();
+            let may_unroll = promotes && !self.cfg.loops.is_empty()
+                || round == 1 && self.loops.awaits_rotation();
             let may_promote = self.promotion.may_uncover_more() && (may_fold_offsets || promotes);
             let goals = Goals {
                 lowers: is_last || !may_unroll && !may_promote,

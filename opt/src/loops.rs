@@ -20,6 +20,12 @@ pub(crate) const MAX_UNROLLED: u64 = 400;
 const MAX_UNROLLED_FOR_PROMOTION: u64 = 4096;
 /// The same where the source asks for it.
 const MAX_UNROLLED_BY_REQUEST: u64 = 1 << 15;
+/// The most instructions, and the most iterations, that make one iteration of a loop that stays a
+/// loop, unless the source says otherwise.
+const MAX_PARTLY_UNROLLED: u64 = 160;
+const MAX_FACTOR: u64 = 8;
+/// The most iterations of a loop that is unrolled for a bound on its count, and not the count.
+const MAX_BOUNDED_COUNT: u64 = 2;
 /// The iterations that an inner loop is taken to have, if the loop around it will settle them.
 const TYPICAL_COUNT: u64 = 4;
 /// A loop with more exits is not closed.
@@ -49,6 +55,7 @@ pub(crate) struct Summary {
     /// Empty unless it is closed: the blocks outside it whose immediate dominator is inside.
     pub frontier: SmallVec<[Block; 2]>,
     is_closed: bool,
+    awaits_rotation: bool,
     indexes_stack: bool,
     keeps_inner: bool,
     hint: Unroll,
@@ -69,6 +76,42 @@ impl Summary {
             Unroll::Unstated if self.indexes_stack => MAX_UNROLLED_FOR_PROMOTION / self.size,
             Unroll::Unstated if self.keeps_inner => 0,
             Unroll::Unstated => MAX_UNROLLED / self.size,
+        }
+    }
+
+    /// The most iterations that may make one.
+    fn most_factor(&self) -> u64 {
+        match self.hint {
+            _ if self.height != 0 || self.exits != 1 => 1,
+            Unroll::Unstated => (MAX_PARTLY_UNROLLED / self.size).min(MAX_FACTOR),
+            Unroll::Full => (MAX_UNROLLED / self.size).min(MAX_FACTOR),
+            Unroll::By(_) => self.most_iterations(),
+        }
+    }
+
+    /// The best of those up to `most` that divides the number of iterations.
+    pub(crate) fn dividing_factor(&self, iterations: u64, most: u64) -> u64 {
+        (2..=self.most_factor().min(most).min(iterations / 2))
+            .rfind(|factor| iterations.is_multiple_of(*factor))
+            .unwrap_or(1)
+    }
+
+    /// The factor for which it is worth having a second loop for the iterations that are left.
+    pub(crate) fn batch_size(&self, iterations: Option<u64>) -> u64 {
+        let size = match self.hint {
+            Unroll::By(_) => self.most_factor(),
+            _ => 1 << self.most_factor().max(1).ilog2(),
+        };
+        let pays = match iterations {
+            Some(count) if matches!(self.hint, Unroll::By(_)) => !count.is_multiple_of(size.max(1)),
+            Some(count) => count >= 4 * size && self.dividing_factor(count, size) * 2 < size,
+            None => self.hint != Unroll::Unstated,
+        };
+        let counts_up = self.counter.is_some_and(|counter| counter.counts_up());
+        if pays && counts_up && !self.is_convergent {
+            size
+        } else {
+            1
         }
     }
 
@@ -134,6 +177,11 @@ impl Loops {
         }
         self.summaries.iter().any(Summary::is_closed)
             && self.closer.run(function, cfg, &mut self.summaries)
+    }
+
+    /// Whether a loop can be unrolled in part once it tests at the bottom.
+    pub(crate) fn awaits_rotation(&self) -> bool {
+        self.summaries.iter().any(|summary| summary.awaits_rotation)
     }
 
     fn add_block(&mut self, function: &Function, cfg: &Cfg, id: LoopId, block: Block) {
@@ -235,8 +283,16 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
     let most = summary.most_iterations();
     let keeps_tests = match iterations {
         Some(count) => summary.exits > 1 && count.max(1) <= most,
-        None => most > 1 && (summary.hint != Unroll::Unstated || summary.indexes_stack),
-    };
+        None if summary.hint != Unroll::Unstated || summary.indexes_stack => most > 1,
+        None => summary.counter.is_some_and(|counter| {
+            let bound = function.constant_bits(counter.bound).unwrap_or(u64::MAX);
+            bound.div_ceil(counter.step) <= most.min(MAX_BOUNDED_COUNT)
+        }),
+    } || summary.batch_size(iterations) > 1;
+    summary.awaits_rotation = summary.batch_size(iterations) > 1
+        && summary
+            .counter
+            .is_some_and(|counter| counter.test_block != back_edge.from);
     summary.is_closed = keeps_tests && summary.exits <= MAX_EXITS && summary.back_edge.is_some();
     iterations
 }

@@ -32,18 +32,19 @@ pub(crate) struct Pairer {
 }
 
 impl Pairer {
-    pub fn run(&mut self, function: &mut Function, cfg: &Cfg) {
+    /// `uses` counts the uses of each value.
+    pub fn run(&mut self, function: &mut Function, cfg: &Cfg, uses: &[u8]) {
         self.roles.clear();
         for &block in cfg.order() {
             self.roles.resize(function.value_count(), Role::Single);
-            if self.match_halves(function, block) {
+            if self.match_halves(function, block, uses) {
                 self.release_halves_that_cannot_wait(function, block);
                 self.rewrite(function, block);
             }
         }
     }
 
-    fn match_halves(&mut self, function: &Function, block: Block) -> bool {
+    fn match_halves(&mut self, function: &Function, block: Block, uses: &[u8]) -> bool {
         let mut floats = function
             .params(block)
             .iter()
@@ -66,7 +67,7 @@ impl Pairer {
             let start = self.unpaired.len().saturating_sub(WINDOW);
             match self.unpaired[start..]
                 .iter()
-                .position(|&low| self.line_up(function, low, high))
+                .position(|&low| self.line_up(function, low, high, uses))
             {
                 Some(position) => {
                     let low = self.unpaired.remove(start + position);
@@ -80,13 +81,17 @@ impl Pairer {
         found
     }
 
-    fn line_up(&self, function: &Function, low: Value, high: Value) -> bool {
+    fn line_up(&self, function: &Function, low: Value, high: Value, uses: &[u8]) -> bool {
         let are_neighbours = |low: Value, high: Value| {
             let lane = &function[low];
             matches!(self.roles[high.index()], Role::High(other) if other == low)
                 || lane.op == Op::Extract
                     && lane.imm() & 1 == 0
                     && function[high] == lane.with_imm(lane.imm() + 1)
+                // Conversions put their results wherever their one user wants them.
+                || [low, high].iter().all(|&half| {
+                    matches!(function[half].op, Op::FConvert | Op::SToF | Op::UToF) && uses[half.index()] == 1
+                })
         };
         if function[low].op != function[high].op {
             return false;

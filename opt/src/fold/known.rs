@@ -168,6 +168,14 @@ impl Folder<'_> {
     pub(super) fn proven_flags(&self, inst: &Inst) -> Flags {
         match self.unwrapped_max(inst) {
             Some(max) if max <= inst.ty.lane_mask() >> 1 => Flags::NUW | Flags::NSW,
+            // No carry arises.
+            _ if inst.op == Op::Add
+                && self.known(inst.args[0]).possible_bits()
+                    & self.known(inst.args[1]).possible_bits()
+                    == 0 =>
+            {
+                Flags::NUW | Flags::NSW
+            }
             Some(_) => Flags::NUW,
             None => Flags::empty(),
         }

@@ -91,7 +91,34 @@ impl Folder<'_> {
         if ty.lane_bits() < 32 {
             self.join_narrow_lanes(&mut parts);
         }
+        self.join_whole_vectors(&mut parts);
         self.share_build(ty, &parts)
+    }
+
+    /// Takes all the parts of a vector of several registers, in their order, as that vector.
+    fn join_whole_vectors(&mut self, parts: &mut Parts) {
+        let mut index = 0;
+        while let Some(&first) = parts.get(index) {
+            let first = self.inst(first);
+            if first.op == Op::Extract && first.imm() == 0 && self.ty(first.args[0]).bytes() > 4 {
+                let count = (self.ty(first.args[0]).lanes() / first.ty.lanes()) as usize;
+                let is_next = |(&part, step): (&Value, u32)| {
+                    self.inst(part) == first.with_imm(step * first.ty.lanes())
+                };
+                let is_whole = self
+                    .ty(first.args[0])
+                    .lanes()
+                    .is_multiple_of(first.ty.lanes())
+                    && parts
+                        .get(index..index + count)
+                        .is_some_and(|run| run.iter().zip(0..).all(is_next));
+                if is_whole {
+                    parts.drain(index + 1..index + count);
+                    parts[index] = first.args[0];
+                }
+            }
+            index += 1;
+        }
     }
 
     /// The value, if the parts are undefined or lie in this order within one vector.

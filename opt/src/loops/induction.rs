@@ -85,6 +85,11 @@ impl Counter {
             })
     }
 
+    pub(crate) fn counts_up(&self) -> bool {
+        use IntCond::{Ne, Sle, Slt, Ule, Ult};
+        matches!(self.cond, Ult | Slt | Ule | Sle | Ne)
+    }
+
     /// How often the body runs if the test lets the loop go on `repeats` times.
     pub(crate) fn iterations(&self, header: Block, back_edge: EdgeId, repeats: u64) -> u64 {
         repeats + u64::from(self.test_block != header || back_edge.from == header)

@@ -82,6 +82,14 @@ impl Walk<'_> {
         });
     }
 
+    /// Puts back the only edge that waited for `target`, if there was one.
+    pub(super) fn wait_again(&mut self, edge: u32, target: Block) {
+        if edge != NO_EDGE {
+            self.tables.edges[edge as usize].previous =
+                std::mem::replace(&mut self.node(target).waiting, edge);
+        }
+    }
+
     pub(super) fn jump(&mut self, origin: Block, edge: &Edge) {
         self.terminate(Terminator::Jump(unconnected()));
         self.follow(origin, 0, edge);
@@ -130,7 +138,8 @@ impl Walk<'_> {
             .take_while(|&id| !cfg.loop_contains(id, edges[index].to))
             .any(|id| {
                 let ends_loop = self.goals.optimizes
-                    && (self.summary(id).back_edge).is_some_and(|edge| cfg.dominates(block, edge.from));
+                    && (self.summary(id).back_edge)
+                        .is_some_and(|edge| cfg.dominates(block, edge.from));
                 !ends_loop && !self.is_vanishing(id)
             });
         (!leaves_loop || !self.has_cross_lane()).then_some(index)

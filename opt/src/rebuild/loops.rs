@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Edge, EdgeId, LoopId, Op, Terminator, Value};
+use smallvec::SmallVec;
 
 use super::edges::{NO_EDGE, unconnected};
 use super::{Step, Walk};
@@ -32,19 +33,27 @@ impl<'a> Walk<'a> {
         if self.node(header).unrolling.is_some() {
             return self.start_iteration(header);
         }
-        let (mut counter, mut count) = (None, None);
+        let (mut counter, mut count, mut constants) = (None, None, SmallVec::<[_; 4]>::new());
         if self.goals.optimizes {
             if std::mem::replace(&mut self.node(header).was_entered, true) {
                 self.forget_values(id);
             }
             counter = self.summary(id).counter;
             count = counter.and_then(|counter| self.count(counter));
-            if self.unroll_in_full(id, count) {
+            if !self.node(header).is_remainder && self.unroll_in_full(id, count) {
                 return self.start_iteration(header);
             }
             self.anticipate_writes(id);
+            if let Some(back_edge) = self.summary(id).back_edge {
+                for place in 0..self.source.function.params(header).len() {
+                    if self.stays_constant(header, back_edge, place) {
+                        constants.push((place, self.tables.carried[place]));
+                    }
+                }
+            }
         }
-        let rotation = self.rotation(id);
+        let batch = self.guard_batches(id, count);
+        let rotation = self.rotation(id).filter(|_| batch.is_none());
         if let Some(staying_edge) = rotation {
             let exit = self.edges_of(header)[1 - staying_edge].to;
             self.node(exit).exit_of = header.into();
@@ -56,6 +65,13 @@ impl<'a> Walk<'a> {
         }
         let start = counter.map(|counter| self.tables.carried[counter.place]);
         let output = self.open_header();
+        for (place, constant) in constants {
+            self.tables.carried[place] = constant;
+        }
+        if let Some(batch) = batch {
+            self.begin_batches(id, batch, output);
+            return self.start_iteration(header);
+        }
         self.open_loops += 1;
         if !self.goals.lowers {
             self.folder.function.blocks[output].unroll = self.source.function.blocks[header].unroll;
@@ -103,7 +119,7 @@ impl<'a> Walk<'a> {
         self.jump(header, body);
     }
 
-    fn describe_counter(&mut self, counter: Counter, start: Value) {
+    pub(super) fn describe_counter(&mut self, counter: Counter, start: Value) {
         let bound = self
             .source
             .function

@@ -9,6 +9,7 @@
 //! arrived by then, so that is where it is decided whether the target needs a block and which
 //! parameters it keeps.
 
+mod batches;
 mod cells;
 mod edges;
 mod idioms;
@@ -66,6 +67,8 @@ struct Node {
     /// For the exit of a rotated loop, the header whose values its edges carry.
     exit_of: PackedOption<Block>,
     was_entered: bool,
+    /// For a header, whether the loop's batches have been built.
+    is_remainder: bool,
     /// Whether it waits for the last iteration of an unrolled loop, and not for its dominator.
     is_deferred: bool,
 }
@@ -81,6 +84,7 @@ enum Step {
     Repeat(Block),
     /// Enters a deferred block.
     Resume(Block),
+    Remainder(Block, u32),
 }
 
 #[derive(Default)]
@@ -100,6 +104,8 @@ struct Tables {
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
     memory: memory::Contents,
+    /// The batches that are being built. They are of an innermost loop.
+    batch: Option<batches::Batch>,
 }
 
 #[derive(Default)]
@@ -167,6 +173,7 @@ impl Tables {
             unrolling: None,
             exit_of: none,
             was_entered: false,
+            is_remainder: false,
             is_deferred: false,
         };
         refill(&mut self.values, source.function.value_count(), None.into());
@@ -187,6 +194,7 @@ impl Tables {
         self.only_edges.clear();
         self.cell_log.clear();
         self.memory.clear();
+        self.batch = None;
     }
 }
 
@@ -199,6 +207,7 @@ impl Walk<'_> {
                 Step::Enter(block) => self.enter(block),
                 Step::CloseLoop(header) => self.close_loop(header),
                 Step::Repeat(header) => self.repeat(header),
+                Step::Remainder(header, bypass) => self.enter_remainder(header, bypass),
                 Step::Resume(block) => {
                     self.node(block).is_deferred = false;
                     self.enter(block);

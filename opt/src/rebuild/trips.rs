@@ -103,6 +103,45 @@ impl Walk<'_> {
         })
     }
 
+    /// Whether a parameter that starts as a constant, or as an address that is one, keeps its value.
+    /// It has the same requirements as [`Walk::simulate`].
+    pub(super) fn stays_constant(
+        &mut self,
+        header: Block,
+        back_edge: EdgeId,
+        place: usize,
+    ) -> bool {
+        let function = self.source.function;
+        let (param, next) = (
+            function.params(header)[place],
+            function.args(back_edge.of(function))[place],
+        );
+        let (ty, start) = (function.ty(param), self.tables.carried[place]);
+        let is_counter =
+            matches!(function[next].op, Op::Add | Op::PtrAdd) && function[next].args[0] == param;
+        if ty.is_float()
+            || is_counter
+            || !self
+                .folder
+                .inst(self.folder.displacement(start).0)
+                .op
+                .is_floating()
+        {
+            return false;
+        }
+        self.slice_of(header, back_edge, param)
+            .is_some_and(|(mut slice, term)| {
+                let before = slice.numbers.clone();
+                self.iterate(&mut slice, term);
+                let value = |number: &Option<Number>| number.map(|it| (it.base, it.offset));
+                (slice.terms.iter().zip(before.iter().zip(&slice.numbers))).all(
+                    |(term, (old, new))| {
+                        !matches!(term.1, Term::Param(_)) || value(old) == value(new)
+                    },
+                )
+            })
+    }
+
     /// Also gives the place of `cond`.
     fn slice_of(
         &mut self,

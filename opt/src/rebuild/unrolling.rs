@@ -4,16 +4,12 @@
 //! exit, which all take at once, or is closed, and then what follows waits for the last iteration.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, LoopId, Unroll};
+use rgcn_ir::{Block, LoopId};
 
 use super::trips::Trips;
 use super::{Step, Walk};
 use crate::loops::{Counter, MAX_UNROLLED};
 
-/// The most instructions, and the most iterations, that make one iteration of a loop that stays a
-/// loop, unless the source says otherwise.
-const MAX_PARTLY_UNROLLED: u64 = 160;
-const MAX_FACTOR: u64 = 8;
 /// Unrolling stops at this part of the function's share of the limit `instructions`, since lowering has yet to add its own.
 const SHARE_OF_LIMIT: usize = 4;
 
@@ -37,6 +33,11 @@ pub(super) struct Count {
 }
 
 impl Count {
+    /// Of a loop that tests last.
+    pub(super) fn iterations(self) -> u64 {
+        self.repeats + 1
+    }
+
     fn trips(self, repeats: u64) -> Trips {
         let Counter {
             test_block,
@@ -70,19 +71,28 @@ impl Walk<'_> {
     }
 
     /// How many copies of the loop the function has room for.
-    fn room_for(&self, id: LoopId) -> u64 {
+    pub(super) fn room_for(&self, id: LoopId) -> u64 {
         let most = self.folder.setting.fair_share / SHARE_OF_LIMIT;
         let room = most.saturating_sub(self.folder.function.value_count()) as u64;
         room.max(MAX_UNROLLED) / self.summary(id).size
     }
 
-    fn begin_unrolling(&mut self, id: LoopId, trips: Trips) {
+    pub(super) fn begin_unrolling(&mut self, id: LoopId, trips: Trips) {
         let (header, open_loops) = (self.source.cfg.loops[id].header, self.open_loops);
         self.node(header).unrolling = Some(Unrolling {
             trips,
             open_loops,
             is_due: false,
         });
+    }
+
+    /// Lets what follows a closed loop wait for all its copies.
+    pub(super) fn defer_frontier(&mut self, id: LoopId) {
+        for &block in self.summary(id).frontier.iter().rev() {
+            if !std::mem::replace(&mut self.node(block).is_deferred, true) {
+                self.tables.steps.push(Step::Resume(block));
+            }
+        }
     }
 
     /// Prepares for that, if it is possible and pays.
@@ -106,11 +116,7 @@ impl Walk<'_> {
             return false;
         };
         if summary.exits != 1 || trips.undecided != 0 {
-            for &block in summary.frontier.iter().rev() {
-                if !std::mem::replace(&mut self.node(block).is_deferred, true) {
-                    self.tables.steps.push(Step::Resume(block));
-                }
-            }
+            self.defer_frontier(id);
         }
         self.tables.steps.push(Step::CloseLoop(header));
         self.begin_unrolling(id, trips);
@@ -130,17 +136,10 @@ impl Walk<'_> {
         let iterations = repeats + u64::from(!is_guarded);
         let tests_last =
             is_guarded || self.edges_of(counter.test_block)[counter.staying_edge].to == header;
-        let most = match self.source.function.blocks[header].unroll {
-            _ if !self.goals.lowers || !tests_last || summary.height != 0 || summary.exits != 1 => {
-                1
-            }
-            Unroll::Unstated => (MAX_PARTLY_UNROLLED / summary.size).min(MAX_FACTOR),
-            Unroll::Full => summary.most_iterations().min(MAX_FACTOR),
-            Unroll::By(_) => summary.most_iterations(),
+        let factor = match self.goals.lowers && tests_last {
+            true => summary.dividing_factor(iterations, self.room_for(id)),
+            false => 1,
         };
-        let factor = (2..=most.min(self.room_for(id)).min(iterations / 2))
-            .rfind(|factor| iterations % factor == 0)
-            .unwrap_or(1);
         if factor > 1 {
             self.begin_unrolling(id, count.trips(factor - 1));
         }
@@ -166,7 +165,9 @@ impl Walk<'_> {
             return (trips.repeats > trips.undecided).then_some(trips.staying_edge);
         }
         node.unrolling = None;
-        node.shape.is_none().then_some(1 - trips.staying_edge)
+        let stays_a_loop = node.shape.is_some() || self.tables.batch.is_some();
+        self.end_batch(test);
+        (!stays_a_loop).then_some(1 - trips.staying_edge)
     }
 
     /// An unrolled loop's next iteration is built as a block that the latch dominates, unless an
