@@ -87,6 +87,7 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) "denormal-fp-math-f32"="pres
 
 ;;; a constrained sum obeys the rounding that another object has set
 ; EXPECT: 0x3f800001
+; OBJECT
 define float @sum() strictfp {
   %sum = call float @llvm.experimental.constrained.fadd.f32(float 1.0, float 0x3E10000000000000, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp
   ret float %sum

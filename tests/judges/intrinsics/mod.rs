@@ -82,8 +82,11 @@ fn judge(intrinsic: &Intrinsic, target: Target) -> Verdict {
         let mut llvm = trial::load(&theirs);
         for (index, instance) in instances.iter().enumerate() {
             let is_listed = |name: &str| families::rows(NOT_COMPARED, name).next().is_some();
-            let is_compared =
-                !is_listed(&instance.name) && !is_listed(&instance.callee()["llvm.".len()..]);
+            // In a wave of 32 this instruction does nothing, and LLVM's result is a stale register.
+            let is_stale = instance.name == "amdgcn.permlane64" && !target.is_wave64();
+            let is_compared = !is_stale
+                && !is_listed(&instance.name)
+                && !is_listed(&instance.callee()["llvm.".len()..]);
             let module = kernel::module(std::slice::from_ref(instance), target);
             let mut check = |build: Build| {
                 let ours = build.compile(module.as_bytes(), target)?;

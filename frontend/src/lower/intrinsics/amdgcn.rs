@@ -134,7 +134,7 @@ fn float_handler(name: &[u8]) -> Option<Handler> {
         b"fmed3" => |l, c| l.direct(c, Op::FMed3),
         b"fmul.legacy" => |l, c| l.direct(c, Op::FMulLegacy),
         b"fma.legacy" => |l, c| l.legacy_fma(c),
-        b"fmad.ftz" => |l, c| l.direct(c, Op::FMadFlush),
+        b"fmad.ftz" => |l, c| l.flushing_multiply_add(c),
         b"cubeid" => |l, c| l.direct(c, Op::CubeId),
         b"cubema" => |l, c| l.direct(c, Op::CubeMa),
         b"cubesc" => |l, c| l.direct(c, Op::CubeSc),
@@ -392,6 +392,36 @@ impl Lowerer<'_> {
             return self.finish(call, sum);
         }
         self.direct_with(call, op, &[a, b, addend], Some(controls))
+    }
+
+    /// The IR's operation is for `f32`. One of `f16` is spelled out.
+    fn flushing_multiply_add(&mut self, call: &Call<'_>) -> Result<Parts> {
+        const DENORMALS: u64 = 0x90;
+        if self.native(call.inst.ty) != Some(Type::F16) {
+            return self.direct(call, Op::FMadFlush);
+        }
+        let [a, b, c] = self.args(call)?;
+        let [a, b, c] = [
+            self.typed(call, a, Type::F16)?,
+            self.typed(call, b, Type::F16)?,
+            self.typed(call, c, Type::F16)?,
+        ];
+        let flush = |code: &mut crate::lower::code::Code<'_>, value| {
+            let (classes, zero) = (
+                code.constant(Type::I32, DENORMALS),
+                code.constant(Type::F16, 0),
+            );
+            let is_denormal = code.builder.op(Op::FClass, Type::I1, &[value, classes]);
+            let zero = code.same(Op::CopySign, &[zero, value]);
+            code.select(is_denormal, zero, value)
+        };
+        let code = &mut self.code;
+        let [a, b, c] = [a, b, c].map(|value| flush(code, value));
+        let product = code.binary(Op::FMul, a, b);
+        let product = flush(code, product);
+        let sum = code.binary(Op::FAdd, product, c);
+        let sum = flush(code, sum);
+        self.finish(call, sum)
     }
 
     /// The result has 32 or 64 bits.
