@@ -193,7 +193,7 @@ impl Lowering<'_> {
         }
         // A group of one wave has no barrier, and then SCC stays as it is.
         self.salu(SCmpEqU32, &[Operand::imm(0); 2]);
-        self.fixed(opcode, &[barrier[0], Reg::SCC.into()], Modifiers::NONE);
+        self.fixed(opcode, &barrier, Modifiers::NONE);
         self.mir.wait(Pending::SCALAR);
         self.mir.last_inst().set_order(Order::Fixed);
         let masks = [true, false].map(|set| self.constant_mask(set));
