@@ -301,7 +301,7 @@ impl Lowerer<'_> {
     }
 
     /// There is one condition, or one for each lane.
-    #[inline]
+    #[inline(always)]
     pub(super) fn select_parts(&mut self, conds: Parts, a: Parts, b: Parts) -> Parts {
         let (mark, parts_per_cond) = (self.mark(), a.len / conds.len);
         for index in 0..a.len {

@@ -156,7 +156,10 @@ fn checked_type(
                 .then(|| unit.types.structure(&[value, TypeId::I1], false))
         }
         Op::Fence(access) => (access.order as u8 >= Order::Acquire as u8).then_some(TypeId::VOID),
-        Op::Call | Op::Invoke => (0..(operands.len() - usize::from(op == Op::Invoke)).max(1))
+        Op::Call => (0..operands.len().max(1))
+            .all(|index| ty(index).is_some())
+            .then_some(stated),
+        Op::Invoke => (0..operands.len().max(2) - 1)
             .all(|index| ty(index).is_some())
             .then_some(stated),
         Op::VaArg => address().and(Some(stated)).filter(|&ty| ty != TypeId::VOID),
@@ -206,8 +209,10 @@ impl CastOp {
                 _ => false,
             };
         }
-        same_lanes(types, from, to)
-            && types.long_float(from).or(types.long_float(to)).is_none()
+        let is_long = matches!(kinds, (Int(80..), _) | (_, Int(80..)))
+            && types.long_float(from).or(types.long_float(to)).is_some();
+        !is_long
+            && same_lanes(types, from, to)
             && match (self, kinds) {
                 (CastOp::Trunc, (Int(a), Int(b))) => a > b,
                 (CastOp::ZExt | CastOp::SExt, (Int(a), Int(b))) => a < b,

@@ -40,6 +40,10 @@ impl Parser<'_> {
             b"invoke" | b"landingpad" | b"resume" => return self.exception(word, body),
             b"unreachable" => return plain(Op::Unreachable),
             b"ret" => return self.ret(body).map(|()| (Op::Ret, 0, result)),
+            b"addrspacecast" => {
+                self.eat_word(b"nonnull");
+                (Op::Cast(CastOp::AddrSpaceCast), 1)
+            }
             b"icmp" => return self.pair(body, Op::ICmp(IntPredicate::Eq)),
             b"fcmp" => return self.pair(body, Op::FCmp(FloatPredicate::Oeq)),
             b"select" => (Op::Select, 3),
@@ -59,9 +63,7 @@ impl Parser<'_> {
                 }
             },
         };
-        if op == Op::Cast(CastOp::AddrSpaceCast) {
-            self.eat_word(b"nonnull");
-        }
+
         let (op, flags, mut stated) = self.operands(body, op, count)?;
         if let Op::Cast(_) = op {
             self.keyword(b"to")?;
