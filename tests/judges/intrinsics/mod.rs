@@ -12,9 +12,9 @@ mod values;
 
 use families::{LEFT_OUT, NOT_COMPARED};
 use instance::Instance;
-use rgcn_gpus::Target;
+use rgcn_gpus::{Generation, Target};
 use rgcn_tests::builds::Build;
-use rgcn_tests::tools::LLVM_AS;
+use rgcn_tests::tools::{LLC, LLVM_AS, Tool};
 use rgcn_tests::{llvm, paths, suite, trial};
 use std::collections::BTreeMap;
 use table::Intrinsic;
@@ -22,8 +22,29 @@ use table::Intrinsic;
 /// Some instances, and LLVM's code object for them.
 type Batch = (Vec<Instance>, Vec<u8>);
 
+/// On gfx7 `llc` never finishes with some vectors of 16-bit lanes, so it gets a second of CPU time.
+fn llvm_listing(module: &str, target: Target) -> Option<String> {
+    const PRLIMIT: Tool = Tool {
+        program: "prlimit",
+        package: "util-linux",
+    };
+    if target.generation() >= Generation::Gfx8 {
+        return llvm::assembly(module.as_bytes(), target).ok();
+    }
+    let arguments = [
+        "--cpu=1:2",
+        LLC.program,
+        "-mtriple",
+        llvm::TRIPLE,
+        "-mcpu",
+        target.name(),
+        "-relocation-model=pic",
+    ];
+    String::from_utf8(llvm::cached_run(PRLIMIT, &arguments, module.as_bytes()).ok()?).ok()
+}
+
 fn llvm_batch(instances: &[Instance], target: Target) -> Option<Batch> {
-    let listing = llvm::assembly(kernel::module(instances, target).as_bytes(), target).ok()?;
+    let listing = llvm_listing(&kernel::module(instances, target), target)?;
     let code_object = llvm::link(&llvm::assemble(&listing, target).ok()?).ok()?;
     Some((instances.to_vec(), code_object))
 }
