@@ -84,8 +84,8 @@ fn bad_instructions() {
         ("¦call void @k(ptr addrspace(1) %p)", "is a kernel"),
         ("¦call addrspace(3) void null()", "must have 64 bits"),
         (
-            "¦%x = call float @llvm.amdgcn.rsq.legacy(float 1.0)",
-            "`@llvm.amdgcn.rsq.legacy` is not supported",
+            "¦%x = call float @llvm.amdgcn.softwqm(float 1.0)",
+            "`@llvm.amdgcn.softwqm` is not supported",
         ),
         (
             "¦%x = call i32 @llvm.fabs.f32(i32 1)",

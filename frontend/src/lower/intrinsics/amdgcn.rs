@@ -258,7 +258,12 @@ impl Lowerer<'_> {
         };
         let (high, low) = (self.code.float(ty, largest), self.code.float(ty, -largest));
         let below = self.code.same(Op::FMin, &[root, high]);
-        let clamped = self.code.same(Op::FMax, &[below, low]);
+        let mut clamped = self.code.same(Op::FMax, &[below, low]);
+        // gfx7 has an instruction for this, which keeps a NaN.
+        if self.linker.options.target.generation() < rgcn_gpus::Generation::Gfx8 {
+            let is_nan = self.code.builder.fcmp(FloatCond::Uno, root, root);
+            clamped = self.code.select(is_nan, root, clamped);
+        }
         self.finish(call, clamped)
     }
 
