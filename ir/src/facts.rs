@@ -138,6 +138,17 @@ named! {
     }
 }
 
+named! {
+    /// What a load or a store takes its memory for, by the rules of C. Memory that one access writes
+    /// as one of these, other than `Any`, no access takes for another.
+    DataType {
+        Any "any",
+        /// A `char` that is a member of a structure.
+        Member "member",
+        Short "short", Int "int", Long "long", Half "half", Float "float", Double "double", Pointer "pointer",
+    }
+}
+
 /// The terms of a memory access or a fence, packed into an immediate. The default is a plain access
 /// of alignment 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -220,6 +231,17 @@ impl Access {
 
     pub const fn with_atomic_op(self, op: AtomicOp) -> Access {
         self.with_field(10, 5, op as u32)
+    }
+
+    /// Of a load or a store, which has it in the place of an atomic's operation.
+    #[inline]
+    pub const fn data_type(self) -> DataType {
+        DataType::from_bits(self.field(10, 5))
+    }
+
+    #[inline]
+    pub const fn with_data_type(self, ty: DataType) -> Access {
+        self.with_field(10, 5, ty as u32)
     }
 
     /// The target's own cache bits, as LLVM's buffer intrinsics take them.

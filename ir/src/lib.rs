@@ -37,7 +37,9 @@ pub use callable::{Callable, Export, Inlining, Passing};
 pub use cfg::{Cfg, EdgeId, Loop, LoopId};
 pub use dominators::{STEPS_FOR_A_BLOCK, immediate_dominators};
 pub use error::{Error, Position};
-pub use facts::{Access, AtomicOp, Dpp, Flags, FloatCond, IntCond, Order, ScheduleGroup, Scope};
+pub use facts::{
+    Access, AtomicOp, DataType, Dpp, Flags, FloatCond, IntCond, Order, ScheduleGroup, Scope,
+};
 pub use function::{
     Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, Unroll, ValueList,
 };

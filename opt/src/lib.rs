@@ -24,6 +24,7 @@ mod params;
 mod products;
 mod promote;
 mod rebuild;
+mod registers;
 mod sink;
 mod spaces;
 mod strides;
@@ -204,6 +205,10 @@ impl Optimizer {
             ) {
                 self.sweeper.run(&mut self.current, &self.cfg);
             }
+            if registers::run(module, &mut self.current, &self.cfg) {
+                self.cfg.compute(&self.current);
+                self.sweeper.run(&mut self.current, &self.cfg);
+            }
             if target.has(rgcn_gpus::Feature::PackedF32) {
                 self.pairer
                     .run(&mut self.current, &self.cfg, self.sweeper.uses());
@@ -221,7 +226,7 @@ impl Optimizer {
         self.promotion.begin(&self.current);
         for round in 1..=MAX_ROUNDS {
             let is_last = round == MAX_ROUNDS;
-            if self.loops.run(&mut self.current, &self.cfg) {
+            if self.loops.run(&mut self.current, &self.cfg, round > 1) {
                 params::split_buffer_pointers(&mut self.current, &self.cfg);
             }
             self.spaces.run(&mut self.current, &self.cfg);

@@ -8,7 +8,7 @@ mod closing;
 mod induction;
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, EdgeId, Function, LoopId, Op, Space, Unroll, Value, refill};
+use rgcn_ir::{Block, Cfg, EdgeId, Function, LoopId, Op, Space, Terminator, Unroll, Value, refill};
 use smallvec::SmallVec;
 
 use crate::alias::root_of;
@@ -28,6 +28,8 @@ const MAX_FACTOR: u64 = 8;
 const MAX_BOUNDED_COUNT: u64 = 2;
 /// The iterations that an inner loop is taken to have, if the loop around it will settle them.
 const TYPICAL_COUNT: u64 = 4;
+/// The most instructions in all copies of a loop that is unswitched.
+const MAX_UNSWITCHED: u64 = 256;
 /// A loop with more exits is not closed.
 const MAX_EXITS: u32 = 32;
 /// A loop with more levels of loops inside it is not unrolled.
@@ -54,6 +56,15 @@ pub(crate) struct Summary {
     pub writes_anywhere: bool,
     /// Empty unless it is closed: the blocks outside it whose immediate dominator is inside.
     pub frontier: SmallVec<[Block; 2]>,
+    /// Its last exit.
+    pub exit: Option<EdgeId>,
+    /// Whether it ends, and has nothing to show for it unless its counter is used afterwards.
+    pub is_idle: bool,
+    /// The blocks whose branches stay inside it, and seem to go the same way in every iteration.
+    pub switches: SmallVec<[Block; 2]>,
+    /// Whether no optimiser seems to have been over it.
+    is_fresh: bool,
+    loads_from_afar: bool,
     is_closed: bool,
     awaits_rotation: bool,
     indexes_stack: bool,
@@ -105,7 +116,9 @@ impl Summary {
         let pays = match iterations {
             Some(count) if matches!(self.hint, Unroll::By(_)) => !count.is_multiple_of(size.max(1)),
             Some(count) => count >= 4 * size && self.dividing_factor(count, size) * 2 < size,
-            None => self.hint != Unroll::Unstated,
+            None => {
+                self.hint != Unroll::Unstated || self.is_fresh && self.loads_from_afar && size > 2
+            }
         };
         let counts_up = self.counter.is_some_and(|counter| counter.counts_up());
         if pays && counts_up && !self.is_convergent {
@@ -156,9 +169,17 @@ impl std::ops::Index<LoopId> for Loops {
 }
 
 impl Loops {
-    /// Returns whether any block got a parameter.
-    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
-        refill(&mut self.summaries, cfg.loops.len(), Summary::default());
+    /// Returns whether any block got a parameter. `is_fresh` says that the input had not been
+    /// optimised.
+    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg, is_fresh: bool) -> bool {
+        refill(
+            &mut self.summaries,
+            cfg.loops.len(),
+            Summary {
+                is_fresh,
+                ..Summary::default()
+            },
+        );
         if cfg.loops.is_empty() {
             return false;
         }
@@ -186,13 +207,19 @@ impl Loops {
 
     fn add_block(&mut self, function: &Function, cfg: &Cfg, id: LoopId, block: Block) {
         let edges = function.terminator(block).edges();
-        for edge in edges {
+        for (index, edge) in (0..).zip(edges) {
             for left in loops_between(cfg, block, edge.to) {
                 self.summaries[left.index()].exits += 1;
+                self.summaries[left.index()].exit = Some(EdgeId { from: block, index });
             }
         }
         let summary = &mut self.summaries[id.index()];
         summary.size += (function.insts(block).len() + edges.len() / 2) as u64;
+        if summary.switches.len() < summary.switches.inline_size()
+            && is_switch(function, cfg, id, block)
+        {
+            summary.switches.push(block);
+        }
         let mut has_index = false;
         for &value in function.insts(block) {
             let inst = &function[value];
@@ -205,6 +232,11 @@ impl Loops {
                 continue;
             }
             summary.is_convergent |= inst.op.is_convergent();
+            summary.loads_from_afar |= inst.op == Op::Load
+                && matches!(
+                    function.ty(inst.args[0]).space(),
+                    Some(Space::Global | Space::Buffer)
+                );
             if inst.op == Op::Store && inst.access().is_plain() {
                 let space = function.ty(inst.args[0]).space().unwrap_or(Space::Flat);
                 summary.add_written((root_of(function, inst.args[0]), space));
@@ -253,6 +285,21 @@ fn loops_between(cfg: &Cfg, inside: Block, outside: Block) -> impl Iterator<Item
         .take(MAX_HEIGHT + 1)
 }
 
+/// A guess, from the walk's way of numbering: what is older than the header's parameters is outside.
+fn is_switch(function: &Function, cfg: &Cfg, id: LoopId, block: Block) -> bool {
+    let Terminator::Branch { cond, edges } = function.terminator(block) else {
+        return false;
+    };
+    let first = function.params(cfg.loops[id].header).first();
+    let is_outside = |value: &Value| Some(value) < first || function[*value].op.is_floating();
+    let operands = function.operands(*cond);
+    edges.iter().all(|edge| cfg.loop_contains(id, edge.to))
+        && (is_outside(cond)
+            || function[*cond].op.is_pure()
+                && !operands.is_empty()
+                && operands.iter().all(is_outside))
+}
+
 fn is_on_stack(function: &Function, pointer: Value) -> bool {
     function[root_of(function, pointer)].op == Op::StackAddr
 }
@@ -270,6 +317,23 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
     let mut back_edges = edges(true);
     let back_edge = back_edges.next().filter(|_| back_edges.next().is_none())?;
     summary.counter = Counter::find(function, cfg, id, back_edge);
+    summary.is_fresh |=
+        (summary.counter).is_some_and(|counter| counter.test_block != back_edge.from);
+    let is_plain = summary.height == 0 && !summary.is_convergent;
+    let most_switches = (MAX_UNSWITCHED / summary.size)
+        .checked_ilog2()
+        .filter(|_| is_plain && summary.is_fresh);
+    summary
+        .switches
+        .truncate(most_switches.unwrap_or(0) as usize);
+    summary.is_idle = is_plain
+        && summary.exits == 1
+        && summary.written.is_empty()
+        && !summary.writes_anywhere
+        && function.params(header).len() == 1
+        && summary
+            .counter
+            .is_some_and(|counter| counter.ends(function, back_edge));
     summary.back_edge = Some(back_edge).filter(|edge| cfg.loop_of(edge.from) == Some(id));
     let starts = function.args(edges(false).next()?.of(function));
     summary.indexes_stack |=
@@ -288,7 +352,9 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
             let bound = function.constant_bits(counter.bound).unwrap_or(u64::MAX);
             bound.div_ceil(counter.step) <= most.min(MAX_BOUNDED_COUNT)
         }),
-    } || summary.batch_size(iterations) > 1;
+    } || summary.batch_size(iterations) > 1
+        || summary.is_idle
+        || !summary.switches.is_empty();
     summary.awaits_rotation = summary.batch_size(iterations) > 1
         && summary
             .counter

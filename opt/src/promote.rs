@@ -205,6 +205,15 @@ impl Promotion {
         (0..end).step_by(access.access().align().min(slot.align) as usize)
     }
 
+    /// Whether a load at a variable offset is of one of several aligned values in a word.
+    pub(crate) fn is_read_by_words(&self, function: &Function, access: Inst) -> bool {
+        let mut places = self.places(function, access);
+        access.op == Op::Load
+            && matches!(access.ty.bits(), 8 | 16)
+            && places.len() > 2
+            && places.nth(1) == Some(access.ty.bytes() as i32)
+    }
+
     /// The cells of `size` bytes in the slot that `pointer` points into, each with its offset among
     /// those bytes.
     #[inline]
@@ -361,8 +370,12 @@ impl Promotion {
                         .is_ok_and(|offset| offset + ty.bytes() <= size);
                 }
                 let places = self.places(function, inst);
+                let most_places = match self.is_read_by_words(function, inst) {
+                    true => MAX_PLACES * 4 / ty.bytes() as usize,
+                    false => MAX_PLACES,
+                };
                 if !self.selects
-                    || !(1..=MAX_PLACES).contains(&places.len())
+                    || !(1..=most_places).contains(&places.len())
                     || size > MAX_INDEXED_BYTES
                 {
                     self.slots[origin.slot as usize].is_indexed = true;

@@ -1,12 +1,12 @@
 //! Moves pure instructions down to the block that needs them: out of a loop, past a loop, or into a
-//! branch.
+//! branch. A load moves too, by one edge of a branch, if no effect follows it in its block.
 //!
 //! Requires no dead instructions, and that each loop is entered by one jump. Nothing moves into a
 //! loop, and nothing moves that would keep more vector registers alive than it frees.
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use rgcn_ir::{Block, Cfg, Function, Op, Terminator, Value, ValueList, refill};
+use rgcn_ir::{Block, Cfg, Function, Op, Space, Terminator, Type, Value, ValueList, refill};
 
 use crate::fold::FolderMemory;
 
@@ -80,14 +80,25 @@ impl Sinker {
         {
             self.note_use(cfg, arg, block);
         }
+        let mut is_last_effect_past = false;
         for &value in function.insts(block).iter().rev() {
+            is_last_effect_past |= function[value].has_effect();
             let needed_in = self.needed_in[value.index()]
                 .expand()
                 .filter(|&to| to != block && to != Block::ENTRY);
             let target = needed_in
                 .and_then(|to| outside_other_loops(cfg, block, to))
                 .filter(|&to| {
+                    let is_free_load = || {
+                        function[value].op == Op::Load
+                            && !is_last_effect_past
+                            && cfg.loop_of(to) == cfg.loop_of(block)
+                            && matches!(cfg.predecessors(to), [only] if only.from == block)
+                            // From further away, its wait had better overlap with the branch's.
+                            && function.ty(function[value].args[0]) == Type::ptr(Space::Local)
+                    };
                     to != block
+                        && (function[value].op.is_pure() || is_free_load())
                         && is_worth_moving(
                             function,
                             facts,
@@ -133,5 +144,5 @@ fn is_worth_moving(
         .sum();
     // The flag comes from the same instruction as its `div_scale`.
     let is_paired = matches!(inst.op, Op::DivScale | Op::DivScaleFlag);
-    inst.op.is_pure() && !is_paired && (leaves_loop || held <= inst.ty.dwords())
+    !is_paired && (leaves_loop || held <= inst.ty.dwords())
 }

@@ -44,6 +44,10 @@ fn with_facts(
     if let Some(order) = order {
         access = access.with_order(order, scope);
     }
+    let data_type = rgcn_ir::DataType::from_bits(flags >> flag::DATA_TYPE_SHIFT);
+    if order.is_none() {
+        access = access.with_data_type(data_type);
+    }
     let fenced = flags & (flag::FENCE_LOCAL | flag::FENCE_GLOBAL);
     let only = |own: Space| source.one_space && space == Some(own);
     let facts = [

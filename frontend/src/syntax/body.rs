@@ -226,6 +226,8 @@ pub mod flag {
     pub const FENCE_GLOBAL: u32 = 1 << 23;
     /// An atomic access to a vector is one to each lane.
     pub const ELEMENTWISE: u32 = 1 << 24;
+    /// A [`DataType`](rgcn_ir::DataType) lies in the bits from this one on.
+    pub const DATA_TYPE_SHIFT: u32 = 25;
     /// `!fpmath` allows 2.5 ulp.
     pub const RELAXED: u32 = 1 << 17;
 }

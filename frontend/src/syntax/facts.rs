@@ -135,6 +135,7 @@ pub enum MetadataKind {
     Flag(u32),
     FpMath,
     Loop,
+    DataType,
     MemoryModel,
     ExcludedSpaces,
     RequiredSize,
@@ -184,8 +185,13 @@ impl Body {
 /// Turns the attachments into flags and facts. Metadata of an unexpected form is ignored.
 pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()> {
     use {Item::Number, MetadataKind as Kind};
+    let mut data_types = super::data_types::DataTypes::default();
     for index in 0..body.attachments.len() {
         let Attachment { inst, kind, node } = body.attachments[index];
+        if kind == Kind::DataType {
+            inst.map_or(Ok(()), |inst| data_types.apply(body, inst, node, read))?;
+            continue;
+        }
         let items = read(node, &mut body.strings)?;
         let Some(inst) = inst else {
             if kind == Kind::PrefixData {

@@ -6,6 +6,7 @@
 
 mod body;
 mod check;
+mod data_types;
 mod facts;
 mod layout;
 mod types;

@@ -361,6 +361,19 @@ fn field(lexer: &mut Lexer<'_>, word: Token<'_>, inst: &Inst) -> Parsed<u32> {
         if word.text == "align" {
             return Ok(inst.access().with_align(lexer.alignment()?).0);
         }
+        if word.text == "as" && matches!(inst.op, Op::Load | Op::Store) {
+            lexer.expect("(")?;
+            let name = lexer.take();
+            let Some(&ty) = crate::DataType::ALL
+                .iter()
+                .find(|ty| ty.name() == name.text)
+            else {
+                return name.expected("a type of C such as `float`");
+            };
+            return lexer
+                .expect(")")
+                .map(|()| inst.access().with_data_type(ty).0);
+        }
         if let Some(&order) = Order::ALL[1..]
             .iter()
             .find(|order| order.name() == word.text)

@@ -477,6 +477,10 @@ impl Printer<'_> {
                 "align",
                 Some(access.align()).filter(|&a| a != spelling::default_align(data)),
             )?;
+            if matches!(inst.op, Op::Load | Op::Store) && access.data_type() != crate::DataType::Any
+            {
+                write!(self.out, " as({})", access.data_type().name())?;
+            }
             if access.order() != Order::NotAtomic {
                 write!(
                     self.out,

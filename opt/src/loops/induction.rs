@@ -1,6 +1,6 @@
 //! Recognises loops that count up to a bound.
 
-use rgcn_ir::{Block, Cfg, EdgeId, Function, IntCond, LoopId, Op, Terminator, Value};
+use rgcn_ir::{Block, Cfg, EdgeId, Flags, Function, IntCond, LoopId, Op, Terminator, Value};
 
 /// A parameter of a loop's header that grows by a constant, and a test of it that every iteration
 /// makes.
@@ -88,6 +88,17 @@ impl Counter {
     pub(crate) fn counts_up(&self) -> bool {
         use IntCond::{Ne, Sle, Slt, Ule, Ult};
         matches!(self.cond, Ult | Slt | Ule | Sle | Ne)
+    }
+
+    /// Whether it is sure to fail its test some time, if its bound does not change.
+    pub(crate) fn ends(&self, function: &Function, back_edge: EdgeId) -> bool {
+        let flags = function[function.args(back_edge.of(function))[self.place]].flags;
+        match self.cond {
+            IntCond::Ne | IntCond::Ult | IntCond::Slt if self.step == 1 => true,
+            IntCond::Ult | IntCond::Ule => flags.contains(Flags::NUW),
+            IntCond::Slt | IntCond::Sle => flags.contains(Flags::NSW),
+            _ => false,
+        }
     }
 
     /// How often the body runs if the test lets the loop go on `repeats` times.

@@ -3,7 +3,6 @@
 //! One loop runs a batch of iterations at a time, for as long as so many are left, and a copy of the
 //! original runs the rest. Lanes may part between the two, so the loop has no convergent operation.
 
-use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Edge, IntCond, LoopId, Op, Terminator, Value};
 
 use super::edges::{NO_EDGE, unconnected};
@@ -46,8 +45,7 @@ impl Walk<'_> {
         let counter = summary
             .counter
             .filter(|_| size > 1 && summary.is_closed())?;
-        let is_invariant = self.source.function[counter.bound].op.is_floating()
-            || self.tables.values[counter.bound.index()].is_some();
+        let is_invariant = self.is_invariant(counter.bound);
         let start = self.tables.carried[counter.place];
         let is_short = size.checked_mul(counter.step)? <= self.folder.ty(start).lane_mask() >> 1;
         if !counter.tests_next

@@ -98,6 +98,9 @@ impl<'a> Walk<'a> {
             self.value(pointer),
             stored.map_or(access.ty, |stored| self.folder.ty(stored)),
         );
+        if promotion.is_read_by_words(self.source.function, access) {
+            return Some(self.read_by_words(promotion, access, offset));
+        }
         let mut loaded = None;
         for place in promotion.places(self.source.function, access) {
             let is_here = self.folder.icmp_const(IntCond::Eq, offset, place as u64);
@@ -110,6 +113,31 @@ impl<'a> Walk<'a> {
             }
         }
         loaded
+    }
+
+    /// Selects the word that a narrow load is from, and shifts that.
+    fn read_by_words(&mut self, promotion: &Promotion, load: Inst, offset: Value) -> Value {
+        let places = promotion.places(self.source.function, load);
+        let parts: Parts = places
+            .map(|place| self.read_cells(promotion, load.args[0], place, load.ty))
+            .collect();
+        let (per_word, undefined) = (4 / load.ty.bytes() as usize, self.folder.undef(load.ty));
+        let index = self.folder.binary_const(Op::LShr, offset, 2);
+        let mut chosen = self.folder.undef(Type::I32);
+        for (number, parts) in (0..).zip(parts.chunks(per_word)) {
+            let mut parts = Parts::from(parts);
+            parts.resize(per_word, undefined);
+            let word = self.folder.concatenate(Type::I32, &parts);
+            let is_here = self.folder.icmp_const(IntCond::Eq, index, number);
+            chosen = self.folder.select(is_here, word, chosen);
+        }
+        let byte = self.folder.binary_const(Op::And, offset, 3);
+        let amount = self.folder.binary_const(Op::Shl, byte, 3);
+        let shifted = self.folder.binary(Op::LShr, chosen, amount);
+        let bits = self
+            .folder
+            .cast(Op::Trunc, crate::expand::raw_type(load.ty.bytes()), shifted);
+        self.folder.reinterpret(load.ty, bits)
     }
 
     #[inline]

@@ -2,7 +2,9 @@
 //! constants.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Access, Block, Error, Inst, Op, Operands, ParameterKind, Space, Type, Value};
+use rgcn_ir::{
+    Access, Block, DataType, Error, Inst, Op, Operands, ParameterKind, Space, Type, Value,
+};
 
 use super::Walk;
 use crate::alias::root_of;
@@ -90,7 +92,7 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn copy_inst(&mut self, value: Value) -> Option<Value> {
+    pub(super) fn copy_inst(&mut self, value: Value) -> Option<Value> {
         let mut inst = self.source.function[value];
         if self.folder.function.value_count() > self.folder.setting.most_values {
             return Some(self.give_up(inst.ty));
@@ -171,7 +173,7 @@ impl Walk<'_> {
     pub(super) fn access(&mut self, mut inst: Inst) -> Value {
         if !inst.access().is_plain() {
             self.tables.memory.forget_all();
-            return self.folder.emit(inst);
+            return self.emit_access(inst);
         }
         if inst.op == Op::Load
             && let Some(constant) = self.read_immutable(inst)
@@ -179,7 +181,7 @@ impl Walk<'_> {
             return constant;
         }
         if !self.goals.optimizes {
-            return self.folder.emit(inst);
+            return self.emit_access(inst);
         }
         if let Some(chosen) = self.access_slot_choice(inst) {
             if inst.op == Op::Store {
@@ -195,6 +197,7 @@ impl Walk<'_> {
         if !self.location(inst).is_constant {
             return self.load_once(inst);
         }
+        inst = inst.with_imm(inst.access().with_data_type(DataType::Any).0);
         if self.folder.ty(inst.args[0]) == Type::ptr(Space::Global) {
             inst = inst.with_imm(inst.access().with(Access::INVARIANT).0);
             if inst.ty.lane_bits() < 32 && inst.access().align() < inst.ty.bytes().min(4) {

@@ -40,8 +40,16 @@ impl<'a> Walk<'a> {
             }
             counter = self.summary(id).counter;
             count = counter.and_then(|counter| self.count(counter));
-            if !self.node(header).is_remainder && self.unroll_in_full(id, count) {
-                return self.start_iteration(header);
+            if !self.node(header).is_remainder {
+                if self.skip_idle_loop(id) {
+                    return;
+                }
+                if self.unroll_in_full(id, count) {
+                    return self.start_iteration(header);
+                }
+                if self.unswitch(id) {
+                    return;
+                }
             }
             self.anticipate_writes(id);
             if let Some(back_edge) = self.summary(id).back_edge {

@@ -5,10 +5,10 @@
 //! holds if nothing built since may have changed its bytes.
 
 use hashbrown::HashMap;
-use rgcn_ir::{Access, Block, Inst, LoopId, Op, Space, Type, Value};
+use rgcn_ir::{Access, Block, DataType, Inst, LoopId, Op, Space, Type, Value};
 
 use super::Walk;
-use crate::alias::MemoryLocation;
+use crate::alias::{MemoryLocation, root_of};
 use crate::fold::Scope;
 
 /// How many writes a value is followed across.
@@ -19,6 +19,8 @@ struct Extent {
     location: MemoryLocation,
     /// A pointer, and the bytes from there, if they are known.
     bytes: Option<(Value, i64, u32)>,
+    /// The type of its data, with the pointer that it starts from.
+    typed: Option<(DataType, Value)>,
 }
 
 impl Extent {
@@ -31,7 +33,12 @@ impl Extent {
                 (other_start.wrapping_sub(start) as u32) < size
                     || (start.wrapping_sub(other_start) as u32) < other_size
             }
-            _ => self.location.may_overlap(other.location),
+            // Programs pun types within one object, and LLVM mostly lets them.
+            _ => {
+                let types = self.typed.zip(other.typed);
+                !types.is_some_and(|(a, b)| a.0 != b.0 && a.1 != b.1)
+                    && self.location.may_overlap(other.location)
+            }
         }
     }
 }
@@ -63,6 +70,7 @@ impl Contents {
         self.writes.push(Extent {
             location: MemoryLocation::anywhere_in(Space::Flat),
             bytes: None,
+            typed: None,
         });
         self.horizon = self.writes.len() as u32;
     }
@@ -81,12 +89,23 @@ impl Walk<'_> {
         )
     }
 
-    fn extent(&self, location: MemoryLocation, address: Value, ty: Type) -> Extent {
+    fn extent(&self, access: Inst, ty: Type) -> Extent {
+        let (address, data_type) = (access.args[0], access.access().data_type());
         let (base, offset, _) = self.folder.displacement(address);
         Extent {
-            location,
+            location: self.location(access),
             bytes: Some((base, offset, ty.bytes())),
+            typed: (data_type != DataType::Any)
+                .then(|| (data_type, root_of(self.folder.function, base))),
         }
+    }
+
+    /// Only this walk reads the type of an access's data, so the last one drops it.
+    pub(super) fn emit_access(&mut self, mut access: Inst) -> Value {
+        if self.goals.lowers {
+            access = access.with_imm(access.access().with_data_type(DataType::Any).0);
+        }
+        self.folder.emit(access)
     }
 
     fn remember(&mut self, address: Value, value: Value) {
@@ -115,7 +134,7 @@ impl Walk<'_> {
         {
             return None;
         }
-        let extent = self.extent(self.location(access), access.args[0], ty);
+        let extent = self.extent(access, ty);
         if since.iter().any(|write| write.may_overlap(extent)) {
             return None;
         }
@@ -131,7 +150,7 @@ impl Walk<'_> {
     /// Makes a plain load, unless its value is at hand.
     pub(super) fn load_once(&mut self, load: Inst) -> Value {
         self.recall(load, load.ty).unwrap_or_else(|| {
-            let value = self.folder.emit(load);
+            let value = self.emit_access(load);
             self.remember(load.args[0], value);
             value
         })
@@ -140,13 +159,13 @@ impl Walk<'_> {
     /// Makes a plain store.
     pub(super) fn store_and_remember(&mut self, store: Inst) -> Value {
         let [address, data, _] = store.args;
-        let extent = self.extent(self.location(store), address, self.folder.ty(data));
+        let extent = self.extent(store, self.folder.ty(data));
         self.tables.memory.writes.push(extent);
         // A buffer drops a store outside its range, and then reads as zero.
         if self.folder.ty(address) != Type::ptr(Space::Buffer) {
             self.remember(address, data);
         }
-        self.folder.emit(store)
+        self.emit_access(store)
     }
 
     /// Notes what later iterations of a loop will have written.
@@ -173,6 +192,7 @@ impl Walk<'_> {
             self.tables.memory.writes.push(Extent {
                 location,
                 bytes: None,
+                typed: None,
             });
         }
     }

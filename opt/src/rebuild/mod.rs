@@ -20,6 +20,7 @@ mod memory;
 mod slot_pointers;
 mod trips;
 mod unrolling;
+mod unswitching;
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
@@ -67,6 +68,8 @@ struct Node {
     /// For the exit of a rotated loop, the header whose values its edges carry.
     exit_of: PackedOption<Block>,
     was_entered: bool,
+    /// The edge that its branch takes in this copy of an unswitched loop.
+    settled_way: Option<u8>,
     /// For a header, whether the loop's batches have been built.
     is_remainder: bool,
     /// Whether it waits for the last iteration of an unrolled loop, and not for its dominator.
@@ -85,6 +88,8 @@ enum Step {
     /// Enters a deferred block.
     Resume(Block),
     Remainder(Block, u32),
+    Version(unswitching::Version),
+    Unsettle(Block),
 }
 
 #[derive(Default)]
@@ -173,6 +178,7 @@ impl Tables {
             unrolling: None,
             exit_of: none,
             was_entered: false,
+            settled_way: None,
             is_remainder: false,
             is_deferred: false,
         };
@@ -208,6 +214,8 @@ impl Walk<'_> {
                 Step::CloseLoop(header) => self.close_loop(header),
                 Step::Repeat(header) => self.repeat(header),
                 Step::Remainder(header, bypass) => self.enter_remainder(header, bypass),
+                Step::Version(version) => self.enter_version(version),
+                Step::Unsettle(block) => self.node(block).settled_way = None,
                 Step::Resume(block) => {
                     self.node(block).is_deferred = false;
                     self.enter(block);
@@ -273,6 +281,7 @@ impl Walk<'_> {
                 let cond = self.value(cond);
                 match self
                     .unrolled_direction(block)
+                    .or_else(|| self.node(block).settled_way.map(usize::from))
                     .or_else(|| self.known_direction(block, cond, &edges))
                 {
                     Some(index) => self.jump(block, &edges[index]),
