@@ -200,7 +200,7 @@ impl Loops {
             && self.closer.run(function, cfg, &mut self.summaries)
     }
 
-    /// Whether a loop can be unrolled in part once it tests at the bottom.
+    /// Whether a loop can be unrolled in part, or unswitched, once it tests at the bottom.
     pub(crate) fn awaits_rotation(&self) -> bool {
         self.summaries.iter().any(|summary| summary.awaits_rotation)
     }
@@ -355,7 +355,7 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
     } || summary.batch_size(iterations) > 1
         || summary.is_idle
         || !summary.switches.is_empty();
-    summary.awaits_rotation = summary.batch_size(iterations) > 1
+    summary.awaits_rotation = (summary.batch_size(iterations) > 1 || !summary.switches.is_empty())
         && summary
             .counter
             .is_some_and(|counter| counter.test_block != back_edge.from);

@@ -55,10 +55,24 @@ impl Writer {
         self.values.clone_from(&self.counters);
     }
 
+    /// One of two small slots, by a select or by a branch.
+    fn chosen_slot(&mut self) -> String {
+        let cond = self.condition();
+        if self.random.below(2) == 0 {
+            return self.define("ptr<private>", &format!("select {cond}, $3, $4"));
+        }
+        let [arm, join, chosen] = ["b", "b", "%v"].map(|prefix| self.name(prefix));
+        self.line(&format!("branch {cond}, {arm}, {join}($4)\n{arm}:"));
+        self.line(&format!("store %mine, %id\njump {join}($3)"));
+        self.line(&format!("{join}({chosen}: ptr<private>):"));
+        chosen
+    }
+
     fn variable(&mut self) -> String {
         let offset = match self.random.below(40) {
             0 => self.define("i32", "and %id, 12"),
             1 => self.define("i32", "and %five, 12"),
+            2 => return self.chosen_slot(),
             _ => (self.random.below(VARIABLES) * 4).to_string(),
         };
         self.define("ptr<private>", &format!("ptradd inbounds $0, {offset}"))
@@ -93,6 +107,10 @@ impl Writer {
     }
 
     fn condition(&mut self) -> String {
+        if self.random.below(5) == 0 {
+            let number = self.random.below(10);
+            return self.define("i1", &format!("icmp ult %five, {number}"));
+        }
         let ty = self.random.pick(&["i8", "i32", "i32", "i64"]);
         let cond = self
             .random
@@ -301,7 +319,23 @@ impl Writer {
                     let (address, operand) = (self.address(4, 4), self.operand());
                     Some(self.define("i32", &format!("call @exchange({address}, {operand})")))
                 }
-                5..=22 => self.access(),
+                5 => {
+                    let operand = self.operand();
+                    let (ty, mask) = self.random.pick(&[("i8", 23), ("i16", 22), ("i32", 20)]);
+                    let offset = self.define("i32", &format!("and {operand}, {mask}"));
+                    let slot = self.random.pick(&["$5", "$6"]);
+                    let address =
+                        self.define("ptr<private>", &format!("ptradd inbounds {slot}, {offset}"));
+                    let entry = self.define(ty, &format!("load {address}"));
+                    Some(self.word_of(ty, entry))
+                }
+                6 => {
+                    let (sum, operand) = (self.define("i32", "load %mine"), self.operand());
+                    let sum = self.define("i32", &format!("add {sum}, {operand}"));
+                    self.line(&format!("store %mine, {sum}"));
+                    None
+                }
+                7..=22 => self.access(),
                 _ => Some(self.compute()),
             };
             if let Some(value) = value {
@@ -358,21 +392,39 @@ impl Writer {
     ) {
         let (counter, latch, step) = (self.name("%i"), self.name("b"), self.random.below(2) + 1);
         let operand = self.operand();
-        let bound = match self.random.below(3) {
+        let bound = match self.random.below(5) {
             0 => self.define("i32", &format!("and {operand}, 3")),
+            1 if depth == 1 => self.define("i32", &format!("and {operand}, 15")),
+            2 if depth == 1 => "%five".into(),
             _ => self
                 .random
                 .below(if depth == 1 { 20 } else { 6 })
                 .to_string(),
         };
-        let (start, cond) = (
+        let (mut start, cond) = (
             self.random.pick(&["0", "0", "1", "2", "%id"]),
             self.random.pick(&["ult", "slt", "sle"]),
         );
+        let op = self
+            .random
+            .pick(&["add", "add", "add nsw", "add nuw", "shl"]);
+        if op == "shl" {
+            start = "1";
+        }
+        let hint = self.random.pick(&[
+            "",
+            "",
+            "",
+            " unroll",
+            " unroll",
+            " unroll(1)",
+            " unroll(3)",
+            " unroll(4)",
+        ]);
         self.line(&format!("jump {header}({start})"));
         self.counters.push(counter.clone());
-        self.label(&format!("{header}({counter}: i32)"));
-        let next = self.define("i32", &format!("add {counter}, {step}"));
+        self.label(&format!("{header}({counter}: i32){hint}"));
+        let next = self.define("i32", &format!("{op} {counter}, {step}"));
         let tested = self.random.pick(&[&counter, &next]);
         let test = self.define("i1", &format!("icmp {cond} {tested}, {bound}"));
         let tests_at_top = self.random.below(2) == 0;
@@ -421,6 +473,10 @@ impl Writer {
 const PROLOGUE: &str = "slot $0 size(16) align(16)
 slot $1 size(64) align(16)
 slot $2 size(8) align(8)
+slot $3 size(4) align(4)
+slot $4 size(4) align(4)
+slot $5 size(24) align(8)
+slot $6 size(24) align(8)
 %id: i32 = work_item_id x
 %zero: i32 = xor %five, 5
 %aligned_zero: i32 = shl %zero, 8
@@ -434,6 +490,13 @@ slot $2 size(8) align(8)
 memcpy %shared, %other, i32 64 align(16)
 memcpy $1, %mine, i32 64 align(16)
 memcpy $0, %other, i32 16 align(16)
+store $3, %id
+store $4, %five
+memcpy $5, %other, i32 24 align(8)
+%constants: i64x2 = build 0x123456789abcdef, -77
+store $6, %constants align(8)
+%tail: ptr<private> = ptradd $6, 16
+store %tail, i64 0x7f00ff0080
 store $2, %mine";
 
 const EPILOGUE: &str = "end:
@@ -459,7 +522,7 @@ variable @tile local size(1024) align(16)";
 
 fn program(seed: u64) -> String {
     let is_irreducible = seed.is_multiple_of(4);
-    let (random, has_ballots, has_calls) = (Random(seed), !is_irreducible, seed.is_multiple_of(3));
+    let (random, has_ballots, has_calls) = (Random(seed), seed % 2 == 1, seed.is_multiple_of(3));
     let mut writer = Writer {
         random,
         text: String::new(),
@@ -485,7 +548,7 @@ fn program(seed: u64) -> String {
 #[test]
 fn random_kernels_keep_their_meaning() {
     let mut optimizer = Optimizer::default();
-    for seed in 0..rounds(100) {
+    for seed in 0..rounds(150) {
         println!("seed {seed}");
         let source = parse(&program(seed));
         let expected = interpret(&source).unwrap();

@@ -204,6 +204,11 @@ impl Body<'_> {
         );
         self.counters.push(counter);
         let [header, body, latch] = [(); 3].map(|()| self.b.function.add_block());
+        self.b.function.blocks[header].unroll = match (self.chance(40), self.chance(50)) {
+            (true, true) => rgcn_ir::Unroll::Full,
+            (true, false) => rgcn_ir::Unroll::By(2),
+            (false, _) => rgcn_ir::Unroll::Unstated,
+        };
         self.b.jump(header, &[]);
         self.enter(header);
         let round = self.get(counter.variable);
