@@ -9,7 +9,7 @@ pub struct Shape {
     pub generate: fn(usize) -> String,
 }
 
-pub const ALL: [Shape; 14] = [
+pub const ALL: [Shape; 16] = [
     Shape {
         name: "one-block",
         generate: one_block,
@@ -53,6 +53,14 @@ pub const ALL: [Shape; 14] = [
     Shape {
         name: "private-array",
         generate: private_array,
+    },
+    Shape {
+        name: "many-slots",
+        generate: many_slots,
+    },
+    Shape {
+        name: "unrolled-nests",
+        generate: unrolled_nests,
     },
     Shape {
         name: "call-tree",
@@ -110,6 +118,66 @@ fn mix(index: usize) -> String {
 
 fn one_block(size: usize) -> String {
     kernel("k", &repeat(size / 3, mix), &format!("%v{}", size / 3))
+}
+
+/// A variable for each value, reached through a pointer that is in a variable too.
+fn many_slots(size: usize) -> String {
+    let count = size / 10;
+    let slots = repeat(count, |i| {
+        format!(
+            "  %slot{i} = alloca i32, addrspace(5)\n  %holder{i} = alloca ptr addrspace(5), addrspace(5)\n"
+        )
+    });
+    let step = |i: usize| {
+        format!(
+            "  store ptr addrspace(5) %slot{i}, ptr addrspace(5) %holder{i}
+  store i32 %v{i}, ptr addrspace(5) %slot{i}
+  br label %b{i}
+b{i}:
+  %p{i} = load ptr addrspace(5), ptr addrspace(5) %holder{i}
+  %x{i} = load i32, ptr addrspace(5) %p{i}
+  %s{i} = lshr i32 %x{i}, 5
+  %m{i} = mul i32 %x{i}, 77
+  %v{} = xor i32 %s{i}, %m{i}
+",
+            i + 1
+        )
+    };
+    kernel("k", &(slots + &repeat(count, step)), &format!("%v{count}"))
+}
+
+/// A row of nests that ask to be unrolled. `size` counts the instructions after that.
+fn unrolled_nests(size: usize) -> String {
+    let count = size / 50;
+    let nest = |i: usize| {
+        format!(
+            "  br label %start{i}
+start{i}:
+  br label %outer{i}
+outer{i}:
+  %i{i} = phi i32 [0, %start{i}], [%i{i}.next, %latch{i}]
+  %a{i} = phi i32 [%v{i}, %start{i}], [%v{next}, %latch{i}]
+  br label %inner{i}
+inner{i}:
+  %j{i} = phi i32 [0, %outer{i}], [%j{i}.next, %inner{i}]
+  %b{i} = phi i32 [%a{i}, %outer{i}], [%v{next}, %inner{i}]
+  %s{i} = lshr i32 %b{i}, %j{i}
+  %m{i} = mul i32 %b{i}, 77
+  %v{next} = xor i32 %s{i}, %m{i}
+  %j{i}.next = add i32 %j{i}, 1
+  %j{i}.more = icmp ult i32 %j{i}.next, 4
+  br i1 %j{i}.more, label %inner{i}, label %latch{i}, !llvm.loop !0
+latch{i}:
+  %i{i}.next = add i32 %i{i}, 1
+  %i{i}.more = icmp ult i32 %i{i}.next, 4
+  br i1 %i{i}.more, label %outer{i}, label %end{i}, !llvm.loop !0
+end{i}:
+",
+            next = i + 1
+        )
+    };
+    kernel("k", &repeat(count, nest), &format!("%v{count}"))
+        + "!0 = distinct !{!0, !1}\n!1 = !{!\"llvm.loop.unroll.full\"}\n"
 }
 
 /// A row of divergent `if`s, each with a store so that it stays a branch.
