@@ -211,7 +211,7 @@ impl Optimizer {
             }
             if target.has(rgcn_gpus::Feature::PackedF32) {
                 self.pairer
-                    .run(&mut self.current, &self.cfg, self.sweeper.uses());
+                    .run(&mut self.current, &self.cfg, self.rebuilder.folded());
             }
         }
         Ok(())

@@ -359,6 +359,9 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
         && summary
             .counter
             .is_some_and(|counter| counter.test_block != back_edge.from);
-    summary.is_closed = keeps_tests && summary.exits <= MAX_EXITS && summary.back_edge.is_some();
+    // With its counter still in a slot, it is left as it is.
+    let has_state = !function.params(header).is_empty();
+    summary.is_closed =
+        has_state && keeps_tests && summary.exits <= MAX_EXITS && summary.back_edge.is_some();
     iterations
 }

@@ -109,6 +109,14 @@ impl Folder<'_> {
                 return self.truth(holds(1));
             }
             Op::ZExt if self.ty(choice) == Type::I1 => (1, 0),
+            // Lowering widens a narrow comparison again.
+            Op::ZExt
+                if !self.is_lowering
+                    && !cond.is_signed()
+                    && bits <= self.ty(choice).lane_mask() =>
+            {
+                return Some(self.icmp_const(cond, choice, bits));
+            }
             Op::SExt if self.ty(choice) == Type::I1 => (inner.ty.lane_mask(), 0),
             Op::Select => (self.bits(if_set)?, self.bits(if_clear)?),
             _ => return None,
@@ -215,6 +223,9 @@ impl Folder<'_> {
         }
         if inst.ty.is_vector() || !inst.ty.is_int() {
             return None;
+        }
+        if let Some(chosen) = self.select_truths(cond, a, b) {
+            return Some(chosen);
         }
         match (self.bits(a), self.bits(b)) {
             (Some(1), Some(0)) => Some(self.cast(Op::ZExt, inst.ty, cond)),

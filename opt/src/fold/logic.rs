@@ -6,7 +6,7 @@ use super::Folder;
 
 impl Folder<'_> {
     /// Whether each bit of one is the inverse of that of the other.
-    fn are_opposite(&self, a: Value, b: Value) -> bool {
+    pub(crate) fn are_opposite(&self, a: Value, b: Value) -> bool {
         let (left, right) = (self.inst(a), self.inst(b));
         let is_inverse = |x, y| self.with_constant(Op::Xor, x) == Some((y, left.ty.lane_mask()));
         is_inverse(a, b)
@@ -66,6 +66,30 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The condition that an integer holds as zero or one, as C keeps a `bool`.
+    pub(crate) fn truth_of(&mut self, value: Value) -> Option<Value> {
+        match self.bits(value) {
+            Some(bit @ (0 | 1)) => Some(self.constant(Type::I1, bit)),
+            _ => (self.operand_of(Op::ZExt, value)).filter(|&cond| self.ty(cond) == Type::I1),
+        }
+    }
+
+    /// A choice between conditions, which stay lane masks.
+    pub(super) fn select_truths(&mut self, cond: Value, a: Value, b: Value) -> Option<Value> {
+        let ty = self.ty(a);
+        if ty == Type::I1 {
+            return self
+                .are_opposite(a, b)
+                .then(|| self.binary(Op::Xor, cond, b));
+        }
+        if self.inst(a).op != Op::ZExt && self.inst(b).op != Op::ZExt {
+            return None;
+        }
+        let (a, b) = (self.truth_of(a)?, self.truth_of(b)?);
+        let chosen = self.select(cond, a, b);
+        Some(self.cast(Op::ZExt, ty, chosen))
     }
 
     /// An `xor` of values with no bit in common is an `or`, which addresses take for a sum.

@@ -127,7 +127,11 @@ impl Walk<'_> {
             matches!(function.terminator(edge.to), Terminator::Unreachable)
                 && function.insts(edge.to).is_empty()
         };
-        let index = match self.folder.bits(cond) {
+        let index = match self
+            .folder
+            .bits(cond)
+            .or_else(|| self.assumed(cond).map(u64::from))
+        {
             Some(bit) => usize::from(bit == 0),
             None if self.folder.is_undef(cond) => 1,
             None => 1 - edges.iter().position(is_dead_end)?,
@@ -203,6 +207,12 @@ impl Walk<'_> {
                 );
                 self.tables.only_edges.resize(block.index(), None);
                 self.tables.only_edges.push(Some(only.id));
+                if let Terminator::Branch { cond, .. } =
+                    *self.folder.function.terminator(only.id.from)
+                    && self.goals.optimizes
+                {
+                    self.assume(cond, only.id.index == 0);
+                }
             }
             [a, b] if self.goals.optimizes => {
                 if !self.join_by_selects([a, b]) {
@@ -235,6 +245,7 @@ impl Walk<'_> {
         for place in 0..self.tables.carried.len() {
             self.tables.carried[place] = (self.common_arg(place))
                 .or_else(|| self.join_slot_pointers(place))
+                .or_else(|| self.join_truths(place))
                 .unwrap_or_else(|| {
                     let ty = self.folder.ty(self.tables.carried[place]);
                     self.add_joined_param(ty, |walk, index| {
@@ -242,6 +253,24 @@ impl Walk<'_> {
                     })
                 });
         }
+    }
+
+    /// If each joined edge gives a `bool` of C, passes the conditions instead.
+    fn join_truths(&mut self, place: usize) -> Option<Value> {
+        let truth = |walk: &mut Self, index: usize| {
+            let arg = walk.args_of(walk.tables.joined[index])[place];
+            walk.folder.truth_of(arg)
+        };
+        let ty = self.folder.ty(self.tables.carried[place]);
+        if ty != Type::I8
+            || !(0..self.tables.joined.len()).all(|index| truth(self, index).is_some())
+        {
+            return None;
+        }
+        let param = self.add_joined_param(Type::I1, |walk, index| {
+            truth(walk, index).unwrap_or_else(|| walk.folder.undef(Type::I1))
+        });
+        Some(self.folder.cast(Op::ZExt, ty, param))
     }
 
     /// Gives the current block a parameter, and each joined edge the argument for its index.

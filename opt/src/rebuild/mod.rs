@@ -11,6 +11,7 @@
 
 mod batches;
 mod cells;
+mod conditions;
 mod edges;
 mod idioms;
 mod insts;
@@ -109,6 +110,8 @@ struct Tables {
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
     memory: memory::Contents,
+    /// What a condition is throughout a scope.
+    assumptions: Vec<(Scope, Value, bool)>,
     /// The batches that are being built. They are of an innermost loop.
     batch: Option<batches::Batch>,
 }
@@ -200,6 +203,7 @@ impl Tables {
         self.only_edges.clear();
         self.cell_log.clear();
         self.memory.clear();
+        self.assumptions.clear();
         self.batch = None;
     }
 }
