@@ -42,7 +42,7 @@ pub struct Export {
     pub is_discardable: bool,
 }
 
-/// How an argument or a result travels. None of this changes what an inlined call does.
+/// How an argument or a result travels, and what is promised of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Passing {
     /// A narrow integer fills its last dword with its sign, and not with zeros.
@@ -51,6 +51,9 @@ pub struct Passing {
     pub is_scalar: bool,
     /// A 16-bit value that shares a dword with the one before it, where the target packs vectors.
     pub is_high_half: bool,
+    /// During the call, memory that is written and is reached through this pointer is reached
+    /// through no other.
+    pub no_alias: bool,
     /// Only this many bits travel. The others are zero.
     pub bits: Option<u32>,
     /// The bytes behind this private or flat pointer travel in its place. The callee only reads

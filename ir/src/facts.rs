@@ -173,6 +173,7 @@ impl Access {
     /// The order does not cover global memory.
     pub const SKIPS_GLOBAL: Access = Access(1 << 23);
 
+    pub const RESTRICTIONS: u32 = 4;
     /// The largest alignment that is recorded.
     pub const MAX_ALIGN: u32 = 1 << 15;
 
@@ -236,7 +237,27 @@ impl Access {
     /// Of a load or a store, which has it in the place of an atomic's operation.
     #[inline]
     pub const fn data_type(self) -> DataType {
-        DataType::from_bits(self.field(10, 5))
+        if self.restriction().is_some() {
+            DataType::Any
+        } else {
+            DataType::from_bits(self.field(10, 5))
+        }
+    }
+
+    /// Within the optimiser, a load or a store may have this in place of a type: the number of an
+    /// inlined call, and that of the `no_alias` parameter which its address comes from.
+    #[inline]
+    pub const fn restriction(self) -> Option<(u32, u32)> {
+        if self.field(14, 1) == 0 {
+            None
+        } else {
+            Some((self.field(12, 2), self.field(10, 2)))
+        }
+    }
+
+    /// Both numbers are below [`Access::RESTRICTIONS`].
+    pub const fn with_restriction(self, call: u32, parameter: u32) -> Access {
+        self.with_field(10, 5, 16 | call << 2 | parameter)
     }
 
     #[inline]

@@ -22,6 +22,7 @@ enum Object {
 pub(crate) struct MemoryLocation {
     pub space: Space,
     object: Object,
+    restriction: Option<(u8, u8)>,
     /// Whether nothing writes it during the dispatch.
     pub is_constant: bool,
 }
@@ -43,6 +44,7 @@ impl MemoryLocation {
         MemoryLocation {
             space,
             object: Object::Unknown,
+            restriction: None,
             is_constant: false,
         }
     }
@@ -98,6 +100,9 @@ impl MemoryLocation {
         MemoryLocation {
             space,
             object,
+            restriction: (access.access().restriction())
+                .filter(|_| matches!(access.op, Op::Load | Op::Store))
+                .map(|(call, parameter)| (call as u8, parameter as u8)),
             is_constant: is_constant && access.op == Op::Load,
         }
     }
@@ -115,6 +120,8 @@ impl MemoryLocation {
             | (Object::Variable(_), Object::Variable(_)) => self.object == other.object,
             _ => true,
         };
-        shares_space && shares_object && !self.is_constant && !other.is_constant
+        let is_restricted = (self.restriction.zip(other.restriction))
+            .is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1);
+        shares_space && shares_object && !is_restricted && !self.is_constant && !other.is_constant
     }
 }

@@ -13,6 +13,7 @@ use rgcn_ir::{
 };
 
 use crate::callees::Callees;
+use crate::restrict;
 
 /// A function with more bytes of stack than this has the same slots at all its calls. No two calls
 /// run at once.
@@ -25,7 +26,8 @@ enum Task {
         before: Block,
         after: Block,
     },
-    Leave(FunctionId),
+    /// With its place in `restricted`, if it has one.
+    Leave(FunctionId, Option<usize>),
 }
 
 /// The function being copied.
@@ -47,6 +49,8 @@ struct Visit {
 
 #[derive(Default)]
 pub(crate) struct Inliner {
+    /// The calls of the last run that have several `no_alias` parameters, outer ones first.
+    pub restricted: Vec<restrict::Call>,
     tasks: Vec<Task>,
     /// For each function. Between runs, only those in `visited` differ from the default.
     visits: Vec<Visit>,
@@ -71,6 +75,7 @@ impl Inliner {
         most_values: usize,
     ) -> Result<(), Error> {
         self.tasks.clear();
+        self.restricted.clear();
         self.visited
             .drain(..)
             .for_each(|id| self.visits[id.index()] = Visit::default());
@@ -86,7 +91,12 @@ impl Inliner {
         self.copy((module, callees), kernel, output, entry, None);
         while let Some(task) = self.tasks.pop() {
             match task {
-                Task::Leave(id) => self.visits[id.index()].is_active = false,
+                Task::Leave(id, restricted) => {
+                    self.visits[id.index()].is_active = false;
+                    if let Some(index) = restricted {
+                        self.restricted[index].values.end = output.value_count();
+                    }
+                }
                 Task::Enter {
                     call,
                     before,
@@ -107,14 +117,44 @@ impl Inliner {
                         );
                         return Err(Error::new(position, message));
                     }
-                    self.tasks.push(Task::Leave(id));
                     self.arguments.clear();
                     self.arguments.extend_from_slice(output.operands(call));
+                    let restricted = self.note_restrictions(callee, output, before);
+                    self.tasks.push(Task::Leave(id, restricted));
                     self.copy((module, callees), id, output, before, Some(after));
                 }
             }
         }
         Ok(())
+    }
+
+    /// Gives each `no_alias` parameter a copy of its argument, by which [`restrict`] tells it apart.
+    fn note_restrictions(
+        &mut self,
+        callee: &Function,
+        output: &mut Function,
+        block: Block,
+    ) -> Option<usize> {
+        let terms = &callee.callable.as_ref()?.params;
+        let places = (0..terms.len().min(self.arguments.len())).filter(|&place| {
+            terms[place].no_alias && callee.ty(callee.params(Block::ENTRY)[place]).is_ptr()
+        });
+        places.clone().nth(1)?;
+        let start = output.value_count();
+        let parameters = places
+            .take(rgcn_ir::Access::RESTRICTIONS as usize)
+            .map(|place| {
+                let argument = &mut self.arguments[place];
+                let copy = Inst::new(Op::Bitcast, output.ty(*argument), &[*argument]);
+                *argument = output.append(block, copy, callee.position);
+                *argument
+            });
+        self.restricted.push(restrict::Call {
+            block,
+            parameters: parameters.collect(),
+            values: start..start,
+        });
+        Some(self.restricted.len() - 1)
     }
 
     /// Returns whether the function was being copied already.
@@ -205,7 +245,7 @@ impl Inliner {
             .make_inst(inst.op, inst.ty, &self.operands)
             .with_flags(inst.flags);
         if inst.op.immediate() != Immediate::None {
-            copy = copy.with_imm(inst.imm());
+            copy = restrict::without_mark(copy.with_imm(inst.imm()));
         }
         if inst.op.is_call()
             && let Some(assembly) = &original.module.functions[inst.callee()].assembly

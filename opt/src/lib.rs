@@ -25,6 +25,7 @@ mod products;
 mod promote;
 mod rebuild;
 mod registers;
+mod restrict;
 mod sink;
 mod spaces;
 mod strides;
@@ -107,6 +108,9 @@ impl Optimizer {
                 self.next.clear();
                 self.inliner
                     .run((module, callees), id, &mut self.next, room)?;
+                if options.level != Level::O0 {
+                    restrict::mark(&mut self.next, &mut self.cfg, &mut self.inliner.restricted);
+                }
                 move_signature(&mut module.functions[id], &mut self.next);
                 swap(&mut self.next, &mut module.functions[id]);
             }
@@ -208,6 +212,9 @@ impl Optimizer {
             if registers::run(module, &mut self.current, &self.cfg) {
                 self.cfg.compute(&self.current);
                 self.sweeper.run(&mut self.current, &self.cfg);
+            }
+            if self.rebuilder.has_restrictions() {
+                restrict::erase(&mut self.current);
             }
             if target.has(rgcn_gpus::Feature::PackedF32) {
                 self.pairer

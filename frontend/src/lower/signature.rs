@@ -107,7 +107,11 @@ impl Lowerer<'_> {
             callable.launch = self.kernel(0)?;
         }
         for (&ty, facts) in params.iter().zip(&self.body.params) {
+            let first = callable.params.len();
             self.describe_argument(ty, facts, &mut callable)?;
+            if let [only] = &mut callable.params[first..] {
+                only.no_alias = facts.no_alias;
+            }
         }
         self.describe_result(result, self.body.facts.returns_sign_extended, &mut callable)?;
         super::passing::trim(&mut callable);

@@ -16,6 +16,8 @@ pub(super) fn read_passing(lexer: &mut Lexer<'_>) -> Parsed<Passing> {
             passing.is_scalar = true;
         } else if lexer.eat("high_half") {
             passing.is_high_half = true;
+        } else if lexer.eat("no_alias") {
+            passing.no_alias = true;
         } else if lexer.eat("bits") {
             passing.bits = Some(lexer.argument()?);
         } else if lexer.eat("at") {
@@ -36,6 +38,7 @@ pub(super) fn write_passing(out: &mut String, passing: Passing) -> fmt::Result {
         is_signed,
         is_scalar,
         is_high_half,
+        no_alias,
         bits,
         by_value,
         offset,
@@ -46,6 +49,7 @@ pub(super) fn write_passing(out: &mut String, passing: Passing) -> fmt::Result {
             ("signed", is_signed),
             ("scalar", is_scalar),
             ("high_half", is_high_half),
+            ("no_alias", no_alias),
         ],
     )?;
     bits.iter()

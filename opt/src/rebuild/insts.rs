@@ -171,6 +171,7 @@ impl Walk<'_> {
 
     /// Makes a load or a store whose operands are in the output.
     pub(super) fn access(&mut self, mut inst: Inst) -> Value {
+        self.tables.has_restrictions |= inst.access().restriction().is_some();
         if !inst.access().is_plain() {
             self.tables.memory.forget_all();
             return self.emit_access(inst);

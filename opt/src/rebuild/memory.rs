@@ -102,7 +102,7 @@ impl Walk<'_> {
 
     /// Only this walk reads the type of an access's data, so the last one drops it.
     pub(super) fn emit_access(&mut self, mut access: Inst) -> Value {
-        if self.goals.lowers {
+        if self.goals.lowers && access.access().restriction().is_none() {
             access = access.with_imm(access.access().with_data_type(DataType::Any).0);
         }
         self.folder.emit(access)

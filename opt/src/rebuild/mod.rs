@@ -110,6 +110,7 @@ struct Tables {
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
     memory: memory::Contents,
+    has_restrictions: bool,
     /// What a condition is throughout a scope.
     assumptions: Vec<(Scope, Value, bool)>,
     /// The batches that are being built. They are of an innermost loop.
@@ -164,6 +165,11 @@ impl Rebuilder {
         walk.folder.error.map_or(Ok(walk.has_uncovered), Err)
     }
 
+    /// Whether the last output may have the marks of [`crate::restrict`].
+    pub(crate) fn has_restrictions(&self) -> bool {
+        self.tables.has_restrictions
+    }
+
     /// What the folder found out about the last output.
     pub(crate) fn folded(&mut self) -> &mut FolderMemory {
         &mut self.folder
@@ -203,6 +209,7 @@ impl Tables {
         self.only_edges.clear();
         self.cell_log.clear();
         self.memory.clear();
+        self.has_restrictions = false;
         self.assumptions.clear();
         self.batch = None;
     }
