@@ -402,3 +402,61 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   store i32 %result, ptr addrspace(1) %out
   ret void
 }
+
+;;; wide integers are divided by constants of one limb
+; EXPECT: 0x1010101 0x1010101 0x1010101 0x1010101 0x90354149 0x2309ebdc 0x0 0x0 0x353501fb 0xf2b7253d 0x0 0x0 0x0 0x0 0x0 0x0 0xa02f34a6 0x94b2b8fd 0x10c67fd9 0x9b08923d 0xfdf77d72 0x196ec158 0x80fb4a58 0x0 0xffffffe1 0xffffffff 0xffffffff 0xffffffff 0x4048146f 0x845656bd 0x437c6454 0x38e54c6 0x6 0x0 0x0 0x0 0xffffffff 0xffffffff 0x0 0x0
+@a0 = addrspace(1) global i128 340282366920938463463374607431768211455
+@a1 = addrspace(1) global i128 44380577570523278879349135829904343037
+@a2 = addrspace(1) global i128 161312060301800775568744216514562187684
+@a3 = addrspace(1) global i128 340282366920938463463374607431768211455
+@a4 = addrspace(1) global i128 206074843791442016658751663797980574886
+@a5 = addrspace(1) global i128 -39917872997546375273006953309308647973
+@a6 = addrspace(1) global i128 -16311783854392668199835402646988326468
+@a7 = addrspace(1) global i192 3450090764926739174253648415923471699034645938593390040182
+@a8 = addrspace(1) global i100 1080598306865693515777832011952
+@a9 = addrspace(1) global i128 170141183460469231823921024084431863807
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %a0 = load volatile i128, ptr addrspace(1) @a0
+  %r0 = udiv i128 %a0, 255
+  %p0 = getelementptr i8, ptr addrspace(1) %out, i64 0
+  store i128 %r0, ptr addrspace(1) %p0, align 4
+  %a1 = load volatile i128, ptr addrspace(1) @a1
+  %r1 = urem i128 %a1, 18446744069414584321
+  %p1 = getelementptr i8, ptr addrspace(1) %out, i64 16
+  store i128 %r1, ptr addrspace(1) %p1, align 4
+  %a2 = load volatile i128, ptr addrspace(1) @a2
+  %r2 = udiv i128 %a2, 9223372036854775808
+  %p2 = getelementptr i8, ptr addrspace(1) %out, i64 32
+  store i128 %r2, ptr addrspace(1) %p2, align 4
+  %a3 = load volatile i128, ptr addrspace(1) @a3
+  %r3 = urem i128 %a3, 18446744073709551615
+  %p3 = getelementptr i8, ptr addrspace(1) %out, i64 48
+  store i128 %r3, ptr addrspace(1) %p3, align 4
+  %a4 = load volatile i128, ptr addrspace(1) @a4
+  %r4 = udiv i128 %a4, 1
+  %p4 = getelementptr i8, ptr addrspace(1) %out, i64 64
+  store i128 %r4, ptr addrspace(1) %p4, align 4
+  %a5 = load volatile i128, ptr addrspace(1) @a5
+  %r5 = sdiv i128 %a5, -1000000007
+  %p5 = getelementptr i8, ptr addrspace(1) %out, i64 80
+  store i128 %r5, ptr addrspace(1) %p5, align 4
+  %a6 = load volatile i128, ptr addrspace(1) @a6
+  %r6 = srem i128 %a6, 97
+  %p6 = getelementptr i8, ptr addrspace(1) %out, i64 96
+  store i128 %r6, ptr addrspace(1) %p6, align 4
+  %a7 = load volatile i192, ptr addrspace(1) @a7
+  %r7 = udiv i192 %a7, 10000000000000000000
+  %w7 = trunc i192 %r7 to i128
+  %p7 = getelementptr i8, ptr addrspace(1) %out, i64 112
+  store i128 %w7, ptr addrspace(1) %p7, align 4
+  %a8 = load volatile i100, ptr addrspace(1) @a8
+  %r8 = urem i100 %a8, 7
+  %w8 = zext i100 %r8 to i128
+  %p8 = getelementptr i8, ptr addrspace(1) %out, i64 128
+  store i128 %w8, ptr addrspace(1) %p8, align 4
+  %a9 = load volatile i128, ptr addrspace(1) @a9
+  %r9 = udiv i128 %a9, 9223372036854775813
+  %p9 = getelementptr i8, ptr addrspace(1) %out, i64 144
+  store i128 %r9, ptr addrspace(1) %p9, align 4
+  ret void
+}

@@ -147,6 +147,12 @@ impl Code<'_> {
             });
             return (quotient, remainder);
         }
+        let is_short = divisor.limbs[1..]
+            .iter()
+            .all(|&limb| self.known(limb) == Some(0));
+        if let Some(constant @ 1..) = self.known(divisor.low()).filter(|_| is_short) {
+            return self.short_division(dividend, constant);
+        }
         let (zero, rounds) = (
             self.int_constant(bits, 0),
             self.constant(Type::I32, bits.into()),
@@ -193,6 +199,45 @@ impl Code<'_> {
         );
         self.builder.block = exit;
         (quotient, remainder)
+    }
+
+    /// Divides limb by limb with the divisor's reciprocal (Möller and Granlund, "Improved division
+    /// by invariant integers", 2011).
+    fn short_division(&mut self, dividend: &Int, divisor: u64) -> (Int, Int) {
+        let shift = u64::from(divisor.leading_zeros());
+        let reciprocal = (u128::MAX / u128::from(divisor << shift)) as u64;
+        let divisor = self.constant(Type::I64, divisor << shift);
+        let mut quotient = dividend.clone();
+        let mut rest = self.constant(Type::I64, 0);
+        for limb in quotient.limbs.iter_mut().rev() {
+            // Both are scaled like the divisor, which leaves the low bits of `rest` free.
+            let halved = self.binary_const(Op::LShr, *limb, 1);
+            let entering = self.binary_const(Op::LShr, halved, 63 - shift);
+            let (high, low) = (
+                self.binary(Op::Or, rest, entering),
+                self.binary_const(Op::Shl, *limb, shift),
+            );
+            let product = [Op::Mul, Op::UMulHi].map(|op| self.binary_const(op, high, reciprocal));
+            let estimate = self.wide_add(Op::Add, &product, &[low, high]);
+            *limb = self.binary_const(Op::Add, estimate[1], 1);
+            let taken = self.binary(Op::Mul, *limb, divisor);
+            rest = self.binary(Op::Sub, low, taken);
+            for (cond, bound, [on_rest, on_digit]) in [
+                (IntCond::Ugt, estimate[0], [Op::Add, Op::Sub]),
+                (IntCond::Uge, divisor, [Op::Sub, Op::Add]),
+            ] {
+                let is_off = self.icmp(cond, rest, bound);
+                let (corrected, step) = (
+                    self.binary(on_rest, rest, divisor),
+                    self.resize(is_off, Type::I64, false),
+                );
+                rest = self.select(is_off, corrected, rest);
+                *limb = self.binary(on_digit, *limb, step);
+            }
+        }
+        let rest = self.binary_const(Op::LShr, rest, shift);
+        let rest = self.int(rest);
+        (quotient, self.int_resize(&rest, dividend.bits, false))
     }
 
     pub fn int_to_float(&mut self, int: &Int, signed: bool, to: Type) -> Value {
