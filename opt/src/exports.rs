@@ -4,7 +4,7 @@
 //! linker lays out, or their arguments.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{CallGraph, Error, Function, Global, Module, Op, Origin, Space, Value};
+use rgcn_ir::{CallGraph, Error, Function, Global, Module, Op, Origin, Space, Terminator, Value};
 
 pub(crate) fn settle_exports(
     module: &mut Module,
@@ -89,4 +89,63 @@ fn need_of(function: &Function) -> Option<&'static str> {
             Op::KernargPtr => Some("its kernel's arguments"),
             _ => None,
         })
+}
+
+/// Makes an empty variable of each function's address that nothing uses, so that the function needs
+/// no code of its own. Clang stores such addresses for C++'s constants.
+pub(crate) fn forget_unused_addresses(module: &mut Module, is_relocatable: bool) {
+    if !module
+        .globals
+        .values()
+        .any(|global| matches!(global.origin, Origin::Code(_)))
+    {
+        return;
+    }
+    let mut is_used = vec![false; module.globals.len()];
+    for global in module.globals.values() {
+        (global.pointers.iter()).for_each(|pointer| is_used[pointer.to.index()] = true);
+        if let Origin::Alias { to, .. } = global.origin {
+            is_used[to.index()] = true;
+        }
+    }
+    for function in module.functions.values() {
+        for block in function.blocks.keys() {
+            let terminator = function.terminator(block);
+            let results = match terminator {
+                Terminator::Return(results) => results.as_slice(&function.lists),
+                _ => &[],
+            };
+            // A cast counts through its users.
+            let users = (function.insts(block).iter())
+                .filter(|&&value| function[value].op != Op::SpaceCast);
+            let operands = users.flat_map(|&value| function.operands(value));
+            let args = terminator
+                .edges()
+                .iter()
+                .flat_map(|edge| function.args(edge));
+            for &value in operands.chain(args).chain(results) {
+                let mut inst = &function[value];
+                while inst.op == Op::SpaceCast {
+                    inst = &function[inst.args[0]];
+                }
+                if inst.op == Op::GlobalAddr {
+                    is_used[inst.global().index()] = true;
+                }
+            }
+        }
+    }
+    for (id, global) in &mut module.globals {
+        if let Origin::Code(function) = global.origin
+            && !is_used[id.index()]
+            && !global.is_exported
+            && module.functions[function].kernel.is_none()
+            && !(is_relocatable && module.functions[function].export().is_some())
+        {
+            let name = format!("__rgcn_unused.{}", id.index());
+            *global = Global {
+                is_immutable: true,
+                ..Global::new(name, global.space, 0, 1)
+            };
+        }
+    }
 }

@@ -9,6 +9,7 @@
 mod alias;
 mod callees;
 mod convention;
+mod copies;
 mod dead;
 mod expand;
 mod exports;
@@ -73,6 +74,7 @@ pub struct Optimizer {
     current: Function,
     next: Function,
     cfg: Cfg,
+    copies: copies::Copies,
     inliner: inline::Inliner,
     loops: loops::Loops,
     spaces: spaces::SpaceInference,
@@ -97,6 +99,13 @@ impl Optimizer {
         options: Options,
     ) -> Result<(), Error> {
         math::call_library(module);
+        if options.level != Level::O0 {
+            module
+                .functions
+                .values_mut()
+                .for_each(|function| self.copies.run(function));
+            exports::forget_unused_addresses(module, keeps_exports);
+        }
         callees.plan(module, keeps_exports)?;
         let (mut room, mut tables) = (options.most_values, tables::Tables::default());
         for id in module.functions.keys() {

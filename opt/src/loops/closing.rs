@@ -11,7 +11,7 @@ use super::{Summary, loops_between};
 
 #[derive(Default)]
 pub(super) struct Closer {
-    /// For each value, the block that defines it.
+    /// For each value, the block that defines it, or the entry if that is in no closed loop.
     homes: Vec<Block>,
     params: HashMap<(Block, Value), Value>,
     /// The keys of `params`, oldest first.
@@ -28,9 +28,20 @@ impl Closer {
         refill(&mut self.homes, function.value_count(), Block::ENTRY);
         self.params.clear();
         self.added.clear();
+        let mut end_of_closed = 0;
         for &block in &cfg.order()[1..] {
-            for value in function.params(block).iter().chain(function.insts(block)) {
-                self.homes[value.index()] = block;
+            end_of_closed = (cfg
+                .loop_headed_by(block)
+                .filter(|id| loops[id.index()].is_closed))
+            .map_or(end_of_closed, |id| {
+                end_of_closed.max(cfg.loops[id].blocks.end)
+            });
+            if cfg.index(block) < end_of_closed {
+                for values in [function.params(block), function.insts(block)] {
+                    values
+                        .iter()
+                        .for_each(|value| self.homes[value.index()] = block);
+                }
             }
             let dominator = cfg.immediate_dominator(block).unwrap_or(Block::ENTRY);
             for id in loops_between(cfg, dominator, block) {
@@ -38,7 +49,9 @@ impl Closer {
                 summary.frontier.extend(summary.is_closed.then_some(block));
             }
         }
-        for &block in cfg.order() {
+        let exits = loops.iter().filter_map(|summary| summary.frontier.first());
+        let first_exit = exits.map(|&exit| cfg.index(exit) as usize).min();
+        for &block in &cfg.order()[first_exit.unwrap_or(cfg.order().len())..] {
             self.rewrite_uses(function, cfg, loops, block);
         }
         let mut next = 0;
@@ -61,6 +74,11 @@ impl Closer {
     ) {
         for index in 0..function.insts(block).len() {
             let user = function.insts(block)[index];
+            let is_near =
+                |operand: &Value| [Block::ENTRY, block].contains(&self.homes[operand.index()]);
+            if function.operands(user).iter().all(is_near) {
+                continue;
+            }
             for place in 0..function.operands(user).len() {
                 let operand = function.operands(user)[place];
                 function.operands_mut(user)[place] =

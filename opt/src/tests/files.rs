@@ -120,3 +120,22 @@ fn calls_of_one_function_share_its_large_slot() {
     );
     assert_eq!(super::first_kernel(&result).slots.len(), 1);
 }
+
+#[test]
+fn a_function_gets_code_only_if_its_address_is_used() {
+    for (place, compiled) in [("$0", 0), ("%p", 1)] {
+        let mut module = parse(&format!(
+            "rir 1\nkernel @k(%p: ptr<global>) {{\nslot $0 size(8) align(8)\nstore {place}, @f\nreturn\n}}\n\
+             function @f() {{\nreturn\n}}"
+        ));
+        let options = crate::Options {
+            target: target("gfx900"),
+            level: Level::O2,
+            most_values: 1000,
+            functions: 1,
+        };
+        let mut callees = crate::Callees::default();
+        (Optimizer::default().inline_calls(&mut module, &mut callees, false, options)).unwrap();
+        assert_eq!(callees.compiled.len(), compiled);
+    }
+}
