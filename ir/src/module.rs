@@ -110,6 +110,8 @@ pub struct Global {
     pub is_exported: bool,
     /// It is exported to other objects only, and not from the file that they are linked to.
     pub is_hidden: bool,
+    /// Whether the source asks that it stay though nothing uses it.
+    pub is_retained: bool,
     pub binding: Binding,
     /// Where the source has placed a local variable. Such variables may overlap.
     pub address: Option<u32>,
@@ -178,6 +180,7 @@ impl Global {
             is_immutable: false,
             is_exported: false,
             is_hidden: false,
+            is_retained: false,
             binding: Binding::Strong,
             address: None,
             call_list: None,

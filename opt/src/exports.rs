@@ -138,6 +138,7 @@ pub(crate) fn forget_unused_addresses(module: &mut Module, is_relocatable: bool)
         if let Origin::Code(function) = global.origin
             && !is_used[id.index()]
             && !global.is_exported
+            && !global.is_retained
             && module.functions[function].kernel.is_none()
             && !(is_relocatable && module.functions[function].export().is_some())
         {

@@ -143,8 +143,9 @@ impl Linker<'_> {
             if unit.symbols[symbol as usize].is_defined()
                 && (is_code || self.is_in_image(id))
                 && let Entity::Function(..) = self.resolve(symbol, at)?
+                && let Some(address) = self.function_address(symbol, at)?
             {
-                self.function_address(symbol, at)?;
+                self.module.globals[address].is_retained = true;
             }
         }
         Ok(())
