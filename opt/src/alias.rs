@@ -39,6 +39,12 @@ pub(crate) fn root_of(function: &Function, mut pointer: Value) -> Value {
     pointer
 }
 
+/// Whether two runs of bytes meet, each given by its offset from one pointer and its size. A pointer
+/// may have as few as 32 bits.
+pub(crate) fn bytes_overlap(a: (i64, u32), b: (i64, u32)) -> bool {
+    (b.0.wrapping_sub(a.0) as u32) < a.1 || (a.0.wrapping_sub(b.0) as u32) < b.1
+}
+
 impl MemoryLocation {
     pub(crate) fn anywhere_in(space: Space) -> MemoryLocation {
         MemoryLocation {

@@ -128,6 +128,48 @@ impl Summary {
         }
     }
 
+    /// Settles what the walk may try, and closes the loop if that needs it.
+    fn choose_treatments(
+        &mut self,
+        function: &Function,
+        header: Block,
+        back_edge: EdgeId,
+        iterations: Option<u64>,
+    ) {
+        let (counter, params) = (self.counter, function.params(header).len());
+        let tests_first = counter.is_some_and(|counter| counter.test_block != back_edge.from);
+        self.is_fresh |= tests_first;
+
+        let is_plain = self.height == 0 && !self.is_convergent;
+        let doublings = (MAX_UNSWITCHED / self.size).checked_ilog2();
+        let most_switches = doublings.filter(|_| is_plain && self.is_fresh).unwrap_or(0);
+        self.switches.truncate(most_switches as usize);
+        let has_versions = self.batch_size(iterations) > 1 || !self.switches.is_empty();
+        self.awaits_rotation = has_versions && tests_first;
+
+        let has_effect = self.writes_anywhere || !self.written.is_empty();
+        let ends = counter.is_some_and(|counter| counter.ends(function, back_edge));
+        self.is_idle = is_plain && ends && !has_effect && self.exits == 1 && params == 1;
+
+        // With no parameter, its counter is still in a slot.
+        let can_close = params != 0 && self.exits <= MAX_EXITS && self.back_edge.is_some();
+        self.is_closed = can_close
+            && (has_versions || self.is_idle || self.unrolls_with_tests(function, iterations));
+    }
+
+    /// Whether it may be unrolled in full with more than one exit left.
+    fn unrolls_with_tests(&self, function: &Function, iterations: Option<u64>) -> bool {
+        let most = self.most_iterations();
+        match iterations {
+            Some(count) => self.exits > 1 && count.max(1) <= most,
+            None if self.hint != Unroll::Unstated || self.indexes_stack => most > 1,
+            None => self.counter.is_some_and(|counter| {
+                let bound = function.constant_bits(counter.bound).unwrap_or(u64::MAX);
+                bound.div_ceil(counter.step) <= most.min(MAX_BOUNDED_COUNT)
+            }),
+        }
+    }
+
     fn add_written(&mut self, place: (Value, Space)) {
         if self.written.len() == MAX_WRITTEN {
             self.writes_anywhere = true;
@@ -316,25 +358,8 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
     };
     let mut back_edges = edges(true);
     let back_edge = back_edges.next().filter(|_| back_edges.next().is_none())?;
-    summary.counter = Counter::find(function, cfg, id, back_edge);
-    summary.is_fresh |=
-        (summary.counter).is_some_and(|counter| counter.test_block != back_edge.from);
-    let is_plain = summary.height == 0 && !summary.is_convergent;
-    let most_switches = (MAX_UNSWITCHED / summary.size)
-        .checked_ilog2()
-        .filter(|_| is_plain && summary.is_fresh);
-    summary
-        .switches
-        .truncate(most_switches.unwrap_or(0) as usize);
-    summary.is_idle = is_plain
-        && summary.exits == 1
-        && summary.written.is_empty()
-        && !summary.writes_anywhere
-        && function.params(header).len() == 1
-        && summary
-            .counter
-            .is_some_and(|counter| counter.ends(function, back_edge));
     summary.back_edge = Some(back_edge).filter(|edge| cfg.loop_of(edge.from) == Some(id));
+    summary.counter = Counter::find(function, cfg, id, back_edge);
     let starts = function.args(edges(false).next()?.of(function));
     summary.indexes_stack |=
         !function.slots.is_empty() && starts.iter().any(|&start| is_on_stack(function, start));
@@ -344,24 +369,6 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
         let repeats = counter.repeats(first?, bound?, function.ty(start).lane_mask() >> 1)?;
         Some(counter.iterations(cfg.loops[id].header, back_edge, repeats))
     });
-    let most = summary.most_iterations();
-    let keeps_tests = match iterations {
-        Some(count) => summary.exits > 1 && count.max(1) <= most,
-        None if summary.hint != Unroll::Unstated || summary.indexes_stack => most > 1,
-        None => summary.counter.is_some_and(|counter| {
-            let bound = function.constant_bits(counter.bound).unwrap_or(u64::MAX);
-            bound.div_ceil(counter.step) <= most.min(MAX_BOUNDED_COUNT)
-        }),
-    } || summary.batch_size(iterations) > 1
-        || summary.is_idle
-        || !summary.switches.is_empty();
-    summary.awaits_rotation = (summary.batch_size(iterations) > 1 || !summary.switches.is_empty())
-        && summary
-            .counter
-            .is_some_and(|counter| counter.test_block != back_edge.from);
-    // With its counter still in a slot, it is left as it is.
-    let has_state = !function.params(header).is_empty();
-    summary.is_closed =
-        has_state && keeps_tests && summary.exits <= MAX_EXITS && summary.back_edge.is_some();
+    summary.choose_treatments(function, header, back_edge, iterations);
     iterations
 }

@@ -10,10 +10,11 @@
 //! A slot that is only filled from a constant variable and read needs no cells: the variable is
 //! read in its place.
 
+mod accesses;
+mod parameters;
+
 use cranelift_entity::EntityRef;
-use rgcn_ir::{
-    Block, Cfg, Function, Inst, Module, Op, Slot, Space, Terminator, Type, Value, refill,
-};
+use rgcn_ir::{Block, Cfg, Function, Inst, Module, Op, Slot, Space, Type, Value, refill};
 
 use crate::expand::raw_type;
 use crate::loops::Loops;
@@ -21,16 +22,10 @@ use crate::loops::Loops;
 /// A slot is left alone if it has more bytes than this for each access, which keeps the tables
 /// small.
 const MAX_BYTES_PER_ACCESS: u32 = 512;
-/// Slots are left alone once the edges would get this many arguments for each value of the
-/// function.
-const MAX_ARGUMENTS_PER_VALUE: usize = 16;
-/// The same over all rounds, for each value that the function had at first, and besides.
+/// How many arguments the edges may get over all rounds: for each value that the function had at
+/// first, and besides.
 const MAX_TOTAL_ARGUMENTS_PER_VALUE: usize = 2;
 const SPARE_ARGUMENTS: usize = 1 << 16;
-/// An access at a variable offset costs a comparison and a select for each place that it could
-/// reach.
-const MAX_PLACES: usize = 16;
-const MAX_INDEXED_BYTES: u32 = 128;
 
 const VARIABLE: i32 = i32::MIN;
 const NONE: u32 = u32::MAX;
@@ -278,144 +273,6 @@ impl Promotion {
         }
     }
 
-    fn find_accesses(&mut self, module: &Module, function: &Function, cfg: &Cfg) {
-        self.origins.clear();
-        self.origins
-            .extend(
-                (0..function.value_count()).map(|index| match function[Value::new(index)] {
-                    inst if inst.op == Op::StackAddr => Origin {
-                        slot: inst.imm(),
-                        offset: 0,
-                    },
-                    _ => ELSEWHERE,
-                }),
-            );
-        self.accesses.clear();
-        for &block in cfg.order() {
-            for &value in function.insts(block) {
-                for (index, operand) in function.operands(value).iter().enumerate() {
-                    let origin = self.origins[operand.index()];
-                    if origin.slot != NONE
-                        && (index != 0 || !self.follow(module, function, block, value, origin))
-                    {
-                        self.slots[origin.slot as usize].has_escaped = true;
-                    }
-                }
-            }
-            let results = match function.terminator(block) {
-                Terminator::Return(results) => results.as_slice(&function.lists),
-                _ => &[],
-            };
-            for arg in function
-                .terminator(block)
-                .edges()
-                .iter()
-                .flat_map(|edge| function.args(edge))
-                .chain(results)
-            {
-                if let Some(slot) = self.slots.get_mut(self.origins[arg.index()].slot as usize) {
-                    slot.has_escaped = true;
-                }
-            }
-        }
-    }
-
-    /// Notes an instruction whose first operand points into a slot, and says whether it allows
-    /// promotion.
-    fn follow(
-        &mut self,
-        module: &Module,
-        function: &Function,
-        block: Block,
-        value: Value,
-        origin: Origin,
-    ) -> bool {
-        let inst = function[value];
-        match inst.op {
-            Op::SpaceCast if matches!(inst.ty.space(), Some(Space::Flat | Space::Private)) => {
-                self.origins[value.index()] = origin;
-                true
-            }
-            Op::PtrAdd => {
-                let step = function
-                    .constant_bits(inst.args[1])
-                    .map(|bits| inst.ty.as_int().sign_extend(bits));
-                let constant = step.filter(|_| origin.offset != VARIABLE);
-                let offset =
-                    constant.and_then(|step| i32::try_from(step).ok()?.checked_add(origin.offset));
-                self.origins[value.index()] = Origin {
-                    offset: offset.unwrap_or(VARIABLE),
-                    ..origin
-                };
-                true
-            }
-            Op::Load | Op::Store if inst.access().is_plain() => {
-                let is_store = inst.op == Op::Store;
-                let ty = if is_store {
-                    function.ty(inst.args[1])
-                } else {
-                    inst.ty
-                };
-                let size = function.slots[Slot::from_u32(origin.slot)].size;
-                self.slots[origin.slot as usize].accesses += 1;
-                self.slots[origin.slot as usize].is_stored |= is_store;
-                if origin.offset != VARIABLE {
-                    self.accesses.push(SlotAccess {
-                        block,
-                        origin,
-                        ty,
-                        is_store,
-                    });
-                    return u32::try_from(origin.offset)
-                        .is_ok_and(|offset| offset + ty.bytes() <= size);
-                }
-                let places = self.places(function, inst);
-                let most_places = match self.is_read_by_words(function, inst) {
-                    true => MAX_PLACES * 4 / ty.bytes() as usize,
-                    false => MAX_PLACES,
-                };
-                if !self.selects
-                    || !(1..=most_places).contains(&places.len())
-                    || size > MAX_INDEXED_BYTES
-                {
-                    self.slots[origin.slot as usize].is_indexed = true;
-                    return true;
-                }
-                for offset in places {
-                    let read = SlotAccess {
-                        block,
-                        origin: Origin { offset, ..origin },
-                        ty,
-                        is_store: false,
-                    };
-                    self.accesses.push(read);
-                    self.accesses
-                        .extend(is_store.then_some(SlotAccess { is_store, ..read }));
-                }
-                true
-            }
-            Op::MemCopy if inst.access().is_plain() && origin.offset == 0 => {
-                let &[_, from, length] = function.operands(value) else {
-                    return false;
-                };
-                let from = match function[from] {
-                    cast if cast.op == Op::SpaceCast => cast.args[0],
-                    _ => from,
-                };
-                let size = function.slots[Slot::from_u32(origin.slot)].size.into();
-                function[from].op == Op::GlobalAddr && {
-                    let global = &module.globals[function[from].global()];
-                    global.is_immutable
-                        && global.space != Space::Local
-                        && global.size >= size
-                        && function.constant_bits(length) == Some(size)
-                        && *self.slots[origin.slot as usize].table.get_or_insert(from) == from
-                }
-            }
-            _ => false,
-        }
-    }
-
     fn cut_cells(&mut self, function: &Function) {
         let mut total = 0;
         for (state, slot) in self.slots.iter_mut().zip(function.slots.values()) {
@@ -493,109 +350,5 @@ impl Promotion {
             is_read_across_blocks: false,
             scope: None,
         });
-    }
-
-    fn find_stores(&mut self, cfg: &Cfg) {
-        self.stores.reset(self.cells.len());
-        for access in &self.accesses {
-            let (first, block) = (self.first_byte(access.origin), access.block.as_u32());
-            let mut offset = 0;
-            while offset < access.ty.bytes() {
-                let id = self.bytes[first + offset as usize].cell as usize;
-                let cell = &mut self.cells[id];
-                let is_first = cell.last_store == NONE && !cell.is_read_across_blocks;
-                let scope = if is_first && access.is_store {
-                    Some(access.block)
-                } else {
-                    cell.scope
-                };
-                cell.scope = scope.filter(|&scope| cfg.dominates(scope, access.block));
-                if cell.last_store != block && access.is_store {
-                    cell.last_store = block;
-                    self.stores.push(id, block);
-                }
-                cell.is_read_across_blocks |= cell.last_store != block;
-                offset += cell.ty.bytes();
-            }
-        }
-    }
-
-    fn place_parameters(&mut self, function: &Function, cfg: &Cfg, loops: &Loops) {
-        self.frontiers.reset(function.blocks.len());
-        for &join in cfg.order() {
-            let dominator = cfg.immediate_dominator(join);
-            // What back edges would add comes to this: a store in a loop reaches the loop's header.
-            let around = cfg
-                .loop_headed_by(join)
-                .map_or(cfg.loop_of(join), |id| cfg.loops[id].parent);
-            if let Some(id) = around {
-                self.frontiers
-                    .push(join.index(), cfg.loops[id].header.as_u32());
-            }
-            for edge in cfg
-                .predecessors(join)
-                .iter()
-                .filter(|edge| cfg.index(edge.from) < cfg.index(join))
-            {
-                let mut block = Some(edge.from);
-                while let Some(runner) = block.filter(|_| block != dominator) {
-                    if self.frontiers.items(runner.index()).next() == Some(join.as_u32()) {
-                        break;
-                    }
-                    self.frontiers.push(runner.index(), join.as_u32());
-                    block = cfg.immediate_dominator(runner);
-                }
-            }
-        }
-        // The exits of several iterations meet after a closed loop.
-        for id in cfg.loops.keys() {
-            for &join in &loops[id].frontier {
-                let dominators = std::iter::successors(cfg.immediate_dominator(join), |&block| {
-                    cfg.immediate_dominator(block)
-                });
-                for block in dominators.take_while(|&block| cfg.loop_contains(id, block)) {
-                    self.frontiers.push(block.index(), join.as_u32());
-                }
-            }
-        }
-        refill(&mut self.marks, function.blocks.len(), NONE);
-        let (mut arguments, most) = (
-            0,
-            self.arguments_left
-                .min(MAX_ARGUMENTS_PER_VALUE * function.value_count()),
-        );
-        for cell in (0..self.cells.len())
-            .rev()
-            .filter(|&cell| self.cells[cell].is_read_across_blocks)
-        {
-            if arguments > most {
-                self.slots[self.cells[cell].slot as usize].has_escaped = true;
-                continue;
-            }
-            self.worklist.extend(self.stores.items(cell));
-            let scope = self.cells[cell].scope;
-            let is_in_scope = |&join: &u32| {
-                let join = Block::from_u32(join);
-                scope.is_none_or(|scope| scope != join && cfg.dominates(scope, join))
-            };
-            while let Some(block) = self.worklist.pop() {
-                let block = Block::from_u32(block);
-                let own_header = cfg.loop_headed_by(block).map(|_| block.as_u32());
-                for join in self
-                    .frontiers
-                    .items(block.index())
-                    .chain(own_header)
-                    .filter(is_in_scope)
-                {
-                    if std::mem::replace(&mut self.marks[join as usize], cell as u32) != cell as u32
-                    {
-                        self.parameters.push(join as usize, cell as u32);
-                        self.worklist.push(join);
-                        arguments += cfg.predecessors(Block::from_u32(join)).len();
-                    }
-                }
-            }
-        }
-        self.arguments_left = self.arguments_left.saturating_sub(arguments);
     }
 }

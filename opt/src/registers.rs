@@ -7,7 +7,7 @@
 use rgcn_ir::{Block, Cfg, Function, Inst, Module, Op, Space, Terminator, Type, Value};
 use smallvec::SmallVec;
 
-use crate::alias::MemoryLocation;
+use crate::alias::{MemoryLocation, bytes_overlap};
 use crate::dead::retain;
 
 /// The most accesses in a loop, each of which is compared with all.
@@ -27,8 +27,10 @@ impl Place {
         if self.base != other.base {
             return self.location.may_overlap(other.location);
         }
-        (other.offset.wrapping_sub(self.offset) as u32) < self.ty.bytes()
-            || (self.offset.wrapping_sub(other.offset) as u32) < other.ty.bytes()
+        bytes_overlap(
+            (self.offset, self.ty.bytes()),
+            (other.offset, other.ty.bytes()),
+        )
     }
 }
 

@@ -127,8 +127,13 @@ pub(crate) fn overhead(function: &Function, target: Target) -> Counts {
     };
     // One more may be lost in aligning them.
     let jumps = jump_registers(function).map_or(0, |pair| pair.count + 1);
-    // The VGPRs below the reserved ones may be too few for a tuple.
-    let reserved = function.whole_wave_vgprs.end;
+    // The VGPRs below the reserved ones may be too few for a tuple, unless arguments travel there.
+    let (window, arguments) = (
+        &function.whole_wave_vgprs,
+        rgcn_isa::convention::FIRST_SPARE_VGPR,
+    );
+    let is_above_arguments = function.info.frame.has_stack() && window.start >= arguments;
+    let reserved = window.end - if is_above_arguments { arguments } else { 0 };
     [(descriptor + stack + jumps).into(), reserved.into(), 0]
 }
 

@@ -13,6 +13,7 @@ impl Walk<'_> {
     pub(super) fn idiom(&mut self, inst: Inst) -> Option<Value> {
         match (inst.op, inst.ty) {
             (Op::FDiv, Type::F32) => self.divide_by_root(inst),
+            (Op::FDiv, Type::F16) => self.invert_half_root(inst),
             (Op::FAdd, Type::F32) => self.add_to_power(inst),
             (Op::Select, Type::I8 | Type::I16) => self.narrow_extreme(inst),
             (Op::ICmp, _) => self.test_whole_group(inst),
@@ -23,10 +24,26 @@ impl Walk<'_> {
     fn divide_by_root(&mut self, inst: Inst) -> Option<Value> {
         let root = self.source.function[inst.args[1]];
         let is_exact_root = root.op == Op::Sqrt && !root.flags.contains(Flags::APPROXIMATE);
-        (is_exact_root && inst.flags.contains(Flags::APPROXIMATE | Flags::CONTRACT)).then(|| {
+        let may_fuse = inst.flags.contains(Flags::APPROXIMATE | Flags::CONTRACT)
+            || (inst.flags & root.flags).contains(Flags::RELAXED | Flags::CONTRACT);
+        (is_exact_root && may_fuse).then(|| {
             let (a, square) = (self.value(inst.args[0]), self.value(root.args[0]));
             let inverse = self.folder.inverse_root(square);
             self.folder.binary_with(Op::FMul, inst.flags, a, inverse)
+        })
+    }
+
+    /// The instruction rounds almost as well as one fused operation.
+    fn invert_half_root(&mut self, inst: Inst) -> Option<Value> {
+        const ONE: u64 = 0x3c00;
+        let (function, target) = (self.source.function, self.folder.setting.target);
+        let root = function[inst.args[1]];
+        let may_fuse = root.op == Op::Sqrt
+            && (inst.flags & root.flags).contains(Flags::CONTRACT)
+            && function.constant_bits(inst.args[0]) == Some(ONE);
+        (may_fuse && target.has(rgcn_gpus::Feature::Insts16Bit)).then(|| {
+            let square = self.value(root.args[0]);
+            self.folder.unary(Op::Rsq, square)
         })
     }
 

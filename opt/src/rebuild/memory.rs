@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use rgcn_ir::{Access, Block, DataType, Inst, LoopId, Op, Space, Type, Value};
 
 use super::Walk;
-use crate::alias::{MemoryLocation, root_of};
+use crate::alias::{MemoryLocation, bytes_overlap, root_of};
 use crate::fold::Scope;
 
 /// How many writes a value is followed across.
@@ -29,9 +29,7 @@ impl Extent {
             (Some((base, start, size)), Some((other_base, other_start, other_size)))
                 if base == other_base =>
             {
-                // A pointer may have as few as 32 bits.
-                (other_start.wrapping_sub(start) as u32) < size
-                    || (start.wrapping_sub(other_start) as u32) < other_size
+                bytes_overlap((start, size), (other_start, other_size))
             }
             // Programs pun types within one object, and LLVM mostly lets them.
             _ => {

@@ -139,3 +139,23 @@ fn a_function_gets_code_only_if_its_address_is_used() {
         assert_eq!(callees.compiled.len(), compiled);
     }
 }
+
+#[test]
+fn a_hint_that_would_pass_the_limit_is_dropped() {
+    let source = parse(
+        "rir 1\nkernel @k(%p: ptr<global>) {\njump head(0)\nhead(%i: i32) unroll:\nstore %p, %i volatile\n\
+         %next: i32 = add %i, 1\n%more: i1 = icmp ult %next, 3000\nbranch %more, head(%next), done\ndone:\nreturn\n}",
+    );
+    for (most_values, functions, loops) in [(1 << 22, 1, 0), (2000, 1, 1), (1 << 22, 1000, 1)] {
+        let options = crate::Options {
+            target: target("gfx900"),
+            level: Level::O2,
+            most_values,
+            functions,
+        };
+        let (mut module, mut cfg) = (source.clone(), rgcn_ir::Cfg::default());
+        let kernel = module.kernels().next().unwrap().0;
+        (Optimizer::default().run(&mut module, kernel, &mut cfg, options)).unwrap();
+        assert_eq!(cfg.loops.len(), loops);
+    }
+}

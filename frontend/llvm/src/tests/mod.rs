@@ -4,6 +4,7 @@
 mod arithmetic;
 mod errors;
 mod forms;
+mod hints;
 mod linking;
 mod newer;
 

@@ -387,3 +387,40 @@ fn a_sub_group_size_chooses_the_waves_unless_the_caller_has() {
         Some(64)
     );
 }
+
+#[test]
+fn a_loops_controls_become_its_hint() {
+    use rgcn_ir::Unroll;
+    let sample: Vec<u32> = SAMPLE
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect();
+    let merge = sample
+        .iter()
+        .position(|&word| word == 4 << 16 | Op::LoopMerge as u32)
+        .unwrap();
+    // The last has a dependency length ahead of its partial count.
+    let cases: [(&[u32], _); 4] = [
+        (&[0], None),
+        (&[1], Some(Unroll::Full)),
+        (&[2], Some(Unroll::NEVER)),
+        (&[0x108, 9, 3], Some(Unroll::By(3))),
+    ];
+    for (controls, expected) in cases {
+        let mut words = sample.clone();
+        words[merge] += (controls.len() as u32 - 1) << 16;
+        words.splice(merge + 3..merge + 4, controls.iter().copied());
+        let module = read(&bytes(&words), &[]).unwrap();
+        let blocks = module
+            .functions
+            .values()
+            .flat_map(|function| function.blocks.values());
+        let hints: Vec<_> = blocks
+            .map(|block| block.unroll)
+            .filter(|&hint| hint != Unroll::Unstated)
+            .collect();
+        assert_eq!(hints, Vec::from_iter(expected));
+    }
+}
