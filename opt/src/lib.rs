@@ -99,7 +99,11 @@ impl Optimizer {
         options: Options,
     ) -> Result<(), Error> {
         math::call_library(module);
-        if options.level != Level::O0 {
+        let has_callees = module
+            .functions
+            .values()
+            .any(|function| function.kernel.is_none());
+        if options.level != Level::O0 && has_callees {
             module
                 .functions
                 .values_mut()

@@ -7,10 +7,11 @@
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 use rgcn_ir::{
-    Access, Block, Cfg, Function, FunctionId, Global, GlobalId, Module, Op, Slot, Space, Type,
-    Value,
+    Access, Block, Cfg, Function, FunctionId, Global, GlobalId, Inst, Module, Op, Slot, Space,
+    Type, Value,
 };
 
+use crate::alias::root_of;
 use crate::dead::retain;
 
 /// Selects serve a smaller slot as well.
@@ -33,7 +34,13 @@ pub(crate) struct Tables(HashMap<Vec<u8>, GlobalId>);
 impl Tables {
     pub(crate) fn gather(&mut self, module: &mut Module, id: FunctionId, cfg: &mut Cfg) {
         let function = &mut module.functions[id];
-        if function.slots.values().all(|slot| slot.size < MIN_BYTES) {
+        let indexes_slot = |inst: &Inst| {
+            inst.op == Op::PtrAdd && function[inst.args[1]].op != Op::Const && {
+                let root = &function[root_of(function, inst.args[0])];
+                root.op == Op::StackAddr && function.slots[root.slot()].size >= MIN_BYTES
+            }
+        };
+        if function.slots.is_empty() || !function.all_insts().iter().any(indexes_slot) {
             return;
         }
         cfg.compute(function);

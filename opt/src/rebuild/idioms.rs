@@ -16,6 +16,7 @@ impl Walk<'_> {
             (Op::FDiv, Type::F16) => self.invert_half_root(inst),
             (Op::FAdd, Type::F32) => self.add_to_power(inst),
             (Op::Select, Type::I8 | Type::I16) => self.narrow_extreme(inst),
+            (Op::Select, _) => self.select_again(inst),
             (Op::ICmp, _) => self.test_whole_group(inst),
             _ => None,
         }

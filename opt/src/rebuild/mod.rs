@@ -106,6 +106,8 @@ struct Tables {
     operands: Vec<Value>,
     /// For a new block with one predecessor, the edge from that.
     only_edges: Vec<Option<EdgeId>>,
+    /// For a new block where the arms of a branch meet, the arm that is only an edge.
+    bypasses: Vec<Option<EdgeId>>,
     /// What each cell of the promoted slots holds, and what it held before each change.
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
@@ -207,6 +209,7 @@ impl Tables {
         self.edges.clear();
         self.edge_args.clear();
         self.only_edges.clear();
+        self.bypasses.clear();
         self.cell_log.clear();
         self.memory.clear();
         self.has_restrictions = false;
@@ -265,6 +268,7 @@ impl Walk<'_> {
         self.open_scope();
         self.set_loop_depth(block);
         self.join_edges(block);
+        self.note_bypass(block);
         if let Some(header) = rotated_header {
             self.leave_rotated_loop(header, block);
         } else if let Some(id) = self.source.cfg.loop_headed_by(block) {
