@@ -186,7 +186,7 @@ impl Walk<'_> {
                 (Term::Invariant, Some(self.value(value)))
             }
             _ if inst.op == Op::Param => {
-                let place = function.params(header).iter().position(|&it| it == value)?;
+                let place = function.params(header).binary_search(&value).ok()?;
                 (Term::Param(place), Some(self.tables.carried[place]))
             }
             Operands::Inline(count @ 1..) if inst.op.is_pure() && !inst.ty.is_vector() => {
