@@ -54,10 +54,11 @@ pub use error::Error;
 pub use kernel::{Argument, ArgumentKind, Kernel, KernelKind, Launch};
 pub use limits::Limits;
 pub use options::{AddressSpaces, CodeObjectVersion, Denormals, FpContract, OptLevel, Options};
+pub use rgcn_gpus::{MatrixElement, MatrixShape};
 #[cfg(feature = "tools")]
 #[doc(hidden)]
 pub use saved::decoded;
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "spirv"))]
 pub use source::Library;
 pub use source::Source;
 pub use target::Target;

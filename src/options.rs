@@ -20,8 +20,8 @@ pub struct Options {
     pub address_spaces: AddressSpaces,
     /// Treats every `void` function that LLVM IR defines as a kernel, as old versions of LLVM did.
     pub all_kernels: bool,
-    /// Where to find the functions and variables that LLVM IR uses and does not define.
-    #[cfg(feature = "llvm")]
+    /// Where to find the functions and variables that a module uses and does not define.
+    #[cfg(any(feature = "llvm", feature = "spirv"))]
     pub libraries: Vec<crate::Library>,
     /// Values for SPIR-V's specialisation constants: a `SpecId`, and the bits of a value of the
     /// constant's type. An id that the module does not have is ignored.
@@ -58,7 +58,7 @@ impl Options {
             opt_level: OptLevel::default(),
             address_spaces: AddressSpaces::default(),
             all_kernels: false,
-            #[cfg(feature = "llvm")]
+            #[cfg(any(feature = "llvm", feature = "spirv"))]
             libraries: Vec::new(),
             specialization: Vec::new(),
             code_object_version: None,
@@ -83,7 +83,7 @@ impl Options {
             opt_level,
             address_spaces,
             all_kernels,
-            #[cfg(feature = "llvm")]
+            #[cfg(any(feature = "llvm", feature = "spirv"))]
                 libraries: _,
             specialization,
             code_object_version,
@@ -124,9 +124,9 @@ impl Options {
     }
 
     pub(crate) fn library_sources(&self) -> impl Iterator<Item = Source<'_>> {
-        #[cfg(feature = "llvm")]
+        #[cfg(any(feature = "llvm", feature = "spirv"))]
         return self.libraries.iter().map(crate::Library::source);
-        #[cfg(not(feature = "llvm"))]
+        #[cfg(not(any(feature = "llvm", feature = "spirv")))]
         std::iter::empty()
     }
 

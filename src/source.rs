@@ -130,18 +130,18 @@ fn line_and_column(before: &[u8]) -> (u32, u32) {
     )
 }
 
-/// LLVM bitcode or text whose functions and variables are read only where a module needs them.
+/// LLVM IR or SPIR-V whose functions and variables are read only where a module needs them.
 ///
 /// Clones share the contents. A [`Compiler`](crate::Compiler) indexes a library once, for as long
 /// as each compilation passes it or a clone of it.
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "spirv"))]
 #[derive(Clone, Debug)]
 pub struct Library {
     contents: rgcn_frontend::Library,
     name: Option<String>,
 }
 
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "spirv"))]
 impl Library {
     /// A library with these contents.
     pub fn new(contents: impl Into<Vec<u8>>) -> Library {
@@ -260,14 +260,11 @@ impl Readers {
         options: &Options,
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
-        #[cfg(feature = "llvm")]
         let libraries: Vec<_> = options
             .libraries
             .iter()
             .map(|library| library.contents.clone())
             .collect();
-        #[cfg(not(feature = "llvm"))]
-        let libraries = [];
         let reader = self
             .reader
             .get_or_insert_with(|| rgcn_frontend::Reader::new(FORMATS));

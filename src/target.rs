@@ -51,6 +51,12 @@ impl Target {
         self.0.wave_size()
     }
 
+    /// The shapes of cooperative matrix that run at the full rate of the matrix unit, for
+    /// `vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR`. There are none without such a unit.
+    pub fn matrix_shapes(self) -> impl Iterator<Item = crate::MatrixShape> {
+        self.0.matrix_shapes()
+    }
+
     /// The target with the settings that a module asks for, where the caller has made none.
     pub(crate) fn for_module(self, module: &mut Module) -> Result<Target, rgcn_ir::Error> {
         let Target(mut target, chosen) = self;

@@ -32,7 +32,11 @@ enum Command {
     /// Look for missing waits, hazards and wrong descriptors in code objects
     Check(check::Command),
     /// List the processors that --mcpu takes
-    Targets,
+    Targets {
+        /// Also list each one's cooperative matrices, as MxNxK and the types of A, B and C
+        #[arg(long)]
+        matrices: bool,
+    },
     /// Print a script that completes this command in a shell
     Completions {
         shell: clap_complete::Shell,
@@ -64,7 +68,7 @@ fn main() -> ExitCode {
         Command::Disasm(command) => command.run(),
         Command::Asm(command) => command.run(),
         Command::Check(command) => command.run(),
-        Command::Targets => targets::run(),
+        Command::Targets { matrices } => targets::run(matrices),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "rgcn", &mut script);

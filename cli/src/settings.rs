@@ -15,7 +15,7 @@ pub struct Settings {
     /// How much to optimise
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "opt_level", value_parser = choices("opt-level"))]
     opt_level: Option<String>,
-    /// A library of LLVM bitcode or text, from which only what is called is read; may be repeated
+    /// A library of LLVM IR or SPIR-V, from which only what is called is read; may be repeated
     #[arg(long, value_name = "LIB")]
     pub link: Vec<PathBuf>,
     /// What LLVM's address space numbers mean

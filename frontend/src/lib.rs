@@ -7,6 +7,7 @@
 //! whatever they reach, and `lower` turns each function into IR.
 
 pub mod fault;
+pub mod fragment;
 mod lines;
 mod link;
 mod lower;
@@ -311,7 +312,7 @@ impl Reader {
                     .scan(formats, &library.0, options)
                     .map_err(|fault| parsed.error(fault))?;
             }
-            parsed.origin = Some((library.clone(), spir));
+            parsed.origin = (!parsed.unit.follows_options).then(|| (library.clone(), spir));
         }
         Ok(())
     }

@@ -63,6 +63,11 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     pin!(Target::with_attributes; Target, &str => Outcome<Target>);
     pin!(Target::name; Target => &'static str);
     pin!(Target::wave_size; Target => u32);
+    for shape in options.target.matrix_shapes() {
+        use rgcn::MatrixElement::*;
+        let _: ([u32; 3], rgcn::MatrixShape) = ([shape.m, shape.n, shape.k], shape);
+        choices([shape.a, shape.b, shape.c, F16, BF16, F32, I8, U8, I32]);
+    }
 
     pin!(Options::new; Target => Options);
     pin!(Options::fingerprint; &Options => String);

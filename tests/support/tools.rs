@@ -66,6 +66,10 @@ pub const SPIRV_OPT: Tool = Tool {
     program: "spirv-opt",
     package: "spirv-tools",
 };
+pub const SPIRV_AS: Tool = Tool {
+    program: "spirv-as",
+    package: "spirv-tools",
+};
 pub const NAGA: Tool = Tool {
     program: "naga",
     package: "naga-cli",

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
-# Cooperative matrices are left out, since rgcn does not read them.
-FEATURES = ["-DGGML_VULKAN_INTEGER_DOT_GLSLC_SUPPORT", "-DGGML_VULKAN_BFLOAT16_GLSLC_SUPPORT"]
+# COOPMAT2 is NVIDIA's extension.
+FEATURES = [f"-DGGML_VULKAN_{name}_GLSLC_SUPPORT" for name in ("INTEGER_DOT", "BFLOAT16", "COOPMAT")]
 TIMEOUT_SECONDS = 300
 
 

@@ -122,7 +122,7 @@ impl Parser<'_> {
         self.typed(value, ty)
     }
 
-    fn first_operand(&mut self) -> Result<Value> {
+    pub(crate) fn first_operand(&mut self) -> Result<Value> {
         self.current
             .first()
             .and_then(|[_, _, operand]| self.operand(operand))
@@ -131,19 +131,21 @@ impl Parser<'_> {
     /// Each family gives `None` for an instruction that is not its own.
     fn other_computation(&mut self, result: TypeId) -> Result<Ref> {
         let families = [
+            Self::cooperative_operation,
             Self::composite_operation,
             Self::conversion,
             Self::arithmetic,
             Self::matrix_operation,
             Self::atomic,
             Self::group_operation,
+            Self::unlisted_operation,
         ];
         for family in families {
             if let Some(value) = family(self, result)? {
                 return Ok(value);
             }
         }
-        Err(self.current.unsupported())
+        Err(self.unsupported())
     }
 
     fn simple_operation(&mut self, op: Op) -> Result<Ref> {
@@ -334,6 +336,11 @@ impl Parser<'_> {
     }
 
     fn conversion(&mut self, result: TypeId) -> Result<Option<Ref>> {
+        self.convert(None, result)
+    }
+
+    /// Applies the current instruction, if it is a conversion, to `value` or to its own operand.
+    pub(crate) fn convert(&mut self, value: Option<Ref>, result: TypeId) -> Result<Option<Ref>> {
         let op = self.current.op;
         // Whether the operand and the result are signed.
         let signs = match op {
@@ -343,7 +350,8 @@ impl Parser<'_> {
             S::SatConvertUToS => (false, true),
             _ => return self.reinterpretation(result),
         };
-        let (id, [value]) = (self.current.operands[1], self.arguments()?);
+        let (id, [own]) = (self.current.operands[1], self.arguments()?);
+        let value = value.unwrap_or(own);
         let saturates =
             signs.0 != signs.1 || self.has_decoration(id, Decoration::SaturatedConversion);
         let rounding = self
@@ -367,6 +375,16 @@ impl Parser<'_> {
             S::ConvertFToU => self.cast(CastOp::FpToUi, value, result),
             S::ConvertSToF => self.cast(CastOp::SiToFp, value, result),
             S::ConvertUToF => self.cast(CastOp::UiToFp, value, result),
+            // Between `half` and `bfloat`.
+            S::FConvert
+                if self.lanes(value).0 != self.unit.types.lanes(result).0
+                    && self.unit.types.bits(result)
+                        == self.unit.types.bits(self.type_of(value)) =>
+            {
+                let floats = self.unit.types.shaped_like(TypeId::FLOAT, result);
+                let wide = self.cast(CastOp::FpExt, value, floats)?;
+                self.cast(CastOp::FpTrunc, wide, result)
+            }
             S::FConvert => self.cast(
                 if narrows {
                     CastOp::FpTrunc

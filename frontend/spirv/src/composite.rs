@@ -23,11 +23,13 @@ impl Parser<'_> {
         let value = match inst.op {
             S::CompositeExtract => {
                 let ([whole], (_, path)) = (self.arguments()?, inst.split::<3>()?);
-                self.extract(whole, path)
+                let path = self.spaced_path(inst.operands[2], path)?;
+                self.extract(whole, &path)
             }
             S::CompositeInsert => {
                 let ([member, whole], (_, path)) = (self.arguments()?, inst.split::<4>()?);
-                self.insert(whole, member, path)
+                let path = self.spaced_path(inst.operands[3], path)?;
+                self.insert(whole, member, &path)
             }
             S::CompositeConstruct => self
                 .values(&inst.operands[2..])

@@ -24,6 +24,7 @@ impl Parser<'_> {
             self.held(ty)?,
             self.decoration_number(id, Decoration::SpecId),
         );
+        self.unit.follows_options |= spec_id.is_some();
         let given = specialization
             .iter()
             .rev()
@@ -42,10 +43,15 @@ impl Parser<'_> {
             Constant | SpecConstant => self.number(held, given, operands)?,
             ConstantComposite | SpecConstantComposite => {
                 let members = self.values(operands)?;
-                self.aggregate(held, &members)
+                match members[..] {
+                    [scalar] if self.as_fragment(ty).is_some() => {
+                        self.unit.add_constant(held, ConstantKind::Splat(scalar))
+                    }
+                    _ => self.aggregate(held, &members),
+                }
             }
             SpecConstantOp => self.specialized_operation(ty, id, operands)?,
-            _ => return Err(inst.unsupported()),
+            _ => return Err(self.unsupported()),
         };
         if self.decoration_number(id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32) {
             let [x, y, z] = [0, 1, 2].map(|axis| {

@@ -3,7 +3,7 @@
 use rgcn_frontend::fault::{Fault, Result, bail, fault};
 use rgcn_frontend::syntax::{
     BinaryOp, Body, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Local, Op,
-    Ref, Span, TypeId, TypeKind, flag, result_type,
+    Operation, Ref, Span, TypeId, TypeKind, flag, result_type,
 };
 use rgcn_frontend::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use smallvec::SmallVec;
@@ -54,6 +54,11 @@ impl Parser<'_> {
                     place: passed.place,
                 });
             }
+            Entry::Passed(_) if self.is_detached => {
+                return Err(self.current.invalid(
+                    "uses a resource or a `Private` variable, which a function that another module calls cannot reach; pass it as an argument",
+                ));
+            }
             Entry::Unsupported(feature) => return Err(self.needs(feature)),
             _ => bail!(
                 self.at(),
@@ -92,7 +97,9 @@ impl Parser<'_> {
                 .current
                 .invalid("may not use a pointer to a built-in, or into a matrix in a buffer"));
         }
-        Ok(value)
+        place.bit_offset.map_or(Ok(value), |bit_offset| {
+            self.byte_of_dword(value, bit_offset)
+        })
     }
 
     pub(crate) fn values(&mut self, ids: &[Id]) -> Result<Refs> {
@@ -266,6 +273,19 @@ impl Parser<'_> {
             ty,
             ConstantKind::Expression(self.unit.expressions.len() as u32 - 1),
         ))
+    }
+
+    pub(crate) fn operation(
+        &mut self,
+        operation: Operation,
+        flags: u32,
+        result: TypeId,
+        operands: &[Ref],
+    ) -> Result<Ref> {
+        let operations = &mut self.body()?.operations;
+        let index = operations.len() as u32;
+        operations.push(operation);
+        self.emit(Op::Typed(index), flags, result, operands)
     }
 
     /// An operation that has no flags and states no type.

@@ -12,8 +12,12 @@ use crate::words::Instruction;
 use crate::{Entry, Id, InstructionSet, Parser, Value};
 
 impl Parser<'_> {
-    /// `number` counts through the functions and then the entry points.
+    /// `number` counts through the functions, the entry points and the detached functions.
     pub(crate) fn function(&mut self, number: usize) -> Result<()> {
+        let detached =
+            number.checked_sub(self.tables.functions.len() + self.tables.entry_points.len());
+        self.is_detached = detached.is_some();
+        let number = detached.unwrap_or(number);
         let entry_point = number
             .checked_sub(self.tables.functions.len())
             .map(|index| self.tables.entry_points[index]);
@@ -41,7 +45,7 @@ impl Parser<'_> {
         }
         if entry_point.is_some() {
             self.shader_prologue()?;
-        } else {
+        } else if !self.is_detached {
             for ty in self.passed_types()? {
                 let param = self.add_param(ty, ParamFacts::default())?;
                 self.passed.push(param);
@@ -181,6 +185,7 @@ impl Parser<'_> {
             | Op::AssumeTrueKHR
             | Op::LoopControlINTEL => {}
             Op::Store => self.store_instruction()?,
+            Op::CooperativeMatrixStoreKHR => self.cooperative_store()?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_memory()?,
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier()?,
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store()?,
@@ -192,7 +197,7 @@ impl Parser<'_> {
                     .first()
                     .ok()
                     .filter(|&[ty, _]| matches!(self.entry(ty), Entry::Type(_)))
-                    .ok_or_else(|| inst.unsupported())?;
+                    .ok_or_else(|| self.unsupported())?;
                 let value = match inst.op {
                     Op::Phi => self.phi(ty)?,
                     Op::FunctionCall => self.function_call(ty)?,
@@ -294,7 +299,12 @@ impl Parser<'_> {
         if callee.has_body {
             args.extend_from_slice(&self.passed);
         }
-        let value = self.call_symbol(callee.symbol, 0, self.held(ty)?, &args)?;
+        let symbol = if self.is_detached {
+            callee.detached
+        } else {
+            callee.symbol
+        };
+        let value = self.call_symbol(symbol, 0, self.held(ty)?, &args)?;
         self.typed(value, ty)
     }
 

@@ -12,8 +12,10 @@ mod arithmetic;
 mod bindings;
 mod composite;
 mod constants;
+mod cooperative;
 mod decorations;
 mod emit;
+mod extensions;
 mod function;
 mod glsl;
 mod groups;
@@ -31,8 +33,10 @@ mod types;
 mod words;
 
 use rgcn_frontend::fault::{Result, bail};
+use rgcn_frontend::fragment::Fragment;
 use rgcn_frontend::syntax::{Body, FunctionFacts, Ref, TypeId, Unit};
 use rgcn_frontend::{Format, Options};
+use rgcn_gpus::Target;
 
 use crate::bindings::{Binding, Buffer};
 use crate::decorations::Decorations;
@@ -124,6 +128,8 @@ struct Function {
     /// The word where `OpFunction` is.
     start: usize,
     symbol: u32,
+    /// That of a copy which does not take [`Tables::passed`], for callers in other modules.
+    detached: u32,
     has_body: bool,
 }
 
@@ -154,6 +160,9 @@ struct Tables {
     zeroed: Vec<(Ref, u64)>,
     /// The symbol of the work-group variables that are blocks, which all lie at one address.
     shared_block: Option<u32>,
+    /// With the wave size that the module asks for.
+    target: Option<Target>,
+    fragments: Vec<Fragment>,
     is_shader: bool,
     has_coherent_memory: bool,
     /// What all entry points agree on, and so holds in every function.
@@ -187,12 +196,13 @@ impl rgcn_frontend::Parser for Index {
             entries,
             decorations,
             types,
+            target: Some(options.target),
             ..Tables::default()
         };
         Parser::new(&self.words, &mut self.tables, unit, None).module(options)
     }
 
-    /// Bodies are numbered through the functions and then the entry points.
+    /// Bodies are numbered through the functions, the entry points and the detached functions.
     fn load(&mut self, _: &[u8], number: u32, unit: &mut Unit, body: &mut Body) -> Result<()> {
         self.tables.loads += 1;
         Parser::new(&self.words, &mut self.tables, unit, Some(body)).function(number as usize)
@@ -211,6 +221,8 @@ struct Parser<'a> {
     passed: Vec<Ref>,
     /// Each address that was loaded from a table of buffers, and its row there.
     rows: Vec<(Ref, Ref)>,
+    /// Whether this is a [`Function::detached`].
+    is_detached: bool,
     result_type: TypeId,
 }
 
@@ -229,6 +241,7 @@ impl<'a> Parser<'a> {
             current: Instruction::NONE,
             passed: Vec::new(),
             rows: Vec::new(),
+            is_detached: false,
             result_type: TypeId::VOID,
         }
     }

@@ -23,6 +23,9 @@ pub(crate) struct Pointee {
     pub is_unaligned: bool,
     /// It is an array of buffers. The pointer's value is then the address of their table.
     pub is_table: bool,
+    /// For a narrow element of a cooperative matrix: the pointer's value is the address of its
+    /// dword, and this is its first bit there.
+    pub bit_offset: Option<Ref>,
     /// The built-in that it points to. The pointer's value is then the index of a component.
     pub input: Option<BuiltIn>,
     /// For a vector that is no pointer: the built-in that it was loaded from.
@@ -31,9 +34,9 @@ pub(crate) struct Pointee {
 
 /// The terms of an access.
 #[derive(Clone, Copy)]
-struct Terms {
-    flags: u32,
-    align: u64,
+pub(crate) struct Terms {
+    pub flags: u32,
+    pub align: u64,
 }
 
 impl Parser<'_> {
@@ -93,7 +96,12 @@ impl Parser<'_> {
     }
 
     /// The type, the place and the offset of a member of any composite.
-    fn member(&self, ty: Type, outer: Pointee, index: u64) -> Result<(Id, Pointee, u64)> {
+    pub(crate) fn member(
+        &self,
+        ty: Type,
+        outer: Pointee,
+        index: u64,
+    ) -> Result<(Id, Pointee, u64)> {
         let Kind::Struct(members) = ty.kind else {
             return self
                 .elements(ty, outer)
@@ -185,6 +193,16 @@ impl Parser<'_> {
         }
         for &index in indices {
             let (index, inner) = (self.value(index)?, ty);
+            if let Kind::Cooperative {
+                element,
+                index: fragment,
+            } = inner.kind
+            {
+                let start = self.offset(pointer, std::mem::take(&mut offset), flags)?;
+                (pointer, place.bit_offset) = self.element_address(fragment, start, index)?;
+                ty = self.ty(element)?;
+                continue;
+            }
             let (member, member_place, bytes) = match self.known_signed(index) {
                 Some(index) => self.member(inner, place, index as u64)?,
                 None => {
@@ -217,7 +235,7 @@ impl Parser<'_> {
     }
 
     /// `operands` are the instruction's memory operands.
-    fn terms(&self, pointer: Value, operands: &[u32]) -> Result<(Id, Terms)> {
+    pub(crate) fn terms(&self, pointer: Value, operands: &[u32]) -> Result<(Id, Terms)> {
         let (pointee, place) = (self.pointee(pointer.ty)?.1, pointer.place);
         if place.is_table {
             return Err(self
@@ -298,6 +316,9 @@ impl Parser<'_> {
 
     pub(crate) fn load(&mut self, pointer: Value, operands: &[u32]) -> Result<Ref> {
         let (ty, terms) = self.terms(pointer, operands)?;
+        if let Some(bit_offset) = pointer.place.bit_offset {
+            return self.load_element(pointer.value, bit_offset, self.held(ty)?);
+        }
         self.load_piece(pointer.value, (ty, pointer.place, 0), terms)
     }
 
@@ -334,6 +355,9 @@ impl Parser<'_> {
             return Err(self
                 .current
                 .invalid("stores to a built-in, or a value of the wrong type"));
+        }
+        if let Some(bit_offset) = pointer.place.bit_offset {
+            return self.store_element(pointer.value, bit_offset, value);
         }
         self.store_piece(
             pointer.value,

@@ -22,7 +22,10 @@ impl Parser<'_> {
         while next < self.words.len() {
             self.current = Instruction::read(self.words, next)?;
             match self.current.op {
-                Op::ExecutionMode | Op::ExecutionModeId => modes.push(self.current),
+                Op::ExecutionMode | Op::ExecutionModeId => {
+                    self.note_wave_size(options);
+                    modes.push(self.current);
+                }
                 Op::EntryPoint => {
                     other_stage = other_stage.or((!self.entry_point()?).then_some(self.current))
                 }
@@ -40,6 +43,16 @@ impl Parser<'_> {
         (0..self.tables.functions.len()).try_for_each(|index| self.declare_function(index))?;
         self.unit.keep_constants();
         Ok(())
+    }
+
+    /// The types that follow may depend on the wave size. [`Self::apply_mode`] checks it.
+    fn note_wave_size(&mut self, options: &Options) {
+        if let &[_, mode, lanes] = self.current.operands
+            && mode == spirv::ExecutionMode::SubgroupSize as u32
+            && options.open.wave_size
+        {
+            self.tables.target = options.target.with_wave_size(lanes).or(self.tables.target);
+        }
     }
 
     fn declaration(&mut self, specialization: &[(u32, u64)]) -> Result<()> {
@@ -76,7 +89,13 @@ impl Parser<'_> {
             Op::MemoryModel if inst.first()? == [AddressingModel::Physical32 as u32] => {
                 Err(self.needs("32-bit addressing"))
             }
-            Op::MemoryModel => Ok(()),
+            Op::MemoryModel => {
+                // A library has no entry point to tell.
+                self.tables.is_shader = inst
+                    .first()
+                    .is_ok_and(|[_, model]| model != spirv::MemoryModel::OpenCL as u32);
+                Ok(())
+            }
             Op::ExtInstImport => {
                 let ([id], name) = inst.split()?;
                 let set = match &string(name)[..] {
@@ -161,6 +180,7 @@ impl Parser<'_> {
             ty,
             start,
             symbol: 0,
+            detached: 0,
             has_body,
         });
         Ok(measures_arrays)
@@ -454,19 +474,33 @@ impl Parser<'_> {
                 .unwrap_or((Vec::new(), Linkage::Internal, false)),
             self.signature(function)?,
         );
+        let own = signature.len();
         if function.has_body {
             signature.extend(self.passed_types()?);
         }
-        let (ty, body) = (
-            self.unit.types.function(&signature, false),
-            function.has_body.then_some(index as u32),
-        );
-        let definition = Definition::Function(syntax::Function {
-            ty,
-            convention: Convention::Ordinary,
-            body,
-        });
-        self.tables.functions[index].symbol = self.add_symbol(&name, linkage, definition);
+        let copy = self.tables.functions.len() + self.tables.entry_points.len() + index;
+        let mut add = |name: &[u8], signature: &[TypeId], body: usize| {
+            let definition = Definition::Function(syntax::Function {
+                ty: self.unit.types.function(signature, false),
+                convention: Convention::Ordinary,
+                body: function.has_body.then_some(body as u32),
+            });
+            self.add_symbol(name, linkage, definition)
+        };
+        let (symbol, detached) = if signature.len() == own {
+            let symbol = add(&name, &signature, index);
+            (symbol, symbol)
+        } else {
+            (
+                add(b"", &signature, index),
+                add(&name, &signature[..own], copy),
+            )
+        };
+        self.tables.functions[index] = Function {
+            symbol,
+            detached,
+            ..function
+        };
         Ok(())
     }
 }

@@ -27,6 +27,11 @@ pub(crate) enum Kind {
         column: Id,
         len: u32,
     },
+    /// An entry of [`crate::Tables::fragments`].
+    Cooperative {
+        element: Id,
+        index: u32,
+    },
     /// A runtime array has no length.
     Array {
         element: Id,
@@ -56,7 +61,7 @@ pub(crate) struct Type {
     pub is_natural: bool,
     /// Whether decorations place its members, which may then be aligned to no more than a word.
     pub is_explicit: bool,
-    depth: u32,
+    pub depth: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -110,7 +115,8 @@ impl Parser<'_> {
 
     /// Reads any `OpType...`.
     pub(crate) fn type_declaration(&mut self) -> Result<()> {
-        let (inst, [id]) = (self.current, self.current.first()?);
+        let inst = self.current;
+        let [id] = inst.first().map_err(|_| self.unsupported())?;
         let ty = match inst.op {
             Op::TypeVoid => self.leaf(Kind::Void, TypeId::VOID),
             Op::TypeBool => self.leaf(Kind::Scalar, TypeId::I1),
@@ -129,6 +135,7 @@ impl Parser<'_> {
                 _ => self.unsupported_type("this floating-point type"),
             },
             Op::TypeVector | Op::TypeMatrix => self.vector_or_matrix()?,
+            Op::TypeCooperativeMatrixKHR => self.cooperative_type()?,
             Op::TypeArray | Op::TypeRuntimeArray => self.array(id)?,
             Op::TypeStruct => self.structure(id)?,
             Op::TypePointer | Op::TypeForwardPointer => return self.pointer_type(),
@@ -143,7 +150,7 @@ impl Parser<'_> {
                 self.unsupported_type("pipes")
             }
             Op::TypeQueue | Op::TypeDeviceEvent => self.unsupported_type("device-side enqueue"),
-            _ => return Err(inst.unsupported()),
+            _ => return Err(self.unsupported()),
         };
         if ty.depth > MAX_NESTING {
             bail!(self.at(), "types may nest only {MAX_NESTING} deep");
@@ -156,7 +163,7 @@ impl Parser<'_> {
         self.declare(id, Entry::Type(self.tables.types.len() as u32 - 1))
     }
 
-    fn leaf(&self, kind: Kind, held: TypeId) -> Type {
+    pub(crate) fn leaf(&self, kind: Kind, held: TypeId) -> Type {
         let (size, align) = self
             .unit
             .types
@@ -173,7 +180,7 @@ impl Parser<'_> {
         }
     }
 
-    fn unsupported_type(&mut self, feature: &'static str) -> Type {
+    pub(crate) fn unsupported_type(&mut self, feature: &'static str) -> Type {
         let held = self.unit.types.unsupported(feature);
         self.leaf(Kind::Unsupported(feature), held)
     }

@@ -4,6 +4,9 @@ use rgcn_frontend::fault::{Fault, Result, bail, fault};
 use spirv::Op;
 
 pub(crate) const HEADER_WORDS: usize = 5;
+/// Stands for any opcode that the `spirv` crate does not list. The specification reserves this one,
+/// so no valid module has it.
+pub(crate) const UNLISTED: Op = Op::ImageSparseSampleProjImplicitLod;
 
 pub(crate) fn is_spirv(bytes: &[u8]) -> bool {
     bytes.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes())
@@ -58,20 +61,12 @@ impl<'a> Instruction<'a> {
         let Some(operands) = words.get(start + 1..start + (first >> 16) as usize) else {
             bail!(at, "the SPIR-V instruction at byte {at} is cut short");
         };
-        match Op::from_u32(first & 0xffff) {
-            Some(op) => Ok(Self {
-                op,
-                operands,
-                start,
-            }),
-            None => {
-                bail!(
-                    at,
-                    "the SPIR-V instruction at byte {at} has the unknown opcode {}",
-                    first & 0xffff
-                )
-            }
-        }
+        let op = Op::from_u32(first & 0xffff).unwrap_or(UNLISTED);
+        Ok(Self {
+            op,
+            operands,
+            start,
+        })
     }
 
     /// The index of the next instruction's first word.
@@ -101,28 +96,14 @@ impl<'a> Instruction<'a> {
     pub fn invalid(self, problem: &str) -> Fault {
         fault!(self.at(), "{self} {problem}")
     }
-
-    #[cold]
-    pub fn unsupported(self) -> Fault {
-        let name = format!("{:?}", self.op);
-        let features = [
-            ("Image", "images"),
-            ("Sampler", "samplers"),
-            ("Pipe", "pipes"),
-            ("Enqueue", "device-side enqueue"),
-        ];
-        match features.iter().find(|(word, _)| name.contains(word)) {
-            Some((_, feature)) => {
-                self.invalid(&format!("needs {feature}, which rgcn does not support"))
-            }
-            None => self.invalid("is not supported"),
-        }
-    }
 }
 
 impl std::fmt::Display for Instruction<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`Op{:?}` at byte {}", self.op, self.at())
+        match self.op {
+            UNLISTED => write!(f, "the SPIR-V instruction at byte {}", self.at()),
+            op => write!(f, "`Op{op:?}` at byte {}", self.at()),
+        }
     }
 }
 

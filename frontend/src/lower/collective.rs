@@ -254,11 +254,19 @@ impl Code<'_> {
     }
 
     pub fn store_if(&mut self, cond: Value, pointer: Value, value: Value) {
+        self.store_with_if(
+            cond,
+            pointer,
+            value,
+            Access::aligned(self.ty(value).bytes()),
+        );
+    }
+
+    pub fn store_with_if(&mut self, cond: Value, pointer: Value, value: Value, access: Access) {
         let [taken, join] = [(); 2].map(|()| self.builder.function.add_block());
         self.builder.branch(cond, (taken, &[]), (join, &[]));
         self.builder.block = taken;
-        self.builder
-            .store(pointer, value, Access::aligned(self.ty(value).bytes()));
+        self.builder.store(pointer, value, access);
         self.builder.jump(join, &[]);
         self.builder.block = join;
     }

@@ -45,6 +45,9 @@ impl<'a> Lowerer<'a> {
             match self.body.insts.get(inst as usize) {
                 Some(call) if call.op == Op::Call && self.is_matrix_call(call) => whole = true,
                 Some(Inst {
+                    op: Op::Typed(_), ..
+                }) => whole = true,
+                Some(Inst {
                     op: Op::Phi | Op::Load(_) | Op::Cast(CastOp::BitCast),
                     ..
                 })

@@ -272,7 +272,7 @@ impl Lowerer<'_> {
 
     /// The terms of an instruction that accesses a value of type `ty` through `pointer`.
     #[inline(always)]
-    fn access(
+    pub(super) fn access(
         &self,
         source: syntax::Access,
         inst: &Inst,

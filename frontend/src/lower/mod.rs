@@ -15,11 +15,13 @@ mod code;
 mod collective;
 mod control;
 mod flow;
+mod fragment;
 mod initializer;
 mod integer;
 mod intrinsics;
 mod long_float;
 mod memory;
+mod operation;
 mod parts;
 mod passing;
 mod signature;
@@ -247,6 +249,7 @@ impl<'a> Lowerer<'a> {
             Op::CmpXchg(access) => self.compare_exchange(access, inst, operands),
             Op::Fence(access) => Ok(self.fence(access, inst.flags)),
             Op::Call => self.call(inst, operands),
+            Op::Typed(index) => self.typed_operation(index, inst, operands),
             Op::Invoke => self.invoke(inst, operands),
             Op::VaArg => self.next_argument(inst.ty, operands[0]),
             Op::Phi => bail!(

@@ -268,6 +268,8 @@ pub enum Op {
     Call,
     /// The same, then the block to go on in. Nothing unwinds on a GPU, so the other is left out.
     Invoke,
+    /// An entry of [`Body::operations`]. The lowering checks its operands.
+    Typed(u32),
     VaArg,
     Ret,
     /// A block.
@@ -321,7 +323,7 @@ impl Op {
             Self::AtomicRmw(..) => "atomicrmw",
             Self::CmpXchg(_) => "cmpxchg",
             Self::Fence(_) => "fence",
-            Self::Call => "call",
+            Self::Call | Self::Typed(_) => "call",
             Self::Invoke => "invoke",
             Self::VaArg => "va_arg",
             Self::Ret => "ret",
@@ -380,6 +382,7 @@ pub struct Body {
     pub blocks: Vec<Span>,
     pub insts: Vec<Inst>,
     pub operands: Vec<Ref>,
+    pub operations: Vec<super::Operation>,
     pub attachments: Vec<Attachment>,
     /// By their rising instructions.
     pub loop_hints: Vec<LoopHint>,
@@ -424,6 +427,7 @@ impl Body {
         self.blocks.clear();
         self.insts.clear();
         self.operands.clear();
+        self.operations.clear();
         self.attachments.clear();
         self.loop_hints.clear();
         self.argument_aligns.clear();

@@ -9,6 +9,7 @@ mod check;
 mod data_types;
 mod facts;
 mod layout;
+mod operation;
 mod types;
 mod unit;
 
@@ -16,6 +17,7 @@ pub use body::*;
 pub use check::result_type;
 pub use facts::*;
 pub use layout::*;
+pub use operation::*;
 pub use rgcn_ir::Unroll;
 pub use types::*;
 pub use unit::*;

@@ -180,6 +180,9 @@ pub struct Unit {
     /// What the module was written for, if that has other hidden arguments than rgcn's code
     /// objects.
     pub other_abi: Option<&'static str>,
+    /// Whether the target or the specialisation constants have shaped its types or constants, so
+    /// that it cannot serve another compilation.
+    pub follows_options: bool,
     /// The formats of the `printf` calls that a front end has lowered already.
     pub printf_formats: Vec<String>,
     pub symbols: Vec<Symbol>,
@@ -207,6 +210,7 @@ impl Unit {
         self.code_object_version = None;
         self.processor = NamedProcessor::None;
         self.other_abi = None;
+        self.follows_options = false;
         self.printf_formats.clear();
         self.symbols.clear();
         self.declared.clear();

@@ -6,6 +6,40 @@ pub mod glsl;
 pub mod opencl;
 pub mod wgsl;
 
+/// SPIR-V from a glslang that knows cooperative matrices, which Debian's does not.
+pub fn recent_glsl(source: &str) -> Result<Vec<u8>, String> {
+    static PROGRAM: std::sync::OnceLock<std::path::PathBuf> = std::sync::OnceLock::new();
+    let program = PROGRAM
+        .get_or_init(|| crate::paths::configured("RGCN_GLSLANG", "target/glslang/bin/glslang"));
+    assert!(
+        program.exists(),
+        "{} is missing: install conda-forge's glslang, or set RGCN_GLSLANG",
+        program.display()
+    );
+    crate::cache::cached("glslang", &[source.as_bytes()], || {
+        let tool = crate::tools::Tool {
+            program: program.to_str().expect("a path in UTF-8"),
+            package: "glslang",
+        };
+        let file = tempfile::NamedTempFile::new().expect("a temporary file");
+        let path = file.path().to_string_lossy();
+        let arguments = [
+            "--stdin",
+            "-S",
+            "comp",
+            "--target-env",
+            "vulkan1.3",
+            "-o",
+            &path,
+        ];
+        let output = tool.output(&arguments, source.as_bytes());
+        match output.status.success() {
+            true => Ok(std::fs::read(file.path()).expect("glslang's output")),
+            false => Err(String::from_utf8_lossy(&output.stdout).into_owned()),
+        }
+    })
+}
+
 pub const GROUP: usize = 128;
 pub const ITEMS: usize = 2 * GROUP;
 
