@@ -22,6 +22,8 @@ pub struct Compiler {
     /// The pipelines of other threads.
     helpers: Vec<Pipeline>,
     emitter: Emitter,
+    /// Where a listing goes, while one is wanted beside the code object.
+    listing: Option<String>,
 }
 
 impl Compiler {
@@ -48,6 +50,19 @@ impl Compiler {
     pub fn assembly(&mut self, source: Source<'_>, options: &Options) -> Result<String, Error> {
         let result = self.run(source, options, Format::Listing);
         String::from_utf8(self.conclude(result, source, options)?.bytes).map_err(Error::new)
+    }
+
+    /// The results of `compile` and `assembly`, from one compilation.
+    #[cfg(feature = "tools")]
+    #[doc(hidden)]
+    pub fn compile_and_list(
+        &mut self,
+        source: Source<'_>,
+        options: &Options,
+    ) -> Result<(CodeObject, String), Error> {
+        self.listing = Some(String::new());
+        let (object, listing) = (self.compile(source, options), self.listing.take());
+        Ok((object?, listing.unwrap_or_default()))
     }
 
     /// Optimises a module for the target and prints it as rgcn's IR, which is also an input format.
@@ -102,6 +117,9 @@ impl Compiler {
                 version: self.version(options),
             },
         );
+        if self.listing.is_some() {
+            self.emitter.also_list();
+        }
         self.emitter
             .set_printf_formats(&self.pipeline.module.printf_formats);
         if options.line_tables {
@@ -195,9 +213,12 @@ impl Compiler {
     }
 
     fn finish(&mut self) -> Result<Vec<u8>, Fault> {
-        let bytes = self
-            .emitter
-            .finish(&rgcn_isel::module_data(&self.pipeline.module))
+        let globals = rgcn_isel::module_data(&self.pipeline.module);
+        let listed = self.listing.as_mut().map_or(Ok(()), |listing| {
+            self.emitter.listing(&globals).map(|text| *listing = text)
+        });
+        let bytes = listed
+            .and_then(|()| self.emitter.finish(&globals))
             .map_err(|error| {
                 use rgcn_emit::Error::{
                     BadSymbolName, DuplicateSymbol, Undefined, VariableTooLarge,

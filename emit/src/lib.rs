@@ -79,6 +79,8 @@ pub struct Emitter {
     image: Image,
     elf: elf::Writer,
     listing: listing::Listing,
+    /// Whether a listing is made, as the file or beside it.
+    lists: bool,
 }
 
 impl Emitter {
@@ -93,6 +95,22 @@ impl Emitter {
         self.module = Some((target, options));
         self.image.clear();
         self.listing.clear();
+        self.lists = options.format == Format::Listing;
+    }
+
+    /// Makes a listing whatever the format. It must follow [`begin`](Self::begin) at once.
+    pub fn also_list(&mut self) {
+        self.lists = true;
+    }
+
+    /// The listing that was asked for, before [`finish`](Self::finish).
+    pub fn listing(&self, globals: &[Global]) -> Result<String, Error> {
+        let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
+        self.image
+            .check_globals(globals, options.format == Format::Relocatable)?;
+        Ok(self
+            .listing
+            .finish(&self.image, globals, target, options.version))
     }
 
     /// Lists the module's `printf` formats in its metadata.
@@ -112,11 +130,11 @@ impl Emitter {
         function: &mut Kernel,
         symbol: GlobalId,
     ) -> Result<RegisterCounts, Error> {
-        let (target, options) = self.module.ok_or(Error::Malformed("no module was begun"))?;
+        let (target, _) = self.module.ok_or(Error::Malformed("no module was begun"))?;
         let start = self.image.text.len();
         let usage = self.passes.run(function, target, &mut self.image)?;
         let (info, code) = (&function.info, start..self.image.text.len());
-        if options.format == Format::Listing {
+        if self.lists {
             self.listing
                 .add_function(&info.name, symbol, &self.image, code.clone(), target)?;
         }
@@ -140,9 +158,11 @@ impl Emitter {
             resources: &resources,
             target,
         };
-        if options.format == Format::Listing {
-            self.listing.add_kernel(&descriptor, &self.image, code)?;
-        } else {
+        if self.lists {
+            self.listing
+                .add_kernel(&descriptor, &self.image, code.clone())?;
+        }
+        if options.format != Format::Listing {
             self.image.add_kernel(&descriptor, code)?;
         }
         Ok(KernelSummary {

@@ -2,19 +2,23 @@
 
 from . import _native
 from ._compiler import Argument, CodeObject, CompileError, Compiler, Kernel, check, disassemble, targets
-from ._simulator import Local, Simulator, SimulatorError, Statistics
+from ._device import Buffer, Device
+from ._simulator import Local, Simulator, SimulatorError, SimulatorWarning, Statistics
 
 __version__: str = _native.VERSION
 
 __all__ = [
     "Argument",
+    "Buffer",
     "CodeObject",
     "CompileError",
     "Compiler",
+    "Device",
     "Kernel",
     "Local",
     "Simulator",
     "SimulatorError",
+    "SimulatorWarning",
     "Statistics",
     "check",
     "disassemble",

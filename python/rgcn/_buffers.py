@@ -23,11 +23,11 @@ class _Array:
         return self.address + len(self.data)
 
 
-class Buffer:
+class Copy:
     """A copy of the host memory that a run of overlapping arrays covers. They come in order of address."""
 
     def __init__(self, arrays: list[_Array]) -> None:
-        start = arrays[0].address
+        start = self.host_address = arrays[0].address
         # Where the kernel's argument at each position points.
         self.offsets = {array.position: array.address - start for array in arrays}
         # Aligning the best-aligned array leaves each of the others at least as aligned as on the host.
@@ -37,6 +37,8 @@ class Buffer:
 
     def changes(self, contents: bytes) -> Iterator[tuple[memoryview, bytes, bytes]]:
         """The host memory in which `contents` differ from the copy, with its old and its new bytes."""
+        if contents == self.contents:
+            return
         start = 0
         for piece in self._pieces:
             old, new = self.contents[start : start + len(piece)], contents[start : start + len(piece)]
@@ -45,10 +47,10 @@ class Buffer:
             start += len(piece)
 
 
-def share(views: Mapping[int, memoryview]) -> list[Buffer]:
+def share(views: Mapping[int, memoryview]) -> list[Copy]:
     """The buffers for contiguous arrays, by their arguments' positions. The first argument's comes first."""
     arrays = [
-        _Array(position, _address(view), view.cast("B") if view.nbytes else memoryview(b""))
+        _Array(position, address_of(view), view.cast("B") if view.nbytes else memoryview(b""))
         for position, view in views.items()
     ]
     runs: list[list[_Array]] = []
@@ -58,7 +60,7 @@ def share(views: Mapping[int, memoryview]) -> list[Buffer]:
             runs.append([])
         runs[-1].append(array)
         end = max(end, array.end)
-    return sorted(map(Buffer, runs), key=lambda buffer: min(buffer.offsets))
+    return sorted(map(Copy, runs), key=lambda buffer: min(buffer.offsets))
 
 
 def update(memory: memoryview, old: bytes, new: bytes) -> None:
@@ -88,7 +90,7 @@ class _PyBuffer(ctypes.Structure):
     _fields_ = (("address", ctypes.c_size_t), ("rest", ctypes.c_uint64 * 10))
 
 
-def _address(view: memoryview) -> int:
+def address_of(view: memoryview) -> int:
     # `ctypes.from_buffer` refuses read-only memory, and Python 3.10's stable ABI has no buffers for Rust to use.
     exported = _PyBuffer()
     ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), ctypes.byref(exported), 0)

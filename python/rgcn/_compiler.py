@@ -118,10 +118,12 @@ class Compiler:
 
     def compile(self, source: str | bytes, *, name: str | None = None) -> CodeObject:
         """A code object that is ready to load."""
-        data, kernels = self._run(source, name, "hsaco")
-        for fields in kernels:
-            fields["arguments"] = tuple(Argument(*argument) for argument in fields["arguments"])
-        return CodeObject(data, {fields["name"]: Kernel(**fields) for fields in kernels})
+        data, kernels, _ = self._run(source, name, "hsaco")
+        return _code_object(data, kernels)
+
+    def _compile_and_list(self, source: str | bytes) -> tuple[CodeObject, str]:
+        data, kernels, listing = self._run(source, None, "listed")
+        return _code_object(data, kernels), listing
 
     def relocatable(self, source: str | bytes, *, name: str | None = None) -> bytes:
         """A relocatable object, for a linker."""
@@ -135,7 +137,9 @@ class Compiler:
         """rgcn's IR after optimisation."""
         return self._run(source, name, "ir")[0].decode()
 
-    def _run(self, source: str | bytes, name: str | None, emit: str) -> tuple[bytes, list[dict[str, Any]]]:
+    def _run(
+        self, source: str | bytes, name: str | None, emit: str
+    ) -> tuple[bytes, list[dict[str, Any]], str]:
         contents = source.encode() if isinstance(source, str) else bytes(memoryview(source))
         try:
             return self._options.compile(contents, name, emit)
@@ -143,6 +147,12 @@ class Compiler:
             error = CompileError(rejected.args[0])
             error.message, error.file, error.line, error.column, error.origin = rejected.args[1:]
             raise error from None
+
+
+def _code_object(data: bytes, kernels: list[dict[str, Any]]) -> CodeObject:
+    for fields in kernels:
+        fields["arguments"] = tuple(Argument(*argument) for argument in fields["arguments"])
+    return CodeObject(data, {fields["name"]: Kernel(**fields) for fields in kernels})
 
 
 def _constant(value: Any) -> str:

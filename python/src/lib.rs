@@ -1,5 +1,6 @@
 //! `rgcn._native`: plain data in and out. The package's Python code gives it its public shape.
 
+mod memory;
 mod simulator;
 
 use pyo3::create_exception;
@@ -47,19 +48,26 @@ impl Options {
         self.0.fingerprint()
     }
 
-    /// The output's bytes, and for a code object its kernels.
+    /// The output's bytes; for a code object its kernels; and if it is "listed", its listing.
     fn compile<'py>(
         &self,
         py: Python<'py>,
         source: &[u8],
         name: Option<&str>,
         emit: &str,
-    ) -> PyResult<(Vec<u8>, Vec<Bound<'py, PyDict>>)> {
+    ) -> PyResult<(Vec<u8>, Vec<Bound<'py, PyDict>>, String)> {
         thread_local!(static COMPILER: Cell<Option<Box<Compiler>>> = const { Cell::new(None) });
         let source = name.into_iter().fold(Source::new(source), Source::named);
         let result = py.detach(|| {
             let mut compiler = COMPILER.take().unwrap_or_default();
+            let mut listing = String::new();
             let result = match emit {
+                "listed" => compiler
+                    .compile_and_list(source, &self.0)
+                    .map(|(object, text)| {
+                        listing = text;
+                        (object.kernels().to_vec(), object.into_bytes())
+                    }),
                 "obj" => compiler
                     .relocatable(source, &self.0)
                     .map(|bytes| (Vec::new(), bytes)),
@@ -74,9 +82,9 @@ impl Options {
                     .map(|object| (object.kernels().to_vec(), object.into_bytes())),
             };
             COMPILER.set(Some(compiler));
-            result
+            result.map(|output| (output, listing))
         });
-        let (kernels, bytes) = result.map_err(|error| {
+        let ((kernels, bytes), listing) = result.map_err(|error| {
             let [message, file, origin] = [Some(error.message()), error.file(), error.origin()]
                 .map(|text| text.map(str::to_owned));
             Rejected::new_err((
@@ -94,6 +102,7 @@ impl Options {
                 .iter()
                 .map(|kernel| describe(py, kernel))
                 .collect::<PyResult<_>>()?,
+            listing,
         ))
     }
 }
@@ -143,6 +152,29 @@ fn targets() -> Vec<&'static str> {
     rgcn::Target::all().map(rgcn::Target::name).collect()
 }
 
+/// A processor's name and wave size, a work-group's most LDS, and the registers and work-items that
+/// the SIMDs of one work-group can hold.
+#[pyfunction]
+fn processor(name: &str) -> PyResult<(&'static str, u32, u32, u32, u32)> {
+    let target = rgcn_gpus::Target::parse(name).map_err(value_error)?;
+    let lanes = target.simds_per_work_group() * target.wave_size();
+    Ok((
+        target.name(),
+        target.wave_size(),
+        target.max_lds_bytes(),
+        lanes * target.vgprs_per_simd(),
+        lanes * target.max_waves_per_simd(),
+    ))
+}
+
+#[pyfunction]
+fn assemble(py: Python<'_>, listing: &str, target: &str) -> PyResult<Vec<u8>> {
+    let named = rgcn_gpus::Target::parse(target).map_err(value_error)?;
+    let target = rgcn_asm::with_declared_wave_size(listing, named);
+    py.detach(|| rgcn_asm::assemble(listing, target))
+        .map_err(value_error)
+}
+
 fn load(code_object: &[u8]) -> PyResult<rgcn_sim::CodeObject> {
     rgcn_sim::CodeObject::parse(code_object).map_err(value_error)
 }
@@ -169,8 +201,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("Rejected", module.py().get_type::<Rejected>())?;
     module.add_class::<Options>()?;
+    module.add_class::<memory::Memory>()?;
     module.add_class::<simulator::Simulator>()?;
     module.add_function(wrap_pyfunction!(targets, module)?)?;
+    module.add_function(wrap_pyfunction!(processor, module)?)?;
+    module.add_function(wrap_pyfunction!(assemble, module)?)?;
     module.add_function(wrap_pyfunction!(disassemble, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)
 }

@@ -1,17 +1,16 @@
 //! Launches on the simulator.
 
+use crate::memory::Memory;
 use crate::{load, value_error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use rgcn_sim::object::KernelKind;
-use rgcn_sim::{Arg, Device, Error, Launch};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use rgcn_sim::{Arg, Error, Fault, Launch, Module, Report, Space, StaleLoads};
+use std::sync::{Mutex, PoisonError};
 
 #[derive(FromPyObject)]
 enum Argument {
     Value(PyBackedBytes),
-    /// The number of a buffer, and an offset into it.
-    Pointer((usize, u64)),
     /// A size in LDS, alone in a tuple.
     Local((u32,)),
 }
@@ -28,16 +27,43 @@ struct Settings {
     seed: u64,
     step_limit: u64,
     estimate_cycles: bool,
+    find_global_races: bool,
+    /// "undefined" or "warn", if they do not stop the launch.
+    stale_loads: Option<String>,
+    threads: usize,
+    /// Whether the variables start anew, with the constructors; and whether the destructors follow.
+    begins: bool,
+    ends: bool,
 }
 
-/// What the kernel printed; the rule that it broke, if any; the buffers' contents; and the waves,
+/// A report: its text, its place in the source, whether it is of a race, and any address outside
+/// global memory.
+type Finding = (String, Option<String>, bool, Option<u64>);
+
+/// What the kernel printed; the rule that it broke, if any; the warnings; and the waves,
 /// instructions and estimated cycles.
-type Outcome = (String, Option<String>, Vec<Vec<u8>>, [u64; 3]);
+type Outcome = (String, Option<Finding>, Vec<Finding>, [u64; 3]);
+
+fn finding(report: &Report) -> Finding {
+    let is_race = matches!(
+        report.fault,
+        Fault::LdsRace { .. } | Fault::GlobalRace { .. } | Fault::ScalarRace { .. }
+    );
+    let outside = match report.fault {
+        Fault::OutOfBounds {
+            space: Space::Global,
+            address,
+            ..
+        } => Some(address),
+        _ => None,
+    };
+    (report.to_string(), report.source.clone(), is_race, outside)
+}
 
 /// A loaded code object. It keeps what it has decoded from one launch to the next.
 #[pyclass(frozen)]
 pub struct Simulator {
-    device: Mutex<Device>,
+    module: Mutex<Module>,
     /// For each kernel that a program launches, the size of each argument.
     #[pyo3(get)]
     kernels: Vec<(String, Vec<u32>)>,
@@ -63,85 +89,101 @@ impl Simulator {
                 .kernels_of(KernelKind::Normal)
                 .map(describe)
                 .collect(),
-            device: Mutex::new(Device::new(object)),
+            module: Mutex::new(Module::new(object)),
         })
     }
 
-    fn run(
-        &self,
-        py: Python<'_>,
-        kernel: &str,
-        arguments: Vec<Argument>,
-        buffers: Vec<(PyBackedBytes, u64)>,
-        settings: Settings,
-    ) -> PyResult<Outcome> {
+    /// A kernel's VGPRs with its AGPRs, its scratch, and its largest work-group.
+    fn resources(&self, py: Python<'_>, kernel: &str) -> Option<(u32, u32, u32)> {
         py.detach(|| {
-            let mut device = self.fresh_device();
-            let buffers: Vec<_> = buffers
-                .iter()
-                .map(|(contents, aligned)| device.alloc_aligned_at(contents, *aligned))
-                .collect();
-            let group_size = settings
-                .group_size
-                .or_else(|| Some(device.object().kernel(kernel)?.usual_group_size()));
-            let mut launch =
-                Launch::of_groups(kernel, settings.groups, group_size.unwrap_or([1; 3]));
-            for argument in &arguments {
-                launch.args.push(match argument {
-                    Argument::Pointer((index, offset)) => (buffers
-                        .get(*index)
-                        .ok_or_else(|| value_error("no such buffer"))?
-                        .address
-                        + offset)
-                        .into(),
-                    Argument::Value(bytes) => Arg::Bytes(bytes.to_vec()),
-                    Argument::Local((bytes,)) => Arg::Local(*bytes),
-                });
-            }
-            launch.dynamic_lds = settings.dynamic_lds;
-            launch.dynamic_stack = settings.dynamic_stack;
-            launch.allow_undefined_stores = settings.allow_undefined_stores;
-            (launch.perturb, launch.seed, launch.step_limit) =
-                (settings.perturb, settings.seed, settings.step_limit);
-            launch.estimate_cycles = settings.estimate_cycles;
-            let mut printed = Vec::new();
-            let outcome = device
-                .launch_all(KernelKind::Init, &launch, &mut printed)
-                .and_then(|()| {
-                    let outcome = device.launch(&launch);
-                    printed.extend(device.printed());
-                    let statistics = outcome?;
-                    device
-                        .launch_all(KernelKind::Fini, &launch, &mut printed)
-                        .map(|()| statistics)
-                });
-            let printed = String::from_utf8_lossy(&printed).into_owned();
-            let done = match outcome {
-                Ok(done) => done,
-                Err(Error::Report(report)) => {
-                    return Ok((printed, Some(report.to_string()), Vec::new(), [0; 3]));
-                }
-                Err(error) => return Err(value_error(error)),
-            };
-            let contents = buffers
-                .into_iter()
-                .map(|buffer| device.read(buffer).to_vec())
-                .collect();
-            device.reset();
-            Ok((
-                printed,
-                None,
-                contents,
-                [done.waves, done.instructions, done.cycles],
+            let module = self.module.lock().unwrap_or_else(PoisonError::into_inner);
+            let metadata = module.object().kernel(kernel)?.metadata.as_ref()?;
+            Some((
+                metadata.vgpr_count,
+                metadata.scratch_bytes,
+                metadata.max_group_size,
             ))
         })
     }
-}
 
-impl Simulator {
-    fn fresh_device(&self) -> MutexGuard<'_, Device> {
-        let mut device = self.device.lock().unwrap_or_else(PoisonError::into_inner);
-        device.reset();
-        device
+    /// With no `kernel`, only the constructors or the destructors run.
+    fn run(
+        &self,
+        py: Python<'_>,
+        memory: &Memory,
+        kernel: Option<&str>,
+        arguments: Vec<Argument>,
+        settings: Settings,
+    ) -> PyResult<Outcome> {
+        py.detach(|| {
+            let mut module = self.module.lock().unwrap_or_else(PoisonError::into_inner);
+            let (memory, name) = (&mut *memory.lock(), kernel.unwrap_or_default());
+            let group_size = settings
+                .group_size
+                .or_else(|| Some(module.object().kernel(name)?.usual_group_size()));
+            let args = arguments.iter().map(|argument| match argument {
+                Argument::Value(bytes) => Arg::Bytes(bytes.to_vec()),
+                Argument::Local((bytes,)) => Arg::Local(*bytes),
+            });
+            let group_size = group_size.unwrap_or([1; 3]);
+            if settings
+                .groups
+                .iter()
+                .zip(group_size)
+                .any(|(count, size)| count.checked_mul(size).is_none())
+            {
+                return Err(value_error(
+                    "the grid has 2^32 work-items or more along one axis",
+                ));
+            }
+            let launch = Launch {
+                args: args.collect(),
+                dynamic_lds: settings.dynamic_lds,
+                dynamic_stack: settings.dynamic_stack,
+                allow_undefined_stores: settings.allow_undefined_stores,
+                perturb: settings.perturb,
+                seed: settings.seed,
+                step_limit: settings.step_limit,
+                estimate_cycles: settings.estimate_cycles,
+                find_global_races: settings.find_global_races,
+                stale_loads: match settings.stale_loads.as_deref() {
+                    None => StaleLoads::Stop,
+                    Some("warn") => StaleLoads::Warn,
+                    Some(_) => StaleLoads::Undefined,
+                },
+                threads: settings.threads,
+                ..Launch::of_groups(name, settings.groups, group_size)
+            };
+            let (mut printed, mut done) = (Vec::new(), None);
+            let mut run = || {
+                if settings.begins {
+                    module.reset();
+                    module.launch_all(memory, KernelKind::Init, &launch, &mut printed)?;
+                }
+                if kernel.is_some() {
+                    let outcome = module.launch(memory, &launch, None);
+                    printed.extend(module.printed());
+                    done = Some(outcome?);
+                }
+                if settings.ends {
+                    module.launch_all(memory, KernelKind::Fini, &launch, &mut printed)?;
+                }
+                Ok(())
+            };
+            let stop = match run() {
+                Ok(()) => None,
+                Err(Error::Report(report)) => Some(finding(&report)),
+                Err(error) => return Err(value_error(error)),
+            };
+            Ok((
+                String::from_utf8_lossy(&printed).into_owned(),
+                stop,
+                done.iter()
+                    .flat_map(|done| &done.warnings)
+                    .map(finding)
+                    .collect(),
+                done.map_or([0; 3], |done| [done.waves, done.instructions, done.cycles]),
+            ))
+        })
     }
 }

@@ -74,7 +74,9 @@ fn buffer(number: Number, count: usize, contents: &str) -> Result<Vec<u8>, Strin
     if pattern.len() > size.max(number.size()) {
         return Err(format!("there are more than {count} values"));
     }
-    Ok(pattern.into_iter().cycle().take(size).collect())
+    let mut bytes = pattern.repeat(size.div_ceil(pattern.len()));
+    bytes.truncate(size);
+    Ok(bytes)
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use clap::Args;
 use rgcn::{Compiler, Source, Target};
 use rgcn_sim::object::KernelKind;
 use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace, WaveOrder};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 const USUAL_PROCESSOR: &str = "gfx1100";
@@ -71,6 +72,12 @@ pub struct Command {
     /// unless given
     #[arg(long, value_name = "[X[,Y[,Z]]:]WAVE", value_parser = wave)]
     trace: Option<([u32; 3], u32)>,
+    /// Also look for races between work-groups
+    #[arg(long)]
+    global_races: bool,
+    /// How many threads share the work-groups [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// Also print how many instructions ran
     #[arg(long)]
     stats: bool,
@@ -199,6 +206,8 @@ impl Command {
             WaveOrder::Forward
         };
         launch.seed = self.seed;
+        launch.find_global_races = self.global_races;
+        launch.threads = self.jobs.map_or(0, usize::from);
         launch.step_limit = self.step_limit;
         if let Some((group, wave)) = self.trace {
             let waves = group_size

@@ -1,6 +1,7 @@
 //! The types of the numbers that `rgcn run` reads and prints.
 
 use half::{bf16, f16};
+use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
@@ -98,25 +99,45 @@ impl Number {
                 .iter()
                 .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
         };
-        let word = |index| match undefined_bits {
-            Some(undefined) if bits(undefined, index) != 0 => "?".to_owned(),
-            _ => self.show_one(bits(bytes, index)),
-        };
-        (0..bytes.len() / self.size())
-            .map(word)
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut text = String::new();
+        // Formatting floats can take longer than the launch, and narrow types have few values.
+        let count = bytes.len() / self.size();
+        let mut shown = vec![(0, 0..0); count.next_power_of_two().min(1 << 16)];
+        for index in 0..count {
+            if index > 0 {
+                text.push(' ');
+            }
+            match undefined_bits {
+                Some(undefined) if bits(undefined, index) != 0 => text.push('?'),
+                _ => {
+                    let (bits, start) = (bits(bytes, index), text.len());
+                    let slot = (bits ^ bits >> 16 ^ bits >> 48) as usize & (shown.len() - 1);
+                    match &shown[slot] {
+                        (earlier, range) if *earlier == bits && !range.is_empty() => {
+                            text.extend_from_within(range.clone())
+                        }
+                        _ => {
+                            self.show_one(bits, &mut text);
+                            shown[slot] = (bits, start..text.len());
+                        }
+                    }
+                }
+            }
+        }
+        text
     }
 
-    fn show_one(self, bits: u64) -> String {
+    fn show_one(self, bits: u64, text: &mut String) {
         let unused = 64 - 8 * self.size();
-        match self {
-            Number::Integer { signed: true, .. } => ((bits << unused) as i64 >> unused).to_string(),
-            Number::Integer { signed: false, .. } => bits.to_string(),
-            Number::F16 => format!("{:?}", f16::from_bits(bits as u16)),
-            Number::Bf16 => format!("{:?}", bf16::from_bits(bits as u16)),
-            Number::F32 => format!("{:?}", f32::from_bits(bits as u32)),
-            Number::F64 => format!("{:?}", f64::from_bits(bits)),
-        }
+        let _ = match self {
+            Number::Integer { signed: true, .. } => {
+                write!(text, "{}", (bits << unused) as i64 >> unused)
+            }
+            Number::Integer { signed: false, .. } => write!(text, "{bits}"),
+            Number::F16 => write!(text, "{:?}", f16::from_bits(bits as u16)),
+            Number::Bf16 => write!(text, "{:?}", bf16::from_bits(bits as u16)),
+            Number::F32 => write!(text, "{:?}", f32::from_bits(bits as u32)),
+            Number::F64 => write!(text, "{:?}", f64::from_bits(bits)),
+        };
     }
 }

@@ -3,7 +3,7 @@
 use super::targets;
 use rgcn::Library;
 use rgcn_gpus::{Generation, Target};
-use rgcn_sim::CodeObject;
+use rgcn_sim::{Fault, Launch};
 use rgcn_tests::builds::{self, Build};
 use rgcn_tests::element::Element;
 use rgcn_tests::tools::CLANG;
@@ -147,10 +147,9 @@ __attribute__((global)) void prints(const char *name, float x) { printf("%s: %d 
 __attribute__((global)) void asserts(int *p) { if (*p <= 0) __assert_fail("*p > 0", __LINE__); *p = 0; }
 }"#;
 
-/// The simulator has no host to answer, so the code is checked and not run.
 #[test]
 #[ignore = "needs clang 22 and ROCm's device libraries"]
-fn hostcall_printf_and_assert_compile_with_the_device_library() {
+fn hostcall_printf_and_assert_work_with_the_device_library() {
     let path = paths::configured("RGCN_OCML", "target/device-libs/lib/amdgcn/bitcode/ocml.bc")
         .with_file_name("ockl.bc");
     let missing = |_| {
@@ -173,22 +172,31 @@ fn hostcall_printf_and_assert_compile_with_the_device_library() {
             for build in Build::selected() {
                 let mut options = build.options(target);
                 options.libraries.push(library.clone());
-                let object = CodeObject::parse(&builds::compile(&ir, &options)?).unwrap();
-                for name in ["prints", "asserts"] {
-                    let arguments = &object
-                        .kernel(name)
-                        .unwrap()
-                        .metadata
-                        .as_ref()
-                        .unwrap()
-                        .arguments;
-                    assert!(
-                        arguments
-                            .iter()
-                            .any(|argument| argument.value_kind == "hidden_hostcall_buffer"),
-                        "{name}"
-                    );
-                }
+                let mut device = trial::load(&builds::compile(&ir, &options)?)?;
+                // Longer than one packet holds.
+                let name = "a name, ".repeat(9);
+                let text = device.alloc(format!("{name}\0").as_bytes());
+                let launch = Launch {
+                    threads: 2,
+                    ..Launch::of_groups("prints", [3, 1, 1], [70, 1, 1])
+                };
+                device
+                    .launch(&launch.arg(text).arg(0.5f32))
+                    .map_err(|error| error.to_string())?;
+                let printed = String::from_utf8(device.printed()).unwrap();
+                let mut found = Vec::from_iter(printed.lines());
+                let mut expected =
+                    Vec::from_iter((0..210).map(|item| format!("{name}: {} 0.500000", item % 70)));
+                found.sort_unstable();
+                expected.sort_unstable();
+                assert_eq!(found, expected);
+
+                let launch = Launch::new("asserts", [1; 3], [1; 3]).arg(device.alloc(&[0; 4]));
+                assert_eq!(
+                    device.launch(&launch).unwrap_err().fault(),
+                    Some(&Fault::Trap(2))
+                );
+                assert_eq!(device.printed(), b"18: *p > 0\n");
             }
             Ok(())
         },

@@ -16,6 +16,10 @@ fn compile(kernel: &Kernel, is_raw: bool) -> Result<Vec<u8>, String> {
     builds::compile(kernel.ir(is_raw).as_bytes(), &options)
 }
 
+fn prints(kernel: &Kernel) -> bool {
+    kernel.name().ends_with("/print_values")
+}
+
 fn from_both_forms(check: impl Fn(bool) -> Result<(), String>) -> Result<(), String> {
     check(false)?;
     check(true).map_err(|why| format!("from the raw IR: {why}"))
@@ -34,8 +38,7 @@ fn every_kernel_compiles() {
 #[ignore = "needs the outside inputs"]
 fn results_are_the_makers() {
     let mut kernels = kernels();
-    // This one prints through the runtime's hostcall buffer, which the simulator does not serve.
-    kernels.retain(|kernel| kernel.has_launch() && !kernel.name().ends_with("/print_values"));
+    kernels.retain(|kernel| kernel.has_launch() && !prints(kernel));
     suite::check_all(
         &suite::sample(kernels, 8, Kernel::name),
         Kernel::name,
@@ -54,4 +57,26 @@ fn results_are_the_makers() {
             })
         },
     );
+}
+
+#[test]
+#[ignore = "needs the outside inputs"]
+fn hostcalls_print_what_the_makers_code_prints() {
+    let mut kernels = kernels();
+    kernels.retain(prints);
+    suite::check_all(&kernels, Kernel::name, |kernel| {
+        let printed = |code_object: &[u8]| {
+            let mut device = trial::load(code_object)?;
+            kernel.trial(device.object())?.run(&mut device)?;
+            String::from_utf8(device.printed()).map_err(|error| error.to_string())
+        };
+        let expected = printed(&kernel.makers_code_object()?)?;
+        if !expected.starts_with("pid (0, 0, 0) idx ( 0) x: 0.9375") {
+            return Err(format!("the maker's code prints {expected}"));
+        }
+        from_both_forms(|is_raw| match printed(&compile(kernel, is_raw)?)? {
+            found if found == expected => Ok(()),
+            found => Err(format!("it prints {found}")),
+        })
+    });
 }

@@ -5,11 +5,11 @@ use rgcn_gpus::Target;
 
 use crate::junk::Junk;
 use crate::memory::{
-    Cells, IMAGE_BASE, KERNARG_BASE, LOCAL_APERTURE, Memory, PACKET_BASE, PRINTF_BASE,
-    PRIVATE_APERTURE, QUEUE_BASE, Region,
+    Cells, HOSTCALL_BASE, IMAGE_BASE, KERNARG_BASE, LOCAL_APERTURE, Memory, PACKET_BASE,
+    PRINTF_BASE, PRIVATE_APERTURE, QUEUE_BASE, Region,
 };
-use crate::printf;
-use crate::{Arg, Launch};
+use crate::scheduler::MAX_RESIDENT;
+use crate::{Arg, Launch, hostcall, printf};
 
 pub(crate) struct Dispatch<'a> {
     pub kernel: &'a Kernel,
@@ -18,6 +18,10 @@ pub(crate) struct Dispatch<'a> {
     pub lds_bytes: u32,
     /// The scratch of a lane.
     pub scratch_bytes: u32,
+    /// The packets in the hostcall buffer, if the kernel takes one.
+    pub hostcall_packets: usize,
+    /// What each work-group's junk comes from.
+    pub junk: Junk,
 }
 
 impl<'a> Dispatch<'a> {
@@ -26,8 +30,8 @@ impl<'a> Dispatch<'a> {
         kernel: &'a Kernel,
         launch: &'a Launch,
         memory: &mut Memory,
-        junk: &mut Junk,
     ) -> Result<Dispatch<'a>, String> {
+        let junk = &mut Junk::new(launch.seed);
         check_sizes(kernel, launch)?;
         check_descriptor(kernel)?;
         let (descriptor, target) = (&kernel.descriptor, kernel.target);
@@ -57,6 +61,8 @@ impl<'a> Dispatch<'a> {
             } else {
                 0
             },
+            hostcall_packets: 0,
+            junk: junk.clone(),
         };
         let arguments = dispatch.pack_arguments(junk)?;
         if dispatch.lds_bytes > target.max_lds_bytes() {
@@ -78,12 +84,28 @@ impl<'a> Dispatch<'a> {
             false,
         ));
         memory.map(Region::new("the queue", QUEUE_BASE, queue(junk), false));
-        let prints = kernel
-            .metadata
-            .iter()
-            .flat_map(|it| &it.arguments)
-            .any(|it| it.value_kind == "hidden_printf_buffer");
-        let buffer = if prints {
+        let takes = |kind| {
+            let mut arguments = kernel.metadata.iter().flat_map(|it| &it.arguments);
+            arguments.any(|it| it.value_kind == kind)
+        };
+        if takes("hidden_hostcall_buffer") {
+            // Each wave that is running may hold a packet.
+            let waves = launch
+                .group
+                .iter()
+                .product::<u32>()
+                .div_ceil(target.wave_size());
+            let groups = launch.group_ids().take(MAX_RESIDENT).count();
+            dispatch.hostcall_packets = (groups * waves as usize).next_power_of_two();
+            let buffer = hostcall::empty_buffer(dispatch.hostcall_packets);
+            memory.map(Region::new(
+                "the hostcall buffer",
+                HOSTCALL_BASE,
+                buffer,
+                true,
+            ));
+        }
+        let buffer = if takes("hidden_printf_buffer") {
             printf::empty_buffer(launch.printf_bytes)
         } else {
             Vec::new()
@@ -94,6 +116,7 @@ impl<'a> Dispatch<'a> {
             Cells::defined(buffer),
             true,
         ));
+        dispatch.junk = junk.clone();
         Ok(dispatch)
     }
 
@@ -195,6 +218,7 @@ impl<'a> Dispatch<'a> {
                 ("shared_base", _) => LOCAL_APERTURE.into(),
                 ("queue_ptr", _) => QUEUE_BASE,
                 ("printf_buffer", _) => PRINTF_BASE,
+                ("hostcall_buffer", _) => HOSTCALL_BASE,
                 ("none", _) => return None,
                 _ => 0,
             },

@@ -90,7 +90,7 @@ impl Entry<'_> {
         for dword in first..first + count {
             let (region, at) = self
                 .memory
-                .for_load(KERNARG_BASE + 4 * u64::from(dword), 4)?;
+                .for_constant(KERNARG_BASE + 4 * u64::from(dword), 4)?;
             words.push(region.cells.read(at, 4));
         }
         Ok(words)

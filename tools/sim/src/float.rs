@@ -3,6 +3,8 @@
 //! Every format widens exactly to `f64`, signalling NaNs included. Operations work on that and
 //! round once.
 
+use std::sync::OnceLock;
+
 use crate::rounding::Rounding;
 use crate::shadow::low_bits;
 
@@ -125,6 +127,15 @@ impl Format {
         }
     }
 
+    /// For a format of four or eight bits, the value in the low bits of each byte.
+    pub fn values(self) -> Option<&'static [f32; 256]> {
+        use Format as F;
+        const FORMATS: [Format; 5] = [F::E4M3, F::E5M2, F::E4M3_FNUZ, F::E5M2_FNUZ, F::E2M1];
+        static TABLES: [OnceLock<[f32; 256]>; 5] = [const { OnceLock::new() }; 5];
+        let table = &TABLES[FORMATS.iter().position(|&format| format == self)?];
+        Some(table.get_or_init(|| std::array::from_fn(|bits| self.decode(bits as u64) as f32)))
+    }
+
     /// Rounds to nearest even. A NaN keeps the top of its payload.
     #[inline]
     pub fn encode(self, value: f64) -> u64 {
@@ -205,6 +216,31 @@ impl Format {
             add_to_odd(a * b, c)
         }
     }
+}
+
+/// The f32 for the f16 in the low bits, in steps that the host can take on many lanes at once.
+#[inline(always)]
+pub(crate) fn half_to_single(bits: u32) -> u32 {
+    let magnitude = bits & 0x7fff;
+    let denormal = (magnitude as i32 as f32 * power_of_two(-24) as f32).to_bits();
+    let bias = if magnitude >= 0x7c00 { 224 } else { 112 };
+    let normal = (magnitude << 13) + (bias << 23);
+    (bits & 0x8000) << 16 | if magnitude < 0x400 { denormal } else { normal }
+}
+
+/// The nearest f16 to an f32 that is not a NaN, in the same manner.
+#[inline(always)]
+pub(crate) fn single_to_half(bits: u32) -> u32 {
+    let magnitude = (bits & 0x7fff_ffff).min(0x4780_0000);
+    // The last place of one half is that of a denormal f16.
+    let denormal = (f32::from_bits(magnitude) + 0.5).to_bits() & 0x7ff;
+    let normal = (magnitude + 0xfff + (magnitude >> 13 & 1)).wrapping_sub(112 << 23) >> 13;
+    bits >> 16 & 0x8000
+        | if magnitude < 113 << 23 {
+            denormal
+        } else {
+            normal
+        }
 }
 
 /// A sum whose last bit is set if it is inexact, so that a second rounding to fewer bits is
@@ -311,6 +347,37 @@ mod tests {
                 u64::from((value as f32).to_bits()),
                 "{value:e}"
             );
+        }
+    }
+
+    #[test]
+    fn the_conversions_for_rows_agree_with_the_general_ones() {
+        for half in 0..=0xffff {
+            let single = half_to_single(half);
+            assert_eq!(
+                Format::F32.encode(Format::F16.decode(half.into())),
+                single.into()
+            );
+            for offset in [
+                0,
+                1,
+                0xfff,
+                0x1000,
+                0x1001,
+                0x40_0000,
+                0x80_0000,
+                0x1000_0000,
+            ] {
+                let bits = single.wrapping_add(offset);
+                let value = Format::F32.decode(bits.into());
+                if !value.is_nan() {
+                    assert_eq!(
+                        Format::F16.encode(value),
+                        single_to_half(bits).into(),
+                        "{bits:#x}"
+                    );
+                }
+            }
         }
     }
 

@@ -17,6 +17,11 @@ impl Junk {
         Junk(scramble(seed.wrapping_add(STEP)))
     }
 
+    /// The junk of a work-group, which does not depend on how much the others have used.
+    pub fn of_group(&self, [x, y, z]: [u32; 3]) -> Junk {
+        Junk(self.0 ^ scramble(scramble(u64::from(z) << 32 | u64::from(y)) ^ u64::from(x)))
+    }
+
     pub fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(STEP);
         scramble(self.0)

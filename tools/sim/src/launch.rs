@@ -56,6 +56,18 @@ pub enum WaveOrder {
     Shuffled,
 }
 
+/// What becomes of a scalar load of bytes that the dispatch has stored to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StaleLoads {
+    #[default]
+    Stop,
+    /// Its result is undefined, and a use of that is reported as a race. In Triton every wave loads
+    /// a scalar that only one of them goes on to store.
+    Undefined,
+    /// It sees the store, and is a warning.
+    Warn,
+}
+
 /// One dispatch of a kernel.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -93,6 +105,11 @@ pub struct Launch {
     pub wave_order: WaveOrder,
     /// Fills in [`Statistics::cycles`](crate::Statistics), which slows the simulator down.
     pub estimate_cycles: bool,
+    /// Also looks for races between work-groups.
+    pub find_global_races: bool,
+    pub stale_loads: StaleLoads,
+    /// How many threads may run work-groups, or 0 for one on each core. The outcome is the same.
+    pub threads: usize,
 }
 
 impl Launch {
@@ -118,6 +135,9 @@ impl Launch {
             perturb: false,
             wave_order: WaveOrder::Forward,
             estimate_cycles: false,
+            find_global_races: false,
+            stale_loads: StaleLoads::Stop,
+            threads: 1,
         }
     }
 

@@ -9,6 +9,8 @@
 //! let statistics = device.launch(&Launch::new("kernel", [64, 1, 1], [64, 1, 1]).arg(out).arg(7u32))?;
 //! let bytes = device.read(out);
 //! ```
+//!
+//! A [`Device`] is one [`Module`] with its own [`DeviceMemory`]. Apart, many modules share buffers.
 
 mod access;
 mod alu;
@@ -16,16 +18,20 @@ mod barriers;
 mod control;
 mod cross_lane;
 mod device;
+mod device_memory;
 mod dispatch;
 mod entry;
 mod float;
+mod global_races;
 mod hardware_registers;
+mod hostcall;
 mod indexing;
 mod junk;
 mod launch;
 mod matrix;
 mod memory;
 mod mode;
+mod module;
 mod printf;
 mod program;
 mod races;
@@ -43,8 +49,10 @@ mod trace;
 mod wave;
 
 pub use device::Device;
-pub use launch::{Arg, Groups, Launch, WaveOrder};
+pub use device_memory::DeviceMemory;
+pub use launch::{Arg, Groups, Launch, StaleLoads, WaveOrder};
 pub use memory::Buffer;
+pub use module::Module;
 pub use report::{Error, Fault, Report, Space, Use};
 pub use rgcn_check::object::{self, CodeObject, LoadError};
 pub use statistics::{Coverage, Executed, Statistics};

@@ -65,6 +65,11 @@ impl<'a> Bytes<'a> {
         let length = self.0.iter().position(|&byte| byte == 0)?;
         self.take((length + 1).next_multiple_of(8))
     }
+
+    /// The same, without those.
+    fn string(&mut self) -> Option<&'a [u8]> {
+        self.padded_string()?.split(|&byte| byte == 0).next()
+    }
 }
 
 fn print_pieces<'a>(
@@ -130,13 +135,26 @@ fn hip_record(records: &mut Bytes, formats: &[&str], out: &mut Vec<u8>) -> Optio
             .find_map(|format| format.strip_prefix(&prefix))?
             .as_bytes()
     } else {
-        record.padded_string()?.split(|&byte| byte == 0).next()?
+        record.string()?
     };
+    print_slots(format, record, out);
+    Some(())
+}
+
+/// Prints what a hostcall has sent: a word that chooses between standard output and standard error,
+/// which are one here, the format and the arguments.
+pub(crate) fn message(bytes: &[u8], out: &mut Vec<u8>) {
+    let mut message = Bytes(bytes.get(8..).unwrap_or_default());
+    if let Some(format) = message.string() {
+        print_slots(format, message, out);
+    }
+}
+
+fn print_slots(format: &[u8], mut slots: Bytes, out: &mut Vec<u8>) {
     print_pieces(format, out, |conversion| {
         match conversion.map(|conversion| conversion.letter) {
-            Some(b's') => record.padded_string(),
-            _ => record.take(8),
+            Some(b's') => slots.padded_string(),
+            _ => slots.take(8),
         }
     });
-    Some(())
 }

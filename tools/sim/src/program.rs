@@ -1,8 +1,10 @@
 //! The code of one kernel, decoded as it is first reached and kept for later launches.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rgcn_check::object::Kernel;
+use rgcn_gpus::Target;
 use rgcn_isa::{Inst, Opcode, Reg, RegFile};
 
 use crate::registers::Layout;
@@ -15,7 +17,8 @@ pub(crate) type StepId = u32;
 #[derive(Clone)]
 pub(crate) struct Program {
     pub layout: Layout,
-    pub steps: Vec<Step>,
+    /// Shared with the copies that other threads run.
+    pub steps: Vec<Arc<Step>>,
     pub visits: Vec<Visits>,
     by_address: HashMap<u64, StepId>,
     sgprs: SgprUse,
@@ -39,6 +42,22 @@ struct SgprUse {
     numbered: u32,
     vcc: bool,
     flat_scratch: bool,
+}
+
+impl SgprUse {
+    fn check(&self, target: Target) -> Result<(), Fault> {
+        let Some(allocated) = self.allocated else {
+            return Ok(());
+        };
+        let limit = allocated - target.extra_sgprs(self.vcc, self.flat_scratch);
+        if self.numbered > limit {
+            return Err(Fault::RegisterLimit {
+                register: format!("s{}", self.numbered - 1),
+                limit,
+            });
+        }
+        Ok(())
+    }
 }
 
 /// Firmware that preloads arguments skips the code that would load them.
@@ -87,16 +106,13 @@ impl Program {
         self.count_sgprs(&inst)?;
         let id = self.steps.len() as StepId;
         self.steps
-            .push(Step::new(inst, address, next, &self.layout)?);
+            .push(Arc::new(Step::new(inst, address, next, &self.layout)?));
         self.visits.push(Visits::default());
         self.by_address.insert(address, id);
         Ok(id)
     }
 
     fn count_sgprs(&mut self, inst: &Inst) -> Result<(), Fault> {
-        let Some(allocated) = self.sgprs.allocated else {
-            return Ok(());
-        };
         let mut sgprs = self.sgprs;
         for reg in inst.def_regs().chain(inst.src_regs()) {
             sgprs.numbered = sgprs.numbered.max(if reg.file == RegFile::Sgpr {
@@ -107,19 +123,42 @@ impl Program {
             sgprs.vcc |= reg.overlaps(Reg::VCC);
             sgprs.flat_scratch |= reg.overlaps(Reg::FLAT_SCRATCH);
         }
-        let limit = allocated
-            - self
-                .layout
-                .target
-                .extra_sgprs(sgprs.vcc, sgprs.flat_scratch);
-        if sgprs.numbered > limit {
-            return Err(Fault::RegisterLimit {
-                register: format!("s{}", sgprs.numbered - 1),
-                limit,
-            });
-        }
+        sgprs.check(self.layout.target)?;
         self.sgprs = sgprs;
         Ok(())
+    }
+
+    /// Takes over the counts of a copy that has run other work-groups. Returns false, having done
+    /// nothing, if the two have together used too many SGPRs.
+    pub fn absorb(&mut self, other: &mut Program) -> bool {
+        let sgprs = SgprUse {
+            numbered: self.sgprs.numbered.max(other.sgprs.numbered),
+            vcc: self.sgprs.vcc | other.sgprs.vcc,
+            flat_scratch: self.sgprs.flat_scratch | other.sgprs.flat_scratch,
+            ..self.sgprs
+        };
+        if sgprs.check(self.layout.target).is_err() {
+            return false;
+        }
+        self.sgprs = sgprs;
+        for (step, visits) in other.steps.iter().zip(&mut other.visits) {
+            let id = *self.by_address.entry(step.address).or_insert_with(|| {
+                self.steps.push(step.clone());
+                self.visits.push(Visits::default());
+                self.steps.len() as StepId - 1
+            });
+            let own = &mut self.visits[id as usize];
+            own.count += std::mem::take(&mut visits.count);
+            own.covered |= visits.covered;
+        }
+        true
+    }
+
+    /// A copy that has counted nothing yet.
+    pub fn fork(&self) -> Program {
+        let mut copy = self.clone();
+        copy.visits.iter_mut().for_each(|visits| visits.count = 0);
+        copy
     }
 
     /// Takes the counts of this launch.

@@ -40,6 +40,40 @@ struct Uses {
 }
 
 impl Uses {
+    /// Records a use of the whole dword, if it is one of the common ones that race with nothing.
+    #[inline(always)]
+    fn add_harmless(&mut self, touch: Touch, user: User) -> bool {
+        let (own, bits) = (u32::from_le_bytes([user; 4]), u32::from_le_bytes);
+        let is_free = |users: [User; 4]| (bits(users) == 0) | (bits(users) == own);
+        if !is_free(self.writers) {
+            return false;
+        }
+        match touch {
+            Touch::Load if is_free(self.readers) => self.readers = [user; 4],
+            Touch::Load if self.readers[0] != user && self.readers == [self.readers[0]; 4] => {
+                self.readers = [SEVERAL; 4];
+            }
+            Touch::Store if is_free(self.readers) & is_free(self.updaters) => {
+                self.writers = [user; 4]
+            }
+            Touch::Landing => self.writers = [user; 4],
+            Touch::Repeat => {}
+            _ => return false,
+        }
+        true
+    }
+
+    /// Forgets the uses from before a barrier.
+    #[inline(always)]
+    fn renew(&mut self, epoch: u32) {
+        if self.epoch < epoch {
+            *self = Uses {
+                epoch,
+                ..Uses::default()
+            };
+        }
+    }
+
     /// Records a use of one byte, and names the other wave's use that it races with.
     #[inline]
     fn add(&mut self, byte: usize, touch: Touch, user: User) -> Option<&'static str> {
@@ -92,8 +126,33 @@ impl LdsRaces {
         !self.dwords.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, stamp: Stamp, address: u64, bytes: u32, touch: Touch) {
+        let is_plain = (address | u64::from(bytes)).is_multiple_of(4)
+            && stamp.arrivals <= stamp.awaited
+            && self.straddling.is_empty();
+        let first = (address / 4) as usize;
+        let mut done = 0;
+        if let Some(dwords) = self
+            .dwords
+            .get_mut(first..first + bytes as usize / 4)
+            .filter(|_| is_plain)
+        {
+            for uses in dwords {
+                uses.renew(stamp.awaited as u32);
+                if !uses.add_harmless(touch, stamp.wave as User + 1) {
+                    break;
+                }
+                done += 4;
+            }
+        }
+        if done < bytes && self.is_watching() {
+            self.touch_bytes(stamp, address + u64::from(done), bytes - done, touch);
+        }
+    }
+
+    #[inline(never)]
+    fn touch_bytes(&mut self, stamp: Stamp, address: u64, bytes: u32, touch: Touch) {
         if self
             .straddling
             .first()
@@ -103,7 +162,7 @@ impl LdsRaces {
                 self.record(early.wave, early.arrivals, address, bytes, touch);
             }
         }
-        if stamp.arrivals > stamp.awaited && self.is_watching() {
+        if stamp.arrivals > stamp.awaited {
             self.straddling.push((stamp, address, bytes, touch));
         }
         self.record(stamp.wave, stamp.awaited, address, bytes, touch);
@@ -119,22 +178,8 @@ impl LdsRaces {
         );
         while let Some(uses) = self.dwords.get_mut(at / 4).filter(|_| at < end) {
             let (first, next) = (at % 4, end.min((at | 3) + 1));
-            if uses.epoch < epoch {
-                *uses = Uses {
-                    epoch,
-                    ..Uses::default()
-                };
-            }
-            // Most loads are of dwords that no wave has changed since the barrier.
-            if touch == Touch::Load && uses.writers == [NOBODY; 4] && next - at == 4 {
-                uses.readers = uses.readers.map(|old| {
-                    if old == NOBODY || old == user {
-                        user
-                    } else {
-                        SEVERAL
-                    }
-                });
-            } else if let Some((byte, earlier)) =
+            uses.renew(epoch);
+            if let Some((byte, earlier)) =
                 (0..next - at).find_map(|byte| Some((byte, uses.add(first + byte, touch, user)?)))
             {
                 self.found = Some(Fault::LdsRace {

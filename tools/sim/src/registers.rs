@@ -52,6 +52,38 @@ impl Vector {
         (self.lanes[lane], self.undefined[lane]) = (word.bits as u32, word.undefined as u32);
         self.tainted = self.tainted & !(1 << lane) | u64::from(word.undefined as u32 != 0) << lane;
     }
+
+    /// Whether these bits are defined in all of these lanes.
+    #[inline]
+    pub fn is_defined(&self, lanes: u64, bits: u32) -> bool {
+        lanes_in(self.tainted & lanes).all(|lane| self.undefined[lane] & bits == 0)
+    }
+
+    /// Gives some lanes defined values.
+    #[inline(always)]
+    pub fn set_lanes(&mut self, row: &[u32; 64], lanes: u64) {
+        match lanes {
+            u64::MAX => self.lanes = *row,
+            0xffff_ffff => self.lanes[..32].copy_from_slice(&row[..32]),
+            _ => lanes_in(lanes).for_each(|lane| self.lanes[lane] = row[lane]),
+        }
+        self.tainted &= !lanes;
+    }
+
+    /// The same for the halves at bit `shift`. The other halves are kept, or else undefined.
+    #[inline]
+    pub fn set_halves(&mut self, row: &[u32; 64], shift: u32, lanes: u64, keeps: bool) {
+        if keeps && self.tainted & lanes == 0 {
+            let merge =
+                |lane: usize| self.lanes[lane] & !(0xffff << shift) | (row[lane] & 0xffff) << shift;
+            return self.set_lanes(&std::array::from_fn(merge), lanes);
+        }
+        for lane in lanes_in(lanes) {
+            let rest = if keeps { self.get(lane) } else { Word::junk(0) };
+            let half = Word::defined(u64::from(row[lane]) << shift);
+            self.set(lane, rest.insert(half, 0xffff << shift));
+        }
+    }
 }
 
 /// Where an operand of up to 64 bits is.

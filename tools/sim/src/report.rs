@@ -15,6 +15,9 @@ pub enum Error {
     /// A runtime would have refused the launch.
     #[error("cannot launch: {0}")]
     Launch(String),
+    /// The host named memory that is not there, or asked for some that is taken.
+    #[error("{0}")]
+    Memory(String),
     /// The kernel broke a rule.
     #[error("{0}")]
     Report(Box<Report>),
@@ -134,6 +137,13 @@ pub enum Fault {
         "a race: another wave has {earlier} local address {address:#x}, and no barrier lies between"
     )]
     LdsRace { address: u64, earlier: &'static str },
+    #[error("a race: another work-group has {earlier} {place}, and nothing orders the two")]
+    GlobalRace {
+        place: String,
+        earlier: &'static str,
+    },
+    #[error("a race: this scalar load may not see the earlier store to {place}")]
+    ScalarRace { place: String },
     #[error("only some waves of the work-group reach this barrier")]
     PartialBarrier,
     #[error("the kernel trapped with code {0}")]
@@ -195,12 +205,20 @@ impl Warning {
     /// Adds itself, unless there is one of its kind.
     #[cold]
     pub fn add_to(self, warnings: &mut Vec<Warning>) {
-        let is_alike = |earlier: &Warning| match (&earlier.fault, &self.fault) {
-            (Fault::Hazard(earlier), Fault::Hazard(own)) => earlier.rule == own.rule,
-            (earlier, own) => discriminant(earlier) == discriminant(own),
-        };
-        if !warnings.iter().any(is_alike) {
+        if !warnings
+            .iter()
+            .any(|earlier| earlier.fault.is_like(&self.fault))
+        {
             warnings.push(self);
+        }
+    }
+}
+
+impl Fault {
+    pub(crate) fn is_like(&self, other: &Fault) -> bool {
+        match (self, other) {
+            (Fault::Hazard(own), Fault::Hazard(other)) => own.rule == other.rule,
+            _ => discriminant(self) == discriminant(other),
         }
     }
 }

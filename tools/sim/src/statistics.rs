@@ -28,18 +28,6 @@ pub struct Executed {
 }
 
 impl Statistics {
-    pub(crate) fn new(footprint: Footprint) -> Statistics {
-        Statistics {
-            instructions: 0,
-            groups: 0,
-            waves: 0,
-            cycles: 0,
-            footprint,
-            warnings: Vec::new(),
-            executed: Vec::new(),
-        }
-    }
-
     /// The mnemonics that ran, in order of name.
     pub fn mnemonics(&self) -> Vec<&'static str> {
         let mut names: Vec<_> = self

@@ -12,7 +12,7 @@ use crate::registers::Layout;
 use crate::report::{Outcome, Warning};
 use crate::timing::Cost;
 use crate::wave::{Surroundings, Wave};
-use crate::{Fault, cross_lane, indexing};
+use crate::{Fault, StaleLoads, cross_lane, indexing};
 
 #[derive(Clone)]
 pub(crate) struct Step {
@@ -124,7 +124,10 @@ impl Step {
             Action::Scalar(alu) => alu.run(wave, perturb)?,
             Action::Dual(halves) => VectorAlu::run_dual(halves, wave, perturb)?,
             Action::Wide(alu) => alu.run(wave),
-            Action::Matrix(product) => product.run(&mut wave.registers)?,
+            Action::Matrix(product) => product.run(
+                &mut wave.registers,
+                around.workspace.get_or_insert_default(),
+            )?,
             Action::IndexedMove => indexing::run(&self.inst, layout, wave)?,
             Action::Wait => {
                 let ready = wave.waits.wait(&self.waits);
@@ -135,7 +138,14 @@ impl Step {
                     .for_each(|timeline| timeline.wait_until(ready));
             }
             Action::ScalarLoad(load) => {
-                let reach = load.run(&mut wave.registers, around.memory)?;
+                let (reach, stale) = load.run(
+                    &mut wave.registers,
+                    around.memory,
+                    around.launch.stale_loads,
+                )?;
+                if let Some(address) = stale {
+                    self.note_stale(address, wave, around);
+                }
                 self.issue(wave, reach, [0; 2]);
             }
             Action::Access(access) => {
@@ -188,6 +198,18 @@ impl Step {
         }
         self.warn(Fault::Hazard(hazard), wave, around);
         Ok(())
+    }
+
+    #[cold]
+    fn note_stale(&self, address: u64, wave: &mut Wave, around: &mut Surroundings) {
+        let race = Fault::ScalarRace {
+            place: around.memory.describe(address),
+        };
+        if around.launch.stale_loads == StaleLoads::Warn {
+            self.warn(race, wave, around);
+        } else {
+            wave.stale_load = Some(Box::new((race, self.address)));
+        }
     }
 
     fn warn(&self, fault: Fault, wave: &Wave, around: &mut Surroundings) {

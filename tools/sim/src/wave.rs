@@ -4,10 +4,11 @@ use std::hash::{DefaultHasher, Hash};
 
 use rgcn_check::{hazards, waits};
 
-use crate::Launch;
 use crate::access::{LdsLoads, Scratch};
 use crate::barriers::Barriers;
+use crate::global_races::Log;
 use crate::junk::Junk;
+use crate::matrix::Workspace;
 use crate::memory::{Cells, Memory};
 use crate::mode::Mode;
 use crate::program::StepId;
@@ -15,6 +16,7 @@ use crate::races::{LdsRaces, Stamp};
 use crate::registers::{Layout, Registers};
 use crate::report::Warning;
 use crate::timing::Timeline;
+use crate::{Fault, Launch};
 
 pub(crate) struct Wave {
     /// Its number in its work-group.
@@ -37,8 +39,10 @@ pub(crate) struct Wave {
     /// The instructions that it has run, which is also what its clocks show.
     pub executed: u64,
     pub timeline: Option<Box<Timeline>>,
+    /// The last scalar load whose result is undefined because it is stale, and its address.
+    pub stale_load: Option<Box<(Fault, u64)>>,
     /// Room for the sources and results of the fast path.
-    pub rows: ([[u32; 32]; 5], [[u32; 32]; 2]),
+    pub rows: ([[u32; 32]; 6], [[u32; 32]; 2]),
 }
 
 impl Wave {
@@ -64,6 +68,7 @@ impl Wave {
             awaited: 0,
             executed: 0,
             timeline: None,
+            stale_load: None,
             rows: Default::default(),
         }
     }
@@ -101,9 +106,12 @@ pub(crate) struct Surroundings<'a> {
     pub memory: &'a mut Memory,
     pub lds: &'a mut Cells,
     pub races: &'a mut LdsRaces,
+    /// If the launch looks for races between work-groups.
+    pub log: Option<&'a mut Log>,
     pub lds_loads: &'a mut LdsLoads,
     pub barriers: &'a mut Barriers,
     pub junk: &'a mut Junk,
+    pub workspace: &'a mut Option<Box<Workspace>>,
     /// Set when a store changes any memory, as a sign of progress.
     pub changed: &'a mut bool,
     pub warnings: &'a mut Vec<Warning>,

@@ -19,6 +19,8 @@ const VSKIP_BIT: u16 = 28;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
     touches: SmallVec<[(Touch, Reg); 6]>,
+    /// The [`signature`] of all those registers.
+    touched: u64,
     threats: SmallVec<[Threat; 2]>,
     wait_states: u8,
 }
@@ -39,12 +41,23 @@ impl Facts {
         } else {
             1
         };
+        let touches = touches(inst, target);
         Facts {
-            touches: touches(inst, target),
+            touched: touches
+                .iter()
+                .fold(0, |all, &(_, reg)| all | signature(reg)),
+            touches,
             threats: threats(inst, target),
             wait_states,
         }
     }
+}
+
+/// Registers that overlap have a bit in common, and most others have none.
+#[inline]
+fn signature(reg: Reg) -> u64 {
+    let (first, end) = (u32::from(reg.index) / 4, (reg.end() as u32).div_ceil(4));
+    (u64::MAX >> (64 - (end - first).clamp(1, 64))).rotate_left(first)
 }
 
 fn hardware_register(inst: &Inst) -> Reg {
@@ -344,6 +357,9 @@ impl State {
         let mut worst: Option<Hazard> = None;
         let is_f64_fma = matches!(inst.opcode, VFmaF64 | VFmacF64);
         for threat in &self.threats {
+            if signature(threat.reg) & facts.touched == 0 && !is_f64_fma {
+                continue;
+            }
             let mut consider = |need: Need, register| {
                 let hazard = Hazard {
                     missing_wait_states: need.wait_states.saturating_sub(threat.age),

@@ -1,22 +1,24 @@
 //! Loads, stores and atomics.
 //!
 //! A vector access has two halves that vary independently: `address` finds where each lane goes,
-//! and `transfer` moves the data.
+//! and `transfer` moves the data, through `rows` in the common cases.
 
 mod address;
 mod atomic;
 mod buffer;
 mod lds_loads;
+mod rows;
 mod scalar;
 mod scratch;
 mod transfer;
 mod transpose;
+mod watched;
 
 use std::ops::Range;
 
 use rgcn_check::waits::Reach;
-use rgcn_gpus::Target;
-use rgcn_isa::{Format, Inst, MemoryKind};
+use rgcn_gpus::{Generation, Target};
+use rgcn_isa::{Cache, Format, Inst, MemoryKind};
 use smallvec::SmallVec;
 
 use crate::Fault;
@@ -30,6 +32,7 @@ use lds_loads::Slots;
 pub(crate) use scalar::ScalarLoad;
 pub(crate) use scratch::Scratch;
 use transfer::Transfer;
+use watched::Watched;
 
 /// A DS, flat, global, scratch or buffer instruction.
 #[derive(Clone)]
@@ -38,6 +41,8 @@ pub(crate) struct Access {
     /// One access, or two for a `2addr` instruction.
     parts: SmallVec<[(Addressing, Transfer); 1]>,
     writes: bool,
+    /// Whether it is an atomic, or may be one by its cache bits.
+    synchronizes: bool,
 }
 
 impl Access {
@@ -58,7 +63,14 @@ impl Access {
             };
             parts.push((Addressing::new(inst, offset, layout), transfer));
         }
+        let coherent = if layout.target.generation() >= Generation::Gfx12 {
+            Cache::SCOPE_SYS
+        } else {
+            Cache::GLC | Cache::SC1
+        };
+        let is_plain = matches!(opcode.memory(), Some(MemoryKind::Load | MemoryKind::Store));
         Ok(Access {
+            synchronizes: !is_plain || inst.mods.cache.intersects(coherent),
             target: layout.target,
             parts,
             writes: opcode.memory() != Some(MemoryKind::Load),
@@ -86,6 +98,14 @@ impl Access {
             ..Reach::default()
         };
         let mut busy = self.busy(&sites, wave);
+        let mut watched = None;
+        match &mut around.log {
+            Some(log) if sites.global != 0 && self.synchronizes => log.synchronize(),
+            Some(_) if sites.global != 0 => {
+                watched = Some(Watched::before(&sites, self.writes, around.memory))
+            }
+            _ => {}
+        }
         if let Some((addressing, second)) = self.parts.get(1) {
             // The first result may overwrite the address.
             let mut second_sites = Sites::new(second.bytes);
@@ -96,6 +116,9 @@ impl Access {
         } else if let Some(slots) = self.transfer(transfer, &sites, wave, around)? {
             around.lds_loads.start(slots, wave, address);
             reach.fills_lds = true;
+        }
+        if let Some((watched, log)) = watched.zip(around.log.as_mut()) {
+            watched.after(address, wave.number, around.memory, log);
         }
         Ok((reach, busy))
     }

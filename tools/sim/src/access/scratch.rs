@@ -85,6 +85,15 @@ impl Scratch {
         (offset / 4 * self.lanes + lane) * 4 + offset % 4
     }
 
+    /// The cells, the place in them of lane 0's dword at `offset`, and the number of lanes. `None`
+    /// unless the `bytes` there are whole dwords that exist already.
+    pub fn row(&mut self, offset: u64, bytes: u32) -> Option<(&mut Cells, usize, usize)> {
+        let end = offset.checked_add(bytes.into())?;
+        let exists = end <= self.size.into() && end as usize * self.lanes <= self.cells.bytes.len();
+        let is_aligned = (offset | u64::from(bytes)).is_multiple_of(4);
+        (exists && is_aligned).then(|| (&mut self.cells, offset as usize * self.lanes, self.lanes))
+    }
+
     /// Reads up to four bytes.
     pub fn read(&self, lane: usize, offset: usize, len: usize) -> Word {
         let first = len.min(4 - offset % 4);

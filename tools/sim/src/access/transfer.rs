@@ -7,11 +7,12 @@ use super::Scratch;
 use super::address::Sites;
 use super::atomic::Atomic;
 use super::lds_loads::Slots;
+use super::rows::Rows;
 use super::transpose::Transpose;
 use crate::alu::{Name, Type};
 use crate::memory::Cells;
 use crate::races::{Stamp, Touch};
-use crate::registers::{Layout, Registers, Storage, Vector, lanes_in};
+use crate::registers::{Layout, Registers, Storage, lanes_in};
 use crate::report::{Outcome, Stop};
 use crate::shadow::{Word, low_bits, propagate};
 use crate::wave::{Surroundings, Wave};
@@ -188,10 +189,31 @@ impl Transfer {
         if sites.local != 0 && around.races.is_watching() {
             self.note_reads(sites, wave, around);
         }
+        let mut rows = Rows::new();
         match self.kind {
             Kind::Load {
-                result, half: None, ..
-            } if self.load_rows(sites, &mut wave.registers.vectors[result..], around) => {}
+                result,
+                half,
+                keeps_other_half,
+            } if rows.load(sites, &mut wave.scratch, around) => {
+                let vectors =
+                    &mut wave.registers.vectors[result..][..self.bytes.div_ceil(4) as usize];
+                if self.bytes < 4 {
+                    rows.extend(self.element);
+                }
+                match half {
+                    None => rows.deliver(vectors, sites.lanes()),
+                    Some(shift) => {
+                        vectors[0].set_halves(&rows.0[0], shift, sites.lanes(), keeps_other_half)
+                    }
+                }
+            }
+            Kind::Store { data, shift }
+                if rows.collect(&wave.registers.vectors[data..], sites, shift)
+                    && rows.store(sites, wave.stamp(), &mut wave.scratch, around) => {}
+            Kind::Transposed { transpose, result }
+                if rows.load(sites, &mut wave.scratch, around)
+                    && transpose.deal_rows(&rows, result, &mut wave.registers) => {}
             Kind::LoadToLds { offset } => return self.load_to_lds(offset, sites, wave, around),
             Kind::Transposed { transpose, result } if sites.lanes() != 0 => {
                 let mut loaded = [[Word::default(); 4]; 64];
@@ -218,53 +240,14 @@ impl Transfer {
             Kind::Atomic { .. } | Kind::Count { .. } => Touch::Atomic,
             Kind::Store { .. } | Kind::LoadToLds { .. } => return,
         };
-        for lane in lanes_in(sites.local) {
-            around
-                .races
-                .touch(wave.stamp(), sites.addresses[lane], self.bytes, touch);
+        let (stamp, races) = (wave.stamp(), &mut *around.races);
+        let addresses = lanes_in(sites.local).map(|lane| sites.addresses[lane]);
+        // Each of the common cases gets a loop of its own.
+        match (self.bytes, touch) {
+            (8, Touch::Load) => addresses.for_each(|at| races.touch(stamp, at, 8, Touch::Load)),
+            (16, Touch::Load) => addresses.for_each(|at| races.touch(stamp, at, 16, Touch::Load)),
+            (bytes, _) => addresses.for_each(|at| races.touch(stamp, at, bytes, touch)),
         }
-    }
-
-    /// The common case of a load: whole dwords, all defined and all in one buffer or in LDS. If
-    /// this is not that case it returns false, and may have overwritten the lanes that the load is
-    /// about to fill.
-    fn load_rows(&self, sites: &Sites, results: &mut [Vector], around: &Surroundings) -> bool {
-        let lanes = sites.lanes();
-        let (cells, start) = match around
-            .memory
-            .below(sites.addresses[lanes.trailing_zeros() as usize % 64])
-        {
-            _ if self.bytes < 4 || sites.cut != 0 => return false,
-            _ if lanes == sites.local => (&*around.lds, 0),
-            Some((region, _)) if lanes == sites.global => (&region.cells, region.start),
-            _ => return false,
-        };
-        let dword = |bytes: &[u8], at: u64| {
-            Some(u32::from_le_bytes(
-                *bytes.get(at as usize..)?.first_chunk()?,
-            ))
-        };
-        for (vector, offset) in results
-            .iter_mut()
-            .zip((0..u64::from(self.bytes)).step_by(4))
-        {
-            let start = start.wrapping_sub(offset);
-            for lane in lanes_in(lanes) {
-                let Some(bits) = dword(&cells.bytes, sites.addresses[lane].wrapping_sub(start))
-                else {
-                    return false;
-                };
-                vector.lanes[lane] = bits;
-            }
-            let is_undefined = |lane: usize| {
-                dword(&cells.undefined, sites.addresses[lane].wrapping_sub(start)) != Some(0)
-            };
-            if !cells.undefined.is_empty() && lanes_in(lanes).any(is_undefined) {
-                return false;
-            }
-            vector.tainted &= !lanes;
-        }
-        true
     }
 
     fn run_lane(
@@ -378,6 +361,15 @@ impl Transfer {
             bytes,
             lanes: sites.lanes(),
         };
+        let (mut rows, mut destinations) = (Rows::new(), Sites::new(bytes));
+        destinations.local = slots.lanes;
+        destinations.addresses = std::array::from_fn(|lane| slots.address(lane));
+        if self.bytes >= 4
+            && rows.load(sites, &mut wave.scratch, around)
+            && rows.store(&destinations, wave.stamp(), &mut wave.scratch, around)
+        {
+            return Ok(Some(slots));
+        }
         for lane in lanes_in(sites.lanes()) {
             let destination = Site {
                 space: Space::Local,
@@ -474,7 +466,10 @@ impl Site {
         match self.space {
             _ if self.bytes == 0 => {}
             Space::Global => {
-                let (region, at) = around.memory.for_store(self.address, self.bytes)?;
+                let (region, at) = match writer {
+                    Some(_) => around.memory.for_store(self.address, self.bytes)?,
+                    None => around.memory.for_update(self.address, self.bytes)?,
+                };
                 for (word, (offset, len)) in dwords {
                     if word.undefined != 0 && !around.launch.allow_undefined_stores {
                         return Err(Fault::Undefined(Use::Store));

@@ -6,6 +6,7 @@
 
 use rgcn_isa::Opcode;
 
+use super::rows::Rows;
 use crate::registers::{Registers, Storage};
 use crate::shadow::{Word, low_bits};
 
@@ -60,5 +61,36 @@ impl Transpose {
                 registers.write_element(result, lane, item, bits, element);
             }
         }
+    }
+
+    /// The same for defined data. Returns false, having done nothing, unless the elements are bytes or
+    /// halves and every lane has loaded.
+    pub fn deal_rows(&self, loaded: &Rows, result: Storage, registers: &mut Registers) -> bool {
+        let (bits, lanes) = (self.element_bits as usize, self.lanes as usize);
+        let Storage::Vector { index, .. } = result else {
+            return false;
+        };
+        if bits < 8 || registers.all_lanes != low_bits(self.lanes) {
+            return false;
+        }
+        let (row_bits, each) = ((8 * self.bytes as usize / bits).ilog2(), 32 / bits);
+        let vectors = &mut registers.vectors[index.into()..][..self.bytes as usize / 4];
+        for (dword, vector) in vectors.iter_mut().enumerate() {
+            vector.tainted &= !registers.all_lanes;
+            vector.lanes[..lanes].fill(0);
+            for item in 0..each {
+                for column in 0..self.group {
+                    let index = (dword * each + item) * self.group + column;
+                    let (from, at) = (index >> row_bits, (index & ((1 << row_bits) - 1)) * bits);
+                    let (row, mut first) = (&loaded.0[at / 32], 0);
+                    while first < lanes {
+                        let element = row[first + from] >> (at % 32) & low_bits(bits as u32) as u32;
+                        vector.lanes[first + column] |= element << (item * bits);
+                        first += self.group;
+                    }
+                }
+            }
+        }
+        true
     }
 }

@@ -245,7 +245,8 @@ fn pack(bits: u32, field: impl Fn(u32) -> i64) -> i64 {
     })
 }
 
-fn permuted_byte(bytes: i64, selector: i64) -> i64 {
+#[inline]
+pub(super) fn permuted_byte(bytes: i64, selector: i64) -> i64 {
     match selector {
         0..8 => bytes >> (8 * selector),
         8..12 => -(bytes >> (16 * (selector - 8) + 15) & 1),

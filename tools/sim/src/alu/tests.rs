@@ -64,12 +64,42 @@ fn the_fast_path_agrees_with_the_general_one() {
             .iter()
             .filter(|opcode| opcode.is_valu() && opcode.is_available(target))
         {
-            for seed in 0..20 {
+            for seed in 0..40 {
                 let mut inst = instruction(opcode, target);
                 if opcode.src(0).ty == OperandType::F32 {
                     inst.mods = Modifiers::NONE
                         .with_neg(seed as u8 % 8)
                         .with_abs(seed as u8 / 8);
+                }
+                let is_packed = opcode.format() == rgcn_isa::Format::Vop3p;
+                if is_packed
+                    || opcode
+                        .defs()
+                        .iter()
+                        .chain(opcode.srcs())
+                        .any(|spec| spec.ty.is_16_bit())
+                {
+                    (inst.mods.op_sel, inst.mods.op_sel_hi) = (seed as u8 % 16, seed as u8 % 7);
+                    inst.mods.neg = if is_packed || opcode.src(0).ty.is_float() {
+                        seed as u8 % 3
+                    } else {
+                        0
+                    };
+                }
+                let is_narrow = opcode
+                    .defs()
+                    .iter()
+                    .chain(opcode.srcs())
+                    .all(|spec| spec.dwords <= 1);
+                if seed >= 32 && is_narrow && !is_packed {
+                    use rgcn_isa::SdwaSelect::*;
+                    let select = |number: u64| [Word1, Byte1, Dword, Word0][number as usize % 4];
+                    let (dst, src) = (select(seed / 2), [select(seed), select(seed / 3)]);
+                    inst.mods = inst.mods.with_sdwa(rgcn_isa::Sdwa {
+                        dst,
+                        src,
+                        ..Default::default()
+                    });
                 }
                 if seed % 5 == 0 {
                     inst.srcs[0] = Operand::imm(seed as u32);
@@ -95,7 +125,23 @@ fn outcome(alu: &VectorAlu, layout: &Layout, seed: u64, is_float: bool) -> Vec<W
     let mut junk = Junk::new(seed);
     let mut wave = Wave::blank(layout, &mut junk);
     for vector in &mut wave.registers.vectors[..8] {
-        (0..64).for_each(|lane| vector.set(lane, Word::defined(edgy(&mut junk).into())));
+        (0..64).for_each(|lane| {
+            vector.set(lane, {
+                // A NaN in any lane keeps some operations off the fast path.
+                let bits = edgy(&mut junk);
+                let is_nan = f32::from_bits(bits).is_nan()
+                    || bits & 0x7c00 == 0x7c00
+                    || bits >> 16 & 0x7c00 == 0x7c00 && bits != 0x7f80_0000;
+                Word::defined(
+                    if is_nan && seed % 4 != 3 {
+                        bits & !0x4000_4000
+                    } else {
+                        bits
+                    }
+                    .into(),
+                )
+            })
+        });
     }
     let [mask, result] = [0, 8].map(|index| Storage::Scalar { index, wide: true });
     wave.registers

@@ -4,7 +4,7 @@ use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::{Inst, Modifiers, Opcode, OperandType, SdwaUnused};
 
 use super::dpp::{Fetch, Shuffle};
-use super::fast::Fast;
+use super::fast::{Fast, Half};
 use super::formula::Formula;
 use super::operation::Name;
 use crate::Fault;
@@ -116,8 +116,26 @@ impl VectorAlu {
             (first, [second, exec])
         };
         let sources = [0, 1, 2].map(|position| layout.place(inst.srcs[position]));
+        let partial = Partial::of(inst, &formula, target).filter(|_| !opcode.is_compare());
+        let fast = |half| Fast::new(inst, sources, half, target);
         Ok(VectorAlu {
-            fast: Fast::new(inst, sources, target),
+            fast: match partial {
+                None | Some(Partial { bits: 32, .. }) => fast(None),
+                Some(Partial {
+                    shift,
+                    bits: 16,
+                    rest: Rest::Zero,
+                }) => fast(Some(Half {
+                    shift,
+                    keeps: false,
+                })),
+                Some(Partial {
+                    shift,
+                    bits: 16,
+                    rest: Rest::Keep,
+                }) => fast(Some(Half { shift, keeps: true })),
+                Some(_) => None,
+            },
             sources,
             reads_mask: opcode.src(2).ty == OperandType::Mask,
             condition: if opcode.reads_vcc() {
@@ -127,7 +145,7 @@ impl VectorAlu {
             },
             shuffle: Shuffle::new(inst.mods, target)?.map(Box::new),
             result,
-            partial: Partial::of(inst, &formula, target).filter(|_| !opcode.is_compare()),
+            partial,
             masks,
             formula,
         })
@@ -138,7 +156,7 @@ impl VectorAlu {
         let mask = match self
             .fast
             .as_ref()
-            .and_then(|fast| fast.run(wave, self.result))
+            .and_then(|fast| fast.run(wave, self.result, perturb.is_some()))
         {
             Some(mask) => Word::defined(mask),
             None => self.run_each_lane(wave, perturb)?,

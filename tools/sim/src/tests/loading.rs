@@ -99,3 +99,58 @@ fn random_instructions_give_reports_or_run_but_never_panic() {
     }
     assert!(ran > 500, "{ran}");
 }
+
+#[test]
+fn modules_share_buffers_that_outlast_them() {
+    let (mut memory, load) = (crate::DeviceMemory::default(), |kernel: Kernel| {
+        crate::Module::new(crate::CodeObject::parse(&kernel.object()).unwrap())
+    });
+    // More than have a part of the address space to themselves.
+    let buffers =
+        Vec::from_iter((0..2500u32).map(|number| memory.alloc(number.to_le_bytes()).unwrap()));
+    let launch = Launch::new("k", [1; 3], [1; 3]).arg(buffers[2400]);
+    let double = |name| {
+        Kernel::new(name)
+            .load(v(2))
+            .wait_for_all()
+            .asm("v_lshlrev_b32 v2, 1, v2")
+            .store(v(2))
+    };
+    for name in ["gfx900", "gfx1100"] {
+        load(double(name))
+            .launch(&mut memory, &launch, None)
+            .unwrap();
+    }
+    for (number, &buffer) in (0u32..).zip(&buffers) {
+        let expected = if number == 2400 { 9600 } else { number };
+        assert_eq!(memory.read(buffer).unwrap(), expected.to_le_bytes());
+    }
+    assert!(memory.write(buffers[0], &[0; 5]).is_err());
+    memory.free(buffers[2400]).unwrap();
+    assert!(memory.free(buffers[2400]).is_err() && memory.read(buffers[2400]).is_err());
+    let outcome = load(double("gfx900")).launch(&mut memory, &launch, None);
+    assert!(matches!(
+        outcome.unwrap_err().fault(),
+        Some(Fault::OutOfBounds { .. })
+    ));
+}
+
+#[test]
+fn only_an_atomic_may_change_padding() {
+    let run = |code: &str| {
+        let mut memory = crate::DeviceMemory::default();
+        let buffer = memory.alloc([1, 0]).unwrap();
+        memory.pad(buffer).unwrap();
+        let object = crate::CodeObject::parse(&Kernel::new("gfx1100").asm(code).object()).unwrap();
+        let launch = Launch::new("k", [1; 3], [1; 3]).arg(buffer);
+        let outcome = crate::Module::new(object).launch(&mut memory, &launch, None);
+        outcome.ok().map(|_| memory.read(buffer).unwrap()[0])
+    };
+    assert_eq!(
+        run("v_mov_b32 v2, 5; global_atomic_add_u32 v1, v2, s[2:3]"),
+        Some(6)
+    );
+    assert_eq!(run("global_store_b16 v1, v0, s[2:3]"), Some(0));
+    assert_eq!(run("global_store_b32 v1, v0, s[2:3]"), None);
+    assert_eq!(run("global_load_u16 v2, v1, s[2:3] offset:2"), None);
+}

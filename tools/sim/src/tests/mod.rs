@@ -7,6 +7,7 @@ mod lds_loads;
 mod loading;
 mod races;
 mod reports;
+mod threads;
 
 use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{

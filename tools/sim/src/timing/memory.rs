@@ -13,18 +13,30 @@ pub(crate) fn lds_cycles(addresses: &[u64; 64], lanes: u64, bytes: u32) -> u32 {
     let dwords = bytes.div_ceil(4).next_power_of_two();
     let together = BANKS as u32 / dwords;
     let conflicts = |first: u32| {
-        let (mut wanted, mut count, mut depth) = ([0; BANKS], 0, [0; BANKS]);
-        for lane in lanes_in(lanes & low_bits(together) << first) {
+        let lanes = lanes & low_bits(together) << first;
+        // Most code is free of conflicts.
+        let own = low_bits(bytes.div_ceil(4)) as u32;
+        let banks = lanes_in(lanes).fold(0, |banks, lane| {
+            banks | own.rotate_left((addresses[lane] / 4) as u32)
+        });
+        if banks.count_ones() == lanes.count_ones() * own.count_ones() {
+            return u32::from(lanes != 0);
+        }
+        let (mut wanted, mut count, mut depth) = ([0; BANKS], 0, [0u8; BANKS]);
+        for lane in lanes_in(lanes) {
             let start = addresses[lane] / 4;
-            if !wanted[..count].contains(&start) {
+            if depth[start as usize % BANKS] == 0 || !wanted[..count].contains(&start) {
                 (wanted[count], count) = (start, count + 1);
                 (0..bytes.div_ceil(4))
                     .for_each(|dword| depth[(start as usize + dword as usize) % BANKS] += 1);
             }
         }
-        depth.into_iter().max().unwrap_or(0)
+        depth.into_iter().fold(0, u8::max).into()
     };
-    (0..64).step_by(together as usize).map(conflicts).sum()
+    (0..64 - lanes.leading_zeros())
+        .step_by(together as usize)
+        .map(conflicts)
+        .sum()
 }
 
 /// The cache takes 16 addresses in a cycle on GCN and 32 on RDNA, and delivers one line: 64 or 128

@@ -37,11 +37,18 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    pub fn add(&mut self, timeline: &Timeline) {
-        self.alone += timeline.clock;
+    pub fn of(timeline: &Timeline) -> Load {
+        Load {
+            alone: timeline.clock,
+            held: timeline.held,
+        }
+    }
+
+    pub fn add(&mut self, other: Load) {
+        self.alone += other.alone;
         self.held
             .iter_mut()
-            .zip(timeline.held)
+            .zip(other.held)
             .for_each(|(total, held)| *total += held);
     }
 

@@ -3,6 +3,10 @@
 //! Products are summed in `f64` and rounded once, except that f32 and f64 inputs make a chain of
 //! FMAs.
 
+mod dense;
+#[cfg(test)]
+mod tests;
+
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::{Inst, Matrix, MatrixInput, MatrixUnit, Mfma, Modifiers};
 
@@ -12,6 +16,8 @@ use crate::float::{Format, power_of_two};
 use crate::registers::{Layout, Registers, Storage};
 use crate::report::Outcome;
 use crate::shadow::{Word, low_bits};
+use dense::Dense;
+pub(crate) use dense::Workspace;
 
 #[derive(Clone)]
 pub(crate) struct MatrixProduct {
@@ -26,11 +32,10 @@ pub(crate) struct MatrixProduct {
     /// The scales of A and B; or for a sparse A, its indices.
     extras: [Option<Storage>; 2],
     mods: Modifiers,
-    /// The lane and the element in that lane of each element of C and D, with its block, row and
-    /// column.
-    cells: Vec<Cell>,
+    dense: Option<Dense>,
 }
 
+/// An element of C and D: its lane and its place in that lane, and its block, row and column.
 #[derive(Clone, Copy)]
 struct Cell {
     lane: u8,
@@ -44,6 +49,40 @@ struct Cell {
 struct Factor {
     values: Vec<f64>,
     undefined: Vec<bool>,
+}
+
+/// How the elements of A or B are spread over the lanes.
+struct Spread {
+    size: usize,
+    depth: usize,
+    blocks: usize,
+    /// The steps along K that one lane has.
+    span: usize,
+    /// On gfx950 a lane with 32 bytes of a factor has one half of them in each half of K.
+    is_split: bool,
+}
+
+impl Spread {
+    /// How many lanes hold something.
+    fn lanes(&self) -> usize {
+        self.size * self.blocks * self.depth / self.span
+    }
+
+    /// A lane's row of A or column of B, counting through all blocks, and its part of K.
+    fn line_and_part(&self, lane: usize) -> (usize, usize) {
+        let lines = self.size * self.blocks;
+        (lane % lines, lane / lines)
+    }
+
+    /// The step along K of an element of a dense factor.
+    fn step(&self, part: usize, item: usize) -> usize {
+        let half = self.span / 2;
+        if self.is_split {
+            item / half * self.depth / 2 + part * half + item % half
+        } else {
+            part * self.span + item
+        }
+    }
 }
 
 impl MatrixProduct {
@@ -98,9 +137,9 @@ impl MatrixProduct {
                 [place(3), place(4)]
             },
             mods: inst.mods,
-            cells: Vec::new(),
+            dense: None,
         };
-        product.cells = product.lay_out_results();
+        product.dense = Dense::new(&product);
         Ok(product)
     }
 
@@ -108,42 +147,43 @@ impl MatrixProduct {
         self.target.generation() == Generation::Gfx11
     }
 
-    fn lay_out_results(&self) -> Vec<Cell> {
-        let (size, blocks) = (usize::from(self.shape.size), usize::from(self.shape.blocks));
+    /// The rows of all blocks of D.
+    fn result_rows(&self) -> usize {
+        usize::from(self.shape.blocks) * usize::from(self.shape.size)
+    }
+
+    fn cell(&self, index: usize) -> Cell {
+        let size = usize::from(self.shape.size);
         let groups = self.target.wave_size() as usize / size;
-        let cell = |index: usize| {
-            let (mut block, row, column) = (index / size / size, index / size % size, index % size);
-            let (group, item) = match (self.shape.unit, self.shape.input) {
-                (MatrixUnit::Wmma, _) if self.is_gfx11() => {
-                    // Each group of 16 lanes works from its own copy of A and B, and a 16-bit
-                    // result takes a dword.
-                    block = row % groups;
-                    let halves = 32 / self.result.1.bits() as usize;
-                    (
-                        block,
-                        row / groups * halves
-                            + usize::from(halves == 2 && self.mods.op_sel & 4 != 0),
-                    )
-                }
-                (MatrixUnit::Wmma, _) if groups == 2 => (row / 8, row % 8),
-                (MatrixUnit::Wmma, _) => (row / 8 + 2 * (row / 4 % 2), row % 4),
-                (_, MatrixInput::F64) if size == 4 => (4 * row + block, 0),
-                (_, MatrixInput::F64) => (row % 4, row / 4),
-                _ if size == 4 => (block, row),
-                _ => (
-                    row / 4 % groups,
-                    row % 4 + 4 * (row / 4 / groups) + block * size / groups,
-                ),
-            };
-            Cell {
-                lane: (group * size + column) as u8,
-                item: item as u8,
-                block: block as u8,
-                row: row as u8,
-                column: column as u8,
+        let (mut block, row, column) = (index / size / size, index / size % size, index % size);
+        let (group, item) = match (self.shape.unit, self.shape.input) {
+            (MatrixUnit::Wmma, _) if self.is_gfx11() => {
+                // Each group of 16 lanes works from its own copy of A and B, and a 16-bit
+                // result takes a dword.
+                block = row % groups;
+                let halves = 32 / self.result.1.bits() as usize;
+                (
+                    block,
+                    row / groups * halves + usize::from(halves == 2 && self.mods.op_sel & 4 != 0),
+                )
             }
+            (MatrixUnit::Wmma, _) if groups == 2 => (row / 8, row % 8),
+            (MatrixUnit::Wmma, _) => (row / 8 + 2 * (row / 4 % 2), row % 4),
+            (_, MatrixInput::F64) if size == 4 => (4 * row + block, 0),
+            (_, MatrixInput::F64) => (row % 4, row / 4),
+            _ if size == 4 => (block, row),
+            _ => (
+                row / 4 % groups,
+                row % 4 + 4 * (row / 4 / groups) + block * size / groups,
+            ),
         };
-        (0..blocks * size * size).map(cell).collect()
+        Cell {
+            lane: (group * size + column) as u8,
+            item: item as u8,
+            block: block as u8,
+            row: row as u8,
+            column: column as u8,
+        }
     }
 
     /// The broadcast controls, where the fields mean that.
@@ -168,9 +208,9 @@ impl MatrixProduct {
         }
     }
 
-    /// Reads A (side 0) or B (side 1).
-    fn read_factor(&self, side: usize, registers: &Registers) -> Factor {
-        let (first, ty) = self.factors[side];
+    /// The layout of A (side 0) or B (side 1).
+    fn spread(&self, side: usize) -> Spread {
+        let ty = self.factors[side].1;
         let (size, depth) = (usize::from(self.shape.size), usize::from(self.shape.depth));
         let groups = self.target.wave_size() as usize / size;
         let blocks = if self.is_gfx11() {
@@ -183,26 +223,41 @@ impl MatrixProduct {
         let span = (depth * blocks / groups)
             .max((32 << u32::from(compressed)) / ty.bits() as usize)
             .min(depth);
-        // On gfx950 a lane with 32 bytes of a factor has one half of them in each half of K.
-        let is_split = self.shape.unit == MatrixUnit::Mfma && span * ty.bits() as usize == 256;
+        Spread {
+            size,
+            depth,
+            blocks,
+            span,
+            is_split: self.shape.unit == MatrixUnit::Mfma && span * ty.bits() as usize == 256,
+        }
+    }
+
+    fn read_factor(&self, side: usize, registers: &Registers) -> Factor {
+        let ((first, ty), spread) = (self.factors[side], self.spread(side));
+        let Spread {
+            size,
+            depth,
+            blocks,
+            span,
+            ..
+        } = spread;
+        let compressed = self.shape.sparse && side == 0;
         let mut factor = Factor {
             values: vec![0.0; blocks * size * depth],
             undefined: vec![false; blocks * size],
         };
-        for lane in 0..size * blocks * depth / span {
-            let (line, part) = (lane % (size * blocks), lane / (size * blocks));
+        for lane in 0..spread.lanes() {
+            let (line, part) = spread.line_and_part(lane);
             let from = self.broadcast_lane(side, lane);
             for item in 0..span >> u32::from(compressed) {
                 let mut word = registers.element(first, from, item, ty.bits());
-                let mut k = part * span + item;
+                let mut k = spread.step(part, item);
                 if compressed {
                     let index = self.sparse_index(registers, lane, item, span / 2);
                     (k, word.undefined) = (
                         part * span + item / 2 * 4 + index.bits as usize,
                         word.undefined | index.undefined,
                     );
-                } else if is_split {
-                    k = item / (span / 2) * depth / 2 + part * span / 2 + item % (span / 2);
                 }
                 let mut value = ty.number(if self.truncates {
                     word.bits & !low_bits(13)
@@ -279,17 +334,26 @@ impl MatrixProduct {
         }
     }
 
-    pub fn run(&self, registers: &mut Registers) -> Outcome {
+    pub fn run(&self, registers: &mut Registers, workspace: &mut Workspace) -> Outcome {
         if self.shape.unit == MatrixUnit::Wmma && registers.exec() != registers.all_lanes {
             return Err(Fault::Illegal("WMMA needs every lane to be active".to_owned()).into());
         }
+        let dense = self.dense.as_ref();
+        if !dense.is_some_and(|dense| dense.run(self, registers, workspace)) {
+            self.run_each_element(registers);
+        }
+        Ok(())
+    }
+
+    fn run_each_element(&self, registers: &mut Registers) {
         let [a, b] = [0, 1].map(|side| self.read_factor(side, registers));
         let (size, depth, (first, ty)) = (
             usize::from(self.shape.size),
             usize::from(self.shape.depth),
             self.result,
         );
-        let results: Vec<Word> = Vec::from_iter(self.cells.iter().map(|cell| {
+        let cells = Vec::from_iter((0..self.result_rows() * size).map(|index| self.cell(index)));
+        let results: Vec<Word> = Vec::from_iter(cells.iter().map(|cell| {
             let [row, column] = [cell.row, cell.column]
                 .map(|line| usize::from(cell.block) * size + usize::from(line));
             let old = match self.accumulator {
@@ -312,10 +376,9 @@ impl MatrixProduct {
                 Word::defined(bits)
             }
         }));
-        for (cell, word) in self.cells.iter().zip(results) {
+        for (cell, word) in cells.iter().zip(results) {
             registers.write_element(first, cell.lane.into(), cell.item.into(), ty.bits(), word);
         }
-        Ok(())
     }
 
     fn accumulate(&self, old: u64, row: &[f64], column: &[f64]) -> u64 {

@@ -3,26 +3,34 @@
 //! A wave runs until a barrier, a sleep or the end of its slice of jumps. One work-group runs at a
 //! time, unless it seems to be waiting for another: then the next one starts beside it.
 
-use std::hash::{DefaultHasher, Hasher};
+mod threads;
+mod watch;
+
+use std::iter::Peekable;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::access::LdsLoads;
 use crate::barriers::{Arrival, Barriers};
 use crate::control::Flow;
 use crate::dispatch::Dispatch;
 use crate::entry::Entry;
+use crate::global_races::{GlobalRaces, Log};
+use crate::hostcall::Host;
 use crate::junk::Junk;
-use crate::memory::{Cells, Memory};
+use crate::matrix::Workspace;
+use crate::memory::{Cells, HOSTCALL_BASE, Memory};
 use crate::program::{Program, StepId, entry_point};
 use crate::races::LdsRaces;
 use crate::report::{Stop, Warning};
 use crate::timing::{Footprint, Load};
 use crate::wave::{Surroundings, Wave};
 use crate::{CodeObject, Error, Fault, Report, Statistics, Trace, WaveOrder};
+use watch::Watch;
 
 /// The jumps that a wave may take in one turn.
 const SLICE: u32 = 64;
 /// The most work-groups that run at once.
-const MAX_RESIDENT: usize = 256;
+pub(crate) const MAX_RESIDENT: usize = 256;
 /// After this many rounds without a change to memory another work-group starts, in case a wave that
 /// counts its attempts is waiting for it.
 const PATIENCE: u64 = 1 << 12;
@@ -39,17 +47,66 @@ struct Shared {
     races: LdsRaces,
     lds_loads: LdsLoads,
     barriers: Barriers,
+    junk: Junk,
+    log: Log,
+}
+
+/// What some work-groups have done.
+#[derive(Default)]
+struct Tally {
+    instructions: u64,
+    groups: u64,
+    waves: u64,
+    load: Load,
+    warnings: Vec<Report>,
+    /// The work-groups that have yet to be searched for races.
+    logs: Vec<([u32; 3], Log)>,
+}
+
+impl Tally {
+    fn add(&mut self, later: Tally) {
+        self.instructions += later.instructions;
+        self.groups += later.groups;
+        self.waves += later.waves;
+        self.load.add(later.load);
+        later
+            .warnings
+            .into_iter()
+            .for_each(|warning| self.warn(warning));
+        self.logs.extend(later.logs);
+    }
+
+    fn warn(&mut self, warning: Report) {
+        if !self
+            .warnings
+            .iter()
+            .any(|earlier| earlier.fault.is_like(&warning.fault))
+        {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// The place in its batch of a share that runs ahead of its turn.
+struct Ahead<'a> {
+    number: usize,
+    first_dropped: &'a AtomicUsize,
 }
 
 pub(crate) struct Scheduler<'a> {
     object: &'a CodeObject,
     program: &'a mut Program,
     memory: &'a mut Memory,
-    dispatch: Dispatch<'a>,
-    junk: Junk,
-    statistics: Statistics,
+    dispatch: &'a Dispatch<'a>,
+    step_limit: u64,
+    ahead: Option<Ahead<'a>>,
+    /// Only work-groups that run in their turn have one.
+    host: Option<&'a mut Host>,
+    tally: Tally,
     warnings: Vec<Warning>,
-    load: Load,
+    global_races: GlobalRaces,
+    global_race: Option<Report>,
+    workspace: Option<Box<Workspace>>,
 }
 
 /// A stop, and the address of the instruction at fault.
@@ -60,51 +117,107 @@ impl<'a> Scheduler<'a> {
         object: &'a CodeObject,
         program: &'a mut Program,
         memory: &'a mut Memory,
-        dispatch: Dispatch<'a>,
-        junk: Junk,
+        dispatch: &'a Dispatch<'a>,
     ) -> Scheduler<'a> {
-        let group_size = dispatch.launch.group.iter().product();
-        let statistics = Statistics::new(Footprint::in_launch(
-            dispatch.kernel,
-            group_size,
-            dispatch.lds_bytes,
-        ));
         Scheduler {
             object,
             program,
             memory,
             dispatch,
-            junk,
-            statistics,
+            step_limit: dispatch.launch.step_limit,
+            ahead: None,
+            host: None,
+            tally: Tally::default(),
             warnings: Vec::new(),
-            load: Load::default(),
+            global_races: GlobalRaces::default(),
+            global_race: None,
+            workspace: None,
         }
     }
 
-    pub fn run(mut self, mut trace: Option<Trace<'_>>) -> Result<Statistics, Error> {
-        let mut waiting = self.dispatch.launch.group_ids().peekable();
-        let (mut resident, mut watch, mut admit) = (Vec::new(), Watch::default(), true);
+    pub fn run(
+        mut self,
+        host: &'a mut Host,
+        mut trace: Option<Trace<'_>>,
+    ) -> Result<Statistics, Error> {
+        let Dispatch {
+            kernel,
+            launch,
+            lds_bytes,
+            ..
+        } = *self.dispatch;
+        self.host = Some(host);
+        let threads = match launch.threads {
+            _ if trace.is_some() || launch.group_ids().nth(1).is_none() => 1,
+            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            threads => threads.min(MAX_RESIDENT),
+        };
+        if threads > 1 {
+            self.run_on_threads(threads)?;
+        } else {
+            self.run_in_turn(&mut launch.group_ids().peekable(), u64::MAX, &mut trace)?;
+        }
+        let footprint = Footprint::in_launch(kernel, launch.group.iter().product(), lds_bytes);
+        let Tally {
+            instructions,
+            groups,
+            waves,
+            load,
+            mut warnings,
+            ..
+        } = self.tally;
+        warnings.extend(self.global_race);
+        Ok(Statistics {
+            instructions,
+            groups,
+            waves,
+            cycles: load.cycles(footprint.occupancy),
+            footprint,
+            warnings,
+            executed: Vec::new(),
+        })
+    }
+
+    /// Returns at the first moment after `count` work-groups when none is running.
+    fn run_in_turn(
+        &mut self,
+        waiting: &mut Peekable<impl Iterator<Item = [u32; 3]>>,
+        count: u64,
+        trace: &mut Option<Trace<'_>>,
+    ) -> Result<(), Error> {
+        let enough = self.tally.groups.saturating_add(count);
+        let (mut resident, mut watch, mut admit) = (Vec::new(), Watch::default(), false);
         loop {
             if admit || resident.is_empty() {
-                let Some(id) = waiting.next() else {
-                    let cycles = self.load.cycles(self.statistics.footprint.occupancy);
-                    return Ok(Statistics {
-                        cycles,
-                        ..self.statistics
-                    });
+                let Some(id) = waiting.next_if(|_| admit || self.tally.groups < enough) else {
+                    return Ok(());
                 };
                 resident.push(self.start(id)?);
                 watch = Watch::default();
             }
             let mut progressed = false;
             for group in &mut resident {
-                self.round(group, &mut progressed, &mut trace)?;
+                self.round(group, &mut progressed, trace)?;
             }
-            resident.retain(|group| !group.waves.is_empty());
+            for group in resident.extract_if(.., |group| group.waves.is_empty()) {
+                if self.dispatch.launch.find_global_races {
+                    self.tally.logs.push((group.id, group.shared.log));
+                    self.find_global_race();
+                }
+            }
             let stuck = watch.is_stuck(&resident, progressed);
-            admit = (stuck || watch.quiet_rounds >= PATIENCE)
-                && resident.len() < MAX_RESIDENT
-                && waiting.peek().is_some();
+            let is_waiting = stuck || watch.quiet_rounds >= PATIENCE;
+            if let Some(Ahead {
+                number,
+                first_dropped,
+            }) = self.ahead
+                && (is_waiting || first_dropped.load(Ordering::Relaxed) < number)
+            {
+                return Err(Error::Launch(
+                    "the work-group must wait for its turn".to_owned(),
+                ));
+            }
+            admit = is_waiting && resident.len() < MAX_RESIDENT && waiting.peek().is_some();
             if stuck && !admit {
                 let (group, wave) = (&resident[0], &resident[0].waves[0]);
                 let address = wave
@@ -113,6 +226,22 @@ impl<'a> Scheduler<'a> {
                 return Err(self
                     .report((Fault::Deadlock.into(), address), group.id, wave.number)
                     .into());
+            }
+        }
+    }
+
+    /// Searches the work-groups that have ended, once it is their turn.
+    fn find_global_race(&mut self) {
+        if self.ahead.is_some() {
+            return;
+        }
+        for (id, log) in std::mem::take(&mut self.tally.logs) {
+            if self.global_race.is_none()
+                && let Some((run, address, earlier)) = self.global_races.add(&log)
+            {
+                let place = self.memory.describe(address);
+                let fault = Fault::GlobalRace { place, earlier };
+                self.global_race = Some(self.report((fault.into(), run.instruction), id, run.wave));
             }
         }
     }
@@ -129,31 +258,32 @@ impl<'a> Scheduler<'a> {
             launch,
             lds_bytes,
             ..
-        } = self.dispatch;
+        } = *self.dispatch;
+        let mut junk = self.dispatch.junk.of_group(id);
         let first_step = self.program.step_at(self.object, entry_point(kernel))?;
         let entry = Entry {
-            dispatch: &self.dispatch,
+            dispatch: self.dispatch,
             layout: &self.program.layout,
-            memory: self.memory,
+            memory: self.memory.origin(),
             group: id,
             first_step,
         };
         let mut waves = (0..entry.wave_count())
-            .map(|number| entry.wave(number, &mut self.junk))
+            .map(|number| entry.wave(number, &mut junk))
             .collect::<Result<Vec<_>, _>>()?;
         match launch.wave_order {
             WaveOrder::Forward => {}
             WaveOrder::Reverse => waves.reverse(),
-            WaveOrder::Shuffled => self.junk.shuffle(&mut waves),
+            WaveOrder::Shuffled => junk.shuffle(&mut waves),
         }
         // LDS is handed out in blocks, so an atomic on the dword around the last byte is safe.
-        let mut lds = Cells::junk(lds_bytes.next_multiple_of(4) as usize, &mut self.junk);
+        let mut lds = Cells::junk(lds_bytes.next_multiple_of(4) as usize, &mut junk);
         lds.define(
             0,
             &launch.preset_lds[..launch.preset_lds.len().min(lds.bytes.len())],
         );
-        self.statistics.groups += 1;
-        self.statistics.waves += waves.len() as u64;
+        self.tally.groups += 1;
+        self.tally.waves += waves.len() as u64;
         let races = LdsRaces::new(lds.bytes.len(), waves.len());
         let barriers = Barriers::new(waves.len());
         Ok(Group {
@@ -164,6 +294,8 @@ impl<'a> Scheduler<'a> {
                 races,
                 lds_loads: LdsLoads::default(),
                 barriers,
+                junk,
+                log: Log::default(),
             },
         })
     }
@@ -202,21 +334,23 @@ impl<'a> Scheduler<'a> {
             let trace = trace
                 .as_mut()
                 .filter(|trace| trace.follows(group.id, wave.number));
+            let known = self.warnings.len();
             self.turn(wave, &mut group.shared, progressed, trace)
+                .and_then(|()| self.serve(wave, progressed))
                 .map_err(|stop| self.report(stop, group.id, wave.number))?;
             for Warning {
                 fault,
                 address,
                 wave,
-            } in &self.warnings[self.statistics.warnings.len()..]
+            } in &self.warnings[known..]
             {
                 let warning = self.report((fault.clone().into(), *address), group.id, *wave);
-                self.statistics.warnings.push(warning);
+                self.tally.warn(warning);
             }
             if wave.next.is_none() {
                 wave.timeline
                     .iter()
-                    .for_each(|timeline| self.load.add(timeline));
+                    .for_each(|timeline| self.tally.load.add(Load::of(timeline)));
                 *progressed = true;
             }
         }
@@ -232,6 +366,8 @@ impl<'a> Scheduler<'a> {
             races,
             lds_loads,
             barriers,
+            junk,
+            log,
         }: &mut Shared,
         changed: &mut bool,
         mut trace: Option<&mut Trace<'_>>,
@@ -242,9 +378,11 @@ impl<'a> Scheduler<'a> {
             memory: self.memory,
             lds,
             races,
+            log: launch.find_global_races.then_some(log),
             lds_loads,
             barriers,
-            junk: &mut self.junk,
+            junk,
+            workspace: &mut self.workspace,
             changed,
             warnings: &mut self.warnings,
         };
@@ -254,16 +392,19 @@ impl<'a> Scheduler<'a> {
                 &program.steps[id as usize],
                 &mut program.visits[id as usize],
             );
-            if self.statistics.instructions == launch.step_limit {
+            if self.tally.instructions == self.step_limit {
                 return Err((Fault::StepLimit(launch.step_limit).into(), step.address));
             }
-            self.statistics.instructions += 1;
+            self.tally.instructions += 1;
             visits.count += 1;
             visits.covered = visits.covered || !step.needs_lanes || wave.registers.exec() != 0;
             let arrivals = wave.arrivals;
             let flow = step
                 .run(wave, &program.layout, &mut around)
-                .map_err(|stop| (stop, step.address))?;
+                .map_err(|stop| match (&stop.0.0, wave.stale_load.take()) {
+                    (Fault::Undefined(_), Some(cause)) => (cause.0.into(), cause.1),
+                    _ => (stop, step.address),
+                })?;
             if wave.arrivals != arrivals {
                 let arrival = Arrival {
                     count: wave.arrivals,
@@ -302,6 +443,20 @@ impl<'a> Scheduler<'a> {
                 }
                 _ => Some(link(program, self.object, id, edge, address)?),
             };
+        }
+        Ok(())
+    }
+
+    /// Answers the hostcalls that a wave has made in its turn.
+    fn serve(&mut self, wave: &Wave, progressed: &mut bool) -> Result<(), Located> {
+        let packets = self.dispatch.hostcall_packets;
+        if let (Some(host), Some(next), 1..) = (&mut self.host, wave.next, packets)
+            && let Some((buffer, _)) = self.memory.below_mut(HOSTCALL_BASE)
+        {
+            let address = self.program.steps[next as usize].address;
+            *progressed |= host
+                .serve(&mut buffer.cells, packets)
+                .map_err(|fault| (fault.into(), address))?;
         }
         Ok(())
     }
@@ -367,43 +522,4 @@ fn link(
         .map_err(|fault| (fault.into(), culprit))?;
     program.visits[from as usize].successors[edge] = Some(next);
     Ok(next)
-}
-
-/// Looks for a state that comes round again while memory stays the same, by Brent's method.
-#[derive(Default)]
-struct Watch {
-    quiet_rounds: u64,
-    /// The hashes of the scalar state and of the whole state, at the last power of two.
-    checkpoint: Option<[u64; 2]>,
-}
-
-impl Watch {
-    /// Most quiet stretches are a few barriers long, and not worth hashing.
-    const GRACE: u64 = 16;
-
-    fn is_stuck(&mut self, groups: &[Group], progressed: bool) -> bool {
-        if progressed {
-            *self = Watch::default();
-            return false;
-        }
-        let hash = |with_vectors| {
-            let mut hasher = DefaultHasher::new();
-            groups
-                .iter()
-                .flat_map(|group| &group.waves)
-                .for_each(|wave| wave.hash_state(&mut hasher, with_vectors));
-            hasher.finish()
-        };
-        self.quiet_rounds += 1;
-        if self
-            .checkpoint
-            .is_some_and(|[scalar, whole]| scalar == hash(false) && whole == hash(true))
-        {
-            return true;
-        }
-        if self.quiet_rounds >= Watch::GRACE && self.quiet_rounds.is_power_of_two() {
-            self.checkpoint = Some([hash(false), hash(true)]);
-        }
-        false
-    }
 }
