@@ -136,6 +136,16 @@ fn a_trap_names_its_kernel_lane_and_line() {
 }
 
 #[test]
+fn a_location_in_a_comment_or_a_string_does_not_count() {
+    let wrong = "\n!4 = !DILocation(line: 99, scope: !2)";
+    for hidden in ["; !dbg !4\n", "\"!dbg !4\"", "nounwind, !other !4"] {
+        let source = TRAPS.replace("@llvm.trap()", &format!("@llvm.trap() {hidden}")) + wrong;
+        let (report, _) = trap_report(Source::new(&source), "gfx900");
+        assert!(report.contains("from user.cl:12:7\n"), "{report}");
+    }
+}
+
+#[test]
 fn without_debug_information_the_lines_are_those_of_the_input() {
     let (report, _) = trap_report(
         Source::new(&TRAPS.replace(", !dbg !3", "")).named("plain.ll"),

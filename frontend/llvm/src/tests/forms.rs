@@ -237,3 +237,22 @@ fn a_repeated_spelling_is_judged_in_its_own_place() {
         assert!(after_first(wrong).is_err(), "{wrong}");
     }
 }
+
+#[test]
+fn a_repeated_structure_type_is_the_same_and_a_longer_one_is_not() {
+    let module = |short: &str, long: &str, pointer: &str| {
+        format!(
+            "define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %x) {{\n\
+            %a = insertvalue {short} poison, i32 %x, 0\n%b = extractvalue {short} %a, 0\n\
+            %c = insertvalue {long} poison, i32 %b, 1\n%d = extractvalue {long} %c, 1\n\
+            %e = getelementptr {long}, {pointer} %p, i32 %d, i32 1\n\
+            store i32 %d, ptr addrspace(1) %e\nret void\n}}"
+        )
+    };
+    let named = module("%short", "%long", "ptr addrspace(1)");
+    let named = format!("%short = type {{ i32 }}\n%long = type {{ i32, i32 }}\n{named}");
+    for short in ["{ i32 }", "{ i32 } ; {\n"] {
+        let literal = module(short, "{ i32, i32 }", "{ i32, i32 } addrspace(1)*");
+        assert_eq!(printed(&literal), printed(&named));
+    }
+}

@@ -13,12 +13,16 @@ impl<'a> Parser<'a> {
     pub(super) fn read_lines(&self, body: &mut Body) {
         // Neighbours mostly share their scope, and so the text of its file.
         let mut last_scope = None;
+        let mut last_line: Option<(u32, SourceLine)> = None;
         for index in 0..body.insts.len() {
             let (at, end) = (
                 body.insts[index].at,
                 body.insts.get(index + 1).map_or(u32::MAX, |next| next.at),
             );
             let line = self.location(at, end).and_then(|location| {
+                if let Some((_, line)) = last_line.filter(|&(known, _)| known == location) {
+                    return Some(SourceLine { at, ..line });
+                }
                 let number = |name| {
                     self.field(location, name)
                         .and_then(|lexer| u32::try_from(lexer.lexeme().number()?).ok())
@@ -32,13 +36,14 @@ impl<'a> Parser<'a> {
                             .1
                     }
                 };
-                Some(SourceLine {
+                let line = SourceLine {
                     at,
                     directory,
                     file,
                     line: number(b"line")?,
                     column: number(b"column").unwrap_or(0),
-                })
+                };
+                Some(last_line.insert((location, line)).1)
             });
             body.lines.extend(line);
         }
@@ -47,15 +52,18 @@ impl<'a> Parser<'a> {
     /// The node of the `!dbg` between two offsets, or before the end of the line.
     fn location(&self, start: u32, end: u32) -> Option<u32> {
         let source = self.lexer.source;
-        let line_end = source[start as usize..]
-            .iter()
-            .position(|&byte| byte == b'\n');
-        let end = if end == u32::MAX {
-            line_end.map_or(end, |length| start + length as u32)
-        } else {
-            end
+        let rest = &source[start as usize..];
+        let end = match end {
+            u32::MAX => memchr::memchr(b'\n', rest).map_or(end, |length| start + length as u32),
+            _ => end,
         };
-        let mut lexer = Lexer::new(source, start);
+        // No token before the first `!` counts, unless a string or a comment hides that.
+        let text = rest
+            .get(..end.saturating_sub(start) as usize)
+            .unwrap_or(rest);
+        let first = memchr::memchr3(b'!', b'"', b';', text)?;
+        let skipped = if text[first] == b'!' { first as u32 } else { 0 };
+        let mut lexer = Lexer::new(source, start + skipped);
         while lexer.at() < end {
             if lexer.eat_word(b"!dbg") {
                 return self.node(lexer);

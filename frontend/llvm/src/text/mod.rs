@@ -106,6 +106,8 @@ struct Parser<'a> {
     nesting: u32,
     /// The pointee of the last typed pointer, which an old `byval` refers to.
     pointee: Option<TypeId>,
+    /// The last literal structure type, with its text.
+    last_structure: Option<(&'a [u8], TypeId)>,
 }
 
 impl<'a> Parser<'a> {
@@ -118,6 +120,7 @@ impl<'a> Parser<'a> {
             unit,
             nesting: 0,
             pointee: None,
+            last_structure: None,
         }
     }
 

@@ -108,6 +108,7 @@ impl Parser<'_> {
                 let entry = self.named_type()?;
                 *self.index.named_types.value(entry)
             }
+            [b'{', ..] if self.nesting == 0 => self.literal_structure()?,
             [b'[' | b'{', ..] => self.nested(Self::bracketed_type)?,
             [b'<', ..] => {
                 let ty = self.nested(Self::bracketed_type)?;
@@ -130,6 +131,26 @@ impl Parser<'_> {
             },
         };
         self.with_suffixes(ty)
+    }
+
+    /// Triton holds each tensor in a structure of hundreds of fields, and spells that out for each
+    /// field that it takes or sets.
+    fn literal_structure(&mut self) -> Result<TypeId> {
+        let (rest, at) = (self.lexer.rest(), self.at());
+        if let Some((text, ty)) = self
+            .last_structure
+            .filter(|(text, _)| rest.starts_with(text))
+        {
+            self.lexer.skip(text.len());
+            return Ok(ty);
+        }
+        let ty = self.nested(Self::bracketed_type)?;
+        let text = rest[..(self.at() - at) as usize].trim_ascii_end();
+        // A named address space or a typed pointer needs its parse, and a comment may not end there.
+        if memchr::memchr3(b'"', b'*', b';', text).is_none() {
+            self.last_structure = Some((text, ty));
+        }
+        Ok(ty)
     }
 
     /// Records the type that has been read since `start`, if it is short and ends at the first
