@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from . import _buffers, _native
 from ._compiler import CodeObject
@@ -56,7 +56,7 @@ class Settings:
     step_limit: int = 1_000_000_000
     estimate_cycles: bool = False
     find_global_races: bool = False
-    stale_loads: Literal["undefined", "warn"] | None = None
+    replicates_loads: bool = False
     threads: int = 0
     begins: bool = True
     ends: bool = True

@@ -5,7 +5,7 @@ use crate::{load, value_error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use rgcn_sim::object::KernelKind;
-use rgcn_sim::{Arg, Error, Fault, Launch, Module, Report, Space, StaleLoads};
+use rgcn_sim::{Arg, Error, Fault, Launch, Module, Report, Space, WaveOrder};
 use std::sync::{Mutex, PoisonError};
 
 #[derive(FromPyObject)]
@@ -28,8 +28,8 @@ struct Settings {
     step_limit: u64,
     estimate_cycles: bool,
     find_global_races: bool,
-    /// "undefined" or "warn", if they do not stop the launch.
-    stale_loads: Option<String>,
+    /// Whether every wave loads what only one of them stores, as in Triton.
+    replicates_loads: bool,
     threads: usize,
     /// Whether the variables start anew, with the constructors; and whether the destructors follow.
     begins: bool,
@@ -47,7 +47,7 @@ type Outcome = (String, Option<Finding>, Vec<Finding>, [u64; 3]);
 fn finding(report: &Report) -> Finding {
     let is_race = matches!(
         report.fault,
-        Fault::LdsRace { .. } | Fault::GlobalRace { .. } | Fault::ScalarRace { .. }
+        Fault::LdsRace { .. } | Fault::GlobalRace { .. }
     );
     let outside = match report.fault {
         Fault::OutOfBounds {
@@ -146,10 +146,11 @@ impl Simulator {
                 step_limit: settings.step_limit,
                 estimate_cycles: settings.estimate_cycles,
                 find_global_races: settings.find_global_races,
-                stale_loads: match settings.stale_loads.as_deref() {
-                    None => StaleLoads::Stop,
-                    Some("warn") => StaleLoads::Warn,
-                    Some(_) => StaleLoads::Undefined,
+                allow_racing_scalar_loads: settings.replicates_loads,
+                wave_order: if settings.replicates_loads {
+                    WaveOrder::Abreast
+                } else {
+                    WaveOrder::Forward
                 },
                 threads: settings.threads,
                 ..Launch::of_groups(name, settings.groups, group_size)

@@ -54,18 +54,9 @@ pub enum WaveOrder {
     Reverse,
     /// Another for each work-group and each seed.
     Shuffled,
-}
-
-/// What becomes of a scalar load of bytes that the dispatch has stored to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum StaleLoads {
-    #[default]
-    Stop,
-    /// Its result is undefined, and a use of that is reported as a race. In Triton every wave loads
-    /// a scalar that only one of them goes on to store.
-    Undefined,
-    /// It sees the store, and is a warning.
-    Warn,
+    /// Forward, but each gives way before its first store beyond LDS. So none sees another's store
+    /// in its first loads, as is usual on a GPU.
+    Abreast,
 }
 
 /// One dispatch of a kernel.
@@ -107,7 +98,9 @@ pub struct Launch {
     pub estimate_cycles: bool,
     /// Also looks for races between work-groups.
     pub find_global_races: bool,
-    pub stale_loads: StaleLoads,
+    /// Lets a scalar load see a store that nothing orders before it, and leaves that to the search
+    /// for races. In Triton every wave loads a scalar that only one of them goes on to store.
+    pub allow_racing_scalar_loads: bool,
     /// How many threads may run work-groups, or 0 for one on each core. The outcome is the same.
     pub threads: usize,
 }
@@ -136,7 +129,7 @@ impl Launch {
             wave_order: WaveOrder::Forward,
             estimate_cycles: false,
             find_global_races: false,
-            stale_loads: StaleLoads::Stop,
+            allow_racing_scalar_loads: false,
             threads: 1,
         }
     }

@@ -50,7 +50,7 @@ mod wave;
 
 pub use device::Device;
 pub use device_memory::DeviceMemory;
-pub use launch::{Arg, Groups, Launch, StaleLoads, WaveOrder};
+pub use launch::{Arg, Groups, Launch, WaveOrder};
 pub use memory::Buffer;
 pub use module::Module;
 pub use report::{Error, Fault, Report, Space, Use};

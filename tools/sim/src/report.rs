@@ -142,8 +142,6 @@ pub enum Fault {
         place: String,
         earlier: &'static str,
     },
-    #[error("a race: this scalar load may not see the earlier store to {place}")]
-    ScalarRace { place: String },
     #[error("only some waves of the work-group reach this barrier")]
     PartialBarrier,
     #[error("the kernel trapped with code {0}")]

@@ -2,17 +2,18 @@
 
 use rgcn_check::hazards;
 use rgcn_check::waits::{self, Reach};
-use rgcn_isa::{Format, Inst, OperandClass};
+use rgcn_isa::{Format, Inst, MemoryKind, OperandClass};
 
 use crate::access::{Access, ScalarLoad};
 use crate::alu::{ScalarAlu, VectorAlu, WideAlu};
 use crate::control::{Control, Flow};
+use crate::global_races::{Kind, Run};
 use crate::matrix::MatrixProduct;
 use crate::registers::Layout;
 use crate::report::{Outcome, Warning};
 use crate::timing::Cost;
 use crate::wave::{Surroundings, Wave};
-use crate::{Fault, StaleLoads, cross_lane, indexing};
+use crate::{Fault, cross_lane, indexing};
 
 #[derive(Clone)]
 pub(crate) struct Step {
@@ -22,6 +23,8 @@ pub(crate) struct Step {
     pub next: u64,
     /// Whether it does nothing unless a lane is active.
     pub needs_lanes: bool,
+    /// Whether it stores or updates memory beyond LDS.
+    pub stores: bool,
     action: Action,
     waits: waits::Facts,
     hazards: hazards::Facts,
@@ -91,6 +94,10 @@ impl Step {
                 Action::new(&inst, next, layout)?
             },
             needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
+            stores: inst.opcode.format() >= Format::Flat
+                && inst.opcode.memory().is_some_and(|kind| {
+                    !matches!(kind, MemoryKind::Load | MemoryKind::CacheControl)
+                }),
             cost: Cost::of(&inst, target),
             hazards: hazards::Facts::of(&inst, target)
                 .at(address)
@@ -138,13 +145,17 @@ impl Step {
                     .for_each(|timeline| timeline.wait_until(ready));
             }
             Action::ScalarLoad(load) => {
-                let (reach, stale) = load.run(
-                    &mut wave.registers,
-                    around.memory,
-                    around.launch.stale_loads,
-                )?;
-                if let Some(address) = stale {
-                    self.note_stale(address, wave, around);
+                let may_race = around.launch.allow_racing_scalar_loads
+                    && !wave.follows_a_store(*around.first_store);
+                let (reach, stale) = load.run(&mut wave.registers, around.memory, may_race)?;
+                if let Some((start, log)) = stale.zip(around.log.as_mut()) {
+                    log.add(Run {
+                        start,
+                        bytes: 1,
+                        kind: Kind::Load,
+                        instruction: self.address,
+                        wave: wave.number,
+                    });
                 }
                 self.issue(wave, reach, [0; 2]);
             }
@@ -198,18 +209,6 @@ impl Step {
         }
         self.warn(Fault::Hazard(hazard), wave, around);
         Ok(())
-    }
-
-    #[cold]
-    fn note_stale(&self, address: u64, wave: &mut Wave, around: &mut Surroundings) {
-        let race = Fault::ScalarRace {
-            place: around.memory.describe(address),
-        };
-        if around.launch.stale_loads == StaleLoads::Warn {
-            self.warn(race, wave, around);
-        } else {
-            wave.stale_load = Some(Box::new((race, self.address)));
-        }
     }
 
     fn warn(&self, fault: Fault, wave: &Wave, around: &mut Surroundings) {

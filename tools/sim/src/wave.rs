@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash};
 
 use rgcn_check::{hazards, waits};
 
+use crate::Launch;
 use crate::access::{LdsLoads, Scratch};
 use crate::barriers::Barriers;
 use crate::global_races::Log;
@@ -16,7 +17,6 @@ use crate::races::{LdsRaces, Stamp};
 use crate::registers::{Layout, Registers};
 use crate::report::Warning;
 use crate::timing::Timeline;
-use crate::{Fault, Launch};
 
 pub(crate) struct Wave {
     /// Its number in its work-group.
@@ -39,8 +39,10 @@ pub(crate) struct Wave {
     /// The instructions that it has run, which is also what its clocks show.
     pub executed: u64,
     pub timeline: Option<Box<Timeline>>,
-    /// The last scalar load whose result is undefined because it is stale, and its address.
-    pub stale_load: Option<Box<(Fault, u64)>>,
+    /// Whether it has stored to global memory, or updated it.
+    pub has_stored: bool,
+    /// Whether it has yet to give way. See [`WaveOrder::Abreast`](crate::WaveOrder).
+    pub gives_way: bool,
     /// Room for the sources and results of the fast path.
     pub rows: ([[u32; 32]; 6], [[u32; 32]; 2]),
 }
@@ -68,7 +70,8 @@ impl Wave {
             awaited: 0,
             executed: 0,
             timeline: None,
-            stale_load: None,
+            has_stored: false,
+            gives_way: false,
             rows: Default::default(),
         }
     }
@@ -79,6 +82,11 @@ impl Wave {
             awaited: self.awaited,
             arrivals: self.arrivals,
         }
+    }
+
+    /// Whether a store to global memory is ordered before its next instruction.
+    pub fn follows_a_store(&self, first_store: Option<u64>) -> bool {
+        self.has_stored || first_store.is_some_and(|arrivals| arrivals < self.awaited)
     }
 
     /// Hashes everything that decides what the wave does next, apart from memory.
@@ -110,6 +118,8 @@ pub(crate) struct Surroundings<'a> {
     pub log: Option<&'a mut Log>,
     pub lds_loads: &'a mut LdsLoads,
     pub barriers: &'a mut Barriers,
+    /// The barriers that came before the work-group's first store to global memory.
+    pub first_store: &'a mut Option<u64>,
     pub junk: &'a mut Junk,
     pub workspace: &'a mut Option<Box<Workspace>>,
     /// Set when a store changes any memory, as a sign of progress.

@@ -98,6 +98,10 @@ impl Access {
             ..Reach::default()
         };
         let mut busy = self.busy(&sites, wave);
+        if self.writes && sites.global & !sites.cut != 0 {
+            wave.has_stored = true;
+            around.first_store.get_or_insert(wave.arrivals);
+        }
         let mut watched = None;
         match &mut around.log {
             Some(log) if sites.global != 0 && self.synchronizes => log.synchronize(),

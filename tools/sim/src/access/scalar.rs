@@ -10,7 +10,7 @@ use crate::memory::Memory;
 use crate::registers::{Layout, Registers, Storage};
 use crate::report::Outcome;
 use crate::shadow::Word;
-use crate::{Fault, Space, StaleLoads, Use};
+use crate::{Fault, Space, Use};
 
 #[derive(Clone)]
 pub(crate) struct ScalarLoad {
@@ -45,12 +45,12 @@ impl ScalarLoad {
         }
     }
 
-    /// Also returns the first address that is stale, if that does not stop the launch.
+    /// Also returns the first address that is stale, if the load `may_race`.
     pub fn run(
         &self,
         registers: &mut Registers,
         memory: &mut Memory,
-        stale_loads: StaleLoads,
+        may_race: bool,
     ) -> Outcome<(Reach, Option<u64>)> {
         let register_offset = registers.require(self.register_offset, Use::Address)?;
         let offset = register_offset as i64 + i64::from(self.offset);
@@ -89,21 +89,13 @@ impl ScalarLoad {
             Some(memory.for_load(address, bytes)?)
         };
         let stale = source.and_then(|(region, at)| region.first_stored(at, bytes as usize));
-        if let (Some(address), StaleLoads::Stop) = (stale, stale_loads) {
+        if let Some(address) = stale.filter(|_| !may_race) {
             return Err(Fault::StaleScalarLoad { address }.into());
         }
         for dword in 0..self.bytes.div_ceil(4) as usize {
             let inside = source.filter(|_| 4 * dword < bytes as usize);
             let word = inside.map_or(Word::default(), |(region, at)| {
-                let (at, size) = (at + 4 * dword, size as usize);
-                let mut word = region.cells.read(at, size);
-                if stale.is_some() && stale_loads == StaleLoads::Undefined {
-                    for byte in (0..size).filter(|byte| region.first_stored(at + byte, 1).is_some())
-                    {
-                        word.undefined |= 0xff << (8 * byte);
-                    }
-                }
-                word
+                region.cells.read(at + 4 * dword, size as usize)
             });
             registers.write_scalar(
                 self.result.dword(dword),

@@ -49,6 +49,7 @@ struct Shared {
     barriers: Barriers,
     junk: Junk,
     log: Log,
+    first_store: Option<u64>,
 }
 
 /// What some work-groups have done.
@@ -273,6 +274,7 @@ impl<'a> Scheduler<'a> {
             .collect::<Result<Vec<_>, _>>()?;
         match launch.wave_order {
             WaveOrder::Forward => {}
+            WaveOrder::Abreast => waves.iter_mut().for_each(|wave| wave.gives_way = true),
             WaveOrder::Reverse => waves.reverse(),
             WaveOrder::Shuffled => junk.shuffle(&mut waves),
         }
@@ -296,6 +298,7 @@ impl<'a> Scheduler<'a> {
                 barriers,
                 junk,
                 log: Log::default(),
+                first_store: None,
             },
         })
     }
@@ -368,6 +371,7 @@ impl<'a> Scheduler<'a> {
             barriers,
             junk,
             log,
+            first_store,
         }: &mut Shared,
         changed: &mut bool,
         mut trace: Option<&mut Trace<'_>>,
@@ -379,6 +383,7 @@ impl<'a> Scheduler<'a> {
             lds,
             races,
             log: launch.find_global_races.then_some(log),
+            first_store,
             lds_loads,
             barriers,
             junk,
@@ -392,6 +397,9 @@ impl<'a> Scheduler<'a> {
                 &program.steps[id as usize],
                 &mut program.visits[id as usize],
             );
+            if step.stores && std::mem::take(&mut wave.gives_way) {
+                break;
+            }
             if self.tally.instructions == self.step_limit {
                 return Err((Fault::StepLimit(launch.step_limit).into(), step.address));
             }
@@ -401,10 +409,7 @@ impl<'a> Scheduler<'a> {
             let arrivals = wave.arrivals;
             let flow = step
                 .run(wave, &program.layout, &mut around)
-                .map_err(|stop| match (&stop.0.0, wave.stale_load.take()) {
-                    (Fault::Undefined(_), Some(cause)) => (cause.0.into(), cause.1),
-                    _ => (stop, step.address),
-                })?;
+                .map_err(|stop| (stop, step.address))?;
             if wave.arrivals != arrivals {
                 let arrival = Arrival {
                     count: wave.arrivals,

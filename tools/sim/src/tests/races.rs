@@ -167,3 +167,18 @@ fn the_seed_chooses_a_shuffled_order() {
     assert!((0..4).all(|wave| shuffled.contains(&wave)), "{shuffled:?}");
     assert_eq!(over_seeds(WaveOrder::Shuffled), shuffled);
 }
+
+#[test]
+fn waves_abreast_load_before_any_stores() {
+    let kernel = Kernel::new("gfx1100").asm(
+        "v_mov_b32 v2, 0; global_load_b32 v3, v2, s[2:3]; s_waitcnt vmcnt(0); v_add_nc_u32 v3, 1, v3",
+    );
+    let last = |order| {
+        kernel
+            .clone()
+            .store(v(3))
+            .run_with(&[5; 64], |launch| launch.wave_order = order)
+            .unwrap()[63]
+    };
+    assert_eq!([last(WaveOrder::Forward), last(WaveOrder::Abreast)], [7, 6]);
+}

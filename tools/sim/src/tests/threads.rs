@@ -124,24 +124,29 @@ fn races_between_work_groups_are_found() {
 }
 
 #[test]
-fn a_stale_scalar_load_may_be_left_to_its_use() {
-    use crate::StaleLoads;
-    let unused = Kernel::new("gfx1100")
-        .store(v(0))
-        .asm(&format!("s_load_b32 s5, s[2:3], 4; {WAIT}"));
-    let used = unused.clone().mov(v(2), s(5)).store(v(2));
-    let launch = |kernel: &Kernel, stale_loads| {
-        kernel.launch(&[9; 2], |launch| launch.stale_loads = stale_loads)
+fn a_scalar_load_may_race_with_a_store_but_not_follow_it() {
+    let load = format!("s_load_b32 s5, s[2:3], 0; {WAIT};");
+    let store = "v_cmpx_eq_u32 0, v0; v_mov_b32 v2, s15; global_store_b32 v1, v2, s[2:3]; s_mov_b32 exec_lo, -1;";
+    let warnings = |code: String, groups: u32, allows| {
+        let outcome = Kernel::new("gfx1100")
+            .asm(&code)
+            .launch(&[9; 64], |launch| {
+                launch.grid[0] *= groups;
+                (launch.allow_racing_scalar_loads, launch.find_global_races) = (allows, true);
+            });
+        outcome.ok().map(|(_, warnings)| warnings.len())
     };
+    assert_eq!(warnings(format!("{load}{store}"), 1, false), None);
+    assert_eq!(warnings(format!("{load}{store}"), 1, true), Some(0));
+    assert_eq!(warnings(format!("{load}{store}"), 2, true), Some(1));
+    assert_eq!(warnings(format!("{store}{load}"), 1, true), None);
+    let in_second_wave = format!("v_cmp_eq_u32 vcc_lo, 0, v0; s_cbranch_vccnz 3; {load}");
     assert_eq!(
-        launch(&unused, StaleLoads::Undefined),
-        Ok((vec![0, 1], vec![]))
+        warnings(format!("{store}{in_second_wave}"), 1, true),
+        Some(0)
     );
-    let error = launch(&used, StaleLoads::Undefined).unwrap_err();
-    assert!(
-        matches!(error.fault(), Some(Fault::ScalarRace { .. }))
-            && error.to_string().contains("s_load")
+    assert_eq!(
+        warnings(format!("{store} s_barrier; {in_second_wave}"), 1, true),
+        None
     );
-    let (results, warnings) = launch(&used, StaleLoads::Warn).unwrap();
-    assert_eq!((results, warnings.len()), (vec![1, 1], 1));
 }
