@@ -94,36 +94,32 @@ impl Number {
 
     /// A buffer's numbers with spaces between them, and `?` for each that has undefined bits.
     pub fn show(self, bytes: &[u8], undefined_bits: Option<&[u8]>) -> String {
-        let bits = |bytes: &[u8], index: usize| {
-            bytes[index * self.size()..][..self.size()]
+        let bits = |bytes: &[u8]| match *bytes {
+            [low, high] => u16::from_le_bytes([low, high]).into(),
+            _ => bytes
                 .iter()
-                .rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+                .rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
         };
-        let mut text = String::new();
+        let mut undefined = undefined_bits.unwrap_or_default().chunks_exact(self.size());
         // Formatting floats can take longer than the launch, and narrow types have few values.
-        let count = bytes.len() / self.size();
-        let mut shown = vec![(0, 0..0); count.next_power_of_two().min(1 << 16)];
-        for index in 0..count {
-            if index > 0 {
-                text.push(' ');
+        let mut shown = vec![(0, String::new()); bytes.len().next_power_of_two().min(1 << 12)];
+        let mut text = String::with_capacity(4 * bytes.len());
+        for bits in bytes.chunks_exact(self.size()).map(bits) {
+            let slot =
+                (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize & (shown.len() - 1);
+            let (earlier, word) = &mut shown[slot];
+            if *earlier != bits || word.is_empty() {
+                *earlier = bits;
+                word.clear();
+                self.show_one(bits, word);
+                word.push(' ');
             }
-            match undefined_bits {
-                Some(undefined) if bits(undefined, index) != 0 => text.push('?'),
-                _ => {
-                    let (bits, start) = (bits(bytes, index), text.len());
-                    let slot = (bits ^ bits >> 16 ^ bits >> 48) as usize & (shown.len() - 1);
-                    match &shown[slot] {
-                        (earlier, range) if *earlier == bits && !range.is_empty() => {
-                            text.extend_from_within(range.clone())
-                        }
-                        _ => {
-                            self.show_one(bits, &mut text);
-                            shown[slot] = (bits, start..text.len());
-                        }
-                    }
-                }
-            }
+            let is_undefined = undefined
+                .next()
+                .is_some_and(|bits| bits.iter().any(|&bits| bits != 0));
+            text.push_str(if is_undefined { "? " } else { word });
         }
+        text.pop();
         text
     }
 

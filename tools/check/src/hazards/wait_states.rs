@@ -338,10 +338,14 @@ impl State {
                 .collect();
             self.threats.extend(exposed);
         }
-        self.threats.retain(|threat| {
-            threat.age += own.wait_states;
-            threat.age < threat.lifetime
-        });
+        let (mut kept, threats) = (0, self.threats.as_mut_slice());
+        for at in 0..threats.len() {
+            let threat = threats[at];
+            let age = threat.age + own.wait_states;
+            threats[kept] = Threat { age, ..threat };
+            kept += usize::from(age < threat.lifetime);
+        }
+        self.threats.truncate(kept);
         for threat in &own.threats {
             self.threats.push(Threat {
                 address: facts.address,

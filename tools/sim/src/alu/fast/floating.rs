@@ -53,9 +53,17 @@ pub(super) fn function_of_numbers(opcode: Opcode) -> Option<RowFunction> {
             map(s, out, |a, b, _| round(a) | round(b) << 16)
         },
         VCvtF32F16 => |s, out| map(s, out, |a, _, _| half_to_single(a)),
+        VMulF16 => |s, out| map(s, out, |a, b, _| half_product(a, b)),
         VPackB32F16 => |s, out| map(s, out, |a, b, _| a | b << 16),
         _ => return None,
     })
+}
+
+/// An f32 holds the exact product. Zero times infinity is the host's NaN, as on the general path.
+#[inline(always)]
+fn half_product(a: u32, b: u32) -> u32 {
+    let product = F(half_to_single(a)) * F(half_to_single(b));
+    single_to_half(product.to_bits()) | u32::from(product.is_nan()) << 9
 }
 
 /// Orders floats as integers, with -0 below +0. It is its own inverse.
