@@ -1,7 +1,7 @@
 """rgcn as tinygrad's compiler for AMD GPUs, and the simulator as a tinygrad device."""
 
+import functools
 import sys
-import time
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,11 +20,23 @@ _SIMULATOR_MODULE = "tinygrad.runtime.ops_rgcn"
 
 
 def install() -> None:
-    """Makes rgcn the only compiler of tinygrad's AMD device. Call this before the device is first used."""
-    from tinygrad.runtime import ops_amd
+    """Makes rgcn the only compiler of tinygrad's AMD and HIP devices, whichever driver is behind them."""
+    if not all(hasattr(device.Compiled, name) for name in ("_select_renderer", "_renderer_name")):
+        raise RuntimeError('rgcn cannot take effect in this tinygrad: run `pip install "tinygrad==0.14.*"`')
+    _replace_renderers()
 
-    # The device looks these names up when it opens.
-    ops_amd.HIPRenderer = ops_amd.AMDLLVMRenderer = ops_amd.HIPCCRenderer = RGCNRenderer
+
+@functools.cache
+def _replace_renderers() -> None:
+    # Each driver has its own list of renderers, and all choose from it here.
+    select = device.Compiled._select_renderer
+
+    def select_ours(self: Any) -> Any:
+        if self.device.partition(":")[0] in ("AMD", "HIP"):
+            self.renderers = [RGCNRenderer]
+        return select(self)
+
+    device.Compiled._select_renderer = select_ours
 
 
 def use_simulator(target: str = "gfx1100") -> None:
@@ -101,11 +113,14 @@ class _Program(device.Program):
         global_size: tuple[int, ...] = (1, 1, 1),
         local_size: tuple[int, ...] | None = (1, 1, 1),
         vals: tuple[int, ...] = (),
+        wait: bool = False,
         **_: Any,
     ) -> float:
-        start = time.perf_counter()
-        self._simulator.run(*bufs, *vals, groups=global_size, group_size=local_size or 1, step_limit=2**63)
-        return time.perf_counter() - start
+        """Returns the estimated cycles as nanoseconds, if tinygrad waits for them, so that its search ranks by those."""
+        statistics = self._simulator.run(
+            *bufs, *vals, groups=global_size, group_size=local_size or 1, step_limit=2**63, stats=wait
+        )
+        return statistics.cycles * 1e-9
 
 
 class RGCNDevice(device.Compiled):

@@ -100,14 +100,24 @@ def test_training_follows_numpy_and_the_loss_falls(target, compiled):
     assert compiled and not any(map(rgcn.check, compiled))
 
 
-def test_install_leaves_the_amd_device_no_other_compiler():
-    from tinygrad.helpers import Target
-    from tinygrad.runtime import ops_amd
+@pytest.mark.parametrize("name", ["AMD", "AMD:1", "HIP"])
+def test_install_leaves_any_amd_driver_no_other_compiler(name):
+    from tinygrad.device import Compiled
+    from tinygrad.renderer.cstyle import HIPRenderer
 
+    opened = Compiled(name, None, [HIPRenderer], None, arch="gfx1201")
     rgcn.tinygrad.install()
-    for renderer in (ops_amd.HIPRenderer, ops_amd.AMDLLVMRenderer, ops_amd.HIPCCRenderer):
-        compiler = renderer(Target("AMD", arch="gfx1201")).compiler
-        assert "gfx1201" in rgcn.disassemble(compiler.compile("define amdgpu_kernel void @k() { ret void }"))
+    with Context(DEV=""):
+        assert "gfx1201" in rgcn.disassemble(
+            opened.compiler.compile("define amdgpu_kernel void @k() { ret void }")
+        )
+        assert not isinstance(Device["PYTHON"].renderer, rgcn.tinygrad.RGCNRenderer)
+
+
+def test_install_raises_where_it_would_do_nothing(monkeypatch):
+    monkeypatch.delattr("tinygrad.device.Compiled._select_renderer")
+    with pytest.raises(RuntimeError, match="0.14"):
+        rgcn.tinygrad.install()
 
 
 def test_the_public_surface_is_the_pinned_one():
