@@ -110,12 +110,12 @@ def test_threads_share_a_compiler():
         assert len({code.data for code in pool.map(compiler.compile, [SAXPY] * 64)}) == 1
 
 
-def test_the_manuals_examples_run(monkeypatch):
+@pytest.mark.parametrize("page", ["python.md", "tinygrad.md"])
+def test_the_manuals_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert len(examples) >= 2
-    for example in examples:
-        exec(example, {})
+    exec("\n".join(examples), {})
 
 
 def surface():
