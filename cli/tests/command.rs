@@ -748,3 +748,23 @@ fn a_listing_may_be_saved_as_utf_16() {
     folder.succeeds("asm saved.s");
     assert_eq!(folder.read("plain.hsaco"), folder.read("saved.hsaco"));
 }
+
+#[test]
+fn run_takes_images_and_samplers() {
+    let folder = Folder::new();
+    folder.write("shrink.ll", include_str!("../../examples/shrink.ll"));
+    let header = "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 4), }\n";
+    let texels = [0, 20, 100, 100, 40, 60, 200, 200];
+    let file = [
+        b"\x93NUMPY\x01\x00",
+        &[header.len() as u8, 0][..],
+        header.as_bytes(),
+        &texels,
+    ]
+    .concat();
+    fs::write(folder.path("grey.npy"), file).unwrap();
+    let printed = folder.succeeds(
+        "run shrink.ll --group-size 2 image=grey.npy,unorm8 image=u8x1x2,unorm8 sampler=linear",
+    );
+    assert_eq!(printed, "0: 0 20 100 100 40 60 200 200\n1: 30 150\n");
+}

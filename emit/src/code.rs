@@ -65,7 +65,7 @@ impl Passes {
         buffers.done_with(&mut self.flow);
         interleave::run(&mut self.code, &mut kernel.items, target);
         self.waits
-            .insert(&mut self.code, &kernel.items, target, &mut self.solver);
+            .insert(&mut self.code, &mut kernel.items, target, &mut self.solver);
         buffers.done_with(&mut self.waits);
         self.hazards
             .cure(&mut self.code, &kernel.items, target, &mut self.solver);

@@ -10,7 +10,7 @@ pub(crate) use message_pack::MessagePack;
 pub(crate) use yaml::Yaml;
 
 use crate::descriptor::Descriptor;
-use rgcn_gpus::{Feature, Target};
+use rgcn_gpus::{Declaration, Feature, Qualifier, Role, Target};
 use rgcn_isa::program::{
     Access, Argument, ArgumentKind, ArgumentSpace, HiddenArguments, Phase, hidden_offset,
 };
@@ -73,6 +73,7 @@ pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
         has_agprs,
         has_wgp,
         info.phase.is_some(),
+        !info.enqueue_handle.is_empty(),
         info.required_work_group_size.is_some(),
         info.has_uniform_work_groups,
     ];
@@ -100,6 +101,10 @@ pub(crate) fn write_kernel(out: &mut impl Document, kernel: &Descriptor) {
         .iter()
         .map(|argument| argument.align)
         .fold(least_align, u32::max);
+    if !info.enqueue_handle.is_empty() {
+        out.key(".device_enqueue_symbol")
+            .string(&[&info.enqueue_handle]);
+    }
     out.key(".group_segment_fixed_size").number(info.lds_bytes);
     out.key(".kernarg_segment_align").number(align);
     out.key(".kernarg_segment_size")
@@ -154,15 +159,33 @@ fn write_argument(out: &mut impl Document, argument: &Argument) {
             Some(pointee_align),
         ),
     };
+    let Declaration {
+        role,
+        ref type_name,
+        qualifiers,
+    } = argument.declaration;
+    let (kind, space) = role.map_or((kind, space), |role| (role.name(), None));
+    let flags = [
+        (".is_const", qualifiers.has(Qualifier::Const)),
+        (".is_pipe", role == Some(Role::Pipe)),
+        (".is_restrict", qualifiers.has(Qualifier::Restrict)),
+        (".is_volatile", qualifiers.has(Qualifier::Volatile)),
+    ];
     let is_named = !argument.name.is_empty();
     out.map(
-        3 + count(&[
-            access.is_some(),
-            space.is_some(),
-            is_named,
-            pointee_align.is_some(),
-        ]),
+        3 + count(&flags.map(|flag| flag.1))
+            + count(&[
+                qualifiers.access().is_some(),
+                !type_name.is_empty(),
+                access.is_some(),
+                space.is_some(),
+                is_named,
+                pointee_align.is_some(),
+            ]),
     );
+    if let Some(declared) = qualifiers.access() {
+        out.key(".access").string(&[declared]);
+    }
     if let Some(access) = access {
         out.key(".actual_access").string(&[match access {
             Access::ReadOnly => "read_only",
@@ -172,6 +195,9 @@ fn write_argument(out: &mut impl Document, argument: &Argument) {
     if let Some(space) = space {
         out.key(".address_space").string(&[space]);
     }
+    for (key, _) in flags.into_iter().filter(|flag| flag.1) {
+        out.key(key).flag(true);
+    }
     if is_named {
         out.key(".name").string(&[&argument.name]);
     }
@@ -180,6 +206,9 @@ fn write_argument(out: &mut impl Document, argument: &Argument) {
         out.key(".pointee_align").number(align);
     }
     out.key(".size").number(argument.size);
+    if !type_name.is_empty() {
+        out.key(".type_name").string(&[type_name]);
+    }
     out.key(".value_kind").string(&[kind]);
     out.end();
 }

@@ -8,6 +8,7 @@
 
 pub mod fault;
 pub mod fragment;
+pub mod image;
 mod lines;
 mod link;
 mod lower;

@@ -16,7 +16,7 @@ use rgcn_ir::{
 };
 
 use crate::fault::{Result, bail, shown};
-use crate::lower::{Handler, built_in, library, matrix_kind, space_of};
+use crate::lower::{Handler, built_in, is_own_in_spir, library, matrix_kind, space_of};
 use crate::syntax::{
     ConstantKind, Convention, Definition, Linkage, MAX_NESTING, Symbol, Unit, Variable,
 };
@@ -114,6 +114,7 @@ pub(crate) struct Links {
     entities: HashMap<SymbolId, Entity>,
     math: HashMap<(Math, Type), FunctionId>,
     shared_slots: Option<GlobalId>,
+    tables: Vec<(Vec<u32>, GlobalId)>,
     /// What stands for the address of each function, and for each name that another object defines.
     addresses: HashMap<FunctionId, GlobalId>,
     imports: HashMap<String, GlobalId>,
@@ -158,6 +159,7 @@ impl Links {
         self.entities.clear();
         self.math.clear();
         self.shared_slots = None;
+        self.tables.clear();
         self.addresses.clear();
         self.imports.clear();
         self.aliases.clear();
@@ -280,7 +282,11 @@ impl<'a> Linker<'a> {
                     (global.bytes, global.is_immutable) =
                         (bits.to_le_bytes()[..size as usize].to_vec(), true);
                     return Ok(Entity::Variable(self.module.globals.push(global)));
-                } else if let Some(definition) = self.units.in_libraries(name) {
+                } else if let Some(definition) = self.units.in_libraries(name)
+                    && !(unit.types.layout.spir
+                        && !self.units.symbol(definition).0.types.layout.spir
+                        && is_own_in_spir(name))
+                {
                     id = definition;
                 } else if let Some(handler) = library(name) {
                     return Ok(Entity::BuiltIn(handler));
@@ -337,6 +343,21 @@ impl<'a> Linker<'a> {
                 .push(Global::new("rgcn.work_group_slots", Space::Local, size, 8))
         };
         *self.links.shared_slots.get_or_insert_with(new)
+    }
+
+    /// A constant with these contents.
+    pub fn table(&mut self, words: &[u32]) -> GlobalId {
+        let tables = &mut self.links.tables;
+        if let Some(&(_, global)) = tables.iter().find(|(known, _)| known == words) {
+            return global;
+        }
+        let name = format!("rgcn.table.{}", tables.len());
+        let mut global = Global::new(name, Space::Constant, 4 * words.len() as u64, 16);
+        global.bytes = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        global.is_immutable = true;
+        let global = self.module.globals.push(global);
+        tables.push((words.to_vec(), global));
+        global
     }
 
     /// A name that no other definition has.

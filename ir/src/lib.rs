@@ -15,6 +15,7 @@ mod error;
 pub mod eval;
 mod facts;
 mod function;
+mod image;
 mod inst;
 pub mod interpret;
 mod limits;
@@ -43,6 +44,7 @@ pub use facts::{
 pub use function::{
     Assembly, Block, BlockData, Edge, Function, Slot, StackSlot, Terminator, Unroll, ValueList,
 };
+pub use image::{Dimension, ImageAccess};
 pub use inst::{Inst, Value};
 pub use limits::{Limits, MAX_SIZE};
 pub use matrix::{Matrix, MatrixArgument, MatrixControl, MatrixKind};

@@ -233,6 +233,8 @@ pub struct Kernel {
     /// The bytes at the start of LDS that the source has laid out itself.
     pub reserved_lds: u32,
     pub phase: Option<Phase>,
+    /// The variable that a runtime fills in so that other kernels can enqueue this one, or nothing.
+    pub enqueue_handle: String,
     /// It gives way to another object's kernel of the same name.
     pub is_weak: bool,
 }
@@ -280,6 +282,7 @@ pub struct Parameter {
     pub read_only: bool,
     /// The kernel does not read through this pointer.
     pub write_only: bool,
+    pub declaration: rgcn_gpus::Declaration,
 }
 
 impl Parameter {

@@ -330,6 +330,16 @@ ops! {
     /// No code, but no access moves across it.
     WaveBarrier "wave_barrier" 0 None, READS | EFFECT | CONVERGENT, Fixed(VOID, &[]);
 
+    // Images and formatted buffers. See [`ImageAccess`](crate::ImageAccess).
+    ImageLoad "image_load" list Number, READS, Special;
+    ImageSample "image_sample" list Number, READS, Special;
+    /// One channel of the four texels that a linear filter would read.
+    ImageGather "image_gather" list Number, READS, Special;
+    /// The channels are the width, the height, the depth or layers, and the number of levels.
+    ImageSize "image_size" list Number, READS, Special;
+    ImageStore "image_store" list Number, EFFECT, Special;
+    ImageAtomic "image_atomic" list Number, READS | EFFECT, Special;
+
     // Calls and the wave's state.
     /// Has no value itself.
     Call "call" list Function, READS | EFFECT | CONVERGENT, Special;
@@ -586,6 +596,11 @@ impl Op {
                 | Op::LoadTransposed
                 | Op::Append
         )
+    }
+
+    #[inline]
+    pub fn is_image(self) -> bool {
+        (Op::ImageLoad as u8..=Op::ImageAtomic as u8).contains(&(self as u8))
     }
 
     /// Whether only the compiler makes it, so that it has no text form and no meaning to the

@@ -63,6 +63,7 @@ impl<'a> Lowering<'a> {
             scratch_bytes: self.layout.scratch_bytes,
             max_work_group_size: kernel.max_work_group_size,
             required_work_group_size: kernel.required_work_group_size,
+            enqueue_handle: kernel.enqueue_handle.clone(),
             has_uniform_work_groups: kernel.has_uniform_work_groups,
             f32_denormals: denormals(kernel.f32_denormals),
             f16_f64_denormals: denormals(kernel.f16_f64_denormals),
@@ -366,6 +367,7 @@ fn describe_argument(ty: Type, parameter: &Parameter, offset: u32) -> Argument {
         size: parameter.size,
         align: parameter.align,
         kind,
+        declaration: parameter.declaration.clone(),
     }
 }
 

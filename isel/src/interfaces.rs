@@ -27,7 +27,9 @@ impl Needs {
             hidden: usage.hidden,
             lds_size: usage.reads_lds_size,
         };
-        needs.hidden.apertures |= usage.needs_apertures && !target.has(Feature::ApertureRegisters);
+        // ROCm's library copies these to an enqueued kernel, even where no runtime gives them.
+        needs.hidden.apertures = (needs.hidden.apertures || usage.needs_apertures)
+            && !target.has(Feature::ApertureRegisters);
         needs.inputs.queue_ptr |= usage.traps && target.generation() < Generation::Gfx9;
         needs
     }

@@ -262,6 +262,9 @@ impl<'a> Lowering<'a> {
             Load => self.select_load(value, inst),
             Store => self.select_store(value, inst),
             Atomic | CompareSwap => self.select_atomic(value, inst),
+            ImageLoad | ImageSample | ImageGather | ImageSize | ImageStore | ImageAtomic => {
+                self.select_image(value, inst)
+            }
             Fence => self.select_fence(inst.access()),
             LoadToLocal | LoadToLocalAsync => self.select_load_to_local(value, inst),
             Mark | WaitMarks => self.select_mark(inst),

@@ -8,6 +8,7 @@ mod access;
 mod address;
 mod atomic;
 mod direct;
+mod image;
 mod model;
 mod pairs;
 mod scalar;

@@ -11,6 +11,7 @@
 mod calls;
 mod election;
 mod escapes;
+mod images;
 mod waterfall;
 mod whole_wave;
 
@@ -41,6 +42,13 @@ pub fn prepare(
     if analysis.usage.reaches_buffers && waterfall::add_loops(function, cfg, &analysis.uniformity) {
         cfg.compute(function);
         analyze(function, globals, cfg, analysis)?;
+    }
+    if analysis.usage.reaches_images {
+        images::drop_unused_channels(function, cfg, &analysis.usage);
+        if images::add_loops(function, cfg, &analysis.uniformity) {
+            cfg.compute(function);
+            analyze(function, globals, cfg, analysis)?;
+        }
     }
     let is_indirect = |&callee: &FunctionId| module.functions[callee].is_indirect();
     let mut indirect: Vec<_> = analysis

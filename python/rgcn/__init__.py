@@ -3,6 +3,7 @@
 from . import _native
 from ._compiler import Argument, CodeObject, CompileError, Compiler, Kernel, check, disassemble, targets
 from ._device import Buffer, Device
+from ._images import Image, Sampler
 from ._simulator import Local, Simulator, SimulatorError, SimulatorWarning, Statistics
 
 __version__: str = _native.VERSION
@@ -14,8 +15,10 @@ __all__ = [
     "CompileError",
     "Compiler",
     "Device",
+    "Image",
     "Kernel",
     "Local",
+    "Sampler",
     "Simulator",
     "SimulatorError",
     "SimulatorWarning",

@@ -22,6 +22,10 @@ class Device:
         weakref.finalize(buffer, self._memory.free, buffer.address)
         return buffer
 
+    def pipe(self, packet_bytes: int, packets: int) -> "Buffer":
+        """An empty OpenCL pipe, for one kernel to write and another to read."""
+        return self.alloc(_native.pipe(packet_bytes, packets))
+
 
 class Buffer:
     """Bytes on a device, from `Device.alloc`. As an argument it is a pointer, and a slice is a view."""

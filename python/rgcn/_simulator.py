@@ -4,7 +4,7 @@ import struct
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from . import _buffers, _native
 from ._compiler import CodeObject
 from ._device import Buffer, Device
+from ._images import Image, PlacedImage, Sampler
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
@@ -114,9 +115,9 @@ class Simulator:
         """Launches a kernel, by default the only one, and updates its buffers in place.
 
         An argument is a contiguous array, such as NumPy's, or a `Buffer` for a pointer; an int, a float or a
-        NumPy scalar for a number; bytes for a vector or structure; `Local` for a pointer to LDS; or None for
-        a null pointer. Arrays that overlap share their memory. The work-group is by default the one that the
-        kernel requires, or else one wave. What the kernel prints goes to `sys.stdout`.
+        NumPy scalar for a number; bytes for a vector or structure; `Local` for a pointer to LDS; an `Image` or
+        a `Sampler`; or None for a null pointer. Arrays that overlap share their memory. The work-group is by
+        default the one that the kernel requires, or else one wave. What the kernel prints goes to `sys.stdout`.
         """
         if kernel is None and len(self._argument_sizes) == 1:
             (kernel,) = self._argument_sizes
@@ -143,6 +144,13 @@ class Simulator:
                 addresses.append(memory.alloc(copy.contents, copy.aligned_offset, None, None))
                 allocated.callback(memory.free, addresses[-1])
                 pointers |= {at: pointer(addresses[-1] + offset) for at, offset in copy.offsets.items()}
+            images: dict[Image, PlacedImage] = {}
+            for at, image in enumerate(arguments):
+                if isinstance(image, Image):
+                    if image not in images:
+                        images[image] = PlacedImage(image, self._native, memory)
+                        allocated.callback(images[image].native.free)
+                    values[at] = pointer(images[image].native.address)
             packed = [
                 pointers[at] if isinstance(value, memoryview) else value for at, value in enumerate(values)
             ]
@@ -162,7 +170,7 @@ class Simulator:
                 ends=self._device is None,
             )
             statistics, findings = self._launch(memory, kernel, packed, settings)
-            write_back(kernel, memory, copies, addresses)
+            write_back(kernel, memory, copies, addresses, images.values())
         for finding in findings:
             warnings.warn(finding.text, SimulatorWarning, stacklevel=2)
         return statistics
@@ -197,7 +205,11 @@ def pointer(address: int) -> bytes:
 
 
 def write_back(
-    kernel: str, memory: _native.Memory, copies: list[_buffers.Copy], addresses: list[int]
+    kernel: str,
+    memory: _native.Memory,
+    copies: list[_buffers.Copy],
+    addresses: list[int],
+    images: Iterable[PlacedImage] = (),
 ) -> None:
     """Brings a launch's changes to the host's arrays: all of them, or none."""
     changes = [
@@ -205,6 +217,7 @@ def write_back(
         for copy, address in zip(copies, addresses, strict=True)
         for change in copy.changes(memory.read(address, len(copy.contents)))
     ]
+    changes += [change for image in images for change in image.changes()]
     if any(host.readonly for host, _, _ in changes):
         raise ValueError(f"`{kernel}` wrote to a read-only array")
     for change in changes:
@@ -220,8 +233,10 @@ def _three(sizes: int | Sequence[int]) -> list[int]:
 
 def _pack(argument: Any, size: int) -> memoryview | bytes | tuple[int]:
     """An array's memory, or any other argument as the native module takes it."""
-    if argument is None:
+    if argument is None or isinstance(argument, Image):
         return bytes(size)
+    if isinstance(argument, Sampler):
+        return memoryview(_native.sampler(argument._fields()))
     if isinstance(argument, Buffer):
         return pointer(argument.address)
     if isinstance(argument, Local):

@@ -1,5 +1,6 @@
 //! `rgcn._native`: plain data in and out. The package's Python code gives it its public shape.
 
+mod images;
 mod memory;
 mod simulator;
 
@@ -201,6 +202,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("Rejected", module.py().get_type::<Rejected>())?;
     module.add_class::<Options>()?;
+    module.add_class::<images::Image>()?;
+    module.add_function(wrap_pyfunction!(images::sampler, module)?)?;
+    module.add_function(wrap_pyfunction!(images::pipe, module)?)?;
     module.add_class::<memory::Memory>()?;
     module.add_class::<simulator::Simulator>()?;
     module.add_function(wrap_pyfunction!(targets, module)?)?;

@@ -16,7 +16,7 @@ impl Memory {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn with<T: Send>(
+    pub fn with<T: Send>(
         &self,
         py: Python<'_>,
         action: impl FnOnce(&mut DeviceMemory) -> Result<T, Error> + Send,

@@ -64,6 +64,7 @@ fn finding(report: &Report) -> Finding {
 #[pyclass(frozen)]
 pub struct Simulator {
     module: Mutex<Module>,
+    pub target: rgcn_gpus::Target,
     /// For each kernel that a program launches, the size of each argument.
     #[pyo3(get)]
     kernels: Vec<(String, Vec<u32>)>,
@@ -89,6 +90,7 @@ impl Simulator {
                 .kernels_of(KernelKind::Normal)
                 .map(describe)
                 .collect(),
+            target: object.target,
             module: Mutex::new(Module::new(object)),
         })
     }

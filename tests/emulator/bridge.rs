@@ -61,6 +61,7 @@ fn request(code_object: &[u8], trial: &Trial) -> Result<Value, String> {
                 lds_end = start + size;
                 start.to_le_bytes().to_vec()
             }
+            Some(Argument::Opaque(_)) => unreachable!("the emulators have no images"),
             None => hidden_argument(&slot.value_kind, trial)
                 .to_le_bytes()
                 .to_vec(),

@@ -175,7 +175,13 @@ fn matrices_convert_and_compute_by_element() {
         &'static str,
         fn(f64, f64) -> f64,
     );
-    let cases: [Case; 7] = [
+    let cases: [Case; 8] = [
+        (
+            "another narrow sum",
+            [BF16, BF16, F16],
+            "z = coopMatMulAdd(x, y, z);",
+            |p, z| p + z,
+        ),
         (
             "arithmetic",
             [F16, F16, F16],

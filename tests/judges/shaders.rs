@@ -68,27 +68,12 @@ fn noinline_is_honoured_from_every_producer() {
 #[test]
 #[ignore = "needs clang 15 and 22, and llvm-spirv 15"]
 fn missing_features_are_named() {
-    let kernels = [
-        (
-            "images",
-            "kernel void k(read_only image2d_t m, global float4 *o) { *o = read_imagef(m, (int2)(0)); }",
-        ),
-        (
-            "pipes",
-            "kernel void k(read_only pipe int p, global int *o) { read_pipe(p, o); }",
-        ),
-        (
-            "device-side enqueue",
-            "kernel void k(global int *o) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *o = 1; }); }",
-        ),
-    ];
-    for (feature, source) in suite::sample(kernels.into(), 1, |kernel| kernel.0.to_owned()) {
-        for (producer, module) in opencl::modules_of(source).unwrap() {
-            let error = Build::O2
-                .compile(&module, suite::target("gfx900"))
-                .unwrap_err();
-            assert!(error.contains(feature), "{producer}: {error}");
-        }
+    let source = "kernel void k(global int *o) { enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *o = 1; }); }";
+    for (producer, module) in opencl::modules_of(source).unwrap() {
+        let error = Build::O2
+            .compile(&module, suite::target("gfx900"))
+            .unwrap_err();
+        assert!(error.contains("device-side enqueue"), "{producer}: {error}");
     }
 }
 

@@ -9,6 +9,7 @@ mod errors;
 mod files;
 mod fuzzed;
 mod huge;
+mod images;
 mod inputs;
 mod kernels;
 mod limits;

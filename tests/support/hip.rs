@@ -47,10 +47,12 @@ pub fn can_run(object: &CodeObject, trial: &Trial) -> bool {
         && object.kernel(&launch.kernel).is_some_and(is_emulated)
         && launch.group_ids().count() as u32 == launch.group_counts().iter().product::<u32>()
         && launch.global_offset == [0; 3]
-        && !trial
-            .arguments
-            .iter()
-            .any(|argument| matches!(argument, Argument::Plain(Arg::Local(_))))
+        && !trial.arguments.iter().any(|argument| {
+            matches!(
+                argument,
+                Argument::Plain(Arg::Local(_)) | Argument::Opaque(_)
+            )
+        })
 }
 
 /// Cuts each range of a topology, such as `cu[0:16]`, to its first member. Idle compute units take
@@ -196,7 +198,7 @@ impl Host {
         let argument = |argument: &Argument| match argument {
             Argument::Buffer(_, contents) => json!({ "buffer": to_hex(contents) }),
             Argument::Plain(Arg::Bytes(bytes)) => json!({ "value": to_hex(bytes) }),
-            Argument::Plain(Arg::Local(_)) => unreachable!("HIP has no arguments in LDS"),
+            _ => unreachable!("`can_run` refuses it"),
         };
         let arguments = Vec::from_iter(trial.arguments.iter().map(argument));
         self.ask(&json!({ "arguments": arguments }))?;

@@ -64,6 +64,7 @@ pub fn run(module: &Module, trial: &Trial, settings: Settings) -> Result<Run, Fa
             }
             Argument::Plain(Arg::Bytes(bytes)) => interpret::Argument::Bytes(bytes.clone()),
             Argument::Plain(Arg::Local(size)) => interpret::Argument::Local(*size),
+            Argument::Opaque(_) => unreachable!("the interpreter has no images"),
         });
     }
     let summary = interpreter.run(&launch)?;

@@ -55,6 +55,7 @@ pub fn run(module: &Module, target: Target, trial: &Trial, mode: Mode) -> Result
         launch.args.push(match argument {
             Argument::Plain(Arg::Bytes(bytes)) => interpret::Argument::Bytes(bytes.clone()),
             Argument::Plain(Arg::Local(size)) => interpret::Argument::Local(*size),
+            Argument::Opaque(_) => unreachable!("the interpreter has no images"),
             Argument::Buffer(_, contents) => {
                 let address = interpreter.alloc(contents);
                 addresses.push(address);

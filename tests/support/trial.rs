@@ -3,12 +3,22 @@
 use crate::element::Element;
 use crate::judged;
 use crate::random::Random;
+use rgcn_sim::image::{Image, ImageShape, Sampler};
 use rgcn_sim::{Arg, Buffer, Device, Launch, Statistics};
 
 #[derive(Clone, Debug)]
 pub enum Argument {
     Buffer(Element, Vec<u8>),
     Plain(Arg),
+    Opaque(Opaque),
+}
+
+/// What only the simulator takes.
+#[derive(Clone, Debug)]
+pub enum Opaque {
+    /// It counts among the trial's buffers. The sampler is for a shader that takes both in one.
+    Image(Element, Vec<u8>, ImageShape, Sampler),
+    Sampler(Sampler),
 }
 
 #[derive(Clone, Debug)]
@@ -27,8 +37,24 @@ pub type Buffers = Vec<Vec<u8>>;
 
 /// A finished launch whose buffers are still on the device.
 pub struct Run {
+    /// An image's is its descriptor.
     pub buffers: Vec<Buffer>,
+    images: Vec<Image>,
     pub statistics: Statistics,
+}
+
+impl Run {
+    pub fn read(&self, device: &Device, place: usize) -> Vec<u8> {
+        let buffer = self.buffers[place];
+        match self
+            .images
+            .iter()
+            .find(|image| image.descriptor() == buffer)
+        {
+            Some(&image) => device.read_image(image),
+            None => device.read(buffer).to_vec(),
+        }
+    }
 }
 
 impl Trial {
@@ -56,6 +82,11 @@ impl Trial {
 
     pub fn bytes(mut self, element: Element, contents: Vec<u8>) -> Self {
         self.arguments.push(Argument::Buffer(element, contents));
+        self
+    }
+
+    pub fn opaque(mut self, opaque: Opaque) -> Self {
+        self.arguments.push(Argument::Opaque(opaque));
         self
     }
 
@@ -107,31 +138,41 @@ impl Trial {
     /// Each buffer's type and first contents.
     pub fn buffers(&self) -> impl Iterator<Item = (Element, &[u8])> {
         self.arguments.iter().filter_map(|argument| match argument {
-            Argument::Buffer(element, contents) => Some((*element, contents.as_slice())),
-            Argument::Plain(_) => None,
+            Argument::Buffer(element, contents)
+            | Argument::Opaque(Opaque::Image(element, contents, ..)) => {
+                Some((*element, contents.as_slice()))
+            }
+            _ => None,
         })
     }
 
     /// Resets the device, runs on it, and reads the buffers back.
     pub fn run(&self, device: &mut Device) -> Result<Buffers, String> {
-        Ok(self
-            .run_in_place(device)?
-            .buffers
-            .into_iter()
-            .map(|buffer| device.read(buffer).to_vec())
+        let run = self.run_in_place(device)?;
+        Ok((0..run.buffers.len())
+            .map(|place| run.read(device, place))
             .collect())
     }
 
     /// Resets the device, runs on it, and leaves the buffers there.
     pub fn run_in_place(&self, device: &mut Device) -> Result<Run, String> {
         device.reset();
-        let (mut launch, mut buffers) = (self.launch.clone(), Vec::new());
+        let (mut launch, mut buffers, mut images) = (self.launch.clone(), Vec::new(), Vec::new());
         let constructed =
             device.launch_all(rgcn_sim::object::KernelKind::Init, &launch, &mut Vec::new());
         constructed.map_err(|error| error.to_string())?;
         for argument in &self.arguments {
             launch.args.push(match argument {
                 Argument::Plain(plain) => plain.clone(),
+                Argument::Opaque(Opaque::Sampler(sampler)) => device.alloc_sampler(*sampler).into(),
+                Argument::Opaque(Opaque::Image(_, texels, shape, sampler)) => {
+                    let image = device
+                        .alloc_image(*shape, texels, *sampler)
+                        .map_err(|error| error.to_string())?;
+                    buffers.push(image.descriptor());
+                    images.push(image);
+                    image.into()
+                }
                 Argument::Buffer(_, contents) => {
                     let buffer = device.alloc(contents);
                     buffers.push(buffer);
@@ -142,6 +183,7 @@ impl Trial {
         let statistics = device.launch(&launch).map_err(|error| error.to_string())?;
         let run = Run {
             buffers,
+            images,
             statistics,
         };
         judged::ask_rocjitsu(device, self, &run);

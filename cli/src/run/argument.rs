@@ -1,5 +1,7 @@
 //! A kernel argument as the command line spells it.
 
+use rgcn_sim::image::{ImageShape, Sampler};
+
 use super::number::Number;
 
 /// The simulator keeps several copies of a buffer in the host's memory.
@@ -11,19 +13,29 @@ pub enum Argument {
     Buffer(Number, Vec<u8>),
     /// A pointer to this many bytes of LDS.
     Local(u32),
+    Image {
+        number: Number,
+        texels: Vec<u8>,
+        shape: ImageShape,
+        sampler: Sampler,
+    },
+    Sampler(Sampler),
 }
 
 impl Argument {
     pub fn parse(text: &str) -> Result<Argument, String> {
-        if text.ends_with(".npy") && !text.contains("=@") {
-            let (number, contents) = super::npy::parse(&read(text)?)?;
-            return Ok(Argument::Buffer(number, contents));
+        if let Some(image) = text.strip_prefix("image=") {
+            return super::image::image(image);
+        } else if text.ends_with(".npy") && !text.contains("=@") {
+            let array = super::npy::parse(&read(text)?)?;
+            return Ok(Argument::Buffer(array.number, array.bytes));
         }
         let (kind, contents) = text
             .split_once('=')
             .map_or((text, None), |(kind, contents)| (kind, Some(contents)));
         match (kind.split_once('x'), kind, contents) {
             (_, "null", None) => Ok(Argument::Value(vec![0; 8])),
+            (_, "sampler", Some(words)) => super::image::sampler(words),
             (_, "local", Some(bytes)) => bytes
                 .parse()
                 .map(Argument::Local)
@@ -42,17 +54,17 @@ impl Argument {
                 Number::named(name)?.parse_list(values).map(Argument::Value)
             }
             (None, _, None) => Err(
-                "expected TYPE=VALUE, TYPExN[=VALUES], FILE.npy, local=BYTES or null".to_owned(),
+                "expected TYPE=VALUE, TYPExN[=VALUES], FILE.npy, image=..., sampler=..., local=BYTES or null".to_owned(),
             ),
         }
     }
 }
 
-fn read(path: &str) -> Result<Vec<u8>, String> {
+pub fn read(path: &str) -> Result<Vec<u8>, String> {
     std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))
 }
 
-fn buffer(number: Number, count: usize, contents: &str) -> Result<Vec<u8>, String> {
+pub fn buffer(number: Number, count: usize, contents: &str) -> Result<Vec<u8>, String> {
     let size = count
         .checked_mul(number.size())
         .filter(|&size| size <= LARGEST_BUFFER)
@@ -86,7 +98,7 @@ mod tests {
     fn bytes(text: &str) -> Vec<u8> {
         match Argument::parse(text).unwrap() {
             Argument::Value(bytes) | Argument::Buffer(_, bytes) => bytes,
-            Argument::Local(_) => panic!("{text} has no bytes"),
+            _ => panic!("{text} has no bytes"),
         }
     }
 

@@ -1,6 +1,7 @@
 //! `rgcn run`.
 
 mod argument;
+mod image;
 mod npy;
 mod number;
 
@@ -25,9 +26,23 @@ Each kernel argument is one of:
   TYPExN=iota    a buffer of 0, 1, 2, ...
   TYPExN=@FILE   a buffer with a file's bytes
   FILE.npy       a buffer with a NumPy array
+  image=ARRAY[,WORD...]
+                 an image of FILE.npy, or of zeros (f32x8x8x4), with channels last
+  sampler=WORD[,WORD...]
+                 a sampler
   local=BYTES    a pointer to this much LDS
   null           a null pointer
-TYPE is i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 or f64.";
+TYPE is i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 or f64.
+
+An image's words are, with the default first:
+  its kind       2d, 1d, 3d, 1d_array, 2d_array or 1d_buffer
+  its order      r, rg or rgba by the array; a, ra, rgb, bgra, argb, srgba, intensity,
+                 luminance or depth
+  its channels   the array's type; unorm8, snorm8, unorm16, snorm16, unorm555, unorm565
+                 or unorm101010
+and a sampler's, for a shader that takes the two combined. Those are:
+  nearest or linear; normalized;
+  clamp_to_edge, clamp, repeat, mirrored_repeat or none.";
 
 #[derive(Args)]
 #[command(after_help = ARGUMENT_HELP)]
@@ -94,7 +109,7 @@ impl Command {
             .map_err(|error| Failure::at(&self.file, error))?;
         let mut device = Device::new(object);
         let mut launch = self.launch(device.object())?;
-        let mut buffers = Vec::new();
+        let (mut buffers, mut images) = (Vec::new(), Vec::new());
         for (index, argument) in self.arguments.iter().enumerate() {
             launch.args.push(match argument {
                 Argument::Value(bytes) => Arg::Bytes(bytes.clone()),
@@ -103,6 +118,19 @@ impl Command {
                     let buffer = device.alloc(contents);
                     buffers.push((index, number, buffer));
                     buffer.into()
+                }
+                Argument::Sampler(sampler) => device.alloc_sampler(*sampler).into(),
+                Argument::Image {
+                    number,
+                    texels,
+                    shape,
+                    sampler,
+                } => {
+                    let image = device
+                        .alloc_image(*shape, texels, *sampler)
+                        .map_err(Failure::usage)?;
+                    images.push((index, number, image));
+                    image.into()
                 }
             });
         }
@@ -123,11 +151,23 @@ impl Command {
         for warning in &statistics.warnings {
             files::note(&format!("warning: {warning}\n"));
         }
-        for (index, number, buffer) in buffers {
-            files::print(format!(
-                "{index}: {}\n",
-                number.show(device.read(buffer), device.undefined_bits(buffer))
-            ))?;
+        let buffers = buffers.into_iter().map(|(index, number, buffer)| {
+            (
+                index,
+                number.show(device.read(buffer), device.undefined_bits(buffer)),
+            )
+        });
+        let images = images.into_iter().map(|(index, number, image)| {
+            (
+                index,
+                number.show(
+                    &device.read_image(image),
+                    Some(&device.undefined_image_bits(image)),
+                ),
+            )
+        });
+        for (index, numbers) in std::collections::BTreeMap::from_iter(buffers.chain(images)) {
+            files::print(format!("{index}: {numbers}\n"))?;
         }
         if self.stats {
             let rgcn_sim::Statistics {

@@ -2,8 +2,15 @@
 
 use super::number::Number;
 
-/// The type and the bytes of an array of little-endian numbers in row-major order.
-pub fn parse(file: &[u8]) -> Result<(Number, Vec<u8>), &'static str> {
+/// Little-endian numbers in row-major order.
+#[derive(Debug)]
+pub struct Array {
+    pub number: Number,
+    pub lengths: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+pub fn parse(file: &[u8]) -> Result<Array, &'static str> {
     let (header, data) = split(file).ok_or("this is not a .npy file")?;
     let field = |key: &str| Some(header.split_once(&format!("'{key}':"))?.1.trim_start());
     if field("fortran_order").is_some_and(|order| order.starts_with("True")) {
@@ -12,20 +19,30 @@ pub fn parse(file: &[u8]) -> Result<(Number, Vec<u8>), &'static str> {
     let number = field("descr").and_then(|text| number(text.split('\'').nth(1)?));
     let number = number.ok_or("the array does not hold little-endian integers or floats")?;
     let shape = field("shape").and_then(|text| text.strip_prefix('(')?.split(')').next());
-    let size = shape.and_then(|shape| {
-        let mut lengths = shape
+    let lengths = shape.and_then(|shape| {
+        let lengths = shape
             .split(',')
             .map(str::trim)
             .filter(|length| !length.is_empty());
-        lengths.try_fold(number.size(), |size, length| {
-            size.checked_mul(length.parse().ok()?)
-        })
+        lengths
+            .map(|length| length.parse().ok())
+            .collect::<Option<Vec<usize>>>()
     });
-    if size == Some(data.len()) {
-        Ok((number, data.to_vec()))
-    } else {
-        Err("the data does not fill the array's shape")
-    }
+    let fills = |lengths: &Vec<usize>| {
+        lengths
+            .iter()
+            .copied()
+            .try_fold(number.size(), usize::checked_mul)
+            == Some(data.len())
+    };
+    let lengths = lengths
+        .filter(fills)
+        .ok_or("the data does not fill the array's shape")?;
+    Ok(Array {
+        number,
+        lengths,
+        bytes: data.to_vec(),
+    })
 }
 
 fn split(file: &[u8]) -> Option<(&str, &[u8])> {
@@ -62,13 +79,15 @@ mod tests {
 
     #[test]
     fn an_array_is_read_only_if_its_bytes_can_be_used_as_they_are() {
+        let read =
+            |file: &[u8]| parse(file).map(|array| (array.number, array.lengths, array.bytes));
         assert_eq!(
-            parse(&file("<f2", "False", "(2, 2)")),
-            Ok((Number::F16, vec![7; 8]))
+            read(&file("<f2", "False", "(2, 2)")),
+            Ok((Number::F16, vec![2, 2], vec![7; 8]))
         );
         assert_eq!(
-            parse(&file("<f8", "False", "()")),
-            Ok((Number::F64, vec![7; 8]))
+            read(&file("<f8", "False", "()")),
+            Ok((Number::F64, vec![], vec![7; 8]))
         );
         for refused in [
             file(">f4", "False", "(2,)"),

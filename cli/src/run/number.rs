@@ -31,6 +31,16 @@ impl Number {
         })
     }
 
+    pub fn name(self) -> String {
+        let letters = match self {
+            Number::Integer { signed: true, .. } => "i",
+            Number::Integer { .. } => "u",
+            Number::Bf16 => "bf",
+            _ => "f",
+        };
+        format!("{letters}{}", 8 * self.size())
+    }
+
     pub fn size(self) -> usize {
         match self {
             Number::Integer { size, .. } => size,

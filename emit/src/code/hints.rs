@@ -29,14 +29,18 @@ const MAX_SKIP: u32 = 5;
 const SKIP_SHIFT: u32 = 4;
 const SECOND_SHIFT: u32 = 7;
 
-/// What the loads of one clause have in common: their family, and their scalar base or else their
-/// address.
-fn clause_key(step: &Step, items: &[Item]) -> Option<(Format, Option<Reg>)> {
+/// What the loads of one clause have in common: their family, whether they sample, and their scalar
+/// base or else their address.
+fn clause_key(step: &Step, items: &[Item]) -> Option<(Format, bool, Option<Reg>)> {
     let is_load =
         step.traits & (Traits::VECTOR_MEMORY | Traits::VECTOR_STORE) == Traits::VECTOR_MEMORY;
     let inst = Some(step.inst(items)).filter(|inst| is_load && inst.defs[0].is_some())?;
     let [address, base, ..] = inst.srcs;
-    Some((inst.opcode.format(), base.reg().or(address.reg())))
+    Some((
+        inst.opcode.format(),
+        step.traits.contains(Traits::SAMPLE),
+        base.reg().or(address.reg()),
+    ))
 }
 
 /// How many of the following steps make a clause with the first.

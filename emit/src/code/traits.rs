@@ -82,6 +82,8 @@ bitflags! {
         const PICKS_BYTE = 1 << 47;
         /// The `s_getpc_b64` or one of the two additions that compute the address of a global.
         const FORMS_ADDRESS = 1 << 48;
+        /// It reads an image through a sampler.
+        const SAMPLE = 1 << 49;
 
         const LANE_MEMORY = Self::LDS.bits() | Self::VECTOR_MEMORY.bits();
         /// Whatever raises a wait counter.
@@ -97,7 +99,7 @@ impl Traits {
             Format::Valu | Format::Vop3p => Self::of_valu(opcode),
             Format::Smem => Self::SCALAR_MEMORY,
             Format::Ds => Self::LDS,
-            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf => {
+            Format::Flat | Format::Global | Format::Scratch | Format::Mubuf | Format::Image => {
                 Self::of_vector_memory(opcode)
             }
             Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => Self::of_salu(opcode),
@@ -161,7 +163,9 @@ impl Traits {
         if self.contains(Self::VECTOR_STORE) {
             traits.set(
                 Self::WIDE_STORE,
-                store_data(inst).reg().is_some_and(|data| data.count > 2),
+                store_data(inst).reg().is_some_and(|data| data.count > 2)
+                    // With a descriptor of eight dwords, the data has been read in time.
+                    && inst.opcode.format() != Format::Image,
             );
         } else if self.contains(Self::VALU) && !inst.mods.is_none() {
             let mods = inst.mods;
@@ -268,7 +272,7 @@ impl Traits {
         } else {
             Self::VECTOR_MEMORY
         };
-        let is_float = ["f16", "f32", "f64"]
+        let is_float = ["f16", "f32", "f64", "fmin", "fmax"]
             .iter()
             .any(|suffix| opcode.name().ends_with(suffix));
         match opcode.memory() {
@@ -277,6 +281,7 @@ impl Traits {
             }
             Some(MemoryKind::Store | MemoryKind::Atomic) => family | Self::VECTOR_STORE,
             Some(MemoryKind::CacheControl) => family | Self::CACHE_CONTROL,
+            _ if opcode.has_sampler() => family | Self::SAMPLE,
             Some(MemoryKind::Load) | None => family,
         }
     }

@@ -11,6 +11,7 @@
 
 mod counters;
 mod landing;
+mod samples;
 
 use super::counts::{COUNTERS, Counts, NO_WAIT, VECTOR};
 use super::dataflow::{Analysis, Solver};
@@ -55,14 +56,37 @@ pub(super) struct Waits {
 }
 
 impl Waits {
-    pub fn insert(&mut self, code: &mut Code, items: &[Item], target: Target, solver: &mut Solver) {
+    pub fn insert(
+        &mut self,
+        code: &mut Code,
+        items: &mut Vec<Item>,
+        target: Target,
+        solver: &mut Solver,
+    ) {
+        let may_sample = code.traits.contains(Traits::SAMPLE) || code.frame.has_foreign_callers;
+        if may_sample && target.has(Feature::SplitWaitCounters) {
+            self.solve(code, items, target, true, solver);
+            samples::insert_waits(code, items, target);
+        }
+        self.solve(code, items, target, false, solver);
+    }
+
+    fn solve(
+        &mut self,
+        code: &mut Code,
+        items: &[Item],
+        target: Target,
+        are_samples: bool,
+        solver: &mut Solver,
+    ) {
+        let counters = Counters::of(target, are_samples);
         self.entries.clear();
         self.entries.resize(code.nodes.len(), Entry::default());
         self.pool.clear();
         self.writers.resize(SLOTS, [0; COUNTERS]);
         if code.frame.is_function {
             self.entries[0].summary.in_flight =
-                Counters::of(target).left_in_flight(code.frame.has_foreign_callers);
+                counters.left_in_flight(code.frame.has_foreign_callers);
         }
         let mut tracker = Tracker {
             buffers: self,
@@ -70,7 +94,7 @@ impl Waits {
             steps: &mut code.steps,
             items,
             target,
-            counters: Counters::of(target),
+            counters,
             summary: Summary::default(),
             marked: [0; SLOTS / 64],
             footprint: Footprint::NONE,
@@ -323,11 +347,11 @@ impl Tracker<'_> {
                 .for_each(|reg| self.require(reg, &mut needed));
         }
         if traits.contains(Traits::VECTOR_MEMORY)
-            && !traits.contains(Traits::FLAT)
+            && !traits.intersects(Traits::FLAT | Traits::SAMPLE)
             && target.generation() < Generation::Gfx12
-            && !self.summary.in_flight[VECTOR].contains(Kinds::FLAT)
+            && !self.summary.in_flight[VECTOR].intersects(Kinds::FLAT | Kinds::SAMPLES)
         {
-            // Two vector loads write their registers in order.
+            // Two vector loads write their registers in order, unless one goes through a sampler.
             needed.0[VECTOR] = NO_WAIT;
         }
         if step.reads.intersects(self.footprint) {

@@ -138,6 +138,8 @@ impl Parser<'_> {
             Self::matrix_operation,
             Self::atomic,
             Self::group_operation,
+            Self::image_operation,
+            Self::pipe_operation,
             Self::unlisted_operation,
         ];
         for family in families {

@@ -77,15 +77,9 @@ impl Parser<'_> {
         place.is_invariant =
             class == StorageClass::Uniform && !self.has_decoration(block, Decoration::BufferBlock);
         place.is_table = array_len.is_some();
-        let [set, number] = [Decoration::DescriptorSet, Decoration::Binding]
-            .map(|kind| self.decoration_number(id, kind).unwrap_or(0));
         let members = self.members(members);
         let buffer = Buffer {
-            binding: Binding {
-                set,
-                number,
-                element: None,
-            },
+            binding: self.binding(id),
             array_len,
             block,
             read_only: place.is_invariant
@@ -103,6 +97,27 @@ impl Parser<'_> {
                 origin: Origin::Buffer(buffer),
             },
         )
+    }
+
+    fn binding(&self, variable: Id) -> Binding {
+        let [set, number] = [Decoration::DescriptorSet, Decoration::Binding]
+            .map(|kind| self.decoration_number(variable, kind).unwrap_or(0));
+        Binding {
+            set,
+            number,
+            element: None,
+        }
+    }
+
+    /// An image, a sampler or an array of them is one buffer, which holds the descriptors.
+    pub(crate) fn descriptors(&self, variable: Id, ty: Id) -> Buffer {
+        Buffer {
+            binding: self.binding(variable),
+            array_len: None,
+            block: ty,
+            read_only: true,
+            restricted: false,
+        }
     }
 
     pub(crate) fn declare_passed(&mut self, id: Id, passed: Passed) -> Result<()> {

@@ -50,6 +50,7 @@ impl Parser<'_> {
                     _ => self.aggregate(held, &members),
                 }
             }
+            ConstantSampler => self.constant_sampler(held)?,
             SpecConstantOp => self.specialized_operation(ty, id, operands)?,
             _ => return Err(self.unsupported()),
         };

@@ -8,6 +8,7 @@ use rgcn_frontend::syntax::{
 use spirv::{Decoration, FunctionControl, FunctionParameterAttribute as Attribute, Op};
 
 use crate::emit::Refs;
+use crate::types::Kind;
 use crate::words::Instruction;
 use crate::{Entry, Id, InstructionSet, Parser, Value};
 
@@ -136,6 +137,9 @@ impl Parser<'_> {
             ty,
             place: self.default_place(ty)?,
         };
+        if let Kind::Opaque(opaque) = self.ty(ty)?.kind {
+            self.declare_opaque(opaque)?;
+        }
         self.define(id, value)
     }
 
@@ -186,6 +190,11 @@ impl Parser<'_> {
             | Op::LoopControlINTEL => {}
             Op::Store => self.store_instruction()?,
             Op::CooperativeMatrixStoreKHR => self.cooperative_store()?,
+            Op::ImageWrite => self.image_write()?,
+            Op::CommitReadPipe
+            | Op::CommitWritePipe
+            | Op::GroupCommitReadPipe
+            | Op::GroupCommitWritePipe => self.commit_pipe()?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_memory()?,
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier()?,
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store()?,

@@ -20,12 +20,14 @@ mod function;
 mod glsl;
 mod groups;
 mod ids;
+mod images;
 mod inputs;
 mod matrix;
 mod meaning;
 mod memory;
 mod module;
 mod opencl;
+mod pipes;
 mod synchronization;
 #[cfg(test)]
 mod tests;
@@ -165,6 +167,8 @@ struct Tables {
     fragments: Vec<Fragment>,
     is_shader: bool,
     has_coherent_memory: bool,
+    /// Whether a shader has images or samplers.
+    has_descriptors: bool,
     /// What all entry points agree on, and so holds in every function.
     shared_facts: FunctionFacts,
     has_subgroups: bool,
@@ -221,6 +225,7 @@ struct Parser<'a> {
     passed: Vec<Ref>,
     /// Each address that was loaded from a table of buffers, and its row there.
     rows: Vec<(Ref, Ref)>,
+    texels: Vec<images::Texel>,
     /// Whether this is a [`Function::detached`].
     is_detached: bool,
     result_type: TypeId,
@@ -241,6 +246,7 @@ impl<'a> Parser<'a> {
             current: Instruction::NONE,
             passed: Vec::new(),
             rows: Vec::new(),
+            texels: Vec::new(),
             is_detached: false,
             result_type: TypeId::VOID,
         }

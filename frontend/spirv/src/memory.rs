@@ -316,6 +316,12 @@ impl Parser<'_> {
 
     pub(crate) fn load(&mut self, pointer: Value, operands: &[u32]) -> Result<Ref> {
         let (ty, terms) = self.terms(pointer, operands)?;
+        if self.tables.has_descriptors
+            && self.pointee(pointer.ty)?.0 == StorageClass::UniformConstant
+            && self.holds_descriptors(ty)
+        {
+            return self.load_descriptor(pointer);
+        }
         if let Some(bit_offset) = pointer.place.bit_offset {
             return self.load_element(pointer.value, bit_offset, self.held(ty)?);
         }

@@ -274,6 +274,9 @@ impl Parser<'_> {
             StorageClass::Uniform | StorageClass::StorageBuffer => {
                 return self.buffer_variable(id, ty, place);
             }
+            StorageClass::UniformConstant if self.holds_descriptors(self.pointee(ty)?.1) => {
+                Origin::Buffer(self.descriptors(id, ty))
+            }
             _ => return self.addressed_variable(id, ty, initializer),
         };
         self.declare_passed(id, Passed { ty, place, origin })
@@ -293,7 +296,12 @@ impl Parser<'_> {
     }
 
     /// A new symbol. It is internal unless it has a name that no earlier symbol has.
-    fn add_symbol(&mut self, name: &[u8], linkage: Linkage, definition: Definition) -> u32 {
+    pub(crate) fn add_symbol(
+        &mut self,
+        name: &[u8],
+        linkage: Linkage,
+        definition: Definition,
+    ) -> u32 {
         let is_visible = !name.is_empty() && self.unit.find(name).is_none();
         let symbol = self
             .unit

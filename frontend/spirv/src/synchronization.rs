@@ -70,7 +70,7 @@ impl Parser<'_> {
     }
 
     /// The pointer and the terms, from the three operands that start at `first`.
-    fn atomic_terms(&mut self, first: usize) -> Result<(Ref, Access)> {
+    pub(crate) fn atomic_terms(&mut self, first: usize) -> Result<(Ref, Access)> {
         let ids = self
             .current
             .operands
@@ -109,6 +109,8 @@ impl Parser<'_> {
         ) && update(op).is_none()
         {
             return Ok(None);
+        } else if let Some(value) = self.texel_atomic(result, 2)? {
+            return Ok(Some(value));
         }
         let (pointer, mut access) = self.atomic_terms(2)?;
         let value = match (op, update(op)) {
@@ -149,6 +151,9 @@ impl Parser<'_> {
     }
 
     pub(crate) fn atomic_store(&mut self) -> Result<()> {
+        if self.texel_atomic(TypeId::VOID, 0)?.is_some() {
+            return Ok(());
+        }
         let (pointer, mut access) = self.atomic_terms(0)?;
         let [value] = if self.current.op == S::AtomicStore {
             self.arguments_from(3)?
@@ -161,7 +166,7 @@ impl Parser<'_> {
         self.plain(Op::Store(access), &[pointer, value]).map(drop)
     }
 
-    fn fence(&mut self, order: Order, scope: SyncScope, flags: u32) -> Result<()> {
+    pub(crate) fn fence(&mut self, order: Order, scope: SyncScope, flags: u32) -> Result<()> {
         self.emit(
             Op::Fence(Access {
                 order,

@@ -5,6 +5,7 @@ use rgcn_frontend::syntax::{MAX_NESTING, Span, TypeId, TypeKind};
 use smallvec::SmallVec;
 use spirv::{Decoration, Op, StorageClass};
 
+use crate::images::Opaque;
 use crate::memory::Pointee;
 use crate::{Entry, Id, Parser};
 
@@ -45,6 +46,7 @@ pub(crate) enum Kind {
         class: StorageClass,
         pointee: Id,
     },
+    Opaque(Opaque),
     /// The word where `OpTypeFunction` is.
     Function(usize),
     Unsupported(&'static str),
@@ -144,12 +146,14 @@ impl Parser<'_> {
                 let held = self.unit.types.named();
                 self.leaf(Kind::Void, held)
             }
-            Op::TypeImage | Op::TypeSampledImage => self.unsupported_type("images"),
-            Op::TypeSampler => self.unsupported_type("samplers"),
-            Op::TypePipe | Op::TypeReserveId | Op::TypePipeStorage => {
-                self.unsupported_type("pipes")
-            }
-            Op::TypeQueue | Op::TypeDeviceEvent => self.unsupported_type("device-side enqueue"),
+            Op::TypeImage
+            | Op::TypeSampledImage
+            | Op::TypeSampler
+            | Op::TypePipe
+            | Op::TypeReserveId
+            | Op::TypeQueue => self.opaque_type()?,
+            Op::TypePipeStorage => self.unsupported_type("pipes at program scope"),
+            Op::TypeDeviceEvent => self.unsupported_type("device-side enqueue"),
             _ => return Err(self.unsupported()),
         };
         if ty.depth > MAX_NESTING {
@@ -361,6 +365,10 @@ impl Parser<'_> {
             Some(StorageClass::Function | StorageClass::Private | StorageClass::Input) => {
                 Some(PRIVATE)
             }
+            Some(StorageClass::UniformConstant) if self.holds_descriptors(pointee) => {
+                self.tables.has_descriptors = true;
+                Some(GLOBAL)
+            }
             Some(StorageClass::UniformConstant | StorageClass::PushConstant) => Some(CONSTANT),
             Some(StorageClass::Workgroup) => Some(LOCAL),
             Some(StorageClass::Generic) => Some(GENERIC),
@@ -380,7 +388,12 @@ impl Parser<'_> {
                 let held = self.unit.types.pointer(space);
                 self.leaf(Kind::Pointer { class, pointee }, held)
             }
-            _ => self.unsupported_type("this storage class"),
+            _ => match class {
+                Some(class @ StorageClass::Image) => {
+                    self.leaf(Kind::Pointer { class, pointee }, TypeId::I32)
+                }
+                _ => self.unsupported_type("this storage class"),
+            },
         };
         match self.entry(id) {
             Entry::Type(index) if matches!(self.tables.types[index as usize], Type { kind: Kind::Pointer { pointee: 0, .. }, held, .. } if held == ty.held) =>

@@ -216,8 +216,8 @@ impl Linker<'_> {
     fn is_exported_data(&self, id: SymbolId) -> bool {
         let (unit, symbol) = self.units.symbol(id);
         (id.unit as usize) < self.units.inputs.len()
-            && symbol.linkage.is_visible()
-            && (!symbol.hidden || self.is_relocatable())
+            && (symbol.linkage.is_visible() && (!symbol.hidden || self.is_relocatable())
+                || unit.is_enqueue_handle(id.symbol))
             && symbol.name.len != 0
             && !unit.name(id.symbol).starts_with(b"llvm.")
             && (self.is_in_image(id) || matches!(symbol.definition, Definition::Alias { .. }))
@@ -342,7 +342,10 @@ impl Linker<'_> {
         let is_special = SPECIAL_SECTIONS
             .iter()
             .any(|special| section.starts_with(special.as_bytes()));
-        if symbol.is_defined() && (is_special || is_identifier && is_walked) {
+        if symbol.is_defined()
+            && !unit.is_enqueue_handle(id.symbol)
+            && (is_special || is_identifier && is_walked)
+        {
             bail!(
                 at,
                 "`section \"{}\"` on `@{name}` is not supported, as a linker or a runtime would act on it",

@@ -222,7 +222,13 @@ impl Code<'_> {
         let mut result = Values::new();
         for column in columns.chunks(steps) {
             for (row, addend) in rows.chunks(steps).zip(&mut addends) {
-                let start: Values = (addend.iter())
+                // A wider sum has no gaps.
+                let spacing = if sum_type == c.element {
+                    1
+                } else {
+                    c.spacing as usize
+                };
+                let start: Values = (addend.iter().step_by(spacing))
                     .map(|&element| match saturates {
                         true => self.constant(sum_type, 0),
                         false => self.convert_float(element, sum_type),
@@ -240,7 +246,7 @@ impl Code<'_> {
                     continue;
                 }
                 for (&addend, lane) in addend.iter().zip(0..) {
-                    let element = self.builder.extract(sum, lane);
+                    let element = self.builder.extract(sum, lane / spacing as u32);
                     result.push(match (saturates, product.signed[2]) {
                         (true, true) => self.binary(Op::SAddSat, element, addend),
                         (true, false) => self.binary(Op::UAddSat, element, addend),
@@ -260,12 +266,11 @@ fn instruction(target: Target, product: Product) -> Option<(Matrix, u32, Type)> 
     let Product {
         a, b, c, signed, ..
     } = product;
-    let sums_floats = c.element == Type::F32 || c.element == a.element && c.element.is_float();
     if a.element != b.element
         || if a.element.is_int() {
             c.element != Type::I32
         } else {
-            !sums_floats
+            !matches!(c.element, Type::F32 | Type::F16 | Type::BF16)
         }
     {
         return None;
@@ -281,7 +286,12 @@ fn instruction(target: Target, product: Product) -> Option<(Matrix, u32, Type)> 
                 .with_control(MatrixControl::SignedB, signed[1].into())?,
             _ => return None,
         };
-        return Some((matrix, a.per_tile(), c.element));
+        let is_mixed = a.element.is_float() && a.element != c.element;
+        return Some((
+            matrix,
+            a.per_tile(),
+            if is_mixed { Type::F32 } else { c.element },
+        ));
     }
     let fills = |chunk| target.has(Feature::Gfx950Insts) && a.per_line().is_multiple_of(chunk);
     let (kind, chunk) = match a.element {

@@ -42,13 +42,20 @@ impl Lowerer<'_> {
             (Operation::MixedDot, &[a, b, addend]) => {
                 Values::from_slice(&[self.dot_of_pairs([a, b], addend, inst.ty)?])
             }
+            (Operation::Image(used), _) => return self.image_operation(used, inst.ty, operands),
+            (Operation::Pipe(used), _) => return self.pipe_operation(used, inst.ty, operands),
             _ => return Err(self.ill_typed()),
         };
+        Ok(self.push_pieces(&pieces))
+    }
+
+    /// Pushes the lanes of these scalars and vectors.
+    pub(super) fn push_pieces(&mut self, pieces: &[Value]) -> Parts {
         let mark = self.mark();
-        for piece in pieces {
+        for &piece in pieces {
             self.push_lanes(piece);
         }
-        Ok(self.since(mark))
+        self.since(mark)
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! The parameters and results of functions and kernels.
 
-use rgcn_gpus::{Generation, Target};
+use rgcn_gpus::{Declaration, Generation, Target};
 use rgcn_ir::{
     Access, Block, Callable, Denormals, Export, Kernel, Op, Parameter, ParameterKind, Space, Type,
     Value,
@@ -81,6 +81,13 @@ impl Lowerer<'_> {
                 );
             }
             (kernel.phase, kernel.reserved_lds) = (facts.phase, facts.reserved_lds);
+            if let Some(handle) = facts
+                .associated
+                .filter(|&symbol| self.unit.is_enqueue_handle(symbol))
+            {
+                kernel.enqueue_handle =
+                    String::from_utf8_lossy(self.unit.name(handle)).into_owned();
+            }
             kernel.is_weak = export.is_some_and(|export| export.is_weak);
         }
         self.code.builder.function.kernel = kernel;
@@ -227,6 +234,12 @@ impl Lowerer<'_> {
             .or_else(narrowed)
             .filter(|ty| pointee.is_none() && ty.bits() <= Type::MAX_ACCESS_BITS);
         let is_pointer = is_pointer && direct.is_some();
+        let declared = self
+            .body
+            .declared
+            .get(kernel.parameters.len())
+            .copied()
+            .unwrap_or_default();
         kernel.parameters.push(Parameter {
             name: String::from_utf8_lossy(facts.name.of(&self.body.strings)).into_owned(),
             kind: if direct.is_some() {
@@ -244,6 +257,12 @@ impl Lowerer<'_> {
             no_alias: is_pointer && facts.no_alias,
             read_only: is_pointer && facts.never_written,
             write_only: is_pointer && facts.never_read,
+            declaration: Declaration {
+                role: declared.role,
+                type_name: String::from_utf8_lossy(declared.type_name.of(&self.body.strings))
+                    .into_owned(),
+                qualifiers: declared.qualifiers,
+            },
         });
         let mut value = self.parameter(direct.unwrap_or(Type::ptr(Space::Constant)));
         if direct.is_none() && pointee.is_none() {

@@ -377,6 +377,8 @@ pub struct Body {
     pub facts: FunctionFacts,
     /// Parameter `i` is local `i`.
     pub params: Vec<ParamFacts>,
+    /// By parameter, as far as it goes.
+    pub declared: Vec<super::Declared>,
     pub locals: Vec<Local>,
     /// The instructions of each block. Block 0 is the entry; the order of the others means nothing.
     pub blocks: Vec<Span>,
@@ -423,6 +425,7 @@ impl Body {
     pub fn clear(&mut self) {
         self.facts = FunctionFacts::default();
         self.params.clear();
+        self.declared.clear();
         self.locals.clear();
         self.blocks.clear();
         self.insts.clear();

@@ -1,6 +1,6 @@
 //! What the compiler uses of attributes and metadata.
 
-use rgcn_gpus::Processor;
+use rgcn_gpus::{Processor, Qualifier, Qualifiers, Role};
 pub use rgcn_ir::{Inlining, Phase};
 
 use super::{Align, Attachment, Body, ConstantKind, Span, TypeId, flag};
@@ -21,6 +21,54 @@ pub struct ParamFacts {
     pub sign_extended: bool,
     /// `inreg`.
     pub in_register: bool,
+}
+
+/// How the source declares a kernel's parameter.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Declared {
+    pub role: Option<Role>,
+    /// In [`Body::strings`].
+    pub type_name: Span,
+    pub qualifiers: Qualifiers,
+}
+
+impl Declared {
+    /// Takes in OpenCL's `const`, `restrict`, `volatile` and `pipe`, or an access such as `read_only`.
+    pub fn qualify(&mut self, words: &[u8]) {
+        for word in words.split(|&byte| byte == b' ') {
+            match word {
+                b"const" => self.qualifiers.insert(Qualifier::Const),
+                b"restrict" => self.qualifiers.insert(Qualifier::Restrict),
+                b"volatile" => self.qualifiers.insert(Qualifier::Volatile),
+                b"pipe" => self.role = Some(Role::Pipe),
+                b"read_only" | b"write_only" | b"read_write" => self
+                    .qualifiers
+                    .insert_access(word != b"write_only", word != b"read_only"),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The opaque type that a name without typedefs stands for.
+fn role_of(base_type: &[u8]) -> Option<Role> {
+    match base_type {
+        b"sampler_t" => Some(Role::Sampler),
+        b"queue_t" => Some(Role::Queue),
+        [
+            b'i',
+            b'm',
+            b'a',
+            b'g',
+            b'e',
+            b'1'..=b'3',
+            b'd',
+            b'_',
+            ..,
+            b't',
+        ] => Some(Role::Image),
+        _ => None,
+    }
 }
 
 impl ParamFacts {
@@ -51,6 +99,8 @@ pub struct FunctionFacts {
     pub returns_sign_extended: bool,
     pub phase: Option<Phase>,
     pub reserved_lds: u32,
+    /// The symbol of its `!associated` variable.
+    pub associated: Option<u32>,
 }
 
 /// What a function expects to become of denormals.
@@ -141,6 +191,11 @@ pub enum MetadataKind {
     RequiredSize,
     RequiredWaveSize,
     ArgumentName,
+    ArgumentType,
+    ArgumentBaseType,
+    /// Of the type or of the access.
+    ArgumentQualifiers,
+    Associated,
     AbsoluteSymbol,
     /// It stands for bytes ahead of a function's entry, which callers read.
     PrefixData,
@@ -153,15 +208,16 @@ pub enum Item {
     Number(u64),
     Text(Span),
     Node(u32),
+    Symbol(u32),
     Other,
 }
 
 impl Item {
     pub fn of_constant(kind: ConstantKind) -> Self {
-        if let ConstantKind::Bits(bits) = kind {
-            Self::Number(bits)
-        } else {
-            Self::Other
+        match kind {
+            ConstantKind::Bits(bits) => Self::Number(bits),
+            ConstantKind::Symbol(symbol) => Self::Symbol(symbol),
+            _ => Self::Other,
         }
     }
 }
@@ -278,6 +334,25 @@ fn apply_to_function(body: &mut Body, kind: MetadataKind, items: &[Item]) {
         }
         (MetadataKind::RequiredWaveSize, &[Item::Number(lanes)]) => {
             body.facts.wave_size = Some(lanes.try_into().unwrap_or(u32::MAX));
+        }
+        (MetadataKind::Associated, &[Item::Symbol(symbol)]) => body.facts.associated = Some(symbol),
+        (
+            MetadataKind::ArgumentType
+            | MetadataKind::ArgumentBaseType
+            | MetadataKind::ArgumentQualifiers,
+            texts,
+        ) => {
+            body.declared.resize(body.params.len(), Declared::default());
+            for (declared, &item) in body.declared.iter_mut().zip(texts) {
+                match (kind, item) {
+                    (MetadataKind::ArgumentType, Item::Text(text)) => declared.type_name = text,
+                    (MetadataKind::ArgumentBaseType, Item::Text(text)) => {
+                        declared.role = declared.role.or(role_of(text.of(&body.strings)))
+                    }
+                    (_, Item::Text(text)) => declared.qualify(text.of(&body.strings)),
+                    _ => {}
+                }
+            }
         }
         (MetadataKind::ArgumentName, names) => {
             for (param, &name) in body.params.iter_mut().zip(names) {

@@ -2,6 +2,7 @@
 
 use super::Access;
 use crate::fragment::{Fragment, Major, Product};
+use crate::image::{ImageUse, PipeUse};
 
 /// What an [`Op::Typed`](super::Op::Typed) does. Each comment lists the operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,4 +15,6 @@ pub enum Operation {
     MultiplyFragments(Product),
     /// Two pairs of 16-bit floats, and a float to add to their dot product.
     MixedDot,
+    Image(ImageUse),
+    Pipe(PipeUse),
 }

@@ -330,17 +330,15 @@ impl Types {
     }
 
     /// A target extension type. An event of OpenCL is only passed along, so a number serves.
+    /// The other opaque types are pointers, by SPIR's numbers.
     pub fn target(&mut self, name: &[u8]) -> TypeId {
-        self.unsupported(match name {
-            b"spirv.Event" => return TypeId::I64,
-            b"spirv.Image" | b"spirv.SignedImage" | b"spirv.SampledImage" => {
-                "target(...) of images"
-            }
-            b"spirv.Sampler" => "target(...) of samplers",
-            b"spirv.Pipe" | b"spirv.ReserveId" => "target(...) of pipes",
-            b"spirv.Queue" | b"spirv.DeviceEvent" => "target(...) of device-side enqueue",
-            _ => "target",
-        })
+        match name {
+            b"spirv.Event" => TypeId::I64,
+            b"spirv.Sampler" => self.pointer(2),
+            b"spirv.Image" | b"spirv.SignedImage" | b"spirv.Pipe" | b"spirv.ReserveId"
+            | b"spirv.Queue" | b"spirv.DeviceEvent" => self.pointer(1),
+            _ => self.unsupported("target"),
+        }
     }
 
     pub fn structure(&mut self, fields: &[TypeId], packed: bool) -> TypeId {

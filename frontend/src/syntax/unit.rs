@@ -348,6 +348,12 @@ impl Unit {
         self.placements.get(&symbol).copied().unwrap_or_default()
     }
 
+    /// Whether a runtime finds this variable by name, and fills it with what enqueueing a kernel takes.
+    pub fn is_enqueue_handle(&self, symbol: u32) -> bool {
+        !self.placements.is_empty()
+            && self.placement(symbol).section.of(&self.strings) == b".amdgpu.kernel.runtime.handle"
+    }
+
     pub fn place(&mut self, symbol: u32, placement: Placement) {
         if placement != Placement::default() {
             self.placements.insert(symbol, placement);

@@ -290,7 +290,9 @@ impl<'a> Wave<'a> {
             Op::Append => self.append(group, value)?,
             Op::Call | Op::PureCall => self.call(value, self.frame.active)?,
             Op::Alloca | Op::StackSave | Op::StackRestore => self.change_stack(value)?,
-            op if op.is_internal() => return Err(FaultKind::TargetDependent(op.name())),
+            op if op.is_internal() || op.is_image() => {
+                return Err(FaultKind::TargetDependent(op.name()));
+            }
             op if op.immediate() == crate::Immediate::Access => self.access(group, value)?,
             op if op.is_convergent() && op != Op::CallResult => self.cross_lanes(value)?,
             _ => {

@@ -287,10 +287,13 @@ fn keyword(lexer: &mut Lexer<'_>, op: Op, ty: Type) -> Parsed<u32> {
                 .map(|&c| c as u32),
             "a condition such as `olt`",
         ),
-        Op::Atomic => {
+        Op::Atomic | Op::ImageAtomic => {
             let found = AtomicOp::ALL.iter().find(|op| op.name() == word);
             (
-                found.map(|&op| Access::default().with_atomic_op(op).0),
+                found.map(|&kind| match op {
+                    Op::Atomic => Access::default().with_atomic_op(kind).0,
+                    _ => crate::ImageAccess::default().with_atomic_op(kind).0,
+                }),
                 "an atomic operation such as `add`",
             )
         }

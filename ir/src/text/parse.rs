@@ -6,6 +6,8 @@ use std::borrow::Cow;
 use cranelift_entity::PrimaryMap;
 use hashbrown::HashMap;
 
+use rgcn_gpus::{Qualifier, Role};
+
 use super::body::Body;
 use super::lexer::{Lexer, Parsed, Token};
 use super::literal::{parse_constant, unquote};
@@ -308,13 +310,8 @@ fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Paramet
     while lexer.token.is_word() {
         let word = lexer.take();
         match word.text {
-            "name" => {
-                lexer.expect("(")?;
-                let token = lexer.take();
-                parameter.name =
-                    unquote(token.text).map_or_else(|| token.expected("a string"), Ok)?;
-                lexer.expect(")")?;
-            }
+            "name" => parameter.name = string_argument(lexer)?,
+            "type_name" => parameter.declaration.type_name = string_argument(lexer)?,
             "by_reference" if ty == Type::ptr(Space::Constant) => {
                 parameter.kind = ParameterKind::ByReference
             }
@@ -325,10 +322,21 @@ fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Paramet
             "no_alias" => parameter.no_alias = true,
             "read_only" => parameter.read_only = true,
             "write_only" => parameter.write_only = true,
-            _ => return word.expected("an attribute of a parameter"),
+            text => match (Role::named(text), Qualifier::named(text)) {
+                (Some(role), _) => parameter.declaration.role = Some(role),
+                (_, Some(qualifier)) => parameter.declaration.qualifiers.insert(qualifier),
+                _ => return word.expected("an attribute of a parameter"),
+            },
         }
     }
     Ok(parameter)
+}
+
+fn string_argument(lexer: &mut Lexer<'_>) -> Parsed<String> {
+    lexer.expect("(")?;
+    let token = lexer.take();
+    let text = unquote(token.text).map_or_else(|| token.expected("a string"), Ok)?;
+    lexer.expect(")").map(|_| text)
 }
 
 /// What follows `flush_f32` or `flush_f16_f64`: `(inputs)`, `(results)`, or nothing for both.
@@ -373,6 +381,7 @@ fn attributes(
             "uniform_work_groups" => kernel.has_uniform_work_groups = true,
             "clears_ieee" => kernel.clears_ieee = true,
             "reserved_lds" if is_kernel => kernel.reserved_lds = lexer.argument()?,
+            "enqueue_handle" if is_kernel => kernel.enqueue_handle = string_argument(lexer)?,
             "init" if is_kernel => kernel.phase = Some(Phase::Init),
             "fini" if is_kernel => kernel.phase = Some(Phase::Fini),
             "weak" => kernel.is_weak = true,

@@ -7,6 +7,8 @@ use hashbrown::HashSet;
 
 use super::callable;
 use super::literal::{quote, write_constant};
+use rgcn_gpus::{Declaration, Qualifier};
+
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
     Binding, Block, CallList, Cfg, Denormals, Edge, Function, FunctionId, Global, GlobalId,
@@ -298,6 +300,13 @@ impl Printer<'_> {
             "reserved_lds",
             Some(kernel.reserved_lds).filter(|&bytes| bytes > 0),
         )?;
+        if !kernel.enqueue_handle.is_empty() {
+            write!(
+                self.out,
+                " enqueue_handle({})",
+                quote(&kernel.enqueue_handle)
+            )?;
+        }
         self.words(&[
             ("init", kernel.phase == Some(Phase::Init)),
             ("fini", kernel.phase == Some(Phase::Fini)),
@@ -365,7 +374,19 @@ impl Printer<'_> {
             ("no_alias", parameter.no_alias),
             ("read_only", parameter.read_only),
             ("write_only", parameter.write_only),
-        ])
+        ])?;
+        let Declaration {
+            role,
+            type_name,
+            qualifiers,
+        } = &parameter.declaration;
+        if let Some(role) = role {
+            write!(self.out, " {}", role.name())?;
+        }
+        if !type_name.is_empty() {
+            write!(self.out, " type_name({})", quote(type_name))?;
+        }
+        self.words(&Qualifier::ALL.map(|qualifier| (qualifier.name(), qualifiers.has(qualifier))))
     }
 
     fn label(&mut self, block: Block) -> fmt::Result {
@@ -570,6 +591,7 @@ fn keyword(inst: &Inst) -> Option<&'static str> {
         Op::ICmp => Some(inst.int_cond().name()),
         Op::FCmp => Some(inst.float_cond().name()),
         Op::Atomic => Some(inst.access().atomic_op().name()),
+        Op::ImageAtomic => Some(crate::ImageAccess(inst.imm()).atomic_op().name()),
         Op::WorkItemId | Op::WorkGroupId => AXES.get(inst.imm() as usize).copied(),
         Op::Matrix => Matrix::from_bits(inst.imm()).map(|matrix| matrix.kind().name()),
         Op::Native | Op::Command => inst.native().map(|native| native.kind().name()),

@@ -1,7 +1,8 @@
 //! The words and defaults that the printer and the parser share.
 
 use crate::{
-    Access, Flags, Immediate, MatrixControl, NativeArgument, Op, ScheduleGroup, Space, Type, Typing,
+    Access, Flags, ImageAccess, Immediate, MatrixControl, NativeArgument, Op, ScheduleGroup, Space,
+    Type, Typing,
 };
 
 /// Bits of an immediate. One bit is spelled `name`, and more as `name(number)`.
@@ -53,6 +54,19 @@ pub(super) fn fields(op: Op) -> &'static [Field] {
         (Op::Dot2I16 | Op::Dot4I8 | Op::Dot8I4, _) => {
             fields!["clamp" 1, "signed_a" 2, "signed_b" 4]
         }
+        (op, _) if op.is_image() => fields![
+            "dimension" ImageAccess::DIMENSION,
+            "channels" ImageAccess::CHANNELS,
+            "level" ImageAccess::LEVEL.0,
+            "derivatives" ImageAccess::DERIVATIVES.0,
+            "implicit_level" ImageAccess::IMPLICIT_LEVEL.0,
+            "compares" ImageAccess::COMPARES.0,
+            "offsets" ImageAccess::OFFSETS.0,
+            "unnormalized" ImageAccess::UNNORMALIZED.0,
+            "invariant" ImageAccess::INVARIANT.0,
+            "volatile" ImageAccess::VOLATILE.0,
+            "cache" ImageAccess::CACHE,
+        ],
         (Op::WaitMarks, _) => fields!["left" u32::MAX],
         (Op::LoadTransposed, _) => fields!["bits" u32::MAX],
         (Op::Append, _) => fields!["consume" 1],

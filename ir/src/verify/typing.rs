@@ -96,6 +96,7 @@ fn accepts_special(inst: &Inst, operands: &[Type]) -> bool {
             (kind.op(), kind.result()) == (inst.op, ty)
                 && kind.operand_types().eq(operands.iter().copied())
         }),
+        (op, _) if op.is_image() => crate::ImageAccess(inst.imm()).accepts(op, ty, operands),
         (Op::Ballot, &[Type::I1]) => word(ty),
         (Op::InverseBallot, &[mask]) => word(mask) && ty == Type::I1,
         (Op::ReadLane, &[a, Type::I32]) => a == ty && data(ty),

@@ -413,7 +413,12 @@ fn own_divergence(function: &Function, inst: &Inst) -> Option<bool> {
             Some(Space::Private | Space::Flat)
         )
         .then_some(true),
-        Op::Atomic | Op::CompareSwap | Op::MaskCountLo | Op::MaskCountHi | Op::Opaque => Some(true),
+        Op::Atomic
+        | Op::CompareSwap
+        | Op::ImageAtomic
+        | Op::MaskCountLo
+        | Op::MaskCountHi
+        | Op::Opaque => Some(true),
         op => op.is_convergent().then_some(true),
     }
 }

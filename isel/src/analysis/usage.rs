@@ -29,6 +29,7 @@ pub(crate) struct Usage {
     pub hidden: HiddenArguments,
     pub reaches_lds: bool,
     pub reaches_buffers: bool,
+    pub reaches_images: bool,
     /// The objects that `load_to_local` writes.
     pub loaded_locals: u8,
     pub has_uniform_atomic: bool,
@@ -76,6 +77,7 @@ impl Clobber {
         Clobber {
             written: match inst.op {
                 Op::Store | Op::Atomic | Op::CompareSwap => uniformity.objects(operands[0]),
+                Op::ImageStore | Op::ImageAtomic => AliasSet::GLOBAL,
                 Op::Command => (operands.first())
                     .map_or(AliasSet::NONE, |&address| uniformity.objects(address)),
                 _ => AliasSet::NONE,
@@ -252,6 +254,12 @@ impl Usage {
             Op::StaticLdsSize => self.reads_lds_size = true,
             Op::StackTop => self.reads_stack_top = true,
             Op::SetStackTop => self.sets_stack_top = true,
+            Op::ImageLoad
+            | Op::ImageSample
+            | Op::ImageGather
+            | Op::ImageSize
+            | Op::ImageStore
+            | Op::ImageAtomic => self.reaches_images = true,
             Op::Trap => self.traps = true,
             Op::Command => self.sets_mode |= inst.native().is_some_and(|it| it.mode_bits() != 0),
             Op::WholeWave => self.wakes_lanes = true,
@@ -281,7 +289,10 @@ impl Usage {
             return;
         }
         // The device libraries pick between a group's size and the remainder's with a select.
-        let offset = &function[sum.args[1]];
+        let mut offset = &function[sum.args[1]];
+        if offset.op == Op::ZExt {
+            offset = &function[offset.args[0]];
+        }
         let choices = if offset.op == Op::Select {
             &offset.args[1..]
         } else {

@@ -68,20 +68,59 @@ pub(super) fn add_loops(function: &mut Function, cfg: &Cfg, uniformity: &Uniform
 }
 
 fn add_loop(function: &mut Function, block: Block, position: usize, address: &BufferAddress) {
+    let inst = function[function.insts(block)[position]];
+    let wanted = |builder: &mut Builder<'_>| {
+        let descriptor = builder.cast(Op::BufferDescriptor, Type::DESCRIPTOR, address.pointer);
+        let offset = builder.cast(Op::BufferOffset, Type::I32, address.pointer);
+        let mut wanted: Vec<Value> = (0..4)
+            .map(|lane| builder.extract(descriptor, lane))
+            .collect();
+        wanted.extend(address.scalar_offset);
+        (wanted, offset)
+    };
+    serve_in_turns(
+        function,
+        block,
+        position,
+        wanted,
+        |builder, first, offset| {
+            let pointer_type = Type::ptr(Space::Buffer);
+            let descriptor = builder.op(Op::Build, Type::DESCRIPTOR, &first[..4]);
+            let mut pointer = builder.op(Op::BufferPtr, pointer_type, &[descriptor, offset]);
+            for (op, operand) in [
+                (Op::BufferScalarOffset, first.get(4).copied()),
+                (Op::BufferIndex, address.index),
+            ] {
+                pointer = operand.map_or(pointer, |operand| {
+                    builder.op(op, pointer_type, &[pointer, operand])
+                });
+            }
+            let result = builder.push(inst);
+            builder.function.operands_mut(result)[0] = pointer;
+            result
+        },
+    );
+}
+
+/// Replaces the access at a position with a loop. `wanted` gives the dwords that must be uniform,
+/// and whatever else it has computed ahead of the loop. `serve` makes the access from the first
+/// active lane's.
+pub(super) fn serve_in_turns<T>(
+    function: &mut Function,
+    block: Block,
+    position: usize,
+    wanted: impl FnOnce(&mut Builder<'_>) -> (Vec<Value>, T),
+    serve: impl FnOnce(&mut Builder<'_>, &[Value], T) -> Value,
+) {
     let (access, rest) = split_block(function, block, position);
-    let (inst, [header, serve, latch]) = (function[access], [(); 3].map(|()| function.add_block()));
+    let (ty, [header, body, latch]) = (function.ty(access), [(); 3].map(|()| function.add_block()));
 
     let mut builder = Builder {
         position: function.position_of(access),
         function,
         block,
     };
-    let descriptor = builder.cast(Op::BufferDescriptor, Type::DESCRIPTOR, address.pointer);
-    let offset = builder.cast(Op::BufferOffset, Type::I32, address.pointer);
-    let mut wanted: Vec<Value> = (0..4)
-        .map(|lane| builder.extract(descriptor, lane))
-        .collect();
-    wanted.extend(address.scalar_offset);
+    let (wanted, computed) = wanted(&mut builder);
     builder.jump(header, &[]);
 
     builder.block = header;
@@ -94,32 +133,20 @@ fn add_loop(function: &mut Function, block: Block, position: usize, address: &Bu
         let is_same = builder.icmp(IntCond::Eq, own, first);
         is_served = builder.binary(Op::And, is_served, is_same);
     }
-    let has_result = inst.ty != Type::VOID;
-    let nothing = has_result.then(|| builder.function.undef(inst.ty));
-    builder.branch(is_served, (serve, &[]), (latch, nothing.as_slice()));
+    let has_result = ty != Type::VOID;
+    let nothing = has_result.then(|| builder.function.undef(ty));
+    builder.branch(is_served, (body, &[]), (latch, nothing.as_slice()));
 
-    builder.block = serve;
-    let pointer_type = Type::ptr(Space::Buffer);
-    let descriptor = builder.op(Op::Build, Type::DESCRIPTOR, &first[..4]);
-    let mut pointer = builder.op(Op::BufferPtr, pointer_type, &[descriptor, offset]);
-    for (op, operand) in [
-        (Op::BufferScalarOffset, first.get(4).copied()),
-        (Op::BufferIndex, address.index),
-    ] {
-        pointer = operand.map_or(pointer, |operand| {
-            builder.op(op, pointer_type, &[pointer, operand])
-        });
-    }
-    let result = builder.push(inst);
-    builder.function.operands_mut(result)[0] = pointer;
+    builder.block = body;
+    let result = serve(&mut builder, &first, computed);
     builder.jump(latch, has_result.then_some(result).as_slice());
 
     builder.block = latch;
     if has_result {
-        let merged = builder.function.add_param(latch, inst.ty);
+        let merged = builder.function.add_param(latch, ty);
         builder
             .function
-            .replace(access, Inst::new(Op::Opaque, inst.ty, &[merged]));
+            .replace(access, Inst::new(Op::Opaque, ty, &[merged]));
         builder.function.place(latch, access);
     }
     builder.branch(is_served, (rest, &[]), (header, &[]));

@@ -97,6 +97,10 @@ pub enum Feature {
     D16LoadStore,
     /// Scalar loads of 8, 16 and 96 bits.
     ScalarSubDwordLoads,
+    /// Image instructions.
+    Images,
+    /// Each 16-bit channel of an image takes a whole VGPR.
+    UnpackedD16,
     /// LDS and scratch accesses may be unaligned.
     UnalignedLdsAndScratch,
     /// M0 bounds every LDS access and must be set to -1.
@@ -195,6 +199,8 @@ pub enum Feature {
     NegativeScratchOffsetBug,
     /// A scratch address of an SGPR and a VGPR goes wrong when their sum carries out of bit 1.
     ScratchSwizzleBug,
+    /// A sample without filtering may take the path of a load, and overtake other samples.
+    PointSampleShortcut,
     /// `s_getpc_b64` zero-extends a 48-bit address.
     GetPcZeroExtends,
 }

@@ -6,6 +6,7 @@
 //! about names, so a chip that differs from another only in data is one more row in
 //! `processors.rs`.
 
+mod declaration;
 mod elf_flags;
 mod family;
 mod feature;
@@ -18,6 +19,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+pub use declaration::{Declaration, Qualifier, Qualifiers, Role};
 pub use family::Family;
 pub use feature::Feature;
 pub use limits::OffsetRange;

@@ -45,7 +45,7 @@ impl Processor {
     }
 }
 
-const GCN: Features = Features::NONE.with(&[MadF32, WaitStateHazards, PartialVccWriteBug]);
+const GCN: Features = Features::NONE.with(&[Images, MadF32, WaitStateHazards, PartialVccWriteBug]);
 const GFX7: Features = GCN.with(&[
     BufferAddr64,
     LdsNeedsM0,
@@ -90,7 +90,7 @@ const CDNA2: Features = CDNA.with(&[
     AtomicMinMaxF64,
     Shift64HighRegBug,
 ]);
-const CDNA3: Features = CDNA2.without(&[MadF32]).with(&[
+const CDNA3: Features = CDNA2.without(&[Images, MadF32]).with(&[
     Gfx940Insts,
     ArchitectedScratch,
     ForwardingHazards,
@@ -111,6 +111,7 @@ const GFX950: Features = CDNA3.with(&[
 ]);
 
 const RDNA: Features = Features::NONE.with(SINCE_GFX8).with(SINCE_GFX9).with(&[
+    Images,
     Wave32,
     Vop3Literal,
     Dpp8,
@@ -153,7 +154,7 @@ const GFX11: Features = RDNA.with(SINCE_GFX11).with(&[
     VopdInterlockHazard,
 ]);
 const GFX110: Features = GFX11.with(&[TransUseHazard, MadIntraForwardBug, TrapNopBug]);
-const GFX115: Features = GFX11.with(&[SaluFloat]);
+const GFX115: Features = GFX11.with(&[SaluFloat, PointSampleShortcut]);
 const GFX12: Features = RDNA.with(SINCE_GFX11).with(&[
     SaluFloat,
     Fp8Conversions,
@@ -198,9 +199,9 @@ static PROCESSORS: &[Processor] = &[
         "GCN 3",
         Gfx8,
         0x28,
-        GFX8.with(&[Xnack, FastFmaF32]),
+        GFX8.with(&[Xnack, FastFmaF32, UnpackedD16]),
     ),
-    row("gfx803", "GCN 3/4", Gfx8, 0x2a, GFX8),
+    row("gfx803", "GCN 3/4", Gfx8, 0x2a, GFX8.with(&[UnpackedD16])),
     row("gfx810", "GCN 3", Gfx8, 0x2b, GFX8.with(&[Xnack])),
     row("gfx900", "GCN 5", Gfx9, 0x2c, GFX900),
     row("gfx902", "GCN 5", Gfx9, 0x2d, GFX900),
@@ -273,7 +274,7 @@ static PROCESSORS: &[Processor] = &[
         "RDNA 3/3.5",
         Gfx11,
         0x54,
-        GFX110.with(&[UserSgprInit16Bug]),
+        GFX110.with(&[UserSgprInit16Bug, PointSampleShortcut]),
     ),
     row("gfx12-generic", "RDNA 4", Gfx12, 0x59, GFX12),
 ];

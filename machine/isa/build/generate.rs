@@ -163,7 +163,7 @@ fn row(row: &Row, names: &Names, first_alias: usize) -> String {
         names.literal(&row.name),
         row.format,
         operands(&row.defs, true, 2),
-        operands(&row.srcs, false, 5),
+        operands(&row.srcs, false, 6),
         row.defs.len(),
         row.srcs.len(),
         row.srcs.iter().position(|spec| spec == "="),
@@ -201,6 +201,7 @@ fn regular_operands(row: &Row) -> u8 {
             0
         }
         "Global" | "Mubuf" => !4,
+        "Image" => 0,
         _ => u8::MAX,
     };
     by_format & !masks

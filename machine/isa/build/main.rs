@@ -6,8 +6,8 @@ mod parse;
 use std::path::Path;
 use std::{env, fs, io};
 
-const FILES: [&str; 9] = [
-    "scalar", "vector", "convert", "compare", "packed", "matrix", "lds", "flat", "buffer",
+const FILES: [&str; 10] = [
+    "scalar", "vector", "convert", "compare", "packed", "matrix", "lds", "flat", "buffer", "image",
 ];
 
 fn main() -> io::Result<()> {

@@ -5,9 +5,9 @@ pub const FAMILIES: [&str; 12] = [
 ];
 
 /// In the order of `Format`.
-pub const FORMATS: [&str; 13] = [
+pub const FORMATS: [&str; 14] = [
     "Sop1", "Sop2", "Sopk", "Sopc", "Sopp", "Smem", "Valu", "Vop3p", "Ds", "Flat", "Global",
-    "Scratch", "Mubuf",
+    "Scratch", "Mubuf", "Image",
 ];
 
 pub struct Row {

@@ -1,8 +1,9 @@
 //! Bytes to instructions.
 //!
 //! Takes any bytes. An instruction that breaks an operand limit still decodes, so that a checker
-//! can name the limit; one that uses what [`Inst`] cannot express (GDS, images, exports) does not.
+//! can name the limit; one that uses what [`Inst`] cannot express (GDS, exports, over four scattered addresses) does not.
 
+mod image;
 mod memory;
 mod scalar;
 mod vector;
@@ -76,8 +77,11 @@ impl Decoder {
                         MemoryLayout::of(format, family).prefix,
                         if is_smrd { 5 } else { 6 },
                     )
-                })?;
-            self.memory(format)
+                });
+            match format {
+                Some(format) => self.memory(format),
+                None => self.image(),
+            }
         }
     }
 

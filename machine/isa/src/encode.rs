@@ -4,6 +4,7 @@
 //! operands of the right files, widths and alignment, keeps within the constant bus, and loses none
 //! of its modifiers.
 
+mod image;
 mod memory;
 mod operands;
 mod scalar;
@@ -172,6 +173,9 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     fn encode(&mut self) -> Result<Encoded, Problem> {
+        if self.row.format == Format::Image {
+            return self.image();
+        }
         self.read_operands()?;
         let mods = &self.inst.mods;
         if matches!(self.row.format, Format::Valu | Format::Vop3p) {

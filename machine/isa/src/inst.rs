@@ -14,6 +14,7 @@
 //! | DS | data | address, data0, data1 | `offset`, or `ds_offsets` |
 //! | flat, global, scratch | data- | vector address-, scalar address-, data | `offset`, `cache` |
 //! | MUBUF | data- | vector address-, descriptor, scalar offset, data | `offset`, `cache`, `addressing` |
+//! | image | data- | address, descriptor, sampler or data, three more addresses- | `image`, `cache` |
 //!
 //! - VCC is an explicit operand wherever a 32-bit encoding implies it. Only `v_div_fmas` and
 //!   `s_cbranch_vcc*` read it implicitly.
@@ -22,6 +23,8 @@
 //!   `s_cmov` or a d16 load.
 //! - A flat, global or buffer atomic returns the old value if it has a definition. A buffer atomic
 //!   returns it in the first registers of its data.
+//! - An image's address is one tuple or, from gfx10, up to four pieces, of which only the last may
+//!   be a tuple. An image atomic returns the old value in the registers of its data.
 //! - `v_fmaak` is `a, b, constant` and `v_fmamk` is `a, constant, b`, so both compute `0 * 1 + 2`.
 //! - `ds_cmpstore` is `address, new, compare`, as on gfx11. Older targets' `ds_cmpst` swaps them
 //!   when encoded.
@@ -244,6 +247,7 @@ impl Inst {
                 BufferAddressing::Offen | BufferAddressing::Idxen => 1,
                 BufferAddressing::Bothen | BufferAddressing::Addr64 => 2,
             },
+            (Format::Image, _) => self.image_src_dwords(position, target),
             (Format::Vop3p, 0 | 1)
                 if row
                     .matrix

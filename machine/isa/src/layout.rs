@@ -1,5 +1,8 @@
 //! Where the fields of each encoding lie. The encoder and the decoder share these.
 
+mod image;
+
+pub(crate) use image::ImageLayout;
 use rgcn_gpus::{Family, Feature, Generation, OffsetRange, Target};
 
 use crate::{Format, Opcode};
@@ -110,6 +113,8 @@ pub(crate) struct MemoryLayout {
     pub prefix: u32,
     pub dwords: u8,
     pub opcode: Field,
+    /// What 0x100 in the table's number sets.
+    pub opcode_high: Field,
     pub offset: Field,
     /// The low three bits of [`Cache`](crate::Cache), one by one.
     pub policy: [Field; 3],
@@ -147,6 +152,7 @@ const EMPTY: MemoryLayout = MemoryLayout {
     prefix: 0,
     dwords: 2,
     opcode: LACKING,
+    opcode_high: LACKING,
     offset: LACKING,
     policy: [LACKING; 3],
     scope: LACKING,
@@ -322,6 +328,7 @@ const MUBUF_90A: MemoryLayout = MemoryLayout {
     ..MUBUF_8
 };
 const MUBUF_10: MemoryLayout = MemoryLayout {
+    opcode_high: bit(25),
     policy: [bit(14), bit(54), bit(15)],
     ..MUBUF_8
 };

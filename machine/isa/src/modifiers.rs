@@ -5,7 +5,7 @@ use rgcn_gpus::{Feature, Target};
 
 /// The modifiers of an instruction. In the per-source masks, bit `i` belongs to `srcs[i]`.
 ///
-/// An instruction has at most one of an offset, a 16-bit immediate, SDWA, DPP and matrix controls,
+/// An instruction has at most one of an offset, a 16-bit immediate, SDWA, DPP, matrix and image controls,
 /// so these share one field behind accessors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
@@ -460,6 +460,17 @@ impl Modifiers {
 
     pub const fn has_sdwa(self) -> bool {
         matches!(self.kind, Kind::Sdwa)
+    }
+
+    pub const fn image(self) -> crate::Image {
+        crate::Image::from_bits(self.immediate)
+    }
+
+    pub const fn with_image(self, image: crate::Image) -> Modifiers {
+        Modifiers {
+            immediate: image.bits(),
+            ..self
+        }
     }
 
     pub const fn mfma(self) -> Mfma {

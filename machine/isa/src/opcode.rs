@@ -25,6 +25,8 @@ pub enum Format {
     Global,
     Scratch,
     Mubuf,
+    /// MIMG, and gfx12's VIMAGE and VSAMPLE.
+    Image,
 }
 
 /// What an instruction does to memory.
@@ -106,10 +108,16 @@ impl Opcode {
         matches!(self.format(), Format::Valu | Format::Vop3p)
     }
 
-    /// Flat, global, scratch or buffer.
+    /// Flat, global, scratch, buffer or image.
     #[inline]
     pub fn is_vmem(self) -> bool {
         self.format() >= Format::Flat
+    }
+
+    /// Whether it reads an image through a sampler.
+    #[inline]
+    pub fn has_sampler(self) -> bool {
+        self.format() == Format::Image && self.src(2).class == OperandClass::ScalarReg
     }
 
     /// Whether the target has it as VOP1, VOP2 or VOPC.

@@ -5,13 +5,14 @@
 
 mod arguments;
 mod cursor;
+mod image;
 mod immediates;
 mod modifiers;
 mod operands;
 
 use rgcn_gpus::Target;
 
-use crate::{EncodeError, Encoded, Encoding, Inst, Opcode, Problem, Reg, table};
+use crate::{EncodeError, Encoded, Encoding, Format, Inst, Opcode, Problem, Reg, table};
 use arguments::Arguments;
 pub use cursor::{Cursor, ParseError, Symbols, Value, statements};
 
@@ -96,27 +97,12 @@ fn single<'a>(
         };
         ParseError::new(start, why)
     })?;
-    let arguments = Arguments::read(cursor, candidates[0], target)?;
-    // A load and its twin that writes LDS have one mnemonic.
-    let to_lds = arguments
-        .settings
-        .iter()
-        .any(|setting| setting.name == "lds");
-    let opcode = candidates
-        .iter()
-        .copied()
-        .find(|opcode| opcode.loads_to_lds() == to_lds)
-        .unwrap_or(candidates[0]);
-
-    let mut inst = Inst::bare(opcode);
-    let has_sext = arguments.operands.iter().any(|operand| operand.sext);
-    modifiers::apply(
-        &mut inst,
-        &arguments,
-        suffix == Suffix::Sdwa || has_sext,
-        target,
-    )?;
-    let (label, places) = operands::assign(&mut inst, &arguments.operands, start, target)?;
+    let (inst, label, places) = match candidates[0].format() {
+        Format::Image => {
+            image::read(cursor, candidates[0], target).map(|(inst, places)| (inst, None, places))
+        }
+        _ => read(cursor, &candidates, suffix, start, target),
+    }?;
     let inst = choose_encoding(inst, suffix, target).map_err(|error| {
         let place = match error.problem {
             Problem::Definition(position) => places.defs.get(usize::from(position)),
@@ -138,6 +124,38 @@ fn single<'a>(
         )
     })?;
     Ok((Parsed { inst, label }, is_dual))
+}
+
+/// What follows the mnemonic at `start`, which all of `candidates` have.
+fn read<'a>(
+    cursor: &mut Cursor<'a, '_>,
+    candidates: &[Opcode],
+    suffix: Suffix,
+    start: usize,
+    target: Target,
+) -> Result<(Inst, Option<&'a str>, operands::Places), ParseError> {
+    let arguments = Arguments::read(cursor, candidates[0], target)?;
+    // A load and its twin that writes LDS have one mnemonic.
+    let to_lds = arguments
+        .settings
+        .iter()
+        .any(|setting| setting.name == "lds");
+    let opcode = candidates
+        .iter()
+        .copied()
+        .find(|opcode| opcode.loads_to_lds() == to_lds)
+        .unwrap_or(candidates[0]);
+
+    let mut inst = Inst::bare(opcode);
+    let has_sext = arguments.operands.iter().any(|operand| operand.sext);
+    modifiers::apply(
+        &mut inst,
+        &arguments,
+        suffix == Suffix::Sdwa || has_sext,
+        target,
+    )?;
+    let (label, places) = operands::assign(&mut inst, &arguments.operands, start, target)?;
+    Ok((inst, label, places))
 }
 
 /// Without a suffix, the short encoding if the operands allow it as they stand.

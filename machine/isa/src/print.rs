@@ -4,6 +4,7 @@
 //! `v_swap_b16` and the high halves of most one- and two-source instructions need the assembler's
 //! `+real-true16`.
 
+mod image;
 mod memory;
 mod scalar;
 mod vector;

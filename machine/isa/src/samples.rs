@@ -1,5 +1,7 @@
 //! Examples of every opcode, with each kind of operand and modifier, for the tests and the judges.
 
+mod image;
+
 use rgcn_gpus::{Feature, Generation, Target};
 
 use crate::table::flag;
@@ -11,6 +13,9 @@ use crate::{
 
 /// An instruction with a different register for each operand and no modifiers.
 pub fn plain(opcode: Opcode, target: Target) -> Inst {
+    if opcode.format() == Format::Image {
+        return image::plain(opcode, target);
+    }
     let mut inst = Inst::bare(opcode);
     if opcode.has_vop3(target)
         && opcode.format() == Format::Vop3p
@@ -108,6 +113,7 @@ pub fn variations(opcode: Opcode, target: Target) -> Vec<Inst> {
                 all.dpp(base);
             }
         },
+        Format::Image => all.found = image::variations(opcode, target),
         _ if opcode.is_salu() => {}
         _ => all.memory(base),
     }

@@ -72,7 +72,7 @@ pub(crate) struct Row {
     pub format: Format,
     pub flags: u32,
     pub defs: [OperandSpec; 2],
-    pub srcs: [OperandSpec; 5],
+    pub srcs: [OperandSpec; 6],
     pub def_count: u8,
     pub src_count: u8,
     /// A bit for each of the two definitions and then each source whose width is always that of its

@@ -22,11 +22,13 @@ fn demanding_kernel(target: Target) -> Kernel {
         size,
         align: size,
         kind,
+        declaration: Default::default(),
     };
     let buffer = |space, access| ArgumentKind::Buffer { space, access };
     let info = KernelInfo {
         name: "a kernel: 1".into(),
         phase: None,
+        enqueue_handle: String::new(),
         is_weak: false,
         arguments: vec![
             argument(

@@ -17,7 +17,7 @@ pub const LEFT_OUT: &[(&str, &str)] = &[
     ("amdgcn.ds.gws.* amdgcn.ds.ordered.*", "GDS and GWS"),
     (
         "amdgcn.image.* amdgcn.*tbuffer.* amdgcn.*buffer.*.format",
-        "images and formatted buffer accesses",
+        "they need descriptors of images; the suite `images` tries those that rgcn compiles",
     ),
     (
         "amdgcn.if amdgcn.if.break amdgcn.else amdgcn.loop amdgcn.end.cf amdgcn.unreachable amdgcn.dead \

@@ -38,8 +38,11 @@ fn the_generator_reaches_every_exact_operation_and_its_text_round_trips() {
             irreducible += u32::from(!Cfg::new(function).is_reducible());
         }
     }
-    let is_excused =
-        |op: &&Op| op.is_internal() || NEVER_GENERATED.split(' ').any(|name| name == op.name());
+    let is_excused = |op: &&Op| {
+        op.is_internal()
+            || op.is_image()
+            || NEVER_GENERATED.split(' ').any(|name| name == op.name())
+    };
     let missed: Vec<_> = Op::ALL
         .iter()
         .filter(|op| !ops.contains(op) && !is_excused(op))

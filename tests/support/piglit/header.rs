@@ -12,6 +12,7 @@ pub struct Program {
     pub build_options: Vec<String>,
     /// The least version of OpenCL C, such as 12 for 1.2.
     pub language_version: u32,
+    pub needs_images: bool,
     pub subtests: Vec<Subtest>,
 }
 
@@ -29,8 +30,7 @@ pub struct Subtest {
 }
 
 impl Program {
-    /// Reads a test, or returns `None` for one that needs images.
-    pub fn read(path: &Path) -> Result<Option<Self>, String> {
+    pub fn read(path: &Path) -> Result<Self, String> {
         let text = paths::read_text(path);
         let header = text
             .split_once("/*!")
@@ -40,6 +40,7 @@ impl Program {
             source: text.clone(),
             build_options: Vec::new(),
             language_version: 10,
+            needs_images: false,
             subtests: Vec::new(),
         };
         let mut defaults = Subtest {
@@ -58,7 +59,7 @@ impl Program {
                 .map_or((&*line, ""), |(key, value)| (key.trim(), value.trim()))
             {
                 ("[test]", _) => program.subtests.push(defaults.clone()),
-                ("need_image_support", _) => return Ok(None),
+                ("need_image_support", _) => program.needs_images = true,
                 ("[config]" | "require_device_extensions" | "device_regex", _) => {}
                 ("program_source_file", file) => {
                     program.source = paths::read_text(&path.with_file_name(file))
@@ -82,7 +83,7 @@ impl Program {
                 .iter_mut()
                 .for_each(|size| size[subtest.dimensions..].fill(1));
         }
-        Ok(Some(program))
+        Ok(program)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Argument, Subtest};
 use crate::element::Element;
-use crate::trial::{self, Trial};
+use crate::trial::{self, Opaque, Trial};
 use rgcn_sim::{Arg, CodeObject, Device, Launch};
 
 /// The most work-items that clang lets an OpenCL work-group have.
@@ -66,6 +66,15 @@ impl Subtest {
                 .map(Argument::size)
                 .max()
                 .unwrap_or(0);
+            if let Some(mut opaque) = input
+                .or(output)
+                .and_then(|argument| argument.opaque.clone())
+            {
+                if let (Opaque::Image(_, texels, ..), None) = (&mut opaque, input) {
+                    texels.fill(UNWRITTEN);
+                }
+                return trial.opaque(opaque);
+            }
             match input {
                 Some(value) if !value.is_buffer => trial.value(Arg::Bytes(value.bytes())),
                 Some(_) if is_local(index) => trial.value(Arg::Local(size as u32)),
@@ -100,8 +109,12 @@ impl Subtest {
         &'a self,
         trial: &'a Trial,
     ) -> impl Iterator<Item = (usize, &'a Argument)> {
-        let indices = (0..trial.arguments.len())
-            .filter(|&index| matches!(trial.arguments[index], trial::Argument::Buffer(..)));
+        let indices = (0..trial.arguments.len()).filter(|&index| {
+            matches!(
+                trial.arguments[index],
+                trial::Argument::Buffer(..) | trial::Argument::Opaque(Opaque::Image(..))
+            )
+        });
         indices.enumerate().filter_map(|(place, index)| {
             Some((
                 place,
@@ -114,11 +127,11 @@ impl Subtest {
     pub fn run(&self, device: &mut Device, perturb: bool) -> Result<(), String> {
         let mut trial = self.trial(device.object());
         trial.launch.perturb = perturb;
-        let buffers = trial.run_in_place(device)?.buffers;
+        let run = trial.run_in_place(device)?;
         self.expectations(&trial).try_for_each(|(place, expected)| {
             expected.check(
-                device.read(buffers[place]),
-                device.undefined_bits(buffers[place]),
+                &run.read(device, place),
+                device.undefined_bits(run.buffers[place]),
             )
         })
     }

@@ -33,6 +33,14 @@ fn root() -> PathBuf {
 
 /// Every program test that needs no images.
 pub fn programs() -> Vec<Program> {
+    read_all(false)
+}
+
+pub fn image_programs() -> Vec<Program> {
+    read_all(true)
+}
+
+fn read_all(with_images: bool) -> Vec<Program> {
     let root = root();
     let files = FOLDERS.iter().flat_map(|folder| {
         ["cl", "program_test"].map(|extension| paths::files(&root.join(folder), extension))
@@ -40,5 +48,9 @@ pub fn programs() -> Vec<Program> {
     let read = |path: PathBuf| {
         Program::read(&path).unwrap_or_else(|why| panic!("{}: {why}", path.display()))
     };
-    files.flatten().filter_map(read).collect()
+    files
+        .flatten()
+        .map(read)
+        .filter(|program| program.needs_images == with_images)
+        .collect()
 }

@@ -2,6 +2,8 @@
 //! ulp`.
 
 use crate::element::Element;
+use crate::trial::Opaque;
+use rgcn_sim::image::{ChannelType, ImageShape, Sampler};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Tolerance {
@@ -14,6 +16,7 @@ enum Tolerance {
 pub struct Argument {
     pub index: usize,
     pub is_buffer: bool,
+    pub opaque: Option<Opaque>,
     element: Element,
     lanes: usize,
     length: usize,
@@ -24,7 +27,55 @@ pub struct Argument {
 
 impl Argument {
     pub fn parse(text: &str) -> Result<Self, String> {
-        Self::parse_words(text).ok_or_else(|| format!("bad argument `{text}`"))
+        let parsed = match text.split_whitespace().nth(1) {
+            Some("image" | "sampler") => Self::parse_opaque(&text.to_lowercase()),
+            _ => Self::parse_words(text),
+        };
+        parsed.ok_or_else(|| format!("bad argument `{text}`"))
+    }
+
+    /// Such as `1 image float4 0.0 ... image_type 2d image_width 2 ...`.
+    fn parse_opaque(text: &str) -> Option<Self> {
+        let field = |key: &str| {
+            text.split_whitespace()
+                .skip_while(|word| *word != key)
+                .nth(1)
+        };
+        let index = text.split_whitespace().next()?;
+        let Some(type_name) = field("image") else {
+            let sampler = Sampler {
+                is_normalized: field("normalized_coords")? == "1",
+                addressing: field("addressing_mode")?.parse().ok()?,
+                is_linear: field("filter_mode")? == "linear",
+            };
+            return Some(Self {
+                opaque: Some(Opaque::Sampler(sampler)),
+                ..Self::parse_words(&format!("{index} int"))?
+            });
+        };
+        let [width, height] =
+            ["image_width", "image_height"].map(|key| field(key)?.parse::<u32>().ok());
+        let shape = ImageShape {
+            geometry: field("image_type")?.parse().ok()?,
+            order: field("image_channel_order")?.parse().ok()?,
+            channel_type: match field("image_channel_data_type")? {
+                "float" => ChannelType::F32,
+                "signed_int8" => ChannelType::I8,
+                "unsigned_int8" => ChannelType::U8,
+                _ => return None,
+            },
+            size: [width?, height?, 1],
+        };
+        let values = text.split_once(type_name)?.1.split_once("image_type")?.0;
+        let texels = Self::parse_words(&format!(
+            "{index} buffer {type_name}[{}] {values}",
+            width? * height?
+        ))?;
+        let image = Opaque::Image(texels.element, texels.bytes(), shape, Sampler::PLAIN);
+        Some(Self {
+            opaque: Some(image),
+            ..texels
+        })
     }
 
     fn parse_words(text: &str) -> Option<Self> {
@@ -50,6 +101,7 @@ impl Argument {
         Some(Self {
             index,
             is_buffer,
+            opaque: None,
             element,
             lanes,
             length,

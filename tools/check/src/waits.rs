@@ -20,17 +20,27 @@ enum Counter {
     /// LDS, and scalar loads before gfx12.
     Lds,
     Scalar,
+    /// Reads through a sampler, from gfx12.
+    Sample,
 }
 
+const COUNTERS: usize = 5;
+
 impl Counter {
-    const ALL: [Counter; 4] = [Counter::Load, Counter::Store, Counter::Lds, Counter::Scalar];
+    const ALL: [Counter; COUNTERS] = [
+        Counter::Load,
+        Counter::Store,
+        Counter::Lds,
+        Counter::Scalar,
+        Counter::Sample,
+    ];
 
     fn name(self, target: Target) -> &'static str {
         let split = target.has(Feature::SplitWaitCounters);
         (if split {
-            ["loadcnt", "storecnt", "dscnt", "kmcnt"]
+            ["loadcnt", "storecnt", "dscnt", "kmcnt", "samplecnt"]
         } else {
-            ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"]
+            ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt", "vmcnt"]
         })[self as usize]
     }
 }
@@ -70,6 +80,16 @@ impl Half {
     }
 }
 
+/// Whether the vector loads that this one stays behind, when it writes its registers, are those with
+/// a sampler or those without. `None` if it may overtake both. All count down in order either way.
+pub(crate) fn stays_behind(opcode: Opcode, target: Target) -> Option<bool> {
+    let is_plain_sample = matches!(
+        opcode,
+        Opcode::ImageSample | Opcode::ImageSampleL | Opcode::ImageSampleLz
+    );
+    (!(is_plain_sample && target.has(Feature::PointSampleShortcut))).then(|| opcode.has_sampler())
+}
+
 /// One bit for each scalar register, VGPR and AGPR.
 const WORDS: usize = 12;
 
@@ -106,10 +126,12 @@ pub struct Facts {
     writes: [Option<Reg>; 2],
     half: Option<Half>,
     format: Format,
+    has_sampler: bool,
+    stays_behind: Option<bool>,
     /// The counter that it raises. A flat instruction raises the LDS counter too.
     counter: Option<Counter>,
     /// The counts that it waits for.
-    waits: Option<[u8; 4]>,
+    waits: Option<[u8; COUNTERS]>,
     /// Whether nothing may be pending.
     drains: bool,
     /// Whether it proves that `s_barrier_signal_isfirst` has written SCC.
@@ -163,6 +185,8 @@ impl Facts {
             ends_barrier: opcode == Opcode::SBarrierWait,
             half: Half::of(opcode, target),
             format: opcode.format(),
+            has_sampler: opcode.has_sampler(),
+            stays_behind: stays_behind(opcode, target),
             counter: counter_of(inst, target),
             waits: waits_of(inst, target),
             drains: opcode == Opcode::SBarrier && !target.has(Feature::BackOffBarrier),
@@ -211,6 +235,9 @@ fn counter_of(inst: &Inst, target: Target) -> Option<Counter> {
             store
         }),
         (_, Some(MemoryKind::CacheControl)) => (opcode == Opcode::BufferWbl2).then_some(store),
+        _ if opcode.has_sampler() && target.has(Feature::SplitWaitCounters) => {
+            Some(Counter::Sample)
+        }
         (_, Some(MemoryKind::Load)) => Some(Counter::Load),
         (_, Some(_)) => Some(if inst.defs[0].is_some() {
             Counter::Load
@@ -228,13 +255,13 @@ fn counter_of(inst: &Inst, target: Target) -> Option<Counter> {
     }
 }
 
-fn waits_of(inst: &Inst, target: Target) -> Option<[u8; 4]> {
+fn waits_of(inst: &Inst, target: Target) -> Option<[u8; COUNTERS]> {
     use Opcode::*;
     let simm16 = inst.mods.simm16();
     let (low, high, none) = (simm16 as u8 & 63, (simm16 >> 8) as u8 & 63, NO_WAIT);
     Some(match inst.opcode {
         // gfx12 keeps the opcode, and ignores its operand.
-        SWaitcnt if target.has(Feature::SplitWaitCounters) => [0; 4],
+        SWaitcnt if target.has(Feature::SplitWaitCounters) => [0; COUNTERS],
         SWaitcnt => {
             let (counts, most) = (Waitcnt::unpack(simm16, target), Waitcnt::max(target));
             let wait = |count, most| if count < most { count } else { none };
@@ -243,21 +270,23 @@ fn waits_of(inst: &Inst, target: Target) -> Option<[u8; 4]> {
                 none,
                 wait(counts.lgkm, most.lgkm),
                 none,
+                none,
             ]
         }
         // A count in a register could be anything.
         SWaitcntVmcnt | SWaitcntVscnt | SWaitcntLgkmcnt
             if inst.src_regs().any(|reg| !reg.is_null()) =>
         {
-            [none; 4]
+            [none; COUNTERS]
         }
-        SWaitcntVmcnt | SWaitLoadcnt => [low, none, none, none],
-        SWaitcntVscnt | SWaitStorecnt => [none, low, none, none],
-        SWaitcntLgkmcnt | SWaitDscnt => [none, none, low, none],
-        SWaitKmcnt => [none, none, none, low],
-        SWaitLoadcntDscnt => [high, none, low, none],
-        SWaitStorecntDscnt => [none, high, low, none],
-        SWaitIdle => [0; 4],
+        SWaitcntVmcnt | SWaitLoadcnt => [low, none, none, none, none],
+        SWaitcntVscnt | SWaitStorecnt => [none, low, none, none, none],
+        SWaitcntLgkmcnt | SWaitDscnt => [none, none, low, none, none],
+        SWaitKmcnt => [none, none, none, low, none],
+        SWaitLoadcntDscnt => [high, none, low, none, none],
+        SWaitStorecntDscnt => [none, high, low, none, none],
+        SWaitSamplecnt => [none, none, none, none, low],
+        SWaitIdle => [0; COUNTERS],
         _ => return None,
     })
 }
@@ -284,6 +313,7 @@ struct Pending {
     bytes: Range<u64>,
     fills_lds: bool,
     format: Format,
+    has_sampler: bool,
     address: u64,
     ready: u64,
 }
@@ -303,7 +333,7 @@ struct Count {
 #[derive(Clone, Debug)]
 pub struct Tracker {
     target: Target,
-    counts: [Count; 4],
+    counts: [Count; COUNTERS],
     /// The pending operations that deliver something.
     pending: Vec<Pending>,
     registers: [u64; WORDS],
@@ -313,7 +343,7 @@ impl Tracker {
     pub fn new(target: Target) -> Tracker {
         Tracker {
             target,
-            counts: [Count::default(); 4],
+            counts: [Count::default(); COUNTERS],
             pending: Vec::new(),
             registers: [0; WORDS],
         }
@@ -350,6 +380,7 @@ impl Tracker {
             pending.counter == Counter::Load
                 && pending.format >= Format::Flat
                 && is_ordered_load(facts.format)
+                && facts.stays_behind == Some(pending.has_sampler)
                 || Half::are_apart(facts.half, pending.half)
         };
         for &reg in facts.writes.iter().flatten() {
@@ -415,6 +446,7 @@ impl Tracker {
             bytes: reach.bytes,
             fills_lds: reach.fills_lds,
             format,
+            has_sampler: facts.has_sampler,
             address,
             ready,
         };
@@ -471,7 +503,7 @@ impl Tracker {
         for (count, left) in self
             .counts
             .iter_mut()
-            .zip(facts.waits.unwrap_or([NO_WAIT; 4]))
+            .zip(facts.waits.unwrap_or([NO_WAIT; COUNTERS]))
         {
             ready = ready.max(if left == 0 { count.ready } else { 0 });
             if left == 0 || left != NO_WAIT && !count.unordered {

@@ -9,7 +9,7 @@ use crate::{Buffer, CodeObject, Coverage, DeviceMemory, Error, Launch, Module, S
 #[derive(Clone)]
 pub struct Device {
     module: Module,
-    memory: DeviceMemory,
+    pub(crate) memory: DeviceMemory,
 }
 
 impl Device {

@@ -25,6 +25,7 @@ mod float;
 mod global_races;
 mod hardware_registers;
 mod hostcall;
+pub mod image;
 mod indexing;
 mod junk;
 mod launch;

@@ -4,7 +4,7 @@ use rgcn_check::hazards;
 use rgcn_check::waits::{self, Reach};
 use rgcn_isa::{Format, Inst, MemoryKind, OperandClass};
 
-use crate::access::{Access, ScalarLoad};
+use crate::access::{Access, ScalarLoad, TexelAccess};
 use crate::alu::{ScalarAlu, VectorAlu, WideAlu};
 use crate::control::{Control, Flow};
 use crate::global_races::{Kind, Run};
@@ -42,6 +42,7 @@ enum Action {
     IndexedMove,
     ScalarLoad(ScalarLoad),
     Access(Access),
+    Texels(Box<TexelAccess>),
     Wait,
     Control(Control),
 }
@@ -75,6 +76,9 @@ impl Action {
             }
             Format::Valu | Format::Vop3p => Action::Vector(VectorAlu::new(inst, layout)?),
             Format::Smem => Action::ScalarLoad(ScalarLoad::new(inst, layout)),
+            _ if TexelAccess::handles(opcode) => {
+                Action::Texels(Box::new(TexelAccess::new(inst, layout)?))
+            }
             _ => Action::Access(Access::new(inst, layout)?),
         })
     }
@@ -165,6 +169,10 @@ impl Step {
                 if let Some(race) = around.races.take() {
                     self.warn(race, wave, around);
                 }
+            }
+            Action::Texels(access) => {
+                let (reach, busy) = access.run(wave, layout, around)?;
+                self.issue(wave, reach, busy);
             }
             Action::CrossLane => {
                 cross_lane::run(&self.inst, layout, &mut wave.registers)?;

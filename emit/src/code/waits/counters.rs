@@ -9,7 +9,7 @@ use rgcn_isa::program::Pending;
 use rgcn_isa::{Inst, Opcode};
 
 bitflags! {
-    /// Kinds of operation: those of [`Pending`], and marks for two that need more care.
+    /// Kinds of operation: those of [`Pending`], and marks for those that need more care.
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub(super) struct Kinds: u8 {
         const LOADS = Pending::LOADS.bits();
@@ -18,6 +18,7 @@ bitflags! {
         const SCALAR = Pending::SCALAR.bits();
         const FLAT = 16;
         const LOADS_TO_LDS = 32;
+        const SAMPLES = 64;
     }
 }
 
@@ -35,10 +36,13 @@ pub(super) struct Counters {
     store: usize,
     scalar: usize,
     counts_invalidations: bool,
+    /// The kind of instruction that is followed, where samples have a counter of their own.
+    follows_samples: Option<bool>,
 }
 
 impl Counters {
-    pub fn of(target: Target) -> Self {
+    /// With `are_samples`, the vector counter is `samplecnt`, and nothing raises the others.
+    pub fn of(target: Target, are_samples: bool) -> Self {
         let is_split = target.has(Feature::SplitWaitCounters);
         Self {
             largest_wait: largest_counts(target).map(|count| count - 1),
@@ -54,6 +58,7 @@ impl Counters {
             },
             scalar: if is_split { SCALAR } else { LDS },
             counts_invalidations: is_split,
+            follows_samples: is_split.then_some(are_samples),
         }
     }
 
@@ -61,6 +66,10 @@ impl Counters {
     /// loads.
     pub fn left_in_flight(&self, includes_loads: bool) -> [Kinds; COUNTERS] {
         let mut kinds = [Kinds::empty(); COUNTERS];
+        if self.follows_samples == Some(true) {
+            kinds[VECTOR].set(Kinds::LOADS, includes_loads);
+            return kinds;
+        }
         if includes_loads {
             (kinds[VECTOR], kinds[LDS]) = (Kinds::LOADS, Kinds::LDS);
             kinds[self.scalar] |= Kinds::SCALAR;
@@ -73,6 +82,12 @@ impl Counters {
 
     /// The counters that an instruction raises, and as what.
     pub fn raised_by(&self, inst: &Inst, traits: Traits) -> [Option<(usize, Kinds)>; 2] {
+        let is_sample = traits.contains(Traits::SAMPLE);
+        if self.follows_samples == Some(!is_sample) {
+            return [None; 2];
+        } else if is_sample {
+            return [Some((VECTOR, Kinds::LOADS | Kinds::SAMPLES)), None];
+        }
         if traits.contains(Traits::LDS) {
             return [Some((LDS, Kinds::LDS)), None];
         }

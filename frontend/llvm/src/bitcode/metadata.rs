@@ -260,6 +260,7 @@ impl Parser<'_> {
                 {
                     ConstantKind::Bits(bits) => Some(Item::Number(bits)),
                     ConstantKind::Zero => Some(Item::Number(0)),
+                    ConstantKind::Symbol(symbol) => Some(Item::Symbol(symbol)),
                     _ => None,
                 }
             }

@@ -37,8 +37,8 @@ fn bad_instructions() {
             "`fadd` of `fp128` is not supported",
         ),
         (
-            "¦%x = load target(\"spirv.Image\", void, 1), ptr null",
-            "of images` is not supported",
+            "¦%x = load target(\"spirv.JointMatrix\", void, 1), ptr null",
+            "`target` is not supported",
         ),
         (
             "¦%x = call i32 @llvm.amdgcn.mov.dpp.i32(i32 1, i32 256, i32 15, i32 15, i1 0)",

@@ -175,10 +175,13 @@ fn errors_name_the_instruction_and_the_feature() {
             .unwrap_err()
             .to_string()
     };
-    assert!(error(&[(Op::TypeSampler, &[40])], (Op::Undef, &[40, 41])).contains("needs samplers"));
+    assert!(
+        error(&[(Op::TypeDeviceEvent, &[40])], (Op::Undef, &[40, 41]))
+            .contains("needs device-side enqueue")
+    );
     assert!(
         error(&[], (Op::ImageWrite, &[5, 5, 5]))
-            .contains("`OpImageWrite` at byte 148 needs images")
+            .contains("`OpImageWrite` at byte 148 needs an image")
     );
     assert!(error(&[], (Op::IAdd, &[2, 41, 5, 99])).contains("uses %99, which is not a value"));
     assert!(error(&[], (Op::FAdd, &[2, 41, 5, 5])).contains("`OpFAdd` at byte 148 is ill-typed"));

@@ -23,6 +23,7 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     }
     Some(match name.strip_prefix(b"buffer.")? {
         b"load" => |l, c| l.buffer_load(c, Access::default()),
+        b"load.format" | b"store.format" => |l, c| l.formatted_buffer_access(c),
         b"load.lds" => |l, c| l.buffer_load_to_local(c, Op::LoadToLocal),
         b"load.async.lds" => |l, c| l.buffer_load_to_local(c, Op::LoadToLocalAsync),
         b"store" => |l, c| l.buffer_store(c),

@@ -8,6 +8,7 @@ mod amdgcn;
 mod buffer;
 mod cross_lane;
 mod generic;
+mod image;
 mod lds;
 mod library;
 mod matrix;
@@ -20,8 +21,8 @@ mod work_item;
 
 use rgcn_ir::{Op, Type, Typing, Value};
 
-pub(crate) use self::library::library;
 pub use self::library::{SIGNED_PREFIX, UNSIGNED_PREFIX};
+pub(crate) use self::library::{is_own_in_spir, library};
 pub(super) use self::matrix::is_matrix;
 pub(crate) use self::matrix::matrix_kind;
 use super::parts::Values;
@@ -49,6 +50,7 @@ pub(crate) fn built_in(name: &[u8]) -> Option<Handler> {
                 .or_else(|| buffer::handler(stem))
                 .or_else(|| wave::handler(stem))
                 .or_else(|| lds::handler(stem))
+                .or_else(|| image::handler(stem))
                 .or_else(|| native::handler(stem)),
             None => generic::handler(stem)
                 .or_else(|| memory::handler(stem))

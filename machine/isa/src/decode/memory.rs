@@ -17,17 +17,13 @@ impl Decoder {
         let to_lds = self.field(layout.lds) != 0;
         let mut inst = self.find(
             format,
-            self.field(layout.opcode) | if to_lds { VARIANT } else { 0 },
+            self.field(layout.opcode)
+                | self.field(layout.opcode_high) << 8
+                | if to_lds { VARIANT } else { 0 },
         )?;
         (self.field(layout.unsupported) == 0).then_some(())?;
 
-        let [first, second, third] = layout.policy.map(|field| self.field(field));
-        let cache = first
-            | second << 1
-            | third << 2
-            | self.field(layout.scope) << 3
-            | self.field(layout.sc1) << 5;
-        inst.mods.cache = Cache::from_bits_retain(cache as u8);
+        inst.mods.cache = self.cache_policy(layout);
         let is_signed = layout::offsets(inst.opcode, self.target).min < 0;
         let offset = if is_signed {
             layout.offset.get_signed(&self.words)
@@ -55,7 +51,17 @@ impl Decoder {
         Some(inst)
     }
 
-    fn field(&self, field: Field) -> u32 {
+    pub(super) fn cache_policy(&self, layout: &MemoryLayout) -> Cache {
+        let [first, second, third] = layout.policy.map(|field| self.field(field));
+        let cache = first
+            | second << 1
+            | third << 2
+            | self.field(layout.scope) << 3
+            | self.field(layout.sc1) << 5;
+        Cache::from_bits_retain(cache as u8)
+    }
+
+    pub(super) fn field(&self, field: Field) -> u32 {
         field.get(&self.words)
     }
 
@@ -69,7 +75,7 @@ impl Decoder {
         self.set_src(inst, position, code::FIRST_VGPR + self.field(field), file)
     }
 
-    fn set_scalar(&mut self, inst: &mut Inst, position: usize, code: u32) -> Option<()> {
+    pub(super) fn set_scalar(&mut self, inst: &mut Inst, position: usize, code: u32) -> Option<()> {
         self.set_src(inst, position, code, RegFile::Sgpr)
     }
 

@@ -58,7 +58,11 @@ impl Encoder<'_> {
     }
 
     #[inline]
-    fn cache_policy(&self, layout: &MemoryLayout, words: &mut [u32; 4]) -> Result<(), Problem> {
+    pub(super) fn cache_policy(
+        &self,
+        layout: &MemoryLayout,
+        words: &mut [u32; 4],
+    ) -> Result<(), Problem> {
         let mut cache = self.inst.mods.cache;
         if self.row.has(flag::ATOMIC) && self.row.format != Format::Ds {
             let returns = self.inst.defs[0].is_some();
@@ -243,6 +247,7 @@ impl Encoder<'_> {
             Problem::Modifier,
         )?;
         layout.untyped.put(words, 1);
+        layout.opcode_high.put(words, self.number >> 8);
         if let (Some(def), Some(data)) = (self.inst.defs[0], self.inst.srcs[3].reg()) {
             require(def.index == data.index, Problem::Definition(0))?;
         }
@@ -264,7 +269,7 @@ impl Encoder<'_> {
 }
 
 #[inline]
-fn put_checked(
+pub(super) fn put_checked(
     field: Field,
     words: &mut [u32; 4],
     value: u32,

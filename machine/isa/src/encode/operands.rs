@@ -124,7 +124,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn scalar_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
+    pub(super) fn scalar_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         use OperandClass::*;
         let code = reg.scalar_code(*self.target)?;
         let is_aligned = code & (self.target.sgpr_alignment(dwords.into()) - 1) == 0;
@@ -133,7 +133,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn vector_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
+    pub(super) fn vector_register(&self, reg: Reg, class: OperandClass, dwords: u8) -> Option<u32> {
         use OperandClass::*;
         let is_allowed = reg.file == RegFile::Vgpr && matches!(class, Vgpr | Any)
             || self.takes_for_matrix(class, reg.file);

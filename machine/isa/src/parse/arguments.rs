@@ -61,7 +61,7 @@ impl<'a> Arguments<'a> {
     }
 }
 
-fn setting<'a>(cursor: &mut Cursor<'a, '_>) -> Result<Setting<'a>, ParseError> {
+pub(super) fn setting<'a>(cursor: &mut Cursor<'a, '_>) -> Result<Setting<'a>, ParseError> {
     const ANY: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
     let offset = cursor.offset();
     let mut setting = Setting {

@@ -15,6 +15,7 @@ impl Printer<'_, '_> {
         match opcode.format() {
             Format::Smem => self.smem()?,
             Format::Ds => return self.ds(),
+            Format::Image => return self.image(),
             _ if opcode.srcs().is_empty() => {}
             Format::Mubuf => self.mubuf()?,
             _ => self.flat()?,
@@ -101,7 +102,7 @@ impl Printer<'_, '_> {
         self.setting("offset", self.inst.mods.offset())
     }
 
-    fn cache_policy(&mut self) -> fmt::Result {
+    pub(super) fn cache_policy(&mut self) -> fmt::Result {
         let (kind, mut cache) = (self.inst.opcode.memory(), self.inst.mods.cache);
         if kind == Some(MemoryKind::Atomic) {
             cache.set(Cache::GLC, self.inst.defs[0].is_some());

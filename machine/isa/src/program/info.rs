@@ -30,6 +30,8 @@ pub struct KernelInfo {
     pub clears_ieee: bool,
     /// Present if a runtime runs it unasked.
     pub phase: Option<Phase>,
+    /// The variable through which other kernels enqueue it, or nothing.
+    pub enqueue_handle: String,
     /// It gives way to another object's kernel.
     pub is_weak: bool,
 }
@@ -77,6 +79,7 @@ pub struct Argument {
     /// The alignment of the argument itself, a power of two.
     pub align: u32,
     pub kind: ArgumentKind,
+    pub declaration: rgcn_gpus::Declaration,
 }
 
 /// How a runtime fills an argument in.

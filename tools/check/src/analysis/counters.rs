@@ -6,7 +6,7 @@ use rgcn_isa::{Format, Inst, MemoryKind, Reg, Waitcnt};
 
 use crate::Rule;
 use crate::hazards::{Hazard, releases_vgprs};
-use crate::waits::Half;
+use crate::waits::{Half, stays_behind};
 
 /// Older targets count several of these together: see [`Counters::counter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ enum Counter {
     Store,
     Lds,
     Scalar,
+    Sample,
 }
 
 /// No wait names a larger count.
@@ -26,6 +27,7 @@ struct Operation {
     format: Format,
     result: Option<Reg>,
     half: Option<Half>,
+    has_sampler: bool,
     /// The fewest operations that have followed it on its counter, on any path.
     younger: u8,
     address: Option<u32>,
@@ -78,6 +80,7 @@ impl Counters {
                 operation.format,
                 operation.result,
                 operation.half,
+                operation.has_sampler,
             )
         };
         match self.in_flight.iter_mut().find(|old| key(old) == key(&new)) {
@@ -128,7 +131,8 @@ impl Counters {
         }
         let stays_in_order = self.target.generation() < Generation::Gfx12
             && self.is_plain_vector(opcode.format())
-            && self.is_plain_vector(operation.format);
+            && self.is_plain_vector(operation.format)
+            && stays_behind(opcode, self.target) == Some(operation.has_sampler);
         let may_overtake =
             !stays_in_order && !Half::are_apart(Half::of(opcode, self.target), operation.half);
         (may_overtake && inst.def_regs().any(|def| def.overlaps(result)))
@@ -145,6 +149,7 @@ impl Counters {
         match wanted {
             Counter::Store if !self.target.has(Feature::StoreCounter) => Counter::Load,
             Counter::Scalar if !self.target.has(Feature::SplitWaitCounters) => Counter::Lds,
+            Counter::Sample if !self.target.has(Feature::SplitWaitCounters) => Counter::Load,
             counter => counter,
         }
     }
@@ -154,7 +159,10 @@ impl Counters {
         let result = inst.defs[0].or((inst.opcode == SBarrierSignalIsfirst).then_some(Reg::SCC));
         let half = Half::of(inst.opcode, self.target);
         let is_load = result.is_some() || inst.opcode.loads_to_lds();
-        let vector = if is_load {
+        let has_sampler = inst.opcode.has_sampler();
+        let vector = if has_sampler {
+            Counter::Sample
+        } else if is_load {
             Counter::Load
         } else {
             Counter::Store
@@ -185,6 +193,7 @@ impl Counters {
                 format,
                 result,
                 half,
+                has_sampler,
                 younger: 0,
                 address: u32::try_from(address).ok(),
             });
@@ -217,6 +226,7 @@ impl Counters {
             SWaitLoadcnt | SWaitcntVmcnt => self.wait(Counter::Load, low),
             SWaitStorecnt | SWaitcntVscnt => self.wait(Counter::Store, low),
             SWaitDscnt | SWaitcntLgkmcnt => self.wait(Counter::Lds, low),
+            SWaitSamplecnt => self.wait(Counter::Sample, low),
             SWaitKmcnt => self.wait(Counter::Scalar, low),
             SWaitLoadcntDscnt | SWaitStorecntDscnt => {
                 self.wait(

@@ -114,7 +114,7 @@ impl State {
         let is_valu = match format {
             Format::Valu | Format::Vop3p => true,
             // These wait for every scalar result before they issue.
-            Format::Smem | Format::Mubuf => {
+            Format::Smem | Format::Mubuf | Format::Image => {
                 (self.salu_writes, self.valu_writes) = (0, 0);
                 return 0;
             }

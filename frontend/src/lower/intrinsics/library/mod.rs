@@ -12,6 +12,7 @@ mod geometry;
 mod group;
 mod integer;
 mod name;
+mod opaque;
 mod rocm;
 mod transfer;
 
@@ -69,19 +70,27 @@ pub(super) fn work_item_function(symbol: &[u8]) -> Option<Handler> {
 }
 
 pub(crate) fn library(symbol: &[u8]) -> Option<Handler> {
-    provided(symbol).or_else(|| {
-        missing_feature(symbol)?;
-        Some(|lowerer, call| {
-            let (name, feature) = (
-                shown(call.name),
-                missing_feature(call.name).unwrap_or_default(),
-            );
-            bail!(
-                lowerer.at,
-                "`@{name}` needs {feature}, which rgcn does not support"
-            )
+    provided(symbol)
+        .or_else(|| opaque::handler(symbol))
+        .or_else(|| {
+            enqueues(symbol).then_some(|lowerer, call| {
+                let advice = match lowerer.types.layout.spir {
+                    true => "which rgcn supports only in LLVM IR for `amdgcn`",
+                    false => "so link ROCm's `opencl.bc` and `ockl.bc`",
+                };
+                bail!(
+                    lowerer.at,
+                    "`@{}` needs device-side enqueue, {advice}",
+                    shown(call.name)
+                )
+            })
         })
-    })
+}
+
+/// Whether ROCm's function of this name would misread what SPIR passes: there, reservations, queues
+/// and events may be private pointers, and a kernel has no handle.
+pub(crate) fn is_own_in_spir(symbol: &[u8]) -> bool {
+    opaque::pipe_use(symbol).is_some() || enqueues(symbol)
 }
 
 fn provided(symbol: &[u8]) -> Option<Handler> {
@@ -112,47 +121,29 @@ fn provided(symbol: &[u8]) -> Option<Handler> {
     })
 }
 
-/// The feature of OpenCL that an undefined function belongs to, if it is one that rgcn lacks.
-fn missing_feature(symbol: &[u8]) -> Option<&'static str> {
-    const SIGNS: [(&str, &[&str]); 4] = [
-        ("images", &["read_image", "write_image", "get_image_"]),
-        ("samplers", &["__translate_sampler"]),
-        (
-            "pipes",
-            &[
-                "is_valid_reserve_id",
-                "__get_pipe",
-                "__read_pipe",
-                "__write_pipe",
-                "__reserve_",
-                "__commit_",
-                "__work_group_",
-                "__sub_group_",
-            ],
-        ),
-        (
-            "device-side enqueue",
-            &[
-                "__enqueue_kernel",
-                "__get_kernel_",
-                "enqueue_marker",
-                "get_default_queue",
-                "ndrange_",
-                "create_user_event",
-                "retain_event",
-                "release_event",
-            ],
-        ),
+/// Whether a function belongs to device-side enqueue, which needs a scheduler in the runtime.
+fn enqueues(symbol: &[u8]) -> bool {
+    const PREFIXES: [&str; 11] = [
+        "__enqueue_kernel",
+        "__get_kernel_",
+        "enqueue_marker",
+        "get_default_queue",
+        "ndrange_",
+        "create_user_event",
+        "retain_event",
+        "release_event",
+        "is_valid_event",
+        "set_user_event_status",
+        "capture_event_profiling_info",
     ];
     let name = Name::parse(symbol)
         .map(|name| name.base)
-        .or(symbol.starts_with(b"__").then_some(symbol))?;
-    let found = SIGNS.iter().find(|(_, prefixes)| {
-        prefixes
+        .or(symbol.starts_with(b"__").then_some(symbol));
+    name.is_some_and(|name| {
+        PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix.as_bytes()))
-    });
-    found.map(|&(feature, _)| feature)
+    })
 }
 
 impl Lowerer<'_> {

@@ -105,7 +105,7 @@ fn number(text: &[u8]) -> Option<(usize, &[u8])> {
 }
 
 /// A name that has its length before it, and what follows.
-fn counted(text: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(super) fn counted(text: &[u8]) -> Option<(&[u8], &[u8])> {
     number(text).and_then(|(len, rest)| rest.split_at_checked(len))
 }
 
