@@ -54,7 +54,7 @@ pub enum WaveOrder {
     Reverse,
     /// Another for each work-group and each seed.
     Shuffled,
-    /// Forward, but each gives way before its first store beyond LDS. So none sees another's store
+    /// Forward, but each gives way before its first store to global memory. So none sees another's store
     /// in its first loads, as is usual on a GPU.
     Abreast,
 }

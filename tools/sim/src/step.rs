@@ -23,7 +23,7 @@ pub(crate) struct Step {
     pub next: u64,
     /// Whether it does nothing unless a lane is active.
     pub needs_lanes: bool,
-    /// Whether it stores or updates memory beyond LDS.
+    /// Whether it may store to global memory, or update it.
     pub stores: bool,
     action: Action,
     waits: waits::Facts,
@@ -99,6 +99,7 @@ impl Step {
             },
             needs_lanes: inst.opcode.reads_exec() && !inst.opcode.is_salu(),
             stores: inst.opcode.format() >= Format::Flat
+                && inst.opcode.format() != Format::Scratch
                 && inst.opcode.memory().is_some_and(|kind| {
                     !matches!(kind, MemoryKind::Load | MemoryKind::CacheControl)
                 }),
