@@ -37,6 +37,9 @@ const KNOWN: [&str; 22] = [
     "SPV_VALVE_mixed_float_dot_product",
 ];
 
+/// One of these is in the name of each instruction for device-side enqueue.
+const ENQUEUEING: [&str; 5] = ["Enqueue", "DefaultQueue", "NDRange", "GetKernel", "Event"];
+
 impl Parser<'_> {
     /// The opcode of the current instruction.
     fn opcode(&self) -> u32 {
@@ -66,7 +69,10 @@ impl Parser<'_> {
         let (at, inst) = (self.at(), self.current);
         let problem = match inst.op {
             UNLISTED => format!("has the unknown opcode {}", self.opcode()),
-            op if format!("{op:?}").contains("Enqueue") => {
+            op if ENQUEUEING
+                .iter()
+                .any(|word| format!("{op:?}").contains(word)) =>
+            {
                 return self.needs("device-side enqueue");
             }
             _ => "is not supported".to_owned(),

@@ -102,11 +102,8 @@ fn metadata_and_handles_are_llvms() {
                         .cloned(),
                 )
             };
-            for (name, module) in modules_of(OPAQUE)?
-                .iter()
-                .filter(|(name, _)| !name.contains("SPIR-V"))
-            {
-                let portable = described(&Build::O2.compile(module, target)?)?;
+            for (name, module) in modules_of(OPAQUE)? {
+                let portable = described(&Build::O2.compile(&module, target)?)?;
                 assert_eq!(
                     kinds(&portable["images"]),
                     kinds(&theirs["images"]),

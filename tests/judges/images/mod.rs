@@ -22,6 +22,11 @@ type Made = (String, Vec<u8>);
 /// The name of LLVM's code among them.
 const LLVM: &str = "LLVM";
 
+/// clang 22's own SPIR-V forgets to turn SPIR-V's number for a type of channel into OpenCL's.
+fn misreports_formats(maker: &str) -> bool {
+    maker.starts_with("clang 22's SPIR-V")
+}
+
 /// One of each layout of descriptors and encoding of instructions.
 fn targets() -> Vec<Target> {
     let mut targets = suite::targets(&["gfx803", "gfx900", "gfx1030", "gfx1100", "gfx1201"]);
@@ -75,11 +80,7 @@ fn code_objects(source: &str, target: Target) -> Result<Vec<Made>, String> {
             .into_iter()
             .map(|build| ("amdgcn".to_owned(), bare.clone(), build)),
     );
-    // clang 22's SPIR-V for these types is not valid.
-    let portable = modules_of(source)?
-        .into_iter()
-        .filter(|(name, _)| !name.contains("SPIR-V"));
-    let portable = suite::sample(portable.collect(), 2, |(name, _)| {
+    let portable = suite::sample(modules_of(source)?, 2, |(name, _)| {
         format!("{name} {target}")
     });
     modules.extend(
