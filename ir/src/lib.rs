@@ -10,6 +10,7 @@ mod builder;
 mod call_graph;
 mod callable;
 mod cfg;
+mod descriptor;
 mod dominators;
 mod error;
 pub mod eval;

@@ -27,6 +27,8 @@ pub(crate) struct Lowering<'a> {
     pub denormals_are_forced: bool,
     /// What MODE had before that, if the kernel sets it too.
     pub saved_denormals: mir::Operand,
+    /// The place in the order of the block whose body is being selected.
+    pub body_index: Option<u32>,
     /// The rest of the block, after the current instruction.
     pub upcoming: &'a [Value],
     /// The objects in LDS that a load may still be on its way to.
@@ -73,6 +75,7 @@ impl<'a> Lowering<'a> {
             clobber: Clobber::default(),
             denormals_are_forced: false,
             saved_denormals: mir::Operand::None,
+            body_index: None,
             upcoming: &[],
             landing: 0,
             is_awake: false,
@@ -160,6 +163,7 @@ impl<'a> Lowering<'a> {
             self.clobber
                 .add(self.analysis.usage.loop_clobbers[id.as_u32() as usize]);
         }
+        self.body_index = Some(self.cfg.index(block));
         self.upcoming = self.function.insts(block);
         self.landing = self.analysis.usage.loaded_locals;
         self.is_dead_end = self.function.terminator(block).edges().is_empty();
@@ -201,6 +205,8 @@ impl<'a> Lowering<'a> {
         if self.denormals_are_forced {
             self.force_denormals(false);
         }
+        self.body_index = None;
+        self.values.restore_params();
     }
 
     #[inline(never)]

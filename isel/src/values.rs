@@ -99,6 +99,10 @@ pub(crate) struct Values {
     parts: Vec<Operand>,
     /// For the later access of a pair, the earlier one. It is empty until there is a pair.
     partners: Vec<Option<Value>>,
+    /// The first dword and the instruction of each plain 16-bit load from LDS, in order.
+    pub half_loads: Vec<(u32, u32)>,
+    /// Edges bind the registers that these had.
+    adopted_params: Vec<(Value, Lowered)>,
     recent: Vec<(u64, Derived, Operand)>,
     /// Counts blocks, so that the table never needs clearing.
     epoch: u64,
@@ -110,6 +114,8 @@ impl Values {
         self.parts.clear();
         self.call_results.clear();
         self.partners.clear();
+        self.half_loads.clear();
+        self.adopted_params.clear();
         self.recent.resize(
             RECENT_SLOTS,
             (0, Derived::Mask(Value::new(0)), Operand::None),
@@ -131,6 +137,12 @@ impl Values {
         }
     }
 
+    pub fn restore_params(&mut self) {
+        while let Some((param, place)) = self.adopted_params.pop() {
+            self.places[param.index()] = place;
+        }
+    }
+
     pub fn partner_of(&self, access: Value) -> Option<Value> {
         self.partners.get(access.index()).copied().flatten()
     }
@@ -138,6 +150,11 @@ impl Values {
     pub fn set_partner(&mut self, later: Value, earlier: Value) {
         self.partners.resize(self.places.len(), None);
         self.partners[later.index()] = Some(earlier);
+    }
+
+    pub fn half_load(&self, result: Operand) -> Option<u32> {
+        let found = (self.half_loads).binary_search_by_key(&result.vreg()?.first(), |load| load.0);
+        Some(self.half_loads[found.ok()?].1)
     }
 
     /// Copies hold only for the lanes of the block that made them.
@@ -294,6 +311,15 @@ impl Lowering<'_> {
         self.values.places[value.index()].is_vector
     }
 
+    /// Whether its dwords are in a row already.
+    pub fn is_whole(&self, value: Value) -> bool {
+        !self.values.places[value.index()].whole.is_none()
+            || self
+                .values
+                .recall(Derived::Whole(value, Bank::Vgpr))
+                .is_some()
+    }
+
     /// A value as one operand, in whichever bank it is.
     #[inline(always)]
     pub fn operand(&mut self, value: Value) -> Operand {
@@ -366,8 +392,48 @@ impl Lowering<'_> {
         }
         self.derived_register(Derived::Whole(value, bank), |this| {
             let dwords = this.dwords(value);
-            this.tuple(bank, &dwords)
+            let whole = this.tuple(bank, &dwords);
+            if bank == Bank::Vgpr && this.function[value].op == Op::Build {
+                let lanes = this.function.operands(value);
+                for (&lane, offset) in lanes
+                    .iter()
+                    .zip(0..)
+                    .filter(|_| lanes.len() == dwords.len())
+                {
+                    this.adopt(lane, whole.dword(offset));
+                }
+            }
+            whole
         })
+    }
+
+    /// Whether a dword's register can become part of a tuple, so that putting it there takes no move.
+    pub fn is_loose(&self, dword: Operand) -> bool {
+        (dword.vreg()).is_some_and(|vreg| {
+            vreg.bank() == Bank::Vgpr && self.mir.owner(vreg.first()).dwords() == 1
+        })
+    }
+
+    /// Lets the later users of a value of this block read its copy in a tuple. The original then
+    /// dies at the copy, which costs no move.
+    pub fn adopt(&mut self, mut value: Value, copy: VReg) {
+        let uniformity = &self.analysis.uniformity;
+        while self.ty(value).bits() == 32
+            && self.is_loose(self.values.places[value.index()].whole)
+            && self.body_index == Some(uniformity.block_index(value))
+            && !self.function[value].op.is_floating()
+            && !self.is_awake
+        {
+            if self.function[value].op == Op::Param {
+                let place = self.values.places[value.index()];
+                self.values.adopted_params.push((value, place));
+            }
+            self.define(value, copy);
+            let Some(cast) = self.defined_by(value, Op::Bitcast) else {
+                break;
+            };
+            value = cast.args[0];
+        }
     }
 
     /// A value of up to 32 bits, extended to 32.

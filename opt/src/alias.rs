@@ -27,14 +27,19 @@ pub(crate) struct MemoryLocation {
     pub is_constant: bool,
 }
 
-/// The pointer that this one is derived from by additions and casts.
+/// The pointer that this one is derived from by additions, casts and descriptors.
 #[inline]
 pub(crate) fn root_of(function: &Function, mut pointer: Value) -> Value {
     for _ in 0..MAX_POINTER_CHAIN {
-        if !matches!(function[pointer].op, Op::PtrAdd | Op::SpaceCast) {
-            break;
-        }
-        pointer = function[pointer].args[0];
+        let Inst { op, args, .. } = function[pointer];
+        pointer = match op {
+            Op::PtrAdd | Op::SpaceCast | Op::BufferScalarOffset | Op::BufferIndex => args[0],
+            Op::BufferPtr => match function.descriptor_base(args[0]) {
+                Some(base) => base,
+                None => break,
+            },
+            _ => break,
+        };
     }
     pointer
 }

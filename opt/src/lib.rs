@@ -10,6 +10,7 @@ mod alias;
 mod callees;
 mod convention;
 mod copies;
+mod counters;
 mod dead;
 mod expand;
 mod exports;
@@ -222,6 +223,12 @@ impl Optimizer {
             ) {
                 self.sweeper.run(&mut self.current, &self.cfg);
             }
+            counters::run(
+                &mut self.current,
+                (&self.cfg, &self.hoister),
+                self.rebuilder.folded(),
+                self.sweeper.uses(),
+            );
             if registers::run(module, &mut self.current, &self.cfg) {
                 self.cfg.compute(&self.current);
                 self.sweeper.run(&mut self.current, &self.cfg);

@@ -128,6 +128,13 @@ impl Summary {
         }
     }
 
+    /// Whether batches are better than a copy for each iteration that may run, with so many tests
+    /// left between the copies.
+    pub(crate) fn prefers_batches(&self, tests: u64) -> bool {
+        let size = self.batch_size(None);
+        self.hint == Unroll::Unstated && !self.indexes_stack && size > 1 && tests >= size
+    }
+
     /// Settles what the walk may try, and closes the loop if that needs it.
     fn choose_treatments(
         &mut self,

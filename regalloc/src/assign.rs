@@ -224,7 +224,16 @@ impl Assigner {
     }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn code(&self) -> Code<'a> {
+        Code {
+            function: self.function,
+            target: self.target,
+            cfg: self.cfg,
+            liveness: self.liveness,
+        }
+    }
+
     fn run(&mut self) -> Result<(), Stop> {
         self.start()?;
         for block in 0..self.function.layout.len() as u32 {
@@ -385,7 +394,7 @@ impl Walk<'_> {
             vgprs: count(Bank::Vgpr),
             agprs: count(Bank::Agpr),
             spilled_sgprs,
-            spilled_vgprs,
+            spilled_vgprs: spilled_vgprs + self.function.info.registers.spilled_vgprs,
         };
         let info = &mut self.kernel.info;
         info.clone_from(&self.function.info);

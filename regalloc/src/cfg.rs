@@ -41,6 +41,8 @@ pub(crate) struct Edge {
 }
 
 pub(crate) const NO_BLOCK: u32 = u32::MAX;
+/// How many trips a loop is taken to make.
+pub(crate) const TRIPS: u32 = 16;
 
 /// A block's place in one graph. Blocks are numbered by their position in the layout.
 #[derive(Clone, Copy)]
@@ -124,6 +126,15 @@ impl Cfg {
     #[inline]
     pub fn node(&self, graph: Graph, block: u32) -> &Node {
         &self.nodes[graph as usize][block as usize]
+    }
+
+    /// How often a lane runs a block. Nests count up to a depth of two.
+    pub fn frequency(&self, block: u32) -> u32 {
+        match self.node(Graph::Lane, block).header {
+            NO_BLOCK => 1,
+            header if self.node(Graph::Lane, header).outer_header == NO_BLOCK => TRIPS,
+            _ => TRIPS * TRIPS,
+        }
     }
 
     /// The edges out of a block, and none if this graph does not reach it.

@@ -428,3 +428,16 @@ impl Checker<'_> {
         }
     }
 }
+
+/// Verifies only that the steps are in an order which keeps what they see of each other.
+pub(crate) fn check_order(code: Code) -> Verdict {
+    let blocks = code.function.layout.iter().zip(&code.liveness.blocks);
+    for (&id, span) in blocks.filter(|(_, span)| !span.is_empty()) {
+        let insts = code.liveness.steps[span.range()]
+            .iter()
+            .map(|step| step.inst);
+        let is_inst = |&inst: &u32| (inst as usize) < code.function.insts().len();
+        order::check(code, code.function.block(id), insts.filter(is_inst))?;
+    }
+    Ok(())
+}

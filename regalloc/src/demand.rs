@@ -19,7 +19,7 @@ pub(crate) fn max_counts(a: Counts, b: Counts) -> Counts {
 #[derive(Default)]
 pub(crate) struct Demand {
     /// For each bank and position, the registers that are in use ahead of that step or during it.
-    /// Hoisting leaves this stale.
+    /// The list scheduler leaves this stale.
     pub pressure: [Vec<u32>; 3],
     /// The most values that are live at once.
     pub peak: Counts,

@@ -5,20 +5,25 @@
 
 mod affinity;
 mod assign;
+mod banks;
 mod budget;
 mod cfg;
 mod check;
 mod constraints;
 mod demand;
+mod edits;
 mod frame;
 mod liveness;
 mod location;
+mod relief;
 mod schedule;
 mod sets;
+mod spill;
 mod splice;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod uses;
 
 use rgcn_gpus::{Feature, Target};
 use rgcn_isa::Buffers;
@@ -88,6 +93,23 @@ struct Code<'a> {
     liveness: &'a liveness::Liveness,
 }
 
+impl<'a> Code<'a> {
+    #[inline]
+    fn new(
+        function: &'a Function,
+        target: Target,
+        cfg: &'a cfg::Cfg,
+        liveness: &'a liveness::Liveness,
+    ) -> Self {
+        Code {
+            function,
+            target,
+            cfg,
+            liveness,
+        }
+    }
+}
+
 /// Keeps its buffers from one kernel to the next.
 #[derive(Default)]
 pub struct Allocator {
@@ -101,8 +123,8 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    /// Replaces the contents of `kernel` with the code of `function`, which may gain a scratch
-    /// descriptor.
+    /// Replaces the contents of `kernel` with the code of `function`, which may gain spill code and
+    /// a scratch descriptor.
     pub fn allocate(
         &mut self,
         function: &mut Function,
@@ -119,19 +141,15 @@ impl Allocator {
         if tries_without {
             self.schedule_and_assign(function, target, options, kernel)?;
         }
-        if !tries_without || kernel.info.inputs.scratch {
+        if !tries_without || kernel.info.inputs.scratch && !function.has_scratch_descriptor(target)
+        {
             if lacks_scratch {
                 add_scratch_descriptor(function, target)?;
             }
             self.schedule_and_assign(function, target, options, kernel)?;
         }
         if options.check {
-            let code = Code {
-                function,
-                target,
-                cfg: &self.cfg,
-                liveness: &self.liveness,
-            };
+            let code = Code::new(function, target, &self.cfg, &self.liveness);
             check::check(code, kernel, &self.trace).map_err(Error::Check)?;
         }
         if !self.assigner.sites.is_empty() {
@@ -143,9 +161,16 @@ impl Allocator {
         Ok(())
     }
 
+    fn analyse(&mut self, function: &Function, target: Target) -> Result<(), Error> {
+        self.liveness.compute(function, target, &self.cfg)?;
+        self.demand
+            .compute(Code::new(function, target, &self.cfg, &self.liveness));
+        Ok(())
+    }
+
     fn schedule_and_assign(
         &mut self,
-        function: &Function,
+        function: &mut Function,
         target: Target,
         options: &Options,
         kernel: &mut Kernel,
@@ -160,32 +185,21 @@ impl Allocator {
         } else {
             liveness::Thresholds::LOW
         };
-        self.liveness.compute(function, target, &self.cfg)?;
-        self.demand.compute(Code {
-            function,
-            target,
-            cfg: &self.cfg,
-            liveness: &self.liveness,
-        });
+        self.analyse(function, target)?;
         if options.schedule {
-            self.scheduler.run(
-                function,
-                target,
-                &self.cfg,
-                &mut self.liveness,
-                &mut self.demand,
-            )?;
+            let (cfg, liveness, demand) = (&self.cfg, &mut self.liveness, &mut self.demand);
+            self.scheduler
+                .reduce_pressure(function, target, cfg, liveness, demand)?;
+            self.relieve(function, target, options)?;
+            let (cfg, liveness, demand) = (&self.cfg, &mut self.liveness, &mut self.demand);
+            self.scheduler
+                .hide_latency(function, target, cfg, liveness, demand);
         }
         let buffers = Buffers::for_size(function.insts().len());
         buffers.done_with(&mut self.scheduler);
         buffers.done_with(&mut self.demand.pressure);
         self.liveness.done_with_scratch(buffers);
-        let code = Code {
-            function,
-            target,
-            cfg: &self.cfg,
-            liveness: &self.liveness,
-        };
+        let code = Code::new(function, target, &self.cfg, &self.liveness);
         let affinities = if options.stress == Stress::Scatter {
             &[]
         } else {

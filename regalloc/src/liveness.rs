@@ -65,7 +65,7 @@ pub(crate) struct Liveness {
     live_through: [Vec<Span>; 2],
     pool: Vec<Word>,
     scratch: walk::Scratch,
-    opcodes: OpcodeTraits,
+    pub opcodes: OpcodeTraits,
 }
 
 impl Liveness {
@@ -150,6 +150,31 @@ impl Liveness {
             start: self.blocks[header as usize].start,
             end: self.blocks[last as usize].end,
         }
+    }
+
+    pub fn block_at(&self, position: u32) -> u32 {
+        let block = self.blocks.partition_point(|span| span.end <= position);
+        block.min(self.blocks.len() - 1) as u32
+    }
+
+    /// The last position at which a value is live: its last use, or the end of a loop that holds
+    /// that use but not the definition.
+    pub fn end_of_life(&self, cfg: &Cfg, graph: Graph, life: Life) -> u32 {
+        let mut header = cfg.node(graph, self.block_at(life.last_use)).header;
+        let mut end = life.last_use;
+        while header != NO_BLOCK {
+            let span = self.loop_span(cfg, graph, header);
+            if span.start <= life.def {
+                break;
+            }
+            (header, end) = (cfg.node(graph, header).outer_header, span.end);
+        }
+        end
+    }
+
+    /// The block that defines a value. A parameter's position is just ahead of its own.
+    pub fn defining_block(&self, def: u32) -> u32 {
+        self.block_at((def + 1).max(self.blocks[0].start))
     }
 
     fn reset(&mut self, function: &Function, target: Target) {

@@ -1,15 +1,15 @@
-//! Reorders the steps of each block: first to need fewer registers, then to hide the latency of
-//! loads, then that of arithmetic.
+//! Reorders the steps of each block: first to need fewer registers, then to hide latency and keep
+//! the units busy.
 //!
 //! Nothing moves to another block, so the live sets stay as they are.
 
 mod dag;
-mod hoist;
-mod interleave;
-mod merge;
+mod headroom;
+mod list;
 mod pressure;
+pub use list::tune;
 
-use rgcn_gpus::{Generation, Target};
+use rgcn_gpus::Target;
 use rgcn_isa::mir::{Bank, Function, Inst};
 
 use crate::assign::plain_budget;
@@ -19,23 +19,17 @@ use crate::liveness::Liveness;
 use crate::steps::Traits;
 use crate::{Code, Error, Stress};
 
-/// The registers that are lost between tuples.
-const GAPS: u32 = 3;
-/// The most registers that loads leave to arithmetic.
-const KEPT_FOR_INTERLEAVING: u32 = 8;
-
 #[derive(Default)]
 pub(crate) struct Scheduler {
     reducer: pressure::Reducer,
-    hoister: hoist::Hoister,
-    interleaver: interleave::Interleaver,
-    merger: merge::Merger,
+    list: list::ListScheduler,
     /// For each position, the instruction that the reducer has put there.
     order: Vec<u32>,
 }
 
 impl Scheduler {
-    pub fn run(
+    /// Reorders the blocks whose demand costs waves or spills.
+    pub fn reduce_pressure(
         &mut self,
         function: &Function,
         target: Target,
@@ -43,53 +37,28 @@ impl Scheduler {
         liveness: &mut Liveness,
         demand: &mut Demand,
     ) -> Result<(), Error> {
-        let code = Code {
-            function,
-            target,
-            cfg,
-            liveness,
-        };
-        let mut budget = plain_budget(code, demand, Stress::None);
+        let code = Code::new(function, target, cfg, liveness);
+        let budget = plain_budget(code, demand, Stress::None);
         if self.reducer.run(code, demand, &budget, &mut self.order) {
             liveness.reorder(function, target, cfg, &self.order)?;
-            let code = Code {
-                function,
-                target,
-                cfg,
-                liveness,
-            };
-            demand.follow_steps(code);
-            budget = plain_budget(code, demand, Stress::None);
-        }
-        // Before RDNA a wave issues only once in four cycles, which covers the latency of
-        // arithmetic.
-        let interleaves = target.generation() >= Generation::Gfx10;
-        let spare = |demand: &Demand| {
-            [0, 1, 2].map(|bank| budget.limits[bank].saturating_sub(demand.peak[bank] + GAPS))
-        };
-        let kept = spare(demand).map(|spare| {
-            if interleaves {
-                (spare / 3).min(KEPT_FOR_INTERLEAVING)
-            } else {
-                0
-            }
-        });
-        self.hoister.run(
-            Code {
-                function,
-                target,
-                cfg,
-                liveness,
-            },
-            demand,
-            [0, 1, 2].map(|bank| budget.limits[bank] - kept[bank]),
-        );
-        self.hoister.apply(function, liveness, &mut self.merger);
-        if interleaves {
-            self.interleaver
-                .run(function, liveness, &mut self.merger, spare(demand));
+            demand.follow_steps(Code::new(function, target, cfg, liveness));
         }
         Ok(())
+    }
+
+    /// Uses the registers that are left at the occupancy which the demand allows.
+    pub fn hide_latency(
+        &mut self,
+        function: &Function,
+        target: Target,
+        cfg: &Cfg,
+        liveness: &mut Liveness,
+        demand: &mut Demand,
+    ) {
+        let code = Code::new(function, target, cfg, liveness);
+        let limits = plain_budget(code, demand, Stress::None).limits;
+        self.list
+            .run(function, target, cfg, liveness, demand, limits);
     }
 }
 

@@ -4,7 +4,7 @@
 use bitflags::bitflags;
 use rgcn_gpus::Target;
 use rgcn_isa::mir::{Inst, Op, Order, Tie};
-use rgcn_isa::{Format, Opcode, OperandType, Reg, refill};
+use rgcn_isa::{Format, Opcode, OperandType, Reg, Timing, refill};
 
 use crate::constraints::Placement;
 
@@ -40,12 +40,15 @@ bitflags! {
         /// It defines more than two dwords.
         const WIDE = 1 << 17;
         const MACHINE = 1 << 18;
-        const TRANSCENDENTAL = 1 << 19;
         /// A later instruction needs its result in a fixed register.
-        const FEEDS_FIXED_OPERAND = 1 << 21;
+        const FEEDS_FIXED_OPERAND = 1 << 19;
 
         const MEMORY_UNIT = Self::SMEM.bits() | Self::DS.bits() | Self::VMEM.bits();
         const EFFECTS = Self::WRITES_PHYSICAL.bits() | Self::PINNED.bits() | Self::WRITES_MEMORY.bits();
+        /// More than its virtual registers keeps it among its neighbours.
+        const ORDERED = Self::READS_PHYSICAL.bits() | Self::WRITES_PHYSICAL.bits()
+            | Self::READS_MEMORY.bits() | Self::WRITES_MEMORY.bits()
+            | Self::HAS_FIXED_OPERAND.bits() | Self::FEEDS_FIXED_OPERAND.bits();
     }
 }
 
@@ -103,18 +106,26 @@ impl Step {
     }
 }
 
-/// The traits of each opcode on one target, filled in as the opcodes are met.
+/// The traits and the timing of each opcode on one target, filled in as the opcodes are met.
 #[derive(Default)]
 pub(crate) struct OpcodeTraits {
     target: Option<Target>,
     traits: Vec<Traits>,
+    timings: Vec<Timing>,
 }
 
 impl OpcodeTraits {
     pub fn set_target(&mut self, target: Target) {
         if self.target.replace(target) != Some(target) {
             refill(&mut self.traits, Opcode::COUNT, Traits::empty());
+            refill(&mut self.timings, Opcode::COUNT, Timing::default());
         }
+    }
+
+    /// Requires that [`Self::of`] has met the opcode.
+    #[inline]
+    pub fn timing(&self, opcode: Opcode) -> Timing {
+        self.timings[opcode as usize]
     }
 
     /// All that does not depend on the operands.
@@ -129,8 +140,8 @@ impl OpcodeTraits {
         };
         traits |= match inst.order {
             Order::Free => Traits::empty(),
-            Order::Read(_) => Traits::READS_MEMORY,
-            Order::Write(_) | Order::Ordered => Traits::WRITES_MEMORY,
+            Order::Read(_) | Order::Reload(_) => Traits::READS_MEMORY,
+            Order::Write(_) | Order::Spill(_) | Order::Ordered => Traits::WRITES_MEMORY,
             Order::Fixed => Traits::PINNED,
         };
         if inst.tie == Tie::None {
@@ -157,7 +168,6 @@ impl OpcodeTraits {
             (opcode.format() == Format::Ds, Traits::DS),
             (opcode.is_vmem(), Traits::VMEM),
             (opcode.is_valu(), Traits::VALU),
-            (opcode.is_trans(), Traits::TRANSCENDENTAL),
             (opcode.matrix().is_some(), Traits::MATRIX),
             (
                 placement.is_early_clobber || placement.ties[0].is_some(),
@@ -170,6 +180,7 @@ impl OpcodeTraits {
             .filter(|fact| fact.0)
             .fold(Traits::MACHINE, |all, fact| all | fact.1);
         self.traits[opcode as usize] = traits;
+        self.timings[opcode as usize] = Timing::of(opcode, target);
         traits
     }
 }

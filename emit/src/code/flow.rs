@@ -6,8 +6,9 @@
 
 use super::traits::Traits;
 use crate::Error;
-use rgcn_isa::Inst;
 use rgcn_isa::program::{Block, BlockIndex, Condition, Item, Kernel, Terminator};
+use rgcn_isa::{Inst, Reg};
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// Running this many plain instructions with no lanes costs about what a taken branch does.
@@ -179,7 +180,7 @@ impl Flow {
         mut block: BlockIndex,
         end: BlockIndex,
     ) -> bool {
-        let mut cost = 0;
+        let (mut cost, mut loaded) = (0, SmallVec::<[Reg; 4]>::new());
         for _ in 0..MAX_UNSKIPPED_BLOCKS {
             if block == end {
                 return true;
@@ -192,9 +193,13 @@ impl Flow {
                 } else {
                     1
                 };
-                if cost > MAX_UNSKIPPED_COST || !traits.is_harmless_without_lanes(inst) {
+                // A load with no lanes still takes its turn among the others.
+                let waits =
+                    (loaded.iter()).any(|&def| inst.src_regs().any(|src| src.overlaps(def)));
+                if cost > MAX_UNSKIPPED_COST || waits || !traits.is_harmless_without_lanes(inst) {
                     return false;
                 }
+                loaded.extend(inst.defs[0].filter(|_| traits.contains(Traits::VECTOR_MEMORY)));
             }
             let Terminator::Jump(next) = self.terminators[block as usize] else {
                 return false;

@@ -277,7 +277,11 @@ impl Uniformity {
             });
             if inst.ty.is_ptr() {
                 self.values[value.index()].objects = match inst.op {
-                    Op::PtrAdd | Op::Freeze => self.objects(operands[0]),
+                    Op::PtrAdd | Op::Freeze | Op::BufferScalarOffset | Op::BufferIndex => {
+                        self.objects(operands[0])
+                    }
+                    Op::BufferPtr => (function.descriptor_base(operands[0]))
+                        .map_or(AliasSet::GLOBAL, |base| self.objects(base)),
                     Op::SpaceCast if inst.ty.bits() == 64 => self.objects(operands[0]),
                     Op::Select => self.objects(operands[1]) | self.objects(operands[2]),
                     _ => self.objects(value),

@@ -42,8 +42,6 @@ pub(crate) struct Usage {
     pub reads_lds_size: bool,
     pub reads_stack_top: bool,
     pub sets_stack_top: bool,
-    /// The most dwords that the chains of matrix products in any one block accumulate into.
-    pub accumulator_dwords: u32,
     /// What the kernel may write.
     pub writes: AliasSet,
     /// What each loop may write or see others write.
@@ -134,7 +132,7 @@ impl Usage {
             {
                 self.count(function, uniformity, value, index, true);
             }
-            let (mut clobber, mut accumulator_dwords) = (Clobber::default(), 0);
+            let mut clobber = Clobber::default();
             for &value in function.insts(block).iter().rev() {
                 let inst = &function[value];
                 let operands = function.operands_of(inst);
@@ -158,13 +156,6 @@ impl Usage {
                         }
                         inst.op == Op::Append
                     }
-                    Op::Matrix => {
-                        let is_first = |&c: &Value| function[c].op != Op::Matrix;
-                        if operands.get(2).is_some_and(is_first) {
-                            accumulator_dwords += inst.ty.dwords();
-                        }
-                        true
-                    }
                     _ => {
                         self.note_needs(function, value, inst);
                         true
@@ -177,7 +168,6 @@ impl Usage {
                     });
                 }
             }
-            self.accumulator_dwords = self.accumulator_dwords.max(accumulator_dwords);
             self.writes = self.writes | clobber.written;
             if let Some(id) = cfg.loop_of(block) {
                 self.loop_clobbers[id.index()].add(clobber);

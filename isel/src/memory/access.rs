@@ -179,6 +179,9 @@ impl Lowering<'_> {
             } else {
                 result.part(span.start as u8, span.len() as u8)
             };
+            if opcode == DsLoadU16 && total == 2 && access.is_plain() {
+                (self.values.half_loads).push((def.first(), self.mir.insts().len() as u32));
+            }
             let load = self.mir.push(opcode, &[def.into()], &address.sources);
             load.set_mods(address.mods.with_cache(protocol.cache))
                 .set_order(order);

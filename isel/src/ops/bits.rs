@@ -1,6 +1,7 @@
 //! Logic, bit fields and bit counts.
 
 use rgcn_ir::{Flags, Inst, Op, Type, Value};
+use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::*;
 use rgcn_isa::mir::Operand;
 
@@ -15,7 +16,9 @@ impl Lowering<'_> {
         if let Some(result) = match inst.op {
             Op::And => self.masked_shift(inst).or_else(|| self.and_not(inst)),
             _ => self.chosen_bits(inst).or_else(|| self.fused(inst)),
-        } {
+        }
+        .or_else(|| self.by_truth_table(inst))
+        {
             return self.define(value, result);
         }
         if inst.ty == Type::I32
@@ -42,6 +45,34 @@ impl Lowering<'_> {
                 Upper::Unspecified
             },
         );
+    }
+
+    /// Any two operations of logic in one instruction.
+    fn by_truth_table(&mut self, inst: &Inst) -> Option<Operand> {
+        /// The truth tables of the three sources.
+        const SOURCES: [u16; 3] = [0xf0, 0xcc, 0xaa];
+        if inst.ty != Type::I32 || !self.has(VBitop3B32) {
+            return None;
+        }
+        let [a, b, _] = inst.args;
+        let (inner, other) = [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
+            let op = Some(self.function[inner].op)
+                .filter(|op| matches!(op, Op::And | Op::Or | Op::Xor))?;
+            Some((self.foldable(inner, op)?, other))
+        })?;
+        let sources = [inner.args[0], inner.args[1], other].map(|value| self.operand(value));
+        // Each would take an instruction of its own.
+        let is_literal = |source: &Operand| {
+            (source.constant()).is_some_and(|bits| !VBitop3B32.is_inline(0, bits, self.target))
+        };
+        let apply = |op, a: u16, b: u16| match op {
+            Op::And => a & b,
+            Op::Or => a | b,
+            _ => a ^ b,
+        };
+        let table = apply(inst.op, apply(inner.op, SOURCES[0], SOURCES[1]), SOURCES[2]);
+        (!sources.iter().any(is_literal))
+            .then(|| self.valu_with(VBitop3B32, &sources, Modifiers::NONE.with_simm16(table)))
     }
 
     /// `a & !b`, where nothing else needs `!b`.

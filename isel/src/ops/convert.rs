@@ -1,6 +1,7 @@
 //! Conversions between scalar types, and operations that leave the bits as they are.
 
 use rgcn_ir::{Inst, IntCond, Op, Type, Value};
+use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::*;
 use rgcn_isa::mir::{Bank, Operand};
 
@@ -64,6 +65,26 @@ impl Lowering<'_> {
                     (dword, 0) => self.shift_by(Op::Shl, dword, 16),
                     (dword, _) => self.logic(Op::And, dword, Operand::imm(0xffff_0000)),
                 };
+                return self.define(value, result);
+            }
+            (Op::FConvert, Type::F32, Type::BF16) => {
+                let result = self.float_instruction(VCvtPkBf16F32, &[source, source]);
+                return self.define(value, result);
+            }
+            (Op::FConvert, Type::F32, Type::F16) if self.mixed_product(source).is_some() => {
+                let result = self.rounded_product(VFmaMixloF16, source, Operand::Undef);
+                return self.define(value, result);
+            }
+            (Op::SToF | Op::UToF, Type::I16, Type::F16) => {
+                let opcode = if inst.op == Op::SToF {
+                    VCvtF16I16
+                } else {
+                    VCvtF16U16
+                };
+                // The byte that it extends may then be chosen by the instruction.
+                let word = (self.defined_by(source, Op::Trunc).map(|cast| cast.args[0]))
+                    .filter(|&word| self.ty(word) == Type::I32);
+                let result = self.valu_folding(opcode, &[word.unwrap_or(source)], Modifiers::NONE);
                 return self.define(value, result);
             }
             (Op::FConvert, Type::F16, Type::F32) => VCvtF32F16,

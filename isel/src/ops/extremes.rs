@@ -5,13 +5,17 @@
 //! modifier gives zero.
 
 use rgcn_gpus::{Feature, Generation};
-use rgcn_ir::{Flags, Inst, Op, Type, Value};
+use rgcn_ir::eval::Format;
+use rgcn_ir::{Block, Flags, Inst, Op, Type, Value};
 use rgcn_isa::Modifiers;
 use rgcn_isa::Opcode::{self, *};
 use rgcn_isa::mir::Operand;
 
 use super::float::opcodes;
 use crate::lowering::Lowering;
+
+/// How many values are looked at to show that one is no signalling NaN.
+const MAX_QUIET_VALUES: u32 = 12;
 
 /// A source with the modifiers that it would have in first place.
 type Source = (Operand, Modifiers);
@@ -41,28 +45,58 @@ impl<'a> Lowering<'a> {
 
     /// Whether a minimum or maximum could be handed a signalling NaN.
     pub fn needs_quieting(&self, inst: &Inst, operand: Value) -> bool {
-        let source = &self.function[self.strip_signs(&[operand]).0[0]];
-        let is_quiet = match source.op {
-            Op::FConvert => self.ty(source.args[0]) != Type::BF16,
-            Op::FAdd
-            | Op::FSub
-            | Op::FMul
-            | Op::Fma
-            | Op::FMin
-            | Op::FMax
-            | Op::Canonicalize
-            | Op::Ldexp => true,
-            Op::Floor
-            | Op::Ceil
-            | Op::FTrunc
-            | Op::RoundEven
-            | Op::DivFixup
-            | Op::Rcp
-            | Op::Rsq => true,
-            Op::HwSqrt | Op::HwExp2 | Op::HwLog2 | Op::HwSin | Op::HwCos => true,
-            _ => false,
+        !self.is_at_least(Generation::Gfx12)
+            && self.may_be_nan(inst, operand)
+            && !self.is_quiet(operand, inst.ty.lane_type(), &mut { MAX_QUIET_VALUES })
+    }
+
+    /// Whether each lane of this type in a value has come from arithmetic, or is a number.
+    fn is_quiet(&self, value: Value, lane: Type, budget: &mut u32) -> bool {
+        let inst = &self.function[value];
+        let Some(left) = budget.checked_sub(1) else {
+            return false;
         };
-        !is_quiet && self.may_be_nan(inst, operand) && !self.is_at_least(Generation::Gfx12)
+        *budget = left;
+        let mut all = |values: &[Value]| values.iter().all(|&it| self.is_quiet(it, lane, budget));
+        match inst.op {
+            Op::Undef => true,
+            _ if inst.ty.lane_bits() != lane.bits() => false,
+            Op::Const => (Format::of(lane).zip(inst.constant_bits()))
+                .is_some_and(|(format, bits)| !format.widen(bits).is_nan()),
+            Op::FNeg | Op::FAbs | Op::CopySign | Op::Extract | Op::Bitcast | Op::Freeze => {
+                all(&inst.args[..1])
+            }
+            Op::Build => all(self.function.operands(value)),
+            Op::Select => all(&inst.args[1..]),
+            Op::Param if inst.imm() != Block::ENTRY.as_u32() => {
+                let block = Block::from_u32(inst.imm());
+                let place = self
+                    .function
+                    .params(block)
+                    .iter()
+                    .position(|&it| it == value);
+                place.is_some_and(|place| {
+                    let mut edges = self.cfg.predecessors(block).iter();
+                    edges
+                        .all(|edge| all(&self.function.args(edge.of(self.function))[place..=place]))
+                })
+            }
+            // A lane that is off may hand on anything, but then the result is arbitrary anyway.
+            Op::Dpp => all(&inst.args[..2]),
+            Op::Swizzle | Op::ReadLane | Op::ReadFirstLane => all(&inst.args[..1]),
+            Op::BackPermute => all(&inst.args[1..2]),
+            _ if inst.ty.lane_type() != lane => false,
+            Op::FConvert => self.ty(inst.args[0]) != Type::BF16,
+            Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax | Op::Canonicalize => {
+                true
+            }
+            Op::Ldexp | Op::Floor | Op::Ceil | Op::FTrunc | Op::RoundEven | Op::DivFixup => true,
+            Op::Rcp | Op::Rsq | Op::HwSqrt | Op::HwExp2 | Op::HwLog2 | Op::HwSin | Op::HwCos => {
+                true
+            }
+            Op::SToF | Op::UToF => true,
+            _ => false,
+        }
     }
 
     fn may_be_nan(&self, user: &Inst, operand: Value) -> bool {
@@ -92,7 +126,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn float_constant(&self, value: Value) -> Option<f64> {
-        Some(rgcn_ir::eval::Format::of(self.ty(value))?.widen(self.function.constant_bits(value)?))
+        Some(Format::of(self.ty(value))?.widen(self.function.constant_bits(value)?))
     }
 
     fn quiet_source(&mut self, user: &Inst, operand: Value) -> Source {

@@ -138,64 +138,6 @@ impl Lowering<'_> {
         })
     }
 
-    /// An `f32` sum or product that converts its `f16` operands by itself.
-    fn mixed_precision(
-        &mut self,
-        inst: &Inst,
-        operands: [Value; 3],
-        signs: Modifiers,
-    ) -> Option<Operand> {
-        if inst.ty != Type::F32 || !self.target.has(Feature::FmaMix) {
-            return None;
-        }
-        // As `a * 1 + b` or `a * b + -0`, which are exact.
-        let (places, filler, negation): (&[usize], _, _) = match inst.op {
-            Op::Fma => (&[0, 1, 2], 0, 0),
-            Op::FAdd => (&[0, 2], 1f32.to_bits(), 0),
-            Op::FSub => (&[0, 2], 1f32.to_bits(), 4),
-            Op::FMul => (&[0, 1], 0, 4),
-            _ => return None,
-        };
-        let half = |this: &Self, operand| {
-            this.defined_by(operand, Op::FConvert)
-                .map(|cast| cast.args[0])
-                .filter(|&half| this.ty(half) == Type::F16)
-        };
-        let saves = |&operand: &Value| {
-            half(self, operand).is_some()
-                && (inst.op == Op::Fma || self.foldable(operand, Op::FConvert).is_some())
-        };
-        if !operands[..places.len()].iter().any(saves) {
-            return None;
-        }
-        let mut sources = [Operand::imm(filler); 3];
-        let mut mods = Modifiers::NONE.with_neg(negation);
-        for (position, (&place, &operand)) in places.iter().zip(&operands).enumerate() {
-            mods.neg ^= (signs.neg >> position & 1) << place;
-            mods.abs |= (signs.abs >> position & 1) << place;
-            let stripped = half(self, operand).map(|half| self.strip_signs(&[half]));
-            sources[place] = match stripped.map(|([half, ..], inner)| (self.origin(half), inner)) {
-                Some(((dword, start), inner)) if dword.vreg().is_some() => {
-                    mods.neg ^= (inner.neg & !(signs.abs >> position)) << place;
-                    mods.abs |= inner.abs << place;
-                    mods.op_sel_hi |= 1 << place;
-                    mods.op_sel |= u8::from(start == 16) << place;
-                    dword
-                }
-                _ => self.operand(operand),
-            };
-        }
-        // It is unsettled whether an inline constant reads as `f16` or `f32` here, and LLVM avoids
-        // them too.
-        for source in sources
-            .iter_mut()
-            .filter(|source| source.constant().is_some_and(|bits| bits != 0))
-        {
-            *source = self.in_bank(*source, Bank::Sgpr, 1).into();
-        }
-        Some(self.valu_with(VFmaMixF32, &sources, mods))
-    }
-
     /// Switches `f32` denormals on or back off, in a kernel that flushes them.
     pub fn force_denormals(&mut self, keep: bool) {
         let Some(kernel) = self

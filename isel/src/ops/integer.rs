@@ -23,6 +23,19 @@ impl Lowering<'_> {
         {
             return self.define(value, result);
         }
+        if inst.ty == Type::I16 && (self.is_vector(a) || self.is_vector(b)) {
+            let narrow = match inst.op {
+                Op::SMin => Some(VMinI16),
+                Op::SMax => Some(VMaxI16),
+                Op::UMin => Some(VMinU16),
+                Op::UMax => Some(VMaxU16),
+                _ => None,
+            };
+            if let Some(opcode) = narrow.filter(|&opcode| self.has(opcode)) {
+                let result = self.valu_of(opcode, [a, b]);
+                return self.define(value, result);
+            }
+        }
         // The low bits of a sum, a product or a left shift depend on the operands' low bits alone.
         let upper = match inst.op {
             Op::LShr | Op::UMin | Op::UMax => Upper::Zero,
@@ -91,6 +104,16 @@ impl Lowering<'_> {
     /// operands.
     pub fn word_operation(&mut self, inst: &Inst) -> Option<Operand> {
         let [a, b, _] = inst.args;
+        // As `bf16` widens. These have short encodings, and a choice of bytes has not.
+        if inst.op == Op::Shl
+            && self.function.constant_bits(b) == Some(16)
+            && let Some(field) = self.field(a).filter(|field| field.bits == 16)
+        {
+            return Some(match field.offset {
+                0 => self.shift_by(Op::Shl, field.dword, 16),
+                _ => self.logic(Op::And, field.dword, Operand::imm(0xffff_0000)),
+            });
+        }
         let (opcode, sources) = match inst.op {
             Op::Add => (VAddNcU32, [a, b]),
             Op::Sub => (VSubNcU32, [a, b]),
@@ -176,6 +199,10 @@ impl Lowering<'_> {
                 {
                     VMed3U32
                 }
+                (Op::SMin, Op::SMax) => VMaxminI32,
+                (Op::SMax, Op::SMin) => VMinmaxI32,
+                (Op::UMin, Op::UMax) => VMaxminU32,
+                (Op::UMax, Op::UMin) => VMinmaxU32,
                 _ => continue,
             };
             if let Some(inner) = self.foldable(inner, inner_op).filter(|_| self.has(opcode)) {

@@ -7,16 +7,10 @@ use rgcn_isa::{Mfma, Modifiers, Opcode};
 
 use crate::lowering::Lowering;
 
-/// Accumulators of more dwords than this leave too few VGPRs for the rest of a kernel.
-const MAX_VGPR_ACCUMULATORS: u32 = 128;
-
 impl Lowering<'_> {
-    /// gfx908 accumulates only in AGPRs. Later ones also can in VGPRs, from where the results need
-    /// no moves.
+    /// gfx908 accumulates only in AGPRs. On later ones the allocator moves sums there if it must.
     pub fn matrix_result_bank(&self) -> Bank {
-        let is_crowded = self.analysis.usage.accumulator_dwords > MAX_VGPR_ACCUMULATORS;
-        let needs_agprs = self.target.has(Feature::Mfma)
-            && (is_crowded || !self.target.has(Feature::Gfx90aInsts));
+        let needs_agprs = self.target.has(Feature::Mfma) && !self.target.has(Feature::Gfx90aInsts);
         if needs_agprs { Bank::Agpr } else { Bank::Vgpr }
     }
 

@@ -41,6 +41,10 @@ impl Lowering<'_> {
             return self.unsupported(inst);
         };
         let mut operands = self.function.operands(value);
+        if inst.ty.element() == Element::F32 && operands.iter().any(|&pair| self.takes_moves(pair))
+        {
+            return self.select_lanes_apart(value, inst);
+        }
         let [a, b, _] = inst.args;
         let product = [(a, b), (b, a)]
             .into_iter()
@@ -68,11 +72,9 @@ impl Lowering<'_> {
             let position = if is_shift { 1 - position } else { position };
             let may_select =
                 !has_op_sel_bug || opcode != VPkFmaF32 || position < 2 && mods.op_sel == 0;
-            let negation = self
-                .defined_by(operand, Op::FNeg)
-                .filter(|_| operands.len() > 1);
+            let negation = self.negated_pair(operand).filter(|_| operands.len() > 1);
             negated ^= u8::from(negation.is_some()) << position;
-            let pair = negation.map_or(operand, |negation| negation.args[0]);
+            let pair = negation.unwrap_or(operand);
             sources[position] =
                 if matches!(inst.op, Op::FMin | Op::FMax) && self.needs_quieting(inst, operand) {
                     let source = self.operand(pair);
@@ -109,6 +111,43 @@ impl Lowering<'_> {
         self.define(value, result);
     }
 
+    fn negated_pair(&self, pair: Value) -> Option<Value> {
+        self.defined_by(pair, Op::FNeg)
+            .map(|negation| negation.args[0])
+    }
+
+    /// Whether putting a pair of `f32` side by side takes as many moves as packing saves.
+    fn takes_moves(&mut self, pair: Value) -> bool {
+        let pair = self.negated_pair(pair).unwrap_or(pair);
+        let dwords = self.dwords(pair);
+        if !self.is_vector(pair) || dwords[0] == dwords[1] || self.is_whole(pair) {
+            return false;
+        }
+        let moves = dwords
+            .iter()
+            .filter(|&&dword| dword != Operand::Undef && !self.is_loose(dword));
+        moves.count() >= usize::from(self.analysis.usage.of(pair).count)
+    }
+
+    fn select_lanes_apart(&mut self, value: Value, inst: &Inst) {
+        let operands = self.function.operands(value);
+        let lanes = [0, 1].map(|lane| {
+            let (mut sources, mut negated) = ([Operand::None; 3], 0);
+            for (position, &operand) in operands.iter().enumerate() {
+                let negation = self.negated_pair(operand);
+                negated |= u8::from(negation.is_some()) << position;
+                sources[position] = self.dword(negation.unwrap_or(operand), lane);
+            }
+            let opcode = super::float::opcodes(inst.op)[1];
+            self.valu_with(
+                opcode,
+                &sources[..operands.len()],
+                Modifiers::NONE.with_neg(negated),
+            )
+        });
+        self.define_parts(value, &lanes);
+    }
+
     /// The one source that both lanes of a built pair are in, and for each whether it is the high
     /// half there. Without `may_select`, an `f32` in an odd register is copied to an even one.
     fn swizzle(&mut self, pair: Value, may_select: bool) -> Option<(Operand, [bool; 2])> {
@@ -131,7 +170,11 @@ impl Lowering<'_> {
         }
         Some((
             self.derived(Derived::LowOfPair(low), |this| {
-                this.pair([lane, Operand::Undef])
+                let pair = this.pair([lane, Operand::Undef]);
+                if let Some(pair) = pair.vreg().filter(|pair| pair.bank() == Bank::Vgpr) {
+                    this.adopt(low, pair.dword(0));
+                }
+                pair
             }),
             [false; 2],
         ))

@@ -132,12 +132,17 @@ impl Lowering<'_> {
         let mut sdwa = Sdwa::default();
         for (position, &value) in values.iter().enumerate() {
             let field = match self.ty(value).bits() {
-                16 => self.high_half(value).map(|dword| Field {
-                    dword,
-                    offset: 16,
-                    bits: 16,
-                    signed: false,
-                }),
+                16 => match self.high_half(value) {
+                    Some(dword) => Some(Field {
+                        dword,
+                        offset: 16,
+                        bits: 16,
+                        signed: false,
+                    }),
+                    None => self
+                        .field(value)
+                        .filter(|_| !opcode.src(position).ty.is_float()),
+                },
                 32 if !opcode.src(position).ty.is_float() => self.field(value),
                 _ => None,
             };
@@ -185,9 +190,11 @@ impl Lowering<'_> {
         (start == 16).then_some(dword)
     }
 
-    /// The byte or half that an `i32` is an extension of, unless it took no instruction.
+    /// The byte or half that an integer is an extension of, unless it took no instruction.
     pub fn field(&mut self, value: Value) -> Option<Field> {
-        let inst = Some(&self.function[value]).filter(|inst| inst.ty == Type::I32)?;
+        let inst = Some(&self.function[value]).filter(|inst| {
+            inst.ty == Type::I32 || inst.ty == Type::I16 && matches!(inst.op, Op::ZExt | Op::SExt)
+        })?;
         let source = inst.args[0];
         let signed = matches!(inst.op, Op::SExt | Op::AShr);
         let constant = || self.function.constant_bits(inst.args[1]);

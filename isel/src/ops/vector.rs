@@ -20,8 +20,20 @@ impl Lowering<'_> {
         let lane_bits = inst.ty.lane_bits();
         let mut dwords = Dwords::new();
         let mut lanes = SmallVec::<[Lane; 4]>::new();
-        for &piece in self.function.operands(value) {
+        let mut pieces = self.function.operands(value);
+        while let Some(&piece) = pieces.split_off_first() {
             let ty = self.ty(piece);
+            if let Some(&next) = pieces
+                .first()
+                .filter(|_| lanes.is_empty() && ty.bits() == 16)
+                && lane_bits == 16
+                && self.ty(next) == ty
+                && let Some(both) = self.halves_in_place([piece, next])
+            {
+                dwords.push(both);
+                pieces = &pieces[1..];
+                continue;
+            }
             if lanes.is_empty() && ty.bits().is_multiple_of(32) {
                 (0..ty.dwords()).for_each(|index| dwords.push(self.dword(piece, index)));
                 continue;

@@ -25,6 +25,7 @@ mod shrink;
 mod table;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 pub use buffers::{Buffers, lengthen, refill, renew};
 pub use decode::{DecodeError, decode};
@@ -41,3 +42,4 @@ pub use opcode::{Format, MemoryKind, Opcode};
 pub use operand::{OperandClass, OperandSpec, OperandType};
 pub use reg::{Reg, RegFile};
 pub use shrink::{commute, shrink};
+pub use timing::{Timing, Unit};

@@ -32,6 +32,7 @@
 
 mod block;
 mod build;
+mod edit;
 mod inst;
 mod operand;
 mod scratch;
@@ -142,6 +143,11 @@ impl Function {
     #[inline]
     pub fn bindings(&self, span: Span) -> &[Binding] {
         &self.bindings[span.range()]
+    }
+
+    #[inline]
+    pub fn binding(&self, index: u32) -> Binding {
+        self.bindings[index as usize]
     }
 
     /// How many bindings there are on all edges.

@@ -1,6 +1,7 @@
 //! Conversions that no instruction does. Where one takes two steps, the first rounds to odd: it
 //! keeps "inexact" in the last bit, so that the second rounds as if it were the only one.
 
+use rgcn_gpus::Feature;
 use rgcn_ir::eval::Format;
 use rgcn_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
 
@@ -18,6 +19,9 @@ impl Folder<'_> {
 
     fn convert_float(&mut self, to: Type, a: Value) -> Option<Value> {
         let single = match (self.ty(a), to) {
+            (Type::F32, Type::BF16) if self.setting.target.has(Feature::Gfx950Insts) => {
+                return None;
+            }
             (Type::F32, Type::BF16) => return Some(self.round_to_bf16(a)),
             (Type::F32, _) | (_, Type::F32) => return None,
             (Type::F64, _) => {
@@ -111,6 +115,15 @@ impl Folder<'_> {
         };
         if from == Type::I1 {
             return Some(self.select_floats(to, a, if is_signed { -1.0 } else { 1.0 }, 0.0));
+        }
+        if to == Type::F16 && self.setting.target.has(Feature::Insts16Bit) {
+            if from == Type::I16 {
+                return None;
+            }
+            if magnitude <= u64::from(u16::MAX >> u32::from(is_signed)) {
+                let half = self.resize(extension, Type::I16, a);
+                return Some(self.cast(op, to, half));
+            }
         }
         let fits_word = match is_signed {
             true => magnitude < 1 << 31 || self.inst(a).op == Op::SExt,

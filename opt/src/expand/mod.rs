@@ -14,6 +14,7 @@ mod memory;
 mod narrow;
 mod shuffle;
 
+use rgcn_gpus::Feature;
 use rgcn_ir::{Inst, IntCond, Op, Space, Type, Typing, Value};
 
 use crate::fold::Folder;
@@ -73,6 +74,12 @@ impl Folder<'_> {
             op if !op.is_pure() || !matches!(op.typing(), Typing::Same(_)) => None,
             _ if inst.ty.is_vector() => self.expand_pair(inst),
             _ if inst.ty.is_float() => self.widen_float(inst).or_else(|| self.expand_float(inst)),
+            // These would extend both operands first.
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax
+                if inst.ty == Type::I16 && self.setting.target.has(Feature::Insts16Bit) =>
+            {
+                None
+            }
             _ if inst.ty == Type::I8 || inst.ty == Type::I16 => Some(self.widen_integer(inst)),
             _ if inst.ty == Type::I32 || inst.ty == Type::I64 => self.expand_integer(inst),
             _ => None,

@@ -50,7 +50,7 @@ impl Folder<'_> {
             }
             (Type::I16, UAddSat | SAddSat | USubSat | SSubSat) => Feature::PackedMath,
             (Type::F16, FAdd | FSub | FMul | Fma | FNeg | FMin | FMax) => Feature::PackedMath,
-            (Type::F32, FAdd | FSub | FMul | Fma) => Feature::PackedF32,
+            (Type::F32, FAdd | FSub | FMul | Fma | FNeg) => Feature::PackedF32,
             _ => return false,
         };
         self.setting.target.has(feature)

@@ -86,7 +86,7 @@ impl Folder<'_> {
             return Some(pointer);
         }
         let inner = self.inst(pointer);
-        if inner.op == Op::BufferPtr {
+        if inner.op == Op::BufferPtr && constant.is_none() {
             let sum = self.binary(Op::Add, inner.args[1], offset);
             return Some(self.op(Op::BufferPtr, inst.ty, &[inner.args[0], sum]));
         }
@@ -137,7 +137,7 @@ impl Folder<'_> {
 
     /// Writes `value`, widened to `ty`, as a variable of that type plus a constant, if it has a
     /// constant term.
-    fn split_offset(
+    pub(super) fn split_offset(
         &mut self,
         ty: Type,
         value: Value,
@@ -166,6 +166,15 @@ impl Folder<'_> {
                 let (a, first) = left.unwrap_or_else(|| (self.widened(ty, a, widening), 0));
                 let (b, second) = right.unwrap_or_else(|| (self.widened(ty, b, widening), 0));
                 Some((self.binary(Op::Add, a, b), first.wrapping_add(second)))
+            }
+            // A swizzle flips some bits, and sets others that only choose a part of the tile.
+            Op::Xor => {
+                let (bits, possible) = (self.bits(b)?, self.known(a).possible_bits());
+                let flipped = self.binary_const(Op::Xor, a, bits & possible);
+                Some((
+                    self.widened(ty, flipped, widening),
+                    widened_bits(bits & !possible),
+                ))
             }
             Op::Shl | Op::Mul if widening.commutes_with(inst) => {
                 let bits = self.bits(b)?;

@@ -265,6 +265,8 @@ impl Folder<'_> {
             }
             Op::Xor => {
                 let (a, b) = (operand(0), operand(1));
+                has_offset =
+                    (self.bits(inst.args[1])).is_some_and(|bits| bits & !a.possible_bits() != 0);
                 (
                     a.possible_bits() | b.possible_bits(),
                     a.low_zeros.min(b.low_zeros),

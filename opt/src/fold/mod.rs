@@ -7,6 +7,7 @@
 //! rules build their results here too.
 
 mod address;
+mod buffer;
 mod compare;
 mod control;
 mod float;
@@ -413,6 +414,7 @@ impl<'a> Folder<'a> {
         }
         match inst.op {
             Op::PtrAdd => self.fold_ptr_add(*inst),
+            Op::BufferPtr => self.fold_buffer_ptr(*inst),
             Op::SpaceCast => self.fold_space_cast(inst),
             Op::IsLocal | Op::IsPrivate => self.fold_space_test(*inst),
             Op::ICmp => self.fold_int_compare(inst),

@@ -47,6 +47,7 @@ struct Held {
     scope: Scope,
     /// How many of the writes it has outlasted.
     writes: u32,
+    is_stored: bool,
 }
 
 #[derive(Default)]
@@ -106,12 +107,13 @@ impl Walk<'_> {
         self.folder.emit(access)
     }
 
-    fn remember(&mut self, address: Value, value: Value) {
+    fn remember(&mut self, address: Value, value: Value, is_stored: bool) {
         let memory = &mut self.tables.memory;
         let held = Held {
             value,
             scope: self.folder.scope,
             writes: memory.writes.len() as u32,
+            is_stored,
         };
         memory.by_address.insert(address, held);
     }
@@ -142,14 +144,18 @@ impl Walk<'_> {
             .memory
             .by_address
             .insert(access.args[0], Held { writes, ..held });
-        Some(self.folder.reinterpret(ty, held.value))
+        let value = self.folder.reinterpret(ty, held.value);
+        if held.is_stored && extent.location.space == Space::Buffer {
+            return self.folder.read_back(access.args[0], value);
+        }
+        Some(value)
     }
 
     /// Makes a plain load, unless its value is at hand.
     pub(super) fn load_once(&mut self, load: Inst) -> Value {
         self.recall(load, load.ty).unwrap_or_else(|| {
             let value = self.emit_access(load);
-            self.remember(load.args[0], value);
+            self.remember(load.args[0], value, false);
             value
         })
     }
@@ -159,10 +165,7 @@ impl Walk<'_> {
         let [address, data, _] = store.args;
         let extent = self.extent(store, self.folder.ty(data));
         self.tables.memory.writes.push(extent);
-        // A buffer drops a store outside its range, and then reads as zero.
-        if self.folder.ty(address) != Type::ptr(Space::Buffer) {
-            self.remember(address, data);
-        }
+        self.remember(address, data, true);
         self.emit_access(store)
     }
 

@@ -112,6 +112,7 @@ impl Walk<'_> {
         let Some(trips) = trips.filter(|trips| {
             let tests_first = trips.test_block == header && back_edge.from != header;
             trips.repeats + u64::from(!tests_first) <= most
+                && !summary.prefers_batches(trips.undecided)
         }) else {
             return false;
         };

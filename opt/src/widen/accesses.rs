@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
+use rgcn_gpus::Target;
 use rgcn_ir::{Access, Cfg, Flags, Function, Module, Op, Space, Type, Value, refill};
 use smallvec::SmallVec;
 
@@ -106,6 +107,33 @@ pub(super) struct Merges {
 struct Context<'a> {
     function: &'a Function,
     facts: &'a FolderMemory,
+    target: Target,
+}
+
+impl Context<'_> {
+    /// Whether the bytes that follow an address are those at the next higher ones.
+    fn is_linear(self, address: Value) -> bool {
+        let base = split_address(self.function, address).0;
+        self.function.ty(address) != Type::ptr(Space::Buffer)
+            || self
+                .facts
+                .plain_buffer(self.function, base, self.target)
+                .is_some()
+    }
+
+    /// The most bytes of one access to a buffer. Each dword has its own range check, unless the
+    /// first is below zero: then some targets drop them all.
+    fn buffer_limit(self, base: Value, first: &Member) -> i64 {
+        let offset = self.facts.known(self.function[base].args[1]);
+        let alignment = Access::aligned(offset.alignment())
+            .at_offset(first.offset as u32)
+            .align();
+        match () {
+            () if alignment < 4 || first.ty.bytes() < 4 => 1,
+            () if offset.max < 1 << 31 && first.offset >= 0 => MAX_VECTOR_BYTES,
+            () => MAX_VECTOR_BYTES.min(alignment.into()),
+        }
+    }
 }
 
 impl Merges {
@@ -137,12 +165,17 @@ impl Merges {
         cfg: &Cfg,
         module: &Module,
         facts: &FolderMemory,
+        target: Target,
     ) {
         refill(&mut self.roles, function.value_count(), Role::Alone);
         self.has_roles = false;
         self.runs.clear();
         self.stored_values.clear();
-        let context = Context { function, facts };
+        let context = Context {
+            function,
+            facts,
+            target,
+        };
         for &block in cfg.order() {
             self.members.clear();
             for &value in function.insts(block) {
@@ -152,7 +185,7 @@ impl Merges {
                 }
                 let is_candidate = matches!(inst.op, Op::Load | Op::Store)
                     && inst.access().is_plain()
-                    && function.ty(inst.args[0]) != Type::ptr(Space::Buffer);
+                    && context.is_linear(inst.args[0]);
                 if is_candidate {
                     self.add(
                         context,
@@ -190,7 +223,11 @@ impl Merges {
             number: self.members.len() as u32,
             previous: NONE,
         };
-        if !is_store && let Some(stored) = self.last_stored(function, base, &member) {
+        // A buffer drops a store outside its range, and then reads as zero.
+        if !is_store
+            && place.space != Space::Buffer
+            && let Some(stored) = self.last_stored(function, base, &member)
+        {
             return self.assign(value, Role::Forwarded(stored));
         }
         let is_own =
@@ -279,7 +316,10 @@ impl Merges {
         let mut rest = &sorted[..];
         while !rest.is_empty() {
             let alignment = alignment_at(context, group.base, &rest[0]);
-            let limit = size_limit(group, context.facts.known(group.base), alignment);
+            let mut limit = size_limit(group, context.facts.known(group.base), alignment);
+            if group.place.space == Space::Buffer {
+                limit = limit.min(context.buffer_limit(group.base, &rest[0]));
+            }
             let (count, size) = longest_run(
                 rest,
                 limit,

@@ -34,7 +34,8 @@ impl Widener {
         setting: Setting,
     ) -> bool {
         let has_new_params = memory.has_matrix() && accumulators::join(function, cfg);
-        self.merges.plan(function, cfg, module, memory);
+        self.merges
+            .plan(function, cfg, module, memory, setting.target);
         if !has_new_params && self.merges.is_empty() {
             return false;
         }

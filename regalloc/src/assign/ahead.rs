@@ -5,6 +5,7 @@ use rgcn_isa::mir::Bank;
 use super::Walk;
 use crate::cfg::{Edge, Graph};
 use crate::location::{Location, PhysReg};
+use crate::uses::each_use_at;
 
 /// How many steps of a loop are searched for values to reload ahead of it.
 const RELOAD_WINDOW: usize = 256;
@@ -113,10 +114,9 @@ impl Walk<'_> {
                 (span.start..span.end).map(move |position| (block, position))
             });
         for (block, position) in steps.take(span.range().len().min(RELOAD_WINDOW)) {
-            self.for_each_use_at(block, position, |value| {
-                if self.registers.place(value).is_none() {
-                    consider(value)
-                }
+            each_use_at(self.code(), block, position, |_, vreg| {
+                let is_away = |&value: &u32| self.registers.place(value).is_none();
+                vreg.ids().filter(is_away).for_each(&mut consider);
             });
         }
         candidates.sort_unstable();

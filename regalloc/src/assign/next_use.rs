@@ -1,12 +1,12 @@
 //! How soon each value is needed again. Only a kernel that spills pays for the tables.
 
-use rgcn_isa::mir::{Operand, Span};
+use rgcn_isa::mir::Span;
 use rgcn_isa::refill;
 
 use super::Walk;
 use crate::cfg::{Graph, NO_BLOCK};
 use crate::location::PhysReg;
-use crate::steps::{LANE_EXIT, WAVE_EXIT};
+use crate::uses::Uses;
 
 /// Added to the position of a use that comes only after the present loop has finished.
 const AFTER_LOOP: u32 = 1 << 28;
@@ -22,9 +22,7 @@ struct Cached {
 #[derive(Default)]
 pub(super) struct NextUses {
     is_built: bool,
-    /// The uses of value `v` are `positions[starts[v]..starts[v + 1]]`, in order.
-    starts: Vec<u32>,
-    positions: Vec<u32>,
+    uses: Uses,
     /// For each register, the answer for its last occupant.
     cache: Vec<Cached>,
 }
@@ -41,11 +39,8 @@ impl NextUses {
     /// With no use from there on, only an outer loop needs the value, which counts as further than
     /// any use.
     pub fn first_from(&self, value: u32, position: u32) -> u32 {
-        let uses = &self.positions
-            [self.starts[value as usize] as usize..self.starts[value as usize + 1] as usize];
-        uses.get(uses.partition_point(|&used| used < position))
-            .copied()
-            .unwrap_or(AFTER_LOOP)
+        let next = self.uses.from(value, position).first();
+        next.copied().unwrap_or(AFTER_LOOP)
     }
 }
 
@@ -91,24 +86,9 @@ impl Walk<'_> {
         if self.next_uses.is_built {
             return;
         }
-        let (mut starts, mut positions) = (
-            std::mem::take(&mut self.next_uses.starts),
-            std::mem::take(&mut self.next_uses.positions),
-        );
-        refill(&mut starts, self.function.dword_count() + 2, 0);
-        self.for_each_use(|value, _| starts[value as usize + 2] += 1);
-        (2..starts.len()).for_each(|value| starts[value] += starts[value - 1]);
-        refill(&mut positions, starts[starts.len() - 1] as usize, 0);
-        self.for_each_use(|value, position| {
-            let next = &mut starts[value as usize + 1];
-            positions[*next as usize] = position;
-            *next += 1;
-        });
-        (
-            self.next_uses.starts,
-            self.next_uses.positions,
-            self.next_uses.is_built,
-        ) = (starts, positions, true);
+        let code = self.code();
+        self.next_uses.uses.compute(code);
+        self.next_uses.is_built = true;
         refill(
             &mut self.next_uses.cache,
             PhysReg::COUNT,
@@ -118,41 +98,5 @@ impl Walk<'_> {
                 next_use: 0,
             },
         );
-    }
-
-    fn for_each_use(&self, mut visit: impl FnMut(u32, u32)) {
-        for (block, span) in (0..).zip(&self.liveness.blocks) {
-            for position in span.start..span.end {
-                self.for_each_use_at(block, position, |value| visit(value, position));
-            }
-        }
-    }
-
-    pub(super) fn for_each_use_at(&self, block: u32, position: u32, mut visit: impl FnMut(u32)) {
-        let mut read = |operand: Operand| {
-            operand
-                .vreg()
-                .into_iter()
-                .flat_map(|vreg| vreg.ids())
-                .for_each(&mut visit)
-        };
-        let graph = match self.liveness.steps[position as usize].inst {
-            LANE_EXIT => Graph::Lane,
-            WAVE_EXIT => Graph::Wave,
-            index => {
-                return self
-                    .function
-                    .srcs(&self.function.insts()[index as usize])
-                    .iter()
-                    .copied()
-                    .for_each(read);
-            }
-        };
-        for edge in self.cfg.edges(graph, block) {
-            self.function
-                .bindings(edge.bindings)
-                .iter()
-                .for_each(|binding| read(binding.arg));
-        }
     }
 }

@@ -13,6 +13,8 @@ use crate::steps::Traits;
 /// For how many steps the unused part of a load is avoided: writing it would have to wait for the
 /// load.
 const LOAD_SHADOW: u32 = 48;
+/// How many steps are searched for one whose result must be in VCC.
+const MAX_VCC_SEARCH: usize = 64;
 
 impl Walk<'_> {
     /// A window among the `free` registers. `addend` is the third source.
@@ -76,9 +78,19 @@ impl Walk<'_> {
         if can_discard && !(is_free && opcode.has_e32(self.target)) {
             return Some(Reg::NULL);
         }
-        let is_local = self.liveness.lives[def.first() as usize].last_use
-            < self.liveness.blocks[self.block as usize].end;
-        (is_free && is_local && self.groups.member(def.first()).is_none()).then_some(vcc)
+        let last_use = self.liveness.lives[def.first() as usize].last_use;
+        let is_local = last_use < self.liveness.blocks[self.block as usize].end;
+        let is_in_the_way = || {
+            let passed = self
+                .liveness
+                .steps
+                .get(self.position as usize + 1..last_use as usize);
+            let mut passed = passed.unwrap_or_default().iter().take(MAX_VCC_SEARCH);
+            !traits.contains(Traits::FEEDS_FIXED_OPERAND)
+                && passed.any(|step| step.traits.contains(Traits::FEEDS_FIXED_OPERAND))
+        };
+        (is_free && is_local && !is_in_the_way() && self.groups.member(def.first()).is_none())
+            .then_some(vcc)
     }
 
     /// Records that `def` is in `reg`, but for its `dead` dwords.

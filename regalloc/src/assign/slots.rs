@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 
 use super::Walk;
 use crate::Stress;
-use crate::cfg::{Graph, NO_BLOCK};
+use crate::cfg::Graph;
 use crate::location::Location;
 
 #[derive(Default)]
@@ -41,8 +41,9 @@ impl Walk<'_> {
     pub(super) fn ensure_home(&mut self, value: u32) -> Location {
         if self.registers.homes[value as usize] == Location::Nowhere {
             let graph = Graph::of(self.function.owner(value).bank());
-            self.registers.homes[value as usize] =
-                self.take_slot(graph, self.end_of_life(graph, value));
+            let life = self.liveness.lives[value as usize];
+            let end = self.liveness.end_of_life(self.cfg, graph, life);
+            self.registers.homes[value as usize] = self.take_slot(graph, end);
             self.slots.spilled[graph as usize] += 1;
         }
         self.registers.homes[value as usize]
@@ -88,24 +89,5 @@ impl Walk<'_> {
         self.slots.free[graph as usize]
             .extend((1..32).map(|lane| Reverse(Location::ScalarScratch { offset, lane })));
         Location::ScalarScratch { offset, lane: 0 }
-    }
-
-    /// The last position at which a value is live: its last use, or the end of a loop that holds
-    /// that use but not the definition.
-    fn end_of_life(&self, graph: Graph, value: u32) -> u32 {
-        let life = self.liveness.lives[value as usize];
-        let block = self
-            .liveness
-            .blocks
-            .partition_point(|span| span.end <= life.last_use) as u32;
-        let (mut header, mut end) = (self.cfg.node(graph, block).header, life.last_use);
-        while header != NO_BLOCK {
-            let span = self.liveness.loop_span(self.cfg, graph, header);
-            if span.start <= life.def {
-                break;
-            }
-            (header, end) = (self.cfg.node(graph, header).outer_header, span.end);
-        }
-        end
     }
 }

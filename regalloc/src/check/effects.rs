@@ -67,7 +67,7 @@ fn has_no_result(function: &Function, inst: &Inst) -> bool {
 
 /// Whether it must stay even if nothing reads its virtual registers or its SCC.
 pub(super) fn has_effects(function: &Function, inst: &Inst) -> bool {
-    !matches!(inst.order, Order::Free | Order::Read(_))
+    !matches!(inst.order, Order::Free | Order::Read(_) | Order::Reload(_))
         || writes_physical(function, inst)
         || has_no_result(function, inst)
 }

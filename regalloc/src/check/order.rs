@@ -18,6 +18,7 @@ struct View {
     physical: Option<u32>,
     /// For each bit of an alias set.
     memory: [Option<u32>; 16],
+    slot: Option<u32>,
 }
 
 const TERMINATOR: u32 = u32::MAX;
@@ -49,10 +50,11 @@ pub(super) fn check(code: Code, block: &Block, emitted: impl Iterator<Item = u32
 
 fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap<u32, View> {
     let (function, mut views, mut last) = (code.function, HashMap::new(), View::default());
+    let mut slots = HashMap::new();
     for index in insts {
         let inst = &function.insts()[index as usize];
         let (accessed, writes_memory) = match inst.order {
-            Order::Free => (0, false),
+            Order::Free | Order::Spill(_) | Order::Reload(_) => (0, false),
             Order::Read(set) => (set.bits(), false),
             Order::Write(set) => (set.bits(), true),
             Order::Ordered | Order::Fixed => (u16::MAX, true),
@@ -65,6 +67,11 @@ fn views(code: Code, block: &Block, insts: impl Iterator<Item = u32>) -> HashMap
             scc: last.scc.filter(|_| reads_scc(function, inst)),
             physical: last.physical.filter(|_| uses_physical),
             memory: std::array::from_fn(|bit| last.memory[bit].filter(|_| is_accessed(bit))),
+            slot: match inst.order {
+                Order::Spill(slot) => slots.insert(slot, index),
+                Order::Reload(slot) => slots.get(&slot).copied(),
+                _ => None,
+            },
         };
         views.insert(index, view);
         let note = |writes: bool, writer: &mut Option<u32>| {

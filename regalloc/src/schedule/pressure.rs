@@ -5,13 +5,13 @@
 //! by one is best for independent trees, such as unrolled element-wise code. Advancing all chains
 //! level by level is best where they share their inputs, as the sums of a matrix product do.
 //!
-//! Loads end up just ahead of their first use. [`super::hoist`] then moves them up as far as the
+//! Loads end up just ahead of their first use. [`super::list`] then moves them up as far as the
 //! registers allow.
 
-use rgcn_isa::lengthen;
 use rgcn_isa::mir::{Span, VReg};
+use rgcn_isa::{lengthen, refill};
 
-use super::dag::Dag;
+use super::dag::{Dag, next_region};
 use super::{each_read, inst_at, traits_at};
 use crate::Code;
 use crate::budget::Budget;
@@ -43,6 +43,13 @@ struct Readers {
 #[derive(Default)]
 pub(super) struct Reducer {
     dag: Dag,
+    /// The predecessors of node `n` are `preds[pred_starts[n]..pred_starts[n + 1]]`, with the
+    /// deepest last.
+    pred_starts: Vec<u32>,
+    preds: Vec<u32>,
+    /// The longest path to each node, and from it.
+    depths: Vec<u32>,
+    heights: Vec<u32>,
     region: Span,
     readers: Vec<Readers>,
     /// For each node, how many of its predecessors are still to come; `DONE` once it is scheduled.
@@ -118,17 +125,13 @@ impl Reducer {
         let span = code.liveness.blocks[block as usize];
         let pressure =
             |position: u32| [0, 1, 2].map(|bank| demand.pressure[bank][position as usize]);
-        let mut start = span.start;
-        for end in span.start..span.end {
-            if !traits_at(code, end).contains(Traits::PINNED) {
-                continue;
-            }
-            reached = max_counts(reached, pressure(end));
+        let (mut rest, mut counted) = (span, span.start);
+        while let Some(Span { start, end }) = next_region(&code.liveness.steps, &mut rest) {
+            reached = (counted..start).map(pressure).fold(reached, max_counts);
             let mut best = (start..end).map(pressure).fold(reached, max_counts);
             if end - start >= MIN_REGION && budget.cost(best) > budget.cost(reached) {
                 self.region = Span { start, end };
-                self.dag.build(code, self.region);
-                self.assume_later_readers(code);
+                self.survey(code);
                 for goals in [Goals::Results, Goals::Levels] {
                     self.schedule(code, goals);
                     let peak = [0, 1, 2]
@@ -152,23 +155,29 @@ impl Reducer {
                     }
                 }
             }
-            (reached, start) = (best, end + 1);
+            (reached, counted) = (best, end);
         }
-        reached
+        (counted..span.end).map(pressure).fold(reached, max_counts)
     }
 
     fn schedule(&mut self, code: Code, kind: Goals) {
         let nodes = 0..self.region.end - self.region.start;
         self.count_readers(code);
         self.waiting.clear();
-        self.waiting
-            .extend(nodes.clone().map(|node| self.dag.preds(node).len() as u32));
+        for node in nodes.clone() {
+            // One that is glued goes with the first, and never by itself.
+            let waiting = match self.is_glued(code, node) {
+                true => DONE,
+                false => self.dag.node(node).preds,
+            };
+            self.waiting.push(waiting);
+        }
         self.order.clear();
         (self.live, self.peak) = ([0; 3], [0; 3]);
 
         let mut goals = std::mem::take(&mut self.goals);
         goals.clear();
-        let is_result = |node: u32| self.dag.succs(node).is_empty();
+        let is_result = |node: u32| self.heights[node as usize] == 0;
         match kind {
             Goals::Results => goals.extend(nodes.clone().filter(|&node| is_result(node))),
             Goals::Levels => {
@@ -177,7 +186,7 @@ impl Reducer {
                         .clone()
                         .filter(|&node| is_result(node) || self.is_link(code, node)),
                 );
-                goals.sort_by_key(|&node| std::cmp::Reverse(self.dag.heights[node as usize]));
+                goals.sort_by_key(|&node| std::cmp::Reverse(self.heights[node as usize]));
             }
         }
         self.candidates
@@ -187,16 +196,61 @@ impl Reducer {
         self.goals = goals;
     }
 
-    /// Takes every value that the region reads to be read after it too. A schedule uses up all the
-    /// other reads, so this holds for the next one as well.
-    fn assume_later_readers(&mut self, code: Code) {
+    /// Builds the graph, and takes every value that the region reads to be read after it too. A
+    /// schedule uses up all the other reads, so this holds for the next one as well.
+    fn survey(&mut self, code: Code) {
         let later = Readers {
             count: 1,
             nodes: LATER,
         };
+        self.dag.start(self.region);
         for position in self.region.start..self.region.end {
-            each_read(code, position, |value, _, _| self.readers[value] = later);
+            self.dag
+                .add(code, position, |value, _, _| self.readers[value] = later);
         }
+        let count = self.region.end - self.region.start;
+        refill(&mut self.pred_starts, 2, 0);
+        for node in 0..count {
+            let start = self.pred_starts[node as usize + 1];
+            self.pred_starts.push(start + self.dag.node(node).preds);
+        }
+        let links = self.pred_starts[count as usize + 1];
+        refill(&mut self.preds, links as usize, 0);
+        refill(&mut self.depths, count as usize, 0);
+        refill(&mut self.heights, count as usize, 0);
+        let mut head = 0;
+        for node in 0..count {
+            head = if self.is_glued(code, node) {
+                head
+            } else {
+                node
+            };
+            let range = self.pred_starts[node as usize]..self.pred_starts[node as usize + 1];
+            self.preds[range.start as usize..range.end as usize]
+                .sort_by_key(|&pred| (self.depths[pred as usize], u32::MAX - pred));
+            for succ in self.dag.succs(node).map(|link| link.succ as usize) {
+                self.preds[self.pred_starts[succ + 1] as usize] = head;
+                self.pred_starts[succ + 1] += 1;
+                self.depths[succ] = self.depths[succ].max(self.depths[head as usize] + 1);
+            }
+        }
+        for node in (0..count).rev() {
+            let height = self.heights[node as usize] + 1;
+            for index in self.pred_starts[node as usize]..self.pred_starts[node as usize + 1] {
+                let above = &mut self.heights[self.preds[index as usize] as usize];
+                *above = height.max(*above);
+            }
+        }
+    }
+
+    #[inline]
+    fn preds(&self, node: u32) -> &[u32] {
+        &self.preds
+            [self.pred_starts[node as usize] as usize..self.pred_starts[node as usize + 1] as usize]
+    }
+
+    fn is_glued(&self, code: Code, node: u32) -> bool {
+        traits_at(code, self.region.start + node).contains(Traits::SCC_IS_LIVE_BEFORE)
     }
 
     fn count_readers(&mut self, code: Code) {
@@ -247,7 +301,7 @@ impl Reducer {
 
     /// Schedules a goal after all that it depends on, the deepest first.
     fn reach(&mut self, code: Code, goal: u32) {
-        self.path.push((goal, self.dag.preds(goal).len() as u32));
+        self.path.push((goal, self.preds(goal).len() as u32));
         while let Some((node, left)) = self.path.pop() {
             match self.waiting[node as usize] {
                 DONE => {}
@@ -256,9 +310,9 @@ impl Reducer {
                     self.take_free_nodes(code);
                 }
                 _ => {
-                    let pred = self.dag.preds(node)[left as usize - 1];
+                    let pred = self.preds(node)[left as usize - 1];
                     self.path
-                        .extend([(node, left - 1), (pred, self.dag.preds(pred).len() as u32)]);
+                        .extend([(node, left - 1), (pred, self.preds(pred).len() as u32)]);
                 }
             }
         }
@@ -272,11 +326,21 @@ impl Reducer {
         }
     }
 
-    fn take(&mut self, code: Code, node: u32) {
+    fn take(&mut self, code: Code, head: u32) {
+        self.take_one(code, head);
+        for node in head + 1.. {
+            if !self.is_glued(code, node) {
+                break;
+            }
+            self.take_one(code, node);
+        }
+    }
+
+    fn take_one(&mut self, code: Code, node: u32) {
         let position = self.region.start + node;
         self.order.push(node);
         self.waiting[node as usize] = DONE;
-        for &succ in self.dag.succs(node) {
+        for succ in self.dag.succs(node).map(|link| link.succ) {
             self.waiting[succ as usize] -= 1;
             if self.waiting[succ as usize] == 0 {
                 self.candidates.push(succ);

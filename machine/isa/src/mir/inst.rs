@@ -126,6 +126,9 @@ pub enum Order {
     Read(AliasSet),
     /// An ordinary store, or a relaxed atomic.
     Write(AliasSet),
+    /// A store to the spill slot with this number, and a load from it. Nothing else reaches a slot.
+    Spill(u16),
+    Reload(u16),
     /// No `Read`, `Write` or `Ordered` instruction crosses it: a volatile access, a fence, a
     /// barrier.
     Ordered,

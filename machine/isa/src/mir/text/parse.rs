@@ -203,6 +203,8 @@ impl<'a> Line<'a> {
                 ("order", "fixed") => inst.order = Order::Fixed,
                 ("read", _) => inst.order = Order::Read(alias_set(value)?),
                 ("write", _) => inst.order = Order::Write(alias_set(value)?),
+                ("spill", _) => inst.order = Order::Spill(number(value)?),
+                ("reload", _) => inst.order = Order::Reload(number(value)?),
                 ("tie", "early_clobber") => inst.tie = Tie::EarlyClobber,
                 ("tie", _) => inst.tie = Tie::Source(number(value)?),
                 ("accumulator", _) => inst.tie = Tie::Accumulator(number(value)?),

@@ -196,6 +196,8 @@ impl Display for InstText<'_> {
             Order::Free => Ok(()),
             Order::Read(set) => write!(f, " read:{set}"),
             Order::Write(set) => write!(f, " write:{set}"),
+            Order::Spill(slot) => write!(f, " spill:{slot}"),
+            Order::Reload(slot) => write!(f, " reload:{slot}"),
             Order::Ordered => f.write_str(" order:ordered"),
             Order::Fixed => f.write_str(" order:fixed"),
         }
