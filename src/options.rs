@@ -39,6 +39,9 @@ pub struct Options {
     /// Caps each kernel's registers, spilling if need be, so that this many waves fit on one SIMD.
     /// `None` follows the input.
     pub min_waves: Option<u32>,
+    /// The bytes of LDS that launches will add to each kernel's own. Registers are then not saved
+    /// for waves that would not fit anyway. A launch with another amount is still right.
+    pub dynamic_lds: u32,
     /// Adds DWARF line tables, which do not change the code. They name the lines in the input's
     /// debug information, or without any, those of the input itself.
     pub line_tables: bool,
@@ -66,6 +69,7 @@ impl Options {
             fp_contract: FpContract::default(),
             f32_denormals: None,
             min_waves: None,
+            dynamic_lds: 0,
             line_tables: false,
             threads: 1,
             #[cfg(feature = "tools")]
@@ -90,6 +94,7 @@ impl Options {
             fp_contract,
             f32_denormals,
             min_waves,
+            dynamic_lds,
             line_tables,
             threads: _,
             limits: _,
@@ -110,6 +115,7 @@ impl Options {
             fp_contract,
             f32_denormals,
             min_waves,
+            dynamic_lds,
             line_tables,
         )
             .hash(&mut hasher);

@@ -141,6 +141,7 @@ impl Pipeline {
                 break;
             }
         }
+        self.selected.limits.dynamic_lds = options.dynamic_lds;
         self.end_stage(Stage::Select, options);
         if options.testing().print_graph {
             self.printed +=

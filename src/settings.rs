@@ -51,6 +51,10 @@ impl Options {
             "f32-denormals" => self.f32_denormals = Some(setting.one_of(DENORMALS)?),
             "line-tables" => self.line_tables = setting.one_of(SWITCH)?,
             "min-waves" => self.min_waves = Some(setting.count()?),
+            "dynamic-lds" => {
+                self.dynamic_lds =
+                    (value.parse()).map_err(|_| setting.refusal("a number of bytes"))?;
+            }
             "threads" => self.threads = setting.count()? as usize,
             "limit" => set_limit(&mut self.limits, value).ok_or_else(|| {
                 setting.refusal(

@@ -37,6 +37,9 @@ pub struct Settings {
     /// Cap the registers so that this many waves fit on a SIMD [default: what the input says]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     min_waves: Option<u32>,
+    /// The LDS that a launch adds to the kernel's own
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    pub dynamic_lds: u32,
     /// Add DWARF line tables
     #[arg(short = 'g')]
     line_tables: bool,
@@ -75,6 +78,7 @@ impl Settings {
         options.all_kernels = self.all_kernels;
         options.line_tables = self.line_tables;
         options.min_waves = self.min_waves;
+        options.dynamic_lds = self.dynamic_lds;
         for (name, values) in [
             ("opt-level", self.opt_level.as_slice()),
             ("address-spaces", self.address_spaces.as_slice()),

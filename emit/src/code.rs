@@ -16,6 +16,7 @@ mod matrix;
 mod opcodes;
 mod padding;
 mod pairs;
+mod preload;
 mod step;
 mod traits;
 mod waits;
@@ -71,6 +72,11 @@ impl Passes {
             .cure(&mut self.code, &kernel.items, target, &mut self.solver);
         buffers.done_with(&mut self.hazards);
         clauses::split_unsafe_clauses(&mut self.code, &kernel.items, target);
+        let stub = preload::stub(kernel.info.inputs, target)
+            .map_err(|_| Error::Malformed("the preloaded arguments cannot be loaded"))?;
+        image
+            .text
+            .extend(stub.into_iter().flat_map(u32::to_le_bytes));
         usage.instructions =
             self.assembler
                 .assemble(&self.code, kernel, target, &mut self.opcodes, image)?;

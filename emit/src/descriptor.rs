@@ -45,6 +45,7 @@ impl Descriptor<'_> {
             (QueuePtr, enabled(inputs.queue_ptr)),
             (KernargPtr, enabled(inputs.kernarg_ptr)),
             (DispatchId, enabled(inputs.dispatch_id)),
+            (PreloadLength, info.inputs.preloaded.into()),
             (EnableScratch, resources.uses_scratch.into()),
             (ScratchDescriptor, enabled(inputs.scratch_descriptor)),
             (FlatScratchInit, enabled(inputs.flat_scratch_init)),

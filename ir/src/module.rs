@@ -282,6 +282,9 @@ pub struct Parameter {
     pub read_only: bool,
     /// The kernel does not read through this pointer.
     pub write_only: bool,
+    /// The wave should start with it in registers. This holds for the leading ones, as far as the
+    /// target can.
+    pub preload: bool,
     pub declaration: rgcn_gpus::Declaration,
 }
 

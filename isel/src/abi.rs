@@ -17,6 +17,7 @@ use crate::values::Dwords;
 const MAX_ARGUMENT_GAP: u32 = 4;
 const MAX_LOAD_DWORDS: u32 = 16;
 const FLAT_SCRATCH_HWREG: [u8; 2] = [20, 21];
+const MAX_USER_SGPRS: u32 = 16;
 
 /// What the hardware or a caller has put in registers. Those that the kernel does not use are
 /// absent.
@@ -98,6 +99,22 @@ impl<'a> Lowering<'a> {
             info.inputs.work_item_id[axis] &= kernel.work_item_limit(axis as u32) > 1;
         }
         self.mir.limits.min_waves = kernel.min_waves;
+        self.mir.info.inputs.preloaded = self.preloaded_dwords();
+    }
+
+    /// Up to the end of the last argument that is used, asks for it, and has room.
+    fn preloaded_dwords(&self) -> u8 {
+        if !self.target.has(Feature::Gfx940Insts) {
+            return 0;
+        }
+        let room = MAX_USER_SGPRS - u32::from(self.mir.info.inputs.layout(self.target).user_sgprs);
+        let leading = (self.parameters()).take_while(|(_, parameter, _)| {
+            parameter.preload && parameter.kind == ParameterKind::Value
+        });
+        let ends = leading
+            .filter(|&(value, ..)| self.is_used(value))
+            .map(|(value, _, offset)| (offset + self.ty(value).bytes()).div_ceil(4));
+        ends.take_while(|&end| end <= room).last().unwrap_or(0) as u8
     }
 
     /// The code at the start of the entry block.
@@ -114,7 +131,7 @@ impl<'a> Lowering<'a> {
         self.set_up_scratch(&layout);
         self.open_lds();
         if !self.mir.info.arguments.is_empty() {
-            self.load_arguments();
+            self.load_arguments(&layout);
         }
         self.read_group_ids(&layout);
         self.read_item_ids(&layout);
@@ -222,7 +239,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Loads the arguments that are used, with as few and as wide loads as stay within the segment.
-    fn load_arguments(&mut self) {
+    fn load_arguments(&mut self, layout: &InputLayout) {
         let mut wanted: SmallVec<[(u32, u32); 32]> = SmallVec::new();
         for (value, parameter, offset) in self.parameters() {
             if self.is_used(value) && parameter.kind == ParameterKind::Value {
@@ -231,7 +248,13 @@ impl<'a> Lowering<'a> {
         }
         let segment_dwords = self.mir.info.kernarg_bytes() / 4;
         let mut loads: SmallVec<[(u32, VReg); 4]> = SmallVec::new();
-        let mut loaded_end = 0;
+        let preloaded = self.mir.info.inputs.preloaded;
+        loads.extend(
+            self.input_sgprs(layout.preloaded, preloaded)
+                .vreg()
+                .map(|sgprs| (0, sgprs)),
+        );
+        let mut loaded_end = preloaded.into();
         for (position, &(first, own_end)) in wanted.iter().enumerate() {
             while loaded_end < own_end {
                 // An even start keeps 64-bit arguments in aligned pairs.

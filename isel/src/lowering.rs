@@ -205,6 +205,7 @@ impl<'a> Lowering<'a> {
         if self.denormals_are_forced {
             self.force_denormals(false);
         }
+        self.place_schedule_requests();
         self.body_index = None;
         self.values.restore_params();
     }

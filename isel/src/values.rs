@@ -103,6 +103,8 @@ pub(crate) struct Values {
     pub half_loads: Vec<(u32, u32)>,
     /// Edges bind the registers that these had.
     adopted_params: Vec<(Value, Lowered)>,
+    /// For the scheduler, from the region at hand.
+    pub requests: Vec<program::Marker>,
     recent: Vec<(u64, Derived, Operand)>,
     /// Counts blocks, so that the table never needs clearing.
     epoch: u64,
@@ -115,6 +117,7 @@ impl Values {
         self.call_results.clear();
         self.partners.clear();
         self.half_loads.clear();
+        self.requests.clear();
         self.adopted_params.clear();
         self.recent.resize(
             RECENT_SLOTS,

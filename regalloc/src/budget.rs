@@ -52,7 +52,8 @@ impl Budget {
         let most = target.max_waves_per_simd();
         let launchable = target.min_waves_per_simd(work_group_size).min(most);
         let fewest_waves = asked.min_waves.unwrap_or(1).clamp(launchable, most);
-        let useful = target.waves_for_lds(function.info.lds_bytes, work_group_size);
+        let lds_bytes = function.info.lds_bytes.saturating_add(asked.dynamic_lds);
+        let useful = target.waves_for_lds(lds_bytes, work_group_size);
         let peak = max_counts(peak, floor);
         let caps = match stress {
             Stress::None => [asked.max_sgprs, asked.max_vgprs, asked.max_vgprs]
@@ -130,6 +131,21 @@ impl Budget {
         }
     }
 
+    pub fn waves(&self) -> u32 {
+        self.waves
+    }
+
+    /// The most waves that the kernel could use, if these many VGPRs were enough.
+    pub fn waves_with(&self, vgprs: u32) -> u32 {
+        let fits = |&waves: &u32| {
+            let limits = self.limits_at(waves);
+            covers(limits, [self.peak[SGPR], vgprs, self.peak[AGPR]])
+        };
+        (self.waves..=self.most_waves)
+            .rfind(fits)
+            .unwrap_or(self.waves)
+    }
+
     /// The limits with the fewest waves.
     pub fn most(&self) -> Counts {
         self.limits_at(self.fewest_waves)
@@ -149,7 +165,7 @@ impl Budget {
         true
     }
 
-    fn limits_at(&self, waves: u32) -> Counts {
+    pub fn limits_at(&self, waves: u32) -> Counts {
         let budget = self.target.register_budget(waves, self.work_group_size);
         let mut limits = [budget.sgprs, budget.vgprs, budget.agprs];
         if self.target.has(Feature::UnifiedVgprFile) {

@@ -193,7 +193,7 @@ impl Allocator {
             self.relieve(function, target, options)?;
             let (cfg, liveness, demand) = (&self.cfg, &mut self.liveness, &mut self.demand);
             self.scheduler
-                .hide_latency(function, target, cfg, liveness, demand);
+                .hide_latency(function, target, cfg, liveness, demand)?;
         }
         let buffers = Buffers::for_size(function.insts().len());
         buffers.done_with(&mut self.scheduler);

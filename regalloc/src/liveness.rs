@@ -143,6 +143,12 @@ impl Liveness {
             .then(|| words.iter().map(|word| word.bits.count_ones()).sum())
     }
 
+    /// The dwords that are live in all of the loop that has this header, but for long-lived ones.
+    pub fn live_through(&self, graph: Graph, header: u32) -> impl Iterator<Item = u32> + '_ {
+        let words = &self.pool[self.live_through[graph as usize][header as usize].range()];
+        words.iter().flat_map(|word| word.members())
+    }
+
     /// The positions of the loop that has this header.
     pub fn loop_span(&self, cfg: &Cfg, graph: Graph, header: u32) -> Span {
         let last = cfg.node(graph, header).loop_end;

@@ -4,10 +4,12 @@
 //! Nothing moves to another block, so the live sets stay as they are.
 
 mod dag;
+mod estimate;
+mod groups;
 mod headroom;
 mod list;
 mod pressure;
-pub use list::tune;
+mod survey;
 
 use rgcn_gpus::Target;
 use rgcn_isa::mir::{Bank, Function, Inst};
@@ -19,6 +21,9 @@ use crate::liveness::Liveness;
 use crate::steps::Traits;
 use crate::{Code, Error, Stress};
 
+/// No wave is given up for fewer registers.
+const USEFUL_VGPRS: u32 = 16;
+
 #[derive(Default)]
 pub(crate) struct Scheduler {
     reducer: pressure::Reducer,
@@ -28,7 +33,7 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    /// Reorders the blocks whose demand costs waves or spills.
+    /// Reorders the blocks whose demand costs waves or spills, and those that ask for an order.
     pub fn reduce_pressure(
         &mut self,
         function: &Function,
@@ -40,13 +45,30 @@ impl Scheduler {
         let code = Code::new(function, target, cfg, liveness);
         let budget = plain_budget(code, demand, Stress::None);
         if self.reducer.run(code, demand, &budget, &mut self.order) {
-            liveness.reorder(function, target, cfg, &self.order)?;
-            demand.follow_steps(Code::new(function, target, cfg, liveness));
+            self.take_order(function, target, cfg, liveness, demand)?;
+        }
+        let code = Code::new(function, target, cfg, liveness);
+        if function.has_group_markers && self.reducer.follow_groups(code, &mut self.order) {
+            self.take_order(function, target, cfg, liveness, demand)?;
         }
         Ok(())
     }
 
-    /// Uses the registers that are left at the occupancy which the demand allows.
+    fn take_order(
+        &self,
+        function: &Function,
+        target: Target,
+        cfg: &Cfg,
+        liveness: &mut Liveness,
+        demand: &mut Demand,
+    ) -> Result<(), Error> {
+        liveness.reorder(function, target, cfg, &self.order)?;
+        demand.follow_steps(Code::new(function, target, cfg, liveness));
+        Ok(())
+    }
+
+    /// Uses the registers that are left at the occupancy which the demand allows, or at a lower one
+    /// if loads that can go early are worth more than the waves.
     pub fn hide_latency(
         &mut self,
         function: &Function,
@@ -54,11 +76,27 @@ impl Scheduler {
         cfg: &Cfg,
         liveness: &mut Liveness,
         demand: &mut Demand,
-    ) {
+    ) -> Result<(), Error> {
         let code = Code::new(function, target, cfg, liveness);
-        let limits = plain_budget(code, demand, Stress::None).limits;
-        self.list
-            .run(function, target, cfg, liveness, demand, limits);
+        let mut budget = plain_budget(code, demand, Stress::None);
+        let (waves, limit) = (budget.waves(), budget.limits[Bank::Vgpr as usize]);
+        let time = (self.list).run(function, target, cfg, liveness, demand, budget.limits);
+        if time.starved == 0 {
+            return Ok(());
+        }
+        while budget.limits[Bank::Vgpr as usize] < limit + USEFUL_VGPRS {
+            if !budget.grow(Bank::Vgpr) {
+                return Ok(());
+            }
+        }
+        if time.gains_from(waves, budget.waves()) {
+            self.order.clear();
+            self.order
+                .extend(liveness.steps.iter().map(|step| step.inst));
+            self.take_order(function, target, cfg, liveness, demand)?;
+            (self.list).run(function, target, cfg, liveness, demand, budget.limits);
+        }
+        Ok(())
     }
 }
 

@@ -11,6 +11,13 @@ pub(crate) struct Word {
     pub bits: u64,
 }
 
+impl Word {
+    #[inline]
+    pub fn members(self) -> impl Iterator<Item = u32> {
+        ones(self.bits).map(move |bit| 64 * self.index + bit)
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Slot {
     bits: u64,
@@ -168,8 +175,7 @@ impl WorkSet {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
-        self.words()
-            .flat_map(|word| ones(word.bits).map(move |bit| 64 * word.index + bit))
+        self.words().flat_map(Word::members)
     }
 
     pub fn len(&self) -> u32 {

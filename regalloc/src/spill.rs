@@ -27,6 +27,7 @@ use crate::edits::{Edits, Point};
 use crate::liveness::Liveness;
 use crate::uses::{Use, Uses, each_use_at};
 use homes::{Home, Homes};
+pub(crate) use remake::cheap_definition;
 
 const VGPR: usize = Bank::Vgpr as usize;
 const NEVER: u32 = u32::MAX;

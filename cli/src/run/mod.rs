@@ -62,9 +62,6 @@ pub struct Command {
     /// wave]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     group_size: Option<[u32; 3]>,
-    /// LDS to add to the kernel's own
-    #[arg(long, value_name = "BYTES", default_value_t = 0)]
-    dynamic_lds: u32,
     /// Scratch to add for each work-item, if the depth of the kernel's stack is unknown
     #[arg(long, value_name = "BYTES", default_value_t = Launch::DEFAULT_DYNAMIC_STACK)]
     dynamic_stack: u32,
@@ -235,7 +232,7 @@ impl Command {
         })?;
         let group_size = self.group_size.unwrap_or_else(|| kernel.usual_group_size());
         let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size);
-        launch.dynamic_lds = self.dynamic_lds;
+        launch.dynamic_lds = self.settings.dynamic_lds;
         launch.dynamic_stack = self.dynamic_stack;
         launch.allow_undefined_stores = self.allow_undefined_stores;
         launch.estimate_cycles = self.stats;

@@ -16,6 +16,7 @@ use super::step::{Code, Step};
 use super::traits::Traits;
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::program::Item;
+use rgcn_isa::{Opcode, Timing, Unit};
 
 /// How many steps are searched for one that is ready, and for the second half of a pair.
 const WINDOW: usize = 24;
@@ -25,34 +26,30 @@ const MAX_PARTNER_STALL: u32 = 2;
 /// A result that takes longer than this comes from memory, and overwriting it takes a wait too.
 const LONGEST_ARITHMETIC: u32 = 20;
 
-/// Cycles from one issue to the next, and until a result is ready. Up to gfx9 they are counted in
-/// wait states.
-#[inline]
-fn timing(step: &Step, target: Target) -> (u32, u32) {
-    let has = |traits| step.traits.intersects(traits);
-    if target.generation() >= Generation::Gfx10 {
-        match () {
-            () if !has(Traits::COUNTED | Traits::WMMA | Traits::TRANS) => {
-                if has(Traits::VALU) {
-                    (target.lane_mask_dwords(), 5)
-                } else {
-                    (1, 2)
-                }
-            }
-            () if has(Traits::VECTOR_MEMORY) => (1, 320),
-            () if has(Traits::COUNTED) => (1, 32),
-            () if has(Traits::WMMA) => (16, 16),
-            () => (1, 10),
-        }
-    } else {
-        match () {
-            () if has(Traits::VECTOR_MEMORY) => (1, 80),
-            () if has(Traits::COUNTED) => (1, 12),
-            () if has(Traits::MFMA) => (1, u32::from(step.mfma.passes) + 3),
-            () if has(Traits::DOT) => (1, 4),
-            () if has(Traits::VALU_WRITES_SCALAR) => (1, 3),
-            () if has(Traits::TRANS | Traits::PARTIAL_WRITE) => (1, 2),
-            () => (1, 1),
+/// Turns of the wave from one issue to the next, and until a result is ready. Up to gfx9 a turn is a
+/// wait state, and on RDNA a cycle.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Turns {
+    busy: u8,
+    latency: u8,
+}
+
+impl Turns {
+    pub fn of(opcode: Opcode, traits: Traits, target: Target) -> Turns {
+        let timing = Timing::of(opcode, target);
+        let (busy, latency) = if target.generation() >= Generation::Gfx10 {
+            let holds_valu = timing.unit == Unit::Vector;
+            (if holds_valu { timing.busy } else { 1 }, timing.latency)
+        } else if timing.unit == Unit::Vector && timing.latency == timing.busy {
+            // No other vector instruction can start meanwhile, but a reader needs one in between.
+            (1, 1 + u16::from(traits.contains(Traits::TRANS)))
+        } else {
+            (1, timing.latency.div_ceil(timing.issue.into()))
+        };
+        let narrow = |turns: u16| turns.min(u8::MAX.into()) as u8;
+        Turns {
+            busy: narrow(busy),
+            latency: narrow(latency),
         }
     }
 }
@@ -67,6 +64,7 @@ pub(super) fn run(code: &mut Code, items: &mut [Item], target: Target) {
     let mut clock = Clock {
         ready: [0; SLOTS.next_power_of_two()],
         now: 0,
+        window: if code.keeps_order { 1 } else { WINDOW },
         items,
         target,
     };
@@ -91,6 +89,7 @@ struct Clock<'a> {
     /// For each slot, when its last result can be read.
     ready: [u32; SLOTS.next_power_of_two()],
     now: u32,
+    window: usize,
     items: &'a mut [Item],
     target: Target,
 }
@@ -150,7 +149,7 @@ impl Clock<'_> {
         if earliest.0 > self.now {
             find_free(
                 steps,
-                WINDOW,
+                self.window,
                 |place, _| place > 0,
                 |place, step| {
                     let start = self.start_of(step);
@@ -203,7 +202,14 @@ impl Clock<'_> {
     /// Returns the cycles that issuing the step takes.
     #[inline(always)]
     fn note_results(&mut self, step: &Step) -> u32 {
-        let (busy, latency) = timing(step, self.target);
+        let mut latency = u32::from(step.turns.latency);
+        // These depend on the operands.
+        if step
+            .traits
+            .intersects(Traits::VALU_WRITES_SCALAR | Traits::PARTIAL_WRITE)
+        {
+            latency = latency.max(2 + u32::from(step.traits.contains(Traits::VALU_WRITES_SCALAR)));
+        }
         let ready = self.now + latency;
         if step.traits.contains(Traits::ONE_RESULT) {
             self.ready[usize::from(step.first_slots[0]) % self.ready.len()] = ready;
@@ -212,6 +218,6 @@ impl Clock<'_> {
                 self.ready[slots(reg)].fill(ready);
             }
         }
-        busy
+        step.turns.busy.into()
     }
 }

@@ -13,7 +13,7 @@ use super::step::{Code, Node, Step};
 use super::traits::Traits;
 use crate::resources::Usage;
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Pending};
+use rgcn_isa::program::{Condition, GlobalId, Item, Kernel, Marker, Pending};
 use rgcn_isa::{Inst, Opcode, Operand, Reg, RegFile, by_register};
 
 pub(super) fn lower(
@@ -30,6 +30,7 @@ pub(super) fn lower(
     code.nodes.clear();
     code.addresses.clear();
     (code.traits, code.frame) = (Traits::empty(), kernel.info.frame);
+    code.keeps_order = false;
     let mut lowering = Lowering {
         code,
         items: &mut kernel.items,
@@ -236,7 +237,7 @@ impl Lowering<'_> {
         if traits.contains(Traits::TRANSFER) {
             step.ordering = settled_at_transfers(target);
         }
-        step.traits = traits;
+        (step.traits, step.turns) = (traits, facts.turns);
         self.code.traits |= traits;
         self.code.steps.push(step);
     }
@@ -246,10 +247,13 @@ impl Lowering<'_> {
         match self.items[number] {
             Item::Inst(_) => {}
             Item::Wait(pending) => self.code.steps.push(Step::marker(pending)),
-            Item::Marker(_) => self.code.steps.push(Step {
-                item: number as u32,
-                ..Step::marker(Pending::NONE)
-            }),
+            Item::Marker(marker) => {
+                self.code.keeps_order |= matches!(marker, Marker::Group { .. });
+                self.code.steps.push(Step {
+                    item: number as u32,
+                    ..Step::marker(Pending::NONE)
+                });
+            }
             Item::GlobalAddress {
                 sgpr,
                 global,

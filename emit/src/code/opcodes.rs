@@ -1,6 +1,7 @@
 //! What is worked out once for each opcode of a target, and kept from one kernel to the next.
 
 use super::footprint::Footprint;
+use super::interleave::Turns;
 use super::step::Step;
 use super::traits::Traits;
 use rgcn_gpus::Target;
@@ -10,6 +11,7 @@ use rgcn_isa::{EncodeError, Encoded, Inst, Opcode, Reg};
 #[derive(Clone, Copy, Default)]
 pub(super) struct Facts {
     pub traits: Traits,
+    pub turns: Turns,
     /// The scalar halves of the footprints that it implies. See [`Step::reads`].
     pub reads: u64,
     pub writes: u64,
@@ -28,6 +30,7 @@ impl Facts {
         let [scc, vcc] = [Reg::SCC, Reg::VCC].map(Footprint::of);
         Facts {
             traits,
+            turns: Turns::of(opcode, traits, target),
             reads: implied(Traits::READS_SCC, scc) | implied(Traits::READS_VCC_IMPLICITLY, vcc),
             writes: implied(Traits::WRITES_SCC, scc) | implied(Traits::COUNTED, Step::MEMORY_ORDER),
         }

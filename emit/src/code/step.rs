@@ -5,6 +5,7 @@
 //! what the passes have found out about it and put around it.
 
 use super::footprint::{Footprint, SLOTS};
+use super::interleave::Turns;
 use super::matrix::Mfma;
 use super::padding::{AluWait, Padding};
 use super::pairs::Half;
@@ -23,6 +24,8 @@ pub(super) struct Code {
     pub frame: Frame,
     /// Every trait that some step has.
     pub traits: Traits,
+    /// Whether the source has laid down an order, which filling stalls would disturb.
+    pub keeps_order: bool,
 }
 
 /// A block that survived simplification.
@@ -48,6 +51,7 @@ pub(super) struct Step {
     /// first three sources.
     pub first_slots: [u16; 4],
     pub half: Half,
+    pub turns: Turns,
     /// The operations that must be complete here for the memory model's sake.
     pub ordering: Pending,
     pub mfma: Mfma,
@@ -55,7 +59,7 @@ pub(super) struct Step {
     pub after: AluWait,
 }
 
-const _: () = assert!(size_of::<Step>() <= 72);
+const _: () = assert!(size_of::<Step>() <= 80);
 
 impl Step {
     pub const MEMORY_ORDER: Footprint = Footprint::of(Reg::EXEC_HI);
@@ -71,6 +75,7 @@ impl Step {
             writes: Footprint::NONE,
             first_slots: [SLOTS as u16; 4],
             half: Half::NONE,
+            turns: Turns::default(),
             ordering,
             mfma: Mfma::default(),
             before: Padding::NONE,

@@ -263,6 +263,7 @@ impl Lowerer<'_> {
                     .into_owned(),
                 qualifiers: declared.qualifiers,
             },
+            preload: facts.in_register,
         });
         let mut value = self.parameter(direct.unwrap_or(Type::ptr(Space::Constant)));
         if direct.is_none() && pointee.is_none() {

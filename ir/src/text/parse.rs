@@ -322,6 +322,7 @@ fn parameter(lexer: &mut Lexer<'_>, name: Token<'_>, ty: Type) -> Parsed<Paramet
             "no_alias" => parameter.no_alias = true,
             "read_only" => parameter.read_only = true,
             "write_only" => parameter.write_only = true,
+            "preload" => parameter.preload = true,
             text => match (Role::named(text), Qualifier::named(text)) {
                 (Some(role), _) => parameter.declaration.role = Some(role),
                 (_, Some(qualifier)) => parameter.declaration.qualifiers.insert(qualifier),

@@ -374,6 +374,7 @@ impl Printer<'_> {
             ("no_alias", parameter.no_alias),
             ("read_only", parameter.read_only),
             ("write_only", parameter.write_only),
+            ("preload", parameter.preload),
         ])?;
         let Declaration {
             role,

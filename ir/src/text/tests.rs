@@ -13,7 +13,7 @@ variable @"a \22table\22" constant size(32) align(8) immutable exported {
     pointer @"a \22table\22" at(16) addend(-4)
 }
 
-kernel @all(%out: ptr<global> pointee_align(16) no_alias write_only, %0: f32 name("a b"), %1: ptr<constant> by_reference size(24) align(4)) max_work_group_size(128) work_group_size(64, 2, 1) min_waves(2) uniform_work_groups flush_f32 {
+kernel @all(%out: ptr<global> pointee_align(16) no_alias write_only preload, %0: f32 name("a b"), %1: ptr<constant> by_reference size(24) align(4)) max_work_group_size(128) work_group_size(64, 2, 1) min_waves(2) uniform_work_groups flush_f32 {
     slot $0 size(16) align(4)
     %2: i32 = work_item_id y
     %3: f32 = fma nnan contract %0, -1.5e-7, nan

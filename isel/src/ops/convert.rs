@@ -114,7 +114,15 @@ impl Lowering<'_> {
             let result = self.valu(opcode, &[dword]);
             return self.define(value, result);
         }
-        let result = self.float_instruction(opcode, &[source]);
+        let mut result = self.float_instruction(opcode, &[source]);
+        // The estimate for a uniform division, whose many further steps can then be scalar.
+        if opcode == VCvtU32F32
+            && !self.is_divergent(value)
+            && self.analysis.usage.of(value).count > 1
+            && !self.is_awake
+        {
+            result = self.scalar(result);
+        }
         self.define(value, result);
     }
 

@@ -94,7 +94,7 @@ impl<'a> Lowering<'a> {
             Op::Rcp | Op::Rsq | Op::HwSqrt | Op::HwExp2 | Op::HwLog2 | Op::HwSin | Op::HwCos => {
                 true
             }
-            Op::SToF | Op::UToF => true,
+            Op::SToF | Op::UToF | Op::Matrix => true,
             _ => false,
         }
     }

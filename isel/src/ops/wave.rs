@@ -24,7 +24,10 @@ impl Lowering<'_> {
             Op::Trap => return self.trap(),
             Op::DebugTrap => self.in_place(STrap, DEBUG_TRAP),
             Op::Sleep => self.in_place(SSleep, immediate),
-            Op::SetPriority => self.in_place(SSetprio, immediate),
+            Op::SetPriority => {
+                self.place_schedule_requests();
+                self.in_place(SSetprio, immediate)
+            }
             Op::WaveId if self.is_at_least(Generation::Gfx12) => {
                 self.bit_field(Reg::ttmp(8, 1).into(), 25, 5, false)
             }
@@ -60,7 +63,17 @@ impl Lowering<'_> {
                 Marker::Group { mask, size, id }
             }
         };
-        self.mir.marker(marker, Order::Fixed);
+        self.values.requests.push(marker);
+        if inst.op == Op::ScheduleBarrier {
+            self.place_schedule_requests();
+        }
+    }
+
+    /// A request is about the whole region that it is in, so it goes at the end of that.
+    pub fn place_schedule_requests(&mut self) {
+        for marker in self.values.requests.drain(..) {
+            self.mir.marker(marker, Order::Fixed);
+        }
     }
 
     fn shader_cycles(&mut self) -> Operand {

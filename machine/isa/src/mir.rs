@@ -59,6 +59,8 @@ pub struct Function {
     pub inputs: Vec<(VReg, Reg)>,
     /// VGPRs that are not allocated, for code that runs with all lanes on.
     pub whole_wave_vgprs: std::ops::Range<u8>,
+    /// Whether any [`Op::Marker`] asks for a group.
+    pub has_group_markers: bool,
     /// The blocks in order, with the entry first. [`Function::start_block`] appends to it.
     pub layout: Vec<BlockId>,
     /// The statements that [`Op::Assembly`] names.
@@ -84,6 +86,8 @@ pub struct Limits {
     pub min_waves: Option<u32>,
     /// More waves than this are of no use.
     pub max_waves: Option<u32>,
+    /// The bytes of LDS that a launch adds.
+    pub dynamic_lds: u32,
     pub max_sgprs: Option<u32>,
     pub max_vgprs: Option<u32>,
 }

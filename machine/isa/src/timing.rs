@@ -22,7 +22,14 @@ pub enum Unit {
 }
 
 impl Unit {
-    pub const COUNT: usize = Unit::Cache as usize + 1;
+    pub const ALL: [Unit; 5] = [
+        Unit::Scalar,
+        Unit::Vector,
+        Unit::Side,
+        Unit::Lds,
+        Unit::Cache,
+    ];
+    pub const COUNT: usize = Unit::ALL.len();
 
     pub const fn has_queue(self) -> bool {
         matches!(self, Unit::Lds | Unit::Cache)

@@ -116,7 +116,8 @@ impl Folder<'_> {
                 .split_offset(ty, offset, Widening::None, 0)
                 .unwrap_or((offset, 0));
             if first == 0 && index == offset {
-                return self.regroup_index(pointer, offset);
+                return (self.factor_scale(pointer, offset))
+                    .or_else(|| self.regroup_index(pointer, offset));
             }
             let total = first.wrapping_add(second);
             // The new intermediate pointer lies between the old ones only if both steps go upward,
@@ -128,6 +129,25 @@ impl Folder<'_> {
         };
         let total = self.constant(ty, total);
         Some(self.binary_with(Op::PtrAdd, flags, indexed, total))
+    }
+
+    /// `p + a * size + b * size` as `p + (a + b) * size`, since a wide product takes several
+    /// instructions. Each term stays in the loop and in the unit where it was.
+    fn factor_scale(&mut self, pointer: Value, offset: Value) -> Option<Value> {
+        let (second, size) = self
+            .with_constant(Op::Mul, offset)
+            .filter(|_| self.ty(offset) == Type::I64)?;
+        let inner = Some(self.inst(pointer)).filter(|inner| inner.op == Op::PtrAdd)?;
+        let (first, _) = self
+            .with_constant(Op::Mul, inner.args[1])
+            .filter(|term| term.1 == size)?;
+        let class = |value| (self.known(value).loop_depth, self.known(value).is_uniform);
+        let is_wide = |term| !matches!(self.inst(term).op, Op::SExt | Op::ZExt);
+        (class(first) == class(second) && is_wide(first) && is_wide(second)).then(|| {
+            let sum = self.binary(Op::Add, first, second);
+            let offset = self.binary_const(Op::Mul, sum, size);
+            self.binary(Op::PtrAdd, inner.args[0], offset)
+        })
     }
 
     fn add_narrowed(&mut self, flags: Flags, pointer: Value, offset: Value) -> Value {

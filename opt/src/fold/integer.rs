@@ -118,7 +118,9 @@ impl Folder<'_> {
 
     fn fold_mul(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
-        let factor = self.bits(b)?;
+        let Some(factor) = self.bits(b) else {
+            return self.fold_signed_product(inst);
+        };
         if factor == 0 {
             Some(b)
         } else if factor == inst.ty.lane_mask() {
@@ -137,6 +139,26 @@ impl Folder<'_> {
                 .filter(|_| inst.flags.is_empty())?;
             Some(self.binary_const(Op::Mul, x, inner.wrapping_mul(factor)))
         }
+    }
+
+    /// One instruction multiplies two words that are extended alike.
+    fn fold_signed_product(&mut self, inst: Inst) -> Option<Value> {
+        let [a, b, _] = inst.args;
+        let (unsigned, signed) = if self.inst(a).op == Op::ZExt {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        let (word, other) = (
+            self.operand_of(Op::ZExt, unsigned)?,
+            self.operand_of(Op::SExt, signed)?,
+        );
+        let fits =
+            [word, other].map(|word| self.ty(word)) == [Type::I32; 2] && self.is_non_negative(word);
+        (fits && self.is_lowering).then(|| {
+            let extended = self.share(&Inst::new(Op::SExt, inst.ty, &[word]));
+            self.binary_with(Op::Mul, inst.flags & Flags::NSW, extended, signed)
+        })
     }
 
     fn fold_and(&mut self, inst: Inst) -> Option<Value> {

@@ -13,6 +13,7 @@ use crate::demand::Demand;
 use crate::steps::Traits;
 
 const VGPR: usize = Bank::Vgpr as usize;
+const MOST_FOR_FILLING: Growth = [16, 28, 0];
 
 pub(super) type Growth = [i32; 3];
 
@@ -54,18 +55,10 @@ impl Headroom {
 
     /// Lower limits for steps that only fill a stall, which leave most of the room to loads.
     #[inline]
-    pub fn limits_for_filling(
-        &self,
-        demand: &Demand,
-        oldest: u32,
-        limits: Growth,
-        most: Growth,
-        share: i32,
-    ) -> Growth {
-        let _ = (demand, oldest);
+    pub fn limits_for_filling(&self, limits: Growth) -> Growth {
         std::array::from_fn(|bank| {
             let spare = limits[bank] - self.old_peak[bank];
-            limits[bank].min(self.old_peak[bank] + (spare / share).min(most[bank]))
+            limits[bank].min(self.old_peak[bank] + (spare / 2).min(MOST_FOR_FILLING[bank]))
         })
     }
 

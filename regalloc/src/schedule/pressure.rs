@@ -8,11 +8,12 @@
 //! Loads end up just ahead of their first use. [`super::list`] then moves them up as far as the
 //! registers allow.
 
+use hashbrown::HashMap;
 use rgcn_isa::mir::{Span, VReg};
 use rgcn_isa::{lengthen, refill};
 
 use super::dag::{Dag, next_region};
-use super::{each_read, inst_at, traits_at};
+use super::{each_read, groups, inst_at, traits_at};
 use crate::Code;
 use crate::budget::Budget;
 
@@ -64,6 +65,8 @@ pub(super) struct Reducer {
     live: [i32; 3],
     peak: [i32; 3],
     blocks: Vec<u32>,
+    /// Whether a step that takes no more registers goes before a goal needs it.
+    is_eager: bool,
 }
 
 const DONE: u32 = u32::MAX;
@@ -141,14 +144,7 @@ impl Reducer {
                         < (budget.cost(best), best[1] + best[2])
                     {
                         best = peak;
-                        let order = self
-                            .order
-                            .iter()
-                            .map(|&node| code.liveness.steps[(start + node) as usize].inst);
-                        steps[self.region.range()]
-                            .iter_mut()
-                            .zip(order)
-                            .for_each(|(step, new)| *step = new);
+                        self.write_order(code, steps);
                     }
                     if budget.cost(best) == budget.cost(reached) {
                         break;
@@ -160,11 +156,55 @@ impl Reducer {
         (counted..span.end).map(pressure).fold(reached, max_counts)
     }
 
-    fn schedule(&mut self, code: Code, kind: Goals) {
+    /// Writes the instruction of each position to `steps`, if any region has [`groups`].
+    pub fn follow_groups(&mut self, code: Code, steps: &mut Vec<u32>) -> bool {
+        steps.clear();
+        steps.extend(code.liveness.steps.iter().map(|step| step.inst));
+        lengthen(&mut self.readers, code.function.dword_count());
+        let mut has_groups = false;
+        for mut rest in code.liveness.blocks.iter().copied() {
+            while let Some(region) = next_region(&code.liveness.steps, &mut rest) {
+                if groups::requests(code, region).all(|(kinds, _)| kinds == 0) {
+                    continue;
+                }
+                (self.region, has_groups) = (region, true);
+                self.survey(code);
+                self.begin(code);
+                let (count, mut firsts) = (region.end - region.start, HashMap::new());
+                for (kinds, size) in groups::requests(code, region) {
+                    let first = firsts.entry(kinds).or_insert(0);
+                    for _ in 0..size {
+                        let is_wanted = |&node: &u32| {
+                            self.waiting[node as usize] != DONE
+                                && groups::kinds_at(code, region.start + node) & kinds != 0
+                        };
+                        *first = (*first..count).find(is_wanted).unwrap_or(count);
+                        if *first == count {
+                            break;
+                        }
+                        self.reach(code, *first);
+                    }
+                }
+                (0..count).for_each(|node| self.reach(code, node));
+                self.write_order(code, steps);
+            }
+        }
+        has_groups
+    }
+
+    fn write_order(&self, code: Code, steps: &mut [u32]) {
+        let old = &code.liveness.steps[self.region.range()];
+        for (step, &node) in steps[self.region.range()].iter_mut().zip(&self.order) {
+            *step = old[node as usize].inst;
+        }
+    }
+
+    /// Starts an order in which only goals are taken.
+    fn begin(&mut self, code: Code) {
         let nodes = 0..self.region.end - self.region.start;
         self.count_readers(code);
         self.waiting.clear();
-        for node in nodes.clone() {
+        for node in nodes {
             // One that is glued goes with the first, and never by itself.
             let waiting = match self.is_glued(code, node) {
                 true => DONE,
@@ -173,8 +213,13 @@ impl Reducer {
             self.waiting.push(waiting);
         }
         self.order.clear();
-        (self.live, self.peak) = ([0; 3], [0; 3]);
+        (self.live, self.peak, self.is_eager) = ([0; 3], [0; 3], false);
+    }
 
+    fn schedule(&mut self, code: Code, kind: Goals) {
+        let nodes = 0..self.region.end - self.region.start;
+        self.begin(code);
+        self.is_eager = true;
         let mut goals = std::mem::take(&mut self.goals);
         goals.clear();
         let is_result = |node: u32| self.heights[node as usize] == 0;
@@ -320,7 +365,7 @@ impl Reducer {
 
     fn take_free_nodes(&mut self, code: Code) {
         while let Some(node) = self.candidates.pop() {
-            if self.waiting[node as usize] == 0 && self.growth(code, node) <= 0 {
+            if self.is_eager && self.waiting[node as usize] == 0 && self.growth(code, node) <= 0 {
                 self.take(code, node);
             }
         }

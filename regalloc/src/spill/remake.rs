@@ -6,6 +6,7 @@ use rgcn_isa::mir::{Bank, Inst, Op, Operand, Order, Tie, VReg};
 use smallvec::SmallVec;
 
 use super::Spiller;
+use crate::Code;
 use crate::cfg::{Graph, NO_BLOCK};
 use crate::edits::Point;
 
@@ -19,63 +20,63 @@ enum Ingredient {
     Remade,
 }
 
-impl Spiller<'_> {
-    /// The one instruction that defines a register, if it gives the same wherever it runs.
-    fn cheap_definition(&self, owner: VReg) -> Option<Inst> {
-        let position = self.liveness.lives[owner.first() as usize].def;
-        let index = self.liveness.steps[position as usize].inst;
-        let inst = *self.function.insts().get(index as usize)?;
-        let srcs = self.function.srcs(&inst);
-        let is_cheap = match inst.op {
-            Op::Copy => !srcs
-                .iter()
-                .any(|src| src.vreg().is_some_and(|it| it.bank().is_vector())),
-            Op::Machine(opcode) => matches!(
-                opcode,
-                VMovB32
-                    | VAddNcU32
-                    | VSubNcU32
-                    | VSubrevNcU32
-                    | VAdd3U32
-                    | VAndB32
-                    | VOrB32
-                    | VXorB32
-                    | VOr3B32
-                    | VXor3B32
-                    | VAndOrB32
-                    | VBitop3B32
-                    | VLshlrevB32
-                    | VLshrrevB32
-                    | VAshrrevI32
-                    | VBfeU32
-                    | VLshlAddU32
-                    | VAddLshlU32
-                    | VLshlOrB32
-                    | VXadU32
-                    | VLshlAddU64
-                    | VMulU32U24
-                    | VMadU32U24
-                    | VMulI32I24
-                    | VMadI32I24
-            ),
-            _ => false,
-        };
-        let is_plain = |src: &Operand| !matches!(src, Operand::Fixed(..) | Operand::Physical(_));
-        (is_cheap
-            && self.function.defs(&inst) == [owner.into()]
-            && (inst.order, inst.tie) == (Order::Free, Tie::None)
-            && !inst.mods.has_dpp()
-            && srcs.iter().all(is_plain))
-        .then_some(inst)
-    }
+/// The one instruction that defines a register, if it gives the same wherever it runs.
+pub(crate) fn cheap_definition(code: Code, owner: VReg) -> Option<Inst> {
+    let position = code.liveness.lives[owner.first() as usize].def;
+    let index = code.liveness.steps[position as usize].inst;
+    let inst = *code.function.insts().get(index as usize)?;
+    let srcs = code.function.srcs(&inst);
+    let is_cheap = match inst.op {
+        Op::Copy => !srcs
+            .iter()
+            .any(|src| src.vreg().is_some_and(|it| it.bank().is_vector())),
+        Op::Machine(opcode) => matches!(
+            opcode,
+            VMovB32
+                | VAddNcU32
+                | VSubNcU32
+                | VSubrevNcU32
+                | VAdd3U32
+                | VAndB32
+                | VOrB32
+                | VXorB32
+                | VOr3B32
+                | VXor3B32
+                | VAndOrB32
+                | VBitop3B32
+                | VLshlrevB32
+                | VLshrrevB32
+                | VAshrrevI32
+                | VBfeU32
+                | VLshlAddU32
+                | VAddLshlU32
+                | VLshlOrB32
+                | VXadU32
+                | VLshlAddU64
+                | VMulU32U24
+                | VMadU32U24
+                | VMulI32I24
+                | VMadI32I24
+        ),
+        _ => false,
+    };
+    let is_plain = |src: &Operand| !matches!(src, Operand::Fixed(..) | Operand::Physical(_));
+    (is_cheap
+        && code.function.defs(&inst) == [owner.into()]
+        && (inst.order, inst.tie) == (Order::Free, Tie::None)
+        && !inst.mods.has_dpp()
+        && srcs.iter().all(is_plain))
+    .then_some(inst)
+}
 
+impl Spiller<'_> {
     /// How many instructions would make a register again, up to the end of its life.
     pub(super) fn recipe_length(&self, owner: VReg) -> Option<u32> {
         self.length_within(owner, self.values[owner.first() as usize].end, MAX_LENGTH)
     }
 
     fn length_within(&self, owner: VReg, end: u32, most: u32) -> Option<u32> {
-        let inst = self.cheap_definition(owner).filter(|_| most > 0)?;
+        let inst = cheap_definition(self.code(), owner).filter(|_| most > 0)?;
         let mut length = 1;
         for src in self
             .function
@@ -126,7 +127,10 @@ impl Spiller<'_> {
     pub(super) fn keep_ingredients(&mut self, owner: VReg) {
         let end = self.value(owner).end;
         let mut remade = SmallVec::<[VReg; 4]>::from_elem(owner, 1);
-        while let Some(inst) = remade.pop().and_then(|owner| self.cheap_definition(owner)) {
+        while let Some(inst) = remade
+            .pop()
+            .and_then(|owner| cheap_definition(self.code(), owner))
+        {
             for operand in inst.src_range() {
                 let Some(src) = self.function.operands()[operand].vreg() else {
                     continue;

@@ -19,6 +19,7 @@ impl Function {
         self.limits = Limits::default();
         self.inputs.clear();
         self.whole_wave_vgprs = 0..0;
+        self.has_group_markers = false;
         self.assemblies.clear();
         self.calls.clear();
         self.layout.clear();
@@ -153,6 +154,7 @@ impl Function {
     }
 
     pub fn marker(&mut self, marker: Marker, order: Order) {
+        self.has_group_markers |= matches!(marker, Marker::Group { .. });
         self.push_op(Op::Marker(marker), &[], &[]).set_order(order);
     }
 

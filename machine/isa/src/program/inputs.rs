@@ -15,6 +15,8 @@ pub struct Inputs {
     pub queue_ptr: bool,
     pub kernarg_ptr: bool,
     pub dispatch_id: bool,
+    /// How many of the arguments' first dwords.
+    pub preloaded: u8,
     /// X is always provided.
     pub work_group_id: [bool; 3],
     /// X is always provided, and Z brings Y with it.
@@ -31,6 +33,7 @@ pub struct InputLayout {
     pub kernarg_ptr: Option<u8>,
     pub dispatch_id: Option<u8>,
     pub flat_scratch_init: Option<u8>,
+    pub preloaded: Option<u8>,
     pub work_group_id: [Option<WorkGroupIdPlace>; 3],
     pub scratch_wave_offset: Option<u8>,
     /// The descriptor's count of user SGPRs, padding included.
@@ -62,6 +65,7 @@ impl Inputs {
         queue_ptr: true,
         kernarg_ptr: true,
         dispatch_id: true,
+        preloaded: 0,
         work_group_id: [true; 3],
         work_item_id: [true; 3],
     };
@@ -98,6 +102,7 @@ impl Inputs {
             kernarg_ptr: sgprs.take(self.kernarg_ptr, 2),
             dispatch_id: sgprs.take(self.dispatch_id, 2),
             flat_scratch_init: sgprs.take(manual_scratch && self.flat_scratch, 2),
+            preloaded: sgprs.take(self.preloaded > 0, self.preloaded),
             work_item_ids,
             vgprs: if target.has(Feature::PackedWorkItemIds) {
                 1

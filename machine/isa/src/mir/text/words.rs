@@ -33,6 +33,7 @@ fn given(value: Option<u32>) -> i64 {
 pub(super) const KERNEL_FIELDS: &[Field<Function>] = &[
     field("group_size", |f| given(f.info.max_work_group_size), |f, n| f.info.max_work_group_size = Some(n as u32)),
     field("lds_bytes", |f| f.info.lds_bytes.into(), |f, n| f.info.lds_bytes = n as u32),
+    field("dynamic_lds", |f| f.limits.dynamic_lds.into(), |f, n| f.limits.dynamic_lds = n as u32),
     field("scratch", |f| f.info.inputs.scratch.into(), |f, n| f.info.inputs.scratch = n != 0),
     field("scratch_bytes", |f| f.info.scratch_bytes.into(), |f, n| f.info.scratch_bytes = n as u32),
     field("min_waves", |f| given(f.limits.min_waves), |f, n| f.limits.min_waves = Some(n as u32)),
