@@ -244,7 +244,7 @@ impl Access {
         }
     }
 
-    /// Within the optimiser, a load or a store may have this in place of a type: the number of an
+    /// Until the optimiser is done, a load or a store may have this in place of a type: the number of an
     /// inlined call, and that of the `no_alias` parameter which its address comes from.
     #[inline]
     pub const fn restriction(self) -> Option<(u32, u32)> {

@@ -60,6 +60,8 @@ struct Value {
     is_anchor: bool,
     /// A parameter that is in its home all round its loop, or the argument that takes that over.
     circles_in_memory: bool,
+    /// It is the parameter. The argument may be one too, of a block further on.
+    takes_no_argument: bool,
     is_listed: bool,
 }
 
@@ -199,7 +201,7 @@ impl Spiller<'_> {
         for (used, src) in read {
             if let Use::Argument(index) = used {
                 let param = self.function.binding(index).param;
-                if self.value(param).circles_in_memory && self.value(param).def < position {
+                if self.value(param).takes_no_argument {
                     self.edits.replace(used, Operand::Undef);
                     continue;
                 }

@@ -118,10 +118,15 @@ fn the_summary_agrees_with_the_metadata() {
                 .kernel(&ours.name)
                 .and_then(|kernel| kernel.metadata.as_ref())
                 .unwrap();
+            // Where both share one file, the metadata has their sum.
+            let vgprs = match ours.agprs {
+                0 => ours.vgprs,
+                agprs => ours.vgprs.next_multiple_of(4) + agprs,
+            };
             assert_eq!(
                 [
                     ours.sgprs,
-                    ours.vgprs,
+                    vgprs,
                     ours.agprs,
                     ours.lds_bytes,
                     ours.scratch_bytes,

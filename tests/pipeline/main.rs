@@ -21,5 +21,6 @@ mod modes;
 mod options;
 mod padding;
 mod random;
+mod registers;
 mod surface;
 mod unjudged;

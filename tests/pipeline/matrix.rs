@@ -7,24 +7,24 @@ use rgcn_tests::trial::{self, Trial};
 
 /// A square product with f16 inputs and an f32 result. Lane `l` has row `l % size` of A, and that
 /// column of B and C.
-struct Shape {
-    intrinsic: &'static str,
-    controls: &'static str,
-    size: usize,
-    depth: usize,
+pub struct Shape {
+    pub intrinsic: &'static str,
+    pub controls: &'static str,
+    pub size: usize,
+    pub depth: usize,
     /// How many elements of A, or of B, each lane has.
-    inputs: usize,
+    pub inputs: usize,
     /// Given `l / size` and an element's position in the lane: its place along the depth, or its
     /// row of C.
-    step: fn(usize, usize) -> usize,
-    row: fn(usize, usize) -> usize,
+    pub step: fn(usize, usize) -> usize,
+    pub row: fn(usize, usize) -> usize,
 }
 
 const MFMA: &str = ", i32 0, i32 0, i32 0";
 const WMMA: &str = "wmma.f32.16x16x16.f16";
 
 #[rustfmt::skip]
-const SHAPES: [(&[&str], Shape); 6] = [
+pub const SHAPES: [(&[&str], Shape); 6] = [
     (&["gfx1100", "gfx1151"], Shape {
         intrinsic: WMMA, controls: "", size: 16, depth: 16, inputs: 16,
         step: |_, at| at, row: |group, at| 2 * at + group,

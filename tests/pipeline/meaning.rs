@@ -307,3 +307,38 @@ fn each_half_of_a_denormal_mode_holds_in_folds_and_expansions() {
         },
     );
 }
+
+#[test]
+fn scopes_count_where_they_hold_for_the_whole_kernel() {
+    let loads = |declaration: &str, apart_from: &str| {
+        let text = format!(
+            "define amdgpu_kernel void @k(ptr addrspace(1) %p, ptr addrspace(1) %q, i1 %more) {{
+entry:
+  br label %head
+head:
+  {declaration}
+  %x = load i32, ptr addrspace(1) %p, !alias.scope !3, !noalias {apart_from}
+  store i32 %x, ptr addrspace(1) %q, !alias.scope !4, !noalias !3
+  %y = load i32, ptr addrspace(1) %p, !alias.scope !3, !noalias {apart_from}
+  store volatile i32 %y, ptr addrspace(1) %q
+  br i1 %more, label %head, label %done
+done:
+  ret void
+}}
+declare void @llvm.experimental.noalias.scope.decl(metadata)
+!0 = distinct !{{!0}}
+!1 = distinct !{{!1, !0}}
+!2 = distinct !{{!2, !0}}
+!3 = !{{!1}}
+!4 = !{{!2}}
+!5 = !{{}}"
+        );
+        let options = rgcn::Options::new("gfx900".parse().unwrap());
+        let ir = Compiler::new().ir(Source::new(&text), &options).unwrap();
+        ir.matches("= load").count()
+    };
+    assert_eq!(loads("", "!4"), 1);
+    assert_eq!(loads("", "!5"), 2);
+    let each_iteration = "call void @llvm.experimental.noalias.scope.decl(metadata !3)";
+    assert_eq!(loads(each_iteration, "!4"), 2);
+}

@@ -110,13 +110,14 @@ fn every_shape_of_the_growth_benchmark_compiles() {
 
 #[test]
 fn the_fingerprint_follows_whatever_changes_the_code() {
-    let changes: [fn(&mut Options); 9] = [
+    let changes: [fn(&mut Options); 10] = [
         |_| {},
         |options| options.target = "gfx1101".parse().unwrap(),
         |options| options.target = options.target.with_attributes("+cumode").unwrap(),
         |options| options.opt_level = OptLevel::O0,
         |options| options.fp_contract = FpContract::Fast,
         |options| options.min_waves = Some(4),
+        |options| options.dynamic_lds = 1024,
         |options| options.all_kernels = true,
         |options| options.libraries.push(Library::new("; one")),
         |options| options.libraries.push(Library::new("; two")),

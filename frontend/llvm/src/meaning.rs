@@ -221,6 +221,8 @@ pub(crate) fn metadata_kind(name: &[u8]) -> Option<MetadataKind> {
         b"fpmath" => MetadataKind::FpMath,
         b"llvm.loop" => MetadataKind::Loop,
         b"tbaa" => MetadataKind::DataType,
+        b"alias.scope" => MetadataKind::Scopes,
+        b"noalias" => MetadataKind::ApartFrom,
         b"mmra" => MetadataKind::MemoryModel,
         b"noalias.addrspace" => MetadataKind::ExcludedSpaces,
         b"reqd_work_group_size" => MetadataKind::RequiredSize,

@@ -44,10 +44,14 @@ fn with_facts(
     if let Some(order) = order {
         access = access.with_order(order, scope);
     }
-    let data_type = rgcn_ir::DataType::from_bits(flags >> flag::DATA_TYPE_SHIFT);
-    if order.is_none() {
-        access = access.with_data_type(data_type);
-    }
+    let number = (flags & !flag::SCOPED) >> flag::DATA_TYPE_SHIFT;
+    access = match (order, flags & flag::SCOPED) {
+        (Some(_), _) => access,
+        (None, 0) => access.with_data_type(rgcn_ir::DataType::from_bits(number)),
+        (None, _) => {
+            access.with_restriction(number / Access::RESTRICTIONS, number % Access::RESTRICTIONS)
+        }
+    };
     let fenced = flags & (flag::FENCE_LOCAL | flag::FENCE_GLOBAL);
     let only = |own: Space| source.one_space && space == Some(own);
     let facts = [
@@ -279,6 +283,10 @@ impl Lowerer<'_> {
         ty: TypeId,
         pointer: Value,
     ) -> Result<Access> {
+        let mut flags = inst.flags;
+        if flags & flag::SCOPED != 0 && !self.scopes_last {
+            flags &= (1 << flag::DATA_TYPE_SHIFT) - 1;
+        }
         let mut natural = self.shape(ty)?.align;
         if source.order != syntax::Order::NotAtomic {
             natural = self.types.bits(ty) / 8;
@@ -297,12 +305,7 @@ impl Lowerer<'_> {
                 );
             }
         }
-        Ok(terms(
-            source,
-            inst.flags,
-            natural,
-            self.code.ty(pointer).space(),
-        ))
+        Ok(terms(source, flags, natural, self.code.ty(pointer).space()))
     }
 
     pub(super) fn load_instruction(

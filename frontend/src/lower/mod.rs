@@ -91,6 +91,8 @@ pub(crate) struct Lowerer<'a> {
     rank: u32,
     /// Whether the function has been marked as one that may run in any rounding mode.
     reads_rounding: bool,
+    /// Whether every scope of no aliasing so far holds for the whole call, and not for one iteration.
+    scopes_last: bool,
     /// The offset of the construct that is being lowered.
     at: u32,
     /// How deep in constants the lowering is.
@@ -139,6 +141,7 @@ impl<'a> Lowerer<'a> {
             buffers,
             rank: 0,
             reads_rounding: false,
+            scopes_last: true,
             at,
             nesting: 0,
             constants_visited: 0,

@@ -228,6 +228,8 @@ pub mod flag {
     pub const ELEMENTWISE: u32 = 1 << 24;
     /// A [`DataType`](rgcn_ir::DataType) lies in the bits from this one on.
     pub const DATA_TYPE_SHIFT: u32 = 25;
+    /// In its place is the number of an access's scope.
+    pub const SCOPED: u32 = 1 << 31;
     /// `!fpmath` allows 2.5 ulp.
     pub const RELAXED: u32 = 1 << 17;
 }

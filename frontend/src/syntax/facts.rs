@@ -186,6 +186,9 @@ pub enum MetadataKind {
     FpMath,
     Loop,
     DataType,
+    /// `!alias.scope` and `!noalias`.
+    Scopes,
+    ApartFrom,
     MemoryModel,
     ExcludedSpaces,
     RequiredSize,
@@ -242,10 +245,15 @@ impl Body {
 pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()> {
     use {Item::Number, MetadataKind as Kind};
     let mut data_types = super::data_types::DataTypes::default();
+    let mut has_scopes = false;
     for index in 0..body.attachments.len() {
         let Attachment { inst, kind, node } = body.attachments[index];
         if kind == Kind::DataType {
             inst.map_or(Ok(()), |inst| data_types.apply(body, inst, node, read))?;
+            continue;
+        }
+        if matches!(kind, Kind::Scopes | Kind::ApartFrom) {
+            has_scopes = true;
             continue;
         }
         let items = read(node, &mut body.strings)?;
@@ -299,6 +307,9 @@ pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()>
         body.insts[inst as usize].flags |= flags;
     }
     body.loop_hints.sort_by_key(|hint| hint.inst);
+    if has_scopes {
+        super::scopes::mark(body, read)?;
+    }
     Ok(())
 }
 

@@ -10,6 +10,7 @@ mod data_types;
 mod facts;
 mod layout;
 mod operation;
+mod scopes;
 mod types;
 mod unit;
 

@@ -2,7 +2,8 @@
 //! grow with the square of a deep nest.
 //!
 //! Such a *long-lived* value counts as live in every block of the layout after its definition, to the end
-//! of its last user's block or of a loop around that. This may overstate its life, which is safe.
+//! of its last user's block or of a loop around that. This may overstate its life, which is safe but
+//! makes masks spill, so it is done only where the exact sets would be large.
 
 use rgcn_isa::mir::{Function, VReg};
 use rgcn_isa::refill;
@@ -17,6 +18,8 @@ pub(crate) struct Thresholds {
     pub least_blocks: usize,
     /// The most blocks that the life of any other value spans.
     pub longest_span: u32,
+    /// Nor does any while they would add fewer members than this to the sets, for each instruction.
+    pub affordable: u64,
 }
 
 impl Default for Thresholds {
@@ -24,6 +27,7 @@ impl Default for Thresholds {
         Thresholds {
             least_blocks: 512,
             longest_span: 48,
+            affordable: 64,
         }
     }
 }
@@ -33,6 +37,7 @@ impl Thresholds {
     pub const LOW: Thresholds = Thresholds {
         least_blocks: 0,
         longest_span: 3,
+        affordable: 0,
     };
 }
 
@@ -62,8 +67,11 @@ impl LongLived {
             .filter(|&(_, &(first, last))| last.saturating_sub(first) > thresholds.longest_span);
         self.by_end
             .extend(long_lived.map(|(dword, &(_, last))| (last, dword)));
-        if self.by_end.is_empty() {
-            return;
+        let span = |&(last, dword): &(u32, u32)| u64::from(last - self.spans[dword as usize].0);
+        if self.by_end.iter().map(span).sum::<u64>()
+            <= thresholds.affordable * function.insts().len() as u64
+        {
+            return self.by_end.clear();
         }
         self.by_end.sort_unstable();
         refill(&mut self.bits, function.dword_count() / 64 + 2, 0);

@@ -202,6 +202,7 @@ impl Spiller<'_> {
             let value = self.value(owner);
             (value.home, value.circles_in_memory) = (Some(Home::Scratch(slot)), true);
         }
+        self.value(param).takes_no_argument = true;
         self.drop_name(param);
     }
 }

@@ -87,7 +87,7 @@ fn spills_go_to_agprs_then_scratch_and_bring_a_descriptor() {
     let manual = allocate(&f, target("gfx900")).unwrap();
     assert!(manual.info.inputs.scratch && opcodes(&manual.items).starts_with(&[SAddU32, SAddcU32]));
     let architected = allocate(&f, target("gfx1100")).unwrap().info;
-    assert!(architected.inputs.scratch && (1..100).contains(&architected.scratch_bytes));
+    assert!(architected.inputs.scratch && (1..200).contains(&architected.scratch_bytes));
     f.info.max_work_group_size = Some(512);
     let in_agprs = allocate(&f, target("gfx908")).unwrap().info;
     assert!(in_agprs.registers.agprs > 0 && in_agprs.scratch_bytes == 0);

@@ -57,6 +57,7 @@ fn demanding_kernel(target: Target) -> Kernel {
             dispatch_id: true,
             work_group_id: [true, false, true],
             work_item_id: [true; 3],
+            preloaded: 0,
         },
         lds_bytes: 1000,
         scratch_bytes: 300,

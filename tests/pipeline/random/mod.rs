@@ -19,6 +19,7 @@ mod llvm_judge;
 mod llvm_text;
 mod memory;
 mod mutate;
+mod products;
 mod reduce;
 mod twins;
 
@@ -95,6 +96,11 @@ fn random_graphs_agree_with_the_interpreter() {
             .try_for_each(|target| graphs::check(seed, target))
     };
     suite::check_all(&seeds(130), name, check);
+}
+
+#[test]
+fn random_matrix_products_agree_with_their_model() {
+    suite::check_all(&seeds(66), name, |&seed| products::check(seed));
 }
 
 #[test]

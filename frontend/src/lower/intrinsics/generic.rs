@@ -145,22 +145,15 @@ fn reduction(operation: &[u8]) -> Option<Op> {
 
 fn other_handler(name: &[u8]) -> Option<Handler> {
     Some(match name {
-        b"lifetime.start"
-        | b"lifetime.end"
-        | b"invariant.end"
-        | b"assume"
-        | b"donothing"
-        | b"sideeffect"
-        | b"dbg.declare"
-        | b"dbg.value"
-        | b"dbg.assign"
-        | b"dbg.addr"
-        | b"dbg.label"
-        | b"var.annotation"
-        | b"experimental.noalias.scope.decl"
-        | b"prefetch"
-        | b"pseudoprobe"
-        | b"fake.use" => |l, c| l.nothing(c),
+        b"lifetime.start" | b"lifetime.end" | b"invariant.end" | b"assume" | b"donothing"
+        | b"sideeffect" | b"dbg.declare" | b"dbg.value" | b"dbg.assign" | b"dbg.addr"
+        | b"dbg.label" | b"var.annotation" | b"prefetch" | b"pseudoprobe" | b"fake.use" => {
+            |l, c| l.nothing(c)
+        }
+        b"experimental.noalias.scope.decl" => |l, c| {
+            l.scopes_last &= !l.buffers.flow.may_repeat(l.rank);
+            l.nothing(c)
+        },
         b"expect"
         | b"expect.with.probability"
         | b"ssa.copy"
