@@ -226,7 +226,7 @@ fn the_limit_on_instructions_counts_what_every_stage_adds() {
         (operating(200, "sdiv", "<4 x i64>"), 50_000),
     ] {
         for threads in [1, 4] {
-            let mut options = Options::new("gfx1100".parse().unwrap());
+            let mut options = Options::new("gfx900".parse().unwrap());
             options.threads = threads;
             Compiler::new()
                 .compile(Source::new(&input), &options)

@@ -312,7 +312,7 @@ fn each_half_of_a_denormal_mode_holds_in_folds_and_expansions() {
 fn scopes_count_where_they_hold_for_the_whole_kernel() {
     let loads = |declaration: &str, apart_from: &str| {
         let text = format!(
-            "define amdgpu_kernel void @k(ptr addrspace(1) %p, ptr addrspace(1) %q, i1 %more) {{
+            "define amdgpu_kernel void @k(ptr addrspace(1) %p, ptr addrspace(1) %q) {{
 entry:
   br label %head
 head:
@@ -320,7 +320,8 @@ head:
   %x = load i32, ptr addrspace(1) %p, !alias.scope !3, !noalias {apart_from}
   store i32 %x, ptr addrspace(1) %q, !alias.scope !4, !noalias !3
   %y = load i32, ptr addrspace(1) %p, !alias.scope !3, !noalias {apart_from}
-  store volatile i32 %y, ptr addrspace(1) %q
+  %flag = atomicrmw add ptr addrspace(1) %q, i32 %y monotonic
+  %more = icmp ne i32 %flag, 0
   br i1 %more, label %head, label %done
 done:
   ret void

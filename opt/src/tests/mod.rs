@@ -110,7 +110,9 @@ fn suits_selection(function: &Function) -> Result<(), String> {
             Op::ICmp => from.bits() >= 32,
             Op::FConvert => from == Type::F32 && inst.ty != Type::BF16 || inst.ty == Type::F32,
             Op::FToS | Op::FToU => is_single_step(inst.ty, from),
-            Op::SToF | Op::UToF => is_single_step(from, inst.ty) || (from, inst.ty) == (Type::I16, Type::F16),
+            Op::SToF | Op::UToF => {
+                is_single_step(from, inst.ty) || (from, inst.ty) == (Type::I16, Type::F16)
+            }
             Op::UMulHi
             | Op::SMulHi
             | Op::FunnelShr

@@ -77,7 +77,11 @@ impl Symbols {
                 for value in read.clone().filter(|_| inst.op == Op::Copy) {
                     if symbols.definitions[value as usize].is_none() {
                         let owner = function.owner(value);
-                        symbols.define_fresh(owner.dword((value - owner.first()) as u8), block, false)?;
+                        symbols.define_fresh(
+                            owner.dword((value - owner.first()) as u8),
+                            block,
+                            false,
+                        )?;
                     }
                 }
                 if read.any(|value| symbols.definitions[value as usize].is_none()) {

@@ -152,19 +152,12 @@ impl Spiller<'_> {
             return Home::Agprs(home);
         }
         let slot = self.homes.take_slot(owner.dwords(), value.def, value.end);
-        self.transfer(
-            Order::Spill(slot.number),
-            slot,
-            owner,
-            self.live_dwords(owner),
-            at,
-        );
+        self.store(slot, owner, self.live_dwords(owner), at);
         Home::Scratch(slot)
     }
 
-    pub(super) fn store(&mut self, slot: Slot, data: VReg, at: Point) {
-        let all = crate::sets::all_dwords(data);
-        self.transfer(Order::Spill(slot.number), slot, data, all, at);
+    pub(super) fn store(&mut self, slot: Slot, data: VReg, dwords: u32, at: Point) {
+        self.transfer(Order::Spill(slot.number), slot, data, dwords, at);
     }
 
     /// Defines a new name. Liveness drops the loads of dwords that are not read.

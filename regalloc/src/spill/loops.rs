@@ -167,6 +167,7 @@ impl Spiller<'_> {
             && is_whole(next)
             && param.dwords() == next.dwords()
             && value.is_listed
+            && self.live_dwords(param) != 0
             && !value.circles_in_memory
             && next
                 .ids()
@@ -194,10 +195,10 @@ impl Spiller<'_> {
             };
             let data = self.function.vreg(Bank::Vgpr, param.dwords());
             self.edits.copy(self.function, at, data, source);
-            self.store(slot, data, at);
+            self.store(slot, data, self.live_dwords(param), at);
         }
         self.edits.replace(Use::Argument(binding), Operand::Undef);
-        self.store(slot, next, Point::after(def));
+        self.store(slot, next, self.live_dwords(next), Point::after(def));
         for owner in [param, next] {
             let value = self.value(owner);
             (value.home, value.circles_in_memory) = (Some(Home::Scratch(slot)), true);

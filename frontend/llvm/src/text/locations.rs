@@ -76,7 +76,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The offset of the node that the lexer is at, or that it names.
-    fn node(&self, lexer: Lexer<'a>) -> Option<u32> {
+    pub(super) fn node(&self, lexer: Lexer<'a>) -> Option<u32> {
         let lexeme = Some(lexer.lexeme()).filter(|lexeme| lexeme.token == Token::Metadata)?;
         match lexeme.number() {
             Some(number) => self.index.metadata_nodes.get(number),

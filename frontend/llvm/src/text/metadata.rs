@@ -44,9 +44,14 @@ impl<'a> Parser<'a> {
             && let Some(kind) =
                 crate::meaning::metadata_kind(self.metadata_name("a metadata name")?)
         {
-            body.attach(inst, kind, self.at());
+            body.attach(inst, kind, self.identity());
         }
         self.skip_metadata()
+    }
+
+    /// Where the node that is named here is defined, so that all references to it are equal.
+    fn identity(&self) -> u32 {
+        self.node(self.lexer).unwrap_or(self.at())
     }
 
     pub(super) fn read_node(&mut self, offset: u32, strings: &mut Vec<u8>) -> Result<Node> {
@@ -69,13 +74,15 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn item(&mut self, strings: &mut Vec<u8>) -> Result<Item> {
-        let at = self.at();
         Ok(match self.lexer.rest() {
             [b'!', b'"', ..] => {
                 self.lexer.skip(1);
                 Item::Text(Span::append(strings, &unescape(self.string("a string")?)))
             }
-            [b'!', ..] => self.skip_metadata().map(|()| Item::Node(at))?,
+            [b'!', ..] => {
+                let node = self.identity();
+                self.skip_metadata().map(|()| Item::Node(node))?
+            }
             _ if self.eat_word(b"null") => Item::Other,
             _ => {
                 let constant = self.typed_constant()?;
