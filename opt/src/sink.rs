@@ -6,7 +6,9 @@
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use rgcn_ir::{Block, Cfg, Function, Op, Space, Terminator, Type, Value, ValueList, refill};
+use rgcn_ir::{
+    Block, Cfg, Effect, Function, Op, Space, Terminator, Type, Value, ValueList, refill,
+};
 
 use crate::fold::FolderMemory;
 
@@ -97,8 +99,11 @@ impl Sinker {
                             // From further away, its wait had better overlap with the branch's.
                             && function.ty(function[value].args[0]) == Type::ptr(Space::Local)
                     };
+                    // After a loop, its operand would differ between the lanes.
+                    let is_scalar = (function[value].native())
+                        .is_some_and(|it| it.kind().effect() == Effect::Scalar);
                     to != block
-                        && (function[value].op.is_pure() || is_free_load())
+                        && (function[value].op.is_pure() && !is_scalar || is_free_load())
                         && is_worth_moving(
                             function,
                             facts,

@@ -50,8 +50,15 @@ impl Edits {
             .push((at, function.detached(like, defs, srcs)));
     }
 
+    /// Each dword is a source of its own, so that the dead ones stay dead.
     pub fn copy(&mut self, function: &mut Function, at: Point, def: VReg, src: Operand) {
-        self.insert(function, at, Inst::bare(Op::Copy), (&[def.into()], &[src]));
+        let srcs = match src.vreg() {
+            Some(src) => (0..src.dwords())
+                .map(|place| src.dword(place).into())
+                .collect(),
+            None => vec![src],
+        };
+        self.insert(function, at, Inst::bare(Op::Copy), (&[def.into()], &srcs));
     }
 
     /// The last replacement of a use holds. A fixed operand keeps its register.
