@@ -50,15 +50,8 @@ impl Edits {
             .push((at, function.detached(like, defs, srcs)));
     }
 
-    /// Each dword is a source of its own, so that the dead ones stay dead.
     pub fn copy(&mut self, function: &mut Function, at: Point, def: VReg, src: Operand) {
-        let srcs = match src.vreg() {
-            Some(src) => (0..src.dwords())
-                .map(|place| src.dword(place).into())
-                .collect(),
-            None => vec![src],
-        };
-        self.insert(function, at, Inst::bare(Op::Copy), (&[def.into()], &srcs));
+        self.insert(function, at, Inst::bare(Op::Copy), (&[def.into()], &[src]));
     }
 
     /// The last replacement of a use holds. A fixed operand keeps its register.
@@ -66,9 +59,30 @@ impl Edits {
         self.replacements.push((used, with));
     }
 
+    /// A dead instruction has no step, but the dead part of a copy or of an edge may still name its
+    /// result, and liveness may later overstate that life.
+    fn keep_dead_definitions(&mut self, function: &mut Function, liveness: &Liveness) {
+        let mut is_dead = vec![true; function.insts().len()];
+        for step in &liveness.steps[liveness.blocks[0].start as usize..] {
+            if let Some(is_dead) = is_dead.get_mut(step.inst as usize) {
+                *is_dead = false;
+            }
+        }
+        for (block, span) in liveness.blocks.iter().enumerate() {
+            let insts = function.block(function.layout[block]).insts;
+            for index in insts.range().filter(|&index| is_dead[index]) {
+                for operand in function.insts()[index].def_range() {
+                    if let Some(def) = function.operands()[operand].vreg() {
+                        self.copy(function, Point::before(span.start), def, Operand::Undef);
+                    }
+                }
+            }
+        }
+    }
+
     /// Leaves each block with its steps, in their present order, and the new instructions.
     pub fn apply(mut self, function: &mut Function, liveness: &Liveness) {
-        for (used, with) in self.replacements {
+        for (used, with) in std::mem::take(&mut self.replacements) {
             let operand = match used {
                 Use::Source(index) => &mut function.operands_mut()[index as usize],
                 Use::Argument(index) => &mut function.bindings_mut()[index as usize].arg,
@@ -78,6 +92,7 @@ impl Edits {
                 _ => with,
             };
         }
+        self.keep_dead_definitions(function, liveness);
         let first_new = (function.insts().len() - self.insertions.len()) as u32;
         self.insertions.sort_by_key(|&(point, _)| point);
         let mut insertions = self.insertions.into_iter().peekable();

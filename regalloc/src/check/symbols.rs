@@ -72,18 +72,6 @@ impl Symbols {
             {
                 let (defs, srcs) = (function.defs(inst), function.srcs(inst));
                 let mut read = srcs.iter().filter_map(|src| src.vreg()).flat_map(VReg::ids);
-                // The dead part of a copy may have lost its source. No register holds the new symbol,
-                // so a use of it still fails, as does a later definition.
-                for value in read.clone().filter(|_| inst.op == Op::Copy) {
-                    if symbols.definitions[value as usize].is_none() {
-                        let owner = function.owner(value);
-                        symbols.define_fresh(
-                            owner.dword((value - owner.first()) as u8),
-                            block,
-                            false,
-                        )?;
-                    }
-                }
                 if read.any(|value| symbols.definitions[value as usize].is_none()) {
                     return Err(format!(
                         "`{}` reads a value ahead of its definition",
