@@ -315,7 +315,8 @@ impl<const SIZE: usize> Tile<'_, SIZE> {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+avx512bw+fma", "x86_64+avx2+fma"))]
+// The preset leaves out AVX-512 before Rust 1.89.
+#[multiversion(targets = "simd")]
 fn run_on_this_host(
     dense: &Dense,
     product: &MatrixProduct,
