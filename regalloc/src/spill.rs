@@ -16,6 +16,7 @@ mod remake;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use hashbrown::HashMap;
 use rgcn_gpus::Target;
 use rgcn_isa::mir::{Bank, Function, Operand, VReg};
 use smallvec::SmallVec;
@@ -81,6 +82,8 @@ struct Spiller<'a> {
     live: Vec<VReg>,
     /// Those that have a new name, in order of the blocks that define it.
     renamed: Vec<VReg>,
+    /// The new names of arguments, by their bindings.
+    arguments: HashMap<u32, VReg>,
     /// How many fewer registers are in use than the demand says, and by how much that drops when.
     relief: i32,
     changes: BinaryHeap<Reverse<(u32, i32)>>,
@@ -110,6 +113,7 @@ pub(crate) fn plan(
         edits: Edits::default(),
         live: Vec::new(),
         renamed: Vec::new(),
+        arguments: HashMap::new(),
         relief: 0,
         changes: BinaryHeap::new(),
         block: 0,
@@ -209,6 +213,9 @@ impl Spiller<'_> {
             let name = self.name_of(src, Point::before(position), self.block);
             if name != src {
                 self.edits.replace(used, name.into());
+                if let Use::Argument(index) = used {
+                    self.arguments.insert(index, name);
+                }
             }
         }
         while self.excess(self.demand.pressure[VGPR][position as usize]) > 0

@@ -50,8 +50,7 @@ pub(super) fn stub(inputs: Inputs, target: Target) -> Result<Vec<u32>, EncodeErr
         &target,
         &mut words,
     )?;
-    while words.len() < SKIPPED_WORDS {
-        Encoded::append(&Inst::bare(Opcode::SNop), &target, &mut words)?;
-    }
+    Encoded::append(&Inst::bare(Opcode::SNop), &target, &mut words)?;
+    words.resize(SKIPPED_WORDS, words[words.len() - 1]);
     Ok(words)
 }

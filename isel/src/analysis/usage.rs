@@ -59,6 +59,7 @@ pub(crate) struct Clobber {
 }
 
 impl Clobber {
+    #[inline(always)]
     pub fn of(inst: &Inst, operands: &[Value], uniformity: &Uniformity) -> Clobber {
         if inst.op == Op::Call {
             return Clobber {

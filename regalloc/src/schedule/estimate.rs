@@ -1,6 +1,9 @@
 //! Where the time of a scheduled kernel goes, and what it would gain from more registers.
 
-use rgcn_isa::Unit;
+use rgcn_gpus::Target;
+use rgcn_isa::{Opcode, Timing, Unit};
+
+use super::survey::TICKS;
 
 /// More registers are taken to remove this part of the stalls that a lack of them caused.
 const RECOVERED: f32 = 0.75;
@@ -17,6 +20,17 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
+    /// Counts steps that are not scheduled, as if none stalled.
+    #[inline]
+    pub fn add_arithmetic(&mut self, steps: u64, target: Target) {
+        if steps > 0 {
+            let ticks =
+                steps * u64::from(Timing::of(Opcode::VMovB32, target).issue) * u64::from(TICKS);
+            self.alone += ticks;
+            self.busy[Unit::Vector as usize] += ticks;
+        }
+    }
+
     /// Waves hide each other's stalls until the busiest unit is full, and gradually so.
     fn time(&self, alone: f32, waves: u32) -> f32 {
         let busiest = self.busy.into_iter().max().unwrap_or(0);

@@ -15,10 +15,10 @@ use rgcn_isa::Unit;
 use rgcn_isa::mir::{Function, Span};
 
 use super::dag::{NONE, next_region};
-use super::each_read;
 use super::estimate::Estimate;
 use super::headroom::{Growth, Headroom};
 use super::survey::{Survey, TICKS, delay};
+use super::{each_read, inst_at, traits_at};
 use crate::Code;
 use crate::cfg::Cfg;
 use crate::demand::{Counts, Demand};
@@ -26,6 +26,8 @@ use crate::liveness::Liveness;
 use crate::steps::{Step, Traits};
 
 const MIN_REGION: u32 = 3;
+/// How many steps after the last load or matrix instruction may be moved into its latency.
+const TAIL: u32 = 16;
 /// Registers that are left alone, for the gaps between tuples.
 const GAPS: Counts = [6, 3, 0];
 /// A kernel with tuples of this width has larger gaps, and gets this much more.
@@ -85,11 +87,15 @@ impl ListScheduler {
         for block in 0..liveness.blocks.len() {
             let mut rest = liveness.blocks[block];
             let mut has_gaps = false;
-            while let Some(region) = next_region(&liveness.steps, &mut rest) {
+            let frequency = u64::from(cfg.frequency(block as u32));
+            while let Some(mut region) = next_region(&liveness.steps, &mut rest) {
+                let code = Code::new(function, target, cfg, liveness);
+                let end = end_of_long_stalls(code, region, frequency > 1);
+                estimate.add_arithmetic(frequency * u64::from(region.end - end), target);
+                region.end = end;
                 if region.end - region.start < MIN_REGION {
                     continue;
                 }
-                let code = Code::new(function, target, cfg, liveness);
                 let steps = liveness.steps[region.range()].iter();
                 let traits = steps.fold(Traits::empty(), |all, step| all | step.traits);
                 if traits.contains(Traits::WIDE) && !std::mem::replace(&mut has_gaps, true) {
@@ -101,7 +107,6 @@ impl ListScheduler {
                 self.headroom.start(demand, region);
                 self.filler_limits = self.headroom.limits_for_filling(self.limits);
                 self.schedule(function, target, cfg, liveness, demand);
-                let frequency = u64::from(cfg.frequency(block as u32));
                 estimate.alone += frequency * u64::from(self.clock);
                 estimate.starved += frequency * u64::from(self.starved);
                 for (total, busy) in estimate.busy.iter_mut().zip(self.busy) {
@@ -246,7 +251,6 @@ impl ListScheduler {
             liveness.steps[(self.region.start + node) as usize],
             self.region.start + self.order.len() as u32,
         );
-        self.order.push(step);
         self.survey.nodes[node as usize].is_issued = true;
         let this = self.survey.nodes[node as usize];
         self.headroom.take(node, this.born.map(i32::from));
@@ -280,6 +284,7 @@ impl ListScheduler {
                 }
             }
         }
+        self.order.push(step);
 
         let free_at = &mut self.free_at[this.timing.unit as usize];
         let started = self.clock.max(*free_at);
@@ -306,5 +311,27 @@ impl ListScheduler {
                     .push(u64::from(succ.height) << 32 | u64::from(!link.succ));
             }
         });
+    }
+}
+
+/// Where a region is left to the emitter, which mends short stalls for less. On RDNA every
+/// instruction has a latency, which in a loop is worth a schedule.
+fn end_of_long_stalls(code: Code, region: Span, is_in_loop: bool) -> u32 {
+    if is_in_loop && code.target.generation() >= Generation::Gfx10 {
+        return region.end;
+    }
+    let stalls = |&position: &u32| {
+        let traits = traits_at(code, position);
+        traits.intersects(Traits::MEMORY_UNIT | Traits::MATRIX)
+            && !code.function.defs(inst_at(code, position)).is_empty()
+    };
+    let is_unglued =
+        |&position: &u32| !traits_at(code, position).contains(Traits::SCC_IS_LIVE_BEFORE);
+    match (region.start..region.end).rfind(stalls) {
+        _ if code.function.has_group_markers => region.end,
+        Some(last) => (last + TAIL..region.end)
+            .find(is_unglued)
+            .unwrap_or(region.end),
+        None => region.start,
     }
 }

@@ -189,10 +189,11 @@ impl Spiller<'_> {
         let slot = self.homes.take_slot(param.dwords(), entry, end);
         let (at, first) = (Point::before(entry), self.function.binding(binding).arg);
         if first != Operand::Undef {
-            let source = match first.vreg() {
-                Some(arg) if arg.bank() == Bank::Vgpr => self.name_of(arg, at, previous).into(),
-                _ => first,
-            };
+            // As the edge read it: an eviction since then has stored only what lives on.
+            let source = self
+                .arguments
+                .get(&binding)
+                .map_or(first, |&name| name.into());
             let data = self.function.vreg(Bank::Vgpr, param.dwords());
             self.edits.copy(self.function, at, data, source);
             self.store(slot, data, self.live_dwords(param), at);
