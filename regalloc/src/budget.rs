@@ -5,6 +5,7 @@
 //! spill.
 
 use rgcn_gpus::{Feature, Target};
+use rgcn_isa::convention::FIRST_PRESERVED_VGPR;
 use rgcn_isa::mir::{Bank, Function};
 
 use crate::demand::{Counts, max_counts};
@@ -30,6 +31,7 @@ pub(crate) struct Budget {
     /// Registers are numbered below these.
     pub limits: Counts,
     target: Target,
+    is_function: bool,
     work_group_size: u32,
     waves: u32,
     fewest_waves: u32,
@@ -67,6 +69,7 @@ impl Budget {
         let mut budget = Budget {
             limits: [0; 3],
             target,
+            is_function: function.info.frame.is_function,
             work_group_size,
             waves: most_waves,
             most_waves,
@@ -88,6 +91,11 @@ impl Budget {
         while budget.waves > budget.fewest_waves && !covers(budget.limits, wanted) {
             budget.waves -= 1;
             budget.limits = budget.limits_at(budget.waves);
+        }
+        // A function must save the registers above these, which takes a stack.
+        let (frame, unsaved) = (function.info.frame, FIRST_PRESERVED_VGPR.into());
+        if frame.is_function && !frame.has_calls && peak[VGPR] <= unsaved {
+            budget.limits[VGPR] = budget.limits[VGPR].min(unsaved);
         }
         budget
     }
@@ -153,6 +161,11 @@ impl Budget {
 
     /// Gives up as few waves as will raise the limit of `bank`, if any will.
     pub fn grow(&mut self, bank: Bank) -> bool {
+        let at_no_cost = self.limits_at(self.waves)[bank as usize];
+        if self.limits[bank as usize] < at_no_cost && bank == Bank::Vgpr && self.is_function {
+            self.limits[VGPR] = at_no_cost;
+            return true;
+        }
         let bank = bank as usize;
         let gains = |&waves: &u32| {
             let limits = self.limits_at(waves);

@@ -81,7 +81,8 @@ impl Scheduler {
         let mut budget = plain_budget(code, demand, Stress::None);
         let (waves, limit) = (budget.waves(), budget.limits[Bank::Vgpr as usize]);
         let time = (self.list).run(function, target, cfg, liveness, demand, budget.limits);
-        if time.starved == 0 {
+        // A function's registers would cost waves in all the code of its kernels.
+        if time.starved == 0 || function.info.frame.is_function {
             return Ok(());
         }
         while budget.limits[Bank::Vgpr as usize] < limit + USEFUL_VGPRS {

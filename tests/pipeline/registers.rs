@@ -167,3 +167,19 @@ fn no_registers_are_saved_for_waves_that_dynamic_lds_rules_out() {
     let (roomy, _) = compile("", &body, &options);
     assert!(roomy.vgprs > squeezed.vgprs, "{roomy:?} {squeezed:?}");
 }
+
+#[test]
+fn a_function_loads_no_further_ahead_than_it_can_without_saving_registers() {
+    let chain = each(100, |n| {
+        format!(
+            "%at{n}: ptr<global> = ptradd %own, {}\n%v{n}: i32 = load %at{n}\n%s{}: i32 = mul %s{n}, %v{n}",
+            16 * n,
+            n + 1
+        )
+    });
+    let body = format!(
+        "%r: i32 = call @f(%own, %id)\nstore %own, %r\nreturn\n}}
+function @f(%own: ptr<global>, %s0: i32) -> i32 no_inline {{\n{chain}return %s100\n}}\nfunction @rest() {{\n"
+    );
+    assert_eq!(compile("", &body, &options("gfx1100")).0.scratch_bytes, 0);
+}

@@ -97,6 +97,9 @@ impl Kernel {
                 .set(name, pair.get(1).copied().unwrap_or_default())
                 .map_err(|error| error.to_string())?;
         }
+        if let Some(pair) = (self.words("run").windows(2)).find(|pair| pair[0] == "--dynamic-lds") {
+            (options.set("dynamic-lds", pair[1])).map_err(|error| error.to_string())?;
+        }
         Ok(options)
     }
 

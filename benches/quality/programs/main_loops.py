@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 ITERATIONS = 20
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = 3
 INSTRUCTION = re.compile(r"^\t(.*?) *// ([0-9A-F]+):", re.MULTILINE)
 BRANCH = re.compile(r"s_c?branch\w* (\d+)")
 MATRIX = re.compile(r"v_(mfma|smfmac|wmma|swmmac)")
@@ -80,7 +80,11 @@ def ratio(source: Path, options: list[str], rgcn: Path) -> float | None:
     if not ours:
         print(f"{source}: rgcn's code has no such loop")
         return None
-    return cycles(ours, target) / cycles(theirs, target)
+    try:
+        return cycles(ours, target) / cycles(theirs, target)
+    except subprocess.TimeoutExpired:
+        print(f"{source}: llvm-mca does not finish")
+        return None
 
 
 def main() -> None:
