@@ -55,7 +55,8 @@ impl Folder<'_> {
         let (size, bytes) = (self.bits(buffer.size)?, u64::from(ty.bytes()));
         // The range must not end within the value.
         let alignment = u64::from(self.known(buffer.offset).alignment());
-        let is_whole = bytes.is_power_of_two() && (size | constant as u64 | alignment) % bytes == 0;
+        let is_whole =
+            bytes.is_power_of_two() && (size | constant as u64 | alignment).is_multiple_of(bytes);
         (is_whole && !ty.is_vector() && !ty.is_ptr()).then(|| {
             let offset = self.binary_const(Op::Add, buffer.offset, constant as u64);
             let is_in_range = self.icmp_const(IntCond::Ult, offset, size);
