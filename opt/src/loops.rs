@@ -8,7 +8,9 @@ mod closing;
 mod induction;
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, EdgeId, Function, LoopId, Op, Space, Terminator, Unroll, Value, refill};
+use rgcn_ir::{
+    Block, Cfg, EdgeId, Function, LoopId, Op, Space, Terminator, Type, Unroll, Value, refill,
+};
 use smallvec::SmallVec;
 
 use crate::alias::root_of;
@@ -16,6 +18,8 @@ pub(crate) use induction::{Counter, staying_edge};
 
 /// The most instructions that a loop is unrolled to.
 pub(crate) const MAX_UNROLLED: u64 = 400;
+/// The same where it reads LDS, whose indices then become offsets and whose loads merge.
+const MAX_UNROLLED_FOR_LDS: u64 = 1400;
 /// The same where that may let a stack slot be promoted.
 const MAX_UNROLLED_FOR_PROMOTION: u64 = 4096;
 /// The same where the source asks for it.
@@ -65,6 +69,7 @@ pub(crate) struct Summary {
     /// Whether no optimiser seems to have been over it.
     is_fresh: bool,
     loads_from_afar: bool,
+    reads_lds: bool,
     is_closed: bool,
     awaits_rotation: bool,
     indexes_stack: bool,
@@ -86,6 +91,9 @@ impl Summary {
             Unroll::By(count) => requested.min(count.into()),
             Unroll::Unstated if self.indexes_stack => MAX_UNROLLED_FOR_PROMOTION / self.size,
             Unroll::Unstated if self.keeps_inner => 0,
+            Unroll::Unstated if self.reads_lds && self.is_fresh && !self.loads_from_afar => {
+                MAX_UNROLLED_FOR_LDS / self.size
+            }
             Unroll::Unstated => MAX_UNROLLED / self.size,
         }
     }
@@ -281,6 +289,8 @@ impl Loops {
                 continue;
             }
             summary.is_convergent |= inst.op.is_convergent();
+            summary.reads_lds |=
+                inst.op == Op::Load && function.ty(inst.args[0]) == Type::ptr(Space::Local);
             summary.loads_from_afar |= inst.op == Op::Load
                 && matches!(
                     function.ty(inst.args[0]).space(),

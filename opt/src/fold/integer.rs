@@ -161,6 +161,14 @@ impl Folder<'_> {
         })
     }
 
+    /// Splits a sum that carries nothing into its variable, its constant and the bits that the
+    /// variable may have. Unrolling makes these of a lane's place within a small group.
+    fn set_bits(&self, sum: Value) -> Option<(Value, u64, u64)> {
+        let (x, set) = self.with_constant(Op::Add, sum)?;
+        let unknown = self.known(x).possible_bits();
+        (unknown & set == 0).then_some((x, set, unknown))
+    }
+
     fn fold_and(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         let Some(mask) = self.bits(b) else {
@@ -175,6 +183,14 @@ impl Folder<'_> {
         }
         if possible & !mask == 0 {
             return Some(a);
+        }
+        if let Some((x, set, unknown)) = self.set_bits(a) {
+            if unknown & mask == 0 {
+                return Some(self.constant(inst.ty, set & mask));
+            }
+            if unknown & !mask == 0 {
+                return Some(self.binary_const(Op::Add, x, set & mask));
+            }
         }
         if let Some(x) = self.demanded(a, mask) {
             return Some(self.binary(Op::And, x, b));
@@ -264,6 +280,12 @@ impl Folder<'_> {
         }
         if amount >= width {
             return Some(self.constant(inst.ty, 0));
+        }
+        if inst.op == Op::LShr
+            && let Some((_, set, unknown)) = self.set_bits(a)
+            && unknown >> amount == 0
+        {
+            return Some(self.constant(inst.ty, set >> amount));
         }
         let inner = self.inst(a);
         if !matches!(inner.op, Op::Shl | Op::LShr | Op::AShr) {
