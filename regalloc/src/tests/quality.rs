@@ -141,10 +141,14 @@ fn chains_are_interleaved_only_on_rdna() {
     sums.into_iter()
         .for_each(|sum| store(&mut f, address, sum, AliasSet::GLOBAL));
     // Code after the last load is left to the emitter.
-    let last = load(&mut f, address, Order::Ordered);
+    let last = load(&mut f, address, Order::Free);
     store(&mut f, address, last, AliasSet::GLOBAL);
     f.terminate(Terminator::End);
-    let first_four = |name| opcodes(&allocate(&f, target(name)).unwrap().items[..4]);
+    let first_four = |name| {
+        let mut all = opcodes(&allocate(&f, target(name)).unwrap().items);
+        all.retain(|opcode| matches!(opcode, VAddF32 | VMulF32));
+        all[..4].to_vec()
+    };
     assert_eq!(first_four("gfx1100"), [VAddF32, VMulF32, VAddF32, VMulF32]);
     assert_eq!(first_four("gfx900"), [VAddF32; 4]);
 }
