@@ -24,7 +24,9 @@ SHARED_SOURCE = re.compile(r"(v_dual_\w+ v\d+, )(\S+), (\S+)( :: v_dual_\w+ v\d+
 
 
 def run(*command: str | Path, text: str = "") -> str:
-    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True, timeout=TIMEOUT_SECONDS).stdout
+    return subprocess.run(
+        command, input=text, stdout=subprocess.PIPE, text=True, check=True, timeout=TIMEOUT_SECONDS
+    ).stdout
 
 
 def products(code: list[str]) -> int:

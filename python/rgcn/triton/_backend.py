@@ -47,7 +47,9 @@ def _compiler(
 ) -> rgcn.Compiler:
     """`libraries` has each one's path and hash. The rest of Triton's options are attributes in the IR."""
     link = [path for path, _ in libraries]
-    return rgcn.Compiler(arch, fp_contract="fast" if fuses else "on", line_tables=has_lines, dynamic_lds=lds_bytes, link=link)
+    return rgcn.Compiler(
+        arch, fp_contract="fast" if fuses else "on", line_tables=has_lines, dynamic_lds=lds_bytes, link=link
+    )
 
 
 class TritonsBackend(amd.HIPBackend):
@@ -62,7 +64,9 @@ class Backend(amd.HIPBackend):
         self._made = ("", b"")
 
     def hash(self) -> str:
-        return f"{self.target}-{_compiler(self.target.arch, False, False, 0, ()).fingerprint()}{_device_key()}"
+        return (
+            f"{self.target}-{_compiler(self.target.arch, False, False, 0, ()).fingerprint()}{_device_key()}"
+        )
 
     def make_llir(self, src: Any, metadata: dict[str, Any], options: Any) -> str:
         if knobs.compilation.enable_asan:
@@ -86,7 +90,9 @@ class Backend(amd.HIPBackend):
         paths = metadata.pop(_LIBRARIES, [path for _, path in options.extern_libs])
         libraries = tuple((path, amd.file_hash(path)) for path in paths)
         has_lines = not knobs.compilation.disable_line_info
-        compiler = _compiler(options.arch, options.enable_fp_fusion, has_lines, metadata.get("shared", 0), libraries)
+        compiler = _compiler(
+            options.arch, options.enable_fp_fusion, has_lines, metadata.get("shared", 0), libraries
+        )
         try:
             code, listing = compiler._compile_and_list(src)
         except rgcn.CompileError as cause:
