@@ -253,8 +253,16 @@ impl Loops {
             }
             self.summaries[id.index()] = summary;
         }
-        self.summaries.iter().any(Summary::is_closed)
-            && self.closer.run(function, cfg, &mut self.summaries)
+        let has_changed = self.summaries.iter().any(Summary::is_closed)
+            && self.closer.run(function, cfg, &mut self.summaries);
+        if has_changed {
+            let counters = self
+                .summaries
+                .iter_mut()
+                .filter_map(|it| it.counter.as_mut());
+            counters.for_each(|counter| counter.reread_bound(function));
+        }
+        has_changed
     }
 
     /// Whether a loop can be unrolled in part, or unswitched, once it tests at the bottom.

@@ -15,6 +15,8 @@ pub(crate) struct Counter {
     /// The loop goes on while `counter cond bound`.
     pub cond: IntCond,
     pub bound: Value,
+    /// Which operand of the test that is.
+    bound_side: usize,
     /// Whether the counter is tested after its step.
     pub tests_next: bool,
 }
@@ -57,8 +59,8 @@ impl Counter {
                     test.int_cond().inverse()
                 };
                 let [a, b, _] = test.args;
-                [(a, cond, b), (b, cond.swapped(), a)].into_iter().find_map(
-                    |(tested, cond, bound)| {
+                [(a, cond, 1), (b, cond.swapped(), 0)].into_iter().find_map(
+                    |(tested, cond, bound_side)| {
                         let params = function.params(header);
                         let place = params
                             .iter()
@@ -77,12 +79,20 @@ impl Counter {
                             test_block,
                             staying_edge,
                             cond,
-                            bound,
+                            bound: test.args[bound_side],
+                            bound_side,
                             tests_next,
                         })
                     },
                 )
             })
+    }
+
+    /// Closing an earlier loop may have put a parameter in the bound's place.
+    pub(super) fn reread_bound(&mut self, function: &Function) {
+        if let Terminator::Branch { cond, .. } = *function.terminator(self.test_block) {
+            self.bound = function[cond].args[self.bound_side];
+        }
     }
 
     pub(crate) fn counts_up(&self) -> bool {
