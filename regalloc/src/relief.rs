@@ -25,6 +25,8 @@ const STEPS_PER_LOAD: usize = 20;
 /// VGPRs for the scheduler.
 const STEPS_PER_REMADE: u32 = 12;
 const ROOM_WITH_MORE_WAVES: u32 = 12;
+/// Each eviction looks at every live value. With more than this the assignment spills, for less.
+const MAX_DEMAND: u32 = 1024;
 /// The SGPRs that making values again leaves alone.
 const KEPT_SGPRS: u32 = 8;
 
@@ -40,7 +42,9 @@ impl Allocator {
         let code = Code::new(function, target, &self.cfg, &self.liveness);
         // Around calls and whole-wave code, the assignment knows better what must leave its register.
         let has_stack = function.info.frame.has_stack();
-        let may_spill = !has_stack && function.whole_wave_vgprs.is_empty();
+        let may_spill = !has_stack
+            && function.whole_wave_vgprs.is_empty()
+            && self.demand.peak[VGPR] <= MAX_DEMAND;
         let fits = self.demand.peak[VGPR] <= aim.most;
         if fits {
             let Some(roomy) = self.limit_for_more_waves(code).filter(|_| may_spill) else {
