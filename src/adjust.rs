@@ -25,6 +25,7 @@ pub(crate) fn apply(options: &Options, module: &mut Module) {
         match options.fp_contract {
             FpContract::On => {}
             FpContract::Off => allow_fusion(function, false),
+            FpContract::Fast if function.is_strict => {}
             FpContract::Fast => allow_fusion(function, true),
         }
     }

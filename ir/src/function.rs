@@ -123,6 +123,8 @@ pub struct Function {
     pub assembly: Option<Box<Assembly>>,
     /// Absent if it is a kernel, or if it has only the defaults.
     pub callable: Option<Box<Callable>>,
+    /// Its source has constrained operations, which no option may fuse. No pass reads this.
+    pub is_strict: bool,
     pub results: Vec<Type>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, StackSlot>,
@@ -149,6 +151,7 @@ impl Function {
         self.kernel = None;
         self.assembly = None;
         self.callable = None;
+        self.is_strict = false;
         self.results.clear();
         self.blocks.clear();
         self.slots.clear();

@@ -219,3 +219,25 @@ fn packed_arguments_are_those_that_a_runtime_packs() {
             .is_err()
     );
 }
+
+#[test]
+fn no_option_fuses_constrained_operations() {
+    let mode = r#"metadata !"round.tonearest", metadata !"fpexcept.strict""#;
+    let ir = format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a, float %c) strictfp {{
+           %product = call float @llvm.experimental.constrained.fmul.f32(float %a, float %a, {mode})
+           %sum = call float @llvm.experimental.constrained.fadd.f32(float %product, float %c, {mode})
+           store float %sum, ptr addrspace(1) %out
+           ret void
+         }}"
+    );
+    let mut options = options("gfx1100");
+    options.fp_contract = FpContract::Fast;
+    let listing = Compiler::new()
+        .assembly(Source::new(&ir), &options)
+        .unwrap();
+    assert!(
+        listing.contains("v_mul_f32") && !listing.contains("v_fma"),
+        "{listing}"
+    );
+}

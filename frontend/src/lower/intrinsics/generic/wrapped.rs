@@ -65,6 +65,7 @@ fn plain(name: &[u8], is_predicated: bool) -> Option<Plain> {
 impl Lowerer<'_> {
     fn constrained(&mut self, call: &Call<'_>) -> Result<Parts> {
         let plain = self.named_after(call, CONSTRAINED, |name| plain(name, false))?;
+        self.code.builder.function.is_strict = true;
         let is_value = |&&arg: &&Ref| self.type_of(arg) != TypeId::METADATA;
         let count = call.args.iter().take_while(is_value).count();
         let rounding = call
