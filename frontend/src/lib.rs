@@ -13,6 +13,7 @@ mod lines;
 mod link;
 mod lower;
 pub mod nesting;
+pub mod small_float;
 pub mod syntax;
 mod waves;
 

@@ -338,6 +338,13 @@ impl Parser<'_> {
     }
 
     fn conversion(&mut self, result: TypeId) -> Result<Option<Ref>> {
+        let names_floats = matches!(
+            self.current.op,
+            S::FConvert | S::ConvertFToS | S::ConvertFToU | S::ConvertSToF | S::ConvertUToF
+        );
+        if names_floats && let Some(converted) = self.small_float_conversion(result)? {
+            return Ok(Some(converted));
+        }
         self.convert(None, result)
     }
 

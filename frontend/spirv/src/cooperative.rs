@@ -23,7 +23,7 @@ impl Parser<'_> {
             TypeId::HALF => Element::F16,
             TypeId::BFLOAT => Element::BF16,
             TypeId::FLOAT => Element::F32,
-            TypeId::I8 => Element::I8,
+            TypeId::I8 if inner.small_float.is_none() => Element::I8,
             TypeId::I16 => Element::I16,
             TypeId::I32 => Element::I32,
             _ => return Ok(self.unsupported_type("matrices of such elements")),

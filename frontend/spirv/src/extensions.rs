@@ -10,10 +10,13 @@ use crate::words::{HEADER_WORDS, Instruction, UNLISTED, string};
 
 /// `OpFDot2MixAcc32VALVE` and `OpFDot2MixAcc16VALVE`.
 const MIXED_DOTS: [u32; 2] = [6916, 6917];
+const BITCAST_EXTRACT: u32 = 4195;
 
 /// The extensions that are not to blame for an instruction that rgcn lacks.
-const KNOWN: [&str; 22] = [
+const KNOWN: [&str; 24] = [
     "SPV_EXT_descriptor_indexing",
+    "SPV_EXT_float8",
+    "SPV_EXT_ocp_microscaling_types",
     "SPV_EXT_shader_atomic_float_add",
     "SPV_EXT_shader_atomic_float_min_max",
     "SPV_EXT_shader_atomic_float16_add",
@@ -47,12 +50,16 @@ impl Parser<'_> {
     }
 
     pub(crate) fn unlisted_operation(&mut self, result: TypeId) -> Result<Option<Ref>> {
-        if self.current.op != UNLISTED || !MIXED_DOTS.contains(&self.opcode()) {
-            return Ok(None);
+        match self.opcode() {
+            _ if self.current.op != UNLISTED => return Ok(None),
+            BITCAST_EXTRACT => self.bitcast_extract(result),
+            opcode if MIXED_DOTS.contains(&opcode) => {
+                let operands = self.arguments::<3>()?;
+                self.operation(Operation::MixedDot, 0, result, &operands)
+            }
+            _ => return Ok(None),
         }
-        let operands = self.arguments::<3>()?;
-        self.operation(Operation::MixedDot, 0, result, &operands)
-            .map(Some)
+        .map(Some)
     }
 
     /// The error for an instruction that rgcn lacks.

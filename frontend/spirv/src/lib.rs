@@ -28,6 +28,7 @@ mod memory;
 mod module;
 mod opencl;
 mod pipes;
+mod small_floats;
 mod synchronization;
 #[cfg(test)]
 mod tests;

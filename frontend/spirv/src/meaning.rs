@@ -116,11 +116,34 @@ pub(crate) fn decoration(
             return Err(inst.invalid("has an unknown linkage"));
         }
         // Honoured.
-        SpecId | Block | BufferBlock | RowMajor | ColMajor | ArrayStride | MatrixStride
-        | Offset | CPacked | BuiltIn | Binding | DescriptorSet | Restrict | Volatile | Coherent
-        | Constant | NonWritable | Alignment | AlignmentId | FuncParamAttr | LinkageAttributes
-        | SaturatedConversion | FPRoundingMode | FPFastMathMode | NoContraction | NoSignedWrap
-        | NoUnsignedWrap => {}
+        SpecId
+        | Block
+        | BufferBlock
+        | RowMajor
+        | ColMajor
+        | ArrayStride
+        | MatrixStride
+        | Offset
+        | CPacked
+        | BuiltIn
+        | Binding
+        | DescriptorSet
+        | Restrict
+        | Volatile
+        | Coherent
+        | Constant
+        | NonWritable
+        | Alignment
+        | AlignmentId
+        | FuncParamAttr
+        | LinkageAttributes
+        | SaturatedConversion
+        | FPRoundingMode
+        | FPFastMathMode
+        | NoContraction
+        | NoSignedWrap
+        | NoUnsignedWrap
+        | SaturatedToLargestFloat8NormalConversionEXT => {}
         // Promises, permissions and notes, and what holds anyway. The last two layouts come with
         // their offsets.
         RelaxedPrecision

@@ -1,6 +1,7 @@
 //! Types: how each is held in registers, and how it lies in memory.
 
 use rgcn_frontend::fault::{Result, bail};
+use rgcn_frontend::small_float::SmallFloat;
 use rgcn_frontend::syntax::{MAX_NESTING, Span, TypeId, TypeKind};
 use smallvec::SmallVec;
 use spirv::{Decoration, Op, StorageClass};
@@ -63,6 +64,8 @@ pub(crate) struct Type {
     pub is_natural: bool,
     /// Whether decorations place its members, which may then be aligned to no more than a word.
     pub is_explicit: bool,
+    /// That of a scalar, or of a vector's lanes.
+    pub small_float: Option<SmallFloat>,
     pub depth: u32,
 }
 
@@ -134,6 +137,7 @@ impl Parser<'_> {
                 [_, 16, 0] => self.leaf(Kind::Scalar, TypeId::BFLOAT),
                 [_, 32] => self.leaf(Kind::Scalar, TypeId::FLOAT),
                 [_, 64] => self.leaf(Kind::Scalar, TypeId::DOUBLE),
+                &[_, bits, encoding] => self.small_float_type(bits, encoding),
                 _ => self.unsupported_type("this floating-point type"),
             },
             Op::TypeVector | Op::TypeMatrix => self.vector_or_matrix()?,
@@ -180,6 +184,7 @@ impl Parser<'_> {
             align,
             is_natural: true,
             is_explicit: false,
+            small_float: None,
             depth: 0,
         }
     }
@@ -211,6 +216,7 @@ impl Parser<'_> {
                     size,
                     align: size.next_power_of_two(),
                     is_natural,
+                    small_float: inner.small_float,
                     ..self.leaf(Kind::Vector { element, len }, held)
                 })
             }
@@ -246,6 +252,7 @@ impl Parser<'_> {
         let stride = stated.map_or(inner.size.next_multiple_of(inner.align), u64::from);
         let held = self.unit.types.array(inner.held, len.unwrap_or(0));
         Ok(Type {
+            small_float: None,
             kind: Kind::Array {
                 element,
                 len,

@@ -27,6 +27,7 @@ mod parts;
 mod passing;
 mod pipe;
 mod signature;
+mod small_float;
 mod stack;
 mod variadic;
 mod vector;

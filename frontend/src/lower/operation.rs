@@ -8,6 +8,7 @@ use super::parts::Values;
 use super::{Lowerer, Parts};
 use crate::fault::{Fault, Result, bail, fault};
 use crate::fragment::{Fragment, Major, TILE};
+use crate::small_float::SmallFloat;
 use crate::syntax::{self, Inst, Operation, Ref, TypeId};
 
 impl Lowerer<'_> {
@@ -41,6 +42,17 @@ impl Lowerer<'_> {
             }
             (Operation::MixedDot, &[a, b, addend]) => {
                 Values::from_slice(&[self.dot_of_pairs([a, b], addend, inst.ty)?])
+            }
+            (Operation::WidenSmallFloat(format), &[codes])
+                if self.suits_small_float(format, self.type_of(codes), inst.ty) =>
+            {
+                return self.widen_small_float(codes, format, inst.ty);
+            }
+            (Operation::NarrowToSmallFloat(to), &[values])
+                if to.format != SmallFloat::E8M0
+                    && self.suits_small_float(to.format, inst.ty, self.type_of(values)) =>
+            {
+                return self.narrow_to_small_float(values, to, inst.ty);
             }
             (Operation::Image(used), _) => return self.image_operation(used, inst.ty, operands),
             (Operation::Pipe(used), _) => return self.pipe_operation(used, inst.ty, operands),

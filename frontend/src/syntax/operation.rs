@@ -3,6 +3,7 @@
 use super::Access;
 use crate::fragment::{Fragment, Major, Product};
 use crate::image::{ImageUse, PipeUse};
+use crate::small_float::{Narrowing, SmallFloat};
 
 /// What an [`Op::Typed`](super::Op::Typed) does. Each comment lists the operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,10 @@ pub enum Operation {
     MultiplyFragments(Product),
     /// Two pairs of 16-bit floats, and a float to add to their dot product.
     MixedDot,
+    /// The integers that hold them.
+    WidenSmallFloat(SmallFloat),
+    /// Floats.
+    NarrowToSmallFloat(Narrowing),
     Image(ImageUse),
     Pipe(PipeUse),
 }

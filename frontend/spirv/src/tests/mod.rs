@@ -1,5 +1,7 @@
 //! Tests that need no outside tool. Results are checked by running the IR's interpreter.
 
+mod small_floats;
+
 use rgcn_frontend::{OpenSettings, Options, Reader};
 use rgcn_ir::interpret::{Argument, Interpreter, Launch};
 use rgcn_ir::{Denormals, Error, Module};
