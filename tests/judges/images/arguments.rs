@@ -64,9 +64,7 @@ fn handles(code: &[u8]) -> Result<BTreeSet<String>, String> {
 #[test]
 #[ignore = "needs LLVM 22 and ROCm's device libraries"]
 fn metadata_and_handles_are_llvms() {
-    // From gfx90a on CDNA, LLVM loses track of the library's hidden arguments and asks for all.
-    let mut targets = suite::targets(&["gfx900", "gfx1201"]);
-    targets.retain(|target| !target.has(rgcn_gpus::Feature::Gfx90aInsts));
+    let targets = suite::targets(&["gfx900", "gfx942", "gfx1201"]);
     suite::check_all(
         &targets,
         |&target| suite::label(target),
@@ -81,7 +79,17 @@ fn metadata_and_handles_are_llvms() {
             let (ours, theirs) = (described(&ours)?, described(&theirs)?);
             assert!(ours.keys().eq(theirs.keys()));
             for (name, lines) in &theirs {
-                assert_eq!(&ours[name], lines, "{name}");
+                // From gfx90a on, LLVM loses track of the library's hidden arguments and asks for all.
+                let is_unread = |argument: &&[String]| {
+                    target.has(rgcn_gpus::Feature::Gfx90aInsts)
+                        && argument
+                            .iter()
+                            .any(|line| line.contains(":hidden_") && !ours[name].contains(line))
+                };
+                let arguments = lines
+                    .chunk_by(|_, next| !next.starts_with('-') && !next.contains("enqueue_symbol"));
+                let read = Vec::from_iter(arguments.filter(|it| !is_unread(it)).flatten().cloned());
+                assert_eq!(ours[name], read, "{name}");
             }
             assert!(
                 ours["parent"]
