@@ -197,6 +197,8 @@ impl Reader {
             .inputs
             .iter()
             .find_map(|input| input.unit.code_object_version);
+        let checks = (self.inputs.iter().chain(&self.libraries)).map(|it| it.unit.range_checks);
+        module.relaxed_buffers = checks.max() == Some(syntax::RangeChecks::Relaxed);
         module.printf_formats.extend(
             self.inputs
                 .iter()

@@ -24,6 +24,8 @@ pub struct Module {
     pub wave_size: Option<u32>,
     /// Whether it asks that each work-group stay on one compute unit.
     pub cu_mode: bool,
+    /// Whether an access that is out of a buffer's range may take its neighbours with it.
+    pub relaxed_buffers: bool,
     /// The formats of `printf`, as the metadata has them. See
     /// [`Builder::printf`](crate::Builder::printf).
     pub printf_formats: Vec<String>,
@@ -43,7 +45,7 @@ impl Module {
         self.functions.clear();
         self.globals.clear();
         self.code_object_version = None;
-        (self.wave_size, self.cu_mode) = (None, false);
+        (self.wave_size, self.cu_mode, self.relaxed_buffers) = (None, false, false);
         self.printf_formats.clear();
         self.source_lines = SourceLines::default();
     }

@@ -179,7 +179,11 @@ impl Summary {
             Some(count) => self.exits > 1 && count.max(1) <= most,
             None if self.hint != Unroll::Unstated || self.indexes_stack => most > 1,
             None => self.counter.is_some_and(|counter| {
-                let bound = function.constant_bits(counter.bound).unwrap_or(u64::MAX);
+                let limit = match function[counter.bound] {
+                    inst if matches!(inst.op, Op::UMin | Op::And) => inst.args[1],
+                    _ => counter.bound,
+                };
+                let bound = function.constant_bits(limit).unwrap_or(u64::MAX);
                 bound.div_ceil(counter.step) <= most.min(MAX_BOUNDED_COUNT)
             }),
         }

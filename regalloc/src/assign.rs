@@ -266,7 +266,7 @@ impl<'a> Walk<'a> {
         }
 
         for bank in Bank::ALL {
-            self.registers.file_mut(bank).allowed = Mask::below(self.budget.limits[bank as usize]);
+            self.registers.file_mut(bank).allowed = self.within_budget(bank);
         }
         self.kernel.jump_registers = jump_registers(self.function);
         let descriptor = self

@@ -5,7 +5,8 @@
 //! spill.
 
 use rgcn_gpus::{Feature, Target};
-use rgcn_isa::convention::FIRST_PRESERVED_VGPR;
+use rgcn_isa::RegFile;
+use rgcn_isa::convention::{FIRST_PRESERVED_VGPR, PRESERVED_VGPR_STRIPE, is_preserved};
 use rgcn_isa::mir::{Bank, Function};
 
 use crate::demand::{Counts, max_counts};
@@ -30,6 +31,8 @@ pub(crate) struct Cost {
 pub(crate) struct Budget {
     /// Registers are numbered below these.
     pub limits: Counts,
+    /// If not zero, the preserved VGPRs below the limit, which a function does without while it can.
+    pub withheld_vgprs: u32,
     target: Target,
     is_function: bool,
     work_group_size: u32,
@@ -68,6 +71,7 @@ impl Budget {
             .max(fewest_waves);
         let mut budget = Budget {
             limits: [0; 3],
+            withheld_vgprs: 0,
             target,
             is_function: function.info.frame.is_function,
             work_group_size,
@@ -92,12 +96,29 @@ impl Budget {
             budget.waves -= 1;
             budget.limits = budget.limits_at(budget.waves);
         }
-        // A function must save the registers above these, which takes a stack.
-        let (frame, unsaved) = (function.info.frame, FIRST_PRESERVED_VGPR.into());
-        if frame.is_function && !frame.has_calls && peak[VGPR] <= unsaved {
-            budget.limits[VGPR] = budget.limits[VGPR].min(unsaved);
+        // A function must save the preserved registers that it uses, which takes a stack.
+        let frame = function.info.frame;
+        if frame.is_function && !frame.has_calls {
+            let unsaved = u32::from(FIRST_PRESERVED_VGPR);
+            let skipped = peak[VGPR]
+                .saturating_sub(unsaved)
+                .next_multiple_of(PRESERVED_VGPR_STRIPE.into());
+            if unsaved + 2 * skipped <= budget.limits[VGPR] {
+                (budget.limits[VGPR], budget.withheld_vgprs) = (unsaved + 2 * skipped, skipped);
+            }
         }
         budget
+    }
+
+    /// How many registers there are for values.
+    pub fn usable(&self) -> Counts {
+        let [sgprs, vgprs, agprs] = self.limits;
+        [sgprs, vgprs - self.withheld_vgprs, agprs]
+    }
+
+    /// Whether a register below the limit is still not to be used.
+    pub fn withholds(&self, vgpr: u8) -> bool {
+        self.withheld_vgprs != 0 && is_preserved(RegFile::Vgpr, vgpr, self.target)
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -162,8 +183,8 @@ impl Budget {
     /// Gives up as few waves as will raise the limit of `bank`, if any will.
     pub fn grow(&mut self, bank: Bank) -> bool {
         let at_no_cost = self.limits_at(self.waves)[bank as usize];
-        if self.limits[bank as usize] < at_no_cost && bank == Bank::Vgpr && self.is_function {
-            self.limits[VGPR] = at_no_cost;
+        if self.usable()[bank as usize] < at_no_cost && bank == Bank::Vgpr && self.is_function {
+            (self.limits[VGPR], self.withheld_vgprs) = (at_no_cost, 0);
             return true;
         }
         let bank = bank as usize;

@@ -79,13 +79,13 @@ impl Scheduler {
     ) -> Result<(), Error> {
         let code = Code::new(function, target, cfg, liveness);
         let mut budget = plain_budget(code, demand, Stress::None);
-        let (waves, limit) = (budget.waves(), budget.limits[Bank::Vgpr as usize]);
-        let time = (self.list).run(function, target, cfg, liveness, demand, budget.limits);
+        let (waves, limit) = (budget.waves(), budget.usable()[Bank::Vgpr as usize]);
+        let time = (self.list).run(function, target, cfg, liveness, demand, budget.usable());
         // A function's registers would cost waves in all the code of its kernels.
         if time.starved == 0 || function.info.frame.is_function {
             return Ok(());
         }
-        while budget.limits[Bank::Vgpr as usize] < limit + USEFUL_VGPRS {
+        while budget.usable()[Bank::Vgpr as usize] < limit + USEFUL_VGPRS {
             if !budget.grow(Bank::Vgpr) {
                 return Ok(());
             }
@@ -95,7 +95,7 @@ impl Scheduler {
             self.order
                 .extend(liveness.steps.iter().map(|step| step.inst));
             self.take_order(function, target, cfg, liveness, demand)?;
-            (self.list).run(function, target, cfg, liveness, demand, budget.limits);
+            (self.list).run(function, target, cfg, liveness, demand, budget.usable());
         }
         Ok(())
     }

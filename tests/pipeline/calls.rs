@@ -408,6 +408,23 @@ fn threads_and_line_tables_do_not_change_the_code() {
     );
 }
 
+#[test]
+fn a_leaf_passes_over_the_vgprs_that_it_would_have_to_save() {
+    let each = |line: &dyn Fn(u32) -> String| (1..=43).map(line).collect::<String>();
+    let functions = format!(
+        "variable @cell global size(4) align(4)\nfunction @f(%s0: i32) -> i32 no_inline {{\n\
+         %at: ptr<flat> = spacecast @cell\n{}{}return %s0\n}}",
+        each(&|n| format!("%v{n}: i32 = load %at volatile\n")),
+        each(&|n| format!("store %at, %v{n} volatile\n")),
+    );
+    let text = listing(&module(&functions), suite::target("gfx942"));
+    assert!(
+        text.contains("v48") && !text.contains("scratch_store"),
+        "{text}"
+    );
+    check(&functions, |id| id);
+}
+
 /// A flat atomic of 64 bits has a path for private memory, which no lane takes here.
 #[test]
 fn a_callee_without_a_frame_may_access_scratch() {

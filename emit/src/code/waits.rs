@@ -13,7 +13,7 @@ mod counters;
 mod landing;
 mod samples;
 
-use super::counts::{COUNTERS, Counts, NO_WAIT, VECTOR};
+use super::counts::{COUNTERS, Counts, LDS, NO_WAIT, VECTOR};
 use super::dataflow::{Analysis, Solver};
 use super::footprint::{AGPR_ROTATION, Footprint, SLOTS, slots};
 use super::step::{Code, Node, Step};
@@ -119,6 +119,28 @@ fn join_neighbours(step: &mut Step, next: &mut Step) {
     }
 }
 
+/// Lets an LDS wait also cover the next, if only a few LDS instructions lie between them and enough
+/// stay in flight to keep the LDS busy. `run` ends with the step that waits.
+fn join_across_lds(run: &mut [Step]) {
+    const MOST_BETWEEN: usize = 3;
+    const FEWEST_IN_FLIGHT: u8 = 8;
+    let Some((step, earlier)) = run.split_last_mut() else {
+        return;
+    };
+    let count = step.before.counts.0[LDS];
+    if count == NO_WAIT || count < FEWEST_IN_FLIGHT {
+        return;
+    }
+    let first = (earlier.iter_mut().rev().take(MOST_BETWEEN).zip(1..))
+        .take_while(|(step, _)| step.traits.contains(Traits::LDS))
+        .find(|(step, _)| step.before.counts.0[LDS] != NO_WAIT);
+    if let Some((first, between)) = first {
+        let joined = &mut first.before.counts.0[LDS];
+        *joined = (count - between).min(*joined);
+        step.before.counts.0[LDS] = NO_WAIT;
+    }
+}
+
 /// What a memory instruction may write. As in LLVM, that is all the data of a buffer's
 /// compare-and-swap.
 fn result_of(inst: &Inst) -> Option<Reg> {
@@ -166,15 +188,15 @@ impl Analysis for Tracker<'_> {
         }
         self.fold_marks();
         let steps = std::mem::take(&mut self.steps);
-        let mut previous = None;
-        for step in &mut steps[self.nodes[node].steps.clone()] {
-            self.advance(step);
-            if step.before.counts != Counts::NONE
-                && let Some(previous) = previous
+        let run = &mut steps[self.nodes[node].steps.clone()];
+        for at in 0..run.len() {
+            self.advance(&mut run[at]);
+            if run[at].before.counts != Counts::NONE
+                && let [.., previous, step] = &mut run[..=at]
             {
                 join_neighbours(previous, step);
+                join_across_lds(&mut run[..=at]);
             }
-            previous = Some(step);
         }
         self.steps = steps;
     }

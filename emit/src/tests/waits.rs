@@ -62,6 +62,17 @@ fn waits_with_only_arithmetic_between_them_are_one() {
 }
 
 #[test]
+fn one_wait_serves_a_few_lds_instructions_while_many_are_in_flight() {
+    let waits_with = |in_flight: u8| {
+        let dependent = (10..15).map(|address| inst(DsLoadB32, &[v(address + 40)], &[v(address)]));
+        let code = Vec::from_iter((10..10 + in_flight).map(lds_load).chain(dependent));
+        padded("gfx1201", &code).replace("_ ", "")
+    };
+    assert_eq!(waits_with(12), "s_wait_dscnt 8 s_wait_dscnt 11 _");
+    assert_eq!(waits_with(5), "s_wait_dscnt 4 ".repeat(5) + "_");
+}
+
+#[test]
 fn stores_share_the_load_counter_up_to_gfx9() {
     let code = [load(2), store(v(3)), read(v(2))];
     assert_eq!(padded("gfx900:xnack-", &code), "_ _ s_waitcnt vmcnt(1) _");

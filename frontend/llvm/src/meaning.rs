@@ -19,7 +19,7 @@ pub(crate) use keywords::Keyword;
 use rgcn_frontend::fault::{Result, bail, fault, shown};
 use rgcn_frontend::syntax::{
     Convention, DenormalMode, DenormalModes, FunctionFacts, Item, Layout, Linkage, MetadataKind,
-    NamedProcessor, Phase, Unit, flag,
+    NamedProcessor, Phase, RangeChecks, Unit, flag,
 };
 
 /// A call of `llvm.trap` with this attribute calls a function instead. It is the one that counts on
@@ -293,8 +293,15 @@ fn module_flag(unit: &mut Unit, items: &[Item], strings: &[u8], at: u32) -> Resu
         (b"amdgpu_printf_kind" | b"amdgpu_hostcall", _) => {}
         // As for the target features.
         (b"amdgpu.xnack" | b"amdgpu.sramecc", _) => {}
-        // These allow buffer accesses to be merged, and rgcn merges none.
-        (b"amdgpu.buffer.oob.mode" | b"amdgpu.tbuffer.oob.mode", _) => {}
+        (b"amdgpu.buffer.oob.mode", Item::Number(mode)) => {
+            unit.range_checks = match mode {
+                0 => RangeChecks::Unstated,
+                1 => RangeChecks::Relaxed,
+                _ => RangeChecks::Strict,
+            };
+        }
+        // Formatted accesses are never merged.
+        (b"amdgpu.tbuffer.oob.mode", _) => {}
         (key, _) if key.starts_with(b"amdgpu") || key.starts_with(b"amdhsa") => {
             bail!(at, "the module flag `{}` is not supported", shown(key));
         }

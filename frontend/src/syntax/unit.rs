@@ -171,10 +171,20 @@ impl Symbol {
     }
 }
 
+/// How exact the range checks of buffers must be. Of linked modules, the greatest holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RangeChecks {
+    #[default]
+    Unstated,
+    Relaxed,
+    Strict,
+}
+
 #[derive(Default)]
 pub struct Unit {
     pub types: Types,
     pub code_object_version: Option<u8>,
+    pub range_checks: RangeChecks,
     /// From the triple.
     pub processor: NamedProcessor,
     /// What the module was written for, if that has other hidden arguments than rgcn's code
@@ -208,6 +218,7 @@ impl Unit {
     pub fn reset(&mut self) {
         self.types.reset();
         self.code_object_version = None;
+        self.range_checks = RangeChecks::Unstated;
         self.processor = NamedProcessor::None;
         self.other_abi = None;
         self.follows_options = false;

@@ -100,6 +100,7 @@ pub fn parse(input: &[u8], base: usize, module: &mut Module) -> Result<(), Error
             "code_object" => parser.module.code_object_version = Some(parser.lexer.number()?),
             "wave_size" => parser.module.wave_size = Some(parser.lexer.number()?),
             "cu_mode" => parser.module.cu_mode = true,
+            "relaxed_buffers" => parser.module.relaxed_buffers = true,
             "printf" => parser
                 .module
                 .printf_formats

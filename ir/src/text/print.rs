@@ -104,6 +104,9 @@ impl Printer<'_> {
         if self.module.cu_mode {
             writeln!(self.out, "cu_mode")?;
         }
+        if self.module.relaxed_buffers {
+            writeln!(self.out, "relaxed_buffers")?;
+        }
         for format in &self.module.printf_formats {
             writeln!(self.out, "printf {}", quote(format))?;
         }

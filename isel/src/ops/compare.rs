@@ -175,8 +175,38 @@ impl Lowering<'_> {
         self.salu(self.for_masks(SAndB32, SAndB64), &[mask, self.exec()])
     }
 
+    /// `and` or `or` with a scalar comparison that needs no mask of its own.
+    fn mask_by_scc(&mut self, op: Op, test: Value, other: Value) -> Option<Operand> {
+        let (inst, uses) = (
+            self.defined_by(test, Op::ICmp)?,
+            self.analysis.usage.of(test),
+        );
+        let is_scalar = !self.is_vector(inst.args[0]) && !self.is_vector(inst.args[1]);
+        if op == Op::Xor
+            || !is_scalar
+            || uses.count != 1
+            || uses.in_other_block
+            || self.peel_not(other).1
+        {
+            return None;
+        }
+        let opcode = self.scalar_comparison(inst.int_cond(), self.ty(inst.args[0]).bits())?;
+        let (other, sources) = (self.mask(other), self.compared_operands(inst));
+        let arms = match op {
+            Op::And => [other, self.constant_mask(false)],
+            _ => [self.constant_mask(true), other],
+        };
+        self.salu(opcode, &sources);
+        Some(self.salu(self.for_masks(SCselectB32, SCselectB64), &arms))
+    }
+
     pub fn select_mask_logic(&mut self, value: Value, inst: &Inst) {
         let (mut a, mut b) = (inst.args[0], inst.args[1]);
+        if let Some(result) =
+            (self.mask_by_scc(inst.op, a, b)).or_else(|| self.mask_by_scc(inst.op, b, a))
+        {
+            return self.define(value, result);
+        }
         if self.peel_not(a).1 {
             (a, b) = (b, a);
         }

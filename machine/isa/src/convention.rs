@@ -25,6 +25,8 @@ pub const WORK_ITEM_IDS: Reg = Reg::vgpr(31, 1);
 /// The lowest VGPR that holds no argument and no result, and the lowest that a callee keeps.
 pub const FIRST_SPARE_VGPR: u8 = 32;
 pub const FIRST_PRESERVED_VGPR: u8 = 40;
+/// From there on, so many that are preserved alternate with so many that are not.
+pub const PRESERVED_VGPR_STRIPE: u8 = 8;
 pub const STACK_ALIGN: u32 = 16;
 
 /// The SGPRs for scalar arguments, in order.
@@ -54,7 +56,7 @@ pub fn stack_scale(target: Target) -> u32 {
 pub fn is_preserved(file: RegFile, index: u8, target: Target) -> bool {
     match file {
         RegFile::Sgpr => index >= 96 || index >= STACK_POINTER.index && index % 16 < 8,
-        RegFile::Vgpr => index >= FIRST_PRESERVED_VGPR && index % 16 >= 8,
+        RegFile::Vgpr => index >= FIRST_PRESERVED_VGPR && index / PRESERVED_VGPR_STRIPE % 2 == 1,
         RegFile::Agpr => index >= 32 && target.has(Feature::Gfx90aInsts),
         RegFile::Special => false,
     }

@@ -118,6 +118,19 @@ impl Folder<'_> {
                 return Some(self.icmp_const(cond, choice, bits));
             }
             Op::SExt if self.ty(choice) == Type::I1 => (inner.ty.lane_mask(), 0),
+            // Whatever a limit cuts off gives the limit's own answer.
+            Op::SMin | Op::SMax | Op::UMin | Op::UMax => {
+                let is_signed = matches!(inner.op, Op::SMin | Op::SMax);
+                let greatest = inner.ty.lane_mask() >> u32::from(is_signed);
+                let end = match inner.op {
+                    Op::SMin | Op::UMin => greatest,
+                    _ => greatest ^ inner.ty.lane_mask(),
+                };
+                let is_ordering = !matches!(cond, IntCond::Eq | IntCond::Ne);
+                let is_alike = holds(self.bits(if_set)?) == holds(end);
+                return (is_ordering && cond.is_signed() == is_signed && is_alike)
+                    .then(|| self.icmp_const(cond, choice, bits));
+            }
             Op::Select => (self.bits(if_set)?, self.bits(if_clear)?),
             _ => return None,
         };

@@ -9,6 +9,8 @@ use super::Folder;
 
 /// How many nested minima and maxima are searched for the precision of their operands.
 const MAX_EXTREME_DEPTH: u32 = 3;
+/// How many nested sums are searched for a term that is not -0.
+const MAX_SUM_DEPTH: u32 = 4;
 
 impl Folder<'_> {
     #[inline(always)]
@@ -35,6 +37,10 @@ impl Folder<'_> {
             },
             Op::Fma if self.float_value(inst.args[1]) == Some(1.0) => {
                 Some(self.binary_with(Op::FAdd, inst.flags - Flags::CONTRACT, a, inst.args[2]))
+            }
+            Op::FMin | Op::FMax => {
+                let inner = self.inst(a);
+                ((inner.op, inner.args[1]) == (inst.op, inst.args[1])).then_some(a)
             }
             Op::FDiv => self.fold_float_divide(inst),
             Op::FNeg => self.operand_of(Op::FNeg, a),
@@ -160,12 +166,27 @@ impl Folder<'_> {
         self.denormals(ty) != Denormals::Keep
     }
 
+    /// Requires that denormals are kept. A sum is -0 only if both of its terms are.
+    fn is_never_negative_zero(&self, value: Value, depth: u32) -> bool {
+        let inst = self.inst(value);
+        match inst.op {
+            Op::UToF | Op::SToF | Op::FAbs => !inst.flags.contains(Flags::NO_SIGNED_ZEROS),
+            Op::FAdd if depth > 0 && !inst.flags.contains(Flags::NO_SIGNED_ZEROS) => {
+                (inst.args[..2].iter()).any(|&term| self.is_never_negative_zero(term, depth - 1))
+            }
+            _ => (self.float_value(value))
+                .is_some_and(|number| number.to_bits() != (-0.0_f64).to_bits()),
+        }
+    }
+
     fn fold_float_add(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         let subtracts = inst.op == Op::FSub;
         if let Some(zero) = self.float_value(b).filter(|&number| number == 0.0) {
             let keeps_signs = zero.is_sign_negative() != subtracts;
-            if (keeps_signs || inst.flags.contains(Flags::NO_SIGNED_ZEROS))
+            if (keeps_signs
+                || inst.flags.contains(Flags::NO_SIGNED_ZEROS)
+                || self.is_never_negative_zero(a, MAX_SUM_DEPTH))
                 && !self.flushes(inst.ty)
             {
                 return Some(a);

@@ -108,6 +108,7 @@ struct Context<'a> {
     function: &'a Function,
     facts: &'a FolderMemory,
     target: Target,
+    relaxed_buffers: bool,
 }
 
 impl Context<'_> {
@@ -130,6 +131,7 @@ impl Context<'_> {
             .align();
         match () {
             () if alignment < 4 || first.ty.bytes() < 4 => 1,
+            () if self.relaxed_buffers => MAX_VECTOR_BYTES,
             () if offset.max < 1 << 31 && first.offset >= 0 => MAX_VECTOR_BYTES,
             () => MAX_VECTOR_BYTES.min(alignment.into()),
         }
@@ -175,6 +177,7 @@ impl Merges {
             function,
             facts,
             target,
+            relaxed_buffers: module.relaxed_buffers,
         };
         for &block in cfg.order() {
             self.members.clear();

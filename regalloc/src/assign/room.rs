@@ -62,13 +62,23 @@ impl Walk<'_> {
             .add(Location::Register(to), Location::Register(from));
     }
 
+    pub(super) fn within_budget(&self, bank: Bank) -> Mask {
+        let mut mask = Mask::below(self.budget.limits[bank as usize]);
+        if bank == Bank::Vgpr && self.budget.withheld_vgprs != 0 {
+            let withheld = mask
+                .into_iter()
+                .filter(|&index| self.budget.withholds(index));
+            withheld.for_each(|index| mask.remove(index));
+        }
+        mask
+    }
+
     /// Raises the limit of a bank, if the kernel may have fewer waves.
     pub(super) fn grow(&mut self, bank: Bank) -> bool {
-        let before = self.budget.limits;
+        let before = Bank::ALL.map(|bank| self.within_budget(bank));
         let grew = self.budget.grow(bank);
         for bank in Bank::ALL.into_iter().filter(|_| grew) {
-            let gained = Mask::below(self.budget.limits[bank as usize])
-                & !Mask::below(before[bank as usize]);
+            let gained = self.within_budget(bank) & !before[bank as usize];
             self.registers.file_mut(bank).allowed |= gained;
         }
         grew

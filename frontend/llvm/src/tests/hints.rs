@@ -90,3 +90,15 @@ define amdgpu_kernel void @k(ptr %p) {\n  call void @f(ptr %p, ptr null)\n  ret 
         "{text}"
     );
 }
+
+#[test]
+fn buffers_are_relaxed_only_on_request() {
+    for (mode, is_relaxed) in [(0, false), (1, true), (2, false)] {
+        let text = printed(format!(
+            "define amdgpu_kernel void @k() {{ ret void }}
+!llvm.module.flags = !{{!0}}
+!0 = !{{i32 7, !\"amdgpu.buffer.oob.mode\", i32 {mode}}}"
+        ));
+        assert_eq!(text.contains("relaxed_buffers"), is_relaxed, "{text}");
+    }
+}
