@@ -24,6 +24,7 @@
 //!
 //! - `llvm` (on by default): reads LLVM IR, as text or as bitcode.
 //! - `spirv` (on by default): reads SPIR-V.
+//! - `simulator`: the module `simulator`, which runs, checks and disassembles code objects.
 
 #![warn(missing_docs)]
 
@@ -44,6 +45,8 @@ mod pipeline;
 mod saved;
 #[cfg(feature = "tools")]
 mod settings;
+#[cfg(feature = "simulator")]
+pub mod simulator;
 mod source;
 mod target;
 mod timing;
@@ -69,3 +72,7 @@ pub use timing::Stage;
 #[cfg(all(doctest, feature = "llvm"))]
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "llvm", feature = "simulator"))]
+#[doc = include_str!("../docs/testing-kernels.md")]
+struct TestingKernels;

@@ -54,8 +54,7 @@ impl<'a> Source<'a> {
 
     /// The processor that the module was written for, if it names one. The target in `options` does
     /// not matter.
-    #[cfg(all(feature = "tools", feature = "llvm"))]
-    #[doc(hidden)]
+    #[cfg(feature = "llvm")]
     pub fn named_target(self, options: &Options) -> Result<Option<crate::Target>, Error> {
         use rgcn_frontend::syntax::NamedProcessor;
         let mut reader = rgcn_frontend::Reader::new(FORMATS);

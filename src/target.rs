@@ -51,6 +51,11 @@ impl Target {
         self.0.wave_size()
     }
 
+    /// The most LDS that a work-group may have.
+    pub fn max_lds_bytes(self) -> u32 {
+        self.0.max_lds_bytes()
+    }
+
     /// The shapes of cooperative matrix that run at the full rate of the matrix unit, for
     /// `vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR`. There are none without such a unit.
     pub fn matrix_shapes(self) -> impl Iterator<Item = crate::MatrixShape> {

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::files;
 use clap::Args;
-use rgcn_check::object::CodeObject;
+use rgcn::simulator::{Executable, Finding};
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
@@ -24,23 +24,15 @@ impl Command {
 }
 
 fn check(file: &Path) -> Result<(), Failure> {
-    let object =
-        CodeObject::parse(&files::read(file)?).map_err(|error| Failure::at(file, error))?;
-    let report = rgcn_check::check(&object);
-    if report.findings.is_empty() {
-        return match report.instructions {
-            0 => Err(Failure::at(
-                file,
-                "there is no kernel or function symbol, so nothing was checked",
-            )),
-            _ => Ok(()),
-        };
+    let findings = Executable::parse(&files::read(file)?)
+        .and_then(|object| object.check())
+        .map_err(|error| Failure::at(file, error))?;
+    if findings.is_empty() {
+        return Ok(());
     }
-    let describe = |finding: &rgcn_check::Finding| {
-        format!("{}: {}\n", file.display(), finding.describe(&object))
-    };
-    files::print(report.findings.iter().map(describe).collect::<String>())?;
-    let count = report.findings.len();
+    let describe = |finding: &Finding| format!("{}: {finding}\n", file.display());
+    files::print(findings.iter().map(describe).collect::<String>())?;
+    let count = findings.len();
     Err(Failure::at(
         file,
         format_args!("{count} {}", if count == 1 { "fault" } else { "faults" }),

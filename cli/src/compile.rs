@@ -5,6 +5,7 @@ use crate::files;
 use crate::progress::Progress;
 use crate::settings::Settings;
 use clap::{Args, ValueEnum};
+use rgcn::simulator::Executable;
 use rgcn::{CodeObject, Compiler, Options, Source, Stage, Target};
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
@@ -283,15 +284,9 @@ impl Command {
 }
 
 fn print_stats(input: &Path, code_object: &[u8]) -> Result<(), Failure> {
-    let object =
-        rgcn_sim::CodeObject::parse(code_object).map_err(|error| Failure::at(input, error))?;
-    for kernel in &object.kernels {
-        files::note(&format!(
-            "{}: {}: {}\n",
-            input.display(),
-            rgcn_check::shown(&kernel.name),
-            rgcn_sim::Footprint::of(kernel)
-        ));
+    let object = Executable::parse(code_object).map_err(|error| Failure::at(input, error))?;
+    for kernel in object.kernels() {
+        files::note(&format!("{}: {kernel}\n", input.display()));
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::files;
 use clap::Args;
-use rgcn_sim::CodeObject;
+use rgcn::simulator::Executable;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -14,8 +14,8 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        let object = CodeObject::parse(&files::read(&self.file)?)
+        let object = Executable::parse(&files::read(&self.file)?)
             .map_err(|error| Failure::at(&self.file, error))?;
-        files::print(rgcn_check::disassemble(&object))
+        files::print(object.disassemble())
     }
 }

@@ -31,8 +31,8 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
-    fn load(&self, name: &str) -> rgcn_sim::CodeObject {
-        rgcn_sim::CodeObject::parse(&self.read(name)).unwrap()
+    fn load(&self, name: &str) -> rgcn_check::object::CodeObject {
+        rgcn_check::object::CodeObject::parse(&self.read(name)).unwrap()
     }
 
     fn succeeds(&self, line: &str) -> String {

@@ -4,7 +4,7 @@ use crate::memory::Memory;
 use crate::simulator::Simulator;
 use crate::value_error;
 use pyo3::prelude::*;
-use rgcn_sim::image::{self, ImageShape, Sampler};
+use rgcn::simulator::image::{self, ImageShape, Sampler};
 
 /// Whether it is normalised, its addressing mode, and whether it is linear.
 type SamplerFields = (bool, String, bool);

@@ -8,6 +8,7 @@ use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
+use rgcn::simulator::Executable;
 use rgcn::{ArgumentKind, Compiler, Kernel, Library, Source};
 use std::cell::Cell;
 
@@ -176,24 +177,20 @@ fn assemble(py: Python<'_>, listing: &str, target: &str) -> PyResult<Vec<u8>> {
         .map_err(value_error)
 }
 
-fn load(code_object: &[u8]) -> PyResult<rgcn_sim::CodeObject> {
-    rgcn_sim::CodeObject::parse(code_object).map_err(value_error)
+fn load(code_object: &[u8]) -> PyResult<Executable> {
+    Executable::parse(code_object).map_err(value_error)
 }
 
 #[pyfunction]
 fn disassemble(py: Python<'_>, code_object: &[u8]) -> PyResult<String> {
-    py.detach(|| Ok(rgcn_check::disassemble(&load(code_object)?)))
+    py.detach(|| Ok(load(code_object)?.disassemble()))
 }
 
 #[pyfunction]
 fn check(py: Python<'_>, code_object: &[u8]) -> PyResult<Vec<String>> {
     py.detach(|| {
-        let object = load(code_object)?;
-        Ok(rgcn_check::check(&object)
-            .findings
-            .iter()
-            .map(|finding| finding.describe(&object).to_string())
-            .collect())
+        let findings = load(code_object)?.check().map_err(value_error)?;
+        Ok(findings.iter().map(ToString::to_string).collect())
     })
 }
 

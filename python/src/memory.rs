@@ -2,24 +2,24 @@
 
 use crate::value_error;
 use pyo3::prelude::*;
-use rgcn_sim::{Buffer, DeviceMemory, Error};
+use rgcn::simulator::{Buffer, Device, Error};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Its methods name bytes by their address.
 #[pyclass(frozen)]
 #[derive(Default)]
-pub struct Memory(Mutex<DeviceMemory>);
+pub struct Memory(Mutex<Device>);
 
 impl Memory {
     /// Must not be called with the GIL, since a launch may hold the lock for long.
-    pub fn lock(&self) -> MutexGuard<'_, DeviceMemory> {
+    pub fn lock(&self) -> MutexGuard<'_, Device> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn with<T: Send>(
         &self,
         py: Python<'_>,
-        action: impl FnOnce(&mut DeviceMemory) -> Result<T, Error> + Send,
+        action: impl FnOnce(&mut Device) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
         py.detach(|| action(&mut self.lock())).map_err(value_error)
     }
@@ -60,9 +60,7 @@ impl Memory {
     }
 
     fn read(&self, py: Python<'_>, address: u64, len: usize) -> PyResult<Vec<u8>> {
-        self.with(py, |memory| {
-            Ok(memory.read(Buffer { address, len })?.to_vec())
-        })
+        self.with(py, |memory| memory.read(Buffer { address, len }))
     }
 
     fn write(&self, py: Python<'_>, address: u64, contents: &[u8]) -> PyResult<()> {

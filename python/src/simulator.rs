@@ -4,9 +4,9 @@ use crate::memory::Memory;
 use crate::{load, value_error};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use rgcn_sim::object::KernelKind;
-use rgcn_sim::{Arg, Error, Fault, Launch, Module, Report, Space, WaveOrder};
-use std::sync::{Mutex, PoisonError};
+use rgcn::KernelKind;
+use rgcn::simulator::{Arg, Dispatch, Error, Executable, Report, ReportKind, WaveOrder};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[derive(FromPyObject)]
 enum Argument {
@@ -45,65 +45,59 @@ type Finding = (String, Option<String>, bool, Option<u64>);
 type Outcome = (String, Option<Finding>, Vec<Finding>, [u64; 3]);
 
 fn finding(report: &Report) -> Finding {
-    let is_race = matches!(
-        report.fault,
-        Fault::LdsRace { .. } | Fault::GlobalRace { .. }
-    );
-    let outside = match report.fault {
-        Fault::OutOfBounds {
-            space: Space::Global,
-            address,
-            ..
-        } => Some(address),
+    let outside = match report.kind() {
+        ReportKind::OutsideBuffers { address } => Some(address),
         _ => None,
     };
-    (report.to_string(), report.source.clone(), is_race, outside)
+    let source = report.source().map(str::to_owned);
+    let is_race = report.kind() == ReportKind::Race;
+    (report.to_string(), source, is_race, outside)
 }
 
 /// A loaded code object. It keeps what it has decoded from one launch to the next.
 #[pyclass(frozen)]
 pub struct Simulator {
-    module: Mutex<Module>,
-    pub target: rgcn_gpus::Target,
+    executable: Mutex<Executable>,
+    pub target: rgcn::Target,
     /// For each kernel that a program launches, the size of each argument.
     #[pyo3(get)]
     kernels: Vec<(String, Vec<u32>)>,
+}
+
+impl Simulator {
+    /// Must not be called with the GIL, since a launch may hold the lock for long.
+    fn lock(&self) -> MutexGuard<'_, Executable> {
+        self.executable
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[pymethods]
 impl Simulator {
     #[new]
     fn new(code_object: &[u8]) -> PyResult<Self> {
-        let object = load(code_object)?;
-        let describe = |kernel: &rgcn_sim::object::Kernel| {
-            let arguments = kernel
-                .metadata
-                .iter()
-                .flat_map(|metadata| metadata.explicit_arguments());
-            (
-                kernel.name.clone(),
-                arguments.map(|argument| argument.size).collect(),
-            )
-        };
+        let executable = load(code_object)?;
+        let kernels = executable.kernels().iter();
         Ok(Simulator {
-            kernels: object
-                .kernels_of(KernelKind::Normal)
-                .map(describe)
+            kernels: kernels
+                .filter(|kernel| kernel.kind == KernelKind::Normal)
+                .map(|kernel| (kernel.name.clone(), kernel.argument_bytes.clone()))
                 .collect(),
-            target: object.target,
-            module: Mutex::new(Module::new(object)),
+            target: executable.target(),
+            executable: Mutex::new(executable),
         })
     }
 
     /// A kernel's VGPRs with its AGPRs, its scratch, and its largest work-group.
     fn resources(&self, py: Python<'_>, kernel: &str) -> Option<(u32, u32, u32)> {
         py.detach(|| {
-            let module = self.module.lock().unwrap_or_else(PoisonError::into_inner);
-            let metadata = module.object().kernel(kernel)?.metadata.as_ref()?;
+            let executable = self.lock();
+            let kernel = executable.kernel(kernel)?;
             Some((
-                metadata.vgpr_count,
-                metadata.scratch_bytes,
-                metadata.max_group_size,
+                kernel.vector_registers,
+                kernel.scratch_bytes,
+                kernel.max_work_group_size,
             ))
         })
     }
@@ -118,62 +112,48 @@ impl Simulator {
         settings: Settings,
     ) -> PyResult<Outcome> {
         py.detach(|| {
-            let mut module = self.module.lock().unwrap_or_else(PoisonError::into_inner);
-            let (memory, name) = (&mut *memory.lock(), kernel.unwrap_or_default());
+            let mut executable = self.lock();
+            let (device, name) = (&mut *memory.lock(), kernel.unwrap_or_default());
             let group_size = settings
                 .group_size
-                .or_else(|| Some(module.object().kernel(name)?.usual_group_size()));
+                .or_else(|| Some(executable.kernel(name)?.usual_work_group_size));
             let args = arguments.iter().map(|argument| match argument {
                 Argument::Value(bytes) => Arg::Bytes(bytes.to_vec()),
                 Argument::Local((bytes,)) => Arg::Local(*bytes),
             });
-            let group_size = group_size.unwrap_or([1; 3]);
-            if settings
-                .groups
-                .iter()
-                .zip(group_size)
-                .any(|(count, size)| count.checked_mul(size).is_none())
-            {
-                return Err(value_error(
-                    "the grid has 2^32 work-items or more along one axis",
-                ));
+            let mut dispatch = Dispatch::new(name, settings.groups, group_size.unwrap_or([1; 3]));
+            dispatch.args = args.collect();
+            dispatch.dynamic_lds_bytes = settings.dynamic_lds;
+            dispatch.dynamic_stack_bytes = settings.dynamic_stack;
+            dispatch.allow_warnings = true;
+            dispatch.allow_undefined_stores = settings.allow_undefined_stores;
+            dispatch.perturb = settings.perturb;
+            dispatch.seed = settings.seed;
+            dispatch.step_limit = settings.step_limit;
+            dispatch.estimate_cycles = settings.estimate_cycles;
+            dispatch.find_global_races = settings.find_global_races;
+            dispatch.threads = settings.threads;
+            if settings.replicates_loads {
+                dispatch.allow_racing_scalar_loads = true;
+                dispatch.wave_order = WaveOrder::Abreast;
             }
-            let launch = Launch {
-                args: args.collect(),
-                dynamic_lds: settings.dynamic_lds,
-                dynamic_stack: settings.dynamic_stack,
-                allow_undefined_stores: settings.allow_undefined_stores,
-                perturb: settings.perturb,
-                seed: settings.seed,
-                step_limit: settings.step_limit,
-                estimate_cycles: settings.estimate_cycles,
-                find_global_races: settings.find_global_races,
-                allow_racing_scalar_loads: settings.replicates_loads,
-                wave_order: if settings.replicates_loads {
-                    WaveOrder::Abreast
-                } else {
-                    WaveOrder::Forward
-                },
-                threads: settings.threads,
-                ..Launch::of_groups(name, settings.groups, group_size)
-            };
-            let (mut printed, mut done) = (Vec::new(), None);
+            let mut done = None;
             let mut run = || {
                 if settings.begins {
-                    module.reset();
-                    module.launch_all(memory, KernelKind::Init, &launch, &mut printed)?;
+                    executable.reset();
+                    device.construct(&mut executable, &dispatch)?;
                 }
                 if kernel.is_some() {
-                    let outcome = module.launch(memory, &launch, None);
-                    printed.extend(module.printed());
-                    done = Some(outcome?);
+                    done = Some(device.launch(&mut executable, &dispatch)?);
                 }
                 if settings.ends {
-                    module.launch_all(memory, KernelKind::Fini, &launch, &mut printed)?;
+                    device.destruct(&mut executable, &dispatch)?;
                 }
                 Ok(())
             };
-            let stop = match run() {
+            let outcome = run();
+            let printed = executable.take_printed();
+            let stop = match outcome {
                 Ok(()) => None,
                 Err(Error::Report(report)) => Some(finding(&report)),
                 Err(error) => return Err(value_error(error)),

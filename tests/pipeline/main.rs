@@ -22,5 +22,6 @@ mod options;
 mod padding;
 mod random;
 mod registers;
+mod simulator;
 mod surface;
 mod unjudged;

@@ -5,6 +5,7 @@ use rgcn::builder::{
     Access, AtomicOp, Axis, Block, FastMath, FloatCond, Global, IntCond, KernelBuilder, Module,
     Order, PointerFacts, Scope, Space, Type, Value, Variable,
 };
+use rgcn::simulator as sim;
 use rgcn::{
     AddressSpaces, Argument, ArgumentKind, CodeObject, CodeObjectVersion, Compiler, Denormals,
     Error, FpContract, Kernel, Launch, Library, OptLevel, Options, Source, Target,
@@ -55,6 +56,7 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
         Source::new(&vec![0u8]),
         Source::new(b""),
     ];
+    pin!(Source::named_target; Source<'static>, &Options => Outcome<Option<Target>>);
     pin!(Source::from; &'static Module => Source<'static>);
     let _: [Library; 2] = [Library::new("").named(""), Library::new(vec![0u8])];
 
@@ -62,7 +64,7 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     pin!(str::parse; &str => Outcome<Target>);
     pin!(Target::with_attributes; Target, &str => Outcome<Target>);
     pin!(Target::name; Target => &'static str);
-    pin!(Target::wave_size; Target => u32);
+    pin!(Target::wave_size, Target::max_lds_bytes; Target => u32);
     for shape in options.target.matrix_shapes() {
         use rgcn::MatrixElement::*;
         let _: ([u32; 3], rgcn::MatrixShape) = ([shape.m, shape.n, shape.k], shape);
@@ -148,6 +150,74 @@ fn compiling(options: Options, kernel: Kernel, argument: Argument, launch: Launc
     );
     let _: (u32, Option<[u32; 2]>, Option<u64>) =
         (launch.dynamic_lds_bytes, launch.apertures, launch.queue);
+}
+
+#[expect(dead_code, reason = "it only has to compile")]
+#[rustfmt::skip]
+fn simulating(dispatch: sim::Dispatch, kernel: sim::LoadedKernel, statistics: sim::Statistics, shape: sim::image::ImageShape) {
+    use sim::image::{Addressing, ChannelOrder, ChannelType, Geometry, Image, ImageShape, Sampler, empty_pipe};
+    use sim::{Arg, Buffer, Device, Dispatch, Executable, Finding, LoadedKernel, Report, ReportKind, Statistics, Trace, WaveOrder};
+    type Done<T> = Result<T, sim::Error>;
+    let _: [fn(); 5] = [shared::<Device>, shared::<Executable>, shared::<Dispatch>, shared::<Statistics>, shared::<sim::Error>];
+
+    pin!(Device::new; => Device);
+    pin!(Device::alloc; &mut Device, &[f32] => Done<Buffer>);
+    pin!(Device::alloc_zeroed; &mut Device, usize => Done<Buffer>);
+    pin!(Device::alloc_aligned_at; &mut Device, &[f32], u64 => Done<Buffer>);
+    pin!(Device::alloc_at; &mut Device, u64, &[f32] => Done<Buffer>);
+    pin!(Device::name; &mut Device, Buffer, &str => Done<()>);
+    pin!(Device::pad, Device::free; &mut Device, Buffer => Done<()>);
+    pin!(Device::read; &Device, Buffer => Done<Vec<f32>>);
+    pin!(Device::bytes; &Device, Buffer => Done<&[u8]>);
+    pin!(Device::write; &mut Device, Buffer, &[f32] => Done<()>);
+    pin!(Device::undefined_bits; &Device, Buffer => Option<&[u8]>);
+    pin!(Device::alloc_image; &mut Device, Target, ImageShape, &[f32], Sampler => Done<Image>);
+    pin!(Device::read_image; &Device, Image => Done<Vec<f32>>);
+    pin!(Device::undefined_image_bits; &Device, Image => Vec<u8>);
+    pin!(Device::free_image; &mut Device, Image => Done<()>);
+    pin!(Device::load; &mut Device, &[u8] => Done<Executable>);
+    pin!(Device::launch; &mut Device, &mut Executable, &Dispatch => Done<Statistics>);
+    pin!(Device::launch_traced; &mut Device, &mut Executable, &Dispatch, Option<Trace<'_>> => Done<Statistics>);
+    pin!(Device::construct, Device::destruct; &mut Device, &mut Executable, &Dispatch => Done<()>);
+    pin!(Trace::new; [u32; 3], u32, &'static mut dyn FnMut(&str) => Trace<'static>);
+
+    pin!(Executable::parse; &[u8] => Done<Executable>);
+    pin!(Executable::target; &Executable => Target);
+    pin!(Executable::kernels; &Executable => &[LoadedKernel]);
+    pin!(Executable::kernel; &'static Executable, &str => Option<&'static LoadedKernel>);
+    pin!(Executable::check; &Executable => Done<Vec<Finding>>);
+    pin!(Executable::disassemble; &Executable => String);
+    pin!(Executable::take_printed; &mut Executable => Vec<u8>);
+    pin!(Executable::read_variable; &Executable, &str => Done<Vec<f32>>);
+    pin!(Executable::write_variable; &mut Executable, &str, &[f32] => Done<()>);
+    pin!(Executable::reset; &mut Executable => ());
+    pin!(Finding::rule; &Finding => &'static str);
+    let _: (String, rgcn::KernelKind, Vec<u32>, [u32; 3]) = (kernel.name, kernel.kind, kernel.argument_bytes, kernel.usual_work_group_size);
+    let _: [u32; 4] = [kernel.wave_size, kernel.max_work_group_size, kernel.vector_registers, kernel.scratch_bytes];
+
+    pin!(Dispatch::new; &str, [u32; 3], [u32; 3] => Dispatch);
+    pin!(Dispatch::arg; Dispatch, Buffer => Dispatch);
+    let _: [Arg; 5] = [Buffer { address: 0u64, len: 0usize }.into(), 0f32.into(), [0u8][..].into(), Arg::Bytes(vec![]), Arg::Local(0u32)];
+    let _: (String, [[u32; 3]; 2], Vec<Arg>, usize) = (dispatch.kernel, [dispatch.groups, dispatch.work_group_size], dispatch.args, dispatch.threads);
+    let _: [u32; 3] = [dispatch.dynamic_lds_bytes, dispatch.dynamic_stack_bytes, Dispatch::DYNAMIC_STACK_BYTES];
+    let _: [u64; 3] = [dispatch.seed, dispatch.step_limit, Dispatch::STEP_LIMIT];
+    let _: [bool; 3] = [dispatch.allow_warnings, dispatch.allow_undefined_stores, dispatch.allow_racing_scalar_loads];
+    let _: [bool; 3] = [dispatch.find_global_races, dispatch.perturb, dispatch.estimate_cycles];
+    let _ = [dispatch.wave_order, WaveOrder::Forward, WaveOrder::Reverse, WaveOrder::Shuffled, WaveOrder::Abreast];
+
+    let _: ([u64; 3], Vec<Report>) = ([statistics.waves, statistics.instructions, statistics.cycles], statistics.warnings);
+    pin!(sim::Error::Load, sim::Error::Launch, sim::Error::Memory; String => sim::Error);
+    pin!(sim::Error::Report; Report => sim::Error);
+    pin!(Report::kind; &Report => ReportKind);
+    pin!(Report::source; &Report => Option<&str>);
+    { use ReportKind::*; choices([OutsideBuffers { address: 0u64 }, Access, Undefined, Race, PartialBarrier, Trap, Hang, MachineCode, Unsupported]) }
+
+    let _: (Geometry, ChannelOrder, ChannelType, [u32; 3]) = (shape.geometry, shape.order, shape.channel_type, shape.size);
+    let _ = [Sampler::PLAIN, Sampler { is_normalized: true, addressing: Addressing::Repeat, is_linear: true }];
+    pin!(ImageShape::of_array; &[usize], Geometry, Option<ChannelOrder>, ChannelType => Result<ImageShape, String>);
+    pin!(Sampler::descriptor; Sampler => Vec<u8>);
+    pin!(Image::descriptor; Image => Buffer);
+    pin!(empty_pipe; u32, u32 => Vec<u8>);
 }
 
 #[expect(dead_code, reason = "it only has to compile")]

@@ -1,6 +1,6 @@
 //! A kernel argument as the command line spells it.
 
-use rgcn_sim::image::{ImageShape, Sampler};
+use rgcn::simulator::image::{ImageShape, Sampler};
 
 use super::number::Number;
 

@@ -1,6 +1,6 @@
 //! Images and samplers as the command line spells them.
 
-use rgcn_sim::image::{ChannelType, Geometry, ImageShape, Sampler};
+use rgcn::simulator::image::{ChannelType, Geometry, ImageShape, Sampler};
 
 use super::argument::{Argument, buffer, read};
 use super::npy::{self, Array};
@@ -87,7 +87,7 @@ pub fn image(text: &str) -> Result<Argument, String> {
 
 #[cfg(test)]
 mod tests {
-    use rgcn_sim::image::{Addressing, ChannelOrder};
+    use rgcn::simulator::image::{Addressing, ChannelOrder};
 
     use super::*;
 

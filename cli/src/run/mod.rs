@@ -10,9 +10,8 @@ use crate::files;
 use crate::settings::Settings;
 use argument::Argument;
 use clap::Args;
-use rgcn::{Compiler, Source, Target};
-use rgcn_sim::object::KernelKind;
-use rgcn_sim::{Arg, CodeObject, Device, Error, Launch, Trace, WaveOrder};
+use rgcn::simulator::{Arg, Device, Dispatch, Error, Executable, Statistics, Trace, WaveOrder};
+use rgcn::{Compiler, KernelKind, Source, Target};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -63,7 +62,7 @@ pub struct Command {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     group_size: Option<[u32; 3]>,
     /// Scratch to add for each work-item, if the depth of the kernel's stack is unknown
-    #[arg(long, value_name = "BYTES", default_value_t = Launch::DEFAULT_DYNAMIC_STACK)]
+    #[arg(long, value_name = "BYTES", default_value_t = Dispatch::DYNAMIC_STACK_BYTES)]
     dynamic_stack: u32,
     /// Let the kernel store undefined values, such as padding
     #[arg(long)]
@@ -78,7 +77,7 @@ pub struct Command {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Stop after this many wave instructions
-    #[arg(long, value_name = "N", default_value_t = 1_000_000_000)]
+    #[arg(long, value_name = "N", default_value_t = Dispatch::STEP_LIMIT)]
     step_limit: u64,
     /// Print each instruction of one wave, and its results, to standard error; the work-group is 0
     /// unless given
@@ -102,21 +101,23 @@ pub struct Command {
 
 impl Command {
     pub fn run(&self) -> Result<(), Failure> {
-        let object = CodeObject::parse(&self.code_object()?)
-            .map_err(|error| Failure::at(&self.file, error))?;
-        let mut device = Device::new(object);
-        let mut launch = self.launch(device.object())?;
+        let failed = |error: Error| Failure::at(&self.file, error);
+        let mut executable = Executable::parse(&self.code_object()?).map_err(failed)?;
+        let mut device = Device::new();
+        let mut launch = self.launch(&executable)?;
         let (mut buffers, mut images) = (Vec::new(), Vec::new());
         for (index, argument) in self.arguments.iter().enumerate() {
             launch.args.push(match argument {
                 Argument::Value(bytes) => Arg::Bytes(bytes.clone()),
                 Argument::Local(bytes) => Arg::Local(*bytes),
                 Argument::Buffer(number, contents) => {
-                    let buffer = device.alloc(contents);
+                    let buffer = device.alloc(contents).map_err(failed)?;
                     buffers.push((index, number, buffer));
                     buffer.into()
                 }
-                Argument::Sampler(sampler) => device.alloc_sampler(*sampler).into(),
+                Argument::Sampler(sampler) => {
+                    device.alloc(&sampler.descriptor()).map_err(failed)?.into()
+                }
                 Argument::Image {
                     number,
                     texels,
@@ -124,50 +125,50 @@ impl Command {
                     sampler,
                 } => {
                     let image = device
-                        .alloc_image(*shape, texels, *sampler)
+                        .alloc_image(executable.target(), *shape, texels, *sampler)
                         .map_err(Failure::usage)?;
                     images.push((index, number, image));
                     image.into()
                 }
             });
         }
-        self.launch_all(&mut device, KernelKind::Init, &launch)?;
+        let outcome = device.construct(&mut executable, &launch);
+        files::print(executable.take_printed())?;
+        outcome.map_err(failed)?;
+
         let mut print = files::note;
-        let outcome = device.launch_with(
-            &launch,
-            self.trace
-                .map(|(group, wave)| Trace::new(group, wave, &mut print)),
-        );
-        files::print(device.printed())?;
+        let trace = self
+            .trace
+            .map(|(group, wave)| Trace::new(group, wave, &mut print));
+        let outcome = device.launch_traced(&mut executable, &launch, trace);
+        files::print(executable.take_printed())?;
         let statistics = outcome.map_err(|error| match error {
             Error::Launch(_) => Failure::usage(error),
-            _ => Failure::at(&self.file, error),
+            _ => failed(error),
         })?;
-        self.launch_all(&mut device, KernelKind::Fini, &launch)?;
+
+        let outcome = device.destruct(&mut executable, &launch);
+        files::print(executable.take_printed())?;
+        outcome.map_err(failed)?;
 
         for warning in &statistics.warnings {
             files::note(&format!("warning: {warning}\n"));
         }
-        let buffers = buffers.into_iter().map(|(index, number, buffer)| {
-            (
-                index,
-                number.show(device.read(buffer), device.undefined_bits(buffer)),
-            )
-        });
-        let images = images.into_iter().map(|(index, number, image)| {
-            (
-                index,
-                number.show(
-                    &device.read_image(image),
-                    Some(&device.undefined_image_bits(image)),
-                ),
-            )
-        });
-        for (index, numbers) in std::collections::BTreeMap::from_iter(buffers.chain(images)) {
+        let mut results = std::collections::BTreeMap::new();
+        for (index, number, buffer) in buffers {
+            let bytes = device.bytes(buffer).map_err(failed)?;
+            results.insert(index, number.show(bytes, device.undefined_bits(buffer)));
+        }
+        for (index, number, image) in images {
+            let texels = device.read_image(image).map_err(failed)?;
+            let undefined = device.undefined_image_bits(image);
+            results.insert(index, number.show(&texels, Some(&undefined)));
+        }
+        for (index, numbers) in results {
             files::print(format!("{index}: {numbers}\n"))?;
         }
         if self.stats {
-            let rgcn_sim::Statistics {
+            let Statistics {
                 instructions,
                 waves,
                 cycles,
@@ -178,18 +179,6 @@ impl Command {
             ))?;
         }
         Ok(())
-    }
-
-    fn launch_all(
-        &self,
-        device: &mut Device,
-        kind: KernelKind,
-        like: &Launch,
-    ) -> Result<(), Failure> {
-        let mut printed = Vec::new();
-        let outcome = device.launch_all(kind, like, &mut printed);
-        files::print(printed)?;
-        outcome.map_err(|error| Failure::at(&self.file, error))
     }
 
     fn code_object(&self) -> Result<Vec<u8>, Failure> {
@@ -216,8 +205,9 @@ impl Command {
             .unwrap_or(usual))
     }
 
-    fn launch(&self, object: &CodeObject) -> Result<Launch, Failure> {
-        let ordinary: Vec<_> = object.kernels_of(KernelKind::Normal).collect();
+    fn launch(&self, object: &Executable) -> Result<Dispatch, Failure> {
+        let mut ordinary = Vec::from_iter(object.kernels());
+        ordinary.retain(|kernel| kernel.kind == KernelKind::Normal);
         let kernel = match (&self.kernel, &ordinary[..]) {
             (None, []) => return Err(Failure::at(&self.file, "there is no kernel to run")),
             (None, &[only]) => Some(only),
@@ -230,10 +220,11 @@ impl Command {
                 names.join(", ")
             ))
         })?;
-        let group_size = self.group_size.unwrap_or_else(|| kernel.usual_group_size());
-        let mut launch = Launch::of_groups(&kernel.name, self.groups, group_size);
-        launch.dynamic_lds = self.settings.dynamic_lds;
-        launch.dynamic_stack = self.dynamic_stack;
+        let group_size = self.group_size.unwrap_or(kernel.usual_work_group_size);
+        let mut launch = Dispatch::new(&kernel.name, self.groups, group_size);
+        launch.dynamic_lds_bytes = self.settings.dynamic_lds;
+        launch.dynamic_stack_bytes = self.dynamic_stack;
+        launch.allow_warnings = true;
         launch.allow_undefined_stores = self.allow_undefined_stores;
         launch.estimate_cycles = self.stats;
         launch.perturb = self.perturb;
@@ -250,7 +241,7 @@ impl Command {
             let waves = group_size
                 .into_iter()
                 .fold(1, u32::saturating_mul)
-                .div_ceil(kernel.target.wave_size());
+                .div_ceil(kernel.wave_size);
             if wave >= waves
                 || group
                     .iter()

@@ -370,6 +370,15 @@ impl DeviceMemory {
         Ok(rows?.concat())
     }
 
+    /// As [`DeviceMemory::undefined_bits`], for the bytes of [`DeviceMemory::read_image`].
+    pub fn undefined_image_bits(&self, image: Image) -> Vec<u8> {
+        let row = |row: Buffer| {
+            self.undefined_bits(row)
+                .map_or_else(|| vec![0; row.len], <[u8]>::to_vec)
+        };
+        image.rows().flat_map(row).collect()
+    }
+
     pub fn free_image(&mut self, image: Image) -> Result<(), Error> {
         self.free(Buffer {
             address: image.surface.base,
@@ -395,15 +404,6 @@ impl Device {
         self.memory
             .read_image(image)
             .expect("an image of this device")
-    }
-
-    /// As [`Device::undefined_bits`], for the bytes of [`Device::read_image`].
-    pub fn undefined_image_bits(&self, image: Image) -> Vec<u8> {
-        let row = |row: Buffer| {
-            self.undefined_bits(row)
-                .map_or_else(|| vec![0; row.len], <[u8]>::to_vec)
-        };
-        image.rows().flat_map(row).collect()
     }
 
     pub fn alloc_sampler(&mut self, sampler: Sampler) -> Buffer {

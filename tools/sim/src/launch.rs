@@ -48,6 +48,7 @@ pub enum Groups {
 /// The order in which the waves of a work-group take their turns. Each shows up a missing barrier
 /// differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum WaveOrder {
     #[default]
     Forward,
@@ -107,6 +108,7 @@ pub struct Launch {
 
 impl Launch {
     pub const DEFAULT_DYNAMIC_STACK: u32 = 16 * 1024;
+    pub const DEFAULT_STEP_LIMIT: u64 = 1_000_000_000;
 
     /// A launch of `grid` work-items, with every check on.
     pub fn new(kernel: &str, grid: [u32; 3], group: [u32; 3]) -> Launch {
@@ -123,7 +125,7 @@ impl Launch {
             groups: Groups::All,
             preset_lds: Vec::new(),
             seed: 0,
-            step_limit: 1_000_000_000,
+            step_limit: Launch::DEFAULT_STEP_LIMIT,
             allow_undefined_stores: false,
             perturb: false,
             wave_order: WaveOrder::Forward,
