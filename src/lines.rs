@@ -48,27 +48,3 @@ pub(crate) fn of_text(name: &str, text: &[u8]) -> LineTable {
         lines: lines.collect(),
     }
 }
-
-/// The calls that built a module, whose indices are its positions.
-pub(crate) fn of_calls(calls: &[&std::panic::Location]) -> LineTable {
-    let mut table = LineTable::default();
-    for (position, call) in (0..).zip(calls) {
-        let file = table
-            .files
-            .iter()
-            .position(|(_, name)| name == call.file())
-            .unwrap_or_else(|| {
-                table.files.push((String::new(), call.file().to_owned()));
-                table.files.len() - 1
-            });
-        table.lines.push((
-            position..position + 1,
-            Line {
-                file: file as u32,
-                line: call.line(),
-                column: call.column(),
-            },
-        ));
-    }
-    table
-}

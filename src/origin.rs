@@ -37,12 +37,16 @@ pub(crate) fn find(text: &[u8], offset: usize) -> Option<String> {
 /// The same from the locations that a reader has collected.
 pub(crate) fn among(known: &SourceLines, position: Position) -> Option<String> {
     let place = known.lines.iter().find(|line| line.position == position)?;
-    let (name, line) = (&known.files.get(place.file as usize)?.name, place.line);
-    Some(if place.column == 0 {
-        format!("{name}:{line}")
-    } else {
-        format!("{name}:{line}:{}", place.column)
-    })
+    let name = &known.files.get(place.file as usize)?.name;
+    Some(spelled(name, place.line, place.column))
+}
+
+/// A column of zero is unknown.
+pub(crate) fn spelled(file: &str, line: u32, column: u32) -> String {
+    match column {
+        0 => format!("{file}:{line}"),
+        _ => format!("{file}:{line}:{column}"),
+    }
 }
 
 fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {

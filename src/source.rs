@@ -3,7 +3,6 @@
 use crate::{Error, Options, builder, lines, origin, saved};
 use rgcn_ir::{Module, Position};
 
-#[cfg(any(feature = "llvm", feature = "spirv"))]
 const FORMATS: &[rgcn_frontend::Format] = &[
     #[cfg(feature = "spirv")]
     rgcn_spirv::SPIRV,
@@ -71,14 +70,17 @@ impl<'a> Source<'a> {
     /// Finds an error's place. Positions count through the source and then the libraries, with one
     /// more byte after each.
     fn locate(self, fault: rgcn_ir::Error, options: &'a Options) -> Error {
-        if let Some(module) = self.built {
-            return module.locate(&fault);
-        }
         let error = Error::new(&fault).in_file(self.name);
-        let Some(mut offset) = fault.position.offset() else {
-            return error;
+        let mut offset = match (self.built, fault.position.offset()) {
+            (Some(module), Some(offset)) if offset >= module.sites.len() => {
+                offset - module.sites.len()
+            }
+            (Some(module), _) => return module.sites.locate(&fault),
+            (None, Some(offset)) => offset,
+            (None, None) => return error,
         };
-        for file in std::iter::once(self).chain(options.library_sources()) {
+        let own = self.built.is_none().then_some(self);
+        for file in own.into_iter().chain(options.library_sources()) {
             let decoded = saved::decoded(file.bytes);
             let file = Source {
                 bytes: &decoded,
@@ -101,7 +103,7 @@ impl<'a> Source<'a> {
     /// The lines that positions in the module, as read from this source, stand for.
     pub(crate) fn line_table(self, module: &Module) -> rgcn_emit::LineTable {
         match self.built {
-            Some(built) => lines::of_calls(&built.calls),
+            Some(built) => built.sites.line_table(),
             None if module.source_lines.lines.is_empty() && self.is_text() => {
                 lines::of_text(self.name.unwrap_or("<input>"), self.bytes)
             }
@@ -110,13 +112,10 @@ impl<'a> Source<'a> {
     }
 
     fn is_text(self) -> bool {
-        #[cfg(any(feature = "llvm", feature = "spirv"))]
-        return FORMATS
+        FORMATS
             .iter()
             .find(|format| (format.recognizes)(self.bytes))
-            .is_none_or(|format| format.has_lines);
-        #[cfg(not(any(feature = "llvm", feature = "spirv")))]
-        true
+            .is_none_or(|format| format.has_lines)
     }
 }
 
@@ -172,7 +171,6 @@ impl Library {
 pub(crate) struct Readers {
     /// Whether names may be left for a linker to resolve.
     pub is_for_linker: bool,
-    #[cfg(any(feature = "llvm", feature = "spirv"))]
     reader: Option<rgcn_frontend::Reader>,
 }
 
@@ -204,8 +202,7 @@ impl Readers {
     }
 
     pub(crate) fn drop_buffers(&mut self) {
-        #[cfg(any(feature = "llvm", feature = "spirv"))]
-        drop(self.reader.take());
+        self.reader = None;
     }
 
     /// Replaces the contents of `module`.
@@ -215,10 +212,6 @@ impl Readers {
         options: &Options,
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
-        if let Some(built) = source.built {
-            module.clone_from(&built.ir);
-            return Ok(());
-        }
         let most = options.limits.input_bytes();
         if let Some(file) = std::iter::once(source)
             .chain(options.library_sources())
@@ -228,6 +221,9 @@ impl Readers {
             return Err(unplaced(format!(
                 "{name} has {size} bytes, which is more than {most} (limit `input-size`)"
             )));
+        }
+        if source.built.is_some() {
+            return self.lower(source, options, module);
         }
         let bytes = &*saved::decoded(source.bytes);
         let result = if bytes.trim_ascii_start().is_empty() {
@@ -240,7 +236,7 @@ impl Readers {
                 "this input needs rgcn's cargo feature `{feature}`, which is off"
             )));
         } else {
-            self.read_llvm(Source { bytes, ..source }, options, module)
+            self.lower(Source { bytes, ..source }, options, module)
         };
         // A binary module may quote its source, which is no sign of a mistake.
         result.map_err(|fault| {
@@ -252,13 +248,15 @@ impl Readers {
         })
     }
 
-    #[cfg(any(feature = "llvm", feature = "spirv"))]
-    fn read_llvm(
+    fn lower(
         &mut self,
         source: Source<'_>,
         options: &Options,
         module: &mut Module,
     ) -> Result<(), rgcn_ir::Error> {
+        #[cfg(not(any(feature = "llvm", feature = "spirv")))]
+        let libraries = [];
+        #[cfg(any(feature = "llvm", feature = "spirv"))]
         let libraries: Vec<_> = options
             .libraries
             .iter()
@@ -270,26 +268,14 @@ impl Readers {
         reader.limits = options.limits.for_stages();
         reader.want_relocatable(self.is_for_linker);
         reader.want_lines(options.line_tables);
-        reader.read(
-            &[source.bytes],
-            &libraries,
-            &reader_options(options),
-            module,
-        )
-    }
-
-    #[cfg(not(any(feature = "llvm", feature = "spirv")))]
-    fn read_llvm(
-        &mut self,
-        _: Source<'_>,
-        _: &Options,
-        _: &mut Module,
-    ) -> Result<(), rgcn_ir::Error> {
-        Err(unplaced("this build has no front end"))
+        let options = reader_options(options);
+        match source.built {
+            Some(built) => reader.read_built(built.contents()?, &libraries, options, module),
+            None => reader.read(&[source.bytes], &libraries, &options, module),
+        }
     }
 }
 
-#[cfg(any(feature = "llvm", feature = "spirv"))]
 fn reader_options(options: &Options) -> rgcn_frontend::Options {
     let crate::Target(target, chosen) = options.target;
     rgcn_frontend::Options {

@@ -157,6 +157,8 @@ pub struct Product {
     pub signed: [bool; 3],
     /// For integers: whether adding C saturates.
     pub saturates: bool,
+    /// Whether `f32` factors may keep only 10 bits of their fractions.
+    pub may_truncate: bool,
 }
 
 /// How a matrix lies in memory.

@@ -1,11 +1,13 @@
-//! What the readers of LLVM IR and SPIR-V share: linking, and the lowering to rgcn's IR.
+//! What the builder and the readers of LLVM IR and SPIR-V share: linking, and the lowering to rgcn's IR.
 //!
 //! Internal to rgcn: this crate has no stable interface.
 //!
 //! A [`Parser`] indexes an input, and parses single functions on demand, into the flat form of
 //! [`syntax`], which has LLVM's types and operations. `link` starts from the kernels and queues
-//! whatever they reach, and `lower` turns each function into IR.
+//! whatever they reach, and `lower` turns each function into IR. The builder writes the same form
+//! directly, as a [`built::Built`].
 
+pub mod built;
 pub mod fault;
 pub mod fragment;
 pub mod image;
@@ -22,11 +24,20 @@ use std::sync::Arc;
 use rgcn_gpus::Target;
 use rgcn_ir::{Binding, Error, Function, Global, Limits, Module, Origin, Position, Space};
 
+use crate::built::Built;
 use crate::fault::{Fault, bail};
 use crate::link::{Linker, Links, SymbolId, Units, Work};
 use crate::lower::Lowerer;
 pub use crate::lower::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use crate::syntax::{Body, Convention, Definition, NamedProcessor, Unit};
+
+/// Whether rgcn has code of its own for a function of this name.
+pub fn is_built_in(name: &[u8]) -> bool {
+    lower::matrix_kind(name).is_some()
+        || lower::built_in(name)
+            .or_else(|| lower::library(name))
+            .is_some()
+}
 
 /// The largest input. Offsets and indices into one then fit 31 bits.
 pub const MAX_INPUT_BYTES: usize = 1 << 28;
@@ -142,6 +153,24 @@ impl Parsed {
     }
 }
 
+/// The inputs of one compilation.
+#[derive(Clone, Copy)]
+enum Inputs<'a> {
+    /// The reader holds their indices.
+    Sources(&'a [&'a [u8]]),
+    Built(&'a Parsed, &'a [Body]),
+}
+
+impl<'a> Inputs<'a> {
+    fn units(self, indexed: &'a [Parsed], libraries: &'a [Parsed]) -> Units<'a> {
+        let inputs = match self {
+            Inputs::Sources(_) => indexed,
+            Inputs::Built(parsed, _) => std::slice::from_ref(parsed),
+        };
+        Units { inputs, libraries }
+    }
+}
+
 /// Reads modules, one at a time, and keeps its buffers in between.
 #[derive(Default)]
 pub struct Reader {
@@ -190,47 +219,64 @@ impl Reader {
         module: &mut Module,
     ) -> Result<(), Error> {
         module.clear();
+        self.index(inputs, 0, libraries, options)?;
+        self.link(Inputs::Sources(inputs), libraries, options.clone(), module)
+    }
+
+    /// The same for a built module, whose positions end before `end`.
+    pub fn read_built(
+        &mut self,
+        (built, end): (&Built, usize),
+        libraries: &[Library],
+        mut options: Options,
+        module: &mut Module,
+    ) -> Result<(), Error> {
+        module.clear();
+        self.index(&[], end, libraries, &options)?;
+        built.settle(&mut options, module);
+        let special = built.specialize(&options, self.limits)?;
+        let inputs = Inputs::Built(special.as_ref().unwrap_or(&built.parsed), &built.bodies);
+        self.link(inputs, libraries, options, module)
+    }
+
+    fn link(
+        &mut self,
+        inputs: Inputs<'_>,
+        libraries: &[Library],
+        mut options: Options,
+        module: &mut Module,
+    ) -> Result<(), Error> {
         self.links.clear();
         self.lines.clear();
-        self.index(inputs, libraries, options)?;
-        module.code_object_version = self
-            .inputs
-            .iter()
-            .find_map(|input| input.unit.code_object_version);
-        let checks = (self.inputs.iter().chain(&self.libraries)).map(|it| it.unit.range_checks);
+        let (units, options) = (inputs.units(&self.inputs, &self.libraries), &mut options);
+        module.code_object_version =
+            (units.inputs.iter()).find_map(|input| input.unit.code_object_version);
+        let checks = (units.inputs.iter().chain(units.libraries)).map(|it| it.unit.range_checks);
         module.relaxed_buffers = checks.max() == Some(syntax::RangeChecks::Relaxed);
         module.printf_formats.extend(
-            self.inputs
-                .iter()
+            (units.inputs.iter())
                 .flat_map(|input| &input.unit.printf_formats)
                 .cloned(),
         );
-        let units = Units {
-            inputs: &self.inputs,
-            libraries: &self.libraries,
-        };
-        for (parsed, number) in self.inputs.iter().chain(&self.libraries).zip(0..) {
+        for (parsed, number) in units.inputs.iter().chain(units.libraries).zip(0..) {
             let mut linker = Linker::new(units, number, options, module, &mut self.links);
             linker
                 .add_structors()
                 .map_err(|fault| parsed.error(fault))?;
-            if (number as usize) < inputs.len() {
+            if (number as usize) < units.inputs.len() {
                 linker.add_roots().map_err(|fault| parsed.error(fault))?;
             }
         }
         self.links.start_with_kernel();
-        let (options, mut is_settled) = (&mut options.clone(), false);
+        let mut is_settled = false;
         let (mut values, most) = (0, self.limits.instructions);
         while let Some((symbol, work)) = self.links.queue.pop_front() {
-            let unit = symbol.unit as usize;
-            let source = inputs
-                .get(unit)
-                .copied()
-                .unwrap_or_else(|| libraries[unit - inputs.len()].bytes());
-            if let Err(mut fault) =
-                self.lower(source, symbol, work, (options, &mut is_settled), module)
-            {
-                let (formats, parsed) = (self.formats, self.parsed(symbol).0);
+            let lowered = self.load(inputs, libraries, symbol, module).and_then(|()| {
+                self.lower(inputs, symbol, work, (options, &mut is_settled), module)
+            });
+            if let Err(mut fault) = lowered {
+                let units = inputs.units(&self.inputs, &self.libraries);
+                let (formats, parsed) = (self.formats, units.get(symbol.unit));
                 let name = parsed.unit.name(symbol.symbol);
                 if !name.is_empty()
                     && parsed
@@ -253,11 +299,8 @@ impl Reader {
                 }
             }
         }
-        if !inputs.is_empty() {
-            let units = Units {
-                inputs: &self.inputs,
-                libraries: &self.libraries,
-            };
+        let units = inputs.units(&self.inputs, &self.libraries);
+        if !units.inputs.is_empty() {
             Linker::new(units, 0, options, module, &mut self.links).finish();
         }
         Ok(())
@@ -265,7 +308,7 @@ impl Reader {
 
     /// The processor that an input's first kernel was written for. A broken input names none.
     pub fn named_processor(&mut self, input: &[u8], options: &Options) -> NamedProcessor {
-        if self.index(&[input], &[], options).is_err() {
+        if self.index(&[input], 0, &[], options).is_err() {
             return NamedProcessor::None;
         }
         let parsed = &mut self.inputs[0];
@@ -285,16 +328,17 @@ impl Reader {
         }
     }
 
+    /// `base` is the position of the first.
     fn index(
         &mut self,
         inputs: &[&[u8]],
+        mut base: usize,
         libraries: &[Library],
         options: &Options,
     ) -> Result<(), Error> {
         let (formats, spir) = (self.formats, options.spir_address_spaces);
         self.inputs.resize_with(inputs.len(), Parsed::default);
         self.libraries.resize_with(libraries.len(), Parsed::default);
-        let mut base = 0;
         for (parsed, source) in self.inputs.iter_mut().zip(inputs) {
             (parsed.base, base) = (base, base + source.len() + 1);
             parsed.unit.types.limits = self.limits;
@@ -321,36 +365,42 @@ impl Reader {
         Ok(())
     }
 
-    /// The index of the unit that holds `symbol`, and the buffer for a body.
-    fn parsed(&mut self, symbol: SymbolId) -> (&mut Parsed, &mut Body) {
-        let parsed = match (symbol.unit as usize).checked_sub(self.inputs.len()) {
-            Some(library) => &mut self.libraries[library],
-            None => &mut self.inputs[symbol.unit as usize],
+    /// Parses the body of a function, unless it is built.
+    fn load(
+        &mut self,
+        inputs: Inputs<'_>,
+        libraries: &[Library],
+        id: SymbolId,
+        module: &mut Module,
+    ) -> fault::Result<()> {
+        let unit = id.unit as usize;
+        let count = inputs.units(&self.inputs, &[]).inputs.len();
+        let (parsed, source) = match (unit.checked_sub(count), inputs) {
+            (Some(library), _) => (&mut self.libraries[library], libraries[library].bytes()),
+            (None, Inputs::Sources(sources)) => (&mut self.inputs[unit], sources[unit]),
+            (None, Inputs::Built(..)) => return Ok(()),
         };
-        (parsed, &mut self.body)
+        if let Some(number) = parsed.unit.symbols[id.symbol as usize].body() {
+            parsed.load(source, number, &mut self.body)?;
+            self.lines
+                .add(&self.body, parsed.base, &mut module.source_lines);
+        }
+        Ok(())
     }
 
     fn lower(
         &mut self,
-        source: &[u8],
+        inputs: Inputs<'_>,
         id: SymbolId,
         work: Work,
         (options, is_settled): (&mut Options, &mut bool),
         module: &mut Module,
     ) -> fault::Result<()> {
-        let (parsed, body) = self.parsed(id);
-        let symbol = parsed.unit.symbols[id.symbol as usize];
-        if let Definition::Function(syntax::Function {
-            body: Some(number), ..
-        }) = symbol.definition
-        {
-            parsed.load(source, number, body)?;
-            let base = parsed.base;
-            self.lines.add(&self.body, base, &mut module.source_lines);
-        }
-        let units = Units {
-            inputs: &self.inputs,
-            libraries: &self.libraries,
+        let units = inputs.units(&self.inputs, &self.libraries);
+        let symbol = *units.symbol(id).1;
+        let body = match (inputs, symbol.body()) {
+            (Inputs::Built(_, bodies), Some(number)) if id.unit == 0 => &bodies[number as usize],
+            _ => &self.body,
         };
         if let Work::Function {
             is_kernel, export, ..
@@ -359,7 +409,7 @@ impl Reader {
             let is_root = is_kernel || export.is_some();
             let function = waves::Function {
                 unit: units.symbol(id).0,
-                body: &self.body,
+                body,
                 is_root,
                 at: symbol.at,
             };
@@ -385,7 +435,7 @@ impl Reader {
                 let linker = Linker::new(units, id.unit, options, module, &mut self.links);
                 let lowerer = Lowerer::new(
                     linker,
-                    &self.body,
+                    body,
                     &mut self.buffers,
                     &mut self.scratch,
                     symbol.at,

@@ -64,7 +64,7 @@ pub(crate) struct Units<'a> {
 }
 
 impl<'a> Units<'a> {
-    fn get(self, unit: u32) -> &'a Parsed {
+    pub fn get(self, unit: u32) -> &'a Parsed {
         self.inputs
             .get(unit as usize)
             .unwrap_or_else(|| &self.libraries[unit as usize - self.inputs.len()])

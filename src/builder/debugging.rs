@@ -1,8 +1,9 @@
-//! Printing from a kernel, and stopping one.
+//! Printing from a kernel, stopping one, and the places that its code comes from.
 
-use super::{KernelBuilder, Type, Value};
-use rgcn_ir::{Flags, Op, PrintfArgument};
+use super::{KernelBuilder, Space, Type, Value};
+use rgcn_frontend::syntax::{Operation, Span};
 
+/// Debugging.
 impl KernelBuilder<'_> {
     /// Prints in each lane, as OpenCL's `printf` does, through the buffer that ROCm's runtimes
     /// pass. There is one number, vector or pointer for each conversion, and no `%s`. Gives an
@@ -10,42 +11,39 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn printf(&mut self, format: &str, arguments: &[Value]) -> Value {
         let letters: Vec<u8> = rgcn_ir::printf_conversions(format.as_bytes()).collect();
-        let is_printable =
-            |value: &Value| value.ty().0.lanes() <= 16 && value.ty().0.lane_bits() <= 64;
-        let is_valid = self.require(
+        self.require(
             letters.len() == arguments.len(),
             "the format needs one argument for each conversion",
-        ) && self.require(!letters.contains(&b's'), "the format cannot have `%s`")
-            && self.require(
-                arguments.iter().all(is_printable),
-                "a buffer pointer or a vector of more than 16 cannot be printed",
-            );
-        if !is_valid {
-            return self.int(Type::I32, 0);
-        }
-        let arguments: Vec<_> = arguments
-            .iter()
-            .map(|&value| PrintfArgument::Value(self.id(value)))
-            .collect();
-        let (block, position) = (self.open_block(), self.module.here());
-        let mut builder = rgcn_ir::Builder {
-            function: &mut self.function,
-            block,
-            position,
-        };
-        let status = builder.printf(
-            &mut self.module.ir.printf_formats,
-            format.as_bytes(),
-            &arguments,
         );
-        let last = builder.block;
-        self.flow.resume_in(last, &self.function);
-        self.handle(status)
+        self.require(!letters.contains(&b's'), "the format cannot have `%s`");
+        let is_printable = |value: &Value| match value.ty() {
+            ty if ty.is_numeric() => ty.lanes() <= if ty.lane() == Type::I1 { 1 } else { 16 },
+            ty => ty.space().is_some_and(|space| space != Space::Buffer),
+        };
+        self.require_of(
+            arguments.iter().all(is_printable),
+            "this prints numbers, addresses and vectors of up to 16",
+            arguments,
+        );
+        let format = Span::append(&mut self.body.strings, format.as_bytes());
+        self.operation(Operation::Printf(format), 0, Type::I32, arguments)
     }
 
     /// Aborts the whole launch if any lane gets here.
     #[track_caller]
     pub fn trap(&mut self) {
-        self.push(Op::Trap, rgcn_ir::Type::VOID, &[], None, Flags::empty());
+        self.direct(rgcn_ir::Op::Trap, Type::VOID, &[]);
+    }
+
+    /// Says where in the user's own program the operations that follow come from. A column of 0 is
+    /// unknown. Line tables then name that place instead of the Rust call, and an error gives it as
+    /// its [`origin`](crate::Error::origin).
+    pub fn set_source_position(&mut self, file: &str, line: u32, column: u32) {
+        self.module.sites.set_origin(file, line, column);
+    }
+
+    /// The operations that follow have no such place, as at first.
+    pub fn clear_source_position(&mut self) {
+        self.module.sites.clear_origin();
     }
 }

@@ -32,33 +32,62 @@
 //!
 //! Integers have no sign of their own; an operation says how it reads them. No operation traps: a
 //! division by zero, a shift by the width or more, or a conversion out of range gives an arbitrary
-//! value.
+//! value. Arithmetic, comparisons and conversions work on each lane of a vector. Where a method
+//! takes an [`Operand`], a Rust number or a [`Variable`] serves as well as a [`Value`].
 
-mod arithmetic;
+// The builder writes the form that the readers of LLVM IR and SPIR-V parse their inputs into, and
+// checks types as it goes. The front end's lowering turns that into IR when the target is known.
+//
+// A mistake is placed by `#[track_caller]`, which closures do not pass on. So no method here calls
+// another from a closure.
+
+mod atomic;
+mod calls;
+mod choices;
 mod control;
+mod convert;
 mod debugging;
+mod float;
+mod image;
+mod integer;
 mod kernel;
+mod launch;
+mod matrix;
 mod memory;
+mod operand;
+mod signature;
+mod sites;
 mod types;
+mod vector;
 mod wave;
 
+pub use calls::Function;
+pub use choices::{
+    AtomicOp, Axis, Combine, FastMath, FloatCond, Inlining, IntCond, IntFacts, Order, Scope,
+    SmallFloat, Space, Unroll,
+};
 pub use control::{Block, Variable};
-pub use kernel::{KernelBuilder, PointerFacts, Value};
+pub use image::{Image, ImageAccess, ImageShape};
+pub use kernel::{KernelBuilder, Value};
+pub use matrix::{Major, Product, Role};
 pub use memory::{Access, Global};
-pub use types::{AtomicOp, Axis, FastMath, FloatCond, IntCond, Order, Scope, Space, Type};
+pub use operand::Operand;
+pub use signature::PointerFacts;
+pub use types::Type;
+pub use wave::Dpp;
 
-use crate::Error;
+use rgcn_frontend::built::Built;
 use rgcn_ir::Position;
-use std::panic::Location;
+use sites::Sites;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// Kernels and the variables that they share. [`Source::from`](crate::Source) makes it an input,
-/// and it can be compiled any number of times, for any targets.
-#[derive(Debug)]
+/// Kernels, and the functions and variables that they share. [`Source::from`](crate::Source) makes
+/// it an input, and it can be compiled any number of times, for any targets.
 pub struct Module {
-    pub(crate) ir: rgcn_ir::Module,
-    /// The calls that built the module. A position in the IR is an index here.
-    pub(crate) calls: Vec<&'static Location<'static>>,
+    built: Built,
+    pub(crate) sites: Sites,
+    /// The first one that belongs to no kernel. Compiling reports it.
+    mistake: Option<rgcn_ir::Error>,
     owner: Owner,
 }
 
@@ -66,8 +95,9 @@ impl Module {
     /// An empty module.
     pub fn new() -> Module {
         Module {
-            ir: rgcn_ir::Module::default(),
-            calls: Vec::new(),
+            built: Built::default(),
+            sites: Sites::new(),
+            mistake: None,
             owner: Owner::unique(),
         }
     }
@@ -75,37 +105,51 @@ impl Module {
     /// Starts a kernel, which [`KernelBuilder::finish`] adds to the module.
     #[track_caller]
     pub fn kernel(&mut self, name: &str) -> KernelBuilder<'_> {
-        KernelBuilder::new(self, name)
+        KernelBuilder::kernel(self, name)
     }
 
-    /// The position that stands for the outside caller.
-    #[track_caller]
-    fn here(&mut self) -> Position {
-        let call = Location::caller();
-        if !self
-            .calls
-            .last()
-            .is_some_and(|&last| std::ptr::eq(last, call))
-        {
-            self.calls.push(call);
+    /// Asks for waves of 32 or 64 lanes, unless the target's attributes name a size. Compiling for
+    /// a target that lacks them is an error.
+    pub fn require_wave_size(&mut self, lanes: u32) {
+        self.built.wave_size = Some(lanes);
+    }
+
+    /// What the front end reads, and the number of its positions.
+    pub(crate) fn contents(&self) -> Result<(&Built, usize), rgcn_ir::Error> {
+        let contents = (&self.built, self.sites.len());
+        self.mistake.clone().map_or(Ok(contents), Err)
+    }
+
+    /// Why a new kernel, function or variable cannot have this name, if it cannot.
+    fn flaw_of_name(&self, name: &str) -> Option<&'static str> {
+        if name.is_empty() || name.contains(['\0', '\u{1}']) {
+            return Some("a name cannot be empty, or hold the bytes 0 or 1");
         }
-        Position::at(self.calls.len() - 1)
+        let is_taken = self.built.unit().find(name.as_bytes()).is_some();
+        is_taken.then_some("the module already has a kernel, a function or a variable of this name")
     }
 
-    pub(crate) fn locate(&self, fault: &rgcn_ir::Error) -> Error {
-        let call = fault
-            .position
-            .offset()
-            .and_then(|index| self.calls.get(index));
-        Error::new(fault)
-            .in_file(call.map(|call| call.file()))
-            .at(call.map(|call| (call.line(), call.column())))
+    #[track_caller]
+    fn blame(&mut self, complaint: &str) {
+        let position = Position::at(self.sites.here() as usize);
+        self.mistake
+            .get_or_insert_with(|| rgcn_ir::Error::new(position, complaint));
     }
 }
 
 impl Default for Module {
     fn default() -> Module {
         Module::new()
+    }
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let unit = self.built.unit();
+        let names = (unit.declared.iter()).map(|&it| String::from_utf8_lossy(unit.name(it)));
+        f.debug_tuple("Module")
+            .field(&Vec::from_iter(names))
+            .finish()
     }
 }
 

@@ -1,151 +1,189 @@
-//! Where a work-item is in the launch, and operations across the lanes of a wave.
+//! Operations across the lanes of a wave, and across a work-group.
 
-use super::{Axis, KernelBuilder, Type, Value};
-use rgcn_ir::{Access, Flags, Matrix, MatrixArgument, MatrixKind, Op, Space};
-use rgcn_isa::program::hidden_offset;
+use super::{Combine, KernelBuilder, Operand, Type, Value};
+use rgcn_frontend::syntax::{Combination, Extent, Intrinsic};
+use rgcn_ir::Op;
 
-const I32: rgcn_ir::Type = rgcn_ir::Type::I32;
+/// Where each lane of a [`dpp`](KernelBuilder::dpp) reads. A row is 16 lanes, and a distance is
+/// from 1 to 15.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dpp {
+    /// For each of four neighbours, one of them.
+    Quad([u8; 4]),
+    /// So many lanes higher in the row.
+    RowShiftLeft(u8),
+    /// So many lanes lower in the row.
+    RowShiftRight(u8),
+    /// The same, around the row's ends.
+    RowRotateRight(u8),
+    /// The row in reverse order.
+    RowMirror,
+    /// Each half of the row in reverse order.
+    HalfRowMirror,
+}
 
-/// The launch. Each of these gives an `I32`.
-impl KernelBuilder<'_> {
-    /// The work-item's place in its work-group.
-    #[track_caller]
-    pub fn work_item_id(&mut self, axis: Axis) -> Value {
-        self.push(Op::WorkItemId, I32, &[], Some(axis as u32), Flags::empty())
-    }
-
-    /// The work-group's place in the grid.
-    #[track_caller]
-    pub fn work_group_id(&mut self, axis: Axis) -> Value {
-        self.push(Op::WorkGroupId, I32, &[], Some(axis as u32), Flags::empty())
-    }
-
-    /// The size of a whole work-group. Unless [required](Self::require_work_group_size), it is a
-    /// hidden argument.
-    #[track_caller]
-    pub fn work_group_size(&mut self, axis: Axis) -> Value {
-        if let Some(size) = self.signature.required_work_group_size {
-            return self.int(Type::I32, size[axis as usize].into());
+impl Dpp {
+    fn control(self) -> Option<i64> {
+        let shift = |base, by: u8| (1..16).contains(&by).then(|| base + i64::from(by));
+        match self {
+            Dpp::Quad(lanes) => (lanes.iter().rev()).try_fold(0, |bits, &lane| {
+                (lane < 4).then(|| bits << 2 | i64::from(lane))
+            }),
+            Dpp::RowShiftLeft(by) => shift(0x100, by),
+            Dpp::RowShiftRight(by) => shift(0x110, by),
+            Dpp::RowRotateRight(by) => shift(0x120, by),
+            Dpp::RowMirror => Some(0x140),
+            Dpp::HalfRowMirror => Some(0x141),
         }
-        let size = self.hidden_argument(Type::I16, hidden_offset::GROUP_SIZE + 2 * axis as u32);
-        self.zext(Type::I32, size)
-    }
-
-    /// The number of whole work-groups in the grid, which is a hidden argument.
-    #[track_caller]
-    pub fn work_group_count(&mut self, axis: Axis) -> Value {
-        self.hidden_argument(Type::I32, hidden_offset::BLOCK_COUNT + 4 * axis as u32)
-    }
-
-    /// The work-item's place in the grid: `work_group_id * work_group_size + work_item_id`.
-    #[track_caller]
-    pub fn global_id(&mut self, axis: Axis) -> Value {
-        let (group, size, item) = (
-            self.work_group_id(axis),
-            self.work_group_size(axis),
-            self.work_item_id(axis),
-        );
-        let first = self.push(Op::Mul, I32, &[group, size], None, Flags::NUW);
-        self.push(Op::Add, I32, &[first, item], None, Flags::NUW)
-    }
-
-    #[track_caller]
-    fn hidden_argument(&mut self, ty: Type, offset: u32) -> Value {
-        let start = self.plain(Op::HiddenArgPtr, rgcn_ir::Type::ptr(Space::Constant), &[]);
-        let distance = self.int(Type::I64, offset.into());
-        let address = self.offset(start, distance);
-        self.access(
-            Op::Load,
-            ty.0,
-            &[address],
-            Access::aligned(8).at_offset(offset).with(Access::INVARIANT),
-        )
     }
 }
 
-/// Across the lanes of a wave. Only the lanes that run an operation together take part in it.
+macro_rules! moves {
+    ($($(#[$doc:meta])* $name:ident($lane:ident) $intrinsic:expr;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(&mut self, value: Value, $lane: impl Into<Operand>) -> Value {
+            let lane = self.exactly(Type::I32, $lane);
+            self.built_in($intrinsic, value.ty(), &[value, lane])
+        }
+    )*};
+}
+
+macro_rules! collectives {
+    ($whole_group:literal: $($(#[$doc:meta])* $name:ident $extent:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name(&mut self, combine: Combine, value: Value) -> Value {
+            self.combine(combine, value, Extent::$extent, Combination::WHOLE_WAVE, $whole_group)
+        }
+    )*};
+}
+
+/// Across the lanes of a wave. Only the lanes that run an operation together take part in it. Values
+/// of any type can be moved, and a lane is named by an `I32`.
 impl KernelBuilder<'_> {
-    /// The number of lanes in a wave of the target, as an `I32`.
-    #[track_caller]
-    pub fn wave_size(&mut self) -> Value {
-        self.plain(Op::WaveSize, I32, &[])
-    }
-
-    /// The work-item's place in its wave, as an `I32`.
-    #[track_caller]
-    pub fn lane_id(&mut self) -> Value {
-        let (all, zero) = (self.int(Type::I32, -1), self.int(Type::I32, 0));
-        let low = self.plain(Op::MaskCountLo, I32, &[all, zero]);
-        self.plain(Op::MaskCountHi, I32, &[all, low])
-    }
-
     /// An `I64` with a bit for each lane whose `I1` is set.
     #[track_caller]
     pub fn ballot(&mut self, condition: Value) -> Value {
-        self.plain(Op::Ballot, rgcn_ir::Type::I64, &[condition])
+        self.poll(Intrinsic::Ballot, Type::I64, condition)
+    }
+
+    /// Whether an `I1` is set in any lane.
+    #[track_caller]
+    pub fn wave_any(&mut self, condition: Value) -> Value {
+        self.poll(Intrinsic::Vote { all: false }, Type::I1, condition)
+    }
+
+    /// Whether an `I1` is set in all lanes.
+    #[track_caller]
+    pub fn wave_all(&mut self, condition: Value) -> Value {
+        self.poll(Intrinsic::Vote { all: true }, Type::I1, condition)
+    }
+
+    /// An `I1` that is set in the first lane only.
+    #[track_caller]
+    pub fn elect(&mut self) -> Value {
+        self.built_in(Intrinsic::Elect, Type::I1, &[])
     }
 
     /// The value in the first lane that takes part.
     #[track_caller]
     pub fn read_first_lane(&mut self, value: Value) -> Value {
-        self.plain(Op::ReadFirstLane, value.ty().0, &[value])
+        self.built_in(Intrinsic::ReadFirstLane, value.ty(), &[value])
     }
 
-    /// The value in one lane. `lane` is an `I32` that is the same in all lanes.
-    #[track_caller]
-    pub fn read_lane(&mut self, value: Value, lane: Value) -> Value {
-        self.plain(Op::ReadLane, value.ty().0, &[value, lane])
+    moves! {
+        /// The value in one lane, which all lanes must agree on.
+        read_lane(lane) Intrinsic::ReadLane;
+        /// The value in the lane that each lane names, modulo the wave's size. A lane that does not
+        /// take part gives zero.
+        shuffle(lane) Intrinsic::Shuffle(None);
+        /// The same for the lane `own ^ mask`.
+        shuffle_xor(mask) Intrinsic::Shuffle(Some(Op::Xor));
+        /// The same for the lane `own - distance`.
+        shuffle_up(distance) Intrinsic::Shuffle(Some(Op::Sub));
+        /// The same for the lane `own + distance`.
+        shuffle_down(distance) Intrinsic::Shuffle(Some(Op::Add));
     }
 
-    /// A value of 32 bits from the lane that each lane names with an `I32`, modulo the wave's size.
-    /// A lane that does not take part gives zero.
+    /// The `value` of a nearby lane, which is faster than a shuffle, from gfx8 on. A lane whose
+    /// source is outside its row, or does not take part, gets its own `old`.
     #[track_caller]
-    pub fn shuffle(&mut self, value: Value, lane: Value) -> Value {
-        let bits = self.bitcast(Type::I32, value);
-        let fetched = self.plain(Op::Shuffle, I32, &[bits, lane]);
-        self.bitcast(value.ty(), fetched)
-    }
-
-    /// A matrix product. `name` and `arguments` are those of LLVM's intrinsic, without
-    /// `llvm.amdgcn.`, such as `wmma.f32.16x16x16.f16` or `mfma.f32.32x32x8f16`; its immediates are
-    /// integer constants. Each lane holds its part of a matrix as the target's instruction lays it
-    /// out.
-    #[track_caller]
-    pub fn matrix(&mut self, name: &str, arguments: &[Value]) -> Value {
-        let kind = MatrixKind::from_name(name);
+    pub fn dpp(&mut self, pattern: Dpp, old: Value, value: Value) -> Value {
+        let control = pattern.control();
         self.require(
-            kind.is_some(),
-            &format!("there is no matrix product `{name}`"),
+            control.is_some(),
+            "a lane or a distance of the pattern is out of range",
         );
-        let roles = kind.map_or(&[][..], MatrixKind::arguments);
-        self.require(
-            roles.len() == arguments.len(),
-            &format!("`{name}` takes {} arguments", roles.len()),
-        );
-        let (mut matrix, mut operands) = (kind.map(Matrix::new), Vec::new());
-        for (role, &argument) in roles.iter().zip(arguments) {
-            match *role {
-                MatrixArgument::Operand => operands.push(argument),
-                MatrixArgument::Control(control) => {
-                    matrix = matrix
-                        .zip(self.constant_bits(argument))
-                        .and_then(|(so_far, bits)| so_far.with_control(control, bits));
-                }
-            }
-        }
-        self.require(
-            matrix.is_some(),
-            "an immediate of the product is not a constant in its range",
-        );
-        let ty = operands
-            .get(2)
-            .map_or(I32, |accumulator| accumulator.ty().0);
-        self.push(
-            Op::Matrix,
+        let ty = self.one_type(&[old, value], |_| true, "this takes values of one type");
+        let control = self.int(Type::I32, control.unwrap_or(0));
+        let (all, bound) = (self.int(Type::I32, 15), self.zero(Type::I1));
+        self.intrinsic(
+            "amdgcn.update.dpp",
             ty,
-            &operands,
-            matrix.map(Matrix::bits),
-            Flags::empty(),
+            &[old, value, control, all, all, bound],
         )
+    }
+
+    collectives! { false:
+        /// Combines the values of all lanes, in any order. Each lane of a vector is combined by
+        /// itself.
+        wave_reduce All;
+        /// Combines those of the lanes up to this one.
+        wave_inclusive_scan Inclusive;
+        /// Combines those of the lanes below this one. The first gets the operation's identity.
+        wave_exclusive_scan Exclusive;
+    }
+
+    /// Combines the values within each aligned run of lanes, whose size is a power of two.
+    #[track_caller]
+    pub fn wave_reduce_clusters(&mut self, combine: Combine, value: Value, size: u32) -> Value {
+        self.require(
+            size.is_power_of_two(),
+            "the size of a cluster is a power of two",
+        );
+        self.combine(combine, value, Extent::All, size, false)
+    }
+
+    #[track_caller]
+    fn poll(&mut self, intrinsic: Intrinsic, ty: Type, condition: Value) -> Value {
+        let condition = self.exactly(Type::I1, condition);
+        self.built_in(intrinsic, ty, &[condition])
+    }
+
+    #[track_caller]
+    fn combine(
+        &mut self,
+        combine: Combine,
+        value: Value,
+        extent: Extent,
+        cluster: u32,
+        whole_group: bool,
+    ) -> Value {
+        self.require_combinable(combine, value);
+        let combination = Combination {
+            op: combine.ir(),
+            extent,
+            cluster,
+        };
+        let intrinsic = Intrinsic::Combine {
+            combination,
+            whole_group,
+        };
+        self.built_in(intrinsic, value.ty(), &[value])
+    }
+}
+
+/// Across a work-group, through at most 256 bytes of LDS and two barriers. All work-items must reach
+/// these.
+impl KernelBuilder<'_> {
+    collectives! { true:
+        /// Combines the values of all work-items, in any order.
+        work_group_reduce All;
+        /// Combines those of the work-items up to this one.
+        work_group_inclusive_scan Inclusive;
+        /// Combines those of the work-items below this one.
+        work_group_exclusive_scan Exclusive;
     }
 }

@@ -256,6 +256,7 @@ impl Parser<'_> {
             c: self.fragment(c.ty)?,
             signed,
             saturates,
+            may_truncate: false,
         };
         self.operation(
             Operation::MultiplyFragments(product),

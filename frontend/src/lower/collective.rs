@@ -8,6 +8,7 @@ use rgcn_ir::{Access, Dpp, IntCond, Op, Space, Type, Value};
 
 use super::Lowerer;
 use super::code::Code;
+use crate::syntax::{Combination, Extent};
 
 /// The bytes of each wave's slot in the shared memory that work-group functions use.
 const SLOT_BYTES: u64 = 8;
@@ -35,23 +36,6 @@ impl Wave {
             Type::I32
         }
     }
-}
-
-/// Whose values a lane's result includes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Extent {
-    All,
-    /// Those of lower lanes, and its own.
-    Inclusive,
-    Exclusive,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Combination {
-    pub op: Op,
-    pub extent: Extent,
-    /// With [`Extent::All`], the size of the aligned runs of lanes that are combined.
-    pub cluster: u32,
 }
 
 impl Code<'_> {

@@ -7,7 +7,7 @@ use rgcn_ir::{Block, Edge, IntCond, Op as IrOp, Terminator, Type, Value};
 use super::integer::Int;
 use super::{Binding, Lowerer};
 use crate::fault::{Result, bail};
-use crate::syntax::{CastOp, Inst, Local, Op, Ref};
+use crate::syntax::{CastOp, Inst, Intrinsic, Op, Operation, Ref, TypeId};
 
 /// A `switch` with more ranges of cases than this is split in two by a comparison.
 const MAX_LINEAR_CASES: usize = 8;
@@ -17,6 +17,14 @@ struct Case {
     low: Int,
     extent: u64,
     block: usize,
+}
+
+/// How the instruction that makes a vector would have it passed along an edge. The greater prevails.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Packing {
+    Either,
+    ByLane,
+    Whole,
 }
 
 impl<'a> Lowerer<'a> {
@@ -32,30 +40,37 @@ impl<'a> Lowerer<'a> {
     /// The type of the one parameter for a phi of vectors, unless each lane is better off with its
     /// own: lanes that are computed one by one may differ in uniformity and lifetime.
     fn vector_parameter(&self, phi: &Inst) -> Option<Type> {
-        let ty = self.native(phi.ty).filter(|ty| ty.is_vector())?;
-        let (mut by_lane, mut whole) = (false, ty.lane_bits() < 32);
-        for value in phi
-            .operands
-            .of(&self.body.operands)
-            .iter()
-            .step_by(2)
-            .filter(|value| !value.is_constant())
-        {
-            let Local { inst, .. } = self.body.locals[value.index()];
-            match self.body.insts.get(inst as usize) {
-                Some(call) if call.op == Op::Call && self.is_matrix_call(call) => whole = true,
-                Some(Inst {
-                    op: Op::Typed(_), ..
-                }) => whole = true,
-                Some(Inst {
-                    op: Op::Phi | Op::Load(_) | Op::Cast(CastOp::BitCast),
-                    ..
-                })
-                | None => {}
-                _ => by_lane = true,
-            }
+        let values = phi.operands.of(&self.body.operands).iter().step_by(2);
+        let packings = values.map(|&value| self.packing(value));
+        self.whole_vector(phi.ty, || packings.max().unwrap_or(Packing::Either))
+    }
+
+    /// The same for values of this type, given the strongest of their packings.
+    pub(super) fn whole_vector(
+        &self,
+        ty: TypeId,
+        packing: impl FnOnce() -> Packing,
+    ) -> Option<Type> {
+        let ty = self.native(ty).filter(|ty| ty.is_vector())?;
+        (ty.lane_bits() < 32 || packing() != Packing::ByLane).then_some(ty)
+    }
+
+    pub(super) fn packing(&self, value: Ref) -> Packing {
+        let local = self.body.locals.get(value.local_index());
+        let Some(inst) = local.and_then(|local| self.body.insts.get(local.inst as usize)) else {
+            return Packing::Either;
+        };
+        match inst.op {
+            Op::Call if self.is_matrix_call(inst) => Packing::Whole,
+            Op::Typed(index) => match self.body.operations[index as usize] {
+                Operation::Read(_) => Packing::Either,
+                Operation::Intrinsic(Intrinsic::Matrix(_)) => Packing::Whole,
+                Operation::Intrinsic(_) => Packing::ByLane,
+                _ => Packing::Whole,
+            },
+            Op::Phi | Op::Load(_) | Op::Cast(CastOp::BitCast) => Packing::Either,
+            _ => Packing::ByLane,
         }
-        (whole || !by_lane).then_some(ty)
     }
 
     /// The IR block for a source block, made with its parameters when the first edge to it is

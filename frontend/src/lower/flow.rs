@@ -22,7 +22,7 @@ struct Node {
 
 /// A block's *rank* is its place in reverse postorder.
 #[derive(Default)]
-pub(super) struct Flow {
+pub(crate) struct Flow {
     /// The reachable blocks, by rank.
     pub order: Vec<u32>,
     ranks: Vec<u32>,

@@ -39,6 +39,10 @@ struct Run {
 impl Code<'_> {
     fn origin(&mut self, fragment: Fragment) -> Origin {
         let lane = self.lane_id();
+        self.origin_in(fragment, lane)
+    }
+
+    fn origin_in(&mut self, fragment: Fragment, lane: Value) -> Origin {
         let group = self.binary_const(Op::LShr, lane, TILE.ilog2().into());
         let group = self.binary_const(Op::And, group, u64::from(fragment.groups - 1));
         let item = match fragment.items {
@@ -55,6 +59,31 @@ impl Code<'_> {
         };
         let line = self.binary_const(Op::And, lane, u64::from(TILE - 1));
         Origin { line, item }
+    }
+
+    /// The row and the column of a lane's element. Both numbers are `i32`.
+    pub fn element_position(
+        &mut self,
+        fragment: Fragment,
+        lane: Value,
+        element: Value,
+    ) -> [Value; 2] {
+        let origin = self.origin_in(fragment, lane);
+        let mut divide =
+            |value, by: u32| [Op::UDiv, Op::URem].map(|op| self.binary_const(op, value, by.into()));
+        let [line_tile, item] = divide(element, fragment.per_line());
+        let [item_tile, within] = divide(item, fragment.per_tile());
+        let mut advance = |start, count, step: u32| {
+            let distance = self.binary_const(Op::Mul, count, step.into());
+            self.binary(Op::Add, start, distance)
+        };
+        let line = advance(origin.line, line_tile, TILE);
+        let item = advance(origin.item, item_tile, TILE);
+        let item = advance(item, within, fragment.item_offset(1));
+        match fragment.role {
+            Role::A => [line, item],
+            Role::B | Role::Accumulator => [item, line],
+        }
     }
 
     /// Whether `start + offset` is below `bound`, for a sum that stays in the tile of `offset`.
@@ -300,6 +329,9 @@ fn instruction(target: Target, product: Product) -> Option<(Matrix, u32, Type)> 
         Type::BF16 if fills(8) => (MfmaF32_16x16x32Bf16, 8),
         Type::BF16 if target.has(Feature::Gfx90aInsts) => (MfmaF32_16x16x16Bf16, 4),
         Type::BF16 => (MfmaF32_16x16x8bf16, 2),
+        Type::F32 if product.may_truncate && target.has(Feature::MfmaXf32) => {
+            (MfmaF32_16x16x8Xf32, 2)
+        }
         Type::F32 => (MfmaF32_16x16x4F32, 1),
         Type::I8 if !(signed[0] && signed[1]) => return None,
         Type::I8 if fills(16) => (MfmaI32_16x16x64I8, 16),

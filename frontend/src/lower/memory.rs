@@ -1,6 +1,6 @@
 //! Addresses, stack slots, loads, stores, atomics and fences.
 
-use rgcn_ir::{Access, AtomicOp, Flags, IntCond, Op, Order, Scope, Space, StackSlot, Type, Value};
+use rgcn_ir::{Access, Flags, IntCond, Op, Order, Scope, Space, StackSlot, Type, Value};
 
 use super::integer::Int;
 use super::{Lowerer, Parts};
@@ -521,11 +521,6 @@ impl Lowerer<'_> {
         inst: &Inst,
         operands: &[Ref],
     ) -> Result<Parts> {
-        use AtomicOp::*;
-        let ops = [
-            Swap, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin,
-            Inc, Dec, USubCond, USubSat, FMaximum, FMinimum, FMax, FMin,
-        ];
         let pointer = self.address_operand(operands[0])?;
         let ((element, lanes), bytes) = (self.types.lanes(inst.ty), self.types.bits(inst.ty) / 8);
         // One instruction takes a pair of 16-bit floats, which is atomic in each lane too.
@@ -534,7 +529,7 @@ impl Lowerer<'_> {
         let ty = if splits { element } else { inst.ty };
         let access = self
             .access(source, inst, ty, pointer)?
-            .with_atomic_op(ops[op as usize]);
+            .with_atomic_op(op.ir());
         let (pointer, parts) = (self.writable(pointer), self.operand(operands[1])?);
         let update = |lowerer: &mut Self, parts, pointer, access| {
             let value = lowerer.atomic_value(parts, ty, op.is_float());

@@ -29,6 +29,7 @@ mod pipe;
 mod signature;
 mod small_float;
 mod stack;
+mod variables;
 mod variadic;
 mod vector;
 mod vector_atomic;
@@ -37,7 +38,7 @@ mod wide;
 use rgcn_ir::{Block, Builder, Export, Function, Position, Value};
 
 use self::code::Code;
-use self::flow::Flow;
+pub(crate) use self::flow::Flow;
 pub(crate) use self::intrinsics::{Handler, built_in, is_own_in_spir, library, matrix_kind};
 pub use self::intrinsics::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 pub(crate) use self::parts::{Registers, space_of};
@@ -71,6 +72,7 @@ struct Binding {
 #[derive(Default)]
 pub(crate) struct Buffers {
     flow: Flow,
+    variables: variables::Variables,
     parts: Vec<Part>,
     bindings: Vec<Binding>,
     /// By rank, the IR block of each source block that a lowered branch leads to.
@@ -170,9 +172,11 @@ impl<'a> Lowerer<'a> {
         buffers.waiting.clear();
         buffers.waiting.push(std::cmp::Reverse(0));
         self.signature(ty, is_kernel, export)?;
+        self.declare_storage()?;
         while let Some(std::cmp::Reverse(rank)) = self.buffers.waiting.pop() {
             self.block(rank)?;
         }
+        self.finish_variables();
         Ok(())
     }
 

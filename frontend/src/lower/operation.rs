@@ -1,15 +1,14 @@
 //! Checks the operands of each typed operation, and hands them to the code that builds it.
 
-use rgcn_gpus::Feature;
 use rgcn_ir::{Op, Type, Value};
 
 use super::fragment::Storage;
 use super::parts::Values;
 use super::{Lowerer, Parts};
 use crate::fault::{Fault, Result, bail, fault};
-use crate::fragment::{Fragment, Major, TILE};
+use crate::fragment::{Fragment, Major, Product, TILE};
 use crate::small_float::SmallFloat;
-use crate::syntax::{self, Inst, Operation, Ref, TypeId};
+use crate::syntax::{self, FragmentUse, Inst, Operation, Ref, TypeId};
 
 impl Lowerer<'_> {
     #[inline(never)]
@@ -19,7 +18,23 @@ impl Lowerer<'_> {
         inst: &Inst,
         operands: &[Ref],
     ) -> Result<Parts> {
-        let pieces = match (self.body.operations[index as usize], operands) {
+        self.operation_of(self.body.operations[index as usize], inst, operands)
+    }
+
+    fn operation_of(
+        &mut self,
+        operation: Operation,
+        inst: &Inst,
+        operands: &[Ref],
+    ) -> Result<Parts> {
+        let pieces = match (operation, operands) {
+            (Operation::Intrinsic(intrinsic), _) => {
+                return self.intrinsic(intrinsic, inst, operands);
+            }
+            (Operation::Read(variable), []) => return Ok(self.read_variable(variable)),
+            (Operation::Write(variable), &[value]) => return self.write_variable(variable, value),
+            (Operation::Printf(format), _) => return self.typed_printf(format, inst, operands),
+            (Operation::Fragment(used), _) => return self.fragment_use(used, inst, operands),
             (Operation::LoadFragment(fragment, major, access), &[pointer, stride]) => {
                 self.check_fragment(fragment, inst.ty)?;
                 let storage = self.storage(inst, [pointer, stride], major, access)?;
@@ -39,9 +54,6 @@ impl Lowerer<'_> {
                 self.code
                     .multiply_fragments(target, product, [&a, &b, &c])
                     .map_err(|problem| fault!(self.at, "{problem}"))?
-            }
-            (Operation::MixedDot, &[a, b, addend]) => {
-                Values::from_slice(&[self.dot_of_pairs([a, b], addend, inst.ty)?])
             }
             (Operation::WidenSmallFloat(format), &[codes])
                 if self.suits_small_float(format, self.type_of(codes), inst.ty) =>
@@ -132,32 +144,66 @@ impl Lowerer<'_> {
         })
     }
 
-    /// The sum is formed in `f32`, whatever the addend's type.
-    fn dot_of_pairs(&mut self, [a, b]: [Ref; 2], addend: Ref, result: TypeId) -> Result<Value> {
-        let a = self.value_that(a, |ty| ty.is_float() && ty.lanes() == 2 && ty.bits() == 32)?;
-        let pair = self.code.ty(a);
-        let b = self.value_that(b, |ty| ty == pair)?;
-        let result = self.native(result);
-        let addend = self.value_that(addend, |ty| {
-            Some(ty) == result && (ty == Type::F32 || ty == pair.lane_type())
-        })?;
-        let (op, feature) = match pair.lane_type() {
-            Type::F16 => (Op::Dot2F16, Feature::Dot),
-            _ => (Op::Dot2BF16, Feature::DotBf16),
-        };
-        let code = &mut self.code;
-        let mut sum = code.convert_float(addend, Type::F32);
-        if self.linker.options.target.has(feature) {
-            sum = code.builder.op_with_imm(op, Type::F32, &[a, b, sum], 0);
-        } else {
-            for lane in 0..2 {
-                let [a, b] = [a, b].map(|pair| {
-                    let factor = code.builder.extract(pair, lane);
-                    code.convert_float(factor, Type::F32)
-                });
-                sum = code.same(Op::Fma, &[a, b, sum]);
+    fn layout_of(&self, ty: TypeId) -> Result<Fragment> {
+        let found = self.unit.fragments.iter().find(|entry| entry.0 == ty);
+        found.map(|entry| entry.1).ok_or_else(|| self.ill_typed())
+    }
+
+    fn fragment_use(&mut self, used: FragmentUse, inst: &Inst, operands: &[Ref]) -> Result<Parts> {
+        let layout = |operand| self.layout_of(self.type_of(operand));
+        let value = match (used, operands) {
+            (FragmentUse::Load(major, access), _) => {
+                let load = Operation::LoadFragment(self.layout_of(inst.ty)?, major, access);
+                return self.operation_of(load, inst, operands);
             }
-        }
-        Ok(code.convert_float(sum, code.ty(addend)))
+            (FragmentUse::Store(major, access), &[_, _, matrix]) => {
+                let store = Operation::StoreFragment(layout(matrix)?, major, access);
+                return self.operation_of(store, inst, operands);
+            }
+            (
+                FragmentUse::Multiply {
+                    signed,
+                    saturates,
+                    may_truncate,
+                },
+                &[a, b, c],
+            ) => {
+                let product = Product {
+                    a: layout(a)?,
+                    b: layout(b)?,
+                    c: layout(c)?,
+                    signed,
+                    saturates,
+                    may_truncate,
+                };
+                return self.operation_of(Operation::MultiplyFragments(product), inst, operands);
+            }
+            (FragmentUse::Respace, &[matrix]) => {
+                let (from, to) = (layout(matrix)?, self.layout_of(inst.ty)?);
+                let (parts, mark) = (self.operand(matrix)?, self.mark());
+                for index in 0..to.vector_len() {
+                    self.push_copy(parts.slice(index / to.spacing * from.spacing, 1));
+                }
+                return Ok(self.since(mark));
+            }
+            (FragmentUse::Length(ty), []) => {
+                let count = self.layout_of(ty)?.element_count();
+                self.code.constant(Type::I32, count.into())
+            }
+            (FragmentUse::Index(ty), &[element]) => {
+                let spacing = self.layout_of(ty)?.spacing;
+                let element = self.value_that(element, |ty| ty == Type::I32)?;
+                self.code.binary_const(Op::Mul, element, spacing.into())
+            }
+            (FragmentUse::Position(ty), &[lane, element]) => {
+                let lane = self.value_that(lane, |ty| ty == Type::I32)?;
+                let fragment = self.layout_of(ty)?;
+                let element = self.value_that(element, |ty| ty == Type::I32)?;
+                let position = self.code.element_position(fragment, lane, element);
+                return Ok(self.push_values(&position));
+            }
+            _ => return Err(self.ill_typed()),
+        };
+        Ok(self.push(value))
     }
 }

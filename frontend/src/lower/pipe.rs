@@ -7,10 +7,10 @@
 use rgcn_ir::{Access, AtomicOp, Flags, IntCond, Op, Order, Scope, Space, Type, Value};
 
 use super::code::Code;
-use super::collective::{Combination, Extent};
 use super::{Lowerer, Parts};
 use crate::fault::Result;
 use crate::image::{Party, PipeUse};
+use crate::syntax::{Combination, Extent};
 use crate::syntax::{Ref, TypeId};
 
 /// Offsets in a pipe. The first three are of 64-bit numbers.

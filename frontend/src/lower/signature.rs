@@ -49,7 +49,9 @@ impl Lowerer<'_> {
             if let Some(pointee) = facts.by_value {
                 parts = self.private_copy(parts, ty, pointee, facts)?;
             }
-            self.buffers.bindings[index] = Binding { parts, rank: 0 };
+            let local = self.body.param_locals.get(index);
+            self.buffers.bindings[local.map_or(index, |&local| local as usize)] =
+                Binding { parts, rank: 0 };
             self.check_size()?;
         }
         self.variable_arguments = variadic.then(|| self.parameter(super::variadic::LIST));

@@ -3,7 +3,7 @@
 use super::{FunctionFacts, MetadataKind, ParamFacts, Span, TypeId, TypeKind, Types, Unit};
 
 /// An operand: a local value, a constant, or (where the operation says so) a block or member index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ref(u32);
 
 impl Ref {
@@ -116,6 +116,14 @@ impl BinaryOp {
 }
 
 impl RmwOp {
+    pub fn ir(self) -> rgcn_ir::AtomicOp {
+        use rgcn_ir::AtomicOp::*;
+        [
+            Swap, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin,
+            Inc, Dec, USubCond, USubSat, FMaximum, FMinimum, FMax, FMin,
+        ][self as usize]
+    }
+
     pub fn is_float(self) -> bool {
         self.name().starts_with('f')
     }
@@ -377,11 +385,16 @@ pub struct Attachment {
 #[derive(Default)]
 pub struct Body {
     pub facts: FunctionFacts,
-    /// Parameter `i` is local `i`.
+    /// Parameter `i` is local `i`, unless there are `param_locals`.
     pub params: Vec<ParamFacts>,
     /// By parameter, as far as it goes.
     pub declared: Vec<super::Declared>,
+    /// The local of each parameter, or nothing.
+    pub param_locals: Vec<u32>,
     pub locals: Vec<Local>,
+    /// The type of each variable. It is undefined until it is written.
+    pub variables: Vec<TypeId>,
+    pub slots: Vec<Slot>,
     /// The instructions of each block. Block 0 is the entry; the order of the others means nothing.
     pub blocks: Vec<Span>,
     pub insts: Vec<Inst>,
@@ -401,6 +414,14 @@ pub struct Body {
     /// Whether the parser is to fill `lines`. It stays set when the body is cleared.
     pub wants_lines: bool,
     pub lines: Vec<SourceLine>,
+}
+
+/// Private memory whose address a local has throughout the function.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub local: u32,
+    pub size: u32,
+    pub align: u32,
 }
 
 /// How a loop is to be unrolled, as one of its terminators says.
@@ -428,7 +449,10 @@ impl Body {
         self.facts = FunctionFacts::default();
         self.params.clear();
         self.declared.clear();
+        self.param_locals.clear();
         self.locals.clear();
+        self.variables.clear();
+        self.slots.clear();
         self.blocks.clear();
         self.insts.clear();
         self.operands.clear();

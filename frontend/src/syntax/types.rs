@@ -135,7 +135,7 @@ enum Measure {
     Sized(Shape),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Types {
     pub layout: Layout,
     pub limits: rgcn_ir::Limits,
@@ -189,6 +189,12 @@ impl Types {
         for index in first..self.kinds.len() {
             self.measure(TypeId(index as u32), 0);
         }
+    }
+
+    /// Follows a change of the limits, or of a type's definition.
+    pub(crate) fn measure_again(&mut self) {
+        self.measures[TypeId::FIXED..].fill(Measure::Pending);
+        self.complete(self.layout.clone());
     }
 
     #[inline]
@@ -361,6 +367,11 @@ impl Types {
     pub fn define(&mut self, named: TypeId, fields: &[TypeId], packed: bool) {
         let fields = self.push_members(fields);
         self.kinds[named.0 as usize] = TypeKind::Struct { fields, packed };
+    }
+
+    /// Makes a named type a vector that differs from all others.
+    pub(crate) fn define_vector(&mut self, named: TypeId, element: TypeId, len: u32) {
+        self.kinds[named.0 as usize] = TypeKind::Vector { element, len };
     }
 
     fn push_members(&mut self, members: &[TypeId]) -> Span {

@@ -160,6 +160,14 @@ pub struct Placement {
 }
 
 impl Symbol {
+    /// The number of a function's body.
+    pub fn body(&self) -> Option<u32> {
+        match self.definition {
+            Definition::Function(function) => function.body,
+            _ => None,
+        }
+    }
+
     /// Whether this unit holds the symbol's body or value.
     pub fn is_defined(&self) -> bool {
         match self.definition {
@@ -180,7 +188,7 @@ pub enum RangeChecks {
     Strict,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Unit {
     pub types: Types,
     pub code_object_version: Option<u8>,
@@ -203,6 +211,8 @@ pub struct Unit {
     /// The parameters of functions without a body that [affect calls](ParamFacts::affects_calls),
     /// each with its symbol and its number.
     pub declared_params: HashMap<(u32, u32), ParamFacts>,
+    /// The layouts of the types that a [`FragmentUse`](super::FragmentUse) takes.
+    pub fragments: Vec<(TypeId, crate::fragment::Fragment)>,
     pub constants: Vec<Constant>,
     pub expressions: Vec<Inst>,
     pub operands: Vec<Ref>,
@@ -227,6 +237,7 @@ impl Unit {
         self.declared.clear();
         self.placements.clear();
         self.declared_params.clear();
+        self.fragments.clear();
         self.strings.clear();
         self.by_name.clear();
         self.module_level = [0; 4];

@@ -4,6 +4,7 @@ use rgcn_ir::{Access, AtomicOp, Class, Flags, Op, Order, Scope, Space, Type, Val
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
+use crate::lower::code::Code;
 use crate::syntax::{Ref, TypeId};
 
 const BUFFER: Type = Type::ptr(Space::Buffer);
@@ -207,8 +208,6 @@ impl Lowerer<'_> {
             .1)
     }
 
-    /// The words are a 48-bit address with the stride above it, the number of records, and the
-    /// flags.
     fn make_descriptor(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [base, stride, records, flags] = self.args(call)?;
         let (base, stride) = (
@@ -222,26 +221,39 @@ impl Lowerer<'_> {
         let to = self.single_type(call, call.inst.ty)?;
         let suits = self.code.ty(base).bits() == 64 && Class::Word.contains(self.code.ty(records));
         self.require(call, suits && (to == BUFFER || to == Type::DESCRIPTOR))?;
-        let code = &mut self.code;
-        let address = code.bitcast(base, Type::I64);
-        let address = code.int(address);
-        let (low, high) = (
-            code.field(&address, 0, 32).low(),
-            code.field(&address, 32, 32).low(),
-        );
-        let (high, stride) = (
-            code.binary_const(Op::And, high, 0xffff),
-            code.resize(stride, Type::I32, false),
-        );
-        let stride = code.binary_const(Op::Shl, stride, 16);
-        let words = [
-            low,
-            code.binary(Op::Or, high, stride),
-            code.resize(records, Type::I32, false),
-            flags,
-        ];
-        let descriptor = code.builder.op(Op::Build, Type::DESCRIPTOR, &words);
+        let descriptor = self.code.buffer_descriptor(base, stride, records, flags);
         let value = self.space_cast(descriptor, to)?;
         self.finish(call, value)
+    }
+}
+
+impl Code<'_> {
+    /// The words are a 48-bit address with the stride above it, the number of records, and the
+    /// flags.
+    pub(super) fn buffer_descriptor(
+        &mut self,
+        base: Value,
+        stride: Value,
+        records: Value,
+        flags: Value,
+    ) -> Value {
+        let address = self.bitcast(base, Type::I64);
+        let address = self.int(address);
+        let (low, high) = (
+            self.field(&address, 0, 32).low(),
+            self.field(&address, 32, 32).low(),
+        );
+        let (high, stride) = (
+            self.binary_const(Op::And, high, 0xffff),
+            self.resize(stride, Type::I32, false),
+        );
+        let stride = self.binary_const(Op::Shl, stride, 16);
+        let words = [
+            low,
+            self.binary(Op::Or, high, stride),
+            self.resize(records, Type::I32, false),
+            flags,
+        ];
+        self.builder.op(Op::Build, Type::DESCRIPTOR, &words)
     }
 }

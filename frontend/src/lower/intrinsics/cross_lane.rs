@@ -5,8 +5,7 @@ use rgcn_ir::{Class, Dpp, Op, Type, Typing, Value};
 use super::{Call, Handler, Lowerer, Parts, Values};
 use crate::fault::{Result, bail, shown};
 use crate::lower::code::Code;
-use crate::lower::collective::{Combination, Extent};
-use crate::syntax::{FloatPredicate, IntPredicate, Ref, TypeId};
+use crate::syntax::{Combination, Extent, FloatPredicate, IntPredicate, Ref, TypeId};
 
 pub(super) fn handler(name: &[u8]) -> Option<Handler> {
     Some(match name {
@@ -26,19 +25,8 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         },
         b"mbcnt.lo" => |l, c| l.direct(c, Op::MaskCountLo),
         b"mbcnt.hi" => |l, c| l.direct(c, Op::MaskCountHi),
-        b"readfirstlane" => |l, c| {
-            let [value] = l.args(c)?;
-            l.move_data(c, &[value], true, |code, data| {
-                code.same(Op::ReadFirstLane, data)
-            })
-        },
-        b"readlane" => |l, c| {
-            let [value, lane] = l.args(c)?;
-            let lane = l.typed(c, lane, Type::I32)?;
-            l.move_data(c, &[value], true, |code, data| {
-                code.same(Op::ReadLane, &[data[0], lane])
-            })
-        },
+        b"readfirstlane" => |l, c| l.read_first_lane(c),
+        b"readlane" => |l, c| l.read_lane(c),
         b"writelane" => |l, c| {
             let [value, lane, old] = l.args(c)?;
             let lane = l.typed(c, lane, Type::I32)?;
@@ -108,7 +96,22 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
 }
 
 impl Lowerer<'_> {
-    fn ballot(&mut self, call: &Call<'_>, cond: Value) -> Result<Parts> {
+    pub(super) fn read_first_lane(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [value] = self.args(call)?;
+        self.move_data(call, &[value], true, |code, data| {
+            code.same(Op::ReadFirstLane, data)
+        })
+    }
+
+    pub(super) fn read_lane(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [value, lane] = self.args(call)?;
+        let lane = self.int_argument(call, lane, Type::I32)?;
+        self.move_data(call, &[value], true, |code, data| {
+            code.same(Op::ReadLane, &[data[0], lane])
+        })
+    }
+
+    pub(super) fn ballot(&mut self, call: &Call<'_>, cond: Value) -> Result<Parts> {
         let ty = self.single_type(call, call.inst.ty)?;
         self.require(call, Class::Word.contains(ty))?;
         let mask = self.code.builder.cast(Op::Ballot, ty, cond);
@@ -152,19 +155,30 @@ impl Lowerer<'_> {
         mut apply: impl FnMut(&mut Code<'_>, &[Value]) -> Value,
     ) -> Result<Parts> {
         let ty = call.inst.ty;
-        self.require(
-            call,
-            self.types.bits(ty) > 0 && args.iter().all(|&arg| self.type_of(arg) == ty),
-        )?;
+        self.require(call, args.iter().all(|&arg| self.type_of(arg) == ty))?;
         if ty == TypeId::I32 || any_type && self.native(ty).is_some() {
             let data = self.singles(call, args)?;
             let value = apply(&mut self.code, &data);
             return self.finish(call, value);
         }
-        let (bits, operands) = (
-            (self.types.bits(ty) as u32).next_multiple_of(32),
-            self.operands(args)?,
-        );
+        let (operands, mark, mut first) = (self.operands(args)?, self.mark(), 0);
+        for (leaf, _) in self.leaves(ty)? {
+            let count = self.part_count(leaf)?;
+            let members: Vec<_> = operands.iter().map(|it| it.slice(first, count)).collect();
+            self.move_words(leaf, &members, &mut apply)?;
+            first += count;
+        }
+        Ok(self.since(mark))
+    }
+
+    fn move_words(
+        &mut self,
+        ty: TypeId,
+        operands: &[Parts],
+        apply: &mut dyn FnMut(&mut Code<'_>, &[Value]) -> Value,
+    ) -> Result<Parts> {
+        self.part_type(ty)?;
+        let bits = (self.types.bits(ty) as u32).next_multiple_of(32);
         let ints: Vec<_> = operands
             .iter()
             .map(|&parts| self.bits_of(parts, ty))

@@ -166,15 +166,17 @@ fn other_handler(name: &[u8]) -> Option<Handler> {
             l.require(c, l.type_of(value) == c.inst.ty)?;
             l.operand(value)
         },
-        b"arithmetic.fence" => |l, c| {
-            let [value] = l.uniform_args(c, l.types.long_float(c.inst.ty).is_none())?;
-            Ok(l.each_lane(&[value], |code, value| code.same(Op::Opaque, value)))
-        },
+        b"arithmetic.fence" => |l, c| l.hide(c),
         _ => return None,
     })
 }
 
 impl<'a> Lowerer<'a> {
+    pub(super) fn hide(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let [value] = self.uniform_args(call, self.is_float(call.inst.ty))?;
+        Ok(self.each_lane(&[value], |code, value| code.same(Op::Opaque, value)))
+    }
+
     /// An argument that is a metadata string.
     pub(super) fn text_argument(&self, call: &Call<'_>, arg: Ref) -> Result<&'a [u8]> {
         match self.unit.through_casts(arg) {
@@ -390,7 +392,7 @@ impl<'a> Lowerer<'a> {
         ))
     }
 
-    fn split_exponent(&mut self, call: &Call<'_>) -> Result<Parts> {
+    pub(super) fn split_exponent(&mut self, call: &Call<'_>) -> Result<Parts> {
         let [arg] = self.args(call)?;
         let (value, second) = self.paired_argument(call, arg)?;
         let to = self
@@ -502,7 +504,7 @@ impl<'a> Lowerer<'a> {
         Ok(self.since(mark))
     }
 
-    fn saturate_to_int(&mut self, call: &Call<'_>, signed: bool) -> Result<Parts> {
+    pub(super) fn saturate_to_int(&mut self, call: &Call<'_>, signed: bool) -> Result<Parts> {
         let [arg] = self.args(call)?;
         let (parts, mark) = (self.float_to_int_argument(call, arg)?, self.mark());
         for value in self.values(parts) {
@@ -550,7 +552,7 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn with_overflow(&mut self, call: &Call<'_>, op: Op, signed: bool) -> Result<Parts> {
+    pub(super) fn with_overflow(&mut self, call: &Call<'_>, op: Op, signed: bool) -> Result<Parts> {
         let [a, b] = self.args(call)?;
         let (ty, (a, second)) = (self.type_of(a), self.paired_argument(call, a)?);
         self.require(
@@ -605,7 +607,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Combines the lanes in order, or with a `start` only those that are `enabled`.
-    fn fold_lanes(
+    pub(super) fn fold_lanes(
         &mut self,
         call: &Call<'_>,
         op: Op,

@@ -7,6 +7,7 @@
 mod amdgcn;
 mod buffer;
 mod cross_lane;
+mod dot;
 mod generic;
 mod image;
 mod lds;
@@ -16,6 +17,7 @@ mod memory;
 mod modes;
 mod native;
 mod printf;
+mod typed;
 mod wave;
 mod work_item;
 
@@ -31,6 +33,7 @@ use crate::fault::{Fault, Result, bail, fault, shown};
 use crate::syntax::{Inst, Ref, TypeId, TypeKind};
 
 pub(crate) struct Call<'a> {
+    /// Empty for an [`Intrinsic`](crate::syntax::Intrinsic).
     pub name: &'a [u8],
     pub inst: &'a Inst,
     pub args: &'a [Ref],
@@ -87,10 +90,14 @@ impl Lowerer<'_> {
             .take(16)
             .map(|&arg| self.types.name(self.type_of(arg)))
             .collect();
-        let (name, result) = (shown(call.name), self.types.name(call.inst.ty));
+        let subject = match call.name {
+            b"" => "the operation".to_owned(),
+            name => format!("`@{}`", shown(name)),
+        };
+        let result = self.types.name(call.inst.ty);
         fault!(
             self.at,
-            "`@{name}` is not supported with the type `{result} ({})`",
+            "{subject} is not supported with the type `{result} ({})`",
             types.join(", ")
         )
     }

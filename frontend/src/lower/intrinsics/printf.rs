@@ -4,7 +4,7 @@ use rgcn_ir::{PrintfArgument, Type, printf_conversions};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::{Result, bail};
-use crate::syntax::{ConstantKind, Definition, Op, Ref, TypeKind};
+use crate::syntax::{ConstantKind, Definition, Inst, Op, Ref, Span, TypeKind};
 
 /// What LLVM prints for a string that is not a constant. The runtime can show no other.
 const UNKNOWN_STRING: &[u8] = b"???";
@@ -29,7 +29,25 @@ impl Lowerer<'_> {
         let Some(format) = self.constant_string(format) else {
             bail!(self.at, "the format of `printf` is not a constant string");
         };
-        let mut conversions = printf_conversions(&format);
+        self.print(call, &format, args)
+    }
+
+    pub(in crate::lower) fn typed_printf(
+        &mut self,
+        format: Span,
+        inst: &Inst,
+        args: &[Ref],
+    ) -> Result<Parts> {
+        let name = b"printf";
+        self.print(
+            &Call { name, inst, args },
+            format.of(&self.body.strings),
+            args,
+        )
+    }
+
+    fn print(&mut self, call: &Call<'_>, format: &[u8], args: &[Ref]) -> Result<Parts> {
+        let mut conversions = printf_conversions(format);
         let strings: Vec<Option<Vec<u8>>> = (args.iter())
             .map(|&arg| {
                 let is_pointer = matches!(self.types.kind(self.type_of(arg)), TypeKind::Pointer(_));
@@ -55,7 +73,7 @@ impl Lowerer<'_> {
         let status = self
             .code
             .builder
-            .printf(self.linker.printf_formats(), &format, &arguments);
+            .printf(self.linker.printf_formats(), format, &arguments);
         self.finish(call, status)
     }
 

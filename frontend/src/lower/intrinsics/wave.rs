@@ -36,13 +36,7 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         b"s.memtime" => |l, c| l.direct(c, Op::Clock),
         b"s.memrealtime" => |l, c| l.direct(c, Op::RealTime),
         b"endpgm" => |l, c| l.direct(c, Op::Exit),
-        b"wave.id" => |l, c| {
-            if l.linker.options.target.generation() >= Generation::Gfx12 {
-                return l.direct(c, Op::WaveId);
-            }
-            let index = l.wave_index();
-            l.finish(c, index)
-        },
+        b"wave.id" => |l, c| l.wave_id(c),
         b"sched.barrier" => |l, c| l.direct_with_immediate(c, Op::ScheduleBarrier, 16),
         b"iglp.opt" => |l, c| l.direct_with_immediate(c, Op::ScheduleStrategy, 16),
         b"sched.group.barrier" => |l, c| {
@@ -59,6 +53,14 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
 }
 
 impl Lowerer<'_> {
+    pub(super) fn wave_id(&mut self, call: &Call<'_>) -> Result<Parts> {
+        if self.linker.options.target.generation() >= Generation::Gfx12 {
+            return self.direct(call, Op::WaveId);
+        }
+        let index = self.wave_index();
+        self.finish(call, index)
+    }
+
     /// Every target has the work-group's barrier.
     fn split_barrier(&mut self, call: &Call<'_>, op: Op, other: NativeKind) -> Result<Parts> {
         let [barrier] = self.args(call)?;

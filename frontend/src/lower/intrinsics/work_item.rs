@@ -5,6 +5,7 @@ use rgcn_ir::{Access, Flags, IntCond, Op, Space, Type, Value};
 
 use super::{Call, Handler, Lowerer, Parts};
 use crate::fault::Result;
+use crate::syntax::Query;
 
 // Byte offsets among the hidden arguments. All but the last have one entry for each axis.
 const WHOLE_GROUPS: u32 = 0;
@@ -12,21 +13,6 @@ const GROUP_SIZES: u32 = 12;
 const REMAINDERS: u32 = 18;
 const GLOBAL_OFFSETS: u32 = 40;
 const DIMENSIONS: u32 = 64;
-
-#[derive(Clone, Copy)]
-enum Query {
-    LocalId,
-    GroupId,
-    GlobalId,
-    GlobalOffset,
-    /// The global id without the offset.
-    GridId,
-    /// The size of this work-group, which is less for the last one of a grid that is no multiple.
-    LocalSize,
-    EnqueuedLocalSize,
-    GlobalSize,
-    GroupCount,
-}
 
 /// `name` is not mangled.
 pub(super) fn named(name: &[u8]) -> Option<Handler> {
@@ -101,7 +87,7 @@ impl Lowerer<'_> {
     }
 
     /// An `i64` if it includes the global offset. All else fits an `i32`, as an HSA grid does.
-    fn along(&mut self, query: Query, axis: u32) -> Value {
+    pub(super) fn along(&mut self, query: Query, axis: u32) -> Value {
         let (a, b) = match query {
             Query::LocalId => {
                 return self
@@ -167,6 +153,7 @@ impl Lowerer<'_> {
                     self.hidden_word(Type::I16, REMAINDERS, axis),
                 )
             }
+            Query::WholeGroupCount => return self.hidden_word(Type::I32, WHOLE_GROUPS, axis),
             Query::GroupCount => {
                 let rest = self.hidden_word(Type::I16, REMAINDERS, axis);
                 (
@@ -178,7 +165,7 @@ impl Lowerer<'_> {
         self.code.binary_with(Op::Add, Flags::NUW, a, b)
     }
 
-    fn finish_as_size(&mut self, call: &Call<'_>, value: Value) -> Result<Parts> {
+    pub(super) fn finish_as_size(&mut self, call: &Call<'_>, value: Value) -> Result<Parts> {
         let ty = self.single_type(call, call.inst.ty)?;
         self.require(call, rgcn_ir::Class::Word.contains(ty))?;
         let value = self.code.resize(value, ty, false);

@@ -115,12 +115,7 @@ fn approximate_function(name: &[u8]) -> Option<Function> {
             })
         },
         b"powr" => |l, u| l.approximately(u, b"fff", |code, v| roughly(code, Op::Pow, v)),
-        b"tan" => |l, u| {
-            l.approximately(u, b"ff", |code, v| {
-                let sides = [Op::Sin, Op::Cos].map(|op| roughly(code, op, v));
-                roughly(code, Op::FDiv, &sides)
-            })
-        },
+        b"tan" => |l, u| l.approximately(u, b"ff", rough_tangent),
         _ => return None,
     })
 }
@@ -235,6 +230,41 @@ fn roughly(code: &mut Code<'_>, op: Op, operands: &[Value]) -> Value {
     )
 }
 
+type Formula = fn(&mut Code<'_>, &[Value]) -> Value;
+
+fn in_single(code: &mut Code<'_>, values: &[Value], compute: Formula) -> Value {
+    let singles: Values = values
+        .iter()
+        .map(|&value| code.convert_float(value, Type::F32))
+        .collect();
+    let result = compute(code, &singles);
+    code.convert_float(result, code.ty(values[0]))
+}
+
+fn rough_form(name: &str) -> Option<Formula> {
+    Some(match name {
+        "rsqrt" => |code, values| code.same(Op::Rsq, values),
+        "tan" => rough_tangent,
+        "tanh" => rough_hyperbolic_tangent,
+        _ => return None,
+    })
+}
+
+fn rough_tangent(code: &mut Code<'_>, angle: &[Value]) -> Value {
+    let sides = [Op::Sin, Op::Cos].map(|op| roughly(code, op, angle));
+    roughly(code, Op::FDiv, &sides)
+}
+
+/// `1 - 2 / (e^2x + 1)`, whose error is absolute.
+fn rough_hyperbolic_tangent(code: &mut Code<'_>, values: &[Value]) -> Value {
+    let exponent = code.float_binary_const(Op::FMul, values[0], 2.0 * std::f64::consts::LOG2_E);
+    let power = code.same(Op::HwExp2, &[exponent]);
+    let sum = code.float_binary_const(Op::FAdd, power, 1.0);
+    let inverse = code.same(Op::Rcp, &[sum]);
+    let [minus_two, one] = [-2.0, 1.0].map(|value| code.float(Type::F32, value));
+    code.same(Op::Fma, &[inverse, minus_two, one])
+}
+
 /// The operand whose magnitude `wins` against the other's, or for a tie the result of `op`.
 fn by_magnitude(code: &mut Code<'_>, values: &[Value], wins: FloatCond, op: Op) -> Value {
     let [a, b] = [values[0], values[1]].map(|value| code.same(Op::FAbs, &[value]));
@@ -294,19 +324,9 @@ impl Lowerer<'_> {
     }
 
     /// A function that is computed in `f32`, whatever its type.
-    fn approximately(
-        &mut self,
-        used: &Use<'_>,
-        pattern: &[u8],
-        compute: fn(&mut Code<'_>, &[Value]) -> Value,
-    ) -> Result<Parts> {
+    fn approximately(&mut self, used: &Use<'_>, pattern: &[u8], compute: Formula) -> Result<Parts> {
         self.lanewise(used, pattern, |code, values| {
-            let singles: Values = values
-                .iter()
-                .map(|&value| code.convert_float(value, Type::F32))
-                .collect();
-            let result = compute(code, &singles);
-            code.convert_float(result, code.ty(values[0]))
+            in_single(code, values, compute)
         })
     }
 
@@ -376,6 +396,32 @@ impl Lowerer<'_> {
             self.store_output(call, pointer, &seconds)?;
         }
         Ok(firsts)
+    }
+
+    /// With the flag `APPROXIMATE`, some functions of narrow floats have a faster form.
+    pub(in crate::lower) fn typed_math(&mut self, call: &Call<'_>, math: Math) -> Result<Parts> {
+        let [first] = self.first_args(call)?;
+        let shape = self.type_of(first);
+        let ty = self.native_lane(shape).filter(|ty| ty.is_float());
+        let ty = ty.ok_or_else(|| self.mismatch(call))?;
+        let ((params, results), lanes) = (math.signature(ty), self.types.lanes(shape).1);
+        let given = (call.args.iter()).map(|&arg| {
+            let ty = self.type_of(arg);
+            self.native_lane(ty).filter(|_| self.same_lanes(ty, shape))
+        });
+        let wanted = (results.iter()).flat_map(|&ty| std::iter::repeat_n(ty, lanes as usize));
+        let fits = given.eq(params.into_iter().map(Some))
+            && self.part_types(call.inst.ty)?.into_iter().eq(wanted);
+        self.require(call, fits)?;
+        let operands = self.operands(call.args)?;
+        let is_rough = ty != Type::F64 && self.fast_math(call.inst).contains(Flags::APPROXIMATE);
+        if let Some(compute) = rough_form(math.name()).filter(|_| is_rough) {
+            return Ok(self.each_lane(&operands, |code, values| in_single(code, values, compute)));
+        }
+        let mark = self.mark();
+        let (_, seconds) = self.call_math(math, ty, &operands);
+        self.push_values(&seconds);
+        Ok(self.since(mark))
     }
 
     /// The first result of each lane's call, and the second if there is one.

@@ -1,11 +1,10 @@
 //! Functions of a sub-group, which is a wave, and of a whole work-group.
 
-use rgcn_ir::{Access, IntCond, Op, Type, Value};
+use rgcn_ir::{Access, Class, IntCond, Op, Type, Typing, Value};
 
 use super::{Call, Code, Function, Lowerer, Parts, Use};
 use crate::fault::Result;
-use crate::lower::collective::{Combination, Extent};
-use crate::syntax::Ref;
+use crate::syntax::{Combination, Extent, Ref};
 
 pub(super) fn function(name: &[u8]) -> Option<Function> {
     if let Some(name) = name.strip_prefix(b"work_group_") {
@@ -22,24 +21,9 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
         b"any" => |l, u| l.vote(u.call, false),
         b"all" => |l, u| l.vote(u.call, true),
         b"all_equal" => |l, u| l.all_equal(u.call),
-        b"elect" => |l, u| {
-            let lane = l.code.lane_id();
-            let first = l.code.same(Op::ReadFirstLane, &[lane]);
-            let is_first = l.code.icmp(IntCond::Eq, lane, first);
-            l.finish_as_int(u.call, is_first)
-        },
-        b"broadcast_first" => |l, u| {
-            l.move_data(u.call, &l.args::<1>(u.call)?, true, |code, data| {
-                code.same(Op::ReadFirstLane, data)
-            })
-        },
-        b"broadcast" => |l, u| {
-            let [value, lane] = l.args(u.call)?;
-            let lane = l.int_argument(u.call, lane, Type::I32)?;
-            l.move_data(u.call, &[value], true, |code, data| {
-                code.same(Op::ReadLane, &[data[0], lane])
-            })
-        },
+        b"elect" => |l, u| l.elect(u.call),
+        b"broadcast_first" => |l, u| l.read_first_lane(u.call),
+        b"broadcast" => |l, u| l.read_lane(u.call),
         b"shuffle" => |l, u| l.lane_shuffle(u.call, None),
         b"shuffle_xor" => |l, u| l.lane_shuffle(u.call, Some(Op::Xor)),
         b"shuffle_up" => |l, u| l.lane_shuffle(u.call, Some(Op::Sub)),
@@ -209,7 +193,14 @@ impl Lowerer<'_> {
             .icmp_const(if all { IntCond::Eq } else { IntCond::Ne }, mask, 0)
     }
 
-    fn vote(&mut self, call: &Call<'_>, all: bool) -> Result<Parts> {
+    pub(in crate::lower) fn elect(&mut self, call: &Call<'_>) -> Result<Parts> {
+        let lane = self.code.lane_id();
+        let first = self.code.same(Op::ReadFirstLane, &[lane]);
+        let is_first = self.code.icmp(IntCond::Eq, lane, first);
+        self.finish_as_int(call, is_first)
+    }
+
+    pub(in crate::lower) fn vote(&mut self, call: &Call<'_>, all: bool) -> Result<Parts> {
         let cond = self
             .args(call)
             .and_then(|[cond]| self.condition(call, cond))?;
@@ -244,7 +235,11 @@ impl Lowerer<'_> {
 
     /// The second argument is the source lane, or else what `op` combines with the own lane to find
     /// it.
-    fn lane_shuffle(&mut self, call: &Call<'_>, op: Option<Op>) -> Result<Parts> {
+    pub(in crate::lower) fn lane_shuffle(
+        &mut self,
+        call: &Call<'_>,
+        op: Option<Op>,
+    ) -> Result<Parts> {
         let [value, lane] = self.args(call)?;
         let mut lane = self.int_argument(call, lane, Type::I32)?;
         if let Some(op) = op {
@@ -296,25 +291,46 @@ impl Lowerer<'_> {
             .last()
             .unwrap_or_default();
         let found = collective(name.strip_prefix(b"non_uniform_").unwrap_or(name));
-        let ((extent, operation), [value]) = (
-            found.ok_or_else(|| self.mismatch(call))?,
-            self.first_args(call)?,
-        );
-        let (ty, wave) = (self.number_type(call, call.inst.ty)?, self.wave());
-        let cluster = call
-            .args
-            .get(1)
-            .map_or(Ok(wave.size), |&size| self.immediate(call, size))?
-            .min(wave.size);
-        let logical = operation.starts_with(b"logical_") || ty == Type::I1;
+        let (extent, operation) = found.ok_or_else(|| self.mismatch(call))?;
+        let ty = self.number_type(call, call.inst.ty)?;
+        let cluster = match call.args.get(1) {
+            Some(&size) => self.immediate(call, size)?,
+            None => Combination::WHOLE_WAVE,
+        };
         let op = used
             .combining(operation.strip_prefix(b"logical_").unwrap_or(operation), ty)
             .ok_or_else(|| self.mismatch(call))?;
+        let combination = Combination {
+            op,
+            extent,
+            cluster,
+        };
+        let logical = operation.starts_with(b"logical_");
+        self.combine(call, combination, whole_group, logical)
+    }
+
+    /// A `logical` operation takes any number but zero as one.
+    pub(in crate::lower) fn combine(
+        &mut self,
+        call: &Call<'_>,
+        mut combination: Combination,
+        whole_group: bool,
+        logical: bool,
+    ) -> Result<Parts> {
+        let ([value], wave) = (self.first_args(call)?, self.wave());
+        let ty = match self.native_lane(call.inst.ty) {
+            Some(Type::BF16) => Type::BF16,
+            _ => self.number_type(call, call.inst.ty)?,
+        };
+        let logical = logical || ty == Type::I1;
+        let on_floats = combination.op.typing() == Typing::Same(Class::Float);
+        combination.cluster = combination.cluster.min(wave.size);
         self.require(
             call,
             self.type_of(value) == call.inst.ty
-                && cluster.is_power_of_two()
-                && !(logical && ty.is_float()),
+                && combination.cluster.is_power_of_two()
+                && on_floats == ty.is_float()
+                && !(logical && on_floats),
         )?;
         let (value, mark) = (self.operand(value)?, self.mark());
         for mut lane in self.values(value) {
@@ -326,11 +342,6 @@ impl Lowerer<'_> {
                 };
                 lane = self.code.resize(truth, Type::I32, false);
             }
-            let combination = Combination {
-                op,
-                extent,
-                cluster,
-            };
             let mut result = if whole_group {
                 self.combine_work_group(combination, lane)
             } else {

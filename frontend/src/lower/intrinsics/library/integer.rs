@@ -2,7 +2,7 @@
 
 use rgcn_ir::{IntCond, Op, Type, Value};
 
-use super::{Code, Function, Lowerer, Parts, Use};
+use super::{Call, Code, Function, Lowerer, Parts, Use};
 use crate::fault::Result;
 use crate::lower::integer::Int;
 
@@ -37,10 +37,10 @@ pub(super) fn function(name: &[u8]) -> Option<Function> {
                 code.same(Op::FunnelShl, &[v[0], v[0], v[1]])
             })
         },
-        b"mul_hi" => |l, u| l.lanewise(u, b"iii", |code, v| high_product(code, u, v)),
+        b"mul_hi" => |l, u| l.high_products(u.call, u.signed),
         b"mad_hi" => |l, u| {
             l.lanewise(u, b"iiii", |code, v| {
-                let high = high_product(code, u, &v[..2]);
+                let high = high_product(code, u.signed, &v[..2]);
                 code.binary(Op::Add, high, v[2])
             })
         },
@@ -135,12 +135,12 @@ fn doubled(code: &mut Code<'_>, value: Value, signed: bool) -> Int {
     code.int_resize(&int, 2 * int.bits, signed)
 }
 
-fn high_product(code: &mut Code<'_>, used: &Use<'_>, values: &[Value]) -> Value {
+fn high_product(code: &mut Code<'_>, signed: bool, values: &[Value]) -> Value {
     let bits = code.ty(values[0]).bits();
     if bits >= 32 {
-        return code.same(used.pick(Op::SMulHi, Op::UMulHi), values);
+        return code.same(if signed { Op::SMulHi } else { Op::UMulHi }, values);
     }
-    let [a, b] = [values[0], values[1]].map(|value| doubled(code, value, used.signed));
+    let [a, b] = [values[0], values[1]].map(|value| doubled(code, value, signed));
     let product = code.int_binary(Op::Mul, &a, &b);
     code.field(&product, bits, bits).low()
 }
@@ -198,6 +198,15 @@ fn extract_field(code: &mut Code<'_>, values: &[Value], shift: Op) -> Value {
 }
 
 impl Lowerer<'_> {
+    pub(in crate::lower) fn high_products(
+        &mut self,
+        call: &Call<'_>,
+        signed: bool,
+    ) -> Result<Parts> {
+        let (_, operands) = self.overload(call, b"iii")?;
+        Ok(self.each_lane(&operands, |code, values| high_product(code, signed, values)))
+    }
+
     fn upsample(&mut self, used: &Use<'_>) -> Result<Parts> {
         let (to, (half, operands)) = (
             self.number_type(used.call, used.call.inst.ty)?,

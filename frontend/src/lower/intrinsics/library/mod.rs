@@ -278,7 +278,7 @@ impl Lowerer<'_> {
     }
 
     /// A scalar integer argument, as a `ty`.
-    fn int_argument(&mut self, call: &Call<'_>, arg: Ref, ty: Type) -> Result<Value> {
+    pub(super) fn int_argument(&mut self, call: &Call<'_>, arg: Ref, ty: Type) -> Result<Value> {
         let value = self.single(call, arg)?;
         self.require(
             call,

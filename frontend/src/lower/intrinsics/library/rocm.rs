@@ -6,9 +6,9 @@ use rgcn_ir::{Access, AtomicOp, Op, Order, Scope, Type, Typing, Value};
 use super::float::{INFINITE, NAN, NORMAL, ZERO};
 use super::{Code, Function, Lowerer, Parts, Use, geometry};
 use crate::fault::Result;
-use crate::lower::collective::{Combination, Extent};
 use crate::lower::parts::Values;
 use crate::syntax::TypeId;
+use crate::syntax::{Combination, Extent};
 
 pub(super) fn function(name: &[u8]) -> Option<Function> {
     float_function(name)

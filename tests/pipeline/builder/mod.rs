@@ -1,5 +1,10 @@
 //! Kernels made with the builder run, and misuse of it is an error at the call.
 
+mod across;
+mod arithmetic;
+mod fragments;
+mod memory;
+
 use rgcn::builder::{
     AtomicOp, Axis, FloatCond, IntCond, KernelBuilder, Module, Order, Scope, Space, Type, Value,
 };
@@ -7,9 +12,40 @@ use rgcn::{Compiler, Error, Source};
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
 use rgcn_tests::suite;
-use rgcn_tests::trial::{self, Trial};
+use rgcn_tests::trial::{self, Buffers, Trial};
 
 const ITEMS: u32 = 128;
+
+const GLOBAL: Type = Type::pointer(Space::Global);
+const TARGETS: [&str; 5] = ["gfx700", "gfx900", "gfx942", "gfx1100", "gfx1201-wave64"];
+const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
+const FLOATS: [Type; 4] = [Type::F16, Type::BF16, Type::F32, Type::F64];
+
+/// How a buffer holds the lanes of a type. Integers are signed.
+fn element(ty: Type) -> Element {
+    match ty.lane() {
+        Type::F16 => Element::F16,
+        Type::BF16 => Element::Bf16,
+        Type::F32 => Element::F32,
+        Type::F64 => Element::F64,
+        int => Element::Signed(int.bytes() as u8),
+    }
+}
+
+/// Runs a trial at both levels on each target, and hands `judge` the buffers, the wave's size and a
+/// label.
+fn run_on(targets: &[&str], module: &Module, trial: &Trial, judge: impl Fn(Buffers, u32, &str)) {
+    for &name in targets {
+        for build in [Build::O0, Build::O2] {
+            let (target, label) = (suite::target(name), format!("{name} at {build}"));
+            let compiled = Compiler::new().compile(Source::from(module), &build.options(target));
+            let compiled = compiled.unwrap_or_else(|error| panic!("{label}: {error}"));
+            let found = trial.run(&mut trial::load(compiled.bytes()).unwrap());
+            let found = found.unwrap_or_else(|error| panic!("{label}: {error}"));
+            judge(found, target.wave_size(), &label);
+        }
+    }
+}
 
 /// Checks, on targets of GCN and RDNA, that each work-item's `I32` is `expected(id, wave size)`.
 fn check_module(
@@ -385,4 +421,45 @@ fn misuse_is_an_error_at_the_call() {
             "{error}"
         );
     }
+}
+
+fn listing(module: &Module, target: &str) -> String {
+    let options = Build::O2.options(suite::target(target));
+    Compiler::new()
+        .assembly(Source::from(module), &options)
+        .unwrap()
+}
+
+#[test]
+fn a_switch_takes_each_lane_to_its_case() {
+    let keys = [3, -1, 4, 5, 40, 41, 42, 60, 61, 70, 90, 200];
+    let body = |k: &mut KernelBuilder, id| {
+        let (sum, byte) = (k.variable(0), k.trunc(Type::I8, id));
+        k.for_range(0, 3, 1, |k, _| {
+            k.cases(byte, &keys, |k, case| match case {
+                Some(0) => k.break_loop(),
+                Some(1) => k.continue_loop(),
+                Some(case) => {
+                    let next = k.add(sum, case);
+                    k.set(sum, next);
+                }
+                None => {}
+            });
+            let next = k.add(sum, 100);
+            k.set(sum, next);
+        });
+        let (low, never) = (k.and(id, 1), k.block());
+        let done = k.block();
+        k.switch(low, &[(0, done), (1, done)], never);
+        k.start(never);
+        k.unreachable();
+        k.start(done);
+        k.get(sum)
+    };
+    check(body, |id, _| {
+        match keys.iter().position(|&key| key as u8 == id as u8) {
+            Some(0 | 1) => 0,
+            case => 3 * (100 + case.unwrap_or(0) as u32),
+        }
+    });
 }
