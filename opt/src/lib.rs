@@ -9,7 +9,6 @@
 mod alias;
 mod callees;
 mod convention;
-mod copies;
 mod counters;
 mod dead;
 mod expand;
@@ -75,7 +74,6 @@ pub struct Optimizer {
     current: Function,
     next: Function,
     cfg: Cfg,
-    copies: copies::Copies,
     inliner: inline::Inliner,
     loops: loops::Loops,
     spaces: spaces::SpaceInference,
@@ -105,10 +103,6 @@ impl Optimizer {
             .values()
             .any(|function| function.kernel.is_none());
         if options.level != Level::O0 && has_callees {
-            module
-                .functions
-                .values_mut()
-                .for_each(|function| self.copies.run(function));
             exports::forget_unused_addresses(module, keeps_exports);
         }
         callees.plan(module, keeps_exports)?;
@@ -262,7 +256,9 @@ impl Optimizer {
                 .plan(module, &self.current, graph, !may_fold_offsets || is_last);
             let promotes = !self.promotion.is_empty();
             // A counter or a bound that leaves its slot shows how to build its loop.
-            let may_unroll = promotes && !self.cfg.loops.is_empty()
+            let may_unroll = promotes
+                && !self.cfg.loops.is_empty()
+                && (round == 1 || self.promotion.may_steer_loops())
                 || round == 1 && self.loops.awaits_rotation();
             let may_promote = self.promotion.may_uncover_more() && (may_fold_offsets || promotes);
             let goals = Goals {

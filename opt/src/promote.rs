@@ -152,6 +152,13 @@ impl Promotion {
                 .any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
     }
 
+    /// Whether a cell could be the counter or the bound of a loop.
+    pub(crate) fn may_steer_loops(&self) -> bool {
+        self.cells
+            .iter()
+            .any(|cell| cell.is_read_across_blocks && !cell.ty.is_float())
+    }
+
     pub(crate) fn cell_count(&self) -> usize {
         self.cells.len()
     }

@@ -322,12 +322,10 @@ impl Linker<'_> {
         let Some(placement) = unit.placements.get(&id.symbol) else {
             return Ok(());
         };
-        let (name, section) = (
-            shown(unit.name(id.symbol)),
-            placement.section.of(&unit.strings),
-        );
+        let name = || shown(unit.name(id.symbol));
+        let section = placement.section.of(&unit.strings);
         if let Some(construct) = placement.refused {
-            bail!(at, "{construct} on `@{name}` is not supported");
+            bail!(at, "{construct} on `@{}` is not supported", name());
         }
         // Linkers mark the ends of a section whose name is an identifier, so that code can walk
         // through it.
@@ -335,21 +333,24 @@ impl Linker<'_> {
             && section
                 .iter()
                 .all(|&it| it.is_ascii_alphanumeric() || it == b'_');
-        let is_walked = self.is_relocatable()
-            || [&b"__start_"[..], b"__stop_"]
-                .iter()
-                .any(|end| unit.find(&[end, section].concat()).is_some());
+        let is_walked = || {
+            self.is_relocatable()
+                || [&b"__start_"[..], b"__stop_"]
+                    .iter()
+                    .any(|end| unit.find(&[end, section].concat()).is_some())
+        };
         let is_special = SPECIAL_SECTIONS
             .iter()
             .any(|special| section.starts_with(special.as_bytes()));
         if symbol.is_defined()
             && !unit.is_enqueue_handle(id.symbol)
-            && (is_special || is_identifier && is_walked)
+            && (is_special || is_identifier && is_walked())
         {
             bail!(
                 at,
-                "`section \"{}\"` on `@{name}` is not supported, as a linker or a runtime would act on it",
-                shown(section)
+                "`section \"{}\"` on `@{}` is not supported, as a linker or a runtime would act on it",
+                shown(section),
+                name()
             );
         }
         Ok(())

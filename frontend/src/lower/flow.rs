@@ -193,6 +193,10 @@ impl Flow {
             .is_some_and(|a| self.nodes[b as usize].first.wrapping_sub(a.first) < a.size)
     }
 
+    pub fn has_cycles(&self) -> bool {
+        !self.backward.is_empty()
+    }
+
     /// Whether the block of this rank may run twice in one call. It may err toward yes.
     pub fn may_repeat(&self, rank: u32) -> bool {
         self.nodes[rank as usize].in_cycle

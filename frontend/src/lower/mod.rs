@@ -7,6 +7,7 @@
 //! name a lane of an IR vector, which is extracted only where a scalar is needed, so a vector that
 //! goes from a load to a store or a matrix operation is never taken apart.
 
+mod allocas;
 mod arithmetic;
 mod assembly;
 mod bits;
@@ -44,7 +45,7 @@ pub use self::intrinsics::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 pub(crate) use self::parts::{Registers, space_of};
 use crate::fault::{Result, bail};
 use crate::link::Linker;
-use crate::syntax::{Body, Inst, Op, Ref, Span, TypeId, Types, Unit};
+use crate::syntax::{Body, CastOp, Inst, Op, Ref, Span, TypeId, Types, Unit};
 
 /// An IR scalar, or one lane of an IR vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +73,7 @@ struct Binding {
 #[derive(Default)]
 pub(crate) struct Buffers {
     flow: Flow,
+    allocas: allocas::Allocas,
     variables: variables::Variables,
     parts: Vec<Part>,
     bindings: Vec<Binding>,
@@ -159,6 +161,7 @@ impl<'a> Lowerer<'a> {
     pub fn function(mut self, ty: TypeId, is_kernel: bool, export: Option<Export>) -> Result<()> {
         let buffers = &mut *self.buffers;
         buffers.flow.compute(self.body);
+        buffers.allocas.find(self.unit, self.body, &buffers.flow);
         buffers.bindings.resize(
             self.body.locals.len(),
             Binding {
@@ -240,6 +243,9 @@ impl<'a> Lowerer<'a> {
         match inst.op {
             Op::Binary(op) => self.binary(op, inst, operands),
             Op::FNeg => self.negate(inst, operands),
+            Op::Cast(CastOp::AddrSpaceCast) if self.variable(operands[0]).is_some() => {
+                Ok(Parts::default())
+            }
             Op::Cast(op) => self.cast(op, inst, operands[0]),
             Op::ICmp(predicate) => self.compare_ints(predicate, operands),
             Op::FCmp(predicate) => self.compare_floats(predicate, inst, operands),
@@ -252,8 +258,15 @@ impl<'a> Lowerer<'a> {
             Op::ShuffleVector => self.shuffle(inst.ty, operands),
             Op::ExtractValue => self.extract_value(operands),
             Op::InsertValue => self.insert_value(operands),
+            Op::Alloca(..) if self.buffers.allocas.lacks_slot(inst) => Ok(Parts::default()),
             Op::Alloca(ty, align) => self.alloca(ty, align, inst.ty, operands),
-            Op::Load(access) => self.load_instruction(access, inst, operands[0]),
+            Op::Load(access) => match self.variable(operands[0]) {
+                Some(contents) => Ok(contents),
+                None => self.load_instruction(access, inst, operands[0]),
+            },
+            Op::Store(_) if self.variable(operands[0]).is_some() => {
+                self.assign(operands[0], operands[1]).map(nothing)
+            }
             Op::Store(access) => self.store_instruction(access, inst, operands).map(nothing),
             Op::AtomicRmw(op, access) => self.read_modify_write(op, access, inst, operands),
             Op::CmpXchg(access) => self.compare_exchange(access, inst, operands),

@@ -215,7 +215,7 @@ impl Lowerer<'_> {
 
     /// The parts of a local that may be used here.
     #[inline(always)]
-    fn local(&self, value: Ref) -> Option<Parts> {
+    pub(super) fn local(&self, value: Ref) -> Option<Parts> {
         let binding = self.buffers.bindings.get(value.local_index())?;
         (binding.rank == self.rank || self.buffers.flow.dominates(binding.rank, self.rank))
             .then_some(binding.parts)

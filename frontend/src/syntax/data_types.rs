@@ -1,24 +1,23 @@
 //! Reads `!tbaa` as far as it names the scalar types of C.
 
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use rgcn_ir::DataType;
 
 use super::{Body, Item, Op, ReadNode, flag};
 use crate::fault::Result;
 
-/// How many tags of one function are remembered.
-const MAX_TAGS: usize = 32;
 const CHAR: &[u8] = b"omnipotent char";
 
+/// The tags that have been read, by their nodes.
 #[derive(Default)]
-pub(super) struct DataTypes {
-    /// By the nodes of the structure and of the scalar.
-    tags: Vec<([u32; 2], DataType)>,
-    /// Whether the function has an `alloca`. Without one it has been through LLVM's optimiser, which
-    /// leaves little for the types to do.
-    is_unoptimised: Option<bool>,
-}
+pub struct DataTypes(HashMap<u32, DataType>);
 
 impl DataTypes {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub(super) fn apply(
         &mut self,
         body: &mut Body,
@@ -28,11 +27,9 @@ impl DataTypes {
     ) -> Result<()> {
         let is_alloca = |inst: &super::Inst| matches!(inst.op, Op::Alloca(..));
         let access = &body.insts[inst as usize];
-        if !*self
-            .is_unoptimised
-            .get_or_insert_with(|| is_alloca(&body.insts[0]))
-            || !matches!(access.op, Op::Load(_) | Op::Store(_))
-        {
+        // A function with no `alloca` has been through LLVM's optimiser, which leaves little for the
+        // types to do.
+        if !is_alloca(&body.insts[0]) || !matches!(access.op, Op::Load(_) | Op::Store(_)) {
             return Ok(());
         }
         // A variable's own accesses are about to go.
@@ -43,17 +40,12 @@ impl DataTypes {
         {
             return Ok(());
         }
-        let [Item::Node(base), Item::Node(scalar), ..] = read(node, &mut body.strings)?[..] else {
-            return Ok(());
-        };
-        let ty = match self.tags.iter().find(|tag| tag.0 == [base, scalar]) {
-            Some(tag) => tag.1,
-            None => {
-                let ty = classify(base, scalar, read)?;
-                self.tags.truncate(MAX_TAGS - 1);
-                self.tags.push(([base, scalar], ty));
-                ty
-            }
+        let ty = match self.0.entry(node) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(match read(node, &mut body.strings)?[..] {
+                [Item::Node(base), Item::Node(scalar), ..] => classify(base, scalar, read)?,
+                _ => DataType::Any,
+            }),
         };
         body.insts[inst as usize].flags |= (ty as u32) << flag::DATA_TYPE_SHIFT;
         Ok(())

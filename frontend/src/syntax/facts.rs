@@ -3,7 +3,7 @@
 use rgcn_gpus::{Processor, Qualifier, Qualifiers, Role};
 pub use rgcn_ir::{Inlining, Phase};
 
-use super::{Align, Attachment, Body, ConstantKind, Span, TypeId, flag};
+use super::{Align, Attachment, Body, ConstantKind, DataTypes, Span, TypeId, flag};
 use crate::fault::{Result, bail};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,7 +79,7 @@ impl ParamFacts {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct FunctionFacts {
     pub max_work_group_size: Option<u32>,
     pub required_work_group_size: Option<[u32; 3]>,
@@ -242,9 +242,12 @@ impl Body {
 }
 
 /// Turns the attachments into flags and facts. Metadata of an unexpected form is ignored.
-pub fn apply_attachments(body: &mut Body, read: &mut ReadNode<'_>) -> Result<()> {
+pub fn apply_attachments(
+    body: &mut Body,
+    data_types: &mut DataTypes,
+    read: &mut ReadNode<'_>,
+) -> Result<()> {
     use {Item::Number, MetadataKind as Kind};
-    let mut data_types = super::data_types::DataTypes::default();
     let mut has_scopes = false;
     for index in 0..body.attachments.len() {
         let Attachment { inst, kind, node } = body.attachments[index];

@@ -17,6 +17,7 @@ mod unit;
 
 pub use body::*;
 pub use check::result_type;
+pub use data_types::DataTypes;
 pub use facts::*;
 pub use intrinsic::*;
 pub use layout::*;

@@ -123,9 +123,9 @@ fn calls_of_one_function_share_its_large_slot() {
 
 #[test]
 fn a_function_gets_code_only_if_its_address_is_used() {
-    for (place, compiled) in [("$0", 0), ("%p", 1)] {
+    for (stored, compiled) in [("%p", 0), ("%f", 1)] {
         let mut module = parse(&format!(
-            "rir 1\nkernel @k(%p: ptr<global>) {{\nslot $0 size(8) align(8)\nstore {place}, @f\nreturn\n}}\n\
+            "rir 1\nkernel @k(%p: ptr<global>) {{\n%f: ptr<flat> = spacecast @f\nstore %p, {stored}\nreturn\n}}\n\
              function @f() {{\nreturn\n}}"
         ));
         let options = crate::Options {

@@ -26,8 +26,9 @@ pub(super) struct Headroom {
     /// How many more are in use now than in the old order, and the same without those freed early.
     extra: Growth,
     borrowed: Growth,
-    /// For each position, the part of those two that ends there.
-    ends: Vec<[Growth; 2]>,
+    /// The part of those two that ends at each position. The first is by bank, since it is searched.
+    ends: [Vec<i32>; 3],
+    loans: Vec<Growth>,
     pub peak: Growth,
     /// For each step of a block, by how many registers the gaps grow there.
     gaps: Vec<i32>,
@@ -41,7 +42,8 @@ impl Headroom {
         };
         (self.start, self.old_peak) = (region.start as usize, demand.pressure.each_ref().map(most));
         (self.extra, self.borrowed) = ([0; 3], [0; 3]);
-        refill(&mut self.ends, region.range().len(), [[0; 3]; 2]);
+        (self.ends.iter_mut()).for_each(|ends| refill(ends, region.range().len(), 0));
+        refill(&mut self.loans, region.range().len(), [0; 3]);
     }
 
     /// Whether so many more registers fit wherever in the region they are wanted.
@@ -72,15 +74,15 @@ impl Headroom {
     ) -> Option<u32> {
         let mut found = None;
         for bank in (0..3).filter(|&bank| growth[bank] > 0) {
-            let mut room = limits[bank] - growth[bank] - self.extra[bank];
             let old = &demand.pressure[bank][self.start..][passed.range()];
-            let steps = old.iter().zip(&self.ends[passed.range()]);
-            for (position, (&old, [end, _])) in (passed.start..).zip(steps) {
-                if old as i32 > room {
-                    found = found.max(Some(position));
-                }
-                room += end[bank];
-            }
+            let ends = &self.ends[bank][passed.range()];
+            let mut room =
+                limits[bank] - growth[bank] - self.extra[bank] + ends.iter().sum::<i32>();
+            let last = old.iter().zip(ends).rposition(|(&old, end)| {
+                room -= end;
+                old as i32 > room
+            });
+            found = found.max(last.map(|last| passed.start + last as u32));
         }
         found
     }
@@ -88,12 +90,11 @@ impl Headroom {
     /// Notes the results of the step that was at this position.
     #[inline]
     pub fn take(&mut self, position: u32, born: Growth) {
-        let [end, loan] = &mut self.ends[position as usize];
-        for bank in 0..3 {
-            self.extra[bank] += born[bank];
-            self.borrowed[bank] += born[bank];
-            end[bank] += born[bank];
-            loan[bank] += born[bank];
+        self.loans[position as usize] = born;
+        for (bank, born) in born.into_iter().enumerate() {
+            self.extra[bank] += born;
+            self.borrowed[bank] += born;
+            self.ends[bank][position as usize] += born;
         }
     }
 
@@ -101,16 +102,15 @@ impl Headroom {
     #[inline]
     pub fn free(&mut self, position: u32, bank: Bank) {
         self.extra[bank as usize] -= 1;
-        self.ends[position as usize][0][bank as usize] -= 1;
+        self.ends[bank as usize][position as usize] -= 1;
     }
 
     /// Every step up to and including this one has been issued.
     #[inline]
     pub fn pass(&mut self, demand: &Demand, position: u32) {
-        let [end, loan] = self.ends[position as usize];
-        for bank in 0..3 {
-            self.extra[bank] -= end[bank];
-            self.borrowed[bank] -= loan[bank];
+        for (bank, loan) in self.loans[position as usize].into_iter().enumerate() {
+            self.extra[bank] -= self.ends[bank][position as usize];
+            self.borrowed[bank] -= loan;
             let old = demand.pressure[bank][self.start + position as usize] as i32;
             self.peak[bank] = self.peak[bank].max(old + self.extra[bank]);
         }

@@ -4,7 +4,8 @@ use super::stream::Entry;
 use super::{BlockPlace, Defined, Parser, block};
 use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{
-    Body, Inst, Local, ParamFacts, Ref, SourceLine, Span, TypeId, apply_attachments, result_type,
+    Body, DataTypes, Inst, Local, ParamFacts, Ref, SourceLine, Span, TypeId, apply_attachments,
+    result_type,
 };
 
 const VALUE_NAME: u32 = 1;
@@ -83,7 +84,10 @@ impl Parser<'_> {
         } else if body.locals.len() != self.next_local {
             return Err(self.malformed("a value is used and never defined"));
         }
-        apply_attachments(body, &mut |node, strings| Ok(self.read_node(node, strings)))
+        // A function may have nodes of its own, with numbers that the next one uses again.
+        apply_attachments(body, &mut DataTypes::default(), &mut |node, strings| {
+            Ok(self.read_node(node, strings))
+        })
     }
 
     fn operand_bundle(&mut self) -> Result<()> {

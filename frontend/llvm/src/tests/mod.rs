@@ -7,6 +7,7 @@ mod forms;
 mod hints;
 mod linking;
 mod newer;
+mod variables;
 
 use rgcn_frontend::{Library, Options, Reader};
 use rgcn_ir::interpret::{Argument, Interpreter, Launch};

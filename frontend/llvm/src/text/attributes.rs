@@ -234,15 +234,8 @@ impl<'a> Parser<'a> {
                     }
                 }
                 b'#' if !is_group => {
-                    let number: u32 = self.number_after(b"#")?;
-                    // LLVM takes a group that is never defined as empty.
-                    if let Some(offset) = self.index.attribute_groups.get(number.into()) {
-                        let group = Lexer::new(self.lexer.source, offset + 1);
-                        let rest = std::mem::replace(&mut self.lexer, group);
-                        self.function_attributes(facts, true)?;
-                        self.mark(b'}')?;
-                        self.lexer = rest;
-                    }
+                    let number = self.number_after(b"#")?;
+                    self.attribute_group(facts, number)?;
                 }
                 _ => match self.word() {
                     b"" => return Ok(()),
@@ -250,6 +243,25 @@ impl<'a> Parser<'a> {
                 },
             }
         }
+    }
+
+    /// Most functions have one group and nothing else, and share it with many others.
+    fn attribute_group(&mut self, facts: &mut FunctionFacts, number: u32) -> Result<()> {
+        let is_first = *facts == FunctionFacts::default();
+        if let Some(known) = self.index.group_facts.get(&number).filter(|_| is_first) {
+            *facts = *known;
+        } else if let Some(offset) = self.index.attribute_groups.get(number.into()) {
+            // LLVM takes a group that is never defined as empty.
+            let group = Lexer::new(self.lexer.source, offset + 1);
+            let rest = std::mem::replace(&mut self.lexer, group);
+            self.function_attributes(facts, true)?;
+            self.mark(b'}')?;
+            self.lexer = rest;
+            self.index
+                .group_facts
+                .extend(is_first.then_some((number, *facts)));
+        }
+        Ok(())
     }
 
     fn function_keyword(&mut self, facts: &mut FunctionFacts, word: &[u8]) -> Result<()> {

@@ -14,8 +14,8 @@ impl Parser<'_> {
         self.index.scope.clear(text_len);
         body.expect_insts(text_len / BYTES_PER_INSTRUCTION);
         self.define_parameters(header.params, body)?;
-        body.facts.returns_sign_extended = header.returns_sign_extended;
         self.function_attributes(&mut body.facts, false)?;
+        body.facts.returns_sign_extended = header.returns_sign_extended;
         while self.peek() == b'!' {
             self.attachment(body, None)?;
         }
@@ -31,7 +31,12 @@ impl Parser<'_> {
         if let Some((kind, at)) = self.index.scope.undefined(body) {
             bail!(at, "the {kind} `{}` is not defined", self.spelling_at(at));
         }
-        apply_attachments(body, &mut |node, strings| self.read_node(node, strings))
+        let mut data_types = std::mem::take(&mut self.index.data_types);
+        apply_attachments(body, &mut data_types, &mut |node, strings| {
+            self.read_node(node, strings)
+        })?;
+        self.index.data_types = data_types;
+        Ok(())
     }
 
     fn define_parameters(&mut self, params: Span, body: &mut Body) -> Result<()> {
@@ -119,7 +124,8 @@ impl Parser<'_> {
         if self.peek() != b'%' {
             return None;
         }
-        match self.lexer.short_number(1) {
+        let is_number = self.lexer.rest().get(1).is_some_and(u8::is_ascii_digit);
+        match is_number.then(|| self.lexer.short_number(1)).flatten() {
             Some(number) => Some(Entry::Number(number.into())),
             None => self.named_local(),
         }

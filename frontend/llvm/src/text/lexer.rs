@@ -239,8 +239,19 @@ impl<'a> Lexer<'a> {
             self.resume(&text[len..]);
             return Some(Name::Number(number));
         }
-        let lexeme = self.sigil_and_name(Token::Local);
-        self.take_name(lexeme, Token::Local)
+        let len = runs::name(text);
+        if len == 0 {
+            return self.quoted_local();
+        }
+        let start = self.at() as usize + 1;
+        let key = Key::of(text, Span::between(start, start + len));
+        self.resume(&text[len..]);
+        Some(Name::Text(key))
+    }
+
+    #[cold]
+    fn quoted_local(&mut self) -> Option<Name> {
+        self.take_name(self.sigil_and_name(Token::Local), Token::Local)
     }
 
     /// Consumes `@name`, `@"name"` or `@7`.

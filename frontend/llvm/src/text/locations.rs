@@ -77,10 +77,10 @@ impl<'a> Parser<'a> {
 
     /// The offset of the node that the lexer is at, or that it names.
     pub(super) fn node(&self, lexer: Lexer<'a>) -> Option<u32> {
-        let lexeme = Some(lexer.lexeme()).filter(|lexeme| lexeme.token == Token::Metadata)?;
-        match lexeme.number() {
+        let mut number = Some(lexer).filter(|lexer| lexer.peek() == b'!')?;
+        match number.number(1) {
             Some(number) => self.index.metadata_nodes.get(number),
-            None => Some(lexer.at()),
+            None => (lexer.lexeme().token == Token::Metadata).then(|| lexer.at()),
         }
     }
 

@@ -2,7 +2,7 @@
 //! asked for.
 
 use super::lexer::{Lexer, Token, unescape};
-use super::{Parser, Result, bail};
+use super::{Parser, Result, bail, runs};
 use rgcn_frontend::syntax::{Body, Item, Node, Span};
 
 impl<'a> Parser<'a> {
@@ -31,8 +31,16 @@ impl<'a> Parser<'a> {
     /// Consumes `!name`.
     pub(super) fn metadata_name(&mut self, what: &str) -> Result<&'a [u8]> {
         match self.lexer.rest() {
-            [b'!', b'0'..=b'9', ..] => Err(self.expected(what)),
-            _ => Ok(self.take(Token::Metadata, what)?.text),
+            [b'!', name @ ..]
+                if name
+                    .first()
+                    .is_some_and(|&first| runs::is_in_name(first) && !first.is_ascii_digit()) =>
+            {
+                let name = &name[..runs::name(name)];
+                self.lexer.skip(1 + name.len());
+                Ok(name)
+            }
+            _ => Err(self.expected(what)),
         }
     }
 

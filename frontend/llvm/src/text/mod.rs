@@ -24,7 +24,7 @@ use self::lexer::{Lexeme, Lexer, Token};
 use self::names::{Names, Numbers};
 use rgcn_frontend::Options;
 use rgcn_frontend::fault::{Fault, Result, bail, fault, shown};
-use rgcn_frontend::syntax::{Body, ParamFacts, Ref, Span, TypeId, Unit};
+use rgcn_frontend::syntax::{Body, DataTypes, FunctionFacts, ParamFacts, Ref, Span, TypeId, Unit};
 
 /// Where the parts of one text input are.
 #[derive(Default)]
@@ -40,6 +40,9 @@ pub(crate) struct TextIndex {
     /// The offsets of `attributes #N` and of `!N`.
     attribute_groups: Numbers<Option<u32>>,
     metadata_nodes: Numbers<Option<u32>>,
+    /// What the groups that have been read say by themselves.
+    group_facts: HashMap<u32, FunctionFacts>,
+    data_types: DataTypes,
     has_checked_traps: bool,
     scope: scope::Scope,
     /// The members of the aggregates and constant expressions that are being parsed.
@@ -77,6 +80,8 @@ impl rgcn_frontend::Parser for TextIndex {
         self.named_types.clear(0);
         self.spelled_types.clear(0);
         self.numbered_symbols.clear();
+        self.group_facts.clear();
+        self.data_types.clear();
         self.attribute_groups.clear(source.len());
         self.metadata_nodes.clear(source.len());
         let start = if source.starts_with(b"\xef\xbb\xbf") {

@@ -20,8 +20,14 @@ impl Key {
 
     #[inline(always)]
     pub fn new(source: &[u8], name: Span) -> Self {
+        Self::of(&source[name.start as usize..], name)
+    }
+
+    /// `text` is the source from the name on.
+    #[inline(always)]
+    pub fn of(text: &[u8], name: Span) -> Self {
         Self {
-            head: Chunk::padded(&source[name.start as usize..]).head(name.len as usize),
+            head: Chunk::padded(text).head(name.len as usize),
             name,
         }
     }

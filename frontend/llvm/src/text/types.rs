@@ -86,7 +86,9 @@ impl Parser<'_> {
         };
         let (ty, len) = match window[0] {
             b'<' => repeated(b'>'),
-            b'p' => repeated(b')'),
+            b'p' if window[4] == b'a' => repeated(b')'),
+            b'p' => (window.starts_with(b"ptr").then_some(3))
+                .and_then(|len| Some((TypeId::pointer(0)?, len))),
             _ => keyword_type(window),
         }?;
         self.lexer.eat_type(len).then_some(ty)
