@@ -77,6 +77,7 @@ struct Walk<'a> {
     most_items: usize,
     /// Whether memory instructions may be replayed.
     tracks_clauses: bool,
+    is_flooded: bool,
 
     registers: &'a mut registers::Registers,
     picker: &'a mut pick::Picker,
@@ -174,7 +175,9 @@ impl Assigner {
             liveness,
         } = code;
         let plain = plain_budget(code, demand, options.stress);
-        let mut spares = Spares::estimate(code, demand, options.stress, plain.most());
+        let most = plain.most();
+        let is_flooded = ahead::is_flooded(demand, most);
+        let mut spares = Spares::estimate(code, demand, options.stress, most);
         loop {
             let budget = if spares.are_planned() {
                 spares.budget(code, demand, options.stress)
@@ -191,6 +194,7 @@ impl Assigner {
                 groups,
                 stress: options.stress,
                 most_items: options.most_instructions.unwrap_or(usize::MAX),
+                is_flooded,
                 tracks_clauses: target.xnack_enabled(),
                 registers: &mut self.registers,
                 picker: &mut self.picker,
@@ -266,7 +270,7 @@ impl<'a> Walk<'a> {
         }
 
         for bank in Bank::ALL {
-            self.registers.file_mut(bank).allowed = self.within_budget(bank);
+            self.registers.file_mut(bank).allowed = room::within(&self.budget, bank);
         }
         self.kernel.jump_registers = jump_registers(self.function);
         let descriptor = self
@@ -331,7 +335,12 @@ impl<'a> Walk<'a> {
             self.expire_reservations();
             match step.inst {
                 LANE_EXIT => self.lane_exit(),
-                WAVE_EXIT => self.leave(Graph::Wave),
+                WAVE_EXIT => {
+                    if self.is_flooded {
+                        self.shed_scalars();
+                    }
+                    self.leave(Graph::Wave)
+                }
                 index => {
                     self.note_position(index);
                     let (inst, traits) = (&self.function.insts()[index as usize], step.traits);

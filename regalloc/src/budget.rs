@@ -35,6 +35,7 @@ pub(crate) struct Budget {
     pub withheld_vgprs: u32,
     target: Target,
     is_function: bool,
+    is_exhausted: [bool; 3],
     work_group_size: u32,
     waves: u32,
     fewest_waves: u32,
@@ -74,6 +75,7 @@ impl Budget {
             withheld_vgprs: 0,
             target,
             is_function: function.info.frame.is_function,
+            is_exhausted: [false; 3],
             work_group_size,
             waves: most_waves,
             most_waves,
@@ -182,6 +184,9 @@ impl Budget {
 
     /// Gives up as few waves as will raise the limit of `bank`, if any will.
     pub fn grow(&mut self, bank: Bank) -> bool {
+        if self.is_exhausted[bank as usize] {
+            return false;
+        }
         let at_no_cost = self.limits_at(self.waves)[bank as usize];
         if self.usable()[bank as usize] < at_no_cost && bank == Bank::Vgpr && self.is_function {
             (self.limits[VGPR], self.withheld_vgprs) = (at_no_cost, 0);
@@ -193,6 +198,7 @@ impl Budget {
             limits[bank] > self.limits[bank] && covers(limits, self.limits)
         };
         let Some(waves) = (self.fewest_waves..self.waves).rev().find(gains) else {
+            self.is_exhausted[bank] = true;
             return false;
         };
         (self.waves, self.limits) = (waves, self.limits_at(waves));

@@ -4,6 +4,7 @@ use rgcn_isa::mir::Bank;
 
 use super::Walk;
 use crate::cfg::{Edge, Graph};
+use crate::demand::{Counts, Demand};
 use crate::location::{Location, PhysReg};
 use crate::uses::each_use_at;
 
@@ -12,7 +13,27 @@ const RELOAD_WINDOW: usize = 256;
 /// A stretch of this many steps for each register is likely to evict whatever it does not use.
 const STEPS_PER_EVICTION: u32 = 2;
 
+/// Whether most scalars will be spilled anyway, as where lanes wait for hundreds of blocks.
+pub(super) fn is_flooded(demand: &Demand, most: Counts) -> bool {
+    demand.peak[Bank::Sgpr as usize] > 2 * most[Bank::Sgpr as usize]
+}
+
 impl Walk<'_> {
+    /// Evicts the scalars that are not needed soon. Each edge takes time for every register in use,
+    /// and each eviction for every candidate.
+    #[cold]
+    pub(super) fn shed_scalars(&mut self) {
+        self.build_next_uses();
+        let file = self.registers.file(Bank::Sgpr);
+        let horizon = self.position + STEPS_PER_EVICTION * file.allowed.len();
+        for index in file.used & file.allowed {
+            let place = PhysReg::new(Bank::Sgpr, index);
+            if self.next_use_at(place) > horizon {
+                self.evict(place);
+            }
+        }
+    }
+
     /// Where registers are already short, stores the values that only the far side of a long branch
     /// needs. Otherwise the code that is branched round would evict them, and the edge that goes
     /// round it would store them too.
@@ -42,6 +63,7 @@ impl Walk<'_> {
             }
         }
     }
+
     /// If `edge` is the first into a loop, evicts and reloads what the loop otherwise would.
     #[inline]
     pub(super) fn prepare_for_loop(&mut self, graph: Graph, edge: Edge) {

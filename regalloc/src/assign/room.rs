@@ -4,12 +4,23 @@ use rgcn_isa::mir::{Bank, VReg};
 
 use super::Walk;
 use super::mask::Mask;
+use crate::budget::Budget;
 use crate::location::{Location, PhysReg};
 
 /// How much further away a value counts as if evicting it needs no store, and if it needs no load
 /// either.
 const CLEAN_WEIGHT: u64 = 2;
 const CONSTANT_WEIGHT: u64 = 8;
+
+/// The registers that a budget allows.
+pub(super) fn within(budget: &Budget, bank: Bank) -> Mask {
+    let mut mask = Mask::below(budget.limits[bank as usize]);
+    if bank == Bank::Vgpr && budget.withheld_vgprs != 0 {
+        let withheld = mask.into_iter().filter(|&index| budget.withholds(index));
+        withheld.for_each(|index| mask.remove(index));
+    }
+    mask
+}
 
 impl Walk<'_> {
     /// Empties a window for `vreg` outside `kept`, with moves that are left in the shuffle. Values
@@ -62,23 +73,12 @@ impl Walk<'_> {
             .add(Location::Register(to), Location::Register(from));
     }
 
-    pub(super) fn within_budget(&self, bank: Bank) -> Mask {
-        let mut mask = Mask::below(self.budget.limits[bank as usize]);
-        if bank == Bank::Vgpr && self.budget.withheld_vgprs != 0 {
-            let withheld = mask
-                .into_iter()
-                .filter(|&index| self.budget.withholds(index));
-            withheld.for_each(|index| mask.remove(index));
-        }
-        mask
-    }
-
     /// Raises the limit of a bank, if the kernel may have fewer waves.
     pub(super) fn grow(&mut self, bank: Bank) -> bool {
-        let before = Bank::ALL.map(|bank| self.within_budget(bank));
+        let before = self.budget;
         let grew = self.budget.grow(bank);
         for bank in Bank::ALL.into_iter().filter(|_| grew) {
-            let gained = self.within_budget(bank) & !before[bank as usize];
+            let gained = within(&self.budget, bank) & !within(&before, bank);
             self.registers.file_mut(bank).allowed |= gained;
         }
         grew

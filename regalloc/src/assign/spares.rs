@@ -7,6 +7,7 @@
 
 use rgcn_isa::mir::Bank;
 
+use super::ahead::is_flooded;
 use super::mask::Mask;
 use super::{Walk, call, overhead};
 use crate::budget::Budget;
@@ -66,8 +67,10 @@ impl Spares {
         let launchable = target
             .register_budget(1, function.info.work_group_size_limit())
             .vgprs;
-        let room = launchable
-            .saturating_sub(code.liveness.floor[Bank::Vgpr as usize] + VECTOR_TEMPORARIES);
+        let floor = max_counts(code.liveness.floor, call::floor(function))[Bank::Vgpr as usize];
+        let room = launchable.saturating_sub(
+            floor + overhead(function, target)[Bank::Vgpr as usize] + VECTOR_TEMPORARIES,
+        );
         spares.max_lane_registers = match stress {
             Stress::SpillToMemory => 0,
             _ => (launchable / VGPRS_PER_LANE_REGISTER).min(room),
@@ -75,7 +78,14 @@ impl Spares {
         let sgprs =
             demand.peak[Bank::Sgpr as usize] + overhead(function, target)[Bank::Sgpr as usize];
         if let Some(excess @ 1..) = sgprs.checked_sub(most[Bank::Sgpr as usize]) {
-            let lane_registers = (excess + SPILL_MARGIN).div_ceil(target.wave_size());
+            let is_flooded = is_flooded(demand, most);
+            let spilled = if is_flooded { sgprs } else { excess };
+            let lane_registers = (spilled + SPILL_MARGIN).div_ceil(target.wave_size());
+            // Some are then sure to go to scratch, which takes the temporaries.
+            if is_flooded && (1..lane_registers).contains(&spares.max_lane_registers) {
+                spares.planned = spares.all();
+                return spares;
+            }
             spares.planned = [1, lane_registers.min(spares.max_lane_registers), 0];
         }
         if demand.peak[Bank::Vgpr as usize] + spares.planned[Bank::Vgpr as usize]
@@ -85,6 +95,14 @@ impl Spares {
             spares.planned[Bank::Vgpr as usize] += 1;
         }
         spares
+    }
+
+    fn all(&self) -> Counts {
+        [
+            SCALAR_TEMPORARIES,
+            VECTOR_TEMPORARIES + self.max_lane_registers,
+            0,
+        ]
     }
 
     pub fn are_planned(&self) -> bool {
@@ -123,13 +141,8 @@ impl Spares {
                 ..fresh
             });
         }
-        let planned = [
-            SCALAR_TEMPORARIES,
-            VECTOR_TEMPORARIES + self.max_lane_registers,
-            0,
-        ];
         (self.attempt != u32::MAX).then_some(Spares {
-            planned,
+            planned: self.all(),
             attempt: u32::MAX,
             ..fresh
         })

@@ -34,7 +34,8 @@ impl Estimate {
     /// Waves hide each other's stalls until the busiest unit is full, and gradually so.
     fn time(&self, alone: f32, waves: u32) -> f32 {
         let busiest = self.busy.into_iter().max().unwrap_or(0);
-        (alone / waves as f32).hypot(busiest as f32)
+        let (each, busiest) = (alone / waves as f32, busiest as f32);
+        (each * each + busiest * busiest).sqrt()
     }
 
     pub fn gains_from(&self, waves: u32, fewer_waves: u32) -> bool {
