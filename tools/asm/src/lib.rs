@@ -77,10 +77,10 @@ fn declaration<T>(
 
 /// The bytes of the code object.
 pub fn assemble(text: &str, target: Target) -> Result<Vec<u8>, Error> {
-    let mut previous = Module::new(target);
+    let (mut previous, mut known) = (Module::new(target), pass::Known::new());
     for _ in 0..MAX_PASSES {
-        let (mut module, doubt) =
-            pass::run(text, target, &previous).map_err(|error| Error::new(text, error))?;
+        let (mut module, doubt) = pass::run(text, target, &previous, &mut known)
+            .map_err(|error| Error::new(text, error))?;
         let bytes = elf::write(&mut module)
             .map_err(|why| Error::new(text, ParseError::new(text.len(), why)))?;
         if module.symbols == previous.symbols && module.addresses == previous.addresses {

@@ -19,8 +19,10 @@ pub(crate) fn split(text: &str) -> Result<(Span, Option<Span>, Span), ParseError
         let mut lines = text[from..].split_inclusive('\n').scan(from, |next, line| {
             Some((std::mem::replace(next, *next + line.len()), line))
         });
-        let (start, line) =
-            lines.find(|(_, line)| line.split_whitespace().next() == Some(directive))?;
+        let (start, line) = lines.find(|(_, line)| {
+            line.trim_start().starts_with(directive)
+                && line.split_whitespace().next() == Some(directive)
+        })?;
         Some(start..start + line.len())
     };
     let Some(opening) = line_of(".amdgpu_metadata", 0) else {

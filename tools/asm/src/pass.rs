@@ -15,9 +15,15 @@ const MAX_SECTION_BYTES: u64 = 1 << 28;
 /// The suffix of the hidden label of a symbol's slot in the table of addresses.
 const SLOT: &str = "@slot";
 
+/// For each instruction that an earlier pass has read, its code if that depends on no symbol.
+pub(crate) type Known = Vec<Option<Encoded>>;
+
 pub(crate) struct Pass<'a> {
     pub module: Module,
     previous: &'a Module,
+    known: &'a mut Known,
+    /// How many instructions have been read.
+    instructions: usize,
     pub part: Part,
     /// The open `.amdhsa_kernel`, with its kernel's name.
     pub descriptor: Option<(String, Descriptor)>,
@@ -37,10 +43,13 @@ pub(crate) fn run(
     text: &str,
     target: Target,
     previous: &Module,
+    known: &mut Known,
 ) -> Result<(Module, Option<ParseError>), ParseError> {
     let mut pass = Pass {
         module: Module::new(target),
         previous,
+        known,
+        instructions: 0,
         part: Part::Text,
         descriptor: None,
         numbered: BTreeMap::new(),
@@ -256,9 +265,14 @@ impl Pass<'_> {
                 "an instruction must be in `.text`, at a multiple of four bytes",
             ));
         }
+        self.instructions += 1;
+        if let Some(&Some(encoded)) = self.known.get(self.instructions - 1) {
+            return self.append_words(encoded.words());
+        }
         let (target, address) = (self.module.target, self.address());
-        let mut wants_high_half = false;
+        let (mut wants_high_half, mut names_symbol) = (false, false);
         let mut look_up = |name: &str| {
+            names_symbol = true;
             let (name, relocation) = name.split_once('@').unwrap_or((name, ""));
             wants_high_half |= relocation.ends_with("@hi");
             let value = match relocation {
@@ -283,10 +297,20 @@ impl Pass<'_> {
             inst.mods = inst.mods.with_simm16(self.branch_distance(label) as u16);
         }
         let encoded = Encoded::of(&inst, target).map_err(|error| ParseError::new(0, error))?;
-        let mut words = encoded.words().to_vec();
-        if let (true, Some(literal)) = (wants_high_half, words.last_mut()) {
-            *literal = (*literal as i32 >> 31) as u32;
+        if self.known.len() < self.instructions {
+            self.known
+                .push((!names_symbol && label.is_none()).then_some(encoded));
         }
+        match encoded.words() {
+            [first @ .., literal] if wants_high_half => {
+                self.append_words(first)?;
+                self.append_words(&[(*literal as i32 >> 31) as u32])
+            }
+            words => self.append_words(words),
+        }
+    }
+
+    fn append_words(&mut self, words: &[u32]) -> Result<(), ParseError> {
         words
             .iter()
             .try_for_each(|word| self.append(&word.to_le_bytes(), 1))

@@ -198,6 +198,9 @@ const FILES: [(&str, Reg, i64); 5] = [
 ];
 
 fn named_register(word: &str) -> Option<Reg> {
+    if matches!(word.as_bytes(), [b'v' | b's', ..=b'9', ..] | [_]) {
+        return None;
+    }
     let name = word.strip_prefix("src_").unwrap_or(word);
     NAMED
         .iter()

@@ -54,7 +54,9 @@ pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
                 .find(end)
                 .map_or(text.len(), |found| from + found + end.len())
         };
+        let is_mark = |byte: &u8| matches!(byte, b'\n' | b';' | b'/' | b'"' | b'\\');
         while at < bytes.len() {
+            at += bytes[at..].iter().take_while(|byte| !is_mark(byte)).count();
             let resume = match bytes[at..] {
                 [b'\n', ..] => at + 1,
                 [b';', ..] | [b'/', b'/', ..] if !in_string => skip_past(at, "\n"),
@@ -72,10 +74,21 @@ pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
+#[inline]
+fn after_blanks(text: &str) -> &str {
+    match text.as_bytes() {
+        [] | [b'!'..=b'~', ..] => text,
+        [b' ', b'!'..=b'~', ..] => &text[1..],
+        _ => text.trim_start(),
+    }
+}
+
 /// A place in a statement. It always rests on the start of a token.
 pub struct Cursor<'a, 's> {
     text: &'a str,
     rest: &'a str,
+    /// The word that `rest` starts with, since every rule asks for it.
+    word: &'a str,
     symbols: Symbols<'s>,
     nesting: u32,
 }
@@ -103,12 +116,15 @@ const OPERATORS: [(&str, u8, Operation); 10] = [
 
 impl<'a, 's> Cursor<'a, 's> {
     pub fn new(text: &'a str, symbols: Symbols<'s>) -> Self {
-        Cursor {
+        let mut cursor = Cursor {
             text,
-            rest: text.trim_start(),
+            rest: text,
+            word: "",
             symbols,
             nesting: 0,
-        }
+        };
+        cursor.take(0);
+        cursor
     }
 
     pub fn offset(&self) -> usize {
@@ -125,10 +141,14 @@ impl<'a, 's> Cursor<'a, 's> {
 
     pub(super) fn take(&mut self, length: usize) -> &'a str {
         let (taken, rest) = self.rest.split_at(length);
-        self.rest = rest.trim_start();
+        self.rest = after_blanks(rest);
+        let is_part =
+            |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+        self.word = &self.rest[..self.rest.bytes().take_while(is_part).count()];
         taken
     }
 
+    #[inline]
     pub fn eat(&mut self, token: &str) -> bool {
         self.rest.starts_with(token) && !self.take(token.len()).is_empty()
     }
@@ -151,22 +171,19 @@ impl<'a, 's> Cursor<'a, 's> {
 
     /// The letters, digits and other characters of a name or a number that come next, and the text
     /// after them.
+    #[inline]
     pub fn peek_word(&self) -> (&'a str, &'a str) {
-        let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
-        let (word, after) = self
-            .rest
-            .split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
-        (word, after.trim_start())
+        (self.word, after_blanks(&self.rest[self.word.len()..]))
     }
 
     pub fn word(&mut self) -> Option<&'a str> {
-        Some(self.take(self.peek_word().0.len())).filter(|word| !word.is_empty())
+        Some(self.take(self.word.len())).filter(|word| !word.is_empty())
     }
 
     /// Moves past `name(`, if that comes next.
+    #[inline]
     pub(super) fn eat_call(&mut self, name: &str) -> bool {
-        let (word, after) = self.peek_word();
-        word == name && after.starts_with('(') && self.eat(name) && self.eat("(")
+        self.word == name && self.peek_word().1.starts_with('(') && self.eat(name) && self.eat("(")
     }
 
     /// A string in double quotes, with C's escapes.
