@@ -143,8 +143,12 @@ pub struct Library {
 impl Library {
     /// A library with these contents.
     pub fn new(contents: impl Into<Vec<u8>>) -> Library {
+        let mut contents = contents.into();
+        if let std::borrow::Cow::Owned(decoded) = saved::decoded(&contents) {
+            contents = decoded;
+        }
         Library {
-            contents: rgcn_frontend::Library::new(saved::decoded(&contents.into())),
+            contents: rgcn_frontend::Library::new(contents),
             name: None,
         }
     }

@@ -64,11 +64,11 @@ pub struct OpenSettings {
 /// A module whose functions and variables are read only if an input needs them. A [`Reader`] keeps
 /// the index of a library for as long as each compilation passes it, or a clone of it.
 #[derive(Clone)]
-pub struct Library(Arc<[u8]>);
+pub struct Library(Arc<Vec<u8>>);
 
 impl Library {
-    pub fn new(bytes: impl Into<Arc<[u8]>>) -> Self {
-        Self(bytes.into())
+    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
+        Self(Arc::new(bytes.into()))
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -218,7 +218,7 @@ pub struct Unit {
     pub operands: Vec<Ref>,
     pub words: Vec<u64>,
     pub strings: Vec<u8>,
-    by_name: HashTable<(u64, u32)>,
+    by_name: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
     /// The lengths of the four constant pools without any function's constants.
     module_level: [usize; 4],
@@ -388,10 +388,19 @@ impl Unit {
 
     pub fn find(&self, name: &[u8]) -> Option<u32> {
         self.by_name
-            .find(self.hasher.hash_one(name), |entry| {
+            .find(spread(self.hasher.hash_one(name) as u32), |entry| {
                 self.name(entry.1) == name
             })
             .map(|entry| entry.1)
+    }
+
+    /// Makes room for about so many symbols, whose names have these many bytes in all.
+    pub fn expect_symbols(&mut self, count: usize, name_bytes: usize) {
+        self.symbols.reserve(count);
+        self.declared.reserve(count);
+        self.constants.reserve(count);
+        self.strings.reserve(name_bytes);
+        self.by_name.reserve(count, |entry| spread(entry.0));
     }
 
     /// A new, undeclared symbol. An empty name cannot be looked up.
@@ -412,11 +421,16 @@ impl Unit {
     pub fn set_name(&mut self, symbol: u32, name: &[u8]) {
         if !name.is_empty() {
             self.symbols[symbol as usize].name = Span::append(&mut self.strings, name);
-            let hash = self.hasher.hash_one(name);
+            let hash = self.hasher.hash_one(name) as u32;
             self.by_name
-                .insert_unique(hash, (hash, symbol), |entry| entry.0);
+                .insert_unique(spread(hash), (hash, symbol), |entry| spread(entry.0));
         }
     }
+}
+
+/// The table keeps half of each hash, and looks at both ends of one.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 /// Whether assembly text holds nothing but white space and comments.

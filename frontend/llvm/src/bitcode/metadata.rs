@@ -1,7 +1,7 @@
 //! Metadata in bitcode. Strings, values and plain nodes are kept, and of debug information the file
 //! of each scope.
 
-use super::stream::{Abbreviations, Stream};
+use super::stream::Bits;
 use super::{BlockPlace, Parser};
 use crate::meaning::{self, ApplyNode};
 use rgcn_frontend::fault::Result;
@@ -157,8 +157,7 @@ impl Parser<'_> {
             .filter(|parts| count <= 2 * parts.0.len() as u64);
         let (lengths, mut bytes) =
             split.ok_or_else(|| self.malformed("metadata strings are cut short"))?;
-        let mut none = Abbreviations::default();
-        let mut lengths = Stream::new(lengths, &mut none, Vec::new());
+        let mut lengths = Bits::new(lengths);
         for _ in 0..count {
             let split = bytes.split_at_checked(lengths.variable(6) as usize);
             let (text, rest) =

@@ -45,7 +45,12 @@ impl<'a> Parser<'a> {
             }
         }
         let module = module.ok_or_else(|| self.malformed("there is no module"))?;
-        self.module(module, names.unwrap_or_default(), spir)
+        // A library has thousands of symbols, and growing their tables would touch twice the memory.
+        const BYTES_PER_NAME: usize = 24;
+        let names = names.unwrap_or_default();
+        self.unit
+            .expect_symbols(names.len() / BYTES_PER_NAME, names.len());
+        self.module(module, names, spir)
     }
 
     fn module(&mut self, block: BlockPlace, names: &'a [u8], spir: bool) -> Result<()> {

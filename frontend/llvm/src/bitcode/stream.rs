@@ -74,9 +74,67 @@ pub(super) enum Entry {
     Record(u32),
 }
 
-pub(super) struct Stream<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Bits<'a> {
     bytes: &'a [u8],
     position: usize,
+}
+
+impl<'a> Bits<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, position: 0 }
+    }
+
+    /// Up to 32 bits. Beyond the input they are zeros; [`Stream::next`] notices that afterwards.
+    #[inline(always)]
+    fn fixed(&mut self, bits: u32) -> u64 {
+        #[cold]
+        fn last_word(bytes: &[u8], start: usize) -> u64 {
+            let rest = bytes.iter().skip(start).rev();
+            rest.fold(0, |word, &byte| word << 8 | u64::from(byte))
+        }
+        let start = self.position / 8;
+        let word = match self
+            .bytes
+            .get(start..start + 8)
+            .and_then(<[u8]>::first_chunk)
+        {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => last_word(self.bytes, start),
+        };
+        let value = word >> (self.position % 8) & ((1 << bits) - 1);
+        self.position += bits as usize;
+        value
+    }
+
+    /// A number in chunks of `bits`, each of which says with its top bit that another follows.
+    #[inline(always)]
+    pub fn variable(&mut self, bits: u32) -> u64 {
+        let (more, mut chunk) = (1 << (bits - 1), self.fixed(bits));
+        let (mut value, mut shift) = (chunk & (more - 1), bits - 1);
+        while chunk & more != 0 && shift < 64 {
+            chunk = self.fixed(bits);
+            value |= (chunk & (more - 1)) << shift;
+            shift += bits - 1;
+        }
+        value
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, field: Field) -> u64 {
+        const CHAR6: &[u8; 64] =
+            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        match field {
+            Field::Literal(value) => value,
+            Field::Fixed(bits) => self.fixed(bits),
+            Field::Variable(bits) => self.variable(bits),
+            _ => CHAR6[self.fixed(6) as usize].into(),
+        }
+    }
+}
+
+pub(super) struct Stream<'a> {
+    bits: Bits<'a>,
     abbreviations: &'a mut Abbreviations,
     /// The last record's numbers and blob, and the byte where it starts.
     pub record: Vec<u64>,
@@ -87,8 +145,7 @@ pub(super) struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub fn new(bytes: &'a [u8], abbreviations: &'a mut Abbreviations, record: Vec<u64>) -> Self {
         Self {
-            bytes,
-            position: 0,
+            bits: Bits::new(bytes),
             abbreviations,
             record,
             blob: &[],
@@ -99,37 +156,6 @@ impl<'a> Stream<'a> {
     #[cold]
     pub fn malformed(&self, what: &str) -> Fault {
         fault!(self.at, "malformed bitcode at byte {}: {what}", self.at)
-    }
-
-    /// Up to 32 bits. Beyond the input they are zeros; [`Self::next`] notices that afterwards.
-    #[inline(always)]
-    pub fn fixed(&mut self, bits: u32) -> u64 {
-        let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
-        let word = match rest.first_chunk() {
-            Some(&bytes) => u64::from_le_bytes(bytes),
-            None => rest
-                .iter()
-                .rev()
-                .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-        };
-        let value = word >> (self.position % 8) & ((1 << bits) - 1);
-        self.position += bits as usize;
-        value
-    }
-
-    /// A number in chunks of `bits`, each of which says with its top bit that another follows.
-    #[inline(always)]
-    pub fn variable(&mut self, bits: u32) -> u64 {
-        let more = 1 << (bits - 1);
-        let (mut value, mut shift) = (0, 0);
-        loop {
-            let chunk = self.fixed(bits);
-            value |= (chunk & (more - 1)) << shift;
-            shift += bits - 1;
-            if chunk & more == 0 || shift >= 64 {
-                return value;
-            }
-        }
     }
 
     /// The top level, which holds only blocks, from just after the magic number at `start` to
@@ -160,14 +186,14 @@ impl<'a> Stream<'a> {
     /// The next record or inner block, or `None` at the end. The cursor steps over an inner block.
     pub fn next(&mut self, cursor: &mut Cursor) -> Result<Option<Entry>> {
         loop {
-            self.position = cursor.position;
-            self.at = (self.position / 8).min(self.bytes.len()) as u32;
-            let entry = match self.fixed(cursor.width) {
+            self.bits.position = cursor.position;
+            self.at = (self.bits.position / 8).min(self.bits.bytes.len()) as u32;
+            let entry = match self.bits.fixed(cursor.width) {
                 0 => None,
                 1 => Some(Entry::Block(self.block(cursor.end)?)),
                 2 => {
                     cursor.abbreviations.push(self.abbreviation()?);
-                    cursor.position = self.position;
+                    cursor.position = self.bits.position;
                     continue;
                 }
                 3 => Some(Entry::Record(self.plain_record(cursor.end)?)),
@@ -178,12 +204,12 @@ impl<'a> Stream<'a> {
                     Some(Entry::Record(self.abbreviated_record(fields, cursor.end)?))
                 }
             };
-            if self.position > cursor.end
+            if self.bits.position > cursor.end
                 && (entry.is_some() || cursor.width != 2 || cursor.position > cursor.end)
             {
                 return Err(self.malformed("a record runs past the end of its block"));
             }
-            cursor.position = self.position;
+            cursor.position = self.bits.position;
             return Ok(entry);
         }
     }
@@ -201,18 +227,18 @@ impl<'a> Stream<'a> {
     }
 
     fn block(&mut self, limit: usize) -> Result<BlockPlace> {
-        let (kind, width) = (self.variable(8) as u32, self.variable(4));
-        self.position = self.position.next_multiple_of(32);
-        let (words, start) = (self.fixed(32), self.position);
+        let (kind, width) = (self.bits.variable(8) as u32, self.bits.variable(4));
+        self.bits.position = self.bits.position.next_multiple_of(32);
+        let (words, start) = (self.bits.fixed(32), self.bits.position);
         if !(2..=32).contains(&width) || start as u64 + 32 * words > limit as u64 {
             return Err(self.malformed("a block is cut short"));
         }
-        self.position += 32 * words as usize;
+        self.bits.position += 32 * words as usize;
         Ok(BlockPlace {
             kind,
             width: width as u32,
             start,
-            end: self.position,
+            end: self.bits.position,
         })
     }
 
@@ -236,15 +262,15 @@ impl<'a> Stream<'a> {
     }
 
     fn abbreviation(&mut self) -> Result<Span> {
-        let (count, start) = (self.variable(5), self.abbreviations.fields.len());
+        let (count, start) = (self.bits.variable(5), self.abbreviations.fields.len());
         for _ in 0..count.min(MAX_FIELDS + 1) {
-            let field = match if self.fixed(1) == 1 {
+            let field = match if self.bits.fixed(1) == 1 {
                 0
             } else {
-                self.fixed(3) + 1
+                self.bits.fixed(3) + 1
             } {
-                0 => Field::Literal(self.variable(8)),
-                encoding @ (2 | 3) => match (encoding, self.variable(5)) {
+                0 => Field::Literal(self.bits.variable(8)),
+                encoding @ (2 | 3) => match (encoding, self.bits.variable(5)) {
                     (_, 0) => Field::Literal(0),
                     (2, bits @ ..=32) => Field::Fixed(bits as u32),
                     (3, bits @ 2..=32) => Field::Variable(bits as u32),
@@ -280,8 +306,8 @@ impl<'a> Stream<'a> {
     /// A count of items that take at least `bits` each.
     #[inline]
     fn count(&mut self, bits: usize, end: usize) -> Result<usize> {
-        match self.variable(6) {
-            count if count <= (end.saturating_sub(self.position) / bits) as u64 => {
+        match self.bits.variable(6) {
+            count if count <= (end.saturating_sub(self.bits.position) / bits) as u64 => {
                 Ok(count as usize)
             }
             _ => Err(self.malformed("a record runs past the end of its block")),
@@ -289,50 +315,47 @@ impl<'a> Stream<'a> {
     }
 
     fn plain_record(&mut self, end: usize) -> Result<u32> {
-        let code = self.variable(6);
+        let code = self.bits.variable(6);
         self.record.clear();
         self.blob = &[];
-        for _ in 0..self.count(6, end)? {
-            let value = self.variable(6);
-            self.record.push(value);
-        }
+        let count = self.count(6, end)?;
+        self.append(count, |bits| bits.variable(6));
         Ok(code as u32)
     }
 
+    /// Reads through a copy of the position, which can then stay in a register.
     #[inline(always)]
-    fn scalar(&mut self, field: Field) -> u64 {
-        const CHAR6: &[u8; 64] =
-            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
-        match field {
-            Field::Literal(value) => value,
-            Field::Fixed(bits) => self.fixed(bits),
-            Field::Variable(bits) => self.variable(bits),
-            _ => CHAR6[self.fixed(6) as usize].into(),
-        }
+    fn append(&mut self, count: usize, mut read: impl FnMut(&mut Bits) -> u64) {
+        let (mut bits, start) = (self.bits, self.record.len());
+        self.record.resize(start + count, 0);
+        self.record[start..].fill_with(|| read(&mut bits));
+        self.bits = bits;
     }
 
     fn abbreviated_record(&mut self, fields: Span, end: usize) -> Result<u32> {
-        let code = self.scalar(self.abbreviations.fields[fields.start as usize]);
+        let code = self
+            .bits
+            .scalar(self.abbreviations.fields[fields.start as usize]);
         self.record.clear();
         self.blob = &[];
         for index in fields.range().skip(1) {
             match self.abbreviations.fields[index] {
                 Field::Array => {
                     let element = self.abbreviations.fields[index + 1];
-                    for _ in 0..self.count(1, end)? {
-                        let value = self.scalar(element);
-                        self.record.push(value);
-                    }
+                    let count = self.count(1, end)?;
+                    self.append(count, |bits| bits.scalar(element));
                     break;
                 }
                 Field::Blob => {
-                    let (len, start) =
-                        (self.count(8, end)?, self.position.next_multiple_of(32) / 8);
-                    self.blob = self.bytes.get(start..start + len).unwrap_or_default();
-                    self.position = (8 * (start + len)).next_multiple_of(32);
+                    let (len, start) = (
+                        self.count(8, end)?,
+                        self.bits.position.next_multiple_of(32) / 8,
+                    );
+                    self.blob = self.bits.bytes.get(start..start + len).unwrap_or_default();
+                    self.bits.position = (8 * (start + len)).next_multiple_of(32);
                 }
                 field => {
-                    let value = self.scalar(field);
+                    let value = self.bits.scalar(field);
                     self.record.push(value);
                 }
             }

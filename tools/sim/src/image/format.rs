@@ -111,7 +111,7 @@ impl Format {
                 }
                 Number::Srgb if component < 3 => float(match fraction() {
                     dark @ ..=0.04045 => dark / 12.92,
-                    light => ((light + 0.055) / 1.055).powf(2.4),
+                    light => libm::pow((light + 0.055) / 1.055, 2.4),
                 }),
                 Number::Unorm | Number::Srgb => float(fraction()),
             },
@@ -134,7 +134,7 @@ impl Format {
             Number::Float => Float::F16.encode(value),
             Number::Snorm => scaled(value, -1.0, width - 1),
             Number::Srgb if component < 3 && value > 0.003_130_8 => {
-                scaled(1.055 * value.powf(1.0 / 2.4) - 0.055, 0.0, width)
+                scaled(1.055 * libm::pow(value, 1.0 / 2.4) - 0.055, 0.0, width)
             }
             Number::Srgb if component < 3 => scaled(12.92 * value, 0.0, width),
             Number::Unorm | Number::Srgb => scaled(value, 0.0, width),
