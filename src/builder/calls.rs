@@ -218,6 +218,13 @@ impl KernelBuilder<'_> {
         self.call_indirect(result, callee, arguments)
     }
 
+    /// An argument for an intrinsic that LLVM gives a metadata string, such as `round.upward`.
+    #[track_caller]
+    pub fn text_argument(&mut self, text: &str) -> Value {
+        let text = Span::append(&mut self.module.built.unit_mut().strings, text.as_bytes());
+        self.constant(Type::pointer(Space::Constant), ConstantKind::Text(text))
+    }
+
     /// Inline assembly, with LLVM's syntax for the text and the constraints, such as
     /// `v_add_f32 $0, $1, $2` and `=v,v,v`. Several results are a structure. It is never removed or
     /// reordered with other effects.

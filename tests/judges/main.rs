@@ -13,6 +13,7 @@ mod debugging;
 mod deleted_waits;
 mod encodings;
 mod errata;
+mod examples;
 mod images;
 mod inputs;
 mod intrinsics;

@@ -2,13 +2,18 @@
 
 mod across;
 mod arithmetic;
+mod calls;
 mod fragments;
+mod hints;
+mod images;
 mod memory;
+mod misuse;
+mod reach;
 
 use rgcn::builder::{
     AtomicOp, Axis, FloatCond, IntCond, KernelBuilder, Module, Order, Scope, Space, Type, Value,
 };
-use rgcn::{Compiler, Error, Source};
+use rgcn::{Compiler, Source};
 use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
 use rgcn_tests::suite;
@@ -359,65 +364,6 @@ fn a_matrix_product_runs_where_it_exists_and_names_its_call_elsewhere() {
         let error = compile("gfx900").unwrap_err();
         assert!(
             error.message().contains(target) && error.file() == Some(file!()),
-            "{error}"
-        );
-    }
-}
-
-/// The error for a kernel, given an `I32`, an `F32` and a pointer.
-fn mistake(body: impl FnOnce(&mut KernelBuilder, [Value; 3])) -> Error {
-    let mut module = Module::new();
-    let mut k = module.kernel("k");
-    let values = [Type::I32, Type::F32, Type::pointer(Space::Global)].map(|ty| k.parameter("", ty));
-    body(&mut k, values);
-    let error = k.finish().unwrap_err();
-    module.kernel("k").finish().unwrap();
-    error
-}
-
-#[test]
-fn misuse_is_an_error_at_the_call() {
-    let mut other = Module::new();
-    let foreign_table = other.table(&[1]);
-    let mut k = other.kernel("other");
-    let (foreign_value, foreign_block) = (k.int(Type::I32, 1), k.block());
-    let foreign_variable = k.variable(foreign_value);
-    let escaped = |k: &mut KernelBuilder, i: Value| {
-        let (condition, mut inner) = (k.trunc(Type::I1, i), i);
-        k.if_then(condition, |k| inner = k.add(i, i));
-        inner
-    };
-    #[rustfmt::skip]
-    let errors = [
-        (line!(), mistake(|k, [i, f, _]| _ = k.add(i, f))),
-        (line!(), mistake(|k, [i, ..]| _ = k.fadd(i, i))),
-        (line!(), mistake(|k, [i, ..]| _ = k.load(Type::I32, i))),
-        (line!(), mistake(|k, [i, f, _]| _ = k.element(f, Type::I32, i))),
-        (line!(), mistake(|k, [.., p]| _ = k.load(Type::F32.vector(99), p))),
-        (line!(), mistake(|k, [i, ..]| _ = k.extract(i, 3))),
-        (line!(), mistake(|k, _| _ = k.vector(&[]))),
-        (line!(), mistake(|k, [i, ..]| _ = k.zext(Type::I8, i))),
-        (line!(), mistake(|k, _| _ = k.int(Type::F32, 1))),
-        (line!(), mistake(|k, _| _ = k.parameter("", Type::I1))),
-        (line!(), mistake(|k, [i, ..]| k.if_then(i, |_| {}))),
-        (line!(), mistake(|k, [i, f, _]| k.for_range(i, f, i, |_, _| {}))),
-        (line!(), mistake(|k, [i, f, _]| { let x = k.variable(i); k.set(x, f) })),
-        (line!(), mistake(|k, [i, _, p]| { let inner = escaped(k, i); k.store(p, inner) })),
-        (line!(), mistake(|k, _| k.break_loop())),
-        (line!(), mistake(|k, _| _ = k.block())),
-        (line!(), mistake(|k, _| { let block = k.block(); k.start(block); k.start(block) })),
-        (line!(), mistake(|k, _| k.require_work_group_size([64, 64, 1]))),
-        (line!(), mistake(|k, [i, ..]| _ = k.matrix("wmma.none", &[i]))),
-        (line!(), mistake(|k, [i, ..]| _ = k.matrix("mfma.f32.16x16x16f16", &[i; 6]))),
-        (line!(), mistake(|k, [i, ..]| _ = k.add(i, foreign_value))),
-        (line!(), mistake(|k, _| _ = k.get(foreign_variable))),
-        (line!(), mistake(|k, _| k.start(foreign_block))),
-        (line!(), mistake(|k, _| _ = k.address_of(foreign_table))),
-    ];
-    for (line, error) in errors {
-        assert_eq!(
-            (error.file(), error.line()),
-            (Some(file!()), Some(line)),
             "{error}"
         );
     }
