@@ -45,8 +45,8 @@ matmul(const _Float16 *__restrict a, const _Float16 *__restrict b, float *__rest
     for (unsigned round = 0; round < TILE * DEPTH / CHUNK / (WAVES * WAVE); round++) {
       unsigned chunk = item + round * WAVES * WAVE;
       unsigned row = chunk / (DEPTH / CHUNK), column = chunk % (DEPTH / CHUNK) * CHUNK;
-      *(Chunk *)&a_tile[row * STRIDE + column] = *(const Chunk *)&a[(top + row) * k + (start + column)];
-      *(Chunk *)&b_tile[row * STRIDE + column] = *(const Chunk *)&b[(left + row) * k + (start + column)];
+      *(Chunk *)&a_tile[row * STRIDE + column] = *(const Chunk *)(&a[(top + row) * k + column] + start);
+      *(Chunk *)&b_tile[row * STRIDE + column] = *(const Chunk *)(&b[(left + row) * k + column] + start);
     }
     barrier();
 #pragma unroll

@@ -48,21 +48,29 @@ pub fn build(wave_size: u32) -> Result<Module, rgcn::Error> {
     let [wave_top, wave_left] = [k.udiv(wave, 2), k.urem(wave, 2)].map(|half| k.mul(half, 32));
 
     let [a_tile, b_tile] = [(); 2].map(|()| k.local_array(Type::F16, TILE * STRIDE));
+    let tile_stride = k.int(Type::I32, STRIDE.into());
+    let mut copies = Vec::new();
+    for round in 0..TILE * DEPTH / CHUNK / (WAVES * wave_size) {
+        let chunk = k.add(item, round * WAVES * wave_size);
+        let (row, within) = (k.udiv(chunk, DEPTH / CHUNK), k.urem(chunk, DEPTH / CHUNK));
+        let column = k.mul(within, CHUNK);
+        for (matrix, first_row, tile) in [(a, top, a_tile), (b, left, b_tile)] {
+            let place = [k.add(first_row, row), column];
+            let from = entry(&mut k, matrix, Type::F16, depth, place);
+            copies.push((
+                from,
+                entry(&mut k, tile, Type::F16, tile_stride, [row, column]),
+            ));
+        }
+    }
+
     let zeros = k.zero(Type::F32.fragment(Role::Accumulator, 32, 32));
     let sum = k.variable(zeros);
     k.for_range(0, depth, DEPTH, |k, start| {
-        for round in 0..TILE * DEPTH / CHUNK / (WAVES * wave_size) {
-            let chunk = k.add(item, round * WAVES * wave_size);
-            let (row, within) = (k.udiv(chunk, DEPTH / CHUNK), k.urem(chunk, DEPTH / CHUNK));
-            let column = k.mul(within, CHUNK);
-            for (matrix, first_row, tile) in [(a, top, a_tile), (b, left, b_tile)] {
-                let place = [k.add(first_row, row), k.add(start, column)];
-                let from = entry(k, matrix, Type::F16, depth, place);
-                let halves = k.load_with(Type::F16.vector(CHUNK), from, WIDE);
-                let stride = k.int(Type::I32, STRIDE.into());
-                let to = entry(k, tile, Type::F16, stride, [row, column]);
-                k.store_with(to, halves, WIDE);
-            }
+        for &(first, to) in &copies {
+            let from = k.element(first, Type::F16, start);
+            let halves = k.load_with(Type::F16.vector(CHUNK), from, WIDE);
+            k.store_with(to, halves, WIDE);
         }
         k.barrier();
         // The rows of B are the columns of its transpose.

@@ -35,6 +35,18 @@ struct Loop {
     exit: Block,
 }
 
+/// How a counted loop ends, though its next index may wrap. A test of the next index is the better
+/// one, since the two can then share a register.
+#[derive(Clone, Copy)]
+enum Exit {
+    /// It cannot wrap.
+    NextPassesEnd,
+    /// The first index that is out of range, wrapped or not.
+    NextReaches(Value),
+    /// The end less the step.
+    IndexPasses(Value),
+}
+
 pub(super) struct Flow {
     /// The block that is being filled. There is none just after a jump, a branch or a return.
     current: Option<u32>,
@@ -203,20 +215,43 @@ impl KernelBuilder<'_> {
         let bounds @ [start, end, step] = self.alike([start.into(), end.into(), step.into()]);
         let wanted = "the bounds and the step must be integers of one type";
         let ty = self.one_type(&bounds, Type::is_scalar_int, wanted);
-        // Another round follows while the index is below this, which needs no sum that could wrap.
-        let limit = self.usub_sat(end, step);
+        let exit = self.exit_test(bounds);
         let (counter, round) = (self.variable(start), self.new_loop());
         let enters = self.icmp(IntCond::Ult, start, end);
         self.branch(enters, round.header, round.exit);
         self.start(round.header);
         let index = self.get(counter);
         self.loop_body(round, |k| body(k, index));
-        let no_wrap = IntFacts::NO_UNSIGNED_WRAP.0;
-        let next = self.emit(Op::Binary(BinaryOp::Add), no_wrap, ty, &[index, step]);
+        let flags = match exit {
+            Exit::NextReaches(_) => 0,
+            _ => IntFacts::NO_UNSIGNED_WRAP.0,
+        };
+        let next = self.emit(Op::Binary(BinaryOp::Add), flags, ty, &[index, step]);
         self.set(counter, next);
-        let again = self.icmp(IntCond::Ult, index, limit);
+        let again = match exit {
+            Exit::NextPassesEnd => self.icmp(IntCond::Ult, next, end),
+            Exit::NextReaches(last) => self.icmp(IntCond::Ne, next, last),
+            Exit::IndexPasses(limit) => self.icmp(IntCond::Ult, index, limit),
+        };
         self.branch(again, round.header, round.exit);
         self.start(round.exit);
+    }
+
+    #[track_caller]
+    fn exit_test(&mut self, [start, end, step]: [Value; 3]) -> Exit {
+        let most = start.ty().as_plain().lane_mask();
+        let highest_end = self.constant_bits(end).unwrap_or(most);
+        match self.constant_bits(step) {
+            Some(step @ 1..) if step - 1 <= most.saturating_sub(highest_end) => Exit::NextPassesEnd,
+            Some(bits) if bits.is_power_of_two() => {
+                let length = self.sub(end, start);
+                let length = self.add(length, bits - 1);
+                let mask = self.bits(start.ty(), !(bits - 1));
+                let whole_steps = self.and(length, mask);
+                Exit::NextReaches(self.add(start, whole_steps))
+            }
+            _ => Exit::IndexPasses(self.usub_sat(end, step)),
+        }
     }
 
     #[track_caller]

@@ -130,6 +130,11 @@ fn a_range_ends_where_its_next_index_would_wrap() {
         (Some(255), None),
         (None, Some(100)),
         (None, Some(255)),
+        (None, Some(1)),
+        (None, Some(4)),
+        (None, Some(128)),
+        (Some(255), Some(64)),
+        (Some(200), Some(56)),
         (None, None),
     ] {
         let number = |constant: Option<u8>, id: u32| constant.unwrap_or(id as u8 | 1);
