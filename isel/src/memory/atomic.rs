@@ -157,10 +157,10 @@ impl Lowering<'_> {
 
     pub fn select_fence(&mut self, access: Access) {
         let protocol = Protocol::of(Operation::Fence, Space::Flat, access, self.target);
-        // Even a fence that takes no instruction keeps the scheduler from moving accesses across
-        // it.
-        self.mir.wait(Pending::NONE);
         protocol.before(self.mir);
+        // Even a fence that takes no instruction keeps the scheduler from moving accesses across
+        // it. Ahead of the real wait, this would hide from the scheduler which loads that awaits.
+        self.mir.wait(Pending::NONE);
         protocol.after(self.mir);
     }
 
