@@ -11,6 +11,8 @@
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_ir::Type;
 
+use crate::small_float::SmallFloat;
+
 /// The side of a tile.
 pub const TILE: u32 = 16;
 /// The longest side of a matrix.
@@ -153,12 +155,20 @@ pub struct Product {
     pub a: Fragment,
     pub b: Fragment,
     pub c: Fragment,
+    pub terms: Terms,
+}
+
+/// How a product reads its matrices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Terms {
     /// For integers: whether A, B and C are signed.
     pub signed: [bool; 3],
     /// For integers: whether adding C saturates.
     pub saturates: bool,
     /// Whether `f32` factors may keep only 10 bits of their fractions.
     pub may_truncate: bool,
+    /// The bytes of A and B are floats of these formats.
+    pub small_floats: Option<[SmallFloat; 2]>,
 }
 
 /// How a matrix lies in memory.

@@ -1,8 +1,10 @@
 //! The floats of 8, 6 and 4 bits, in the Open Compute Project's encodings. A value of one is held as
 //! an integer.
 
+use rgcn_gpus::{Feature, Target};
+
 /// Named by the bits of the exponent and of the fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SmallFloat {
     E5M2,
     E4M3,
@@ -48,6 +50,14 @@ impl SmallFloat {
     /// The code of the largest finite number. Those above it are NaNs, but for an infinity.
     pub(crate) const fn largest(self) -> u64 {
         self.fields().3
+    }
+
+    /// Whether the target's instructions for 8-bit floats read this format. gfx942's have their own.
+    pub(crate) fn is_native(self, target: Target) -> bool {
+        let is_standard = !target.has(Feature::Gfx940Insts) || target.has(Feature::Gfx950Insts);
+        matches!(self, SmallFloat::E4M3 | SmallFloat::E5M2)
+            && target.has(Feature::Fp8Conversions)
+            && is_standard
     }
 
     pub(crate) const fn has_infinity(self) -> bool {

@@ -1,7 +1,7 @@
 //! Matrix products: of fragments, and as the target's own instructions.
 
 use super::choices::mirrors;
-use super::{Access, KernelBuilder, Operand, Type, Value};
+use super::{Access, KernelBuilder, Operand, SmallFloat, Type, Value};
 use rgcn_frontend::fragment;
 use rgcn_frontend::syntax::{FragmentUse, Intrinsic, Operation};
 use rgcn_ir::{Matrix, MatrixArgument, MatrixKind};
@@ -33,41 +33,53 @@ impl Role {
 }
 
 /// The terms of a product of fragments.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Product {
-    unsigned: [bool; 2],
-    saturates: bool,
-    may_truncate: bool,
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Product(fragment::Terms);
 
 impl Product {
     /// Integers are signed and their sum wraps, and floats keep all their bits.
     pub fn new() -> Product {
-        Product::default()
+        Product(fragment::Terms {
+            signed: [true; 3],
+            ..fragment::Terms::default()
+        })
     }
 
     /// The left factor is unsigned.
     pub fn unsigned_a(mut self) -> Product {
-        self.unsigned[0] = true;
+        self.0.signed[0] = false;
         self
     }
 
     /// The right factor is unsigned.
     pub fn unsigned_b(mut self) -> Product {
-        self.unsigned[1] = true;
+        self.0.signed[1] = false;
         self
     }
 
     /// Adding the accumulator saturates, as a signed number.
     pub fn saturating(mut self) -> Product {
-        self.saturates = true;
+        self.0.saturates = true;
         self
     }
 
     /// `F32` factors may keep only 10 bits of their fractions, which is faster on gfx942.
     pub fn tf32(mut self) -> Product {
-        self.may_truncate = true;
+        self.0.may_truncate = true;
         self
+    }
+
+    /// The `I8` factors hold floats of these formats, and the accumulator is `F32`. gfx950 and gfx12
+    /// multiply those of 8 bits as they are. Otherwise they are widened to `BF16` first.
+    pub fn small_floats(mut self, a: SmallFloat, b: SmallFloat) -> Product {
+        self.0.small_floats = Some([a.front(), b.front()]);
+        self
+    }
+}
+
+impl Default for Product {
+    fn default() -> Product {
+        Product::new()
     }
 }
 
@@ -176,11 +188,13 @@ impl KernelBuilder<'_> {
         };
         let wanted = "this takes an A of M by K, a B of K by N and an accumulator of M by N";
         self.require_of(fit, wanted, &[a, b, c]);
-        let product = FragmentUse::Multiply {
-            signed: [!terms.unsigned[0], !terms.unsigned[1], true],
-            saturates: terms.saturates,
-            may_truncate: terms.may_truncate,
-        };
+        if let Some(formats) = terms.0.small_floats {
+            let suits = [a, b, c].map(|it| it.ty().lane()) == [Type::I8, Type::I8, Type::F32];
+            self.require_of(suits, "small floats are `I8`, and add to `F32`", &[a, b, c]);
+            let is_scale = formats.contains(&SmallFloat::E8M0.front());
+            self.require(!is_scale, "`E8M0` is for scales, and not for factors");
+        }
+        let product = FragmentUse::Multiply(terms.0);
         self.operation(Operation::Fragment(product), 0, c.ty(), &[a, b, c])
     }
 

@@ -2,8 +2,9 @@
 //! change or go; whatever is added to the crate is added here.
 
 use rgcn::builder::{
-    Access, AtomicOp, Axis, Block, FastMath, FloatCond, Global, IntCond, KernelBuilder, Module,
-    Order, PointerFacts, Scope, Space, Type, Value, Variable,
+    Access, AtomicOp, Axis, Block, Combine, Dpp, FastMath, FloatCond, Function, Global, Image,
+    ImageAccess, ImageShape, Inlining, IntCond, IntFacts, KernelBuilder, Major, Module, Operand,
+    Order, PointerFacts, Product, Role, Scope, SmallFloat, Space, Type, Unroll, Value, Variable,
 };
 use rgcn::simulator as sim;
 use rgcn::{
@@ -300,4 +301,124 @@ fn building(k: &mut K, value: Value, variable: Variable, block: Block, global: G
     k.if_else(value, |_: &mut K| {}, |_: &mut K| {});
     k.while_loop(|_: &mut K| value, |_: &mut K| {});
     k.for_range(value, value, value, |_: &mut K, _: Value| {});
+}
+
+#[expect(dead_code, reason = "it only has to compile")]
+#[rustfmt::skip]
+fn building_more(k: &mut K, value: Value, variable: Variable, function: Function, image: Image) {
+    choices([(function, image, Type::VOID, Space::Buffer, FastMath::ALL)]);
+    choices([Product::new().unsigned_a().unsigned_b().saturating().tf32().small_floats(SmallFloat::E4M3, SmallFloat::E5M2)]);
+    choices([IntFacts::NONE | IntFacts::NO_SIGNED_WRAP | IntFacts::NO_UNSIGNED_WRAP | IntFacts::EXACT | IntFacts::DISJOINT]);
+    { use AtomicOp::*; choices([Nand, Inc, Dec, USubCond, USubSat, FMinimum, FMaximum]) }
+    { use Combine::*; choices([Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FMul, FMin, FMax]) }
+    { use Dpp::*; choices([Quad([0u8; 4]), RowShiftLeft(1), RowShiftRight(1), RowRotateRight(1), RowMirror, HalfRowMirror]) }
+    { use SmallFloat::*; choices([E2M3, E3M2, E2M1, E8M0]) }
+    { use ImageShape::*; choices([D1, D2, D3, D1Array, D2Array, Buffer]) }
+    choices([(Role::A, Inlining::ByCost, Unroll::Full), (Role::B, Inlining::Always, Unroll::By(2u32)), (Role::Accumulator, Inlining::Never, Unroll::Never)]);
+    choices([(Major::Row, ImageAccess::Read), (Major::Column, ImageAccess::Write), (Major::Row, ImageAccess::ReadWrite)]);
+    let _: [Operand; 10] = [
+        value.into(), variable.into(), true.into(), 1i32.into(), 1u32.into(), 1i64.into(), 1u64.into(), 1usize.into(),
+        1f32.into(), 1f64.into(),
+    ];
+    pin!(Access::invariant, Access::coarse_grained, Access::on_device, Access::ignoring_denormals, Access::not_private; Access => Access);
+    pin!(PointerFacts::write_only; PointerFacts => PointerFacts);
+    pin!(Type::fragment; Type, Role, u32, u32 => Type);
+    pin!(Type::with_lane; Type, Type => Type);
+    let _: (Type, u32, [bool; 2], Option<Space>) = (variable.ty().lane(), Type::I1.lanes(), [Type::I1.is_int(), Type::I1.is_float()], Type::I1.space());
+    pin!(Image::new; Value, ImageShape, ImageAccess => Image);
+    pin!(Image::at_level; Image, Value => Image);
+
+    pin!(Module::require_wave_size; &mut Module, u32 => ());
+    pin!(Module::structure; &mut Module, &[Type] => Type);
+    pin!(Module::array; &mut Module, Type, u32 => Type);
+    pin!(Module::declare; &mut Module, &str, &[Type], Type => Function);
+    pin!(Module::define; &'static mut Module, Function => K);
+    pin!(K::structure; &mut K, &[Type] => Type);
+    pin!(K::array; &mut K, Type, u32 => Type);
+    pin!(K::declare; &mut K, &str, &[Type], Type => Function);
+    pin!(K::argument; &mut K, usize => Value);
+    pin!(K::call; &mut K, Function, &[Value] => Value);
+    pin!(K::function_address; &mut K, Function => Value);
+    pin!(K::call_indirect; &mut K, Type, Value, &[Value] => Value);
+    pin!(K::intrinsic; &mut K, &str, Type, &[Value] => Value);
+    pin!(K::assembly, K::pure_assembly; &mut K, &str, &str, Type, &[Value] => Value);
+    pin!(K::text_argument, K::sampler_parameter; &mut K, &str => Value);
+    pin!(K::set_inlining; &mut K, Inlining => ());
+    pin!(K::return_value; &mut K, Value => ());
+    pin!(
+        K::export, K::unreachable, K::wave_barrier, K::assume_whole_work_groups, K::flush_f32_denormals, K::clear_source_position;
+        &mut K => ()
+    );
+    pin!(K::require_occupancy; &mut K, u32 => ());
+    pin!(K::set_pointer_facts; &mut K, Value, PointerFacts => ());
+    pin!(K::set_source_position; &mut K, &str, u32, u32 => ());
+
+    pin!(K::elect, K::wave_id; &mut K => Value);
+    pin!(K::zero, K::undefined, K::fragment_len; &mut K, Type => Value);
+    pin!(
+        K::not, K::neg, K::swap_bytes, K::freeze, K::opaque, K::round, K::is_nan, K::is_infinite, K::is_finite, K::exp10, K::log10,
+        K::expm1, K::log1p, K::rsqrt, K::cbrt, K::tan, K::sinpi, K::cospi, K::asin, K::acos, K::atan, K::sinh, K::cosh, K::tanh,
+        K::asinh, K::acosh, K::atanh, K::erf, K::erfc, K::erfinv, K::tgamma, K::lgamma, K::wave_any, K::wave_all, K::allocate,
+        K::buffer_from_descriptor;
+        &mut K, Value => Value
+    );
+    pin!(
+        K::uadd_sat, K::sadd_sat, K::usub_sat, K::ssub_sat, K::rotate_left, K::rotate_right, K::fminimum, K::fmaximum, K::ldexp,
+        K::pow, K::powi, K::hypot, K::rhypot, K::atan2, K::remainder, K::nextafter, K::extract_at, K::buffer, K::shuffle_xor,
+        K::shuffle_up, K::shuffle_down;
+        &mut K, Value, Value => Value
+    );
+    pin!(
+        K::funnel_shl, K::funnel_shr, K::udot, K::sdot, K::sudot, K::fdot, K::mul_add, K::insert_at, K::multiply_fragments;
+        &mut K, Value, Value, Value => Value
+    );
+    pin!(
+        K::uadd_overflow, K::sadd_overflow, K::usub_overflow, K::ssub_overflow, K::umul_overflow, K::smul_overflow;
+        &mut K, Value, Value => (Value, Value)
+    );
+    pin!(K::frexp; &mut K, Value => (Value, Value));
+    pin!(K::math; &mut K, &str, &[Value] => Value);
+    pin!(K::resize_signed, K::resize_unsigned, K::float_to_signed_sat, K::float_to_unsigned_sat, K::splat; &mut K, Type, Value => Value);
+    pin!(K::small_to_float; &mut K, SmallFloat, Type, Value => Value);
+    pin!(K::float_to_small, K::float_to_small_sat; &mut K, SmallFloat, Value => Value);
+    pin!(K::insert, K::with_member; &mut K, Value, u32, Value => Value);
+    pin!(K::member; &mut K, Value, u32 => Value);
+    pin!(K::swizzle; &mut K, Value, &[u32] => Value);
+    pin!(K::aggregate; &mut K, Type, &[Value] => Value);
+    pin!(
+        K::reduce, K::wave_reduce, K::wave_inclusive_scan, K::wave_exclusive_scan, K::work_group_reduce,
+        K::work_group_inclusive_scan, K::work_group_exclusive_scan;
+        &mut K, Combine, Value => Value
+    );
+    pin!(K::wave_reduce_clusters; &mut K, Combine, Value, u32 => Value);
+    pin!(K::dpp; &mut K, Dpp, Value, Value => Value);
+
+    pin!(K::table; &mut K, &[u8] => Value);
+    pin!(K::local_array_aligned, K::private_array_aligned; &mut K, Type, u32, u32 => Value);
+    pin!(K::member_address; &mut K, Value, Type, u32 => Value);
+    pin!(K::copy, K::move_bytes, K::fill; &mut K, Value, Value, Value, u32 => ());
+    pin!(K::load_to_local; &mut K, Value, Value, u32 => ());
+    pin!(K::atomic_with; &mut K, AtomicOp, Value, Value, Access => Value);
+    pin!(K::compare_swap_with; &mut K, Value, Value, Value, Access => Value);
+    pin!(K::load_fragment; &mut K, Type, Value, Value, Major => Value);
+    pin!(K::load_fragment_with; &mut K, Type, Value, Value, Major, Access => Value);
+    pin!(K::store_fragment; &mut K, Value, Value, Value, Major => ());
+    pin!(K::store_fragment_with; &mut K, Value, Value, Value, Major, Access => ());
+    pin!(K::multiply_fragments_with; &mut K, Value, Value, Value, Product => Value);
+    pin!(K::fragment_position; &mut K, Type, Value => (Value, Value));
+    pin!(K::fragment_position_in; &mut K, Type, Value, Value => (Value, Value));
+    pin!(K::image_parameter; &mut K, &str, ImageShape, ImageAccess => Image);
+    pin!(K::read_image; &mut K, Type, Image, Value => Value);
+    pin!(K::sample_image; &mut K, Type, Image, Value, Value => Value);
+    pin!(K::gather_image; &mut K, Type, Image, Value, Value, u8 => Value);
+    pin!(K::write_image; &mut K, Image, Value, Value => ());
+    pin!(K::image_atomic; &mut K, AtomicOp, Image, Value, Value => Value);
+    pin!(K::image_size; &mut K, Image => Value);
+
+    pin!(K::declare_variable; &mut K, Type => Variable);
+    pin!(K::switch; &mut K, Value, &[(i64, Block)], Block => ());
+    pin!(K::unroll; &mut K, Unroll => ());
+    pin!(K::unroll_at; &mut K, Block, Unroll => ());
+    k.cases(value, &[1i64], |_: &mut K, _: Option<usize>| {});
+    let _: Value = k.assume(IntFacts::NONE, |_: &mut K| value);
 }

@@ -2,8 +2,10 @@
 
 use rgcn_frontend::fault::Result;
 use rgcn_frontend::syntax::{
-    BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Ref, SyncScope, TypeId, TypeKind, flag,
+    BinaryOp, CastOp, FloatPredicate, IntPredicate, Intrinsic, Op, Ref, SyncScope, TypeId,
+    TypeKind, flag,
 };
+use rgcn_ir::Op as Ir;
 use spirv::{Decoration, Op as S};
 
 use crate::{Entry, InstructionSet, Parser, Value};
@@ -200,7 +202,7 @@ impl Parser<'_> {
             S::FMod => self.float_modulo(),
             S::BitCount => {
                 let [value] = self.arguments()?;
-                let count = self.intrinsic("ctpop", self.type_of(value), &[value])?;
+                let count = self.elementwise(Ir::Ctpop, self.type_of(value), &[value])?;
                 self.resize(count, result, false)
             }
             S::IAddCarry | S::ISubBorrow | S::UMulExtended | S::SMulExtended => {
@@ -229,15 +231,8 @@ impl Parser<'_> {
                     .first()
                     .and_then(|[_, _, scope]| self.scope(scope))?
                     == SyncScope::Wave;
-                let ticks = self.intrinsic(
-                    if is_own {
-                        "readcyclecounter"
-                    } else {
-                        "readsteadycounter"
-                    },
-                    TypeId::I64,
-                    &[],
-                )?;
+                let counter = if is_own { Ir::Clock } else { Ir::RealTime };
+                let ticks = self.built_in(Intrinsic::Direct(counter, None), TypeId::I64, &[])?;
                 self.cast(CastOp::BitCast, ticks, result)
             }
             S::PtrDiff => {
@@ -307,7 +302,10 @@ impl Parser<'_> {
         let high = match op {
             S::IAddCarry => self.plain(Op::ICmp(IntPredicate::Ult), &[low, a])?,
             S::ISubBorrow => self.plain(Op::ICmp(IntPredicate::Ult), &[a, b])?,
-            _ => self.library_with_sign("mul_hi", op == S::SMulExtended, ty, &[a, b])?,
+            _ => {
+                let signed = op == S::SMulExtended;
+                self.built_in(Intrinsic::HighProduct { signed }, ty, &[a, b])?
+            }
         };
         let high = self.resize(high, ty, false)?;
         self.construct(result, &[low, high])
@@ -320,21 +318,20 @@ impl Parser<'_> {
             !matches!(op, S::UDot | S::UDotAccSat),
             matches!(op, S::SDot | S::SDotAccSat),
         ];
-        let (mut wide, bytes) = (factors, self.vector_type(TypeId::I8, 4)?);
-        for (factor, signed) in wide.iter_mut().zip(signs) {
-            if self.lanes(*factor).1 == 1 {
-                *factor = self.cast(CastOp::BitCast, *factor, bytes)?;
-            }
-            let ty = self.vector_type(result, self.lanes(*factor).1)?;
-            *factor = self.resize(*factor, ty, signed)?;
+        let (mut operands, bytes) = ([self.int(result, 0); 3], self.vector_type(TypeId::I8, 4)?);
+        for (operand, factor) in operands.iter_mut().zip(factors) {
+            *operand = match self.lanes(factor).1 {
+                1 => self.cast(CastOp::BitCast, factor, bytes)?,
+                _ => factor,
+            };
         }
-        let products = self.binary(BinaryOp::Mul, wide[0], wide[1])?;
-        let sum = self.intrinsic("vector.reduce.add", result, &[products])?;
+        let sum = self.built_in(Intrinsic::IntDot(signs), result, &operands)?;
         if matches!(op, S::SDot | S::UDot | S::SUDot) {
             return Ok(sum);
         }
         let [total] = self.arguments_from(4)?;
-        self.library_with_sign("add_sat", signs[0], result, &[sum, total])
+        let add = if signs[0] { Ir::SAddSat } else { Ir::UAddSat };
+        self.elementwise(add, result, &[sum, total])
     }
 
     fn conversion(&mut self, result: TypeId) -> Result<Option<Ref>> {

@@ -350,7 +350,7 @@ impl Parser<'_> {
                 .invalid("needs a buffer variable that ends in a runtime array")
         })?;
         let offset = self.int(TypeId::I32, offset as i64);
-        let bytes = self.intrinsic("usub.sat", TypeId::I32, &[size, offset])?;
+        let bytes = self.elementwise(rgcn_ir::Op::USubSat, TypeId::I32, &[size, offset])?;
         let count = self.binary_int(BinaryOp::UDiv, bytes, stride as i64)?;
         self.resize(count, result, false)
     }

@@ -2,7 +2,7 @@
 //! element-wise operations are those of vectors.
 
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::fragment::{Fragment, Major, Product, Role};
+use rgcn_frontend::fragment::{Fragment, Major, Product, Role, Terms};
 use rgcn_frontend::syntax::{Access, Align, BinaryOp, CastOp, Op, Operation, Ref, TypeId, flag};
 use rgcn_ir::Type as Element;
 use spirv::{CooperativeMatrixOperands as Operands, Op as S, Scope};
@@ -254,9 +254,11 @@ impl Parser<'_> {
             a: self.fragment(a.ty)?,
             b: self.fragment(b.ty)?,
             c: self.fragment(c.ty)?,
-            signed,
-            saturates,
-            may_truncate: false,
+            terms: Terms {
+                signed,
+                saturates,
+                ..Terms::default()
+            },
         };
         self.operation(
             Operation::MultiplyFragments(product),

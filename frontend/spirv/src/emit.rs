@@ -2,8 +2,8 @@
 
 use rgcn_frontend::fault::{Fault, Result, bail, fault};
 use rgcn_frontend::syntax::{
-    BinaryOp, Body, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Local, Op,
-    Operation, Ref, Span, TypeId, TypeKind, flag, result_type,
+    BinaryOp, Body, CastOp, ConstantKind, FloatKind, FloatPredicate, Inst, IntPredicate, Intrinsic,
+    Local, Op, Operation, Ref, Span, TypeId, TypeKind, flag, result_type,
 };
 use rgcn_frontend::{SIGNED_PREFIX, UNSIGNED_PREFIX};
 use smallvec::SmallVec;
@@ -436,11 +436,34 @@ impl Parser<'_> {
             .unit
             .find(&name)
             .unwrap_or_else(|| self.unit.add_symbol(&name, self.current.at()));
-        let mut flags = self.float_flags();
-        if self.unit.types.lanes(result).0 == TypeId::DOUBLE {
-            flags &= !flag::APPROXIMATE;
+        self.call_symbol(symbol, self.call_flags(result), result, args)
+    }
+
+    fn call_flags(&self, result: TypeId) -> u32 {
+        match self.unit.types.lanes(result).0 {
+            TypeId::DOUBLE => self.float_flags() & !flag::APPROXIMATE,
+            _ => self.float_flags(),
         }
-        self.call_symbol(symbol, flags, result, args)
+    }
+
+    pub(crate) fn built_in(
+        &mut self,
+        intrinsic: Intrinsic,
+        result: TypeId,
+        args: &[Ref],
+    ) -> Result<Ref> {
+        let flags = self.call_flags(result);
+        self.operation(Operation::Intrinsic(intrinsic), flags, result, args)
+    }
+
+    /// One of the IR's operations on each lane of operands that have the result's type.
+    pub(crate) fn elementwise(
+        &mut self,
+        op: rgcn_ir::Op,
+        result: TypeId,
+        args: &[Ref],
+    ) -> Result<Ref> {
+        self.built_in(Intrinsic::Elementwise(op), result, args)
     }
 
     /// Calls one of LLVM's intrinsics, named without `llvm.`.

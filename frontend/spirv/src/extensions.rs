@@ -2,7 +2,7 @@
 //! crate.
 
 use rgcn_frontend::fault::{Fault, Result, fault, shown};
-use rgcn_frontend::syntax::{Intrinsic, Operation, Ref, TypeId};
+use rgcn_frontend::syntax::{Intrinsic, Ref, TypeId};
 use spirv::Op;
 
 use crate::Parser;
@@ -55,12 +55,7 @@ impl Parser<'_> {
             BITCAST_EXTRACT => self.bitcast_extract(result),
             opcode if MIXED_DOTS.contains(&opcode) => {
                 let operands = self.arguments::<3>()?;
-                self.operation(
-                    Operation::Intrinsic(Intrinsic::FloatDot),
-                    0,
-                    result,
-                    &operands,
-                )
+                self.built_in(Intrinsic::FloatDot, result, &operands)
             }
             _ => return Ok(None),
         }

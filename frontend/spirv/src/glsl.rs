@@ -1,7 +1,8 @@
 //! The `GLSL.std.450` instructions.
 
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::{BinaryOp, CastOp, IntPredicate, Op, Ref, TypeId};
+use rgcn_frontend::syntax::{BinaryOp, CastOp, IntPredicate, Intrinsic, Op, Ref, TypeId};
+use rgcn_ir::Op as Ir;
 use spirv::GlslStd450Op as G;
 
 use crate::Parser;
@@ -9,30 +10,29 @@ use crate::Parser;
 /// The operands start after the result's type and id, the set and the number.
 const FIRST: usize = 4;
 
-/// Those that LLVM has an intrinsic for. Its approximations are as accurate as Vulkan asks.
-fn intrinsic_name(op: G) -> Option<&'static str> {
+/// Those that the IR has. Its approximations are as accurate as Vulkan asks.
+fn ir_operation(op: G) -> Option<Ir> {
     Some(match op {
-        G::Round | G::RoundEven => "roundeven",
-        G::Trunc => "trunc",
-        G::FAbs => "fabs",
-        G::Floor => "floor",
-        G::Ceil => "ceil",
-        G::Sin => "sin",
-        G::Cos => "cos",
-        G::Exp => "exp",
-        G::Exp2 => "exp2",
-        G::Log => "log",
-        G::Log2 => "log2",
-        G::Sqrt => "sqrt",
-        G::Fma => "fma",
-        G::FMin | G::NMin => "minnum",
-        G::FMax | G::NMax => "maxnum",
-        G::SMin => "smin",
-        G::SMax => "smax",
-        G::UMin => "umin",
-        G::UMax => "umax",
-        G::SAbs => "abs",
-        G::Ldexp => "ldexp",
+        G::Round | G::RoundEven => Ir::RoundEven,
+        G::Trunc => Ir::FTrunc,
+        G::FAbs => Ir::FAbs,
+        G::Floor => Ir::Floor,
+        G::Ceil => Ir::Ceil,
+        G::Sin => Ir::Sin,
+        G::Cos => Ir::Cos,
+        G::Exp => Ir::Exp,
+        G::Exp2 => Ir::Exp2,
+        G::Log => Ir::Log,
+        G::Log2 => Ir::Log2,
+        G::Sqrt => Ir::Sqrt,
+        G::Fma => Ir::Fma,
+        G::FMin | G::NMin => Ir::FMin,
+        G::FMax | G::NMax => Ir::FMax,
+        G::SMin => Ir::SMin,
+        G::SMax => Ir::SMax,
+        G::UMin => Ir::UMin,
+        G::UMax => Ir::UMax,
+        G::SAbs => Ir::Abs,
         _ => return None,
     })
 }
@@ -73,10 +73,10 @@ impl Parser<'_> {
         let ([_, _, _, number], ids) = self.current.split()?;
         let op =
             G::from_u32(number).ok_or_else(|| self.current.invalid("is not in `GLSL.std.450`"))?;
-        if let Some(name) = intrinsic_name(op) {
+        if let Some(op) = ir_operation(op) {
             return self
                 .values(ids)
-                .and_then(|args| self.intrinsic(name, result, &args));
+                .and_then(|args| self.elementwise(op, result, &args));
         } else if let Some(name) =
             library_name(op, self.unit.types.lanes(result).0 == TypeId::DOUBLE)
         {
@@ -87,7 +87,7 @@ impl Parser<'_> {
         let [x] = self.arguments_from(FIRST)?;
         match op {
             G::Fract => self
-                .intrinsic("floor", result, &[x])
+                .elementwise(Ir::Floor, result, &[x])
                 .and_then(|floor| self.binary(BinaryOp::FSub, x, floor)),
             G::SSign => {
                 let (low, high) = (self.int(result, -1), self.int(result, 1));
@@ -97,7 +97,10 @@ impl Parser<'_> {
             G::Determinant => self.determinant(x),
             G::MatrixInverse => self.inverse(x),
             G::ModfStruct => self.intrinsic("modf", result, &[x]),
-            G::FrexpStruct => self.intrinsic("frexp", result, &[x]),
+            G::FrexpStruct => self.built_in(Intrinsic::SplitExponent, result, &[x]),
+            G::Ldexp => self
+                .values(ids)
+                .and_then(|args| self.built_in(Intrinsic::Scale, result, &args)),
             G::Modf | G::Frexp => {
                 let pointer = self
                     .current
@@ -147,10 +150,13 @@ impl Parser<'_> {
                 self.compare_int(IntPredicate::Eq, value, 0)?,
                 self.int(ty, -1),
             );
-            let zeros = self.intrinsic("cttz", ty, &[value])?;
+            let zeros = self.elementwise(Ir::Cttz, ty, &[value])?;
             return self.plain(Op::Select, &[is_zero, none, zeros]);
         }
-        let (last, zeros) = (self.int(ty, last), self.intrinsic("ctlz", ty, &[value])?);
+        let (last, zeros) = (
+            self.int(ty, last),
+            self.elementwise(Ir::Ctlz, ty, &[value])?,
+        );
         self.binary(BinaryOp::Sub, last, zeros)
     }
 
@@ -176,7 +182,7 @@ impl Parser<'_> {
         );
         let clamped = self.library("clamp", ty, &[value, low, high])?;
         let scaled = self.binary_float(BinaryOp::FMul, clamped, unit)?;
-        let rounded = self.intrinsic("roundeven", ty, &[scaled])?;
+        let rounded = self.elementwise(Ir::RoundEven, ty, &[scaled])?;
         let fields = self.cast(
             if signed {
                 CastOp::FpToSi
@@ -205,7 +211,7 @@ impl Parser<'_> {
         let (unit, lowest) = (self.float(result, unit), self.float(result, -1.0));
         let scaled = self.plain(Op::Binary(BinaryOp::FDiv), &[floats, unit])?;
         if signed {
-            self.intrinsic("maxnum", result, &[scaled, lowest])
+            self.elementwise(Ir::FMax, result, &[scaled, lowest])
         } else {
             Ok(scaled)
         }
@@ -244,7 +250,7 @@ impl Parser<'_> {
         let bent = self.binary(BinaryOp::FMul, ratio_squared, sine_squared)?;
         let radicand = self.binary(BinaryOp::FSub, one, bent)?;
         let (root, along) = (
-            self.intrinsic("sqrt", scalar, &[radicand])?,
+            self.elementwise(Ir::Sqrt, scalar, &[radicand])?,
             self.binary(BinaryOp::FMul, ratio, cosine)?,
         );
         let factor = self.binary(BinaryOp::FAdd, along, root)?;

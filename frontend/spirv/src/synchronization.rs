@@ -1,7 +1,9 @@
 //! Atomics, fences and barriers.
 
 use rgcn_frontend::fault::Result;
-use rgcn_frontend::syntax::{Access, IntPredicate, Op, Order, Ref, RmwOp, SyncScope, TypeId, flag};
+use rgcn_frontend::syntax::{
+    Access, IntPredicate, Intrinsic, Op, Order, Ref, RmwOp, SyncScope, TypeId, flag,
+};
 use spirv::{MemorySemantics, Op as S, Scope, StorageClass};
 
 use crate::{Id, Parser};
@@ -199,9 +201,9 @@ impl Parser<'_> {
         // Programs rely on a barrier to complete the fences before it, so it orders all memory.
         let [execution, memory, _] = self.current.first()?;
         let (execution, memory) = (self.scope(execution)?, self.scope(memory)?);
-        let (name, scope) = match execution {
-            SyncScope::Thread | SyncScope::Wave => ("amdgcn.wave.barrier", execution),
-            SyncScope::WorkGroup => ("amdgcn.s.barrier", execution),
+        let (barrier, scope) = match execution {
+            SyncScope::Thread | SyncScope::Wave => (rgcn_ir::Op::WaveBarrier, execution),
+            SyncScope::WorkGroup => (rgcn_ir::Op::Barrier, execution),
             _ => return Err(self.needs("a barrier across work-groups")),
         };
         let scope = if memory as u8 > scope as u8 {
@@ -210,7 +212,7 @@ impl Parser<'_> {
             scope
         };
         self.fence(Order::Release, scope, 0)?;
-        self.intrinsic(name, TypeId::VOID, &[])?;
+        self.built_in(Intrinsic::Direct(barrier, None), TypeId::VOID, &[])?;
         self.fence(Order::Acquire, scope, 0)
     }
 }

@@ -9,6 +9,7 @@ use rgcn_ir::{Access, Flags, IntCond, Matrix, MatrixControl, MatrixKind, Op, Typ
 use super::code::Code;
 use super::parts::Values;
 use crate::fragment::{Fragment, Items, Major, Product, Role, TILE};
+use crate::small_float::SmallFloat;
 
 /// Where a matrix lies.
 #[derive(Clone, Copy)]
@@ -223,6 +224,11 @@ impl Code<'_> {
         if !roles || (a.rows, a.columns, b.columns) != (c.rows, b.rows, c.columns) {
             return Err("the matrices of a product do not fit together".into());
         }
+        if let Some(formats) = product.terms.small_floats
+            && small_float_instruction(target, formats).is_none()
+        {
+            return self.multiply_widened(target, product, formats, vectors);
+        }
         let Some((matrix, chunk, sum_type)) = instruction(target, product) else {
             let shapes: Vec<_> = target
                 .matrix_shapes()
@@ -235,8 +241,8 @@ impl Code<'_> {
             return Err(format!(
                 "{} has no product of {} and {} that adds to {}; it has {}",
                 target.name(),
-                name(a, product.signed[0]),
-                name(b, product.signed[1]),
+                name(a, product.terms.signed[0]),
+                name(b, product.terms.signed[1]),
                 c.element,
                 shapes.join(", ")
             ));
@@ -247,7 +253,7 @@ impl Code<'_> {
         );
         let steps = a.per_line().div_ceil(chunk) as usize;
         let mut addends = vectors[2].chunks((c.per_tile() * c.spacing) as usize);
-        let saturates = product.saturates && sum_type.is_int();
+        let saturates = product.terms.saturates && sum_type.is_int();
         let mut result = Values::new();
         for column in columns.chunks(steps) {
             for (row, addend) in rows.chunks(steps).zip(&mut addends) {
@@ -276,7 +282,7 @@ impl Code<'_> {
                 }
                 for (&addend, lane) in addend.iter().zip(0..) {
                     let element = self.builder.extract(sum, lane / spacing as u32);
-                    result.push(match (saturates, product.signed[2]) {
+                    result.push(match (saturates, product.terms.signed[2]) {
                         (true, true) => self.binary(Op::SAddSat, element, addend),
                         (true, false) => self.binary(Op::UAddSat, element, addend),
                         (false, _) => self.convert_float(element, c.element),
@@ -286,15 +292,38 @@ impl Code<'_> {
         }
         Ok(result)
     }
+
+    /// Multiplies small floats as `bf16`, which holds them all without a denormal.
+    fn multiply_widened(
+        &mut self,
+        target: Target,
+        mut product: Product,
+        formats: [SmallFloat; 2],
+        vectors: [&[Value]; 3],
+    ) -> Result<Values, String> {
+        let [a, b] = [0, 1].map(|side| {
+            let widen = |&bits: &Value| {
+                // The low half is zero, so nothing needs rounding.
+                let single = self.small_to_float(target, bits, formats[side], Type::F32);
+                let halves = self.bitcast(single, Type::BF16.with_lanes(2));
+                self.builder.extract(halves, 1)
+            };
+            Values::from_iter(vectors[side].iter().map(widen))
+        });
+        (product.a.element, product.b.element) = (Type::BF16, Type::BF16);
+        product.terms.small_floats = None;
+        self.multiply_fragments(target, product, [&a, &b, vectors[2]])
+    }
 }
 
 /// The instruction for a product, how many of a lane's items it takes from each factor, and the
 /// type that it sums in.
 fn instruction(target: Target, product: Product) -> Option<(Matrix, u32, Type)> {
     use MatrixKind::*;
-    let Product {
-        a, b, c, signed, ..
-    } = product;
+    let (Product { a, b, c, terms }, signed) = (product, product.terms.signed);
+    if let Some(formats) = terms.small_floats {
+        return small_float_instruction(target, formats);
+    }
     if a.element != b.element
         || if a.element.is_int() {
             c.element != Type::I32
@@ -329,7 +358,7 @@ fn instruction(target: Target, product: Product) -> Option<(Matrix, u32, Type)> 
         Type::BF16 if fills(8) => (MfmaF32_16x16x32Bf16, 8),
         Type::BF16 if target.has(Feature::Gfx90aInsts) => (MfmaF32_16x16x16Bf16, 4),
         Type::BF16 => (MfmaF32_16x16x8bf16, 2),
-        Type::F32 if product.may_truncate && target.has(Feature::MfmaXf32) => {
+        Type::F32 if product.terms.may_truncate && target.has(Feature::MfmaXf32) => {
             (MfmaF32_16x16x8Xf32, 2)
         }
         Type::F32 => (MfmaF32_16x16x4F32, 1),
@@ -348,4 +377,33 @@ fn instruction(target: Target, product: Product) -> Option<(Matrix, u32, Type)> 
             Type::F32
         },
     ))
+}
+
+fn small_float_instruction(
+    target: Target,
+    formats: [SmallFloat; 2],
+) -> Option<(Matrix, u32, Type)> {
+    use MatrixKind::*;
+    let (kinds, chunk) = if target.has(Feature::Wmma) {
+        let kinds = [
+            WmmaF32_16x16x16Fp8Fp8,
+            WmmaF32_16x16x16Fp8Bf8,
+            WmmaF32_16x16x16Bf8Fp8,
+            WmmaF32_16x16x16Bf8Bf8,
+        ];
+        (kinds, TILE * TILE / target.wave_size())
+    } else {
+        (
+            [
+                MfmaF32_16x16x32Fp8Fp8,
+                MfmaF32_16x16x32Fp8Bf8,
+                MfmaF32_16x16x32Bf8Fp8,
+                MfmaF32_16x16x32Bf8Bf8,
+            ],
+            8,
+        )
+    };
+    let [a, b] = formats.map(|format| usize::from(format == SmallFloat::E5M2));
+    let are_native = formats.iter().all(|format| format.is_native(target));
+    are_native.then(|| (Matrix::new(kinds[2 * a + b]), chunk, Type::F32))
 }

@@ -160,21 +160,12 @@ impl Lowerer<'_> {
                 let store = Operation::StoreFragment(layout(matrix)?, major, access);
                 return self.operation_of(store, inst, operands);
             }
-            (
-                FragmentUse::Multiply {
-                    signed,
-                    saturates,
-                    may_truncate,
-                },
-                &[a, b, c],
-            ) => {
+            (FragmentUse::Multiply(terms), &[a, b, c]) => {
                 let product = Product {
                     a: layout(a)?,
                     b: layout(b)?,
                     c: layout(c)?,
-                    signed,
-                    saturates,
-                    may_truncate,
+                    terms,
                 };
                 return self.operation_of(Operation::MultiplyFragments(product), inst, operands);
             }

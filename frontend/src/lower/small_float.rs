@@ -1,6 +1,8 @@
-//! Conversions from and to the small floats. Both work on the bits, so no mode affects them.
+//! Conversions from and to the small floats. No mode affects them: they work on the bits, or
+//! use the hardware's where no denormal `f32` can matter.
 
-use rgcn_ir::{Flags, IntCond, Op, Type, Value};
+use rgcn_gpus::Target;
+use rgcn_ir::{Flags, FloatCond, IntCond, Op, Type, Value};
 
 use super::code::Code;
 use super::{Lowerer, Parts};
@@ -23,9 +25,9 @@ impl Lowerer<'_> {
         to: TypeId,
     ) -> Result<Parts> {
         let (codes, to) = (self.operand(codes)?, self.part_type(to)?);
+        let target = self.linker.options.target;
         Ok(self.each_lane(&[codes], |code, bits| {
-            let single = code.decode(bits[0], format);
-            code.convert_float(single, to)
+            code.small_to_float(target, bits[0], format, to)
         }))
     }
 
@@ -35,7 +37,21 @@ impl Lowerer<'_> {
         narrowing: Narrowing,
         to: TypeId,
     ) -> Result<Parts> {
+        let from = self.part_type(self.type_of(values))?;
         let (values, to) = (self.operand(values)?, self.part_type(to)?);
+        let is_native = narrowing.format.is_native(self.linker.options.target);
+        if is_native && from == Type::F32 && narrowing.rounding == Rounding::NearestEven {
+            let (values, mark) = (self.values(values), self.mark());
+            for pair in values.chunks(2) {
+                let both = self.code.pack_small_floats(pair, narrowing);
+                for shift in [0, 8].into_iter().take(pair.len()) {
+                    let byte = self.code.binary_const(Op::LShr, both, shift);
+                    let byte = self.code.resize(byte, to, false);
+                    self.push(byte);
+                }
+            }
+            return Ok(self.since(mark));
+        }
         Ok(self.each_lane(&[values], |code, value| {
             let bits = code.encode(value[0], narrowing);
             code.resize(bits, to, false)
@@ -44,6 +60,46 @@ impl Lowerer<'_> {
 }
 
 impl Code<'_> {
+    pub fn small_to_float(
+        &mut self,
+        target: Target,
+        bits: Value,
+        format: SmallFloat,
+        to: Type,
+    ) -> Value {
+        let single = if format.is_native(target) {
+            let word = self.resize(bits, Type::I32, false);
+            let op = if format == SmallFloat::E4M3 {
+                Op::Fp8ToF32
+            } else {
+                Op::Bf8ToF32
+            };
+            self.builder.cast(op, Type::F32, word)
+        } else {
+            self.decode(bits, format)
+        };
+        self.convert_float(single, to)
+    }
+
+    /// One or two `f32` as the bytes of an `i16`.
+    fn pack_small_floats(&mut self, values: &[Value], narrowing: Narrowing) -> Value {
+        let (op, largest) = match narrowing.format {
+            SmallFloat::E4M3 => (Op::PackFp8, 448.0),
+            _ => (Op::PackBf8, 57344.0),
+        };
+        let mut pair = [values[0], self.constant(Type::F32, 0)];
+        for (operand, &value) in pair.iter_mut().zip(values) {
+            *operand = value;
+            if narrowing.saturates {
+                let [low, high] = [-largest, largest].map(|bound| self.float(Type::F32, bound));
+                let held = self.same(Op::FMed3, &[value, low, high]);
+                let is_nan = self.builder.fcmp(FloatCond::Uno, value, value);
+                *operand = self.select(is_nan, value, held);
+            }
+        }
+        self.builder.op(op, Type::I16, &pair)
+    }
+
     /// The `f32` that a code stands for.
     fn decode(&mut self, bits: Value, format: SmallFloat) -> Value {
         let bits = self.resize(bits, Type::I32, false);

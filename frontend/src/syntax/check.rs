@@ -156,6 +156,7 @@ fn checked_type(
                 .then(|| unit.types.structure(&[value, TypeId::I1], false))
         }
         Op::Fence(access) => (access.order as u8 >= Order::Acquire as u8).then_some(TypeId::VOID),
+        Op::Typed(_) if operands.is_empty() => Some(stated),
         Op::Call | Op::Typed(_) => (0..operands.len().max(1))
             .all(|index| ty(index).is_some())
             .then_some(stated),

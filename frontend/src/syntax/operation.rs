@@ -1,7 +1,7 @@
 //! The operations that have no counterpart in LLVM IR. A reader names them by type, not by string.
 
 use super::{Access, Intrinsic, Span, TypeId};
-use crate::fragment::{Fragment, Major, Product};
+use crate::fragment::{Fragment, Major, Product, Terms};
 use crate::image::{ImageUse, PipeUse};
 use crate::small_float::{Narrowing, SmallFloat};
 
@@ -36,11 +36,7 @@ pub enum Operation {
 pub enum FragmentUse {
     Load(Major, Access),
     Store(Major, Access),
-    Multiply {
-        signed: [bool; 3],
-        saturates: bool,
-        may_truncate: bool,
-    },
+    Multiply(Terms),
     /// The same elements, in the layout of the result's type.
     Respace,
     /// How many elements each lane holds, as an `i32`.

@@ -440,6 +440,53 @@ fn small_floats_convert_both_ways() {
     );
 }
 
+/// gfx900 converts in software, which the test above has judged.
+#[test]
+fn the_hardware_narrows_to_eight_bits_as_the_software_does() {
+    let mut module = Module::new();
+    let mut k = module.kernel("k");
+    let (id, out, data) = (
+        k.global_id(Axis::X),
+        k.parameter("", GLOBAL),
+        k.parameter("", GLOBAL),
+    );
+    let slot = k.element(data, Type::F32, id);
+    let x = k.load(Type::F32, slot);
+    let codes = [SmallFloat::E4M3, SmallFloat::E5M2]
+        .map(|format| [k.float_to_small(format, x), k.float_to_small_sat(format, x)]);
+    let (codes, slot) = (
+        k.vector(codes.as_flattened()),
+        k.element(out, Type::I32, id),
+    );
+    k.store(slot, codes);
+    k.finish().unwrap();
+    assert!(super::listing(&module, "gfx1201").contains("v_cvt_pk_fp8_f32"));
+    // Every sign and exponent, with the ties of both formats and their neighbours.
+    let floats = (0..1u64 << 13).flat_map(|high| [high << 19, high << 19 | 1]);
+    let trial = Trial::new("k", [64, 1, 1], [256, 1, 1]).zeros(Element::I32, 1 << 14);
+    let trial = trial.bytes(Element::F32, Element::F32.pack(floats));
+    let software = std::cell::OnceCell::new();
+    run_on(
+        &["gfx900", "gfx950", "gfx1201"],
+        &module,
+        &trial,
+        |found, _, label| {
+            let is_nan =
+                |place: usize, code: u8| code & 0x7f > if place % 4 < 2 { 0x7e } else { 0x7c };
+            let codes = found[0]
+                .iter()
+                .enumerate()
+                .map(|(place, &code)| (!is_nan(place, code)).then_some(code));
+            let codes = Vec::from_iter(codes);
+            let difference = codes
+                .iter()
+                .zip(software.get_or_init(|| codes.clone()))
+                .position(|(a, b)| a != b);
+            assert_eq!(difference, None, "{label}");
+        },
+    );
+}
+
 #[test]
 fn dot_products_use_the_hardware_where_it_has_them() {
     let factor = |side: u32, id: u32, lane: u32| (id * 37 + lane * 101 + side * 59) % 251;

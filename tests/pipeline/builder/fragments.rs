@@ -1,10 +1,10 @@
 //! Matrix fragments give what plain Rust gives, whatever the target's layout.
 
 use super::{GLOBAL, element, listing, run_on};
-use rgcn::builder::{Inlining, Major, Module, Product, Role, Type};
+use rgcn::builder::{Inlining, Major, Module, Product, Role, SmallFloat, Type};
 use rgcn::{Compiler, Options, Source};
 use rgcn_tests::element::Element;
-use rgcn_tests::trial::Trial;
+use rgcn_tests::trial::{Argument, Trial};
 
 const MATRIX_TARGETS: [&str; 7] = [
     "gfx90a",
@@ -135,6 +135,45 @@ fn integer_factors_may_be_unsigned_and_the_sum_saturate() {
             );
         },
     );
+}
+
+#[test]
+fn small_floats_are_multiplied_on_every_matrix_unit() {
+    use SmallFloat::*;
+    // The codes of -2, -1, 0, 1 and 2.
+    let codes = |format| match format {
+        E4M3 => [0xc0, 0xb8, 0, 0x38, 0x40],
+        E5M2 => [0xc0, 0xbc, 0, 0x3c, 0x40],
+        _ => [0xc, 0xa, 0, 0x2, 0x4],
+    };
+    for formats in [
+        [E4M3, E4M3],
+        [E4M3, E5M2],
+        [E5M2, E4M3],
+        [E5M2, E5M2],
+        [E2M1, E4M3],
+    ] {
+        let terms = Product::new().small_floats(formats[0], formats[1]);
+        let (module, mut trial, wanted) = product([Type::I8, Type::F32], [16, 32, 48], terms);
+        for (argument, format) in trial.arguments.iter_mut().zip(formats) {
+            let Argument::Buffer(_, bytes) = argument else {
+                unreachable!()
+            };
+            bytes
+                .iter_mut()
+                .for_each(|byte| *byte = codes(format)[byte.wrapping_add(2) as usize]);
+        }
+        run_on(&MATRIX_TARGETS, &module, &trial, |found, _, label| {
+            assert!(found[3] == wanted, "{label}: {formats:?}");
+        });
+        for target in ["gfx950", "gfx1201"] {
+            assert_eq!(
+                listing(&module, target).contains("bf16"),
+                formats[0] == E2M1,
+                "{target}"
+            );
+        }
+    }
 }
 
 #[test]
