@@ -8,7 +8,7 @@ use rgcn_ir::{Error, Limits, Module, Position, Type};
 
 use crate::fragment::{Fragment, Role};
 use crate::lower::Flow;
-use crate::syntax::{Body, Layout, TypeId, Unit};
+use crate::syntax::{Body, TypeId, Types, Unit};
 use crate::{Options, Parsed};
 
 /// The length of a fragment's vector until the target is known. No other vector may have it.
@@ -36,8 +36,7 @@ pub struct Built {
 impl Default for Built {
     fn default() -> Built {
         let mut parsed = Parsed::default();
-        parsed.unit.types.reset();
-        parsed.unit.types.complete(Layout::default());
+        parsed.unit.types = Types::ready();
         Built {
             parsed,
             bodies: Vec::new(),

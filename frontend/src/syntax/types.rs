@@ -175,6 +175,28 @@ impl Types {
         self.complete = false;
     }
 
+    /// Complete types with AMDGPU's layout. Copying the fixed ones is quicker than measuring them.
+    pub(crate) fn ready() -> Types {
+        static FIXED: std::sync::LazyLock<Types> = std::sync::LazyLock::new(|| {
+            let mut types = Types::default();
+            types.reset();
+            types.complete(Layout::default());
+            types
+        });
+        fn with_room<T: Copy>(fixed: &[T]) -> Vec<T> {
+            let mut list = Vec::with_capacity(fixed.len() + 6);
+            list.extend_from_slice(fixed);
+            list
+        }
+        Types {
+            kinds: with_room(&FIXED.kinds),
+            measures: with_room(&FIXED.measures),
+            registers: with_room(&FIXED.registers),
+            complete: true,
+            ..Types::default()
+        }
+    }
+
     /// Measures every type. Called once the module's layout and named structures have been read.
     pub fn complete(&mut self, layout: Layout) {
         if self.layout != layout {
