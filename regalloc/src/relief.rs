@@ -124,11 +124,14 @@ impl Allocator {
 
     /// The VGPRs to get down to, if making a few cheap values again in the fullest loop gains waves.
     fn limit_for_more_waves(&self, code: Code) -> Option<u32> {
+        if !code.cfg.has_loops() {
+            return None;
+        }
         let (budget, peak) = (
             plain_budget(code, &self.demand, Stress::None),
             self.demand.peak[VGPR],
         );
-        if !code.cfg.has_loops() || budget.waves_with(0) == budget.waves() {
+        if budget.waves_with(0) == budget.waves() {
             return None;
         }
         let is_fullest = |&block: &u32| {

@@ -17,9 +17,12 @@ impl Document for MessagePack<'_> {
 
     fn end(&mut self) {}
 
-    #[inline]
+    /// Inlined, a key is a few stores of constants. All are short enough for one byte of length.
+    #[inline(always)]
     fn key(&mut self, key: &'static str) -> &mut Self {
-        self.string(&[key]);
+        debug_assert!(key.len() < 32);
+        self.0.push(rmp::Marker::FixStr(key.len() as u8).to_u8());
+        self.0.extend_from_slice(key.as_bytes());
         self
     }
 

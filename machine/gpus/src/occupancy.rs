@@ -34,10 +34,9 @@ impl Target {
 
     /// The waves that a SIMD must hold at once for a work-group of this size to launch at all.
     pub fn min_waves_per_simd(self, work_group_size: u32) -> u32 {
-        work_group_size
-            .max(1)
-            .div_ceil(self.wave_size())
-            .div_ceil(self.simds_per_work_group())
+        // A power of two, which spares the allocator's many calls a division.
+        let work_items = self.wave_size() * self.simds_per_work_group();
+        (work_group_size.saturating_sub(1) >> work_items.ilog2()) + 1
     }
 
     /// Waves per SIMD when each takes this many [`Self::total_vgprs`].

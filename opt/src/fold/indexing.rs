@@ -33,7 +33,13 @@ struct Terms {
 /// The latest pointers, indexes and sums. Many accesses in a row differ only in their constants. A
 /// sum rests on the flags within its index, and must be forgotten when one is dropped.
 #[derive(Default)]
-pub(super) struct Indexings([Option<[Value; 3]>; REMEMBERED]);
+pub(super) struct Indexings {
+    sums: [Option<[Value; 3]>; REMEMBERED],
+    /// The last index, with its pointer's uniformity and its loop's depth, and the offsets that it
+    /// became. Several arrays often share an index.
+    last: Option<(Value, bool, u8)>,
+    offsets: SmallVec<[Value; 4]>,
+}
 
 impl Folder<'_> {
     /// `pointer + index` as a chain of additions, if that is cheaper than one.
@@ -46,12 +52,27 @@ impl Folder<'_> {
             return None;
         }
         let slot = (pointer.as_u32() ^ index.as_u32()) as usize % REMEMBERED;
-        if let Some([base, offset, sum]) = self.memory.indexings.0[slot]
+        if let Some([base, offset, sum]) = self.memory.indexings.sums[slot]
             && (base, offset) == (pointer, index)
             && self.is_available(sum)
         {
             return Some(sum);
         }
+        let key = Some((index, self.known(pointer).is_uniform, self.loop_depth));
+        let known = &self.memory.indexings;
+        if known.last != key || !known.offsets.iter().all(|&it| self.is_available(it)) {
+            let offsets = self.regrouped_offsets(pointer, index)?;
+            (self.memory.indexings.last, self.memory.indexings.offsets) = (key, offsets);
+        }
+        let mut result = pointer;
+        for offset in self.memory.indexings.offsets.clone() {
+            result = self.share(&Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
+        }
+        self.memory.indexings.sums[slot] = Some([pointer, index, result]);
+        Some(result)
+    }
+
+    fn regrouped_offsets(&mut self, pointer: Value, index: Value) -> Option<SmallVec<[Value; 4]>> {
         let (sum, scale) = match (
             self.with_constant(Op::Shl, index),
             self.with_constant(Op::Mul, index),
@@ -67,7 +88,7 @@ impl Folder<'_> {
         if !self.pays_to_regroup(&terms, pointer) {
             return None;
         }
-        let mut result = pointer;
+        let mut offsets = SmallVec::new();
         for class in terms.wide.chunk_by(|a, b| a.class == b.class) {
             let sum = if class.len() == terms.wide.len() && self.cannot_wrap(&terms, sum) {
                 let narrow = self.sum_of(class, Type::I32);
@@ -75,17 +96,14 @@ impl Folder<'_> {
             } else {
                 self.sum_of(class, Type::I64)
             };
-            let offset = self.binary_const(Op::Mul, sum, scale);
-            result = self.share(&Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
+            offsets.push(self.binary_const(Op::Mul, sum, scale));
         }
         if !terms.bounded.is_empty() {
             let sum = self.sum_of(&terms.bounded, Type::I32);
             let scaled = self.binary_const(Op::Mul, sum, scale);
-            let offset = self.cast(Op::ZExt, Type::I64, scaled);
-            result = self.share(&Inst::new(Op::PtrAdd, self.ty(pointer), &[result, offset]));
+            offsets.push(self.cast(Op::ZExt, Type::I64, scaled));
         }
-        self.memory.indexings.0[slot] = Some([pointer, index, result]);
-        Some(result)
+        Some(offsets)
     }
 
     fn collect_terms(&self, terms: &mut Terms, sum: Value, limit: u64) {
