@@ -169,11 +169,7 @@ impl KernelBuilder<'_> {
             .map(|it| it.ty())
             .eq(parameters.iter().copied())
         {
-            self.require_of(
-                false,
-                &format!("the function takes {parameters:?}"),
-                arguments,
-            );
+            self.complain_of(&format!("the function takes {parameters:?}"), arguments);
         }
         self.call_indirect(result, address, arguments)
     }
@@ -194,7 +190,9 @@ impl KernelBuilder<'_> {
     pub fn call_indirect(&mut self, result: Type, function: Value, arguments: &[Value]) -> Value {
         let function = self.exactly(Type::pointer(Space::Flat), function);
         let mut operands = Refs::from_slice(&[self.id(function)]);
-        operands.extend(self.ids(arguments));
+        for &argument in arguments {
+            operands.push(self.id(argument));
+        }
         self.emit_ids(Op::Call, self.fast_math, result, &operands)
     }
 

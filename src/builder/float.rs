@@ -279,7 +279,7 @@ impl KernelBuilder<'_> {
                 "`{name}` takes {:?}",
                 Vec::from_iter(params.iter().map(shaped))
             );
-            self.require_of(false, &wanted, operands);
+            self.complain_of(&wanted, operands);
         }
         let ty = match &results[..] {
             [only] => shaped(only),

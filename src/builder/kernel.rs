@@ -185,10 +185,16 @@ impl<'m> KernelBuilder<'m> {
     #[inline]
     pub(super) fn require_of(&mut self, condition: bool, wanted: &str, values: &[Value]) -> bool {
         if !condition {
-            let types: Vec<_> = values.iter().map(|it| format!("`{:?}`", it.ty)).collect();
-            self.complain(&format!("{wanted}, not {}", types.join(", ")));
+            self.complain_of(wanted, values);
         }
         condition
+    }
+
+    #[track_caller]
+    #[cold]
+    pub(super) fn complain_of(&mut self, wanted: &str, values: &[Value]) {
+        let types: Vec<_> = values.iter().map(|it| format!("`{:?}`", it.ty)).collect();
+        self.complain(&format!("{wanted}, not {}", types.join(", ")));
     }
 
     #[track_caller]
@@ -207,6 +213,15 @@ impl<'m> KernelBuilder<'m> {
     #[track_caller]
     #[inline]
     pub(super) fn type_id(&mut self, ty: Type) -> TypeId {
+        match ty.scalar_id() {
+            Some(id) => id,
+            None => self.composite_id(ty),
+        }
+    }
+
+    #[track_caller]
+    #[inline(never)]
+    fn composite_id(&mut self, ty: Type) -> TypeId {
         let id = match self.module.type_id(ty) {
             Ok(id) => id,
             Err(complaint) => {
@@ -288,19 +303,27 @@ impl<'m> KernelBuilder<'m> {
         self.constant(Type::I32, ConstantKind::Undef).id
     }
 
+    /// Appends the operands of the next instruction.
     #[track_caller]
     #[inline]
-    pub(super) fn ids(&mut self, values: &[Value]) -> Refs {
-        let mut ids = Refs::new();
+    fn push_operands(&mut self, values: &[Value]) -> Span {
+        let start = self.body.operands.len();
         for &value in values {
-            ids.push(self.id(value));
+            let id = self.id(value);
+            self.body.operands.push(id);
         }
-        ids
+        Span::between(start, self.body.operands.len())
     }
 
     /// Appends an instruction, unchecked.
     #[track_caller]
     pub(super) fn append(&mut self, op: Op, flags: u32, ty: TypeId, operands: &[Ref]) -> Ref {
+        let operands = Span::append(&mut self.body.operands, operands);
+        self.push_inst(op, flags, ty, operands)
+    }
+
+    #[track_caller]
+    fn push_inst(&mut self, op: Op, flags: u32, ty: TypeId, operands: Span) -> Ref {
         self.open_block();
         let (result, body) = (self.body.locals.len(), &mut self.body);
         if ty != TypeId::VOID {
@@ -311,7 +334,7 @@ impl<'m> KernelBuilder<'m> {
             op,
             flags,
             ty,
-            operands: Span::append(&mut body.operands, operands),
+            operands,
             result: result as u32,
             at: self.module.sites.here(),
         });
@@ -328,22 +351,28 @@ impl<'m> KernelBuilder<'m> {
 
     /// Appends one of LLVM's instructions, and holds it to LLVM's typing rules.
     #[track_caller]
-    pub(super) fn emit_ids(&mut self, op: Op, flags: u32, ty: Type, operands: &[Ref]) -> Value {
-        let (id, at) = (self.type_id(ty), self.module.sites.here());
-        let unit = self.module.built.unit_mut();
-        match result_type(unit, &self.body.locals, op, id, operands, at) {
-            Ok(found) if found == id => {}
-            Ok(_) => self.complain(&format!("`{}` cannot give a `{ty:?}`", op.name())),
-            Err(fault) => self.blame(at, &fault.0.1),
-        }
-        let result = self.append(op, flags, id, operands);
-        self.result(result, ty)
+    pub(super) fn emit(&mut self, op: Op, flags: u32, ty: Type, operands: &[Value]) -> Value {
+        let operands = self.push_operands(operands);
+        self.push_checked(op, flags, ty, operands)
     }
 
     #[track_caller]
-    pub(super) fn emit(&mut self, op: Op, flags: u32, ty: Type, operands: &[Value]) -> Value {
-        let operands = self.ids(operands);
-        self.emit_ids(op, flags, ty, &operands)
+    pub(super) fn emit_ids(&mut self, op: Op, flags: u32, ty: Type, operands: &[Ref]) -> Value {
+        let operands = Span::append(&mut self.body.operands, operands);
+        self.push_checked(op, flags, ty, operands)
+    }
+
+    #[track_caller]
+    fn push_checked(&mut self, op: Op, flags: u32, ty: Type, operands: Span) -> Value {
+        let (id, body) = (self.type_id(ty), &self.body);
+        let unit = self.module.built.unit_mut();
+        match result_type(unit, &body.locals, op, id, operands.of(&body.operands), 0) {
+            Ok(found) if found == id => {}
+            Ok(_) => self.complain(&format!("`{}` cannot give a `{ty:?}`", op.name())),
+            Err(fault) => self.complain(&fault.0.1),
+        }
+        let result = self.push_inst(op, flags, id, operands);
+        self.result(result, ty)
     }
 
     /// The lowering checks the types of these again, but only when the module is compiled.
@@ -360,9 +389,9 @@ impl<'m> KernelBuilder<'m> {
         ty: Type,
         operands: &[Value],
     ) -> Value {
-        let (id, operands) = (self.type_id(ty), self.ids(operands));
+        let (id, operands) = (self.type_id(ty), self.push_operands(operands));
         let op = self.operation_op(operation);
-        let result = self.append(op, flags, id, &operands);
+        let result = self.push_inst(op, flags, id, operands);
         self.result(result, ty)
     }
 

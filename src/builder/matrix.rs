@@ -259,7 +259,7 @@ impl KernelBuilder<'_> {
         }
         let ty = types.get(2).copied().unwrap_or(rgcn_ir::Type::I32);
         if !kind.accepts(ty, &types) {
-            self.require_of(false, &format!("`{name}` takes other types"), arguments);
+            self.complain_of(&format!("`{name}` takes other types"), arguments);
         }
         self.built_in(Intrinsic::Matrix(kind), Type::plain(ty), arguments)
     }

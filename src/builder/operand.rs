@@ -156,7 +156,7 @@ impl KernelBuilder<'_> {
     pub(super) fn exactly(&mut self, ty: Type, operand: impl Into<Operand>) -> Value {
         let value = self.value_as(ty, operand.into());
         if value.ty() != ty {
-            self.require_of(false, &format!("this takes an `{ty:?}`"), &[value]);
+            self.complain_of(&format!("this takes an `{ty:?}`"), &[value]);
         }
         value
     }

@@ -188,6 +188,14 @@ impl Type {
         self.lane().as_plain().lane_bits()
     }
 
+    #[inline]
+    pub(super) fn scalar_id(self) -> Option<TypeId> {
+        match self.0 {
+            Kind::Plain(ty) if !ty.is_vector() => Some(scalar_id(ty)),
+            _ => None,
+        }
+    }
+
     pub(super) fn as_fragment(self) -> Option<OpenFragment> {
         let Kind::Fragment {
             element,
@@ -270,15 +278,10 @@ impl Module {
         })
     }
 
-    #[inline]
     pub(super) fn type_id(&mut self, ty: Type) -> Result<TypeId, &'static str> {
-        match ty.0 {
-            Kind::Plain(ty) if !ty.is_vector() => Ok(scalar_id(ty)),
-            _ => self.composite_id(ty),
+        if let Some(id) = ty.scalar_id() {
+            return Ok(id);
         }
-    }
-
-    fn composite_id(&mut self, ty: Type) -> Result<TypeId, &'static str> {
         let lane = scalar_id(ty.lane().as_plain());
         if let Some(fragment) = ty.as_fragment() {
             return Ok(self.built.fragment_type(fragment, lane));
