@@ -69,6 +69,10 @@ pub use target::Target;
 #[doc(hidden)]
 pub use timing::Stage;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/builder.md")]
+struct BuilderManual;
+
 #[cfg(all(doctest, feature = "llvm"))]
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;

@@ -342,6 +342,37 @@ fn mixed_dot_products_work_with_and_without_an_instruction() {
 
 #[test]
 #[ignore = "needs a recent glslang"]
+fn integer_dot_products_work_with_and_without_an_instruction() {
+    let module = recent_glsl(&format!(
+        "{HEADER}
+        #extension GL_EXT_integer_dot_product : require
+        layout(binding = 0) buffer Data {{ int x, y, sums[5]; }};
+        void main() {{
+            sums[0] = dotPacked4x8EXT(x, y);
+            sums[1] = int(dotPacked4x8EXT(uint(x), uint(y)));
+            sums[2] = dotPacked4x8EXT(x, uint(y));
+            sums[3] = dotPacked4x8AccSatEXT(x, x, sums[3]);
+            sums[4] = dotEXT(ivec2(x, 3), ivec2(2, y));
+        }}"
+    ))
+    .unwrap();
+    let [x, y] = [[0xff, 2, 3, 4], [5, 0xfe, 7, 0]].map(i32::from_le_bytes);
+    let data =
+        |sums: [i32; 5]| Element::I32.pack([x, y].into_iter().chain(sums).map(|it| it as u64));
+    let trial = Trial::new("main", [1; 3], [1; 3]).bytes(Element::I32, data([i32::MAX - 9; 5]));
+    for label in ["gfx803", "gfx942", "gfx1030", "gfx1201"] {
+        let code = Build::O2.compile(&module, suite::target(label)).unwrap();
+        let found = trial.run(&mut trial::load(&code).unwrap()).unwrap();
+        assert_eq!(
+            found[0],
+            data([12, 1804, 524, i32::MAX, 2 * x + 3 * y]),
+            "{label}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a recent glslang"]
 fn an_unknown_opcode_is_blamed_on_the_extension() {
     let module = dot_shader(9999, "SPV_ACME_wonders", "f16vec2", "float");
     let error = Build::O2
