@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 use libloading::Library;
-use rgcn_gpus::Target;
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
@@ -106,11 +105,10 @@ pub struct Llvm {
 }
 
 impl Llvm {
-    pub fn load(target: Target) -> Result<Llvm, String> {
+    pub fn load(processor: &str, attributes: &str) -> Result<Llvm, String> {
         let missing = |error| format!("{error}; install Debian's package `libllvm22`");
-        let processor = CString::new(target.name()).expect("a name without NUL");
-        let attributes =
-            CString::new(rgcn_tests::llvm::attributes(target)).expect("a list without NUL");
+        let processor = CString::new(processor).expect("a name without NUL");
+        let attributes = CString::new(attributes).expect("a list without NUL");
         // SAFETY: each handle comes from the call that makes it, and each string outlives its call.
         unsafe {
             let library = Box::leak(Box::new(Library::new(LIBRARY).map_err(missing)?));

@@ -78,6 +78,10 @@ fn main() -> ExitCode {
 }
 
 impl Command {
+    fn llvm(&self) -> Result<Llvm, String> {
+        Llvm::load(self.mcpu.name(), &rgcn_tests::llvm::attributes(self.mcpu))
+    }
+
     fn read(&self, path: &Path) -> Input {
         let text = paths::read_text(path);
         let is_newer = text.contains("target triple = \"amdgpu");
@@ -127,7 +131,7 @@ impl Command {
 
     fn compare(&self) -> Result<(), String> {
         let (mut compiler, options) = (Compiler::new(), Options::new(self.mcpu.into()));
-        let mut llvm = Llvm::load(self.mcpu)?;
+        let mut llvm = self.llvm()?;
         let mut ours = |input: &Input| compiler.compile(Source::new(&input.text), &options);
         let mut theirs =
             |input: &Input| llvm.compile(input.llvm_text.as_bytes(), input.llvm_optimizes);
@@ -179,10 +183,7 @@ impl Command {
 
     fn compare_builder(&self) -> Result<(), String> {
         let (mut compiler, options) = (Compiler::new(), Options::new(self.mcpu.into()));
-        let (mut llvm, text) = (
-            Llvm::load(self.mcpu)?,
-            include_bytes!("../../examples/saxpy.ll"),
-        );
+        let (mut llvm, text) = (self.llvm()?, include_bytes!("../../examples/saxpy.ll"));
         let mut ours = || compiler.compile(Source::from(&build_saxpy()), &options);
         ours().map_err(|error| error.to_string())?;
         llvm.compile(text, false)?;

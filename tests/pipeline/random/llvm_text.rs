@@ -2,12 +2,13 @@
 //! and the LLVM reader gets the same variety of input as the stages behind it.
 
 use rgcn_ir::{
-    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inlining, Inst, Module, Op,
-    Order, Origin, ParameterKind, Scope, Space, Terminator, Type, Value,
+    AtomicOp, Block, Cfg, Denormals, Dpp, Element, Flags, Function, Inlining, Inst, Matrix,
+    MatrixArgument, Module, Op, Order, Origin, ParameterKind, Scope, Space, Terminator, Type,
+    Value,
 };
 use std::collections::BTreeSet;
 
-/// The operations that [`print`] cannot spell, and that the generator leaves out for it.
+/// The operations that no one instruction of LLVM's spells, and that the generator leaves out for it.
 pub const UNSPELLED: [Op; 9] = [
     Op::UMulHi,
     Op::SMulHi,
@@ -146,6 +147,23 @@ fn intrinsic(op: Op) -> Option<String> {
         Fract | FrexpMant | FMed3 | UBitField | SBitField | Ballot | Permlane64 => {
             return Some(format!("amdgcn.{}.", op.name().replace('_', ".")));
         }
+        Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Sin | Cos | Pow => {
+            return Some(format!("{}.", op.name()));
+        }
+        Rcp | Rsq | DivFixup | DivFmas | TrigPreop | SetInactive => {
+            let name = op.name().replace('_', ".");
+            return Some(format!("amdgcn.{name}."));
+        }
+        HwSqrt => "amdgcn.sqrt.",
+        HwExp2 => "amdgcn.exp2.",
+        HwLog2 => "amdgcn.log.",
+        HwSin => "amdgcn.sin.",
+        HwCos => "amdgcn.cos.",
+        WholeWave => "amdgcn.strict.wwm.",
+        WaveBarrier => "amdgcn.wave.barrier",
+        WaveSize => "amdgcn.wavefrontsize",
+        WaveId => "amdgcn.wave.id",
+        Trap => "trap",
         FMin => "minimumnum.",
         FMax => "maximumnum.",
         FMinimum => "minimum.",
@@ -298,7 +316,7 @@ impl Printer<'_> {
                     each if each.kind == ParameterKind::ByReference => {
                         format!("byref([{} x i8]) align {} ", each.size, each.align)
                     }
-                    each if each.pointee_align == 0 => String::new(),
+                    _ if !self.function.ty(value).is_ptr() => String::new(),
                     each => {
                         let words = [("noalias ", each.no_alias), ("readonly ", each.read_only)];
                         let words: String = words
@@ -306,7 +324,7 @@ impl Printer<'_> {
                             .filter(|(_, holds)| *holds)
                             .map(|(word, _)| *word)
                             .collect();
-                        format!("{words}align {} ", each.pointee_align)
+                        format!("{words}align {} ", each.pointee_align.max(1))
                     }
                 });
         format!("{} {attributes}%{value}", ty(self.function.ty(value)))
@@ -492,6 +510,42 @@ impl Printer<'_> {
                     &with(&controls),
                 )
             }
+            UMulHi | SMulHi => {
+                let (bits, kind) = (inst.ty.bits(), if inst.op == UMulHi { "z" } else { "s" });
+                let wide = format!("i{}", 2 * bits);
+                let [a, b] =
+                    [0, 1].map(|at| self.step(format!("{kind}ext {} to {wide}", args[at])));
+                let product = self.step(format!("mul {wide} {a}, {b}"));
+                let high = self.step(format!("lshr {wide} {product}, {bits}"));
+                format!("trunc {wide} {high} to {result}")
+            }
+            // This reaches both halves of a wave of 64 only before gfx10.
+            Shuffle => {
+                let address = self.step(format!("shl {}, 2", args[1]));
+                let args = [format!("i32 {address}"), args[0].clone()];
+                self.call(&result, "amdgcn.ds.bpermute", &args)
+            }
+            // LLVM has no code for these. They stay calls, as before ROCm's library is linked.
+            Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Sin | Cos | Pow if inst.ty == Type::F64 => {
+                let (name, types) = (inst.op.name(), vec!["double"; args.len()].join(", "));
+                let callee = format!("double @__ocml_{name}_f64");
+                self.declarations
+                    .insert(format!("declare {callee}({types})"));
+                format!("call {callee}({})", args.join(", "))
+            }
+            Dot4I8 if inst.imm() == 0b110 => {
+                self.call(&result, "amdgcn.sdot4", &with(&[bit(false)]))
+            }
+            Fp8ToF32 | Bf8ToF32 => {
+                let name = format!("amdgcn.{}", inst.op.name().replace('_', "."));
+                self.call(&result, &name, &with(&[word(0)]))
+            }
+            PackFp8 | PackBf8 => {
+                let name = format!("amdgcn.{}.f32", inst.op.name().replace('_', "."));
+                let call = self.call("i32", &name, &with(&[word(0), bit(false)]));
+                format!("trunc i32 {} to i16", self.step(call))
+            }
+            Op::Matrix => self.product(inst, operands),
             Dpp8 => self.call(&result, "amdgcn.mov.dpp8.i32", &with(&[word(inst.imm())])),
             Swizzle => self.call(&result, "amdgcn.ds.swizzle", &with(&[word(inst.imm())])),
             Permlane16 | PermlaneX16 => {
@@ -544,6 +598,32 @@ impl Printer<'_> {
                 )
             }
         }
+    }
+
+    /// The products of gfx942 and RDNA take `bfloat` as `i16`.
+    fn product(&mut self, inst: &Inst, operands: &[Value]) -> String {
+        let product = Matrix::from_bits(inst.imm()).unwrap();
+        let name = product.kind().name();
+        let taken = |each: Type| ty(each).replace("bfloat", "i16");
+        let mut operands = operands.iter();
+        let mut args = Vec::new();
+        for &argument in product.kind().arguments() {
+            args.push(match argument {
+                MatrixArgument::Operand => {
+                    let operand = *operands.next().unwrap();
+                    let to = taken(self.function.ty(operand));
+                    let cast = self.step(format!("bitcast {} to {to}", self.typed(operand)));
+                    format!("{to} {cast}")
+                }
+                MatrixArgument::Control(control) => {
+                    let bits = if name.starts_with("wmma") { 1 } else { 32 };
+                    format!("i{bits} {}", product.control(control))
+                }
+            });
+        }
+        let result = taken(inst.ty);
+        let call = self.call(&result, &format!("amdgcn.{name}"), &args);
+        format!("bitcast {result} {} to {}", self.step(call), ty(inst.ty))
     }
 
     fn vector(&mut self, inst: &Inst, operands: &[Value]) -> String {
@@ -616,6 +696,17 @@ impl Printer<'_> {
         .concat();
         match inst.op {
             Op::Fence => format!("fence{order}"),
+            // LLVM 22 has no atomic load or store of a vector.
+            Op::Load if is_atomic && inst.ty.is_vector() => {
+                let word = format!("i{}", inst.ty.bits());
+                let loaded = self.step(format!("load {kind}{word}, {all}{order}{end}"));
+                format!("bitcast {word} {loaded} to {}", ty(inst.ty))
+            }
+            Op::Store if is_atomic && self.function.ty(operands[1]).is_vector() => {
+                let word = format!("i{}", self.function.ty(operands[1]).bits());
+                let value = self.step(format!("bitcast {} to {word}", args[1]));
+                format!("store {kind}{word} {value}, {}{order}{end}", args[0])
+            }
             Op::Load => format!("load {kind}{}, {all}{order}{end}", ty(inst.ty)),
             Op::Store => format!("store {kind}{}, {}{order}{end}", args[1], args[0]),
             Op::Atomic => {
