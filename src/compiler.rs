@@ -207,7 +207,7 @@ impl Compiler {
         let summary = self.emitter.add_kernel(allocated);
         let summary = summary
             .map_err(|error| Fault::new(module.functions[kernel].position, error.to_string()))?;
-        let described = Kernel::new(&allocated.info, summary, options.target.0);
+        let described = Kernel::new(&mut allocated.info, summary, options.target.0);
         stopwatch.lap(Stage::Emit);
         Ok(described)
     }

@@ -122,13 +122,14 @@ impl Launch {
 }
 
 impl Kernel {
+    /// Takes the names out of `info`.
     pub(crate) fn new(
-        info: &KernelInfo,
+        info: &mut KernelInfo,
         summary: KernelSummary,
         target: rgcn_gpus::Target,
     ) -> Kernel {
-        let argument = |argument: &program::Argument| Argument {
-            name: argument.name.clone(),
+        let argument = |argument: &mut program::Argument| Argument {
+            name: std::mem::take(&mut argument.name),
             offset: argument.offset,
             size: argument.size,
             kind: match argument.kind {
@@ -142,8 +143,8 @@ impl Kernel {
         let by_vgprs = target.waves_for_vgprs(target.total_vgprs(summary.vgprs, summary.agprs));
         let by_lds = target.waves_for_lds(info.lds_bytes, info.work_group_size_limit());
         Kernel {
-            name: info.name.clone(),
-            arguments: info.arguments.iter().map(argument).collect(),
+            name: std::mem::take(&mut info.name),
+            arguments: info.arguments.iter_mut().map(argument).collect(),
             kernarg_bytes: info.kernarg_bytes(),
             sgprs: summary.sgprs,
             vgprs: summary.vgprs,

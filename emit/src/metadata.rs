@@ -50,8 +50,9 @@ pub(crate) fn write_module<D: Document>(
             .for_each(|format| out.string(&[format]));
         out.end();
     }
+    let [name, sramecc, xnack] = target.id_parts();
     out.key("amdhsa.target")
-        .string(&[TRIPLE, &target.to_string()]);
+        .string(&[TRIPLE, name, sramecc, xnack]);
     out.key("amdhsa.version").list(2);
     out.number(1);
     out.number(2);

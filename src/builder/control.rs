@@ -244,11 +244,11 @@ impl KernelBuilder<'_> {
         match self.constant_bits(step) {
             Some(step @ 1..) if step - 1 <= most.saturating_sub(highest_end) => Exit::NextPassesEnd,
             Some(bits) if bits.is_power_of_two() => {
-                let length = self.sub(end, start);
-                let length = self.add(length, bits - 1);
+                let length = self.wrapping(BinaryOp::Sub, end, start);
+                let length = self.wrapping(BinaryOp::Add, length, bits - 1);
                 let mask = self.bits(start.ty(), !(bits - 1));
                 let whole_steps = self.and(length, mask);
-                Exit::NextReaches(self.add(start, whole_steps))
+                Exit::NextReaches(self.wrapping(BinaryOp::Add, start, whole_steps))
             }
             _ => Exit::IndexPasses(self.usub_sat(end, step)),
         }

@@ -129,7 +129,7 @@ impl KernelBuilder<'_> {
     /// `-a`.
     #[track_caller]
     pub fn neg(&mut self, a: impl Into<Operand>) -> Value {
-        self.sub(0, a)
+        self.wrapping(BinaryOp::Sub, 0, a)
     }
 
     /// Gives the integer operations that `body` builds these facts, in addition to any that hold
@@ -175,6 +175,17 @@ impl KernelBuilder<'_> {
         let is_whole = tested.ty().as_fragment().is_none();
         self.require(is_whole, "a fragment's elements are tested one at a time");
         Type::I1.vector(tested.ty().lanes())
+    }
+
+    /// An operation that the user's facts do not speak of.
+    #[track_caller]
+    pub(super) fn wrapping(
+        &mut self,
+        op: BinaryOp,
+        a: impl Into<Operand>,
+        b: impl Into<Operand>,
+    ) -> Value {
+        self.int_binary(op, 0, [a.into(), b.into()])
     }
 
     /// `facts` are those that the operation can have.

@@ -55,6 +55,9 @@ pub struct KernelBuilder<'m> {
     pub(super) flow: Flow,
     distant_uses: Vec<DistantUse>,
     fragment_uses: Vec<(TypeId, u32)>,
+    /// The block, the index, the stride and the pointer's type of the latest address of an element,
+    /// and its offset. Several arrays often share one.
+    pub(super) last_offset: Option<((u32, Value, u32, Type), Value)>,
     pub(super) fast_math: u32,
     pub(super) int_facts: u32,
     pub(super) owner: Owner,
@@ -72,6 +75,9 @@ impl<'m> KernelBuilder<'m> {
             locals: Vec::with_capacity(ROOM),
             insts: Vec::with_capacity(ROOM),
             operands: Vec::with_capacity(2 * ROOM),
+            blocks: Vec::with_capacity(ROOM / 2),
+            params: Vec::with_capacity(ROOM / 2),
+            strings: Vec::with_capacity(2 * ROOM),
             ..Body::default()
         };
         KernelBuilder {
@@ -82,6 +88,7 @@ impl<'m> KernelBuilder<'m> {
             body,
             distant_uses: Vec::new(),
             fragment_uses: Vec::new(),
+            last_offset: None,
             fast_math: 0,
             int_facts: 0,
             owner: Owner::unique(),

@@ -3,7 +3,7 @@
 use super::choices::mirrors;
 use super::{Access, KernelBuilder, Operand, SmallFloat, Type, Value};
 use rgcn_frontend::fragment;
-use rgcn_frontend::syntax::{FragmentUse, Intrinsic, Operation};
+use rgcn_frontend::syntax::{BinaryOp, FragmentUse, Intrinsic, Operation};
 use rgcn_ir::{Matrix, MatrixArgument, MatrixKind};
 
 mirrors! {
@@ -286,6 +286,6 @@ impl KernelBuilder<'_> {
             "an access to a fragment cannot be atomic",
         );
         let stride = self.exactly(Type::I32, stride);
-        self.mul(stride, ty.lane().bytes())
+        self.wrapping(BinaryOp::Mul, stride, ty.lane().bytes())
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{KernelBuilder, Module, Operand, Order, Owner, Scope, Space, Type, Value};
 use rgcn_frontend::syntax::{
-    self, Align, ConstantKind, Definition, Intrinsic, Linkage, Op, Ref, Slot, Span, TypeId, flag,
+    self, Align, BinaryOp, ConstantKind, Definition, Intrinsic, Linkage, Op, Ref, Slot, Span,
+    TypeId, flag,
 };
 
 /// The alignment of a module's variables, which suits any access.
@@ -304,19 +305,32 @@ impl KernelBuilder<'_> {
     #[track_caller]
     pub fn element(&mut self, pointer: Value, element: Type, index: impl Into<Operand>) -> Value {
         let (offset_type, index) = (self.offset_type(pointer), self.index(index.into()));
-        let (index, size) = (
-            self.resize_unsigned(offset_type, index),
+        let key = (
+            self.open_block(),
+            index,
             self.size_of(element),
+            pointer.ty(),
         );
-        let stride = match size {
-            1 => TypeId::I8,
-            2 => TypeId::I16,
-            4 => TypeId::I32,
-            8 => TypeId::I64,
-            _ => (self.module.built.unit_mut().types).array(TypeId::I8, size.into()),
+        let offset = match self.last_offset {
+            Some((last, offset)) if last == key => offset,
+            _ => {
+                let index = self.resize_unsigned(offset_type, index);
+                let (op, factor) = match key.2 {
+                    size if size.is_power_of_two() => (BinaryOp::Shl, size.ilog2()),
+                    size => (BinaryOp::Mul, size),
+                };
+                let operands = [index, self.int(offset_type, factor.into())];
+                let no_wrap = if within_object(pointer) == 0 {
+                    0
+                } else {
+                    flag::NUW | flag::NSW
+                };
+                self.emit(Op::Binary(op), no_wrap, offset_type, &operands)
+            }
         };
-        let op = Op::GetElementPtr(stride);
-        self.emit(op, within_object(pointer), pointer.ty(), &[pointer, index])
+        self.last_offset = Some((key, offset));
+        let op = Op::GetElementPtr(TypeId::I8);
+        self.emit(op, within_object(pointer), pointer.ty(), &[pointer, offset])
     }
 
     /// The address of a member of the structure or array at `pointer`.

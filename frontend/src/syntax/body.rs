@@ -390,7 +390,7 @@ pub struct Body {
     /// By parameter, as far as it goes.
     pub declared: Vec<super::Declared>,
     /// The local of each parameter, or nothing.
-    pub param_locals: Vec<u32>,
+    pub param_locals: smallvec::SmallVec<[u32; 8]>,
     pub locals: Vec<Local>,
     /// The type of each variable. It is undefined until it is written.
     pub variables: Vec<TypeId>,

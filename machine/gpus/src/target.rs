@@ -154,17 +154,27 @@ impl Target {
     }
 }
 
+impl Target {
+    /// The pieces of its target id.
+    pub fn id_parts(self) -> [&'static str; 3] {
+        let spelled = |setting, on, off| match setting {
+            Setting::On => on,
+            Setting::Off => off,
+            Setting::Any | Setting::Unsupported => "",
+        };
+        [
+            self.name(),
+            spelled(self.sramecc, ":sramecc+", ":sramecc-"),
+            spelled(self.xnack, ":xnack+", ":xnack-"),
+        ]
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())?;
-        for (name, setting) in [("sramecc", self.sramecc), ("xnack", self.xnack)] {
-            match setting {
-                Setting::On => write!(f, ":{name}+")?,
-                Setting::Off => write!(f, ":{name}-")?,
-                Setting::Any | Setting::Unsupported => {}
-            }
-        }
-        Ok(())
+        self.id_parts()
+            .into_iter()
+            .try_for_each(|part| f.write_str(part))
     }
 }
 

@@ -35,6 +35,45 @@ enum On {
     BufferScratch,
 }
 
+impl On {
+    /// For each of these, whether it takes in the target. A loop over directives works this out
+    /// once, and then has no branch.
+    #[inline]
+    fn holding(target: Target) -> [bool; On::ALL.len()] {
+        let generation = target.generation();
+        On::ALL.map(|on| match on {
+            On::All => true,
+            On::FromGfx8 => generation >= Gfx8,
+            On::FromGfx9 => generation >= Gfx9,
+            On::Rdna => generation >= Gfx10,
+            On::Rdna2And3 => matches!(generation, Gfx10 | Gfx11),
+            On::FromGfx11 => generation >= Gfx11,
+            On::BeforeGfx12 => generation < Gfx12,
+            On::FromGfx12 => generation >= Gfx12,
+            On::UnifiedVgprs => target.has(Feature::UnifiedVgprFile),
+            On::FlatScratch => target.has(Feature::ArchitectedScratch),
+            On::BufferScratch => !target.has(Feature::ArchitectedScratch),
+        })
+    }
+
+    const ALL: [On; 11] = {
+        use On::*;
+        [
+            All,
+            FromGfx8,
+            FromGfx9,
+            Rdna,
+            Rdna2And3,
+            FromGfx11,
+            BeforeGfx12,
+            FromGfx12,
+            UnifiedVgprs,
+            FlatScratch,
+            BufferScratch,
+        ]
+    };
+}
+
 struct Row {
     name: &'static str,
     dword: usize,
@@ -145,20 +184,7 @@ impl Directive {
 
     #[inline]
     pub fn exists_on(self, target: Target) -> bool {
-        let generation = target.generation();
-        match ROWS[self as usize].on {
-            On::All => true,
-            On::FromGfx8 => generation >= Gfx8,
-            On::FromGfx9 => generation >= Gfx9,
-            On::Rdna => generation >= Gfx10,
-            On::Rdna2And3 => matches!(generation, Gfx10 | Gfx11),
-            On::FromGfx11 => generation >= Gfx11,
-            On::BeforeGfx12 => generation < Gfx12,
-            On::FromGfx12 => generation >= Gfx12,
-            On::UnifiedVgprs => target.has(Feature::UnifiedVgprFile),
-            On::FlatScratch => target.has(Feature::ArchitectedScratch),
-            On::BufferScratch => !target.has(Feature::ArchitectedScratch),
-        }
+        On::holding(target)[ROWS[self as usize].on as usize]
     }
 
     /// The greatest value that its field holds.
@@ -180,13 +206,16 @@ pub struct Descriptor {
 impl Descriptor {
     /// With LLVM's defaults.
     pub fn new(target: Target) -> Descriptor {
-        let default = |directive: Directive| match directive {
-            _ if !directive.exists_on(target) => None,
-            Directive::WgpMode => Some((!target.cu_mode()).into()),
-            Directive::Wave32 => Some((!target.is_wave64()).into()),
-            _ => ROWS[directive as usize].default,
-        };
-        let values = std::array::from_fn(|index| default(ALL[index]));
+        let holding = On::holding(target);
+        let exists = |index: usize| holding[ROWS[index].on as usize];
+        let mut values = std::array::from_fn(|index| ROWS[index].default.filter(|_| exists(index)));
+        let modes = [
+            (Directive::WgpMode, target.cu_mode()),
+            (Directive::Wave32, target.is_wave64()),
+        ];
+        for (directive, is_clear) in modes {
+            values[directive as usize] = exists(directive as usize).then_some((!is_clear).into());
+        }
         Descriptor { target, values }
     }
 

@@ -1,9 +1,11 @@
 //! What a kernel says about its loops, its launch and its source.
 
 use super::{GLOBAL, TARGETS, listing, run_on};
-use rgcn::builder::{Access, KernelBuilder, Module, PointerFacts, Type, Unroll};
+use rgcn::builder::{Access, IntFacts, KernelBuilder, Module, PointerFacts, Type, Unroll};
 use rgcn::{Compiler, Options, Source};
+use rgcn_tests::builds::Build;
 use rgcn_tests::element::Element;
+use rgcn_tests::suite;
 use rgcn_tests::trial::Trial;
 
 fn module_of(body: impl FnOnce(&mut KernelBuilder)) -> Module {
@@ -39,6 +41,32 @@ fn loops_are_unrolled_as_they_ask() {
             assert_eq!(found[0], Element::I32.pack(0..rounds as u64));
         });
     }
+}
+
+#[test]
+fn facts_are_given_only_to_the_operations_that_are_asked_for() {
+    let module = module_of(|k| {
+        let (out, n) = (k.parameter("", GLOBAL), k.parameter("", Type::I32));
+        k.assume(IntFacts::NO_SIGNED_WRAP | IntFacts::EXACT, |k| {
+            k.for_range(n, u32::MAX, 4, |k, index| {
+                let (negated, tripled) = (k.neg(index), k.mul(index, 3));
+                let mixed = k.xor(negated, tripled);
+                k.store(out, mixed);
+            });
+        });
+        let after = k.mul(n, 5);
+        k.store(out, after);
+    });
+    let options = Build::O0.options(suite::target("gfx942"));
+    let text = Compiler::new().ir(Source::from(&module), &options).unwrap();
+    let flagged = Vec::from_iter(
+        text.lines()
+            .filter(|line| line.contains("nsw") || line.contains("exact")),
+    );
+    assert!(
+        matches!(flagged[..], [only] if only.contains("mul nsw") && only.ends_with(", 3")),
+        "{text}"
+    );
 }
 
 #[test]
