@@ -56,6 +56,7 @@ impl On {
         })
     }
 
+    /// In the order of their discriminants, which index the result of `holding`.
     const ALL: [On; 11] = {
         use On::*;
         [
