@@ -387,11 +387,12 @@ impl Unit {
     }
 
     pub fn find(&self, name: &[u8]) -> Option<u32> {
-        self.by_name
-            .find(spread(self.hasher.hash_one(name) as u32), |entry| {
-                self.name(entry.1) == name
-            })
-            .map(|entry| entry.1)
+        self.find_hashed(name, self.hasher.hash_one(name) as u32)
+    }
+
+    fn find_hashed(&self, name: &[u8], hash: u32) -> Option<u32> {
+        let is_it = |entry: &(u32, u32)| entry.0 == hash && self.name(entry.1) == name;
+        self.by_name.find(spread(hash), is_it).map(|entry| entry.1)
     }
 
     /// Makes room for about so many symbols, whose names have these many bytes in all.
@@ -418,10 +419,23 @@ impl Unit {
         symbol
     }
 
+    /// Like [`add_symbol`](Self::add_symbol), unless the name is taken.
+    pub fn add_unique_symbol(&mut self, name: &[u8], at: u32) -> Option<u32> {
+        let hash = self.hasher.hash_one(name) as u32;
+        self.find_hashed(name, hash).is_none().then(|| {
+            let symbol = self.add_symbol(b"", at);
+            self.set_hashed_name(symbol, name, hash);
+            symbol
+        })
+    }
+
     pub fn set_name(&mut self, symbol: u32, name: &[u8]) {
+        self.set_hashed_name(symbol, name, self.hasher.hash_one(name) as u32);
+    }
+
+    fn set_hashed_name(&mut self, symbol: u32, name: &[u8], hash: u32) {
         if !name.is_empty() {
             self.symbols[symbol as usize].name = Span::append(&mut self.strings, name);
-            let hash = self.hasher.hash_one(name) as u32;
             self.by_name
                 .insert_unique(spread(hash), (hash, symbol), |entry| spread(entry.0));
         }

@@ -225,12 +225,11 @@ impl<'a> Parser<'a> {
         let (start, len) = (self.number()? as usize, self.number()? as usize);
         let name = names.get(start..).and_then(|rest| rest.get(..len));
         let name = name.ok_or_else(|| self.malformed("a name lies outside the table of names"))?;
-        if self.unit.strings.len() + name.len() > rgcn_frontend::MAX_INPUT_BYTES
-            || !name.is_empty() && self.unit.find(name).is_some()
-        {
-            return Err(self.malformed("names repeat"));
-        }
-        let (symbol, type_number) = (self.unit.add_symbol(name, self.stream.at), self.number()?);
+        let symbol = self.unit.add_unique_symbol(name, self.stream.at);
+        let symbol = symbol
+            .filter(|_| self.unit.strings.len() <= rgcn_frontend::MAX_INPUT_BYTES)
+            .ok_or_else(|| self.malformed("names repeat"))?;
+        let type_number = self.number()?;
         // Later releases add fields at the end, so those that are missing count as zero.
         let mut fields = [0; 16];
         fields

@@ -85,9 +85,10 @@ impl<'a> Bits<'a> {
         Self { bytes, position: 0 }
     }
 
-    /// Up to 32 bits. Beyond the input they are zeros; [`Stream::next`] notices that afterwards.
+    /// The next 57 bits or more. Beyond the input they are zeros; [`Stream::next`] notices that
+    /// afterwards.
     #[inline(always)]
-    fn fixed(&mut self, bits: u32) -> u64 {
+    fn peek(self) -> u64 {
         #[cold]
         fn last_word(bytes: &[u8], start: usize) -> u64 {
             let rest = bytes.iter().skip(start).rev();
@@ -102,7 +103,13 @@ impl<'a> Bits<'a> {
             Some(&bytes) => u64::from_le_bytes(bytes),
             None => last_word(self.bytes, start),
         };
-        let value = word >> (self.position % 8) & ((1 << bits) - 1);
+        word >> (self.position % 8)
+    }
+
+    /// Up to 32 bits.
+    #[inline(always)]
+    fn fixed(&mut self, bits: u32) -> u64 {
+        let value = self.peek() & ((1 << bits) - 1);
         self.position += bits as usize;
         value
     }
@@ -118,6 +125,26 @@ impl<'a> Bits<'a> {
             shift += bits - 1;
         }
         value
+    }
+
+    /// Numbers in chunks of 6 bits. Most have one chunk, so one load serves several.
+    fn operands(mut self, mut into: &mut [u64]) -> Self {
+        const CHUNKS_IN_A_LOAD: usize = 9;
+        while !into.is_empty() {
+            let (mut word, mut taken) = (self.peek(), 0);
+            for operand in into.iter_mut().take(CHUNKS_IN_A_LOAD) {
+                if word & 32 != 0 {
+                    break;
+                }
+                (*operand, word, taken) = (word & 31, word >> 6, taken + 1);
+            }
+            self.position += 6 * taken;
+            into = &mut into[taken..];
+            if let Some(operand) = into.split_off_first_mut() {
+                *operand = self.variable(6);
+            }
+        }
+        self
     }
 
     #[inline(always)]
@@ -316,10 +343,10 @@ impl<'a> Stream<'a> {
 
     fn plain_record(&mut self, end: usize) -> Result<u32> {
         let code = self.bits.variable(6);
-        self.record.clear();
         self.blob = &[];
         let count = self.count(6, end)?;
-        self.append(count, |bits| bits.variable(6));
+        self.record.resize(count, 0);
+        self.bits = self.bits.operands(&mut self.record);
         Ok(code as u32)
     }
 
