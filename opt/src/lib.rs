@@ -205,8 +205,8 @@ impl Optimizer {
             ) {
                 self.sweeper.run(&mut self.current, &self.cfg);
             }
-            self.sinker
-                .run(&mut self.current, &self.cfg, self.rebuilder.folded());
+            let facts = (&*self.rebuilder.folded(), self.sweeper.uses());
+            self.sinker.run(&mut self.current, &self.cfg, facts);
             self.hoister
                 .run(module, &mut self.current, &self.cfg, self.sweeper.uses());
             if self.strides.run(

@@ -14,6 +14,11 @@ use crate::fold::FolderMemory;
 
 /// How many loops around a use are looked out of for a place.
 const MAX_LEVELS: usize = 8;
+/// An operand with so many uses, such as the scale of a whole tile, costs each next to nothing.
+const MANY_USES: u8 = 16;
+
+/// What is known of each value, and how often it is used.
+type Facts<'a> = (&'a FolderMemory, &'a [u8]);
 
 #[derive(Default)]
 pub(crate) struct Sinker {
@@ -25,7 +30,7 @@ pub(crate) struct Sinker {
 }
 
 impl Sinker {
-    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg, facts: &FolderMemory) {
+    pub(crate) fn run(&mut self, function: &mut Function, cfg: &Cfg, facts: Facts) {
         if cfg.order().len() == 1 {
             return;
         }
@@ -70,7 +75,7 @@ impl Sinker {
     }
 
     /// Leaves `needed_in` set for the instructions that stay, and clear for those that move.
-    fn choose(&mut self, function: &Function, cfg: &Cfg, facts: &FolderMemory, block: Block) {
+    fn choose(&mut self, function: &Function, cfg: &Cfg, facts: Facts, block: Block) {
         let terminator = function.terminator(block);
         if let Terminator::Branch { cond, .. } = terminator {
             self.note_use(cfg, *cond, block);
@@ -135,7 +140,7 @@ fn outside_other_loops(cfg: &Cfg, from: Block, mut to: Block) -> Option<Block> {
 
 fn is_worth_moving(
     function: &Function,
-    facts: &FolderMemory,
+    (facts, uses): Facts,
     value: Value,
     leaves_loop: bool,
 ) -> bool {
@@ -143,7 +148,7 @@ fn is_worth_moving(
     let in_vector_registers = function
         .operands(value)
         .iter()
-        .filter(|&&operand| !facts.known(operand).is_uniform);
+        .filter(|&&operand| !facts.known(operand).is_uniform && uses[operand.index()] < MANY_USES);
     let held: u32 = in_vector_registers
         .map(|&operand| function.ty(operand).dwords())
         .sum();

@@ -103,6 +103,8 @@ pub(crate) struct Folder<'a> {
     pub last_wide_division: Option<((Value, Value, bool), [Value; 2])>,
     memory: &'a mut FolderMemory,
     depth: u32,
+    /// The values from this one on are in the current block, so the same lanes run them all.
+    same_lanes_from: usize,
 }
 
 impl<'a> Folder<'a> {
@@ -141,6 +143,7 @@ impl<'a> Folder<'a> {
         memory.indexings = Indexings::default();
         refill(&mut memory.is_open, 1, true);
         Folder {
+            same_lanes_from: function.value_count(),
             function,
             setting,
             is_lowering: false,
@@ -278,8 +281,25 @@ impl<'a> Folder<'a> {
         }
         if inst.op.is_pure() || self.is_invariant_load(*inst) {
             self.share(inst)
+        } else if matches!(inst.op, Op::ReadFirstLane | Op::ReadLane | Op::Ballot) {
+            self.share_among_lanes(inst)
         } else {
             self.place(*inst)
+        }
+    }
+
+    /// What depends on the active lanes is shared only inside a block.
+    #[inline(never)]
+    fn share_among_lanes(&mut self, inst: &Inst) -> Value {
+        let hash = table::hash(inst);
+        let is_same = |value| self.function[value] == *inst;
+        match self.memory.table.find(hash, is_same) {
+            (_, Some(value)) if value.as_u32() as usize >= self.same_lanes_from => value,
+            (place, _) => {
+                let value = self.place(*inst);
+                self.memory.table.set(place, hash, value);
+                value
+            }
         }
     }
 
@@ -336,6 +356,7 @@ impl<'a> Folder<'a> {
         data.insts.extend_from_slice(unlisted, &mut function.lists);
         unlisted.clear();
         data.terminator = terminator;
+        self.same_lanes_from = function.value_count();
     }
 
     /// Two instructions that differ only in their flags become one with the flags that both have.

@@ -49,9 +49,12 @@ impl Walk<'_> {
                 // Otherwise selects have taken the branch's place.
                 && edge.id.from != output
         };
-        if let Some(edge) = [a, b].into_iter().find(is_bypass) {
+        if let Some(edges) = [[a, b], [b, a]]
+            .into_iter()
+            .find(|edges| is_bypass(&edges[0]))
+        {
             self.tables.bypasses.resize(output.index(), None);
-            self.tables.bypasses.push(Some(edge.id));
+            self.tables.bypasses.push(Some(edges.map(|edge| edge.id)));
         }
     }
 
@@ -59,14 +62,40 @@ impl Walk<'_> {
     /// loops do for each accumulator.
     pub(super) fn select_again(&mut self, select: Inst) -> Option<Value> {
         let [cond, if_set, if_clear] = select.args.map(|arg| self.value(arg));
+        self.choose_at_join(cond, if_set, (1, if_clear))
+            .or_else(|| self.choose_at_join(cond, if_clear, (0, if_set)))
+    }
+
+    /// A parameter that is `other` where the branch on `cond` went `way`, and else is `param`.
+    fn choose_at_join(
+        &mut self,
+        cond: Value,
+        param: Value,
+        (way, other): (u32, Value),
+    ) -> Option<Value> {
         let function = &*self.folder.function;
-        [(if_set, if_clear, 1), (if_clear, if_set, 0)].into_iter().find_map(|(param, other, way)| {
-            let block = (function[param].op == Op::Param).then(|| Block::from_u32(function[param].imm()))?;
-            let edge = (*self.tables.bypasses.get(block.index())?)?;
-            let is_same = matches!(*function.terminator(edge.from), Terminator::Branch { cond: own, .. } if own == cond);
-            let place = function.params(block).binary_search(&param).ok()?;
-            (is_same && edge.index == way && function.args(edge.of(function))[place] == other).then_some(param)
-        })
+        let join =
+            (function[param].op == Op::Param).then(|| Block::from_u32(function[param].imm()))?;
+        let [bypass, arm] = (*self.tables.bypasses.get(join.index())?)?;
+        let is_same = matches!(*function.terminator(bypass.from), Terminator::Branch { cond: own, .. } if own == cond);
+        if !is_same || u32::from(bypass.index) != way {
+            return None;
+        }
+        let place = function.params(join).binary_search(&param).ok()?;
+        let [passed, computed] = [bypass, arm].map(|edge| function.args(edge.of(function))[place]);
+        if passed == other {
+            return Some(param);
+        }
+        // What is older than the join's parameters, and is used in it, dominates it. An integer
+        // would lose what is known of its bits.
+        let ty = function.ty(param);
+        if join != self.folder.block || other >= function.params(join)[0] || !ty.is_float() {
+            return None;
+        }
+        for (edge, arg) in [(bypass, other), (arm, computed)] {
+            (self.folder.function).push_edge_arg(edge.from, edge.index as usize, arg);
+        }
+        Some(self.folder.add_param(join, ty))
     }
 
     pub(super) fn assumed(&self, cond: Value) -> Option<bool> {

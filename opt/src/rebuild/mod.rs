@@ -106,8 +106,8 @@ struct Tables {
     operands: Vec<Value>,
     /// For a new block with one predecessor, the edge from that.
     only_edges: Vec<Option<EdgeId>>,
-    /// For a new block where the arms of a branch meet, the arm that is only an edge.
-    bypasses: Vec<Option<EdgeId>>,
+    /// For a new block where the arms of a branch meet, the arm that is only an edge, and the other.
+    bypasses: Vec<Option<[EdgeId; 2]>>,
     /// What each cell of the promoted slots holds, and what it held before each change.
     cells: Vec<PackedOption<Value>>,
     cell_log: Vec<(u32, PackedOption<Value>)>,
