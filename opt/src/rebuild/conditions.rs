@@ -78,7 +78,7 @@ impl Walk<'_> {
             (function[param].op == Op::Param).then(|| Block::from_u32(function[param].imm()))?;
         let [bypass, arm] = (*self.tables.bypasses.get(join.index())?)?;
         let is_same = matches!(*function.terminator(bypass.from), Terminator::Branch { cond: own, .. } if own == cond);
-        if !is_same || u32::from(bypass.index) != way {
+        if !is_same || bypass.index != way {
             return None;
         }
         let place = function.params(join).binary_search(&param).ok()?;
