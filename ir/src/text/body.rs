@@ -1,15 +1,23 @@
 //! Reads the lines of a function. It makes the blocks, slots and values, and leaves the operands as
 //! tokens.
 
+use std::sync::LazyLock;
+
 use hashbrown::HashMap;
 
-use super::lexer::{Lexer, Parsed, Token};
+use super::lexer::{Few, Lexer, Parsed, Token};
 use super::literal::is_literal;
 use super::spelling::{self, AXES, MATRIX_CONTROLS};
 use crate::{
     Access, AtomicOp, Block, FloatCond, Function, Immediate, Inst, IntCond, Matrix, MatrixKind,
     Native, NativeKind, Op, Operands, Order, Scope, StackSlot, Type, Value,
 };
+
+static OPERATIONS: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
+    // Of two with one name, the first counts.
+    let spelled = Op::ALL.iter().rev().filter(|&&op| spelling::is_spelled(op));
+    spelled.map(|&op| (op.name(), op)).collect()
+});
 
 /// A name or a literal, with the type that was written before it.
 #[derive(Clone, Copy)]
@@ -29,7 +37,7 @@ pub(super) enum Line<'a> {
     Inst {
         value: Value,
         inst: Inst,
-        operands: Vec<Operand<'a>>,
+        operands: Few<Operand<'a>>,
         has_align: bool,
     },
     Call {
@@ -40,7 +48,7 @@ pub(super) enum Line<'a> {
     Return {
         block: Block,
         keyword: Token<'a>,
-        values: Vec<Operand<'a>>,
+        values: Few<Operand<'a>>,
     },
     Jump {
         block: Block,
@@ -159,16 +167,13 @@ impl<'a> Body<'a> {
     }
 
     fn inst(&mut self, lexer: &mut Lexer<'a>, function: &mut Function, block: Block) -> Parsed<()> {
-        let mut results = Vec::new();
+        let mut results = Few::new();
         if lexer.token.has_sigil('%') {
             results = lexer.sequence(Lexer::definition)?;
             lexer.expect("=")?;
         }
         let name = lexer.take();
-        let Some(&op) = Op::ALL
-            .iter()
-            .find(|&&op| op.name() == name.text && spelling::is_spelled(op))
-        else {
+        let Some(&op) = OPERATIONS.get(name.text) else {
             return name.expected("an operation");
         };
         // The value has its type from the start, and gets its operation when the operands are
@@ -223,8 +228,11 @@ impl<'a> Body<'a> {
 }
 
 fn at_label(lexer: &Lexer<'_>) -> bool {
-    let mut ahead = lexer.clone();
-    ahead.take().is_word() && matches!(ahead.token.text, ":" | "(" | "unroll")
+    lexer.token.is_word() && {
+        let mut ahead = lexer.clone();
+        ahead.take();
+        matches!(ahead.token.text, ":" | "(" | "unroll")
+    }
 }
 
 fn at_operand(lexer: &Lexer<'_>) -> bool {
@@ -246,11 +254,11 @@ fn operand<'a>(lexer: &mut Lexer<'a>) -> Parsed<Operand<'a>> {
     })
 }
 
-fn operands<'a>(lexer: &mut Lexer<'a>) -> Parsed<Vec<Operand<'a>>> {
+fn operands<'a>(lexer: &mut Lexer<'a>) -> Parsed<Few<Operand<'a>>> {
     if at_operand(lexer) {
         lexer.sequence(operand)
     } else {
-        Ok(Vec::new())
+        Ok(Few::new())
     }
 }
 

@@ -5,6 +5,7 @@ use super::spelling::is_name_byte;
 use crate::{Error, Position, Space, Type};
 
 pub(super) type Parsed<T> = Result<T, Error>;
+pub(super) type Few<T> = smallvec::SmallVec<[T; 2]>;
 
 /// A word, a number, a name with its sigil, a string with its quotes, or a mark. A line's end is
 /// `"\n"`, and the end of the text is empty.
@@ -19,6 +20,7 @@ impl Token<'_> {
         Err(Error::new(self.position, message))
     }
 
+    #[cold]
     pub fn expected<T>(self, what: &str) -> Parsed<T> {
         self.fail(match self.text {
             "" => format!("expected {what}, found the end of the file"),
@@ -79,46 +81,50 @@ impl<'a> Lexer<'a> {
         lexer
     }
 
-    fn skip_while(&mut self, skips: impl Fn(u8) -> bool) {
-        self.offset += self.text.as_bytes()[self.offset..]
-            .iter()
-            .take_while(|&&byte| skips(byte))
-            .count();
+    fn byte(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.offset).copied()
     }
 
-    fn skip(&mut self, prefix: &str) -> bool {
-        let found = self.text[self.offset..].starts_with(prefix);
-        self.offset += if found { prefix.len() } else { 0 };
+    fn skip_while(&mut self, skips: impl Fn(u8) -> bool) {
+        while self.byte().is_some_and(&skips) {
+            self.offset += 1;
+        }
+    }
+
+    fn skip(&mut self, byte: u8) -> bool {
+        let found = self.byte() == Some(byte);
+        self.offset += usize::from(found);
         found
     }
 
     /// Gives the current token and moves on.
     pub fn take(&mut self) -> Token<'a> {
-        let joins_lines = self.open_parentheses > 0;
-        loop {
-            self.skip_while(|byte| {
-                matches!(byte, b' ' | b'\t' | b'\r') || byte == b'\n' && joins_lines
-            });
-            if !self.skip(";") {
-                break;
+        let first = loop {
+            match self.byte() {
+                Some(b' ' | b'\t' | b'\r') => self.offset += 1,
+                Some(b'\n') if self.open_parentheses > 0 => self.offset += 1,
+                Some(b';') => self.skip_while(|byte| byte != b'\n'),
+                first => break first,
             }
-            self.skip_while(|byte| byte != b'\n');
-        }
+        };
         let start = self.offset;
-        let first = self.text[start..].chars().next();
-        self.offset += first.map_or(0, char::len_utf8);
-        match first.unwrap_or(' ') {
-            '(' => self.open_parentheses += 1,
-            ')' => self.open_parentheses = self.open_parentheses.saturating_sub(1),
-            '-' if self.skip(">") => {}
-            '-' | '0'..='9' => {
+        self.offset += usize::from(first.is_some());
+        match first.unwrap_or(b' ') {
+            b'(' => self.open_parentheses += 1,
+            b')' => self.open_parentheses = self.open_parentheses.saturating_sub(1),
+            b'-' if self.skip(b'>') => {}
+            b'-' | b'0'..=b'9' => {
                 self.skip_while(|byte| is_name_byte(byte) || byte == b'-' || byte == b'+')
             }
-            first if first == '"' || first == '@' && self.skip("\"") => {
+            first @ (b'"' | b'@') if first == b'"' || self.skip(b'"') => {
                 self.skip_while(|byte| byte != b'"' && byte != b'\n');
-                self.skip("\"");
+                self.skip(b'"');
             }
-            '%' | '@' | '$' | '_' | '.' | 'a'..='z' | 'A'..='Z' => self.skip_while(is_name_byte),
+            b'%' | b'@' | b'$' | b'_' | b'.' | b'a'..=b'z' | b'A'..=b'Z' => {
+                self.skip_while(is_name_byte)
+            }
+            // The rest of a character beyond ASCII.
+            0x80.. => self.skip_while(|byte| byte & 0xc0 == 0x80),
             _ => {}
         }
         let next = Token {
@@ -128,6 +134,7 @@ impl<'a> Lexer<'a> {
         std::mem::replace(&mut self.token, next)
     }
 
+    #[inline(always)]
     pub fn eat(&mut self, text: &str) -> bool {
         let found = self.token.text == text;
         if found {
@@ -136,6 +143,7 @@ impl<'a> Lexer<'a> {
         found
     }
 
+    #[inline(always)]
     pub fn expect(&mut self, text: &str) -> Parsed<()> {
         if self.eat(text) {
             Ok(())
@@ -200,12 +208,14 @@ impl<'a> Lexer<'a> {
     }
 
     /// One item or more, with commas between.
-    pub fn sequence<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.eat(",") {
+    pub fn sequence<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Few<T>> {
+        let mut items = Few::new();
+        loop {
             items.push(item(self)?);
+            if !self.eat(",") {
+                return Ok(items);
+            }
         }
-        Ok(items)
     }
 
     pub fn space(&mut self) -> Parsed<Space> {

@@ -7,24 +7,22 @@ use crate::{Space, Type};
 
 /// A scalar or vector type. Pointers take several tokens, and the parser reads those.
 pub(super) fn parse_type(word: &str) -> Option<Type> {
-    let (lane, lanes) = word
-        .split_once('x')
-        .map_or((word, None), |(lane, lanes)| (lane, Some(lanes)));
-    let lane = match lane {
-        "i1" => Type::I1,
-        "i8" => Type::I8,
-        "i16" => Type::I16,
-        "i32" => Type::I32,
-        "i64" => Type::I64,
-        "f16" => Type::F16,
-        "bf16" => Type::BF16,
-        "f32" => Type::F32,
-        "f64" => Type::F64,
+    let (lane, rest) = match word.as_bytes() {
+        [b'i', b'3', b'2', ..] => (Type::I32, 3),
+        [b'i', b'6', b'4', ..] => (Type::I64, 3),
+        [b'i', b'1', b'6', ..] => (Type::I16, 3),
+        [b'i', b'1', ..] => (Type::I1, 2),
+        [b'i', b'8', ..] => (Type::I8, 2),
+        [b'f', b'1', b'6', ..] => (Type::F16, 3),
+        [b'f', b'3', b'2', ..] => (Type::F32, 3),
+        [b'f', b'6', b'4', ..] => (Type::F64, 3),
+        [b'b', b'f', b'1', b'6', ..] => (Type::BF16, 4),
         _ => return None,
     };
-    let Some(lanes) = lanes else {
+    if word.len() == rest {
         return Some(lane);
-    };
+    }
+    let lanes = word[rest..].strip_prefix('x')?;
     let lanes = u32::from(lanes.parse::<u8>().ok()?);
     (lane != Type::I1 && lanes >= 2 && lanes * lane.bits() <= Type::MAX_BITS)
         .then(|| lane.with_lanes(lanes))

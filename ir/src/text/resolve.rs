@@ -53,15 +53,15 @@ fn param_types(function: &Function, block: Block) -> Vec<Type> {
         .collect()
 }
 
-struct Resolver<'a> {
+struct Resolver<'a, 'text> {
     function: &'a mut Function,
     globals: &'a mut PrimaryMap<GlobalId, Global>,
     signatures: &'a SecondaryMap<FunctionId, Signature>,
     symbols: &'a mut Symbols,
-    body: &'a Body<'a>,
+    body: &'a Body<'text>,
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     fn line(&mut self, line: &Line<'_>) -> Parsed<()> {
         match line {
             Line::Inst {
@@ -115,7 +115,7 @@ impl Resolver<'_> {
         operands: &[Operand<'_>],
         has_align: bool,
     ) -> Parsed<()> {
-        let mut values = Vec::with_capacity(operands.len());
+        let mut values = smallvec::SmallVec::<[Value; 4]>::new();
         for (index, &operand) in operands.iter().enumerate() {
             let first = values.first().map(|&first| self.function.ty(first));
             values.push(self.operand(
