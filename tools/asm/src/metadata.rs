@@ -16,14 +16,16 @@ type Span = Range<usize>;
 /// The text before the block, its YAML if there is one, and the text after it.
 pub(crate) fn split(text: &str) -> Result<(Span, Option<Span>, Span), ParseError> {
     let line_of = |directive: &str, from: usize| {
-        let mut lines = text[from..].split_inclusive('\n').scan(from, |next, line| {
-            Some((std::mem::replace(next, *next + line.len()), line))
-        });
-        let (start, line) = lines.find(|(_, line)| {
-            line.trim_start().starts_with(directive)
-                && line.split_whitespace().next() == Some(directive)
-        })?;
-        Some(start..start + line.len())
+        text[from..].match_indices(directive).find_map(|(at, _)| {
+            let (before, after) = text.split_at(from + at);
+            let start = before.trim_end_matches([' ', '\t', '\r']).len();
+            if start != 0 && !before[..start].ends_with('\n') {
+                return None;
+            }
+            let rest = after.split_inclusive('\n').next()?;
+            (rest.split_whitespace().next() == Some(directive))
+                .then(|| start..before.len() + rest.len())
+        })
     };
     let Some(opening) = line_of(".amdgpu_metadata", 0) else {
         return Ok((0..text.len(), None, 0..0));

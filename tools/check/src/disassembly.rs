@@ -3,6 +3,7 @@
 use crate::object::CodeObject;
 use rgcn_gpus::Target;
 use std::collections::BTreeMap;
+use std::fmt::{self, Write};
 
 /// Every function, with each instruction's address and words in a comment.
 pub fn disassemble(object: &CodeObject) -> String {
@@ -47,36 +48,41 @@ pub fn disassemble(object: &CodeObject) -> String {
             range.start,
             target,
             &mut listing,
-        );
+        )
+        .expect("a string takes any text");
     }
     listing
 }
 
 /// Appends a line for each instruction: its text, then its address and words, and where a branch
 /// goes.
-fn list(code: &[u8], start: u64, target: Target, listing: &mut String) {
-    let mut offset = 0;
+fn list(code: &[u8], start: u64, target: Target, listing: &mut String) -> fmt::Result {
+    const COMMENT_COLUMN: usize = 68;
+    let (blanks, mut offset) = (" ".repeat(COMMENT_COLUMN), 0);
     while let Some(&first) = code[offset..].first_chunk::<4>() {
-        let decoded = rgcn_isa::decode(&code[offset..], target).ok();
-        let (text, size) = match decoded {
-            Some((inst, size)) => (inst.display(target).to_string(), size),
-            None => (format!(".long {:#010x}", u32::from_le_bytes(first)), 4),
-        };
-        let address = start + offset as u64;
-        *listing += &format!("    {text:<64} ; {address:06x}:");
+        let (decoded, line) = (
+            rgcn_isa::decode(&code[offset..], target).ok(),
+            listing.len(),
+        );
+        match decoded {
+            Some((inst, _)) => write!(listing, "    {}", inst.display(target))?,
+            None => write!(listing, "    .long {:#010x}", u32::from_le_bytes(first))?,
+        }
+        listing.push_str(blanks.get(listing.len() - line..).unwrap_or_default());
+        let (address, size) = (start + offset as u64, decoded.map_or(4, |it| it.1));
+        write!(listing, " ; {address:06x}:")?;
         for &word in code[offset..offset + size].as_chunks::<4>().0 {
-            *listing += &format!(" {:08x}", u32::from_le_bytes(word));
+            write!(listing, " {:08x}", u32::from_le_bytes(word))?;
         }
         if decoded.is_some_and(|(inst, _)| inst.opcode.is_branch()) {
             let dwords = i16::from_le_bytes([first[0], first[1]]);
-            *listing += &format!(
-                " -> {:06x}",
-                address.wrapping_add_signed(4 + 4 * i64::from(dwords))
-            );
+            let to = address.wrapping_add_signed(4 + 4 * i64::from(dwords));
+            write!(listing, " -> {to:06x}")?;
         }
         listing.push('\n');
         offset += size;
     }
+    Ok(())
 }
 
 /// A name as one line of text: quoted and escaped if it holds a control character.
