@@ -8,6 +8,8 @@ mod llvm;
 #[path = "../../tests/pipeline/random/llvm_text.rs"]
 #[expect(dead_code, reason = "it serves the random tests too")]
 mod llvm_text;
+#[path = "../../opt/src/math.rs"]
+mod math;
 #[path = "../../benches/support/measure.rs"]
 mod measure;
 // Without the suite, a lint is quick.
@@ -15,7 +17,7 @@ mod measure;
 #[path = "../tests/suite/mod.rs"]
 mod suite;
 
-use cubecl_core::CubeKernel;
+use cubecl_core::prelude::KernelDefinition;
 use measure::{geometric_mean, median, microseconds};
 use rgcn::{Source, Stage, Target};
 use rgcn_cubecl::{Compiler, Options};
@@ -27,7 +29,8 @@ type TestRuntime = rgcn_cubecl::SimulatorRuntime;
 const ROUNDS: usize = 3;
 
 struct Subject {
-    kernel: Box<dyn CubeKernel>,
+    name: &'static str,
+    definition: KernelDefinition,
     options: Options,
     llvm_ir: String,
     /// For each round, in microseconds.
@@ -36,13 +39,15 @@ struct Subject {
 }
 
 /// The kernel as rgcn's optimiser gets it, spelled as LLVM IR.
-fn llvm_ir(compiler: &Compiler, kernel: &dyn CubeKernel, options: Options) -> String {
-    let module = compiler.module(&kernel.define(), options).unwrap();
+fn llvm_ir(compiler: &Compiler, definition: &KernelDefinition, options: Options) -> String {
+    let module = compiler.module(definition, options).unwrap();
     let (mut back_end, mut options) = (rgcn::Compiler::new(), compiler.back_end_options());
     options.testing.print_after = Some(Stage::Read);
     back_end.compile(Source::from(&module), &options).unwrap();
     let mut read = rgcn_ir::Module::default();
     rgcn_ir::text::parse(back_end.printed().as_bytes(), 0, &mut read).unwrap();
+    // LLVM has no math library of its own.
+    math::call_library(&mut read);
     llvm_text::print(&read)
 }
 
@@ -61,10 +66,12 @@ fn then_compare() {
         if !ids.insert((kernel.id(), options)) {
             continue;
         }
-        let llvm_ir = llvm_ir(&compiler, &*kernel, options);
+        let definition = kernel.define();
+        let llvm_ir = llvm_ir(&compiler, &definition, options);
         if texts.insert(llvm_ir.clone()) {
             subjects.push(Subject {
-                kernel,
+                name: kernel.name(),
+                definition,
                 options,
                 llvm_ir,
                 ours: Vec::new(),
@@ -81,13 +88,12 @@ fn then_compare() {
 
     for _ in 0..ROUNDS {
         for subject in &mut subjects {
-            let definition = subject.kernel.define();
-            let compile = || compiler.compile_definition(&definition, subject.options);
+            let compile = || compiler.compile_definition(&subject.definition, subject.options);
             subject.ours.push(microseconds(|| compile().unwrap()));
         }
         for subject in &mut subjects {
             let mut compile = || llvm.compile(subject.llvm_ir.as_bytes(), true);
-            let refusal = |error| panic!("{}: {error}\n{}", subject.kernel.name(), subject.llvm_ir);
+            let refusal = |error| panic!("{}: {error}\n{}", subject.name, subject.llvm_ir);
             subject
                 .theirs
                 .push(microseconds(|| compile().unwrap_or_else(refusal)));
@@ -118,6 +124,6 @@ fn report(target: Target, subjects: &[Subject]) {
     );
     row("Sum", ours.iter().sum(), theirs.iter().sum());
     for &index in order.iter().take(10) {
-        row(subjects[index].kernel.name(), ours[index], theirs[index]);
+        row(subjects[index].name, ours[index], theirs[index]);
     }
 }

@@ -525,14 +525,6 @@ impl Printer<'_> {
                 let args = [format!("i32 {address}"), args[0].clone()];
                 self.call(&result, "amdgcn.ds.bpermute", &args)
             }
-            // LLVM has no code for these. They stay calls, as before ROCm's library is linked.
-            Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Sin | Cos | Pow if inst.ty == Type::F64 => {
-                let (name, types) = (inst.op.name(), vec!["double"; args.len()].join(", "));
-                let callee = format!("double @__ocml_{name}_f64");
-                self.declarations
-                    .insert(format!("declare {callee}({types})"));
-                format!("call {callee}({})", args.join(", "))
-            }
             Dot4I8 if inst.imm() == 0b110 => {
                 self.call(&result, "amdgcn.sdot4", &with(&[bit(false)]))
             }
