@@ -38,6 +38,8 @@ mod standard_library {
     }
 }
 
+// These set a limit on the time of a large launch.
+#[cfg(not(debug_assertions))]
 mod profiling {
     cubecl_core::testgen_profiling!();
     cubecl_core::testgen_profiling_nested!();
