@@ -9,7 +9,7 @@ use rgcn::Target;
 use rgcn::simulator::{Arg, Buffer, Device, Dispatch, Error, Executable};
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::gpu::{Description, Failure, Gpu};
 use super::server::Server;
@@ -97,7 +97,8 @@ pub struct Simulator(Mutex<State>);
 #[derive(Debug, Default)]
 struct State {
     device: Device,
-    /// The host's time in launches, which stands for the device's.
+    /// The device's clock. It takes a nanosecond for each instruction of each wave, so that an
+    /// autotuner makes the same choice in every run.
     busy: Duration,
 }
 
@@ -192,12 +193,12 @@ impl Gpu for Simulator {
         dispatch.allow_warnings = true;
 
         let (mut state, mut executable) = (lock(&self.0), lock(&kernel.executable));
-        let start = Instant::now();
         let outcome = state.device.launch(&mut executable, &dispatch);
-        state.busy += start.elapsed();
         print!("{}", String::from_utf8_lossy(&executable.take_printed()));
         std::io::stdout().flush().ok();
-        for warning in outcome?.warnings {
+        let statistics = outcome?;
+        state.busy += Duration::from_nanos(statistics.instructions);
+        for warning in statistics.warnings {
             eprintln!("warning: {warning}");
         }
         Ok(())

@@ -38,7 +38,7 @@ mod standard_library {
     }
 }
 
-// These set a limit on the time of a large launch.
+// Their launches are too large for an unoptimised simulator.
 #[cfg(not(debug_assertions))]
 mod profiling {
     cubecl_core::testgen_profiling!();
