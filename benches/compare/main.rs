@@ -26,8 +26,8 @@ struct Command {
     /// The processor or target id
     #[arg(long, value_name = "GFX")]
     mcpu: Target,
-    /// Whether LLVM runs default<O2> first [default: only on modules with no triple, as tinygrad's
-    /// are]
+    /// Whether LLVM runs default<O2> first [default: on NAME.raw.ll, and on modules with no triple,
+    /// as tinygrad's are]
     #[arg(long, value_name = "BOOL")]
     llvm_optimizes: Option<bool>,
     /// How many times each file is timed
@@ -48,8 +48,8 @@ struct Command {
 }
 
 struct Input {
-    /// The folder that it is in.
-    set: PathBuf,
+    /// The folder that it is in, and whether it is from before LLVM's optimiser.
+    set: (PathBuf, bool),
     name: String,
     text: String,
     /// The same module in LLVM 22's syntax, without unused copies of its kernels.
@@ -90,13 +90,14 @@ impl Command {
         } else {
             text.clone()
         };
+        let is_raw = path.to_string_lossy().ends_with(".raw.ll");
         Input {
-            set: path.parent().unwrap_or(path).to_owned(),
+            set: (path.parent().unwrap_or(path).to_owned(), is_raw),
             name: paths::stem(path),
             llvm_text: rgcn_tests::llvm::without_kernel_twins(&older),
             llvm_optimizes: self
                 .llvm_optimizes
-                .unwrap_or(!text.contains("target triple")),
+                .unwrap_or(is_raw || !text.contains("target triple")),
             text,
         }
     }
@@ -117,6 +118,7 @@ impl Command {
             }
         });
         let mut inputs: Vec<Input> = files.map(|path| self.read(&path)).collect();
+        inputs.sort_by_key(|input| input.set.1);
         inputs.retain(|input| {
             compile(input)
                 .map_err(|why| println!("{} is left out: {why}", input.name))
@@ -259,7 +261,12 @@ impl Command {
 fn print_tables(inputs: &[Input], times: Vec<[Vec<f64>; 2]>) {
     let mut times = times.into_iter().map(|pair| pair.map(median));
     for set in inputs.chunk_by(|first, second| first.set == second.set) {
-        println!("# {}", set[0].set.display());
+        let (folder, is_raw) = &set[0].set;
+        println!(
+            "# {}{}",
+            folder.display(),
+            if *is_raw { ", raw" } else { "" }
+        );
         print_table(set, &times.by_ref().take(set.len()).collect::<Vec<_>>());
     }
 }

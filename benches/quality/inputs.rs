@@ -61,6 +61,7 @@ pub fn read(inputs: &[PathBuf], target: Target, is_raw: bool) -> Result<Vec<Modu
                     let ir = kernel.ir(is_raw || path != optimized);
                     modules.push(Module::Production(kernel, ir));
                 }
+                None if is_folder && path != optimized && optimized.exists() => {}
                 None => modules.push(Module::at(path, target)),
             }
         }

@@ -1,4 +1,7 @@
-"""Writes the LLVM IR of each kernel in kernels.hip: hip_programs.py FOLDER DEVICE_LIBRARIES."""
+"""Writes the LLVM IR of each kernel in kernels.hip: hip_programs.py FOLDER DEVICE_LIBRARIES.
+
+`NAME.raw.ll` is from before LLVM's optimiser.
+"""
 
 import re
 import subprocess
@@ -19,19 +22,10 @@ def write(folder: Path, target: str, libraries: Path) -> None:
             f"--rocm-device-lib-path={libraries}",
             f"--offload-arch={target}",
         ]
-        command = [
-            "clang-22",
-            "-x",
-            "hip",
-            *flags,
-            "-O3",
-            "-S",
-            "-emit-llvm",
-            "-",
-            "-o",
-            folder / f"{name}.ll",
-        ]
-        subprocess.run(command, input=header + kernel, text=True, check=True)
+        command = ["clang-22", "-x", "hip", *flags, "-O3", "-S", "-emit-llvm", "-"]
+        for suffix, more in [(".ll", []), (".raw.ll", ["-Xclang", "-disable-llvm-passes"])]:
+            output = ["-o", str(folder / f"{name}{suffix}")]
+            subprocess.run(command + more + output, input=header + kernel, text=True, check=True)
 
 
 if __name__ == "__main__":

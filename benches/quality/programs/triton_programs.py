@@ -1,14 +1,17 @@
 """Writes the LLVM IR of some Triton kernels, and their launches: triton_programs.py FOLDER.
 
-Each runs as one work-group, with 64 for each integer.
+Each runs as one work-group, with 64 for each integer. `NAME.raw.ll` is from before LLVM's optimiser.
 """
 
 import json
 import sys
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import triton
 import triton.language as tl
+from triton._C.libtriton import llvm
 from triton.backends.compiler import GPUTarget
 
 
@@ -134,6 +137,18 @@ PROGRAMS = [
 ]
 
 
+def compile_keeping_raw(source: Any, target: GPUTarget, raw: Path) -> Any:
+    optimize = llvm.optimize_module
+
+    def keep_and_optimize(module: Any, *arguments: Any, **options: Any) -> None:
+        raw.write_text(str(module))
+        optimize(module, *arguments, **options)
+
+    triton.knobs.compilation.always_compile = True
+    with mock.patch.object(llvm, "optimize_module", keep_and_optimize):
+        return triton.compile(source, target=target)
+
+
 def write(folder: Path, target: GPUTarget) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     launches = {}
@@ -150,7 +165,7 @@ def write(folder: Path, target: GPUTarget) -> None:
         source = triton.compiler.ASTSource(
             kernel, dict(zip(names, types, strict=True)), {"BLOCK": block}, facts
         )
-        compiled = triton.compile(source, target=target)
+        compiled = compile_keeping_raw(source, target, folder / f"{name}.raw.ll")
         (folder / f"{name}.ll").write_text(compiled.asm["llir"])
         launches[name] = {"dynamic_lds_bytes": compiled.metadata.shared, "elements": elements}
     (folder / "launch.json").write_text(json.dumps(launches))
