@@ -19,6 +19,8 @@ use crate::uses::{Use, Uses, each_use_at};
 
 /// How many steps are relieved in turn.
 const MAX_ROUNDS: usize = 8;
+/// Trying a web walks its whole life, so a round tries only the cheapest.
+const MAX_CANDIDATES: usize = 1024;
 /// With more moves than this for each dword, a web changes bank only to avoid spills.
 const CHEAP_MOVES: u32 = 4;
 /// For how many steps a dword that has been moved out serves further readers.
@@ -173,6 +175,7 @@ impl Webs {
                 }
             }
             webs.sort_by_key(|&(cost, smallness, _)| (cost, smallness));
+            webs.truncate(MAX_CANDIDATES);
             let before = vgprs[worst];
             for (cost, _, web) in webs {
                 if vgprs[worst]

@@ -1,5 +1,8 @@
 //! Forward data flow over the wave's edges, to a fixed point.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::step::Node;
 
 /// After this many visits to a node, its state should jump to one that cannot grow much further.
@@ -25,6 +28,8 @@ struct Mark {
 #[derive(Default)]
 pub(super) struct Solver {
     marks: Vec<Mark>,
+    /// The nodes that have been visited and are out of date. They precede all that have not been.
+    stale: BinaryHeap<Reverse<usize>>,
 }
 
 impl Solver {
@@ -34,27 +39,20 @@ impl Solver {
     pub fn solve(&mut self, nodes: &[Node], analysis: &mut impl Analysis) {
         self.marks.clear();
         self.marks.resize(nodes.len(), Mark::default());
-        let mut index = 0;
-        while let Some(mark) = self.marks.get_mut(index) {
-            let mut next = index + 1;
-            if !mark.is_current {
-                *mark = Mark {
-                    is_current: true,
-                    visits: mark.visits.saturating_add(1),
-                };
-                analysis.visit(index);
-                for successor in [nodes[index].taken, nodes[index].next]
-                    .into_iter()
-                    .flatten()
+        let mut unseen = 0..nodes.len();
+        while let Some(index) = self.stale.pop().map(|it| it.0).or_else(|| unseen.next()) {
+            let mark = &mut self.marks[index];
+            (mark.is_current, mark.visits) = (true, mark.visits.saturating_add(1));
+            analysis.visit(index);
+            let successors = [nodes[index].taken, nodes[index].next];
+            for successor in successors.into_iter().flatten().map(|node| node as usize) {
+                let mark = &mut self.marks[successor];
+                if analysis.flow_into(successor, mark.visits >= MAX_EXACT_VISITS)
+                    && std::mem::take(&mut mark.is_current)
                 {
-                    let mark = &mut self.marks[successor as usize];
-                    if analysis.flow_into(successor as usize, mark.visits >= MAX_EXACT_VISITS) {
-                        mark.is_current = false;
-                        next = next.min(successor as usize);
-                    }
+                    self.stale.push(Reverse(successor));
                 }
             }
-            index = next;
         }
     }
 }
