@@ -170,7 +170,7 @@ impl Webs {
             for web in lives.chunk_by(|a, b| a.web == b.web) {
                 let is_live = |life: &&Life| (life.def..life.end).contains(&(worst as u32));
                 let (root, gain) = (web[0].web as usize, web.iter().filter(is_live).count());
-                if gain > 0 && !self.is_chosen[root] {
+                if (1..=most_agprs as usize).contains(&gain) && !self.is_chosen[root] {
                     webs.push((moves[root] / gain as u32, usize::MAX - gain, web));
                 }
             }
