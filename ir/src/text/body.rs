@@ -1,7 +1,7 @@
 //! Reads the lines of a function. It makes the blocks, slots and values, and leaves the operands as
 //! tokens.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 
@@ -13,11 +13,19 @@ use crate::{
     Native, NativeKind, Op, Operands, Order, Scope, StackSlot, Type, Value,
 };
 
-static OPERATIONS: LazyLock<HashMap<&str, Op>> = LazyLock::new(|| {
-    // Of two with one name, the first counts.
-    let spelled = Op::ALL.iter().rev().filter(|&&op| spelling::is_spelled(op));
-    spelled.map(|&op| (op.name(), op)).collect()
-});
+fn operation(name: &str) -> Option<Op> {
+    // Lengths compare faster than text does.
+    let key = |op: &Op| (op.name().len(), op.name());
+    static BY_NAME: OnceLock<[Op; Op::ALL.len()]> = OnceLock::new();
+    let all = BY_NAME.get_or_init(|| {
+        let mut all = std::array::from_fn(|at| Op::ALL[at]);
+        all.sort_by_key(key);
+        all
+    });
+    let from = all.partition_point(|op| key(op) < (name.len(), name));
+    let mut named = all[from..].iter().take_while(|op| op.name() == name);
+    named.find(|&&op| spelling::is_spelled(op)).copied()
+}
 
 /// A name or a literal, with the type that was written before it.
 #[derive(Clone, Copy)]
@@ -173,7 +181,7 @@ impl<'a> Body<'a> {
             lexer.expect("=")?;
         }
         let name = lexer.take();
-        let Some(&op) = OPERATIONS.get(name.text) else {
+        let Some(op) = operation(name.text) else {
             return name.expected("an operation");
         };
         // The value has its type from the start, and gets its operation when the operands are
