@@ -46,6 +46,8 @@ pub(crate) enum Entity {
 
 /// A definition that is reached and not lowered yet.
 #[derive(Clone, Copy)]
+// With the tag in a niche, it is compared along with padding, which valgrind reports to C programs.
+#[repr(u8)]
 pub(crate) enum Work {
     Function {
         id: FunctionId,
