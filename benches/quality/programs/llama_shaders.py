@@ -10,7 +10,10 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 # COOPMAT2 is NVIDIA's extension.
-FEATURES = [f"-DGGML_VULKAN_{name}_GLSLC_SUPPORT" for name in ("INTEGER_DOT", "BFLOAT16", "COOPMAT", "FLOAT_E2M1", "FLOAT_E4M3")]
+FEATURES = [
+    f"-DGGML_VULKAN_{name}_GLSLC_SUPPORT"
+    for name in ("INTEGER_DOT", "BFLOAT16", "COOPMAT", "FLOAT_E2M1", "FLOAT_E4M3")
+]
 TIMEOUT_SECONDS = 300
 
 
