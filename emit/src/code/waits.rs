@@ -21,7 +21,7 @@ use super::traits::Traits;
 use counters::{Counters, Kinds};
 use rgcn_gpus::{Feature, Generation, Target};
 use rgcn_isa::program::{Item, Pending};
-use rgcn_isa::{Format, Inst, Reg};
+use rgcn_isa::{Format, Inst, Opcode, Reg};
 use std::ops::Range;
 
 /// A register that a load has yet to write, and the counts at which it has.
@@ -390,6 +390,13 @@ impl Tracker<'_> {
         }
         if traits.intersects(Traits::LDS | Traits::FLAT) {
             kinds |= Kinds::LOADS_TO_LDS;
+        }
+        // A reload may have come between a fence's wait and its invalidation.
+        if matches!(
+            inst.opcode,
+            Opcode::BufferGl0Inv | Opcode::BufferGl1Inv | Opcode::BufferWbinvl1Vol
+        ) {
+            kinds |= Kinds::LOADS;
         }
         // The store may alias what the scalar load reads.
         if traits.contains(Traits::VECTOR_STORE)

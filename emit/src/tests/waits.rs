@@ -51,6 +51,12 @@ fn loads_are_waited_for_by_count() {
 }
 
 #[test]
+fn an_invalidation_waits_for_the_loads_before_it() {
+    let code = [load(2), inst(BufferGl0Inv, &[], &[])];
+    assert_eq!(padded("gfx1100", &code), "_ s_waitcnt vmcnt(0) _");
+}
+
+#[test]
 fn waits_with_only_arithmetic_between_them_are_one() {
     let code = [load(2), load(3), read(v(2)), read(v(3))];
     assert_eq!(padded("gfx900", &code), "_ _ s_waitcnt vmcnt(0) _ _");
