@@ -19,6 +19,8 @@ pub enum Module {
         name: String,
         set: String,
         ir: String,
+        /// What rgcn compiles in its place.
+        raw: Option<String>,
         target: Target,
         launches: Launches,
     },
@@ -36,6 +38,7 @@ pub fn read(inputs: &[PathBuf], target: Target, is_raw: bool) -> Result<Vec<Modu
             name: kernel.name.to_owned(),
             set: suite::label(target),
             ir: kernel.ir,
+            raw: None,
             target,
             launches: Launches::Written(Box::new(kernel.trial)),
         };
@@ -62,7 +65,7 @@ pub fn read(inputs: &[PathBuf], target: Target, is_raw: bool) -> Result<Vec<Modu
                     modules.push(Module::Production(kernel, ir));
                 }
                 None if is_folder && path != optimized && optimized.exists() => {}
-                None => modules.push(Module::at(path, target)),
+                None => modules.push(Module::at(path, target, is_raw)),
             }
         }
     }
@@ -70,7 +73,7 @@ pub fn read(inputs: &[PathBuf], target: Target, is_raw: bool) -> Result<Vec<Modu
 }
 
 impl Module {
-    fn at(path: PathBuf, target: Target) -> Module {
+    fn at(path: PathBuf, target: Target, is_raw: bool) -> Module {
         let folder = |level| {
             path.ancestors()
                 .nth(level)
@@ -111,6 +114,9 @@ impl Module {
             name: format!("{set}/{stem}"),
             set,
             ir,
+            raw: Some(path.with_extension("raw.ll"))
+                .filter(|raw| is_raw && raw.exists())
+                .map(|raw| paths::read_text(&raw)),
             target,
             launches,
         }
@@ -138,6 +144,7 @@ impl Module {
     pub fn ir(&self) -> &str {
         let (Module::Corpus(File { ir, .. })
         | Module::Production(_, ir)
+        | Module::Other { raw: Some(ir), .. }
         | Module::Other { ir, .. }) = self;
         ir
     }

@@ -24,7 +24,7 @@ struct Command {
     /// The processor, for files outside the corpus
     #[arg(long, value_name = "GFX", default_value = "gfx1100")]
     mcpu: Target,
-    /// Compile production kernels from `NAME.raw.ll`, which LLVM has not optimised
+    /// Give rgcn `NAME.raw.ll`, which LLVM has not optimised, where there is one
     #[arg(long)]
     raw: bool,
     /// Show only this many of the worst kernels

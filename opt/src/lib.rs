@@ -44,6 +44,7 @@ use rgcn_ir::{Cfg, Error, Function, FunctionId, Module};
 pub use callees::Callees;
 pub use convention::apply as apply_convention;
 use fold::Setting;
+use promote::Selects;
 use rebuild::Goals;
 
 /// How often a function is rebuilt because promoting some stack slots may free others.
@@ -243,7 +244,7 @@ impl Optimizer {
     fn simplify(&mut self, module: &Module, setting: Setting) -> Result<(), Error> {
         // Variable offsets become selects only once folding and unrolling have stopped making them
         // constant.
-        let mut may_fold_offsets = true;
+        let (mut may_fold_offsets, mut may_unroll) = (true, false);
         self.promotion.begin(&self.current);
         for round in 1..=MAX_ROUNDS {
             let is_last = round == MAX_ROUNDS;
@@ -252,14 +253,16 @@ impl Optimizer {
             }
             self.spaces.run(&mut self.current, &self.cfg);
             let graph = (&self.cfg, &self.loops);
-            self.promotion
-                .plan(module, &self.current, graph, !may_fold_offsets || is_last);
+            let selects = match () {
+                () if is_last || !may_fold_offsets => Selects::Always,
+                () if round == 1 || may_unroll && self.loops.index_stack() => Selects::Never,
+                () => Selects::IfStuck,
+            };
+            self.promotion.plan(module, &self.current, graph, selects);
             let promotes = !self.promotion.is_empty();
-            // A counter or a bound that leaves its slot shows how to build its loop.
-            let may_unroll = promotes
-                && !self.cfg.loops.is_empty()
-                && (round == 1 || self.promotion.may_steer_loops())
-                || round == 1 && self.loops.awaits_rotation();
+            may_unroll = self.promotion.steers_loops(&self.current, &self.cfg)
+                || round == 1
+                    && (promotes && !self.loops.all_vanish() || self.loops.awaits_rotation());
             let may_promote = self.promotion.may_uncover_more() && (may_fold_offsets || promotes);
             let goals = Goals {
                 lowers: is_last || !may_unroll && !may_promote,

@@ -9,7 +9,7 @@ mod induction;
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{
-    Block, Cfg, EdgeId, Function, LoopId, Op, Space, Terminator, Type, Unroll, Value, refill,
+    Block, Cfg, EdgeId, Function, Inst, LoopId, Op, Space, Terminator, Type, Unroll, Value, refill,
 };
 use smallvec::SmallVec;
 
@@ -28,6 +28,9 @@ const MAX_UNROLLED_BY_REQUEST: u64 = 1 << 15;
 /// loop, unless the source says otherwise.
 const MAX_PARTLY_UNROLLED: u64 = 160;
 const MAX_FACTOR: u64 = 8;
+/// A loop with more instructions, and a count that nobody knows, gains no more from that factor than
+/// from half of it.
+const MAX_SHORT: u64 = 10;
 /// The most iterations of a loop that is unrolled for a bound on its count, and not the count.
 const MAX_BOUNDED_COUNT: u64 = 2;
 /// The iterations that an inner loop is taken to have, if the loop around it will settle them.
@@ -45,7 +48,7 @@ const MAX_WRITTEN: usize = 8;
 
 #[derive(Clone, Default)]
 pub(crate) struct Summary {
-    /// Its instructions, but for those that tend to fold, once its inner loops are unrolled.
+    /// Its instructions, but for those that tend to fold or be promoted, once its inner loops are unrolled.
     pub size: u64,
     /// Its one back edge, if that is in no inner loop.
     pub back_edge: Option<EdgeId>,
@@ -72,6 +75,8 @@ pub(crate) struct Summary {
     reads_lds: bool,
     is_closed: bool,
     awaits_rotation: bool,
+    /// Whether it is sure to be unrolled in full.
+    vanishes: bool,
     indexes_stack: bool,
     keeps_inner: bool,
     hint: Unroll,
@@ -119,6 +124,9 @@ impl Summary {
     pub(crate) fn batch_size(&self, iterations: Option<u64>) -> u64 {
         let size = match self.hint {
             Unroll::By(_) => self.most_factor(),
+            Unroll::Unstated if iterations.is_none() && self.size > MAX_SHORT => {
+                1 << self.most_factor().clamp(1, MAX_FACTOR / 2).ilog2()
+            }
             _ => 1 << self.most_factor().max(1).ilog2(),
         };
         let pays = match iterations {
@@ -154,6 +162,9 @@ impl Summary {
         let (counter, params) = (self.counter, function.params(header).len());
         let tests_first = counter.is_some_and(|counter| counter.test_block != back_edge.from);
         self.is_fresh |= tests_first;
+
+        self.vanishes =
+            self.exits == 1 && iterations.is_some_and(|count| count <= self.most_iterations());
 
         let is_plain = self.height == 0 && !self.is_convergent;
         let doublings = (MAX_UNSWITCHED / self.size).checked_ilog2();
@@ -274,6 +285,16 @@ impl Loops {
         self.summaries.iter().any(|summary| summary.awaits_rotation)
     }
 
+    /// Whether no loop is left to measure again once its code has been folded.
+    pub(crate) fn all_vanish(&self) -> bool {
+        self.summaries.iter().all(|summary| summary.vanishes)
+    }
+
+    /// Whether unrolling may make an index into a slot constant.
+    pub(crate) fn index_stack(&self) -> bool {
+        self.summaries.iter().any(|summary| summary.indexes_stack)
+    }
+
     fn add_block(&mut self, function: &Function, cfg: &Cfg, id: LoopId, block: Block) {
         let edges = function.terminator(block).edges();
         for (index, edge) in (0..).zip(edges) {
@@ -300,6 +321,7 @@ impl Loops {
                 has_index |= inst.op == Op::PtrAdd && !function.slots.is_empty();
                 continue;
             }
+            summary.size -= u64::from(is_slot_access(function, inst));
             summary.is_convergent |= inst.op.is_convergent();
             summary.reads_lds |=
                 inst.op == Op::Load && function.ty(inst.args[0]) == Type::ptr(Space::Local);
@@ -369,6 +391,12 @@ fn is_switch(function: &Function, cfg: &Cfg, id: LoopId, block: Block) -> bool {
             || function[*cond].op.is_pure()
                 && !operands.is_empty()
                 && operands.iter().all(is_outside))
+}
+
+fn is_slot_access(function: &Function, inst: &Inst) -> bool {
+    matches!(inst.op, Op::Load | Op::Store)
+        && !function.slots.is_empty()
+        && is_on_stack(function, inst.args[0])
 }
 
 fn is_on_stack(function: &Function, pointer: Value) -> bool {

@@ -12,6 +12,7 @@
 
 mod accesses;
 mod parameters;
+mod steering;
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::{Block, Cfg, Function, Inst, Module, Op, Slot, Space, Type, Value, refill};
@@ -110,6 +111,15 @@ impl Lists {
     }
 }
 
+/// When a small slot is promoted in spite of variable offsets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Selects {
+    Never,
+    /// If no other slot can be, so that waiting would cost a round for nothing.
+    IfStuck,
+    Always,
+}
+
 #[derive(Default)]
 pub(crate) struct Promotion {
     /// Whether small slots are promoted in spite of variable offsets.
@@ -145,18 +155,16 @@ impl Promotion {
     /// Whether another round could gain: folding may free the slots that are left, and a flat
     /// pointer that becomes a parameter has had no space inferred.
     pub(crate) fn may_uncover_more(&self) -> bool {
-        self.slots.iter().any(|slot| slot.has_escaped)
+        self.leaves_slots()
             || self
                 .cells
                 .iter()
                 .any(|cell| cell.is_read_across_blocks && cell.ty == Type::ptr(Space::Flat))
     }
 
-    /// Whether a cell could be the counter or the bound of a loop.
-    pub(crate) fn may_steer_loops(&self) -> bool {
-        self.cells
-            .iter()
-            .any(|cell| cell.is_read_across_blocks && !cell.ty.is_float())
+    /// Whether a slot stays in memory.
+    fn leaves_slots(&self) -> bool {
+        self.slots.iter().any(|slot| slot.has_escaped)
     }
 
     pub(crate) fn cell_count(&self) -> usize {
@@ -249,6 +257,23 @@ impl Promotion {
     }
 
     pub(crate) fn plan(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        graph: (&Cfg, &Loops),
+        selects: Selects,
+    ) {
+        self.plan_with(module, function, graph, selects == Selects::Always);
+        if selects == Selects::IfStuck && self.is_empty() && self.leaves_slots() {
+            self.plan_with(module, function, graph, true);
+            // Folding gets another chance at what selects cannot promote.
+            if self.leaves_slots() {
+                self.plan_with(module, function, graph, false);
+            }
+        }
+    }
+
+    fn plan_with(
         &mut self,
         module: &Module,
         function: &Function,
