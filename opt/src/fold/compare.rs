@@ -294,7 +294,7 @@ impl Folder<'_> {
     }
 
     /// A choice between `x + d` and a constant, where it changes sides as they meet, as `d` plus a
-    /// bounded `x`.
+    /// bounded `x`. An `x` that is bounded on its other side already makes a clamp.
     fn fold_select_to_bound(
         &mut self,
         cond: Value,
@@ -305,13 +305,16 @@ impl Folder<'_> {
         let (x, tested) = self
             .with_constant(Op::ICmp, cond)
             .filter(|&(x, _)| self.ty(x) == Type::I32)?;
-        let added = if variable == x {
-            0
-        } else {
-            self.with_constant(Op::Add, variable)
-                .filter(|sum| sum.0 == x)?
-                .1
+        let inner = self.inst(variable).op;
+        let operand = match inner {
+            _ if variable == x => 0,
+            Op::Add | Op::UMin | Op::UMax | Op::SMin | Op::SMax => {
+                (self.with_constant(inner, variable).filter(|it| it.0 == x)?).1
+            }
+            _ => return None,
         };
+        let is_clamp = variable != x && inner != Op::Add;
+        let added = if is_clamp { 0 } else { operand };
         let keeps = if is_inverted {
             self.inst(cond).int_cond().inverse()
         } else {
@@ -337,6 +340,14 @@ impl Folder<'_> {
             return None;
         }
         let op = op[usize::from(keeps.is_signed())];
+        if is_clamp {
+            let leaves_room = match (op, inner) {
+                (Op::UMax, Op::UMin) | (Op::SMax, Op::SMin) => number(bound) <= number(operand),
+                (Op::UMin, Op::UMax) | (Op::SMin, Op::SMax) => number(bound) >= number(operand),
+                _ => false,
+            };
+            return leaves_room.then(|| self.binary_const(op, variable, bound));
+        }
         let bounded = self.binary_const(op, x, bound);
         let sum = self.binary_const(Op::Add, bounded, added);
         let (lowest, added) = (number(bound), Type::I32.sign_extend(added));
