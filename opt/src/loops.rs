@@ -5,6 +5,7 @@
 //! iterations can meet. The graph stays valid.
 
 mod closing;
+mod indices;
 mod induction;
 
 use cranelift_entity::EntityRef;
@@ -14,6 +15,7 @@ use rgcn_ir::{
 use smallvec::SmallVec;
 
 use crate::alias::root_of;
+use indices::{follows_counters, parameters_behind};
 pub(crate) use induction::{Counter, staying_edge};
 
 /// The most instructions that a loop is unrolled to.
@@ -41,8 +43,6 @@ const MAX_UNSWITCHED: u64 = 256;
 const MAX_EXITS: u32 = 32;
 /// A loop with more levels of loops inside it is not unrolled.
 const MAX_HEIGHT: usize = 8;
-/// How many values are searched for the counters that an index depends on.
-const MAX_INDEX_VALUES: usize = 24;
 /// A loop that stores to more objects is taken to store anywhere.
 const MAX_WRITTEN: usize = 8;
 
@@ -72,6 +72,8 @@ pub(crate) struct Summary {
     /// Whether no optimiser seems to have been over it.
     is_fresh: bool,
     loads_from_afar: bool,
+    /// Whether such a load needs no result of an earlier iteration, so that several can overlap.
+    streams: bool,
     reads_lds: bool,
     is_closed: bool,
     awaits_rotation: bool,
@@ -132,9 +134,7 @@ impl Summary {
         let pays = match iterations {
             Some(count) if matches!(self.hint, Unroll::By(_)) => !count.is_multiple_of(size.max(1)),
             Some(count) => count >= 4 * size && self.dividing_factor(count, size) * 2 < size,
-            None => {
-                self.hint != Unroll::Unstated || self.is_fresh && self.loads_from_afar && size > 2
-            }
+            None => self.hint != Unroll::Unstated || self.is_fresh && self.streams && size > 2,
         };
         let counts_up = self.counter.is_some_and(|counter| counter.counts_up());
         if pays && counts_up && !self.is_convergent {
@@ -325,13 +325,13 @@ impl Loops {
             summary.is_convergent |= inst.op.is_convergent();
             summary.reads_lds |=
                 inst.op == Op::Load && function.ty(inst.args[0]) == Type::ptr(Space::Local);
-            summary.loads_from_afar |= inst.op == Op::Load
-                && matches!(
-                    function.ty(inst.args[0]).space(),
-                    Some(Space::Global | Space::Buffer)
-                );
+            let space = || function.ty(inst.args[0]).space();
+            if inst.op == Op::Load && matches!(space(), Some(Space::Global | Space::Buffer)) {
+                summary.loads_from_afar = true;
+                summary.streams = summary.streams || follows_counters(function, cfg, id, value);
+            }
             if inst.op == Op::Store && inst.access().is_plain() {
-                let space = function.ty(inst.args[0]).space().unwrap_or(Space::Flat);
+                let space = space().unwrap_or(Space::Flat);
                 summary.add_written((root_of(function, inst.args[0]), space));
             } else {
                 summary.writes_anywhere |= inst.has_effect();
@@ -350,22 +350,9 @@ impl Loops {
 
     /// Notes the loops whose unrolling may make an index into a slot constant.
     fn mark_counters(&mut self, function: &Function, cfg: &Cfg, index: Value) {
-        let mut values = SmallVec::<[Value; MAX_INDEX_VALUES + 8]>::from_slice(&[index]);
-        let mut next = 0;
-        while let Some(&value) = values.get(next).filter(|_| next < MAX_INDEX_VALUES) {
-            next += 1;
-            let inst = &function[value];
-            if inst.op == Op::Param {
-                if let Some(id) = cfg.loop_headed_by(Block::from_u32(inst.imm())) {
-                    self.summaries[id.index()].indexes_stack = true;
-                }
-            } else if inst.op.is_pure() {
-                let operands = function.operands_of(inst).iter().take(3);
-                values.extend(
-                    operands
-                        .copied()
-                        .filter(|&it| !function[it].op.is_floating()),
-                );
+        for param in parameters_behind(function, index) {
+            if let Some(id) = cfg.loop_headed_by(Block::from_u32(function[param].imm())) {
+                self.summaries[id.index()].indexes_stack = true;
             }
         }
     }
