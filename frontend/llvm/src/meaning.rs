@@ -378,11 +378,19 @@ pub(crate) fn linkage_from_word(word: &[u8]) -> Option<Linkage> {
         .map(|linkage| linkage.2)
 }
 
+#[inline]
 pub(crate) fn linkage_from_code(code: u64) -> Option<Linkage> {
-    LINKAGES
-        .iter()
-        .find(|linkage| linkage.1.contains(&code))
-        .map(|linkage| linkage.2)
+    const BY_CODE: [Option<Linkage>; 20] = {
+        let (mut table, mut rest) = ([None; 20], LINKAGES.as_slice());
+        while let &[(_, mut codes, linkage), ref others @ ..] = rest {
+            while let [code, more @ ..] = codes {
+                (table[*code as usize], codes) = (Some(linkage), more);
+            }
+            rest = others;
+        }
+        table
+    };
+    *BY_CODE.get(usize::try_from(code).ok()?)?
 }
 
 pub(crate) fn convention_from_word(word: &[u8]) -> Option<Convention> {

@@ -48,8 +48,10 @@ impl<'a> Parser<'a> {
         // A library has thousands of symbols, and growing their tables would touch twice the memory.
         const BYTES_PER_NAME: usize = 24;
         let names = names.unwrap_or_default();
-        self.unit
-            .expect_symbols(names.len() / BYTES_PER_NAME, names.len());
+        let symbols = names.len() / BYTES_PER_NAME;
+        self.unit.expect_symbols(symbols, names.len());
+        self.tables.defined.reserve(symbols);
+        self.tables.bodies.reserve(symbols);
         self.module(module, names, spir)
     }
 

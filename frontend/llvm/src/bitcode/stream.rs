@@ -45,18 +45,19 @@ impl Abbreviations {
     }
 }
 
-/// A block that has been found and not entered. Places count bits.
+/// A block that has been found and not entered. Places count bits, of which an input has at
+/// most 2^31.
 #[derive(Clone, Copy)]
 pub(super) struct BlockPlace {
     pub kind: u32,
     width: u32,
-    start: usize,
-    end: usize,
+    start: u32,
+    end: u32,
 }
 
 impl BlockPlace {
     pub fn bits(self) -> usize {
-        self.end - self.start
+        (self.end - self.start) as usize
     }
 }
 
@@ -127,23 +128,28 @@ impl<'a> Bits<'a> {
         value
     }
 
-    /// Numbers in chunks of 6 bits. Most have one chunk, so one load serves several.
-    fn operands(mut self, mut into: &mut [u64]) -> Self {
-        const CHUNKS_IN_A_LOAD: usize = 9;
-        while !into.is_empty() {
-            let (mut word, mut taken) = (self.peek(), 0);
-            for operand in into.iter_mut().take(CHUNKS_IN_A_LOAD) {
-                if word & 32 != 0 {
-                    break;
-                }
-                (*operand, word, taken) = (word & 31, word >> 6, taken + 1);
+    /// Numbers in chunks of 6 bits. One load serves several.
+    fn operands(mut self, into: &mut [u64]) -> Self {
+        const LOADED_BITS: u32 = 54;
+        // A one above the loaded chunks shows where they end.
+        let load = |bits: Self| bits.peek() & ((1 << LOADED_BITS) - 1) | 1 << LOADED_BITS;
+        let used = |word: u64| (LOADED_BITS - word.ilog2()) as usize;
+        let mut word = load(self);
+        for operand in into {
+            let (start, mut shift) = (word, 0);
+            *operand = word & 31;
+            while word & 32 != 0 {
+                (word, shift) = (word >> 6, shift + 5);
+                *operand |= (word & 31) << shift;
             }
-            self.position += 6 * taken;
-            into = &mut into[taken..];
-            if let Some(operand) = into.split_off_first_mut() {
+            word >>= 6;
+            if word == 0 {
+                self.position += used(start);
                 *operand = self.variable(6);
+                word = load(self);
             }
         }
+        self.position += used(word);
         self
     }
 
@@ -204,8 +210,8 @@ impl<'a> Stream<'a> {
             .filter(|entry| entry.0 == block.kind);
         Cursor {
             width: block.width,
-            position: block.start,
-            end: block.end,
+            position: block.start as usize,
+            end: block.end as usize,
             abbreviations: shared.map(|entry| entry.1).collect(),
         }
     }
@@ -264,8 +270,8 @@ impl<'a> Stream<'a> {
         Ok(BlockPlace {
             kind,
             width: width as u32,
-            start,
-            end: self.bits.position,
+            start: start as u32,
+            end: self.bits.position as u32,
         })
     }
 
