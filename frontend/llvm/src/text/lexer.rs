@@ -399,7 +399,7 @@ pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
 
 /// A string's bytes with `\\` and `\XX` resolved.
 pub(super) fn unescape(text: &[u8]) -> std::borrow::Cow<'_, [u8]> {
-    if runs::until(text, b'\\') == text.len() {
+    if memchr::memchr(b'\\', text).is_none() {
         return text.into();
     }
     let hex = |digit: u8| char::from(digit).to_digit(16).unwrap_or(0) as u8;

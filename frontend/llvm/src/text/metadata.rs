@@ -1,7 +1,7 @@
 //! Metadata in text. A node is known by the offset of its first token and parsed only when it is
 //! asked for.
 
-use super::lexer::{Lexer, Token, unescape};
+use super::lexer::{Lexer, unescape};
 use super::{Parser, Result, bail, runs};
 use rgcn_frontend::syntax::{Body, Item, Node, Span};
 
@@ -17,9 +17,9 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn skip_unnumbered_metadata(&mut self) -> Result<()> {
-        match self.lexer.lexeme() {
-            name if name.token == Token::Metadata => {
-                self.accept(name.spelling);
+        match *self.lexer.rest() {
+            [b'!', next, ..] if runs::is_in_name(next) => {
+                self.lexer.skip(1 + runs::name(&self.lexer.rest()[1..]));
                 self.skip_parentheses()
             }
             _ if !self.eat(b'!') => Err(self.expected("metadata")),
@@ -47,19 +47,27 @@ impl<'a> Parser<'a> {
     /// `!kind !node`, on instruction `inst` or on the function.
     #[inline(always)]
     pub(super) fn attachment(&mut self, body: &mut Body, inst: Option<u32>) -> Result<()> {
-        // `locations` reads these, if they are wanted.
-        if !self.eat_word(b"!dbg")
-            && let Some(kind) =
-                crate::meaning::metadata_kind(self.metadata_name("a metadata name")?)
-        {
-            body.attach(inst, kind, self.identity());
-        }
-        self.skip_metadata()
+        // `locations` reads `!dbg`, if that is wanted.
+        let kind = match self.eat_word(b"!dbg") {
+            true => None,
+            false => crate::meaning::metadata_kind(self.metadata_name("a metadata name")?),
+        };
+        let Some(kind) = kind else {
+            return self.skip_metadata();
+        };
+        self.reference().map(|node| body.attach(inst, kind, node))
     }
 
-    /// Where the node that is named here is defined, so that all references to it are equal.
-    fn identity(&self) -> u32 {
-        self.node(self.lexer).unwrap_or(self.at())
+    /// Skips a node, and gives where it is defined, so that all references to it are equal.
+    #[inline]
+    fn reference(&mut self) -> Result<u32> {
+        let at = self.at();
+        if self.peek() == b'!'
+            && let Some(number) = self.lexer.number(1)
+        {
+            return Ok(self.index.metadata_nodes.get(number).unwrap_or(at));
+        }
+        self.skip_unnumbered_metadata().map(|()| at)
     }
 
     pub(super) fn read_node(&mut self, offset: u32, strings: &mut Vec<u8>) -> Result<Node> {
@@ -87,10 +95,7 @@ impl<'a> Parser<'a> {
                 self.lexer.skip(1);
                 Item::Text(Span::append(strings, &unescape(self.string("a string")?)))
             }
-            [b'!', ..] => {
-                let node = self.identity();
-                self.skip_metadata().map(|()| Item::Node(node))?
-            }
+            [b'!', ..] => Item::Node(self.reference()?),
             _ if self.eat_word(b"null") => Item::Other,
             _ => {
                 let constant = self.typed_constant()?;

@@ -58,6 +58,11 @@ impl Chunk {
         leading(self.within(b'a', b'z'))
     }
 
+    #[inline(always)]
+    fn white_space(self) -> usize {
+        leading(self.equal(b' ') | self.within(b'\t', b'\n') | self.equal(b'\r'))
+    }
+
     /// How many come before the first `end`.
     #[inline(always)]
     pub fn until(self, end: u8) -> usize {
@@ -180,9 +185,8 @@ pub(super) fn after_blank(text: &[u8]) -> &[u8] {
 #[inline(never)]
 fn after_long_blank(mut text: &[u8]) -> &[u8] {
     loop {
+        text = &text[run(text, Chunk::white_space)..];
         text = match text {
-            [b' ', b' ', ..] => &text[run(text, |chunk| leading(chunk.equal(b' ')))..],
-            [b' ' | b'\n' | b'\t' | b'\r', after @ ..] => after,
             [b';', ..] => &text[until(text, b'\n')..],
             [b'/', b'*', ..] => match quoted_or_comment(text) {
                 Some(len) => &text[len..],
@@ -261,25 +265,25 @@ pub(super) fn group(text: &[u8], open: u8, close: u8) -> Option<usize> {
     let (mut at, mut depth, mut is_quoted) = (0, 1_usize, false);
     'chunks: while at < text.len() {
         let chunk = Chunk::padded(&text[at..]);
+        let quotes = chunk.equal(b'"').move_mask();
+        let is_odd = |quotes: i32| quotes.count_ones() % 2 == 1;
         let brackets = chunk.equal(open) | chunk.equal(close);
-        let mut marks =
-            (brackets | chunk.equal(b'"') | chunk.equal(b';') | chunk.equal(b'/')).move_mask();
+        let mut marks = (brackets | chunk.equal(b';') | chunk.equal(b'/')).move_mask();
         while marks != 0 {
-            let place = at + marks.trailing_zeros() as usize;
+            let (place, before) = (at + marks.trailing_zeros() as usize, !marks & (marks - 1));
             marks &= marks - 1;
             match text[place] {
-                b'"' => is_quoted = !is_quoted,
-                _ if is_quoted => {}
+                _ if is_quoted != is_odd(quotes & before) => {}
                 mark if mark == close && depth == 1 => return Some(place + 1),
                 mark if mark == close => depth -= 1,
                 mark if mark == open => depth += 1,
                 _ => {
-                    at = place + quoted_or_comment(&text[place..])?;
+                    (at, is_quoted) = (place + quoted_or_comment(&text[place..])?, false);
                     continue 'chunks;
                 }
             }
         }
-        at += WIDTH;
+        (at, is_quoted) = (at + WIDTH, is_quoted != is_odd(quotes));
     }
     None
 }
