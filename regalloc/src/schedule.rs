@@ -9,6 +9,7 @@ mod groups;
 mod headroom;
 mod list;
 mod pressure;
+mod queue;
 mod survey;
 
 use rgcn_gpus::Target;

@@ -7,8 +7,7 @@
 //! start now, the highest goes next, if the [`Headroom`] allows. One that it refuses is *parked* until
 //! the step in its way has gone.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 use rgcn_gpus::{Generation, Target};
 use rgcn_isa::Unit;
@@ -17,6 +16,7 @@ use rgcn_isa::mir::{Function, Span};
 use super::dag::{NONE, next_region};
 use super::estimate::Estimate;
 use super::headroom::{Growth, Headroom};
+use super::queue::Queue;
 use super::survey::{Survey, TICKS, delay};
 use super::{each_read, inst_at, traits_at};
 use crate::Code;
@@ -50,8 +50,8 @@ pub(super) struct ListScheduler {
     filler_limits: Growth,
     region: Span,
     /// Nodes that wait only for the clock, and for each unit those that wait only for their turn.
-    pending: BinaryHeap<Reverse<u64>>,
-    ready: [BinaryHeap<u64>; Unit::COUNT],
+    pending: Queue,
+    ready: [Queue; Unit::COUNT],
     clock: u32,
     free_at: [u32; Unit::COUNT],
     /// For the region's [`Estimate`].
@@ -180,34 +180,43 @@ impl ListScheduler {
     #[inline]
     fn offer(&mut self, node: u32) {
         let this = &self.survey.nodes[node as usize];
-        self.ready[this.timing.unit as usize].push(u64::from(this.height) << 32 | u64::from(!node));
+        self.ready[this.timing.unit as usize].push(key(this.height, node));
     }
 
     /// Takes the highest node that can start, at the earliest time that any can.
     fn next_ready(&mut self) -> u32 {
         loop {
-            let mut next_event = u32::MAX;
-            while let Some(&Reverse(entry)) = self.pending.peek() {
-                if (entry >> 32) as u32 > self.clock {
-                    next_event = (entry >> 32) as u32;
-                    break;
-                }
-                self.pending.pop();
-                self.offer(entry as u32);
+            while due_time(self.pending.first()) <= self.clock {
+                let node = !(self.pending.pop() as u32);
+                self.offer(node);
             }
-            let mut best = None;
-            for (unit, ready) in self.ready.iter().enumerate() {
-                let Some(&entry) = ready.peek() else { continue };
-                if Unit::ALL[unit].has_queue() || self.free_at[unit] <= self.clock {
-                    best = best.max(Some((entry, unit)));
-                } else {
-                    next_event = next_event.min(self.free_at[unit]);
-                }
+            let start_of = |unit: Unit| match unit.has_queue() {
+                true => 0,
+                false => self.free_at[unit as usize],
+            };
+            let first_of = |unit: Unit| self.ready[unit as usize].first();
+            let best = Unit::ALL.iter().fold(0, |best, &unit| {
+                best.max(select_unpredictable(
+                    start_of(unit) <= self.clock,
+                    first_of(unit),
+                    0,
+                ))
+            });
+            if best != 0 {
+                let node = !(best as u32);
+                self.ready[self.survey.nodes[node as usize].timing.unit as usize].pop();
+                return node;
             }
-            if let Some((entry, unit)) = best {
-                self.ready[unit].pop();
-                return !(entry as u32);
-            }
+            let next_event =
+                Unit::ALL
+                    .iter()
+                    .fold(due_time(self.pending.first()), |next, &unit| {
+                        next.min(select_unpredictable(
+                            first_of(unit) != 0,
+                            start_of(unit),
+                            u32::MAX,
+                        ))
+                    });
             if self.parked_loads > 0 {
                 self.starved += next_event - self.clock;
             }
@@ -251,8 +260,8 @@ impl ListScheduler {
             liveness.steps[(self.region.start + node) as usize],
             self.region.start + self.order.len() as u32,
         );
-        self.survey.nodes[node as usize].is_issued = true;
         let this = self.survey.nodes[node as usize];
+        self.survey.nodes[node as usize].is_issued = true;
         self.headroom.take(node, this.born.map(i32::from));
 
         let inst = &function.insts()[step.inst as usize];
@@ -303,15 +312,24 @@ impl ListScheduler {
                 succ.earliest = succ.earliest.max(started + delay(&this, succ));
             }
             if is_last && succ.earliest > clock {
-                pending.push(Reverse(
-                    u64::from(succ.earliest) << 32 | u64::from(link.succ),
-                ));
+                pending.push(key(!succ.earliest, link.succ));
             } else if is_last {
-                ready[succ.timing.unit as usize]
-                    .push(u64::from(succ.height) << 32 | u64::from(!link.succ));
+                ready[succ.timing.unit as usize].push(key(succ.height, link.succ));
             }
         });
     }
+}
+
+/// Of nodes with the same priority, the oldest comes first.
+#[inline]
+fn key(priority: u32, node: u32) -> u64 {
+    u64::from(priority) << 32 | u64::from(!node)
+}
+
+/// That of a pending node's key, and for an empty queue never.
+#[inline]
+fn due_time(key: u64) -> u32 {
+    !((key >> 32) as u32)
 }
 
 /// Where a region is left to the emitter, which mends short stalls for less. On RDNA every

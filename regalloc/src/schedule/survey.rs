@@ -139,21 +139,22 @@ impl Survey {
     }
 
     fn rank(&mut self, code: Code, region: Span) {
-        // Each pair is a height, and whether a load is on the path that gives it.
-        let (mut issuing, mut work, mut glued) = (0, [0; Unit::COUNT], (0, false));
+        // A height, and below it whether a load is on the path that gives it.
+        let path = |height: u32, has_load: bool| u64::from(height) << 1 | u64::from(has_load);
+        let (mut issuing, mut work, mut glued) = (0, [0; Unit::COUNT], 0);
         for node in (0..self.nodes.len()).rev() {
             let this = self.nodes[node];
             let (unit, issue) = (this.timing.unit, u32::from(this.timing.issue));
             issuing += issue;
             work[unit as usize] += u32::from(this.timing.busy);
-            let mut best = (issuing.max(work[unit as usize]), false).max(glued);
+            let mut best = path(issuing.max(work[unit as usize]), false).max(glued);
             let margin = match unit {
                 Unit::Cache if this.is_urgent => CACHE_MARGIN,
                 Unit::Lds if this.is_urgent => LDS_MARGIN,
                 _ => 0,
             };
             if this.is_urgent {
-                best = best.max((u32::from(this.timing.latency) + margin, true));
+                best = best.max(path(u32::from(this.timing.latency) + margin, true));
             }
             for link in self.dag.succs(node as u32) {
                 let succ = &self.nodes[link.succ as usize];
@@ -162,17 +163,18 @@ impl Survey {
                 } else {
                     0
                 };
-                best = best.max((succ.height + delay.max(issue), succ.is_urgent));
+                best = best.max(path(succ.height + delay.max(issue), succ.is_urgent));
             }
+            let height = (best >> 1) as u32;
             // The products ahead of one that is awaited have to be out of its way in time.
             if this.is_matrix && unit == Unit::Side {
-                work[unit as usize] = best.0;
+                work[unit as usize] = height;
             }
-            self.nodes[node].height = best.0;
-            self.nodes[node].is_urgent |= best.1;
+            self.nodes[node].height = height;
+            self.nodes[node].is_urgent |= best & 1 != 0;
             let is_glued =
                 traits_at(code, region.start + node as u32).contains(Traits::SCC_IS_LIVE_BEFORE);
-            glued = if is_glued { best } else { (0, false) };
+            glued = if is_glued { best } else { 0 };
         }
     }
 }
