@@ -5,10 +5,9 @@ mod list;
 use std::ops::Index;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
 
-use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value, renew};
+use crate::{Callable, GlobalId, Inst, Kernel, Op, Operands, Position, Space, Type, Value};
+use crate::{ValueTable, hash_inst, renew};
 use list::ListPool;
 pub use list::ValueList;
 
@@ -133,8 +132,13 @@ pub struct Function {
     insts: PrimaryMap<Value, Inst>,
     positions: Vec<Position>,
     operand_lists: Vec<Value>,
-    floating: HashMap<(u32, u64), Value>,
+    floating: ValueTable,
+    addresses: Vec<Value>,
 }
+
+/// Most functions have fewer constants.
+const FEW_FLOATING: usize = 32;
+const VALUES_PER_FLOATING: usize = 4;
 
 impl Function {
     pub fn new(name: impl Into<String>) -> Function {
@@ -160,6 +164,7 @@ impl Function {
         self.positions.clear();
         self.operand_lists.clear();
         self.floating.clear();
+        self.addresses.clear();
     }
 
     /// Makes room for about this many values in a function that has neither values nor lists yet.
@@ -171,6 +176,9 @@ impl Function {
             self.insts = PrimaryMap::with_capacity(count);
             renew(&mut self.positions, count);
             self.lists.renew(2 * count);
+        }
+        if count > FEW {
+            self.floating.reset(count / VALUES_PER_FLOATING);
         }
     }
 
@@ -195,6 +203,11 @@ impl Function {
     #[inline]
     pub fn all_insts(&self) -> &[Inst] {
         self.insts.values().as_slice()
+    }
+
+    /// The values that are addresses of variables and stack slots, used or not.
+    pub fn addresses(&self) -> &[Value] {
+        &self.addresses
     }
 
     #[inline]
@@ -285,11 +298,18 @@ impl Function {
         self.blocks[block].insts.push(value, &mut self.lists);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, block: Block, inst: Inst, position: Position) -> Value {
-        let value = self.create(inst, position);
-        self.place(block, value);
+        // Only this part is inlined, so that the fields go straight to their place.
+        let value = self.insts.push(inst);
+        self.place_new(block, value, position);
         value
+    }
+
+    #[inline(never)]
+    fn place_new(&mut self, block: Block, value: Value, position: Position) {
+        self.positions.push(position);
+        self.place(block, value);
     }
 
     /// Changes what a value is. Floating values are shared, and stay as they are.
@@ -303,14 +323,18 @@ impl Function {
     #[inline]
     pub fn intern(&mut self, inst: Inst) -> Value {
         debug_assert!(inst.op.is_floating());
-        let kind = (inst.op as u32) << 16 | inst.ty.code();
-        let payload = inst.constant_bits().unwrap_or(inst.imm().into());
-        match self.floating.entry((kind, payload)) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                self.positions.push(Position::UNKNOWN);
-                let value = self.insts.push(inst);
-                entry.insert(value);
+        if self.floating.is_unused() {
+            self.floating.reset(FEW_FLOATING);
+        }
+        let hash = hash_inst(&inst);
+        match self.floating.find(hash, |value| self.insts[value] == inst) {
+            (_, Some(value)) => value,
+            (place, None) => {
+                let value = self.create(inst, Position::UNKNOWN);
+                self.floating.set(place, hash, value);
+                if matches!(inst.op, Op::GlobalAddr | Op::StackAddr) {
+                    self.addresses.push(value);
+                }
                 value
             }
         }

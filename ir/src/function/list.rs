@@ -7,15 +7,22 @@ use crate::Value;
 
 /// Holds the lists of one function. The room that a list leaves is not used again.
 #[derive(Clone, Debug, Default)]
-pub struct ListPool(Vec<Value>);
+pub struct ListPool {
+    /// What lies beyond `used` is stale, and is kept so that new room need not be filled.
+    values: Vec<Value>,
+    used: usize,
+}
 
 impl ListPool {
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.used = 0;
     }
 
     pub(super) fn renew(&mut self, capacity: usize) {
-        crate::renew(&mut self.0, capacity);
+        if self.values.capacity() < capacity {
+            crate::renew(&mut self.values, capacity);
+        }
+        self.clear();
     }
 }
 
@@ -57,12 +64,12 @@ impl ValueList {
 
     #[inline]
     pub fn as_slice<'a>(&self, pool: &'a ListPool) -> &'a [Value] {
-        &pool.0[self.start as usize..self.start as usize + self.len as usize]
+        &pool.values[self.start as usize..self.start as usize + self.len as usize]
     }
 
     #[inline]
     pub fn as_mut_slice<'a>(&mut self, pool: &'a mut ListPool) -> &'a mut [Value] {
-        &mut pool.0[self.start as usize..self.start as usize + self.len as usize]
+        &mut pool.values[self.start as usize..self.start as usize + self.len as usize]
     }
 
     #[inline]
@@ -71,7 +78,7 @@ impl ValueList {
         if is_full {
             self.make_room(self.len as usize + 1, pool);
         }
-        pool.0[self.start as usize + self.len as usize] = value;
+        pool.values[self.start as usize + self.len as usize] = value;
         self.len += 1;
     }
 
@@ -101,16 +108,22 @@ impl ValueList {
         self.len = self.len.min(len as u32);
     }
 
-    fn make_room(&mut self, len: usize, ListPool(pool): &mut ListPool) {
-        let (start, room) = (self.start as usize, room_for(self.len as usize));
+    fn make_room(&mut self, len: usize, pool: &mut ListPool) {
+        let (old, room) = (self.start as usize, room_for(self.len as usize));
         if len <= room {
             return;
         }
-        if start + room != pool.len() {
-            self.start = pool.len() as u32;
-            pool.extend_from_within(start..start + self.len as usize);
+        if old + room != pool.used {
+            self.start = pool.used as u32;
         }
-        pool.resize(self.start as usize + room_for(len), Value::from_u32(0));
+        let start = self.start as usize;
+        pool.used = start + room_for(len);
+        if pool.values.len() < pool.used {
+            pool.values.resize(pool.used, Value::from_u32(0));
+        }
+        if start != old && self.len != 0 {
+            pool.values.copy_within(old..old + self.len as usize, start);
+        }
     }
 }
 

@@ -112,7 +112,6 @@ impl Usage {
             ..Usage::default()
         };
         rgcn_ir::refill(&mut self.values, function.value_count(), Uses::default());
-        self.addresses.clear();
         self.loop_clobbers.clear();
         self.loop_clobbers
             .resize(cfg.loops.len(), Clobber::default());
@@ -131,7 +130,7 @@ impl Usage {
                 .flat_map(|edge| function.args(edge))
                 .chain(cond)
             {
-                self.count(function, uniformity, value, index, true);
+                self.count(uniformity, value, index, true);
             }
             let mut clobber = Clobber::default();
             for &value in function.insts(block).iter().rev() {
@@ -163,10 +162,9 @@ impl Usage {
                     }
                 };
                 if let [first, rest @ ..] = operands {
-                    self.count(function, uniformity, *first, index, as_data);
-                    rest.iter().for_each(|&operand| {
-                        self.count(function, uniformity, operand, index, true)
-                    });
+                    self.count(uniformity, *first, index, as_data);
+                    rest.iter()
+                        .for_each(|&operand| self.count(uniformity, operand, index, true));
                 }
             }
             self.writes = self.writes | clobber.written;
@@ -174,6 +172,9 @@ impl Usage {
                 self.loop_clobbers[id.index()].add(clobber);
             }
         }
+        self.addresses.clear();
+        let addresses = function.addresses().iter().rev();
+        (self.addresses).extend(addresses.filter(|it| self.values[it.index()].count != 0));
         for (id, this) in cfg.loops.iter() {
             if let Some(parent) = this.parent {
                 let inner = self.loop_clobbers[id.index()];
@@ -198,26 +199,12 @@ impl Usage {
     }
 
     #[inline]
-    fn count(
-        &mut self,
-        function: &Function,
-        uniformity: &Uniformity,
-        value: Value,
-        index: usize,
-        as_data: bool,
-    ) {
+    fn count(&mut self, uniformity: &Uniformity, value: Value, index: usize, as_data: bool) {
         let uses = &mut self.values[value.index()];
-        // What no block computes counts as being in the first.
-        let home = uniformity.block_index(value) as usize;
-        if home == 0
-            && uses.count == 0
-            && matches!(function[value].op, Op::GlobalAddr | Op::StackAddr)
-        {
-            self.addresses.push(value);
-        }
         uses.count = uses.count.saturating_add(1);
         uses.as_data |= as_data;
-        uses.in_other_block |= home != index;
+        // What no block computes counts as being in the first.
+        uses.in_other_block |= uniformity.block_index(value) as usize != index;
     }
 
     #[inline]

@@ -119,7 +119,8 @@ impl Processor {
         let find = |name: &str| {
             Processor::all()
                 .iter()
-                .find(|processor| processor.name == name)
+                // Most names have the same length and start, and differ in their last letters.
+                .find(|processor| processor.name.bytes().rev().eq(name.bytes().rev()))
         };
         find(name).or_else(|| find(ALIASES.iter().find(|(alias, _)| *alias == name)?.1))
     }

@@ -16,24 +16,24 @@ mod integer;
 mod known;
 mod logic;
 mod shorthand;
-mod table;
 mod vector;
 
 use rgcn_gpus::Target;
 use rgcn_ir::eval::{self, Modes, Outcome};
 use rgcn_ir::{
     Access, Block, Error, Function, Inst, Op, Operands, Position, Space, Terminator, Type, Typing,
-    Value, refill,
+    Value, ValueTable, hash_inst, hash_list, refill,
 };
 
 pub(crate) use address::Widening;
 use indexing::Indexings;
 pub(crate) use known::Known;
-use table::Table;
 pub(crate) use vector::Parts;
 
 /// How deeply rules may nest before an instruction is left unfolded.
 const MAX_FOLD_DEPTH: u32 = 32;
+/// Even a short function may expand to this many.
+const FEW_VALUES: usize = 128;
 
 /// A part of the dominator tree. Its values can be shared for as long as it is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub(crate) struct Scope(u32);
 #[derive(Default)]
 pub(crate) struct FolderMemory {
     known: Vec<Known>,
-    table: Table,
+    table: ValueTable,
     is_open: Vec<bool>,
     /// For each block, the number of values that there were when it was added.
     block_starts: Vec<u32>,
@@ -139,7 +139,7 @@ impl<'a> Folder<'a> {
         memory
             .known
             .extend(added.map(|value| Known::of_type(function.ty(value))));
-        memory.table.reset(expected_values);
+        memory.table.reset(expected_values.max(FEW_VALUES));
         memory.indexings = Indexings::default();
         refill(&mut memory.is_open, 1, true);
         Folder {
@@ -291,7 +291,7 @@ impl<'a> Folder<'a> {
     /// What depends on the active lanes is shared only inside a block.
     #[inline(never)]
     fn share_among_lanes(&mut self, inst: &Inst) -> Value {
-        let hash = table::hash(inst);
+        let hash = hash_inst(inst);
         let is_same = |value| self.function[value] == *inst;
         match self.memory.table.find(hash, is_same) {
             (_, Some(value)) if value.as_u32() as usize >= self.same_lanes_from => value,
@@ -364,7 +364,7 @@ impl<'a> Folder<'a> {
     /// results is cleared here.
     #[inline(always)]
     fn share(&mut self, inst: &Inst) -> Value {
-        let hash = table::hash(inst);
+        let hash = hash_inst(inst);
         let is_same = |value| self.function[value].with_flags(inst.flags) == *inst;
         let place = match self.memory.table.find(hash, is_same) {
             (_, Some(value)) if self.is_available(value) => {
@@ -391,7 +391,7 @@ impl<'a> Folder<'a> {
     }
 
     fn share_build(&mut self, ty: Type, parts: &[Value]) -> Value {
-        let hash = table::hash_list(parts);
+        let hash = hash_list(parts);
         let is_same =
             |value| self.function[value].op == Op::Build && self.function.operands(value) == parts;
         let place = match self.memory.table.find(hash, is_same) {

@@ -1,7 +1,7 @@
 //! Follows the address of each slot to its loads and stores, or to where it escapes.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, Cfg, Function, Module, Op, Slot, Space, Terminator, Value};
+use rgcn_ir::{Block, Cfg, Function, Module, Op, Slot, Space, Terminator, Value, refill};
 
 use super::{ELSEWHERE, NONE, Origin, Promotion, SlotAccess, VARIABLE};
 
@@ -12,17 +12,13 @@ const MAX_INDEXED_BYTES: u32 = 128;
 
 impl Promotion {
     pub(super) fn find_accesses(&mut self, module: &Module, function: &Function, cfg: &Cfg) {
-        self.origins.clear();
-        self.origins
-            .extend(
-                (0..function.value_count()).map(|index| match function[Value::new(index)] {
-                    inst if inst.op == Op::StackAddr => Origin {
-                        slot: inst.imm(),
-                        offset: 0,
-                    },
-                    _ => ELSEWHERE,
-                }),
-            );
+        refill(&mut self.origins, function.value_count(), ELSEWHERE);
+        for &address in function.addresses() {
+            if function[address].op == Op::StackAddr {
+                let slot = function[address].imm();
+                self.origins[address.index()] = Origin { slot, offset: 0 };
+            }
+        }
         self.accesses.clear();
         for &block in cfg.order() {
             for &value in function.insts(block) {

@@ -1,12 +1,12 @@
-//! The hash table of value numbering: open addressing, and entries that are replaced but never
-//! removed.
+//! The hash table in which equal values find each other: open addressing, and entries that are
+//! replaced but never removed.
 
-use rgcn_ir::{Inst, Value, refill};
+use crate::{Inst, Value, refill};
 
 const EMPTY: u32 = u32::MAX;
 const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Entry {
     hash: u32,
     value: u32,
@@ -17,8 +17,8 @@ const VACANT: Entry = Entry {
     value: EMPTY,
 };
 
-#[derive(Default)]
-pub(super) struct Table {
+#[derive(Clone, Debug, Default)]
+pub struct ValueTable {
     /// A power of two in length, and at most half full.
     entries: Vec<Entry>,
     /// How often a place may still be filled before the table grows.
@@ -33,33 +33,39 @@ fn mix(state: u64, word: u64) -> u64 {
 }
 
 #[inline]
-pub(super) fn hash(inst: &Inst) -> u32 {
+pub fn hash_inst(inst: &Inst) -> u32 {
     let [a, b, c] = inst.args.map(|arg| u64::from(arg.as_u32()));
     let kind = (inst.op as u64) << 32 | u64::from(inst.ty.code()) << 16;
     (mix(mix(0, b << 32 | a), kind ^ c) >> 32) as u32
 }
 
-pub(super) fn hash_list(values: &[Value]) -> u32 {
+pub fn hash_list(values: &[Value]) -> u32 {
     (values
         .iter()
         .fold(1, |state, value| mix(state, value.as_u32().into()))
         >> 32) as u32
 }
 
-impl Table {
-    pub(super) fn reset(&mut self, expected: usize) {
-        let len = expected.max(128).next_power_of_two() * 2;
+impl ValueTable {
+    /// Whether it needs a [`Self::reset`] before it can be searched.
+    #[inline]
+    pub fn is_unused(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.clear();
+    }
+
+    pub fn reset(&mut self, expected: usize) {
+        let len = expected.next_power_of_two() * 2;
         refill(&mut self.entries, len, VACANT);
         self.room = len / 2;
     }
 
     /// The place where the entry is or belongs, and its value if it is there.
     #[inline]
-    pub(super) fn find(
-        &self,
-        hash: u32,
-        is_same: impl Fn(Value) -> bool,
-    ) -> (usize, Option<Value>) {
+    pub fn find(&self, hash: u32, is_same: impl Fn(Value) -> bool) -> (usize, Option<Value>) {
         let mask = self.entries.len() - 1;
         let mut place = hash as usize & mask;
         loop {
@@ -74,9 +80,9 @@ impl Table {
         }
     }
 
-    /// Fills the place that [`Table::find`] has just given.
+    /// Fills the place that [`Self::find`] has just given.
     #[inline]
-    pub(super) fn set(&mut self, place: usize, hash: u32, value: Value) {
+    pub fn set(&mut self, place: usize, hash: u32, value: Value) {
         self.entries[place] = Entry {
             hash,
             value: value.as_u32(),
