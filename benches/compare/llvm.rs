@@ -13,7 +13,6 @@ type Text = *const c_char;
 
 const LIBRARY: &str = "libLLVM.so.22.1";
 const TRIPLE: &CStr = c"amdgcn-amd-amdhsa";
-const DEFAULT_OPT_LEVEL: c_int = 2;
 const POSITION_INDEPENDENT: c_int = 2;
 const DEFAULT_CODE_MODEL: c_int = 0;
 const OBJECT_FILE: c_int = 1;
@@ -102,10 +101,11 @@ pub struct Llvm {
     context: Handle,
     machine: Handle,
     pass_options: Handle,
+    pipeline: CString,
 }
 
 impl Llvm {
-    pub fn load(processor: &str, attributes: &str) -> Result<Llvm, String> {
+    pub fn load(processor: &str, attributes: &str, level: u8) -> Result<Llvm, String> {
         let missing = |error| format!("{error}; install Debian's package `libllvm22`");
         let processor = CString::new(processor).expect("a name without NUL");
         let attributes = CString::new(attributes).expect("a list without NUL");
@@ -132,7 +132,7 @@ impl Llvm {
                 TRIPLE.as_ptr(),
                 processor.as_ptr(),
                 attributes.as_ptr(),
-                DEFAULT_OPT_LEVEL,
+                level.into(),
                 POSITION_INDEPENDENT,
                 DEFAULT_CODE_MODEL,
             );
@@ -145,11 +145,12 @@ impl Llvm {
                 context,
                 machine,
                 pass_options,
+                pipeline: CString::new(format!("default<O{level}>")).expect("no NUL"),
             })
         }
     }
 
-    /// Parses a module, runs `default<O2>` if asked to, and generates an object. Returns the
+    /// Parses a module, runs the optimiser if asked to, and generates an object. Returns the
     /// object's size.
     pub fn compile(&mut self, ir: &[u8], optimize: bool) -> Result<usize, String> {
         let api = &self.diagnostics.api;
@@ -179,13 +180,13 @@ impl Llvm {
             if optimize {
                 let error = (api.LLVMRunPasses)(
                     module,
-                    c"default<O2>".as_ptr(),
+                    self.pipeline.as_ptr(),
                     self.machine,
                     self.pass_options,
                 );
                 if !error.is_null() {
                     (api.LLVMConsumeError)(error);
-                    return Err("default<O2> failed".to_owned());
+                    return Err("the optimiser failed".to_owned());
                 }
             }
             if (api.LLVMTargetMachineEmitToMemoryBuffer)(

@@ -6,7 +6,7 @@
 mod llvm;
 mod processes;
 
-use clap::Parser;
+use clap::{Parser, value_parser};
 use llvm::Llvm;
 use processes::Processes;
 use rgcn::{Compiler, Options, Source, Stage};
@@ -26,10 +26,13 @@ struct Command {
     /// The processor or target id
     #[arg(long, value_name = "GFX")]
     mcpu: Target,
-    /// Whether LLVM runs default<O2> first [default: on NAME.raw.ll, and on modules with no triple,
+    /// Whether LLVM runs its optimiser first [default: on NAME.raw.ll, and on modules with no triple,
     /// as tinygrad's are]
     #[arg(long, value_name = "BOOL")]
     llvm_optimizes: Option<bool>,
+    /// The level of LLVM's optimiser and code generator
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(..=3))]
+    llvm_level: u8,
     /// How many times each file is timed
     #[arg(long, value_name = "N", default_value = "5")]
     rounds: NonZeroUsize,
@@ -40,7 +43,7 @@ struct Command {
     #[arg(long, conflicts_with_all = ["inputs", "stages"])]
     builder: bool,
     /// Time whole processes by the wall clock: this `rgcn` command against llc-22
-    #[arg(long, value_name = "RGCN", conflicts_with_all = ["builder", "stages"])]
+    #[arg(long, value_name = "RGCN", conflicts_with_all = ["builder", "stages", "llvm_level"])]
     processes: Option<PathBuf>,
     /// Let the two commands take turns at each file, so that each finds the processor's caches cold
     #[arg(long, requires = "processes")]
@@ -79,7 +82,8 @@ fn main() -> ExitCode {
 
 impl Command {
     fn llvm(&self) -> Result<Llvm, String> {
-        Llvm::load(self.mcpu.name(), &rgcn_tests::llvm::attributes(self.mcpu))
+        let attributes = rgcn_tests::llvm::attributes(self.mcpu);
+        Llvm::load(self.mcpu.name(), &attributes, self.llvm_level)
     }
 
     fn read(&self, path: &Path) -> Input {

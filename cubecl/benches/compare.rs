@@ -57,7 +57,7 @@ fn then_compare() {
     let name = std::env::var("RGCN_SIMULATOR_TARGET").unwrap_or("gfx1100".into());
     let target: Target = name.parse().unwrap();
     let compiler = Compiler::new(target);
-    let mut llvm = llvm::Llvm::load(target.name(), "").unwrap();
+    let mut llvm = llvm::Llvm::load(target.name(), "", 2).unwrap();
 
     // Many tests launch the same kernel under several names.
     let (mut ids, mut texts) = (HashSet::new(), HashSet::new());
