@@ -6,7 +6,7 @@
 
 use rgcn_gpus::Target;
 use rgcn_isa::Operand;
-use rgcn_isa::assembly::{self, Step};
+use rgcn_isa::assembly::{Expander, Step};
 use rgcn_isa::mir::{Function, Op};
 use rgcn_isa::program::{BlockIndex, Item, Kernel, Terminator};
 
@@ -31,7 +31,7 @@ pub(crate) fn run(
         std::mem::take(&mut kernel.items),
         std::mem::take(&mut kernel.blocks),
     );
-    let mut sites = sites.iter().peekable();
+    let (mut sites, mut expander) = (sites.iter().peekable(), Expander::default());
     // The first and the last of the blocks that each old one becomes.
     let mut pieces: Vec<(BlockIndex, usize)> = Vec::new();
     for block in &blocks {
@@ -45,9 +45,9 @@ pub(crate) fn run(
                 continue;
             };
             let statement = &function.assemblies[number as usize];
-            let steps = assembly::expand(&statement.text, &site.operands, target);
+            let steps = expander.expand(&statement.text, &site.operands, target);
             append(
-                &steps.map_err(|message| Error::Assembly {
+                steps.map_err(|message| Error::Assembly {
                     origin: statement.origin,
                     message,
                 })?,

@@ -35,7 +35,8 @@ impl Lowerer<'_> {
                 .starts_with(['s', 'r', 'm'])
                 || constraint.contains("vcc")
         };
-        let scalars: Vec<bool> = assembly.constraints.split(',').map(is_scalar).collect();
+        let of_outputs = assembly.constraints.split(',').take(results.len());
+        let scalars: Vec<bool> = of_outputs.map(is_scalar).collect();
         let params = values.iter().map(|&value| self.code.ty(value));
         let function = self.linker.add_assembly(
             assembly,

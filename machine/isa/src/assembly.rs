@@ -1,7 +1,7 @@
 //! Inline assembly, with LLVM's constraints and its syntax for operands.
 //!
 //! Selection reads the [`Constraints`], the allocator places the operands of the whole statement at
-//! once, and [`expand`] then turns its text into instructions, which the emitter treats like any
+//! once, and an [`Expander`] then turns its text into instructions, which the emitter treats like any
 //! others.
 
 mod constraints;
@@ -9,4 +9,4 @@ mod errata;
 mod template;
 
 pub use constraints::{Constraint, Constraints, Input, Output};
-pub use template::{Step, expand};
+pub use template::{Expander, Step};

@@ -10,6 +10,8 @@ mod immediates;
 mod modifiers;
 mod operands;
 
+use std::borrow::Cow;
+
 use rgcn_gpus::Target;
 
 use crate::{EncodeError, Encoded, Encoding, Format, Inst, Opcode, Problem, Reg, table};
@@ -76,10 +78,13 @@ fn single<'a>(
     let word = cursor
         .word()
         .ok_or_else(|| cursor.error("expected an instruction"))?;
-    let lowercase = word.to_ascii_lowercase();
+    let mut lowercase = Cow::from(word);
+    if word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        lowercase.to_mut().make_ascii_lowercase();
+    }
     let is_dual = lowercase.starts_with("v_dual_");
     let name = if is_dual {
-        lowercase.replacen("_dual", "", 1)
+        lowercase.replacen("_dual", "", 1).into()
     } else {
         lowercase
     };

@@ -108,7 +108,11 @@ fn input(choices: &str) -> Option<Input> {
         });
     }
     let mut input = Input::default();
-    for letter in choices.replace("VA", "v").chars() {
+    let mut letters = choices.chars();
+    while let Some(mut letter) = letters.next() {
+        if letter == 'V' && letters.next()? == 'A' {
+            letter = 'v';
+        }
         match letter {
             'v' => input.place = input.place.or(Some(Constraint::Anywhere(Bank::Vgpr))),
             's' | 'r' => input.place = input.place.or(Some(Constraint::Anywhere(Bank::Sgpr))),

@@ -5,6 +5,7 @@
 //! instructions and the amounts of shifts are the emitter's job.
 
 use rgcn_gpus::{Feature, Generation, Target};
+use smallvec::{SmallVec, smallvec};
 
 use crate::Opcode::*;
 use crate::{Format, Inst, Modifiers, Operand, commute};
@@ -12,8 +13,10 @@ use crate::{Format, Inst, Modifiers, Operand, commute};
 /// The message that must follow an `s_nop`, by the erratum `dealloc-nop`.
 const DEALLOC_VGPRS: u16 = 3;
 
+type Insts = SmallVec<[Inst; 2]>;
+
 /// Instructions that do what `inst` is meant to do, or why there are none.
-pub(super) fn avoid(inst: Inst, target: Target) -> Result<Vec<Inst>, &'static str> {
+pub(super) fn avoid(inst: Inst, target: Target) -> Result<Insts, &'static str> {
     if let Some(halves) = inst.halves()
         && target.has(Feature::VopdInterlockHazard)
         && sources_share_parity(&halves)
@@ -25,14 +28,14 @@ pub(super) fn avoid(inst: Inst, target: Target) -> Result<Vec<Inst>, &'static st
     if target.has(Feature::PackedF32OpSelBug) && has_faulty_op_sel(&inst) {
         let commuted = commute(&inst, target).filter(|inst| !has_faulty_op_sel(inst));
         return commuted
-            .map(|inst| vec![inst])
+            .map(|inst| smallvec![inst])
             .or_else(|| one_after_the_other([unpack_fma(&inst, 0)?, unpack_fma(&inst, 1)?]))
             .ok_or("this `op_sel` goes wrong on the hardware, and cannot be replaced [packed-f32-op-sel]");
     }
     if inst == Inst::sopp(SSendmsg, DEALLOC_VGPRS) && target.generation() >= Generation::Gfx11 {
-        return Ok(vec![Inst::bare(SNop), inst]);
+        return Ok(smallvec![Inst::bare(SNop), inst]);
     }
-    refusal(&inst, target).map_or(Ok(vec![inst]), Err)
+    refusal(&inst, target).map_or(Ok(smallvec![inst]), Err)
 }
 
 /// Why an instruction cannot be used as it is written.
@@ -108,8 +111,8 @@ fn unpack_fma(packed: &Inst, half: u8) -> Option<Inst> {
 }
 
 /// An order for two instructions that are meant to read all their sources before either writes.
-fn one_after_the_other([a, b]: [Inst; 2]) -> Option<Vec<Inst>> {
+fn one_after_the_other([a, b]: [Inst; 2]) -> Option<Insts> {
     let is_safe =
         |[first, second]: &[Inst; 2]| second.src_regs().all(|reg| Some(reg) != first.defs[0]);
-    [[a, b], [b, a]].into_iter().find(is_safe).map(Vec::from)
+    [[a, b], [b, a]].into_iter().find(is_safe).map(Insts::from)
 }

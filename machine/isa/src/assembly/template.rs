@@ -1,6 +1,7 @@
 //! The text of inline assembly, once its operands have registers.
 
 use std::collections::BTreeMap;
+use std::fmt::{Display, Write};
 
 use rgcn_gpus::Target;
 
@@ -25,36 +26,68 @@ pub enum Step {
 /// What is wrong, at an offset in the template.
 type Fault = (usize, String);
 
-/// The steps of a template whose operands, outputs first, are these. A constant is signed. An error
-/// quotes the line.
-pub fn expand(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Step>, String> {
-    steps(template, operands, target).map_err(|(offset, message)| {
-        let before = &template.as_bytes()[..offset.min(template.len())];
-        let number = before.iter().filter(|&&byte| byte == b'\n').count();
-        let column = 1 + before
-            .iter()
-            .rev()
-            .take_while(|&&byte| byte != b'\n')
-            .count();
-        let line = template.split('\n').nth(number).unwrap_or_default().trim();
-        format!(
-            "{message}, at {}:{column} of the inline assembly: `{line}`",
-            number + 1
-        )
-    })
+/// Keeps its memory from one template to the next, since a kernel may have thousands.
+#[derive(Default)]
+pub struct Expander {
+    steps: Vec<Step>,
+    line: Line,
 }
 
-fn steps(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Step>, Fault> {
-    let mut steps = Vec::new();
+/// A statement with its operands written out.
+#[derive(Default)]
+struct Line {
+    text: String,
+    /// For each byte, the offset that it came from.
+    origins: Vec<usize>,
+}
+
+impl Expander {
+    /// The steps of a template whose operands, outputs first, are these. A constant is signed. An
+    /// error quotes the line.
+    pub fn expand(
+        &mut self,
+        template: &str,
+        operands: &[Operand],
+        target: Target,
+    ) -> Result<&[Step], String> {
+        self.steps.clear();
+        match read(self, template, operands, target) {
+            Ok(()) => Ok(&self.steps),
+            Err(fault) => Err(describe(template, fault)),
+        }
+    }
+}
+
+fn describe(template: &str, (offset, message): Fault) -> String {
+    let before = &template.as_bytes()[..offset.min(template.len())];
+    let number = before.iter().filter(|&&byte| byte == b'\n').count();
+    let column = 1 + before
+        .iter()
+        .rev()
+        .take_while(|&&byte| byte != b'\n')
+        .count();
+    let line = template.split('\n').nth(number).unwrap_or_default().trim();
+    format!(
+        "{message}, at {}:{column} of the inline assembly: `{line}`",
+        number + 1
+    )
+}
+
+fn read(
+    Expander { steps, line }: &mut Expander,
+    template: &str,
+    operands: &[Operand],
+    target: Target,
+) -> Result<(), Fault> {
     // For each name, the numbers of the labels that have it.
     let mut labels: BTreeMap<String, Vec<u32>> = BTreeMap::new();
     let (mut label_count, mut branches) = (0, Vec::new());
     for (start, statement) in parse::statements(template) {
-        let (text, origins) =
-            substitute(statement, operands).map_err(|(at, why)| (start + at, why))?;
+        substitute(statement, operands, line).map_err(|(at, why)| (start + at, why))?;
+        let Line { text, origins } = &*line;
         let place = |offset: usize| start + origins.get(offset).copied().unwrap_or(statement.len());
         let mut no_symbols = |_: &str| None;
-        let mut cursor = Cursor::new(&text, &mut no_symbols);
+        let mut cursor = Cursor::new(text, &mut no_symbols);
         while let (name, after) = cursor.peek_word()
             && !name.is_empty()
             && after.starts_with(':')
@@ -100,7 +133,7 @@ fn steps(template: &str, operands: &[Operand], target: Target) -> Result<Vec<Ste
             *label = found;
         }
     }
-    Ok(steps)
+    Ok(())
 }
 
 fn find_label(labels: &BTreeMap<String, Vec<u32>>, name: &str, labels_before: u32) -> Option<u32> {
@@ -144,47 +177,57 @@ fn step(parsed: parse::Parsed) -> Result<Option<Step>, &'static str> {
         .ok_or("a branch must name a label")
 }
 
-/// A statement with its operands written out, and for each of its bytes the offset that it came
-/// from.
-fn substitute(statement: &str, operands: &[Operand]) -> Result<(String, Vec<usize>), Fault> {
-    let (mut text, mut origins, mut at) = (String::new(), Vec::new(), 0);
+fn substitute(
+    statement: &str,
+    operands: &[Operand],
+    Line { text, origins }: &mut Line,
+) -> Result<(), Fault> {
+    text.clear();
+    origins.clear();
+    let mut at = 0;
     while at < statement.len() {
         let rest = &statement[at..];
         let Some(reference) = rest.strip_prefix('$') else {
-            let plain = &rest[..rest.find('$').unwrap_or(rest.len())];
-            text += plain;
+            let plain = &rest[..rest.bytes().take_while(|&byte| byte != b'$').count()];
+            text.push_str(plain);
             origins.extend(at..at + plain.len());
             at += plain.len();
             continue;
         };
         let digits = reference.bytes().take_while(u8::is_ascii_digit).count();
-        let (name, length) = match reference
+        let ((name, modifier), length) = match reference
             .strip_prefix('{')
             .and_then(|braced| braced.split_once('}'))
         {
-            Some((name, _)) => (name, name.len() + 2),
-            None if reference.starts_with('$') => ("$", 1),
-            None => (&reference[..digits], digits),
+            Some((name, _)) => (name.split_once(':').unwrap_or((name, "")), name.len() + 2),
+            None if reference.starts_with('$') => (("$", ""), 1),
+            None => ((&reference[..digits], ""), digits),
         };
-        text += &operand_text(name, operands)
+        write_operand(name, modifier, operands, text)
             .ok_or_else(|| (at, format!("`{}` is not an operand", &rest[..=length])))?;
         origins.resize(text.len(), at);
         at += 1 + length;
     }
-    Ok((text, origins))
+    Ok(())
 }
 
-fn operand_text(name: &str, operands: &[Operand]) -> Option<String> {
-    Some(match name.split_once(':').unwrap_or((name, "")) {
-        ("$", "") => "$".into(),
+fn write_operand(
+    name: &str,
+    modifier: &str,
+    operands: &[Operand],
+    text: &mut String,
+) -> Option<()> {
+    let written: &dyn Display = match (name, modifier) {
+        ("$", "") => &"$",
         // Labels are local to a statement anyway.
-        ("", "uid") => "0".into(),
-        ("", "private") => ".L".into(),
-        (number, modifier) => match (operands.get(number.parse::<usize>().ok()?)?, modifier) {
-            (Operand::Reg(reg), "" | "r") => reg.to_string(),
-            (Operand::Const(constant), "" | "r" | "c") => (constant.bits() as i64).to_string(),
-            (Operand::Const(constant), "n") => (constant.bits() as i64).wrapping_neg().to_string(),
+        ("", "uid") => &"0",
+        ("", "private") => &".L",
+        _ => match (operands.get(name.parse::<usize>().ok()?)?, modifier) {
+            (Operand::Reg(reg), "" | "r") => reg,
+            (Operand::Const(constant), "" | "r" | "c") => &(constant.bits() as i64),
+            (Operand::Const(constant), "n") => &(constant.bits() as i64).wrapping_neg(),
             _ => return None,
         },
-    })
+    };
+    write!(text, "{written}").ok()
 }
