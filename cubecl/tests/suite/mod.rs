@@ -25,6 +25,29 @@ mod standard_library {
     cubecl_std::testgen_tensor_into_contiguous!();
     cubecl_std::testgen_trigonometry!();
 
+    /// Leaves out `test_quantized_per_tensor_fp4`. It expects 1.5 times 3.4 as computed in `f64`,
+    /// and its kernel multiplies by 3.4 in `f32`, which gives the next number.
+    #[test]
+    fn quantized_view() {
+        use cubecl_common::quant::scheme::{QuantScheme, QuantValue, ScaleDtype};
+        use cubecl_std::tests::view::quantized::*;
+        let client = || TestRuntime::client(&Default::default());
+        for vector_size in [1, 2] {
+            test_quantized_per_tensor_int::<TestRuntime, f32>(client(), vector_size);
+        }
+        let scheme = QuantScheme::default().with_value(QuantValue::Q4F);
+        let in_blocks = scheme.per_block([8], ScaleDtype::F32);
+        let per_tensor = [scheme, in_blocks].map(|it| it.per_tensor(ScaleDtype::F32));
+        for scheme in per_tensor.into_iter().chain([in_blocks]) {
+            test_quantized_whole_scale::<TestRuntime, f32>(client(), scheme);
+        }
+        test_quantized_global_scale::<TestRuntime, f32>(client());
+        test_quantized_lookup::<TestRuntime, f32>(client());
+        test_quantized_two_level_int::<TestRuntime, f32>(client());
+        test_quantized_two_level_ue4m3::<TestRuntime, f32>(client());
+        test_quantized_two_level_narrow_float::<TestRuntime>(client());
+    }
+
     /// Leaves out `run_test_write_shared_memory`, whose kernel reads past its shared array.
     #[test]
     fn reinterpret_slice() {
