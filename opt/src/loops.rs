@@ -414,5 +414,8 @@ fn finish(summary: &mut Summary, function: &Function, cfg: &Cfg, id: LoopId) -> 
         Some(counter.iterations(cfg.loops[id].header, back_edge, repeats))
     });
     summary.choose_treatments(function, header, back_edge, iterations);
-    iterations
+    iterations.or_else(|| {
+        cfg.loops[id].parent.filter(|_| summary.exits == 1)?;
+        induction::few_iterations(function, cfg, (id, back_edge), starts)
+    })
 }

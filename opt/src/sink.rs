@@ -17,6 +17,10 @@ const MAX_LEVELS: usize = 8;
 /// An operand with so many uses, such as the scale of a whole tile, costs each next to nothing.
 const MANY_USES: u8 = 16;
 
+/// How many blocks the use of a load may pass, and how many instructions may lie between the two.
+const MAX_BLOCKS_FOR_LOADS: u32 = 16;
+const MAX_DEPTH: u32 = 3;
+
 /// What is known of each value, and how often it is used.
 type Facts<'a> = (&'a FolderMemory, &'a [u8]);
 
@@ -109,12 +113,11 @@ impl Sinker {
                         .is_some_and(|it| it.kind().effect() == Effect::Scalar);
                     to != block
                         && (function[value].op.is_pure() && !is_scalar || is_free_load())
-                        && is_worth_moving(
-                            function,
-                            facts,
-                            value,
-                            cfg.loop_of(to) != cfg.loop_of(block),
-                        )
+                        && is_worth_moving(function, facts, value, || {
+                            cfg.loop_of(to) != cfg.loop_of(block)
+                                || cfg.index(to) <= cfg.index(block) + MAX_BLOCKS_FOR_LOADS
+                                    && awaits_load(function, cfg, value, MAX_DEPTH)
+                        })
                 });
             self.needed_in[value.index()] = target.is_none().then_some(block).into();
             if let Some(to) = target {
@@ -142,7 +145,7 @@ fn is_worth_moving(
     function: &Function,
     (facts, uses): Facts,
     value: Value,
-    leaves_loop: bool,
+    has_other_gain: impl FnOnce() -> bool,
 ) -> bool {
     let inst = function[value];
     let in_vector_registers = function
@@ -154,5 +157,27 @@ fn is_worth_moving(
         .sum();
     // The flag comes from the same instruction as its `div_scale`.
     let is_paired = matches!(inst.op, Op::DivScale | Op::DivScaleFlag);
-    !is_paired && (leaves_loop || held <= inst.ty.dwords())
+    !is_paired && (held <= inst.ty.dwords() || has_other_gain())
+}
+
+/// Whether a value needs what an arm has loaded from afar. The later it is computed, the more such
+/// loads are under way together.
+fn awaits_load(function: &Function, cfg: &Cfg, value: Value, depth: u32) -> bool {
+    let inst = &function[value];
+    if inst.op != Op::Param {
+        let mut operands = function.operands_of(inst).iter();
+        return depth > 0
+            && inst.op.is_pure()
+            && operands.any(|&operand| awaits_load(function, cfg, operand, depth - 1));
+    }
+    let block = Block::from_u32(inst.imm());
+    let edges = cfg.predecessors(block);
+    let place = function.params(block).binary_search(&value);
+    let (Ok(place), 2, None) = (place, edges.len(), cfg.loop_headed_by(block)) else {
+        return false;
+    };
+    edges.iter().any(|edge| {
+        let arg = &function[function.args(edge.of(function))[place]];
+        arg.op == Op::Load && function.ty(arg.args[0]) != Type::ptr(Space::Local)
+    })
 }

@@ -348,6 +348,12 @@ impl<'a> Folder<'a> {
         self.memory.unlisted.push(value);
     }
 
+    /// Moves a value here from a block that goes, and shares it from here on.
+    pub(crate) fn adopt(&mut self, value: Value) {
+        self.known_mut(value).scope = self.scope;
+        self.keep(value);
+    }
+
     /// Ends the current block, which must come before going on in another. It can be taken up
     /// again.
     pub(crate) fn terminate(&mut self, terminator: Terminator) {

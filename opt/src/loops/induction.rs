@@ -1,6 +1,7 @@
 //! Recognises loops that count up to a bound.
 
-use rgcn_ir::{Block, Cfg, EdgeId, Flags, Function, IntCond, LoopId, Op, Terminator, Value};
+use rgcn_ir::eval::{self, Modes};
+use rgcn_ir::{Block, Cfg, EdgeId, Flags, Function, Inst, IntCond, LoopId, Op, Terminator, Value};
 
 /// A parameter of a loop's header that grows by a constant, and a test of it that every iteration
 /// makes.
@@ -35,6 +36,88 @@ pub(crate) fn staying_edge(
     (first != second).then_some(usize::from(second))
 }
 
+/// The exit tests of a parameter that an operation with a constant carries on, each with that
+/// operation. Its constant stands as the step.
+fn tests<'a>(
+    function: &'a Function,
+    cfg: &'a Cfg,
+    id: LoopId,
+    back_edge: EdgeId,
+) -> impl Iterator<Item = (Counter, Inst)> + 'a {
+    let header = cfg.loops[id].header;
+    let (params, nexts) = (
+        function.params(header),
+        function.args(back_edge.of(function)),
+    );
+    let branch = move |block: Block| {
+        let staying_edge = staying_edge(function, cfg, id, block)?;
+        let Terminator::Branch { cond, .. } = *function.terminator(block) else {
+            return None;
+        };
+        let is_test = function[cond].op == Op::ICmp && cfg.loop_of(block) == Some(id);
+        is_test.then_some([1, 0].map(|side| (block, staying_edge, function[cond], side)))
+    };
+    let sides = [header, back_edge.from]
+        .into_iter()
+        .filter_map(branch)
+        .flatten();
+    sides.filter_map(move |(test_block, staying_edge, test, bound_side)| {
+        let tested = test.args[1 - bound_side];
+        let mut carried = params.iter().zip(nexts);
+        let place = carried.position(|(&param, &next)| tested == param || tested == next)?;
+        let next = function[nexts[place]];
+        let step = match *function.operands(nexts[place]) {
+            [own, step] if own == params[place] => function.constant_bits(step)?,
+            _ => return None,
+        };
+        let cond = test.int_cond();
+        let cond = if staying_edge == 0 {
+            cond
+        } else {
+            cond.inverse()
+        };
+        let counter = Counter {
+            place,
+            step,
+            test_block,
+            staying_edge,
+            cond: if bound_side == 1 {
+                cond
+            } else {
+                cond.swapped()
+            },
+            bound: test.args[bound_side],
+            bound_side,
+            tests_next: tested != params[place],
+        };
+        Some((counter, next))
+    })
+}
+
+/// The iterations of a short loop with constant ends that has no [`Counter::repeats`]: one that
+/// starts below zero, counts down or halves.
+pub(super) fn few_iterations(
+    function: &Function,
+    cfg: &Cfg,
+    (id, back_edge): (LoopId, EdgeId),
+    starts: &[Value],
+) -> Option<u64> {
+    const MOST: usize = 32;
+    tests(function, cfg, id, back_edge).find_map(|(counter, next)| {
+        let start = function.constant_bits(starts[counter.place])?;
+        let bound = function
+            .constant_bits(counter.bound)
+            .filter(|_| next.op.is_pure())?;
+        let step =
+            |&value: &u64| eval::fold(&next, next.ty, &[value, counter.step], Modes::default());
+        let repeats = std::iter::successors(Some(start), step)
+            .skip(counter.tests_next.into())
+            .take(MOST)
+            .position(|value| !eval::compare_ints(counter.cond, next.ty, value, bound))?;
+        Some(counter.iterations(cfg.loops[id].header, back_edge, repeats as u64))
+    })
+}
+
 impl Counter {
     pub(crate) fn find(
         function: &Function,
@@ -42,50 +125,10 @@ impl Counter {
         id: LoopId,
         back_edge: EdgeId,
     ) -> Option<Counter> {
-        let header = cfg.loops[id].header;
-        let nexts = function.args(back_edge.of(function));
-        [header, back_edge.from]
-            .into_iter()
-            .filter(|&block| cfg.loop_of(block) == Some(id))
-            .find_map(|test_block| {
-                let staying_edge = staying_edge(function, cfg, id, test_block)?;
-                let Terminator::Branch { cond, .. } = *function.terminator(test_block) else {
-                    return None;
-                };
-                let test = Some(function[cond]).filter(|test| test.op == Op::ICmp)?;
-                let cond = if staying_edge == 0 {
-                    test.int_cond()
-                } else {
-                    test.int_cond().inverse()
-                };
-                let [a, b, _] = test.args;
-                [(a, cond, 1), (b, cond.swapped(), 0)].into_iter().find_map(
-                    |(tested, cond, bound_side)| {
-                        let params = function.params(header);
-                        let place = params
-                            .iter()
-                            .zip(nexts)
-                            .position(|(&param, &next)| tested == param || tested == next)?;
-                        let next = function[nexts[place]];
-                        let step = (next.op == Op::Add && next.args[0] == params[place])
-                            .then(|| next.args[1])?;
-                        let step = function
-                            .constant_bits(step)
-                            .filter(|step| (1..=next.ty.lane_mask() >> 1).contains(step))?;
-                        let tests_next = tested != params[place];
-                        Some(Counter {
-                            place,
-                            step,
-                            test_block,
-                            staying_edge,
-                            cond,
-                            bound: test.args[bound_side],
-                            bound_side,
-                            tests_next,
-                        })
-                    },
-                )
-            })
+        tests(function, cfg, id, back_edge).find_map(|(counter, next)| {
+            let is_step = next.op == Op::Add && counter.step <= next.ty.lane_mask() >> 1;
+            (is_step && counter.step != 0).then_some(counter)
+        })
     }
 
     /// Closing an earlier loop may have put a parameter in the bound's place.

@@ -1,15 +1,12 @@
 //! Edges that wait for their target, and what becomes of them when they meet.
 
 use cranelift_entity::EntityRef;
-use rgcn_ir::{Block, BlockData, Edge, EdgeId, Op, Terminator, Type, Value, ValueList};
+use rgcn_ir::{Block, Edge, EdgeId, Op, Terminator, Type, Value, ValueList};
 
 use super::Walk;
+use crate::fold::Scope;
 
 pub(super) const NO_EDGE: u32 = u32::MAX;
-
-/// The most instructions, selects included, that replace a branch. A divergent branch costs about
-/// half as many.
-const MAX_SPECULATED: usize = 12;
 
 /// An edge of the output whose target has not been built.
 #[derive(Clone, Copy)]
@@ -17,6 +14,7 @@ pub(super) struct WaitingEdge {
     pub id: EdgeId,
     /// The block of the source that it leaves.
     pub origin: Block,
+    pub scope: Scope,
     /// Where its arguments lie in `edge_args`.
     start: u32,
     count: u32,
@@ -67,19 +65,28 @@ impl Walk<'_> {
             &mut tables.nodes[target.index()].waiting,
             tables.edges.len() as u32,
         );
+        let edge = self.leaving_edge(origin, index);
+        self.tables.edges.push(WaitingEdge { previous, ..edge });
+    }
+
+    /// An edge of the current block with the values in `carried`.
+    #[inline]
+    pub(super) fn leaving_edge(&mut self, origin: Block, index: usize) -> WaitingEdge {
+        let tables = &mut *self.tables;
         let (start, count) = (tables.edge_args.len() as u32, tables.carried.len() as u32);
         tables.edge_args.extend_from_slice(&tables.carried);
         let id = EdgeId {
             from: self.folder.block,
             index: index as u32,
         };
-        tables.edges.push(WaitingEdge {
+        WaitingEdge {
             id,
             origin,
+            scope: self.folder.scope,
             start,
             count,
-            previous,
-        });
+            previous: NO_EDGE,
+        }
     }
 
     /// Puts back the only edge that waited for `target`, if there was one.
@@ -182,6 +189,9 @@ impl Walk<'_> {
 
     pub(super) fn join_edges(&mut self, block: Block) {
         self.take_edges(block);
+        if self.goals.optimizes && self.tables.joined.len() > 1 {
+            self.reduce_arms(block);
+        }
         self.join_taken_edges();
     }
 
@@ -206,7 +216,7 @@ impl Walk<'_> {
                     },
                 );
                 self.tables.only_edges.resize(block.index(), None);
-                self.tables.only_edges.push(Some(only.id));
+                self.tables.only_edges.push(Some(only));
                 if let Terminator::Branch { cond, .. } =
                     *self.folder.function.terminator(only.id.from)
                     && self.goals.optimizes
@@ -215,7 +225,7 @@ impl Walk<'_> {
                 }
             }
             [a, b] if self.goals.optimizes => {
-                if !self.join_by_selects([a, b]) {
+                if !self.join_by_selects([a, b], false) {
                     self.join_by_params();
                 }
             }
@@ -223,7 +233,7 @@ impl Walk<'_> {
         }
     }
 
-    fn is_jump(&self, id: EdgeId) -> bool {
+    pub(super) fn is_jump(&self, id: EdgeId) -> bool {
         matches!(
             self.folder.function.terminator(id.from),
             Terminator::Jump(_)
@@ -309,65 +319,5 @@ impl Walk<'_> {
             Some(value) => (!has_undef || self.folder.is_available(value)).then_some(value),
             None => Some(self.tables.carried[place]),
         }
-    }
-
-    /// The edge of a branch that this edge is or continues, and the block of pure instructions
-    /// between them.
-    fn arm(&self, edge: WaitingEdge) -> Option<(EdgeId, Option<Block>)> {
-        if !self.is_jump(edge.id) {
-            return Some((edge.id, None));
-        }
-        let (function, block) = (&*self.folder.function, edge.id.from);
-        let insts = function.insts(block);
-        let is_harmless = insts.len() <= MAX_SPECULATED
-            && insts
-                .iter()
-                .all(|&value| function[value].op.is_pure() || self.is_harmless_load(value));
-        Some((
-            (*self.tables.only_edges.get(block.index())?).filter(|_| is_harmless)?,
-            Some(block),
-        ))
-    }
-
-    /// If two edges end the short arms of one branch, runs both arms and selects their values.
-    fn join_by_selects(&mut self, mut edges: [WaitingEdge; 2]) -> bool {
-        let [Some(first), Some(second)] = edges.map(|edge| self.arm(edge)) else {
-            return false;
-        };
-        let head = first.0.from;
-        let Terminator::Branch { cond, .. } = *self.folder.function.terminator(head) else {
-            return false;
-        };
-        let arms = [first.1, second.1].into_iter().flatten();
-        let selects = self
-            .args_of(edges[0])
-            .iter()
-            .zip(self.args_of(edges[1]))
-            .filter(|(a, b)| a != b);
-        let cost = arms
-            .clone()
-            .map(|arm| self.folder.function.insts(arm).len())
-            .sum::<usize>()
-            + selects
-                .map(|(&a, _)| self.folder.ty(a).dwords() as usize)
-                .sum::<usize>();
-        if second.0.from != head || cost > MAX_SPECULATED {
-            return false;
-        }
-        for arm in arms {
-            for index in 0..self.folder.function.insts(arm).len() {
-                self.folder.keep(self.folder.function.insts(arm)[index]);
-            }
-            self.folder.function.blocks[arm] = BlockData::default();
-        }
-        if first.0.index != 0 {
-            edges.swap(0, 1);
-        }
-        self.folder.block = head;
-        for place in 0..self.tables.carried.len() {
-            let [if_set, if_clear] = edges.map(|edge| self.args_of(edge)[place]);
-            self.tables.carried[place] = self.folder.select(cond, if_set, if_clear);
-        }
-        true
     }
 }

@@ -9,6 +9,7 @@
 //! arrived by then, so that is where it is decided whether the target needs a block and which
 //! parameters it keeps.
 
+mod arms;
 mod batches;
 mod cells;
 mod conditions;
@@ -105,7 +106,7 @@ struct Tables {
     carried: Vec<Value>,
     operands: Vec<Value>,
     /// For a new block with one predecessor, the edge from that.
-    only_edges: Vec<Option<EdgeId>>,
+    only_edges: Vec<Option<WaitingEdge>>,
     /// For a new block where the arms of a branch meet, the arm that is only an edge, and the other.
     bypasses: Vec<Option<[EdgeId; 2]>>,
     /// What each cell of the promoted slots holds, and what it held before each change.
