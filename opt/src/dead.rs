@@ -43,6 +43,17 @@ impl Sweeper {
         }
     }
 
+    /// Gives the uses of the first value of each pair to the second, and then runs.
+    pub(crate) fn replace(&mut self, function: &mut Function, cfg: &Cfg, pairs: &[(Value, Value)]) {
+        self.replacements.clear();
+        (self.replacements).extend((0..function.value_count()).map(Value::new));
+        for &(old, new) in pairs {
+            self.replacements[old.index()] = new;
+        }
+        self.replace_operands(function, cfg);
+        self.run(function, cfg);
+    }
+
     fn resolve(&mut self, value: Value) -> Value {
         let mut last = value;
         while let Some(&next) = self

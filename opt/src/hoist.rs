@@ -3,19 +3,22 @@
 //! Requires that each loop is entered by one jump. Pure instructions move out of as many loops as
 //! they can, while the values that this keeps alive fit a budget. A load moves out of an innermost
 //! loop if it is in the header, so that it would have run anyway, and nothing in the loop may
-//! change its memory.
+//! change its memory. Equal instructions from different arms become one.
 
 use cranelift_entity::EntityRef;
+use cranelift_entity::packed_option::PackedOption;
 use rgcn_ir::{Block, Cfg, Function, Inst, LoopId, Module, Op, Value, refill};
 use smallvec::SmallVec;
 
 use crate::alias::MemoryLocation;
-use crate::dead::retain;
+use crate::dead::{Sweeper, retain};
 
 /// How many registers the values hoisted out of one loop may occupy throughout it.
 const REGISTER_BUDGET: i32 = 32;
 /// How many loops one instruction moves out of.
 const MAX_LEVELS: usize = 8;
+/// How far back an equal instruction is looked for.
+const TWIN_WINDOW: usize = 32;
 /// How many stores a loop may have for its loads to be considered.
 const MAX_STORES: usize = 8;
 
@@ -26,6 +29,8 @@ struct State {
     is_movable: bool,
     /// Whether it moves: for its own sake, or for a user that does.
     moves: bool,
+    /// An equal value that is in its new block already.
+    twin: PackedOption<Value>,
 }
 
 #[derive(Default)]
@@ -79,8 +84,14 @@ fn stores_of(
 }
 
 impl Hoister {
-    /// `uses` counts the uses of each value.
-    pub(crate) fn run(&mut self, module: &Module, function: &mut Function, cfg: &Cfg, uses: &[u8]) {
+    /// Requires the sweeper's counts of uses, and keeps them current.
+    pub(crate) fn run(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        cfg: &Cfg,
+        sweeper: &mut Sweeper,
+    ) {
         if cfg.loops.is_empty() {
             return;
         }
@@ -89,7 +100,7 @@ impl Hoister {
         // No loop uses what comes after the last.
         let end = cfg.loops.values().map(|this| this.blocks.end).max();
         for &block in &cfg.order()[..end.unwrap_or(0) as usize] {
-            self.choose(module, function, cfg, uses, block);
+            self.choose(module, function, cfg, sweeper.uses(), block);
         }
         let in_loops = cfg
             .order()
@@ -109,12 +120,14 @@ impl Hoister {
             }
         }
         // In this order an operand reaches its new block ahead of its user.
+        let mut twins = Vec::new();
         for block in in_loops {
             for index in 0..function.insts(block).len() {
                 let value = function.insts(block)[index];
                 let state = self.states[value.index()];
                 if state.moves {
-                    function.place(cfg.order()[state.earliest as usize], value);
+                    let to = cfg.order()[state.earliest as usize];
+                    twins.extend(self.place(function, to, value).map(|twin| (value, twin)));
                 }
             }
             let mut insts = function.blocks[block].insts;
@@ -123,6 +136,29 @@ impl Hoister {
             });
             function.blocks[block].insts = insts;
         }
+        if !twins.is_empty() {
+            sweeper.replace(function, cfg, &twins);
+        }
+    }
+
+    /// Appends a value to a block, or gives the one there that can take its place.
+    fn place(&mut self, function: &mut Function, block: Block, value: Value) -> Option<Value> {
+        for operand in function.operands_mut(value) {
+            *operand = self.states[operand.index()]
+                .twin
+                .expand()
+                .unwrap_or(*operand);
+        }
+        let inst = function[value];
+        let mut recent = function.insts(block).iter().rev().take(TWIN_WINDOW);
+        let twin = recent
+            .find(|&&other| function[other] == inst && inst.op.is_pure())
+            .copied();
+        if twin.is_none() {
+            function.place(block, value);
+        }
+        self.states[value.index()].twin = twin.into();
+        twin
     }
 
     /// Whether the last run left a value in a block ahead of this place in the order.
@@ -142,8 +178,7 @@ impl Hoister {
     ) {
         let here = State {
             earliest: cfg.index(block),
-            is_movable: false,
-            moves: false,
+            ..State::default()
         };
         for values in [function.params(block), function.insts(block)] {
             (values.iter()).for_each(|value| self.states[value.index()] = here);
@@ -197,6 +232,7 @@ impl Hoister {
                     earliest: cfg.index(preheader),
                     is_movable: true,
                     moves: !is_free,
+                    ..here
                 };
             }
         }

@@ -209,7 +209,7 @@ impl Optimizer {
             let facts = (&*self.rebuilder.folded(), self.sweeper.uses());
             self.sinker.run(&mut self.current, &self.cfg, facts);
             self.hoister
-                .run(module, &mut self.current, &self.cfg, self.sweeper.uses());
+                .run(module, &mut self.current, &self.cfg, &mut self.sweeper);
             if self.strides.run(
                 &mut self.current,
                 (&self.cfg, &self.hoister),

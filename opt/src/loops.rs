@@ -20,6 +20,8 @@ pub(crate) use induction::{Counter, staying_edge};
 
 /// The most instructions that a loop is unrolled to.
 pub(crate) const MAX_UNROLLED: u64 = 400;
+/// The same for a nest that no optimiser has seen. Its copies share what follows the inner counter.
+const MAX_UNROLLED_NEST: u64 = 700;
 /// The same where it reads LDS, whose indices then become offsets and whose loads merge.
 const MAX_UNROLLED_FOR_LDS: u64 = 1400;
 /// The same where that may let a stack slot be promoted.
@@ -101,6 +103,7 @@ impl Summary {
             Unroll::Unstated if self.reads_lds && self.is_fresh && !self.loads_from_afar => {
                 MAX_UNROLLED_FOR_LDS / self.size
             }
+            Unroll::Unstated if self.height == 1 && self.is_fresh => MAX_UNROLLED_NEST / self.size,
             Unroll::Unstated => MAX_UNROLLED / self.size,
         }
     }
@@ -208,13 +211,27 @@ impl Summary {
         }
     }
 
-    /// `iterations` is how many of them the inner loop has, if that shows already.
-    fn add_inner(&mut self, inner: &Summary, iterations: Option<u64>) {
+    /// `iterations` is how many of them the inner loop has, if that shows already. Its copies have
+    /// `shared` instructions in common.
+    fn add_inner(
+        &mut self,
+        inner: &Summary,
+        iterations: Option<u64>,
+        shared: impl FnOnce() -> u64,
+    ) {
         let is_wanted = inner.indexes_stack || inner.hint == Unroll::Full;
         let copies = iterations
             .or(is_wanted.then_some(TYPICAL_COUNT))
             .filter(|&count| count <= inner.most_iterations());
-        self.size += inner.size * copies.unwrap_or(1);
+        self.size += inner.size;
+        if let Some(copies @ 2..) = copies {
+            let shared = if inner.is_fresh && inner.height == 0 {
+                shared()
+            } else {
+                0
+            };
+            self.size += inner.size.saturating_sub(shared) * (copies - 1);
+        }
         self.height = self.height.max(inner.height + 1);
         self.keeps_inner |= copies.is_none() || inner.keeps_inner;
         self.is_convergent |= inner.is_convergent;
@@ -264,7 +281,8 @@ impl Loops {
             let mut summary = std::mem::take(&mut self.summaries[id.index()]);
             let iterations = finish(&mut summary, function, cfg, id);
             if let Some(parent) = this.parent {
-                self.summaries[parent.index()].add_inner(&summary, iterations);
+                let shared = || invariants(function, cfg, id);
+                self.summaries[parent.index()].add_inner(&summary, iterations, shared);
             }
             self.summaries[id.index()] = summary;
         }
@@ -314,10 +332,7 @@ impl Loops {
         for &value in function.insts(block) {
             let inst = &function[value];
             if inst.op.is_pure() {
-                summary.size -= u64::from(matches!(
-                    inst.op,
-                    Op::PtrAdd | Op::SpaceCast | Op::Bitcast | Op::ZExt
-                ));
+                summary.size -= u64::from(tends_to_fold(inst.op));
                 has_index |= inst.op == Op::PtrAdd && !function.slots.is_empty();
                 continue;
             }
@@ -378,6 +393,32 @@ fn is_switch(function: &Function, cfg: &Cfg, id: LoopId, block: Block) -> bool {
             || function[*cond].op.is_pure()
                 && !operands.is_empty()
                 && operands.iter().all(is_outside))
+}
+
+fn tends_to_fold(op: Op) -> bool {
+    matches!(op, Op::PtrAdd | Op::SpaceCast | Op::Bitcast | Op::ZExt)
+}
+
+/// How much of a loop's size does not change between iterations, by the same guess.
+fn invariants(function: &Function, cfg: &Cfg, id: LoopId) -> u64 {
+    const MOST: usize = 32;
+    let this = &cfg.loops[id];
+    let first = function.params(this.header).first();
+    let blocks = &cfg.order()[this.blocks.start as usize..this.blocks.end as usize];
+    let mut found = SmallVec::<[Value; MOST]>::new();
+    for &value in blocks.iter().flat_map(|&block| function.insts(block)) {
+        let is_invariant = |operand: &Value| {
+            Some(operand) < first || function[*operand].op.is_floating() || found.contains(operand)
+        };
+        if found.len() < MOST
+            && function[value].op.is_pure()
+            && function.operands(value).iter().all(is_invariant)
+        {
+            found.push(value);
+        }
+    }
+    found.retain(|value| !tends_to_fold(function[*value].op));
+    found.len() as u64
 }
 
 fn is_slot_access(function: &Function, inst: &Inst) -> bool {

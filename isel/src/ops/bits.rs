@@ -75,21 +75,28 @@ impl Lowering<'_> {
             .then(|| self.valu_with(VBitop3B32, &sources, Modifiers::NONE.with_simm16(table)))
     }
 
-    /// `a & !b`, where nothing else needs `!b`.
     fn and_not(&mut self, inst: &Inst) -> Option<Operand> {
+        let [kept, cleared] = self.with_inverse(inst, ONES)?.map(|it| self.operand(it));
+        Some(self.without_bits(kept, cleared))
+    }
+
+    /// The `a` and `b` of `a & !b`, where nothing else needs `!b`.
+    fn with_inverse(&self, inst: &Inst, ones: u64) -> Option<[Value; 2]> {
         let [a, b, _] = inst.args;
-        let (kept, cleared) = [(a, b), (b, a)].into_iter().find_map(|(kept, other)| {
+        [(a, b), (b, a)].into_iter().find_map(|(kept, other)| {
             let not = self
                 .defined_by(other, Op::Xor)
                 .filter(|_| self.analysis.usage.of(other).count == 1)?;
-            (self.function.constant_bits(not.args[1]) == Some(ONES)).then_some((kept, not.args[0]))
-        })?;
-        let (kept, cleared) = (self.operand(kept), self.operand(cleared));
-        Some(if is_vector(kept) || is_vector(cleared) {
+            (self.function.constant_bits(not.args[1]) == Some(ones)).then_some([kept, not.args[0]])
+        })
+    }
+
+    fn without_bits(&mut self, kept: Operand, cleared: Operand) -> Operand {
+        if is_vector(kept) || is_vector(cleared) {
             self.valu(VBfiB32, &[cleared, Operand::imm(0), kept])
         } else {
             self.salu(SAndNot1B32, &[kept, cleared])
-        })
+        }
     }
 
     /// The bits of one value where a mask is set and of another elsewhere: `m & a | !m & b`, or
@@ -141,6 +148,13 @@ impl Lowering<'_> {
     }
 
     pub fn select_wide_logic(&mut self, value: Value, inst: &Inst) {
+        if (inst.op, inst.ty) == (Op::And, Type::I64)
+            && let Some(operands) = self.with_inverse(inst, u64::MAX)
+        {
+            let [kept, cleared] = operands.map(|operand| self.halves(operand));
+            let result = [0, 1].map(|half| self.without_bits(kept[half], cleared[half]));
+            return self.define_parts(value, &result);
+        }
         let [a, b] = [inst.args[0], inst.args[1]].map(|operand| self.dwords(operand));
         if a.len() == 2
             && a.iter()

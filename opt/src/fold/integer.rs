@@ -233,16 +233,33 @@ impl Folder<'_> {
         } else {
             (b, a)
         };
-        let ((high, up), (low, down)) = (
-            self.with_constant(Op::Shl, left)?,
-            self.with_constant(Op::LShr, right)?,
-        );
-        (inst.ty == Type::I32 && up + down == 32).then(|| {
-            self.op(
-                Op::FunnelShr,
-                inst.ty,
-                &[high, low, self.inst(right).args[1]],
-            )
+        let (left, right) = (self.inst(left), self.inst(right));
+        let width = u64::from(inst.ty.bits());
+        // The scalar unit shifts 64 bits as fast as 32.
+        let is_long = || inst.ty == Type::I64 && !self.known(a).is_uniform;
+        if (left.op, right.op) != (Op::Shl, Op::LShr) || inst.ty != Type::I32 && !is_long() {
+            return None;
+        }
+        let ([high, up, _], [low, down, _]) = (left.args, right.args);
+        let fills = match (self.bits(up), self.bits(down)) {
+            (Some(up), Some(down)) => up.checked_add(down) == Some(width),
+            // Both amounts may be zero.
+            _ => inst.op == Op::Or && high == low && inst.ty == Type::I32 && self.cancel(up, down),
+        };
+        fills.then(|| {
+            let amount = self.demanded(down, width - 1).unwrap_or(down);
+            self.op(Op::FunnelShr, inst.ty, &[high, low, amount])
+        })
+    }
+
+    /// Whether two amounts of shifts add up to a multiple of 32.
+    fn cancel(&self, a: Value, b: Value) -> bool {
+        let [a, b] = [a, b].map(|amount| self.demanded(amount, 31).unwrap_or(amount));
+        [(a, b), (b, a)].into_iter().any(|(difference, amount)| {
+            let Inst { op, args, .. } = self.inst(difference);
+            op == Op::Sub
+                && self.bits(args[0]).is_some_and(|bits| bits % 32 == 0)
+                && self.demanded(args[1], 31).unwrap_or(args[1]) == amount
         })
     }
 
