@@ -224,7 +224,7 @@ impl Optimizer {
                 self.rebuilder.folded(),
                 self.sweeper.uses(),
             );
-            if registers::run(module, &mut self.current, &self.cfg) {
+            if registers::run(module, &mut self.current, (&self.cfg, &self.hoister)) {
                 self.cfg.compute(&self.current);
                 self.sweeper.run(&mut self.current, &self.cfg);
             }
