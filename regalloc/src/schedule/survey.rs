@@ -9,10 +9,13 @@ use rgcn_isa::mir::{Function, Inst, Op, Span};
 use rgcn_isa::{Timing, Unit, refill};
 
 use super::dag::{Dag, NONE};
-use super::{groups, inst_at, traits_at};
+use super::{each_read, groups, inst_at, traits_at};
 use crate::Code;
 use crate::cfg::{Cfg, Graph};
 use crate::steps::Traits;
+
+/// How far back the other readers of a loop's parameter are looked for.
+const MAX_STEPS_TO_READER: u32 = 64;
 
 /// The clock counts half cycles, since two instructions can share one as a VOPD pair.
 pub(super) const TICKS: u32 = 2;
@@ -124,6 +127,17 @@ impl Survey {
             && let Some(reads) = self.reads.get(param as usize)
         {
             self.dag.keep_behind(reads.killer);
+            if reads.killer == node {
+                let others = (1..=node.min(MAX_STEPS_TO_READER)).filter(|back| {
+                    let mut is_reader = false;
+                    each_read(code, position - back, |value, _, _| {
+                        is_reader |= value == param as usize
+                    });
+                    is_reader
+                });
+                let others = others.take(reads.count as usize - 1);
+                others.for_each(|back| self.dag.keep_behind(node - back));
+            }
         }
         self.nodes.push(Node {
             timing: timing(code, inst),
