@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A digest of the code that rgcn writes for the project's own kernels. A test keeps it current, so
 /// that the fingerprint changes with the code even where the version number does not.
-const CODE_DIGEST: &str = "1aa236cf";
+const CODE_DIGEST: &str = "b96a19f0";
 
 /// How to compile. Start from [`Options::new`] and set fields.
 #[derive(Clone, Debug)]

@@ -33,6 +33,7 @@ mod strides;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod threading;
 mod widen;
 
 use std::mem::swap;
@@ -248,6 +249,12 @@ impl Optimizer {
         self.promotion.begin(&self.current);
         for round in 1..=MAX_ROUNDS {
             let is_last = round == MAX_ROUNDS;
+            // While variables are in slots, every operand of `&&` seems to need memory.
+            if (round > 1 || self.current.slots.is_empty())
+                && threading::run(&mut self.current, &self.cfg, &mut self.sweeper, round > 1)
+            {
+                self.cfg.compute(&self.current);
+            }
             if self.loops.run(&mut self.current, &self.cfg, round > 1) {
                 params::split_buffer_pointers(&mut self.current, &self.cfg);
             }

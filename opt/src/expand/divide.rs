@@ -53,7 +53,13 @@ impl Folder<'_> {
                 true => self.divide_signed_by_constant(a, inst.ty.sign_extend(divisor)),
                 false => self.divide_unsigned_by_constant(a, divisor),
             };
-            let result = if is_remainder {
+            let result = if is_remainder && !is_signed && inst.ty == Type::I64 && divisor >> 32 == 0
+            {
+                let [a, b, quotient] =
+                    [a, b, quotient].map(|it| self.cast(Op::Trunc, Type::I32, it));
+                let narrow = self.remainder(a, b, quotient);
+                self.cast(Op::ZExt, Type::I64, narrow)
+            } else if is_remainder {
                 self.remainder(a, b, quotient)
             } else {
                 quotient

@@ -134,7 +134,8 @@ impl Folder<'_> {
         };
         let carry = self.binary(Op::UMulHi, a0, b0);
         let first = multiply_add(self, [a1, b0, carry]);
-        let [first_low, first_high] = self.halves(first);
+        // A truncation would be made into a product of its own.
+        let [first_low, first_high] = [0, 4].map(|byte| self.slice(Type::I32, first, byte));
         let second = multiply_add(self, [a0, b1, first_low]);
         let [_, second_high] = self.halves(second);
         let top = multiply_add(self, [a1, b1, first_high]);

@@ -262,7 +262,7 @@ impl Folder<'_> {
                 .or_else(|| match arms {
                     (None, Some(constant)) => self.fold_select_to_bound(cond, false, a, constant),
                     (Some(constant), None) => self.fold_select_to_bound(cond, true, b, constant),
-                    _ => None,
+                    _ => self.fold_modular_step(self.inst(cond), a, b),
                 }),
             _ if inst.ty == Type::I64 && self.max(a) | self.max(b) <= u32::MAX.into() => {
                 let [a, b] = [a, b].map(|operand| self.cast(Op::Trunc, Type::I32, operand));
@@ -271,6 +271,24 @@ impl Folder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// `x >= m ? x - m : x` is the lesser of the two, since the difference wraps otherwise.
+    fn fold_modular_step(&mut self, compare: Inst, a: Value, b: Value) -> Option<Value> {
+        let (reduced, x) = match (compare.op == Op::ICmp).then(|| compare.int_cond())? {
+            IntCond::Uge => (a, b),
+            IntCond::Ult => (b, a),
+            _ => return None,
+        };
+        let modulus = self.bits(compare.args[1])?;
+        let negated = u64::from((modulus as u32).wrapping_neg());
+        let is_step =
+            compare.args[0] == x && self.with_constant(Op::Add, reduced) == Some((x, negated));
+        // The difference now counts where it wraps, so it must not claim otherwise.
+        is_step.then(|| {
+            let reduced = self.binary_const(Op::Add, x, negated);
+            self.binary(Op::UMin, x, reduced)
+        })
     }
 
     /// `constant` if a bit is set and otherwise zero, by spreading that bit into a mask.

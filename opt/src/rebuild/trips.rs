@@ -1,7 +1,7 @@
 //! Counts a loop's iterations by making its test for one after another.
 //!
 //! This serves whatever the counters do, as long as each value that leads to the test is a constant,
-//! or a constant away from one value. One side of an `&&` or an `||` is enough.
+//! or a constant away from one value. One side of an `and` or an `or` is enough.
 
 use cranelift_entity::EntityRef;
 use rgcn_ir::eval::{self, Outcome, compare_ints};
@@ -55,8 +55,6 @@ enum Term {
     /// A parameter of the header, with the term that the back edge gives it.
     Param(usize),
     Inst([usize; 3]),
-    /// The result of `&&` or `||`: the second term if the first has this bit, and else unknown.
-    ShortCircuit([usize; 2], u64),
     /// One side of an `and` or an `or`, which the other side may decide alone.
     Unknown,
 }
@@ -198,12 +196,6 @@ impl Walk<'_> {
             _ if inst.op.is_floating() || self.tables.values[value.index()].is_some() => {
                 (Term::Invariant, Some(self.value(value)))
             }
-            _ if inst.op == Op::Param && inst.imm() != header.as_u32() => {
-                let (cond, bit, arg) = self.short_circuit(value)?;
-                let cond = self.add_term(slice, header, cond, depth + 1)?;
-                let arg = self.add_term(slice, header, arg, depth + 1)?;
-                (Term::ShortCircuit([cond, arg], bit), None)
-            }
             _ if inst.op == Op::Param => {
                 let place = function.params(header).binary_search(&value).ok()?;
                 (Term::Param(place), Some(self.tables.carried[place]))
@@ -233,26 +225,6 @@ impl Walk<'_> {
         Some(slice.push(value, term, first.map(|first| self.number(first))))
     }
 
-    /// For a truth that is a parameter, the edge that brings it straight from the block's dominator:
-    /// the condition there, the bit for which it is taken, and its argument.
-    fn short_circuit(&self, param: Value) -> Option<(Value, u64, Value)> {
-        let (function, cfg) = (self.source.function, self.source.cfg);
-        let join = Block::from_u32(function[param].imm());
-        let from = cfg.immediate_dominator(join)?;
-        let Terminator::Branch { cond, edges } = function.terminator(from) else {
-            return None;
-        };
-        let index = edges.iter().position(|edge| edge.to == join)?;
-        let place = function.params(join).binary_search(&param).ok()?;
-        (function.ty(param) == Type::I1 && cfg.loop_of(from) == cfg.loop_of(join)).then(|| {
-            (
-                *cond,
-                (index == 0).into(),
-                function.args(&edges[index])[place],
-            )
-        })
-    }
-
     fn number(&self, value: Value) -> Number {
         let inst = self.folder.inst(value);
         let whole = Number {
@@ -278,16 +250,10 @@ impl Walk<'_> {
     /// Makes one test, and moves the parameters on.
     fn iterate(&self, slice: &mut Slice, test: usize) -> Option<u64> {
         for (index, &(value, term)) in slice.terms.iter().enumerate() {
-            slice.numbers[index] = match term {
-                Term::Inst(operands) => {
-                    let operands = operands.map(|operand| slice.numbers[operand]);
-                    self.compute(self.source.function[value], operands)
-                }
-                Term::ShortCircuit([cond, arg], bit) => slice.numbers[cond]
-                    .filter(|it| (it.base, it.offset) == (None, bit))
-                    .and(slice.numbers[arg]),
-                Term::Invariant | Term::Param(_) | Term::Unknown => continue,
-            };
+            if let Term::Inst(operands) = term {
+                let operands = operands.map(|operand| slice.numbers[operand]);
+                slice.numbers[index] = self.compute(self.source.function[value], operands);
+            }
         }
         let before = slice.numbers.clone();
         for (number, &(_, term)) in slice.numbers.iter_mut().zip(&slice.terms) {
