@@ -208,7 +208,12 @@ struct Miss {
 
 /// For each deletion tried, nothing if the checker reported it.
 fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<Miss>> {
-    let before = rgcn_check::check(object).findings.len();
+    // An instruction gets one report, so a fault may take the place of one that is tolerated.
+    let counts = |findings: &[rgcn_check::Finding]| {
+        let faults = findings.iter().filter(|finding| !finding.is_tolerated);
+        (faults.count(), findings.len())
+    };
+    let before = counts(&rgcn_check::check(object).findings);
     let functions = functions(object, target);
     let sites = functions
         .iter()
@@ -234,7 +239,7 @@ fn try_deletions(name: &str, object: &CodeObject, target: Target) -> Vec<Option<
             is_kernel: function.is_kernel,
             bytes: object.image[function.insts[0].0 as usize..][..size as usize].to_vec(),
         };
-        (findings.len() <= before).then(|| Miss {
+        (counts(&findings) <= before).then(|| Miss {
             codes: [
                 code(object, function.size),
                 code(&mutant, function.size - 4),
